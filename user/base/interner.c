@@ -1,0 +1,51 @@
+#include "base/interner.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#define BLOCK_SIZE (64 * KIB)
+
+static const void *keep_copy(struct interner *interner, const void *data, size_t size)
+{
+	size_t needed = align_up(size + 1, 8);
+
+	if (needed > interner->unused_size) {
+		interner->unused_size = max_u64(needed, BLOCK_SIZE);
+		interner->unused = xmalloc(interner->unused_size);
+		vec_push(&interner->blocks, interner->unused);
+	}
+
+	char *copy = interner->unused;
+
+	memcpy(copy, data, size);
+	copy[size] = '\0';
+	interner->unused += needed;
+	interner->unused_size -= needed;
+	return copy;
+}
+
+u32 interner_add(struct interner *interner, const void *data, size_t size)
+{
+	u64 key = XXH3_64bits_withSeed(data, size, hash_seed);
+
+	/* Should two different runs share a hash, the later one takes the next key. */
+	for (u64 found; (found = map_get(&interner->by_hash, key)); key++) {
+		const struct interned *entry = &interner->entries.items[found - 1];
+
+		if (entry->size == size && !memcmp(entry->data, data, size))
+			return found - 1;
+	}
+	vec_push(&interner->entries, {keep_copy(interner, data, size), size});
+	map_put(&interner->by_hash, key, interner->entries.count);
+	return interner->entries.count - 1;
+}
+
+void interner_deinit(struct interner *interner)
+{
+	vec_for_each(block, &interner->blocks)
+		free(*block);
+	vec_deinit(&interner->blocks);
+	vec_deinit(&interner->entries);
+	map_deinit(&interner->by_hash);
+	*interner = (struct interner){0};
+}

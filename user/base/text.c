@@ -1,0 +1,136 @@
+#include "base/text.h"
+
+#define INVALID UINT32_MAX
+
+/* Consumes one character, or one byte if no valid character starts here. */
+static u32 next_character(struct bytes *in)
+{
+	static const u32 smallest[] = {0, 0x80, 0x800, 0x10000};
+	u32 code = bytes_u8(in);
+
+	if (code < 0x80)
+		return code;
+
+	size_t more = (code >= 0xc0) + (code >= 0xe0) + (code >= 0xf0);
+
+	if (!more || code > 0xf4 || more > in->size)
+		return INVALID;
+	code &= 0x3f >> more;
+	for (size_t i = 0; i < more; i++) {
+		if ((in->data[i] & 0xc0) != 0x80)
+			return INVALID;
+		code = code << 6 | (in->data[i] & 0x3f);
+	}
+	if (code < smallest[more] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+		return INVALID;
+	bytes_take(in, more);
+	return code;
+}
+
+void text_append_valid(struct buffer *out, const char *text, size_t size, size_t limit)
+{
+	struct bytes in = bytes_of(text, size);
+
+	while (in.size) {
+		const u8 *start = in.data;
+		u32 code = next_character(&in);
+		struct bytes piece = code && code != INVALID ? bytes_of(start, in.data - start)
+							     : bytes_of("\xef\xbf\xbd", 3);
+
+		if (piece.size > limit)
+			return;
+		limit -= piece.size;
+		buffer_append(out, piece.data, piece.size);
+	}
+}
+
+/* Line and paragraph separators, and the bidirectional overrides and isolates. */
+static bool changes_layout(u32 code)
+{
+	return (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+}
+
+void text_append_printable(struct buffer *out, const char *text)
+{
+	struct bytes in = bytes_of(text, strlen(text));
+	char escape[16];
+
+	while (in.size) {
+		const u8 *start = in.data;
+		u32 code = next_character(&in);
+
+		if (code == INVALID || code < 0x20 || code == 0x7f)
+			buffer_append(out, escape, sprintf(escape, "\\x%02x", *start));
+		else if ((code >= 0x80 && code < 0xa0) || changes_layout(code))
+			buffer_append(out, escape, sprintf(escape, "\\u%04x", code));
+		else
+			buffer_append(out, start, in.data - start);
+	}
+}
+
+void text_print(FILE *out, const char *text)
+{
+	auto_buffer struct buffer printable = {0};
+
+	text_append_printable(&printable, text);
+	fputs(buffer_string(&printable), out);
+}
+
+static bool continues_character(char byte)
+{
+	return (byte & 0xc0) == 0x80;
+}
+
+size_t text_length(const char *text)
+{
+	size_t length = 0;
+
+	for (; *text; text++)
+		length += !continues_character(*text);
+	return length;
+}
+
+static char *skip_characters(char *text, size_t count)
+{
+	while (count--)
+		for (text++; continues_character(*text); text++)
+			;
+	return text;
+}
+
+void text_shorten(char *text, size_t length)
+{
+	size_t full = text_length(text);
+
+	if (full <= length)
+		return;
+
+	size_t kept = length - 2;
+	char *cut = skip_characters(text, kept / 2);
+	const char *tail = skip_characters(cut, full - kept);
+
+	memmove(cut + 2, tail, strlen(tail) + 1);
+	cut[0] = cut[1] = '.';
+}
+
+void text_append_hex(struct buffer *out, struct bytes data)
+{
+	char digits[3];
+
+	while (data.size)
+		buffer_append(out, digits, sprintf(digits, "%02x", bytes_u8(&data)));
+}
+
+bool ends_with(const char *text, const char *suffix)
+{
+	size_t size = strlen(text), suffix_size = strlen(suffix);
+
+	return size >= suffix_size && !strcmp(text + size - suffix_size, suffix);
+}
+
+const char *path_basename(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}

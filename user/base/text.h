@@ -1,0 +1,30 @@
+/* Text from targets and files, made safe to store and to show. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Appends at most `limit` bytes of whole characters, with U+FFFD for NUL and invalid UTF-8. */
+void text_append_valid(struct buffer *out, const char *text, size_t size, size_t limit);
+
+/*
+ * Appends text for a terminal or a line-based file: control characters, and the marks that
+ * reorder text, become visible escapes such as \x1b and \u202e.
+ */
+void text_append_printable(struct buffer *out, const char *text);
+void text_print(FILE *out, const char *text);
+
+/* The number of characters in valid UTF-8. */
+size_t text_length(const char *text);
+/* Shortens valid UTF-8 in place to `length` characters (5 or more), with ".." in the middle. */
+void text_shorten(char *text, size_t length);
+
+void text_append_hex(struct buffer *out, struct bytes data);
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+bool ends_with(const char *text, const char *suffix);
+/* What follows the last slash. */
+const char *path_basename(const char *path);

@@ -1,0 +1,111 @@
+#include "base/units.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <time.h>
+
+/* Three significant digits, or all whole ones. */
+static struct label with_unit(double value, const char *unit)
+{
+	struct label label;
+
+	snprintf(label.text, sizeof(label.text), "%.*f %s", (value < 99.95) + (value < 9.995),
+		 value, unit);
+	return label;
+}
+
+struct label format_duration(u64 ns)
+{
+	if (!ns)
+		return (struct label){"0"};
+	if (ns < 999500)
+		return with_unit((double)ns / 1e3, "us");
+	if (ns < 999500000)
+		return with_unit((double)ns / 1e6, "ms");
+	return with_unit((double)ns / 1e9, "s");
+}
+
+struct label format_size(u64 bytes)
+{
+	if (bytes < 999500)
+		return with_unit((double)bytes / 1e3, "kB");
+	if (bytes < 999500000)
+		return with_unit((double)bytes / 1e6, "MB");
+	return with_unit((double)bytes / 1e9, "GB");
+}
+
+struct label format_count(u64 count)
+{
+	struct label label = {0};
+	char digits[24], *out = label.text;
+	int length = sprintf(digits, "%" PRIu64, count);
+
+	for (int i = 0; i < length; i++) {
+		if (i && (length - i) % 3 == 0)
+			*out++ = ',';
+		*out++ = digits[i];
+	}
+	return label;
+}
+
+struct label format_utc(u64 unix_ns)
+{
+	struct label label;
+	time_t seconds = (time_t)(unix_ns / NS_PER_SECOND);
+	struct tm utc;
+	size_t used = strftime(label.text, sizeof(label.text), "%FT%T", gmtime_r(&seconds, &utc));
+
+	snprintf(label.text + used, sizeof(label.text) - used, ".%03uZ",
+		 (unsigned)(unix_ns / NS_PER_MS % 1000));
+	return label;
+}
+
+struct label format_share(u64 part, u64 whole)
+{
+	struct label label;
+	double percent = whole ? 100 * (double)part / (double)whole : 0;
+
+	if (part && percent < 0.05)
+		return (struct label){"<0.1%"};
+	if (part < whole && percent > 99.9)
+		percent = 99.9;
+	snprintf(label.text, sizeof(label.text), "%.1f%%", percent);
+	return label;
+}
+
+bool parse_number(const char *text, u64 least, u64 most, u64 *value)
+{
+	if (!*text || text[strspn(text, "0123456789")])
+		return false;
+	errno = 0;
+	*value = strtoull(text, NULL, 10);
+	return !errno && *value >= least && *value <= most;
+}
+
+bool parse_duration(const char *text, u64 *ns)
+{
+	static const struct {
+		const char *name;
+		double ns;
+	} units[] = {
+		{"", 1e9},    {"ns", 1},   {"us", 1e3},	  {"ms", 1e6},	 {"s", 1e9},
+		{"sec", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9},
+	};
+	const char *number_end = text + strspn(text, "0123456789.");
+	char *end;
+	double value = strtod(text, &end);
+
+	if (end == text || end != number_end)
+		return false;
+	end += strspn(end, " ");
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+		if (!strcasecmp(end, units[i].name) && value * units[i].ns < 1e18) {
+			*ns = (u64)(value * units[i].ns + 0.5);
+			return true;
+		}
+	}
+	return false;
+}

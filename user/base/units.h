@@ -1,0 +1,26 @@
+/* Numbers and times, as people type and read them. */
+#pragma once
+
+#include "base/common.h"
+
+/* A formatted figure, returned by value so that it can be used within a printf call. */
+struct label {
+	char text[48];
+};
+
+struct label format_duration(u64 ns); /* "1.25 s", "340 ms" */
+struct label format_count(u64 count); /* "12,345" */
+struct label format_size(u64 bytes);  /* "1.5 MB" */
+struct label format_utc(u64 unix_ns); /* ISO 8601, to the millisecond */
+/* "12.3%". Only none is "0.0%", and only all is "100.0%". */
+struct label format_share(u64 part, u64 whole);
+
+/* Decimal digits and nothing else, from `least` to `most`. */
+bool parse_number(const char *text, u64 least, u64 most, u64 *value);
+/* "10" (seconds), "1.5s", "500ms", "2m", "1h", "7d". */
+bool parse_duration(const char *text, u64 *ns);
+
+static inline const char *plural(u64 count)
+{
+	return count == 1 ? "" : "s";
+}

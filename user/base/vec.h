@@ -1,0 +1,53 @@
+/*
+ * A growable array of any type. A zeroed one is empty. Growing moves the items, and the macros
+ * evaluate the array's address more than once.
+ */
+#pragma once
+
+#include "base/alloc.h"
+
+#define VEC(type)                \
+	struct {                 \
+		type *items;     \
+		size_t count;    \
+		size_t capacity; \
+	}
+
+void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
+/* Sorts with qsort, which must not be given the NULL of an empty array. */
+void sort_items(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
+
+/*
+ * In an array sorted by a u64 that is each item's first member: how many items have a key of at
+ * most `key`. The last of them is the only one whose range can hold `key`.
+ */
+size_t count_at_most(const void *items, size_t count, size_t item_size, u64 key);
+/* The order that count_at_most() needs. */
+int compare_leading_u64(const void *left, const void *right);
+
+#define vec_item_size(vec) sizeof(__typeof__(*(vec)->items))
+
+#define vec_reserve(vec, wanted)                                                          \
+	((wanted) > (vec)->capacity                                                       \
+		 ? (void)((vec)->items = vec_grow((vec)->items, &(vec)->capacity, wanted, \
+						  vec_item_size(vec)))                    \
+		 : (void)0)
+
+#define vec_push(vec, ...)                                     \
+	do {                                                   \
+		__typeof__(*(vec)->items) item_ = __VA_ARGS__; \
+		vec_reserve(vec, (vec)->count + 1);            \
+		(vec)->items[(vec)->count++] = item_;          \
+	} while (0)
+
+#define vec_last(vec) (&(vec)->items[(vec)->count - 1])
+#define vec_sort(vec, compare) sort_items((vec)->items, (vec)->count, vec_item_size(vec), compare)
+#define vec_count_at_most(vec, key) \
+	count_at_most((vec)->items, (vec)->count, vec_item_size(vec), key)
+#define vec_deinit(vec) \
+	(free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
+
+/* `item` points at each in turn. The array must not grow meanwhile. */
+#define vec_for_each(item, vec)                                                               \
+	for (__auto_type item = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; \
+	     (item)++)
