@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What every BPF source needs: kernel types, helpers, and the run's settings. */
+#pragma once
+
+// clang-format off
+#include "vmlinux.h"
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_tracing.h>
+// clang-format on
+
+#include "abi/maps.h"
+#include "abi/records.h"
+
+#define PAGE_MASK (~(__u64)(STACK_PAGE_SIZE - 1))
+
+/*
+ * The verifier checks a global function once, on its own, instead of at each call in each loop.
+ * In return the function must check its pointers for NULL.
+ */
+#define VERIFIED_ONCE __attribute__((noinline))
+
+const volatile struct settings settings = {};
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";

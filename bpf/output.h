@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The ring buffer, and the count of what did not fit. */
+#pragma once
+
+#include "common.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+struct drop_counts drops = {};
+
+static __always_inline __u64 ring_used(void)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+}
+
+/* A wake-up costs the target as much as a sample does, so the reader mostly runs on a timer. */
+static __always_inline __u64 wakeup_flag(void)
+{
+	return ring_used() > settings.ring_size / 4 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline void send_record(struct record_header *record, __u64 size)
+{
+	record->size = size;
+	if (bpf_ringbuf_output(&ring, record, size, wakeup_flag()))
+		__sync_fetch_and_add(&drops.ring_full, 1);
+}

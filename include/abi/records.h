@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * What BPF writes to the ring buffer. Times are CLOCK_MONOTONIC, and IDs are as profbpf's own PID
+ * namespace sees them.
+ *
+ * When user space is to finish a stack, a handover and some stack pages precede the sample, all
+ * with the sample's header but for the kind.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+#define MAX_KERNEL_FRAMES 127 /* the kernel's own default limit */
+#define MAX_USER_FRAMES 512
+#define STACK_PAGE_SIZE 4096
+
+enum record_kind {
+	RECORD_SAMPLE,
+	RECORD_HANDOVER,
+	RECORD_STACK_PAGE,
+	RECORD_PROCESS_EXIT, /* a header alone */
+	RECORD_FIRST_USER_KIND,
+};
+
+struct record_header {
+	__u64 time;
+	__u16 kind;
+	__u16 cpu;
+	__u32 size; /* of the whole record; a multiple of 8 */
+	__u32 pid;
+	__u32 tid;
+};
+
+enum sample_state {
+	SAMPLE_HANDED_OVER = 1 << 0,
+	SAMPLE_EXITING = 1 << 1,
+	SAMPLE_KERNEL_CUT = 1 << 2,
+};
+
+struct sample_record {
+	struct record_header header;
+	__u64 weight_ns;
+	__u64 mappings_as_of; /* of the list that the user frames were unwound with */
+	__u16 kernel_frames;
+	__u16 user_frames;
+	__u16 end; /* enum stack_end */
+	__u16 state;
+	/* Innermost first, kernel before user. Only the used part is sent. */
+	__u64 frames[MAX_KERNEL_FRAMES + MAX_USER_FRAMES];
+};
+
+struct unwind_cursor {
+	__u64 pc; /* within the instruction that the frame is executing */
+	__u64 sp;
+	__u64 bp;
+	__u64 go_g; /* r14 of the innermost frame, where Go keeps the current goroutine */
+};
+
+/* By their DWARF numbers. */
+enum machine_register {
+	REGISTER_AX,
+	REGISTER_DX,
+	REGISTER_CX,
+	REGISTER_BX,
+	REGISTER_SI,
+	REGISTER_DI,
+	REGISTER_BP,
+	REGISTER_SP,
+	REGISTER_R8,
+	REGISTER_R9,
+	REGISTER_R10,
+	REGISTER_R11,
+	REGISTER_R12,
+	REGISTER_R13,
+	REGISTER_R14,
+	REGISTER_R15,
+	REGISTER_PC,
+	REGISTER_COUNT,
+};
+
+struct handover_record {
+	struct record_header header;
+	struct unwind_cursor cursor; /* the frame after the sample's last */
+	/* Those of the innermost frame, so of use only if the sample has no user frames. */
+	__u64 registers[REGISTER_COUNT];
+};
+
+struct stack_page_record {
+	struct record_header header;
+	__u64 address;
+	__u8 data[STACK_PAGE_SIZE];
+};

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* One step of unwinding on x86-64. It is compiled into BPF, the fallback unwinder and the tests. */
+#pragma once
+
+#include "abi/records.h"
+#include "abi/stack_end.h"
+#include "abi/unwind_context.h"
+#include "abi/unwind_rule.h"
+
+/* The includer defines these: the target's memory, and a read of one word from it. */
+struct unwind_memory;
+static bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value);
+
+ABI_INLINE enum stack_end unwind_through_signal(struct unwind_memory *memory,
+						struct unwind_cursor *cursor)
+{
+	__u64 context = cursor->sp;
+
+	if (!unwind_read(memory, context + UCONTEXT_R14, &cursor->go_g) ||
+	    !unwind_read(memory, context + UCONTEXT_BP, &cursor->bp) ||
+	    !unwind_read(memory, context + UCONTEXT_SP, &cursor->sp) ||
+	    !unwind_read(memory, context + UCONTEXT_PC, &cursor->pc))
+		return STACK_UNREADABLE;
+	return STACK_END_UNKNOWN;
+}
+
+ABI_INLINE enum stack_end unwind_to_goroutine(struct unwind_memory *memory,
+					      struct unwind_cursor *cursor, __u64 curg_offset)
+{
+	__u64 thread, goroutine, return_address;
+
+	if (!unwind_read(memory, cursor->go_g + GO_G_M, &thread) ||
+	    !unwind_read(memory, thread + curg_offset, &goroutine))
+		return STACK_UNREADABLE;
+	/* The goroutine was preempted, and this stack is now the scheduler's own. */
+	if (!goroutine)
+		return STACK_COMPLETE;
+	if (!unwind_read(memory, goroutine + GO_G_SCHED_SP, &cursor->sp) ||
+	    !unwind_read(memory, goroutine + GO_G_SCHED_PC, &return_address))
+		return STACK_UNREADABLE;
+	cursor->pc = return_address - 1;
+	return STACK_END_UNKNOWN;
+}
+
+/* The address to record for the frame that the cursor is in. */
+ABI_INLINE __u64 unwind_frame_address(const struct unwind_cursor *cursor, __u32 rule)
+{
+	/* A handler returns to the trampoline's first byte; the byte before it has no name. */
+	return cursor->pc + (rule_kind(rule) == RULE_SIGNAL);
+}
+
+/* Moves the cursor to the caller and returns STACK_END_UNKNOWN, or says why it cannot. */
+ABI_INLINE enum stack_end unwind_step(struct unwind_memory *memory, struct unwind_cursor *cursor,
+				      __u32 rule)
+{
+	enum rule_kind kind = rule_kind(rule);
+	enum stack_end failure = STACK_UNREADABLE;
+	__u64 cfa, return_address, bp_at = 0, bp = cursor->bp;
+
+	switch (kind) {
+	case RULE_SP:
+	case RULE_SP_INTERRUPTED:
+		cfa = cursor->sp + rule_offset(rule);
+		break;
+	case RULE_GUESSED_BP:
+		failure = STACK_NO_UNWIND_DATA;
+		if (bp < cursor->sp || bp % 8)
+			return failure;
+		__attribute__((fallthrough));
+	case RULE_BP:
+		cfa = bp + rule_offset(rule);
+		break;
+	case RULE_SP_INDIRECT:
+		if (!unwind_read(memory, cursor->sp + rule_offset(rule), &cfa))
+			return failure;
+		cfa += 8;
+		break;
+	case RULE_BP_INDIRECT:
+		if (!unwind_read(memory, bp - rule_offset(rule), &cfa))
+			return failure;
+		bp_at = bp;
+		break;
+	case RULE_ROOT:
+		return STACK_COMPLETE;
+	case RULE_SIGNAL:
+		return unwind_through_signal(memory, cursor);
+	case RULE_GO_MORESTACK:
+		return unwind_to_goroutine(memory, cursor, rule_offset(rule));
+	case RULE_RICH:
+		return STACK_UNSUPPORTED_RULE;
+	default:
+		return STACK_NO_UNWIND_DATA;
+	}
+
+	if (rule_bp_slot(rule))
+		bp_at = cfa - rule_bp_slot(rule) * 8;
+	if ((bp_at && !unwind_read(memory, bp_at, &bp)) ||
+	    !unwind_read(memory, cfa - 8, &return_address))
+		return failure;
+	/* The call is what the caller is doing, and it may be the last thing in its function. */
+	cursor->pc = return_address - (kind != RULE_SP_INTERRUPTED);
+	cursor->sp = cfa;
+	cursor->bp = bp;
+	return STACK_END_UNKNOWN;
+}
