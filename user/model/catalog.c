@@ -1,0 +1,96 @@
+#include "model/catalog.h"
+
+#include "base/text.h"
+
+/* Both are interned as bytes, which padding would spoil. */
+_Static_assert(sizeof(struct frame) == 32 && sizeof(struct module) == 12, "no padding");
+
+void catalog_init(struct catalog *catalog)
+{
+	*catalog = (struct catalog){0};
+	interner_add(&catalog->strings, "", 0);
+	interner_add(&catalog->label_sets, "", 0);
+	catalog_add_module(catalog, (struct module){0});
+	catalog_add_frame(catalog, (struct frame){0});
+	vec_push(&catalog->stacks, {0});
+}
+
+void catalog_deinit(struct catalog *catalog)
+{
+	interner_deinit(&catalog->strings);
+	interner_deinit(&catalog->modules);
+	interner_deinit(&catalog->frames);
+	interner_deinit(&catalog->label_sets);
+	vec_deinit(&catalog->stacks);
+	map_deinit(&catalog->stack_ids);
+	buffer_deinit(&catalog->scratch);
+}
+
+u32 catalog_add_text(struct catalog *catalog, const char *text, size_t size)
+{
+	struct buffer *valid = &catalog->scratch;
+
+	valid->size = 0;
+	text_append_valid(valid, text, size, MAX_STRING_SIZE);
+	return valid->size ? interner_add(&catalog->strings, valid->data, valid->size) : 0;
+}
+
+u32 catalog_add_string(struct catalog *catalog, const char *text)
+{
+	return text ? catalog_add_text(catalog, text, strlen(text)) : 0;
+}
+
+u32 catalog_add_module(struct catalog *catalog, struct module module)
+{
+	return interner_add(&catalog->modules, &module, sizeof(module));
+}
+
+u32 catalog_add_frame(struct catalog *catalog, struct frame frame)
+{
+	return interner_add(&catalog->frames, &frame, sizeof(frame));
+}
+
+u32 catalog_add_stack(struct catalog *catalog, u32 caller, u32 frame)
+{
+	u32 id = map_get(&catalog->stack_ids, pair_key(caller, frame));
+
+	if (id)
+		return id;
+
+	u32 depth = catalog_stack(catalog, caller).depth;
+
+	if (depth == MAX_STACK_DEPTH)
+		return caller;
+	id = catalog->stacks.count;
+	vec_push(&catalog->stacks, {caller, frame, depth + 1});
+	map_put(&catalog->stack_ids, pair_key(caller, frame), id);
+	return id;
+}
+
+static int compare_pairs(const void *left, const void *right)
+{
+	const struct label_pair *a = left, *b = right;
+
+	return COMPARE(pair_key(a->key, a->value), pair_key(b->key, b->value));
+}
+
+u32 catalog_add_labels(struct catalog *catalog, struct label_pair *pairs, size_t count)
+{
+	sort_items(pairs, count, sizeof(*pairs), compare_pairs);
+	return count ? interner_add(&catalog->label_sets, pairs, count * sizeof(*pairs)) : 0;
+}
+
+const char *frame_name(const struct catalog *catalog, const struct frame *frame)
+{
+	return frame->name ? catalog_string(catalog, frame->name) : "[unknown]";
+}
+
+size_t catalog_stack_frames(const struct catalog *catalog, u32 stack, u32 frames[MAX_STACK_DEPTH])
+{
+	struct stack node = catalog_stack(catalog, stack);
+	size_t depth = node.depth;
+
+	for (; node.depth; node = catalog_stack(catalog, node.caller))
+		frames[node.depth - 1] = node.frame;
+	return depth;
+}

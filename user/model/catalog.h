@@ -1,0 +1,99 @@
+/*
+ * Everything that events refer to by ID: strings, modules, frames, stacks and label sets.
+ *
+ * Equal things get equal IDs. IDs are dense and never change, and 0 always stands for the empty
+ * or unknown one. A catalog holds only valid UTF-8, but any character may occur in it.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/interner.h"
+
+#define MAX_STRING_SIZE 8192 /* longer ones are cut */
+#define MAX_STACK_DEPTH 8192 /* counting inlined frames */
+#define MAX_LABELS 256	     /* in one set */
+
+/* A binary, or a pseudo-file such as "[kernel]". All three are strings. */
+struct module {
+	u32 name;
+	u32 path;
+	u32 build_id; /* in hex */
+};
+
+enum frame_flag {
+	FRAME_KERNEL = 1 << 0,
+	FRAME_INLINED = 1 << 1, /* into the frame that calls it, at the same address */
+};
+
+struct frame {
+	u64 address; /* as the module's file has it; 0 if unknown */
+	u32 name;    /* string: the function */
+	u32 module;
+	u32 file; /* string */
+	u32 line;
+	u64 flags;
+};
+
+/* Stacks form a tree: a stack is its innermost frame and the stack of that frame's caller. */
+struct stack {
+	u32 caller;
+	u32 frame;
+	u32 depth;
+};
+
+struct label_pair {
+	u32 key; /* strings */
+	u32 value;
+};
+
+struct catalog {
+	struct interner strings, modules, frames, label_sets;
+	VEC(struct stack) stacks;
+	struct map stack_ids; /* by (caller, frame) */
+	struct buffer scratch;
+};
+
+void catalog_init(struct catalog *catalog);
+void catalog_deinit(struct catalog *catalog);
+
+u32 catalog_add_text(struct catalog *catalog, const char *text, size_t size);
+/* NULL counts as "". */
+u32 catalog_add_string(struct catalog *catalog, const char *text);
+u32 catalog_add_module(struct catalog *catalog, struct module module);
+u32 catalog_add_frame(struct catalog *catalog, struct frame frame);
+/* The stack in which `caller` calls `frame`. At MAX_STACK_DEPTH, `caller` itself. */
+u32 catalog_add_stack(struct catalog *catalog, u32 caller, u32 frame);
+/* Sorts the pairs, which may be at most MAX_LABELS. */
+u32 catalog_add_labels(struct catalog *catalog, struct label_pair *pairs, size_t count);
+
+static inline const char *catalog_string(const struct catalog *catalog, u32 id)
+{
+	return interner_data(&catalog->strings, id);
+}
+
+static inline const struct module *catalog_module(const struct catalog *catalog, u32 id)
+{
+	return interner_data(&catalog->modules, id);
+}
+
+static inline const struct frame *catalog_frame(const struct catalog *catalog, u32 id)
+{
+	return interner_data(&catalog->frames, id);
+}
+
+static inline struct stack catalog_stack(const struct catalog *catalog, u32 id)
+{
+	return catalog->stacks.items[id];
+}
+
+static inline const struct label_pair *catalog_labels(const struct catalog *catalog, u32 id,
+						      size_t *count)
+{
+	*count = catalog->label_sets.entries.items[id].size / sizeof(struct label_pair);
+	return interner_data(&catalog->label_sets, id);
+}
+
+/* The frame's function, or "[unknown]". */
+const char *frame_name(const struct catalog *catalog, const struct frame *frame);
+/* Writes a stack's frame IDs, outermost first, and returns how many there are. */
+size_t catalog_stack_frames(const struct catalog *catalog, u32 stack, u32 frames[MAX_STACK_DEPTH]);

@@ -1,0 +1,55 @@
+#include "model/event.h"
+
+const char *event_kind_key(enum event_kind kind)
+{
+	static const char *const keys[EVENT_KIND_LIMIT] = {
+		[EVENT_CPU_SAMPLE] = "cpu_sample",
+		[EVENT_PROCESS] = "process",
+		[EVENT_THREAD] = "thread",
+		[EVENT_EXIT] = "exit",
+		[EVENT_LOSS] = "loss",
+		[EVENT_NOTE] = "note",
+	};
+
+	return keys[kind];
+}
+
+const struct code_name *stack_end_name(enum stack_end end)
+{
+	static const struct code_name names[STACK_END_LIMIT] = {
+		[STACK_END_UNKNOWN] = {"unknown", "the file does not say how far they reach"},
+		[STACK_COMPLETE] = {"complete", "reached the thread's first frame"},
+		[STACK_TOO_DEEP] = {"too_deep", "cut at the depth limit"},
+		[STACK_NO_UNWIND_DATA] = {"no_unwind_data",
+					  "reached code with no unwind data or frame pointer"},
+		[STACK_UNKNOWN_CODE] = {"unknown_code", "led to an address outside all known code"},
+		[STACK_UNREADABLE] = {"unreadable", "needed stack memory that could not be read"},
+		[STACK_UNSUPPORTED_RULE] = {"unsupported_rule",
+					    "met an unwind rule that could not be evaluated"},
+		[STACK_CODE_REPLACED] = {"code_replaced", "taken just as a library was replaced"},
+		[STACK_NO_USER_STACK] = {"no_user_stack",
+					 "taken in exec or exit, when there is no user stack"},
+		[STACK_32_BIT] = {"32_bit", "taken in a 32-bit program, which is not unwound"},
+		[STACK_RING_FULL] = {"ring_full",
+				     "the ring buffer had no room for a copy of the stack"},
+	};
+
+	return &names[end];
+}
+
+const struct code_name *loss_cause_name(enum loss_cause cause)
+{
+	static const struct code_name names[LOSS_CAUSE_LIMIT] = {
+		[LOSS_UNKNOWN] = {"unknown",
+				  "events, for a reason that this version does not know"},
+		[LOSS_RING_FULL] = {"ring_full",
+				    "events, as the ring buffer was full; try a lower -F"},
+		[LOSS_TASK_EVENTS] = {"task_events",
+				      "mapping and thread records; some frames may have no name"},
+		[LOSS_UNTRACKED_PROCESS] = {"untracked_process",
+					    "child processes, as too many ran at once"},
+		[LOSS_DAMAGED_BATCH] = {"damaged_batch", "events in damaged parts of the file"},
+	};
+
+	return &names[cause];
+}

@@ -1,0 +1,30 @@
+/* The facts about a run as a whole. Strings are IDs in the catalog. */
+#pragma once
+
+#include "base/common.h"
+
+struct run {
+	u64 start_time;	     /* Unix time in ns */
+	u64 start_monotonic; /* the host's CLOCK_MONOTONIC at that moment */
+	u64 end_time;	     /* while live, it advances */
+	u64 unrecorded_ns;   /* of the time between the two: the gaps between merged files */
+	u32 frequency_hz;    /* 0 if unknown */
+	bool is_command;     /* profbpf started the target, so the run covers all of its work */
+	u32 target;	     /* what was profiled, in words */
+	u32 sampler;	     /* "cpu-clock" or "cycles" */
+	u32 host, boot_id, kernel;
+
+	/* What is known to be missing from a file. */
+	bool truncated;
+	u64 damaged_batches;
+};
+
+static inline u64 run_duration(const struct run *run)
+{
+	u64 span = run->end_time - min_u64(run->start_time, run->end_time);
+
+	return span - min_u64(run->unrecorded_ns, span);
+}
+
+/* Widens `merged` to take in `run`. The facts on which they differ become unknown. */
+void run_merge(struct run *merged, const struct run *run, bool is_first);

@@ -1,0 +1,85 @@
+#include "model/tasks.h"
+
+static struct task_process *current_process(const struct tasks *tasks, const struct event *event)
+{
+	u64 found = map_get(&tasks->process_by_pid, pair_key(event->source, event->pid));
+
+	return found ? &tasks->processes.items[found - 1] : NULL;
+}
+
+static u32 add_process(struct tasks *tasks, struct task_process process)
+{
+	vec_push(&tasks->processes, process);
+	map_put(&tasks->process_by_pid, pair_key(process.source, process.pid),
+		tasks->processes.count);
+	return tasks->processes.count - 1;
+}
+
+static u32 process_index(struct tasks *tasks, const struct event *event)
+{
+	u64 found = map_get(&tasks->process_by_pid, pair_key(event->source, event->pid));
+
+	return found ? found - 1
+		     : add_process(tasks, (struct task_process){.pid = event->pid,
+								.source = event->source});
+}
+
+static u32 add_thread(struct tasks *tasks, struct task_thread thread)
+{
+	vec_push(&tasks->threads, thread);
+	map_put(&tasks->thread_by_tid,
+		pair_key(tasks->processes.items[thread.process].source, thread.tid),
+		tasks->threads.count);
+	return tasks->threads.count - 1;
+}
+
+static const struct task_thread *current_thread(const struct tasks *tasks,
+						const struct event *event)
+{
+	u64 found = map_get(&tasks->thread_by_tid, pair_key(event->source, event->tid));
+
+	return found ? &tasks->threads.items[found - 1] : NULL;
+}
+
+/* Each segment of a recording repeats the names, and a repeat must change nothing. */
+void tasks_observe(struct tasks *tasks, const struct event *event)
+{
+	if (event->kind == EVENT_PROCESS) {
+		const struct task_process *known = current_process(tasks, event);
+
+		if (!known || known->start_time != event->value || known->name != event->text)
+			add_process(tasks, (struct task_process){event->value, event->pid,
+								 event->text, event->source});
+	} else if (event->kind == EVENT_THREAD) {
+		u32 process = process_index(tasks, event);
+		const struct task_thread *known = current_thread(tasks, event);
+
+		if (!known || known->process != process || known->name != event->text)
+			add_thread(tasks, (struct task_thread){process, event->tid, event->text});
+	}
+}
+
+u32 tasks_thread_of(struct tasks *tasks, const struct event *event)
+{
+	u32 process = process_index(tasks, event);
+	const struct task_thread *known = current_thread(tasks, event);
+
+	if (known && known->process == process)
+		return known - tasks->threads.items;
+
+	/* A thread keeps its name when its process gets a new one. */
+	const struct task_process *was = known ? &tasks->processes.items[known->process] : NULL;
+	bool is_same = was && was->pid == event->pid &&
+		       was->start_time == tasks->processes.items[process].start_time;
+
+	return add_thread(tasks,
+			  (struct task_thread){process, event->tid, is_same ? known->name : 0});
+}
+
+void tasks_deinit(struct tasks *tasks)
+{
+	vec_deinit(&tasks->processes);
+	vec_deinit(&tasks->threads);
+	map_deinit(&tasks->process_by_pid);
+	map_deinit(&tasks->thread_by_tid);
+}

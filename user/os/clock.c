@@ -1,0 +1,43 @@
+#include "os/clock.h"
+
+#include <pthread.h>
+#include <time.h>
+
+#include "os/procfs.h"
+
+static u64 namespace_offset;
+
+static void read_namespace_offset(void)
+{
+	auto_buffer struct buffer offsets = {0};
+	const char *line = read_text(&offsets, "/proc/self/timens_offsets");
+
+	line = line ? strstr(line, "monotonic") : NULL;
+	if (line) {
+		char *end;
+		u64 seconds = strtoll(line + strlen("monotonic"), &end, 10);
+
+		namespace_offset = seconds * NS_PER_SECOND + strtoull(end, NULL, 10);
+	}
+}
+
+static u64 read_clock(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+u64 monotonic_now(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, read_namespace_offset);
+	return read_clock(CLOCK_MONOTONIC) - namespace_offset;
+}
+
+u64 unix_now(void)
+{
+	return read_clock(CLOCK_REALTIME);
+}

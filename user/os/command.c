@@ -1,0 +1,149 @@
+#include "os/command.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <pwd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "os/invoker.h"
+
+#define NOT_STARTED 127
+
+/* The child reports twice: before it waits, and again if exec fails. */
+struct child_report {
+	int error;
+	bool while_changing_user;
+};
+
+static bool become(struct invoker invoker)
+{
+	const struct passwd *user = getpwuid(invoker.uid);
+
+	if (user) {
+		setenv("HOME", user->pw_dir, 1);
+		setenv("USER", user->pw_name, 1);
+		setenv("LOGNAME", user->pw_name, 1);
+	}
+	/* Or the command would take itself to be running under sudo. */
+	unsetenv("SUDO_UID");
+	unsetenv("SUDO_GID");
+	unsetenv("SUDO_USER");
+	unsetenv("SUDO_COMMAND");
+	return !(user ? initgroups(user->pw_name, invoker.gid) : setgroups(0, NULL)) &&
+	       !setgid(invoker.gid) && !setuid(invoker.uid);
+}
+
+static int check_file(const char *path)
+{
+	struct stat status;
+
+	if (access(path, X_OK) || stat(path, &status))
+		return errno;
+	return S_ISDIR(status.st_mode) ? EISDIR : 0;
+}
+
+/* What execvp would fail with, as far as can be told without trying it. */
+static int check_program(const char *name)
+{
+	if (strchr(name, '/'))
+		return check_file(name);
+
+	auto_free char *directories = xstrdup(getenv("PATH") ?: "/bin:/usr/bin");
+	char *rest = directories;
+
+	for (const char *directory; (directory = strsep(&rest, ":"));) {
+		auto_free char *path = xasprintf("%s/%s", *directory ? directory : ".", name);
+
+		if (!check_file(path))
+			return 0;
+	}
+	return ENOENT;
+}
+
+__attribute__((noreturn)) static void run_child(int channel, char *const *argv)
+{
+	struct child_report report = {0};
+	struct invoker invoker;
+	char go;
+
+	if (find_invoker(&invoker) && !become(invoker))
+		report = (struct child_report){errno, true};
+	else
+		report.error = check_program(argv[0]);
+	send(channel, &report, sizeof(report), MSG_NOSIGNAL);
+	if (!report.error && TEMP_FAILURE_RETRY(recv(channel, &go, 1, 0)) == 1) {
+		execvp(argv[0], argv);
+		report.error = errno;
+		send(channel, &report, sizeof(report), MSG_NOSIGNAL);
+	}
+	_exit(NOT_STARTED);
+}
+
+static bool await_report(const struct command *command, struct error *error)
+{
+	struct child_report report = {0};
+
+	/* A successful exec closes the channel, which leaves the report empty. */
+	TEMP_FAILURE_RETRY(recv(command->channel, &report, sizeof(report), 0));
+	errno = report.error;
+	if (report.while_changing_user)
+		return error_errno(error, "cannot run '%s' as the user behind sudo", command->name);
+	if (errno == ENOENT && !strchr(command->name, '/'))
+		return error_set(error, "cannot run '%s': not found in PATH%s; give its full path",
+				 command->name, getenv("SUDO_UID") ? ", which sudo resets" : "");
+	return !errno || error_errno(error, "cannot run '%s'", command->name);
+}
+
+bool command_prepare(struct command *command, char *const *argv, struct error *error)
+{
+	int ends[2];
+
+	*command = (struct command){.channel = -1, .name = argv[0]};
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+		return error_errno(error, "cannot start '%s'", argv[0]);
+
+	auto_close int ours = ends[0], theirs = ends[1];
+	pid_t pid = fork();
+
+	if (pid < 0)
+		return error_errno(error, "cannot start '%s'", argv[0]);
+	if (!pid) {
+		close(ours);
+		run_child(theirs, argv);
+	}
+	close(take_fd(&theirs));
+	command->pid = pid;
+	command->channel = take_fd(&ours);
+	return await_report(command, error);
+}
+
+bool command_release(struct command *command, struct error *error)
+{
+	if (send(command->channel, "", 1, MSG_NOSIGNAL) != 1)
+		return error_errno(error, "cannot start '%s'", command->name);
+	if (!await_report(command, error))
+		return false;
+	close(take_fd(&command->channel));
+	return true;
+}
+
+int command_reap(struct command *command)
+{
+	int status = 0;
+
+	TEMP_FAILURE_RETRY(waitpid((pid_t)command->pid, &status, 0));
+	command->pid = 0;
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+void command_deinit(struct command *command)
+{
+	if (command->pid && command->channel >= 0) {
+		close(take_fd(&command->channel));
+		command_reap(command);
+	}
+}

@@ -1,0 +1,22 @@
+/*
+ * A command that we start. It is held just before exec until everything is attached, and it does
+ * not depend on us afterwards. Prepare it before starting any thread or changing any limit or
+ * signal setting, all of which it would inherit.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct command {
+	u32 pid;     /* 0 if there is no child, or no more */
+	int channel; /* to the child, until it execs */
+	const char *name;
+};
+
+/* Forks, becomes the user behind sudo, and checks that the program can be run. */
+bool command_prepare(struct command *command, char *const *argv, struct error *error);
+bool command_release(struct command *command, struct error *error);
+/* The status as a shell gives it. The command must have exited, or be about to. */
+int command_reap(struct command *command);
+/* A command that was never released ends without running. One that was runs on. */
+void command_deinit(struct command *command);

@@ -1,0 +1,221 @@
+#include "os/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/alloc.h"
+#include "base/io.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "os/invoker.h"
+
+#define MAX_LINKS 40
+
+struct output_file {
+	char *path;
+	FILE *stream;
+	int fd;
+	int write_error; /* the first, which stdio would forget */
+	int directory;
+	char *name;	 /* within the directory */
+	char *temporary; /* its name until it is published */
+};
+
+static bool is_trusted(uid_t owner)
+{
+	struct invoker invoker;
+
+	return !owner || owner == geteuid() || (find_invoker(&invoker) && owner == invoker.uid);
+}
+
+static bool fail(const struct output_file *file, struct error *error)
+{
+	return error_errno(error, "cannot write %s", file->path);
+}
+
+static bool refuse(const struct output_file *file, const char *what, uid_t owner,
+		   struct error *error)
+{
+	return error_set(
+		error,
+		"will not write %s: '%s' is a %s that belongs to user %u; choose another path",
+		file->path, file->name, what, owner);
+}
+
+static void enter(struct output_file *file, int directory)
+{
+	cleanup_fd(&file->directory);
+	file->directory = directory;
+}
+
+static bool is_in_proc(int directory)
+{
+	struct statfs filesystem;
+
+	return !fstatfs(directory, &filesystem) && filesystem.f_type == PROC_SUPER_MAGIC;
+}
+
+/*
+ * Sets `directory` and `name`. It follows links itself, a component at a time, so that it sees who
+ * owns each. Links in /proc, such as the one behind /dev/stdout, are left to the kernel.
+ */
+static bool resolve(struct output_file *file, struct error *error)
+{
+	auto_free char *rest = xstrdup(file->path);
+	int links = 0;
+
+	for (const char *at = rest;;) {
+		if (at == rest && (*at == '/' || file->directory < 0))
+			enter(file, open(*at == '/' ? "/" : ".", O_PATH | O_CLOEXEC));
+		at += strspn(at, "/");
+		free(file->name);
+		file->name = must_exist(strndup(at, strcspn(at, "/")));
+		at += strlen(file->name);
+
+		int no_follow = is_in_proc(file->directory) ? 0 : O_NOFOLLOW;
+		auto_close int entry = openat(file->directory, *file->name ? file->name : ".",
+					      O_PATH | O_CLOEXEC | no_follow);
+		char target[PATH_MAX] = {0};
+		struct stat status;
+
+		if (entry < 0 || fstat(entry, &status))
+			return (errno == ENOENT && !*at) || fail(file, error);
+		if (!S_ISLNK(status.st_mode)) {
+			if (!*at)
+				return true;
+			enter(file, take_fd(&entry));
+			continue;
+		}
+		if (!is_trusted(status.st_uid))
+			return refuse(file, "link", status.st_uid, error);
+		errno = ELOOP;
+		if (++links > MAX_LINKS || readlinkat(entry, "", target, sizeof(target) - 1) < 0)
+			return fail(file, error);
+
+		char *expanded = xasprintf("%s%s", target, at);
+
+		free(rest);
+		at = rest = expanded;
+	}
+}
+
+static int create_temporary(struct output_file *file)
+{
+	static unsigned serial;
+	struct invoker invoker;
+	char *name = xasprintf(".profbpf-%08x%u.tmp", (u32)hash_seed, serial++);
+	int fd = openat(file->directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+
+	if (fd < 0) {
+		free(name);
+		return -1;
+	}
+	file->temporary = name;
+	/* Some file systems have no owners. The file is still worth writing there. */
+	if (find_invoker(&invoker) && fchown(fd, invoker.uid, invoker.gid))
+		errno = 0;
+	return fd;
+}
+
+/* After one failure nothing more is written, so a file never has a hole in its middle. */
+static ssize_t write_through(void *cookie, const char *data, size_t size)
+{
+	struct output_file *file = cookie;
+
+	if (!file->write_error && !write_all(file->fd, data, size))
+		file->write_error = errno;
+	return file->write_error ? 0 : (ssize_t)size;
+}
+
+static bool open_descriptor(struct output_file *file, struct error *error)
+{
+	bool in_proc = is_in_proc(file->directory);
+	struct stat status;
+	int fd;
+
+	if (!*file->name) {
+		errno = EISDIR;
+		return fail(file, error);
+	}
+	if (!in_proc && (fstatat(file->directory, file->name, &status, AT_SYMLINK_NOFOLLOW) ||
+			 S_ISREG(status.st_mode)))
+		fd = create_temporary(file);
+	else if (!in_proc && S_ISFIFO(status.st_mode) && !is_trusted(status.st_uid))
+		return refuse(file, "pipe", status.st_uid, error);
+	else
+		fd = openat(file->directory, file->name,
+			    O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY |
+				    (in_proc ? 0 : O_NOFOLLOW));
+	file->fd = fd;
+	return fd >= 0 || fail(file, error);
+}
+
+struct output_file *output_file_create(const char *path, struct error *error)
+{
+	struct output_file *file = NEW(struct output_file);
+	bool is_standard = !strcmp(path, "-");
+
+	file->path = xstrdup(is_standard ? "standard output" : path);
+	file->fd = file->directory = -1;
+	if (is_standard) {
+		file->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	} else if (!resolve(file, error) || !open_descriptor(file, error)) {
+		output_file_destroy(file);
+		return NULL;
+	}
+	file->stream =
+		must_exist(fopencookie(file, "w", (cookie_io_functions_t){.write = write_through}));
+	return file;
+}
+
+FILE *output_file_stream(const struct output_file *file)
+{
+	return file->stream;
+}
+
+const char *output_file_path(const struct output_file *file)
+{
+	return file->path;
+}
+
+bool output_file_publish(struct output_file *file, struct error *error)
+{
+	if (!file->temporary)
+		return true;
+	if (renameat(file->directory, file->temporary, file->directory, file->name))
+		return fail(file, error);
+	free(file->temporary);
+	file->temporary = NULL;
+	return true;
+}
+
+bool output_file_flush(struct output_file *file, struct error *error)
+{
+	fflush(file->stream);
+	errno = file->write_error;
+	return !errno || fail(file, error);
+}
+
+bool output_file_finish(struct output_file *file, struct error *error)
+{
+	return output_file_flush(file, error) && output_file_publish(file, error);
+}
+
+void output_file_destroy(struct output_file *file)
+{
+	if (!file)
+		return;
+	cleanup_stream(&file->stream);
+	cleanup_fd(&file->fd);
+	if (file->temporary)
+		unlinkat(file->directory, file->temporary, 0);
+	cleanup_fd(&file->directory);
+	free(file->temporary);
+	free(file->name);
+	free(file->path);
+	free(file);
+}

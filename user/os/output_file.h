@@ -1,0 +1,27 @@
+/*
+ * A file that we write, perhaps as root in a directory that others can write to.
+ *
+ * It is written under a temporary name and renamed into place, so a failed run leaves what was
+ * there. It belongs to the user behind sudo. No link is followed, and no pipe is opened, that a
+ * third user made. Devices and pipes are written directly, and "-" is standard output.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+struct output_file;
+
+struct output_file *output_file_create(const char *path, struct error *error);
+FILE *output_file_stream(const struct output_file *file);
+const char *output_file_path(const struct output_file *file);
+
+/* Gives the file its name now: for those that are written as the run goes. */
+bool output_file_publish(struct output_file *file, struct error *error);
+/* Reports any write that has failed so far. */
+bool output_file_flush(struct output_file *file, struct error *error);
+/* Flushes and publishes. */
+bool output_file_finish(struct output_file *file, struct error *error);
+/* Removes the file unless it was published. */
+void output_file_destroy(struct output_file *file);

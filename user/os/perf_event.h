@@ -1,0 +1,27 @@
+/* The perf_event_open system call, and the ring that an event's records arrive in. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/buffer.h"
+
+#define ALL_TASKS (-1)
+#define ANY_CPU (-1)
+
+/* A descriptor, or -1 and errno. */
+int perf_event_open(struct perf_event_attr *attr, int tid, int cpu);
+
+struct perf_ring {
+	struct perf_event_mmap_page *control;
+	size_t size;	       /* of the data */
+	struct buffer wrapped; /* a copy of a record that runs over the ring's end */
+};
+
+/* `size` is a power of two, and at least a page. */
+bool perf_ring_init(struct perf_ring *ring, int fd, size_t size);
+void perf_ring_deinit(struct perf_ring *ring);
+
+typedef void perf_record_visitor(void *context, const struct perf_event_header *header,
+				 struct bytes body);
+/* Consumes what is there. Returns the least room that the kernel had meanwhile, in bytes. */
+size_t perf_ring_drain(struct perf_ring *ring, perf_record_visitor *visit, void *context);

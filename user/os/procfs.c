@@ -1,0 +1,201 @@
+#include "os/procfs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/units.h"
+
+#define MAX_TEXT_SIZE (16 * MIB)
+#define MAX_CPUS 65536
+#define INITIAL_PID_NAMESPACE 0xeffffffc
+#define KERNEL_THREAD_FLAG 0x00200000
+
+char *read_text(struct buffer *storage, const char *path_format, ...)
+{
+	char path[PATH_MAX];
+	va_list args;
+
+	va_start(args, path_format);
+	vsnprintf(path, sizeof(path), path_format, args);
+	va_end(args);
+
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	storage->size = 0;
+	if (fd < 0 || !read_to_end(fd, storage, MAX_TEXT_SIZE))
+		return NULL;
+	if (storage->size && storage->data[storage->size - 1] == '\n')
+		storage->size--;
+	return buffer_string(storage);
+}
+
+i64 read_number(const char *path, i64 otherwise)
+{
+	auto_buffer struct buffer storage = {0};
+	const char *text = read_text(&storage, "%s", path);
+
+	return text ? strtoll(text, NULL, 10) : otherwise;
+}
+
+/* The text after `count` fields that spaces separate. */
+static const char *skip_fields(const char *text, int count)
+{
+	while (count--) {
+		text += strcspn(text, " ");
+		text += strspn(text, " ");
+	}
+	return text;
+}
+
+bool procfs_status(u32 id, struct process_status *status)
+{
+	auto_buffer struct buffer storage = {0};
+	const char *text = read_text(&storage, "/proc/%u/status", id);
+	const char *tgid = text ? strstr(text, "\nTgid:") : NULL;
+
+	if (!tgid)
+		return false;
+	*status = (struct process_status){.pid = strtoul(tgid + strlen("\nTgid:"), NULL, 10)};
+	procfs_thread_name(status->pid, status->pid, status->comm);
+
+	/* The name stands in parentheses, and may hold anything. */
+	text = read_text(&storage, "/proc/%u/stat", status->pid);
+	text = text ? strrchr(text, ')') : NULL;
+	if (!text)
+		return false;
+
+	char state = *skip_fields(text, 1);
+
+	status->is_kernel_thread = strtoul(skip_fields(text, 7), NULL, 10) & KERNEL_THREAD_FLAG;
+	status->threads = strtoul(skip_fields(text, 18), NULL, 10);
+	status->has_exited = (state == 'Z' || state == 'X') && status->threads <= 1;
+	return true;
+}
+
+void procfs_thread_name(u32 pid, u32 tid, char name[COMM_SIZE])
+{
+	auto_buffer struct buffer storage = {0};
+	const char *text = read_text(&storage, "/proc/%u/task/%u/comm", pid, tid);
+
+	snprintf(name, COMM_SIZE, "%s", text ?: "");
+}
+
+bool procfs_threads(u32 pid, struct id_list *tids)
+{
+	auto_free char *path = xasprintf("/proc/%u/task", pid);
+	DIR *directory = opendir(path);
+	u64 tid;
+
+	if (!directory)
+		return false;
+	for (const struct dirent *entry; (entry = readdir(directory));)
+		if (parse_number(entry->d_name, 1, INT_MAX, &tid))
+			vec_push(tids, tid);
+	closedir(directory);
+	return true;
+}
+
+void procfs_children(u32 pid, struct id_list *pids)
+{
+	auto_buffer struct buffer storage = {0};
+	struct id_list tids = {0};
+
+	procfs_threads(pid, &tids);
+	vec_for_each(tid, &tids) {
+		const char *text = read_text(&storage, "/proc/%u/task/%u/children", pid, *tid);
+
+		for (; text && *text; text = skip_fields(text, 1))
+			vec_push(pids, strtoul(text, NULL, 10));
+	}
+	vec_deinit(&tids);
+}
+
+bool parse_cpu_list(const char *text, struct id_list *cpus)
+{
+	for (char *end;; text = end + 1) {
+		u64 first = strtoull(text, &end, 10), last = first;
+
+		if (end != text && *end == '-')
+			last = strtoull(end + 1, &end, 10);
+		if (end == text || last < first || last >= MAX_CPUS || cpus->count >= MAX_CPUS)
+			return false;
+		for (u64 cpu = first; cpu <= last; cpu++)
+			vec_push(cpus, cpu);
+		if (*end != ',')
+			return !*end;
+	}
+}
+
+bool online_cpus(struct id_list *cpus)
+{
+	auto_buffer struct buffer storage = {0};
+	const char *text = read_text(&storage, "/sys/devices/system/cpu/online");
+
+	return text && parse_cpu_list(text, cpus);
+}
+
+bool parse_maps_line(const char *line, struct code_mapping *mapping)
+{
+	const char *permissions = skip_fields(line, 1);
+	char *end;
+
+	mapping->start = strtoull(line, &end, 16);
+	if (*end != '-' || strnlen(permissions, 4) < 4 || permissions[2] != 'x')
+		return false;
+	mapping->end = strtoull(end + 1, NULL, 16);
+	mapping->offset = strtoull(skip_fields(line, 2), NULL, 16);
+	mapping->inode = strtoull(skip_fields(line, 4), NULL, 10);
+	mapping->path = skip_fields(line, 5);
+	return mapping->start < mapping->end;
+}
+
+static bool visit_thread_mappings(u32 tid, mapping_visitor *visit, void *context)
+{
+	auto_free char *path = xasprintf("/proc/%u/maps", tid);
+	auto_fclose FILE *maps = fopen(path, "re");
+	auto_free char *line = NULL;
+	struct code_mapping mapping;
+	size_t capacity = 0;
+	bool any = false;
+
+	for (ssize_t size; maps && (size = getline(&line, &capacity, maps)) > 0; any = true) {
+		line[size - 1] = '\0';
+		if (parse_maps_line(line, &mapping))
+			visit(context, tid, &mapping);
+	}
+	return any;
+}
+
+bool procfs_code_mappings(u32 pid, mapping_visitor *visit, void *context)
+{
+	struct id_list tids = {0};
+	bool found = visit_thread_mappings(pid, visit, context);
+
+	if (!found)
+		procfs_threads(pid, &tids);
+	for (size_t i = 0; i < tids.count && !found; i++)
+		found = visit_thread_mappings(tids.items[i], visit, context);
+	vec_deinit(&tids);
+	return found;
+}
+
+u32 own_pid_namespace(void)
+{
+	struct stat namespace;
+
+	if (stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == INITIAL_PID_NAMESPACE)
+		return 0;
+	return namespace.st_ino;
+}
+
+bool procfs_is_ours(void)
+{
+	char link[16] = {0};
+
+	return readlink("/proc/self", link, sizeof(link) - 1) > 0 &&
+	       strtol(link, NULL, 10) == getpid();
+}

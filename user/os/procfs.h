@@ -1,0 +1,52 @@
+/* Reads /proc and /sys. A process can vanish between any two calls. */
+#pragma once
+
+#include "base/buffer.h"
+
+#define COMM_SIZE 16
+
+struct id_list {
+	u32 *items;
+	size_t count, capacity;
+};
+
+/* A small file's text, without its last newline, held in `storage`. NULL and errno on failure. */
+char *read_text(struct buffer *storage, const char *path_format, ...) PRINTF_LIKE(2, 3);
+i64 read_number(const char *path, i64 otherwise);
+
+struct process_status {
+	char comm[COMM_SIZE];
+	u32 pid; /* differs from the ID asked for if that was a thread's */
+	u32 threads;
+	bool is_kernel_thread;
+	bool has_exited;
+};
+
+bool procfs_status(u32 id, struct process_status *status);
+void procfs_thread_name(u32 pid, u32 tid, char name[COMM_SIZE]);
+/* These append to the list. */
+bool procfs_threads(u32 pid, struct id_list *tids);
+void procfs_children(u32 pid, struct id_list *pids);
+bool online_cpus(struct id_list *cpus);
+/* A list such as "0-3,8". */
+bool parse_cpu_list(const char *text, struct id_list *cpus);
+
+/* Executable memory, as /proc/PID/maps or a perf record describes it. */
+struct code_mapping {
+	u64 start, end;
+	u64 offset; /* in the file */
+	u64 inode;  /* 0 if there is no file */
+	const char *path;
+};
+
+/* False unless the line describes executable memory. The path points into the line. */
+bool parse_maps_line(const char *line, struct code_mapping *mapping);
+
+typedef void mapping_visitor(void *context, u32 tid, const struct code_mapping *mapping);
+/* Visits a process's code, as seen through a thread that is alive: the first one may not be. */
+bool procfs_code_mappings(u32 pid, mapping_visitor *visit, void *context);
+
+/* The inode of our PID namespace, or 0 if that is the initial one. */
+u32 own_pid_namespace(void);
+/* Whether /proc is there, and numbers processes as we do. */
+bool procfs_is_ours(void);
