@@ -1,0 +1,430 @@
+#include "binary/cfi.h"
+
+#include <dwarf.h>
+
+#define MAX_CIE_SIZE 256 /* real ones take about 30, and each function reads its own again */
+#define MAX_REMEMBERED 16
+#define MAX_EXPRESSION_SIZE 1024
+
+/* What the functions that share a CIE have in common. */
+struct cie {
+	u64 code_factor;
+	i64 data_factor;
+	u8 pointer_encoding;
+	bool has_augmentation_data;
+	bool is_signal_frame;
+	struct bytes program;
+};
+
+struct fde {
+	struct cie cie;
+	u64 start, size;
+	struct bytes program;
+};
+
+/* `origin` is the whole of what is being read, and `address` is where that is loaded. */
+static u64 read_pointer(struct bytes *in, u8 encoding, struct bytes origin, u64 address)
+{
+	u64 here = address + (in->data - origin.data), value = 0;
+	bool is_signed = encoding & DW_EH_PE_signed;
+	size_t size = 8;
+
+	switch (encoding & 7) {
+	case DW_EH_PE_uleb128:
+		value = is_signed ? (u64)bytes_sleb(in) : bytes_varint(in);
+		break;
+	case DW_EH_PE_udata2:
+	case DW_EH_PE_udata4:
+	case DW_EH_PE_udata8:
+		size = (size_t)1 << ((encoding & 7) - 1);
+		__attribute__((fallthrough));
+	case DW_EH_PE_absptr:
+		value = is_signed ? (u64)bytes_int(in, size) : bytes_uint(in, size);
+		break;
+	default:
+		bytes_fail(in);
+	}
+	if ((encoding & 0x70) > DW_EH_PE_pcrel)
+		bytes_fail(in);
+	return encoding & DW_EH_PE_pcrel ? here + value : value;
+}
+
+/* Splits off an entry. `cie_offset` is where its CIE is, or UINT64_MAX if it is one itself. */
+static struct bytes read_entry(const struct cfi *cfi, struct bytes *in, u64 *cie_offset)
+{
+	u64 length = bytes_u32(in);
+	bool is_64_bit = length == UINT32_MAX;
+	struct bytes entry = bytes_take(in, is_64_bit ? bytes_u64(in) : length);
+	u64 here = entry.data - cfi->section.data;
+
+	if (cfi->is_eh_frame) {
+		u32 distance = bytes_u32(&entry);
+
+		*cie_offset = distance ? here - distance : UINT64_MAX;
+	} else {
+		*cie_offset = bytes_int(&entry, is_64_bit ? 8 : 4);
+	}
+	return entry;
+}
+
+static bool read_augmentation(struct cie *cie, const char *letters, struct bytes data)
+{
+	for (; *letters; letters++) {
+		if (*letters == 'R') {
+			cie->pointer_encoding = bytes_u8(&data);
+		} else if (*letters == 'S') {
+			cie->is_signal_frame = true;
+		} else if (*letters == 'L') {
+			bytes_u8(&data);
+		} else if (*letters == 'P') {
+			u8 encoding = bytes_u8(&data);
+
+			read_pointer(&data, encoding & 0xf, data, 0);
+		} else {
+			return false;
+		}
+	}
+	return !data.failed;
+}
+
+static bool read_cie(const struct cfi *cfi, u64 offset, struct cie *cie)
+{
+	struct bytes rest = bytes_from(cfi->section, offset);
+	struct bytes in = read_entry(cfi, &rest, &offset);
+
+	if (offset != UINT64_MAX || in.size > MAX_CIE_SIZE)
+		return false;
+
+	u8 version = bytes_u8(&in);
+	const char *augmentation = bytes_string(&in);
+
+	if (version >= 4 && bytes_uint(&in, 2) != sizeof(u64)) /* address and segment sizes */
+		return false;
+	*cie = (struct cie){.has_augmentation_data = *augmentation == 'z'};
+	cie->code_factor = bytes_varint(&in);
+	cie->data_factor = bytes_sleb(&in);
+	if ((version == 1 ? bytes_u8(&in) : bytes_varint(&in)) != REGISTER_PC)
+		return false;
+	if (cie->has_augmentation_data
+		    ? !read_augmentation(cie, augmentation + 1, bytes_counted(&in))
+		    : *augmentation && strcmp(augmentation, "S") != 0)
+		return false;
+	cie->is_signal_frame |= *augmentation == 'S';
+	cie->program = in;
+	return !in.failed;
+}
+
+/* Consumes an entry of either kind. False unless it was a sound FDE. */
+static bool read_fde(const struct cfi *cfi, struct bytes *entries, struct fde *fde)
+{
+	u64 cie_offset;
+	struct bytes in = read_entry(cfi, entries, &cie_offset);
+
+	if (in.failed || cie_offset == UINT64_MAX || !read_cie(cfi, cie_offset, &fde->cie))
+		return false;
+	fde->start = read_pointer(&in, fde->cie.pointer_encoding, cfi->section, cfi->address);
+	fde->size = read_pointer(&in, fde->cie.pointer_encoding & 0xf, cfi->section, 0);
+	if (fde->cie.has_augmentation_data)
+		bytes_counted(&in);
+	fde->program = in;
+	/* Linkers leave the entries of the functions that they dropped, at 0 or at -1. */
+	return !in.failed && fde->start && fde->start < INT64_MAX && fde->size &&
+	       fde->size <= UINT32_MAX;
+}
+
+static void index_functions(struct cfi *cfi)
+{
+	struct fde fde;
+
+	for (struct bytes in = cfi->section; bytes_uint_at(in, 0, 4);) {
+		u32 offset = in.data - cfi->section.data;
+
+		if (read_fde(cfi, &in, &fde))
+			vec_push(&cfi->functions, {fde.start, fde.size, offset});
+	}
+	vec_sort(&cfi->functions, compare_leading_u64);
+}
+
+void cfi_init(struct cfi *cfi, struct bytes section, u64 address, bool is_eh_frame)
+{
+	*cfi = (struct cfi){.section = section, .address = address, .is_eh_frame = is_eh_frame};
+	index_functions(cfi);
+}
+
+void cfi_init_eh_frame(struct cfi *cfi, const struct elf_file *file)
+{
+	const struct elf_section *section = elf_file_section(file, ".eh_frame");
+	struct buffer storage = {0};
+	u64 address = 0, size = 0;
+
+	if (section) {
+		address = section->header.sh_addr;
+		size = section->header.sh_size;
+	} else if (file->eh_frame_header) {
+		/* Without section headers, the entries run to their terminator. */
+		struct bytes header = elf_file_read(file, file->eh_frame_header, 16, &storage);
+		struct bytes pointer = bytes_from(header, 4);
+
+		address = read_pointer(&pointer, bytes_uint_at(header, 1, 1), header,
+				       file->eh_frame_header);
+		size = pointer.failed ? 0 : MAX_SECTION_SIZE;
+	}
+	cfi_init(cfi, elf_file_read(file, address, size, &storage), address, true);
+	cfi->storage = storage;
+}
+
+void cfi_init_debug_frame(struct cfi *cfi, const struct elf_file *file)
+{
+	cfi_init(cfi, elf_section_bytes(elf_file_section(file, ".debug_frame")), 0, false);
+}
+
+void cfi_deinit(struct cfi *cfi)
+{
+	vec_deinit(&cfi->functions);
+	buffer_deinit(&cfi->storage);
+}
+
+struct machine {
+	const struct cfi *cfi;
+	const struct cie *cie;
+	struct bytes program;
+	u64 function_end;
+	cfi_row_visitor *visit;
+	void *context;
+	struct cfi_row row, initial;
+	size_t remembered_count;
+	struct cfi_row *remembered;
+};
+
+static void advance_to(struct machine *machine, u64 address)
+{
+	struct cfi_row *row = &machine->row;
+
+	if (address < row->start)
+		bytes_fail(&machine->program);
+	row->end = min_u64(address, machine->function_end);
+	if (machine->program.failed || row->end == row->start)
+		return;
+	machine->visit(machine->context, row);
+	row->start = row->end;
+}
+
+static void advance_by(struct machine *machine, u64 steps)
+{
+	advance_to(machine, machine->row.start + steps * machine->cie->code_factor);
+}
+
+/* Vector registers and the like play no part in unwinding. */
+static void set_register(struct machine *machine, u64 number, struct cfi_register saved)
+{
+	if (number < REGISTER_COUNT)
+		machine->row.registers[number] = saved;
+}
+
+static void restore_register(struct machine *machine, u64 number)
+{
+	if (number < REGISTER_COUNT)
+		machine->row.registers[number] = machine->initial.registers[number];
+}
+
+static i64 factored(const struct machine *machine, u64 value)
+{
+	return (i64)(value * (u64)machine->cie->data_factor);
+}
+
+static struct cfi_register by_offset(const struct machine *machine, enum cfi_place place, u64 value)
+{
+	return (struct cfi_register){.place = place, .offset = factored(machine, value)};
+}
+
+static struct bytes read_expression(struct bytes *in)
+{
+	struct bytes expression = bytes_counted(in);
+
+	if (!expression.size || expression.size > MAX_EXPRESSION_SIZE)
+		bytes_fail(in);
+	return expression;
+}
+
+/* The instructions whose first operand is a register to give a place to. */
+static void run_register_instruction(struct machine *machine, u8 opcode)
+{
+	struct bytes *in = &machine->program;
+	u64 number = bytes_varint(in);
+	struct cfi_register saved = {.place = CFI_UNCHANGED};
+	struct bytes expression;
+
+	switch (opcode) {
+	case DW_CFA_offset_extended:
+		saved = by_offset(machine, CFI_AT_OFFSET, bytes_varint(in));
+		break;
+	case DW_CFA_offset_extended_sf:
+		saved = by_offset(machine, CFI_AT_OFFSET, bytes_sleb(in));
+		break;
+	case DW_CFA_GNU_negative_offset_extended:
+		saved = by_offset(machine, CFI_AT_OFFSET, -bytes_varint(in));
+		break;
+	case DW_CFA_val_offset:
+		saved = by_offset(machine, CFI_IS_OFFSET, bytes_varint(in));
+		break;
+	case DW_CFA_val_offset_sf:
+		saved = by_offset(machine, CFI_IS_OFFSET, bytes_sleb(in));
+		break;
+	case DW_CFA_register:
+		saved = (struct cfi_register){.place = CFI_IN_REGISTER, .number = bytes_varint(in)};
+		break;
+	case DW_CFA_expression:
+	case DW_CFA_val_expression:
+		expression = read_expression(in);
+		saved.place = opcode == DW_CFA_expression ? CFI_AT_EXPRESSION : CFI_IS_EXPRESSION;
+		saved.expression = expression.data;
+		saved.expression_size = expression.size;
+		break;
+	case DW_CFA_undefined:
+		saved.place = CFI_UNDEFINED;
+		break;
+	case DW_CFA_same_value:
+		break;
+	case DW_CFA_restore_extended:
+		restore_register(machine, number);
+		return;
+	default:
+		bytes_fail(in);
+	}
+	set_register(machine, number, saved);
+}
+
+static void restore_state(struct machine *machine)
+{
+	u64 location = machine->row.start;
+
+	if (!machine->remembered_count) {
+		bytes_fail(&machine->program);
+		return;
+	}
+	machine->row = machine->remembered[--machine->remembered_count];
+	machine->row.start = location;
+}
+
+static void run_instruction(struct machine *machine, u8 opcode)
+{
+	struct bytes *in = &machine->program;
+	struct cfi_row *row = &machine->row;
+	u8 operand = opcode & 0x3f;
+
+	switch (opcode & 0xc0 ?: opcode) {
+	case DW_CFA_advance_loc:
+		advance_by(machine, operand);
+		break;
+	case DW_CFA_advance_loc1:
+	case DW_CFA_advance_loc2:
+	case DW_CFA_advance_loc4:
+		advance_by(machine, bytes_uint(in, (size_t)1 << (opcode - DW_CFA_advance_loc1)));
+		break;
+	case DW_CFA_set_loc:
+		advance_to(machine, read_pointer(in, machine->cie->pointer_encoding,
+						 machine->cfi->section, machine->cfi->address));
+		break;
+	case DW_CFA_offset:
+		set_register(machine, operand, by_offset(machine, CFI_AT_OFFSET, bytes_varint(in)));
+		break;
+	case DW_CFA_restore:
+		restore_register(machine, operand);
+		break;
+	case DW_CFA_def_cfa:
+	case DW_CFA_def_cfa_sf:
+	case DW_CFA_def_cfa_register:
+		row->cfa_expression.size = 0;
+		row->cfa_register = bytes_varint(in);
+		if (opcode == DW_CFA_def_cfa)
+			row->cfa_offset = (i64)bytes_varint(in);
+		else if (opcode == DW_CFA_def_cfa_sf)
+			row->cfa_offset = factored(machine, bytes_sleb(in));
+		break;
+	case DW_CFA_def_cfa_offset:
+		row->cfa_offset = (i64)bytes_varint(in);
+		break;
+	case DW_CFA_def_cfa_offset_sf:
+		row->cfa_offset = factored(machine, bytes_sleb(in));
+		break;
+	case DW_CFA_def_cfa_expression:
+		row->cfa_expression = read_expression(in);
+		break;
+	case DW_CFA_remember_state:
+		if (machine->remembered_count == MAX_REMEMBERED)
+			bytes_fail(in);
+		else
+			machine->remembered[machine->remembered_count++] = *row;
+		break;
+	case DW_CFA_restore_state:
+		restore_state(machine);
+		break;
+	case DW_CFA_GNU_args_size:
+		bytes_varint(in);
+		break;
+	case DW_CFA_nop:
+		break;
+	default:
+		run_register_instruction(machine, opcode);
+	}
+}
+
+static bool run_program(struct machine *machine, struct bytes program)
+{
+	machine->program = program;
+	while (machine->program.size)
+		run_instruction(machine, bytes_u8(&machine->program));
+	return !machine->program.failed;
+}
+
+u64 cfi_visit_rows(const struct cfi *cfi, const struct cfi_function *function,
+		   cfi_row_visitor *visit, void *context)
+{
+	struct bytes entry = bytes_from(cfi->section, function->offset);
+	struct cfi_row remembered[MAX_REMEMBERED];
+	struct fde fde;
+
+	if (!read_fde(cfi, &entry, &fde))
+		return function->start;
+
+	struct machine machine = {
+		.cfi = cfi,
+		.cie = &fde.cie,
+		.function_end = fde.start + fde.size,
+		.visit = visit,
+		.context = context,
+		.row = {.start = fde.start,
+			.is_signal_frame = fde.cie.is_signal_frame,
+			.cfa_register = UINT64_MAX},
+		.remembered = remembered,
+	};
+
+	if (run_program(&machine, fde.cie.program)) {
+		machine.initial = machine.row;
+		if (run_program(&machine, fde.program))
+			advance_to(&machine, machine.function_end);
+	}
+	return machine.row.start;
+}
+
+struct row_search {
+	u64 address;
+	struct cfi_row *found;
+};
+
+static void keep_if_wanted(void *context, const struct cfi_row *row)
+{
+	const struct row_search *search = context;
+
+	if (row->start <= search->address && search->address < row->end)
+		*search->found = *row;
+}
+
+bool cfi_find_row(const struct cfi *cfi, u64 address, struct cfi_row *row)
+{
+	size_t before = vec_count_at_most(&cfi->functions, address);
+
+	return before &&
+	       address < cfi_visit_rows(cfi, &cfi->functions.items[before - 1], keep_if_wanted,
+					&(struct row_search){address, row});
+}

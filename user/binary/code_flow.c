@@ -1,0 +1,394 @@
+#include "binary/code_flow.h"
+
+#include "binary/instruction.h"
+
+#define ENTRY_HEIGHT 8
+#define FRAME_HEIGHT 16 /* after `push %rbp` */
+#define UNKNOWN_HEIGHT 0
+#define STEPS_PER_INSTRUCTION 32 /* bounds the work that failed readings can cause */
+
+/* The stack before an instruction runs. */
+struct state {
+	i32 height; /* CFA - rsp */
+	i32 bp_below_cfa;
+	bool has_frame; /* rbp is CFA - FRAME_HEIGHT */
+	bool is_root;
+};
+
+static const struct state entry_state = {.height = ENTRY_HEIGHT};
+
+struct node {
+	struct instruction instruction;
+	struct state state;
+	bool is_reached;
+	bool is_entry;
+};
+
+struct code_flow {
+	VEC(struct node) nodes;
+	VEC(struct node *) reading;	/* what the reading under trial has reached */
+	VEC(struct node *) after_calls; /* reached calls whose return is still to be followed */
+	size_t steps_left;
+};
+
+enum trial_option {
+	/* A call may not return, and then what follows it is some other code. */
+	THROUGH_CALLS = 1 << 0,
+	/* The start is a guess. Without this, gcc's unaligned calls to leaf functions pass. */
+	STRICT = 1 << 1,
+};
+
+struct code_flow *code_flow_create(void)
+{
+	return NEW(struct code_flow);
+}
+
+void code_flow_destroy(struct code_flow *flow)
+{
+	if (!flow)
+		return;
+	vec_deinit(&flow->nodes);
+	vec_deinit(&flow->reading);
+	vec_deinit(&flow->after_calls);
+	free(flow);
+}
+
+static bool is_filler(const struct node *node)
+{
+	return node->instruction.flow == FLOW_PADDING || node->instruction.flow == FLOW_TRAP;
+}
+
+static bool is_all(struct bytes code, u8 byte)
+{
+	return *code.data == byte && !memcmp(code.data, code.data + 1, code.size - 1);
+}
+
+bool code_flow_add(struct code_flow *flow, u64 address, struct bytes code,
+		   const range_list *entries)
+{
+	size_t before = flow->nodes.count, next = vec_count_at_most(entries, address - 1);
+	bool has_code = false;
+
+	if (!code.size || is_all(code, 0xcc) || is_all(code, 0))
+		return false;
+	while (code.size) {
+		bool is_entry = false;
+
+		for (; next < entries->count && entries->items[next].start <= address; next++)
+			is_entry = true;
+
+		/* Stopping at each known entry brings decoding back in step after any data. */
+		u64 room = next < entries->count ? entries->items[next].start - address : code.size;
+		struct bytes piece = bytes_slice(code, 0, min_u64(room, code.size));
+		struct node node = {decode_instruction(&piece, address), .is_entry = is_entry};
+
+		vec_push(&flow->nodes, node);
+		has_code |= !is_filler(&node);
+		address += node.instruction.size;
+		bytes_take(&code, node.instruction.size);
+	}
+	if (!has_code)
+		flow->nodes.count = before;
+	return has_code;
+}
+
+static struct node *node_at(const struct code_flow *flow, u64 address)
+{
+	size_t before = vec_count_at_most(&flow->nodes, address);
+	struct node *node = before ? &flow->nodes.items[before - 1] : NULL;
+
+	return node && node->instruction.address == address ? node : NULL;
+}
+
+static struct node *node_after(const struct code_flow *flow, struct node *node)
+{
+	u64 end = node->instruction.address + node->instruction.size;
+
+	return node != vec_last(&flow->nodes) && node[1].instruction.address == end ? node + 1
+										    : NULL;
+}
+
+static bool grow(struct state *state, i64 amount)
+{
+	if (state->height == UNKNOWN_HEIGHT)
+		return true;
+	amount += state->height;
+	state->height = (i32)amount;
+	return amount >= ENTRY_HEIGHT && amount <= RULE_MAX_OFFSET;
+}
+
+static bool pop_bp(struct state *state)
+{
+	if (state->height == state->bp_below_cfa)
+		state->bp_below_cfa = 0;
+	state->has_frame = false;
+	return grow(state, -8);
+}
+
+static bool set_sp_from_bp(struct state *state, i64 offset)
+{
+	state->height = state->has_frame ? FRAME_HEIGHT : UNKNOWN_HEIGHT;
+	return grow(state, -offset);
+}
+
+/* False if the instruction makes no sense in this state. */
+static bool apply(struct state *state, const struct instruction *instruction)
+{
+	switch (state->is_root ? EFFECT_NONE : instruction->effect) {
+	case EFFECT_GROW:
+		return grow(state, instruction->amount);
+	case EFFECT_LOSE_SP:
+		state->height = UNKNOWN_HEIGHT;
+		return true;
+	case EFFECT_PUSH_BP:
+		if (!state->bp_below_cfa && state->height != UNKNOWN_HEIGHT)
+			state->bp_below_cfa = state->height + 8;
+		return grow(state, 8);
+	case EFFECT_STORE_BP:
+		if (!state->bp_below_cfa && instruction->amount > -RULE_MAX_OFFSET &&
+		    state->height - ENTRY_HEIGHT > instruction->amount)
+			state->bp_below_cfa = state->height - instruction->amount;
+		return true;
+	case EFFECT_POP_BP:
+		return pop_bp(state);
+	case EFFECT_BP_FROM_SP:
+		state->has_frame =
+			state->height == FRAME_HEIGHT && state->bp_below_cfa == FRAME_HEIGHT;
+		return true;
+	case EFFECT_SP_FROM_BP:
+		return set_sp_from_bp(state, instruction->amount);
+	case EFFECT_LEAVE:
+		return set_sp_from_bp(state, 0) && pop_bp(state);
+	case EFFECT_CLEAR_BP:
+		/* Clearing rbp without saving it is how the ABI marks a thread's first frame. */
+		state->is_root = !state->bp_below_cfa && state->height == ENTRY_HEIGHT;
+		__attribute__((fallthrough));
+	case EFFECT_CHANGE_BP:
+		state->has_frame = false;
+		return true;
+	default:
+		return true;
+	}
+}
+
+static bool agree(struct state a, struct state b)
+{
+	return a.is_root == b.is_root &&
+	       (a.is_root || (a.has_frame && b.has_frame) || a.height == b.height);
+}
+
+static bool reach(struct code_flow *flow, struct node *node, struct state state)
+{
+	if (node->is_reached)
+		return agree(node->state, state);
+	node->is_reached = true;
+	node->state = state;
+	vec_push(&flow->reading, node);
+	return true;
+}
+
+static bool is_aligned(struct state state)
+{
+	return state.is_root || state.height % 16 == 0;
+}
+
+/* Control passes to `next`, which may be another function, or code that we were not given. */
+static bool pass_to(struct code_flow *flow, struct node *next, struct state state, unsigned options)
+{
+	if (next && !next->is_entry)
+		return reach(flow, next, state);
+	/* Unknown code may be this function's own cold part, but an entry is a tail call. */
+	return !next || !(options & STRICT) || state.is_root || state.height == ENTRY_HEIGHT;
+}
+
+/* Where a call returns to, unless it looks like the end of the function. */
+static struct node *return_site(const struct code_flow *flow, struct node *call)
+{
+	struct node *site = node_after(flow, call), *code = site;
+
+	while (code && !code->is_entry && code->instruction.flow == FLOW_PADDING)
+		code = node_after(flow, code);
+	return code && !code->is_entry ? site : NULL;
+}
+
+static bool follow(struct code_flow *flow, struct node *node, unsigned options)
+{
+	const struct instruction *instruction = &node->instruction;
+	struct state state = node->state;
+	struct node *site;
+
+	if (!apply(&state, instruction))
+		return false;
+	switch (instruction->flow) {
+	case FLOW_RETURN:
+		return !state.is_root &&
+		       (state.height == ENTRY_HEIGHT || state.height == UNKNOWN_HEIGHT);
+	case FLOW_CALL:
+		site = options & THROUGH_CALLS ? return_site(flow, node) : NULL;
+		return (!(options & STRICT) || is_aligned(state)) &&
+		       (!site || reach(flow, site, state));
+	case FLOW_JUMP:
+		return pass_to(flow, node_at(flow, instruction->target), state, options);
+	case FLOW_BRANCH:
+		if (!pass_to(flow, node_at(flow, instruction->target), state, options))
+			return false;
+		__attribute__((fallthrough));
+	case FLOW_NEXT:
+	case FLOW_PADDING:
+		return pass_to(flow, node_after(flow, node), state, 0);
+	default:
+		return true;
+	}
+}
+
+/* Reads the code from `start` on, and keeps that reading if nothing contradicts it. */
+static bool try_reading(struct code_flow *flow, struct node *start, struct state state,
+			unsigned options)
+{
+	flow->reading.count = 0;
+
+	bool is_sound = reach(flow, start, state);
+
+	for (size_t i = 0; i < flow->reading.count && is_sound; i++) {
+		is_sound = flow->steps_left && follow(flow, flow->reading.items[i], options);
+		flow->steps_left -= flow->steps_left > 0;
+	}
+	vec_for_each(reached, &flow->reading) {
+		(*reached)->is_reached = is_sound;
+		if (is_sound && (*reached)->instruction.flow == FLOW_CALL)
+			vec_push(&flow->after_calls, *reached);
+	}
+	return is_sound;
+}
+
+static void follow_returns(struct code_flow *flow)
+{
+	for (size_t i = 0; i < flow->after_calls.count; i++) {
+		struct node *call = flow->after_calls.items[i], *site = return_site(flow, call);
+
+		if (site && !site->is_reached)
+			try_reading(flow, site, call->state, is_aligned(call->state) ? STRICT : 0);
+	}
+	flow->after_calls.count = 0;
+}
+
+/* Code that nothing was seen to reach is a function called by pointer, or a case of a switch. */
+static void read_unreached(struct code_flow *flow, struct node *start,
+			   const struct node *last_switch)
+{
+	static const unsigned attempts[] = {STRICT | THROUGH_CALLS, THROUGH_CALLS, STRICT};
+
+	for (size_t i = 0; i < ARRAY_SIZE(attempts); i++) {
+		if (last_switch && attempts[i] & STRICT &&
+		    try_reading(flow, start, last_switch->state, attempts[i]))
+			break;
+		if (try_reading(flow, start, entry_state, attempts[i])) {
+			start->is_entry = true;
+			break;
+		}
+	}
+	follow_returns(flow);
+}
+
+static void find_entries(struct code_flow *flow)
+{
+	vec_for_each(node, &flow->nodes) {
+		const struct instruction *instruction = &node->instruction;
+		bool names_function =
+			instruction->flow == FLOW_CALL || instruction->flow == FLOW_NEXT;
+		struct node *target = names_function && instruction->target
+					      ? node_at(flow, instruction->target)
+					      : NULL;
+
+		/* A lea may also take the address of a label, but functions are aligned. */
+		if (target && target != node + 1 &&
+		    (instruction->flow == FLOW_CALL || instruction->target % 16 == 0))
+			target->is_entry = true;
+		node->is_entry |= instruction->effect == EFFECT_SIGNAL_RETURN;
+	}
+}
+
+void code_flow_solve(struct code_flow *flow, u64 process_entry)
+{
+	struct node *first = node_at(flow, process_entry);
+	const struct node *last_switch = NULL;
+	bool at_block_start = true;
+
+	flow->steps_left = flow->nodes.count * STEPS_PER_INSTRUCTION;
+	find_entries(flow);
+	/* A library's entry address often just names its first function, which then returns. */
+	if (first && try_reading(flow, first, (struct state){.is_root = true}, 0))
+		first->is_entry = true;
+	vec_for_each(node, &flow->nodes)
+		if (node->is_entry && !node->is_reached)
+			try_reading(flow, node, entry_state, 0);
+	follow_returns(flow);
+
+	vec_for_each(node, &flow->nodes) {
+		enum flow kind = node->instruction.flow;
+
+		if (!node->is_reached && at_block_start && !is_filler(node))
+			read_unreached(flow, node, last_switch);
+		if (node->is_entry)
+			last_switch = NULL;
+		if (node->is_reached && kind == FLOW_INDIRECT_JUMP &&
+		    (!last_switch || node->state.height != ENTRY_HEIGHT))
+			last_switch = node;
+		if (kind != FLOW_PADDING)
+			at_block_start = (kind != FLOW_NEXT && kind != FLOW_BRANCH &&
+					  (kind != FLOW_CALL || node->is_reached)) ||
+					 !node_after(flow, node);
+	}
+}
+
+static u32 rule_of(const struct node *node)
+{
+	if (!node->is_reached)
+		return RULE_NONE;
+	if (node->state.is_root)
+		return RULE_ROOT;
+	if (node->state.has_frame)
+		return FRAME_POINTER_RULE;
+
+	u32 rule = rule_if_it_fits(RULE_SP, node->state.height, node->state.bp_below_cfa);
+
+	return node->state.height == UNKNOWN_HEIGHT || rule == RULE_RICH ? RULE_NONE : rule;
+}
+
+#define for_each_node_in(node, flow, range)                          \
+	for (const struct node *node = node_at(flow, (range).start); \
+	     (node) && (node) <= vec_last(&(flow)->nodes) &&         \
+	     (node)->instruction.address < (range).end;              \
+	     (node)++)
+
+void code_flow_rules(const struct code_flow *flow, struct address_range range, rule_visitor *visit,
+		     void *context)
+{
+	bool in_trampoline = false;
+
+	for_each_node_in(node, flow, range) {
+		bool starts_trampoline = node->instruction.effect == EFFECT_SIGNAL_RETURN;
+
+		/* Return addresses are looked up one byte back, even this one, which follows no
+		 * call. */
+		if (starts_trampoline)
+			visit(context, node->instruction.address - 1, RULE_SIGNAL);
+		else if (!in_trampoline && (node->is_reached || !is_filler(node)))
+			visit(context, node->instruction.address, rule_of(node));
+		in_trampoline = starts_trampoline;
+	}
+}
+
+void code_flow_functions(const struct code_flow *flow, struct address_range range,
+			 range_list *functions)
+{
+	size_t before = functions->count;
+
+	for_each_node_in(node, flow, range) {
+		if (node->is_entry || (functions->count == before && !is_filler(node)))
+			vec_push(functions, {node->instruction.address, 0});
+		if (functions->count > before)
+			vec_last(functions)->end =
+				node->instruction.address + node->instruction.size;
+	}
+}

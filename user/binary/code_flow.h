@@ -1,0 +1,33 @@
+/*
+ * Unwind rules for code that has no unwind data, such as all of musl, found by following what its
+ * instructions do to the stack.
+ *
+ * Compiled code keeps three promises: at an entry or a `ret` only the return address is on the
+ * stack, every path to an instruction arrives with the same stack height, and the stack is aligned
+ * to 16 bytes at a call. A reading of some code that breaks one of them is thrown away, and code
+ * with no sound reading gets RULE_NONE.
+ */
+#pragma once
+
+#include "base/bytes.h"
+#include "binary/rules.h"
+
+struct code_flow;
+
+struct code_flow *code_flow_create(void);
+void code_flow_destroy(struct code_flow *flow);
+
+/*
+ * Adds code, in rising order of address. `entries` are the sorted addresses at which functions are
+ * known to begin. Returns false, and adds nothing, if this is only padding.
+ */
+bool code_flow_add(struct code_flow *flow, u64 address, struct bytes code,
+		   const range_list *entries);
+/* `process_entry` is where the kernel starts the program. */
+void code_flow_solve(struct code_flow *flow, u64 process_entry);
+
+/* For a range that was added: its rules, and the functions found in it, which are appended. */
+void code_flow_rules(const struct code_flow *flow, struct address_range range, rule_visitor *visit,
+		     void *context);
+void code_flow_functions(const struct code_flow *flow, struct address_range range,
+			 range_list *functions);

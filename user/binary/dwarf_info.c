@@ -1,0 +1,319 @@
+#include "binary/dwarf_info.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <signal.h>
+#include <sys/mman.h>
+
+#include "base/interner.h"
+#include "base/text.h"
+
+#define MAX_UNPACKED_SIZE (2048 * MIB)
+#define MAX_SCOPE_DEPTH 256
+#define MAX_RANGES (16 * MIB) /* in one index; lists of ranges can be shared, and so multiply */
+
+struct die_range {
+	u64 start, end;
+	Dwarf_Die die;
+};
+
+typedef VEC(struct die_range) die_index;
+
+struct dwarf_handle {
+	Elf *elf;
+	Dwarf *dwarf;
+};
+
+/*
+ * libdw finds a unit through .debug_aranges, which clang leaves out, and a function by scanning
+ * its unit each time. So both are indexed here.
+ */
+struct dwarf_info {
+	struct dwarf_handle own, shared;
+	struct elf_file *shared_file;
+	die_index units;
+	struct map functions; /* a die_index for each unit read so far, by its offset */
+	struct interner paths;
+};
+
+/* DWARF can take gigabytes, so it is mapped. If its owner cuts the file short, we read zeros. */
+static void replace_lost_page(int signal_number, siginfo_t *info, void *context)
+{
+	uintptr_t page = (uintptr_t)info->si_addr & -(uintptr_t)getpagesize();
+
+	if (info->si_code != BUS_ADRERR ||
+	    mmap((void *)page, getpagesize(), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+		 -1, 0) == MAP_FAILED) {
+		signal(signal_number, SIG_DFL);
+		raise(signal_number);
+	}
+}
+
+bool has_dwarf(const struct elf_file *file)
+{
+	return file &&
+	       (elf_file_section(file, ".debug_info") || elf_file_section(file, ".zdebug_info"));
+}
+
+/* Where variables live and what macros say: large, often compressed, and of no use here. */
+static bool is_unneeded(const char *name)
+{
+	return starts_with(name, ".debug_loc") || starts_with(name, ".debug_mac") ||
+	       starts_with(name, ".debug_pub") || starts_with(name, ".debug_gnu_pub") ||
+	       !strcmp(name, ".debug_frame") || !strcmp(name, ".debug_aranges");
+}
+
+/* libdw unpacks every section that it knows as it opens the file, so hide or refuse them first. */
+static bool prepare_sections(Elf *elf, const struct elf_file *file)
+{
+	u64 unpacked = 0;
+
+	for (size_t i = 0; i < file->sections.count; i++) {
+		const char *name = file->sections.items[i].name;
+		Elf_Scn *section = elf_getscn(elf, i);
+		GElf_Chdr compression;
+		GElf_Shdr header;
+
+		if (!gelf_getshdr(section, &header))
+			return false;
+		if (is_unneeded(name)) {
+			header.sh_type = SHT_NOBITS;
+			gelf_update_shdr(section, &header);
+		} else if (header.sh_flags & SHF_COMPRESSED &&
+			   gelf_getchdr(section, &compression)) {
+			unpacked = add_saturating(unpacked, compression.ch_size);
+		} else if (starts_with(name, ".zdebug")) {
+			const Elf_Data *raw = elf_rawdata(section, NULL);
+			struct bytes start = raw && raw->d_buf ? bytes_of(raw->d_buf, raw->d_size)
+							       : (struct bytes){0};
+
+			unpacked = add_saturating(unpacked,
+						  __builtin_bswap64(bytes_uint_at(start, 4, 8)));
+		}
+	}
+	return unpacked <= MAX_UNPACKED_SIZE;
+}
+
+static bool open_handle(struct dwarf_handle *handle, const struct elf_file *file)
+{
+	struct sigaction action = {.sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO};
+
+	sigaction(SIGBUS, &action, NULL);
+	handle->elf = file->fd >= 0 ? elf_begin(file->fd, ELF_C_READ_MMAP_PRIVATE, NULL) : NULL;
+	if (handle->elf && prepare_sections(handle->elf, file))
+		handle->dwarf = dwarf_begin_elf(handle->elf, DWARF_C_READ, NULL);
+	return handle->dwarf;
+}
+
+static void index_die(die_index *index, Dwarf_Die *die)
+{
+	Dwarf_Addr base, start, end;
+
+	/* Linkers leave the functions that they dropped at address 0 or 1. */
+	for (ptrdiff_t at = 0;
+	     index->count < MAX_RANGES && (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+		if (start > 1 && start < end)
+			vec_push(index, {start, end, *die});
+}
+
+static Dwarf_Die *find_die(const die_index *index, u64 address)
+{
+	size_t before = vec_count_at_most(index, address);
+
+	return before && address < index->items[before - 1].end ? &index->items[before - 1].die
+								: NULL;
+}
+
+/* Left alone, libdw would open whatever path the file names, even a device or a pipe. */
+static bool attach_shared_part(struct dwarf_info *info, const struct elf_file *file,
+			       const struct debug_search *search)
+{
+	if (!elf_file_section(file, ".gnu_debugaltlink"))
+		return !elf_file_section(file, ".zgnu_debugaltlink");
+	info->shared_file = find_shared_debug_file(file, search);
+	if (!info->shared_file || elf_file_section(info->shared_file, ".gnu_debugaltlink") ||
+	    !open_handle(&info->shared, info->shared_file))
+		return false;
+	dwarf_setalt(info->own.dwarf, info->shared.dwarf);
+	return true;
+}
+
+struct dwarf_info *dwarf_info_create(const struct elf_file *file, const struct debug_search *search)
+{
+	struct dwarf_info *info = NEW(struct dwarf_info);
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die die;
+
+	if (!open_handle(&info->own, file) || !attach_shared_part(info, file, search)) {
+		dwarf_info_destroy(info);
+		return NULL;
+	}
+	while (!dwarf_get_units(info->own.dwarf, unit, &unit, NULL, NULL, &die, NULL))
+		if (die.addr)
+			index_die(&info->units, &die);
+	vec_sort(&info->units, compare_leading_u64);
+	return info;
+}
+
+void dwarf_info_destroy(struct dwarf_info *info)
+{
+	if (!info)
+		return;
+	map_for_each(slot, &info->functions) {
+		die_index *functions = map_slot_pointer(slot);
+
+		vec_deinit(functions);
+		free(functions);
+	}
+	map_deinit(&info->functions);
+	vec_deinit(&info->units);
+	interner_deinit(&info->paths);
+	dwarf_end(info->own.dwarf);
+	dwarf_end(info->shared.dwarf);
+	elf_end(info->own.elf);
+	elf_end(info->shared.elf);
+	elf_file_destroy(info->shared_file);
+	free(info);
+}
+
+#define for_each_child(child, parent)                            \
+	for (int status_ = dwarf_child(parent, child); !status_; \
+	     status_ = dwarf_siblingof(child, child))
+
+/* Code can be defined in a namespace, in a class, or in a class that is local to a function. */
+static void index_functions(die_index *index, Dwarf_Die *scope, int depth)
+{
+	Dwarf_Die child;
+
+	for_each_child(&child, scope) {
+		switch (dwarf_tag(&child)) {
+		case DW_TAG_subprogram:
+			index_die(index, &child);
+			__attribute__((fallthrough));
+		case DW_TAG_namespace:
+		case DW_TAG_module:
+		case DW_TAG_class_type:
+		case DW_TAG_structure_type:
+		case DW_TAG_union_type:
+		case DW_TAG_lexical_block:
+			if (depth < MAX_SCOPE_DEPTH)
+				index_functions(index, &child, depth + 1);
+			break;
+		default:
+			break;
+		}
+	}
+}
+
+static const die_index *functions_of(struct dwarf_info *info, Dwarf_Die *unit)
+{
+	die_index *functions = map_get_pointer(&info->functions, dwarf_dieoffset(unit));
+
+	if (!functions) {
+		functions = NEW(die_index);
+		index_functions(functions, unit, 0);
+		vec_sort(functions, compare_leading_u64);
+		map_put_pointer(&info->functions, dwarf_dieoffset(unit), functions);
+	}
+	return functions;
+}
+
+/* The mangled name is preferred, as only it holds the namespaces. */
+static const char *function_name(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	const char *linkage = dwarf_formstring(
+		dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute)
+			?: dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute));
+
+	if (linkage && (starts_with(linkage, "_Z") || starts_with(linkage, "_R")))
+		return linkage;
+	return dwarf_diename(die) ?: linkage;
+}
+
+static u64 number_of(Dwarf_Die *die, unsigned name, u64 otherwise)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word value;
+
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) ? otherwise : value;
+}
+
+/* Only an absolute directory is worth adding: distributions replace theirs with a relative one. */
+static const char *full_path(struct dwarf_info *info, Dwarf_Die *unit, const char *file)
+{
+	Dwarf_Attribute attribute;
+	const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+
+	if (!file || *file == '/' || !directory || *directory != '/')
+		return file;
+
+	auto_free char *path =
+		xasprintf("%s/%s", directory, file + (starts_with(file, "./") ? 2 : 0));
+
+	return interner_data(&info->paths, interner_add(&info->paths, path, strlen(path)));
+}
+
+/* Finds the inlined call directly within `scope` that holds the address, through any blocks. */
+static bool find_inlined_call(Dwarf_Die *scope, u64 address, Dwarf_Die *call, int depth)
+{
+	Dwarf_Die child;
+
+	for_each_child(&child, scope) {
+		int tag = dwarf_tag(&child);
+
+		if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&child, address) > 0) {
+			*call = child;
+			return true;
+		}
+		if (tag != DW_TAG_lexical_block || depth == MAX_SCOPE_DEPTH)
+			continue;
+
+		bool has_range =
+			dwarf_hasattr(&child, DW_AT_low_pc) || dwarf_hasattr(&child, DW_AT_ranges);
+
+		if ((!has_range || dwarf_haspc(&child, address) > 0) &&
+		    find_inlined_call(&child, address, call, depth + 1))
+			return true;
+	}
+	return false;
+}
+
+bool dwarf_info_locate(struct dwarf_info *info, u64 address, struct source_frames *found)
+{
+	Dwarf_Die *unit = find_die(&info->units, address);
+
+	if (!unit)
+		return false;
+
+	Dwarf_Die *function = find_die(functions_of(info, unit), address);
+	Dwarf_Die scopes[MAX_INLINE_DEPTH];
+	size_t depth = 0;
+
+	if (function)
+		for (scopes[depth++] = *function;
+		     depth < MAX_INLINE_DEPTH &&
+		     find_inlined_call(&scopes[depth - 1], address, &scopes[depth], 0);)
+			depth++;
+
+	Dwarf_Line *row = dwarf_getsrc_die(unit, address);
+	const char *file = dwarf_linesrc(row, NULL, NULL);
+	Dwarf_Files *files = NULL;
+	int line = 0;
+
+	dwarf_lineno(row, &line);
+	dwarf_getsrcfiles(unit, &files, NULL);
+	found->count = 0;
+	/* An inlined call says where it was called from, which is its caller's position. */
+	for (; depth > 1; depth--) {
+		Dwarf_Die *call = &scopes[depth - 1];
+
+		found->frames[found->count++] = (struct source_frame){
+			function_name(call), full_path(info, unit, file), line};
+		file = dwarf_filesrc(files, number_of(call, DW_AT_call_file, SIZE_MAX), NULL, NULL);
+		line = (int)number_of(call, DW_AT_call_line, 0);
+	}
+	found->frames[found->count++] = (struct source_frame){
+		function ? function_name(function) : NULL, full_path(info, unit, file), line};
+	return true;
+}

@@ -1,0 +1,224 @@
+#include "binary/elf_file.h"
+
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/text.h"
+
+#define MAX_SEGMENTS 256
+#define MAX_NOTES_SIZE (64 * KIB)
+#define MAX_BUILD_ID_SIZE 64
+
+static void read_build_id(struct elf_file *file, u64 offset, u64 size, u64 alignment)
+{
+	if (file->build_id || size > MAX_NOTES_SIZE)
+		return;
+
+	Elf_Data *notes = elf_getdata_rawchunk(file->elf, (i64)offset, size,
+					       alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+	size_t name_at, id_at;
+	GElf_Nhdr note;
+
+	for (size_t at = 0; notes && (at = gelf_getnote(notes, at, &note, &name_at, &id_at));) {
+		struct bytes all = bytes_of(notes->d_buf, notes->d_size);
+		struct buffer hex = {0};
+
+		if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz > MAX_BUILD_ID_SIZE ||
+		    !bytes_start_with(bytes_slice(all, name_at, note.n_namesz), "GNU", 4))
+			continue;
+		text_append_hex(&hex, bytes_slice(all, id_at, note.n_descsz));
+		file->build_id = buffer_string(&hex);
+		return;
+	}
+}
+
+static void read_segments(struct elf_file *file)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(file->elf, i, &header); i++) {
+		u64 in_file =
+			min_u64(header.p_filesz, file->size - min_u64(header.p_offset, file->size));
+
+		if (header.p_type == PT_LOAD && header.p_vaddr < INT64_MAX)
+			vec_push(&file->segments,
+				 {header.p_vaddr, in_file, header.p_offset, header.p_flags & PF_X});
+		else if (header.p_type == PT_GNU_EH_FRAME)
+			file->eh_frame_header = header.p_vaddr;
+		else if (header.p_type == PT_NOTE)
+			read_build_id(file, header.p_offset, in_file, header.p_align);
+	}
+}
+
+static void read_sections(struct elf_file *file)
+{
+	size_t count = 0, names = 0;
+	GElf_Shdr header;
+
+	if (elf_getshdrnum(file->elf, &count) || elf_getshdrstrndx(file->elf, &names) ||
+	    !gelf_getshdr(elf_getscn(file->elf, names), &header) ||
+	    header.sh_size > MAX_SECTION_SIZE || header.sh_flags & SHF_COMPRESSED)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		Elf_Scn *handle = elf_getscn(file->elf, i);
+
+		if (!gelf_getshdr(handle, &header))
+			return;
+		vec_push(&file->sections,
+			 {elf_strptr(file->elf, names, header.sh_name) ?: "", header, handle});
+		if (header.sh_type == SHT_NOTE)
+			read_build_id(file, header.sh_offset, header.sh_size, header.sh_addralign);
+	}
+}
+
+/* libelf allocates for all headers at once, and the extended forms can claim billions. */
+static bool has_plain_header(struct bytes start)
+{
+	bool is_64_bit = bytes_uint_at(start, EI_CLASS, 1) == ELFCLASS64;
+
+#define FIELD(name, size)                                                                         \
+	bytes_uint_at(start, is_64_bit ? offsetof(Elf64_Ehdr, name) : offsetof(Elf32_Ehdr, name), \
+		      size)
+	return bytes_start_with(start, ELFMAG, SELFMAG) &&
+	       bytes_uint_at(start, EI_DATA, 1) == ELFDATA2LSB && FIELD(e_phnum, 2) != PN_XNUM &&
+	       (FIELD(e_shnum, 2) || !FIELD(e_shoff, is_64_bit ? 8 : 4));
+#undef FIELD
+}
+
+static struct elf_file *finish_creating(struct elf_file *file)
+{
+	GElf_Ehdr header;
+
+	if (!file->elf || !gelf_getehdr(file->elf, &header)) {
+		elf_file_destroy(file);
+		return NULL;
+	}
+	file->entry = header.e_entry;
+	file->is_x86_64 = header.e_machine == EM_X86_64 && header.e_ident[EI_CLASS] == ELFCLASS64;
+	read_sections(file);
+	read_segments(file);
+	if (!file->build_id)
+		file->build_id = xstrdup("");
+	return file;
+}
+
+struct elf_file *elf_file_create(int fd)
+{
+	struct elf_file *file = NEW(struct elf_file);
+	struct stat status;
+	Elf64_Ehdr header;
+
+	elf_version(EV_CURRENT);
+	file->fd = fd;
+	if (fd >= 0 && !fstat(fd, &status) && read_all_at(fd, &header, sizeof(header), 0) &&
+	    has_plain_header(bytes_of(&header, sizeof(header)))) {
+		file->size = status.st_size;
+		file->elf = elf_begin(fd, ELF_C_READ, NULL);
+	}
+	return finish_creating(file);
+}
+
+struct elf_file *elf_file_from_memory(struct buffer *image)
+{
+	struct elf_file *file = NEW(struct elf_file);
+
+	elf_version(EV_CURRENT);
+	*file = (struct elf_file){.fd = -1, .image = image->data, .size = image->size};
+	if (has_plain_header(buffer_bytes(image)))
+		file->elf = elf_memory(file->image, file->size);
+	*image = (struct buffer){0};
+	return finish_creating(file);
+}
+
+void elf_file_destroy(struct elf_file *file)
+{
+	if (!file)
+		return;
+	elf_end(file->elf);
+	cleanup_fd(&file->fd);
+	vec_deinit(&file->segments);
+	vec_deinit(&file->sections);
+	free(file->build_id);
+	free(file->image);
+	free(file);
+}
+
+const struct elf_section *elf_file_section(const struct elf_file *file, const char *name)
+{
+	vec_for_each(section, &file->sections)
+		if (section->header.sh_type != SHT_NOBITS && !strcmp(section->name, name))
+			return section;
+	return NULL;
+}
+
+struct bytes elf_section_bytes(const struct elf_section *section)
+{
+	GElf_Shdr header;
+	GElf_Chdr compression;
+
+	/* Decompressing changes the header, so ask for the current one. */
+	if (!section || !gelf_getshdr(section->handle, &header) ||
+	    header.sh_size > MAX_SECTION_SIZE)
+		return (struct bytes){0};
+	if (header.sh_flags & SHF_COMPRESSED &&
+	    (!gelf_getchdr(section->handle, &compression) ||
+	     compression.ch_size > MAX_SECTION_SIZE || elf_compress(section->handle, 0, 0) < 0))
+		return (struct bytes){0};
+
+	const Elf_Data *data = elf_getdata(section->handle, NULL);
+
+	return data && data->d_buf ? bytes_of(data->d_buf, data->d_size) : (struct bytes){0};
+}
+
+struct bytes elf_file_read(const struct elf_file *file, u64 address, u64 size,
+			   struct buffer *storage)
+{
+	storage->size = 0;
+	vec_for_each(segment, &file->segments) {
+		u64 within = address - segment->address;
+
+		if (within >= segment->size)
+			continue;
+		size = min_u64(min_u64(size, segment->size - within), MAX_SECTION_SIZE);
+		if (file->image)
+			buffer_append(storage, (const u8 *)file->image + segment->offset + within,
+				      size);
+		else if (read_all_at(file->fd, buffer_reserve(storage, size), size,
+				     segment->offset + within))
+			storage->size = size;
+		break;
+	}
+	return buffer_bytes(storage);
+}
+
+void elf_file_relocations(const struct elf_file *file, relocation_visitor *visit, void *context)
+{
+	const struct elf_section *tables[] = {
+		elf_file_section(file, ".rela.dyn") ?: elf_file_section(file, ".rela"),
+		elf_file_section(file, ".rela.plt"),
+	};
+	struct bytes symbols = elf_section_bytes(elf_file_section(file, ".dynsym"));
+	struct bytes names = elf_section_bytes(elf_file_section(file, ".dynstr"));
+	auto_buffer struct buffer storage = {0};
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables) && file->is_x86_64; i++) {
+		if (!tables[i])
+			continue;
+
+		/* These can be large and are needed once, so they are not left in libelf's care. */
+		struct bytes in = elf_file_read(file, tables[i]->header.sh_addr,
+						tables[i]->header.sh_size, &storage);
+		GElf_Rela relocation;
+
+		while (in.size >= sizeof(relocation)) {
+			memcpy(&relocation, bytes_take(&in, sizeof(relocation)).data,
+			       sizeof(relocation));
+
+			u64 name = bytes_uint_at(symbols,
+						 GELF_R_SYM(relocation.r_info) * sizeof(Elf64_Sym),
+						 sizeof(Elf64_Word));
+
+			visit(context, &relocation, bytes_string_at(names, name));
+		}
+	}
+}

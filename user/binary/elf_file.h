@@ -1,0 +1,55 @@
+/*
+ * An ELF file that anyone may have written, and may still change. Its contents are read, not
+ * mapped, so what has been checked stays as it was. Addresses are the file's own virtual ones.
+ */
+#pragma once
+
+#include <gelf.h>
+
+#include "base/buffer.h"
+
+#define MAX_SECTION_SIZE (512 * MIB) /* a larger one is treated as missing */
+
+struct elf_segment {
+	u64 address;
+	u64 size; /* of the part that is in the file */
+	u64 offset;
+	bool is_code;
+};
+
+struct elf_section {
+	const char *name;
+	GElf_Shdr header;
+	Elf_Scn *handle;
+};
+
+struct elf_file {
+	Elf *elf;
+	int fd;	     /* -1 if it is in memory */
+	void *image; /* if it is in memory */
+	u64 size;
+	u64 entry;
+	u64 eh_frame_header; /* its address, or 0 */
+	bool is_x86_64;
+	VEC(struct elf_segment) segments; /* the loaded ones */
+	VEC(struct elf_section) sections; /* by index */
+	char *build_id;			  /* in hex; "" if there is none */
+};
+
+/* Both take over what they are given, and return NULL if it is not ELF. */
+struct elf_file *elf_file_create(int fd);
+struct elf_file *elf_file_from_memory(struct buffer *image);
+void elf_file_destroy(struct elf_file *file);
+
+/* NULL if it is missing, or has no contents in this file. */
+const struct elf_section *elf_file_section(const struct elf_file *file, const char *name);
+/* Decompressed, and kept until the file is destroyed. Empty if `section` is NULL or unreadable. */
+struct bytes elf_section_bytes(const struct elf_section *section);
+
+/* Reads loaded contents into `storage`: `size` bytes, or fewer where the segment ends. */
+struct bytes elf_file_read(const struct elf_file *file, u64 address, u64 size,
+			   struct buffer *storage);
+
+typedef void relocation_visitor(void *context, const GElf_Rela *relocation, const char *symbol);
+/* The relocations that the loader applies. `symbol` is "" for those without one. */
+void elf_file_relocations(const struct elf_file *file, relocation_visitor *visit, void *context);

@@ -1,0 +1,392 @@
+#include "binary/go_table.h"
+
+#include "base/text.h"
+
+#define MAGIC_GO_1_18 0xfffffff0
+#define MAGIC_GO_1_20 0xfffffff1
+/* After the magic: two zeros, the smallest instruction's size and a pointer's. */
+#define HEADER_TAIL UINT64_C(0x08010000)
+
+/* Words of the header. */
+enum {
+	HEADER_COUNT = 1,
+	HEADER_NAMES = 4,
+	HEADER_UNITS,
+	HEADER_FILES,
+	HEADER_VALUES,
+	HEADER_FUNCTIONS
+};
+/* Words of runtime.moduledata. */
+enum {
+	MODULE_TABLE,
+	MODULE_NAMES,
+	MODULE_TEXT = 22,
+	MODULE_GOFUNC_1_18 = 38,
+	MODULE_GOFUNC_1_20 = 40,
+	MODULE_WORDS = 56
+};
+
+#define FLAG_TOP_FRAME 1
+#define FLAG_WRITES_SP 2
+#define PCDATA_INLINE_INDEX 2
+#define FUNCDATA_INLINE_TREE 3
+
+struct go_table {
+	const struct elf_file *file;
+	bool is_1_18; /* or 1.19; else 1.20 and later */
+	size_t count;
+	u64 text;   /* what the functions' addresses count from */
+	u64 gofunc; /* what their data counts from */
+	struct bytes names, units, files, values, functions;
+};
+
+struct function {
+	u64 entry, end;
+	const char *name;
+	u32 sp_values, file_values, line_values, inline_values; /* offsets; 0 for none */
+	u32 unit;
+	u32 inline_tree; /* UINT32_MAX for none */
+	u8 flags;
+};
+
+static u64 word(struct bytes in, size_t index)
+{
+	return bytes_uint_at(in, index * sizeof(u64), sizeof(u64));
+}
+
+static bool is_header(struct bytes in)
+{
+	u64 first = word(in, 0);
+
+	return first >> 32 == HEADER_TAIL &&
+	       ((u32)first == MAGIC_GO_1_18 || (u32)first == MAGIC_GO_1_20);
+}
+
+/* An external linker may have merged the table into another section. */
+static struct bytes find_table(const struct elf_file *file, u64 *address)
+{
+	static const char *const names[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		const struct elf_section *section = elf_file_section(file, names[i]);
+		struct bytes all = elf_section_bytes(section);
+
+		for (struct bytes in = all; section && in.size; bytes_take(&in, sizeof(u64))) {
+			*address = section->header.sh_addr + (in.data - all.data);
+			if (is_header(in) && word(in, HEADER_FUNCTIONS) < in.size)
+				return in;
+		}
+	}
+	return (struct bytes){0};
+}
+
+struct loaded_data {
+	u64 address;
+	struct buffer contents;
+};
+
+/* Some linkers leave the pointers of position-independent code to the loader. */
+static void relocate(void *context, const GElf_Rela *relocation, const char *symbol)
+{
+	const struct loaded_data *data = context;
+	u64 at = relocation->r_offset - data->address;
+
+	if (GELF_R_TYPE(relocation->r_info) == R_X86_64_RELATIVE && at < data->contents.size &&
+	    data->contents.size - at >= sizeof(u64))
+		memcpy(data->contents.data + at, &relocation->r_addend, sizeof(u64));
+}
+
+static u64 find_gofunc(const struct go_table *table, struct bytes module,
+		       struct address_range extent)
+{
+	/* From Go 1.26 the data lies within the table, whose end is the next word. */
+	for (size_t i = MODULE_GOFUNC_1_20; i < MODULE_WORDS; i++)
+		if (word(module, i) > extent.start && word(module, i) < extent.end &&
+		    word(module, i + 1) == extent.end)
+			return word(module, i);
+	return word(module, table->is_1_18 ? MODULE_GOFUNC_1_18 : MODULE_GOFUNC_1_20);
+}
+
+/* The runtime's module data begins with pointers to the table and to its names. */
+static bool read_module(struct go_table *table, const char *section_name, struct bytes header,
+			u64 address)
+{
+	const struct elf_section *section = elf_file_section(table->file, section_name);
+
+	if (!section)
+		return false;
+
+	struct loaded_data data = {.address = section->header.sh_addr};
+	struct bytes in =
+		elf_file_read(table->file, data.address, section->header.sh_size, &data.contents);
+
+	elf_file_relocations(table->file, relocate, &data);
+	while (in.size && (word(in, MODULE_TABLE) != address ||
+			   word(in, MODULE_NAMES) != address + word(header, HEADER_NAMES)))
+		bytes_take(&in, sizeof(u64));
+	table->text = word(in, MODULE_TEXT);
+	table->gofunc =
+		find_gofunc(table, in, (struct address_range){address, address + header.size});
+	buffer_deinit(&data.contents);
+	return table->text && table->text < INT64_MAX;
+}
+
+struct go_table *go_table_create(const struct elf_file *file)
+{
+	if (!file->is_x86_64 ||
+	    (!elf_file_section(file, ".go.buildinfo") && !elf_file_section(file, ".gopclntab")))
+		return NULL;
+
+	u64 address = 0;
+	struct bytes header = find_table(file, &address);
+	struct go_table table = {
+		.file = file,
+		.is_1_18 = (u32)word(header, 0) == MAGIC_GO_1_18,
+		.count = word(header, HEADER_COUNT),
+		.names = bytes_from(header, word(header, HEADER_NAMES)),
+		.units = bytes_from(header, word(header, HEADER_UNITS)),
+		.files = bytes_from(header, word(header, HEADER_FILES)),
+		.values = bytes_from(header, word(header, HEADER_VALUES)),
+		.functions = bytes_from(header, word(header, HEADER_FUNCTIONS)),
+	};
+
+	if (!table.count || table.count >= table.functions.size / sizeof(u64) ||
+	    (!read_module(&table, ".go.module", header, address) &&
+	     !read_module(&table, ".noptrdata", header, address)))
+		return NULL;
+	return memcpy(NEW(struct go_table), &table, sizeof(table));
+}
+
+void go_table_destroy(struct go_table *table)
+{
+	free(table);
+}
+
+size_t go_table_count(const struct go_table *table)
+{
+	return table->count;
+}
+
+/* The index pairs each function's address with the offset of its record, and has one more address.
+ */
+static u64 entry_of(const struct go_table *table, size_t index)
+{
+	return table->text + (u32)word(table->functions, index);
+}
+
+static struct function read_function(const struct go_table *table, size_t index)
+{
+	struct bytes in = bytes_from(table->functions, word(table->functions, index) >> 32);
+	struct function function = {.entry = entry_of(table, index),
+				    .end = entry_of(table, index + 1)};
+
+	bytes_u32(&in); /* the address again */
+	function.name = bytes_string_at(table->names, bytes_u32(&in));
+	bytes_u64(&in); /* the size of its arguments, and where it runs deferred calls */
+	function.sp_values = bytes_u32(&in);
+	function.file_values = bytes_u32(&in);
+	function.line_values = bytes_u32(&in);
+
+	u64 pcdata_count = bytes_u32(&in);
+
+	function.unit = bytes_u32(&in);
+	bytes_take(&in, table->is_1_18 ? 1 : 5); /* its first line, and its special ID */
+	function.flags = bytes_uint(&in, 2);
+
+	u8 funcdata_count = bytes_u8(&in);
+	struct bytes pcdata = bytes_take(&in, pcdata_count * sizeof(u32));
+
+	function.inline_values =
+		bytes_uint_at(pcdata, PCDATA_INLINE_INDEX * sizeof(u32), sizeof(u32));
+	function.inline_tree =
+		funcdata_count > FUNCDATA_INLINE_TREE
+			? bytes_uint_at(in, FUNCDATA_INLINE_TREE * sizeof(u32), sizeof(u32))
+			: UINT32_MAX;
+	return function;
+}
+
+/* Walks a list of values, each of which holds for a run of a function's code. */
+struct value_walk {
+	struct bytes in;
+	u64 start, end;
+	i32 value;
+	u64 function_end;
+};
+
+static struct value_walk walk_values(const struct go_table *table, const struct function *function,
+				     u32 offset)
+{
+	return (struct value_walk){
+		.in = offset ? bytes_from(table->values, offset) : (struct bytes){0},
+		.end = function->entry,
+		.value = -1,
+		.function_end = function->end,
+	};
+}
+
+static bool next_value(struct value_walk *walk)
+{
+	i64 change = bytes_zigzag(&walk->in);
+	u32 length = bytes_varint(&walk->in);
+
+	if ((!change && walk->start) || !length || walk->end >= walk->function_end)
+		return false;
+	walk->value = (i32)((u32)walk->value + (u32)change);
+	walk->start = walk->end;
+	walk->end += length;
+	return true;
+}
+
+static i32 value_at(const struct go_table *table, const struct function *function, u32 offset,
+		    u64 address)
+{
+	for (struct value_walk walk = walk_values(table, function, offset); next_value(&walk);)
+		if (address < walk.end)
+			return walk.value;
+	return -1;
+}
+
+struct address_range go_table_range(const struct go_table *table, size_t index)
+{
+	struct function function = read_function(table, index);
+
+	if (!function.sp_values || function.end < function.entry)
+		function.end = function.entry;
+	return (struct address_range){function.entry, function.end};
+}
+
+/* systemstack compares the goroutine with m.curg, an offset that differs between releases. */
+static u32 morestack_rule(const struct go_table *table)
+{
+	auto_buffer struct buffer storage = {0};
+
+	for (size_t i = 0; i < table->count; i++) {
+		struct function function = read_function(table, i);
+
+		if (strcmp(function.name, "runtime.systemstack") != 0)
+			continue;
+
+		struct bytes code = elf_file_read(table->file, function.entry, 256, &storage);
+
+		for (; code.size; bytes_take(&code, 1))
+			if (bytes_start_with(code, "\x48\x3b\x83", 3) || /* cmp N(%rbx), %rax */
+			    bytes_start_with(code, "\x48\x39\x83", 3))
+				return rule_if_it_fits(RULE_GO_MORESTACK,
+						       (i64)bytes_uint_at(code, 3, 4), 0);
+	}
+	return RULE_NONE;
+}
+
+static u32 rule_for_frame(const struct function *function, i32 frame_size)
+{
+	const char *name = function->name;
+
+	/* Once it has left its stack, only the frame pointer leads back. */
+	if (function->flags & FLAG_WRITES_SP && (frame_size || !starts_with(name, "runtime.clone")))
+		return FRAME_POINTER_RULE;
+
+	/* A signal handler makes it look as if the interrupted code had called these. */
+	bool interrupts =
+		!strcmp(name, "runtime.asyncPreempt") || !strcmp(name, "runtime.sigpanic");
+
+	/* The first thing in any frame is the caller's rbp. */
+	return rule_if_it_fits(interrupts ? RULE_SP_INTERRUPTED : RULE_SP, (i64)frame_size + 8,
+			       frame_size ? 16 : 0);
+}
+
+static void visit_frame_sizes(const struct go_table *table, const struct function *function,
+			      rule_visitor *visit, void *context)
+{
+	struct value_walk walk = walk_values(table, function, function->sp_values);
+	bool has_frame = false;
+
+	while (next_value(&walk))
+		has_frame |= walk.value > 0;
+	for (walk = walk_values(table, function, function->sp_values); next_value(&walk);)
+		visit(context, walk.start,
+		      has_frame && !walk.value ? rule_make(RULE_SP, 8, 0)
+					       : rule_for_frame(function, walk.value));
+}
+
+void go_table_rules(const struct go_table *table, size_t index, rule_visitor *visit, void *context)
+{
+	struct function function = read_function(table, index);
+	const char *name = function.name;
+	/* Go's own tracebacks stop at its signal handler, but the kernel's frame lies beyond. */
+	bool is_top = function.flags & FLAG_TOP_FRAME && strcmp(name, "runtime.sigtramp") != 0;
+
+	if (starts_with(name, "runtime.sigreturn"))
+		visit(context, function.entry - 1, RULE_SIGNAL);
+	else if (is_top || !strcmp(name, "runtime.mcall")) /* mcall starts the scheduler afresh */
+		visit(context, function.entry, RULE_ROOT);
+	else if (!strcmp(name, "runtime.morestack"))
+		visit(context, function.entry, morestack_rule(table));
+	else
+		visit_frame_sizes(table, &function, visit, context);
+}
+
+static struct source_frame frame_at(const struct go_table *table, const struct function *function,
+				    const char *name, u64 address)
+{
+	i32 file = value_at(table, function, function->file_values, address);
+	i32 line = value_at(table, function, function->line_values, address);
+	struct bytes entry =
+		bytes_from(table->units, ((u64)function->unit + (u32)file) * sizeof(u32));
+	u32 file_name = bytes_u32(&entry);
+
+	if (file < 0 || line < 0 || entry.failed)
+		return (struct source_frame){.name = name};
+	return (struct source_frame){name, bytes_string_at(table->files, file_name), line};
+}
+
+/* The call that was inlined at `*address`, which then becomes the address of the call itself. */
+static const char *leave_inlined_call(const struct go_table *table, const struct function *function,
+				      i32 index, u64 *address)
+{
+	auto_buffer struct buffer storage = {0};
+	size_t size = table->is_1_18 ? 20 : 16, name_at = table->is_1_18 ? 12 : 4;
+	struct bytes call = elf_file_read(
+		table->file, table->gofunc + function->inline_tree + index * size, size, &storage);
+	u64 name = bytes_uint_at(call, name_at, sizeof(u32));
+
+	*address = function->entry + bytes_uint_at(call, name_at + sizeof(u32), sizeof(u32));
+	/* Were gofunc wrong, this would hardly be the start of a name and a place in the function.
+	 */
+	if (call.size != size || *address >= function->end || name >= table->names.size ||
+	    (name && table->names.data[name - 1]))
+		return NULL;
+	return bytes_string_at(table->names, name);
+}
+
+bool go_table_locate(const struct go_table *table, u64 address, struct source_frames *found)
+{
+	size_t low = 0, high = table->count;
+
+	while (high - low > 1) {
+		size_t middle = low + (high - low) / 2;
+
+		*(entry_of(table, middle) <= address ? &low : &high) = middle;
+	}
+
+	struct function function = read_function(table, low);
+
+	if (address < function.entry || address >= function.end || !function.sp_values)
+		return false;
+	for (found->count = 0; found->count < MAX_INLINE_DEPTH - 1;) {
+		i32 index = value_at(table, &function, function.inline_values, address);
+		u64 inner = address;
+
+		if (index < 0 || function.inline_tree == UINT32_MAX)
+			break;
+
+		const char *name = leave_inlined_call(table, &function, index, &address);
+
+		if (!name) {
+			*found = (struct source_frames){1, {{.name = function.name}}};
+			return true;
+		}
+		found->frames[found->count++] = frame_at(table, &function, name, inner);
+	}
+	found->frames[found->count++] = frame_at(table, &function, function.name, address);
+	return true;
+}

@@ -1,0 +1,25 @@
+/*
+ * Go's own table of functions (pclntab), which stripping leaves in place. It gives names, lines,
+ * inlined calls and frame sizes. The layouts of Go 1.18 and later are understood.
+ */
+#pragma once
+
+#include "binary/elf_file.h"
+#include "binary/rules.h"
+#include "binary/source_frame.h"
+
+struct go_table;
+
+/* NULL if the file has none that we understand. The file must outlive the table. */
+struct go_table *go_table_create(const struct elf_file *file);
+void go_table_destroy(struct go_table *table);
+
+/* Functions are numbered in order of address. */
+size_t go_table_count(const struct go_table *table);
+/* Empty for a function of C or of the linker's making, which the table lists but does not describe.
+ */
+struct address_range go_table_range(const struct go_table *table, size_t index);
+void go_table_rules(const struct go_table *table, size_t index, rule_visitor *visit, void *context);
+
+/* False if the address is not in Go code. */
+bool go_table_locate(const struct go_table *table, u64 address, struct source_frames *found);

@@ -1,0 +1,42 @@
+/* What an x86-64 instruction does to control flow, to rsp and to rbp. */
+#pragma once
+
+#include "base/bytes.h"
+
+enum flow {
+	FLOW_NEXT,
+	FLOW_PADDING, /* a nop */
+	FLOW_CALL,
+	FLOW_BRANCH,
+	FLOW_JUMP,
+	FLOW_INDIRECT_JUMP,
+	FLOW_RETURN,
+	FLOW_TRAP, /* int3, ud2, hlt, or not an instruction */
+};
+
+enum stack_effect {
+	EFFECT_NONE,
+	EFFECT_GROW,	/* rsp -= amount */
+	EFFECT_LOSE_SP, /* rsp changes by an amount that is not constant */
+	EFFECT_PUSH_BP,
+	EFFECT_STORE_BP, /* to rsp + amount */
+	EFFECT_POP_BP,
+	EFFECT_BP_FROM_SP,
+	EFFECT_SP_FROM_BP, /* rsp = rbp + amount */
+	EFFECT_LEAVE,
+	EFFECT_CLEAR_BP,
+	EFFECT_CHANGE_BP,
+	EFFECT_SIGNAL_RETURN, /* begins the two instructions that call rt_sigreturn */
+};
+
+struct instruction {
+	u64 address;
+	u64 target; /* of a direct call or jump, or the address that a lea takes; else 0 */
+	i32 amount;
+	u8 size;
+	u8 flow;
+	u8 effect;
+};
+
+/* Consumes one instruction, or one byte if there is none. `code` must not be empty. */
+struct instruction decode_instruction(struct bytes *code, u64 address);

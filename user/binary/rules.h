@@ -1,0 +1,32 @@
+/* How the sources of unwind rules hand them over. */
+#pragma once
+
+#include "abi/unwind_rule.h"
+#include "base/vec.h"
+
+/* A rule holds from its address to the next one's. Addresses arrive in rising order. */
+typedef void rule_visitor(void *context, u64 address, u32 rule);
+
+struct address_range {
+	u64 start, end;
+};
+
+typedef VEC(struct address_range) range_list;
+
+/* The range of a sorted list that holds `address`, or NULL. */
+static inline const struct address_range *find_range(const range_list *ranges, u64 address)
+{
+	size_t before = vec_count_at_most(ranges, address);
+
+	return before && address < ranges->items[before - 1].end ? &ranges->items[before - 1]
+								 : NULL;
+}
+
+/* RULE_RICH if the figures do not fit. `bp_below_cfa` is in bytes, and 0 if rbp is unchanged. */
+static inline u32 rule_if_it_fits(enum rule_kind kind, i64 offset, i64 bp_below_cfa)
+{
+	if (offset < 0 || offset > RULE_MAX_OFFSET || offset % 8 || bp_below_cfa < 0 ||
+	    bp_below_cfa / 8 > RULE_MAX_BP_SLOT || bp_below_cfa % 8)
+		return RULE_RICH;
+	return rule_make(kind, offset, bp_below_cfa / 8);
+}

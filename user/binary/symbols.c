@@ -1,0 +1,121 @@
+#include "binary/symbols.h"
+
+#define MAX_NESTING 8 /* how many symbols to look back over, for one that encloses others */
+
+/* Of aliases, people know `malloc` better than `__libc_malloc` or `__GI___libc_malloc`. */
+static u32 rank_of(const GElf_Sym *symbol, const char *name)
+{
+	bool is_local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL;
+	const char *version = memchr(name, '@', strnlen(name, 0xff));
+
+	return (u32)!symbol->st_size << 24 | (u32)is_local << 20 |
+	       (u32)min_u64(strspn(name, "_"), 7) << 16 |
+	       (u32)(version && version[1] != '@') << 12 |
+	       (version ? (size_t)(version - name) : strnlen(name, 0xff));
+}
+
+static bool is_function(const struct elf_file *file, const GElf_Sym *symbol)
+{
+	u8 type = GELF_ST_TYPE(symbol->st_info);
+
+	if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= file->sections.count ||
+	    !(file->sections.items[symbol->st_shndx].header.sh_flags & SHF_EXECINSTR))
+		return false;
+	/* Without a type, a local symbol is as likely to be a label within a function. */
+	return type == STT_FUNC || type == STT_GNU_IFUNC ||
+	       (type == STT_NOTYPE &&
+		(symbol->st_size || GELF_ST_BIND(symbol->st_info) != STB_LOCAL));
+}
+
+static void add_table(struct symbols *symbols, const struct elf_file *file, const char *name)
+{
+	const struct elf_section *table = elf_file_section(file, name);
+
+	if (!elf_section_bytes(table).size || table->header.sh_link >= file->sections.count)
+		return;
+
+	struct bytes names = elf_section_bytes(&file->sections.items[table->header.sh_link]);
+	struct bytes hidden = !strcmp(name, ".dynsym")
+				      ? elf_section_bytes(elf_file_section(file, ".gnu.version"))
+				      : (struct bytes){0};
+	Elf_Data *data = elf_getdata(table->handle, NULL);
+	GElf_Sym symbol;
+
+	/* With a NUL at the end, no name needs measuring to be safe. */
+	if (!names.size || names.data[names.size - 1])
+		return;
+	for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+		if (!is_function(file, &symbol) || symbol.st_name >= names.size ||
+		    !names.data[symbol.st_name] || symbol.st_size > UINT32_MAX)
+			continue;
+
+		const char *text = (const char *)names.data + symbol.st_name;
+		/* Kept only for old programs, as `cfree` is for `free`. */
+		bool is_old_version =
+			bytes_uint_at(hidden, (u64)i * sizeof(u16), sizeof(u16)) >> 15;
+
+		vec_push(&symbols->sorted, {symbol.st_value, text, symbol.st_size,
+					    rank_of(&symbol, text) | is_old_version << 12});
+	}
+}
+
+void symbols_add_file(struct symbols *symbols, const struct elf_file *file)
+{
+	add_table(symbols, file, ".symtab");
+	add_table(symbols, file, ".dynsym");
+}
+
+void symbols_add_made(struct symbols *symbols, u64 address, u32 size, char *name)
+{
+	vec_push(&symbols->made_names, name);
+	vec_push(&symbols->sorted, {address, name, size, 0});
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+
+	return COMPARE(a->address, b->address)
+		       ?: COMPARE(a->rank, b->rank) ?: strncmp(a->name, b->name, 0xff);
+}
+
+void symbols_sort(struct symbols *symbols)
+{
+	size_t kept = 0;
+
+	vec_sort(&symbols->sorted, compare_symbols);
+	vec_for_each(symbol, &symbols->sorted)
+		if (!kept || symbols->sorted.items[kept - 1].address != symbol->address)
+			symbols->sorted.items[kept++] = *symbol;
+	symbols->sorted.count = kept;
+}
+
+void symbols_deinit(struct symbols *symbols)
+{
+	vec_for_each(name, &symbols->made_names)
+		free(*name);
+	vec_deinit(&symbols->made_names);
+	vec_deinit(&symbols->sorted);
+}
+
+const struct symbol *symbols_covering(const struct symbols *symbols, u64 address)
+{
+	size_t before = vec_count_at_most(&symbols->sorted, address);
+
+	for (size_t back = 1; back <= before && back <= MAX_NESTING; back++) {
+		const struct symbol *symbol = &symbols->sorted.items[before - back];
+
+		if (address - symbol->address < symbol->size)
+			return symbol;
+	}
+	return NULL;
+}
+
+const struct symbol *symbols_at(const struct symbols *symbols, u64 address)
+{
+	size_t before = vec_count_at_most(&symbols->sorted, address);
+
+	return before && symbols->sorted.items[before - 1].address == address
+		       ? &symbols->sorted.items[before - 1]
+		       : NULL;
+}

@@ -1,0 +1,30 @@
+/* The named functions of a binary, from any number of ELF files that describe it. */
+#pragma once
+
+#include "binary/elf_file.h"
+
+struct symbol {
+	u64 address;
+	const char *name; /* mangled */
+	u32 size;	  /* 0 if the file does not say, as is common in assembly */
+	u32 rank;	  /* among the names of one address, the lowest is used */
+};
+
+/* A zeroed one is empty. The files that were added must outlive it. */
+struct symbols {
+	VEC(struct symbol) sorted;
+	VEC(char *) made_names;
+};
+
+/* Its .symtab and .dynsym. */
+void symbols_add_file(struct symbols *symbols, const struct elf_file *file);
+/* Takes over the name. */
+void symbols_add_made(struct symbols *symbols, u64 address, u32 size, char *name);
+/* Call it after adding, and before finding. */
+void symbols_sort(struct symbols *symbols);
+void symbols_deinit(struct symbols *symbols);
+
+/* The symbol whose size covers `address`, or NULL. */
+const struct symbol *symbols_covering(const struct symbols *symbols, u64 address);
+/* The symbol that begins at `address`, or NULL. */
+const struct symbol *symbols_at(const struct symbols *symbols, u64 address);

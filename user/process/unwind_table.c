@@ -1,0 +1,315 @@
+#include "process/unwind_table.h"
+
+#include "abi/unwind_table.h"
+#include "binary/cfi_rules.h"
+#include "binary/code_flow.h"
+
+#define CODE_PAGE_SIZE 4096
+#define MAX_ROWS (32 * MIB)
+#define MAX_INFERRED_SIZE (8 * MIB) /* of code in one file; more is left to frame pointers */
+#define READ_AHEAD (256 * KIB)
+
+/* In the order of preference, for code that two of them cover. */
+enum origin { FROM_GO, FROM_EH_FRAME, FROM_DEBUG_FRAME, FROM_INSTRUCTIONS, FROM_NOWHERE };
+
+struct piece {
+	struct address_range range;
+	enum origin origin;
+	u32 index; /* among its origin's functions */
+};
+
+struct builder {
+	struct unwind_table *table;
+	const struct elf_file *file;
+	const struct go_table *go;
+	struct code_flow *flow;
+	VEC(struct piece) pieces;
+	range_list entries; /* of the functions that have symbols */
+	size_t inferred_size;
+	struct buffer window; /* of code: the gaps between functions are many and small */
+	u64 window_address;
+	VEC(u64) words;
+	size_t index_size;
+};
+
+struct table_view {
+	const struct unwind_table *table;
+};
+
+static __u64 table_word(const struct table_view *view, __u32 position)
+{
+	return position < view->table->word_count ? view->table->words[position] : 0;
+}
+
+static struct address_range code_extent(const struct elf_file *file)
+{
+	struct address_range code = {UINT64_MAX, 0};
+
+	vec_for_each(segment, &file->segments) {
+		if (!segment->is_code || !segment->size)
+			continue;
+		code.start = min_u64(code.start, segment->address & -(u64)CODE_PAGE_SIZE);
+		code.end = max_u64(code.end,
+				   align_up(segment->address + segment->size, CODE_PAGE_SIZE));
+	}
+	if (!file->is_x86_64 || code.end <= code.start || code.end - code.start > MAX_CODE_SIZE)
+		return (struct address_range){0};
+	return code;
+}
+
+static void add_piece(struct builder *builder, struct piece piece)
+{
+	struct address_range code = builder->table->code;
+
+	if (piece.range.start >= code.start && piece.range.start < piece.range.end &&
+	    piece.range.end <= code.end)
+		vec_push(&builder->pieces, piece);
+}
+
+static void add_cfi_pieces(struct builder *builder, const struct cfi *cfi, enum origin origin)
+{
+	vec_for_each(function, &cfi->functions)
+		add_piece(builder,
+			  (struct piece){{function->start, function->start + function->size},
+					 origin,
+					 function - cfi->functions.items});
+}
+
+static int compare_pieces(const void *left, const void *right)
+{
+	const struct piece *a = left, *b = right;
+
+	return COMPARE(a->range.start, b->range.start) ?: COMPARE(a->origin, b->origin);
+}
+
+static void sort_without_overlaps(struct builder *builder)
+{
+	size_t kept = 0;
+
+	vec_sort(&builder->pieces, compare_pieces);
+	vec_for_each(piece, &builder->pieces)
+		if (!kept || piece->range.start >= builder->pieces.items[kept - 1].range.end)
+			builder->pieces.items[kept++] = *piece;
+	builder->pieces.count = kept;
+}
+
+static struct bytes read_code(struct builder *builder, struct address_range range)
+{
+	u64 size = range.end - range.start;
+	struct bytes code = bytes_slice(buffer_bytes(&builder->window),
+					range.start - builder->window_address, size);
+
+	if (!code.failed)
+		return code;
+	builder->window_address = range.start;
+	return bytes_slice(elf_file_read(builder->file, range.start, max_u64(size, READ_AHEAD),
+					 &builder->window),
+			   0, size);
+}
+
+static void add_gap(struct builder *builder, struct address_range gap)
+{
+	if (gap.start >= gap.end)
+		return;
+	if (gap.end - gap.start > MAX_INFERRED_SIZE - builder->inferred_size) {
+		add_piece(builder, (struct piece){gap, FROM_NOWHERE, 0});
+	} else if (code_flow_add(builder->flow, gap.start, read_code(builder, gap),
+				 &builder->entries)) {
+		builder->inferred_size += gap.end - gap.start;
+		add_piece(builder, (struct piece){gap, FROM_INSTRUCTIONS, 0});
+	}
+}
+
+/* Sections say best what is code: a segment can hold constants too. */
+static void find_code_regions(const struct elf_file *file, range_list *regions)
+{
+	vec_for_each(section, &file->sections)
+		if (section->header.sh_flags & SHF_EXECINSTR)
+			vec_push(regions, {section->header.sh_addr,
+					   section->header.sh_addr + section->header.sh_size});
+	vec_for_each(segment, &file->segments)
+		if (segment->is_code && !file->sections.count)
+			vec_push(regions, {segment->address, segment->address + segment->size});
+	vec_sort(regions, compare_leading_u64);
+}
+
+static void add_gaps(struct builder *builder)
+{
+	size_t described = builder->pieces.count, next = 0;
+	u64 at = builder->table->code.start;
+	range_list regions = {0};
+
+	find_code_regions(builder->file, &regions);
+	vec_for_each(region, &regions) {
+		u64 end = min_u64(region->end, builder->table->code.end);
+
+		for (at = max_u64(at, region->start);
+		     next < described && builder->pieces.items[next].range.start < end; next++) {
+			struct address_range range = builder->pieces.items[next].range;
+
+			add_gap(builder, (struct address_range){at, range.start});
+			at = max_u64(at, range.end);
+		}
+		add_gap(builder, (struct address_range){at, end});
+		at = max_u64(at, end);
+	}
+	vec_deinit(&regions);
+}
+
+/* A later rule overrides any at or after its address, and one that changes nothing is dropped. */
+static void add_row(void *context, u64 address, u32 rule)
+{
+	struct builder *builder = context;
+	struct address_range code = builder->table->code;
+	u64 offset = address - code.start;
+
+	if (address < code.start || address >= code.end)
+		return;
+	while (builder->words.count > builder->index_size &&
+	       *vec_last(&builder->words) >> 32 >= offset)
+		builder->words.count--;
+	if (builder->words.count - builder->index_size >= MAX_ROWS)
+		rule = RULE_NONE;
+	if (builder->words.count == builder->index_size || (u32)*vec_last(&builder->words) != rule)
+		vec_push(&builder->words, offset << 32 | rule);
+}
+
+static void add_cfi_row(void *context, const struct cfi_row *row)
+{
+	cfi_row_rules(row, add_row, context);
+}
+
+static void add_cfi_rows(struct builder *builder, const struct cfi *cfi, const struct piece *piece)
+{
+	u64 end = cfi_visit_rows(cfi, &cfi->functions.items[piece->index], add_cfi_row, builder);
+
+	if (end < piece->range.end)
+		add_row(builder, end, RULE_NONE);
+}
+
+/* Padding is left with the rule before it, which nearly halves the table. */
+static void add_rows(struct builder *builder, const struct piece *piece)
+{
+	struct unwind_table *table = builder->table;
+
+	switch (piece->origin) {
+	case FROM_GO:
+		go_table_rules(builder->go, piece->index, add_row, builder);
+		break;
+	case FROM_EH_FRAME:
+		add_cfi_rows(builder, &table->eh_frame, piece);
+		break;
+	case FROM_DEBUG_FRAME:
+		add_cfi_rows(builder, &table->debug_frame, piece);
+		break;
+	case FROM_INSTRUCTIONS:
+		code_flow_rules(builder->flow, piece->range, add_row, builder);
+		code_flow_functions(builder->flow, piece->range, &table->functions);
+		return;
+	case FROM_NOWHERE:
+		add_row(builder, piece->range.start, GUESSED_RULE);
+		return;
+	}
+	vec_push(&table->functions, piece->range);
+}
+
+static void fill_index(u64 *words, size_t index_size, size_t count)
+{
+	size_t row = index_size;
+
+	for (u64 bucket = 0; bucket < index_size; bucket++) {
+		while (row + 1 < count && words[row + 1] >> 32 <= bucket << TABLE_BUCKET_BITS)
+			row++;
+
+		size_t first = row;
+
+		while (row + 1 < count && words[row + 1] >> 32 >> TABLE_BUCKET_BITS == bucket)
+			row++;
+		words[bucket] = pair_key(row - first, first);
+	}
+}
+
+static void fill_table(struct builder *builder)
+{
+	struct unwind_table *table = builder->table;
+
+	builder->index_size = (table->code.end - table->code.start) >> TABLE_BUCKET_BITS;
+	vec_reserve(&builder->words, builder->index_size);
+	builder->words.count = builder->index_size;
+	add_row(builder, table->code.start, RULE_NONE);
+	vec_for_each(piece, &builder->pieces)
+		add_rows(builder, piece);
+	if (builder->pieces.count)
+		add_row(builder, vec_last(&builder->pieces)->range.end, RULE_NONE);
+	fill_index(builder->words.items, builder->index_size, builder->words.count);
+	table->word_count = builder->words.count;
+	table->words = xreallocarray(builder->words.items, table->word_count, sizeof(u64));
+}
+
+void unwind_table_init(struct unwind_table *table, const struct elf_file *file,
+		       const struct go_table *go, const struct symbols *symbols)
+{
+	struct builder builder = {.table = table, .file = file, .go = go};
+
+	*table = (struct unwind_table){.code = code_extent(file)};
+	if (!table->code.end)
+		return;
+
+	cfi_init_eh_frame(&table->eh_frame, file);
+	/* Go's .debug_frame repeats its table, without the marks of first frames and stack
+	 * switches. */
+	if (!go)
+		cfi_init_debug_frame(&table->debug_frame, file);
+	for (size_t i = 0; go && i < go_table_count(go); i++)
+		add_piece(&builder, (struct piece){go_table_range(go, i), FROM_GO, i});
+	add_cfi_pieces(&builder, &table->eh_frame, FROM_EH_FRAME);
+	add_cfi_pieces(&builder, &table->debug_frame, FROM_DEBUG_FRAME);
+	sort_without_overlaps(&builder);
+
+	/* The cold part of a function has a symbol, but begins with the function's frame in place.
+	 */
+	vec_for_each(symbol, &symbols->sorted)
+		if (!memmem(symbol->name, strnlen(symbol->name, 4 * KIB), ".cold", strlen(".cold")))
+			vec_push(&builder.entries,
+				 {symbol->address, symbol->address + symbol->size});
+	builder.flow = code_flow_create();
+	add_gaps(&builder);
+	code_flow_solve(builder.flow, file->entry);
+	sort_without_overlaps(&builder);
+	fill_table(&builder);
+
+	code_flow_destroy(builder.flow);
+	buffer_deinit(&builder.window);
+	vec_deinit(&builder.entries);
+	vec_deinit(&builder.pieces);
+}
+
+void unwind_table_deinit(struct unwind_table *table)
+{
+	if (!table->words_are_borrowed)
+		free(table->words);
+	vec_deinit(&table->functions);
+	cfi_deinit(&table->eh_frame);
+	cfi_deinit(&table->debug_frame);
+}
+
+u32 unwind_table_rule(const struct unwind_table *table, u64 address)
+{
+	if (address < table->code.start || address >= table->code.end)
+		return RULE_NONE;
+	return table_find_rule(&(struct table_view){table}, address - table->code.start);
+}
+
+bool unwind_table_row(const struct unwind_table *table, u64 address, struct cfi_row *row)
+{
+	return cfi_find_row(&table->eh_frame, address, row) ||
+	       cfi_find_row(&table->debug_frame, address, row);
+}
+
+void unwind_table_move(struct unwind_table *table, u64 *destination)
+{
+	memcpy(destination, table->words, table->word_count * sizeof(u64));
+	free(table->words);
+	table->words = destination;
+	table->words_are_borrowed = true;
+}
