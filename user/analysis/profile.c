@@ -1,0 +1,28 @@
+#include "analysis/profile.h"
+
+void profile_add(struct profile *profile, struct profile_entry entry)
+{
+	u64 context = map_get(&profile->contexts, pair_key(entry.thread, entry.labels));
+
+	if (!context) {
+		context = profile->contexts.count + 1;
+		map_put(&profile->contexts, pair_key(entry.thread, entry.labels), context);
+	}
+
+	u64 found = map_get(&profile->by_key, pair_key(context, entry.stack));
+
+	if (found) {
+		weight_add(&profile->entries.items[found - 1].weight, entry.weight);
+	} else {
+		vec_push(&profile->entries, entry);
+		map_put(&profile->by_key, pair_key(context, entry.stack), profile->entries.count);
+	}
+	weight_add(&profile->total, entry.weight);
+}
+
+void profile_deinit(struct profile *profile)
+{
+	vec_deinit(&profile->entries);
+	map_deinit(&profile->contexts);
+	map_deinit(&profile->by_key);
+}

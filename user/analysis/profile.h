@@ -1,0 +1,33 @@
+/* Weights summed by thread, label set and stack. A zeroed one is empty. */
+#pragma once
+
+#include "base/map.h"
+#include "base/vec.h"
+
+struct weight {
+	u64 count;
+	u64 amount; /* for CPU time, in ns */
+};
+
+struct profile_entry {
+	u32 thread; /* an index in struct tasks */
+	u32 labels;
+	u32 stack;
+	struct weight weight;
+};
+
+struct profile {
+	VEC(struct profile_entry) entries;
+	struct weight total;
+	struct map contexts; /* numbers each (thread, labels), from 1 */
+	struct map by_key;   /* (context, stack) to the entry's index + 1 */
+};
+
+void profile_add(struct profile *profile, struct profile_entry entry);
+void profile_deinit(struct profile *profile);
+
+static inline void weight_add(struct weight *sum, struct weight more)
+{
+	sum->count = add_saturating(sum->count, more.count);
+	sum->amount = add_saturating(sum->amount, more.amount);
+}

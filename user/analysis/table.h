@@ -1,0 +1,51 @@
+/* The rows of one section of the summary, apart from how they are printed. */
+#pragma once
+
+#include "base/vec.h"
+
+#define MAX_COLUMNS 20
+
+enum column_type {
+	COLUMN_TEXT,
+	COLUMN_ID, /* a number that is a name, such as a PID or a line */
+	COLUMN_COUNT,
+	COLUMN_TIME,  /* in ns */
+	COLUMN_STACK, /* a node of the summary's call tree */
+};
+
+struct column {
+	const char *key;     /* in JSON and CSV */
+	const char *heading; /* NULL to leave it out of a terminal's table */
+	enum column_type type;
+};
+
+/* Text is not owned. A cell that cannot be known is NULL text, or UNKNOWN_NUMBER. */
+union cell {
+	const char *text;
+	u64 number;
+};
+
+#define UNKNOWN_NUMBER UINT64_MAX
+
+struct table {
+	const struct column *columns; /* ended by one without a key */
+	size_t width;
+	VEC(union cell) cells;
+};
+
+void table_init(struct table *table, const struct column *columns);
+void table_deinit(struct table *table);
+/* Returns the new row's cells, zeroed, which are valid until the next is added. */
+union cell *table_add_row(struct table *table);
+/* The largest first. Ties go by the other columns, so that the order is always the same. */
+void table_sort(struct table *table, size_t column);
+
+static inline size_t table_rows(const struct table *table)
+{
+	return table->cells.count / table->width;
+}
+
+static inline union cell *table_row(const struct table *table, size_t row)
+{
+	return &table->cells.items[row * table->width];
+}

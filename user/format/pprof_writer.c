@@ -1,0 +1,281 @@
+/*
+ * pprof's gzipped protocol buffer. Messages that follow one another merge into one, so the profile
+ * is written a few entries at a time and never stands whole in memory.
+ */
+#include <zlib.h>
+
+#include "format/export.h"
+#include "pprof.pb-c.h"
+
+#define GZIP_WINDOW (15 + 16)
+#define CHUNK_SIZE (64 * KIB)
+
+struct pprof_writer {
+	const struct results *results;
+	const struct catalog *catalog;
+	FILE *out;
+	z_stream gzip;
+	struct buffer packed;
+	struct interner strings;
+	struct interner locations;	      /* each is a run of frames, innermost first */
+	struct map mapping_ids, function_ids; /* numbered from 1 without gaps, as Parca requires */
+	struct map location_of_stack;	      /* to (ID, the stack that is left) */
+};
+
+static void compress_packed(struct pprof_writer *writer, int flush)
+{
+	u8 chunk[CHUNK_SIZE];
+
+	writer->gzip.next_in = writer->packed.data;
+	writer->gzip.avail_in = writer->packed.size;
+	do {
+		writer->gzip.next_out = chunk;
+		writer->gzip.avail_out = sizeof(chunk);
+		deflate(&writer->gzip, flush);
+		fwrite(chunk, 1, sizeof(chunk) - writer->gzip.avail_out, writer->out);
+	} while (!writer->gzip.avail_out);
+	writer->packed.size = 0;
+}
+
+static void emit(struct pprof_writer *writer, Pprof__Profile part)
+{
+	part.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor);
+
+	u8 *room = buffer_reserve(&writer->packed, pprof__profile__get_packed_size(&part));
+
+	writer->packed.size += pprof__profile__pack(&part, room);
+	if (writer->packed.size >= CHUNK_SIZE)
+		compress_packed(writer, Z_NO_FLUSH);
+}
+
+static i64 add_string(struct pprof_writer *writer, const char *text)
+{
+	size_t known = writer->strings.entries.count;
+	ProtobufCBinaryData entry = {strlen(text), (u8 *)text};
+	u32 id = interner_add(&writer->strings, text, entry.len);
+
+	if (id == known)
+		emit(writer, (Pprof__Profile){.n_string_table = 1, .string_table = &entry});
+	return id;
+}
+
+static i64 add_catalog_string(struct pprof_writer *writer, u32 id)
+{
+	return add_string(writer, catalog_string(writer->catalog, id));
+}
+
+static u64 add_mapping(struct pprof_writer *writer, u32 module_id)
+{
+	const struct module *module = catalog_module(writer->catalog, module_id);
+	Pprof__Mapping mapping = PPROF__MAPPING__INIT, *list = &mapping;
+
+	if (!module_id || map_get(&writer->mapping_ids, module_id))
+		return map_get(&writer->mapping_ids, module_id);
+	mapping.id = writer->mapping_ids.count + 1;
+	/* Addresses are the file's own, as if it were loaded at 0. */
+	mapping.memory_limit = UINT64_C(1) << 47;
+	mapping.filename = add_catalog_string(writer, module->path ?: module->name);
+	mapping.build_id = add_catalog_string(writer, module->build_id);
+	/* These keep pprof from looking for the binary, which may be another one by now. */
+	mapping.has_functions = mapping.has_filenames = true;
+	mapping.has_line_numbers = mapping.has_inline_frames = true;
+	map_put(&writer->mapping_ids, module_id, mapping.id);
+	emit(writer, (Pprof__Profile){.n_mapping = 1, .mapping = &list});
+	return mapping.id;
+}
+
+static u64 add_function(struct pprof_writer *writer, const struct frame *frame)
+{
+	Pprof__Function function = PPROF__FUNCTION__INIT, *list = &function;
+	u64 key = pair_key(frame->name, frame->file);
+
+	if (map_get(&writer->function_ids, key))
+		return map_get(&writer->function_ids, key);
+	function.id = writer->function_ids.count + 1;
+	/* Without a system name, pprof leaves the name as it is and does not demangle it again. */
+	function.name = add_string(writer, frame_name(writer->catalog, frame));
+	function.filename = add_catalog_string(writer, frame->file);
+	map_put(&writer->function_ids, key, function.id);
+	emit(writer, (Pprof__Profile){.n_function = 1, .function = &list});
+	return function.id;
+}
+
+static void emit_location(struct pprof_writer *writer, u64 id, const u32 *frames, size_t count)
+{
+	const struct frame *outermost = catalog_frame(writer->catalog, frames[count - 1]);
+	auto_free Pprof__Line *lines = xcalloc(count, sizeof(*lines));
+	auto_free Pprof__Line **line_list = xcalloc(count, sizeof(Pprof__Line *));
+	Pprof__Location location = PPROF__LOCATION__INIT, *list = &location;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct frame *frame = catalog_frame(writer->catalog, frames[i]);
+
+		pprof__line__init(line_list[i] = &lines[i]);
+		lines[i].function_id = add_function(writer, frame);
+		lines[i].line = frame->line;
+	}
+	location.id = id;
+	location.mapping_id = add_mapping(writer, outermost->module);
+	location.address = outermost->address;
+	location.n_line = count;
+	location.line = line_list;
+	emit(writer, (Pprof__Profile){.n_location = 1, .location = &list});
+}
+
+/* The location of a stack's innermost frame and of those it is inlined into, which are popped. */
+static u64 pop_location(struct pprof_writer *writer, u32 *stack)
+{
+	u64 known = map_get(&writer->location_of_stack, *stack);
+
+	if (!known) {
+		size_t count = 0, before = writer->locations.entries.count;
+		u32 frames[MAX_STACK_DEPTH], rest = *stack;
+
+		do {
+			frames[count++] = catalog_stack(writer->catalog, rest).frame;
+			rest = catalog_stack(writer->catalog, rest).caller;
+		} while (rest &&
+			 catalog_frame(writer->catalog, frames[count - 1])->flags & FRAME_INLINED);
+
+		u32 id = interner_add(&writer->locations, frames, count * sizeof(u32)) + 1;
+
+		if (id > before)
+			emit_location(writer, id, frames, count);
+		known = pair_key(id, rest);
+		map_put(&writer->location_of_stack, *stack, known);
+	}
+	*stack = (u32)known;
+	return known >> 32;
+}
+
+struct label_list {
+	size_t count;
+	Pprof__Label labels[MAX_LABELS + 3], *pointers[MAX_LABELS + 3];
+};
+
+static void add_label(struct label_list *list, i64 key, i64 text, i64 number)
+{
+	Pprof__Label *label = &list->labels[list->count];
+
+	if (!text && !number)
+		return;
+	pprof__label__init(label);
+	label->key = key;
+	label->str = text;
+	label->num = number;
+	list->pointers[list->count++] = label;
+}
+
+static void list_labels(struct pprof_writer *writer, const struct profile_entry *entry,
+			struct label_list *list)
+{
+	const struct tasks *tasks = &writer->results->tasks;
+	const struct task_process *process = tasks_process_of(tasks, entry->thread);
+	size_t count;
+	const struct label_pair *pairs = catalog_labels(writer->catalog, entry->labels, &count);
+
+	list->count = 0;
+	add_label(list, add_string(writer, "pid"), 0, process->pid);
+	add_label(list, add_string(writer, "comm"), add_catalog_string(writer, process->name), 0);
+	add_label(list, add_string(writer, "thread"),
+		  add_catalog_string(writer, tasks->threads.items[entry->thread].name), 0);
+	for (size_t i = 0; i < count; i++)
+		add_label(list, add_catalog_string(writer, pairs[i].key),
+			  add_catalog_string(writer, pairs[i].value), 0);
+}
+
+static void emit_sample(struct pprof_writer *writer, const struct profile_entry *entry)
+{
+	i64 values[] = {(i64)min_u64(entry->weight.count, INT64_MAX),
+			(i64)min_u64(entry->weight.amount, INT64_MAX)};
+	Pprof__Sample sample = PPROF__SAMPLE__INIT, *list = &sample;
+	u64 locations[MAX_STACK_DEPTH];
+	struct label_list labels;
+	u32 stack = entry->stack;
+
+	do
+		locations[sample.n_location_id++] = pop_location(writer, &stack);
+	while (stack);
+	list_labels(writer, entry, &labels);
+	sample.location_id = locations;
+	sample.n_value = ARRAY_SIZE(values);
+	sample.value = values;
+	sample.n_label = labels.count;
+	sample.label = labels.pointers;
+	emit(writer, (Pprof__Profile){.n_sample = 1, .sample = &list});
+}
+
+static Pprof__ValueType value_type(struct pprof_writer *writer, const char *type, const char *unit)
+{
+	Pprof__ValueType value = PPROF__VALUE_TYPE__INIT;
+
+	value.type = add_string(writer, type);
+	value.unit = add_string(writer, unit);
+	return value;
+}
+
+static void emit_run(struct pprof_writer *writer)
+{
+	const struct run *run = &writer->results->run;
+	Pprof__ValueType samples = value_type(writer, "samples", "count");
+	Pprof__ValueType cpu = value_type(writer, "cpu", "nanoseconds");
+	Pprof__ValueType *types[] = {&samples, &cpu};
+	u64 lost = results_lost(writer->results);
+	auto_free char *warning = xasprintf(
+		"Times are too low: %" PRIu64 " events were lost%s", lost,
+		run->truncated || run->damaged_batches ? ", and part of the recording" : "");
+	bool is_whole = !lost && !run->truncated && !run->damaged_batches;
+	i64 comment = is_whole ? 0 : add_string(writer, warning);
+
+	emit(writer,
+	     (Pprof__Profile){
+		     .n_sample_type = ARRAY_SIZE(types),
+		     .sample_type = types,
+		     .period_type = &cpu,
+		     .period = run->frequency_hz ? (i64)(NS_PER_SECOND / run->frequency_hz) : 0,
+		     .time_nanos = (i64)run->start_time,
+		     .duration_nanos = (i64)run_duration(run),
+		     .n_comment = !is_whole,
+		     .comment = &comment,
+	     });
+}
+
+/* pprof takes the first mapping to be the program. */
+static void add_program_mapping(struct pprof_writer *writer)
+{
+	for (u32 id = 1; id < writer->catalog->modules.entries.count; id++) {
+		const char *name =
+			catalog_string(writer->catalog, catalog_module(writer->catalog, id)->name);
+
+		if (*name != '[' && !strstr(name, ".so")) {
+			add_mapping(writer, id);
+			return;
+		}
+	}
+}
+
+bool write_pprof(const struct export_request *request, struct error *error)
+{
+	struct pprof_writer writer = {request->results, &request->results->catalog,
+				      output_file_stream(request->file)};
+
+	if (deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, 8,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		return error_set(error, "cannot start compressing %s",
+				 output_file_path(request->file));
+	add_string(&writer, "");
+	emit_run(&writer);
+	add_program_mapping(&writer);
+	vec_for_each(entry, &request->results->cpu.entries)
+		emit_sample(&writer, entry);
+	compress_packed(&writer, Z_FINISH);
+
+	deflateEnd(&writer.gzip);
+	buffer_deinit(&writer.packed);
+	interner_deinit(&writer.strings);
+	interner_deinit(&writer.locations);
+	map_deinit(&writer.mapping_ids);
+	map_deinit(&writer.function_ids);
+	map_deinit(&writer.location_of_stack);
+	return true;
+}

@@ -1,0 +1,136 @@
+#include "base/json.h"
+#include "base/units.h"
+#include "format/summary_formats.h"
+
+#define SUMMARY_VERSION 1
+
+static void text_or_null(struct json *json, const char *key, const char *text)
+{
+	json_string_member(json, key, *text ? text : NULL);
+}
+
+static void number_if_known(struct json *json, const char *key, u64 number, bool is_known)
+{
+	json_string(json, key);
+	if (is_known)
+		json_uint(json, number);
+	else
+		json_null(json);
+}
+
+static void write_quality(struct json *json, const struct results *results)
+{
+	const struct quality *quality = &results->quality;
+
+	json_uint_member(json, "unwound_in_bpf", quality->unwound_in_bpf);
+	json_uint_member(json, "late_events", quality->late);
+	json_uint_member(json, "damaged_batches", results->run.damaged_batches);
+
+	json_string(json, "incomplete_stacks");
+	json_begin_object(json);
+	for (enum stack_end end = 0; end < STACK_END_LIMIT; end++)
+		if (end != STACK_COMPLETE && quality->stack_ends[end])
+			json_uint_member(json, stack_end_name(end)->key, quality->stack_ends[end]);
+	json_end_object(json);
+
+	json_string(json, "lost");
+	json_begin_object(json);
+	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
+		if (quality->lost[cause])
+			json_uint_member(json, loss_cause_name(cause)->key, quality->lost[cause]);
+	json_end_object(json);
+
+	json_string(json, "notes");
+	json_begin_array(json);
+	vec_for_each(note, &quality->notes)
+		json_string(json, catalog_string(&results->catalog, *note));
+	json_end_array(json);
+}
+
+static void write_run(struct json *json, const struct results *results)
+{
+	const struct run *run = &results->run;
+	const u64 *ends = results->quality.stack_ends;
+
+	json_string(json, "run");
+	json_begin_object(json);
+	json_string_member(json, "start_time",
+			   run->start_time ? format_utc(run->start_time).text : NULL);
+	number_if_known(json, "duration_ns", run_duration(run), run->end_time);
+	number_if_known(json, "frequency_hz", run->frequency_hz, run->frequency_hz);
+	json_uint_member(json, "samples", results->cpu.total.count);
+	number_if_known(json, "complete_stacks", ends[STACK_COMPLETE], !ends[STACK_END_UNKNOWN]);
+	json_uint_member(json, "lost_events", results_lost(results));
+	json_bool_member(json, "truncated", run->truncated);
+	json_string(json, "estimated");
+	json_begin_array(json);
+	json_end_array(json);
+	json_uint_member(json, "cpu_ns", results->cpu.total.amount);
+	text_or_null(json, "target", catalog_string(&results->catalog, run->target));
+	text_or_null(json, "host", catalog_string(&results->catalog, run->host));
+	text_or_null(json, "kernel", catalog_string(&results->catalog, run->kernel));
+	text_or_null(json, "event", catalog_string(&results->catalog, run->sampler));
+	write_quality(json, results);
+	json_end_object(json);
+}
+
+static void write_stack(struct json *json, const struct call_tree *tree, u32 node)
+{
+	u32 path[MAX_STACK_DEPTH];
+	size_t depth = call_tree_path(tree, node, path);
+
+	json_begin_array(json);
+	for (size_t i = 0; i < depth; i++)
+		json_string(json, call_node_function(tree, path[i])->name);
+	json_end_array(json);
+}
+
+static void write_row(struct json *json, const struct summary *summary, const struct column *column,
+		      const union cell *cell)
+{
+	json_begin_object(json);
+	for (; column->key; column++, cell++) {
+		if (column->type == COLUMN_TEXT) {
+			json_string_member(json, column->key, cell->text);
+		} else if (column->type == COLUMN_STACK) {
+			json_string(json, column->key);
+			write_stack(json, &summary->tree, cell->number);
+		} else {
+			number_if_known(json, column->key, cell->number,
+					cell->number != UNKNOWN_NUMBER);
+		}
+	}
+	json_end_object(json);
+}
+
+static void write_section(struct json *json, const struct summary *summary,
+			  const struct section *section)
+{
+	struct table table;
+
+	summary_table(summary, section, &table);
+	json_string(json, section->name);
+	json_begin_array(json);
+	for (size_t row = 0; row < min_u64(table_rows(&table), summary->options->top ?: SIZE_MAX);
+	     row++)
+		write_row(json, summary, table.columns, table_row(&table, row));
+	json_end_array(json);
+	table_deinit(&table);
+}
+
+void print_summary_json(FILE *out, const struct summary *summary, size_t width)
+{
+	const char *view = summary->options->view;
+	struct json json;
+
+	json_init(&json, out, true);
+	json_begin_object(&json);
+	json_uint_member(&json, "version", SUMMARY_VERSION);
+	/* Always there: a script should not get figures without what was lost from them. */
+	write_run(&json, summary->results);
+	for (const struct section *section = summary_sections; section->name; section++)
+		if (view ? !strcmp(view, section->name) : !section->is_on_request)
+			write_section(&json, summary, section);
+	json_end_object(&json);
+	json_deinit(&json);
+}

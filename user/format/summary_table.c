@@ -1,0 +1,222 @@
+#include "base/text.h"
+#include "base/units.h"
+#include "format/summary_formats.h"
+#include "format/text_table.h"
+
+#define PLAIN_WIDTH 100 /* where there is no terminal to ask */
+#define PATH_INDENT 18
+#define PATH_LINES 4 /* for each path, unless paths are the only view */
+#define FEW_SAMPLES 100
+
+struct page {
+	FILE *out;
+	const struct summary *summary;
+	size_t width;
+};
+
+static void print_heading(const struct page *page)
+{
+	const struct results *results = page->summary->results;
+	const struct run *run = &results->run;
+	struct weight total = results->cpu.total;
+	u64 duration = run_duration(run);
+
+	if (run->target) {
+		text_print(page->out, catalog_string(&results->catalog, run->target));
+		fputc('\n', page->out);
+	}
+	fprintf(page->out, "%s of CPU", total.count ? format_duration(total.amount).text : "0 s");
+	if (duration)
+		fprintf(page->out, " in %s (%.2f cores)", format_duration(duration).text,
+			(double)total.amount / (double)duration);
+	fprintf(page->out, ", from %s sample%s", format_count(total.count).text,
+		plural(total.count));
+	if (run->frequency_hz)
+		fprintf(page->out, " at %u Hz", run->frequency_hz);
+	fputc('\n', page->out);
+}
+
+static void print_stack_ends(const struct page *page)
+{
+	const struct results *results = page->summary->results;
+	const u64 *ends = results->quality.stack_ends;
+	u64 samples = results->cpu.total.count;
+
+	if (ends[STACK_END_UNKNOWN] == samples)
+		return;
+	fprintf(page->out, "Stacks: %s complete (%s of %s), %s unwound in BPF\n",
+		format_share(ends[STACK_COMPLETE], samples).text,
+		format_count(ends[STACK_COMPLETE]).text, format_count(samples).text,
+		format_share(results->quality.unwound_in_bpf, samples).text);
+	for (enum stack_end end = 0; end < STACK_END_LIMIT; end++)
+		if (end != STACK_COMPLETE && ends[end])
+			fprintf(page->out, "  %9s  %s\n", format_count(ends[end]).text,
+				stack_end_name(end)->meaning);
+}
+
+static void print_losses(const struct page *page)
+{
+	const struct results *results = page->summary->results;
+	const struct run *run = &results->run;
+
+	if (!results_lost(results) && !run->truncated && !run->damaged_batches) {
+		fputs("Lost: nothing\n", page->out);
+		return;
+	}
+	fputs("Lost, so the times above are too low:\n", page->out);
+	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
+		if (results->quality.lost[cause])
+			fprintf(page->out, "  %9s  %s\n",
+				format_count(results->quality.lost[cause]).text,
+				loss_cause_name(cause)->meaning);
+	if (run->damaged_batches)
+		fprintf(page->out,
+			"  %9s  damaged batch%s skipped; names defined there show as [unknown]\n",
+			format_count(run->damaged_batches).text,
+			run->damaged_batches == 1 ? "" : "es");
+	if (run->truncated)
+		fprintf(page->out, "  %9s  that came later, as the recording was cut short\n",
+			"all");
+}
+
+static void print_notes(const struct page *page)
+{
+	const struct results *results = page->summary->results;
+	u64 samples = results->cpu.total.count, late = results->quality.late;
+
+	if (late)
+		fprintf(page->out, "Note: %s sample%s arrived out of order; all are counted\n",
+			format_count(late).text, plural(late));
+	if (samples && samples < FEW_SAMPLES)
+		fputs("Note: so few samples give only rough shares; run longer, or raise -F\n",
+		      page->out);
+	vec_for_each(note, &results->quality.notes) {
+		fputs("Note: ", page->out);
+		text_print(page->out, catalog_string(&results->catalog, *note));
+		fputc('\n', page->out);
+	}
+}
+
+typedef VEC(char *) step_list;
+
+/* A path's functions as they are printed, with each run of one function as a single step. */
+static void list_steps(const struct page *page, u32 node, size_t room, step_list *steps)
+{
+	const struct call_tree *tree = &page->summary->tree;
+	u32 path[MAX_STACK_DEPTH];
+	size_t depth = call_tree_path(tree, node, path);
+
+	for (size_t i = 0, repeats; i < depth; i += repeats) {
+		const struct function *function = call_node_function(tree, path[i]);
+		auto_buffer struct buffer name = {0};
+
+		for (repeats = 1; i + repeats < depth &&
+				  call_node_function(tree, path[i + repeats]) == function;)
+			repeats++;
+		text_append_printable(&name, function->name);
+		text_shorten(buffer_string(&name), room - sizeof("> (x9999)"));
+		vec_push(steps, repeats > 1 ? xasprintf("%s (x%zu)", (char *)name.data, repeats)
+					    : xstrdup((char *)name.data));
+	}
+}
+
+/* Counts the lines that the steps from `first` on take, and prints them if `out` is given. */
+static size_t wrap_steps(FILE *out, const step_list *steps, size_t first, size_t room)
+{
+	size_t lines = 1, used = first ? strlen("...") : 0;
+
+	if (out && first)
+		fputs("...", out);
+	for (size_t i = first; i < steps->count; i++) {
+		size_t length = text_length(steps->items[i]) + (i ? strlen(" > ") : 0);
+		bool wraps = used && used + length > room;
+
+		if (out && wraps)
+			fprintf(out, "\n%*s", PATH_INDENT - 1, "");
+		if (out)
+			fprintf(out, "%s%s", i ? " > " : "", steps->items[i]);
+		lines += wraps;
+		used = (wraps ? 0 : used) + length;
+	}
+	return lines;
+}
+
+static void print_paths(const struct page *page, const struct table *table, size_t rows)
+{
+	size_t room = max_u64(page->width ?: PLAIN_WIDTH, 60) - PATH_INDENT - 1;
+
+	for (size_t row = 0; row < min_u64(rows, table_rows(table)); row++) {
+		const union cell *cells = table_row(table, row);
+		step_list steps = {0};
+		size_t first = 0;
+
+		list_steps(page, cells[PATH_STACK].number, room, &steps);
+		/* The outermost callers say the least. */
+		while (!page->summary->options->view &&
+		       wrap_steps(NULL, &steps, first, room) > PATH_LINES)
+			first++;
+		fprintf(page->out, "  %6s %7s  ",
+			format_share(cells[PATH_TIME].number,
+				     page->summary->results->cpu.total.amount)
+				.text,
+			format_duration(cells[PATH_TIME].number).text);
+		wrap_steps(page->out, &steps, first, room);
+		fputc('\n', page->out);
+		vec_for_each(step, &steps)
+			free(*step);
+		vec_deinit(&steps);
+	}
+}
+
+static void print_functions(const struct page *page, struct table *table, struct text_layout layout)
+{
+	struct text_layout running = layout;
+
+	for (running.rows = 0; running.rows < min_u64(layout.rows, table_rows(table)) &&
+			       table_row(table, running.rows)[FUNCTION_SELF].number;)
+		running.rows++;
+	print_text_table(page->out, table, running);
+	table_sort(table, FUNCTION_TOTAL);
+	fputs("\nFunctions by total time, with what they call\n", page->out);
+	print_text_table(page->out, table, layout);
+}
+
+static void print_section(const struct page *page, const struct section *section)
+{
+	const struct view_options *options = page->summary->options;
+	struct text_layout layout = {options->top ?: section->terminal_rows, page->width,
+				     page->summary->results->cpu.total.amount};
+	struct table table;
+
+	summary_table(page->summary, section, &table);
+	/* A single process is already named in the heading. */
+	if (table_rows(&table) > (!options->view && !strcmp(section->name, "processes"))) {
+		fprintf(page->out, "\n%s", section->title);
+		if (table_rows(&table) > layout.rows)
+			fprintf(page->out, " (top %zu of %s)", layout.rows,
+				format_count(table_rows(&table)).text);
+		fputc('\n', page->out);
+		if (!strcmp(section->name, "functions"))
+			print_functions(page, &table, layout);
+		else if (!strcmp(section->name, "paths"))
+			print_paths(page, &table, layout.rows);
+		else
+			print_text_table(page->out, &table, layout);
+	}
+	table_deinit(&table);
+}
+
+void print_summary_table(FILE *out, const struct summary *summary, size_t width)
+{
+	const struct page page = {out, summary, width};
+	const char *view = summary->options->view;
+
+	print_heading(&page);
+	for (const struct section *section = summary_sections; section->name; section++)
+		if (view ? !strcmp(view, section->name) : section->terminal_rows > 0)
+			print_section(&page, section);
+	fputc('\n', out);
+	print_stack_ends(&page);
+	print_losses(&page);
+	print_notes(&page);
+}

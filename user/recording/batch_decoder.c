@@ -1,0 +1,213 @@
+#include "recording/batch_decoder.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <zstd.h>
+
+#include "base/io.h"
+#include "recording/event_codec.h"
+
+#define MAX_WORKERS 4
+#define SLOTS 8 /* how far decoding runs ahead */
+
+struct workbench {
+	ZSTD_DCtx *decompressor;
+	struct buffer stored;
+};
+
+struct batch_decoder {
+	const struct batch_job *jobs;
+	size_t job_count;
+	pthread_t workers[MAX_WORKERS];
+	size_t worker_count;
+	struct workbench own; /* the caller works too, rather than wait */
+
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	size_t claimed, taken; /* counts of jobs; job N uses slot N % SLOTS */
+	bool should_stop;
+	bool is_done[SLOTS];
+	struct decoded_batch slots[SLOTS];
+};
+
+void decoded_batch_deinit(struct decoded_batch *batch)
+{
+	buffer_deinit(&batch->unpacked);
+	vec_deinit(&batch->events);
+}
+
+static bool unpack(struct workbench *bench, const struct batch_job *job, struct buffer *unpacked)
+{
+	const struct batch_header *header = &job->entry->header;
+	u8 *stored = buffer_reserve(&bench->stored, header->stored_size);
+
+	if (!read_all_at(job->file->fd, stored, header->stored_size, job->entry->offset) ||
+	    checksum_of(0, stored, header->stored_size) != header->stored_checksum)
+		return false;
+
+	u64 size = ZSTD_getFrameContentSize(stored, header->stored_size);
+
+	if (size > MAX_BATCH_SIZE) /* as its codes for errors are */
+		return false;
+	if (!bench->decompressor)
+		bench->decompressor = must_exist(ZSTD_createDCtx());
+	if (ZSTD_decompressDCtx(bench->decompressor, buffer_reserve(unpacked, size), size, stored,
+				header->stored_size) != size)
+		return false;
+	unpacked->size = size;
+	return true;
+}
+
+/* Events of one time must keep their order, as a name comes before what it names. */
+static int compare_events(const void *left, const void *right)
+{
+	const struct event *a = left, *b = right;
+
+	return COMPARE(a->time, b->time) ?: COMPARE(a->source, b->source);
+}
+
+static bool decode_events(struct bytes in, const struct batch_job *job, struct decoded_batch *batch)
+{
+	const struct batch_header *header = &job->entry->header;
+	u64 start = job->file->header.run.start_time, latest = 0;
+	struct event event = {0};
+	bool is_sorted = true;
+	size_t count = 0;
+
+	vec_reserve(&batch->events, header->event_count);
+	for (u32 i = 0; i < header->event_count; i++) {
+		decode_event(&in, &event);
+		if (in.failed || event.time < header->first_time || event.time > header->last_time)
+			return false;
+		if (!event.kind || event.kind >= EVENT_KIND_LIMIT)
+			continue;
+		is_sorted &= event.time >= latest;
+		latest = event.time;
+
+		struct event *kept = &batch->events.items[count];
+
+		*kept = event;
+		kept->time += start;
+		kept->source =
+			count++; /* free until the merge, and wide enough for MAX_BATCH_EVENTS */
+	}
+	batch->events.count = count;
+	batch->unknown_events = header->event_count - count;
+	if (!is_sorted)
+		vec_sort(&batch->events, compare_events);
+	return !in.size;
+}
+
+static bool decode(struct workbench *bench, const struct batch_job *job,
+		   struct decoded_batch *batch)
+{
+	struct bytes events = {0};
+
+	batch->unpacked.size = batch->events.count = 0;
+	memset(batch->definitions, 0, sizeof(batch->definitions));
+	if (!unpack(bench, job, &batch->unpacked))
+		return false;
+
+	struct bytes in = buffer_bytes(&batch->unpacked);
+
+	while (in.size) {
+		u64 kind = bytes_varint(&in);
+		struct bytes section = bytes_counted(&in);
+
+		if (kind < DEFINITION_KINDS)
+			batch->definitions[kind] = section;
+		else if (kind == SECTION_EVENTS)
+			events = section;
+	}
+	return !in.failed && decode_events(events, job, batch);
+}
+
+/* Called with the lock held. Does one job, or waits for something to change. */
+static void work_or_wait(struct batch_decoder *decoder, struct workbench *bench)
+{
+	size_t job = decoder->claimed;
+
+	if (job == decoder->job_count || job == decoder->taken + SLOTS) {
+		pthread_cond_wait(&decoder->changed, &decoder->lock);
+		return;
+	}
+
+	struct decoded_batch *slot = &decoder->slots[job % SLOTS];
+
+	decoder->claimed++;
+	pthread_mutex_unlock(&decoder->lock);
+	slot->is_damaged = !decode(bench, &decoder->jobs[job], slot);
+	pthread_mutex_lock(&decoder->lock);
+	decoder->is_done[job % SLOTS] = true;
+	pthread_cond_broadcast(&decoder->changed);
+}
+
+static void clear_workbench(struct workbench *bench)
+{
+	ZSTD_freeDCtx(bench->decompressor);
+	buffer_deinit(&bench->stored);
+}
+
+static void *run_worker(void *context)
+{
+	struct batch_decoder *decoder = context;
+	struct workbench bench = {0};
+
+	pthread_mutex_lock(&decoder->lock);
+	while (!decoder->should_stop && decoder->claimed < decoder->job_count)
+		work_or_wait(decoder, &bench);
+	pthread_mutex_unlock(&decoder->lock);
+	clear_workbench(&bench);
+	return NULL;
+}
+
+struct batch_decoder *batch_decoder_create(const struct batch_job *jobs, size_t count)
+{
+	struct batch_decoder *decoder = NEW(struct batch_decoder);
+	cpu_set_t cpus;
+	size_t spare_cpus = sched_getaffinity(0, sizeof(cpus), &cpus) ? 1 : CPU_COUNT(&cpus) - 1;
+	size_t wanted = min_u64(min_u64(spare_cpus, MAX_WORKERS), count / SLOTS);
+
+	decoder->jobs = jobs;
+	decoder->job_count = count;
+	pthread_mutex_init(&decoder->lock, NULL);
+	pthread_cond_init(&decoder->changed, NULL);
+	while (decoder->worker_count < wanted &&
+	       !pthread_create(&decoder->workers[decoder->worker_count], NULL, run_worker, decoder))
+		decoder->worker_count++;
+	return decoder;
+}
+
+void batch_decoder_destroy(struct batch_decoder *decoder)
+{
+	if (!decoder)
+		return;
+	pthread_mutex_lock(&decoder->lock);
+	decoder->should_stop = true;
+	pthread_cond_broadcast(&decoder->changed);
+	pthread_mutex_unlock(&decoder->lock);
+	for (size_t i = 0; i < decoder->worker_count; i++)
+		pthread_join(decoder->workers[i], NULL);
+	for (size_t i = 0; i < SLOTS; i++)
+		decoded_batch_deinit(&decoder->slots[i]);
+	clear_workbench(&decoder->own);
+	pthread_cond_destroy(&decoder->changed);
+	pthread_mutex_destroy(&decoder->lock);
+	free(decoder);
+}
+
+void batch_decoder_next(struct batch_decoder *decoder, struct decoded_batch *batch)
+{
+	size_t slot = decoder->taken % SLOTS;
+	struct decoded_batch used = *batch;
+
+	pthread_mutex_lock(&decoder->lock);
+	while (!decoder->is_done[slot])
+		work_or_wait(decoder, &decoder->own);
+	*batch = decoder->slots[slot];
+	decoder->slots[slot] = used;
+	decoder->is_done[slot] = false;
+	decoder->taken++;
+	pthread_cond_broadcast(&decoder->changed);
+	pthread_mutex_unlock(&decoder->lock);
+}

@@ -1,0 +1,247 @@
+#include "recording/definitions.h"
+
+static void extend(id_table *ids, size_t count)
+{
+	if (count <= ids->count)
+		return;
+	vec_reserve(ids, count);
+	memset(ids->items + ids->count, 0, (count - ids->count) * sizeof(u32));
+	ids->count = count;
+}
+
+static u32 local_id(const struct definition_writer *writer, enum section_kind kind, u32 id)
+{
+	return id < writer->local_ids[kind].count ? writer->local_ids[kind].items[id] : 0;
+}
+
+static u32 assign_id(struct definition_writer *writer, enum section_kind kind, u32 id)
+{
+	extend(&writer->local_ids[kind], (size_t)id + 1);
+	writer->pending_counts[kind]++;
+	return writer->local_ids[kind].items[id] = ++writer->counts[kind];
+}
+
+u32 define_string(struct definition_writer *writer, u32 id)
+{
+	if (!id || local_id(writer, SECTION_STRINGS, id))
+		return local_id(writer, SECTION_STRINGS, id);
+
+	const char *text = catalog_string(writer->catalog, id);
+
+	buffer_counted(&writer->pending[SECTION_STRINGS], text, strlen(text));
+	return assign_id(writer, SECTION_STRINGS, id);
+}
+
+static u32 define_module(struct definition_writer *writer, u32 id)
+{
+	if (!id || local_id(writer, SECTION_MODULES, id))
+		return local_id(writer, SECTION_MODULES, id);
+
+	const struct module *module = catalog_module(writer->catalog, id);
+	struct buffer *out = &writer->pending[SECTION_MODULES];
+
+	buffer_varint(out, define_string(writer, module->name));
+	buffer_varint(out, define_string(writer, module->path));
+	buffer_varint(out, define_string(writer, module->build_id));
+	return assign_id(writer, SECTION_MODULES, id);
+}
+
+static u32 define_frame(struct definition_writer *writer, u32 id)
+{
+	if (!id || local_id(writer, SECTION_FRAMES, id))
+		return local_id(writer, SECTION_FRAMES, id);
+
+	struct frame frame = *catalog_frame(writer->catalog, id),
+		     *previous = &writer->previous_frame;
+	struct buffer *out = &writer->pending[SECTION_FRAMES];
+
+	frame.name = define_string(writer, frame.name);
+	frame.module = define_module(writer, frame.module);
+	frame.file = define_string(writer, frame.file);
+	buffer_varint(out, frame.flags);
+	buffer_varint(out, frame.module);
+	buffer_zigzag(out, (i32)(frame.name - previous->name));
+	buffer_zigzag(out, (i32)(frame.file - previous->file));
+	buffer_zigzag(out, (i32)(frame.line - previous->line));
+	buffer_zigzag(out, (i64)(frame.address - previous->address));
+	*previous = frame;
+	return assign_id(writer, SECTION_FRAMES, id);
+}
+
+u32 define_stack(struct definition_writer *writer, u32 id)
+{
+	u32 missing[MAX_STACK_DEPTH];
+	size_t count = 0;
+
+	for (; id && !local_id(writer, SECTION_STACKS, id);
+	     id = catalog_stack(writer->catalog, id).caller)
+		missing[count++] = id;
+
+	u32 caller = local_id(writer, SECTION_STACKS, id);
+
+	while (count--) {
+		u32 frame =
+			define_frame(writer, catalog_stack(writer->catalog, missing[count]).frame);
+		u32 own = assign_id(writer, SECTION_STACKS, missing[count]);
+
+		buffer_varint(&writer->pending[SECTION_STACKS], own - caller);
+		buffer_zigzag(&writer->pending[SECTION_STACKS],
+			      (i32)(frame - writer->previous_stack_frame));
+		writer->previous_stack_frame = frame;
+		caller = own;
+	}
+	return caller;
+}
+
+u32 define_labels(struct definition_writer *writer, u32 id)
+{
+	if (!id || local_id(writer, SECTION_LABEL_SETS, id))
+		return local_id(writer, SECTION_LABEL_SETS, id);
+
+	size_t count;
+	const struct label_pair *pairs = catalog_labels(writer->catalog, id, &count);
+	struct buffer *out = &writer->pending[SECTION_LABEL_SETS];
+
+	buffer_varint(out, count);
+	for (size_t i = 0; i < count; i++) {
+		buffer_varint(out, define_string(writer, pairs[i].key));
+		buffer_varint(out, define_string(writer, pairs[i].value));
+	}
+	return assign_id(writer, SECTION_LABEL_SETS, id);
+}
+
+void definition_writer_flush(struct definition_writer *writer, struct buffer *out)
+{
+	auto_buffer struct buffer section = {0};
+
+	for (enum section_kind kind = 0; kind < DEFINITION_KINDS; kind++) {
+		if (!writer->pending_counts[kind])
+			continue;
+		section.size = 0;
+		buffer_varint(&section, writer->counts[kind] - writer->pending_counts[kind] + 1);
+		buffer_append(&section, writer->pending[kind].data, writer->pending[kind].size);
+		buffer_varint(out, kind);
+		buffer_counted(out, section.data, section.size);
+		writer->pending[kind].size = writer->pending_counts[kind] = 0;
+	}
+	writer->previous_frame = (struct frame){0};
+	writer->previous_stack_frame = 0;
+}
+
+void definition_writer_deinit(struct definition_writer *writer)
+{
+	for (enum section_kind kind = 0; kind < DEFINITION_KINDS; kind++) {
+		vec_deinit(&writer->local_ids[kind]);
+		buffer_deinit(&writer->pending[kind]);
+	}
+	*writer = (struct definition_writer){.catalog = writer->catalog};
+}
+
+u32 unknown_stack(struct catalog *catalog)
+{
+	return catalog_add_stack(catalog, 0, 0);
+}
+
+static u32 read_string_id(const struct definition_reader *reader, struct bytes *in)
+{
+	return defined_id(reader, SECTION_STRINGS, bytes_varint(in));
+}
+
+static u32 read_module(struct definition_reader *reader, struct bytes *in)
+{
+	struct module module;
+
+	module.name = read_string_id(reader, in);
+	module.path = read_string_id(reader, in);
+	module.build_id = read_string_id(reader, in);
+	return catalog_add_module(reader->catalog, module);
+}
+
+/* `coded` is the frame before, with the segment's IDs, and becomes this one. */
+static u32 read_frame(struct definition_reader *reader, struct bytes *in, struct frame *coded)
+{
+	coded->flags = bytes_varint(in);
+	coded->module = bytes_varint(in);
+	coded->name += (u32)bytes_zigzag(in);
+	coded->file += (u32)bytes_zigzag(in);
+	coded->line += (u32)bytes_zigzag(in);
+	coded->address += bytes_zigzag(in);
+
+	struct frame frame = *coded;
+
+	frame.module = defined_id(reader, SECTION_MODULES, frame.module);
+	frame.name = defined_id(reader, SECTION_STRINGS, frame.name);
+	frame.file = defined_id(reader, SECTION_STRINGS, frame.file);
+	return catalog_add_frame(reader->catalog, frame);
+}
+
+static u32 read_stack(struct definition_reader *reader, struct bytes *in, u32 *frame)
+{
+	u64 own = reader->catalog_ids[SECTION_STACKS].count + 1, distance = bytes_varint(in);
+
+	*frame += (u32)bytes_zigzag(in);
+	if (!distance || distance > own)
+		bytes_fail(in);
+	return catalog_add_stack(reader->catalog,
+				 defined_id(reader, SECTION_STACKS, own - distance),
+				 defined_id(reader, SECTION_FRAMES, *frame));
+}
+
+static u32 read_labels(struct definition_reader *reader, struct bytes *in)
+{
+	struct label_pair pairs[MAX_LABELS];
+	u64 count = bytes_varint(in);
+
+	if (count > MAX_LABELS) {
+		bytes_fail(in);
+		return 0;
+	}
+	for (size_t i = 0; i < count; i++) {
+		pairs[i].key = read_string_id(reader, in);
+		pairs[i].value = read_string_id(reader, in);
+	}
+	return catalog_add_labels(reader->catalog, pairs, count);
+}
+
+bool read_definitions(struct definition_reader *reader, enum section_kind kind, struct bytes in)
+{
+	id_table *ids = &reader->catalog_ids[kind];
+	u64 first = bytes_varint(&in);
+	struct frame coded_frame = {0};
+	u32 stack_frame = 0;
+
+	if (first <= ids->count || first > MAX_SEGMENT_IDS)
+		return false;
+	extend(ids, first - 1); /* over those of any damaged batch */
+	while (in.size && ids->count < MAX_SEGMENT_IDS) {
+		struct bytes text;
+		u32 id;
+
+		switch (kind) {
+		case SECTION_STRINGS:
+			text = bytes_counted(&in);
+			id = catalog_add_text(reader->catalog, (const char *)text.data, text.size);
+			break;
+		case SECTION_MODULES:
+			id = read_module(reader, &in);
+			break;
+		case SECTION_FRAMES:
+			id = read_frame(reader, &in, &coded_frame);
+			break;
+		case SECTION_STACKS:
+			id = read_stack(reader, &in, &stack_frame);
+			break;
+		default:
+			id = read_labels(reader, &in);
+		}
+		if (!in.failed)
+			vec_push(ids, id);
+	}
+	return !in.failed && !in.size;
+}
+
+void definition_reader_deinit(struct definition_reader *reader)
+{
+	for (enum section_kind kind = 0; kind < DEFINITION_KINDS; kind++)
+		vec_deinit(&reader->catalog_ids[kind]);
+}

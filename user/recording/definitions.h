@@ -1,0 +1,51 @@
+/*
+ * The catalog's entries within a segment. Each is written once, when an event first needs it, and
+ * gets the segment's next ID of its kind.
+ */
+#pragma once
+
+#include "model/catalog.h"
+#include "recording/layout.h"
+
+typedef VEC(u32) id_table;
+
+/* A zeroed one, given a catalog, begins a segment. */
+struct definition_writer {
+	const struct catalog *catalog;
+	id_table local_ids[DEFINITION_KINDS]; /* by the catalog's ID; 0 if not written */
+	u32 counts[DEFINITION_KINDS];
+	struct buffer pending[DEFINITION_KINDS]; /* not in a batch yet */
+	u32 pending_counts[DEFINITION_KINDS];
+	struct frame
+		previous_frame; /* entries are coded against the one before, within a section */
+	u32 previous_stack_frame;
+};
+
+u32 define_string(struct definition_writer *writer, u32 id);
+u32 define_stack(struct definition_writer *writer, u32 id);
+u32 define_labels(struct definition_writer *writer, u32 id);
+/* Appends the pending entries as sections. */
+void definition_writer_flush(struct definition_writer *writer, struct buffer *out);
+void definition_writer_deinit(struct definition_writer *writer);
+
+/* A zeroed one, given a catalog, begins a segment. */
+struct definition_reader {
+	struct catalog *catalog;
+	id_table catalog_ids[DEFINITION_KINDS]; /* by the segment's ID, less 1 */
+};
+
+/* False if the section is malformed. What came before the fault is kept. */
+bool read_definitions(struct definition_reader *reader, enum section_kind kind, struct bytes in);
+void definition_reader_deinit(struct definition_reader *reader);
+
+/* What a stack stands for if its definition was in a damaged batch. */
+u32 unknown_stack(struct catalog *catalog);
+
+/* The catalog's ID for one of the segment's. Those that were never defined are unknown. */
+static inline u32 defined_id(const struct definition_reader *reader, enum section_kind kind, u64 id)
+{
+	const id_table *ids = &reader->catalog_ids[kind];
+	u32 found = id - 1 < ids->count ? ids->items[id - 1] : 0;
+
+	return found || !id || kind != SECTION_STACKS ? found : unknown_stack(reader->catalog);
+}

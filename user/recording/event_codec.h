@@ -1,0 +1,73 @@
+/* One event as bytes, coded against the event before it. IDs are the segment's own. */
+#pragma once
+
+#include "base/buffer.h"
+#include "model/event.h"
+#include "recording/layout.h"
+
+static inline void encode_event(struct buffer *out, const struct event *event,
+				const struct event *previous)
+{
+	u32 fields = (event->stack != previous->stack ? HAS_STACK : 0) |
+		     (event->cpu != previous->cpu ? HAS_CPU : 0) |
+		     (event->pid != previous->pid ? HAS_PID : 0) |
+		     (event->tid != previous->tid ? HAS_TID : 0) |
+		     (event->value != previous->value ? HAS_VALUE : 0) |
+		     (event->flags != previous->flags ? HAS_FLAGS : 0) |
+		     (event->kind != previous->kind ? HAS_KIND : 0) |
+		     (event->labels != previous->labels ? HAS_LABELS : 0) |
+		     (event->text != previous->text ? HAS_TEXT : 0);
+
+	buffer_varint(out, fields);
+	buffer_zigzag(out, (i64)(event->time - previous->time));
+	if (fields & HAS_STACK)
+		buffer_varint(out, event->stack);
+	if (fields & HAS_CPU)
+		buffer_varint(out, event->cpu);
+	if (fields & HAS_PID)
+		buffer_zigzag(out, (i32)(event->pid - previous->pid));
+	if (fields & HAS_TID)
+		buffer_zigzag(out, (i32)(event->tid - previous->tid));
+	if (fields & HAS_VALUE)
+		buffer_zigzag(out, (i64)(event->value - previous->value));
+	if (fields & HAS_FLAGS)
+		buffer_varint(out, event->flags);
+	if (fields & HAS_KIND)
+		buffer_varint(out, event->kind);
+	if (fields & HAS_LABELS)
+		buffer_varint(out, event->labels);
+	if (fields & HAS_TEXT)
+		buffer_varint(out, event->text);
+}
+
+/* `event` holds the event before, and becomes the next. `in` fails if the bytes are malformed. */
+static inline void decode_event(struct bytes *in, struct event *event)
+{
+	u64 fields = bytes_varint(in);
+
+	event->time += bytes_zigzag(in);
+	if (fields & HAS_STACK)
+		event->stack = bytes_varint(in);
+	if (fields & HAS_CPU)
+		event->cpu = bytes_varint(in);
+	if (fields & HAS_PID)
+		event->pid += (u32)bytes_zigzag(in);
+	if (fields & HAS_TID)
+		event->tid += (u32)bytes_zigzag(in);
+	if (fields < HAS_VALUE)
+		return;
+	if (fields & HAS_VALUE)
+		event->value += bytes_zigzag(in);
+	if (fields & HAS_FLAGS)
+		event->flags = bytes_varint(in);
+	if (fields & HAS_KIND)
+		event->kind = min_u64(bytes_varint(in), UINT16_MAX);
+	if (fields & HAS_LABELS)
+		event->labels = bytes_varint(in);
+	if (fields & HAS_TEXT)
+		event->text = bytes_varint(in);
+	if (fields & HAS_PAYLOAD)
+		bytes_counted(in);
+	if (fields > KNOWN_EVENT_FIELDS)
+		bytes_fail(in);
+}

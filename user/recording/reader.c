@@ -1,0 +1,330 @@
+#include "recording/reader.h"
+
+#include "recording/batch_decoder.h"
+#include "recording/definitions.h"
+
+/* Beyond one batch for each file. With more overlap than this, order gives way to bounded memory.
+ */
+#define SPARE_OPEN_BATCHES 16
+
+struct source {
+	struct file_index index;
+	u32 segment; /* that `definitions` holds */
+	struct definition_reader definitions;
+};
+
+/* A job's place in the queue. No event of it, or of a later batch of its file, is earlier. */
+struct turn {
+	u64 earliest;
+	u32 source, batch;
+};
+
+struct open_batch {
+	struct decoded_batch decoded;
+	const struct event *next, *end;
+	size_t turn; /* breaks ties */
+};
+
+struct reader {
+	struct catalog *catalog;
+	VEC(struct source) sources;
+	u64 from, to;
+	VEC(struct turn) turns;
+	VEC(struct batch_job) jobs;
+	size_t next_turn;
+	struct batch_decoder *decoder; /* NULL until the first event is asked for */
+	VEC(struct open_batch) open;   /* a heap, by each one's next event */
+	struct decoded_batch spare;
+	u64 horizon; /* the first of the heap can go on until here without a look at the others */
+	u64 damaged_batches;
+	struct reader_progress progress;
+};
+
+struct reader *reader_create(struct catalog *catalog)
+{
+	struct reader *reader = NEW(struct reader);
+
+	reader->catalog = catalog;
+	reader->to = UINT64_MAX;
+	return reader;
+}
+
+void reader_seek(struct reader *reader, u64 from, u64 to)
+{
+	batch_decoder_destroy(reader->decoder);
+	reader->decoder = NULL;
+	vec_for_each(batch, &reader->open)
+		decoded_batch_deinit(&batch->decoded);
+	vec_for_each(source, &reader->sources)
+		definition_reader_deinit(&source->definitions);
+	reader->open.count = reader->turns.count = reader->jobs.count = reader->next_turn = 0;
+	reader->damaged_batches = reader->horizon = 0;
+	reader->progress = (struct reader_progress){0};
+	reader->from = from;
+	reader->to = to;
+}
+
+void reader_destroy(struct reader *reader)
+{
+	if (!reader)
+		return;
+	reader_seek(reader, 0, 0);
+	vec_for_each(source, &reader->sources)
+		file_index_deinit(&source->index);
+	decoded_batch_deinit(&reader->spare);
+	vec_deinit(&reader->sources);
+	vec_deinit(&reader->turns);
+	vec_deinit(&reader->jobs);
+	vec_deinit(&reader->open);
+	free(reader);
+}
+
+bool reader_add(struct reader *reader, int fd, const char *name, struct error *error)
+{
+	struct source source = {.definitions.catalog = reader->catalog};
+	bool ok = file_index_init(&source.index, fd, reader->catalog, error);
+
+	if (ok && reader->sources.count == MAX_MERGED_FILES)
+		ok = error_set(error, "at most %u files can be read at once", MAX_MERGED_FILES);
+	if (!ok) {
+		file_index_deinit(&source.index);
+		return error_prefix(error, "%s", name);
+	}
+	vec_push(&reader->sources, source);
+	return true;
+}
+
+struct span {
+	u64 start, end;
+};
+
+u64 reader_unrecorded(const struct reader *reader, u64 from, u64 to)
+{
+	VEC(struct span) spans = {0};
+	u64 unrecorded = 0, covered_until = from;
+
+	vec_for_each(source, &reader->sources) {
+		const struct run *run = &source->index.header.run;
+
+		vec_push(&spans, {min_u64(run->start_time, to), run->end_time});
+		/* A merged file does not say where its gaps are, so they count only with all of it.
+		 */
+		if (from <= run->start_time && run->end_time <= to)
+			unrecorded = add_saturating(unrecorded, run->unrecorded_ns);
+	}
+	vec_sort(&spans, compare_leading_u64);
+	vec_for_each(span, &spans) {
+		unrecorded = add_saturating(unrecorded,
+					    span->start - min_u64(span->start, covered_until));
+		covered_until = max_u64(covered_until, span->end);
+	}
+	vec_deinit(&spans);
+	return add_saturating(unrecorded, to - min_u64(to, covered_until));
+}
+
+struct run reader_run(const struct reader *reader)
+{
+	struct run merged = {0};
+
+	vec_for_each(source, &reader->sources)
+		run_merge(&merged, &source->index.header.run, source == reader->sources.items);
+	merged.unrecorded_ns = reader_unrecorded(reader, merged.start_time, merged.end_time);
+	merged.damaged_batches += reader->damaged_batches;
+	return merged;
+}
+
+/* Queues a file's batches, from the start of the first segment that reaches into the range. */
+static void plan_source(struct reader *reader, u32 number)
+{
+	const struct file_index *index = &reader->sources.items[number].index;
+	const struct batch_entry *batches = index->batches.items;
+	u64 start = index->header.run.start_time, earliest = UINT64_MAX;
+	size_t first = 0;
+
+	while (first < index->batches.count &&
+	       start + batches[first].header.last_time < reader->from)
+		first++;
+	while (first && first < index->batches.count &&
+	       batches[first - 1].header.segment == batches[first].header.segment)
+		first--;
+	for (size_t i = index->batches.count; i-- > first;) {
+		earliest = min_u64(earliest, start + batches[i].header.first_time);
+		if (earliest < reader->to)
+			vec_push(&reader->turns, {earliest, number, i});
+	}
+	reader->progress.trailing_bytes += index->trailing_size;
+}
+
+static int compare_turns(const void *left, const void *right)
+{
+	const struct turn *a = left, *b = right;
+
+	return COMPARE(a->earliest, b->earliest)
+		       ?: COMPARE(pair_key(a->source, a->batch), pair_key(b->source, b->batch));
+}
+
+static void start_decoding(struct reader *reader)
+{
+	for (u32 i = 0; i < reader->sources.count; i++)
+		plan_source(reader, i);
+	vec_sort(&reader->turns, compare_turns);
+	vec_for_each(turn, &reader->turns) {
+		const struct file_index *index = &reader->sources.items[turn->source].index;
+
+		vec_push(&reader->jobs, {index, &index->batches.items[turn->batch]});
+		reader->progress.bytes_total += vec_last(&reader->jobs)->entry->header.stored_size;
+	}
+	reader->decoder = batch_decoder_create(reader->jobs.items, reader->jobs.count);
+}
+
+static bool read_all_definitions(struct source *source, u32 segment,
+				 const struct decoded_batch *batch)
+{
+	if (segment != source->segment)
+		definition_reader_deinit(&source->definitions);
+	source->segment = segment;
+	for (enum section_kind kind = 0; kind < DEFINITION_KINDS; kind++)
+		if (batch->definitions[kind].size &&
+		    !read_definitions(&source->definitions, kind, batch->definitions[kind]))
+			return false;
+	return true;
+}
+
+static bool is_wanted(const struct reader *reader, const struct event *event)
+{
+	if (event->time >= reader->from)
+		return event->time < reader->to;
+	return event->kind == EVENT_PROCESS || event->kind == EVENT_THREAD ||
+	       event->kind == EVENT_NOTE;
+}
+
+static void translate_events(const struct reader *reader, u32 source, struct decoded_batch *batch)
+{
+	const struct definition_reader *definitions = &reader->sources.items[source].definitions;
+	struct event *kept = batch->events.items;
+
+	vec_for_each(event, &batch->events) {
+		if (!is_wanted(reader, event))
+			continue;
+		event->source = source;
+		event->stack = defined_id(definitions, SECTION_STACKS, event->stack);
+		event->labels = defined_id(definitions, SECTION_LABEL_SETS, event->labels);
+		event->text = defined_id(definitions, SECTION_STRINGS, event->text);
+		if (kept != event)
+			*kept = *event;
+		kept++;
+	}
+	batch->events.count = kept ? (size_t)(kept - batch->events.items) : 0;
+}
+
+static void replace_with_loss(struct reader *reader, const struct batch_job *job,
+			      struct decoded_batch *batch)
+{
+	const struct batch_header *header = &job->entry->header;
+	u64 start = job->file->header.run.start_time;
+
+	reader->damaged_batches++;
+	batch->events.count = batch->unknown_events = 0;
+	if (start + header->last_time >= reader->from && header->event_count)
+		vec_push(&batch->events, {.time = max_u64(start + header->first_time, reader->from),
+					  .kind = EVENT_LOSS,
+					  .flags = LOSS_DAMAGED_BATCH,
+					  .value = header->event_count});
+}
+
+static bool comes_first(const struct open_batch *a, const struct open_batch *b)
+{
+	return a->next->time != b->next->time ? a->next->time < b->next->time : a->turn < b->turn;
+}
+
+static void exchange(struct open_batch *a, struct open_batch *b)
+{
+	struct open_batch held = *a;
+
+	*a = *b;
+	*b = held;
+}
+
+static void open_next_batch(struct reader *reader)
+{
+	const struct turn *turn = &reader->turns.items[reader->next_turn];
+	const struct batch_job *job = &reader->jobs.items[reader->next_turn++];
+	struct decoded_batch *batch = &reader->spare;
+
+	batch_decoder_next(reader->decoder, batch);
+	if (batch->is_damaged || !read_all_definitions(&reader->sources.items[turn->source],
+						       job->entry->header.segment, batch))
+		replace_with_loss(reader, job, batch);
+	translate_events(reader, turn->source, batch);
+	reader->progress.batches++;
+	reader->progress.bytes_done += job->entry->header.stored_size;
+	reader->progress.unknown_events += batch->unknown_events;
+	if (!batch->events.count)
+		return;
+	vec_push(&reader->open, {*batch, batch->events.items,
+				 batch->events.items + batch->events.count, reader->next_turn});
+	*batch = (struct decoded_batch){0};
+
+	struct open_batch *heap = reader->open.items;
+
+	for (size_t at = reader->open.count - 1; at && comes_first(&heap[at], &heap[(at - 1) / 2]);
+	     at = (at - 1) / 2)
+		exchange(&heap[at], &heap[(at - 1) / 2]);
+}
+
+/* After the first of the heap has moved on, or run out. */
+static void restore_heap(struct reader *reader)
+{
+	struct open_batch *heap = reader->open.items;
+
+	if (reader->open.count && heap->next == heap->end) {
+		decoded_batch_deinit(&reader->spare);
+		reader->spare = heap->decoded;
+		*heap = heap[--reader->open.count];
+	}
+	for (size_t at = 0, child; (child = 2 * at + 1) < reader->open.count; at = child) {
+		child += child + 1 < reader->open.count &&
+			 comes_first(&heap[child + 1], &heap[child]);
+		if (!comes_first(&heap[child], &heap[at]))
+			break;
+		exchange(&heap[at], &heap[child]);
+	}
+}
+
+static u64 next_turn_time(const struct reader *reader)
+{
+	return reader->next_turn < reader->turns.count
+		       ? reader->turns.items[reader->next_turn].earliest
+		       : UINT64_MAX;
+}
+
+static const struct event *next_across_batches(struct reader *reader)
+{
+	if (!reader->decoder)
+		start_decoding(reader);
+	restore_heap(reader);
+	while (reader->next_turn < reader->turns.count &&
+	       reader->open.count < reader->sources.count + SPARE_OPEN_BATCHES &&
+	       (!reader->open.count || next_turn_time(reader) < reader->open.items->next->time))
+		open_next_batch(reader);
+	if (!reader->open.count)
+		return NULL;
+	reader->horizon = next_turn_time(reader);
+	for (size_t child = 1; child <= 2 && child < reader->open.count; child++)
+		reader->horizon = min_u64(reader->horizon, reader->open.items[child].next->time);
+	return reader->open.items->next++;
+}
+
+const struct event *reader_next(struct reader *reader)
+{
+	struct open_batch *first = reader->open.items;
+
+	if (reader->open.count && first->next != first->end && first->next->time < reader->horizon)
+		return first->next++;
+	return next_across_batches(reader);
+}
+
+struct reader_progress reader_progress(const struct reader *reader)
+{
+	return reader->progress;
+}

@@ -1,0 +1,46 @@
+/*
+ * Reads one or more recordings as a single stream of events in order of time. Memory follows the
+ * distinct names and stacks, and the number of batches, but not the number of events.
+ *
+ * Damage never stops it: a batch that cannot be read becomes an EVENT_LOSS, and the events whose
+ * names it held come with unknown ones.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "model/catalog.h"
+#include "model/event.h"
+#include "model/run.h"
+
+#define MAX_MERGED_FILES 65535
+
+struct reader;
+
+/* Names go into `catalog`, which must outlive the reader. */
+struct reader *reader_create(struct catalog *catalog);
+void reader_destroy(struct reader *reader);
+
+/* Before the first event. Takes over `fd`, which must be seekable; `name` is for errors. */
+bool reader_add(struct reader *reader, int fd, const char *name, struct error *error);
+
+/* The run that the files make up. Damage is counted as it is met. */
+struct run reader_run(const struct reader *reader);
+/* The part of the time from `from` to `to` that no file covers. */
+u64 reader_unrecorded(const struct reader *reader, u64 from, u64 to);
+
+/*
+ * Starts over with the events from `from` to before `to` (Unix times). Earlier events that name
+ * tasks or give notes still come first.
+ */
+void reader_seek(struct reader *reader, u64 from, u64 to);
+/* NULL at the end. The event is valid until the next call. */
+const struct event *reader_next(struct reader *reader);
+
+struct reader_progress {
+	u64 bytes_done, bytes_total; /* of the batches to be read */
+	u64 batches;		     /* read so far */
+	u64 unknown_events;	     /* skipped so far, as a later version's */
+	u64 trailing_bytes;	     /* after the files' last batches */
+};
+
+struct reader_progress reader_progress(const struct reader *reader);

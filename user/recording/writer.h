@@ -1,0 +1,18 @@
+/*
+ * Writes a stream of events as a recording. Whole batches reach the file as the run goes, so
+ * whatever ends the run, the file reads up to then.
+ */
+#pragma once
+
+#include "model/catalog.h"
+#include "model/run.h"
+#include "model/sink.h"
+#include "model/tasks.h"
+#include "os/output_file.h"
+
+/*
+ * All that is passed must outlive the sink. `run` must have its start by the first event or tick,
+ * and `tasks` must have observed each event before the sink takes it.
+ */
+struct sink *recording_writer_create(struct output_file *file, const struct catalog *catalog,
+				     const struct run *run, struct tasks *tasks);
