@@ -1,0 +1,83 @@
+# make                     builds build/profbpf, and names any package that is missing
+# sudo make demo           installs what is missing, builds, and profiles a bundled workload
+# sudo make test           the same for the unit and end-to-end tests
+# sudo make test-full      the tests that need other toolchains, and the fuzzers
+# sudo make test-kernels   the core tests on Debian's 6.1 and 6.12 kernels, in QEMU
+# sudo make bench          measures profbpf beside perf
+# make lint, make format
+
+BUILD := build
+CLANG ?= clang
+BPFTOOL ?= $(shell packaging/dependencies bpftool)
+CFLAGS ?= -O2 -g
+WERROR ?=
+
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
+endif
+MAKEFLAGS += --no-builtin-rules
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+WARNINGS := -Wall -Wextra -Wshadow -Wundef -Wvla -Wstrict-prototypes -Wmissing-prototypes \
+	-Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
+C_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuser -isystem $(BUILD)/generated -pthread $(WARNINGS)
+HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
+BPF_FLAGS := -std=gnu11 -O2 -g -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -D__x86_64__ -Iinclude \
+	-Ivmlinux -idirafter /usr/include/x86_64-linux-gnu -Wall -Wextra -Wno-unused-parameter $(WERROR)
+LIBS := -lbpf -ldw -lelf -llzma -liberty -lZydis -lxxhash -lprotobuf-c -lyajl -lzstd -lz -lm -ldl \
+	-lsqlite3 -lncursesw -ltinfo -pthread
+
+SOURCES := $(wildcard user/*/*.c) $(BUILD)/generated/pprof.pb-c.c
+GENERATED := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c)) \
+	$(BUILD)/generated/pprof.pb-c.h
+
+# Whatever writes into the checkout runs as its owner, even under sudo.
+AS_OWNER := packaging/as-owner
+INSTALL_MISSING := packaging/dependencies install build
+
+# make V=1 shows the commands themselves.
+step = $(if $(V),,@echo "  $(1) $@";) mkdir -p $(@D);
+
+.PHONY: all program demo clean
+
+all:
+	@packaging/dependencies check build
+	@$(AS_OWNER) $(MAKE) program
+
+program: $(BUILD)/profbpf
+	@:
+
+demo:
+	@$(INSTALL_MISSING)
+	@$(AS_OWNER) $(MAKE) program $(BUILD)/demo/shop
+	@tests/demo/run $(BUILD)
+
+clean:
+	rm -rf $(BUILD)
+
+# $(1) is a directory under $(BUILD), $(2) the compiler with its flags.
+define compile_into
+$(BUILD)/$(1)/%.o: %.c | $(GENERATED)
+	$$(call step,CC) $(2) $$(C_FLAGS) -MD -MP -c $$< -o $$@
+endef
+objects_in = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
+
+$(eval $(call compile_into,release,$$(CC) $$(CPPFLAGS) $$(HARDENING) $$(CFLAGS)))
+
+$(BUILD)/profbpf: $(call objects_in,release,$(SOURCES))
+	$(call step,LINK) $(CC) $(CFLAGS) -Wl,-z,relro,-z,now $(LDFLAGS) $^ $(LIBS) -o $@
+
+# bpftool's linker drops the DWARF and keeps the BTF.
+$(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/*.h include/abi/*.h vmlinux/*.h)
+	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -c $< -o $@.full && $(BPFTOOL) gen object $@ $@.full
+
+$(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.o
+	$(call step,GEN) $(BPFTOOL) gen skeleton $< name $*_bpf >$@
+
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/format/%.proto
+	$(call step,GEN) protoc-c --proto_path=$(<D) --c_out=$(@D) $(<F)
+
+include tests/tests.mk
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

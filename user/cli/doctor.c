@@ -1,0 +1,235 @@
+/* profbpf doctor: what works on this kernel and target, and how to get the rest. */
+#include <stdarg.h>
+#include <sys/utsname.h>
+
+#include "base/text.h"
+#include "cli/target_options.h"
+#include "collect/checks.h"
+#include "os/kernel_symbols.h"
+#include "process/binary.h"
+
+enum verdict { WORKS, LIMITED, BROKEN };
+
+struct doctor {
+	struct id_list pids;
+	bool found_fault;
+};
+
+PRINTF_LIKE(4, 5)
+static void tell(struct doctor *doctor, enum verdict verdict, const char *subject,
+		 const char *format, ...)
+{
+	static const char *const words[] = {
+		[WORKS] = "ok", [LIMITED] = "limited", [BROKEN] = "FAILED"};
+	auto_buffer struct buffer name = {0};
+	char text[2048];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	text_append_printable(&name, subject);
+	printf("  %-8s %-22s ", words[verdict], buffer_string(&name));
+	text_print(stdout, text);
+	putchar('\n');
+	doctor->found_fault |= verdict == BROKEN;
+}
+
+static bool require(struct doctor *doctor, bool (*check)(struct error *), const char *subject,
+		    const char *if_it_works)
+{
+	struct error error;
+	bool works = check(&error);
+
+	tell(doctor, works ? WORKS : BROKEN, subject, "%s", works ? if_it_works : error.message);
+	return works;
+}
+
+static void examine_sampling(struct doctor *doctor)
+{
+	struct sampler sampler;
+	struct error error;
+
+	if (!sampler_init(&sampler, SAMPLER_AUTO, DEFAULT_FREQUENCY_HZ, &error))
+		tell(doctor, BROKEN, "sampling", "%s", error.message);
+	else if (sampler.counts_cycles)
+		tell(doctor, WORKS, "sampling", "on cycles, on %zu CPUs", sampler.events.count);
+	else
+		tell(doctor, WORKS, "sampling",
+		     "on cpu-clock, on %zu CPUs; with a PMU, kernel code that masks interrupts "
+		     "would show too",
+		     sampler.events.count);
+	sampler_deinit(&sampler);
+}
+
+static void examine_unwinding(struct doctor *doctor)
+{
+	struct error error;
+	struct programs *programs =
+		programs_create(&(struct program_options){.period_ns = 1}, &error);
+
+	if (!programs)
+		tell(doctor, BROKEN, "unwinding", "%s", error.message);
+	else if (programs_unwind_in_bpf(programs))
+		tell(doctor, WORKS, "unwinding", "in BPF");
+	else
+		tell(doctor, LIMITED, "unwinding",
+		     "in user space, from copies of stacks; Linux 6.1 or later does it in BPF, for "
+		     "less");
+	programs_destroy(programs);
+}
+
+static void examine_kernel_names(struct doctor *doctor)
+{
+	struct kernel_symbols symbols;
+
+	kernel_symbols_init(&symbols);
+	if (symbols.sorted.count)
+		tell(doctor, WORKS, "kernel names", "from /proc/kallsyms");
+	else
+		tell(doctor, LIMITED, "kernel names",
+		     "/proc/kallsyms hides their addresses; try: sysctl kernel.kptr_restrict=1");
+	kernel_symbols_deinit(&symbols);
+}
+
+static void examine_machine(struct doctor *doctor)
+{
+	struct utsname system = {0};
+
+	uname(&system);
+	printf("Linux %s on %s\n", system.release, system.machine);
+
+	bool is_privileged =
+		require(doctor, check_privileges, "privileges", "may use BPF and perf events");
+	bool has_btf = require(doctor, check_btf, "BTF", "the kernel describes its types");
+
+	require(doctor, check_procfs, "/proc", "shows this PID namespace");
+	if (!is_privileged)
+		return;
+	if (require(doctor, check_bpf, "BPF",
+		    "has a ring buffer and the helpers; not locked down") &&
+	    has_btf)
+		examine_unwinding(doctor);
+	examine_sampling(doctor);
+	examine_kernel_names(doctor);
+}
+
+static const char *unwind_source(const struct binary *binary)
+{
+	const struct unwind_table *table = &binary->table;
+	size_t described = table->eh_frame.functions.count + table->debug_frame.functions.count;
+
+	if (binary->go)
+		return "Go's table";
+	if (described < table->functions.count / 2)
+		return "reading its instructions, as it has little unwind data";
+	return table->eh_frame.functions.count >= described / 2 ? ".eh_frame" : ".debug_frame";
+}
+
+static void examine_binary(struct doctor *doctor, struct binary *binary)
+{
+	const char *name = path_basename(binary->source->path);
+
+	binary_load(binary);
+	if (!binary->elf) {
+		tell(doctor, LIMITED, name, "%s, so its code has no names",
+		     mapped_file_is_intact(binary->source) ? "not an ELF file"
+							   : "cannot be opened");
+		return;
+	}
+
+	const struct elf_file *described = binary->debug ?: binary->elf;
+
+	if (!binary->table.words)
+		tell(doctor, LIMITED, name, "not x86-64 code, so stacks stop here");
+	else if (binary->go || has_dwarf(described))
+		tell(doctor, WORKS, name, "stacks by %s; names and lines%s", unwind_source(binary),
+		     binary->debug ? " from a debug file" : "");
+	else if (binary->mini_debug || binary->source->is_vdso ||
+		 elf_file_section(described, ".symtab"))
+		tell(doctor, WORKS, name, "stacks by %s; names, but no lines",
+		     unwind_source(binary));
+	else
+		tell(doctor, LIMITED, name,
+		     "stacks by %s; exported names only: install its debug package, or use "
+		     "--debuginfod",
+		     unwind_source(binary));
+}
+
+struct examination {
+	struct doctor *doctor;
+	struct file_registry files;
+	struct binary_set binaries;
+	bool has_anonymous_code;
+};
+
+static void examine_mapping(void *context, u32 tid, const struct code_mapping *mapping)
+{
+	struct examination *examination = context;
+	const struct mapped_file *file =
+		file_registry_find(&examination->files, tid, mapping, UINT64_MAX);
+	struct binary *binary = file ? binary_set_get(&examination->binaries, file) : NULL;
+
+	if (binary && !binary->is_loaded)
+		examine_binary(examination->doctor, binary);
+	/* The kernel's own pages, such as [vsyscall], have names in brackets. */
+	examination->has_anonymous_code |=
+		!file && (*mapping->path != '[' || starts_with(mapping->path, "[anon"));
+}
+
+static void examine_process(struct doctor *doctor, u32 pid)
+{
+	const struct debug_search search = {0};
+	struct examination examination = {.doctor = doctor, .binaries = {.search = &search}};
+	struct process_status status;
+	struct error error;
+
+	printf("\nProcess %u\n", pid);
+	if (!check_process(pid, &status, &error)) {
+		tell(doctor, BROKEN, "process", "%s", error.message);
+		return;
+	}
+	tell(doctor, WORKS, "process", "%s, with %u thread%s", status.comm, status.threads,
+	     status.threads == 1 ? "" : "s");
+	if (!procfs_code_mappings(status.pid, examine_mapping, &examination) &&
+	    !status.is_kernel_thread)
+		tell(doctor, BROKEN, "mappings", "cannot read /proc/%u/maps; run with sudo",
+		     status.pid);
+	if (examination.has_anonymous_code)
+		tell(doctor, LIMITED, "generated code",
+		     "has no names, and is unwound by frame pointers");
+	binary_set_deinit(&examination.binaries);
+	file_registry_deinit(&examination.files);
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct doctor *doctor = state->input;
+
+	if (key == ARGP_KEY_ARG)
+		usage_error("unexpected argument '%s'; to examine a process, give -p PID", value);
+	if (key != 'p')
+		return ARGP_ERR_UNKNOWN;
+	parse_pids(value, &doctor->pids);
+	return 0;
+}
+
+int run_doctor(int argc, char **argv)
+{
+	static const struct argp_option options[] = {
+		{"pid", 'p', "PID[,PID]", 0, "Also examine these processes' files"},
+		{0},
+	};
+	static const struct argp argp = {options, parse_option,
+					 .doc = "Tries what profiling needs on this machine, and "
+						"tells how to get what is missing. "
+						"Exits with 1 if profiling would fail."};
+	struct doctor doctor = {0};
+
+	parse_arguments(&argp, "profbpf doctor", argc, argv, &doctor);
+	examine_machine(&doctor);
+	vec_for_each(pid, &doctor.pids)
+		examine_process(&doctor, *pid);
+	vec_deinit(&doctor.pids);
+	return doctor.found_fault ? EXIT_FAILED : EXIT_DONE;
+}

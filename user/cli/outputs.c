@@ -1,0 +1,208 @@
+#include "cli/outputs.h"
+
+#include "base/units.h"
+#include "format/summary_formats.h"
+
+#define MAX_CHOICES 32
+#define STANDARD_OUTPUT "-"
+
+enum {
+	OPTION_OUTPUT_FORMAT = 0x100,
+	OPTION_FORMAT,
+	OPTION_SUMMARY,
+	OPTION_VIEW,
+	OPTION_TYPE,
+	OPTION_TOP
+};
+
+static const char *const summary_format_names[] = {"table", "json", NULL};
+static void (*const summary_printers[])(FILE *, const struct summary *, size_t) = {
+	print_summary_table,
+	print_summary_json,
+};
+
+static const struct argp_option options[] = {
+	{.doc = "Output:", .group = 10},
+	{"output", 'o', "FILE", 0,
+	 "Write FILE; may be repeated. Its ending picks the format: .pbpf, .pb.gz or .pprof, "
+	 ".folded"},
+	{"output-format", OPTION_OUTPUT_FORMAT, "NAME", 0,
+	 "The format of every -o, whatever its ending: pbpf, pprof, folded"},
+	{"format", OPTION_FORMAT, "NAME", 0, "The summary's format: table (default) or json"},
+	{"summary", OPTION_SUMMARY, "FILE", 0, "Write the summary to FILE, not to standard output"},
+	{"view", OPTION_VIEW, "NAME", 0, "Only one section: run, functions, paths, processes"},
+	{"type", OPTION_TYPE, "NAME", 0, "What stacks are weighted by: cpu"},
+	{"top", OPTION_TOP, "N", 0,
+	 "Rows in each section (default: a few in a table, all in JSON)"},
+	{0},
+};
+
+static const char *parse_view(const char *value)
+{
+	const char *names[MAX_CHOICES] = {"run"};
+
+	for (size_t i = 0; summary_sections[i].name; i++)
+		names[i + 1] = summary_sections[i].name;
+	return names[parse_choice("--view", value, names)];
+}
+
+static const struct export_format *parse_export_format(const char *value)
+{
+	const char *names[MAX_CHOICES] = {0};
+
+	for (size_t i = 0; export_formats[i].name; i++)
+		names[i] = export_formats[i].name;
+	return &export_formats[parse_choice("--output-format", value, names)];
+}
+
+__attribute__((noreturn)) static void refuse_ending(const char *path)
+{
+	auto_buffer struct buffer endings = {0};
+
+	for (const struct export_format *format = export_formats; format->name; format++) {
+		buffer_text(&endings, format->endings[0]);
+		buffer_text(&endings, ", ");
+	}
+	usage_error("cannot tell a format from the name '%s'; end it in %sor give --output-format",
+		    path, buffer_string(&endings));
+}
+
+static void settle_formats(struct outputs *outputs)
+{
+	if (outputs->forced_format && !outputs->files.count)
+		usage_error("--output-format needs -o FILE");
+	vec_for_each(output, &outputs->files) {
+		output->format = outputs->forced_format ?: export_format_for_path(output->path);
+		if (!output->format)
+			refuse_ending(output->path);
+		for (const struct output *other = outputs->files.items; other < output; other++)
+			if (!strcmp(other->path, output->path))
+				usage_error("-o %s is given twice", output->path);
+		if (outputs->summary_path && !strcmp(outputs->summary_path, output->path))
+			usage_error("-o and --summary both name %s", output->path);
+	}
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct outputs *outputs = state->input;
+	u64 number;
+
+	switch (key) {
+	case 'o':
+		outputs_add(outputs, value, NULL);
+		return 0;
+	case OPTION_OUTPUT_FORMAT:
+		outputs->forced_format = parse_export_format(value);
+		return 0;
+	case OPTION_FORMAT:
+		outputs->summary_format = parse_choice("--format", value, summary_format_names);
+		return 0;
+	case OPTION_SUMMARY:
+		outputs->summary_path = value;
+		return 0;
+	case OPTION_VIEW:
+		outputs->view.view = parse_view(value);
+		return 0;
+	case OPTION_TYPE:
+		parse_choice("--type", value, (const char *const[]){"cpu", NULL});
+		return 0;
+	case OPTION_TOP:
+		if (!parse_number(value, 1, UINT32_MAX, &number))
+			usage_error("--top takes a number of rows, 1 or more, not '%s'", value);
+		outputs->view.top = number;
+		return 0;
+	case ARGP_KEY_END:
+		settle_formats(outputs);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+const struct argp outputs_argp = {options, parse_option};
+
+void outputs_add(struct outputs *outputs, const char *path, const struct export_format *format)
+{
+	vec_push(&outputs->files, {xstrdup(path), format, NULL});
+}
+
+static bool is_standard_output(const char *path)
+{
+	return !strcmp(path, STANDARD_OUTPUT) || !strcmp(path, "/dev/stdout");
+}
+
+bool outputs_open(struct outputs *outputs, struct stream *stream, struct error *error)
+{
+	const char *summary_path = outputs->summary_path ?: STANDARD_OUTPUT;
+
+	vec_for_each(output, &outputs->files) {
+		output->file = output_file_create(output->path, error);
+		if (!output->file)
+			return false;
+		stream_add_sink(stream, export_create(output->format,
+						      &(struct export_request){output->file,
+									       &stream->results,
+									       &outputs->view}));
+		if (is_standard_output(output->path) && !outputs->summary_path)
+			summary_path = NULL;
+	}
+	if (summary_path)
+		outputs->summary_file = output_file_create(summary_path, error);
+	return !summary_path || outputs->summary_file;
+}
+
+static bool print_summary(struct outputs *outputs, const struct results *results,
+			  struct error *error)
+{
+	struct summary summary;
+
+	summary_init(&summary, results, &outputs->view);
+	summary_printers[outputs->summary_format](
+		output_file_stream(outputs->summary_file), &summary,
+		outputs->summary_path ? 0 : terminal_width(STDOUT_FILENO));
+	summary_deinit(&summary);
+	return output_file_finish(outputs->summary_file, error);
+}
+
+bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error *error)
+{
+	/* The files go first: whoever sees the summary may take them to be there. */
+	bool wrote = stream_finish(stream, error);
+	bool printed = !outputs->summary_file ||
+		       print_summary(outputs, &stream->results, wrote ? error : NULL);
+
+	return wrote && printed;
+}
+
+void outputs_announce(const struct outputs *outputs)
+{
+	const struct output *recording = NULL, *pprof = NULL;
+
+	vec_for_each(output, &outputs->files) {
+		if (is_standard_output(output->path))
+			continue;
+		say("Saved %s", output->path);
+		if (output->format == export_format_named("pbpf"))
+			recording = output;
+		else if (output->format == export_format_named("pprof"))
+			pprof = output;
+	}
+
+	auto_free char *path = shell_quote(pprof ? pprof->path : recording ? recording->path : "");
+
+	if (pprof)
+		say("Next: go tool pprof -http=localhost:8080 %s", path);
+	else if (recording)
+		say("Next: profbpf report %s --view paths --top 20", path);
+}
+
+void outputs_deinit(struct outputs *outputs)
+{
+	vec_for_each(output, &outputs->files) {
+		output_file_destroy(output->file);
+		free(output->path);
+	}
+	vec_deinit(&outputs->files);
+	output_file_destroy(outputs->summary_file);
+}

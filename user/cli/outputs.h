@@ -1,0 +1,36 @@
+/* The options that say what to print and what to write, and the files behind them. */
+#pragma once
+
+#include "cli/cli.h"
+#include "format/export.h"
+#include "pipeline/stream.h"
+
+struct output {
+	char *path;
+	const struct export_format *format;
+	struct output_file *file;
+};
+
+/* A zeroed one has the defaults. */
+struct outputs {
+	VEC(struct output) files;
+	const struct export_format *forced_format;
+	int summary_format;
+	const char *summary_path;
+	struct output_file *summary_file; /* NULL if an export takes standard output */
+	struct view_options view;
+};
+
+/* Its input is a struct outputs. */
+extern const struct argp outputs_argp;
+
+void outputs_add(struct outputs *outputs, const char *path, const struct export_format *format);
+/* Creates the files, so that a bad path fails before any work, and adds their sinks. */
+bool outputs_open(struct outputs *outputs, struct stream *stream, struct error *error);
+/* Prints the summary and finishes the files. One failure does not keep the rest from being written.
+ */
+bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error *error);
+/* Names the files on standard error, with a command to look at them. */
+void outputs_announce(const struct outputs *outputs);
+/* After the stream, whose sinks use the files. */
+void outputs_deinit(struct outputs *outputs);

@@ -1,0 +1,189 @@
+#include "cli/session.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+
+#include "base/text.h"
+#include "collect/checks.h"
+#include "os/clock.h"
+
+#define MAX_NAMED_TARGETS 3
+#define EXIT_GRACE_MS 200
+
+static int compare_ids(const void *left, const void *right)
+{
+	return COMPARE(*(const u32 *)left, *(const u32 *)right);
+}
+
+/* Turns thread IDs into their processes', each once, and describes them. */
+static bool resolve_pids(struct session *session, struct buffer *description, struct error *error)
+{
+	struct id_list *pids = &session->target->pids;
+	struct process_status status;
+	size_t kept = 0;
+
+	vec_for_each(pid, pids) {
+		if (!check_process(*pid, &status, error))
+			return false;
+		*pid = status.pid;
+	}
+	vec_sort(pids, compare_ids);
+	vec_for_each(pid, pids)
+		if (!kept || pids->items[kept - 1] != *pid)
+			pids->items[kept++] = *pid;
+	pids->count = kept;
+	for (size_t i = 0; i < min_u64(kept, MAX_NAMED_TARGETS); i++) {
+		char name[COMM_SIZE];
+
+		procfs_thread_name(pids->items[i], pids->items[i], name);
+		if (!i)
+			memcpy(session->name, name, COMM_SIZE);
+
+		auto_free char *text =
+			xasprintf("%s%s (PID %u)", i ? ", " : "", name, pids->items[i]);
+
+		buffer_text(description, text);
+	}
+	if (kept > MAX_NAMED_TARGETS) {
+		auto_free char *text = xasprintf(" and %zu more", kept - MAX_NAMED_TARGETS);
+
+		buffer_text(description, text);
+	}
+	return true;
+}
+
+static bool prepare_command(struct session *session, struct buffer *description,
+			    struct error *error)
+{
+	struct target_options *target = session->target;
+
+	if (!command_prepare(&session->command, target->command, error))
+		return false;
+	vec_push(&target->pids, session->command.pid);
+	target->collector.is_before_exec = true;
+	snprintf(session->name, sizeof(session->name), "%s", path_basename(*target->command));
+
+	/* Its arguments are left out: they can hold secrets, and recordings get passed around. */
+	auto_free char *text = xasprintf("%s (PID %u)", *target->command, session->command.pid);
+
+	buffer_text(description, text);
+	return true;
+}
+
+static void describe_run(struct session *session, const char *description)
+{
+	struct catalog *catalog = &session->stream->results.catalog;
+	struct run *run = &session->stream->results.run;
+	auto_buffer struct buffer storage = {0};
+	struct utsname system = {0};
+
+	uname(&system);
+	run->frequency_hz = session->target->collector.frequency_hz;
+	run->is_command = session->target->command;
+	run->target = catalog_add_string(catalog, description);
+	run->host = catalog_add_string(catalog, system.nodename);
+	run->kernel = catalog_add_string(catalog, system.release);
+	run->boot_id =
+		catalog_add_string(catalog, read_text(&storage, "/proc/sys/kernel/random/boot_id"));
+}
+
+/* From here on a signal ends the run in good order, with its summary and its files. */
+static bool catch_signals(struct session *session, struct error *error)
+{
+	struct sigaction hangup;
+	sigset_t stopping;
+
+	sigemptyset(&stopping);
+	sigaddset(&stopping, SIGINT);
+	sigaddset(&stopping, SIGTERM);
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN) /* as under nohup */
+		sigaddset(&stopping, SIGHUP);
+	sigprocmask(SIG_BLOCK, &stopping, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL); /* were it ignored, the command's status would be thrown away */
+	session->signals = signalfd(-1, &stopping, SFD_CLOEXEC | SFD_NONBLOCK);
+	session->target->collector.stop_descriptor = session->signals;
+	return session->signals >= 0 || error_errno(error, "cannot catch signals");
+}
+
+bool session_init(struct session *session, struct target_options *target, struct stream *stream,
+		  struct error *error)
+{
+	auto_buffer struct buffer description = {0};
+
+	*session = (struct session){.target = target, .stream = stream, .signals = -1};
+	if (!check_privileges(error) || !check_procfs(error))
+		return false;
+	if (target->command ? !prepare_command(session, &description, error)
+			    : !resolve_pids(session, &description, error))
+		return false;
+	describe_run(session, buffer_string(&description));
+	return (!target->search.use_debuginfod || debuginfod_check(error)) &&
+	       catch_signals(session, error);
+}
+
+void session_detach(struct session *session)
+{
+	live_destroy(session->live);
+	collector_destroy(session->collector);
+	session->live = NULL;
+	session->collector = NULL;
+}
+
+void session_deinit(struct session *session)
+{
+	session_detach(session);
+	command_deinit(&session->command);
+	cleanup_fd(&session->signals);
+}
+
+bool session_start(struct session *session, struct error *error)
+{
+	struct results *results = &session->stream->results;
+	struct run *run = &results->run;
+
+	session->collector = collector_create(&session->target->collector, error);
+	if (!session->collector ||
+	    !collector_start(session->collector, &run->start_monotonic, error))
+		return false;
+	run->start_time = run->end_time = unix_now() - (monotonic_now() - run->start_monotonic);
+	run->sampler =
+		catalog_add_string(&results->catalog, collector_sampler_name(session->collector));
+	session->live = live_create(session->collector, session->stream, &session->target->search);
+	return true;
+}
+
+bool session_release_command(struct session *session, struct error *error)
+{
+	return !session->command.pid || command_release(&session->command, error);
+}
+
+int session_await_command(struct session *session)
+{
+	struct command *command = &session->command;
+
+	if (!command->pid)
+		return EXIT_DONE;
+
+	auto_close int pidfd = (int)syscall(SYS_pidfd_open, command->pid, 0);
+	struct pollfd waits[] = {{pidfd, POLLIN}, {session->signals, POLLIN}};
+	struct signalfd_siginfo received;
+	/* Ctrl-C reaches the command too, which may take its time. A kill was meant for us alone.
+	 */
+	bool was_killed = read(session->signals, &received, sizeof(received)) > 0 &&
+			  received.ssi_code != SI_KERNEL;
+
+	if (!poll(waits, 1, EXIT_GRACE_MS) && !was_killed) {
+		say("Waiting for %s (PID %u) to exit", command->name, command->pid);
+		TEMP_FAILURE_RETRY(poll(waits, ARRAY_SIZE(waits), -1));
+		poll(waits, 1, EXIT_GRACE_MS);
+	}
+	if (waits[0].revents)
+		return command_reap(command);
+	say("%s (PID %u) is left running", command->name, command->pid);
+	return EXIT_DONE;
+}

@@ -1,0 +1,31 @@
+/* One live run against a target, from the checks before it to the command's exit status after it.
+ */
+#pragma once
+
+#include "cli/target_options.h"
+#include "os/command.h"
+#include "pipeline/live.h"
+
+struct session {
+	struct target_options *target;
+	struct stream *stream;
+	struct command command;
+	char name[COMM_SIZE]; /* of the first target */
+	int signals;	      /* readable once we are asked to stop */
+	struct collector *collector;
+	struct live *live;
+};
+
+/* Checks the targets, and holds the command ready. Call session_deinit() even if this fails. */
+bool session_init(struct session *session, struct target_options *target, struct stream *stream,
+		  struct error *error);
+void session_deinit(struct session *session);
+
+/* Attaches and starts sampling. After this, step `live` until it ends. */
+bool session_start(struct session *session, struct error *error);
+/* Lets the command run, if there is one. */
+bool session_release_command(struct session *session, struct error *error);
+/* Takes everything out of the kernel. */
+void session_detach(struct session *session);
+/* The command's status, once it has one. EXIT_DONE without a command, or if we leave it running. */
+int session_await_command(struct session *session);

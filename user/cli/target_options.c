@@ -1,0 +1,143 @@
+#include "cli/target_options.h"
+
+#include <limits.h>
+
+#include "base/units.h"
+
+/* Above this the kernel stretches cpu-clock's period, or a CPU does little but take samples. */
+#define MAX_FREQUENCY_HZ 20000
+
+enum {
+	OPTION_EVENT = 0x200,
+	OPTION_UNWINDER,
+	OPTION_DEBUG_DIR,
+	OPTION_DEBUGINFOD,
+	OPTION_MEASURE_WEIGHTS
+};
+
+static const struct argp_option options[] = {
+	{.doc = "Target (or give -- COMMAND ARGS, which runs as the user behind sudo):",
+	 .group = 1},
+	{"pid", 'p', "PID[,PID]", 0,
+	 "Running processes: all their threads, and the children they start"},
+	{.doc = "Sampling:", .group = 2},
+	{"duration", 'd', "TIME", 0,
+	 "Stop after 10 (seconds), 1.5s, 500ms, 2m (default: at Ctrl-C, or the target's exit)"},
+	{"frequency", 'F', "HZ", 0, "Samples a second on each CPU (default 499)"},
+	{"event", OPTION_EVENT, "NAME", 0,
+	 "What triggers a sample: auto (default), cycles, cpu-clock"},
+	{"unwinder", OPTION_UNWINDER, "NAME", 0,
+	 "Where stacks are unwound: auto (default), bpf, user"},
+	/* Weighs samples as on cycles, so that machines without a PMU can test that. */
+	{"measure-weights", OPTION_MEASURE_WEIGHTS, NULL, OPTION_HIDDEN, NULL},
+	{.doc = "Names:", .group = 3},
+	{"debug-dir", OPTION_DEBUG_DIR, "DIR", 0,
+	 "Look for debug files here, before /usr/lib/debug; may be repeated"},
+	{"debuginfod", OPTION_DEBUGINFOD, NULL, 0,
+	 "Download missing debug files from $DEBUGINFOD_URLS"},
+	{0},
+};
+
+void parse_pids(const char *list, struct id_list *pids)
+{
+	auto_free char *copy = xstrdup(list);
+	size_t before = pids->count;
+	char *rest;
+	u64 pid;
+
+	/* Spaces and newlines too, as in "$(pgrep nginx)". */
+	for (char *word = strtok_r(copy, ", \t\r\n", &rest); word;
+	     word = strtok_r(NULL, ", \t\r\n", &rest)) {
+		if (!parse_number(word, 1, INT_MAX, &pid))
+			usage_error("-p takes process IDs, not '%s'; for a name, try -p \"$(pgrep "
+				    "NAME)\"",
+				    word);
+		vec_push(pids, pid);
+	}
+	if (pids->count == before)
+		usage_error("-p was given no process ID");
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	static const char *const events[] = {[SAMPLER_AUTO] = "auto",
+					     [SAMPLER_CYCLES] = "cycles",
+					     [SAMPLER_CPU_CLOCK] = "cpu-clock",
+					     NULL};
+	static const char *const unwinders[] = {
+		[UNWINDER_AUTO] = "auto", [UNWINDER_BPF] = "bpf", [UNWINDER_USER] = "user", NULL};
+	struct target_options *target = state->input;
+	struct collector_options *collector = &target->collector;
+	u64 number;
+
+	switch (key) {
+	case 'p':
+		parse_pids(value, &target->pids);
+		return 0;
+	case 'd':
+		if (!parse_duration(value, &collector->duration_ns) || !collector->duration_ns)
+			usage_error("-d takes a duration such as 10, 1.5s, 500ms or 2m, not '%s'",
+				    value);
+		return 0;
+	case 'F':
+		if (!parse_number(value, 1, MAX_FREQUENCY_HZ, &number))
+			usage_error("-F takes a frequency from 1 to %u Hz, not '%s'",
+				    MAX_FREQUENCY_HZ, value);
+		collector->frequency_hz = number;
+		return 0;
+	case OPTION_EVENT:
+		collector->sampler = parse_choice("--event", value, events);
+		return 0;
+	case OPTION_UNWINDER:
+		collector->unwinder = parse_choice("--unwinder", value, unwinders);
+		return 0;
+	case OPTION_MEASURE_WEIGHTS:
+		collector->measure_weights = true;
+		return 0;
+	case OPTION_DEBUG_DIR:
+		if (access(value, X_OK))
+			usage_error("--debug-dir %s: %m", value);
+		vec_push(&target->search.directories, value);
+		return 0;
+	case OPTION_DEBUGINFOD:
+		target->search.use_debuginfod = true;
+		return 0;
+	case ARGP_KEY_ARG:
+		usage_error("unexpected argument '%s'; to profile a command, put -- before it",
+			    value);
+	case ARGP_KEY_END:
+		if (target->command && !*target->command)
+			usage_error("no command follows --");
+		if (target->command && target->pids.count)
+			usage_error("give -p PID or -- COMMAND, not both");
+		if (!target->command && !target->pids.count)
+			usage_error("nothing to profile; give -p PID or -- COMMAND");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+const struct argp target_argp = {options, parse_option};
+
+int target_options_init(struct target_options *target, int argc, char **argv)
+{
+	*target = (struct target_options){
+		.collector = {.pids = &target->pids,
+			      .frequency_hz = DEFAULT_FREQUENCY_HZ,
+			      .stop_descriptor = -1},
+	};
+	for (int i = 1; i < argc; i++) {
+		if (!strcmp(argv[i], "--")) {
+			target->command = argv + i + 1;
+			return i;
+		}
+	}
+	return argc;
+}
+
+void target_options_deinit(struct target_options *target)
+{
+	vec_deinit(&target->pids);
+	vec_deinit(&target->search.directories);
+}

@@ -1,0 +1,24 @@
+/* The options that say what to profile, and how. */
+#pragma once
+
+#include "binary/debug_file.h"
+#include "cli/cli.h"
+#include "collect/collector.h"
+
+#define DEFAULT_FREQUENCY_HZ 499
+
+struct target_options {
+	struct id_list pids;
+	char **command; /* what followed "--", or NULL */
+	struct collector_options collector;
+	struct debug_search search;
+};
+
+/* Its input is a struct target_options that target_options_init() has prepared. */
+extern const struct argp target_argp;
+
+/* Takes the command off the end of the arguments, and returns how many are left. */
+int target_options_init(struct target_options *options, int argc, char **argv);
+void target_options_deinit(struct target_options *options);
+/* Adds a list such as "12,34". A usage error if it is not one. */
+void parse_pids(const char *list, struct id_list *pids);

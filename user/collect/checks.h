@@ -1,0 +1,13 @@
+/* What profiling needs from this machine. Each failure names its cause and its remedy. */
+#pragma once
+
+#include "base/error.h"
+#include "os/procfs.h"
+
+bool check_privileges(struct error *error);
+bool check_procfs(struct error *error);
+bool check_btf(struct error *error);
+/* Tries the system call, the ring buffer and each helper. It takes some milliseconds. */
+bool check_bpf(struct error *error);
+/* `id` may be that of a thread. */
+bool check_process(u32 id, struct process_status *status, struct error *error);

@@ -1,0 +1,153 @@
+#include "collect/sampler.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+
+#include "base/log.h"
+#include "os/clock.h"
+#include "os/perf_event.h"
+#include "os/procfs.h"
+
+#define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
+#define CALIBRATION_NS (2 * NS_PER_MS)
+
+/* 0 if cycles cannot be counted. Some hypervisors accept the event and then count nothing. */
+static u64 measure_cycles_per_second(void)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_HARDWARE,
+		.config = PERF_COUNT_HW_CPU_CYCLES,
+		.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+	};
+	struct {
+		u64 cycles, running_ns;
+	} count;
+
+	/* On a CPU with two kinds of core, the plain event would cover only one kind. */
+	if (!access("/sys/bus/event_source/devices/cpu_atom", F_OK))
+		return 0;
+
+	auto_close int event = perf_event_open(&attr, 0, ANY_CPU);
+
+	for (u64 end = monotonic_now() + CALIBRATION_NS; event >= 0 && monotonic_now() < end;)
+		;
+	if (event < 0 || read(event, &count, sizeof(count)) != sizeof(count) || !count.running_ns)
+		return 0;
+	return (u64)((double)count.cycles / (double)count.running_ns * 1e9);
+}
+
+static bool explain_refusal(u32 cpu, struct error *error)
+{
+	if (errno == EACCES || errno == EPERM)
+		return error_set(
+			error, "perf events are not permitted here, by kernel.perf_event_paranoid, "
+			       "seccomp or a user namespace; run as the host's root");
+	if (errno == ENOSYS)
+		return error_set(error,
+				 "the perf_event_open system call is missing; boot a kernel built "
+				 "with CONFIG_PERF_EVENTS=y, or allow the call in seccomp");
+	return error_errno(error, "cannot open a perf event on CPU %u", cpu);
+}
+
+static bool open_on_each_cpu(struct sampler *sampler, struct perf_event_attr attr,
+			     struct error *error)
+{
+	struct id_list cpus = {0};
+	bool ok = online_cpus(&cpus) ||
+		  error_set(error, "cannot read /sys/devices/system/cpu/online; mount /sys");
+
+	attr.disabled = true;
+	for (size_t i = 0; i < cpus.count && ok; i++) {
+		int event = perf_event_open(&attr, ALL_TASKS, (int)cpus.items[i]);
+
+		if (event >= 0)
+			vec_push(&sampler->events, event);
+		else
+			ok = explain_refusal(cpus.items[i], error);
+	}
+	vec_deinit(&cpus);
+	return ok;
+}
+
+/* A pinned event that finds no free counter reads as empty, and would never fire. */
+static bool all_have_counters(struct sampler *sampler)
+{
+	bool ok = true;
+	u64 count;
+
+	sampler_start(sampler);
+	vec_for_each(event, &sampler->events)
+		ok &= read(*event, &count, sizeof(count)) == sizeof(count);
+	sampler_stop(sampler);
+	return ok;
+}
+
+static bool open_cycles(struct sampler *sampler, u32 frequency_hz)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_HARDWARE,
+		.config = PERF_COUNT_HW_CPU_CYCLES,
+		.sample_period = measure_cycles_per_second() / frequency_hz,
+		.pinned = true,
+	};
+
+	if (attr.sample_period && open_on_each_cpu(sampler, attr, NULL) &&
+	    all_have_counters(sampler))
+		return true;
+	log_debug("cycles cannot be sampled here");
+	sampler_deinit(sampler);
+	return false;
+}
+
+bool sampler_init(struct sampler *sampler, enum sampler_choice choice, u32 frequency_hz,
+		  struct error *error)
+{
+	struct perf_event_attr cpu_clock = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = NS_PER_SECOND / frequency_hz,
+		.exclude_idle = true,
+	};
+	i64 max_rate = read_number(MAX_RATE_PATH, INT64_MAX);
+
+	*sampler = (struct sampler){0};
+	/* The kernel would throttle the event, and time would go missing unseen. */
+	if (frequency_hz > max_rate)
+		return error_set(error,
+				 "%u Hz is above this kernel's limit of %" PRId64
+				 "; lower -F, or raise "
+				 "kernel.perf_event_max_sample_rate",
+				 frequency_hz, max_rate);
+	sampler->counts_cycles = choice != SAMPLER_CPU_CLOCK && open_cycles(sampler, frequency_hz);
+	if (choice == SAMPLER_CYCLES && !sampler->counts_cycles)
+		return error_set(error,
+				 "this machine cannot sample on cycles; use --event cpu-clock");
+	return sampler->counts_cycles || open_on_each_cpu(sampler, cpu_clock, error);
+}
+
+void sampler_deinit(struct sampler *sampler)
+{
+	vec_for_each(event, &sampler->events)
+		close(*event);
+	vec_deinit(&sampler->events);
+}
+
+bool sampler_attach(struct sampler *sampler, int program, struct error *error)
+{
+	vec_for_each(event, &sampler->events)
+		if (ioctl(*event, PERF_EVENT_IOC_SET_BPF, program))
+			return error_errno(error, "cannot attach BPF to a perf event");
+	return true;
+}
+
+void sampler_start(struct sampler *sampler)
+{
+	vec_for_each(event, &sampler->events)
+		ioctl(*event, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+	vec_for_each(event, &sampler->events)
+		ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
+}

@@ -1,0 +1,154 @@
+#include "collect/table_store.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+#include <xxhash.h>
+
+#include "base/log.h"
+#include "process/fallback_unwinder.h"
+
+#define MIN_SLAB_SIZE MIB
+#define MAX_SHARED_SLAB_SIZE (8 * MIB)
+
+struct slab {
+	u64 *words;
+	size_t size; /* in bytes */
+	size_t used;
+};
+
+struct table_store {
+	struct programs *programs;
+	VEC(struct slab) slabs;
+	size_t total_size;
+	bool is_refused; /* by the kernel, which is not asked again */
+	u32 generation;
+};
+
+struct table_store *table_store_create(struct programs *programs)
+{
+	struct table_store *store = NEW(struct table_store);
+
+	store->programs = programs;
+	return store;
+}
+
+void table_store_destroy(struct table_store *store)
+{
+	if (!store)
+		return;
+	vec_for_each(slab, &store->slabs)
+		munmap(slab->words, slab->size);
+	vec_deinit(&store->slabs);
+	free(store);
+}
+
+static struct slab *add_slab(struct table_store *store, size_t needed)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE | BPF_F_INNER_MAP);
+	size_t usual = min_u64(max_u64(store->total_size / 2, MIN_SLAB_SIZE), MAX_SHARED_SLAB_SIZE);
+	size_t size = align_up(max_u64(needed, usual), getpagesize());
+	u32 index = store->slabs.count;
+
+	if (store->is_refused || store->total_size + size > MAX_TABLE_MEMORY)
+		return NULL;
+
+	auto_close int array = bpf_map_create(BPF_MAP_TYPE_ARRAY, "table_slab", sizeof(u32),
+					      sizeof(u64), size / sizeof(u64), &options);
+	void *words = MAP_FAILED;
+
+	if (array >= 0 && !bpf_map_update_elem(programs_descriptors(store->programs).table_slabs,
+					       &index, &array, BPF_ANY))
+		words = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, array, 0);
+	if (words == MAP_FAILED) {
+		log_debug("no more unwind tables can go to BPF: %s", strerror(errno));
+		store->is_refused = true;
+		return NULL;
+	}
+	store->total_size += size;
+	vec_push(&store->slabs, {words, size, 0});
+	return vec_last(&store->slabs);
+}
+
+/* The slab that holds the table, which is moved to one if need be. NULL if there is no room. */
+static const struct slab *slab_of(struct table_store *store, struct unwind_table *table)
+{
+	size_t size = table->word_count * sizeof(u64);
+	struct slab *roomy = NULL;
+
+	vec_for_each(slab, &store->slabs) {
+		if ((uintptr_t)table->words - (uintptr_t)slab->words < slab->size)
+			return slab;
+		if (slab->size - slab->used >= size)
+			roomy = slab;
+	}
+	roomy = roomy ?: add_slab(store, size);
+	if (roomy) {
+		unwind_table_move(table, roomy->words + roomy->used / sizeof(u64));
+		roomy->used += size;
+	}
+	return roomy;
+}
+
+static void add_file_range(struct table_store *store, struct code_list *list,
+			   const struct mapping *mapping)
+{
+	u64 address;
+
+	if (!mapping->binary || !mapping->binary->is_loaded ||
+	    !mapping_file_address(mapping, mapping->start, &address))
+		return;
+
+	struct unwind_table *table = &mapping->binary->table;
+	u64 first = max_u64(address, table->code.start);
+	u64 end = min_u64(address + mapping->end - mapping->start, table->code.end);
+	const struct slab *slab = first < end ? slab_of(store, table) : NULL;
+
+	if (slab)
+		list->ranges[list->count++] = (struct code_range){
+			.start = mapping->start + first - address,
+			.size = end - first,
+			.table_address = first - table->code.start,
+			.slab = slab - store->slabs.items,
+			.table_position = table->words - slab->words,
+		};
+}
+
+static void add_guessed_range(struct code_list *list, const struct mapping *mapping)
+{
+	if ((!mapping->binary || mapping->binary->is_loaded) &&
+	    rule_without_table(mapping) == GUESSED_RULE)
+		list->ranges[list->count++] = (struct code_range){
+			.start = mapping->start,
+			.size = min_u64(mapping->end - mapping->start, UINT32_MAX),
+			.slab = NO_TABLE,
+		};
+}
+
+void table_store_publish(struct table_store *store, u32 pid, const struct address_space *space,
+			 u64 time, struct published_code *published)
+{
+	u64 changed_at = programs_code_changed_at(store->programs, pid);
+	struct code_list list = {.pid = pid, .as_of = time};
+
+	if (changed_at > time)
+		return;
+	/* Files go first, in case not everything fits. */
+	vec_for_each(mapping, &space->mappings)
+		if (list.count < MAX_CODE_RANGES)
+			add_file_range(store, &list, mapping);
+	vec_for_each(mapping, &space->mappings)
+		if (list.count < MAX_CODE_RANGES)
+			add_guessed_range(&list, mapping);
+	sort_items(list.ranges, list.count, sizeof(*list.ranges), compare_leading_u64);
+
+	u64 digest = XXH3_64bits(list.ranges, list.count * sizeof(*list.ranges));
+
+	if (digest == published->digest && published->as_of >= changed_at)
+		return;
+	store->generation += store->generation == UINT32_MAX ? 2 : 1;
+	list.generation = store->generation;
+	if (!bpf_map_update_elem(programs_descriptors(store->programs).code_lists, &pid, &list,
+				 BPF_ANY))
+		*published = (struct published_code){time, digest};
+}

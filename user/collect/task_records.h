@@ -1,0 +1,30 @@
+/* What we learn about tasks from perf events and /proc, in the same form as BPF's records. */
+#pragma once
+
+#include "abi/records.h"
+#include "os/mapped_file.h"
+
+enum task_record_kind {
+	RECORD_MAPPING = RECORD_FIRST_USER_KIND,
+	RECORD_FORK,	    /* of a thread or a process; the header names the new one */
+	RECORD_NAME,	    /* a thread has this name, and is being watched */
+	RECORD_EXEC,	    /* as RECORD_NAME, and all of the process's mappings are gone */
+	RECORD_THREAD_EXIT, /* a header alone; the thread has ended, or is no longer watched */
+	RECORD_TASK_GAP, /* a header alone; records were lost from here, so no mapping is certain */
+};
+
+struct mapping_record {
+	struct record_header header;
+	u64 start, end, offset;
+	const struct mapped_file *file; /* NULL for anonymous memory */
+};
+
+struct fork_record {
+	struct record_header header;
+	u32 parent_pid, parent_tid;
+};
+
+struct name_record {
+	struct record_header header;
+	char name[COMM_SIZE];
+};

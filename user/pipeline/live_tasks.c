@@ -1,0 +1,172 @@
+#include "pipeline/live_tasks.h"
+
+#define QUIET_TIME NS_PER_SECOND
+
+static void remove_process(struct live_tasks *tasks, u32 pid)
+{
+	struct live_process *process = map_get_pointer(&tasks->processes, pid);
+
+	if (process)
+		address_space_deinit(&process->space);
+	free(process);
+	map_remove(&tasks->processes, pid);
+}
+
+static void remove_thread(struct live_tasks *tasks, u32 tid)
+{
+	free(map_get_pointer(&tasks->threads, tid));
+	map_remove(&tasks->threads, tid);
+}
+
+void live_tasks_deinit(struct live_tasks *tasks)
+{
+	map_for_each(slot, &tasks->processes) {
+		struct live_process *process = map_slot_pointer(slot);
+
+		address_space_deinit(&process->space);
+		free(process);
+	}
+	map_for_each(slot, &tasks->threads)
+		free(map_slot_pointer(slot));
+	map_deinit(&tasks->processes);
+	map_deinit(&tasks->threads);
+	vec_deinit(&tasks->exited);
+	binary_set_deinit(&tasks->binaries);
+}
+
+struct live_process *live_process_of(struct live_tasks *tasks, const struct record_header *record)
+{
+	struct live_process *process = map_get_pointer(&tasks->processes, record->pid);
+
+	if (!process) {
+		process = NEW(struct live_process);
+		process->first_seen = record->time;
+		map_put_pointer(&tasks->processes, record->pid, process);
+	}
+	process->task.last_seen = record->time;
+	return process;
+}
+
+struct live_thread *live_thread_of(struct live_tasks *tasks, const struct record_header *record)
+{
+	struct live_thread *thread = map_get_pointer(&tasks->threads, record->tid);
+
+	if (!thread) {
+		thread = NEW(struct live_thread);
+		map_put_pointer(&tasks->threads, record->tid, thread);
+	}
+	thread->task.last_seen = record->time;
+	return thread;
+}
+
+static void rename_task(struct live_task *task, const char name[COMM_SIZE])
+{
+	task->is_announced &= !strcmp(task->name, name);
+	memcpy(task->name, name, COMM_SIZE);
+}
+
+static void apply_name(struct live_tasks *tasks, const struct record_header *record,
+		       const char name[COMM_SIZE])
+{
+	struct live_thread *thread = live_thread_of(tasks, record);
+	struct live_process *process = live_process_of(tasks, record);
+
+	thread->is_watched = true;
+	thread->task.has_exited = false;
+	rename_task(&thread->task, name);
+	if (record->tid == record->pid || !*process->task.name)
+		rename_task(&process->task, name);
+}
+
+static void apply_fork(struct live_tasks *tasks, const struct fork_record *fork)
+{
+	const struct record_header *record = &fork->header;
+	const struct live_thread *parent_thread =
+		map_get_pointer(&tasks->threads, fork->parent_tid);
+	const struct live_process *parent = map_get_pointer(&tasks->processes, fork->parent_pid);
+	struct live_task inherited = parent_thread ? parent_thread->task : (struct live_task){0};
+
+	remove_thread(tasks, record->tid);
+	if (record->pid != fork->parent_pid) {
+		remove_process(tasks, record->pid);
+		if (parent)
+			address_space_copy(&live_process_of(tasks, record)->space, &parent->space);
+	}
+	apply_name(tasks, record, inherited.name);
+}
+
+static void apply_mapping(struct live_tasks *tasks, const struct mapping_record *record)
+{
+	struct binary *binary =
+		record->file ? binary_set_get(&tasks->binaries, record->file) : NULL;
+
+	address_space_map(&live_process_of(tasks, &record->header)->space,
+			  (struct mapping){record->start, record->end, record->offset, binary},
+			  record->header.time);
+}
+
+static void mark_exited(struct live_tasks *tasks, struct live_task *task, struct exited_task which)
+{
+	if (!task->has_exited)
+		vec_push(&tasks->exited, which);
+	task->has_exited = true;
+}
+
+void live_tasks_apply(struct live_tasks *tasks, const struct record_header *record)
+{
+	struct live_thread *thread;
+
+	switch (record->kind) {
+	case RECORD_MAPPING:
+		apply_mapping(tasks, (const struct mapping_record *)record);
+		break;
+	case RECORD_FORK:
+		apply_fork(tasks, (const struct fork_record *)record);
+		break;
+	case RECORD_EXEC:
+		address_space_clear(&live_process_of(tasks, record)->space, record->time);
+		__attribute__((fallthrough));
+	case RECORD_NAME:
+		apply_name(tasks, record, ((const struct name_record *)record)->name);
+		break;
+	case RECORD_THREAD_EXIT:
+		thread = live_thread_of(tasks, record);
+		thread->is_watched = false;
+		mark_exited(tasks, &thread->task, (struct exited_task){record->tid, false});
+		break;
+	case RECORD_PROCESS_EXIT:
+		mark_exited(tasks, &live_process_of(tasks, record)->task,
+			    (struct exited_task){record->pid, true});
+		break;
+	case RECORD_TASK_GAP:
+		map_for_each(slot, &tasks->processes)
+			address_space_clear(&((struct live_process *)map_slot_pointer(slot))->space,
+					    record->time);
+		break;
+	default:
+		break;
+	}
+}
+
+void live_tasks_forget_exited(struct live_tasks *tasks, u64 now, process_visitor *visit,
+			      void *context)
+{
+	size_t kept = 0;
+
+	vec_for_each(exited, &tasks->exited) {
+		struct live_task *task = map_get_pointer(
+			exited->is_process ? &tasks->processes : &tasks->threads, exited->id);
+
+		if (!task || !task->has_exited) /* its ID has been reused */
+			continue;
+		if (now < task->last_seen + QUIET_TIME) {
+			tasks->exited.items[kept++] = *exited;
+		} else if (exited->is_process) {
+			visit(context, exited->id, container_of(task, struct live_process, task));
+			remove_process(tasks, exited->id);
+		} else {
+			remove_thread(tasks, exited->id);
+		}
+	}
+	tasks->exited.count = kept;
+}

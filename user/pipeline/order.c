@@ -1,0 +1,44 @@
+#include "pipeline/order.h"
+
+static void index_records(struct order *order, struct bytes records)
+{
+	while (records.size) {
+		const struct record_header *header = (const void *)records.data;
+
+		vec_push(&order->sorted, {header->time, order->sorted.count, header});
+		bytes_take(&records, header->size);
+	}
+}
+
+static int compare_records(const void *left, const void *right)
+{
+	const struct ordered_record *a = left, *b = right;
+
+	return COMPARE(a->time, b->time) ?: COMPARE(a->arrival, b->arrival);
+}
+
+void order_release(struct order *order, struct bytes records, u64 until, record_visitor *visit,
+		   void *context)
+{
+	struct buffer still_held = order->spare;
+
+	order->sorted.count = still_held.size = 0;
+	index_records(order, buffer_bytes(&order->held));
+	index_records(order, records);
+	vec_sort(&order->sorted, compare_records);
+	vec_for_each(record, &order->sorted) {
+		if (record->time <= until)
+			visit(context, record->header);
+		else
+			buffer_append(&still_held, record->header, record->header->size);
+	}
+	order->spare = order->held;
+	order->held = still_held;
+}
+
+void order_deinit(struct order *order)
+{
+	buffer_deinit(&order->held);
+	buffer_deinit(&order->spare);
+	vec_deinit(&order->sorted);
+}
