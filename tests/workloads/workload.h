@@ -1,0 +1,48 @@
+/* What the C workloads share. Each prints a line when it is ready to be attached to. */
+#pragma once
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+/* A function that keeps its name and its frame. End it with KEEP_FRAME, or it may tail-call. */
+#ifdef __clang__
+#define FRAME __attribute__((noinline))
+#else
+#define FRAME __attribute__((noipa))
+#endif
+#define KEEP_FRAME() __asm__ volatile("" ::: "memory")
+
+static inline double seconds_on(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static inline double cpu_seconds(void)
+{
+	return seconds_on(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/* A macro, so that no inlined frame shows. The time it takes does not depend on code alignment. */
+#define SPIN(rounds)                                                \
+	for (long left_ = (rounds), value_ = 3; left_ > 0; left_--) \
+	__asm__ volatile("imul %0, %0\n\timul %0, %0" : "+r"(value_) : : "cc")
+
+/* Uses this much of the thread's CPU time, however busy the machine is. */
+#define SPIN_FOR(seconds)                                                    \
+	for (double end_ = cpu_seconds() + (seconds); cpu_seconds() < end_;) \
+	SPIN(100000)
+
+static inline double seconds_argument(int argc, char **argv, int index)
+{
+	return argc > index ? strtod(argv[index], NULL) : 1;
+}
+
+static inline void say_ready(void)
+{
+	puts("ready");
+	fflush(stdout);
+}
