@@ -1,0 +1,71 @@
+"""How long one sample interrupts the target, beside perf."""
+
+import contextlib
+import os
+import signal
+import statistics
+import subprocess
+import time
+
+ROUNDS = 10
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+
+
+@contextlib.contextmanager
+def perf_recording(host, pid, hz, *options):
+    command = ["perf", "record", "-q", "-N", "-B", "-e", "cpu-clock", "-F", hz, "-p", pid, *options]
+    with host.spawn(*command, "-o", "perf.data") as perf:
+        time.sleep(0.5)
+        yield
+        perf.send_signal(signal.SIGINT)
+        perf.wait()
+
+
+@contextlib.contextmanager
+def profbpf_recording(host, pid, hz, *options):
+    with host.profiling("-p", pid, "-F", hz, "--event", "cpu-clock", *options) as profbpf:
+        yield
+        profbpf.send_signal(signal.SIGINT)
+        assert host.finish(profbpf).complete > 0.99
+
+
+def median_gap(target, seconds):
+    print(seconds, file=target.stdin, flush=True)
+    return float(target.stdout.readline())
+
+
+def compare(host, program, hz, seconds, tools):
+    """Each tool's median gap in ns, and its median ratio to the first tool's in the same round."""
+    gaps = {name: [] for name in tools}
+    with host.spawn(program, **PIPES) as target:
+        target.stdout.readline()
+        os.sched_setaffinity(target.pid, {max(os.sched_getaffinity(0))})
+        for _ in range(ROUNDS):
+            for name, (recording, *options) in tools.items():
+                with recording(host, target.pid, hz, *options):
+                    median_gap(target, 0.3)  # tables are loaded meanwhile
+                    gaps[name].append(median_gap(target, seconds))
+    floor = next(iter(gaps.values()))
+    return {
+        name: (statistics.median(own), statistics.median(a / b for a, b in zip(own, floor, strict=True)))
+        for name, own in gaps.items()
+    }
+
+
+def describe(result):
+    return f"{result[0] / 1000:.1f} us, {result[1]:.2f}x"
+
+
+def measure(host, build):
+    tools = {
+        "floor": (perf_recording,),
+        "bpf": (profbpf_recording,),
+        "dwarf": (perf_recording, "--call-graph", "dwarf,32768"),
+        "user": (profbpf_recording, "--unwinder", "user"),
+    }
+    found = compare(host, build("gaps.c"), 4999, 0.5, tools)
+    peers = f"no stack {found['floor'][0] / 1000:.1f} us; dwarf {describe(found['dwarf'])}"
+    return [
+        ("One 45-frame sample at 4999 Hz", describe(found["bpf"]), peers, "1.25x"),
+        ("The same with --unwinder user", describe(found["user"]), "", ""),
+    ]
