@@ -12,6 +12,9 @@
 #include "abi/maps.h"
 #include "abi/records.h"
 
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
 #define PAGE_MASK (~(__u64)(STACK_PAGE_SIZE - 1))
 
 /*

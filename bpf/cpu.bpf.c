@@ -6,6 +6,8 @@
 #include "weight.h"
 
 #define USER32_CODE_SEGMENT 0x23
+#define USER64_CODE_SEGMENT 0x33
+#define PRIVILEGE_LEVEL_MASK 3
 #define RESTART_DISTANCE 32768
 
 /* Perf event programs neither nest nor sleep, so a CPU's scratch space has one user at a time. */
@@ -19,15 +21,18 @@ struct {
 static __always_inline void add_kernel_frames(struct bpf_perf_event_data *context,
 					      struct sample_record *sample)
 {
-	if (context->regs.cs & 3)
-		return;
-
 	long size = bpf_get_stack(context, sample->frames, MAX_KERNEL_FRAMES * sizeof(__u64), 0);
 
 	if (size > 0)
 		sample->kernel_frames = (__u64)size / sizeof(__u64);
 	if (sample->kernel_frames == MAX_KERNEL_FRAMES)
 		sample->state |= SAMPLE_KERNEL_CUT;
+}
+
+/* As they were when the thread last entered the kernel, be it for this sample. */
+static __always_inline void read_user_registers(struct task_struct *task, struct pt_regs *user)
+{
+	bpf_probe_read_kernel(user, sizeof(*user), (void *)bpf_task_pt_regs(task));
 }
 
 static __always_inline struct unwind_cursor innermost_frame(const struct pt_regs *user)
@@ -38,42 +43,69 @@ static __always_inline struct unwind_cursor innermost_frame(const struct pt_regs
 	return (struct unwind_cursor){user->rip - in_system_call, user->rsp, user->rbp, user->r14};
 }
 
+/* Sets the cursor and returns true, or finishes the sample if there is nothing to unwind. */
+static __always_inline bool find_user_frame(struct walk *walk, struct task_struct *task)
+{
+	struct sample_record *sample = &walk->sample;
+	struct pt_regs user;
+
+	/* During exec the registers are the old program's, and the memory is the new one's. */
+	if (!task->mm || !task->mm->start_code) {
+		sample->end = STACK_NO_USER_STACK;
+		return false;
+	}
+	read_user_registers(task, &user);
+	/* Threads that the kernel starts within a process, as io_uring does, never leave it. */
+	if (!user.rip) {
+		sample->end = STACK_COMPLETE;
+		return false;
+	}
+	walk->cursor = innermost_frame(&user);
+	if ((__u16)user.cs != USER32_CODE_SEGMENT)
+		return true;
+	record_frame(sample, walk->cursor.pc);
+	sample->mappings_as_of = sample->header.time;
+	sample->end = STACK_32_BIT;
+	return false;
+}
+
 static __always_inline void add_user_frames(struct walk *walk, struct task_struct *task,
 					    bool with_tables)
 {
 	struct sample_record *sample = &walk->sample;
 	struct pt_regs user;
 
-	/* During exec the registers are the old program's, and the memory is the new one's. */
-	if (!task->mm || !task->mm->start_code ||
-	    bpf_probe_read_kernel(&user, sizeof(user), (void *)bpf_task_pt_regs(task))) {
-		sample->end = STACK_NO_USER_STACK;
-		return;
-	}
-	/* Threads that the kernel starts within a process, as io_uring does, never leave it. */
-	if (!user.rip) {
-		sample->end = STACK_COMPLETE;
-		return;
-	}
-	walk->cursor = innermost_frame(&user);
-	if ((__u16)user.cs == USER32_CODE_SEGMENT) {
-		sample->frames[sample->kernel_frames & MAX_KERNEL_FRAMES] = walk->cursor.pc;
-		sample->user_frames = 1;
-		sample->mappings_as_of = sample->header.time;
-		sample->end = STACK_32_BIT;
-		return;
-	}
 	if (with_tables) {
 		walk_user_stack(walk);
 		if (sample->end != STACK_UNKNOWN_CODE && sample->end != STACK_UNSUPPORTED_RULE)
 			return;
-		/* Starting over is cheap here, and gives user space every register to work with. */
-		if (walk->cursor.sp - user.rsp < RESTART_DISTANCE) {
-			sample->user_frames = 0;
-			walk->cursor = innermost_frame(&user);
-		}
+	}
+	read_user_registers(task, &user);
+	/* Starting over is cheap here, and gives user space every register to work with. */
+	if (!sample->user_frames || walk->cursor.sp - user.rsp < RESTART_DISTANCE) {
+		sample->user_frames = 0;
+		walk->cursor = innermost_frame(&user);
 	}
 	hand_over(sample, task, &user, &walk->cursor);
+}
+
+static __always_inline void add_frames(struct bpf_perf_event_data *context, struct walk *walk,
+				       struct task_struct *task, bool with_tables)
+{
+	const struct pt_regs *interrupted = &context->regs;
+	__u64 segment = interrupted->cs;
+
+	barrier_var(segment); /* the verifier allows only whole registers to be read */
+	if ((__u16)segment == USER64_CODE_SEGMENT) {
+		walk->cursor = (struct unwind_cursor){interrupted->rip, interrupted->rsp,
+						      interrupted->rbp, interrupted->r14};
+	} else {
+		if (!(segment & PRIVILEGE_LEVEL_MASK))
+			add_kernel_frames(context, &walk->sample);
+		if (!find_user_frame(walk, task))
+			return;
+	}
+	add_user_frames(walk, task, with_tables);
 }
 
 static __always_inline int take_sample(struct bpf_perf_event_data *context, bool with_tables)
@@ -97,8 +129,7 @@ static __always_inline int take_sample(struct bpf_perf_event_data *context, bool
 	sample->weight_ns = weight;
 	sample->kernel_frames = sample->user_frames = 0;
 	sample->state = task->flags & PF_EXITING ? SAMPLE_EXITING : 0;
-	add_kernel_frames(context, sample);
-	add_user_frames(walk, task, with_tables);
+	add_frames(context, walk, task, with_tables);
 
 	__u64 size = offsetof(struct sample_record, frames) +
 		     ((__u64)sample->kernel_frames + sample->user_frames) * sizeof(__u64);

@@ -7,6 +7,7 @@
 #include "targets.h"
 
 #define RULE_CACHE_BITS 14
+#define PLAIN_RUN_LENGTH 16 /* the verifier walks each round, so a longer run loads more slowly */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -45,7 +46,7 @@ struct cached_rule rule_cache[1 << RULE_CACHE_BITS] = {};
 struct unwind_memory {
 	__u64 window_start;
 	__u64 window_size;
-	__u8 window[STACK_PAGE_SIZE + sizeof(__u64)];
+	__u64 window[STACK_PAGE_SIZE / sizeof(__u64)];
 };
 
 /* It lives in a map, where the verifier does not follow values from step to step. */
@@ -73,7 +74,7 @@ static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 addr
 {
 	__u64 offset = address - memory->window_start;
 
-	if (offset >= memory->window_size || offset % 8) {
+	if (UNLIKELY(offset >= memory->window_size || offset % 8)) {
 		__u64 size = STACK_PAGE_SIZE - (address & ~PAGE_MASK & ~7);
 
 		memory->window_size = 0;
@@ -86,7 +87,7 @@ static __always_inline bool unwind_read(struct unwind_memory *memory, __u64 addr
 		offset = 0;
 	}
 	barrier_var(offset);
-	*value = *(__u64 *)&memory->window[offset & (STACK_PAGE_SIZE - 8)];
+	*value = memory->window[offset % STACK_PAGE_SIZE / sizeof(__u64)];
 	return true;
 }
 
@@ -133,43 +134,83 @@ VERIFIED_ONCE int find_rule(const struct code_list *list, __u64 pc, __u32 *rule)
 	return 1;
 }
 
-static __always_inline bool cached_rule_for(const struct code_list *list, __u64 generation,
-					    __u64 pc, __u32 *rule)
+static __always_inline volatile struct cached_rule *cache_entry(__u64 generation, __u64 pc)
 {
-	__u64 hash = (pc + generation) * 0x9e3779b97f4a7c15;
-	volatile struct cached_rule *entry = &rule_cache[hash >> (64 - RULE_CACHE_BITS)];
+	/* Each frame waits for this, so it is cheaper than a good hash would be. */
+	return &rule_cache[(pc ^ generation << 5 ^ pc >> RULE_CACHE_BITS) % (1 << RULE_CACHE_BITS)];
+}
+
+static __always_inline bool is_cached(__u64 generation, __u64 pc, __u32 *rule)
+{
+	volatile struct cached_rule *entry = cache_entry(generation, pc);
 	__u64 answer = entry->answer;
 
-	if (answer >> 32 == generation && (entry->check ^ answer) == pc) {
-		*rule = answer;
-		return true;
-	}
-	if (!find_rule(list, pc, rule))
+	*rule = answer;
+	return answer >> 32 == generation && (entry->check ^ answer) == pc;
+}
+
+static __always_inline bool record_frame(struct sample_record *sample, __u64 address)
+{
+	__u64 at = (__u64)sample->kernel_frames + sample->user_frames;
+
+	barrier_var(at);
+	if (sample->user_frames == MAX_USER_FRAMES || at >= MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
 		return false;
-	answer = generation << 32 | *rule;
-	entry->answer = answer;
-	entry->check = pc ^ answer;
+	sample->frames[at] = address;
+	sample->user_frames++;
 	return true;
 }
 
 /* Records the cursor's frame and moves to its caller, or returns why not. */
-VERIFIED_ONCE int walk_frame(struct walk *walk, const struct code_list *list)
+VERIFIED_ONCE int walk_any_frame(struct walk *walk, const struct code_list *list)
 {
-	__u32 rule = 0;
-
-	if (!walk || !cached_rule_for(list, walk->generation, walk->cursor.pc, &rule))
+	if (!walk)
 		return STACK_UNKNOWN_CODE;
+
+	__u64 pc = walk->cursor.pc, generation = walk->generation;
+	__u32 rule;
+
+	if (!is_cached(generation, pc, &rule)) {
+		volatile struct cached_rule *entry = cache_entry(generation, pc);
+
+		if (!find_rule(list, pc, &rule))
+			return STACK_UNKNOWN_CODE;
+		entry->answer = generation << 32 | rule;
+		entry->check = pc ^ (generation << 32 | rule);
+	}
 	if (rule_kind(rule) == RULE_RICH)
 		return STACK_UNSUPPORTED_RULE;
-
-	__u64 at = (__u64)walk->sample.kernel_frames + walk->sample.user_frames;
-
-	barrier_var(at);
-	if (at >= MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
+	if (!record_frame(&walk->sample, unwind_frame_address(&walk->cursor, rule)))
 		return STACK_TOO_DEEP;
-	walk->sample.frames[at] = unwind_frame_address(&walk->cursor, rule);
-	walk->sample.user_frames++;
 	return unwind_step(&walk->memory, &walk->cursor, rule);
+}
+
+/*
+ * The same for a run of the usual frames, whose rules are cached and count from rsp. Keeping the
+ * cursor in registers from one to the next halves their cost.
+ */
+VERIFIED_ONCE int walk_plain_frames(struct walk *walk)
+{
+	if (!walk)
+		return STACK_UNKNOWN_CODE;
+
+	struct unwind_cursor cursor = walk->cursor;
+	__u64 generation = walk->generation;
+	__u32 rule;
+
+	for (int i = 0; i < PLAIN_RUN_LENGTH; i++) {
+		if (!is_cached(generation, cursor.pc, &rule) || rule_kind(rule) != RULE_SP)
+			break;
+		if (!record_frame(&walk->sample, cursor.pc))
+			return STACK_TOO_DEEP;
+
+		enum stack_end end = unwind_step(&walk->memory, &cursor, rule);
+
+		if (end)
+			return end;
+	}
+	walk->cursor = cursor;
+	return STACK_END_UNKNOWN;
 }
 
 struct walk_context {
@@ -179,13 +220,15 @@ struct walk_context {
 
 static long walk_step(__u32 index, struct walk_context *context)
 {
-	context->walk->sample.end = walk_frame(context->walk, context->list);
-	return context->walk->sample.end != STACK_END_UNKNOWN;
+	struct walk *walk = context->walk;
+
+	walk->sample.end = walk_plain_frames(walk) ?: walk_any_frame(walk, context->list);
+	return walk->sample.end != STACK_END_UNKNOWN;
 }
 
 /*
  * Appends user frames to the sample, from the cursor on, and sets its `end`. After
- * STACK_UNKNOWN_CODE or STACK_UNSUPPORTED_RULE the cursor is at the first frame not recorded.
+ * STACK_UNKNOWN_CODE or STACK_UNSUPPORTED_RULE the cursor is at the frame after any recorded.
  */
 static __always_inline void walk_user_stack(struct walk *walk)
 {
@@ -194,7 +237,6 @@ static __always_inline void walk_user_stack(struct walk *walk)
 	const struct code_list *list = bpf_map_lookup_elem(&code_lists, &pid);
 	const volatile struct code_list *live = list;
 	struct walk_context context = {walk, list};
-	struct unwind_cursor innermost = walk->cursor;
 
 	sample->end = STACK_UNKNOWN_CODE;
 	if (!list)
@@ -213,6 +255,5 @@ static __always_inline void walk_user_stack(struct walk *walk)
 	if (live->generation != walk->generation) {
 		sample->user_frames = 0;
 		sample->end = STACK_UNKNOWN_CODE;
-		walk->cursor = innermost;
 	}
 }

@@ -57,7 +57,7 @@ ABI_INLINE enum stack_end unwind_step(struct unwind_memory *memory, struct unwin
 	enum stack_end failure = STACK_UNREADABLE;
 	__u64 cfa, return_address, bp_at = 0, bp = cursor->bp;
 
-	switch (kind) {
+	switch (__builtin_expect(kind, RULE_SP)) {
 	case RULE_SP:
 	case RULE_SP_INTERRUPTED:
 		cfa = cursor->sp + rule_offset(rule);

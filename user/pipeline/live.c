@@ -125,11 +125,18 @@ static void take_sample(struct live *live, const struct sample_record *sample)
 	bool was_handed_over = sample->state & SAMPLE_HANDED_OVER;
 	const struct stack_copy *copy = was_handed_over ? copy_on(live, record->cpu) : NULL;
 	struct event event = event_for(live, record, EVENT_CPU_SAMPLE);
-	enum stack_end end;
+	struct user_stack user;
 
 	if (copy && copy->handover.header.time != record->time)
 		copy = NULL;
-	event.stack = stack_of_sample(&live->namer, sample, &process->space, copy, &end);
+
+	enum stack_end end = find_user_stack(sample, &process->space, copy, &user);
+
+	/* Finishing the stack has loaded the tables that BPF lacked. */
+	if (was_handed_over && live->tables && !live->batch.is_last && !process->task.has_exited)
+		table_store_publish(live->tables, record->pid, &process->space, record->time,
+				    &process->published);
+	event.stack = name_stack(&live->namer, sample, &process->space, &user, &end);
 	event.value = sample->weight_ns;
 	event.flags = end;
 	if (live->tables && !was_handed_over && end != STACK_RING_FULL)
@@ -138,11 +145,6 @@ static void take_sample(struct live *live, const struct sample_record *sample)
 		event.flags |= SAMPLE_LATE;
 	deliver_notes(live, event.time);
 	stream_deliver(live->stream, &event);
-
-	/* Finishing the stack has loaded the tables that BPF lacked. */
-	if (was_handed_over && live->tables && !live->batch.is_last && !process->task.has_exited)
-		table_store_publish(live->tables, record->pid, &process->space, record->time,
-				    &process->published);
 }
 
 static void take_record(void *context, const struct record_header *record)

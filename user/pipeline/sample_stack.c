@@ -16,7 +16,7 @@ static bool cut_at_replaced_code(struct user_stack *stack, const struct address_
 	return false;
 }
 
-static enum stack_end find_user_stack(const struct sample_record *sample,
+enum stack_end find_user_stack(const struct sample_record *sample,
 				      const struct address_space *space,
 				      const struct stack_copy *copy, struct user_stack *stack)
 {
@@ -46,19 +46,15 @@ static u32 push_mark(struct namer *namer, u32 caller, const char *mark)
 	return catalog_add_stack(catalog, caller, catalog_add_frame(catalog, frame));
 }
 
-u32 stack_of_sample(struct namer *namer, const struct sample_record *sample,
-		    const struct address_space *space, const struct stack_copy *copy,
-		    enum stack_end *end)
+u32 name_stack(struct namer *namer, const struct sample_record *sample, const struct address_space *space, const struct user_stack *user, enum stack_end *end)
 {
-	struct user_stack user;
 	u32 stack = 0;
 
 	/* A mark keeps a partial stack from passing for a whole one, in every format. */
-	*end = find_user_stack(sample, space, copy, &user);
 	if (*end != STACK_COMPLETE && (*end != STACK_NO_USER_STACK || !sample->kernel_frames))
 		stack = push_mark(namer, stack, *end == STACK_TOO_DEEP ? "[cut]" : "[incomplete]");
-	while (user.count)
-		stack = namer_push_user(namer, stack, space, user.frames[--user.count]);
+	for (size_t i = user->count; i--;)
+		stack = namer_push_user(namer, stack, space, user->frames[i]);
 
 	if (sample->state & SAMPLE_KERNEL_CUT) {
 		stack = push_mark(namer, stack, "[cut]");
