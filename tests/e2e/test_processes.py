@@ -1,0 +1,184 @@
+"""Processes, threads and files that come, change and go."""
+
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT
+from harness.machines import HELD, words
+from harness.servers import wait_until
+
+LIBRARY = ["-shared", "-fPIC"]
+
+
+def names_of(profile):
+    return [row["comm"] for row in profile.summary["processes"]]
+
+
+@pytest.mark.core
+def test_children_are_followed(machine, build):
+    profile = machine.record("-F", 999, "--", build("shapes.c"), "forks", machine.slowness, 20)
+    assert profile.count("main", "forks", "in_child", "leaf") == profile.count("leaf") > 500
+    assert names_of(profile) in (["shapes"] * 20, ["shapes"] * 21)
+
+
+def test_children_of_an_attached_process_are_followed(host, build):
+    with (
+        host.spawn(build("shapes.c"), "forks", 0.5, 5, **HELD) as target,
+        host.profiling("-p", target.pid) as profbpf,
+    ):
+        target.communicate("\n")
+        profile = host.finish(profbpf)
+    assert profile.count("main", "forks", "in_child", "leaf") == profile.count("leaf") > 100
+
+
+@pytest.mark.core
+def test_brief_processes_have_complete_stacks(machine, build):
+    run = words(machine.install(build("shapes.c")), "deep", 0.02 * machine.slowness, 10)
+    script = f"i=0; while [ $i -lt {100 // machine.slowness} ]; do {run}; i=$((i + 1)); done"
+    profile = machine.record("--", "sh", "-c", script)
+    assert profile.count("main", "deep", *["recurse"] * 10, "leaf") == profile.count("leaf") > 500
+    assert profile.complete > 0.95 - 0.1 * (machine.slowness > 1), profile
+
+
+def test_exec_from_a_second_thread(host, build):
+    """Neither program is position-independent, so both have their code at the same addresses."""
+    first, second = build("shapes.c", "-no-pie"), build("split.c", "-no-pie")
+    profile = host.record("--", first, "exec_from_thread", 0.5, before=f"NEXT_PROGRAM={second}")
+    assert profile.count("replace_program", "leaf") == pytest.approx(250, rel=0.2)
+    assert profile.count("burn") == pytest.approx(250, rel=0.2)
+    assert profile.complete > 0.98
+    assert names_of(profile) == ["split"]
+
+
+def test_exec_of_a_set_user_id_program(host, build, tmp_path):
+    """The kernel detaches perf events there, so the process has to be picked up again."""
+    program = Path(shutil.copy(build("shapes.c"), tmp_path))
+    os.chown(program, 65534, 65534)
+    program.chmod(0o4755)
+    profile = host.record("--", program, "forks", 2, 4)
+    assert profile.count("main", "forks", "in_child", "leaf") > 0.7 * profile.samples, profile
+
+
+def test_a_process_whose_first_thread_has_exited(host, build):
+    profile = host.attach(build("shapes.c"), ["first_thread_exits", 60], "-d", 0.5)
+    assert profile.count("worker", "leaf") == profile.run["complete_stacks"] == profile.samples > 50
+
+
+def test_many_threads(host, build):
+    profile = host.attach(build("shapes.c"), ["many_threads", 5, 500], "-d", 1)
+    assert profile.count("worker", "leaf") > 0.9 * profile.samples > 100
+    assert profile.complete > 0.98
+
+
+def test_several_processes_and_a_thread_s_id(host, build):
+    with (
+        host.workload(build("split.c"), 60) as one,
+        host.workload(build("shapes.c"), "first_thread_exits", 60) as other,
+    ):
+        thread = max(os.listdir(f"/proc/{other.pid}/task"), key=lambda tid: tid != str(other.pid))
+        profile = host.record("-p", f"{one.pid},{thread}", "-p", one.pid, "-d", 0.5)
+    rows = profile.summary["processes"]
+    assert {(row["pid"], row["comm"]) for row in rows} == {(one.pid, "split"), (other.pid, "shapes")}
+
+
+@pytest.mark.core
+def test_the_run_ends_with_its_target(machine, build):
+    profile = machine.attach(build("split.c"), [1.5 * machine.slowness], "-d", 100)
+    assert profile.run["duration_ns"] < 50e9 and profile.count("burn") > 0
+    assert not profile.run["truncated"]
+
+
+@pytest.mark.core
+@pytest.mark.parametrize("seconds", [0.002, 0.15])
+def test_libraries_that_take_turns_at_one_address(machine, build, seconds):
+    first = build("plugin.c", *LIBRARY, "-DWORK=work_a", "-DFRAME_SIZE=200")
+    second = build("plugin.c", *LIBRARY, "-DWORK=work_b", "-DFRAME_SIZE=216")
+    rounds = int(0.6 / seconds)
+    arguments = [build("plugin_host.c"), rounds, seconds * machine.slowness, first, second]
+    profile = machine.record("-F", 1999, "--", *arguments)
+    assert "same address" in profile.process.stdout
+    for work, caller in {"work_a": "use_first", "work_b": "use_second"}.items():
+        right = profile.count("main", caller, "use", "run_plugin", work)
+        assert right + profile.count("[incomplete]", work) == profile.count(work), profile
+        assert right > 0.9 * profile.count(work) > 500
+
+
+@pytest.mark.parametrize("change", ["deleted", "replaced"])
+def test_a_program_that_is_gone_from_its_path(host, build, tmp_path, change):
+    program = Path(shutil.copy(build("split.c"), tmp_path / "service"))
+    with host.workload(program, 60) as target:
+        program.unlink()
+        if change == "replaced":
+            shutil.copy(build("shapes.c"), program)
+        profile = host.record("-p", target.pid, "-d", 0.5)
+    assert profile.count("main", "sixty", "burn") > 0.4 * profile.samples
+    assert profile.function("burn")["module"] == "service"
+
+
+@pytest.mark.parametrize("replace", ["cp {} prog", "rm -f prog; cp {} prog"])
+def test_different_programs_at_one_path(host, build, replace):
+    """The first form keeps the inode, and the second is likely to get the same number again."""
+    one, other = replace.format(build("split.c")), replace.format(build("shapes.c"))
+    script = f"{one}; ./prog 0.6; {other}; ./prog leaf 0.6; rm prog"
+    profile = host.record("--", "sh", "-c", script)
+    assert profile.count("burn") == pytest.approx(300, rel=0.2)
+    assert profile.count("main", "leaf") == pytest.approx(300, rel=0.2)
+
+
+def test_lost_mapping_records_are_made_up_for(host, build):
+    with (
+        host.spawn(build("shapes.c"), "maps_in_a_storm", 1, 20000, **HELD) as target,
+        host.profiling("-p", target.pid) as profbpf,
+    ):
+        os.sched_setaffinity(target.pid, {min(os.sched_getaffinity(0))})
+        profbpf.send_signal(signal.SIGSTOP)
+        print(file=target.stdin, flush=True)
+        assert target.stdout.readline() == "ready\n"
+        profbpf.send_signal(signal.SIGCONT)
+        profile = host.finish(profbpf)
+    assert profile.run["lost"]["task_events"] > 10000
+    assert profile.count("main", "maps_in_a_storm", "leaf") > 300
+
+
+@pytest.mark.core
+def test_inside_a_pid_namespace(machine, build):
+    namespace = "unshare --pid --fork --mount-proc"
+    profile = machine.record("--", build("shapes.c"), "forks", 0.5, 2, before=namespace)
+    assert profile.count("in_child", "leaf") > 100
+    assert all(row["pid"] < 10 for row in profile.summary["processes"])
+
+
+def test_a_32_bit_program_says_so(host, build):
+    program = build("spin32.c", "-m32", "-static", "-nostdlib", "-no-pie", "-fno-pic")
+    profile = host.record("--", program)
+    assert profile.count("[incomplete]", "_start") == profile.run["incomplete_stacks"]["32_bit"] > 5
+
+
+def bpf_programs_of(pid):
+    infos = (path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    return {line.split()[1] for info in infos for line in info.splitlines() if "prog_id" in line}
+
+
+def test_being_killed_harms_nothing(host, build):
+    find = [ROOT / "packaging" / "dependencies", "bpftool"]
+    bpftool = subprocess.check_output(find, text=True).strip()
+
+    def is_loaded(program):
+        return host.shell(f"{bpftool} prog show id {program}").returncode == 0
+
+    with (
+        host.spawn(build("shapes.c"), "leaf", 1, **HELD) as target,
+        host.profiling("-p", target.pid) as profbpf,
+    ):
+        programs = bpf_programs_of(profbpf.pid)
+        assert len(programs) >= 4 and all(map(is_loaded, programs))
+        assert "TracerPid:\t0\n" in Path(f"/proc/{target.pid}/status").read_text()
+        print(file=target.stdin, flush=True)
+        profbpf.kill()
+        assert target.wait() == 0
+    wait_until(lambda: not any(map(is_loaded, programs)))
