@@ -90,6 +90,29 @@ VERIFIED_ONCE int send_linked_stack(const struct record_header *sample, __u64 bp
 	return read_word(bp) - bp >= size || send_pages(sample, bp, bp + size);
 }
 
+/* While Go grows a goroutine's stack, only its own structures lead back to that stack. */
+VERIFIED_ONCE int send_current_goroutine(const struct record_header *sample, __u64 g)
+{
+	__u64 thread = read_word(g + GO_G_M);
+
+	/* Go's thread structure begins with its system goroutine. No other program has this loop. */
+	if (!thread || read_word(thread) != g)
+		return 1;
+	if (!send_pages(sample, g + GO_G_M, g + GO_G_M + 8) ||
+	    !send_pages(sample, thread + GO_M_CURG_LAST, thread + GO_M_CURG_LAST + 8))
+		return 0;
+	for (__u64 offset = GO_M_CURG_FIRST; offset <= GO_M_CURG_LAST; offset += 8) {
+		__u64 current = read_word(thread + offset);
+
+		if (current == g || read_word(current + GO_G_M) != thread)
+			continue;
+		return send_pages(sample, current + GO_G_SCHED_PC, current + GO_G_SCHED_PC + 8) &&
+		       send_pages(sample, read_word(current + GO_G_SCHED_SP),
+				  read_word(current + GO_G_STACK_HIGH));
+	}
+	return 1;
+}
+
 static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp)
 {
 	/* glibc and musl put a thread's control block, which fs points at, just above its stack. */
@@ -115,7 +138,7 @@ static __always_inline bool send_stacks(const struct record_header *sample,
 
 	__u64 top = stack_top(task, sp);
 
-	return send_pages(sample, sp, top) && send_linked_stack(sample, cursor->bp, sp, top);
+	return send_pages(sample, sp, top) && send_linked_stack(sample, cursor->bp, sp, top) && send_current_goroutine(sample, cursor->go_g);
 }
 
 static __always_inline bool send_registers(const struct record_header *sample,

@@ -1,7 +1,11 @@
+import contextlib
+import functools
+
 import pytest
 
 from harness import BUILD, PROFBPF
 from harness.builds import Builder
+from harness.guests import Guest, fetch_kernel
 from harness.machines import Host
 
 
@@ -40,6 +44,29 @@ def kernel():
     """None for this machine's own."""
 
 
+@pytest.fixture(scope="session")
+def boot(tmp_path_factory):
+    """Starts a guest, which the caller closes."""
+
+    @functools.cache
+    def image_of(series):
+        return fetch_kernel(series, tmp_path_factory.mktemp("kernel"))
+
+    return lambda series, *options: Guest(image_of(series), tmp_path_factory.mktemp("guest"), *options)
+
+
+@pytest.fixture(scope="session")
+def guest(kernel, boot):
+    if not kernel:
+        yield None
+        return
+    # One of the kernels preempts wherever it can, which is what finds races on per-CPU data.
+    with contextlib.closing(boot(kernel, "preempt=full" if kernel == "6.12" else "")) as started:
+        yield started
+
+
 @pytest.fixture
-def machine(kernel, host):
-    return host
+def machine(guest, host):
+    if guest:
+        guest.begin_test()
+    return guest or host

@@ -41,7 +41,7 @@ def test_cpp(host, build, compiler):
     profile = host.record("-F", 999, "--", build("classes.cpp", compiler=compiler), 1.5)
     assert_good(profile)
     assert profile.count("shop::serve", "shop::Cart<int>::sort_items") > 100
-    assert profile.count("shop::serve", "shop::reject", "__cxa_throw") > 100
+    assert profile.count("shop::serve", "shop::reject", "__cxa_throw") > 30
     assert any(n.startswith("std::sort<") and n.endswith("_[i]") for s in profile.stacks for n in s)
 
 

@@ -24,7 +24,9 @@ def test_cpu_time_is_the_kernel_s_own(machine, build, weights):
     """The second form weighs samples as on cycles, which a virtual machine cannot count."""
     seconds = machine.slowness
     profile = machine.record("-F", 999, *weights, "--", build("shapes.c"), "leaf", seconds)
-    assert profile.function("leaf")["total_ns"] == pytest.approx(seconds * 1e9, rel=0.15)
+    # An emulated CPU is charged for the time that its host keeps it waiting, and takes no samples.
+    tolerance = 0.15 if machine.slowness == 1 or weights else 0.5
+    assert profile.function("leaf")["total_ns"] == pytest.approx(seconds * 1e9, rel=tolerance)
 
 
 def test_measured_weights_leave_out_idle_time(host, build):

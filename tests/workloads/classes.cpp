@@ -37,7 +37,7 @@ FRAME void serve(double seconds)
 		cart.items.push_back(static_cast<int>(i * 2654435761U));
 	for (double end = cpu_seconds() + seconds; cpu_seconds() < end;) {
 		cart.sort_items();
-		for (int order = 0; order < 100; order++) {
+		for (int order = 0; order < 25; order++) {
 			try {
 				reject(order);
 			} catch (const std::exception &error) {

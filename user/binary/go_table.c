@@ -1,6 +1,7 @@
 #include "binary/go_table.h"
 
 #include "base/text.h"
+#include "binary/instruction.h"
 
 #define MAGIC_GO_1_18 0xfffffff0
 #define MAGIC_GO_1_20 0xfffffff1
@@ -30,6 +31,7 @@ enum {
 #define FLAG_WRITES_SP 2
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
+#define MAX_SWITCHER_SIZE 1024
 
 struct go_table {
 	const struct elf_file *file;
@@ -37,6 +39,7 @@ struct go_table {
 	size_t count;
 	u64 text;   /* what the functions' addresses count from */
 	u64 gofunc; /* what their data counts from */
+	u32 morestack_rule;
 	struct bytes names, units, files, values, functions;
 };
 
@@ -131,42 +134,6 @@ static bool read_module(struct go_table *table, const char *section_name, struct
 	return table->text && table->text < INT64_MAX;
 }
 
-struct go_table *go_table_create(const struct elf_file *file)
-{
-	if (!file->is_x86_64 ||
-	    (!elf_file_section(file, ".go.buildinfo") && !elf_file_section(file, ".gopclntab")))
-		return NULL;
-
-	u64 address = 0;
-	struct bytes header = find_table(file, &address);
-	struct go_table table = {
-		.file = file,
-		.is_1_18 = (u32)word(header, 0) == MAGIC_GO_1_18,
-		.count = word(header, HEADER_COUNT),
-		.names = bytes_from(header, word(header, HEADER_NAMES)),
-		.units = bytes_from(header, word(header, HEADER_UNITS)),
-		.files = bytes_from(header, word(header, HEADER_FILES)),
-		.values = bytes_from(header, word(header, HEADER_VALUES)),
-		.functions = bytes_from(header, word(header, HEADER_FUNCTIONS)),
-	};
-
-	if (!table.count || table.count >= table.functions.size / sizeof(u64) ||
-	    (!read_module(&table, ".go.module", header, address) &&
-	     !read_module(&table, ".noptrdata", header, address)))
-		return NULL;
-	return memcpy(NEW(struct go_table), &table, sizeof(table));
-}
-
-void go_table_destroy(struct go_table *table)
-{
-	free(table);
-}
-
-size_t go_table_count(const struct go_table *table)
-{
-	return table->count;
-}
-
 /* The index pairs each function's address with the offset of its record, and has one more address.
  */
 static u64 entry_of(const struct go_table *table, size_t index)
@@ -256,7 +223,7 @@ struct address_range go_table_range(const struct go_table *table, size_t index)
 }
 
 /* systemstack compares the goroutine with m.curg, an offset that differs between releases. */
-static u32 morestack_rule(const struct go_table *table)
+static u32 find_morestack_rule(const struct go_table *table)
 {
 	auto_buffer struct buffer storage = {0};
 
@@ -273,56 +240,104 @@ static u32 morestack_rule(const struct go_table *table)
 			    bytes_start_with(code, "\x48\x39\x83", 3))
 				return rule_if_it_fits(RULE_GO_MORESTACK,
 						       (i64)bytes_uint_at(code, 3, 4), 0);
+		break;
 	}
 	return RULE_NONE;
 }
 
-static u32 rule_for_frame(const struct function *function, i32 frame_size)
+struct go_table *go_table_create(const struct elf_file *file)
 {
-	const char *name = function->name;
+	if (!file->is_x86_64 ||
+	    (!elf_file_section(file, ".go.buildinfo") && !elf_file_section(file, ".gopclntab")))
+		return NULL;
 
-	/* Once it has left its stack, only the frame pointer leads back. */
-	if (function->flags & FLAG_WRITES_SP && (frame_size || !starts_with(name, "runtime.clone")))
-		return FRAME_POINTER_RULE;
+	u64 address = 0;
+	struct bytes header = find_table(file, &address);
+	struct go_table table = {
+		.file = file,
+		.is_1_18 = (u32)word(header, 0) == MAGIC_GO_1_18,
+		.count = word(header, HEADER_COUNT),
+		.names = bytes_from(header, word(header, HEADER_NAMES)),
+		.units = bytes_from(header, word(header, HEADER_UNITS)),
+		.files = bytes_from(header, word(header, HEADER_FILES)),
+		.values = bytes_from(header, word(header, HEADER_VALUES)),
+		.functions = bytes_from(header, word(header, HEADER_FUNCTIONS)),
+	};
 
-	/* A signal handler makes it look as if the interrupted code had called these. */
-	bool interrupts =
-		!strcmp(name, "runtime.asyncPreempt") || !strcmp(name, "runtime.sigpanic");
+	if (!table.count || table.count >= table.functions.size / sizeof(u64) ||
+	    (!read_module(&table, ".go.module", header, address) &&
+	     !read_module(&table, ".noptrdata", header, address)))
+		return NULL;
+	table.morestack_rule = find_morestack_rule(&table);
+	return memcpy(NEW(struct go_table), &table, sizeof(table));
+}
 
-	/* The first thing in any frame is the caller's rbp. */
-	return rule_if_it_fits(interrupts ? RULE_SP_INTERRUPTED : RULE_SP, (i64)frame_size + 8,
-			       frame_size ? 16 : 0);
+void go_table_destroy(struct go_table *table)
+{
+	free(table);
+}
+
+size_t go_table_count(const struct go_table *table)
+{
+	return table->count;
 }
 
 static void visit_frame_sizes(const struct go_table *table, const struct function *function,
 			      rule_visitor *visit, void *context)
 {
-	struct value_walk walk = walk_values(table, function, function->sp_values);
-	bool has_frame = false;
+	/* A signal handler makes it look as if the interrupted code had called these. */
+	bool interrupts = !strcmp(function->name, "runtime.asyncPreempt") ||
+			  !strcmp(function->name, "runtime.sigpanic");
 
-	while (next_value(&walk))
-		has_frame |= walk.value > 0;
-	for (walk = walk_values(table, function, function->sp_values); next_value(&walk);)
+	/* The first thing in any frame is the caller's rbp. */
+	for (struct value_walk walk = walk_values(table, function, function->sp_values);
+	     next_value(&walk);)
 		visit(context, walk.start,
-		      has_frame && !walk.value ? rule_make(RULE_SP, 8, 0)
-					       : rule_for_frame(function, walk.value));
+		      rule_if_it_fits(interrupts ? RULE_SP_INTERRUPTED : RULE_SP, (i64)walk.value + 8,
+				      walk.value ? 16 : 0));
+}
+
+/* The address from which a function runs on another stack, where frame sizes mean nothing. */
+static u64 find_stack_switch(const struct go_table *table, const struct function *function)
+{
+	auto_buffer struct buffer storage = {0};
+	struct bytes code = elf_file_read(table->file, function->entry,
+					  min_u64(function->end - function->entry, MAX_SWITCHER_SIZE), &storage);
+	struct instruction last = {.address = function->entry};
+
+	while (code.size && last.effect != EFFECT_LOSE_SP)
+		last = decode_instruction(&code, last.address + last.size);
+	return last.address + last.size;
+}
+
+static u32 rule_after_switch(const struct go_table *table, const char *name)
+{
+	/* mcall starts the scheduler afresh, and clone a thread. */
+	if (!strcmp(name, "runtime.mcall") || !strcmp(name, "runtime.clone"))
+		return RULE_ROOT;
+	return !strcmp(name, "runtime.morestack") ? table->morestack_rule : FRAME_POINTER_RULE;
 }
 
 void go_table_rules(const struct go_table *table, size_t index, rule_visitor *visit, void *context)
 {
 	struct function function = read_function(table, index);
-	const char *name = function.name;
-	/* Go's own tracebacks stop at its signal handler, but the kernel's frame lies beyond. */
-	bool is_top = function.flags & FLAG_TOP_FRAME && strcmp(name, "runtime.sigtramp") != 0;
 
-	if (starts_with(name, "runtime.sigreturn"))
+	if (starts_with(function.name, "runtime.sigreturn")) {
 		visit(context, function.entry - 1, RULE_SIGNAL);
-	else if (is_top || !strcmp(name, "runtime.mcall")) /* mcall starts the scheduler afresh */
+		return;
+	}
+	/* Go's own tracebacks stop at its signal handler, but the kernel's frame lies beyond. */
+	if (function.flags & FLAG_TOP_FRAME && strcmp(function.name, "runtime.sigtramp") != 0) {
 		visit(context, function.entry, RULE_ROOT);
-	else if (!strcmp(name, "runtime.morestack"))
-		visit(context, function.entry, morestack_rule(table));
-	else
-		visit_frame_sizes(table, &function, visit, context);
+		return;
+	}
+	visit_frame_sizes(table, &function, visit, context);
+	if (function.flags & FLAG_WRITES_SP) {
+		u64 switched_at = find_stack_switch(table, &function);
+
+		if (switched_at < function.end)
+			visit(context, switched_at, rule_after_switch(table, function.name));
+	}
 }
 
 static struct source_frame frame_at(const struct go_table *table, const struct function *function,

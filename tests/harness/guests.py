@@ -1,0 +1,139 @@
+"""A machine in QEMU, which runs one of Debian's kernels with busybox and the files sent to it."""
+
+import base64
+import gzip
+import os
+import re
+import select
+import shutil
+import subprocess
+
+from harness import PROFBPF
+from harness.machines import Machine, words
+
+TIMEOUT = 300
+DISK_SIZE = 64 << 20
+
+# It reads a command a line from the second serial port. Files come in over a disk, as serial
+# ports are slow, and NVMe is the one kind of disk that a cloud kernel has built in.
+INIT = """#!/bin/busybox sh
+/bin/busybox --install -s /bin
+mkdir -p /proc /sys /dev /tmp
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs devtmpfs /dev
+while [ ! -e /dev/nvme0n1 ]; do sleep 0.1; done
+exec </dev/ttyS1 >/dev/ttyS1
+stty raw -echo
+echo up
+while read -r line; do eval "$line"; done
+"""
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE, **options).stdout
+
+
+def fetch_kernel(series, directory):
+    """Unpacks the newest of Debian's cloud kernels in a series such as 6.1. Returns its image."""
+    pattern = rf"^linux-image-{re.escape(series)}\.[0-9]+(-[0-9]+|\+deb[0-9+]+)-cloud-amd64$"
+
+    def search():
+        return re.findall(r"^\S+", run("apt-cache", "search", "--names-only", pattern), re.M)
+
+    if not search():
+        run("apt-get", "update", "-qq")
+    packages = sorted(search(), key=lambda name: [int(n) for n in re.findall(r"\d+", name)])
+    assert packages, f"apt offers no Debian cloud kernel {series}; these tests need Debian 12"
+    run("apt-get", "download", "-qq", "-o", "APT::Sandbox::User=root", packages[-1], cwd=directory)
+    run("dpkg-deb", "--extract", next(directory.glob("*.deb")), directory)
+    return next(directory.glob("boot/vmlinuz-*"))
+
+
+def with_libraries(program):
+    listed = subprocess.run(["ldd", program], text=True, capture_output=True).stdout
+    return [str(program), *re.findall(r"(/\S+) \(0x", listed)]
+
+
+def make_initramfs(image, directory):
+    root = directory / "root"
+    root.mkdir()
+    (root / "init").write_text(INIT)
+    (root / "init").chmod(0o755)
+    for path in {*with_libraries(PROFBPF), *with_libraries(shutil.which("busybox"))}:
+        target = root / ("bin/busybox" if path.endswith("busybox") else path.lstrip("/"))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, target)
+    with open(directory / "initramfs", "wb") as archive:
+        subprocess.run("find . | cpio -o -H newc --quiet", shell=True, cwd=root, stdout=archive)
+    return directory / "initramfs"
+
+
+class Guest(Machine):
+    slowness = 4
+
+    def __init__(self, image, directory, *boot_options):
+        self.disk = directory / "disk"
+        self.installed = {PROFBPF}
+        self.tests = 0
+        with open(self.disk, "wb") as disk:
+            disk.truncate(DISK_SIZE)
+        self.console = directory / "console"
+        self.qemu = subprocess.Popen(
+            [
+                *("qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "1G", "-no-reboot"),
+                *("-nodefaults", "-display", "none", "-kernel", image),
+                *("-initrd", make_initramfs(image, directory)),
+                *("-append", " ".join(["console=ttyS0", "quiet", "panic=-1", *boot_options])),
+                *("-serial", f"file:{self.console}", "-serial", "stdio"),
+                *("-drive", f"file={self.disk},if=none,format=raw,id=disk,file.locking=off"),
+                *("-device", "nvme,drive=disk,serial=files"),
+            ],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        try:
+            assert self.receive() == "up"
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self):
+        self.qemu.kill()
+        self.qemu.communicate()
+
+    def receive(self):
+        line = b""
+        while not line.endswith(b"\n"):
+            is_ready = select.select([self.qemu.stdout], [], [], TIMEOUT)[0]
+            more = is_ready and os.read(self.qemu.stdout.fileno(), 1 << 16)
+            assert more, f"the guest does not answer:\n{self.console.read_text(errors='replace')}"
+            line += more
+        return line.decode().strip()
+
+    def ask(self, command):
+        """Runs a command in the guest's own shell, and returns its output."""
+        self.qemu.stdin.write(f"{{ {command}; }} >/answer; gzip </answer | base64 -w0; echo\n".encode())
+        self.qemu.stdin.flush()
+        return gzip.decompress(base64.b64decode(self.receive())).decode(errors="backslashreplace")
+
+    def begin_test(self):
+        self.tests += 1
+        self.ask(f"mkdir /tmp/{self.tests}; cd /tmp/{self.tests}")
+
+    def install(self, path):
+        if path not in self.installed:
+            self.installed.add(path)
+            files = [name for name in with_libraries(path) if self.ask(f"[ -e {words(name)} ] || echo new")]
+            with open(self.disk, "r+b") as disk:
+                subprocess.run(["tar", "-chP", *files], stdout=disk, check=True)
+            self.ask("blockdev --flushbufs /dev/nvme0n1; tar -xf /dev/nvme0n1 -C / 2>/dev/null")
+        return path
+
+    def read(self, name):
+        return self.ask(words("cat", name))
+
+    def shell(self, script):
+        encoded = base64.b64encode(script.encode()).decode()
+        status = self.ask(f"echo {encoded} | base64 -d >/script; sh /script </dev/null >/out 2>/err; echo $?")
+        return subprocess.CompletedProcess(script, int(status), self.read("/out"), self.read("/err"))

@@ -1,0 +1,66 @@
+"""What needs a kernel of our own: to lock it down, to change it, or to watch all of its tasks."""
+
+import contextlib
+
+import pytest
+
+from harness.machines import words
+
+pytestmark = pytest.mark.core
+
+
+@pytest.fixture(autouse=True)
+def only_in_a_guest(guest):
+    assert guest, "give --kernels"
+
+
+def test_it_is_the_kernel_that_was_asked_for(machine, kernel):
+    assert machine.shell("uname -r").stdout.startswith(f"{kernel}.")
+
+
+def test_a_locked_down_kernel(boot, kernel):
+    with contextlib.closing(boot(kernel, "lockdown=confidentiality")) as locked:
+        shown = locked.profbpf("--", "true")
+        assert shown.returncode == 1 and shown.stderr.count("\n") == 1
+        assert "locked down" in shown.stderr and "lockdown=integrity" in shown.stderr
+        assert "locked down, and" in locked.profbpf("doctor").stdout
+
+
+def test_hidden_kernel_addresses(machine, build):
+    setting = "/proc/sys/kernel/kptr_restrict"
+    hide = f'echo 2 >{setting}; trap "echo 0 >{setting}" EXIT;'
+    profile = machine.record("--", build("shapes.c"), "in_kernel", 1, before=hide)
+    assert profile.count("[kernel]_[k]") > 0.5 * profile.samples
+    assert any("kptr_restrict" in note for note in profile.run["notes"])
+
+
+def test_a_frequency_above_the_kernel_s_limit(machine):
+    setting = "/proc/sys/kernel/perf_event_max_sample_rate"
+    lower = f'echo 1000 >{setting}; trap "echo 100000 >{setting}" EXIT;'
+    shown = machine.profbpf("-F", 1001, "--", "true", before=lower)
+    assert shown.returncode == 1 and "perf_event_max_sample_rate" in shown.stderr
+
+
+def test_more_threads_than_descriptors(machine, build):
+    """Then each CPU is watched in place of each thread."""
+    target, bystander = machine.install(build("shapes.c")), machine.install(build("split.c"))
+    script = f"""
+        (while :; do {words(bystander)} 0.05; done) >/dev/null &
+        others=$!
+        mkfifo ready
+        {words(target)} many_threads 60 300 >ready &
+        trap "kill $! $others" EXIT
+        read line <ready
+        ulimit -n 200
+        {machine.recording_command("--verbose", "-d", 4)} -p $!"""
+    profile = machine.results(machine.shell(script))
+    assert "watching each CPU" in profile.process.stderr
+    assert profile.count("worker", "leaf") > 0.8 * profile.samples > 100
+    assert [row["comm"] for row in profile.summary["processes"]] == ["shapes"]
+
+
+def test_a_cpu_that_is_offline(machine, build):
+    switch = "/sys/devices/system/cpu/cpu1/online"
+    offline = f'echo 0 >{switch}; trap "echo 1 >{switch}" EXIT;'
+    profile = machine.record("--", build("split.c"), 2, before=offline)
+    assert profile.count("main", "sixty", "burn") > 300
