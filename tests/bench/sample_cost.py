@@ -7,14 +7,15 @@ import statistics
 import subprocess
 import time
 
+from harness.peers import DWARF, perf_record
+
 ROUNDS = 10
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 
 
 @contextlib.contextmanager
 def perf_recording(host, pid, hz, *options):
-    command = ["perf", "record", "-q", "-N", "-B", "-e", "cpu-clock", "-F", hz, "-p", pid, *options]
-    with host.spawn(*command, "-o", "perf.data") as perf:
+    with host.spawn(*perf_record(hz, "-B", "-p", pid, *options)) as perf:
         time.sleep(0.5)
         yield
         perf.send_signal(signal.SIGINT)
@@ -56,16 +57,22 @@ def describe(result):
     return f"{result[0] / 1000:.1f} us, {result[1]:.2f}x"
 
 
+def peers(found):
+    return f"no stack {found['floor'][0] / 1000:.1f} us; dwarf {describe(found['dwarf'])}"
+
+
 def measure(host, build):
     tools = {
         "floor": (perf_recording,),
         "bpf": (profbpf_recording,),
-        "dwarf": (perf_recording, "--call-graph", "dwarf,32768"),
+        "dwarf": (perf_recording, *DWARF),
         "user": (profbpf_recording, "--unwinder", "user"),
     }
     found = compare(host, build("gaps.c"), 4999, 0.5, tools)
-    peers = f"no stack {found['floor'][0] / 1000:.1f} us; dwarf {describe(found['dwarf'])}"
+    del tools["user"]
+    large = compare(host, build("gaps.c", "-DFUNCTIONS=100000"), 99, 1.5, tools)
     return [
-        ("One 45-frame sample at 4999 Hz", describe(found["bpf"]), peers, "1.25x"),
+        ("One 45-frame sample at 4999 Hz", describe(found["bpf"]), peers(found), "1.25x"),
         ("The same with --unwinder user", describe(found["user"]), "", ""),
+        ("The same at 99 Hz, over 100,000 hot functions", describe(large["bpf"]), peers(large), ""),
     ]

@@ -1,5 +1,6 @@
 #include "cli/session.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -12,6 +13,7 @@
 
 #define MAX_NAMED_TARGETS 3
 #define EXIT_GRACE_MS 200
+#define LARGE_ALLOCATION (256 * KIB)
 
 static int compare_ids(const void *left, const void *right)
 {
@@ -146,6 +148,8 @@ bool session_start(struct session *session, struct error *error)
 	struct results *results = &session->stream->results;
 	struct run *run = &results->run;
 
+	/* Or glibc would keep the memory of large, brief buffers, such as the kernel's BTF. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
 	session->collector = collector_create(&session->target->collector, error);
 	if (!session->collector ||
 	    !collector_start(session->collector, &run->start_monotonic, error))

@@ -22,6 +22,7 @@
 #define EAGER_BATCH_SIZE (256 * KIB)
 /* While the caller is busy, copies of stacks are dropped past this, and samples past twice this. */
 #define MAX_BACKLOG (64 * MIB)
+#define SPARE_THREADS 2 /* that a running process may yet start */
 #define DRAINING_NICENESS (-10)
 
 enum wait_slot { WAIT_RING, WAIT_TASKS, WAIT_EXITS, WAIT_STOP, WAIT_REQUEST, WAIT_COUNT };
@@ -229,13 +230,13 @@ static size_t count_threads(const struct id_list *pids)
 	return threads;
 }
 
-static bool attach_to_targets(struct collector *collector, struct error *error)
+static bool attach_to_targets(struct collector *collector, size_t threads, struct error *error)
 {
 	const struct collector_options *options = &collector->options;
 	enum target_state state = options->is_before_exec ? TARGET_BEFORE_EXEC : TARGET_RUNNING;
 
 	collector->watch =
-		task_watch_create(collector->programs, count_threads(options->pids), error);
+		task_watch_create(collector->programs, threads, error);
 	if (!collector->watch)
 		return false;
 	vec_for_each(pid, options->pids) {
@@ -264,7 +265,9 @@ static bool set_up(struct collector *collector, struct error *error)
 	if (!sampler_init(&collector->sampler, options->sampler, options->frequency_hz, error))
 		return false;
 
+	size_t threads = count_threads(options->pids), cpus = collector->sampler.events.count;
 	struct program_options program_options = {
+		.busy_cpus = options->is_before_exec ? cpus : min_u64(cpus, threads + SPARE_THREADS),
 		.period_ns = NS_PER_SECOND / options->frequency_hz,
 		.measure_weights = options->measure_weights || collector->sampler.counts_cycles,
 		.unwinder = options->unwinder,
@@ -280,7 +283,7 @@ static bool set_up(struct collector *collector, struct error *error)
 	if (!collector->ring)
 		return error_errno(error, "cannot map the BPF ring buffer");
 	return sampler_attach(&collector->sampler, descriptors.sampler, error) &&
-	       attach_to_targets(collector, error);
+	       attach_to_targets(collector, threads, error);
 }
 
 static void allow_many_descriptors(void)

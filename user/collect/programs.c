@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <malloc.h>
 
 #include "base/log.h"
 #include "collect/checks.h"
@@ -15,9 +14,11 @@ struct cached_rule {
 
 #include "cpu.skel.h"
 
-#define MIN_RING_SIZE (4 * MIB)
+#define MIN_RING_SIZE (2 * MIB)
 #define MAX_RING_SIZE (64 * MIB)
-#define RING_SIZE_PER_CPU (512 * KIB)
+/* The ring should hold the copies of stacks that are made while its reader waits for a CPU. */
+#define READER_DELAY (25 * NS_PER_MS)
+#define USUAL_STACK_COPY (20 * KIB)
 
 struct programs {
 	struct cpu_bpf *skeleton;
@@ -37,11 +38,12 @@ static int log_libbpf(enum libbpf_print_level level, const char *format, va_list
 	return 0;
 }
 
-static u32 choose_ring_size(void)
+static u32 choose_ring_size(const struct program_options *options)
 {
+	u64 needed = options->busy_cpus * (READER_DELAY / options->period_ns) * USUAL_STACK_COPY;
 	size_t size = MIN_RING_SIZE;
 
-	while (size < MAX_RING_SIZE && size < RING_SIZE_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN))
+	while (size < MAX_RING_SIZE && size < needed)
 		size *= 2;
 	return size;
 }
@@ -55,7 +57,7 @@ static struct cpu_bpf *load(const struct program_options *options, bool unwind_i
 		return NULL;
 	skeleton->rodata->settings = (struct settings){
 		.period_ns = options->period_ns,
-		.ring_size = choose_ring_size(),
+		.ring_size = choose_ring_size(options),
 		.pid_namespace = own_pid_namespace(),
 		.measure_weights = options->measure_weights,
 	};
@@ -94,8 +96,6 @@ struct programs *programs_create(const struct program_options *options, struct e
 				  strerror(refusal));
 		return NULL;
 	}
-	/* libbpf has just read and freed the kernel's whole BTF. */
-	malloc_trim(0);
 	return memcpy(NEW(struct programs), &programs, sizeof(programs));
 }
 

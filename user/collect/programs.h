@@ -13,6 +13,7 @@ enum unwinder_choice {
 
 struct program_options {
 	u64 period_ns;
+	size_t busy_cpus; /* how many the targets are expected to fill, at most */
 	bool measure_weights;
 	enum unwinder_choice unwinder;
 };

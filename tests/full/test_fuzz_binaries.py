@@ -1,0 +1,46 @@
+"""Brief, seeded runs of the fuzzers for what we read as root. FUZZ_SECONDS makes them longer."""
+
+import os
+import shutil
+
+from harness import BUILD
+from harness.machines import words
+
+SECONDS = int(os.environ.get("FUZZ_SECONDS", 20))
+SMALL = ["-Wl,-z,noseparate-code", "-Wl,-z,max-page-size=64", "-Wl,-z,norelro"]
+
+
+def fuzz(host, name, seconds):
+    limits = [f"-max_total_time={seconds}", "-timeout=20", "-rss_limit_mb=4096", "-seed=1"]
+    with open(host.directory / "log", "w") as log:
+        command = [BUILD / "fuzz" / name, *limits, "corpus"]
+        with host.spawn(*command, stdout=log, stderr=log) as fuzzer:
+            status = fuzzer.wait()
+    assert status == 0, host.read("log")[-5000:]
+    assert "Done " in host.read("log")
+
+
+def test_binaries(host, build):
+    seeds = [
+        build("plugin.c", "-shared", "-fPIC", *SMALL),
+        build("plugin.c", "-shared", "-g0", "-fno-asynchronous-unwind-tables", *SMALL),
+        build("shapes.c", "-fno-asynchronous-unwind-tables", "-gz", *SMALL),
+        build("shapes.c", "-g0", *SMALL),
+        build("tiny_go.c", "-g0", "-nostdlib", "-static", *SMALL),
+    ]
+    corpus = host.directory / "corpus"
+    corpus.mkdir()
+    for number, seed in enumerate(seeds):
+        shutil.copy(seed, corpus / str(number))
+    add_mini_debug_info = "objcopy --add-section .gnu_debugdata=mini.xz corpus/1 corpus/mini"
+    assert host.shell(f"xz <{words(seeds[0])} >mini.xz && {add_mini_debug_info}").returncode == 0
+    fuzz(host, "fuzz_binary", SECONDS)
+
+
+def test_text_from_proc(host):
+    corpus = host.directory / "corpus"
+    corpus.mkdir()
+    (corpus / "maps").write_text("1000-2000 r-xp 00001000 fe:00 42   /bin/größe\n")
+    (corpus / "symbols").write_text("1000 T _stext\n2000 T _etext\n3000 t f\t[m]\nm 9 0 - L 0x3000\n")
+    (corpus / "cpus").write_text("0-3,8")
+    fuzz(host, "fuzz_proc_text", SECONDS // 4)

@@ -1,0 +1,44 @@
+/* The text that we parse from /proc and from the command line, and the cleaning of any text. */
+#include "base/text.h"
+#include "base/units.h"
+#include "os/kernel_symbols.h"
+#include "os/procfs.h"
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
+
+static void clean(const char *text)
+{
+	auto_buffer struct buffer valid = {0}, again = {0}, printable = {0};
+
+	text_append_valid(&valid, text, strlen(text), 100);
+	text_append_valid(&again, buffer_string(&valid), valid.size, SIZE_MAX);
+	text_append_printable(&printable, text);
+	if (strcmp(buffer_string(&valid), buffer_string(&again)) != 0 ||
+	    strpbrk(buffer_string(&printable), "\033\r\n"))
+		abort();
+	text_shorten(buffer_string(&printable), 9);
+	if (text_length((char *)printable.data) > 9)
+		abort();
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	auto_free char *text = must_exist(strndup((const char *)data, size));
+	auto_fclose FILE *kallsyms = fmemopen(text, strlen(text), "r");
+	auto_fclose FILE *modules = fmemopen(text, strlen(text), "r");
+	struct kernel_function function;
+	struct kernel_symbols symbols;
+	struct code_mapping mapping;
+	struct id_list cpus = {0};
+	u64 number = 0;
+
+	clean(text);
+	parse_maps_line(text, &mapping);
+	parse_cpu_list(text, &cpus);
+	parse_duration(text, &number);
+	kernel_symbols_parse(&symbols, kallsyms, modules);
+	kernel_symbols_find(&symbols, strtoull(text, NULL, 16), &function);
+	kernel_symbols_deinit(&symbols);
+	vec_deinit(&cpus);
+	return 0;
+}

@@ -1,0 +1,21 @@
+/* Real binaries for the tests to read: the ones that the test itself has loaded. */
+#pragma once
+
+#include <dlfcn.h>
+#include <fcntl.h>
+
+#include "binary/elf_file.h"
+#include "unit.h"
+
+/* The library that exports a function. */
+static inline struct elf_file *open_file_of(const char *function)
+{
+	Dl_info info;
+
+	assert_true(dladdr(dlsym(RTLD_DEFAULT, function), &info));
+
+	struct elf_file *file = elf_file_create(open(info.dli_fname, O_RDONLY));
+
+	assert_non_null(file);
+	return file;
+}

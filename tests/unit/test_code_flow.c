@@ -1,0 +1,117 @@
+/* Rules worked out from instructions alone, against what the compiler wrote down for the same code. */
+#include "binary/code_flow.h"
+#include "loaded_files.h"
+#include "process/unwind_table.h"
+
+struct score {
+	const struct unwind_table *truth;
+	size_t right, wrong, unknown;
+};
+
+static void judge(void *context, u64 address, u32 rule)
+{
+	struct score *score = context;
+	u32 truth = unwind_table_rule(score->truth, address);
+
+	/* Where one counts from rsp and the other from rbp, both may be right. */
+	if (rule_kind(truth) != RULE_SP || rule_kind(rule) == RULE_BP)
+		return;
+	if (rule_kind(rule) == RULE_NONE)
+		score->unknown++;
+	else if (rule_kind(rule) == RULE_SP && rule_offset(rule) == rule_offset(truth))
+		score->right++;
+	else
+		score->wrong++;
+}
+
+/* The libraries are stripped, so it knows only where the exported functions begin. */
+static void it_nearly_always_agrees_with_the_compiler(void **state)
+{
+	static const char *const functions[] = {"getpid", "ZSTD_compress", "dwarf_begin", "sqlite3_open"};
+
+	assert_non_null(dlopen("libsqlite3.so.0", RTLD_NOW | RTLD_GLOBAL));
+	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
+		struct elf_file *file = open_file_of(functions[i]);
+		const struct elf_section *text = elf_file_section(file, ".text");
+		struct address_range range = {text->header.sh_addr, text->header.sh_addr + text->header.sh_size};
+		struct code_flow *flow = code_flow_create();
+		struct symbols symbols = {0};
+		struct unwind_table truth;
+		struct score score = {&truth};
+		range_list entries = {0};
+
+		symbols_add_file(&symbols, file);
+		symbols_sort(&symbols);
+		vec_for_each(symbol, &symbols.sorted)
+			vec_push(&entries, {symbol->address, symbol->address + symbol->size});
+		unwind_table_init(&truth, file, NULL, &symbols);
+		assert_true(code_flow_add(flow, range.start, elf_section_bytes(text), &entries));
+		code_flow_solve(flow, 0);
+		code_flow_rules(flow, range, judge, &score);
+		print_message("%s: %zu instructions right, %zu wrong, %zu unknown\n", functions[i], score.right,
+			      score.wrong, score.unknown);
+		assert_true(score.wrong < score.right / 100);
+		assert_true(score.unknown < score.right / 20);
+
+		code_flow_destroy(flow);
+		vec_deinit(&entries);
+		unwind_table_deinit(&truth);
+		symbols_deinit(&symbols);
+		elf_file_destroy(file);
+	}
+}
+
+#define BASE 0x1000
+
+static void store_rule(void *context, u64 address, u32 rule)
+{
+	for (u64 at = address - BASE; at < 64; at++)
+		((u32 *)context)[at] = rule;
+}
+
+static void solve(const char *code, size_t size, u32 rules[64])
+{
+	struct code_flow *flow = code_flow_create();
+
+	assert_true(code_flow_add(flow, BASE, bytes_of(code, size), &(range_list){0}));
+	code_flow_solve(flow, 0);
+	code_flow_rules(flow, (struct address_range){BASE, BASE + size}, store_rule, rules);
+	code_flow_destroy(flow);
+}
+
+static void a_call_that_never_returns_ends_its_function(void **state)
+{
+	static const char code[] = "\x48\x83\xec\x18"	  /*  0: sub $24, %rsp */
+				   "\xe8\x00\x10\x00\x00" /*  4: call abort */
+				   "\x55"		  /*  9: push %rbp */
+				   "\xe8\x00\x10\x00\x00" /* 10: call */
+				   "\x5d"		  /* 15: pop %rbp */
+				   "\xc3";		  /* 16: ret */
+	u32 rules[64];
+
+	solve(code, sizeof(code) - 1, rules);
+	assert_int_equal(rules[4], rule_make(RULE_SP, 32, 0));
+	assert_int_equal(rules[9], rule_make(RULE_SP, 8, 0));
+	assert_int_equal(rules[10], rule_make(RULE_SP, 16, 2));
+	assert_int_equal(rules[16], rule_make(RULE_SP, 8, 0));
+}
+
+static void unbalanced_code_gets_no_rule(void **state)
+{
+	u32 rules[64];
+
+	solve("\x53\x53\x5b\xc3", 4, rules); /* push, push, pop, ret */
+	assert_int_equal(rules[0], RULE_NONE);
+	assert_int_equal(rules[3], RULE_NONE);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(it_nearly_always_agrees_with_the_compiler),
+		cmocka_unit_test(a_call_that_never_returns_ends_its_function),
+		cmocka_unit_test(unbalanced_code_gets_no_rule),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,36 @@
+/*
+ * Not a workload but a seed for fuzzing: the smallest file that passes for Go, with one function
+ * that has an inlined call. A real Go program is too large to be mutated to any effect.
+ */
+#include <stddef.h>
+#include <stdint.h>
+
+void _start(void);
+
+void _start(void)
+{
+	__asm__ volatile(".fill 32, 1, 0x90");
+}
+
+struct table {
+	uint64_t header[9];
+	char names[32], files[8];
+	uint32_t units[2];
+	uint8_t values[16];
+	uint32_t functions[22], inlined[4];
+};
+
+#define AT(member) offsetof(struct table, member)
+
+__attribute__((section(".gopclntab"))) const struct table table = {
+	{0x08010000fffffff1, 1, 1, 0, AT(names), AT(units), AT(files), AT(values), AT(functions)},
+	"runtime.systemstack\0main.inner",
+	"main.go",
+	{0},
+	{0, 2, 8, 16, 24, 0, 0, 8, 2, 8, 1, 16, 0},
+	{0, 16, 32, 0, 0, 0, 0, 0, 1, 1, 1, 3, 0, 1, 4 << 24 | 2 << 8, 0, 0, 6, 0, 0, 0, 0},
+	{0, 20, 2, 1},
+};
+
+__attribute__((section(".noptrdata"))) const void *module[56] = {
+	&table, table.names, [22] = (const void *)_start, [40] = table.inlined};
