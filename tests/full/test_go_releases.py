@@ -1,0 +1,26 @@
+"""Go changes its tables and its stack switches between releases. These are the distribution's own."""
+
+from pathlib import Path
+
+import pytest
+
+RELEASES = sorted(Path("/usr/lib").glob("go-1.*/bin/go"))
+STRIPPED = "-ldflags=-s -w"
+
+
+@pytest.mark.parametrize("go", RELEASES, ids=lambda path: path.parts[3])
+@pytest.mark.parametrize("flags", [(), ("-buildmode=pie",)], ids=" ".join)
+def test_a_stripped_service(host, build, go, flags):
+    program = build("goservice", STRIPPED, *flags, compiler=go, env={"GOROOT": ""})
+    profile = host.attach(program, [60], "-d", 2, "-F", 999)
+    assert profile.complete > 0.99, profile
+    assert profile.count("main.handle", "main.checksum", "main.mix_[i]") > 20
+    assert profile.count("main.descend", "runtime.morestack", "runtime.newstack") > 0
+
+
+@pytest.mark.parametrize("go", RELEASES, ids=lambda path: path.parts[3])
+def test_cgo(host, build, go):
+    profile = host.record("-F", 999, "--", build("gocgo", compiler=go, env={"GOROOT": ""}), 1)
+    assert profile.complete > 0.98, profile
+    in_c = [stack for stack in profile.stacks if "spin_in_c" in stack]
+    assert in_c and all("main.callC" in stack or "main.main" in stack for stack in in_c)
