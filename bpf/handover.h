@@ -95,7 +95,8 @@ VERIFIED_ONCE int send_current_goroutine(const struct record_header *sample, __u
 {
 	__u64 thread = read_word(g + GO_G_M);
 
-	/* Go's thread structure begins with its system goroutine. No other program has this loop. */
+	/* Go's thread structure begins with its system goroutine. No other program has this loop.
+	 */
 	if (!thread || read_word(thread) != g)
 		return 1;
 	if (!send_pages(sample, g + GO_G_M, g + GO_G_M + 8) ||
@@ -138,7 +139,8 @@ static __always_inline bool send_stacks(const struct record_header *sample,
 
 	__u64 top = stack_top(task, sp);
 
-	return send_pages(sample, sp, top) && send_linked_stack(sample, cursor->bp, sp, top) && send_current_goroutine(sample, cursor->go_g);
+	return send_pages(sample, sp, top) && send_linked_stack(sample, cursor->bp, sp, top) &&
+	       send_current_goroutine(sample, cursor->go_g);
 }
 
 static __always_inline bool send_registers(const struct record_header *sample,

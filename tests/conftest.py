@@ -10,14 +10,18 @@ from harness.machines import Host
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kernels", help="run `machine` in QEMU, on these of Debian's kernels")
+    parser.addoption(
+        "--kernels",
+        type=lambda text: text.split(","),
+        help="run `machine` in QEMU, on these of Debian's kernels",
+    )
     parser.addoption("--sanitized", action="store_true", help="test the build with ASan and UBSan")
 
 
 def pytest_generate_tests(metafunc):
     kernels = metafunc.config.getoption("kernels")
     if kernels and "kernel" in metafunc.fixturenames:
-        metafunc.parametrize("kernel", kernels.split(","), scope="session")
+        metafunc.parametrize("kernel", kernels, scope="session")
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -52,7 +56,9 @@ def boot(tmp_path_factory):
     def image_of(series):
         return fetch_kernel(series, tmp_path_factory.mktemp("kernel"))
 
-    return lambda series, *options: Guest(image_of(series), tmp_path_factory.mktemp("guest"), *options)
+    return lambda series, *options: Guest(
+        image_of(series), tmp_path_factory.mktemp("guest"), *options
+    )
 
 
 @pytest.fixture(scope="session")

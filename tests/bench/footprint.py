@@ -31,7 +31,12 @@ def cpu_time(host, pid):
     reporting = usage_of(host, "perf", "report", "--stdio", "--no-inline")
     theirs = recording[0] + reporting[0]
     shown = f"{ours:.2f} s, {ours / theirs:.3f}x"
-    row = (f"Own CPU time, {SECONDS} s at {HZ} Hz", shown, f"dwarf and report {theirs:.2f} s", "0.333x")
+    row = (
+        f"Own CPU time, {SECONDS} s at {HZ} Hz",
+        shown,
+        f"dwarf and report {theirs:.2f} s",
+        "0.333x",
+    )
     return row, max(recording[1], reporting[1])
 
 
@@ -77,8 +82,18 @@ def measure(host, build):
         size = bytes_a_sample(host, pid)
     return [
         cpu,
-        ("From the command to profiling", f"{statistics.median(starts) * 1e3:.0f} ms", "", "300 ms"),
+        (
+            "From the command to profiling",
+            f"{statistics.median(starts) * 1e3:.0f} ms",
+            "",
+            "300 ms",
+        ),
         ("From Ctrl-C to the summary", f"{statistics.median(ends) * 1e3:.0f} ms", "", "300 ms"),
-        ("Memory, with BPF maps", f"{max(memories) / 1e6:.1f} MB", f"dwarf {perf_memory / 1e6:.0f} MB", "40 MB"),
+        (
+            "Memory, with BPF maps",
+            f"{max(memories) / 1e6:.1f} MB",
+            f"dwarf {perf_memory / 1e6:.0f} MB",
+            "40 MB",
+        ),
         size,
     ]

@@ -48,7 +48,10 @@ def compare(host, program, hz, seconds, tools):
                     gaps[name].append(median_gap(target, seconds))
     floor = next(iter(gaps.values()))
     return {
-        name: (statistics.median(own), statistics.median(a / b for a, b in zip(own, floor, strict=True)))
+        name: (
+            statistics.median(own),
+            statistics.median(a / b for a, b in zip(own, floor, strict=True)),
+        )
         for name, own in gaps.items()
     }
 

@@ -66,7 +66,9 @@ def known_split(host, build):
     stacks = perf_stacks(host)
     ours = [100 * profile.share(name) for name in truth]
     theirs = [
-        100 * sum(any(line.endswith(f" {name}") for line in stack) for stack in stacks) / len(stacks)
+        100
+        * sum(any(line.endswith(f" {name}") for line in stack) for stack in stacks)
+        / len(stacks)
         for name in truth
     ]
     shown = ["/".join(f"{share:.1f}" for share in shares) for shares in (ours, theirs)]

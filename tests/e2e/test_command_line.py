@@ -121,7 +121,9 @@ def test_the_progress_line_and_ctrl_c(host, build):
         script = f"trap : INT; {host.command_line('-p', target.pid)}; echo status $?; sleep 60"
         tmux("new-session", "-d", "-x", 100, "-y", 100, "sh", "-c", script)
         try:
-            wait_until(lambda: re.search(r"s, \d+ samples, .* complete", tmux("capture-pane", "-p")))
+            wait_until(
+                lambda: re.search(r"s, \d+ samples, .* complete", tmux("capture-pane", "-p"))
+            )
             tmux("send-keys", "C-c")
             wait_until(lambda: "status 0" in tmux("capture-pane", "-p"))
             screen = tmux("capture-pane", "-p")

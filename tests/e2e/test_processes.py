@@ -83,7 +83,10 @@ def test_several_processes_and_a_thread_s_id(host, build):
         thread = max(os.listdir(f"/proc/{other.pid}/task"), key=lambda tid: tid != str(other.pid))
         profile = host.record("-p", f"{one.pid},{thread}", "-p", one.pid, "-d", 0.5)
     rows = profile.summary["processes"]
-    assert {(row["pid"], row["comm"]) for row in rows} == {(one.pid, "split"), (other.pid, "shapes")}
+    assert {(row["pid"], row["comm"]) for row in rows} == {
+        (one.pid, "split"),
+        (other.pid, "shapes"),
+    }
 
 
 @pytest.mark.core

@@ -57,7 +57,10 @@ GO_BUILDS = {
     "plain": (),
     "stripped": ("-ldflags=-s -w",),
     "stripped PIE": ("-buildmode=pie", "-ldflags=-s -w"),
-    "linked by lld": ("-buildmode=pie", "-ldflags=-s -w -linkmode=external -extldflags=-fuse-ld=lld"),
+    "linked by lld": (
+        "-buildmode=pie",
+        "-ldflags=-s -w -linkmode=external -extldflags=-fuse-ld=lld",
+    ),
 }
 
 

@@ -46,7 +46,7 @@ def test_other_processes_are_left_out(machine, build):
     bystander = words(machine.install(build("split.c")), 60)
     profile = machine.record(
         *("--", build("shapes.c"), "leaf", 0.5),
-        before=f"{bystander} >/dev/null & trap \"kill $!\" EXIT;",
+        before=f'{bystander} >/dev/null & trap "kill $!" EXIT;',
     )
     assert [row["comm"] for row in profile.summary["processes"]] == ["shapes"]
     assert profile.count("leaf") > 0 and profile.count("burn") == 0

@@ -41,6 +41,8 @@ def test_text_from_proc(host):
     corpus = host.directory / "corpus"
     corpus.mkdir()
     (corpus / "maps").write_text("1000-2000 r-xp 00001000 fe:00 42   /bin/größe\n")
-    (corpus / "symbols").write_text("1000 T _stext\n2000 T _etext\n3000 t f\t[m]\nm 9 0 - L 0x3000\n")
+    (corpus / "symbols").write_text(
+        "1000 T _stext\n2000 T _etext\n3000 t f\t[m]\nm 9 0 - L 0x3000\n"
+    )
     (corpus / "cpus").write_text("0-3,8")
     fuzz(host, "fuzz_proc_text", SECONDS // 4)

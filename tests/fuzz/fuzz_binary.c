@@ -1,4 +1,5 @@
-/* Everything that we read from a target's file: ELF, unwind data, instructions, Go's table, DWARF. */
+/* Everything that we read from a target's file: ELF, unwind data, instructions, Go's table, DWARF.
+ */
 #include <sys/mman.h>
 
 #include "base/io.h"
@@ -45,8 +46,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		abort();
 
 	struct code_mapping mapping = {.inode = status.st_ino, .path = path};
-	struct binary *binary =
-		binary_set_get(&binaries, file_registry_find(&files, getpid(), &mapping, UINT64_MAX));
+	struct binary *binary = binary_set_get(
+		&binaries, file_registry_find(&files, getpid(), &mapping, UINT64_MAX));
 	const range_list *functions = &binary->table.functions;
 
 	binary_load(binary);

@@ -113,7 +113,9 @@ class Guest(Machine):
 
     def ask(self, command):
         """Runs a command in the guest's own shell, and returns its output."""
-        self.qemu.stdin.write(f"{{ {command}; }} >/answer; gzip </answer | base64 -w0; echo\n".encode())
+        self.qemu.stdin.write(
+            f"{{ {command}; }} >/answer; gzip </answer | base64 -w0; echo\n".encode()
+        )
         self.qemu.stdin.flush()
         return gzip.decompress(base64.b64decode(self.receive())).decode(errors="backslashreplace")
 
@@ -124,7 +126,11 @@ class Guest(Machine):
     def install(self, path):
         if path not in self.installed:
             self.installed.add(path)
-            files = [name for name in with_libraries(path) if self.ask(f"[ -e {words(name)} ] || echo new")]
+            files = [
+                name
+                for name in with_libraries(path)
+                if self.ask(f"[ -e {words(name)} ] || echo new")
+            ]
             with open(self.disk, "r+b") as disk:
                 subprocess.run(["tar", "-chP", *files], stdout=disk, check=True)
             self.ask("blockdev --flushbufs /dev/nvme0n1; tar -xf /dev/nvme0n1 -C / 2>/dev/null")
@@ -135,5 +141,9 @@ class Guest(Machine):
 
     def shell(self, script):
         encoded = base64.b64encode(script.encode()).decode()
-        status = self.ask(f"echo {encoded} | base64 -d >/script; sh /script </dev/null >/out 2>/err; echo $?")
-        return subprocess.CompletedProcess(script, int(status), self.read("/out"), self.read("/err"))
+        status = self.ask(
+            f"echo {encoded} | base64 -d >/script; sh /script </dev/null >/out 2>/err; echo $?"
+        )
+        return subprocess.CompletedProcess(
+            script, int(status), self.read("/out"), self.read("/err")
+        )

@@ -12,7 +12,11 @@ from harness.profiles import Profile
 
 TIMEOUT = 120
 # For spawn(): shapes.c then holds still until it is sent a line.
-HELD = {"env": os.environ | {"WAIT_FOR_INPUT": "1"}, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+HELD = {
+    "env": os.environ | {"WAIT_FOR_INPUT": "1"},
+    "stdin": subprocess.PIPE,
+    "stdout": subprocess.PIPE,
+}
 
 
 def words(*arguments):

@@ -4,7 +4,9 @@ import re
 import subprocess
 
 DWARF = ("--call-graph", "dwarf,32768")
-FIRST_FRAMES = re.compile(r" (_start|_dl_start_user|(__GI_)?_*clone3?|runtime\.(goexit|mcall|mstart))\b")
+FIRST_FRAMES = re.compile(
+    r" (_start|_dl_start_user|(__GI_)?_*clone3?|runtime\.(goexit|mcall|mstart))\b"
+)
 
 
 def perf_record(hz, *options):

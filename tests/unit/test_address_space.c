@@ -36,16 +36,20 @@ static void it_agrees_with_a_list_of_pages(void **state)
 
 		for (u64 time = 1; time < 40; time++) {
 			u64 start = random_below(&seed, PAGES), which = random_below(&seed, 3);
-			struct mapping mapping = {start, min_u64(start + 1 + random_below(&seed, 12), PAGES),
-						  start + 100 * random_below(&seed, 2),
-						  which < 2 ? &binaries[which] : NULL};
+			struct mapping mapping = {
+				start, min_u64(start + 1 + random_below(&seed, 12), PAGES),
+				start + 100 * random_below(&seed, 2),
+				which < 2 ? &binaries[which] : NULL};
 
 			address_space_map(&space, mapping, time);
 			for (u64 at = mapping.start; at < mapping.end; at++) {
-				struct page page = {true, mapping.binary, mapping.offset + at - start, pages[at].replaced_at};
+				struct page page = {true, mapping.binary,
+						    mapping.offset + at - start,
+						    pages[at].replaced_at};
 
-				if (pages[at].is_mapped && (page.binary != pages[at].binary ||
-							    (page.binary && page.offset != pages[at].offset)))
+				if (pages[at].is_mapped &&
+				    (page.binary != pages[at].binary ||
+				     (page.binary && page.offset != pages[at].offset)))
 					page.replaced_at = time;
 				pages[at] = page;
 			}
@@ -80,8 +84,12 @@ static void collect_id(void *context, const struct record_header *record)
 
 static void records_leave_in_order_and_wait_until_due(void **state)
 {
-#define RECORD(at, id) {.time = (at), .size = sizeof(struct record_header), .tid = (id)}
-	const struct record_header first[] = {RECORD(30, 'e'), RECORD(10, 'a'), RECORD(20, 'b'), RECORD(20, 'c')};
+#define RECORD(at, id)                                                          \
+	{                                                                       \
+		.time = (at), .size = sizeof(struct record_header), .tid = (id) \
+	}
+	const struct record_header first[] = {RECORD(30, 'e'), RECORD(10, 'a'), RECORD(20, 'b'),
+					      RECORD(20, 'c')};
 	const struct record_header second[] = {RECORD(30, 'f'), RECORD(5, 'd'), RECORD(99, 'g')};
 	auto_buffer struct buffer seen = {0};
 	struct order order = {0};

@@ -42,11 +42,15 @@ static void compare_at(struct comparison *comparison, const struct cfi_row *row,
 	for (int number = 0; number < REGISTER_COUNT; number++)
 		if (row->registers[number].place != CFI_AT_EXPRESSION)
 			assert_int_equal(reference_offset(frame, number),
-					 row->registers[number].place == CFI_AT_OFFSET ? row->registers[number].offset : 0);
+					 row->registers[number].place == CFI_AT_OFFSET
+						 ? row->registers[number].offset
+						 : 0);
 
 	/* And the table, which BPF searches, gives the same. */
-	if ((rule_kind(rule) == RULE_SP || rule_kind(rule) == RULE_BP) && !row->cfa_expression.size) {
-		assert_int_equal(cfa->number, rule_kind(rule) == RULE_SP ? REGISTER_SP : REGISTER_BP);
+	if ((rule_kind(rule) == RULE_SP || rule_kind(rule) == RULE_BP) &&
+	    !row->cfa_expression.size) {
+		assert_int_equal(cfa->number,
+				 rule_kind(rule) == RULE_SP ? REGISTER_SP : REGISTER_BP);
 		assert_int_equal(cfa->number2, rule_offset(rule));
 		assert_int_equal(-reference_offset(frame, REGISTER_BP), rule_bp_slot(rule) * 8);
 	}
@@ -74,8 +78,9 @@ static void every_row_is_as_libdw_has_it(void **state)
 
 		unwind_table_init(&table, file, NULL, &(struct symbols){0});
 		vec_for_each(function, &table.eh_frame.functions)
-			assert_int_equal(cfi_visit_rows(&table.eh_frame, function, compare_row, &comparison),
-					 function->start + function->size);
+			assert_int_equal(
+				cfi_visit_rows(&table.eh_frame, function, compare_row, &comparison),
+				function->start + function->size);
 		assert_true(comparison.rows > 1000);
 		assert_true(comparison.rich_rules < comparison.rows / 100);
 		dwarf_cfi_end(comparison.reference);
@@ -113,10 +118,13 @@ static void expressions_are_evaluated(void **state)
 	u64 cfa;
 
 	/* OpenSSL's Montgomery multiplication: *(rsp + 8 + r9 * 8) + 8. */
-	assert_int_equal(CFA_OF(&cfa, DW_OP_breg7, 8, DW_OP_breg9, 0, DW_OP_lit8, DW_OP_mul, DW_OP_plus,
-				DW_OP_deref, DW_OP_plus_uconst, 8), 0);
+	assert_int_equal(CFA_OF(&cfa, DW_OP_breg7, 8, DW_OP_breg9, 0, DW_OP_lit8, DW_OP_mul,
+				DW_OP_plus, DW_OP_deref, DW_OP_plus_uconst, 8),
+			 0);
 	assert_int_equal(cfa, 0x1128);
-	assert_int_equal(CFA_OF(&cfa, DW_OP_lit5, DW_OP_const1s, 0xfe, DW_OP_swap, DW_OP_minus, DW_OP_neg), 0);
+	assert_int_equal(
+		CFA_OF(&cfa, DW_OP_lit5, DW_OP_const1s, 0xfe, DW_OP_swap, DW_OP_minus, DW_OP_neg),
+		0);
 	assert_int_equal(cfa, 7);
 	assert_int_equal(CFA_OF(&cfa, DW_OP_lit9, DW_OP_lit1, DW_OP_bra, 1, 0, DW_OP_lit2), 0);
 	assert_int_equal(cfa, 9);
@@ -128,7 +136,8 @@ static void bad_expressions_fail(void **state)
 
 	assert_int_equal(CFA_OF(&cfa, DW_OP_skip, 0xfd, 0xff), STACK_UNSUPPORTED_RULE); /* a loop */
 	assert_int_equal(CFA_OF(&cfa, DW_OP_plus), STACK_UNSUPPORTED_RULE);
-	assert_int_equal(CFA_OF(&cfa, DW_OP_breg0, 0), STACK_UNSUPPORTED_RULE); /* rax is not known */
+	assert_int_equal(CFA_OF(&cfa, DW_OP_breg0, 0),
+			 STACK_UNSUPPORTED_RULE); /* rax is not known */
 	assert_int_equal(CFA_OF(&cfa, DW_OP_const2u, 0, 0xf0, DW_OP_deref), STACK_UNREADABLE);
 }
 

@@ -1,4 +1,5 @@
-/* Rules worked out from instructions alone, against what the compiler wrote down for the same code. */
+/* Rules worked out from instructions alone, against what the compiler wrote down for the same code.
+ */
 #include "binary/code_flow.h"
 #include "loaded_files.h"
 #include "process/unwind_table.h"
@@ -27,13 +28,15 @@ static void judge(void *context, u64 address, u32 rule)
 /* The libraries are stripped, so it knows only where the exported functions begin. */
 static void it_nearly_always_agrees_with_the_compiler(void **state)
 {
-	static const char *const functions[] = {"getpid", "ZSTD_compress", "dwarf_begin", "sqlite3_open"};
+	static const char *const functions[] = {"getpid", "ZSTD_compress", "dwarf_begin",
+						"sqlite3_open"};
 
 	assert_non_null(dlopen("libsqlite3.so.0", RTLD_NOW | RTLD_GLOBAL));
 	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
 		struct elf_file *file = open_file_of(functions[i]);
 		const struct elf_section *text = elf_file_section(file, ".text");
-		struct address_range range = {text->header.sh_addr, text->header.sh_addr + text->header.sh_size};
+		struct address_range range = {text->header.sh_addr,
+					      text->header.sh_addr + text->header.sh_size};
 		struct code_flow *flow = code_flow_create();
 		struct symbols symbols = {0};
 		struct unwind_table truth;
@@ -48,8 +51,8 @@ static void it_nearly_always_agrees_with_the_compiler(void **state)
 		assert_true(code_flow_add(flow, range.start, elf_section_bytes(text), &entries));
 		code_flow_solve(flow, 0);
 		code_flow_rules(flow, range, judge, &score);
-		print_message("%s: %zu instructions right, %zu wrong, %zu unknown\n", functions[i], score.right,
-			      score.wrong, score.unknown);
+		print_message("%s: %zu instructions right, %zu wrong, %zu unknown\n", functions[i],
+			      score.right, score.wrong, score.unknown);
 		assert_true(score.wrong < score.right / 100);
 		assert_true(score.unknown < score.right / 20);
 

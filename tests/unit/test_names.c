@@ -33,7 +33,8 @@ static void a_symbol_that_explodes_stays_mangled(void **state)
 	for (const char *digit = "123456789ABCDEFGHIJKLMNOPQRSTU"; *digit; digit++) {
 		char argument[16];
 
-		buffer_append(&symbol, argument, sprintf(argument, "S0_IS%c_S%c_E", *digit, *digit));
+		buffer_append(&symbol, argument,
+			      sprintf(argument, "S0_IS%c_S%c_E", *digit, *digit));
 	}
 	buffer_text(&symbol, "Evv");
 	assert_string_equal(demangle(buffer_string(&symbol), &storage), buffer_string(&symbol));
@@ -54,10 +55,12 @@ static void the_best_known_alias_wins(void **state)
 
 		assert_true(dladdr(address, &info));
 
-		const struct symbol *symbol = symbols_covering(&symbols, address + 1 - (char *)info.dli_fbase);
+		const struct symbol *symbol =
+			symbols_covering(&symbols, address + 1 - (char *)info.dli_fbase);
 
 		assert_string_equal(symbol->name, functions[i]);
-		assert_ptr_not_equal(symbols_covering(&symbols, symbol->address + symbol->size), symbol);
+		assert_ptr_not_equal(symbols_covering(&symbols, symbol->address + symbol->size),
+				     symbol);
 	}
 	symbols_deinit(&symbols);
 	elf_file_destroy(libc);
@@ -72,9 +75,10 @@ static const char *kernel_name(const struct kernel_symbols *symbols, u64 address
 
 static void kernel_symbols_end_with_their_code(void **state)
 {
-	char listing[] = "ffff1000 T _stext\nffff1000 T startup\nffff1100 t __pfx_work\nffff1110 t work\n"
-			 "ffff2000 T _etext\nffff3000 D jiffies\nffff8000 t ext4_read\t[ext4]\n"
-			 "ffff9000 t trampoline\t[bpf]\n\nnonsense";
+	char listing[] =
+		"ffff1000 T _stext\nffff1000 T startup\nffff1100 t __pfx_work\nffff1110 t work\n"
+		"ffff2000 T _etext\nffff3000 D jiffies\nffff8000 t ext4_read\t[ext4]\n"
+		"ffff9000 t trampoline\t[bpf]\n\nnonsense";
 	char loaded[] = "ext4 256 1 - Live 0xffff8000\n";
 	auto_fclose FILE *kallsyms = fmemopen(listing, strlen(listing), "r");
 	auto_fclose FILE *modules = fmemopen(loaded, strlen(loaded), "r");
@@ -99,11 +103,13 @@ static void lines_of_proc_are_parsed(void **state)
 	struct code_mapping mapping;
 	struct id_list cpus = {0};
 
-	assert_true(parse_maps_line("7f00-8000 r-xp 00001000 fe:00 42     /opt/my app (deleted)", &mapping));
+	assert_true(parse_maps_line("7f00-8000 r-xp 00001000 fe:00 42     /opt/my app (deleted)",
+				    &mapping));
 	assert_true(mapping.start == 0x7f00 && mapping.end == 0x8000 && mapping.offset == 0x1000);
 	assert_int_equal(mapping.inode, 42);
 	assert_string_equal(mapping.path, "/opt/my app (deleted)");
-	assert_true(parse_maps_line("1000-2000 rwxp 00000000 00:00 0 ", &mapping) && !*mapping.path);
+	assert_true(parse_maps_line("1000-2000 rwxp 00000000 00:00 0 ", &mapping) &&
+		    !*mapping.path);
 	assert_false(parse_maps_line("1000-2000 rw-p 00000000 00:00 0 [heap]", &mapping));
 	assert_false(parse_maps_line("1000-", &mapping));
 

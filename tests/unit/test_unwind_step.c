@@ -31,7 +31,8 @@ static void assert_step(struct unwind_memory *memory, u32 rule, u64 pc, u64 sp, 
 
 static void each_rule_finds_the_caller(void **state)
 {
-	struct unwind_memory memory = {{[1] = 0xb1, [3] = 0x501, [4] = AT(3), [9] = AT(4), [10] = 0xb2, [11] = 0x601}};
+	struct unwind_memory memory = {
+		{[1] = 0xb1, [3] = 0x501, [4] = AT(3), [9] = AT(4), [10] = 0xb2, [11] = 0x601}};
 
 	assert_step(&memory, rule_make(RULE_SP, 32, 0), 0x500, AT(4), AT(10));
 	assert_step(&memory, rule_make(RULE_SP, 32, 3), 0x500, AT(4), 0xb1);

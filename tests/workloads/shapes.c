@@ -279,8 +279,14 @@ FRAME static void maps_in_a_storm(void)
 	KEEP_FRAME();
 }
 
-#define SHAPE(function) {#function, function, 0}
-#define SHAPE_THAT_SAYS_READY(function) {#function, function, 1}
+#define SHAPE(function)                \
+	{                              \
+#function, function, 0 \
+	}
+#define SHAPE_THAT_SAYS_READY(function) \
+	{                               \
+#function, function, 1  \
+	}
 
 static const struct {
 	const char *name;

@@ -32,5 +32,5 @@ __attribute__((section(".gopclntab"))) const struct table table = {
 	{0, 20, 2, 1},
 };
 
-__attribute__((section(".noptrdata"))) const void *module[56] = {
-	&table, table.names, [22] = (const void *)_start, [40] = table.inlined};
+__attribute__((section(".noptrdata")))
+const void *module[56] = {&table, table.names, [22] = (const void *)_start, [40] = table.inlined};

@@ -293,16 +293,17 @@ static void visit_frame_sizes(const struct go_table *table, const struct functio
 	for (struct value_walk walk = walk_values(table, function, function->sp_values);
 	     next_value(&walk);)
 		visit(context, walk.start,
-		      rule_if_it_fits(interrupts ? RULE_SP_INTERRUPTED : RULE_SP, (i64)walk.value + 8,
-				      walk.value ? 16 : 0));
+		      rule_if_it_fits(interrupts ? RULE_SP_INTERRUPTED : RULE_SP,
+				      (i64)walk.value + 8, walk.value ? 16 : 0));
 }
 
 /* The address from which a function runs on another stack, where frame sizes mean nothing. */
 static u64 find_stack_switch(const struct go_table *table, const struct function *function)
 {
 	auto_buffer struct buffer storage = {0};
-	struct bytes code = elf_file_read(table->file, function->entry,
-					  min_u64(function->end - function->entry, MAX_SWITCHER_SIZE), &storage);
+	struct bytes code = elf_file_read(
+		table->file, function->entry,
+		min_u64(function->end - function->entry, MAX_SWITCHER_SIZE), &storage);
 	struct instruction last = {.address = function->entry};
 
 	while (code.size && last.effect != EFFECT_LOSE_SP)

@@ -235,8 +235,7 @@ static bool attach_to_targets(struct collector *collector, size_t threads, struc
 	const struct collector_options *options = &collector->options;
 	enum target_state state = options->is_before_exec ? TARGET_BEFORE_EXEC : TARGET_RUNNING;
 
-	collector->watch =
-		task_watch_create(collector->programs, threads, error);
+	collector->watch = task_watch_create(collector->programs, threads, error);
 	if (!collector->watch)
 		return false;
 	vec_for_each(pid, options->pids) {
@@ -267,7 +266,8 @@ static bool set_up(struct collector *collector, struct error *error)
 
 	size_t threads = count_threads(options->pids), cpus = collector->sampler.events.count;
 	struct program_options program_options = {
-		.busy_cpus = options->is_before_exec ? cpus : min_u64(cpus, threads + SPARE_THREADS),
+		.busy_cpus =
+			options->is_before_exec ? cpus : min_u64(cpus, threads + SPARE_THREADS),
 		.period_ns = NS_PER_SECOND / options->frequency_hz,
 		.measure_weights = options->measure_weights || collector->sampler.counts_cycles,
 		.unwinder = options->unwinder,

@@ -17,8 +17,8 @@ static bool cut_at_replaced_code(struct user_stack *stack, const struct address_
 }
 
 enum stack_end find_user_stack(const struct sample_record *sample,
-				      const struct address_space *space,
-				      const struct stack_copy *copy, struct user_stack *stack)
+			       const struct address_space *space, const struct stack_copy *copy,
+			       struct user_stack *stack)
 {
 	enum stack_end end = sample->end;
 
@@ -46,7 +46,9 @@ static u32 push_mark(struct namer *namer, u32 caller, const char *mark)
 	return catalog_add_stack(catalog, caller, catalog_add_frame(catalog, frame));
 }
 
-u32 name_stack(struct namer *namer, const struct sample_record *sample, const struct address_space *space, const struct user_stack *user, enum stack_end *end)
+u32 name_stack(struct namer *namer, const struct sample_record *sample,
+	       const struct address_space *space, const struct user_stack *user,
+	       enum stack_end *end)
 {
 	u32 stack = 0;
 
