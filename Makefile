@@ -78,6 +78,6 @@ $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.o
 $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/format/%.proto
 	$(call step,GEN) protoc-c --proto_path=$(<D) --c_out=$(@D) $(<F)
 
-include tests/tests.mk
+include packaging/library.mk user/format/page/page.mk tests/tests.mk
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

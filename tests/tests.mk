@@ -39,7 +39,7 @@ $(BUILD)/demo/%: tests/demo/%.c
 
 test:
 	@$(INSTALL_MISSING) test
-	@$(AS_OWNER) $(MAKE) program test-unit
+	@$(AS_OWNER) $(MAKE) program library test-unit
 	$(NEED_ROOT)
 	@$(PYTEST) tests/e2e
 
@@ -70,7 +70,7 @@ RUFF := $(BUILD)/lint/venv/bin/ruff
 
 lint:
 	@$(INSTALL_MISSING) test lint
-	@$(AS_OWNER) $(MAKE) lint-c lint-scripts
+	@$(AS_OWNER) $(MAKE) lint-c lint-scripts lint-page
 	@$(AS_OWNER) $(MAKE) BUILD=$(BUILD)/lint WERROR=-Werror program \
 		$(call objects_in,lint/release,$(wildcard tests/unit/*.c tests/fuzz/*.c tests/bench/*.c))
 

@@ -16,6 +16,10 @@ const struct export_format export_formats[] = {
 	{"pbpf", {".pbpf"}, .create_sink = create_recording},
 	{"pprof", {".pb.gz", ".pprof"}, .write = write_pprof},
 	{"folded", {".folded"}, .write = write_folded},
+	{"html", {".html", ".htm"}, .create_sink = create_html_report},
+	{"svg", {".svg"}, .write = write_svg},
+	{"trace", {".json"}, .create_sink = create_chrome_trace},
+	{"sqlite", {".sqlite"}, .create_sink = create_sqlite_export},
 	{0},
 };
 

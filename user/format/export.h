@@ -34,3 +34,7 @@ struct sink *export_create(const struct export_format *format,
 
 bool write_folded(const struct export_request *request, struct error *error);
 bool write_pprof(const struct export_request *request, struct error *error);
+bool write_svg(const struct export_request *request, struct error *error);
+struct sink *create_html_report(const struct export_request *request);
+struct sink *create_chrome_trace(const struct export_request *request);
+struct sink *create_sqlite_export(const struct export_request *request);
