@@ -4,6 +4,7 @@
 #include "format/summary_formats.h"
 
 #define MAX_CHOICES 32
+#define DEFAULT_FLUSH_EVENTS 1024
 #define STANDARD_OUTPUT "-"
 
 enum {
@@ -12,7 +13,8 @@ enum {
 	OPTION_SUMMARY,
 	OPTION_VIEW,
 	OPTION_TYPE,
-	OPTION_TOP
+	OPTION_TOP,
+	OPTION_FLUSH_EVENTS,
 };
 
 static const char *const summary_format_names[] = {"table", "json", NULL};
@@ -25,9 +27,12 @@ static const struct argp_option options[] = {
 	{.doc = "Output:", .group = 10},
 	{"output", 'o', "FILE", 0,
 	 "Write FILE; may be repeated. Its ending picks the format: .pbpf, .pb.gz or .pprof, "
-	 ".folded"},
+	 ".folded, .html (a page with flame graphs), .svg, .json (a Chrome trace), .sqlite"},
 	{"output-format", OPTION_OUTPUT_FORMAT, "NAME", 0,
-	 "The format of every -o, whatever its ending: pbpf, pprof, folded"},
+	 "The format of every -o, whatever its ending: pbpf, pprof, folded, html, svg, trace, "
+	 "sqlite"},
+	{"flush-events", OPTION_FLUSH_EVENTS, "N", 0,
+	 "Flush a trace every N events (default 1024; 0 for only at the end)"},
 	{"format", OPTION_FORMAT, "NAME", 0, "The summary's format: table (default) or json"},
 	{"summary", OPTION_SUMMARY, "FILE", 0, "Write the summary to FILE, not to standard output"},
 	{"view", OPTION_VIEW, "NAME", 0, "Only one section: run, functions, paths, processes"},
@@ -89,6 +94,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	u64 number;
 
 	switch (key) {
+	case ARGP_KEY_INIT:
+		outputs->view.flush_events = DEFAULT_FLUSH_EVENTS;
+		return 0;
 	case 'o':
 		outputs_add(outputs, value, NULL);
 		return 0;
@@ -111,6 +119,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		if (!parse_number(value, 1, UINT32_MAX, &number))
 			usage_error("--top takes a number of rows, 1 or more, not '%s'", value);
 		outputs->view.top = number;
+		return 0;
+	case OPTION_FLUSH_EVENTS:
+		if (!parse_number(value, 0, UINT32_MAX, &number))
+			usage_error("--flush-events takes a number of events, or 0, not '%s'",
+				    value);
+		outputs->view.flush_events = number;
 		return 0;
 	case ARGP_KEY_END:
 		settle_formats(outputs);
