@@ -26,6 +26,18 @@ struct profile {
 void profile_add(struct profile *profile, struct profile_entry entry);
 void profile_deinit(struct profile *profile);
 
+/* A folded file gives only counts. Then every amount is 0, and must not be shown as a time. */
+static inline bool profile_has_times(const struct profile *profile)
+{
+	return profile->total.amount || !profile->total.count;
+}
+
+/* What shares and order go by: the amount, or the count where there are no times. */
+static inline u64 profile_measure(const struct profile *profile, struct weight weight)
+{
+	return profile_has_times(profile) ? weight.amount : weight.count;
+}
+
 static inline void weight_add(struct weight *sum, struct weight more)
 {
 	sum->count = add_saturating(sum->count, more.count);

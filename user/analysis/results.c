@@ -14,17 +14,30 @@ void results_deinit(struct results *results)
 	vec_deinit(&results->quality.notes);
 }
 
+static void count_up(u64 *sum, u64 more)
+{
+	*sum = add_saturating(*sum, more);
+}
+
 static void take_sample(struct results *results, const struct event *sample)
 {
 	struct quality *quality = &results->quality;
+	u64 count = sample_count(sample);
 
 	profile_add(&results->cpu, (struct profile_entry){tasks_thread_of(&results->tasks, sample),
 							  sample->labels,
 							  sample->stack,
-							  {1, sample->value}});
-	quality->stack_ends[sample_stack_end(sample)]++;
-	quality->unwound_in_bpf += !!(sample->flags & SAMPLE_UNWOUND_IN_BPF);
-	quality->late += !!(sample->flags & SAMPLE_LATE);
+							  {count, sample->value}});
+	count_up(&quality->stack_ends[sample_stack_end(sample)], count);
+	count_up(&quality->unwound_in_bpf, sample->flags & SAMPLE_UNWOUND_IN_BPF ? count : 0);
+	count_up(&quality->late, sample->flags & SAMPLE_LATE ? count : 0);
+}
+
+static void take_loss(struct results *results, const struct event *loss)
+{
+	count_up(&results->quality.lost[loss_cause_of(loss)], loss->value);
+	if (loss_cause_of(loss) == LOSS_DAMAGED_BATCH)
+		count_up(&results->run.damaged_batches, loss->count ?: 1);
 }
 
 static void take_note(struct quality *quality, u32 text)
@@ -38,15 +51,12 @@ static void take_note(struct quality *quality, u32 text)
 
 void results_take(struct results *results, const struct event *event)
 {
-	u64 *lost = results->quality.lost;
-
 	switch (event->kind) {
 	case EVENT_CPU_SAMPLE:
 		take_sample(results, event);
 		break;
 	case EVENT_LOSS:
-		lost[loss_cause_of(event)] =
-			add_saturating(lost[loss_cause_of(event)], event->value);
+		take_loss(results, event);
 		break;
 	case EVENT_NOTE:
 		take_note(&results->quality, event->text);

@@ -1,10 +1,10 @@
 /* profbpf report: summarize or convert recordings. */
+#include "cli/inputs.h"
 #include "cli/outputs.h"
-#include "os/input_file.h"
-#include "recording/reader.h"
 
 struct report_options {
 	VEC(const char *) paths;
+	struct selection selection;
 	struct outputs outputs;
 };
 
@@ -14,7 +14,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &options->outputs;
+		state->child_inputs[0] = &options->selection;
+		state->child_inputs[1] = &options->outputs;
 		return 0;
 	case ARGP_KEY_ARG:
 		vec_push(&options->paths, value);
@@ -26,7 +27,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	}
 }
 
-static const struct argp_child children[] = {{&outputs_argp}, {0}};
+static const struct argp_child children[] = {{&selection_argp}, {&outputs_argp}, {0}};
 static const struct argp report_argp = {
 	.parser = parse_option,
 	.args_doc = "FILE...",
@@ -34,22 +35,12 @@ static const struct argp report_argp = {
 	.children = children,
 };
 
-static bool report(struct report_options *options, struct stream *stream, struct reader *reader,
-		   struct error *error)
+static bool report(struct report_options *options, struct stream *stream, struct error *error)
 {
-	vec_for_each(path, &options->paths) {
-		int fd = input_file_open(*path, error);
-
-		if (fd < 0 || !reader_add(reader, fd, *path, error))
-			return false;
-	}
-	stream->results.run = reader_run(reader);
-	if (!outputs_open(&options->outputs, stream, error))
-		return false;
-	for (const struct event *event; (event = reader_next(reader));)
-		stream_deliver(stream, event);
-	stream->results.run = reader_run(reader);
-	return outputs_finish(&options->outputs, stream, error);
+	return outputs_open(&options->outputs, stream, error) &&
+	       load_files(options->paths.items, options->paths.count, &options->selection, stream,
+			  error) &&
+	       outputs_finish(&options->outputs, stream, error);
 }
 
 int run_report(int argc, char **argv)
@@ -62,15 +53,13 @@ int run_report(int argc, char **argv)
 	parse_arguments(&report_argp, "profbpf report", argc, argv, &options);
 	stream_init(&stream);
 
-	struct reader *reader = reader_create(&stream.results.catalog);
-
-	if (report(&options, &stream, reader, &error))
+	if (report(&options, &stream, &error))
 		outputs_announce(&options.outputs);
 	else
 		status = fail_with(&error);
-	reader_destroy(reader);
 	stream_deinit(&stream);
 	outputs_deinit(&options.outputs);
+	selection_deinit(&options.selection);
 	vec_deinit(&options.paths);
 	return status;
 }

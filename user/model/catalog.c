@@ -80,6 +80,15 @@ u32 catalog_add_labels(struct catalog *catalog, struct label_pair *pairs, size_t
 	return count ? interner_add(&catalog->label_sets, pairs, count * sizeof(*pairs)) : 0;
 }
 
+bool catalog_is_full(const struct catalog *catalog)
+{
+	const size_t block_size = 64 * KIB; /* an interner's */
+	size_t blocks = catalog->strings.blocks.count + catalog->modules.blocks.count +
+			catalog->frames.blocks.count + catalog->label_sets.blocks.count;
+
+	return catalog->stacks.count > MAX_CATALOG_STACKS || blocks > MAX_CATALOG_SIZE / block_size;
+}
+
 const char *frame_name(const struct catalog *catalog, const struct frame *frame)
 {
 	return frame->name ? catalog_string(catalog, frame->name) : "[unknown]";

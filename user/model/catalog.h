@@ -13,6 +13,10 @@
 #define MAX_STACK_DEPTH 8192 /* counting inlined frames */
 #define MAX_LABELS 256	     /* in one set */
 
+/* Whoever fills a catalog from a file stops at these. */
+#define MAX_CATALOG_STACKS (32 * MIB) /* each caller's stack counts too */
+#define MAX_CATALOG_SIZE (512 * MIB)  /* of strings, modules, frames and label sets */
+
 /* A binary, or a pseudo-file such as "[kernel]". All three are strings. */
 struct module {
 	u32 name;
@@ -65,6 +69,8 @@ u32 catalog_add_frame(struct catalog *catalog, struct frame frame);
 u32 catalog_add_stack(struct catalog *catalog, u32 caller, u32 frame);
 /* Sorts the pairs, which may be at most MAX_LABELS. */
 u32 catalog_add_labels(struct catalog *catalog, struct label_pair *pairs, size_t count);
+
+bool catalog_is_full(const struct catalog *catalog);
 
 static inline const char *catalog_string(const struct catalog *catalog, u32 id)
 {

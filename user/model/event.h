@@ -8,7 +8,11 @@
 #include "base/common.h"
 
 enum event_kind {
-	/* `value` ns of CPU time in `stack`, with `labels`; `flags` as below. */
+	/*
+	 * `value` ns of CPU time in `stack`, with `labels`; `flags` as below. An imported one may
+	 * stand for `count` samples, which took `value` together; that is 0 if its file gives no
+	 * times.
+	 */
 	EVENT_CPU_SAMPLE = 1,
 	/* From here on `pid` is the process first seen at the time `value`, and is named `text`. */
 	EVENT_PROCESS = 2,
@@ -16,7 +20,7 @@ enum event_kind {
 	EVENT_THREAD = 3,
 	/* The process `pid` ended a while ago, and will have no more events. */
 	EVENT_EXIT = 4,
-	/* `value` things were lost; `flags` is an enum loss_cause. */
+	/* `value` things were lost; `flags` is an enum loss_cause. Damage spans `count` batches. */
 	EVENT_LOSS = 5,
 	/* `text` is something that a reader of the results should know. */
 	EVENT_NOTE = 6,
@@ -43,6 +47,7 @@ enum loss_cause {
 struct event {
 	u64 time; /* Unix time in ns: the run's wall-clock anchor plus monotonic time since */
 	u64 value;
+	u64 count; /* how many it stands for; 0 means one */
 	u16 kind;
 	u16 source; /* which of several merged files; each numbers its tasks in its own way */
 	u32 flags;
@@ -59,6 +64,11 @@ struct code_name {
 const char *event_kind_key(enum event_kind kind);
 const struct code_name *stack_end_name(enum stack_end end);
 const struct code_name *loss_cause_name(enum loss_cause cause);
+
+static inline u64 sample_count(const struct event *sample)
+{
+	return sample->count ?: 1;
+}
 
 /* Codes that a later version added read as unknown. */
 static inline enum stack_end sample_stack_end(const struct event *sample)

@@ -1,17 +1,21 @@
 #include "model/run.h"
 
+#include "base/vec.h"
+
+struct span {
+	u64 start, end;
+};
+
 static u32 if_same(u32 a, u32 b)
 {
 	return a == b ? a : 0;
 }
 
-void run_merge(struct run *merged, const struct run *run, bool is_first)
+static void widen(struct run *merged, const struct run *run)
 {
-	if (is_first) {
-		*merged = *run;
-		return;
-	}
-	if (run->start_time < merged->start_time) {
+	/* Without a start, there is no telling whether it overlaps the others. */
+	merged->lacks_duration |= run->lacks_duration || !run->start_time || !merged->start_time;
+	if (run->start_time && (!merged->start_time || run->start_time < merged->start_time)) {
 		merged->start_time = run->start_time;
 		merged->start_monotonic = run->start_monotonic;
 	}
@@ -23,6 +27,55 @@ void run_merge(struct run *merged, const struct run *run, bool is_first)
 	merged->host = if_same(merged->host, run->host);
 	merged->boot_id = if_same(merged->boot_id, run->boot_id);
 	merged->kernel = if_same(merged->kernel, run->kernel);
-	merged->truncated |= run->truncated;
-	merged->damaged_batches += run->damaged_batches;
+	merged->lacks_timeline |= run->lacks_timeline;
+}
+
+/* The part of the time from `from` to `to` that no run covers. */
+static u64 unrecorded(const struct run *runs, size_t count, u64 from, u64 to)
+{
+	VEC(struct span) spans = {0};
+	u64 sum = 0, covered_until = from;
+
+	for (const struct run *run = runs; run < runs + count; run++) {
+		vec_push(&spans, {min_u64(run->start_time, to), run->end_time});
+		if (from <= run->start_time && run->end_time <= to)
+			sum = add_saturating(sum, run->unrecorded_ns);
+	}
+	vec_sort(&spans, compare_leading_u64);
+	vec_for_each(span, &spans) {
+		sum = add_saturating(sum, span->start - min_u64(span->start, covered_until));
+		covered_until = max_u64(covered_until, span->end);
+	}
+	vec_deinit(&spans);
+	return add_saturating(sum, to - min_u64(to, covered_until));
+}
+
+/* A merged file does not say where its gaps are, so only all of it has a known duration. */
+static bool hides_gaps(const struct run *run, u64 from, u64 to, size_t run_count)
+{
+	bool overlaps = from <= run->end_time && run->start_time < to;
+	bool is_cut = from > run->start_time || to < run->end_time;
+
+	return run->unrecorded_ns && overlaps && (is_cut || run_count > 1);
+}
+
+struct run runs_merged(const struct run *runs, size_t count, u64 from, u64 to)
+{
+	struct run merged = count ? *runs : (struct run){0};
+
+	merged.truncated = false;
+	for (size_t i = 0; i < count; i++) {
+		if (i)
+			widen(&merged, &runs[i]);
+		merged.truncated |= runs[i].truncated && to > runs[i].end_time;
+		merged.lacks_duration |= hides_gaps(&runs[i], from, to, count);
+	}
+	merged.is_command &= from <= merged.start_time && to >= merged.end_time;
+	if (from > merged.start_time) {
+		merged.start_monotonic += from - merged.start_time;
+		merged.start_time = from;
+	}
+	merged.end_time = max_u64(merged.start_time, min_u64(merged.end_time, to));
+	merged.unrecorded_ns = unrecorded(runs, count, merged.start_time, merged.end_time);
+	return merged;
 }

@@ -4,7 +4,7 @@
 #include "base/common.h"
 
 struct run {
-	u64 start_time;	     /* Unix time in ns */
+	u64 start_time;	     /* Unix time in ns; 0 if unknown */
 	u64 start_monotonic; /* the host's CLOCK_MONOTONIC at that moment */
 	u64 end_time;	     /* while live, it advances */
 	u64 unrecorded_ns;   /* of the time between the two: the gaps between merged files */
@@ -16,15 +16,21 @@ struct run {
 
 	/* What is known to be missing from a file. */
 	bool truncated;
-	u64 damaged_batches;
+	u64 damaged_batches; /* counted from the events, as they are met */
+	bool lacks_timeline; /* it holds imported sums, whose samples are all put at their start */
+	bool lacks_duration;
 };
 
+/* 0 if unknown. */
 static inline u64 run_duration(const struct run *run)
 {
 	u64 span = run->end_time - min_u64(run->start_time, run->end_time);
 
-	return span - min_u64(run->unrecorded_ns, span);
+	return run->lacks_duration ? 0 : span - min_u64(run->unrecorded_ns, span);
 }
 
-/* Widens `merged` to take in `run`. The facts on which they differ become unknown. */
-void run_merge(struct run *merged, const struct run *run, bool is_first);
+/*
+ * What several runs make up together, within the Unix times from `from` to before `to`. The facts
+ * on which they differ become unknown.
+ */
+struct run runs_merged(const struct run *runs, size_t count, u64 from, u64 to);

@@ -16,7 +16,8 @@ static inline void encode_event(struct buffer *out, const struct event *event,
 		     (event->flags != previous->flags ? HAS_FLAGS : 0) |
 		     (event->kind != previous->kind ? HAS_KIND : 0) |
 		     (event->labels != previous->labels ? HAS_LABELS : 0) |
-		     (event->text != previous->text ? HAS_TEXT : 0);
+		     (event->text != previous->text ? HAS_TEXT : 0) |
+		     (event->count != previous->count ? HAS_COUNT : 0);
 
 	buffer_varint(out, fields);
 	buffer_zigzag(out, (i64)(event->time - previous->time));
@@ -38,6 +39,8 @@ static inline void encode_event(struct buffer *out, const struct event *event,
 		buffer_varint(out, event->labels);
 	if (fields & HAS_TEXT)
 		buffer_varint(out, event->text);
+	if (fields & HAS_COUNT)
+		buffer_varint(out, event->count);
 }
 
 /* `event` holds the event before, and becomes the next. `in` fails if the bytes are malformed. */
@@ -66,6 +69,8 @@ static inline void decode_event(struct bytes *in, struct event *event)
 		event->labels = bytes_varint(in);
 	if (fields & HAS_TEXT)
 		event->text = bytes_varint(in);
+	if (fields & HAS_COUNT)
+		event->count = bytes_varint(in);
 	if (fields & HAS_PAYLOAD)
 		bytes_counted(in);
 	if (fields > KNOWN_EVENT_FIELDS)

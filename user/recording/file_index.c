@@ -63,7 +63,7 @@ static void list_batches(struct file_index *index, u64 file_size)
 		end = offset += header.stored_size;
 	}
 	run->truncated |= !saw_last;
-	index->trailing_size = saw_last ? file_size - end : 0;
+	index->stray_size = saw_last ? file_size - end : 0;
 }
 
 bool file_index_init(struct file_index *index, int fd, struct catalog *catalog, struct error *error)

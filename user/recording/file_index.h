@@ -12,7 +12,7 @@ struct file_index {
 	int fd;
 	struct header header; /* its run has its end, and says what is missing */
 	VEC(struct batch_entry) batches;
-	u64 trailing_size; /* of what follows the last batch, and is not read */
+	u64 stray_size; /* of what follows the last batch, and is not read */
 };
 
 /* Takes over `fd`, which must be seekable. Call file_index_deinit() even if this fails. */

@@ -29,7 +29,9 @@ u32 header_write(struct buffer *out, const struct run *run, const struct catalog
 	put_number(&fields, FIELD_FREQUENCY, run->frequency_hz);
 	put_number(&fields, FIELD_FLAGS,
 		   (run->is_command ? HEADER_IS_COMMAND : 0) |
-			   (run->truncated ? HEADER_SOURCE_TRUNCATED : 0));
+			   (run->truncated ? HEADER_SOURCE_TRUNCATED : 0) |
+			   (run->lacks_timeline ? HEADER_LACKS_TIMELINE : 0) |
+			   (run->lacks_duration ? HEADER_LACKS_DURATION : 0));
 	put_number(&fields, FIELD_UNRECORDED, run->unrecorded_ns);
 	put_text(&fields, FIELD_TARGET, catalog_string(catalog, run->target));
 	put_text(&fields, FIELD_SAMPLER, catalog_string(catalog, run->sampler));
@@ -70,6 +72,8 @@ static void read_field(struct run *run, struct catalog *catalog, u64 field, stru
 	} else if (field == FIELD_FLAGS) {
 		run->is_command = number & HEADER_IS_COMMAND;
 		run->truncated = number & HEADER_SOURCE_TRUNCATED;
+		run->lacks_timeline = number & HEADER_LACKS_TIMELINE;
+		run->lacks_duration = number & HEADER_LACKS_DURATION;
 	}
 }
 

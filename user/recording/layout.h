@@ -38,6 +38,8 @@ enum header_field {
 enum header_flag {
 	HEADER_IS_COMMAND = 1 << 0,
 	HEADER_SOURCE_TRUNCATED = 1 << 1, /* made from a file that was cut short */
+	HEADER_LACKS_TIMELINE = 1 << 2,
+	HEADER_LACKS_DURATION = 1 << 3,
 };
 
 /* Times count from the file's start time. */
@@ -83,6 +85,7 @@ enum event_field {
 	HAS_KIND = 1 << 6,
 	HAS_LABELS = 1 << 7,
 	HAS_TEXT = 1 << 8,
-	HAS_PAYLOAD = 1 << 9, /* for kinds yet to come; it is not carried over */
-	KNOWN_EVENT_FIELDS = (1 << 10) - 1,
+	HAS_COUNT = 1 << 9,
+	HAS_PAYLOAD = 1 << 10, /* for kinds yet to come; it is not carried over */
+	KNOWN_EVENT_FIELDS = (1 << 11) - 1,
 };

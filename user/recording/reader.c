@@ -36,7 +36,6 @@ struct reader {
 	VEC(struct open_batch) open;   /* a heap, by each one's next event */
 	struct decoded_batch spare;
 	u64 horizon; /* the first of the heap can go on until here without a look at the others */
-	u64 damaged_batches;
 	struct reader_progress progress;
 };
 
@@ -58,7 +57,7 @@ void reader_seek(struct reader *reader, u64 from, u64 to)
 	vec_for_each(source, &reader->sources)
 		definition_reader_deinit(&source->definitions);
 	reader->open.count = reader->turns.count = reader->jobs.count = reader->next_turn = 0;
-	reader->damaged_batches = reader->horizon = 0;
+	reader->horizon = 0;
 	reader->progress = (struct reader_progress){0};
 	reader->from = from;
 	reader->to = to;
@@ -94,43 +93,9 @@ bool reader_add(struct reader *reader, int fd, const char *name, struct error *e
 	return true;
 }
 
-struct span {
-	u64 start, end;
-};
-
-u64 reader_unrecorded(const struct reader *reader, u64 from, u64 to)
+struct run reader_file_run(const struct reader *reader, size_t source)
 {
-	VEC(struct span) spans = {0};
-	u64 unrecorded = 0, covered_until = from;
-
-	vec_for_each(source, &reader->sources) {
-		const struct run *run = &source->index.header.run;
-
-		vec_push(&spans, {min_u64(run->start_time, to), run->end_time});
-		/* A merged file does not say where its gaps are, so they count only with all of it.
-		 */
-		if (from <= run->start_time && run->end_time <= to)
-			unrecorded = add_saturating(unrecorded, run->unrecorded_ns);
-	}
-	vec_sort(&spans, compare_leading_u64);
-	vec_for_each(span, &spans) {
-		unrecorded = add_saturating(unrecorded,
-					    span->start - min_u64(span->start, covered_until));
-		covered_until = max_u64(covered_until, span->end);
-	}
-	vec_deinit(&spans);
-	return add_saturating(unrecorded, to - min_u64(to, covered_until));
-}
-
-struct run reader_run(const struct reader *reader)
-{
-	struct run merged = {0};
-
-	vec_for_each(source, &reader->sources)
-		run_merge(&merged, &source->index.header.run, source == reader->sources.items);
-	merged.unrecorded_ns = reader_unrecorded(reader, merged.start_time, merged.end_time);
-	merged.damaged_batches += reader->damaged_batches;
-	return merged;
+	return reader->sources.items[source].index.header.run;
 }
 
 /* Queues a file's batches, from the start of the first segment that reaches into the range. */
@@ -152,7 +117,7 @@ static void plan_source(struct reader *reader, u32 number)
 		if (earliest < reader->to)
 			vec_push(&reader->turns, {earliest, number, i});
 	}
-	reader->progress.trailing_bytes += index->trailing_size;
+	reader->progress.stray_bytes += index->stray_size;
 }
 
 static int compare_turns(const void *left, const void *right)
@@ -223,7 +188,6 @@ static void replace_with_loss(struct reader *reader, const struct batch_job *job
 	const struct batch_header *header = &job->entry->header;
 	u64 start = job->file->header.run.start_time;
 
-	reader->damaged_batches++;
 	batch->events.count = batch->unknown_events = 0;
 	if (start + header->last_time >= reader->from && header->event_count)
 		vec_push(&batch->events, {.time = max_u64(start + header->first_time, reader->from),

@@ -23,10 +23,8 @@ void reader_destroy(struct reader *reader);
 /* Before the first event. Takes over `fd`, which must be seekable; `name` is for errors. */
 bool reader_add(struct reader *reader, int fd, const char *name, struct error *error);
 
-/* The run that the files make up. Damage is counted as it is met. */
-struct run reader_run(const struct reader *reader);
-/* The part of the time from `from` to `to` that no file covers. */
-u64 reader_unrecorded(const struct reader *reader, u64 from, u64 to);
+/* The run of one file, numbered from 0 as they were added. */
+struct run reader_file_run(const struct reader *reader, size_t source);
 
 /*
  * Starts over with the events from `from` to before `to` (Unix times). Earlier events that name
@@ -40,7 +38,7 @@ struct reader_progress {
 	u64 bytes_done, bytes_total; /* of the batches to be read */
 	u64 batches;		     /* read so far */
 	u64 unknown_events;	     /* skipped so far, as a later version's */
-	u64 trailing_bytes;	     /* after the files' last batches */
+	u64 stray_bytes;	     /* after the files' last batches */
 };
 
 struct reader_progress reader_progress(const struct reader *reader);

@@ -1,0 +1,171 @@
+#include "cli/inputs.h"
+
+#include "base/units.h"
+#include "cli/status_line.h"
+#include "model/task_keys.h"
+#include "os/clock.h"
+
+#define BAR_WIDTH 30
+#define MAX_FREQUENCY 1000000
+
+enum {
+	OPTION_FROM = 0x300,
+	OPTION_TO,
+	OPTION_PROCESS,
+	OPTION_THREAD,
+	OPTION_LABEL,
+	OPTION_FUNCTION
+};
+
+static const struct argp_option options[] = {
+	{.doc = "Selection (repeat one for any of its values; a pattern may hold * and ?):",
+	 .group = 5},
+	{"from", OPTION_FROM, "TIME", 0,
+	 "Start at TIME: 5s from the start, -15m before now, 03:10 (the latest such), or ISO 8601"},
+	{"to", OPTION_TO, "TIME", 0, "End just before TIME"},
+	{"pid", 'p', "PID[,PID]", 0, "Only these processes"},
+	{"process", OPTION_PROCESS, "PATTERN", 0, "Only processes with such a name"},
+	{"thread", OPTION_THREAD, "PATTERN", 0, "Only threads with such a name, or this ID"},
+	{"label", OPTION_LABEL, "KEY=VALUE", 0,
+	 "Only samples with this label; KEY may also be @pid, @comm, @thread or @tid"},
+	{"function", OPTION_FUNCTION, "PATTERN", 0,
+	 "Only stacks that hold such a [MODULE:]FUNCTION"},
+	{"frequency", 'F', "HZ", 0, "The rate at which a folded file was sampled, to show times"},
+	{0},
+};
+
+struct moment parse_time_option(const char *option, const char *text)
+{
+	struct moment moment;
+
+	if (!parse_moment(text, unix_now(), &moment))
+		usage_error(
+			"%s takes a time such as 5s (from the start), -15m (before now), 03:10 or "
+			"2025-01-31T03:10:00Z, not '%s'",
+			option, text);
+	return moment;
+}
+
+void check_label_key(const char *option, const char *key)
+{
+	if (!*key || (*key == '@' && task_key_named(key) == TASK_KEY_LIMIT))
+		usage_error(
+			"%s takes a label of the program's, @pid, @comm, @thread or @tid, not '%s'",
+			option, key);
+}
+
+static void require_pids(struct selection *selection, const char *list)
+{
+	auto_free char *copy = xstrdup(list);
+	char digits[24];
+	u64 pid;
+
+	for (char *rest = copy; rest;) {
+		if (!parse_number(strsep(&rest, ","), 1, UINT32_MAX, &pid))
+			usage_error(
+				"--pid takes PIDs joined with commas, not '%s'; to select by name, "
+				"use --process",
+				list);
+		sprintf(digits, "%" PRIu64, pid);
+		selection_require(selection, task_key_names[KEY_PID], digits, false);
+	}
+}
+
+static void require_label(struct selection *selection, const char *pair)
+{
+	auto_free char *key = xstrdup(pair);
+	char *equals = strchr(key, '=');
+
+	if (!equals)
+		usage_error("--label takes KEY=VALUE, not '%s'", pair);
+	*equals = '\0';
+	check_label_key("--label", key);
+	selection_require(selection, key, equals + 1, false);
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct selection *selection = state->input;
+	u64 number;
+
+	switch (key) {
+	case OPTION_FROM:
+		selection->from = parse_time_option("--from", value);
+		return 0;
+	case OPTION_TO:
+		selection->to = parse_time_option("--to", value);
+		return 0;
+	case 'p':
+		require_pids(selection, value);
+		return 0;
+	case OPTION_PROCESS:
+		selection_require(selection, task_key_names[KEY_COMM], value, true);
+		return 0;
+	case OPTION_THREAD:
+		selection_require(selection, task_key_names[KEY_THREAD], value, true);
+		return 0;
+	case OPTION_LABEL:
+		require_label(selection, value);
+		return 0;
+	case OPTION_FUNCTION:
+		vec_push(&selection->functions, value);
+		return 0;
+	case 'F':
+		if (!parse_number(value, 1, MAX_FREQUENCY, &number))
+			usage_error("-F takes samples a second, from 1 to %u, not '%s'",
+				    MAX_FREQUENCY, value);
+		selection->folded_frequency_hz = number;
+		return 0;
+	case ARGP_KEY_END:
+		if (selection->from.kind && selection->from.kind == selection->to.kind &&
+		    selection->from.ns >= selection->to.ns)
+			usage_error("--from must come before --to");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+const struct argp selection_argp = {options, parse_option};
+
+static void draw_bar(void *context, u64 done, u64 total)
+{
+	struct status_line *line = context;
+	char bar[BAR_WIDTH + 1] = {0};
+
+	if (!total || !status_line_is_due(line))
+		return;
+	done = min_u64(done, total);
+	memset(bar, ' ', BAR_WIDTH);
+	memset(bar, '=', done * BAR_WIDTH / total);
+	status_line_draw(line, "Reading [%s] %" PRIu64 "%% of %s", bar, done * 100 / total,
+			 format_size(total).text);
+}
+
+bool load_request(struct replay_request request, struct stream *stream, struct error *error)
+{
+	struct status_line line = {.drawn_at = monotonic_now()}; /* a short read shows no bar */
+	const struct selection *selection = request.selection;
+
+	request.progress = (struct progress){draw_bar, &line};
+
+	bool succeeded = replay(&request, stream, error);
+
+	status_line_clear(&line);
+	if (succeeded && !stream->results.cpu.total.count && selection_narrows(selection)) {
+		auto_free char *conditions = selection_describe(selection);
+		bool has_range = selection->from.kind || selection->to.kind;
+
+		say("No samples match%s%s%s; %s", *conditions ? " " : "", conditions,
+		    has_range ? " in that range of time" : "",
+		    *conditions ? "see what there is with --group-by KEY, or --view functions"
+				: "widen it");
+	}
+	return succeeded;
+}
+
+bool load_files(const char *const *paths, size_t count, const struct selection *selection,
+		struct stream *stream, struct error *error)
+{
+	return load_request((struct replay_request){paths, count, selection}, stream, error);
+}

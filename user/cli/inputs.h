@@ -1,0 +1,19 @@
+/* The options that select from files, and reading them with a bar of progress. */
+#pragma once
+
+#include "cli/cli.h"
+#include "pipeline/replay.h"
+
+/* Its input is a zeroed struct selection. */
+extern const struct argp selection_argp;
+
+/* A usage error that shows the forms if `text` is no TIME. `option` is for that error. */
+struct moment parse_time_option(const char *option, const char *text);
+/* A usage error if the key starts with @ and is none of ours. */
+void check_label_key(const char *option, const char *key);
+
+/* replay(), with a bar on a terminal if it takes long. It says so if nothing was selected. */
+bool load_files(const char *const *paths, size_t count, const struct selection *selection,
+		struct stream *stream, struct error *error);
+/* The same for a request, whose `progress` is replaced. */
+bool load_request(struct replay_request request, struct stream *stream, struct error *error);

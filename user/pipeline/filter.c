@@ -1,0 +1,226 @@
+#include "pipeline/filter.h"
+
+#include "model/task_keys.h"
+
+enum verdict { UNDECIDED, REJECTED, SELECTED };
+
+/* Conditions on one key stay side by side. */
+void selection_require(struct selection *selection, const char *key, const char *value,
+		       bool is_pattern)
+{
+	struct condition added = {xstrdup(key), xstrdup(value), is_pattern};
+	size_t at = selection->conditions.count;
+
+	vec_push(&selection->conditions, added);
+	for (; at && strcmp(selection->conditions.items[at - 1].key, key) > 0; at--)
+		selection->conditions.items[at] = selection->conditions.items[at - 1];
+	selection->conditions.items[at] = added;
+}
+
+static bool continues_key(const struct selection *selection, const struct condition *condition)
+{
+	return condition > selection->conditions.items &&
+	       !strcmp(condition[-1].key, condition->key);
+}
+
+char *selection_describe(const struct selection *selection)
+{
+	struct buffer text = {0};
+
+	vec_for_each(condition, &selection->conditions) {
+		if (continues_key(selection, condition)) {
+			buffer_text(&text, " or ");
+		} else {
+			buffer_text(&text, text.size ? ", and " : "");
+			buffer_text(&text, condition->key);
+			buffer_text(&text, "=");
+		}
+		buffer_text(&text, condition->value);
+	}
+	vec_for_each(pattern, &selection->functions) {
+		if (pattern > selection->functions.items)
+			buffer_text(&text, " or ");
+		else
+			buffer_text(&text, text.size ? ", and the function " : "the function ");
+		buffer_text(&text, *pattern);
+	}
+	return buffer_string(&text);
+}
+
+void selection_deinit(struct selection *selection)
+{
+	vec_for_each(condition, &selection->conditions) {
+		free(condition->key);
+		free(condition->value);
+	}
+	vec_deinit(&selection->conditions);
+	vec_deinit(&selection->functions);
+}
+
+static bool accepts(const struct condition *condition, const char *value)
+{
+	return condition->is_pattern ? pattern_matches(condition->value, value)
+				     : !strcmp(condition->value, value);
+}
+
+static bool meets(const struct filter *filter, const struct condition *condition, u32 thread,
+		  u32 labels)
+{
+	const struct catalog *catalog = &filter->stream->results.catalog;
+	enum task_key key = task_key_named(condition->key);
+	struct label storage;
+
+	if (key == KEY_THREAD && *condition->value &&
+	    !strcmp(condition->value,
+		    task_key_value(&filter->tasks, catalog, thread, KEY_TID, &storage)))
+		return true;
+	if (key != TASK_KEY_LIMIT)
+		return accepts(condition,
+			       task_key_value(&filter->tasks, catalog, thread, key, &storage));
+
+	size_t count;
+	const struct label_pair *pairs = catalog_labels(catalog, labels, &count);
+	bool has_key = false;
+
+	for (size_t i = 0; i < count; i++) {
+		if (strcmp(condition->key, catalog_string(catalog, pairs[i].key)) != 0)
+			continue;
+		if (accepts(condition, catalog_string(catalog, pairs[i].value)))
+			return true;
+		has_key = true;
+	}
+	return !has_key && !*condition->value;
+}
+
+static bool meets_all(const struct filter *filter, u32 thread, u32 labels)
+{
+	bool is_met = true;
+
+	vec_for_each(condition, &filter->selection->conditions) {
+		if (!continues_key(filter->selection, condition)) {
+			if (!is_met)
+				return false;
+			is_met = false;
+		}
+		is_met |= meets(filter, condition, thread, labels);
+	}
+	return is_met;
+}
+
+static bool selects_context(struct filter *filter, u32 thread, u32 labels)
+{
+	enum verdict verdict = map_get(&filter->context_verdicts, pair_key(thread, labels));
+
+	if (verdict == UNDECIDED) {
+		verdict = meets_all(filter, thread, labels) ? SELECTED : REJECTED;
+		map_put(&filter->context_verdicts, pair_key(thread, labels), verdict);
+	}
+	return verdict == SELECTED;
+}
+
+static enum verdict judge_frame(struct filter *filter, u32 frame_id)
+{
+	const struct catalog *catalog = &filter->stream->results.catalog;
+	const struct frame *frame = catalog_frame(catalog, frame_id);
+	u32 module = catalog_module(catalog, frame->module)->name;
+	enum verdict verdict = map_get(&filter->function_verdicts, pair_key(frame->name, module));
+
+	if (verdict == UNDECIDED) {
+		bool matches = patterns_match_function(&filter->selection->functions,
+						       catalog_string(catalog, module),
+						       frame_name(catalog, frame));
+
+		verdict = matches ? SELECTED : REJECTED;
+		map_put(&filter->function_verdicts, pair_key(frame->name, module), verdict);
+	}
+	return verdict;
+}
+
+/* A caller's stack has a lower ID than its callees', so each verdict builds on an earlier one. */
+static bool selects_stack(struct filter *filter, u32 stack)
+{
+	if (!filter->selection->functions.count)
+		return true;
+	for (u32 id = filter->stack_verdicts.count; id <= stack; id++) {
+		struct stack node = catalog_stack(&filter->stream->results.catalog, id);
+		bool has_caller =
+			node.caller && filter->stack_verdicts.items[node.caller] == SELECTED;
+
+		vec_push(&filter->stack_verdicts,
+			 has_caller ? SELECTED : judge_frame(filter, node.frame));
+	}
+	return filter->stack_verdicts.items[stack] == SELECTED;
+}
+
+static void name_tasks(struct filter *filter, const struct event *event, u32 index)
+{
+	const struct task_thread *thread = &filter->tasks.threads.items[index];
+	const struct task_process *process = tasks_process_of(&filter->tasks, index);
+	u64 pid = pair_key(event->source, event->pid), tid = pair_key(event->source, event->tid);
+	struct event naming = {.time = event->time,
+			       .source = event->source,
+			       .cpu = event->cpu,
+			       .pid = event->pid,
+			       .tid = event->tid};
+
+	if (map_get(&filter->named_processes, pid) != thread->process + 1) {
+		map_put(&filter->named_processes, pid, thread->process + 1);
+		naming.kind = EVENT_PROCESS;
+		naming.value = process->start_time;
+		naming.text = process->name;
+		stream_deliver(filter->stream, &naming);
+	}
+	if (map_get(&filter->named_threads, tid) != index + 1) {
+		map_put(&filter->named_threads, tid, index + 1);
+		naming.kind = EVENT_THREAD;
+		naming.value = 0;
+		naming.text = thread->name;
+		stream_deliver(filter->stream, &naming);
+	}
+}
+
+static void take_sample(struct filter *filter, const struct event *sample)
+{
+	u32 thread = tasks_thread_of(&filter->tasks, sample);
+
+	filter->samples_seen = add_saturating(filter->samples_seen, sample_count(sample));
+	if (selects_context(filter, thread, sample->labels) &&
+	    selects_stack(filter, sample->stack)) {
+		name_tasks(filter, sample, thread);
+		stream_deliver(filter->stream, sample);
+	}
+}
+
+void filter_take(struct filter *filter, const struct event *event)
+{
+	struct event moved;
+
+	switch (event->kind) {
+	case EVENT_CPU_SAMPLE:
+		take_sample(filter, event);
+		break;
+	case EVENT_PROCESS:
+	case EVENT_THREAD:
+		tasks_observe(&filter->tasks, event);
+		break;
+	case EVENT_EXIT:
+		if (map_get(&filter->named_processes, pair_key(event->source, event->pid)))
+			stream_deliver(filter->stream, event);
+		break;
+	default: /* No one knows whose the lost events were, and notes may come from before the
+		    range. */
+		moved = *event;
+		moved.time = max_u64(moved.time, filter->stream->results.run.start_time);
+		stream_deliver(filter->stream, &moved);
+	}
+}
+
+void filter_deinit(struct filter *filter)
+{
+	tasks_deinit(&filter->tasks);
+	map_deinit(&filter->named_processes);
+	map_deinit(&filter->named_threads);
+	map_deinit(&filter->context_verdicts);
+	map_deinit(&filter->function_verdicts);
+	vec_deinit(&filter->stack_verdicts);
+}

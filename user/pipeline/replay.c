@@ -1,0 +1,247 @@
+#include "pipeline/replay.h"
+
+#include <sys/stat.h>
+
+#include "base/units.h"
+#include "os/input_file.h"
+#include "recording/reader.h"
+
+#define PROGRESS_EVENTS 4096 /* between two reports of progress */
+
+struct replay {
+	const struct replay_request *request;
+	struct stream *stream;
+	struct reader *reader;
+	size_t recording_count;
+	VEC(struct import) imports;
+	VEC(struct run) runs;
+	struct interner identities; /* of the files: device and inode */
+	bool is_narrowed;
+	struct filter filter;
+	const char *timeless_path; /* a file whose samples have no times of their own */
+	bool has_times, lacks_times;
+	u64 reached;
+};
+
+static bool is_repeated(struct replay *replay, int fd)
+{
+	size_t known = replay->identities.entries.count;
+	struct stat status;
+
+	/* The copy of a pipe has no name, and once it is closed its inode may be used again. */
+	return !fstat(fd, &status) && status.st_nlink &&
+	       interner_add(&replay->identities, (u64[]){status.st_dev, status.st_ino},
+			    2 * sizeof(u64)) < known;
+}
+
+static bool add_import(struct replay *replay, int fd, enum input_kind kind, struct error *error)
+{
+	const struct replay_request *request = replay->request;
+
+	vec_push(&replay->imports, {.catalog = &replay->stream->results.catalog,
+				    .progress = request->progress,
+				    .frequency_hz = request->selection->folded_frequency_hz});
+
+	struct import *import = vec_last(&replay->imports);
+
+	if (!import_file(import, fd, kind, error))
+		return false;
+	if (import->is_rescaled && request->path_count > 1)
+		return error_set(error,
+				 "its counts are small fractions, which cannot be merged with "
+				 "other files; scale them to whole numbers");
+	vec_push(&replay->runs, import->run);
+	return true;
+}
+
+static bool add_file(struct replay *replay, const char *path, struct error *error)
+{
+	auto_close int fd = input_file_open(path, error);
+	enum input_kind kind;
+
+	if (fd < 0)
+		return false;
+	if (is_repeated(replay, fd))
+		return error_set(error, "%s is given twice, and would count double", path);
+	if (!identify_input(fd, &kind, error))
+		return error_prefix(error, "%s", path);
+	if (kind == INPUT_RECORDING) {
+		if (!reader_add(replay->reader, take_fd(&fd), path, error))
+			return false;
+		vec_push(&replay->runs, reader_file_run(replay->reader, replay->recording_count++));
+	} else if (!add_import(replay, fd, kind, error)) {
+		return error_prefix(error, "%s", path);
+	}
+	if (vec_last(&replay->runs)->lacks_timeline)
+		replay->timeless_path = path;
+	return true;
+}
+
+static bool select_times(struct replay *replay, struct error *error)
+{
+	const struct selection *selection = replay->request->selection;
+	struct run all = runs_merged(replay->runs.items, replay->runs.count, 0, UINT64_MAX);
+	u64 from = moment_time(selection->from, all.start_time, 0);
+	u64 to = moment_time(selection->to, all.start_time, UINT64_MAX);
+
+	if ((selection->from.kind || selection->to.kind) && replay->timeless_path)
+		return error_set(
+			error,
+			"%s does not say when each sample was taken, so no range of time can "
+			"be selected from it",
+			replay->timeless_path);
+	if (from >= to && selection->from.kind)
+		return error_set(error,
+				 "the range of time is empty: it starts at %s and ends at %s",
+				 format_utc(from).text, format_utc(to).text);
+	if (from > all.end_time || to <= all.start_time)
+		return error_set(
+			error,
+			"nothing was recorded in that range of time; the recording runs for "
+			"%s, from %s to %s",
+			format_duration(all.end_time - all.start_time).text,
+			format_utc(all.start_time).text, format_utc(all.end_time).text);
+	replay->stream->results.run = runs_merged(replay->runs.items, replay->runs.count, from, to);
+	replay->reached = replay->stream->results.run.start_time;
+	reader_seek(replay->reader, from, to);
+	return true;
+}
+
+static void pass_on(struct replay *replay, const struct event *event)
+{
+	if (event->kind == EVENT_CPU_SAMPLE) {
+		replay->has_times |= event->value != 0;
+		replay->lacks_times |= !event->value && event->count;
+	}
+	replay->reached = max_u64(replay->reached, event->time);
+	if (replay->is_narrowed)
+		filter_take(&replay->filter, event);
+	else
+		stream_deliver(replay->stream, event);
+}
+
+/* Passes on the imports from `*next` on that start by `time`. */
+static void pass_on_imports(struct replay *replay, size_t *next, u64 time)
+{
+	for (; *next < replay->imports.count && replay->imports.items[*next].run.start_time <= time;
+	     ++*next) {
+		const struct import *import = &replay->imports.items[*next];
+
+		vec_for_each(event, &import->events) {
+			event->time = max_u64(import->run.start_time, replay->reached);
+			event->source = replay->recording_count + *next;
+			pass_on(replay, event);
+		}
+	}
+}
+
+static bool can_go_on(const struct replay *replay, struct error *error)
+{
+	if (replay->has_times && replay->lacks_times)
+		return error_set(error,
+				 "samples without times cannot be added to samples with times; "
+				 "give the folded file's rate with -F HZ");
+	return import_has_room(&replay->stream->results.catalog, error);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+	const struct import *a = left, *b = right;
+
+	return COMPARE(a->run.start_time, b->run.start_time);
+}
+
+static bool pass_on_all(struct replay *replay, struct error *error)
+{
+	size_t next_import = 0;
+	u64 count = 0;
+
+	vec_sort(&replay->imports, compare_starts);
+	for (const struct event *event; (event = reader_next(replay->reader));) {
+		pass_on_imports(replay, &next_import, event->time);
+		pass_on(replay, event);
+		if (++count % PROGRESS_EVENTS)
+			continue;
+
+		struct reader_progress progress = reader_progress(replay->reader);
+
+		progress_report(replay->request->progress, progress.bytes_done,
+				progress.bytes_total);
+		if (!can_go_on(replay, error))
+			return false;
+	}
+	pass_on_imports(replay, &next_import, UINT64_MAX);
+	return can_go_on(replay, error);
+}
+
+/* Takes over the text. */
+static void add_note(struct replay *replay, char *text)
+{
+	u32 id = catalog_add_string(&replay->stream->results.catalog, text);
+
+	stream_deliver(replay->stream,
+		       &(struct event){.time = replay->reached, .kind = EVENT_NOTE, .text = id});
+	free(text);
+}
+
+static void note_what_was_left_out(struct replay *replay)
+{
+	struct reader_progress progress = reader_progress(replay->reader);
+	auto_free char *conditions = selection_describe(replay->request->selection);
+
+	if (progress.unknown_events)
+		add_note(replay,
+			 xasprintf("skipped %s event%s of a kind that only a newer profbpf knows",
+				   format_count(progress.unknown_events).text,
+				   plural(progress.unknown_events)));
+	if (progress.stray_bytes)
+		add_note(replay,
+			 xasprintf("skipped %s byte%s that belong to no batch; recordings are "
+				   "merged by naming each, not by joining them",
+				   format_count(progress.stray_bytes).text,
+				   plural(progress.stray_bytes)));
+	if (*conditions)
+		add_note(replay,
+			 xasprintf("selected %s of %s samples, by %s",
+				   format_count(replay->stream->results.cpu.total.count).text,
+				   format_count(replay->filter.samples_seen).text, conditions));
+}
+
+static bool run_replay(struct replay *replay, struct error *error)
+{
+	const struct replay_request *request = replay->request;
+
+	if (request->path_count > MAX_MERGED_FILES)
+		return error_set(error, "at most %u files can be read at once", MAX_MERGED_FILES);
+	for (size_t i = 0; i < request->path_count; i++)
+		if (!add_file(replay, request->paths[i], error))
+			return false;
+	if (!select_times(replay, error) || !pass_on_all(replay, error))
+		return false;
+	note_what_was_left_out(replay);
+	if (request->stray_bytes)
+		*request->stray_bytes = reader_progress(replay->reader).stray_bytes;
+	return true;
+}
+
+bool replay(const struct replay_request *request, struct stream *stream, struct error *error)
+{
+	const struct selection *selection = request->selection;
+	struct replay state = {
+		.request = request,
+		.stream = stream,
+		.reader = reader_create(&stream->results.catalog),
+		.is_narrowed = selection_narrows(selection),
+		.filter = {selection, stream},
+	};
+	bool succeeded = run_replay(&state, error);
+
+	reader_destroy(state.reader);
+	vec_for_each(import, &state.imports)
+		import_deinit(import);
+	vec_deinit(&state.imports);
+	vec_deinit(&state.runs);
+	interner_deinit(&state.identities);
+	filter_deinit(&state.filter);
+	return succeeded;
+}

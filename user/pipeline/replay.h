@@ -1,0 +1,23 @@
+/*
+ * Files as a stream of events: recordings, pprof profiles and folded stacks, told apart by their
+ * content, merged in order of time, and narrowed to a selection.
+ */
+#pragma once
+
+#include "format/import.h"
+#include "pipeline/filter.h"
+
+struct replay_request {
+	const char *const *paths; /* "-" is standard input */
+	size_t path_count;
+	const struct selection *selection;
+	struct progress progress; /* may be zeroed */
+	u64 *stray_bytes; /* if given, gets the count of bytes in recordings that are in no batch */
+};
+
+/*
+ * Fills the results of a stream that has had no events yet, and feeds its sinks; it does not finish
+ * them. The run is set before the first event, with the start and the duration of the selection.
+ * Damage is no failure: the results count it. An error names the file.
+ */
+bool replay(const struct replay_request *request, struct stream *stream, struct error *error);
