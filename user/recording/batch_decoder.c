@@ -4,7 +4,6 @@
 #include <sched.h>
 #include <zstd.h>
 
-#include "base/io.h"
 #include "recording/event_codec.h"
 
 #define MAX_WORKERS 4
@@ -38,21 +37,20 @@ void decoded_batch_deinit(struct decoded_batch *batch)
 
 static bool unpack(struct workbench *bench, const struct batch_job *job, struct buffer *unpacked)
 {
-	const struct batch_header *header = &job->entry->header;
-	u8 *stored = buffer_reserve(&bench->stored, header->stored_size);
+	size_t stored_size = job->entry->stored_size;
+	u8 *stored = buffer_reserve(&bench->stored, stored_size);
 
-	if (!read_all_at(job->file->fd, stored, header->stored_size, job->entry->offset) ||
-	    checksum_of(0, stored, header->stored_size) != header->stored_checksum)
+	if (!file_index_read(job->file, job->entry, stored))
 		return false;
 
-	u64 size = ZSTD_getFrameContentSize(stored, header->stored_size);
+	u64 size = ZSTD_getFrameContentSize(stored, stored_size);
 
 	if (size > MAX_BATCH_SIZE) /* as its codes for errors are */
 		return false;
 	if (!bench->decompressor)
 		bench->decompressor = must_exist(ZSTD_createDCtx());
 	if (ZSTD_decompressDCtx(bench->decompressor, buffer_reserve(unpacked, size), size, stored,
-				header->stored_size) != size)
+				stored_size) != size)
 		return false;
 	unpacked->size = size;
 	return true;
@@ -68,31 +66,27 @@ static int compare_events(const void *left, const void *right)
 
 static bool decode_events(struct bytes in, const struct batch_job *job, struct decoded_batch *batch)
 {
-	const struct batch_header *header = &job->entry->header;
-	u64 start = job->file->header.run.start_time, latest = 0;
-	struct event event = {0};
+	const struct batch_entry entry = *job->entry;
+	struct event event = {.time = job->file->header.run.start_time};
 	bool is_sorted = true;
+	u64 latest = 0;
 	size_t count = 0;
 
-	vec_reserve(&batch->events, header->event_count);
-	for (u32 i = 0; i < header->event_count; i++) {
+	vec_reserve(&batch->events, entry.event_count);
+	for (u64 i = 0; i < entry.event_count; i++) {
 		decode_event(&in, &event);
-		if (in.failed || event.time < header->first_time || event.time > header->last_time)
+		if (in.failed || event.time < entry.first_time || event.time > entry.last_time)
 			return false;
 		if (!event.kind || event.kind >= EVENT_KIND_LIMIT)
 			continue;
 		is_sorted &= event.time >= latest;
 		latest = event.time;
-
-		struct event *kept = &batch->events.items[count];
-
-		*kept = event;
-		kept->time += start;
-		kept->source =
-			count++; /* free until the merge, and wide enough for MAX_BATCH_EVENTS */
+		/* The source is free until the merge, and wide enough for MAX_BATCH_EVENTS. */
+		event.source = count;
+		batch->events.items[count++] = event;
 	}
 	batch->events.count = count;
-	batch->unknown_events = header->event_count - count;
+	batch->unknown_events = entry.event_count - count;
 	if (!is_sorted)
 		vec_sort(&batch->events, compare_events);
 	return !in.size;

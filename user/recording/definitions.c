@@ -137,9 +137,22 @@ void definition_writer_deinit(struct definition_writer *writer)
 	*writer = (struct definition_writer){.catalog = writer->catalog};
 }
 
-u32 unknown_stack(struct catalog *catalog)
+u32 defined_id_after_gap(const struct definition_reader *reader, enum section_kind kind, u64 id)
 {
-	return catalog_add_stack(catalog, 0, 0);
+	u32 found = id > MAX_SEGMENT_IDS ? 0 : map_get(&reader->ids_after_gap, pair_key(kind, id));
+
+	/* An unknown stack is one unknown frame, so that known ones can be called from it. */
+	return found || kind != SECTION_STACKS ? found : catalog_add_stack(reader->catalog, 0, 0);
+}
+
+static void keep_id(struct definition_reader *reader, enum section_kind kind, u32 catalog_id)
+{
+	u32 id = ++reader->last_ids[kind];
+
+	if (id == reader->catalog_ids[kind].count + 1)
+		vec_push(&reader->catalog_ids[kind], catalog_id);
+	else if (catalog_id)
+		map_put(&reader->ids_after_gap, pair_key(kind, id), catalog_id);
 }
 
 static u32 read_string_id(const struct definition_reader *reader, struct bytes *in)
@@ -177,7 +190,7 @@ static u32 read_frame(struct definition_reader *reader, struct bytes *in, struct
 
 static u32 read_stack(struct definition_reader *reader, struct bytes *in, u32 *frame)
 {
-	u64 own = reader->catalog_ids[SECTION_STACKS].count + 1, distance = bytes_varint(in);
+	u64 own = reader->last_ids[SECTION_STACKS] + 1, distance = bytes_varint(in);
 
 	*frame += (u32)bytes_zigzag(in);
 	if (!distance || distance > own)
@@ -205,15 +218,15 @@ static u32 read_labels(struct definition_reader *reader, struct bytes *in)
 
 bool read_definitions(struct definition_reader *reader, enum section_kind kind, struct bytes in)
 {
-	id_table *ids = &reader->catalog_ids[kind];
 	u64 first = bytes_varint(&in);
 	struct frame coded_frame = {0};
 	u32 stack_frame = 0;
 
-	if (first <= ids->count || first > MAX_SEGMENT_IDS)
+	if (first <= reader->last_ids[kind] || first > MAX_SEGMENT_IDS ||
+	    catalog_is_full(reader->catalog))
 		return false;
-	extend(ids, first - 1); /* over those of any damaged batch */
-	while (in.size && ids->count < MAX_SEGMENT_IDS) {
+	reader->last_ids[kind] = first - 1;
+	while (in.size && reader->last_ids[kind] < MAX_SEGMENT_IDS) {
 		struct bytes text;
 		u32 id;
 
@@ -235,7 +248,7 @@ bool read_definitions(struct definition_reader *reader, enum section_kind kind, 
 			id = read_labels(reader, &in);
 		}
 		if (!in.failed)
-			vec_push(ids, id);
+			keep_id(reader, kind, id);
 	}
 	return !in.failed && !in.size;
 }
@@ -244,4 +257,6 @@ void definition_reader_deinit(struct definition_reader *reader)
 {
 	for (enum section_kind kind = 0; kind < DEFINITION_KINDS; kind++)
 		vec_deinit(&reader->catalog_ids[kind]);
+	map_deinit(&reader->ids_after_gap);
+	*reader = (struct definition_reader){.catalog = reader->catalog};
 }

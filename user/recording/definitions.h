@@ -32,20 +32,24 @@ void definition_writer_deinit(struct definition_writer *writer);
 struct definition_reader {
 	struct catalog *catalog;
 	id_table catalog_ids[DEFINITION_KINDS]; /* by the segment's ID, less 1 */
+	/* Those after a damaged batch, by (kind, ID). As a gap takes no room, it can be any size.
+	 */
+	struct map ids_after_gap;
+	u32 last_ids[DEFINITION_KINDS];
 };
 
 /* False if the section is malformed. What came before the fault is kept. */
 bool read_definitions(struct definition_reader *reader, enum section_kind kind, struct bytes in);
 void definition_reader_deinit(struct definition_reader *reader);
 
-/* What a stack stands for if its definition was in a damaged batch. */
-u32 unknown_stack(struct catalog *catalog);
+u32 defined_id_after_gap(const struct definition_reader *reader, enum section_kind kind, u64 id);
 
 /* The catalog's ID for one of the segment's. Those that were never defined are unknown. */
 static inline u32 defined_id(const struct definition_reader *reader, enum section_kind kind, u64 id)
 {
 	const id_table *ids = &reader->catalog_ids[kind];
-	u32 found = id - 1 < ids->count ? ids->items[id - 1] : 0;
 
-	return found || !id || kind != SECTION_STACKS ? found : unknown_stack(reader->catalog);
+	if (id - 1 < ids->count)
+		return ids->items[id - 1];
+	return id ? defined_id_after_gap(reader, kind, id) : 0;
 }

@@ -1,5 +1,6 @@
 #include "recording/file_index.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
@@ -41,29 +42,46 @@ static bool find_header(const struct file_index *index, u64 file_size, u64 *offs
 	return false;
 }
 
+static void add_entries(struct file_index *index, const struct batch_header *header, u64 offset,
+			u32 lost_batches, u64 lost_events)
+{
+	struct run *run = &index->header.run;
+	u64 first_time = run->start_time + header->first_time;
+	u64 last_time = run->start_time + header->last_time;
+
+	if (lost_batches)
+		vec_push(&index->batches, {0, min_u64(run->end_time, first_time), first_time,
+					   lost_events, lost_batches, header->segment});
+	vec_push(&index->batches, {offset, first_time, last_time, header->event_count, 1,
+				   header->segment, header->stored_size, header->stored_checksum});
+	run->end_time = max_u64(run->end_time, last_time);
+}
+
 static void list_batches(struct file_index *index, u64 file_size)
 {
 	struct run *run = &index->header.run;
 	struct batch_header header;
-	u64 offset = index->header.size, next_sequence = 0, end = offset;
+	u64 offset = index->header.size, end = offset, next_sequence = 0, events = 0;
 	bool saw_last = false;
 
 	run->end_time = run->start_time;
 	while (!saw_last && find_header(index, file_size, &offset, &header)) {
+		u64 skipped = offset - end;
+
 		offset += sizeof(header);
-		if (header.sequence < next_sequence) /* a part of the file was repeated */
+		/* A part of the file was repeated, or this batch was cut off. */
+		if (header.sequence < next_sequence || header.stored_size > file_size - offset)
 			continue;
-		if (header.stored_size > file_size - offset)
-			break;
-		vec_push(&index->batches, {offset, header});
-		run->damaged_batches += header.sequence - next_sequence;
-		run->end_time = max_u64(run->end_time, run->start_time + header.last_time);
+		add_entries(index, &header, offset, header.sequence - next_sequence,
+			    header.events_before - min_u64(events, header.events_before));
+		index->stray_size += header.sequence == next_sequence ? skipped : 0;
 		next_sequence = (u64)header.sequence + 1;
+		events = header.events_before + header.event_count;
 		saw_last = header.flags & BATCH_IS_LAST;
 		end = offset += header.stored_size;
 	}
 	run->truncated |= !saw_last;
-	index->stray_size = saw_last ? file_size - end : 0;
+	index->stray_size += saw_last ? file_size - end : 0;
 }
 
 bool file_index_init(struct file_index *index, int fd, struct catalog *catalog, struct error *error)
@@ -85,8 +103,32 @@ bool file_index_init(struct file_index *index, int fd, struct catalog *catalog, 
 	return true;
 }
 
+void file_index_close(struct file_index *index, const char *path)
+{
+	struct stat opened, named;
+
+	if (fstat(index->fd, &opened) || stat(path, &named) || opened.st_dev != named.st_dev ||
+	    opened.st_ino != named.st_ino)
+		return;
+	close(take_fd(&index->fd));
+	index->path = xstrdup(path);
+}
+
+/* Should the path lead to another file by now, the checksum tells. */
+bool file_index_read(const struct file_index *index, const struct batch_entry *entry, void *stored)
+{
+	auto_close int reopened =
+		index->path ? open(index->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK) : -1;
+
+	return entry->offset &&
+	       read_all_at(index->path ? reopened : index->fd, stored, entry->stored_size,
+			   entry->offset) &&
+	       checksum_of(0, stored, entry->stored_size) == entry->stored_checksum;
+}
+
 void file_index_deinit(struct file_index *index)
 {
 	cleanup_fd(&index->fd);
+	free(index->path);
 	vec_deinit(&index->batches);
 }

@@ -49,13 +49,14 @@ struct batch_header {
 	u32 segment;
 	u32 flags;
 	u64 first_time, last_time;
+	u64 events_before; /* in the file, so that those of lost batches can be counted */
 	u32 event_count;
 	u32 stored_size;
 	u32 stored_checksum;
 	u32 checksum; /* of the above, continuing from the file header's */
 };
 
-_Static_assert(sizeof(struct file_header) == 16 && sizeof(struct batch_header) == 48, "no padding");
+_Static_assert(sizeof(struct file_header) == 16 && sizeof(struct batch_header) == 56, "no padding");
 
 enum batch_flag {
 	BATCH_IS_LAST = 1 << 0,

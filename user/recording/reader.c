@@ -3,9 +3,9 @@
 #include "recording/batch_decoder.h"
 #include "recording/definitions.h"
 
-/* Beyond one batch for each file. With more overlap than this, order gives way to bounded memory.
- */
+/* Beyond one batch a file. With more overlap than this, order gives way to bounded memory. */
 #define SPARE_OPEN_BATCHES 16
+#define MAX_OPEN_FILES 64 /* later ones are opened again for each batch */
 
 struct source {
 	struct file_index index;
@@ -20,9 +20,10 @@ struct turn {
 };
 
 struct open_batch {
-	struct decoded_batch decoded;
 	const struct event *next, *end;
-	size_t turn; /* breaks ties */
+	struct event *events;
+	u32 capacity;
+	u32 turn; /* breaks ties */
 };
 
 struct reader {
@@ -53,7 +54,7 @@ void reader_seek(struct reader *reader, u64 from, u64 to)
 	batch_decoder_destroy(reader->decoder);
 	reader->decoder = NULL;
 	vec_for_each(batch, &reader->open)
-		decoded_batch_deinit(&batch->decoded);
+		free(batch->events);
 	vec_for_each(source, &reader->sources)
 		definition_reader_deinit(&source->definitions);
 	reader->open.count = reader->turns.count = reader->jobs.count = reader->next_turn = 0;
@@ -89,6 +90,8 @@ bool reader_add(struct reader *reader, int fd, const char *name, struct error *e
 		file_index_deinit(&source.index);
 		return error_prefix(error, "%s", name);
 	}
+	if (reader->sources.count >= MAX_OPEN_FILES)
+		file_index_close(&source.index, name);
 	vec_push(&reader->sources, source);
 	return true;
 }
@@ -103,17 +106,16 @@ static void plan_source(struct reader *reader, u32 number)
 {
 	const struct file_index *index = &reader->sources.items[number].index;
 	const struct batch_entry *batches = index->batches.items;
-	u64 start = index->header.run.start_time, earliest = UINT64_MAX;
+	u64 earliest = UINT64_MAX;
 	size_t first = 0;
 
-	while (first < index->batches.count &&
-	       start + batches[first].header.last_time < reader->from)
+	while (first < index->batches.count && batches[first].last_time < reader->from)
 		first++;
 	while (first && first < index->batches.count &&
-	       batches[first - 1].header.segment == batches[first].header.segment)
+	       batches[first - 1].segment == batches[first].segment)
 		first--;
 	for (size_t i = index->batches.count; i-- > first;) {
-		earliest = min_u64(earliest, start + batches[i].header.first_time);
+		earliest = min_u64(earliest, batches[i].first_time);
 		if (earliest < reader->to)
 			vec_push(&reader->turns, {earliest, number, i});
 	}
@@ -137,7 +139,7 @@ static void start_decoding(struct reader *reader)
 		const struct file_index *index = &reader->sources.items[turn->source].index;
 
 		vec_push(&reader->jobs, {index, &index->batches.items[turn->batch]});
-		reader->progress.bytes_total += vec_last(&reader->jobs)->entry->header.stored_size;
+		reader->progress.bytes_total += vec_last(&reader->jobs)->entry->stored_size;
 	}
 	reader->decoder = batch_decoder_create(reader->jobs.items, reader->jobs.count);
 }
@@ -182,18 +184,16 @@ static void translate_events(const struct reader *reader, u32 source, struct dec
 	batch->events.count = kept ? (size_t)(kept - batch->events.items) : 0;
 }
 
-static void replace_with_loss(struct reader *reader, const struct batch_job *job,
+/* A batch from before the range took none of its events, but may have held their names. */
+static void replace_with_loss(const struct reader *reader, const struct batch_entry *entry,
 			      struct decoded_batch *batch)
 {
-	const struct batch_header *header = &job->entry->header;
-	u64 start = job->file->header.run.start_time;
-
 	batch->events.count = batch->unknown_events = 0;
-	if (start + header->last_time >= reader->from && header->event_count)
-		vec_push(&batch->events, {.time = max_u64(start + header->first_time, reader->from),
-					  .kind = EVENT_LOSS,
-					  .flags = LOSS_DAMAGED_BATCH,
-					  .value = header->event_count});
+	vec_push(&batch->events, {.time = max_u64(entry->first_time, reader->from),
+				  .kind = EVENT_LOSS,
+				  .flags = LOSS_DAMAGED_BATCH,
+				  .value = entry->last_time < reader->from ? 0 : entry->event_count,
+				  .count = entry->batch_count});
 }
 
 static bool comes_first(const struct open_batch *a, const struct open_batch *b)
@@ -216,18 +216,21 @@ static void open_next_batch(struct reader *reader)
 	struct decoded_batch *batch = &reader->spare;
 
 	batch_decoder_next(reader->decoder, batch);
-	if (batch->is_damaged || !read_all_definitions(&reader->sources.items[turn->source],
-						       job->entry->header.segment, batch))
-		replace_with_loss(reader, job, batch);
+	if (batch->is_damaged ||
+	    !read_all_definitions(&reader->sources.items[turn->source], job->entry->segment, batch))
+		replace_with_loss(reader, job->entry, batch);
 	translate_events(reader, turn->source, batch);
 	reader->progress.batches++;
-	reader->progress.bytes_done += job->entry->header.stored_size;
+	reader->progress.bytes_done += job->entry->stored_size;
 	reader->progress.unknown_events += batch->unknown_events;
+	if (job->entry == vec_last(&job->file->batches))
+		definition_reader_deinit(&reader->sources.items[turn->source].definitions);
 	if (!batch->events.count)
 		return;
-	vec_push(&reader->open, {*batch, batch->events.items,
-				 batch->events.items + batch->events.count, reader->next_turn});
-	*batch = (struct decoded_batch){0};
+	vec_push(&reader->open, {batch->events.items, batch->events.items + batch->events.count,
+				 batch->events.items, batch->events.capacity, reader->next_turn});
+	batch->events.items = NULL;
+	batch->events.count = batch->events.capacity = 0;
 
 	struct open_batch *heap = reader->open.items;
 
@@ -242,8 +245,9 @@ static void restore_heap(struct reader *reader)
 	struct open_batch *heap = reader->open.items;
 
 	if (reader->open.count && heap->next == heap->end) {
-		decoded_batch_deinit(&reader->spare);
-		reader->spare = heap->decoded;
+		vec_deinit(&reader->spare.events);
+		reader->spare.events.items = heap->events;
+		reader->spare.events.capacity = heap->capacity;
 		*heap = heap[--reader->open.count];
 	}
 	for (size_t at = 0, child; (child = 2 * at + 1) < reader->open.count; at = child) {

@@ -20,7 +20,8 @@ struct reader;
 struct reader *reader_create(struct catalog *catalog);
 void reader_destroy(struct reader *reader);
 
-/* Before the first event. Takes over `fd`, which must be seekable; `name` is for errors. */
+/* Before the first event. Takes over `fd`, which must be seekable; `name` is for errors. If it is
+ * the file's path, the descriptor may be closed, and the file opened again. */
 bool reader_add(struct reader *reader, int fd, const char *name, struct error *error);
 
 /* The run of one file, numbered from 0 as they were added. */
@@ -38,7 +39,7 @@ struct reader_progress {
 	u64 bytes_done, bytes_total; /* of the batches to be read */
 	u64 batches;		     /* read so far */
 	u64 unknown_events;	     /* skipped so far, as a later version's */
-	u64 stray_bytes;	     /* after the files' last batches */
+	u64 stray_bytes;	     /* in the files, but in no batch */
 };
 
 struct reader_progress reader_progress(const struct reader *reader);

@@ -86,7 +86,9 @@ static bool write_batch(struct writer *writer, u64 until, u32 flags, struct erro
 	fwrite(writer->stored.data, 1, writer->stored.size, out);
 
 	writer->flushed_until = batch->last_time;
-	*batch = (struct batch_header){.sequence = batch->sequence + 1, .segment = batch->segment};
+	*batch = (struct batch_header){.sequence = batch->sequence + 1,
+				       .segment = batch->segment,
+				       .events_before = batch->events_before + batch->event_count};
 	writer->previous = (struct event){0};
 	writer->events.size = 0;
 	return output_file_flush(writer->file, error);
