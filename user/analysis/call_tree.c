@@ -17,7 +17,8 @@ static u32 function_of(struct tree_builder *builder, const struct frame *frame)
 		return found - 1;
 	vec_push(&builder->tree->functions, {.name = frame_name(builder->catalog, frame),
 					     .module = catalog_string(builder->catalog, module),
-					     .is_kernel = frame->flags & FRAME_KERNEL});
+					     .is_kernel = frame->flags & FRAME_KERNEL,
+					     .least_depth = UINT32_MAX});
 	map_put(&builder->function_ids, pair_key(frame->name, module),
 		builder->tree->functions.count);
 	return builder->tree->functions.count - 1;
@@ -76,6 +77,7 @@ static void sum_functions(struct call_tree *tree)
 	for (u32 at = nodes[0].first_callee; at;) {
 		struct function *function = &tree->functions.items[nodes[at].function];
 
+		function->least_depth = min_u64(function->least_depth, nodes[at].depth);
 		weight_add(&function->self, nodes[at].self);
 		if (!on_path[nodes[at].function]++)
 			weight_add(&function->total, nodes[at].total);

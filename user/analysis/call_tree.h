@@ -10,6 +10,7 @@
 struct function {
 	const char *name, *module; /* the catalog's */
 	bool is_kernel;
+	u32 least_depth;
 	struct weight self;
 	struct weight total; /* a stack that holds it twice counts once */
 };

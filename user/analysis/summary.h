@@ -3,20 +3,25 @@
 #pragma once
 
 #include "analysis/call_tree.h"
+#include "analysis/label_groups.h"
 #include "analysis/results.h"
 #include "analysis/table.h"
+#include "model/pattern.h"
 
 /* What the user asked to see. */
 struct view_options {
-	const char *view;    /* one section's name, or NULL */
-	size_t top;	     /* rows in each section; 0 for the format's default */
-	size_t flush_events; /* how often a trace is flushed; 0 for only at its end */
+	const char *view;	       /* one section's name, or NULL */
+	size_t top;		       /* rows in each section; 0 for the format's default */
+	size_t flush_events;	       /* how often a trace is flushed; 0 for only at its end */
+	const char *group_by;	       /* keys joined with commas, or NULL */
+	const pattern_list *functions; /* whose callers, callees and lines are shown; may be NULL */
 };
 
 struct summary {
 	const struct results *results;
 	const struct view_options *options;
 	struct call_tree tree;
+	struct label_groups groups;
 };
 
 struct section {
@@ -24,8 +29,9 @@ struct section {
 	const char *title;
 	const struct column *columns;
 	void (*fill)(const struct summary *summary, struct table *table);
-	size_t terminal_rows; /* by default */
-	bool is_on_request;   /* JSON and CSV have it only with --view */
+	size_t terminal_rows;				/* by default */
+	bool is_on_request;				/* JSON and CSV have it only with --view */
+	bool (*applies)(const struct summary *summary); /* without --view; NULL for always */
 };
 
 /* Ended by one without a name. The view "run" is no table, and is not among them. */
@@ -40,5 +46,29 @@ void summary_deinit(struct summary *summary);
 void summary_table(const struct summary *summary, const struct section *section,
 		   struct table *table);
 
-enum { FUNCTION_NAME, FUNCTION_MODULE, FUNCTION_SELF, FUNCTION_TOTAL };
+/* The table of functions by total time instead, with callers before their callees on a tie. */
+void summary_functions_by_total(const struct summary *summary, struct table *table);
+/* Whether the options and the results call for the section, in a terminal or for a script. */
+bool summary_shows(const struct summary *summary, const struct section *section,
+		   bool is_for_people);
+
+static inline bool view_has_functions(const struct view_options *options)
+{
+	return options->functions && options->functions->count;
+}
+
+/* What shares are shares of. */
+static inline u64 summary_whole(const struct summary *summary)
+{
+	return profile_measure(&summary->results->cpu, summary->results->cpu.total);
+}
+
+enum {
+	FUNCTION_NAME,
+	FUNCTION_MODULE,
+	FUNCTION_SELF,
+	FUNCTION_TOTAL,
+	FUNCTION_SELF_SAMPLES,
+	FUNCTION_TOTAL_SAMPLES
+};
 enum { PATH_STACK, PATH_TIME, PATH_SAMPLES };

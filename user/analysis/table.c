@@ -4,9 +4,10 @@
 
 void table_init(struct table *table, const struct column *columns)
 {
-	*table = (struct table){.columns = columns, .width = 1};
-	while (columns[table->width].key)
-		table->width++;
+	*table = (struct table){0};
+	do
+		table->columns[table->width] = columns[table->width];
+	while (columns[++table->width].key);
 }
 
 void table_deinit(struct table *table)
@@ -35,7 +36,8 @@ static int compare_rows(const void *left, const void *right, void *context)
 	int order = COMPARE(b[sorting->column].number, a[sorting->column].number);
 
 	for (size_t i = 0; columns[i].key && !order; i++)
-		if (columns[i].type == COLUMN_TIME || columns[i].type == COLUMN_COUNT)
+		if (columns[i].type == COLUMN_TIME || columns[i].type == COLUMN_COUNT ||
+		    columns[i].type == COLUMN_SAMPLES)
 			order = COMPARE(b[i].number, a[i].number);
 	for (size_t i = 0; columns[i].key && !order; i++)
 		order = columns[i].type == COLUMN_TEXT ? strcmp(a[i].text ?: "", b[i].text ?: "")
@@ -48,4 +50,24 @@ void table_sort(struct table *table, size_t column)
 	if (table_rows(table) > 1)
 		qsort_r(table->cells.items, table_rows(table), table->width * sizeof(union cell),
 			compare_rows, &(struct sorting){table, column});
+}
+
+void table_forget_times(struct table *table)
+{
+	struct column *samples = table->columns;
+
+	for (size_t i = 0; i < table->width; i++) {
+		struct column *time = &table->columns[i];
+
+		if (time->type != COLUMN_TIME)
+			continue;
+		while (samples->key && samples->type != COLUMN_SAMPLES)
+			samples++;
+		if (samples->key)
+			samples++->heading =
+				strcmp(time->heading, "CPU") ? time->heading : "SAMPLES";
+		time->heading = NULL;
+		for (size_t row = 0; row < table_rows(table); row++)
+			table_row(table, row)[i].number = UNKNOWN_NUMBER;
+	}
 }

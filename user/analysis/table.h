@@ -9,8 +9,11 @@ enum column_type {
 	COLUMN_TEXT,
 	COLUMN_ID, /* a number that is a name, such as a PID or a line */
 	COLUMN_COUNT,
-	COLUMN_TIME,  /* in ns */
-	COLUMN_STACK, /* a node of the summary's call tree */
+	COLUMN_TIME,	/* in ns */
+	COLUMN_STACK,	/* a node of the summary's call tree */
+	COLUMN_SAMPLES, /* a count, which is shown in place of the time where there are no times */
+	COLUMN_SHARE,	/* of the summary's whole, by profile_measure(); printed from 0 to 1 */
+	COLUMN_LABELS,	/* an index in the summary's label groups */
 };
 
 struct column {
@@ -28,7 +31,7 @@ union cell {
 #define UNKNOWN_NUMBER UINT64_MAX
 
 struct table {
-	const struct column *columns; /* ended by one without a key */
+	struct column columns[MAX_COLUMNS + 1]; /* ended by one without a key */
 	size_t width;
 	VEC(union cell) cells;
 };
@@ -39,6 +42,12 @@ void table_deinit(struct table *table);
 union cell *table_add_row(struct table *table);
 /* The largest first. Ties go by the other columns, so that the order is always the same. */
 void table_sort(struct table *table, size_t column);
+
+/*
+ * For a profile without times. Every time becomes unknown, and hands its heading to the column of
+ * samples that has the same place among those.
+ */
+void table_forget_times(struct table *table);
 
 static inline size_t table_rows(const struct table *table)
 {

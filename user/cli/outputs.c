@@ -1,6 +1,7 @@
 #include "cli/outputs.h"
 
 #include "base/units.h"
+#include "cli/inputs.h"
 #include "format/summary_formats.h"
 
 #define MAX_CHOICES 32
@@ -14,13 +15,15 @@ enum {
 	OPTION_VIEW,
 	OPTION_TYPE,
 	OPTION_TOP,
+	OPTION_GROUP_BY,
 	OPTION_FLUSH_EVENTS,
 };
 
-static const char *const summary_format_names[] = {"table", "json", NULL};
+static const char *const summary_format_names[] = {"table", "json", "csv", NULL};
 static void (*const summary_printers[])(FILE *, const struct summary *, size_t) = {
 	print_summary_table,
 	print_summary_json,
+	print_summary_csv,
 };
 
 static const struct argp_option options[] = {
@@ -33,12 +36,15 @@ static const struct argp_option options[] = {
 	 "sqlite"},
 	{"flush-events", OPTION_FLUSH_EVENTS, "N", 0,
 	 "Flush a trace every N events (default 1024; 0 for only at the end)"},
-	{"format", OPTION_FORMAT, "NAME", 0, "The summary's format: table (default) or json"},
+	{"format", OPTION_FORMAT, "NAME", 0, "The summary's format: table (default), json or csv"},
 	{"summary", OPTION_SUMMARY, "FILE", 0, "Write the summary to FILE, not to standard output"},
-	{"view", OPTION_VIEW, "NAME", 0, "Only one section: run, functions, paths, processes"},
+	{"view", OPTION_VIEW, "NAME", 0,
+	 "Only one section: run, functions, callers, callees, lines, paths, processes, labels"},
+	{"group-by", OPTION_GROUP_BY, "KEY[,KEY]", 0,
+	 "Sum the time by labels of the program's, or by @pid, @comm, @thread or @tid"},
 	{"type", OPTION_TYPE, "NAME", 0, "What stacks are weighted by: cpu"},
 	{"top", OPTION_TOP, "N", 0,
-	 "Rows in each section (default: a few in a table, all in JSON)"},
+	 "Rows in each section (default: a few in a table, all in JSON and CSV)"},
 	{0},
 };
 
@@ -49,6 +55,17 @@ static const char *parse_view(const char *value)
 	for (size_t i = 0; summary_sections[i].name; i++)
 		names[i + 1] = summary_sections[i].name;
 	return names[parse_choice("--view", value, names)];
+}
+
+static const char *parse_group_by(const struct outputs *outputs, const char *list)
+{
+	auto_free char *copy = xstrdup(list);
+
+	if (outputs->view.group_by)
+		usage_error("--group-by is given twice; join its keys with a comma");
+	for (char *rest = copy; rest;)
+		check_label_key("--group-by", strsep(&rest, ","));
+	return list;
 }
 
 static const struct export_format *parse_export_format(const char *value)
@@ -88,6 +105,14 @@ static void settle_formats(struct outputs *outputs)
 	}
 }
 
+static void check_view(const struct view_options *chosen)
+{
+	const char *view = chosen->view ?: "";
+
+	if ((!strcmp(view, "callers") || !strcmp(view, "callees")) && !view_has_functions(chosen))
+		usage_error("--view %s needs 'profbpf report FILE --function NAME'", view);
+}
+
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct outputs *outputs = state->input;
@@ -112,6 +137,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case OPTION_VIEW:
 		outputs->view.view = parse_view(value);
 		return 0;
+	case OPTION_GROUP_BY:
+		outputs->view.group_by = parse_group_by(outputs, value);
+		return 0;
 	case OPTION_TYPE:
 		parse_choice("--type", value, (const char *const[]){"cpu", NULL});
 		return 0;
@@ -128,6 +156,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		return 0;
 	case ARGP_KEY_END:
 		settle_formats(outputs);
+		check_view(&outputs->view);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -179,6 +208,18 @@ static bool print_summary(struct outputs *outputs, const struct results *results
 	return output_file_finish(outputs->summary_file, error);
 }
 
+/* For when the summary, which would tell of them, has no place for it. */
+static void warn_of_losses(const struct results *results)
+{
+	u64 lost = results_lost(results);
+
+	if (lost || results->run.damaged_batches || results->run.truncated)
+		say("The figures are too low: %s event%s lost%s%s", format_count(lost).text,
+		    lost == 1 ? " was" : "s were",
+		    results->run.damaged_batches ? ", the recording is damaged" : "",
+		    results->run.truncated ? ", and it was cut short" : "");
+}
+
 bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error *error)
 {
 	/* The files go first: whoever sees the summary may take them to be there. */
@@ -186,12 +227,15 @@ bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error
 	bool printed = !outputs->summary_file ||
 		       print_summary(outputs, &stream->results, wrote ? error : NULL);
 
+	if (!outputs->summary_file ||
+	    summary_printers[outputs->summary_format] == print_summary_csv)
+		warn_of_losses(&stream->results);
 	return wrote && printed;
 }
 
 void outputs_announce(const struct outputs *outputs)
 {
-	const struct output *recording = NULL, *pprof = NULL;
+	const struct output *recording = NULL, *pprof = NULL, *page = NULL;
 
 	vec_for_each(output, &outputs->files) {
 		if (is_standard_output(output->path))
@@ -201,14 +245,18 @@ void outputs_announce(const struct outputs *outputs)
 			recording = output;
 		else if (output->format == export_format_named("pprof"))
 			pprof = output;
+		else if (output->format == export_format_named("html"))
+			page = output;
 	}
 
 	auto_free char *path = shell_quote(pprof ? pprof->path : recording ? recording->path : "");
 
-	if (pprof)
+	if (page)
+		say("Next: open %s in a browser", page->path);
+	else if (pprof)
 		say("Next: go tool pprof -http=localhost:8080 %s", path);
 	else if (recording)
-		say("Next: profbpf report %s --view paths --top 20", path);
+		say("Next: profbpf report %s -o profile.html", path);
 }
 
 void outputs_deinit(struct outputs *outputs)

@@ -1,12 +1,58 @@
-/* profbpf report: summarize or convert recordings. */
-#include "cli/inputs.h"
+/* profbpf report: summarize, convert, check or dump files. */
+#include <sys/stat.h>
+
 #include "cli/outputs.h"
+#include "cli/report_check.h"
+#include "format/event_dump.h"
+
+enum { OPTION_CHECK = 0x400, OPTION_DUMP };
 
 struct report_options {
 	VEC(const char *) paths;
 	struct selection selection;
 	struct outputs outputs;
+	bool checks, dumps;
 };
+
+static bool is_same_file(const char *input, const char *output)
+{
+	struct stat read, written;
+
+	return !(strcmp(input, "-") ? stat(input, &read) : fstat(STDIN_FILENO, &read)) &&
+	       !(strcmp(output, "-") ? stat(output, &written) : fstat(STDOUT_FILENO, &written)) &&
+	       S_ISREG(read.st_mode) && read.st_dev == written.st_dev &&
+	       read.st_ino == written.st_ino;
+}
+
+static void refuse_overwriting(const struct report_options *options, const char *output)
+{
+	vec_for_each(input, &options->paths)
+		if (is_same_file(*input, output))
+			usage_error(
+				"will not write over %s, which is being read; choose another name",
+				*input);
+}
+
+static void check_options(const struct report_options *options)
+{
+	const struct outputs *outputs = &options->outputs;
+	bool shapes_output = outputs->files.count || outputs->summary_path ||
+			     outputs->summary_format || outputs->view.view || outputs->view.top ||
+			     outputs->view.group_by;
+
+	if (options->checks &&
+	    (options->dumps || shapes_output || selection_narrows(&options->selection)))
+		usage_error(
+			"--check reads whole files and writes none, so it takes no other option");
+	if (options->dumps && shapes_output)
+		usage_error(
+			"--dump prints events in place of a summary or files; it takes only the "
+			"options that select");
+	vec_for_each(output, &outputs->files)
+		refuse_overwriting(options, output->path);
+	if (outputs->summary_path)
+		refuse_overwriting(options, outputs->summary_path);
+}
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
@@ -16,31 +62,77 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &options->selection;
 		state->child_inputs[1] = &options->outputs;
+		options->outputs.view.functions = &options->selection.functions;
+		return 0;
+	case OPTION_CHECK:
+		options->checks = true;
+		return 0;
+	case OPTION_DUMP:
+		options->dumps = true;
 		return 0;
 	case ARGP_KEY_ARG:
 		vec_push(&options->paths, value);
 		return 0;
 	case ARGP_KEY_NO_ARGS:
 		usage_error("report needs a file, such as one that 'sudo profbpf -p PID' saved");
+	case ARGP_KEY_END:
+		check_options(options);
+		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
 }
 
+static const struct argp_option report_options[] = {
+	{.doc = "In place of the summary:", .group = 20},
+	{"check", OPTION_CHECK, NULL, 0,
+	 "Say what is missing from each file; exit with 1 if one is damaged or cut short"},
+	{"dump", OPTION_DUMP, NULL, 0, "Print the events as JSON Lines"},
+	{0},
+};
 static const struct argp_child children[] = {{&selection_argp}, {&outputs_argp}, {0}};
 static const struct argp report_argp = {
+	.options = report_options,
 	.parser = parse_option,
 	.args_doc = "FILE...",
-	.doc = "Summarizes or converts recordings. Needs no root, and none of the target's files.",
+	.doc = "Summarizes, merges or converts recordings, pprof profiles and folded stacks. Needs "
+	       "no "
+	       "root, and none of the target's files. FILE may be - for standard input.\v"
+	       "With --function, the summary also shows its callers, callees and source lines.",
 	.children = children,
 };
 
-static bool report(struct report_options *options, struct stream *stream, struct error *error)
+static bool load(const struct report_options *options, struct stream *stream, struct error *error)
 {
-	return outputs_open(&options->outputs, stream, error) &&
-	       load_files(options->paths.items, options->paths.count, &options->selection, stream,
-			  error) &&
-	       outputs_finish(&options->outputs, stream, error);
+	return load_files(options->paths.items, options->paths.count, &options->selection, stream,
+			  error);
+}
+
+static bool dump(struct report_options *options, struct stream *stream, struct error *error)
+{
+	struct output_file *file = output_file_create("-", error);
+	struct replay_request request = {options->paths.items, options->paths.count,
+					 &options->selection};
+
+	options->outputs.summary_file = file;
+	if (!file)
+		return false;
+	stream_add_sink(stream, event_dump_create(file, &stream->results));
+	/* A bar would be drawn amid the events. */
+	return (isatty(STDOUT_FILENO) ? replay(&request, stream, error)
+				      : load(options, stream, error)) &&
+	       stream_finish(stream, error);
+}
+
+static bool summarize(struct report_options *options, struct stream *stream, struct error *error)
+{
+	if (!outputs_open(&options->outputs, stream, error) || !load(options, stream, error) ||
+	    !outputs_finish(&options->outputs, stream, error))
+		return false;
+	/* The user chose the names, so only someone who watches needs to hear them again. */
+	if (isatty(STDERR_FILENO))
+		outputs_announce(&options->outputs);
+	return true;
 }
 
 int run_report(int argc, char **argv)
@@ -52,10 +144,9 @@ int run_report(int argc, char **argv)
 
 	parse_arguments(&report_argp, "profbpf report", argc, argv, &options);
 	stream_init(&stream);
-
-	if (report(&options, &stream, &error))
-		outputs_announce(&options.outputs);
-	else
+	if (options.checks)
+		status = check_files(options.paths.items, options.paths.count);
+	else if (!(options.dumps ? dump : summarize)(&options, &stream, &error))
 		status = fail_with(&error);
 	stream_deinit(&stream);
 	outputs_deinit(&options.outputs);

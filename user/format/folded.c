@@ -45,7 +45,10 @@ static void fold(struct folder *folder, const struct call_tree *tree)
 			map_put(&folder->line_ids, pair_key(caller, name), line);
 		}
 		line_of_node[node] = line;
-		folder->lines.items[line - 1].count += tree->nodes.items[node].self.count;
+
+		u64 *count = &folder->lines.items[line - 1].count;
+
+		*count = add_saturating(*count, tree->nodes.items[node].self.count);
 	}
 }
 

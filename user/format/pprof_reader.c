@@ -255,24 +255,30 @@ static void read_function(struct pprof_reader *reader, struct bytes message)
 	map_put(&reader->function_ids, function.of[ENTRY_ID], reader->functions.count);
 }
 
+static bool is_kernel_address(u64 address)
+{
+	return address >> 47 == UINT64_MAX >> 47;
+}
+
 /* All of a location's frame but its function. */
 static struct frame locate(struct pprof_reader *reader, const struct scalars *location)
 {
 	u64 found = map_get(&reader->mapping_ids, location->of[LOCATION_MAPPING]);
 	struct frame frame = {.address = location->of[LOCATION_ADDRESS]};
+	bool is_kernel = is_kernel_address(frame.address);
 
 	if (found) {
 		const struct mapping *mapping = &reader->mappings.items[found - 1];
 
 		frame.module = mapping->module;
+		is_kernel |= is_kernel_address(mapping->start);
 		if (frame.address >= mapping->start)
 			frame.address += mapping->offset - mapping->start;
 	}
 
 	u32 module = catalog_module(reader->catalog, frame.module)->name;
 
-	if (starts_with(catalog_string(reader->catalog, module), "[kernel") ||
-	    location->of[LOCATION_ADDRESS] >> 47 == UINT64_MAX >> 47)
+	if (starts_with(catalog_string(reader->catalog, module), "[kernel") || is_kernel)
 		frame.flags = FRAME_KERNEL;
 	return frame;
 }

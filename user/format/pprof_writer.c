@@ -8,6 +8,7 @@
 #include "pprof.pb-c.h"
 
 #define GZIP_WINDOW (15 + 16)
+#define KERNEL_START UINT64_C(0xffff800000000000)
 #define CHUNK_SIZE (64 * KIB)
 
 struct pprof_writer {
@@ -64,22 +65,28 @@ static i64 add_catalog_string(struct pprof_writer *writer, u32 id)
 	return add_string(writer, catalog_string(writer->catalog, id));
 }
 
-static u64 add_mapping(struct pprof_writer *writer, u32 module_id)
+static u64 add_mapping(struct pprof_writer *writer, u32 module_id, bool is_kernel)
 {
 	const struct module *module = catalog_module(writer->catalog, module_id);
 	Pprof__Mapping mapping = PPROF__MAPPING__INIT, *list = &mapping;
+	u64 key = pair_key(module_id, is_kernel);
 
-	if (!module_id || map_get(&writer->mapping_ids, module_id))
-		return map_get(&writer->mapping_ids, module_id);
+	if (!key || map_get(&writer->mapping_ids, key))
+		return map_get(&writer->mapping_ids, key);
 	mapping.id = writer->mapping_ids.count + 1;
 	/* Addresses are the file's own, as if it were loaded at 0. */
 	mapping.memory_limit = UINT64_C(1) << 47;
+	/* The format has no mark for the kernel, so its mappings lie where it does. */
+	if (is_kernel) {
+		mapping.memory_start = mapping.file_offset = KERNEL_START;
+		mapping.memory_limit = UINT64_MAX;
+	}
 	mapping.filename = add_catalog_string(writer, module->path ?: module->name);
 	mapping.build_id = add_catalog_string(writer, module->build_id);
 	/* These keep pprof from looking for the binary, which may be another one by now. */
 	mapping.has_functions = mapping.has_filenames = true;
 	mapping.has_line_numbers = mapping.has_inline_frames = true;
-	map_put(&writer->mapping_ids, module_id, mapping.id);
+	map_put(&writer->mapping_ids, key, mapping.id);
 	emit(writer, (Pprof__Profile){.n_mapping = 1, .mapping = &list});
 	return mapping.id;
 }
@@ -115,7 +122,8 @@ static void emit_location(struct pprof_writer *writer, u64 id, const u32 *frames
 		lines[i].line = frame->line;
 	}
 	location.id = id;
-	location.mapping_id = add_mapping(writer, outermost->module);
+	location.mapping_id =
+		add_mapping(writer, outermost->module, outermost->flags & FRAME_KERNEL);
 	location.address = outermost->address;
 	location.n_line = count;
 	location.line = line_list;
@@ -150,7 +158,7 @@ static u64 pop_location(struct pprof_writer *writer, u32 *stack)
 
 struct label_list {
 	size_t count;
-	Pprof__Label labels[MAX_LABELS + 3], *pointers[MAX_LABELS + 3];
+	Pprof__Label labels[MAX_LABELS + 4], *pointers[MAX_LABELS + 4];
 };
 
 static void add_label(struct label_list *list, i64 key, i64 text, i64 number)
@@ -176,6 +184,7 @@ static void list_labels(struct pprof_writer *writer, const struct profile_entry 
 
 	list->count = 0;
 	add_label(list, add_string(writer, "pid"), 0, process->pid);
+	add_label(list, add_string(writer, "tid"), 0, tasks->threads.items[entry->thread].tid);
 	add_label(list, add_string(writer, "comm"), add_catalog_string(writer, process->name), 0);
 	add_label(list, add_string(writer, "thread"),
 		  add_catalog_string(writer, tasks->threads.items[entry->thread].name), 0);
@@ -198,7 +207,7 @@ static void emit_sample(struct pprof_writer *writer, const struct profile_entry 
 	while (stack);
 	list_labels(writer, entry, &labels);
 	sample.location_id = locations;
-	sample.n_value = ARRAY_SIZE(values);
+	sample.n_value = profile_has_times(&writer->results->cpu) ? 2 : 1;
 	sample.value = values;
 	sample.n_label = labels.count;
 	sample.label = labels.pointers;
@@ -220,6 +229,7 @@ static void emit_run(struct pprof_writer *writer)
 	Pprof__ValueType samples = value_type(writer, "samples", "count");
 	Pprof__ValueType cpu = value_type(writer, "cpu", "nanoseconds");
 	Pprof__ValueType *types[] = {&samples, &cpu};
+	bool has_times = profile_has_times(&writer->results->cpu);
 	u64 lost = results_lost(writer->results);
 	auto_free char *warning = xasprintf(
 		"Times are too low: %" PRIu64 " events were lost%s", lost,
@@ -229,9 +239,9 @@ static void emit_run(struct pprof_writer *writer)
 
 	emit(writer,
 	     (Pprof__Profile){
-		     .n_sample_type = ARRAY_SIZE(types),
+		     .n_sample_type = has_times ? 2 : 1,
 		     .sample_type = types,
-		     .period_type = &cpu,
+		     .period_type = has_times ? &cpu : &samples,
 		     .period = run->frequency_hz ? (i64)(NS_PER_SECOND / run->frequency_hz) : 0,
 		     .time_nanos = (i64)run->start_time,
 		     .duration_nanos = (i64)run_duration(run),
@@ -248,7 +258,7 @@ static void add_program_mapping(struct pprof_writer *writer)
 			catalog_string(writer->catalog, catalog_module(writer->catalog, id)->name);
 
 		if (*name != '[' && !strstr(name, ".so")) {
-			add_mapping(writer, id);
+			add_mapping(writer, id, false);
 			return;
 		}
 	}

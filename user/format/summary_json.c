@@ -22,14 +22,15 @@ static void write_quality(struct json *json, const struct results *results)
 {
 	const struct quality *quality = &results->quality;
 
-	json_uint_member(json, "unwound_in_bpf", quality->unwound_in_bpf);
+	number_if_known(json, "unwound_in_bpf", quality->unwound_in_bpf,
+			!quality->stack_ends[STACK_END_UNKNOWN]);
 	json_uint_member(json, "late_events", quality->late);
 	json_uint_member(json, "damaged_batches", results->run.damaged_batches);
 
 	json_string(json, "incomplete_stacks");
 	json_begin_object(json);
 	for (enum stack_end end = 0; end < STACK_END_LIMIT; end++)
-		if (end != STACK_COMPLETE && quality->stack_ends[end])
+		if (end != STACK_COMPLETE && end != STACK_END_UNKNOWN && quality->stack_ends[end])
 			json_uint_member(json, stack_end_name(end)->key, quality->stack_ends[end]);
 	json_end_object(json);
 
@@ -56,7 +57,8 @@ static void write_run(struct json *json, const struct results *results)
 	json_begin_object(json);
 	json_string_member(json, "start_time",
 			   run->start_time ? format_utc(run->start_time).text : NULL);
-	number_if_known(json, "duration_ns", run_duration(run), run->end_time);
+	number_if_known(json, "duration_ns", run_duration(run),
+			run->end_time && !run->lacks_duration);
 	number_if_known(json, "frequency_hz", run->frequency_hz, run->frequency_hz);
 	json_uint_member(json, "samples", results->cpu.total.count);
 	number_if_known(json, "complete_stacks", ends[STACK_COMPLETE], !ends[STACK_END_UNKNOWN]);
@@ -65,7 +67,8 @@ static void write_run(struct json *json, const struct results *results)
 	json_string(json, "estimated");
 	json_begin_array(json);
 	json_end_array(json);
-	json_uint_member(json, "cpu_ns", results->cpu.total.amount);
+	number_if_known(json, "cpu_ns", results->cpu.total.amount,
+			profile_has_times(&results->cpu));
 	text_or_null(json, "target", catalog_string(&results->catalog, run->target));
 	text_or_null(json, "host", catalog_string(&results->catalog, run->host));
 	text_or_null(json, "kernel", catalog_string(&results->catalog, run->kernel));
@@ -85,6 +88,16 @@ static void write_stack(struct json *json, const struct call_tree *tree, u32 nod
 	json_end_array(json);
 }
 
+static void write_labels(struct json *json, const struct label_groups *groups, size_t index)
+{
+	const struct label_group *group = &groups->list.items[index];
+
+	json_begin_object(json);
+	for (size_t i = group->first_pair; i < group->first_pair + group->pair_count; i++)
+		json_string_member(json, groups->pairs.items[i].key, groups->pairs.items[i].value);
+	json_end_object(json);
+}
+
 static void write_row(struct json *json, const struct summary *summary, const struct column *column,
 		      const union cell *cell)
 {
@@ -95,6 +108,12 @@ static void write_row(struct json *json, const struct summary *summary, const st
 		} else if (column->type == COLUMN_STACK) {
 			json_string(json, column->key);
 			write_stack(json, &summary->tree, cell->number);
+		} else if (column->type == COLUMN_LABELS) {
+			json_string(json, column->key);
+			write_labels(json, &summary->groups, cell->number);
+		} else if (column->type == COLUMN_SHARE) {
+			json_string(json, column->key);
+			json_double(json, (double)cell->number / (double)summary_whole(summary));
 		} else {
 			number_if_known(json, column->key, cell->number,
 					cell->number != UNKNOWN_NUMBER);
@@ -120,7 +139,6 @@ static void write_section(struct json *json, const struct summary *summary,
 
 void print_summary_json(FILE *out, const struct summary *summary, size_t width)
 {
-	const char *view = summary->options->view;
 	struct json json;
 
 	json_init(&json, out, true);
@@ -129,7 +147,7 @@ void print_summary_json(FILE *out, const struct summary *summary, size_t width)
 	/* Always there: a script should not get figures without what was lost from them. */
 	write_run(&json, summary->results);
 	for (const struct section *section = summary_sections; section->name; section++)
-		if (view ? !strcmp(view, section->name) : !section->is_on_request)
+		if (summary_shows(summary, section, false))
 			write_section(&json, summary, section);
 	json_end_object(&json);
 	json_deinit(&json);

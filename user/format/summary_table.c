@@ -25,6 +25,11 @@ static void print_heading(const struct page *page)
 		text_print(page->out, catalog_string(&results->catalog, run->target));
 		fputc('\n', page->out);
 	}
+	if (!profile_has_times(&results->cpu)) {
+		fprintf(page->out, "%s sample%s, without times; -F HZ gives a folded file's rate\n",
+			format_count(total.count).text, plural(total.count));
+		return;
+	}
 	fprintf(page->out, "%s of CPU", total.count ? format_duration(total.amount).text : "0 s");
 	if (duration)
 		fprintf(page->out, " in %s (%.2f cores)", format_duration(duration).text,
@@ -60,7 +65,9 @@ static void print_losses(const struct page *page)
 	const struct run *run = &results->run;
 
 	if (!results_lost(results) && !run->truncated && !run->damaged_batches) {
-		fputs("Lost: nothing\n", page->out);
+		fputs(run->lacks_timeline ? "Lost: not known, as other tools' formats do not say\n"
+					  : "Lost: nothing\n",
+		      page->out);
 		return;
 	}
 	fputs("Lost, so the times above are too low:\n", page->out);
@@ -87,7 +94,7 @@ static void print_notes(const struct page *page)
 	if (late)
 		fprintf(page->out, "Note: %s sample%s arrived out of order; all are counted\n",
 			format_count(late).text, plural(late));
-	if (samples && samples < FEW_SAMPLES)
+	if (samples && samples < FEW_SAMPLES && !results->run.lacks_timeline)
 		fputs("Note: so few samples give only rough shares; run longer, or raise -F\n",
 		      page->out);
 	vec_for_each(note, &results->quality.notes) {
@@ -143,10 +150,12 @@ static size_t wrap_steps(FILE *out, const step_list *steps, size_t first, size_t
 
 static void print_paths(const struct page *page, const struct table *table, size_t rows)
 {
+	bool has_times = profile_has_times(&page->summary->results->cpu);
 	size_t room = max_u64(page->width ?: PLAIN_WIDTH, 60) - PATH_INDENT - 1;
 
 	for (size_t row = 0; row < min_u64(rows, table_rows(table)); row++) {
 		const union cell *cells = table_row(table, row);
+		u64 figure = cells[has_times ? PATH_TIME : PATH_SAMPLES].number;
 		step_list steps = {0};
 		size_t first = 0;
 
@@ -156,10 +165,8 @@ static void print_paths(const struct page *page, const struct table *table, size
 		       wrap_steps(NULL, &steps, first, room) > PATH_LINES)
 			first++;
 		fprintf(page->out, "  %6s %7s  ",
-			format_share(cells[PATH_TIME].number,
-				     page->summary->results->cpu.total.amount)
-				.text,
-			format_duration(cells[PATH_TIME].number).text);
+			format_share(figure, summary_whole(page->summary)).text,
+			(has_times ? format_duration : format_count)(figure).text);
 		wrap_steps(page->out, &steps, first, room);
 		fputc('\n', page->out);
 		vec_for_each(step, &steps)
@@ -168,24 +175,27 @@ static void print_paths(const struct page *page, const struct table *table, size
 	}
 }
 
-static void print_functions(const struct page *page, struct table *table, struct text_layout layout)
+static void print_functions(const struct page *page, const struct table *table,
+			    struct text_layout layout)
 {
 	struct text_layout running = layout;
+	struct table by_total;
 
 	for (running.rows = 0; running.rows < min_u64(layout.rows, table_rows(table)) &&
-			       table_row(table, running.rows)[FUNCTION_SELF].number;)
+			       table_row(table, running.rows)[FUNCTION_SELF_SAMPLES].number;)
 		running.rows++;
 	print_text_table(page->out, table, running);
-	table_sort(table, FUNCTION_TOTAL);
 	fputs("\nFunctions by total time, with what they call\n", page->out);
-	print_text_table(page->out, table, layout);
+	summary_functions_by_total(page->summary, &by_total);
+	print_text_table(page->out, &by_total, layout);
+	table_deinit(&by_total);
 }
 
 static void print_section(const struct page *page, const struct section *section)
 {
 	const struct view_options *options = page->summary->options;
 	struct text_layout layout = {options->top ?: section->terminal_rows, page->width,
-				     page->summary->results->cpu.total.amount};
+				     summary_whole(page->summary)};
 	struct table table;
 
 	summary_table(page->summary, section, &table);
@@ -202,6 +212,8 @@ static void print_section(const struct page *page, const struct section *section
 			print_paths(page, &table, layout.rows);
 		else
 			print_text_table(page->out, &table, layout);
+	} else if (options->view && page->summary->results->cpu.total.count) {
+		fprintf(page->out, "\n%s: none\n", section->title);
 	}
 	table_deinit(&table);
 }
@@ -209,11 +221,10 @@ static void print_section(const struct page *page, const struct section *section
 void print_summary_table(FILE *out, const struct summary *summary, size_t width)
 {
 	const struct page page = {out, summary, width};
-	const char *view = summary->options->view;
 
 	print_heading(&page);
 	for (const struct section *section = summary_sections; section->name; section++)
-		if (view ? !strcmp(view, section->name) : section->terminal_rows > 0)
+		if (summary_shows(summary, section, true))
 			print_section(&page, section);
 	fputc('\n', out);
 	print_stack_ends(&page);

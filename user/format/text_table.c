@@ -22,7 +22,11 @@ static char *cell_text(struct buffer *storage, const struct table *table, size_t
 
 	storage->size = 0;
 	if (type == COLUMN_TEXT) {
-		text_append_printable(storage, cell.text ?: "-");
+		bool is_group = table->columns[column + 1].type == COLUMN_LABELS;
+
+		text_append_printable(storage, !cell.text		 ? "-"
+					       : is_group && !*cell.text ? "(unlabelled)"
+									 : cell.text);
 		return buffer_string(storage);
 	}
 	if (cell.number == UNKNOWN_NUMBER)
@@ -30,6 +34,9 @@ static char *cell_text(struct buffer *storage, const struct table *table, size_t
 	else if (type == COLUMN_TIME)
 		snprintf(figure, sizeof(figure), "%s %7s", format_share(cell.number, whole_ns).text,
 			 format_duration(cell.number).text);
+	else if (type == COLUMN_SAMPLES)
+		snprintf(figure, sizeof(figure), "%s %*s", format_share(cell.number, whole_ns).text,
+			 (int)strlen(format_count(whole_ns).text), format_count(cell.number).text);
 	else if (type == COLUMN_COUNT)
 		snprintf(figure, sizeof(figure), "%s", format_count(cell.number).text);
 	else

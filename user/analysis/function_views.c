@@ -1,0 +1,212 @@
+#include "analysis/function_views.h"
+
+#define NO_ROW UINT32_MAX
+
+/* A node of a tree of calls, which comes after its caller. Node 0 is the root. */
+struct counted_node {
+	u32 caller, first_callee, next_sibling;
+	u32 row; /* that its time counts towards */
+	struct weight self, total;
+};
+
+struct tally {
+	VEC(struct counted_node) nodes;
+	VEC(struct row_sums {
+		struct weight self;
+		struct weight total;
+		u32 on_path;
+	}) rows;
+};
+
+static void tally_node(struct tally *tally, u32 caller, u32 row, struct weight self)
+{
+	vec_push(&tally->nodes, {.caller = caller, .row = row, .self = self, .total = self});
+	while (row != NO_ROW && tally->rows.count <= row)
+		vec_push(&tally->rows, {.on_path = 0});
+}
+
+static void sum_rows(struct tally *tally)
+{
+	struct counted_node *nodes = tally->nodes.items;
+	struct row_sums *rows = tally->rows.items;
+
+	if (!rows)
+		return;
+	for (u32 at = tally->nodes.count; --at;) {
+		weight_add(&nodes[nodes[at].caller].total, nodes[at].total);
+		nodes[at].next_sibling = nodes[nodes[at].caller].first_callee;
+		nodes[nodes[at].caller].first_callee = at;
+	}
+	for (u32 at = nodes[0].first_callee; at;) {
+		if (nodes[at].row != NO_ROW) {
+			weight_add(&rows[nodes[at].row].self, nodes[at].self);
+			if (!rows[nodes[at].row].on_path++)
+				weight_add(&rows[nodes[at].row].total, nodes[at].total);
+		}
+		if (nodes[at].first_callee) {
+			at = nodes[at].first_callee;
+			continue;
+		}
+		for (; at; at = nodes[at].caller) {
+			if (nodes[at].row != NO_ROW)
+				rows[nodes[at].row].on_path--;
+			if (nodes[at].next_sibling)
+				break;
+		}
+		at = nodes[at].next_sibling;
+	}
+}
+
+static void tally_deinit(struct tally *tally)
+{
+	vec_deinit(&tally->nodes);
+	vec_deinit(&tally->rows);
+}
+
+enum { NEIGHBOUR_NAME, NEIGHBOUR_MODULE, NEIGHBOUR_TIME, NEIGHBOUR_SAMPLES };
+
+const struct column neighbour_columns[] = {
+	[NEIGHBOUR_NAME] = {"name", "FUNCTION", COLUMN_TEXT},
+	[NEIGHBOUR_MODULE] = {"module", "MODULE", COLUMN_TEXT},
+	[NEIGHBOUR_TIME] = {"cpu_ns", "CPU", COLUMN_TIME},
+	[NEIGHBOUR_SAMPLES] = {"samples", NULL, COLUMN_SAMPLES},
+	{0},
+};
+
+static void fill_neighbours(const struct summary *summary, struct table *table, bool wants_callers)
+{
+	const struct call_tree *tree = &summary->tree;
+	auto_free bool *is_chosen = xcalloc(tree->functions.count, sizeof(bool));
+	struct tally tally = {0};
+
+	vec_for_each(function, &tree->functions)
+		is_chosen[function - tree->functions.items] =
+			view_has_functions(summary->options) &&
+			patterns_match_function(summary->options->functions, function->module,
+						function->name);
+	vec_for_each(node, &tree->nodes) {
+		u32 caller = tree->nodes.items[node->caller].function, callee = node->function;
+		bool counts = node->caller && is_chosen[wants_callers ? callee : caller];
+
+		tally_node(&tally, node->caller,
+			   !counts	   ? NO_ROW
+			   : wants_callers ? caller
+					   : callee,
+			   node->self);
+	}
+	sum_rows(&tally);
+	vec_for_each(sums, &tally.rows) {
+		if (!sums->total.count)
+			continue;
+
+		const struct function *function = &tree->functions.items[sums - tally.rows.items];
+		union cell *row = table_add_row(table);
+
+		row[NEIGHBOUR_NAME].text = function->name;
+		row[NEIGHBOUR_MODULE].text = *function->module ? function->module : NULL;
+		row[NEIGHBOUR_TIME].number = sums->total.amount;
+		row[NEIGHBOUR_SAMPLES].number = sums->total.count;
+	}
+	tally_deinit(&tally);
+	table_sort(table, NEIGHBOUR_TIME);
+}
+
+void fill_callers(const struct summary *summary, struct table *table)
+{
+	fill_neighbours(summary, table, true);
+}
+
+void fill_callees(const struct summary *summary, struct table *table)
+{
+	fill_neighbours(summary, table, false);
+}
+
+enum {
+	LINE_NAME,
+	LINE_MODULE,
+	LINE_FILE,
+	LINE_NUMBER,
+	LINE_SELF,
+	LINE_TOTAL,
+	LINE_SELF_SAMPLES,
+	LINE_TOTAL_SAMPLES
+};
+
+const struct column line_columns[] = {
+	[LINE_NAME] = {"name", "FUNCTION", COLUMN_TEXT},
+	[LINE_MODULE] = {"module", NULL, COLUMN_TEXT},
+	[LINE_FILE] = {"file", "FILE", COLUMN_TEXT},
+	[LINE_NUMBER] = {"line", "LINE", COLUMN_ID},
+	[LINE_SELF] = {"self_ns", "SELF", COLUMN_TIME},
+	[LINE_TOTAL] = {"total_ns", "TOTAL", COLUMN_TIME},
+	[LINE_SELF_SAMPLES] = {"self_samples", NULL, COLUMN_SAMPLES},
+	[LINE_TOTAL_SAMPLES] = {"total_samples", NULL, COLUMN_SAMPLES},
+	{0},
+};
+
+/* Strings, but for the number. */
+struct source_line {
+	u32 name, module, file, number;
+};
+
+static u32 line_of_frame(const struct summary *summary, struct interner *lines, u32 frame_id)
+{
+	const struct catalog *catalog = &summary->results->catalog;
+	const struct frame *frame = catalog_frame(catalog, frame_id);
+	const pattern_list *chosen = summary->options->functions;
+	struct source_line line = {frame->name, catalog_module(catalog, frame->module)->name,
+				   frame->file, frame->line};
+
+	if (view_has_functions(summary->options) &&
+	    !patterns_match_function(chosen, catalog_string(catalog, line.module),
+				     frame_name(catalog, frame)))
+		return NO_ROW;
+	return interner_add(lines, &line, sizeof(line));
+}
+
+static void tally_lines(const struct summary *summary, struct interner *lines, struct tally *tally)
+{
+	const struct catalog *catalog = &summary->results->catalog;
+	auto_free u32 *line_of = xcalloc(catalog->frames.entries.count, sizeof(u32));
+	struct weight stackless = {0};
+
+	for (u32 id = 0; id < catalog->frames.entries.count; id++)
+		line_of[id] = line_of_frame(summary, lines, id);
+	vec_for_each(stack, &catalog->stacks)
+		tally_node(tally, stack->caller, line_of[stack->frame], (struct weight){0});
+	vec_for_each(entry, &summary->results->cpu.entries)
+		weight_add(entry->stack ? &tally->nodes.items[entry->stack].self : &stackless,
+			   entry->weight);
+	tally_node(tally, 0, line_of[0], stackless);
+	vec_for_each(node, &tally->nodes)
+		node->total = node->self;
+	sum_rows(tally);
+}
+
+void fill_lines(const struct summary *summary, struct table *table)
+{
+	const struct catalog *catalog = &summary->results->catalog;
+	struct interner lines = {0};
+	struct tally tally = {0};
+
+	tally_lines(summary, &lines, &tally);
+	vec_for_each(sums, &tally.rows) {
+		if (!sums->total.count)
+			continue;
+
+		const struct source_line *line = interner_data(&lines, sums - tally.rows.items);
+		union cell *row = table_add_row(table);
+
+		row[LINE_NAME].text = frame_name(catalog, &(struct frame){.name = line->name});
+		row[LINE_MODULE].text = line->module ? catalog_string(catalog, line->module) : NULL;
+		row[LINE_FILE].text = line->file ? catalog_string(catalog, line->file) : NULL;
+		row[LINE_NUMBER].number = line->number ?: UNKNOWN_NUMBER;
+		row[LINE_SELF].number = sums->self.amount;
+		row[LINE_TOTAL].number = sums->total.amount;
+		row[LINE_SELF_SAMPLES].number = sums->self.count;
+		row[LINE_TOTAL_SAMPLES].number = sums->total.count;
+	}
+	interner_deinit(&lines);
+	tally_deinit(&tally);
+	table_sort(table, LINE_SELF);
+}

@@ -1,0 +1,120 @@
+/* One section of the summary as RFC 4180 CSV, which a spreadsheet takes as text and numbers only.
+ */
+#include "base/text.h"
+#include "base/units.h"
+#include "format/summary_formats.h"
+
+#define LINE_END "\r\n"
+
+static void print_text(FILE *out, const char *text)
+{
+	auto_buffer struct buffer storage = {0};
+
+	text_append_printable(&storage, text);
+	text = buffer_string(&storage);
+
+	char first = text[strspn(text, " ")];
+	/* Where the list separator is a semicolon, one would start a new cell unless it is quoted.
+	 */
+	bool needs_quotes = strpbrk(text, ",;\"");
+
+	if (needs_quotes)
+		fputc('"', out);
+	if (first && strchr("=+-@", first))
+		fputc('\'', out);
+	for (; *text; text++) {
+		if (*text == '"')
+			fputc('"', out);
+		fputc(*text, out);
+	}
+	if (needs_quotes)
+		fputc('"', out);
+}
+
+static void print_stack(FILE *out, const struct call_tree *tree, u32 node)
+{
+	auto_buffer struct buffer text = {0};
+	u32 path[MAX_STACK_DEPTH];
+	size_t depth = call_tree_path(tree, node, path);
+
+	for (size_t i = 0; i < depth; i++) {
+		buffer_text(&text, i ? " > " : "");
+		buffer_text(&text, call_node_function(tree, path[i])->name);
+	}
+	print_text(out, buffer_string(&text));
+}
+
+/* What cannot be known stays empty. */
+static void print_cell(FILE *out, const struct summary *summary, enum column_type type,
+		       union cell cell)
+{
+	if (type == COLUMN_TEXT)
+		print_text(out, cell.text ?: "");
+	else if (type == COLUMN_STACK)
+		print_stack(out, &summary->tree, cell.number);
+	else if (type == COLUMN_SHARE)
+		fprintf(out, "%.9f", (double)cell.number / (double)summary_whole(summary));
+	else if (cell.number != UNKNOWN_NUMBER)
+		fprintf(out, "%" PRIu64, cell.number);
+}
+
+/* The keys if `cells` is NULL. A group's labels are left out, as its key holds them. */
+static void print_row(FILE *out, const struct summary *summary, const struct table *table,
+		      const union cell *cells)
+{
+	for (size_t i = 0; i < table->width; i++) {
+		if (table->columns[i].type == COLUMN_LABELS)
+			continue;
+		fputs(i ? "," : "", out);
+		if (cells)
+			print_cell(out, summary, table->columns[i].type, cells[i]);
+		else
+			fputs(table->columns[i].key, out);
+	}
+	fputs(LINE_END, out);
+}
+
+static void print_run(FILE *out, const struct summary *summary)
+{
+	const struct results *results = summary->results;
+	const struct run *run = &results->run;
+	const u64 *ends = results->quality.stack_ends;
+	const u64 figures[] = {
+		run->lacks_duration ? UNKNOWN_NUMBER : run_duration(run),
+		run->frequency_hz ?: UNKNOWN_NUMBER,
+		results->cpu.total.count,
+		ends[STACK_END_UNKNOWN] ? UNKNOWN_NUMBER : ends[STACK_COMPLETE],
+		profile_has_times(&results->cpu) ? results->cpu.total.amount : UNKNOWN_NUMBER,
+		results_lost(results),
+		run->damaged_batches,
+	};
+
+	fputs("start_time,duration_ns,frequency_hz,samples,complete_stacks,cpu_ns,lost_events,"
+	      "damaged_batches,truncated" LINE_END,
+	      out);
+	fputs(run->start_time ? format_utc(run->start_time).text : "", out);
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
+		fputc(',', out);
+		print_cell(out, summary, COLUMN_COUNT, (union cell){.number = figures[i]});
+	}
+	fprintf(out, ",%s" LINE_END, run->truncated ? "true" : "false");
+}
+
+void print_summary_csv(FILE *out, const struct summary *summary, size_t width)
+{
+	const struct view_options *options = summary->options;
+	const struct section *section = find_section(options->view
+							     ?: options->group_by ? "labels"
+										  : "functions");
+	struct table table;
+
+	if (!section) {
+		print_run(out, summary);
+		return;
+	}
+	summary_table(summary, section, &table);
+	print_row(out, summary, &table, NULL);
+	for (size_t row = 0; row < min_u64(table_rows(&table), options->top ?: SIZE_MAX); row++)
+		print_row(out, summary, &table, table_row(&table, row));
+	table_deinit(&table);
+}
