@@ -1,6 +1,267 @@
+/* Events as rows, written as they come. What an event refers to is written on its first use. */
+#include "base/units.h"
 #include "format/export.h"
+#include "format/sqlite_schema.h"
+#include "format/sqlite_scratch.h"
+
+enum sql_table { RUN, MODULES, FRAMES, STACKS, PROCESSES, THREADS, LABELS, EVENTS, TABLE_COUNT };
+
+static const char *const insert_statements[TABLE_COUNT] = {
+	[RUN] = "INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	[MODULES] = "INSERT INTO modules VALUES (?, ?, ?, ?)",
+	[FRAMES] = "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+	[STACKS] = "INSERT INTO stacks VALUES (?, ?, ?, ?)",
+	[PROCESSES] = "INSERT INTO processes VALUES (?, ?, ?, ?)",
+	[THREADS] = "INSERT INTO threads VALUES (?, ?, ?, ?)",
+	[LABELS] = "INSERT INTO labels VALUES (?, ?, ?)",
+	[EVENTS] = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+};
+
+struct sqlite_export {
+	struct sink sink;
+	struct output_file *file;
+	struct results *results;
+	sqlite3 *database;
+	sqlite3_stmt *inserts[TABLE_COUNT];
+	struct map written; /* by (table, ID) */
+	int failure;	    /* SQLite's code for the first one */
+};
+
+/* A zeroed one is NULL. */
+struct sql_value {
+	const char *text;
+	bool is_number;
+	i64 number;
+};
+
+static struct sql_value number(u64 value)
+{
+	return (struct sql_value){.is_number = true, .number = (i64)min_u64(value, INT64_MAX)};
+}
+
+static struct sql_value number_if(bool is_known, u64 value)
+{
+	return is_known ? number(value) : (struct sql_value){0};
+}
+
+static struct sql_value nonzero(u64 value)
+{
+	return number_if(value, value);
+}
+
+static struct sql_value text(const char *value)
+{
+	return (struct sql_value){.text = value};
+}
+
+static struct sql_value string(const struct sqlite_export *export, u32 id)
+{
+	return text(id ? catalog_string(&export->results->catalog, id) : NULL);
+}
+
+static void check(struct sqlite_export *export, int result)
+{
+	if (!export->failure && result != SQLITE_DONE)
+		export->failure = result;
+}
+
+static void insert_row(struct sqlite_export *export, enum sql_table table,
+		       const struct sql_value *values, size_t count)
+{
+	sqlite3_stmt *statement = export->inserts[table];
+
+	if (export->failure)
+		return;
+	for (int i = 0; i < (int)count; i++)
+		check(export, values[i].is_number
+				      ? sqlite3_bind_int64(statement, i + 1, values[i].number)
+				      : sqlite3_bind_text(statement, i + 1, values[i].text, -1,
+							  SQLITE_STATIC));
+	check(export, sqlite3_step(statement));
+	sqlite3_reset(statement);
+}
+
+#define INSERT(export, table, ...)                                 \
+	do {                                                       \
+		const struct sql_value row_[] = {__VA_ARGS__};     \
+		insert_row(export, table, row_, ARRAY_SIZE(row_)); \
+	} while (0)
+
+static bool is_first_use(struct sqlite_export *export, enum sql_table table, u32 id)
+{
+	if (map_get(&export->written, pair_key(table, id)))
+		return false;
+	map_put(&export->written, pair_key(table, id), true);
+	return true;
+}
+
+static void write_frame(struct sqlite_export *export, u32 id)
+{
+	const struct catalog *catalog = &export->results->catalog;
+	const struct frame *frame = catalog_frame(catalog, id);
+	const struct module *module = catalog_module(catalog, frame->module);
+	/* SQLite's integers are signed, so the kernel's addresses keep their bits but not their
+	 * sign. */
+	struct sql_value address = {.is_number = frame->address, .number = (i64)frame->address};
+
+	if (!is_first_use(export, FRAMES, id))
+		return;
+	if (frame->module && is_first_use(export, MODULES, frame->module))
+		INSERT(export, MODULES, number(frame->module), string(export, module->name),
+		       string(export, module->path), string(export, module->build_id));
+	INSERT(export, FRAMES, number(id), text(frame_name(catalog, frame)), nonzero(frame->module),
+	       address, string(export, frame->file), nonzero(frame->line),
+	       number(!!(frame->flags & FRAME_KERNEL)), number(!!(frame->flags & FRAME_INLINED)));
+}
+
+/* The empty stack gets a row too, with the unknown frame, so that no join drops a sample. */
+static void write_stack(struct sqlite_export *export, u32 id)
+{
+	while (is_first_use(export, STACKS, id)) {
+		struct stack stack = catalog_stack(&export->results->catalog, id);
+
+		write_frame(export, stack.frame);
+		INSERT(export, STACKS, number(id), nonzero(stack.caller), number(stack.frame),
+		       number(stack.depth ?: 1));
+		id = stack.caller ?: id;
+	}
+}
+
+static void write_thread(struct sqlite_export *export, u32 id)
+{
+	const struct task_thread *thread = &export->results->tasks.threads.items[id];
+	const struct task_process *process = tasks_process_of(&export->results->tasks, id);
+
+	if (!is_first_use(export, THREADS, id))
+		return;
+	if (is_first_use(export, PROCESSES, thread->process))
+		INSERT(export, PROCESSES, number(thread->process), nonzero(process->pid),
+		       string(export, process->name), nonzero(process->start_time));
+	INSERT(export, THREADS, number(id), number(thread->process), nonzero(thread->tid),
+	       string(export, thread->name));
+}
+
+static void write_labels(struct sqlite_export *export, u32 id)
+{
+	const struct catalog *catalog = &export->results->catalog;
+	size_t count;
+	const struct label_pair *pairs = catalog_labels(catalog, id, &count);
+
+	if (!count || !is_first_use(export, LABELS, id))
+		return;
+	for (size_t i = 0; i < count; i++)
+		INSERT(export, LABELS, number(id), text(catalog_string(catalog, pairs[i].key)),
+		       text(catalog_string(catalog, pairs[i].value)));
+}
+
+static void write_sample(struct sqlite_export *export, const struct event *sample)
+{
+	u32 thread = tasks_thread_of(&export->results->tasks, sample);
+	enum stack_end end = sample_stack_end(sample);
+	/* An imported sum has no moment or CPU of its own. */
+	bool is_single = !export->results->run.lacks_timeline || end != STACK_END_UNKNOWN;
+
+	write_thread(export, thread);
+	write_stack(export, sample->stack);
+	write_labels(export, sample->labels);
+	INSERT(export, EVENTS, number_if(is_single, sample->time),
+	       text(event_kind_key(sample->kind)), number_if(is_single, sample->cpu),
+	       nonzero(sample->pid), nonzero(sample->tid), number(thread), number(sample->stack),
+	       nonzero(sample->labels), number(sample_count(sample)), nonzero(sample->value),
+	       text(stack_end_name(end)->key));
+}
+
+static void write_other_event(struct sqlite_export *export, const struct event *event)
+{
+	const struct sql_value null = {0};
+	bool is_loss = event->kind == EVENT_LOSS;
+
+	INSERT(export, EVENTS, nonzero(event->time), text(event_kind_key(event->kind)), null,
+	       nonzero(event->pid), nonzero(event->tid), null, null, null,
+	       number_if(is_loss, event->value), null,
+	       is_loss ? text(loss_cause_name(loss_cause_of(event))->key)
+		       : string(export, event->text));
+}
+
+static void write_run(struct sqlite_export *export)
+{
+	const struct results *results = export->results;
+	const struct run *run = &results->run;
+	const u64 *ends = results->quality.stack_ends;
+	struct weight total = results->cpu.total;
+	struct label start = format_utc(run->start_time);
+
+	INSERT(export, RUN, text(run->start_time ? start.text : NULL), nonzero(run->start_time),
+	       nonzero(run_duration(run)), nonzero(run->frequency_hz), number(total.count),
+	       number_if(!ends[STACK_END_UNKNOWN], ends[STACK_COMPLETE]),
+	       number_if(profile_has_times(&results->cpu), total.amount),
+	       number(results_lost(results)), number(run->damaged_batches), number(run->truncated),
+	       number(run->is_command), string(export, run->target), string(export, run->host),
+	       string(export, run->kernel), string(export, run->sampler));
+}
+
+static void execute(struct sqlite_export *export, const char *sql)
+{
+	if (!export->failure)
+		check(export, sqlite3_exec(export->database, sql, NULL, NULL, NULL));
+}
+
+static bool is_sound(const struct sqlite_export *export, struct error *error)
+{
+	return !export->failure ||
+	       error_set(error,
+			 "cannot write %s, which is first built in a temporary file: %s; set "
+			 "TMPDIR to a directory with room",
+			 output_file_path(export->file), sqlite3_errstr(export->failure));
+}
+
+static bool take(struct sink *sink, const struct event *event, struct error *error)
+{
+	struct sqlite_export *export = container_of(sink, struct sqlite_export, sink);
+
+	if (event->kind == EVENT_CPU_SAMPLE)
+		write_sample(export, event);
+	else
+		write_other_event(export, event);
+	return is_sound(export, error);
+}
+
+static bool finish(struct sink *sink, struct error *error)
+{
+	struct sqlite_export *export = container_of(sink, struct sqlite_export, sink);
+
+	write_run(export);
+	execute(export, "COMMIT");
+	if (!export->failure)
+		check(export,
+		      scratch_database_copy(export->database, output_file_stream(export->file)));
+	return is_sound(export, error) && output_file_finish(export->file, error);
+}
+
+static void destroy(struct sink *sink)
+{
+	struct sqlite_export *export = container_of(sink, struct sqlite_export, sink);
+
+	for (enum sql_table table = 0; table < TABLE_COUNT; table++)
+		sqlite3_finalize(export->inserts[table]);
+	sqlite3_close(export->database);
+	map_deinit(&export->written);
+	free(export);
+}
 
 struct sink *create_sqlite_export(const struct export_request *request)
 {
-	return NULL;
+	struct sqlite_export *export = NEW(struct sqlite_export);
+
+	export->sink = (struct sink){.take = take, .finish = finish, .destroy = destroy};
+	export->file = request->file;
+	export->results = request->results;
+	check(export, scratch_database_open(&export->database));
+	/* A database that fails is thrown away whole, so it needs no journal. */
+	execute(export, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
+	execute(export, sqlite_schema);
+	for (enum sql_table table = 0; table < TABLE_COUNT && !export->failure; table++)
+		check(export, sqlite3_prepare_v2(export->database, insert_statements[table], -1,
+						 &export->inserts[table], NULL));
+	return &export->sink;
 }
