@@ -14,6 +14,7 @@ enum exit_status {
 /* Each takes its own name as argv[0], and returns the exit status. */
 int run_record(int argc, char **argv);
 int run_report(int argc, char **argv);
+int run_top(int argc, char **argv);
 int run_doctor(int argc, char **argv);
 
 /* One line on standard error. Whatever the arguments hold, it stays one line of plain text. */

@@ -8,9 +8,7 @@ static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {
-	{"record", run_record},
-	{"report", run_report},
-	{"doctor", run_doctor},
+	{"top", run_top},	{"doctor", run_doctor},
 };
 
 static void exit_for_lack_of_memory(void)

@@ -1,0 +1,130 @@
+/* profbpf top: a live view in the terminal. */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+
+#include "cli/session.h"
+#include "format/summary_formats.h"
+#include "tui/terminal.h"
+#include "tui/top_view.h"
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	if (key != ARGP_KEY_INIT)
+		return ARGP_ERR_UNKNOWN;
+	state->child_inputs[0] = state->input;
+	return 0;
+}
+
+static const struct argp_child children[] = {{&target_argp}, {0}};
+static const struct argp top_argp = {
+	.parser = parse_option,
+	.args_doc = "-p PID[,PID]\n-- COMMAND [ARGS]",
+	.doc = "Shows live where a program spends its CPU time. Saves nothing. Needs root.\v"
+	       "Keys: Tab for another section, / to filter, s to sort, Enter for callers, p to "
+	       "pause, ? for the rest, q to quit.\n"
+	       "A command gets /dev/null in place of the terminal, and q leaves it running.",
+	.children = children,
+};
+
+/* The command is forked here. With the terminal, it would take our keys and write over the view. */
+static bool init_without_terminal(struct session *session, struct target_options *target,
+				  struct stream *stream, struct error *error)
+{
+	auto_close int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	int saved[STDERR_FILENO + 1];
+
+	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+		saved[fd] = target->command && isatty(fd) ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+		if (saved[fd] >= 0)
+			dup2(null, fd);
+	}
+
+	bool succeeded = session_init(session, target, stream, error);
+
+	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+		if (saved[fd] >= 0)
+			dup2(saved[fd], fd);
+		cleanup_fd(&saved[fd]);
+	}
+	return succeeded;
+}
+
+static void show_run(struct session *session)
+{
+	struct activity *activity = activity_create(&session->stream->results);
+	struct top_view view;
+	bool is_watched = true;
+
+	stream_add_sink(session->stream, &activity->sink);
+	terminal_open();
+	top_view_init(&view, activity);
+	while (is_watched && live_step(session->live))
+		is_watched = top_view_step(&view);
+	top_view_deinit(&view);
+	terminal_close();
+	if (is_watched)
+		return;
+	/* The session takes this as a request to stop that was not meant for the command. */
+	kill(getpid(), SIGTERM);
+	while (live_step(session->live))
+		;
+}
+
+static void print_summary(const struct results *results)
+{
+	const struct view_options defaults = {0};
+	struct summary summary;
+
+	summary_init(&summary, results, &defaults);
+	print_summary_table(stdout, &summary, terminal_width(STDOUT_FILENO));
+	fflush(stdout);
+	summary_deinit(&summary);
+}
+
+static int top(struct target_options *target, struct stream *stream, struct session *session)
+{
+	const struct results *results = &stream->results;
+	struct error error;
+
+	if (!init_without_terminal(session, target, stream, &error) || !terminal_prepare(&error) ||
+	    !session_start(session, &error))
+		return fail_with(&error);
+	say("Profiling %s at %u Hz; q quits",
+	    catalog_string(&results->catalog, results->run.target), results->run.frequency_hz);
+	if (!session_release_command(session, &error))
+		return fail_with(&error);
+	show_run(session);
+
+	bool was_stopped = poll(&(struct pollfd){session->signals, POLLIN}, 1, 0) > 0;
+
+	/* The view went away unasked, perhaps before anyone could read it. */
+	if (!was_stopped)
+		print_summary(results);
+	session_detach(session);
+
+	int status = session_await_command(session);
+
+	if (status && !was_stopped)
+		say("%s exited with status %d; to see what it prints, use 'profbpf record'",
+		    *target->command, status);
+	return status;
+}
+
+int run_top(int argc, char **argv)
+{
+	struct target_options target;
+	struct session session;
+	struct stream stream;
+
+	parse_arguments(&top_argp, "profbpf top", target_options_init(&target, argc, argv), argv,
+			&target);
+	stream_init(&stream);
+
+	int status = top(&target, &stream, &session);
+
+	session_deinit(&session);
+	stream_deinit(&stream);
+	target_options_deinit(&target);
+	return status;
+}

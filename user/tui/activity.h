@@ -1,0 +1,27 @@
+/* A sink that keeps the samples of the last few seconds, and all those since it was reset. */
+#pragma once
+
+#include "analysis/results.h"
+#include "model/sink.h"
+
+#define RECENT_SECONDS 10
+
+/* The samples of a stretch of time. */
+struct stretch {
+	u64 start;
+	struct profile cpu;
+	u64 complete_stacks;
+};
+
+struct activity {
+	struct sink sink;
+	struct results *results;
+	struct stretch seconds[RECENT_SECONDS]; /* the latest first; unused ones start at 0 */
+	struct stretch all;
+};
+
+/* Once the run has started. Destroy it through its sink. */
+struct activity *activity_create(struct results *results);
+void activity_reset(struct activity *activity);
+/* A copy of the recent samples, or of all. It ends at the run's end time. */
+struct stretch activity_copy(const struct activity *activity, bool only_recent);

@@ -1,0 +1,134 @@
+#include "tui/listing.h"
+
+#include <xxhash.h>
+
+struct description {
+	u64 identity;
+	bool matches;
+};
+
+struct sorting {
+	const struct listing *listing;
+	struct listing_order order;
+};
+
+size_t shown_columns(const struct column *columns, size_t indexes[MAX_COLUMNS])
+{
+	size_t count = 0;
+
+	for (int figures = 1; figures >= 0; figures--)
+		for (size_t i = 0; columns[i].key; i++)
+			if (columns[i].heading && is_figure(&columns[i]) == figures)
+				indexes[count++] = i;
+	return count;
+}
+
+static void add_name(struct description *description, const char *name, const char *filter)
+{
+	description->identity = XXH3_64bits_withSeed(name, strlen(name), description->identity);
+	description->matches = description->matches || strcasestr(name, filter);
+}
+
+/* Every path in one pass, as paths share their callers. The caller frees them. */
+static struct description *describe_paths(const struct call_tree *tree, const char *filter)
+{
+	struct description *paths = xcalloc(tree->nodes.count, sizeof(*paths));
+
+	for (u32 node = 1; node < tree->nodes.count; node++) {
+		paths[node] = paths[tree->nodes.items[node].caller];
+		add_name(&paths[node], call_node_function(tree, node)->name, filter);
+	}
+	return paths;
+}
+
+static void list_rows(struct listing *listing, const char *filter)
+{
+	const struct table *table = &listing->table;
+	auto_free struct description *paths = NULL;
+
+	listing->rows.count = 0;
+	for (size_t row = 0; row < table_rows(table); row++) {
+		const union cell *cells = table_row(table, row);
+		struct description whole = {.matches = !*filter};
+
+		for (size_t i = 0; i < table->width; i++) {
+			char digits[24];
+
+			if (table->columns[i].type == COLUMN_TEXT) {
+				add_name(&whole, cells[i].text ?: "", filter);
+			} else if (table->columns[i].type == COLUMN_ID) {
+				sprintf(digits, "%" PRIu64, cells[i].number);
+				add_name(&whole, digits, filter);
+			} else if (table->columns[i].type == COLUMN_STACK) {
+				paths = paths ?: describe_paths(listing->tree, filter);
+				whole.identity ^= paths[cells[i].number].identity;
+				whole.matches |= paths[cells[i].number].matches;
+			}
+		}
+		if (whole.matches)
+			vec_push(&listing->rows, {cells, whole.identity});
+	}
+}
+
+static int compare_cells(const struct listing *listing, enum column_type type, union cell a,
+			 union cell b)
+{
+	switch (type) {
+	case COLUMN_TEXT:
+		return strcasecmp(a.text ?: "", b.text ?: "");
+	case COLUMN_STACK:
+		return strcasecmp(call_node_function(listing->tree, a.number)->name,
+				  call_node_function(listing->tree, b.number)->name);
+	case COLUMN_ID:
+		return COMPARE(a.number, b.number);
+	default:
+		/* UNKNOWN_NUMBER wraps around, and so goes last. */
+		return COMPARE(b.number + 1, a.number + 1);
+	}
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+	const struct sorting *sorting = context;
+	const struct listed_row *a = left, *b = right;
+	size_t column = sorting->order.column;
+	int order = compare_cells(sorting->listing, sorting->listing->table.columns[column].type,
+				  a->cells[column], b->cells[column]);
+
+	/* Ties keep the section's own order. */
+	return (sorting->order.is_reversed ? -order : order) ?: COMPARE(a->cells, b->cells);
+}
+
+void listing_fill(struct listing *listing, struct table table, const struct call_tree *tree,
+		  const char *filter, struct listing_order order)
+{
+	u64 followed = listing->selected ? listing->rows.items[listing->selected].identity : 0;
+
+	table_deinit(&listing->table);
+	listing->table = table;
+	listing->tree = tree;
+	list_rows(listing, filter);
+	if (listing->rows.count)
+		qsort_r(listing->rows.items, listing->rows.count, vec_item_size(&listing->rows),
+			compare_rows, &(struct sorting){listing, order});
+	for (size_t row = 0; followed && row < listing->rows.count; row++) {
+		if (listing->rows.items[row].identity == followed) {
+			listing->selected = row;
+			break;
+		}
+	}
+	listing_move(listing, 0);
+}
+
+void listing_move(struct listing *listing, i64 rows)
+{
+	i64 wanted = (i64)listing->selected + rows;
+
+	listing->selected = wanted < 0 ? 0 : min_u64(wanted, (listing->rows.count ?: 1) - 1);
+}
+
+void listing_deinit(struct listing *listing)
+{
+	table_deinit(&listing->table);
+	vec_deinit(&listing->rows);
+}

@@ -1,0 +1,40 @@
+/* A table as the user browses it: filtered, sorted by any column, and with one row selected. */
+#pragma once
+
+#include "analysis/call_tree.h"
+#include "analysis/table.h"
+
+struct listing_order {
+	size_t column;
+	bool is_reversed; /* figures usually go from the largest, and names from A */
+};
+
+/* A zeroed one is empty. */
+struct listing {
+	struct table table;
+	const struct call_tree *tree; /* that its stacks are nodes of */
+	VEC(struct listed_row {
+		const union cell *cells;
+		u64 identity; /* what the row is about, whatever its figures */
+	}) rows;
+	size_t selected;
+};
+
+/*
+ * Takes over the table, and lists the rows whose names hold `filter` in any case. Unless it was on
+ * the first row, the selection stays with the same thing, wherever that has moved.
+ */
+void listing_fill(struct listing *listing, struct table table, const struct call_tree *tree,
+		  const char *filter, struct listing_order order);
+void listing_deinit(struct listing *listing);
+/* As far as there are rows. */
+void listing_move(struct listing *listing, i64 rows);
+
+/* Writes the columns that have a heading, figures before names, and returns how many there are. */
+size_t shown_columns(const struct column *columns, size_t indexes[MAX_COLUMNS]);
+
+static inline bool is_figure(const struct column *column)
+{
+	return column->type != COLUMN_TEXT && column->type != COLUMN_ID &&
+	       column->type != COLUMN_STACK;
+}

@@ -1,0 +1,281 @@
+#include "tui/top_view.h"
+
+#include "os/clock.h"
+#include "tui/callers.h"
+#include "tui/terminal.h"
+#include "tui/top_screen.h"
+
+#define UPDATE_INTERVAL NS_PER_SECOND
+#define FIRST_UPDATE_INTERVAL (250 * NS_PER_MS) /* while there is little to show */
+/* However large the profile, updates take at most one part in this many of a core. */
+#define REST_PER_WORK 20
+#define MAX_FILTER_SIZE 200
+
+/* The run's arrays move as they grow, so what was borrowed of them is good only until it goes on.
+ */
+static void borrow_results(struct top_view *view)
+{
+	view->results = *view->activity->results;
+	view->results.cpu = view->stretch.cpu;
+}
+
+static void fill_pane(struct top_view *view)
+{
+	struct pane *pane = top_view_pane(view);
+	struct table table;
+
+	borrow_results(view);
+	if (pane->section)
+		summary_table(&view->summary, pane->section, &table);
+	else
+		list_callers(&view->summary.tree, pane->name, pane->module, &table);
+	listing_fill(&pane->listing, table, &view->summary.tree, buffer_string(&pane->filter),
+		     pane->order);
+}
+
+static struct pane pane_with(const struct column *columns)
+{
+	size_t indexes[MAX_COLUMNS] = {0};
+
+	shown_columns(columns, indexes);
+	return (struct pane){.order.column = indexes[0]};
+}
+
+/* A section gets its tab once there is something for it, and keeps it from then on. */
+static void add_tabs(struct top_view *view)
+{
+	for (const struct section *section = summary_sections; section->name; section++) {
+		size_t tab = 0;
+
+		while (tab < view->tab_count && view->tabs[tab].section != section)
+			tab++;
+		if (tab == view->tab_count && tab < MAX_TABS &&
+		    summary_shows(&view->summary, section, true)) {
+			view->tabs[view->tab_count++] = pane_with(section->columns);
+			view->tabs[tab].section = section;
+		}
+	}
+}
+
+static void update(struct top_view *view)
+{
+	static const struct view_options everything;
+	u64 began = monotonic_now();
+
+	summary_deinit(&view->summary);
+	profile_deinit(&view->stretch.cpu);
+	view->stretch = activity_copy(view->activity, !view->shows_all);
+	view->duration = view->activity->results->run.end_time - view->stretch.start;
+	borrow_results(view);
+	summary_init(&view->summary, &view->results, &everything);
+	add_tabs(view);
+	fill_pane(view);
+	view->next_update = began + max_u64(view->duration < UPDATE_INTERVAL ? FIRST_UPDATE_INTERVAL
+									     : UPDATE_INTERVAL,
+					    (monotonic_now() - began) * REST_PER_WORK);
+}
+
+static void pane_deinit(struct pane *pane)
+{
+	listing_deinit(&pane->listing);
+	buffer_deinit(&pane->filter);
+}
+
+static void close_callers(struct top_view *view, size_t kept)
+{
+	while (view->callers.count > kept)
+		pane_deinit(&view->callers.items[--view->callers.count]);
+}
+
+void top_view_init(struct top_view *view, struct activity *activity)
+{
+	*view = (struct top_view){.activity = activity};
+	update(view);
+	top_screen_draw(view);
+}
+
+void top_view_deinit(struct top_view *view)
+{
+	close_callers(view, 0);
+	vec_deinit(&view->callers);
+	for (size_t tab = 0; tab < view->tab_count; tab++)
+		pane_deinit(&view->tabs[tab]);
+	summary_deinit(&view->summary);
+	profile_deinit(&view->stretch.cpu);
+}
+
+/* A row is about a function if it has a name and a module, or a stack that ends in one. */
+static void open_callers(struct top_view *view)
+{
+	const struct listing *listing = &top_view_pane(view)->listing;
+	struct pane callers = pane_with(caller_columns);
+
+	for (size_t i = 0; listing->rows.count && i < listing->table.width; i++) {
+		const struct column *column = &listing->table.columns[i];
+		union cell cell = listing->rows.items[listing->selected].cells[i];
+
+		if (column->type == COLUMN_STACK) {
+			callers.name = call_node_function(listing->tree, cell.number)->name;
+			callers.module = call_node_function(listing->tree, cell.number)->module;
+		} else if (!strcmp(column->key, "name")) {
+			callers.name = cell.text;
+		} else if (!strcmp(column->key, "module")) {
+			callers.module = cell.text ?: "";
+		}
+	}
+	if (callers.name && callers.module)
+		vec_push(&view->callers, callers);
+}
+
+static void open_tab(struct top_view *view, size_t tab)
+{
+	if (tab >= view->tab_count)
+		return;
+	close_callers(view, 0);
+	view->tab = tab;
+}
+
+static void sort_by_next_column(struct pane *pane)
+{
+	size_t indexes[MAX_COLUMNS] = {0}, at = 0;
+	size_t count = shown_columns(pane->listing.table.columns, indexes);
+
+	while (at < count && indexes[at] != pane->order.column)
+		at++;
+	pane->order = (struct listing_order){indexes[at + 1 < count ? at + 1 : 0]};
+}
+
+static void go_back(struct top_view *view)
+{
+	struct pane *pane = top_view_pane(view);
+
+	if (pane->filter.size)
+		pane->filter.size = 0;
+	else if (view->callers.count)
+		close_callers(view, view->callers.count - 1);
+}
+
+static void type_filter(struct top_view *view, int key)
+{
+	struct pane *pane = top_view_pane(view);
+	struct buffer *filter = &pane->filter;
+
+	if (key == PRESSED_ENTER || key == PRESSED_ESCAPE) {
+		view->is_typing = false;
+		filter->size = key == PRESSED_ENTER ? filter->size : 0;
+	} else if (key == PRESSED_BACKSPACE) {
+		/* A whole character of UTF-8. */
+		while (filter->size && (filter->data[--filter->size] & 0xc0) == 0x80)
+			;
+	} else if (key >= ' ' && key <= UINT8_MAX && filter->size < MAX_FILTER_SIZE) {
+		buffer_uint(filter, key, 1);
+		pane->listing.selected = 0;
+	}
+}
+
+/* 0 if the key does not move the selection. */
+static i64 rows_to_move(const struct top_view *view, int key)
+{
+	if (!view->is_typing && (key == 'k' || key == 'j'))
+		return key == 'k' ? -1 : 1;
+	switch (key) {
+	case PRESSED_UP:
+		return -1;
+	case PRESSED_DOWN:
+		return 1;
+	case PRESSED_PAGE_UP:
+		return -view->page_rows;
+	case PRESSED_PAGE_DOWN:
+		return view->page_rows;
+	case PRESSED_HOME:
+		return INT32_MIN;
+	case PRESSED_END:
+		return INT32_MAX;
+	default:
+		return 0;
+	}
+}
+
+static void run_command(struct top_view *view, int key)
+{
+	struct pane *pane = top_view_pane(view);
+
+	switch (key) {
+	case PRESSED_RIGHT:
+		open_tab(view, (view->tab + 1) % view->tab_count);
+		break;
+	case PRESSED_LEFT:
+		open_tab(view, (view->tab ?: view->tab_count) - 1);
+		break;
+	case '1' ... '9':
+		open_tab(view, key - '1');
+		break;
+	case PRESSED_ENTER:
+	case 'c':
+		open_callers(view);
+		break;
+	case PRESSED_ESCAPE:
+	case PRESSED_BACKSPACE:
+		go_back(view);
+		break;
+	case '/':
+		view->is_typing = true;
+		break;
+	case 's':
+		sort_by_next_column(pane);
+		break;
+	case 'S':
+		pane->order.is_reversed = !pane->order.is_reversed;
+		break;
+	case 'p':
+	case ' ':
+		view->is_paused = !view->is_paused;
+		break;
+	case 'w':
+		view->shows_all = !view->shows_all;
+		update(view);
+		break;
+	case 'r':
+		activity_reset(view->activity);
+		view->is_paused = false;
+		update(view);
+		break;
+	case '?':
+	case 'h':
+		view->shows_help = true;
+		break;
+	}
+}
+
+static void take_key(struct top_view *view, int key)
+{
+	i64 rows = rows_to_move(view, key);
+
+	if (view->shows_help) {
+		view->shows_help = false;
+	} else if (rows) {
+		listing_move(&top_view_pane(view)->listing, rows);
+	} else {
+		(view->is_typing ? type_filter : run_command)(view, key);
+		fill_pane(view);
+	}
+}
+
+bool top_view_step(struct top_view *view)
+{
+	bool has_changed = false;
+
+	for (int key; (key = terminal_read_key()) != PRESSED_NOTHING; has_changed = true) {
+		if (key == 'q' && !view->is_typing)
+			return false;
+		if (key != PRESSED_OTHER)
+			take_key(view, key);
+	}
+	if (!view->is_paused && monotonic_now() >= view->next_update) {
+		update(view);
+		has_changed = true;
+	}
+	if (has_changed)
+		top_screen_draw(view);
+	return true;
+}
