@@ -9,11 +9,13 @@ enum exit_status {
 	EXIT_DONE = 0,
 	EXIT_FAILED = 1,
 	EXIT_USAGE = 2,
+	EXIT_THRESHOLD = 3, /* diff found what --fail-above forbids */
 };
 
 /* Each takes its own name as argv[0], and returns the exit status. */
 int run_record(int argc, char **argv);
 int run_report(int argc, char **argv);
+int run_diff(int argc, char **argv);
 int run_top(int argc, char **argv);
 int run_doctor(int argc, char **argv);
 

@@ -8,6 +8,7 @@ static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {
+	{"record", run_record}, {"report", run_report}, {"diff", run_diff},
 	{"top", run_top},	{"doctor", run_doctor},
 };
 

@@ -1,0 +1,201 @@
+"""profbpf diff, on real runs and on folded files with exact counts."""
+
+import csv
+import io
+import json
+
+import pytest
+
+from harness.machines import Host
+from harness.pictures import Picture
+
+
+class Diff(dict):
+    def __init__(self, host, *arguments, status=0):
+        self.process = host.profbpf("diff", "--format", "json", *arguments)
+        assert self.process.returncode == status, self.process.stderr + self.process.stdout
+        super().__init__(json.loads(self.process.stdout))
+        assert self["failed"] == (status == 3)
+
+    def function(self, name):
+        [row] = [row for row in self["functions"] if row["name"] == name]
+        return row
+
+    def names(self, verdict):
+        return [row["name"] for row in self["functions"] if row["self"]["verdict"] == verdict]
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory, build):
+    """Recordings of two builds under two names. In `slow`, changing() takes twice as long."""
+    host = Host(tmp_path_factory.mktemp("runs"))
+    first, second = build("phases.c"), build("phases.c", "-DPADDED")
+    host.shell(
+        f"cp {first} app-v1; cp {second} app-v2; strip {first} -o bare-1; strip {second} -o bare-2"
+    )
+    for name, program, seconds, frequency in [
+        ("base", "app-v1", 0.4, 999),
+        ("same", "app-v2", 0.4, 499),
+        ("slow", "app-v2", 0.8, 999),
+        ("bare1", "bare-1", 0.4, 499),
+        ("bare2", "bare-2", 0.4, 499),
+    ]:
+        result = host.profbpf(
+            "-F", frequency, "-o", name + ".pbpf", "--", f"./{program}", 0.4, seconds
+        )
+        assert result.returncode == 0, result.stderr
+    return lambda name: host.directory / f"{name}.pbpf"
+
+
+def folded(host, before, after):
+    (host.directory / "a.folded").write_text(before)
+    (host.directory / "b.folded").write_text(after)
+    return "a.folded", "b.folded"
+
+
+def test_a_twofold_slowdown_is_caught_across_builds(host, runs):
+    diff = Diff(host, runs("base"), runs("slow"), "--fail-above", 10, "-o", "d.svg", status=3)
+    assert (diff["normalize"], diff["unit"]) == ("none", "ns")
+    assert diff["total"]["growth"] == pytest.approx(0.5, abs=0.2)
+    assert diff.names("worse") == ["changing"]
+    changing = diff.function("changing")
+    assert (changing["module"], changing["failed"]) == ("app-v2", True)
+    assert changing["self"]["after"] / changing["self"]["before"] == pytest.approx(2, abs=0.5)
+    assert diff.function("work")["total"]["verdict"] == "worse"
+    assert "changing went from" in diff.process.stderr
+
+    picture = Picture(host.directory / "d.svg")
+    red, _, blue = picture.box("changing").colour
+    assert red > blue + 50
+    assert picture.box("steady").figures.endswith("within noise")
+
+    Diff(host, runs("base"), runs("slow"), "--fail-above", 90)
+    assert Diff(host, runs("slow"), runs("base"), "--fail-above", 10).names("better") == [
+        "changing"
+    ]
+
+
+def test_a_rebuild_at_another_frequency_passes(host, runs):
+    diff = Diff(host, runs("base"), runs("same"), "--fail-above", 5)
+    assert {"steady", "changing"} <= set(diff.names("noise"))
+    assert diff.function("steady")["self"]["before"] > 0
+
+
+@pytest.mark.parametrize("pair", [("bare1", "bare2"), ("bare1", "same"), ("base", "bare2")])
+def test_missing_symbols_are_no_regression(host, runs, pair):
+    diff = Diff(host, *map(runs, pair), "--fail-above", 5, "-o", "d.svg")
+    assert "[unnamed code]" in diff.names("unmatched")
+    assert diff.names("worse") == diff.names("better") == []
+    assert not {row["total"]["verdict"] for row in diff["functions"]} & {"worse", "better"}
+    wide = [box for box in Picture(host.directory / "d.svg").boxes if box.width > 100]
+    assert {box.figures.split(", ")[-1] for box in wide} == {"within noise", "not matched"}
+
+
+def test_offsets_match_within_one_build(host, runs):
+    diff = Diff(host, runs("bare1"), runs("bare1"))
+    assert sum(name.startswith("bare-1+0x") for name in diff.names("noise")) >= 2
+
+
+def test_two_ranges_of_one_file(host, runs):
+    duration = Diff(host, runs("slow"), runs("slow"))["before"]["duration_ns"]
+    ranges = ["--before", f"..{duration // 3}ns", "--after", f"{duration // 3}ns.."]
+    diff = Diff(host, runs("slow"), *ranges)
+    assert (diff["normalize"], diff["scale"]) == ("time", pytest.approx(0.5))
+    assert diff["before"]["duration_ns"] + diff["after"]["duration_ns"] == duration
+    assert (diff.names("worse"), diff.names("better")) == (["changing"], ["steady"])
+
+
+def test_what_is_missing_is_shown(host, runs):
+    (host.directory / "cut.pbpf").write_bytes(runs("slow").read_bytes()[:-10])
+    diff = Diff(host, runs("base"), "cut.pbpf", "-o", "d.svg")
+    assert (diff["before"]["truncated"], diff["after"]["truncated"]) == (False, True)
+    table = host.profbpf("diff", runs("base"), "cut.pbpf").stdout
+    beside_csv = host.profbpf("diff", runs("base"), "cut.pbpf", "--format", "csv").stderr
+    for text in (diff["notes"][0], table, beside_csv, Picture(host.directory / "d.svg").text):
+        assert "cut.pbpf is incomplete" in text and "cut short" in text
+
+
+def test_a_recording_against_its_folded_form(host, runs):
+    host.profbpf("report", runs("base"), "-o", "base.folded")
+    diff = Diff(host, "base.folded", runs("base"), "--fail-above", 0)
+    assert (diff["normalize"], diff["unit"]) == ("share", "samples")
+    assert diff.function("steady")["self"]["growth"] == 0
+    diff = Diff(host, "base.folded", runs("slow"), "-F", 999, "--fail-above", 10, status=3)
+    assert (diff["normalize"], diff["unit"], diff.names("worse")) == ("none", "ns", ["changing"])
+
+
+@pytest.mark.parametrize(
+    "before, after, options, status",
+    [
+        ((9000, 1000), (9000, 1500), [4.9], 3),
+        ((9000, 1000), (9000, 1500), ["5.1%"], 0),
+        ((9000, 1000), (8000, 2000), [5], 3),  # one function, and not the total
+        ((50000, 50000), (54000, 54000), [5], 3),  # the total, and no one function
+        ((9, 1), (9, 5), [5], 0),  # too few samples to tell
+        ((9000, 1000), (18000, 2000), [5], 3),
+        ((9000, 1000), (18000, 2000), [5, "--normalize", "share"], 0),
+        ((9000, 1000), (9000, 5000), [5, "--function", "f"], 0),
+    ],
+)
+def test_the_threshold(host, before, after, options, status):
+    files = folded(host, *(f"main;f {f}\nmain;g {g}\n" for f, g in (before, after)))
+    diff = Diff(host, *files, "--fail-above", *options, status=status)
+    assert ("Above --fail-above" in diff.process.stderr) == (status == 3)
+
+
+def test_the_table_and_the_picture(host):
+    files = folded(
+        host,
+        "main;gone 1000\nmain;parse.isra.0 1000\nmain;same 2000\n",
+        "main;fresh 500\nmain;parse.isra.3 3000\nmain;same 2010\n",
+    )
+    result = host.profbpf("diff", *files, "-o", "d.svg")
+    assert result.returncode == 0
+    lines = [" ".join(line.split()) for line in result.stdout.splitlines()]
+    assert "Samples: 4,000 -> 5,510 (+37.8%), worse" in lines
+    assert [line for line in lines if line.startswith(("+", "-"))] == [
+        "+2,000 +50.0% 1,000 3,000 parse -",
+        "+500 +12.5% 0 500 fresh -",
+        "-1,000 -25.0% 1,000 0 gone -",
+        "+1,510 +37.8% 4,000 5,510 main -",
+        "+10 +0.2% 2,000 2,010 same -",
+    ]
+    assert "a.folded has no duration, so nothing is scaled" in result.stdout
+
+    picture = Picture(host.directory / "d.svg")
+    assert picture.share("gone") == pytest.approx(1000 / 6510, abs=0.002)
+    assert picture.box("gone").colour[2] > picture.box("gone").colour[0] + 100
+    assert picture.box("parse").figures == "1,000 -> 3,000 samples (+200.0%), worse"
+
+
+def test_names_stay_text(host):
+    name = '=cmd|"<x>",\x1b[2J'
+    files = folded(host, f"{name} 100\n", f"{name} 900\n")
+    assert Diff(host, *files).names("worse") == [name]
+    result = host.profbpf("diff", *files, "--fail-above", 1, "-o", "d.svg", "-o", "d.csv")
+    shown = name.replace("\x1b", r"\x1b")
+    assert shown in result.stdout and shown in result.stderr
+    assert Picture(host.directory / "d.svg").box(shown).width > 1000
+    [row] = csv.DictReader(io.StringIO(host.read("d.csv")))
+    assert (row["name"], row["self_after"], row["unit"]) == ("'" + shown, "900", "samples")
+
+
+@pytest.mark.parametrize(
+    "arguments, status, words",
+    [
+        (["a.folded"], 2, "needs two files"),
+        (["a.folded", "--before", "1s", "--after", "2s.."], 2, "--before takes a range"),
+        (["a.folded", "--before", "2s..1s", "--after", "2s.."], 2, "ends before it starts"),
+        (["a.folded", "b.folded", "--fail-above", "nan"], 2, "takes a percentage"),
+        (["a.folded", "b.folded", "--fail-above", "-1"], 2, "takes a percentage"),
+        (["a.folded", "b.folded", "-o", "d.png"], 2, "end the name in .svg"),
+        (["a.folded", "missing", "-o", "d.svg"], 1, "cannot read missing"),
+        (["a.folded", "b.folded", "--normalize", "time"], 1, "a.folded has no duration"),
+    ],
+)
+def test_mistakes_get_one_line(host, arguments, status, words):
+    files = folded(host, "main 1\n", "main 2\n")
+    result = host.profbpf("diff", *arguments)
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (status, "", 1)
+    assert words in result.stderr
+    assert {path.name for path in host.directory.iterdir()} == set(files)

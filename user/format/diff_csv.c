@@ -1,0 +1,41 @@
+/* A comparison for a spreadsheet: a row for each function. */
+#include "base/text.h"
+#include "format/diff_formats.h"
+
+/* A spreadsheet would run a cell that starts like a formula, quoted or not. */
+static void write_text(FILE *out, const char *text)
+{
+	auto_buffer struct buffer printable = {0};
+	char first = text[strspn(text, " ")];
+
+	text_append_printable(&printable, text);
+	fputs(first && strchr("=+-@", first) ? "\"'" : "\"", out);
+	for (const char *at = buffer_string(&printable); *at; at++) {
+		if (*at == '"')
+			fputc('"', out);
+		fputc(*at, out);
+	}
+	fputs("\",", out);
+}
+
+static void write_change(FILE *out, const struct change *change)
+{
+	fprintf(out, "%" PRIu64 ",%" PRIu64 ",%s,", round_figure(change->before),
+		round_figure(change->after), verdict_names[change->verdict]);
+}
+
+void print_diff_csv(FILE *out, const struct diff *diff, struct diff_layout layout)
+{
+	fputs("name,module,self_before,self_after,self_verdict,total_before,total_after,"
+	      "total_verdict,unit\r\n",
+	      out);
+	for (size_t i = 0; i < min_u64(diff->functions.count, layout.top ?: SIZE_MAX); i++) {
+		const struct function_change *function = &diff->functions.items[i];
+
+		write_text(out, function->name);
+		write_text(out, function->module);
+		write_change(out, &function->self);
+		write_change(out, &function->total);
+		fputs(diff->is_timed ? "ns\r\n" : "samples\r\n", out);
+	}
+}

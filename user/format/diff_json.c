@@ -1,0 +1,98 @@
+/* A comparison for scripts. docs/diff.md lists the keys. */
+#include <math.h>
+
+#include "base/json.h"
+#include "format/diff_formats.h"
+
+#define DIFF_VERSION 1
+
+static void number_if_known(struct json *json, const char *key, u64 number, bool is_known)
+{
+	json_string(json, key);
+	if (is_known)
+		json_uint(json, number);
+	else
+		json_null(json);
+}
+
+static void double_member(struct json *json, const char *key, double value)
+{
+	json_string(json, key);
+	json_double(json, value);
+}
+
+static void write_input(struct json *json, const char *key, const struct diff_input *input)
+{
+	const struct run *run = &input->results->run;
+	struct weight total = input->results->cpu.total;
+
+	json_string(json, key);
+	json_begin_object(json);
+	json_string_member(json, "name", input->name);
+	json_string_member(json, "start_time",
+			   run->start_time ? format_utc(run->start_time).text : NULL);
+	number_if_known(json, "duration_ns", run_duration(run), run_duration(run));
+	number_if_known(json, "frequency_hz", run->frequency_hz, run->frequency_hz);
+	json_uint_member(json, "samples", total.count);
+	number_if_known(json, "cpu_ns", total.amount, profile_has_times(&input->results->cpu));
+	json_uint_member(json, "lost_events", results_lost(input->results));
+	json_uint_member(json, "damaged_batches", run->damaged_batches);
+	json_bool_member(json, "truncated", run->truncated);
+	json_end_object(json);
+}
+
+static void write_change(struct json *json, const struct diff *diff, const char *key,
+			 const struct change *change)
+{
+	json_string(json, key);
+	json_begin_object(json);
+	json_uint_member(json, "before", round_figure(change->before));
+	json_uint_member(json, "after", round_figure(change->after));
+	double_member(json, "growth", growth_of(change) / diff->total.before);
+	json_string_member(json, "verdict", verdict_names[change->verdict]);
+	json_end_object(json);
+}
+
+static void write_function(struct json *json, const struct diff *diff,
+			   const struct function_change *function)
+{
+	json_begin_object(json);
+	json_string_member(json, "name", function->name);
+	json_string_member(json, "module", *function->module ? function->module : NULL);
+	write_change(json, diff, "self", &function->self);
+	write_change(json, diff, "total", &function->total);
+	json_bool_member(json, "failed", diff_exceeds_threshold(diff, &function->self));
+	json_end_object(json);
+}
+
+void print_diff_json(FILE *out, const struct diff *diff, struct diff_layout layout)
+{
+	struct json json;
+
+	json_init(&json, out, true);
+	json_begin_object(&json);
+	json_uint_member(&json, "version", DIFF_VERSION);
+	write_input(&json, "before", &diff->inputs[BEFORE]);
+	write_input(&json, "after", &diff->inputs[AFTER]);
+	json_string_member(&json, "normalize", normalization_names[diff->options.normalization]);
+	double_member(&json, "scale", diff->scale);
+	json_string_member(&json, "unit", diff->is_timed ? "ns" : "samples");
+	double_member(&json, "fail_above",
+		      diff->options.has_threshold ? diff->options.threshold : NAN);
+	json_bool_member(&json, "failed", diff_fails(diff));
+
+	json_string(&json, "notes");
+	json_begin_array(&json);
+	vec_for_each(warning, &diff->warnings)
+		json_string(&json, *warning);
+	json_end_array(&json);
+
+	write_change(&json, diff, "total", &diff->total);
+	json_string(&json, "functions");
+	json_begin_array(&json);
+	for (size_t i = 0; i < min_u64(diff->functions.count, layout.top ?: SIZE_MAX); i++)
+		write_function(&json, diff, &diff->functions.items[i]);
+	json_end_array(&json);
+	json_end_object(&json);
+	json_deinit(&json);
+}

@@ -1,0 +1,58 @@
+#include <math.h>
+
+#include "format/diff_formats.h"
+
+struct label format_figure(const struct diff *diff, double figure)
+{
+	return (diff->is_timed ? format_duration : format_count)(round_figure(figure));
+}
+
+struct label format_growth(const struct diff *diff, const struct change *change)
+{
+	double growth = growth_of(change);
+	struct label label = {"0"};
+
+	if (round_figure(fabs(growth)))
+		snprintf(label.text, sizeof(label.text), "%c%.40s", growth > 0 ? '+' : '-',
+			 format_figure(diff, fabs(growth)).text);
+	return label;
+}
+
+struct label format_growth_share(const struct change *change, double whole)
+{
+	struct label label = {"0.0%"};
+
+	if (!whole && change->after)
+		return (struct label){"new"};
+	if (fabs(growth_of(change)) > whole * 1e-9)
+		snprintf(label.text, sizeof(label.text), "%+.1f%%",
+			 100 * growth_of(change) / whole);
+	return label;
+}
+
+char *describe_total_change(const struct diff *diff)
+{
+	const struct change *total = &diff->total;
+	const char *what = diff->is_timed ? "CPU time" : "Samples";
+
+	if (diff->options.normalization == NORMALIZE_SHARE)
+		return xasprintf("%s: %s on both sides, as shares are compared", what,
+				 format_figure(diff, total->before).text);
+	return xasprintf("%s: %s -> %s (%s), %s", what, format_figure(diff, total->before).text,
+			 format_figure(diff, total->after).text,
+			 format_growth_share(total, total->before).text,
+			 total->verdict == VERDICT_WORSE    ? "worse"
+			 : total->verdict == VERDICT_BETTER ? "better"
+							    : "within sampling noise");
+}
+
+char *describe_normalization(const struct diff *diff)
+{
+	enum normalization normalization = diff->options.normalization;
+
+	if (normalization == NORMALIZE_NONE)
+		return xstrdup("Figures are as recorded (--normalize none)");
+	return xasprintf("Later figures are scaled by %.3g, to the earlier %s (--normalize %s)",
+			 diff->scale, normalization == NORMALIZE_TIME ? "duration" : "total",
+			 normalization_names[normalization]);
+}
