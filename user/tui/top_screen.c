@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "tui/terminal.h"
 
+#define NOTABLE_INTERVAL (2 * NS_PER_SECOND)
 #define GAP 2
 #define MIN_NAME_WIDTH 8
 #define WIDTH_FOR_TIMES 70 /* on a narrower screen, times are only shares */
@@ -56,7 +57,13 @@ static void draw_title(struct screen *screen)
 
 	if (view->is_paused)
 		column = put_word(screen, column + GAP, STYLE_SELECTED, " PAUSED ");
-	put_word(screen, column, STYLE_PLAIN, title);
+	column = put_word(screen, column, STYLE_PLAIN, title);
+	if (!view->is_paused && view->interval >= NOTABLE_INTERVAL) {
+		auto_free char *pace = xasprintf("updated every %.0f s, as the profile is large",
+						 (double)view->interval / 1e9);
+
+		put_word(screen, column + GAP, STYLE_FAINT, pace);
+	}
 	screen->row++;
 }
 

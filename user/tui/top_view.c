@@ -70,9 +70,10 @@ static void update(struct top_view *view)
 	summary_init(&view->summary, &view->results, &everything);
 	add_tabs(view);
 	fill_pane(view);
-	view->next_update = began + max_u64(view->duration < UPDATE_INTERVAL ? FIRST_UPDATE_INTERVAL
-									     : UPDATE_INTERVAL,
-					    (monotonic_now() - began) * REST_PER_WORK);
+	view->interval =
+		max_u64(view->duration < UPDATE_INTERVAL ? FIRST_UPDATE_INTERVAL : UPDATE_INTERVAL,
+			(monotonic_now() - began) * REST_PER_WORK);
+	view->next_update = began + view->interval;
 }
 
 static void pane_deinit(struct pane *pane)

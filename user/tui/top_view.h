@@ -26,6 +26,7 @@ struct top_view {
 	struct results results;
 	struct summary summary;
 	u64 duration;
+	u64 interval;
 	u64 next_update; /* monotonic */
 
 	struct pane tabs[MAX_TABS];
