@@ -92,6 +92,26 @@ def test_counts_recursion_and_hostile_names(host):
     assert query("SELECT DISTINCT time_ns, cpu, pid FROM samples") == [(None, None, None)]
 
 
+def test_labels_and_a_sample_without_a_stack(host):
+    def field(number, *content):
+        """A short field of a protobuf message; each small integer in it is a byte."""
+        body = b"".join(bytes([part]) if isinstance(part, int) else part for part in content)
+        return bytes([number << 3 | 2, len(body)]) + body
+
+    strings = [b"", b"cpu", b"nanoseconds", b"route", b"/it's"]
+    (host.directory / "in.pprof").write_bytes(
+        field(1, 0x08, 1, 0x10, 2)
+        + field(2, 0x10, 70, field(3, 0x08, 3, 0x10, 4))
+        + field(2, 0x10, 30)
+        + b"".join(field(6, string) for string in strings)
+    )
+    result = host.profbpf("report", "in.pprof", "-o", "out.sqlite")
+    assert result.returncode == 0, result.stderr
+    query = open_database(host.directory / "out.sqlite")
+    assert query(EXAMPLES["Time by the label route"]) == [("/it's", 70), (None, 30)]
+    assert query(EXAMPLES["The hottest functions"]) == [("[unknown]", None, 100, 100)]
+
+
 def test_only_the_named_file_is_touched(host):
     (host.directory / "precious").write_text("kept")
     host.shell("mkdir scratch; for end in -journal -wal; do ln -s precious out.sqlite$end; done")
