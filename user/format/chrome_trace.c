@@ -1,6 +1,148 @@
+/* A Chrome trace, written as events come. All kinds of event share one clock: the run's. */
+#include "base/units.h"
 #include "format/export.h"
+#include "format/trace_samples.h"
+
+struct chrome_trace {
+	struct sink sink;
+	struct export_request request;
+	struct trace_writer writer;
+	struct trace_tracks tracks;
+	struct trace_samples samples;
+	struct map written_notes; /* a recording repeats them in each segment */
+	bool is_published;
+	u64 unflushed;
+};
+
+static u64 time_in_trace(const struct chrome_trace *trace, u64 time)
+{
+	return time - min_u64(time, trace->request.results->run.start_time);
+}
+
+/* A mark across all tracks. */
+static void write_mark(struct chrome_trace *trace, u64 time, const char *name, const char *text)
+{
+	trace_begin_event(&trace->writer, "i", (struct trace_place){0}, time, name);
+	json_string_member(&trace->writer.json, "cat", "profbpf");
+	json_string_member(&trace->writer.json, "s", "g");
+	trace_begin_arguments(&trace->writer);
+	json_string_member(&trace->writer.json, "text", text);
+	trace_end_event(&trace->writer);
+}
+
+static void write_loss(struct chrome_trace *trace, u64 time, const struct event *loss)
+{
+	auto_free char *text = xasprintf("%s %s", format_count(loss->value).text,
+					 loss_cause_name(loss_cause_of(loss))->meaning);
+
+	write_mark(trace, time, "Lost", text);
+}
+
+static void write_note(struct chrome_trace *trace, u64 time, u32 text)
+{
+	if (map_get(&trace->written_notes, text))
+		return;
+	map_put(&trace->written_notes, text, true);
+	write_mark(trace, time, "Note", catalog_string(&trace->request.results->catalog, text));
+}
+
+static bool flush_if_due(struct chrome_trace *trace, u64 more_events, struct error *error)
+{
+	size_t limit = trace->request.options->flush_events;
+
+	trace->unflushed += more_events;
+	if ((!limit || trace->unflushed < limit) && !trace_is_full(&trace->writer))
+		return true;
+	trace->unflushed = 0;
+	return trace_flush(&trace->writer, error);
+}
+
+static bool take(struct sink *sink, const struct event *event, struct error *error)
+{
+	struct chrome_trace *trace = container_of(sink, struct chrome_trace, sink);
+	u64 time = time_in_trace(trace, event->time), before = trace->writer.events;
+
+	trace_samples_sweep(&trace->samples, time);
+	if (event->kind == EVENT_CPU_SAMPLE)
+		trace_samples_add(&trace->samples,
+				  trace_track_of(&trace->tracks, &trace->writer,
+						 trace->request.results, event),
+				  time, event);
+	else if (event->kind == EVENT_LOSS)
+		write_loss(trace, time, event);
+	else if (event->kind == EVENT_NOTE)
+		write_note(trace, time, event->text);
+	/* A sample that only lengthens slices counts too, or a steady loop would never show. */
+	return flush_if_due(trace, max_u64(trace->writer.events - before, 1), error);
+}
+
+static bool tick(struct sink *sink, u64 time, struct error *error)
+{
+	struct chrome_trace *trace = container_of(sink, struct chrome_trace, sink);
+	u64 before = trace->writer.events;
+
+	if (!trace->is_published) {
+		trace->is_published = true;
+		if (!output_file_publish(trace->request.file, error))
+			return false;
+	}
+	trace_samples_sweep(&trace->samples, time_in_trace(trace, time));
+	return flush_if_due(trace, trace->writer.events - before, error);
+}
+
+static void describe_run(struct json *json, const struct results *results)
+{
+	const struct run *run = &results->run;
+
+	json_string_member(json, "version", "profbpf " PROFBPF_VERSION);
+	if (run->target)
+		json_string_member(json, "target", catalog_string(&results->catalog, run->target));
+	if (run->start_time)
+		json_string_member(json, "start_time", format_utc(run->start_time).text);
+	if (run->start_monotonic)
+		json_uint_member(json, "start_monotonic_ns", run->start_monotonic);
+	if (run->frequency_hz)
+		json_uint_member(json, "frequency_hz", run->frequency_hz);
+	json_uint_member(json, "samples", results->cpu.total.count);
+	json_uint_member(json, "lost_events", results_lost(results));
+	json_uint_member(json, "damaged_batches", run->damaged_batches);
+	json_bool_member(json, "truncated", run->truncated);
+}
+
+static bool finish(struct sink *sink, struct error *error)
+{
+	struct chrome_trace *trace = container_of(sink, struct chrome_trace, sink);
+	const struct results *results = trace->request.results;
+
+	trace_samples_finish(&trace->samples);
+	if (results->run.truncated)
+		write_mark(trace, time_in_trace(trace, results->run.end_time), "Lost",
+			   "all that came later, as the recording was cut short");
+	trace_begin_description(&trace->writer);
+	describe_run(&trace->writer.json, results);
+	return trace_finish(&trace->writer, error);
+}
+
+static void destroy(struct sink *sink)
+{
+	struct chrome_trace *trace = container_of(sink, struct chrome_trace, sink);
+
+	trace_writer_deinit(&trace->writer);
+	trace_tracks_deinit(&trace->tracks);
+	trace_samples_deinit(&trace->samples);
+	map_deinit(&trace->written_notes);
+	free(trace);
+}
 
 struct sink *create_chrome_trace(const struct export_request *request)
 {
-	return NULL;
+	struct chrome_trace *trace = NEW(struct chrome_trace);
+
+	*trace = (struct chrome_trace){
+		.sink = {take, tick, finish, destroy},
+		.request = *request,
+		.samples = {&trace->writer, &request->results->catalog, &request->results->run},
+	};
+	trace_writer_init(&trace->writer, request->file);
+	return &trace->sink;
 }

@@ -1,0 +1,67 @@
+#include "format/trace_tracks.h"
+
+#define FIRST_SPARE_ID 10000000 /* above any that Linux gives out */
+
+/* Viewers take 0 for the idle task. */
+static u32 claim_id(struct trace_tracks *tracks, u32 id)
+{
+	while (!id || id > INT32_MAX || map_get(&tracks->used_ids, id))
+		id = FIRST_SPARE_ID + tracks->spare_ids++;
+	map_put(&tracks->used_ids, id, true);
+	return id;
+}
+
+static void name_task(struct trace_writer *writer, const struct catalog *catalog,
+		      struct trace_task *task, bool is_process, u32 own_id, u32 name)
+{
+	if (task->is_named && (task->name == name || !name))
+		return;
+	task->is_named = true;
+	task->name = name;
+
+	const char *text = name ? catalog_string(catalog, name) : "[unknown]";
+	bool has_other_id = own_id && own_id != task->place.tid;
+	auto_free char *shown = has_other_id ? xasprintf("%s (%u)", text, own_id) : xstrdup(text);
+
+	trace_begin_event(writer, "M", task->place, 0, is_process ? "process_name" : "thread_name");
+	trace_begin_arguments(writer);
+	json_string_member(&writer->json, "name", shown);
+	trace_end_event(writer);
+}
+
+struct track trace_track_of(struct trace_tracks *tracks, struct trace_writer *writer,
+			    struct results *results, const struct event *event)
+{
+	u32 index = tasks_thread_of(&results->tasks, event);
+	const struct task_process *process = tasks_process_of(&results->tasks, index);
+	const u64 key[] = {process->pid, process->start_time, event->tid};
+	struct track track = {interner_add(&tracks->process_keys, key, 2 * sizeof(*key)),
+			      interner_add(&tracks->thread_keys, key, sizeof(key))};
+
+	if (track.process == tracks->processes.count) {
+		u32 pid = claim_id(tracks, event->pid);
+
+		vec_push(&tracks->processes, {{pid, pid}});
+	}
+	if (track.thread == tracks->threads.count) {
+		u32 pid = tracks->processes.items[track.process].place.pid;
+
+		vec_push(&tracks->threads,
+			 {{pid, event->tid == event->pid ? pid : claim_id(tracks, event->tid)}});
+	}
+	name_task(writer, &results->catalog, &tracks->processes.items[track.process], true,
+		  event->pid, process->name);
+	name_task(writer, &results->catalog, &tracks->threads.items[track.thread], false,
+		  event->tid, results->tasks.threads.items[index].name);
+	track.place = tracks->threads.items[track.thread].place;
+	return track;
+}
+
+void trace_tracks_deinit(struct trace_tracks *tracks)
+{
+	interner_deinit(&tracks->process_keys);
+	interner_deinit(&tracks->thread_keys);
+	vec_deinit(&tracks->processes);
+	vec_deinit(&tracks->threads);
+	map_deinit(&tracks->used_ids);
+}
