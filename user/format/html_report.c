@@ -1,6 +1,108 @@
+/* The HTML report: one file that holds the page, its data and its scripts. */
 #include "format/export.h"
+#include "format/page_data.h"
+
+/* Defines `symbol` as the text of these files, one after the other. */
+#define EMBED(symbol, files)                            \
+	__asm__(".pushsection .rodata\n" #symbol ":\n"  \
+		".irp file," files "\n"                 \
+		".incbin \"user/format/page/\\file\"\n" \
+		".endr\n"                               \
+		".byte 0\n"                             \
+		".popsection");                         \
+	extern const char symbol[] __attribute__((visibility("hidden"))) /* NOLINT: a name */
+
+EMBED(page_head, "head.html");
+EMBED(page_style, "page.css");
+EMBED(page_body, "body.html");
+/* They share one scope. Only main.js runs anything when it is loaded. */
+EMBED(page_script, "text.js,data.js,selection.js,tree.js,flame.js,timeline.js,sections.js,"
+		   "table.js,run.js,state.js,main.js");
+
+struct html_report {
+	struct sink sink;
+	struct export_request request;
+	struct timeline timelines[PAGE_PROFILE_LIMIT];
+	u64 latest; /* sample's time, from the start of the run */
+};
+
+static bool take(struct sink *sink, const struct event *event, struct error *error)
+{
+	struct html_report *report = container_of(sink, struct html_report, sink);
+	struct results *results = report->request.results;
+	u64 time = event->time - min_u64(event->time, results->run.start_time);
+
+	if (event->kind != EVENT_CPU_SAMPLE)
+		return true;
+	timeline_add(&report->timelines[PAGE_PROFILE_CPU], time,
+		     (struct profile_entry){tasks_thread_of(&results->tasks, event),
+					    event->labels,
+					    event->stack,
+					    {sample_count(event), event->value}});
+	report->latest = max_u64(report->latest, time);
+	return true;
+}
+
+static u64 timeline_span(const struct html_report *report)
+{
+	const struct run *run = &report->request.results->run;
+
+	if (run->lacks_timeline || !report->latest)
+		return 0;
+	return max_u64(add_saturating(report->latest, 1),
+		       run->end_time - min_u64(run->end_time, run->start_time));
+}
+
+/* Only "<" can end a script element early, and in JSON it occurs only within strings. */
+static ssize_t write_without_tags(void *out, const char *json, size_t size)
+{
+	const char *end = json + size;
+
+	for (const char *tag; (tag = memchr(json, '<', end - json)); json = tag + 1) {
+		fwrite(json, 1, tag - json, out);
+		fputs("\\u003c", out);
+	}
+	fwrite(json, 1, end - json, out);
+	return (ssize_t)size;
+}
+
+static void write_data(FILE *out, struct html_report *report)
+{
+	auto_fclose FILE *escaped = must_exist(
+		fopencookie(out, "w", (cookie_io_functions_t){.write = write_without_tags}));
+	u64 span = timeline_span(report);
+
+	for (enum page_profile profile = 0; profile < PAGE_PROFILE_LIMIT; profile++)
+		timeline_reach(&report->timelines[profile], span);
+	write_page_data(escaped, report->request.results, report->timelines, span);
+}
+
+static bool finish(struct sink *sink, struct error *error)
+{
+	struct html_report *report = container_of(sink, struct html_report, sink);
+	FILE *out = output_file_stream(report->request.file);
+
+	fprintf(out, "%s<style>\n%s</style>\n%s", page_head, page_style, page_body);
+	fputs("<script id=\"data\" type=\"application/json\">", out);
+	write_data(out, report);
+	fprintf(out, "</script>\n<script>\n\"use strict\";\n%s</script>\n</html>\n", page_script);
+	return output_file_finish(report->request.file, error);
+}
+
+static void destroy(struct sink *sink)
+{
+	struct html_report *report = container_of(sink, struct html_report, sink);
+
+	for (enum page_profile profile = 0; profile < PAGE_PROFILE_LIMIT; profile++)
+		timeline_deinit(&report->timelines[profile]);
+	free(report);
+}
 
 struct sink *create_html_report(const struct export_request *request)
 {
-	return NULL;
+	struct html_report *report = NEW(struct html_report);
+
+	report->sink = (struct sink){.take = take, .finish = finish, .destroy = destroy};
+	report->request = *request;
+	return &report->sink;
 }
