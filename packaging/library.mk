@@ -1,2 +1,47 @@
-.PHONY: library
-library:
+# The public reader, laid out under $(BUILD) as it would be under a prefix: include/ and lib/.
+
+READER := libprofbpf-reader
+READER_SONAME := $(READER).so.1
+READER_LIBS := -lzstd -lz -lxxhash -pthread
+READER_SOURCES := $(filter-out user/recording/writer.c,$(wildcard user/recording/*.c)) \
+	$(patsubst %,user/model/%.c,catalog event run) \
+	$(patsubst %,user/base/%.c,alloc error interner io map text vec)
+PREFIX ?= /usr/local
+
+.PHONY: library install-library
+
+program: library
+
+library: $(BUILD)/include/profbpf/reader.h $(BUILD)/lib/pkgconfig/profbpf-reader.pc \
+	$(BUILD)/lib/$(READER).so $(BUILD)/lib/$(READER).a
+	@:
+
+install-library:
+	@$(AS_OWNER) $(MAKE) library
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/profbpf $(BUILD)/include/profbpf/reader.h
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib/pkgconfig $(BUILD)/lib/pkgconfig/profbpf-reader.pc
+	install -m 644 -t $(DESTDIR)$(PREFIX)/lib $(BUILD)/lib/$(READER_SONAME) $(BUILD)/lib/$(READER).a
+	ln -sf $(READER_SONAME) $(DESTDIR)$(PREFIX)/lib/$(READER).so
+
+$(eval $(call compile_into,reader,$$(CC) $$(CPPFLAGS) $$(HARDENING) $$(CFLAGS) -fPIC -fvisibility=hidden))
+
+# One object with the inner names made local, so that they cannot clash in a static link either.
+$(BUILD)/reader/reader.o: $(call objects_in,reader,$(READER_SOURCES))
+	$(call step,LINK) $(LD) -r $^ -o $@ && objcopy --localize-hidden $@
+
+$(BUILD)/lib/$(READER).a: $(BUILD)/reader/reader.o
+	$(call step,AR) rm -f $@ && $(AR) rcs $@ $<
+
+$(BUILD)/lib/$(READER_SONAME): $(BUILD)/reader/reader.o
+	$(call step,LINK) $(CC) $(CFLAGS) -shared -Wl,-soname,$(READER_SONAME),-z,defs,-z,relro,-z,now \
+		$(LDFLAGS) $< $(READER_LIBS) -o $@
+
+$(BUILD)/lib/$(READER).so: $(BUILD)/lib/$(READER_SONAME)
+	@ln -sf $(<F) $@
+
+$(BUILD)/include/%.h: include/%.h
+	$(call step,COPY) cp $< $@
+
+$(BUILD)/lib/pkgconfig/%.pc: packaging/%.pc.in user/base/common.h
+	$(call step,GEN) sed -e 's/@LIBS@/$(READER_LIBS)/' \
+		-e "s/@VERSION@/$$(sed -n 's/^#define PROFBPF_VERSION "\(.*\)"/\1/p' user/base/common.h)/" $< >$@

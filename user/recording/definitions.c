@@ -222,8 +222,7 @@ bool read_definitions(struct definition_reader *reader, enum section_kind kind, 
 	struct frame coded_frame = {0};
 	u32 stack_frame = 0;
 
-	if (first <= reader->last_ids[kind] || first > MAX_SEGMENT_IDS ||
-	    catalog_is_full(reader->catalog))
+	if (first <= reader->last_ids[kind] || first > MAX_SEGMENT_IDS)
 		return false;
 	reader->last_ids[kind] = first - 1;
 	while (in.size && reader->last_ids[kind] < MAX_SEGMENT_IDS) {

@@ -215,6 +215,10 @@ static void open_next_batch(struct reader *reader)
 	const struct batch_job *job = &reader->jobs.items[reader->next_turn++];
 	struct decoded_batch *batch = &reader->spare;
 
+	if (catalog_is_full(reader->catalog)) {
+		reader->next_turn = reader->turns.count;
+		return;
+	}
 	batch_decoder_next(reader->decoder, batch);
 	if (batch->is_damaged ||
 	    !read_all_definitions(&reader->sources.items[turn->source], job->entry->segment, batch))

@@ -32,7 +32,8 @@ struct run reader_file_run(const struct reader *reader, size_t source);
  * tasks or give notes still come first.
  */
 void reader_seek(struct reader *reader, u64 from, u64 to);
-/* NULL at the end. The event is valid until the next call. */
+/* NULL at the end, which comes early if the catalog is full. The event is valid until the next
+ * call. */
 const struct event *reader_next(struct reader *reader);
 
 struct reader_progress {

@@ -1,0 +1,98 @@
+/*
+ * Reads profbpf's recordings (.pbpf) as one stream of events in order of time.
+ * Build with: pkg-config --cflags --libs profbpf-reader
+ *
+ * The library owns every structure that it hands out. Later versions add members only at the end,
+ * and may add kinds of event, so skip those that you do not know. Strings are valid UTF-8, are
+ * never NULL ("" is unknown), and last until the reader is closed. A reader serves one thread at a
+ * time. Times are Unix times in nanoseconds. The library aborts if memory runs out.
+ */
+#ifndef PROFBPF_READER_H
+#define PROFBPF_READER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+struct profbpf_reader;
+
+struct profbpf_run {
+	uint64_t start_time;
+	uint64_t duration_ns;  /* without the gaps between files; 0 if unknown */
+	uint32_t frequency_hz; /* 0 if unknown, or if the files differ */
+	bool truncated;	       /* a file was cut short */
+	const char *target, *host, *boot_id;
+};
+
+enum profbpf_event_kind {
+	/* `count` samples in `stack`, with `labels`, that took `value` ns (0 if unknown). */
+	PROFBPF_EVENT_CPU_SAMPLE = 1,
+	PROFBPF_EVENT_PROCESS = 2, /* from here on, `pid` is named `text` */
+	PROFBPF_EVENT_THREAD = 3,  /* from here on, `tid` is named `text` */
+	PROFBPF_EVENT_EXIT = 4,	   /* the process `pid` has ended */
+	/* `value` events were lost, by the cause `text`, such as "ring_full" or "damaged_batch". */
+	PROFBPF_EVENT_LOSS = 5,
+	PROFBPF_EVENT_NOTE = 6, /* `text` is a remark on the results */
+};
+
+struct profbpf_event {
+	uint64_t time;
+	uint64_t value;
+	uint64_t count;
+	uint32_t kind; /* an enum profbpf_event_kind */
+	uint32_t file; /* the index of its path; each file has its own PIDs */
+	uint32_t cpu, pid, tid;
+	uint32_t stack, labels; /* equal for equal ones; 0 for none */
+	bool stack_is_complete;
+	const char *text;
+};
+
+struct profbpf_frame {
+	const char *function, *module, *build_id, *file;
+	uint64_t address; /* as the module's file has it; 0 if unknown */
+	uint32_t line;	  /* 0 if unknown */
+	uint32_t caller;  /* the stack of the frames outside this one */
+	bool is_kernel, is_inlined;
+};
+
+struct profbpf_label {
+	const char *key, *value;
+};
+
+/* NULL on failure, with a sentence in `error`, which may itself be NULL. */
+struct profbpf_reader *profbpf_reader_open(const char *const *paths, size_t path_count, char *error,
+					   size_t error_size);
+/* Accepts NULL. */
+void profbpf_reader_close(struct profbpf_reader *reader);
+
+const struct profbpf_run *profbpf_reader_run(const struct profbpf_reader *reader);
+
+/* Valid until the next call. NULL at the end, or on failure. Damage is no failure, but a loss. */
+const struct profbpf_event *profbpf_reader_next(struct profbpf_reader *reader);
+/* Why the events ended early, or NULL if they did not. */
+const char *profbpf_reader_error(const struct profbpf_reader *reader);
+
+/* Starts over, from `from` to before `to`. Earlier names and notes still come first. */
+void profbpf_reader_seek(struct profbpf_reader *reader, uint64_t from, uint64_t to);
+/* From 0 to 1. */
+double profbpf_reader_progress(const struct profbpf_reader *reader);
+
+/* A stack's innermost frame, or NULL if it has none. Valid until the next call of this function. */
+const struct profbpf_frame *profbpf_reader_frame(struct profbpf_reader *reader, uint32_t stack);
+/* One label of a set, or NULL past the last. Valid until the next call of this function. */
+const struct profbpf_label *profbpf_reader_label(struct profbpf_reader *reader, uint32_t labels,
+						 size_t index);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
