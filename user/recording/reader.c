@@ -5,6 +5,7 @@
 
 /* Beyond one batch a file. With more overlap than this, order gives way to bounded memory. */
 #define SPARE_OPEN_BATCHES 16
+#define PREFETCH_DISTANCE (4 * sizeof(struct event))
 #define MAX_OPEN_FILES 64 /* later ones are opened again for each batch */
 
 struct source {
@@ -20,6 +21,7 @@ struct turn {
 };
 
 struct open_batch {
+	u64 time; /* of its next event */
 	const struct event *next, *end;
 	struct event *events;
 	u32 capacity;
@@ -36,7 +38,7 @@ struct reader {
 	struct batch_decoder *decoder; /* NULL until the first event is asked for */
 	VEC(struct open_batch) open;   /* a heap, by each one's next event */
 	struct decoded_batch spare;
-	u64 horizon; /* the first of the heap can go on until here without a look at the others */
+	u64 next_turn_time;
 	struct reader_progress progress;
 };
 
@@ -58,7 +60,7 @@ void reader_seek(struct reader *reader, u64 from, u64 to)
 	vec_for_each(source, &reader->sources)
 		definition_reader_deinit(&source->definitions);
 	reader->open.count = reader->turns.count = reader->jobs.count = reader->next_turn = 0;
-	reader->horizon = 0;
+	reader->next_turn_time = 0;
 	reader->progress = (struct reader_progress){0};
 	reader->from = from;
 	reader->to = to;
@@ -175,8 +177,10 @@ static void translate_events(const struct reader *reader, u32 source, struct dec
 			continue;
 		event->source = source;
 		event->stack = defined_id(definitions, SECTION_STACKS, event->stack);
-		event->labels = defined_id(definitions, SECTION_LABEL_SETS, event->labels);
-		event->text = defined_id(definitions, SECTION_STRINGS, event->text);
+		if (event->labels | event->text) {
+			event->labels = defined_id(definitions, SECTION_LABEL_SETS, event->labels);
+			event->text = defined_id(definitions, SECTION_STRINGS, event->text);
+		}
 		if (kept != event)
 			*kept = *event;
 		kept++;
@@ -198,7 +202,7 @@ static void replace_with_loss(const struct reader *reader, const struct batch_en
 
 static bool comes_first(const struct open_batch *a, const struct open_batch *b)
 {
-	return a->next->time != b->next->time ? a->next->time < b->next->time : a->turn < b->turn;
+	return (a->time < b->time) | ((a->time == b->time) & (a->turn < b->turn));
 }
 
 static void exchange(struct open_batch *a, struct open_batch *b)
@@ -231,8 +235,9 @@ static void open_next_batch(struct reader *reader)
 		definition_reader_deinit(&reader->sources.items[turn->source].definitions);
 	if (!batch->events.count)
 		return;
-	vec_push(&reader->open, {batch->events.items, batch->events.items + batch->events.count,
-				 batch->events.items, batch->events.capacity, reader->next_turn});
+	vec_push(&reader->open, {batch->events.items->time, batch->events.items,
+				 batch->events.items + batch->events.count, batch->events.items,
+				 batch->events.capacity, reader->next_turn});
 	batch->events.items = NULL;
 	batch->events.count = batch->events.capacity = 0;
 
@@ -243,57 +248,59 @@ static void open_next_batch(struct reader *reader)
 		exchange(&heap[at], &heap[(at - 1) / 2]);
 }
 
+static void close_first(struct reader *reader)
+{
+	struct open_batch *heap = reader->open.items;
+
+	vec_deinit(&reader->spare.events);
+	reader->spare.events.items = heap->events;
+	reader->spare.events.capacity = heap->capacity;
+	*heap = heap[--reader->open.count];
+}
+
 /* After the first of the heap has moved on, or run out. */
 static void restore_heap(struct reader *reader)
 {
 	struct open_batch *heap = reader->open.items;
 
-	if (reader->open.count && heap->next == heap->end) {
-		vec_deinit(&reader->spare.events);
-		reader->spare.events.items = heap->events;
-		reader->spare.events.capacity = heap->capacity;
-		*heap = heap[--reader->open.count];
-	}
+	if (heap->next == heap->end)
+		close_first(reader);
+	else
+		heap->time = heap->next->time;
 	for (size_t at = 0, child; (child = 2 * at + 1) < reader->open.count; at = child) {
-		child += child + 1 < reader->open.count &&
-			 comes_first(&heap[child + 1], &heap[child]);
+		if (child + 1 < reader->open.count)
+			child += comes_first(&heap[child + 1], &heap[child]);
 		if (!comes_first(&heap[child], &heap[at]))
 			break;
 		exchange(&heap[at], &heap[child]);
 	}
 }
 
-static u64 next_turn_time(const struct reader *reader)
-{
-	return reader->next_turn < reader->turns.count
-		       ? reader->turns.items[reader->next_turn].earliest
-		       : UINT64_MAX;
-}
-
-static const struct event *next_across_batches(struct reader *reader)
+/* Opens each batch that could hold the next event. */
+__attribute__((noinline)) static void open_due_batches(struct reader *reader)
 {
 	if (!reader->decoder)
 		start_decoding(reader);
-	restore_heap(reader);
-	while (reader->next_turn < reader->turns.count &&
-	       reader->open.count < reader->sources.count + SPARE_OPEN_BATCHES &&
-	       (!reader->open.count || next_turn_time(reader) < reader->open.items->next->time))
+	while (reader->next_turn < reader->turns.count) {
+		reader->next_turn_time = reader->turns.items[reader->next_turn].earliest;
+		if (reader->open.count >= reader->sources.count + SPARE_OPEN_BATCHES ||
+		    (reader->open.count && reader->next_turn_time >= reader->open.items->time))
+			return;
 		open_next_batch(reader);
-	if (!reader->open.count)
-		return NULL;
-	reader->horizon = next_turn_time(reader);
-	for (size_t child = 1; child <= 2 && child < reader->open.count; child++)
-		reader->horizon = min_u64(reader->horizon, reader->open.items[child].next->time);
-	return reader->open.items->next++;
+	}
+	reader->next_turn_time = UINT64_MAX;
 }
 
 const struct event *reader_next(struct reader *reader)
 {
-	struct open_batch *first = reader->open.items;
-
-	if (reader->open.count && first->next != first->end && first->next->time < reader->horizon)
-		return first->next++;
-	return next_across_batches(reader);
+	if (reader->open.count)
+		restore_heap(reader);
+	if (!reader->open.count || reader->next_turn_time < reader->open.items->time)
+		open_due_batches(reader);
+	if (!reader->open.count)
+		return NULL;
+	__builtin_prefetch((const void *)((uintptr_t)reader->open.items->next + PREFETCH_DISTANCE));
+	return reader->open.items->next++;
 }
 
 struct reader_progress reader_progress(const struct reader *reader)

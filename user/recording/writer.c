@@ -8,7 +8,7 @@
 
 #define FLUSH_INTERVAL (750 * NS_PER_MS)      /* ticks come up to 100 ms apart */
 #define SEGMENT_DURATION (60 * NS_PER_SECOND) /* bounds what a damaged batch leaves unnamed */
-#define FULL_BATCH_EVENTS 16384
+#define FULL_BATCH_EVENTS 4096		      /* decoded, a few such batches fit a core's cache */
 #define FULL_BATCH_SIZE MIB
 #define COMPRESSION_LEVEL 3
 
