@@ -1,0 +1,46 @@
+"""Brief runs of the fuzzers of files, each from a corpus of valid ones."""
+
+import gzip
+
+import pytest
+
+from harness import BUILD
+from harness.machines import words
+from harness.recordings import BATCH_HEADER, VERSION_1, Recording, unpack
+from harness.reports import pprof, report, varint
+
+SECONDS = 12
+
+
+def recording_seeds(host):
+    data, unsealed = VERSION_1.read_bytes(), b""
+    for batch in Recording(VERSION_1).batches:
+        unpacked = unpack(data[batch.start + BATCH_HEADER.size : batch.end])
+        starts_segment = unpacked[0] == 0
+        unsealed += bytes([starts_segment]) + varint(batch.event_count)
+        unsealed += varint(len(unpacked)) + unpacked
+    return [data, unsealed]
+
+
+def folded_seeds(host):
+    text = "# a comment\r\nmain;café 🔥_[i];read_[k] 10\nmain\t0.25\n 1e3\n"
+    return [text.encode(), text.encode("utf-16"), gzip.compress(text.encode())]
+
+
+def pprof_seeds(host):
+    report(host, VERSION_1, "-o", "ours.pb.gz")
+    ours = (host.directory / "ours.pb.gz").read_bytes()
+    return [ours, gzip.decompress(ours), pprof([("a;b", [2], {"k": 5})], ["cpu/seconds"])]
+
+
+SEEDS = {"recording": recording_seeds, "folded": folded_seeds, "pprof": pprof_seeds}
+
+
+@pytest.mark.parametrize("name", SEEDS)
+def test_no_input_breaks_a_reader(host, name):
+    (host.directory / "corpus").mkdir()
+    for number, seed in enumerate(SEEDS[name](host)):
+        (host.directory / "corpus" / str(number)).write_bytes(seed)
+    limits = [f"-max_total_time={SECONDS}", "-timeout=30", "-max_len=4096"]
+    process = host.shell(words(BUILD / "fuzz" / f"fuzz_{name}", "corpus", *limits))
+    assert process.returncode == 0 and "\nDone " in process.stderr, process.stderr[-4000:]

@@ -1,0 +1,61 @@
+/* What the fuzzers of files share: bytes as a file, and the whole path from there to the outputs.
+ */
+#pragma once
+
+#include <sys/mman.h>
+
+#include "base/io.h"
+#include "format/export.h"
+#include "format/summary_formats.h"
+#include "pipeline/replay.h"
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
+
+static inline int file_holding(const void *data, size_t size)
+{
+	int fd = memfd_create("input", 0);
+
+	if (fd < 0 || !write_all(fd, data, size))
+		abort();
+	return fd;
+}
+
+static inline void print_everything(struct results *results)
+{
+	const char *pattern = "*a*";
+	struct view_options options = {.group_by = "@comm,k",
+				       .functions = &(pattern_list){&pattern, 1}};
+	struct export_request request = {must_exist(output_file_create("/dev/null", NULL)), results,
+					 &options};
+	struct summary summary;
+
+	summary_init(&summary, results, &options);
+	print_summary_table(output_file_stream(request.file), &summary, 80);
+	print_summary_json(output_file_stream(request.file), &summary, 0);
+	print_summary_csv(output_file_stream(request.file), &summary, 0);
+	summary_deinit(&summary);
+	write_folded(&request, NULL);
+	write_pprof(&request, NULL);
+	output_file_destroy(request.file);
+}
+
+/* Reads the bytes as this kind, whatever they look like. */
+static inline void fuzz_import(enum input_kind kind, const u8 *data, size_t size)
+{
+	auto_close int fd = file_holding(data, size);
+	struct results results;
+	struct import import = {&results.catalog, .frequency_hz = size % 2 ? 99 : 0};
+	enum input_kind identified;
+	struct error error;
+
+	results_init(&results);
+	identify_input(fd, &identified, &error);
+	if (import_file(&import, fd, kind, &error)) {
+		results.run = import.run;
+		vec_for_each(event, &import.events)
+			results_take(&results, event);
+		print_everything(&results);
+	}
+	import_deinit(&import);
+	results_deinit(&results);
+}
