@@ -73,7 +73,8 @@ $(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/*.h include/abi/*.h vmlinux/*.h)
 	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -c $< -o $@.full && $(BPFTOOL) gen object $@ $@.full
 
 $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.o
-	$(call step,GEN) $(BPFTOOL) gen skeleton $< name $*_bpf >$@
+	$(call step,GEN) (echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name $*_bpf && \
+		echo '// NOLINTEND') >$@
 
 $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/format/%.proto
 	$(call step,GEN) protoc-c --proto_path=$(<D) --c_out=$(@D) $(<F)

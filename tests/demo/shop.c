@@ -62,7 +62,9 @@ APART static void handle_search(unsigned *seed)
 
 static void *write_access_log(void *unused)
 {
-	for (FILE *log = fopen("/dev/null", "w"); log; usleep(1000)) {
+	FILE *log = fopen("/dev/null", "w");
+
+	for (; log && !ferror(log); usleep(1000)) {
 		for (int line = 0; line < 200; line++) {
 			fprintf(log, "GET /search %.3f\n", result);
 			fflush(log);

@@ -41,7 +41,9 @@ func main() {
 	cpu, _ := os.Create("cpu.pprof")
 	heap, _ := os.Create("heap.pprof")
 	pprof.StartCPUProfile(cpu)
-	pprof.Do(context.Background(), pprof.Labels("route", "/a"), func(context.Context) { spin(400000) })
+	pprof.Do(context.Background(), pprof.Labels("route", "/a"), func(context.Context) {
+		spin(400000)
+	})
 	pprof.StopCPUProfile()
 	pprof.WriteHeapProfile(heap)
 }

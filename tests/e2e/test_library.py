@@ -23,7 +23,7 @@ int main(int, char **argv)
 			const profbpf_frame *leaf = profbpf_reader_frame(reader, event->stack);
 
 			std::printf("%u %s:%u %d\\n", event->file, leaf->module, leaf->line,
-				    event->stack_is_complete);
+				event->stack_is_complete);
 		}
 	return profbpf_reader_frame(reader, 1000000) || profbpf_reader_label(reader, 1000000, 0);
 }

@@ -1,4 +1,4 @@
-"""Go changes its tables and its stack switches between releases. These are the distribution's own."""
+"""Go changes its tables and its stack switches between releases. These are Debian's own."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The distribution's own servers, under load, on loopback. Each yields the PID that does the work."""
+"""The distribution's own servers, under load, on loopback. Each yields its worker's PID."""
 
 import contextlib
 import socket

@@ -1,5 +1,5 @@
 /* shapes SHAPE SECONDS [N]: spends its time in a stack of a given shape. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <alloca.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -13,6 +13,8 @@
 
 static double seconds;
 static long number;
+
+void leaf(void); /* global, for the assembly below */
 
 FRAME void leaf(void)
 {

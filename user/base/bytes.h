@@ -68,7 +68,7 @@ static inline u64 bytes_uint(struct bytes *in, size_t size)
 
 static inline i64 bytes_int(struct bytes *in, size_t size)
 {
-	unsigned unused = 64 - 8 * size;
+	unsigned unused = (64 - 8 * size) % 64;
 
 	return (i64)(bytes_uint(in, size) << unused) >> unused;
 }

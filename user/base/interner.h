@@ -25,5 +25,6 @@ void interner_deinit(struct interner *interner);
 
 static inline const void *interner_data(const struct interner *interner, u32 id)
 {
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an ID means that there are entries
 	return interner->entries.items[id].data;
 }

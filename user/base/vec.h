@@ -28,7 +28,7 @@ int compare_leading_u64(const void *left, const void *right);
 #define vec_item_size(vec) sizeof(__typeof__(*(vec)->items))
 
 #define vec_reserve(vec, wanted)                                                          \
-	((wanted) > (vec)->capacity                                                       \
+	((wanted) > (vec)->capacity || !(vec)->items                                      \
 		 ? (void)((vec)->items = vec_grow((vec)->items, &(vec)->capacity, wanted, \
 						  vec_item_size(vec)))                    \
 		 : (void)0)

@@ -23,11 +23,11 @@ static bool source_init(struct import_source *source, int fd, struct error *erro
 	auto_close int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	struct stat status;
 
+	source->chunk = xmalloc(CHUNK_SIZE);
 	if (copy < 0 || fstat(copy, &status) || lseek(copy, 0, SEEK_SET))
 		return error_errno(error, "cannot read it");
 	source->file = must_exist(gzdopen(take_fd(&copy), "r"));
 	source->stored_size = status.st_size;
-	source->chunk = xmalloc(CHUNK_SIZE);
 	return true;
 }
 
@@ -82,6 +82,17 @@ static bool is_recording(struct bytes start)
 		memchr(start.data, 0, start.size));
 }
 
+static enum input_kind kind_of(struct bytes start)
+{
+	if (!start.size || is_recording(start))
+		return INPUT_RECORDING;
+	if (looks_like_pprof(start))
+		return INPUT_PPROF;
+	if (text_encoding_of(start) != TEXT_UTF8 || !memchr(start.data, 0, start.size))
+		return INPUT_FOLDED;
+	return INPUT_RECORDING; /* its reader says why the file is foreign */
+}
+
 bool identify_input(int fd, enum input_kind *kind, struct error *error)
 {
 	auto_source struct import_source source = {0};
@@ -89,15 +100,7 @@ bool identify_input(int fd, enum input_kind *kind, struct error *error)
 
 	if (!source_init(&source, fd, error) || !import_source_next(&source, &start, error))
 		return false;
-	if (is_recording(start))
-		*kind = INPUT_RECORDING;
-	else if (looks_like_pprof(start))
-		*kind = INPUT_PPROF;
-	else if (start.size &&
-		 (text_encoding_of(start) != TEXT_UTF8 || !memchr(start.data, 0, start.size)))
-		*kind = INPUT_FOLDED;
-	else
-		*kind = INPUT_RECORDING;
+	*kind = kind_of(start);
 	if (*kind != INPUT_RECORDING || gzdirect(source.file))
 		return true;
 	return error_set(error,

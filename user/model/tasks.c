@@ -26,10 +26,11 @@ static u32 process_index(struct tasks *tasks, const struct event *event)
 
 static u32 add_thread(struct tasks *tasks, struct task_thread thread)
 {
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a thread's process exists
+	u32 source = tasks->processes.items[thread.process].source;
+
 	vec_push(&tasks->threads, thread);
-	map_put(&tasks->thread_by_tid,
-		pair_key(tasks->processes.items[thread.process].source, thread.tid),
-		tasks->threads.count);
+	map_put(&tasks->thread_by_tid, pair_key(source, thread.tid), tasks->threads.count);
 	return tasks->threads.count - 1;
 }
 

@@ -122,6 +122,13 @@ static int compare_symbols(const void *left, const void *right)
 	return COMPARE(a->address, b->address) ?: COMPARE(a->name, b->name);
 }
 
+static bool is_in_extent(const extent_list *extents, u64 address)
+{
+	size_t before = extents->items ? vec_count_at_most(extents, address) : 0;
+
+	return before && address < extents->items[before - 1].end;
+}
+
 static void build(struct kernel_symbols *symbols, FILE *kallsyms, FILE *modules,
 		  extent_list *extents)
 {
@@ -134,12 +141,9 @@ static void build(struct kernel_symbols *symbols, FILE *kallsyms, FILE *modules,
 
 	size_t kept = 0;
 
-	vec_for_each(symbol, &symbols->sorted) {
-		size_t before = vec_count_at_most(extents, symbol->address);
-
-		if (before && symbol->address < extents->items[before - 1].end)
+	vec_for_each(symbol, &symbols->sorted)
+		if (is_in_extent(extents, symbol->address))
 			symbols->sorted.items[kept++] = *symbol;
-	}
 	symbols->sorted.count = kept;
 	vec_for_each(extent, extents)
 		if (kept)
