@@ -9,7 +9,7 @@ UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
 BENCH_TOOLS := $(patsubst tests/bench/%.c,$(BUILD)/bench/%,$(wildcard tests/bench/*.c))
 
-PYTHON := PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests PROFBPF_BUILD=$(abspath $(BUILD)) /usr/bin/python3
+PYTHON := MAKEFLAGS= PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests PROFBPF_BUILD=$(abspath $(BUILD)) /usr/bin/python3
 PYTEST := $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
 NEED_ROOT = @[ "$$(id -u)" = 0 ] || { echo "This loads BPF programs; run: sudo make $@" >&2; exit 1; }
 

@@ -63,9 +63,46 @@ static bool check_ring_buffer(struct error *error)
 	return error_errno(error, "cannot create a BPF ring buffer");
 }
 
-static bool has_helper(enum bpf_func_id helper)
+#define SET(to, value)                                                               \
+	{                                                                            \
+		.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = (to), .imm = (value) \
+	}
+#define COPY(to, from)                                                                  \
+	{                                                                               \
+		.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = (to), .src_reg = (from) \
+	}
+#define ADD(to, value)                                                               \
+	{                                                                            \
+		.code = BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = (to), .imm = (value) \
+	}
+#define CALL(helper)                                                 \
+	{                                                            \
+		.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_##helper \
+	}
+#define RETURN                             \
+	SET(BPF_REG_0, 0),                 \
+	{                                  \
+		.code = BPF_JMP | BPF_EXIT \
+	}
+
+/* libbpf's probes read the verifier's wording, which changes, so these are whole programs. */
+static const struct bpf_insn reads_kernel[] = {
+	COPY(BPF_REG_1, BPF_REG_10), ADD(BPF_REG_1, -8),      SET(BPF_REG_2, 8),
+	SET(BPF_REG_3, 0),	     CALL(probe_read_kernel), RETURN,
+};
+static const struct bpf_insn finds_registers[] = {
+	CALL(get_current_task_btf),
+	COPY(BPF_REG_1, BPF_REG_0),
+	CALL(task_pt_regs),
+	RETURN,
+};
+
+static bool can_load(const struct bpf_insn *code, size_t length)
 {
-	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helper, NULL) > 0;
+	auto_close int program =
+		bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "Dual BSD/GPL", code, length, NULL);
+
+	return program >= 0;
 }
 
 bool check_bpf(struct error *error)
@@ -77,11 +114,11 @@ bool check_bpf(struct error *error)
 				 "the kernel cannot run BPF on perf events; boot one built with "
 				 "CONFIG_BPF_EVENTS=y");
 	/* It is older than the ring buffer, so only lockdown can have taken it away. */
-	if (!has_helper(BPF_FUNC_probe_read_kernel))
+	if (!can_load(reads_kernel, ARRAY_SIZE(reads_kernel)))
 		return error_set(
 			error, "the kernel is locked down, and keeps BPF from reading its memory; "
 			       "boot with lockdown=integrity, or turn Secure Boot off");
-	if (!has_helper(BPF_FUNC_task_pt_regs))
+	if (!can_load(finds_registers, ARRAY_SIZE(finds_registers)))
 		return error_set(error,
 				 "the kernel lacks the BPF helper bpf_task_pt_regs; upgrade to "
 				 "Linux 5.15 or later");
