@@ -34,6 +34,8 @@ static const struct argp record_argp = {
 	       "Needs root.\v"
 	       "Other commands, each with a --help of its own:\n"
 	       "  profbpf report FILE...    summarize or convert recordings; needs no root\n"
+	       "  profbpf diff BEFORE AFTER what got worse, and what got better\n"
+	       "  profbpf top -p PID        a live view in the terminal\n"
 	       "  profbpf doctor [-p PID]   check what works on this kernel and target\n\n"
 	       "Without -o, the recording is saved as profbpf-COMM-TIME.pbpf.\n"
 	       "Exit status: 0 done, 1 failed, 2 wrong usage; with -- COMMAND, the command's own "
