@@ -21,9 +21,22 @@ static __always_inline __u64 wakeup_flag(void)
 	return ring_used() > settings.ring_size / 4 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
-static __always_inline void send_record(struct record_header *record, __u64 size)
+static __always_inline bool send_with(struct record_header *record, __u64 size, __u64 wakeup)
 {
 	record->size = size;
-	if (bpf_ringbuf_output(&ring, record, size, wakeup_flag()))
-		__sync_fetch_and_add(&drops.ring_full, 1);
+	if (!bpf_ringbuf_output(&ring, record, size, wakeup))
+		return true;
+	__sync_fetch_and_add(&drops.ring_full, 1);
+	return false;
+}
+
+static __always_inline bool send_record(struct record_header *record, __u64 size)
+{
+	return send_with(record, size, wakeup_flag());
+}
+
+/* For a header alone, on which the reader must act while the process is still there. */
+static __always_inline void send_at_once(struct record_header *record)
+{
+	send_with(record, sizeof(*record), BPF_RB_FORCE_WAKEUP);
 }

@@ -5,6 +5,7 @@
 #include "output.h"
 
 #define MAX_NAMESPACE_DEPTH 32
+#define MAX_CGROUP_DEPTH 32
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -12,6 +13,13 @@ struct {
 	__type(key, __u32);
 	__type(value, __u32); /* enum target_state */
 } targets SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_TARGET_CGROUPS);
+	__type(key, __u64); /* the ID, in the run's hierarchy */
+	__type(value, __u8);
+} target_cgroups SEC(".maps");
 
 __u64 code_changed_at[CHANGE_SLOTS] = {};
 
@@ -60,24 +68,89 @@ static __always_inline void note_new_code(__u32 pid)
 	code_changed_at[pid % CHANGE_SLOTS] = bpf_ktime_get_ns();
 }
 
+static __always_inline bool is_target(__u32 pid)
+{
+	return settings.scope == SCOPE_HOST ? pid != 0
+					    : bpf_map_lookup_elem(&targets, &pid) != NULL;
+}
+
+/* Whether its time counts yet. */
+static __always_inline bool is_profiled(__u32 pid)
+{
+	if (settings.scope == SCOPE_HOST)
+		return pid;
+
+	const __u32 *state = bpf_map_lookup_elem(&targets, &pid);
+
+	return state && *state != TARGET_BEFORE_EXEC;
+}
+
+static __always_inline bool add_target(__u32 pid, const __u32 *state)
+{
+	note_new_code(pid);
+	if (!bpf_map_update_elem(&targets, &pid, state, BPF_ANY))
+		return true;
+	__sync_fetch_and_add(&drops.untracked_processes, 1);
+	return false;
+}
+
+static __always_inline void send_notice(enum record_kind kind, struct task_struct *task, __u32 pid)
+{
+	struct record_header record;
+
+	fill_header(&record, kind, task, pid);
+	if (kind == RECORD_PROCESS_EXIT)
+		send_record(&record, sizeof(record));
+	else
+		send_at_once(&record);
+}
+
+/* The verifier takes only a number for `address`, as BPF_CORE_READ gives, and no pointer. */
+VERIFIED_ONCE int is_in_target_cgroup(__u64 address)
+{
+	struct cgroup *cgroup = (struct cgroup *)address;
+
+	for (int depth = 0; cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
+		__u64 id = BPF_CORE_READ(cgroup, kn, id);
+
+		if (bpf_map_lookup_elem(&target_cgroups, &id))
+			return 1;
+		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	}
+	return 0;
+}
+
+/* A child is a target if its parent is, unless clone3() has put it in another cgroup. */
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(follow_fork, struct task_struct *parent, struct task_struct *child)
 {
-	__u32 running = TARGET_RUNNING;
-
 	if (child->pid != child->tgid)
 		return 0;
 
 	__u32 parent_pid = process_id(parent), pid = process_id(child);
+	const __u32 *parent_state = bpf_map_lookup_elem(&targets, &parent_pid);
+	__u32 state =
+		parent_state && *parent_state != TARGET_JOINING ? TARGET_RUNNING : TARGET_JOINING;
+	struct cgroup *cgroup = BPF_CORE_READ(child, cgroups, dfl_cgrp);
+	bool is_wanted = settings.scope == SCOPE_CGROUPS && !settings.hierarchy
+				 ? pid && is_in_target_cgroup((__u64)cgroup)
+				 : is_target(parent_pid);
 
-	if (!bpf_map_lookup_elem(&targets, &parent_pid)) {
+	if (!is_wanted) {
 		/* A stranger may be given the PID of a target that has just ended. */
 		bpf_map_delete_elem(&targets, &pid);
+		if (parent_state)
+			send_notice(RECORD_PROCESS_EXIT, child, pid);
 		return 0;
 	}
-	note_new_code(pid);
-	if (bpf_map_update_elem(&targets, &pid, &running, BPF_ANY))
-		__sync_fetch_and_add(&drops.untracked_processes, 1);
+	if (settings.scope == SCOPE_HOST)
+		note_new_code(pid);
+	else if (!add_target(pid, &state))
+		return 0;
+	if (settings.scope != SCOPE_HOST && state == TARGET_JOINING)
+		send_notice(RECORD_JOINED, child, pid);
+	else if (cgroup != BPF_CORE_READ(parent, cgroups, dfl_cgrp))
+		send_notice(RECORD_MOVED, child, pid);
 	return 0;
 }
 
@@ -87,28 +160,26 @@ int BPF_PROG(follow_exec, struct task_struct *task)
 	__u32 pid = process_id(task);
 	__u32 *state = bpf_map_lookup_elem(&targets, &pid);
 
-	if (state) {
+	if (is_target(pid))
 		note_new_code(pid);
+	if (state && *state == TARGET_BEFORE_EXEC)
 		*state = TARGET_RUNNING;
-	}
 	return 0;
 }
 
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(follow_exit, struct task_struct *task)
 {
-	struct record_header record;
-
 	if (task->signal->live.counter)
 		return 0;
 
 	__u32 pid = process_id(task);
 	__u32 *state = bpf_map_lookup_elem(&targets, &pid);
 
-	if (!state || *state == TARGET_EXITED)
+	if (!is_target(pid) || (state && *state == TARGET_EXITED))
 		return 0;
-	*state = TARGET_EXITED;
-	fill_header(&record, RECORD_PROCESS_EXIT, task, pid);
-	send_record(&record, sizeof(record));
+	if (state)
+		*state = TARGET_EXITED;
+	send_notice(RECORD_PROCESS_EXIT, task, pid);
 	return 0;
 }

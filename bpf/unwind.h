@@ -42,6 +42,9 @@ struct cached_rule {
 
 struct cached_rule rule_cache[1 << RULE_CACHE_BITS] = {};
 
+/* Moves on before the memory of any table is used for another. */
+volatile __u64 table_evictions = 0;
+
 /* One helper call reads the rest of a page, which usually holds many frames. */
 struct unwind_memory {
 	__u64 window_start;
@@ -187,7 +190,7 @@ VERIFIED_ONCE int walk_any_frame(struct walk *walk, const struct code_list *list
 
 /*
  * The same for a run of the usual frames, whose rules are cached and count from rsp. Keeping the
- * cursor in registers from one to the next halves their cost.
+ * cursor in registers from one to the next makes them a little cheaper.
  */
 VERIFIED_ONCE int walk_plain_frames(struct walk *walk)
 {
@@ -234,6 +237,7 @@ static __always_inline void walk_user_stack(struct walk *walk)
 {
 	struct sample_record *sample = &walk->sample;
 	__u32 pid = sample->header.pid;
+	__u64 evictions = table_evictions;
 	const struct code_list *list = bpf_map_lookup_elem(&code_lists, &pid);
 	const volatile struct code_list *live = list;
 	struct walk_context context = {walk, list};
@@ -252,7 +256,7 @@ static __always_inline void walk_user_stack(struct walk *walk)
 		sample->end = STACK_TOO_DEEP;
 
 	/* The kernel reuses a replaced list's memory at once, even while it is being read. */
-	if (live->generation != walk->generation) {
+	if (live->generation != walk->generation || table_evictions != evictions) {
 		sample->user_frames = 0;
 		sample->end = STACK_UNKNOWN_CODE;
 	}

@@ -2,15 +2,24 @@
 /* What user space and BPF share through maps. */
 #pragma once
 
-#include <linux/types.h>
+#include "abi/records.h"
 
 #define MAX_TARGETS 16384
+#define MAX_TARGET_CGROUPS 1024
+#define MAX_WAITING_THREADS 65536
+
+enum target_scope {
+	SCOPE_PROCESSES, /* those in the map of targets, and their children */
+	SCOPE_CGROUPS,	 /* the same, and processes join and leave the map with their cgroup */
+	SCOPE_HOST,	 /* all that have a PID in our namespace; the map stays empty */
+};
 
 /* A process that is being profiled, by PID. */
 enum target_state {
 	TARGET_RUNNING,
 	TARGET_BEFORE_EXEC, /* a command that we started, still running our own code */
 	TARGET_EXITED,	    /* it may run for a while yet, so user space removes it later */
+	TARGET_JOINING,	    /* user space is not watching its mappings yet */
 };
 
 #define MAX_TABLE_SLABS 256
@@ -43,9 +52,29 @@ struct code_list {
  */
 #define CHANGE_SLOTS 4096
 
+struct wait_state {
+	__u64 since; /* the start of the phase */
+	__u64 stack;
+	__u64 run_queue, throttled_before; /* see bpf/throttling.h */
+	__u64 copies_paid_until;
+	__u32 phase; /* enum wait_phase */
+	/* The wait is sent if it lasts for keep_from_ns, which is drawn from 0 to the threshold. */
+	__u32 threshold_ns, keep_from_ns;
+	struct waker waker;
+};
+
+/* User space sets these. */
+struct wait_control {
+	__u32 is_recording;
+	__u32 threshold_ns; /* shorter waits are sampled in proportion to their length */
+	__u64 sweep_time;
+	__u64 shortest_swept_ns;
+};
+
 struct drop_counts {
 	__u64 ring_full;
 	__u64 untracked_processes;
+	__u64 untracked_threads;
 };
 
 /* Constant once loaded, so that the verifier drops the code that a run does not need. */
@@ -54,4 +83,7 @@ struct settings {
 	__u64 ring_size;
 	__u32 pid_namespace;   /* its inode; 0 for the initial one */
 	__u32 measure_weights; /* samples are not evenly spaced in time: see bpf/weight.h */
+	__u32 scope;	       /* enum target_scope */
+	int hierarchy;	       /* of the target cgroups; 0 for version 2 */
+	__u32 unwinds_in_bpf;
 };

@@ -18,7 +18,15 @@ enum record_kind {
 	RECORD_SAMPLE,
 	RECORD_HANDOVER,
 	RECORD_STACK_PAGE,
-	RECORD_PROCESS_EXIT, /* a header alone */
+	RECORD_WAIT,
+	RECORD_WAIT_STACK,  /* a sample_record with an ID, to which waits refer */
+	RECORD_WAKER_STACK, /* the same, for their wakers */
+	RECORD_SLEEPER,
+	/* These are a header alone. */
+	RECORD_PROCESS_EXIT, /* or it has left the target cgroups */
+	RECORD_JOINED,	     /* a process that nobody watches has become a target */
+	RECORD_MOVED,	     /* a target is in another cgroup */
+	RECORD_NEW_CGROUP,
 	RECORD_FIRST_USER_KIND,
 };
 
@@ -39,7 +47,10 @@ enum sample_state {
 
 struct sample_record {
 	struct record_header header;
-	__u64 weight_ns;
+	union {
+		__u64 weight_ns;
+		__u64 id; /* of a wait's or a waker's stack */
+	};
 	__u64 mappings_as_of; /* of the list that the user frames were unwound with */
 	__u16 kernel_frames;
 	__u16 user_frames;
@@ -89,4 +100,42 @@ struct stack_page_record {
 	struct record_header header;
 	__u64 address;
 	__u8 data[STACK_PAGE_SIZE];
+};
+
+/* Where a thread's stacks end. */
+struct stack_bounds {
+	__u64 control_block, main_top;
+	__u64 alt_stack, alt_size;
+};
+
+/* A stack ID with this bit is no hash, and means nothing to other threads or later waits. */
+#define UNIQUE_STACK (1ULL << 63)
+/* That of a thread that has been waiting since before we came. */
+#define FIRST_STACK (UNIQUE_STACK | 1)
+
+/* Such a thread, as a sweep finds it. Its RECORD_WAIT_STACK follows. */
+struct sleeper_record {
+	struct handover_record handover;
+	struct stack_bounds bounds;
+	__u64 key; /* of its wait_state */
+};
+
+enum wait_phase { PHASE_RUNNING, PHASE_BLOCKED, PHASE_RUNNABLE };
+
+/* The task that was on the CPU when a thread was woken. */
+struct waker {
+	__u64 stack; /* 0 if nothing is known */
+	__u64 tid;
+	char name[16];
+};
+
+struct wait_record {
+	struct record_header header; /* its time is the wait's end */
+	__u64 since;
+	__u64 stack;
+	__s64 throttled_ns;
+	__u32 threshold_ns; /* a wait that is shorter stands for this much */
+	__u16 phase;	    /* enum wait_phase */
+	__u16 goes_on;	    /* a sweep found it, and a later record will cover it again */
+	struct waker waker;
 };

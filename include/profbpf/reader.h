@@ -33,12 +33,23 @@ struct profbpf_run {
 enum profbpf_event_kind {
 	/* `count` samples in `stack`, with `labels`, that took `value` ns (0 if unknown). */
 	PROFBPF_EVENT_CPU_SAMPLE = 1,
-	PROFBPF_EVENT_PROCESS = 2, /* from here on, `pid` is named `text` */
-	PROFBPF_EVENT_THREAD = 3,  /* from here on, `tid` is named `text` */
-	PROFBPF_EVENT_EXIT = 4,	   /* the process `pid` has ended */
+	/* From here on, `pid` is named `text`. `labels` tells its container, pod and so on. */
+	PROFBPF_EVENT_PROCESS = 2,
+	PROFBPF_EVENT_THREAD = 3, /* from here on, `tid` is named `text` */
+	PROFBPF_EVENT_EXIT = 4,	  /* the process `pid` has ended */
 	/* `value` events were lost, by the cause `text`, such as "ring_full" or "damaged_batch". */
 	PROFBPF_EVENT_LOSS = 5,
 	PROFBPF_EVENT_NOTE = 6, /* `text` is a remark on the results */
+	/* The thread was off the CPU in `stack` for the `value` ns up to now; `text` woke it. */
+	PROFBPF_EVENT_WAIT = 7,
+	/* The host's CPUs were idle for `value` ns together, in the `count` ns up to now. */
+	PROFBPF_EVENT_IDLE = 8,
+};
+
+enum profbpf_wait_kind {
+	PROFBPF_WAIT_BLOCKED = 0,
+	PROFBPF_WAIT_RUN_QUEUE = 1,
+	PROFBPF_WAIT_THROTTLED = 2,
 };
 
 struct profbpf_event {
@@ -51,6 +62,9 @@ struct profbpf_event {
 	uint32_t stack, labels; /* equal for equal ones; 0 for none */
 	bool stack_is_complete;
 	const char *text;
+	uint32_t wait_kind;  /* an enum profbpf_wait_kind */
+	bool wait_goes_on;   /* a long wait comes in parts, and this is not the last */
+	bool wait_is_scaled; /* it stands for `count` short waits, which took `value` together */
 };
 
 struct profbpf_frame {

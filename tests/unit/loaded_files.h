@@ -14,7 +14,7 @@ static inline struct elf_file *open_file_of(const char *function)
 
 	assert_true(dladdr(dlsym(RTLD_DEFAULT, function), &info));
 
-	struct elf_file *file = elf_file_create(open(info.dli_fname, O_RDONLY));
+	struct elf_file *file = elf_file_create(open(info.dli_fname, O_RDONLY), NULL);
 
 	assert_non_null(file);
 	return file;

@@ -3,6 +3,8 @@
 #include "analysis/gaps.h"
 #include "analysis/noise.h"
 
+#define WAIT_RESOLUTION 10000 /* ns: about what recording a wait adds to it */
+
 const char *const normalization_names[] = {
 	[NORMALIZE_NONE] = "none", [NORMALIZE_TIME] = "time", [NORMALIZE_SHARE] = "share", NULL};
 
@@ -15,7 +17,7 @@ const char *const verdict_names[] = {
 
 static struct weight total_of(const struct diff *diff, enum side side)
 {
-	return diff->inputs[side].results->cpu.total;
+	return results_profile(diff->inputs[side].results)->total;
 }
 
 static u64 duration_of(const struct diff *diff, enum side side)
@@ -90,9 +92,17 @@ static bool find_scale(struct diff *diff, struct error *error)
 /* Before scaling. 0 if nothing tells. */
 static double sample_size(const struct diff *diff, enum side side)
 {
+	const struct results *results = diff->inputs[side].results;
 	struct weight total = total_of(diff, side);
-	u32 frequency = diff->inputs[side].results->run.frequency_hz;
+	u32 frequency = results->run.frequency_hz;
 
+	/* Waits are measured, so only those that were scaled and the CPU samples carry noise. */
+	if (results_type(results) != PROFILE_CPU) {
+		bool has_samples = results_type(results) == PROFILE_WALL && frequency;
+
+		return (double)max_u64(results->quality.largest_scaled_wait,
+				       has_samples ? NS_PER_SECOND / frequency : WAIT_RESOLUTION);
+	}
 	if (total.count)
 		return figure_of(diff, total) / (double)total.count;
 	return diff->is_timed && frequency ? (double)NS_PER_SECOND / frequency : 0;

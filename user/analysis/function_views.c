@@ -174,7 +174,7 @@ static void tally_lines(const struct summary *summary, struct interner *lines, s
 		line_of[id] = line_of_frame(summary, lines, id);
 	vec_for_each(stack, &catalog->stacks)
 		tally_node(tally, stack->caller, line_of[stack->frame], (struct weight){0});
-	vec_for_each(entry, &summary->results->cpu.entries)
+	vec_for_each(entry, &results_profile(summary->results)->entries)
 		weight_add(entry->stack ? &tally->nodes.items[entry->stack].self : &stackless,
 			   entry->weight);
 	tally_node(tally, 0, line_of[0], stackless);

@@ -110,23 +110,38 @@ static u32 find_group(struct label_groups *groups, const struct results *results
 	return index;
 }
 
+struct grouping {
+	struct label_groups *groups;
+	const struct results *results;
+	const char *group_by;
+	struct map by_context; /* (thread, labels) to the group's index + 1 */
+};
+
+static struct time_sums *sums_for(struct grouping *grouping, const struct profile_entry *entry)
+{
+	u64 context = pair_key(grouping->group_by ? entry->thread : 0, entry->labels);
+	u64 found = map_get(&grouping->by_context, context);
+
+	if (!found) {
+		found = find_group(grouping->groups, grouping->results, entry, grouping->group_by) +
+			1;
+		map_put(&grouping->by_context, context, found);
+	}
+	return &grouping->groups->list.items[found - 1].sums;
+}
+
 void label_groups_init(struct label_groups *groups, const struct results *results,
 		       const char *group_by)
 {
-	struct map by_context = {0}; /* (thread, labels) to the group's index + 1 */
+	struct grouping grouping = {groups, results, group_by};
 
 	*groups = (struct label_groups){0};
-	vec_for_each(entry, &results->cpu.entries) {
-		u64 context = pair_key(group_by ? entry->thread : 0, entry->labels);
-		u64 found = map_get(&by_context, context);
-
-		if (!found) {
-			found = find_group(groups, results, entry, group_by) + 1;
-			map_put(&by_context, context, found);
-		}
-		weight_add(&groups->list.items[found - 1].weight, entry->weight);
-	}
-	map_deinit(&by_context);
+	vec_for_each(entry, &results->cpu.entries)
+		weight_add(&sums_for(&grouping, entry)->cpu, entry->weight);
+	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
+		vec_for_each(entry, &results->waits.by_kind[kind].entries)
+			weight_add(&sums_for(&grouping, entry)->waits[kind], entry->weight);
+	map_deinit(&grouping.by_context);
 }
 
 void label_groups_deinit(struct label_groups *groups)

@@ -1,4 +1,4 @@
-/* CPU time summed by label set, or by the values of chosen keys. */
+/* Time summed by label set, or by the values of chosen keys. */
 #pragma once
 
 #include "analysis/results.h"
@@ -10,7 +10,7 @@ struct group_pair {
 struct label_group {
 	const char *key; /* the `k=v` pairs, sorted, escaped and joined with |; "" if it has none */
 	size_t first_pair, pair_count;
-	struct weight weight;
+	struct time_sums sums;
 };
 
 struct label_groups {

@@ -36,7 +36,7 @@ static bool *find_used_stacks(const struct results *results)
 {
 	bool *is_used = xcalloc(results->catalog.stacks.count, sizeof(bool));
 
-	vec_for_each(entry, &results->cpu.entries)
+	vec_for_each(entry, &results_profile(results)->entries)
 		for (u32 at = entry->stack; at && !is_used[at];
 		     at = catalog_stack(&results->catalog, at).caller)
 			is_used[at] = true;
@@ -144,7 +144,7 @@ static void add_side(struct matcher *matcher, enum side side, const bool *is_use
 		stacks[id] = catalog_add_stack(matched, stacks[stack.caller], frames[stack.frame]);
 	}
 	stacks[0] = catalog_add_stack(matched, 0, matched_frame(matcher, catalog, 0));
-	vec_for_each(entry, &matcher->sides[side]->cpu.entries) {
+	vec_for_each(entry, &results_profile(matcher->sides[side])->entries) {
 		struct profile_entry empty = {.stack = stacks[entry->stack]};
 
 		profile_add(&profiles[!side], empty);

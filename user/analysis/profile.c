@@ -20,6 +20,12 @@ void profile_add(struct profile *profile, struct profile_entry entry)
 	weight_add(&profile->total, entry.weight);
 }
 
+void profile_add_all(struct profile *profile, const struct profile *more)
+{
+	vec_for_each(entry, &more->entries)
+		profile_add(profile, *entry);
+}
+
 void profile_deinit(struct profile *profile)
 {
 	vec_deinit(&profile->entries);

@@ -3,10 +3,11 @@
 
 #include "base/map.h"
 #include "base/vec.h"
+#include "model/event.h"
 
 struct weight {
 	u64 count;
-	u64 amount; /* for CPU time, in ns */
+	u64 amount; /* in ns */
 };
 
 struct profile_entry {
@@ -24,7 +25,14 @@ struct profile {
 };
 
 void profile_add(struct profile *profile, struct profile_entry entry);
+void profile_add_all(struct profile *profile, const struct profile *more);
 void profile_deinit(struct profile *profile);
+
+static inline struct profile_entry profile_entry_of(const struct event *event, u32 thread)
+{
+	return (struct profile_entry){
+		thread, event->labels, event->stack, {sample_count(event), event->value}};
+}
 
 /* A folded file gives only counts. Then every amount is 0, and must not be shown as a time. */
 static inline bool profile_has_times(const struct profile *profile)

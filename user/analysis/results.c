@@ -11,6 +11,8 @@ void results_deinit(struct results *results)
 	catalog_deinit(&results->catalog);
 	tasks_deinit(&results->tasks);
 	profile_deinit(&results->cpu);
+	waits_deinit(&results->waits);
+	profile_deinit(&results->wall);
 	vec_deinit(&results->quality.notes);
 }
 
@@ -19,18 +21,36 @@ static void count_up(u64 *sum, u64 more)
 	*sum = add_saturating(*sum, more);
 }
 
-static void take_sample(struct results *results, const struct event *sample)
+static void take_sample(struct results *results, const struct event *sample, u32 thread)
 {
 	struct quality *quality = &results->quality;
 	u64 count = sample_count(sample);
 
-	profile_add(&results->cpu, (struct profile_entry){tasks_thread_of(&results->tasks, sample),
-							  sample->labels,
-							  sample->stack,
-							  {count, sample->value}});
+	profile_add(&results->cpu, profile_entry_of(sample, thread));
 	count_up(&quality->stack_ends[sample_stack_end(sample)], count);
 	count_up(&quality->unwound_in_bpf, sample->flags & SAMPLE_UNWOUND_IN_BPF ? count : 0);
 	count_up(&quality->late, sample->flags & SAMPLE_LATE ? count : 0);
+}
+
+static void take_wait(struct results *results, const struct event *wait, u32 thread)
+{
+	struct quality *quality = &results->quality;
+
+	waits_take(&results->waits, wait, thread);
+	count_up(&quality->wait_ends[sample_stack_end(wait)], wait->value);
+	if (wait->flags & WAIT_IS_SCALED)
+		quality->largest_scaled_wait = max_u64(quality->largest_scaled_wait, wait->value);
+}
+
+static void take_time(struct results *results, const struct event *event)
+{
+	u32 thread = tasks_thread_of(&results->tasks, event);
+	struct profile_entry entry;
+
+	(event->kind == EVENT_WAIT ? take_wait : take_sample)(results, event, thread);
+	if (results->type == PROFILE_WALL &&
+	    weigh_event(PROFILE_WALL, &results->catalog, event, thread, &entry))
+		profile_add(&results->wall, entry);
 }
 
 static void take_loss(struct results *results, const struct event *loss)
@@ -53,7 +73,11 @@ void results_take(struct results *results, const struct event *event)
 {
 	switch (event->kind) {
 	case EVENT_CPU_SAMPLE:
-		take_sample(results, event);
+	case EVENT_WAIT:
+		take_time(results, event);
+		break;
+	case EVENT_IDLE:
+		count_up(&results->idle_ns, event->value);
 		break;
 	case EVENT_LOSS:
 		take_loss(results, event);
@@ -73,4 +97,29 @@ u64 results_lost(const struct results *results)
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
 		lost = add_saturating(lost, results->quality.lost[cause]);
 	return lost;
+}
+
+enum profile_type results_type(const struct results *results)
+{
+	return results->type ?: results->run.lacks_cpu ? PROFILE_OFF_CPU : PROFILE_CPU;
+}
+
+const struct profile *results_profile(const struct results *results)
+{
+	if (results_type(results) == PROFILE_OFF_CPU)
+		return &results->waits.by_kind[WAIT_BLOCKED];
+	return results->type == PROFILE_WALL ? &results->wall : &results->cpu;
+}
+
+bool results_check_type(const struct results *results, struct error *error)
+{
+	enum profile_type type = results_type(results);
+
+	if (type != PROFILE_CPU && !results->run.has_waits)
+		return error_set(error, "--type %s needs a recording made with --off-cpu",
+				 profile_type_names[type].key);
+	if (type != PROFILE_OFF_CPU && results->run.lacks_cpu)
+		return error_set(error, "--type %s needs a recording made without --no-cpu",
+				 profile_type_names[type].key);
+	return true;
 }

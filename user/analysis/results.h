@@ -1,14 +1,17 @@
 /* All that the analyses keep from a stream of events. Summaries and exports are made from it. */
 #pragma once
 
-#include "analysis/profile.h"
-#include "model/catalog.h"
+#include "analysis/profile_type.h"
+#include "analysis/waits.h"
+#include "base/error.h"
 #include "model/run.h"
 #include "model/tasks.h"
 
 /* How far the figures can be trusted. */
 struct quality {
 	u64 stack_ends[STACK_END_LIMIT]; /* samples, by how their unwinding ended */
+	u64 wait_ends[STACK_END_LIMIT];	 /* the same for waits, in ns */
+	u64 largest_scaled_wait;	 /* 0 if every wait was recorded as it was */
 	u64 unwound_in_bpf;
 	u64 late;
 	u64 lost[LOSS_CAUSE_LIMIT];
@@ -19,7 +22,11 @@ struct results {
 	struct catalog catalog;
 	struct run run;
 	struct tasks tasks;
+	enum profile_type type; /* set it before the first event */
 	struct profile cpu;
+	struct waits waits;
+	struct profile wall; /* kept only if it is the type */
+	u64 idle_ns;
 	struct quality quality;
 };
 
@@ -28,3 +35,30 @@ void results_deinit(struct results *results);
 void results_take(struct results *results, const struct event *event);
 
 u64 results_lost(const struct results *results);
+
+/* Never PROFILE_DEFAULT. */
+enum profile_type results_type(const struct results *results);
+/* The profile of that type. */
+const struct profile *results_profile(const struct results *results);
+/* Fails if the run did not record what that type needs. */
+bool results_check_type(const struct results *results, struct error *error);
+
+static inline bool results_are_empty(const struct results *results)
+{
+	return !results->cpu.total.count && !waits_total(&results->waits);
+}
+
+static inline bool results_know_cpu_time(const struct results *results)
+{
+	return profile_has_times(&results->cpu) && !results->run.lacks_cpu;
+}
+
+static inline const struct profile_type_name *results_type_name(const struct results *results)
+{
+	return &profile_type_names[results_type(results)];
+}
+
+/* The time of some tasks or labels, of every kind. */
+struct time_sums {
+	struct weight cpu, waits[WAIT_KIND_LIMIT];
+};

@@ -1,6 +1,8 @@
 #include "analysis/summary.h"
 
 #include "analysis/function_views.h"
+#include "analysis/task_views.h"
+#include "analysis/wait_views.h"
 
 static const struct column function_columns[] = {
 	[FUNCTION_NAME] = {"name", "FUNCTION", COLUMN_TEXT},
@@ -53,74 +55,6 @@ static void fill_paths(const struct summary *summary, struct table *table)
 	table_sort(table, PATH_TIME);
 }
 
-enum { PROCESS_PID, PROCESS_NAME, PROCESS_CONTAINER, PROCESS_TIME, PROCESS_SAMPLES };
-
-static const struct column process_columns[] = {
-	[PROCESS_PID] = {"pid", "PID", COLUMN_ID},
-	[PROCESS_NAME] = {"comm", "PROCESS", COLUMN_TEXT},
-	[PROCESS_CONTAINER] = {"container", NULL, COLUMN_TEXT},
-	[PROCESS_TIME] = {"cpu_ns", "CPU", COLUMN_TIME},
-	[PROCESS_SAMPLES] = {"samples", NULL, COLUMN_SAMPLES},
-	{0},
-};
-
-/* A process that changed its name has one row, under the last. */
-static void fill_processes(const struct summary *summary, struct table *table)
-{
-	const struct results *results = summary->results;
-	auto_free struct weight *sums = xcalloc(results->tasks.processes.count, sizeof(*sums));
-	struct interner identities = {0};
-
-	vec_for_each(entry, &results->cpu.entries)
-		weight_add(&sums[results->tasks.threads.items[entry->thread].process],
-			   entry->weight);
-	for (size_t i = 0; i < results->tasks.processes.count; i++) {
-		const struct task_process *process = &results->tasks.processes.items[i];
-		const u64 identity[] = {process->pid, process->start_time};
-
-		if (!sums[i].count || !process->pid)
-			continue;
-
-		u32 index = interner_add(&identities, identity, sizeof(identity));
-		union cell *row =
-			index < table_rows(table) ? table_row(table, index) : table_add_row(table);
-
-		row[PROCESS_PID].number = process->pid;
-		row[PROCESS_TIME].number = add_saturating(row[PROCESS_TIME].number, sums[i].amount);
-		row[PROCESS_SAMPLES].number =
-			add_saturating(row[PROCESS_SAMPLES].number, sums[i].count);
-		if (process->name)
-			row[PROCESS_NAME].text = catalog_string(&results->catalog, process->name);
-	}
-	interner_deinit(&identities);
-	table_sort(table, PROCESS_TIME);
-}
-
-enum { GROUP_KEY, GROUP_LABELS, GROUP_TIME, GROUP_SHARE, GROUP_SAMPLES };
-
-static const struct column group_columns[] = {
-	[GROUP_KEY] = {"key", "LABELS", COLUMN_TEXT},
-	[GROUP_LABELS] = {"labels", NULL, COLUMN_LABELS},
-	[GROUP_TIME] = {"cpu_ns", "CPU", COLUMN_TIME},
-	[GROUP_SHARE] = {"share", NULL, COLUMN_SHARE},
-	[GROUP_SAMPLES] = {"samples", NULL, COLUMN_SAMPLES},
-	{0},
-};
-
-static void fill_groups(const struct summary *summary, struct table *table)
-{
-	vec_for_each(group, &summary->groups.list) {
-		union cell *row = table_add_row(table);
-
-		row[GROUP_KEY].text = group->key;
-		row[GROUP_LABELS].number = group - summary->groups.list.items;
-		row[GROUP_TIME].number = group->weight.amount;
-		row[GROUP_SHARE].number = profile_measure(&summary->results->cpu, group->weight);
-		row[GROUP_SAMPLES].number = group->weight.count;
-	}
-	table_sort(table, GROUP_TIME);
-}
-
 static bool has_labels(const struct summary *summary)
 {
 	return summary->options->group_by || summary->groups.pairs.count;
@@ -131,14 +65,28 @@ static bool has_chosen_function(const struct summary *summary)
 	return view_has_functions(summary->options);
 }
 
+static bool has_waits(const struct summary *summary)
+{
+	return summary->results->run.has_waits;
+}
+
 const struct section summary_sections[] = {
-	{"functions", "Functions by self time", function_columns, fill_functions, 15, false},
-	{"callers", "Callers", neighbour_columns, fill_callers, 10, false, has_chosen_function},
-	{"callees", "Callees", neighbour_columns, fill_callees, 10, false, has_chosen_function},
-	{"lines", "Hottest source lines", line_columns, fill_lines, 15, false, has_chosen_function},
-	{"paths", "Hottest call paths", path_columns, fill_paths, 5, true},
-	{"processes", "Processes", process_columns, fill_processes, 10, false},
-	{"labels", "Labels", group_columns, fill_groups, 15, false, has_labels},
+	{"functions", "Functions by self time", function_columns, fill_functions, 15,
+	 .follows_type = true},
+	{"callers", "Callers", neighbour_columns, fill_callers, 10, has_chosen_function,
+	 .follows_type = true},
+	{"callees", "Callees", neighbour_columns, fill_callees, 10, has_chosen_function,
+	 .follows_type = true},
+	{"lines", "Hottest source lines", line_columns, fill_lines, 15, has_chosen_function,
+	 .follows_type = true},
+	{"paths", "Hottest call paths", path_columns, fill_paths, 5, .is_on_request = true,
+	 .follows_type = true},
+	{"blocks", "Where threads block", block_columns, fill_blocks, 10, has_waits},
+	{"off_cpu", "Functions by time blocked in and below them", off_cpu_columns, fill_off_cpu,
+	 10, has_waits},
+	{"processes", "Processes", process_columns, fill_processes, 10},
+	{"containers", "Containers", container_columns, fill_containers, 10, has_containers},
+	{"labels", "Labels", group_columns, fill_groups, 15, has_labels},
 	{0},
 };
 
@@ -154,7 +102,7 @@ void summary_init(struct summary *summary, const struct results *results,
 		  const struct view_options *options)
 {
 	*summary = (struct summary){results, options};
-	call_tree_init(&summary->tree, &results->cpu, &results->catalog);
+	call_tree_init(&summary->tree, results_profile(results), &results->catalog);
 	label_groups_init(&summary->groups, results, options->group_by);
 }
 
@@ -164,11 +112,21 @@ void summary_deinit(struct summary *summary)
 	label_groups_deinit(&summary->groups);
 }
 
+static void rename_cpu_columns(struct table *table)
+{
+	for (struct column *column = table->columns; column->key; column++)
+		if (!strcmp(column->key, "cpu_ns"))
+			*column = (struct column){"time_ns", "TIME", COLUMN_TIME};
+}
+
 void summary_table(const struct summary *summary, const struct section *section,
 		   struct table *table)
 {
 	table_init(table, section->columns);
+	table->whole = summary_whole(summary);
 	section->fill(summary, table);
+	if (section->follows_type && results_type(summary->results) != PROFILE_CPU)
+		rename_cpu_columns(table);
 	if (!profile_has_times(&summary->results->cpu))
 		table_forget_times(table);
 }
@@ -189,6 +147,7 @@ void summary_functions_by_total(const struct summary *summary, struct table *tab
 		vec_push(&sorted, *function);
 	vec_sort(&sorted, compare_totals);
 	table_init(table, function_columns);
+	table->whole = summary_whole(summary);
 	vec_for_each(function, &sorted)
 		add_function(table, function);
 	if (!profile_has_times(&summary->results->cpu))
@@ -200,6 +159,10 @@ bool summary_shows(const struct summary *summary, const struct section *section,
 {
 	if (summary->options->view)
 		return !strcmp(summary->options->view, section->name);
+	/* By self time, every wait is the scheduler's. */
+	if (is_for_people && section->fill == fill_functions &&
+	    results_type(summary->results) == PROFILE_OFF_CPU)
+		return false;
 	return (is_for_people || !section->is_on_request) &&
 	       (!section->applies || section->applies(summary));
 }

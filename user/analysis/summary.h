@@ -30,8 +30,9 @@ struct section {
 	const struct column *columns;
 	void (*fill)(const struct summary *summary, struct table *table);
 	size_t terminal_rows;				/* by default */
-	bool is_on_request;				/* JSON and CSV have it only with --view */
 	bool (*applies)(const struct summary *summary); /* without --view; NULL for always */
+	bool is_on_request;				/* JSON and CSV have it only with --view */
+	bool follows_type;				/* its times are of the results' type */
 };
 
 /* Ended by one without a name. The view "run" is no table, and is not among them. */
@@ -60,7 +61,9 @@ static inline bool view_has_functions(const struct view_options *options)
 /* What shares are shares of. */
 static inline u64 summary_whole(const struct summary *summary)
 {
-	return profile_measure(&summary->results->cpu, summary->results->cpu.total);
+	const struct profile *profile = results_profile(summary->results);
+
+	return profile_measure(profile, profile->total);
 }
 
 enum {

@@ -23,6 +23,13 @@ union cell *table_add_row(struct table *table)
 		      table->width * sizeof(union cell));
 }
 
+union cell *table_row_for(struct table *table, struct interner *keys, const void *key, size_t size)
+{
+	u32 index = interner_add(keys, key, size);
+
+	return index < table_rows(table) ? table_row(table, index) : table_add_row(table);
+}
+
 struct sorting {
 	const struct table *table;
 	size_t column;
@@ -37,7 +44,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 	for (size_t i = 0; columns[i].key && !order; i++)
 		if (columns[i].type == COLUMN_TIME || columns[i].type == COLUMN_COUNT ||
-		    columns[i].type == COLUMN_SAMPLES)
+		    columns[i].type == COLUMN_SAMPLES || columns[i].type == COLUMN_DURATION)
 			order = COMPARE(b[i].number, a[i].number);
 	for (size_t i = 0; columns[i].key && !order; i++)
 		order = columns[i].type == COLUMN_TEXT ? strcmp(a[i].text ?: "", b[i].text ?: "")
@@ -50,6 +57,13 @@ void table_sort(struct table *table, size_t column)
 	if (table_rows(table) > 1)
 		qsort_r(table->cells.items, table_rows(table), table->width * sizeof(union cell),
 			compare_rows, &(struct sorting){table, column});
+}
+
+void table_forget_column(struct table *table, size_t column)
+{
+	table->columns[column].heading = NULL;
+	for (size_t row = 0; row < table_rows(table); row++)
+		table_row(table, row)[column].number = UNKNOWN_NUMBER;
 }
 
 void table_forget_times(struct table *table)
@@ -66,8 +80,6 @@ void table_forget_times(struct table *table)
 		if (samples->key)
 			samples++->heading =
 				strcmp(time->heading, "CPU") ? time->heading : "SAMPLES";
-		time->heading = NULL;
-		for (size_t row = 0; row < table_rows(table); row++)
-			table_row(table, row)[i].number = UNKNOWN_NUMBER;
+		table_forget_column(table, i);
 	}
 }

@@ -1,7 +1,7 @@
 /* The rows of one section of the summary, apart from how they are printed. */
 #pragma once
 
-#include "base/vec.h"
+#include "base/interner.h"
 
 #define MAX_COLUMNS 20
 
@@ -9,11 +9,12 @@ enum column_type {
 	COLUMN_TEXT,
 	COLUMN_ID, /* a number that is a name, such as a PID or a line */
 	COLUMN_COUNT,
-	COLUMN_TIME,	/* in ns */
-	COLUMN_STACK,	/* a node of the summary's call tree */
-	COLUMN_SAMPLES, /* a count, which is shown in place of the time where there are no times */
-	COLUMN_SHARE,	/* of the summary's whole, by profile_measure(); printed from 0 to 1 */
-	COLUMN_LABELS,	/* an index in the summary's label groups */
+	COLUMN_TIME,	 /* in ns, and shown with its share of the table's whole */
+	COLUMN_DURATION, /* in ns, but no part of that whole */
+	COLUMN_STACK,	 /* a node of the summary's call tree */
+	COLUMN_SAMPLES,	 /* a count, which is shown in place of the time where there are no times */
+	COLUMN_SHARE,	 /* of the table's whole; printed from 0 to 1 */
+	COLUMN_LABELS,	 /* an index in the summary's label groups */
 };
 
 struct column {
@@ -33,6 +34,7 @@ union cell {
 struct table {
 	struct column columns[MAX_COLUMNS + 1]; /* ended by one without a key */
 	size_t width;
+	u64 whole; /* what shares are shares of, by profile_measure() */
 	VEC(union cell) cells;
 };
 
@@ -40,8 +42,13 @@ void table_init(struct table *table, const struct column *columns);
 void table_deinit(struct table *table);
 /* Returns the new row's cells, zeroed, which are valid until the next is added. */
 union cell *table_add_row(struct table *table);
+/* The row for a key, which is added if it is new. `keys` numbers the rows, and starts empty. */
+union cell *table_row_for(struct table *table, struct interner *keys, const void *key, size_t size);
 /* The largest first. Ties go by the other columns, so that the order is always the same. */
 void table_sort(struct table *table, size_t column);
+
+/* Makes every cell of a column unknown, and keeps it out of terminals. */
+void table_forget_column(struct table *table, size_t column);
 
 /*
  * For a profile without times. Every time becomes unknown, and hands its heading to the column of
@@ -57,4 +64,9 @@ static inline size_t table_rows(const struct table *table)
 static inline union cell *table_row(const struct table *table, size_t row)
 {
 	return &table->cells.items[row * table->width];
+}
+
+static inline void cell_add(union cell *cell, u64 more)
+{
+	cell->number = add_saturating(cell->number, more);
 }

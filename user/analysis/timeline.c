@@ -7,8 +7,7 @@ static void double_width(struct timeline *timeline)
 	for (size_t i = 0; i < TIMELINE_BUCKETS; i += 2) {
 		struct profile merged = buckets[i];
 
-		vec_for_each(entry, &buckets[i + 1].entries)
-			profile_add(&merged, *entry);
+		profile_add_all(&merged, &buckets[i + 1]);
 		profile_deinit(&buckets[i + 1]);
 		buckets[i] = buckets[i + 1] = (struct profile){0};
 		buckets[i / 2] = merged;
@@ -22,10 +21,23 @@ void timeline_reach(struct timeline *timeline, u64 time)
 		double_width(timeline);
 }
 
-void timeline_add(struct timeline *timeline, u64 time, struct profile_entry entry)
+void timeline_add(struct timeline *timeline, u64 time, u64 span, struct profile_entry entry)
 {
 	timeline_reach(timeline, time);
-	profile_add(&timeline->buckets[time / timeline_bucket_width(timeline)], entry);
+
+	u64 width = timeline_bucket_width(timeline), rest = min_u64(span, entry.weight.amount);
+	size_t bucket = time / width;
+
+	/* What lies before a bucket's start goes to the ones before it. */
+	for (u64 room = time % width; bucket && rest > room; room = width, bucket--) {
+		struct profile_entry part = entry;
+
+		part.weight = (struct weight){0, room};
+		profile_add(&timeline->buckets[bucket], part);
+		entry.weight.amount -= room;
+		rest -= room;
+	}
+	profile_add(&timeline->buckets[bucket], entry);
 }
 
 void timeline_deinit(struct timeline *timeline)

@@ -13,8 +13,8 @@ struct timeline {
 	struct profile buckets[TIMELINE_BUCKETS];
 };
 
-/* Times are in ns from the start of the run. */
-void timeline_add(struct timeline *timeline, u64 time, struct profile_entry entry);
+/* Times are in ns from the start of the run. The entry lasted for `span`, up to `time`. */
+void timeline_add(struct timeline *timeline, u64 time, u64 span, struct profile_entry entry);
 /* Widens the buckets until one of them holds `time`. */
 void timeline_reach(struct timeline *timeline, u64 time);
 void timeline_deinit(struct timeline *timeline);

@@ -152,9 +152,13 @@ static inline const char *bytes_string(struct bytes *in)
 	return (const char *)bytes_take(in, end - in->data + 1).data;
 }
 
+/* A table's strings can overlap, so measuring them all would take quadratic time without this. */
+#define MAX_TABLE_STRING (16 * KIB)
+
 static inline const char *bytes_string_at(struct bytes in, u64 offset)
 {
 	in = bytes_from(in, offset);
+	in.size = min_u64(in.size, MAX_TABLE_STRING);
 	return bytes_string(&in);
 }
 

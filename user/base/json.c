@@ -100,6 +100,14 @@ void json_uint_member(struct json *json, const char *key, u64 value)
 	json_uint(json, value);
 }
 
+void json_known_member(struct json *json, const char *key, u64 value, bool is_known)
+{
+	if (is_known)
+		json_uint_member(json, key, value);
+	else
+		json_string_member(json, key, NULL);
+}
+
 void json_bool_member(struct json *json, const char *key, bool value)
 {
 	json_string(json, key);

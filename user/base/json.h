@@ -32,4 +32,6 @@ void json_null(struct json *json);
 
 void json_string_member(struct json *json, const char *key, const char *text);
 void json_uint_member(struct json *json, const char *key, u64 value);
+/* null unless it is known. */
+void json_known_member(struct json *json, const char *key, u64 value, bool is_known);
 void json_bool_member(struct json *json, const char *key, bool value);

@@ -134,3 +134,16 @@ const char *path_basename(const char *path)
 
 	return slash ? slash + 1 : path;
 }
+
+const char *path_below(const char *path, const char *directory)
+{
+	size_t size = strcmp(directory, "/") ? strlen(directory) : 0;
+
+	return !strncmp(path, directory, size) && (!path[size] || path[size] == '/') ? path + size
+										     : NULL;
+}
+
+bool is_hex_id(const char *text)
+{
+	return strspn(text, "0123456789abcdef") == 64 && !text[64];
+}

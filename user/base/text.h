@@ -28,3 +28,7 @@ static inline bool starts_with(const char *text, const char *prefix)
 bool ends_with(const char *text, const char *suffix);
 /* What follows the last slash. */
 const char *path_basename(const char *path);
+/* The rest of a path that is `directory` or lies below it: "", or from a slash on. Else NULL. */
+const char *path_below(const char *path, const char *directory);
+/* Whether it is 64 hex digits, as most runtimes' container IDs are. */
+bool is_hex_id(const char *text);

@@ -1,5 +1,6 @@
 #include "base/units.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,6 +27,15 @@ struct label format_duration(u64 ns)
 	if (ns < 999500000)
 		return with_unit((double)ns / 1e6, "ms");
 	return with_unit((double)ns / 1e9, "s");
+}
+
+struct label format_rate(u32 hz)
+{
+	struct label label = {""};
+
+	if (hz)
+		snprintf(label.text, sizeof(label.text), " at %u Hz", hz);
+	return label;
 }
 
 struct label format_size(u64 bytes)
@@ -108,4 +118,27 @@ bool parse_duration(const char *text, u64 *ns)
 		}
 	}
 	return false;
+}
+
+bool parse_size(const char *text, u64 *bytes)
+{
+	static const char prefixes[] = "kmgt";
+	const char *number_end = text + strspn(text, "0123456789.");
+	char *end;
+	double value = strtod(text, &end);
+
+	if (end == text || end != number_end)
+		return false;
+	end += strspn(end, " ");
+
+	const char *prefix = *end ? strchr(prefixes, tolower((u8)*end)) : NULL;
+
+	if (prefix) {
+		value *= (double)(KIB << 10 * (prefix - prefixes));
+		end += 1 + (tolower((u8)end[1]) == 'i');
+	}
+	if ((*end && strcasecmp(end, "b") != 0) || value >= 1e18)
+		return false;
+	*bytes = (u64)value;
+	return true;
 }

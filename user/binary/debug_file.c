@@ -9,7 +9,7 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "os/mapped_file.h"
+#include "os/foreign_path.h"
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
 #define DEBUGINFOD_LIBRARY "libdebuginfod.so.1"
@@ -20,6 +20,8 @@
 struct wanted {
 	const char *build_id;
 	u32 checksum;
+	int root; /* the target's */
+	struct read_budget *budget;
 };
 
 static bool has_checksum(const struct elf_file *file, u32 expected)
@@ -30,7 +32,8 @@ static bool has_checksum(const struct elf_file *file, u32 expected)
 	for (u64 at = 0; at < file->size; at += MIB) {
 		size_t size = min_u64(MIB, file->size - at);
 
-		if (file->size > MAX_CHECKSUMMED_SIZE || !read_all_at(file->fd, chunk, size, at))
+		if (file->size > MAX_CHECKSUMMED_SIZE || !read_budget_take(file->budget, 0) ||
+		    !read_all_at(file->fd, chunk, size, at))
 			return false;
 		checksum = crc32(checksum, chunk, size);
 	}
@@ -39,7 +42,7 @@ static bool has_checksum(const struct elf_file *file, u32 expected)
 
 static struct elf_file *accept_if_wanted(int fd, const char *path, struct wanted wanted)
 {
-	struct elf_file *file = elf_file_create(fd);
+	struct elf_file *file = elf_file_create(fd, wanted.budget);
 
 	if (!file)
 		return NULL;
@@ -62,8 +65,11 @@ static struct elf_file *accept_if_wanted(int fd, const char *path, struct wanted
 /* Takes over `path`. */
 static struct elf_file *try_path(char *path, struct wanted wanted)
 {
-	struct elf_file *file = accept_if_wanted(open_regular_file(path), path, wanted);
+	struct elf_file *file =
+		accept_if_wanted(open_regular_file(wanted.root, path), path, wanted);
 
+	if (!file && wanted.root != OUR_ROOT)
+		file = accept_if_wanted(open_regular_file(OUR_ROOT, path), path, wanted);
 	free(path);
 	return file;
 }
@@ -85,14 +91,13 @@ static struct elf_file *find_by_build_id(struct wanted wanted, const struct debu
 	return file;
 }
 
-static struct elf_file *find_by_link(const struct elf_file *binary, const char *path,
-				     const struct debug_search *search)
+static struct elf_file *find_by_link(const struct elf_file *binary, struct wanted wanted,
+				     const char *path, const struct debug_search *search)
 {
 	struct bytes link = elf_section_bytes(elf_file_section(binary, ".gnu_debuglink"));
 	const char *name = bytes_string_at(link, 0);
-	struct wanted wanted = {binary->build_id,
-				bytes_uint_at(link, align_up(strlen(name) + 1, 4), 4)};
 
+	wanted.checksum = bytes_uint_at(link, align_up(strlen(name) + 1, 4), 4);
 	if (!*name || strchr(name, '/'))
 		return NULL;
 
@@ -154,13 +159,12 @@ static struct elf_file *download(struct wanted wanted, const struct debug_search
 	return fd < 0 ? NULL : accept_if_wanted(fd, path, wanted);
 }
 
-struct elf_file *find_debug_file(const struct elf_file *binary, const char *path,
-				 const struct debug_search *search)
+struct elf_file *find_debug_file(const struct elf_file *binary, struct debug_places places)
 {
-	struct wanted wanted = {.build_id = binary->build_id};
+	struct wanted wanted = {binary->build_id, 0, places.binary->root, binary->budget};
 
-	return find_by_build_id(wanted, search)
-		       ?: find_by_link(binary, path, search) ?: download(wanted, search);
+	return find_by_build_id(wanted, places.search)
+		       ?: find_by_link(binary, wanted, places.binary->path, places.search) ?: download(wanted, places.search);
 }
 
 /* A relative link counts from where the debug file really is. */
@@ -174,8 +178,7 @@ static char *resolve_link(const struct elf_file *debug, const char *link)
 	return xasprintf("%s/%s", dirname(path), link);
 }
 
-struct elf_file *find_shared_debug_file(const struct elf_file *debug,
-					const struct debug_search *search)
+struct elf_file *find_shared_debug_file(const struct elf_file *debug, struct debug_places places)
 {
 	struct bytes link = elf_section_bytes(elf_file_section(debug, ".gnu_debugaltlink"));
 	const char *path = bytes_string(&link);
@@ -185,10 +188,10 @@ struct elf_file *find_shared_debug_file(const struct elf_file *debug,
 		return NULL;
 	text_append_hex(&build_id, link);
 
-	struct wanted wanted = {.build_id = buffer_string(&build_id)};
+	struct wanted wanted = {buffer_string(&build_id), 0, places.binary->root, debug->budget};
 
-	return find_by_build_id(wanted, search)
-		       ?: try_path(resolve_link(debug, path), wanted) ?: download(wanted, search);
+	return find_by_build_id(wanted, places.search)
+		       ?: try_path(resolve_link(debug, path), wanted) ?: download(wanted, places.search);
 }
 
 struct elf_file *unpack_mini_debug_info(const struct elf_file *binary)
@@ -202,12 +205,13 @@ struct elf_file *unpack_mini_debug_info(const struct elf_file *binary)
 
 	lzma_ret status = lzma_stream_decoder(&stream, 2 * MAX_MINI_DEBUG_SIZE, 0);
 
-	while (status == LZMA_OK && image.size < MAX_MINI_DEBUG_SIZE) {
+	while (status == LZMA_OK && image.size < MAX_MINI_DEBUG_SIZE &&
+	       read_budget_take(binary->budget, 64 * KIB)) {
 		stream.avail_out = 64 * KIB;
 		stream.next_out = buffer_reserve(&image, stream.avail_out);
 		status = lzma_code(&stream, LZMA_FINISH);
 		image.size = stream.total_out;
 	}
 	lzma_end(&stream);
-	return status == LZMA_STREAM_END ? elf_file_from_memory(&image) : NULL;
+	return status == LZMA_STREAM_END ? elf_file_from_memory(&image, binary->budget) : NULL;
 }

@@ -9,6 +9,7 @@
 #include "base/text.h"
 
 #define MAX_UNPACKED_SIZE (2048 * MIB)
+#define MAPPED_DISCOUNT 4 /* most of what is mapped is never looked at */
 #define MAX_SCOPE_DEPTH 256
 #define MAX_RANGES (16 * MIB) /* in one index; lists of ranges can be shared, and so multiply */
 
@@ -66,7 +67,7 @@ static bool is_unneeded(const char *name)
 /* libdw unpacks every section that it knows as it opens the file, so hide or refuse them first. */
 static bool prepare_sections(Elf *elf, const struct elf_file *file)
 {
-	u64 unpacked = 0;
+	u64 unpacked = 0, mapped = 0;
 
 	for (size_t i = 0; i < file->sections.count; i++) {
 		const char *name = file->sections.items[i].name;
@@ -89,9 +90,12 @@ static bool prepare_sections(Elf *elf, const struct elf_file *file)
 
 			unpacked = add_saturating(unpacked,
 						  __builtin_bswap64(bytes_uint_at(start, 4, 8)));
+		} else if (starts_with(name, ".debug")) {
+			mapped = add_saturating(mapped, header.sh_size);
 		}
 	}
-	return unpacked <= MAX_UNPACKED_SIZE;
+	return unpacked <= MAX_UNPACKED_SIZE &&
+	       read_budget_take(file->budget, unpacked + mapped / MAPPED_DISCOUNT);
 }
 
 static bool open_handle(struct dwarf_handle *handle, const struct elf_file *file)
@@ -103,6 +107,26 @@ static bool open_handle(struct dwarf_handle *handle, const struct elf_file *file
 	if (handle->elf && prepare_sections(handle->elf, file))
 		handle->dwarf = dwarf_begin_elf(handle->elf, DWARF_C_READ, NULL);
 	return handle->dwarf;
+}
+
+/* Opening reads all that is compressed and the start of each unit. Little of it is needed again. */
+static void release_pages(const struct dwarf_handle *handle, const struct elf_file *file)
+{
+	size_t size = 0, page = getpagesize();
+	char *image = handle->elf ? elf_rawfile(handle->elf, &size) : NULL;
+
+	if (!image || (uintptr_t)image % page)
+		return;
+	vec_for_each(section, &file->sections) {
+		u64 start = align_up(min_u64(section->header.sh_offset, size), page);
+		u64 end =
+			min_u64(add_saturating(section->header.sh_offset, section->header.sh_size),
+				size) &
+			-page;
+
+		if (starts_with(section->name, ".debug") && start < end)
+			madvise(image + start, end - start, MADV_DONTNEED);
+	}
 }
 
 static void index_die(die_index *index, Dwarf_Die *die)
@@ -126,11 +150,11 @@ static Dwarf_Die *find_die(const die_index *index, u64 address)
 
 /* Left alone, libdw would open whatever path the file names, even a device or a pipe. */
 static bool attach_shared_part(struct dwarf_info *info, const struct elf_file *file,
-			       const struct debug_search *search)
+			       struct debug_places places)
 {
 	if (!elf_file_section(file, ".gnu_debugaltlink"))
 		return !elf_file_section(file, ".zgnu_debugaltlink");
-	info->shared_file = find_shared_debug_file(file, search);
+	info->shared_file = find_shared_debug_file(file, places);
 	if (!info->shared_file || elf_file_section(info->shared_file, ".gnu_debugaltlink") ||
 	    !open_handle(&info->shared, info->shared_file))
 		return false;
@@ -138,20 +162,22 @@ static bool attach_shared_part(struct dwarf_info *info, const struct elf_file *f
 	return true;
 }
 
-struct dwarf_info *dwarf_info_create(const struct elf_file *file, const struct debug_search *search)
+struct dwarf_info *dwarf_info_create(const struct elf_file *file, struct debug_places places)
 {
 	struct dwarf_info *info = NEW(struct dwarf_info);
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
 
-	if (!open_handle(&info->own, file) || !attach_shared_part(info, file, search)) {
+	if (!open_handle(&info->own, file) || !attach_shared_part(info, file, places)) {
 		dwarf_info_destroy(info);
 		return NULL;
 	}
-	while (!dwarf_get_units(info->own.dwarf, unit, &unit, NULL, NULL, &die, NULL))
+	while (read_budget_take(file->budget, 0) &&
+	       !dwarf_get_units(info->own.dwarf, unit, &unit, NULL, NULL, &die, NULL))
 		if (die.addr)
 			index_die(&info->units, &die);
 	vec_sort(&info->units, compare_leading_u64);
+	release_pages(&info->own, file);
 	return info;
 }
 

@@ -8,8 +8,7 @@ struct dwarf_info;
 
 bool has_dwarf(const struct elf_file *file);
 /* NULL if it cannot be read. `file` must outlive the result. */
-struct dwarf_info *dwarf_info_create(const struct elf_file *file,
-				     const struct debug_search *search);
+struct dwarf_info *dwarf_info_create(const struct elf_file *file, struct debug_places places);
 void dwarf_info_destroy(struct dwarf_info *info);
 
 /* Names may be mangled, and the last frame may have none. False if the address is not described. */

@@ -11,7 +11,7 @@
 
 static void read_build_id(struct elf_file *file, u64 offset, u64 size, u64 alignment)
 {
-	if (file->build_id || size > MAX_NOTES_SIZE)
+	if (file->build_id || size > MAX_NOTES_SIZE || !read_budget_take(file->budget, size))
 		return;
 
 	Elf_Data *notes = elf_getdata_rawchunk(file->elf, (i64)offset, size,
@@ -57,15 +57,16 @@ static void read_sections(struct elf_file *file)
 
 	if (elf_getshdrnum(file->elf, &count) || elf_getshdrstrndx(file->elf, &names) ||
 	    !gelf_getshdr(elf_getscn(file->elf, names), &header) ||
-	    header.sh_size > MAX_SECTION_SIZE || header.sh_flags & SHF_COMPRESSED)
+	    header.sh_size > MAX_SECTION_SIZE || header.sh_flags & SHF_COMPRESSED ||
+	    !read_budget_take(file->budget, header.sh_size))
 		return;
 	for (size_t i = 0; i < count; i++) {
 		Elf_Scn *handle = elf_getscn(file->elf, i);
 
 		if (!gelf_getshdr(handle, &header))
 			return;
-		vec_push(&file->sections,
-			 {elf_strptr(file->elf, names, header.sh_name) ?: "", header, handle});
+		vec_push(&file->sections, {elf_strptr(file->elf, names, header.sh_name) ?: "",
+					   header, handle, file->budget});
 		if (header.sh_type == SHT_NOTE)
 			read_build_id(file, header.sh_offset, header.sh_size, header.sh_addralign);
 	}
@@ -102,7 +103,7 @@ static struct elf_file *finish_creating(struct elf_file *file)
 	return file;
 }
 
-struct elf_file *elf_file_create(int fd)
+struct elf_file *elf_file_create(int fd, struct read_budget *budget)
 {
 	struct elf_file *file = NEW(struct elf_file);
 	struct stat status;
@@ -110,6 +111,7 @@ struct elf_file *elf_file_create(int fd)
 
 	elf_version(EV_CURRENT);
 	file->fd = fd;
+	file->budget = budget;
 	if (fd >= 0 && !fstat(fd, &status) && read_all_at(fd, &header, sizeof(header), 0) &&
 	    has_plain_header(bytes_of(&header, sizeof(header)))) {
 		file->size = status.st_size;
@@ -118,12 +120,13 @@ struct elf_file *elf_file_create(int fd)
 	return finish_creating(file);
 }
 
-struct elf_file *elf_file_from_memory(struct buffer *image)
+struct elf_file *elf_file_from_memory(struct buffer *image, struct read_budget *budget)
 {
 	struct elf_file *file = NEW(struct elf_file);
 
 	elf_version(EV_CURRENT);
-	*file = (struct elf_file){.fd = -1, .image = image->data, .size = image->size};
+	*file = (struct elf_file){
+		.fd = -1, .image = image->data, .budget = budget, .size = image->size};
 	if (has_plain_header(buffer_bytes(image)))
 		file->elf = elf_memory(file->image, file->size);
 	*image = (struct buffer){0};
@@ -158,12 +161,15 @@ struct bytes elf_section_bytes(const struct elf_section *section)
 
 	/* Decompressing changes the header, so ask for the current one. */
 	if (!section || !gelf_getshdr(section->handle, &header) ||
-	    header.sh_size > MAX_SECTION_SIZE)
+	    header.sh_size > MAX_SECTION_SIZE || !read_budget_take(section->budget, header.sh_size))
 		return (struct bytes){0};
 	if (header.sh_flags & SHF_COMPRESSED &&
 	    (!gelf_getchdr(section->handle, &compression) ||
-	     compression.ch_size > MAX_SECTION_SIZE || elf_compress(section->handle, 0, 0) < 0))
+	     compression.ch_size > MAX_SECTION_SIZE ||
+	     !read_budget_take(section->budget, compression.ch_size) ||
+	     elf_compress(section->handle, 0, 0) < 0))
 		return (struct bytes){0};
+	((struct elf_section *)section)->budget = NULL;
 
 	const Elf_Data *data = elf_getdata(section->handle, NULL);
 
@@ -180,6 +186,8 @@ struct bytes elf_file_read(const struct elf_file *file, u64 address, u64 size,
 		if (within >= segment->size)
 			continue;
 		size = min_u64(min_u64(size, segment->size - within), MAX_SECTION_SIZE);
+		if (!read_budget_take(file->budget, size))
+			break;
 		if (file->image)
 			buffer_append(storage, (const u8 *)file->image + segment->offset + within,
 				      size);

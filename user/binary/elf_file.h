@@ -7,6 +7,7 @@
 #include <gelf.h>
 
 #include "base/buffer.h"
+#include "binary/read_budget.h"
 
 #define MAX_SECTION_SIZE (512 * MIB) /* a larger one is treated as missing */
 
@@ -21,12 +22,14 @@ struct elf_section {
 	const char *name;
 	GElf_Shdr header;
 	Elf_Scn *handle;
+	struct read_budget *budget; /* NULL once it has been paid for */
 };
 
 struct elf_file {
 	Elf *elf;
 	int fd;	     /* -1 if it is in memory */
 	void *image; /* if it is in memory */
+	struct read_budget *budget;
 	u64 size;
 	u64 entry;
 	u64 eh_frame_header; /* its address, or 0 */
@@ -36,9 +39,9 @@ struct elf_file {
 	char *build_id;			  /* in hex; "" if there is none */
 };
 
-/* Both take over what they are given, and return NULL if it is not ELF. */
-struct elf_file *elf_file_create(int fd);
-struct elf_file *elf_file_from_memory(struct buffer *image);
+/* Both take over what they are given, and return NULL if it is not ELF. `budget` may be NULL. */
+struct elf_file *elf_file_create(int fd, struct read_budget *budget);
+struct elf_file *elf_file_from_memory(struct buffer *image, struct read_budget *budget);
 void elf_file_destroy(struct elf_file *file);
 
 /* NULL if it is missing, or has no contents in this file. */

@@ -4,6 +4,7 @@
 #include "binary/instruction.h"
 
 #define MAX_STUB_SIZE 16
+#define MAX_NAME_SIZE 4096
 #define INDIRECT_JUMP_SIZE 6 /* jmp *N(%rip) */
 
 struct slot_names {
@@ -66,11 +67,14 @@ void name_plt_entries(struct symbols *symbols, const struct elf_file *file)
 			u64 address = section->header.sh_addr + at;
 			const char *target =
 				jump_target(&slots, bytes_slice(code, at, size), address);
+			size_t length = target ? strnlen(target, MAX_NAME_SIZE) : 0;
+			const char *version = length ? memchr(target, '@', length) : NULL;
 
-			if (target)
+			if (length && read_budget_take(file->budget, length))
 				symbols_add_made(symbols, address, size,
 						 xasprintf("%.*s@plt",
-							   (int)min_u64(strcspn(target, "@"), 4096),
+							   (int)(version ? version - target
+									 : (ptrdiff_t)length),
 							   target));
 		}
 	}

@@ -7,9 +7,11 @@ static u32 rank_of(const GElf_Sym *symbol, const char *name)
 {
 	bool is_local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL;
 	const char *version = memchr(name, '@', strnlen(name, 0xff));
+	u32 underscores = 0;
 
-	return (u32)!symbol->st_size << 24 | (u32)is_local << 20 |
-	       (u32)min_u64(strspn(name, "_"), 7) << 16 |
+	while (underscores < 7 && name[underscores] == '_')
+		underscores++;
+	return (u32)!symbol->st_size << 24 | (u32)is_local << 20 | underscores << 16 |
 	       (u32)(version && version[1] != '@') << 12 |
 	       (version ? (size_t)(version - name) : strnlen(name, 0xff));
 }

@@ -29,6 +29,7 @@ struct diff_arguments {
 	VEC(struct diff_output) outputs; /* the summary comes last */
 	struct diff_output summary;
 	size_t top;
+	enum profile_type type;
 };
 
 enum {
@@ -61,7 +62,7 @@ static const struct argp_option options[] = {
 	{"format", OPTION_FORMAT, "NAME", 0,
 	 "The summary's format: table (default), json, csv or svg"},
 	{"summary", OPTION_SUMMARY, "FILE", 0, "Write the summary to FILE, not to standard output"},
-	{"type", OPTION_TYPE, "NAME", 0, "What is compared: cpu"},
+	{"type", OPTION_TYPE, "NAME", 0, "What is compared: cpu (default), off_cpu or wall"},
 	{"top", OPTION_TOP, "N", 0, "Rows in each list (default: a few in a table, else all)"},
 	{0},
 };
@@ -157,7 +158,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		arguments->summary.path = value;
 		return 0;
 	case OPTION_TYPE:
-		parse_choice("--type", value, (const char *const[]){"cpu", NULL});
+		arguments->type = parse_profile_type(value);
 		return 0;
 	case OPTION_TOP:
 		if (!parse_number(value, 1, UINT32_MAX, &number))
@@ -280,6 +281,9 @@ int run_diff(int argc, char **argv)
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		stream_init(&streams[side]);
+		/* Both sides must be of one type, whatever each recorded. */
+		streams[side].results.type =
+			side == BEFORE ? arguments.type : results_type(&streams[BEFORE].results);
 		is_ready = is_ready && load_files(&arguments.paths.items[side], 1,
 						  &selections[side], &streams[side], &error);
 	}

@@ -50,7 +50,7 @@ static void examine_sampling(struct doctor *doctor)
 	struct sampler sampler;
 	struct error error;
 
-	if (!sampler_init(&sampler, SAMPLER_AUTO, DEFAULT_FREQUENCY_HZ, &error))
+	if (!sampler_init(&sampler, SAMPLER_AUTO, DEFAULT_FREQUENCY_HZ, false, &error))
 		tell(doctor, BROKEN, "sampling", "%s", error.message);
 	else if (sampler.counts_cycles)
 		tell(doctor, WORKS, "sampling", "on cycles, on %zu CPUs", sampler.events.count);
@@ -79,6 +79,35 @@ static void examine_unwinding(struct doctor *doctor)
 	programs_destroy(programs);
 }
 
+static void examine_waits(struct doctor *doctor)
+{
+	struct error error;
+	struct programs *programs =
+		programs_create(&(struct program_options){.follows_waits = true}, &error);
+
+	if (programs)
+		tell(doctor, WORKS, "--off-cpu", "can follow the scheduler");
+	else
+		tell(doctor, LIMITED, "--off-cpu", "%s", error.message);
+	programs_destroy(programs);
+}
+
+static void examine_containers(struct doctor *doctor)
+{
+	struct containers containers;
+
+	containers_init(&containers);
+	containers_scan(&containers);
+	if (containers.mounts.list.count)
+		tell(doctor, WORKS, "containers", "%zu running; cgroups at %s",
+		     containers.running.count, containers.mounts.list.items->directory);
+	else
+		tell(doctor, LIMITED, "containers",
+		     "no cgroups are mounted; for --container and --cgroup, mount the host's "
+		     "/sys/fs/cgroup");
+	containers_deinit(&containers);
+}
+
 static void examine_kernel_names(struct doctor *doctor)
 {
 	struct kernel_symbols symbols;
@@ -88,7 +117,8 @@ static void examine_kernel_names(struct doctor *doctor)
 		tell(doctor, WORKS, "kernel names", "from /proc/kallsyms");
 	else
 		tell(doctor, LIMITED, "kernel names",
-		     "/proc/kallsyms hides their addresses; try: sysctl kernel.kptr_restrict=1");
+		     "/proc/kallsyms hides their addresses; it takes CAP_SYSLOG, and "
+		     "kernel.kptr_restrict below 2");
 	kernel_symbols_deinit(&symbols);
 }
 
@@ -106,12 +136,17 @@ static void examine_machine(struct doctor *doctor)
 	require(doctor, check_procfs, "/proc", "shows this PID namespace");
 	if (!is_privileged)
 		return;
+	if (missing_access())
+		tell(doctor, LIMITED, "other users", "%s", missing_access());
 	if (require(doctor, check_bpf, "BPF",
 		    "has a ring buffer and the helpers; not locked down") &&
-	    has_btf)
+	    has_btf) {
 		examine_unwinding(doctor);
+		examine_waits(doctor);
+	}
 	examine_sampling(doctor);
 	examine_kernel_names(doctor);
+	examine_containers(doctor);
 }
 
 static const char *unwind_source(const struct binary *binary)

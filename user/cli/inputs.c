@@ -27,7 +27,7 @@ static const struct argp_option options[] = {
 	{"process", OPTION_PROCESS, "PATTERN", 0, "Only processes with such a name"},
 	{"thread", OPTION_THREAD, "PATTERN", 0, "Only threads with such a name, or this ID"},
 	{"label", OPTION_LABEL, "KEY=VALUE", 0,
-	 "Only samples with this label; KEY may also be @pid, @comm, @thread or @tid"},
+	 "Only samples with this label; KEY may also be " TASK_KEYS_IN_WORDS},
 	{"function", OPTION_FUNCTION, "PATTERN", 0,
 	 "Only stacks that hold such a [MODULE:]FUNCTION"},
 	{"frequency", 'F', "HZ", 0, "The rate at which a folded file was sampled, to show times"},
@@ -46,12 +46,20 @@ struct moment parse_time_option(const char *option, const char *text)
 	return moment;
 }
 
+enum profile_type parse_profile_type(const char *text)
+{
+	const char *names[PROFILE_TYPE_LIMIT] = {0};
+
+	for (enum profile_type type = PROFILE_CPU; type < PROFILE_TYPE_LIMIT; type++)
+		names[type - PROFILE_CPU] = profile_type_names[type].key;
+	return PROFILE_CPU + parse_choice("--type", text, names);
+}
+
 void check_label_key(const char *option, const char *key)
 {
 	if (!*key || (*key == '@' && task_key_named(key) == TASK_KEY_LIMIT))
-		usage_error(
-			"%s takes a label of the program's, @pid, @comm, @thread or @tid, not '%s'",
-			option, key);
+		usage_error("%s takes a label of the program's, " TASK_KEYS_IN_WORDS ", not '%s'",
+			    option, key);
 }
 
 static void require_pids(struct selection *selection, const char *list)
@@ -71,7 +79,7 @@ static void require_pids(struct selection *selection, const char *list)
 	}
 }
 
-static void require_label(struct selection *selection, const char *pair)
+void require_label(struct selection *selection, const char *pair)
 {
 	auto_free char *key = xstrdup(pair);
 	char *equals = strchr(key, '=');
@@ -152,7 +160,7 @@ bool load_request(struct replay_request request, struct stream *stream, struct e
 	bool succeeded = replay(&request, stream, error);
 
 	status_line_clear(&line);
-	if (succeeded && !stream->results.cpu.total.count && selection_narrows(selection)) {
+	if (succeeded && results_are_empty(&stream->results) && selection_narrows(selection)) {
 		auto_free char *conditions = selection_describe(selection);
 		bool has_range = selection->from.kind || selection->to.kind;
 

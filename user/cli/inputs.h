@@ -9,8 +9,11 @@ extern const struct argp selection_argp;
 
 /* A usage error that shows the forms if `text` is no TIME. `option` is for that error. */
 struct moment parse_time_option(const char *option, const char *text);
+enum profile_type parse_profile_type(const char *text);
 /* A usage error if the key starts with @ and is none of ours. */
 void check_label_key(const char *option, const char *key);
+/* For --label KEY=VALUE. */
+void require_label(struct selection *selection, const char *pair);
 
 /* replay(), with a bar on a terminal if it takes long. It says so if nothing was selected. */
 bool load_files(const char *const *paths, size_t count, const struct selection *selection,

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "cli/inputs.h"
 #include "format/summary_formats.h"
+#include "model/task_keys.h"
 
 #define MAX_CHOICES 32
 #define DEFAULT_FLUSH_EVENTS 1024
@@ -39,10 +40,13 @@ static const struct argp_option options[] = {
 	{"format", OPTION_FORMAT, "NAME", 0, "The summary's format: table (default), json or csv"},
 	{"summary", OPTION_SUMMARY, "FILE", 0, "Write the summary to FILE, not to standard output"},
 	{"view", OPTION_VIEW, "NAME", 0,
-	 "Only one section: run, functions, callers, callees, lines, paths, processes, labels"},
+	 "Only one section: run, functions, callers, callees, lines, paths, blocks, off_cpu, "
+	 "processes, containers, labels"},
 	{"group-by", OPTION_GROUP_BY, "KEY[,KEY]", 0,
-	 "Sum the time by labels of the program's, or by @pid, @comm, @thread or @tid"},
-	{"type", OPTION_TYPE, "NAME", 0, "What stacks are weighted by: cpu"},
+	 "Sum the time by labels of the program's, or by " TASK_KEYS_IN_WORDS},
+	{"type", OPTION_TYPE, "NAME", 0,
+	 "What stacks are weighted by: cpu (default), off_cpu (time blocked) or wall (on and off "
+	 "the CPU)"},
 	{"top", OPTION_TOP, "N", 0,
 	 "Rows in each section (default: a few in a table, all in JSON and CSV)"},
 	{0},
@@ -141,7 +145,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		outputs->view.group_by = parse_group_by(outputs, value);
 		return 0;
 	case OPTION_TYPE:
-		parse_choice("--type", value, (const char *const[]){"cpu", NULL});
+		outputs->type = parse_profile_type(value);
 		return 0;
 	case OPTION_TOP:
 		if (!parse_number(value, 1, UINT32_MAX, &number))
@@ -179,6 +183,7 @@ bool outputs_open(struct outputs *outputs, struct stream *stream, struct error *
 {
 	const char *summary_path = outputs->summary_path ?: STANDARD_OUTPUT;
 
+	stream->results.type = outputs->type;
 	vec_for_each(output, &outputs->files) {
 		output->file = output_file_create(output->path, error);
 		if (!output->file)
@@ -193,6 +198,21 @@ bool outputs_open(struct outputs *outputs, struct stream *stream, struct error *
 	if (summary_path)
 		outputs->summary_file = output_file_create(summary_path, error);
 	return !summary_path || outputs->summary_file;
+}
+
+bool outputs_view_waits(const struct outputs *outputs)
+{
+	const char *view = outputs->view.view ?: "";
+
+	return !strcmp(view, "off_cpu") || !strcmp(view, "blocks");
+}
+
+bool outputs_check_view(const struct outputs *outputs, const struct results *results,
+			struct error *error)
+{
+	return !outputs_view_waits(outputs) || results->run.has_waits ||
+	       error_set(error, "--view %s needs a recording made with --off-cpu",
+			 outputs->view.view);
 }
 
 static bool print_summary(struct outputs *outputs, const struct results *results,

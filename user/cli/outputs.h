@@ -19,6 +19,7 @@ struct outputs {
 	const char *summary_path;
 	struct output_file *summary_file; /* NULL if an export takes standard output */
 	struct view_options view;
+	enum profile_type type;
 };
 
 /* Its input is a struct outputs. */
@@ -27,6 +28,10 @@ extern const struct argp outputs_argp;
 void outputs_add(struct outputs *outputs, const char *path, const struct export_format *format);
 /* Creates the files, so that a bad path fails before any work, and adds their sinks. */
 bool outputs_open(struct outputs *outputs, struct stream *stream, struct error *error);
+/* Fails if --view asks for what the run did not record. */
+bool outputs_check_view(const struct outputs *outputs, const struct results *results,
+			struct error *error);
+bool outputs_view_waits(const struct outputs *outputs);
 /* Prints the summary and finishes the files. One failure does not keep the rest from being written.
  */
 bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error *error);

@@ -28,10 +28,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 static const struct argp_child children[] = {{&target_argp}, {&outputs_argp}, {0}};
 static const struct argp record_argp = {
 	.parser = parse_option,
-	.args_doc = "-p PID[,PID]\n-- COMMAND [ARGS]",
-	.doc = "Shows where a program spends its CPU time, with complete stacks, and saves a "
-	       "recording. "
-	       "Needs root.\v"
+	.args_doc = TARGET_USAGE,
+	.doc = "Shows where a program spends its time, on the CPU and off it, with complete "
+	       "stacks, and saves a recording. Needs root.\v"
 	       "Other commands, each with a --help of its own:\n"
 	       "  profbpf report FILE...    summarize or convert recordings; needs no root\n"
 	       "  profbpf diff BEFORE AFTER what got worse, and what got better\n"
@@ -39,15 +38,14 @@ static const struct argp record_argp = {
 	       "  profbpf doctor [-p PID]   check what works on this kernel and target\n\n"
 	       "Without -o, the recording is saved as profbpf-COMM-TIME.pbpf.\n"
 	       "Exit status: 0 done, 1 failed, 2 wrong usage; with -- COMMAND, the command's own "
-	       "if "
-	       "profiling succeeded.",
+	       "if profiling succeeded.",
 	.children = children,
 };
 
 /* A target chooses its own name, so only its plainest characters go into a path. */
 static void add_default_recording(struct outputs *outputs, const char *target_name)
 {
-	char name[COMM_SIZE], stamp[32];
+	char name[SESSION_NAME_SIZE], stamp[32];
 	time_t now = time(NULL);
 	struct tm local;
 
@@ -71,8 +69,12 @@ static void announce_start(const struct session *session)
 	const struct results *results = &session->stream->results;
 	u64 duration = session->target->collector.duration_ns;
 
-	say("Profiling %s at %u Hz%s%s; Ctrl-C stops",
-	    catalog_string(&results->catalog, results->run.target), results->run.frequency_hz,
+	say("Profiling %s%s%s%s%s; Ctrl-C stops",
+	    catalog_string(&results->catalog, results->run.target),
+	    format_rate(results->run.frequency_hz).text,
+	    !results->run.has_waits  ? ""
+	    : results->run.lacks_cpu ? " off the CPU"
+				     : " and off the CPU",
 	    duration ? " for " : "", duration ? format_duration(duration).text : "");
 	if (session->target->collector.unwinder == UNWINDER_AUTO &&
 	    !programs_unwind_in_bpf(collector_programs(session->collector)))
@@ -86,7 +88,12 @@ static void draw_progress(struct status_line *line, const struct session *sessio
 	u64 samples = results->cpu.total.count, elapsed = run_duration(&results->run);
 	u64 lost = results_lost(results);
 
-	if (line->is_shared)
+	if (results->run.lacks_cpu)
+		status_line_draw(
+			line,
+			line->is_shared ? "[%.0f s, %s off the CPU]" : "%.1f s, %s off the CPU",
+			(double)elapsed / 1e9, format_duration(waits_total(&results->waits)).text);
+	else if (line->is_shared)
 		status_line_draw(line, "[%.0f s, %s samples]", (double)elapsed / 1e9,
 				 format_count(samples).text);
 	else if (!samples)
@@ -122,6 +129,12 @@ static void explain_no_samples(const struct target_options *target)
 	auto_buffer struct buffer list = {0};
 	struct id_list children_now = {0};
 
+	if (selection_narrows(&target->selection)) {
+		auto_free char *conditions = selection_describe(&target->selection);
+
+		say("No samples match %s; see what there is with --group-by KEY", conditions);
+		return;
+	}
 	vec_for_each(pid, &target->pids)
 		procfs_children(*pid, &children_now);
 	for (size_t i = 0; i < min_u64(children_now.count, MAX_SUGGESTED_CHILDREN); i++) {
@@ -134,8 +147,8 @@ static void explain_no_samples(const struct target_options *target)
 		say("The target was idle. Children that it already had are not included; try -p %s",
 		    buffer_string(&list));
 	else
-		say("The target used too little CPU to be sampled; give it work, run longer, or "
-		    "raise -F");
+		say("The target used too little CPU to be sampled; give it work, run longer, raise "
+		    "-F, or see where it waits with --off-cpu");
 	vec_deinit(&children_now);
 }
 
@@ -156,7 +169,7 @@ static int record(struct record_options *options, struct stream *stream, struct 
 
 	bool succeeded = outputs_finish(&options->outputs, stream, &error);
 
-	if (!stream->results.cpu.total.count)
+	if (results_are_empty(&stream->results))
 		explain_no_samples(&options->target);
 	if (succeeded)
 		outputs_announce(&options->outputs);
@@ -169,6 +182,20 @@ static int record(struct record_options *options, struct stream *stream, struct 
 	return succeeded ? status : EXIT_FAILED;
 }
 
+static void settle_options(struct record_options *options)
+{
+	enum profile_type type = options->outputs.type;
+
+	/* To ask for a view of waits is to ask for them. */
+	options->target.collector.follows_waits |= type == PROFILE_OFF_CPU ||
+						   type == PROFILE_WALL ||
+						   outputs_view_waits(&options->outputs);
+	if (options->target.lacks_cpu && (type == PROFILE_CPU || type == PROFILE_WALL))
+		usage_error("--type %s needs CPU samples; leave out --no-cpu",
+			    profile_type_names[type].key);
+	target_options_settle(&options->target);
+}
+
 int run_record(int argc, char **argv)
 {
 	struct record_options options = {0};
@@ -177,6 +204,7 @@ int run_record(int argc, char **argv)
 
 	parse_arguments(&record_argp, "profbpf", target_options_init(&options.target, argc, argv),
 			argv, &options);
+	settle_options(&options);
 	stream_init(&stream);
 
 	int status = record(&options, &stream, &session);

@@ -38,7 +38,7 @@ static void check_options(const struct report_options *options)
 	const struct outputs *outputs = &options->outputs;
 	bool shapes_output = outputs->files.count || outputs->summary_path ||
 			     outputs->summary_format || outputs->view.view || outputs->view.top ||
-			     outputs->view.group_by;
+			     outputs->view.group_by || outputs->type;
 
 	if (options->checks &&
 	    (options->dumps || shapes_output || selection_narrows(&options->selection)))
@@ -127,6 +127,7 @@ static bool dump(struct report_options *options, struct stream *stream, struct e
 static bool summarize(struct report_options *options, struct stream *stream, struct error *error)
 {
 	if (!outputs_open(&options->outputs, stream, error) || !load(options, stream, error) ||
+	    !outputs_check_view(&options->outputs, &stream->results, error) ||
 	    !outputs_finish(&options->outputs, stream, error))
 		return false;
 	/* The user chose the names, so only someone who watches needs to hear them again. */

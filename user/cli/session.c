@@ -65,13 +65,43 @@ static bool prepare_command(struct session *session, struct buffer *description,
 	if (!command_prepare(&session->command, target->command, error))
 		return false;
 	vec_push(&target->pids, session->command.pid);
-	target->collector.is_before_exec = true;
+	target->collector.targets.is_before_exec = true;
 	snprintf(session->name, sizeof(session->name), "%s", path_basename(*target->command));
 
 	/* Its arguments are left out: they can hold secrets, and recordings get passed around. */
 	auto_free char *text = xasprintf("%s (PID %u)", *target->command, session->command.pid);
 
 	buffer_text(description, text);
+	return true;
+}
+
+static bool resolve_cgroups(struct session *session, struct buffer *description,
+			    struct error *error)
+{
+	struct target_options *target = session->target;
+
+	cgroup_choice_init(&session->cgroups);
+	target->collector.targets.cgroups = &session->cgroups;
+	vec_for_each(named, &target->cgroups)
+		if (!cgroup_choice_add(&session->cgroups, named->kind, named->name, error))
+			return false;
+	snprintf(session->name, sizeof(session->name), "%s", cgroup_choice_name(&session->cgroups));
+	buffer_text(description, buffer_string(&session->cgroups.description));
+	return true;
+}
+
+static bool resolve_target(struct session *session, struct buffer *description, struct error *error)
+{
+	const struct target_options *target = session->target;
+
+	if (target->command)
+		return prepare_command(session, description, error);
+	if (target->cgroups.count)
+		return resolve_cgroups(session, description, error);
+	if (target->pids.count)
+		return resolve_pids(session, description, error);
+	snprintf(session->name, sizeof(session->name), "host");
+	buffer_text(description, "the whole host");
 	return true;
 }
 
@@ -85,6 +115,9 @@ static void describe_run(struct session *session, const char *description)
 	uname(&system);
 	run->frequency_hz = session->target->collector.frequency_hz;
 	run->is_command = session->target->command;
+	run->lacks_cpu = session->target->lacks_cpu;
+	run->has_waits = session->target->collector.follows_waits;
+	run->is_whole_host = session->target->is_whole_host;
 	run->target = catalog_add_string(catalog, description);
 	run->host = catalog_add_string(catalog, system.nodename);
 	run->kernel = catalog_add_string(catalog, system.release);
@@ -118,10 +151,8 @@ bool session_init(struct session *session, struct target_options *target, struct
 	auto_buffer struct buffer description = {0};
 
 	*session = (struct session){.target = target, .stream = stream, .signals = -1};
-	if (!check_privileges(error) || !check_procfs(error))
-		return false;
-	if (target->command ? !prepare_command(session, &description, error)
-			    : !resolve_pids(session, &description, error))
+	if (!check_privileges(error) || !check_procfs(error) ||
+	    !resolve_target(session, &description, error))
 		return false;
 	describe_run(session, buffer_string(&description));
 	return (!target->search.use_debuginfod || debuginfod_check(error)) &&
@@ -140,6 +171,8 @@ void session_deinit(struct session *session)
 {
 	session_detach(session);
 	command_deinit(&session->command);
+	if (session->target->collector.targets.cgroups)
+		cgroup_choice_deinit(&session->cgroups);
 	cleanup_fd(&session->signals);
 }
 
@@ -151,13 +184,15 @@ bool session_start(struct session *session, struct error *error)
 	/* Or glibc would keep the memory of large, brief buffers, such as the kernel's BTF. */
 	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
 	session->collector = collector_create(&session->target->collector, error);
-	if (!session->collector ||
-	    !collector_start(session->collector, &run->start_monotonic, error))
+	if (!session->collector)
+		return false;
+	session->live = live_create(session->collector, session->stream, &session->target->search,
+				    &session->target->selection);
+	if (!collector_start(session->collector, &run->start_monotonic, error))
 		return false;
 	run->start_time = run->end_time = unix_now() - (monotonic_now() - run->start_monotonic);
 	run->sampler =
 		catalog_add_string(&results->catalog, collector_sampler_name(session->collector));
-	session->live = live_create(session->collector, session->stream, &session->target->search);
 	return true;
 }
 

@@ -6,12 +6,15 @@
 #include "os/command.h"
 #include "pipeline/live.h"
 
+#define SESSION_NAME_SIZE 64
+
 struct session {
 	struct target_options *target;
 	struct stream *stream;
 	struct command command;
-	char name[COMM_SIZE]; /* of the first target */
-	int signals;	      /* readable once we are asked to stop */
+	struct cgroup_choice cgroups; /* in use if the collector's options point to it */
+	char name[SESSION_NAME_SIZE]; /* of the first target */
+	int signals;		      /* readable once we are asked to stop */
 	struct collector *collector;
 	struct live *live;
 };

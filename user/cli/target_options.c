@@ -3,16 +3,28 @@
 #include <limits.h>
 
 #include "base/units.h"
+#include "cli/inputs.h"
 
 /* Above this the kernel stretches cpu-clock's period, or a CPU does little but take samples. */
 #define MAX_FREQUENCY_HZ 20000
+#define HOST_FREQUENCY_HZ 99
+#define DEFAULT_MAX_MEMORY (512 * MIB) /* where the targets are not known beforehand */
+#define LEAST_MAX_MEMORY (32 * MIB)
+#define USUAL_DELAY (250 * NS_PER_MS)
 
 enum {
 	OPTION_EVENT = 0x200,
 	OPTION_UNWINDER,
 	OPTION_DEBUG_DIR,
 	OPTION_DEBUGINFOD,
-	OPTION_MEASURE_WEIGHTS
+	OPTION_MEASURE_WEIGHTS,
+	OPTION_CONTAINER,
+	OPTION_POD,
+	OPTION_CGROUP,
+	OPTION_OFF_CPU,
+	OPTION_NO_CPU,
+	OPTION_MAX_MEMORY,
+	OPTION_LABEL,
 };
 
 static const struct argp_option options[] = {
@@ -20,14 +32,28 @@ static const struct argp_option options[] = {
 	 .group = 1},
 	{"pid", 'p', "PID[,PID]", 0,
 	 "Running processes: all their threads, and the children they start"},
+	{"container", OPTION_CONTAINER, "NAME|ID", 0,
+	 "A container, across restarts; a unique prefix will do. May be repeated, as may the next "
+	 "two"},
+	{"pod", OPTION_POD, "NAMESPACE/NAME", 0, "All containers of a Kubernetes pod"},
+	{"cgroup", OPTION_CGROUP, "PATH", 0, "A cgroup and all below it"},
+	{"all", 'a', NULL, 0, "The whole host"},
 	{.doc = "Sampling:", .group = 2},
+	{"off-cpu", OPTION_OFF_CPU, NULL, 0,
+	 "Also record time blocked, and time waiting for a CPU"},
+	{"no-cpu", OPTION_NO_CPU, NULL, 0, "Take no CPU samples"},
 	{"duration", 'd', "TIME", 0,
 	 "Stop after 10 (seconds), 1.5s, 500ms, 2m (default: at Ctrl-C, or the target's exit)"},
-	{"frequency", 'F', "HZ", 0, "Samples a second on each CPU (default 499)"},
+	{"frequency", 'F', "HZ", 0, "Samples a second on each CPU (default 499; 99 with -a)"},
 	{"event", OPTION_EVENT, "NAME", 0,
 	 "What triggers a sample: auto (default), cycles, cpu-clock"},
 	{"unwinder", OPTION_UNWINDER, "NAME", 0,
 	 "Where stacks are unwound: auto (default), bpf, user"},
+	{"label", OPTION_LABEL, "KEY=VALUE", 0,
+	 "Keep only what has this label, as in 'profbpf report'"},
+	{"max-memory", OPTION_MAX_MEMORY, "SIZE", 0,
+	 "Unload binaries to stay within SIZE, BPF maps included (default: 512M; no limit for -p "
+	 "and a command)"},
 	/* Weighs samples as on cycles, so that machines without a PMU can test that. */
 	{"measure-weights", OPTION_MEASURE_WEIGHTS, NULL, OPTION_HIDDEN, NULL},
 	{.doc = "Names:", .group = 3},
@@ -58,6 +84,49 @@ void parse_pids(const char *list, struct id_list *pids)
 		usage_error("-p was given no process ID");
 }
 
+static void add_cgroup(struct target_options *target, enum choice_kind kind, const char *option,
+		       char *name)
+{
+	/* A pasted name often brings these along. */
+	name += strspn(name, " \t");
+	for (size_t size = strlen(name); size && strchr(" \t\r\n", name[size - 1]);)
+		name[--size] = '\0';
+	if (!*name)
+		usage_error("%s was given an empty name", option);
+	vec_push(&target->cgroups, {kind, name});
+}
+
+static void check_target(const struct target_options *target)
+{
+	int kinds = !!target->command + !!target->pids.count + !!target->cgroups.count +
+		    target->is_whole_host;
+
+	if (target->command && !*target->command)
+		usage_error("no command follows --");
+	if (target->command && target->pids.count)
+		usage_error("give -p PID or -- COMMAND, not both");
+	if (kinds > 1)
+		usage_error("give one kind of target: processes, a command, containers and "
+			    "cgroups, or -a");
+	if (!kinds)
+		usage_error("nothing to profile; give -p PID, -- COMMAND, --container NAME or -a");
+}
+
+void target_options_settle(struct target_options *target)
+{
+	struct collector_options *collector = &target->collector;
+
+	if (target->lacks_cpu && !collector->follows_waits)
+		usage_error("--no-cpu leaves nothing to record; add --off-cpu");
+	if (target->lacks_cpu)
+		collector->frequency_hz = 0;
+	else if (!collector->frequency_hz)
+		collector->frequency_hz =
+			target->is_whole_host ? HOST_FREQUENCY_HZ : DEFAULT_FREQUENCY_HZ;
+	if (!collector->max_memory && (target->is_whole_host || target->cgroups.count))
+		collector->max_memory = DEFAULT_MAX_MEMORY;
+}
+
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	static const char *const events[] = {[SAMPLER_AUTO] = "auto",
@@ -73,6 +142,34 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	switch (key) {
 	case 'p':
 		parse_pids(value, &target->pids);
+		return 0;
+	case OPTION_CONTAINER:
+		add_cgroup(target, CHOOSE_CONTAINER, "--container", value);
+		return 0;
+	case OPTION_POD:
+		add_cgroup(target, CHOOSE_POD, "--pod", value);
+		return 0;
+	case OPTION_CGROUP:
+		add_cgroup(target, CHOOSE_CGROUP, "--cgroup", value);
+		return 0;
+	case 'a':
+		target->is_whole_host = true;
+		return 0;
+	case OPTION_LABEL:
+		require_label(&target->selection, value);
+		return 0;
+	case OPTION_OFF_CPU:
+		collector->follows_waits = true;
+		return 0;
+	case OPTION_NO_CPU:
+		target->lacks_cpu = true;
+		return 0;
+	case OPTION_MAX_MEMORY:
+		if (!parse_size(value, &collector->max_memory) ||
+		    collector->max_memory < LEAST_MAX_MEMORY)
+			usage_error("--max-memory takes a size of 32M or more, such as 256M or "
+				    "1.5G, not '%s'",
+				    value);
 		return 0;
 	case 'd':
 		if (!parse_duration(value, &collector->duration_ns) || !collector->duration_ns)
@@ -106,12 +203,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		usage_error("unexpected argument '%s'; to profile a command, put -- before it",
 			    value);
 	case ARGP_KEY_END:
-		if (target->command && !*target->command)
-			usage_error("no command follows --");
-		if (target->command && target->pids.count)
-			usage_error("give -p PID or -- COMMAND, not both");
-		if (!target->command && !target->pids.count)
-			usage_error("nothing to profile; give -p PID or -- COMMAND");
+		check_target(target);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -123,8 +215,8 @@ const struct argp target_argp = {options, parse_option};
 int target_options_init(struct target_options *target, int argc, char **argv)
 {
 	*target = (struct target_options){
-		.collector = {.pids = &target->pids,
-			      .frequency_hz = DEFAULT_FREQUENCY_HZ,
+		.collector = {.targets.pids = &target->pids,
+			      .max_delay_ns = USUAL_DELAY,
 			      .stop_descriptor = -1},
 	};
 	for (int i = 1; i < argc; i++) {
@@ -139,5 +231,7 @@ int target_options_init(struct target_options *target, int argc, char **argv)
 void target_options_deinit(struct target_options *target)
 {
 	vec_deinit(&target->pids);
+	vec_deinit(&target->cgroups);
+	selection_deinit(&target->selection);
 	vec_deinit(&target->search.directories);
 }

@@ -3,10 +3,13 @@
 #include <poll.h>
 #include <signal.h>
 
+#include "base/units.h"
 #include "cli/session.h"
 #include "format/summary_formats.h"
 #include "tui/terminal.h"
 #include "tui/top_view.h"
+
+#define KEY_DELAY (100 * NS_PER_MS) /* keys are read between batches */
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
@@ -19,8 +22,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 static const struct argp_child children[] = {{&target_argp}, {0}};
 static const struct argp top_argp = {
 	.parser = parse_option,
-	.args_doc = "-p PID[,PID]\n-- COMMAND [ARGS]",
-	.doc = "Shows live where a program spends its CPU time. Saves nothing. Needs root.\v"
+	.args_doc = TARGET_USAGE,
+	.doc = "Shows live where a program spends its time. Saves nothing. Needs root.\v"
 	       "Keys: Tab for another section, / to filter, s to sort, Enter for callers, p to "
 	       "pause, ? for the rest, q to quit.\n"
 	       "A command gets /dev/null in place of the terminal, and q leaves it running.",
@@ -90,8 +93,8 @@ static int top(struct target_options *target, struct stream *stream, struct sess
 	if (!init_without_terminal(session, target, stream, &error) || !terminal_prepare(&error) ||
 	    !session_start(session, &error))
 		return fail_with(&error);
-	say("Profiling %s at %u Hz; q quits",
-	    catalog_string(&results->catalog, results->run.target), results->run.frequency_hz);
+	say("Profiling %s%s; q quits", catalog_string(&results->catalog, results->run.target),
+	    format_rate(results->run.frequency_hz).text);
 	if (!session_release_command(session, &error))
 		return fail_with(&error);
 	show_run(session);
@@ -119,6 +122,8 @@ int run_top(int argc, char **argv)
 
 	parse_arguments(&top_argp, "profbpf top", target_options_init(&target, argc, argv), argv,
 			&target);
+	target_options_settle(&target);
+	target.collector.max_delay_ns = KEY_DELAY;
 	stream_init(&stream);
 
 	int status = top(&target, &stream, &session);

@@ -22,11 +22,24 @@ bool check_privileges(struct error *error)
 	if (has_capability(CAP_SYS_ADMIN) ||
 	    (has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
 		return true;
+	if (has_capability(CAP_BPF) || has_capability(CAP_PERFMON))
+		return error_set(error, "profiling needs %s as well; grant it, or run as root",
+				 has_capability(CAP_BPF) ? "CAP_PERFMON" : "CAP_BPF");
 	if (geteuid())
 		return error_set(error, "profiling needs root; run the same command with sudo");
 	return error_set(error,
 			 "root has no CAP_BPF and CAP_PERFMON here; run on the host, or in a "
 			 "privileged container");
+}
+
+const char *missing_access(void)
+{
+	if (!has_capability(CAP_SYS_PTRACE))
+		return "without CAP_SYS_PTRACE, other users' processes have no names and no stacks";
+	if (!has_capability(CAP_DAC_READ_SEARCH) && !has_capability(CAP_DAC_OVERRIDE))
+		return "without CAP_DAC_READ_SEARCH, other users' private files give no names, and "
+		       "their sleeping threads no stacks";
+	return NULL;
 }
 
 bool check_procfs(struct error *error)

@@ -4,25 +4,23 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
-#include "abi/records.h"
 #include "collect/checks.h"
-#include "collect/task_watch.h"
+#include "collect/idle_watch.h"
+#include "collect/wait_watch.h"
 #include "os/clock.h"
 
 /* Draining is frequent while BPF waits for tables, and rare once it has them. */
 #define MIN_INTERVAL (5 * NS_PER_MS)
-#define MAX_INTERVAL (100 * NS_PER_MS)
 /* How long a record may take from its timestamp to its buffer, and still be put in order. */
 #define ORDERING_SLACK (5 * NS_PER_MS)
-#define EAGER_BATCH_SIZE (256 * KIB)
-/* While the caller is busy, copies of stacks are dropped past this, and samples past twice this. */
 #define MAX_BACKLOG (64 * MIB)
-#define SPARE_THREADS 2 /* that a running process may yet start */
+#define BACKLOG_MEMORY_DIVISOR 8
+#define IDLE_INTERVAL NS_PER_SECOND
+#define CPU_CHANGE_INTERVAL (20 * NS_PER_MS) /* a change takes many steps */
+#define SPARE_THREADS 2			     /* that a running process may yet start */
 #define DRAINING_NICENESS (-10)
 
 enum wait_slot { WAIT_RING, WAIT_TASKS, WAIT_EXITS, WAIT_STOP, WAIT_REQUEST, WAIT_COUNT };
@@ -35,95 +33,136 @@ struct collector {
 	struct collector_options options;
 	struct sampler sampler;
 	struct programs *programs;
+	struct targets *targets;
 	struct task_watch *watch;
+	struct wait_watch *waits; /* NULL unless they are followed */
+	struct idle_watch idle;
 	struct ring_buffer *ring;
-	int exits; /* an epoll set of the targets' pidfds */
-	VEC(int) pidfds;
-	size_t running_targets;
+	struct batches batches;
 	int requests; /* an eventfd */
 	pthread_t thread;
 	bool has_thread;
 
 	/* The draining thread's own. */
 	u64 deadline;
-	struct batch filling;
-	size_t backlog;
 	bool saw_handover;
 	struct drop_counts reported_drops;
+	u64 cpu_changes, cpus_followed_at;
 
 	/* Shared, under the lock. */
 	pthread_mutex_t lock;
-	pthread_cond_t became_ready;
-	struct batch ready;
-	bool is_ready, should_stop;
+	bool should_stop;
 	VEC(struct thread_id) to_adopt;
 };
 
-static int keep_record(void *context, void *data, size_t size)
+static struct buffer *records_of(struct collector *collector)
+{
+	return &collector->batches.filling.records;
+}
+
+static bool is_whole_host(const struct collector *collector)
+{
+	return target_choice_scope(&collector->options.targets) == SCOPE_HOST;
+}
+
+static int take_record(void *context, void *data, size_t size)
 {
 	struct collector *collector = context;
-	struct buffer *records = &collector->filling.records;
-	const struct record_header *header = data;
-	size_t backlog = collector->backlog + records->size;
+	const struct record_header *record = data;
 
-	collector->saw_handover |= header->kind == RECORD_HANDOVER;
-	if (backlog > MAX_BACKLOG && header->kind != RECORD_PROCESS_EXIT &&
-	    (header->kind != RECORD_SAMPLE || backlog > 2 * MAX_BACKLOG)) {
-		collector->filling.lost[LOSS_RING_FULL] += header->kind == RECORD_SAMPLE;
+	switch (record->kind) {
+	case RECORD_MOVED:
+	case RECORD_NEW_CGROUP:
+		targets_notice(collector->targets, record);
 		return 0;
+	case RECORD_JOINED:
+		targets_notice(collector->targets, record);
+		break;
+	case RECORD_HANDOVER:
+		collector->saw_handover = true;
+		break;
+	case RECORD_WAIT:
+		wait_watch_count(collector->waits);
+		break;
+	default:
+		break;
 	}
-	buffer_append(records, data, size);
-	if (backlog > MAX_BACKLOG && header->kind == RECORD_SAMPLE) {
-		struct sample_record *sample = (void *)(records->data + records->size - size);
-
-		if (sample->state & SAMPLE_HANDED_OVER)
-			sample->end = STACK_RING_FULL;
-	}
+	batches_add(&collector->batches, record);
 	return 0;
+}
+
+static void count_drops(struct collector *collector)
+{
+	struct drop_counts drops = programs_drops(collector->programs),
+			   old = collector->reported_drops;
+	u64 *lost = collector->batches.filling.lost;
+
+	if (drops.ring_full != old.ring_full)
+		targets_recover(collector->targets);
+	lost[LOSS_RING_FULL] += drops.ring_full - old.ring_full;
+	lost[LOSS_UNTRACKED_PROCESS] += drops.untracked_processes - old.untracked_processes;
+	lost[LOSS_UNTRACKED_THREAD] += drops.untracked_threads - old.untracked_threads;
+	collector->reported_drops = drops;
 }
 
 static void drain(struct collector *collector)
 {
-	struct batch *batch = &collector->filling;
-	struct drop_counts drops = programs_drops(collector->programs);
-	u64 began = monotonic_now();
+	struct batch *batch = &collector->batches.filling;
 
+	batch->complete_until = monotonic_now() - ORDERING_SLACK;
 	/* In this order, a mapping is never drained later than a sample that ran in it. */
 	ring_buffer__consume(collector->ring);
 	batch->lost[LOSS_TASK_EVENTS] += task_watch_drain(collector->watch, &batch->records);
-	batch->lost[LOSS_RING_FULL] += drops.ring_full - collector->reported_drops.ring_full;
-	batch->lost[LOSS_UNTRACKED_PROCESS] +=
-		drops.untracked_processes - collector->reported_drops.untracked_processes;
-	collector->reported_drops = drops;
-	batch->complete_until = began - ORDERING_SLACK;
+	count_drops(collector);
 }
 
-static void empty_batch(struct batch *batch)
+static void add_note(struct collector *collector, const char *text)
 {
-	struct buffer records = batch->records;
+	struct note_record record = {{monotonic_now()}, text};
 
-	if (records.capacity > 2 * EAGER_BATCH_SIZE)
-		buffer_deinit(&records);
-	records.size = 0;
-	*batch = (struct batch){.records = records};
+	append_record(records_of(collector), &record.header, RECORD_NOTE, sizeof(record));
 }
 
-/* If the caller has not taken the last batch yet, this one joins it. */
-static void deliver(struct collector *collector)
-{
-	struct batch *batch = &collector->filling, *ready = &collector->ready;
+/* These three return when they have more to do. */
 
-	pthread_mutex_lock(&collector->lock);
-	buffer_append(&ready->records, batch->records.data, batch->records.size);
-	for (size_t i = 0; i < LOSS_CAUSE_LIMIT; i++)
-		ready->lost[i] += batch->lost[i];
-	ready->complete_until = batch->complete_until;
-	ready->is_last = batch->is_last;
-	collector->backlog = ready->records.size;
-	collector->is_ready = true;
-	pthread_mutex_unlock(&collector->lock);
-	pthread_cond_signal(&collector->became_ready);
-	empty_batch(batch);
+static u64 follow_cpus(struct collector *collector, u64 now)
+{
+	u64 changes = programs_cpu_changes(collector->programs);
+
+	if (changes == collector->cpu_changes)
+		return UINT64_MAX;
+	if (now >= collector->cpus_followed_at + CPU_CHANGE_INTERVAL) {
+		collector->cpu_changes = changes;
+		task_watch_follow_cpus(collector->watch, records_of(collector));
+		sampler_follow_cpus(&collector->sampler);
+		add_note(collector,
+			 "CPUs went on or off line; a CPU is sampled from a moment after "
+			 "it comes on line");
+		collector->cpus_followed_at = monotonic_now();
+	}
+	return collector->cpus_followed_at + CPU_CHANGE_INTERVAL;
+}
+
+static u64 follow_targets(struct collector *collector)
+{
+	size_t before = records_of(collector)->size;
+	u64 due = targets_follow(collector->targets, collector->batches.filling.lost);
+
+	if (!collector->waits)
+		return due;
+	if (records_of(collector)->size != before)
+		wait_watch_expect_sleepers(collector->waits);
+	return min_u64(due,
+		       wait_watch_follow(collector->waits, batches_backlog(&collector->batches)));
+}
+
+static u64 do_chores(struct collector *collector)
+{
+	u64 now = monotonic_now();
+
+	if (is_whole_host(collector) && now >= collector->idle.read_at + IDLE_INTERVAL)
+		idle_watch_read(&collector->idle, now, records_of(collector));
+	return min_u64(follow_cpus(collector, now), follow_targets(collector));
 }
 
 /* Returns whether to go on. */
@@ -142,7 +181,7 @@ static bool serve_requests(struct collector *collector)
 	vec_for_each(thread, &threads) {
 		task_watch_add_thread(collector->watch, thread->tid, NULL);
 		task_watch_describe(collector->watch, thread->pid, thread->tid,
-				    &collector->filling.records);
+				    records_of(collector));
 	}
 	vec_deinit(&threads);
 	return !should_stop;
@@ -154,99 +193,101 @@ static bool wait_for_work(struct collector *collector, u64 until)
 	struct pollfd waits[WAIT_COUNT] = {
 		[WAIT_RING] = {ring_buffer__epoll_fd(collector->ring), POLLIN},
 		[WAIT_TASKS] = {task_watch_descriptor(collector->watch), POLLIN},
-		[WAIT_EXITS] = {collector->exits, POLLIN},
+		[WAIT_EXITS] = {targets_descriptor(collector->targets), POLLIN},
 		[WAIT_STOP] = {collector->options.stop_descriptor, POLLIN},
 		[WAIT_REQUEST] = {collector->requests, POLLIN},
 	};
 	u64 left = until - min_u64(until, monotonic_now());
 	struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
-	struct epoll_event exited;
 
 	ppoll(waits, WAIT_COUNT, &timeout, NULL);
-	while (waits[WAIT_EXITS].revents && epoll_wait(collector->exits, &exited, 1, 0) > 0)
-		collector->running_targets--;
+	if (waits[WAIT_EXITS].revents && !targets_remain(collector->targets))
+		return false;
 	if (waits[WAIT_REQUEST].revents && !serve_requests(collector))
 		return false;
-	return collector->running_targets && !waits[WAIT_STOP].revents &&
-	       monotonic_now() < collector->deadline;
+	return !waits[WAIT_STOP].revents && monotonic_now() < collector->deadline;
+}
+
+static void finish(struct collector *collector)
+{
+	sampler_stop(&collector->sampler);
+
+	u64 end = collector->waits ? wait_watch_stop(collector->waits) : monotonic_now();
+
+	if (is_whole_host(collector))
+		idle_watch_read(&collector->idle, end, records_of(collector));
+	drain(collector);
+	collector->batches.filling.complete_until = end;
+	collector->batches.filling.is_last = true;
+	batches_deliver(&collector->batches);
+}
+
+/* Looking again sooner than the next sample can come would bring nothing. */
+static u64 shortest_interval(const struct collector_options *options)
+{
+	if (options->follows_waits)
+		return MIN_INTERVAL;
+	return min_u64(max_u64(MIN_INTERVAL, 2 * NS_PER_SECOND / options->frequency_hz),
+		       options->max_delay_ns);
 }
 
 static void *run_draining(void *context)
 {
 	struct collector *collector = context;
-	u64 interval = MIN_INTERVAL, delivered_at = monotonic_now();
+	u64 shortest = shortest_interval(&collector->options), interval = shortest;
+	u64 delivered_at = monotonic_now(), chores_due = 0;
 
 	/* It has little to do, but must get to do it while the targets fill every CPU. */
 	setpriority(PRIO_PROCESS, gettid(), DRAINING_NICENESS);
 	pthread_setname_np(pthread_self(), "profbpf-drain");
-	while (wait_for_work(collector, min_u64(delivered_at + interval, collector->deadline))) {
+	while (wait_for_work(collector, min_u64(min_u64(delivered_at + interval, chores_due),
+						collector->deadline))) {
 		drain(collector);
+		chores_due = do_chores(collector);
+		if (collector->saw_handover && programs_unwind_in_bpf(collector->programs))
+			interval = shortest;
 
 		u64 now = monotonic_now();
 
-		if (now < delivered_at + interval &&
-		    collector->filling.records.size < EAGER_BATCH_SIZE)
+		if (now < delivered_at + interval && records_of(collector)->size < EAGER_BATCH_SIZE)
 			continue;
-		interval = collector->saw_handover && programs_unwind_in_bpf(collector->programs)
-				   ? MIN_INTERVAL
-				   : min_u64(interval * 2, MAX_INTERVAL);
+		if (!collector->saw_handover || !programs_unwind_in_bpf(collector->programs))
+			interval = min_u64(interval * 2, collector->options.max_delay_ns);
 		collector->saw_handover = false;
 		delivered_at = now;
-		deliver(collector);
+		batches_deliver(&collector->batches);
 	}
-	sampler_stop(&collector->sampler);
-
-	u64 end = monotonic_now();
-
-	drain(collector);
-	collector->filling.complete_until = end;
-	collector->filling.is_last = true;
-	deliver(collector);
+	finish(collector);
 	return NULL;
 }
 
-static bool watch_for_exit(struct collector *collector, u32 pid, struct error *error)
-{
-	int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-
-	if (pidfd < 0 && errno == ESRCH)
-		return error_set(error, "process %u exited before profiling began", pid);
-	if (pidfd >= 0)
-		vec_push(&collector->pidfds, pidfd);
-	if (pidfd < 0 || epoll_ctl(collector->exits, EPOLL_CTL_ADD, pidfd,
-				   &(struct epoll_event){.events = EPOLLIN | EPOLLONESHOT}))
-		return error_errno(error, "cannot watch process %u", pid);
-	collector->running_targets++;
-	return true;
-}
-
-static size_t count_threads(const struct id_list *pids)
-{
-	struct process_status status;
-	size_t threads = 0;
-
-	vec_for_each(pid, pids)
-		threads += procfs_status(*pid, &status) ? status.threads : 0;
-	return threads;
-}
-
-static bool attach_to_targets(struct collector *collector, size_t threads, struct error *error)
+static bool load_programs(struct collector *collector, size_t threads, struct error *error)
 {
 	const struct collector_options *options = &collector->options;
-	enum target_state state = options->is_before_exec ? TARGET_BEFORE_EXEC : TARGET_RUNNING;
+	const struct target_choice *choice = &options->targets;
+	bool is_fixed = target_choice_scope(choice) == SCOPE_PROCESSES && !choice->is_before_exec;
+	size_t cpus = collector->sampler.events.count;
+	struct program_options program_options = {
+		.period_ns = options->frequency_hz ? NS_PER_SECOND / options->frequency_hz : 0,
+		.busy_cpus = is_fixed ? min_u64(cpus, threads + SPARE_THREADS) : cpus,
+		.max_memory = options->max_memory,
+		.scope = target_choice_scope(choice),
+		.hierarchy = choice->cgroups ? choice->cgroups->hierarchy : 0,
+		.measure_weights = options->measure_weights || collector->sampler.counts_cycles,
+		.follows_waits = options->follows_waits,
+		.unwinder = options->unwinder,
+	};
 
-	collector->watch = task_watch_create(collector->programs, threads, error);
-	if (!collector->watch)
+	collector->programs = programs_create(&program_options, error);
+	if (!collector->programs)
 		return false;
-	vec_for_each(pid, options->pids) {
-		/* Watching comes before describing, so that no mapping can fall between the two. */
-		if (!task_watch_add_process(collector->watch, *pid, error) ||
-		    !programs_add_target(collector->programs, *pid, state, error))
-			return false;
-		if (state == TARGET_RUNNING)
-			task_watch_describe(collector->watch, *pid, 0, &collector->filling.records);
-	}
-	return true;
+
+	const struct program_descriptors *descriptors = programs_descriptors(collector->programs);
+
+	collector->ring = ring_buffer__new(descriptors->ring, take_record, collector, NULL);
+	if (!collector->ring)
+		return error_errno(error, "cannot map the BPF ring buffer");
+	return sampler_attach(&collector->sampler, descriptors->sampler, error);
 }
 
 static bool set_up(struct collector *collector, struct error *error)
@@ -255,35 +296,29 @@ static bool set_up(struct collector *collector, struct error *error)
 
 	if (!check_privileges(error) || !check_procfs(error) || !check_btf(error))
 		return false;
-	if (collector->exits < 0 || collector->requests < 0)
+	if (collector->requests < 0)
 		return error_errno(error, "cannot create a descriptor");
-	/* Before the slow steps, so that a PID which is reused meanwhile still ends the run. */
-	vec_for_each(pid, options->pids)
-		if (!watch_for_exit(collector, *pid, error))
-			return false;
-	if (!sampler_init(&collector->sampler, options->sampler, options->frequency_hz, error))
+	collector->targets = targets_create(&options->targets, error);
+	if (!collector->targets)
+		return false;
+	if (options->frequency_hz &&
+	    !sampler_init(&collector->sampler, options->sampler, options->frequency_hz,
+			  is_whole_host(collector), error))
 		return false;
 
-	size_t threads = count_threads(options->pids), cpus = collector->sampler.events.count;
-	struct program_options program_options = {
-		.busy_cpus =
-			options->is_before_exec ? cpus : min_u64(cpus, threads + SPARE_THREADS),
-		.period_ns = NS_PER_SECOND / options->frequency_hz,
-		.measure_weights = options->measure_weights || collector->sampler.counts_cycles,
-		.unwinder = options->unwinder,
-	};
+	size_t threads = targets_count_threads(collector->targets);
 
-	collector->programs = programs_create(&program_options, error);
-	if (!collector->programs)
+	if (!load_programs(collector, threads, error))
 		return false;
-
-	struct program_descriptors descriptors = programs_descriptors(collector->programs);
-
-	collector->ring = ring_buffer__new(descriptors.ring, keep_record, collector, NULL);
-	if (!collector->ring)
-		return error_errno(error, "cannot map the BPF ring buffer");
-	return sampler_attach(&collector->sampler, descriptors.sampler, error) &&
-	       attach_to_targets(collector, threads, error);
+	if (options->follows_waits)
+		collector->waits = wait_watch_create(collector->programs, records_of(collector));
+	if (!options->targets.is_before_exec && missing_access())
+		add_note(collector, missing_access());
+	if (is_whole_host(collector) && own_pid_namespace())
+		add_note(collector, "only the processes of this PID namespace are profiled");
+	collector->watch = task_watch_create(collector->programs, threads, error);
+	return collector->watch && targets_attach(collector->targets, collector->programs,
+						  collector->watch, records_of(collector), error);
 }
 
 static void allow_many_descriptors(void)
@@ -303,10 +338,10 @@ struct collector *collector_create(const struct collector_options *options, stru
 	allow_many_descriptors();
 	*collector = (struct collector){
 		.options = *options,
-		.exits = epoll_create1(EPOLL_CLOEXEC),
+		.batches.max_backlog = min_u64(MAX_BACKLOG, (options->max_memory ?: UINT64_MAX) /
+								    BACKLOG_MEMORY_DIVISOR),
 		.requests = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.became_ready = PTHREAD_COND_INITIALIZER,
 	};
 	if (set_up(collector, error))
 		return collector;
@@ -324,16 +359,14 @@ void collector_destroy(struct collector *collector)
 	}
 	sampler_deinit(&collector->sampler);
 	ring_buffer__free(collector->ring);
+	wait_watch_destroy(collector->waits);
 	task_watch_destroy(collector->watch);
+	targets_destroy(collector->targets);
 	programs_destroy(collector->programs);
-	vec_for_each(pidfd, &collector->pidfds)
-		close(*pidfd);
-	cleanup_fd(&collector->exits);
+	idle_watch_deinit(&collector->idle);
+	batches_deinit(&collector->batches);
 	cleanup_fd(&collector->requests);
-	vec_deinit(&collector->pidfds);
 	vec_deinit(&collector->to_adopt);
-	buffer_deinit(&collector->filling.records);
-	buffer_deinit(&collector->ready.records);
 	free(collector);
 }
 
@@ -344,6 +377,10 @@ bool collector_start(struct collector *collector, u64 *start, struct error *erro
 	*start = monotonic_now();
 	collector->deadline = duration ? *start + duration : UINT64_MAX;
 	sampler_start(&collector->sampler);
+	if (is_whole_host(collector))
+		idle_watch_read(&collector->idle, *start, records_of(collector));
+	if (collector->waits)
+		wait_watch_start(collector->waits, *start);
 	errno = pthread_create(&collector->thread, NULL, run_draining, collector);
 	collector->has_thread = !errno;
 	return collector->has_thread || error_errno(error, "cannot start a thread");
@@ -359,17 +396,7 @@ void collector_stop(struct collector *collector)
 
 void collector_next(struct collector *collector, struct batch *batch)
 {
-	empty_batch(batch);
-
-	struct batch emptied = *batch;
-
-	pthread_mutex_lock(&collector->lock);
-	while (!collector->is_ready)
-		pthread_cond_wait(&collector->became_ready, &collector->lock);
-	*batch = collector->ready;
-	collector->ready = emptied;
-	collector->is_ready = false;
-	pthread_mutex_unlock(&collector->lock);
+	batches_take(&collector->batches, batch);
 }
 
 void collector_adopt_thread(struct collector *collector, u32 pid, u32 tid)
@@ -380,6 +407,16 @@ void collector_adopt_thread(struct collector *collector, u32 pid, u32 tid)
 	eventfd_write(collector->requests, 1);
 }
 
+const struct collector_options *collector_options(const struct collector *collector)
+{
+	return &collector->options;
+}
+
+struct file_registry *collector_files(const struct collector *collector)
+{
+	return task_watch_files(collector->watch);
+}
+
 struct programs *collector_programs(const struct collector *collector)
 {
 	return collector->programs;
@@ -387,5 +424,5 @@ struct programs *collector_programs(const struct collector *collector)
 
 const char *collector_sampler_name(const struct collector *collector)
 {
-	return sampler_name(&collector->sampler);
+	return collector->options.frequency_hz ? sampler_name(&collector->sampler) : NULL;
 }

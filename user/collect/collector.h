@@ -4,26 +4,21 @@
  */
 #pragma once
 
-#include "collect/programs.h"
+#include "collect/batches.h"
 #include "collect/sampler.h"
-#include "model/event.h"
+#include "collect/targets.h"
 
 struct collector_options {
-	const struct id_list *pids; /* sampling ends when all have exited */
-	bool is_before_exec;	    /* they are commands that we hold */
-	u32 frequency_hz;
+	struct target_choice targets;
+	u32 frequency_hz; /* 0 to take no CPU samples */
+	bool follows_waits;
 	u64 duration_ns;     /* 0 for no limit */
+	u64 max_memory;	     /* the same */
+	u64 max_delay_ns;    /* between batches */
 	int stop_descriptor; /* sampling ends when it is readable; -1 for none */
 	enum sampler_choice sampler;
 	enum unwinder_choice unwinder;
 	bool measure_weights; /* even on cpu-clock */
-};
-
-struct batch {
-	struct buffer records; /* of abi/records.h and task_records.h, in no order */
-	u64 complete_until;    /* no earlier record is expected after these */
-	u64 lost[LOSS_CAUSE_LIMIT];
-	bool is_last; /* sampling ended at `complete_until` */
 };
 
 struct collector;
@@ -36,11 +31,14 @@ void collector_destroy(struct collector *collector);
 bool collector_start(struct collector *collector, u64 *start, struct error *error);
 /* Ends sampling early. Batches still come, up to the last. */
 void collector_stop(struct collector *collector);
-/* Waits for the next batch, at most about 100 ms. `batch` is zeroed, or the one from before. */
+/* Waits for the next batch. `batch` is zeroed, or the one from before. */
 void collector_next(struct collector *collector, struct batch *batch);
 
 /* Asks to watch and describe a thread that was sampled, but that no record has told of. */
 void collector_adopt_thread(struct collector *collector, u32 pid, u32 tid);
 
+const struct collector_options *collector_options(const struct collector *collector);
+struct file_registry *collector_files(const struct collector *collector);
 struct programs *collector_programs(const struct collector *collector);
+/* NULL without CPU samples. */
 const char *collector_sampler_name(const struct collector *collector);

@@ -12,16 +12,25 @@ struct cached_rule {
 	u64 words[2];
 };
 
-#include "cpu.skel.h"
+#include "programs.skel.h"
 
 #define MIN_RING_SIZE (2 * MIB)
 #define MAX_RING_SIZE (64 * MIB)
 /* The ring should hold the copies of stacks that are made while its reader waits for a CPU. */
 #define READER_DELAY (25 * NS_PER_MS)
 #define USUAL_STACK_COPY (20 * KIB)
+#define WAIT_RING_SIZE (8 * MIB) /* each wait copies its stack, until BPF has the tables */
+#define RING_MEMORY_DIVISOR 16
+
+/* What the kernel adds to a hash map, for each possible entry and for each present one. */
+#define BUCKET_SIZE 16
+#define ENTRY_OVERHEAD 64
+#define CODE_SIZE (256 * KIB)
 
 struct programs {
-	struct cpu_bpf *skeleton;
+	struct programs_bpf *skeleton;
+	struct program_options options;
+	struct program_descriptors descriptors;
 	bool unwind_in_bpf;
 };
 
@@ -40,18 +49,55 @@ static int log_libbpf(enum libbpf_print_level level, const char *format, va_list
 
 static u32 choose_ring_size(const struct program_options *options)
 {
-	u64 needed = options->busy_cpus * (READER_DELAY / options->period_ns) * USUAL_STACK_COPY;
+	u64 samples = options->period_ns ? READER_DELAY / options->period_ns : 0;
+	u64 needed = max_u64(options->busy_cpus * samples * USUAL_STACK_COPY,
+			     options->follows_waits ? WAIT_RING_SIZE : 0);
+	u64 limit =
+		min_u64(MAX_RING_SIZE, (options->max_memory ?: UINT64_MAX) / RING_MEMORY_DIVISOR);
 	size_t size = MIN_RING_SIZE;
 
-	while (size < MAX_RING_SIZE && size < needed)
+	while (size * 2 <= limit && size < needed)
 		size *= 2;
 	return size;
 }
 
-/* Returns NULL and sets errno if the kernel refuses. */
-static struct cpu_bpf *load(const struct program_options *options, bool unwind_in_bpf)
+static void choose_parts(struct programs_bpf *skeleton, const struct program_options *options,
+			 bool unwind_in_bpf)
 {
-	struct cpu_bpf *skeleton = cpu_bpf__open();
+	__typeof__(skeleton->progs) *all = &skeleton->progs;
+	bool samples = options->period_ns, waits = options->follows_waits;
+	bool has_cgroups = options->scope == SCOPE_CGROUPS;
+	const struct {
+		struct bpf_program *program;
+		bool is_needed;
+	} parts[] = {
+		{all->sample_unwinding, samples && unwind_in_bpf},
+		{all->sample_copying, samples && !unwind_in_bpf},
+		{all->follow_idle, samples && options->measure_weights},
+		{all->follow_move, has_cgroups || !access("/proc/self/cgroup", F_OK)},
+		{all->follow_new_cgroup, has_cgroups},
+		{all->follow_switch, waits},
+		{all->follow_waker, waits},
+		{all->follow_wakeup, waits},
+		{all->sweep_waits, waits},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		bpf_program__set_autoload(parts[i].program, parts[i].is_needed);
+	if (!waits) {
+		bpf_map__set_max_entries(skeleton->maps.wait_states, 1);
+		bpf_map__set_max_entries(skeleton->maps.sent_stacks, 1);
+	}
+	if (!has_cgroups)
+		bpf_map__set_max_entries(skeleton->maps.target_cgroups, 1);
+	if (options->scope == SCOPE_HOST)
+		bpf_map__set_max_entries(skeleton->maps.targets, 1);
+}
+
+/* Returns NULL and sets errno if the kernel refuses. */
+static struct programs_bpf *load(const struct program_options *options, bool unwind_in_bpf)
+{
+	struct programs_bpf *skeleton = programs_bpf__open();
 
 	if (!skeleton)
 		return NULL;
@@ -60,25 +106,46 @@ static struct cpu_bpf *load(const struct program_options *options, bool unwind_i
 		.ring_size = choose_ring_size(options),
 		.pid_namespace = own_pid_namespace(),
 		.measure_weights = options->measure_weights,
+		.scope = options->scope,
+		.hierarchy = options->hierarchy,
+		.unwinds_in_bpf = unwind_in_bpf,
 	};
 	bpf_map__set_max_entries(skeleton->maps.ring, skeleton->rodata->settings.ring_size);
-	bpf_program__set_autoload(skeleton->progs.sample_unwinding, unwind_in_bpf);
-	bpf_program__set_autoload(skeleton->progs.sample_copying, !unwind_in_bpf);
-	bpf_program__set_autoload(skeleton->progs.follow_idle, options->measure_weights);
+	choose_parts(skeleton, options, unwind_in_bpf);
 
-	int status = cpu_bpf__load(skeleton) ?: cpu_bpf__attach(skeleton);
+	int status = programs_bpf__load(skeleton) ?: programs_bpf__attach(skeleton);
 
 	if (status) {
-		cpu_bpf__destroy(skeleton);
+		programs_bpf__destroy(skeleton);
 		errno = -status;
 		return NULL;
 	}
 	return skeleton;
 }
 
+static struct program_descriptors find_descriptors(const struct programs *programs)
+{
+	const struct programs_bpf *skeleton = programs->skeleton;
+
+	return (struct program_descriptors){
+		.sampler =
+			bpf_program__fd(programs->unwind_in_bpf ? skeleton->progs.sample_unwinding
+								: skeleton->progs.sample_copying),
+		.sweeper = skeleton->links.sweep_waits ? bpf_link__fd(skeleton->links.sweep_waits)
+						       : -1,
+		.ring = bpf_map__fd(skeleton->maps.ring),
+		.targets = bpf_map__fd(skeleton->maps.targets),
+		.target_cgroups = bpf_map__fd(skeleton->maps.target_cgroups),
+		.code_lists = bpf_map__fd(skeleton->maps.code_lists),
+		.table_slabs = bpf_map__fd(skeleton->maps.table_slabs),
+		.wait_states = bpf_map__fd(skeleton->maps.wait_states),
+	};
+}
+
 struct programs *programs_create(const struct program_options *options, struct error *error)
 {
-	struct programs programs = {.unwind_in_bpf = options->unwinder != UNWINDER_USER};
+	struct programs programs = {.options = *options,
+				    .unwind_in_bpf = options->unwinder != UNWINDER_USER};
 
 	libbpf_set_print(log_libbpf);
 	programs.skeleton = load(options, programs.unwind_in_bpf);
@@ -96,13 +163,14 @@ struct programs *programs_create(const struct program_options *options, struct e
 				  strerror(refusal));
 		return NULL;
 	}
+	programs.descriptors = find_descriptors(&programs);
 	return memcpy(NEW(struct programs), &programs, sizeof(programs));
 }
 
 void programs_destroy(struct programs *programs)
 {
 	if (programs)
-		cpu_bpf__destroy(programs->skeleton);
+		programs_bpf__destroy(programs->skeleton);
 	free(programs);
 }
 
@@ -116,64 +184,59 @@ struct drop_counts programs_drops(const struct programs *programs)
 	return *(volatile struct drop_counts *)&programs->skeleton->bss->drops;
 }
 
-struct program_descriptors programs_descriptors(const struct programs *programs)
+enum target_scope programs_scope(const struct programs *programs)
 {
-	const struct cpu_bpf *skeleton = programs->skeleton;
-
-	return (struct program_descriptors){
-		.sampler =
-			bpf_program__fd(programs->unwind_in_bpf ? skeleton->progs.sample_unwinding
-								: skeleton->progs.sample_copying),
-		.ring = bpf_map__fd(skeleton->maps.ring),
-		.code_lists = bpf_map__fd(skeleton->maps.code_lists),
-		.table_slabs = bpf_map__fd(skeleton->maps.table_slabs),
-	};
+	return programs->options.scope;
 }
 
-static int targets_of(const struct programs *programs)
+/* Older kernels report what a map could grow to, and not what it takes. */
+static size_t map_memory(const struct bpf_map *map)
 {
-	return bpf_map__fd(programs->skeleton->maps.targets);
+	size_t entries = bpf_map__max_entries(map), value = bpf_map__value_size(map);
+
+	switch (bpf_map__type(map)) {
+	case BPF_MAP_TYPE_RINGBUF:
+		return entries;
+	case BPF_MAP_TYPE_PERCPU_ARRAY:
+		return entries * value * libbpf_num_possible_cpus();
+	case BPF_MAP_TYPE_HASH:
+		return entries *
+		       (BUCKET_SIZE +
+			(bpf_map__map_flags(map) & BPF_F_NO_PREALLOC ? 0 : value + ENTRY_OVERHEAD));
+	default:
+		return entries * value;
+	}
 }
 
-/* An enum target_state, or -1 for a process that is not a target. */
-static int state_of(const struct programs *programs, u32 pid)
+size_t programs_memory(const struct programs *programs, size_t threads)
 {
-	u32 state;
+	const struct bpf_map *map;
+	size_t size = CODE_SIZE;
 
-	return bpf_map_lookup_elem(targets_of(programs), &pid, &state) ? -1 : (int)state;
+	bpf_object__for_each_map(map, programs->skeleton->obj) size += map_memory(map);
+	if (programs->options.follows_waits)
+		size += threads * (sizeof(struct wait_state) + 2 * (size_t)ENTRY_OVERHEAD);
+	return size;
 }
 
-bool programs_add_target(struct programs *programs, u32 pid, enum target_state state,
-			 struct error *error)
+const struct program_descriptors *programs_descriptors(const struct programs *programs)
 {
-	u32 value = state;
-
-	return !bpf_map_update_elem(targets_of(programs), &pid, &value, BPF_ANY) ||
-	       error_errno(error, "cannot add process %u to the targets", pid);
+	return &programs->descriptors;
 }
 
-bool programs_is_target(const struct programs *programs, u32 pid)
+volatile struct wait_control *programs_wait_control(const struct programs *programs)
 {
-	return state_of(programs, pid) >= 0;
+	return &programs->skeleton->bss->wait_control;
 }
 
-void programs_list_targets(const struct programs *programs, struct id_list *pids)
+u64 programs_cpu_changes(const struct programs *programs)
 {
-	u32 pid = 0;
-
-	/* The walk starts over if its key is removed meanwhile, so bound it. */
-	for (int i = 0; i < 2 * MAX_TARGETS &&
-			!bpf_map_get_next_key(targets_of(programs), i ? &pid : NULL, &pid);
-	     i++)
-		if (state_of(programs, pid) == TARGET_RUNNING)
-			vec_push(pids, pid);
+	return __atomic_load_n(&programs->skeleton->bss->cpu_changes, __ATOMIC_RELAXED);
 }
 
-void programs_forget_target(struct programs *programs, u32 pid)
+void programs_note_eviction(struct programs *programs)
 {
-	bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.code_lists), &pid);
-	if (state_of(programs, pid) == TARGET_EXITED)
-		bpf_map_delete_elem(targets_of(programs), &pid);
+	__atomic_add_fetch(&programs->skeleton->bss->table_evictions, 1, __ATOMIC_SEQ_CST);
 }
 
 void programs_note_code_change(struct programs *programs, u32 pid, u64 time)

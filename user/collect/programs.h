@@ -12,36 +12,41 @@ enum unwinder_choice {
 };
 
 struct program_options {
-	u64 period_ns;
+	u64 period_ns;	  /* 0 to take no CPU samples */
 	size_t busy_cpus; /* how many the targets are expected to fill, at most */
+	u64 max_memory;	  /* of the whole run; 0 for no limit */
+	enum target_scope scope;
+	int hierarchy; /* of the target cgroups */
 	bool measure_weights;
+	bool follows_waits;
 	enum unwinder_choice unwinder;
 };
 
 struct programs;
 
-/* Loads them, and attaches those that follow processes. */
+/* Loads them, and attaches all but the sampler. */
 struct programs *programs_create(const struct program_options *options, struct error *error);
 void programs_destroy(struct programs *programs);
 
 bool programs_unwind_in_bpf(const struct programs *programs);
+enum target_scope programs_scope(const struct programs *programs);
 struct drop_counts programs_drops(const struct programs *programs);
+/* What they take in the kernel, but for the unwind tables and the lists of code. */
+size_t programs_memory(const struct programs *programs, size_t threads);
 
 struct program_descriptors {
 	int sampler; /* the program to run on each perf event */
-	int ring, code_lists, table_slabs;
+	int sweeper; /* the link of the iterator over waiting threads */
+	int ring, targets, target_cgroups, code_lists, table_slabs, wait_states;
 };
 
-struct program_descriptors programs_descriptors(const struct programs *programs);
+const struct program_descriptors *programs_descriptors(const struct programs *programs);
 
-bool programs_add_target(struct programs *programs, u32 pid, enum target_state state,
-			 struct error *error);
-bool programs_is_target(const struct programs *programs, u32 pid);
-/* Appends the targets that have not exited. */
-void programs_list_targets(const struct programs *programs, struct id_list *pids);
-/* Forgets a process that has exited, unless a new target has its PID by now. */
-void programs_forget_target(struct programs *programs, u32 pid);
-
+/* Variables that BPF shares with us. */
+volatile struct wait_control *programs_wait_control(const struct programs *programs);
+u64 programs_cpu_changes(const struct programs *programs);
+/* Call it once no list of code refers to a table, and before its memory is used again. */
+void programs_note_eviction(struct programs *programs);
 /* See CHANGE_SLOTS. Any thread may call these. */
 void programs_note_code_change(struct programs *programs, u32 pid, u64 time);
 u64 programs_code_changed_at(const struct programs *programs, u32 pid);

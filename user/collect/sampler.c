@@ -5,7 +5,6 @@
 
 #include "base/log.h"
 #include "os/clock.h"
-#include "os/perf_event.h"
 #include "os/procfs.h"
 
 #define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
@@ -57,16 +56,17 @@ static bool open_on_each_cpu(struct sampler *sampler, struct perf_event_attr att
 		  error_set(error, "cannot read /sys/devices/system/cpu/online; mount /sys");
 
 	attr.disabled = true;
+	sampler->attr = attr;
 	for (size_t i = 0; i < cpus.count && ok; i++) {
 		int event = perf_event_open(&attr, ALL_TASKS, (int)cpus.items[i]);
 
 		if (event >= 0)
 			vec_push(&sampler->events, event);
-		else
+		else if (errno != ENODEV) /* it has just gone off line */
 			ok = explain_refusal(cpus.items[i], error);
 	}
 	vec_deinit(&cpus);
-	return ok;
+	return ok && (sampler->events.count || explain_refusal(0, error));
 }
 
 /* A pinned event that finds no free counter reads as empty, and would never fire. */
@@ -100,13 +100,13 @@ static bool open_cycles(struct sampler *sampler, u32 frequency_hz)
 }
 
 bool sampler_init(struct sampler *sampler, enum sampler_choice choice, u32 frequency_hz,
-		  struct error *error)
+		  bool includes_idle, struct error *error)
 {
 	struct perf_event_attr cpu_clock = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.sample_period = NS_PER_SECOND / frequency_hz,
-		.exclude_idle = true,
+		.exclude_idle = !includes_idle,
 	};
 	i64 max_rate = read_number(MAX_RATE_PATH, INT64_MAX);
 
@@ -134,6 +134,7 @@ void sampler_deinit(struct sampler *sampler)
 
 bool sampler_attach(struct sampler *sampler, int program, struct error *error)
 {
+	sampler->program = program;
 	vec_for_each(event, &sampler->events)
 		if (ioctl(*event, PERF_EVENT_IOC_SET_BPF, program))
 			return error_errno(error, "cannot attach BPF to a perf event");
@@ -150,4 +151,14 @@ void sampler_stop(struct sampler *sampler)
 {
 	vec_for_each(event, &sampler->events)
 		ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void sampler_follow_cpus(struct sampler *sampler)
+{
+	if (!sampler->attr.sample_period)
+		return;
+	sampler_deinit(sampler);
+	open_on_each_cpu(sampler, sampler->attr, NULL);
+	sampler_attach(sampler, sampler->program, NULL);
+	sampler_start(sampler);
 }

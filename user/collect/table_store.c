@@ -10,27 +10,44 @@
 
 #define MIN_SLAB_SIZE MIB
 #define MAX_SHARED_SLAB_SIZE (8 * MIB)
+#define SLAB_MEMORY_DIVISOR 64 /* only an empty slab can be freed, so they stay small */
+
+/* In words. */
+struct extent {
+	u64 position, size;
+};
 
 struct slab {
-	u64 *words;
-	size_t size; /* in bytes */
-	size_t used;
+	u64 *words;		 /* NULL if the slot is free */
+	size_t size;		 /* in bytes */
+	VEC(struct extent) used; /* sorted */
 };
 
 struct table_store {
 	struct programs *programs;
 	VEC(struct slab) slabs;
-	size_t total_size;
+	size_t total_size, max_shared_size;
+	size_t lists;
 	bool is_refused; /* by the kernel, which is not asked again */
 	u32 generation;
 };
 
-struct table_store *table_store_create(struct programs *programs)
+struct table_store *table_store_create(struct programs *programs, u64 max_memory)
 {
 	struct table_store *store = NEW(struct table_store);
 
 	store->programs = programs;
+	store->max_shared_size =
+		min_u64(MAX_SHARED_SLAB_SIZE, (max_memory ?: UINT64_MAX) / SLAB_MEMORY_DIVISOR);
 	return store;
+}
+
+static void unmap_slab(struct slab *slab)
+{
+	if (slab->words)
+		munmap(slab->words, slab->size);
+	vec_deinit(&slab->used);
+	*slab = (struct slab){0};
 }
 
 void table_store_destroy(struct table_store *store)
@@ -38,26 +55,39 @@ void table_store_destroy(struct table_store *store)
 	if (!store)
 		return;
 	vec_for_each(slab, &store->slabs)
-		munmap(slab->words, slab->size);
+		unmap_slab(slab);
 	vec_deinit(&store->slabs);
 	free(store);
+}
+
+static struct slab *free_slot(struct table_store *store)
+{
+	vec_for_each(slab, &store->slabs)
+		if (!slab->words)
+			return slab;
+	if (store->slabs.count == MAX_TABLE_SLABS)
+		return NULL;
+	vec_push(&store->slabs, {0});
+	return vec_last(&store->slabs);
 }
 
 static struct slab *add_slab(struct table_store *store, size_t needed)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE | BPF_F_INNER_MAP);
-	size_t usual = min_u64(max_u64(store->total_size / 2, MIN_SLAB_SIZE), MAX_SHARED_SLAB_SIZE);
+	size_t usual =
+		max_u64(min_u64(store->total_size / 2, store->max_shared_size), MIN_SLAB_SIZE);
 	size_t size = align_up(max_u64(needed, usual), getpagesize());
-	u32 index = store->slabs.count;
+	struct slab *slab = free_slot(store);
 
-	if (store->is_refused || store->total_size + size > MAX_TABLE_MEMORY)
+	if (!slab || store->is_refused || store->total_size + size > MAX_TABLE_MEMORY)
 		return NULL;
 
+	u32 index = slab - store->slabs.items;
 	auto_close int array = bpf_map_create(BPF_MAP_TYPE_ARRAY, "table_slab", sizeof(u32),
 					      sizeof(u64), size / sizeof(u64), &options);
 	void *words = MAP_FAILED;
 
-	if (array >= 0 && !bpf_map_update_elem(programs_descriptors(store->programs).table_slabs,
+	if (array >= 0 && !bpf_map_update_elem(programs_descriptors(store->programs)->table_slabs,
 					       &index, &array, BPF_ANY))
 		words = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, array, 0);
 	if (words == MAP_FAILED) {
@@ -66,28 +96,73 @@ static struct slab *add_slab(struct table_store *store, size_t needed)
 		return NULL;
 	}
 	store->total_size += size;
-	vec_push(&store->slabs, {words, size, 0});
-	return vec_last(&store->slabs);
+	*slab = (struct slab){words, size};
+	return slab;
+}
+
+static bool move_into(struct slab *slab, struct unwind_table *table)
+{
+	u64 position = 0;
+
+	vec_for_each(extent, &slab->used) {
+		if (extent->position - position >= table->word_count)
+			break;
+		position = extent->position + extent->size;
+	}
+	if (position + table->word_count > slab->size / sizeof(u64))
+		return false;
+	vec_push(&slab->used, {position, table->word_count});
+	vec_sort(&slab->used, compare_leading_u64);
+	unwind_table_move(table, slab->words + position);
+	return true;
+}
+
+static struct slab *slab_holding(struct table_store *store, const struct unwind_table *table)
+{
+	vec_for_each(slab, &store->slabs)
+		if ((uintptr_t)table->words - (uintptr_t)slab->words < slab->size)
+			return slab;
+	return NULL;
 }
 
 /* The slab that holds the table, which is moved to one if need be. NULL if there is no room. */
 static const struct slab *slab_of(struct table_store *store, struct unwind_table *table)
 {
-	size_t size = table->word_count * sizeof(u64);
-	struct slab *roomy = NULL;
-
-	vec_for_each(slab, &store->slabs) {
-		if ((uintptr_t)table->words - (uintptr_t)slab->words < slab->size)
+	if (table->words_are_borrowed)
+		return slab_holding(store, table);
+	vec_for_each(slab, &store->slabs)
+		if (move_into(slab, table))
 			return slab;
-		if (slab->size - slab->used >= size)
-			roomy = slab;
-	}
-	roomy = roomy ?: add_slab(store, size);
-	if (roomy) {
-		unwind_table_move(table, roomy->words + roomy->used / sizeof(u64));
-		roomy->used += size;
-	}
-	return roomy;
+
+	struct slab *added = add_slab(store, table->word_count * sizeof(u64));
+
+	return added && move_into(added, table) ? added : NULL;
+}
+
+void table_store_evict(struct table_store *store, const struct unwind_table *table)
+{
+	struct slab *slab = slab_holding(store, table);
+
+	if (!slab)
+		return;
+
+	size_t after = vec_count_at_most(&slab->used, table->words - slab->words);
+	u32 index = slab - store->slabs.items;
+
+	programs_note_eviction(store->programs);
+	memmove(slab->used.items + after - 1, slab->used.items + after,
+		(slab->used.count-- - after) * sizeof(struct extent));
+	/* Freeing one blocks as long as adding one does, so the smallest first one stays. */
+	if (slab->used.count || (!index && slab->size == MIN_SLAB_SIZE))
+		return;
+	bpf_map_delete_elem(programs_descriptors(store->programs)->table_slabs, &index);
+	store->total_size -= slab->size;
+	unmap_slab(slab);
+}
+
+size_t table_store_memory(const struct table_store *store)
+{
+	return store->total_size + store->lists * align_up(sizeof(struct code_list), KIB);
 }
 
 static void add_file_range(struct table_store *store, struct code_list *list,
@@ -148,7 +223,18 @@ void table_store_publish(struct table_store *store, u32 pid, const struct addres
 		return;
 	store->generation += store->generation == UINT32_MAX ? 2 : 1;
 	list.generation = store->generation;
-	if (!bpf_map_update_elem(programs_descriptors(store->programs).code_lists, &pid, &list,
-				 BPF_ANY))
-		*published = (struct published_code){time, digest};
+	if (bpf_map_update_elem(programs_descriptors(store->programs)->code_lists, &pid, &list,
+				BPF_ANY))
+		return;
+	store->lists += !published->as_of;
+	*published = (struct published_code){time, digest};
+}
+
+void table_store_withdraw(struct table_store *store, u32 pid, struct published_code *published)
+{
+	if (!published->as_of)
+		return;
+	bpf_map_delete_elem(programs_descriptors(store->programs)->code_lists, &pid);
+	store->lists--;
+	*published = (struct published_code){0};
 }

@@ -20,7 +20,8 @@ struct published_code {
 	u64 digest;
 };
 
-struct table_store *table_store_create(struct programs *programs);
+/* `max_memory` is that of the whole run, or 0. */
+struct table_store *table_store_create(struct programs *programs, u64 max_memory);
 /* Destroy the binaries first, or stop using them: their tables have moved here. */
 void table_store_destroy(struct table_store *store);
 
@@ -30,3 +31,9 @@ void table_store_destroy(struct table_store *store);
  */
 void table_store_publish(struct table_store *store, u32 pid, const struct address_space *space,
 			 u64 time, struct published_code *published);
+/* Takes that back, so that BPF hands the process's stacks over. */
+void table_store_withdraw(struct table_store *store, u32 pid, struct published_code *published);
+/* Frees a table's room, before it is deinitialized. No process that is published may use it. */
+void table_store_evict(struct table_store *store, const struct unwind_table *table);
+/* What the tables and lists take in the kernel. */
+size_t table_store_memory(const struct table_store *store);

@@ -3,6 +3,7 @@
 
 #include "abi/records.h"
 #include "os/mapped_file.h"
+#include "os/places.h"
 
 enum task_record_kind {
 	RECORD_MAPPING = RECORD_FIRST_USER_KIND,
@@ -11,6 +12,9 @@ enum task_record_kind {
 	RECORD_EXEC,	    /* as RECORD_NAME, and all of the process's mappings are gone */
 	RECORD_THREAD_EXIT, /* a header alone; the thread has ended, or is no longer watched */
 	RECORD_TASK_GAP, /* a header alone; records were lost from here, so no mapping is certain */
+	RECORD_PLACE,
+	RECORD_IDLE,
+	RECORD_NOTE,
 };
 
 struct mapping_record {
@@ -28,3 +32,26 @@ struct name_record {
 	struct record_header header;
 	char name[COMM_SIZE];
 };
+
+struct place_record {
+	struct record_header header;
+	const struct place *place;
+};
+
+struct idle_record {
+	struct record_header header;
+	u64 idle_ns, span_ns;
+};
+
+struct note_record {
+	struct record_header header;
+	const char *text; /* a literal */
+};
+
+static inline void append_record(struct buffer *records, struct record_header *header, u16 kind,
+				 size_t size)
+{
+	header->kind = kind;
+	header->size = size;
+	buffer_append(records, header, size);
+}

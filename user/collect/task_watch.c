@@ -1,37 +1,19 @@
 #include "collect/task_watch.h"
 
-#include <errno.h>
 #include <limits.h>
-#include <sys/epoll.h>
-#include <sys/ioctl.h>
-#include <sys/resource.h>
-#include <time.h>
+#include <sys/sysmacros.h>
 
-#include "base/log.h"
-#include "collect/task_records.h"
+#include "collect/target_map.h"
+#include "collect/task_events.h"
 #include "os/clock.h"
-#include "os/perf_event.h"
 
-#define RING_SIZE (256 * KIB)
 #define LARGEST_RECORD (PATH_MAX + 128)
-#define MAX_THREAD_EVENTS 32768
-#define SPARE_DESCRIPTORS 1024 /* for the targets' files */
-#define MAX_LISTING_ROUNDS 8
-
-struct cpu_ring {
-	u32 cpu;
-	int owner; /* an event that outlives the targets, so that the ring does */
-	struct perf_ring ring;
-};
 
 struct task_watch {
 	struct programs *programs;
-	bool is_host_wide;
-	size_t max_events;
-	int poller;
-	VEC(struct cpu_ring) rings;
-	VEC(int) events;
+	struct task_events events;
 	struct file_registry files;
+	struct places places;
 };
 
 /* The state of one drain. */
@@ -43,60 +25,13 @@ struct translation {
 	u64 lost;
 };
 
-static struct perf_event_attr task_event(bool reports)
-{
-	return (struct perf_event_attr){
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = PERF_SAMPLE_TIME,
-		.sample_id_all = true,
-		.use_clockid = true,
-		.clockid = CLOCK_MONOTONIC,
-		/* A brief process is gone within milliseconds, and the way to its files with it. */
-		.watermark = true,
-		.wakeup_watermark = 1,
-		.mmap = reports,
-		.mmap2 = reports,
-		.comm = reports,
-		.comm_exec = reports,
-		.task = reports,
-	};
-}
-
-static bool add_ring(struct task_watch *watch, u32 cpu, struct error *error)
-{
-	struct perf_event_attr attr = task_event(watch->is_host_wide);
-	int owner = perf_event_open(&attr, watch->is_host_wide ? ALL_TASKS : 0, (int)cpu);
-
-	vec_push(&watch->rings, {.cpu = cpu, .owner = owner});
-	if (owner < 0 || !perf_ring_init(&vec_last(&watch->rings)->ring, owner, RING_SIZE) ||
-	    epoll_ctl(watch->poller, EPOLL_CTL_ADD, owner,
-		      &(struct epoll_event){.events = EPOLLIN}))
-		return error_errno(error, "cannot watch for mappings on CPU %u", cpu);
-	return true;
-}
-
 struct task_watch *task_watch_create(struct programs *programs, size_t threads, struct error *error)
 {
 	struct task_watch *watch = NEW(struct task_watch);
-	struct id_list cpus = {0};
-	struct rlimit descriptors = {0};
-	bool ok = true;
 
-	online_cpus(&cpus);
-	getrlimit(RLIMIT_NOFILE, &descriptors);
 	watch->programs = programs;
-	watch->poller = epoll_create1(EPOLL_CLOEXEC);
-	watch->max_events =
-		min_u64(MAX_THREAD_EVENTS, descriptors.rlim_cur - min_u64(descriptors.rlim_cur / 2,
-									  SPARE_DESCRIPTORS));
-	watch->is_host_wide = threads * cpus.count > watch->max_events;
-	if (watch->is_host_wide)
-		log_debug("%zu threads are too many to watch singly; watching each CPU", threads);
-	for (size_t i = 0; i < cpus.count && ok; i++)
-		ok = add_ring(watch, cpus.items[i], error);
-	vec_deinit(&cpus);
-	if (ok)
+	places_init(&watch->places);
+	if (task_events_init(&watch->events, threads, error))
 		return watch;
 	task_watch_destroy(watch);
 	return NULL;
@@ -106,67 +41,34 @@ void task_watch_destroy(struct task_watch *watch)
 {
 	if (!watch)
 		return;
-	vec_for_each(event, &watch->events)
-		close(*event);
-	vec_for_each(ring, &watch->rings) {
-		perf_ring_deinit(&ring->ring);
-		cleanup_fd(&ring->owner);
-	}
-	cleanup_fd(&watch->poller);
-	vec_deinit(&watch->events);
-	vec_deinit(&watch->rings);
+	task_events_deinit(&watch->events);
 	file_registry_deinit(&watch->files);
+	places_deinit(&watch->places);
 	free(watch);
+}
+
+struct file_registry *task_watch_files(struct task_watch *watch)
+{
+	return &watch->files;
 }
 
 bool task_watch_add_thread(struct task_watch *watch, u32 tid, struct error *error)
 {
-	struct perf_event_attr attr = task_event(true);
-
-	if (watch->is_host_wide || watch->events.count >= watch->max_events)
-		return true;
-	attr.inherit = true;
-	vec_for_each(ring, &watch->rings) {
-		int event = perf_event_open(&attr, (int)tid, (int)ring->cpu);
-
-		if (event < 0 && errno == ESRCH)
-			return true;
-		if (event >= 0)
-			vec_push(&watch->events, event);
-		if (event < 0 || ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, ring->owner))
-			return error_errno(error, "cannot watch thread %u", tid);
-	}
-	return true;
+	return task_events_add_thread(&watch->events, tid, 0, error);
 }
 
 bool task_watch_add_process(struct task_watch *watch, u32 pid, struct error *error)
 {
-	struct id_list tids = {0};
-	struct map watched = {0};
-	size_t before = SIZE_MAX;
-	bool ok = true;
-
-	/* A thread can start another before its own turn comes, so list them until none is new. */
-	for (int round = 0; round < MAX_LISTING_ROUNDS && watched.count != before; round++) {
-		before = watched.count;
-		tids.count = 0;
-		procfs_threads(pid, &tids);
-		vec_for_each(tid, &tids) {
-			if (ok && !map_get(&watched, *tid))
-				ok = task_watch_add_thread(watch, *tid, error);
-			map_put(&watched, *tid, true);
-		}
-	}
-	map_deinit(&watched);
-	vec_deinit(&tids);
-	return ok;
+	return task_events_add_process(&watch->events, pid, 0, error);
 }
 
-static void append(struct buffer *records, struct record_header *header, u16 kind, size_t size)
+void task_watch_locate(struct task_watch *watch, u32 pid, u64 time, struct buffer *records)
 {
-	header->kind = kind;
-	header->size = size;
-	buffer_append(records, header, size);
+	struct place_record record = {{time, .pid = pid, .tid = pid},
+				      places_of_process(&watch->places, pid)};
+
+	if (record.place)
+		append_record(records, &record.header, RECORD_PLACE, sizeof(record));
 }
 
 static void append_mapping(const struct translation *translation, struct record_header header,
@@ -183,7 +85,7 @@ static void append_mapping(const struct translation *translation, struct record_
 		header, mapping->start, mapping->end, mapping->offset,
 		file_registry_find(&watch->files, header.tid, mapping, mapped_by)};
 
-	append(translation->records, &record.header, RECORD_MAPPING, sizeof(record));
+	append_record(translation->records, &record.header, RECORD_MAPPING, sizeof(record));
 }
 
 struct description {
@@ -214,10 +116,21 @@ void task_watch_describe(struct task_watch *watch, u32 pid, u32 tid, struct buff
 		record.header.tid = *each;
 		procfs_thread_name(pid, *each, record.name);
 		if (*record.name)
-			append(records, &record.header, RECORD_NAME, sizeof(record));
+			append_record(records, &record.header, RECORD_NAME, sizeof(record));
 	}
 	vec_deinit(&tids);
 	procfs_code_mappings(pid, describe_mapping, &description);
+	task_watch_locate(watch, pid, description.header.time, records);
+}
+
+void task_watch_describe_all(struct task_watch *watch, struct buffer *records)
+{
+	struct id_list pids = {0};
+
+	list_targets(watch->programs, &pids);
+	vec_for_each(pid, &pids)
+		task_watch_describe(watch, *pid, 0, records);
+	vec_deinit(&pids);
 }
 
 static void translate_mapping(const struct translation *translation, struct record_header header,
@@ -227,11 +140,22 @@ static void translate_mapping(const struct translation *translation, struct reco
 
 	mapping.end = mapping.start + bytes_u64(&in);
 	mapping.offset = bytes_u64(&in);
-	bytes_u64(&in); /* the device */
+
+	u32 major = bytes_u32(&in);
+
+	mapping.device = makedev(major, bytes_u32(&in));
 	mapping.inode = bytes_u64(&in);
 	bytes_take(&in, 16); /* the inode's generation, the protection and the flags */
 	mapping.path = bytes_string(&in);
 	append_mapping(translation, header, &mapping, header.time + translation->unix_offset);
+}
+
+/* A process that leaves the target cgroups takes our events with it. */
+static bool is_of_target(const struct task_watch *watch, u32 pid)
+{
+	return (!watch->events.is_host_wide &&
+		programs_scope(watch->programs) == SCOPE_PROCESSES) ||
+	       target_state_of(watch->programs, pid) != NOT_A_TARGET;
 }
 
 static void translate(void *context, const struct perf_event_header *perf, struct bytes in)
@@ -251,42 +175,42 @@ static void translate(void *context, const struct perf_event_header *perf, struc
 	u32 parent_pid = has_parent ? bytes_u32(&in) : 0;
 
 	header.tid = bytes_u32(&in);
-	if (translation->watch->is_host_wide &&
-	    !programs_is_target(translation->watch->programs, header.pid))
+	/* BPF hears of a child a moment after this record is written. */
+	if (!is_of_target(translation->watch, header.pid) &&
+	    (perf->type != PERF_RECORD_FORK || !is_of_target(translation->watch, parent_pid)))
 		return;
 	if (perf->type == PERF_RECORD_MMAP2) {
 		translate_mapping(translation, header, in);
 	} else if (perf->type == PERF_RECORD_FORK) {
 		struct fork_record record = {header, parent_pid, bytes_u32(&in)};
 
-		append(translation->records, &record.header, RECORD_FORK, sizeof(record));
+		append_record(translation->records, &record.header, RECORD_FORK, sizeof(record));
 	} else if (perf->type == PERF_RECORD_EXIT) {
-		append(translation->records, &header, RECORD_THREAD_EXIT, sizeof(header));
+		append_record(translation->records, &header, RECORD_THREAD_EXIT, sizeof(header));
 	} else if (perf->type == PERF_RECORD_COMM) {
 		struct name_record record = {header};
+		bool is_exec = perf->misc & PERF_RECORD_MISC_COMM_EXEC;
 
 		snprintf(record.name, sizeof(record.name), "%s", bytes_string(&in));
-		append(translation->records, &record.header,
-		       perf->misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_NAME,
-		       sizeof(record));
+		append_record(translation->records, &record.header,
+			      is_exec ? RECORD_EXEC : RECORD_NAME, sizeof(record));
+		/* By now a runtime has written down which container this is. */
+		if (is_exec)
+			task_watch_locate(translation->watch, header.pid, header.time,
+					  translation->records);
 	}
 }
 
 static void recover_from_gap(struct task_watch *watch, u64 since, struct buffer *records)
 {
-	struct id_list pids = {0};
-
-	append(records, &(struct record_header){.time = since + 1}, RECORD_TASK_GAP,
-	       sizeof(struct record_header));
-	programs_list_targets(watch->programs, &pids);
-	vec_for_each(pid, &pids)
-		task_watch_describe(watch, *pid, 0, records);
-	vec_deinit(&pids);
+	append_record(records, &(struct record_header){.time = since + 1}, RECORD_TASK_GAP,
+		      sizeof(struct record_header));
+	task_watch_describe_all(watch, records);
 }
 
 int task_watch_descriptor(const struct task_watch *watch)
 {
-	return watch->poller;
+	return watch->events.poller;
 }
 
 u64 task_watch_drain(struct task_watch *watch, struct buffer *records)
@@ -296,10 +220,26 @@ u64 task_watch_drain(struct task_watch *watch, struct buffer *records)
 	u64 gap = UINT64_MAX;
 
 	/* The kernel tells of a loss only with the next record, so take a full ring to be one. */
-	vec_for_each(ring, &watch->rings)
+	vec_for_each(ring, &watch->events.rings)
 		if (perf_ring_drain(&ring->ring, translate, &translation) < LARGEST_RECORD)
 			gap = min_u64(gap, translation.latest);
 	if (gap != UINT64_MAX)
 		recover_from_gap(watch, gap, records);
 	return translation.lost;
+}
+
+void task_watch_follow_cpus(struct task_watch *watch, struct buffer *records)
+{
+	size_t first_new = task_events_follow_cpus(&watch->events);
+	struct id_list pids = {0};
+
+	if (first_new == watch->events.rings.count)
+		return;
+	if (!watch->events.is_host_wide)
+		list_targets(watch->programs, &pids);
+	vec_for_each(pid, &pids)
+		task_events_add_process(&watch->events, *pid, first_new, NULL);
+	vec_deinit(&pids);
+	/* Until now, nothing told what was mapped on those CPUs. */
+	task_watch_describe_all(watch, records);
 }

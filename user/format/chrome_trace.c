@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "format/export.h"
 #include "format/trace_samples.h"
+#include "format/trace_waits.h"
 
 struct chrome_trace {
 	struct sink sink;
@@ -9,6 +10,7 @@ struct chrome_trace {
 	struct trace_writer writer;
 	struct trace_tracks tracks;
 	struct trace_samples samples;
+	struct trace_waits waits;
 	struct map written_notes; /* a recording repeats them in each segment */
 	bool is_published;
 	u64 unflushed;
@@ -68,6 +70,8 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 				  trace_track_of(&trace->tracks, &trace->writer,
 						 trace->request.results, event),
 				  time, event);
+	else if (event->kind == EVENT_WAIT)
+		trace_waits_add(&trace->waits, time, event);
 	else if (event->kind == EVENT_LOSS)
 		write_loss(trace, time, event);
 	else if (event->kind == EVENT_NOTE)
@@ -130,6 +134,7 @@ static void destroy(struct sink *sink)
 	trace_writer_deinit(&trace->writer);
 	trace_tracks_deinit(&trace->tracks);
 	trace_samples_deinit(&trace->samples);
+	trace_waits_deinit(&trace->waits);
 	map_deinit(&trace->written_notes);
 	free(trace);
 }
@@ -142,6 +147,7 @@ struct sink *create_chrome_trace(const struct export_request *request)
 		.sink = {take, tick, finish, destroy},
 		.request = *request,
 		.samples = {&trace->writer, &request->results->catalog, &request->results->run},
+		.waits = {&trace->writer, &trace->tracks, request->results},
 	};
 	trace_writer_init(&trace->writer, request->file);
 	return &trace->sink;

@@ -6,15 +6,6 @@
 
 #define DIFF_VERSION 1
 
-static void number_if_known(struct json *json, const char *key, u64 number, bool is_known)
-{
-	json_string(json, key);
-	if (is_known)
-		json_uint(json, number);
-	else
-		json_null(json);
-}
-
 static void double_member(struct json *json, const char *key, double value)
 {
 	json_string(json, key);
@@ -31,10 +22,10 @@ static void write_input(struct json *json, const char *key, const struct diff_in
 	json_string_member(json, "name", input->name);
 	json_string_member(json, "start_time",
 			   run->start_time ? format_utc(run->start_time).text : NULL);
-	number_if_known(json, "duration_ns", run_duration(run), run_duration(run));
-	number_if_known(json, "frequency_hz", run->frequency_hz, run->frequency_hz);
+	json_known_member(json, "duration_ns", run_duration(run), run_duration(run));
+	json_known_member(json, "frequency_hz", run->frequency_hz, run->frequency_hz);
 	json_uint_member(json, "samples", total.count);
-	number_if_known(json, "cpu_ns", total.amount, profile_has_times(&input->results->cpu));
+	json_known_member(json, "cpu_ns", total.amount, results_know_cpu_time(input->results));
 	json_uint_member(json, "lost_events", results_lost(input->results));
 	json_uint_member(json, "damaged_batches", run->damaged_batches);
 	json_bool_member(json, "truncated", run->truncated);
@@ -74,6 +65,7 @@ void print_diff_json(FILE *out, const struct diff *diff, struct diff_layout layo
 	json_uint_member(&json, "version", DIFF_VERSION);
 	write_input(&json, "before", &diff->inputs[BEFORE]);
 	write_input(&json, "after", &diff->inputs[AFTER]);
+	json_string_member(&json, "type", results_type_name(diff->inputs[BEFORE].results)->key);
 	json_string_member(&json, "normalize", normalization_names[diff->options.normalization]);
 	double_member(&json, "scale", diff->scale);
 	json_string_member(&json, "unit", diff->is_timed ? "ns" : "samples");

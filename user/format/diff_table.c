@@ -32,15 +32,17 @@ typedef VEC(struct listed) change_list;
 static void print_input(FILE *out, const char *heading, const struct diff_input *input)
 {
 	const struct run *run = &input->results->run;
-	struct weight total = input->results->cpu.total;
+	struct weight total = results_profile(input->results)->total;
 
 	fputs(heading, out);
 	text_print(out, input->name);
-	fprintf(out, ": %s sample%s", format_count(total.count).text, plural(total.count));
-	if (run->frequency_hz)
-		fprintf(out, " at %u Hz", run->frequency_hz);
-	if (total.amount)
-		fprintf(out, ", %s of CPU", format_duration(total.amount).text);
+	fputs(": ", out);
+	if (results_type(input->results) == PROFILE_CPU)
+		fprintf(out, "%s sample%s%s%s", format_count(total.count).text, plural(total.count),
+			format_rate(run->frequency_hz).text, total.amount ? ", " : "");
+	if (total.amount || results_type(input->results) != PROFILE_CPU)
+		fprintf(out, "%s %s", format_duration(total.amount).text,
+			results_type_name(input->results)->suffix);
 	if (run_duration(run))
 		fprintf(out, " in %s", format_duration(run_duration(run)).text);
 	fputc('\n', out);

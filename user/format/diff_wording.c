@@ -33,7 +33,8 @@ struct label format_growth_share(const struct change *change, double whole)
 char *describe_total_change(const struct diff *diff)
 {
 	const struct change *total = &diff->total;
-	const char *what = diff->is_timed ? "CPU time" : "Samples";
+	const char *what =
+		diff->is_timed ? results_type_name(diff->inputs[BEFORE].results)->title : "Samples";
 
 	if (diff->options.normalization == NORMALIZE_SHARE)
 		return xasprintf("%s: %s on both sides, as shares are compared", what,

@@ -18,23 +18,15 @@ static void text_member(struct event_dump *dump, const char *key, u32 id)
 			   id ? catalog_string(&dump->results->catalog, id) : NULL);
 }
 
-static void number_member(struct event_dump *dump, const char *key, u64 number, bool is_known)
-{
-	if (is_known)
-		json_uint_member(&dump->json, key, number);
-	else
-		json_string_member(&dump->json, key, NULL);
-}
-
 static void write_run(struct event_dump *dump)
 {
 	const struct run *run = &dump->results->run;
 
 	json_begin_object(&dump->json);
 	json_string_member(&dump->json, "kind", "run");
-	number_member(dump, "time_ns", run->start_time, run->start_time);
-	number_member(dump, "duration_ns", run_duration(run), !run->lacks_duration);
-	number_member(dump, "frequency_hz", run->frequency_hz, run->frequency_hz);
+	json_known_member(&dump->json, "time_ns", run->start_time, run->start_time);
+	json_known_member(&dump->json, "duration_ns", run_duration(run), !run->lacks_duration);
+	json_known_member(&dump->json, "frequency_hz", run->frequency_hz, run->frequency_hz);
 	text_member(dump, "target", run->target);
 	text_member(dump, "host", run->host);
 	text_member(dump, "boot_id", run->boot_id);
@@ -53,11 +45,34 @@ static void write_frame(struct event_dump *dump, const struct frame *frame)
 	text_member(dump, "name", frame->name);
 	text_member(dump, "module", catalog_module(&dump->results->catalog, frame->module)->name);
 	text_member(dump, "file", frame->file);
-	number_member(dump, "line", frame->line, frame->line);
+	json_known_member(&dump->json, "line", frame->line, frame->line);
 	json_string_member(&dump->json, "address", frame->address ? address : NULL);
 	json_bool_member(&dump->json, "kernel", frame->flags & FRAME_KERNEL);
 	json_bool_member(&dump->json, "inlined", frame->flags & FRAME_INLINED);
 	json_end_object(&dump->json);
+}
+
+static void write_labels(struct event_dump *dump, const char *key, u32 id)
+{
+	const struct catalog *catalog = &dump->results->catalog;
+	size_t count;
+	const struct label_pair *labels = catalog_labels(catalog, id, &count);
+
+	json_string(&dump->json, key);
+	json_begin_object(&dump->json);
+	for (size_t i = 0; i < count; i++)
+		json_string_member(&dump->json, catalog_string(catalog, labels[i].key),
+				   catalog_string(catalog, labels[i].value));
+	json_end_object(&dump->json);
+}
+
+static void write_wait(struct event_dump *dump, const struct event *wait)
+{
+	json_string_member(&dump->json, "state", wait_kind_name(wait_kind_of(wait))->key);
+	json_uint_member(&dump->json, "duration_ns", wait->value);
+	json_bool_member(&dump->json, "goes_on", wait->flags & WAIT_GOES_ON);
+	json_bool_member(&dump->json, "scaled", wait->flags & WAIT_IS_SCALED);
+	text_member(dump, "waker", wait->text);
 }
 
 static void write_sample(struct event_dump *dump, const struct event *sample)
@@ -65,18 +80,15 @@ static void write_sample(struct event_dump *dump, const struct event *sample)
 	const struct catalog *catalog = &dump->results->catalog;
 	struct json *json = &dump->json;
 	u32 frames[MAX_STACK_DEPTH];
-	size_t depth = catalog_stack_frames(catalog, sample->stack, frames), label_count;
-	const struct label_pair *labels = catalog_labels(catalog, sample->labels, &label_count);
+	size_t depth = catalog_stack_frames(catalog, sample->stack, frames);
 
 	json_uint_member(json, "count", sample_count(sample));
-	number_member(dump, "cpu_ns", sample->value, sample->value);
+	if (sample->kind == EVENT_WAIT)
+		write_wait(dump, sample);
+	else
+		json_known_member(json, "cpu_ns", sample->value, sample->value);
 	json_string_member(json, "stack_end", stack_end_name(sample_stack_end(sample))->key);
-	json_string(json, "labels");
-	json_begin_object(json);
-	for (size_t i = 0; i < label_count; i++)
-		json_string_member(json, catalog_string(catalog, labels[i].key),
-				   catalog_string(catalog, labels[i].value));
-	json_end_object(json);
+	write_labels(dump, "labels", sample->labels);
 	json_string(json, "stack");
 	json_begin_array(json);
 	for (size_t i = 0; i < depth; i++)
@@ -88,11 +100,17 @@ static void write_details(struct event_dump *dump, const struct event *event)
 {
 	switch (event->kind) {
 	case EVENT_CPU_SAMPLE:
+	case EVENT_WAIT:
 		write_sample(dump, event);
 		break;
 	case EVENT_PROCESS:
-		number_member(dump, "first_seen_ns", event->value, event->value);
+		json_known_member(&dump->json, "first_seen_ns", event->value, event->value);
 		text_member(dump, "name", event->text);
+		write_labels(dump, "place", event->labels);
+		break;
+	case EVENT_IDLE:
+		json_uint_member(&dump->json, "idle_ns", event->value);
+		json_uint_member(&dump->json, "duration_ns", event->count);
 		break;
 	case EVENT_THREAD:
 		text_member(dump, "name", event->text);
@@ -121,10 +139,11 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 		write_run(dump);
 	json_begin_object(&dump->json);
 	json_string_member(&dump->json, "kind", event_kind_key(event->kind));
-	number_member(dump, "time_ns", event->time, !is_imported);
-	number_member(dump, "cpu", event->cpu, !is_imported && event->kind == EVENT_CPU_SAMPLE);
-	number_member(dump, "pid", event->pid, event->pid);
-	number_member(dump, "tid", event->tid, event->tid);
+	json_known_member(&dump->json, "time_ns", event->time, !is_imported);
+	json_known_member(&dump->json, "cpu", event->cpu,
+			  !is_imported && event->kind == EVENT_CPU_SAMPLE);
+	json_known_member(&dump->json, "pid", event->pid, event->pid);
+	json_known_member(&dump->json, "tid", event->tid, event->tid);
 	write_details(dump, event);
 	json_end_object(&dump->json);
 	json_end_line(&dump->json);

@@ -1,9 +1,10 @@
-/* Folded stacks: a line of `root;...;leaf COUNT` for each call path. */
+/* Folded stacks: a line of `root;...;leaf COUNT` for each call path, in samples or in µs. */
 #include "base/text.h"
 #include "format/export.h"
 
 /* Functions of different modules can share a name, and then their paths share a line. */
 struct folder {
+	bool counts_samples; /* and not time */
 	struct interner names;
 	struct map line_ids; /* by (the caller's line, name), to the index + 1 */
 	VEC(struct folded_line {
@@ -46,9 +47,10 @@ static void fold(struct folder *folder, const struct call_tree *tree)
 		}
 		line_of_node[node] = line;
 
+		struct weight self = tree->nodes.items[node].self;
 		u64 *count = &folder->lines.items[line - 1].count;
 
-		*count = add_saturating(*count, tree->nodes.items[node].self.count);
+		*count = add_saturating(*count, folder->counts_samples ? self.count : self.amount);
 	}
 }
 
@@ -68,14 +70,17 @@ static void print_line(FILE *out, const struct folder *folder, const struct fold
 
 bool write_folded(const struct export_request *request, struct error *error)
 {
-	struct folder folder = {0};
+	struct folder folder = {.counts_samples = results_type(request->results) == PROFILE_CPU};
 	struct call_tree tree;
 
-	call_tree_init(&tree, &request->results->cpu, &request->results->catalog);
+	call_tree_init(&tree, results_profile(request->results), &request->results->catalog);
 	fold(&folder, &tree);
-	vec_for_each(line, &folder.lines)
+	vec_for_each(line, &folder.lines) {
+		if (!folder.counts_samples)
+			line->count = add_saturating(line->count, NS_PER_US / 2) / NS_PER_US;
 		if (line->count)
 			print_line(output_file_stream(request->file), &folder, line);
+	}
 	call_tree_deinit(&tree);
 	interner_deinit(&folder.names);
 	map_deinit(&folder.line_ids);

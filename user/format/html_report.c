@@ -22,7 +22,7 @@ EMBED(page_script, "text.js,data.js,selection.js,tree.js,flame.js,timeline.js,se
 struct html_report {
 	struct sink sink;
 	struct export_request request;
-	struct timeline timelines[PAGE_PROFILE_LIMIT];
+	struct timeline timelines[PROFILE_TYPE_LIMIT];
 	u64 latest; /* sample's time, from the start of the run */
 };
 
@@ -32,13 +32,17 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 	struct results *results = report->request.results;
 	u64 time = event->time - min_u64(event->time, results->run.start_time);
 
-	if (event->kind != EVENT_CPU_SAMPLE)
+	if (!event_has_stack(event))
 		return true;
-	timeline_add(&report->timelines[PAGE_PROFILE_CPU], time,
-		     (struct profile_entry){tasks_thread_of(&results->tasks, event),
-					    event->labels,
-					    event->stack,
-					    {sample_count(event), event->value}});
+
+	u32 thread = tasks_thread_of(&results->tasks, event);
+	bool has_both = results->run.has_waits && !results->run.lacks_cpu;
+	struct profile_entry entry;
+
+	for (enum profile_type type = PROFILE_CPU; type < PROFILE_TYPE_LIMIT; type++)
+		if ((type != PROFILE_WALL || has_both) &&
+		    weigh_event(type, &results->catalog, event, thread, &entry))
+			timeline_add(&report->timelines[type], time, event_span(event), entry);
 	report->latest = max_u64(report->latest, time);
 	return true;
 }
@@ -72,8 +76,8 @@ static void write_data(FILE *out, struct html_report *report)
 		fopencookie(out, "w", (cookie_io_functions_t){.write = write_without_tags}));
 	u64 span = timeline_span(report);
 
-	for (enum page_profile profile = 0; profile < PAGE_PROFILE_LIMIT; profile++)
-		timeline_reach(&report->timelines[profile], span);
+	for (enum profile_type type = 0; type < PROFILE_TYPE_LIMIT; type++)
+		timeline_reach(&report->timelines[type], span);
 	write_page_data(escaped, report->request.results, report->timelines, span);
 }
 
@@ -93,8 +97,8 @@ static void destroy(struct sink *sink)
 {
 	struct html_report *report = container_of(sink, struct html_report, sink);
 
-	for (enum page_profile profile = 0; profile < PAGE_PROFILE_LIMIT; profile++)
-		timeline_deinit(&report->timelines[profile]);
+	for (enum profile_type type = 0; type < PROFILE_TYPE_LIMIT; type++)
+		timeline_deinit(&report->timelines[type]);
 	free(report);
 }
 

@@ -3,16 +3,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
-
-/* What the page can weigh stacks by. */
-static const struct profile_type {
-	const char *key, *title, *unit;
-	enum page_profile profile;
-	const char *measure; /* a member of struct weight */
-} profile_types[] = {
-	{"cpu", "CPU time", "ns", PAGE_PROFILE_CPU, "amount"},
-	{"samples", "Samples", "count", PAGE_PROFILE_CPU, "count"},
-};
+#include "model/task_keys.h"
 
 /* Distinct rows of numbers, packed as varints in the order of their IDs. */
 struct packed_table {
@@ -34,7 +25,8 @@ struct page_data {
 	const struct results *results;
 	struct json json;
 	struct buffer text;
-	struct interner strings; /* of IDs in the catalog */
+	bool shows_units;
+	struct interner strings;
 	struct interner process_keys, thread_keys;
 	VEC(struct page_task) processes, threads;
 	struct packed_table functions, locations, label_sets, contexts;
@@ -60,9 +52,14 @@ static void packed_table_deinit(struct packed_table *table)
 	buffer_deinit(&table->rows);
 }
 
+static u32 text_id(struct page_data *data, const char *text)
+{
+	return interner_add(&data->strings, text, strlen(text));
+}
+
 static u32 string_id(struct page_data *data, u32 string)
 {
-	return interner_add(&data->strings, &string, sizeof(string));
+	return text_id(data, catalog_string(&data->results->catalog, string));
 }
 
 static u32 location_id(struct page_data *data, u32 frame_id)
@@ -140,18 +137,39 @@ static u32 thread_id(struct page_data *data, u32 index)
 	return id;
 }
 
-/* A row is the number of pairs, and then each key and value. */
-static u32 label_set_id(struct page_data *data, u32 labels)
+/* Every process has a unit, so it is worth a label only where they differ. */
+static bool has_several_units(const struct results *results)
 {
-	size_t count;
-	const struct label_pair *pairs = catalog_labels(&data->results->catalog, labels, &count);
-	u32 row[1 + 2 * MAX_LABELS] = {count};
+	const struct task_process *first = results->tasks.processes.items;
+
+	vec_for_each(process, &results->tasks.processes)
+		if (place_value(&results->catalog, process->place, PLACE_UNIT) !=
+		    place_value(&results->catalog, first->place, PLACE_UNIT))
+			return true;
+	return false;
+}
+
+/* A row is the number of pairs, and then each key and value. The process's place is among them. */
+static u32 label_set_id(struct page_data *data, const struct profile_entry *entry)
+{
+	const struct catalog *catalog = &data->results->catalog;
+	u32 place = tasks_process_of(&data->results->tasks, entry->thread)->place;
+	u32 row[1 + 2 * (MAX_LABELS + PLACE_KEY_LIMIT)];
+	size_t count, width = 1;
+	const struct label_pair *pairs = catalog_labels(catalog, entry->labels, &count);
 
 	for (size_t i = 0; i < count; i++) {
-		row[1 + 2 * i] = string_id(data, pairs[i].key);
-		row[2 + 2 * i] = string_id(data, pairs[i].value);
+		row[width++] = string_id(data, pairs[i].key);
+		row[width++] = string_id(data, pairs[i].value);
 	}
-	return add_row(&data->label_sets, row, 1 + 2 * count);
+	for (enum place_key key = 0; key < (data->shows_units ? PLACE_CGROUP : PLACE_UNIT); key++) {
+		if (!place_value(catalog, place, key))
+			continue;
+		row[width++] = text_id(data, task_key_names[KEY_PLACE + key]);
+		row[width++] = string_id(data, place_value(catalog, place, key));
+	}
+	row[0] = width / 2;
+	return add_row(&data->label_sets, row, width);
 }
 
 static u32 context_id(struct page_data *data, const struct profile_entry *entry)
@@ -161,7 +179,7 @@ static u32 context_id(struct page_data *data, const struct profile_entry *entry)
 	if (found)
 		return found - 1;
 
-	const u32 row[] = {thread_id(data, entry->thread), label_set_id(data, entry->labels)};
+	const u32 row[] = {thread_id(data, entry->thread), label_set_id(data, entry)};
 	u32 id = add_row(&data->contexts, row, ARRAY_SIZE(row));
 
 	map_put(&data->context_ids, pair_key(entry->thread, entry->labels), id + 1);
@@ -193,17 +211,17 @@ static void write_packed(struct page_data *data, const char *key, const struct b
 	write_base64(data, packed);
 }
 
-static void write_text(struct page_data *data, u32 string)
+static void write_text(struct page_data *data, const char *text)
 {
 	data->text.size = 0;
-	text_append_printable(&data->text, catalog_string(&data->results->catalog, string));
+	text_append_printable(&data->text, text);
 	json_string(&data->json, buffer_string(&data->text));
 }
 
 static void write_text_member(struct page_data *data, const char *key, u32 string)
 {
 	json_string(&data->json, key);
-	write_text(data, string);
+	write_text(data, catalog_string(&data->results->catalog, string));
 }
 
 static void write_profile(struct page_data *data, const struct timeline *timeline)
@@ -247,23 +265,40 @@ static void write_tables(struct page_data *data)
 	json_string(&data->json, "strings");
 	json_begin_array(&data->json);
 	vec_for_each(string, &data->strings.entries)
-		write_text(data, *(const u32 *)string->data);
+		write_text(data, string->data);
 	json_end_array(&data->json);
 }
 
-static void write_types(struct json *json)
+/* `measure` is a member of struct weight. */
+static void write_type(struct json *json, enum profile_type type, struct code_name name,
+		       const char *unit, const char *measure)
+{
+	json_begin_object(json);
+	json_string_member(json, "key", name.key);
+	json_string_member(json, "title", name.meaning);
+	json_string_member(json, "unit", unit);
+	json_uint_member(json, "profile", type);
+	json_string_member(json, "measure", measure);
+	json_end_object(json);
+}
+
+static void write_timed_type(struct json *json, enum profile_type type)
+{
+	const struct profile_type_name *name = &profile_type_names[type];
+
+	write_type(json, type, (struct code_name){name->key, name->title}, "ns", "amount");
+}
+
+/* What the page can weigh stacks by. It starts with the first. */
+static void write_types(struct json *json, enum profile_type first)
 {
 	json_string(json, "types");
 	json_begin_array(json);
-	for (size_t i = 0; i < ARRAY_SIZE(profile_types); i++) {
-		json_begin_object(json);
-		json_string_member(json, "key", profile_types[i].key);
-		json_string_member(json, "title", profile_types[i].title);
-		json_string_member(json, "unit", profile_types[i].unit);
-		json_uint_member(json, "profile", profile_types[i].profile);
-		json_string_member(json, "measure", profile_types[i].measure);
-		json_end_object(json);
-	}
+	write_timed_type(json, first);
+	for (enum profile_type type = PROFILE_CPU; type < PROFILE_TYPE_LIMIT; type++)
+		if (type != first)
+			write_timed_type(json, type);
+	write_type(json, PROFILE_CPU, (struct code_name){"samples", "Samples"}, "count", "count");
 	json_end_array(json);
 }
 
@@ -299,7 +334,7 @@ static void write_quality(struct page_data *data)
 	json_string(json, "notes");
 	json_begin_array(json);
 	vec_for_each(note, &quality->notes)
-		write_text(data, *note);
+		write_text(data, catalog_string(&data->results->catalog, *note));
 	json_end_array(json);
 }
 
@@ -320,6 +355,11 @@ static void write_run(struct page_data *data)
 	json_uint_member(json, "frequency", run->frequency_hz);
 	json_uint_member(json, "samples", data->results->cpu.total.count);
 	json_uint_member(json, "cpu", data->results->cpu.total.amount);
+	json_uint_member(json, "idle", data->results->idle_ns);
+	json_uint_member(json, "waited", waits_total(&data->results->waits));
+	json_uint_member(json, "waitedInCompleteStacks",
+			 data->results->quality.wait_ends[STACK_COMPLETE]);
+	json_uint_member(json, "largestScaledWait", data->results->quality.largest_scaled_wait);
 	json_bool_member(json, "isImported", run->lacks_timeline);
 	json_bool_member(json, "truncated", run->truncated);
 	json_uint_member(json, "damagedBatches", run->damaged_batches);
@@ -348,10 +388,11 @@ static void page_data_deinit(struct page_data *data)
 }
 
 void write_page_data(FILE *out, const struct results *results,
-		     const struct timeline timelines[PAGE_PROFILE_LIMIT], u64 span)
+		     const struct timeline timelines[PROFILE_TYPE_LIMIT], u64 span)
 {
 	struct page_data data = {
 		.results = results,
+		.shows_units = has_several_units(results),
 		.page_stacks = xcalloc(results->catalog.stacks.count, sizeof(u32)),
 	};
 
@@ -360,11 +401,11 @@ void write_page_data(FILE *out, const struct results *results,
 	write_run(&data);
 	json_uint_member(&data.json, "span", span);
 	json_uint_member(&data.json, "bucketWidth", timeline_bucket_width(&timelines[0]));
-	write_types(&data.json);
+	write_types(&data.json, results_type(results));
 	json_string(&data.json, "profiles");
 	json_begin_array(&data.json);
-	for (enum page_profile profile = 0; profile < PAGE_PROFILE_LIMIT; profile++)
-		write_profile(&data, &timelines[profile]);
+	for (enum profile_type type = 0; type < PROFILE_TYPE_LIMIT; type++)
+		write_profile(&data, &timelines[type]);
 	json_end_array(&data.json);
 	write_tables(&data);
 	json_end_object(&data.json);

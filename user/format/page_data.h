@@ -4,9 +4,9 @@
 #include "analysis/results.h"
 #include "analysis/timeline.h"
 
-/* Each has a timeline. All of them share the tables of stacks, threads and labels. */
-enum page_profile { PAGE_PROFILE_CPU, PAGE_PROFILE_LIMIT };
-
-/* `span` is the time that the timelines cover, in ns; 0 if the events have no times. */
+/*
+ * There is a timeline for each type of profile. They share the tables of stacks, threads and
+ * labels. `span` is the time that they cover, in ns; 0 if the events have no times.
+ */
 void write_page_data(FILE *out, const struct results *results,
-		     const struct timeline timelines[PAGE_PROFILE_LIMIT], u64 span);
+		     const struct timeline timelines[PROFILE_TYPE_LIMIT], u64 span);

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "format/export.h"
+#include "model/task_keys.h"
 #include "pprof.pb-c.h"
 
 #define GZIP_WINDOW (15 + 16)
@@ -158,7 +159,7 @@ static u64 pop_location(struct pprof_writer *writer, u32 *stack)
 
 struct label_list {
 	size_t count;
-	Pprof__Label labels[MAX_LABELS + 4], *pointers[MAX_LABELS + 4];
+	Pprof__Label labels[MAX_LABELS + TASK_KEY_LIMIT], *pointers[MAX_LABELS + TASK_KEY_LIMIT];
 };
 
 static void add_label(struct label_list *list, i64 key, i64 text, i64 number)
@@ -188,6 +189,13 @@ static void list_labels(struct pprof_writer *writer, const struct profile_entry 
 	add_label(list, add_string(writer, "comm"), add_catalog_string(writer, process->name), 0);
 	add_label(list, add_string(writer, "thread"),
 		  add_catalog_string(writer, tasks->threads.items[entry->thread].name), 0);
+	for (enum place_key key = 0; key < PLACE_KEY_LIMIT; key++) {
+		u32 value = place_value(writer->catalog, process->place, key);
+
+		if (value)
+			add_label(list, add_string(writer, place_key_names[key]),
+				  add_catalog_string(writer, value), 0);
+	}
 	for (size_t i = 0; i < count; i++)
 		add_label(list, add_catalog_string(writer, pairs[i].key),
 			  add_catalog_string(writer, pairs[i].value), 0);
@@ -227,8 +235,9 @@ static void emit_run(struct pprof_writer *writer)
 {
 	const struct run *run = &writer->results->run;
 	Pprof__ValueType samples = value_type(writer, "samples", "count");
-	Pprof__ValueType cpu = value_type(writer, "cpu", "nanoseconds");
-	Pprof__ValueType *types[] = {&samples, &cpu};
+	Pprof__ValueType time =
+		value_type(writer, results_type_name(writer->results)->key, "nanoseconds");
+	Pprof__ValueType *types[] = {&samples, &time};
 	bool has_times = profile_has_times(&writer->results->cpu);
 	u64 lost = results_lost(writer->results);
 	auto_free char *warning = xasprintf(
@@ -241,7 +250,7 @@ static void emit_run(struct pprof_writer *writer)
 	     (Pprof__Profile){
 		     .n_sample_type = has_times ? 2 : 1,
 		     .sample_type = types,
-		     .period_type = has_times ? &cpu : &samples,
+		     .period_type = has_times ? &time : &samples,
 		     .period = run->frequency_hz ? (i64)(NS_PER_SECOND / run->frequency_hz) : 0,
 		     .time_nanos = (i64)run->start_time,
 		     .duration_nanos = (i64)run_duration(run),
@@ -276,7 +285,7 @@ bool write_pprof(const struct export_request *request, struct error *error)
 	add_string(&writer, "");
 	emit_run(&writer);
 	add_program_mapping(&writer);
-	vec_for_each(entry, &request->results->cpu.entries)
+	vec_for_each(entry, &results_profile(request->results)->entries)
 		emit_sample(&writer, entry);
 	compress_packed(&writer, Z_FINISH);
 

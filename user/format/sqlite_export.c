@@ -3,6 +3,7 @@
 #include "format/export.h"
 #include "format/sqlite_schema.h"
 #include "format/sqlite_scratch.h"
+#include "model/place.h"
 
 enum sql_table { RUN, MODULES, FRAMES, STACKS, PROCESSES, THREADS, LABELS, EVENTS, TABLE_COUNT };
 
@@ -11,10 +12,10 @@ static const char *const insert_statements[TABLE_COUNT] = {
 	[MODULES] = "INSERT INTO modules VALUES (?, ?, ?, ?)",
 	[FRAMES] = "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
 	[STACKS] = "INSERT INTO stacks VALUES (?, ?, ?, ?)",
-	[PROCESSES] = "INSERT INTO processes VALUES (?, ?, ?, ?)",
+	[PROCESSES] = "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	[THREADS] = "INSERT INTO threads VALUES (?, ?, ?, ?)",
 	[LABELS] = "INSERT INTO labels VALUES (?, ?, ?)",
-	[EVENTS] = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	[EVENTS] = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 };
 
 struct sqlite_export {
@@ -127,6 +128,12 @@ static void write_stack(struct sqlite_export *export, u32 id)
 	}
 }
 
+static struct sql_value place(const struct sqlite_export *export,
+			      const struct task_process *process, enum place_key key)
+{
+	return text(place_text(&export->results->catalog, process->place, key));
+}
+
 static void write_thread(struct sqlite_export *export, u32 id)
 {
 	const struct task_thread *thread = &export->results->tasks.threads.items[id];
@@ -136,7 +143,11 @@ static void write_thread(struct sqlite_export *export, u32 id)
 		return;
 	if (is_first_use(export, PROCESSES, thread->process))
 		INSERT(export, PROCESSES, number(thread->process), nonzero(process->pid),
-		       string(export, process->name), nonzero(process->start_time));
+		       string(export, process->name), nonzero(process->start_time),
+		       place(export, process, PLACE_CONTAINER),
+		       place(export, process, PLACE_CONTAINER_ID),
+		       place(export, process, PLACE_POD), place(export, process, PLACE_NAMESPACE),
+		       place(export, process, PLACE_UNIT), place(export, process, PLACE_CGROUP));
 	INSERT(export, THREADS, number(id), number(thread->process), nonzero(thread->tid),
 	       string(export, thread->name));
 }
@@ -160,15 +171,19 @@ static void write_sample(struct sqlite_export *export, const struct event *sampl
 	enum stack_end end = sample_stack_end(sample);
 	/* An imported sum has no moment or CPU of its own. */
 	bool is_single = !export->results->run.lacks_timeline || end != STACK_END_UNKNOWN;
+	bool is_wait = sample->kind == EVENT_WAIT;
 
 	write_thread(export, thread);
 	write_stack(export, sample->stack);
 	write_labels(export, sample->labels);
 	INSERT(export, EVENTS, number_if(is_single, sample->time),
-	       text(event_kind_key(sample->kind)), number_if(is_single, sample->cpu),
+	       text(event_kind_key(sample->kind)), number_if(is_single && !is_wait, sample->cpu),
 	       nonzero(sample->pid), nonzero(sample->tid), number(thread), number(sample->stack),
-	       nonzero(sample->labels), number(sample_count(sample)), nonzero(sample->value),
-	       text(stack_end_name(end)->key));
+	       nonzero(sample->labels), number(sample_count(sample)),
+	       nonzero(is_wait ? 0 : sample->value), text(stack_end_name(end)->key),
+	       number_if(is_wait, sample->value),
+	       text(is_wait ? wait_kind_name(wait_kind_of(sample))->key : NULL),
+	       string(export, sample->text));
 }
 
 static void write_other_event(struct sqlite_export *export, const struct event *event)
@@ -180,7 +195,8 @@ static void write_other_event(struct sqlite_export *export, const struct event *
 	       nonzero(event->pid), nonzero(event->tid), null, null, null,
 	       number_if(is_loss, event->value), null,
 	       is_loss ? text(loss_cause_name(loss_cause_of(event))->key)
-		       : string(export, event->text));
+		       : string(export, event->text),
+	       number_if(event->kind == EVENT_IDLE, event->value), null, null);
 }
 
 static void write_run(struct sqlite_export *export)
@@ -194,7 +210,7 @@ static void write_run(struct sqlite_export *export)
 	INSERT(export, RUN, text(run->start_time ? start.text : NULL), nonzero(run->start_time),
 	       nonzero(run_duration(run)), nonzero(run->frequency_hz), number(total.count),
 	       number_if(!ends[STACK_END_UNKNOWN], ends[STACK_COMPLETE]),
-	       number_if(profile_has_times(&results->cpu), total.amount),
+	       number_if(results_know_cpu_time(results), total.amount),
 	       number(results_lost(results)), number(run->damaged_batches), number(run->truncated),
 	       number(run->is_command), string(export, run->target), string(export, run->host),
 	       string(export, run->kernel), string(export, run->sampler));
@@ -219,7 +235,7 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 {
 	struct sqlite_export *export = container_of(sink, struct sqlite_export, sink);
 
-	if (event->kind == EVENT_CPU_SAMPLE)
+	if (event_has_stack(event))
 		write_sample(export, event);
 	else
 		write_other_event(export, event);

@@ -20,7 +20,8 @@ const char sqlite_schema[] =
 	"  frame_id INTEGER REFERENCES frames, depth INTEGER);\n"
 
 	"CREATE TABLE processes (\n"
-	"  id INTEGER PRIMARY KEY, pid INTEGER, comm TEXT, first_seen_ns INTEGER);\n"
+	"  id INTEGER PRIMARY KEY, pid INTEGER, comm TEXT, first_seen_ns INTEGER,\n"
+	"  container TEXT, container_id TEXT, pod TEXT, namespace TEXT, unit TEXT, cgroup TEXT);\n"
 
 	"CREATE TABLE threads (\n"
 	"  id INTEGER PRIMARY KEY, process_id INTEGER REFERENCES processes, tid INTEGER,\n"
@@ -33,7 +34,7 @@ const char sqlite_schema[] =
 	"  id INTEGER PRIMARY KEY, time_ns INTEGER, kind TEXT, cpu INTEGER, pid INTEGER,\n"
 	"  tid INTEGER, thread_id INTEGER REFERENCES threads,\n"
 	"  stack_id INTEGER REFERENCES stacks, label_set_id INTEGER, count INTEGER,\n"
-	"  cpu_ns INTEGER, detail TEXT);\n"
+	"  cpu_ns INTEGER, detail TEXT, duration_ns INTEGER, state TEXT, waker TEXT);\n"
 
 	"CREATE VIEW samples AS\n"
 	"  SELECT e.id, e.time_ns, (e.time_ns - (SELECT start_ns FROM run)) / 1e9 AS seconds,\n"
@@ -45,6 +46,14 @@ const char sqlite_schema[] =
 	"  JOIN stacks s ON s.id = e.stack_id JOIN frames f ON f.id = s.frame_id\n"
 	"  LEFT JOIN modules m ON m.id = f.module_id\n"
 	"  WHERE e.kind = 'cpu_sample';\n"
+
+	"CREATE VIEW waits AS\n"
+	"  SELECT e.id, e.time_ns, (e.time_ns - (SELECT start_ns FROM run)) / 1e9 AS seconds,\n"
+	"    e.pid, p.comm, e.tid, t.name AS thread, e.state, e.duration_ns, e.count, e.waker,\n"
+	"    e.stack_id, e.label_set_id, e.detail AS stack_end\n"
+	"  FROM events e\n"
+	"  JOIN threads t ON t.id = e.thread_id JOIN processes p ON p.id = t.process_id\n"
+	"  WHERE e.kind = 'wait';\n"
 
 	"CREATE VIEW stack_totals AS\n"
 	"  SELECT stack_id, sum(count) AS samples, sum(cpu_ns) AS cpu_ns\n"

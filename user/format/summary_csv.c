@@ -52,8 +52,6 @@ static void print_cell(FILE *out, const struct summary *summary, enum column_typ
 		print_text(out, cell.text ?: "");
 	else if (type == COLUMN_STACK)
 		print_stack(out, &summary->tree, cell.number);
-	else if (type == COLUMN_SHARE)
-		fprintf(out, "%.9f", (double)cell.number / (double)summary_whole(summary));
 	else if (cell.number != UNKNOWN_NUMBER)
 		fprintf(out, "%" PRIu64, cell.number);
 }
@@ -66,10 +64,12 @@ static void print_row(FILE *out, const struct summary *summary, const struct tab
 		if (table->columns[i].type == COLUMN_LABELS)
 			continue;
 		fputs(i ? "," : "", out);
-		if (cells)
-			print_cell(out, summary, table->columns[i].type, cells[i]);
-		else
+		if (!cells)
 			fputs(table->columns[i].key, out);
+		else if (table->columns[i].type != COLUMN_SHARE)
+			print_cell(out, summary, table->columns[i].type, cells[i]);
+		else if (table->whole)
+			fprintf(out, "%.9f", (double)cells[i].number / (double)table->whole);
 	}
 	fputs(LINE_END, out);
 }
@@ -84,7 +84,7 @@ static void print_run(FILE *out, const struct summary *summary)
 		run->frequency_hz ?: UNKNOWN_NUMBER,
 		results->cpu.total.count,
 		ends[STACK_END_UNKNOWN] ? UNKNOWN_NUMBER : ends[STACK_COMPLETE],
-		profile_has_times(&results->cpu) ? results->cpu.total.amount : UNKNOWN_NUMBER,
+		results_know_cpu_time(results) ? results->cpu.total.amount : UNKNOWN_NUMBER,
 		results_lost(results),
 		run->damaged_batches,
 	};

@@ -9,30 +9,49 @@ static void text_or_null(struct json *json, const char *key, const char *text)
 	json_string_member(json, key, *text ? text : NULL);
 }
 
-static void number_if_known(struct json *json, const char *key, u64 number, bool is_known)
+static void write_reasons(struct json *json, const char *key, const u64 ends[STACK_END_LIMIT])
 {
 	json_string(json, key);
-	if (is_known)
-		json_uint(json, number);
-	else
-		json_null(json);
+	json_begin_object(json);
+	for (enum stack_end end = 0; end < STACK_END_LIMIT; end++)
+		if (end != STACK_COMPLETE && end != STACK_END_UNKNOWN && ends[end])
+			json_uint_member(json, stack_end_name(end)->key, ends[end]);
+	json_end_object(json);
+}
+
+static void write_waits(struct json *json, const struct results *results)
+{
+	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++) {
+		auto_free char *key = xasprintf("%s_ns", wait_kind_name(kind)->key);
+
+		json_known_member(json, key, results->waits.by_kind[kind].total.amount,
+				  results->run.has_waits);
+	}
+	if (results->run.has_waits)
+		write_reasons(json, "incomplete_waits_ns", results->quality.wait_ends);
+}
+
+static void write_estimated(struct json *json, const struct results *results)
+{
+	json_string(json, "estimated");
+	json_begin_array(json);
+	if (results->quality.largest_scaled_wait) {
+		json_string(json, "blocks");
+		json_string(json, "off_cpu");
+	}
+	json_end_array(json);
 }
 
 static void write_quality(struct json *json, const struct results *results)
 {
 	const struct quality *quality = &results->quality;
 
-	number_if_known(json, "unwound_in_bpf", quality->unwound_in_bpf,
-			!quality->stack_ends[STACK_END_UNKNOWN]);
+	json_known_member(json, "unwound_in_bpf", quality->unwound_in_bpf,
+			  !quality->stack_ends[STACK_END_UNKNOWN]);
 	json_uint_member(json, "late_events", quality->late);
 	json_uint_member(json, "damaged_batches", results->run.damaged_batches);
 
-	json_string(json, "incomplete_stacks");
-	json_begin_object(json);
-	for (enum stack_end end = 0; end < STACK_END_LIMIT; end++)
-		if (end != STACK_COMPLETE && end != STACK_END_UNKNOWN && quality->stack_ends[end])
-			json_uint_member(json, stack_end_name(end)->key, quality->stack_ends[end]);
-	json_end_object(json);
+	write_reasons(json, "incomplete_stacks", quality->stack_ends);
 
 	json_string(json, "lost");
 	json_begin_object(json);
@@ -57,18 +76,19 @@ static void write_run(struct json *json, const struct results *results)
 	json_begin_object(json);
 	json_string_member(json, "start_time",
 			   run->start_time ? format_utc(run->start_time).text : NULL);
-	number_if_known(json, "duration_ns", run_duration(run),
-			run->end_time && !run->lacks_duration);
-	number_if_known(json, "frequency_hz", run->frequency_hz, run->frequency_hz);
+	json_known_member(json, "duration_ns", run_duration(run),
+			  run->end_time && !run->lacks_duration);
+	json_known_member(json, "frequency_hz", run->frequency_hz, run->frequency_hz);
 	json_uint_member(json, "samples", results->cpu.total.count);
-	number_if_known(json, "complete_stacks", ends[STACK_COMPLETE], !ends[STACK_END_UNKNOWN]);
+	json_known_member(json, "complete_stacks", ends[STACK_COMPLETE], !ends[STACK_END_UNKNOWN]);
 	json_uint_member(json, "lost_events", results_lost(results));
 	json_bool_member(json, "truncated", run->truncated);
-	json_string(json, "estimated");
-	json_begin_array(json);
-	json_end_array(json);
-	number_if_known(json, "cpu_ns", results->cpu.total.amount,
-			profile_has_times(&results->cpu));
+	write_estimated(json, results);
+	json_known_member(json, "cpu_ns", results->cpu.total.amount,
+			  results_know_cpu_time(results));
+	json_known_member(json, "idle_ns", results->idle_ns, run->is_whole_host);
+	write_waits(json, results);
+	json_string_member(json, "type", results_type_name(results)->key);
 	text_or_null(json, "target", catalog_string(&results->catalog, run->target));
 	text_or_null(json, "host", catalog_string(&results->catalog, run->host));
 	text_or_null(json, "kernel", catalog_string(&results->catalog, run->kernel));
@@ -98,11 +118,11 @@ static void write_labels(struct json *json, const struct label_groups *groups, s
 	json_end_object(json);
 }
 
-static void write_row(struct json *json, const struct summary *summary, const struct column *column,
+static void write_row(struct json *json, const struct summary *summary, const struct table *table,
 		      const union cell *cell)
 {
 	json_begin_object(json);
-	for (; column->key; column++, cell++) {
+	for (const struct column *column = table->columns; column->key; column++, cell++) {
 		if (column->type == COLUMN_TEXT) {
 			json_string_member(json, column->key, cell->text);
 		} else if (column->type == COLUMN_STACK) {
@@ -113,10 +133,10 @@ static void write_row(struct json *json, const struct summary *summary, const st
 			write_labels(json, &summary->groups, cell->number);
 		} else if (column->type == COLUMN_SHARE) {
 			json_string(json, column->key);
-			json_double(json, (double)cell->number / (double)summary_whole(summary));
+			json_double(json, (double)cell->number / (double)table->whole);
 		} else {
-			number_if_known(json, column->key, cell->number,
-					cell->number != UNKNOWN_NUMBER);
+			json_known_member(json, column->key, cell->number,
+					  cell->number != UNKNOWN_NUMBER);
 		}
 	}
 	json_end_object(json);
@@ -132,7 +152,7 @@ static void write_section(struct json *json, const struct summary *summary,
 	json_begin_array(json);
 	for (size_t row = 0; row < min_u64(table_rows(&table), summary->options->top ?: SIZE_MAX);
 	     row++)
-		write_row(json, summary, table.columns, table_row(&table, row));
+		write_row(json, summary, &table, table_row(&table, row));
 	json_end_array(json);
 	table_deinit(&table);
 }

@@ -14,17 +14,19 @@ struct page {
 	size_t width;
 };
 
-static void print_heading(const struct page *page)
+static const char *duration_or_zero(struct label *storage, u64 ns)
+{
+	*storage = format_duration(ns);
+	return ns ? storage->text : "0 s";
+}
+
+static void print_cpu_total(const struct page *page)
 {
 	const struct results *results = page->summary->results;
 	const struct run *run = &results->run;
 	struct weight total = results->cpu.total;
 	u64 duration = run_duration(run);
 
-	if (run->target) {
-		text_print(page->out, catalog_string(&results->catalog, run->target));
-		fputc('\n', page->out);
-	}
 	if (!profile_has_times(&results->cpu)) {
 		fprintf(page->out, "%s sample%s, without times; -F HZ gives a folded file's rate\n",
 			format_count(total.count).text, plural(total.count));
@@ -39,24 +41,69 @@ static void print_heading(const struct page *page)
 	if (run->frequency_hz)
 		fprintf(page->out, " at %u Hz", run->frequency_hz);
 	fputc('\n', page->out);
+	if (run->is_whole_host && duration)
+		fprintf(page->out, "Idle, and not counted below: %.2f cores\n",
+			(double)results->idle_ns / (double)duration);
+}
+
+static void print_wait_totals(const struct page *page)
+{
+	const struct results *results = page->summary->results;
+	const struct profile *waits = results->waits.by_kind;
+	struct label storage;
+
+	fprintf(page->out, "Off the CPU, over all threads: %s blocked",
+		duration_or_zero(&storage, waits[WAIT_BLOCKED].total.amount));
+	fprintf(page->out, ", %s in the run queue",
+		duration_or_zero(&storage, waits[WAIT_RUN_QUEUE].total.amount));
+	if (waits[WAIT_THROTTLED].total.count)
+		fprintf(page->out, ", %s throttled",
+			format_duration(waits[WAIT_THROTTLED].total.amount).text);
+	if (results->run.lacks_cpu && run_duration(&results->run))
+		fprintf(page->out, ", in %s", format_duration(run_duration(&results->run)).text);
+	fputc('\n', page->out);
+}
+
+static void print_heading(const struct page *page)
+{
+	const struct results *results = page->summary->results;
+
+	if (results->run.target) {
+		text_print(page->out, catalog_string(&results->catalog, results->run.target));
+		fputc('\n', page->out);
+	}
+	if (!results->run.lacks_cpu)
+		print_cpu_total(page);
+	if (results->run.has_waits)
+		print_wait_totals(page);
+}
+
+static void print_reasons(FILE *out, const u64 ends[STACK_END_LIMIT], struct label (*format)(u64))
+{
+	for (enum stack_end end = 0; end < STACK_END_LIMIT; end++)
+		if (end != STACK_COMPLETE && ends[end])
+			fprintf(out, "  %9s  %s\n", format(ends[end]).text,
+				stack_end_name(end)->meaning);
 }
 
 static void print_stack_ends(const struct page *page)
 {
 	const struct results *results = page->summary->results;
-	const u64 *ends = results->quality.stack_ends;
-	u64 samples = results->cpu.total.count;
+	const u64 *ends = results->quality.stack_ends, *wait_ends = results->quality.wait_ends;
+	u64 samples = results->cpu.total.count, waited = waits_total(&results->waits);
 
-	if (ends[STACK_END_UNKNOWN] == samples)
-		return;
-	fprintf(page->out, "Stacks: %s complete (%s of %s), %s unwound in BPF\n",
-		format_share(ends[STACK_COMPLETE], samples).text,
-		format_count(ends[STACK_COMPLETE]).text, format_count(samples).text,
-		format_share(results->quality.unwound_in_bpf, samples).text);
-	for (enum stack_end end = 0; end < STACK_END_LIMIT; end++)
-		if (end != STACK_COMPLETE && ends[end])
-			fprintf(page->out, "  %9s  %s\n", format_count(ends[end]).text,
-				stack_end_name(end)->meaning);
+	if (ends[STACK_END_UNKNOWN] != samples) {
+		fprintf(page->out, "Stacks: %s complete (%s of %s), %s unwound in BPF\n",
+			format_share(ends[STACK_COMPLETE], samples).text,
+			format_count(ends[STACK_COMPLETE]).text, format_count(samples).text,
+			format_share(results->quality.unwound_in_bpf, samples).text);
+		print_reasons(page->out, ends, format_count);
+	}
+	if (waited) {
+		fprintf(page->out, "Stacks off the CPU: complete for %s of that time\n",
+			format_share(wait_ends[STACK_COMPLETE], waited).text);
+		print_reasons(page->out, wait_ends, format_duration);
+	}
 }
 
 static void print_losses(const struct page *page)
@@ -94,6 +141,11 @@ static void print_notes(const struct page *page)
 	if (late)
 		fprintf(page->out, "Note: %s sample%s arrived out of order; all are counted\n",
 			format_count(late).text, plural(late));
+	if (results->quality.largest_scaled_wait)
+		fprintf(page->out,
+			"Note: under load, waits shorter than %s were sampled, so their "
+			"times are estimates\n",
+			format_duration(results->quality.largest_scaled_wait).text);
 	if (samples && samples < FEW_SAMPLES && !results->run.lacks_timeline)
 		fputs("Note: so few samples give only rough shares; run longer, or raise -F\n",
 		      page->out);
@@ -191,17 +243,32 @@ static void print_functions(const struct page *page, const struct table *table,
 	table_deinit(&by_total);
 }
 
+/* The kernel's part of a wait is much the same for all, and would fill the few rows. */
+static void drop_kernel_rows(struct table *table)
+{
+	size_t kept = 0;
+
+	for (size_t row = 0; row < table_rows(table); row++)
+		if (strcmp(table_row(table, row)[FUNCTION_MODULE].text ?: "", "[kernel]") != 0)
+			memmove(table_row(table, kept++), table_row(table, row),
+				table->width * sizeof(union cell));
+	table->cells.count = kept * table->width;
+}
+
 static void print_section(const struct page *page, const struct section *section)
 {
 	const struct view_options *options = page->summary->options;
-	struct text_layout layout = {options->top ?: section->terminal_rows, page->width,
-				     summary_whole(page->summary)};
+	struct text_layout layout = {options->top ?: section->terminal_rows, page->width};
 	struct table table;
 
 	summary_table(page->summary, section, &table);
+	if (!options->view && !strcmp(section->name, "off_cpu"))
+		drop_kernel_rows(&table);
 	/* A single process is already named in the heading. */
 	if (table_rows(&table) > (!options->view && !strcmp(section->name, "processes"))) {
 		fprintf(page->out, "\n%s", section->title);
+		if (section->follows_type && results_type(page->summary->results) != PROFILE_CPU)
+			fprintf(page->out, " [%s]", results_type_name(page->summary->results)->key);
 		if (table_rows(&table) > layout.rows)
 			fprintf(page->out, " (top %zu of %s)", layout.rows,
 				format_count(table_rows(&table)).text);
@@ -212,7 +279,7 @@ static void print_section(const struct page *page, const struct section *section
 			print_paths(page, &table, layout.rows);
 		else
 			print_text_table(page->out, &table, layout);
-	} else if (options->view && page->summary->results->cpu.total.count) {
+	} else if (options->view && !results_are_empty(page->summary->results)) {
 		fprintf(page->out, "\n%s: none\n", section->title);
 	}
 	table_deinit(&table);

@@ -62,6 +62,17 @@ static char *describe(const struct flame_graph *graph, u32 at)
 			 format_share(size_of(tree, node->self), size_of(tree, all)).text);
 }
 
+/* Waits have lengths of their own, so their number says nothing. */
+static char *describe_time(const struct flame_graph *graph, u32 at)
+{
+	const struct call_node *node = &graph->tree->nodes.items[at];
+	u64 all = graph->tree->nodes.items[0].total.amount;
+
+	return xasprintf("%s, %s (self %s)", format_duration(node->total.amount).text,
+			 format_share(node->total.amount, all).text,
+			 format_share(node->self.amount, all).text);
+}
+
 /* Takes over the text. */
 static void append(struct buffer *out, char *text)
 {
@@ -69,7 +80,7 @@ static void append(struct buffer *out, char *text)
 	free(text);
 }
 
-static void write_subtitle(struct buffer *out, const struct results *results)
+static void write_cpu_totals(struct buffer *out, const struct results *results)
 {
 	const struct run *run = &results->run;
 	const u64 *ends = results->quality.stack_ends;
@@ -85,6 +96,22 @@ static void write_subtitle(struct buffer *out, const struct results *results)
 	if (total.count && !ends[STACK_END_UNKNOWN])
 		append(out, xasprintf(" · %s of stacks complete",
 				      format_share(ends[STACK_COMPLETE], total.count).text));
+}
+
+static void write_subtitle(struct buffer *out, const struct results *results)
+{
+	const struct run *run = &results->run;
+
+	if (results_type(results) == PROFILE_CPU)
+		write_cpu_totals(out, results);
+	else
+		append(out, xasprintf("%s %s over all threads, in %s%s",
+				      format_duration(results_profile(results)->total.amount).text,
+				      results_type_name(results)->suffix,
+				      format_duration(run_duration(run)).text,
+				      results->quality.largest_scaled_wait
+					      ? " · short waits are estimates"
+					      : ""));
 	if (run->host)
 		append(out, xasprintf(" · %s", catalog_string(&results->catalog, run->host)));
 	if (run->start_time)
@@ -101,7 +128,7 @@ bool write_svg(const struct export_request *request, struct error *error)
 	write_subtitle(&subtitle, results);
 	if (gaps)
 		append(&warnings, xasprintf("Incomplete: %s\n", gaps));
-	call_tree_init(&tree, &results->cpu, &results->catalog);
+	call_tree_init(&tree, results_profile(results), &results->catalog);
 
 	const struct flame_graph graph = {
 		.tree = &tree,
@@ -113,7 +140,7 @@ bool write_svg(const struct export_request *request, struct error *error)
 		.legend = legend,
 		.own_width = own_width,
 		.colour = colour,
-		.describe = describe,
+		.describe = results_type(results) == PROFILE_CPU ? describe : describe_time,
 	};
 
 	flame_graph_draw(output_file_stream(request->file), &graph);

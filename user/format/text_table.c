@@ -13,8 +13,7 @@ struct laid_column {
 	bool is_text;
 };
 
-static char *cell_text(struct buffer *storage, const struct table *table, size_t row, size_t column,
-		       u64 whole_ns)
+static char *cell_text(struct buffer *storage, const struct table *table, size_t row, size_t column)
 {
 	union cell cell = table_row(table, row)[column];
 	enum column_type type = table->columns[column].type;
@@ -32,11 +31,16 @@ static char *cell_text(struct buffer *storage, const struct table *table, size_t
 	if (cell.number == UNKNOWN_NUMBER)
 		snprintf(figure, sizeof(figure), "-");
 	else if (type == COLUMN_TIME)
-		snprintf(figure, sizeof(figure), "%s %7s", format_share(cell.number, whole_ns).text,
+		snprintf(figure, sizeof(figure), "%s %7s",
+			 format_share(cell.number, table->whole).text,
 			 format_duration(cell.number).text);
 	else if (type == COLUMN_SAMPLES)
-		snprintf(figure, sizeof(figure), "%s %*s", format_share(cell.number, whole_ns).text,
-			 (int)strlen(format_count(whole_ns).text), format_count(cell.number).text);
+		snprintf(figure, sizeof(figure), "%s %*s",
+			 format_share(cell.number, table->whole).text,
+			 (int)strlen(format_count(table->whole).text),
+			 format_count(cell.number).text);
+	else if (type == COLUMN_DURATION)
+		snprintf(figure, sizeof(figure), "%s", format_duration(cell.number).text);
 	else if (type == COLUMN_COUNT)
 		snprintf(figure, sizeof(figure), "%s", format_count(cell.number).text);
 	else
@@ -100,18 +104,16 @@ void print_text_table(FILE *out, const struct table *table, struct text_layout l
 
 	for (size_t row = 0; row < rows; row++)
 		for (size_t i = 0; i < count; i++)
-			columns[i].width =
-				max_u64(columns[i].width,
-					text_length(cell_text(&storage, table, row,
-							      columns[i].index, layout.whole_ns)));
+			columns[i].width = max_u64(
+				columns[i].width,
+				text_length(cell_text(&storage, table, row, columns[i].index)));
 	fit_columns(columns, count, layout.width);
 	for (size_t i = 0; i < count; i++)
 		print_cell(out, table->columns[columns[i].index].heading, &columns[i],
 			   i + 1 == count);
 	for (size_t row = 0; row < rows; row++) {
 		for (size_t i = 0; i < count; i++) {
-			char *text =
-				cell_text(&storage, table, row, columns[i].index, layout.whole_ns);
+			char *text = cell_text(&storage, table, row, columns[i].index);
 
 			if (layout.width && columns[i].is_text)
 				text_shorten(text, max_u64(columns[i].width, MIN_TEXT_WIDTH));

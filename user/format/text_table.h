@@ -7,7 +7,6 @@
 struct text_layout {
 	size_t rows;  /* at most */
 	size_t width; /* of the terminal; 0 to shorten nothing */
-	u64 whole_ns; /* what times, or else samples, are shown as a share of */
 };
 
 void print_text_table(FILE *out, const struct table *table, struct text_layout layout);

@@ -11,6 +11,15 @@ static u32 claim_id(struct trace_tracks *tracks, u32 id)
 	return id;
 }
 
+static void write_name(struct trace_writer *writer, struct trace_place place, bool is_process,
+		       const char *name)
+{
+	trace_begin_event(writer, "M", place, 0, is_process ? "process_name" : "thread_name");
+	trace_begin_arguments(writer);
+	json_string_member(&writer->json, "name", name);
+	trace_end_event(writer);
+}
+
 static void name_task(struct trace_writer *writer, const struct catalog *catalog,
 		      struct trace_task *task, bool is_process, u32 own_id, u32 name)
 {
@@ -23,10 +32,7 @@ static void name_task(struct trace_writer *writer, const struct catalog *catalog
 	bool has_other_id = own_id && own_id != task->place.tid;
 	auto_free char *shown = has_other_id ? xasprintf("%s (%u)", text, own_id) : xstrdup(text);
 
-	trace_begin_event(writer, "M", task->place, 0, is_process ? "process_name" : "thread_name");
-	trace_begin_arguments(writer);
-	json_string_member(&writer->json, "name", shown);
-	trace_end_event(writer);
+	write_name(writer, task->place, is_process, shown);
 }
 
 struct track trace_track_of(struct trace_tracks *tracks, struct trace_writer *writer,
@@ -57,11 +63,31 @@ struct track trace_track_of(struct trace_tracks *tracks, struct trace_writer *wr
 	return track;
 }
 
+struct track trace_wait_track_of(struct trace_tracks *tracks, struct trace_writer *writer,
+				 struct results *results, const struct event *event)
+{
+	struct track track = trace_track_of(tracks, writer, results, event);
+
+	track.place.tid = map_get(&tracks->wait_ids, track.thread);
+	if (!track.place.tid) {
+		auto_free char *name = xasprintf(
+			"%s (%u) waits",
+			catalog_string(&results->catalog, tracks->threads.items[track.thread].name),
+			event->tid);
+
+		track.place.tid = claim_id(tracks, 0);
+		map_put(&tracks->wait_ids, track.thread, track.place.tid);
+		write_name(writer, track.place, false, name);
+	}
+	return track;
+}
+
 void trace_tracks_deinit(struct trace_tracks *tracks)
 {
 	interner_deinit(&tracks->process_keys);
 	interner_deinit(&tracks->thread_keys);
 	vec_deinit(&tracks->processes);
 	vec_deinit(&tracks->threads);
+	map_deinit(&tracks->wait_ids);
 	map_deinit(&tracks->used_ids);
 }

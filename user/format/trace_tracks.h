@@ -19,6 +19,7 @@ struct trace_task {
 struct trace_tracks {
 	struct interner process_keys, thread_keys;
 	VEC(struct trace_task) processes, threads;
+	struct map wait_ids; /* by thread */
 	struct map used_ids;
 	u32 spare_ids;
 };
@@ -32,4 +33,7 @@ struct track {
 /* The track of the event's thread. Writes the names that are new. */
 struct track trace_track_of(struct trace_tracks *tracks, struct trace_writer *writer,
 			    struct results *results, const struct event *event);
+/* The same thread's other track, for its waits. */
+struct track trace_wait_track_of(struct trace_tracks *tracks, struct trace_writer *writer,
+				 struct results *results, const struct event *event);
 void trace_tracks_deinit(struct trace_tracks *tracks);

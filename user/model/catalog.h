@@ -77,6 +77,11 @@ static inline const char *catalog_string(const struct catalog *catalog, u32 id)
 	return interner_data(&catalog->strings, id);
 }
 
+static inline const char *catalog_string_or_null(const struct catalog *catalog, u32 id)
+{
+	return id ? catalog_string(catalog, id) : NULL;
+}
+
 static inline const struct module *catalog_module(const struct catalog *catalog, u32 id)
 {
 	return interner_data(&catalog->modules, id);

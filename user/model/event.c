@@ -9,6 +9,8 @@ const char *event_kind_key(enum event_kind kind)
 		[EVENT_EXIT] = "exit",
 		[EVENT_LOSS] = "loss",
 		[EVENT_NOTE] = "note",
+		[EVENT_WAIT] = "wait",
+		[EVENT_IDLE] = "idle",
 	};
 
 	return keys[kind];
@@ -32,6 +34,10 @@ const struct code_name *stack_end_name(enum stack_end end)
 		[STACK_32_BIT] = {"32_bit", "taken in a 32-bit program, which is not unwound"},
 		[STACK_RING_FULL] = {"ring_full",
 				     "the ring buffer had no room for a copy of the stack"},
+		[STACK_WOKE_EARLY] = {"woke_early",
+				      "of a thread that woke before its first stack could be read"},
+		[STACK_FILE_NOT_READ] = {"file_not_read",
+					 "reached a file that would have taken too long to read"},
 	};
 
 	return &names[end];
@@ -49,7 +55,20 @@ const struct code_name *loss_cause_name(enum loss_cause cause)
 		[LOSS_UNTRACKED_PROCESS] = {"untracked_process",
 					    "child processes, as too many ran at once"},
 		[LOSS_DAMAGED_BATCH] = {"damaged_batch", "events in damaged parts of the file"},
+		[LOSS_UNTRACKED_THREAD] = {"untracked_thread",
+					   "waits, as there was no room to follow their threads"},
 	};
 
 	return &names[cause];
+}
+
+const struct code_name *wait_kind_name(enum wait_kind kind)
+{
+	static const struct code_name names[WAIT_KIND_LIMIT] = {
+		[WAIT_BLOCKED] = {"blocked", "[blocked]"},
+		[WAIT_RUN_QUEUE] = {"runqueue", "[run queue]"},
+		[WAIT_THROTTLED] = {"throttled", "[throttled]"},
+	};
+
+	return &names[kind];
 }

@@ -14,7 +14,10 @@ enum event_kind {
 	 * times.
 	 */
 	EVENT_CPU_SAMPLE = 1,
-	/* From here on `pid` is the process first seen at the time `value`, and is named `text`. */
+	/*
+	 * From here on `pid` is the process first seen at the time `value`, is named `text`, and
+	 * runs in the place `labels`.
+	 */
 	EVENT_PROCESS = 2,
 	/* From here on `tid` is named `text`. */
 	EVENT_THREAD = 3,
@@ -24,8 +27,18 @@ enum event_kind {
 	EVENT_LOSS = 5,
 	/* `text` is something that a reader of the results should know. */
 	EVENT_NOTE = 6,
+	/*
+	 * The thread was off the CPU in `stack` for the `value` ns up to now; `flags` as below.
+	 * `text` names who ended a block.
+	 */
+	EVENT_WAIT = 7,
+	/* The host's CPUs were idle for `value` ns together, in the `count` ns up to now. */
+	EVENT_IDLE = 8,
 	EVENT_KIND_LIMIT,
 };
+
+/* No event reaches further back. A longer wait comes in parts. */
+#define MAX_EVENT_SPAN (2 * NS_PER_SECOND)
 
 #define MAX_NOTES 100 /* distinct ones that are kept */
 
@@ -33,6 +46,18 @@ enum sample_flag {
 	SAMPLE_END_MASK = 0xff,		/* an enum stack_end */
 	SAMPLE_UNWOUND_IN_BPF = 1 << 8, /* with no help from user space */
 	SAMPLE_LATE = 1 << 9,		/* it arrived after later events had been handed on */
+	/* A wait has these too. */
+	WAIT_KIND_SHIFT = 10,	/* two bits: an enum wait_kind */
+	WAIT_GOES_ON = 1 << 12, /* the thread is still waiting */
+	WAIT_IS_SCALED =
+		1 << 13, /* it stands for `count` short ones, which took `value` together */
+};
+
+enum wait_kind {
+	WAIT_BLOCKED = 0,
+	WAIT_RUN_QUEUE = 1,
+	WAIT_THROTTLED = 2, /* ready to run, but its cgroup had used up its quota */
+	WAIT_KIND_LIMIT,
 };
 
 enum loss_cause {
@@ -41,6 +66,7 @@ enum loss_cause {
 	LOSS_TASK_EVENTS = 2,
 	LOSS_UNTRACKED_PROCESS = 3,
 	LOSS_DAMAGED_BATCH = 4,
+	LOSS_UNTRACKED_THREAD = 5,
 	LOSS_CAUSE_LIMIT,
 };
 
@@ -64,6 +90,26 @@ struct code_name {
 const char *event_kind_key(enum event_kind kind);
 const struct code_name *stack_end_name(enum stack_end end);
 const struct code_name *loss_cause_name(enum loss_cause cause);
+const struct code_name *wait_kind_name(enum wait_kind kind);
+
+/* Whether it is time of one thread's, in a stack. */
+static inline bool event_has_stack(const struct event *event)
+{
+	return event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_WAIT;
+}
+
+/* How far back it reaches. 0 for one that is only a moment. */
+static inline u64 event_span(const struct event *event)
+{
+	if (event->kind == EVENT_IDLE)
+		return event->count;
+	return event->kind == EVENT_WAIT && !(event->flags & WAIT_IS_SCALED) ? event->value : 0;
+}
+
+static inline enum wait_kind wait_kind_of(const struct event *wait)
+{
+	return (wait->flags >> WAIT_KIND_SHIFT & 3) % WAIT_KIND_LIMIT;
+}
 
 static inline u64 sample_count(const struct event *sample)
 {

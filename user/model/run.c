@@ -22,6 +22,9 @@ static void widen(struct run *merged, const struct run *run)
 	merged->end_time = max_u64(merged->end_time, run->end_time);
 	merged->frequency_hz = if_same(merged->frequency_hz, run->frequency_hz);
 	merged->is_command &= run->is_command;
+	merged->lacks_cpu &= run->lacks_cpu;
+	merged->has_waits |= run->has_waits;
+	merged->is_whole_host |= run->is_whole_host;
 	merged->target = if_same(merged->target, run->target);
 	merged->sampler = if_same(merged->sampler, run->sampler);
 	merged->host = if_same(merged->host, run->host);

@@ -10,6 +10,9 @@ struct run {
 	u64 unrecorded_ns;   /* of the time between the two: the gaps between merged files */
 	u32 frequency_hz;    /* 0 if unknown */
 	bool is_command;     /* profbpf started the target, so the run covers all of its work */
+	bool lacks_cpu;	     /* no CPU samples were taken */
+	bool has_waits;	     /* time off the CPU was recorded */
+	bool is_whole_host;  /* so idle time was recorded */
 	u32 target;	     /* what was profiled, in words */
 	u32 sampler;	     /* "cpu-clock" or "cycles" */
 	u32 host, boot_id, kernel;

@@ -2,10 +2,21 @@
 #pragma once
 
 #include "base/units.h"
-#include "model/catalog.h"
+#include "model/place.h"
 #include "model/tasks.h"
 
-enum task_key { KEY_PID, KEY_COMM, KEY_THREAD, KEY_TID, TASK_KEY_LIMIT };
+enum task_key {
+	KEY_PID,
+	KEY_COMM,
+	KEY_THREAD,
+	KEY_TID,
+	KEY_PLACE, /* and on, one for each enum place_key */
+	TASK_KEY_LIMIT = KEY_PLACE + PLACE_KEY_LIMIT,
+};
+
+#define TASK_KEYS_IN_WORDS                                                                   \
+	"@pid, @comm, @thread, @tid, @container, @container_id, @pod, @namespace, @unit or " \
+	"@cgroup"
 
 /* Ended by NULL. */
 extern const char *const task_key_names[];

@@ -48,9 +48,11 @@ void tasks_observe(struct tasks *tasks, const struct event *event)
 	if (event->kind == EVENT_PROCESS) {
 		const struct task_process *known = current_process(tasks, event);
 
-		if (!known || known->start_time != event->value || known->name != event->text)
-			add_process(tasks, (struct task_process){event->value, event->pid,
-								 event->text, event->source});
+		if (!known || known->start_time != event->value || known->name != event->text ||
+		    known->place != event->labels)
+			add_process(tasks,
+				    (struct task_process){event->value, event->pid, event->text,
+							  event->labels, event->source});
 	} else if (event->kind == EVENT_THREAD) {
 		u32 process = process_index(tasks, event);
 		const struct task_thread *known = current_thread(tasks, event);

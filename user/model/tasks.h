@@ -11,7 +11,8 @@
 struct task_process {
 	u64 start_time;
 	u32 pid;
-	u32 name; /* string */
+	u32 name;  /* string */
+	u32 place; /* a label set: see place.h */
 	u16 source;
 };
 
@@ -21,7 +22,7 @@ struct task_thread {
 	u32 name; /* string */
 };
 
-/* A process that runs another program, or a thread that is renamed, gets a new entry. */
+/* A process that runs another program or moves, or a thread that is renamed, gets a new entry. */
 struct tasks {
 	VEC(struct task_process) processes;
 	VEC(struct task_thread) threads;

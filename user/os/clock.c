@@ -41,3 +41,8 @@ u64 unix_now(void)
 {
 	return read_clock(CLOCK_REALTIME);
 }
+
+u64 thread_cpu_time(void)
+{
+	return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}

@@ -1,16 +1,31 @@
 #include "os/mapped_file.h"
 
 #include <elf.h>
-#include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/vfs.h>
+#include <xxhash.h>
 
 #include "base/io.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/foreign_path.h"
 
 #define DELETED " (deleted)"
 #define VDSO "[vdso]"
+#define AMBIGUOUS 1 /* in place of a key, which is even */
+#define MAX_REMEMBERED_MAPPINGS 16384
+
+/* The search for one mapping's file. */
+struct search {
+	struct file_registry *registry;
+	const struct code_mapping *mapping;
+	u32 tid;
+	u64 mapped_by;
+	struct stat status; /* of the last candidate */
+};
 
 static u64 nanoseconds(struct timespec time)
 {
@@ -23,55 +38,148 @@ static struct file_identity identify(const struct stat *status)
 				      nanoseconds(status->st_mtim)};
 }
 
-/*
- * Overlayfs and btrfs report another device to stat than to the mapping, and overlayfs may add
- * high bits to the inode, so only its low bits can be compared.
- */
-static int open_if_same(const char *path, const struct code_mapping *mapping, struct stat *status)
+static u64 key_of(const void *data, size_t size, u64 salt)
 {
-	auto_close int handle = open(path, O_PATH | O_CLOEXEC);
-
-	if (handle < 0 || fstat(handle, status) || !S_ISREG(status->st_mode) ||
-	    (u32)status->st_ino != (u32)mapping->inode)
-		return -1;
-	return take_fd(&handle);
+	return XXH3_64bits_withSeed(data, size, hash_seed ^ salt) << 1 ?: 2;
 }
 
-static int open_mapped(u32 tid, const struct code_mapping *mapping, u64 mapped_by,
-		       struct stat *status)
+static u64 mapping_key(const struct code_mapping *mapping)
 {
-	auto_free char *direct = xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid,
-					   mapping->start, mapping->end);
-	int handle = open_if_same(direct, mapping, status);
+	return key_of(mapping->path, strlen(mapping->path),
+		      key_of(&mapping->inode, sizeof(mapping->inode), mapping->device));
+}
+
+/*
+ * Each container sees the files of its image on a device of its own. Their time of change tells
+ * them apart all the same, as only root could forge that for a file of root's.
+ */
+static u64 file_key(int handle, const struct stat *status)
+{
+	struct file_identity identity = identify(status);
+	struct statfs system;
+
+	if (!status->st_uid && !fstatfs(handle, &system) && system.f_type == OVERLAYFS_SUPER_MAGIC)
+		identity.device = nanoseconds(status->st_ctim);
+	return key_of(&identity, sizeof(identity), 0);
+}
+
+/* Takes over the handle. Overlayfs may add high bits to the inode that stat reports. */
+static int if_same_inode(struct search *search, int handle)
+{
+	auto_close int candidate = handle;
+
+	if (candidate < 0 || fstat(candidate, &search->status) ||
+	    !S_ISREG(search->status.st_mode) ||
+	    (u32)search->status.st_ino != (u32)search->mapping->inode)
+		return -1;
+	return take_fd(&candidate);
+}
+
+static int open_by_path(struct search *search, int root)
+{
+	auto_close int handle = if_same_inode(search, open_handle_in(root, search->mapping->path));
+
+	/* Inode numbers are reused at once: a file written since is another file. */
+	return handle >= 0 && nanoseconds(search->status.st_ctim) <= search->mapped_by
+		       ? take_fd(&handle)
+		       : -1;
+}
+
+/* Takes over the path. */
+static int open_in_proc(char *path)
+{
+	int handle = open_handle_in(OUR_ROOT, path);
+
+	free(path);
+	return handle;
+}
+
+static int open_through_process(struct search *search)
+{
+	const struct code_mapping *mapping = search->mapping;
+	int handle = if_same_inode(
+		search, open_in_proc(xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
+					       search->tid, mapping->start, mapping->end)));
 
 	if (handle >= 0)
 		return handle;
 
-	/* The mapping has been split or removed since, or the process is gone. */
-	auto_free char *program = xasprintf("/proc/%u/exe", tid);
-	auto_free char *in_root = xasprintf("/proc/%u/root%s", tid, mapping->path);
-	const char *paths[] = {in_root, program, mapping->path};
+	/* The mapping has been split or removed since, or we lack the capability. */
+	auto_close int root = open_in_proc(xasprintf("/proc/%u/root", search->tid));
 
-	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-		auto_close int candidate = open_if_same(paths[i], mapping, status);
+	handle = root >= 0 ? open_by_path(search, root) : -1;
+	return handle >= 0 ? handle
+			   : if_same_inode(search,
+					   open_in_proc(xasprintf("/proc/%u/exe", search->tid)));
+}
 
-		/* Inode numbers are reused at once: a file written since is another file. */
-		if (candidate >= 0 &&
-		    (nanoseconds(status->st_ctim) <= mapped_by || paths[i] == program))
-			return take_fd(&candidate);
-	}
-	return -1;
+/* Overlayfs and btrfs report another device to stat than to the mapping. */
+static u64 disk_key(const struct search *search)
+{
+	return key_of(&search->mapping->device, sizeof(u64), search->status.st_dev);
+}
+
+/* The process may have been in a container, where the same path is another file. */
+static int open_if_ours(struct search *search)
+{
+	auto_close int handle = open_by_path(search, OUR_ROOT);
+
+	return handle >= 0 && (search->status.st_dev == search->mapping->device ||
+			       map_get(&search->registry->our_disks, disk_key(search)))
+		       ? take_fd(&handle)
+		       : -1;
+}
+
+static bool is_our_root(int root)
+{
+	struct statx ours, theirs;
+
+	return !statx(AT_FDCWD, "/", 0, STATX_INO | STATX_MNT_ID, &ours) &&
+	       !statx(root, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &theirs) &&
+	       ours.stx_mnt_id == theirs.stx_mnt_id && ours.stx_ino == theirs.stx_ino;
+}
+
+static void find_home(struct search *search, struct mapped_file *file)
+{
+	auto_close int root = open_in_proc(xasprintf("/proc/%u/root", search->tid));
+	auto_close int ours = open_handle_in(OUR_ROOT, file->path);
+	struct stat status;
+	bool is_ours = ours >= 0 && !fstat(ours, &status) &&
+		       status.st_dev == file->identity.device &&
+		       status.st_ino == file->identity.inode;
+	bool has_our_root = root >= 0 && is_our_root(root);
+
+	if (is_ours)
+		map_put(&search->registry->our_disks, disk_key(search), true);
+	if (!has_our_root)
+		file->root = take_fd(&root);
+	file->is_trusted = (is_ours || has_our_root) && !search->status.st_uid &&
+			   !(search->status.st_mode & S_IWOTH);
+}
+
+static struct mapped_file *add_file(struct search *search, u64 key, int handle)
+{
+	struct mapped_file *file = NEW(struct mapped_file);
+	const char *path = search->mapping->path;
+
+	*file = (struct mapped_file){
+		.handle = handle,
+		.root = OUR_ROOT,
+		.identity = identify(&search->status),
+		.path = xstrdup(path),
+		.key = key,
+	};
+	if (ends_with(path, DELETED))
+		file->path[strlen(path) - strlen(DELETED)] = '\0';
+	map_put_pointer(&search->registry->files, key, file);
+	return file;
 }
 
 /* Every 64-bit process has the same vDSO as we do. */
-static int copy_own_vdso(const struct code_mapping *mapping, struct stat *status)
+static int copy_own_vdso(struct stat *status)
 {
 	const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-
-	if (!image || mapping->start <= UINT32_MAX)
-		return -1;
-
-	auto_close int copy = memfd_create("vdso", MFD_CLOEXEC);
+	auto_close int copy = image ? memfd_create("vdso", MFD_CLOEXEC) : -1;
 
 	if (copy < 0 ||
 	    !write_all(copy, image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize) ||
@@ -80,68 +188,113 @@ static int copy_own_vdso(const struct code_mapping *mapping, struct stat *status
 	return take_fd(&copy);
 }
 
-static struct mapped_file **find_entry(struct file_registry *registry, const void *key, size_t size)
+static struct mapped_file *find_vdso(struct search *search)
 {
-	u32 id = interner_add(&registry->keys, key, size);
+	bool is_64_bit = search->mapping->start > UINT32_MAX;
+	u64 key = key_of(VDSO, strlen(VDSO), is_64_bit);
+	struct mapped_file *file = map_get_pointer(&search->registry->files, key);
 
-	if (id == registry->files.count)
-		vec_push(&registry->files, NULL);
-	return &registry->files.items[id];
-}
-
-static struct mapped_file *create_file(int handle, const struct stat *status, const char *path)
-{
-	struct mapped_file *file = NEW(struct mapped_file);
-
-	*file = (struct mapped_file){handle, identify(status), false, xstrdup(path)};
-	if (ends_with(path, DELETED))
-		file->path[strlen(path) - strlen(DELETED)] = '\0';
+	if (!file) {
+		file = add_file(search, key, is_64_bit ? copy_own_vdso(&search->status) : -1);
+		file->is_vdso = file->is_trusted = true;
+	}
 	return file;
 }
 
-static const struct mapped_file *find_vdso(struct file_registry *registry,
-					   const struct code_mapping *mapping)
+/* A brief process is often gone before we hear of it, but another has mapped the same before. */
+static struct mapped_file *recall(const struct search *search)
 {
-	bool is_64_bit = mapping->start > UINT32_MAX;
-	struct mapped_file **entry = find_entry(registry, &is_64_bit, sizeof(is_64_bit));
-	struct stat status = {0};
+	struct file_registry *registry = search->registry;
+	struct mapped_file *file = map_get_pointer(
+		&registry->files, map_get(&registry->seen_as, mapping_key(search->mapping)));
 
-	if (!*entry) {
-		*entry = create_file(copy_own_vdso(mapping, &status), &status, VDSO);
-		(*entry)->is_vdso = true;
+	return file && mapped_file_is_intact(file) ? file : NULL;
+}
+
+/* Snapshots of one btrfs volume can have different files with all of that alike. */
+static void remember(const struct search *search, const struct mapped_file *file)
+{
+	struct map *seen_as = &search->registry->seen_as;
+	u64 key = mapping_key(search->mapping), before = map_get(seen_as, key);
+
+	if (before == file->key || before == AMBIGUOUS)
+		return;
+	if (seen_as->count >= MAX_REMEMBERED_MAPPINGS)
+		map_deinit(seen_as);
+	map_put(seen_as, key, recall(search) ? AMBIGUOUS : file->key);
+}
+
+static struct mapped_file *find_file(struct search *search)
+{
+	const struct map *files = &search->registry->files;
+	auto_close int handle = open_through_process(search);
+	struct mapped_file *file = handle < 0 ? recall(search) : NULL;
+
+	if (file)
+		return file;
+	if (handle < 0)
+		handle = open_if_ours(search);
+
+	u64 key = handle >= 0 ? file_key(handle, &search->status) : mapping_key(search->mapping);
+
+	file = map_get_pointer(files, key);
+	if (!file) {
+		file = add_file(search, key, take_fd(&handle));
+		if (file->handle >= 0)
+			find_home(search, file);
 	}
-	return *entry;
+	if (file->handle >= 0)
+		remember(search, file);
+	return file;
 }
 
 const struct mapped_file *file_registry_find(struct file_registry *registry, u32 tid,
 					     const struct code_mapping *mapping, u64 mapped_by)
 {
-	if (!strcmp(mapping->path, VDSO))
-		return find_vdso(registry, mapping);
-	if (!mapping->inode)
+	struct search search = {registry, mapping, tid, mapped_by};
+	bool is_vdso = !strcmp(mapping->path, VDSO);
+
+	if (!is_vdso && !mapping->inode)
 		return NULL;
+	pthread_mutex_lock(&registry->lock);
 
-	struct stat status = {0};
-	auto_close int handle = open_mapped(tid, mapping, mapped_by, &status);
-	struct file_identity identity = identify(&status);
-	struct mapped_file **entry =
-		handle >= 0 ? find_entry(registry, &identity, sizeof(identity))
-			    : find_entry(registry, mapping->path, strlen(mapping->path) + 1);
+	struct mapped_file *file = is_vdso ? find_vdso(&search) : find_file(&search);
 
-	if (!*entry)
-		*entry = create_file(take_fd(&handle), &status, mapping->path);
-	return *entry;
+	file->last_found = monotonic_now();
+	pthread_mutex_unlock(&registry->lock);
+	return file;
+}
+
+static void destroy_file(struct mapped_file *file)
+{
+	cleanup_fd(&file->handle);
+	cleanup_fd(&file->root);
+	free(file->path);
+	free(file);
+}
+
+bool file_registry_release(struct file_registry *registry, const struct mapped_file *file,
+			   u64 unless_found_since)
+{
+	pthread_mutex_lock(&registry->lock);
+
+	bool is_released = file->last_found < unless_found_since;
+
+	if (is_released)
+		map_remove(&registry->files, file->key);
+	pthread_mutex_unlock(&registry->lock);
+	if (is_released)
+		destroy_file((struct mapped_file *)file);
+	return is_released;
 }
 
 void file_registry_deinit(struct file_registry *registry)
 {
-	vec_for_each(file, &registry->files) {
-		cleanup_fd(&(*file)->handle);
-		free((*file)->path);
-		free(*file);
-	}
-	vec_deinit(&registry->files);
-	interner_deinit(&registry->keys);
+	map_for_each(slot, &registry->files)
+		destroy_file(map_slot_pointer(slot));
+	map_deinit(&registry->files);
+	map_deinit(&registry->seen_as);
+	map_deinit(&registry->our_disks);
 }
 
 bool mapped_file_is_intact(const struct mapped_file *file)
@@ -153,29 +306,7 @@ bool mapped_file_is_intact(const struct mapped_file *file)
 	       nanoseconds(status.st_mtim) == file->identity.modified;
 }
 
-/* O_NONBLOCK, or a lease that the file's owner holds would stall us. */
-static int reopen(int handle)
-{
-	auto_free char *path = xasprintf("/proc/self/fd/%d", handle);
-
-	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-}
-
 int mapped_file_open(const struct mapped_file *file)
 {
-	return mapped_file_is_intact(file) ? reopen(file->handle) : -1;
-}
-
-int open_regular_file(const char *path)
-{
-	auto_close int handle = open(path, O_PATH | O_CLOEXEC);
-	struct stat status;
-
-	if (handle < 0 || fstat(handle, &status))
-		return -1;
-	if (!S_ISREG(status.st_mode)) {
-		errno = EINVAL;
-		return -1;
-	}
-	return reopen(handle);
+	return mapped_file_is_intact(file) ? reopen_handle(file->handle) : -1;
 }

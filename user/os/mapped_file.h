@@ -1,13 +1,14 @@
 /*
  * The files that targets have mapped, held open so that they can be read after the target has
  * gone, or the file has been deleted or replaced. A file is its inode and its last change, never
- * its path. One thread uses the registry; a file is constant, and any thread may read it.
+ * its path. Any thread may use the registry, and read a file.
  */
 #pragma once
 
+#include <pthread.h>
 #include <sys/stat.h>
 
-#include "base/interner.h"
+#include "base/map.h"
 #include "os/procfs.h"
 
 struct file_identity {
@@ -16,15 +17,24 @@ struct file_identity {
 
 struct mapped_file {
 	int handle; /* O_PATH; -1 if the file could not be reached */
+	int root;   /* O_PATH, of the first process that mapped it; -1 if that is our own */
 	struct file_identity identity;
 	bool is_vdso;
-	char *path; /* as the first process that mapped it saw it */
+	bool is_trusted; /* only the host's root can have written it */
+	char *path;	 /* as that process saw it */
+
+	/* The registry's own. */
+	u64 key;
+	u64 last_found;
 };
 
 /* A zeroed one is empty. */
 struct file_registry {
-	struct interner keys;
-	VEC(struct mapped_file *) files; /* by key ID */
+	pthread_mutex_t lock;
+	struct map files;   /* by key: a hash of the identity, or of the path if it has none */
+	struct map seen_as; /* by a hash of a mapping's device, inode and path: its file's key */
+	struct map
+		our_disks; /* pairs of devices: a mapping's, and stat's for the same file of ours */
 };
 
 /*
@@ -33,11 +43,12 @@ struct file_registry {
  */
 const struct mapped_file *file_registry_find(struct file_registry *registry, u32 tid,
 					     const struct code_mapping *mapping, u64 mapped_by);
+/* Frees the file and returns true, unless it has been found since that monotonic time. */
+bool file_registry_release(struct file_registry *registry, const struct mapped_file *file,
+			   u64 unless_found_since);
 void file_registry_deinit(struct file_registry *registry);
 
 /* Whether the file still holds what was mapped: it can be overwritten in place. */
 bool mapped_file_is_intact(const struct mapped_file *file);
 /* A descriptor for reading, or -1. */
 int mapped_file_open(const struct mapped_file *file);
-/* Opens a path that someone else chose. Refuses devices and pipes, where opening has effects. */
-int open_regular_file(const char *path);

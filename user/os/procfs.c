@@ -5,8 +5,10 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "base/io.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #define MAX_TEXT_SIZE (16 * MIB)
@@ -72,6 +74,7 @@ bool procfs_status(u32 id, struct process_status *status)
 
 	status->is_kernel_thread = strtoul(skip_fields(text, 7), NULL, 10) & KERNEL_THREAD_FLAG;
 	status->threads = strtoul(skip_fields(text, 18), NULL, 10);
+	status->start_ticks = strtoull(skip_fields(text, 20), NULL, 10);
 	status->has_exited = (state == 'Z' || state == 'X') && status->threads <= 1;
 	return true;
 }
@@ -84,19 +87,30 @@ void procfs_thread_name(u32 pid, u32 tid, char name[COMM_SIZE])
 	snprintf(name, COMM_SIZE, "%s", text ?: "");
 }
 
-bool procfs_threads(u32 pid, struct id_list *tids)
+static bool list_numbers(const char *path, struct id_list *ids)
 {
-	auto_free char *path = xasprintf("/proc/%u/task", pid);
 	DIR *directory = opendir(path);
-	u64 tid;
+	u64 id;
 
 	if (!directory)
 		return false;
 	for (const struct dirent *entry; (entry = readdir(directory));)
-		if (parse_number(entry->d_name, 1, INT_MAX, &tid))
-			vec_push(tids, tid);
+		if (parse_number(entry->d_name, 1, INT_MAX, &id))
+			vec_push(ids, id);
 	closedir(directory);
 	return true;
+}
+
+bool procfs_processes(struct id_list *pids)
+{
+	return list_numbers("/proc", pids);
+}
+
+bool procfs_threads(u32 pid, struct id_list *tids)
+{
+	auto_free char *path = xasprintf("/proc/%u/task", pid);
+
+	return list_numbers(path, tids);
 }
 
 void procfs_children(u32 pid, struct id_list *pids)
@@ -148,6 +162,10 @@ bool parse_maps_line(const char *line, struct code_mapping *mapping)
 		return false;
 	mapping->end = strtoull(end + 1, NULL, 16);
 	mapping->offset = strtoull(skip_fields(line, 2), NULL, 16);
+
+	u32 major = strtoul(skip_fields(line, 3), &end, 16);
+
+	mapping->device = makedev(major, *end == ':' ? strtoul(end + 1, NULL, 16) : 0);
 	mapping->inode = strtoull(skip_fields(line, 4), NULL, 10);
 	mapping->path = skip_fields(line, 5);
 	return mapping->start < mapping->end;
@@ -181,6 +199,38 @@ bool procfs_code_mappings(u32 pid, mapping_visitor *visit, void *context)
 		found = visit_thread_mappings(tids.items[i], visit, context);
 	vec_deinit(&tids);
 	return found;
+}
+
+void procfs_idle_times(struct map *by_cpu)
+{
+	auto_buffer struct buffer storage = {0};
+	char *rest = read_text(&storage, "/proc/stat");
+	u64 tick = NS_PER_SECOND / sysconf(_SC_CLK_TCK);
+
+	/* The sum on the first line jumps when a CPU goes off line. */
+	strsep(&rest, "\n");
+	for (const char *line; (line = strsep(&rest, "\n")) && starts_with(line, "cpu");) {
+		u64 idle = strtoull(skip_fields(line, 4), NULL, 10);
+		u64 waiting_for_io = strtoull(skip_fields(line, 5), NULL, 10);
+
+		map_put(by_cpu, strtoul(line + strlen("cpu"), NULL, 10),
+			(idle + waiting_for_io) * tick ?: 1);
+	}
+}
+
+bool procfs_exists(u32 pid)
+{
+	auto_free char *path = xasprintf("/proc/%u", pid);
+
+	return !access(path, F_OK);
+}
+
+size_t resident_size(void)
+{
+	auto_buffer struct buffer storage = {0};
+
+	return strtoull(skip_fields(read_text(&storage, "/proc/self/statm") ?: "", 1), NULL, 10) *
+	       getpagesize();
 }
 
 u32 own_pid_namespace(void)

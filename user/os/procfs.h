@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/map.h"
 
 #define COMM_SIZE 16
 
@@ -18,13 +19,16 @@ struct process_status {
 	char comm[COMM_SIZE];
 	u32 pid; /* differs from the ID asked for if that was a thread's */
 	u32 threads;
+	u64 start_ticks; /* since the boot */
 	bool is_kernel_thread;
 	bool has_exited;
 };
 
+bool procfs_exists(u32 pid);
 bool procfs_status(u32 id, struct process_status *status);
 void procfs_thread_name(u32 pid, u32 tid, char name[COMM_SIZE]);
 /* These append to the list. */
+bool procfs_processes(struct id_list *pids);
 bool procfs_threads(u32 pid, struct id_list *tids);
 void procfs_children(u32 pid, struct id_list *pids);
 bool online_cpus(struct id_list *cpus);
@@ -37,6 +41,7 @@ struct code_mapping {
 	u64 offset; /* in the file */
 	u64 inode;  /* 0 if there is no file */
 	const char *path;
+	u64 device;
 };
 
 /* False unless the line describes executable memory. The path points into the line. */
@@ -45,6 +50,11 @@ bool parse_maps_line(const char *line, struct code_mapping *mapping);
 typedef void mapping_visitor(void *context, u32 tid, const struct code_mapping *mapping);
 /* Visits a process's code, as seen through a thread that is alive: the first one may not be. */
 bool procfs_code_mappings(u32 pid, mapping_visitor *visit, void *context);
+
+/* For each CPU that is on line, the time that it has been idle since the boot, in ns. */
+void procfs_idle_times(struct map *by_cpu);
+/* Ours, in bytes. */
+size_t resident_size(void);
 
 /* The inode of our PID namespace, or 0 if that is the initial one. */
 u32 own_pid_namespace(void);

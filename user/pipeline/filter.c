@@ -168,12 +168,13 @@ static void name_tasks(struct filter *filter, const struct event *event, u32 ind
 		naming.kind = EVENT_PROCESS;
 		naming.value = process->start_time;
 		naming.text = process->name;
+		naming.labels = process->place;
 		stream_deliver(filter->stream, &naming);
 	}
 	if (map_get(&filter->named_threads, tid) != index + 1) {
 		map_put(&filter->named_threads, tid, index + 1);
 		naming.kind = EVENT_THREAD;
-		naming.value = 0;
+		naming.value = naming.labels = 0;
 		naming.text = thread->name;
 		stream_deliver(filter->stream, &naming);
 	}
@@ -183,7 +184,8 @@ static void take_sample(struct filter *filter, const struct event *sample)
 {
 	u32 thread = tasks_thread_of(&filter->tasks, sample);
 
-	filter->samples_seen = add_saturating(filter->samples_seen, sample_count(sample));
+	if (sample->kind == EVENT_CPU_SAMPLE)
+		filter->samples_seen = add_saturating(filter->samples_seen, sample_count(sample));
 	if (selects_context(filter, thread, sample->labels) &&
 	    selects_stack(filter, sample->stack)) {
 		name_tasks(filter, sample, thread);
@@ -197,6 +199,7 @@ void filter_take(struct filter *filter, const struct event *event)
 
 	switch (event->kind) {
 	case EVENT_CPU_SAMPLE:
+	case EVENT_WAIT:
 		take_sample(filter, event);
 		break;
 	case EVENT_PROCESS:

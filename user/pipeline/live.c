@@ -1,35 +1,67 @@
 #include "pipeline/live.h"
 
-#include "pipeline/live_tasks.h"
+#include "model/place.h"
+#include "pipeline/live_memory.h"
+#include "pipeline/live_waits.h"
 #include "pipeline/order.h"
-#include "pipeline/sample_stack.h"
 
 #define FORGETTING_INTERVAL (250 * NS_PER_MS)
+/* Further behind than this, we read no file twice within a batch, whatever the cap says. */
+#define MAX_LAG NS_PER_SECOND
+#define READ_MEMORY_DIVISOR 4 /* what is made of a file takes about three times what was read */
+#define MIN_READ_LIMIT (32 * MIB)
+#define INTERRUPTS_PID 0
 
 struct live {
 	struct collector *collector;
 	struct stream *stream;
-	struct table_store *tables; /* NULL if BPF does not unwind */
+	struct filter filter;
 	struct batch batch;
 	struct order order;
 	struct live_tasks tasks;
+	struct live_waits waits;
+	struct live_memory memory;
 	struct namer namer;
 	struct map copies; /* a struct stack_copy for each CPU */
 	u64 reached;	   /* the latest time that has been handed on */
 	u64 forgot_at;
+	bool has_passed_cap;
 };
 
-struct live *live_create(struct collector *collector, struct stream *stream,
-			 const struct debug_search *search)
+/* Whoever gives PIDs has chosen the files. In a cgroup or on the host, others have. */
+static struct read_limits choose_read_limits(const struct collector_options *options)
 {
-	struct live *live = NEW(struct live);
-	struct programs *programs = collector_programs(collector);
+	enum target_scope scope = target_choice_scope(&options->targets);
 
-	live->collector = collector;
-	live->stream = stream;
-	live->tables = programs_unwind_in_bpf(programs) ? table_store_create(programs) : NULL;
-	live->tasks.binaries.search = search;
+	if (scope == SCOPE_PROCESSES)
+		return (struct read_limits){0};
+	return (struct read_limits){
+		max_u64(options->max_memory / READ_MEMORY_DIVISOR, MIN_READ_LIMIT),
+		scope == SCOPE_HOST};
+}
+
+struct live *live_create(struct collector *collector, struct stream *stream,
+			 const struct debug_search *search, const struct selection *selection)
+{
+	const struct collector_options *options = collector_options(collector);
+	struct programs *programs = collector_programs(collector);
+	struct live *live = NEW(struct live);
+
+	*live = (struct live){
+		.collector = collector,
+		.stream = stream,
+		.filter = {selection, stream},
+		.tasks = {.programs = programs, .binaries = {search, choose_read_limits(options)}},
+		.waits = {&live->namer},
+		.memory = {options->max_memory, &live->tasks, &live->namer,
+			   collector_files(collector)},
+	};
+	if (programs_unwind_in_bpf(programs))
+		live->tasks.tables = table_store_create(programs, options->max_memory);
 	namer_init(&live->namer, &stream->results.catalog);
+	/* The first waits come at once, and BPF gets no tables while we read this. */
+	if (options->follows_waits)
+		namer_read_kernel(&live->namer);
 	return live;
 }
 
@@ -45,8 +77,10 @@ void live_destroy(struct live *live)
 	}
 	map_deinit(&live->copies);
 	namer_deinit(&live->namer);
+	live_waits_deinit(&live->waits);
 	live_tasks_deinit(&live->tasks);
-	table_store_destroy(live->tables);
+	table_store_destroy(live->tasks.tables);
+	filter_deinit(&live->filter);
 	order_deinit(&live->order);
 	buffer_deinit(&live->batch.records);
 	free(live);
@@ -71,22 +105,81 @@ static struct event event_for(const struct live *live, const struct record_heade
 	};
 }
 
-/* Tasks are named when first sampled, so the many that never are take no room. */
-static void announce(struct live *live, struct live_task *task, struct event event)
+static void deliver(struct live *live, const struct event *event)
 {
-	if (task->is_announced)
-		return;
-	task->is_announced = true;
-	event.text = catalog_add_string(&live->stream->results.catalog, task->name);
-	stream_deliver(live->stream, &event);
+	if (selection_narrows(live->filter.selection))
+		filter_take(&live->filter, event);
+	else
+		stream_deliver(live->stream, event);
 }
 
-static void deliver_notes(struct live *live, u64 time)
+static void deliver_note(struct live *live, u32 text)
 {
-	vec_for_each(note, &live->namer.notes)
-		stream_deliver(live->stream,
-			       &(struct event){.time = time, .kind = EVENT_NOTE, .text = *note});
-	live->namer.notes.count = 0;
+	deliver(live, &(struct event){.time = unix_time(live, live->reached),
+				      .kind = EVENT_NOTE,
+				      .text = text});
+}
+
+static void deliver_own_note(struct live *live, const char *text)
+{
+	deliver_note(live, catalog_add_string(&live->stream->results.catalog, text));
+}
+
+static u32 add_place(struct catalog *catalog, const struct place *place)
+{
+	return place ? catalog_add_place(catalog,
+					 (const char *[PLACE_KEY_LIMIT]){
+						 [PLACE_CONTAINER] = place->container,
+						 [PLACE_POD] = place->pod,
+						 [PLACE_NAMESPACE] = place->namespace,
+						 [PLACE_UNIT] = place->unit,
+						 [PLACE_CGROUP] = place->cgroup,
+						 [PLACE_CONTAINER_ID] = place->container_id,
+					 })
+		     : 0;
+}
+
+static void announce(struct live *live, struct live_task *task, struct event event)
+{
+	task->is_announced = task->was_announced = true;
+	event.text = catalog_add_string(&live->stream->results.catalog,
+					event.pid == INTERRUPTS_PID ? "[interrupts]" : task->name);
+	deliver(live, &event);
+}
+
+/* Tasks are named with their first event, so the many that have none take no room. */
+static void deliver_timed(struct live *live, const struct record_header *record,
+			  struct event *event)
+{
+	struct live_process *process = live_process_of(&live->tasks, record);
+	struct live_thread *thread = live_thread_of(&live->tasks, record);
+	struct record_header now = *record;
+
+	now.time = event->time;
+	if (!process->task.is_announced) {
+		struct event naming = event_for(live, &now, EVENT_PROCESS);
+
+		naming.value = unix_time(live, process->first_seen);
+		naming.labels = add_place(&live->stream->results.catalog, process->place);
+		announce(live, &process->task, naming);
+	}
+	if (!thread->task.is_announced)
+		announce(live, &thread->task, event_for(live, &now, EVENT_THREAD));
+	event->flags |= event->time < live->reached ? SAMPLE_LATE : 0;
+	event->time = unix_time(live, event->time);
+	event->cpu = record->cpu;
+	event->pid = record->pid;
+	event->tid = record->tid;
+	deliver(live, event);
+}
+
+static void enforce_cap(struct live *live)
+{
+	if (live_memory_enforce(&live->memory, live->reached) || live->has_passed_cap)
+		return;
+	live->has_passed_cap = true;
+	deliver_own_note(live, "--max-memory was passed, as the results and the BPF maps alone "
+			       "take more; raise it, or make shorter runs");
 }
 
 static struct stack_copy *copy_on(struct live *live, u16 cpu)
@@ -100,71 +193,141 @@ static struct stack_copy *copy_on(struct live *live, u16 cpu)
 	return copy;
 }
 
-static struct live_process *announce_tasks(struct live *live, const struct sample_record *sample)
+/* The kernel takes our perf events away from a thread that runs a set-user-ID program. */
+static void keep_watching(struct live *live, const struct live_process *process,
+			  const struct sample_record *sample)
+{
+	const struct record_header *record = &sample->header;
+	struct live_thread *thread = live_thread_of(&live->tasks, record);
+
+	if (thread->is_watched || process->is_joining || sample->state & SAMPLE_EXITING ||
+	    record->pid == INTERRUPTS_PID)
+		return;
+	thread->is_watched = true;
+	collector_adopt_thread(live->collector, record->pid, record->tid);
+}
+
+static struct named_stack take_stack(struct live *live, const struct sample_record *sample,
+				     struct kernel_stack kernel)
 {
 	const struct record_header *record = &sample->header;
 	struct live_process *process = live_process_of(&live->tasks, record);
-	struct live_thread *thread = live_thread_of(&live->tasks, record);
-	struct event event = event_for(live, record, EVENT_PROCESS);
-
-	/* The kernel takes our perf events away from a thread that runs a set-user-ID program. */
-	if (!thread->is_watched && !(sample->state & SAMPLE_EXITING)) {
-		thread->is_watched = true;
-		collector_adopt_thread(live->collector, record->pid, record->tid);
-	}
-	event.value = unix_time(live, process->first_seen);
-	announce(live, &process->task, event);
-	announce(live, &thread->task, event_for(live, record, EVENT_THREAD));
-	return process;
-}
-
-static void take_sample(struct live *live, const struct sample_record *sample)
-{
-	const struct record_header *record = &sample->header;
-	struct live_process *process = announce_tasks(live, sample);
+	struct table_store *tables = live->tasks.tables;
 	bool was_handed_over = sample->state & SAMPLE_HANDED_OVER;
 	const struct stack_copy *copy = was_handed_over ? copy_on(live, record->cpu) : NULL;
-	struct event event = event_for(live, record, EVENT_CPU_SAMPLE);
 	struct user_stack user;
 
+	keep_watching(live, process, sample);
 	if (copy && copy->handover.header.time != record->time)
 		copy = NULL;
+	live->tasks.binaries.now = record->time;
 
 	enum stack_end end = find_user_stack(sample, &process->space, copy, &user);
 
 	/* Finishing the stack has loaded the tables that BPF lacked. */
-	if (was_handed_over && live->tables && !live->batch.is_last && !process->task.has_exited)
-		table_store_publish(live->tables, record->pid, &process->space, record->time,
+	if (was_handed_over && tables && !live->batch.is_last && !process->task.has_exited)
+		table_store_publish(tables, record->pid, &process->space, record->time,
 				    &process->published);
-	event.stack = name_stack(&live->namer, sample, &process->space, &user, &end);
-	event.value = sample->weight_ns;
-	event.flags = end;
-	if (live->tables && !was_handed_over && end != STACK_RING_FULL)
-		event.flags |= SAMPLE_UNWOUND_IN_BPF;
-	if (record->time < live->reached)
-		event.flags |= SAMPLE_LATE;
-	deliver_notes(live, event.time);
-	stream_deliver(live->stream, &event);
+
+	struct named_stack named = name_stack(&live->namer, kernel, &process->space, &user, end);
+
+	if (tables && !was_handed_over && end != STACK_RING_FULL)
+		named.flags |= SAMPLE_UNWOUND_IN_BPF;
+	vec_for_each(note, &live->namer.notes)
+		deliver_note(live, *note);
+	live->namer.notes.count = 0;
+	if (live->memory.cap && monotonic_now() < record->time + MAX_LAG)
+		enforce_cap(live);
+	return named;
+}
+
+static void take_sample(struct live *live, const struct sample_record *sample)
+{
+	struct kernel_stack kernel = kernel_stack_of(sample);
+
+	/* The kernel itself counts the time that a CPU is idle. */
+	if (sample->header.pid == INTERRUPTS_PID &&
+	    !kernel_context_name(kernel_context_of(&live->namer, kernel)))
+		return;
+
+	struct named_stack named = take_stack(live, sample, kernel);
+
+	deliver_timed(live, &sample->header,
+		      &(struct event){.time = sample->header.time,
+				      .kind = EVENT_CPU_SAMPLE,
+				      .value = sample->weight_ns,
+				      .stack = named.stack,
+				      .flags = named.flags});
+}
+
+static void take_wait_stack(struct live *live, const struct sample_record *sample)
+{
+	struct named_stack named =
+		take_stack(live, sample, from_scheduler_on(&live->namer, kernel_stack_of(sample)));
+
+	live_waits_add_stack(live_process_of(&live->tasks, &sample->header),
+			     live_thread_of(&live->tasks, &sample->header), sample->id, named);
+}
+
+static void deliver_wait(void *context, const struct wait_record *record, struct event *wait)
+{
+	deliver_timed(context, &record->header, wait);
+}
+
+static void take_idle(struct live *live, const struct idle_record *record)
+{
+	u64 parts = record->span_ns / MAX_EVENT_SPAN + 1;
+
+	for (u64 later = parts; later--;)
+		deliver(live,
+			&(struct event){
+				.time = unix_time(live, record->header.time -
+								later * (record->span_ns / parts)),
+				.kind = EVENT_IDLE,
+				.value = record->idle_ns / parts,
+				.count = record->span_ns / parts});
+}
+
+static void take_copy(struct live *live, const struct record_header *record)
+{
+	struct stack_copy *copy = copy_on(live, record->cpu);
+
+	if (record->kind == RECORD_HANDOVER) {
+		copy->handover = *(const struct handover_record *)record;
+		copy->pages.count = 0;
+	} else if (copy->handover.header.time == record->time) {
+		vec_push(&copy->pages, *(const struct stack_page_record *)record);
+	}
 }
 
 static void take_record(void *context, const struct record_header *record)
 {
 	struct live *live = context;
-	struct stack_copy *copy;
+	const void *whole = record;
 
 	switch (record->kind) {
 	case RECORD_SAMPLE:
-		take_sample(live, (const struct sample_record *)record);
+		take_sample(live, whole);
 		break;
 	case RECORD_HANDOVER:
-		copy = copy_on(live, record->cpu);
-		copy->handover = *(const struct handover_record *)record;
-		copy->pages.count = 0;
-		break;
 	case RECORD_STACK_PAGE:
-		copy = copy_on(live, record->cpu);
-		if (copy->handover.header.time == record->time)
-			vec_push(&copy->pages, *(const struct stack_page_record *)record);
+		take_copy(live, record);
+		break;
+	case RECORD_WAIT:
+		live_waits_take(&live->waits, live_process_of(&live->tasks, record),
+				live_thread_of(&live->tasks, record), whole, deliver_wait, live);
+		break;
+	case RECORD_WAIT_STACK:
+		take_wait_stack(live, whole);
+		break;
+	case RECORD_WAKER_STACK:
+		live_waits_add_waker(&live->waits, whole);
+		break;
+	case RECORD_IDLE:
+		take_idle(live, whole);
+		break;
+	case RECORD_NOTE:
+		deliver_own_note(live, ((const struct note_record *)record)->text);
 		break;
 	default:
 		live_tasks_apply(&live->tasks, record);
@@ -172,15 +335,27 @@ static void take_record(void *context, const struct record_header *record)
 	live->reached = max_u64(live->reached, record->time);
 }
 
-static void forget_process(void *context, u32 pid, const struct live_process *process)
+static void tell_of_exit(void *context, u32 pid, const struct live_process *process)
 {
 	struct live *live = context;
 	struct record_header record = {.time = live->reached, .pid = pid, .tid = pid};
 	struct event event = event_for(live, &record, EVENT_EXIT);
 
-	programs_forget_target(collector_programs(live->collector), pid);
-	if (process->task.is_announced)
-		stream_deliver(live->stream, &event);
+	if (process->task.was_announced)
+		deliver(live, &event);
+}
+
+static void deliver_losses(struct live *live, u64 now)
+{
+	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++) {
+		if (!live->batch.lost[cause])
+			continue;
+		live_tasks_doubt(&live->tasks);
+		deliver(live, &(struct event){.time = now,
+					      .kind = EVENT_LOSS,
+					      .flags = cause,
+					      .value = live->batch.lost[cause]});
+	}
 }
 
 bool live_step(struct live *live)
@@ -194,15 +369,14 @@ bool live_step(struct live *live)
 
 	u64 now = unix_time(live, live->reached);
 
-	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
-		if (batch->lost[cause])
-			stream_deliver(live->stream, &(struct event){.time = now,
-								     .kind = EVENT_LOSS,
-								     .flags = cause,
-								     .value = batch->lost[cause]});
+	deliver_losses(live, now);
 	if (live->reached >= live->forgot_at + FORGETTING_INTERVAL) {
 		live->forgot_at = live->reached;
-		live_tasks_forget_exited(&live->tasks, live->reached, forget_process, live);
+		live_tasks_forget_exited(&live->tasks, live->reached, tell_of_exit, live);
+	}
+	if (!batch->is_last) {
+		live_memory_collect(&live->memory, live->reached);
+		enforce_cap(live);
 	}
 	stream_tick(live->stream, now);
 	return !batch->is_last;

@@ -1,15 +1,26 @@
 #include "pipeline/live_tasks.h"
 
+#include "collect/target_map.h"
+
 #define QUIET_TIME NS_PER_SECOND
+
+static void destroy_process(struct live_process *process)
+{
+	address_space_deinit(&process->space);
+	map_deinit(&process->wait_stacks);
+	free(process);
+}
 
 static void remove_process(struct live_tasks *tasks, u32 pid)
 {
 	struct live_process *process = map_get_pointer(&tasks->processes, pid);
 
-	if (process)
-		address_space_deinit(&process->space);
-	free(process);
+	if (!process)
+		return;
+	table_store_withdraw(tasks->tables, pid, &process->published);
+	destroy_process(process);
 	map_remove(&tasks->processes, pid);
+	tasks->has_orphans = true;
 }
 
 static void remove_thread(struct live_tasks *tasks, u32 tid)
@@ -20,12 +31,8 @@ static void remove_thread(struct live_tasks *tasks, u32 tid)
 
 void live_tasks_deinit(struct live_tasks *tasks)
 {
-	map_for_each(slot, &tasks->processes) {
-		struct live_process *process = map_slot_pointer(slot);
-
-		address_space_deinit(&process->space);
-		free(process);
-	}
+	map_for_each(slot, &tasks->processes)
+		destroy_process(map_slot_pointer(slot));
 	map_for_each(slot, &tasks->threads)
 		free(map_slot_pointer(slot));
 	map_deinit(&tasks->processes);
@@ -55,6 +62,7 @@ struct live_thread *live_thread_of(struct live_tasks *tasks, const struct record
 		thread = NEW(struct live_thread);
 		map_put_pointer(&tasks->threads, record->tid, thread);
 	}
+	thread->pid = record->pid;
 	thread->task.last_seen = record->time;
 	return thread;
 }
@@ -71,6 +79,7 @@ static void apply_name(struct live_tasks *tasks, const struct record_header *rec
 	struct live_thread *thread = live_thread_of(tasks, record);
 	struct live_process *process = live_process_of(tasks, record);
 
+	process->is_joining = false;
 	thread->is_watched = true;
 	thread->task.has_exited = false;
 	rename_task(&thread->task, name);
@@ -89,8 +98,13 @@ static void apply_fork(struct live_tasks *tasks, const struct fork_record *fork)
 	remove_thread(tasks, record->tid);
 	if (record->pid != fork->parent_pid) {
 		remove_process(tasks, record->pid);
-		if (parent)
-			address_space_copy(&live_process_of(tasks, record)->space, &parent->space);
+
+		struct live_process *child = live_process_of(tasks, record);
+
+		if (parent) {
+			address_space_copy(&child->space, &parent->space);
+			child->place = parent->place;
+		}
 	}
 	apply_name(tasks, record, inherited.name);
 }
@@ -100,9 +114,31 @@ static void apply_mapping(struct live_tasks *tasks, const struct mapping_record 
 	struct binary *binary =
 		record->file ? binary_set_get(&tasks->binaries, record->file) : NULL;
 
+	if (binary)
+		binary->last_mapped = record->header.time;
 	address_space_map(&live_process_of(tasks, &record->header)->space,
 			  (struct mapping){record->start, record->end, record->offset, binary},
 			  record->header.time);
+}
+
+static void apply_place(struct live_tasks *tasks, const struct place_record *record)
+{
+	struct live_process *process = live_process_of(tasks, &record->header);
+
+	process->task.is_announced &= process->place == record->place;
+	process->place = record->place;
+}
+
+/* If it was a target before, we have not followed what it did meanwhile. */
+static void apply_join(struct live_tasks *tasks, const struct record_header *record)
+{
+	const struct live_process *known = map_get_pointer(&tasks->processes, record->pid);
+
+	if (known && known->task.has_exited) {
+		remove_process(tasks, record->pid);
+		remove_thread(tasks, record->tid);
+	}
+	live_process_of(tasks, record)->is_joining = true;
 }
 
 static void mark_exited(struct live_tasks *tasks, struct live_task *task, struct exited_task which)
@@ -128,6 +164,12 @@ void live_tasks_apply(struct live_tasks *tasks, const struct record_header *reco
 		__attribute__((fallthrough));
 	case RECORD_NAME:
 		apply_name(tasks, record, ((const struct name_record *)record)->name);
+		break;
+	case RECORD_PLACE:
+		apply_place(tasks, (const struct place_record *)record);
+		break;
+	case RECORD_JOINED:
+		apply_join(tasks, record);
 		break;
 	case RECORD_THREAD_EXIT:
 		thread = live_thread_of(tasks, record);
@@ -164,9 +206,48 @@ void live_tasks_forget_exited(struct live_tasks *tasks, u64 now, process_visitor
 		} else if (exited->is_process) {
 			visit(context, exited->id, container_of(task, struct live_process, task));
 			remove_process(tasks, exited->id);
+			/* Unless a new target has its PID by now. */
+			if (target_state_of(tasks->programs, exited->id) == TARGET_EXITED)
+				remove_target(tasks->programs, exited->id);
 		} else {
 			remove_thread(tasks, exited->id);
 		}
 	}
 	tasks->exited.count = kept;
+}
+
+void live_tasks_doubt(struct live_tasks *tasks)
+{
+	map_for_each(slot, &tasks->processes)
+		((struct live_process *)map_slot_pointer(slot))->is_verified = false;
+}
+
+static void remove_orphans(struct live_tasks *tasks)
+{
+	struct id_list orphans = {0};
+
+	map_for_each(slot, &tasks->threads)
+		if (!map_get(&tasks->processes,
+			     ((struct live_thread *)map_slot_pointer(slot))->pid))
+			vec_push(&orphans, slot->key);
+	vec_for_each(tid, &orphans)
+		remove_thread(tasks, *tid);
+	vec_deinit(&orphans);
+	tasks->has_orphans = false;
+}
+
+/* A process can also end between being listed and being watched. */
+void live_tasks_find_lost_exits(struct live_tasks *tasks)
+{
+	map_for_each(slot, &tasks->processes) {
+		struct live_process *process = map_slot_pointer(slot);
+		u32 pid = slot->key;
+
+		if (pid && !process->is_verified && !process->task.has_exited &&
+		    !procfs_exists(pid))
+			mark_exited(tasks, &process->task, (struct exited_task){pid, true});
+		process->is_verified = true;
+	}
+	if (tasks->has_orphans)
+		remove_orphans(tasks);
 }

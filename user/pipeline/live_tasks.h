@@ -3,11 +3,13 @@
 
 #include "collect/table_store.h"
 #include "collect/task_records.h"
+#include "pipeline/sample_stack.h"
 
 /* What processes and threads have in common. */
 struct live_task {
 	char name[COMM_SIZE];
-	bool is_announced; /* an event has given this name */
+	bool is_announced;  /* an event has given this name */
+	bool was_announced; /* or an earlier one */
 	bool has_exited;
 	u64 last_seen;
 };
@@ -17,11 +19,26 @@ struct live_process {
 	u64 first_seen;
 	struct address_space space;
 	struct published_code published;
+	const struct place *place; /* NULL if unknown */
+	struct map wait_stacks;	   /* by BPF's ID: the flags and the stack, as a pair */
+	bool is_joining;	   /* it is about to be described */
+	bool is_verified;	   /* it was there, and since then no record has been lost */
+};
+
+/* A long wait is reported many times, each time from its start. */
+struct thread_waiting {
+	u64 since, counted_until, throttled_ns;
+	u16 phase;
+	bool goes_on;
+	u64 stack_id; /* of the last stack that was the thread's alone */
+	struct named_stack stack;
 };
 
 struct live_thread {
 	struct live_task task;
+	u32 pid;
 	bool is_watched; /* or we have asked for it to be */
+	struct thread_waiting waiting;
 };
 
 struct exited_task {
@@ -29,16 +46,19 @@ struct exited_task {
 	bool is_process;
 };
 
-/* Zero it, and give `binaries` its search. */
+/* Zero it, and give it the first two members and the binaries' search. */
 struct live_tasks {
+	struct programs *programs;
+	struct table_store *tables;    /* NULL if BPF does not unwind */
 	struct map processes, threads; /* by ID */
 	VEC(struct exited_task) exited;
 	struct binary_set binaries;
+	bool has_orphans; /* threads may be left whose process has been forgotten */
 };
 
 void live_tasks_deinit(struct live_tasks *tasks);
 
-/* Any record but a sample and the copy of its stack. */
+/* Any record that tells of tasks, and not of their time. */
 void live_tasks_apply(struct live_tasks *tasks, const struct record_header *record);
 /* The record's own. They are created if nothing has told of them. */
 struct live_process *live_process_of(struct live_tasks *tasks, const struct record_header *record);
@@ -48,3 +68,7 @@ typedef void process_visitor(void *context, u32 pid, const struct live_process *
 /* A task runs on after its exit is reported, so it is forgotten only once it has gone quiet. */
 void live_tasks_forget_exited(struct live_tasks *tasks, u64 now, process_visitor *visit,
 			      void *context);
+/* Records have been lost, and some may have told of exits. */
+void live_tasks_doubt(struct live_tasks *tasks);
+/* Call it now and then. */
+void live_tasks_find_lost_exits(struct live_tasks *tasks);

@@ -20,6 +20,7 @@ struct replay {
 	struct filter filter;
 	const char *timeless_path; /* a file whose samples have no times of their own */
 	bool has_times, lacks_times;
+	u64 from, to; /* the range of time */
 	u64 reached;
 };
 
@@ -103,7 +104,35 @@ static bool select_times(struct replay *replay, struct error *error)
 			format_utc(all.start_time).text, format_utc(all.end_time).text);
 	replay->stream->results.run = runs_merged(replay->runs.items, replay->runs.count, from, to);
 	replay->reached = replay->stream->results.run.start_time;
-	reader_seek(replay->reader, from, to);
+	replay->from = from;
+	replay->to = to;
+
+	/* An event that ends after the range may reach back into it. */
+	bool has_spans = all.has_waits || all.is_whole_host;
+
+	reader_seek(replay->reader, from, add_saturating(to, has_spans ? MAX_EVENT_SPAN : 0));
+	return results_check_type(&replay->stream->results, error);
+}
+
+/* Leaves the part of an event that lies within the range. False if there is none. */
+static bool clip_to_range(const struct replay *replay, struct event *event)
+{
+	u64 span = event_span(event), end = min_u64(event->time, replay->to);
+	u64 start = max_u64(event->time - min_u64(span, event->time), replay->from);
+
+	if (!span)
+		return event->time < replay->to || event->kind == EVENT_PROCESS ||
+		       event->kind == EVENT_THREAD;
+	if (start >= end)
+		return false;
+	event->value = (unsigned __int128)event->value * (end - start) / span;
+	if (event->kind == EVENT_IDLE) {
+		event->count = end - start;
+	} else if (end < event->time) {
+		event->flags |= WAIT_GOES_ON;
+		event->text = 0;
+	}
+	event->time = end;
 	return true;
 }
 
@@ -113,11 +142,16 @@ static void pass_on(struct replay *replay, const struct event *event)
 		replay->has_times |= event->value != 0;
 		replay->lacks_times |= !event->value && event->count;
 	}
-	replay->reached = max_u64(replay->reached, event->time);
-	if (replay->is_narrowed)
-		filter_take(&replay->filter, event);
-	else
+	replay->reached = max_u64(replay->reached, min_u64(event->time, replay->to));
+	if (!replay->is_narrowed) {
 		stream_deliver(replay->stream, event);
+		return;
+	}
+
+	struct event clipped = *event;
+
+	if (clip_to_range(replay, &clipped))
+		filter_take(&replay->filter, &clipped);
 }
 
 /* Passes on the imports from `*next` on that start by `time`. */
@@ -184,11 +218,25 @@ static void add_note(struct replay *replay, char *text)
 	free(text);
 }
 
+static bool runs_record_alike(const struct replay *replay)
+{
+	const struct run *merged = &replay->stream->results.run;
+
+	vec_for_each(run, &replay->runs)
+		if (run->lacks_cpu != merged->lacks_cpu || run->has_waits != merged->has_waits ||
+		    run->is_whole_host != merged->is_whole_host)
+			return false;
+	return true;
+}
+
 static void note_what_was_left_out(struct replay *replay)
 {
 	struct reader_progress progress = reader_progress(replay->reader);
 	auto_free char *conditions = selection_describe(replay->request->selection);
 
+	if (!runs_record_alike(replay))
+		add_note(replay, xstrdup("not all of the files recorded the same things, so some "
+					 "figures cover only part of the time"));
 	if (progress.unknown_events)
 		add_note(replay,
 			 xasprintf("skipped %s event%s of a kind that only a newer profbpf knows",

@@ -46,24 +46,28 @@ static u32 push_mark(struct namer *namer, u32 caller, const char *mark)
 	return catalog_add_stack(catalog, caller, catalog_add_frame(catalog, frame));
 }
 
-u32 name_stack(struct namer *namer, const struct sample_record *sample,
-	       const struct address_space *space, const struct user_stack *user,
-	       enum stack_end *end)
+struct named_stack name_stack(struct namer *namer, struct kernel_stack kernel,
+			      const struct address_space *space, const struct user_stack *user,
+			      enum stack_end end)
 {
 	u32 stack = 0;
 
 	/* A mark keeps a partial stack from passing for a whole one, in every format. */
-	if (*end != STACK_COMPLETE && (*end != STACK_NO_USER_STACK || !sample->kernel_frames))
-		stack = push_mark(namer, stack, *end == STACK_TOO_DEEP ? "[cut]" : "[incomplete]");
+	if (end != STACK_COMPLETE && (end != STACK_NO_USER_STACK || !kernel.count))
+		stack = push_mark(namer, stack, end == STACK_TOO_DEEP ? "[cut]" : "[incomplete]");
 	for (size_t i = user->count; i--;)
 		stack = namer_push_user(namer, stack, space, user->frames[i]);
 
-	if (sample->state & SAMPLE_KERNEL_CUT) {
+	if (kernel.is_cut) {
 		stack = push_mark(namer, stack, "[cut]");
-		*end = STACK_TOO_DEEP;
+		end = STACK_TOO_DEEP;
 	}
-	/* All but the innermost are return addresses, which may lie just past their function. */
-	for (size_t i = sample->kernel_frames; i--;)
-		stack = namer_push_kernel(namer, stack, sample->frames[i] - (i > 0));
-	return stack;
+	for (size_t i = kernel.count; i--;)
+		stack = namer_push_kernel(namer, stack, kernel_stack_address(kernel, i));
+	return (struct named_stack){stack, end};
+}
+
+struct named_stack name_lost_stack(struct namer *namer, enum stack_end why)
+{
+	return (struct named_stack){push_mark(namer, 0, "[incomplete]"), why};
 }

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "model/event.h"
 #include "process/fallback_unwinder.h"
 #include "process/namer.h"
 
@@ -10,7 +11,33 @@ enum stack_end find_user_stack(const struct sample_record *sample,
 			       const struct address_space *space, const struct stack_copy *copy,
 			       struct user_stack *stack);
 
-/* The sample's whole stack, in the catalog. This may load DWARF, which can take a while. */
-u32 name_stack(struct namer *namer, const struct sample_record *sample,
-	       const struct address_space *space, const struct user_stack *user,
-	       enum stack_end *end);
+/* Innermost first. */
+struct kernel_stack {
+	const __u64 *frames;
+	size_t count;
+	bool is_cut;
+};
+
+static inline struct kernel_stack kernel_stack_of(const struct sample_record *sample)
+{
+	return (struct kernel_stack){sample->frames, sample->kernel_frames,
+				     sample->state & SAMPLE_KERNEL_CUT};
+}
+
+/* All but the innermost are return addresses, which may lie just past their function. */
+static inline u64 kernel_stack_address(struct kernel_stack stack, size_t frame)
+{
+	return stack.frames[frame] - (frame > 0);
+}
+
+struct named_stack {
+	u32 stack; /* in the catalog */
+	u32 flags; /* enum sample_flag */
+};
+
+/* This may load DWARF, which can take a while. */
+struct named_stack name_stack(struct namer *namer, struct kernel_stack kernel,
+			      const struct address_space *space, const struct user_stack *user,
+			      enum stack_end end);
+/* For one of which nothing is known. */
+struct named_stack name_lost_stack(struct namer *namer, enum stack_end why);

@@ -5,40 +5,65 @@
 #include "binary/stubs.h"
 #include "os/clock.h"
 
-struct binary *binary_set_get(struct binary_set *set, const struct mapped_file *file)
-{
-	struct binary *binary = map_get_pointer(&set->by_file, (uintptr_t)file);
+#define MAX_LOADING_TIME (4 * NS_PER_SECOND) /* of our CPU's, for a file within the limits */
 
-	if (!binary) {
-		binary = NEW(struct binary);
-		binary->source = file;
-		binary->search = set->search;
-		map_put_pointer(&set->by_file, (uintptr_t)file, binary);
-	}
-	return binary;
+void binary_unload_dwarf(struct binary *binary)
+{
+	dwarf_info_destroy(binary->dwarf);
+	binary->dwarf = NULL;
+	binary->has_tried_dwarf = false;
 }
 
-void binary_set_deinit(struct binary_set *set)
+void binary_unload(struct binary *binary)
 {
-	map_for_each(slot, &set->by_file) {
-		struct binary *binary = map_slot_pointer(slot);
+	binary_unload_dwarf(binary);
+	unwind_table_deinit(&binary->table);
+	symbols_deinit(&binary->symbols);
+	go_table_destroy(binary->go);
+	elf_file_destroy(binary->mini_debug);
+	elf_file_destroy(binary->debug);
+	elf_file_destroy(binary->elf);
+	binary->table = (struct unwind_table){0};
+	binary->go = NULL;
+	binary->mini_debug = binary->debug = binary->elf = NULL;
+	binary->is_loaded = false;
+}
 
-		dwarf_info_destroy(binary->dwarf);
-		unwind_table_deinit(&binary->table);
-		symbols_deinit(&binary->symbols);
-		go_table_destroy(binary->go);
-		elf_file_destroy(binary->mini_debug);
-		elf_file_destroy(binary->debug);
-		elf_file_destroy(binary->elf);
-		free(binary);
-	}
-	map_deinit(&set->by_file);
+static bool is_limited(const struct binary *binary)
+{
+	return binary->set->limits.bytes && !binary->source->is_trusted;
+}
+
+static void begin_reading(struct binary *binary)
+{
+	binary->set->loads++;
+	binary->budget = is_limited(binary)
+				 ? (struct read_budget){binary->set->limits.bytes,
+							thread_cpu_time() + MAX_LOADING_TIME}
+				 : NO_READ_LIMIT;
+}
+
+/* Returns whether it stayed within the limits. */
+static bool end_reading(struct binary *binary)
+{
+	struct read_budget budget = binary->budget;
+
+	binary->budget = NO_READ_LIMIT;
+	if (is_limited(binary))
+		binary_set_charge(binary->set,
+				  thread_cpu_time() - (budget.cpu_deadline - MAX_LOADING_TIME));
+	return !budget.is_spent;
+}
+
+static struct debug_places debug_places_of(const struct binary *binary)
+{
+	return (struct debug_places){binary->set->search, binary->source};
 }
 
 static void load_symbols(struct binary *binary)
 {
 	if (!has_dwarf(binary->elf))
-		binary->debug = find_debug_file(binary->elf, binary->source->path, binary->search);
+		binary->debug = find_debug_file(binary->elf, debug_places_of(binary));
 	if (!binary->debug)
 		binary->mini_debug = unpack_mini_debug_info(binary->elf);
 
@@ -55,18 +80,26 @@ static void load_symbols(struct binary *binary)
 
 void binary_load(struct binary *binary)
 {
-	if (binary->is_loaded)
+	binary->last_used = binary->set->now;
+	if (binary->is_loaded || binary->is_too_costly)
+		return;
+	binary->is_put_off = is_limited(binary) && !binary_set_has_time(binary->set);
+	if (binary->is_put_off)
 		return;
 
 	u64 start = monotonic_now();
 
+	begin_reading(binary);
 	binary->is_loaded = true;
-	binary->elf = elf_file_create(mapped_file_open(binary->source));
-	if (!binary->elf)
-		return;
-	load_symbols(binary);
-	binary->go = go_table_create(binary->elf);
-	unwind_table_init(&binary->table, binary->elf, binary->go, &binary->symbols);
+	binary->elf = elf_file_create(mapped_file_open(binary->source), &binary->budget);
+	if (binary->elf) {
+		load_symbols(binary);
+		binary->go = go_table_create(binary->elf);
+		unwind_table_init(&binary->table, binary->elf, binary->go, &binary->symbols);
+	}
+	binary->is_too_costly = !end_reading(binary);
+	if (binary->is_too_costly)
+		binary_unload(binary);
 	log_debug("%s: %zu symbols and a table of %s in %s", binary->source->path,
 		  binary->symbols.sorted.count,
 		  format_size(binary->table.word_count * sizeof(u64)).text,
@@ -93,21 +126,49 @@ bool binary_address_of(const struct binary *binary, u64 offset, u64 size, u64 *a
 	return best;
 }
 
+static void load_dwarf(struct binary *binary, const struct elf_file *file)
+{
+	u64 start = monotonic_now();
+
+	binary->forgoes_dwarf |= is_limited(binary) && (binary->set->limits.skips_dwarf ||
+							!binary_set_has_time(binary->set));
+	if (binary->forgoes_dwarf)
+		return;
+	begin_reading(binary);
+	binary->dwarf = dwarf_info_create(file, debug_places_of(binary));
+	binary->forgoes_dwarf = !end_reading(binary);
+	if (binary->forgoes_dwarf)
+		binary_unload_dwarf(binary);
+	log_debug("%s: DWARF %s in %s", binary->source->path, binary->dwarf ? "opened" : "refused",
+		  format_duration(monotonic_now() - start).text);
+}
+
 static struct dwarf_info *dwarf_of(struct binary *binary)
 {
 	const struct elf_file *file = binary->debug ?: binary->elf;
 
-	if (!binary->has_tried_dwarf && has_dwarf(file)) {
-		u64 start = monotonic_now();
-
-		binary->dwarf = dwarf_info_create(file, binary->search);
-		log_debug("%s: DWARF %s in %s", binary->source->path,
-			  binary->dwarf ? "opened" : "refused",
-			  format_duration(monotonic_now() - start).text);
-	}
+	if (!binary->has_tried_dwarf && has_dwarf(file))
+		load_dwarf(binary, file);
 	binary->has_tried_dwarf = true;
 	/* It is mapped, so a file that was overwritten would now describe some other program. */
 	return binary->debug || mapped_file_is_intact(binary->source) ? binary->dwarf : NULL;
+}
+
+/* Each unit is read when first needed, so this too takes time and memory. */
+static bool locate_in_dwarf(struct binary *binary, u64 address, struct source_frames *found)
+{
+	if (!dwarf_of(binary))
+		return false;
+	begin_reading(binary);
+
+	bool is_found = dwarf_info_locate(binary->dwarf, address, found);
+
+	read_budget_take(&binary->budget, 0);
+	if (end_reading(binary) && (!is_limited(binary) || binary_set_has_time(binary->set)))
+		return is_found;
+	binary_unload_dwarf(binary);
+	binary->forgoes_dwarf = true;
+	return false;
 }
 
 void binary_locate(struct binary *binary, u64 address, struct source_frames *found,
@@ -115,10 +176,7 @@ void binary_locate(struct binary *binary, u64 address, struct source_frames *fou
 {
 	if (binary->go && go_table_locate(binary->go, address, found))
 		return;
-
-	struct dwarf_info *dwarf = dwarf_of(binary);
-
-	if (!dwarf || !dwarf_info_locate(dwarf, address, found)) {
+	if (!locate_in_dwarf(binary, address, found)) {
 		found->count = 1;
 		found->frames[0] = (struct source_frame){0};
 	}

@@ -4,17 +4,22 @@
  */
 #pragma once
 
-#include "base/map.h"
 #include "binary/dwarf_info.h"
-#include "os/mapped_file.h"
+#include "process/binary_set.h"
 #include "process/unwind_table.h"
 
 struct binary {
 	const struct mapped_file *source;
-	const struct debug_search *search;
+	struct binary_set *set;
+	u64 last_used;	 /* by the set's time */
+	u64 last_mapped; /* for its owner to keep */
+	struct read_budget budget;
+	bool is_too_costly; /* it went past the set's limits, and is not tried again */
+	bool is_put_off;    /* other files have used up the time for reading */
+	bool forgoes_dwarf; /* by the set's limits */
 	bool is_loaded, has_tried_dwarf;
 
-	struct elf_file *elf; /* NULL if it could not be opened, or is not ELF */
+	struct elf_file *elf; /* NULL if it could not be opened, is not ELF, or was not read */
 	struct elf_file *debug, *mini_debug;
 	struct go_table *go;
 	struct symbols symbols;
@@ -22,14 +27,14 @@ struct binary {
 	struct dwarf_info *dwarf;
 };
 
-/* One binary for each file. A zeroed set, given a `search`, is empty. */
-struct binary_set {
-	const struct debug_search *search;
-	struct map by_file;
-};
+/* Gives its memory back. It is loaded again when next needed. */
+void binary_unload(struct binary *binary);
+void binary_unload_dwarf(struct binary *binary);
 
-struct binary *binary_set_get(struct binary_set *set, const struct mapped_file *file);
-void binary_set_deinit(struct binary_set *set);
+static inline bool binary_is_unread(const struct binary *binary)
+{
+	return binary->is_too_costly || binary->is_put_off;
+}
 
 /* Does nothing the second time. The functions below need it done. */
 void binary_load(struct binary *binary);

@@ -85,8 +85,10 @@ u32 rule_without_table(const struct mapping *mapping)
 	/* A JIT keeps frame pointers as a rule. A binary that we cannot read probably does not. */
 	const struct binary *binary = mapping->binary;
 
-	return !binary || (!binary->elf && mapped_file_is_intact(binary->source)) ? GUESSED_RULE
-										  : RULE_NONE;
+	return !binary || (!binary->elf && !binary_is_unread(binary) &&
+			   mapped_file_is_intact(binary->source))
+		       ? GUESSED_RULE
+		       : RULE_NONE;
 }
 
 static u32 rule_in(const struct mapping *mapping, u64 pc)
@@ -124,6 +126,8 @@ enum stack_end finish_stack(const struct address_space *space, const struct stac
 		u32 rule = rule_in(mapping, cursor->pc);
 
 		stack->frames[stack->count++] = unwind_frame_address(cursor, rule);
+		if (mapping->binary && binary_is_unread(mapping->binary))
+			return STACK_FILE_NOT_READ;
 		walk.cursors[frame + 1] = *cursor;
 
 		enum stack_end end =

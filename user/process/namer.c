@@ -3,9 +3,12 @@
 #include "base/text.h"
 #include "binary/demangle.h"
 
+#define MAX_FILE_NOTES 20
+
 struct named_binary {
 	u32 module;
-	struct map runs; /* by address: a position in frame_runs, plus 1 */
+	struct map runs;     /* by address: a position in frame_runs, plus 1 */
+	VEC(u32) frame_runs; /* for each named address: a count, then frames, outermost first */
 };
 
 void namer_init(struct namer *namer, struct catalog *catalog)
@@ -13,18 +16,29 @@ void namer_init(struct namer *namer, struct catalog *catalog)
 	*namer = (struct namer){.catalog = catalog};
 }
 
+static void destroy_named(struct named_binary *named)
+{
+	if (!named)
+		return;
+	map_deinit(&named->runs);
+	vec_deinit(&named->frame_runs);
+	free(named);
+}
+
+void namer_forget(struct namer *namer, const struct binary *binary)
+{
+	destroy_named(map_get_pointer(&namer->binaries, (uintptr_t)binary));
+	map_remove(&namer->binaries, (uintptr_t)binary);
+}
+
 void namer_deinit(struct namer *namer)
 {
-	map_for_each(slot, &namer->binaries) {
-		struct named_binary *named = map_slot_pointer(slot);
-
-		map_deinit(&named->runs);
-		free(named);
-	}
+	map_for_each(slot, &namer->binaries)
+		destroy_named(map_slot_pointer(slot));
 	map_deinit(&namer->binaries);
 	map_deinit(&namer->kernel_frames);
-	vec_deinit(&namer->frame_runs);
 	vec_deinit(&namer->notes);
+	map_deinit(&namer->given_notes);
 	kernel_symbols_deinit(&namer->kernel);
 	buffer_deinit(&namer->scratch);
 }
@@ -51,7 +65,12 @@ static u32 add_placeholder(struct namer *namer, const char *name, u32 module, u6
 /* Takes over the text. */
 static void add_note(struct namer *namer, char *text)
 {
-	vec_push(&namer->notes, catalog_add_string(namer->catalog, text));
+	u32 note = catalog_add_string(namer->catalog, text);
+
+	if (!map_get(&namer->given_notes, note) && namer->given_notes.count < MAX_FILE_NOTES) {
+		map_put(&namer->given_notes, note, true);
+		vec_push(&namer->notes, note);
+	}
 	free(text);
 }
 
@@ -77,19 +96,34 @@ static u32 add_name(struct namer *namer, const char *symbol)
 	return symbol ? catalog_add_string(namer->catalog, demangle(symbol, &namer->scratch)) : 0;
 }
 
-static void add_frame_run(struct namer *namer, struct binary *binary, u32 module, u64 address)
+static void explain_missing_lines(struct namer *namer, const struct binary *binary)
+{
+	if (binary->set->limits.skips_dwarf)
+		add_note(namer, xstrdup("-a takes lines and inlined calls only from the host's own "
+					"files; for the others, use -p or --container"));
+	else
+		add_note(namer, xasprintf("%s has no lines, as its DWARF would take too much to "
+					  "read; raise --max-memory, or use -p",
+					  binary->source->path));
+}
+
+static void add_frame_run(struct namer *namer, struct binary *binary, struct named_binary *named,
+			  u64 address)
 {
 	struct source_frames found;
 	u64 function_start = address;
+	bool forwent_dwarf = binary->forgoes_dwarf;
 
 	binary_locate(binary, address, &found, &function_start);
-	vec_push(&namer->frame_runs, found.count);
+	if (binary->forgoes_dwarf && !forwent_dwarf)
+		explain_missing_lines(namer, binary);
+	vec_push(&named->frame_runs, found.count);
 	for (size_t i = found.count; i--;) {
 		const struct source_frame *source = &found.frames[i];
 		struct frame frame = {
 			.address = address,
 			.name = add_name(namer, source->name),
-			.module = module,
+			.module = named->module,
 			.file = catalog_add_string(namer->catalog, source->file),
 			.line = source->line,
 			.flags = i + 1 < found.count ? FRAME_INLINED : 0,
@@ -102,7 +136,7 @@ static void add_frame_run(struct namer *namer, struct binary *binary, u32 module
 
 			frame.name = catalog_add_string(namer->catalog, name);
 		}
-		vec_push(&namer->frame_runs, catalog_add_frame(namer->catalog, frame));
+		vec_push(&named->frame_runs, catalog_add_frame(namer->catalog, frame));
 	}
 }
 
@@ -114,11 +148,16 @@ static u32 frame_without_names(struct namer *namer, const struct mapping *mappin
 		return add_placeholder(namer, "[anonymous code]",
 				       add_module(namer, "[anonymous]", ""), 0);
 
-	u32 module = named_binary_of(namer, mapping->binary)->module;
-	const char *file = path_basename(mapping->binary->source->path);
+	const struct binary *binary = mapping->binary;
+	const char *path = binary->source->path, *file = path_basename(path);
 	auto_free char *name = xasprintf(*file == '[' ? "%s" : "[%s]", file);
 
-	return add_placeholder(namer, name, module, 0);
+	if (!binary_is_unread(binary))
+		return add_placeholder(namer, name, named_binary_of(namer, binary)->module, 0);
+	add_note(namer, xasprintf("%s would have taken too much to read, so its functions have no "
+				  "names; %suse -p",
+				  path, binary->is_too_costly ? "raise --max-memory, or " : ""));
+	return add_placeholder(namer, name, add_module(namer, path, ""), 0);
 }
 
 u32 namer_push_user(struct namer *namer, u32 caller, const struct address_space *space, u64 address)
@@ -133,28 +172,33 @@ u32 namer_push_user(struct namer *namer, u32 caller, const struct address_space 
 	u64 run = map_get(&named->runs, address);
 
 	if (!run) {
-		run = namer->frame_runs.count + 1;
+		run = named->frame_runs.count + 1;
 		map_put(&named->runs, address, run);
-		add_frame_run(namer, mapping->binary, named->module, address);
+		add_frame_run(namer, mapping->binary, named, address);
 	}
-	for (u32 i = 0; i < namer->frame_runs.items[run - 1]; i++)
+	for (u32 i = 0; i < named->frame_runs.items[run - 1]; i++)
 		caller =
-			catalog_add_stack(namer->catalog, caller, namer->frame_runs.items[run + i]);
+			catalog_add_stack(namer->catalog, caller, named->frame_runs.items[run + i]);
 	return caller;
+}
+
+void namer_read_kernel(struct namer *namer)
+{
+	if (namer->has_read_kernel)
+		return;
+	namer->has_read_kernel = true;
+	kernel_symbols_init(&namer->kernel);
+	if (!namer->kernel.sorted.count)
+		add_note(namer, xstrdup("kernel functions have no names, as /proc/kallsyms hides "
+					"their addresses; it takes CAP_SYSLOG, and "
+					"kernel.kptr_restrict below 2"));
 }
 
 static u32 add_kernel_frame(struct namer *namer, u64 address)
 {
 	struct kernel_function function;
 
-	if (!namer->has_read_kernel) {
-		namer->has_read_kernel = true;
-		kernel_symbols_init(&namer->kernel);
-		if (!namer->kernel.sorted.count)
-			add_note(namer, xstrdup("kernel functions have no names, as /proc/kallsyms "
-						"hides their "
-						"addresses; try: sysctl kernel.kptr_restrict=1"));
-	}
+	namer_read_kernel(namer);
 	if (!kernel_symbols_find(&namer->kernel, address, &function))
 		return add_placeholder(namer, "[kernel]", add_module(namer, "[kernel]", ""),
 				       FRAME_KERNEL);
@@ -163,7 +207,7 @@ static u32 add_kernel_frame(struct namer *namer, u64 address)
 			       add_module(namer, function.module, ""), FRAME_KERNEL);
 }
 
-u32 namer_push_kernel(struct namer *namer, u32 caller, u64 address)
+static u32 kernel_frame_at(struct namer *namer, u64 address)
 {
 	u32 frame = map_get(&namer->kernel_frames, address);
 
@@ -171,5 +215,19 @@ u32 namer_push_kernel(struct namer *namer, u32 caller, u64 address)
 		frame = add_kernel_frame(namer, address);
 		map_put(&namer->kernel_frames, address, frame);
 	}
-	return catalog_add_stack(namer->catalog, caller, frame);
+	return frame;
+}
+
+u32 namer_push_kernel(struct namer *namer, u32 caller, u64 address)
+{
+	return catalog_add_stack(namer->catalog, caller, kernel_frame_at(namer, address));
+}
+
+const char *namer_kernel_function(struct namer *namer, u64 address)
+{
+	struct catalog *catalog = namer->catalog;
+	const char *name = catalog_string(
+		catalog, catalog_frame(catalog, kernel_frame_at(namer, address))->name);
+
+	return *name == '[' ? "" : name;
 }

@@ -8,6 +8,7 @@
 #define MAX_ROWS (32 * MIB)
 #define MAX_INFERRED_SIZE (8 * MIB) /* of code in one file; more is left to frame pointers */
 #define READ_AHEAD (256 * KIB)
+#define PIECES_PER_CHECK 64
 
 /* In the order of preference, for code that two of them cover. */
 enum origin { FROM_GO, FROM_EH_FRAME, FROM_DEBUG_FRAME, FROM_INSTRUCTIONS, FROM_NOWHERE };
@@ -102,6 +103,8 @@ static struct bytes read_code(struct builder *builder, struct address_range rang
 	if (!code.failed)
 		return code;
 	builder->window_address = range.start;
+	/* The window is used again and again, so it counts once. */
+	read_budget_return(builder->file->budget, builder->window.size);
 	return bytes_slice(elf_file_read(builder->file, range.start, max_u64(size, READ_AHEAD),
 					 &builder->window),
 			   0, size);
@@ -237,8 +240,11 @@ static void fill_table(struct builder *builder)
 	vec_reserve(&builder->words, builder->index_size);
 	builder->words.count = builder->index_size;
 	add_row(builder, table->code.start, RULE_NONE);
-	vec_for_each(piece, &builder->pieces)
-		add_rows(builder, piece);
+	for (size_t i = 0; i < builder->pieces.count; i++) {
+		if (i % PIECES_PER_CHECK == 0 && !read_budget_take(builder->file->budget, 0))
+			break;
+		add_rows(builder, &builder->pieces.items[i]);
+	}
 	if (builder->pieces.count)
 		add_row(builder, vec_last(&builder->pieces)->range.end, RULE_NONE);
 	fill_index(builder->words.items, builder->index_size, builder->words.count);
@@ -269,7 +275,7 @@ void unwind_table_init(struct unwind_table *table, const struct elf_file *file,
 	/* The cold part of a function has a symbol, but begins with the function's frame in place.
 	 */
 	vec_for_each(symbol, &symbols->sorted)
-		if (!memmem(symbol->name, strnlen(symbol->name, 4 * KIB), ".cold", strlen(".cold")))
+		if (!memmem(symbol->name, strnlen(symbol->name, KIB), ".cold", strlen(".cold")))
 			vec_push(&builder.entries,
 				 {symbol->address, symbol->address + symbol->size});
 	builder.flow = code_flow_create();

@@ -31,7 +31,10 @@ u32 header_write(struct buffer *out, const struct run *run, const struct catalog
 		   (run->is_command ? HEADER_IS_COMMAND : 0) |
 			   (run->truncated ? HEADER_SOURCE_TRUNCATED : 0) |
 			   (run->lacks_timeline ? HEADER_LACKS_TIMELINE : 0) |
-			   (run->lacks_duration ? HEADER_LACKS_DURATION : 0));
+			   (run->lacks_duration ? HEADER_LACKS_DURATION : 0) |
+			   (run->lacks_cpu ? HEADER_LACKS_CPU : 0) |
+			   (run->has_waits ? HEADER_HAS_WAITS : 0) |
+			   (run->is_whole_host ? HEADER_IS_WHOLE_HOST : 0));
 	put_number(&fields, FIELD_UNRECORDED, run->unrecorded_ns);
 	put_text(&fields, FIELD_TARGET, catalog_string(catalog, run->target));
 	put_text(&fields, FIELD_SAMPLER, catalog_string(catalog, run->sampler));
@@ -74,6 +77,9 @@ static void read_field(struct run *run, struct catalog *catalog, u64 field, stru
 		run->truncated = number & HEADER_SOURCE_TRUNCATED;
 		run->lacks_timeline = number & HEADER_LACKS_TIMELINE;
 		run->lacks_duration = number & HEADER_LACKS_DURATION;
+		run->lacks_cpu = number & HEADER_LACKS_CPU;
+		run->has_waits = number & HEADER_HAS_WAITS;
+		run->is_whole_host = number & HEADER_IS_WHOLE_HOST;
 	}
 }
 

@@ -40,6 +40,9 @@ enum header_flag {
 	HEADER_SOURCE_TRUNCATED = 1 << 1, /* made from a file that was cut short */
 	HEADER_LACKS_TIMELINE = 1 << 2,
 	HEADER_LACKS_DURATION = 1 << 3,
+	HEADER_LACKS_CPU = 1 << 4,
+	HEADER_HAS_WAITS = 1 << 5,
+	HEADER_IS_WHOLE_HOST = 1 << 6,
 };
 
 /* Times count from the file's start time. */

@@ -8,7 +8,9 @@
 #define SAME_KIND(name) ((int)PROFBPF_##name == (int)(name))
 
 _Static_assert(SAME_KIND(EVENT_CPU_SAMPLE) && SAME_KIND(EVENT_PROCESS) && SAME_KIND(EVENT_THREAD) &&
-		       SAME_KIND(EVENT_EXIT) && SAME_KIND(EVENT_LOSS) && SAME_KIND(EVENT_NOTE),
+		       SAME_KIND(EVENT_EXIT) && SAME_KIND(EVENT_LOSS) && SAME_KIND(EVENT_NOTE) &&
+		       SAME_KIND(EVENT_WAIT) && SAME_KIND(EVENT_IDLE) && SAME_KIND(WAIT_BLOCKED) &&
+		       SAME_KIND(WAIT_RUN_QUEUE) && SAME_KIND(WAIT_THROTTLED),
 	       "kinds are handed out as they are");
 
 struct profbpf_reader {
@@ -106,10 +108,13 @@ const struct profbpf_event *profbpf_reader_next(struct profbpf_reader *reader)
 		.tid = event->tid,
 		.stack = event->stack,
 		.labels = event->labels,
-		.stack_is_complete = event->kind == EVENT_CPU_SAMPLE &&
-				     sample_stack_end(event) == STACK_COMPLETE,
+		.stack_is_complete =
+			event_has_stack(event) && sample_stack_end(event) == STACK_COMPLETE,
 		.text = event->kind == EVENT_LOSS ? loss_cause_name(loss_cause_of(event))->key
 						  : catalog_string(&reader->catalog, event->text),
+		.wait_kind = wait_kind_of(event),
+		.wait_goes_on = event->flags & WAIT_GOES_ON,
+		.wait_is_scaled = event->flags & WAIT_IS_SCALED,
 	};
 	return &reader->event;
 }

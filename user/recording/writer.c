@@ -123,13 +123,14 @@ static void name_tasks(struct writer *writer, const struct event *event)
 		naming.kind = EVENT_PROCESS;
 		naming.value = process->start_time;
 		naming.text = process->name;
+		naming.labels = process->place;
 		add_event(writer, naming);
 	} else if (map_get(&writer->named_threads, event->tid) == index + 1) {
 		return;
 	}
 	map_put(&writer->named_threads, event->tid, index + 1);
 	naming.kind = EVENT_THREAD;
-	naming.value = 0;
+	naming.value = naming.labels = 0;
 	naming.text = thread->name;
 	add_event(writer, naming);
 }
@@ -200,7 +201,7 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 		return false;
 	if (event->kind == EVENT_NOTE)
 		remember_note(writer, event->text);
-	else if (event->kind != EVENT_LOSS && event->kind != EVENT_EXIT)
+	else if (event_has_stack(event))
 		name_tasks(writer, event);
 	add_event(writer, *event);
 	if (batch_size(writer) > MAX_BATCH_SIZE / 2)

@@ -1,11 +1,18 @@
 #include "tui/activity.h"
 
+void stretch_deinit(struct stretch *stretch)
+{
+	profile_deinit(&stretch->cpu);
+	waits_deinit(&stretch->waits);
+}
+
 static void add_sample(struct stretch *stretch, const struct event *sample, u32 thread)
 {
-	profile_add(&stretch->cpu, (struct profile_entry){thread,
-							  sample->labels,
-							  sample->stack,
-							  {sample_count(sample), sample->value}});
+	if (sample->kind == EVENT_WAIT) {
+		waits_take(&stretch->waits, sample, thread);
+		return;
+	}
+	profile_add(&stretch->cpu, profile_entry_of(sample, thread));
 	stretch->complete_stacks += sample_stack_end(sample) == STACK_COMPLETE;
 }
 
@@ -13,7 +20,7 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 {
 	struct activity *activity = container_of(sink, struct activity, sink);
 
-	if (event->kind == EVENT_CPU_SAMPLE) {
+	if (event_has_stack(event)) {
 		u32 thread = tasks_thread_of(&activity->results->tasks, event);
 
 		add_sample(&activity->seconds[0], event, thread);
@@ -27,7 +34,7 @@ static bool tick(struct sink *sink, u64 time, struct error *error)
 	struct stretch *seconds = container_of(sink, struct activity, sink)->seconds;
 
 	if (time >= seconds[0].start + NS_PER_SECOND) {
-		profile_deinit(&seconds[RECENT_SECONDS - 1].cpu);
+		stretch_deinit(&seconds[RECENT_SECONDS - 1]);
 		memmove(seconds + 1, seconds, (RECENT_SECONDS - 1) * sizeof(*seconds));
 		seconds[0] = (struct stretch){.start = time};
 	}
@@ -37,10 +44,10 @@ static bool tick(struct sink *sink, u64 time, struct error *error)
 void activity_reset(struct activity *activity)
 {
 	for (size_t i = 0; i < RECENT_SECONDS; i++) {
-		profile_deinit(&activity->seconds[i].cpu);
+		stretch_deinit(&activity->seconds[i]);
 		activity->seconds[i] = (struct stretch){0};
 	}
-	profile_deinit(&activity->all.cpu);
+	stretch_deinit(&activity->all);
 	activity->all = activity->seconds[0] =
 		(struct stretch){.start = activity->results->run.end_time};
 }
@@ -68,11 +75,11 @@ struct stretch activity_copy(const struct activity *activity, bool only_recent)
 	const struct stretch *parts = only_recent ? activity->seconds : &activity->all;
 	struct stretch copy = {0};
 
-	for (size_t i = 0; i < (only_recent ? RECENT_SECONDS : 1) && parts[i].start; i++) {
-		copy.start = parts[i].start;
+	for (size_t i = only_recent ? RECENT_SECONDS : 1; i--;) {
+		copy.start = copy.start ?: parts[i].start;
 		copy.complete_stacks += parts[i].complete_stacks;
-		vec_for_each(entry, &parts[i].cpu.entries)
-			profile_add(&copy.cpu, *entry);
+		profile_add_all(&copy.cpu, &parts[i].cpu);
+		waits_append(&copy.waits, &parts[i].waits);
 	}
 	return copy;
 }

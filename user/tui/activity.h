@@ -10,8 +10,11 @@
 struct stretch {
 	u64 start;
 	struct profile cpu;
+	struct waits waits;
 	u64 complete_stacks;
 };
+
+void stretch_deinit(struct stretch *stretch);
 
 struct activity {
 	struct sink sink;

@@ -5,7 +5,7 @@ enum { CALLER_NAME, CALLER_MODULE, CALLER_TIME };
 const struct column caller_columns[] = {
 	[CALLER_NAME] = {"name", "CALLER", COLUMN_TEXT},
 	[CALLER_MODULE] = {"module", "MODULE", COLUMN_TEXT},
-	[CALLER_TIME] = {"total_ns", "CPU", COLUMN_TIME},
+	[CALLER_TIME] = {"total_ns", "TIME", COLUMN_TIME},
 	{0},
 };
 

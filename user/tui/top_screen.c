@@ -51,8 +51,8 @@ static void draw_title(struct screen *screen)
 	const struct top_view *view = screen->view;
 	const struct results *results = view->activity->results;
 	auto_free char *title =
-		xasprintf("  %s at %u Hz", catalog_string(&results->catalog, results->run.target),
-			  results->run.frequency_hz);
+		xasprintf("  %s%s", catalog_string(&results->catalog, results->run.target),
+			  format_rate(results->run.frequency_hz).text);
 	int column = put_word(screen, 0, STYLE_STRONG, "profbpf top");
 
 	if (view->is_paused)
@@ -154,10 +154,12 @@ static char *cell_text(const struct screen *screen, size_t row, size_t column)
 		return xstrdup("-");
 	if (type == COLUMN_ID)
 		return xasprintf("%" PRIu64, cell.number);
+	if (type == COLUMN_DURATION)
+		return xstrdup(format_duration(cell.number).text);
 	if (type != COLUMN_TIME)
 		return xstrdup(format_count(cell.number).text);
 
-	struct label share = format_share(cell.number, screen->view->stretch.cpu.total.amount);
+	struct label share = format_share(cell.number, listing->table.whole);
 
 	return screen->size.width < WIDTH_FOR_TIMES
 		       ? xasprintf("%6s", share.text)

@@ -17,6 +17,7 @@ static void borrow_results(struct top_view *view)
 {
 	view->results = *view->activity->results;
 	view->results.cpu = view->stretch.cpu;
+	view->results.waits = view->stretch.waits;
 }
 
 static void fill_pane(struct top_view *view)
@@ -25,10 +26,12 @@ static void fill_pane(struct top_view *view)
 	struct table table;
 
 	borrow_results(view);
-	if (pane->section)
+	if (pane->section) {
 		summary_table(&view->summary, pane->section, &table);
-	else
+	} else {
 		list_callers(&view->summary.tree, pane->name, pane->module, &table);
+		table.whole = summary_whole(&view->summary);
+	}
 	listing_fill(&pane->listing, table, &view->summary.tree, buffer_string(&pane->filter),
 		     pane->order);
 }
@@ -63,7 +66,7 @@ static void update(struct top_view *view)
 	u64 began = monotonic_now();
 
 	summary_deinit(&view->summary);
-	profile_deinit(&view->stretch.cpu);
+	stretch_deinit(&view->stretch);
 	view->stretch = activity_copy(view->activity, !view->shows_all);
 	view->duration = view->activity->results->run.end_time - view->stretch.start;
 	borrow_results(view);
@@ -102,7 +105,7 @@ void top_view_deinit(struct top_view *view)
 	for (size_t tab = 0; tab < view->tab_count; tab++)
 		pane_deinit(&view->tabs[tab]);
 	summary_deinit(&view->summary);
-	profile_deinit(&view->stretch.cpu);
+	stretch_deinit(&view->stretch);
 }
 
 /* A row is about a function if it has a name and a module, or a stack that ends in one. */
@@ -124,7 +127,8 @@ static void open_callers(struct top_view *view)
 			callers.module = cell.text ?: "";
 		}
 	}
-	if (callers.name && callers.module)
+	/* Callers are weighed as the functions are, which would not fit a table of another kind. */
+	if (callers.name && callers.module && view->tabs[view->tab].section->follows_type)
 		vec_push(&view->callers, callers);
 }
 

@@ -9,7 +9,8 @@
  *   version: string, target: string, host: string, kernel: string, sampler: string, start: string,
  *   duration: number, frequency: number, samples: number, cpu: number, truncated: boolean,
  *   damagedBatches: number, completeStacks: number, unjudgedStacks: number, late: number,
- *   incomplete: Reason[], lost: Reason[], notes: string[], isImported: boolean
+ *   incomplete: Reason[], lost: Reason[], notes: string[], isImported: boolean, idle: number,
+ *   waited: number, waitedInCompleteStacks: number, largestScaledWait: number
  * }} Run
  * @typedef {{
  *   key: string, title: string, unit: string, profile: number, measure: "count" | "amount"

@@ -20,7 +20,9 @@ function showHeading(run) {
     "CPU time": run.cpu && formatDuration(run.cpu),
     duration: run.duration && formatDuration(run.duration),
     cores: run.cpu && run.duration && (run.cpu / run.duration).toFixed(2),
-    samples: formatCount(run.samples),
+    "idle cores": run.idle && run.duration && (run.idle / run.duration).toFixed(2),
+    "off the CPU": run.waited && formatDuration(run.waited),
+    samples: (run.samples || !run.waited) && formatCount(run.samples),
     "complete stacks": isJudged && formatShare(run.completeStacks, run.samples),
   };
   for (const [title, value] of Object.entries(figures)) {
@@ -53,6 +55,10 @@ function listFindings(run) {
     run.completeStacks &&
       `${formatCount(run.completeStacks)} of ${formatCounted(run.samples, "stack")} reached the thread's first frame.`,
     ...run.incomplete.map(({ count, meaning }) => `${formatCounted(count, "stack")}: ${meaning}.`),
+    run.waited &&
+      `${formatShare(run.waitedInCompleteStacks, run.waited)} of the time off the CPU has a complete stack.`,
+    run.largestScaledWait &&
+      `Under load, waits shorter than ${formatDuration(run.largestScaledWait)} were sampled, so their times are estimates.`,
     run.late && `${formatCounted(run.late, "sample")} arrived out of order; all are counted.`,
     !run.isImported &&
       run.samples &&
@@ -72,6 +78,8 @@ function listWarnings(run) {
     run.lost.length && "Events were lost, so the figures may be too low.",
     run.completeStacks < NEARLY_ALL * judged &&
       `${formatShare(broken, run.samples)} of the stacks are incomplete, so callers' totals are too low.`,
+    run.waitedInCompleteStacks < NEARLY_ALL * run.waited &&
+      "Some of the time off the CPU has incomplete stacks.",
     run.notes.length && `Note: ${shorten(run.notes[0], 200)}.`,
     run.notes.length > 1 && `And ${formatCounted(run.notes.length - 1, "more note")}.`,
   ].filter(Boolean);

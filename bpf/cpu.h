@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* CPU samples, from a perf event of each CPU, on which one of the two programs runs. */
+#pragma once
+
+#include "stack.h"
+#include "weight.h"
+
+#define USER64_CODE_SEGMENT 0x33
+#define PRIVILEGE_LEVEL_MASK 3
+
+/* Moves on whenever a CPU is going on or off line, which ends its perf events. */
+__u64 cpu_changes = 0;
+
+static __always_inline void add_frames(struct bpf_perf_event_data *context, struct walk *walk,
+				       struct task_struct *task, bool with_tables)
+{
+	const struct pt_regs *interrupted = &context->regs;
+	__u64 segment = interrupted->cs;
+
+	barrier_var(segment); /* the verifier allows only whole registers to be read */
+	if ((__u16)segment == USER64_CODE_SEGMENT) {
+		walk->cursor = (struct unwind_cursor){interrupted->rip, interrupted->rsp,
+						      interrupted->rbp, interrupted->r14};
+	} else {
+		if (!(segment & PRIVILEGE_LEVEL_MASK))
+			add_kernel_frames(context, &walk->sample);
+		if (!find_user_frame(walk, task))
+			return;
+	}
+	if (walk_until_stuck(walk, with_tables))
+		hand_over_rest(walk, task);
+}
+
+static __always_inline int take_sample(struct bpf_perf_event_data *context, bool with_tables)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 weight = claim_weight(task);
+	__u32 pid = process_id(task);
+	/* An idle CPU still serves interrupts, which user space tells by the stack. */
+	bool may_be_interrupt = settings.scope == SCOPE_HOST && !task->pid && weight;
+
+	if (!may_be_interrupt && !is_profiled(pid))
+		return 0;
+
+	struct walk *walk = begin_walk(WALK_FOR_SAMPLE, RECORD_SAMPLE, task, pid);
+
+	if (!walk)
+		return 0;
+	walk->sample.weight_ns = weight;
+	add_frames(context, walk, task, with_tables);
+	send_record(&walk->sample.header, sample_size(&walk->sample));
+	return 0;
+}
+
+SEC("perf_event")
+int sample_unwinding(struct bpf_perf_event_data *context)
+{
+	return take_sample(context, true);
+}
+
+/* For kernels that refuse the other: it needs neither bpf_loop nor maps that allocate. */
+SEC("perf_event")
+int sample_copying(struct bpf_perf_event_data *context)
+{
+	return take_sample(context, false);
+}
+
+SEC("tp_btf/cpuhp_exit")
+int BPF_PROG(follow_cpus)
+{
+	__sync_fetch_and_add(&cpu_changes, 1);
+	return 0;
+}

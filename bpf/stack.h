@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Takes the current thread's stack, for any kind of event. */
+#pragma once
+
+#include "handover.h"
+#include "targets.h"
+#include "unwind.h"
+
+#define USER32_CODE_SEGMENT 0x23
+#define RESTART_DISTANCE 32768
+
+/* A CPU's scratch space. Programs can interrupt one another, but none can interrupt itself. */
+enum walk_slot { WALK_FOR_SAMPLE, WALK_FOR_SWITCH, WALK_FOR_WAKER, WALK_FOR_SLEEPER, WALK_SLOTS };
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, WALK_SLOTS);
+	__type(key, __u32);
+	__type(value, struct walk);
+} walks SEC(".maps");
+
+#define KERNEL_STACK_SIZE (MAX_KERNEL_FRAMES * sizeof(__u64))
+
+/* `size` is what the helper that wrote the frames returned. */
+static __always_inline void count_kernel_frames(struct sample_record *sample, long size)
+{
+	if (size > 0)
+		sample->kernel_frames = (__u64)size / sizeof(__u64);
+	if (sample->kernel_frames == MAX_KERNEL_FRAMES)
+		sample->state |= SAMPLE_KERNEL_CUT;
+}
+
+static __always_inline void add_kernel_frames(void *context, struct sample_record *sample)
+{
+	count_kernel_frames(sample, bpf_get_stack(context, sample->frames, KERNEL_STACK_SIZE, 0));
+}
+
+/* As they were when the thread last entered the kernel, be it for this sample. */
+static __always_inline void read_user_registers(struct task_struct *task, struct pt_regs *user)
+{
+	bpf_probe_read_kernel(user, sizeof(*user), (void *)bpf_task_pt_regs(task));
+}
+
+static __always_inline struct unwind_cursor innermost_frame(const struct pt_regs *user)
+{
+	/* In a system call, rip is already past the instruction, and maybe past the function. */
+	bool in_system_call = (long)user->orig_rax >= 0 && user->rcx == user->rip;
+
+	return (struct unwind_cursor){user->rip - in_system_call, user->rsp, user->rbp, user->r14};
+}
+
+/* Sets the cursor and returns true, or finishes the sample if there is nothing to unwind. */
+static __always_inline bool find_user_frame(struct walk *walk, struct task_struct *task)
+{
+	struct sample_record *sample = &walk->sample;
+	struct pt_regs user;
+
+	if (task->flags & PF_KTHREAD) {
+		sample->end = STACK_COMPLETE;
+		return false;
+	}
+	/* During exec the registers are the old program's, and the memory is the new one's. */
+	if (!task->mm || !task->mm->start_code) {
+		sample->end = STACK_NO_USER_STACK;
+		return false;
+	}
+	read_user_registers(task, &user);
+	/* Threads that the kernel starts within a process, as io_uring does, never leave it. */
+	if (!user.rip) {
+		sample->end = STACK_COMPLETE;
+		return false;
+	}
+	walk->cursor = innermost_frame(&user);
+	if ((__u16)user.cs != USER32_CODE_SEGMENT)
+		return true;
+	record_frame(sample, walk->cursor.pc);
+	sample->mappings_as_of = sample->header.time;
+	sample->end = STACK_32_BIT;
+	return false;
+}
+
+/* Returns whether user space must go on from where it has stopped. */
+static __always_inline bool walk_until_stuck(struct walk *walk, bool with_tables)
+{
+	if (!with_tables)
+		return true;
+	walk_user_stack(walk);
+	return walk->sample.end == STACK_UNKNOWN_CODE || walk->sample.end == STACK_UNSUPPORTED_RULE;
+}
+
+static __always_inline void hand_over_rest(struct walk *walk, struct task_struct *task)
+{
+	struct sample_record *sample = &walk->sample;
+	struct pt_regs user;
+
+	read_user_registers(task, &user);
+	/* Starting over is cheap here, and gives user space every register to work with. */
+	if (!sample->user_frames || walk->cursor.sp - user.rsp < RESTART_DISTANCE) {
+		sample->user_frames = 0;
+		walk->cursor = innermost_frame(&user);
+	}
+	hand_over(sample, task, &user, &walk->cursor);
+}
+
+/* The first steps of every stack. NULL only to the verifier. */
+static __always_inline struct walk *begin_walk(enum walk_slot slot, enum record_kind kind,
+					       struct task_struct *task, __u32 pid)
+{
+	__u32 key = slot;
+	struct walk *walk = bpf_map_lookup_elem(&walks, &key);
+
+	if (!walk)
+		return NULL;
+	fill_header(&walk->sample.header, kind, task, pid);
+	walk->generation = 0;
+	walk->sample.kernel_frames = walk->sample.user_frames = 0;
+	walk->sample.state = task->flags & PF_EXITING ? SAMPLE_EXITING : 0;
+	return walk;
+}
+
+/* Of the part that is in use. */
+static __always_inline __u64 sample_size(const struct sample_record *sample)
+{
+	__u64 size = offsetof(struct sample_record, frames) +
+		     ((__u64)sample->kernel_frames + sample->user_frames) * sizeof(__u64);
+
+	barrier_var(size);
+	return size < sizeof(*sample) ? size : sizeof(*sample);
+}

@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Time off the CPU. A thread goes from running to blocked to runnable, or straight to runnable,
+ * and each of the two waits is reported as it ends. The scheduler's own locks order the changes.
+ */
+#pragma once
+
+#include "throttling.h"
+#include "wait_stacks.h"
+
+#define WAKEUP_TIME 20000 /* ns: about the most from sched_waking to sched_wakeup */
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_WAITING_THREADS);
+	__type(key, __u32); /* the kernel's own ID for the thread */
+	__type(value, struct wait_state);
+} wait_states SEC(".maps");
+
+struct wait_control wait_control = {};
+
+static __always_inline struct wait_state *find_state(struct task_struct *task)
+{
+	__u32 key = task->pid;
+
+	return bpf_map_lookup_elem(&wait_states, &key);
+}
+
+static __always_inline struct wait_state *add_state(struct task_struct *task,
+						    const struct wait_state *first)
+{
+	__u32 key = task->pid;
+
+	bpf_map_update_elem(&wait_states, &key, first, BPF_NOEXIST);
+
+	struct wait_state *state = find_state(task);
+
+	if (!state)
+		__sync_fetch_and_add(&drops.untracked_threads, 1);
+	return state;
+}
+
+static __always_inline struct wait_state *state_of(struct task_struct *task)
+{
+	return find_state(task) ?: add_state(task, &(struct wait_state){.phase = PHASE_RUNNING});
+}
+
+static __always_inline void begin_runnable(struct wait_state *state, struct task_struct *task)
+{
+	state->run_queue = run_queue_of(task);
+	state->throttled_before = throttled_time(state->run_queue);
+	state->phase = PHASE_RUNNABLE;
+}
+
+/* The header is filled already. */
+static __always_inline void describe_wait(struct wait_record *record,
+					  const struct wait_state *state)
+{
+	record->header.size = sizeof(*record);
+	record->since = state->since;
+	record->stack = state->stack;
+	record->phase = state->phase;
+	if (record->phase == PHASE_RUNNABLE)
+		record->throttled_ns = throttled_time(state->run_queue) - state->throttled_before;
+}
+
+/* Returns when it ended. */
+static __always_inline __u64 end_wait(const struct wait_state *state, struct task_struct *task,
+				      __u32 pid)
+{
+	struct wait_record record = {.threshold_ns = state->threshold_ns, .waker = state->waker};
+
+	fill_header(&record.header, RECORD_WAIT, task, pid);
+	if (record.header.time - state->since >= state->keep_from_ns) {
+		describe_wait(&record, state);
+		send_record(&record.header, sizeof(record));
+	}
+	return record.header.time;
+}
+
+static __always_inline void leave_cpu(void *context, struct task_struct *task, bool is_preempted)
+{
+	__u32 key = task->pid, pid = process_id(task), threshold = wait_control.threshold_ns;
+
+	if (task->__state & TASK_DEAD) {
+		if (find_state(task))
+			bpf_map_delete_elem(&wait_states, &key);
+		return;
+	}
+
+	struct wait_state *state = is_profiled(pid) ? state_of(task) : NULL;
+
+	if (!state)
+		return;
+	state->stack = take_wait_stack(context, state, task, pid);
+	/* After the stack, which a sweep may then refer to, and whose cost is not waiting. */
+	state->since = bpf_ktime_get_ns();
+	state->threshold_ns = threshold;
+	state->keep_from_ns = threshold ? bpf_get_prandom_u32() % threshold : 0;
+	if (is_preempted || task->__state == TASK_RUNNING)
+		begin_runnable(state, task);
+	else
+		state->phase = PHASE_BLOCKED;
+}
+
+static __always_inline void enter_cpu(struct task_struct *task)
+{
+	__u32 pid = process_id(task);
+	/* Even a new thread gets a state, so that the first sweep cannot take it to be waiting. */
+	struct wait_state *state = is_profiled(pid) ? state_of(task) : find_state(task);
+
+	if (!state)
+		return;
+	if (state->phase != PHASE_RUNNING && is_profiled(pid))
+		end_wait(state, task, pid);
+	state->phase = PHASE_RUNNING;
+	state->waker.stack = 0;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(follow_switch, bool is_preempted, struct task_struct *previous,
+	     struct task_struct *next)
+{
+	if (wait_control.is_recording) {
+		leave_cpu(ctx, previous, is_preempted);
+		enter_cpu(next);
+	}
+	return 0;
+}
+
+/* This runs in the waker, and can come just before the thread has left its CPU. */
+SEC("tp_btf/sched_waking")
+int BPF_PROG(follow_waker, struct task_struct *task)
+{
+	struct wait_state *state = wait_control.is_recording ? find_state(task) : NULL;
+
+	if (!state)
+		return 0;
+	state->waker.stack = 0;
+	if (state->phase == PHASE_BLOCKED &&
+	    bpf_ktime_get_ns() - state->since + WAKEUP_TIME < state->keep_from_ns)
+		return 0;
+	state->waker.tid = thread_id(bpf_get_current_task_btf());
+	bpf_get_current_comm(state->waker.name, sizeof(state->waker.name));
+	state->waker.stack = take_waker_stack(ctx, task, process_id(task));
+	return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(follow_wakeup, struct task_struct *task)
+{
+	struct wait_state *state = wait_control.is_recording ? find_state(task) : NULL;
+
+	if (!state || state->phase != PHASE_BLOCKED)
+		return 0;
+
+	__u32 pid = process_id(task);
+
+	state->since = is_profiled(pid) ? end_wait(state, task, pid) : bpf_ktime_get_ns();
+	begin_runnable(state, task);
+	return 0;
+}
+
+/* What user space needs to take the stack of a thread that was waiting before we came. */
+static __always_inline void describe_sleeper(struct seq_file *out, struct task_struct *task,
+					     __u32 pid)
+{
+	struct walk *walk = begin_walk(WALK_FOR_SLEEPER, RECORD_WAIT_STACK, task, pid);
+	struct sleeper_record sleeper = {.key = task->pid};
+	struct pt_regs user;
+
+	if (!walk)
+		return;
+
+	struct sample_record *sample = &walk->sample;
+
+	count_kernel_frames(sample, bpf_get_task_stack(task, sample->frames, KERNEL_STACK_SIZE, 0));
+	sample->id = FIRST_STACK;
+	sleeper.handover.header = sample->header;
+	sleeper.handover.header.kind = RECORD_SLEEPER;
+	sleeper.handover.header.size = sizeof(sleeper);
+	if (find_user_frame(walk, task)) {
+		read_user_registers(task, &user);
+		fill_handover(&sleeper.handover, &user, &walk->cursor);
+		sleeper.bounds = stack_bounds_of(task);
+		sample->state |= SAMPLE_HANDED_OVER;
+		sample->end = STACK_END_UNKNOWN;
+	}
+	sample->header.size = sample_size(sample);
+	bpf_seq_write(out, &sleeper, sizeof(sleeper));
+	bpf_seq_write(out, sample, sample_size(sample));
+}
+
+static __always_inline struct wait_state *adopt_sleeper(struct task_struct *task)
+{
+	struct wait_state first = {
+		.since = wait_control.sweep_time, .stack = FIRST_STACK, .phase = PHASE_BLOCKED};
+
+	if (BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) || task->exit_state) /* its size varies */
+		return NULL;
+	if (task->__state == TASK_RUNNING)
+		begin_runnable(&first, task);
+	return add_state(task, &first);
+}
+
+/*
+ * Tells of the waits that are going on, and finds the threads that no switch has shown yet. The
+ * kernel runs it again for a thread whose records did not fit, so it must be harmless to repeat.
+ */
+SEC("iter/task")
+int sweep_waits(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct seq_file *out = context->meta->seq;
+	__u64 now = wait_control.sweep_time;
+
+	if (!task)
+		return 0;
+
+	__u32 pid = process_id(task);
+	const volatile struct wait_state *state =
+		is_profiled(pid) ? find_state(task) ?: adopt_sleeper(task) : NULL;
+
+	if (!state || state->phase == PHASE_RUNNING)
+		return 0;
+	if (state->stack == FIRST_STACK && state->since >= now && wait_control.is_recording) {
+		describe_sleeper(out, task, pid);
+		return 0;
+	}
+
+	struct wait_record record = {.goes_on = true};
+
+	fill_header(&record.header, RECORD_WAIT, task, pid);
+	record.header.time = now;
+	describe_wait(&record, (const struct wait_state *)state);
+	/* If the wait has ended meanwhile, the members may be of two different ones. */
+	if (record.since + wait_control.shortest_swept_ns < now && state->since == record.since &&
+	    state->phase == record.phase)
+		bpf_seq_write(out, &record, sizeof(record));
+	return 0;
+}

@@ -1,0 +1,94 @@
+#include "collect/batches.h"
+
+void batches_deinit(struct batches *batches)
+{
+	buffer_deinit(&batches->filling.records);
+	buffer_deinit(&batches->ready.records);
+}
+
+size_t batches_backlog(const struct batches *batches)
+{
+	return __atomic_load_n(&batches->waiting_size, __ATOMIC_RELAXED) +
+	       batches->filling.records.size;
+}
+
+/* How many times the limit the backlog must be, for it to be dropped. 0 if it never is. */
+static size_t worth_of(const struct record_header *record)
+{
+	switch (record->kind) {
+	case RECORD_HANDOVER:
+	case RECORD_STACK_PAGE:
+		return 1;
+	case RECORD_SAMPLE:
+	case RECORD_WAIT:
+		return 2;
+	case RECORD_WAIT_STACK: /* one that waits share is not sent again */
+		return ((const struct sample_record *)record)->id & UNIQUE_STACK ? 2 : 0;
+	default:
+		return 0;
+	}
+}
+
+void batches_add(struct batches *batches, const struct record_header *record)
+{
+	struct batch *batch = &batches->filling;
+	size_t backlog = batches_backlog(batches), worth = worth_of(record);
+	bool has_stack = record->kind == RECORD_SAMPLE || record->kind == RECORD_WAIT_STACK;
+
+	if (worth && backlog > worth * batches->max_backlog) {
+		batch->lost[LOSS_RING_FULL] +=
+			record->kind == RECORD_SAMPLE || record->kind == RECORD_WAIT;
+		return;
+	}
+	buffer_append(&batch->records, record, record->size);
+	if (has_stack && backlog > batches->max_backlog) {
+		struct sample_record *sample =
+			(void *)(batch->records.data + batch->records.size - record->size);
+
+		if (sample->state & SAMPLE_HANDED_OVER)
+			sample->end = STACK_RING_FULL;
+	}
+}
+
+static void empty_batch(struct batch *batch)
+{
+	struct buffer records = batch->records;
+
+	if (records.capacity > 2 * EAGER_BATCH_SIZE)
+		buffer_deinit(&records);
+	records.size = 0;
+	*batch = (struct batch){.records = records};
+}
+
+void batches_deliver(struct batches *batches)
+{
+	struct batch *batch = &batches->filling, *ready = &batches->ready;
+
+	pthread_mutex_lock(&batches->lock);
+	buffer_append(&ready->records, batch->records.data, batch->records.size);
+	for (size_t i = 0; i < LOSS_CAUSE_LIMIT; i++)
+		ready->lost[i] += batch->lost[i];
+	ready->complete_until = batch->complete_until;
+	ready->is_last = batch->is_last;
+	__atomic_store_n(&batches->waiting_size, ready->records.size, __ATOMIC_RELAXED);
+	batches->is_ready = true;
+	pthread_mutex_unlock(&batches->lock);
+	pthread_cond_signal(&batches->became_ready);
+	empty_batch(batch);
+}
+
+void batches_take(struct batches *batches, struct batch *batch)
+{
+	empty_batch(batch);
+
+	struct batch emptied = *batch;
+
+	pthread_mutex_lock(&batches->lock);
+	while (!batches->is_ready)
+		pthread_cond_wait(&batches->became_ready, &batches->lock);
+	*batch = batches->ready;
+	batches->ready = emptied;
+	__atomic_store_n(&batches->waiting_size, 0, __ATOMIC_RELAXED);
+	batches->is_ready = false;
+	pthread_mutex_unlock(&batches->lock);
+}

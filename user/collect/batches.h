@@ -1,0 +1,40 @@
+/* Takes records from the draining thread to the reader, and drops what it cannot keep up with. */
+#pragma once
+
+#include <pthread.h>
+
+#include "abi/records.h"
+#include "base/buffer.h"
+#include "model/event.h"
+
+#define EAGER_BATCH_SIZE (256 * KIB)
+
+struct batch {
+	struct buffer records; /* of abi/records.h and task_records.h, in no order */
+	u64 complete_until;    /* no earlier record is expected after these */
+	u64 lost[LOSS_CAUSE_LIMIT];
+	bool is_last; /* sampling ended at `complete_until` */
+};
+
+/* A zeroed one, given its limit, is empty. */
+struct batches {
+	size_t max_backlog; /* copies of stacks are dropped past this, and events past twice this */
+	struct batch filling; /* the draining thread's own */
+	size_t waiting_size;  /* the size of `ready`; any thread may read it */
+
+	pthread_mutex_t lock;
+	pthread_cond_t became_ready;
+	struct batch ready;
+	bool is_ready;
+};
+
+void batches_deinit(struct batches *batches);
+
+/* These are for the draining thread. */
+size_t batches_backlog(const struct batches *batches);
+void batches_add(struct batches *batches, const struct record_header *record);
+/* If the reader has not taken the last batch yet, this one joins it. */
+void batches_deliver(struct batches *batches);
+
+/* Waits for a batch. `batch` is zeroed, or the one from before. */
+void batches_take(struct batches *batches, struct batch *batch);

@@ -1,0 +1,48 @@
+#include "format/trace_waits.h"
+
+#define MAX_LISTED_FRAMES 64
+
+static void write_stack(struct json *json, const struct catalog *catalog, u32 stack)
+{
+	json_string(json, "stack");
+	json_begin_array(json);
+	for (size_t i = 0; stack && i < MAX_LISTED_FRAMES; i++) {
+		struct stack node = catalog_stack(catalog, stack);
+
+		json_string(json, frame_name(catalog, catalog_frame(catalog, node.frame)));
+		stack = node.caller;
+	}
+	json_end_array(json);
+}
+
+void trace_waits_add(struct trace_waits *waits, u64 time, const struct event *wait)
+{
+	const struct catalog *catalog = &waits->results->catalog;
+	struct json *json = &waits->writer->json;
+	struct track track =
+		trace_wait_track_of(waits->tracks, waits->writer, waits->results, wait);
+	/* Slices on a track must not overlap. */
+	u64 start = max_u64(time - min_u64(time, event_span(wait)),
+			    map_get(&waits->ends, track.thread));
+	u64 end = max_u64(time, start);
+
+	if (end)
+		map_put(&waits->ends, track.thread, end);
+	trace_begin_event(waits->writer, "X", track.place, start,
+			  wait_kind_name(wait_kind_of(wait))->meaning);
+	json_string_member(json, "cat", "wait");
+	json_string(json, "dur");
+	json_double(json, (double)(end - start) / 1e3);
+	trace_begin_arguments(waits->writer);
+	if (wait->text)
+		json_string_member(json, "woken_by", catalog_string(catalog, wait->text));
+	if (wait->flags & WAIT_IS_SCALED)
+		json_uint_member(json, "stands_for_ns", wait->value);
+	write_stack(json, catalog, wait->stack);
+	trace_end_event(waits->writer);
+}
+
+void trace_waits_deinit(struct trace_waits *waits)
+{
+	map_deinit(&waits->ends);
+}
