@@ -173,7 +173,7 @@ PLT_BUILDS = [
 def test_the_plt(host, build, flags):
     profile = host.record("-F", 4999, "--", build("shapes.c", *flags), "through_plt", 0.4)
     stub = "pthread_testcancel@plt"
-    assert profile.count("main", "through_plt", stub) == profile.count(stub) > 0, profile
+    assert profile.count("main", "through_plt", stub) == profile.count(stub) > 1000, profile
 
 
 def test_hostile_names_stay_text(host, build, tmp_path):

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -162,11 +163,29 @@ FRAME static void in_vdso(void)
 			seconds_on(CLOCK_MONOTONIC_COARSE);
 }
 
+static void exit_at_once(int signal_number)
+{
+	_exit(0);
+}
+
+/* A CPU hardly ever stops on a stub's one jump, so this makes the stub jump to itself. */
 FRAME static void through_plt(void)
 {
-	for (double end = cpu_seconds() + seconds; cpu_seconds() < end;)
-		for (int i = 0; i < 100000; i++)
-			pthread_testcancel();
+	long microseconds = (long)(seconds * 1e6);
+	struct itimerval timer = {.it_value = {microseconds / 1000000, microseconds % 1000000}};
+	char *stub, *jump, *slot;
+	int distance;
+
+	__asm__("lea pthread_testcancel@PLT(%%rip), %0" : "=r"(stub));
+	jump = memmem(stub, 16, "\xff\x25", 2);
+	memcpy(&distance, jump + 2, sizeof(distance));
+	slot = jump + 6 + distance;
+	mprotect(slot - (long)slot % 4096, 4096, PROT_READ | PROT_WRITE);
+	memcpy(slot, &stub, sizeof(stub));
+	signal(SIGVTALRM, exit_at_once);
+	setitimer(ITIMER_VIRTUAL, &timer, NULL);
+	pthread_testcancel();
+	KEEP_FRAME();
 }
 
 static inline __attribute__((always_inline)) void inner_inline(void)
