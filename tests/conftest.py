@@ -5,6 +5,7 @@ import pytest
 
 from harness import BUILD, PROFBPF
 from harness.builds import Builder
+from harness.containers import sandbox_on
 from harness.guests import Guest, fetch_kernel
 from harness.machines import Host
 
@@ -41,6 +42,12 @@ def build(tmp_path_factory):
 def host(tmp_path, pytestconfig):
     sanitized = pytestconfig.getoption("sanitized")
     return Host(tmp_path, BUILD / "checked" / "profbpf" if sanitized else PROFBPF)
+
+
+@pytest.fixture
+def sandbox(host):
+    with sandbox_on(host) as started:
+        yield started
 
 
 @pytest.fixture(scope="session")

@@ -41,14 +41,16 @@ def cpu_time(host, pid):
 
 
 def memory_of(pid):
-    """Peak resident bytes plus all BPF objects. What is mapped counts twice, so it errs high."""
+    """Peak resident bytes plus all BPF objects, of which those that are mapped count once."""
     proc = Path(f"/proc/{pid}")
     peak = int(re.search(r"VmHWM:\s+(\d+)", (proc / "status").read_text())[1]) * 1024
     infos = "".join(path.read_text() for path in (proc / "fdinfo").iterdir())
-    # Slabs of unwind tables have no descriptor. Each is mapped, once, for reading and writing.
-    mapped = re.findall(r"(\w+)-(\w+) rw-s .*bpf-map", (proc / "maps").read_text())
-    slabs = sum(int(end, 16) - int(start, 16) for start, end in mapped)
-    return peak + sum(map(int, re.findall(r"memlock:\s+(\d+)", infos))) + slabs
+    pattern = r"(\w+)-(\w+) (....) .*bpf-map\n(?:.*\n)*?Rss:\s+(\d+)"
+    mapped = re.findall(pattern, (proc / "smaps").read_text())
+    resident = sum(int(kilobytes) * 1024 for *_, kilobytes in mapped)
+    # Slabs of unwind tables have no descriptor. Each is mapped for reading and writing.
+    slabs = sum(int(end, 16) - int(start, 16) for start, end, mode, _ in mapped if mode == "rw-s")
+    return peak - resident + sum(map(int, re.findall(r"memlock:\s+(\d+)", infos))) + slabs
 
 
 def one_run(host, pid):

@@ -105,6 +105,14 @@ def test_browsing(terminal, host, split):
     assert split.poll() is None
 
 
+def test_waits(terminal, host, build):
+    with host.workload(build("waits.c"), "pipe", 120) as process:
+        start(terminal, host, "-p", process.pid, "--off-cpu")
+        terminal.wait_for("3 blocks")
+        terminal.press("3")
+        terminal.wait_for(f"producer ({process.pid})")
+
+
 def test_pause_and_reset(terminal, host, split):
     start(terminal, host, "-p", split.pid)
     terminal.wait_for(lambda screen: seconds(screen) > 1)

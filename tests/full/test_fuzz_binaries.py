@@ -45,4 +45,8 @@ def test_text_from_proc(host):
         "1000 T _stext\n2000 T _etext\n3000 t f\t[m]\nm 9 0 - L 0x3000\n"
     )
     (corpus / "cpus").write_text("0-3,8")
+    (corpus / "cgroups").write_text(
+        "1 2 0:3 /a /b\\040c rw - cgroup cgroup rw,cpu\n2:cpu:/a/b.service\n0::/"
+    )
+    (corpus / "state").write_text('{"pid": 1, "list": [{"id": "a"}]}')
     fuzz(host, "fuzz_proc_text", SECONDS // 4)

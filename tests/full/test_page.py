@@ -64,6 +64,15 @@ def test_a_live_profile_shows_the_summarys_figures(browser, host, build):
     assert browser.get_log("browser") == []
 
 
+def test_time_off_the_cpu(browser, host, build):
+    run = host.record("--type", "wall", "-o", "live.html", "--", build("waits.c"), "naps", 0.5).run
+    page = Page(browser, host.directory / "live.html")
+    assert page.weights(unit=1)[""] == run["cpu_ns"] + run["blocked_ns"] + run["runqueue_ns"]
+    page.press("Time blocked")
+    assert page.weights(unit=1)[""] == run["blocked_ns"]
+    assert browser.get_log("browser") == []
+
+
 def test_zooming(open_page):
     page = open_page(shop())
     assert page.weights() == WHOLE_SHOP

@@ -1,6 +1,8 @@
 /* The text that we parse from /proc and from the command line, and the cleaning of any text. */
+#include "base/json_tree.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "os/cgroups.h"
 #include "os/kernel_symbols.h"
 #include "os/procfs.h"
 
@@ -21,6 +23,23 @@ static void clean(const char *text)
 		abort();
 }
 
+static void read_as_cgroups(const char *text)
+{
+	struct cgroup_mounts mounts;
+	int hierarchy;
+
+	cgroup_mounts_parse(&mounts, text, text);
+
+	auto_free char *path = cgroup_main_path(&mounts, text, &hierarchy);
+	auto_json yajl_val tree = json_parse(text);
+
+	free(cgroup_directory(&mounts, hierarchy, path ?: text));
+	free(cgroup_unit(text));
+	json_member_text(json_item(tree, 0), "id");
+	json_member_number(tree, "pid");
+	cgroup_mounts_deinit(&mounts);
+}
+
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	auto_free char *text = must_exist(strndup((const char *)data, size));
@@ -36,6 +55,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	parse_maps_line(text, &mapping);
 	parse_cpu_list(text, &cpus);
 	parse_duration(text, &number);
+	parse_size(text, &number);
+	read_as_cgroups(text);
 	kernel_symbols_parse(&symbols, kallsyms, modules);
 	kernel_symbols_find(&symbols, strtoull(text, NULL, 16), &function);
 	kernel_symbols_deinit(&symbols);

@@ -21,6 +21,8 @@ INIT = """#!/bin/busybox sh
 mkdir -p /proc /sys /dev /tmp
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+ip link set lo up
 mount -t devtmpfs devtmpfs /dev
 while [ ! -e /dev/nvme0n1 ]; do sleep 0.1; done
 exec </dev/ttyS1 >/dev/ttyS1

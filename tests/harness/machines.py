@@ -50,6 +50,21 @@ class Machine:
     def record(self, *arguments, before="", status=0):
         return self.results(self.shell(f"{before} {self.recording_command(*arguments)}"), status)
 
+    def record_during(self, script, *options, before=""):
+        """Profiles for as long as some shell text runs."""
+        return self.results(
+            self.shell(f"""{before}
+            {self.recording_command(*options)} 2>messages &
+            profiler=$!
+            until grep -qs ^Profiling messages || ! kill -0 $profiler; do sleep 0.02; done
+            ({script}) >/dev/null
+            kill $profiler
+            wait $profiler
+            status=$?
+            cat messages >&2
+            exit $status""")
+        )
+
     def attach(self, program, arguments, *options):
         """Starts a workload, and profiles it once it has printed a line."""
         script = f"""

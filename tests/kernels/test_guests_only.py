@@ -9,11 +9,6 @@ from harness.machines import words
 pytestmark = pytest.mark.core
 
 
-@pytest.fixture(autouse=True)
-def only_in_a_guest(guest):
-    assert guest, "give --kernels"
-
-
 def test_it_is_the_kernel_that_was_asked_for(machine, kernel):
     assert machine.shell("uname -r").stdout.startswith(f"{kernel}.")
 

@@ -1,0 +1,163 @@
+"""Many processes in a cgroup, which is the path that -a takes; containers; and time off the CPU."""
+
+import os
+import signal
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from footprint import memory_of
+
+from harness import WORKLOADS
+from harness.cgroups import Cgroup, mount_of, own_cgroup
+from harness.containers import sandbox_on
+from harness.machines import words
+from harness.peers import DWARF, perf_record
+
+PROCESSES = 200
+HZ = 19
+SETTLING_SECONDS = 60
+SECONDS = 30
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+
+
+def programs(build):
+    """Twenty binaries. The first seventeen are always busy, and the others wake now and then."""
+    sums = [f"{name} /dev/zero" for name in ("md5sum", "sha1sum", "sha256sum", "b2sum", "cksum")]
+    packers = [f"{name} </dev/urandom" for name in ("gzip", "xz -0", "base64", "od", "wc")]
+    return [
+        *sums,
+        *packers,
+        "bash -c 'while :; do ((i++)); done'",
+        "perl -e '$h{$i++ % 1000}++ while 1'",
+        words("/usr/bin/python3", WORKLOADS / "interpreted.py", 600),
+        *(words(build(name), 600) for name in ("goservice", "ledger.rs", "classes.cpp", "split.c")),
+        words(build("waits.c"), "naps", 600),
+        "tail -s 0.05 ---disable-inotify -f /etc/passwd",
+        "redis-server --port 0 --unixsocket $(mktemp -up .) --save '' --hz 50",
+    ]
+
+
+def cpu_seconds(pid):
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
+
+
+def share_of_a_core(pid):
+    before = cpu_seconds(pid)
+    time.sleep(SECONDS)
+    return (cpu_seconds(pid) - before) / SECONDS
+
+
+def stop(host, profbpf):
+    profbpf.send_signal(signal.SIGINT)
+    return host.finish(profbpf)
+
+
+def many_processes(host, build):
+    commands = programs(build)
+    script = "".join(f"{commands[i % len(commands)]} &\n" for i in range(PROCESSES)) + "wait"
+    with (
+        own_cgroup(host) as cgroup,
+        host.spawn("sh", "-c", cgroup.run("sh", "-c", script), **QUIET),
+    ):
+        time.sleep(10)
+        pids = Path(cgroup.directory, "cgroup.procs").read_text().split()
+        with host.profiling("--cgroup", cgroup.directory, "-F", HZ) as profbpf:
+            time.sleep(SETTLING_SECONDS)
+            ours, memory = share_of_a_core(profbpf.pid), memory_of(profbpf.pid)
+            profile = stop(host, profbpf)
+        with host.spawn(*perf_record(HZ, *DWARF, "-B", "-p", ",".join(pids))) as perf:
+            time.sleep(10)
+            theirs = share_of_a_core(perf.pid)
+    what = f"{PROCESSES} processes of {len(commands)} binaries at {HZ} Hz"
+    return [
+        (f"{what}: CPU", f"{ours:.2%} of a core", f"dwarf {theirs:.2%}, unwinding nothing", "0.3%"),
+        (f"{what}: memory", f"{memory / 1e6:.1f} MB", "", "64 MB"),
+        (f"{what}: complete stacks", f"{profile.complete:.2%}", "", ""),
+    ]
+
+
+def brief_processes(host, build):
+    def resident(pid):
+        return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    sizes = []
+    with (
+        own_cgroup(host) as cgroup,
+        host.profiling("--cgroup", cgroup.directory, "-F", HZ) as profbpf,
+    ):
+        for _ in range(3):
+            host.shell(cgroup.run(build("forks.c"), 10_000, "/bin/true"))
+            time.sleep(3)
+            sizes.append(f"{resident(profbpf.pid) / 1e6:.1f}")
+    return ("Resident after each 10,000 brief processes", f"{', '.join(sizes)} MB", "", "flat")
+
+
+def container_times(host, build):
+    scenes = {
+        "steady": ("split.c", 600),
+        "napping": ("waits.c", "naps", 600),
+        "forking": ("forks.c", 10**9),
+    }
+    with sandbox_on(host) as sandbox:
+        for name, (source, *arguments) in scenes.items():
+            sandbox.start_program(name, build(source), *arguments)
+        cgroups = {
+            name: Cgroup(host, f"{mount_of(host)}/{sandbox.cgroup_name}/{name}") for name in scenes
+        }
+        with sandbox.profiling(*(f"--container={name}" for name in scenes)) as profbpf:
+            before = {name: cgroup.cpu_ns() for name, cgroup in cgroups.items()}
+            time.sleep(SECONDS)
+            counted = {name: cgroup.cpu_ns() - before[name] for name, cgroup in cgroups.items()}
+            rows = stop(sandbox, profbpf).summary["containers"]
+    errors = [f"{row['name']} {row['cpu_ns'] / counted[row['name']] - 1:+.1%}" for row in rows]
+    return ("A container's CPU time, against its cgroup's", ", ".join(errors), "", "3%")
+
+
+def blocked_time(host, build):
+    errors = []
+    for scene in ("naps", "storm"):
+        profile = host.record("--off-cpu", "--", build("waits.c"), scene, 10)
+        slept = sum(map(float, profile.process.stdout.split()[-2:]))
+        rows = [row for row in profile.summary["off_cpu"] if row["name"].endswith("_nap")]
+        errors.append(sum(row["total_ns"] for row in rows) / 1e9 / slept - 1)
+    return (
+        "Blocked time, against known sleeps",
+        "{:+.1%}; {:+.1%} under load".format(*errors),
+        "",
+        "3%",
+    )
+
+
+def switch_cost(host, build):
+    rally = ["taskset", "-c", max(os.sched_getaffinity(0)), build("waits.c"), "rally", 1]
+
+    def microseconds(*before):
+        return float(host.shell(words(*before, *rally)).stdout.split()[-1]) * 1e6
+
+    ours = [host.program, "--off-cpu", "--no-cpu", "-o", "run.pbpf", "--summary", "run.txt", "--"]
+    theirs = [
+        "perf",
+        "record",
+        "-q",
+        "-N",
+        "-e",
+        "context-switches",
+        "-c",
+        1,
+        "-g",
+        "-o",
+        "perf.data",
+        "--",
+    ]
+    rounds = [(microseconds(), microseconds(*ours), microseconds(*theirs)) for _ in range(5)]
+    alone, profiled, by_perf = map(statistics.median, zip(*rounds, strict=True))
+    peer = f"alone {alone:.1f} us; -g {by_perf:.1f} us"
+    return ("A wake-up and switch with --off-cpu", f"{profiled:.1f} us", peer, "")
+
+
+def measure(host, build):
+    others = (brief_processes, container_times, blocked_time, switch_cost)
+    return [*many_processes(host, build), *(each(host, build) for each in others)]

@@ -1,0 +1,131 @@
+"""--cgroup: who is in, who is out, and what a run over unknown programs may cost."""
+
+import os
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness.cgroups import own_cgroup
+from harness.hostile import hostile_copies
+from harness.machines import words
+from harness.servers import wait_until
+
+core = pytest.mark.core
+
+
+def cpu_seconds_by_name(profile):
+    seconds = {}
+    for row in profile.summary["processes"]:
+        seconds[row["comm"]] = seconds.get(row["comm"], 0) + row["cpu_ns"] / 1e9
+    return seconds
+
+
+@core
+@pytest.mark.parametrize("controller", [None, "pids"])
+def test_those_that_are_there_or_come_later(machine, build, controller):
+    with own_cgroup(machine, controller) as parent:
+        cgroup, other = parent.below("chosen"), parent.below("other")
+        early = cgroup.below("a").run(build("split.c"), 600)
+        late = cgroup.below("b/c").run(build("shapes.c"), "deep", 0.5 * machine.slowness, 10)
+        outsider = other.run(build("waits.c"), "crowd", 600, 1)
+        start = f"mkfifo ready; {outsider} >/dev/null 2>&1 & {early} >ready 2>&1 & read line <ready"
+        profile = machine.record_during(late, "--cgroup", cgroup.directory, before=start)
+    seconds = cpu_seconds_by_name(profile)
+    assert seconds.keys() <= {"split", "shapes", "sh", None} and seconds["split"] > 0.1
+    assert seconds["shapes"] == pytest.approx(0.5 * machine.slowness, rel=0.3)
+    assert profile.complete > 0.97 and profile.count("main", "sixty", "burn")
+
+
+def test_a_process_that_moves_in_and_out(host, build):
+    with own_cgroup(host) as parent, host.workload(build("split.c"), 600) as mover:
+        chosen, other = parent.below("chosen"), parent.below("other")
+        with host.profiling("--cgroup", chosen.directory) as profbpf:
+            for cgroup in (chosen, other, chosen, other):
+                Path(cgroup.directory, "cgroup.procs").write_text(str(mover.pid))
+                time.sleep(0.5)
+            profbpf.send_signal(signal.SIGINT)
+            profile = host.finish(profbpf)
+        assert profile.run["cpu_ns"] == pytest.approx(chosen.cpu_ns(), rel=0.05)
+    assert profile.count("main", "sixty", "burn") > 0.5 * profile.samples
+
+
+def test_a_service_whose_cgroup_is_made_anew(host, build):
+    with own_cgroup(host) as parent:
+        service = parent.below("shop.service")
+        once = service.run(build("split.c"), 0.4)
+        again = f"rmdir {service.directory}; mkdir {service.directory}"
+        options = ["--cgroup", service.directory, "--group-by", "@unit"]
+        profile = host.record_during(f"{once}; {again}; {once}", *options)
+    first = profile.summary["labels"][0]
+    assert first["key"] == "@unit=shop.service" and first["cpu_ns"] == pytest.approx(0.8e9, rel=0.1)
+
+
+def test_brief_processes_add_up_to_the_kernel_s_count(host, build):
+    with own_cgroup(host) as cgroup:
+        brief = f"for i in $(seq 100); do {words(build('shapes.c'))} deep 0.015 10; done"
+        profile = host.record_during(cgroup.run("sh", "-c", brief), "--cgroup", cgroup.directory)
+        assert profile.run["cpu_ns"] == pytest.approx(cgroup.cpu_ns(), rel=0.05)
+    assert profile.complete > 0.95
+
+
+def test_ways_to_name_a_cgroup(host):
+    with own_cgroup(host) as cgroup:
+        name = Path(cgroup.directory).name
+        for given in (f"{cgroup.directory}/", f"/{name}", name, f"0::/{name}\n"):
+            shown = host.profbpf("--cgroup", given, "-d", "10ms", "-o", "run.pbpf")
+            assert shown.stderr.startswith(f"Profiling cgroup {cgroup.directory} at"), given
+        shown = host.profbpf("--cgroup", name[:-1])
+        assert shown.returncode == 1 and f"a like name: {cgroup.directory}\n" in shown.stderr
+    assert "there is no cgroup /tmp" in host.profbpf("--cgroup", "/tmp").stderr
+
+
+def test_past_the_memory_cap_it_is_slower_and_not_wrong(host, build):
+    """Twelve binaries with tables of megabytes take turns."""
+    large = build("large.c")
+    copies = [shutil.copy(large, host.directory / f"large{i}") for i in range(12)]
+    turns = "; ".join(f"{copy} 0.1" for copy in copies * 2)
+    options = ["--max-memory", "48M", "--verbose"]
+    with own_cgroup(host) as cgroup:
+        profile = host.record_during(
+            cgroup.run("sh", "-c", turns), "--cgroup", cgroup.directory, *options
+        )
+    assert profile.process.stderr.count(": unloaded") > 10
+    assert not any("--max-memory was passed" in note for note in profile.run["notes"])
+    assert profile.count("main", "outer", "inner") * 2e6 == pytest.approx(2.4e9, rel=0.1)
+    assert profile.complete > 0.97 and profile.run["lost_events"] == 0
+
+
+def test_files_are_let_go_once_nothing_maps_them(host, build):
+    def holds(pid, path):
+        return any(os.path.realpath(link) == path for link in Path(f"/proc/{pid}/fd").iterdir())
+
+    copy = str(shutil.copy(build("split.c"), host.directory / "brief"))
+    with own_cgroup(host) as cgroup, host.profiling("--cgroup", cgroup.directory) as profbpf:
+        host.shell(cgroup.run(copy, 0.3))
+        assert holds(profbpf.pid, copy)
+        wait_until(lambda: not holds(profbpf.pid, copy))
+        host.shell(cgroup.run(copy, 0.3))
+        profbpf.send_signal(signal.SIGINT)
+        profile = host.finish(profbpf)
+    assert profile.function("burn")["total_ns"] == pytest.approx(0.6e9, rel=0.1)
+
+
+def test_a_user_s_hostile_binaries_harm_only_their_own_names(host, build):
+    copies = hostile_copies(build("split.c"), host.directory)
+    for copy in copies:
+        os.chown(copy, 65534, 65534)
+    programs = [*(f"{copy} 0.2" for copy in copies), f"{build('shapes.c')} deep 0.5 10"]
+    with own_cgroup(host) as cgroup:
+        profile = host.record_during(
+            cgroup.run("sh", "-c", "; ".join(programs)), "--cgroup", cgroup.directory
+        )
+    seconds, notes = cpu_seconds_by_name(profile), "\n".join(profile.run["notes"])
+    assert all(seconds[Path(copy).name] == pytest.approx(0.2, rel=0.2) for copy in copies)
+    assert profile.function("leaf")["total_ns"] == pytest.approx(0.5e9, rel=0.1)
+    assert "huge_symbols would have taken too much" in notes and "huge_dwarf has no lines" in notes
+    assert (
+        profile.run["incomplete_stacks"]["file_not_read"] > 50 and profile.run["lost_events"] == 0
+    )

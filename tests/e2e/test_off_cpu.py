@@ -1,0 +1,172 @@
+"""Time off the CPU, against waits of known lengths."""
+
+import json
+import sqlite3
+
+import pytest
+
+from harness.cgroups import own_cgroup
+from harness.profiles import parse_folded
+
+core = pytest.mark.core
+
+
+def row_of(profile, section, **wanted):
+    rows = [row for row in profile.summary[section] if wanted.items() <= row.items()]
+    assert len(rows) == 1, profile.summary[section]
+    return rows[0]
+
+
+def off_cpu_seconds(profile, name):
+    row = row_of(profile, "off_cpu", name=name)
+    return (row["total_ns"] + row["runqueue_ns"]) / 1e9
+
+
+def own_measurements(profile):
+    return map(float, profile.process.stdout.split()[-2:])
+
+
+@core
+@pytest.mark.parametrize("unwinder", ["bpf", "user"])
+def test_known_sleeps(machine, build, unwinder):
+    options = ["--type", "off_cpu", "--unwinder", unwinder]
+    profile = machine.record(*options, "--", build("waits.c"), "naps", 1.5)
+    in_long, in_short = own_measurements(profile)
+    tolerance = 0.03 * machine.slowness
+    assert off_cpu_seconds(profile, "long_nap") == pytest.approx(in_long, rel=tolerance)
+    assert off_cpu_seconds(profile, "short_nap") == pytest.approx(in_short, rel=tolerance)
+    stack, microseconds = profile.stacks.most_common(1)[0]
+    assert stack[0] == "_start" and "long_nap" in stack and "hrtimer_nanosleep_[k]" in stack
+    assert stack[-1] == "__schedule_[k]" and microseconds > 0.5e6 * in_long
+    blocks = row_of(profile, "blocks", name="long_nap", waker="[timer]")
+    assert blocks["call"] == "clock_nanosleep"
+    assert blocks["blocked_ns"] == pytest.approx(blocks["wakeups"] * 30e6, rel=0.3)
+
+
+@core
+def test_a_program_that_hangs_from_start_to_end(machine, build):
+    profile = machine.attach(build("waits.c"), ["hung", 60, 3], "--type", "off_cpu", "-d", 2.5)
+    duration = profile.run["duration_ns"]
+    assert profile.count("stuck_on_lock", *["wait_for_lock"] * 41) == pytest.approx(
+        3 * duration / 1e3, rel=0.001
+    )
+    assert profile.count("main", "hung") and not profile.count("[incomplete]")
+    reader = row_of(profile, "blocks", thread="reader")
+    assert (reader["name"], reader["call"], reader["waker"]) == (
+        "await_byte",
+        "read",
+        "[not woken]",
+    )
+    assert reader["blocked_ns"] == duration
+
+
+def test_thousands_of_sleeping_threads(host, build):
+    profile = host.attach(build("waits.c"), ["hung", 60, 3000], "--no-cpu", "--off-cpu", "-d", 1)
+    blocked = row_of(profile, "off_cpu", name="stuck_on_lock")["total_ns"]
+    assert blocked == 3000 * profile.run["duration_ns"]
+    assert profile.run["cpu_ns"] is None and profile.run["lost_events"] == 0
+
+
+def test_a_sleep_that_began_before_and_ends_within(host, build):
+    profile = host.attach(build("waits.c"), ["hung", 2.5, 0], "--off-cpu")
+    woken = row_of(profile, "blocks", name="hung")
+    assert (woken["waker"], woken["wakeups"]) == ("[timer]", 1)
+    assert woken["blocked_ns"] == pytest.approx(profile.run["duration_ns"], rel=0.05)
+
+
+@core
+@pytest.mark.parametrize("channel", ["pipe", "loopback"])
+def test_who_woke_the_thread(machine, build, channel):
+    profile = machine.record("--off-cpu", "--", build("waits.c"), channel, 0.5 * machine.slowness)
+    first = next(row for row in profile.summary["blocks"] if row["thread"] == "consumer")
+    assert first["waker"] == f"producer ({profile.summary['processes'][0]['pid']})"
+    assert first["wakeups"] > 10
+
+
+@core
+def test_the_run_queue_is_kept_apart(machine, build):
+    profile = machine.attach(build("waits.c"), ["crowd", 60, 3], "--off-cpu", "-d", 1.5)
+    rivals = row_of(profile, "off_cpu", name="compete")
+    assert rivals["total_ns"] == rivals["throttled_ns"] == 0
+    all_time = rivals["runqueue_ns"] + profile.function("compete")["total_ns"]
+    assert all_time == pytest.approx(3 * profile.run["duration_ns"], rel=0.03 * machine.slowness)
+
+
+@core
+def test_throttling_is_kept_apart(machine, build):
+    with own_cgroup(machine, "cpu") as cgroup:
+        cgroup.limit_cpu(25_000)
+        start = cgroup.below("inner").run(build("waits.c"), "crowd", 60, 1)
+        before = f"mkfifo ready; {start} >ready 2>&1 & read line <ready;"
+        profile = machine.record("--cgroup", cgroup.directory, "--off-cpu", "-d", 2, before=before)
+    rival = row_of(profile, "off_cpu", name="compete")
+    assert rival["total_ns"] == 0
+    assert rival["throttled_ns"] == pytest.approx(0.75 * profile.run["duration_ns"], rel=0.15)
+    assert rival["runqueue_ns"] < 0.15 * profile.run["duration_ns"]
+
+
+def test_short_waits_are_sampled_without_bias(host, build):
+    profile = host.record("--off-cpu", "--group-by", "@thread", "--", build("waits.c"), "storm", 2)
+    assert "off_cpu" in profile.run["estimated"] and profile.run["lost_events"] == 0
+    assert off_cpu_seconds(profile, "long_nap") == pytest.approx(
+        next(own_measurements(profile)), rel=0.03
+    )
+    for thread in ("echo", "chatter", "blinker"):
+        row = row_of(profile, "labels", key=f"@thread={thread}")
+        all_time = row["cpu_ns"] + row["blocked_ns"] + row["runqueue_ns"]
+        assert all_time == pytest.approx(profile.run["duration_ns"], rel=0.15), row
+
+
+def test_every_format_tells_the_same(host, build):
+    live = host.record("--off-cpu", "--", build("waits.c"), "naps", 1)
+    files = [
+        f"-o{name}" for name in ("w.folded", "w.svg", "w.pb.gz", "w.json", "w.sqlite", "w.html")
+    ]
+    assert host.profbpf("report", "run.pbpf", "--type", "wall", *files).returncode == 0
+    replayed = json.loads(host.profbpf("report", "run.pbpf", "--format", "json").stdout)
+    assert replayed == live.summary
+
+    wall = parse_folded(host.read("w.folded"))
+    assert sum(wall.values()) * 1e3 == pytest.approx(live.run["duration_ns"], rel=0.1)
+    for function, share in (("long_nap", 0.6), ("short_nap", 0.2), ("work", 0.2)):
+        part = sum(time for stack, time in wall.items() if function in stack)
+        assert part / sum(wall.values()) == pytest.approx(share, abs=0.06)
+        assert function in host.read("w.svg")
+    assert "long_nap" in host.shell("go tool pprof -top -cum w.pb.gz").stdout
+
+    blocked = live.summary["processes"][0]["blocked_ns"]
+    slices = [
+        e for e in json.loads(host.read("w.json"))["traceEvents"] if e.get("name") == "[blocked]"
+    ]
+    assert sum(event["dur"] for event in slices) * 1e3 == pytest.approx(blocked, rel=0.001)
+    with sqlite3.connect(host.directory / "w.sqlite") as database:
+        query = "SELECT sum(duration_ns) FROM waits WHERE state = 'blocked'"
+        assert database.execute(query).fetchone() == (blocked,)
+
+
+def test_a_range_takes_its_part_of_a_long_wait(host, build):
+    host.attach(build("waits.c"), ["hung", 60, 0], "--off-cpu", "-d", 2.2)
+    shown = host.profbpf("report", "run.pbpf", "--from", "0.7s", "--to", "1.9s", "--format", "json")
+    assert [row["blocked_ns"] for row in json.loads(shown.stdout)["blocks"]] == [1.2e9, 1.2e9]
+
+
+def test_waits_that_were_not_recorded(host, build):
+    profile = host.record("--", build("split.c"), 0.2)
+    assert "off_cpu" not in profile.summary
+    assert profile.summary["processes"][0]["blocked_ns"] is None
+    for options in (["--type", "wall"], ["--type", "off_cpu"], ["--view", "blocks"]):
+        shown = host.profbpf("report", "run.pbpf", *options)
+        assert shown.returncode == 1 and "--off-cpu" in shown.stderr
+
+
+def test_comparing_two_runs_by_time_blocked(host, build):
+    for name, seconds in (("before", 0.3), ("after", 0.6)):
+        host.profbpf("--off-cpu", "-o", f"{name}.pbpf", "--", build("waits.c"), "hung", seconds, 0)
+    shown = host.profbpf(
+        "diff", "before.pbpf", "after.pbpf", "--type", "off_cpu", "--format", "json"
+    )
+    change = next(row for row in json.loads(shown.stdout)["functions"] if row["name"] == "hung")[
+        "total"
+    ]
+    assert (change["before"], change["after"]) == pytest.approx((0.5e9, 0.8e9), rel=0.03)
+    assert change["verdict"] == "worse"

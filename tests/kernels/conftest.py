@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def only_in_a_guest(guest):
+    assert guest, "give --kernels"

@@ -1,0 +1,240 @@
+/* waits SCENE SECONDS [COUNT]: threads that wait for known times, in known places. */
+#define _GNU_SOURCE 1
+#include <arpa/inet.h>
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "workload.h"
+
+static double seconds;
+static long count;
+static int channel[2], replies[2];
+
+static double wall_seconds(void)
+{
+	return seconds_on(CLOCK_MONOTONIC);
+}
+
+static pthread_t start_thread(const char *name, void *(*run)(void *))
+{
+	pthread_attr_t small;
+	pthread_t thread;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 128 << 10);
+	if (pthread_create(&thread, &small, run, NULL))
+		abort();
+	pthread_setname_np(thread, name);
+	return thread;
+}
+
+static void pass_byte(int fd)
+{
+	if (write(fd, "", 1) != 1)
+		abort();
+}
+
+static void await_byte(int fd)
+{
+	char byte;
+
+	if (read(fd, &byte, 1) != 1)
+		abort();
+}
+
+/* Each returns how long it really took, as a sleep always takes a little longer than asked. */
+#define SLEEPER(name, microseconds)            \
+	static FRAME double name(void)         \
+	{                                      \
+		double began = wall_seconds(); \
+                                               \
+		usleep(microseconds);          \
+		return wall_seconds() - began; \
+	}
+
+SLEEPER(long_nap, 30000)
+SLEEPER(short_nap, 10000)
+SLEEPER(blink, 1)
+
+static FRAME void work(void)
+{
+	SPIN_FOR(0.01);
+}
+
+/* Prints the time in each of the two naps. */
+static FRAME void naps(void)
+{
+	double in_long = 0, in_short = 0;
+
+	say_ready();
+	for (double end = wall_seconds() + seconds; wall_seconds() < end;) {
+		in_long += long_nap();
+		in_short += short_nap();
+		work();
+	}
+	printf("%f %f\n", in_long, in_short);
+}
+
+static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
+
+static FRAME void wait_for_lock(int depth)
+{
+	volatile char room[512];
+
+	room[0] = 0;
+	if (depth)
+		wait_for_lock(depth - 1);
+	else
+		pthread_mutex_lock(&held);
+	room[1] = room[0];
+}
+
+static FRAME void *stuck_on_lock(void *unused)
+{
+	wait_for_lock(40);
+	KEEP_FRAME();
+	return NULL;
+}
+
+static FRAME void *stuck_on_pipe(void *unused)
+{
+	await_byte(channel[0]);
+	KEEP_FRAME();
+	return NULL;
+}
+
+/* Nothing runs after the line is printed. */
+static FRAME void hung(void)
+{
+	pthread_mutex_lock(&held);
+	for (long i = 0; i < count; i++)
+		start_thread("locker", stuck_on_lock);
+	start_thread("reader", stuck_on_pipe);
+	usleep(200000);
+	say_ready();
+	usleep((useconds_t)(seconds * 1e6));
+	KEEP_FRAME();
+}
+
+static FRAME void *consume(void *unused)
+{
+	for (;;)
+		await_byte(channel[0]);
+}
+
+static FRAME void produce(void)
+{
+	start_thread("consumer", consume);
+	pthread_setname_np(pthread_self(), "producer");
+	say_ready();
+	for (double end = wall_seconds() + seconds; wall_seconds() < end;) {
+		short_nap();
+		pass_byte(channel[1]);
+	}
+}
+
+static FRAME void over_loopback(void)
+{
+	struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+	socklen_t size = sizeof(address);
+
+	channel[0] = socket(AF_INET, SOCK_DGRAM, 0);
+	channel[1] = socket(AF_INET, SOCK_DGRAM, 0);
+	if (bind(channel[0], (void *)&address, size) ||
+	    getsockname(channel[0], (void *)&address, &size) ||
+	    connect(channel[1], (void *)&address, size))
+		abort();
+	produce();
+}
+
+static FRAME void *compete(void *unused)
+{
+	for (;;)
+		SPIN(100000);
+}
+
+/* COUNT threads that always want to run, on one CPU. */
+static FRAME void crowd(void)
+{
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	sched_setaffinity(0, sizeof(one), &one);
+	for (long i = 0; i < count; i++)
+		start_thread("rival", compete);
+	say_ready();
+	usleep((useconds_t)(seconds * 1e6));
+	KEEP_FRAME();
+}
+
+static FRAME void *echo(void *unused)
+{
+	for (;;) {
+		await_byte(channel[0]);
+		pass_byte(replies[1]);
+	}
+}
+
+static FRAME void *chatter(void *unused)
+{
+	for (;;) {
+		pass_byte(channel[1]);
+		await_byte(replies[0]);
+	}
+}
+
+/* Prints the time that it takes to wake a thread and switch to it. */
+static FRAME void rally(void)
+{
+	double began = wall_seconds();
+	long switches = 0;
+
+	start_thread("echo", echo);
+	for (; wall_seconds() < began + seconds; switches += 2) {
+		pass_byte(channel[1]);
+		await_byte(replies[0]);
+	}
+	printf("%g\n", (wall_seconds() - began) / (double)switches);
+}
+
+static FRAME void *blinking(void *unused)
+{
+	for (;;)
+		blink();
+}
+
+/* The naps again, beside tens of thousands of short waits a second. */
+static FRAME void storm(void)
+{
+	start_thread("echo", echo);
+	start_thread("chatter", chatter);
+	start_thread("blinker", blinking);
+	naps();
+	KEEP_FRAME();
+}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		void (*run)(void);
+	} scenes[] = {{"naps", naps},	{"hung", hung},	  {"pipe", produce},
+		      {"crowd", crowd}, {"storm", storm}, {"loopback", over_loopback},
+		      {"rally", rally}};
+
+	seconds = seconds_argument(argc, argv, 2);
+	count = (long)seconds_argument(argc, argv, 3);
+	if (argc < 2 || pipe(channel) || pipe(replies))
+		return 2;
+	for (size_t i = 0; i < sizeof(scenes) / sizeof(*scenes); i++) {
+		if (!strcmp(argv[1], scenes[i].name)) {
+			scenes[i].run();
+			return 0;
+		}
+	}
+	return 2;
+}
