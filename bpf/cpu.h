@@ -2,6 +2,7 @@
 /* CPU samples, from a perf event of each CPU, on which one of the two programs runs. */
 #pragma once
 
+#include "labels.h"
 #include "stack.h"
 #include "weight.h"
 
@@ -11,7 +12,8 @@
 /* Moves on whenever a CPU is going on or off line, which ends its perf events. */
 __u64 cpu_changes = 0;
 
-static __always_inline void add_frames(struct bpf_perf_event_data *context, struct walk *walk,
+/* Returns whether the thread runs code of its own, and so can have labels. */
+static __always_inline bool add_frames(struct bpf_perf_event_data *context, struct walk *walk,
 				       struct task_struct *task, bool with_tables)
 {
 	const struct pt_regs *interrupted = &context->regs;
@@ -25,10 +27,11 @@ static __always_inline void add_frames(struct bpf_perf_event_data *context, stru
 		if (!(segment & PRIVILEGE_LEVEL_MASK))
 			add_kernel_frames(context, &walk->sample);
 		if (!find_user_frame(walk, task))
-			return;
+			return false;
 	}
 	if (walk_until_stuck(walk, with_tables))
 		hand_over_rest(walk, task);
+	return true;
 }
 
 static __always_inline int take_sample(struct bpf_perf_event_data *context, bool with_tables)
@@ -47,8 +50,9 @@ static __always_inline int take_sample(struct bpf_perf_event_data *context, bool
 	if (!walk)
 		return 0;
 	walk->sample.weight_ns = weight;
-	add_frames(context, walk, task, with_tables);
-	send_record(&walk->sample.header, sample_size(&walk->sample));
+	if (!add_frames(context, walk, task, with_tables) ||
+	    send_sample_labels(&walk->sample, task))
+		send_record(&walk->sample.header, sample_size(&walk->sample));
 	return 0;
 }
 

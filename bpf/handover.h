@@ -35,7 +35,8 @@ static __always_inline __u64 read_word(const struct record_header *sample, __u64
 {
 	__u64 word = 0;
 
-	/* Were it unused, clang would not pass it to a global function, and the verifier objects.
+	/*
+	 * Were it unused, clang would not pass it to a global function, and the verifier objects.
 	 */
 	if (sample)
 		bpf_probe_read_user(&word, sizeof(word), (void *)address);

@@ -53,7 +53,7 @@ static __always_inline struct unwind_cursor innermost_frame(const struct pt_regs
 static __always_inline bool find_user_frame(struct walk *walk, struct task_struct *task)
 {
 	struct sample_record *sample = &walk->sample;
-	struct pt_regs user;
+	struct pt_regs *user = &walk->user;
 
 	if (task->flags & PF_KTHREAD) {
 		sample->end = STACK_COMPLETE;
@@ -64,14 +64,14 @@ static __always_inline bool find_user_frame(struct walk *walk, struct task_struc
 		sample->end = STACK_NO_USER_STACK;
 		return false;
 	}
-	read_user_registers(task, &user);
+	read_user_registers(task, user);
 	/* Threads that the kernel starts within a process, as io_uring does, never leave it. */
-	if (!user.rip) {
+	if (!user->rip) {
 		sample->end = STACK_COMPLETE;
 		return false;
 	}
-	walk->cursor = innermost_frame(&user);
-	if ((__u16)user.cs != USER32_CODE_SEGMENT)
+	walk->cursor = innermost_frame(user);
+	if ((__u16)user->cs != USER32_CODE_SEGMENT)
 		return true;
 	record_frame(sample, walk->cursor.pc);
 	sample->mappings_as_of = sample->header.time;
@@ -91,15 +91,15 @@ static __always_inline bool walk_until_stuck(struct walk *walk, bool with_tables
 static __always_inline void hand_over_rest(struct walk *walk, struct task_struct *task)
 {
 	struct sample_record *sample = &walk->sample;
-	struct pt_regs user;
+	struct pt_regs *user = &walk->user;
 
-	read_user_registers(task, &user);
+	read_user_registers(task, user);
 	/* Starting over is cheap here, and gives user space every register to work with. */
-	if (!sample->user_frames || walk->cursor.sp - user.rsp < RESTART_DISTANCE) {
+	if (!sample->user_frames || walk->cursor.sp - user->rsp < RESTART_DISTANCE) {
 		sample->user_frames = 0;
-		walk->cursor = innermost_frame(&user);
+		walk->cursor = innermost_frame(user);
 	}
-	hand_over(sample, task, &user, &walk->cursor);
+	hand_over(sample, task, user, &walk->cursor);
 }
 
 /* The first steps of every stack. NULL only to the verifier. */

@@ -58,6 +58,7 @@ struct walk {
 	struct unwind_cursor cursor;
 	__u64 generation;
 	struct unwind_memory memory;
+	struct pt_regs user; /* too large for the 512 bytes of stack that all calls share */
 };
 
 struct table_view {

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "labels.h"
 #include "stack.h"
 
 #define SENT_STACK_SLOTS 32768
@@ -54,6 +55,36 @@ static __always_inline __u64 send_stack_once(struct sample_record *sample, __u64
 	return sample->id;
 }
 
+static long hash_label_word(__u32 index, struct label_record **context)
+{
+	struct label_record *record = *context;
+	__u64 at = index;
+
+	barrier_var(at);
+	if (at < LABEL_DATA_SIZE / sizeof(__u64))
+		record->id = mix(record->id, ((__u64 *)record->data)[at]);
+	return 0;
+}
+
+/* Returns their ID. They are sent only if they differ from those of the thread's last wait. */
+static __always_inline __u64 take_wait_labels(struct wait_state *state,
+					      const struct record_header *event,
+					      struct task_struct *task)
+{
+	__u64 size = 0;
+	struct label_record *record = take_labels(READER_FOR_SWITCH, event, task, &size);
+
+	if (!record || !size)
+		return 0;
+	record->id = mix(record->as_of, record->state);
+	bpf_loop(record->used / sizeof(__u64), hash_label_word, &record, 0);
+	record->id = (record->id & ~UNIQUE_STACK) ?: 1;
+	record->header.kind = RECORD_WAIT_LABELS;
+	if (record->id != state->sent_labels && send_record(&record->header, size))
+		state->sent_labels = record->id;
+	return record->id;
+}
+
 /* Or one thread that switches all the time would leave no room for the others' stacks. */
 static __always_inline bool may_copy(struct wait_state *state, __u64 now)
 {
@@ -64,7 +95,7 @@ static __always_inline bool may_copy(struct wait_state *state, __u64 now)
 	return true;
 }
 
-/* Of the thread that is leaving the CPU. */
+/* Of the thread that is leaving the CPU. It takes the labels too. */
 static __always_inline __u64 take_wait_stack(void *context, struct wait_state *state,
 					     struct task_struct *task, __u32 pid)
 {
@@ -76,7 +107,11 @@ static __always_inline __u64 take_wait_stack(void *context, struct wait_state *s
 	struct sample_record *sample = &walk->sample;
 
 	add_kernel_frames(context, sample);
-	if (find_user_frame(walk, task) && walk_until_stuck(walk, settings.unwinds_in_bpf)) {
+
+	bool has_user_frame = find_user_frame(walk, task);
+
+	state->labels = has_user_frame ? take_wait_labels(state, &sample->header, task) : 0;
+	if (has_user_frame && walk_until_stuck(walk, settings.unwinds_in_bpf)) {
 		sample->end = STACK_RING_FULL;
 		if (may_copy(state, sample->header.time))
 			hand_over_rest(walk, task);

@@ -60,6 +60,7 @@ static __always_inline void describe_wait(struct wait_record *record,
 	record->header.size = sizeof(*record);
 	record->since = state->since;
 	record->stack = state->stack;
+	record->labels = state->labels;
 	record->phase = state->phase;
 	if (record->phase == PHASE_RUNNABLE)
 		record->throttled_ns = throttled_time(state->run_queue) - state->throttled_before;
@@ -168,7 +169,6 @@ static __always_inline void describe_sleeper(struct seq_file *out, struct task_s
 {
 	struct walk *walk = begin_walk(WALK_FOR_SLEEPER, RECORD_WAIT_STACK, task, pid);
 	struct sleeper_record sleeper = {.key = task->pid};
-	struct pt_regs user;
 
 	if (!walk)
 		return;
@@ -181,8 +181,7 @@ static __always_inline void describe_sleeper(struct seq_file *out, struct task_s
 	sleeper.handover.header.kind = RECORD_SLEEPER;
 	sleeper.handover.header.size = sizeof(sleeper);
 	if (find_user_frame(walk, task)) {
-		read_user_registers(task, &user);
-		fill_handover(&sleeper.handover, &user, &walk->cursor);
+		fill_handover(&sleeper.handover, &walk->user, &walk->cursor);
 		sleeper.bounds = stack_bounds_of(task);
 		sample->state |= SAMPLE_HANDED_OVER;
 		sample->end = STACK_END_UNKNOWN;
@@ -194,8 +193,10 @@ static __always_inline void describe_sleeper(struct seq_file *out, struct task_s
 
 static __always_inline struct wait_state *adopt_sleeper(struct task_struct *task)
 {
-	struct wait_state first = {
-		.since = wait_control.sweep_time, .stack = FIRST_STACK, .phase = PHASE_BLOCKED};
+	struct wait_state first = {.since = wait_control.sweep_time,
+				   .stack = FIRST_STACK,
+				   .labels = FIRST_STACK,
+				   .phase = PHASE_BLOCKED};
 
 	if (BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) || task->exit_state) /* its size varies */
 		return NULL;

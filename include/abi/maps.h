@@ -55,6 +55,7 @@ struct code_list {
 struct wait_state {
 	__u64 since; /* the start of the phase */
 	__u64 stack;
+	__u64 labels, sent_labels;
 	__u64 run_queue, throttled_before; /* see bpf/throttling.h */
 	__u64 copies_paid_until;
 	__u32 phase; /* enum wait_phase */

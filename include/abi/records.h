@@ -22,6 +22,8 @@ enum record_kind {
 	RECORD_WAIT_STACK,  /* a sample_record with an ID, to which waits refer */
 	RECORD_WAKER_STACK, /* the same, for their wakers */
 	RECORD_SLEEPER,
+	RECORD_LABELS,	    /* a label_record, of the sample that has the same time */
+	RECORD_WAIT_LABELS, /* the same, of the thread's waits from here on */
 	/* These are a header alone. */
 	RECORD_PROCESS_EXIT, /* or it has left the target cgroups */
 	RECORD_JOINED,	     /* a process that nobody watches has become a target */
@@ -43,6 +45,8 @@ enum sample_state {
 	SAMPLE_HANDED_OVER = 1 << 0,
 	SAMPLE_EXITING = 1 << 1,
 	SAMPLE_KERNEL_CUT = 1 << 2,
+	SAMPLE_HAS_LABELS = 1 << 3,
+	SAMPLE_OF_GO = 1 << 4, /* in a Go program that can have labels */
 };
 
 struct sample_record {
@@ -133,6 +137,7 @@ struct wait_record {
 	struct record_header header; /* its time is the wait's end */
 	__u64 since;
 	__u64 stack;
+	__u64 labels; /* the ID of their record, or 0 */
 	__s64 throttled_ns;
 	__u32 threshold_ns; /* a wait that is shorter stands for this much */
 	__u16 phase;	    /* enum wait_phase */

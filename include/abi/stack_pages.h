@@ -38,7 +38,8 @@ STACK_PAGES_FUNCTION int send_pages(const struct record_header *sample, __u64 sp
 STACK_PAGES_FUNCTION int find_interrupted_sp(const struct record_header *sample, __u64 base,
 					     __u64 top, __u64 *sp)
 {
-	/* The size of the saved vector registers above it varies, so look for the stack's address.
+	/*
+	 * The size of the saved vector registers above it varies, so look for the stack's address.
 	 */
 	__u64 context = top & -(__u64)SIGNAL_FRAME_ALIGNMENT;
 
@@ -72,7 +73,8 @@ STACK_PAGES_FUNCTION int send_current_goroutine(const struct record_header *samp
 {
 	__u64 thread = read_word(sample, g + GO_G_M);
 
-	/* Go's thread structure begins with its system goroutine. No other program has this loop.
+	/*
+	 * Go's thread structure begins with its system goroutine. No other program has this loop.
 	 */
 	if (!thread || read_word(sample, thread) != g)
 		return 1;

@@ -38,7 +38,8 @@ static bool is_clone_suffix(const char *dot)
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		if (size == strlen(kinds[i]) && starts_with(dot + 1, kinds[i]))
-			/* Numbers or more of the same must follow: Go has names like os.part.Read.
+			/*
+			 * Numbers or more of the same must follow: Go has names like os.part.Read.
 			 */
 			return !*rest || isdigit((u8)rest[1]) || is_clone_suffix(rest);
 	return false;

@@ -1,19 +1,26 @@
 #include "analysis/label_groups.h"
 
+#include "base/text.h"
+#include "model/own_labels.h"
 #include "model/task_keys.h"
+
+#define MANY_VALUES 100
 
 static const char *keep_text(struct label_groups *groups, const char *text, size_t size)
 {
 	return interner_data(&groups->texts, interner_add(&groups->texts, text, size));
 }
 
-static bool is_listed(const char *list, const char *key)
+/* Time that has no program's labels for a reason stays apart from time that simply has none. */
+static bool groups_by(const char *group_by, const char *key)
 {
-	for (size_t size; *list; list += size + (list[size] == ',')) {
-		size = strcspn(list, ",");
-		if (!strncmp(list, key, size) && !key[size])
+	if (!group_by || (is_listed(group_by, key) && task_key_named(key) == TASK_KEY_LIMIT))
+		return true;
+	if (!is_own_label_key(key))
+		return false;
+	for (const char *at = group_by; at; at = strchr(at + 1, ','))
+		if (at[at != group_by] != '@')
 			return true;
-	}
 	return false;
 }
 
@@ -27,8 +34,7 @@ static void list_pairs(struct label_groups *groups, const struct results *result
 	for (size_t i = 0; i < count; i++) {
 		const char *key = catalog_string(catalog, pairs[i].key);
 
-		if (!group_by ||
-		    (is_listed(group_by, key) && task_key_named(key) == TASK_KEY_LIMIT))
+		if (groups_by(group_by, key))
 			vec_push(&groups->pairs, {key, catalog_string(catalog, pairs[i].value)});
 	}
 	for (enum task_key key = 0; group_by && key < TASK_KEY_LIMIT; key++) {
@@ -110,38 +116,63 @@ static u32 find_group(struct label_groups *groups, const struct results *results
 	return index;
 }
 
-struct grouping {
-	struct label_groups *groups;
-	const struct results *results;
-	const char *group_by;
-	struct map by_context; /* (thread, labels) to the group's index + 1 */
-};
-
-static struct time_sums *sums_for(struct grouping *grouping, const struct profile_entry *entry)
+struct label_group *label_groups_find(struct label_groups *groups, const struct results *results,
+				      const struct profile_entry *entry, const char *group_by)
 {
-	u64 context = pair_key(grouping->group_by ? entry->thread : 0, entry->labels);
-	u64 found = map_get(&grouping->by_context, context);
+	u64 context = pair_key(group_by ? entry->thread : 0, entry->labels);
+	u64 found = map_get(&groups->by_context, context);
 
 	if (!found) {
-		found = find_group(grouping->groups, grouping->results, entry, grouping->group_by) +
-			1;
-		map_put(&grouping->by_context, context, found);
+		found = find_group(groups, results, entry, group_by) + 1;
+		map_put(&groups->by_context, context, found);
 	}
-	return &grouping->groups->list.items[found - 1].sums;
+	return &groups->list.items[found - 1];
 }
 
 void label_groups_init(struct label_groups *groups, const struct results *results,
 		       const char *group_by)
 {
-	struct grouping grouping = {groups, results, group_by};
-
 	*groups = (struct label_groups){0};
 	vec_for_each(entry, &results->cpu.entries)
-		weight_add(&sums_for(&grouping, entry)->cpu, entry->weight);
+		weight_add(&label_groups_find(groups, results, entry, group_by)->sums.cpu,
+			   entry->weight);
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
 		vec_for_each(entry, &results->waits.by_kind[kind].entries)
-			weight_add(&sums_for(&grouping, entry)->waits[kind], entry->weight);
-	map_deinit(&grouping.by_context);
+			weight_add(&label_groups_find(groups, results, entry, group_by)
+					    ->sums.waits[kind],
+				   entry->weight);
+}
+
+bool label_groups_have_program_s(const struct label_groups *groups)
+{
+	vec_for_each(pair, &groups->pairs)
+		if (strcmp(pair->key, RUNTIME_KEY) != 0)
+			return true;
+	return false;
+}
+
+void label_groups_sort_keys(const struct label_groups *groups, struct buffer *few,
+			    struct buffer *many)
+{
+	struct interner keys = {0}, pairs = {0};
+	struct map counts = {0};
+
+	vec_for_each(pair, &groups->pairs) {
+		size_t before = pairs.entries.count;
+		u32 key = interner_add(&keys, pair->key, strlen(pair->key));
+
+		if (interner_add(&pairs, pair, sizeof(*pair)) == before)
+			map_put(&counts, key, map_get(&counts, key) + 1);
+	}
+	for (u32 key = 0; key < keys.entries.count; key++) {
+		struct buffer *list = map_get(&counts, key) > MANY_VALUES ? many : few;
+
+		buffer_text(list, list->size ? "," : "");
+		buffer_text(list, interner_data(&keys, key));
+	}
+	map_deinit(&counts);
+	interner_deinit(&pairs);
+	interner_deinit(&keys);
 }
 
 void label_groups_deinit(struct label_groups *groups)
@@ -150,4 +181,5 @@ void label_groups_deinit(struct label_groups *groups)
 	vec_deinit(&groups->pairs);
 	interner_deinit(&groups->keys);
 	interner_deinit(&groups->texts);
+	map_deinit(&groups->by_context);
 }

@@ -3,6 +3,8 @@
 
 #include "analysis/results.h"
 
+#define UNLABELLED "(unlabelled)" /* how people see the key "" */
+
 struct group_pair {
 	const char *key, *value;
 };
@@ -18,9 +20,19 @@ struct label_groups {
 	VEC(struct group_pair) pairs;
 	struct interner keys; /* numbered as the list is */
 	struct interner texts;
+	struct map by_context; /* (thread, labels) to the group's index + 1 */
 };
 
 /* `group_by` is keys joined with commas, or NULL for all of the program's labels. */
 void label_groups_init(struct label_groups *groups, const struct results *results,
 		       const char *group_by);
 void label_groups_deinit(struct label_groups *groups);
+
+/* The entry's group, which is added if it is new. A zeroed list will do. */
+struct label_group *label_groups_find(struct label_groups *groups, const struct results *results,
+				      const struct profile_entry *entry, const char *group_by);
+/* Whether there are any labels but a runtime's. */
+bool label_groups_have_program_s(const struct label_groups *groups);
+/* Lists the keys, joined with commas: apart, those with too many values to read, such as IDs. */
+void label_groups_sort_keys(const struct label_groups *groups, struct buffer *few,
+			    struct buffer *many);

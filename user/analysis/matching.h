@@ -12,7 +12,8 @@
 
 enum side { BEFORE, AFTER, SIDE_COUNT };
 
-/* Stands for all of a module's functions that have only an offset, in a build that one side lacks.
+/*
+ * Stands for all of a module's functions that have only an offset, in a build that one side lacks.
  */
 #define UNMATCHED_NAME "[unnamed code]"
 

@@ -57,7 +57,7 @@ static void fill_paths(const struct summary *summary, struct table *table)
 
 static bool has_labels(const struct summary *summary)
 {
-	return summary->options->group_by || summary->groups.pairs.count;
+	return summary->options->group_by || label_groups_have_program_s(&summary->groups);
 }
 
 static bool has_chosen_function(const struct summary *summary)

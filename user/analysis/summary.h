@@ -1,4 +1,5 @@
-/* The sections of the summary. Adding one is a function that fills a table, and a row in summary.c.
+/*
+ * The sections of the summary. Adding one is a function that fills a table, and a row in summary.c.
  */
 #pragma once
 

@@ -147,3 +147,37 @@ bool is_hex_id(const char *text)
 {
 	return strspn(text, "0123456789abcdef") == 64 && !text[64];
 }
+
+size_t text_whole_characters(struct bytes text)
+{
+	for (size_t back = 1; back <= min_u64(text.size, 3); back++) {
+		u8 byte = text.data[text.size - back];
+
+		if (byte < 0x80)
+			break;
+		if (byte >= 0xc0)
+			return back <= 1U + (byte >= 0xe0) + (byte >= 0xf0) ? text.size - back
+									    : text.size;
+	}
+	return text.size;
+}
+
+bool is_listed(const char *list, const char *word)
+{
+	for (size_t size; *list; list += size + (list[size] == ',')) {
+		size = strcspn(list, ",");
+		if (!strncmp(list, word, size) && !word[size])
+			return true;
+	}
+	return false;
+}
+
+char *text_trim(char *text)
+{
+	static const char spaces[] = " \t\r\n";
+
+	text += strspn(text, spaces);
+	for (size_t size = strlen(text); size && strchr(spaces, text[size - 1]);)
+		text[--size] = '\0';
+	return text;
+}

@@ -18,6 +18,13 @@ size_t text_length(const char *text);
 /* Shortens valid UTF-8 in place to `length` characters (5 or more), with ".." in the middle. */
 void text_shorten(char *text, size_t length);
 
+/* The size of text that has been cut, less a last character that is no longer whole. */
+size_t text_whole_characters(struct bytes text);
+/* Takes the white space off both ends, in place. */
+char *text_trim(char *text);
+/* Whether a list that commas separate holds the word. */
+bool is_listed(const char *list, const char *word);
+
 void text_append_hex(struct buffer *out, struct bytes data);
 
 static inline bool starts_with(const char *text, const char *prefix)

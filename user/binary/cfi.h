@@ -60,7 +60,8 @@ void cfi_init_debug_frame(struct cfi *cfi, const struct elf_file *file);
 void cfi_deinit(struct cfi *cfi);
 
 typedef void cfi_row_visitor(void *context, const struct cfi_row *row);
-/* Visits the rows in order. Returns where they end: short of the function's end if it is malformed.
+/*
+ * Visits the rows in order. Returns where they end: short of the function's end if it is malformed.
  */
 u64 cfi_visit_rows(const struct cfi *cfi, const struct cfi_function *function,
 		   cfi_row_visitor *visit, void *context);

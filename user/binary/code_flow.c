@@ -369,8 +369,10 @@ void code_flow_rules(const struct code_flow *flow, struct address_range range, r
 	for_each_node_in(node, flow, range) {
 		bool starts_trampoline = node->instruction.effect == EFFECT_SIGNAL_RETURN;
 
-		/* Return addresses are looked up one byte back, even this one, which follows no
-		 * call. */
+		/*
+		 * Return addresses are looked up one byte back, even this one, which follows no
+		 * call.
+		 */
 		if (starts_trampoline)
 			visit(context, node->instruction.address - 1, RULE_SIGNAL);
 		else if (!in_trampoline && (node->is_reached || !is_filler(node)))

@@ -202,6 +202,11 @@ void dwarf_info_destroy(struct dwarf_info *info)
 	free(info);
 }
 
+size_t dwarf_info_units_read(const struct dwarf_info *info)
+{
+	return info->functions.count;
+}
+
 #define for_each_child(child, parent)                            \
 	for (int status_ = dwarf_child(parent, child); !status_; \
 	     status_ = dwarf_siblingof(child, child))

@@ -7,6 +7,7 @@
 
 #define MAX_SEGMENTS 256
 #define MAX_NOTES_SIZE (64 * KIB)
+#define MAX_DYNAMIC_SIZE (16 * KIB)
 #define MAX_BUILD_ID_SIZE 64
 
 static void read_build_id(struct elf_file *file, u64 offset, u64 size, u64 alignment)
@@ -32,6 +33,23 @@ static void read_build_id(struct elf_file *file, u64 offset, u64 size, u64 align
 	}
 }
 
+/* Some libraries can be run too, but only a program has a debugger's entry or this flag. */
+static bool is_marked_as_program(const struct elf_file *file, u64 offset, u64 size)
+{
+	const Elf_Data *data = elf_getdata_rawchunk(file->elf, (i64)offset,
+						    min_u64(size, MAX_DYNAMIC_SIZE), ELF_T_BYTE);
+
+	for (struct bytes in = data && data->d_buf ? bytes_of(data->d_buf, data->d_size)
+						   : (struct bytes){0};
+	     in.size;) {
+		u64 tag = bytes_u64(&in), value = bytes_u64(&in);
+
+		if (tag == DT_DEBUG || (tag == DT_FLAGS_1 && value & DF_1_PIE))
+			return true;
+	}
+	return false;
+}
+
 static void read_segments(struct elf_file *file)
 {
 	GElf_Phdr header;
@@ -41,12 +59,18 @@ static void read_segments(struct elf_file *file)
 			min_u64(header.p_filesz, file->size - min_u64(header.p_offset, file->size));
 
 		if (header.p_type == PT_LOAD && header.p_vaddr < INT64_MAX)
-			vec_push(&file->segments,
-				 {header.p_vaddr, in_file, header.p_offset, header.p_flags & PF_X});
+			vec_push(&file->segments, {header.p_vaddr, in_file, header.p_offset,
+						   header.p_flags & PF_X, header.p_flags & PF_W});
 		else if (header.p_type == PT_GNU_EH_FRAME)
 			file->eh_frame_header = header.p_vaddr;
 		else if (header.p_type == PT_NOTE)
 			read_build_id(file, header.p_offset, in_file, header.p_align);
+		else if (header.p_type == PT_TLS)
+			file->tls = header;
+		else if (header.p_type == PT_DYNAMIC)
+			file->is_program |= is_marked_as_program(file, header.p_offset, in_file);
+		if (header.p_type == PT_NOTE)
+			vec_push(&file->notes, {header.p_vaddr, in_file});
 	}
 }
 
@@ -95,6 +119,7 @@ static struct elf_file *finish_creating(struct elf_file *file)
 		return NULL;
 	}
 	file->entry = header.e_entry;
+	file->is_program = header.e_type == ET_EXEC;
 	file->is_x86_64 = header.e_machine == EM_X86_64 && header.e_ident[EI_CLASS] == ELFCLASS64;
 	read_sections(file);
 	read_segments(file);
@@ -140,6 +165,7 @@ void elf_file_destroy(struct elf_file *file)
 	elf_end(file->elf);
 	cleanup_fd(&file->fd);
 	vec_deinit(&file->segments);
+	vec_deinit(&file->notes);
 	vec_deinit(&file->sections);
 	free(file->build_id);
 	free(file->image);
@@ -197,6 +223,47 @@ struct bytes elf_file_read(const struct elf_file *file, u64 address, u64 size,
 		break;
 	}
 	return buffer_bytes(storage);
+}
+
+/* A segment's alignment says nothing, as mold mixes notes. Those aligned to 8 need no padding. */
+u64 elf_file_find_note(const struct elf_file *file, const char *name, u32 type)
+{
+	auto_buffer struct buffer storage = {0};
+
+	vec_for_each(notes, &file->notes) {
+		struct bytes in = elf_file_read(file, notes->address,
+						min_u64(notes->size, MAX_NOTES_SIZE), &storage);
+
+		while (in.size) {
+			u64 name_size = bytes_u32(&in), size = bytes_u32(&in);
+			bool has_type = bytes_u32(&in) == type;
+			struct bytes owner = bytes_take(&in, align_up(name_size, 4));
+
+			if (has_type && bytes_start_with(owner, name, strlen(name) + 1) && in.size)
+				return notes->address + (in.data - storage.data);
+			bytes_take(&in, align_up(size, 4));
+		}
+	}
+	return 0;
+}
+
+bool segments_address_of(const segment_list *segments, u64 offset, u64 size, u64 *address)
+{
+	const struct elf_segment *best = NULL;
+
+	/*
+	 * Segments can share a page of the file, so a mapping may begin in the one before its own.
+	 */
+	vec_for_each(segment, segments) {
+		bool overlaps =
+			offset < segment->offset + segment->size && segment->offset < offset + size;
+
+		if (overlaps && (!best || (segment->is_code && !best->is_code)))
+			best = segment;
+	}
+	if (best)
+		*address = best->address + offset - best->offset;
+	return best;
 }
 
 void elf_file_relocations(const struct elf_file *file, relocation_visitor *visit, void *context)

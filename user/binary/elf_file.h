@@ -15,8 +15,10 @@ struct elf_segment {
 	u64 address;
 	u64 size; /* of the part that is in the file */
 	u64 offset;
-	bool is_code;
+	bool is_code, is_writable;
 };
+
+typedef VEC(struct elf_segment) segment_list;
 
 struct elf_section {
 	const char *name;
@@ -34,7 +36,10 @@ struct elf_file {
 	u64 entry;
 	u64 eh_frame_header; /* its address, or 0 */
 	bool is_x86_64;
-	VEC(struct elf_segment) segments; /* the loaded ones */
+	bool is_program; /* and no library */
+	GElf_Phdr tls;
+	segment_list segments; /* the loaded ones */
+	segment_list notes;
 	VEC(struct elf_section) sections; /* by index */
 	char *build_id;			  /* in hex; "" if there is none */
 };
@@ -52,6 +57,11 @@ struct bytes elf_section_bytes(const struct elf_section *section);
 /* Reads loaded contents into `storage`: `size` bytes, or fewer where the segment ends. */
 struct bytes elf_file_read(const struct elf_file *file, u64 address, u64 size,
 			   struct buffer *storage);
+
+/* The address of a loaded note's contents, or 0. */
+u64 elf_file_find_note(const struct elf_file *file, const char *name, u32 type);
+/* The address of the code that was mapped from `offset`. */
+bool segments_address_of(const segment_list *segments, u64 offset, u64 size, u64 *address);
 
 typedef void relocation_visitor(void *context, const GElf_Rela *relocation, const char *symbol);
 /* The relocations that the loader applies. `symbol` is "" for those without one. */

@@ -32,6 +32,7 @@ enum {
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
 #define MAX_SWITCHER_SIZE 1024
+#define BUILD_INFO_HEAD_SIZE 32
 
 struct go_table {
 	const struct elf_file *file;
@@ -39,7 +40,7 @@ struct go_table {
 	size_t count;
 	u64 text;   /* what the functions' addresses count from */
 	u64 gofunc; /* what their data counts from */
-	u32 morestack_rule;
+	u32 curg_offset;
 	struct bytes names, units, files, values, functions;
 };
 
@@ -134,7 +135,8 @@ static bool read_module(struct go_table *table, const char *section_name, struct
 	return table->text && table->text < INT64_MAX;
 }
 
-/* The index pairs each function's address with the offset of its record, and has one more address.
+/*
+ * The index pairs each function's address with the offset of its record, and has one more address.
  */
 static u64 entry_of(const struct go_table *table, size_t index)
 {
@@ -222,27 +224,48 @@ struct address_range go_table_range(const struct go_table *table, size_t index)
 	return (struct address_range){function.entry, function.end};
 }
 
+struct address_range go_table_find(const struct go_table *table, const char *name)
+{
+	for (size_t i = 0; i < table->count; i++)
+		if (!strcmp(read_function(table, i).name, name))
+			return go_table_range(table, i);
+	return (struct address_range){0};
+}
+
 /* systemstack compares the goroutine with m.curg, an offset that differs between releases. */
-static u32 find_morestack_rule(const struct go_table *table)
+static u32 find_curg_offset(const struct go_table *table)
 {
 	auto_buffer struct buffer storage = {0};
+	u64 entry = go_table_find(table, "runtime.systemstack").start;
 
-	for (size_t i = 0; i < table->count; i++) {
-		struct function function = read_function(table, i);
+	for (struct bytes code = elf_file_read(table->file, entry, entry ? 256 : 0, &storage);
+	     code.size; bytes_take(&code, 1))
+		if (bytes_start_with(code, "\x48\x3b\x83", 3) || /* cmp N(%rbx), %rax */
+		    bytes_start_with(code, "\x48\x39\x83", 3))
+			return bytes_uint_at(code, 3, 4) <= UINT16_MAX ? bytes_uint_at(code, 3, 4)
+								       : 0;
+	return 0;
+}
 
-		if (strcmp(function.name, "runtime.systemstack") != 0)
-			continue;
+u32 go_table_curg_offset(const struct go_table *table)
+{
+	return table->curg_offset;
+}
 
-		struct bytes code = elf_file_read(table->file, function.entry, 256, &storage);
+/* The version is such as "go1.22.3", "go1.25rc1" or "devel go1.26-4d0a8b2". */
+u32 go_release(const struct elf_file *file)
+{
+	struct bytes info = bytes_from(elf_section_bytes(elf_file_section(file, ".go.buildinfo")),
+				       BUILD_INFO_HEAD_SIZE);
+	struct bytes version = bytes_counted(&info);
+	u32 release = 0;
 
-		for (; code.size; bytes_take(&code, 1))
-			if (bytes_start_with(code, "\x48\x3b\x83", 3) || /* cmp N(%rbx), %rax */
-			    bytes_start_with(code, "\x48\x39\x83", 3))
-				return rule_if_it_fits(RULE_GO_MORESTACK,
-						       (i64)bytes_uint_at(code, 3, 4), 0);
-		break;
-	}
-	return RULE_NONE;
+	while (version.size && !bytes_start_with(version, "go1.", 4))
+		bytes_take(&version, 1);
+	bytes_take(&version, 4);
+	for (u8 digit; release < 1000 && (digit = bytes_u8(&version) - '0') <= 9;)
+		release = release * 10 + digit;
+	return release;
 }
 
 struct go_table *go_table_create(const struct elf_file *file)
@@ -268,7 +291,7 @@ struct go_table *go_table_create(const struct elf_file *file)
 	    (!read_module(&table, ".go.module", header, address) &&
 	     !read_module(&table, ".noptrdata", header, address)))
 		return NULL;
-	table.morestack_rule = find_morestack_rule(&table);
+	table.curg_offset = find_curg_offset(&table);
 	return memcpy(NEW(struct go_table), &table, sizeof(table));
 }
 
@@ -316,7 +339,10 @@ static u32 rule_after_switch(const struct go_table *table, const char *name)
 	/* mcall starts the scheduler afresh, and clone a thread. */
 	if (!strcmp(name, "runtime.mcall") || !strcmp(name, "runtime.clone"))
 		return RULE_ROOT;
-	return !strcmp(name, "runtime.morestack") ? table->morestack_rule : FRAME_POINTER_RULE;
+	if (strcmp(name, "runtime.morestack") != 0)
+		return FRAME_POINTER_RULE;
+	return table->curg_offset ? rule_if_it_fits(RULE_GO_MORESTACK, table->curg_offset, 0)
+				  : RULE_NONE;
 }
 
 void go_table_rules(const struct go_table *table, size_t index, rule_visitor *visit, void *context)
@@ -366,7 +392,8 @@ static const char *leave_inlined_call(const struct go_table *table, const struct
 	u64 name = bytes_uint_at(call, name_at, sizeof(u32));
 
 	*address = function->entry + bytes_uint_at(call, name_at + sizeof(u32), sizeof(u32));
-	/* Were gofunc wrong, this would hardly be the start of a name and a place in the function.
+	/*
+	 * Were gofunc wrong, this would hardly be the start of a name and a place in the function.
 	 */
 	if (call.size != size || *address >= function->end || name >= table->names.size ||
 	    (name && table->names.data[name - 1]))

@@ -16,10 +16,18 @@ void go_table_destroy(struct go_table *table);
 
 /* Functions are numbered in order of address. */
 size_t go_table_count(const struct go_table *table);
-/* Empty for a function of C or of the linker's making, which the table lists but does not describe.
+/*
+ * Empty for a function of C or of the linker's making, which the table lists but does not describe.
  */
 struct address_range go_table_range(const struct go_table *table, size_t index);
 void go_table_rules(const struct go_table *table, size_t index, rule_visitor *visit, void *context);
+
+/* The first function of that name; empty if there is none. */
+struct address_range go_table_find(const struct go_table *table, const char *name);
+/* Of curg in runtime.m, or 0 if it is unknown. */
+u32 go_table_curg_offset(const struct go_table *table);
+/* N for a file that Go 1.N built, or 0. */
+u32 go_release(const struct elf_file *file);
 
 /* False if the address is not in Go code. */
 bool go_table_locate(const struct go_table *table, u64 address, struct source_frames *found);

@@ -17,9 +17,10 @@ struct read_budget {
 /* `budget` may be NULL, for no limit. Long loops call it now and then, with a size of 0. */
 static inline bool read_budget_take(struct read_budget *budget, u64 size)
 {
-	if (!budget || budget->cpu_deadline == UINT64_MAX)
+	if (!budget)
 		return true;
-	budget->is_spent |= size > budget->bytes || thread_cpu_time() > budget->cpu_deadline;
+	budget->is_spent |= size > budget->bytes || (budget->cpu_deadline != UINT64_MAX &&
+						     thread_cpu_time() > budget->cpu_deadline);
 	budget->bytes -= min_u64(size, budget->bytes);
 	return !budget->is_spent;
 }

@@ -4,7 +4,8 @@
 #include "abi/unwind_rule.h"
 #include "base/vec.h"
 
-/* A rule holds from its address to the next one's, and replaces any given for that or a later one.
+/*
+ * A rule holds from its address to the next one's, and replaces any given for that or a later one.
  */
 typedef void rule_visitor(void *context, u64 address, u32 rule);
 

@@ -17,8 +17,10 @@ static void remember_slot(void *context, const GElf_Rela *relocation, const char
 	struct slot_names *slots = context;
 	u32 type = GELF_R_TYPE(relocation->r_info);
 
-	/* The slot of an indirect function names only its resolver, which bears the function's
-	 * name. */
+	/*
+	 * The slot of an indirect function names only its resolver, which bears the function's
+	 * name.
+	 */
 	if (type == R_X86_64_IRELATIVE) {
 		const struct symbol *resolver = symbols_at(slots->symbols, relocation->r_addend);
 

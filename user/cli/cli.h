@@ -28,8 +28,10 @@ __attribute__((noreturn)) void usage_error(const char *format, ...) PRINTF_LIKE(
 /* Adds --help, --version and --verbose, and exits with one line if the arguments are wrong. */
 void parse_arguments(const struct argp *argp, const char *command, int argc, char **argv,
 		     void *input);
-/* The index of `value` in a NULL-ended list. A usage error that lists the choices if it is not
- * there. */
+/*
+ * The index of `value` in a NULL-ended list. A usage error that lists the choices if it is not
+ * there.
+ */
 int parse_choice(const char *option, const char *value, const char *const *choices);
 
 /* A word that a shell reads back as `text`. The caller frees it. */

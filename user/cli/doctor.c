@@ -7,6 +7,7 @@
 #include "collect/checks.h"
 #include "os/kernel_symbols.h"
 #include "process/binary.h"
+#include "runtime/file_labels.h"
 
 enum verdict { WORKS, LIMITED, BROKEN };
 
@@ -191,6 +192,27 @@ static void examine_binary(struct doctor *doctor, struct binary *binary)
 		     unwind_source(binary));
 }
 
+static void examine_labels(struct doctor *doctor, const struct binary *binary)
+{
+	static const char *const writers[] = {
+		[LABELS_GO_MAP] = "runtime/pprof",
+		[LABELS_GO_LIST] = "runtime/pprof",
+		[LABELS_OWN] = "profbpf.h",
+		[LABELS_POLAR] = "the Polar Signals ABI",
+		[LABELS_OTEL] = "OpenTelemetry's thread context",
+	};
+	const char *name = path_basename(binary->source->path);
+	struct file_labels labels = {0};
+
+	if (binary->elf)
+		file_labels_init(&labels, binary->elf);
+	vec_for_each(source, &labels.sources)
+		tell(doctor, WORKS, name, "labels, by %s", writers[source->format]);
+	if (labels.refusal)
+		tell(doctor, LIMITED, name, "its labels are not read, as %s", labels.refusal);
+	file_labels_deinit(&labels);
+}
+
 struct examination {
 	struct doctor *doctor;
 	struct file_registry files;
@@ -205,8 +227,10 @@ static void examine_mapping(void *context, u32 tid, const struct code_mapping *m
 		file_registry_find(&examination->files, tid, mapping, UINT64_MAX);
 	struct binary *binary = file ? binary_set_get(&examination->binaries, file) : NULL;
 
-	if (binary && !binary->is_loaded)
+	if (binary && !binary->is_loaded) {
 		examine_binary(examination->doctor, binary);
+		examine_labels(examination->doctor, binary);
+	}
 	/* The kernel's own pages, such as [vsyscall], have names in brackets. */
 	examination->has_anonymous_code |=
 		!file && (*mapping->path != '[' || starts_with(mapping->path, "[anon"));

@@ -1,7 +1,9 @@
 #include "cli/inputs.h"
 
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/status_line.h"
+#include "model/own_labels.h"
 #include "model/task_keys.h"
 #include "os/clock.h"
 
@@ -14,6 +16,7 @@ enum {
 	OPTION_PROCESS,
 	OPTION_THREAD,
 	OPTION_LABEL,
+	OPTION_LABEL_KEYS,
 	OPTION_FUNCTION
 };
 
@@ -28,6 +31,7 @@ static const struct argp_option options[] = {
 	{"thread", OPTION_THREAD, "PATTERN", 0, "Only threads with such a name, or this ID"},
 	{"label", OPTION_LABEL, "KEY=VALUE", 0,
 	 "Only samples with this label; KEY may also be " TASK_KEYS_IN_WORDS},
+	{"label-keys", OPTION_LABEL_KEYS, "KEY[,KEY]", 0, LABEL_KEYS_HELP},
 	{"function", OPTION_FUNCTION, "PATTERN", 0,
 	 "Only stacks that hold such a [MODULE:]FUNCTION"},
 	{"frequency", 'F', "HZ", 0, "The rate at which a folded file was sampled, to show times"},
@@ -57,7 +61,8 @@ enum profile_type parse_profile_type(const char *text)
 
 void check_label_key(const char *option, const char *key)
 {
-	if (!*key || (*key == '@' && task_key_named(key) == TASK_KEY_LIMIT))
+	if (!*key ||
+	    (*key == '@' && task_key_named(key) == TASK_KEY_LIMIT && !is_own_label_key(key)))
 		usage_error("%s takes a label of the program's, " TASK_KEYS_IN_WORDS ", not '%s'",
 			    option, key);
 }
@@ -91,6 +96,19 @@ void require_label(struct selection *selection, const char *pair)
 	selection_require(selection, key, equals + 1, false);
 }
 
+void append_label_keys(struct buffer *keys, const char *option, const char *list)
+{
+	auto_free char *copy = xstrdup(list);
+
+	for (char *rest = copy, *key; (key = strsep(&rest, ","));) {
+		key = text_trim(key);
+		check_label_key(option, key);
+		buffer_text(keys, keys->size ? "," : "");
+		buffer_text(keys, key);
+	}
+	buffer_string(keys);
+}
+
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct selection *selection = state->input;
@@ -114,6 +132,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		return 0;
 	case OPTION_LABEL:
 		require_label(selection, value);
+		return 0;
+	case OPTION_LABEL_KEYS:
+		append_label_keys(&selection->label_keys, "--label-keys", value);
 		return 0;
 	case OPTION_FUNCTION:
 		vec_push(&selection->functions, value);

@@ -4,6 +4,8 @@
 #include "cli/cli.h"
 #include "pipeline/replay.h"
 
+#define LABEL_KEYS_HELP "Of the program's labels, keep only those with these keys"
+
 /* Its input is a zeroed struct selection. */
 extern const struct argp selection_argp;
 
@@ -12,6 +14,8 @@ struct moment parse_time_option(const char *option, const char *text);
 enum profile_type parse_profile_type(const char *text);
 /* A usage error if the key starts with @ and is none of ours. */
 void check_label_key(const char *option, const char *key);
+/* Adds a list such as "route, tenant" to `keys`, which then is a string. */
+void append_label_keys(struct buffer *keys, const char *option, const char *list);
 /* For --label KEY=VALUE. */
 void require_label(struct selection *selection, const char *pair);
 

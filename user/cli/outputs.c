@@ -61,17 +61,6 @@ static const char *parse_view(const char *value)
 	return names[parse_choice("--view", value, names)];
 }
 
-static const char *parse_group_by(const struct outputs *outputs, const char *list)
-{
-	auto_free char *copy = xstrdup(list);
-
-	if (outputs->view.group_by)
-		usage_error("--group-by is given twice; join its keys with a comma");
-	for (char *rest = copy; rest;)
-		check_label_key("--group-by", strsep(&rest, ","));
-	return list;
-}
-
 static const struct export_format *parse_export_format(const char *value)
 {
 	const char *names[MAX_CHOICES] = {0};
@@ -142,7 +131,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		outputs->view.view = parse_view(value);
 		return 0;
 	case OPTION_GROUP_BY:
-		outputs->view.group_by = parse_group_by(outputs, value);
+		append_label_keys(&outputs->group_keys, "--group-by", value);
+		outputs->view.group_by = buffer_string(&outputs->group_keys);
 		return 0;
 	case OPTION_TYPE:
 		outputs->type = parse_profile_type(value);
@@ -286,5 +276,6 @@ void outputs_deinit(struct outputs *outputs)
 		free(output->path);
 	}
 	vec_deinit(&outputs->files);
+	buffer_deinit(&outputs->group_keys);
 	output_file_destroy(outputs->summary_file);
 }

@@ -19,6 +19,7 @@ struct outputs {
 	const char *summary_path;
 	struct output_file *summary_file; /* NULL if an export takes standard output */
 	struct view_options view;
+	struct buffer group_keys; /* which that points to */
 	enum profile_type type;
 };
 
@@ -32,7 +33,8 @@ bool outputs_open(struct outputs *outputs, struct stream *stream, struct error *
 bool outputs_check_view(const struct outputs *outputs, const struct results *results,
 			struct error *error);
 bool outputs_view_waits(const struct outputs *outputs);
-/* Prints the summary and finishes the files. One failure does not keep the rest from being written.
+/*
+ * Prints the summary and finishes the files. One failure does not keep the rest from being written.
  */
 bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error *error);
 /* Names the files on standard error, with a command to look at them. */

@@ -113,7 +113,8 @@ static void follow_run(struct session *session)
 	struct status_line line = {.is_shared = session->target->command};
 
 	while (live_step(session->live)) {
-		/* The rest could not be saved, and only a command's run cannot simply be repeated.
+		/*
+		 * The rest could not be saved, and only a command's run cannot simply be repeated.
 		 */
 		if (session->stream->has_failed && !session->target->command)
 			collector_stop(session->collector);
@@ -129,7 +130,7 @@ static void explain_no_samples(const struct target_options *target)
 	auto_buffer struct buffer list = {0};
 	struct id_list children_now = {0};
 
-	if (selection_narrows(&target->selection)) {
+	if (target->selection.conditions.count) {
 		auto_free char *conditions = selection_describe(&target->selection);
 
 		say("No samples match %s; see what there is with --group-by KEY", conditions);

@@ -211,7 +211,8 @@ int session_await_command(struct session *session)
 	auto_close int pidfd = (int)syscall(SYS_pidfd_open, command->pid, 0);
 	struct pollfd waits[] = {{pidfd, POLLIN}, {session->signals, POLLIN}};
 	struct signalfd_siginfo received;
-	/* Ctrl-C reaches the command too, which may take its time. A kill was meant for us alone.
+	/*
+	 * Ctrl-C reaches the command too, which may take its time. A kill was meant for us alone.
 	 */
 	bool was_killed = read(session->signals, &received, sizeof(received)) > 0 &&
 			  received.ssi_code != SI_KERNEL;

@@ -1,4 +1,5 @@
-/* One live run against a target, from the checks before it to the command's exit status after it.
+/*
+ * One live run against a target, from the checks before it to the command's exit status after it.
  */
 #pragma once
 

@@ -16,7 +16,11 @@
 
 bool status_line_is_due(const struct status_line *line)
 {
-	return monotonic_now() >= line->drawn_at + REDRAW_INTERVAL;
+	static int is_terminal = -1;
+
+	if (is_terminal < 0)
+		is_terminal = isatty(STDERR_FILENO);
+	return is_terminal && monotonic_now() >= line->drawn_at + REDRAW_INTERVAL;
 }
 
 /* A job in the background must not write over the shell's prompt. */

@@ -5,7 +5,8 @@
 
 /* A zeroed one is ready. */
 struct status_line {
-	/* Another program writes to the terminal too, so keep to its right edge and off its cursor.
+	/*
+	 * Another program writes to the terminal too, so keep to its right edge and off its cursor.
 	 */
 	bool is_shared;
 	u64 drawn_at;

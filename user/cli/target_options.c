@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/inputs.h"
 
@@ -25,6 +26,7 @@ enum {
 	OPTION_NO_CPU,
 	OPTION_MAX_MEMORY,
 	OPTION_LABEL,
+	OPTION_LABEL_KEYS,
 };
 
 static const struct argp_option options[] = {
@@ -51,6 +53,7 @@ static const struct argp_option options[] = {
 	 "Where stacks are unwound: auto (default), bpf, user"},
 	{"label", OPTION_LABEL, "KEY=VALUE", 0,
 	 "Keep only what has this label, as in 'profbpf report'"},
+	{"label-keys", OPTION_LABEL_KEYS, "KEY[,KEY]", 0, LABEL_KEYS_HELP},
 	{"max-memory", OPTION_MAX_MEMORY, "SIZE", 0,
 	 "Unload binaries to stay within SIZE, BPF maps included (default: 512M; no limit for -p "
 	 "and a command)"},
@@ -87,10 +90,7 @@ void parse_pids(const char *list, struct id_list *pids)
 static void add_cgroup(struct target_options *target, enum choice_kind kind, const char *option,
 		       char *name)
 {
-	/* A pasted name often brings these along. */
-	name += strspn(name, " \t");
-	for (size_t size = strlen(name); size && strchr(" \t\r\n", name[size - 1]);)
-		name[--size] = '\0';
+	name = text_trim(name);
 	if (!*name)
 		usage_error("%s was given an empty name", option);
 	vec_push(&target->cgroups, {kind, name});
@@ -157,6 +157,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		return 0;
 	case OPTION_LABEL:
 		require_label(&target->selection, value);
+		return 0;
+	case OPTION_LABEL_KEYS:
+		append_label_keys(&target->selection.label_keys, "--label-keys", value);
 		return 0;
 	case OPTION_OFF_CPU:
 		collector->follows_waits = true;

@@ -21,6 +21,8 @@ static size_t worth_of(const struct record_header *record)
 		return 1;
 	case RECORD_SAMPLE:
 	case RECORD_WAIT:
+	case RECORD_LABELS:
+	case RECORD_WAIT_LABELS:
 		return 2;
 	case RECORD_WAIT_STACK: /* one that waits share is not sent again */
 		return ((const struct sample_record *)record)->id & UNIQUE_STACK ? 2 : 0;

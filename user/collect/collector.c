@@ -9,6 +9,7 @@
 
 #include "collect/checks.h"
 #include "collect/idle_watch.h"
+#include "collect/label_watch.h"
 #include "collect/wait_watch.h"
 #include "os/clock.h"
 
@@ -18,12 +19,22 @@
 #define ORDERING_SLACK (5 * NS_PER_MS)
 #define MAX_BACKLOG (64 * MIB)
 #define BACKLOG_MEMORY_DIVISOR 8
+#define READ_MEMORY_DIVISOR 4 /* what is made of a file takes about three times what was read */
+#define MIN_READ_LIMIT (32 * MIB)
 #define IDLE_INTERVAL NS_PER_SECOND
 #define CPU_CHANGE_INTERVAL (20 * NS_PER_MS) /* a change takes many steps */
 #define SPARE_THREADS 2			     /* that a running process may yet start */
 #define DRAINING_NICENESS (-10)
 
-enum wait_slot { WAIT_RING, WAIT_TASKS, WAIT_EXITS, WAIT_STOP, WAIT_REQUEST, WAIT_COUNT };
+enum wait_slot {
+	WAIT_RING,
+	WAIT_TASKS,
+	WAIT_LABELS,
+	WAIT_EXITS,
+	WAIT_STOP,
+	WAIT_REQUEST,
+	WAIT_COUNT
+};
 
 struct thread_id {
 	u32 pid, tid;
@@ -35,6 +46,7 @@ struct collector {
 	struct programs *programs;
 	struct targets *targets;
 	struct task_watch *watch;
+	struct label_watch *labels;
 	struct wait_watch *waits; /* NULL unless they are followed */
 	struct idle_watch idle;
 	struct ring_buffer *ring;
@@ -46,6 +58,7 @@ struct collector {
 	/* The draining thread's own. */
 	u64 deadline;
 	bool saw_handover;
+	size_t labels_followed; /* of the records that have not been delivered */
 	struct drop_counts reported_drops;
 	u64 cpu_changes, cpus_followed_at;
 
@@ -116,13 +129,6 @@ static void drain(struct collector *collector)
 	count_drops(collector);
 }
 
-static void add_note(struct collector *collector, const char *text)
-{
-	struct note_record record = {{monotonic_now()}, text};
-
-	append_record(records_of(collector), &record.header, RECORD_NOTE, sizeof(record));
-}
-
 /* These three return when they have more to do. */
 
 static u64 follow_cpus(struct collector *collector, u64 now)
@@ -135,9 +141,9 @@ static u64 follow_cpus(struct collector *collector, u64 now)
 		collector->cpu_changes = changes;
 		task_watch_follow_cpus(collector->watch, records_of(collector));
 		sampler_follow_cpus(&collector->sampler);
-		add_note(collector,
-			 "CPUs went on or off line; a CPU is sampled from a moment after "
-			 "it comes on line");
+		append_note(records_of(collector),
+			    "CPUs went on or off line; a CPU is sampled from a moment after "
+			    "it comes on line");
 		collector->cpus_followed_at = monotonic_now();
 	}
 	return collector->cpus_followed_at + CPU_CHANGE_INTERVAL;
@@ -148,12 +154,9 @@ static u64 follow_targets(struct collector *collector)
 	size_t before = records_of(collector)->size;
 	u64 due = targets_follow(collector->targets, collector->batches.filling.lost);
 
-	if (!collector->waits)
-		return due;
-	if (records_of(collector)->size != before)
+	if (collector->waits && records_of(collector)->size != before)
 		wait_watch_expect_sleepers(collector->waits);
-	return min_u64(due,
-		       wait_watch_follow(collector->waits, batches_backlog(&collector->batches)));
+	return due;
 }
 
 static u64 do_chores(struct collector *collector)
@@ -162,7 +165,15 @@ static u64 do_chores(struct collector *collector)
 
 	if (is_whole_host(collector) && now >= collector->idle.read_at + IDLE_INTERVAL)
 		idle_watch_read(&collector->idle, now, records_of(collector));
-	return min_u64(follow_cpus(collector, now), follow_targets(collector));
+
+	u64 due = min_u64(follow_cpus(collector, now), follow_targets(collector));
+
+	label_watch_follow(collector->labels, collector->labels_followed);
+	if (collector->waits)
+		due = min_u64(due, wait_watch_follow(collector->waits,
+						     batches_backlog(&collector->batches)));
+	collector->labels_followed = records_of(collector)->size;
+	return due;
 }
 
 /* Returns whether to go on. */
@@ -193,6 +204,7 @@ static bool wait_for_work(struct collector *collector, u64 until)
 	struct pollfd waits[WAIT_COUNT] = {
 		[WAIT_RING] = {ring_buffer__epoll_fd(collector->ring), POLLIN},
 		[WAIT_TASKS] = {task_watch_descriptor(collector->watch), POLLIN},
+		[WAIT_LABELS] = {label_watch_descriptor(collector->labels), POLLIN},
 		[WAIT_EXITS] = {targets_descriptor(collector->targets), POLLIN},
 		[WAIT_STOP] = {collector->options.stop_descriptor, POLLIN},
 		[WAIT_REQUEST] = {collector->requests, POLLIN},
@@ -254,6 +266,7 @@ static void *run_draining(void *context)
 		if (!collector->saw_handover || !programs_unwind_in_bpf(collector->programs))
 			interval = min_u64(interval * 2, collector->options.max_delay_ns);
 		collector->saw_handover = false;
+		collector->labels_followed = 0;
 		delivered_at = now;
 		batches_deliver(&collector->batches);
 	}
@@ -290,6 +303,11 @@ static bool load_programs(struct collector *collector, size_t threads, struct er
 	return sampler_attach(&collector->sampler, descriptors->sampler, error);
 }
 
+u64 collector_read_limit(const struct collector_options *options)
+{
+	return max_u64((options->max_memory ?: UINT64_MAX) / READ_MEMORY_DIVISOR, MIN_READ_LIMIT);
+}
+
 static bool set_up(struct collector *collector, struct error *error)
 {
 	const struct collector_options *options = &collector->options;
@@ -313,12 +331,21 @@ static bool set_up(struct collector *collector, struct error *error)
 	if (options->follows_waits)
 		collector->waits = wait_watch_create(collector->programs, records_of(collector));
 	if (!options->targets.is_before_exec && missing_access())
-		add_note(collector, missing_access());
+		append_note(records_of(collector), "%s", missing_access());
 	if (is_whole_host(collector) && own_pid_namespace())
-		add_note(collector, "only the processes of this PID namespace are profiled");
+		append_note(records_of(collector),
+			    "only the processes of this PID namespace are profiled");
 	collector->watch = task_watch_create(collector->programs, threads, error);
-	return collector->watch && targets_attach(collector->targets, collector->programs,
-						  collector->watch, records_of(collector), error);
+	if (!collector->watch || !targets_attach(collector->targets, collector->programs,
+						 collector->watch, records_of(collector), error))
+		return false;
+	collector->labels = label_watch_create(collector->programs, collector_read_limit(options),
+					       records_of(collector), error);
+	if (!collector->labels)
+		return false;
+	label_watch_settle(collector->labels);
+	collector->labels_followed = records_of(collector)->size;
+	return true;
 }
 
 static void allow_many_descriptors(void)
@@ -359,6 +386,7 @@ void collector_destroy(struct collector *collector)
 	}
 	sampler_deinit(&collector->sampler);
 	ring_buffer__free(collector->ring);
+	label_watch_destroy(collector->labels);
 	wait_watch_destroy(collector->waits);
 	task_watch_destroy(collector->watch);
 	targets_destroy(collector->targets);

@@ -21,6 +21,9 @@ struct collector_options {
 	bool measure_weights; /* even on cpu-clock */
 };
 
+/* How many bytes of one file the memory cap allows to be read. */
+u64 collector_read_limit(const struct collector_options *options);
+
 struct collector;
 
 struct collector *collector_create(const struct collector_options *options, struct error *error);

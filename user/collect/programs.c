@@ -88,6 +88,9 @@ static void choose_parts(struct programs_bpf *skeleton, const struct program_opt
 		bpf_map__set_max_entries(skeleton->maps.wait_states, 1);
 		bpf_map__set_max_entries(skeleton->maps.sent_stacks, 1);
 	}
+	/* Before Linux 6.1, a program on a perf event may use no map that allocates. */
+	if (!unwind_in_bpf)
+		bpf_map__set_map_flags(skeleton->maps.label_sources, 0);
 	if (!has_cgroups)
 		bpf_map__set_max_entries(skeleton->maps.target_cgroups, 1);
 	if (options->scope == SCOPE_HOST)
@@ -138,6 +141,7 @@ static struct program_descriptors find_descriptors(const struct programs *progra
 		.target_cgroups = bpf_map__fd(skeleton->maps.target_cgroups),
 		.code_lists = bpf_map__fd(skeleton->maps.code_lists),
 		.table_slabs = bpf_map__fd(skeleton->maps.table_slabs),
+		.label_sources = bpf_map__fd(skeleton->maps.label_sources),
 		.wait_states = bpf_map__fd(skeleton->maps.wait_states),
 	};
 }

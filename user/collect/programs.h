@@ -31,13 +31,13 @@ void programs_destroy(struct programs *programs);
 bool programs_unwind_in_bpf(const struct programs *programs);
 enum target_scope programs_scope(const struct programs *programs);
 struct drop_counts programs_drops(const struct programs *programs);
-/* What they take in the kernel, but for the unwind tables and the lists of code. */
+/* What they take in the kernel, but for what is kept for each process and file. */
 size_t programs_memory(const struct programs *programs, size_t threads);
 
 struct program_descriptors {
 	int sampler; /* the program to run on each perf event */
 	int sweeper; /* the link of the iterator over waiting threads */
-	int ring, targets, target_cgroups, code_lists, table_slabs, wait_states;
+	int ring, targets, target_cgroups, code_lists, table_slabs, wait_states, label_sources;
 };
 
 const struct program_descriptors *programs_descriptors(const struct programs *programs);

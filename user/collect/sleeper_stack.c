@@ -1,28 +1,25 @@
 #include "collect/sleeper_stack.h"
 
-#include <fcntl.h>
-
-#include "base/io.h"
 #include "collect/task_records.h"
 #include "os/clock.h"
+#include "os/target_memory.h"
 
-#define PAGE_IS_PRESENT (1ULL << 63) /* in /proc/PID/pagemap */
+static bool read_target(const void *reader, void *to, __u32 size, __u64 address);
+
+#define LABEL_FUNCTION static
+#define barrier_var(variable) (void)0
+#include "abi/label_reading.h"
 
 struct copying {
+	struct label_reader labels; /* first, for read_target() */
 	struct record_header header;
-	int memory, page_map;
+	struct target_memory memory;
 	struct buffer *records;
 };
 
-/* Touching a page that is not in memory would bring it in, or wait for the target's own handler. */
-static bool read_if_present(const struct copying *copying, u64 address, void *data, size_t size)
+static bool read_target(const void *reader, void *to, __u32 size, __u64 address)
 {
-	u64 entry;
-
-	return address % STACK_PAGE_SIZE + size <= STACK_PAGE_SIZE &&
-	       read_all_at(copying->page_map, &entry, sizeof(entry),
-			   address / STACK_PAGE_SIZE * sizeof(entry)) &&
-	       entry & PAGE_IS_PRESENT && read_all_at(copying->memory, data, size, address);
+	return target_memory_read(&((const struct copying *)reader)->memory, to, size, address);
 }
 
 static int send_page(const struct record_header *sample, __u64 address)
@@ -30,43 +27,45 @@ static int send_page(const struct record_header *sample, __u64 address)
 	const struct copying *copying = container_of(sample, struct copying, header);
 	struct stack_page_record page = {*sample, address};
 
-	if (read_if_present(copying, address, page.data, sizeof(page.data)))
+	if (read_target(copying, page.data, sizeof(page.data), address))
 		append_record(copying->records, &page.header, RECORD_STACK_PAGE, sizeof(page));
 	return 1;
 }
 
 static __u64 read_word(const struct record_header *sample, __u64 address)
 {
-	u64 word;
-
-	return read_if_present(container_of(sample, struct copying, header), address, &word,
-			       sizeof(word))
-		       ? word
-		       : 0;
+	return word_or_zero(&container_of(sample, struct copying, header)->labels, address);
 }
 
 #define STACK_PAGES_FUNCTION static
 #include "abi/stack_pages.h"
 
-static int open_of_thread(u32 tid, const char *name)
+static void append_labels(struct copying *copying, const struct label_sources *sources,
+			  u64 thread_pointer)
 {
-	auto_free char *path = xasprintf("/proc/%u/%s", tid, name);
+	struct label_record *record = &copying->labels.record;
+	size_t size = read_labels(&copying->labels, sources, thread_pointer);
 
-	return open(path, O_RDONLY | O_CLOEXEC);
+	record->header = copying->header;
+	record->id = FIRST_STACK;
+	if (size)
+		append_record(copying->records, &record->header, RECORD_WAIT_LABELS, size);
 }
 
 void append_sleeper_stack(struct sleeper_record *sleeper, struct sample_record *stack,
-			  struct buffer *records)
+			  const struct label_sources *sources, struct buffer *records)
 {
 	struct handover_record *handover = &sleeper->handover;
-	auto_close int memory = open_of_thread(stack->header.tid, "mem");
-	auto_close int page_map = open_of_thread(stack->header.tid, "pagemap");
 
 	handover->header.time = stack->header.time = monotonic_now();
 
-	struct copying copying = {stack->header, memory, page_map, records};
+	struct copying copying = {.header = stack->header, .records = records};
 
+	target_memory_init(&copying.memory, stack->header.tid);
+	if (sources)
+		append_labels(&copying, sources, sleeper->bounds.control_block);
 	append_record(records, &handover->header, RECORD_HANDOVER, sizeof(*handover));
 	send_stacks(&copying.header, &sleeper->bounds, &handover->cursor);
 	buffer_append(records, stack, stack->header.size);
+	target_memory_deinit(&copying.memory);
 }

@@ -1,9 +1,9 @@
-/* Copies the stack of a thread that is asleep, as BPF does for one that runs. */
+/* Copies the stack and the labels of a thread that is asleep, as BPF does for one that runs. */
 #pragma once
 
-#include "abi/records.h"
+#include "abi/labels.h"
 #include "base/buffer.h"
 
-/* Appends a handover, the pages and `stack`, all as of now. */
+/* Appends the labels, a handover, the pages and `stack`, all as of now. `sources` may be NULL. */
 void append_sleeper_stack(struct sleeper_record *sleeper, struct sample_record *stack,
-			  struct buffer *records);
+			  const struct label_sources *sources, struct buffer *records);

@@ -24,7 +24,8 @@ struct task_events {
 	size_t max_events, prune_at;
 };
 
-/* `threads` is how many will be watched at the start. Call task_events_deinit() even if it fails.
+/*
+ * `threads` is how many will be watched at the start. Call task_events_deinit() even if it fails.
  */
 bool task_events_init(struct task_events *events, size_t threads, struct error *error);
 void task_events_deinit(struct task_events *events);

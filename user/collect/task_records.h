@@ -45,7 +45,7 @@ struct idle_record {
 
 struct note_record {
 	struct record_header header;
-	const char *text; /* a literal */
+	char text[512];
 };
 
 static inline void append_record(struct buffer *records, struct record_header *header, u16 kind,
@@ -55,3 +55,5 @@ static inline void append_record(struct buffer *records, struct record_header *h
 	header->size = size;
 	buffer_append(records, header, size);
 }
+
+void append_note(struct buffer *records, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -76,7 +76,8 @@ static void append_mapping(const struct translation *translation, struct record_
 {
 	struct task_watch *watch = translation->watch;
 
-	/* First of all, as BPF may be unwinding with the table of what used to be at this address.
+	/*
+	 * First of all, as BPF may be unwinding with the table of what used to be at this address.
 	 */
 	if (mapping->inode)
 		programs_note_code_change(watch->programs, header.pid, header.time);

@@ -15,7 +15,8 @@ struct export_request {
 struct export_format {
 	const char *name; /* for --output-format */
 	const char *endings[3];
-	/* One of the two: a sink that writes as events come, or a function that writes at the end.
+	/*
+	 * One of the two: a sink that writes as events come, or a function that writes at the end.
 	 */
 	struct sink *(*create_sink)(const struct export_request *request);
 	bool (*write)(const struct export_request *request, struct error *error);

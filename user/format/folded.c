@@ -1,4 +1,5 @@
 /* Folded stacks: a line of `root;...;leaf COUNT` for each call path, in samples or in µs. */
+#include "analysis/grouped_stacks.h"
 #include "base/text.h"
 #include "format/export.h"
 
@@ -73,7 +74,7 @@ bool write_folded(const struct export_request *request, struct error *error)
 	struct folder folder = {.counts_samples = results_type(request->results) == PROFILE_CPU};
 	struct call_tree tree;
 
-	call_tree_init(&tree, results_profile(request->results), &request->results->catalog);
+	grouped_tree_init(&tree, request->results, request->options->group_by);
 	fold(&folder, &tree);
 	vec_for_each(line, &folder.lines) {
 		if (!folder.counts_samples)

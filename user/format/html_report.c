@@ -1,4 +1,5 @@
 /* The HTML report: one file that holds the page, its data and its scripts. */
+#include "analysis/grouped_stacks.h"
 #include "format/export.h"
 #include "format/page_data.h"
 
@@ -23,6 +24,7 @@ struct html_report {
 	struct sink sink;
 	struct export_request request;
 	struct timeline timelines[PROFILE_TYPE_LIMIT];
+	struct stack_grouper grouper;
 	u64 latest; /* sample's time, from the start of the run */
 };
 
@@ -39,10 +41,13 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 	bool has_both = results->run.has_waits && !results->run.lacks_cpu;
 	struct profile_entry entry;
 
-	for (enum profile_type type = PROFILE_CPU; type < PROFILE_TYPE_LIMIT; type++)
-		if ((type != PROFILE_WALL || has_both) &&
-		    weigh_event(type, &results->catalog, event, thread, &entry))
-			timeline_add(&report->timelines[type], time, event_span(event), entry);
+	for (enum profile_type type = PROFILE_CPU; type < PROFILE_TYPE_LIMIT; type++) {
+		if ((type == PROFILE_WALL && !has_both) ||
+		    !weigh_event(type, &results->catalog, event, thread, &entry))
+			continue;
+		stack_grouper_move(&report->grouper, &entry);
+		timeline_add(&report->timelines[type], time, event_span(event), entry);
+	}
 	report->latest = max_u64(report->latest, time);
 	return true;
 }
@@ -99,6 +104,7 @@ static void destroy(struct sink *sink)
 
 	for (enum profile_type type = 0; type < PROFILE_TYPE_LIMIT; type++)
 		timeline_deinit(&report->timelines[type]);
+	stack_grouper_deinit(&report->grouper);
 	free(report);
 }
 
@@ -108,5 +114,6 @@ struct sink *create_html_report(const struct export_request *request)
 
 	report->sink = (struct sink){.take = take, .finish = finish, .destroy = destroy};
 	report->request = *request;
+	report->grouper = (struct stack_grouper){request->results, request->options->group_by};
 	return &report->sink;
 }

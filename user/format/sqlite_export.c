@@ -101,8 +101,10 @@ static void write_frame(struct sqlite_export *export, u32 id)
 	const struct catalog *catalog = &export->results->catalog;
 	const struct frame *frame = catalog_frame(catalog, id);
 	const struct module *module = catalog_module(catalog, frame->module);
-	/* SQLite's integers are signed, so the kernel's addresses keep their bits but not their
-	 * sign. */
+	/*
+	 * SQLite's integers are signed, so the kernel's addresses keep their bits but not their
+	 * sign.
+	 */
 	struct sql_value address = {.is_number = frame->address, .number = (i64)frame->address};
 
 	if (!is_first_use(export, FRAMES, id))

@@ -1,4 +1,5 @@
-/* One section of the summary as RFC 4180 CSV, which a spreadsheet takes as text and numbers only.
+/*
+ * One section of the summary as RFC 4180 CSV, which a spreadsheet takes as text and numbers only.
  */
 #include "base/text.h"
 #include "base/units.h"
@@ -14,7 +15,8 @@ static void print_text(FILE *out, const char *text)
 	text = buffer_string(&storage);
 
 	char first = text[strspn(text, " ")];
-	/* Where the list separator is a semicolon, one would start a new cell unless it is quoted.
+	/*
+	 * Where the list separator is a semicolon, one would start a new cell unless it is quoted.
 	 */
 	bool needs_quotes = strpbrk(text, ",;\"");
 

@@ -285,6 +285,27 @@ static void print_section(const struct page *page, const struct section *section
 	table_deinit(&table);
 }
 
+/* A row for each request would say nothing, so people see the shares of the other keys. */
+static void print_labels(const struct page *page, const struct section *section)
+{
+	const struct view_options *options = page->summary->options;
+	auto_buffer struct buffer few = {0}, many = {0};
+	struct summary coarser = *page->summary;
+
+	if (!options->group_by && !options->view)
+		label_groups_sort_keys(&page->summary->groups, &few, &many);
+	if (!few.size || !many.size) {
+		print_section(page, section);
+		return;
+	}
+	label_groups_init(&coarser.groups, coarser.results, buffer_string(&few));
+	print_section(&(struct page){page->out, &coarser, page->width}, section);
+	fputs("  Not split by ", page->out);
+	text_print(page->out, buffer_string(&many));
+	fputs(", for the number of values; --view labels shows them\n", page->out);
+	label_groups_deinit(&coarser.groups);
+}
+
 void print_summary_table(FILE *out, const struct summary *summary, size_t width)
 {
 	const struct page page = {out, summary, width};
@@ -292,7 +313,8 @@ void print_summary_table(FILE *out, const struct summary *summary, size_t width)
 	print_heading(&page);
 	for (const struct section *section = summary_sections; section->name; section++)
 		if (summary_shows(summary, section, true))
-			print_section(&page, section);
+			(strcmp(section->name, "labels") != 0 ? print_section
+							      : print_labels)(&page, section);
 	fputc('\n', out);
 	print_stack_ends(&page);
 	print_losses(&page);

@@ -1,5 +1,6 @@
 /* A profile as one flame graph. */
 #include "analysis/gaps.h"
+#include "analysis/grouped_stacks.h"
 #include "base/units.h"
 #include "format/export.h"
 #include "format/flame_graph.h"
@@ -128,7 +129,7 @@ bool write_svg(const struct export_request *request, struct error *error)
 	write_subtitle(&subtitle, results);
 	if (gaps)
 		append(&warnings, xasprintf("Incomplete: %s\n", gaps));
-	call_tree_init(&tree, results_profile(results), &results->catalog);
+	grouped_tree_init(&tree, request->results, request->options->group_by);
 
 	const struct flame_graph graph = {
 		.tree = &tree,

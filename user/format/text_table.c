@@ -1,5 +1,6 @@
 #include "format/text_table.h"
 
+#include "analysis/label_groups.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -24,7 +25,7 @@ static char *cell_text(struct buffer *storage, const struct table *table, size_t
 		bool is_group = table->columns[column + 1].type == COLUMN_LABELS;
 
 		text_append_printable(storage, !cell.text		 ? "-"
-					       : is_group && !*cell.text ? "(unlabelled)"
+					       : is_group && !*cell.text ? UNLABELLED
 									 : cell.text);
 		return buffer_string(storage);
 	}

@@ -1,4 +1,5 @@
-/* Lays a table out in columns for a terminal: figures first, then names, which give way if need be.
+/*
+ * Lays a table out in columns for a terminal: figures first, then names, which give way if need be.
  */
 #pragma once
 

@@ -137,7 +137,7 @@ static struct container *read_container(const struct containers *containers,
 	return container;
 }
 
-static bool is_listed(const struct containers *containers, const struct container *container)
+static bool is_running(const struct containers *containers, const struct container *container)
 {
 	vec_for_each(other, &containers->running)
 		if ((*other)->state.pid == container->state.pid)
@@ -164,7 +164,7 @@ static void take_file(struct containers *containers, struct map *known,
 	map_put_pointer(&containers->by_file, key, container);
 	if (!procfs_exists(container->state.pid))
 		container->state.pid = 0;
-	if (container->state.pid && !is_listed(containers, container))
+	if (container->state.pid && !is_running(containers, container))
 		vec_push(&containers->running, container);
 }
 

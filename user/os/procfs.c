@@ -201,6 +201,20 @@ bool procfs_code_mappings(u32 pid, mapping_visitor *visit, void *context)
 	return found;
 }
 
+u64 procfs_find_mapping(u32 tid, const char *const *prefixes)
+{
+	auto_free char *path = xasprintf("/proc/%u/maps", tid);
+	auto_fclose FILE *maps = fopen(path, "re");
+	auto_free char *line = NULL;
+	size_t capacity = 0;
+
+	while (maps && getline(&line, &capacity, maps) > 0)
+		for (const char *const *prefix = prefixes; *prefix; prefix++)
+			if (starts_with(skip_fields(line, 5), *prefix))
+				return strtoull(line, NULL, 16);
+	return 0;
+}
+
 void procfs_idle_times(struct map *by_cpu)
 {
 	auto_buffer struct buffer storage = {0};

@@ -51,6 +51,9 @@ typedef void mapping_visitor(void *context, u32 tid, const struct code_mapping *
 /* Visits a process's code, as seen through a thread that is alive: the first one may not be. */
 bool procfs_code_mappings(u32 pid, mapping_visitor *visit, void *context);
 
+/* The start of the first mapping whose name begins with one of a NULL-ended list, or 0. */
+u64 procfs_find_mapping(u32 tid, const char *const *prefixes);
+
 /* For each CPU that is on line, the time that it has been idle since the boot, in ns. */
 void procfs_idle_times(struct map *by_cpu);
 /* Ours, in bytes. */

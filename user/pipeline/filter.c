@@ -1,5 +1,7 @@
 #include "pipeline/filter.h"
 
+#include "base/text.h"
+#include "model/own_labels.h"
 #include "model/task_keys.h"
 
 enum verdict { UNDECIDED, REJECTED, SELECTED };
@@ -47,6 +49,20 @@ char *selection_describe(const struct selection *selection)
 	return buffer_string(&text);
 }
 
+static bool keeps_key(const struct selection *selection, const char *key)
+{
+	return !selection->label_keys.size || is_own_label_key(key) ||
+	       is_listed((const char *)selection->label_keys.data, key);
+}
+
+bool selection_needs_key(const struct selection *selection, const char *key)
+{
+	vec_for_each(condition, &selection->conditions)
+		if (!strcmp(condition->key, key))
+			return true;
+	return keeps_key(selection, key);
+}
+
 void selection_deinit(struct selection *selection)
 {
 	vec_for_each(condition, &selection->conditions) {
@@ -55,6 +71,7 @@ void selection_deinit(struct selection *selection)
 	}
 	vec_deinit(&selection->conditions);
 	vec_deinit(&selection->functions);
+	buffer_deinit(&selection->label_keys);
 }
 
 static bool accepts(const struct condition *condition, const char *value)
@@ -180,6 +197,29 @@ static void name_tasks(struct filter *filter, const struct event *event, u32 ind
 	}
 }
 
+static u32 keep_chosen_keys(struct filter *filter, u32 labels)
+{
+	struct catalog *catalog = &filter->stream->results.catalog;
+	u64 known = filter->selection->label_keys.size ? map_get(&filter->kept_labels, labels)
+						       : (u64)labels + 1;
+
+	if (known)
+		return known - 1;
+
+	struct label_pair kept[MAX_LABELS];
+	size_t count, kept_count = 0;
+	const struct label_pair *pairs = catalog_labels(catalog, labels, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (keeps_key(filter->selection, catalog_string(catalog, pairs[i].key)))
+			kept[kept_count++] = pairs[i];
+
+	u32 left = catalog_add_labels(catalog, kept, kept_count);
+
+	map_put(&filter->kept_labels, labels, (u64)left + 1);
+	return left;
+}
+
 static void take_sample(struct filter *filter, const struct event *sample)
 {
 	u32 thread = tasks_thread_of(&filter->tasks, sample);
@@ -188,8 +228,11 @@ static void take_sample(struct filter *filter, const struct event *sample)
 		filter->samples_seen = add_saturating(filter->samples_seen, sample_count(sample));
 	if (selects_context(filter, thread, sample->labels) &&
 	    selects_stack(filter, sample->stack)) {
+		struct event kept = *sample;
+
+		kept.labels = keep_chosen_keys(filter, sample->labels);
 		name_tasks(filter, sample, thread);
-		stream_deliver(filter->stream, sample);
+		stream_deliver(filter->stream, &kept);
 	}
 }
 
@@ -225,5 +268,6 @@ void filter_deinit(struct filter *filter)
 	map_deinit(&filter->named_threads);
 	map_deinit(&filter->context_verdicts);
 	map_deinit(&filter->function_verdicts);
+	map_deinit(&filter->kept_labels);
 	vec_deinit(&filter->stack_verdicts);
 }

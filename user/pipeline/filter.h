@@ -19,7 +19,8 @@ struct selection {
 	struct moment from, to;
 	VEC(struct condition) conditions;
 	pattern_list functions;
-	u32 folded_frequency_hz; /* turns a folded file's counts into times; 0 if unknown */
+	struct buffer label_keys; /* to keep, joined with commas, and with a NUL; empty for all */
+	u32 folded_frequency_hz;  /* turns a folded file's counts into times; 0 if unknown */
 };
 
 /* Copies the key and the value. */
@@ -27,12 +28,14 @@ void selection_require(struct selection *selection, const char *key, const char 
 		       bool is_pattern);
 /* The conditions and functions in words, or "" if there are none. The caller frees it. */
 char *selection_describe(const struct selection *selection);
+/* Whether labels with that key are kept, or selected by. */
+bool selection_needs_key(const struct selection *selection, const char *key);
 void selection_deinit(struct selection *selection);
 
 static inline bool selection_narrows(const struct selection *selection)
 {
 	return selection->from.kind || selection->to.kind || selection->conditions.count ||
-	       selection->functions.count;
+	       selection->functions.count || selection->label_keys.size;
 }
 
 /* Zeroed but for its first two members. It leaves the range of time to the reader. */
@@ -44,6 +47,7 @@ struct filter {
 	struct map context_verdicts;		   /* by (thread, labels) */
 	VEC(u8) stack_verdicts;
 	struct map function_verdicts; /* by (name, module) */
+	struct map kept_labels;	      /* by label set, to that which is left of it + 1 */
 	u64 samples_seen;
 };
 

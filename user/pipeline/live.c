@@ -1,6 +1,7 @@
 #include "pipeline/live.h"
 
 #include "model/place.h"
+#include "pipeline/live_labels.h"
 #include "pipeline/live_memory.h"
 #include "pipeline/live_waits.h"
 #include "pipeline/order.h"
@@ -8,8 +9,8 @@
 #define FORGETTING_INTERVAL (250 * NS_PER_MS)
 /* Further behind than this, we read no file twice within a batch, whatever the cap says. */
 #define MAX_LAG NS_PER_SECOND
-#define READ_MEMORY_DIVISOR 4 /* what is made of a file takes about three times what was read */
-#define MIN_READ_LIMIT (32 * MIB)
+#define MEMORY_WITHOUT_DWARF (48 * MIB)
+#define MIN_DWARF_LIMIT (2 * MIB)
 #define INTERRUPTS_PID 0
 
 struct live {
@@ -20,6 +21,7 @@ struct live {
 	struct order order;
 	struct live_tasks tasks;
 	struct live_waits waits;
+	struct live_labels labels;
 	struct live_memory memory;
 	struct namer namer;
 	struct map copies; /* a struct stack_copy for each CPU */
@@ -28,16 +30,20 @@ struct live {
 	bool has_passed_cap;
 };
 
-/* Whoever gives PIDs has chosen the files. In a cgroup or on the host, others have. */
 static struct read_limits choose_read_limits(const struct collector_options *options)
 {
 	enum target_scope scope = target_choice_scope(&options->targets);
+	u64 spare = options->max_memory - min_u64(options->max_memory, MEMORY_WITHOUT_DWARF);
 
-	if (scope == SCOPE_PROCESSES)
-		return (struct read_limits){0};
 	return (struct read_limits){
-		max_u64(options->max_memory / READ_MEMORY_DIVISOR, MIN_READ_LIMIT),
-		scope == SCOPE_HOST};
+		/* DWARF that cannot stay would be unpacked again for each new address. */
+		.dwarf_bytes = options->max_memory ? max_u64(spare / 2, MIN_DWARF_LIMIT) : 0,
+		/*
+		 * Whoever gives PIDs has chosen the files. In a cgroup or on the host, others have.
+		 */
+		.bytes = scope == SCOPE_PROCESSES ? 0 : collector_read_limit(options),
+		.skips_dwarf = scope == SCOPE_HOST,
+	};
 }
 
 struct live *live_create(struct collector *collector, struct stream *stream,
@@ -53,6 +59,7 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 		.filter = {selection, stream},
 		.tasks = {.programs = programs, .binaries = {search, choose_read_limits(options)}},
 		.waits = {&live->namer},
+		.labels = {selection, {&stream->results.catalog}},
 		.memory = {options->max_memory, &live->tasks, &live->namer,
 			   collector_files(collector)},
 	};
@@ -77,6 +84,7 @@ void live_destroy(struct live *live)
 	}
 	map_deinit(&live->copies);
 	namer_deinit(&live->namer);
+	live_labels_deinit(&live->labels);
 	live_waits_deinit(&live->waits);
 	live_tasks_deinit(&live->tasks);
 	table_store_destroy(live->tasks.tables);
@@ -233,9 +241,6 @@ static struct named_stack take_stack(struct live *live, const struct sample_reco
 
 	if (tables && !was_handed_over && end != STACK_RING_FULL)
 		named.flags |= SAMPLE_UNWOUND_IN_BPF;
-	vec_for_each(note, &live->namer.notes)
-		deliver_note(live, *note);
-	live->namer.notes.count = 0;
 	if (live->memory.cap && monotonic_now() < record->time + MAX_LAG)
 		enforce_cap(live);
 	return named;
@@ -251,12 +256,15 @@ static void take_sample(struct live *live, const struct sample_record *sample)
 		return;
 
 	struct named_stack named = take_stack(live, sample, kernel);
+	u32 labels = live_labels_of_sample(
+		&live->labels, live_thread_of(&live->tasks, &sample->header), sample, named.stack);
 
 	deliver_timed(live, &sample->header,
 		      &(struct event){.time = sample->header.time,
 				      .kind = EVENT_CPU_SAMPLE,
 				      .value = sample->weight_ns,
 				      .stack = named.stack,
+				      .labels = labels,
 				      .flags = named.flags});
 }
 
@@ -271,7 +279,12 @@ static void take_wait_stack(struct live *live, const struct sample_record *sampl
 
 static void deliver_wait(void *context, const struct wait_record *record, struct event *wait)
 {
-	deliver_timed(context, &record->header, wait);
+	struct live *live = context;
+	const struct record_header *header = &record->header;
+
+	wait->labels = live_labels_of_wait(&live->labels, live_process_of(&live->tasks, header),
+					   live_thread_of(&live->tasks, header), record);
+	deliver_timed(live, header, wait);
 }
 
 static void take_idle(struct live *live, const struct idle_record *record)
@@ -317,6 +330,11 @@ static void take_record(void *context, const struct record_header *record)
 		live_waits_take(&live->waits, live_process_of(&live->tasks, record),
 				live_thread_of(&live->tasks, record), whole, deliver_wait, live);
 		break;
+	case RECORD_LABELS:
+	case RECORD_WAIT_LABELS:
+		live_labels_take(&live->labels, live_process_of(&live->tasks, record),
+				 live_thread_of(&live->tasks, record), whole);
+		break;
 	case RECORD_WAIT_STACK:
 		take_wait_stack(live, whole);
 		break;
@@ -345,6 +363,15 @@ static void tell_of_exit(void *context, u32 pid, const struct live_process *proc
 		deliver(live, &event);
 }
 
+static void deliver_notes(struct live *live)
+{
+	vec_for_each(note, &live->namer.notes)
+		deliver_note(live, *note);
+	vec_for_each(note, &live->labels.limits.notes)
+		deliver_note(live, *note);
+	live->namer.notes.count = live->labels.limits.notes.count = 0;
+}
+
 static void deliver_losses(struct live *live, u64 now)
 {
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++) {
@@ -369,6 +396,7 @@ bool live_step(struct live *live)
 
 	u64 now = unix_time(live, live->reached);
 
+	deliver_notes(live);
 	deliver_losses(live, now);
 	if (live->reached >= live->forgot_at + FORGETTING_INTERVAL) {
 		live->forgot_at = live->reached;

@@ -1,5 +1,7 @@
-/* Turns a collector's records into events: orders them, finishes and names stacks, feeds BPF
- * tables. */
+/*
+ * Turns a collector's records into events: orders them, finishes and names stacks, feeds BPF
+ * tables.
+ */
 #pragma once
 
 #include "binary/debug_file.h"

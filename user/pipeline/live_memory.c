@@ -8,10 +8,10 @@
 #define COLLECTING_INTERVAL (2 * NS_PER_SECOND)
 /* A build runs its compiler again and again. But a file that we hold keeps its disk mounted. */
 #define LINGER_TIME (5 * NS_PER_SECOND)
-#define CHECKING_INTERVAL NS_PER_SECOND
+#define CHECKING_INTERVAL (2 * NS_PER_SECOND)
 /* Of the cap. What is left above the first is for the next file to be read. */
-#define HIGH_PERCENT 90
-#define LOW_PERCENT 80
+#define HIGH_PERCENT 95
+#define LOW_PERCENT 88
 
 typedef VEC(struct binary *) binary_list;
 

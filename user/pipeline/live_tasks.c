@@ -1,5 +1,6 @@
 #include "pipeline/live_tasks.h"
 
+#include "collect/label_watch.h"
 #include "collect/target_map.h"
 
 #define QUIET_TIME NS_PER_SECOND
@@ -8,6 +9,7 @@ static void destroy_process(struct live_process *process)
 {
 	address_space_deinit(&process->space);
 	map_deinit(&process->wait_stacks);
+	otel_keys_deinit(&process->otel_keys);
 	free(process);
 }
 
@@ -23,9 +25,16 @@ static void remove_process(struct live_tasks *tasks, u32 pid)
 	tasks->has_orphans = true;
 }
 
+static void destroy_thread(struct live_thread *thread)
+{
+	if (thread)
+		buffer_deinit(&thread->labels.wait_record);
+	free(thread);
+}
+
 static void remove_thread(struct live_tasks *tasks, u32 tid)
 {
-	free(map_get_pointer(&tasks->threads, tid));
+	destroy_thread(map_get_pointer(&tasks->threads, tid));
 	map_remove(&tasks->threads, tid);
 }
 
@@ -34,7 +43,7 @@ void live_tasks_deinit(struct live_tasks *tasks)
 	map_for_each(slot, &tasks->processes)
 		destroy_process(map_slot_pointer(slot));
 	map_for_each(slot, &tasks->threads)
-		free(map_slot_pointer(slot));
+		destroy_thread(map_slot_pointer(slot));
 	map_deinit(&tasks->processes);
 	map_deinit(&tasks->threads);
 	vec_deinit(&tasks->exited);
@@ -121,6 +130,25 @@ static void apply_mapping(struct live_tasks *tasks, const struct mapping_record 
 			  record->header.time);
 }
 
+static void apply_exec(struct live_process *process, u64 time)
+{
+	address_space_clear(&process->space, time);
+	otel_keys_deinit(&process->otel_keys);
+	process->exec_at = time;
+	process->otel_keys_due = 0;
+}
+
+/* Unless a new target has its PID by now. */
+static void forget_in_bpf(struct live_tasks *tasks, u32 pid)
+{
+	int state = target_state_of(tasks->programs, pid);
+
+	if (state == TARGET_EXITED)
+		remove_target(tasks->programs, pid);
+	if (state == TARGET_EXITED || state == NOT_A_TARGET || !procfs_exists(pid))
+		forget_label_sources(tasks->programs, pid);
+}
+
 static void apply_place(struct live_tasks *tasks, const struct place_record *record)
 {
 	struct live_process *process = live_process_of(tasks, &record->header);
@@ -160,7 +188,7 @@ void live_tasks_apply(struct live_tasks *tasks, const struct record_header *reco
 		apply_fork(tasks, (const struct fork_record *)record);
 		break;
 	case RECORD_EXEC:
-		address_space_clear(&live_process_of(tasks, record)->space, record->time);
+		apply_exec(live_process_of(tasks, record), record->time);
 		__attribute__((fallthrough));
 	case RECORD_NAME:
 		apply_name(tasks, record, ((const struct name_record *)record)->name);
@@ -206,9 +234,7 @@ void live_tasks_forget_exited(struct live_tasks *tasks, u64 now, process_visitor
 		} else if (exited->is_process) {
 			visit(context, exited->id, container_of(task, struct live_process, task));
 			remove_process(tasks, exited->id);
-			/* Unless a new target has its PID by now. */
-			if (target_state_of(tasks->programs, exited->id) == TARGET_EXITED)
-				remove_target(tasks->programs, exited->id);
+			forget_in_bpf(tasks, exited->id);
 		} else {
 			remove_thread(tasks, exited->id);
 		}

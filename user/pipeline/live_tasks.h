@@ -4,6 +4,7 @@
 #include "collect/table_store.h"
 #include "collect/task_records.h"
 #include "pipeline/sample_stack.h"
+#include "runtime/otel_context.h"
 
 /* What processes and threads have in common. */
 struct live_task {
@@ -16,13 +17,15 @@ struct live_task {
 
 struct live_process {
 	struct live_task task;
-	u64 first_seen;
+	u64 first_seen, exec_at;
 	struct address_space space;
 	struct published_code published;
 	const struct place *place; /* NULL if unknown */
 	struct map wait_stacks;	   /* by BPF's ID: the flags and the stack, as a pair */
-	bool is_joining;	   /* it is about to be described */
-	bool is_verified;	   /* it was there, and since then no record has been lost */
+	struct otel_keys otel_keys;
+	u64 otel_keys_due; /* events from before this cannot have newer keys */
+	bool is_joining;   /* it is about to be described */
+	bool is_verified;  /* it was there, and since then no record has been lost */
 };
 
 /* A long wait is reported many times, each time from its start. */
@@ -34,11 +37,19 @@ struct thread_waiting {
 	struct named_stack stack;
 };
 
+struct thread_labels {
+	u64 sampled_at;
+	u64 wait_id;
+	struct buffer wait_record; /* until a wait needs it decoded */
+	u32 of_sample, of_wait;	   /* label sets */
+};
+
 struct live_thread {
 	struct live_task task;
 	u32 pid;
 	bool is_watched; /* or we have asked for it to be */
 	struct thread_waiting waiting;
+	struct thread_labels labels;
 };
 
 struct exited_task {

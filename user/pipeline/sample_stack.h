@@ -1,4 +1,5 @@
-/* From a raw sample to a named stack: checks what BPF found, finishes it if need be, and names it.
+/*
+ * From a raw sample to a named stack: checks what BPF found, finishes it if need be, and names it.
  */
 #pragma once
 

@@ -7,7 +7,8 @@
 struct stream {
 	struct results results;
 	VEC(struct sink *) sinks;
-	/* A sink that fails is dropped and the others go on, so a full disk still leaves a summary.
+	/*
+	 * A sink that fails is dropped and the others go on, so a full disk still leaves a summary.
 	 */
 	bool has_failed;
 	struct error failure; /* the first */

@@ -36,7 +36,6 @@ static bool is_limited(const struct binary *binary)
 
 static void begin_reading(struct binary *binary)
 {
-	binary->set->loads++;
 	binary->budget = is_limited(binary)
 				 ? (struct read_budget){binary->set->limits.bytes,
 							thread_cpu_time() + MAX_LOADING_TIME}
@@ -90,6 +89,7 @@ void binary_load(struct binary *binary)
 	u64 start = monotonic_now();
 
 	begin_reading(binary);
+	binary->set->loads++;
 	binary->is_loaded = true;
 	binary->elf = elf_file_create(mapped_file_open(binary->source), &binary->budget);
 	if (binary->elf) {
@@ -108,22 +108,7 @@ void binary_load(struct binary *binary)
 
 bool binary_address_of(const struct binary *binary, u64 offset, u64 size, u64 *address)
 {
-	const struct elf_segment *best = NULL;
-
-	if (!binary->elf)
-		return false;
-	/* Segments can share a page of the file, so a mapping may begin in the one before its own.
-	 */
-	vec_for_each(segment, &binary->elf->segments) {
-		bool overlaps =
-			offset < segment->offset + segment->size && segment->offset < offset + size;
-
-		if (overlaps && (!best || (segment->is_code && !best->is_code)))
-			best = segment;
-	}
-	if (best)
-		*address = best->address + offset - best->offset;
-	return best;
+	return binary->elf && segments_address_of(&binary->elf->segments, offset, size, address);
 }
 
 static void load_dwarf(struct binary *binary, const struct elf_file *file)
@@ -135,6 +120,8 @@ static void load_dwarf(struct binary *binary, const struct elf_file *file)
 	if (binary->forgoes_dwarf)
 		return;
 	begin_reading(binary);
+	binary->budget.bytes = binary->set->limits.dwarf_bytes ?: UINT64_MAX;
+	binary->set->loads++;
 	binary->dwarf = dwarf_info_create(file, debug_places_of(binary));
 	binary->forgoes_dwarf = !end_reading(binary);
 	if (binary->forgoes_dwarf)
@@ -161,8 +148,10 @@ static bool locate_in_dwarf(struct binary *binary, u64 address, struct source_fr
 		return false;
 	begin_reading(binary);
 
+	size_t units = dwarf_info_units_read(binary->dwarf);
 	bool is_found = dwarf_info_locate(binary->dwarf, address, found);
 
+	binary->set->loads += dwarf_info_units_read(binary->dwarf) - units;
 	read_budget_take(&binary->budget, 0);
 	if (end_reading(binary) && (!is_limited(binary) || binary_set_has_time(binary->set)))
 		return is_found;

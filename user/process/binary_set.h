@@ -5,9 +5,11 @@
 #include "binary/debug_file.h"
 #include "os/mapped_file.h"
 
-/* They hold for the files that someone other than the host's root may have written. */
+/* Of one file, in bytes. 0 is no limit. */
 struct read_limits {
-	u64 bytes;	  /* of one file; 0 for no limits at all */
+	u64 dwarf_bytes;
+	/* These hold for the files that someone other than the host's root may have written. */
+	u64 bytes;
 	bool skips_dwarf; /* which libdw parses, beyond our control */
 };
 

@@ -98,12 +98,12 @@ static u32 add_name(struct namer *namer, const char *symbol)
 
 static void explain_missing_lines(struct namer *namer, const struct binary *binary)
 {
-	if (binary->set->limits.skips_dwarf)
+	if (binary->set->limits.skips_dwarf && !binary->source->is_trusted)
 		add_note(namer, xstrdup("-a takes lines and inlined calls only from the host's own "
 					"files; for the others, use -p or --container"));
 	else
 		add_note(namer, xasprintf("%s has no lines, as its DWARF would take too much to "
-					  "read; raise --max-memory, or use -p",
+					  "read; raise --max-memory",
 					  binary->source->path));
 }
 
@@ -115,7 +115,7 @@ static void add_frame_run(struct namer *namer, struct binary *binary, struct nam
 	bool forwent_dwarf = binary->forgoes_dwarf;
 
 	binary_locate(binary, address, &found, &function_start);
-	if (binary->forgoes_dwarf && !forwent_dwarf)
+	if (binary->forgoes_dwarf && !forwent_dwarf && !binary->go)
 		explain_missing_lines(namer, binary);
 	vec_push(&named->frame_runs, found.count);
 	for (size_t i = found.count; i--;) {

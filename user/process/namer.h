@@ -1,4 +1,5 @@
-/* Turns addresses into the catalog's frames and stacks. Each address of a file is looked up once.
+/*
+ * Turns addresses into the catalog's frames and stacks. Each address of a file is looked up once.
  */
 #pragma once
 

@@ -262,8 +262,10 @@ void unwind_table_init(struct unwind_table *table, const struct elf_file *file,
 		return;
 
 	cfi_init_eh_frame(&table->eh_frame, file);
-	/* Go's .debug_frame repeats its table, without the marks of first frames and stack
-	 * switches. */
+	/*
+	 * Go's .debug_frame repeats its table, without the marks of first frames and stack
+	 * switches.
+	 */
 	if (!go)
 		cfi_init_debug_frame(&table->debug_frame, file);
 	for (size_t i = 0; go && i < go_table_count(go); i++)
@@ -272,7 +274,8 @@ void unwind_table_init(struct unwind_table *table, const struct elf_file *file,
 	add_cfi_pieces(&builder, &table->debug_frame, FROM_DEBUG_FRAME);
 	sort_without_overlaps(&builder);
 
-	/* The cold part of a function has a symbol, but begins with the function's frame in place.
+	/*
+	 * The cold part of a function has a symbol, but begins with the function's frame in place.
 	 */
 	vec_for_each(symbol, &symbols->sorted)
 		if (!memmem(symbol->name, strnlen(symbol->name, KIB), ".cold", strlen(".cold")))

@@ -32,7 +32,8 @@ void definition_writer_deinit(struct definition_writer *writer);
 struct definition_reader {
 	struct catalog *catalog;
 	id_table catalog_ids[DEFINITION_KINDS]; /* by the segment's ID, less 1 */
-	/* Those after a damaged batch, by (kind, ID). As a gap takes no room, it can be any size.
+	/*
+	 * Those after a damaged batch, by (kind, ID). As a gap takes no room, it can be any size.
 	 */
 	struct map ids_after_gap;
 	u32 last_ids[DEFINITION_KINDS];

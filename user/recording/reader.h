@@ -20,8 +20,10 @@ struct reader;
 struct reader *reader_create(struct catalog *catalog);
 void reader_destroy(struct reader *reader);
 
-/* Before the first event. Takes over `fd`, which must be seekable; `name` is for errors. If it is
- * the file's path, the descriptor may be closed, and the file opened again. */
+/*
+ * Before the first event. Takes over `fd`, which must be seekable; `name` is for errors. If it is
+ * the file's path, the descriptor may be closed, and the file opened again.
+ */
 bool reader_add(struct reader *reader, int fd, const char *name, struct error *error);
 
 /* The run of one file, numbered from 0 as they were added. */
@@ -32,8 +34,10 @@ struct run reader_file_run(const struct reader *reader, size_t source);
  * tasks or give notes still come first.
  */
 void reader_seek(struct reader *reader, u64 from, u64 to);
-/* NULL at the end, which comes early if the catalog is full. The event is valid until the next
- * call. */
+/*
+ * NULL at the end, which comes early if the catalog is full. The event is valid until the next
+ * call.
+ */
 const struct event *reader_next(struct reader *reader);
 
 struct reader_progress {

@@ -145,7 +145,7 @@ static char *cell_text(const struct screen *screen, size_t row, size_t column)
 	enum column_type type = listing->table.columns[column].type;
 
 	if (type == COLUMN_TEXT && listing->table.columns[column + 1].type == COLUMN_LABELS)
-		return xstrdup(*cell.text ? cell.text : "(unlabelled)");
+		return xstrdup(*cell.text ? cell.text : UNLABELLED);
 	if (type == COLUMN_TEXT)
 		return xstrdup(cell.text ?: "-");
 	if (type == COLUMN_STACK)

@@ -11,7 +11,8 @@
 #define REST_PER_WORK 20
 #define MAX_FILTER_SIZE 200
 
-/* The run's arrays move as they grow, so what was borrowed of them is good only until it goes on.
+/*
+ * The run's arrays move as they grow, so what was borrowed of them is good only until it goes on.
  */
 static void borrow_results(struct top_view *view)
 {

@@ -1,4 +1,5 @@
-/* The state of the live view: what it shows, and what the keys do to that. top_screen.c draws it.
+/*
+ * The state of the live view: what it shows, and what the keys do to that. top_screen.c draws it.
  */
 #pragma once
 

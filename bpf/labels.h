@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Reads the current thread's labels, for any kind of event. */
+#pragma once
+
+#include "targets.h"
+
+static __always_inline bool read_target(const void *reader, void *to, __u32 size, __u64 address)
+{
+	return !bpf_probe_read_user(to, size, (void *)address);
+}
+
+#define LABEL_FUNCTION VERIFIED_ONCE
+#include "abi/label_reading.h"
+
+/* A sample can interrupt a switch. */
+enum reader_slot { READER_FOR_SAMPLE, READER_FOR_SWITCH, READER_SLOTS };
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, READER_SLOTS);
+	__type(key, __u32);
+	__type(value, struct label_reader);
+} label_readers SEC(".maps");
+
+/* NULL if the process has no labels at all. Else `size` is that of the record, or 0. */
+static __always_inline struct label_record *take_labels(enum reader_slot slot,
+							const struct record_header *event,
+							struct task_struct *task, __u64 *size)
+{
+	__u32 pid = event->pid, key = slot;
+	const struct label_sources *sources = bpf_map_lookup_elem(&label_sources, &pid);
+	struct label_reader *reader = sources ? bpf_map_lookup_elem(&label_readers, &key) : NULL;
+
+	if (!reader)
+		return NULL;
+	*size = read_labels(reader, sources, task->thread.fsbase);
+	reader->record.header = *event;
+	return &reader->record;
+}
+
+/* They go ahead of the sample. Returns false if they did not fit, and the sample is lost. */
+static __always_inline bool send_sample_labels(struct sample_record *sample,
+					       struct task_struct *task)
+{
+	__u64 size = 0;
+	struct label_record *record = take_labels(READER_FOR_SAMPLE, &sample->header, task, &size);
+
+	if (record && record->state & LABELS_ARE_OF_GO)
+		sample->state |= SAMPLE_OF_GO;
+	if (!record || !size)
+		return true;
+	sample->state |= SAMPLE_HAS_LABELS;
+	record->header.kind = RECORD_LABELS;
+	return send_record(&record->header, size);
+}

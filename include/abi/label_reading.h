@@ -1,0 +1,309 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Copies a thread's labels out of its memory. BPF does it for a thread that it has interrupted,
+ * and user space for one that was asleep all along, so the thread is never changing them.
+ */
+#pragma once
+
+#include "abi/labels.h"
+#include "abi/unwind_context.h"
+#include "abi/unwind_rule.h"
+
+#define MAX_LABEL_SLOTS 48 /* in an array, of which some may be empty */
+#define OWN_SLOTS_AT 32
+
+/* Of Go's maps before 1.24, from string to string. */
+#define GO_MAP_SAME_SIZE_FLAG 8
+#define GO_BUCKET_SLOTS 8
+#define GO_BUCKET_VALUES 136
+#define GO_BUCKET_OVERFLOW 264
+#define GO_BUCKET_SIZE 272
+#define GO_LEAST_TOP_HASH 5 /* lower ones mark a slot that is empty, or has moved */
+#define MAX_GO_BUCKETS 16
+#define MAX_GO_OVERFLOW 4
+
+#define OTEL_VALID_AT 24
+#define OTEL_HEAD_SIZE 28
+
+struct label_reader {
+	struct label_record record;
+	__u64 thread_pointer;
+	__u64 last_set; /* several sources often lead to the same */
+};
+
+/*
+ * The includer defines these first, and LABEL_FUNCTION and barrier_var():
+ *   bool read_target(const void *reader, void *to, __u32 size, __u64 address)
+ */
+
+ABI_INLINE __u64 word_or_zero(const struct label_reader *reader, __u64 address)
+{
+	__u64 word = 0;
+
+	return read_target(reader, &word, sizeof(word), address) ? word : 0;
+}
+
+/* For what must be there, unless it has been swapped out. */
+ABI_INLINE bool read_part(struct label_reader *reader, void *to, __u32 size, __u64 address)
+{
+	if (read_target(reader, to, size, address))
+		return true;
+	reader->record.state |= LABELS_UNREADABLE;
+	return false;
+}
+
+ABI_INLINE __u64 follow(struct label_reader *reader, __u64 base, __u64 offset)
+{
+	__u64 word = 0;
+
+	return base && read_part(reader, &word, sizeof(word), base + offset) ? word : 0;
+}
+
+/* `room` is a constant, by which the verifier can tell that the item fits. */
+ABI_INLINE void add_item(struct label_reader *reader, struct label_item item, __u64 address,
+			 __u64 room)
+{
+	__u64 at = reader->record.used, size = item.size;
+
+	barrier_var(at);
+	barrier_var(size);
+	if (size > room || at > LABEL_DATA_SIZE - sizeof(item) - room - sizeof(__u64)) {
+		reader->record.state |= LABELS_LEFT_OUT;
+		return;
+	}
+
+	__u8 *out = reader->record.data + at + sizeof(item);
+
+	*(__u64 *)(out + (size & ~7)) = 0;
+	/* A constant that the program has never looked at is still only in its file. */
+	if (size && !read_target(reader, out, size, address)) {
+		item.form = ITEM_NOT_IN_MEMORY;
+		*(__u64 *)out = address;
+		size = sizeof(address);
+	}
+	*(struct label_item *)(out - sizeof(item)) = item;
+	reader->record.used = at + sizeof(item) + ((size + 7) & ~7);
+}
+
+LABEL_FUNCTION int add_text(struct label_reader *reader, __u64 address, __u64 size, __u64 limit)
+{
+	if (reader)
+		add_item(reader,
+			 (struct label_item){size < limit ? size : limit, ITEM_TEXT, size > limit},
+			 address, MAX_LABEL_VALUE);
+	return 0;
+}
+
+/* Each is two words. Go has the pointer first, and the Polar Signals ABI the size. */
+LABEL_FUNCTION int add_label(struct label_reader *reader, __u64 key_at, __u64 value_at, __u64 is_go)
+{
+	__u64 key[2] = {0}, value[2] = {0};
+
+	if (!reader || !read_part(reader, key, sizeof(key), key_at) || !key[0] || !key[1] ||
+	    !read_part(reader, value, sizeof(value), value_at))
+		return 0;
+	if (reader->record.count >= MAX_READ_LABELS) {
+		reader->record.state |= LABELS_LEFT_OUT;
+		return 0;
+	}
+	reader->record.count++;
+	if (is_go) {
+		add_text(reader, key[0], key[1], MAX_LABEL_KEY);
+		return add_text(reader, value[0], value[1], MAX_LABEL_VALUE);
+	}
+	add_text(reader, key[1], key[0], MAX_LABEL_KEY);
+	return add_text(reader, value[1], value[0], MAX_LABEL_VALUE);
+}
+
+/* A Go slice and a Polar Signals set both begin with the array and its length. */
+LABEL_FUNCTION int add_label_array(struct label_reader *reader, __u64 set, __u64 is_go)
+{
+	__u64 head[2] = {0};
+
+	if (!reader || !set || set == reader->last_set ||
+	    !read_part(reader, head, sizeof(head), set))
+		return 0;
+	reader->last_set = set;
+	if (head[1] > MAX_LABEL_SLOTS)
+		reader->record.state |= LABELS_LEFT_OUT;
+	for (__u64 i = 0; i < MAX_LABEL_SLOTS && i < head[1]; i++)
+		add_label(reader, head[0] + i * 32, head[0] + i * 32 + 16, is_go);
+	return 0;
+}
+
+LABEL_FUNCTION int add_go_bucket(struct label_reader *reader, __u64 bucket)
+{
+	__u64 top_hashes = reader ? follow(reader, bucket, 0) : 0;
+
+	for (__u64 i = 0; i < GO_BUCKET_SLOTS; i++, top_hashes >>= 8)
+		if ((top_hashes & 0xff) >= GO_LEAST_TOP_HASH)
+			add_label(reader, bucket + 8 + i * 16, bucket + GO_BUCKET_VALUES + i * 16,
+				  true);
+	return 0;
+}
+
+LABEL_FUNCTION int add_go_chain(struct label_reader *reader, __u64 bucket)
+{
+	for (int i = 0; reader && bucket && i <= MAX_GO_OVERFLOW; i++) {
+		add_go_bucket(reader, bucket);
+		bucket = follow(reader, bucket, GO_BUCKET_OVERFLOW);
+	}
+	return 0;
+}
+
+LABEL_FUNCTION int add_go_buckets(struct label_reader *reader, __u64 buckets, __u64 count)
+{
+	for (__u64 i = 0; buckets && i < MAX_GO_BUCKETS && i < count; i++)
+		add_go_chain(reader, buckets + i * GO_BUCKET_SIZE);
+	return 0;
+}
+
+/* A map grows bit by bit as it is written to, so one that is finished can stay half moved. */
+ABI_INLINE int add_go_map(struct label_reader *reader, __u64 map)
+{
+	struct {
+		__u64 count;
+		__u8 flags, log_size;
+		__u64 buckets, old_buckets;
+	} head = {0};
+
+	if (!reader || !map || !read_part(reader, &head, sizeof(head), map))
+		return 0;
+
+	__u64 count = 1ULL << (head.log_size & 31);
+	__u16 state = reader->record.state, whole = reader->record.count + head.count;
+
+	if (head.count > MAX_READ_LABELS)
+		reader->record.state |= LABELS_LEFT_OUT;
+	add_go_buckets(reader, head.buckets, count);
+	add_go_buckets(reader, head.old_buckets,
+		       head.flags & GO_MAP_SAME_SIZE_FLAG ? count : count / 2);
+	/* An empty bucket may lie in a page that was never written. */
+	if (reader->record.count == whole && !(state & LABELS_UNREADABLE))
+		reader->record.state &= ~LABELS_UNREADABLE;
+	return 0;
+}
+
+/* On the thread's system stack, the goroutine that counts is the one it runs for. */
+ABI_INLINE void add_go_labels(struct label_reader *reader, const struct label_source *source,
+			      __u64 g)
+{
+	__u64 current = follow(reader, follow(reader, g, GO_G_M), source->go_curg);
+	__u64 labels = follow(reader, current, source->go_labels);
+
+	reader->record.state |= LABELS_ARE_OF_GO;
+	if (source->format == LABELS_GO_LIST)
+		add_label_array(reader, labels, true);
+	else
+		add_go_map(reader, follow(reader, labels, 0));
+}
+
+LABEL_FUNCTION int add_otel_record(struct label_reader *reader, __u64 record)
+{
+	struct {
+		__u8 is_valid, flags;
+		__u16 attributes_size;
+	} head = {0};
+
+	if (!reader || !record || record == reader->last_set ||
+	    !read_part(reader, &head, sizeof(head), record + OTEL_VALID_AT) || head.is_valid != 1)
+		return 0;
+	reader->last_set = record;
+
+	__u32 size = OTEL_HEAD_SIZE + head.attributes_size;
+
+	/* A part would not do, as a later attribute overrides an earlier one. */
+	if (size > MAX_OTEL_RECORD) {
+		reader->record.state |= LABELS_LEFT_OUT;
+		size = OTEL_HEAD_SIZE;
+	}
+	add_item(reader, (struct label_item){size, ITEM_OTEL_RECORD, false}, record,
+		 MAX_OTEL_RECORD);
+	return 0;
+}
+
+/* 0 if the thread has not touched the module's variables yet. */
+ABI_INLINE __u64 variable_by_index(const struct label_reader *reader, __u64 index)
+{
+	/* Where glibc has two small flags, musl has a pointer. */
+	struct {
+		__u64 self, blocks, unused;
+		__u32 flags[2];
+	} thread = {0};
+	__u64 place[2] = {0};
+
+	if (!read_target(reader, place, sizeof(place), index) ||
+	    !read_target(reader, &thread, sizeof(thread), reader->thread_pointer))
+		return 0;
+
+	bool is_glibc = (thread.flags[0] | thread.flags[1]) <= 3;
+	__u64 module = place[0],
+	      modules = word_or_zero(reader, thread.blocks - (is_glibc ? 16 : 0));
+	__u64 block = module && module <= modules
+			      ? word_or_zero(reader, thread.blocks + module * (is_glibc ? 16 : 8))
+			      : 0;
+
+	return block && block != ~0ULL ? block + place[1] : 0;
+}
+
+/* 0 if it is not there. Fixed offsets are negative, unlike what the loader has yet to fill in. */
+ABI_INLINE __u64 find_variable(const struct label_reader *reader, const struct label_source *source)
+{
+	__u64 found = source->location;
+
+	if (source->model == TLS_OFFSET || source->model == TLS_DESCRIPTOR)
+		found = word_or_zero(reader, found + (source->model == TLS_OFFSET ? 0 : 8));
+	if ((__s64)found < 0)
+		return reader->thread_pointer + found;
+	return found && source->model >= TLS_INDEX ? variable_by_index(reader, found) : 0;
+}
+
+LABEL_FUNCTION int add_source(struct label_reader *reader, const struct label_source *source)
+{
+	if (!reader || !source)
+		return 0;
+
+	__u64 variable = find_variable(reader, source);
+	__u64 value = variable ? word_or_zero(reader, variable) : 0;
+
+	switch (source->format) {
+	case LABELS_OWN:
+		/* Once a library is unloaded, something else may be there. */
+		if (value != variable + OWN_SLOTS_AT)
+			return 0;
+		if (word_or_zero(reader, value - sizeof(__u64)))
+			reader->record.state |= LABELS_LEFT_OUT;
+		return add_label_array(reader, variable, false);
+	case LABELS_POLAR:
+		return add_label_array(reader, value, false);
+	case LABELS_OTEL:
+		return add_otel_record(reader, value);
+	default:
+		add_go_labels(reader, source, value);
+		return 0;
+	}
+}
+
+/*
+ * Fills in all of the record but its header and ID. Returns its size, or 0 if it has nothing to
+ * tell.
+ */
+ABI_INLINE __u64 read_labels(struct label_reader *reader, const struct label_sources *sources,
+			     __u64 thread_pointer)
+{
+	struct label_record *record = &reader->record;
+
+	record->as_of = sources->as_of;
+	record->used = record->count = record->state = 0;
+	reader->thread_pointer = thread_pointer;
+	reader->last_set = 0;
+	for (__u64 i = 0; i < MAX_LABEL_SOURCES && i < sources->count && thread_pointer; i++)
+		add_source(reader, &sources->list[i]);
+
+	__u64 used = record->used;
+
+	barrier_var(used);
+	if (used > LABEL_DATA_SIZE || (!used && !(record->state & ~LABELS_ARE_OF_GO)))
+		return 0;
+	return __builtin_offsetof(struct label_record, data) + used;
+}

@@ -1,0 +1,19 @@
+/* How a file's code reaches a thread-local variable, on x86-64. */
+#pragma once
+
+#include "abi/labels.h"
+#include "binary/elf_file.h"
+
+/* But for TLS_FIXED, the location is an address in the file. */
+struct thread_local
+{
+	enum tls_model model;
+	u64 location;
+};
+
+/* From .dynsym, or else from a program's .symtab. */
+bool find_symbol(const struct elf_file *file, const char *name, GElf_Sym *symbol);
+bool thread_local_by_symbol(const struct elf_file *file, const char *name, const GElf_Sym *symbol,
+			    struct thread_local *found);
+/* The first one that the code at `address` uses, in any of the forms that linkers leave. */
+bool thread_local_by_code(const struct elf_file *file, u64 address, struct thread_local *found);

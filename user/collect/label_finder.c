@@ -1,0 +1,165 @@
+#include "collect/label_finder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include "os/foreign_path.h"
+
+#define MAX_FILE_TIME (2 * NS_PER_SECOND)
+#define NICENESS (-10) /* as for the draining thread */
+
+struct job {
+	struct found_labels found; /* first, so that the two are freed as one */
+	int handle;
+	struct job *next;
+};
+
+struct queue {
+	struct job *first, *last;
+};
+
+struct label_finder {
+	u64 read_limit;
+	int answered; /* an eventfd */
+	pthread_t thread;
+	bool has_thread;
+
+	pthread_mutex_t lock;
+	pthread_cond_t asked;
+	struct queue questions, answers;
+	bool should_stop;
+};
+
+static void push(struct queue *queue, struct job *job)
+{
+	job->next = NULL;
+	*(queue->first ? &queue->last->next : &queue->first) = job;
+	queue->last = job;
+}
+
+static struct job *pop(struct queue *queue)
+{
+	struct job *job = queue->first;
+
+	if (job)
+		queue->first = job->next;
+	return job;
+}
+
+static void look_into(const struct label_finder *finder, struct job *job)
+{
+	struct read_budget budget = {finder->read_limit, thread_cpu_time() + MAX_FILE_TIME};
+	struct elf_file *file = elf_file_create(reopen_handle(job->handle), &budget);
+	struct file_labels *labels = &job->found.labels;
+
+	if (file)
+		file_labels_init(labels, file);
+	if (budget.is_spent && !labels->sources.count) {
+		free(labels->refusal);
+		labels->refusal =
+			xstrdup("looking for them would take too much; raise --max-memory");
+	}
+	elf_file_destroy(file);
+	close(take_fd(&job->handle));
+}
+
+static void *run_finding(void *context)
+{
+	struct label_finder *finder = context;
+
+	setpriority(PRIO_PROCESS, gettid(), NICENESS);
+	pthread_setname_np(pthread_self(), "profbpf-labels");
+	pthread_mutex_lock(&finder->lock);
+	while (!finder->should_stop) {
+		struct job *job = pop(&finder->questions);
+
+		if (!job) {
+			pthread_cond_wait(&finder->asked, &finder->lock);
+			continue;
+		}
+		pthread_mutex_unlock(&finder->lock);
+		look_into(finder, job);
+		pthread_mutex_lock(&finder->lock);
+		push(&finder->answers, job);
+		eventfd_write(finder->answered, 1);
+	}
+	pthread_mutex_unlock(&finder->lock);
+	return NULL;
+}
+
+struct label_finder *label_finder_create(u64 read_limit, struct error *error)
+{
+	struct label_finder *finder = NEW(struct label_finder);
+
+	*finder = (struct label_finder){
+		.read_limit = read_limit,
+		.answered = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.asked = PTHREAD_COND_INITIALIZER,
+	};
+	if (finder->answered >= 0)
+		errno = pthread_create(&finder->thread, NULL, run_finding, finder);
+	finder->has_thread = !errno;
+	if (finder->has_thread)
+		return finder;
+	error_errno(error, "cannot start a thread");
+	label_finder_destroy(finder);
+	return NULL;
+}
+
+void found_labels_destroy(struct found_labels *found)
+{
+	cleanup_fd(&container_of(found, struct job, found)->handle);
+	file_labels_deinit(&found->labels);
+	free(found->path);
+	free(found);
+}
+
+void label_finder_destroy(struct label_finder *finder)
+{
+	if (!finder)
+		return;
+	pthread_mutex_lock(&finder->lock);
+	finder->should_stop = true;
+	pthread_mutex_unlock(&finder->lock);
+	pthread_cond_signal(&finder->asked);
+	if (finder->has_thread)
+		pthread_join(finder->thread, NULL);
+	for (struct job *job; (job = pop(&finder->questions) ?: pop(&finder->answers));)
+		found_labels_destroy(&job->found);
+	cleanup_fd(&finder->answered);
+	free(finder);
+}
+
+void label_finder_ask(struct label_finder *finder, const struct mapped_file *file)
+{
+	struct job *job = NEW(struct job);
+
+	*job = (struct job){{file->key, xstrdup(file->path)},
+			    fcntl(file->handle, F_DUPFD_CLOEXEC, 0)};
+	pthread_mutex_lock(&finder->lock);
+	push(&finder->questions, job);
+	pthread_mutex_unlock(&finder->lock);
+	pthread_cond_signal(&finder->asked);
+}
+
+int label_finder_descriptor(const struct label_finder *finder)
+{
+	return finder->answered;
+}
+
+struct found_labels *label_finder_answer(struct label_finder *finder)
+{
+	eventfd_t count;
+
+	pthread_mutex_lock(&finder->lock);
+
+	struct job *job = pop(&finder->answers);
+
+	if (job && !finder->answers.first)
+		eventfd_read(finder->answered, &count);
+	pthread_mutex_unlock(&finder->lock);
+	return job ? &job->found : NULL;
+}

@@ -1,0 +1,39 @@
+#include "os/target_memory.h"
+
+#include <fcntl.h>
+
+#include "base/io.h"
+
+#define PAGE_IS_PRESENT (1ULL << 63) /* in /proc/PID/pagemap */
+
+static int open_of_thread(u32 tid, const char *name)
+{
+	auto_free char *path = xasprintf("/proc/%u/%s", tid, name);
+
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+void target_memory_init(struct target_memory *memory, u32 tid)
+{
+	*memory =
+		(struct target_memory){open_of_thread(tid, "mem"), open_of_thread(tid, "pagemap")};
+}
+
+void target_memory_deinit(struct target_memory *memory)
+{
+	cleanup_fd(&memory->contents);
+	cleanup_fd(&memory->page_map);
+}
+
+bool target_memory_read(const struct target_memory *memory, void *to, size_t size, u64 address)
+{
+	u64 page_size = getpagesize(), entry;
+
+	if (address > INT64_MAX)
+		return false;
+	for (u64 page = address / page_size; page * page_size < address + size; page++)
+		if (!read_all_at(memory->page_map, &entry, sizeof(entry), page * sizeof(entry)) ||
+		    !(entry & PAGE_IS_PRESENT))
+			return false;
+	return read_all_at(memory->contents, to, size, address);
+}

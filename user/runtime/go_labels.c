@@ -1,0 +1,70 @@
+/*
+ * The labels of runtime/pprof. Offsets change with every few releases, so they are read from the
+ * runtime's own code. Only the labels' layout goes by the version.
+ */
+#include "binary/go_table.h"
+#include "binary/instruction.h"
+#include "runtime/file_labels.h"
+
+#define FIRST_WITH_LIST 24
+#define NEWEST_KNOWN 27
+
+#define MAX_SETTER_SIZE 160
+#define LEAST_LABELS_OFFSET 128 /* which is also the least that takes 32 bits */
+#define MOST_LABELS_OFFSET 1024
+
+/* The setter's one store into a structure of that size: mov %reg, N(%reg). */
+static u32 find_labels_offset(const struct elf_file *file, struct address_range setter)
+{
+	auto_buffer struct buffer storage = {0};
+	struct bytes rest = elf_file_read(
+		file, setter.start, min_u64(setter.end - setter.start, MAX_SETTER_SIZE), &storage);
+
+	while (rest.size) {
+		struct bytes code = rest;
+
+		if (decode_instruction(&rest, 0).size != 7 || (code.data[0] & 0xf8) != 0x48 ||
+		    code.data[1] != 0x89 || code.data[2] >> 6 != 2)
+			continue;
+
+		u32 offset = bytes_uint_at(code, 3, sizeof(u32));
+
+		if (offset >= LEAST_LABELS_OFFSET && offset < MOST_LABELS_OFFSET)
+			return offset;
+	}
+	return 0;
+}
+
+static void find_in_runtime(struct file_labels *labels, const struct elf_file *file,
+			    const struct go_table *go, struct address_range setter)
+{
+	u32 release = go_release(file), labels_offset = find_labels_offset(file, setter);
+	struct address_range switcher = go_table_find(go, "runtime.systemstack");
+	struct thread_local g;
+
+	if (release > NEWEST_KNOWN)
+		labels->refusal = xasprintf("Go 1.%u is newer than this profbpf knows", release);
+	else if (!release)
+		labels->refusal = xstrdup("it does not say which Go built it");
+	else if (!labels_offset || !go_table_curg_offset(go) ||
+		 !thread_local_by_code(file, switcher.start, &g))
+		labels->refusal = xasprintf("its runtime is unlike that of Go 1.%u", release);
+	else
+		vec_push(&labels->sources,
+			 {g.location, g.model,
+			  release >= FIRST_WITH_LIST ? LABELS_GO_LIST : LABELS_GO_MAP,
+			  go_table_curg_offset(go), labels_offset});
+}
+
+void find_go_labels(struct file_labels *labels, const struct elf_file *file)
+{
+	struct go_table *go = go_table_create(file);
+	struct address_range setter = {0};
+
+	/* The linker drops it from a program that never sets any. */
+	if (go)
+		setter = go_table_find(go, "runtime/pprof.runtime_setProfLabel");
+	if (setter.start < setter.end)
+		find_in_runtime(labels, file, go, setter);
+	go_table_destroy(go);
+}
