@@ -82,6 +82,7 @@ lint-scripts: $(RUFF)
 	$(RUFF) check tests
 	$(RUFF) format --check --quiet tests
 	shellcheck $(SHELL_SCRIPTS)
+	test -z "$$(gofmt -l tests/workloads)"
 
 $(BUILD)/lint/%.tidy: %.c $(filter %.h,$(C_FILES)) .clang-tidy | $(GENERATED)
 	$(call step,TIDY) clang-tidy-14 --quiet $< -- $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(C_FLAGS)) \

@@ -44,7 +44,10 @@ def memory_of(pid):
     """Peak resident bytes plus all BPF objects, of which those that are mapped count once."""
     proc = Path(f"/proc/{pid}")
     peak = int(re.search(r"VmHWM:\s+(\d+)", (proc / "status").read_text())[1]) * 1024
-    infos = "".join(path.read_text() for path in (proc / "fdinfo").iterdir())
+    # Descriptors come and go meanwhile.
+    infos = subprocess.run(
+        ["cat", *(proc / "fdinfo").iterdir()], capture_output=True, text=True
+    ).stdout
     pattern = r"(\w+)-(\w+) (....) .*bpf-map\n(?:.*\n)*?Rss:\s+(\d+)"
     mapped = re.findall(pattern, (proc / "smaps").read_text())
     resident = sum(int(kilobytes) * 1024 for *_, kilobytes in mapped)

@@ -17,6 +17,7 @@ from harness.peers import DWARF, perf_record
 
 PROCESSES = 200
 HZ = 19
+CAP = "40M"
 SETTLING_SECONDS = 60
 SECONDS = 30
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -68,6 +69,10 @@ def many_processes(host, build):
             time.sleep(SETTLING_SECONDS)
             ours, memory = share_of_a_core(profbpf.pid), memory_of(profbpf.pid)
             profile = stop(host, profbpf)
+        with host.profiling("--cgroup", cgroup.directory, "-F", 99, "--max-memory", CAP) as profbpf:
+            cpu, size = share_of_a_core(profbpf.pid), memory_of(profbpf.pid) / 1e6
+            complete = stop(host, profbpf).complete
+            capped = f"{cpu:.1%} of a core, {size:.1f} MB, {complete:.2%} complete"
         with host.spawn(*perf_record(HZ, *DWARF, "-B", "-p", ",".join(pids))) as perf:
             time.sleep(10)
             theirs = share_of_a_core(perf.pid)
@@ -76,6 +81,7 @@ def many_processes(host, build):
         (f"{what}: CPU", f"{ours:.2%} of a core", f"dwarf {theirs:.2%}, unwinding nothing", "0.3%"),
         (f"{what}: memory", f"{memory / 1e6:.1f} MB", "", "64 MB"),
         (f"{what}: complete stacks", f"{profile.complete:.2%}", "", ""),
+        (f"The same from the start, at 99 Hz, with --max-memory {CAP}", capped, "", ""),
     ]
 
 

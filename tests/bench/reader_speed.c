@@ -60,8 +60,10 @@ static bool write_recording(const char *path, u64 count, unsigned seed, struct e
 		sample.flags = STACK_COMPLETE;
 		sample.cpu = rand_r(&seed) % CPUS;
 		sample.stack = stacks[rand_r(&seed) % popularity];
-		/* Each thread has its own stacks, so a short run already holds all that is
-		 * distinct. */
+		/*
+		 * Each thread has its own stacks, so a short run already holds all that is
+		 * distinct.
+		 */
 		sample.tid = sample.pid + sample.stack % THREADS;
 		ok = writer->take(writer, &sample, error) &&
 		     writer->tick(writer, sample.time, error);

@@ -48,6 +48,11 @@ def test_version_1_still_reads(host):
     assert "whole; 42 samples in 90.0 s" in report(host, "--check", VERSION_1).stdout
 
 
+def test_version_1_with_waits_labels_and_a_container_still_reads(host):
+    path = VERSION_1.with_name("version-1-waits.pbpf")
+    assert_holds(summary_of(host, path), json.loads(path.with_suffix(".json").read_text()))
+
+
 def test_a_replay_equals_its_run_without_the_binary_or_root(host, build):
     program = Path(shutil.copy(build("split.c"), host.directory))
     live = host.record("-F", 1999, "--", program, 0.5)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import struct
 
 from harness import BUILD
 from harness.machines import words
@@ -26,6 +27,8 @@ def test_binaries(host, build):
         build("plugin.c", "-shared", "-g0", "-fno-asynchronous-unwind-tables", *SMALL),
         build("shapes.c", "-fno-asynchronous-unwind-tables", "-gz", *SMALL),
         build("shapes.c", "-g0", *SMALL),
+        build("labelled.c", "-g0", "-s", *SMALL),
+        build("labelled.c", "-DPOLAR=1", "-shared", "-fPIC", "-g0", *SMALL),
         build("tiny_go.c", "-g0", "-nostdlib", "-static", *SMALL),
     ]
     corpus = host.directory / "corpus"
@@ -50,3 +53,18 @@ def test_text_from_proc(host):
     )
     (corpus / "state").write_text('{"pid": 1, "list": [{"id": "a"}]}')
     fuzz(host, "fuzz_proc_text", SECONDS // 4)
+
+
+def test_labels(host):
+    corpus = host.directory / "corpus"
+    corpus.mkdir()
+    # Each word is a small number, and so the address of some other.
+    for step in (8, 24, 40, 56):
+        words_ = [(32 + step * i) % 512 for i in range(128)]
+        (corpus / str(step)).write_bytes(struct.pack("<128Q", *words_))
+    (corpus / "otel").write_bytes(struct.pack("<Q24xBBH", 8, 1, 0, 7) + b"\0\1a\1\2bc")
+    (corpus / "keys").write_bytes(
+        b"\x12\x26\x0a\x1athreadlocal.schema_version\x12\x08\x0a\x06tls_v1"
+        b"\x12\x28\x0a\x1dthreadlocal.attribute_key_map\x12\x07\x2a\x05\x0a\x03\x0a\x01k"
+    )
+    fuzz(host, "fuzz_labels", SECONDS // 2)

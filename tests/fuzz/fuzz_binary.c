@@ -1,4 +1,5 @@
-/* Everything that we read from a target's file: ELF, unwind data, instructions, Go's table, DWARF.
+/*
+ * Everything that we read from a target's file: ELF, unwind data, instructions, Go's table, DWARF.
  */
 #include <sys/mman.h>
 
@@ -6,6 +7,7 @@
 #include "binary/cfi_step.h"
 #include "binary/demangle.h"
 #include "process/binary.h"
+#include "runtime/file_labels.h"
 
 #define PROBES 24
 
@@ -49,8 +51,12 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct binary *binary = binary_set_get(
 		&binaries, file_registry_find(&files, getpid(), &mapping, UINT64_MAX));
 	const range_list *functions = &binary->table.functions;
+	struct file_labels labels = {0};
 
 	binary_load(binary);
+	if (binary->elf)
+		file_labels_init(&labels, binary->elf);
+	file_labels_deinit(&labels);
 	for (size_t i = 0; i < functions->count; i += 1 + functions->count / PROBES) {
 		probe(binary, functions->items[i].start);
 		probe(binary, functions->items[i].start / 2 + functions->items[i].end / 2);

@@ -1,4 +1,5 @@
-/* What the fuzzers of files share: bytes as a file, and the whole path from there to the outputs.
+/*
+ * What the fuzzers of files share: bytes as a file, and the whole path from there to the outputs.
  */
 #pragma once
 

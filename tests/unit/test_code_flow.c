@@ -1,4 +1,5 @@
-/* Rules worked out from instructions alone, against what the compiler wrote down for the same code.
+/*
+ * Rules worked out from instructions alone, against what the compiler wrote down for the same code.
  */
 #include "binary/code_flow.h"
 #include "loaded_files.h"

@@ -177,7 +177,8 @@ static u64 random_poisson(u64 *seed, double mean)
 	return count;
 }
 
-/* Of so many pairs of runs with 100 functions, in which the third takes `slowdown` times as long.
+/*
+ * Of so many pairs of runs with 100 functions, in which the third takes `slowdown` times as long.
  */
 static int count_failures(int trials, u32 after_hz, enum normalization normalization,
 			  double slowdown)

@@ -1,0 +1,43 @@
+"""The labels of runtime/pprof, in unmodified programs."""
+
+import json
+
+import pytest
+
+from harness.labels import BY_ROUTE, check_routes, shares_of
+
+STRIPPED = "-ldflags=-s -w"
+
+
+@pytest.mark.core
+def test_a_stripped_program(machine, build):
+    options = [*BY_ROUTE, "-d", machine.slowness]
+    check_routes(machine.attach(build("golabels", STRIPPED), ["routes", 600], *options))
+
+
+def test_beside_go_s_own_profile_of_the_same_run(host, build):
+    ours = shares_of(host.record("--", build("golabels"), "routes", 3, "own.pprof"))
+    theirs = json.loads(host.profbpf("report", "own.pprof", "--format", "json").stdout)["labels"]
+    assert len(theirs) >= 3
+    assert all(ours[row["key"]] == pytest.approx(row["share"], abs=0.1) for row in theirs)
+
+
+def test_system_stacks_and_the_collector(host, build):
+    profile = host.record("--group-by", "job", "--", build("golabels"), "garbage", 1)
+    assert shares_of(profile).keys() <= {"job=allocate", "@runtime=gc", ""}
+
+    def groups_with(function):
+        return {stack[0] for stack in profile.stacks if function in stack}
+
+    assert groups_with("runtime.gcBgMarkWorker") == {"@runtime=gc"}
+    assert "job=allocate" in groups_with("runtime.systemstack")
+    assert profile.count("job=allocate") > 0.9 * profile.count("main.churn.func1") > 10
+
+
+def test_a_constant_that_is_not_in_memory(host, build):
+    profile = host.record("--", build("golabels"), "cold", 0.3)
+    assert shares_of(profile)["constant=never looked at"] > 0.8
+
+
+def test_a_program_without_labels_has_no_such_section(host, build):
+    assert "labels" not in host.record("--", build("goservice"), 0.3).summary

@@ -1,0 +1,193 @@
+"""Labels, from each kind of program, and where they can be used."""
+
+import json
+import os
+import sqlite3
+
+import pytest
+
+from harness.labels import BY_ROUTE, check_routes, served_and_labelled, shares_of
+from harness.profiles import parse_folded
+
+core = pytest.mark.core
+
+STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror", "-D_GNU_SOURCE")
+PROGRAMS = [
+    ("gcc", "-std=c11", *STRICT),
+    ("clang", "-std=c11", *STRICT),
+    ("g++", "-std=c++17", *STRICT),
+    ("clang++", "-std=c++17", "-Wno-deprecated", *STRICT),
+    ("gcc", "-O0", "-no-pie"),
+    ("gcc", "-flto", "-fvisibility=hidden", "-ffunction-sections", "-Wl,--gc-sections"),
+    ("gcc", "-static", "-DSTATIC"),
+    ("gcc", "-static-pie", "-DSTATIC"),
+    ("gcc", "-fuse-ld=gold", "-Wl,--gc-sections"),
+    ("clang", "-flto", "-fuse-ld=lld", "-Wl,--gc-sections"),
+    ("gcc", "-fuse-ld=mold", "-Wl,--gc-sections"),
+    ("musl-gcc", "-static", "-DSTATIC"),
+]
+LIBRARY = ("-shared", "-fPIC")
+
+
+def labels_of(profile):
+    return [row["labels"] for row in profile.summary["labels"]]
+
+
+@core
+@pytest.mark.parametrize("unwinder", ["bpf", "user"])
+def test_every_sample_has_its_own_request_s_label(machine, build, unwinder):
+    options = [*BY_ROUTE, "-d", machine.slowness, "--unwinder", unwinder]
+    profile = machine.attach(build("labels.c"), ["routes", 600], *options)
+    check_routes(profile)
+    assert all(route == group for route, group, _ in served_and_labelled(profile))
+
+
+@pytest.mark.parametrize("settings", PROGRAMS, ids=lambda settings: " ".join(settings[:3]))
+def test_scopes_pools_and_children_in_any_stripped_program(host, build, settings):
+    program = build("labels.c", "-s", *settings[1:], compiler=settings[0])
+    sets = [
+        "step=parse|tenant=inner",
+        "tenant=outer",
+        "step=child|tenant=outer",
+        "step=pool|tenant=inner",
+        "",
+    ]
+    shares = shares_of(host.record("-F", 1999, "--", program, "nesting", 0.3))
+    assert {key: shares[key] for key in sets} == pytest.approx(dict.fromkeys(sets, 0.2), abs=0.07)
+
+
+def test_no_label_is_ever_torn(host, build):
+    profile = host.record("-F", 9999, "--", build("labels.c"), "churn", 1)
+    assert len(labels_of(profile)) > 40
+    for labels in labels_of(profile):
+        assert all(value == value[0] * ord(value[0]) for value in labels.values())
+        assert labels.keys() <= {"left", "right", "other"} and labels.get("left") == labels.get(
+            "right"
+        )
+
+
+@core
+def test_sizes_and_odd_text(machine, build):
+    profile = machine.record("--", build("labels.c"), "sizes", 0.3 * machine.slowness)
+    full = {chr(ord("A") + i) + "k" * 63: "v" * 256 for i in range(14)}
+    assert labels_of(profile)[0] == full | {"k" * 64 + "…": "€" * 85 + "…", "odd": "\x1b[2J�|="}
+    assert any("some are left out" in note for note in profile.run["notes"])
+    assert "\x1b" not in machine.profbpf("report", "run.pbpf", "--view", "labels").stdout
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
+def test_plug_ins_share_the_program_s_labels(host, build, linker):
+    flags = [("-s",), ("-fvisibility=hidden", "-fuse-ld=lld")]
+    libraries = [build("labelled.c", *LIBRARY, *each) for each in flags]
+    program = build("labels.c", f"-fuse-ld={linker}")
+    profile = host.record("-F", 1999, "--", program, "plugins", 0.3, *libraries)
+    assert shares_of(profile)["route=/search|tenant=a"] == pytest.approx(0.5, abs=0.07)
+
+
+@pytest.mark.parametrize("loaded", ["at the start", "later"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ("gcc",),
+        ("gcc", "-fuse-ld=mold", "-Wl,-Bsymbolic"),
+        ("musl-gcc",),
+        ("gcc", "-DPOLAR=1", "-mtls-dialect=gnu2"),
+        ("musl-gcc", "-DPOLAR=1", "-mtls-dialect=gnu2"),
+        ("gcc", "-DOTEL"),
+        ("gcc", "-DOTEL", "-mtls-dialect=gnu2", "-Wl,-Bsymbolic"),
+        ("gcc", "-DOTEL", "-ftls-model=initial-exec"),
+    ],
+    ids=" ".join,
+)
+def test_a_library_in_a_program_that_knows_nothing_of_labels(host, build, settings, loaded):
+    library = build("labelled.c", *LIBRARY, *settings[1:], compiler=settings[0])
+    linked = ["-Wl,--no-as-needed", library] if loaded == "at the start" else []
+    check_routes(
+        host.record(*BY_ROUTE, "--", build("loader.c", *linked, compiler=settings[0]), 0.5, library)
+    )
+
+
+@pytest.mark.parametrize("flags", [("-DPOLAR=1",), ("-DOTEL", "-rdynamic")], ids=" ".join)
+def test_other_specifications_in_a_program(host, build, flags):
+    profile = host.record(*BY_ROUTE, "--", build("labelled.c", *flags), 0.5)
+    check_routes(profile)
+    first = json.loads(host.profbpf("report", "run.pbpf", "--format", "json").stdout)["labels"][0]
+    ids = {"trace_id": "ab" + "00" * 14 + "01", "span_id": "cd" + "00" * 6 + "02"}
+    assert first["labels"] == {"route": "/search"} | (ids if "-DOTEL" in flags else {})
+
+
+def test_an_unknown_version_is_refused_by_name(host, build, tmp_path):
+    polar = host.record("--", build("labelled.c", "-DPOLAR=2"), 0.2)
+    assert "labels" not in polar.summary and "version 2 of the custom" in polar.run["notes"][0]
+
+    version = host.shell("go env GOVERSION").stdout.strip().encode()
+    program = tmp_path / "future"
+    program.write_bytes(build("golabels").read_bytes().replace(version, b"go1.99" + version[6:]))
+    program.chmod(0o755)
+    go = host.record("--", program, "routes", 0.2)
+    assert "labels" not in go.summary and "Go 1.99 is newer" in go.run["notes"][0]
+
+
+def test_labels_end_with_the_program(host, build):
+    script = f"{build('golabels')} routes 0.2; exec {build('split.c')} 0.2"
+    host.record("--", "sh", "-c", script)
+    later = host.profbpf("report", "run.pbpf", "--process", "split", "--format", "json")
+    assert "labels" not in json.loads(later.stdout)
+
+
+def test_request_ids_overflow_and_the_other_keys_stay_exact(host, build):
+    profile = host.record("-F", 9999, "--", build("labels.c"), "request_ids", 1)
+    requests = {labels.get("request") for labels in labels_of(profile)} - {None}
+    assert len(requests) == 4097 and "[overflow]" in requests
+    assert any("request has over 4,096 values" in note for note in profile.run["notes"])
+    tenants = host.profbpf("report", "run.pbpf", "--label-keys", "tenant", "--format", "json")
+    shares = {row["key"]: row["share"] for row in json.loads(tenants.stdout)["labels"]}
+    assert (shares["tenant=large"], shares["tenant=small"]) == pytest.approx((0.75, 0.25), abs=0.04)
+    table = host.profbpf("report", "run.pbpf").stdout
+    assert " tenant=large\n" in table and "Not split by request" in table
+
+
+def test_only_the_chosen_keys_are_recorded(host, build):
+    options = ["-F", 9999, "--label-keys", "other, tenant"]
+    profile = host.record(*options, "--", build("labels.c"), "request_ids", 0.6)
+    assert (
+        shares_of(profile).keys() <= {"tenant=large", "tenant=small", ""}
+        and not profile.run["notes"]
+    )
+
+
+@core
+def test_waits_have_labels_even_if_they_began_before(machine, build):
+    profile = machine.attach(build("labels.c"), ["waits", 0], "--off-cpu", "-d", 2)
+    blocked = {
+        row["key"]: row["blocked_ns"] / profile.run["duration_ns"]
+        for row in profile.summary["labels"]
+    }
+    assert blocked["job=stuck"] == 1
+    assert (blocked["job=long"], blocked["job=short"]) == pytest.approx((0.75, 0.25), abs=0.07)
+    options = ["--label", "job=stuck", "--type", "off_cpu", "-o", "-", "--output-format", "folded"]
+    (stack,) = parse_folded(machine.profbpf("report", "run.pbpf", *options).stdout)
+    assert "stuck" in stack
+
+
+def test_every_format_carries_them(host, build):
+    names = ["l.svg", "l.html", "l.json", "l.sqlite", "l.pb.gz"]
+    live = host.record(
+        *BY_ROUTE, *(f"-o{name}" for name in names), "--", build("labels.c"), "routes", 0.3
+    )
+    assert all("route=/cart" in host.read(name) for name in names[:3])
+    imported = host.profbpf("report", "l.pb.gz", "--group-by", "route", "--format", "json")
+    assert json.loads(imported.stdout)["labels"] == live.summary["labels"]
+    with sqlite3.connect(host.directory / "l.sqlite") as database:
+        query = """SELECT sum(cpu_ns) FROM samples JOIN labels USING (label_set_id)
+            WHERE value = '/search'"""
+        assert database.execute(query).fetchone() == (live.summary["labels"][0]["cpu_ns"],)
+
+
+def test_other_profilers_can_find_them(host, build):
+    library = build("labelled.c", *LIBRARY, "-s")
+    exported = host.shell(f"nm -D --defined-only {library}").stdout.split()
+    assert {"custom_labels_abi_version", "custom_labels_current_set"} <= set(exported)
+    host.shell(f"objcopy -R .note.profbpf {build('labels.c', '-rdynamic')} without-note")
+    os.chmod(host.directory / "without-note", 0o755)
+    check_routes(host.record(*BY_ROUTE, "--", "./without-note", "routes", 0.5))

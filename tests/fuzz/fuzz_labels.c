@@ -1,0 +1,49 @@
+/*
+ * A thread's memory as the place of its labels, in each format, and OpenTelemetry's process
+ * context.
+ */
+#include "pipeline/live_labels.h"
+
+static struct bytes memory;
+
+static bool read_target(const void *reader, void *to, __u32 size, __u64 address)
+{
+	struct bytes found = bytes_slice(memory, address, size);
+
+	if (!found.failed && size)
+		memcpy(to, found.data, size);
+	return !found.failed;
+}
+
+#define LABEL_FUNCTION static
+#define barrier_var(variable) (void)0
+#include "abi/label_reading.h"
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	auto_free struct label_reader *reader = NEW(struct label_reader);
+	struct catalog catalog;
+	struct live_labels labels = {&(struct selection){0}, {&catalog}};
+	struct live_process process = {0};
+	struct live_thread thread = {0};
+	struct label_sources sources = {0};
+
+	memory = bytes_of(data, size);
+	catalog_init(&catalog);
+	otel_keys_parse(&process.otel_keys, memory);
+	/* The thread pointer is 8, so the first word is its variable. */
+	for (enum label_format format = LABELS_GO_MAP; format <= LABELS_OTEL; format++) {
+		sources.list[sources.count++] = (struct label_source){-8, TLS_FIXED, format, 8, 16};
+		sources.list[sources.count++] =
+			(struct label_source){8, TLS_DESCRIPTOR, format, 8, 16};
+	}
+	reader->record.header.kind = RECORD_LABELS;
+	if (read_labels(reader, &sources, 8))
+		live_labels_take(&labels, &process, &thread, &reader->record);
+	otel_keys_deinit(&process.otel_keys);
+	live_labels_deinit(&labels);
+	catalog_deinit(&catalog);
+	return 0;
+}
