@@ -143,6 +143,7 @@ def test_request_ids_overflow_and_the_other_keys_stay_exact(host, build):
     tenants = host.profbpf("report", "run.pbpf", "--label-keys", "tenant", "--format", "json")
     shares = {row["key"]: row["share"] for row in json.loads(tenants.stdout)["labels"]}
     assert (shares["tenant=large"], shares["tenant=small"]) == pytest.approx((0.75, 0.25), abs=0.04)
+    assert "over 4,096 values" in host.profbpf("report", "run.pbpf", "--format", "csv").stderr
     table = host.profbpf("report", "run.pbpf").stdout
     assert " tenant=large\n" in table and "Not split by request" in table
 
@@ -168,6 +169,9 @@ def test_waits_have_labels_even_if_they_began_before(machine, build):
     options = ["--label", "job=stuck", "--type", "off_cpu", "-o", "-", "--output-format", "folded"]
     (stack,) = parse_folded(machine.profbpf("report", "run.pbpf", *options).stdout)
     assert "stuck" in stack
+    trace = machine.profbpf("report", "run.pbpf", "-o", "-", "--output-format", "trace").stdout
+    waits = [event for event in json.loads(trace)["traceEvents"] if event.get("cat") == "wait"]
+    assert {"job": "long"} in [event["args"].get("labels") for event in waits]
 
 
 def test_every_format_carries_them(host, build):

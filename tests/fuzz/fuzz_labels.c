@@ -25,7 +25,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	auto_free struct label_reader *reader = NEW(struct label_reader);
 	struct catalog catalog;
-	struct live_labels labels = {&(struct selection){0}, {&catalog}};
+	static const struct selection everything;
+	struct live_labels labels = {.selection = &everything, .limits.catalog = &catalog};
 	struct live_process process = {0};
 	struct live_thread thread = {0};
 	struct label_sources sources = {0};

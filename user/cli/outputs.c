@@ -219,7 +219,7 @@ static bool print_summary(struct outputs *outputs, const struct results *results
 }
 
 /* For when the summary, which would tell of them, has no place for it. */
-static void warn_of_losses(const struct results *results)
+static void tell_of_losses_and_notes(const struct results *results)
 {
 	u64 lost = results_lost(results);
 
@@ -228,6 +228,10 @@ static void warn_of_losses(const struct results *results)
 		    lost == 1 ? " was" : "s were",
 		    results->run.damaged_batches ? ", the recording is damaged" : "",
 		    results->run.truncated ? ", and it was cut short" : "");
+	if (results->quality.largest_scaled_wait)
+		say("Note: under load, short waits were sampled, so their times are estimates");
+	vec_for_each(note, &results->quality.notes)
+		say("Note: %s", catalog_string(&results->catalog, *note));
 }
 
 bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error *error)
@@ -239,7 +243,7 @@ bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error
 
 	if (!outputs->summary_file ||
 	    summary_printers[outputs->summary_format] == print_summary_csv)
-		warn_of_losses(&stream->results);
+		tell_of_losses_and_notes(&stream->results);
 	return wrote && printed;
 }
 

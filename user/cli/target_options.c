@@ -35,8 +35,8 @@ static const struct argp_option options[] = {
 	{"pid", 'p', "PID[,PID]", 0,
 	 "Running processes: all their threads, and the children they start"},
 	{"container", OPTION_CONTAINER, "NAME|ID", 0,
-	 "A container, across restarts; a unique prefix will do. May be repeated, as may the next "
-	 "two"},
+	 "A container, across restarts; a unique prefix will do. May be repeated, as may --pod and "
+	 "--cgroup"},
 	{"pod", OPTION_POD, "NAMESPACE/NAME", 0, "All containers of a Kubernetes pod"},
 	{"cgroup", OPTION_CGROUP, "PATH", 0, "A cgroup and all below it"},
 	{"all", 'a', NULL, 0, "The whole host"},

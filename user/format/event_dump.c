@@ -1,6 +1,7 @@
 #include "format/event_dump.h"
 
 #include "base/json.h"
+#include "format/json_labels.h"
 
 #define CHECKED_EVENTS 1024 /* between two looks for a failed write */
 
@@ -52,20 +53,6 @@ static void write_frame(struct event_dump *dump, const struct frame *frame)
 	json_end_object(&dump->json);
 }
 
-static void write_labels(struct event_dump *dump, const char *key, u32 id)
-{
-	const struct catalog *catalog = &dump->results->catalog;
-	size_t count;
-	const struct label_pair *labels = catalog_labels(catalog, id, &count);
-
-	json_string(&dump->json, key);
-	json_begin_object(&dump->json);
-	for (size_t i = 0; i < count; i++)
-		json_string_member(&dump->json, catalog_string(catalog, labels[i].key),
-				   catalog_string(catalog, labels[i].value));
-	json_end_object(&dump->json);
-}
-
 static void write_wait(struct event_dump *dump, const struct event *wait)
 {
 	json_string_member(&dump->json, "state", wait_kind_name(wait_kind_of(wait))->key);
@@ -88,7 +75,7 @@ static void write_sample(struct event_dump *dump, const struct event *sample)
 	else
 		json_known_member(json, "cpu_ns", sample->value, sample->value);
 	json_string_member(json, "stack_end", stack_end_name(sample_stack_end(sample))->key);
-	write_labels(dump, "labels", sample->labels);
+	json_labels_member(&dump->json, "labels", &dump->results->catalog, sample->labels);
 	json_string(json, "stack");
 	json_begin_array(json);
 	for (size_t i = 0; i < depth; i++)
@@ -106,7 +93,7 @@ static void write_details(struct event_dump *dump, const struct event *event)
 	case EVENT_PROCESS:
 		json_known_member(&dump->json, "first_seen_ns", event->value, event->value);
 		text_member(dump, "name", event->text);
-		write_labels(dump, "place", event->labels);
+		json_labels_member(&dump->json, "place", &dump->results->catalog, event->labels);
 		break;
 	case EVENT_IDLE:
 		json_uint_member(&dump->json, "idle_ns", event->value);

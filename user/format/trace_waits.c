@@ -1,5 +1,7 @@
 #include "format/trace_waits.h"
 
+#include "format/json_labels.h"
+
 #define MAX_LISTED_FRAMES 64
 
 static void write_stack(struct json *json, const struct catalog *catalog, u32 stack)
@@ -38,6 +40,8 @@ void trace_waits_add(struct trace_waits *waits, u64 time, const struct event *wa
 		json_string_member(json, "woken_by", catalog_string(catalog, wait->text));
 	if (wait->flags & WAIT_IS_SCALED)
 		json_uint_member(json, "stands_for_ns", wait->value);
+	if (wait->labels)
+		json_labels_member(json, "labels", catalog, wait->labels);
 	write_stack(json, catalog, wait->stack);
 	trace_end_event(waits->writer);
 }
