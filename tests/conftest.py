@@ -25,6 +25,17 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("kernel", kernels, scope="session")
 
 
+def pytest_collection_modifyitems(config, items):
+    """QEMU is slow, so what does not depend on the kernel's version runs on the newest alone."""
+    older = (config.getoption("kernels") or [])[:-1]
+    items[:] = [
+        item
+        for item in items
+        if not (older and item.get_closest_marker("any_kernel"))
+        or item.callspec.params["kernel"] not in older
+    ]
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
     """A test that cannot run here has not passed."""

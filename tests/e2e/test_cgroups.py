@@ -23,8 +23,7 @@ def cpu_seconds_by_name(profile):
     return seconds
 
 
-@core
-@pytest.mark.parametrize("controller", [None, "pids"])
+@pytest.mark.parametrize("controller", [pytest.param(None, marks=core), "pids"])
 def test_those_that_are_there_or_come_later(machine, build, controller):
     with own_cgroup(machine, controller) as parent:
         cgroup, other = parent.below("chosen"), parent.below("other")

@@ -51,6 +51,7 @@ def test_kernel_threads(machine):
     assert "[disk]" in {row["waker"] for row in profile.summary["blocks"] if row["thread"] == "dd"}
 
 
+@pytest.mark.any_kernel
 def test_a_pid_that_is_used_again(machine, build):
     programs = (
         command(machine, build("split.c"), 1),
@@ -89,6 +90,7 @@ def test_cpus_that_go_on_and_off_line(machine, build, scope):
         assert profile.run["cpu_ns"] + profile.run["idle_ns"] < 2 * profile.run["duration_ns"]
 
 
+@pytest.mark.any_kernel
 def test_a_fork_storm(machine, build):
     storm = command(machine, build("forks.c"), 3000)
     steady = command(machine, build("split.c"), 3)
@@ -98,6 +100,7 @@ def test_a_fork_storm(machine, build):
     assert "ring_full" not in profile.run["lost"]
 
 
+@pytest.mark.any_kernel
 def test_hostile_binaries(machine, build, tmp_path):
     """Only the small ones fit in the guest."""
     copies = [machine.install(path) for path in hostile_copies(build("split.c"), tmp_path)[2:]]
