@@ -95,6 +95,17 @@ bool parse_number(const char *text, u64 least, u64 most, u64 *value)
 	return !errno && *value >= least && *value <= most;
 }
 
+/* Returns the unit that follows a plain decimal number, or NULL if there is no such number. */
+static const char *take_amount(const char *text, double *value)
+{
+	char *end;
+
+	*value = strtod(text, &end);
+	if (end == text || end != text + strspn(text, "0123456789."))
+		return NULL;
+	return end + strspn(end, " ");
+}
+
 bool parse_duration(const char *text, u64 *ns)
 {
 	static const struct {
@@ -104,13 +115,11 @@ bool parse_duration(const char *text, u64 *ns)
 		{"", 1e9},    {"ns", 1},   {"us", 1e3},	  {"ms", 1e6},	 {"s", 1e9},
 		{"sec", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9},
 	};
-	const char *number_end = text + strspn(text, "0123456789.");
-	char *end;
-	double value = strtod(text, &end);
+	double value;
+	const char *end = take_amount(text, &value);
 
-	if (end == text || end != number_end)
+	if (!end)
 		return false;
-	end += strspn(end, " ");
 	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
 		if (!strcasecmp(end, units[i].name) && value * units[i].ns < 1e18) {
 			*ns = (u64)(value * units[i].ns + 0.5);
@@ -123,13 +132,11 @@ bool parse_duration(const char *text, u64 *ns)
 bool parse_size(const char *text, u64 *bytes)
 {
 	static const char prefixes[] = "kmgt";
-	const char *number_end = text + strspn(text, "0123456789.");
-	char *end;
-	double value = strtod(text, &end);
+	double value;
+	const char *end = take_amount(text, &value);
 
-	if (end == text || end != number_end)
+	if (!end)
 		return false;
-	end += strspn(end, " ");
 
 	const char *prefix = *end ? strchr(prefixes, tolower((u8)*end)) : NULL;
 
