@@ -26,8 +26,10 @@ def test_system_stacks_and_the_collector(host, build):
     profile = host.record("--group-by", "job", "--", build("golabels"), "garbage", 1)
     assert shares_of(profile).keys() <= {"job=allocate", "@runtime=gc", ""}
 
+    # Before Go 1.21, a function on the system stack shows only as the closure that it runs there.
     def groups_with(function):
-        return {stack[0] for stack in profile.stacks if function in stack}
+        stacks = profile.stacks
+        return {stack[0] for stack in stacks if any(name.startswith(function) for name in stack)}
 
     assert groups_with("runtime.gcBgMarkWorker") == {"@runtime=gc"}
     assert "job=allocate" in groups_with("runtime.systemstack")
