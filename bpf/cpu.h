@@ -21,8 +21,10 @@ static __always_inline bool add_frames(struct bpf_perf_event_data *context, stru
 
 	barrier_var(segment); /* the verifier allows only whole registers to be read */
 	if ((__u16)segment == USER64_CODE_SEGMENT) {
-		walk->cursor = (struct unwind_cursor){interrupted->rip, interrupted->rsp,
-						      interrupted->rbp, interrupted->r14};
+		set_out(walk, task,
+			(struct unwind_cursor){interrupted->rip, interrupted->rsp, interrupted->rbp,
+					       interrupted->r14},
+			false);
 	} else {
 		if (!(segment & PRIVILEGE_LEVEL_MASK))
 			add_kernel_frames(context, &walk->sample);

@@ -52,13 +52,8 @@ static __always_inline struct stack_bounds stack_bounds_of(struct task_struct *t
 				     task->sas_ss_size};
 }
 
-static __always_inline void fill_handover(struct handover_record *record,
-					  const struct pt_regs *user,
-					  const struct unwind_cursor *cursor)
+static __always_inline void copy_registers(__u64 *registers, const struct pt_regs *user)
 {
-	__u64 *registers = record->registers;
-
-	record->cursor = *cursor;
 	registers[REGISTER_AX] = user->rax;
 	registers[REGISTER_DX] = user->rdx;
 	registers[REGISTER_CX] = user->rcx;
@@ -78,9 +73,20 @@ static __always_inline void fill_handover(struct handover_record *record,
 	registers[REGISTER_PC] = user->rip;
 }
 
+static __always_inline void fill_handover(struct handover_record *record,
+					  const struct pt_regs *user,
+					  const struct unwind_cursor *cursor,
+					  const struct pending_returns *returns)
+{
+	record->cursor = *cursor;
+	copy_registers(record->registers, user);
+	record->returns = *returns;
+}
+
 static __always_inline bool send_registers(const struct record_header *sample,
 					   const struct pt_regs *user,
-					   const struct unwind_cursor *cursor)
+					   const struct unwind_cursor *cursor,
+					   const struct pending_returns *returns)
 {
 	struct handover_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
 
@@ -89,7 +95,7 @@ static __always_inline bool send_registers(const struct record_header *sample,
 	record->header = *sample;
 	record->header.kind = RECORD_HANDOVER;
 	record->header.size = sizeof(*record);
-	fill_handover(record, user, cursor);
+	fill_handover(record, user, cursor, returns);
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 	return true;
 }
@@ -97,12 +103,13 @@ static __always_inline bool send_registers(const struct record_header *sample,
 /* Leaves the sample's `end` at STACK_RING_FULL if some of what user space needs did not fit. */
 static __always_inline void hand_over(struct sample_record *sample, struct task_struct *task,
 				      const struct pt_regs *user,
-				      const struct unwind_cursor *cursor)
+				      const struct unwind_cursor *cursor,
+				      const struct pending_returns *returns)
 {
 	const struct stack_bounds bounds = stack_bounds_of(task);
 
 	sample->end = STACK_RING_FULL;
-	if (!send_registers(&sample->header, user, cursor))
+	if (!send_registers(&sample->header, user, cursor, returns))
 		return;
 	sample->state |= SAMPLE_HANDED_OVER;
 	if (send_stacks(&sample->header, &bounds, cursor))

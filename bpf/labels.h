@@ -38,6 +38,25 @@ static __always_inline struct label_record *take_labels(enum reader_slot slot,
 	return &reader->record;
 }
 
+static long hash_label_word(__u32 index, struct label_record **context)
+{
+	struct label_record *record = *context;
+	__u64 at = index;
+
+	barrier_var(at);
+	if (at < LABEL_DATA_SIZE / sizeof(__u64))
+		record->id = mix(record->id, ((__u64 *)record->data)[at]);
+	return 0;
+}
+
+/* Sets the ID by which events refer to labels that are sent only when they change. */
+static __always_inline __u64 identify_labels(struct label_record *record)
+{
+	record->id = mix(record->as_of, record->state);
+	bpf_loop(record->used / sizeof(__u64), hash_label_word, &record, 0);
+	return record->id = (record->id & ~UNIQUE_STACK) ?: 1;
+}
+
 /* They go ahead of the sample. Returns false if they did not fit, and the sample is lost. */
 static __always_inline bool send_sample_labels(struct sample_record *sample,
 					       struct task_struct *task)

@@ -4,4 +4,5 @@
  */
 #include "cgroups.h"
 #include "cpu.h"
+#include "probes.h"
 #include "waits.h"

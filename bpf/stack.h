@@ -3,6 +3,7 @@
 #pragma once
 
 #include "handover.h"
+#include "probe_traces.h"
 #include "targets.h"
 #include "unwind.h"
 
@@ -49,6 +50,14 @@ static __always_inline struct unwind_cursor innermost_frame(const struct pt_regs
 	return (struct unwind_cursor){user->rip - in_system_call, user->rsp, user->rbp, user->r14};
 }
 
+static __always_inline void set_out(struct walk *walk, struct task_struct *task,
+				    struct unwind_cursor innermost, bool is_in_kernel)
+{
+	walk->innermost = innermost;
+	see_through_probes(&walk->innermost, &walk->returns, task, is_in_kernel);
+	walk->cursor = walk->innermost;
+}
+
 /* Sets the cursor and returns true, or finishes the sample if there is nothing to unwind. */
 static __always_inline bool find_user_frame(struct walk *walk, struct task_struct *task)
 {
@@ -70,7 +79,7 @@ static __always_inline bool find_user_frame(struct walk *walk, struct task_struc
 		sample->end = STACK_COMPLETE;
 		return false;
 	}
-	walk->cursor = innermost_frame(user);
+	set_out(walk, task, innermost_frame(user), true);
 	if ((__u16)user->cs != USER32_CODE_SEGMENT)
 		return true;
 	record_frame(sample, walk->cursor.pc);
@@ -97,9 +106,16 @@ static __always_inline void hand_over_rest(struct walk *walk, struct task_struct
 	/* Starting over is cheap here, and gives user space every register to work with. */
 	if (!sample->user_frames || walk->cursor.sp - user->rsp < RESTART_DISTANCE) {
 		sample->user_frames = 0;
-		walk->cursor = innermost_frame(user);
+		walk->cursor = walk->innermost;
 	}
-	hand_over(sample, task, user, &walk->cursor);
+	hand_over(sample, task, user, &walk->cursor, &walk->returns);
+}
+
+static __always_inline void reset_walk(struct walk *walk, const struct task_struct *task)
+{
+	walk->generation = 0;
+	walk->sample.kernel_frames = walk->sample.user_frames = 0;
+	walk->sample.state = task->flags & PF_EXITING ? SAMPLE_EXITING : 0;
 }
 
 /* The first steps of every stack. NULL only to the verifier. */
@@ -112,9 +128,7 @@ static __always_inline struct walk *begin_walk(enum walk_slot slot, enum record_
 	if (!walk)
 		return NULL;
 	fill_header(&walk->sample.header, kind, task, pid);
-	walk->generation = 0;
-	walk->sample.kernel_frames = walk->sample.user_frames = 0;
-	walk->sample.state = task->flags & PF_EXITING ? SAMPLE_EXITING : 0;
+	reset_walk(walk, task);
 	return walk;
 }
 

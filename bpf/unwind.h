@@ -55,7 +55,8 @@ struct unwind_memory {
 /* It lives in a map, where the verifier does not follow values from step to step. */
 struct walk {
 	struct sample_record sample;
-	struct unwind_cursor cursor;
+	struct unwind_cursor cursor, innermost;
+	struct pending_returns returns;
 	__u64 generation;
 	struct unwind_memory memory;
 	struct pt_regs user; /* too large for the 512 bytes of stack that all calls share */
@@ -170,6 +171,7 @@ VERIFIED_ONCE int walk_any_frame(struct walk *walk, const struct code_list *list
 {
 	if (!walk)
 		return STACK_UNKNOWN_CODE;
+	unwind_past_trampoline(&walk->cursor, &walk->returns);
 
 	__u64 pc = walk->cursor.pc, generation = walk->generation;
 	__u32 rule;

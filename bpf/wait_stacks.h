@@ -23,12 +23,6 @@ struct {
 	__type(value, __u64);
 } sent_stacks SEC(".maps");
 
-static __always_inline __u64 mix(__u64 hash, __u64 word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-	return hash ^ hash >> 29;
-}
-
 static long hash_frame(__u32 index, struct sample_record **context)
 {
 	struct sample_record *sample = *context;
@@ -55,17 +49,6 @@ static __always_inline __u64 send_stack_once(struct sample_record *sample, __u64
 	return sample->id;
 }
 
-static long hash_label_word(__u32 index, struct label_record **context)
-{
-	struct label_record *record = *context;
-	__u64 at = index;
-
-	barrier_var(at);
-	if (at < LABEL_DATA_SIZE / sizeof(__u64))
-		record->id = mix(record->id, ((__u64 *)record->data)[at]);
-	return 0;
-}
-
 /* Returns their ID. They are sent only if they differ from those of the thread's last wait. */
 static __always_inline __u64 take_wait_labels(struct wait_state *state,
 					      const struct record_header *event,
@@ -76,9 +59,7 @@ static __always_inline __u64 take_wait_labels(struct wait_state *state,
 
 	if (!record || !size)
 		return 0;
-	record->id = mix(record->as_of, record->state);
-	bpf_loop(record->used / sizeof(__u64), hash_label_word, &record, 0);
-	record->id = (record->id & ~UNIQUE_STACK) ?: 1;
+	identify_labels(record);
 	record->header.kind = RECORD_WAIT_LABELS;
 	if (record->id != state->sent_labels && send_record(&record->header, size))
 		state->sent_labels = record->id;

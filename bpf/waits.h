@@ -163,12 +163,14 @@ int BPF_PROG(follow_wakeup, struct task_struct *task)
 	return 0;
 }
 
+/* Too large for the stack. Only one sweep runs at a time. */
+struct sleeper_record sleeper = {};
+
 /* What user space needs to take the stack of a thread that was waiting before we came. */
 static __always_inline void describe_sleeper(struct seq_file *out, struct task_struct *task,
 					     __u32 pid)
 {
 	struct walk *walk = begin_walk(WALK_FOR_SLEEPER, RECORD_WAIT_STACK, task, pid);
-	struct sleeper_record sleeper = {.key = task->pid};
 
 	if (!walk)
 		return;
@@ -177,11 +179,12 @@ static __always_inline void describe_sleeper(struct seq_file *out, struct task_s
 
 	count_kernel_frames(sample, bpf_get_task_stack(task, sample->frames, KERNEL_STACK_SIZE, 0));
 	sample->id = FIRST_STACK;
+	sleeper.key = task->pid;
 	sleeper.handover.header = sample->header;
 	sleeper.handover.header.kind = RECORD_SLEEPER;
 	sleeper.handover.header.size = sizeof(sleeper);
 	if (find_user_frame(walk, task)) {
-		fill_handover(&sleeper.handover, &walk->user, &walk->cursor);
+		fill_handover(&sleeper.handover, &walk->user, &walk->cursor, &walk->returns);
 		sleeper.bounds = stack_bounds_of(task);
 		sample->state |= SAMPLE_HANDED_OVER;
 		sample->end = STACK_END_UNKNOWN;

@@ -9,6 +9,7 @@ LAYERS = [
     ["model", "os"],
     ["binary", "recording", "analysis"],
     ["process", "format"],
+    ["planner"],
     ["runtime"],
     ["collect"],
     ["pipeline"],

@@ -43,13 +43,55 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct percpu_counter {
+	long long count;
+};
+
+struct mm_struct___before_6_2 {
+	struct {
+		struct {
+			long counter;
+		} count[4];
+	} rss_stat;
+};
+
+struct xol_area {
+	unsigned long vaddr;
+};
+
+struct uprobes_state {
+	struct xol_area *xol_area;
+};
+
+struct return_instance {
+	unsigned long stack;
+	unsigned long orig_ret_vaddr;
+	struct return_instance *next;
+};
+
+struct uprobe_task {
+	struct return_instance *return_instances;
+	unsigned long vaddr;
+	unsigned long xol_vaddr;
+};
+
+struct task_io_accounting {
+	__u64 rchar;
+	__u64 wchar;
+};
+
 struct mm_struct {
+	struct percpu_counter rss_stat[4];
+	unsigned long hiwater_rss;
+	struct uprobes_state uprobes_state;
 	unsigned long start_code;
 	unsigned long start_stack;
 };
 
 struct signal_struct {
 	atomic_t live;
+	__u64 cutime;
+	__u64 cstime;
 };
 
 struct thread_struct {
@@ -115,6 +157,14 @@ struct task_struct {
 	unsigned long sas_ss_sp;
 	unsigned long sas_ss_size;
 	struct thread_struct thread;
+	struct uprobe_task *utask;
+	__u64 utime;
+	__u64 stime;
+	unsigned long min_flt;
+	unsigned long maj_flt;
+	unsigned long nvcsw;
+	unsigned long nivcsw;
+	struct task_io_accounting ioac;
 };
 
 struct bpf_iter_meta {

@@ -24,7 +24,13 @@ enum record_kind {
 	RECORD_SLEEPER,
 	RECORD_LABELS,	    /* a label_record, of the sample that has the same time */
 	RECORD_WAIT_LABELS, /* the same, of the thread's waits from here on */
+	RECORD_PROBE,	     /* see abi/probes.h */
+	RECORD_PROBE_STACK,  /* a sample_record, of the probe_record that has the same time */
+	RECORD_PROBE_LABELS, /* a label_record, of the thread's probes from here on */
+	RECORD_NEW_CALLER,   /* a probe_record, whose return address may need a probe */
 	/* These are a header alone. */
+	RECORD_STARTED, /* the target has reached --start-at */
+	RECORD_STOPPED,
 	RECORD_PROCESS_EXIT, /* or it has left the target cgroups */
 	RECORD_JOINED,	     /* a process that nobody watches has become a target */
 	RECORD_MOVED,	     /* a target is in another cgroup */
@@ -47,6 +53,9 @@ enum sample_state {
 	SAMPLE_KERNEL_CUT = 1 << 2,
 	SAMPLE_HAS_LABELS = 1 << 3,
 	SAMPLE_OF_GO = 1 << 4, /* in a Go program that can have labels */
+	/* At the end of a traced call, the innermost frame is one of these. */
+	SAMPLE_IN_CALLEE = 1 << 5,
+	SAMPLE_AFTER_CALL = 1 << 6,
 };
 
 struct sample_record {
@@ -93,11 +102,22 @@ enum machine_register {
 	REGISTER_COUNT,
 };
 
+#define MAX_PENDING_RETURNS 16
+
+/* The return addresses that return probes have replaced on a thread's stack, innermost first. */
+struct pending_returns {
+	__u64 trampoline; /* which stands in their place; 0 if the list is not filled in */
+	struct {
+		__u64 slot, address;
+	} list[MAX_PENDING_RETURNS];
+};
+
 struct handover_record {
 	struct record_header header;
 	struct unwind_cursor cursor; /* the frame after the sample's last */
 	/* Those of the innermost frame, so of use only if the sample has no user frames. */
 	__u64 registers[REGISTER_COUNT];
+	struct pending_returns returns;
 };
 
 struct stack_page_record {

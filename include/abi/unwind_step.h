@@ -42,6 +42,20 @@ ABI_INLINE enum stack_end unwind_to_goroutine(struct unwind_memory *memory,
 	return STACK_END_UNKNOWN;
 }
 
+/* Before each step: a frame that seems to return to the kernel's trampoline gets its real caller. */
+ABI_INLINE void unwind_past_trampoline(struct unwind_cursor *cursor,
+				       const struct pending_returns *returns)
+{
+	if (cursor->pc + 1 != returns->trampoline)
+		return;
+	for (int i = 0; i < MAX_PENDING_RETURNS; i++) {
+		if (returns->list[i].slot == cursor->sp - 8) {
+			cursor->pc = returns->list[i].address - 1;
+			return;
+		}
+	}
+}
+
 /* The address to record for the frame that the cursor is in. */
 ABI_INLINE __u64 unwind_frame_address(const struct unwind_cursor *cursor, __u32 rule)
 {

@@ -44,6 +44,23 @@ enum profbpf_event_kind {
 	PROFBPF_EVENT_WAIT = 7,
 	/* The host's CPUs were idle for `value` ns together, in the `count` ns up to now. */
 	PROFBPF_EVENT_IDLE = 8,
+	/* These five are named by the innermost frame of `stack`. */
+	PROFBPF_EVENT_CALL = 9, /* it took the `value` ns up to now */
+	PROFBPF_EVENT_ZONE = 10,  /* the same */
+	PROFBPF_EVENT_FRAME = 11, /* the same */
+	PROFBPF_EVENT_MESSAGE = 12,
+	PROFBPF_EVENT_PLOT = 13,
+	/* Probes cost the target `value` ns in the `count` ns up to now. */
+	PROFBPF_EVENT_PROBE_COST = 14,
+	PROFBPF_EVENT_GAP = 15, /* nothing was kept of the `count` ns up to now */
+};
+
+enum profbpf_call_outcome {
+	PROFBPF_CALL_RETURNED = 0,
+	PROFBPF_CALL_UNWOUND = 1,    /* by an exception, a panic or longjmp */
+	PROFBPF_CALL_UNFINISHED = 2, /* when its thread or the run ended */
+	PROFBPF_CALL_UNTIMED = 3,    /* its end was not seen */
+	PROFBPF_CALL_CUT = 4,	     /* unfinished when a window of --max-overhead ended */
 };
 
 enum profbpf_wait_kind {
@@ -65,6 +82,11 @@ struct profbpf_event {
 	uint32_t wait_kind;  /* an enum profbpf_wait_kind */
 	bool wait_goes_on;   /* a long wait comes in parts, and this is not the last */
 	bool wait_is_scaled; /* it stands for `count` short waits, which took `value` together */
+	uint32_t call_outcome; /* an enum profbpf_call_outcome */
+	bool call_is_nested;   /* within another of its name, whose time includes its own */
+	bool call_is_sum;      /* it stands for `count` fast calls, which took `value` together */
+	uint64_t self_ns;
+	double plot_value;
 };
 
 struct profbpf_frame {
@@ -89,6 +111,12 @@ const struct profbpf_run *profbpf_reader_run(const struct profbpf_reader *reader
 
 /* Valid until the next call. NULL at the end, or on failure. Damage is no failure, but a loss. */
 const struct profbpf_event *profbpf_reader_next(struct profbpf_reader *reader);
+/*
+ * What else the last event tells, by the name of its column in --stream, such as "cpu_user",
+ * "value", "text" or "statement". False or NULL if it has none. The text lasts until the next call.
+ */
+bool profbpf_reader_number(struct profbpf_reader *reader, const char *name, int64_t *number);
+const char *profbpf_reader_text(struct profbpf_reader *reader, const char *name);
 /* Why the events ended early, or NULL if they did not. */
 const char *profbpf_reader_error(const struct profbpf_reader *reader);
 

@@ -1,7 +1,6 @@
 #include "binary/dwarf_info.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <signal.h>
 #include <sys/mman.h>
 
@@ -56,16 +55,16 @@ bool has_dwarf(const struct elf_file *file)
 	       (elf_file_section(file, ".debug_info") || elf_file_section(file, ".zdebug_info"));
 }
 
-/* Where variables live and what macros say: large, often compressed, and of no use here. */
-static bool is_unneeded(const char *name)
+/* Where variables live and what macros say: large, often compressed, and seldom of use. */
+static bool is_unneeded(const char *name, bool with_variables)
 {
-	return starts_with(name, ".debug_loc") || starts_with(name, ".debug_mac") ||
+	return (!with_variables && starts_with(name, ".debug_loc")) || starts_with(name, ".debug_mac") ||
 	       starts_with(name, ".debug_pub") || starts_with(name, ".debug_gnu_pub") ||
 	       !strcmp(name, ".debug_frame") || !strcmp(name, ".debug_aranges");
 }
 
 /* libdw unpacks every section that it knows as it opens the file, so hide or refuse them first. */
-static bool prepare_sections(Elf *elf, const struct elf_file *file)
+static bool prepare_sections(Elf *elf, const struct elf_file *file, bool with_variables)
 {
 	u64 unpacked = 0, mapped = 0;
 
@@ -77,7 +76,7 @@ static bool prepare_sections(Elf *elf, const struct elf_file *file)
 
 		if (!gelf_getshdr(section, &header))
 			return false;
-		if (is_unneeded(name)) {
+		if (is_unneeded(name, with_variables)) {
 			header.sh_type = SHT_NOBITS;
 			gelf_update_shdr(section, &header);
 		} else if (header.sh_flags & SHF_COMPRESSED &&
@@ -98,13 +97,13 @@ static bool prepare_sections(Elf *elf, const struct elf_file *file)
 	       read_budget_take(file->budget, unpacked + mapped / MAPPED_DISCOUNT);
 }
 
-static bool open_handle(struct dwarf_handle *handle, const struct elf_file *file)
+static bool open_handle(struct dwarf_handle *handle, const struct elf_file *file, bool with_variables)
 {
 	struct sigaction action = {.sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO};
 
 	sigaction(SIGBUS, &action, NULL);
 	handle->elf = file->fd >= 0 ? elf_begin(file->fd, ELF_C_READ_MMAP_PRIVATE, NULL) : NULL;
-	if (handle->elf && prepare_sections(handle->elf, file))
+	if (handle->elf && prepare_sections(handle->elf, file, with_variables))
 		handle->dwarf = dwarf_begin_elf(handle->elf, DWARF_C_READ, NULL);
 	return handle->dwarf;
 }
@@ -156,19 +155,19 @@ static bool attach_shared_part(struct dwarf_info *info, const struct elf_file *f
 		return !elf_file_section(file, ".zgnu_debugaltlink");
 	info->shared_file = find_shared_debug_file(file, places);
 	if (!info->shared_file || elf_file_section(info->shared_file, ".gnu_debugaltlink") ||
-	    !open_handle(&info->shared, info->shared_file))
+	    !open_handle(&info->shared, info->shared_file, false))
 		return false;
 	dwarf_setalt(info->own.dwarf, info->shared.dwarf);
 	return true;
 }
 
-struct dwarf_info *dwarf_info_create(const struct elf_file *file, struct debug_places places)
+struct dwarf_info *dwarf_info_create(const struct elf_file *file, struct debug_places places, bool with_variables)
 {
 	struct dwarf_info *info = NEW(struct dwarf_info);
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
 
-	if (!open_handle(&info->own, file) || !attach_shared_part(info, file, places)) {
+	if (!open_handle(&info->own, file, with_variables) || !attach_shared_part(info, file, places)) {
 		dwarf_info_destroy(info);
 		return NULL;
 	}
@@ -206,10 +205,6 @@ size_t dwarf_info_units_read(const struct dwarf_info *info)
 {
 	return info->functions.count;
 }
-
-#define for_each_child(child, parent)                            \
-	for (int status_ = dwarf_child(parent, child); !status_; \
-	     status_ = dwarf_siblingof(child, child))
 
 /* Code can be defined in a namespace, in a class, or in a class that is local to a function. */
 static void index_functions(die_index *index, Dwarf_Die *scope, int depth)
@@ -249,6 +244,13 @@ static const die_index *functions_of(struct dwarf_info *info, Dwarf_Die *unit)
 	return functions;
 }
 
+Dwarf_Die *dwarf_info_function(struct dwarf_info *info, u64 address)
+{
+	Dwarf_Die *unit = find_die(&info->units, address);
+
+	return unit ? find_die(functions_of(info, unit), address) : NULL;
+}
+
 /* The mangled name is preferred, as only it holds the namespaces. */
 static const char *function_name(Dwarf_Die *die)
 {
@@ -260,14 +262,6 @@ static const char *function_name(Dwarf_Die *die)
 	if (linkage && (starts_with(linkage, "_Z") || starts_with(linkage, "_R")))
 		return linkage;
 	return dwarf_diename(die) ?: linkage;
-}
-
-static u64 number_of(Dwarf_Die *die, unsigned name, u64 otherwise)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word value;
-
-	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) ? otherwise : value;
 }
 
 /* Only an absolute directory is worth adding: distributions replace theirs with a relative one. */
@@ -341,8 +335,8 @@ bool dwarf_info_locate(struct dwarf_info *info, u64 address, struct source_frame
 
 		found->frames[found->count++] = (struct source_frame){
 			function_name(call), full_path(info, unit, file), line};
-		file = dwarf_filesrc(files, number_of(call, DW_AT_call_file, SIZE_MAX), NULL, NULL);
-		line = (int)number_of(call, DW_AT_call_line, 0);
+		file = dwarf_filesrc(files, die_number(call, DW_AT_call_file, SIZE_MAX), NULL, NULL);
+		line = (int)die_number(call, DW_AT_call_line, 0);
 	}
 	found->frames[found->count++] = (struct source_frame){
 		function ? function_name(function) : NULL, full_path(info, unit, file), line};

@@ -1,6 +1,8 @@
 /* Files, lines and inlined calls from DWARF. Units are read when an address first needs them. */
 #pragma once
 
+#include <elfutils/libdw.h>
+
 #include "binary/debug_file.h"
 #include "binary/source_frame.h"
 
@@ -8,10 +10,25 @@ struct dwarf_info;
 
 bool has_dwarf(const struct elf_file *file);
 /* NULL if it cannot be read. `file` must outlive the result. */
-struct dwarf_info *dwarf_info_create(const struct elf_file *file, struct debug_places places);
+struct dwarf_info *dwarf_info_create(const struct elf_file *file, struct debug_places places,
+ bool with_variables);
 void dwarf_info_destroy(struct dwarf_info *info);
 
 size_t dwarf_info_units_read(const struct dwarf_info *info);
 
 /* Names may be mangled, and the last frame may have none. False if the address is not described. */
 bool dwarf_info_locate(struct dwarf_info *info, u64 address, struct source_frames *found);
+/* The function that holds the address, or NULL. */
+Dwarf_Die *dwarf_info_function(struct dwarf_info *info, u64 address);
+
+#define for_each_child(child, parent)                            \
+	for (int status_ = dwarf_child(parent, child); !status_; \
+	     status_ = dwarf_siblingof(child, child))
+
+static inline u64 die_number(Dwarf_Die *die, unsigned name, u64 otherwise)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word value;
+
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) ? otherwise : value;
+}

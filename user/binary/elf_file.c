@@ -247,6 +247,17 @@ u64 elf_file_find_note(const struct elf_file *file, const char *name, u32 type)
 	return 0;
 }
 
+bool elf_file_offset_of(const struct elf_file *file, u64 address, u64 *offset)
+{
+	vec_for_each(segment, &file->segments) {
+		if (address - segment->address < segment->size) {
+			*offset = segment->offset + (address - segment->address);
+			return true;
+		}
+	}
+	return false;
+}
+
 bool segments_address_of(const segment_list *segments, u64 offset, u64 size, u64 *address)
 {
 	const struct elf_segment *best = NULL;

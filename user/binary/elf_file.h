@@ -60,6 +60,8 @@ struct bytes elf_file_read(const struct elf_file *file, u64 address, u64 size,
 
 /* The address of a loaded note's contents, or 0. */
 u64 elf_file_find_note(const struct elf_file *file, const char *name, u32 type);
+/* Where in the file a loaded address is. */
+bool elf_file_offset_of(const struct elf_file *file, u64 address, u64 *offset);
 /* The address of the code that was mapped from `offset`. */
 bool segments_address_of(const segment_list *segments, u64 offset, u64 size, u64 *address);
 

@@ -22,6 +22,10 @@ size_t go_table_count(const struct go_table *table);
 struct address_range go_table_range(const struct go_table *table, size_t index);
 void go_table_rules(const struct go_table *table, size_t index, rule_visitor *visit, void *context);
 
+const char *go_table_name(const struct go_table *table, size_t index);
+/* Whether it is entered as compiled Go is, with the goroutine in r14. Assembly need not be. */
+bool go_table_is_compiled(const struct go_table *table, size_t index);
+
 /* The first function of that name; empty if there is none. */
 struct address_range go_table_find(const struct go_table *table, const char *name);
 /* Of curg in runtime.m, or 0 if it is unknown. */

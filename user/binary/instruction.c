@@ -137,7 +137,152 @@ static bool is_signal_return(struct bytes code)
 	       bytes_start_with(code, with_eax, sizeof(with_eax));
 }
 
+/* REGISTER_COUNT for any other. */
+static enum machine_register number_of(ZydisRegister part)
+{
+	static const ZydisRegister numbered[REGISTER_PC] = {
+		ZYDIS_REGISTER_RAX, ZYDIS_REGISTER_RDX, ZYDIS_REGISTER_RCX, ZYDIS_REGISTER_RBX,
+		ZYDIS_REGISTER_RSI, ZYDIS_REGISTER_RDI, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP,
+		ZYDIS_REGISTER_R8,  ZYDIS_REGISTER_R9,	ZYDIS_REGISTER_R10, ZYDIS_REGISTER_R11,
+		ZYDIS_REGISTER_R12, ZYDIS_REGISTER_R13, ZYDIS_REGISTER_R14, ZYDIS_REGISTER_R15,
+	};
+	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
+
+	for (enum machine_register number = 0; number < REGISTER_PC; number++)
+		if (numbered[number] == whole)
+			return number;
+	return REGISTER_COUNT;
+}
+
+static bool is_short_branch(const ZydisDecodedInstruction *base)
+{
+	return base->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && base->opcode >> 4 == 0x7;
+}
+
+static bool is_plain_branch(const ZydisDecodedInstruction *base)
+{
+	return base->meta.category == ZYDIS_CATEGORY_COND_BR &&
+	       (is_short_branch(base) ||
+		(base->opcode_map == ZYDIS_OPCODE_MAP_0F && base->opcode >> 4 == 0x8));
+}
+
+static bool is_ordinary(const ZydisDecodedInstruction *base)
+{
+	switch (base->meta.category) {
+	case ZYDIS_CATEGORY_BINARY:
+	case ZYDIS_CATEGORY_BITBYTE:
+	case ZYDIS_CATEGORY_CMOV:
+	case ZYDIS_CATEGORY_CONVERT:
+	case ZYDIS_CATEGORY_DATAXFER:
+	case ZYDIS_CATEGORY_LOGICAL:
+	case ZYDIS_CATEGORY_LOGICAL_FP:
+	case ZYDIS_CATEGORY_NOP:
+	case ZYDIS_CATEGORY_ROTATE:
+	case ZYDIS_CATEGORY_SETCC:
+	case ZYDIS_CATEGORY_SHIFT:
+	case ZYDIS_CATEGORY_SSE:
+	case ZYDIS_CATEGORY_WIDENOP:
+		return true;
+	default:
+		return base->mnemonic == ZYDIS_MNEMONIC_LEA || base->mnemonic == ZYDIS_MNEMONIC_LEAVE ||
+		       base->mnemonic == ZYDIS_MNEMONIC_PUSH || base->mnemonic == ZYDIS_MNEMONIC_POP ||
+		       base->mnemonic == ZYDIS_MNEMONIC_ENDBR64;
+	}
+}
+
+/* The kernel refuses these prefixes. */
+static bool has_bad_prefix(const ZydisDecodedInstruction *base, bool is_jump)
+{
+	for (size_t i = 0; i < base->raw.prefix_count; i++) {
+		u8 prefix = base->raw.prefixes[i].value;
+
+		if (prefix == 0x26 || prefix == 0x2e || prefix == 0x36 || prefix == 0x3e ||
+		    prefix == 0xf0 || (is_jump && prefix == 0x66))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * By arch/x86/kernel/uprobes.c. It knows an instruction by its opcode alone, and so takes some with
+ * VEX for a jump, and `xchg %r8d, %eax` for a nop. Only what is surely run right is accepted.
+ */
+static enum probe_cost cost_of(const struct decoded *decoded, const struct instruction *plain)
+{
+	const ZydisDecodedInstruction *base = &decoded->base;
+	bool is_one_byte = base->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT;
+	bool is_direct = plain->target && (plain->flow == FLOW_CALL || plain->flow == FLOW_JUMP);
+
+	if (base->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY ||
+	    (!is_one_byte && base->opcode_map != ZYDIS_OPCODE_MAP_0F) ||
+	    has_bad_prefix(base, is_direct || plain->flow == FLOW_BRANCH))
+		return COST_REFUSED;
+	if (is_direct || is_plain_branch(base))
+		return COST_EMULATED;
+	if (is_one_byte && base->opcode == 0x90)
+		return base->mnemonic == ZYDIS_MNEMONIC_NOP ? COST_EMULATED : COST_REFUSED;
+	if (is_one_byte && base->opcode >> 3 == 0x50 >> 3 &&
+	    (base->length == 1 || (base->length == 2 && base->raw.prefixes[0].value == 0x41)))
+		return COST_EMULATED;
+	if (is_one_byte && (base->opcode == 0x8e || base->opcode == 0xca || base->opcode == 0xcb))
+		return COST_REFUSED; /* a move to a segment register, and far returns */
+	return is_ordinary(base) || base->mnemonic == ZYDIS_MNEMONIC_RET ||
+			       plain->flow == FLOW_CALL || plain->flow == FLOW_INDIRECT_JUMP
+		       ? COST_STEPPED
+		       : COST_REFUSED;
+}
+
+static void note_memory(const ZydisDecodedOperand *operand, struct instruction_traits *traits)
+{
+	enum machine_register base = number_of(operand->mem.base);
+	bool has_index = operand->mem.index != ZYDIS_REGISTER_NONE;
+
+	if ((base == REGISTER_SP || base == REGISTER_BP) && !has_index) {
+		traits->stack_base = base;
+		traits->stack_offset = (i32)operand->mem.disp.value;
+	}
+	if (operand->mem.type == ZYDIS_MEMOP_TYPE_MEM) {
+		traits->may_fault |= base != REGISTER_SP;
+		traits->loads_offset |= has_index && operand->mem.scale == 4;
+		traits->has_fixed_target |= operand->mem.base == ZYDIS_REGISTER_RIP;
+	}
+}
+
+static void find_traits(const struct decoded *decoded, const struct instruction *plain,
+			struct instruction_traits *traits)
+{
+	const ZydisDecodedInstruction *base = &decoded->base;
+
+	*traits = (struct instruction_traits){
+		.stack_base = REGISTER_COUNT,
+		.cost = cost_of(decoded, plain),
+		.condition = is_plain_branch(base) ? base->opcode & 0xf : CONDITION_ALWAYS,
+		.is_locked = base->attributes & ZYDIS_ATTRIB_HAS_LOCK,
+		.enters_kernel = base->meta.category == ZYDIS_CATEGORY_SYSCALL ||
+				 base->mnemonic == ZYDIS_MNEMONIC_INT,
+		.has_fixed_target = base->raw.imm[0].is_relative,
+	};
+	traits->is_brief = !traits->is_locked &&
+			   (is_ordinary(base) || base->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY);
+	for (size_t i = 0; i < base->operand_count; i++) {
+		const ZydisDecodedOperand *operand = &decoded->operands[i];
+
+		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		    operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+			traits->written |= 1U << number_of(operand->reg.value);
+		else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+			 i < base->operand_count_visible && plain->flow != FLOW_PADDING)
+			note_memory(operand, traits);
+	}
+}
+
 struct instruction decode_instruction(struct bytes *code, u64 address)
+{
+	return decode_with_traits(code, address, NULL);
+}
+
+struct instruction decode_with_traits(struct bytes *code, u64 address,
+				      struct instruction_traits *traits)
 {
 	struct instruction result = {.address = address, .size = 1, .flow = FLOW_TRAP};
 	struct decoded decoded;
@@ -147,6 +292,10 @@ struct instruction decode_instruction(struct bytes *code, u64 address)
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code->data, code->size, &decoded.base,
 						 decoded.operands))) {
+		if (traits)
+			*traits = (struct instruction_traits){.stack_base = REGISTER_COUNT,
+							      .cost = COST_REFUSED,
+							      .is_invalid = true};
 		bytes_take(code, 1);
 		return result;
 	}
@@ -164,6 +313,8 @@ struct instruction decode_instruction(struct bytes *code, u64 address)
 		result.effect = is_signal_return(*code) ? EFFECT_SIGNAL_RETURN
 							: effect_of(&decoded, &amount);
 	result.amount = (i32)amount;
+	if (traits)
+		find_traits(&decoded, &result, traits);
 	bytes_take(code, result.size);
 	return result;
 }

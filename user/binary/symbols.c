@@ -57,7 +57,8 @@ static void add_table(struct symbols *symbols, const struct elf_file *file, cons
 			bytes_uint_at(hidden, (u64)i * sizeof(u16), sizeof(u16)) >> 15;
 
 		vec_push(&symbols->sorted, {symbol.st_value, text, symbol.st_size,
-					    rank_of(&symbol, text) | is_old_version << 12});
+					    rank_of(&symbol, text) | is_old_version << 12,
+ GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC});
 	}
 }
 
@@ -65,6 +66,18 @@ void symbols_add_file(struct symbols *symbols, const struct elf_file *file)
 {
 	add_table(symbols, file, ".symtab");
 	add_table(symbols, file, ".dynsym");
+}
+
+void visit_dynamic_symbols(const struct elf_file *file, name_visitor *visit, void *context)
+{
+	struct bytes in = elf_section_bytes(elf_file_section(file, ".dynsym"));
+	struct bytes names = elf_section_bytes(elf_file_section(file, ".dynstr"));
+
+	for (Elf64_Sym symbol; file->is_x86_64 && in.size >= sizeof(symbol);) {
+		memcpy(&symbol, bytes_take(&in, sizeof(symbol)).data, sizeof(symbol));
+		visit(context, bytes_string_at(names, symbol.st_name), symbol.st_shndx != SHN_UNDEF,
+		      symbol.st_value);
+	}
 }
 
 void symbols_add_made(struct symbols *symbols, u64 address, u32 size, char *name)

@@ -7,7 +7,8 @@ struct symbol {
 	u64 address;
 	const char *name; /* mangled */
 	u32 size;	  /* 0 if the file does not say, as is common in assembly */
-	u32 rank;	  /* among the names of one address, the lowest is used */
+	u32 rank : 31;	  /* among the names of one address, the lowest is used */
+	u32 is_indirect : 1; /* the address is of a resolver, which picks the real function */
 };
 
 /* A zeroed one is empty. The files that were added must outlive it. */
@@ -23,6 +24,10 @@ void symbols_add_made(struct symbols *symbols, u64 address, u32 size, char *name
 /* Call it after adding, and before finding. */
 void symbols_sort(struct symbols *symbols);
 void symbols_deinit(struct symbols *symbols);
+
+typedef void name_visitor(void *context, const char *name, bool is_defined, u64 value);
+/* All that the file imports and exports, functions or not. */
+void visit_dynamic_symbols(const struct elf_file *file, name_visitor *visit, void *context);
 
 /* The symbol whose size covers `address`, or NULL. */
 const struct symbol *symbols_covering(const struct symbols *symbols, u64 address);

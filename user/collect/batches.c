@@ -1,5 +1,7 @@
 #include "collect/batches.h"
 
+#include "abi/probes.h"
+
 void batches_deinit(struct batches *batches)
 {
 	buffer_deinit(&batches->filling.records);
@@ -23,6 +25,9 @@ static size_t worth_of(const struct record_header *record)
 	case RECORD_WAIT:
 	case RECORD_LABELS:
 	case RECORD_WAIT_LABELS:
+	case RECORD_PROBE:
+	case RECORD_PROBE_STACK:
+	case RECORD_PROBE_LABELS:
 		return 2;
 	case RECORD_WAIT_STACK: /* one that waits share is not sent again */
 		return ((const struct sample_record *)record)->id & UNIQUE_STACK ? 2 : 0;
@@ -35,21 +40,23 @@ void batches_add(struct batches *batches, const struct record_header *record)
 {
 	struct batch *batch = &batches->filling;
 	size_t backlog = batches_backlog(batches), worth = worth_of(record);
-	bool has_stack = record->kind == RECORD_SAMPLE || record->kind == RECORD_WAIT_STACK;
+	bool has_stack = record->kind == RECORD_SAMPLE || record->kind == RECORD_WAIT_STACK || record->kind == RECORD_PROBE_STACK;
 
 	if (worth && backlog > worth * batches->max_backlog) {
 		batch->lost[LOSS_RING_FULL] +=
-			record->kind == RECORD_SAMPLE || record->kind == RECORD_WAIT;
+			record->kind == RECORD_SAMPLE || record->kind == RECORD_WAIT || record->kind == RECORD_PROBE;
+		batches->dropped_probes += record->kind == RECORD_PROBE;
 		return;
 	}
 	buffer_append(&batch->records, record, record->size);
-	if (has_stack && backlog > batches->max_backlog) {
-		struct sample_record *sample =
-			(void *)(batch->records.data + batch->records.size - record->size);
 
-		if (sample->state & SAMPLE_HANDED_OVER)
-			sample->end = STACK_RING_FULL;
-	}
+	void *copy = batch->records.data + batch->records.size - record->size;
+	struct sample_record *sample = copy;
+
+	if (has_stack && backlog > batches->max_backlog && sample->state & SAMPLE_HANDED_OVER)
+		sample->end = STACK_RING_FULL;
+	if (record->kind == RECORD_PROBE)
+		((struct probe_record *)copy)->drops += batches->dropped_probes;
 }
 
 static void empty_batch(struct batch *batch)
@@ -67,7 +74,14 @@ void batches_deliver(struct batches *batches)
 	struct batch *batch = &batches->filling, *ready = &batches->ready;
 
 	pthread_mutex_lock(&batches->lock);
-	buffer_append(&ready->records, batch->records.data, batch->records.size);
+	if (ready->records.size) {
+		buffer_append(&ready->records, batch->records.data, batch->records.size);
+	} else {
+		struct buffer spare = ready->records;
+
+		ready->records = batch->records;
+		batch->records = spare;
+	}
 	for (size_t i = 0; i < LOSS_CAUSE_LIMIT; i++)
 		ready->lost[i] += batch->lost[i];
 	ready->complete_until = batch->complete_until;

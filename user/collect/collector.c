@@ -6,11 +6,13 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 
 #include "collect/checks.h"
 #include "collect/idle_watch.h"
 #include "collect/label_watch.h"
 #include "collect/wait_watch.h"
+#include "model/details.h"
 #include "os/clock.h"
 
 /* Draining is frequent while BPF waits for tables, and rare once it has them. */
@@ -21,6 +23,8 @@
 #define BACKLOG_MEMORY_DIVISOR 8
 #define READ_MEMORY_DIVISOR 4 /* what is made of a file takes about three times what was read */
 #define MIN_READ_LIMIT (32 * MIB)
+#define MEMORY_WITHOUT_DWARF (48 * MIB)
+#define MIN_DWARF_LIMIT (2 * MIB)
 #define IDLE_INTERVAL NS_PER_SECOND
 #define CPU_CHANGE_INTERVAL (20 * NS_PER_MS) /* a change takes many steps */
 #define SPARE_THREADS 2			     /* that a running process may yet start */
@@ -32,6 +36,7 @@ enum wait_slot {
 	WAIT_LABELS,
 	WAIT_EXITS,
 	WAIT_STOP,
+	WAIT_DUMP,
 	WAIT_REQUEST,
 	WAIT_COUNT
 };
@@ -48,6 +53,7 @@ struct collector {
 	struct task_watch *watch;
 	struct label_watch *labels;
 	struct wait_watch *waits; /* NULL unless they are followed */
+	struct probe_watch *probes; /* NULL without any */
 	struct idle_watch idle;
 	struct ring_buffer *ring;
 	struct batches batches;
@@ -58,7 +64,8 @@ struct collector {
 	/* The draining thread's own. */
 	u64 deadline;
 	bool saw_handover;
-	size_t labels_followed; /* of the records that have not been delivered */
+	size_t followed; /* of the records that have not been delivered */
+	record_list task_records;
 	struct drop_counts reported_drops;
 	u64 cpu_changes, cpus_followed_at;
 
@@ -94,6 +101,9 @@ static int take_record(void *context, void *data, size_t size)
 	case RECORD_HANDOVER:
 		collector->saw_handover = true;
 		break;
+	case RECORD_STOPPED:
+		collector->deadline = 0;
+		break;
 	case RECORD_WAIT:
 		wait_watch_count(collector->waits);
 		break;
@@ -126,7 +136,19 @@ static void drain(struct collector *collector)
 	/* In this order, a mapping is never drained later than a sample that ran in it. */
 	ring_buffer__consume(collector->ring);
 	batch->lost[LOSS_TASK_EVENTS] += task_watch_drain(collector->watch, &batch->records);
+	if (collector->probes)
+		probe_watch_drain(collector->probes, &batch->records);
 	count_drops(collector);
+}
+
+static void follow_task_records(struct collector *collector)
+{
+	record_list *list = &collector->task_records;
+
+	list_task_records(records_of(collector), collector->followed, list);
+	if (collector->probes)
+		probe_watch_take(collector->probes, list->items, list->count);
+	label_watch_follow(collector->labels, list);
 }
 
 /* These three return when they have more to do. */
@@ -168,11 +190,11 @@ static u64 do_chores(struct collector *collector)
 
 	u64 due = min_u64(follow_cpus(collector, now), follow_targets(collector));
 
-	label_watch_follow(collector->labels, collector->labels_followed);
+	follow_task_records(collector);
 	if (collector->waits)
 		due = min_u64(due, wait_watch_follow(collector->waits,
 						     batches_backlog(&collector->batches)));
-	collector->labels_followed = records_of(collector)->size;
+	collector->followed = records_of(collector)->size;
 	return due;
 }
 
@@ -198,6 +220,15 @@ static bool serve_requests(struct collector *collector)
 	return !should_stop;
 }
 
+static void ask_for_dump(struct collector *collector)
+{
+	struct signalfd_siginfo received;
+	struct record_header record = {monotonic_now()};
+
+	if (read(collector->options.dump_descriptor, &received, sizeof(received)) > 0)
+		append_record(records_of(collector), &record, RECORD_DUMP, sizeof(record));
+}
+
 /* Returns whether to go on. */
 static bool wait_for_work(struct collector *collector, u64 until)
 {
@@ -207,12 +238,15 @@ static bool wait_for_work(struct collector *collector, u64 until)
 		[WAIT_LABELS] = {label_watch_descriptor(collector->labels), POLLIN},
 		[WAIT_EXITS] = {targets_descriptor(collector->targets), POLLIN},
 		[WAIT_STOP] = {collector->options.stop_descriptor, POLLIN},
+		[WAIT_DUMP] = {collector->options.dump_descriptor, POLLIN},
 		[WAIT_REQUEST] = {collector->requests, POLLIN},
 	};
 	u64 left = until - min_u64(until, monotonic_now());
 	struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
 
 	ppoll(waits, WAIT_COUNT, &timeout, NULL);
+	if (waits[WAIT_DUMP].revents)
+		ask_for_dump(collector);
 	if (waits[WAIT_EXITS].revents && !targets_remain(collector->targets))
 		return false;
 	if (waits[WAIT_REQUEST].revents && !serve_requests(collector))
@@ -223,9 +257,16 @@ static bool wait_for_work(struct collector *collector, u64 until)
 static void finish(struct collector *collector)
 {
 	sampler_stop(&collector->sampler);
+	if (collector->probes)
+		probe_watch_pause(collector->probes);
 
 	u64 end = collector->waits ? wait_watch_stop(collector->waits) : monotonic_now();
 
+	if (collector->probes) {
+		drain(collector);
+		follow_task_records(collector);
+		probe_watch_stop(collector->probes, end);
+	}
 	if (is_whole_host(collector))
 		idle_watch_read(&collector->idle, end, records_of(collector));
 	drain(collector);
@@ -237,7 +278,7 @@ static void finish(struct collector *collector)
 /* Looking again sooner than the next sample can come would bring nothing. */
 static u64 shortest_interval(const struct collector_options *options)
 {
-	if (options->follows_waits)
+	if (options->follows_waits || request_traces(&options->probes))
 		return MIN_INTERVAL;
 	return min_u64(max_u64(MIN_INTERVAL, 2 * NS_PER_SECOND / options->frequency_hz),
 		       options->max_delay_ns);
@@ -266,7 +307,7 @@ static void *run_draining(void *context)
 		if (!collector->saw_handover || !programs_unwind_in_bpf(collector->programs))
 			interval = min_u64(interval * 2, collector->options.max_delay_ns);
 		collector->saw_handover = false;
-		collector->labels_followed = 0;
+		collector->followed = 0;
 		delivered_at = now;
 		batches_deliver(&collector->batches);
 	}
@@ -288,6 +329,9 @@ static bool load_programs(struct collector *collector, size_t threads, struct er
 		.hierarchy = choice->cgroups ? choice->cgroups->hierarchy : 0,
 		.measure_weights = options->measure_weights || collector->sampler.counts_cycles,
 		.follows_waits = options->follows_waits,
+		.has_probes = request_has_probes(&options->probes),
+		.probes_read_text = options->probes.has_zones || options->probes.counters & COUNTER_STATEMENT,
+		.counters = options->probes.counters,
 		.unwinder = options->unwinder,
 	};
 
@@ -303,9 +347,42 @@ static bool load_programs(struct collector *collector, size_t threads, struct er
 	return sampler_attach(&collector->sampler, descriptors->sampler, error);
 }
 
-u64 collector_read_limit(const struct collector_options *options)
+static u64 read_limit_of(const struct collector_options *options)
 {
 	return max_u64((options->max_memory ?: UINT64_MAX) / READ_MEMORY_DIVISOR, MIN_READ_LIMIT);
+}
+
+struct read_limits collector_read_limits(const struct collector_options *options)
+{
+	enum target_scope scope = target_choice_scope(&options->targets);
+	u64 spare = options->max_memory - min_u64(options->max_memory, MEMORY_WITHOUT_DWARF);
+
+	return (struct read_limits){
+		/* DWARF that cannot stay would be unpacked again for each new address. */
+		.dwarf_bytes = options->max_memory ? max_u64(spare / 2, MIN_DWARF_LIMIT) : 0,
+		/* Whoever gives PIDs has chosen the files. In a cgroup or on the host, others have. */
+		.bytes = scope == SCOPE_PROCESSES ? 0 : read_limit_of(options),
+		.skips_dwarf = scope == SCOPE_HOST,
+	};
+}
+
+static bool create_probes(struct collector *collector, struct error *error)
+{
+	const struct collector_options *options = &collector->options;
+	struct probe_watch_options probe_options = {&options->probes, &options->search,
+						    collector_read_limits(options), options->targets.cgroups};
+	auto_buffer struct buffer expected = {0};
+	record_list *list = &collector->task_records;
+
+	collector->probes = probe_watch_create(collector->programs, &probe_options, error);
+	if (!collector->probes)
+		return false;
+	if (options->targets.is_before_exec)
+		describe_command_files(&options->command_files, *options->targets.pids->items,
+				       collector_files(collector), &expected);
+	list_task_records(&expected, 0, list);
+	probe_watch_take(collector->probes, list->items, list->count);
+	return true;
 }
 
 static bool set_up(struct collector *collector, struct error *error)
@@ -339,12 +416,15 @@ static bool set_up(struct collector *collector, struct error *error)
 	if (!collector->watch || !targets_attach(collector->targets, collector->programs,
 						 collector->watch, records_of(collector), error))
 		return false;
-	collector->labels = label_watch_create(collector->programs, collector_read_limit(options),
+	collector->labels = label_watch_create(collector->programs, read_limit_of(options),
 					       records_of(collector), error);
-	if (!collector->labels)
+	if (!collector->labels || (request_has_probes(&options->probes) && !create_probes(collector, error)))
+		return false;
+	follow_task_records(collector);
+	if (collector->probes && !probe_watch_settle(collector->probes, error))
 		return false;
 	label_watch_settle(collector->labels);
-	collector->labels_followed = records_of(collector)->size;
+	collector->followed = records_of(collector)->size;
 	return true;
 }
 
@@ -386,6 +466,7 @@ void collector_destroy(struct collector *collector)
 	}
 	sampler_deinit(&collector->sampler);
 	ring_buffer__free(collector->ring);
+	probe_watch_destroy(collector->probes);
 	label_watch_destroy(collector->labels);
 	wait_watch_destroy(collector->waits);
 	task_watch_destroy(collector->watch);
@@ -395,6 +476,7 @@ void collector_destroy(struct collector *collector)
 	batches_deinit(&collector->batches);
 	cleanup_fd(&collector->requests);
 	vec_deinit(&collector->to_adopt);
+	vec_deinit(&collector->task_records);
 	free(collector);
 }
 
@@ -409,6 +491,8 @@ bool collector_start(struct collector *collector, u64 *start, struct error *erro
 		idle_watch_read(&collector->idle, *start, records_of(collector));
 	if (collector->waits)
 		wait_watch_start(collector->waits, *start);
+	if (collector->probes && !probe_watch_start(collector->probes, error))
+		return false;
 	errno = pthread_create(&collector->thread, NULL, run_draining, collector);
 	collector->has_thread = !errno;
 	return collector->has_thread || error_errno(error, "cannot start a thread");
@@ -448,6 +532,11 @@ struct file_registry *collector_files(const struct collector *collector)
 struct programs *collector_programs(const struct collector *collector)
 {
 	return collector->programs;
+}
+
+struct probe_watch *collector_probes(const struct collector *collector)
+{
+	return collector->probes;
 }
 
 const char *collector_sampler_name(const struct collector *collector)

@@ -5,6 +5,8 @@
 #pragma once
 
 #include "collect/batches.h"
+#include "collect/command_files.h"
+#include "collect/probe_watch.h"
 #include "collect/sampler.h"
 #include "collect/targets.h"
 
@@ -12,17 +14,22 @@ struct collector_options {
 	struct target_choice targets;
 	u32 frequency_hz; /* 0 to take no CPU samples */
 	bool follows_waits;
+	struct probe_request probes;
+	path_list command_files; /* to probe before the command starts */
+	struct debug_search search;
+	u64 keep_last_ns; /* 0 to keep all */
 	u64 duration_ns;     /* 0 for no limit */
 	u64 max_memory;	     /* the same */
 	u64 max_delay_ns;    /* between batches */
 	int stop_descriptor; /* sampling ends when it is readable; -1 for none */
+	int dump_descriptor; /* a signalfd that asks for what is kept; -1 for none */
 	enum sampler_choice sampler;
 	enum unwinder_choice unwinder;
 	bool measure_weights; /* even on cpu-clock */
 };
 
-/* How many bytes of one file the memory cap allows to be read. */
-u64 collector_read_limit(const struct collector_options *options);
+/* How much of one file the memory cap allows to be read. */
+struct read_limits collector_read_limits(const struct collector_options *options);
 
 struct collector;
 
@@ -43,5 +50,7 @@ void collector_adopt_thread(struct collector *collector, u32 pid, u32 tid);
 const struct collector_options *collector_options(const struct collector *collector);
 struct file_registry *collector_files(const struct collector *collector);
 struct programs *collector_programs(const struct collector *collector);
+/* NULL without probes. */
+struct probe_watch *collector_probes(const struct collector *collector);
 /* NULL without CPU samples. */
 const char *collector_sampler_name(const struct collector *collector);

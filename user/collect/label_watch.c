@@ -29,7 +29,6 @@ struct label_watch {
 	struct map files; /* by key */
 	size_t questions; /* without an answer */
 	VEC(struct open_mapping) open;
-	VEC(const struct record_header *) sorted;
 	u64 settled_at;
 };
 
@@ -59,7 +58,6 @@ void label_watch_destroy(struct label_watch *watch)
 	label_finder_destroy(watch->finder);
 	forget_files(watch);
 	vec_deinit(&watch->open);
-	vec_deinit(&watch->sorted);
 	free(watch);
 }
 
@@ -212,29 +210,9 @@ static void take_answer(struct label_watch *watch, struct found_labels *found)
 		found_labels_destroy(found);
 }
 
-static int compare_times(const void *left, const void *right)
+void label_watch_follow(struct label_watch *watch, const record_list *records)
 {
-	const struct record_header *a = *(const struct record_header *const *)left;
-	const struct record_header *b = *(const struct record_header *const *)right;
-
-	return COMPARE(a->time, b->time) ?: COMPARE(a, b);
-}
-
-void label_watch_follow(struct label_watch *watch, size_t first_record)
-{
-	watch->sorted.count = 0;
-	for (size_t at = first_record; at < watch->records->size;) {
-		const struct record_header *record = (const void *)(watch->records->data + at);
-
-		if (record->kind >= RECORD_FIRST_USER_KIND || record->kind == RECORD_JOINED)
-			vec_push(&watch->sorted, record);
-		at += record->size;
-	}
-	/*
-	 * A process often moves to another CPU, and so to another ring, as it runs a new program.
-	 */
-	vec_sort(&watch->sorted, compare_times);
-	vec_for_each(record, &watch->sorted)
+	vec_for_each(record, records)
 		take_record(watch, *record);
 	for (struct found_labels *found;
 	     watch->questions && (found = label_finder_answer(watch->finder));)
@@ -248,10 +226,9 @@ void label_watch_settle(struct label_watch *watch)
 	struct pollfd answers = {label_watch_descriptor(watch), POLLIN};
 	u64 deadline = monotonic_now() + MAX_SETTLING_TIME;
 
-	label_watch_follow(watch, 0);
 	for (u64 now; watch->questions && (now = monotonic_now()) < deadline;) {
 		poll(&answers, 1, (int)((deadline - now) / NS_PER_MS) + 1);
-		label_watch_follow(watch, watch->records->size);
+		label_watch_follow(watch, &(record_list){0});
 	}
 	watch->settled_at = monotonic_now();
 }

@@ -6,19 +6,20 @@
 
 #include "abi/labels.h"
 #include "collect/programs.h"
+#include "collect/task_records.h"
 
 struct label_watch;
 
-/* It reads the task records in `records`, and adds notes. */
+/* It adds notes to `records`. */
 struct label_watch *label_watch_create(struct programs *programs, u64 read_limit,
 				       struct buffer *records, struct error *error);
 void label_watch_destroy(struct label_watch *watch);
 
 /* Readable when it has more to do. */
 int label_watch_descriptor(const struct label_watch *watch);
-/* Acts on the records from that offset on, and on the files that have been looked into. */
-void label_watch_follow(struct label_watch *watch, size_t first_record);
-/* The same for all records, before a run: it waits a while for their files. */
+/* Acts on task records, and on the files that have been looked into. */
+void label_watch_follow(struct label_watch *watch, const record_list *records);
+/* Before a run: waits a while for the files that it has been told of. */
 void label_watch_settle(struct label_watch *watch);
 
 /* Any thread may call these. */

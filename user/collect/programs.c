@@ -6,6 +6,8 @@
 
 #include "base/log.h"
 #include "collect/checks.h"
+#include "collect/uprobe_support.h"
+#include "model/details.h"
 
 /* The skeleton names this type of the BPF side's, which user space never looks into. */
 struct cached_rule {
@@ -20,6 +22,8 @@ struct cached_rule {
 #define READER_DELAY (25 * NS_PER_MS)
 #define USUAL_STACK_COPY (20 * KIB)
 #define WAIT_RING_SIZE (8 * MIB) /* each wait copies its stack, until BPF has the tables */
+#define PROBE_RING_SIZE (16 * MIB) /* a CPU can hit a probe each microsecond */
+#define SPARE_BENCHES 64 /* for threads that were preempted at a probe */
 #define RING_MEMORY_DIVISOR 16
 
 /* What the kernel adds to a hash map, for each possible entry and for each present one. */
@@ -31,7 +35,7 @@ struct programs {
 	struct programs_bpf *skeleton;
 	struct program_options options;
 	struct program_descriptors descriptors;
-	bool unwind_in_bpf;
+	bool unwind_in_bpf, has_multi_links, probes_sleep;
 };
 
 PRINTF_LIKE(2, 0)
@@ -51,7 +55,7 @@ static u32 choose_ring_size(const struct program_options *options)
 {
 	u64 samples = options->period_ns ? READER_DELAY / options->period_ns : 0;
 	u64 needed = max_u64(options->busy_cpus * samples * USUAL_STACK_COPY,
-			     options->follows_waits ? WAIT_RING_SIZE : 0);
+			     options->has_probes ? PROBE_RING_SIZE : options->follows_waits ? WAIT_RING_SIZE : 0);
 	u64 limit =
 		min_u64(MAX_RING_SIZE, (options->max_memory ?: UINT64_MAX) / RING_MEMORY_DIVISOR);
 	size_t size = MIN_RING_SIZE;
@@ -80,6 +84,8 @@ static void choose_parts(struct programs_bpf *skeleton, const struct program_opt
 		{all->follow_waker, waits},
 		{all->follow_wakeup, waits},
 		{all->sweep_waits, waits},
+		{all->take_hit, options->has_probes},
+		{all->follow_clocks, options->counters & COUNTER_CPU},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
@@ -97,9 +103,29 @@ static void choose_parts(struct programs_bpf *skeleton, const struct program_opt
 		bpf_map__set_max_entries(skeleton->maps.targets, 1);
 }
 
-/* Returns NULL and sets errno if the kernel refuses. */
-static struct programs_bpf *load(const struct program_options *options, bool unwind_in_bpf)
+static void prepare_probes(struct programs_bpf *skeleton, const struct programs *programs)
 {
+	struct bpf_map *large[] = {skeleton->maps.probe_sites, skeleton->maps.probe_readings,
+				   skeleton->maps.call_starts, skeleton->maps.slowest_calls};
+
+	if (!programs->options.has_probes) {
+		for (size_t i = 0; i < ARRAY_SIZE(large); i++)
+			bpf_map__set_max_entries(large[i], 1);
+		return;
+	}
+	bpf_map__set_max_entries(skeleton->maps.probe_benches, skeleton->rodata->settings.probe_benches);
+	if (programs->has_multi_links)
+		bpf_program__set_expected_attach_type(skeleton->progs.take_hit,
+						      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
+	if (programs->probes_sleep)
+		bpf_program__set_flags(skeleton->progs.take_hit, BPF_F_SLEEPABLE);
+}
+
+/* Returns NULL and sets errno if the kernel refuses. */
+static struct programs_bpf *load(const struct programs *programs)
+{
+	const struct program_options *options = &programs->options;
+	bool unwind_in_bpf = programs->unwind_in_bpf;
 	struct programs_bpf *skeleton = programs_bpf__open();
 
 	if (!skeleton)
@@ -112,9 +138,14 @@ static struct programs_bpf *load(const struct program_options *options, bool unw
 		.scope = options->scope,
 		.hierarchy = options->hierarchy,
 		.unwinds_in_bpf = unwind_in_bpf,
+		.probe_benches = SPARE_BENCHES + 2 * libbpf_num_possible_cpus(),
+		.probes_sleep = programs->probes_sleep,
+		.probes_count = options->counters & KERNEL_COUNTERS,
+		.probes_time_cpu = options->counters & COUNTER_CPU,
 	};
 	bpf_map__set_max_entries(skeleton->maps.ring, skeleton->rodata->settings.ring_size);
 	choose_parts(skeleton, options, unwind_in_bpf);
+	prepare_probes(skeleton, programs);
 
 	int status = programs_bpf__load(skeleton) ?: programs_bpf__attach(skeleton);
 
@@ -143,19 +174,28 @@ static struct program_descriptors find_descriptors(const struct programs *progra
 		.table_slabs = bpf_map__fd(skeleton->maps.table_slabs),
 		.label_sources = bpf_map__fd(skeleton->maps.label_sources),
 		.wait_states = bpf_map__fd(skeleton->maps.wait_states),
+		.probe = bpf_program__fd(skeleton->progs.take_hit),
+		.probe_sites = bpf_map__fd(skeleton->maps.probe_sites),
+		.probe_readings = bpf_map__fd(skeleton->maps.probe_readings),
 	};
 }
 
 struct programs *programs_create(const struct program_options *options, struct error *error)
 {
 	struct programs programs = {.options = *options,
-				    .unwind_in_bpf = options->unwinder != UNWINDER_USER};
+				    .unwind_in_bpf = options->unwinder != UNWINDER_USER,
+ .has_multi_links = options->has_probes && has_multi_links(),
+ .probes_sleep = options->probes_read_text};
 
 	libbpf_set_print(log_libbpf);
-	programs.skeleton = load(options, programs.unwind_in_bpf);
+	programs.skeleton = load(&programs);
+	if (!programs.skeleton && programs.probes_sleep) {
+		programs.probes_sleep = false;
+		programs.skeleton = load(&programs);
+	}
 	if (!programs.skeleton && options->unwinder == UNWINDER_AUTO) {
 		programs.unwind_in_bpf = false;
-		programs.skeleton = load(options, false);
+		programs.skeleton = load(&programs);
 	}
 	if (!programs.skeleton) {
 		int refusal = errno;
@@ -181,6 +221,11 @@ void programs_destroy(struct programs *programs)
 bool programs_unwind_in_bpf(const struct programs *programs)
 {
 	return programs->unwind_in_bpf;
+}
+
+bool programs_have_multi_links(const struct programs *programs)
+{
+	return programs->has_multi_links;
 }
 
 struct drop_counts programs_drops(const struct programs *programs)
@@ -231,6 +276,26 @@ const struct program_descriptors *programs_descriptors(const struct programs *pr
 volatile struct wait_control *programs_wait_control(const struct programs *programs)
 {
 	return &programs->skeleton->bss->wait_control;
+}
+
+volatile struct probe_control *programs_probe_control(const struct programs *programs)
+{
+	return &programs->skeleton->bss->probe_control;
+}
+
+struct probe_tally programs_probe_tally(const struct programs *programs)
+{
+	size_t cpus = libbpf_num_possible_cpus();
+	auto_free struct probe_tally *each = xcalloc(cpus, sizeof(*each));
+	struct probe_tally sum = {0};
+
+	bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.probe_tallies), &(u32){0}, each);
+	for (size_t cpu = 0; cpu < cpus; cpu++) {
+		for (enum probe_cost kind = 0; kind < COST_KINDS; kind++)
+			sum.hits[kind] += each[cpu].hits[kind];
+		sum.extra_ns += each[cpu].extra_ns;
+	}
+	return sum;
 }
 
 u64 programs_cpu_changes(const struct programs *programs)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/maps.h"
+#include "abi/probes.h"
 #include "base/error.h"
 #include "os/procfs.h"
 
@@ -19,6 +20,9 @@ struct program_options {
 	int hierarchy; /* of the target cgroups */
 	bool measure_weights;
 	bool follows_waits;
+	bool has_probes;
+	bool probes_read_text;
+	u32 counters; /* enum counter */
 	enum unwinder_choice unwinder;
 };
 
@@ -29,6 +33,7 @@ struct programs *programs_create(const struct program_options *options, struct e
 void programs_destroy(struct programs *programs);
 
 bool programs_unwind_in_bpf(const struct programs *programs);
+bool programs_have_multi_links(const struct programs *programs);
 enum target_scope programs_scope(const struct programs *programs);
 struct drop_counts programs_drops(const struct programs *programs);
 /* What they take in the kernel, but for what is kept for each process and file. */
@@ -38,12 +43,17 @@ struct program_descriptors {
 	int sampler; /* the program to run on each perf event */
 	int sweeper; /* the link of the iterator over waiting threads */
 	int ring, targets, target_cgroups, code_lists, table_slabs, wait_states, label_sources;
+	int probe; /* the program to run at each uprobe */
+	int probe_sites, probe_readings;
 };
 
 const struct program_descriptors *programs_descriptors(const struct programs *programs);
 
 /* Variables that BPF shares with us. */
 volatile struct wait_control *programs_wait_control(const struct programs *programs);
+volatile struct probe_control *programs_probe_control(const struct programs *programs);
+/* Of all CPUs. */
+struct probe_tally programs_probe_tally(const struct programs *programs);
 u64 programs_cpu_changes(const struct programs *programs);
 /* Call it once no list of code refers to a table, and before its memory is used again. */
 void programs_note_eviction(struct programs *programs);

@@ -14,3 +14,26 @@ void append_note(struct buffer *records, const char *format, ...)
 	va_end(args);
 	append_record(records, &record.header, RECORD_NOTE, sizeof(record));
 }
+
+static int compare_times(const void *left, const void *right)
+{
+	const struct record_header *a = *(const struct record_header *const *)left;
+	const struct record_header *b = *(const struct record_header *const *)right;
+
+	return COMPARE(a->time, b->time) ?: COMPARE(a, b);
+}
+
+void list_task_records(const struct buffer *records, size_t first_record, record_list *list)
+{
+	list->count = 0;
+	for (size_t at = first_record; at < records->size;) {
+		const struct record_header *record = (const void *)(records->data + at);
+
+		if (record->kind >= RECORD_FIRST_USER_KIND || record->kind == RECORD_JOINED ||
+		    record->kind == RECORD_PROCESS_EXIT || record->kind == RECORD_NEW_CALLER)
+			vec_push(list, record);
+		at += record->size;
+	}
+	/* A process often moves to another CPU, and so to another ring, as it runs a new program. */
+	vec_sort(list, compare_times);
+}

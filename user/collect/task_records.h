@@ -15,6 +15,8 @@ enum task_record_kind {
 	RECORD_PLACE,
 	RECORD_IDLE,
 	RECORD_NOTE,
+	RECORD_PROBE_COST,
+	RECORD_DUMP, /* a header alone; the user asks for what --keep-last holds */
 };
 
 struct mapping_record {
@@ -43,6 +45,16 @@ struct idle_record {
 	u64 idle_ns, span_ns;
 };
 
+/* For the time since the last one. */
+struct cost_record {
+	struct record_header header;
+	u64 span_ns, cost_ns, hits;
+	u64 target_ns; /* what the cost is a share of */
+	double weight; /* if the probes were off: what the targets did, in units of the last window */
+	bool was_off, goes_off;
+	bool cuts_calls; /* those that are open will not be seen to end */
+};
+
 struct note_record {
 	struct record_header header;
 	char text[512];
@@ -57,3 +69,8 @@ static inline void append_record(struct buffer *records, struct record_header *h
 }
 
 void append_note(struct buffer *records, const char *format, ...) PRINTF_LIKE(2, 3);
+
+typedef VEC(const struct record_header *) record_list;
+
+/* Lists, in order of time, those from an offset on that tell what processes there are and run. */
+void list_task_records(const struct buffer *records, size_t first_record, record_list *list);

@@ -11,9 +11,26 @@ const char *event_kind_key(enum event_kind kind)
 		[EVENT_NOTE] = "note",
 		[EVENT_WAIT] = "wait",
 		[EVENT_IDLE] = "idle",
+		[EVENT_CALL] = "call",
+		[EVENT_ZONE] = "zone",
+		[EVENT_FRAME] = "frame",
+		[EVENT_MESSAGE] = "message",
+		[EVENT_PLOT] = "plot",
+		[EVENT_PROBE_COST] = "probe_cost",
+		[EVENT_GAP] = "gap",
 	};
 
 	return keys[kind];
+}
+
+const char *call_outcome_key(enum call_outcome outcome)
+{
+	static const char *const keys[CALL_OUTCOME_LIMIT] = {
+		[CALL_RETURNED] = "returned", [CALL_UNWOUND] = "unwound", [CALL_UNFINISHED] = "unfinished",
+		[CALL_UNTIMED] = "untimed", [CALL_CUT] = "cut",
+	};
+
+	return keys[outcome];
 }
 
 const struct code_name *stack_end_name(enum stack_end end)
@@ -49,7 +66,7 @@ const struct code_name *loss_cause_name(enum loss_cause cause)
 		[LOSS_UNKNOWN] = {"unknown",
 				  "events, for a reason that this version does not know"},
 		[LOSS_RING_FULL] = {"ring_full",
-				    "events, as the ring buffer was full; try a lower -F"},
+				    "events, as the ring buffer was full; try a lower -F, or fewer probes"},
 		[LOSS_TASK_EVENTS] = {"task_events",
 				      "mapping and thread records; some frames may have no name"},
 		[LOSS_UNTRACKED_PROCESS] = {"untracked_process",

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "abi/stack_end.h"
-#include "base/common.h"
+#include "base/bytes.h"
 
 enum event_kind {
 	/*
@@ -34,6 +34,19 @@ enum event_kind {
 	EVENT_WAIT = 7,
 	/* The host's CPUs were idle for `value` ns together, in the `count` ns up to now. */
 	EVENT_IDLE = 8,
+	/*
+	 * A call of the innermost function of `stack`, which took the `value` ns up to now. `flags`
+	 * is an enum call_flag, and the payload holds its details.
+	 */
+	EVENT_CALL = 9,
+	EVENT_ZONE = 10,  /* the same, and the innermost frame is its name and place in the source */
+	EVENT_FRAME = 11, /* as a zone: the time since the last mark of that name, or a region */
+	EVENT_MESSAGE = 12, /* its text is a detail */
+	EVENT_PLOT = 13,    /* named as a zone is; `value` holds the bits of a double */
+	/* Probes cost the target `value` ns in the `count` ns up to now; see PROBES_WERE_OFF. */
+	EVENT_PROBE_COST = 14,
+	/* Nothing was kept of the `count` ns up to now. */
+	EVENT_GAP = 15,
 	EVENT_KIND_LIMIT,
 };
 
@@ -51,6 +64,25 @@ enum sample_flag {
 	WAIT_GOES_ON = 1 << 12, /* the thread is still waiting */
 	WAIT_IS_SCALED =
 		1 << 13, /* it stands for `count` short ones, which took `value` together */
+};
+
+/* The low bits are as for a sample. If they are 0, the stack is only the function itself. */
+enum call_flag {
+	CALL_OUTCOME_SHIFT = 10,  /* three bits: an enum call_outcome */
+	CALL_IS_NESTED = 1 << 13, /* within another of its name, whose time includes its own */
+	CALL_IS_SUM = 1 << 14,	  /* of `count` calls too fast to list, with times much alike */
+	FRAME_IS_REGION = 1 << 15,
+	/* Of an EVENT_PROBE_COST: to keep within --max-overhead, no calls were recorded. */
+	PROBES_WERE_OFF = 1 << 0,
+};
+
+enum call_outcome {
+	CALL_RETURNED = 0,
+	CALL_UNWOUND = 1,    /* by an exception, a panic or longjmp */
+	CALL_UNFINISHED = 2, /* when its thread or the run ended; its time is that so far */
+	CALL_UNTIMED = 3,    /* its end was not seen */
+	CALL_CUT = 4,	     /* as unfinished, when the probes were taken out for a while */
+	CALL_OUTCOME_LIMIT,
 };
 
 enum wait_kind {
@@ -79,6 +111,7 @@ struct event {
 	u32 flags;
 	u32 cpu, pid, tid;
 	u32 stack, labels, text; /* IDs in the catalog */
+	const u8 *payload; /* counted bytes, or NULL. They last only while it is handed over */
 };
 
 /* A code as scripts see it, and as people do. */
@@ -90,6 +123,7 @@ struct code_name {
 const char *event_kind_key(enum event_kind kind);
 const struct code_name *stack_end_name(enum stack_end end);
 const struct code_name *loss_cause_name(enum loss_cause cause);
+const char *call_outcome_key(enum call_outcome outcome);
 const struct code_name *wait_kind_name(enum wait_kind kind);
 
 /* Whether it is time of one thread's, in a stack. */
@@ -98,10 +132,62 @@ static inline bool event_has_stack(const struct event *event)
 	return event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_WAIT;
 }
 
-/* How far back it reaches. 0 for one that is only a moment. */
+/* Whether a probe saw it. It has a thread and labels too, but is no part of a profile. */
+static inline bool event_is_traced(const struct event *event)
+{
+	return event->kind >= EVENT_CALL && event->kind <= EVENT_PLOT;
+}
+
+static inline bool event_has_thread(const struct event *event)
+{
+	return event_has_stack(event) || event_is_traced(event);
+}
+
+/* Whether it is one call, zone, frame or mark, and no sum. */
+static inline bool event_is_listed(const struct event *event)
+{
+	return event_is_traced(event) && !(event->flags & CALL_IS_SUM);
+}
+
+static inline enum call_outcome call_outcome_of(const struct event *call)
+{
+	u32 outcome = call->flags >> CALL_OUTCOME_SHIFT & 7;
+
+	return outcome < CALL_OUTCOME_LIMIT ? outcome : CALL_UNTIMED;
+}
+
+static inline bool event_has_duration(const struct event *event)
+{
+	return event->kind >= EVENT_CALL && event->kind <= EVENT_FRAME &&
+	       call_outcome_of(event) != CALL_UNTIMED;
+}
+
+/* Of a traced event: when it began. */
+static inline u64 event_start(const struct event *event)
+{
+	return event->time - (event_has_duration(event) ? min_u64(event->value, event->time) : 0);
+}
+
+static inline double plot_value(const struct event *plot)
+{
+	double value;
+
+	memcpy(&value, &plot->value, sizeof(value));
+	return value;
+}
+
+/* Whoever set the payload has made sure that its size is right. */
+static inline struct bytes event_payload(const struct event *event)
+{
+	struct bytes in = bytes_of(event->payload, event->payload ? PTRDIFF_MAX : 0);
+
+	return event->payload ? bytes_counted(&in) : in;
+}
+
+/* How far back it reaches. 0 for one that is only a moment, as a call is that of its end. */
 static inline u64 event_span(const struct event *event)
 {
-	if (event->kind == EVENT_IDLE)
+	if (event->kind == EVENT_IDLE || event->kind == EVENT_GAP)
 		return event->count;
 	return event->kind == EVENT_WAIT && !(event->flags & WAIT_IS_SCALED) ? event->value : 0;
 }

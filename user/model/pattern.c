@@ -37,15 +37,40 @@ bool pattern_matches(const char *pattern, const char *text)
 	return matches(pattern, pattern + strlen(pattern), text);
 }
 
+/* "libc" will do for libc.so.6. */
+static bool matches_module(const char *pattern, const char *end, const char *module)
+{
+	size_t size = end - pattern;
+
+	return matches(pattern, end, module) ||
+	       (!strncmp(pattern, module, size) && !strncmp(module + size, ".so", 3));
+}
+
+const char *pattern_function_part(const char *pattern)
+{
+	const char *colon = strchr(pattern, ':');
+
+	return colon && colon[1] != ':' ? colon + 1 : pattern;
+}
+
+bool pattern_matches_module(const char *pattern, const char *module)
+{
+	const char *function = pattern_function_part(pattern);
+
+	return function != pattern && matches_module(pattern, function - 1, module);
+}
+
+bool pattern_matches_function(const char *pattern, const char *module, const char *name)
+{
+	return pattern_matches(pattern, name) ||
+	       (pattern_matches_module(pattern, module) &&
+		pattern_matches(pattern_function_part(pattern), name));
+}
+
 bool patterns_match_function(const pattern_list *patterns, const char *module, const char *name)
 {
-	vec_for_each(pattern, patterns) {
-		const char *colon = strchr(*pattern, ':');
-
-		if (pattern_matches(*pattern, name) ||
-		    (colon && colon[1] != ':' && matches(*pattern, colon, module) &&
-		     pattern_matches(colon + 1, name)))
+	vec_for_each(pattern, patterns)
+		if (pattern_matches_function(*pattern, module, name))
 			return true;
-	}
 	return false;
 }

@@ -6,5 +6,10 @@
 typedef VEC(const char *) pattern_list;
 
 bool pattern_matches(const char *pattern, const char *text);
-/* Whether any of the patterns matches FUNCTION or, if it has a lone colon, MODULE:FUNCTION. */
+
+/* These are for FUNCTION or, with a lone colon, MODULE:FUNCTION. */
+const char *pattern_function_part(const char *pattern);
+/* False if it names no module. */
+bool pattern_matches_module(const char *pattern, const char *module);
+bool pattern_matches_function(const char *pattern, const char *module, const char *name);
 bool patterns_match_function(const pattern_list *patterns, const char *module, const char *name);

@@ -15,6 +15,9 @@ static void widen(struct run *merged, const struct run *run)
 {
 	/* Without a start, there is no telling whether it overlaps the others. */
 	merged->lacks_duration |= run->lacks_duration || !run->start_time || !merged->start_time;
+	/* One's gap may be covered by the other. */
+	merged->lacks_duration |= (run->has_gaps || merged->has_gaps) &&
+				  run->start_time < merged->end_time && merged->start_time < run->end_time;
 	if (run->start_time && (!merged->start_time || run->start_time < merged->start_time)) {
 		merged->start_time = run->start_time;
 		merged->start_monotonic = run->start_monotonic;
@@ -24,6 +27,11 @@ static void widen(struct run *merged, const struct run *run)
 	merged->is_command &= run->is_command;
 	merged->lacks_cpu &= run->lacks_cpu;
 	merged->has_waits |= run->has_waits;
+	merged->has_calls |= run->has_calls;
+	merged->has_zones |= run->has_zones;
+	merged->has_gaps |= run->has_gaps;
+	merged->counters |= run->counters;
+	merged->slower_than_ns = max_u64(merged->slower_than_ns, run->slower_than_ns);
 	merged->is_whole_host |= run->is_whole_host;
 	merged->target = if_same(merged->target, run->target);
 	merged->sampler = if_same(merged->sampler, run->sampler);

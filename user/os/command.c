@@ -1,6 +1,7 @@
 #include "os/command.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
 #include <sys/socket.h>
@@ -8,10 +9,13 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
+#include "base/io.h"
 #include "base/text.h"
 #include "os/invoker.h"
 
 #define NOT_STARTED 127
+#define HELPER_SECONDS 10
+#define MAX_HELPER_OUTPUT MIB
 
 /* The child reports twice: before it waits, and again if exec fails. */
 struct child_report {
@@ -46,22 +50,33 @@ static int check_file(const char *path)
 	return S_ISDIR(status.st_mode) ? EISDIR : 0;
 }
 
-/* What execvp would fail with, as far as can be told without trying it. */
-static int check_program(const char *name)
+char *find_program(const char *name)
 {
-	if (strchr(name, '/'))
-		return check_file(name);
+	if (strchr(name, '/')) {
+		errno = check_file(name);
+		return errno ? NULL : xstrdup(name);
+	}
 
 	auto_free char *directories = xstrdup(getenv("PATH") ?: "/bin:/usr/bin");
 	char *rest = directories;
 
 	for (const char *directory; (directory = strsep(&rest, ":"));) {
-		auto_free char *path = xasprintf("%s/%s", *directory ? directory : ".", name);
+		char *path = xasprintf("%s/%s", *directory ? directory : ".", name);
 
 		if (!check_file(path))
-			return 0;
+			return path;
+		free(path);
 	}
-	return ENOENT;
+	errno = ENOENT;
+	return NULL;
+}
+
+/* What execvp would fail with, as far as can be told without trying it. */
+static int check_program(const char *name)
+{
+	auto_free char *path = find_program(name);
+
+	return path ? 0 : errno;
 }
 
 __attribute__((noreturn)) static void run_child(int channel, char *const *argv)
@@ -146,4 +161,37 @@ void command_deinit(struct command *command)
 		close(take_fd(&command->channel));
 		command_reap(command);
 	}
+}
+
+__attribute__((noreturn)) static void run_helper(int output, char *const *argv)
+{
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	struct invoker invoker;
+
+	alarm(HELPER_SECONDS);
+	if (dup2(output, STDOUT_FILENO) >= 0 && dup2(null, STDIN_FILENO) >= 0 &&
+	    dup2(null, STDERR_FILENO) >= 0 && (!find_invoker(&invoker) || become(invoker)))
+		execv(argv[0], argv);
+	_exit(NOT_STARTED);
+}
+
+bool capture_output(char *const *argv, struct buffer *output)
+{
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC))
+		return false;
+
+	pid_t pid = fork();
+
+	if (!pid)
+		run_helper(ends[1], argv);
+	close(ends[1]);
+
+	bool is_read = pid > 0 && read_to_end(ends[0], output, MAX_HELPER_OUTPUT);
+
+	close(ends[0]);
+	if (pid > 0)
+		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	return is_read;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 struct command {
@@ -20,3 +21,8 @@ bool command_release(struct command *command, struct error *error);
 int command_reap(struct command *command);
 /* A command that was never released ends without running. One that was runs on. */
 void command_deinit(struct command *command);
+
+/* The file that execvp() would run, or NULL and errno. The caller frees it. */
+char *find_program(const char *name);
+/* Runs a brief helper as a command would be run, and appends what it prints. */
+bool capture_output(char *const *argv, struct buffer *output);

@@ -26,7 +26,7 @@ void binary_unload(struct binary *binary)
 	binary->table = (struct unwind_table){0};
 	binary->go = NULL;
 	binary->mini_debug = binary->debug = binary->elf = NULL;
-	binary->is_loaded = false;
+	binary->has_names = binary->is_loaded = false;
 }
 
 static bool is_limited(const struct binary *binary)
@@ -77,10 +77,20 @@ static void load_symbols(struct binary *binary)
 		name_jump_targets(&binary->symbols, binary->elf);
 }
 
-void binary_load(struct binary *binary)
+static void load_names(struct binary *binary)
+{
+	binary->has_names = true;
+	binary->elf = elf_file_create(mapped_file_open(binary->source), &binary->budget);
+	if (binary->elf) {
+		load_symbols(binary);
+		binary->go = go_table_create(binary->elf);
+	}
+}
+
+static void load(struct binary *binary, bool with_table)
 {
 	binary->last_used = binary->set->now;
-	if (binary->is_loaded || binary->is_too_costly)
+	if ((with_table ? binary->is_loaded : binary->has_names) || binary->is_too_costly)
 		return;
 	binary->is_put_off = is_limited(binary) && !binary_set_has_time(binary->set);
 	if (binary->is_put_off)
@@ -90,13 +100,11 @@ void binary_load(struct binary *binary)
 
 	begin_reading(binary);
 	binary->set->loads++;
-	binary->is_loaded = true;
-	binary->elf = elf_file_create(mapped_file_open(binary->source), &binary->budget);
-	if (binary->elf) {
-		load_symbols(binary);
-		binary->go = go_table_create(binary->elf);
+	binary->is_loaded = with_table;
+	if (!binary->has_names)
+		load_names(binary);
+	if (binary->elf && with_table)
 		unwind_table_init(&binary->table, binary->elf, binary->go, &binary->symbols);
-	}
 	binary->is_too_costly = !end_reading(binary);
 	if (binary->is_too_costly)
 		binary_unload(binary);
@@ -104,6 +112,16 @@ void binary_load(struct binary *binary)
 		  binary->symbols.sorted.count,
 		  format_size(binary->table.word_count * sizeof(u64)).text,
 		  format_duration(monotonic_now() - start).text);
+}
+
+void binary_load_names(struct binary *binary)
+{
+	load(binary, false);
+}
+
+void binary_load(struct binary *binary)
+{
+	load(binary, true);
 }
 
 bool binary_address_of(const struct binary *binary, u64 offset, u64 size, u64 *address)
@@ -122,7 +140,7 @@ static void load_dwarf(struct binary *binary, const struct elf_file *file)
 	begin_reading(binary);
 	binary->budget.bytes = binary->set->limits.dwarf_bytes ?: UINT64_MAX;
 	binary->set->loads++;
-	binary->dwarf = dwarf_info_create(file, debug_places_of(binary));
+	binary->dwarf = dwarf_info_create(file, debug_places_of(binary), binary->set->reads_variables);
 	binary->forgoes_dwarf = !end_reading(binary);
 	if (binary->forgoes_dwarf)
 		binary_unload_dwarf(binary);
@@ -130,7 +148,7 @@ static void load_dwarf(struct binary *binary, const struct elf_file *file)
 		  format_duration(monotonic_now() - start).text);
 }
 
-static struct dwarf_info *dwarf_of(struct binary *binary)
+struct dwarf_info *binary_dwarf(struct binary *binary)
 {
 	const struct elf_file *file = binary->debug ?: binary->elf;
 
@@ -144,7 +162,7 @@ static struct dwarf_info *dwarf_of(struct binary *binary)
 /* Each unit is read when first needed, so this too takes time and memory. */
 static bool locate_in_dwarf(struct binary *binary, u64 address, struct source_frames *found)
 {
-	if (!dwarf_of(binary))
+	if (!binary_dwarf(binary))
 		return false;
 	begin_reading(binary);
 

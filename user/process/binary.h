@@ -17,7 +17,7 @@ struct binary {
 	bool is_too_costly; /* it went past the set's limits, and is not tried again */
 	bool is_put_off;    /* other files have used up the time for reading */
 	bool forgoes_dwarf; /* by the set's limits */
-	bool is_loaded, has_tried_dwarf;
+	bool has_names, is_loaded, has_tried_dwarf;
 
 	struct elf_file *elf; /* NULL if it could not be opened, is not ELF, or was not read */
 	struct elf_file *debug, *mini_debug;
@@ -36,6 +36,8 @@ static inline bool binary_is_unread(const struct binary *binary)
 	return binary->is_too_costly || binary->is_put_off;
 }
 
+/* All but the unwind table. */
+void binary_load_names(struct binary *binary);
 /* Does nothing the second time. The functions below need it done. */
 void binary_load(struct binary *binary);
 /* The address in the file of the code that was mapped from `offset`. */
@@ -47,3 +49,5 @@ bool binary_address_of(const struct binary *binary, u64 offset, u64 size, u64 *a
  */
 void binary_locate(struct binary *binary, u64 address, struct source_frames *found,
 		   u64 *function_start);
+/* NULL if it has none, or that would take too much. */
+struct dwarf_info *binary_dwarf(struct binary *binary);

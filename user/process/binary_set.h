@@ -17,6 +17,7 @@ struct read_limits {
 struct binary_set {
 	const struct debug_search *search;
 	struct read_limits limits;
+	bool reads_variables; /* DWARF is opened with where they live */
 	struct map by_file;
 	u64 now;	/* its owner advances this */
 	u64 loads;	/* moves on whenever a binary takes more memory */

@@ -113,7 +113,10 @@ enum stack_end finish_stack(const struct address_space *space, const struct stac
 	memcpy(walk.registers.values, copy->handover.registers, sizeof(walk.registers.values));
 
 	for (size_t frame = 0; stack->count < MAX_USER_FRAMES; frame++) {
-		const struct unwind_cursor *cursor = &walk.cursors[frame];
+		struct unwind_cursor *cursor = &walk.cursors[frame];
+
+		unwind_past_trampoline(cursor, &copy->handover.returns);
+
 		const struct mapping *mapping = address_space_find(space, cursor->pc);
 
 		if (!mapping) {

@@ -81,6 +81,7 @@ static bool decode_events(struct bytes in, const struct batch_job *job, struct d
 			continue;
 		is_sorted &= event.time >= latest;
 		latest = event.time;
+		batch->has_payloads |= !!event.payload;
 		/* The source is free until the merge, and wide enough for MAX_BATCH_EVENTS. */
 		event.source = count;
 		batch->events.items[count++] = event;
@@ -98,6 +99,7 @@ static bool decode(struct workbench *bench, const struct batch_job *job,
 	struct bytes events = {0};
 
 	batch->unpacked.size = batch->events.count = 0;
+	batch->has_payloads = false;
 	memset(batch->definitions, 0, sizeof(batch->definitions));
 	if (!unpack(bench, job, &batch->unpacked))
 		return false;

@@ -10,6 +10,7 @@ struct batch_job {
 };
 
 struct decoded_batch {
+	bool has_payloads; /* which are in `unpacked` */
 	bool is_damaged;
 	struct buffer unpacked;
 	struct bytes definitions[DEFINITION_KINDS]; /* within `unpacked` */

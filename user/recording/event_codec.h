@@ -17,7 +17,8 @@ static inline void encode_event(struct buffer *out, const struct event *event,
 		     (event->kind != previous->kind ? HAS_KIND : 0) |
 		     (event->labels != previous->labels ? HAS_LABELS : 0) |
 		     (event->text != previous->text ? HAS_TEXT : 0) |
-		     (event->count != previous->count ? HAS_COUNT : 0);
+		     (event->count != previous->count ? HAS_COUNT : 0) |
+ (event->payload ? HAS_PAYLOAD : 0);
 
 	buffer_varint(out, fields);
 	buffer_zigzag(out, (i64)(event->time - previous->time));
@@ -41,6 +42,8 @@ static inline void encode_event(struct buffer *out, const struct event *event,
 		buffer_varint(out, event->text);
 	if (fields & HAS_COUNT)
 		buffer_varint(out, event->count);
+	if (fields & HAS_PAYLOAD)
+		buffer_counted(out, event_payload(event).data, event_payload(event).size);
 }
 
 /* `event` holds the event before, and becomes the next. `in` fails if the bytes are malformed. */
@@ -48,6 +51,7 @@ static inline void decode_event(struct bytes *in, struct event *event)
 {
 	u64 fields = bytes_varint(in);
 
+	event->payload = NULL;
 	event->time += bytes_zigzag(in);
 	if (fields & HAS_STACK)
 		event->stack = bytes_varint(in);
@@ -71,8 +75,10 @@ static inline void decode_event(struct bytes *in, struct event *event)
 		event->text = bytes_varint(in);
 	if (fields & HAS_COUNT)
 		event->count = bytes_varint(in);
-	if (fields & HAS_PAYLOAD)
+	if (fields & HAS_PAYLOAD) {
+		event->payload = in->data;
 		bytes_counted(in);
+	}
 	if (fields > KNOWN_EVENT_FIELDS)
 		bytes_fail(in);
 }

@@ -34,13 +34,16 @@ u32 header_write(struct buffer *out, const struct run *run, const struct catalog
 			   (run->lacks_duration ? HEADER_LACKS_DURATION : 0) |
 			   (run->lacks_cpu ? HEADER_LACKS_CPU : 0) |
 			   (run->has_waits ? HEADER_HAS_WAITS : 0) |
-			   (run->is_whole_host ? HEADER_IS_WHOLE_HOST : 0));
+			   (run->is_whole_host ? HEADER_IS_WHOLE_HOST : 0) |
+ (run->has_calls ? HEADER_HAS_CALLS : 0) | (run->has_zones ? HEADER_HAS_ZONES : 0) | (run->has_gaps ? HEADER_HAS_GAPS : 0));
 	put_number(&fields, FIELD_UNRECORDED, run->unrecorded_ns);
 	put_text(&fields, FIELD_TARGET, catalog_string(catalog, run->target));
 	put_text(&fields, FIELD_SAMPLER, catalog_string(catalog, run->sampler));
 	put_text(&fields, FIELD_HOST, catalog_string(catalog, run->host));
 	put_text(&fields, FIELD_BOOT_ID, catalog_string(catalog, run->boot_id));
 	put_text(&fields, FIELD_KERNEL, catalog_string(catalog, run->kernel));
+	put_number(&fields, FIELD_COUNTERS, run->counters);
+	put_number(&fields, FIELD_SLOWER_THAN, run->slower_than_ns);
 
 	buffer_append(out, RECORDING_MAGIC, RECORDING_MAGIC_SIZE);
 	buffer_uint(out, RECORDING_VERSION, sizeof(u32));
@@ -72,7 +75,14 @@ static void read_field(struct run *run, struct catalog *catalog, u64 field, stru
 		run->frequency_hz = number;
 	} else if (field == FIELD_UNRECORDED) {
 		run->unrecorded_ns = number;
+	} else if (field == FIELD_COUNTERS) {
+		run->counters = number;
+	} else if (field == FIELD_SLOWER_THAN) {
+		run->slower_than_ns = number;
 	} else if (field == FIELD_FLAGS) {
+		run->has_calls = number & HEADER_HAS_CALLS;
+		run->has_zones = number & HEADER_HAS_ZONES;
+		run->has_gaps = number & HEADER_HAS_GAPS;
 		run->is_command = number & HEADER_IS_COMMAND;
 		run->truncated = number & HEADER_SOURCE_TRUNCATED;
 		run->lacks_timeline = number & HEADER_LACKS_TIMELINE;

@@ -33,6 +33,8 @@ enum header_field {
 	FIELD_HOST = 8,
 	FIELD_BOOT_ID = 9,
 	FIELD_KERNEL = 10,
+	FIELD_COUNTERS = 11,
+	FIELD_SLOWER_THAN = 12,
 };
 
 enum header_flag {
@@ -43,6 +45,9 @@ enum header_flag {
 	HEADER_LACKS_CPU = 1 << 4,
 	HEADER_HAS_WAITS = 1 << 5,
 	HEADER_IS_WHOLE_HOST = 1 << 6,
+	HEADER_HAS_CALLS = 1 << 7,
+	HEADER_HAS_ZONES = 1 << 8,
+	HEADER_HAS_GAPS = 1 << 9,
 };
 
 /* Times count from the file's start time. */
@@ -90,6 +95,6 @@ enum event_field {
 	HAS_LABELS = 1 << 7,
 	HAS_TEXT = 1 << 8,
 	HAS_COUNT = 1 << 9,
-	HAS_PAYLOAD = 1 << 10, /* for kinds yet to come; it is not carried over */
+	HAS_PAYLOAD = 1 << 10, /* it is not carried over */
 	KNOWN_EVENT_FIELDS = (1 << 11) - 1,
 };

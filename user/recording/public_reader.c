@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "model/details.h"
 #include "profbpf/reader.h"
 #include "recording/reader.h"
 
@@ -12,6 +13,10 @@ _Static_assert(SAME_KIND(EVENT_CPU_SAMPLE) && SAME_KIND(EVENT_PROCESS) && SAME_K
 		       SAME_KIND(EVENT_WAIT) && SAME_KIND(EVENT_IDLE) && SAME_KIND(WAIT_BLOCKED) &&
 		       SAME_KIND(WAIT_RUN_QUEUE) && SAME_KIND(WAIT_THROTTLED),
 	       "kinds are handed out as they are");
+_Static_assert(SAME_KIND(EVENT_CALL) && SAME_KIND(EVENT_ZONE) && SAME_KIND(EVENT_FRAME) &&
+ SAME_KIND(EVENT_MESSAGE) && SAME_KIND(EVENT_PLOT) && SAME_KIND(EVENT_PROBE_COST) && SAME_KIND(EVENT_GAP) &&
+ SAME_KIND(CALL_RETURNED) && SAME_KIND(CALL_UNWOUND) && SAME_KIND(CALL_UNFINISHED) && SAME_KIND(CALL_UNTIMED) && SAME_KIND(CALL_CUT),
+	       "and so are outcomes");
 
 struct profbpf_reader {
 	struct catalog catalog;
@@ -21,6 +26,8 @@ struct profbpf_reader {
 	struct profbpf_event event;
 	struct profbpf_frame frame;
 	struct profbpf_label label;
+	struct details details; /* of the event */
+	struct buffer text;
 };
 
 static bool add_file(struct profbpf_reader *reader, const char *path, struct error *error)
@@ -82,6 +89,7 @@ void profbpf_reader_close(struct profbpf_reader *reader)
 		return;
 	reader_destroy(reader->reader);
 	catalog_deinit(&reader->catalog);
+	buffer_deinit(&reader->text);
 	free(reader);
 }
 
@@ -90,13 +98,29 @@ const struct profbpf_run *profbpf_reader_run(const struct profbpf_reader *reader
 	return &reader->run;
 }
 
+static void describe_traced(struct profbpf_reader *reader, const struct event *event)
+{
+	decode_details(event, &reader->details);
+	reader->event.call_outcome = call_outcome_of(event);
+	reader->event.call_is_nested = event->flags & CALL_IS_NESTED;
+	reader->event.call_is_sum = event->flags & CALL_IS_SUM;
+	if (event_has_duration(event))
+		reader->event.self_ns = self_time_of(event, &reader->details);
+	if (event->kind == EVENT_PLOT)
+		reader->event.plot_value = plot_value(event);
+}
+
 const struct profbpf_event *profbpf_reader_next(struct profbpf_reader *reader)
 {
 	const struct event *event = reader_next(reader->reader);
 
 	reader->has_ended = !event;
+	reader->details.present = 0;
 	if (!event)
 		return NULL;
+
+	u32 wait_flags = event->kind == EVENT_WAIT ? event->flags : 0;
+
 	reader->event = (struct profbpf_event){
 		.time = event->time,
 		.value = event->value,
@@ -109,14 +133,42 @@ const struct profbpf_event *profbpf_reader_next(struct profbpf_reader *reader)
 		.stack = event->stack,
 		.labels = event->labels,
 		.stack_is_complete =
-			event_has_stack(event) && sample_stack_end(event) == STACK_COMPLETE,
+			event_has_thread(event) && sample_stack_end(event) == STACK_COMPLETE,
 		.text = event->kind == EVENT_LOSS ? loss_cause_name(loss_cause_of(event))->key
 						  : catalog_string(&reader->catalog, event->text),
-		.wait_kind = wait_kind_of(event),
-		.wait_goes_on = event->flags & WAIT_GOES_ON,
-		.wait_is_scaled = event->flags & WAIT_IS_SCALED,
+		.wait_kind = wait_flags ? wait_kind_of(event) : 0,
+		.wait_goes_on = wait_flags & WAIT_GOES_ON,
+		.wait_is_scaled = wait_flags & WAIT_IS_SCALED,
 	};
+	if (event_is_traced(event))
+		describe_traced(reader, event);
 	return &reader->event;
+}
+
+/* DETAIL_LIMIT if there is none of that name. */
+static enum detail detail_named(const char *name)
+{
+	for (const struct detail_column *column = detail_columns; column->key; column++)
+		if (!strcmp(column->key, name))
+			return column->detail;
+	return !strcmp(name, "text") ? DETAIL_TEXT : !strcmp(name, "value") ? DETAIL_VALUE : DETAIL_LIMIT;
+}
+
+bool profbpf_reader_number(struct profbpf_reader *reader, const char *name, int64_t *number)
+{
+	enum detail detail = detail_named(name);
+	bool is_there = has_detail(&reader->details, detail) && !is_text_detail(detail);
+
+	if (is_there)
+		*number = reader->details.numbers[detail];
+	return is_there;
+}
+
+const char *profbpf_reader_text(struct profbpf_reader *reader, const char *name)
+{
+	enum detail detail = detail_named(name);
+
+	return is_text_detail(detail) ? detail_text(&reader->details, detail, &reader->text) : NULL;
 }
 
 const char *profbpf_reader_error(const struct profbpf_reader *reader)

@@ -26,6 +26,7 @@ struct open_batch {
 	struct event *events;
 	u32 capacity;
 	u32 turn; /* breaks ties */
+	u8 *payloads;
 };
 
 struct reader {
@@ -55,8 +56,10 @@ void reader_seek(struct reader *reader, u64 from, u64 to)
 {
 	batch_decoder_destroy(reader->decoder);
 	reader->decoder = NULL;
-	vec_for_each(batch, &reader->open)
+	vec_for_each(batch, &reader->open) {
 		free(batch->events);
+		free(batch->payloads);
+	}
 	vec_for_each(source, &reader->sources)
 		definition_reader_deinit(&source->definitions);
 	reader->open.count = reader->turns.count = reader->jobs.count = reader->next_turn = 0;
@@ -238,6 +241,10 @@ static void open_next_batch(struct reader *reader)
 	vec_push(&reader->open, {batch->events.items->time, batch->events.items,
 				 batch->events.items + batch->events.count, batch->events.items,
 				 batch->events.capacity, reader->next_turn});
+	if (batch->has_payloads) {
+		vec_last(&reader->open)->payloads = batch->unpacked.data;
+		batch->unpacked = (struct buffer){0};
+	}
 	batch->events.items = NULL;
 	batch->events.count = batch->events.capacity = 0;
 
@@ -255,6 +262,7 @@ static void close_first(struct reader *reader)
 	vec_deinit(&reader->spare.events);
 	reader->spare.events.items = heap->events;
 	reader->spare.events.capacity = heap->capacity;
+	free(heap->payloads);
 	*heap = heap[--reader->open.count];
 }
 

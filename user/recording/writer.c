@@ -201,7 +201,7 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 		return false;
 	if (event->kind == EVENT_NOTE)
 		remember_note(writer, event->text);
-	else if (event_has_stack(event))
+	else if (event_has_thread(event))
 		name_tasks(writer, event);
 	add_event(writer, *event);
 	if (batch_size(writer) > MAX_BATCH_SIZE / 2)

@@ -1,0 +1,299 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The program behind every uprobe. See abi/probes.h. */
+#pragma once
+
+#include "abi/probes.h"
+#include "common.h"
+
+struct probe_control probe_control = {};
+
+#include "labels.h"
+#include "probe_counters.h"
+#include "probe_readings.h"
+#include "slow_calls.h"
+#include "stack.h"
+
+#define BENCH_TRIES 64
+#define SENT_LABEL_SLOTS 1024
+#define SEEN_CALLER_SLOTS 4096
+#define MAX_EXTRA_TIME 100000 /* ns; any more, and the thread was off the CPU */
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, MAX_PROBE_SITES);
+	__type(key, __u32);
+	__type(value, struct probe_site);
+} probe_sites SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct probe_tally);
+} probe_tallies SEC(".maps");
+
+/* Scratch space. A uprobe's program can be preempted, so a CPU's own would not do. */
+struct probe_bench {
+	__u64 is_taken;
+	struct probe_draft draft;
+	struct label_reader labels;
+	struct walk walk;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct probe_bench);
+} probe_benches SEC(".maps");
+
+/* What has lost its slot in these is only sent again. */
+__u64 sent_probe_labels[SENT_LABEL_SLOTS] = {};
+__u64 seen_callers[SEEN_CALLER_SLOTS] = {};
+
+/* Returns its index, or -1. */
+VERIFIED_ONCE int claim_bench(void)
+{
+	for (__u32 i = 0; i < BENCH_TRIES; i++) {
+		__u32 index = (bpf_get_smp_processor_id() * 2 + i) % settings.probe_benches;
+		struct probe_bench *bench = bpf_map_lookup_elem(&probe_benches, &index);
+
+		if (bench && !__sync_val_compare_and_swap(&bench->is_taken, 0, 1))
+			return (int)(index & 0xffff);
+	}
+	return -1;
+}
+
+static __always_inline bool condition_holds(__u32 condition, __u64 flags)
+{
+	__u64 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
+	__u64 sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
+	__u64 truths = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
+		       parity << 5 | less << 6 | (less | zero) << 7;
+
+	return condition == CONDITION_ALWAYS || (truths >> (condition >> 1 & 7) ^ condition) & 1;
+}
+
+/* Levels are in a register, or count from one. */
+static __always_inline __u64 read_level(const struct pt_regs *registers, struct operand level)
+{
+	static const __u8 offsets[] = {
+#define AT(name) offsetof(struct pt_regs, name)
+		AT(rax), AT(rdx), AT(rcx), AT(rbx), AT(rsi), AT(rdi), AT(rbp), AT(rsp),
+		AT(r8),	 AT(r9),  AT(r10), AT(r11), AT(r12), AT(r13), AT(r14), AT(r15),
+#undef AT
+	};
+	__u64 value = registers->rsp;
+
+	if (level.base != REGISTER_SP)
+		bpf_probe_read_kernel(&value, sizeof(value),
+				      (void *)registers + offsets[level.base % sizeof(offsets)]);
+	return value + level.offset;
+}
+
+static __always_inline void pull_trigger(const struct probe_site *site, struct probe_record *record)
+{
+	__u64 phase = probe_control.phase;
+	__u32 needed = phase == PROBES_AWAIT_START ? SITE_STARTS : SITE_STOPS;
+
+	if (phase == PROBES_STOPPED || !(site->flags & needed) ||
+	    __sync_val_compare_and_swap(&probe_control.phase, phase, phase + 1) != phase)
+		return;
+	record->header.kind = phase == PROBES_AWAIT_START ? RECORD_STARTED : RECORD_STOPPED;
+	send_at_once(&record->header);
+}
+
+/* So that user space can put a probe where the call returns to. */
+static __always_inline void tell_of_caller(struct probe_record *record)
+{
+	__u64 caller = mix(record->header.pid, record->return_address);
+	__u64 *seen = &seen_callers[(caller >> 20) % SEEN_CALLER_SLOTS];
+
+	if (*seen == caller)
+		return;
+	record->header.kind = RECORD_NEW_CALLER;
+	if (send_with(&record->header, sizeof(*record), BPF_RB_FORCE_WAKEUP))
+		*seen = caller;
+	record->header.kind = RECORD_PROBE;
+}
+
+/* Sets the ID in the draft. They are sent only if they differ from the thread's last. */
+VERIFIED_ONCE int send_probe_labels(struct probe_bench *bench)
+{
+	if (!bench)
+		return 0;
+
+	struct probe_record *probe = &bench->draft.record;
+	struct label_record *record = &bench->labels.record;
+	__u32 pid = probe->header.pid;
+	const struct label_sources *sources = bpf_map_lookup_elem(&label_sources, &pid);
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 size = sources ? read_labels(&bench->labels, sources, task->thread.fsbase) : 0;
+
+	if (!size)
+		return 0;
+	probe->labels = identify_labels(record);
+
+	__u64 *sent = &sent_probe_labels[probe->header.tid % SENT_LABEL_SLOTS];
+
+	record->header = probe->header;
+	record->header.kind = RECORD_PROBE_LABELS;
+	if (*sent != probe->labels + probe->header.tid && send_record(&record->header, size))
+		*sent = probe->labels + probe->header.tid;
+	return 0;
+}
+
+static __always_inline void send_probe_stack(struct probe_bench *bench, struct task_struct *task,
+					     const struct probe_site *site)
+{
+	struct walk *walk = &bench->walk;
+	struct sample_record *sample = &walk->sample;
+
+	reset_walk(walk, task);
+	sample->header = bench->draft.record.header;
+	sample->header.kind = RECORD_PROBE_STACK;
+	if (site->role != PROBE_ZONE_END)
+		sample->state |= site->flags & SITE_IN_CALLER ? SAMPLE_AFTER_CALL : SAMPLE_IN_CALLEE;
+	read_user_registers(task, &walk->user);
+	set_out(walk, task, innermost_frame(&walk->user), false);
+	if (walk_until_stuck(walk, settings.unwinds_in_bpf)) {
+		sample->end = STACK_RING_FULL;
+		/* The rest of the ring is for the calls themselves. */
+		if (ring_used() < settings.ring_size / 4)
+			hand_over_rest(walk, task);
+	}
+	send_record(&sample->header, sample_size(sample));
+}
+
+static __always_inline void send_draft(struct probe_draft *draft, const struct pt_regs *registers,
+				       struct task_struct *task, struct probe_site *site)
+{
+	__u32 flags = site->flags;
+
+	copy_registers(draft->registers, registers);
+	draft->registers[REGISTER_FS_BASE] = task->thread.fsbase;
+	for (__u32 i = 0; i < MAX_SITE_READINGS && i < site->reading_count; i++)
+		append_reading(draft, site->first_reading + i, flags);
+
+	__u64 used = draft->used;
+
+	barrier_var(used);
+	if (used <= PROBE_DATA_SIZE &&
+	    send_record(&draft->record.header, sizeof(draft->record) + used) &&
+	    !(flags & SITE_TOLD_ONCE))
+		site->flags = flags | SITE_TOLD_ONCE;
+}
+
+/* What a hit needs beyond its record. */
+enum probe_need { NEEDS_STACK = 1, NEEDS_LABELS = 2, NEEDS_COUNTERS = 4, NEEDS_READINGS = 8 };
+
+static __always_inline void send_in_detail(const struct pt_regs *registers, struct task_struct *task,
+					   struct probe_site *site, struct probe_record *record,
+					   __u32 needs)
+{
+	__u32 index = claim_bench();
+	struct probe_bench *bench = bpf_map_lookup_elem(&probe_benches, &index);
+
+	if (!bench) {
+		__sync_fetch_and_add(&drops.ring_full, 1);
+		return;
+	}
+	bench->draft.record = *record;
+	bench->draft.used = 0;
+	if (needs & NEEDS_COUNTERS) {
+		read_counters((void *)bench->draft.data, time_off_cpu(task), task);
+		bench->draft.used = sizeof(struct probe_counters);
+	}
+	if (needs & NEEDS_LABELS)
+		send_probe_labels(bench);
+	if (needs & NEEDS_STACK)
+		send_probe_stack(bench, task, site);
+	send_draft(&bench->draft, registers, task, site);
+	bench->is_taken = 0;
+}
+
+/* Fills in the rest of the record. */
+static __always_inline __u32 find_needs(const struct pt_regs *registers,
+					const struct probe_site *site, struct probe_record *record)
+{
+	__u32 needs = site->reading_count ? NEEDS_READINGS : 0, pid = record->header.pid;
+	__u8 role = site->role;
+
+	record->level = read_level(registers, site->level);
+	if (role == PROBE_ENTER)
+		bpf_probe_read_user(&record->return_address, sizeof(__u64), (void *)record->level);
+	if (site->flags & SITE_IS_GO) {
+		record->goroutine = registers->r14;
+		record->level += GO_TOP_LEVEL -
+				 read_word(&record->header, record->goroutine + GO_G_STACK_HIGH);
+	}
+	if (role_begins(role))
+		note_call_start(record, site->subject);
+	else if (role_ends(role) && note_call_end(record))
+		needs |= NEEDS_STACK;
+	if ((role_begins(role) || role == PROBE_MARK) && bpf_map_lookup_elem(&label_sources, &pid))
+		needs |= NEEDS_LABELS;
+	if (settings.probes_count && (role_begins(role) || role_ends(role)))
+		needs |= NEEDS_COUNTERS;
+	return needs;
+}
+
+/* A trial does what the usual hit does, but for being read. */
+static __always_inline void discard_record(const struct probe_record *record)
+{
+	struct probe_record *copy = bpf_ringbuf_reserve(&ring, sizeof(*copy), 0);
+
+	if (!copy)
+		return;
+	*copy = *record;
+	bpf_ringbuf_discard(copy, wakeup_flag());
+}
+
+/* Returning anything but 0 would make some kernels take the probe out. */
+SEC("uprobe")
+int take_hit(struct pt_regs *registers)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 cookie = bpf_get_attach_cookie(registers);
+	struct probe_record record = {.site = cookie, .drops = drops.ring_full};
+	__u32 pid = process_id(task), zero = 0;
+	struct probe_site *site = bpf_map_lookup_elem(&probe_sites, &record.site);
+	struct probe_tally *tally = bpf_map_lookup_elem(&probe_tallies, &zero);
+
+	/* Older kernels run one process's return probe for every process that has one there. */
+	if (pid != cookie >> 32 || !site || !tally)
+		return 0;
+	if (!is_profiled(pid) && !(site->flags & SITE_IS_TRIAL))
+		return 0;
+	__sync_fetch_and_add(&tally->hits[site->cost % COST_KINDS], 1);
+	if (site->cost == COST_EMULATED)
+		note_probed_instruction(registers->rip, registers->rsp);
+	if (!condition_holds(site->condition, registers->eflags))
+		return 0;
+	fill_header(&record.header, RECORD_PROBE, task, pid);
+	if (site->role == PROBE_TRIGGER) {
+		pull_trigger(site, &record);
+		return 0;
+	}
+	if ((!probe_control.is_open || probe_control.phase != PROBES_RECORD) &&
+	    !(site->flags & SITE_IS_TRIAL))
+		return 0;
+
+	__u32 needs = find_needs(registers, site, &record);
+
+	if (site->flags & SITE_NEEDS_LANDINGS)
+		tell_of_caller(&record);
+	if (site->flags & SITE_IS_TRIAL) {
+		discard_record(&record);
+	} else if (!needs) {
+		send_record(&record.header, sizeof(record));
+	} else {
+		send_in_detail(registers, task, site, &record, needs);
+
+		__u64 extra = bpf_ktime_get_ns() - record.header.time;
+
+		__sync_fetch_and_add(&tally->extra_ns, extra < MAX_EXTRA_TIME ? extra : 0);
+	}
+	return 0;
+}

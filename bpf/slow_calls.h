@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Picks the calls that are worth a stack, as one for every call would double the cost of tracing.
+ * Nothing here is locked: a race costs a stack, or takes one too many.
+ */
+#pragma once
+
+#include "abi/probes.h"
+#include "common.h"
+
+#define CALL_START_SLOTS 32768
+#define EPOCH_SHIFT 30 /* about a second */
+
+/* After a tail call several calls end together. The first and the last of them are kept. */
+struct call_start {
+	__u64 place;
+	__u64 time, first_time; /* 0 once they have ended */
+	__u32 subject, first_subject;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, CALL_START_SLOTS);
+	__type(key, __u32);
+	__type(value, struct call_start);
+} call_starts SEC(".maps");
+
+struct slowest_calls {
+	__u64 epoch;
+	__u64 durations[SLOWEST_KEPT]; /* rising */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, MAX_PROBE_SUBJECTS);
+	__type(key, __u32);
+	__type(value, struct slowest_calls);
+} slowest_calls SEC(".maps");
+
+static __always_inline __u64 place_of(const struct probe_record *record)
+{
+	return mix(record->goroutine + ((__u64)record->header.pid << 41), record->level);
+}
+
+static __always_inline struct call_start *start_slot(__u64 place)
+{
+	__u32 index = (place >> 20) % CALL_START_SLOTS;
+
+	return bpf_map_lookup_elem(&call_starts, &index);
+}
+
+static __always_inline void note_call_start(const struct probe_record *record, __u32 subject)
+{
+	__u64 place = place_of(record);
+	struct call_start *start = start_slot(place);
+
+	if (!start)
+		return;
+	if (start->place != place || !start->time) {
+		start->first_time = record->header.time;
+		start->first_subject = subject;
+	}
+	start->place = place;
+	start->time = record->header.time;
+	start->subject = subject;
+}
+
+VERIFIED_ONCE int is_among_slowest(__u32 subject, __u64 start, __u64 end)
+{
+	__u32 key = subject;
+	struct slowest_calls *slowest = bpf_map_lookup_elem(&slowest_calls, &key);
+	__u64 duration = end - start;
+
+	if (probe_control.slower_than_ns || !slowest)
+		return duration >= probe_control.slower_than_ns;
+	if (slowest->epoch != end >> EPOCH_SHIFT)
+		*slowest = (struct slowest_calls){.epoch = end >> EPOCH_SHIFT};
+	if (duration <= slowest->durations[0])
+		return 0;
+	for (int i = 1; i <= SLOWEST_KEPT; i++) {
+		if (i == SLOWEST_KEPT || duration <= slowest->durations[i]) {
+			slowest->durations[i - 1] = duration;
+			break;
+		}
+		slowest->durations[i - 1] = slowest->durations[i];
+	}
+	return 1;
+}
+
+/* Sets the record's `entered_at`. Returns whether the call needs a stack. */
+static __always_inline bool note_call_end(struct probe_record *record)
+{
+	__u64 place = place_of(record), now = record->header.time;
+	struct call_start *start = start_slot(place);
+
+	if (!start)
+		return false;
+	/* It lost its slot, as long calls are apt to. Or it is not traced, and takes the slot. */
+	if (start->place != place) {
+		bool was_taken = start->place;
+
+		if (!start->time)
+			start->place = place;
+		return was_taken;
+	}
+	record->entered_at = start->time;
+	if (!start->time)
+		return false;
+	start->time = 0;
+
+	int is_slow = is_among_slowest(start->subject, record->entered_at, now);
+
+	if (start->first_time != record->entered_at)
+		is_slow |= is_among_slowest(start->first_subject, start->first_time, now);
+	return is_slow;
+}

@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * One BPF program serves every uprobe. A table of sites tells it what to read at each, and it sends
+ * that as a record. What the records mean together is worked out in user space.
+ */
+#pragma once
+
+#include "abi/records.h"
+
+#define MAX_PROBE_SITES 131072
+#define MAX_PROBE_READINGS 131072
+#define MAX_PROBE_SUBJECTS 32768 /* functions and zones */
+#define MAX_SITE_READINGS 12
+#define MAX_PROBE_TEXT 256 /* with its NUL */
+#define SLOWEST_KEPT 5	   /* so many calls of a subject get a stack, in each second */
+
+/* Of several sites at one address, the kernel runs first the one that is latest in this list. */
+enum probe_role {
+	PROBE_EXIT,
+	PROBE_LANDING, /* in a caller, after its call has returned */
+	PROBE_JUMP,    /* longjmp */
+	PROBE_SWITCH,  /* to another fiber */
+	PROBE_ZONE_END,
+	PROBE_MARK, /* any other USDT */
+	PROBE_ZONE_BEGIN,
+	PROBE_ENTER,
+	PROBE_CATCH,   /* calls at this level and below have been unwound */
+	PROBE_TRIGGER, /* of --start-at or --stop-at */
+};
+
+/* What a hit costs the target depends on the instruction under the probe. */
+enum probe_cost {
+	COST_EMULATED,
+	COST_STEPPED,
+	COST_RETURN, /* of a return probe, on top of that of its site */
+	COST_SHARED, /* another site at this address pays for the trap */
+	COST_KINDS,
+	COST_REFUSED = COST_KINDS,
+};
+
+/* The first 16 are those of x86's conditional jumps, where the low bit negates. */
+#define CONDITION_ALWAYS 16
+
+enum operand_kind {
+	OPERAND_NONE,
+	OPERAND_CONSTANT, /* offset */
+	OPERAND_REGISTER, /* base + offset */
+	OPERAND_MEMORY,	  /* the word at base + offset */
+};
+
+#define REGISTER_FS_BASE REGISTER_COUNT
+
+struct operand {
+	__u16 kind;
+	__u16 base; /* enum machine_register */
+	__s32 offset;
+};
+
+enum reading_form {
+	READ_VALUE,
+	READ_STRING,
+	READ_SIZED_TEXT,
+	READ_STRING_ONCE, /* a constant, which only the site's first hits carry */
+};
+
+struct reading {
+	struct operand value, size;
+	__u64 form;
+};
+
+enum site_flag {
+	SITE_IS_GO = 1 << 0,
+	SITE_IN_CALLER = 1 << 1,	 /* the call has returned by then */
+	SITE_NEEDS_LANDINGS = 1 << 2, /* its function can end where no probe of its own is */
+	SITE_STARTS = 1 << 3,
+	SITE_STOPS = 1 << 4,
+	SITE_IS_TRIAL = 1 << 5,	 /* in profbpf itself, to measure what a hit costs */
+	SITE_TOLD_ONCE = 1 << 6, /* BPF sets this */
+};
+
+struct probe_site {
+	/* Where the call's return address is, or a zone's variable: it tells one from all others. */
+	struct operand level;
+	__u32 subject;
+	__u32 first_reading;
+	__u8 reading_count;
+	__u8 role, cost, condition;
+	__u32 flags;
+};
+
+/* A goroutine's stack moves, so its levels count down from this at the stack's top. */
+#define GO_TOP_LEVEL (1ULL << 40)
+
+static inline __u64 probe_cookie(__u32 pid, __u32 site)
+{
+	return (__u64)pid << 32 | site;
+}
+
+enum probe_phase { PROBES_AWAIT_START, PROBES_RECORD, PROBES_STOPPED };
+
+/* User space sets these, and a trigger moves the phase on. */
+struct probe_control {
+	__u64 phase;
+	__u64 is_open;
+	__u64 slower_than_ns; /* every call that takes this long gets a stack; 0 for the slowest */
+};
+
+/* For each CPU. */
+struct probe_tally {
+	__u64 hits[COST_KINDS];
+	__u64 extra_ns; /* spent on what a trial does not do */
+};
+
+/* The kernel's own, for the thread and its process. */
+struct probe_counters {
+	__u64 off_cpu_ns; /* since the thread's first hit; -1 if unknown */
+	__u64 user_ns, system_ns, children_user_ns, children_system_ns;
+	__u64 resident_pages, peak_pages, swapped_pages;
+	__u64 minor_faults, major_faults, bytes_read, bytes_written;
+	__u64 voluntary_switches, involuntary_switches;
+};
+
+enum reading_state {
+	READING_FAILED = 1 << 0,
+	READING_HAS_TEXT = 1 << 1,
+	READING_IS_CUT = 1 << 2,
+};
+
+/* Its text follows, padded to a multiple of 8. */
+struct reading_result {
+	__u64 value;
+	__u32 text_size;
+	__u32 state;
+};
+
+/* The counters follow, if the run takes any and it begins or ends something; then the results. */
+struct probe_record {
+	struct record_header header;
+	__u32 site;
+	__u32 drops;  /* so far. If two records agree on it, none was lost between them */
+	__u64 labels; /* the ID of their record, or 0 */
+	__u64 level;
+	__u64 goroutine;
+	union {
+		__u64 return_address; /* on entry */
+		__u64 entered_at;     /* on exit; 0 if BPF has forgotten */
+	};
+};
+
+static inline int role_begins(__u8 role)
+{
+	return role == PROBE_ENTER || role == PROBE_ZONE_BEGIN;
+}
+
+static inline int role_ends(__u8 role)
+{
+	return role == PROBE_EXIT || role == PROBE_LANDING || role == PROBE_ZONE_END;
+}

@@ -1,0 +1,308 @@
+#include "binary/signature.h"
+
+#include <dwarf.h>
+
+#include "base/text.h"
+
+#define WORD ((i32)sizeof(u64))
+#define MAX_STACK_ARGUMENTS (64 * KIB)
+#define MAX_PACK_DEPTH 4
+
+struct convention {
+	u8 integers[9];
+	size_t integer_count, float_count;
+};
+
+static const struct convention system_v = {
+	{REGISTER_DI, REGISTER_SI, REGISTER_DX, REGISTER_CX, REGISTER_R8, REGISTER_R9}, 6, 8};
+static const struct convention system_v_results = {{REGISTER_AX, REGISTER_DX}, 2, 2};
+static const struct convention go_convention = {{REGISTER_AX, REGISTER_BX, REGISTER_CX, REGISTER_DI,
+						 REGISTER_SI, REGISTER_R8, REGISTER_R9, REGISTER_R10,
+						 REGISTER_R11},
+						9,
+						15};
+
+/* Hands out places in order, until it meets a value whose place is not sure. */
+struct assignment {
+	const struct convention *convention;
+	size_t integers, floats;
+	u64 stack;
+	bool is_lost;
+};
+
+struct reading_of_function {
+	struct signature *signature;
+	Dwarf_Die *function;
+	u64 entry;
+	enum language language;
+	struct assignment parameters, results;
+};
+
+static struct operand in_register(u8 number)
+{
+	return (struct operand){OPERAND_REGISTER, number};
+}
+
+static struct operand on_stack(u64 above_return_address)
+{
+	return (struct operand){OPERAND_MEMORY, REGISTER_SP, (i32)above_return_address + WORD};
+}
+
+static void set_places(struct typed_value *value, struct operand first, struct operand second)
+{
+	bool is_pair = value->type.kind == VALUE_SIZED_STRING;
+
+	if (is_pair && !second.kind)
+		return;
+	value->place = value->type.has_size_first ? second : first;
+	if (is_pair)
+		value->size_place = value->type.has_size_first ? first : second;
+}
+
+static void assign(struct assignment *next, struct typed_value *value)
+{
+	const struct convention *convention = next->convention;
+	const struct value_type *type = &value->type;
+	const u8 *registers = convention->integers + next->integers;
+
+	next->is_lost |= !type->is_placeable || type->size > MAX_STACK_ARGUMENTS;
+	if (next->is_lost)
+		return;
+	if (type->is_in_memory ||
+	    next->integers + type->integer_registers > convention->integer_count ||
+	    next->floats + type->float_registers > convention->float_count) {
+		if (convention == &system_v)
+			set_places(value, on_stack(next->stack), on_stack(next->stack + WORD));
+		next->stack += align_up(type->size, WORD);
+		return;
+	}
+	if (type->integer_registers)
+		set_places(value, in_register(registers[0]),
+			   type->integer_registers == 2 ? in_register(registers[1])
+							: (struct operand){0});
+	next->integers += type->integer_registers;
+	next->floats += type->float_registers;
+}
+
+static struct operand register_of(const Dwarf_Op *operation)
+{
+	for (size_t i = 0; i < system_v.integer_count; i++)
+		if (operation->atom == DW_OP_reg0 + system_v.integers[i])
+			return in_register(system_v.integers[i]);
+	return (struct operand){0};
+}
+
+static struct operand constant_of(Dwarf_Die *parameter)
+{
+	u64 value = die_number(parameter, DW_AT_const_value, UINT64_MAX);
+
+	return value <= INT32_MAX ? (struct operand){OPERAND_CONSTANT, .offset = (i32)value}
+				  : (struct operand){0};
+}
+
+/*
+ * Optimized code says where each parameter comes in, which holds whatever the convention.
+ * Unoptimized code says only where it is stored afterwards, and then the convention's place stands.
+ */
+static void locate(const struct reading_of_function *reading, Dwarf_Die *parameter,
+		   struct typed_value *value)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *operations = NULL;
+	size_t count = 0;
+
+	if (parameter && dwarf_attr(parameter, DW_AT_location, &attribute))
+		dwarf_getlocation_addr(&attribute, reading->entry, &operations, &count, 1);
+	if (!count) {
+		/* Its callers need not pass what it does not use. */
+		value->place = parameter && value->type.kind < VALUE_FLOAT ? constant_of(parameter)
+									   : (struct operand){0};
+		return;
+	}
+	if (count == 1 && register_of(operations).kind)
+		set_places(value, register_of(operations), (struct operand){0});
+	else if (count == 4 && operations[1].atom == DW_OP_piece && register_of(operations).kind)
+		set_places(value, register_of(operations), register_of(operations + 2));
+}
+
+/* A function that is also inlined lists its parameters once, and its own copy refers to those. */
+static bool find_copy(Dwarf_Die *scope, Dwarf_Die *original, Dwarf_Die *copy, int depth)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die origin, child;
+
+	for_each_child(&child, scope) {
+		if (child.addr == original->addr ||
+		    (dwarf_formref_die(dwarf_attr(&child, DW_AT_abstract_origin, &attribute),
+				       &origin) &&
+		     origin.addr == original->addr)) {
+			*copy = child;
+			return true;
+		}
+		if (dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack && depth < MAX_PACK_DEPTH &&
+		    find_copy(&child, original, copy, depth + 1))
+			return true;
+	}
+	return false;
+}
+
+static bool is_listed_already(const value_list *values, const char *name)
+{
+	vec_for_each(value, values)
+		if (name && value->name && !strcmp(value->name, name))
+			return true;
+	return false;
+}
+
+static bool is_go_result(Dwarf_Die *parameter)
+{
+	Dwarf_Attribute attribute;
+	bool is_result = false;
+
+	dwarf_formflag(dwarf_attr_integrate(parameter, DW_AT_variable_parameter, &attribute),
+		       &is_result);
+	return is_result;
+}
+
+static void add_parameter(struct reading_of_function *reading, Dwarf_Die *parameter)
+{
+	bool is_go = reading->language == LANGUAGE_GO, is_result = is_go && is_go_result(parameter);
+	struct signature *signature = reading->signature;
+	value_list *values = is_result ? &signature->results : &signature->parameters;
+	const char *name = dwarf_diename(parameter);
+	struct typed_value value = {0};
+	Dwarf_Die copy;
+
+	/* Go lists some results twice. */
+	if (is_result && is_listed_already(values, name))
+		return;
+	if (values->count == MAX_SITE_READINGS) {
+		signature->has_more |= !is_result;
+		return;
+	}
+	value.name = name ? xasprintf("%.255s", name) : NULL;
+	value_type_init(&value.type, parameter, reading->language);
+	assign(is_result ? &reading->results : &reading->parameters, &value);
+	if (!is_go)
+		locate(reading, find_copy(reading->function, parameter, &copy, 0) ? &copy : NULL,
+		       &value);
+	vec_push(values, value);
+}
+
+static void add_parameters(struct reading_of_function *reading, Dwarf_Die *scope, int depth)
+{
+	Dwarf_Die child;
+
+	for_each_child(&child, scope) {
+		int tag = dwarf_tag(&child);
+
+		if (tag == DW_TAG_formal_parameter)
+			add_parameter(reading, &child);
+		else if (tag == DW_TAG_GNU_formal_parameter_pack && depth < MAX_PACK_DEPTH)
+			add_parameters(reading, &child, depth + 1);
+		reading->signature->has_more |= tag == DW_TAG_unspecified_parameters;
+	}
+}
+
+static void add_result(struct reading_of_function *reading)
+{
+	struct typed_value value = {0};
+
+	if (!value_type_init(&value.type, reading->function, reading->language))
+		return;
+	assign(&reading->results, &value);
+	/* A large result is written to an address that comes before all parameters. */
+	reading->parameters.integers = value.type.is_in_memory;
+	reading->parameters.is_lost |= !value.type.is_placeable &&
+ (!value.type.is_in_memory || value.type.kind != VALUE_AGGREGATE);
+	vec_push(&reading->signature->results, value);
+}
+
+static enum language language_of(Dwarf_Die *function)
+{
+	Dwarf_Die unit;
+
+	switch (dwarf_diecu(function, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1) {
+	case DW_LANG_C89:
+	case DW_LANG_C:
+	case DW_LANG_C99:
+	case DW_LANG_C11:
+	case 0x2c: /* C17, as clang numbers it */
+		return LANGUAGE_C;
+	case DW_LANG_C_plus_plus:
+	case DW_LANG_C_plus_plus_03:
+	case DW_LANG_C_plus_plus_11:
+	case DW_LANG_C_plus_plus_14:
+		return LANGUAGE_CPP;
+	case DW_LANG_Rust:
+		return LANGUAGE_RUST;
+	case DW_LANG_Go:
+		return LANGUAGE_GO;
+	default:
+		return LANGUAGE_OTHER;
+	}
+}
+
+static void read_function(struct reading_of_function *reading, bool is_clone)
+{
+	bool is_go = reading->language == LANGUAGE_GO;
+	Dwarf_Die *function = reading->function, origin;
+	Dwarf_Attribute attribute;
+	/* Generic Go takes a dictionary that its DWARF does not always list. */
+	bool is_irregular = is_clone || (is_go && strchr(dwarf_diename(function) ?: "", '[')) ||
+			    die_number(function, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal;
+
+	reading->parameters =
+		(struct assignment){is_go ? &go_convention : &system_v, .is_lost = is_irregular};
+	reading->results = (struct assignment){is_go ? &go_convention : &system_v_results,
+					       .is_lost = is_irregular};
+	if (!is_go)
+		add_result(reading);
+	if (!is_go &&
+	    dwarf_formref_die(dwarf_attr(function, DW_AT_abstract_origin, &attribute), &origin))
+		function = &origin;
+	add_parameters(reading, function, 0);
+}
+
+static void list_registers(value_list *values, const struct convention *convention, size_t count)
+{
+	static const char *const names[] = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi",
+					    "rbp", "rsp", "r8",	 "r9",	"r10", "r11"};
+
+	for (size_t i = 0; i < count; i++)
+		vec_push(values, {xstrdup(names[convention->integers[i]]),
+				  {VALUE_POINTER, WORD},
+				  in_register(convention->integers[i])});
+}
+
+void signature_init(struct signature *signature, struct dwarf_info *dwarf, u64 entry, bool is_go,
+		    bool is_clone)
+{
+	Dwarf_Die *function = dwarf ? dwarf_info_function(dwarf, entry) : NULL;
+	enum language language = function ? language_of(function) : LANGUAGE_OTHER;
+
+	*signature = (struct signature){0};
+	if (language != LANGUAGE_OTHER) {
+		read_function(&(struct reading_of_function){signature, function, entry, language},
+			      is_clone);
+		return;
+	}
+	list_registers(&signature->parameters, is_go ? &go_convention : &system_v,
+		       system_v.integer_count);
+	list_registers(&signature->results, &system_v_results, 1);
+}
+
+static void values_deinit(value_list *values)
+{
+	vec_for_each(value, values) {
+		free(value->name);
+		value_type_deinit(&value->type);
+	}
+	vec_deinit(values);
+}
+
+void signature_deinit(struct signature *signature)
+{
+	values_deinit(&signature->parameters);
+	values_deinit(&signature->results);
+}

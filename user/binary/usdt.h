@@ -1,0 +1,29 @@
+/* The probes that a program was built with (USDTs), from its SystemTap notes. */
+#pragma once
+
+#include "abi/probes.h"
+#include "binary/elf_file.h"
+
+#define MAX_USDT_ARGUMENTS 12
+
+struct usdt_argument {
+	struct operand place; /* OPERAND_NONE for a form that a probe cannot read */
+	u8 size;	      /* in bytes */
+	bool is_signed;
+};
+
+/* The strings last as long as the file. */
+struct usdt {
+	const char *provider, *name;
+	u64 address;
+	u64 semaphore; /* its address, or 0 */
+	size_t argument_count;
+	struct usdt_argument arguments[MAX_USDT_ARGUMENTS];
+};
+
+typedef void usdt_visitor(void *context, const struct usdt *usdt);
+void visit_usdts(const struct elf_file *file, const char *provider, usdt_visitor *visit,
+		 void *context);
+
+/* One word of a note, such as "-4@%esi", "8@16(%rsp)" or "4@$7". */
+struct usdt_argument parse_usdt_argument(const char *text);

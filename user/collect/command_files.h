@@ -1,0 +1,14 @@
+/* The files that a command will map as it starts, so that they can be probed before it does. */
+#pragma once
+
+#include "collect/task_records.h"
+
+typedef VEC(char *) path_list;
+
+/* Appends its program, or a script's interpreter, and the libraries that the loader names for it. */
+void find_command_files(const char *command, path_list *paths);
+void path_list_deinit(path_list *paths);
+
+/* Appends a mapping record for each, at no address. */
+void describe_command_files(const path_list *paths, u32 pid, struct file_registry *registry,
+			    struct buffer *records);

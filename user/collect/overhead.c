@@ -1,0 +1,77 @@
+#include "collect/overhead.h"
+
+#include <math.h>
+
+#define REPORT_INTERVAL (250 * NS_PER_MS)
+#define CHECK_INTERVAL (5 * NS_PER_MS)
+#define MIN_WINDOW (20 * NS_PER_MS)
+#define SAVING_TIME NS_PER_SECOND /* the credit of at most so long can be spent at once */
+#define WINDOW_MEMORY 0.75
+/* The cost is measured only so well, and so then is the work that is left beside it. */
+#define LEAST_WORK_SHARE 0.05
+
+static double full_credit(const struct overhead *overhead)
+{
+	return overhead->limit * SAVING_TIME;
+}
+
+void overhead_init(struct overhead *overhead, double limit, struct spending now)
+{
+	*overhead = (struct overhead){limit, .checked = now, .reported = now};
+	overhead->credit_ns = full_credit(overhead);
+}
+
+u64 overhead_due(const struct overhead *overhead)
+{
+	return overhead->limit ? overhead->checked.time + CHECK_INTERVAL
+			       : overhead->reported.time + REPORT_INTERVAL;
+}
+
+bool overhead_should_switch(struct overhead *overhead, struct spending now)
+{
+	double earned = overhead->limit * (double)(now.time - overhead->checked.time);
+	double spent = (double)(now.cost_ns - overhead->checked.cost_ns);
+
+	overhead->checked = now;
+	overhead->credit_ns = fmin(overhead->credit_ns + earned - spent, full_credit(overhead));
+	if (overhead->is_off)
+		return overhead->credit_ns >= full_credit(overhead);
+	return overhead->limit && overhead->credit_ns < 0 &&
+	       now.time >= overhead->reported.time + MIN_WINDOW;
+}
+
+bool overhead_should_report(const struct overhead *overhead, struct spending now)
+{
+	return now.time >= overhead->reported.time + REPORT_INTERVAL;
+}
+
+/*
+ * Probes slow a busy loop, but not the arrival of requests. Calls for each second of the target's
+ * own work are the same with and without them either way, so that is what windows are scaled by.
+ */
+struct cost_record overhead_report(struct overhead *overhead, struct spending now, bool switches)
+{
+	const struct spending *before = &overhead->reported;
+	u64 span = now.time - before->time, cpu = now.cpu_ns - before->cpu_ns;
+	struct cost_record record = {{now.time}, span, now.cost_ns - before->cost_ns,
+				     now.hits - before->hits, max_u64(span, cpu),
+				     .was_off = overhead->is_off, .goes_off = switches && !overhead->is_off};
+	double work = fmax((double)cpu - (double)record.cost_ns, (double)cpu * LEAST_WORK_SHARE);
+
+	overhead->credit_ns += overhead->limit * (double)(record.target_ns - span);
+	if (record.goes_off) {
+		/* The kernel counts CPU time in ticks, which are coarse for one window. */
+		overhead->window_work_ns = overhead->window_work_ns * WINDOW_MEMORY + work;
+		overhead->window_time_ns = overhead->window_time_ns * WINDOW_MEMORY + (double)span;
+		overhead->last_window_ns = span;
+	} else if (record.was_off) {
+		double window_work = overhead->window_work_ns / overhead->window_time_ns *
+				     (double)overhead->last_window_ns;
+
+		record.weight = window_work ? work / window_work
+					    : (double)span / (double)overhead->last_window_ns;
+	}
+	overhead->is_off ^= switches;
+	overhead->reported = now;
+	return record;
+}

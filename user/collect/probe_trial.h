@@ -1,0 +1,8 @@
+/* Measures what a hit costs on this machine, by probing three tiny functions of our own. */
+#pragma once
+
+#include "collect/uprobes.h"
+
+/* In ns, by enum probe_cost. The probes stay in `links`, as closing them would delay the run. */
+bool measure_hit_costs(struct uprobes *uprobes, struct site_store *store, bool with_returns,
+		       u64 costs[COST_KINDS], link_list *links, struct error *error);

@@ -1,0 +1,393 @@
+#include "collect/probe_watch.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include "base/units.h"
+#include "collect/overhead.h"
+#include "collect/probe_trial.h"
+#include "collect/probed_processes.h"
+#include "collect/uprobe_support.h"
+
+#define NICENESS (-10) /* as for the draining thread */
+#define TIDYING_INTERVAL (2 * NS_PER_SECOND)
+
+typedef VEC(struct process_change) change_list;
+
+struct probe_watch {
+	struct probe_watch_options options;
+	struct programs *programs;
+	int wakeups; /* an eventfd */
+	pthread_t thread;
+	bool has_thread;
+
+	/* Its thread's own, while that runs. */
+	struct probed_processes processes;
+	struct overhead overhead;
+	u64 hit_costs[COST_KINDS];
+	link_list trial_links;
+	bool may_probe_returns;
+	struct buffer notes;
+	u64 tidied_at;
+	enum match_verdict verdict;
+	struct error mismatch, warning;
+
+	/* Shared, under the lock. */
+	pthread_mutex_t lock;
+	change_list changes;
+	struct buffer records;
+	bool should_stop;
+};
+
+struct probe_watch *probe_watch_create(struct programs *programs,
+				       const struct probe_watch_options *options, struct error *error)
+{
+	struct probe_watch *watch = NEW(struct probe_watch);
+	struct probed_processes *processes = &watch->processes;
+
+	*watch = (struct probe_watch){
+		*options, programs, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.processes = {.uprobes = uprobes_create(programs), .notes = &watch->notes, .modifications = -1},
+		.may_probe_returns = options->request->calls.count && return_probes_are_safe(),
+		.lock = PTHREAD_MUTEX_INITIALIZER};
+	probe_watch_pause(watch);
+	if (watch->wakeups < 0)
+		error_errno(error, "cannot create a descriptor");
+	else
+		processes->store = site_store_create(programs, error);
+	if (!processes->store) {
+		probe_watch_destroy(watch);
+		return NULL;
+	}
+	processes->files = probed_files_create(options->request, options->search, options->limits,
+					       processes->store, watch->may_probe_returns, &watch->notes);
+	return watch;
+}
+
+void probe_watch_destroy(struct probe_watch *watch)
+{
+	if (!watch)
+		return;
+	probe_watch_stop(watch, 0);
+	uprobes_release(watch->processes.uprobes, &watch->trial_links);
+	probed_processes_deinit(&watch->processes);
+	uprobes_destroy(watch->processes.uprobes);
+	probed_files_destroy(watch->processes.files);
+	site_store_destroy(watch->processes.store);
+	cleanup_fd(&watch->wakeups);
+	vec_deinit(&watch->changes);
+	buffer_deinit(&watch->notes);
+	buffer_deinit(&watch->records);
+	free(watch);
+}
+
+/* Returns false if the record means nothing here. */
+static bool translate(struct probe_watch *watch, const struct record_header *record,
+		      struct process_change *change)
+{
+	const struct mapping_record *mapping = (const void *)record;
+	const struct probe_record *call = (const void *)record;
+
+	*change = (struct process_change){.pid = record->pid, .time = record->time};
+	switch (record->kind) {
+	case RECORD_MAPPING:
+		if (!mapping->file || mapping->file->handle < 0 || mapping->file->is_vdso)
+			return false;
+		change->file = probed_files_hold(watch->processes.files, mapping->file);
+		change->start = mapping->start;
+		change->end = mapping->end;
+		change->offset = mapping->offset;
+		return true;
+	case RECORD_FORK:
+		change->kind = CHANGE_FORK;
+		change->parent_pid = ((const struct fork_record *)record)->parent_pid;
+		return change->parent_pid != record->pid;
+	case RECORD_EXEC:
+		change->kind = CHANGE_EXEC;
+		return true;
+	case RECORD_THREAD_EXIT:
+		change->kind = CHANGE_FIRST_THREAD_EXIT;
+		return record->tid == record->pid;
+	case RECORD_PROCESS_EXIT:
+		change->kind = CHANGE_EXIT;
+		return true;
+	case RECORD_NEW_CALLER:
+		change->kind = CHANGE_NEW_CALLER;
+		change->start = call->return_address;
+		change->callee =
+			stored_site(site_store_plan_of(watch->processes.store, call->site), call->site)->subject;
+		return true;
+	default:
+		return false;
+	}
+}
+
+void probe_watch_take(struct probe_watch *watch, const struct record_header *const *records,
+		      size_t count)
+{
+	struct process_change change;
+	bool has_news = false;
+
+	pthread_mutex_lock(&watch->lock);
+	for (size_t i = 0; i < count; i++) {
+		if (translate(watch, records[i], &change)) {
+			vec_push(&watch->changes, change);
+			has_news = true;
+		}
+	}
+	pthread_mutex_unlock(&watch->lock);
+	if (has_news)
+		eventfd_write(watch->wakeups, 1);
+}
+
+/* Returns whether to go on. */
+static bool apply_changes(struct probe_watch *watch)
+{
+	eventfd_t count;
+
+	eventfd_read(watch->wakeups, &count);
+	pthread_mutex_lock(&watch->lock);
+
+	change_list changes = watch->changes;
+	bool should_stop = watch->should_stop;
+
+	watch->changes = (change_list){0};
+	pthread_mutex_unlock(&watch->lock);
+	vec_for_each(change, &changes)
+		probed_processes_apply(&watch->processes, change);
+	vec_deinit(&changes);
+	return !should_stop;
+}
+
+static void publish(struct probe_watch *watch)
+{
+	pthread_mutex_lock(&watch->lock);
+	buffer_append(&watch->records, watch->notes.data, watch->notes.size);
+	pthread_mutex_unlock(&watch->lock);
+	watch->notes.size = 0;
+}
+
+void probe_watch_drain(struct probe_watch *watch, struct buffer *records)
+{
+	pthread_mutex_lock(&watch->lock);
+	buffer_append(records, watch->records.data, watch->records.size);
+	watch->records.size = 0;
+	pthread_mutex_unlock(&watch->lock);
+}
+
+bool probe_watch_settle(struct probe_watch *watch, struct error *error)
+{
+	const struct probe_request *request = watch->options.request;
+	struct probed_processes *processes = &watch->processes;
+
+	apply_changes(watch);
+	probed_processes_scan(processes);
+	if (!probed_processes_plan(processes, error))
+		return false;
+	watch->verdict = probed_files_check(processes->files, &watch->mismatch);
+
+	bool may_grow = !request->only_lists &&
+			(watch->options.targets_may_grow || probed_files_may_grow(processes->files));
+
+	if (watch->verdict == NEEDED_LACK && !may_grow)
+		return error_set(error, "%s", watch->mismatch.message);
+	error_set(&watch->warning, "%s%s", watch->mismatch.message,
+		  may_grow ? " (Libraries and programs that come later are searched too.)" : "");
+	return request->only_lists ||
+	       (measure_hit_costs(processes->uprobes, processes->store, watch->may_probe_returns,
+				  watch->hit_costs, &watch->trial_links, error) &&
+		probed_processes_attach(processes, error));
+}
+
+const char *probe_watch_warning(const struct probe_watch *watch)
+{
+	return watch->verdict ? watch->warning.message : NULL;
+}
+
+static struct spending read_spending(struct probe_watch *watch, bool with_cpu_time)
+{
+	struct probe_tally tally = programs_probe_tally(watch->programs);
+	struct spending now = {.cost_ns = tally.extra_ns};
+
+	for (enum probe_cost kind = 0; kind < COST_KINDS; kind++) {
+		now.cost_ns += tally.hits[kind] * watch->hit_costs[kind];
+		now.hits += tally.hits[kind];
+	}
+	now.cpu_ns = with_cpu_time ? probed_processes_cpu_time(&watch->processes) : 0;
+	now.time = monotonic_now();
+	return now;
+}
+
+/* Calls that are open when `cuts` will not be seen to end. */
+static void report_cost(struct probe_watch *watch, bool switches, bool cuts)
+{
+	struct cost_record record = overhead_report(&watch->overhead, read_spending(watch, true), switches);
+
+	record.cuts_calls = cuts;
+	append_record(&watch->notes, &record.header, RECORD_PROBE_COST, sizeof(record));
+	publish(watch);
+}
+
+static void attach_what_is_missing(struct probe_watch *watch)
+{
+	struct error error;
+
+	if (!probed_processes_plan(&watch->processes, &error))
+		append_note(&watch->notes, "%s", error.message);
+	if (!probed_processes_attach(&watch->processes, &error))
+		append_note(&watch->notes, "%s", error.message);
+}
+
+static void take_traces_out(struct probe_watch *watch, bool switches)
+{
+	programs_probe_control(watch->programs)->is_open = false;
+	report_cost(watch, switches, true);
+	probed_processes_switch(&watch->processes, true);
+}
+
+static void put_traces_in(struct probe_watch *watch, bool switches)
+{
+	probed_processes_switch(&watch->processes, false);
+	attach_what_is_missing(watch);
+	report_cost(watch, switches, false);
+	programs_probe_control(watch->programs)->is_open = true;
+}
+
+static void replace_traces(struct probe_watch *watch)
+{
+	u64 began = monotonic_now();
+
+	take_traces_out(watch, false);
+	if (watch->overhead.is_off)
+		return;
+	uprobes_await_closing(watch->processes.uprobes);
+	put_traces_in(watch, false);
+	append_note(&watch->notes,
+		    "code came that can switch stacks, so return probes were replaced; the calls of "
+		    "those %s are missing",
+		    format_duration(monotonic_now() - began).text);
+}
+
+static void account(struct probe_watch *watch)
+{
+	struct spending now = read_spending(watch, false);
+	bool should_switch = overhead_should_switch(&watch->overhead, now);
+
+	if (should_switch && !watch->overhead.is_off)
+		take_traces_out(watch, true);
+	else if (should_switch && uprobes_are_closed(watch->processes.uprobes))
+		put_traces_in(watch, true);
+	else if (overhead_should_report(&watch->overhead, now))
+		report_cost(watch, false, false);
+}
+
+static void wait_for_work(struct probe_watch *watch)
+{
+	struct pollfd waits[] = {{watch->wakeups, POLLIN}, {watch->processes.modifications, POLLIN}};
+	u64 due = overhead_due(&watch->overhead), left = due - min_u64(due, monotonic_now());
+
+	poll(waits, ARRAY_SIZE(waits), (int)((left + NS_PER_MS - 1) / NS_PER_MS));
+	if (waits[1].revents)
+		probed_processes_check_files(&watch->processes);
+}
+
+static void conclude(struct probe_watch *watch)
+{
+	struct lateness late;
+
+	report_cost(watch, false, false);
+	/* Whatever came last may hold the only match. */
+	probed_processes_scan(&watch->processes);
+	probed_processes_plan(&watch->processes, NULL);
+	late = watch->processes.lateness;
+	probed_processes_deinit(&watch->processes);
+	if (late.count)
+		append_note(&watch->notes,
+			    "%s came during the run and had no probes for up to %s, so %s first calls "
+			    "may be missing",
+			    late.count == 1 ? "a process or library" : "processes or libraries",
+			    format_duration(late.longest_ns).text, late.count == 1 ? "its" : "their");
+	if (watch->verdict)
+		watch->verdict = probed_files_check(watch->processes.files, &watch->mismatch);
+	if (watch->verdict)
+		append_note(&watch->notes, "%s", watch->mismatch.message);
+	publish(watch);
+}
+
+static void *run_watching(void *context)
+{
+	struct probe_watch *watch = context;
+
+	setpriority(PRIO_PROCESS, gettid(), NICENESS);
+	pthread_setname_np(pthread_self(), "profbpf-probes");
+	uprobes_release(watch->processes.uprobes, &watch->trial_links);
+	for (; apply_changes(watch); wait_for_work(watch)) {
+		if (probed_processes_scan(&watch->processes))
+			replace_traces(watch);
+		attach_what_is_missing(watch);
+		if (monotonic_now() >= overhead_due(&watch->overhead))
+			account(watch);
+		if (monotonic_now() >= watch->tidied_at + TIDYING_INTERVAL) {
+			probed_files_tidy(watch->processes.files);
+			watch->tidied_at = monotonic_now();
+		}
+		publish(watch);
+	}
+	conclude(watch);
+	return NULL;
+}
+
+bool probe_watch_start(struct probe_watch *watch, struct error *error)
+{
+	const struct probe_request *request = watch->options.request;
+	volatile struct probe_control *control = programs_probe_control(watch->programs);
+
+	overhead_init(&watch->overhead, request->max_overhead, read_spending(watch, true));
+	watch->processes.started_at = watch->tidied_at = monotonic_now();
+	control->slower_than_ns = request->slower_than_ns;
+	control->phase = request->start_at.count ? PROBES_AWAIT_START : PROBES_RECORD;
+	control->is_open = true;
+	errno = pthread_create(&watch->thread, NULL, run_watching, watch);
+	watch->has_thread = !errno;
+	return watch->has_thread || error_errno(error, "cannot start a thread");
+}
+
+void probe_watch_pause(struct probe_watch *watch)
+{
+	programs_probe_control(watch->programs)->phase = PROBES_STOPPED;
+}
+
+void probe_watch_stop(struct probe_watch *watch, u64 end)
+{
+	if (!watch->has_thread)
+		return;
+	pthread_mutex_lock(&watch->lock);
+	watch->should_stop = true;
+	pthread_mutex_unlock(&watch->lock);
+	eventfd_write(watch->wakeups, 1);
+	pthread_join(watch->thread, NULL);
+	watch->has_thread = false;
+	for (size_t at = 0; at < watch->records.size;) {
+		struct record_header *record = (void *)(watch->records.data + at);
+
+		record->time = min_u64(record->time, end);
+		at += record->size;
+	}
+}
+
+bool probe_watch_verdict(const struct probe_watch *watch, struct error *error)
+{
+	return watch->verdict != NEEDED_LACK || error_set(error, "%s", watch->mismatch.message);
+}
+
+struct site_store *probe_watch_store(const struct probe_watch *watch)
+{
+	return watch->processes.store;
+}
+
+const struct probed_files *probe_watch_files(const struct probe_watch *watch)
+{
+	return watch->processes.files;
+}

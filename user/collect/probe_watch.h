@@ -1,0 +1,41 @@
+/*
+ * Keeps the requested probes in the targets, as they fork, exec and load libraries, and accounts
+ * for what they cost. Planning and attaching take a while, so a thread of its own does them.
+ */
+#pragma once
+
+#include "collect/probed_files.h"
+
+struct probe_watch_options {
+	const struct probe_request *request;
+	const struct debug_search *search;
+	struct read_limits limits;
+	bool targets_may_grow; /* processes can join that are no children of the first */
+};
+
+struct probe_watch;
+
+struct probe_watch *probe_watch_create(struct programs *programs,
+				       const struct probe_watch_options *options, struct error *error);
+/* Waits until the probes are out. */
+void probe_watch_destroy(struct probe_watch *watch);
+
+/* Takes task records, in order of time. */
+void probe_watch_take(struct probe_watch *watch, const struct record_header *const *records,
+		      size_t count);
+/* Before the run: attaches to what the records have told of, unless the request only lists. */
+bool probe_watch_settle(struct probe_watch *watch, struct error *error);
+/* What the user should hear at once, or NULL. */
+const char *probe_watch_warning(const struct probe_watch *watch);
+bool probe_watch_start(struct probe_watch *watch, struct error *error);
+/* Appends its own records. */
+void probe_watch_drain(struct probe_watch *watch, struct buffer *records);
+/* No hit counts after this. */
+void probe_watch_pause(struct probe_watch *watch);
+/* Begins to take the probes out, and makes the last of its records, which are of the time `end`. */
+void probe_watch_stop(struct probe_watch *watch, u64 end);
+/* After that: fails if what was needed never matched. */
+bool probe_watch_verdict(const struct probe_watch *watch, struct error *error);
+
+struct site_store *probe_watch_store(const struct probe_watch *watch);
+const struct probed_files *probe_watch_files(const struct probe_watch *watch);

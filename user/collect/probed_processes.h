@@ -1,0 +1,53 @@
+/* Which files each target has mapped, and which plans are attached to it. One thread uses it. */
+#pragma once
+
+#include "collect/probed_files.h"
+#include "collect/uprobes.h"
+
+/* What a task record means for probes. */
+struct process_change {
+	enum { CHANGE_MAPPING, CHANGE_FORK, CHANGE_EXEC, CHANGE_FIRST_THREAD_EXIT, CHANGE_EXIT, CHANGE_NEW_CALLER } kind;
+	u32 pid;
+	u32 parent_pid; /* of a fork */
+	u64 time;
+	struct probed_file *file; /* of a mapping, and held */
+	u64 start, end, offset;	  /* of a mapping; a caller's return address is `start` */
+	struct subject *callee;
+};
+
+/* Processes and libraries that ran for a moment before their probes were in. */
+struct lateness {
+	u64 count, longest_ns;
+};
+
+/* Zero it, and give it the first four members. */
+struct probed_processes {
+	struct probed_files *files;
+	struct site_store *store;
+	struct uprobes *uprobes;
+	struct buffer *notes;
+	struct map by_pid;
+	struct id_list changed;
+	VEC(struct process_change) new_callers;
+	int modifications; /* inotify, of the files that have probes; -1 at first */
+	u64 started_at;	   /* 0 until the run has */
+	bool are_traces_off;
+	u64 cpu_ns;
+	struct lateness lateness;
+};
+
+void probed_processes_deinit(struct probed_processes *processes);
+
+void probed_processes_apply(struct probed_processes *processes, const struct process_change *change);
+/* Plans the files that are new. Returns true if all traces must come out, and go in again. */
+bool probed_processes_scan(struct probed_processes *processes);
+/* These two go on after a failure, and report the first. */
+bool probed_processes_plan(struct probed_processes *processes, struct error *error);
+bool probed_processes_attach(struct probed_processes *processes, struct error *error);
+
+/* Takes out all but the triggers. They go in again with the first attach once they are not off. */
+void probed_processes_switch(struct probed_processes *processes, bool is_off);
+/* Call it when `modifications` is readable. */
+void probed_processes_check_files(struct probed_processes *processes);
+/* Of those with probes, since the start. It forgets the processes that have gone. */
+u64 probed_processes_cpu_time(struct probed_processes *processes);

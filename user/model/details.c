@@ -1,0 +1,94 @@
+#include "model/details.h"
+
+#include "base/text.h"
+#include "model/catalog.h"
+
+#define SIZE_ROOM 4
+
+const char *const counter_names[] = {"time", "ticks", "cpu",	   "memory", "io",
+				     "pc",   "event", "statement", NULL};
+
+const struct detail_column detail_columns[] = {
+	{"cpu_user", DETAIL_USER_NS, COUNTER_CPU},
+	{"cpu_system", DETAIL_SYSTEM_NS, COUNTER_CPU},
+	{"cpu_children_user", DETAIL_CHILDREN_USER_NS, COUNTER_CPU},
+	{"cpu_children_system", DETAIL_CHILDREN_SYSTEM_NS, COUNTER_CPU},
+	{"memory_resident", DETAIL_RESIDENT, COUNTER_MEMORY},
+	{"memory_change", DETAIL_RESIDENT_CHANGE, COUNTER_MEMORY},
+	{"memory_peak", DETAIL_RESIDENT_PEAK, COUNTER_MEMORY},
+	{"memory_swap", DETAIL_SWAP, COUNTER_MEMORY},
+	{"memory_heap", DETAIL_HEAP, COUNTER_MEMORY},
+	{"io_minor_faults", DETAIL_MINOR_FAULTS, COUNTER_IO},
+	{"io_major_faults", DETAIL_MAJOR_FAULTS, COUNTER_IO},
+	{"io_bytes_read", DETAIL_BYTES_READ, COUNTER_IO},
+	{"io_bytes_written", DETAIL_BYTES_WRITTEN, COUNTER_IO},
+	{"io_voluntary_switches", DETAIL_VOLUNTARY_SWITCHES, COUNTER_IO},
+	{"io_involuntary_switches", DETAIL_INVOLUNTARY_SWITCHES, COUNTER_IO},
+	{"pc_caller", DETAIL_CALLER_PC, COUNTER_PC, FORM_ADDRESS},
+	{"pc_callee", DETAIL_CALLEE_PC, COUNTER_PC, FORM_ADDRESS},
+	{"caller", DETAIL_CALLER, COUNTER_PC, FORM_TEXT},
+	{"event", DETAIL_SEQUENCE, COUNTER_EVENT},
+	{"statement", DETAIL_STATEMENT, COUNTER_STATEMENT, FORM_TEXT},
+	{0},
+};
+
+const char *detail_text(const struct details *details, enum detail detail, struct buffer *storage)
+{
+	char address[24];
+
+	if (!has_detail(details, detail))
+		return NULL;
+	storage->size = 0;
+	if (is_text_detail(detail)) {
+		struct bytes text = details->texts[detail - DETAIL_TEXT];
+
+		text_append_valid(storage, (const char *)text.data, text.size, MAX_STRING_SIZE);
+	} else {
+		buffer_append(storage, address,
+			      sprintf(address, "0x%" PRIx64, (u64)details->numbers[detail]));
+	}
+	return buffer_string(storage);
+}
+
+/* Each begins with its number times two, plus one if it is a text. */
+const u8 *encode_details(const struct details *details, struct buffer *storage)
+{
+	if (!details->present)
+		return NULL;
+	storage->size = 0;
+	buffer_uint(storage, 0, SIZE_ROOM);
+	for (u32 left = details->present; left; left &= left - 1) {
+		enum detail detail = __builtin_ctz(left);
+
+		buffer_varint(storage, detail << 1 | is_text_detail(detail));
+		if (is_text_detail(detail))
+			buffer_counted(storage, details->texts[detail - DETAIL_TEXT].data,
+				       details->texts[detail - DETAIL_TEXT].size);
+		else
+			buffer_zigzag(storage, details->numbers[detail]);
+	}
+
+	/* A varint may be longer than it needs to be. */
+	size_t size = storage->size - SIZE_ROOM;
+
+	for (size_t i = 0; i < SIZE_ROOM; i++)
+		storage->data[i] = (size >> 7 * i & 0x7f) | (i + 1 < SIZE_ROOM ? 0x80 : 0);
+	return storage->data;
+}
+
+void decode_details(const struct event *event, struct details *details)
+{
+	details->present = 0;
+	for (struct bytes in = event_payload(event); in.size;) {
+		u64 tag = bytes_varint(&in), detail = tag >> 1;
+		struct bytes text = tag & 1 ? bytes_counted(&in) : (struct bytes){0};
+		i64 number = tag & 1 ? 0 : bytes_zigzag(&in);
+
+		if (in.failed || detail >= DETAIL_LIMIT || is_text_detail(detail) != (tag & 1))
+			continue;
+		if (tag & 1)
+			set_text_detail(details, detail, text);
+		else
+			set_detail(details, detail, number);
+	}
+}

@@ -1,0 +1,14 @@
+/* The probes that see the calls of some functions begin and end. The binary must be loaded. */
+#pragma once
+
+#include "planner/function_names.h"
+#include "planner/plan.h"
+
+void plan_calls(struct plan *plan, struct binary *binary, const match_list *matches, u32 counters,
+		bool may_probe_returns);
+/* `flag` is SITE_STARTS or SITE_STOPS. */
+void plan_triggers(struct plan *plan, const struct binary *binary, const match_list *matches,
+		   enum site_flag flag);
+/* For a call of `callee` that was seen to return there. It adds nothing if no site will do. */
+void plan_landing(struct plan *plan, const struct binary *binary, u64 return_address,
+		  struct subject *callee, u32 counters);

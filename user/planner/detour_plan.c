@@ -1,0 +1,94 @@
+#include "abi/unwind_context.h"
+#include "base/text.h"
+#include "binary/demangle.h"
+#include "planner/function_names.h"
+#include "planner/mark_plan.h"
+
+#define JMP_BUF_SP 48
+#define POINTER_GUARD 0x30 /* in glibc's control block of a thread */
+#define GUARD_ROTATION 17
+#define ADDRESS_BITS 47
+#define WHOLE_STACK (1 << 30) /* Go's limit */
+
+static const struct detour {
+	const char *names;
+	enum probe_role role;
+	struct operand target; /* the stack pointer to come */
+} detours[] = {
+	/* The frame that has caught, or has cleaned up, calls these. */
+	{"__cxa_begin_catch,_Unwind_Resume,std::panicking::try::cleanup,"
+	 "std::panicking::catch_unwind::cleanup",
+	 PROBE_CATCH},
+	{"longjmp,_longjmp,siglongjmp,__longjmp_chk",
+	 PROBE_JUMP,
+	 {OPERAND_MEMORY, REGISTER_DI, JMP_BUF_SP}},
+	{"swapcontext", PROBE_SWITCH, {OPERAND_MEMORY, REGISTER_SI, UCONTEXT_SP}},
+	{"setcontext", PROBE_SWITCH, {OPERAND_MEMORY, REGISTER_DI, UCONTEXT_SP}},
+	{"jump_fcontext,ontop_fcontext", PROBE_SWITCH, {OPERAND_REGISTER, REGISTER_DI}},
+};
+
+static void add_detour(struct plan *plan, const struct binary *binary, const char *name, u64 address,
+		       const struct detour *detour)
+{
+	struct leeway leeway = {detour->target.kind ? 1U << detour->target.base : 0, true};
+	auto_body struct function_body body;
+
+	if (!function_body_init(&body, binary, address))
+		return;
+	plan_add_site(plan, binary, plan_add_subject(plan, binary, name, address), detour->role,
+		      find_entry(&body, leeway));
+	if (detour->target.kind)
+		plan_add_reading(plan, (struct reading){detour->target});
+	if (detour->role == PROBE_JUMP)
+		plan_add_reading(plan, (struct reading){{OPERAND_MEMORY, REGISTER_FS_BASE, POINTER_GUARD}});
+}
+
+static void add_go_detour(struct plan *plan, const struct binary *binary, const char *name, i32 reach)
+{
+	u64 address = go_table_find(binary->go, name).start;
+	auto_body struct function_body body = {0};
+
+	if (!address || !function_body_init(&body, binary, address))
+		return;
+
+	struct site site = find_go_entry(&body, (struct leeway){.passes_faults = true});
+
+	site.level.offset += reach;
+	plan_add_site(plan, binary, plan_add_subject(plan, binary, name, address), PROBE_CATCH, site)
+		->probe.flags = SITE_IS_GO;
+}
+
+void plan_detours(struct plan *plan, struct binary *binary)
+{
+	auto_buffer struct buffer storage = {0};
+
+	if (binary->go) {
+		binary_load(binary);
+		if (!binary->go)
+			return;
+		/* A function that has recovered from a panic goes on there. */
+		add_go_detour(plan, binary, "runtime.deferreturn", 0);
+		add_go_detour(plan, binary, "runtime.Goexit", WHOLE_STACK);
+	}
+	vec_for_each(symbol, &binary->symbols.sorted) {
+		bool is_mangled = starts_with(symbol->name, "_Z") || starts_with(symbol->name, "_R");
+
+		if ((is_mangled && !strstr(symbol->name, "panicking")) || strstr(symbol->name, ".cold"))
+			continue;
+
+		const char *name = demangle(symbol->name, &storage);
+
+		for (size_t i = 0; i < ARRAY_SIZE(detours); i++)
+			if (is_listed(detours[i].names, name))
+				add_detour(plan, binary, name, symbol->address, &detours[i]);
+	}
+}
+
+/* glibc scrambles the pointer, and musl does not. Only the right reading is an address. */
+u64 jump_target_level(u64 saved_sp, u64 pointer_guard)
+{
+	u64 unscrambled =
+		(saved_sp >> GUARD_ROTATION | saved_sp << (64 - GUARD_ROTATION)) ^ pointer_guard;
+
+	return (unscrambled >> ADDRESS_BITS ? saved_sp : unscrambled) - sizeof(u64);
+}

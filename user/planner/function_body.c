@@ -1,0 +1,199 @@
+#include "planner/function_body.h"
+
+#include "base/text.h"
+
+#define MAX_PART_SIZE MIB
+#define MAX_PARTS 16
+#define TABLE_LOOKBACK 4 /* instructions from the load of a switch's target to its jump */
+
+typedef VEC(u64) address_list;
+
+struct address_range function_around(const struct binary *binary, u64 address)
+{
+	const struct symbol *symbol = symbols_covering(&binary->symbols, address);
+	const struct address_range *known = find_range(&binary->table.functions, address);
+
+	if (symbol)
+		return (struct address_range){symbol->address, symbol->address + symbol->size};
+	return known ? *known : (struct address_range){0};
+}
+
+struct step *step_at(const struct code_part *part, u64 address)
+{
+	size_t before = vec_count_at_most(&part->steps, address);
+
+	return before && part->steps.items[before - 1].plain.address == address
+		       ? &part->steps.items[before - 1]
+		       : NULL;
+}
+
+u32 rule_at(const struct binary *binary, u64 address)
+{
+	return binary->is_loaded ? unwind_table_rule(&binary->table, address) : RULE_NONE;
+}
+
+const char *import_at(const struct binary *binary, u64 address)
+{
+	const struct symbol *symbol = symbols_at(&binary->symbols, address);
+
+	return symbol && ends_with(symbol->name, "@plt") ? symbol->name : NULL;
+}
+
+static bool holds(const struct code_part *part, u64 address)
+{
+	return address >= part->range.start && address < part->range.end;
+}
+
+static struct code_part *part_holding(const struct function_body *body, u64 address)
+{
+	vec_for_each(part, &body->parts)
+		if (holds(part, address))
+			return part;
+	return NULL;
+}
+
+static bool add_part(struct function_body *body, u64 address)
+{
+	struct address_range range = function_around(body->binary, address);
+	auto_buffer struct buffer storage = {0};
+	u64 size = range.end - range.start;
+
+	if (!size || size > MAX_PART_SIZE || body->parts.count == MAX_PARTS)
+		return false;
+	vec_push(&body->parts, {range});
+
+	struct code_part *part = vec_last(&body->parts);
+	struct bytes code = elf_file_read(body->binary->elf, range.start, size, &storage);
+	bool has_usdts = elf_file_section(body->binary->elf, ".probes");
+
+	if (code.size != size)
+		return false;
+	while (code.size) {
+		struct step step = {0};
+
+		step.plain = decode_with_traits(&code, range.end - code.size, &step.traits);
+		if (step.traits.is_invalid)
+			return false;
+		/* The kernel refuses a USDT's probe where another is that has no semaphore. */
+		if (has_usdts && step.plain.flow == FLOW_PADDING)
+			step.traits.cost = COST_REFUSED;
+		vec_push(&part->steps, step);
+	}
+	return true;
+}
+
+/* Older C libraries jump over a lock prefix while there is only one thread. */
+static struct step *step_jumped_to(const struct code_part *part, u64 address)
+{
+	struct step *locked = step_at(part, address - 1);
+
+	return step_at(part, address) ?: locked && locked->traits.is_locked ? locked : NULL;
+}
+
+/* With anything of its own on the stack, a function cannot be making a tail call. */
+static bool leads_to_own_part(const struct function_body *body, const struct step *jump)
+{
+	const struct symbol *symbol = symbols_covering(&body->binary->symbols, jump->plain.target);
+	u32 rule = rule_at(body->binary, jump->plain.address);
+
+	if (symbol)
+		return strstr(symbol->name, ".cold");
+	return rule_kind(rule) != RULE_NONE && !is_empty_frame(rule);
+}
+
+static bool follow_jump(struct function_body *body, struct step jump, address_list *pending)
+{
+	u64 target = jump.plain.target;
+
+	if (!part_holding(body, target)) {
+		if (!leads_to_own_part(body, &jump)) {
+			vec_push(&body->tail_calls, {target, jump});
+			return true;
+		}
+		if (!add_part(body, target))
+			return false;
+	}
+
+	struct step *reached = step_jumped_to(part_holding(body, target), target);
+
+	if (!reached)
+		return false;
+	reached->is_target = true;
+	vec_push(pending, reached->plain.address);
+	return true;
+}
+
+/* A table of whole addresses may as well hold functions, but one of offsets is a switch's. */
+static bool is_switch(const struct code_part *part, const struct step *jump)
+{
+	for (size_t back = 2; back <= TABLE_LOOKBACK && jump >= part->steps.items + back; back++)
+		if ((jump - back)->traits.loads_offset && !jump->traits.may_fault)
+			return true;
+	return false;
+}
+
+static void note_indirect_jump(struct function_body *body, const struct code_part *part,
+			       const struct step *jump)
+{
+	u32 rule = rule_at(body->binary, jump->plain.address);
+
+	body->has_indirect_jump = true;
+	body->has_indirect_tail_call |= (rule_kind(rule) == RULE_NONE || is_empty_frame(rule)) &&
+					!is_switch(part, jump);
+}
+
+/* Follows the code from one address, and adds the others that it leads to. */
+static bool follow(struct function_body *body, u64 address, address_list *pending)
+{
+	struct code_part *part = part_holding(body, address);
+	struct step *step = step_at(part, address), *last = vec_last(&part->steps);
+	bool hides_paths = false;
+	VEC(struct step) jumps = {0};
+	bool is_sound = step;
+
+	for (; step && step <= last && !step->is_reached; step++) {
+		step->is_reached = true;
+		if (is_direct_jump(step))
+			vec_push(&jumps, *step);
+		if (step->plain.flow == FLOW_INDIRECT_JUMP)
+			note_indirect_jump(body, part, step);
+		hides_paths |= step->plain.flow == FLOW_CALL || step->plain.flow == FLOW_INDIRECT_JUMP;
+		if (!falls_through(step))
+			break;
+	}
+	/* No jump that we can see leads to a case of a switch, or to a handler of exceptions. */
+	if (hides_paths && !part->is_all_reached) {
+		part->is_all_reached = true;
+		for (step = part->steps.items; step < last; step++)
+			if (!falls_through(step))
+				vec_push(pending, step[1].plain.address);
+	}
+	/* This moves the parts. */
+	vec_for_each(jump, &jumps)
+		is_sound = is_sound && follow_jump(body, *jump, pending);
+	vec_deinit(&jumps);
+	return is_sound;
+}
+
+bool function_body_init(struct function_body *body, const struct binary *binary, u64 entry)
+{
+	address_list pending = {0};
+
+	*body = (struct function_body){binary, entry};
+
+	bool is_sound = binary->elf->is_x86_64 && add_part(body, entry);
+
+	vec_push(&pending, entry);
+	while (is_sound && pending.count)
+		is_sound = follow(body, pending.items[--pending.count], &pending);
+	vec_deinit(&pending);
+	return is_sound;
+}
+
+void function_body_deinit(struct function_body *body)
+{
+	vec_for_each(part, &body->parts)
+		vec_deinit(&part->steps);
+	vec_deinit(&body->parts);
+	vec_deinit(&body->tail_calls);
+}

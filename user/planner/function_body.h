@@ -1,0 +1,68 @@
+/*
+ * A function's instructions, with the parts that the compiler moved away from it. A probe in the
+ * middle of an instruction would corrupt the target, so code that does not decode cleanly from end
+ * to end is refused whole.
+ */
+#pragma once
+
+#include "binary/instruction.h"
+#include "process/binary.h"
+
+struct step {
+	struct instruction plain;
+	struct instruction_traits traits;
+	bool is_target;	 /* of a jump within the function */
+	bool is_reached; /* or it may be, by a switch or an exception */
+};
+
+struct code_part {
+	struct address_range range;
+	VEC(struct step) steps;
+	bool is_all_reached;
+};
+
+/* A jump to another function. */
+struct tail_call {
+	u64 target;
+	struct step step;
+};
+
+struct function_body {
+	const struct binary *binary;
+	u64 entry;
+	VEC(struct code_part) parts; /* the entry is in the first */
+	VEC(struct tail_call) tail_calls;
+	bool has_indirect_jump;
+	bool has_indirect_tail_call;
+};
+
+/* `entry` may be any instruction. Call function_body_deinit() even if this fails. */
+bool function_body_init(struct function_body *body, const struct binary *binary, u64 entry);
+void function_body_deinit(struct function_body *body);
+
+#define auto_body __attribute__((cleanup(function_body_deinit)))
+
+/* The function, or the part of one, that holds the address. Empty if none is known. */
+struct address_range function_around(const struct binary *binary, u64 address);
+/* NULL unless an instruction begins there. */
+struct step *step_at(const struct code_part *part, u64 address);
+/* The unwind rule there, if the binary's table has been loaded. */
+u32 rule_at(const struct binary *binary, u64 address);
+/* The name of what a PLT entry leads to, with its "@plt", or NULL if there is no such entry. */
+const char *import_at(const struct binary *binary, u64 address);
+
+static inline bool is_direct_jump(const struct step *step)
+{
+	return step->plain.flow == FLOW_JUMP || step->plain.flow == FLOW_BRANCH;
+}
+
+static inline bool falls_through(const struct step *step)
+{
+	return step->plain.flow <= FLOW_BRANCH;
+}
+
+/* Where only the return address is on the stack. */
+static inline bool is_empty_frame(u32 rule)
+{
+	return rule_kind(rule) == RULE_SP && rule_offset(rule) == 8;
+}

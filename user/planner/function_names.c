@@ -1,0 +1,210 @@
+#include "planner/function_names.h"
+
+#include "base/text.h"
+#include "binary/demangle.h"
+#include "planner/function_body.h"
+
+struct visit {
+	const struct binary *binary;
+	function_visitor *visit;
+	void *context;
+	struct map go_entries;
+	struct buffer storage;
+};
+
+bool is_built_by_go(const struct binary *binary)
+{
+	return binary->go || elf_file_section(binary->elf, ".go.buildinfo") ||
+	       elf_file_section(binary->elf, ".gopclntab");
+}
+
+static void visit_go_functions(struct visit *visit)
+{
+	const struct go_table *table = visit->binary->go;
+
+	for (size_t i = 0; i < go_table_count(table); i++) {
+		struct address_range range = go_table_range(table, i);
+		const char *name = go_table_name(table, i);
+
+		if (range.start == range.end)
+			continue;
+		map_put(&visit->go_entries, range.start, true);
+		visit->visit(visit->context,
+			     &(struct named_function){range.start, name, name, .is_go = true,
+						      .refusal = go_table_is_compiled(table, i)
+									 ? NULL
+									 : "it is Go assembly"});
+	}
+}
+
+/* A resolver takes the address of each variant, and returns the one that suits the CPU. */
+static void visit_variants(const struct visit *visit, struct named_function function)
+{
+	const struct binary *binary = visit->binary;
+	auto_body struct function_body resolver;
+	VEC(u64) variants = {0};
+	bool is_plain = function_body_init(&resolver, binary, function.address);
+
+	for (size_t i = 0; is_plain && i < resolver.parts.items->steps.count; i++) {
+		const struct instruction *step = &resolver.parts.items->steps.items[i].plain;
+
+		is_plain = step->flow != FLOW_CALL;
+		if (step->flow == FLOW_NEXT && step->target &&
+		    function_around(binary, step->target).start == step->target)
+			vec_push(&variants, step->target);
+	}
+	if (!is_plain || !variants.count) {
+		function.refusal = "the loader picks its code, which may be the kernel's";
+		visit->visit(visit->context, &function);
+	}
+	for (size_t i = 0; is_plain && i < variants.count; i++) {
+		function.address = variants.items[i];
+		visit->visit(visit->context, &function);
+	}
+	vec_deinit(&variants);
+}
+
+static void visit_symbol(struct visit *visit, const struct symbol *symbol)
+{
+	if (map_get(&visit->go_entries, symbol->address) || strstr(symbol->name, ".cold"))
+		return;
+
+	struct named_function function = {symbol->address, demangle(symbol->name, &visit->storage),
+					  symbol->name, symbol->rank};
+
+	if (!visit->binary->go && is_built_by_go(visit->binary))
+		function.refusal = "it was built by a Go older than 1.18";
+	else if (!visit->binary->elf->is_x86_64)
+		function.refusal = "it is not x86-64 code";
+	if (symbol->is_indirect && !function.refusal && visit->binary->is_loaded)
+		visit_variants(visit, function);
+	else
+		visit->visit(visit->context, &function);
+}
+
+void visit_functions(const struct binary *binary, function_visitor *visitor, void *context)
+{
+	const struct elf_file *files[] = {binary->elf, binary->debug, binary->mini_debug};
+	struct visit visit = {binary, visitor, context};
+	struct symbols aliases = {0}; /* the binary keeps one name for each address */
+
+	if (binary->go)
+		visit_go_functions(&visit);
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		if (files[i])
+			symbols_add_file(&aliases, files[i]);
+	vec_for_each(symbol, &aliases.sorted)
+		visit_symbol(&visit, symbol);
+	symbols_deinit(&aliases);
+	map_deinit(&visit.go_entries);
+	buffer_deinit(&visit.storage);
+}
+
+struct matching {
+	const char *module;
+	const pattern_list *patterns, *excluded;
+	bool *is_matched;
+	match_list *matches;
+	struct map excluded_addresses;
+};
+
+static bool is_meant(const char *pattern, const char *module, const struct named_function *function)
+{
+	const char *bare = pattern_function_part(pattern);
+
+	return pattern_matches_function(pattern, module, function->name) ||
+	       (!strcmp(bare, function->symbol) &&
+		(bare == pattern || pattern_matches_module(pattern, module)));
+}
+
+static bool is_clone(const char *symbol)
+{
+	return strstr(symbol, ".isra") || strstr(symbol, ".constprop") || strstr(symbol, ".part") ||
+	       strstr(symbol, ".specialized") || strstr(symbol, ".argprom");
+}
+
+static void take_function(void *context, const struct named_function *function)
+{
+	struct matching *matching = context;
+	bool is_wanted = false;
+
+	for (size_t i = 0; i < matching->patterns->count; i++)
+		if (is_meant(matching->patterns->items[i], matching->module, function))
+			is_wanted = matching->is_matched[i] = true;
+	vec_for_each(pattern, matching->excluded)
+		if (is_meant(*pattern, matching->module, function))
+			map_put(&matching->excluded_addresses, function->address, true);
+	if (is_wanted)
+		vec_push(matching->matches,
+			 {function->address, xstrdup(function->name), function->rank, function->is_go,
+			  !function->is_go && is_clone(function->symbol),
+			  !function->is_go && strstr(function->symbol, ".part."), function->refusal});
+}
+
+static int compare_matches(const void *left, const void *right)
+{
+	const struct match *a = left, *b = right;
+
+	return COMPARE(a->address, b->address) ?: COMPARE(a->rank, b->rank) ?: strcmp(a->name, b->name);
+}
+
+void match_functions(const struct binary *binary, const pattern_list *patterns,
+		     const pattern_list *excluded, bool *is_matched, match_list *matches)
+{
+	struct matching matching = {path_basename(binary->source->path), patterns, excluded,
+				    .matches = matches};
+	size_t kept = 0;
+
+	matching.is_matched = is_matched;
+	if (patterns->count)
+		visit_functions(binary, take_function, &matching);
+	vec_sort(matches, compare_matches);
+	vec_for_each(match, matches) {
+		if (map_get(&matching.excluded_addresses, match->address) ||
+		    (kept && matches->items[kept - 1].address == match->address))
+			free(match->name);
+		else
+			matches->items[kept++] = *match;
+	}
+	matches->count = kept;
+	map_deinit(&matching.excluded_addresses);
+}
+
+void match_list_deinit(match_list *matches)
+{
+	vec_for_each(match, matches)
+		free(match->name);
+	vec_deinit(matches);
+}
+
+struct use_search {
+	const char *list;
+	bool is_found;
+};
+
+static void check_import(void *context, const char *name, bool is_defined, u64 value)
+{
+	struct use_search *search = context;
+
+	search->is_found |= !is_defined && *name && is_listed(search->list, name);
+}
+
+bool uses_any(const struct binary *binary, const char *list)
+{
+	struct use_search search = {list};
+
+	visit_dynamic_symbols(binary->elf, check_import, &search);
+	/* A library holds all that anyone may need, but a program only what it does need. */
+	for (size_t i = 0; binary->elf->is_program && i < binary->symbols.sorted.count; i++)
+		search.is_found |= is_listed(list, binary->symbols.sorted.items[i].name);
+	return search.is_found;
+}
+
+bool may_load_code(const struct binary *binary)
+{
+	if (binary->go && (go_table_find(binary->go, "syscall.forkExec").start ||
+			   go_table_find(binary->go, "syscall.Exec").start))
+		return true;
+	return uses_any(binary, "dlopen,dlmopen,execl,execle,execlp,execv,execve,execveat,execvp,"
+				"execvpe,fexecve,popen,posix_spawn,posix_spawnp,system");
+}

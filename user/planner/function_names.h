@@ -1,0 +1,41 @@
+/* A binary's functions, by the names that people know them by. Its names must have been loaded. */
+#pragma once
+
+#include "model/pattern.h"
+#include "process/binary.h"
+
+struct named_function {
+	u64 address;
+	const char *name; /* demangled */
+	const char *symbol;
+	u32 rank; /* of several names for one address, the lowest is best known */
+	bool is_go;
+	const char *refusal; /* why it cannot be traced, or NULL */
+};
+
+typedef void function_visitor(void *context, const struct named_function *function);
+/* Once for each of a function's names, which last only for the visit. */
+void visit_functions(const struct binary *binary, function_visitor *visit, void *context);
+
+struct match {
+	u64 address;
+	char *name;
+	u32 rank;
+	bool is_go;
+	bool is_clone; /* the compiler made it from the function of that name */
+	bool is_part;  /* a clone that holds the rest of that function, after its first checks */
+	const char *refusal;
+};
+
+typedef VEC(struct match) match_list;
+
+/* In order of address. `is_matched` has a flag for each pattern, which is only ever set. */
+void match_functions(const struct binary *binary, const pattern_list *patterns,
+		     const pattern_list *excluded, bool *is_matched, match_list *matches);
+void match_list_deinit(match_list *matches);
+
+/* Whether it calls any of the library functions in a list that commas separate. */
+bool uses_any(const struct binary *binary, const char *list);
+bool is_built_by_go(const struct binary *binary);
+/* Whether it may load a library, or run a program. */
+bool may_load_code(const struct binary *binary);

@@ -1,0 +1,16 @@
+/* Probes that are found by a fixed name, and not by the user's patterns. */
+#pragma once
+
+#include "planner/plan.h"
+
+/* The marks of profbpf.h. */
+void plan_zones(struct plan *plan, const struct binary *binary);
+
+/*
+ * The functions by which a thread leaves calls without returning from them: to a handler of an
+ * exception or a panic, by longjmp, or for another fiber.
+ */
+void plan_detours(struct plan *plan, struct binary *binary);
+
+/* Where a PROBE_JUMP goes, from its readings. */
+u64 jump_target_level(u64 saved_sp, u64 pointer_guard);

@@ -1,0 +1,113 @@
+#include "planner/near_names.h"
+
+#include <ctype.h>
+
+#include "base/text.h"
+#include "planner/function_names.h"
+
+#define MAX_COMPARED 128
+#define MIN_PART_SIZE 3
+#define FAR SIZE_MAX
+
+struct search {
+	struct near_names *near;
+	char wanted[MAX_COMPARED + 1]; /* without the module, or wildcards */
+	const char *module;	       /* to name, if the pattern has another */
+};
+
+/* Swapping two neighbours counts as one edit, and case as none. */
+static size_t count_edits(const char *a, const char *b)
+{
+	size_t a_size = strlen(a), b_size = strlen(b), allowed = 1 + a_size / 4;
+	u8 rows[3][MAX_COMPARED + 1];
+
+	if (b_size > MAX_COMPARED || a_size > b_size + allowed || b_size > a_size + allowed)
+		return FAR;
+	for (size_t i = 0; i <= a_size; i++) {
+		u8 *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
+
+		for (size_t j = 0; j <= b_size; j++) {
+			if (!i || !j) {
+				row[j] = i + j;
+				continue;
+			}
+			row[j] = min_u64(min_u64(above[j], row[j - 1]) + 1,
+					 above[j - 1] + (tolower((u8)a[i - 1]) != tolower((u8)b[j - 1])));
+			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+				row[j] = min_u64(row[j], two_above[j - 2] + 1);
+		}
+	}
+	return rows[a_size % 3][b_size] <= allowed ? rows[a_size % 3][b_size] : FAR;
+}
+
+/* People leave out namespaces and packages. */
+static const char *last_word(const char *name)
+{
+	const char *word = name;
+
+	for (const char *at = name; *at && *at != '<' && *at != '['; at++)
+		if (*at == ':' || *at == '.')
+			word = at + 1;
+	return word;
+}
+
+static size_t distance_to(const char *wanted, const char *name)
+{
+	size_t edits = min_u64(count_edits(wanted, name), count_edits(wanted, last_word(name)));
+
+	if (edits == FAR && strlen(wanted) >= MIN_PART_SIZE && strcasestr(name, wanted))
+		return MAX_COMPARED + strlen(name);
+	return edits;
+}
+
+static void consider(void *context, const struct named_function *function)
+{
+	const struct search *search = context;
+	__typeof__(*search->near->list) *list = search->near->list;
+	size_t distance = distance_to(search->wanted, function->name), at = 0;
+
+	if (distance == FAR)
+		return;
+
+	auto_free char *name = search->module ? xasprintf("%s:%s", search->module, function->name)
+					      : xstrdup(function->name);
+
+	for (; at < MAX_NEAR_NAMES && list[at].name && list[at].distance <= distance; at++)
+		if (!strcmp(list[at].name, name))
+			return;
+	if (at == MAX_NEAR_NAMES)
+		return;
+	free(list[MAX_NEAR_NAMES - 1].name);
+	memmove(list + at + 1, list + at, (MAX_NEAR_NAMES - 1 - at) * sizeof(*list));
+	list[at].distance = distance;
+	list[at].name = xstrdup(name);
+}
+
+void near_names_search(struct near_names *near, const struct binary *binary)
+{
+	const char *bare = pattern_function_part(near->pattern);
+	const char *module = path_basename(binary->source->path);
+	bool is_elsewhere = bare != near->pattern && !pattern_matches_module(near->pattern, module);
+	struct search search = {near, .module = is_elsewhere ? module : NULL};
+
+	for (size_t size = 0; *bare && size < MAX_COMPARED; bare++)
+		if (*bare != '*')
+			search.wanted[size++] = *bare;
+	if (*search.wanted)
+		visit_functions(binary, consider, &search);
+}
+
+char *near_names_take(struct near_names *near)
+{
+	struct buffer text = {0};
+
+	for (size_t i = 0; i < MAX_NEAR_NAMES && near->list[i].name; i++) {
+		bool is_last = i + 1 == MAX_NEAR_NAMES || !near->list[i + 1].name;
+
+		buffer_text(&text, !i ? "" : is_last ? " or " : ", ");
+		buffer_text(&text, near->list[i].name);
+		free(near->list[i].name);
+	}
+	memset(near->list, 0, sizeof(near->list));
+	return text.size ? buffer_string(&text) : NULL;
+}

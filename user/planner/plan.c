@@ -1,0 +1,88 @@
+#include "planner/plan.h"
+
+void plan_deinit(struct plan *plan)
+{
+	vec_for_each(subject, &plan->subjects) {
+		signature_deinit(&(*subject)->signature);
+		free((*subject)->name);
+		free(*subject);
+	}
+	vec_deinit(&plan->subjects);
+	vec_deinit(&plan->sites);
+	vec_deinit(&plan->readings);
+}
+
+struct subject *plan_add_subject(struct plan *plan, const struct binary *binary, const char *name,
+				 u64 address)
+{
+	struct subject *subject = NEW(struct subject);
+
+	subject->name = xstrdup(name);
+	subject->address = address;
+	elf_file_offset_of(binary->elf, address, &subject->offset);
+	vec_push(&plan->subjects, subject);
+	return subject;
+}
+
+struct planned_site *plan_add_site(struct plan *plan, const struct binary *binary,
+				   struct subject *subject, enum probe_role role, struct site site)
+{
+	struct planned_site planned = {
+		.address = site.address,
+		.probe = {site.level, .first_reading = plan->readings.count, .role = role,
+			  .cost = site.cost, .condition = site.condition},
+		.subject = subject,
+	};
+
+	if (site.cost == COST_REFUSED || !elf_file_offset_of(binary->elf, site.address, &planned.offset))
+		subject->refusal = "it has no instruction that is safe to probe";
+	vec_push(&plan->sites, planned);
+	return vec_last(&plan->sites);
+}
+
+void plan_add_reading(struct plan *plan, struct reading reading)
+{
+	vec_push(&plan->readings, reading);
+	vec_last(&plan->sites)->probe.reading_count++;
+}
+
+static int compare_purposes(const struct planned_site *a, const struct planned_site *b)
+{
+	return COMPARE(a->probe.role, b->probe.role) ?: COMPARE(a->address, b->address) ?:
+	       COMPARE(a->is_return, b->is_return) ?: COMPARE(a->probe.condition, b->probe.condition) ?:
+	       COMPARE(a->return_address, b->return_address);
+}
+
+/* Exits go in before entries, so that no call begins whose end would be missed. */
+static int compare_sites(const void *left, const void *right)
+{
+	const struct planned_site *a = left, *b = right;
+
+	return compare_purposes(a, b) ?: COMPARE(a->is_foreign, b->is_foreign) ?:
+	       COMPARE(a->subject->address, b->subject->address);
+}
+
+void plan_finish(struct plan *plan)
+{
+	struct map paid = {0};
+	size_t kept = 0;
+
+	vec_sort(&plan->sites, compare_sites);
+	vec_for_each(site, &plan->sites) {
+		struct planned_site *last = kept ? &plan->sites.items[kept - 1] : NULL;
+
+		if (site->subject->refusal)
+			continue;
+		if (last && !compare_purposes(site, last)) {
+			last->probe.flags |= site->probe.flags;
+			continue;
+		}
+		if (!site->is_return && map_get(&paid, site->address))
+			site->probe.cost = COST_SHARED;
+		else if (!site->is_return)
+			map_put(&paid, site->address, true);
+		plan->sites.items[kept++] = *site;
+	}
+	plan->sites.count = kept;
+	map_deinit(&paid);
+}

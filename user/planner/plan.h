@@ -1,0 +1,91 @@
+/* The probes for one file: where they go, what BPF reads at each, and what that means. */
+#pragma once
+
+#include "binary/signature.h"
+#include "model/pattern.h"
+#include "planner/sites.h"
+
+/* What the user asked to be probed. */
+struct probe_request {
+	pattern_list calls, excluded, start_at, stop_at;
+	bool has_zones;
+	u32 counters; /* enum counter */
+	u64 slower_than_ns;
+	double max_overhead; /* a share; 0 for no limit */
+	bool only_lists;
+};
+
+static inline bool request_traces(const struct probe_request *request)
+{
+	return request->calls.count || request->has_zones;
+}
+
+static inline bool request_has_probes(const struct probe_request *request)
+{
+	return request_traces(request) || request->start_at.count || request->stop_at.count;
+}
+
+/* How the end of a function's calls is seen. */
+enum ending { ENDS_AT_SITES, ENDS_BY_RETURN_PROBE, ENDS_IN_CALLERS };
+
+/* What some probes are there for: a function, or one mark in a program's source. */
+struct subject {
+	char *name;
+	u64 address;
+	u64 offset;	     /* of that in the file */
+	const char *refusal; /* why it has no probes, or NULL */
+	enum ending ending;
+	u8 entry_cost, exit_cost; /* at worst */
+	bool is_part;		  /* see struct match */
+	bool is_reentered;	  /* a loop of its own can lead back to its entry site */
+	bool has_tail_calls;
+	bool needs_landings;
+	struct signature signature; /* empty unless statements are wanted */
+};
+
+/* Of a PROBE_MARK. */
+enum mark_kind {
+	MARK_ZONE_TEXT,
+	MARK_ZONE_VALUE,
+	MARK_ZONE_NAME,
+	MARK_FRAME,
+	MARK_FRAME_START,
+	MARK_FRAME_END,
+	MARK_MESSAGE,
+	MARK_PLOT,
+	MARK_THREAD_NAME,
+};
+
+/* The readings of a zone's beginning, and of the marks. Each has them up to the last it needs. */
+enum { READING_TEXT, READING_FILE, READING_LINE, READING_NUMBER };
+
+struct planned_site {
+	u64 address;
+	u64 offset, semaphore_offset; /* in the file */
+	struct probe_site probe;      /* its readings count from the plan's first */
+	struct subject *subject;
+	enum mark_kind mark;
+	bool is_return;
+	bool is_foreign; /* an exit in a function to which the subject makes a tail call */
+	/* Of a landing. */
+	u64 return_address;
+	bool is_exclusive;
+};
+
+/* A zeroed one is empty. */
+struct plan {
+	VEC(struct subject *) subjects;
+	VEC(struct planned_site) sites;
+	VEC(struct reading) readings;
+};
+
+void plan_deinit(struct plan *plan);
+struct subject *plan_add_subject(struct plan *plan, const struct binary *binary, const char *name,
+				 u64 address);
+/* The result is valid until the next is added. */
+struct planned_site *plan_add_site(struct plan *plan, const struct binary *binary,
+				   struct subject *subject, enum probe_role role, struct site site);
+/* To the latest site. */
+void plan_add_reading(struct plan *plan, struct reading reading);
+/* Drops repeats and the sites of refused subjects, and puts the rest in the order to attach them. */
+void plan_finish(struct plan *plan);

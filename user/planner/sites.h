@@ -1,0 +1,47 @@
+/*
+ * Where in a function to put probes. The kernel emulates a push, a direct jump or call and a short
+ * nop, and steps any other instruction, at some twenty times the cost in a virtual machine. So a
+ * probe moves from where it belongs to the nearest cheap instruction that is as good: one that is
+ * reached exactly as often, a moment sooner or later, with the registers that matter unchanged.
+ */
+#pragma once
+
+#include "planner/function_body.h"
+
+struct site {
+	u64 address; /* 0 if there is none */
+	struct operand level;
+	u8 cost, condition;
+};
+
+typedef VEC(struct site) site_list;
+
+/* What a probe may be moved past. */
+struct leeway {
+	u32 kept_registers; /* a bit for each enum machine_register that must not change */
+	bool passes_faults; /* loads and stores, whose page faults would then be left out */
+};
+
+/* Hit once for each call, unless jumps_to_entry(). */
+struct site find_entry(const struct function_body *body, struct leeway leeway);
+/* The same where the return address is on top of the stack, as a return probe needs. */
+struct site find_entry_for_return(const struct function_body *body, struct leeway leeway);
+/* Past the check for room on the stack, which runs again once the stack has grown. */
+struct site find_go_entry(const struct function_body *body, struct leeway leeway);
+
+static inline bool jumps_to_entry(const struct function_body *body)
+{
+	return step_at(body->parts.items, body->entry)->is_target;
+}
+
+/* Appends sites of which exactly one holds on each return. False if some return can have none. */
+bool find_exits(const struct function_body *body, bool is_go, struct leeway leeway, site_list *exits);
+
+struct landing {
+	struct site site;
+	u64 return_address;
+	bool is_exclusive; /* only the return of one fixed function leads there */
+};
+
+/* A site that follows the call which returns to that address. */
+struct landing find_landing(const struct binary *binary, u64 return_address, struct leeway leeway);

@@ -1,0 +1,87 @@
+#include "binary/usdt.h"
+#include "planner/mark_plan.h"
+
+#define PROVIDER "profbpf"
+#define NOP 0x90
+
+/* A letter for each argument: a zone's Variable, Text, File, and any Number. */
+static const struct mark_form {
+	const char *name, *arguments;
+	enum probe_role role;
+	enum mark_kind mark;
+} forms[] = {
+	{"zone_begin", "VTFN", PROBE_ZONE_BEGIN},
+	{"zone_end", "V", PROBE_ZONE_END},
+	{"zone_text", "T", PROBE_MARK, MARK_ZONE_TEXT},
+	{"zone_value", "N", PROBE_MARK, MARK_ZONE_VALUE},
+	{"zone_name", "T", PROBE_MARK, MARK_ZONE_NAME},
+	{"frame_mark", "TFN", PROBE_MARK, MARK_FRAME},
+	{"frame_start", "TFN", PROBE_MARK, MARK_FRAME_START},
+	{"frame_end", "T", PROBE_MARK, MARK_FRAME_END},
+	{"message", "TFN", PROBE_MARK, MARK_MESSAGE},
+	{"plot", "TFNN", PROBE_MARK, MARK_PLOT},
+	{"thread_name", "T", PROBE_MARK, MARK_THREAD_NAME},
+};
+
+struct planning {
+	struct plan *plan;
+	const struct binary *binary;
+};
+
+/* The kernel would put a breakpoint, and raise a counter, wherever a note said. */
+static bool is_sound(const struct elf_file *file, const struct usdt *usdt, u64 *semaphore_offset)
+{
+	auto_buffer struct buffer storage = {0};
+	struct bytes code = elf_file_read(file, usdt->address, 1, &storage);
+	bool is_code = false, is_data = false;
+
+	vec_for_each(segment, &file->segments) {
+		is_code |= segment->is_code && usdt->address - segment->address < segment->size;
+		is_data |= segment->is_writable && usdt->semaphore - segment->address < segment->size;
+	}
+	return is_code && bytes_u8(&code) == NOP && is_data && usdt->semaphore % sizeof(u16) == 0 &&
+	       elf_file_offset_of(file, usdt->semaphore, semaphore_offset);
+}
+
+static void add_mark(const struct planning *planning, const struct usdt *usdt,
+		     const struct mark_form *form)
+{
+	struct subject *subject =
+		plan_add_subject(planning->plan, planning->binary, form->name, usdt->address);
+	bool has_variable = *form->arguments == 'V';
+	struct site site = {usdt->address,
+			    has_variable ? usdt->arguments->place
+					 : (struct operand){OPERAND_REGISTER, REGISTER_SP},
+			    COST_EMULATED, CONDITION_ALWAYS};
+	u64 semaphore_offset;
+
+	if (usdt->argument_count != strlen(form->arguments) || site.level.kind != OPERAND_REGISTER ||
+	    !is_sound(planning->binary->elf, usdt, &semaphore_offset)) {
+		subject->refusal = "its note is damaged, or was made by another version of profbpf.h";
+		return;
+	}
+
+	struct planned_site *planned =
+		plan_add_site(planning->plan, planning->binary, subject, form->role, site);
+
+	planned->mark = form->mark;
+	planned->semaphore_offset = semaphore_offset;
+	for (size_t i = has_variable; i < usdt->argument_count; i++)
+		plan_add_reading(planning->plan,
+				 (struct reading){usdt->arguments[i].place,
+						  .form = form->arguments[i] == 'T'   ? READ_STRING
+							  : form->arguments[i] == 'F' ? READ_STRING_ONCE
+										      : READ_VALUE});
+}
+
+static void take_usdt(void *context, const struct usdt *usdt)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
+		if (!strcmp(usdt->name, forms[i].name))
+			add_mark(context, usdt, &forms[i]);
+}
+
+void plan_zones(struct plan *plan, const struct binary *binary)
+{
+	visit_usdts(binary->elf, PROVIDER, take_usdt, &(struct planning){plan, binary});
+}
