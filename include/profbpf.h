@@ -5,8 +5,10 @@
  *
  *	profbpf_tag("route", "/search");	until it is changed, or untagged
  *	PROFBPF_TAG_SCOPE("tenant", name);	until the end of the block
+ *	PROFBPF_ZONE("parse");			timed until the end of the block, by --zones
  *
- * Labels belong to the calling thread. A signal handler must not change them.
+ * Labels belong to the calling thread. A signal handler must not change them. With PROFBPF_DISABLE
+ * defined, nothing of all this is left in the program.
  */
 #ifndef PROFBPF_H
 #define PROFBPF_H
@@ -35,11 +37,7 @@ static inline void profbpf_untag(const char *key);
 static inline const char *profbpf_lookup(const char *key);
 
 /* Tags until the end of the block, and then gives the key its outer value back, or removes it. */
-#define PROFBPF_TAG_SCOPE(key, value)                                        \
-	struct profbpf_outer_tag_ PROFBPF_UNIQUE_(profbpf_outer_)            \
-		__attribute__((cleanup(profbpf_restore_tag_), unused)),      \
-		*PROFBPF_UNIQUE_(profbpf_entered_) __attribute__((unused)) = \
-			profbpf_enter_tag_(&PROFBPF_UNIQUE_(profbpf_outer_), key, value)
+#define PROFBPF_TAG_SCOPE(key, value) PROFBPF_TAG_SCOPE_(key, value)
 
 /*
  * A copy of a thread's labels, to take along with a task. It holds no pointers; zeroed, it is
@@ -51,17 +49,132 @@ static inline void profbpf_capture(struct profbpf_labels *labels);
 static inline void profbpf_apply(const struct profbpf_labels *labels);
 
 /* Applies them until the end of the block, and then restores those from before. */
-#define PROFBPF_APPLY_SCOPE(labels)                                          \
-	struct profbpf_labels PROFBPF_UNIQUE_(profbpf_before_)               \
-		__attribute__((cleanup(profbpf_apply), unused)),             \
-		*PROFBPF_UNIQUE_(profbpf_applied_) __attribute__((unused)) = \
-			profbpf_enter_labels_(&PROFBPF_UNIQUE_(profbpf_before_), labels)
+#define PROFBPF_APPLY_SCOPE(labels) PROFBPF_APPLY_SCOPE_(labels)
+
+/*
+ * Marks, which `profbpf --zones` records. Their arguments are evaluated only while it listens.
+ * Texts are copied at once, up to 255 bytes.
+ */
+
+/* From here to the end of the block. Zones nest. */
+#define PROFBPF_ZONE(name) PROFBPF_ZONE_(PROFBPF_EXPAND_(profbpf_zone_, __COUNTER__), name)
+/* These are for the thread's innermost zone. A text is added as a line; the others replace. */
+#define PROFBPF_ZONE_TEXT(text) PROFBPF_MARK_(profbpf_zone_text_(text))
+#define PROFBPF_ZONE_VALUE(integer) PROFBPF_MARK_(profbpf_zone_value_(PROFBPF_AS_(int64_t, integer)))
+#define PROFBPF_ZONE_NAME(name) PROFBPF_MARK_(profbpf_zone_name_(name))
+
+/* Ends a frame and begins the next. The name may be NULL. */
+#define PROFBPF_FRAME_MARK(name) PROFBPF_MARK_(profbpf_frame_mark_(name, __FILE__, __LINE__))
+/* For frames with pauses between them. One may end on another thread than it started on. */
+#define PROFBPF_FRAME_START(name) PROFBPF_MARK_(profbpf_frame_start_(name, __FILE__, __LINE__))
+#define PROFBPF_FRAME_END(name) PROFBPF_MARK_(profbpf_frame_end_(name))
+
+#define PROFBPF_MESSAGE(text) PROFBPF_MARK_(profbpf_message_(text, __FILE__, __LINE__))
+#define PROFBPF_PLOT(name, number) \
+	PROFBPF_MARK_(profbpf_plot_(name, __FILE__, __LINE__, PROFBPF_AS_(double, number)))
+#define PROFBPF_THREAD_NAME(name) PROFBPF_MARK_(profbpf_thread_name_(name))
 
 /* The rest is how it works. Names that end in an underscore may change. */
 
 #define PROFBPF_JOIN_(a, b) a##b
 #define PROFBPF_EXPAND_(a, b) PROFBPF_JOIN_(a, b)
 #define PROFBPF_UNIQUE_(name) PROFBPF_EXPAND_(name, __LINE__)
+
+#ifdef __cplusplus
+#define PROFBPF_AS_(type, value) static_cast<type>(value)
+#else
+#define PROFBPF_AS_(type, value) (type)(value)
+#endif
+
+#define PROFBPF_INLINE_ static inline __attribute__((always_inline, unused))
+
+#if defined(__x86_64__) && defined(__LP64__) && defined(__ELF__) && !defined(PROFBPF_DISABLE)
+
+/* A mark is a USDT: a nop, and a note that tells of it. The kernel counts its listeners here. */
+extern volatile unsigned short profbpf_listeners_v1;
+// NOLINTNEXTLINE(misc-definitions-in-headers)
+__attribute__((weak, used, visibility("hidden"), section(".probes"))) volatile unsigned short profbpf_listeners_v1;
+
+#define PROFBPF_IS_HEARD_() __builtin_expect(profbpf_listeners_v1 != 0, 0)
+
+/* The "?" ties the note to its function, for when the linker drops a copy of that. */
+#define PROFBPF_PROBE_(name, places, ...) \
+	__asm__ __volatile__("1:\tnop\n" \
+			     ".ifndef _.stapsdt.base\n" \
+			     ".pushsection .stapsdt.base, \"aG\", @progbits, .stapsdt.base, comdat\n" \
+			     ".weak _.stapsdt.base\n" \
+			     ".hidden _.stapsdt.base\n" \
+			     "_.stapsdt.base: .byte 0\n" \
+			     ".popsection\n" \
+			     ".endif\n" \
+			     ".pushsection .note.stapsdt, \"?\", @note\n" \
+			     "\t.balign 4\n" \
+			     "\t.long 8, 3f - 2f, 3\n" \
+			     "\t.asciz \"stapsdt\"\n" \
+			     "2:\t.quad 1b, _.stapsdt.base, profbpf_listeners_v1\n" \
+			     "\t.asciz \"profbpf\", \"" name "\", \"" places "\"\n" \
+			     "3:\t.balign 4\n" \
+			     ".popsection" ::__VA_ARGS__ : "memory")
+
+/* A zone is known by the address of a variable of its own. */
+#define PROFBPF_ZONE_(variable, name) \
+	char variable __attribute__((cleanup(profbpf_zone_end_), unused)) = \
+		(PROFBPF_IS_HEARD_() ? profbpf_zone_begin_(&(variable), name, __FILE__, __LINE__) : (void)0, 0)
+
+#else
+
+#define PROFBPF_IS_HEARD_() 0
+#define PROFBPF_PROBE_(name, places, ...) __asm__("" ::__VA_ARGS__)
+#define PROFBPF_ZONE_(variable, name) char variable __attribute__((unused)) = (0 ? (void)(name) : (void)0, 0)
+
+#endif
+
+#define PROFBPF_MARK_(call) (PROFBPF_IS_HEARD_() ? (call) : (void)0)
+
+// NOLINTBEGIN(readability-non-const-parameter): a const one would be taken to be read
+PROFBPF_INLINE_ void profbpf_zone_begin_(char *zone, const char *name, const char *file, int64_t line)
+{
+	PROFBPF_PROBE_("zone_begin", "8@%0 8@%1 8@%2 8@%3", "r"(zone), "r"(name), "r"(file), "nr"(line));
+}
+
+PROFBPF_INLINE_ void profbpf_zone_end_(char *zone)
+{
+	if (PROFBPF_IS_HEARD_())
+		PROFBPF_PROBE_("zone_end", "8@%0", "r"(zone));
+}
+// NOLINTEND(readability-non-const-parameter)
+
+PROFBPF_INLINE_ void profbpf_zone_value_(int64_t value)
+{
+	PROFBPF_PROBE_("zone_value", "-8@%0", "r"(value));
+}
+
+PROFBPF_INLINE_ void profbpf_plot_(const char *name, const char *file, int64_t line, double value)
+{
+	uint64_t bits;
+
+	memcpy(&bits, &value, sizeof(bits));
+	PROFBPF_PROBE_("plot", "8@%0 8@%1 8@%2 8@%3", "r"(name), "r"(file), "nr"(line), "r"(bits));
+}
+
+#define PROFBPF_TEXT_MARK_(mark) \
+	PROFBPF_INLINE_ void profbpf_##mark##_(const char *text) \
+	{ \
+		PROFBPF_PROBE_(#mark, "8@%0", "r"(text)); \
+	}
+#define PROFBPF_PLACED_MARK_(mark) \
+	PROFBPF_INLINE_ void profbpf_##mark##_(const char *text, const char *file, int64_t line) \
+	{ \
+		PROFBPF_PROBE_(#mark, "8@%0 8@%1 8@%2", "r"(text), "r"(file), "nr"(line)); \
+	}
+
+PROFBPF_TEXT_MARK_(zone_text)
+PROFBPF_TEXT_MARK_(zone_name)
+PROFBPF_TEXT_MARK_(frame_end)
+PROFBPF_TEXT_MARK_(thread_name)
+PROFBPF_PLACED_MARK_(frame_mark)
+PROFBPF_PLACED_MARK_(frame_start)
+PROFBPF_PLACED_MARK_(message)
 
 #define PROFBPF_CUT_MARK_ "\xe2\x80\xa6"
 /* The profiler reads while the thread is interrupted, so only the compiler can reorder stores. */
@@ -76,6 +189,51 @@ struct profbpf_labels {
 	size_t count_;
 	struct profbpf_texts_ texts_[PROFBPF_MAX_LABELS];
 };
+
+#ifdef PROFBPF_DISABLE
+
+#define PROFBPF_TAG_SCOPE_(key, value) \
+	bool PROFBPF_UNIQUE_(profbpf_tagged_) __attribute__((unused)) = profbpf_tag(key, value)
+#define PROFBPF_APPLY_SCOPE_(labels) \
+	const struct profbpf_labels *PROFBPF_UNIQUE_(profbpf_applied_) __attribute__((unused)) = (labels)
+
+#define PROFBPF_UNUSED_ __attribute__((unused))
+
+PROFBPF_INLINE_ bool profbpf_tag(const char *key PROFBPF_UNUSED_, const char *value PROFBPF_UNUSED_)
+{
+	return true;
+}
+
+PROFBPF_INLINE_ void profbpf_untag(const char *key PROFBPF_UNUSED_)
+{
+}
+
+PROFBPF_INLINE_ const char *profbpf_lookup(const char *key PROFBPF_UNUSED_)
+{
+	return NULL;
+}
+
+PROFBPF_INLINE_ void profbpf_capture(struct profbpf_labels *labels)
+{
+	labels->count_ = 0;
+}
+
+PROFBPF_INLINE_ void profbpf_apply(const struct profbpf_labels *labels PROFBPF_UNUSED_)
+{
+}
+
+#else
+
+#define PROFBPF_TAG_SCOPE_(key, value) \
+	struct profbpf_outer_tag_ PROFBPF_UNIQUE_(profbpf_outer_) \
+		__attribute__((cleanup(profbpf_restore_tag_), unused)), \
+		*PROFBPF_UNIQUE_(profbpf_entered_) __attribute__((unused)) = \
+			profbpf_enter_tag_(&PROFBPF_UNIQUE_(profbpf_outer_), key, value)
+#define PROFBPF_APPLY_SCOPE_(labels) \
+	struct profbpf_labels PROFBPF_UNIQUE_(profbpf_before_) \
+		__attribute__((cleanup(profbpf_apply), unused)), \
+		*PROFBPF_UNIQUE_(profbpf_applied_) __attribute__((unused)) = \
+			profbpf_enter_labels_(&PROFBPF_UNIQUE_(profbpf_before_), labels)
 
 /* A label of the Polar Signals custom-labels ABI, version 1. One whose key is NULL is skipped. */
 struct profbpf_slot_ {
@@ -417,6 +575,8 @@ static inline struct profbpf_labels *profbpf_enter_labels_(struct profbpf_labels
 	profbpf_apply(labels);
 	return before;
 }
+
+#endif
 
 #ifdef __cplusplus
 }

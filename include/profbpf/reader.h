@@ -83,9 +83,9 @@ struct profbpf_event {
 	bool wait_goes_on;   /* a long wait comes in parts, and this is not the last */
 	bool wait_is_scaled; /* it stands for `count` short waits, which took `value` together */
 	uint32_t call_outcome; /* an enum profbpf_call_outcome */
-	bool call_is_nested;   /* within another of its name, whose time includes its own */
 	bool call_is_sum;      /* it stands for `count` fast calls, which took `value` together */
 	uint64_t self_ns;
+	uint64_t recursive_ns; /* in calls of its own name, which have their own events */
 	double plot_value;
 };
 

@@ -133,3 +133,13 @@ size_t call_tree_path(const struct call_tree *tree, u32 node, u32 path[MAX_STACK
 		path[tree->nodes.items[node].depth - 1] = node;
 	return depth;
 }
+
+size_t call_tree_names(const struct call_tree *tree, u32 node, const char *names[MAX_STACK_DEPTH])
+{
+	u32 path[MAX_STACK_DEPTH];
+	size_t depth = call_tree_path(tree, node, path);
+
+	for (size_t i = 0; i < depth; i++)
+		names[i] = call_node_function(tree, path[i])->name;
+	return depth;
+}

@@ -40,3 +40,6 @@ static inline const struct function *call_node_function(const struct call_tree *
 {
 	return &tree->functions.items[tree->nodes.items[node].function];
 }
+
+/* The names of a path's functions, outermost first. Returns how many there are. */
+size_t call_tree_names(const struct call_tree *tree, u32 node, const char *names[MAX_STACK_DEPTH]);

@@ -13,6 +13,8 @@ void results_deinit(struct results *results)
 	profile_deinit(&results->cpu);
 	waits_deinit(&results->waits);
 	profile_deinit(&results->wall);
+	calls_deinit(&results->calls);
+	marks_deinit(&results->marks);
 	vec_deinit(&results->quality.notes);
 }
 
@@ -76,6 +78,20 @@ void results_take(struct results *results, const struct event *event)
 	case EVENT_WAIT:
 		take_time(results, event);
 		break;
+	case EVENT_CALL:
+	case EVENT_ZONE:
+	case EVENT_FRAME:
+	case EVENT_PROBE_COST:
+		results->calls.slowest_wanted = results_slower_than(results) ? MANY_SLOWEST : FEW_SLOWEST;
+		calls_take(&results->calls, &results->catalog, event);
+		break;
+	case EVENT_MESSAGE:
+	case EVENT_PLOT:
+		marks_take(&results->marks, &results->catalog, event);
+		break;
+	case EVENT_GAP:
+		count_up(&results->run.skipped_ns, event->count);
+		break;
 	case EVENT_IDLE:
 		count_up(&results->idle_ns, event->value);
 		break;
@@ -101,7 +117,7 @@ u64 results_lost(const struct results *results)
 
 enum profile_type results_type(const struct results *results)
 {
-	return results->type ?: results->run.lacks_cpu ? PROFILE_OFF_CPU : PROFILE_CPU;
+	return results->type ?: results->run.lacks_cpu && results->run.has_waits ? PROFILE_OFF_CPU : PROFILE_CPU;
 }
 
 const struct profile *results_profile(const struct results *results)
@@ -118,7 +134,7 @@ bool results_check_type(const struct results *results, struct error *error)
 	if (type != PROFILE_CPU && !results->run.has_waits)
 		return error_set(error, "--type %s needs a recording made with --off-cpu",
 				 profile_type_names[type].key);
-	if (type != PROFILE_OFF_CPU && results->run.lacks_cpu)
+	if (results->type && type != PROFILE_OFF_CPU && results->run.lacks_cpu)
 		return error_set(error, "--type %s needs a recording made without --no-cpu",
 				 profile_type_names[type].key);
 	return true;

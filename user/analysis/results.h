@@ -1,6 +1,8 @@
 /* All that the analyses keep from a stream of events. Summaries and exports are made from it. */
 #pragma once
 
+#include "analysis/calls.h"
+#include "analysis/marks.h"
 #include "analysis/profile_type.h"
 #include "analysis/waits.h"
 #include "base/error.h"
@@ -15,6 +17,8 @@ struct quality {
 	u64 unwound_in_bpf;
 	u64 late;
 	u64 lost[LOSS_CAUSE_LIMIT];
+	bool is_streamed;
+	u64 missed_by_stream; /* events that its reader did not get; the results have them */
 	VEC(u32) notes; /* strings, each once */
 };
 
@@ -23,9 +27,12 @@ struct results {
 	struct run run;
 	struct tasks tasks;
 	enum profile_type type; /* set it before the first event */
+	u64 slower_than_ns; /* the same */
 	struct profile cpu;
 	struct waits waits;
 	struct profile wall; /* kept only if it is the type */
+	struct calls calls;
+	struct marks marks;
 	u64 idle_ns;
 	struct quality quality;
 };
@@ -45,7 +52,22 @@ bool results_check_type(const struct results *results, struct error *error);
 
 static inline bool results_are_empty(const struct results *results)
 {
-	return !results->cpu.total.count && !waits_total(&results->waits);
+	return !results->cpu.total.count && !waits_total(&results->waits) && !results->calls.rows.count &&
+	       !results->marks.rows.count;
+}
+
+/* Faster calls are not listed. */
+static inline u64 results_slower_than(const struct results *results)
+{
+	return max_u64(results->slower_than_ns, results->run.slower_than_ns);
+}
+
+/* Whether it is a traced event that the user wants to see by itself. */
+static inline bool results_list(const struct results *results, const struct event *event)
+{
+	bool is_call = event->kind == EVENT_CALL || event->kind == EVENT_ZONE;
+
+	return event_is_listed(event) && (!is_call || !event_has_duration(event) || event->value >= results->slower_than_ns);
 }
 
 static inline bool results_know_cpu_time(const struct results *results)

@@ -1,5 +1,6 @@
 #include "analysis/summary.h"
 
+#include "analysis/call_views.h"
 #include "analysis/function_views.h"
 #include "analysis/task_views.h"
 #include "analysis/wait_views.h"
@@ -70,6 +71,16 @@ static bool has_waits(const struct summary *summary)
 	return summary->results->run.has_waits;
 }
 
+static bool has_calls(const struct summary *summary)
+{
+	return summary->results->run.has_calls;
+}
+
+static bool has_zones(const struct summary *summary)
+{
+	return summary->results->run.has_zones;
+}
+
 const struct section summary_sections[] = {
 	{"functions", "Functions by self time", function_columns, fill_functions, 15,
 	 .follows_type = true},
@@ -84,6 +95,14 @@ const struct section summary_sections[] = {
 	{"blocks", "Where threads block", block_columns, fill_blocks, 10, has_waits},
 	{"off_cpu", "Functions by time blocked in and below them", off_cpu_columns, fill_off_cpu,
 	 10, has_waits},
+	{"calls", "Calls", call_columns, fill_calls, 15, has_calls},
+	{"slowest_calls", "Slowest calls", slowest_columns, fill_slowest_calls, 5, has_calls, .is_final = true},
+	{"zones", "Zones", call_columns, fill_zones, 15, has_zones},
+	{"slowest_zones", "Slowest zones", slowest_columns, fill_slowest_zones, 5, has_zones, .is_final = true},
+	{"frames", "Frames", call_columns, fill_frames, 10, has_zones},
+	{"slowest_frames", "Slowest frames", slowest_columns, fill_slowest_frames, 5, has_zones, .is_final = true},
+	{"messages", "Messages", message_columns, fill_messages, 5, has_zones, .is_final = true},
+	{"plots", "Plots", plot_columns, fill_plots, 10, has_zones, .is_final = true},
 	{"processes", "Processes", process_columns, fill_processes, 10},
 	{"containers", "Containers", container_columns, fill_containers, 10, has_containers},
 	{"labels", "Labels", group_columns, fill_groups, 15, has_labels},
@@ -155,10 +174,21 @@ void summary_functions_by_total(const struct summary *summary, struct table *tab
 	vec_deinit(&sorted);
 }
 
+const char *section_lacks(const struct section *section, const struct run *run)
+{
+	if (section->applies == has_waits && !run->has_waits)
+		return "--off-cpu";
+	if (section->applies == has_calls && !run->has_calls)
+		return "--calls";
+	return section->applies == has_zones && !run->has_zones ? "--zones" : NULL;
+}
+
 bool summary_shows(const struct summary *summary, const struct section *section, bool is_for_people)
 {
 	if (summary->options->view)
 		return !strcmp(summary->options->view, section->name);
+	if (is_for_people && !run_has_profile(&summary->results->run) && section->applies != has_calls && section->applies != has_zones)
+		return false;
 	/* By self time, every wait is the scheduler's. */
 	if (is_for_people && section->fill == fill_functions &&
 	    results_type(summary->results) == PROFILE_OFF_CPU)

@@ -34,12 +34,15 @@ struct section {
 	bool (*applies)(const struct summary *summary); /* without --view; NULL for always */
 	bool is_on_request;				/* JSON and CSV have it only with --view */
 	bool follows_type;				/* its times are of the results' type */
+	bool is_final; /* the live view has no tab for it */
 };
 
 /* Ended by one without a name. The view "run" is no table, and is not among them. */
 extern const struct section summary_sections[];
 
 const struct section *find_section(const char *name);
+/* The option without which the run has nothing for the section, or NULL. */
+const char *section_lacks(const struct section *section, const struct run *run);
 
 void summary_init(struct summary *summary, const struct results *results,
 		  const struct view_options *options);
@@ -53,6 +56,14 @@ void summary_functions_by_total(const struct summary *summary, struct table *tab
 /* Whether the options and the results call for the section, in a terminal or for a script. */
 bool summary_shows(const struct summary *summary, const struct section *section,
 		   bool is_for_people);
+
+/* For a COLUMN_STACK or a COLUMN_FRAMES. */
+static inline size_t summary_stack_names(const struct summary *summary, enum column_type type, u32 stack,
+					 const char *names[MAX_STACK_DEPTH])
+{
+	return type == COLUMN_STACK ? call_tree_names(&summary->tree, stack, names)
+				    : catalog_stack_names(&summary->results->catalog, stack, names);
+}
 
 static inline bool view_has_functions(const struct view_options *options)
 {

@@ -1,7 +1,9 @@
 /* The rows of one section of the summary, apart from how they are printed. */
 #pragma once
 
+#include "base/histogram.h"
 #include "base/interner.h"
+#include "model/event.h"
 
 #define MAX_COLUMNS 20
 
@@ -15,6 +17,11 @@ enum column_type {
 	COLUMN_SAMPLES,	 /* a count, which is shown in place of the time where there are no times */
 	COLUMN_SHARE,	 /* of the table's whole; printed from 0 to 1 */
 	COLUMN_LABELS,	 /* an index in the summary's label groups */
+	COLUMN_REAL,
+	COLUMN_HISTOGRAM, /* of durations */
+	COLUMN_LABEL_SET, /* in the catalog */
+	COLUMN_FRAMES,	  /* a stack in the catalog */
+	COLUMN_DETAILS,	  /* of a traced event */
 };
 
 struct column {
@@ -27,6 +34,9 @@ struct column {
 union cell {
 	const char *text;
 	u64 number;
+	double real;
+	const struct histogram *histogram;
+	const struct event *event;
 };
 
 #define UNKNOWN_NUMBER UINT64_MAX

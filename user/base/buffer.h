@@ -57,6 +57,8 @@ static inline void buffer_text(struct buffer *buffer, const char *text)
 	buffer_append(buffer, text, strlen(text));
 }
 
+void buffer_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
+
 /* The contents as a C string, valid until the buffer changes. */
 static inline char *buffer_string(struct buffer *buffer)
 {

@@ -68,6 +68,11 @@ void json_uint(struct json *json, u64 value)
 	yajl_gen_number(json->generator, digits, sprintf(digits, "%" PRIu64, value));
 }
 
+void json_int(struct json *json, i64 value)
+{
+	yajl_gen_integer(json->generator, value);
+}
+
 void json_double(struct json *json, double value)
 {
 	char digits[32];

@@ -25,6 +25,7 @@ void json_end_array(struct json *json);
 /* Also writes an object's keys. NULL is written as null. */
 void json_string(struct json *json, const char *text);
 void json_uint(struct json *json, u64 value);
+void json_int(struct json *json, i64 value);
 /* NaN and the infinities are written as null. */
 void json_double(struct json *json, double value);
 void json_bool(struct json *json, bool value);

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #define INVALID UINT32_MAX
+#define REPLACEMENT 0xfffd
 
 /* Consumes one character, or one byte if no valid character starts here. */
 static u32 next_character(struct bytes *in)
@@ -63,6 +64,63 @@ void text_append_printable(struct buffer *out, const char *text)
 			buffer_append(out, escape, sprintf(escape, "\\x%02x", *start));
 		else if ((code >= 0x80 && code < 0xa0) || changes_layout(code))
 			buffer_append(out, escape, sprintf(escape, "\\u%04x", code));
+		else
+			buffer_append(out, start, in.data - start);
+	}
+}
+
+/* Appends the run of ASCII that needs no care, other than what is `special`. */
+static void pass_plain(struct buffer *out, struct bytes *in, const char *special)
+{
+	size_t size = 0, limit = strcspn((const char *)in->data, special);
+
+	while (size < limit && in->data[size] >= ' ' && in->data[size] < 0x7f)
+		size++;
+	buffer_append(out, bytes_take(in, size).data, size);
+}
+
+static bool is_unprintable(u32 code)
+{
+	return code < 0x20 || (code >= 0x7f && code < 0xa0) || changes_layout(code);
+}
+
+void text_append_quoted(struct buffer *out, const char *text)
+{
+	struct bytes in = bytes_of(text, strlen(text));
+
+	buffer_text(out, "\"");
+	for (pass_plain(out, &in, "\"\\"); in.size; pass_plain(out, &in, "\"\\")) {
+		const u8 *start = in.data;
+		u32 code = next_character(&in);
+
+		if (code == '"' || code == '\\' || code == '\n')
+			buffer_format(out, "\\%c", code == '\n' ? 'n' : (char)code);
+		else if (code == INVALID || is_unprintable(code))
+			buffer_format(out, "\\u%04x", code == INVALID ? REPLACEMENT : code);
+		else
+			buffer_append(out, start, in.data - start);
+	}
+	buffer_text(out, "\"");
+}
+
+void text_append_xml(struct buffer *out, const char *text)
+{
+	static const char markup[] = "<>&\"";
+	static const char *const entities[] = {"&lt;", "&gt;", "&amp;", "&quot;"};
+	struct bytes in = bytes_of(text, strlen(text));
+
+	for (pass_plain(out, &in, markup); in.size; pass_plain(out, &in, markup)) {
+		const u8 *start = in.data;
+		u32 code = next_character(&in);
+
+		if (strchr(markup, *start))
+			buffer_text(out, entities[strchr(markup, *start) - markup]);
+		else if (code == INVALID || code == 0xfffe || code == 0xffff)
+			buffer_text(out, "\xef\xbf\xbd");
+		else if (code < 0x20 && !strchr("\t\n\r", *start))
+			buffer_format(out, "\\x%02x", code);
+		else if (is_unprintable(code))
+			buffer_format(out, "&#%u;", code);
 		else
 			buffer_append(out, start, in.data - start);
 	}

@@ -12,6 +12,10 @@ void text_append_valid(struct buffer *out, const char *text, size_t size, size_t
  */
 void text_append_printable(struct buffer *out, const char *text);
 void text_print(FILE *out, const char *text);
+/* As a JSON string, which is safe in a terminal too. */
+void text_append_quoted(struct buffer *out, const char *text);
+/* For an XML element or attribute, on one line. What XML cannot hold is shown as above. */
+void text_append_xml(struct buffer *out, const char *text);
 
 /* The number of characters in valid UTF-8. */
 size_t text_length(const char *text);

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/units.h"
 
 #define DEFAULT_WIDTH 80
 
@@ -132,6 +133,15 @@ int parse_choice(const char *option, const char *value, const char *const *choic
 		buffer_text(&list, choices[i]);
 	}
 	usage_error("%s takes %s, not '%s'", option, buffer_string(&list), value);
+}
+
+u64 parse_duration_option(const char *option, const char *text)
+{
+	u64 ns;
+
+	if (!parse_duration(text, &ns) || !ns)
+		usage_error("%s takes a duration such as 10, 1.5s, 500ms or 2m, not '%s'", option, text);
+	return ns;
 }
 
 char *shell_quote(const char *text)

@@ -33,6 +33,8 @@ void parse_arguments(const struct argp *argp, const char *command, int argc, cha
  * there.
  */
 int parse_choice(const char *option, const char *value, const char *const *choices);
+/* A usage error if it is no duration, or 0. */
+u64 parse_duration_option(const char *option, const char *text);
 
 /* A word that a shell reads back as `text`. The caller frees it. */
 char *shell_quote(const char *text);

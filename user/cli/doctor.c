@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "cli/target_options.h"
 #include "collect/checks.h"
+#include "collect/uprobe_support.h"
+#include "collect/uprobes.h"
 #include "os/kernel_symbols.h"
 #include "process/binary.h"
 #include "runtime/file_labels.h"
@@ -93,6 +95,22 @@ static void examine_waits(struct doctor *doctor)
 	programs_destroy(programs);
 }
 
+static void examine_probes(struct doctor *doctor)
+{
+	struct error error;
+	struct programs *programs = programs_create(&(struct program_options){.has_probes = true}, &error);
+
+	if (!programs)
+		tell(doctor, LIMITED, "--calls, --zones", "%s", error.message);
+	else if (programs_have_multi_links(programs))
+		tell(doctor, WORKS, "--calls, --zones", "with multi-uprobe links%s",
+		     return_probes_are_safe() ? "" : ", and without return probes, which seccomp can punish here");
+	else
+		tell(doctor, LIMITED, "--calls, --zones", "at most %u probes, each slow to remove; Linux 6.10 or later takes thousands",
+		     MAX_SINGLE_PROBES);
+	programs_destroy(programs);
+}
+
 static void examine_containers(struct doctor *doctor)
 {
 	struct containers containers;
@@ -144,6 +162,7 @@ static void examine_machine(struct doctor *doctor)
 	    has_btf) {
 		examine_unwinding(doctor);
 		examine_waits(doctor);
+		examine_probes(doctor);
 	}
 	examine_sampling(doctor);
 	examine_kernel_names(doctor);

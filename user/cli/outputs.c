@@ -18,6 +18,7 @@ enum {
 	OPTION_TOP,
 	OPTION_GROUP_BY,
 	OPTION_FLUSH_EVENTS,
+	OPTION_SLOWER_THAN,
 };
 
 static const char *const summary_format_names[] = {"table", "json", "csv", NULL};
@@ -41,7 +42,9 @@ static const struct argp_option options[] = {
 	{"summary", OPTION_SUMMARY, "FILE", 0, "Write the summary to FILE, not to standard output"},
 	{"view", OPTION_VIEW, "NAME", 0,
 	 "Only one section: run, functions, callers, callees, lines, paths, blocks, off_cpu, "
-	 "processes, containers, labels"},
+	 "calls, slowest_calls, zones, slowest_zones, frames, slowest_frames, messages, plots, processes, containers, labels"},
+	{"slower-than", OPTION_SLOWER_THAN, "TIME", 0,
+	 "List only the calls and zones that take this long, such as 10ms; the others count in the totals"},
 	{"group-by", OPTION_GROUP_BY, "KEY[,KEY]", 0,
 	 "Sum the time by labels of the program's, or by " TASK_KEYS_IN_WORDS},
 	{"type", OPTION_TYPE, "NAME", 0,
@@ -148,6 +151,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 				    value);
 		outputs->view.flush_events = number;
 		return 0;
+	case OPTION_SLOWER_THAN:
+		outputs->slower_than_ns = parse_duration_option("--slower-than", value);
+		return 0;
 	case ARGP_KEY_END:
 		settle_formats(outputs);
 		check_view(&outputs->view);
@@ -164,7 +170,7 @@ void outputs_add(struct outputs *outputs, const char *path, const struct export_
 	vec_push(&outputs->files, {xstrdup(path), format, NULL});
 }
 
-static bool is_standard_output(const char *path)
+bool is_standard_output(const char *path)
 {
 	return !strcmp(path, STANDARD_OUTPUT) || !strcmp(path, "/dev/stdout");
 }
@@ -174,6 +180,9 @@ bool outputs_open(struct outputs *outputs, struct stream *stream, struct error *
 	const char *summary_path = outputs->summary_path ?: STANDARD_OUTPUT;
 
 	stream->results.type = outputs->type;
+	stream->results.slower_than_ns = outputs->slower_than_ns;
+	if (outputs->is_streamed_to_standard_output && !outputs->summary_path)
+		summary_path = NULL;
 	vec_for_each(output, &outputs->files) {
 		output->file = output_file_create(output->path, error);
 		if (!output->file)
@@ -197,12 +206,18 @@ bool outputs_view_waits(const struct outputs *outputs)
 	return !strcmp(view, "off_cpu") || !strcmp(view, "blocks");
 }
 
-bool outputs_check_view(const struct outputs *outputs, const struct results *results,
-			struct error *error)
+bool outputs_check(const struct outputs *outputs, const struct run *run, struct error *error)
 {
-	return !outputs_view_waits(outputs) || results->run.has_waits ||
-	       error_set(error, "--view %s needs a recording made with --off-cpu",
-			 outputs->view.view);
+	const struct section *section = find_section(outputs->view.view ?: "");
+
+	if (section && section_lacks(section, run))
+		return error_set(error, "--view %s needs a recording made with %s", section->name, section_lacks(section, run));
+	if (outputs->slower_than_ns && !run_has_traces(run))
+		return error_set(error, "--slower-than needs a recording made with --calls or --zones");
+	vec_for_each(output, &outputs->files)
+		if (!run_has_profile(run) && !output->format->holds_calls)
+			return error_set(error, "%s would be empty with --no-cpu; calls and zones go to .pbpf, .json and .sqlite", output->path);
+	return true;
 }
 
 static bool print_summary(struct outputs *outputs, const struct results *results,
@@ -230,6 +245,10 @@ static void tell_of_losses_and_notes(const struct results *results)
 		    results->run.truncated ? ", and it was cut short" : "");
 	if (results->quality.largest_scaled_wait)
 		say("Note: under load, short waits were sampled, so their times are estimates");
+	if (calls_are_estimated(&results->calls))
+		say("Note: for --max-overhead the probes were in only at times, so calls and zones are estimates");
+	if (results->quality.missed_by_stream)
+		say("Note: " MISSED_BY_STREAM, format_count(results->quality.missed_by_stream).text);
 	vec_for_each(note, &results->quality.notes)
 		say("Note: %s", catalog_string(&results->catalog, *note));
 }
@@ -244,10 +263,12 @@ bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error
 	if (!outputs->summary_file ||
 	    summary_printers[outputs->summary_format] == print_summary_csv)
 		tell_of_losses_and_notes(&stream->results);
+	if ((!outputs->summary_file || outputs->summary_format) && probe_overhead(&stream->results.calls.costs) > NOTABLE_OVERHEAD)
+		say("Warning: %s", OVERHEAD_WARNING);
 	return wrote && printed;
 }
 
-void outputs_announce(const struct outputs *outputs)
+void outputs_announce(const struct outputs *outputs, const struct run *run)
 {
 	const struct output *recording = NULL, *pprof = NULL, *page = NULL;
 
@@ -270,7 +291,7 @@ void outputs_announce(const struct outputs *outputs)
 	else if (pprof)
 		say("Next: go tool pprof -http=localhost:8080 %s", path);
 	else if (recording)
-		say("Next: profbpf report %s -o profile.html", path);
+		say("Next: profbpf report %s -o %s", path, run_has_traces(run) ? "trace.json" : "profile.html");
 }
 
 void outputs_deinit(struct outputs *outputs)

@@ -21,6 +21,8 @@ struct outputs {
 	struct view_options view;
 	struct buffer group_keys; /* which that points to */
 	enum profile_type type;
+	u64 slower_than_ns;
+	bool is_streamed_to_standard_output;
 };
 
 /* Its input is a struct outputs. */
@@ -29,15 +31,15 @@ extern const struct argp outputs_argp;
 void outputs_add(struct outputs *outputs, const char *path, const struct export_format *format);
 /* Creates the files, so that a bad path fails before any work, and adds their sinks. */
 bool outputs_open(struct outputs *outputs, struct stream *stream, struct error *error);
-/* Fails if --view asks for what the run did not record. */
-bool outputs_check_view(const struct outputs *outputs, const struct results *results,
-			struct error *error);
+/* Fails if an option asks for what the run does not record. */
+bool outputs_check(const struct outputs *outputs, const struct run *run, struct error *error);
+bool is_standard_output(const char *path);
 bool outputs_view_waits(const struct outputs *outputs);
 /*
  * Prints the summary and finishes the files. One failure does not keep the rest from being written.
  */
 bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error *error);
 /* Names the files on standard error, with a command to look at them. */
-void outputs_announce(const struct outputs *outputs);
+void outputs_announce(const struct outputs *outputs, const struct run *run);
 /* After the stream, whose sinks use the files. */
 void outputs_deinit(struct outputs *outputs);

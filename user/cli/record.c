@@ -6,27 +6,58 @@
 #include "cli/outputs.h"
 #include "cli/session.h"
 #include "cli/status_line.h"
+#include "format/call_stream.h"
 
 #define MAX_SUGGESTED_CHILDREN 32
+
+enum { OPTION_STREAM = 0x600, OPTION_STREAM_FORMAT, OPTION_KEEP_LAST };
 
 struct record_options {
 	struct target_options target;
 	struct outputs outputs;
+	const char *stream_to;
+	const char *stream_format_name;
+	enum stream_format stream_format;
+};
+
+static const struct argp_option record_options[] = {
+	{.doc = "While it runs:", .group = 11},
+	{"stream", OPTION_STREAM, "TO", 0,
+	 "Write each call, zone and mark as it ends, to a FILE, to - (standard output), or to whoever listens at unix:PATH or tcp:HOST:PORT"},
+	{"stream-format", OPTION_STREAM_FORMAT, "NAME", 0, "tuples (default), jsonl or xml"},
+	{"keep-last", OPTION_KEEP_LAST, "TIME", 0,
+	 "Hold only the latest events, and write them on SIGUSR1, at --stop-at or at the end"},
+	{0},
 };
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
+	static const char *const formats[] = {[STREAM_TUPLES] = "tuples", [STREAM_JSONL] = "jsonl", [STREAM_XML] = "xml", NULL};
 	struct record_options *options = state->input;
 
-	if (key != ARGP_KEY_INIT)
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &options->target;
+		state->child_inputs[1] = &options->outputs;
+		return 0;
+	case OPTION_STREAM:
+		options->stream_to = value;
+		return 0;
+	case OPTION_STREAM_FORMAT:
+		options->stream_format_name = value;
+		options->stream_format = parse_choice("--stream-format", value, formats);
+		return 0;
+	case OPTION_KEEP_LAST:
+		options->target.collector.keep_last_ns = parse_duration_option("--keep-last", value);
+		return 0;
+	default:
 		return ARGP_ERR_UNKNOWN;
-	state->child_inputs[0] = &options->target;
-	state->child_inputs[1] = &options->outputs;
-	return 0;
+	}
 }
 
 static const struct argp_child children[] = {{&target_argp}, {&outputs_argp}, {0}};
 static const struct argp record_argp = {
+	.options = record_options,
 	.parser = parse_option,
 	.args_doc = TARGET_USAGE,
 	.doc = "Shows where a program spends its time, on the CPU and off it, with complete "
@@ -69,13 +100,18 @@ static void announce_start(const struct session *session)
 	const struct results *results = &session->stream->results;
 	u64 duration = session->target->collector.duration_ns;
 
-	say("Profiling %s%s%s%s%s; Ctrl-C stops",
+	say("Profiling %s%s%s%s%s%s; Ctrl-C stops",
 	    catalog_string(&results->catalog, results->run.target),
 	    format_rate(results->run.frequency_hz).text,
 	    !results->run.has_waits  ? ""
 	    : results->run.lacks_cpu ? " off the CPU"
 				     : " and off the CPU",
+	    results->run.has_calls ? results->run.has_zones ? " with calls and zones" : " with calls"
+	    : results->run.has_zones ? " with zones" : "",
 	    duration ? " for " : "", duration ? format_duration(duration).text : "");
+	session_warn(session);
+	if (session->target->collector.keep_last_ns)
+		say("Keeping the last %s; 'kill -USR1 %d' writes it out", format_duration(session->target->collector.keep_last_ns).text, getpid());
 	if (session->target->collector.unwinder == UNWINDER_AUTO &&
 	    !programs_unwind_in_bpf(collector_programs(session->collector)))
 		say("This kernel cannot unwind in BPF, so stacks are copied and unwound here, at a "
@@ -88,7 +124,12 @@ static void draw_progress(struct status_line *line, const struct session *sessio
 	u64 samples = results->cpu.total.count, elapsed = run_duration(&results->run);
 	u64 lost = results_lost(results);
 
-	if (results->run.lacks_cpu)
+	if (run_has_traces(&results->run))
+		status_line_draw(line, line->is_shared ? "[%.0f s, %s traced]" : "%.1f s, %s traced, at a cost of %.1f%%%s",
+				 (double)elapsed / 1e9,
+				 format_count(calls_count(&results->calls, EVENT_CALL) + calls_count(&results->calls, EVENT_ZONE)).text,
+				 100 * probe_overhead(&results->calls.costs), lost ? ", and some lost" : "");
+	else if (results->run.lacks_cpu)
 		status_line_draw(
 			line,
 			line->is_shared ? "[%.0f s, %s off the CPU]" : "%.1f s, %s off the CPU",
@@ -108,7 +149,7 @@ static void draw_progress(struct status_line *line, const struct session *sessio
 			lost ? ", " : "", lost ? format_count(lost).text : "", lost ? " lost" : "");
 }
 
-static void follow_run(struct session *session)
+static void follow_run(struct session *session, bool may_draw)
 {
 	struct status_line line = {.is_shared = session->target->command};
 
@@ -118,7 +159,7 @@ static void follow_run(struct session *session)
 		 */
 		if (session->stream->has_failed && !session->target->command)
 			collector_stop(session->collector);
-		if (status_line_is_due(&line))
+		if (may_draw && status_line_is_due(&line))
 			draw_progress(&line, session);
 	}
 	status_line_clear(&line);
@@ -147,10 +188,32 @@ static void explain_no_samples(const struct target_options *target)
 	if (list.size && !target->command)
 		say("The target was idle. Children that it already had are not included; try -p %s",
 		    buffer_string(&list));
+	else if (request_traces(&target->collector.probes))
+		say("The target reached none of the probes; give it work, or run longer");
 	else
 		say("The target used too little CPU to be sampled; give it work, run longer, raise "
 		    "-F, or see where it waits with --off-cpu");
 	vec_deinit(&children_now);
+}
+
+static int list_probes(const struct outputs *outputs, struct session *session)
+{
+	struct error error;
+	struct output_file *file = output_file_create(outputs->summary_path ?: "-", &error);
+	bool succeeded = file && session_list_probes(session, output_file_stream(file), outputs->summary_format, &error) &&
+			 output_file_finish(file, &error);
+
+	output_file_destroy(file);
+	return succeeded ? EXIT_DONE : fail_with(&error);
+}
+
+static bool open_stream(const struct record_options *options, struct stream *stream, struct error *error)
+{
+	struct outlet *outlet = options->stream_to ? outlet_create(options->stream_to, error) : NULL;
+
+	if (outlet)
+		stream_add_sink(stream, call_stream_create(outlet, options->stream_format, &stream->results));
+	return outlet || !options->stream_to;
 }
 
 static int record(struct record_options *options, struct stream *stream, struct session *session)
@@ -159,28 +222,51 @@ static int record(struct record_options *options, struct stream *stream, struct 
 
 	if (!session_init(session, &options->target, stream, &error))
 		return fail_with(&error);
+	if (options->target.collector.probes.only_lists)
+		return list_probes(&options->outputs, session);
 	if (!options->outputs.files.count)
 		add_default_recording(&options->outputs, session->name);
-	if (!outputs_open(&options->outputs, stream, &error) || !session_start(session, &error))
+	if (!outputs_open(&options->outputs, stream, &error) || !open_stream(options, stream, &error) || !session_start(session, &error))
 		return fail_with(&error);
 	announce_start(session);
 	if (!session_release_command(session, &error))
 		return fail_with(&error);
-	follow_run(session);
+	/* The line would be drawn amid the events, or stand still. */
+	follow_run(session, !(options->outputs.is_streamed_to_standard_output && isatty(STDOUT_FILENO)) && !options->target.collector.keep_last_ns);
 
 	bool succeeded = outputs_finish(&options->outputs, stream, &error);
+	bool has_matched = session_verdict(session, succeeded ? &error : NULL);
 
-	if (results_are_empty(&stream->results))
+	if (results_are_empty(&stream->results) && has_matched && !stream->results.run.skipped_ns)
 		explain_no_samples(&options->target);
 	if (succeeded)
-		outputs_announce(&options->outputs);
-	else
+		outputs_announce(&options->outputs, &stream->results.run);
+	if (!succeeded || !has_matched)
 		fail_with(&error);
 	session_detach(session);
 
 	int status = session_await_command(session);
 
-	return succeeded ? status : EXIT_FAILED;
+	return succeeded && has_matched ? status : EXIT_FAILED;
+}
+
+static void settle_stream(struct record_options *options)
+{
+	const char *to = options->stream_to;
+	struct outputs *outputs = &options->outputs;
+
+	if (options->stream_format_name && !to)
+		usage_error("--stream-format needs --stream FILE, or --stream - for standard output");
+	if (!to)
+		return;
+	if (!request_traces(&options->target.collector.probes))
+		usage_error("--stream needs --calls PATTERN or --zones");
+	vec_for_each(output, &outputs->files)
+		if (!strcmp(output->path, to))
+			usage_error("-o and --stream both name %s", to);
+	if (outputs->summary_path && !strcmp(outputs->summary_path, to))
+		usage_error("--summary and --stream both name %s", to);
+	outputs->is_streamed_to_standard_output = is_standard_output(to);
 }
 
 static void settle_options(struct record_options *options)
@@ -195,6 +281,14 @@ static void settle_options(struct record_options *options)
 		usage_error("--type %s needs CPU samples; leave out --no-cpu",
 			    profile_type_names[type].key);
 	target_options_settle(&options->target);
+	settle_stream(options);
+	options->target.collector.probes.slower_than_ns = options->outputs.slower_than_ns;
+
+	struct run run = target_options_run(&options->target);
+	struct error error;
+
+	if (!outputs_check(&options->outputs, &run, &error))
+		usage_error("%s", error.message);
 }
 
 int run_record(int argc, char **argv)

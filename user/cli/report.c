@@ -41,7 +41,7 @@ static void check_options(const struct report_options *options)
 			     outputs->view.group_by || outputs->type;
 
 	if (options->checks &&
-	    (options->dumps || shapes_output || selection_narrows(&options->selection)))
+	    (options->dumps || shapes_output || outputs->slower_than_ns || selection_narrows(&options->selection)))
 		usage_error(
 			"--check reads whole files and writes none, so it takes no other option");
 	if (options->dumps && shapes_output)
@@ -115,6 +115,7 @@ static bool dump(struct report_options *options, struct stream *stream, struct e
 					 &options->selection};
 
 	options->outputs.summary_file = file;
+	stream->results.slower_than_ns = options->outputs.slower_than_ns;
 	if (!file)
 		return false;
 	stream_add_sink(stream, event_dump_create(file, &stream->results));
@@ -127,12 +128,12 @@ static bool dump(struct report_options *options, struct stream *stream, struct e
 static bool summarize(struct report_options *options, struct stream *stream, struct error *error)
 {
 	if (!outputs_open(&options->outputs, stream, error) || !load(options, stream, error) ||
-	    !outputs_check_view(&options->outputs, &stream->results, error) ||
+	    !outputs_check(&options->outputs, &stream->results.run, error) ||
 	    !outputs_finish(&options->outputs, stream, error))
 		return false;
 	/* The user chose the names, so only someone who watches needs to hear them again. */
 	if (isatty(STDERR_FILENO))
-		outputs_announce(&options->outputs);
+		outputs_announce(&options->outputs, &stream->results.run);
 	return true;
 }
 

@@ -8,6 +8,12 @@ static void print_contents(const struct results *results)
 	u64 samples = results->cpu.total.count;
 
 	printf("%s sample%s", format_count(samples).text, plural(samples));
+	for (enum event_kind kind = EVENT_CALL; kind <= EVENT_FRAME; kind++) {
+		u64 count = calls_count(&results->calls, kind);
+
+		if (count)
+			printf(", %s %s%s", format_count(count).text, event_kind_key(kind), plural(count));
+	}
 	if (run_duration(&results->run))
 		printf(" in %s", format_duration(run_duration(&results->run)).text);
 	putchar('\n');

@@ -66,6 +66,8 @@ static bool prepare_command(struct session *session, struct buffer *description,
 		return false;
 	vec_push(&target->pids, session->command.pid);
 	target->collector.targets.is_before_exec = true;
+	if (request_has_probes(&target->collector.probes))
+		find_command_files(*target->command, &target->collector.command_files);
 	snprintf(session->name, sizeof(session->name), "%s", path_basename(*target->command));
 
 	/* Its arguments are left out: they can hold secrets, and recordings get passed around. */
@@ -113,11 +115,7 @@ static void describe_run(struct session *session, const char *description)
 	struct utsname system = {0};
 
 	uname(&system);
-	run->frequency_hz = session->target->collector.frequency_hz;
-	run->is_command = session->target->command;
-	run->lacks_cpu = session->target->lacks_cpu;
-	run->has_waits = session->target->collector.follows_waits;
-	run->is_whole_host = session->target->is_whole_host;
+	*run = target_options_run(session->target);
 	run->target = catalog_add_string(catalog, description);
 	run->host = catalog_add_string(catalog, system.nodename);
 	run->kernel = catalog_add_string(catalog, system.release);
@@ -145,6 +143,17 @@ static bool catch_signals(struct session *session, struct error *error)
 	return session->signals >= 0 || error_errno(error, "cannot catch signals");
 }
 
+static bool catch_dump_signal(struct session *session, struct error *error)
+{
+	sigset_t dumping;
+
+	sigemptyset(&dumping);
+	sigaddset(&dumping, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &dumping, NULL);
+	session->target->collector.dump_descriptor = signalfd(-1, &dumping, SFD_CLOEXEC | SFD_NONBLOCK);
+	return session->target->collector.dump_descriptor >= 0 || error_errno(error, "cannot catch signals");
+}
+
 bool session_init(struct session *session, struct target_options *target, struct stream *stream,
 		  struct error *error)
 {
@@ -155,8 +164,8 @@ bool session_init(struct session *session, struct target_options *target, struct
 	    !resolve_target(session, &description, error))
 		return false;
 	describe_run(session, buffer_string(&description));
-	return (!target->search.use_debuginfod || debuginfod_check(error)) &&
-	       catch_signals(session, error);
+	return (!target->collector.search.use_debuginfod || debuginfod_check(error)) &&
+	       catch_signals(session, error) && (!target->collector.keep_last_ns || catch_dump_signal(session, error));
 }
 
 void session_detach(struct session *session)
@@ -174,6 +183,7 @@ void session_deinit(struct session *session)
 	if (session->target->collector.targets.cgroups)
 		cgroup_choice_deinit(&session->cgroups);
 	cleanup_fd(&session->signals);
+	cleanup_fd(&session->target->collector.dump_descriptor);
 }
 
 bool session_start(struct session *session, struct error *error)
@@ -186,13 +196,38 @@ bool session_start(struct session *session, struct error *error)
 	session->collector = collector_create(&session->target->collector, error);
 	if (!session->collector)
 		return false;
-	session->live = live_create(session->collector, session->stream, &session->target->search,
+	session->live = live_create(session->collector, session->stream, 
 				    &session->target->selection);
 	if (!collector_start(session->collector, &run->start_monotonic, error))
 		return false;
 	run->start_time = run->end_time = unix_now() - (monotonic_now() - run->start_monotonic);
 	run->sampler =
 		catalog_add_string(&results->catalog, collector_sampler_name(session->collector));
+	return true;
+}
+
+void session_warn(const struct session *session)
+{
+	const struct probe_watch *probes = collector_probes(session->collector);
+
+	if (probes && probe_watch_warning(probes))
+		say("Warning: %s", probe_watch_warning(probes));
+}
+
+bool session_verdict(const struct session *session, struct error *error)
+{
+	const struct probe_watch *probes = collector_probes(session->collector);
+
+	return !probes || probe_watch_verdict(probes, error);
+}
+
+bool session_list_probes(struct session *session, FILE *out, enum list_format format, struct error *error)
+{
+	session->collector = collector_create(&session->target->collector, error);
+	if (!session->collector)
+		return false;
+	print_probe_list(out, probe_watch_files(collector_probes(session->collector)), format);
+	session_warn(session);
 	return true;
 }
 

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "cli/probe_list.h"
 #include "cli/target_options.h"
 #include "os/command.h"
 #include "pipeline/live.h"
@@ -27,6 +28,12 @@ void session_deinit(struct session *session);
 
 /* Attaches and starts sampling. After this, step `live` until it ends. */
 bool session_start(struct session *session, struct error *error);
+/* Tells of patterns that have not matched yet. */
+void session_warn(const struct session *session);
+/* After the last step: fails if what was needed never matched. */
+bool session_verdict(const struct session *session, struct error *error);
+/* In place of session_start(). */
+bool session_list_probes(struct session *session, FILE *out, enum list_format format, struct error *error);
 /* Lets the command run, if there is one. */
 bool session_release_command(struct session *session, struct error *error);
 /* Takes everything out of the kernel. */

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/inputs.h"
+#include "cli/probe_options.h"
 
 /* Above this the kernel stretches cpu-clock's period, or a CPU does little but take samples. */
 #define MAX_FREQUENCY_HZ 20000
@@ -59,7 +60,7 @@ static const struct argp_option options[] = {
 	 "and a command)"},
 	/* Weighs samples as on cycles, so that machines without a PMU can test that. */
 	{"measure-weights", OPTION_MEASURE_WEIGHTS, NULL, OPTION_HIDDEN, NULL},
-	{.doc = "Names:", .group = 3},
+	{.doc = "Names:", .group = 4},
 	{"debug-dir", OPTION_DEBUG_DIR, "DIR", 0,
 	 "Look for debug files here, before /usr/lib/debug; may be repeated"},
 	{"debuginfod", OPTION_DEBUGINFOD, NULL, 0,
@@ -116,8 +117,10 @@ void target_options_settle(struct target_options *target)
 {
 	struct collector_options *collector = &target->collector;
 
-	if (target->lacks_cpu && !collector->follows_waits)
-		usage_error("--no-cpu leaves nothing to record; add --off-cpu");
+	if (target->lacks_cpu && !collector->follows_waits && !request_traces(&collector->probes))
+		usage_error("--no-cpu leaves nothing to record; add --off-cpu, --calls or --zones");
+	if (target->is_whole_host && request_has_probes(&collector->probes))
+		usage_error("-a would put probes into every process; name the target with -p, --container or --cgroup");
 	if (target->lacks_cpu)
 		collector->frequency_hz = 0;
 	else if (!collector->frequency_hz)
@@ -125,6 +128,25 @@ void target_options_settle(struct target_options *target)
 			target->is_whole_host ? HOST_FREQUENCY_HZ : DEFAULT_FREQUENCY_HZ;
 	if (!collector->max_memory && (target->is_whole_host || target->cgroups.count))
 		collector->max_memory = DEFAULT_MAX_MEMORY;
+}
+
+struct run target_options_run(const struct target_options *target)
+{
+	const struct collector_options *collector = &target->collector;
+	const struct probe_request *probes = &collector->probes;
+
+	return (struct run){
+		.frequency_hz = collector->frequency_hz,
+		.is_command = target->command,
+		.lacks_cpu = target->lacks_cpu,
+		.has_waits = collector->follows_waits,
+		.is_whole_host = target->is_whole_host,
+		.has_calls = probes->calls.count,
+		.has_zones = probes->has_zones,
+		.has_gaps = probes->start_at.count || probes->stop_at.count || collector->keep_last_ns,
+		.counters = probes->counters,
+		.slower_than_ns = probes->slower_than_ns,
+	};
 }
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
@@ -140,6 +162,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	u64 number;
 
 	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &collector->probes;
+		return 0;
 	case 'p':
 		parse_pids(value, &target->pids);
 		return 0;
@@ -175,9 +200,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 				    value);
 		return 0;
 	case 'd':
-		if (!parse_duration(value, &collector->duration_ns) || !collector->duration_ns)
-			usage_error("-d takes a duration such as 10, 1.5s, 500ms or 2m, not '%s'",
-				    value);
+		collector->duration_ns = parse_duration_option("-d", value);
 		return 0;
 	case 'F':
 		if (!parse_number(value, 1, MAX_FREQUENCY_HZ, &number))
@@ -197,10 +220,10 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case OPTION_DEBUG_DIR:
 		if (access(value, X_OK))
 			usage_error("--debug-dir %s: %m", value);
-		vec_push(&target->search.directories, value);
+		vec_push(&collector->search.directories, value);
 		return 0;
 	case OPTION_DEBUGINFOD:
-		target->search.use_debuginfod = true;
+		collector->search.use_debuginfod = true;
 		return 0;
 	case ARGP_KEY_ARG:
 		usage_error("unexpected argument '%s'; to profile a command, put -- before it",
@@ -213,14 +236,15 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	}
 }
 
-const struct argp target_argp = {options, parse_option};
+static const struct argp_child children[] = {{&probe_argp}, {0}};
+const struct argp target_argp = {options, parse_option, .children = children};
 
 int target_options_init(struct target_options *target, int argc, char **argv)
 {
 	*target = (struct target_options){
 		.collector = {.targets.pids = &target->pids,
 			      .max_delay_ns = USUAL_DELAY,
-			      .stop_descriptor = -1},
+			      .stop_descriptor = -1, .dump_descriptor = -1},
 	};
 	for (int i = 1; i < argc; i++) {
 		if (!strcmp(argv[i], "--")) {
@@ -236,5 +260,7 @@ void target_options_deinit(struct target_options *target)
 	vec_deinit(&target->pids);
 	vec_deinit(&target->cgroups);
 	selection_deinit(&target->selection);
-	vec_deinit(&target->search.directories);
+	vec_deinit(&target->collector.search.directories);
+	probe_request_deinit(&target->collector.probes);
+	path_list_deinit(&target->collector.command_files);
 }

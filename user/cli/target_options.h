@@ -1,7 +1,6 @@
 /* The options that say what to profile, and how. */
 #pragma once
 
-#include "binary/debug_file.h"
 #include "cli/cli.h"
 #include "collect/collector.h"
 #include "pipeline/filter.h"
@@ -23,7 +22,6 @@ struct target_options {
 	bool is_whole_host;
 	bool lacks_cpu;
 	struct collector_options collector;
-	struct debug_search search;
 	struct selection selection;
 };
 
@@ -34,6 +32,8 @@ extern const struct argp target_argp;
 int target_options_init(struct target_options *options, int argc, char **argv);
 /* After parsing: fills in the defaults that depend on other options. */
 void target_options_settle(struct target_options *options);
+/* What a run with them records. */
+struct run target_options_run(const struct target_options *options);
 void target_options_deinit(struct target_options *options);
 /* Adds a list such as "12,34". A usage error if it is not one. */
 void parse_pids(const char *list, struct id_list *pids);

@@ -95,6 +95,7 @@ static int top(struct target_options *target, struct stream *stream, struct sess
 		return fail_with(&error);
 	say("Profiling %s%s; q quits", catalog_string(&results->catalog, results->run.target),
 	    format_rate(results->run.frequency_hz).text);
+	session_warn(session);
 	if (!session_release_command(session, &error))
 		return fail_with(&error);
 	show_run(session);
@@ -122,6 +123,8 @@ int run_top(int argc, char **argv)
 
 	parse_arguments(&top_argp, "profbpf top", target_options_init(&target, argc, argv), argv,
 			&target);
+	if (target.collector.probes.only_lists)
+		usage_error("--list shows no view; leave out 'top'");
 	target_options_settle(&target);
 	target.collector.max_delay_ns = KEY_DELAY;
 	stream_init(&stream);

@@ -1,6 +1,7 @@
 /* A Chrome trace, written as events come. All kinds of event share one clock: the run's. */
 #include "base/units.h"
 #include "format/export.h"
+#include "format/trace_calls.h"
 #include "format/trace_samples.h"
 #include "format/trace_waits.h"
 
@@ -11,6 +12,7 @@ struct chrome_trace {
 	struct trace_tracks tracks;
 	struct trace_samples samples;
 	struct trace_waits waits;
+	struct trace_calls calls;
 	struct map written_notes; /* a recording repeats them in each segment */
 	bool is_published;
 	u64 unflushed;
@@ -59,6 +61,17 @@ static bool flush_if_due(struct chrome_trace *trace, u64 more_events, struct err
 	return trace_flush(&trace->writer, error);
 }
 
+/* Where calls are traced, they have the thread's own track. */
+static struct track track_of_sample(struct chrome_trace *trace, const struct event *sample)
+{
+	struct results *results = trace->request.results;
+	struct track track = trace_track_of(&trace->tracks, &trace->writer, results, sample);
+
+	if (!run_has_traces(&results->run))
+		return track;
+	return trace_side_track(&trace->tracks, &trace->writer, results, track, sample->tid, "samples");
+}
+
 static bool take(struct sink *sink, const struct event *event, struct error *error)
 {
 	struct chrome_trace *trace = container_of(sink, struct chrome_trace, sink);
@@ -66,10 +79,9 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 
 	trace_samples_sweep(&trace->samples, time);
 	if (event->kind == EVENT_CPU_SAMPLE)
-		trace_samples_add(&trace->samples,
-				  trace_track_of(&trace->tracks, &trace->writer,
-						 trace->request.results, event),
-				  time, event);
+		trace_samples_add(&trace->samples, track_of_sample(trace, event), time, event);
+	else if (results_list(trace->request.results, event))
+		trace_calls_add(&trace->calls, time, event);
 	else if (event->kind == EVENT_WAIT)
 		trace_waits_add(&trace->waits, time, event);
 	else if (event->kind == EVENT_LOSS)
@@ -92,6 +104,11 @@ static bool tick(struct sink *sink, u64 time, struct error *error)
 	}
 	trace_samples_sweep(&trace->samples, time_in_trace(trace, time));
 	return flush_if_due(trace, trace->writer.events - before, error);
+}
+
+static bool flush(struct sink *sink, u64 time, struct error *error)
+{
+	return trace_flush(&container_of(sink, struct chrome_trace, sink)->writer, error);
 }
 
 static void describe_run(struct json *json, const struct results *results)
@@ -135,6 +152,7 @@ static void destroy(struct sink *sink)
 	trace_tracks_deinit(&trace->tracks);
 	trace_samples_deinit(&trace->samples);
 	trace_waits_deinit(&trace->waits);
+	trace_calls_deinit(&trace->calls);
 	map_deinit(&trace->written_notes);
 	free(trace);
 }
@@ -144,10 +162,11 @@ struct sink *create_chrome_trace(const struct export_request *request)
 	struct chrome_trace *trace = NEW(struct chrome_trace);
 
 	*trace = (struct chrome_trace){
-		.sink = {take, tick, finish, destroy},
+		.sink = {take, tick, finish, destroy, flush},
 		.request = *request,
 		.samples = {&trace->writer, &request->results->catalog, &request->results->run},
 		.waits = {&trace->writer, &trace->tracks, request->results},
+		.calls = {&trace->writer, &trace->tracks, request->results},
 	};
 	trace_writer_init(&trace->writer, request->file);
 	return &trace->sink;

@@ -1,6 +1,7 @@
 #include "format/event_dump.h"
 
 #include "base/json.h"
+#include "format/call_fields.h"
 #include "format/json_labels.h"
 
 #define CHECKED_EVENTS 1024 /* between two looks for a failed write */
@@ -10,6 +11,7 @@ struct event_dump {
 	struct output_file *file;
 	const struct results *results;
 	struct json json;
+	struct call_fields fields;
 	u64 event_count;
 };
 
@@ -62,6 +64,32 @@ static void write_wait(struct event_dump *dump, const struct event *wait)
 	text_member(dump, "waker", wait->text);
 }
 
+static void write_traced(struct event_dump *dump, const struct event *event)
+{
+	struct json *json = &dump->json;
+
+	list_call_details(&dump->fields, event, dump->results->run.counters);
+	text_member(dump, "name", innermost_frame_of(&dump->results->catalog, event->stack)->name);
+	if (event->kind <= EVENT_FRAME) {
+		json_known_member(json, "duration_ns", event->value, event_has_duration(event));
+		json_known_member(json, "self_ns", self_time_of(event, &dump->fields.details), event_has_duration(event));
+		json_string_member(json, "outcome", call_outcome_key(call_outcome_of(event)));
+		json_bool_member(json, "summed", !event_is_listed(event));
+	}
+	json_call_fields(json, &dump->fields, true);
+}
+
+static void write_cost(struct event_dump *dump, const struct event *cost)
+{
+	struct details details;
+
+	decode_details(cost, &details);
+	json_uint_member(&dump->json, "cost_ns", cost->value);
+	json_uint_member(&dump->json, "duration_ns", cost->count);
+	json_uint_member(&dump->json, "hits", detail_amount(&details, DETAIL_HITS));
+	json_bool_member(&dump->json, "were_off", cost->flags & PROBES_WERE_OFF);
+}
+
 static void write_sample(struct event_dump *dump, const struct event *sample)
 {
 	const struct catalog *catalog = &dump->results->catalog;
@@ -72,6 +100,8 @@ static void write_sample(struct event_dump *dump, const struct event *sample)
 	json_uint_member(json, "count", sample_count(sample));
 	if (sample->kind == EVENT_WAIT)
 		write_wait(dump, sample);
+	else if (event_is_traced(sample))
+		write_traced(dump, sample);
 	else
 		json_known_member(json, "cpu_ns", sample->value, sample->value);
 	json_string_member(json, "stack_end", stack_end_name(sample_stack_end(sample))->key);
@@ -88,7 +118,14 @@ static void write_details(struct event_dump *dump, const struct event *event)
 	switch (event->kind) {
 	case EVENT_CPU_SAMPLE:
 	case EVENT_WAIT:
+	case EVENT_CALL ... EVENT_PLOT:
 		write_sample(dump, event);
+		break;
+	case EVENT_PROBE_COST:
+		write_cost(dump, event);
+		break;
+	case EVENT_GAP:
+		json_uint_member(&dump->json, "duration_ns", event->count);
 		break;
 	case EVENT_PROCESS:
 		json_known_member(&dump->json, "first_seen_ns", event->value, event->value);
@@ -122,6 +159,8 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 	struct event_dump *dump = container_of(sink, struct event_dump, sink);
 	bool is_imported = dump->results->run.lacks_timeline;
 
+	if (event_is_listed(event) && !results_list(dump->results, event))
+		return true;
 	if (!dump->event_count++)
 		write_run(dump);
 	json_begin_object(&dump->json);
@@ -151,6 +190,7 @@ static void destroy(struct sink *sink)
 	struct event_dump *dump = container_of(sink, struct event_dump, sink);
 
 	json_deinit(&dump->json);
+	call_fields_deinit(&dump->fields);
 	free(dump);
 }
 

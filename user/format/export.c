@@ -13,13 +13,13 @@ static struct sink *create_recording(const struct export_request *request)
 }
 
 const struct export_format export_formats[] = {
-	{"pbpf", {".pbpf"}, .create_sink = create_recording},
+	{"pbpf", {".pbpf"}, .create_sink = create_recording, .holds_calls = true},
 	{"pprof", {".pb.gz", ".pprof"}, .write = write_pprof},
 	{"folded", {".folded"}, .write = write_folded},
 	{"html", {".html", ".htm"}, .create_sink = create_html_report},
 	{"svg", {".svg"}, .write = write_svg},
-	{"trace", {".json"}, .create_sink = create_chrome_trace},
-	{"sqlite", {".sqlite"}, .create_sink = create_sqlite_export},
+	{"trace", {".json"}, .create_sink = create_chrome_trace, .holds_calls = true},
+	{"sqlite", {".sqlite"}, .create_sink = create_sqlite_export, .holds_calls = true},
 	{0},
 };
 

@@ -20,6 +20,7 @@ struct export_format {
 	 */
 	struct sink *(*create_sink)(const struct export_request *request);
 	bool (*write)(const struct export_request *request, struct error *error);
+	bool holds_calls; /* and not only a profile */
 };
 
 /* Ended by one without a name. */

@@ -139,19 +139,12 @@ static void lay_out(struct layout *layout, const struct flame_graph *graph)
 	}
 }
 
-/* The text must be printable already. That leaves markup, and two characters that XML forbids. */
 static void write_escaped(FILE *out, const char *text)
 {
-	for (; *text; text++) {
-		if (strchr("<>&", *text)) {
-			fputs(*text == '<' ? "&lt;" : *text == '>' ? "&gt;" : "&amp;", out);
-		} else if (starts_with(text, "\xef\xbf\xbe") || starts_with(text, "\xef\xbf\xbf")) {
-			fputs("\xef\xbf\xbd", out);
-			text += 2;
-		} else {
-			fputc(*text, out);
-		}
-	}
+	auto_buffer struct buffer escaped = {0};
+
+	text_append_xml(&escaped, text);
+	fputs(buffer_string(&escaped), out);
 }
 
 static void write_text(FILE *out, const char *text, size_t length)

@@ -1,11 +1,12 @@
 /* Events as rows, written as they come. What an event refers to is written on its first use. */
 #include "base/units.h"
+#include "format/call_fields.h"
 #include "format/export.h"
 #include "format/sqlite_schema.h"
 #include "format/sqlite_scratch.h"
 #include "model/place.h"
 
-enum sql_table { RUN, MODULES, FRAMES, STACKS, PROCESSES, THREADS, LABELS, EVENTS, TABLE_COUNT };
+enum sql_table { RUN, MODULES, FRAMES, STACKS, PROCESSES, THREADS, LABELS, EVENTS, CALLS, TABLE_COUNT };
 
 static const char *const insert_statements[TABLE_COUNT] = {
 	[RUN] = "INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -16,6 +17,7 @@ static const char *const insert_statements[TABLE_COUNT] = {
 	[THREADS] = "INSERT INTO threads VALUES (?, ?, ?, ?)",
 	[LABELS] = "INSERT INTO labels VALUES (?, ?, ?)",
 	[EVENTS] = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	[CALLS] = "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 };
 
 struct sqlite_export {
@@ -24,6 +26,7 @@ struct sqlite_export {
 	struct results *results;
 	sqlite3 *database;
 	sqlite3_stmt *inserts[TABLE_COUNT];
+	struct call_fields fields;
 	struct map written; /* by (table, ID) */
 	int failure;	    /* SQLite's code for the first one */
 };
@@ -33,6 +36,7 @@ struct sql_value {
 	const char *text;
 	bool is_number;
 	i64 number;
+	const double *real;
 };
 
 static struct sql_value number(u64 value)
@@ -66,6 +70,14 @@ static void check(struct sqlite_export *export, int result)
 		export->failure = result;
 }
 
+static int bind_value(sqlite3_stmt *statement, int place, const struct sql_value *value)
+{
+	if (value->real)
+		return sqlite3_bind_double(statement, place, *value->real);
+	return value->is_number ? sqlite3_bind_int64(statement, place, value->number)
+				: sqlite3_bind_text(statement, place, value->text, -1, SQLITE_STATIC);
+}
+
 static void insert_row(struct sqlite_export *export, enum sql_table table,
 		       const struct sql_value *values, size_t count)
 {
@@ -74,10 +86,7 @@ static void insert_row(struct sqlite_export *export, enum sql_table table,
 	if (export->failure)
 		return;
 	for (int i = 0; i < (int)count; i++)
-		check(export, values[i].is_number
-				      ? sqlite3_bind_int64(statement, i + 1, values[i].number)
-				      : sqlite3_bind_text(statement, i + 1, values[i].text, -1,
-							  SQLITE_STATIC));
+		check(export, bind_value(statement, i + 1, &values[i]));
 	check(export, sqlite3_step(statement));
 	sqlite3_reset(statement);
 }
@@ -188,17 +197,51 @@ static void write_sample(struct sqlite_export *export, const struct event *sampl
 	       string(export, sample->text));
 }
 
+static struct sql_value value_of(const struct field *field)
+{
+	if (field->type == FIELD_REAL)
+		return (struct sql_value){.real = &field->real};
+	if (field->type == FIELD_INTEGER)
+		return (struct sql_value){.is_number = true, .number = field->integer};
+	return text(field->type ? field->text : NULL);
+}
+
+static void write_call(struct sqlite_export *export, const struct event *call)
+{
+	const struct frame *frame = innermost_frame_of(&export->results->catalog, call->stack);
+	u32 thread = tasks_thread_of(&export->results->tasks, call);
+	struct call_fields *fields = &export->fields;
+
+	write_thread(export, thread);
+	write_stack(export, call->stack);
+	write_labels(export, call->labels);
+	list_call_fields(fields, &export->results->catalog, call, ALL_COUNTERS);
+
+	const struct sql_value more[] = {
+		number_if(event_has_duration(call), self_time_of(call, &fields->details)),
+		string(export, frame->file), nonzero(frame->line),
+		number(thread), number(call->stack), nonzero(call->labels)};
+	struct sql_value row[MAX_CALL_FIELDS + ARRAY_SIZE(more)];
+
+	for (size_t i = 0; i < fields->count; i++)
+		row[i] = value_of(&fields->list[i]);
+	memcpy(row + fields->count, more, sizeof(more));
+	insert_row(export, CALLS, row, fields->count + ARRAY_SIZE(more));
+}
+
 static void write_other_event(struct sqlite_export *export, const struct event *event)
 {
 	const struct sql_value null = {0};
 	bool is_loss = event->kind == EVENT_LOSS;
+	struct sql_value duration = event->kind == EVENT_GAP ? number(event->count)
+		: number_if(event->kind == EVENT_IDLE || event->kind == EVENT_PROBE_COST, event->value);
 
 	INSERT(export, EVENTS, nonzero(event->time), text(event_kind_key(event->kind)), null,
 	       nonzero(event->pid), nonzero(event->tid), null, null, null,
 	       number_if(is_loss, event->value), null,
 	       is_loss ? text(loss_cause_name(loss_cause_of(event))->key)
 		       : string(export, event->text),
-	       number_if(event->kind == EVENT_IDLE, event->value), null, null);
+	       duration, null, null);
 }
 
 static void write_run(struct sqlite_export *export)
@@ -239,7 +282,9 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 
 	if (event_has_stack(event))
 		write_sample(export, event);
-	else
+	else if (results_list(export->results, event))
+		write_call(export, event);
+	else if (!event_is_traced(event))
 		write_other_event(export, event);
 	return is_sound(export, error);
 }
@@ -264,6 +309,7 @@ static void destroy(struct sink *sink)
 		sqlite3_finalize(export->inserts[table]);
 	sqlite3_close(export->database);
 	map_deinit(&export->written);
+	call_fields_deinit(&export->fields);
 	free(export);
 }
 

@@ -36,6 +36,20 @@ const char sqlite_schema[] =
 	"  stack_id INTEGER REFERENCES stacks, label_set_id INTEGER, count INTEGER,\n"
 	"  cpu_ns INTEGER, detail TEXT, duration_ns INTEGER, state TEXT, waker TEXT);\n"
 
+	/* From time_ns to value, as list_call_fields() gives them. */
+	"CREATE TABLE calls (\n"
+	"  id INTEGER PRIMARY KEY, time_ns INTEGER, duration_ns INTEGER,\n"
+	"  cpu_user INTEGER, cpu_system INTEGER, cpu_children_user INTEGER,\n"
+	"  cpu_children_system INTEGER, memory_resident INTEGER, memory_change INTEGER,\n"
+	"  memory_peak INTEGER, memory_swap INTEGER, memory_heap INTEGER,\n"
+	"  io_minor_faults INTEGER, io_major_faults INTEGER, io_bytes_read INTEGER,\n"
+	"  io_bytes_written INTEGER, io_voluntary_switches INTEGER,\n"
+	"  io_involuntary_switches INTEGER, pc_caller TEXT, pc_callee TEXT, caller TEXT,\n"
+	"  event INTEGER, statement TEXT, kind TEXT, name TEXT, module TEXT, pid INTEGER,\n"
+	"  tid INTEGER, outcome TEXT, text TEXT, value, self_ns INTEGER, file TEXT,\n"
+	"  line INTEGER, thread_id INTEGER REFERENCES threads,\n"
+	"  stack_id INTEGER REFERENCES stacks, label_set_id INTEGER);\n"
+
 	"CREATE VIEW samples AS\n"
 	"  SELECT e.id, e.time_ns, (e.time_ns - (SELECT start_ns FROM run)) / 1e9 AS seconds,\n"
 	"    e.cpu, e.pid, p.comm, e.tid, t.name AS thread, f.function, m.name AS module,\n"
@@ -61,7 +75,8 @@ const char sqlite_schema[] =
 
 	"CREATE VIEW stack_frames AS\n"
 	"  WITH RECURSIVE walk (stack_id, level, at) AS (\n"
-	"    SELECT DISTINCT stack_id, 0, stack_id FROM events WHERE stack_id IS NOT NULL\n"
+	"    SELECT stack_id, 0, stack_id FROM (SELECT stack_id FROM calls UNION\n"
+	"      SELECT stack_id FROM events WHERE stack_id IS NOT NULL)\n"
 	"    UNION ALL\n"
 	"    SELECT stack_id, level + 1, caller_id FROM walk JOIN stacks ON id = at\n"
 	"    WHERE caller_id IS NOT NULL)\n"

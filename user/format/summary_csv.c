@@ -3,6 +3,7 @@
  */
 #include "base/text.h"
 #include "base/units.h"
+#include "format/call_fields.h"
 #include "format/summary_formats.h"
 
 #define LINE_END "\r\n"
@@ -33,37 +34,53 @@ static void print_text(FILE *out, const char *text)
 		fputc('"', out);
 }
 
-static void print_stack(FILE *out, const struct call_tree *tree, u32 node)
+static void describe_stack(struct buffer *text, const struct summary *summary, enum column_type type, u32 stack)
 {
-	auto_buffer struct buffer text = {0};
-	u32 path[MAX_STACK_DEPTH];
-	size_t depth = call_tree_path(tree, node, path);
+	const char *names[MAX_STACK_DEPTH];
+	size_t depth = summary_stack_names(summary, type, stack, names);
 
-	for (size_t i = 0; i < depth; i++) {
-		buffer_text(&text, i ? " > " : "");
-		buffer_text(&text, call_node_function(tree, path[i])->name);
-	}
-	print_text(out, buffer_string(&text));
+	for (size_t i = 0; i < depth; i++)
+		buffer_format(text, "%s%s", i ? " > " : "", names[i]);
+}
+
+static void describe_details(struct buffer *text, const struct event *call, u32 counters)
+{
+	struct call_fields fields = {0};
+
+	list_call_details(&fields, call, counters);
+	describe_call_fields(text, &fields);
+	call_fields_deinit(&fields);
 }
 
 /* What cannot be known stays empty. */
 static void print_cell(FILE *out, const struct summary *summary, enum column_type type,
 		       union cell cell)
 {
+	auto_buffer struct buffer text = {0};
+
 	if (type == COLUMN_TEXT)
-		print_text(out, cell.text ?: "");
-	else if (type == COLUMN_STACK)
-		print_stack(out, &summary->tree, cell.number);
-	else if (cell.number != UNKNOWN_NUMBER)
+		buffer_text(&text, cell.text ?: "");
+	else if (type == COLUMN_REAL ? name_of_nonfinite(cell.real) != NULL : cell.number == UNKNOWN_NUMBER)
+		return;
+	else if (type == COLUMN_STACK || type == COLUMN_FRAMES)
+		describe_stack(&text, summary, type, cell.number);
+	else if (type == COLUMN_LABEL_SET)
+		describe_label_set(&text, &summary->results->catalog, cell.number);
+	else if (type == COLUMN_DETAILS)
+		describe_details(&text, cell.event, summary->results->run.counters);
+	else if (type == COLUMN_REAL)
+		fprintf(out, "%.15g", cell.real);
+	else
 		fprintf(out, "%" PRIu64, cell.number);
+	print_text(out, buffer_string(&text));
 }
 
-/* The keys if `cells` is NULL. A group's labels are left out, as its key holds them. */
+/* The keys if `cells` is NULL. A histogram is left out, and a group's labels, which its key holds. */
 static void print_row(FILE *out, const struct summary *summary, const struct table *table,
 		      const union cell *cells)
 {
 	for (size_t i = 0; i < table->width; i++) {
-		if (table->columns[i].type == COLUMN_LABELS)
+		if (table->columns[i].type == COLUMN_LABELS || table->columns[i].type == COLUMN_HISTOGRAM)
 			continue;
 		fputs(i ? "," : "", out);
 		if (!cells)
@@ -102,12 +119,19 @@ static void print_run(FILE *out, const struct summary *summary)
 	fprintf(out, ",%s" LINE_END, run->truncated ? "true" : "false");
 }
 
+static const char *usual_view(const struct summary *summary)
+{
+	const struct run *run = &summary->results->run;
+
+	if (summary->options->group_by)
+		return "labels";
+	return run->has_calls ? "calls" : run->has_zones ? "zones" : "functions";
+}
+
 void print_summary_csv(FILE *out, const struct summary *summary, size_t width)
 {
 	const struct view_options *options = summary->options;
-	const struct section *section = find_section(options->view
-							     ?: options->group_by ? "labels"
-										  : "functions");
+	const struct section *section = find_section(options->view ?: usual_view(summary));
 	struct table table;
 
 	if (!section) {
@@ -119,4 +143,14 @@ void print_summary_csv(FILE *out, const struct summary *summary, size_t width)
 	for (size_t row = 0; row < min_u64(table_rows(&table), options->top ?: SIZE_MAX); row++)
 		print_row(out, summary, &table, table_row(&table, row));
 	table_deinit(&table);
+}
+
+void print_plain_table_csv(FILE *out, const struct table *table)
+{
+	static const struct results no_results;
+	const struct summary none = {&no_results};
+
+	print_row(out, &none, table, NULL);
+	for (size_t row = 0; row < table_rows(table); row++)
+		print_row(out, &none, table, table_row(table, row));
 }

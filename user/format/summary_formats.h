@@ -3,8 +3,14 @@
 
 #include "analysis/summary.h"
 
+#define MISSED_BY_STREAM "the stream's reader was slow or went away, and missed %s of the events"
+
 /* `width` is the terminal's, in columns; 0 if the output is no terminal. */
 void print_summary_table(FILE *out, const struct summary *summary, size_t width);
 void print_summary_json(FILE *out, const struct summary *summary, size_t width);
-/* One table: the view, or else the labels with --group-by, or else the functions. */
+/* One table: the view, or else the first there is of labels with --group-by, calls, zones and functions. */
 void print_summary_csv(FILE *out, const struct summary *summary, size_t width);
+
+/* For a table that holds only text and numbers, and is no part of a summary. */
+void print_plain_table_json(FILE *out, const char *name, const struct table *table);
+void print_plain_table_csv(FILE *out, const struct table *table);

@@ -1,5 +1,7 @@
 #include "base/json.h"
 #include "base/units.h"
+#include "format/call_fields.h"
+#include "format/json_labels.h"
 #include "format/summary_formats.h"
 
 #define SUMMARY_VERSION 1
@@ -39,7 +41,34 @@ static void write_estimated(struct json *json, const struct results *results)
 		json_string(json, "blocks");
 		json_string(json, "off_cpu");
 	}
+	if (calls_are_estimated(&results->calls) && results->run.has_calls)
+		json_string(json, "calls");
+	if (calls_are_estimated(&results->calls) && results->run.has_zones) {
+		json_string(json, "zones");
+		json_string(json, "frames");
+	}
 	json_end_array(json);
+}
+
+static void write_probes(struct json *json, const struct results *results)
+{
+	const struct probe_costs *costs = &results->calls.costs;
+
+	if (results->run.has_gaps)
+		json_uint_member(json, "skipped_ns", results->run.skipped_ns);
+	if (results->quality.is_streamed)
+		json_uint_member(json, "missed_by_stream", results->quality.missed_by_stream);
+	if (!costs->target_ns)
+		return;
+	json_string(json, "probes");
+	json_begin_object(json);
+	json_uint_member(json, "hits", costs->hits);
+	json_uint_member(json, "cost_ns", costs->cost_ns);
+	json_string(json, "overhead");
+	json_double(json, probe_overhead(costs));
+	json_uint_member(json, "on_ns", costs->on_ns);
+	json_uint_member(json, "off_ns", costs->off_ns);
+	json_end_object(json);
 }
 
 static void write_quality(struct json *json, const struct results *results)
@@ -93,19 +122,47 @@ static void write_run(struct json *json, const struct results *results)
 	text_or_null(json, "host", catalog_string(&results->catalog, run->host));
 	text_or_null(json, "kernel", catalog_string(&results->catalog, run->kernel));
 	text_or_null(json, "event", catalog_string(&results->catalog, run->sampler));
+	write_probes(json, results);
 	write_quality(json, results);
 	json_end_object(json);
 }
 
-static void write_stack(struct json *json, const struct call_tree *tree, u32 node)
+static void write_stack(struct json *json, const struct summary *summary, enum column_type type, u32 stack)
 {
-	u32 path[MAX_STACK_DEPTH];
-	size_t depth = call_tree_path(tree, node, path);
+	const char *names[MAX_STACK_DEPTH];
+	size_t depth = summary_stack_names(summary, type, stack, names);
 
 	json_begin_array(json);
 	for (size_t i = 0; i < depth; i++)
-		json_string(json, call_node_function(tree, path[i])->name);
+		json_string(json, names[i]);
 	json_end_array(json);
+}
+
+static void write_histogram(struct json *json, const struct histogram *histogram)
+{
+	struct octave octaves[MAX_OCTAVES];
+	size_t count = histogram_octaves(histogram, octaves);
+
+	json_begin_array(json);
+	for (size_t i = 0; i < count; i++) {
+		json_begin_object(json);
+		json_uint_member(json, "from_ns", octaves[i].least);
+		json_uint_member(json, "to_ns", octaves[i].limit);
+		json_uint_member(json, "count", octaves[i].count);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void write_details(struct json *json, const struct event *call, u32 counters)
+{
+	struct call_fields fields = {0};
+
+	list_call_details(&fields, call, counters);
+	json_begin_object(json);
+	json_call_fields(json, &fields, false);
+	json_end_object(json);
+	call_fields_deinit(&fields);
 }
 
 static void write_labels(struct json *json, const struct label_groups *groups, size_t index)
@@ -118,28 +175,41 @@ static void write_labels(struct json *json, const struct label_groups *groups, s
 	json_end_object(json);
 }
 
-static void write_row(struct json *json, const struct summary *summary, const struct table *table,
-		      const union cell *cell)
+static void write_cell(struct json *json, const struct summary *summary, const struct table *table,
+		       enum column_type type, union cell cell)
 {
-	json_begin_object(json);
-	for (const struct column *column = table->columns; column->key; column++, cell++) {
-		if (column->type == COLUMN_TEXT) {
-			json_string_member(json, column->key, cell->text);
-		} else if (column->type == COLUMN_STACK) {
-			json_string(json, column->key);
-			write_stack(json, &summary->tree, cell->number);
-		} else if (column->type == COLUMN_LABELS) {
-			json_string(json, column->key);
-			write_labels(json, &summary->groups, cell->number);
-		} else if (column->type == COLUMN_SHARE) {
-			json_string(json, column->key);
-			json_double(json, (double)cell->number / (double)table->whole);
-		} else {
-			json_known_member(json, column->key, cell->number,
-					  cell->number != UNKNOWN_NUMBER);
+	if (type == COLUMN_TEXT)
+		json_string(json, cell.text);
+	else if (type == COLUMN_SHARE || type == COLUMN_REAL)
+		json_double(json, type == COLUMN_REAL ? cell.real : (double)cell.number / (double)table->whole);
+	else if (cell.number == UNKNOWN_NUMBER)
+		json_null(json);
+	else if (type == COLUMN_STACK || type == COLUMN_FRAMES)
+		write_stack(json, summary, type, cell.number);
+	else if (type == COLUMN_LABELS)
+		write_labels(json, &summary->groups, cell.number);
+	else if (type == COLUMN_LABEL_SET)
+		json_labels(json, &summary->results->catalog, cell.number);
+	else if (type == COLUMN_HISTOGRAM)
+		write_histogram(json, cell.histogram);
+	else if (type == COLUMN_DETAILS)
+		write_details(json, cell.event, summary->results->run.counters);
+	else
+		json_uint(json, cell.number);
+}
+
+static void write_rows(struct json *json, const struct summary *summary, const struct table *table, size_t rows)
+{
+	json_begin_array(json);
+	for (size_t row = 0; row < min_u64(table_rows(table), rows); row++) {
+		json_begin_object(json);
+		for (size_t i = 0; i < table->width; i++) {
+			json_string(json, table->columns[i].key);
+			write_cell(json, summary, table, table->columns[i].type, table_row(table, row)[i]);
 		}
+		json_end_object(json);
 	}
-	json_end_object(json);
+	json_end_array(json);
 }
 
 static void write_section(struct json *json, const struct summary *summary,
@@ -149,11 +219,7 @@ static void write_section(struct json *json, const struct summary *summary,
 
 	summary_table(summary, section, &table);
 	json_string(json, section->name);
-	json_begin_array(json);
-	for (size_t row = 0; row < min_u64(table_rows(&table), summary->options->top ?: SIZE_MAX);
-	     row++)
-		write_row(json, summary, &table, table_row(&table, row));
-	json_end_array(json);
+	write_rows(json, summary, &table, summary->options->top ?: SIZE_MAX);
 	table_deinit(&table);
 }
 
@@ -169,6 +235,20 @@ void print_summary_json(FILE *out, const struct summary *summary, size_t width)
 	for (const struct section *section = summary_sections; section->name; section++)
 		if (summary_shows(summary, section, false))
 			write_section(&json, summary, section);
+	json_end_object(&json);
+	json_deinit(&json);
+}
+
+void print_plain_table_json(FILE *out, const char *name, const struct table *table)
+{
+	static const struct results no_results;
+	struct json json;
+
+	json_init(&json, out, true);
+	json_begin_object(&json);
+	json_uint_member(&json, "version", SUMMARY_VERSION);
+	json_string(&json, name);
+	write_rows(&json, &(struct summary){&no_results}, table, SIZE_MAX);
 	json_end_object(&json);
 	json_deinit(&json);
 }

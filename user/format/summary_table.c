@@ -1,9 +1,10 @@
+#include "analysis/call_views.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "format/summary_formats.h"
-#include "format/text_table.h"
+#include "format/text_calls.h"
+#include "format/text_paths.h"
 
-#define PLAIN_WIDTH 100 /* where there is no terminal to ask */
 #define PATH_INDENT 18
 #define PATH_LINES 4 /* for each path, unless paths are the only view */
 #define FEW_SAMPLES 100
@@ -64,6 +65,22 @@ static void print_wait_totals(const struct page *page)
 	fputc('\n', page->out);
 }
 
+static void print_call_totals(const struct page *page)
+{
+	const struct results *results = page->summary->results;
+	const struct run *run = &results->run;
+	u64 calls = calls_count(&results->calls, EVENT_CALL), zones = calls_count(&results->calls, EVENT_ZONE);
+
+	fputs("Traced", page->out);
+	if (run->has_calls)
+		fprintf(page->out, " %s call%s%s", format_count(calls).text, plural(calls), run->has_zones ? " and" : "");
+	if (run->has_zones)
+		fprintf(page->out, " %s zone%s", format_count(zones).text, plural(zones));
+	if (!run_has_profile(run) && run_duration(run))
+		fprintf(page->out, " in %s", format_duration(run_duration(run)).text);
+	fputc('\n', page->out);
+}
+
 static void print_heading(const struct page *page)
 {
 	const struct results *results = page->summary->results;
@@ -76,6 +93,10 @@ static void print_heading(const struct page *page)
 		print_cpu_total(page);
 	if (results->run.has_waits)
 		print_wait_totals(page);
+	if (run_has_traces(&results->run))
+		print_call_totals(page);
+	if (results->run.skipped_ns)
+		fprintf(page->out, "Not kept, by --start-at or --keep-last: %s\n", format_duration(results->run.skipped_ns).text);
 }
 
 static void print_reasons(FILE *out, const u64 ends[STACK_END_LIMIT], struct label (*format)(u64))
@@ -146,6 +167,8 @@ static void print_notes(const struct page *page)
 			"Note: under load, waits shorter than %s were sampled, so their "
 			"times are estimates\n",
 			format_duration(results->quality.largest_scaled_wait).text);
+	if (results->quality.missed_by_stream)
+		fprintf(page->out, "Note: " MISSED_BY_STREAM "\n", format_count(results->quality.missed_by_stream).text);
 	if (samples && samples < FEW_SAMPLES && !results->run.lacks_timeline)
 		fputs("Note: so few samples give only rough shares; run longer, or raise -F\n",
 		      page->out);
@@ -156,74 +179,21 @@ static void print_notes(const struct page *page)
 	}
 }
 
-typedef VEC(char *) step_list;
-
-/* A path's functions as they are printed, with each run of one function as a single step. */
-static void list_steps(const struct page *page, u32 node, size_t room, step_list *steps)
-{
-	const struct call_tree *tree = &page->summary->tree;
-	u32 path[MAX_STACK_DEPTH];
-	size_t depth = call_tree_path(tree, node, path);
-
-	for (size_t i = 0, repeats; i < depth; i += repeats) {
-		const struct function *function = call_node_function(tree, path[i]);
-		auto_buffer struct buffer name = {0};
-
-		for (repeats = 1; i + repeats < depth &&
-				  call_node_function(tree, path[i + repeats]) == function;)
-			repeats++;
-		text_append_printable(&name, function->name);
-		text_shorten(buffer_string(&name), room - sizeof("> (x9999)"));
-		vec_push(steps, repeats > 1 ? xasprintf("%s (x%zu)", (char *)name.data, repeats)
-					    : xstrdup((char *)name.data));
-	}
-}
-
-/* Counts the lines that the steps from `first` on take, and prints them if `out` is given. */
-static size_t wrap_steps(FILE *out, const step_list *steps, size_t first, size_t room)
-{
-	size_t lines = 1, used = first ? strlen("...") : 0;
-
-	if (out && first)
-		fputs("...", out);
-	for (size_t i = first; i < steps->count; i++) {
-		size_t length = text_length(steps->items[i]) + (i ? strlen(" > ") : 0);
-		bool wraps = used && used + length > room;
-
-		if (out && wraps)
-			fprintf(out, "\n%*s", PATH_INDENT - 1, "");
-		if (out)
-			fprintf(out, "%s%s", i ? " > " : "", steps->items[i]);
-		lines += wraps;
-		used = (wraps ? 0 : used) + length;
-	}
-	return lines;
-}
-
 static void print_paths(const struct page *page, const struct table *table, size_t rows)
 {
+	const struct call_tree *tree = &page->summary->tree;
 	bool has_times = profile_has_times(&page->summary->results->cpu);
-	size_t room = max_u64(page->width ?: PLAIN_WIDTH, 60) - PATH_INDENT - 1;
+	struct path_layout layout = {PATH_INDENT, page->width, page->summary->options->view ? SIZE_MAX : PATH_LINES};
+	const char *names[MAX_STACK_DEPTH];
 
 	for (size_t row = 0; row < min_u64(rows, table_rows(table)); row++) {
 		const union cell *cells = table_row(table, row);
 		u64 figure = cells[has_times ? PATH_TIME : PATH_SAMPLES].number;
-		step_list steps = {0};
-		size_t first = 0;
 
-		list_steps(page, cells[PATH_STACK].number, room, &steps);
-		/* The outermost callers say the least. */
-		while (!page->summary->options->view &&
-		       wrap_steps(NULL, &steps, first, room) > PATH_LINES)
-			first++;
 		fprintf(page->out, "  %6s %7s  ",
 			format_share(figure, summary_whole(page->summary)).text,
 			(has_times ? format_duration : format_count)(figure).text);
-		wrap_steps(page->out, &steps, first, room);
-		fputc('\n', page->out);
-		vec_for_each(step, &steps)
-			free(*step);
-		vec_deinit(&steps);
+		print_path(page->out, names, call_tree_names(tree, cells[PATH_STACK].number, names), layout);
 	}
 }
 
@@ -264,11 +234,16 @@ static void print_section(const struct page *page, const struct section *section
 	summary_table(page->summary, section, &table);
 	if (!options->view && !strcmp(section->name, "off_cpu"))
 		drop_kernel_rows(&table);
+	if (!options->view && section->columns == slowest_columns && section->fill != fill_slowest_frames &&
+	    !results_slower_than(page->summary->results))
+		keep_slowest_of_each(&table);
 	/* A single process is already named in the heading. */
 	if (table_rows(&table) > (!options->view && !strcmp(section->name, "processes"))) {
 		fprintf(page->out, "\n%s", section->title);
 		if (section->follows_type && results_type(page->summary->results) != PROFILE_CPU)
 			fprintf(page->out, " [%s]", results_type_name(page->summary->results)->key);
+		if (section->columns == call_columns && calls_are_estimated(&page->summary->results->calls))
+			fputs(" [estimated]", page->out);
 		if (table_rows(&table) > layout.rows)
 			fprintf(page->out, " (top %zu of %s)", layout.rows,
 				format_count(table_rows(&table)).text);
@@ -277,8 +252,12 @@ static void print_section(const struct page *page, const struct section *section
 			print_functions(page, &table, layout);
 		else if (!strcmp(section->name, "paths"))
 			print_paths(page, &table, layout.rows);
+		else if (section->columns == slowest_columns)
+			print_slowest(page->out, page->summary, &table, layout);
 		else
 			print_text_table(page->out, &table, layout);
+		if (section->columns == call_columns)
+			print_histograms(page->out, &table, options->view ? layout.rows : 1);
 	} else if (options->view && !results_are_empty(page->summary->results)) {
 		fprintf(page->out, "\n%s: none\n", section->title);
 	}
@@ -318,5 +297,6 @@ void print_summary_table(FILE *out, const struct summary *summary, size_t width)
 	fputc('\n', out);
 	print_stack_ends(&page);
 	print_losses(&page);
+	print_probe_costs(out, summary->results);
 	print_notes(&page);
 }

@@ -29,7 +29,9 @@ static char *cell_text(struct buffer *storage, const struct table *table, size_t
 									 : cell.text);
 		return buffer_string(storage);
 	}
-	if (cell.number == UNKNOWN_NUMBER)
+	if (type == COLUMN_REAL)
+		snprintf(figure, sizeof(figure), "%.6g", cell.real);
+	else if (cell.number == UNKNOWN_NUMBER)
 		snprintf(figure, sizeof(figure), "-");
 	else if (type == COLUMN_TIME)
 		snprintf(figure, sizeof(figure), "%s %7s",

@@ -1,5 +1,7 @@
 #include "format/trace_tracks.h"
 
+#include <xxhash.h>
+
 #define FIRST_SPARE_ID 10000000 /* above any that Linux gives out */
 
 /* Viewers take 0 for the idle task. */
@@ -63,22 +65,36 @@ struct track trace_track_of(struct trace_tracks *tracks, struct trace_writer *wr
 	return track;
 }
 
-struct track trace_wait_track_of(struct trace_tracks *tracks, struct trace_writer *writer,
-				 struct results *results, const struct event *event)
+/* Returns whether it is new, and so needs a name. */
+static bool move_aside(struct trace_tracks *tracks, struct track *track, u64 owner, const char *title)
 {
-	struct track track = trace_track_of(tracks, writer, results, event);
+	u64 key = XXH3_64bits_withSeed(title, strlen(title), hash_seed + owner);
 
-	track.place.tid = map_get(&tracks->wait_ids, track.thread);
-	if (!track.place.tid) {
-		auto_free char *name = xasprintf(
-			"%s (%u) waits",
-			catalog_string(&results->catalog, tracks->threads.items[track.thread].name),
-			event->tid);
+	track->place.tid = map_get(&tracks->side_ids, key);
+	if (track->place.tid)
+		return false;
+	track->place.tid = claim_id(tracks, 0);
+	map_put(&tracks->side_ids, key, track->place.tid);
+	return true;
+}
 
-		track.place.tid = claim_id(tracks, 0);
-		map_put(&tracks->wait_ids, track.thread, track.place.tid);
+struct track trace_side_track(struct trace_tracks *tracks, struct trace_writer *writer,
+			      const struct results *results, struct track track, u32 tid, const char *title)
+{
+	if (move_aside(tracks, &track, pair_key(0, track.thread), title)) {
+		auto_free char *name = xasprintf("%s (%u) %s",
+			catalog_string(&results->catalog, tracks->threads.items[track.thread].name), tid, title);
+
 		write_name(writer, track.place, false, name);
 	}
+	return track;
+}
+
+struct track trace_process_track(struct trace_tracks *tracks, struct trace_writer *writer, struct track track,
+				 const char *title)
+{
+	if (move_aside(tracks, &track, pair_key(1, track.process), title))
+		write_name(writer, track.place, false, title);
 	return track;
 }
 
@@ -88,6 +104,6 @@ void trace_tracks_deinit(struct trace_tracks *tracks)
 	interner_deinit(&tracks->thread_keys);
 	vec_deinit(&tracks->processes);
 	vec_deinit(&tracks->threads);
-	map_deinit(&tracks->wait_ids);
+	map_deinit(&tracks->side_ids);
 	map_deinit(&tracks->used_ids);
 }

@@ -19,7 +19,7 @@ struct trace_task {
 struct trace_tracks {
 	struct interner process_keys, thread_keys;
 	VEC(struct trace_task) processes, threads;
-	struct map wait_ids; /* by thread */
+	struct map side_ids; /* by the hash of their owner and title */
 	struct map used_ids;
 	u32 spare_ids;
 };
@@ -33,7 +33,10 @@ struct track {
 /* The track of the event's thread. Writes the names that are new. */
 struct track trace_track_of(struct trace_tracks *tracks, struct trace_writer *writer,
 			    struct results *results, const struct event *event);
-/* The same thread's other track, for its waits. */
-struct track trace_wait_track_of(struct trace_tracks *tracks, struct trace_writer *writer,
-				 struct results *results, const struct event *event);
+/* Another track of the same thread, for what would not nest on its own. */
+struct track trace_side_track(struct trace_tracks *tracks, struct trace_writer *writer,
+			      const struct results *results, struct track track, u32 tid, const char *title);
+/* The same for its process. */
+struct track trace_process_track(struct trace_tracks *tracks, struct trace_writer *writer, struct track track,
+				 const char *title);
 void trace_tracks_deinit(struct trace_tracks *tracks);

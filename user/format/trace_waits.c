@@ -2,27 +2,13 @@
 
 #include "format/json_labels.h"
 
-#define MAX_LISTED_FRAMES 64
-
-static void write_stack(struct json *json, const struct catalog *catalog, u32 stack)
-{
-	json_string(json, "stack");
-	json_begin_array(json);
-	for (size_t i = 0; stack && i < MAX_LISTED_FRAMES; i++) {
-		struct stack node = catalog_stack(catalog, stack);
-
-		json_string(json, frame_name(catalog, catalog_frame(catalog, node.frame)));
-		stack = node.caller;
-	}
-	json_end_array(json);
-}
-
 void trace_waits_add(struct trace_waits *waits, u64 time, const struct event *wait)
 {
 	const struct catalog *catalog = &waits->results->catalog;
 	struct json *json = &waits->writer->json;
 	struct track track =
-		trace_wait_track_of(waits->tracks, waits->writer, waits->results, wait);
+		trace_side_track(waits->tracks, waits->writer, waits->results,
+		trace_track_of(waits->tracks, waits->writer, waits->results, wait), wait->tid, "waits");
 	/* Slices on a track must not overlap. */
 	u64 start = max_u64(time - min_u64(time, event_span(wait)),
 			    map_get(&waits->ends, track.thread));
@@ -42,7 +28,7 @@ void trace_waits_add(struct trace_waits *waits, u64 time, const struct event *wa
 		json_uint_member(json, "stands_for_ns", wait->value);
 	if (wait->labels)
 		json_labels_member(json, "labels", catalog, wait->labels);
-	write_stack(json, catalog, wait->stack);
+	trace_stack_argument(waits->writer, catalog, wait->stack);
 	trace_end_event(waits->writer);
 }
 

@@ -1,6 +1,7 @@
 #include "format/trace_writer.h"
 
 #define MAX_PENDING_SIZE MIB
+#define MAX_LISTED_FRAMES 64
 
 void trace_writer_init(struct trace_writer *writer, struct output_file *file)
 {
@@ -38,6 +39,17 @@ void trace_begin_arguments(struct trace_writer *writer)
 {
 	json_string(&writer->json, "args");
 	json_begin_object(&writer->json);
+}
+
+void trace_stack_argument(struct trace_writer *writer, const struct catalog *catalog, u32 stack)
+{
+	json_string(&writer->json, "stack");
+	json_begin_array(&writer->json);
+	for (size_t i = 0; stack && i < MAX_LISTED_FRAMES; i++) {
+		json_string(&writer->json, frame_name(catalog, innermost_frame_of(catalog, stack)));
+		stack = catalog_stack(catalog, stack).caller;
+	}
+	json_end_array(&writer->json);
 }
 
 void trace_end_event(struct trace_writer *writer)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "model/catalog.h"
 #include "os/output_file.h"
 
 /* Where an event is shown. These need not be the system's own IDs. */
@@ -29,6 +30,8 @@ void trace_begin_event(struct trace_writer *writer, const char *phase, struct tr
 		       u64 time, const char *name);
 /* Every event has these last. */
 void trace_begin_arguments(struct trace_writer *writer);
+/* Innermost first. */
+void trace_stack_argument(struct trace_writer *writer, const struct catalog *catalog, u32 stack);
 void trace_end_event(struct trace_writer *writer);
 
 /* Whether so much is waiting that it should be flushed to bound memory. */

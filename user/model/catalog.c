@@ -103,3 +103,22 @@ size_t catalog_stack_frames(const struct catalog *catalog, u32 stack, u32 frames
 		frames[node.depth - 1] = node.frame;
 	return depth;
 }
+
+size_t catalog_stack_names(const struct catalog *catalog, u32 stack, const char *names[MAX_STACK_DEPTH])
+{
+	size_t depth = catalog_stack(catalog, stack).depth;
+
+	for (size_t i = depth; i--; stack = catalog_stack(catalog, stack).caller)
+		names[i] = frame_name(catalog, innermost_frame_of(catalog, stack));
+	return depth;
+}
+
+void describe_label_set(struct buffer *out, const struct catalog *catalog, u32 labels)
+{
+	size_t count;
+	const struct label_pair *pairs = catalog_labels(catalog, labels, &count);
+
+	for (size_t i = 0; i < count; i++)
+		buffer_format(out, "%s%s=%s", i ? ", " : "", catalog_string(catalog, pairs[i].key),
+			      catalog_string(catalog, pairs[i].value));
+}

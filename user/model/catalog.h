@@ -97,6 +97,16 @@ static inline struct stack catalog_stack(const struct catalog *catalog, u32 id)
 	return catalog->stacks.items[id];
 }
 
+static inline const struct frame *innermost_frame_of(const struct catalog *catalog, u32 stack)
+{
+	return catalog_frame(catalog, catalog_stack(catalog, stack).frame);
+}
+
+static inline const char *frame_module_name(const struct catalog *catalog, const struct frame *frame)
+{
+	return catalog_string_or_null(catalog, catalog_module(catalog, frame->module)->name);
+}
+
 static inline const struct label_pair *catalog_labels(const struct catalog *catalog, u32 id,
 						      size_t *count)
 {
@@ -108,3 +118,7 @@ static inline const struct label_pair *catalog_labels(const struct catalog *cata
 const char *frame_name(const struct catalog *catalog, const struct frame *frame);
 /* Writes a stack's frame IDs, outermost first, and returns how many there are. */
 size_t catalog_stack_frames(const struct catalog *catalog, u32 stack, u32 frames[MAX_STACK_DEPTH]);
+/* The same for their names. */
+size_t catalog_stack_names(const struct catalog *catalog, u32 stack, const char *names[MAX_STACK_DEPTH]);
+/* Appends "key=value, key=value". */
+void describe_label_set(struct buffer *out, const struct catalog *catalog, u32 labels);

@@ -18,6 +18,7 @@ enum counter {
 	COUNTER_EVENT = 1 << 6,
 	COUNTER_STATEMENT = 1 << 7,
 	KERNEL_COUNTERS = COUNTER_CPU | COUNTER_MEMORY | COUNTER_IO,
+	ALL_COUNTERS = 2 * COUNTER_STATEMENT - 1,
 	DEFAULT_COUNTERS = COUNTER_TIME | COUNTER_TICKS,
 };
 
@@ -26,8 +27,8 @@ extern const char *const counter_names[];
 
 enum detail {
 	DETAIL_CHILDREN_NS = 0, /* in the traced calls, or the zones, directly within it */
-	DETAIL_SHORTEST_NS = 1, /* of those in a sum */
-	DETAIL_LONGEST_NS = 2,
+	DETAIL_RECURSIVE_NS = 1, /* in those of its own name, at any depth */
+	DETAIL_LONGEST_NS = 2, /* of those in a sum */
 	DETAIL_SEQUENCE = 3,
 	DETAIL_VALUE = 4,
 	DETAIL_TEXT = 5,
@@ -54,6 +55,7 @@ enum detail {
 	DETAIL_HITS = 25,
 	DETAIL_TARGET_NS = 26, /* what the cost is a share of */
 	DETAIL_WEIGHT = 27,    /* in millionths: what the target did meanwhile, in last windows */
+	DETAIL_LANE = 28, /* of a goroutine or a fiber. The calls in one lane of a process nest */
 	DETAIL_LIMIT,
 };
 
@@ -93,6 +95,13 @@ static inline void set_detail(struct details *details, enum detail detail, i64 n
 {
 	details->present |= 1U << detail;
 	details->numbers[detail] = number;
+}
+
+/* 0 goes without saying. */
+static inline void set_amount(struct details *details, enum detail detail, u64 amount)
+{
+	if (amount)
+		set_detail(details, detail, (i64)amount);
 }
 
 static inline void set_text_detail(struct details *details, enum detail detail, struct bytes text)

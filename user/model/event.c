@@ -89,3 +89,23 @@ const struct code_name *wait_kind_name(enum wait_kind kind)
 
 	return &names[kind];
 }
+
+bool event_clip(struct event *event, u64 from, u64 to)
+{
+	u64 span = event_span(event), end = min_u64(event->time, to);
+	u64 start = max_u64(event->time - min_u64(span, event->time), from);
+
+	if (!span)
+		return event->time < to;
+	if (start >= end)
+		return false;
+	event->value = (unsigned __int128)event->value * (end - start) / span;
+	if (event->kind != EVENT_WAIT) {
+		event->count = end - start;
+	} else if (end < event->time) {
+		event->flags |= WAIT_GOES_ON;
+		event->text = 0;
+	}
+	event->time = end;
+	return true;
+}

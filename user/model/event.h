@@ -69,9 +69,8 @@ enum sample_flag {
 /* The low bits are as for a sample. If they are 0, the stack is only the function itself. */
 enum call_flag {
 	CALL_OUTCOME_SHIFT = 10,  /* three bits: an enum call_outcome */
-	CALL_IS_NESTED = 1 << 13, /* within another of its name, whose time includes its own */
-	CALL_IS_SUM = 1 << 14,	  /* of `count` calls too fast to list, with times much alike */
-	FRAME_IS_REGION = 1 << 15,
+	CALL_IS_SUM = 1 << 13,	  /* of `count` calls too fast to list, with times much alike */
+	FRAME_IS_REGION = 1 << 14,
 	/* Of an EVENT_PROBE_COST: to keep within --max-overhead, no calls were recorded. */
 	PROBES_WERE_OFF = 1 << 0,
 };
@@ -80,7 +79,7 @@ enum call_outcome {
 	CALL_RETURNED = 0,
 	CALL_UNWOUND = 1,    /* by an exception, a panic or longjmp */
 	CALL_UNFINISHED = 2, /* when its thread or the run ended; its time is that so far */
-	CALL_UNTIMED = 3,    /* its end was not seen */
+	CALL_UNTIMED = 3,    /* its end was not seen; `value` tells only when it began */
 	CALL_CUT = 4,	     /* as unfinished, when the probes were taken out for a while */
 	CALL_OUTCOME_LIMIT,
 };
@@ -162,10 +161,20 @@ static inline bool event_has_duration(const struct event *event)
 	       call_outcome_of(event) != CALL_UNTIMED;
 }
 
+static inline bool is_frame_mark(const struct event *event)
+{
+	return event->kind == EVENT_FRAME && !(event->flags & FRAME_IS_REGION);
+}
+
+static inline bool call_has_callers(const struct event *call)
+{
+	return call->flags & SAMPLE_END_MASK;
+}
+
 /* Of a traced event: when it began. */
 static inline u64 event_start(const struct event *event)
 {
-	return event->time - (event_has_duration(event) ? min_u64(event->value, event->time) : 0);
+	return event->time - (event->kind <= EVENT_FRAME ? min_u64(event->value, event->time) : 0);
 }
 
 static inline double plot_value(const struct event *plot)
@@ -184,6 +193,14 @@ static inline struct bytes event_payload(const struct event *event)
 	return event->payload ? bytes_counted(&in) : in;
 }
 
+/* With the count before it. */
+static inline size_t event_payload_size(const struct event *event)
+{
+	struct bytes payload = event_payload(event);
+
+	return event->payload ? payload.data + payload.size - event->payload : 0;
+}
+
 /* How far back it reaches. 0 for one that is only a moment, as a call is that of its end. */
 static inline u64 event_span(const struct event *event)
 {
@@ -191,6 +208,9 @@ static inline u64 event_span(const struct event *event)
 		return event->count;
 	return event->kind == EVENT_WAIT && !(event->flags & WAIT_IS_SCALED) ? event->value : 0;
 }
+
+/* Leaves the part of it that is before `to` and, if it has a span, not before `from`. */
+bool event_clip(struct event *event, u64 from, u64 to);
 
 static inline enum wait_kind wait_kind_of(const struct event *wait)
 {

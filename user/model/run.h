@@ -29,6 +29,17 @@ struct run {
 	bool lacks_duration;
 };
 
+/* Samples or waits, and not only what probes saw. */
+static inline bool run_has_profile(const struct run *run)
+{
+	return !run->lacks_cpu || run->has_waits;
+}
+
+static inline bool run_has_traces(const struct run *run)
+{
+	return run->has_calls || run->has_zones;
+}
+
 /* 0 if unknown. */
 static inline u64 run_duration(const struct run *run)
 {

@@ -14,4 +14,6 @@ struct sink {
 	/* The events have ended, and the run's duration is known. */
 	bool (*finish)(struct sink *sink, struct error *error);
 	void (*destroy)(struct sink *sink);
+	/* As a tick, but someone is about to read what has been written. */
+	bool (*flush)(struct sink *sink, u64 time, struct error *error);
 };

@@ -177,6 +177,11 @@ FILE *output_file_stream(const struct output_file *file)
 	return file->stream;
 }
 
+int output_file_descriptor(const struct output_file *file)
+{
+	return file->fd;
+}
+
 const char *output_file_path(const struct output_file *file)
 {
 	return file->path;

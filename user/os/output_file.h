@@ -15,6 +15,8 @@ struct output_file;
 
 struct output_file *output_file_create(const char *path, struct error *error);
 FILE *output_file_stream(const struct output_file *file);
+/* For one who writes without the stream. */
+int output_file_descriptor(const struct output_file *file);
 const char *output_file_path(const struct output_file *file);
 
 /* Gives the file its name now: for those that are written as the run goes. */

@@ -156,8 +156,6 @@ static enum verdict judge_frame(struct filter *filter, u32 frame_id)
 /* A caller's stack has a lower ID than its callees', so each verdict builds on an earlier one. */
 static bool selects_stack(struct filter *filter, u32 stack)
 {
-	if (!filter->selection->functions.count)
-		return true;
 	for (u32 id = filter->stack_verdicts.count; id <= stack; id++) {
 		struct stack node = catalog_stack(&filter->stream->results.catalog, id);
 		bool has_caller =
@@ -167,6 +165,16 @@ static bool selects_stack(struct filter *filter, u32 stack)
 			 has_caller ? SELECTED : judge_frame(filter, node.frame));
 	}
 	return filter->stack_verdicts.items[stack] == SELECTED;
+}
+
+/* Only a few calls have their callers, so those do not count. */
+static bool selects_function(struct filter *filter, const struct event *event)
+{
+	if (!filter->selection->functions.count)
+		return true;
+	if (!event_is_traced(event))
+		return selects_stack(filter, event->stack);
+	return judge_frame(filter, catalog_stack(&filter->stream->results.catalog, event->stack).frame) == SELECTED;
 }
 
 static void name_tasks(struct filter *filter, const struct event *event, u32 index)
@@ -226,8 +234,7 @@ static void take_sample(struct filter *filter, const struct event *sample)
 
 	if (sample->kind == EVENT_CPU_SAMPLE)
 		filter->samples_seen = add_saturating(filter->samples_seen, sample_count(sample));
-	if (selects_context(filter, thread, sample->labels) &&
-	    selects_stack(filter, sample->stack)) {
+	if (selects_context(filter, thread, sample->labels) && selects_function(filter, sample)) {
 		struct event kept = *sample;
 
 		kept.labels = keep_chosen_keys(filter, sample->labels);
@@ -243,6 +250,7 @@ void filter_take(struct filter *filter, const struct event *event)
 	switch (event->kind) {
 	case EVENT_CPU_SAMPLE:
 	case EVENT_WAIT:
+	case EVENT_CALL ... EVENT_PLOT:
 		take_sample(filter, event);
 		break;
 	case EVENT_PROCESS:

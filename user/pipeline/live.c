@@ -1,65 +1,60 @@
 #include "pipeline/live.h"
 
 #include "model/place.h"
-#include "pipeline/live_labels.h"
+#include "pipeline/gate.h"
 #include "pipeline/live_memory.h"
+#include "pipeline/live_probes.h"
 #include "pipeline/live_waits.h"
 #include "pipeline/order.h"
 
 #define FORGETTING_INTERVAL (250 * NS_PER_MS)
 /* Further behind than this, we read no file twice within a batch, whatever the cap says. */
 #define MAX_LAG NS_PER_SECOND
-#define MEMORY_WITHOUT_DWARF (48 * MIB)
-#define MIN_DWARF_LIMIT (2 * MIB)
+#define MAX_KEPT_SIZE (256 * MIB)
+#define KEPT_MEMORY_DIVISOR 4
 #define INTERRUPTS_PID 0
 
 struct live {
 	struct collector *collector;
 	struct stream *stream;
+	struct gate gate;
 	struct filter filter;
 	struct batch batch;
 	struct order order;
 	struct live_tasks tasks;
 	struct live_waits waits;
 	struct live_labels labels;
+	struct live_probes probes;
 	struct live_memory memory;
 	struct namer namer;
 	struct map copies; /* a struct stack_copy for each CPU */
 	u64 reached;	   /* the latest time that has been handed on */
 	u64 forgot_at;
-	bool has_passed_cap;
+	bool has_passed_cap, has_told_of_overflow;
 };
 
-static struct read_limits choose_read_limits(const struct collector_options *options)
-{
-	enum target_scope scope = target_choice_scope(&options->targets);
-	u64 spare = options->max_memory - min_u64(options->max_memory, MEMORY_WITHOUT_DWARF);
+static void pass_on(void *context, const struct event *event);
+static void deliver_timed(void *context, struct event *event);
 
-	return (struct read_limits){
-		/* DWARF that cannot stay would be unpacked again for each new address. */
-		.dwarf_bytes = options->max_memory ? max_u64(spare / 2, MIN_DWARF_LIMIT) : 0,
-		/*
-		 * Whoever gives PIDs has chosen the files. In a cgroup or on the host, others have.
-		 */
-		.bytes = scope == SCOPE_PROCESSES ? 0 : collector_read_limit(options),
-		.skips_dwarf = scope == SCOPE_HOST,
-	};
-}
-
-struct live *live_create(struct collector *collector, struct stream *stream,
-			 const struct debug_search *search, const struct selection *selection)
+struct live *live_create(struct collector *collector, struct stream *stream, const struct selection *selection)
 {
 	const struct collector_options *options = collector_options(collector);
 	struct programs *programs = collector_programs(collector);
+	struct probe_watch *probes = collector_probes(collector);
 	struct live *live = NEW(struct live);
 
 	*live = (struct live){
 		.collector = collector,
 		.stream = stream,
+		.gate = {pass_on, live, options->keep_last_ns,
+			 min_u64(MAX_KEPT_SIZE, (options->max_memory ?: UINT64_MAX) / KEPT_MEMORY_DIVISOR),
+			 options->probes.start_at.count ? UINT64_MAX : 0, UINT64_MAX},
 		.filter = {selection, stream},
-		.tasks = {.programs = programs, .binaries = {search, choose_read_limits(options)}},
+		.tasks = {.programs = programs, .binaries = {&options->search, collector_read_limits(options)}},
 		.waits = {&live->namer},
 		.labels = {selection, {&stream->results.catalog}},
+		.probes = {&options->probes, probes ? probe_watch_store(probes) : NULL, &live->tasks,
+			   &live->labels, deliver_timed, live, {&live->namer}},
 		.memory = {options->max_memory, &live->tasks, &live->namer,
 			   collector_files(collector)},
 	};
@@ -83,6 +78,8 @@ void live_destroy(struct live *live)
 		free(copy);
 	}
 	map_deinit(&live->copies);
+	live_probes_deinit(&live->probes);
+	gate_deinit(&live->gate);
 	namer_deinit(&live->namer);
 	live_labels_deinit(&live->labels);
 	live_waits_deinit(&live->waits);
@@ -113,12 +110,22 @@ static struct event event_for(const struct live *live, const struct record_heade
 	};
 }
 
-static void deliver(struct live *live, const struct event *event)
+static void pass_on(void *context, const struct event *event)
 {
+	struct live *live = context;
+
 	if (selection_narrows(live->filter.selection))
 		filter_take(&live->filter, event);
 	else
 		stream_deliver(live->stream, event);
+}
+
+static void deliver(struct live *live, const struct event *event)
+{
+	if (live->stream->results.run.has_gaps)
+		gate_take(&live->gate, event);
+	else
+		pass_on(live, event);
 }
 
 static void deliver_note(struct live *live, u32 text)
@@ -150,20 +157,22 @@ static u32 add_place(struct catalog *catalog, const struct place *place)
 static void announce(struct live *live, struct live_task *task, struct event event)
 {
 	task->is_announced = task->was_announced = true;
-	event.text = catalog_add_string(&live->stream->results.catalog,
+	event.text = task->given_name ?: catalog_add_string(&live->stream->results.catalog,
 					event.pid == INTERRUPTS_PID ? "[interrupts]" : task->name);
 	deliver(live, &event);
 }
 
-/* Tasks are named with their first event, so the many that have none take no room. */
-static void deliver_timed(struct live *live, const struct record_header *record,
-			  struct event *event)
+/*
+ * For an event whose time is monotonic. Tasks are named with their first event, so the many that
+ * have none take no room.
+ */
+static void deliver_timed(void *context, struct event *event)
 {
-	struct live_process *process = live_process_of(&live->tasks, record);
-	struct live_thread *thread = live_thread_of(&live->tasks, record);
-	struct record_header now = *record;
+	struct live *live = context;
+	struct record_header now = {event->time, .cpu = event->cpu, .pid = event->pid, .tid = event->tid};
+	struct live_process *process = live_process_of(&live->tasks, &now);
+	struct live_thread *thread = live_thread_of(&live->tasks, &now);
 
-	now.time = event->time;
 	if (!process->task.is_announced) {
 		struct event naming = event_for(live, &now, EVENT_PROCESS);
 
@@ -175,10 +184,15 @@ static void deliver_timed(struct live *live, const struct record_header *record,
 		announce(live, &thread->task, event_for(live, &now, EVENT_THREAD));
 	event->flags |= event->time < live->reached ? SAMPLE_LATE : 0;
 	event->time = unix_time(live, event->time);
+	deliver(live, event);
+}
+
+static void deliver_for(struct live *live, const struct record_header *record, struct event *event)
+{
 	event->cpu = record->cpu;
 	event->pid = record->pid;
 	event->tid = record->tid;
-	deliver(live, event);
+	deliver_timed(live, event);
 }
 
 static void enforce_cap(struct live *live)
@@ -259,7 +273,7 @@ static void take_sample(struct live *live, const struct sample_record *sample)
 	u32 labels = live_labels_of_sample(
 		&live->labels, live_thread_of(&live->tasks, &sample->header), sample, named.stack);
 
-	deliver_timed(live, &sample->header,
+	deliver_for(live, &sample->header,
 		      &(struct event){.time = sample->header.time,
 				      .kind = EVENT_CPU_SAMPLE,
 				      .value = sample->weight_ns,
@@ -282,9 +296,9 @@ static void deliver_wait(void *context, const struct wait_record *record, struct
 	struct live *live = context;
 	const struct record_header *header = &record->header;
 
-	wait->labels = live_labels_of_wait(&live->labels, live_process_of(&live->tasks, header),
-					   live_thread_of(&live->tasks, header), record);
-	deliver_timed(live, header, wait);
+	wait->labels = live_labels_by_id(&live->labels, live_process_of(&live->tasks, header),
+					   &live_thread_of(&live->tasks, header)->labels.of_waits, record->labels);
+	deliver_for(live, header, wait);
 }
 
 static void take_idle(struct live *live, const struct idle_record *record)
@@ -299,6 +313,46 @@ static void take_idle(struct live *live, const struct idle_record *record)
 				.kind = EVENT_IDLE,
 				.value = record->idle_ns / parts,
 				.count = record->span_ns / parts});
+}
+
+static void take_probe_stack(struct live *live, const struct sample_record *sample)
+{
+	struct named_stack named = take_stack(live, sample, kernel_stack_of(sample));
+
+	live_thread_of(&live->tasks, &sample->header)->probe_stack = (struct probe_stack){sample->header.time, 0, named};
+}
+
+static void take_cost(struct live *live, const struct cost_record *record)
+{
+	auto_buffer struct buffer storage = {0};
+	struct details details = {0};
+
+	if (record->cuts_calls)
+		live_probes_end(&live->probes, CALL_CUT, record->header.time);
+	live_probes_flush(&live->probes, record->header.time, true);
+	set_amount(&details, DETAIL_HITS, record->hits);
+	set_amount(&details, DETAIL_TARGET_NS, record->target_ns);
+	set_amount(&details, DETAIL_WEIGHT, (u64)(record->weight * WEIGHT_UNIT));
+	deliver(live, &(struct event){.time = unix_time(live, record->header.time), .value = record->cost_ns,
+				      .count = record->span_ns, .kind = EVENT_PROBE_COST,
+				      .flags = record->was_off ? PROBES_WERE_OFF : 0,
+				      .payload = encode_details(&details, &storage)});
+}
+
+static void take_trigger(struct live *live, const struct record_header *record)
+{
+	u64 time = unix_time(live, record->time);
+
+	if (record->kind == RECORD_STARTED) {
+		live->gate.opens_at = time;
+		gate_advance(&live->gate, time);
+	} else if (record->kind == RECORD_STOPPED) {
+		live_probes_end(&live->probes, CALL_UNFINISHED, record->time);
+		live->gate.closes_at = time;
+	} else {
+		live_probes_flush(&live->probes, record->time, true);
+		stream_flush(live->stream, gate_release(&live->gate, time));
+	}
 }
 
 static void take_copy(struct live *live, const struct record_header *record)
@@ -332,6 +386,7 @@ static void take_record(void *context, const struct record_header *record)
 		break;
 	case RECORD_LABELS:
 	case RECORD_WAIT_LABELS:
+	case RECORD_PROBE_LABELS:
 		live_labels_take(&live->labels, live_process_of(&live->tasks, record),
 				 live_thread_of(&live->tasks, record), whole);
 		break;
@@ -347,7 +402,22 @@ static void take_record(void *context, const struct record_header *record)
 	case RECORD_NOTE:
 		deliver_own_note(live, ((const struct note_record *)record)->text);
 		break;
+	case RECORD_PROBE:
+		live_probes_take(&live->probes, whole);
+		break;
+	case RECORD_PROBE_STACK:
+		take_probe_stack(live, whole);
+		break;
+	case RECORD_PROBE_COST:
+		take_cost(live, whole);
+		break;
+	case RECORD_STARTED:
+	case RECORD_STOPPED:
+	case RECORD_DUMP:
+		take_trigger(live, record);
+		break;
 	default:
+		live_probes_follow(&live->probes, record);
 		live_tasks_apply(&live->tasks, record);
 	}
 	live->reached = max_u64(live->reached, record->time);
@@ -385,17 +455,37 @@ static void deliver_losses(struct live *live, u64 now)
 	}
 }
 
+/* Returns the time up to which all events have been handed on. */
+static u64 advance_gate(struct live *live, u64 now)
+{
+	if (live->gate.has_overflowed && !live->has_told_of_overflow) {
+		live->has_told_of_overflow = true;
+		deliver_own_note(live, "--keep-last ran out of room, and held less than its time; trace "
+				       "fewer calls, or add --slower-than");
+	}
+	if (!live->batch.is_last)
+		return gate_advance(&live->gate, now);
+	if (live->gate.opens_at == UINT64_MAX)
+		deliver_own_note(live, "the target never reached --start-at, so nothing was recorded");
+	return gate_release(&live->gate, now);
+}
+
 bool live_step(struct live *live)
 {
 	struct batch *batch = &live->batch;
 
 	collector_next(live->collector, batch);
+	live->gate.accounted_until = live->gate.accounted_until ?: unix_time(live, 0);
 	order_release(&live->order, buffer_bytes(&batch->records), batch->complete_until,
 		      take_record, live);
 	live->reached = max_u64(live->reached, batch->complete_until);
 
 	u64 now = unix_time(live, live->reached);
 
+	live->probes.drops += batch->is_last && batch->lost[LOSS_RING_FULL];
+	if (batch->is_last)
+		live_probes_end(&live->probes, CALL_UNFINISHED, live->reached);
+	live_probes_flush(&live->probes, live->reached, false);
 	deliver_notes(live);
 	deliver_losses(live, now);
 	if (live->reached >= live->forgot_at + FORGETTING_INTERVAL) {
@@ -406,6 +496,6 @@ bool live_step(struct live *live)
 		live_memory_collect(&live->memory, live->reached);
 		enforce_cap(live);
 	}
-	stream_tick(live->stream, now);
+	stream_tick(live->stream, advance_gate(live, now));
 	return !batch->is_last;
 }

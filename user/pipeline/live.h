@@ -4,15 +4,13 @@
  */
 #pragma once
 
-#include "binary/debug_file.h"
 #include "collect/collector.h"
 #include "pipeline/filter.h"
 
 struct live;
 
 /* The stream's run must have its start times by the first step. */
-struct live *live_create(struct collector *collector, struct stream *stream,
-			 const struct debug_search *search, const struct selection *selection);
+struct live *live_create(struct collector *collector, struct stream *stream, const struct selection *selection);
 /* Before the collector is destroyed. */
 void live_destroy(struct live *live);
 

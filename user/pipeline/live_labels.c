@@ -189,9 +189,11 @@ void live_labels_take(struct live_labels *labels, struct live_process *process,
 		return;
 	}
 	/* Under load most waits are never reported, and their values must not use up the limits. */
-	known->wait_id = record->id;
-	known->wait_record.size = 0;
-	buffer_append(&known->wait_record, record, record->header.size);
+	struct sent_labels *sent = record->header.kind == RECORD_WAIT_LABELS ? &known->of_waits : &known->of_probes;
+
+	sent->id = record->id;
+	sent->record.size = 0;
+	buffer_append(&sent->record, record, record->header.size);
 }
 
 static bool is_collecting_garbage(struct live_labels *labels, u32 stack)
@@ -227,18 +229,13 @@ u32 live_labels_of_sample(struct live_labels *labels, const struct live_thread *
 		       : own_label(labels, MISSING_KEY, LOST_LABEL);
 }
 
-u32 live_labels_of_wait(struct live_labels *labels, struct live_process *process,
-			struct live_thread *thread, const struct wait_record *wait)
+u32 live_labels_by_id(struct live_labels *labels, struct live_process *process, struct sent_labels *sent, u64 id)
 {
-	struct thread_labels *known = &thread->labels;
-
-	if (!wait->labels || wait->labels != known->wait_id)
-		return wait->labels && wait->labels != FIRST_STACK
-			       ? own_label(labels, MISSING_KEY, LOST_LABEL)
-			       : 0;
-	if (known->wait_record.size) {
-		known->of_wait = decode(labels, process, (const void *)known->wait_record.data);
-		buffer_deinit(&known->wait_record);
+	if (!id || id != sent->id)
+		return id && id != FIRST_STACK ? own_label(labels, MISSING_KEY, LOST_LABEL) : 0;
+	if (sent->record.size) {
+		sent->set = decode(labels, process, (const void *)sent->record.data);
+		buffer_deinit(&sent->record);
 	}
-	return known->of_wait;
+	return sent->set;
 }

@@ -16,11 +16,11 @@ struct live_labels {
 
 void live_labels_deinit(struct live_labels *labels);
 
-/* For a RECORD_LABELS or a RECORD_WAIT_LABELS. */
+/* For a record of labels, of any kind. */
 void live_labels_take(struct live_labels *labels, struct live_process *process,
 		      struct live_thread *thread, const struct label_record *record);
 
 u32 live_labels_of_sample(struct live_labels *labels, const struct live_thread *thread,
 			  const struct sample_record *sample, u32 stack);
-u32 live_labels_of_wait(struct live_labels *labels, struct live_process *process,
-			struct live_thread *thread, const struct wait_record *wait);
+/* For a wait or a probe. */
+u32 live_labels_by_id(struct live_labels *labels, struct live_process *process, struct sent_labels *sent, u64 id);

@@ -27,8 +27,10 @@ static void remove_process(struct live_tasks *tasks, u32 pid)
 
 static void destroy_thread(struct live_thread *thread)
 {
-	if (thread)
-		buffer_deinit(&thread->labels.wait_record);
+	if (!thread)
+		return;
+	buffer_deinit(&thread->labels.of_waits.record);
+	buffer_deinit(&thread->labels.of_probes.record);
 	free(thread);
 }
 
@@ -189,6 +191,7 @@ void live_tasks_apply(struct live_tasks *tasks, const struct record_header *reco
 		break;
 	case RECORD_EXEC:
 		apply_exec(live_process_of(tasks, record), record->time);
+		live_thread_of(tasks, record)->task.given_name = 0;
 		__attribute__((fallthrough));
 	case RECORD_NAME:
 		apply_name(tasks, record, ((const struct name_record *)record)->name);

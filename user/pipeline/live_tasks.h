@@ -9,6 +9,7 @@
 /* What processes and threads have in common. */
 struct live_task {
 	char name[COMM_SIZE];
+	u32 given_name;    /* a string, by PROFBPF_THREAD_NAME, that stands in its place */
 	bool is_announced;  /* an event has given this name */
 	bool was_announced; /* or an earlier one */
 	bool has_exited;
@@ -37,11 +38,23 @@ struct thread_waiting {
 	struct named_stack stack;
 };
 
+/* Labels that BPF sends once, and then refers to. */
+struct sent_labels {
+	u64 id;
+	struct buffer record; /* until they are needed */
+	u32 set;
+};
+
 struct thread_labels {
 	u64 sampled_at;
-	u64 wait_id;
-	struct buffer wait_record; /* until a wait needs it decoded */
-	u32 of_sample, of_wait;	   /* label sets */
+	u32 of_sample; /* a label set */
+	struct sent_labels of_waits, of_probes;
+};
+
+/* The callers of the traced call that ended then. */
+struct probe_stack {
+	u64 time, level;
+	struct named_stack named;
 };
 
 struct live_thread {
@@ -50,6 +63,7 @@ struct live_thread {
 	bool is_watched; /* or we have asked for it to be */
 	struct thread_waiting waiting;
 	struct thread_labels labels;
+	struct probe_stack probe_stack;
 };
 
 struct exited_task {

@@ -108,32 +108,10 @@ static bool select_times(struct replay *replay, struct error *error)
 	replay->to = to;
 
 	/* An event that ends after the range may reach back into it. */
-	bool has_spans = all.has_waits || all.is_whole_host;
+	bool has_spans = all.has_waits || all.is_whole_host || all.has_gaps;
 
 	reader_seek(replay->reader, from, add_saturating(to, has_spans ? MAX_EVENT_SPAN : 0));
 	return results_check_type(&replay->stream->results, error);
-}
-
-/* Leaves the part of an event that lies within the range. False if there is none. */
-static bool clip_to_range(const struct replay *replay, struct event *event)
-{
-	u64 span = event_span(event), end = min_u64(event->time, replay->to);
-	u64 start = max_u64(event->time - min_u64(span, event->time), replay->from);
-
-	if (!span)
-		return event->time < replay->to || event->kind == EVENT_PROCESS ||
-		       event->kind == EVENT_THREAD;
-	if (start >= end)
-		return false;
-	event->value = (unsigned __int128)event->value * (end - start) / span;
-	if (event->kind == EVENT_IDLE) {
-		event->count = end - start;
-	} else if (end < event->time) {
-		event->flags |= WAIT_GOES_ON;
-		event->text = 0;
-	}
-	event->time = end;
-	return true;
 }
 
 static void pass_on(struct replay *replay, const struct event *event)
@@ -150,7 +128,7 @@ static void pass_on(struct replay *replay, const struct event *event)
 
 	struct event clipped = *event;
 
-	if (clip_to_range(replay, &clipped))
+	if (event_clip(&clipped, replay->from, replay->to) || event->kind == EVENT_PROCESS || event->kind == EVENT_THREAD)
 		filter_take(&replay->filter, &clipped);
 }
 
@@ -224,7 +202,7 @@ static bool runs_record_alike(const struct replay *replay)
 
 	vec_for_each(run, &replay->runs)
 		if (run->lacks_cpu != merged->lacks_cpu || run->has_waits != merged->has_waits ||
-		    run->is_whole_host != merged->is_whole_host)
+		    run->is_whole_host != merged->is_whole_host || run->has_calls != merged->has_calls || run->has_zones != merged->has_zones)
 			return false;
 	return true;
 }
@@ -248,7 +226,9 @@ static void note_what_was_left_out(struct replay *replay)
 				   "merged by naming each, not by joining them",
 				   format_count(progress.stray_bytes).text,
 				   plural(progress.stray_bytes)));
-	if (*conditions)
+	if (*conditions && !replay->filter.samples_seen)
+		add_note(replay, xasprintf("selected by %s", conditions));
+	else if (*conditions)
 		add_note(replay,
 			 xasprintf("selected %s of %s samples, by %s",
 				   format_count(replay->stream->results.cpu.total.count).text,

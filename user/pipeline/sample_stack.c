@@ -34,8 +34,14 @@ enum stack_end find_user_stack(const struct sample_record *sample,
 		end = STACK_RING_FULL;
 	}
 	/* A sample that came late is seeing the process as it was afterwards. */
-	return cut_at_replaced_code(stack, space, sample->header.time, 0) ? STACK_CODE_REPLACED
-									  : end;
+	if (cut_at_replaced_code(stack, space, sample->header.time, 0))
+		end = STACK_CODE_REPLACED;
+	/* Of a traced call, only the callers are wanted. */
+	if (stack->count && sample->state & SAMPLE_IN_CALLEE)
+		memmove(stack->frames, stack->frames + 1, --stack->count * sizeof(u64));
+	else if (stack->count && sample->state & SAMPLE_AFTER_CALL)
+		stack->frames[0]--;
+	return end;
 }
 
 static u32 push_mark(struct namer *namer, u32 caller, const char *mark)

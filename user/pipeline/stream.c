@@ -48,6 +48,14 @@ void stream_tick(struct stream *stream, u64 time)
 			drop(stream, sink);
 }
 
+void stream_flush(struct stream *stream, u64 time)
+{
+	stream_tick(stream, time);
+	vec_for_each(sink, &stream->sinks)
+		if (*sink && (*sink)->flush && !(*sink)->flush(*sink, time, error_slot(stream)))
+			drop(stream, sink);
+}
+
 bool stream_finish(struct stream *stream, struct error *error)
 {
 	vec_for_each(sink, &stream->sinks)

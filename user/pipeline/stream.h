@@ -21,5 +21,6 @@ void stream_deinit(struct stream *stream);
 void stream_add_sink(struct stream *stream, struct sink *sink);
 void stream_deliver(struct stream *stream, const struct event *event);
 void stream_tick(struct stream *stream, u64 time);
+void stream_flush(struct stream *stream, u64 time);
 /* False if any sink has failed, now or earlier. */
 bool stream_finish(struct stream *stream, struct error *error);

@@ -40,6 +40,7 @@ struct subject {
 	bool is_reentered;	  /* a loop of its own can lead back to its entry site */
 	bool has_tail_calls;
 	bool needs_landings;
+	bool is_mark;
 	struct signature signature; /* empty unless statements are wanted */
 };
 

@@ -55,6 +55,7 @@ static void add_mark(const struct planning *planning, const struct usdt *usdt,
 			    COST_EMULATED, CONDITION_ALWAYS};
 	u64 semaphore_offset;
 
+	subject->is_mark = true;
 	if (usdt->argument_count != strlen(form->arguments) || site.level.kind != OPERAND_REGISTER ||
 	    !is_sound(planning->binary->elf, usdt, &semaphore_offset)) {
 		subject->refusal = "its note is damaged, or was made by another version of profbpf.h";

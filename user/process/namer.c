@@ -43,7 +43,7 @@ void namer_deinit(struct namer *namer)
 	buffer_deinit(&namer->scratch);
 }
 
-static u32 add_module(struct namer *namer, const char *path, const char *build_id)
+u32 namer_module(struct namer *namer, const char *path, const char *build_id)
 {
 	struct catalog *catalog = namer->catalog;
 
@@ -62,8 +62,7 @@ static u32 add_placeholder(struct namer *namer, const char *name, u32 module, u6
 						.flags = flags});
 }
 
-/* Takes over the text. */
-static void add_note(struct namer *namer, char *text)
+void namer_note(struct namer *namer, char *text)
 {
 	u32 note = catalog_add_string(namer->catalog, text);
 
@@ -82,10 +81,10 @@ static struct named_binary *named_binary_of(struct namer *namer, const struct bi
 	if (named)
 		return named;
 	named = NEW(struct named_binary);
-	named->module = add_module(namer, path, binary->elf ? binary->elf->build_id : "");
+	named->module = namer_module(namer, path, binary->elf ? binary->elf->build_id : "");
 	map_put_pointer(&namer->binaries, (uintptr_t)binary, named);
 	if (!binary->elf && !binary->source->is_vdso && !mapped_file_is_intact(binary->source))
-		add_note(namer, xasprintf("%s was gone or changed before it could be read, so its "
+		namer_note(namer, xasprintf("%s was gone or changed before it could be read, so its "
 					  "functions have no names",
 					  path));
 	return named;
@@ -99,10 +98,10 @@ static u32 add_name(struct namer *namer, const char *symbol)
 static void explain_missing_lines(struct namer *namer, const struct binary *binary)
 {
 	if (binary->set->limits.skips_dwarf && !binary->source->is_trusted)
-		add_note(namer, xstrdup("-a takes lines and inlined calls only from the host's own "
+		namer_note(namer, xstrdup("-a takes lines and inlined calls only from the host's own "
 					"files; for the others, use -p or --container"));
 	else
-		add_note(namer, xasprintf("%s has no lines, as its DWARF would take too much to "
+		namer_note(namer, xasprintf("%s has no lines, as its DWARF would take too much to "
 					  "read; raise --max-memory",
 					  binary->source->path));
 }
@@ -146,7 +145,7 @@ static u32 frame_without_names(struct namer *namer, const struct mapping *mappin
 		return 0;
 	if (!mapping->binary)
 		return add_placeholder(namer, "[anonymous code]",
-				       add_module(namer, "[anonymous]", ""), 0);
+				       namer_module(namer, "[anonymous]", ""), 0);
 
 	const struct binary *binary = mapping->binary;
 	const char *path = binary->source->path, *file = path_basename(path);
@@ -154,10 +153,10 @@ static u32 frame_without_names(struct namer *namer, const struct mapping *mappin
 
 	if (!binary_is_unread(binary))
 		return add_placeholder(namer, name, named_binary_of(namer, binary)->module, 0);
-	add_note(namer, xasprintf("%s would have taken too much to read, so its functions have no "
+	namer_note(namer, xasprintf("%s would have taken too much to read, so its functions have no "
 				  "names; %suse -p",
 				  path, binary->is_too_costly ? "raise --max-memory, or " : ""));
-	return add_placeholder(namer, name, add_module(namer, path, ""), 0);
+	return add_placeholder(namer, name, namer_module(namer, path, ""), 0);
 }
 
 u32 namer_push_user(struct namer *namer, u32 caller, const struct address_space *space, u64 address)
@@ -189,7 +188,7 @@ void namer_read_kernel(struct namer *namer)
 	namer->has_read_kernel = true;
 	kernel_symbols_init(&namer->kernel);
 	if (!namer->kernel.sorted.count)
-		add_note(namer, xstrdup("kernel functions have no names, as /proc/kallsyms hides "
+		namer_note(namer, xstrdup("kernel functions have no names, as /proc/kallsyms hides "
 					"their addresses; it takes CAP_SYSLOG, and "
 					"kernel.kptr_restrict below 2"));
 }
@@ -200,11 +199,11 @@ static u32 add_kernel_frame(struct namer *namer, u64 address)
 
 	namer_read_kernel(namer);
 	if (!kernel_symbols_find(&namer->kernel, address, &function))
-		return add_placeholder(namer, "[kernel]", add_module(namer, "[kernel]", ""),
+		return add_placeholder(namer, "[kernel]", namer_module(namer, "[kernel]", ""),
 				       FRAME_KERNEL);
 	/* The address is left out: a recording that is passed around must not give away KASLR. */
 	return add_placeholder(namer, demangle(function.name, &namer->scratch),
-			       add_module(namer, function.module, ""), FRAME_KERNEL);
+			       namer_module(namer, function.module, ""), FRAME_KERNEL);
 }
 
 static u32 kernel_frame_at(struct namer *namer, u64 address)

@@ -25,6 +25,10 @@ void namer_read_kernel(struct namer *namer);
 /* Before the binary is freed. */
 void namer_forget(struct namer *namer, const struct binary *binary);
 
+u32 namer_module(struct namer *namer, const char *path, const char *build_id);
+/* Takes over the text. A note is given once. */
+void namer_note(struct namer *namer, char *text);
+
 /* These return the stack in which `caller` calls what is at the address. */
 u32 namer_push_user(struct namer *namer, u32 caller, const struct address_space *space,
 		    u64 address);

@@ -102,7 +102,7 @@ static void describe_traced(struct profbpf_reader *reader, const struct event *e
 {
 	decode_details(event, &reader->details);
 	reader->event.call_outcome = call_outcome_of(event);
-	reader->event.call_is_nested = event->flags & CALL_IS_NESTED;
+	reader->event.recursive_ns = detail_amount(&reader->details, DETAIL_RECURSIVE_NS);
 	reader->event.call_is_sum = event->flags & CALL_IS_SUM;
 	if (event_has_duration(event))
 		reader->event.self_ns = self_time_of(event, &reader->details);

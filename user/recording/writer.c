@@ -220,6 +220,13 @@ static bool tick(struct sink *sink, u64 unix_time, struct error *error)
 	return writer->has_header || write_header(writer, error);
 }
 
+static bool flush(struct sink *sink, u64 unix_time, struct error *error)
+{
+	struct writer *writer = container_of(sink, struct writer, sink);
+
+	return write_batch(writer, time_in_file(writer, unix_time), 0, error);
+}
+
 static bool finish(struct sink *sink, struct error *error)
 {
 	struct writer *writer = container_of(sink, struct writer, sink);
@@ -247,7 +254,7 @@ struct sink *recording_writer_create(struct output_file *file, const struct cata
 	struct writer *writer = NEW(struct writer);
 
 	*writer = (struct writer){
-		.sink = {take, tick, finish, destroy},
+		.sink = {take, tick, finish, destroy, flush},
 		.file = file,
 		.run = run,
 		.tasks = tasks,

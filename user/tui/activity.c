@@ -4,6 +4,7 @@ void stretch_deinit(struct stretch *stretch)
 {
 	profile_deinit(&stretch->cpu);
 	waits_deinit(&stretch->waits);
+	calls_deinit(&stretch->calls);
 }
 
 static void add_sample(struct stretch *stretch, const struct event *sample, u32 thread)
@@ -25,18 +26,23 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 
 		add_sample(&activity->seconds[0], event, thread);
 		add_sample(&activity->all, event, thread);
+	} else if (is_for_calls(event)) {
+		calls_take(&activity->seconds[0].calls, &activity->results->catalog, event);
+		calls_take(&activity->all.calls, &activity->results->catalog, event);
 	}
 	return true;
 }
 
 static bool tick(struct sink *sink, u64 time, struct error *error)
 {
-	struct stretch *seconds = container_of(sink, struct activity, sink)->seconds;
+	struct activity *activity = container_of(sink, struct activity, sink);
+	struct stretch *seconds = activity->seconds;
 
 	if (time >= seconds[0].start + NS_PER_SECOND) {
 		stretch_deinit(&seconds[RECENT_SECONDS - 1]);
 		memmove(seconds + 1, seconds, (RECENT_SECONDS - 1) * sizeof(*seconds));
 		seconds[0] = (struct stretch){.start = time};
+		calls_carry_on(&seconds[0].calls, &activity->results->catalog, &seconds[1].calls);
 	}
 	return true;
 }
@@ -80,6 +86,7 @@ struct stretch activity_copy(const struct activity *activity, bool only_recent)
 		copy.complete_stacks += parts[i].complete_stacks;
 		profile_add_all(&copy.cpu, &parts[i].cpu);
 		waits_append(&copy.waits, &parts[i].waits);
+		calls_append(&copy.calls, &activity->results->catalog, &parts[i].calls);
 	}
 	return copy;
 }

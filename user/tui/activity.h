@@ -11,6 +11,7 @@ struct stretch {
 	u64 start;
 	struct profile cpu;
 	struct waits waits;
+	struct calls calls;
 	u64 complete_stacks;
 };
 

@@ -19,6 +19,7 @@ static void borrow_results(struct top_view *view)
 	view->results = *view->activity->results;
 	view->results.cpu = view->stretch.cpu;
 	view->results.waits = view->stretch.waits;
+	view->results.calls = view->stretch.calls;
 }
 
 static void fill_pane(struct top_view *view)
@@ -53,7 +54,7 @@ static void add_tabs(struct top_view *view)
 
 		while (tab < view->tab_count && view->tabs[tab].section != section)
 			tab++;
-		if (tab == view->tab_count && tab < MAX_TABS &&
+		if (tab == view->tab_count && tab < MAX_TABS && !section->is_final &&
 		    summary_shows(&view->summary, section, true)) {
 			view->tabs[view->tab_count++] = pane_with(section->columns);
 			view->tabs[tab].section = section;

@@ -1,0 +1,179 @@
+#include "analysis/calls.h"
+
+static struct call_row *row_for(struct calls *calls, const struct catalog *catalog, u32 kind, u32 frame_id)
+{
+	u64 known = map_get(&calls->by_frame, pair_key(kind, frame_id));
+
+	if (!known) {
+		const struct frame *frame = catalog_frame(catalog, frame_id);
+		const u32 key[] = {kind, frame->name, catalog_module(catalog, frame->module)->name};
+
+		known = interner_add(&calls->keys, key, sizeof(key)) + 1;
+		map_put(&calls->by_frame, pair_key(kind, frame_id), known);
+		if (known > calls->rows.count)
+			vec_push(&calls->rows, {kind, frame_id});
+	}
+	return &calls->rows.items[known - 1];
+}
+
+static void add_totals(struct call_totals *totals, struct call_totals more)
+{
+	totals->calls = add_saturating(totals->calls, more.calls);
+	totals->total_ns = add_saturating(totals->total_ns, more.total_ns);
+	totals->self_ns = add_saturating(totals->self_ns, more.self_ns);
+}
+
+int compare_durations(const void *left, const void *right)
+{
+	const struct event *a = left, *b = right;
+
+	return COMPARE(b->value, a->value) ?: COMPARE(a->time, b->time) ?: COMPARE(a->tid, b->tid) ?:
+	       COMPARE(a->stack, b->stack);
+}
+
+static void keep_slowest(struct call_row *row, size_t count)
+{
+	vec_sort(&row->slowest, compare_durations);
+	while (row->slowest.count > count)
+		free((void *)row->slowest.items[--row->slowest.count].payload);
+	row->slowest_floor = count ? vec_last(&row->slowest)->value : 0;
+}
+
+static void note_slow_call(struct call_row *row, const struct event *call, size_t wanted)
+{
+	size_t size = event_payload_size(call);
+
+	vec_push(&row->slowest, *call);
+	if (size)
+		vec_last(&row->slowest)->payload = memcpy(xmalloc(size), call->payload, size);
+	if (row->slowest.count >= 2 * wanted)
+		keep_slowest(row, wanted);
+}
+
+static void take_call(struct calls *calls, const struct catalog *catalog, const struct event *call)
+{
+	struct call_row *row = row_for(calls, catalog, call->kind, catalog_stack(catalog, call->stack).frame);
+	enum call_outcome outcome = call_outcome_of(call);
+	/* A first mark ends no frame. */
+	bool counts = outcome != CALL_UNTIMED || !is_frame_mark(call);
+	struct call_totals totals = {counts ? sample_count(call) : 0};
+	struct details details;
+
+	row->outcomes[outcome] = add_saturating(row->outcomes[outcome], totals.calls);
+	if (outcome != CALL_UNTIMED) {
+		decode_details(call, &details);
+		totals.total_ns = call->value - min_u64(call->value, detail_amount(&details, DETAIL_RECURSIVE_NS));
+		totals.self_ns = self_time_of(call, &details);
+		row->max_ns = max_u64(row->max_ns, event_is_listed(call) ? call->value
+									 : detail_amount(&details, DETAIL_LONGEST_NS));
+		if (event_is_listed(call) && call->value >= row->slowest_floor && calls->slowest_wanted)
+			note_slow_call(row, call, calls->slowest_wanted);
+	}
+	if (outcome == CALL_RETURNED || outcome == CALL_UNWOUND)
+		histogram_add(&row->durations, totals.calls, call->value);
+	else if (outcome == CALL_CUT)
+		row->cut_ns = add_saturating(row->cut_ns, totals.total_ns);
+	add_totals(&row->seen, totals);
+	add_totals(&row->window, totals);
+}
+
+static u64 scaled(u64 amount, double weight)
+{
+	double product = (double)amount * weight + 0.5;
+
+	return product < (double)INT64_MAX ? (u64)product : INT64_MAX;
+}
+
+static void add_costs(struct probe_costs *costs, struct probe_costs more)
+{
+	costs->cost_ns = add_saturating(costs->cost_ns, more.cost_ns);
+	costs->target_ns = add_saturating(costs->target_ns, more.target_ns);
+	costs->hits = add_saturating(costs->hits, more.hits);
+	costs->on_ns = add_saturating(costs->on_ns, more.on_ns);
+	costs->off_ns = add_saturating(costs->off_ns, more.off_ns);
+}
+
+static void take_cost(struct calls *calls, const struct event *cost)
+{
+	bool was_off = cost->flags & PROBES_WERE_OFF;
+	struct details details;
+
+	decode_details(cost, &details);
+	add_costs(&calls->costs, (struct probe_costs){cost->value, detail_amount(&details, DETAIL_TARGET_NS),
+						      detail_amount(&details, DETAIL_HITS),
+						      was_off ? 0 : cost->count, was_off ? cost->count : 0});
+
+	double weight = (double)detail_amount(&details, DETAIL_WEIGHT) / WEIGHT_UNIT;
+
+	vec_for_each(row, &calls->rows) {
+		struct call_totals last = row->last_window;
+
+		if (was_off) {
+			add_totals(&row->unseen, (struct call_totals){scaled(last.calls, weight),
+								      scaled(last.total_ns, weight),
+								      scaled(last.self_ns, weight)});
+		} else {
+			row->last_window = row->window;
+			row->window = (struct call_totals){0};
+		}
+	}
+}
+
+void calls_take(struct calls *calls, const struct catalog *catalog, const struct event *event)
+{
+	if (event->kind == EVENT_PROBE_COST)
+		take_cost(calls, event);
+	else
+		take_call(calls, catalog, event);
+}
+
+void calls_append(struct calls *calls, const struct catalog *catalog, const struct calls *more)
+{
+	add_costs(&calls->costs, more->costs);
+	vec_for_each(added, &more->rows) {
+		struct call_row *row = row_for(calls, catalog, added->kind, added->frame);
+
+		add_totals(&row->seen, added->seen);
+		add_totals(&row->unseen, added->unseen);
+		for (enum call_outcome outcome = 0; outcome < CALL_OUTCOME_LIMIT; outcome++)
+			row->outcomes[outcome] += added->outcomes[outcome];
+		row->max_ns = max_u64(row->max_ns, added->max_ns);
+		row->cut_ns += added->cut_ns;
+		vec_for_each(bucket, &added->durations.buckets)
+			histogram_add(&row->durations, bucket->count, bucket->sum);
+	}
+}
+
+void calls_carry_on(struct calls *calls, const struct catalog *catalog, const struct calls *earlier)
+{
+	vec_for_each(old, &earlier->rows) {
+		if (!old->window.calls && !old->last_window.calls)
+			continue;
+
+		struct call_row *row = row_for(calls, catalog, old->kind, old->frame);
+
+		row->window = old->window;
+		row->last_window = old->last_window;
+	}
+}
+
+void calls_deinit(struct calls *calls)
+{
+	vec_for_each(row, &calls->rows) {
+		keep_slowest(row, 0);
+		vec_deinit(&row->slowest);
+		histogram_deinit(&row->durations);
+	}
+	vec_deinit(&calls->rows);
+	map_deinit(&calls->by_frame);
+	interner_deinit(&calls->keys);
+}
+
+u64 calls_count(const struct calls *calls, enum event_kind kind)
+{
+	u64 count = 0;
+
+	vec_for_each(row, &calls->rows)
+		count = add_saturating(count, row->kind == kind ? row->seen.calls : 0);
+	return count;
+}

@@ -1,0 +1,25 @@
+#include "base/buffer.h"
+
+#include <stdarg.h>
+
+#define USUAL_ROOM 64
+
+void buffer_format(struct buffer *buffer, const char *format, ...)
+{
+	for (size_t room = USUAL_ROOM;;) {
+		va_list args;
+
+		va_start(args, format);
+
+		int size = vsnprintf((char *)buffer_reserve(buffer, room), room, format, args);
+
+		va_end(args);
+		if (size < 0)
+			return;
+		if ((size_t)size < room) {
+			buffer->size += size;
+			return;
+		}
+		room = (size_t)size + 1;
+	}
+}

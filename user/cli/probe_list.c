@@ -1,0 +1,49 @@
+#include "cli/probe_list.h"
+
+#include "base/text.h"
+#include "format/summary_formats.h"
+#include "format/text_table.h"
+
+enum { LIST_COST, LIST_ENDING, LIST_MODULE, LIST_NAME, LIST_REFUSAL };
+
+static const struct column columns[] = {
+	[LIST_COST] = {"cost", "COST", COLUMN_TEXT},
+	[LIST_ENDING] = {"ends_by", "ENDS BY", COLUMN_TEXT},
+	[LIST_MODULE] = {"module", "MODULE", COLUMN_TEXT},
+	[LIST_NAME] = {"name", "NAME", COLUMN_TEXT},
+	[LIST_REFUSAL] = {"refusal", NULL, COLUMN_TEXT},
+	{0},
+};
+
+static void add_subject(void *context, const char *path, const struct subject *subject, enum plan_kind kind)
+{
+	static const char *const endings[] = {[ENDS_AT_SITES] = "own sites",
+					      [ENDS_BY_RETURN_PROBE] = "return probe",
+					      [ENDS_IN_CALLERS] = "callers"};
+	struct table *table = context;
+	union cell *row = table_add_row(table);
+	bool is_stepped = subject->entry_cost == COST_STEPPED || subject->exit_cost == COST_STEPPED;
+
+	row[LIST_COST].text = subject->refusal ? "refused" : is_stepped ? "high" : "low";
+	row[LIST_ENDING].text = subject->refusal || subject->is_mark || kind == PLAN_TRIGGERS ? NULL : endings[subject->ending];
+	row[LIST_MODULE].text = path_basename(path);
+	row[LIST_NAME].text = subject->name;
+	row[LIST_REFUSAL].text = subject->refusal;
+	if (subject->refusal)
+		table->columns[LIST_REFUSAL].heading = "REFUSED AS";
+}
+
+void print_probe_list(FILE *out, const struct probed_files *files, enum list_format format)
+{
+	struct table table;
+
+	table_init(&table, columns);
+	probed_files_visit(files, add_subject, &table);
+	if (format == LIST_TABLE)
+		print_text_table(out, &table, (struct text_layout){SIZE_MAX});
+	else if (format == LIST_JSON)
+		print_plain_table_json(out, "probes", &table);
+	else
+		print_plain_table_csv(out, &table);
+	table_deinit(&table);
+}

@@ -1,0 +1,118 @@
+#include "cli/probe_options.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "model/details.h"
+
+enum {
+	OPTION_CALLS = 0x500,
+	OPTION_EXCLUDE,
+	OPTION_LIST,
+	OPTION_ZONES,
+	OPTION_COUNTERS,
+	OPTION_START_AT,
+	OPTION_STOP_AT,
+	OPTION_MAX_OVERHEAD,
+};
+
+static const struct argp_option options[] = {
+	{.doc = "Probes (a PATTERN is [MODULE:]FUNCTION, with * and ?; each may be repeated):", .group = 3},
+	{"calls", OPTION_CALLS, "PATTERN", 0, "Time every call of these functions"},
+	{"exclude", OPTION_EXCLUDE, "PATTERN", 0, "But not of these"},
+	{"zones", OPTION_ZONES, NULL, 0, "Record what the program marks with profbpf.h"},
+	{"list", OPTION_LIST, NULL, 0, "Show what would be probed, and at what cost, and do no more"},
+	{"counters", OPTION_COUNTERS, "LIST", 0,
+	 "What each call carries: time, ticks, cpu, memory, io, pc, event, statement (default: time,ticks)"},
+	{"start-at", OPTION_START_AT, "PATTERN", 0, "Record nothing until the target calls such a function"},
+	{"stop-at", OPTION_STOP_AT, "PATTERN", 0, "Stop when it calls such a function"},
+	{"max-overhead", OPTION_MAX_OVERHEAD, "PERCENT", 0,
+	 "Keep the probes' cost within this share of the target's time, by tracing in windows and estimating"},
+	{0},
+};
+
+static void add_pattern(pattern_list *patterns, const char *option, char *pattern)
+{
+	pattern = text_trim(pattern);
+	if (!*pattern_function_part(pattern))
+		usage_error("%s takes FUNCTION or MODULE:FUNCTION, not '%s'; * stands for any text", option, pattern);
+	vec_push(patterns, pattern);
+}
+
+static u32 parse_counters(char *list)
+{
+	u32 counters = 0;
+	char *rest;
+
+	for (char *name = strtok_r(list, ", \t\r\n", &rest); name; name = strtok_r(NULL, ", \t\r\n", &rest))
+		counters |= 1U << parse_choice("--counters", name, counter_names);
+	return counters ?: 1U << parse_choice("--counters", "", counter_names);
+}
+
+static double parse_share(const char *text)
+{
+	char *end;
+	double percent = strtod(text, &end);
+
+	if (end == text || end[strspn(end, " %")] || !(percent >= 0.01 && percent <= 100))
+		usage_error("--max-overhead takes a percentage from 0.01 to 100, such as 2, not '%s'", text);
+	return percent / 100;
+}
+
+static void check_request(struct probe_request *request)
+{
+	if (request->excluded.count && !request->calls.count)
+		usage_error("--exclude needs --calls PATTERN");
+	if (request->only_lists && !request_has_probes(request))
+		usage_error("--list needs --calls PATTERN or --zones; try --calls '*' --list");
+	if (request->counters && !request_traces(request))
+		usage_error("--counters needs --calls PATTERN or --zones");
+	if (request_traces(request))
+		request->counters = request->counters ?: DEFAULT_COUNTERS;
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct probe_request *request = state->input;
+
+	switch (key) {
+	case OPTION_CALLS:
+		add_pattern(&request->calls, "--calls", value);
+		return 0;
+	case OPTION_EXCLUDE:
+		add_pattern(&request->excluded, "--exclude", value);
+		return 0;
+	case OPTION_START_AT:
+		add_pattern(&request->start_at, "--start-at", value);
+		return 0;
+	case OPTION_STOP_AT:
+		add_pattern(&request->stop_at, "--stop-at", value);
+		return 0;
+	case OPTION_ZONES:
+		request->has_zones = true;
+		return 0;
+	case OPTION_LIST:
+		request->only_lists = true;
+		return 0;
+	case OPTION_COUNTERS:
+		request->counters |= parse_counters(value);
+		return 0;
+	case OPTION_MAX_OVERHEAD:
+		request->max_overhead = parse_share(value);
+		return 0;
+	case ARGP_KEY_END:
+		check_request(request);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+const struct argp probe_argp = {options, parse_option};
+
+void probe_request_deinit(struct probe_request *request)
+{
+	vec_deinit(&request->calls);
+	vec_deinit(&request->excluded);
+	vec_deinit(&request->start_at);
+	vec_deinit(&request->stop_at);
+}

@@ -1,0 +1,24 @@
+/*
+ * Adds up the calls that --slower-than does not list. Only calls of much the same duration share a
+ * sum, so percentiles come out as they would from the calls themselves. A zeroed one is empty.
+ */
+#pragma once
+
+#include "base/interner.h"
+#include "model/details.h"
+
+struct call_sum {
+	struct event event;
+	u64 children_ns, recursive_ns, longest_ns;
+};
+
+struct call_sums {
+	struct interner keys;
+	VEC(struct call_sum) sums;
+};
+
+typedef void traced_visitor(void *context, struct event *event);
+
+void call_sums_add(struct call_sums *sums, const struct event *call, const struct details *details);
+/* Hands each on, as of `time`, and leaves nothing to free. */
+void call_sums_flush(struct call_sums *sums, u64 time, traced_visitor *visit, void *context);

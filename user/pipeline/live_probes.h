@@ -1,0 +1,35 @@
+/* Turns the hits of probes into calls, zones, frames, messages and plots. */
+#pragma once
+
+#include "pipeline/call_sums.h"
+#include "pipeline/live_labels.h"
+#include "pipeline/probe_hit.h"
+#include "pipeline/source_names.h"
+
+/* Set the members up to `context`, and the names' namer, and zero the rest. */
+struct live_probes {
+	const struct probe_request *request;
+	struct site_store *store;
+	struct live_tasks *tasks;
+	struct live_labels *labels;
+	traced_visitor *deliver; /* the event's time is monotonic */
+	void *context;
+	struct source_names names;
+
+	struct map processes; /* by PID */
+	struct call_sums sums;
+	u64 summed_since;
+	u64 sequence;
+	u32 drops;		      /* the most that a hit has told of */
+	const struct probe_hit *exit; /* that is being taken, or NULL */
+	struct buffer payload;
+};
+
+void live_probes_take(struct live_probes *probes, const struct probe_record *record);
+/* Before a record that tells of tasks is applied. */
+void live_probes_follow(struct live_probes *probes, const struct record_header *record);
+/* Call it after each batch, and with `is_due` before anything that sums must not reach across. */
+void live_probes_flush(struct live_probes *probes, u64 time, bool is_due);
+/* Ends all that is open. */
+void live_probes_end(struct live_probes *probes, enum call_outcome outcome, u64 time);
+void live_probes_deinit(struct live_probes *probes);

@@ -1,0 +1,98 @@
+/*
+ * Pairs the beginnings and the ends of one process's calls, or of its zones.
+ *
+ * A call is known by its level: the address of its return address, or of a zone's variable. So an
+ * end finds its beginning whatever the thread did in between. Calls that are within each other form
+ * a strand: a thread's own, a fiber's or a goroutine's. Where it is in doubt when a call ended, it
+ * is counted, and gets no time.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "base/vec.h"
+#include "model/event.h"
+
+#define MAX_OPEN_CALLS 1000000
+
+/* Where and when a probe fired. */
+struct call_moment {
+	u64 time;
+	u64 goroutine, level;
+	u32 tid;
+	u32 drops; /* if two moments agree on it, nothing was lost between them */
+};
+
+struct call_entry {
+	struct call_moment at;
+	u64 return_address;
+	const void *function;
+	u32 name;
+	bool is_sure; /* a probe will see its end, however it returns */
+	bool is_part, is_reentered, has_tail_calls; /* as in struct subject */
+};
+
+struct call_exit {
+	struct call_moment at;
+	u64 entered_at;	      /* as BPF remembers it, or 0 */
+	const void *function; /* whose own code it is in, or NULL */
+	bool is_exclusive;    /* nothing but the end of the latest call at this level leads here */
+};
+
+struct open_call {
+	struct call_entry entry;
+	u64 children_ns;
+	u64 recursive_ns; /* in calls of the same name within it */
+	/* Calls in one lane nest. 0 is the thread's own, and the others are the process's. */
+	u32 lane;
+
+	/* For whoever entered it. */
+	u32 stack, labels;
+	void *notes;
+
+	u64 last_entered;
+	struct strand *strand;
+	struct open_call *caller, *callee, *namesake;
+};
+
+/* The call is gone afterwards. */
+typedef void call_visitor(void *context, const struct open_call *call, enum call_outcome outcome,
+			  u64 time);
+
+struct free_lane {
+	u32 lane;
+	u64 since;
+};
+
+/* Set the first three, and zero the rest. */
+struct open_calls {
+	call_visitor *on_end;
+	void *context;
+	bool levels_are_ordered; /* an inner call's is always lower, which a zone's is not */
+	size_t count;
+	struct map by_place, by_name;
+	struct map strands, threads, goroutines, parked;
+	u32 strand_serial, lane_count;
+	VEC(struct free_lane) free_lanes; /* a queue */
+	size_t first_free_lane;
+};
+
+/* NULL if it only goes on with a call that is open. Call open_calls_trim() after filling it in. */
+struct open_call *open_calls_enter(struct open_calls *calls, const struct call_entry *entry);
+/* Gives up on the call if too many are open. */
+void open_calls_trim(struct open_calls *calls, struct open_call *call);
+void open_calls_exit(struct open_calls *calls, const struct call_exit *exit);
+/* The calls at that level and below have been left by an exception, a panic or longjmp. */
+void open_calls_unwind(struct open_calls *calls, const struct call_moment *at);
+/* The thread goes on in the fiber whose stack pointer was saved as `target`. */
+void open_calls_switch(struct open_calls *calls, const struct call_moment *at, u64 target);
+
+/* NULL if there is none. After tail calls several are at one place, and this is the latest. */
+struct open_call *open_calls_at(const struct open_calls *calls, const struct call_moment *at);
+struct open_call *open_calls_innermost(const struct open_calls *calls, u32 tid);
+/* Of an innermost one. */
+void open_calls_rename(struct open_calls *calls, struct open_call *call, u32 name);
+
+/* `drops` is as of that time. */
+void open_calls_end_thread(struct open_calls *calls, u32 tid, u64 time, u32 drops);
+/* Leaves it empty, and with nothing to free. */
+void open_calls_end_all(struct open_calls *calls, enum call_outcome outcome, u64 time, u32 drops);

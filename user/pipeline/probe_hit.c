@@ -1,0 +1,35 @@
+#include "pipeline/probe_hit.h"
+
+#include "model/details.h"
+
+static struct read_value take_value(struct bytes *in)
+{
+	struct read_value read = {bytes_u64(in)};
+	u32 size = bytes_u32(in), state = bytes_u32(in);
+	struct bytes text = bytes_slice(bytes_take(in, align_up(size, sizeof(u64))), 0, size);
+
+	read.is_known = !in->failed && !(state & READING_FAILED);
+	read.is_cut = state & READING_IS_CUT;
+	if (read.is_known && state & READING_HAS_TEXT)
+		read.text = text;
+	return read;
+}
+
+void probe_hit_init(struct probe_hit *hit, const struct probe_record *record,
+		    const struct site_store *store, u32 counters)
+{
+	struct bytes rest = bytes_from(bytes_of(record, record->header.size), sizeof(*record));
+
+	hit->record = record;
+	hit->plan = site_store_plan_of(store, record->site);
+	hit->site = stored_site(hit->plan, record->site);
+	hit->at = (struct call_moment){record->header.time, record->goroutine, record->level,
+				       record->header.tid, record->drops};
+	hit->counters = NULL;
+	if (counters & KERNEL_COUNTERS && rest.size >= sizeof(*hit->counters) &&
+	    (role_begins(hit->site->probe.role) || role_ends(hit->site->probe.role)))
+		hit->counters = (const void *)bytes_take(&rest, sizeof(*hit->counters)).data;
+	hit->value_count = hit->site->probe.reading_count;
+	for (size_t i = 0; i < hit->value_count; i++)
+		hit->values[i] = take_value(&rest);
+}

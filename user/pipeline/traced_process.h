@@ -1,0 +1,46 @@
+/* What the parts of live_probes share: one process's open calls, zones and frames. */
+#pragma once
+
+#include "pipeline/live_probes.h"
+
+struct open_frame {
+	struct call_moment at;
+	u32 stack, labels;
+};
+
+/* The frames of one name. */
+struct frame_series {
+	struct open_frame last_mark;
+	VEC(struct open_frame) regions; /* at most one for each thread, oldest first */
+};
+
+struct traced_process {
+	struct live_probes *probes;
+	u32 pid;
+	struct open_calls calls, zones;
+	struct map frame_series; /* by name */
+};
+
+/* What an open call or zone holds, if the run asks for more than its time. */
+struct call_notes {
+	struct probe_counters counters;
+	bool has_counters, has_text, has_value;
+	struct buffer text; /* a call's statement, or a zone's text */
+	i64 value;
+	u64 callee_pc;
+	u32 caller; /* string */
+};
+
+/* In live_probes.c. */
+
+struct call_notes *notes_of(struct open_call *call);
+u32 labels_at(struct live_probes *probes, const struct probe_hit *hit);
+/* Notes the hit's labels and counters. */
+void note_beginning(struct live_probes *probes, struct open_call *call, const struct probe_hit *hit);
+void deliver_traced(struct live_probes *probes, struct event *event, struct details *details);
+
+/* In live_marks.c. */
+
+void begin_zone(struct traced_process *process, const struct probe_hit *hit);
+void take_mark(struct traced_process *process, const struct probe_hit *hit);
+void end_frames(struct traced_process *process, enum call_outcome outcome, u64 time);
