@@ -21,17 +21,20 @@ struct probe_draft {
 	struct probe_record record;
 	__u8 data[PROBE_DATA_SIZE];
 	__u64 used; /* of `data` */
+	__u64 missing; /* an address that could not be read, or 0 */
+	__u64 paged_in;
 	__u64 registers[REGISTER_FS_BASE + 1];
 };
 
-/* Where the kernel lets the program sleep, this brings in a page that the target has not touched. */
-static __always_inline bool read_paging_in(void *to, __u32 size, __u64 address)
+static __always_inline bool read_noting(struct probe_draft *draft, void *to, __u32 size, __u64 address)
 {
-	return !bpf_probe_read_user(to, size, (void *)address) ||
-	       (settings.probes_sleep && !bpf_copy_from_user(to, size, (void *)address));
+	bool is_read = !bpf_probe_read_user(to, size, (void *)address);
+
+	draft->missing = is_read ? draft->missing : address;
+	return is_read;
 }
 
-static __always_inline bool evaluate(const struct probe_draft *draft, struct operand operand,
+static __always_inline bool evaluate(struct probe_draft *draft, struct operand operand,
 				     __u64 *value)
 {
 	__u64 base = operand.base;
@@ -43,34 +46,23 @@ static __always_inline bool evaluate(const struct probe_draft *draft, struct ope
 	if (operand.kind == OPERAND_NONE || base > REGISTER_FS_BASE)
 		return false;
 	*value += draft->registers[base];
-	return operand.kind == OPERAND_REGISTER || read_paging_in(value, sizeof(*value), *value);
+	return operand.kind == OPERAND_REGISTER || read_noting(draft, value, sizeof(*value), *value);
 }
 
-/* Returns its size, with the NUL, or less than 1. It has room for one byte more than it takes. */
-static __always_inline long read_string(__u8 *text, __u64 address)
-{
-	long size = bpf_probe_read_user_str(text, MAX_PROBE_TEXT, (void *)address);
-
-	if (size > 0 || !settings.probes_sleep || !read_paging_in(text, 1, address))
-		return size;
-	size = bpf_probe_read_user_str(text, MAX_PROBE_TEXT, (void *)address);
-	if (size > 0 || !read_paging_in(text, 1, address + MAX_PROBE_TEXT - 1))
-		return size;
-	return bpf_probe_read_user_str(text, MAX_PROBE_TEXT, (void *)address);
-}
-
-static __always_inline void read_text(const struct probe_draft *draft,
+static __always_inline void read_text(struct probe_draft *draft,
 				      const struct reading *reading, struct reading_result *result)
 {
 	__u8 *text = (__u8 *)(result + 1);
 	__u64 size, whole;
 
 	if (reading->form != READ_SIZED_TEXT) {
-		size = read_string(text, result->value) - 1;
-		if (size >= MAX_PROBE_TEXT)
+		size = bpf_probe_read_user_str(text, MAX_PROBE_TEXT, (void *)result->value) - 1;
+		if (size >= MAX_PROBE_TEXT) {
+			draft->missing = result->value;
 			return;
+		}
 		whole = size;
-		if (size == MAX_PROBE_TEXT - 1 && read_paging_in(text + size, 1, result->value + size))
+		if (size == MAX_PROBE_TEXT - 1 && read_noting(draft, text + size, 1, result->value + size))
 			whole += !!text[size];
 	} else {
 		if (!evaluate(draft, reading->size, &whole))
@@ -79,7 +71,7 @@ static __always_inline void read_text(const struct probe_draft *draft,
 		barrier_var(size);
 		if (size >= MAX_PROBE_TEXT)
 			size = MAX_PROBE_TEXT - 1;
-		if (size && !read_paging_in(text, size, result->value))
+		if (size && !read_noting(draft, text, size, result->value))
 			return;
 	}
 	result->text_size = size;
@@ -98,11 +90,28 @@ VERIFIED_ONCE int append_reading(struct probe_draft *draft, __u32 index, __u32 s
 
 	struct reading_result *result = (void *)(draft->data + used);
 
-	result->text_size = 0;
+	draft->missing = result->text_size = 0;
 	result->state = evaluate(draft, reading->value, &result->value) ? 0 : READING_FAILED;
 	if (!result->state && result->value && reading->form != READ_VALUE &&
 	    (reading->form != READ_STRING_ONCE || !(site_flags & SITE_TOLD_ONCE)))
 		read_text(draft, reading, result);
 	draft->used = used + sizeof(*result) + ((result->text_size + 7) & ~7);
 	return 0;
+}
+
+/*
+ * Where the kernel lets the program sleep, it brings in pages that the target has not touched, such
+ * as those of its string constants. No function that is verified on its own may do that.
+ */
+static __always_inline void take_reading(struct probe_draft *draft, __u32 index, __u32 site_flags)
+{
+	__u64 used = draft->used;
+
+	append_reading(draft, index, site_flags);
+	if (!settings.probes_sleep || !draft->missing ||
+	    bpf_copy_from_user(&draft->paged_in, 1, (void *)draft->missing))
+		return;
+	bpf_copy_from_user(&draft->paged_in, 1, (void *)draft->missing + MAX_PROBE_TEXT - 1);
+	draft->used = used;
+	append_reading(draft, index, site_flags);
 }

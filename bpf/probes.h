@@ -78,17 +78,15 @@ static __always_inline bool condition_holds(__u32 condition, __u64 flags)
 /* Levels are in a register, or count from one. */
 static __always_inline __u64 read_level(const struct pt_regs *registers, struct operand level)
 {
-	static const __u8 offsets[] = {
-#define AT(name) offsetof(struct pt_regs, name)
-		AT(rax), AT(rdx), AT(rcx), AT(rbx), AT(rsi), AT(rdi), AT(rbp), AT(rsp),
-		AT(r8),	 AT(r9),  AT(r10), AT(r11), AT(r12), AT(r13), AT(r14), AT(r15),
+#define AT(name, number) ((__u64)offsetof(struct pt_regs, name) << 8 * ((number) % 8))
+	__u64 offsets = level.base < REGISTER_R8
+		? AT(rax, 0) | AT(rdx, 1) | AT(rcx, 2) | AT(rbx, 3) | AT(rsi, 4) | AT(rdi, 5) | AT(rbp, 6)
+		: AT(r8, 8) | AT(r9, 9) | AT(r10, 10) | AT(r11, 11) | AT(r12, 12) | AT(r13, 13) | AT(r14, 14) | AT(r15, 15);
 #undef AT
-	};
 	__u64 value = registers->rsp;
 
 	if (level.base != REGISTER_SP)
-		bpf_probe_read_kernel(&value, sizeof(value),
-				      (void *)registers + offsets[level.base % sizeof(offsets)]);
+		bpf_probe_read_kernel(&value, sizeof(value), (void *)registers + (offsets >> 8 * (level.base % 8) & 0xff));
 	return value + level.offset;
 }
 
@@ -174,7 +172,7 @@ static __always_inline void send_draft(struct probe_draft *draft, const struct p
 	copy_registers(draft->registers, registers);
 	draft->registers[REGISTER_FS_BASE] = task->thread.fsbase;
 	for (__u32 i = 0; i < MAX_SITE_READINGS && i < site->reading_count; i++)
-		append_reading(draft, site->first_reading + i, flags);
+		take_reading(draft, site->first_reading + i, flags);
 
 	__u64 used = draft->used;
 
