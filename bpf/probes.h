@@ -105,7 +105,7 @@ static __always_inline void pull_trigger(const struct probe_site *site, struct p
 /* So that user space can put a probe where the call returns to. */
 static __always_inline void tell_of_caller(struct probe_record *record)
 {
-	__u64 caller = mix(record->header.pid, record->return_address);
+	__u64 caller = mix(mix(0, record->header.pid), record->return_address);
 	__u64 *seen = &seen_callers[(caller >> 20) % SEEN_CALLER_SLOTS];
 
 	if (*seen == caller)

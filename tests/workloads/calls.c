@@ -166,6 +166,8 @@ static void jumps(void)
 		jump_target(i);
 }
 
+/* A program that can switch stacks gets no return probes. */
+#ifdef SWITCHES_STACKS
 #define FIBERS 3
 #define FIBER_STACK 262144
 
@@ -234,6 +236,7 @@ static void signals(void)
 		interrupted();
 	sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
 }
+#endif
 
 FRAME void never_returns(void)
 {
@@ -415,8 +418,12 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*play)(void);
 	} scenes[] = {SCENE(counting), SCENE(timing), SCENE(recursion), SCENE(tails), SCENE(jumps),
-		      SCENE(switching), SCENE(signals), SCENE(threads), SCENE(late), SCENE(statements),
-		      SCENE(counters), SCENE(gated), SCENE(steady), SCENE(stalling)};
+		      SCENE(threads), SCENE(late), SCENE(statements),
+		      SCENE(counters), SCENE(gated), SCENE(steady), SCENE(stalling),
+#ifdef SWITCHES_STACKS
+SCENE(switching), SCENE(signals),
+#endif
+};
 
 	count = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
 	third_argument = argc > 3 ? argv[3] : NULL;

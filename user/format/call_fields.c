@@ -16,7 +16,7 @@ static void add_detail(struct call_fields *fields, const char *key, enum detail 
 {
 	const struct details *details = &fields->details;
 
-	if (form != FORM_NUMBER)
+	if (form == FORM_ADDRESS || form == FORM_TEXT)
 		add_text(fields, key, detail_text(details, detail, &fields->texts[fields->text_count++]));
 	else
 		add_integer(fields, key, has_detail(details, detail) ? details->numbers[detail] : 0, has_detail(details, detail));

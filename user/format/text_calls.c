@@ -3,7 +3,6 @@
 #include "analysis/call_views.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "format/call_fields.h"
 #include "format/text_paths.h"
 
 #define BAR_WIDTH 40
@@ -62,35 +61,83 @@ void keep_slowest_of_each(struct table *table)
 	interner_deinit(&names);
 }
 
-static void print_indented(FILE *out, struct buffer *text)
+/* Facts that follow each other, on as many lines as they need. */
+struct fact_lines {
+	FILE *out;
+	size_t room, used;
+};
+
+static void print_fact(struct fact_lines *lines, const char *key, const char *value)
 {
-	if (!text->size)
-		return;
-	fprintf(out, "%*s", SLOW_INDENT, "");
-	text_print(out, buffer_string(text));
-	fputc('\n', out);
+	auto_buffer struct buffer fact = {0};
+
+	text_append_printable(&fact, key);
+	buffer_text(&fact, "=");
+	text_append_printable(&fact, value);
+
+	size_t length = text_length(buffer_string(&fact)) + strlen(", ");
+
+	if (lines->used && lines->used + length > lines->room) {
+		fputs(",\n", lines->out);
+		lines->used = 0;
+	}
+	fprintf(lines->out, "%*s%s", lines->used ? 0 : SLOW_INDENT, lines->used ? ", " : "", (char *)fact.data);
+	lines->used += length;
 }
 
-static void print_slow_call(FILE *out, const struct results *results, const struct event *call, const char *name)
+/* Counters that did not move are left out. */
+static void print_counter(struct fact_lines *lines, const struct details *details, const struct detail_column *column)
 {
-	auto_buffer struct buffer details = {0}, labels = {0};
+	auto_buffer struct buffer text = {0};
+
+	if (!has_detail(details, column->detail) || column->detail == DETAIL_STATEMENT)
+		return;
+	if (column->form == FORM_ADDRESS || column->form == FORM_TEXT) {
+		print_fact(lines, column->key, detail_text(details, column->detail, &text));
+		return;
+	}
+
+	i64 number = details->numbers[column->detail];
+	u64 amount = number < 0 ? -(u64)number : (u64)number;
+
+	buffer_format(&text, "%s%s", number < 0 ? "-" : "",
+		      (column->form == FORM_DURATION ? format_duration : column->form == FORM_SIZE ? format_size : format_count)(amount).text);
+	if (number)
+		print_fact(lines, column->key, buffer_string(&text));
+}
+
+static void print_facts(struct fact_lines lines, const struct catalog *catalog, const struct event *call, const struct details *details)
+{
+	auto_buffer struct buffer text = {0};
+	size_t count;
+	const struct label_pair *labels = catalog_labels(catalog, call->labels, &count);
+
+	for (size_t i = 0; i < count; i++)
+		print_fact(&lines, catalog_string(catalog, labels[i].key), catalog_string(catalog, labels[i].value));
+	if (has_detail(details, DETAIL_VALUE)) {
+		buffer_format(&text, "%" PRId64, details->numbers[DETAIL_VALUE]);
+		print_fact(&lines, "value", buffer_string(&text));
+	}
+	if (has_detail(details, DETAIL_TEXT))
+		print_fact(&lines, "text", detail_text(details, DETAIL_TEXT, &text));
+	for (const struct detail_column *column = detail_columns; column->key; column++)
+		print_counter(&lines, details, column);
+	fputs(lines.used ? "\n" : "", lines.out);
+}
+
+static void print_slow_call(FILE *out, const struct results *results, const struct event *call, const char *name, size_t width)
+{
+	auto_buffer struct buffer statement = {0};
 	enum call_outcome outcome = call_outcome_of(call);
 	u64 start = event_start(call) - min_u64(event_start(call), results->run.start_time);
-	struct call_fields fields = {0};
-	struct details all;
+	struct details details;
 
-	decode_details(call, &all);
+	decode_details(call, &details);
 	fprintf(out, "  %7s  ", format_duration(call->value).text);
-	text_print(out, detail_text(&all, DETAIL_STATEMENT, &details) ?: name);
+	text_print(out, detail_text(&details, DETAIL_STATEMENT, &statement) ?: name);
 	fprintf(out, "  (at %.3f s, thread %u%s%s)\n", (double)start / 1e9, call->tid, outcome ? ", " : "",
 		outcome ? call_outcome_key(outcome) : "");
-	details.size = 0;
-	list_call_details(&fields, call, results->run.counters & ~COUNTER_STATEMENT);
-	describe_call_fields(&details, &fields);
-	call_fields_deinit(&fields);
-	print_indented(out, &details);
-	describe_label_set(&labels, &results->catalog, call->labels);
-	print_indented(out, &labels);
+	print_facts((struct fact_lines){out, wrapping_width(width) - SLOW_INDENT}, &results->catalog, call, &details);
 }
 
 void print_slowest(FILE *out, const struct summary *summary, const struct table *table, struct text_layout layout)
@@ -101,7 +148,7 @@ void print_slowest(FILE *out, const struct summary *summary, const struct table 
 	for (size_t row = 0; row < min_u64(layout.rows, table_rows(table)); row++) {
 		const union cell *cells = table_row(table, row);
 
-		print_slow_call(out, summary->results, cells[SLOW_DETAILS].event, cells[SLOW_NAME].text);
+		print_slow_call(out, summary->results, cells[SLOW_DETAILS].event, cells[SLOW_NAME].text, layout.width);
 		if (cells[SLOW_STACK].number == UNKNOWN_NUMBER)
 			continue;
 		fprintf(out, "%*s", SLOW_INDENT, "");

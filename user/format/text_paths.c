@@ -2,9 +2,6 @@
 
 #include "base/text.h"
 
-#define PLAIN_WIDTH 100 /* where there is no terminal to ask */
-#define MIN_WIDTH 60
-
 typedef VEC(char *) step_list;
 
 static void list_steps(const char *const *names, size_t count, size_t room, step_list *steps)
@@ -44,7 +41,7 @@ static size_t wrap_steps(FILE *out, const step_list *steps, size_t first, size_t
 
 void print_path(FILE *out, const char *const *names, size_t count, struct path_layout layout)
 {
-	size_t room = max_u64(layout.width ?: PLAIN_WIDTH, MIN_WIDTH) - layout.indent - 1, first = 0;
+	size_t room = wrapping_width(layout.width) - layout.indent - 1, first = 0;
 	step_list steps = {0};
 
 	list_steps(names, count, room, &steps);

@@ -3,6 +3,14 @@
 
 #include "base/vec.h"
 
+#define PLAIN_WIDTH 100 /* where there is no terminal to ask */
+#define MIN_WRAPPING_WIDTH 60
+
+static inline size_t wrapping_width(size_t terminal_width)
+{
+	return max_u64(terminal_width ?: PLAIN_WIDTH, MIN_WRAPPING_WIDTH);
+}
+
 struct path_layout {
 	size_t indent; /* of the lines after the first, whose own has been printed */
 	size_t width;  /* of the terminal, or 0 */

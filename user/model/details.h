@@ -61,7 +61,7 @@ enum detail {
 
 #define WEIGHT_UNIT 1e6
 
-enum detail_form { FORM_NUMBER, FORM_ADDRESS, FORM_TEXT };
+enum detail_form { FORM_NUMBER, FORM_DURATION, FORM_SIZE, FORM_ADDRESS, FORM_TEXT };
 
 /* The details that a counter adds to each event, as every format names them. */
 struct detail_column {

@@ -55,7 +55,12 @@ static void add_callers(struct live_probes *probes, const struct open_call *call
 
 	if (taken->time < call->entry.at.time || taken->level != call->entry.at.level)
 		return;
-	event->stack = catalog_add_stack(catalog, taken->named.stack, catalog_stack(catalog, call->stack).frame);
+
+	u32 callers = taken->named.stack;
+
+	if (!strcmp(frame_name(catalog, innermost_frame_of(catalog, callers)), "profbpf_zone_end_"))
+		callers = catalog_stack(catalog, callers).caller;
+	event->stack = catalog_add_stack(catalog, callers, catalog_stack(catalog, call->stack).frame);
 	event->flags |= taken->named.flags;
 }
 

@@ -204,27 +204,37 @@ static bool could_use_landings(const struct traced_function *function)
 	       (function->subject->needs_landings || worst_exit_cost(function) == COST_STEPPED);
 }
 
-/* Where they are not needed, they must all be cheap, and all its callers must be known. */
+static bool has_cheap_exit(const struct traced_function *function)
+{
+	vec_for_each(exit, &function->exits)
+		if (exit->site.cost != COST_STEPPED)
+			return true;
+	return false;
+}
+
+/* Where they are not needed, all its callers must be known, and no call may cost more by them. */
 static void choose_landings(const struct planning *planning, struct traced_function *function)
 {
 	struct subject *subject = function->subject;
 	const struct callers *callers = &function->callers;
 	size_t count = callers->return_addresses.count;
 	struct leeway leeway = leeway_for(&subject->signature.results, planning->counters);
-	bool are_cheap = count && count <= MAX_OPTIONAL_LANDINGS && !callers->has_others;
+	bool are_better = count && count <= MAX_OPTIONAL_LANDINGS && !callers->has_others;
+	u8 worst_cost = has_cheap_exit(function) ? COST_EMULATED : COST_STEPPED, best_cost = COST_STEPPED;
 
 	for (size_t i = 0; i < min_u64(count, MAX_KNOWN_LANDINGS); i++) {
-		if (!are_cheap && !subject->needs_landings)
+		if (!are_better && !subject->needs_landings)
 			break;
 
 		struct landing landing =
 			find_landing(planning->binary, callers->return_addresses.items[i], leeway);
 
-		are_cheap &= landing.site.cost == COST_EMULATED && landing.is_exclusive;
+		are_better &= landing.site.cost <= worst_cost && landing.is_exclusive;
+		best_cost = min_u64(best_cost, landing.site.cost);
 		if (landing.site.cost != COST_REFUSED)
 			vec_push(&function->landings, landing);
 	}
-	if (are_cheap) {
+	if (are_better && best_cost == COST_EMULATED) {
 		subject->needs_landings = true;
 		function->exits.count = 0;
 	} else if (!subject->needs_landings) {
