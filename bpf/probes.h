@@ -16,6 +16,7 @@ struct probe_control probe_control = {};
 #define BENCH_TRIES 64
 #define SENT_LABEL_SLOTS 1024
 #define SEEN_CALLER_SLOTS 4096
+#define CHORE_INTERVAL 16 /* hits; what need not be done at each would add a tenth to their cost */
 #define MAX_EXTRA_TIME 100000 /* ns; any more, and the thread was off the CPU */
 
 struct {
@@ -51,6 +52,16 @@ struct {
 /* What has lost its slot in these is only sent again. */
 __u64 sent_probe_labels[SENT_LABEL_SLOTS] = {};
 __u64 seen_callers[SEEN_CALLER_SLOTS] = {};
+
+static __always_inline bool has_chores(const struct probe_record *record)
+{
+	return mix(0, record->header.time) % CHORE_INTERVAL == 0;
+}
+
+static __always_inline __u64 wakeup_for(const struct probe_record *record)
+{
+	return has_chores(record) ? wakeup_flag() : BPF_RB_NO_WAKEUP;
+}
 
 /* Returns its index, or -1. */
 VERIFIED_ONCE int claim_bench(void)
@@ -178,9 +189,27 @@ static __always_inline void send_draft(struct probe_draft *draft, const struct p
 
 	barrier_var(used);
 	if (used <= PROBE_DATA_SIZE &&
-	    send_record(&draft->record.header, sizeof(draft->record) + used) &&
+	    send_with(&draft->record.header, sizeof(draft->record) + used, wakeup_for(&draft->record)) &&
 	    !(flags & SITE_TOLD_ONCE))
 		site->flags = flags | SITE_TOLD_ONCE;
+}
+
+/* Most threads that can have labels have none, and a few reads tell. */
+static __always_inline bool may_have_labels(__u32 pid, struct task_struct *task)
+{
+	const struct label_sources *sources = bpf_map_lookup_elem(&label_sources, &pid);
+
+	for (__u64 i = 0; sources && i < MAX_LABEL_SOURCES && i < sources->count; i++) {
+		const struct label_source *source = &sources->list[i];
+		__u64 value = 0;
+
+		if (source->model != TLS_FIXED)
+			return true;
+		bpf_probe_read_user(&value, sizeof(value), (void *)task->thread.fsbase + source->location);
+		if (value)
+			return true;
+	}
+	return false;
 }
 
 /* What a hit needs beyond its record. */
@@ -212,7 +241,7 @@ static __always_inline void send_in_detail(const struct pt_regs *registers, stru
 }
 
 /* Fills in the rest of the record. */
-static __always_inline __u32 find_needs(const struct pt_regs *registers,
+static __always_inline __u32 find_needs(const struct pt_regs *registers, struct task_struct *task,
 					const struct probe_site *site, struct probe_record *record)
 {
 	__u32 needs = site->reading_count ? NEEDS_READINGS : 0, pid = record->header.pid;
@@ -230,7 +259,7 @@ static __always_inline __u32 find_needs(const struct pt_regs *registers,
 		note_call_start(record, site->subject);
 	else if (role_ends(role) && note_call_end(record))
 		needs |= NEEDS_STACK;
-	if ((role_begins(role) || role == PROBE_MARK) && bpf_map_lookup_elem(&label_sources, &pid))
+	if ((role_begins(role) || role == PROBE_MARK) && may_have_labels(pid, task))
 		needs |= NEEDS_LABELS;
 	if (settings.probes_count && (role_begins(role) || role_ends(role)))
 		needs |= NEEDS_COUNTERS;
@@ -245,7 +274,14 @@ static __always_inline void discard_record(const struct probe_record *record)
 	if (!copy)
 		return;
 	*copy = *record;
-	bpf_ringbuf_discard(copy, wakeup_flag());
+	bpf_ringbuf_discard(copy, BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline void tally_extra_time(struct probe_tally *tally, __u64 since, __u64 weight)
+{
+	__u64 extra = bpf_ktime_get_ns() - since;
+
+	__sync_fetch_and_add(&tally->extra_ns, extra < MAX_EXTRA_TIME ? extra * weight : 0);
 }
 
 /* Returning anything but 0 would make some kernels take the probe out. */
@@ -278,20 +314,18 @@ int take_hit(struct pt_regs *registers)
 	    !(site->flags & SITE_IS_TRIAL))
 		return 0;
 
-	__u32 needs = find_needs(registers, site, &record);
+	__u32 needs = find_needs(registers, task, site, &record);
 
 	if (site->flags & SITE_NEEDS_LANDINGS)
 		tell_of_caller(&record);
 	if (site->flags & SITE_IS_TRIAL) {
 		discard_record(&record);
 	} else if (!needs) {
-		send_record(&record.header, sizeof(record));
+		send_with(&record.header, sizeof(record), wakeup_for(&record));
 	} else {
 		send_in_detail(registers, task, site, &record, needs);
-
-		__u64 extra = bpf_ktime_get_ns() - record.header.time;
-
-		__sync_fetch_and_add(&tally->extra_ns, extra < MAX_EXTRA_TIME ? extra : 0);
+		if (needs & NEEDS_STACK || has_chores(&record))
+			tally_extra_time(tally, record.header.time, needs & NEEDS_STACK ? 1 : CHORE_INTERVAL);
 	}
 	return 0;
 }

@@ -1,6 +1,7 @@
 """What tracing adds to a call and to a zone, and how long many probes take to go in and out."""
 
 import json
+import os
 import signal
 import statistics
 import subprocess
@@ -9,14 +10,8 @@ import time
 from harness.machines import HELD
 
 CALLS = 210_000
-ROUNDS = 3
-SHAPES = {
-    "begins_with_push": "push",
-    "begins_with_endbr64": "endbr64",
-    "begins_with_mov": "mov",
-    "begins_with_test": "test",
-    "begins_with_sub": "sub",
-}
+ROUNDS = 5
+SHAPES = ("push", "endbr64", "mov", "test", "sub")
 # What a user would write for a histogram of durations.
 PEER_SCRIPT = """interval:ms:100 {{ printf("ready\\n"); }}
     {begin} {{ @began[tid] = nsecs; }}
@@ -46,11 +41,11 @@ def with_profbpf(host, target, *options):
         return line, summary, attached - began, time.monotonic() - stopped
 
 
-def with_bpftrace(host, target, begin, end):
-    """bpftrace 0.17 attaches to every process that runs the file, and only ours does."""
+def with_bpftrace(host, target, scoping, begin, end):
     script = PEER_SCRIPT.format(begin=begin, end=end)
     command = ["bpftrace", "-q", "-B", "none", "-p", target.pid, "-e", script]
-    with host.spawn(*command, stdout=subprocess.PIPE) as process:
+    env = os.environ | {"LD_PRELOAD": str(scoping), "ONLY_PID": str(target.pid)}
+    with host.spawn(*command, env=env, stdout=subprocess.PIPE) as process:
         began = time.monotonic()
         assert process.stdout.readline() == "ready\n"
         attached = time.monotonic()
@@ -59,6 +54,12 @@ def with_bpftrace(host, target, begin, end):
         process.send_signal(signal.SIGINT)
         process.communicate()
         return line, None, attached - began, time.monotonic() - stopped
+
+
+def with_idle_probes(host, target, *options):
+    """Our probes, with a program that returns at once: what the kernel itself takes."""
+    line, *_ = with_profbpf(host, target, *options, "--start-at", "_start")
+    return line, None
 
 
 def call_time(host, program, shape, tool, *arguments):
@@ -71,22 +72,11 @@ def call_time(host, program, shape, tool, *arguments):
     return float(line) / 1000
 
 
-def compare(host, program, shape, options, begin, end):
-    rounds = [
-        (
-            call_time(host, program, shape, with_profbpf, *options),
-            call_time(host, program, shape, with_bpftrace, begin, end),
-        )
-        for _ in range(ROUNDS)
-    ]
-    ours, peer = map(statistics.median, zip(*rounds, strict=True))
-    return f"{ours:.2f} µs", f"bpftrace {peer:.2f} µs"
-
-
-def of_function(host, program, shape, *options):
-    probe = f"{program}:{shape}"
-    options = ["--calls", shape, *options]
-    return compare(host, program, shape, options, f"uprobe:{probe}", f"uretprobe:{probe}")
+def compare(host, program, shape, options, peer):
+    tools = [(with_profbpf, *options), (with_idle_probes, *options), (with_bpftrace, *peer)]
+    rounds = [[call_time(host, program, shape, *tool) for tool in tools] for _ in range(ROUNDS)]
+    ours, floor, theirs = map(statistics.median, zip(*rounds, strict=True))
+    return f"{ours:.2f} µs; the traps alone {floor:.2f}", f"bpftrace {theirs:.2f} µs"
 
 
 def of_many(host, program, count, tool, *arguments):
@@ -99,27 +89,29 @@ def of_many(host, program, count, tool, *arguments):
 
 def measure(host, build):
     program, many = build("call_cost.c"), build("many.c")
-    marks = [f"usdt:{program}:profbpf:zone_{end}" for end in ("begin", "end")]
-    idle = [float(host.shell(f"{program} {shape} 2100000000").stdout) for shape in ("zoned", "bare")]
-    few = [f"{kind}:{many}:one_of_100*" for kind in ("uprobe", "uretprobe")]
+    scoping = build("only_pid.c", "-shared", "-fPIC")
+    assert "U bpf_attach_uprobe" in host.shell("nm -D $(command -v bpftrace)").stdout
+
+    def peer(path, name):
+        return scoping, f"uprobe:{path}:{name}", f"uretprobe:{path}:{name}"
+
+    def of_function(shape):
+        return compare(host, program, shape, ["--calls", shape], peer(program, shape))
+
+    marks = [scoping, *[f"usdt:{program}:profbpf:zone_{end}" for end in ("begin", "end")]]
+    idle = [float(host.shell(f"{program} {name} 2100000000").stdout) for name in ("zoned", "bare")]
+    counted = ["--calls", "begins_with_push", "--counters", "cpu,memory,io,pc,event,statement"]
+    with_counters = call_time(host, program, "begins_with_push", with_profbpf, *counted)
     return [
-        *[
-            (f"A call that begins with {first}", *of_function(host, program, shape), "2 µs")
-            for shape, first in SHAPES.items()
-        ],
-        ("A call with no cheap site", *of_function(host, program, "has_no_cheap_site"), ""),
-        (
-            "A call with every counter",
-            of_function(host, program, "begins_with_push", "--counters", "cpu,memory,io,pc,event,statement")[0],
-            "",
-            "",
-        ),
-        ("A zone", *compare(host, program, "zoned", ["--zones"], *marks), "2 µs"),
+        *[(f"A call that begins with {s}", *of_function(f"begins_with_{s}"), "2 µs") for s in SHAPES],
+        ("A call with no cheap site", *of_function("has_no_cheap_site"), ""),
+        ("A call with every counter", f"{with_counters:.2f} µs", "", ""),
+        ("A zone", *compare(host, program, "zoned", ["--zones"], marks), "2 µs"),
         ("A zone when nobody listens", f"{idle[0] - idle[1]:.2f} ns", "", "1 ns"),
         (
             "2,000 functions: from the command to tracing, and from Ctrl-C to the exit",
             of_many(host, many, 2000, with_profbpf, "--calls", "one_of_*"),
-            "bpftrace, for 10: " + of_many(host, many, 10, with_bpftrace, *few),
+            "bpftrace, for 10: " + of_many(host, many, 10, with_bpftrace, *peer(many, "one_of_100*")),
             "1 s, 1 s",
         ),
     ]

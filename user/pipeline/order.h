@@ -12,7 +12,7 @@ struct ordered_record {
 
 struct order {
 	struct buffer held, spare; /* records that are too recent to be released yet */
-	VEC(struct ordered_record) sorted;
+	VEC(struct ordered_record) sorted, strays;
 };
 
 typedef void record_visitor(void *context, const struct record_header *record);
