@@ -45,9 +45,9 @@ def with_bpftrace(host, target, scoping, begin, end):
     script = PEER_SCRIPT.format(begin=begin, end=end)
     command = ["bpftrace", "-q", "-B", "none", "-p", target.pid, "-e", script]
     env = os.environ | {"LD_PRELOAD": str(scoping), "ONLY_PID": str(target.pid)}
-    with host.spawn(*command, env=env, stdout=subprocess.PIPE) as process:
+    with host.spawn(*command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         began = time.monotonic()
-        assert process.stdout.readline() == "ready\n"
+        assert process.stdout.readline() == "ready\n", process.stderr.read()
         attached = time.monotonic()
         line = release(target)
         stopped = time.monotonic()

@@ -208,3 +208,12 @@ def test_it_needs_a_capable_terminal(terminal, host):
     start(terminal, host, "--", "touch", "ran", before="TERM=dumb")
     assert "cannot draw on a terminal of type 'dumb'" in finish(terminal, host, status=1)
     assert not (host.directory / "ran").exists()
+
+
+def test_calls_have_a_tab(terminal, host, build):
+    with host.workload(build("calls.c"), "steady", 100) as target:
+        start(terminal, host, "-p", target.pid, "--no-cpu", "--calls", "numbered")
+        screen = terminal.wait_for("numbered")
+        assert "1 calls" in screen and "P99" in screen and "probes cost" in screen
+        terminal.press("q")
+        finish(terminal, host)

@@ -29,6 +29,8 @@ def test_binaries(host, build):
         build("shapes.c", "-g0", *SMALL),
         build("labelled.c", "-g0", "-s", *SMALL),
         build("labelled.c", "-DPOLAR=1", "-shared", "-fPIC", "-g0", *SMALL),
+        build("zones.c", "-g0", *SMALL),
+        build("calls.c", "-DPROFBPF_DISABLE", "-fno-var-tracking-assignments", *SMALL),
         build("tiny_go.c", "-g0", "-nostdlib", "-static", *SMALL),
     ]
     corpus = host.directory / "corpus"

@@ -1,12 +1,17 @@
 /*
- * Everything that we read from a target's file: ELF, unwind data, instructions, Go's table, DWARF.
+ * Everything that we read from a target's file: ELF, unwind data, instructions, Go's table, DWARF,
+ * and what the planner makes of them.
  */
 #include <sys/mman.h>
 
 #include "base/io.h"
 #include "binary/cfi_step.h"
 #include "binary/demangle.h"
-#include "process/binary.h"
+#include "model/details.h"
+#include "planner/call_plan.h"
+#include "planner/mark_plan.h"
+#include "planner/near_names.h"
+#include "planner/return_safety.h"
 #include "runtime/file_labels.h"
 
 #define PROBES 24
@@ -35,12 +40,31 @@ static void probe(struct binary *binary, u64 address)
 		demangle(found.frames[i].name ?: found.frames[i].file ?: "", &name);
 }
 
+static void plan_everything(struct binary *binary)
+{
+	pattern_list all = {(const char *[]){"*"}, 1}, none = {0};
+	struct near_names near = {"mian"};
+	match_list matches = {0};
+	struct plan plan = {0};
+
+	match_functions(binary, &all, &none, &(bool){false}, &matches);
+	plan_calls(&plan, binary, &matches, COUNTER_STATEMENT, !may_switch_stacks(binary));
+	plan_triggers(&plan, binary, &matches, SITE_STARTS);
+	plan_zones(&plan, binary);
+	plan_detours(&plan, binary);
+	plan_finish(&plan);
+	near_names_search(&near, binary);
+	free(near_names_take(&near));
+	plan_deinit(&plan);
+	match_list_deinit(&matches);
+}
+
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	auto_close int fd = memfd_create("fuzzed", 0);
 	auto_free char *path = xasprintf("/proc/self/fd/%d", fd);
 	const struct debug_search search = {0};
-	struct binary_set binaries = {.search = &search};
+	struct binary_set binaries = {.search = &search, .reads_variables = true};
 	struct file_registry files = {0};
 	struct stat status;
 
@@ -61,6 +85,8 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		probe(binary, functions->items[i].start);
 		probe(binary, functions->items[i].start / 2 + functions->items[i].end / 2);
 	}
+	if (binary->elf)
+		plan_everything(binary);
 	binary_set_deinit(&binaries);
 	file_registry_deinit(&files);
 	return 0;

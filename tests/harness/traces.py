@@ -14,6 +14,14 @@ class Slice(NamedTuple):
     samples: int
 
 
+class Span(NamedTuple):
+    pid: int
+    tid: int
+    path: tuple
+    duration: float  # ms
+    arguments: dict
+
+
 class Trace:
     def __init__(self, path):
         whole = json.loads(path.read_bytes().decode())
@@ -41,6 +49,20 @@ class Trace:
             assert time > start, event
             yield Slice(pid, tid, path, start, time, event["args"]["samples"])
         assert not any(opened.values())
+
+    def spans_of(self, category):
+        """The complete events of a category, by track and time. Those of a track must nest."""
+        events = [event for event in self.events if event["ph"] == "X"]
+        around, spans = [], []
+        for event in sorted(events, key=lambda e: (e["tid"], e["ts"], -e["dur"])):
+            start, end = round(event["ts"] * 1000), round((event["ts"] + event["dur"]) * 1000)
+            around = [outer for outer in around if outer[0] == event["tid"] and outer[1] > start]
+            assert all(end <= outer[1] for outer in around), event
+            around.append((event["tid"], end, event["name"]))
+            if event["cat"] == category:
+                path = tuple(outer[2] for outer in around)
+                spans.append(Span(event["pid"], event["tid"], path, event["dur"] / 1000, event["args"]))
+        return spans
 
     def spans(self):
         return [(";".join(s.path), s.start, s.end) for s in self.slices]
