@@ -91,13 +91,15 @@ static inline void profbpf_apply(const struct profbpf_labels *labels);
 #if defined(__x86_64__) && defined(__LP64__) && defined(__ELF__) && !defined(PROFBPF_DISABLE)
 
 /* A mark is a USDT: a nop, and a note that tells of it. The kernel counts its listeners here. */
-extern volatile unsigned short profbpf_listeners_v1;
-// NOLINTNEXTLINE(misc-definitions-in-headers)
-__attribute__((weak, used, visibility("hidden"), section(".probes"))) volatile unsigned short profbpf_listeners_v1;
+extern volatile unsigned short profbpf_listeners_v1 __attribute__((weak, visibility("hidden")));
 
 #define PROFBPF_IS_HEARD_() __builtin_expect(profbpf_listeners_v1 != 0, 0)
 
-/* The "?" ties the note to its function, for when the linker drops a copy of that. */
+/*
+ * The counter starts a page, as the kernel takes the first writable mapping of its place in the
+ * file, and lld maps some pages twice. The "?" ties the note to its function, for when the linker
+ * drops a copy of that.
+ */
 #define PROFBPF_PROBE_(name, places, ...) \
 	__asm__ __volatile__("1:\tnop\n" \
 			     ".ifndef _.stapsdt.base\n" \
@@ -105,6 +107,14 @@ __attribute__((weak, used, visibility("hidden"), section(".probes"))) volatile u
 			     ".weak _.stapsdt.base\n" \
 			     ".hidden _.stapsdt.base\n" \
 			     "_.stapsdt.base: .byte 0\n" \
+			     ".popsection\n" \
+			     ".endif\n" \
+			     ".ifndef profbpf_listeners_v1\n" \
+			     ".pushsection .probes, \"awG\", @progbits, profbpf_listeners_v1, comdat\n" \
+			     ".weak profbpf_listeners_v1\n" \
+			     ".hidden profbpf_listeners_v1\n" \
+			     "\t.balign 4096\n" \
+			     "profbpf_listeners_v1: .short 0\n" \
 			     ".popsection\n" \
 			     ".endif\n" \
 			     ".pushsection .note.stapsdt, \"?\", @note\n" \
@@ -125,7 +135,7 @@ __attribute__((weak, used, visibility("hidden"), section(".probes"))) volatile u
 
 #define PROFBPF_IS_HEARD_() 0
 #define PROFBPF_PROBE_(name, places, ...) __asm__("" ::__VA_ARGS__)
-#define PROFBPF_ZONE_(variable, name) char variable __attribute__((unused)) = (0 ? (void)(name) : (void)0, 0)
+#define PROFBPF_ZONE_(variable, name) size_t variable __attribute__((unused)) = sizeof(PROFBPF_AS_(const char *, name))
 
 #endif
 

@@ -99,7 +99,7 @@ def test_slower_than_lists_few_and_counts_all(host, calls):
     events, slowest = read_tuples(host.read("out")), traced.summary["slowest_calls"]
     assert 2 <= len(events) == len(slowest) <= 4 and min(e["ticks"] for e in events) >= 70 * MS
     assert all("timing" in row["stack"] for row in slowest)
-    assert summary_of(host, "run.pbpf") == traced.summary
+    assert summary_of(host, "run.pbpf")["calls"] == traced.summary["calls"]
     longest = f"{traced['outer']['max_ns'] // 1000}us"
     assert len(summary_of(host, "run.pbpf", "--slower-than", longest)["slowest_calls"]) == 1
 

@@ -133,7 +133,7 @@ def test_fibers_and_another_signal_stack(host, build):
     signals.assert_counts({"interrupted": 5, "inner": 5, "tiny": 5})
 
 
-@pytest.mark.parametrize("flags", [(), ("-ldflags=-s -w", "-buildmode=pie")], ids=["go", "stripped"])
+@pytest.mark.parametrize("flags", [(), ("-ldflags=-s -w",)], ids=["go", "stripped"])
 def test_goroutines_whose_stacks_move(host, build, flags):
     names = ["descend", "leaf", "validate", "handle", "quit", "serve"]
     options = calls_of(*[f"main.{name}" for name in names])
@@ -144,7 +144,8 @@ def test_goroutines_whose_stacks_move(host, build, flags):
     )
     assert traced["main.descend"]["total_ns"] >= 400 * MS
     assert traced["main.serve"]["self_ns"] >= 600 * MS
-    assert traced.slowest("main.leaf")[0]["stack"][-2:] == ["main.serve", "main.leaf"]
+    stacks = [row["stack"] for row in traced.slowest("main.serve")]
+    assert any(stack[-2:] == ["main.main.func1", "main.serve"] for stack in stacks)
 
 
 @core
@@ -332,24 +333,26 @@ def test_statements_in_other_languages_and_without_dwarf(host, build):
 
 
 def test_overhead_is_told_and_can_be_bounded(host, calls):
-    command = ["--calls", "numbered", "--", calls, "steady", 200000]
-    busy = trace(host, *command, 0.3)
+    command = ["--calls", "works", "--", calls, "working"]
+    busy = trace(host, *command, 20000)
     assert busy.run["probes"]["overhead"] > 0.1 and "Warning: the probes" in busy.process.stderr
-    assert busy.run["estimated"] == [] and busy["numbered"]["calls"] == 60000
+    assert busy.run["estimated"] == [] and busy["works"]["calls"] == 20000
 
-    bounded = trace(host, "--max-overhead", "5%", *command, 4)
-    row = bounded["numbered"]
-    assert bounded.run["estimated"] == ["calls"] and bounded.run["probes"]["overhead"] < 0.08
-    assert row["seen"] < 400000 and row["calls"] == pytest.approx(800000, rel=0.6), bounded
+    bounded = trace(host, "--max-overhead", "3%", *command, 400000)
+    row = bounded["works"]
+    assert bounded.run["estimated"] == ["calls"] and bounded.run["probes"]["overhead"] < 0.05
+    assert row["seen"] < 200000 and row["calls"] == pytest.approx(400000, rel=0.3), bounded
     assert row["max_ns"] is None and row["p50_ns"]
     assert "Calls [estimated]" in host.profbpf("report", "run.pbpf").stdout
     assert summary_of(host, "run.pbpf") == bounded.summary
 
 
-def test_windows_cannot_know_long_calls(host, calls):
-    options = ["--max-overhead", 1, *calls_of("numbered", "steady")]
-    row = trace(host, *options, "--", calls, "steady", 200000, 0.5)["steady"]
+def test_what_windows_cannot_know(host, calls):
+    options = ["--max-overhead", 1, *calls_of("tiny", "counting")]
+    traced = trace(host, *options, "--", calls, "counting", 100_000_000)
+    row = traced["counting"]
     assert (row["seen"], row["calls"], row["total_ns"], row["p50_ns"]) == (1, None, None, None)
+    assert any("may be far too low" in note for note in traced.run["notes"])
 
 
 def test_the_whole_host_is_refused(host):

@@ -17,8 +17,8 @@ BUILDS = {
     "gcc": ("gcc", *C),
     "gcc, unoptimized": ("gcc", *C, "-O0"),
     "gcc, lto and stripped": ("gcc", *C, "-flto", "-s", "-Wl,--gc-sections", "-ffunction-sections"),
-    "clang and lld": ("clang", *C, "-fuse-ld=lld"),
-    "g++": ("g++", *CPP),
+    "clang, lto and lld": ("clang", *C, "-flto", "-fuse-ld=lld"),
+    "g++": ("g++", *CPP, "-fuse-ld=mold", "-fPIC"),
     "clang++": ("clang++", *CPP, "-Wno-deprecated"),
 }
 COUNTS = {"load": 1, "draw": 6, "odd pass": 3, "even pass": 3, "visit": 42}

@@ -46,11 +46,9 @@ class Traced:
         return [row for row in self.summary[section] if row["name"] == name]
 
     def assert_counts(self, calls, unwound=None, unfinished=None):
-        assert self.run["lost_events"] == 0
-        assert self.column("calls") == calls
-        assert self.column("unwound") == (unwound or {})
-        assert self.column("unfinished") == (unfinished or {})
-        assert self.column("untimed") == {}
+        found = [self.column(key) for key in ("calls", "unwound", "unfinished", "untimed")]
+        assert found == [calls, unwound or {}, unfinished or {}, {}], self
+        assert self.run["lost_events"] == 0, self
 
     def __repr__(self):
         return "\n".join(str(row | {"histogram": ...}) for row in [self.run, *self.rows.values()])

@@ -16,7 +16,6 @@
 #include "workload.h"
 
 static long count, sum;
-static const char *third_argument;
 
 static void nap(long milliseconds)
 {
@@ -387,15 +386,27 @@ FRAME void numbered(long number)
 /* N calls a second. */
 static void steady(void)
 {
-	double began = seconds_on(CLOCK_MONOTONIC), seconds = third_argument ? strtod(third_argument, NULL) : 1e6;
+	double began = seconds_on(CLOCK_MONOTONIC);
 
 	say_ready();
-	for (long made = 0; made < (long)(seconds * (double)count);) {
+	for (long made = 0; ;) {
 		if ((double)made < (seconds_on(CLOCK_MONOTONIC) - began) * (double)count)
 			numbered(made++);
-		else if (count < 10000)
+		else
 			nap(1);
 	}
+}
+
+FRAME void works(void)
+{
+	__asm__ volatile("" ::: "rbx"); /* so it begins with a push */
+	SPIN(3000);
+}
+
+static void working(void)
+{
+	for (long i = 0; i < count; i++)
+		works();
 }
 
 FRAME void stalls(void)
@@ -419,14 +430,13 @@ int main(int argc, char **argv)
 		void (*play)(void);
 	} scenes[] = {SCENE(counting), SCENE(timing), SCENE(recursion), SCENE(tails), SCENE(jumps),
 		      SCENE(threads), SCENE(late), SCENE(statements),
-		      SCENE(counters), SCENE(gated), SCENE(steady), SCENE(stalling),
+		      SCENE(counters), SCENE(gated), SCENE(steady), SCENE(working), SCENE(stalling),
 #ifdef SWITCHES_STACKS
 SCENE(switching), SCENE(signals),
 #endif
 };
 
 	count = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
-	third_argument = argc > 3 ? argv[3] : NULL;
 	for (size_t i = 0; i < sizeof(scenes) / sizeof(*scenes); i++)
 		if (!strcmp(argv[1], scenes[i].name))
 			scenes[i].play();

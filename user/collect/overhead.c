@@ -7,8 +7,8 @@
 #define MIN_WINDOW (20 * NS_PER_MS)
 #define SAVING_TIME NS_PER_SECOND /* the credit of at most so long can be spent at once */
 #define WINDOW_MEMORY 0.75
-/* The cost is measured only so well, and so then is the work that is left beside it. */
-#define LEAST_WORK_SHARE 0.05
+/* Past this share of the CPU time, the cost is not known well enough to tell the work beside it. */
+#define MAX_COST_SHARE 0.75
 
 static double full_credit(const struct overhead *overhead)
 {
@@ -56,20 +56,23 @@ struct cost_record overhead_report(struct overhead *overhead, struct spending no
 	struct cost_record record = {{now.time}, span, now.cost_ns - before->cost_ns,
 				     now.hits - before->hits, max_u64(span, cpu),
 				     .was_off = overhead->is_off, .goes_off = switches && !overhead->is_off};
-	double work = fmax((double)cpu - (double)record.cost_ns, (double)cpu * LEAST_WORK_SHARE);
+	double work = (double)cpu - (double)record.cost_ns;
 
 	overhead->credit_ns += overhead->limit * (double)(record.target_ns - span);
 	if (record.goes_off) {
 		/* The kernel counts CPU time in ticks, which are coarse for one window. */
 		overhead->window_work_ns = overhead->window_work_ns * WINDOW_MEMORY + work;
 		overhead->window_time_ns = overhead->window_time_ns * WINDOW_MEMORY + (double)span;
+		overhead->window_cpu_ns = overhead->window_cpu_ns * WINDOW_MEMORY + (double)cpu;
 		overhead->last_window_ns = span;
 	} else if (record.was_off) {
 		double window_work = overhead->window_work_ns / overhead->window_time_ns *
 				     (double)overhead->last_window_ns;
 
-		record.weight = window_work ? work / window_work
-					    : (double)span / (double)overhead->last_window_ns;
+		bool knows_work = overhead->window_work_ns > overhead->window_cpu_ns * (1 - MAX_COST_SHARE);
+
+		record.weight = knows_work ? work / window_work : (double)span / (double)overhead->last_window_ns;
+		overhead->may_fall_short |= !knows_work && overhead->window_cpu_ns > overhead->window_time_ns * MAX_COST_SHARE;
 	}
 	overhead->is_off ^= switches;
 	overhead->reported = now;

@@ -18,7 +18,8 @@ struct overhead {
 	bool is_off;
 	struct spending checked, reported;
 	u64 last_window_ns;
-	double window_work_ns, window_time_ns; /* sums in which older windows count ever less */
+	double window_work_ns, window_cpu_ns, window_time_ns; /* older windows count ever less */
+	bool may_fall_short; /* probes held the targets back by more than can be measured */
 };
 
 void overhead_init(struct overhead *overhead, double limit, struct spending now);

@@ -309,6 +309,9 @@ static void conclude(struct probe_watch *watch)
 			    "may be missing",
 			    late.count == 1 ? "a process or library" : "processes or libraries",
 			    format_duration(late.longest_ns).text, late.count == 1 ? "its" : "their");
+	if (watch->overhead.may_fall_short)
+		append_note(&watch->notes, "while the probes were in, they took most of the target's time, so the "
+					   "estimates may be far too low; --exclude the busiest functions");
 	if (watch->verdict)
 		watch->verdict = probed_files_check(watch->processes.files, &watch->mismatch);
 	if (watch->verdict)

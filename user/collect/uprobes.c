@@ -3,9 +3,9 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
-#include <sys/syscall.h>
 
 #include "collect/uprobe_support.h"
+#include "os/perf_event.h"
 
 #define MAX_CLOSERS 8
 #define PERF_UPROBE_TYPE "/sys/bus/event_source/devices/uprobe/type"
@@ -173,8 +173,7 @@ static bool attach_singly(struct attaching *attaching)
 		attributes.config = site->semaphore_offset << PERF_SEMAPHORE_SHIFT |
 				    (site->is_return ? PERF_RETURN_BIT : 0);
 
-		auto_close int event = (int)syscall(SYS_perf_event_open, &attributes, attaching->pid,
-						    -1, -1, PERF_FLAG_FD_CLOEXEC);
+		auto_close int event = perf_event_open(&attributes, (int)attaching->pid, -1);
 		int link = event < 0 ? -1
 				     : bpf_link_create(attaching->uprobes->program, event,
 						       BPF_PERF_EVENT, &options);

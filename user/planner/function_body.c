@@ -74,9 +74,14 @@ static bool add_part(struct function_body *body, u64 address)
 		step.plain = decode_with_traits(&code, range.end - code.size, &step.traits);
 		if (step.traits.is_invalid)
 			return false;
-		/* The kernel refuses a USDT's probe where another is that has no semaphore. */
-		if (has_usdts && step.plain.flow == FLOW_PADDING)
+		/*
+		 * The kernel refuses a USDT's probe where another is that has no semaphore. Nor may a
+		 * probe move past it, or a zone would seem to outlast its function.
+		 */
+		if (has_usdts && step.plain.flow == FLOW_PADDING && step.traits.cost == COST_EMULATED) {
 			step.traits.cost = COST_REFUSED;
+			step.traits.is_brief = false;
+		}
 		vec_push(&part->steps, step);
 	}
 	return true;
