@@ -5,7 +5,8 @@
 #include "abi/probes.h"
 #include "common.h"
 
-/* The kernel's own CPU times move only at a tick, so a thread's time off the CPU is counted here. */
+/* The kernel's own CPU times move only at a tick, so a thread's time off the CPU is counted here.
+ */
 struct thread_clock {
 	__u64 left_at;
 	__u64 off_cpu_ns;
@@ -58,10 +59,11 @@ static __always_inline __u64 count_pages(struct mm_struct *mm, enum page_count k
 				      (void *)old + bpf_core_field_offset(old->rss_stat.count) +
 					      kind * sizeof(pages));
 	else if (bpf_core_field_exists(mm->rss_stat))
-		bpf_probe_read_kernel(&pages, sizeof(pages),
-				      (void *)mm + bpf_core_field_offset(mm->rss_stat) +
-					      kind * (__u64)bpf_core_type_size(struct percpu_counter) +
-					      bpf_core_field_offset(struct percpu_counter, count));
+		bpf_probe_read_kernel(
+			&pages, sizeof(pages),
+			(void *)mm + bpf_core_field_offset(mm->rss_stat) +
+				kind * (__u64)bpf_core_type_size(struct percpu_counter) +
+				bpf_core_field_offset(struct percpu_counter, count));
 	return pages > 0 ? pages : 0;
 }
 

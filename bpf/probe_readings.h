@@ -20,13 +20,14 @@ struct {
 struct probe_draft {
 	struct probe_record record;
 	__u8 data[PROBE_DATA_SIZE];
-	__u64 used; /* of `data` */
+	__u64 used;    /* of `data` */
 	__u64 missing; /* an address that could not be read, or 0 */
 	__u64 paged_in;
 	__u64 registers[REGISTER_FS_BASE + 1];
 };
 
-static __always_inline bool read_noting(struct probe_draft *draft, void *to, __u32 size, __u64 address)
+static __always_inline bool read_noting(struct probe_draft *draft, void *to, __u32 size,
+					__u64 address)
 {
 	bool is_read = !bpf_probe_read_user(to, size, (void *)address);
 
@@ -46,11 +47,12 @@ static __always_inline bool evaluate(struct probe_draft *draft, struct operand o
 	if (operand.kind == OPERAND_NONE || base > REGISTER_FS_BASE)
 		return false;
 	*value += draft->registers[base];
-	return operand.kind == OPERAND_REGISTER || read_noting(draft, value, sizeof(*value), *value);
+	return operand.kind == OPERAND_REGISTER ||
+	       read_noting(draft, value, sizeof(*value), *value);
 }
 
-static __always_inline void read_text(struct probe_draft *draft,
-				      const struct reading *reading, struct reading_result *result)
+static __always_inline void read_text(struct probe_draft *draft, const struct reading *reading,
+				      struct reading_result *result)
 {
 	__u8 *text = (__u8 *)(result + 1);
 	__u64 size, whole;
@@ -62,7 +64,8 @@ static __always_inline void read_text(struct probe_draft *draft,
 			return;
 		}
 		whole = size;
-		if (size == MAX_PROBE_TEXT - 1 && read_noting(draft, text + size, 1, result->value + size))
+		if (size == MAX_PROBE_TEXT - 1 &&
+		    read_noting(draft, text + size, 1, result->value + size))
 			whole += !!text[size];
 	} else {
 		if (!evaluate(draft, reading->size, &whole))

@@ -16,7 +16,8 @@ struct probe_control probe_control = {};
 #define BENCH_TRIES 64
 #define SENT_LABEL_SLOTS 1024
 #define SEEN_CALLER_SLOTS 4096
-#define CHORE_INTERVAL 16 /* hits; what need not be done at each would add a tenth to their cost */
+#define CHORE_INTERVAL 16 /* hits; what need not be done at each would add a tenth to their cost \
+			   */
 #define MAX_EXTRA_TIME 100000 /* ns; any more, and the thread was off the CPU */
 
 struct {
@@ -91,13 +92,16 @@ static __always_inline __u64 read_level(const struct pt_regs *registers, struct 
 {
 #define AT(name, number) ((__u64)offsetof(struct pt_regs, name) << 8 * ((number) % 8))
 	__u64 offsets = level.base < REGISTER_R8
-		? AT(rax, 0) | AT(rdx, 1) | AT(rcx, 2) | AT(rbx, 3) | AT(rsi, 4) | AT(rdi, 5) | AT(rbp, 6)
-		: AT(r8, 8) | AT(r9, 9) | AT(r10, 10) | AT(r11, 11) | AT(r12, 12) | AT(r13, 13) | AT(r14, 14) | AT(r15, 15);
+				? AT(rax, 0) | AT(rdx, 1) | AT(rcx, 2) | AT(rbx, 3) | AT(rsi, 4) |
+					  AT(rdi, 5) | AT(rbp, 6)
+				: AT(r8, 8) | AT(r9, 9) | AT(r10, 10) | AT(r11, 11) | AT(r12, 12) |
+					  AT(r13, 13) | AT(r14, 14) | AT(r15, 15);
 #undef AT
 	__u64 value = registers->rsp;
 
 	if (level.base != REGISTER_SP)
-		bpf_probe_read_kernel(&value, sizeof(value), (void *)registers + (offsets >> 8 * (level.base % 8) & 0xff));
+		bpf_probe_read_kernel(&value, sizeof(value),
+				      (void *)registers + (offsets >> 8 * (level.base % 8) & 0xff));
 	return value + level.offset;
 }
 
@@ -163,7 +167,8 @@ static __always_inline void send_probe_stack(struct probe_bench *bench, struct t
 	sample->header = bench->draft.record.header;
 	sample->header.kind = RECORD_PROBE_STACK;
 	if (site->role != PROBE_ZONE_END)
-		sample->state |= site->flags & SITE_IN_CALLER ? SAMPLE_AFTER_CALL : SAMPLE_IN_CALLEE;
+		sample->state |=
+			site->flags & SITE_IN_CALLER ? SAMPLE_AFTER_CALL : SAMPLE_IN_CALLEE;
 	read_user_registers(task, &walk->user);
 	set_out(walk, task, innermost_frame(&walk->user), false);
 	if (walk_until_stuck(walk, settings.unwinds_in_bpf)) {
@@ -189,7 +194,8 @@ static __always_inline void send_draft(struct probe_draft *draft, const struct p
 
 	barrier_var(used);
 	if (used <= PROBE_DATA_SIZE &&
-	    send_with(&draft->record.header, sizeof(draft->record) + used, wakeup_for(&draft->record)) &&
+	    send_with(&draft->record.header, sizeof(draft->record) + used,
+		      wakeup_for(&draft->record)) &&
 	    !(flags & SITE_TOLD_ONCE))
 		site->flags = flags | SITE_TOLD_ONCE;
 }
@@ -205,7 +211,8 @@ static __always_inline bool may_have_labels(__u32 pid, struct task_struct *task)
 
 		if (source->model != TLS_FIXED)
 			return true;
-		bpf_probe_read_user(&value, sizeof(value), (void *)task->thread.fsbase + source->location);
+		bpf_probe_read_user(&value, sizeof(value),
+				    (void *)task->thread.fsbase + source->location);
 		if (value)
 			return true;
 	}
@@ -215,9 +222,9 @@ static __always_inline bool may_have_labels(__u32 pid, struct task_struct *task)
 /* What a hit needs beyond its record. */
 enum probe_need { NEEDS_STACK = 1, NEEDS_LABELS = 2, NEEDS_COUNTERS = 4, NEEDS_READINGS = 8 };
 
-static __always_inline void send_in_detail(const struct pt_regs *registers, struct task_struct *task,
-					   struct probe_site *site, struct probe_record *record,
-					   __u32 needs)
+static __always_inline void send_in_detail(const struct pt_regs *registers,
+					   struct task_struct *task, struct probe_site *site,
+					   struct probe_record *record, __u32 needs)
 {
 	__u32 index = claim_bench();
 	struct probe_bench *bench = bpf_map_lookup_elem(&probe_benches, &index);
@@ -325,7 +332,8 @@ int take_hit(struct pt_regs *registers)
 	} else {
 		send_in_detail(registers, task, site, &record, needs);
 		if (needs & NEEDS_STACK || has_chores(&record))
-			tally_extra_time(tally, record.header.time, needs & NEEDS_STACK ? 1 : CHORE_INTERVAL);
+			tally_extra_time(tally, record.header.time,
+					 needs & NEEDS_STACK ? 1 : CHORE_INTERVAL);
 	}
 	return 0;
 }

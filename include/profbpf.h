@@ -60,7 +60,8 @@ static inline void profbpf_apply(const struct profbpf_labels *labels);
 #define PROFBPF_ZONE(name) PROFBPF_ZONE_(PROFBPF_EXPAND_(profbpf_zone_, __COUNTER__), name)
 /* These are for the thread's innermost zone. A text is added as a line; the others replace. */
 #define PROFBPF_ZONE_TEXT(text) PROFBPF_MARK_(profbpf_zone_text_(text))
-#define PROFBPF_ZONE_VALUE(integer) PROFBPF_MARK_(profbpf_zone_value_(PROFBPF_AS_(int64_t, integer)))
+#define PROFBPF_ZONE_VALUE(integer) \
+	PROFBPF_MARK_(profbpf_zone_value_(PROFBPF_AS_(int64_t, integer)))
 #define PROFBPF_ZONE_NAME(name) PROFBPF_MARK_(profbpf_zone_name_(name))
 
 /* Ends a frame and begins the next. The name may be NULL. */
@@ -100,51 +101,58 @@ extern volatile unsigned short profbpf_listeners_v1 __attribute__((weak, visibil
  * file, and lld maps some pages twice. The "?" ties the note to its function, for when the linker
  * drops a copy of that.
  */
-#define PROFBPF_PROBE_(name, places, ...) \
-	__asm__ __volatile__("1:\tnop\n" \
-			     ".ifndef _.stapsdt.base\n" \
-			     ".pushsection .stapsdt.base, \"aG\", @progbits, .stapsdt.base, comdat\n" \
-			     ".weak _.stapsdt.base\n" \
-			     ".hidden _.stapsdt.base\n" \
-			     "_.stapsdt.base: .byte 0\n" \
-			     ".popsection\n" \
-			     ".endif\n" \
-			     ".ifndef profbpf_listeners_v1\n" \
-			     ".pushsection .probes, \"awG\", @progbits, profbpf_listeners_v1, comdat\n" \
-			     ".weak profbpf_listeners_v1\n" \
-			     ".hidden profbpf_listeners_v1\n" \
-			     "\t.balign 4096\n" \
-			     "profbpf_listeners_v1: .short 0\n" \
-			     ".popsection\n" \
-			     ".endif\n" \
-			     ".pushsection .note.stapsdt, \"?\", @note\n" \
-			     "\t.balign 4\n" \
-			     "\t.long 8, 3f - 2f, 3\n" \
-			     "\t.asciz \"stapsdt\"\n" \
-			     "2:\t.quad 1b, _.stapsdt.base, profbpf_listeners_v1\n" \
-			     "\t.asciz \"profbpf\", \"" name "\", \"" places "\"\n" \
-			     "3:\t.balign 4\n" \
-			     ".popsection" ::__VA_ARGS__ : "memory")
+#define PROFBPF_PROBE_(name, places, ...)                                                  \
+	__asm__ __volatile__(                                                              \
+		"1:\tnop\n"                                                                \
+		".ifndef _.stapsdt.base\n"                                                 \
+		".pushsection .stapsdt.base, \"aG\", @progbits, .stapsdt.base, comdat\n"   \
+		".weak _.stapsdt.base\n"                                                   \
+		".hidden _.stapsdt.base\n"                                                 \
+		"_.stapsdt.base: .byte 0\n"                                                \
+		".popsection\n"                                                            \
+		".endif\n"                                                                 \
+		".ifndef profbpf_listeners_v1\n"                                           \
+		".pushsection .probes, \"awG\", @progbits, profbpf_listeners_v1, comdat\n" \
+		".weak profbpf_listeners_v1\n"                                             \
+		".hidden profbpf_listeners_v1\n"                                           \
+		"\t.balign 4096\n"                                                         \
+		"profbpf_listeners_v1: .short 0\n"                                         \
+		".popsection\n"                                                            \
+		".endif\n"                                                                 \
+		".pushsection .note.stapsdt, \"?\", @note\n"                               \
+		"\t.balign 4\n"                                                            \
+		"\t.long 8, 3f - 2f, 3\n"                                                  \
+		"\t.asciz \"stapsdt\"\n"                                                   \
+		"2:\t.quad 1b, _.stapsdt.base, profbpf_listeners_v1\n"                     \
+		"\t.asciz \"profbpf\", \"" name "\", \"" places "\"\n"                     \
+		"3:\t.balign 4\n"                                                          \
+		".popsection" ::__VA_ARGS__                                                \
+		: "memory")
 
 /* A zone is known by the address of a variable of its own. */
-#define PROFBPF_ZONE_(variable, name) \
-	char variable __attribute__((cleanup(profbpf_zone_end_), unused)) = \
-		(PROFBPF_IS_HEARD_() ? profbpf_zone_begin_(&(variable), name, __FILE__, __LINE__) : (void)0, 0)
+#define PROFBPF_ZONE_(variable, name)                                                             \
+	char variable __attribute__((cleanup(profbpf_zone_end_), unused)) =                       \
+		(PROFBPF_IS_HEARD_() ? profbpf_zone_begin_(&(variable), name, __FILE__, __LINE__) \
+				     : (void)0,                                                   \
+		 0)
 
 #else
 
 #define PROFBPF_IS_HEARD_() 0
 #define PROFBPF_PROBE_(name, places, ...) __asm__("" ::__VA_ARGS__)
-#define PROFBPF_ZONE_(variable, name) size_t variable __attribute__((unused)) = sizeof(PROFBPF_AS_(const char *, name))
+#define PROFBPF_ZONE_(variable, name) \
+	size_t variable __attribute__((unused)) = sizeof(PROFBPF_AS_(const char *, name))
 
 #endif
 
 #define PROFBPF_MARK_(call) (PROFBPF_IS_HEARD_() ? (call) : (void)0)
 
 // NOLINTBEGIN(readability-non-const-parameter): a const one would be taken to be read
-PROFBPF_INLINE_ void profbpf_zone_begin_(char *zone, const char *name, const char *file, int64_t line)
+PROFBPF_INLINE_ void profbpf_zone_begin_(char *zone, const char *name, const char *file,
+					 int64_t line)
 {
-	PROFBPF_PROBE_("zone_begin", "8@%0 8@%1 8@%2 8@%3", "r"(zone), "r"(name), "r"(file), "nr"(line));
+	PROFBPF_PROBE_("zone_begin", "8@%0 8@%1 8@%2 8@%3", "r"(zone), "r"(name), "r"(file),
+		       "nr"(line));
 }
 
 PROFBPF_INLINE_ void profbpf_zone_end_(char *zone)
@@ -167,15 +175,15 @@ PROFBPF_INLINE_ void profbpf_plot_(const char *name, const char *file, int64_t l
 	PROFBPF_PROBE_("plot", "8@%0 8@%1 8@%2 8@%3", "r"(name), "r"(file), "nr"(line), "r"(bits));
 }
 
-#define PROFBPF_TEXT_MARK_(mark) \
+#define PROFBPF_TEXT_MARK_(mark)                                 \
 	PROFBPF_INLINE_ void profbpf_##mark##_(const char *text) \
-	{ \
-		PROFBPF_PROBE_(#mark, "8@%0", "r"(text)); \
+	{                                                        \
+		PROFBPF_PROBE_(#mark, "8@%0", "r"(text));        \
 	}
-#define PROFBPF_PLACED_MARK_(mark) \
+#define PROFBPF_PLACED_MARK_(mark)                                                               \
 	PROFBPF_INLINE_ void profbpf_##mark##_(const char *text, const char *file, int64_t line) \
-	{ \
-		PROFBPF_PROBE_(#mark, "8@%0 8@%1 8@%2", "r"(text), "r"(file), "nr"(line)); \
+	{                                                                                        \
+		PROFBPF_PROBE_(#mark, "8@%0 8@%1 8@%2", "r"(text), "r"(file), "nr"(line));       \
 	}
 
 PROFBPF_TEXT_MARK_(zone_text)
@@ -204,8 +212,9 @@ struct profbpf_labels {
 
 #define PROFBPF_TAG_SCOPE_(key, value) \
 	bool PROFBPF_UNIQUE_(profbpf_tagged_) __attribute__((unused)) = profbpf_tag(key, value)
-#define PROFBPF_APPLY_SCOPE_(labels) \
-	const struct profbpf_labels *PROFBPF_UNIQUE_(profbpf_applied_) __attribute__((unused)) = (labels)
+#define PROFBPF_APPLY_SCOPE_(labels)                                                             \
+	const struct profbpf_labels *PROFBPF_UNIQUE_(profbpf_applied_) __attribute__((unused)) = \
+		(labels)
 
 #define PROFBPF_UNUSED_ __attribute__((unused))
 
@@ -234,14 +243,14 @@ PROFBPF_INLINE_ void profbpf_apply(const struct profbpf_labels *labels PROFBPF_U
 
 #else
 
-#define PROFBPF_TAG_SCOPE_(key, value) \
-	struct profbpf_outer_tag_ PROFBPF_UNIQUE_(profbpf_outer_) \
-		__attribute__((cleanup(profbpf_restore_tag_), unused)), \
+#define PROFBPF_TAG_SCOPE_(key, value)                                       \
+	struct profbpf_outer_tag_ PROFBPF_UNIQUE_(profbpf_outer_)            \
+		__attribute__((cleanup(profbpf_restore_tag_), unused)),      \
 		*PROFBPF_UNIQUE_(profbpf_entered_) __attribute__((unused)) = \
 			profbpf_enter_tag_(&PROFBPF_UNIQUE_(profbpf_outer_), key, value)
-#define PROFBPF_APPLY_SCOPE_(labels) \
-	struct profbpf_labels PROFBPF_UNIQUE_(profbpf_before_) \
-		__attribute__((cleanup(profbpf_apply), unused)), \
+#define PROFBPF_APPLY_SCOPE_(labels)                                         \
+	struct profbpf_labels PROFBPF_UNIQUE_(profbpf_before_)               \
+		__attribute__((cleanup(profbpf_apply), unused)),             \
 		*PROFBPF_UNIQUE_(profbpf_applied_) __attribute__((unused)) = \
 			profbpf_enter_labels_(&PROFBPF_UNIQUE_(profbpf_before_), labels)
 

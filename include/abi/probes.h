@@ -70,7 +70,7 @@ struct reading {
 
 enum site_flag {
 	SITE_IS_GO = 1 << 0,
-	SITE_IN_CALLER = 1 << 1,	 /* the call has returned by then */
+	SITE_IN_CALLER = 1 << 1,      /* the call has returned by then */
 	SITE_NEEDS_LANDINGS = 1 << 2, /* its function can end where no probe of its own is */
 	SITE_STARTS = 1 << 3,
 	SITE_STOPS = 1 << 4,
@@ -79,7 +79,8 @@ enum site_flag {
 };
 
 struct probe_site {
-	/* Where the call's return address is, or a zone's variable: it tells one from all others. */
+	/* Where the call's return address is, or a zone's variable: it tells one from all others.
+	 */
 	struct operand level;
 	__u32 subject;
 	__u32 first_reading;

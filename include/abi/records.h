@@ -22,8 +22,8 @@ enum record_kind {
 	RECORD_WAIT_STACK,  /* a sample_record with an ID, to which waits refer */
 	RECORD_WAKER_STACK, /* the same, for their wakers */
 	RECORD_SLEEPER,
-	RECORD_LABELS,	    /* a label_record, of the sample that has the same time */
-	RECORD_WAIT_LABELS, /* the same, of the thread's waits from here on */
+	RECORD_LABELS,	     /* a label_record, of the sample that has the same time */
+	RECORD_WAIT_LABELS,  /* the same, of the thread's waits from here on */
 	RECORD_PROBE,	     /* see abi/probes.h */
 	RECORD_PROBE_STACK,  /* a sample_record, of the probe_record that has the same time */
 	RECORD_PROBE_LABELS, /* a label_record, of the thread's probes from here on */

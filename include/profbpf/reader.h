@@ -45,7 +45,7 @@ enum profbpf_event_kind {
 	/* The host's CPUs were idle for `value` ns together, in the `count` ns up to now. */
 	PROFBPF_EVENT_IDLE = 8,
 	/* These five are named by the innermost frame of `stack`. */
-	PROFBPF_EVENT_CALL = 9, /* it took the `value` ns up to now */
+	PROFBPF_EVENT_CALL = 9,	  /* it took the `value` ns up to now */
 	PROFBPF_EVENT_ZONE = 10,  /* the same */
 	PROFBPF_EVENT_FRAME = 11, /* the same */
 	PROFBPF_EVENT_MESSAGE = 12,
@@ -79,9 +79,9 @@ struct profbpf_event {
 	uint32_t stack, labels; /* equal for equal ones; 0 for none */
 	bool stack_is_complete;
 	const char *text;
-	uint32_t wait_kind;  /* an enum profbpf_wait_kind */
-	bool wait_goes_on;   /* a long wait comes in parts, and this is not the last */
-	bool wait_is_scaled; /* it stands for `count` short waits, which took `value` together */
+	uint32_t wait_kind;    /* an enum profbpf_wait_kind */
+	bool wait_goes_on;     /* a long wait comes in parts, and this is not the last */
+	bool wait_is_scaled;   /* it stands for `count` short waits, which took `value` together */
 	uint32_t call_outcome; /* an enum profbpf_call_outcome */
 	bool call_is_sum;      /* it stands for `count` fast calls, which took `value` together */
 	uint64_t self_ns;

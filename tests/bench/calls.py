@@ -103,7 +103,10 @@ def measure(host, build):
     counted = ["--calls", "begins_with_push", "--counters", "cpu,memory,io,pc,event,statement"]
     with_counters = call_time(host, program, "begins_with_push", with_profbpf, *counted)
     return [
-        *[(f"A call that begins with {s}", *of_function(f"begins_with_{s}"), "2 µs") for s in SHAPES],
+        *[
+            (f"A call that begins with {s}", *of_function(f"begins_with_{s}"), "2 µs")
+            for s in SHAPES
+        ],
         ("A call with no cheap site", *of_function("has_no_cheap_site"), ""),
         ("A call with every counter", f"{with_counters:.2f} µs", "", ""),
         ("A zone", *compare(host, program, "zoned", ["--zones"], marks), "2 µs"),
@@ -111,7 +114,8 @@ def measure(host, build):
         (
             "2,000 functions: from the command to tracing, and from Ctrl-C to the exit",
             of_many(host, many, 2000, with_profbpf, "--calls", "one_of_*"),
-            "bpftrace, for 10: " + of_many(host, many, 10, with_bpftrace, *peer(many, "one_of_100*")),
+            "bpftrace, for 10: "
+            + of_many(host, many, 10, with_bpftrace, *peer(many, "one_of_100*")),
             "1 s, 1 s",
         ),
     ]

@@ -117,7 +117,13 @@ def test_the_other_formats(host, calls):
     query = """SELECT statement, io_voluntary_switches, cpu_user, function, l.value FROM calls
         JOIN stack_frames USING (stack_id) JOIN labels l USING (label_set_id)
         WHERE level = 1 ORDER BY duration_ns DESC"""
-    assert database.execute(query).fetchone() == ("outer(milliseconds=80)", 3, None, "rare_path", "/rare")
+    assert database.execute(query).fetchone() == (
+        "outer(milliseconds=80)",
+        3,
+        None,
+        "rare_path",
+        "/rare",
+    )
 
     spans = Trace(host.directory / "t.json").spans_of("call")
     assert [span.path for span in spans] == [("outer",), ("outer", "inner"), ("outer", "inner")] * 3

@@ -59,7 +59,9 @@ def test_times_and_the_slowest_call(host, calls):
     slowest = traced.slowest("outer")[0]
     assert slowest["duration_ns"] == outer["max_ns"] and slowest["labels"] == {"route": "/rare"}
     assert slowest["stack"][0] == "_start" and slowest["stack"][-2:] == ["rare_path", "outer"]
-    assert len(traced.slowest("outer")) == 5 and all(row["stack"] for row in traced.slowest("inner"))
+    assert len(traced.slowest("outer")) == 5 and all(
+        row["stack"] for row in traced.slowest("inner")
+    )
     assert summary_of(host, "run.pbpf") == traced.summary
 
     rare = Traced(summary_of(host, "run.pbpf", "--label", "route=/rare", "--function", "inner"))
@@ -152,7 +154,9 @@ def test_goroutines_whose_stacks_move(host, build, flags):
 def test_all_threads_are_seen(machine, calls):
     traced = trace_unharmed(machine, calls_of("tiny", "never_returns"), calls, "threads", 200)
     traced.assert_counts({"tiny": 800, "never_returns": 4}, unfinished={"never_returns": 4})
-    assert traced["never_returns"]["p50_ns"] is None and traced["never_returns"]["max_ns"] >= 20 * MS
+    assert (
+        traced["never_returns"]["p50_ns"] is None and traced["never_returns"]["max_ns"] >= 20 * MS
+    )
 
 
 @core
@@ -241,7 +245,9 @@ def test_the_list_and_cheap_sites(host, build):
     options = ["--calls", "call_cost:*_*", "--exclude", "loop_*", "--exclude", "_*", "--list"]
     listed = host.profbpf(*options, "--format", "json", "--", build("call_cost.c"), "bare", 21)
     costs = {row["name"]: row["cost"] for row in json.loads(listed.stdout)["probes"]}
-    assert [costs[f"begins_with_{first}"] for first in ("push", "endbr64", "mov", "test", "sub")] == ["low"] * 5
+    assert [
+        costs[f"begins_with_{first}"] for first in ("push", "endbr64", "mov", "test", "sub")
+    ] == ["low"] * 5
     assert costs["has_no_cheap_site"] == "high" and "loop_bare" not in costs
     assert not list(host.directory.iterdir())
     assert "return probe" in host.profbpf(*options, "--", build("call_cost.c")).stdout
@@ -252,9 +258,14 @@ def test_no_match_suggests_near_names(host, build, calls):
         at_once = host.profbpf("--calls", "sixy", "-p", target.pid)
     assert at_once.returncode == 1 and "did you mean sixty" in at_once.stderr
     in_the_end = host.profbpf("--calls", "branchi", "--", calls, "counting")
-    assert in_the_end.returncode == 1 and "did you mean branchy" in in_the_end.stderr.splitlines()[-1]
+    assert (
+        in_the_end.returncode == 1 and "did you mean branchy" in in_the_end.stderr.splitlines()[-1]
+    )
     some = trace(host, *calls_of("tiny", "branchi"), "--", calls, "counting", 2)
-    assert "Warning: --calls 'branchi' matches no" in some.process.stderr and some["tiny"]["calls"] == 1
+    assert (
+        "Warning: --calls 'branchi' matches no" in some.process.stderr
+        and some["tiny"]["calls"] == 1
+    )
 
 
 @pytest.mark.parametrize(
@@ -297,12 +308,16 @@ def test_counters(machine, calls):
     assert touches["memory_swap"] == 0 and touches["memory_heap"] is None
     assert (copies["io_bytes_read"], copies["io_bytes_written"]) == (1000, 300)
     assert spawns["cpu_children_user"] + spawns["cpu_children_system"] >= 80 * MS
-    assert copies["caller"] == "counters" and int(copies["pc_caller"], 16) > int(burns["pc_caller"], 16)
+    assert copies["caller"] == "counters" and int(copies["pc_caller"], 16) > int(
+        burns["pc_caller"], 16
+    )
     assert len({event["pc_callee"] for event in events}) == 4
 
 
 def statements(machine, *arguments):
-    return [event["statement"] for event in streamed(machine, "--counters", "statement", *arguments)]
+    return [
+        event["statement"] for event in streamed(machine, "--counters", "statement", *arguments)
+    ]
 
 
 @core

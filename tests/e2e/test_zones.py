@@ -59,13 +59,19 @@ def test_zones_frames_messages_and_plots(machine, zones):
 
     slowest = traced.slowest("draw", "slowest_zones")[0]
     assert slowest["details"] == {"text": 'frame 3\n<second> "line"', "value": -3}
-    assert slowest["labels"] == {"scene": "intro"} and slowest["stack"][-3:] == ["main", "draw", "draw"]
+    assert slowest["labels"] == {"scene": "intro"} and slowest["stack"][-3:] == [
+        "main",
+        "draw",
+        "draw",
+    ]
 
     assert traced.column("frames") == {"frame": 6, "loading": 1}
     assert traced["loading"]["max_ns"] >= 10 * MS
     assert 9 * MS <= traced["frame"]["p50_ns"] <= traced["frame"]["max_ns"] >= 64 * MS
     assert traced.slowest("frame", "slowest_frames")[0]["duration_ns"] == traced["frame"]["max_ns"]
-    assert traced.summary["plots"] == [{"name": "queue", "count": 6, "min": 0.5, "max": 5.5, "last": 5.5}]
+    assert traced.summary["plots"] == [
+        {"name": "queue", "count": 6, "min": 0.5, "max": 5.5, "last": 5.5}
+    ]
     (message,) = traced.summary["messages"]
     assert (message["last"], message["line"]) == ("loaded", line_of("MESSAGE"))
 
@@ -82,7 +88,10 @@ def test_the_trace_the_stream_and_the_database(host, zones):
     (load,) = [span for span in spans if span.path == ("load",)]
     assert chrome.threads[load.tid] == "a loader with a long name"
     assert [span.path for span in chrome.spans_of("frame")] == [("loading",)]
-    assert [event["name"] for event in chrome.events if event["ph"] == "i"] == ["loaded", *["frame"] * 3]
+    assert [event["name"] for event in chrome.events if event["ph"] == "i"] == [
+        "loaded",
+        *["frame"] * 3,
+    ]
     assert [(e["ph"], e["args"]) for e in chrome.named("queue")] == [
         ("C", {"value": 0.5}),
         ("C", {"value": "NaN"}),

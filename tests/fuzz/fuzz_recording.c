@@ -20,7 +20,12 @@ static void seal(struct bytes in, struct buffer *file)
 
 	catalog_init(&catalog);
 
-	u32 checksum = header_write(file, &(struct run){.start_time = START_TIME, .has_calls = true, .has_zones = true, .counters = ALL_COUNTERS}, &catalog);
+	u32 checksum = header_write(file,
+				    &(struct run){.start_time = START_TIME,
+						  .has_calls = true,
+						  .has_zones = true,
+						  .counters = ALL_COUNTERS},
+				    &catalog);
 
 	for (; in.size; batch.sequence++) {
 		u8 choices = bytes_u8(&in);

@@ -61,7 +61,9 @@ class Trace:
             around.append((event["tid"], end, event["name"]))
             if event["cat"] == category:
                 path = tuple(outer[2] for outer in around)
-                spans.append(Span(event["pid"], event["tid"], path, event["dur"] / 1000, event["args"]))
+                spans.append(
+                    Span(event["pid"], event["tid"], path, event["dur"] / 1000, event["args"])
+                )
         return spans
 
     def spans(self):

@@ -37,7 +37,8 @@ struct world {
 
 static const char functions[NAMES];
 
-static void check_end(void *context, const struct open_call *call, enum call_outcome outcome, u64 time)
+static void check_end(void *context, const struct open_call *call, enum call_outcome outcome,
+		      u64 time)
 {
 	struct world *world = context;
 	struct true_call *truth = &world->truth[call->stack];
@@ -57,12 +58,16 @@ static void check_end(void *context, const struct open_call *call, enum call_out
 
 static struct true_call *top_of(struct world *world)
 {
-	return world->running->depth ? &world->truth[world->running->open[world->running->depth - 1]] : NULL;
+	return world->running->depth
+		       ? &world->truth[world->running->open[world->running->depth - 1]]
+		       : NULL;
 }
 
 static u64 level_below(struct world *world)
 {
-	return (top_of(world) ? top_of(world)->level : (u64)(world->running - world->fibers + 2) * STACK_SPACING) - FRAME_SIZE;
+	return (top_of(world) ? top_of(world)->level
+			      : (u64)(world->running - world->fibers + 2) * STACK_SPACING) -
+	       FRAME_SIZE;
 }
 
 /* Whether the record of it gets through. */
@@ -81,8 +86,11 @@ static void enter(struct world *world, bool is_tail_call)
 	u64 level = is_tail_call ? top_of(world)->level : level_below(world);
 	struct true_call *truth = &world->truth[world->count];
 	u32 name = random_below(&world->random, NAMES);
-	struct call_entry entry = {.return_address = level + 1, .function = &functions[name], .name = name,
-				   .is_sure = true, .has_tail_calls = !world->hides_detours};
+	struct call_entry entry = {.return_address = level + 1,
+				   .function = &functions[name],
+				   .name = name,
+				   .is_sure = true,
+				   .has_tail_calls = !world->hides_detours};
 
 	*truth = (struct true_call){world->now, .level = level, .name = name};
 	world->running->open[world->running->depth++] = world->count;
@@ -117,7 +125,10 @@ static void leave(struct world *world)
 
 static void unwind(struct world *world)
 {
-	u64 level = world->truth[world->running->open[random_below(&world->random, world->running->depth)]].level;
+	u64 level =
+		world->truth[world->running
+				     ->open[random_below(&world->random, world->running->depth)]]
+			.level;
 	struct call_moment at;
 
 	end_up_to(world, level, CALL_UNWOUND);
@@ -127,7 +138,8 @@ static void unwind(struct world *world)
 
 static void switch_fiber(struct world *world)
 {
-	size_t from = world->running - world->fibers, to = (from + 1 + random_below(&world->random, FIBERS - 1)) % FIBERS;
+	size_t from = world->running - world->fibers,
+	       to = (from + 1 + random_below(&world->random, FIBERS - 1)) % FIBERS;
 	struct call_moment at;
 
 	world->parked_at[from] = level_below(world);
@@ -165,7 +177,8 @@ static double play(bool loses, bool hides_detours)
 		world->running = world->fibers;
 		for (size_t step = 0; step < STEPS; step++)
 			take_step(world);
-		for (world->running = world->fibers; world->running < world->fibers + FIBERS; world->running++)
+		for (world->running = world->fibers; world->running < world->fibers + FIBERS;
+		     world->running++)
 			end_up_to(world, UINT64_MAX, CALL_UNFINISHED);
 		open_calls_end_all(&world->calls, CALL_UNFINISHED, world->now, world->drops);
 		for (u32 i = 0; i < world->count; i++)
@@ -192,7 +205,8 @@ static void nor_after_jumps_and_switches_that_no_probe_saw(void **state)
 	assert_true(play(true, true) > 0.5);
 }
 
-static void count_untimed(void *context, const struct open_call *call, enum call_outcome outcome, u64 time)
+static void count_untimed(void *context, const struct open_call *call, enum call_outcome outcome,
+			  u64 time)
 {
 	*(size_t *)context += outcome == CALL_UNTIMED;
 }
@@ -201,7 +215,8 @@ static void an_endless_chain_of_tail_calls_is_bounded(void **state)
 {
 	size_t untimed = 0;
 	struct open_calls calls = {count_untimed, &untimed, .levels_are_ordered = true};
-	struct call_entry entry = {{.level = 4096, .tid = 1}, 1, .is_sure = true, .has_tail_calls = true};
+	struct call_entry entry = {
+		{.level = 4096, .tid = 1}, 1, .is_sure = true, .has_tail_calls = true};
 
 	while (entry.at.time++ < MAX_OPEN_CALLS + 10)
 		open_calls_trim(&calls, open_calls_enter(&calls, &entry));

@@ -9,7 +9,8 @@ struct score {
 	size_t checked, wrong, functions, cheap_entries, refused;
 };
 
-static struct binary *load_library_of(const char *function, struct binary_set *binaries, struct file_registry *files)
+static struct binary *load_library_of(const char *function, struct binary_set *binaries,
+				      struct file_registry *files)
 {
 	Dl_info info;
 	struct stat status;
@@ -18,7 +19,8 @@ static struct binary *load_library_of(const char *function, struct binary_set *b
 	assert_false(stat(info.dli_fname, &status));
 
 	struct code_mapping mapping = {.inode = status.st_ino, .path = (char *)info.dli_fname};
-	struct binary *binary = binary_set_get(binaries, file_registry_find(files, getpid(), &mapping, UINT64_MAX));
+	struct binary *binary =
+		binary_set_get(binaries, file_registry_find(files, getpid(), &mapping, UINT64_MAX));
 
 	binary_load(binary);
 	assert_non_null(binary->elf);
@@ -26,12 +28,14 @@ static struct binary *load_library_of(const char *function, struct binary_set *b
 }
 
 /* A site's level is where its function's return address is: a word below the frame's base. */
-static void check_level(const struct binary *binary, const struct planned_site *site, struct score *score)
+static void check_level(const struct binary *binary, const struct planned_site *site,
+			struct score *score)
 {
 	u32 rule = rule_at(binary, site->address);
 	i64 expected = rule_offset(rule) - 8;
 
-	if (site->is_return || rule_kind(rule) != (site->probe.level.base == REGISTER_SP ? RULE_SP : RULE_BP))
+	if (site->is_return ||
+	    rule_kind(rule) != (site->probe.level.base == REGISTER_SP ? RULE_SP : RULE_BP))
 		return;
 	if (site->probe.role == PROBE_LANDING)
 		expected -= rule_offset(rule_at(binary, site->return_address - 1));
@@ -39,11 +43,13 @@ static void check_level(const struct binary *binary, const struct planned_site *
 	score->wrong += site->probe.level.offset != expected;
 }
 
-static void check_site(const struct binary *binary, const struct planned_site *site, struct score *score)
+static void check_site(const struct binary *binary, const struct planned_site *site,
+		       struct score *score)
 {
 	auto_body struct function_body body;
 
-	assert_true(function_body_init(&body, binary, function_around(binary, site->address).start));
+	assert_true(
+		function_body_init(&body, binary, function_around(binary, site->address).start));
 
 	const struct step *step = step_at(body.parts.items, site->address);
 
@@ -75,10 +81,13 @@ static void sites_are_on_instructions_and_know_their_level(void **state)
 		vec_for_each(subject, &plan.subjects) {
 			score.functions++;
 			score.refused += !!(*subject)->refusal;
-			score.cheap_entries += !(*subject)->refusal && (*subject)->entry_cost == COST_EMULATED;
+			score.cheap_entries +=
+				!(*subject)->refusal && (*subject)->entry_cost == COST_EMULATED;
 		}
-		print_message("%s: %zu functions, %zu refused, %zu with a cheap entry; %zu of %zu levels wrong\n",
-			      functions[i], score.functions, score.refused, score.cheap_entries, score.wrong, score.checked);
+		print_message("%s: %zu functions, %zu refused, %zu with a cheap entry; %zu of %zu "
+			      "levels wrong\n",
+			      functions[i], score.functions, score.refused, score.cheap_entries,
+			      score.wrong, score.checked);
 		assert_true(score.checked > score.functions && score.wrong <= score.checked / 1000);
 		assert_true(score.cheap_entries > score.functions * 2 / 3);
 		plan_deinit(&plan);
@@ -90,7 +99,8 @@ static void sites_are_on_instructions_and_know_their_level(void **state)
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = {cmocka_unit_test(sites_are_on_instructions_and_know_their_level)};
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(sites_are_on_instructions_and_know_their_level)};
 
 	return cmocka_run_group_tests_name("planner", tests, NULL, NULL);
 }

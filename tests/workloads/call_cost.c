@@ -10,12 +10,13 @@
 
 #define ROUNDS 21
 
-#define SHAPE(name, code) \
-	__asm__(".text\n.globl " #name "\n.type " #name ", @function\n" #name ":\n.cfi_startproc\n" code \
-		"\n.cfi_endproc\n.size " #name ", . - " #name); \
+#define SHAPE(name, code)                                                                  \
+	__asm__(".text\n.globl " #name "\n.type " #name ", @function\n" #name              \
+		":\n.cfi_startproc\n" code "\n.cfi_endproc\n.size " #name ", . - " #name); \
 	long name(long value)
-#define FRAMED \
-	"push %rbx\n.cfi_adjust_cfa_offset 8\nlea 1(%rdi), %rax\npop %rbx\n.cfi_adjust_cfa_offset -8\nret"
+#define FRAMED                                                         \
+	"push %rbx\n.cfi_adjust_cfa_offset 8\nlea 1(%rdi), %rax\npop " \
+	"%rbx\n.cfi_adjust_cfa_offset -8\nret"
 
 SHAPE(begins_with_push, FRAMED);
 SHAPE(begins_with_endbr64, "endbr64\n" FRAMED);
@@ -38,11 +39,11 @@ static inline long bare(long value)
 	return value + 1;
 }
 
-#define LOOP(name) \
-	static FRAME void loop_##name(long calls) \
-	{ \
+#define LOOP(name)                                   \
+	static FRAME void loop_##name(long calls)    \
+	{                                            \
 		for (long value = 0; value < calls;) \
-			value = name(value); \
+			value = name(value);         \
 	}
 
 LOOP(begins_with_push)
@@ -56,23 +57,33 @@ LOOP(bare)
 
 static int compare(const void *a, const void *b)
 {
-	return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
 }
 
 int main(int argc, char **argv)
 {
-#define NAMED(name) {#name, loop_##name}
+#define NAMED(name)                \
+	{                          \
+#name, loop_##name \
+	}
 	static const struct {
 		const char *name;
 		void (*loop)(long);
-	} shapes[] = {NAMED(begins_with_push), NAMED(begins_with_endbr64), NAMED(begins_with_mov),
-		      NAMED(begins_with_test), NAMED(begins_with_sub), NAMED(has_no_cheap_site),
-		      NAMED(zoned), NAMED(bare)};
+	} shapes[] = {NAMED(begins_with_push),
+		      NAMED(begins_with_endbr64),
+		      NAMED(begins_with_mov),
+		      NAMED(begins_with_test),
+		      NAMED(begins_with_sub),
+		      NAMED(has_no_cheap_site),
+		      NAMED(zoned),
+		      NAMED(bare)};
 	long calls = strtol(argv[argc - 1], NULL, 10) / ROUNDS;
 	double times[ROUNDS];
 	size_t shape = 0;
 
-	while (shape + 1 < sizeof(shapes) / sizeof(*shapes) && strcmp(shapes[shape].name, argv[1]) != 0)
+	while (shape + 1 < sizeof(shapes) / sizeof(*shapes) &&
+	       strcmp(shapes[shape].name, argv[1]) != 0)
 		shape++;
 	if (getenv("WAIT_FOR_INPUT")) {
 		say_ready();

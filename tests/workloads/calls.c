@@ -230,7 +230,8 @@ static void signals(void)
 	char above_the_calls[65536];
 
 	sigaltstack(&(stack_t){.ss_sp = above_the_calls, .ss_size = sizeof(above_the_calls)}, NULL);
-	sigaction(SIGUSR2, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_ONSTACK}, NULL);
+	sigaction(SIGUSR2, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_ONSTACK},
+		  NULL);
 	for (long i = 0; i < count; i++)
 		interrupted();
 	sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
@@ -274,7 +275,8 @@ static void late(void)
 	}
 	wait(NULL);
 
-	double (*cube_root)(double) = (double (*)(double))dlsym(dlopen("libm.so.6", RTLD_NOW), "cbrt");
+	double (*cube_root)(double) =
+		(double (*)(double))dlsym(dlopen("libm.so.6", RTLD_NOW), "cbrt");
 
 	nap(grace);
 	for (long i = 0; i < 70; i++)
@@ -287,7 +289,8 @@ struct large {
 	long parts[4];
 };
 
-FRAME int typed(int negative, const char *text, enum colour colour, bool flag, char letter, unsigned short small, long seventh)
+FRAME int typed(int negative, const char *text, enum colour colour, bool flag, char letter,
+		unsigned short small, long seventh)
 {
 	sum += (text ? text[0] : 0) + colour + flag + letter + small + seventh;
 	return negative * 2;
@@ -389,7 +392,7 @@ static void steady(void)
 	double began = seconds_on(CLOCK_MONOTONIC);
 
 	say_ready();
-	for (long made = 0; ;) {
+	for (long made = 0;;) {
 		if ((double)made < (seconds_on(CLOCK_MONOTONIC) - began) * (double)count)
 			numbered(made++);
 		else
@@ -424,17 +427,21 @@ static void stalling(void)
 
 int main(int argc, char **argv)
 {
-#define SCENE(name) {#name, name}
+#define SCENE(name)         \
+	{                   \
+#name, name \
+	}
 	static const struct {
 		const char *name;
 		void (*play)(void);
-	} scenes[] = {SCENE(counting), SCENE(timing), SCENE(recursion), SCENE(tails), SCENE(jumps),
-		      SCENE(threads), SCENE(late), SCENE(statements),
-		      SCENE(counters), SCENE(gated), SCENE(steady), SCENE(working), SCENE(stalling),
+	} scenes[] = {
+		SCENE(counting),  SCENE(timing),  SCENE(recursion),  SCENE(tails),    SCENE(jumps),
+		SCENE(threads),	  SCENE(late),	  SCENE(statements), SCENE(counters), SCENE(gated),
+		SCENE(steady),	  SCENE(working), SCENE(stalling),
 #ifdef SWITCHES_STACKS
-SCENE(switching), SCENE(signals),
+		SCENE(switching), SCENE(signals),
 #endif
-};
+	};
 
 	count = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
 	for (size_t i = 0; i < sizeof(scenes) / sizeof(*scenes); i++)

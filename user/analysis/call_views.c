@@ -30,20 +30,27 @@ static u64 if_known(bool is_known, u64 number)
 static void set_figures(union cell *cells, const struct call_row *row, bool is_estimate)
 {
 	/* Windows see only a part of calls that are about as long as they are, and miss most. */
-	bool fits = !is_estimate || (double)row->cut_ns <= MAX_CUT_SHARE * (double)row->seen.total_ns;
+	bool fits =
+		!is_estimate || (double)row->cut_ns <= MAX_CUT_SHARE * (double)row->seen.total_ns;
 	bool is_timed = fits && row->outcomes[CALL_UNTIMED] < row->seen.calls;
 	static const double shares[] = {0.5, 0.9, 0.99};
 
-	cells[CALL_COUNT].number = if_known(fits, add_saturating(row->seen.calls, row->unseen.calls));
-	cells[CALL_TOTAL].number = if_known(is_timed, add_saturating(row->seen.total_ns, row->unseen.total_ns));
-	cells[CALL_SELF].number = if_known(is_timed, add_saturating(row->seen.self_ns, row->unseen.self_ns));
+	cells[CALL_COUNT].number =
+		if_known(fits, add_saturating(row->seen.calls, row->unseen.calls));
+	cells[CALL_TOTAL].number =
+		if_known(is_timed, add_saturating(row->seen.total_ns, row->unseen.total_ns));
+	cells[CALL_SELF].number =
+		if_known(is_timed, add_saturating(row->seen.self_ns, row->unseen.self_ns));
 	cells[CALL_MAX].number = if_known(is_timed && !is_estimate, row->max_ns);
 	for (size_t i = 0; i < ARRAY_SIZE(shares); i++)
-		cells[CALL_P50 + i].number = fits && row->durations.count ? histogram_quantile(&row->durations, shares[i])
-									  : UNKNOWN_NUMBER;
+		cells[CALL_P50 + i].number =
+			fits && row->durations.count
+				? histogram_quantile(&row->durations, shares[i])
+				: UNKNOWN_NUMBER;
 	cells[CALL_SEEN].number = row->seen.calls;
 	cells[CALL_UNWOUND_COUNT].number = row->outcomes[CALL_UNWOUND];
-	cells[CALL_UNFINISHED_COUNT].number = add_saturating(row->outcomes[CALL_UNFINISHED], row->outcomes[CALL_CUT]);
+	cells[CALL_UNFINISHED_COUNT].number =
+		add_saturating(row->outcomes[CALL_UNFINISHED], row->outcomes[CALL_CUT]);
 	cells[CALL_UNTIMED_COUNT].number = row->outcomes[CALL_UNTIMED];
 	cells[CALL_HISTOGRAM].histogram = &row->durations;
 }
@@ -109,7 +116,8 @@ const struct column slowest_columns[] = {
 	{0},
 };
 
-static void add_slow_call(struct table *table, const struct catalog *catalog, const struct event *call)
+static void add_slow_call(struct table *table, const struct catalog *catalog,
+			  const struct event *call)
 {
 	const struct frame *frame = innermost_frame_of(catalog, call->stack);
 	union cell *cells = table_add_row(table);
@@ -134,7 +142,8 @@ static void fill_slowest(const struct summary *summary, struct table *table, enu
 		if (row->kind != kind)
 			continue;
 		vec_sort(&row->slowest, compare_durations);
-		for (size_t i = 0; i < min_u64(row->slowest.count, results->calls.slowest_wanted); i++)
+		for (size_t i = 0; i < min_u64(row->slowest.count, results->calls.slowest_wanted);
+		     i++)
 			if (row->slowest.items[i].value >= results_slower_than(results))
 				add_slow_call(table, &results->catalog, &row->slowest.items[i]);
 	}

@@ -1,6 +1,7 @@
 #include "analysis/calls.h"
 
-static struct call_row *row_for(struct calls *calls, const struct catalog *catalog, u32 kind, u32 frame_id)
+static struct call_row *row_for(struct calls *calls, const struct catalog *catalog, u32 kind,
+				u32 frame_id)
 {
 	u64 known = map_get(&calls->by_frame, pair_key(kind, frame_id));
 
@@ -52,7 +53,8 @@ static void note_slow_call(struct call_row *row, const struct event *call, size_
 
 static void take_call(struct calls *calls, const struct catalog *catalog, const struct event *call)
 {
-	struct call_row *row = row_for(calls, catalog, call->kind, catalog_stack(catalog, call->stack).frame);
+	struct call_row *row =
+		row_for(calls, catalog, call->kind, catalog_stack(catalog, call->stack).frame);
 	enum call_outcome outcome = call_outcome_of(call);
 	/* A first mark ends no frame. */
 	bool counts = outcome != CALL_UNTIMED || !is_frame_mark(call);
@@ -62,11 +64,16 @@ static void take_call(struct calls *calls, const struct catalog *catalog, const 
 	row->outcomes[outcome] = add_saturating(row->outcomes[outcome], totals.calls);
 	if (outcome != CALL_UNTIMED) {
 		decode_details(call, &details);
-		totals.total_ns = call->value - min_u64(call->value, detail_amount(&details, DETAIL_RECURSIVE_NS));
+		totals.total_ns =
+			call->value -
+			min_u64(call->value, detail_amount(&details, DETAIL_RECURSIVE_NS));
 		totals.self_ns = self_time_of(call, &details);
-		row->max_ns = max_u64(row->max_ns, event_is_listed(call) ? call->value
-									 : detail_amount(&details, DETAIL_LONGEST_NS));
-		if (event_is_listed(call) && call->value >= row->slowest_floor && calls->slowest_wanted)
+		row->max_ns =
+			max_u64(row->max_ns, event_is_listed(call)
+						     ? call->value
+						     : detail_amount(&details, DETAIL_LONGEST_NS));
+		if (event_is_listed(call) && call->value >= row->slowest_floor &&
+		    calls->slowest_wanted)
 			note_slow_call(row, call, calls->slowest_wanted);
 	}
 	if (outcome == CALL_RETURNED || outcome == CALL_UNWOUND)
@@ -99,9 +106,10 @@ static void take_cost(struct calls *calls, const struct event *cost)
 	struct details details;
 
 	decode_details(cost, &details);
-	add_costs(&calls->costs, (struct probe_costs){cost->value, detail_amount(&details, DETAIL_TARGET_NS),
-						      detail_amount(&details, DETAIL_HITS),
-						      was_off ? 0 : cost->count, was_off ? cost->count : 0});
+	add_costs(&calls->costs,
+		  (struct probe_costs){cost->value, detail_amount(&details, DETAIL_TARGET_NS),
+				       detail_amount(&details, DETAIL_HITS),
+				       was_off ? 0 : cost->count, was_off ? cost->count : 0});
 
 	double weight = (double)detail_amount(&details, DETAIL_WEIGHT) / WEIGHT_UNIT;
 
@@ -109,9 +117,10 @@ static void take_cost(struct calls *calls, const struct event *cost)
 		struct call_totals last = row->last_window;
 
 		if (was_off) {
-			add_totals(&row->unseen, (struct call_totals){scaled(last.calls, weight),
-								      scaled(last.total_ns, weight),
-								      scaled(last.self_ns, weight)});
+			add_totals(&row->unseen,
+				   (struct call_totals){scaled(last.calls, weight),
+							scaled(last.total_ns, weight),
+							scaled(last.self_ns, weight)});
 		} else {
 			row->last_window = row->window;
 			row->window = (struct call_totals){0};

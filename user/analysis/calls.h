@@ -5,7 +5,7 @@
 #include "model/catalog.h"
 #include "model/details.h"
 
-#define FEW_SLOWEST 5	   /* of each name */
+#define FEW_SLOWEST 5	  /* of each name */
 #define MANY_SLOWEST 1000 /* the same, with --slower-than */
 
 struct call_totals {
@@ -20,7 +20,8 @@ struct call_row {
 	u64 max_ns;
 	u64 cut_ns;		    /* in calls that outlasted their window */
 	struct histogram durations; /* of those that ended */
-	VEC(struct event) slowest;  /* in no order, and perhaps more than are wanted. It owns the payloads */
+	VEC(struct event)
+		slowest; /* in no order, and perhaps more than are wanted. It owns the payloads */
 	u64 slowest_floor;
 
 	/* While probes are off, the target is taken to go on as in the last window. */
@@ -42,14 +43,16 @@ struct calls {
 
 static inline bool is_for_calls(const struct event *event)
 {
-	return (event->kind >= EVENT_CALL && event->kind <= EVENT_FRAME) || event->kind == EVENT_PROBE_COST;
+	return (event->kind >= EVENT_CALL && event->kind <= EVENT_FRAME) ||
+	       event->kind == EVENT_PROBE_COST;
 }
 
 void calls_take(struct calls *calls, const struct catalog *catalog, const struct event *event);
 /* Adds all but the slowest. */
 void calls_append(struct calls *calls, const struct catalog *catalog, const struct calls *more);
 /* Lets an empty one estimate from the windows of the one that it follows. */
-void calls_carry_on(struct calls *calls, const struct catalog *catalog, const struct calls *earlier);
+void calls_carry_on(struct calls *calls, const struct catalog *catalog,
+		    const struct calls *earlier);
 void calls_deinit(struct calls *calls);
 
 /* Those of one kind that were seen. */
@@ -63,10 +66,14 @@ static inline bool calls_are_estimated(const struct calls *calls)
 }
 
 #define NOTABLE_OVERHEAD 0.1
-#define OVERHEAD_WARNING "the probes slowed the target by more than 10%, and inflate the times of short calls; --exclude the busiest, or give --max-overhead"
+#define OVERHEAD_WARNING                                                                        \
+	"the probes slowed the target by more than 10%, and inflate the times of short calls; " \
+	"--exclude the busiest, or give --max-overhead"
 
 /* As a share of the target's time. */
 static inline double probe_overhead(const struct probe_costs *costs)
 {
-	return costs->target_ns ? (double)min_u64(costs->cost_ns, costs->target_ns) / (double)costs->target_ns : 0;
+	return costs->target_ns ? (double)min_u64(costs->cost_ns, costs->target_ns) /
+					  (double)costs->target_ns
+				: 0;
 }

@@ -6,12 +6,14 @@ void marks_take(struct marks *marks, const struct catalog *catalog, const struct
 {
 	const struct frame *frame = innermost_frame_of(catalog, mark->stack);
 	bool is_plot = mark->kind == EVENT_PLOT;
-	const u32 key[] = {mark->kind, is_plot ? frame->name : frame->file, is_plot ? 0 : frame->line};
+	const u32 key[] = {mark->kind, is_plot ? frame->name : frame->file,
+			   is_plot ? 0 : frame->line};
 	u32 index = interner_add(&marks->keys, key, sizeof(key));
 	struct details details;
 
 	if (index == marks->rows.count)
-		vec_push(&marks->rows, {mark->kind, catalog_stack(catalog, mark->stack).frame, .least = NAN, .most = NAN});
+		vec_push(&marks->rows, {mark->kind, catalog_stack(catalog, mark->stack).frame,
+					.least = NAN, .most = NAN});
 
 	struct mark_row *row = &marks->rows.items[index];
 

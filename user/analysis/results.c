@@ -82,7 +82,8 @@ void results_take(struct results *results, const struct event *event)
 	case EVENT_ZONE:
 	case EVENT_FRAME:
 	case EVENT_PROBE_COST:
-		results->calls.slowest_wanted = results_slower_than(results) ? MANY_SLOWEST : FEW_SLOWEST;
+		results->calls.slowest_wanted =
+			results_slower_than(results) ? MANY_SLOWEST : FEW_SLOWEST;
 		calls_take(&results->calls, &results->catalog, event);
 		break;
 	case EVENT_MESSAGE:
@@ -117,7 +118,9 @@ u64 results_lost(const struct results *results)
 
 enum profile_type results_type(const struct results *results)
 {
-	return results->type ?: results->run.lacks_cpu && results->run.has_waits ? PROFILE_OFF_CPU : PROFILE_CPU;
+	return results->type
+		       ?: results->run.lacks_cpu && results->run.has_waits ? PROFILE_OFF_CPU
+									   : PROFILE_CPU;
 }
 
 const struct profile *results_profile(const struct results *results)

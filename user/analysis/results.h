@@ -19,7 +19,7 @@ struct quality {
 	u64 lost[LOSS_CAUSE_LIMIT];
 	bool is_streamed;
 	u64 missed_by_stream; /* events that its reader did not get; the results have them */
-	VEC(u32) notes; /* strings, each once */
+	VEC(u32) notes;	      /* strings, each once */
 };
 
 struct results {
@@ -27,7 +27,7 @@ struct results {
 	struct run run;
 	struct tasks tasks;
 	enum profile_type type; /* set it before the first event */
-	u64 slower_than_ns; /* the same */
+	u64 slower_than_ns;	/* the same */
 	struct profile cpu;
 	struct waits waits;
 	struct profile wall; /* kept only if it is the type */
@@ -52,8 +52,8 @@ bool results_check_type(const struct results *results, struct error *error);
 
 static inline bool results_are_empty(const struct results *results)
 {
-	return !results->cpu.total.count && !waits_total(&results->waits) && !results->calls.rows.count &&
-	       !results->marks.rows.count;
+	return !results->cpu.total.count && !waits_total(&results->waits) &&
+	       !results->calls.rows.count && !results->marks.rows.count;
 }
 
 /* Faster calls are not listed. */
@@ -67,7 +67,8 @@ static inline bool results_list(const struct results *results, const struct even
 {
 	bool is_call = event->kind == EVENT_CALL || event->kind == EVENT_ZONE;
 
-	return event_is_listed(event) && (!is_call || !event_has_duration(event) || event->value >= results->slower_than_ns);
+	return event_is_listed(event) &&
+	       (!is_call || !event_has_duration(event) || event->value >= results->slower_than_ns);
 }
 
 static inline bool results_know_cpu_time(const struct results *results)

@@ -96,11 +96,14 @@ const struct section summary_sections[] = {
 	{"off_cpu", "Functions by time blocked in and below them", off_cpu_columns, fill_off_cpu,
 	 10, has_waits},
 	{"calls", "Calls", call_columns, fill_calls, 15, has_calls},
-	{"slowest_calls", "Slowest calls", slowest_columns, fill_slowest_calls, 5, has_calls, .is_final = true},
+	{"slowest_calls", "Slowest calls", slowest_columns, fill_slowest_calls, 5, has_calls,
+	 .is_final = true},
 	{"zones", "Zones", call_columns, fill_zones, 15, has_zones},
-	{"slowest_zones", "Slowest zones", slowest_columns, fill_slowest_zones, 5, has_zones, .is_final = true},
+	{"slowest_zones", "Slowest zones", slowest_columns, fill_slowest_zones, 5, has_zones,
+	 .is_final = true},
 	{"frames", "Frames", call_columns, fill_frames, 10, has_zones},
-	{"slowest_frames", "Slowest frames", slowest_columns, fill_slowest_frames, 5, has_zones, .is_final = true},
+	{"slowest_frames", "Slowest frames", slowest_columns, fill_slowest_frames, 5, has_zones,
+	 .is_final = true},
 	{"messages", "Messages", message_columns, fill_messages, 5, has_zones, .is_final = true},
 	{"plots", "Plots", plot_columns, fill_plots, 10, has_zones, .is_final = true},
 	{"processes", "Processes", process_columns, fill_processes, 10},
@@ -187,7 +190,8 @@ bool summary_shows(const struct summary *summary, const struct section *section,
 {
 	if (summary->options->view)
 		return !strcmp(summary->options->view, section->name);
-	if (is_for_people && !run_has_profile(&summary->results->run) && section->applies != has_calls && section->applies != has_zones)
+	if (is_for_people && !run_has_profile(&summary->results->run) &&
+	    section->applies != has_calls && section->applies != has_zones)
 		return false;
 	/* By self time, every wait is the scheduler's. */
 	if (is_for_people && section->fill == fill_functions &&

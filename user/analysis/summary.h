@@ -34,7 +34,7 @@ struct section {
 	bool (*applies)(const struct summary *summary); /* without --view; NULL for always */
 	bool is_on_request;				/* JSON and CSV have it only with --view */
 	bool follows_type;				/* its times are of the results' type */
-	bool is_final; /* the live view has no tab for it */
+	bool is_final;					/* the live view has no tab for it */
 };
 
 /* Ended by one without a name. The view "run" is no table, and is not among them. */
@@ -58,8 +58,8 @@ bool summary_shows(const struct summary *summary, const struct section *section,
 		   bool is_for_people);
 
 /* For a COLUMN_STACK or a COLUMN_FRAMES. */
-static inline size_t summary_stack_names(const struct summary *summary, enum column_type type, u32 stack,
-					 const char *names[MAX_STACK_DEPTH])
+static inline size_t summary_stack_names(const struct summary *summary, enum column_type type,
+					 u32 stack, const char *names[MAX_STACK_DEPTH])
 {
 	return type == COLUMN_STACK ? call_tree_names(&summary->tree, stack, names)
 				    : catalog_stack_names(&summary->results->catalog, stack, names);

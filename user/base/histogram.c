@@ -52,7 +52,8 @@ size_t histogram_octaves(const struct histogram *histogram, struct octave octave
 	int last = octave_of(vec_last(&histogram->buckets)->floor);
 
 	for (int i = first; i <= last; i++)
-		octaves[i - first] = (struct octave){i ? 1ULL << i : 0, add_saturating(1ULL << i, 1ULL << i)};
+		octaves[i - first] =
+			(struct octave){i ? 1ULL << i : 0, add_saturating(1ULL << i, 1ULL << i)};
 	vec_for_each(bucket, &histogram->buckets) {
 		struct octave *octave = &octaves[octave_of(bucket->floor) - first];
 

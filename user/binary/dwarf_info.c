@@ -58,9 +58,10 @@ bool has_dwarf(const struct elf_file *file)
 /* Where variables live and what macros say: large, often compressed, and seldom of use. */
 static bool is_unneeded(const char *name, bool with_variables)
 {
-	return (!with_variables && starts_with(name, ".debug_loc")) || starts_with(name, ".debug_mac") ||
-	       starts_with(name, ".debug_pub") || starts_with(name, ".debug_gnu_pub") ||
-	       !strcmp(name, ".debug_frame") || !strcmp(name, ".debug_aranges");
+	return (!with_variables && starts_with(name, ".debug_loc")) ||
+	       starts_with(name, ".debug_mac") || starts_with(name, ".debug_pub") ||
+	       starts_with(name, ".debug_gnu_pub") || !strcmp(name, ".debug_frame") ||
+	       !strcmp(name, ".debug_aranges");
 }
 
 /* libdw unpacks every section that it knows as it opens the file, so hide or refuse them first. */
@@ -97,7 +98,8 @@ static bool prepare_sections(Elf *elf, const struct elf_file *file, bool with_va
 	       read_budget_take(file->budget, unpacked + mapped / MAPPED_DISCOUNT);
 }
 
-static bool open_handle(struct dwarf_handle *handle, const struct elf_file *file, bool with_variables)
+static bool open_handle(struct dwarf_handle *handle, const struct elf_file *file,
+			bool with_variables)
 {
 	struct sigaction action = {.sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO};
 
@@ -161,13 +163,15 @@ static bool attach_shared_part(struct dwarf_info *info, const struct elf_file *f
 	return true;
 }
 
-struct dwarf_info *dwarf_info_create(const struct elf_file *file, struct debug_places places, bool with_variables)
+struct dwarf_info *dwarf_info_create(const struct elf_file *file, struct debug_places places,
+				     bool with_variables)
 {
 	struct dwarf_info *info = NEW(struct dwarf_info);
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
 
-	if (!open_handle(&info->own, file, with_variables) || !attach_shared_part(info, file, places)) {
+	if (!open_handle(&info->own, file, with_variables) ||
+	    !attach_shared_part(info, file, places)) {
 		dwarf_info_destroy(info);
 		return NULL;
 	}
@@ -335,7 +339,8 @@ bool dwarf_info_locate(struct dwarf_info *info, u64 address, struct source_frame
 
 		found->frames[found->count++] = (struct source_frame){
 			function_name(call), full_path(info, unit, file), line};
-		file = dwarf_filesrc(files, die_number(call, DW_AT_call_file, SIZE_MAX), NULL, NULL);
+		file = dwarf_filesrc(files, die_number(call, DW_AT_call_file, SIZE_MAX), NULL,
+				     NULL);
 		line = (int)die_number(call, DW_AT_call_line, 0);
 	}
 	found->frames[found->count++] = (struct source_frame){

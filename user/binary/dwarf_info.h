@@ -11,7 +11,7 @@ struct dwarf_info;
 bool has_dwarf(const struct elf_file *file);
 /* NULL if it cannot be read. `file` must outlive the result. */
 struct dwarf_info *dwarf_info_create(const struct elf_file *file, struct debug_places places,
- bool with_variables);
+				     bool with_variables);
 void dwarf_info_destroy(struct dwarf_info *info);
 
 size_t dwarf_info_units_read(const struct dwarf_info *info);

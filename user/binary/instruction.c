@@ -184,8 +184,10 @@ static bool is_ordinary(const ZydisDecodedInstruction *base)
 	case ZYDIS_CATEGORY_WIDENOP:
 		return true;
 	default:
-		return base->mnemonic == ZYDIS_MNEMONIC_LEA || base->mnemonic == ZYDIS_MNEMONIC_LEAVE ||
-		       base->mnemonic == ZYDIS_MNEMONIC_PUSH || base->mnemonic == ZYDIS_MNEMONIC_POP ||
+		return base->mnemonic == ZYDIS_MNEMONIC_LEA ||
+		       base->mnemonic == ZYDIS_MNEMONIC_LEAVE ||
+		       base->mnemonic == ZYDIS_MNEMONIC_PUSH ||
+		       base->mnemonic == ZYDIS_MNEMONIC_POP ||
 		       base->mnemonic == ZYDIS_MNEMONIC_ENDBR64;
 	}
 }
@@ -262,8 +264,9 @@ static void find_traits(const struct decoded *decoded, const struct instruction 
 				 base->mnemonic == ZYDIS_MNEMONIC_INT,
 		.has_fixed_target = base->raw.imm[0].is_relative,
 	};
-	traits->is_brief = !traits->is_locked &&
-			   (is_ordinary(base) || base->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY);
+	traits->is_brief =
+		!traits->is_locked &&
+		(is_ordinary(base) || base->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY);
 	for (size_t i = 0; i < base->operand_count; i++) {
 		const ZydisDecodedOperand *operand = &decoded->operands[i];
 

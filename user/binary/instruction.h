@@ -51,10 +51,10 @@ struct instruction_traits {
 	u8 condition;	  /* of a branch that a probe can evaluate; else CONDITION_ALWAYS */
 	bool is_invalid;
 	bool is_locked;
-	bool is_brief;	      /* it takes no time to speak of, page faults aside */
-	bool enters_kernel;   /* a system call */
-	bool may_fault;	      /* it touches memory other than the stack */
-	bool loads_offset; /* from a table of 32-bit ones, as a switch does */
+	bool is_brief;	       /* it takes no time to speak of, page faults aside */
+	bool enters_kernel;    /* a system call */
+	bool may_fault;	       /* it touches memory other than the stack */
+	bool loads_offset;     /* from a table of 32-bit ones, as a switch does */
 	bool has_fixed_target; /* a call or jump, direct or through one slot such as the GOT's */
 };
 

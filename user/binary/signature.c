@@ -17,8 +17,8 @@ static const struct convention system_v = {
 	{REGISTER_DI, REGISTER_SI, REGISTER_DX, REGISTER_CX, REGISTER_R8, REGISTER_R9}, 6, 8};
 static const struct convention system_v_results = {{REGISTER_AX, REGISTER_DX}, 2, 2};
 static const struct convention go_convention = {{REGISTER_AX, REGISTER_BX, REGISTER_CX, REGISTER_DI,
-						 REGISTER_SI, REGISTER_R8, REGISTER_R9, REGISTER_R10,
-						 REGISTER_R11},
+						 REGISTER_SI, REGISTER_R8, REGISTER_R9,
+						 REGISTER_R10, REGISTER_R11},
 						9,
 						15};
 
@@ -139,8 +139,8 @@ static bool find_copy(Dwarf_Die *scope, Dwarf_Die *original, Dwarf_Die *copy, in
 			*copy = child;
 			return true;
 		}
-		if (dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack && depth < MAX_PACK_DEPTH &&
-		    find_copy(&child, original, copy, depth + 1))
+		if (dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack &&
+		    depth < MAX_PACK_DEPTH && find_copy(&child, original, copy, depth + 1))
 			return true;
 	}
 	return false;
@@ -213,8 +213,9 @@ static void add_result(struct reading_of_function *reading)
 	assign(&reading->results, &value);
 	/* A large result is written to an address that comes before all parameters. */
 	reading->parameters.integers = value.type.is_in_memory;
-	reading->parameters.is_lost |= !value.type.is_placeable &&
- (!value.type.is_in_memory || value.type.kind != VALUE_AGGREGATE);
+	reading->parameters.is_lost |=
+		!value.type.is_placeable &&
+		(!value.type.is_in_memory || value.type.kind != VALUE_AGGREGATE);
 	vec_push(&reading->signature->results, value);
 }
 
@@ -249,8 +250,9 @@ static void read_function(struct reading_of_function *reading, bool is_clone)
 	Dwarf_Die *function = reading->function, origin;
 	Dwarf_Attribute attribute;
 	/* Generic Go takes a dictionary that its DWARF does not always list. */
-	bool is_irregular = is_clone || (is_go && strchr(dwarf_diename(function) ?: "", '[')) ||
-			    die_number(function, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal;
+	bool is_irregular =
+		is_clone || (is_go && strchr(dwarf_diename(function) ?: "", '[')) ||
+		die_number(function, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal;
 
 	reading->parameters =
 		(struct assignment){is_go ? &go_convention : &system_v, .is_lost = is_irregular};

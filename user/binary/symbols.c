@@ -58,7 +58,7 @@ static void add_table(struct symbols *symbols, const struct elf_file *file, cons
 
 		vec_push(&symbols->sorted, {symbol.st_value, text, symbol.st_size,
 					    rank_of(&symbol, text) | is_old_version << 12,
- GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC});
+					    GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC});
 	}
 }
 

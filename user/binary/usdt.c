@@ -10,15 +10,17 @@
 static enum machine_register register_named(const char *name, size_t size)
 {
 	static const char *const names[REGISTER_R8][4] = {
-		{"rax", "eax", "ax", "al"},  {"rdx", "edx", "dx", "dl"},  {"rcx", "ecx", "cx", "cl"},
-		{"rbx", "ebx", "bx", "bl"},  {"rsi", "esi", "si", "sil"}, {"rdi", "edi", "di", "dil"},
+		{"rax", "eax", "ax", "al"},  {"rdx", "edx", "dx", "dl"},
+		{"rcx", "ecx", "cx", "cl"},  {"rbx", "ebx", "bx", "bl"},
+		{"rsi", "esi", "si", "sil"}, {"rdi", "edi", "di", "dil"},
 		{"rbp", "ebp", "bp", "bpl"}, {"rsp", "esp", "sp", "spl"},
 	};
 	char *end;
 
 	for (enum machine_register number = 0; number < REGISTER_R8; number++)
 		for (size_t i = 0; i < ARRAY_SIZE(*names); i++)
-			if (size == strlen(names[number][i]) && !memcmp(name, names[number][i], size))
+			if (size == strlen(names[number][i]) &&
+			    !memcmp(name, names[number][i], size))
 				return number;
 	if (size < 2 || *name != 'r' || !isdigit((u8)name[1]))
 		return REGISTER_COUNT;
@@ -26,7 +28,8 @@ static enum machine_register register_named(const char *name, size_t size)
 	unsigned long number = strtoul(name + 1, &end, 10);
 	bool is_whole = end == name + size || (end + 1 == name + size && strchr("dwb", *end));
 
-	return is_whole && number >= REGISTER_R8 && number <= REGISTER_R15 ? number : REGISTER_COUNT;
+	return is_whole && number >= REGISTER_R8 && number <= REGISTER_R15 ? number
+									   : REGISTER_COUNT;
 }
 
 /* Intel's syntax has no % and no $. */

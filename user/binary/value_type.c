@@ -72,7 +72,8 @@ static void flatten_record(struct flattening *parts, Dwarf_Die *record, u64 offs
 		    !dwarf_hasattr(&child, DW_AT_declaration) && bare_type_of(&child, &type))
 			flatten(parts, &type,
 				offset + die_number(&child, DW_AT_data_member_location,
-						    die_number(&child, DW_AT_data_bit_offset, 0) / 8),
+						    die_number(&child, DW_AT_data_bit_offset, 0) /
+							    8),
 				depth + 1);
 	}
 }
@@ -163,9 +164,8 @@ static enum value_kind kind_of_enumeration(struct value_type *type, Dwarf_Die *d
 	for_each_child(&child, die)
 		if (dwarf_tag(&child) == DW_TAG_enumerator && dwarf_diename(&child) &&
 		    type->enumerators.count < MAX_ENUMERATORS)
-			vec_push(&type->enumerators,
-				 {die_number(&child, DW_AT_const_value, 0),
-				  xasprintf("%.255s", dwarf_diename(&child))});
+			vec_push(&type->enumerators, {die_number(&child, DW_AT_const_value, 0),
+						      xasprintf("%.255s", dwarf_diename(&child))});
 	return bare_type_of(die, &base) && die_number(&base, DW_AT_encoding, 0) == DW_ATE_signed
 		       ? VALUE_SIGNED
 		       : VALUE_UNSIGNED;

@@ -140,7 +140,8 @@ u64 parse_duration_option(const char *option, const char *text)
 	u64 ns;
 
 	if (!parse_duration(text, &ns) || !ns)
-		usage_error("%s takes a duration such as 10, 1.5s, 500ms or 2m, not '%s'", option, text);
+		usage_error("%s takes a duration such as 10, 1.5s, 500ms or 2m, not '%s'", option,
+			    text);
 	return ns;
 }
 

@@ -98,15 +98,19 @@ static void examine_waits(struct doctor *doctor)
 static void examine_probes(struct doctor *doctor)
 {
 	struct error error;
-	struct programs *programs = programs_create(&(struct program_options){.has_probes = true}, &error);
+	struct programs *programs =
+		programs_create(&(struct program_options){.has_probes = true}, &error);
 
 	if (!programs)
 		tell(doctor, LIMITED, "--calls, --zones", "%s", error.message);
 	else if (programs_have_multi_links(programs))
 		tell(doctor, WORKS, "--calls, --zones", "with multi-uprobe links%s",
-		     return_probes_are_safe() ? "" : ", and without return probes, which seccomp can punish here");
+		     return_probes_are_safe()
+			     ? ""
+			     : ", and without return probes, which seccomp can punish here");
 	else
-		tell(doctor, LIMITED, "--calls, --zones", "at most %u probes, each slow to remove; Linux 6.10 or later takes thousands",
+		tell(doctor, LIMITED, "--calls, --zones",
+		     "at most %u probes, each slow to remove; Linux 6.10 or later takes thousands",
 		     MAX_SINGLE_PROBES);
 	programs_destroy(programs);
 }

@@ -42,9 +42,11 @@ static const struct argp_option options[] = {
 	{"summary", OPTION_SUMMARY, "FILE", 0, "Write the summary to FILE, not to standard output"},
 	{"view", OPTION_VIEW, "NAME", 0,
 	 "Only one section: run, functions, callers, callees, lines, paths, blocks, off_cpu, "
-	 "calls, slowest_calls, zones, slowest_zones, frames, slowest_frames, messages, plots, processes, containers, labels"},
+	 "calls, slowest_calls, zones, slowest_zones, frames, slowest_frames, messages, plots, "
+	 "processes, containers, labels"},
 	{"slower-than", OPTION_SLOWER_THAN, "TIME", 0,
-	 "List only the calls and zones that take this long, such as 10ms; the others count in the totals"},
+	 "List only the calls and zones that take this long, such as 10ms; the others count in the "
+	 "totals"},
 	{"group-by", OPTION_GROUP_BY, "KEY[,KEY]", 0,
 	 "Sum the time by labels of the program's, or by " TASK_KEYS_IN_WORDS},
 	{"type", OPTION_TYPE, "NAME", 0,
@@ -211,12 +213,17 @@ bool outputs_check(const struct outputs *outputs, const struct run *run, struct 
 	const struct section *section = find_section(outputs->view.view ?: "");
 
 	if (section && section_lacks(section, run))
-		return error_set(error, "--view %s needs a recording made with %s", section->name, section_lacks(section, run));
+		return error_set(error, "--view %s needs a recording made with %s", section->name,
+				 section_lacks(section, run));
 	if (outputs->slower_than_ns && !run_has_traces(run))
-		return error_set(error, "--slower-than needs a recording made with --calls or --zones");
+		return error_set(error,
+				 "--slower-than needs a recording made with --calls or --zones");
 	vec_for_each(output, &outputs->files)
 		if (!run_has_profile(run) && !output->format->holds_calls)
-			return error_set(error, "%s would be empty with --no-cpu; calls and zones go to .pbpf, .json and .sqlite", output->path);
+			return error_set(error,
+					 "%s would be empty with --no-cpu; calls and zones go to "
+					 ".pbpf, .json and .sqlite",
+					 output->path);
 	return true;
 }
 
@@ -246,9 +253,11 @@ static void tell_of_losses_and_notes(const struct results *results)
 	if (results->quality.largest_scaled_wait)
 		say("Note: under load, short waits were sampled, so their times are estimates");
 	if (calls_are_estimated(&results->calls))
-		say("Note: for --max-overhead the probes were in only at times, so calls and zones are estimates");
+		say("Note: for --max-overhead the probes were in only at times, so calls and zones "
+		    "are estimates");
 	if (results->quality.missed_by_stream)
-		say("Note: " MISSED_BY_STREAM, format_count(results->quality.missed_by_stream).text);
+		say("Note: " MISSED_BY_STREAM,
+		    format_count(results->quality.missed_by_stream).text);
 	vec_for_each(note, &results->quality.notes)
 		say("Note: %s", catalog_string(&results->catalog, *note));
 }
@@ -263,7 +272,8 @@ bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error
 	if (!outputs->summary_file ||
 	    summary_printers[outputs->summary_format] == print_summary_csv)
 		tell_of_losses_and_notes(&stream->results);
-	if ((!outputs->summary_file || outputs->summary_format) && probe_overhead(&stream->results.calls.costs) > NOTABLE_OVERHEAD)
+	if ((!outputs->summary_file || outputs->summary_format) &&
+	    probe_overhead(&stream->results.calls.costs) > NOTABLE_OVERHEAD)
 		say("Warning: %s", OVERHEAD_WARNING);
 	return wrote && printed;
 }
@@ -291,7 +301,8 @@ void outputs_announce(const struct outputs *outputs, const struct run *run)
 	else if (pprof)
 		say("Next: go tool pprof -http=localhost:8080 %s", path);
 	else if (recording)
-		say("Next: profbpf report %s -o %s", path, run_has_traces(run) ? "trace.json" : "profile.html");
+		say("Next: profbpf report %s -o %s", path,
+		    run_has_traces(run) ? "trace.json" : "profile.html");
 }
 
 void outputs_deinit(struct outputs *outputs)

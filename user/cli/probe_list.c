@@ -15,7 +15,8 @@ static const struct column columns[] = {
 	{0},
 };
 
-static void add_subject(void *context, const char *path, const struct subject *subject, enum plan_kind kind)
+static void add_subject(void *context, const char *path, const struct subject *subject,
+			enum plan_kind kind)
 {
 	static const char *const endings[] = {[ENDS_AT_SITES] = "own sites",
 					      [ENDS_BY_RETURN_PROBE] = "return probe",
@@ -25,7 +26,9 @@ static void add_subject(void *context, const char *path, const struct subject *s
 	bool is_stepped = subject->entry_cost == COST_STEPPED || subject->exit_cost == COST_STEPPED;
 
 	row[LIST_COST].text = subject->refusal ? "refused" : is_stepped ? "high" : "low";
-	row[LIST_ENDING].text = subject->refusal || subject->is_mark || kind == PLAN_TRIGGERS ? NULL : endings[subject->ending];
+	row[LIST_ENDING].text = subject->refusal || subject->is_mark || kind == PLAN_TRIGGERS
+					? NULL
+					: endings[subject->ending];
 	row[LIST_MODULE].text = path_basename(path);
 	row[LIST_NAME].text = subject->name;
 	row[LIST_REFUSAL].text = subject->refusal;

@@ -16,17 +16,22 @@ enum {
 };
 
 static const struct argp_option options[] = {
-	{.doc = "Probes (a PATTERN is [MODULE:]FUNCTION, with * and ?; each may be repeated):", .group = 3},
+	{.doc = "Probes (a PATTERN is [MODULE:]FUNCTION, with * and ?; each may be repeated):",
+	 .group = 3},
 	{"calls", OPTION_CALLS, "PATTERN", 0, "Time every call of these functions"},
 	{"exclude", OPTION_EXCLUDE, "PATTERN", 0, "But not of these"},
 	{"zones", OPTION_ZONES, NULL, 0, "Record what the program marks with profbpf.h"},
-	{"list", OPTION_LIST, NULL, 0, "Show what would be probed, and at what cost, and do no more"},
+	{"list", OPTION_LIST, NULL, 0,
+	 "Show what would be probed, and at what cost, and do no more"},
 	{"counters", OPTION_COUNTERS, "LIST", 0,
-	 "What each call carries: time, ticks, cpu, memory, io, pc, event, statement (default: time,ticks)"},
-	{"start-at", OPTION_START_AT, "PATTERN", 0, "Record nothing until the target calls such a function"},
+	 "What each call carries: time, ticks, cpu, memory, io, pc, event, statement (default: "
+	 "time,ticks)"},
+	{"start-at", OPTION_START_AT, "PATTERN", 0,
+	 "Record nothing until the target calls such a function"},
 	{"stop-at", OPTION_STOP_AT, "PATTERN", 0, "Stop when it calls such a function"},
 	{"max-overhead", OPTION_MAX_OVERHEAD, "PERCENT", 0,
-	 "Keep the probes' cost within this share of the target's time, by tracing in windows and estimating"},
+	 "Keep the probes' cost within this share of the target's time, by tracing in windows and "
+	 "estimating"},
 	{0},
 };
 
@@ -34,7 +39,8 @@ static void add_pattern(pattern_list *patterns, const char *option, char *patter
 {
 	pattern = text_trim(pattern);
 	if (!*pattern_function_part(pattern))
-		usage_error("%s takes FUNCTION or MODULE:FUNCTION, not '%s'; * stands for any text", option, pattern);
+		usage_error("%s takes FUNCTION or MODULE:FUNCTION, not '%s'; * stands for any text",
+			    option, pattern);
 	vec_push(patterns, pattern);
 }
 
@@ -43,7 +49,8 @@ static u32 parse_counters(char *list)
 	u32 counters = 0;
 	char *rest;
 
-	for (char *name = strtok_r(list, ", \t\r\n", &rest); name; name = strtok_r(NULL, ", \t\r\n", &rest))
+	for (char *name = strtok_r(list, ", \t\r\n", &rest); name;
+	     name = strtok_r(NULL, ", \t\r\n", &rest))
 		counters |= 1U << parse_choice("--counters", name, counter_names);
 	return counters ?: 1U << parse_choice("--counters", "", counter_names);
 }
@@ -54,7 +61,9 @@ static double parse_share(const char *text)
 	double percent = strtod(text, &end);
 
 	if (end == text || end[strspn(end, " %")] || !(percent >= 0.01 && percent <= 100))
-		usage_error("--max-overhead takes a percentage from 0.01 to 100, such as 2, not '%s'", text);
+		usage_error(
+			"--max-overhead takes a percentage from 0.01 to 100, such as 2, not '%s'",
+			text);
 	return percent / 100;
 }
 

@@ -8,4 +8,3 @@
 extern const struct argp probe_argp;
 
 void probe_request_deinit(struct probe_request *request);
-

@@ -23,7 +23,8 @@ struct record_options {
 static const struct argp_option record_options[] = {
 	{.doc = "While it runs:", .group = 11},
 	{"stream", OPTION_STREAM, "TO", 0,
-	 "Write each call, zone and mark as it ends, to a FILE, to - (standard output), or to whoever listens at unix:PATH or tcp:HOST:PORT"},
+	 "Write each call, zone and mark as it ends, to a FILE, to - (standard output), or to "
+	 "whoever listens at unix:PATH or tcp:HOST:PORT"},
 	{"stream-format", OPTION_STREAM_FORMAT, "NAME", 0, "tuples (default), jsonl or xml"},
 	{"keep-last", OPTION_KEEP_LAST, "TIME", 0,
 	 "Hold only the latest events, and write them on SIGUSR1, at --stop-at or at the end"},
@@ -32,7 +33,8 @@ static const struct argp_option record_options[] = {
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	static const char *const formats[] = {[STREAM_TUPLES] = "tuples", [STREAM_JSONL] = "jsonl", [STREAM_XML] = "xml", NULL};
+	static const char *const formats[] = {
+		[STREAM_TUPLES] = "tuples", [STREAM_JSONL] = "jsonl", [STREAM_XML] = "xml", NULL};
 	struct record_options *options = state->input;
 
 	switch (key) {
@@ -48,7 +50,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		options->stream_format = parse_choice("--stream-format", value, formats);
 		return 0;
 	case OPTION_KEEP_LAST:
-		options->target.collector.keep_last_ns = parse_duration_option("--keep-last", value);
+		options->target.collector.keep_last_ns =
+			parse_duration_option("--keep-last", value);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -106,12 +109,15 @@ static void announce_start(const struct session *session)
 	    !results->run.has_waits  ? ""
 	    : results->run.lacks_cpu ? " off the CPU"
 				     : " and off the CPU",
-	    results->run.has_calls ? results->run.has_zones ? " with calls and zones" : " with calls"
-	    : results->run.has_zones ? " with zones" : "",
+	    results->run.has_calls
+		    ? results->run.has_zones ? " with calls and zones" : " with calls"
+	    : results->run.has_zones ? " with zones"
+				     : "",
 	    duration ? " for " : "", duration ? format_duration(duration).text : "");
 	session_warn(session);
 	if (session->target->collector.keep_last_ns)
-		say("Keeping the last %s; 'kill -USR1 %d' writes it out", format_duration(session->target->collector.keep_last_ns).text, getpid());
+		say("Keeping the last %s; 'kill -USR1 %d' writes it out",
+		    format_duration(session->target->collector.keep_last_ns).text, getpid());
 	if (session->target->collector.unwinder == UNWINDER_AUTO &&
 	    !programs_unwind_in_bpf(collector_programs(session->collector)))
 		say("This kernel cannot unwind in BPF, so stacks are copied and unwound here, at a "
@@ -125,10 +131,15 @@ static void draw_progress(struct status_line *line, const struct session *sessio
 	u64 lost = results_lost(results);
 
 	if (run_has_traces(&results->run))
-		status_line_draw(line, line->is_shared ? "[%.0f s, %s traced]" : "%.1f s, %s traced, at a cost of %.1f%%%s",
+		status_line_draw(line,
+				 line->is_shared ? "[%.0f s, %s traced]"
+						 : "%.1f s, %s traced, at a cost of %.1f%%%s",
 				 (double)elapsed / 1e9,
-				 format_count(calls_count(&results->calls, EVENT_CALL) + calls_count(&results->calls, EVENT_ZONE)).text,
-				 100 * probe_overhead(&results->calls.costs), lost ? ", and some lost" : "");
+				 format_count(calls_count(&results->calls, EVENT_CALL) +
+					      calls_count(&results->calls, EVENT_ZONE))
+					 .text,
+				 100 * probe_overhead(&results->calls.costs),
+				 lost ? ", and some lost" : "");
 	else if (results->run.lacks_cpu)
 		status_line_draw(
 			line,
@@ -200,19 +211,24 @@ static int list_probes(const struct outputs *outputs, struct session *session)
 {
 	struct error error;
 	struct output_file *file = output_file_create(outputs->summary_path ?: "-", &error);
-	bool succeeded = file && session_list_probes(session, output_file_stream(file), outputs->summary_format, &error) &&
+	bool succeeded = file &&
+			 session_list_probes(session, output_file_stream(file),
+					     outputs->summary_format, &error) &&
 			 output_file_finish(file, &error);
 
 	output_file_destroy(file);
 	return succeeded ? EXIT_DONE : fail_with(&error);
 }
 
-static bool open_stream(const struct record_options *options, struct stream *stream, struct error *error)
+static bool open_stream(const struct record_options *options, struct stream *stream,
+			struct error *error)
 {
-	struct outlet *outlet = options->stream_to ? outlet_create(options->stream_to, error) : NULL;
+	struct outlet *outlet =
+		options->stream_to ? outlet_create(options->stream_to, error) : NULL;
 
 	if (outlet)
-		stream_add_sink(stream, call_stream_create(outlet, options->stream_format, &stream->results));
+		stream_add_sink(stream, call_stream_create(outlet, options->stream_format,
+							   &stream->results));
 	return outlet || !options->stream_to;
 }
 
@@ -226,13 +242,16 @@ static int record(struct record_options *options, struct stream *stream, struct 
 		return list_probes(&options->outputs, session);
 	if (!options->outputs.files.count)
 		add_default_recording(&options->outputs, session->name);
-	if (!outputs_open(&options->outputs, stream, &error) || !open_stream(options, stream, &error) || !session_start(session, &error))
+	if (!outputs_open(&options->outputs, stream, &error) ||
+	    !open_stream(options, stream, &error) || !session_start(session, &error))
 		return fail_with(&error);
 	announce_start(session);
 	if (!session_release_command(session, &error))
 		return fail_with(&error);
 	/* The line would be drawn amid the events, or stand still. */
-	follow_run(session, !(options->outputs.is_streamed_to_standard_output && isatty(STDOUT_FILENO)) && !options->target.collector.keep_last_ns);
+	follow_run(session,
+		   !(options->outputs.is_streamed_to_standard_output && isatty(STDOUT_FILENO)) &&
+			   !options->target.collector.keep_last_ns);
 
 	bool succeeded = outputs_finish(&options->outputs, stream, &error);
 	bool has_matched = session_verdict(session, succeeded ? &error : NULL);
@@ -256,7 +275,8 @@ static void settle_stream(struct record_options *options)
 	struct outputs *outputs = &options->outputs;
 
 	if (options->stream_format_name && !to)
-		usage_error("--stream-format needs --stream FILE, or --stream - for standard output");
+		usage_error(
+			"--stream-format needs --stream FILE, or --stream - for standard output");
 	if (!to)
 		return;
 	if (!request_traces(&options->target.collector.probes))

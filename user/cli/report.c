@@ -40,8 +40,8 @@ static void check_options(const struct report_options *options)
 			     outputs->summary_format || outputs->view.view || outputs->view.top ||
 			     outputs->view.group_by || outputs->type;
 
-	if (options->checks &&
-	    (options->dumps || shapes_output || outputs->slower_than_ns || selection_narrows(&options->selection)))
+	if (options->checks && (options->dumps || shapes_output || outputs->slower_than_ns ||
+				selection_narrows(&options->selection)))
 		usage_error(
 			"--check reads whole files and writes none, so it takes no other option");
 	if (options->dumps && shapes_output)

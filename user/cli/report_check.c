@@ -12,7 +12,8 @@ static void print_contents(const struct results *results)
 		u64 count = calls_count(&results->calls, kind);
 
 		if (count)
-			printf(", %s %s%s", format_count(count).text, event_kind_key(kind), plural(count));
+			printf(", %s %s%s", format_count(count).text, event_kind_key(kind),
+			       plural(count));
 	}
 	if (run_duration(&results->run))
 		printf(" in %s", format_duration(run_duration(&results->run)).text);

@@ -150,8 +150,10 @@ static bool catch_dump_signal(struct session *session, struct error *error)
 	sigemptyset(&dumping);
 	sigaddset(&dumping, SIGUSR1);
 	sigprocmask(SIG_BLOCK, &dumping, NULL);
-	session->target->collector.dump_descriptor = signalfd(-1, &dumping, SFD_CLOEXEC | SFD_NONBLOCK);
-	return session->target->collector.dump_descriptor >= 0 || error_errno(error, "cannot catch signals");
+	session->target->collector.dump_descriptor =
+		signalfd(-1, &dumping, SFD_CLOEXEC | SFD_NONBLOCK);
+	return session->target->collector.dump_descriptor >= 0 ||
+	       error_errno(error, "cannot catch signals");
 }
 
 bool session_init(struct session *session, struct target_options *target, struct stream *stream,
@@ -165,7 +167,8 @@ bool session_init(struct session *session, struct target_options *target, struct
 		return false;
 	describe_run(session, buffer_string(&description));
 	return (!target->collector.search.use_debuginfod || debuginfod_check(error)) &&
-	       catch_signals(session, error) && (!target->collector.keep_last_ns || catch_dump_signal(session, error));
+	       catch_signals(session, error) &&
+	       (!target->collector.keep_last_ns || catch_dump_signal(session, error));
 }
 
 void session_detach(struct session *session)
@@ -196,8 +199,8 @@ bool session_start(struct session *session, struct error *error)
 	session->collector = collector_create(&session->target->collector, error);
 	if (!session->collector)
 		return false;
-	session->live = live_create(session->collector, session->stream, 
-				    &session->target->selection);
+	session->live =
+		live_create(session->collector, session->stream, &session->target->selection);
 	if (!collector_start(session->collector, &run->start_monotonic, error))
 		return false;
 	run->start_time = run->end_time = unix_now() - (monotonic_now() - run->start_monotonic);
@@ -221,7 +224,8 @@ bool session_verdict(const struct session *session, struct error *error)
 	return !probes || probe_watch_verdict(probes, error);
 }
 
-bool session_list_probes(struct session *session, FILE *out, enum list_format format, struct error *error)
+bool session_list_probes(struct session *session, FILE *out, enum list_format format,
+			 struct error *error)
 {
 	session->collector = collector_create(&session->target->collector, error);
 	if (!session->collector)

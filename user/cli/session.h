@@ -33,7 +33,8 @@ void session_warn(const struct session *session);
 /* After the last step: fails if what was needed never matched. */
 bool session_verdict(const struct session *session, struct error *error);
 /* In place of session_start(). */
-bool session_list_probes(struct session *session, FILE *out, enum list_format format, struct error *error);
+bool session_list_probes(struct session *session, FILE *out, enum list_format format,
+			 struct error *error);
 /* Lets the command run, if there is one. */
 bool session_release_command(struct session *session, struct error *error);
 /* Takes everything out of the kernel. */

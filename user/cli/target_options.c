@@ -120,7 +120,8 @@ void target_options_settle(struct target_options *target)
 	if (target->lacks_cpu && !collector->follows_waits && !request_traces(&collector->probes))
 		usage_error("--no-cpu leaves nothing to record; add --off-cpu, --calls or --zones");
 	if (target->is_whole_host && request_has_probes(&collector->probes))
-		usage_error("-a would put probes into every process; name the target with -p, --container or --cgroup");
+		usage_error("-a would put probes into every process; name the target with -p, "
+			    "--container or --cgroup");
 	if (target->lacks_cpu)
 		collector->frequency_hz = 0;
 	else if (!collector->frequency_hz)
@@ -143,7 +144,8 @@ struct run target_options_run(const struct target_options *target)
 		.is_whole_host = target->is_whole_host,
 		.has_calls = probes->calls.count,
 		.has_zones = probes->has_zones,
-		.has_gaps = probes->start_at.count || probes->stop_at.count || collector->keep_last_ns,
+		.has_gaps =
+			probes->start_at.count || probes->stop_at.count || collector->keep_last_ns,
 		.counters = probes->counters,
 		.slower_than_ns = probes->slower_than_ns,
 	};
@@ -244,7 +246,8 @@ int target_options_init(struct target_options *target, int argc, char **argv)
 	*target = (struct target_options){
 		.collector = {.targets.pids = &target->pids,
 			      .max_delay_ns = USUAL_DELAY,
-			      .stop_descriptor = -1, .dump_descriptor = -1},
+			      .stop_descriptor = -1,
+			      .dump_descriptor = -1},
 	};
 	for (int i = 1; i < argc; i++) {
 		if (!strcmp(argv[i], "--")) {

@@ -40,11 +40,13 @@ void batches_add(struct batches *batches, const struct record_header *record)
 {
 	struct batch *batch = &batches->filling;
 	size_t backlog = batches_backlog(batches), worth = worth_of(record);
-	bool has_stack = record->kind == RECORD_SAMPLE || record->kind == RECORD_WAIT_STACK || record->kind == RECORD_PROBE_STACK;
+	bool has_stack = record->kind == RECORD_SAMPLE || record->kind == RECORD_WAIT_STACK ||
+			 record->kind == RECORD_PROBE_STACK;
 
 	if (worth && backlog > worth * batches->max_backlog) {
-		batch->lost[LOSS_RING_FULL] +=
-			record->kind == RECORD_SAMPLE || record->kind == RECORD_WAIT || record->kind == RECORD_PROBE;
+		batch->lost[LOSS_RING_FULL] += record->kind == RECORD_SAMPLE ||
+					       record->kind == RECORD_WAIT ||
+					       record->kind == RECORD_PROBE;
 		batches->dropped_probes += record->kind == RECORD_PROBE;
 		return;
 	}

@@ -20,7 +20,7 @@ struct batch {
 struct batches {
 	size_t max_backlog; /* copies of stacks are dropped past this, and events past twice this */
 	struct batch filling; /* the draining thread's own */
-	u32 dropped_probes; /* the same */
+	u32 dropped_probes;   /* the same */
 	size_t waiting_size;  /* the size of `ready`; any thread may read it */
 
 	pthread_mutex_t lock;

@@ -52,7 +52,7 @@ struct collector {
 	struct targets *targets;
 	struct task_watch *watch;
 	struct label_watch *labels;
-	struct wait_watch *waits; /* NULL unless they are followed */
+	struct wait_watch *waits;   /* NULL unless they are followed */
 	struct probe_watch *probes; /* NULL without any */
 	struct idle_watch idle;
 	struct ring_buffer *ring;
@@ -330,7 +330,8 @@ static bool load_programs(struct collector *collector, size_t threads, struct er
 		.measure_weights = options->measure_weights || collector->sampler.counts_cycles,
 		.follows_waits = options->follows_waits,
 		.has_probes = request_has_probes(&options->probes),
-		.probes_read_text = options->probes.has_zones || options->probes.counters & COUNTER_STATEMENT,
+		.probes_read_text =
+			options->probes.has_zones || options->probes.counters & COUNTER_STATEMENT,
 		.counters = options->probes.counters,
 		.unwinder = options->unwinder,
 	};
@@ -360,7 +361,8 @@ struct read_limits collector_read_limits(const struct collector_options *options
 	return (struct read_limits){
 		/* DWARF that cannot stay would be unpacked again for each new address. */
 		.dwarf_bytes = options->max_memory ? max_u64(spare / 2, MIN_DWARF_LIMIT) : 0,
-		/* Whoever gives PIDs has chosen the files. In a cgroup or on the host, others have. */
+		/* Whoever gives PIDs has chosen the files. In a cgroup or on the host, others have.
+		 */
 		.bytes = scope == SCOPE_PROCESSES ? 0 : read_limit_of(options),
 		.skips_dwarf = scope == SCOPE_HOST,
 	};
@@ -370,7 +372,8 @@ static bool create_probes(struct collector *collector, struct error *error)
 {
 	const struct collector_options *options = &collector->options;
 	struct probe_watch_options probe_options = {&options->probes, &options->search,
-						    collector_read_limits(options), options->targets.cgroups};
+						    collector_read_limits(options),
+						    options->targets.cgroups};
 	auto_buffer struct buffer expected = {0};
 	record_list *list = &collector->task_records;
 
@@ -418,7 +421,8 @@ static bool set_up(struct collector *collector, struct error *error)
 		return false;
 	collector->labels = label_watch_create(collector->programs, read_limit_of(options),
 					       records_of(collector), error);
-	if (!collector->labels || (request_has_probes(&options->probes) && !create_probes(collector, error)))
+	if (!collector->labels ||
+	    (request_has_probes(&options->probes) && !create_probes(collector, error)))
 		return false;
 	follow_task_records(collector);
 	if (collector->probes && !probe_watch_settle(collector->probes, error))

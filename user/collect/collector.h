@@ -17,7 +17,7 @@ struct collector_options {
 	struct probe_request probes;
 	path_list command_files; /* to probe before the command starts */
 	struct debug_search search;
-	u64 keep_last_ns; /* 0 to keep all */
+	u64 keep_last_ns;    /* 0 to keep all */
 	u64 duration_ns;     /* 0 for no limit */
 	u64 max_memory;	     /* the same */
 	u64 max_delay_ns;    /* between batches */

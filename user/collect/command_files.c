@@ -50,7 +50,8 @@ static void add_program(path_list *paths, const char *name, int depth)
 
 		const char *word = strtok_r(line + 2, " \t", &rest);
 
-		while (word && (!strcmp(path_basename(word), "env") || *word == '-' || strchr(word, '=')))
+		while (word &&
+		       (!strcmp(path_basename(word), "env") || *word == '-' || strchr(word, '=')))
 			word = strtok_r(NULL, " \t", &rest);
 		if (word && depth < MAX_SCRIPT_DEPTH)
 			add_program(paths, word, depth + 1);
@@ -61,8 +62,10 @@ static void add_program(path_list *paths, const char *name, int depth)
 	const char *real = file ? add_path(paths, path) : NULL;
 
 	if (real)
-		add_libraries(paths, bytes_string_at(elf_section_bytes(elf_file_section(file, ".interp")), 0),
-			      real);
+		add_libraries(
+			paths,
+			bytes_string_at(elf_section_bytes(elf_file_section(file, ".interp")), 0),
+			real);
 	elf_file_destroy(file);
 }
 
@@ -87,9 +90,11 @@ void describe_command_files(const path_list *paths, u32 pid, struct file_registr
 		if (stat(*path, &status))
 			continue;
 
-		struct code_mapping mapping = {.inode = status.st_ino, .path = *path, .device = status.st_dev};
-		struct mapping_record record = {{monotonic_now(), .pid = pid, .tid = pid},
-						.file = file_registry_find(registry, pid, &mapping, UINT64_MAX)};
+		struct code_mapping mapping = {
+			.inode = status.st_ino, .path = *path, .device = status.st_dev};
+		struct mapping_record record = {
+			{monotonic_now(), .pid = pid, .tid = pid},
+			.file = file_registry_find(registry, pid, &mapping, UINT64_MAX)};
 
 		append_record(records, &record.header, RECORD_MAPPING, sizeof(record));
 	}

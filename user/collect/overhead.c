@@ -53,9 +53,13 @@ struct cost_record overhead_report(struct overhead *overhead, struct spending no
 {
 	const struct spending *before = &overhead->reported;
 	u64 span = now.time - before->time, cpu = now.cpu_ns - before->cpu_ns;
-	struct cost_record record = {{now.time}, span, now.cost_ns - before->cost_ns,
-				     now.hits - before->hits, max_u64(span, cpu),
-				     .was_off = overhead->is_off, .goes_off = switches && !overhead->is_off};
+	struct cost_record record = {{now.time},
+				     span,
+				     now.cost_ns - before->cost_ns,
+				     now.hits - before->hits,
+				     max_u64(span, cpu),
+				     .was_off = overhead->is_off,
+				     .goes_off = switches && !overhead->is_off};
 	double work = (double)cpu - (double)record.cost_ns;
 
 	overhead->credit_ns += overhead->limit * (double)(record.target_ns - span);
@@ -69,10 +73,14 @@ struct cost_record overhead_report(struct overhead *overhead, struct spending no
 		double window_work = overhead->window_work_ns / overhead->window_time_ns *
 				     (double)overhead->last_window_ns;
 
-		bool knows_work = overhead->window_work_ns > overhead->window_cpu_ns * (1 - MAX_COST_SHARE);
+		bool knows_work =
+			overhead->window_work_ns > overhead->window_cpu_ns * (1 - MAX_COST_SHARE);
 
-		record.weight = knows_work ? work / window_work : (double)span / (double)overhead->last_window_ns;
-		overhead->may_fall_short |= !knows_work && overhead->window_cpu_ns > overhead->window_time_ns * MAX_COST_SHARE;
+		record.weight = knows_work ? work / window_work
+					   : (double)span / (double)overhead->last_window_ns;
+		overhead->may_fall_short |=
+			!knows_work &&
+			overhead->window_cpu_ns > overhead->window_time_ns * MAX_COST_SHARE;
 	}
 	overhead->is_off ^= switches;
 	overhead->reported = now;

@@ -9,9 +9,9 @@
 #define CALLS_IN_ROUND 16
 #define SHARED_HIT_DIVISOR 8 /* running the program is about that part of a hit */
 
-#define TRIAL(name, code)                                                               \
+#define TRIAL(name, code)                                                                       \
 	__asm__(".pushsection .text\n" #name ":\n.cfi_startproc\n" code "\nret\n.cfi_endproc\n" \
-		".popsection");                                                         \
+		".popsection");                                                                 \
 	void name(void) __attribute__((visibility("hidden"))) /* NOLINT: a name */
 
 TRIAL(trial_emulated, "push %rax\npop %rax");
@@ -82,7 +82,8 @@ bool measure_hit_costs(struct uprobes *uprobes, struct site_store *store, bool w
 		return false;
 	costs[COST_EMULATED] = median_time(trial_emulated);
 	costs[COST_STEPPED] = median_time(trial_stepped);
-	costs[COST_RETURN] = max_u64(median_time(trial_returning), costs[COST_EMULATED]) - costs[COST_EMULATED];
+	costs[COST_RETURN] =
+		max_u64(median_time(trial_returning), costs[COST_EMULATED]) - costs[COST_EMULATED];
 	costs[COST_SHARED] = costs[COST_EMULATED] / SHARED_HIT_DIVISOR;
 	return true;
 }

@@ -42,16 +42,21 @@ struct probe_watch {
 };
 
 struct probe_watch *probe_watch_create(struct programs *programs,
-				       const struct probe_watch_options *options, struct error *error)
+				       const struct probe_watch_options *options,
+				       struct error *error)
 {
 	struct probe_watch *watch = NEW(struct probe_watch);
 	struct probed_processes *processes = &watch->processes;
 
-	*watch = (struct probe_watch){
-		*options, programs, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-		.processes = {.uprobes = uprobes_create(programs), .notes = &watch->notes, .modifications = -1},
-		.may_probe_returns = options->request->calls.count && return_probes_are_safe(),
-		.lock = PTHREAD_MUTEX_INITIALIZER};
+	*watch = (struct probe_watch){*options,
+				      programs,
+				      eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+				      .processes = {.uprobes = uprobes_create(programs),
+						    .notes = &watch->notes,
+						    .modifications = -1},
+				      .may_probe_returns = options->request->calls.count &&
+							   return_probes_are_safe(),
+				      .lock = PTHREAD_MUTEX_INITIALIZER};
 	probe_watch_pause(watch);
 	if (watch->wakeups < 0)
 		error_errno(error, "cannot create a descriptor");
@@ -61,8 +66,9 @@ struct probe_watch *probe_watch_create(struct programs *programs,
 		probe_watch_destroy(watch);
 		return NULL;
 	}
-	processes->files = probed_files_create(options->request, options->search, options->limits,
-					       processes->store, watch->may_probe_returns, &watch->notes);
+	processes->files =
+		probed_files_create(options->request, options->search, options->limits,
+				    processes->store, watch->may_probe_returns, &watch->notes);
 	return watch;
 }
 
@@ -116,8 +122,9 @@ static bool translate(struct probe_watch *watch, const struct record_header *rec
 	case RECORD_NEW_CALLER:
 		change->kind = CHANGE_NEW_CALLER;
 		change->start = call->return_address;
-		change->callee =
-			stored_site(site_store_plan_of(watch->processes.store, call->site), call->site)->subject;
+		change->callee = stored_site(site_store_plan_of(watch->processes.store, call->site),
+					     call->site)
+					 ->subject;
 		return true;
 	default:
 		return false;
@@ -188,8 +195,8 @@ bool probe_watch_settle(struct probe_watch *watch, struct error *error)
 		return false;
 	watch->verdict = probed_files_check(processes->files, &watch->mismatch);
 
-	bool may_grow = !request->only_lists &&
-			(watch->options.targets_may_grow || probed_files_may_grow(processes->files));
+	bool may_grow = !request->only_lists && (watch->options.targets_may_grow ||
+						 probed_files_may_grow(processes->files));
 
 	if (watch->verdict == NEEDED_LACK && !may_grow)
 		return error_set(error, "%s", watch->mismatch.message);
@@ -223,7 +230,8 @@ static struct spending read_spending(struct probe_watch *watch, bool with_cpu_ti
 /* Calls that are open when `cuts` will not be seen to end. */
 static void report_cost(struct probe_watch *watch, bool switches, bool cuts)
 {
-	struct cost_record record = overhead_report(&watch->overhead, read_spending(watch, true), switches);
+	struct cost_record record =
+		overhead_report(&watch->overhead, read_spending(watch, true), switches);
 
 	record.cuts_calls = cuts;
 	append_record(&watch->notes, &record.header, RECORD_PROBE_COST, sizeof(record));
@@ -264,10 +272,11 @@ static void replace_traces(struct probe_watch *watch)
 		return;
 	uprobes_await_closing(watch->processes.uprobes);
 	put_traces_in(watch, false);
-	append_note(&watch->notes,
-		    "code came that can switch stacks, so return probes were replaced; the calls of "
-		    "those %s are missing",
-		    format_duration(monotonic_now() - began).text);
+	append_note(
+		&watch->notes,
+		"code came that can switch stacks, so return probes were replaced; the calls of "
+		"those %s are missing",
+		format_duration(monotonic_now() - began).text);
 }
 
 static void account(struct probe_watch *watch)
@@ -285,7 +294,8 @@ static void account(struct probe_watch *watch)
 
 static void wait_for_work(struct probe_watch *watch)
 {
-	struct pollfd waits[] = {{watch->wakeups, POLLIN}, {watch->processes.modifications, POLLIN}};
+	struct pollfd waits[] = {{watch->wakeups, POLLIN},
+				 {watch->processes.modifications, POLLIN}};
 	u64 due = overhead_due(&watch->overhead), left = due - min_u64(due, monotonic_now());
 
 	poll(waits, ARRAY_SIZE(waits), (int)((left + NS_PER_MS - 1) / NS_PER_MS));
@@ -304,14 +314,16 @@ static void conclude(struct probe_watch *watch)
 	late = watch->processes.lateness;
 	probed_processes_deinit(&watch->processes);
 	if (late.count)
-		append_note(&watch->notes,
-			    "%s came during the run and had no probes for up to %s, so %s first calls "
-			    "may be missing",
-			    late.count == 1 ? "a process or library" : "processes or libraries",
-			    format_duration(late.longest_ns).text, late.count == 1 ? "its" : "their");
+		append_note(
+			&watch->notes,
+			"%s came during the run and had no probes for up to %s, so %s first calls "
+			"may be missing",
+			late.count == 1 ? "a process or library" : "processes or libraries",
+			format_duration(late.longest_ns).text, late.count == 1 ? "its" : "their");
 	if (watch->overhead.may_fall_short)
-		append_note(&watch->notes, "while the probes were in, they took most of the target's time, so the "
-					   "estimates may be far too low; --exclude the busiest functions");
+		append_note(&watch->notes,
+			    "while the probes were in, they took most of the target's time, so the "
+			    "estimates may be far too low; --exclude the busiest functions");
 	if (watch->verdict)
 		watch->verdict = probed_files_check(watch->processes.files, &watch->mismatch);
 	if (watch->verdict)

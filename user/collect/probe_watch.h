@@ -16,7 +16,8 @@ struct probe_watch_options {
 struct probe_watch;
 
 struct probe_watch *probe_watch_create(struct programs *programs,
-				       const struct probe_watch_options *options, struct error *error);
+				       const struct probe_watch_options *options,
+				       struct error *error);
 /* Waits until the probes are out. */
 void probe_watch_destroy(struct probe_watch *watch);
 

@@ -35,20 +35,26 @@ struct probed_files {
 typedef VEC(struct probed_file *) file_list;
 
 struct probed_files *probed_files_create(const struct probe_request *request,
-					 const struct debug_search *search, struct read_limits limits,
-					 struct site_store *store, bool may_probe_returns,
-					 struct buffer *notes)
+					 const struct debug_search *search,
+					 struct read_limits limits, struct site_store *store,
+					 bool may_probe_returns, struct buffer *notes)
 {
 	struct probed_files *files = NEW(struct probed_files);
 
 	*files = (struct probed_files){
-		request, store, notes, {search, limits, .reads_variables = true}, may_probe_returns,
-		.patterns = {{"--calls", &request->calls}, {"--start-at", &request->start_at},
+		request,
+		store,
+		notes,
+		{search, limits, .reads_variables = true},
+		may_probe_returns,
+		.patterns = {{"--calls", &request->calls},
+			     {"--start-at", &request->start_at},
 			     {"--stop-at", &request->stop_at}},
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	for (enum pattern_kind kind = 0; kind < PATTERN_KINDS; kind++)
-		files->patterns[kind].is_matched = xcalloc(files->patterns[kind].list->count, sizeof(bool));
+		files->patterns[kind].is_matched =
+			xcalloc(files->patterns[kind].list->count, sizeof(bool));
 	return files;
 }
 
@@ -90,9 +96,11 @@ struct probed_file *probed_files_hold(struct probed_files *files, const struct m
 	if (!file) {
 		file = NEW(struct probed_file);
 		file->source = (struct mapped_file){copy_descriptor(source->handle),
-						    copy_descriptor(source->root), source->identity,
+						    copy_descriptor(source->root),
+						    source->identity,
 						    .is_trusted = source->is_trusted,
-						    .path = xstrdup(source->path), .key = source->key};
+						    .path = xstrdup(source->path),
+						    .key = source->key};
 		map_put_pointer(&files->by_key, source->key, file);
 	}
 	file->holders++;
@@ -153,17 +161,19 @@ void probed_files_tidy(struct probed_files *files)
 }
 
 /* NULL if it cannot be read. */
-static struct binary *binary_of(struct probed_files *files, struct probed_file *file, bool with_table)
+static struct binary *binary_of(struct probed_files *files, struct probed_file *file,
+				bool with_table)
 {
 	struct binary *binary = binary_set_get(&files->binaries, &file->source);
 
 	(with_table ? binary_load : binary_load_names)(binary);
 	if (!binary_is_unread(binary))
 		return binary->elf ? binary : NULL;
-	append_note(files->notes,
-		    "%s would have taken too much to read, so it has no probes; raise --max-memory, "
-		    "or use -p",
-		    file->source.path);
+	append_note(
+		files->notes,
+		"%s would have taken too much to read, so it has no probes; raise --max-memory, "
+		"or use -p",
+		file->source.path);
 	return NULL;
 }
 
@@ -238,21 +248,24 @@ static bool plan_traces(struct probed_files *files, struct probed_file *file, st
 		files->zone_count += !!site->semaphore_offset;
 	}
 	match_list_deinit(&matches);
-	return fits || error_set(error,
-				 "--calls matches %s functions, with those of %s, and the limit is %s; "
-				 "name a MODULE, or --exclude some (--list shows them)",
-				 format_count(wanted).text, path_basename(file->source.path),
-				 format_count(MAX_TRACED_FUNCTIONS).text);
+	return fits ||
+	       error_set(error,
+			 "--calls matches %s functions, with those of %s, and the limit is %s; "
+			 "name a MODULE, or --exclude some (--list shows them)",
+			 format_count(wanted).text, path_basename(file->source.path),
+			 format_count(MAX_TRACED_FUNCTIONS).text);
 }
 
-static void plan_both_triggers(struct probed_files *files, struct probed_file *file, struct plan *plan)
+static void plan_both_triggers(struct probed_files *files, struct probed_file *file,
+			       struct plan *plan)
 {
 	for (enum pattern_kind kind = OF_START; kind <= OF_STOP; kind++) {
 		match_list matches = {0};
 		struct binary *binary = find_matches(files, file, kind, &matches);
 
 		if (binary)
-			plan_triggers(plan, binary, &matches, kind == OF_START ? SITE_STARTS : SITE_STOPS);
+			plan_triggers(plan, binary, &matches,
+				      kind == OF_START ? SITE_STARTS : SITE_STOPS);
 		match_list_deinit(&matches);
 	}
 }
@@ -270,7 +283,8 @@ static void tell_of_refusals(struct probed_files *files, const struct probed_fil
 	if (!first)
 		return;
 
-	auto_free char *others = xasprintf("; nor are %s more (see --list)", format_count(count - 1).text);
+	auto_free char *others =
+		xasprintf("; nor are %s more (see --list)", format_count(count - 1).text);
 
 	append_note(files->notes, "%.200s in %s is not probed, as %s%s", first->name,
 		    path_basename(file->source.path), first->refusal, count > 1 ? others : "");
@@ -309,9 +323,10 @@ bool probed_files_store(struct probed_files *files, struct probed_file *file, en
 			return false;
 		vec_for_each(site, &plan->stored->plan.sites)
 			if (site->probe.role == PROBE_LANDING)
-				site_store_note_landing(
-					files->store,
-					(struct landing_key){0, file->source.key, site->return_address}, 0);
+				site_store_note_landing(files->store,
+							(struct landing_key){0, file->source.key,
+									     site->return_address},
+							0);
 	}
 	*stored = plan->stored;
 	return true;
@@ -325,7 +340,8 @@ const struct stored_plan *probed_files_landing(struct probed_files *files, struc
 	struct plan plan = {0};
 
 	if (binary && binary_address_of(binary, return_offset, 1, &address) &&
-	    site_store_landing_time(files->store, (struct landing_key){0, file->source.key, address}) &&
+	    site_store_landing_time(files->store,
+				    (struct landing_key){0, file->source.key, address}) &&
 	    binary_of(files, file, true))
 		plan_landing(&plan, binary, address, callee, files->request->counters);
 	if (plan.sites.count)
@@ -364,7 +380,8 @@ static void explain_mismatch(struct probed_files *files, const char *option, con
 	auto_free char *names = near_names_take(&near);
 
 	if (names)
-		error_set(why, "%s '%s' matches no function; did you mean %s?", option, pattern, names);
+		error_set(why, "%s '%s' matches no function; did you mean %s?", option, pattern,
+			  names);
 	else
 		error_set(why,
 			  "%s '%s' matches no function; one that was inlined everywhere, or whose "
@@ -390,7 +407,8 @@ enum match_verdict probed_files_check(struct probed_files *files, struct error *
 	enum match_verdict verdict = ALL_MATCH;
 	bool has_match;
 
-	for (const struct pattern_set *set = files->patterns; set < files->patterns + PATTERN_KINDS; set++) {
+	for (const struct pattern_set *set = files->patterns; set < files->patterns + PATTERN_KINDS;
+	     set++) {
 		const char *pattern = first_mismatch(set, &has_match);
 
 		if (!pattern || (verdict && has_match))
@@ -401,14 +419,18 @@ enum match_verdict probed_files_check(struct probed_files *files, struct error *
 		verdict = SOME_LACK;
 	}
 	if (files->request->calls.count && !files->function_count) {
-		error_set(why, files->matched_count
-				       ? "none of the functions that --calls matches can be probed; --list says why"
-				       : "--exclude leaves none of the functions that --calls matches");
+		error_set(why,
+			  files->matched_count
+				  ? "none of the functions that --calls matches can be probed; "
+				    "--list says why"
+				  : "--exclude leaves none of the functions that --calls matches");
 		return NEEDED_LACK;
 	}
 	if (verdict || !files->request->has_zones || files->zone_count)
 		return verdict;
-	error_set(why, "--zones finds no marks; they need profbpf.h, and a build without PROFBPF_DISABLE");
+	error_set(
+		why,
+		"--zones finds no marks; they need profbpf.h, and a build without PROFBPF_DISABLE");
 	return SOME_LACK;
 }
 

@@ -8,7 +8,8 @@
 
 #define MAX_TRACED_FUNCTIONS 10000
 
-/* In the order in which they are attached, so that a trigger fires before the others at its site. */
+/* In the order in which they are attached, so that a trigger fires before the others at its site.
+ */
 enum plan_kind { PLAN_DETOURS, PLAN_TRACES, PLAN_TRIGGERS, PLAN_KINDS };
 
 struct probed_file {
@@ -19,7 +20,8 @@ struct probed_file {
 	struct file_plan {
 		bool is_made;
 		struct plan draft;
-		const struct stored_plan *stored; /* which takes over the draft, when first needed */
+		const struct stored_plan
+			*stored; /* which takes over the draft, when first needed */
 	} plans[PLAN_KINDS];
 	struct map landings; /* by the return address's offset, a stored plan of its own */
 };
@@ -27,9 +29,9 @@ struct probed_file {
 struct probed_files;
 
 struct probed_files *probed_files_create(const struct probe_request *request,
-					 const struct debug_search *search, struct read_limits limits,
-					 struct site_store *store, bool may_probe_returns,
-					 struct buffer *notes);
+					 const struct debug_search *search,
+					 struct read_limits limits, struct site_store *store,
+					 bool may_probe_returns, struct buffer *notes);
 void probed_files_destroy(struct probed_files *files);
 
 struct probed_file *probed_files_hold(struct probed_files *files, const struct mapped_file *source);
@@ -48,7 +50,8 @@ bool probed_files_plan(struct probed_files *files, struct probed_file *file, enu
 /* Sets `stored` to NULL if the plan has no sites. */
 bool probed_files_store(struct probed_files *files, struct probed_file *file, enum plan_kind kind,
 			const struct stored_plan **stored, struct error *error);
-/* For the code mapped from that offset. NULL if it needs no landing of its own, or can have none. */
+/* For the code mapped from that offset. NULL if it needs no landing of its own, or can have none.
+ */
 const struct stored_plan *probed_files_landing(struct probed_files *files, struct probed_file *file,
 					       u64 return_offset, struct subject *callee);
 

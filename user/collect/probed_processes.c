@@ -19,7 +19,7 @@ struct attachment {
 	struct probed_file *file;
 	const struct stored_plan *plan;
 	enum plan_kind kind; /* PLAN_KINDS for a landing */
-	bool is_in; /* or the kernel has refused it */
+	bool is_in;	     /* or the kernel has refused it */
 	link_list links;
 };
 
@@ -32,8 +32,8 @@ struct probed_process {
 	u64 cpu_ns; /* when last read; 0 if never */
 };
 
-static void forget_code(struct probed_processes *processes, struct probed_process *process, u64 start,
-			u64 end)
+static void forget_code(struct probed_processes *processes, struct probed_process *process,
+			u64 start, u64 end)
 {
 	size_t kept = 0;
 
@@ -75,7 +75,8 @@ static void destroy_process(struct probed_processes *processes, struct probed_pr
 static bool has_traces(const struct probed_process *process)
 {
 	vec_for_each(code, &process->code)
-		if (code->file->plans[PLAN_TRACES].stored || code->file->plans[PLAN_TRACES].draft.sites.count)
+		if (code->file->plans[PLAN_TRACES].stored ||
+		    code->file->plans[PLAN_TRACES].draft.sites.count)
 			return true;
 	return false;
 }
@@ -176,18 +177,18 @@ void probed_processes_apply(struct probed_processes *processes, const struct pro
 	}
 }
 
-#define for_each_changed(process, processes)                                               \
-	vec_for_each(pid_, &(processes)->changed)                                          \
-		for (struct probed_process *process = map_get_pointer(&(processes)->by_pid, *pid_); \
+#define for_each_changed(process, processes)                               \
+	vec_for_each(pid_, &(processes)->changed)                          \
+		for (struct probed_process *process =                      \
+			     map_get_pointer(&(processes)->by_pid, *pid_); \
 		     process; (process) = NULL)
 
 bool probed_processes_scan(struct probed_processes *processes)
 {
 	bool are_plans_stale = false;
 
-	for_each_changed(process, processes)
-		vec_for_each(code, &process->code)
-			are_plans_stale |= probed_files_scan(processes->files, code->file);
+	for_each_changed(process, processes) vec_for_each(code, &process->code) are_plans_stale |=
+		probed_files_scan(processes->files, code->file);
 	return are_plans_stale;
 }
 
@@ -195,12 +196,15 @@ bool probed_processes_plan(struct probed_processes *processes, struct error *err
 {
 	bool fits = true;
 
-	for_each_changed(process, processes) {
+	for_each_changed(process, processes)
+	{
 		vec_for_each(code, &process->code)
 			for (enum plan_kind kind = PLAN_TRACES; kind < PLAN_KINDS; kind++)
-				fits &= probed_files_plan(processes->files, code->file, kind, fits ? error : NULL);
+				fits &= probed_files_plan(processes->files, code->file, kind,
+							  fits ? error : NULL);
 		for (size_t i = has_traces(process) ? process->code.count : 0; i--;)
-			probed_files_plan(processes->files, process->code.items[i].file, PLAN_DETOURS, NULL);
+			probed_files_plan(processes->files, process->code.items[i].file,
+					  PLAN_DETOURS, NULL);
 	}
 	return fits;
 }
@@ -236,7 +240,8 @@ static struct attachment *attachment_for(struct probed_processes *processes,
 			break;
 		}
 	}
-	vec_push(&process->attachments, {probed_files_hold(processes->files, &file->source), plan, kind});
+	vec_push(&process->attachments,
+		 {probed_files_hold(processes->files, &file->source), plan, kind});
 	return vec_last(&process->attachments);
 }
 
@@ -250,10 +255,12 @@ static bool check_process(const struct probed_process *process, struct error *er
 	if (strstr(status, "\nx86_Thread_features:\tshstk"))
 		return error_set(error, "process %u has a shadow stack, which probes could break",
 				 process->pid);
-	if (strstr(status, "\nState:\tZ") && procfs_status(process->pid, &facts) && !facts.has_exited)
-		return error_set(error,
-				 "the first thread of process %u has exited, so the kernel cannot probe it",
-				 process->pid);
+	if (strstr(status, "\nState:\tZ") && procfs_status(process->pid, &facts) &&
+	    !facts.has_exited)
+		return error_set(
+			error,
+			"the first thread of process %u has exited, so the kernel cannot probe it",
+			process->pid);
 	return true;
 }
 
@@ -262,7 +269,8 @@ static bool put_in(struct probed_processes *processes, struct probed_process *pr
 {
 	const struct mapped_file *source = &attachment->file->source;
 
-	if (attachment->is_in || !attachment->plan || (processes->are_traces_off && attachment->kind != PLAN_TRIGGERS))
+	if (attachment->is_in || !attachment->plan ||
+	    (processes->are_traces_off && attachment->kind != PLAN_TRIGGERS))
 		return true;
 	attachment->is_in = true;
 	watch_file(processes, attachment->file);
@@ -281,7 +289,8 @@ static bool attach_process(struct probed_processes *processes, struct probed_pro
 	u64 waiting_since = UINT64_MAX;
 	bool is_whole = true;
 
-	for (enum plan_kind kind = has_traces(process) ? 0 : PLAN_TRIGGERS; kind < PLAN_KINDS; kind++) {
+	for (enum plan_kind kind = has_traces(process) ? 0 : PLAN_TRIGGERS; kind < PLAN_KINDS;
+	     kind++) {
 		vec_for_each(code, &process->code) {
 			const struct stored_plan *plan = NULL;
 			size_t known = process->attachments.count;
@@ -307,13 +316,15 @@ static void add_landing(struct probed_processes *processes, const struct process
 	const struct stored_plan *plan = NULL;
 	struct probed_file *file = NULL;
 
-	for (size_t i = 0; process && process->landing_count < MAX_LANDINGS && i < process->code.count; i++) {
+	for (size_t i = 0;
+	     process && process->landing_count < MAX_LANDINGS && i < process->code.count; i++) {
 		const struct code *code = &process->code.items[i];
 
 		if (call->start > code->start && call->start < code->end) {
 			file = code->file;
 			plan = probed_files_landing(processes->files, file,
-						    call->start - code->start + code->offset, call->callee);
+						    call->start - code->start + code->offset,
+						    call->callee);
 		}
 	}
 	if (!plan)
@@ -325,17 +336,18 @@ static void add_landing(struct probed_processes *processes, const struct process
 	if (process->attachments.count == known || !put_in(processes, process, attachment, NULL))
 		return;
 	process->landing_count++;
-	site_store_note_landing(
-		processes->store,
-		(struct landing_key){call->pid, file->source.key, plan->plan.sites.items->return_address},
-		monotonic_now());
+	site_store_note_landing(processes->store,
+				(struct landing_key){call->pid, file->source.key,
+						     plan->plan.sites.items->return_address},
+				monotonic_now());
 }
 
 bool probed_processes_attach(struct probed_processes *processes, struct error *error)
 {
 	bool is_whole = true;
 
-	for_each_changed(process, processes) {
+	for_each_changed(process, processes)
+	{
 		is_whole &= attach_process(processes, process, is_whole ? error : NULL);
 		process->is_changed = false;
 	}
@@ -356,7 +368,8 @@ void probed_processes_switch(struct probed_processes *processes, bool is_off)
 				continue;
 			uprobes_release(processes->uprobes, &attachment->links);
 			attachment->is_in = false;
-			if (attachment->kind == PLAN_TRACES && attachment->plan != attachment->file->plans[PLAN_TRACES].stored)
+			if (attachment->kind == PLAN_TRACES &&
+			    attachment->plan != attachment->file->plans[PLAN_TRACES].stored)
 				attachment->plan = NULL;
 		}
 	}
@@ -372,10 +385,12 @@ void probed_processes_check_files(struct probed_processes *processes)
 		struct probed_process *process = map_slot_pointer(slot);
 
 		vec_for_each(attachment, &process->attachments) {
-			if (!attachment->links.count || mapped_file_is_intact(&attachment->file->source))
+			if (!attachment->links.count ||
+			    mapped_file_is_intact(&attachment->file->source))
 				continue;
 			uprobes_release(processes->uprobes, &attachment->links);
-			append_note(processes->notes, "%s was overwritten, so its probes were taken out",
+			append_note(processes->notes,
+				    "%s was overwritten, so its probes were taken out",
 				    attachment->file->source.path);
 		}
 	}
@@ -390,7 +405,8 @@ u64 probed_processes_cpu_time(struct probed_processes *processes)
 		struct timespec time;
 		clockid_t clock;
 
-		if (clock_getcpuclockid((pid_t)process->pid, &clock) || clock_gettime(clock, &time)) {
+		if (clock_getcpuclockid((pid_t)process->pid, &clock) ||
+		    clock_gettime(clock, &time)) {
 			vec_push(&gone, process->pid);
 			continue;
 		}

@@ -6,7 +6,14 @@
 
 /* What a task record means for probes. */
 struct process_change {
-	enum { CHANGE_MAPPING, CHANGE_FORK, CHANGE_EXEC, CHANGE_FIRST_THREAD_EXIT, CHANGE_EXIT, CHANGE_NEW_CALLER } kind;
+	enum {
+		CHANGE_MAPPING,
+		CHANGE_FORK,
+		CHANGE_EXEC,
+		CHANGE_FIRST_THREAD_EXIT,
+		CHANGE_EXIT,
+		CHANGE_NEW_CALLER
+	} kind;
 	u32 pid;
 	u32 parent_pid; /* of a fork */
 	u64 time;
@@ -38,7 +45,8 @@ struct probed_processes {
 
 void probed_processes_deinit(struct probed_processes *processes);
 
-void probed_processes_apply(struct probed_processes *processes, const struct process_change *change);
+void probed_processes_apply(struct probed_processes *processes,
+			    const struct process_change *change);
 /* Plans the files that are new. Returns true if all traces must come out, and go in again. */
 bool probed_processes_scan(struct probed_processes *processes);
 /* These two go on after a failure, and report the first. */

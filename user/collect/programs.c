@@ -21,9 +21,9 @@ struct cached_rule {
 /* The ring should hold the copies of stacks that are made while its reader waits for a CPU. */
 #define READER_DELAY (25 * NS_PER_MS)
 #define USUAL_STACK_COPY (20 * KIB)
-#define WAIT_RING_SIZE (8 * MIB) /* each wait copies its stack, until BPF has the tables */
+#define WAIT_RING_SIZE (8 * MIB)   /* each wait copies its stack, until BPF has the tables */
 #define PROBE_RING_SIZE (16 * MIB) /* a CPU can hit a probe each microsecond */
-#define SPARE_BENCHES 64 /* for threads that were preempted at a probe */
+#define SPARE_BENCHES 64	   /* for threads that were preempted at a probe */
 #define RING_MEMORY_DIVISOR 16
 
 /* What the kernel adds to a hash map, for each possible entry and for each present one. */
@@ -55,7 +55,9 @@ static u32 choose_ring_size(const struct program_options *options)
 {
 	u64 samples = options->period_ns ? READER_DELAY / options->period_ns : 0;
 	u64 needed = max_u64(options->busy_cpus * samples * USUAL_STACK_COPY,
-			     options->has_probes ? PROBE_RING_SIZE : options->follows_waits ? WAIT_RING_SIZE : 0);
+			     options->has_probes      ? PROBE_RING_SIZE
+			     : options->follows_waits ? WAIT_RING_SIZE
+						      : 0);
 	u64 limit =
 		min_u64(MAX_RING_SIZE, (options->max_memory ?: UINT64_MAX) / RING_MEMORY_DIVISOR);
 	size_t size = MIN_RING_SIZE;
@@ -113,7 +115,8 @@ static void prepare_probes(struct programs_bpf *skeleton, const struct programs 
 			bpf_map__set_max_entries(large[i], 1);
 		return;
 	}
-	bpf_map__set_max_entries(skeleton->maps.probe_benches, skeleton->rodata->settings.probe_benches);
+	bpf_map__set_max_entries(skeleton->maps.probe_benches,
+				 skeleton->rodata->settings.probe_benches);
 	if (programs->has_multi_links)
 		bpf_program__set_expected_attach_type(skeleton->progs.take_hit,
 						      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
@@ -184,8 +187,8 @@ struct programs *programs_create(const struct program_options *options, struct e
 {
 	struct programs programs = {.options = *options,
 				    .unwind_in_bpf = options->unwinder != UNWINDER_USER,
- .has_multi_links = options->has_probes && has_multi_links(),
- .probes_sleep = options->probes_read_text};
+				    .has_multi_links = options->has_probes && has_multi_links(),
+				    .probes_sleep = options->probes_read_text};
 
 	libbpf_set_print(log_libbpf);
 	programs.skeleton = load(&programs);

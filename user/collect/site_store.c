@@ -80,7 +80,8 @@ const struct stored_plan *site_store_add(struct site_store *store, struct plan *
 	    plan->readings.count > MAX_PROBE_READINGS - store->reading_count) {
 		error_set(error,
 			  "%s needs too many probes; a run can have %s, which can read %s values",
-			  path, format_count(MAX_PROBE_SITES).text, format_count(MAX_PROBE_READINGS).text);
+			  path, format_count(MAX_PROBE_SITES).text,
+			  format_count(MAX_PROBE_READINGS).text);
 		return NULL;
 	}
 

@@ -27,14 +27,16 @@ int create_multi_link(struct multi_link_request request)
 /* The change that made the filter see all threads also refused a negative PID, before the path. */
 bool has_multi_links(void)
 {
-	const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K}, {.code = BPF_JMP | BPF_EXIT}};
+	const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+					{.code = BPF_JMP | BPF_EXIT}};
 	LIBBPF_OPTS(bpf_prog_load_opts, options,
 		    .expected_attach_type = (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
 	auto_close int program =
 		bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", code, ARRAY_SIZE(code), &options);
 	u64 offset = 0;
-	struct multi_link_request request = {program, .path = (uintptr_t)"/",
-					     .offsets = (uintptr_t)&offset, .count = 1, .pid = getpid()};
+	struct multi_link_request request = {program, .path = (uintptr_t) "/",
+					     .offsets = (uintptr_t)&offset, .count = 1,
+					     .pid = getpid()};
 
 	if (program < 0 || create_multi_link(request) >= 0 || errno != EBADF)
 		return false;
@@ -74,7 +76,8 @@ static enum verdict test_under_filter(void)
 
 	if (answer == ENOSYS || answer == EPERM)
 		return HAS_NO_SUCH_CALL;
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
 		return IS_FILTERED;
 	return try_call() == FILTERED ? IS_FILTERED : PASSES_FILTERS;
 }

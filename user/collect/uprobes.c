@@ -38,9 +38,9 @@ struct uprobes *uprobes_create(const struct programs *programs)
 {
 	struct uprobes *uprobes = NEW(struct uprobes);
 
-	*uprobes = (struct uprobes){programs_descriptors(programs)->probe,
-				    programs_have_multi_links(programs),
-				    .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+	*uprobes = (struct uprobes){
+		programs_descriptors(programs)->probe, programs_have_multi_links(programs),
+		.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 	return uprobes;
 }
 
@@ -79,7 +79,8 @@ void uprobes_release(struct uprobes *uprobes, link_list *links)
 		vec_push(&uprobes->to_close, *link);
 	uprobes->open_count += links->count;
 	while (uprobes->closer_count < min_u64(uprobes->open_count, MAX_CLOSERS) &&
-	       !pthread_create(&uprobes->closers[uprobes->closer_count], NULL, run_closing, uprobes))
+	       !pthread_create(&uprobes->closers[uprobes->closer_count], NULL, run_closing,
+			       uprobes))
 		uprobes->closer_count++;
 	while (!uprobes->closer_count && uprobes->to_close.count)
 		close_one(uprobes);
@@ -194,11 +195,12 @@ bool uprobes_attach(struct uprobes *uprobes, const struct stored_plan *stored, u
 
 	errno = 0;
 	if (!uprobes->has_multi_links && singles > MAX_SINGLE_PROBES)
-		return error_set(error,
-				 "%s would take the number of probes to %zu, and the limit is %u on this "
-				 "kernel, which needs 0.1 s to remove each; match fewer functions, or "
-				 "use Linux 6.10 or later",
-				 stored->path, singles, MAX_SINGLE_PROBES);
+		return error_set(
+			error,
+			"%s would take the number of probes to %zu, and the limit is %u on this "
+			"kernel, which needs 0.1 s to remove each; match fewer functions, or "
+			"use Linux 6.10 or later",
+			stored->path, singles, MAX_SINGLE_PROBES);
 	sprintf(attaching.path, "/proc/self/fd/%d", file);
 	if (uprobes->has_multi_links
 		    ? attach_together(&attaching, true) && attach_together(&attaching, false)

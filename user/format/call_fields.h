@@ -30,7 +30,8 @@ struct call_fields {
 /* The counters other than `time` and `ticks`, and then a mark's `text` and `value`. */
 void list_call_details(struct call_fields *fields, const struct event *event, u32 counters);
 /* All counters, what the event is and whose, and then `text` and `value`. */
-void list_call_fields(struct call_fields *fields, const struct catalog *catalog, const struct event *event, u32 counters);
+void list_call_fields(struct call_fields *fields, const struct catalog *catalog,
+		      const struct event *event, u32 counters);
 void call_fields_deinit(struct call_fields *fields);
 
 static inline const char *call_field_text(const struct call_fields *fields)

@@ -68,7 +68,8 @@ static void write_object(struct buffer *out, const struct call_fields *fields)
 static void write_element(struct buffer *out, const struct call_fields *fields)
 {
 	buffer_text(out, "<event");
-	for (const struct field *field = fields->list; field < fields->list + fields->count; field++) {
+	for (const struct field *field = fields->list; field < fields->list + fields->count;
+	     field++) {
 		if (!field->type)
 			continue;
 		buffer_text(out, " ");
@@ -87,7 +88,8 @@ static void write_element(struct buffer *out, const struct call_fields *fields)
 
 static void list_fields(struct call_stream *stream, const struct event *event)
 {
-	list_call_fields(&stream->fields, &stream->results->catalog, event, stream->results->run.counters);
+	list_call_fields(&stream->fields, &stream->results->catalog, event,
+			 stream->results->run.counters);
 }
 
 static bool start(struct call_stream *stream, struct error *error)
@@ -120,8 +122,10 @@ static bool send_lines(struct sink *sink, u64 time, struct error *error)
 
 static bool take(struct sink *sink, const struct event *event, struct error *error)
 {
-	static void (*const writers[])(struct buffer *, const struct call_fields *) = {
-		[STREAM_TUPLES] = write_tuple, [STREAM_JSONL] = write_object, [STREAM_XML] = write_element};
+	static void (*const writers[])(struct buffer *,
+				       const struct call_fields *) = {[STREAM_TUPLES] = write_tuple,
+								      [STREAM_JSONL] = write_object,
+								      [STREAM_XML] = write_element};
 	struct call_stream *stream = container_of(sink, struct call_stream, sink);
 
 	if (!results_list(stream->results, event) || !outlet_admits(stream->outlet))
@@ -139,7 +143,8 @@ static bool finish(struct sink *sink, struct error *error)
 	if (!send_lines(sink, 0, error))
 		return false;
 
-	struct outlet_account account = outlet_finish(stream->outlet, bytes_of(ending, strlen(ending)));
+	struct outlet_account account =
+		outlet_finish(stream->outlet, bytes_of(ending, strlen(ending)));
 
 	stream->results->quality.is_streamed = true;
 	stream->results->quality.missed_by_stream = account.missed;
@@ -158,10 +163,12 @@ static void destroy(struct sink *sink)
 	free(stream);
 }
 
-struct sink *call_stream_create(struct outlet *outlet, enum stream_format format, struct results *results)
+struct sink *call_stream_create(struct outlet *outlet, enum stream_format format,
+				struct results *results)
 {
 	struct call_stream *stream = NEW(struct call_stream);
 
-	*stream = (struct call_stream){{take, send_lines, finish, destroy}, outlet, format, results};
+	*stream =
+		(struct call_stream){{take, send_lines, finish, destroy}, outlet, format, results};
 	return &stream->sink;
 }

@@ -8,4 +8,5 @@
 enum stream_format { STREAM_TUPLES, STREAM_JSONL, STREAM_XML };
 
 /* Takes over the outlet. When it finishes, it tells the results what the reader missed. */
-struct sink *call_stream_create(struct outlet *outlet, enum stream_format format, struct results *results);
+struct sink *call_stream_create(struct outlet *outlet, enum stream_format format,
+				struct results *results);

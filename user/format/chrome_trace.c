@@ -69,7 +69,8 @@ static struct track track_of_sample(struct chrome_trace *trace, const struct eve
 
 	if (!run_has_traces(&results->run))
 		return track;
-	return trace_side_track(&trace->tracks, &trace->writer, results, track, sample->tid, "samples");
+	return trace_side_track(&trace->tracks, &trace->writer, results, track, sample->tid,
+				"samples");
 }
 
 static bool take(struct sink *sink, const struct event *event, struct error *error)

@@ -72,7 +72,8 @@ static void write_traced(struct event_dump *dump, const struct event *event)
 	text_member(dump, "name", innermost_frame_of(&dump->results->catalog, event->stack)->name);
 	if (event->kind <= EVENT_FRAME) {
 		json_known_member(json, "duration_ns", event->value, event_has_duration(event));
-		json_known_member(json, "self_ns", self_time_of(event, &dump->fields.details), event_has_duration(event));
+		json_known_member(json, "self_ns", self_time_of(event, &dump->fields.details),
+				  event_has_duration(event));
 		json_string_member(json, "outcome", call_outcome_key(call_outcome_of(event)));
 		json_bool_member(json, "summed", !event_is_listed(event));
 	}

@@ -6,7 +6,18 @@
 #include "format/sqlite_scratch.h"
 #include "model/place.h"
 
-enum sql_table { RUN, MODULES, FRAMES, STACKS, PROCESSES, THREADS, LABELS, EVENTS, CALLS, TABLE_COUNT };
+enum sql_table {
+	RUN,
+	MODULES,
+	FRAMES,
+	STACKS,
+	PROCESSES,
+	THREADS,
+	LABELS,
+	EVENTS,
+	CALLS,
+	TABLE_COUNT
+};
 
 static const char *const insert_statements[TABLE_COUNT] = {
 	[RUN] = "INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -17,7 +28,8 @@ static const char *const insert_statements[TABLE_COUNT] = {
 	[THREADS] = "INSERT INTO threads VALUES (?, ?, ?, ?)",
 	[LABELS] = "INSERT INTO labels VALUES (?, ?, ?)",
 	[EVENTS] = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-	[CALLS] = "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	[CALLS] = "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+		  "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 };
 
 struct sqlite_export {
@@ -74,8 +86,9 @@ static int bind_value(sqlite3_stmt *statement, int place, const struct sql_value
 {
 	if (value->real)
 		return sqlite3_bind_double(statement, place, *value->real);
-	return value->is_number ? sqlite3_bind_int64(statement, place, value->number)
-				: sqlite3_bind_text(statement, place, value->text, -1, SQLITE_STATIC);
+	return value->is_number
+		       ? sqlite3_bind_int64(statement, place, value->number)
+		       : sqlite3_bind_text(statement, place, value->text, -1, SQLITE_STATIC);
 }
 
 static void insert_row(struct sqlite_export *export, enum sql_table table,
@@ -219,8 +232,11 @@ static void write_call(struct sqlite_export *export, const struct event *call)
 
 	const struct sql_value more[] = {
 		number_if(event_has_duration(call), self_time_of(call, &fields->details)),
-		string(export, frame->file), nonzero(frame->line),
-		number(thread), number(call->stack), nonzero(call->labels)};
+		string(export, frame->file),
+		nonzero(frame->line),
+		number(thread),
+		number(call->stack),
+		nonzero(call->labels)};
 	struct sql_value row[MAX_CALL_FIELDS + ARRAY_SIZE(more)];
 
 	for (size_t i = 0; i < fields->count; i++)
@@ -233,8 +249,11 @@ static void write_other_event(struct sqlite_export *export, const struct event *
 {
 	const struct sql_value null = {0};
 	bool is_loss = event->kind == EVENT_LOSS;
-	struct sql_value duration = event->kind == EVENT_GAP ? number(event->count)
-		: number_if(event->kind == EVENT_IDLE || event->kind == EVENT_PROBE_COST, event->value);
+	struct sql_value duration =
+		event->kind == EVENT_GAP
+			? number(event->count)
+			: number_if(event->kind == EVENT_IDLE || event->kind == EVENT_PROBE_COST,
+				    event->value);
 
 	INSERT(export, EVENTS, nonzero(event->time), text(event_kind_key(event->kind)), null,
 	       nonzero(event->pid), nonzero(event->tid), null, null, null,

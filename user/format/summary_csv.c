@@ -34,7 +34,8 @@ static void print_text(FILE *out, const char *text)
 		fputc('"', out);
 }
 
-static void describe_stack(struct buffer *text, const struct summary *summary, enum column_type type, u32 stack)
+static void describe_stack(struct buffer *text, const struct summary *summary,
+			   enum column_type type, u32 stack)
 {
 	const char *names[MAX_STACK_DEPTH];
 	size_t depth = summary_stack_names(summary, type, stack, names);
@@ -60,7 +61,8 @@ static void print_cell(FILE *out, const struct summary *summary, enum column_typ
 
 	if (type == COLUMN_TEXT)
 		buffer_text(&text, cell.text ?: "");
-	else if (type == COLUMN_REAL ? name_of_nonfinite(cell.real) != NULL : cell.number == UNKNOWN_NUMBER)
+	else if (type == COLUMN_REAL ? name_of_nonfinite(cell.real) != NULL
+				     : cell.number == UNKNOWN_NUMBER)
 		return;
 	else if (type == COLUMN_STACK || type == COLUMN_FRAMES)
 		describe_stack(&text, summary, type, cell.number);
@@ -75,12 +77,14 @@ static void print_cell(FILE *out, const struct summary *summary, enum column_typ
 	print_text(out, buffer_string(&text));
 }
 
-/* The keys if `cells` is NULL. A histogram is left out, and a group's labels, which its key holds. */
+/* The keys if `cells` is NULL. A histogram is left out, and a group's labels, which its key holds.
+ */
 static void print_row(FILE *out, const struct summary *summary, const struct table *table,
 		      const union cell *cells)
 {
 	for (size_t i = 0; i < table->width; i++) {
-		if (table->columns[i].type == COLUMN_LABELS || table->columns[i].type == COLUMN_HISTOGRAM)
+		if (table->columns[i].type == COLUMN_LABELS ||
+		    table->columns[i].type == COLUMN_HISTOGRAM)
 			continue;
 		fputs(i ? "," : "", out);
 		if (!cells)

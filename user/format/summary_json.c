@@ -127,7 +127,8 @@ static void write_run(struct json *json, const struct results *results)
 	json_end_object(json);
 }
 
-static void write_stack(struct json *json, const struct summary *summary, enum column_type type, u32 stack)
+static void write_stack(struct json *json, const struct summary *summary, enum column_type type,
+			u32 stack)
 {
 	const char *names[MAX_STACK_DEPTH];
 	size_t depth = summary_stack_names(summary, type, stack, names);
@@ -181,7 +182,8 @@ static void write_cell(struct json *json, const struct summary *summary, const s
 	if (type == COLUMN_TEXT)
 		json_string(json, cell.text);
 	else if (type == COLUMN_SHARE || type == COLUMN_REAL)
-		json_double(json, type == COLUMN_REAL ? cell.real : (double)cell.number / (double)table->whole);
+		json_double(json, type == COLUMN_REAL ? cell.real
+						      : (double)cell.number / (double)table->whole);
 	else if (cell.number == UNKNOWN_NUMBER)
 		json_null(json);
 	else if (type == COLUMN_STACK || type == COLUMN_FRAMES)
@@ -198,14 +200,16 @@ static void write_cell(struct json *json, const struct summary *summary, const s
 		json_uint(json, cell.number);
 }
 
-static void write_rows(struct json *json, const struct summary *summary, const struct table *table, size_t rows)
+static void write_rows(struct json *json, const struct summary *summary, const struct table *table,
+		       size_t rows)
 {
 	json_begin_array(json);
 	for (size_t row = 0; row < min_u64(table_rows(table), rows); row++) {
 		json_begin_object(json);
 		for (size_t i = 0; i < table->width; i++) {
 			json_string(json, table->columns[i].key);
-			write_cell(json, summary, table, table->columns[i].type, table_row(table, row)[i]);
+			write_cell(json, summary, table, table->columns[i].type,
+				   table_row(table, row)[i]);
 		}
 		json_end_object(json);
 	}

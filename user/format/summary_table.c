@@ -69,11 +69,13 @@ static void print_call_totals(const struct page *page)
 {
 	const struct results *results = page->summary->results;
 	const struct run *run = &results->run;
-	u64 calls = calls_count(&results->calls, EVENT_CALL), zones = calls_count(&results->calls, EVENT_ZONE);
+	u64 calls = calls_count(&results->calls, EVENT_CALL),
+	    zones = calls_count(&results->calls, EVENT_ZONE);
 
 	fputs("Traced", page->out);
 	if (run->has_calls)
-		fprintf(page->out, " %s call%s%s", format_count(calls).text, plural(calls), run->has_zones ? " and" : "");
+		fprintf(page->out, " %s call%s%s", format_count(calls).text, plural(calls),
+			run->has_zones ? " and" : "");
 	if (run->has_zones)
 		fprintf(page->out, " %s zone%s", format_count(zones).text, plural(zones));
 	if (!run_has_profile(run) && run_duration(run))
@@ -96,7 +98,8 @@ static void print_heading(const struct page *page)
 	if (run_has_traces(&results->run))
 		print_call_totals(page);
 	if (results->run.skipped_ns)
-		fprintf(page->out, "Not kept, by --start-at or --keep-last: %s\n", format_duration(results->run.skipped_ns).text);
+		fprintf(page->out, "Not kept, by --start-at or --keep-last: %s\n",
+			format_duration(results->run.skipped_ns).text);
 }
 
 static void print_reasons(FILE *out, const u64 ends[STACK_END_LIMIT], struct label (*format)(u64))
@@ -168,7 +171,8 @@ static void print_notes(const struct page *page)
 			"times are estimates\n",
 			format_duration(results->quality.largest_scaled_wait).text);
 	if (results->quality.missed_by_stream)
-		fprintf(page->out, "Note: " MISSED_BY_STREAM "\n", format_count(results->quality.missed_by_stream).text);
+		fprintf(page->out, "Note: " MISSED_BY_STREAM "\n",
+			format_count(results->quality.missed_by_stream).text);
 	if (samples && samples < FEW_SAMPLES && !results->run.lacks_timeline)
 		fputs("Note: so few samples give only rough shares; run longer, or raise -F\n",
 		      page->out);
@@ -183,7 +187,8 @@ static void print_paths(const struct page *page, const struct table *table, size
 {
 	const struct call_tree *tree = &page->summary->tree;
 	bool has_times = profile_has_times(&page->summary->results->cpu);
-	struct path_layout layout = {PATH_INDENT, page->width, page->summary->options->view ? SIZE_MAX : PATH_LINES};
+	struct path_layout layout = {PATH_INDENT, page->width,
+				     page->summary->options->view ? SIZE_MAX : PATH_LINES};
 	const char *names[MAX_STACK_DEPTH];
 
 	for (size_t row = 0; row < min_u64(rows, table_rows(table)); row++) {
@@ -193,7 +198,8 @@ static void print_paths(const struct page *page, const struct table *table, size
 		fprintf(page->out, "  %6s %7s  ",
 			format_share(figure, summary_whole(page->summary)).text,
 			(has_times ? format_duration : format_count)(figure).text);
-		print_path(page->out, names, call_tree_names(tree, cells[PATH_STACK].number, names), layout);
+		print_path(page->out, names, call_tree_names(tree, cells[PATH_STACK].number, names),
+			   layout);
 	}
 }
 
@@ -234,15 +240,16 @@ static void print_section(const struct page *page, const struct section *section
 	summary_table(page->summary, section, &table);
 	if (!options->view && !strcmp(section->name, "off_cpu"))
 		drop_kernel_rows(&table);
-	if (!options->view && section->columns == slowest_columns && section->fill != fill_slowest_frames &&
-	    !results_slower_than(page->summary->results))
+	if (!options->view && section->columns == slowest_columns &&
+	    section->fill != fill_slowest_frames && !results_slower_than(page->summary->results))
 		keep_slowest_of_each(&table);
 	/* A single process is already named in the heading. */
 	if (table_rows(&table) > (!options->view && !strcmp(section->name, "processes"))) {
 		fprintf(page->out, "\n%s", section->title);
 		if (section->follows_type && results_type(page->summary->results) != PROFILE_CPU)
 			fprintf(page->out, " [%s]", results_type_name(page->summary->results)->key);
-		if (section->columns == call_columns && calls_are_estimated(&page->summary->results->calls))
+		if (section->columns == call_columns &&
+		    calls_are_estimated(&page->summary->results->calls))
 			fputs(" [estimated]", page->out);
 		if (table_rows(&table) > layout.rows)
 			fprintf(page->out, " (top %zu of %s)", layout.rows,

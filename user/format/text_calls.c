@@ -28,7 +28,8 @@ static void print_histogram(FILE *out, const char *name, const struct histogram 
 			fputs(octave[-1].count ? "          ...\n" : "", out);
 			continue;
 		}
-		fprintf(out, "  %7s to %7s  %*s  ", octave->least ? format_duration(octave->least).text : "0",
+		fprintf(out, "  %7s to %7s  %*s  ",
+			octave->least ? format_duration(octave->least).text : "0",
 			format_duration(octave->limit).text, (int)strlen(format_count(most).text),
 			format_count(octave->count).text);
 		while (bar--)
@@ -43,7 +44,8 @@ void print_histograms(FILE *out, const struct table *table, size_t rows)
 		const union cell *cells = table_row(table, row);
 
 		if (cells[CALL_HISTOGRAM].histogram->count > 1) {
-			print_histogram(out, cells[CALL_NAME].text, cells[CALL_HISTOGRAM].histogram);
+			print_histogram(out, cells[CALL_NAME].text,
+					cells[CALL_HISTOGRAM].histogram);
 			rows--;
 		}
 	}
@@ -55,8 +57,10 @@ void keep_slowest_of_each(struct table *table)
 	size_t kept = 0;
 
 	for (size_t row = 0; table_rows(table) > FEW_SLOWEST && row < table_rows(table); row++)
-		if (interner_add(&names, table_row(table, row), SLOW_TIME * sizeof(union cell)) == kept)
-			memmove(table_row(table, kept++), table_row(table, row), table->width * sizeof(union cell));
+		if (interner_add(&names, table_row(table, row), SLOW_TIME * sizeof(union cell)) ==
+		    kept)
+			memmove(table_row(table, kept++), table_row(table, row),
+				table->width * sizeof(union cell));
 	table->cells.count = kept * table->width ?: table->cells.count;
 	interner_deinit(&names);
 }
@@ -81,12 +85,14 @@ static void print_fact(struct fact_lines *lines, const char *key, const char *va
 		fputs(",\n", lines->out);
 		lines->used = 0;
 	}
-	fprintf(lines->out, "%*s%s", lines->used ? 0 : SLOW_INDENT, lines->used ? ", " : "", (char *)fact.data);
+	fprintf(lines->out, "%*s%s", lines->used ? 0 : SLOW_INDENT, lines->used ? ", " : "",
+		(char *)fact.data);
 	lines->used += length;
 }
 
 /* Counters that did not move are left out. */
-static void print_counter(struct fact_lines *lines, const struct details *details, const struct detail_column *column)
+static void print_counter(struct fact_lines *lines, const struct details *details,
+			  const struct detail_column *column)
 {
 	auto_buffer struct buffer text = {0};
 
@@ -101,19 +107,24 @@ static void print_counter(struct fact_lines *lines, const struct details *detail
 	u64 amount = number < 0 ? -(u64)number : (u64)number;
 
 	buffer_format(&text, "%s%s", number < 0 ? "-" : "",
-		      (column->form == FORM_DURATION ? format_duration : column->form == FORM_SIZE ? format_size : format_count)(amount).text);
+		      (column->form == FORM_DURATION ? format_duration
+		       : column->form == FORM_SIZE   ? format_size
+						     : format_count)(amount)
+			      .text);
 	if (number)
 		print_fact(lines, column->key, buffer_string(&text));
 }
 
-static void print_facts(struct fact_lines lines, const struct catalog *catalog, const struct event *call, const struct details *details)
+static void print_facts(struct fact_lines lines, const struct catalog *catalog,
+			const struct event *call, const struct details *details)
 {
 	auto_buffer struct buffer text = {0};
 	size_t count;
 	const struct label_pair *labels = catalog_labels(catalog, call->labels, &count);
 
 	for (size_t i = 0; i < count; i++)
-		print_fact(&lines, catalog_string(catalog, labels[i].key), catalog_string(catalog, labels[i].value));
+		print_fact(&lines, catalog_string(catalog, labels[i].key),
+			   catalog_string(catalog, labels[i].value));
 	if (has_detail(details, DETAIL_VALUE)) {
 		buffer_format(&text, "%" PRId64, details->numbers[DETAIL_VALUE]);
 		print_fact(&lines, "value", buffer_string(&text));
@@ -125,7 +136,8 @@ static void print_facts(struct fact_lines lines, const struct catalog *catalog, 
 	fputs(lines.used ? "\n" : "", lines.out);
 }
 
-static void print_slow_call(FILE *out, const struct results *results, const struct event *call, const char *name, size_t width)
+static void print_slow_call(FILE *out, const struct results *results, const struct event *call,
+			    const char *name, size_t width)
 {
 	auto_buffer struct buffer statement = {0};
 	enum call_outcome outcome = call_outcome_of(call);
@@ -135,24 +147,31 @@ static void print_slow_call(FILE *out, const struct results *results, const stru
 	decode_details(call, &details);
 	fprintf(out, "  %7s  ", format_duration(call->value).text);
 	text_print(out, detail_text(&details, DETAIL_STATEMENT, &statement) ?: name);
-	fprintf(out, "  (at %.3f s, thread %u%s%s)\n", (double)start / 1e9, call->tid, outcome ? ", " : "",
-		outcome ? call_outcome_key(outcome) : "");
-	print_facts((struct fact_lines){out, wrapping_width(width) - SLOW_INDENT}, &results->catalog, call, &details);
+	fprintf(out, "  (at %.3f s, thread %u%s%s)\n", (double)start / 1e9, call->tid,
+		outcome ? ", " : "", outcome ? call_outcome_key(outcome) : "");
+	print_facts((struct fact_lines){out, wrapping_width(width) - SLOW_INDENT},
+		    &results->catalog, call, &details);
 }
 
-void print_slowest(FILE *out, const struct summary *summary, const struct table *table, struct text_layout layout)
+void print_slowest(FILE *out, const struct summary *summary, const struct table *table,
+		   struct text_layout layout)
 {
-	struct path_layout path = {SLOW_INDENT, layout.width, summary->options->view ? SIZE_MAX : STACK_LINES};
+	struct path_layout path = {SLOW_INDENT, layout.width,
+				   summary->options->view ? SIZE_MAX : STACK_LINES};
 	const char *names[MAX_STACK_DEPTH];
 
 	for (size_t row = 0; row < min_u64(layout.rows, table_rows(table)); row++) {
 		const union cell *cells = table_row(table, row);
 
-		print_slow_call(out, summary->results, cells[SLOW_DETAILS].event, cells[SLOW_NAME].text, layout.width);
+		print_slow_call(out, summary->results, cells[SLOW_DETAILS].event,
+				cells[SLOW_NAME].text, layout.width);
 		if (cells[SLOW_STACK].number == UNKNOWN_NUMBER)
 			continue;
 		fprintf(out, "%*s", SLOW_INDENT, "");
-		print_path(out, names, catalog_stack_names(&summary->results->catalog, cells[SLOW_STACK].number, names), path);
+		print_path(out, names,
+			   catalog_stack_names(&summary->results->catalog, cells[SLOW_STACK].number,
+					       names),
+			   path);
 	}
 }
 
@@ -162,12 +181,16 @@ void print_probe_costs(FILE *out, const struct results *results)
 
 	if (!costs->target_ns)
 		return;
-	fprintf(out, "Probes: %s hit%s cost the target about %s, %s of its time\n", format_count(costs->hits).text,
-		plural(costs->hits), costs->cost_ns ? format_duration(costs->cost_ns).text : "0 s",
+	fprintf(out, "Probes: %s hit%s cost the target about %s, %s of its time\n",
+		format_count(costs->hits).text, plural(costs->hits),
+		costs->cost_ns ? format_duration(costs->cost_ns).text : "0 s",
 		format_share(min_u64(costs->cost_ns, costs->target_ns), costs->target_ns).text);
 	if (probe_overhead(costs) > NOTABLE_OVERHEAD)
 		fputs("Warning: " OVERHEAD_WARNING "\n", out);
 	if (calls_are_estimated(&results->calls))
-		fprintf(out, "Note: for --max-overhead the probes were in for %s of the time, so calls and zones are estimates\n",
-			format_share(costs->on_ns, add_saturating(costs->on_ns, costs->off_ns)).text);
+		fprintf(out,
+			"Note: for --max-overhead the probes were in for %s of the time, so calls "
+			"and zones are estimates\n",
+			format_share(costs->on_ns, add_saturating(costs->on_ns, costs->off_ns))
+				.text);
 }

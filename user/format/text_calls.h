@@ -7,7 +7,8 @@
 /* For the first rows of a table of call_columns. */
 void print_histograms(FILE *out, const struct table *table, size_t rows);
 /* For a table of slowest_columns. */
-void print_slowest(FILE *out, const struct summary *summary, const struct table *table, struct text_layout layout);
+void print_slowest(FILE *out, const struct summary *summary, const struct table *table,
+		   struct text_layout layout);
 /* Keeps the first row of each name, unless all fit. */
 void keep_slowest_of_each(struct table *table);
 

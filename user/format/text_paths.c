@@ -19,7 +19,8 @@ static void list_steps(const char *const *names, size_t count, size_t room, step
 }
 
 /* Counts the lines that the steps from `first` on take, and prints them if `out` is given. */
-static size_t wrap_steps(FILE *out, const step_list *steps, size_t first, size_t room, size_t indent)
+static size_t wrap_steps(FILE *out, const step_list *steps, size_t first, size_t room,
+			 size_t indent)
 {
 	size_t lines = 1, used = first ? strlen("...") : 0;
 

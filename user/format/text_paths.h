@@ -1,4 +1,5 @@
-/* A stack for a terminal: "main > parse > read", wrapped, with each run of one function as one step. */
+/* A stack for a terminal: "main > parse > read", wrapped, with each run of one function as one
+ * step. */
 #pragma once
 
 #include "base/vec.h"

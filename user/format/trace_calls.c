@@ -2,14 +2,17 @@
 
 #include "format/json_labels.h"
 
-static struct trace_place place_of(struct trace_calls *calls, const struct event *event, const char *name)
+static struct trace_place place_of(struct trace_calls *calls, const struct event *event,
+				   const char *name)
 {
 	u64 lane = detail_amount(&calls->fields.details, DETAIL_LANE);
 	struct track track = trace_track_of(calls->tracks, calls->writer, calls->results, event);
 	char title[48];
 
 	if (event->kind == EVENT_FRAME && event->flags & FRAME_IS_REGION)
-		return trace_side_track(calls->tracks, calls->writer, calls->results, track, event->tid, name).place;
+		return trace_side_track(calls->tracks, calls->writer, calls->results, track,
+					event->tid, name)
+			.place;
 	if (!lane)
 		return track.place;
 	sprintf(title, "%ss %" PRIu64, event_kind_key(event->kind), lane);
@@ -29,7 +32,8 @@ static void write_arguments(struct trace_calls *calls, const struct event *event
 		json_string_member(json, "file", catalog_string(catalog, frame->file));
 		json_uint_member(json, "line", frame->line);
 	}
-	if (event->kind != EVENT_MESSAGE && call_outcome_of(event) != CALL_RETURNED && !is_frame_mark(event))
+	if (event->kind != EVENT_MESSAGE && call_outcome_of(event) != CALL_RETURNED &&
+	    !is_frame_mark(event))
 		json_string_member(json, "outcome", call_outcome_key(call_outcome_of(event)));
 	if (is_frame_mark(event) && event_has_duration(event))
 		json_uint_member(json, "frame_ns", event->value);
@@ -43,15 +47,21 @@ void trace_calls_add(struct trace_calls *calls, u64 time, const struct event *ev
 {
 	const struct catalog *catalog = &calls->results->catalog;
 	const char *name = frame_name(catalog, innermost_frame_of(catalog, event->stack));
-	bool is_plot = event->kind == EVENT_PLOT, is_slice = event_has_duration(event) && !is_frame_mark(event);
-	u64 start = is_frame_mark(event) ? time : time - min_u64(time, event->time - event_start(event));
+	bool is_plot = event->kind == EVENT_PLOT,
+	     is_slice = event_has_duration(event) && !is_frame_mark(event);
+	u64 start = is_frame_mark(event) ? time
+					 : time - min_u64(time, event->time - event_start(event));
 	struct json *json = &calls->writer->json;
 
 	/* Each argument of a counter is a series of its own. */
 	list_call_details(&calls->fields, event, is_plot ? 0 : calls->results->run.counters);
 	if (event->kind == EVENT_MESSAGE)
 		name = call_field_text(&calls->fields) ?: name;
-	trace_begin_event(calls->writer, is_slice ? "X" : is_plot ? "C" : "i", place_of(calls, event, name), start, name);
+	trace_begin_event(calls->writer,
+			  is_slice  ? "X"
+			  : is_plot ? "C"
+				    : "i",
+			  place_of(calls, event, name), start, name);
 	json_string_member(json, "cat", event_kind_key(event->kind));
 	if (is_slice) {
 		json_string(json, "dur");

@@ -66,7 +66,8 @@ struct track trace_track_of(struct trace_tracks *tracks, struct trace_writer *wr
 }
 
 /* Returns whether it is new, and so needs a name. */
-static bool move_aside(struct trace_tracks *tracks, struct track *track, u64 owner, const char *title)
+static bool move_aside(struct trace_tracks *tracks, struct track *track, u64 owner,
+		       const char *title)
 {
 	u64 key = XXH3_64bits_withSeed(title, strlen(title), hash_seed + owner);
 
@@ -79,19 +80,22 @@ static bool move_aside(struct trace_tracks *tracks, struct track *track, u64 own
 }
 
 struct track trace_side_track(struct trace_tracks *tracks, struct trace_writer *writer,
-			      const struct results *results, struct track track, u32 tid, const char *title)
+			      const struct results *results, struct track track, u32 tid,
+			      const char *title)
 {
 	if (move_aside(tracks, &track, pair_key(0, track.thread), title)) {
-		auto_free char *name = xasprintf("%s (%u) %s",
-			catalog_string(&results->catalog, tracks->threads.items[track.thread].name), tid, title);
+		auto_free char *name = xasprintf(
+			"%s (%u) %s",
+			catalog_string(&results->catalog, tracks->threads.items[track.thread].name),
+			tid, title);
 
 		write_name(writer, track.place, false, name);
 	}
 	return track;
 }
 
-struct track trace_process_track(struct trace_tracks *tracks, struct trace_writer *writer, struct track track,
-				 const char *title)
+struct track trace_process_track(struct trace_tracks *tracks, struct trace_writer *writer,
+				 struct track track, const char *title)
 {
 	if (move_aside(tracks, &track, pair_key(1, track.process), title))
 		write_name(writer, track.place, false, title);

@@ -35,8 +35,9 @@ struct track trace_track_of(struct trace_tracks *tracks, struct trace_writer *wr
 			    struct results *results, const struct event *event);
 /* Another track of the same thread, for what would not nest on its own. */
 struct track trace_side_track(struct trace_tracks *tracks, struct trace_writer *writer,
-			      const struct results *results, struct track track, u32 tid, const char *title);
+			      const struct results *results, struct track track, u32 tid,
+			      const char *title);
 /* The same for its process. */
-struct track trace_process_track(struct trace_tracks *tracks, struct trace_writer *writer, struct track track,
-				 const char *title);
+struct track trace_process_track(struct trace_tracks *tracks, struct trace_writer *writer,
+				 struct track track, const char *title);
 void trace_tracks_deinit(struct trace_tracks *tracks);

@@ -8,7 +8,8 @@ void trace_waits_add(struct trace_waits *waits, u64 time, const struct event *wa
 	struct json *json = &waits->writer->json;
 	struct track track =
 		trace_side_track(waits->tracks, waits->writer, waits->results,
-		trace_track_of(waits->tracks, waits->writer, waits->results, wait), wait->tid, "waits");
+				 trace_track_of(waits->tracks, waits->writer, waits->results, wait),
+				 wait->tid, "waits");
 	/* Slices on a track must not overlap. */
 	u64 start = max_u64(time - min_u64(time, event_span(wait)),
 			    map_get(&waits->ends, track.thread));

@@ -104,7 +104,8 @@ size_t catalog_stack_frames(const struct catalog *catalog, u32 stack, u32 frames
 	return depth;
 }
 
-size_t catalog_stack_names(const struct catalog *catalog, u32 stack, const char *names[MAX_STACK_DEPTH])
+size_t catalog_stack_names(const struct catalog *catalog, u32 stack,
+			   const char *names[MAX_STACK_DEPTH])
 {
 	size_t depth = catalog_stack(catalog, stack).depth;
 

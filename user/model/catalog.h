@@ -102,7 +102,8 @@ static inline const struct frame *innermost_frame_of(const struct catalog *catal
 	return catalog_frame(catalog, catalog_stack(catalog, stack).frame);
 }
 
-static inline const char *frame_module_name(const struct catalog *catalog, const struct frame *frame)
+static inline const char *frame_module_name(const struct catalog *catalog,
+					    const struct frame *frame)
 {
 	return catalog_string_or_null(catalog, catalog_module(catalog, frame->module)->name);
 }
@@ -119,6 +120,7 @@ const char *frame_name(const struct catalog *catalog, const struct frame *frame)
 /* Writes a stack's frame IDs, outermost first, and returns how many there are. */
 size_t catalog_stack_frames(const struct catalog *catalog, u32 stack, u32 frames[MAX_STACK_DEPTH]);
 /* The same for their names. */
-size_t catalog_stack_names(const struct catalog *catalog, u32 stack, const char *names[MAX_STACK_DEPTH]);
+size_t catalog_stack_names(const struct catalog *catalog, u32 stack,
+			   const char *names[MAX_STACK_DEPTH]);
 /* Appends "key=value, key=value". */
 void describe_label_set(struct buffer *out, const struct catalog *catalog, u32 labels);

@@ -26,9 +26,9 @@ enum counter {
 extern const char *const counter_names[];
 
 enum detail {
-	DETAIL_CHILDREN_NS = 0, /* in the traced calls, or the zones, directly within it */
+	DETAIL_CHILDREN_NS = 0,	 /* in the traced calls, or the zones, directly within it */
 	DETAIL_RECURSIVE_NS = 1, /* in those of its own name, at any depth */
-	DETAIL_LONGEST_NS = 2, /* of those in a sum */
+	DETAIL_LONGEST_NS = 2,	 /* of those in a sum */
 	DETAIL_SEQUENCE = 3,
 	DETAIL_VALUE = 4,
 	DETAIL_TEXT = 5,
@@ -113,8 +113,9 @@ static inline void set_text_detail(struct details *details, enum detail detail, 
 /* 0 if it is absent, or makes no sense as an amount. */
 static inline u64 detail_amount(const struct details *details, enum detail detail)
 {
-	return has_detail(details, detail) && details->numbers[detail] > 0 ? details->numbers[detail]
-									   : 0;
+	return has_detail(details, detail) && details->numbers[detail] > 0
+		       ? details->numbers[detail]
+		       : 0;
 }
 
 /* As valid UTF-8 in `storage`, or NULL if it is absent. An address is in hex. */

@@ -26,8 +26,11 @@ const char *event_kind_key(enum event_kind kind)
 const char *call_outcome_key(enum call_outcome outcome)
 {
 	static const char *const keys[CALL_OUTCOME_LIMIT] = {
-		[CALL_RETURNED] = "returned", [CALL_UNWOUND] = "unwound", [CALL_UNFINISHED] = "unfinished",
-		[CALL_UNTIMED] = "untimed", [CALL_CUT] = "cut",
+		[CALL_RETURNED] = "returned",
+		[CALL_UNWOUND] = "unwound",
+		[CALL_UNFINISHED] = "unfinished",
+		[CALL_UNTIMED] = "untimed",
+		[CALL_CUT] = "cut",
 	};
 
 	return keys[outcome];
@@ -65,8 +68,9 @@ const struct code_name *loss_cause_name(enum loss_cause cause)
 	static const struct code_name names[LOSS_CAUSE_LIMIT] = {
 		[LOSS_UNKNOWN] = {"unknown",
 				  "events, for a reason that this version does not know"},
-		[LOSS_RING_FULL] = {"ring_full",
-				    "events, as the ring buffer was full; try a lower -F, or fewer probes"},
+		[LOSS_RING_FULL] =
+			{"ring_full",
+			 "events, as the ring buffer was full; try a lower -F, or fewer probes"},
 		[LOSS_TASK_EVENTS] = {"task_events",
 				      "mapping and thread records; some frames may have no name"},
 		[LOSS_UNTRACKED_PROCESS] = {"untracked_process",

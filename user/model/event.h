@@ -39,8 +39,8 @@ enum event_kind {
 	 * is an enum call_flag, and the payload holds its details.
 	 */
 	EVENT_CALL = 9,
-	EVENT_ZONE = 10,  /* the same, and the innermost frame is its name and place in the source */
-	EVENT_FRAME = 11, /* as a zone: the time since the last mark of that name, or a region */
+	EVENT_ZONE = 10, /* the same, and the innermost frame is its name and place in the source */
+	EVENT_FRAME = 11,   /* as a zone: the time since the last mark of that name, or a region */
 	EVENT_MESSAGE = 12, /* its text is a detail */
 	EVENT_PLOT = 13,    /* named as a zone is; `value` holds the bits of a double */
 	/* Probes cost the target `value` ns in the `count` ns up to now; see PROBES_WERE_OFF. */
@@ -68,8 +68,8 @@ enum sample_flag {
 
 /* The low bits are as for a sample. If they are 0, the stack is only the function itself. */
 enum call_flag {
-	CALL_OUTCOME_SHIFT = 10,  /* three bits: an enum call_outcome */
-	CALL_IS_SUM = 1 << 13,	  /* of `count` calls too fast to list, with times much alike */
+	CALL_OUTCOME_SHIFT = 10, /* three bits: an enum call_outcome */
+	CALL_IS_SUM = 1 << 13,	 /* of `count` calls too fast to list, with times much alike */
 	FRAME_IS_REGION = 1 << 14,
 	/* Of an EVENT_PROBE_COST: to keep within --max-overhead, no calls were recorded. */
 	PROBES_WERE_OFF = 1 << 0,

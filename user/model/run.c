@@ -17,7 +17,8 @@ static void widen(struct run *merged, const struct run *run)
 	merged->lacks_duration |= run->lacks_duration || !run->start_time || !merged->start_time;
 	/* One's gap may be covered by the other. */
 	merged->lacks_duration |= (run->has_gaps || merged->has_gaps) &&
-				  run->start_time < merged->end_time && merged->start_time < run->end_time;
+				  run->start_time < merged->end_time &&
+				  merged->start_time < run->end_time;
 	if (run->start_time && (!merged->start_time || run->start_time < merged->start_time)) {
 		merged->start_time = run->start_time;
 		merged->start_monotonic = run->start_monotonic;

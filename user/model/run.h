@@ -17,14 +17,14 @@ struct run {
 	bool has_gaps;	    /* a trigger or --keep-last may have left out some of its time */
 	u32 counters;	    /* enum counter */
 	u64 slower_than_ns; /* faster calls are only summed */
-	u32 target;	     /* what was profiled, in words */
-	u32 sampler;	     /* "cpu-clock" or "cycles" */
+	u32 target;	    /* what was profiled, in words */
+	u32 sampler;	    /* "cpu-clock" or "cycles" */
 	u32 host, boot_id, kernel;
 
 	/* What is known to be missing from a file. */
 	bool truncated;
 	u64 damaged_batches; /* counted from the events, as they are met */
-	u64 skipped_ns; /* the same: its gaps */
+	u64 skipped_ns;	     /* the same: its gaps */
 	bool lacks_timeline; /* it holds imported sums, whose samples are all put at their start */
 	bool lacks_duration;
 };
@@ -45,7 +45,9 @@ static inline u64 run_duration(const struct run *run)
 {
 	u64 span = run->end_time - min_u64(run->start_time, run->end_time);
 
-	return run->lacks_duration ? 0 : span - min_u64(add_saturating(run->unrecorded_ns, run->skipped_ns), span);
+	return run->lacks_duration
+		       ? 0
+		       : span - min_u64(add_saturating(run->unrecorded_ns, run->skipped_ns), span);
 }
 
 /*

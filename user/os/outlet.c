@@ -48,7 +48,8 @@ static int connect_to(int family, const struct sockaddr *address, socklen_t size
 	struct timeval limit = {CONNECT_SECONDS}, none = {0};
 
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) ||
-	    connect(fd, address, size) || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &none, sizeof(none))) {
+	    connect(fd, address, size) ||
+	    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &none, sizeof(none))) {
 		errno = errno == EINPROGRESS || errno == EAGAIN ? ETIMEDOUT : errno;
 		return -1;
 	}
@@ -74,17 +75,20 @@ static bool connect_tcp(struct outlet *outlet, const char *place, struct error *
 	u64 port;
 
 	if (!colon || colon == copy || !parse_number(colon + 1, 1, UINT16_MAX, &port))
-		return error_set(error, "cannot stream to tcp:%s, as that is not tcp:HOST:PORT", place);
+		return error_set(error, "cannot stream to tcp:%s, as that is not tcp:HOST:PORT",
+				 place);
 	*colon = '\0';
 	if (*host == '[' && colon[-1] == ']') {
 		host++;
 		colon[-1] = '\0';
 	}
 
-	int failure = getaddrinfo(host, colon + 1, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+	int failure = getaddrinfo(host, colon + 1, &(struct addrinfo){.ai_socktype = SOCK_STREAM},
+				  &found);
 
 	if (failure)
-		return error_set(error, "cannot stream to tcp:%s: %s", place, gai_strerror(failure));
+		return error_set(error, "cannot stream to tcp:%s: %s", place,
+				 gai_strerror(failure));
 	for (const struct addrinfo *next = found; next && outlet->fd < 0; next = next->ai_next)
 		outlet->fd = connect_to(next->ai_family, next->ai_addr, next->ai_addrlen);
 	freeaddrinfo(found);
@@ -104,8 +108,9 @@ static bool open_destination(struct outlet *outlet, const char *destination, str
 			return false;
 		outlet->fd = output_file_descriptor(outlet->file);
 	}
-	return outlet->fd >= 0 || error_set(error, "cannot stream to %s: %s; its reader must be listening first",
-					    destination, strerror(errno));
+	return outlet->fd >= 0 ||
+	       error_set(error, "cannot stream to %s: %s; its reader must be listening first",
+			 destination, strerror(errno));
 }
 
 struct outlet *outlet_create(const char *destination, struct error *error)
@@ -113,13 +118,15 @@ struct outlet *outlet_create(const char *destination, struct error *error)
 	struct outlet *outlet = NEW(struct outlet);
 	struct stat status;
 
-	*outlet = (struct outlet){.fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+	*outlet = (struct outlet){
+		.fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 	if (!open_destination(outlet, destination, error)) {
 		outlet_destroy(outlet);
 		return NULL;
 	}
 	/* A pipe takes that much whole, so a command's own output cannot get into a line. */
-	outlet->chunk_size = !fstat(outlet->fd, &status) && S_ISREG(status.st_mode) ? FILE_CHUNK : PIPE_BUF;
+	outlet->chunk_size =
+		!fstat(outlet->fd, &status) && S_ISREG(status.st_mode) ? FILE_CHUNK : PIPE_BUF;
 	return outlet;
 }
 
@@ -158,7 +165,8 @@ static bool write_taken(struct outlet *outlet)
 		size_t heading = min_u64(outlet->heading_size, chunk.size);
 
 		outlet->heading_size -= heading;
-		__atomic_add_fetch(&outlet->written, count_lines(bytes_from(chunk, heading)), __ATOMIC_RELAXED);
+		__atomic_add_fetch(&outlet->written, count_lines(bytes_from(chunk, heading)),
+				   __ATOMIC_RELAXED);
 		__atomic_sub_fetch(&outlet->unwritten, chunk.size, __ATOMIC_RELAXED);
 	}
 	return true;
@@ -247,17 +255,20 @@ struct outlet_account outlet_finish(struct outlet *outlet, struct bytes ending)
 	u64 began = monotonic_now(), moved_at = began;
 
 	enqueue(outlet, ending);
-	for (size_t left = unwritten_size(outlet); left && !failure_of(outlet); left = unwritten_size(outlet)) {
+	for (size_t left = unwritten_size(outlet); left && !failure_of(outlet);
+	     left = unwritten_size(outlet)) {
 		usleep(LINGER_STEP_US);
 
 		u64 now = monotonic_now();
 
 		moved_at = unwritten_size(outlet) < left ? now : moved_at;
-		if (outlet->chunk_size != FILE_CHUNK && (now > moved_at + MAX_STALL || now > began + MAX_LINGER))
+		if (outlet->chunk_size != FILE_CHUNK &&
+		    (now > moved_at + MAX_STALL || now > began + MAX_LINGER))
 			break;
 	}
 	stop_writing(outlet);
-	return (struct outlet_account){outlet->refused + outlet->sent - min_u64(outlet->sent, outlet->written),
+	return (struct outlet_account){outlet->refused + outlet->sent -
+					       min_u64(outlet->sent, outlet->written),
 				       outlet->failure};
 }
 

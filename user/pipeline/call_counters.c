@@ -16,7 +16,8 @@ static void set_change(struct details *details, enum detail detail, u64 before, 
 static void add_own_cpu(struct details *details, struct counted_call call)
 {
 	const struct probe_counters *before = call.before, *after = call.after;
-	u64 cpu = call.duration_ns - min_u64(call.duration_ns, after->off_cpu_ns - before->off_cpu_ns);
+	u64 cpu = call.duration_ns -
+		  min_u64(call.duration_ns, after->off_cpu_ns - before->off_cpu_ns);
 	u64 user = after->user_ns - before->user_ns, system = after->system_ns - before->system_ns;
 
 	if (before->off_cpu_ns == UNKNOWN || after->off_cpu_ns == UNKNOWN)
@@ -36,7 +37,8 @@ static void add_memory(struct details *details, struct counted_call call)
 	u64 peak = max_u64(call.after->peak_pages, max_u64(resident, call.before->resident_pages));
 
 	set_detail(details, DETAIL_RESIDENT, resident * PAGE_BYTES);
-	set_detail(details, DETAIL_RESIDENT_CHANGE, (resident - (i64)call.before->resident_pages) * PAGE_BYTES);
+	set_detail(details, DETAIL_RESIDENT_CHANGE,
+		   (resident - (i64)call.before->resident_pages) * PAGE_BYTES);
 	set_detail(details, DETAIL_RESIDENT_PEAK, (i64)peak * PAGE_BYTES);
 	set_detail(details, DETAIL_SWAP, (i64)call.after->swapped_pages * PAGE_BYTES);
 }

@@ -174,7 +174,9 @@ static bool selects_function(struct filter *filter, const struct event *event)
 		return true;
 	if (!event_is_traced(event))
 		return selects_stack(filter, event->stack);
-	return judge_frame(filter, catalog_stack(&filter->stream->results.catalog, event->stack).frame) == SELECTED;
+	return judge_frame(filter,
+			   catalog_stack(&filter->stream->results.catalog, event->stack).frame) ==
+	       SELECTED;
 }
 
 static void name_tasks(struct filter *filter, const struct event *event, u32 index)

@@ -16,8 +16,9 @@ static void skip_until(struct gate *gate, u64 time)
 		u64 span = min_u64(time - gate->accounted_until, MAX_EVENT_SPAN);
 
 		gate->accounted_until += span;
-		gate->pass(gate->context,
-			   &(struct event){.time = gate->accounted_until, .kind = EVENT_GAP, .count = span});
+		gate->pass(gate->context, &(struct event){.time = gate->accounted_until,
+							  .kind = EVENT_GAP,
+							  .count = span});
 	}
 }
 
@@ -36,7 +37,8 @@ static void hold(struct gate *gate, const struct event *event)
 /* NULL if it holds none. */
 static struct held_event *oldest(const struct gate *gate)
 {
-	return gate->first_held < gate->held.size ? (void *)(gate->held.data + gate->first_held) : NULL;
+	return gate->first_held < gate->held.size ? (void *)(gate->held.data + gate->first_held)
+						  : NULL;
 }
 
 static struct event *take_oldest(struct gate *gate)
@@ -71,7 +73,8 @@ void gate_take(struct gate *gate, const struct event *event)
 
 	if (!is_measurement(event))
 		kept.time = min_u64(kept.time, gate->closes_at);
-	else if (kept.time < gate->opens_at || !event_clip(&kept, gate->opens_at, add_saturating(gate->closes_at, 1)))
+	else if (kept.time < gate->opens_at ||
+		 !event_clip(&kept, gate->opens_at, add_saturating(gate->closes_at, 1)))
 		return;
 	if (!gate->keep_ns) {
 		gate->pass(gate->context, &kept);
@@ -89,7 +92,8 @@ void gate_take(struct gate *gate, const struct event *event)
 u64 gate_advance(struct gate *gate, u64 now)
 {
 	now = min_u64(now, gate->closes_at);
-	forget_until(gate, gate->keep_ns ? max_u64(now - min_u64(now, gate->keep_ns), min_u64(now, gate->opens_at))
+	forget_until(gate, gate->keep_ns ? max_u64(now - min_u64(now, gate->keep_ns),
+						   min_u64(now, gate->opens_at))
 					 : min_u64(now, gate->opens_at));
 	return gate->keep_ns ? gate->accounted_until : now;
 }

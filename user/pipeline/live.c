@@ -36,7 +36,8 @@ struct live {
 static void pass_on(void *context, const struct event *event);
 static void deliver_timed(void *context, struct event *event);
 
-struct live *live_create(struct collector *collector, struct stream *stream, const struct selection *selection)
+struct live *live_create(struct collector *collector, struct stream *stream,
+			 const struct selection *selection)
 {
 	const struct collector_options *options = collector_options(collector);
 	struct programs *programs = collector_programs(collector);
@@ -47,14 +48,21 @@ struct live *live_create(struct collector *collector, struct stream *stream, con
 		.collector = collector,
 		.stream = stream,
 		.gate = {pass_on, live, options->keep_last_ns,
-			 min_u64(MAX_KEPT_SIZE, (options->max_memory ?: UINT64_MAX) / KEPT_MEMORY_DIVISOR),
+			 min_u64(MAX_KEPT_SIZE,
+				 (options->max_memory ?: UINT64_MAX) / KEPT_MEMORY_DIVISOR),
 			 options->probes.start_at.count ? UINT64_MAX : 0, UINT64_MAX},
 		.filter = {selection, stream},
-		.tasks = {.programs = programs, .binaries = {&options->search, collector_read_limits(options)}},
+		.tasks = {.programs = programs,
+			  .binaries = {&options->search, collector_read_limits(options)}},
 		.waits = {&live->namer},
 		.labels = {selection, {&stream->results.catalog}},
-		.probes = {&options->probes, probes ? probe_watch_store(probes) : NULL, &live->tasks,
-			   &live->labels, deliver_timed, live, {&live->namer}},
+		.probes = {&options->probes,
+			   probes ? probe_watch_store(probes) : NULL,
+			   &live->tasks,
+			   &live->labels,
+			   deliver_timed,
+			   live,
+			   {&live->namer}},
 		.memory = {options->max_memory, &live->tasks, &live->namer,
 			   collector_files(collector)},
 	};
@@ -157,8 +165,10 @@ static u32 add_place(struct catalog *catalog, const struct place *place)
 static void announce(struct live *live, struct live_task *task, struct event event)
 {
 	task->is_announced = task->was_announced = true;
-	event.text = task->given_name ?: catalog_add_string(&live->stream->results.catalog,
-					event.pid == INTERRUPTS_PID ? "[interrupts]" : task->name);
+	event.text = task->given_name
+			     ?: catalog_add_string(&live->stream->results.catalog,
+						   event.pid == INTERRUPTS_PID ? "[interrupts]"
+									       : task->name);
 	deliver(live, &event);
 }
 
@@ -169,7 +179,8 @@ static void announce(struct live *live, struct live_task *task, struct event eve
 static void deliver_timed(void *context, struct event *event)
 {
 	struct live *live = context;
-	struct record_header now = {event->time, .cpu = event->cpu, .pid = event->pid, .tid = event->tid};
+	struct record_header now = {event->time, .cpu = event->cpu, .pid = event->pid,
+				    .tid = event->tid};
 	struct live_process *process = live_process_of(&live->tasks, &now);
 	struct live_thread *thread = live_thread_of(&live->tasks, &now);
 
@@ -274,12 +285,12 @@ static void take_sample(struct live *live, const struct sample_record *sample)
 		&live->labels, live_thread_of(&live->tasks, &sample->header), sample, named.stack);
 
 	deliver_for(live, &sample->header,
-		      &(struct event){.time = sample->header.time,
-				      .kind = EVENT_CPU_SAMPLE,
-				      .value = sample->weight_ns,
-				      .stack = named.stack,
-				      .labels = labels,
-				      .flags = named.flags});
+		    &(struct event){.time = sample->header.time,
+				    .kind = EVENT_CPU_SAMPLE,
+				    .value = sample->weight_ns,
+				    .stack = named.stack,
+				    .labels = labels,
+				    .flags = named.flags});
 }
 
 static void take_wait_stack(struct live *live, const struct sample_record *sample)
@@ -297,7 +308,8 @@ static void deliver_wait(void *context, const struct wait_record *record, struct
 	const struct record_header *header = &record->header;
 
 	wait->labels = live_labels_by_id(&live->labels, live_process_of(&live->tasks, header),
-					   &live_thread_of(&live->tasks, header)->labels.of_waits, record->labels);
+					 &live_thread_of(&live->tasks, header)->labels.of_waits,
+					 record->labels);
 	deliver_for(live, header, wait);
 }
 
@@ -319,7 +331,8 @@ static void take_probe_stack(struct live *live, const struct sample_record *samp
 {
 	struct named_stack named = take_stack(live, sample, kernel_stack_of(sample));
 
-	live_thread_of(&live->tasks, &sample->header)->probe_stack = (struct probe_stack){sample->header.time, 0, named};
+	live_thread_of(&live->tasks, &sample->header)->probe_stack =
+		(struct probe_stack){sample->header.time, 0, named};
 }
 
 static void take_cost(struct live *live, const struct cost_record *record)
@@ -333,8 +346,10 @@ static void take_cost(struct live *live, const struct cost_record *record)
 	set_amount(&details, DETAIL_HITS, record->hits);
 	set_amount(&details, DETAIL_TARGET_NS, record->target_ns);
 	set_amount(&details, DETAIL_WEIGHT, (u64)(record->weight * WEIGHT_UNIT));
-	deliver(live, &(struct event){.time = unix_time(live, record->header.time), .value = record->cost_ns,
-				      .count = record->span_ns, .kind = EVENT_PROBE_COST,
+	deliver(live, &(struct event){.time = unix_time(live, record->header.time),
+				      .value = record->cost_ns,
+				      .count = record->span_ns,
+				      .kind = EVENT_PROBE_COST,
 				      .flags = record->was_off ? PROBES_WERE_OFF : 0,
 				      .payload = encode_details(&details, &storage)});
 }
@@ -460,13 +475,15 @@ static u64 advance_gate(struct live *live, u64 now)
 {
 	if (live->gate.has_overflowed && !live->has_told_of_overflow) {
 		live->has_told_of_overflow = true;
-		deliver_own_note(live, "--keep-last ran out of room, and held less than its time; trace "
-				       "fewer calls, or add --slower-than");
+		deliver_own_note(live,
+				 "--keep-last ran out of room, and held less than its time; trace "
+				 "fewer calls, or add --slower-than");
 	}
 	if (!live->batch.is_last)
 		return gate_advance(&live->gate, now);
 	if (live->gate.opens_at == UINT64_MAX)
-		deliver_own_note(live, "the target never reached --start-at, so nothing was recorded");
+		deliver_own_note(live,
+				 "the target never reached --start-at, so nothing was recorded");
 	return gate_release(&live->gate, now);
 }
 

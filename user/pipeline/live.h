@@ -10,7 +10,8 @@
 struct live;
 
 /* The stream's run must have its start times by the first step. */
-struct live *live_create(struct collector *collector, struct stream *stream, const struct selection *selection);
+struct live *live_create(struct collector *collector, struct stream *stream,
+			 const struct selection *selection);
 /* Before the collector is destroyed. */
 void live_destroy(struct live *live);
 

@@ -189,7 +189,8 @@ void live_labels_take(struct live_labels *labels, struct live_process *process,
 		return;
 	}
 	/* Under load most waits are never reported, and their values must not use up the limits. */
-	struct sent_labels *sent = record->header.kind == RECORD_WAIT_LABELS ? &known->of_waits : &known->of_probes;
+	struct sent_labels *sent =
+		record->header.kind == RECORD_WAIT_LABELS ? &known->of_waits : &known->of_probes;
 
 	sent->id = record->id;
 	sent->record.size = 0;
@@ -229,7 +230,8 @@ u32 live_labels_of_sample(struct live_labels *labels, const struct live_thread *
 		       : own_label(labels, MISSING_KEY, LOST_LABEL);
 }
 
-u32 live_labels_by_id(struct live_labels *labels, struct live_process *process, struct sent_labels *sent, u64 id)
+u32 live_labels_by_id(struct live_labels *labels, struct live_process *process,
+		      struct sent_labels *sent, u64 id)
 {
 	if (!id || id != sent->id)
 		return id && id != FIRST_STACK ? own_label(labels, MISSING_KEY, LOST_LABEL) : 0;

@@ -23,4 +23,5 @@ void live_labels_take(struct live_labels *labels, struct live_process *process,
 u32 live_labels_of_sample(struct live_labels *labels, const struct live_thread *thread,
 			  const struct sample_record *sample, u32 stack);
 /* For a wait or a probe. */
-u32 live_labels_by_id(struct live_labels *labels, struct live_process *process, struct sent_labels *sent, u64 id);
+u32 live_labels_by_id(struct live_labels *labels, struct live_process *process,
+		      struct sent_labels *sent, u64 id);

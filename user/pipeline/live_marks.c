@@ -3,7 +3,8 @@
 
 #define MAX_ZONE_TEXT 4096
 
-static u32 name_at(const struct traced_process *process, const struct probe_hit *hit, const char *unnamed)
+static u32 name_at(const struct traced_process *process, const struct probe_hit *hit,
+		   const char *unnamed)
 {
 	return mark_name(&process->probes->names, &hit->values[READING_TEXT], unnamed);
 }
@@ -12,20 +13,22 @@ static u32 stack_at(const struct traced_process *process, const struct probe_hit
 {
 	struct live_probes *probes = process->probes;
 
-	return mark_stack(&probes->names, &live_process_of(probes->tasks, &hit->record->header)->space, hit, name);
+	return mark_stack(&probes->names,
+			  &live_process_of(probes->tasks, &hit->record->header)->space, hit, name);
 }
 
 void begin_zone(struct traced_process *process, const struct probe_hit *hit)
 {
 	u32 name = name_at(process, hit, "zone");
 	struct open_call *zone = open_calls_enter(
-		&process->zones, &(struct call_entry){hit->at, .function = hit->site->subject, name, .is_sure = true});
+		&process->zones, &(struct call_entry){hit->at, .function = hit->site->subject, name,
+						      .is_sure = true});
 
 	zone->stack = stack_at(process, hit, name);
 	note_beginning(process->probes, zone, hit);
 	if (process->probes->request->counters & COUNTER_PC)
-		notes_of(zone)->callee_pc =
-			function_address_in(&live_process_of(process->probes->tasks, &hit->record->header)->space, hit);
+		notes_of(zone)->callee_pc = function_address_in(
+			&live_process_of(process->probes->tasks, &hit->record->header)->space, hit);
 	open_calls_trim(&process->zones, zone);
 }
 
@@ -66,31 +69,41 @@ static struct frame_series *series_of(struct traced_process *process, u32 name)
 	return series;
 }
 
-static void deliver_frame(struct traced_process *process, const struct open_frame *frame, u32 flags, u64 time)
+static void deliver_frame(struct traced_process *process, const struct open_frame *frame, u32 flags,
+			  u64 time)
 {
 	deliver_traced(process->probes,
-		       &(struct event){.time = time, .value = time - min_u64(time, frame->at.time), .kind = EVENT_FRAME,
-				       .flags = flags, .pid = process->pid, .tid = frame->at.tid,
-				       .stack = frame->stack, .labels = frame->labels},
+		       &(struct event){.time = time,
+				       .value = time - min_u64(time, frame->at.time),
+				       .kind = EVENT_FRAME,
+				       .flags = flags,
+				       .pid = process->pid,
+				       .tid = frame->at.tid,
+				       .stack = frame->stack,
+				       .labels = frame->labels},
 		       &(struct details){0});
 }
 
 static u32 outcome_flags(const struct open_frame *frame, u32 drops, enum call_outcome outcome)
 {
-	return (frame->at.time && frame->at.drops == drops ? outcome : CALL_UNTIMED) << CALL_OUTCOME_SHIFT;
+	return (frame->at.time && frame->at.drops == drops ? outcome : CALL_UNTIMED)
+	       << CALL_OUTCOME_SHIFT;
 }
 
-static void mark_frame(struct traced_process *process, struct frame_series *series, struct open_frame now)
+static void mark_frame(struct traced_process *process, struct frame_series *series,
+		       struct open_frame now)
 {
 	struct open_frame ended = now;
 
 	ended.at.time = series->last_mark.at.time ?: now.at.time;
-	deliver_frame(process, &ended, outcome_flags(&series->last_mark, now.at.drops, CALL_RETURNED), now.at.time);
+	deliver_frame(process, &ended,
+		      outcome_flags(&series->last_mark, now.at.drops, CALL_RETURNED), now.at.time);
 	series->last_mark = now;
 }
 
 /* The thread's own, or else for an end the oldest, as another thread may have started it. */
-static void end_region(struct traced_process *process, struct frame_series *series, const struct probe_hit *hit)
+static void end_region(struct traced_process *process, struct frame_series *series,
+		       const struct probe_hit *hit)
 {
 	bool is_end = hit->site->mark == MARK_FRAME_END;
 	struct open_frame *region = is_end && series->regions.count ? series->regions.items : NULL;
@@ -100,7 +113,8 @@ static void end_region(struct traced_process *process, struct frame_series *seri
 	if (!region)
 		return;
 	deliver_frame(process, region,
-		      FRAME_IS_REGION | outcome_flags(region, hit->at.drops, is_end ? CALL_RETURNED : CALL_UNTIMED),
+		      FRAME_IS_REGION | outcome_flags(region, hit->at.drops,
+						      is_end ? CALL_RETURNED : CALL_UNTIMED),
 		      hit->at.time);
 	memmove(region, region + 1, (vec_last(&series->regions) - region) * sizeof(*region));
 	series->regions.count--;
@@ -116,7 +130,8 @@ static void take_frame(struct traced_process *process, const struct probe_hit *h
 	if (hit->site->mark == MARK_FRAME_END)
 		return;
 
-	struct open_frame now = {hit->at, stack_at(process, hit, name), labels_at(process->probes, hit)};
+	struct open_frame now = {hit->at, stack_at(process, hit, name),
+				 labels_at(process->probes, hit)};
 
 	if (hit->site->mark == MARK_FRAME)
 		mark_frame(process, series, now);
@@ -130,8 +145,11 @@ void end_frames(struct traced_process *process, enum call_outcome outcome, u64 t
 		struct frame_series *series = map_slot_pointer(slot);
 
 		vec_for_each(region, &series->regions)
-			deliver_frame(process, region,
-				      FRAME_IS_REGION | outcome_flags(region, process->probes->drops, outcome), time);
+			deliver_frame(
+				process, region,
+				FRAME_IS_REGION |
+					outcome_flags(region, process->probes->drops, outcome),
+				time);
 		vec_deinit(&series->regions);
 		free(series);
 	}
@@ -142,7 +160,9 @@ static void take_message_or_plot(struct traced_process *process, const struct pr
 {
 	struct live_probes *probes = process->probes;
 	auto_buffer struct buffer text = {0};
-	struct event event = {.time = hit->at.time, .pid = process->pid, .tid = hit->at.tid,
+	struct event event = {.time = hit->at.time,
+			      .pid = process->pid,
+			      .tid = hit->at.tid,
 			      .labels = labels_at(probes, hit)};
 	struct details details = {0};
 
@@ -152,7 +172,8 @@ static void take_message_or_plot(struct traced_process *process, const struct pr
 		event.value = hit->values[READING_NUMBER].value;
 	} else {
 		event.kind = EVENT_MESSAGE;
-		event.stack = stack_at(process, hit, catalog_add_string(probes->names.namer->catalog, "message"));
+		event.stack = stack_at(process, hit,
+				       catalog_add_string(probes->names.namer->catalog, "message"));
 		append_read_text(&text, &hit->values[READING_TEXT]);
 		set_text_detail(&details, DETAIL_TEXT, buffer_bytes(&text));
 	}
@@ -161,7 +182,8 @@ static void take_message_or_plot(struct traced_process *process, const struct pr
 
 static void name_thread(struct traced_process *process, const struct probe_hit *hit)
 {
-	struct live_task *task = &live_thread_of(process->probes->tasks, &hit->record->header)->task;
+	struct live_task *task =
+		&live_thread_of(process->probes->tasks, &hit->record->header)->task;
 	u32 name = name_at(process, hit, "");
 
 	task->is_announced &= task->given_name == name;

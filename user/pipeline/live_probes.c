@@ -21,7 +21,8 @@ u32 labels_at(struct live_probes *probes, const struct probe_hit *hit)
 	if (!hit->record->labels)
 		return 0;
 	return live_labels_by_id(probes->labels, live_process_of(probes->tasks, header),
-				    &live_thread_of(probes->tasks, header)->labels.of_probes, hit->record->labels);
+				 &live_thread_of(probes->tasks, header)->labels.of_probes,
+				 hit->record->labels);
 }
 
 void note_beginning(struct live_probes *probes, struct open_call *call, const struct probe_hit *hit)
@@ -37,7 +38,8 @@ void deliver_traced(struct live_probes *probes, struct event *event, struct deta
 {
 	bool is_call = event->kind == EVENT_CALL || event->kind == EVENT_ZONE;
 
-	if (is_call && event_has_duration(event) && event->value < probes->request->slower_than_ns) {
+	if (is_call && event_has_duration(event) &&
+	    event->value < probes->request->slower_than_ns) {
 		call_sums_add(&probes->sums, event, details);
 		return;
 	}
@@ -48,10 +50,12 @@ void deliver_traced(struct live_probes *probes, struct event *event, struct deta
 }
 
 /* BPF takes one stack where calls end, though several probes may fire there. */
-static void add_callers(struct live_probes *probes, const struct open_call *call, struct event *event)
+static void add_callers(struct live_probes *probes, const struct open_call *call,
+			struct event *event)
 {
 	struct catalog *catalog = probes->names.namer->catalog;
-	const struct probe_stack *taken = &live_thread_of(probes->tasks, &probes->exit->record->header)->probe_stack;
+	const struct probe_stack *taken =
+		&live_thread_of(probes->tasks, &probes->exit->record->header)->probe_stack;
 
 	if (taken->time < call->entry.at.time || taken->level != call->entry.at.level)
 		return;
@@ -60,19 +64,22 @@ static void add_callers(struct live_probes *probes, const struct open_call *call
 
 	if (!strcmp(frame_name(catalog, innermost_frame_of(catalog, callers)), "profbpf_zone_end_"))
 		callers = catalog_stack(catalog, callers).caller;
-	event->stack = catalog_add_stack(catalog, callers, catalog_stack(catalog, call->stack).frame);
+	event->stack =
+		catalog_add_stack(catalog, callers, catalog_stack(catalog, call->stack).frame);
 	event->flags |= taken->named.flags;
 }
 
-static void add_notes(struct live_probes *probes, const struct open_call *call, const struct event *event,
-		      struct details *details)
+static void add_notes(struct live_probes *probes, const struct open_call *call,
+		      const struct event *event, struct details *details)
 {
-	const struct probe_hit *exit = call_outcome_of(event) == CALL_RETURNED ? probes->exit : NULL;
+	const struct probe_hit *exit =
+		call_outcome_of(event) == CALL_RETURNED ? probes->exit : NULL;
 	struct call_notes *notes = call->notes;
 
 	if (exit && exit->counters && notes->has_counters)
 		add_counter_details(details, probes->request->counters,
-				    (struct counted_call){&notes->counters, exit->counters, event->value,
+				    (struct counted_call){&notes->counters, exit->counters,
+							  event->value,
 							  exit->at.tid == call->entry.at.tid});
 	if (exit && notes->has_text && event->kind == EVENT_CALL)
 		write_results(&notes->text, call->entry.function, exit);
@@ -90,14 +97,19 @@ static void add_notes(struct live_probes *probes, const struct open_call *call, 
 	}
 }
 
-static void deliver_ended(struct traced_process *process, const struct open_call *call, enum event_kind kind,
-			  enum call_outcome outcome, u64 time)
+static void deliver_ended(struct traced_process *process, const struct open_call *call,
+			  enum event_kind kind, enum call_outcome outcome, u64 time)
 {
 	struct live_probes *probes = process->probes;
 	struct call_notes *notes = call->notes;
-	struct event event = {.time = time, .value = time - call->entry.at.time, .kind = kind,
-			      .flags = outcome << CALL_OUTCOME_SHIFT, .pid = process->pid,
-			      .tid = call->entry.at.tid, .stack = call->stack, .labels = call->labels};
+	struct event event = {.time = time,
+			      .value = time - call->entry.at.time,
+			      .kind = kind,
+			      .flags = outcome << CALL_OUTCOME_SHIFT,
+			      .pid = process->pid,
+			      .tid = call->entry.at.tid,
+			      .stack = call->stack,
+			      .labels = call->labels};
 	struct details details;
 
 	details.present = 0;
@@ -114,12 +126,14 @@ static void deliver_ended(struct traced_process *process, const struct open_call
 	free(notes);
 }
 
-static void deliver_call(void *context, const struct open_call *call, enum call_outcome outcome, u64 time)
+static void deliver_call(void *context, const struct open_call *call, enum call_outcome outcome,
+			 u64 time)
 {
 	deliver_ended(context, call, EVENT_CALL, outcome, time);
 }
 
-static void deliver_zone(void *context, const struct open_call *zone, enum call_outcome outcome, u64 time)
+static void deliver_zone(void *context, const struct open_call *zone, enum call_outcome outcome,
+			 u64 time)
 {
 	deliver_ended(context, zone, EVENT_ZONE, outcome, time);
 }
@@ -130,8 +144,11 @@ static struct traced_process *traced_process_of(struct live_probes *probes, u32 
 
 	if (!process) {
 		process = NEW(struct traced_process);
-		*process = (struct traced_process){probes, pid, {deliver_call, process, .levels_are_ordered = true},
-						   {deliver_zone, process}};
+		*process =
+			(struct traced_process){probes,
+						pid,
+						{deliver_call, process, .levels_are_ordered = true},
+						{deliver_zone, process}};
 		map_put_pointer(&probes->processes, pid, process);
 	}
 	return process;
@@ -148,7 +165,8 @@ static u64 address_in_file(const struct address_space *space, u64 address, u64 *
 	return address;
 }
 
-static bool has_landing(struct live_probes *probes, const struct address_space *space, const struct probe_hit *hit)
+static bool has_landing(struct live_probes *probes, const struct address_space *space,
+			const struct probe_hit *hit)
 {
 	struct landing_key key = {hit->record->header.pid};
 
@@ -156,8 +174,8 @@ static bool has_landing(struct live_probes *probes, const struct address_space *
 	return site_store_landing_time(probes->store, key) <= hit->at.time;
 }
 
-static void note_addresses(struct live_probes *probes, const struct address_space *space, struct open_call *call,
-			   const struct probe_hit *hit)
+static void note_addresses(struct live_probes *probes, const struct address_space *space,
+			   struct open_call *call, const struct probe_hit *hit)
 {
 	struct namer *namer = probes->names.namer;
 	u32 stack = namer_push_user(namer, 0, space, call->entry.return_address - 1);
@@ -169,13 +187,18 @@ static void note_addresses(struct live_probes *probes, const struct address_spac
 static void enter(struct traced_process *process, const struct probe_hit *hit)
 {
 	struct live_probes *probes = process->probes;
-	const struct address_space *space = &live_process_of(probes->tasks, &hit->record->header)->space;
+	const struct address_space *space =
+		&live_process_of(probes->tasks, &hit->record->header)->space;
 	const struct subject *subject = hit->site->subject;
 	u32 stack = function_stack(&probes->names, space, hit);
-	struct call_entry entry = {hit->at, hit->record->return_address, subject,
+	struct call_entry entry = {hit->at,
+				   hit->record->return_address,
+				   subject,
 				   innermost_frame_of(probes->names.namer->catalog, stack)->name,
 				   !subject->needs_landings || has_landing(probes, space, hit),
-				   subject->is_part, subject->is_reentered, subject->has_tail_calls};
+				   subject->is_part,
+				   subject->is_reentered,
+				   subject->has_tail_calls};
 	struct open_call *call = open_calls_enter(&process->calls, &entry);
 
 	if (!call)
@@ -195,10 +218,13 @@ static void enter(struct traced_process *process, const struct probe_hit *hit)
 static bool ends_its_call(struct traced_process *process, const struct probe_hit *hit)
 {
 	const struct open_call *call = open_calls_at(&process->calls, &hit->at);
-	const struct address_space *space = &live_process_of(process->probes->tasks, &hit->record->header)->space;
+	const struct address_space *space =
+		&live_process_of(process->probes->tasks, &hit->record->header)->space;
 	u64 file_key = 0;
 
-	return call && address_in_file(space, call->entry.return_address, &file_key) == hit->site->return_address &&
+	return call &&
+	       address_in_file(space, call->entry.return_address, &file_key) ==
+		       hit->site->return_address &&
 	       file_key == hit->plan->file_key;
 }
 
@@ -206,8 +232,10 @@ static void leave(struct traced_process *process, const struct probe_hit *hit)
 {
 	struct live_probes *probes = process->probes;
 	const struct planned_site *site = hit->site;
-	struct probe_stack *taken = &live_thread_of(probes->tasks, &hit->record->header)->probe_stack;
-	bool is_zone = site->probe.role == PROBE_ZONE_END, is_landing = site->probe.role == PROBE_LANDING;
+	struct probe_stack *taken =
+		&live_thread_of(probes->tasks, &hit->record->header)->probe_stack;
+	bool is_zone = site->probe.role == PROBE_ZONE_END,
+	     is_landing = site->probe.role == PROBE_LANDING;
 
 	if (taken->time == hit->at.time)
 		taken->level = hit->at.level;
@@ -291,7 +319,8 @@ void live_probes_follow(struct live_probes *probes, const struct record_header *
 	if (process && record->kind == RECORD_THREAD_EXIT) {
 		open_calls_end_thread(&process->zones, record->tid, record->time, probes->drops);
 		open_calls_end_thread(&process->calls, record->tid, record->time, probes->drops);
-	} else if (process && (record->kind == RECORD_EXEC || record->kind == RECORD_PROCESS_EXIT || is_new_process)) {
+	} else if (process && (record->kind == RECORD_EXEC || record->kind == RECORD_PROCESS_EXIT ||
+			       is_new_process)) {
 		map_remove(&probes->processes, record->pid);
 		end_process(process, is_new_process ? CALL_UNTIMED : CALL_UNFINISHED, record->time);
 		live_probes_flush(probes, record->time, true);

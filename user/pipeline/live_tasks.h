@@ -9,7 +9,7 @@
 /* What processes and threads have in common. */
 struct live_task {
 	char name[COMM_SIZE];
-	u32 given_name;    /* a string, by PROFBPF_THREAD_NAME, that stands in its place */
+	u32 given_name;	    /* a string, by PROFBPF_THREAD_NAME, that stands in its place */
 	bool is_announced;  /* an event has given this name */
 	bool was_announced; /* or an earlier one */
 	bool has_exited;

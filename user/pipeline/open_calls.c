@@ -2,7 +2,8 @@
 
 /* Calls that are further apart may be on two stacks, of which only one was unwound. */
 #define MAX_UNWOUND_GAP (64 * KIB)
-#define MAX_SAVED_REGISTERS 0x60 /* bytes, between a switch's level and the pointer that it saves */
+#define MAX_SAVED_REGISTERS 0x60 /* bytes, between a switch's level and the pointer that it saves \
+				  */
 #define TRAMPOLINE_ALIGNMENT 4096
 #define WORD sizeof(u64)
 
@@ -13,7 +14,8 @@ struct strand {
 	u32 home_tid; /* the thread whose own it is, or 0 */
 	u32 lane;     /* 0 until it needs one */
 	u64 goroutine, parked_at;
-	bool is_loose; /* its calls were passed over: they are dead, or on a stack that we do not know */
+	bool is_loose; /* its calls were passed over: they are dead, or on a stack that we do not
+			  know */
 };
 
 struct calling_thread {
@@ -104,14 +106,16 @@ static u32 take_lane(struct open_calls *calls, u64 since)
 {
 	__auto_type queue = &calls->free_lanes;
 
-	if (calls->first_free_lane == queue->count || queue->items[calls->first_free_lane].since > since)
+	if (calls->first_free_lane == queue->count ||
+	    queue->items[calls->first_free_lane].since > since)
 		return ++calls->lane_count;
 
 	u32 lane = queue->items[calls->first_free_lane++].lane;
 
 	if (calls->first_free_lane > queue->count / 2) {
 		queue->count -= calls->first_free_lane;
-		memmove(queue->items, queue->items + calls->first_free_lane, queue->count * sizeof(*queue->items));
+		memmove(queue->items, queue->items + calls->first_free_lane,
+			queue->count * sizeof(*queue->items));
 		calls->first_free_lane = 0;
 	}
 	return lane;
@@ -165,7 +169,8 @@ static struct open_call *pop(struct open_calls *calls, struct strand *strand, u6
 
 static bool is_at(const struct open_call *call, const struct call_moment *at)
 {
-	return call && call->entry.at.level == at->level && call->entry.at.goroutine == at->goroutine;
+	return call && call->entry.at.level == at->level &&
+	       call->entry.at.goroutine == at->goroutine;
 }
 
 struct open_call *open_calls_at(const struct open_calls *calls, const struct call_moment *at)
@@ -175,7 +180,8 @@ struct open_call *open_calls_at(const struct open_calls *calls, const struct cal
 	return is_at(call, at) ? call : NULL;
 }
 
-static void end_top(struct open_calls *calls, struct strand *strand, enum call_outcome outcome, u64 time)
+static void end_top(struct open_calls *calls, struct strand *strand, enum call_outcome outcome,
+		    u64 time)
 {
 	struct open_call *call = pop(calls, strand, time);
 	u64 duration = time - min_u64(time, call->entry.at.time), place = place_of(&call->entry.at);
@@ -225,7 +231,8 @@ static void set_loose(struct open_calls *calls, struct open_call *first, u64 tim
 }
 
 /* Ends the call, and those that it follows by tail calls. */
-static void end_place(struct open_calls *calls, struct open_call *call, enum call_outcome outcome, u64 time)
+static void end_place(struct open_calls *calls, struct open_call *call, enum call_outcome outcome,
+		      u64 time)
 {
 	struct strand *strand = hold(call->strand);
 	struct call_moment at = call->entry.at;
@@ -241,7 +248,8 @@ static struct open_call *first_below(const struct strand *strand, u64 level)
 {
 	struct open_call *first = NULL;
 
-	for (struct open_call *call = strand->top; call && call->entry.at.level < level; call = call->caller)
+	for (struct open_call *call = strand->top; call && call->entry.at.level < level;
+	     call = call->caller)
 		first = call;
 	return first;
 }
@@ -249,7 +257,8 @@ static struct open_call *first_below(const struct strand *strand, u64 level)
 /* Whether the call is still running, and has jumped to the entry. */
 static bool may_have_jumped(const struct open_call *call, const struct call_entry *entry)
 {
-	return is_at(call, &entry->at) && call->entry.is_sure && call->entry.at.drops == entry->at.drops &&
+	return is_at(call, &entry->at) && call->entry.is_sure &&
+	       call->entry.at.drops == entry->at.drops &&
 	       (entry->return_address == call->entry.return_address ||
 		entry->return_address % TRAMPOLINE_ALIGNMENT == 0);
 }
@@ -258,8 +267,8 @@ static bool goes_on_with(struct open_call *call, const struct call_entry *entry)
 {
 	bool has_jumped = may_have_jumped(call, entry);
 	bool is_loop = has_jumped && entry->is_reentered && entry->function == call->entry.function;
-	bool is_rest = call && entry->is_part && !call->entry.is_part && entry->name == call->entry.name &&
-		       (has_jumped || !is_at(call, &entry->at));
+	bool is_rest = call && entry->is_part && !call->entry.is_part &&
+		       entry->name == call->entry.name && (has_jumped || !is_at(call, &entry->at));
 
 	if (!is_loop && !is_rest)
 		return false;
@@ -270,12 +279,15 @@ static bool goes_on_with(struct open_call *call, const struct call_entry *entry)
 	return true;
 }
 
-static struct open_call *begin(struct open_calls *calls, struct strand *strand, const struct call_entry *entry)
+static struct open_call *begin(struct open_calls *calls, struct strand *strand,
+			       const struct call_entry *entry)
 {
-	struct open_call *call = xmalloc(sizeof(*call)), *earlier = open_calls_at(calls, &entry->at);
+	struct open_call *call = xmalloc(sizeof(*call)),
+			 *earlier = open_calls_at(calls, &entry->at);
 
 	*call = (struct open_call){*entry, .last_entered = entry->at.time};
-	if (earlier == strand->top && may_have_jumped(earlier, entry) && earlier->entry.has_tail_calls)
+	if (earlier == strand->top && may_have_jumped(earlier, entry) &&
+	    earlier->entry.has_tail_calls)
 		call->entry.return_address = earlier->entry.return_address;
 	else if (earlier)
 		end_place(calls, earlier, CALL_UNTIMED, entry->at.time);
@@ -292,7 +304,8 @@ struct open_call *open_calls_enter(struct open_calls *calls, const struct call_e
 	if (calls->levels_are_ordered)
 		set_loose(calls, first_below(strand, entry->at.level), entry->at.time);
 
-	struct open_call *call = goes_on_with(strand->top, entry) ? NULL : begin(calls, strand, entry);
+	struct open_call *call =
+		goes_on_with(strand->top, entry) ? NULL : begin(calls, strand, entry);
 
 	release(calls, strand);
 	return call;
@@ -318,13 +331,15 @@ void open_calls_exit(struct open_calls *calls, const struct call_exit *exit)
 	if (!call)
 		return;
 
-	bool is_its_end = call->entry.is_sure || exit->is_exclusive || exit->function == call->entry.function;
+	bool is_its_end =
+		call->entry.is_sure || exit->is_exclusive || exit->function == call->entry.function;
 	bool is_same_call = exit->entered_at ? exit->entered_at == call->last_entered
 					     : exit->at.drops == call->entry.at.drops;
 
 	if (is_its_end && is_same_call && !exit->at.goroutine)
 		move_thread(calls, thread_of(calls, exit->at.tid), call->strand);
-	end_place(calls, call, is_its_end && is_same_call ? CALL_RETURNED : CALL_UNTIMED, exit->at.time);
+	end_place(calls, call, is_its_end && is_same_call ? CALL_RETURNED : CALL_UNTIMED,
+		  exit->at.time);
 }
 
 void open_calls_unwind(struct open_calls *calls, const struct call_moment *at)
@@ -334,13 +349,16 @@ void open_calls_unwind(struct open_calls *calls, const struct call_moment *at)
 	const struct open_call *survivor = first ? first->caller : strand->top;
 
 	for (u64 above = at->level; far; above = far->entry.at.level, far = far->callee)
-		if (!at->goroutine && (u64)llabs((i64)(above - far->entry.at.level)) > MAX_UNWOUND_GAP)
+		if (!at->goroutine &&
+		    (u64)llabs((i64)(above - far->entry.at.level)) > MAX_UNWOUND_GAP)
 			break;
 	set_loose(calls, far, at->time);
 	while (strand->top != survivor) {
 		const struct call_entry *entry = &strand->top->entry;
 
-		end_top(calls, strand, entry->is_sure && entry->at.drops == at->drops ? CALL_UNWOUND : CALL_UNTIMED,
+		end_top(calls, strand,
+			entry->is_sure && entry->at.drops == at->drops ? CALL_UNWOUND
+								       : CALL_UNTIMED,
 			at->time);
 	}
 	release(calls, strand);
@@ -377,13 +395,14 @@ void open_calls_rename(struct open_calls *calls, struct open_call *call, u32 nam
 	link_name(calls, call);
 }
 
-static void end_strand(struct open_calls *calls, struct strand *strand, enum call_outcome outcome, u64 time,
-		       u32 drops)
+static void end_strand(struct open_calls *calls, struct strand *strand, enum call_outcome outcome,
+		       u64 time, u32 drops)
 {
 	while (strand->top) {
 		const struct call_entry *entry = &strand->top->entry;
 
-		end_top(calls, strand, entry->is_sure && entry->at.drops == drops ? outcome : CALL_UNTIMED, time);
+		end_top(calls, strand,
+			entry->is_sure && entry->at.drops == drops ? outcome : CALL_UNTIMED, time);
 	}
 }
 

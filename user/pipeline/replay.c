@@ -128,7 +128,8 @@ static void pass_on(struct replay *replay, const struct event *event)
 
 	struct event clipped = *event;
 
-	if (event_clip(&clipped, replay->from, replay->to) || event->kind == EVENT_PROCESS || event->kind == EVENT_THREAD)
+	if (event_clip(&clipped, replay->from, replay->to) || event->kind == EVENT_PROCESS ||
+	    event->kind == EVENT_THREAD)
 		filter_take(&replay->filter, &clipped);
 }
 
@@ -202,7 +203,8 @@ static bool runs_record_alike(const struct replay *replay)
 
 	vec_for_each(run, &replay->runs)
 		if (run->lacks_cpu != merged->lacks_cpu || run->has_waits != merged->has_waits ||
-		    run->is_whole_host != merged->is_whole_host || run->has_calls != merged->has_calls || run->has_zones != merged->has_zones)
+		    run->is_whole_host != merged->is_whole_host ||
+		    run->has_calls != merged->has_calls || run->has_zones != merged->has_zones)
 			return false;
 	return true;
 }

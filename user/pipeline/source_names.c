@@ -29,17 +29,21 @@ static struct frame frame_of_site(struct source_names *names, const struct addre
 	u64 address = function_address_in(space, hit);
 	u32 frames[MAX_STACK_DEPTH];
 
-	if (address && catalog_stack_frames(catalog, namer_push_user(names->namer, 0, space, address), frames))
+	if (address &&
+	    catalog_stack_frames(catalog, namer_push_user(names->namer, 0, space, address), frames))
 		return *catalog_frame(catalog, frames[0]);
-	return (struct frame){hit->site->subject->address, .module = namer_module(names->namer, hit->plan->path, "")};
+	return (struct frame){hit->site->subject->address,
+			      .module = namer_module(names->namer, hit->plan->path, "")};
 }
 
 static u32 stack_of(struct source_names *names, struct frame frame)
 {
-	return catalog_add_stack(names->namer->catalog, 0, catalog_add_frame(names->namer->catalog, frame));
+	return catalog_add_stack(names->namer->catalog, 0,
+				 catalog_add_frame(names->namer->catalog, frame));
 }
 
-u32 function_stack(struct source_names *names, const struct address_space *space, const struct probe_hit *hit)
+u32 function_stack(struct source_names *names, const struct address_space *space,
+		   const struct probe_hit *hit)
 {
 	u32 stack = map_get(&names->by_site, hit->record->site);
 
@@ -57,7 +61,8 @@ u32 function_stack(struct source_names *names, const struct address_space *space
 void append_read_text(struct buffer *out, const struct read_value *text)
 {
 	if (text->text.data)
-		buffer_append(out, text->text.data, text->is_cut ? text_whole_characters(text->text) : text->text.size);
+		buffer_append(out, text->text.data,
+			      text->is_cut ? text_whole_characters(text->text) : text->text.size);
 	else if (text->value || !text->is_known)
 		buffer_text(out, "[unreadable]");
 	buffer_text(out, text->is_cut ? "…" : "");
@@ -68,7 +73,8 @@ u32 mark_name(struct source_names *names, const struct read_value *text, const c
 	struct catalog *catalog = names->namer->catalog;
 
 	if (!text->text.size)
-		return catalog_add_string(catalog, text->value && !text->text.data ? "[unreadable]" : unnamed);
+		return catalog_add_string(catalog, text->value && !text->text.data ? "[unreadable]"
+										   : unnamed);
 
 	u64 hash = XXH3_64bits_withSeed(text->text.data, text->text.size, hash_seed);
 	u32 name = map_get(&names->mark_names, hash);
@@ -76,9 +82,12 @@ u32 mark_name(struct source_names *names, const struct read_value *text, const c
 	if (name)
 		return name;
 	if (names->mark_names.count == MAX_MARK_NAMES) {
-		namer_note(names->namer, xasprintf("the program gave more than %u names to zones, frames, plots and "
-						   "threads, so later ones are \"[other]\"; put what varies in "
-						   "PROFBPF_ZONE_TEXT", MAX_MARK_NAMES));
+		namer_note(
+			names->namer,
+			xasprintf("the program gave more than %u names to zones, frames, plots and "
+				  "threads, so later ones are \"[other]\"; put what varies in "
+				  "PROFBPF_ZONE_TEXT",
+				  MAX_MARK_NAMES));
 		return catalog_add_string(catalog, "[other]");
 	}
 
@@ -104,7 +113,8 @@ u32 renamed_stack(struct source_names *names, u32 stack, u32 name)
 	return renamed;
 }
 
-u32 mark_stack(struct source_names *names, const struct address_space *space, const struct probe_hit *hit, u32 name)
+u32 mark_stack(struct source_names *names, const struct address_space *space,
+	       const struct probe_hit *hit, u32 name)
 {
 	struct bytes file = hit->values[READING_FILE].text;
 	u32 stack = map_get(&names->by_site, hit->record->site);
@@ -114,7 +124,8 @@ u32 mark_stack(struct source_names *names, const struct address_space *space, co
 		struct frame frame = frame_of_site(names, space, hit);
 
 		if (file.size)
-			frame.file = catalog_add_text(names->namer->catalog, (const char *)file.data, file.size);
+			frame.file = catalog_add_text(names->namer->catalog,
+						      (const char *)file.data, file.size);
 		else
 			frame.file = 0;
 		frame.line = hit->values[READING_LINE].value;

@@ -9,8 +9,8 @@
 /* A zeroed one, given a `namer`, is empty. Its notes go to the namer's. */
 struct source_names {
 	struct namer *namer;
-	struct map by_site;   /* a function's, or that of a mark but for its name */
-	struct map by_name;   /* by (that, name) */
+	struct map by_site;    /* a function's, or that of a mark but for its name */
+	struct map by_name;    /* by (that, name) */
 	struct map mark_names; /* by the hash of their bytes, as strings */
 };
 
@@ -18,11 +18,13 @@ void source_names_deinit(struct source_names *names);
 
 /* Where the site's function begins in the process, or 0. */
 u64 function_address_in(const struct address_space *space, const struct probe_hit *hit);
-u32 function_stack(struct source_names *names, const struct address_space *space, const struct probe_hit *hit);
+u32 function_stack(struct source_names *names, const struct address_space *space,
+		   const struct probe_hit *hit);
 
 /* A string. `unnamed` stands for NULL. */
 u32 mark_name(struct source_names *names, const struct read_value *text, const char *unnamed);
-u32 mark_stack(struct source_names *names, const struct address_space *space, const struct probe_hit *hit, u32 name);
+u32 mark_stack(struct source_names *names, const struct address_space *space,
+	       const struct probe_hit *hit, u32 name);
 u32 renamed_stack(struct source_names *names, u32 stack, u32 name);
 /* Appends a text as it was read, with a mark if it is cut or could not be read. */
 void append_read_text(struct buffer *out, const struct read_value *text);

@@ -56,7 +56,8 @@ static void write_float(struct buffer *out, u64 size, u64 bits)
 		buffer_format(out, "%.15g", wide);
 }
 
-static void write_value(struct buffer *out, const struct value_type *type, const struct read_value *read)
+static void write_value(struct buffer *out, const struct value_type *type,
+			const struct read_value *read)
 {
 	bool is_whole = type->size <= sizeof(read->value) || type->kind == VALUE_SIZED_STRING;
 
@@ -83,7 +84,8 @@ static void write_value(struct buffer *out, const struct value_type *type, const
 	}
 }
 
-static void write_values(struct buffer *out, const value_list *values, const struct probe_hit *hit, bool with_names)
+static void write_values(struct buffer *out, const value_list *values, const struct probe_hit *hit,
+			 bool with_names)
 {
 	for (size_t i = 0; i < min_u64(values->count, hit->value_count); i++) {
 		buffer_text(out, i ? ", " : "");
@@ -108,8 +110,10 @@ void write_call(struct buffer *out, const struct subject *subject, const struct 
 static bool are_in_same_places(const value_list *a, const value_list *b)
 {
 	for (size_t i = 0; i < a->count; i++)
-		if (i == b->count || memcmp(&a->items[i].place, &b->items[i].place, sizeof(struct operand)) != 0 ||
-		    (a->items[i].type.kind == VALUE_SIZED_STRING) != (b->items[i].type.kind == VALUE_SIZED_STRING))
+		if (i == b->count ||
+		    memcmp(&a->items[i].place, &b->items[i].place, sizeof(struct operand)) != 0 ||
+		    (a->items[i].type.kind == VALUE_SIZED_STRING) !=
+			    (b->items[i].type.kind == VALUE_SIZED_STRING))
 			return false;
 	return true;
 }

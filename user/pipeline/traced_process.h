@@ -36,7 +36,8 @@ struct call_notes {
 struct call_notes *notes_of(struct open_call *call);
 u32 labels_at(struct live_probes *probes, const struct probe_hit *hit);
 /* Notes the hit's labels and counters. */
-void note_beginning(struct live_probes *probes, struct open_call *call, const struct probe_hit *hit);
+void note_beginning(struct live_probes *probes, struct open_call *call,
+		    const struct probe_hit *hit);
 void deliver_traced(struct live_probes *probes, struct event *event, struct details *details);
 
 /* In live_marks.c. */

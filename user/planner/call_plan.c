@@ -3,7 +3,8 @@
  *   - a return probe, where return_safety.h allows it;
  *   - sites at the function's own returns, and at those of the functions that it tail-calls;
  *   - landings: sites in its callers, after their calls. Only these see the end of a tail call to
- *     another file or through a pointer. Callers that the file does not show are learned as they call.
+ *     another file or through a pointer. Callers that the file does not show are learned as they
+ * call.
  */
 #include "planner/call_plan.h"
 
@@ -48,13 +49,15 @@ static struct leeway leeway_for(const value_list *values, u32 counters)
 	struct leeway leeway = {.passes_faults = !(counters & KERNEL_COUNTERS)};
 
 	vec_for_each(value, values)
-		leeway.kept_registers |= register_bit(value->place) | register_bit(value->size_place);
+		leeway.kept_registers |=
+			register_bit(value->place) | register_bit(value->size_place);
 	return leeway;
 }
 
 static struct operand seen_from(struct operand place, i32 height)
 {
-	if (place.kind == OPERAND_MEMORY && __builtin_add_overflow(place.offset, height, &place.offset))
+	if (place.kind == OPERAND_MEMORY &&
+	    __builtin_add_overflow(place.offset, height, &place.offset))
 		place.kind = OPERAND_NONE;
 	return place;
 }
@@ -62,11 +65,13 @@ static struct operand seen_from(struct operand place, i32 height)
 static void add_readings(struct plan *plan, const value_list *values, i32 height)
 {
 	vec_for_each(value, values)
-		plan_add_reading(plan, (struct reading){
-			seen_from(value->place, height), seen_from(value->size_place, height),
-			value->type.kind == VALUE_STRING	 ? READ_STRING
-			: value->type.kind == VALUE_SIZED_STRING ? READ_SIZED_TEXT
-								 : READ_VALUE});
+		plan_add_reading(plan,
+				 (struct reading){seen_from(value->place, height),
+						  seen_from(value->size_place, height),
+						  value->type.kind == VALUE_STRING ? READ_STRING
+						  : value->type.kind == VALUE_SIZED_STRING
+							  ? READ_SIZED_TEXT
+							  : READ_VALUE});
 }
 
 static struct site entry_of(const struct function_body *body, bool is_go, struct leeway leeway)
@@ -142,7 +147,8 @@ static void find_all_exits(const struct planning *planning, struct traced_functi
 static u8 worst_exit_cost(const struct traced_function *function)
 {
 	vec_for_each(exit, &function->exits)
-		if (exit->site.cost == COST_STEPPED && exit->site.address != function->entry.address)
+		if (exit->site.cost == COST_STEPPED &&
+		    exit->site.address != function->entry.address)
 			return COST_STEPPED;
 	vec_for_each(landing, &function->landings)
 		if (landing->site.cost == COST_STEPPED)
@@ -192,7 +198,8 @@ static void study(struct planning *planning, struct traced_function *function,
 	function->is_go = match->is_go;
 	function->entry = entry_of(&body, match->is_go, leeway);
 	subject->is_part = match->is_part;
-	subject->is_reentered = jumps_to_entry(&body) && function->entry.condition == CONDITION_ALWAYS;
+	subject->is_reentered =
+		jumps_to_entry(&body) && function->entry.condition == CONDITION_ALWAYS;
 	subject->has_tail_calls = body.tail_calls.count || body.has_indirect_tail_call;
 	find_all_exits(planning, function, &body);
 	try_return_probe(planning, function, &body, leeway);
@@ -220,7 +227,8 @@ static void choose_landings(const struct planning *planning, struct traced_funct
 	size_t count = callers->return_addresses.count;
 	struct leeway leeway = leeway_for(&subject->signature.results, planning->counters);
 	bool are_better = count && count <= MAX_OPTIONAL_LANDINGS && !callers->has_others;
-	u8 worst_cost = has_cheap_exit(function) ? COST_EMULATED : COST_STEPPED, best_cost = COST_STEPPED;
+	u8 worst_cost = has_cheap_exit(function) ? COST_EMULATED : COST_STEPPED,
+	   best_cost = COST_STEPPED;
 
 	for (size_t i = 0; i < min_u64(count, MAX_KNOWN_LANDINGS); i++) {
 		if (!are_better && !subject->needs_landings)
@@ -247,7 +255,8 @@ static void choose_landings(const struct planning *planning, struct traced_funct
 static void add_landing(struct plan *plan, const struct binary *binary, struct subject *callee,
 			const struct landing *landing)
 {
-	struct planned_site *site = plan_add_site(plan, binary, callee, PROBE_LANDING, landing->site);
+	struct planned_site *site =
+		plan_add_site(plan, binary, callee, PROBE_LANDING, landing->site);
 
 	site->probe.flags = SITE_IN_CALLER;
 	site->return_address = landing->return_address;
@@ -314,7 +323,8 @@ void plan_triggers(struct plan *plan, const struct binary *binary, const match_l
 		   enum site_flag flag)
 {
 	vec_for_each(match, matches) {
-		struct subject *subject = plan_add_subject(plan, binary, match->name, match->address);
+		struct subject *subject =
+			plan_add_subject(plan, binary, match->name, match->address);
 		auto_body struct function_body body = {0};
 
 		subject->refusal = match->refusal;
@@ -323,7 +333,8 @@ void plan_triggers(struct plan *plan, const struct binary *binary, const match_l
 		if (subject->refusal)
 			continue;
 
-		struct site entry = entry_of(&body, match->is_go, (struct leeway){.passes_faults = true});
+		struct site entry =
+			entry_of(&body, match->is_go, (struct leeway){.passes_faults = true});
 
 		subject->entry_cost = entry.cost;
 		plan_add_site(plan, binary, subject, PROBE_TRIGGER, entry)->probe.flags = flag;
@@ -333,8 +344,8 @@ void plan_triggers(struct plan *plan, const struct binary *binary, const match_l
 void plan_landing(struct plan *plan, const struct binary *binary, u64 return_address,
 		  struct subject *callee, u32 counters)
 {
-	struct landing landing =
-		find_landing(binary, return_address, leeway_for(&callee->signature.results, counters));
+	struct landing landing = find_landing(binary, return_address,
+					      leeway_for(&callee->signature.results, counters));
 
 	if (landing.site.cost != COST_REFUSED)
 		add_landing(plan, binary, callee, &landing);

@@ -4,7 +4,8 @@
 #include "planner/function_body.h"
 
 struct callers {
-	VEC(u64) return_addresses; /* of what looks like a direct call; it may be part of something else */
+	VEC(u64) return_addresses; /* of what looks like a direct call; it may be part of something
+				      else */
 	bool has_others;	   /* it is exported or jumped to, or its address is taken */
 };
 

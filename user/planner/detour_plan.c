@@ -27,8 +27,8 @@ static const struct detour {
 	{"jump_fcontext,ontop_fcontext", PROBE_SWITCH, {OPERAND_REGISTER, REGISTER_DI}},
 };
 
-static void add_detour(struct plan *plan, const struct binary *binary, const char *name, u64 address,
-		       const struct detour *detour)
+static void add_detour(struct plan *plan, const struct binary *binary, const char *name,
+		       u64 address, const struct detour *detour)
 {
 	struct leeway leeway = {detour->target.kind ? 1U << detour->target.base : 0, true};
 	auto_body struct function_body body;
@@ -40,10 +40,12 @@ static void add_detour(struct plan *plan, const struct binary *binary, const cha
 	if (detour->target.kind)
 		plan_add_reading(plan, (struct reading){detour->target});
 	if (detour->role == PROBE_JUMP)
-		plan_add_reading(plan, (struct reading){{OPERAND_MEMORY, REGISTER_FS_BASE, POINTER_GUARD}});
+		plan_add_reading(
+			plan, (struct reading){{OPERAND_MEMORY, REGISTER_FS_BASE, POINTER_GUARD}});
 }
 
-static void add_go_detour(struct plan *plan, const struct binary *binary, const char *name, i32 reach)
+static void add_go_detour(struct plan *plan, const struct binary *binary, const char *name,
+			  i32 reach)
 {
 	u64 address = go_table_find(binary->go, name).start;
 	auto_body struct function_body body = {0};
@@ -54,7 +56,8 @@ static void add_go_detour(struct plan *plan, const struct binary *binary, const 
 	struct site site = find_go_entry(&body, (struct leeway){.passes_faults = true});
 
 	site.level.offset += reach;
-	plan_add_site(plan, binary, plan_add_subject(plan, binary, name, address), PROBE_CATCH, site)
+	plan_add_site(plan, binary, plan_add_subject(plan, binary, name, address), PROBE_CATCH,
+		      site)
 		->probe.flags = SITE_IS_GO;
 }
 
@@ -71,9 +74,11 @@ void plan_detours(struct plan *plan, struct binary *binary)
 		add_go_detour(plan, binary, "runtime.Goexit", WHOLE_STACK);
 	}
 	vec_for_each(symbol, &binary->symbols.sorted) {
-		bool is_mangled = starts_with(symbol->name, "_Z") || starts_with(symbol->name, "_R");
+		bool is_mangled =
+			starts_with(symbol->name, "_Z") || starts_with(symbol->name, "_R");
 
-		if ((is_mangled && !strstr(symbol->name, "panicking")) || strstr(symbol->name, ".cold"))
+		if ((is_mangled && !strstr(symbol->name, "panicking")) ||
+		    strstr(symbol->name, ".cold"))
 			continue;
 
 		const char *name = demangle(symbol->name, &storage);

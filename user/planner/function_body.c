@@ -75,10 +75,11 @@ static bool add_part(struct function_body *body, u64 address)
 		if (step.traits.is_invalid)
 			return false;
 		/*
-		 * The kernel refuses a USDT's probe where another is that has no semaphore. Nor may a
-		 * probe move past it, or a zone would seem to outlast its function.
+		 * The kernel refuses a USDT's probe where another is that has no semaphore. Nor may
+		 * a probe move past it, or a zone would seem to outlast its function.
 		 */
-		if (has_usdts && step.plain.flow == FLOW_PADDING && step.traits.cost == COST_EMULATED) {
+		if (has_usdts && step.plain.flow == FLOW_PADDING &&
+		    step.traits.cost == COST_EMULATED) {
 			step.traits.cost = COST_REFUSED;
 			step.traits.is_brief = false;
 		}
@@ -143,8 +144,8 @@ static void note_indirect_jump(struct function_body *body, const struct code_par
 	u32 rule = rule_at(body->binary, jump->plain.address);
 
 	body->has_indirect_jump = true;
-	body->has_indirect_tail_call |= (rule_kind(rule) == RULE_NONE || is_empty_frame(rule)) &&
-					!is_switch(part, jump);
+	body->has_indirect_tail_call |=
+		(rule_kind(rule) == RULE_NONE || is_empty_frame(rule)) && !is_switch(part, jump);
 }
 
 /* Follows the code from one address, and adds the others that it leads to. */
@@ -162,7 +163,8 @@ static bool follow(struct function_body *body, u64 address, address_list *pendin
 			vec_push(&jumps, *step);
 		if (step->plain.flow == FLOW_INDIRECT_JUMP)
 			note_indirect_jump(body, part, step);
-		hides_paths |= step->plain.flow == FLOW_CALL || step->plain.flow == FLOW_INDIRECT_JUMP;
+		hides_paths |=
+			step->plain.flow == FLOW_CALL || step->plain.flow == FLOW_INDIRECT_JUMP;
 		if (!falls_through(step))
 			break;
 	}

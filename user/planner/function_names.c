@@ -136,9 +136,10 @@ static void take_function(void *context, const struct named_function *function)
 			map_put(&matching->excluded_addresses, function->address, true);
 	if (is_wanted)
 		vec_push(matching->matches,
-			 {function->address, xstrdup(function->name), function->rank, function->is_go,
-			  !function->is_go && is_clone(function->symbol),
-			  !function->is_go && strstr(function->symbol, ".part."), function->refusal});
+			 {function->address, xstrdup(function->name), function->rank,
+			  function->is_go, !function->is_go && is_clone(function->symbol),
+			  !function->is_go && strstr(function->symbol, ".part."),
+			  function->refusal});
 }
 
 static int compare_matches(const void *left, const void *right)

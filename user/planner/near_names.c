@@ -32,7 +32,8 @@ static size_t count_edits(const char *a, const char *b)
 				continue;
 			}
 			row[j] = min_u64(min_u64(above[j], row[j - 1]) + 1,
-					 above[j - 1] + (tolower((u8)a[i - 1]) != tolower((u8)b[j - 1])));
+					 above[j - 1] +
+						 (tolower((u8)a[i - 1]) != tolower((u8)b[j - 1])));
 			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
 				row[j] = min_u64(row[j], two_above[j - 2] + 1);
 		}

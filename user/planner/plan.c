@@ -34,7 +34,8 @@ struct planned_site *plan_add_site(struct plan *plan, const struct binary *binar
 		.subject = subject,
 	};
 
-	if (site.cost == COST_REFUSED || !elf_file_offset_of(binary->elf, site.address, &planned.offset))
+	if (site.cost == COST_REFUSED ||
+	    !elf_file_offset_of(binary->elf, site.address, &planned.offset))
 		subject->refusal = "it has no instruction that is safe to probe";
 	vec_push(&plan->sites, planned);
 	return vec_last(&plan->sites);

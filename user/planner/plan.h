@@ -88,5 +88,6 @@ struct planned_site *plan_add_site(struct plan *plan, const struct binary *binar
 				   struct subject *subject, enum probe_role role, struct site site);
 /* To the latest site. */
 void plan_add_reading(struct plan *plan, struct reading reading);
-/* Drops repeats and the sites of refused subjects, and puts the rest in the order to attach them. */
+/* Drops repeats and the sites of refused subjects, and puts the rest in the order to attach them.
+ */
 void plan_finish(struct plan *plan);

@@ -62,16 +62,19 @@ static bool is_plain(const struct binary *binary, const struct step *step)
 
 static u64 nesting_of(struct return_safety *safety, u64 entry, u64 callers);
 
-static u64 nesting_within(struct return_safety *safety, const struct function_body *body, u64 callers)
+static u64 nesting_within(struct return_safety *safety, const struct function_body *body,
+			  u64 callers)
 {
 	u64 deepest = body->has_indirect_tail_call ? UNSAFE : 0;
 
 	vec_for_each(part, &body->parts) {
 		vec_for_each(step, &part->steps) {
-			if (deepest >= UNSAFE || (step->is_reached && !is_plain(safety->binary, step)))
+			if (deepest >= UNSAFE ||
+			    (step->is_reached && !is_plain(safety->binary, step)))
 				return UNSAFE;
 			if (step->is_reached && step->plain.flow == FLOW_CALL)
-				deepest = max_u64(deepest, nesting_of(safety, step->plain.target, callers));
+				deepest = max_u64(deepest,
+						  nesting_of(safety, step->plain.target, callers));
 		}
 	}
 	vec_for_each(tail_call, &body->tail_calls)

@@ -1,9 +1,9 @@
 #include "planner/sites.h"
 
-#define MAX_SLIDE 32		 /* instructions */
-#define MAX_GO_CHECK 8		 /* the same */
+#define MAX_SLIDE 32		  /* instructions */
+#define MAX_GO_CHECK 8		  /* the same */
 #define MAX_SEARCHED_STEPS 131072 /* for all returns of a function together */
-#define MAX_CONDITIONAL_EXITS 6 /* each costs a hit, whichever way it goes */
+#define MAX_CONDITIONAL_EXITS 6	  /* each costs a hit, whichever way it goes */
 #define WORD 8
 
 static struct site site_on(const struct step *step, struct operand level, u8 condition)
@@ -53,7 +53,8 @@ static struct site slide(const struct code_part *part, const struct step *step, 
 			break;
 
 		struct site site = site_on(step, above_sp(height), CONDITION_ALWAYS);
-		/* A step after the entry would count as the call's time. One at the end does not. */
+		/* A step after the entry would count as the call's time. One at the end does not.
+		 */
 		bool is_end = step->plain.flow == FLOW_RETURN && !has_passed_fault;
 
 		if (site.cost == COST_EMULATED)
@@ -76,7 +77,8 @@ struct site find_entry(const struct function_body *body, struct leeway leeway)
 
 struct site find_entry_for_return(const struct function_body *body, struct leeway leeway)
 {
-	return slide(body->parts.items, step_at(body->parts.items, body->entry), 0, leeway, KEEPS_SP);
+	return slide(body->parts.items, step_at(body->parts.items, body->entry), 0, leeway,
+		     KEEPS_SP);
 }
 
 /* That code saves the arguments, calls morestack, and starts the function over. */
@@ -171,7 +173,8 @@ static bool undo(const struct step *step, struct operand *level)
 	return !__builtin_add_overflow(level->offset, change, &level->offset);
 }
 
-static bool cover_jumps_to(struct exit_search *search, const struct step *step, struct operand level)
+static bool cover_jumps_to(struct exit_search *search, const struct step *step,
+			   struct operand level)
 {
 	size_t before = search->exits->count;
 
@@ -230,10 +233,11 @@ static bool find_cheap_exits(const struct function_body *body, struct exit_searc
 	const struct code_part *part = search->part;
 	const struct step *earliest = ret - min_u64(MAX_SLIDE, ret - part->steps.items);
 	size_t count = search->exits->count, conditions = search->conditions_left;
-	bool is_entered_midway = body->entry > earliest->plain.address && part == body->parts.items &&
-				 body->entry != part->range.start;
+	bool is_entered_midway = body->entry > earliest->plain.address &&
+				 part == body->parts.items && body->entry != part->range.start;
 
-	if (!body->has_indirect_jump && !is_entered_midway && search->steps_left >= part->steps.count &&
+	if (!body->has_indirect_jump && !is_entered_midway &&
+	    search->steps_left >= part->steps.count &&
 	    !is_jumped_to_from_afar(body, part, earliest->plain.address, ret->plain.address)) {
 		search->steps_left -= part->steps.count;
 		if (cover(search, ret))
@@ -244,10 +248,11 @@ static bool find_cheap_exits(const struct function_body *body, struct exit_searc
 	return false;
 }
 
-bool find_exits(const struct function_body *body, bool is_go, struct leeway leeway, site_list *exits)
+bool find_exits(const struct function_body *body, bool is_go, struct leeway leeway,
+		site_list *exits)
 {
-	struct exit_search search = {NULL,  leeway, is_go, exits, MAX_CONDITIONAL_EXITS,
-				     MAX_SEARCHED_STEPS};
+	struct exit_search search = {
+		NULL, leeway, is_go, exits, MAX_CONDITIONAL_EXITS, MAX_SEARCHED_STEPS};
 
 	search.leeway.passes_faults = false;
 	vec_for_each(part, &body->parts) {
@@ -280,7 +285,8 @@ struct landing find_landing(const struct binary *binary, u64 return_address, str
 	/* Whoever else comes by finds no call open at this level, so joins cost only time. */
 	landing.site = slide(part, step, -WORD, leeway, PASSES_JOINS);
 	landing.is_exclusive = step[-1].traits.has_fixed_target && !caller.has_indirect_jump;
-	for (; step <= vec_last(&part->steps) && step->plain.address <= landing.site.address; step++)
+	for (; step <= vec_last(&part->steps) && step->plain.address <= landing.site.address;
+	     step++)
 		landing.is_exclusive &= !step->is_target;
 	return landing;
 }

@@ -35,7 +35,8 @@ static inline bool jumps_to_entry(const struct function_body *body)
 }
 
 /* Appends sites of which exactly one holds on each return. False if some return can have none. */
-bool find_exits(const struct function_body *body, bool is_go, struct leeway leeway, site_list *exits);
+bool find_exits(const struct function_body *body, bool is_go, struct leeway leeway,
+		site_list *exits);
 
 struct landing {
 	struct site site;

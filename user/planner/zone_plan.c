@@ -37,7 +37,8 @@ static bool is_sound(const struct elf_file *file, const struct usdt *usdt, u64 *
 
 	vec_for_each(segment, &file->segments) {
 		is_code |= segment->is_code && usdt->address - segment->address < segment->size;
-		is_data |= segment->is_writable && usdt->semaphore - segment->address < segment->size;
+		is_data |=
+			segment->is_writable && usdt->semaphore - segment->address < segment->size;
 	}
 	return is_code && bytes_u8(&code) == NOP && is_data && usdt->semaphore % sizeof(u16) == 0 &&
 	       elf_file_offset_of(file, usdt->semaphore, semaphore_offset);
@@ -56,9 +57,11 @@ static void add_mark(const struct planning *planning, const struct usdt *usdt,
 	u64 semaphore_offset;
 
 	subject->is_mark = true;
-	if (usdt->argument_count != strlen(form->arguments) || site.level.kind != OPERAND_REGISTER ||
+	if (usdt->argument_count != strlen(form->arguments) ||
+	    site.level.kind != OPERAND_REGISTER ||
 	    !is_sound(planning->binary->elf, usdt, &semaphore_offset)) {
-		subject->refusal = "its note is damaged, or was made by another version of profbpf.h";
+		subject->refusal =
+			"its note is damaged, or was made by another version of profbpf.h";
 		return;
 	}
 
@@ -70,9 +73,10 @@ static void add_mark(const struct planning *planning, const struct usdt *usdt,
 	for (size_t i = has_variable; i < usdt->argument_count; i++)
 		plan_add_reading(planning->plan,
 				 (struct reading){usdt->arguments[i].place,
-						  .form = form->arguments[i] == 'T'   ? READ_STRING
-							  : form->arguments[i] == 'F' ? READ_STRING_ONCE
-										      : READ_VALUE});
+						  .form = form->arguments[i] == 'T' ? READ_STRING
+							  : form->arguments[i] == 'F'
+								  ? READ_STRING_ONCE
+								  : READ_VALUE});
 }
 
 static void take_usdt(void *context, const struct usdt *usdt)

@@ -140,7 +140,8 @@ static void load_dwarf(struct binary *binary, const struct elf_file *file)
 	begin_reading(binary);
 	binary->budget.bytes = binary->set->limits.dwarf_bytes ?: UINT64_MAX;
 	binary->set->loads++;
-	binary->dwarf = dwarf_info_create(file, debug_places_of(binary), binary->set->reads_variables);
+	binary->dwarf =
+		dwarf_info_create(file, debug_places_of(binary), binary->set->reads_variables);
 	binary->forgoes_dwarf = !end_reading(binary);
 	if (binary->forgoes_dwarf)
 		binary_unload_dwarf(binary);

@@ -84,9 +84,10 @@ static struct named_binary *named_binary_of(struct namer *namer, const struct bi
 	named->module = namer_module(namer, path, binary->elf ? binary->elf->build_id : "");
 	map_put_pointer(&namer->binaries, (uintptr_t)binary, named);
 	if (!binary->elf && !binary->source->is_vdso && !mapped_file_is_intact(binary->source))
-		namer_note(namer, xasprintf("%s was gone or changed before it could be read, so its "
-					  "functions have no names",
-					  path));
+		namer_note(namer,
+			   xasprintf("%s was gone or changed before it could be read, so its "
+				     "functions have no names",
+				     path));
 	return named;
 }
 
@@ -98,12 +99,13 @@ static u32 add_name(struct namer *namer, const char *symbol)
 static void explain_missing_lines(struct namer *namer, const struct binary *binary)
 {
 	if (binary->set->limits.skips_dwarf && !binary->source->is_trusted)
-		namer_note(namer, xstrdup("-a takes lines and inlined calls only from the host's own "
-					"files; for the others, use -p or --container"));
+		namer_note(namer,
+			   xstrdup("-a takes lines and inlined calls only from the host's own "
+				   "files; for the others, use -p or --container"));
 	else
 		namer_note(namer, xasprintf("%s has no lines, as its DWARF would take too much to "
-					  "read; raise --max-memory",
-					  binary->source->path));
+					    "read; raise --max-memory",
+					    binary->source->path));
 }
 
 static void add_frame_run(struct namer *namer, struct binary *binary, struct named_binary *named,
@@ -153,9 +155,10 @@ static u32 frame_without_names(struct namer *namer, const struct mapping *mappin
 
 	if (!binary_is_unread(binary))
 		return add_placeholder(namer, name, named_binary_of(namer, binary)->module, 0);
-	namer_note(namer, xasprintf("%s would have taken too much to read, so its functions have no "
-				  "names; %suse -p",
-				  path, binary->is_too_costly ? "raise --max-memory, or " : ""));
+	namer_note(namer,
+		   xasprintf("%s would have taken too much to read, so its functions have no "
+			     "names; %suse -p",
+			     path, binary->is_too_costly ? "raise --max-memory, or " : ""));
 	return add_placeholder(namer, name, namer_module(namer, path, ""), 0);
 }
 
@@ -189,8 +192,8 @@ void namer_read_kernel(struct namer *namer)
 	kernel_symbols_init(&namer->kernel);
 	if (!namer->kernel.sorted.count)
 		namer_note(namer, xstrdup("kernel functions have no names, as /proc/kallsyms hides "
-					"their addresses; it takes CAP_SYSLOG, and "
-					"kernel.kptr_restrict below 2"));
+					  "their addresses; it takes CAP_SYSLOG, and "
+					  "kernel.kptr_restrict below 2"));
 }
 
 static u32 add_kernel_frame(struct namer *namer, u64 address)

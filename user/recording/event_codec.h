@@ -18,7 +18,7 @@ static inline void encode_event(struct buffer *out, const struct event *event,
 		     (event->labels != previous->labels ? HAS_LABELS : 0) |
 		     (event->text != previous->text ? HAS_TEXT : 0) |
 		     (event->count != previous->count ? HAS_COUNT : 0) |
- (event->payload ? HAS_PAYLOAD : 0);
+		     (event->payload ? HAS_PAYLOAD : 0);
 
 	buffer_varint(out, fields);
 	buffer_zigzag(out, (i64)(event->time - previous->time));

@@ -35,7 +35,9 @@ u32 header_write(struct buffer *out, const struct run *run, const struct catalog
 			   (run->lacks_cpu ? HEADER_LACKS_CPU : 0) |
 			   (run->has_waits ? HEADER_HAS_WAITS : 0) |
 			   (run->is_whole_host ? HEADER_IS_WHOLE_HOST : 0) |
- (run->has_calls ? HEADER_HAS_CALLS : 0) | (run->has_zones ? HEADER_HAS_ZONES : 0) | (run->has_gaps ? HEADER_HAS_GAPS : 0));
+			   (run->has_calls ? HEADER_HAS_CALLS : 0) |
+			   (run->has_zones ? HEADER_HAS_ZONES : 0) |
+			   (run->has_gaps ? HEADER_HAS_GAPS : 0));
 	put_number(&fields, FIELD_UNRECORDED, run->unrecorded_ns);
 	put_text(&fields, FIELD_TARGET, catalog_string(catalog, run->target));
 	put_text(&fields, FIELD_SAMPLER, catalog_string(catalog, run->sampler));

@@ -14,8 +14,10 @@ _Static_assert(SAME_KIND(EVENT_CPU_SAMPLE) && SAME_KIND(EVENT_PROCESS) && SAME_K
 		       SAME_KIND(WAIT_RUN_QUEUE) && SAME_KIND(WAIT_THROTTLED),
 	       "kinds are handed out as they are");
 _Static_assert(SAME_KIND(EVENT_CALL) && SAME_KIND(EVENT_ZONE) && SAME_KIND(EVENT_FRAME) &&
- SAME_KIND(EVENT_MESSAGE) && SAME_KIND(EVENT_PLOT) && SAME_KIND(EVENT_PROBE_COST) && SAME_KIND(EVENT_GAP) &&
- SAME_KIND(CALL_RETURNED) && SAME_KIND(CALL_UNWOUND) && SAME_KIND(CALL_UNFINISHED) && SAME_KIND(CALL_UNTIMED) && SAME_KIND(CALL_CUT),
+		       SAME_KIND(EVENT_MESSAGE) && SAME_KIND(EVENT_PLOT) &&
+		       SAME_KIND(EVENT_PROBE_COST) && SAME_KIND(EVENT_GAP) &&
+		       SAME_KIND(CALL_RETURNED) && SAME_KIND(CALL_UNWOUND) &&
+		       SAME_KIND(CALL_UNFINISHED) && SAME_KIND(CALL_UNTIMED) && SAME_KIND(CALL_CUT),
 	       "and so are outcomes");
 
 struct profbpf_reader {
@@ -151,7 +153,9 @@ static enum detail detail_named(const char *name)
 	for (const struct detail_column *column = detail_columns; column->key; column++)
 		if (!strcmp(column->key, name))
 			return column->detail;
-	return !strcmp(name, "text") ? DETAIL_TEXT : !strcmp(name, "value") ? DETAIL_VALUE : DETAIL_LIMIT;
+	return !strcmp(name, "text")	? DETAIL_TEXT
+	       : !strcmp(name, "value") ? DETAIL_VALUE
+					: DETAIL_LIMIT;
 }
 
 bool profbpf_reader_number(struct profbpf_reader *reader, const char *name, int64_t *number)

@@ -85,12 +85,16 @@ static void draw_totals(struct screen *screen, bool has_gaps)
 			: xasprintf("%s %.1f s: no samples%s", span, seconds, lost);
 
 	const struct calls *calls = &view->stretch.calls;
-	auto_free char *probes = xasprintf("; probes cost %.1f%%%s", 100 * probe_overhead(&calls->costs),
-					   calls_are_estimated(calls) ? ", calls are estimates" : "");
+	auto_free char *probes =
+		xasprintf("; probes cost %.1f%%%s", 100 * probe_overhead(&calls->costs),
+			  calls_are_estimated(calls) ? ", calls are estimates" : "");
 	int column = put_word(screen, 0, STYLE_PLAIN, line);
 
 	if (calls->costs.target_ns)
-		put_word(screen, column, probe_overhead(&calls->costs) > NOTABLE_OVERHEAD ? STYLE_WARNING : STYLE_PLAIN, probes);
+		put_word(screen, column,
+			 probe_overhead(&calls->costs) > NOTABLE_OVERHEAD ? STYLE_WARNING
+									  : STYLE_PLAIN,
+			 probes);
 	screen->row++;
 }
 
