@@ -53,6 +53,20 @@ def test_version_1_with_waits_labels_and_a_container_still_reads(host):
     assert_holds(summary_of(host, path), json.loads(path.with_suffix(".json").read_text()))
 
 
+def test_version_1_with_calls_and_zones_still_reads(host):
+    path = VERSION_1.with_name("version-1-calls.pbpf")
+    summary = summary_of(host, path)
+    assert_holds(summary, json.loads(path.with_suffix(".json").read_text()))
+
+    events = Recording(path).events
+    draws = [e for e in events if e["kind"] == "zone" and e["stack"][-1].name == "draw"]
+    (row,) = [row for row in summary["zones"] if row["name"] == "draw"]
+    assert sum(event["count"] for event in draws) == row["calls"]
+    assert sum(event["value"] - event["details"][0] for event in draws) == row["self_ns"]
+    assert [e["details"][5] for e in events if e["kind"] == "message"] == [b"loaded"]
+    assert b"draw(frame=3)" in [event["details"].get(6) for event in events]
+
+
 def test_a_replay_equals_its_run_without_the_binary_or_root(host, build):
     program = Path(shutil.copy(build("split.c"), host.directory))
     live = host.record("-F", 1999, "--", program, 0.5)

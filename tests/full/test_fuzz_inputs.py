@@ -12,14 +12,19 @@ from harness.reports import pprof, report, varint
 SECONDS = 12
 
 
-def recording_seeds(host):
-    data, unsealed = VERSION_1.read_bytes(), b""
-    for batch in Recording(VERSION_1).batches:
+def unsealed(path):
+    data, batches = path.read_bytes(), b""
+    for batch in Recording(path).batches:
         unpacked = unpack(data[batch.start + BATCH_HEADER.size : batch.end])
         starts_segment = unpacked[0] == 0
-        unsealed += bytes([starts_segment]) + varint(batch.event_count)
-        unsealed += varint(len(unpacked)) + unpacked
-    return [data, unsealed]
+        batches += bytes([starts_segment]) + varint(batch.event_count)
+        batches += varint(len(unpacked)) + unpacked
+    return batches
+
+
+def recording_seeds(host):
+    with_calls = VERSION_1.with_name("version-1-calls.pbpf")
+    return [VERSION_1.read_bytes(), unsealed(VERSION_1), unsealed(with_calls)]
 
 
 def folded_seeds(host):

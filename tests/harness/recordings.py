@@ -10,6 +10,7 @@ from harness import ROOT
 VERSION_1 = ROOT / "tests" / "recordings" / "version-1.pbpf"
 BATCH_HEADER = struct.Struct("<4sIIIQQQIIII")
 KINDS = {1: "cpu_sample", 2: "process", 3: "thread", 4: "exit", 5: "loss", 6: "note"}
+KINDS |= dict(enumerate(["call", "zone", "frame", "message", "plot", "probe_cost", "gap"], 9))
 # In the order of the mask's bits, each with the width of its delta, or 0 for a plain varint.
 EVENT_FIELDS = {"stack": 0, "cpu": 0, "pid": 32, "tid": 32, "value": 64} | dict.fromkeys(
     ["flags", "kind", "labels", "text", "count"], 0
@@ -56,6 +57,11 @@ class Cursor:
         self.at += size
         return self.data[self.at - size : self.at]
 
+    def details(self):
+        while self:
+            tag = self.varint()
+            yield tag // 2, self.counted() if tag % 2 else self.delta(0, 64)
+
     def numbered_values(self):
         while self:
             yield self.varint(), self.counted()
@@ -97,8 +103,7 @@ class Segment:
             for bit, (field, width) in enumerate(EVENT_FIELDS.items()):
                 if mask >> bit & 1:
                     event[field] = body.delta(event[field], width) if width else body.varint()
-            if mask & 1024:
-                body.counted()
+            event["details"] = dict(Cursor(body.counted()).details()) if mask & 1024 else {}
             if event["kind"] in KINDS:
                 yield event | {
                     "kind": KINDS[event["kind"]],

@@ -21,7 +21,7 @@ struct call_row {
 	u64 cut_ns;		    /* in calls that outlasted their window */
 	struct histogram durations; /* of those that ended */
 	VEC(struct event)
-		slowest; /* in no order, and perhaps more than are wanted. It owns the payloads */
+	slowest; /* in no order, and perhaps more than are wanted. It owns the payloads */
 	u64 slowest_floor;
 
 	/* While probes are off, the target is taken to go on as in the last window. */
