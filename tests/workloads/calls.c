@@ -1,5 +1,4 @@
 /* calls SCENE [N]: calls whose number and length are known. It prints what it has worked out. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -15,6 +14,9 @@
 #include "../../include/profbpf.h"
 #include "workload.h"
 
+/* Without `used`, clang would leave out calls and arguments. */
+#define TRACED FRAME __attribute__((used))
+
 static long count, sum;
 
 static void nap(long milliseconds)
@@ -22,12 +24,12 @@ static void nap(long milliseconds)
 	usleep(milliseconds * 1000);
 }
 
-FRAME long tiny(long value)
+static TRACED long tiny(long value)
 {
 	return value * 3 + 1;
 }
 
-FRAME long branchy(long value)
+static TRACED long branchy(long value)
 {
 	if (value % 3 == 0)
 		return value / 3;
@@ -35,13 +37,13 @@ FRAME long branchy(long value)
 	return value & 4 ? sum : -1;
 }
 
-FRAME void inner(long milliseconds)
+static TRACED void inner(long milliseconds)
 {
 	nap(milliseconds);
 	KEEP_FRAME();
 }
 
-FRAME void outer(long milliseconds)
+static TRACED void outer(long milliseconds)
 {
 	nap(10);
 	inner(milliseconds);
@@ -49,7 +51,7 @@ FRAME void outer(long milliseconds)
 	KEEP_FRAME();
 }
 
-FRAME void rare_path(void)
+static TRACED void rare_path(void)
 {
 	profbpf_tag("route", "/rare");
 	outer(80);
@@ -78,7 +80,7 @@ static void timing(void)
 	sum = (long)(spent * 1e9);
 }
 
-FRAME long descend(long depth)
+static TRACED long descend(long depth)
 {
 	long below = depth ? descend(depth - 1) : (nap(50), 0);
 
@@ -91,31 +93,31 @@ static void recursion(void)
 	sum = descend(count - 1);
 }
 
-FRAME bool is_odd(long value);
+static TRACED bool is_odd(long value);
 
-FRAME bool is_even(long value)
+static TRACED bool is_even(long value)
 {
 	return !value || is_odd(value - 1);
 }
 
-FRAME bool is_odd(long value)
+static TRACED bool is_odd(long value)
 {
 	return value && is_even(value - 1);
 }
 
-FRAME int tail_to_libc(long milliseconds)
+static TRACED int tail_to_libc(long milliseconds)
 {
 	return usleep(milliseconds * 1000);
 }
 
 static void (*volatile chosen)(long) = inner;
 
-FRAME void tail_by_pointer(long milliseconds)
+static TRACED void tail_by_pointer(long milliseconds)
 {
 	chosen(milliseconds);
 }
 
-FRAME void tail_to_own(long milliseconds)
+static TRACED void tail_to_own(long milliseconds)
 {
 	inner(milliseconds + 1);
 }
@@ -135,7 +137,7 @@ static void tails(void)
 
 static jmp_buf escape;
 
-FRAME void jump_out(long value)
+static TRACED void jump_out(long value)
 {
 	nap(2);
 	if (value % 2)
@@ -143,13 +145,13 @@ FRAME void jump_out(long value)
 	KEEP_FRAME();
 }
 
-FRAME void jumped_over(long value)
+static TRACED void jumped_over(long value)
 {
 	jump_out(value);
 	KEEP_FRAME();
 }
 
-FRAME void jump_target(long value)
+static TRACED void jump_target(long value)
 {
 	if (setjmp(escape))
 		sum++;
@@ -172,26 +174,26 @@ static void jumps(void)
 
 static ucontext_t scheduler, fibers[FIBERS];
 
-FRAME void fiber_yield(long fiber)
+static TRACED void fiber_yield(long fiber)
 {
 	swapcontext(&fibers[fiber], &scheduler);
 	KEEP_FRAME();
 }
 
-FRAME void fiber_step(long fiber)
+static TRACED void fiber_step(long fiber)
 {
 	sum += tiny(fiber);
 	fiber_yield(fiber);
 	KEEP_FRAME();
 }
 
-FRAME void fiber_main(int fiber)
+static TRACED void fiber_main(int fiber)
 {
 	for (long i = 0; i < count; i++)
 		fiber_step(fiber);
 }
 
-FRAME void fiber_round(void)
+static TRACED void fiber_round(void)
 {
 	for (int i = 0; i < FIBERS; i++)
 		swapcontext(&scheduler, &fibers[i]);
@@ -218,7 +220,7 @@ static void on_signal(int number)
 	sum += tiny(number);
 }
 
-FRAME void interrupted(void)
+static TRACED void interrupted(void)
 {
 	raise(SIGUSR2);
 	inner(5);
@@ -238,7 +240,7 @@ static void signals(void)
 }
 #endif
 
-FRAME void never_returns(void)
+static TRACED void never_returns(void)
 {
 	nap(20);
 	pthread_exit(NULL);
@@ -289,14 +291,14 @@ struct large {
 	long parts[4];
 };
 
-FRAME int typed(int negative, const char *text, enum colour colour, bool flag, char letter,
-		unsigned short small, long seventh)
+static TRACED int typed(int negative, const char *text, enum colour colour, bool flag, char letter,
+			unsigned short small, long seventh)
 {
 	sum += (text ? text[0] : 0) + colour + flag + letter + small + seventh;
 	return negative * 2;
 }
 
-FRAME const char *mixed(double ratio, struct large large, long after)
+static TRACED const char *mixed(double ratio, struct large large, long after)
 {
 	sum += (long)ratio + large.parts[2] + after;
 	return "done";
@@ -312,13 +314,13 @@ static void statements(void)
 	mixed(1.5, (struct large){{1, 2, 3, 4}}, 42);
 }
 
-FRAME void burns(void)
+static TRACED void burns(void)
 {
 	SPIN_FOR(0.05);
 	nap(50);
 }
 
-FRAME void touches(size_t size)
+static TRACED void touches(size_t size)
 {
 	char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
@@ -327,7 +329,7 @@ FRAME void touches(size_t size)
 	KEEP_FRAME();
 }
 
-FRAME void copies(void)
+static TRACED void copies(void)
 {
 	char data[1000];
 	int zeros = open("/dev/zero", O_RDWR);
@@ -336,7 +338,7 @@ FRAME void copies(void)
 	close(zeros);
 }
 
-FRAME void spawns(void)
+static TRACED void spawns(void)
 {
 	if (!fork()) {
 		SPIN_FOR(0.1);
@@ -354,17 +356,17 @@ static void counters(void)
 	spawns();
 }
 
-FRAME void open_gate(void)
+static TRACED void open_gate(void)
 {
 	KEEP_FRAME();
 }
 
-FRAME void close_gate(void)
+static TRACED void close_gate(void)
 {
 	KEEP_FRAME();
 }
 
-FRAME void warm_up(void)
+static TRACED void warm_up(void)
 {
 	SPIN_FOR(0.2);
 }
@@ -381,7 +383,7 @@ static void gated(void)
 	warm_up();
 }
 
-FRAME void numbered(long number)
+static TRACED void numbered(long number)
 {
 	sum += number;
 }
@@ -400,7 +402,7 @@ static void steady(void)
 	}
 }
 
-FRAME void works(void)
+static TRACED void works(void)
 {
 	__asm__ volatile("" ::: "rbx"); /* so it begins with a push */
 	SPIN(3000);
@@ -412,7 +414,7 @@ static void working(void)
 		works();
 }
 
-FRAME void stalls(void)
+static TRACED void stalls(void)
 {
 	say_ready();
 	nap(count);

@@ -1,5 +1,7 @@
 /* Preloaded into bpftrace, whose uprobes ignore -p in 0.17, it scopes each to $ONLY_PID. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdlib.h>

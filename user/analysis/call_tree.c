@@ -136,10 +136,9 @@ size_t call_tree_path(const struct call_tree *tree, u32 node, u32 path[MAX_STACK
 
 size_t call_tree_names(const struct call_tree *tree, u32 node, const char *names[MAX_STACK_DEPTH])
 {
-	u32 path[MAX_STACK_DEPTH];
-	size_t depth = call_tree_path(tree, node, path);
+	size_t depth = tree->nodes.items[node].depth;
 
-	for (size_t i = 0; i < depth; i++)
-		names[i] = call_node_function(tree, path[i])->name;
+	for (size_t i = depth; i--; node = tree->nodes.items[node].caller)
+		names[i] = call_node_function(tree, node)->name;
 	return depth;
 }

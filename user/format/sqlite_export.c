@@ -19,6 +19,8 @@ enum sql_table {
 	TABLE_COUNT
 };
 
+#define TWELVE_VALUES ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
+
 static const char *const insert_statements[TABLE_COUNT] = {
 	[RUN] = "INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	[MODULES] = "INSERT INTO modules VALUES (?, ?, ?, ?)",
@@ -28,8 +30,7 @@ static const char *const insert_statements[TABLE_COUNT] = {
 	[THREADS] = "INSERT INTO threads VALUES (?, ?, ?, ?)",
 	[LABELS] = "INSERT INTO labels VALUES (?, ?, ?)",
 	[EVENTS] = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-	[CALLS] = "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
-		  "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	[CALLS] = ("INSERT INTO calls VALUES (NULL" TWELVE_VALUES TWELVE_VALUES TWELVE_VALUES ")"),
 };
 
 struct sqlite_export {

@@ -245,14 +245,21 @@ void print_summary_json(FILE *out, const struct summary *summary, size_t width)
 
 void print_plain_table_json(FILE *out, const char *name, const struct table *table)
 {
-	static const struct results no_results;
 	struct json json;
 
 	json_init(&json, out, true);
 	json_begin_object(&json);
 	json_uint_member(&json, "version", SUMMARY_VERSION);
 	json_string(&json, name);
-	write_rows(&json, &(struct summary){&no_results}, table, SIZE_MAX);
+	json_begin_array(&json);
+	for (size_t row = 0; row < table_rows(table); row++) {
+		json_begin_object(&json);
+		for (size_t i = 0; i < table->width; i++)
+			json_string_member(&json, table->columns[i].key,
+					   table_row(table, row)[i].text);
+		json_end_object(&json);
+	}
+	json_end_array(&json);
 	json_end_object(&json);
 	json_deinit(&json);
 }

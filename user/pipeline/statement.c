@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-static void write_escaped(struct buffer *out, u8 byte, char quote)
+static void write_escaped(struct buffer *out, u8 byte, u8 quote)
 {
 	static const char plain[] = "\n\r\t\\", letters[] = "nrt\\";
 	const char *known = byte ? strchr(plain, byte) : NULL;
@@ -22,7 +22,7 @@ static void write_string(struct buffer *out, const struct read_value *read)
 	size_t size = read->is_cut ? text_whole_characters(read->text) : read->text.size;
 
 	buffer_text(out, "\"");
-	for (size_t i = 0; i < size; i++)
+	for (size_t i = 0; read->text.data && i < size; i++)
 		write_escaped(out, read->text.data[i], '"');
 	buffer_text(out, read->is_cut ? "\"..." : "\"");
 }
