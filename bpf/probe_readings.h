@@ -5,6 +5,7 @@
 #include "abi/probes.h"
 #include "common.h"
 
+#define DESCRIBED_SLOTS 4096
 #define MAX_READING_SIZE (sizeof(struct reading_result) + MAX_PROBE_TEXT)
 #define PROBE_DATA_SIZE (sizeof(struct probe_counters) + MAX_SITE_READINGS * MAX_READING_SIZE)
 
@@ -22,8 +23,9 @@ struct probe_draft {
 	__u8 data[PROBE_DATA_SIZE];
 	__u64 used;    /* of `data` */
 	__u64 missing; /* an address that could not be read, or 0 */
-	__u64 paged_in;
-	__u64 registers[REGISTER_FS_BASE + 1];
+	__u64 paged_in, described;
+	__u64 registers[REGISTER_LIMIT];
+	__u64 count; /* of the readings that have been taken */
 };
 
 static __always_inline bool read_noting(struct probe_draft *draft, void *to, __u32 size,
@@ -44,11 +46,52 @@ static __always_inline bool evaluate(struct probe_draft *draft, struct operand o
 	barrier_var(base);
 	if (operand.kind == OPERAND_CONSTANT)
 		return true;
-	if (operand.kind == OPERAND_NONE || base > REGISTER_FS_BASE)
+	if (operand.kind == OPERAND_NONE || base >= REGISTER_LIMIT)
+		return false;
+	if (base >= REGISTER_CARRIED && !draft->registers[base])
 		return false;
 	*value += draft->registers[base];
 	return operand.kind == OPERAND_REGISTER ||
 	       read_noting(draft, value, sizeof(*value), *value);
+}
+
+/* Returns their size. */
+static __always_inline __u64 read_frames(__u64 *addresses, __u64 frame)
+{
+	__u64 count = 0;
+
+	/* Each read leaves the next frame's pointer in the place before its address. */
+	for (; count < MAX_READ_FRAMES && frame; count++) {
+		if (bpf_probe_read_user(&addresses[count], 2 * sizeof(__u64), (void *)frame))
+			break;
+		frame = addresses[count];
+		addresses[count] = addresses[count + 1];
+	}
+	return count * sizeof(__u64);
+}
+
+/* What has lost its slot is only described again. So is all, each few seconds and after a loss. */
+__u64 described_values[DESCRIBED_SLOTS] = {};
+
+static __always_inline bool is_left_out(struct probe_draft *draft, const struct reading *reading,
+					__u64 before)
+{
+	const struct probe_record *record = &draft->record;
+
+	if (reading->skipped_when >> (record->level & 15) & 1)
+		return true;
+	if (!reading->describes)
+		return false;
+
+	__u64 key = mix(mix(mix(0, record->header.pid), before),
+			(record->header.time >> 31) + ((__u64)record->drops << 32));
+	__u64 *slot = &described_values[(key >> 20) % DESCRIBED_SLOTS];
+
+	/* The same hit comes again, once a page has been brought in. */
+	if (*slot == key && draft->described != key)
+		return true;
+	*slot = draft->described = key;
+	return false;
 }
 
 static __always_inline void read_text(struct probe_draft *draft, const struct reading *reading,
@@ -57,7 +100,13 @@ static __always_inline void read_text(struct probe_draft *draft, const struct re
 	__u8 *text = (__u8 *)(result + 1);
 	__u64 size, whole;
 
-	if (reading->form != READ_SIZED_TEXT) {
+	if (reading->form == READ_BYTES) {
+		whole = size = MAX_PROBE_TEXT - 1;
+		if (!read_noting(draft, text, MAX_PROBE_TEXT - 1, result->value))
+			return;
+	} else if (reading->form == READ_FRAMES) {
+		whole = size = read_frames((__u64 *)text, result->value);
+	} else if (reading->form != READ_SIZED_TEXT) {
 		size = bpf_probe_read_user_str(text, MAX_PROBE_TEXT, (void *)result->value) - 1;
 		if (size >= MAX_PROBE_TEXT) {
 			draft->missing = result->value;
@@ -81,6 +130,7 @@ static __always_inline void read_text(struct probe_draft *draft, const struct re
 	result->state = READING_HAS_TEXT | (whole > size ? READING_IS_CUT : 0);
 }
 
+/* Returns whether to go on. */
 VERIFIED_ONCE int append_reading(struct probe_draft *draft, __u32 index, __u32 site_flags)
 {
 	__u32 key = index;
@@ -91,30 +141,44 @@ VERIFIED_ONCE int append_reading(struct probe_draft *draft, __u32 index, __u32 s
 	if (!reading || !draft || used > PROBE_DATA_SIZE - MAX_READING_SIZE)
 		return 0;
 
+	__u64 place = draft->count;
+
+	barrier_var(place);
+	draft->missing = 0;
+	if (place >= MAX_SITE_READINGS ||
+	    is_left_out(draft, reading, draft->registers[REGISTER_RESULTS + place - 1]))
+		return 0;
+
 	struct reading_result *result = (void *)(draft->data + used);
 
-	draft->missing = result->text_size = 0;
+	result->text_size = 0;
 	result->state = evaluate(draft, reading->value, &result->value) ? 0 : READING_FAILED;
 	if (!result->state && result->value && reading->form != READ_VALUE &&
 	    (reading->form != READ_STRING_ONCE || !(site_flags & SITE_TOLD_ONCE)))
 		read_text(draft, reading, result);
 	draft->used = used + sizeof(*result) + ((result->text_size + 7) & ~7);
-	return 0;
+	draft->registers[REGISTER_RESULTS + place] =
+		result->state & READING_FAILED ? 0 : result->value;
+	return 1;
 }
 
 /*
  * Where the kernel lets the program sleep, it brings in pages that the target has not touched, such
  * as those of its string constants. No function that is verified on its own may do that.
  */
-static __always_inline void take_reading(struct probe_draft *draft, __u32 index, __u32 site_flags)
+static __always_inline bool take_reading(struct probe_draft *draft, __u32 index, __u32 site_flags)
 {
 	__u64 used = draft->used;
 
-	append_reading(draft, index, site_flags);
-	if (!settings.probes_sleep || !draft->missing ||
-	    bpf_copy_from_user(&draft->paged_in, 1, (void *)draft->missing))
-		return;
-	bpf_copy_from_user(&draft->paged_in, 1, (void *)draft->missing + MAX_PROBE_TEXT - 1);
-	draft->used = used;
-	append_reading(draft, index, site_flags);
+	if (!append_reading(draft, index, site_flags))
+		return false;
+	if (settings.probes_sleep && draft->missing &&
+	    !bpf_copy_from_user(&draft->paged_in, 1, (void *)draft->missing)) {
+		bpf_copy_from_user(&draft->paged_in, 1,
+				   (void *)draft->missing + MAX_PROBE_TEXT - 1);
+		draft->used = used;
+		append_reading(draft, index, site_flags);
+	}
+	draft->count++;
+	return true;
 }

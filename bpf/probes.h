@@ -10,6 +10,7 @@ struct probe_control probe_control = {};
 #include "labels.h"
 #include "probe_counters.h"
 #include "probe_readings.h"
+#include "probe_spans.h"
 #include "slow_calls.h"
 #include "stack.h"
 
@@ -184,12 +185,19 @@ static __always_inline void send_probe_stack(struct probe_bench *bench, struct t
 static __always_inline void send_draft(struct probe_draft *draft, const struct pt_regs *registers,
 				       struct task_struct *task, struct probe_site *site)
 {
+	__u64 place = place_of(&draft->record);
 	__u32 flags = site->flags;
 
 	copy_registers(draft->registers, registers);
 	draft->registers[REGISTER_FS_BASE] = task->thread.fsbase;
+	draft->registers[REGISTER_CARRIED] = site->role == PROBE_SPAN_END ? take_carried(place) : 0;
+	draft->count = draft->described = 0;
 	for (__u32 i = 0; i < MAX_SITE_READINGS && i < site->reading_count; i++)
-		take_reading(draft, site->first_reading + i, flags);
+		if (!take_reading(draft, site->first_reading + i, flags))
+			break;
+	if (site->role == PROBE_SPAN_BEGIN)
+		*carried_slot(place) =
+			(struct carried_value){place, draft->registers[REGISTER_RESULTS]};
 
 	__u64 used = draft->used;
 
@@ -255,7 +263,6 @@ static __always_inline __u32 find_needs(const struct pt_regs *registers, struct 
 	__u32 needs = site->reading_count ? NEEDS_READINGS : 0, pid = record->header.pid;
 	__u8 role = site->role;
 
-	record->level = read_level(registers, site->level);
 	if (role == PROBE_ENTER)
 		bpf_probe_read_user(&record->return_address, sizeof(__u64), (void *)record->level);
 	if (site->flags & SITE_IS_GO) {
@@ -267,7 +274,13 @@ static __always_inline __u32 find_needs(const struct pt_regs *registers, struct 
 		note_call_start(record, site->subject);
 	else if (role_ends(role) && note_call_end(record))
 		needs |= NEEDS_STACK;
-	if ((role_begins(role) || role == PROBE_MARK) && may_have_labels(pid, task))
+	if (settings.waits_only_in_runs)
+		follow_run(task, site, record->level);
+
+	bool takes_labels = site->flags & SITE_TAKES_LABELS &&
+			    !(site->unlabelled_when >> (record->level & 15) & 1);
+
+	if ((role_begins(role) || role == PROBE_MARK || takes_labels) && may_have_labels(pid, task))
 		needs |= NEEDS_LABELS;
 	if (settings.probes_count && (role_begins(role) || role_ends(role)))
 		needs |= NEEDS_COUNTERS;
@@ -311,7 +324,9 @@ int take_hit(struct pt_regs *registers)
 	__sync_fetch_and_add(&tally->hits[site->cost % COST_KINDS], 1);
 	if (site->cost == COST_EMULATED)
 		note_probed_instruction(registers->rip, registers->rsp);
-	if (!condition_holds(site->condition, registers->eflags))
+	record.level = read_level(registers, site->level);
+	if (!condition_holds(site->condition, registers->eflags) ||
+	    site->ignored_when >> (record.level & 15) & 1)
 		return 0;
 	fill_header(&record.header, RECORD_PROBE, task, pid);
 	if (site->role == PROBE_TRIGGER) {

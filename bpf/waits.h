@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "probe_spans.h"
 #include "throttling.h"
 #include "wait_stacks.h"
 
@@ -19,6 +20,11 @@ struct {
 } wait_states SEC(".maps");
 
 struct wait_control wait_control = {};
+
+static __always_inline bool has_waits_followed(struct task_struct *task, __u32 pid)
+{
+	return (!settings.waits_only_in_runs || is_in_run(task)) && is_profiled(pid);
+}
 
 static __always_inline struct wait_state *find_state(struct task_struct *task)
 {
@@ -90,7 +96,7 @@ static __always_inline void leave_cpu(void *context, struct task_struct *task, b
 		return;
 	}
 
-	struct wait_state *state = is_profiled(pid) ? state_of(task) : NULL;
+	struct wait_state *state = has_waits_followed(task, pid) ? state_of(task) : NULL;
 
 	if (!state)
 		return;
@@ -224,7 +230,7 @@ int sweep_waits(struct bpf_iter__task *context)
 
 	__u32 pid = process_id(task);
 	const volatile struct wait_state *state =
-		is_profiled(pid) ? find_state(task) ?: adopt_sleeper(task) : NULL;
+		has_waits_followed(task, pid) ? find_state(task) ?: adopt_sleeper(task) : NULL;
 
 	if (!state || state->phase == PHASE_RUNNING)
 		return 0;

@@ -75,6 +75,23 @@ static inline void profbpf_apply(const struct profbpf_labels *labels);
 	PROFBPF_MARK_(profbpf_plot_(name, __FILE__, __LINE__, PROFBPF_AS_(double, number)))
 #define PROFBPF_THREAD_NAME(name) PROFBPF_MARK_(profbpf_thread_name_(name))
 
+/*
+ * For `profbpf --coro`, from a scheduler that it does not know. An ID is a pointer or an integer,
+ * and may be used again once its coroutine has finished. One that runs within another is nested.
+ */
+#define PROFBPF_CORO_CREATED(id, name) \
+	PROFBPF_MARK_(profbpf_coro_created_(PROFBPF_ID_(id), name, __FILE__, __LINE__))
+#define PROFBPF_CORO_WOKEN(id) PROFBPF_MARK_(profbpf_coro_woken_(PROFBPF_ID_(id)))
+#define PROFBPF_CORO_RUNNING(id) PROFBPF_MARK_(profbpf_coro_running_(PROFBPF_ID_(id)))
+#define PROFBPF_CORO_PAUSED(id) PROFBPF_MARK_(profbpf_coro_paused_(PROFBPF_ID_(id)))
+/* Each of these also ends its run. */
+#define PROFBPF_CORO_COMPLETED(id) PROFBPF_MARK_(profbpf_coro_completed_(PROFBPF_ID_(id)))
+#define PROFBPF_CORO_FAILED(id) PROFBPF_MARK_(profbpf_coro_failed_(PROFBPF_ID_(id)))
+#define PROFBPF_CORO_CANCELLED(id) PROFBPF_MARK_(profbpf_coro_cancelled_(PROFBPF_ID_(id)))
+/* One that is finished as it is made. */
+#define PROFBPF_CORO_STILLBORN(name) \
+	PROFBPF_MARK_(profbpf_coro_stillborn_(0, name, __FILE__, __LINE__))
+
 /* The rest is how it works. Names that end in an underscore may change. */
 
 #define PROFBPF_JOIN_(a, b) a##b
@@ -87,6 +104,7 @@ static inline void profbpf_apply(const struct profbpf_labels *labels);
 #define PROFBPF_AS_(type, value) (type)(value)
 #endif
 
+#define PROFBPF_ID_(id) ((uint64_t)(id))
 #define PROFBPF_INLINE_ static inline __attribute__((always_inline, unused))
 
 #if defined(__x86_64__) && defined(__LP64__) && defined(__ELF__) && !defined(PROFBPF_DISABLE)
@@ -186,6 +204,27 @@ PROFBPF_INLINE_ void profbpf_plot_(const char *name, const char *file, int64_t l
 		PROFBPF_PROBE_(#mark, "8@%0 8@%1 8@%2", "r"(text), "r"(file), "nr"(line));       \
 	}
 
+#define PROFBPF_BIRTH_MARK_(mark)                                                               \
+	PROFBPF_INLINE_ void profbpf_##mark##_(uint64_t id, const char *name, const char *file, \
+					       int64_t line)                                    \
+	{                                                                                       \
+		PROFBPF_PROBE_(#mark, "8@%0 8@%1 8@%2 8@%3", "r"(id), "r"(name), "r"(file),     \
+			       "nr"(line));                                                     \
+	}
+#define PROFBPF_ID_MARK_(mark)                              \
+	PROFBPF_INLINE_ void profbpf_##mark##_(uint64_t id) \
+	{                                                   \
+		PROFBPF_PROBE_(#mark, "8@%0", "r"(id));     \
+	}
+
+PROFBPF_BIRTH_MARK_(coro_created)
+PROFBPF_BIRTH_MARK_(coro_stillborn)
+PROFBPF_ID_MARK_(coro_woken)
+PROFBPF_ID_MARK_(coro_running)
+PROFBPF_ID_MARK_(coro_paused)
+PROFBPF_ID_MARK_(coro_completed)
+PROFBPF_ID_MARK_(coro_failed)
+PROFBPF_ID_MARK_(coro_cancelled)
 PROFBPF_TEXT_MARK_(zone_text)
 PROFBPF_TEXT_MARK_(zone_name)
 PROFBPF_TEXT_MARK_(frame_end)

@@ -89,4 +89,5 @@ struct settings {
 	__u32 unwinds_in_bpf;
 	__u32 probe_benches;
 	__u32 probes_sleep, probes_count, probes_time_cpu;
+	__u32 waits_only_in_runs; /* of coroutines */
 };

@@ -17,12 +17,15 @@
 /* Of several sites at one address, the kernel runs first the one that is latest in this list. */
 enum probe_role {
 	PROBE_EXIT,
-	PROBE_LANDING, /* in a caller, after its call has returned */
-	PROBE_JUMP,    /* longjmp */
-	PROBE_SWITCH,  /* to another fiber */
+	PROBE_SPAN_END, /* see planner/hook_plan.h */
+	PROBE_LANDING,	/* in a caller, after its call has returned */
+	PROBE_JUMP,	/* longjmp */
+	PROBE_SWITCH,	/* to another fiber */
 	PROBE_ZONE_END,
 	PROBE_MARK, /* any other USDT */
+	PROBE_HOOK,
 	PROBE_ZONE_BEGIN,
+	PROBE_SPAN_BEGIN,
 	PROBE_ENTER,
 	PROBE_CATCH,   /* calls at this level and below have been unwound */
 	PROBE_TRIGGER, /* of --start-at or --stop-at */
@@ -48,7 +51,11 @@ enum operand_kind {
 	OPERAND_MEMORY,	  /* the word at base + offset */
 };
 
+/* What else an operand can count from. It fails to read memory by one of the last two that is 0. */
 #define REGISTER_FS_BASE REGISTER_COUNT
+#define REGISTER_CARRIED (REGISTER_FS_BASE + 1)
+#define REGISTER_RESULTS (REGISTER_CARRIED + 1) /* the site's earlier readings */
+#define REGISTER_LIMIT (REGISTER_RESULTS + MAX_SITE_READINGS)
 
 struct operand {
 	__u16 kind;
@@ -61,11 +68,19 @@ enum reading_form {
 	READ_STRING,
 	READ_SIZED_TEXT,
 	READ_STRING_ONCE, /* a constant, which only the site's first hits carry */
+	READ_BYTES,	  /* as many as a text can have */
+	READ_FRAMES,	  /* return addresses, by following frame pointers */
 };
+
+#define MAX_READ_FRAMES 10
 
 struct reading {
 	struct operand value, size;
-	__u64 form;
+	__u16 form;
+	/* These two leave out the later readings as well. */
+	__u16 skipped_when; /* a bit for each value of the level's low four bits */
+	__u32 describes; /* the reading before, and so is taken only now and then for each value of
+			    that */
 };
 
 enum site_flag {
@@ -74,8 +89,11 @@ enum site_flag {
 	SITE_NEEDS_LANDINGS = 1 << 2, /* its function can end where no probe of its own is */
 	SITE_STARTS = 1 << 3,
 	SITE_STOPS = 1 << 4,
-	SITE_IS_TRIAL = 1 << 5,	 /* in profbpf itself, to measure what a hit costs */
-	SITE_TOLD_ONCE = 1 << 6, /* BPF sets this */
+	SITE_IS_TRIAL = 1 << 5,	    /* in profbpf itself, to measure what a hit costs */
+	SITE_TOLD_ONCE = 1 << 6,    /* BPF sets this */
+	SITE_TAKES_LABELS = 1 << 7, /* for a hook or a span */
+	SITE_BEGINS_RUN = 1 << 8,   /* as every span does; see probe_spans.h */
+	SITE_ENDS_RUN = 1 << 9,
 };
 
 struct probe_site {
@@ -87,6 +105,8 @@ struct probe_site {
 	__u8 reading_count;
 	__u8 role, cost, condition;
 	__u32 flags;
+	__u16 ignored_when, unlabelled_when; /* as skipped_when */
+	__u32 unused;
 };
 
 /* A goroutine's stack moves, so its levels count down from this at the stack's top. */

@@ -53,6 +53,12 @@ enum profbpf_event_kind {
 	/* Probes cost the target `value` ns in the `count` ns up to now. */
 	PROFBPF_EVENT_PROBE_COST = 14,
 	PROFBPF_EVENT_GAP = 15, /* nothing was kept of the `count` ns up to now */
+	/* In these five, the innermost frame is a coroutine's location, and `text` its runtime. */
+	PROFBPF_EVENT_RUN = 16,	      /* as a call; the other frames are its ancestors' locations */
+	PROFBPF_EVENT_STALL = 17,     /* one of the longest runs again, under its hottest stack */
+	PROFBPF_EVENT_COROUTINE = 18, /* see `life_event`; after a finish, `value` is its age */
+	PROFBPF_EVENT_AWAIT = 19,  /* `count` waits took `value` ns, and `text` is their reason */
+	PROFBPF_EVENT_CENSUS = 20, /* `value` are alive in the process */
 };
 
 enum profbpf_call_outcome {
@@ -87,6 +93,8 @@ struct profbpf_event {
 	uint64_t self_ns;
 	uint64_t recursive_ns; /* in calls of its own name, which have their own events */
 	double plot_value;
+	const char
+		*life_event; /* created, adopted, stillborn, completed, failed, cancelled or NULL */
 };
 
 struct profbpf_frame {

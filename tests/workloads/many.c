@@ -11,14 +11,16 @@
 	TEN(make, n##0)                                                                 \
 	TEN(make, n##1)                                                                 \
 	TEN(make, n##2)                                                                 \
-	TEN(make, n##3) TEN(make, n##4) TEN(make, n##5) TEN(make, n##6) TEN(make, n##7) \
-		TEN(make, n##8) TEN(make, n##9)
+	TEN(make, n##3)                                                                 \
+	TEN(make, n##4) TEN(make, n##5) TEN(make, n##6) TEN(make, n##7) TEN(make, n##8) \
+		TEN(make, n##9)
 #define THOUSAND(make, n)                                                               \
 	HUNDRED(make, n##0)                                                             \
 	HUNDRED(make, n##1)                                                             \
 	HUNDRED(make, n##2)                                                             \
-	HUNDRED(make, n##3) HUNDRED(make, n##4) HUNDRED(make, n##5) HUNDRED(make, n##6) \
-		HUNDRED(make, n##7) HUNDRED(make, n##8) HUNDRED(make, n##9)
+	HUNDRED(make, n##3)                                                             \
+	HUNDRED(make, n##4) HUNDRED(make, n##5) HUNDRED(make, n##6) HUNDRED(make, n##7) \
+		HUNDRED(make, n##8) HUNDRED(make, n##9)
 
 /* In assembly, as a compiler would take many seconds. */
 #define DEFINE(n)                                                                  \
@@ -33,8 +35,9 @@
 	THOUSAND(make, 1)                                                                         \
 	THOUSAND(make, 2)                                                                         \
 	THOUSAND(make, 3)                                                                         \
-	THOUSAND(make, 4) THOUSAND(make, 5) THOUSAND(make, 6) THOUSAND(make, 7) THOUSAND(make, 8) \
-		THOUSAND(make, 9) THOUSAND(make, 10) THOUSAND(make, 11)
+	THOUSAND(make, 4)                                                                         \
+	THOUSAND(make, 5) THOUSAND(make, 6) THOUSAND(make, 7) THOUSAND(make, 8) THOUSAND(make, 9) \
+		THOUSAND(make, 10) THOUSAND(make, 11)
 #else
 #define ALL(make) THOUSAND(make, 1) THOUSAND(make, 2)
 #endif

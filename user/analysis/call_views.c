@@ -102,19 +102,7 @@ void fill_frames(const struct summary *summary, struct table *table)
 	fill_rows(summary, table, EVENT_FRAME);
 }
 
-const struct column slowest_columns[] = {
-	[SLOW_NAME] = {"name", NULL, COLUMN_TEXT},
-	[SLOW_MODULE] = {"module", NULL, COLUMN_TEXT},
-	[SLOW_TIME] = {"time", NULL, COLUMN_ID},
-	[SLOW_DURATION] = {"duration_ns", NULL, COLUMN_DURATION},
-	[SLOW_OUTCOME] = {"outcome", NULL, COLUMN_TEXT},
-	[SLOW_PID] = {"pid", NULL, COLUMN_ID},
-	[SLOW_TID] = {"tid", NULL, COLUMN_ID},
-	[SLOW_LABELS] = {"labels", NULL, COLUMN_LABEL_SET},
-	[SLOW_STACK] = {"stack", NULL, COLUMN_FRAMES},
-	[SLOW_DETAILS] = {"details", NULL, COLUMN_DETAILS},
-	{0},
-};
+const struct column slowest_columns[] = {SLOWEST_COLUMNS, {0}};
 
 static void add_slow_call(struct table *table, const struct catalog *catalog,
 			  const struct event *call)
@@ -134,7 +122,7 @@ static void add_slow_call(struct table *table, const struct catalog *catalog,
 	cells[SLOW_DETAILS].event = call;
 }
 
-static void fill_slowest(const struct summary *summary, struct table *table, enum event_kind kind)
+void fill_slowest(const struct summary *summary, struct table *table, enum event_kind kind)
 {
 	const struct results *results = summary->results;
 

@@ -40,7 +40,17 @@ enum {
 	SLOW_DETAILS,
 };
 
+#define SLOWEST_COLUMNS                                                                            \
+	[SLOW_NAME] = {"name", NULL, COLUMN_TEXT}, [SLOW_MODULE] = {"module", NULL, COLUMN_TEXT},  \
+	[SLOW_TIME] = {"time", NULL, COLUMN_ID},                                                   \
+	[SLOW_DURATION] = {"duration_ns", NULL, COLUMN_DURATION},                                  \
+	[SLOW_OUTCOME] = {"outcome", NULL, COLUMN_TEXT}, [SLOW_PID] = {"pid", NULL, COLUMN_ID},    \
+	[SLOW_TID] = {"tid", NULL, COLUMN_ID}, [SLOW_LABELS] = {"labels", NULL, COLUMN_LABEL_SET}, \
+	[SLOW_STACK] = {"stack", NULL, COLUMN_FRAMES},                                             \
+	[SLOW_DETAILS] = {"details", NULL, COLUMN_DETAILS}
+
 extern const struct column slowest_columns[];
+void fill_slowest(const struct summary *summary, struct table *table, enum event_kind kind);
 void fill_slowest_calls(const struct summary *summary, struct table *table);
 void fill_slowest_zones(const struct summary *summary, struct table *table);
 void fill_slowest_frames(const struct summary *summary, struct table *table);

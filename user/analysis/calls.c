@@ -84,11 +84,20 @@ static void take_call(struct calls *calls, const struct catalog *catalog, const 
 	add_totals(&row->window, totals);
 }
 
-static u64 scaled(u64 amount, double weight)
+/* Only their own time counts, so the time within others is taken off the end. */
+static void take_stall(struct calls *calls, const struct catalog *catalog,
+		       const struct event *stall)
 {
-	double product = (double)amount * weight + 0.5;
+	struct call_row *row =
+		row_for(calls, catalog, stall->kind, catalog_stack(catalog, stall->stack).frame);
+	struct event own = *stall;
+	struct details details;
 
-	return product < (double)INT64_MAX ? (u64)product : INT64_MAX;
+	decode_details(stall, &details);
+	own.value = self_time_of(stall, &details);
+	own.time = event_start(stall) + own.value;
+	if (own.value >= row->slowest_floor)
+		note_slow_call(row, &own, calls->slowest_wanted);
 }
 
 static void add_costs(struct probe_costs *costs, struct probe_costs more)
@@ -111,16 +120,16 @@ static void take_cost(struct calls *calls, const struct event *cost)
 				       detail_amount(&details, DETAIL_HITS),
 				       was_off ? 0 : cost->count, was_off ? cost->count : 0});
 
-	double weight = (double)detail_amount(&details, DETAIL_WEIGHT) / WEIGHT_UNIT;
+	double weight = window_weight(cost);
 
 	vec_for_each(row, &calls->rows) {
 		struct call_totals last = row->last_window;
 
 		if (was_off) {
 			add_totals(&row->unseen,
-				   (struct call_totals){scaled(last.calls, weight),
-							scaled(last.total_ns, weight),
-							scaled(last.self_ns, weight)});
+				   (struct call_totals){scaled_amount(last.calls, weight),
+							scaled_amount(last.total_ns, weight),
+							scaled_amount(last.self_ns, weight)});
 		} else {
 			row->last_window = row->window;
 			row->window = (struct call_totals){0};
@@ -132,6 +141,8 @@ void calls_take(struct calls *calls, const struct catalog *catalog, const struct
 {
 	if (event->kind == EVENT_PROBE_COST)
 		take_cost(calls, event);
+	else if (event->kind == EVENT_STALL)
+		take_stall(calls, catalog, event);
 	else
 		take_call(calls, catalog, event);
 }

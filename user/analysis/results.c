@@ -14,6 +14,7 @@ void results_deinit(struct results *results)
 	waits_deinit(&results->waits);
 	profile_deinit(&results->wall);
 	calls_deinit(&results->calls);
+	coroutines_deinit(&results->coroutines);
 	marks_deinit(&results->marks);
 	vec_deinit(&results->quality.notes);
 }
@@ -78,10 +79,15 @@ void results_take(struct results *results, const struct event *event)
 	case EVENT_WAIT:
 		take_time(results, event);
 		break;
-	case EVENT_CALL:
-	case EVENT_ZONE:
-	case EVENT_FRAME:
+	case EVENT_RUN:
+	case EVENT_COROUTINE ... EVENT_CENSUS:
+		coroutines_add(&results->coroutines, &results->catalog, event);
+		break;
 	case EVENT_PROBE_COST:
+		coroutines_add(&results->coroutines, &results->catalog, event);
+		__attribute__((fallthrough));
+	case EVENT_CALL ... EVENT_FRAME:
+	case EVENT_STALL:
 		results->calls.slowest_wanted =
 			results_slower_than(results) ? MANY_SLOWEST : FEW_SLOWEST;
 		calls_take(&results->calls, &results->catalog, event);

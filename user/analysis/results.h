@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/calls.h"
+#include "analysis/coroutines.h"
 #include "analysis/marks.h"
 #include "analysis/profile_type.h"
 #include "analysis/waits.h"
@@ -33,6 +34,7 @@ struct results {
 	struct profile wall; /* kept only if it is the type */
 	struct calls calls;
 	struct marks marks;
+	struct coroutines coroutines;
 	u64 idle_ns;
 	struct quality quality;
 };
@@ -53,7 +55,8 @@ bool results_check_type(const struct results *results, struct error *error);
 static inline bool results_are_empty(const struct results *results)
 {
 	return !results->cpu.total.count && !waits_total(&results->waits) &&
-	       !results->calls.rows.count && !results->marks.rows.count;
+	       !results->calls.rows.count && !results->marks.rows.count &&
+	       !results->coroutines.rows.count;
 }
 
 /* Faster calls are not listed. */
@@ -65,7 +68,7 @@ static inline u64 results_slower_than(const struct results *results)
 /* Whether it is a traced event that the user wants to see by itself. */
 static inline bool results_list(const struct results *results, const struct event *event)
 {
-	bool is_call = event->kind == EVENT_CALL || event->kind == EVENT_ZONE;
+	bool is_call = event_is_span(event) && event->kind != EVENT_FRAME;
 
 	return event_is_listed(event) &&
 	       (!is_call || !event_has_duration(event) || event->value >= results->slower_than_ns);

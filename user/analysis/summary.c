@@ -1,6 +1,6 @@
 #include "analysis/summary.h"
 
-#include "analysis/call_views.h"
+#include "analysis/coroutine_views.h"
 #include "analysis/function_views.h"
 #include "analysis/task_views.h"
 #include "analysis/wait_views.h"
@@ -81,6 +81,11 @@ static bool has_zones(const struct summary *summary)
 	return summary->results->run.has_zones;
 }
 
+static bool has_coroutines(const struct summary *summary)
+{
+	return summary->results->run.has_coroutines;
+}
+
 const struct section summary_sections[] = {
 	{"functions", "Functions by self time", function_columns, fill_functions, 15,
 	 .follows_type = true},
@@ -95,6 +100,9 @@ const struct section summary_sections[] = {
 	{"blocks", "Where threads block", block_columns, fill_blocks, 10, has_waits},
 	{"off_cpu", "Functions by time blocked in and below them", off_cpu_columns, fill_off_cpu,
 	 10, has_waits},
+	{"coroutines", "Coroutines", coroutine_columns, fill_coroutines, 15, has_coroutines},
+	{"stalls", "Longest runs", stall_columns, fill_stalls, 5, has_coroutines, .is_final = true},
+	{"awaits", "Where coroutines wait", await_columns, fill_awaits, 10, has_coroutines},
 	{"calls", "Calls", call_columns, fill_calls, 15, has_calls},
 	{"slowest_calls", "Slowest calls", slowest_columns, fill_slowest_calls, 5, has_calls,
 	 .is_final = true},
@@ -181,6 +189,8 @@ const char *section_lacks(const struct section *section, const struct run *run)
 {
 	if (section->applies == has_waits && !run->has_waits)
 		return "--off-cpu";
+	if (section->applies == has_coroutines && !run->has_coroutines)
+		return "--coro";
 	if (section->applies == has_calls && !run->has_calls)
 		return "--calls";
 	return section->applies == has_zones && !run->has_zones ? "--zones" : NULL;
@@ -191,7 +201,8 @@ bool summary_shows(const struct summary *summary, const struct section *section,
 	if (summary->options->view)
 		return !strcmp(summary->options->view, section->name);
 	if (is_for_people && !run_has_profile(&summary->results->run) &&
-	    section->applies != has_calls && section->applies != has_zones)
+	    section->applies != has_calls && section->applies != has_zones &&
+	    section->applies != has_coroutines)
 		return false;
 	/* By self time, every wait is the scheduler's. */
 	if (is_for_people && section->fill == fill_functions &&

@@ -52,7 +52,7 @@ const struct column block_columns[] = {
 	{0},
 };
 
-static bool is_c_library(const char *module)
+bool is_c_library(const char *module)
 {
 	return starts_with(module, "libc.so") || starts_with(module, "libc-") ||
 	       starts_with(module, "libpthread") || starts_with(module, "ld-musl");

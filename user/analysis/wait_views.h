@@ -10,3 +10,5 @@ void fill_off_cpu(const struct summary *summary, struct table *table);
 /* For each place where threads block: in which system call, and who woke them. */
 extern const struct column block_columns[];
 void fill_blocks(const struct summary *summary, struct table *table);
+
+bool is_c_library(const char *module);

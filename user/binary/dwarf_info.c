@@ -283,6 +283,15 @@ static const char *full_path(struct dwarf_info *info, Dwarf_Die *unit, const cha
 	return interner_data(&info->paths, interner_add(&info->paths, path, strlen(path)));
 }
 
+const char *dwarf_info_declared_in(struct dwarf_info *info, Dwarf_Die *die)
+{
+	Dwarf_Die unit;
+
+	if (!dwarf_diecu(die, &unit, NULL, NULL))
+		return NULL;
+	return full_path(info, &unit, dwarf_decl_file(die));
+}
+
 /* Finds the inlined call directly within `scope` that holds the address, through any blocks. */
 static bool find_inlined_call(Dwarf_Die *scope, u64 address, Dwarf_Die *call, int depth)
 {

@@ -20,6 +20,8 @@ size_t dwarf_info_units_read(const struct dwarf_info *info);
 bool dwarf_info_locate(struct dwarf_info *info, u64 address, struct source_frames *found);
 /* The function that holds the address, or NULL. */
 Dwarf_Die *dwarf_info_function(struct dwarf_info *info, u64 address);
+/* The whole path of the file that declares it, or NULL. */
+const char *dwarf_info_declared_in(struct dwarf_info *info, Dwarf_Die *die);
 
 #define for_each_child(child, parent)                            \
 	for (int status_ = dwarf_child(parent, child); !status_; \

@@ -32,6 +32,7 @@ enum {
 #define FLAG_ASSEMBLY 4
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
+#define FUNCDATA_WRAPPED 7
 #define MAX_SWITCHER_SIZE 1024
 #define BUILD_INFO_HEAD_SIZE 32
 
@@ -50,7 +51,7 @@ struct function {
 	const char *name;
 	u32 sp_values, file_values, line_values, inline_values; /* offsets; 0 for none */
 	u32 unit;
-	u32 inline_tree; /* UINT32_MAX for none */
+	u32 inline_tree, wrapped; /* UINT32_MAX for none */
 	u8 flags;
 };
 
@@ -172,6 +173,9 @@ static struct function read_function(const struct go_table *table, size_t index)
 		funcdata_count > FUNCDATA_INLINE_TREE
 			? bytes_uint_at(in, FUNCDATA_INLINE_TREE * sizeof(u32), sizeof(u32))
 			: UINT32_MAX;
+	function.wrapped = funcdata_count > FUNCDATA_WRAPPED
+				   ? bytes_uint_at(in, FUNCDATA_WRAPPED * sizeof(u32), sizeof(u32))
+				   : UINT32_MAX;
 	return function;
 }
 
@@ -417,7 +421,7 @@ static const char *leave_inlined_call(const struct go_table *table, const struct
 	return bytes_string_at(table->names, name);
 }
 
-bool go_table_locate(const struct go_table *table, u64 address, struct source_frames *found)
+static struct function function_near(const struct go_table *table, u64 address)
 {
 	size_t low = 0, high = table->count;
 
@@ -426,8 +430,27 @@ bool go_table_locate(const struct go_table *table, u64 address, struct source_fr
 
 		*(entry_of(table, middle) <= address ? &low : &high) = middle;
 	}
+	return read_function(table, low);
+}
 
-	struct function function = read_function(table, low);
+u64 go_table_unwrap(const struct go_table *table, u64 entry)
+{
+	auto_buffer struct buffer storage = {0};
+	struct function wrapper = function_near(table, entry);
+
+	if (wrapper.entry != entry || wrapper.wrapped == UINT32_MAX)
+		return entry;
+
+	struct bytes offset =
+		elf_file_read(table->file, table->gofunc + wrapper.wrapped, sizeof(u32), &storage);
+	u64 wrapped = table->text + bytes_u32(&offset);
+
+	return !offset.failed && function_near(table, wrapped).entry == wrapped ? wrapped : entry;
+}
+
+bool go_table_locate(const struct go_table *table, u64 address, struct source_frames *found)
+{
+	struct function function = function_near(table, address);
 
 	if (address < function.entry || address >= function.end || !function.sp_values)
 		return false;

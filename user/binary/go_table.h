@@ -33,5 +33,7 @@ u32 go_table_curg_offset(const struct go_table *table);
 /* N for a file that Go 1.N built, or 0. */
 u32 go_release(const struct elf_file *file);
 
+/* The function that a wrapper of a go statement calls, if that is fixed; else `entry` itself. */
+u64 go_table_unwrap(const struct go_table *table, u64 entry);
 /* False if the address is not in Go code. */
 bool go_table_locate(const struct go_table *table, u64 address, struct source_frames *found);

@@ -7,6 +7,15 @@ struct decoded {
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
+static bool decode(struct bytes code, struct decoded *decoded)
+{
+	ZydisDecoder decoder;
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data, code.size, &decoded->base,
+						   decoded->operands));
+}
+
 static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister wanted)
 {
 	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == wanted;
@@ -289,12 +298,9 @@ struct instruction decode_with_traits(struct bytes *code, u64 address,
 {
 	struct instruction result = {.address = address, .size = 1, .flow = FLOW_TRAP};
 	struct decoded decoded;
-	ZydisDecoder decoder;
 	i64 amount = 0;
 
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code->data, code->size, &decoded.base,
-						 decoded.operands))) {
+	if (!decode(*code, &decoded)) {
 		if (traits)
 			*traits = (struct instruction_traits){.stack_base = REGISTER_COUNT,
 							      .cost = COST_REFUSED,
@@ -320,4 +326,71 @@ struct instruction decode_with_traits(struct bytes *code, u64 address,
 		find_traits(&decoded, &result, traits);
 	bytes_take(code, result.size);
 	return result;
+}
+
+static u64 bit_of(ZydisRegister part)
+{
+	if (part >= ZYDIS_REGISTER_XMM0 && part <= ZYDIS_REGISTER_XMM15)
+		return 1ULL << (32 + part - ZYDIS_REGISTER_XMM0);
+	return number_of(part) == REGISTER_COUNT ? 0 : 1ULL << number_of(part);
+}
+
+static bool is_copy(const ZydisDecodedInstruction *base)
+{
+	switch (base->mnemonic) {
+	case ZYDIS_MNEMONIC_LEA:
+	case ZYDIS_MNEMONIC_PUNPCKLQDQ:
+	case ZYDIS_MNEMONIC_VPUNPCKLQDQ:
+	case ZYDIS_MNEMONIC_PINSRQ:
+	case ZYDIS_MNEMONIC_VPINSRQ:
+		return true;
+	default:
+		return base->meta.category == ZYDIS_CATEGORY_DATAXFER;
+	}
+}
+
+static void follow_memory(const ZydisDecodedOperand *operand, u64 next, struct data_flow *flow)
+{
+	u64 fixed = operand->mem.base == ZYDIS_REGISTER_RIP ? next + operand->mem.disp.value : 0;
+	enum machine_register base = number_of(operand->mem.base);
+
+	flow->has_index |= operand->mem.index != ZYDIS_REGISTER_NONE;
+	if (operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN)
+		flow->constant = fixed;
+	else if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+		flow->loaded_from = fixed;
+	else if (base != REGISTER_COUNT && !flow->has_index)
+		flow->stored_to =
+			(struct operand){OPERAND_REGISTER, base, (i32)operand->mem.disp.value};
+}
+
+struct data_flow decode_data_flow(struct bytes code, u64 address)
+{
+	struct data_flow flow = {.tested = REGISTER_COUNT};
+	struct decoded decoded;
+	const ZydisDecodedOperand *operands = decoded.operands;
+
+	if (!decode(code, &decoded))
+		return flow;
+	flow.is_copy = is_copy(&decoded.base);
+	for (const ZydisDecodedOperand *operand = operands;
+	     operand < operands + decoded.base.operand_count_visible; operand++) {
+		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
+			follow_memory(operand, address + decoded.base.length, &flow);
+		} else if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+			flow.constant = operand->imm.value.u;
+		} else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+			flow.reads |= operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ
+					      ? bit_of(operand->reg.value)
+					      : 0;
+			flow.writes |= operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE
+					       ? bit_of(operand->reg.value)
+					       : 0;
+		}
+	}
+	if (decoded.base.mnemonic == ZYDIS_MNEMONIC_TEST && operands[0].size == 64 &&
+	    operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	    is_register(&operands[1], operands[0].reg.value))
+		flow.tested = number_of(operands[0].reg.value);
+	return flow;
 }

@@ -60,3 +60,17 @@ struct instruction_traits {
 
 struct instruction decode_with_traits(struct bytes *code, u64 address,
 				      struct instruction_traits *traits);
+
+/* Where an instruction takes a value from, and where it puts it. */
+struct data_flow {
+	u64 reads,
+		writes; /* a bit for each enum machine_register, and from 32 on for xmm0 to xmm15 */
+	u64 constant;	/* an immediate, or the address that a lea takes */
+	u64 loaded_from;	  /* a fixed address, or 0 */
+	struct operand stored_to; /* the address, if it is a register plus a constant */
+	u8 tested;		  /* the whole register in `test r, r`; else REGISTER_COUNT */
+	bool is_copy;		  /* it moves or combines values, and computes none */
+	bool has_index;
+};
+
+struct data_flow decode_data_flow(struct bytes code, u64 address);

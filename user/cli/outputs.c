@@ -42,10 +42,12 @@ static const struct argp_option options[] = {
 	{"summary", OPTION_SUMMARY, "FILE", 0, "Write the summary to FILE, not to standard output"},
 	{"view", OPTION_VIEW, "NAME", 0,
 	 "Only one section: run, functions, callers, callees, lines, paths, blocks, off_cpu, "
-	 "calls, slowest_calls, zones, slowest_zones, frames, slowest_frames, messages, plots, "
+	 "coroutines, stalls, awaits, calls, slowest_calls, zones, slowest_zones, frames, "
+	 "slowest_frames, messages, plots, "
 	 "processes, containers, labels"},
 	{"slower-than", OPTION_SLOWER_THAN, "TIME", 0,
-	 "List only the calls and zones that take this long, such as 10ms; the others count in the "
+	 "List only the calls, zones and runs that take this long, such as 10ms; the others count "
+	 "in the "
 	 "totals"},
 	{"group-by", OPTION_GROUP_BY, "KEY[,KEY]", 0,
 	 "Sum the time by labels of the program's, or by " TASK_KEYS_IN_WORDS},
@@ -216,8 +218,9 @@ bool outputs_check(const struct outputs *outputs, const struct run *run, struct 
 		return error_set(error, "--view %s needs a recording made with %s", section->name,
 				 section_lacks(section, run));
 	if (outputs->slower_than_ns && !run_has_traces(run))
-		return error_set(error,
-				 "--slower-than needs a recording made with --calls or --zones");
+		return error_set(
+			error,
+			"--slower-than needs a recording made with --calls, --zones or --coro");
 	vec_for_each(output, &outputs->files)
 		if (!run_has_profile(run) && !output->format->holds_calls)
 			return error_set(error,

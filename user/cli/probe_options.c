@@ -9,6 +9,7 @@ enum {
 	OPTION_EXCLUDE,
 	OPTION_LIST,
 	OPTION_ZONES,
+	OPTION_CORO,
 	OPTION_COUNTERS,
 	OPTION_START_AT,
 	OPTION_STOP_AT,
@@ -18,6 +19,8 @@ enum {
 static const struct argp_option options[] = {
 	{.doc = "Probes (a PATTERN is [MODULE:]FUNCTION, with * and ?; each may be repeated):",
 	 .group = 3},
+	{"coro", OPTION_CORO, NULL, 0,
+	 "Time coroutines, goroutines, tasks and fibers, and find the runs that stall"},
 	{"calls", OPTION_CALLS, "PATTERN", 0, "Time every call of these functions"},
 	{"exclude", OPTION_EXCLUDE, "PATTERN", 0, "But not of these"},
 	{"zones", OPTION_ZONES, NULL, 0, "Record what the program marks with profbpf.h"},
@@ -72,7 +75,8 @@ static void check_request(struct probe_request *request)
 	if (request->excluded.count && !request->calls.count)
 		usage_error("--exclude needs --calls PATTERN");
 	if (request->only_lists && !request_has_probes(request))
-		usage_error("--list needs --calls PATTERN or --zones; try --calls '*' --list");
+		usage_error(
+			"--list needs --calls PATTERN, --zones or --coro; try --calls '*' --list");
 	if (request->counters && !request_traces(request))
 		usage_error("--counters needs --calls PATTERN or --zones");
 	if (request_traces(request))
@@ -98,6 +102,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		return 0;
 	case OPTION_ZONES:
 		request->has_zones = true;
+		return 0;
+	case OPTION_CORO:
+		request->has_coroutines = true;
 		return 0;
 	case OPTION_LIST:
 		request->only_lists = true;

@@ -109,11 +109,8 @@ static void announce_start(const struct session *session)
 	    !results->run.has_waits  ? ""
 	    : results->run.lacks_cpu ? " off the CPU"
 				     : " and off the CPU",
-	    results->run.has_calls
-		    ? results->run.has_zones ? " with calls and zones" : " with calls"
-	    : results->run.has_zones ? " with zones"
-				     : "",
-	    duration ? " for " : "", duration ? format_duration(duration).text : "");
+	    run_has_traces(&results->run) ? " with probes" : "", duration ? " for " : "",
+	    duration ? format_duration(duration).text : "");
 	session_warn(session);
 	if (session->target->collector.keep_last_ns)
 		say("Keeping the last %s; 'kill -USR1 %d' writes it out",
@@ -131,15 +128,12 @@ static void draw_progress(struct status_line *line, const struct session *sessio
 	u64 lost = results_lost(results);
 
 	if (run_has_traces(&results->run))
-		status_line_draw(line,
-				 line->is_shared ? "[%.0f s, %s traced]"
-						 : "%.1f s, %s traced, at a cost of %.1f%%%s",
-				 (double)elapsed / 1e9,
-				 format_count(calls_count(&results->calls, EVENT_CALL) +
-					      calls_count(&results->calls, EVENT_ZONE))
-					 .text,
-				 100 * probe_overhead(&results->calls.costs),
-				 lost ? ", and some lost" : "");
+		status_line_draw(
+			line,
+			line->is_shared ? "[%.0f s, %s probe hits]"
+					: "%.1f s, %s probe hits, at a cost of %.1f%%%s",
+			(double)elapsed / 1e9, format_count(results->calls.costs.hits).text,
+			100 * probe_overhead(&results->calls.costs), lost ? ", and some lost" : "");
 	else if (results->run.lacks_cpu)
 		status_line_draw(
 			line,
@@ -280,7 +274,7 @@ static void settle_stream(struct record_options *options)
 	if (!to)
 		return;
 	if (!request_traces(&options->target.collector.probes))
-		usage_error("--stream needs --calls PATTERN or --zones");
+		usage_error("--stream needs --calls PATTERN, --zones or --coro");
 	vec_for_each(output, &outputs->files)
 		if (!strcmp(output->path, to))
 			usage_error("-o and --stream both name %s", to);

@@ -67,7 +67,8 @@ static bool prepare_command(struct session *session, struct buffer *description,
 	vec_push(&target->pids, session->command.pid);
 	target->collector.targets.is_before_exec = true;
 	if (request_has_probes(&target->collector.probes))
-		find_command_files(*target->command, &target->collector.command_files);
+		find_command_files(*target->command, target->collector.probes.has_coroutines,
+				   &target->collector.command_files);
 	snprintf(session->name, sizeof(session->name), "%s", path_basename(*target->command));
 
 	/* Its arguments are left out: they can hold secrets, and recordings get passed around. */

@@ -118,7 +118,8 @@ void target_options_settle(struct target_options *target)
 	struct collector_options *collector = &target->collector;
 
 	if (target->lacks_cpu && !collector->follows_waits && !request_traces(&collector->probes))
-		usage_error("--no-cpu leaves nothing to record; add --off-cpu, --calls or --zones");
+		usage_error("--no-cpu leaves nothing to record; add --off-cpu, --coro, --calls or "
+			    "--zones");
 	if (target->is_whole_host && request_has_probes(&collector->probes))
 		usage_error("-a would put probes into every process; name the target with -p, "
 			    "--container or --cgroup");
@@ -143,6 +144,7 @@ struct run target_options_run(const struct target_options *target)
 		.has_waits = collector->follows_waits,
 		.is_whole_host = target->is_whole_host,
 		.has_calls = probes->calls.count,
+		.has_coroutines = probes->has_coroutines,
 		.has_zones = probes->has_zones,
 		.has_gaps =
 			probes->start_at.count || probes->stop_at.count || collector->keep_last_ns,

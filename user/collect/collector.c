@@ -85,6 +85,12 @@ static bool is_whole_host(const struct collector *collector)
 	return target_choice_scope(&collector->options.targets) == SCOPE_HOST;
 }
 
+/* They tell where a coroutine has blocked its thread. */
+static bool needs_waits(const struct collector_options *options)
+{
+	return options->follows_waits || (options->probes.has_coroutines && options->frequency_hz);
+}
+
 static int take_record(void *context, void *data, size_t size)
 {
 	struct collector *collector = context;
@@ -278,7 +284,7 @@ static void finish(struct collector *collector)
 /* Looking again sooner than the next sample can come would bring nothing. */
 static u64 shortest_interval(const struct collector_options *options)
 {
-	if (options->follows_waits || request_traces(&options->probes))
+	if (needs_waits(options) || request_traces(&options->probes))
 		return MIN_INTERVAL;
 	return min_u64(max_u64(MIN_INTERVAL, 2 * NS_PER_SECOND / options->frequency_hz),
 		       options->max_delay_ns);
@@ -328,10 +334,11 @@ static bool load_programs(struct collector *collector, size_t threads, struct er
 		.scope = target_choice_scope(choice),
 		.hierarchy = choice->cgroups ? choice->cgroups->hierarchy : 0,
 		.measure_weights = options->measure_weights || collector->sampler.counts_cycles,
-		.follows_waits = options->follows_waits,
+		.follows_waits = needs_waits(options),
+		.waits_only_in_runs = !options->follows_waits && options->probes.has_coroutines,
 		.has_probes = request_has_probes(&options->probes),
-		.probes_read_text =
-			options->probes.has_zones || options->probes.counters & COUNTER_STATEMENT,
+		.probes_read_text = options->probes.has_zones || options->probes.has_coroutines ||
+				    options->probes.counters & COUNTER_STATEMENT,
 		.counters = options->probes.counters,
 		.unwinder = options->unwinder,
 	};
@@ -408,7 +415,7 @@ static bool set_up(struct collector *collector, struct error *error)
 
 	if (!load_programs(collector, threads, error))
 		return false;
-	if (options->follows_waits)
+	if (needs_waits(options))
 		collector->waits = wait_watch_create(collector->programs, records_of(collector));
 	if (!options->targets.is_before_exec && missing_access())
 		append_note(records_of(collector), "%s", missing_access());

@@ -1,5 +1,7 @@
 #include "collect/command_files.h"
 
+#include <glob.h>
+
 #include "base/text.h"
 #include "binary/elf_file.h"
 #include "os/clock.h"
@@ -37,6 +39,23 @@ static void add_libraries(path_list *paths, const char *loader, const char *prog
 	}
 }
 
+/* Python loads its tasks' code later, and may run the first of them a few milliseconds on. */
+static void add_asyncio(path_list *paths, const char *program)
+{
+	const char *name = path_basename(program);
+
+	if (!starts_with(name, "python3.") || strpbrk(program, "*?[\\"))
+		return;
+
+	auto_free char *pattern = xasprintf("%.*s../lib*/%s/lib-dynload/_asyncio.*.so",
+					    (int)(name - program), program, name);
+	glob_t found;
+
+	if (!glob(pattern, 0, NULL, &found))
+		add_path(paths, *found.gl_pathv);
+	globfree(&found);
+}
+
 static void add_program(path_list *paths, const char *name, int depth)
 {
 	auto_free char *path = find_program(name);
@@ -69,9 +88,11 @@ static void add_program(path_list *paths, const char *name, int depth)
 	elf_file_destroy(file);
 }
 
-void find_command_files(const char *command, path_list *paths)
+void find_command_files(const char *command, bool with_runtimes, path_list *paths)
 {
 	add_program(paths, command, 0);
+	if (with_runtimes && paths->count)
+		add_asyncio(paths, *paths->items);
 }
 
 void path_list_deinit(path_list *paths)

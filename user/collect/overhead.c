@@ -9,6 +9,7 @@
 #define WINDOW_MEMORY 0.75
 /* Past this share of the CPU time, the cost is not known well enough to tell the work beside it. */
 #define MAX_COST_SHARE 0.75
+#define SURE_COST_SHARE 0.5 /* and past this, it may be that much */
 
 static double full_credit(const struct overhead *overhead)
 {
@@ -79,8 +80,9 @@ struct cost_record overhead_report(struct overhead *overhead, struct spending no
 		record.weight = knows_work ? work / window_work
 					   : (double)span / (double)overhead->last_window_ns;
 		overhead->may_fall_short |=
-			!knows_work &&
-			overhead->window_cpu_ns > overhead->window_time_ns * MAX_COST_SHARE;
+			overhead->window_work_ns <
+				overhead->window_cpu_ns * (1 - SURE_COST_SHARE) &&
+			overhead->window_cpu_ns > overhead->window_time_ns * SURE_COST_SHARE;
 	}
 	overhead->is_off ^= switches;
 	overhead->reported = now;

@@ -9,6 +9,7 @@
 #include "planner/mark_plan.h"
 #include "planner/near_names.h"
 #include "planner/return_safety.h"
+#include "runtime/coroutine_runtime.h"
 
 #define LINGER_TIME (5 * NS_PER_SECOND)
 #define NO_LANDING 1 /* in place of a plan */
@@ -20,7 +21,7 @@ struct probed_files {
 	struct site_store *store;
 	struct buffer *notes;
 	struct binary_set binaries;
-	bool may_probe_returns, has_return_probes;
+	bool may_probe_returns, has_return_probes, has_runtime;
 	struct pattern_set {
 		const char *option;
 		const pattern_list *list;
@@ -141,7 +142,7 @@ static bool is_forgettable(const struct probed_file *file, u64 now)
 {
 	return !file->holders && file->released_at + LINGER_TIME < now &&
 	       !file->plans[PLAN_TRACES].stored && !file->plans[PLAN_TRIGGERS].stored &&
-	       !file->plans[PLAN_DETOURS].stored;
+	       !file->plans[PLAN_DETOURS].stored && !file->plans[PLAN_COROUTINES].stored;
 }
 
 void probed_files_tidy(struct probed_files *files)
@@ -270,6 +271,17 @@ static void plan_both_triggers(struct probed_files *files, struct probed_file *f
 	}
 }
 
+static void plan_runtimes(struct probed_files *files, struct probed_file *file, struct plan *plan)
+{
+	struct binary *binary =
+		files->request->has_coroutines ? binary_of(files, file, false) : NULL;
+
+	if (binary)
+		files->has_runtime |= plan_coroutines(plan, binary);
+	vec_for_each(note, &plan->notes)
+		append_note(files->notes, "%.100s: %s", path_basename(file->source.path), *note);
+}
+
 static void tell_of_refusals(struct probed_files *files, const struct probed_file *file,
 			     const struct plan *plan)
 {
@@ -303,6 +315,8 @@ bool probed_files_plan(struct probed_files *files, struct probed_file *file, enu
 		fits = plan_traces(files, file, &plan->draft, error);
 	else if (kind == PLAN_TRIGGERS)
 		plan_both_triggers(files, file, &plan->draft);
+	else if (kind == PLAN_COROUTINES)
+		plan_runtimes(files, file, &plan->draft);
 	else if (binary_of(files, file, false))
 		plan_detours(&plan->draft, binary_of(files, file, false));
 	plan_finish(&plan->draft);
@@ -425,6 +439,12 @@ enum match_verdict probed_files_check(struct probed_files *files, struct error *
 				    "--list says why"
 				  : "--exclude leaves none of the functions that --calls matches");
 		return NEEDED_LACK;
+	}
+	if (!verdict && files->request->has_coroutines && !files->has_runtime) {
+		error_set(why, "--coro finds no runtime that it knows; C++20 and Nim need their "
+			       "symbols, so do not "
+			       "strip them, and any other runtime needs the PROFBPF_CORO_ macros");
+		return SOME_LACK;
 	}
 	if (verdict || !files->request->has_zones || files->zone_count)
 		return verdict;

@@ -10,7 +10,7 @@
 
 /* In the order in which they are attached, so that a trigger fires before the others at its site.
  */
-enum plan_kind { PLAN_DETOURS, PLAN_TRACES, PLAN_TRIGGERS, PLAN_KINDS };
+enum plan_kind { PLAN_DETOURS, PLAN_TRACES, PLAN_COROUTINES, PLAN_TRIGGERS, PLAN_KINDS };
 
 struct probed_file {
 	struct mapped_file source; /* with descriptors of its own */

@@ -289,7 +289,7 @@ static bool attach_process(struct probed_processes *processes, struct probed_pro
 	u64 waiting_since = UINT64_MAX;
 	bool is_whole = true;
 
-	for (enum plan_kind kind = has_traces(process) ? 0 : PLAN_TRIGGERS; kind < PLAN_KINDS;
+	for (enum plan_kind kind = has_traces(process) ? 0 : PLAN_COROUTINES; kind < PLAN_KINDS;
 	     kind++) {
 		vec_for_each(code, &process->code) {
 			const struct stored_plan *plan = NULL;

@@ -9,7 +9,15 @@
 #include "collect/uprobe_support.h"
 #include "model/details.h"
 
-/* The skeleton names this type of the BPF side's, which user space never looks into. */
+/* The skeleton names these types of the BPF side's, which user space never looks into. */
+struct carried_value {
+	__u64 words[2];
+};
+
+struct thread_run {
+	__u64 words[2];
+};
+
 struct cached_rule {
 	u64 words[2];
 };
@@ -142,6 +150,7 @@ static struct programs_bpf *load(const struct programs *programs)
 		.hierarchy = options->hierarchy,
 		.unwinds_in_bpf = unwind_in_bpf,
 		.probe_benches = SPARE_BENCHES + 2 * libbpf_num_possible_cpus(),
+		.waits_only_in_runs = options->waits_only_in_runs,
 		.probes_sleep = programs->probes_sleep,
 		.probes_count = options->counters & KERNEL_COUNTERS,
 		.probes_time_cpu = options->counters & COUNTER_CPU,

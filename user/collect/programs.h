@@ -19,7 +19,7 @@ struct program_options {
 	enum target_scope scope;
 	int hierarchy; /* of the target cgroups */
 	bool measure_weights;
-	bool follows_waits;
+	bool follows_waits, waits_only_in_runs;
 	bool has_probes;
 	bool probes_read_text;
 	u32 counters; /* enum counter */

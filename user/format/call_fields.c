@@ -75,7 +75,7 @@ void list_call_fields(struct call_fields *fields, const struct catalog *catalog,
 	add_integer(fields, "pid", event->pid, true);
 	add_integer(fields, "tid", event->tid, true);
 	add_text(fields, "outcome",
-		 event->kind <= EVENT_FRAME ? call_outcome_key(call_outcome_of(event)) : NULL);
+		 event_is_span(event) ? call_outcome_key(call_outcome_of(event)) : NULL);
 	add_mark(fields, event);
 }
 

@@ -128,7 +128,8 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 								      [STREAM_XML] = write_element};
 	struct call_stream *stream = container_of(sink, struct call_stream, sink);
 
-	if (!results_list(stream->results, event) || !outlet_admits(stream->outlet))
+	if (!results_list(stream->results, event) || event->kind == EVENT_STALL ||
+	    !outlet_admits(stream->outlet))
 		return true;
 	list_fields(stream, event);
 	writers[stream->format](&stream->lines, &stream->fields);

@@ -81,7 +81,9 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 	trace_samples_sweep(&trace->samples, time);
 	if (event->kind == EVENT_CPU_SAMPLE)
 		trace_samples_add(&trace->samples, track_of_sample(trace, event), time, event);
-	else if (results_list(trace->request.results, event))
+	else if (event->kind == EVENT_COROUTINE && !results_slower_than(trace->request.results))
+		trace_calls_add_birth(&trace->calls, time, event);
+	else if (results_list(trace->request.results, event) && event->kind != EVENT_STALL)
 		trace_calls_add(&trace->calls, time, event);
 	else if (event->kind == EVENT_WAIT)
 		trace_waits_add(&trace->waits, time, event);

@@ -70,7 +70,7 @@ static void write_traced(struct event_dump *dump, const struct event *event)
 
 	list_call_details(&dump->fields, event, dump->results->run.counters);
 	text_member(dump, "name", innermost_frame_of(&dump->results->catalog, event->stack)->name);
-	if (event->kind <= EVENT_FRAME) {
+	if (event_is_span(event)) {
 		json_known_member(json, "duration_ns", event->value, event_has_duration(event));
 		json_known_member(json, "self_ns", self_time_of(event, &dump->fields.details),
 				  event_has_duration(event));
@@ -78,6 +78,16 @@ static void write_traced(struct event_dump *dump, const struct event *event)
 		json_bool_member(json, "summed", !event_is_listed(event));
 	}
 	json_call_fields(json, &dump->fields, true);
+}
+
+static void write_coroutine(struct event_dump *dump, const struct event *event)
+{
+	text_member(dump, "name", innermost_frame_of(&dump->results->catalog, event->stack)->name);
+	text_member(dump, event->kind == EVENT_AWAIT ? "reason" : "runtime", event->text);
+	json_uint_member(&dump->json, event->kind == EVENT_CENSUS ? "live" : "duration_ns",
+			 event->value);
+	if (event->kind == EVENT_COROUTINE)
+		json_string_member(&dump->json, "what", life_event_key(life_event_of(event)));
 }
 
 static void write_cost(struct event_dump *dump, const struct event *cost)
@@ -103,6 +113,8 @@ static void write_sample(struct event_dump *dump, const struct event *sample)
 		write_wait(dump, sample);
 	else if (event_is_traced(sample))
 		write_traced(dump, sample);
+	else if (event_is_of_coroutine(sample))
+		write_coroutine(dump, sample);
 	else
 		json_known_member(json, "cpu_ns", sample->value, sample->value);
 	json_string_member(json, "stack_end", stack_end_name(sample_stack_end(sample))->key);
@@ -120,6 +132,7 @@ static void write_details(struct event_dump *dump, const struct event *event)
 	case EVENT_CPU_SAMPLE:
 	case EVENT_WAIT:
 	case EVENT_CALL ... EVENT_PLOT:
+	case EVENT_RUN ... EVENT_CENSUS:
 		write_sample(dump, event);
 		break;
 	case EVENT_PROBE_COST:

@@ -246,6 +246,23 @@ static void write_call(struct sqlite_export *export, const struct event *call)
 	insert_row(export, CALLS, row, fields->count + ARRAY_SIZE(more));
 }
 
+static void write_coroutine_event(struct sqlite_export *export, const struct event *event)
+{
+	const struct sql_value null = {0};
+	u32 thread = tasks_thread_of(&export->results->tasks, event);
+	bool is_census = event->kind == EVENT_CENSUS;
+
+	write_thread(export, thread);
+	write_stack(export, event->stack);
+	write_labels(export, event->labels);
+	INSERT(export, EVENTS, number(event->time), text(event_kind_key(event->kind)), null,
+	       nonzero(event->pid), nonzero(event->tid), number(thread), number(event->stack),
+	       nonzero(event->labels), number(is_census ? event->value : sample_count(event)), null,
+	       string(export, event->text), number_if(!is_census, event->value),
+	       text(event->kind == EVENT_COROUTINE ? life_event_key(life_event_of(event)) : NULL),
+	       null);
+}
+
 static void write_other_event(struct sqlite_export *export, const struct event *event)
 {
 	const struct sql_value null = {0};
@@ -304,6 +321,8 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 		write_sample(export, event);
 	else if (results_list(export->results, event))
 		write_call(export, event);
+	else if (!event_is_traced(event) && event_is_of_coroutine(event))
+		write_coroutine_event(export, event);
 	else if (!event_is_traced(event))
 		write_other_event(export, event);
 	return is_sound(export, error);

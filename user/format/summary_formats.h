@@ -8,8 +8,8 @@
 /* `width` is the terminal's, in columns; 0 if the output is no terminal. */
 void print_summary_table(FILE *out, const struct summary *summary, size_t width);
 void print_summary_json(FILE *out, const struct summary *summary, size_t width);
-/* One table: the view, or else the first there is of labels with --group-by, calls, zones and
- * functions. */
+/* One table: the view, or else the first there is of labels with --group-by, coroutines, calls,
+ * zones and functions. */
 void print_summary_csv(FILE *out, const struct summary *summary, size_t width);
 
 /* For a table that holds only text, and is no part of a summary. */

@@ -41,6 +41,8 @@ static void write_estimated(struct json *json, const struct results *results)
 		json_string(json, "blocks");
 		json_string(json, "off_cpu");
 	}
+	if (calls_are_estimated(&results->calls) && results->run.has_coroutines)
+		json_string(json, "coroutines");
 	if (calls_are_estimated(&results->calls) && results->run.has_calls)
 		json_string(json, "calls");
 	if (calls_are_estimated(&results->calls) && results->run.has_zones) {

@@ -1,4 +1,4 @@
-#include "analysis/call_views.h"
+#include "analysis/coroutine_views.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "format/summary_formats.h"
@@ -83,6 +83,21 @@ static void print_call_totals(const struct page *page)
 	fputc('\n', page->out);
 }
 
+static void print_coroutine_totals(const struct page *page)
+{
+	const struct results *results = page->summary->results;
+	u64 finished = 0, exec_ns = 0;
+	struct label storage;
+
+	vec_for_each(row, &results->coroutines.rows) {
+		finished = add_saturating(finished, finished_of(row));
+		exec_ns = add_saturating(exec_ns, row->sums[SUM_EXEC]);
+	}
+	fprintf(page->out, "Coroutines ran for %s%s, and %s finished\n",
+		calls_are_estimated(&results->calls) ? "about " : "",
+		duration_or_zero(&storage, exec_ns), format_count(finished).text);
+}
+
 static void print_heading(const struct page *page)
 {
 	const struct results *results = page->summary->results;
@@ -95,7 +110,9 @@ static void print_heading(const struct page *page)
 		print_cpu_total(page);
 	if (results->run.has_waits)
 		print_wait_totals(page);
-	if (run_has_traces(&results->run))
+	if (results->run.has_coroutines)
+		print_coroutine_totals(page);
+	if (results->run.has_calls || results->run.has_zones)
 		print_call_totals(page);
 	if (results->run.skipped_ns)
 		fprintf(page->out, "Not kept, by --start-at or --keep-last: %s\n",
@@ -231,6 +248,11 @@ static void drop_kernel_rows(struct table *table)
 	table->cells.count = kept * table->width;
 }
 
+static bool lists_slowest(const struct section *section)
+{
+	return section->columns == slowest_columns || section->columns == stall_columns;
+}
+
 static void print_section(const struct page *page, const struct section *section)
 {
 	const struct view_options *options = page->summary->options;
@@ -240,15 +262,15 @@ static void print_section(const struct page *page, const struct section *section
 	summary_table(page->summary, section, &table);
 	if (!options->view && !strcmp(section->name, "off_cpu"))
 		drop_kernel_rows(&table);
-	if (!options->view && section->columns == slowest_columns &&
-	    section->fill != fill_slowest_frames && !results_slower_than(page->summary->results))
+	if (!options->view && lists_slowest(section) && section->fill != fill_slowest_frames &&
+	    !results_slower_than(page->summary->results))
 		keep_slowest_of_each(&table);
 	/* A single process is already named in the heading. */
 	if (table_rows(&table) > (!options->view && !strcmp(section->name, "processes"))) {
 		fprintf(page->out, "\n%s", section->title);
 		if (section->follows_type && results_type(page->summary->results) != PROFILE_CPU)
 			fprintf(page->out, " [%s]", results_type_name(page->summary->results)->key);
-		if (section->columns == call_columns &&
+		if ((section->columns == call_columns || section->columns == coroutine_columns) &&
 		    calls_are_estimated(&page->summary->results->calls))
 			fputs(" [estimated]", page->out);
 		if (table_rows(&table) > layout.rows)
@@ -259,7 +281,7 @@ static void print_section(const struct page *page, const struct section *section
 			print_functions(page, &table, layout);
 		else if (!strcmp(section->name, "paths"))
 			print_paths(page, &table, layout.rows);
-		else if (section->columns == slowest_columns)
+		else if (lists_slowest(section))
 			print_slowest(page->out, page->summary, &table, layout);
 		else
 			print_text_table(page->out, &table, layout);

@@ -1,6 +1,6 @@
 #include "format/text_calls.h"
 
-#include "analysis/call_views.h"
+#include "analysis/coroutine_views.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "format/text_paths.h"
@@ -153,6 +153,20 @@ static void print_slow_call(FILE *out, const struct results *results, const stru
 		    &results->catalog, call, &details);
 }
 
+static void print_culprit(FILE *out, const union cell *stall)
+{
+	if (!stall[STALL_FILE].text || !stall[STALL_FUNCTION].text)
+		return;
+
+	auto_free char *place = xasprintf(
+		"mostly in %s, at %s:%u", stall[STALL_FUNCTION].text, stall[STALL_FILE].text,
+		stall[STALL_LINE].number == UNKNOWN_NUMBER ? 0 : (u32)stall[STALL_LINE].number);
+
+	fprintf(out, "%*s", SLOW_INDENT, "");
+	text_print(out, place);
+	fputc('\n', out);
+}
+
 void print_slowest(FILE *out, const struct summary *summary, const struct table *table,
 		   struct text_layout layout)
 {
@@ -165,6 +179,8 @@ void print_slowest(FILE *out, const struct summary *summary, const struct table 
 
 		print_slow_call(out, summary->results, cells[SLOW_DETAILS].event,
 				cells[SLOW_NAME].text, layout.width);
+		if (table->width > STALL_LINE)
+			print_culprit(out, cells);
 		if (cells[SLOW_STACK].number == UNKNOWN_NUMBER)
 			continue;
 		fprintf(out, "%*s", SLOW_INDENT, "");

@@ -13,6 +13,12 @@ static struct trace_place place_of(struct trace_calls *calls, const struct event
 		return trace_side_track(calls->tracks, calls->writer, calls->results, track,
 					event->tid, name)
 			.place;
+	/* A run ends wherever a call may be, so the two would not nest. */
+	if (event_is_of_coroutine(event) &&
+	    (calls->results->run.has_calls || calls->results->run.has_zones))
+		return trace_side_track(calls->tracks, calls->writer, calls->results, track,
+					event->tid, "coroutines")
+			.place;
 	if (!lane)
 		return track.place;
 	sprintf(title, "%ss %" PRIu64, event_kind_key(event->kind), lane);
@@ -41,6 +47,32 @@ static void write_arguments(struct trace_calls *calls, const struct event *event
 		json_labels_member(json, "labels", catalog, event->labels);
 	if (call_has_callers(event))
 		trace_stack_argument(calls->writer, catalog, event->stack);
+}
+
+/* An arrow leads from the slice that is around its start to the one that is around its end. */
+static void write_arrow(struct trace_calls *calls, u64 time, const struct event *event)
+{
+	u64 birth = detail_amount(&calls->fields.details, DETAIL_BIRTH);
+	struct json *json = &calls->writer->json;
+	char id[64];
+
+	if (!birth)
+		return;
+	sprintf(id, "0x%x%06x%08" PRIx64, event->source, event->pid, birth & UINT32_MAX);
+	trace_begin_event(calls->writer, event->kind == EVENT_RUN ? "f" : "s",
+			  place_of(calls, event, ""), time, "starts");
+	json_string_member(json, "cat", "coroutine");
+	json_string_member(json, "id", id);
+	if (event->kind == EVENT_RUN)
+		json_string_member(json, "bp", "e");
+	trace_begin_arguments(calls->writer);
+	trace_end_event(calls->writer);
+}
+
+void trace_calls_add_birth(struct trace_calls *calls, u64 time, const struct event *event)
+{
+	decode_details(event, &calls->fields.details);
+	write_arrow(calls, time, event);
 }
 
 void trace_calls_add(struct trace_calls *calls, u64 time, const struct event *event)
@@ -72,6 +104,7 @@ void trace_calls_add(struct trace_calls *calls, u64 time, const struct event *ev
 	trace_begin_arguments(calls->writer);
 	write_arguments(calls, event);
 	trace_end_event(calls->writer);
+	write_arrow(calls, start, event);
 }
 
 void trace_calls_deinit(struct trace_calls *calls)

@@ -1,6 +1,6 @@
 /*
- * Calls, zones and marks in a Chrome trace. They are on their thread's own track, but for those of
- * goroutines and fibers, and for frame regions, which would not nest there.
+ * Calls, zones, runs and marks in a Chrome trace. They are on their thread's own track, but for
+ * those of goroutines and fibers, and for frame regions, which would not nest there.
  */
 #pragma once
 
@@ -17,4 +17,6 @@ struct trace_calls {
 
 /* `time` is in ns from the start of the trace. */
 void trace_calls_add(struct trace_calls *calls, u64 time, const struct event *event);
+/* For an EVENT_COROUTINE. */
+void trace_calls_add_birth(struct trace_calls *calls, u64 time, const struct event *event);
 void trace_calls_deinit(struct trace_calls *calls);

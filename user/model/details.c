@@ -57,8 +57,8 @@ const u8 *encode_details(const struct details *details, struct buffer *storage)
 		return NULL;
 	storage->size = 0;
 	buffer_uint(storage, 0, SIZE_ROOM);
-	for (u32 left = details->present; left; left &= left - 1) {
-		enum detail detail = __builtin_ctz(left);
+	for (u64 left = details->present; left; left &= left - 1) {
+		enum detail detail = __builtin_ctzll(left);
 
 		buffer_varint(storage, detail << 1 | is_text_detail(detail));
 		if (is_text_detail(detail))
@@ -91,4 +91,12 @@ void decode_details(const struct event *event, struct details *details)
 		else
 			set_detail(details, detail, number);
 	}
+}
+
+double window_weight(const struct event *cost)
+{
+	struct details details;
+
+	decode_details(cost, &details);
+	return (double)detail_amount(&details, DETAIL_WEIGHT) / WEIGHT_UNIT;
 }

@@ -56,6 +56,10 @@ enum detail {
 	DETAIL_TARGET_NS = 26, /* what the cost is a share of */
 	DETAIL_WEIGHT = 27,    /* in millionths: what the target did meanwhile, in last windows */
 	DETAIL_LANE = 28, /* of a goroutine or a fiber. The calls in one lane of a process nest */
+	/* Of a run. In a sum, the first is such that the longest run makes it the largest total. */
+	DETAIL_EARLIER_EXEC_NS = 29,
+	DETAIL_WAKE_DELAY_NS = 30,
+	DETAIL_BIRTH = 31, /* the same number on a child's creation and on its first run */
 	DETAIL_LIMIT,
 };
 
@@ -76,7 +80,7 @@ extern const struct detail_column detail_columns[];
 
 /* Only `present` need be zeroed. Texts are not owned, and may hold any bytes. */
 struct details {
-	u32 present;
+	u64 present;
 	i64 numbers[DETAIL_LIMIT];
 	struct bytes texts[DETAIL_CALLER - DETAIL_TEXT + 1];
 };
@@ -93,7 +97,7 @@ static inline bool has_detail(const struct details *details, enum detail detail)
 
 static inline void set_detail(struct details *details, enum detail detail, i64 number)
 {
-	details->present |= 1U << detail;
+	details->present |= 1ULL << detail;
 	details->numbers[detail] = number;
 }
 
@@ -106,7 +110,7 @@ static inline void set_amount(struct details *details, enum detail detail, u64 a
 
 static inline void set_text_detail(struct details *details, enum detail detail, struct bytes text)
 {
-	details->present |= 1U << detail;
+	details->present |= 1ULL << detail;
 	details->texts[detail - DETAIL_TEXT] = text;
 }
 
@@ -129,4 +133,14 @@ void decode_details(const struct event *event, struct details *details);
 static inline u64 self_time_of(const struct event *call, const struct details *details)
 {
 	return call->value - min_u64(call->value, detail_amount(details, DETAIL_CHILDREN_NS));
+}
+
+/* Of an EVENT_PROBE_COST. */
+double window_weight(const struct event *cost);
+
+static inline u64 scaled_amount(u64 amount, double weight)
+{
+	double product = (double)amount * weight + 0.5;
+
+	return product < (double)INT64_MAX ? (u64)product : INT64_MAX;
 }

@@ -18,6 +18,11 @@ const char *event_kind_key(enum event_kind kind)
 		[EVENT_PLOT] = "plot",
 		[EVENT_PROBE_COST] = "probe_cost",
 		[EVENT_GAP] = "gap",
+		[EVENT_RUN] = "coroutine_run",
+		[EVENT_STALL] = "stall",
+		[EVENT_COROUTINE] = "coroutine",
+		[EVENT_AWAIT] = "await",
+		[EVENT_CENSUS] = "census",
 	};
 
 	return keys[kind];
@@ -34,6 +39,14 @@ const char *call_outcome_key(enum call_outcome outcome)
 	};
 
 	return keys[outcome];
+}
+
+const char *life_event_key(enum life_event what)
+{
+	static const char *const keys[LIFE_EVENT_LIMIT] = {"created",	"adopted", "stillborn",
+							   "completed", "failed",  "cancelled"};
+
+	return what < LIFE_EVENT_LIMIT ? keys[what] : NULL;
 }
 
 const struct code_name *stack_end_name(enum stack_end end)
@@ -76,6 +89,9 @@ const struct code_name *loss_cause_name(enum loss_cause cause)
 		[LOSS_UNTRACKED_PROCESS] = {"untracked_process",
 					    "child processes, as too many ran at once"},
 		[LOSS_DAMAGED_BATCH] = {"damaged_batch", "events in damaged parts of the file"},
+		[LOSS_UNTRACKED_COROUTINE] = {"untracked_coroutine",
+					      "transitions of coroutines beyond the ten million "
+					      "that a process can have"},
 		[LOSS_UNTRACKED_THREAD] = {"untracked_thread",
 					   "waits, as there was no room to follow their threads"},
 	};

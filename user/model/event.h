@@ -47,6 +47,16 @@ enum event_kind {
 	EVENT_PROBE_COST = 14,
 	/* Nothing was kept of the `count` ns up to now. */
 	EVENT_GAP = 15,
+	/*
+	 * In these five, the innermost frame of `stack` is a coroutine's location, and `text` its
+	 * runtime. This is as a call, and the other frames are the locations of its ancestors.
+	 */
+	EVENT_RUN = 16,
+	EVENT_STALL = 17, /* one of the longest runs again, under the stack that took most of it */
+	EVENT_COROUTINE =
+		18,	   /* an enum life_event in `flags`; after a finish, `value` is its age */
+	EVENT_AWAIT = 19,  /* `count` waits took `value`, at the caller's frame and for `text` */
+	EVENT_CENSUS = 20, /* `value` are alive in the process */
 	EVENT_KIND_LIMIT,
 };
 
@@ -84,6 +94,18 @@ enum call_outcome {
 	CALL_OUTCOME_LIMIT,
 };
 
+#define LIFE_EVENT_SHIFT 10 /* three bits */
+
+enum life_event {
+	LIFE_CREATED = 0,
+	LIFE_ADOPTED = 1,
+	LIFE_STILLBORN = 2,
+	LIFE_COMPLETED = 3,
+	LIFE_FAILED = 4,
+	LIFE_CANCELLED = 5,
+	LIFE_EVENT_LIMIT,
+};
+
 enum wait_kind {
 	WAIT_BLOCKED = 0,
 	WAIT_RUN_QUEUE = 1,
@@ -98,6 +120,7 @@ enum loss_cause {
 	LOSS_UNTRACKED_PROCESS = 3,
 	LOSS_DAMAGED_BATCH = 4,
 	LOSS_UNTRACKED_THREAD = 5,
+	LOSS_UNTRACKED_COROUTINE = 6,
 	LOSS_CAUSE_LIMIT,
 };
 
@@ -123,6 +146,8 @@ const char *event_kind_key(enum event_kind kind);
 const struct code_name *stack_end_name(enum stack_end end);
 const struct code_name *loss_cause_name(enum loss_cause cause);
 const char *call_outcome_key(enum call_outcome outcome);
+/* NULL for one that a later version added. */
+const char *life_event_key(enum life_event what);
 const struct code_name *wait_kind_name(enum wait_kind kind);
 
 /* Whether it is time of one thread's, in a stack. */
@@ -134,12 +159,29 @@ static inline bool event_has_stack(const struct event *event)
 /* Whether a probe saw it. It has a thread and labels too, but is no part of a profile. */
 static inline bool event_is_traced(const struct event *event)
 {
-	return event->kind >= EVENT_CALL && event->kind <= EVENT_PLOT;
+	return (event->kind >= EVENT_CALL && event->kind <= EVENT_PLOT) ||
+	       event->kind == EVENT_RUN || event->kind == EVENT_STALL;
+}
+
+/* A traced one that has a beginning and an end. */
+static inline bool event_is_span(const struct event *event)
+{
+	return event_is_traced(event) && event->kind != EVENT_MESSAGE && event->kind != EVENT_PLOT;
+}
+
+static inline bool event_is_of_coroutine(const struct event *event)
+{
+	return event->kind >= EVENT_RUN && event->kind <= EVENT_CENSUS;
+}
+
+static inline enum life_event life_event_of(const struct event *event)
+{
+	return event->flags >> LIFE_EVENT_SHIFT & 7;
 }
 
 static inline bool event_has_thread(const struct event *event)
 {
-	return event_has_stack(event) || event_is_traced(event);
+	return event_has_stack(event) || event_is_traced(event) || event_is_of_coroutine(event);
 }
 
 /* Whether it is one call, zone, frame or mark, and no sum. */
@@ -157,8 +199,7 @@ static inline enum call_outcome call_outcome_of(const struct event *call)
 
 static inline bool event_has_duration(const struct event *event)
 {
-	return event->kind >= EVENT_CALL && event->kind <= EVENT_FRAME &&
-	       call_outcome_of(event) != CALL_UNTIMED;
+	return event_is_span(event) && call_outcome_of(event) != CALL_UNTIMED;
 }
 
 static inline bool is_frame_mark(const struct event *event)
@@ -174,7 +215,7 @@ static inline bool call_has_callers(const struct event *call)
 /* Of a traced event: when it began. */
 static inline u64 event_start(const struct event *event)
 {
-	return event->time - (event->kind <= EVENT_FRAME ? min_u64(event->value, event->time) : 0);
+	return event->time - (event_is_span(event) ? min_u64(event->value, event->time) : 0);
 }
 
 static inline double plot_value(const struct event *plot)

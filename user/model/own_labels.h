@@ -13,7 +13,10 @@
 #define LOST_LABEL "[lost]"
 #define OVERFLOW_LABEL "[overflow]"
 
+#define COROUTINE_KEY "@coroutine" /* the name of the one that was running */
+
 static inline bool is_own_label_key(const char *key)
 {
-	return !strcmp(key, RUNTIME_KEY) || !strcmp(key, MISSING_KEY);
+	return !strcmp(key, RUNTIME_KEY) || !strcmp(key, MISSING_KEY) ||
+	       !strcmp(key, COROUTINE_KEY);
 }

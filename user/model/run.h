@@ -13,7 +13,7 @@ struct run {
 	bool lacks_cpu;	     /* no CPU samples were taken */
 	bool has_waits;	     /* time off the CPU was recorded */
 	bool is_whole_host;  /* so idle time was recorded */
-	bool has_calls, has_zones;
+	bool has_calls, has_zones, has_coroutines;
 	bool has_gaps;	    /* a trigger or --keep-last may have left out some of its time */
 	u32 counters;	    /* enum counter */
 	u64 slower_than_ns; /* faster calls are only summed */
@@ -37,7 +37,7 @@ static inline bool run_has_profile(const struct run *run)
 
 static inline bool run_has_traces(const struct run *run)
 {
-	return run->has_calls || run->has_zones;
+	return run->has_calls || run->has_zones || run->has_coroutines;
 }
 
 /* 0 if unknown. */

@@ -263,3 +263,14 @@ bool procfs_is_ours(void)
 	return readlink("/proc/self", link, sizeof(link) - 1) > 0 &&
 	       strtol(link, NULL, 10) == getpid();
 }
+
+u64 procfs_stack_start(u32 pid)
+{
+	enum { FIELDS_AFTER_NAME = 26 };
+	auto_buffer struct buffer storage = {0};
+	const char *at = strrchr(read_text(&storage, "/proc/%u/stat", pid) ?: "", ')');
+
+	for (int field = 0; at && field < FIELDS_AFTER_NAME; field++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}

@@ -25,6 +25,8 @@ struct process_status {
 };
 
 bool procfs_exists(u32 pid);
+/* The top of the first thread's stack, or 0. */
+u64 procfs_stack_start(u32 pid);
 bool procfs_status(u32 id, struct process_status *status);
 void procfs_thread_name(u32 pid, u32 tid, char name[COMM_SIZE]);
 /* These append to the list. */

@@ -5,7 +5,8 @@
 void call_sums_add(struct call_sums *sums, const struct event *call, const struct details *details)
 {
 	const u64 key[] = {pair_key(call->kind, call->flags), pair_key(call->pid, call->tid),
-			   pair_key(call->stack, call->labels), bucket_floor(call->value)};
+			   pair_key(call->stack, call->labels), call->text,
+			   event_is_of_coroutine(call) ? 0 : bucket_floor(call->value)};
 	u32 index = interner_add(&sums->keys, key, sizeof(key));
 
 	if (index == sums->sums.count) {
@@ -19,7 +20,13 @@ void call_sums_add(struct call_sums *sums, const struct event *call, const struc
 	sum->event.value += call->value;
 	sum->children_ns += min_u64(call->value, detail_amount(details, DETAIL_CHILDREN_NS));
 	sum->recursive_ns += min_u64(call->value, detail_amount(details, DETAIL_RECURSIVE_NS));
-	sum->longest_ns = max_u64(sum->longest_ns, call->value);
+
+	u64 length = call->kind == EVENT_RUN ? self_time_of(call, details) : call->value;
+
+	sum->longest_ns = max_u64(sum->longest_ns, length);
+	sum->most_exec_ns =
+		max_u64(sum->most_exec_ns, detail_amount(details, DETAIL_EARLIER_EXEC_NS) + length);
+	sum->wake_delay_ns += detail_amount(details, DETAIL_WAKE_DELAY_NS);
 }
 
 void call_sums_flush(struct call_sums *sums, u64 time, traced_visitor *visit, void *context)
@@ -32,6 +39,8 @@ void call_sums_flush(struct call_sums *sums, u64 time, traced_visitor *visit, vo
 		set_amount(&details, DETAIL_CHILDREN_NS, sum->children_ns);
 		set_amount(&details, DETAIL_RECURSIVE_NS, sum->recursive_ns);
 		set_amount(&details, DETAIL_LONGEST_NS, sum->longest_ns);
+		set_amount(&details, DETAIL_EARLIER_EXEC_NS, sum->most_exec_ns - sum->longest_ns);
+		set_amount(&details, DETAIL_WAKE_DELAY_NS, sum->wake_delay_ns);
 		sum->event.time = time;
 		sum->event.flags |= CALL_IS_SUM;
 		sum->event.payload = encode_details(&details, &storage);

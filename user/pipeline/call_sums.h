@@ -1,6 +1,7 @@
 /*
- * Adds up the calls that --slower-than does not list. Only calls of much the same duration share a
- * sum, so percentiles come out as they would from the calls themselves. A zeroed one is empty.
+ * Adds up what --slower-than does not list, and coroutines' waits. Only calls of much the same
+ * duration share a sum, so percentiles come out as they would from the calls themselves. A zeroed
+ * one is empty.
  */
 #pragma once
 
@@ -10,6 +11,7 @@
 struct call_sum {
 	struct event event;
 	u64 children_ns, recursive_ns, longest_ns;
+	u64 most_exec_ns, wake_delay_ns; /* of runs */
 };
 
 struct call_sums {

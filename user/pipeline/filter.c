@@ -172,7 +172,7 @@ static bool selects_function(struct filter *filter, const struct event *event)
 {
 	if (!filter->selection->functions.count)
 		return true;
-	if (!event_is_traced(event))
+	if (event_has_stack(event))
 		return selects_stack(filter, event->stack);
 	return judge_frame(filter,
 			   catalog_stack(&filter->stream->results.catalog, event->stack).frame) ==
@@ -253,6 +253,7 @@ void filter_take(struct filter *filter, const struct event *event)
 	case EVENT_CPU_SAMPLE:
 	case EVENT_WAIT:
 	case EVENT_CALL ... EVENT_PLOT:
+	case EVENT_RUN ... EVENT_CENSUS:
 		take_sample(filter, event);
 		break;
 	case EVENT_PROCESS:

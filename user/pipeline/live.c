@@ -203,7 +203,10 @@ static void deliver_for(struct live *live, const struct record_header *record, s
 	event->cpu = record->cpu;
 	event->pid = record->pid;
 	event->tid = record->tid;
-	deliver_timed(live, event);
+	if (live->stream->results.run.has_coroutines)
+		live_probes_attribute(&live->probes, event);
+	if (event->kind != EVENT_WAIT || live->stream->results.run.has_waits)
+		deliver_timed(live, event);
 }
 
 static void enforce_cap(struct live *live)

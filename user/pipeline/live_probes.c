@@ -14,7 +14,7 @@ struct call_notes *notes_of(struct open_call *call)
 	return call->notes;
 }
 
-u32 labels_at(struct live_probes *probes, const struct probe_hit *hit)
+u32 own_labels_at(struct live_probes *probes, const struct probe_hit *hit)
 {
 	const struct record_header *header = &hit->record->header;
 
@@ -23,6 +23,15 @@ u32 labels_at(struct live_probes *probes, const struct probe_hit *hit)
 	return live_labels_by_id(probes->labels, live_process_of(probes->tasks, header),
 				 &live_thread_of(probes->tasks, header)->labels.of_probes,
 				 hit->record->labels);
+}
+
+u32 labels_at(struct live_probes *probes, const struct probe_hit *hit)
+{
+	u32 own = own_labels_at(probes, hit);
+
+	return probes->request->has_coroutines
+		       ? attributed_labels(probes, hit->record->header.pid, hit->at.tid, own)
+		       : own;
 }
 
 void note_beginning(struct live_probes *probes, struct open_call *call, const struct probe_hit *hit)
@@ -288,6 +297,11 @@ void live_probes_take(struct live_probes *probes, const struct probe_record *rec
 	case PROBE_MARK:
 		take_mark(process, &hit);
 		break;
+	case PROBE_HOOK:
+	case PROBE_SPAN_BEGIN:
+	case PROBE_SPAN_END:
+		take_hook(process, &hit);
+		break;
 	case PROBE_CATCH:
 		take_catch(process, &hit);
 		break;
@@ -308,6 +322,8 @@ static void end_process(struct traced_process *process, enum call_outcome outcom
 	open_calls_end_all(&process->zones, outcome, time, process->probes->drops);
 	open_calls_end_all(&process->calls, outcome, time, process->probes->drops);
 	end_frames(process, outcome, time);
+	hooked_process_end(&process->coroutines, time, process->probes->drops);
+	account_for_coroutines(process->probes, process, time);
 	free(process);
 }
 
@@ -317,6 +333,8 @@ void live_probes_follow(struct live_probes *probes, const struct record_header *
 	bool is_new_process = record->kind == RECORD_FORK && record->pid == record->tid;
 
 	if (process && record->kind == RECORD_THREAD_EXIT) {
+		hooked_process_end_thread(&process->coroutines, record->tid, record->time,
+					  probes->drops);
 		open_calls_end_thread(&process->zones, record->tid, record->time, probes->drops);
 		open_calls_end_thread(&process->calls, record->tid, record->time, probes->drops);
 	} else if (process && (record->kind == RECORD_EXEC || record->kind == RECORD_PROCESS_EXIT ||
@@ -329,6 +347,7 @@ void live_probes_follow(struct live_probes *probes, const struct record_header *
 
 void live_probes_flush(struct live_probes *probes, u64 time, bool is_due)
 {
+	count_coroutines(probes, time);
 	if (!is_due && time < probes->summed_since + SUMMING_TIME)
 		return;
 	probes->summed_since = time;
@@ -351,6 +370,8 @@ void live_probes_deinit(struct live_probes *probes)
 {
 	probes->deliver = discard;
 	live_probes_end(probes, CALL_UNTIMED, 0);
+	lineages_deinit(&probes->lineages);
+	map_deinit(&probes->coroutine_labels);
 	source_names_deinit(&probes->names);
 	buffer_deinit(&probes->payload);
 }

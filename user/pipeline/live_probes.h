@@ -1,6 +1,7 @@
-/* Turns the hits of probes into calls, zones, frames, messages and plots. */
+/* Turns the hits of probes into calls, zones, the other marks, and the events of coroutines. */
 #pragma once
 
+#include "analysis/lineages.h"
 #include "pipeline/call_sums.h"
 #include "pipeline/live_labels.h"
 #include "pipeline/probe_hit.h"
@@ -18,7 +19,9 @@ struct live_probes {
 
 	struct map processes; /* by PID */
 	struct call_sums sums;
-	u64 summed_since;
+	struct lineages lineages;
+	struct map coroutine_labels; /* by (labels, location) */
+	u64 summed_since, counted_at;
 	u64 sequence;
 	u32 drops;		      /* the most that a hit has told of */
 	const struct probe_hit *exit; /* that is being taken, or NULL */
@@ -26,6 +29,8 @@ struct live_probes {
 };
 
 void live_probes_take(struct live_probes *probes, const struct probe_record *record);
+/* For a sample or a wait: names the running coroutine in its labels, and notes it for the run. */
+void live_probes_attribute(struct live_probes *probes, struct event *event);
 /* Before a record that tells of tasks is applied. */
 void live_probes_follow(struct live_probes *probes, const struct record_header *record);
 /* Call it after each batch, and with `is_due` before anything that sums must not reach across. */

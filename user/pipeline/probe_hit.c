@@ -9,6 +9,7 @@ static struct read_value take_value(struct bytes *in)
 	struct bytes text = bytes_slice(bytes_take(in, align_up(size, sizeof(u64))), 0, size);
 
 	read.is_known = !in->failed && !(state & READING_FAILED);
+	read.value = read.is_known ? read.value : 0;
 	read.is_cut = state & READING_IS_CUT;
 	if (read.is_known && state & READING_HAS_TEXT)
 		read.text = text;
@@ -31,5 +32,5 @@ void probe_hit_init(struct probe_hit *hit, const struct probe_record *record,
 		hit->counters = (const void *)bytes_take(&rest, sizeof(*hit->counters)).data;
 	hit->value_count = hit->site->probe.reading_count;
 	for (size_t i = 0; i < hit->value_count; i++)
-		hit->values[i] = take_value(&rest);
+		hit->values[i] = rest.size ? take_value(&rest) : (struct read_value){0};
 }

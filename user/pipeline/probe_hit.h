@@ -4,12 +4,6 @@
 #include "collect/site_store.h"
 #include "pipeline/open_calls.h"
 
-struct read_value {
-	u64 value;
-	struct bytes text; /* its data is NULL if none was read */
-	bool is_known, is_cut;
-};
-
 /* It points into the record. */
 struct probe_hit {
 	const struct probe_record *record;

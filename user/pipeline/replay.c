@@ -204,7 +204,8 @@ static bool runs_record_alike(const struct replay *replay)
 	vec_for_each(run, &replay->runs)
 		if (run->lacks_cpu != merged->lacks_cpu || run->has_waits != merged->has_waits ||
 		    run->is_whole_host != merged->is_whole_host ||
-		    run->has_calls != merged->has_calls || run->has_zones != merged->has_zones)
+		    run->has_calls != merged->has_calls || run->has_zones != merged->has_zones ||
+		    run->has_coroutines != merged->has_coroutines)
 			return false;
 	return true;
 }

@@ -1,7 +1,8 @@
-/* What the parts of live_probes share: one process's open calls, zones and frames. */
+/* What the parts of live_probes share: one process's open calls, zones, frames and coroutines. */
 #pragma once
 
 #include "pipeline/live_probes.h"
+#include "runtime/coroutine_runtime.h"
 
 struct open_frame {
 	struct call_moment at;
@@ -18,7 +19,8 @@ struct traced_process {
 	struct live_probes *probes;
 	u32 pid;
 	struct open_calls calls, zones;
-	struct map frame_series; /* by name */
+	struct map frame_series;	  /* by name */
+	struct hooked_process coroutines; /* zeroed until its first hook */
 };
 
 /* What an open call or zone holds, if the run asks for more than its time. */
@@ -34,6 +36,8 @@ struct call_notes {
 /* In live_probes.c. */
 
 struct call_notes *notes_of(struct open_call *call);
+/* The program's own, and those with the running coroutine. */
+u32 own_labels_at(struct live_probes *probes, const struct probe_hit *hit);
 u32 labels_at(struct live_probes *probes, const struct probe_hit *hit);
 /* Notes the hit's labels and counters. */
 void note_beginning(struct live_probes *probes, struct open_call *call,
@@ -45,3 +49,11 @@ void deliver_traced(struct live_probes *probes, struct event *event, struct deta
 void begin_zone(struct traced_process *process, const struct probe_hit *hit);
 void take_mark(struct traced_process *process, const struct probe_hit *hit);
 void end_frames(struct traced_process *process, enum call_outcome outcome, u64 time);
+
+/* In live_coroutines.c. */
+
+void take_hook(struct traced_process *process, const struct probe_hit *hit);
+u32 attributed_labels(struct live_probes *probes, u32 pid, u32 tid, u32 labels);
+/* Tells of limits that were passed. */
+void account_for_coroutines(struct live_probes *probes, struct traced_process *process, u64 time);
+void count_coroutines(struct live_probes *probes, u64 time);

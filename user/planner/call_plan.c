@@ -15,7 +15,6 @@
 #define MAX_TAIL_CALLEES 32
 #define MAX_OPTIONAL_LANDINGS 64
 #define MAX_KNOWN_LANDINGS 1024 /* the others are learned */
-#define UNDECODABLE "its code could not be decoded"
 
 struct planned_exit {
 	struct site site;
@@ -102,10 +101,8 @@ static bool add_returns(const struct planning *planning, struct traced_function 
 	return is_whole;
 }
 
-typedef VEC(u64) entry_list;
-
 static void note_tail_calls(const struct planning *planning, struct traced_function *function,
-			    const struct function_body *body, entry_list *callees)
+			    const struct function_body *body, address_list *callees)
 {
 	vec_for_each(call, &body->tail_calls) {
 		size_t at = 0;
@@ -127,7 +124,7 @@ static void note_tail_calls(const struct planning *planning, struct traced_funct
 static void find_all_exits(const struct planning *planning, struct traced_function *function,
 			   const struct function_body *body)
 {
-	entry_list callees = {0};
+	address_list callees = {0};
 
 	vec_push(&callees, body->entry);
 	function->subject->needs_landings |= !add_returns(planning, function, body);
@@ -313,7 +310,7 @@ void plan_calls(struct plan *plan, struct binary *binary, const match_list *matc
 			add_sites(&planning, function);
 		vec_deinit(&function->exits);
 		vec_deinit(&function->landings);
-		vec_deinit(&function->callers.return_addresses);
+		callers_deinit(&function->callers);
 	}
 	map_deinit(&callers);
 	return_safety_deinit(&planning.safety);

@@ -6,6 +6,7 @@
 #define OVERLAP 8
 #define FILTER_BITS 65536
 #define SHORT_REACH 130
+#define MAX_REFERENCES 1024
 
 /* Every byte of the file is looked at, so most must be turned away without a look-up. */
 struct scan {
@@ -28,6 +29,21 @@ static void note_reference(const struct scan *scan, u64 address)
 		callers->has_others = true;
 }
 
+static void note_use(struct callers *callers, u64 end)
+{
+	if (!callers)
+		return;
+	callers->has_others = true;
+	if (callers->references.count < MAX_REFERENCES)
+		vec_push(&callers->references, end);
+}
+
+void callers_deinit(struct callers *callers)
+{
+	vec_deinit(&callers->return_addresses);
+	vec_deinit(&callers->references);
+}
+
 static void scan_code(const struct scan *scan, struct bytes code, u64 address)
 {
 	for (size_t at = 1; at + sizeof(i32) <= code.size && at <= CHUNK_SIZE; at++) {
@@ -35,14 +51,14 @@ static void scan_code(const struct scan *scan, struct bytes code, u64 address)
 		i32 number;
 
 		memcpy(&number, code.data + at, sizeof(number));
-		note_reference(scan, (u32)number);
+		note_use(callers_at(scan, (u32)number), next);
 
 		struct callers *callers = callers_at(scan, next + number);
 
 		if (callers && code.data[at - 1] == CALL_OPCODE)
 			vec_push(&callers->return_addresses, next);
-		else if (callers && number)
-			callers->has_others = true;
+		else if (number)
+			note_use(callers, next);
 	}
 }
 

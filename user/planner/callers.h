@@ -3,11 +3,15 @@
 
 #include "planner/function_body.h"
 
+/* Each of these may be part of some other instruction than it looks like. */
 struct callers {
-	VEC(u64) return_addresses; /* of what looks like a direct call; it may be part of something
-				      else */
-	bool has_others;	   /* it is exported or jumped to, or its address is taken */
+	address_list return_addresses;
+	address_list references; /* the ends of other instructions that end in its address */
+	bool has_others;	 /* it is exported or jumped to, or its address is taken */
 };
 
-/* `by_entry` maps each function's address to its struct callers, which is filled in. */
+void callers_deinit(struct callers *callers);
+
+/* `by_entry` maps the address of each function, or of some data, to its struct callers, which is
+ * filled in. */
 void find_callers(const struct binary *binary, const struct map *by_entry);

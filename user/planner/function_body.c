@@ -6,8 +6,6 @@
 #define MAX_PARTS 16
 #define TABLE_LOOKBACK 4 /* instructions from the load of a switch's target to its jump */
 
-typedef VEC(u64) address_list;
-
 struct address_range function_around(const struct binary *binary, u64 address)
 {
 	const struct symbol *symbol = symbols_covering(&binary->symbols, address);
@@ -139,13 +137,14 @@ static bool is_switch(const struct code_part *part, const struct step *jump)
 }
 
 static void note_indirect_jump(struct function_body *body, const struct code_part *part,
-			       const struct step *jump)
+			       struct step *jump)
 {
 	u32 rule = rule_at(body->binary, jump->plain.address);
 
-	body->has_indirect_jump = true;
-	body->has_indirect_tail_call |=
+	jump->may_leave =
 		(rule_kind(rule) == RULE_NONE || is_empty_frame(rule)) && !is_switch(part, jump);
+	body->has_indirect_jump = true;
+	body->has_indirect_tail_call |= jump->may_leave;
 }
 
 /* Follows the code from one address, and adds the others that it leads to. */
@@ -203,4 +202,25 @@ void function_body_deinit(struct function_body *body)
 		vec_deinit(&part->steps);
 	vec_deinit(&body->parts);
 	vec_deinit(&body->tail_calls);
+}
+
+const struct step *step_ending_at(struct function_body *body, const struct binary *binary, u64 end)
+{
+	if (!function_body_init(body, binary, function_around(binary, end - 1).start))
+		return NULL;
+
+	const struct code_part *part = body->parts.items;
+	size_t before = vec_count_at_most(&part->steps, end - 1);
+	const struct step *step = before ? &part->steps.items[before - 1] : NULL;
+
+	return step && step->plain.address + step->plain.size == end ? step : NULL;
+}
+
+struct data_flow data_flow_of(const struct function_body *body, const struct step *step)
+{
+	auto_buffer struct buffer storage = {0};
+
+	return decode_data_flow(
+		elf_file_read(body->binary->elf, step->plain.address, step->plain.size, &storage),
+		step->plain.address);
 }

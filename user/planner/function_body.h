@@ -6,6 +6,7 @@
 #pragma once
 
 #include "binary/instruction.h"
+#include "binary/pointers.h"
 #include "process/binary.h"
 
 struct step {
@@ -13,6 +14,7 @@ struct step {
 	struct instruction_traits traits;
 	bool is_target;	 /* of a jump within the function */
 	bool is_reached; /* or it may be, by a switch or an exception */
+	bool may_leave;	 /* an indirect jump that may be a tail call */
 };
 
 struct code_part {
@@ -40,12 +42,17 @@ struct function_body {
 bool function_body_init(struct function_body *body, const struct binary *binary, u64 entry);
 void function_body_deinit(struct function_body *body);
 
+#define UNDECODABLE "its code could not be decoded"
+
 #define auto_body __attribute__((cleanup(function_body_deinit)))
 
 /* The function, or the part of one, that holds the address. Empty if none is known. */
 struct address_range function_around(const struct binary *binary, u64 address);
 /* NULL unless an instruction begins there. */
 struct step *step_at(const struct code_part *part, u64 address);
+/* Initializes the body around it. NULL unless an instruction ends there. */
+const struct step *step_ending_at(struct function_body *body, const struct binary *binary, u64 end);
+struct data_flow data_flow_of(const struct function_body *body, const struct step *step);
 /* The unwind rule there, if the binary's table has been loaded. */
 u32 rule_at(const struct binary *binary, u64 address);
 /* The name of what a PLT entry leads to, with its "@plt", or NULL if there is no such entry. */

@@ -209,3 +209,38 @@ bool may_load_code(const struct binary *binary)
 	return uses_any(binary, "dlopen,dlmopen,execl,execle,execlp,execv,execve,execveat,execvp,"
 				"execvpe,fexecve,popen,posix_spawn,posix_spawnp,system");
 }
+
+struct export_search {
+	const char *symbol;
+	u64 address;
+};
+
+static void check_export(void *context, const char *name, bool is_defined, u64 value)
+{
+	struct export_search *search = context;
+
+	if (is_defined && !strcmp(name, search->symbol))
+		search->address = value;
+}
+
+u64 function_named(const struct binary *binary, const char *symbol)
+{
+	struct export_search search = {symbol};
+
+	if (binary->elf)
+		visit_dynamic_symbols(binary->elf, check_export, &search);
+	vec_for_each(known, &binary->symbols.sorted)
+		if (!search.address && !strcmp(known->name, symbol))
+			search.address = known->address;
+	return search.address;
+}
+
+const char *function_name_at(const struct binary *binary, u64 address, struct buffer *storage)
+{
+	const struct symbol *symbol = symbols_covering(&binary->symbols, address);
+	struct source_frames found;
+
+	if (binary->go && go_table_locate(binary->go, address, &found))
+		return found.frames[found.count - 1].name;
+	return symbol ? demangle(symbol->name, storage) : "[unknown]";
+}

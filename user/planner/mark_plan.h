@@ -1,7 +1,18 @@
 /* Probes that are found by a fixed name, and not by the user's patterns. */
 #pragma once
 
+#include "binary/usdt.h"
 #include "planner/plan.h"
+
+#define MARK_PROVIDER "profbpf"
+
+/*
+ * There is a letter for each argument: a zone's Variable, Text, File, and any Number. NULL if the
+ * note is not as they say.
+ */
+struct planned_site *plan_usdt(struct plan *plan, const struct binary *binary,
+			       const struct usdt *usdt, const char *arguments,
+			       enum probe_role role);
 
 /* The marks of profbpf.h. */
 void plan_zones(struct plan *plan, const struct binary *binary);

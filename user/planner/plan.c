@@ -7,6 +7,17 @@ void plan_deinit(struct plan *plan)
 		free((*subject)->name);
 		free(*subject);
 	}
+	map_for_each(slot, &plan->places) {
+		struct planned_place *place = map_slot_pointer(slot);
+
+		free(place->name);
+		free(place->file);
+		free(place);
+	}
+	vec_for_each(note, &plan->notes)
+		free(*note);
+	map_deinit(&plan->places);
+	vec_deinit(&plan->notes);
 	vec_deinit(&plan->subjects);
 	vec_deinit(&plan->sites);
 	vec_deinit(&plan->readings);
@@ -47,11 +58,24 @@ void plan_add_reading(struct plan *plan, struct reading reading)
 	vec_last(&plan->sites)->probe.reading_count++;
 }
 
+void plan_add_place(struct plan *plan, u64 key, struct source_frame source)
+{
+	if (plan_place(plan, key))
+		return;
+
+	struct planned_place *place = NEW(struct planned_place);
+
+	*place = (struct planned_place){xstrdup(source.name),
+					source.file ? xstrdup(source.file) : NULL, source.line};
+	map_put_pointer(&plan->places, key, place);
+}
+
 static int compare_purposes(const struct planned_site *a, const struct planned_site *b)
 {
 	return COMPARE(a->probe.role, b->probe.role) ?: COMPARE(a->address, b->address) ?:
 	       COMPARE(a->is_return, b->is_return) ?: COMPARE(a->probe.condition, b->probe.condition) ?:
-	       COMPARE(a->return_address, b->return_address);
+	       COMPARE(a->return_address, b->return_address) ?: COMPARE(a->hook, b->hook) ?:
+(a->probe.role == PROBE_HOOK ? COMPARE(a->subject->address, b->subject->address) : 0);
 }
 
 /* Exits go in before entries, so that no call begins whose end would be missed. */

@@ -8,7 +8,7 @@
 /* What the user asked to be probed. */
 struct probe_request {
 	pattern_list calls, excluded, start_at, stop_at;
-	bool has_zones;
+	bool has_zones, has_coroutines;
 	u32 counters; /* enum counter */
 	u64 slower_than_ns;
 	double max_overhead; /* a share; 0 for no limit */
@@ -17,7 +17,7 @@ struct probe_request {
 
 static inline bool request_traces(const struct probe_request *request)
 {
-	return request->calls.count || request->has_zones;
+	return request->calls.count || request->has_zones || request->has_coroutines;
 }
 
 static inline bool request_has_probes(const struct probe_request *request)
@@ -68,9 +68,25 @@ struct planned_site {
 	enum mark_kind mark;
 	bool is_return;
 	bool is_foreign; /* an exit in a function to which the subject makes a tail call */
+	/* Of a hook or a span. */
+	const void *owner;
+	int hook;
 	/* Of a landing. */
 	u64 return_address;
 	bool is_exclusive;
+};
+
+/* What one of a site's readings gave. */
+struct read_value {
+	u64 value;
+	struct bytes text; /* its data is NULL if none was read */
+	bool is_known, is_cut;
+};
+
+/* A name and a place in the source, which were worked out while the file was at hand. */
+struct planned_place {
+	char *name, *file;
+	u32 line;
 };
 
 /* A zeroed one is empty. */
@@ -78,6 +94,8 @@ struct plan {
 	VEC(struct subject *) subjects;
 	VEC(struct planned_site) sites;
 	VEC(struct reading) readings;
+	struct map places;
+	VEC(char *) notes; /* what the file hides, each to follow its name */
 };
 
 void plan_deinit(struct plan *plan);
@@ -88,6 +106,16 @@ struct planned_site *plan_add_site(struct plan *plan, const struct binary *binar
 				   struct subject *subject, enum probe_role role, struct site site);
 /* To the latest site. */
 void plan_add_reading(struct plan *plan, struct reading reading);
+/* Copies the strings. */
+void plan_add_place(struct plan *plan, u64 key, struct source_frame source);
+/* NULL if there is none. */
+static inline const struct planned_place *plan_place(const struct plan *plan, u64 key)
+{
+	return map_get_pointer(&plan->places, key);
+}
+
+#define plan_note(plan, ...) vec_push(&(plan)->notes, xasprintf(__VA_ARGS__))
+
 /* Drops repeats and the sites of refused subjects, and puts the rest in the order to attach them.
  */
 void plan_finish(struct plan *plan);

@@ -72,7 +72,18 @@ static struct site slide(const struct code_part *part, const struct step *step, 
 
 struct site find_entry(const struct function_body *body, struct leeway leeway)
 {
-	return slide(body->parts.items, step_at(body->parts.items, body->entry), 0, leeway, 0);
+	return slide(body->parts.items, step_at(body->parts.items, body->entry), 0, leeway,
+		     leeway.passes_joins ? PASSES_JOINS : 0);
+}
+
+struct site find_site_from(const struct function_body *body, const struct step *step,
+			   struct leeway leeway)
+{
+	const struct code_part *part = body->parts.items;
+
+	while (step_at(part, step->plain.address) != step)
+		part++;
+	return slide(part, step, 0, leeway, 0);
 }
 
 struct site find_entry_for_return(const struct function_body *body, struct leeway leeway)

@@ -1,10 +1,7 @@
-#include "binary/usdt.h"
 #include "planner/mark_plan.h"
 
-#define PROVIDER "profbpf"
 #define NOP 0x90
 
-/* A letter for each argument: a zone's Variable, Text, File, and any Number. */
 static const struct mark_form {
 	const char *name, *arguments;
 	enum probe_role role;
@@ -44,12 +41,11 @@ static bool is_sound(const struct elf_file *file, const struct usdt *usdt, u64 *
 	       elf_file_offset_of(file, usdt->semaphore, semaphore_offset);
 }
 
-static void add_mark(const struct planning *planning, const struct usdt *usdt,
-		     const struct mark_form *form)
+struct planned_site *plan_usdt(struct plan *plan, const struct binary *binary,
+			       const struct usdt *usdt, const char *arguments, enum probe_role role)
 {
-	struct subject *subject =
-		plan_add_subject(planning->plan, planning->binary, form->name, usdt->address);
-	bool has_variable = *form->arguments == 'V';
+	struct subject *subject = plan_add_subject(plan, binary, usdt->name, usdt->address);
+	bool has_variable = *arguments == 'V';
 	struct site site = {usdt->address,
 			    has_variable ? usdt->arguments->place
 					 : (struct operand){OPERAND_REGISTER, REGISTER_SP},
@@ -57,36 +53,41 @@ static void add_mark(const struct planning *planning, const struct usdt *usdt,
 	u64 semaphore_offset;
 
 	subject->is_mark = true;
-	if (usdt->argument_count != strlen(form->arguments) ||
-	    site.level.kind != OPERAND_REGISTER ||
-	    !is_sound(planning->binary->elf, usdt, &semaphore_offset)) {
+	if (usdt->argument_count != strlen(arguments) || site.level.kind != OPERAND_REGISTER ||
+	    !is_sound(binary->elf, usdt, &semaphore_offset)) {
 		subject->refusal =
 			"its note is damaged, or was made by another version of profbpf.h";
-		return;
+		return NULL;
 	}
 
-	struct planned_site *planned =
-		plan_add_site(planning->plan, planning->binary, subject, form->role, site);
+	struct planned_site *planned = plan_add_site(plan, binary, subject, role, site);
 
-	planned->mark = form->mark;
 	planned->semaphore_offset = semaphore_offset;
 	for (size_t i = has_variable; i < usdt->argument_count; i++)
-		plan_add_reading(planning->plan,
+		plan_add_reading(plan,
 				 (struct reading){usdt->arguments[i].place,
-						  .form = form->arguments[i] == 'T' ? READ_STRING
-							  : form->arguments[i] == 'F'
-								  ? READ_STRING_ONCE
-								  : READ_VALUE});
+						  .form = arguments[i] == 'T'	? READ_STRING
+							  : arguments[i] == 'F' ? READ_STRING_ONCE
+										: READ_VALUE});
+	return planned;
 }
 
 static void take_usdt(void *context, const struct usdt *usdt)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
-		if (!strcmp(usdt->name, forms[i].name))
-			add_mark(context, usdt, &forms[i]);
+	const struct planning *planning = context;
+
+	for (const struct mark_form *form = forms; form < forms + ARRAY_SIZE(forms); form++) {
+		struct planned_site *site = strcmp(usdt->name, form->name) != 0
+						    ? NULL
+						    : plan_usdt(planning->plan, planning->binary,
+								usdt, form->arguments, form->role);
+
+		if (site)
+			site->mark = form->mark;
+	}
 }
 
 void plan_zones(struct plan *plan, const struct binary *binary)
 {
-	visit_usdts(binary->elf, PROVIDER, take_usdt, &(struct planning){plan, binary});
+	visit_usdts(binary->elf, MARK_PROVIDER, take_usdt, &(struct planning){plan, binary});
 }

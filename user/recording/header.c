@@ -37,6 +37,7 @@ u32 header_write(struct buffer *out, const struct run *run, const struct catalog
 			   (run->is_whole_host ? HEADER_IS_WHOLE_HOST : 0) |
 			   (run->has_calls ? HEADER_HAS_CALLS : 0) |
 			   (run->has_zones ? HEADER_HAS_ZONES : 0) |
+			   (run->has_coroutines ? HEADER_HAS_COROUTINES : 0) |
 			   (run->has_gaps ? HEADER_HAS_GAPS : 0));
 	put_number(&fields, FIELD_UNRECORDED, run->unrecorded_ns);
 	put_text(&fields, FIELD_TARGET, catalog_string(catalog, run->target));
@@ -84,6 +85,7 @@ static void read_field(struct run *run, struct catalog *catalog, u64 field, stru
 	} else if (field == FIELD_FLAGS) {
 		run->has_calls = number & HEADER_HAS_CALLS;
 		run->has_zones = number & HEADER_HAS_ZONES;
+		run->has_coroutines = number & HEADER_HAS_COROUTINES;
 		run->has_gaps = number & HEADER_HAS_GAPS;
 		run->is_command = number & HEADER_IS_COMMAND;
 		run->truncated = number & HEADER_SOURCE_TRUNCATED;

@@ -48,6 +48,7 @@ enum header_flag {
 	HEADER_HAS_CALLS = 1 << 7,
 	HEADER_HAS_ZONES = 1 << 8,
 	HEADER_HAS_GAPS = 1 << 9,
+	HEADER_HAS_COROUTINES = 1 << 10,
 };
 
 /* Times count from the file's start time. */

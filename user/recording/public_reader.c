@@ -16,8 +16,11 @@ _Static_assert(SAME_KIND(EVENT_CPU_SAMPLE) && SAME_KIND(EVENT_PROCESS) && SAME_K
 _Static_assert(SAME_KIND(EVENT_CALL) && SAME_KIND(EVENT_ZONE) && SAME_KIND(EVENT_FRAME) &&
 		       SAME_KIND(EVENT_MESSAGE) && SAME_KIND(EVENT_PLOT) &&
 		       SAME_KIND(EVENT_PROBE_COST) && SAME_KIND(EVENT_GAP) &&
-		       SAME_KIND(CALL_RETURNED) && SAME_KIND(CALL_UNWOUND) &&
-		       SAME_KIND(CALL_UNFINISHED) && SAME_KIND(CALL_UNTIMED) && SAME_KIND(CALL_CUT),
+		       SAME_KIND(EVENT_RUN) && SAME_KIND(EVENT_STALL) &&
+		       SAME_KIND(EVENT_COROUTINE) && SAME_KIND(EVENT_AWAIT) &&
+		       SAME_KIND(EVENT_CENSUS) && SAME_KIND(CALL_RETURNED) &&
+		       SAME_KIND(CALL_UNWOUND) && SAME_KIND(CALL_UNFINISHED) &&
+		       SAME_KIND(CALL_UNTIMED) && SAME_KIND(CALL_CUT),
 	       "and so are outcomes");
 
 struct profbpf_reader {
@@ -138,6 +141,8 @@ const struct profbpf_event *profbpf_reader_next(struct profbpf_reader *reader)
 			event_has_thread(event) && sample_stack_end(event) == STACK_COMPLETE,
 		.text = event->kind == EVENT_LOSS ? loss_cause_name(loss_cause_of(event))->key
 						  : catalog_string(&reader->catalog, event->text),
+		.life_event = event->kind == EVENT_COROUTINE ? life_event_key(life_event_of(event))
+							     : NULL,
 		.wait_kind = wait_flags ? wait_kind_of(event) : 0,
 		.wait_goes_on = wait_flags & WAIT_GOES_ON,
 		.wait_is_scaled = wait_flags & WAIT_IS_SCALED,

@@ -5,6 +5,7 @@ void stretch_deinit(struct stretch *stretch)
 	profile_deinit(&stretch->cpu);
 	waits_deinit(&stretch->waits);
 	calls_deinit(&stretch->calls);
+	coroutines_deinit(&stretch->coroutines);
 }
 
 static void add_sample(struct stretch *stretch, const struct event *sample, u32 thread)
@@ -30,6 +31,12 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 		calls_take(&activity->seconds[0].calls, &activity->results->catalog, event);
 		calls_take(&activity->all.calls, &activity->results->catalog, event);
 	}
+	if (event->kind == EVENT_PROBE_COST ||
+	    (event_is_of_coroutine(event) && event->kind != EVENT_STALL)) {
+		coroutines_add(&activity->seconds[0].coroutines, &activity->results->catalog,
+			       event);
+		coroutines_add(&activity->all.coroutines, &activity->results->catalog, event);
+	}
 	return true;
 }
 
@@ -42,6 +49,8 @@ static bool tick(struct sink *sink, u64 time, struct error *error)
 		stretch_deinit(&seconds[RECENT_SECONDS - 1]);
 		memmove(seconds + 1, seconds, (RECENT_SECONDS - 1) * sizeof(*seconds));
 		seconds[0] = (struct stretch){.start = time};
+		coroutines_carry_on(&seconds[0].coroutines, &activity->results->catalog,
+				    &seconds[1].coroutines);
 		calls_carry_on(&seconds[0].calls, &activity->results->catalog, &seconds[1].calls);
 	}
 	return true;
@@ -86,6 +95,8 @@ struct stretch activity_copy(const struct activity *activity, bool only_recent)
 		copy.complete_stacks += parts[i].complete_stacks;
 		profile_add_all(&copy.cpu, &parts[i].cpu);
 		waits_append(&copy.waits, &parts[i].waits);
+		coroutines_append(&copy.coroutines, &activity->results->catalog,
+				  &parts[i].coroutines);
 		calls_append(&copy.calls, &activity->results->catalog, &parts[i].calls);
 	}
 	return copy;

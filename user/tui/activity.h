@@ -12,6 +12,7 @@ struct stretch {
 	struct profile cpu;
 	struct waits waits;
 	struct calls calls;
+	struct coroutines coroutines;
 	u64 complete_stacks;
 };
 

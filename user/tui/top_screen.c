@@ -87,7 +87,7 @@ static void draw_totals(struct screen *screen, bool has_gaps)
 	const struct calls *calls = &view->stretch.calls;
 	auto_free char *probes =
 		xasprintf("; probes cost %.1f%%%s", 100 * probe_overhead(&calls->costs),
-			  calls_are_estimated(calls) ? ", calls are estimates" : "");
+			  calls_are_estimated(calls) ? ", figures are estimates" : "");
 	int column = put_word(screen, 0, STYLE_PLAIN, line);
 
 	if (calls->costs.target_ns)

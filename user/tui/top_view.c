@@ -20,6 +20,7 @@ static void borrow_results(struct top_view *view)
 	view->results.cpu = view->stretch.cpu;
 	view->results.waits = view->stretch.waits;
 	view->results.calls = view->stretch.calls;
+	view->results.coroutines = view->stretch.coroutines;
 }
 
 static void fill_pane(struct top_view *view)

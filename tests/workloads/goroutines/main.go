@@ -1,0 +1,113 @@
+// goroutines scenes|idle N|pairs N: the scenes of coroutines.h; N that wait; N rounds of a pair.
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+//go:noinline
+func work(milliseconds time.Duration) {
+	for began := time.Now(); time.Since(began) < milliseconds*time.Millisecond; {
+	}
+}
+
+func leaf(done chan bool) {
+	work(10)
+	time.Sleep(50 * time.Millisecond)
+	work(10)
+	done <- true
+}
+
+func parent(done chan bool) {
+	work(10)
+	own := make(chan bool, 1)
+	go leaf(own)
+	<-own
+	work(10)
+	done <- true
+}
+
+func orphan(done chan bool) {
+	work(10)
+	done <- true
+}
+
+func spawner(done chan bool) {
+	work(10)
+	go orphan(done)
+	go orphan(done)
+}
+
+func blocker(done chan bool) {
+	for left := syscall.NsecToTimespec(80e6); syscall.Nanosleep(&left, &left) != nil; {
+	}
+	done <- true
+}
+
+func hog(done chan bool) {
+	work(60)
+	done <- true
+}
+
+func forever(never chan bool) {
+	<-never
+}
+
+func partner(in, out chan bool) {
+	for range in {
+		out <- true
+	}
+}
+
+func pairs(rounds int) {
+	in, out := make(chan bool), make(chan bool)
+	go partner(in, out)
+	began := time.Now()
+	for i := 0; i < rounds; i++ {
+		in <- true
+		<-out
+	}
+	fmt.Println(float64(time.Since(began)) / float64(2*rounds))
+}
+
+func scenes() {
+	done := make(chan bool, 2)
+	go forever(nil)
+	for _, start := range []func(){
+		func() { go parent(done) },
+		func() { go parent(done) },
+		func() { go spawner(done); <-done },
+		func() { go blocker(done) },
+		func() { go hog(done) },
+	} {
+		start()
+		<-done
+	}
+	time.Sleep(20 * time.Millisecond)
+}
+
+func main() {
+	runtime.GOMAXPROCS(1)
+	count, _ := strconv.Atoi(os.Args[len(os.Args)-1])
+	if os.Getenv("WAIT_FOR_INPUT") != "" {
+		fmt.Println("ready")
+		bufio.NewReader(os.Stdin).ReadByte()
+	}
+	switch os.Args[1] {
+	case "pairs":
+		pairs(count)
+	case "idle":
+		for i := 0; i < count; i++ {
+			go forever(nil)
+			runtime.Gosched()
+		}
+	default:
+		scenes()
+	}
+}

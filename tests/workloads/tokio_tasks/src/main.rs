@@ -1,0 +1,106 @@
+//! tokio_tasks single|multi|pairs N: the scenes of coroutines.h on either runtime; N yields.
+use std::time::{Duration, Instant};
+use tokio::{runtime::Builder, spawn, task, time::sleep};
+
+#[inline(never)]
+fn work(milliseconds: u64) {
+    let began = Instant::now();
+    while began.elapsed() < Duration::from_millis(milliseconds) {}
+}
+
+async fn leaf() {
+    work(10);
+    sleep(Duration::from_millis(50)).await;
+    work(10);
+}
+
+async fn parent() {
+    work(10);
+    spawn(leaf()).await.unwrap();
+    work(10);
+}
+
+async fn orphan(milliseconds: u64) {
+    work(milliseconds);
+}
+
+async fn spawner() {
+    work(10);
+    for _ in 0..2 {
+        spawn(orphan(10));
+    }
+}
+
+async fn blocker() {
+    std::thread::sleep(Duration::from_millis(80));
+}
+
+async fn hog() {
+    work(60);
+}
+
+async fn failing() {
+    task::yield_now().await;
+    panic!("as planned");
+}
+
+async fn doomed() {
+    sleep(Duration::from_secs(600)).await;
+}
+
+async fn forever() {
+    std::future::pending::<()>().await;
+}
+
+async fn partner(rounds: u32) {
+    let began = Instant::now();
+    for _ in 0..rounds {
+        std::future::poll_fn({
+            let mut has_yielded = false;
+            move |context| {
+                if std::mem::replace(&mut has_yielded, true) {
+                    return std::task::Poll::Ready(());
+                }
+                context.waker().wake_by_ref();
+                std::task::Poll::Pending
+            }
+        })
+        .await;
+    }
+    println!("{}", began.elapsed().as_nanos() as f64 / rounds as f64);
+}
+
+async fn scenes() {
+    spawn(forever());
+    let victim = spawn(doomed());
+    for _ in 0..2 {
+        spawn(parent()).await.unwrap();
+    }
+    spawn(spawner()).await.unwrap();
+    sleep(Duration::from_millis(50)).await;
+    spawn(blocker()).await.unwrap();
+    spawn(hog()).await.unwrap();
+    assert!(spawn(failing()).await.unwrap_err().is_panic());
+    victim.abort();
+    assert!(victim.await.unwrap_err().is_cancelled());
+    sleep(Duration::from_millis(20)).await;
+}
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().collect();
+    let runtime = match arguments[1].as_str() {
+        "multi" => Builder::new_multi_thread().worker_threads(2).enable_time().build(),
+        _ => Builder::new_current_thread().enable_time().build(),
+    }
+    .unwrap();
+    std::panic::set_hook(Box::new(|_| {}));
+    if std::env::var("WAIT_FOR_INPUT").is_ok() {
+        println!("ready");
+        std::io::stdin().read_line(&mut String::new()).unwrap();
+    }
+    match arguments.get(2) {
+        Some(rounds) => runtime.block_on(runtime.spawn(partner(rounds.parse().unwrap()))).unwrap(),
+        None => runtime.block_on(scenes()),
+    }
+    std::process::exit(0);
+}

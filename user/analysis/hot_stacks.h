@@ -1,0 +1,18 @@
+/* The samples and waits within one run, to tell where most of it went. A zeroed one is empty. */
+#pragma once
+
+#include "model/catalog.h"
+
+struct hot_stack {
+	u32 stack, labels, flags;
+	u64 weight_ns;
+};
+
+struct hot_stacks {
+	VEC(struct hot_stack) list;
+};
+
+void hot_stacks_add(struct hot_stacks *stacks, struct hot_stack more);
+/* The one at the end of the heaviest path of functions. Zeroed if there is none. */
+struct hot_stack hottest_stack(const struct hot_stacks *stacks, const struct catalog *catalog);
+void hot_stacks_deinit(struct hot_stacks *stacks);

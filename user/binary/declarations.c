@@ -1,0 +1,63 @@
+#include "binary/declarations.h"
+
+#include <dwarf.h>
+
+#define MAX_WRAPPERS 6
+
+static struct source_frame declaration_of(struct dwarf_info *info, Dwarf_Die *die)
+{
+	int line = 0;
+
+	dwarf_decl_line(die, &line);
+	return (struct source_frame){dwarf_diename(die), dwarf_info_declared_in(info, die),
+				     line > 0 ? line : 0};
+}
+
+struct source_frame function_declaration(struct dwarf_info *info, u64 address)
+{
+	Dwarf_Die *function = info ? dwarf_info_function(info, address) : NULL;
+
+	return function ? declaration_of(info, function) : (struct source_frame){0};
+}
+
+static bool find_child(Dwarf_Die *parent, int tag, Dwarf_Die *child)
+{
+	for_each_child(child, parent)
+		if (dwarf_tag(child) == tag)
+			return true;
+	return false;
+}
+
+static bool follow(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formref_die(dwarf_attr(die, name, &attribute), die);
+}
+
+/* From a function, a wrapper such as Pin<Box<T>> or a pointer, to the type within. */
+static bool unwrap(Dwarf_Die *die)
+{
+	Dwarf_Die parameter;
+
+	if (!find_child(die, DW_TAG_template_type_parameter, &parameter))
+		return follow(die, dwarf_tag(die) == DW_TAG_subprogram ? DW_AT_abstract_origin
+								       : DW_AT_type);
+	*die = parameter;
+	return follow(die, DW_AT_type);
+}
+
+/* The state is an enum, whose first variant is for before it has started. */
+struct source_frame future_declaration(struct dwarf_info *info, u64 address)
+{
+	Dwarf_Die *function = info ? dwarf_info_function(info, address) : NULL;
+	Dwarf_Die die = function ? *function : (Dwarf_Die){0}, variants, variant, member;
+
+	for (int i = 0; function && i < MAX_WRAPPERS && unwrap(&die); i++)
+		if (!strncmp(dwarf_diename(&die) ?: "", "{async_", strlen("{async_")) &&
+		    find_child(&die, DW_TAG_variant_part, &variants) &&
+		    find_child(&variants, DW_TAG_variant, &variant) &&
+		    find_child(&variant, DW_TAG_member, &member))
+			return declaration_of(info, &member);
+	return (struct source_frame){0};
+}

@@ -1,0 +1,184 @@
+#include "planner/hook_plan.h"
+
+#include "planner/function_names.h"
+#include "planner/mark_plan.h"
+
+#define MAX_TAIL_CALLEES 32
+
+static struct leeway leeway_for(const struct hook *hook)
+{
+	struct leeway leeway = {.passes_faults = true, .passes_joins = hook->may_repeat};
+
+	for (const struct reading *reading = hook->readings;
+	     reading < hook->readings + MAX_SITE_READINGS; reading++)
+		if (reading->value.kind >= OPERAND_REGISTER && reading->value.base < REGISTER_PC)
+			leeway.kept_registers |= 1U << reading->value.base;
+	leeway.kept_registers |= hook->selector.kind ? 1U << hook->selector.base : 0;
+	return leeway;
+}
+
+static struct subject *add_subject(struct hook_planning *planning, u64 code, u64 key)
+{
+	auto_buffer struct buffer storage = {0};
+	struct subject *subject =
+		plan_add_subject(planning->plan, planning->binary,
+				 function_name_at(planning->binary, code, &storage), key);
+
+	subject->is_mark = true;
+	return subject;
+}
+
+static void add_site(struct hook_planning *planning, struct subject *subject, enum probe_role role,
+		     struct site site, const struct hook *hook)
+{
+	if (hook->selector.kind)
+		site.level = hook->selector;
+
+	struct planned_site *planned =
+		plan_add_site(planning->plan, planning->binary, subject, role, site);
+
+	planned->owner = planning->owner;
+	planned->hook = hook->number;
+	planned->probe.flags = hook->flags;
+	planned->probe.ignored_when = hook->ignored_when;
+	planned->probe.unlabelled_when = hook->unlabelled_when;
+	subject->entry_cost = max_u64(subject->entry_cost,
+				      site.cost == COST_STEPPED ? COST_STEPPED : COST_EMULATED);
+	for (size_t i = 0; i < MAX_SITE_READINGS && hook->readings[i].value.kind; i++)
+		plan_add_reading(planning->plan, hook->readings[i]);
+}
+
+void plan_entry_hook(struct hook_planning *planning, u64 entry, u64 key, const struct hook *hook)
+{
+	struct subject *subject = add_subject(planning, entry, key);
+	auto_body struct function_body body;
+
+	if (function_body_init(&body, planning->binary, entry))
+		add_site(planning, subject, PROBE_HOOK,
+			 (planning->binary->go ? find_go_entry : find_entry)(&body,
+									     leeway_for(hook)),
+			 hook);
+	else
+		subject->refusal = UNDECODABLE;
+}
+
+void plan_hook_at(struct hook_planning *planning, const struct function_body *body,
+		  const struct step *step, u64 key, const struct hook *hook)
+{
+	add_site(planning, add_subject(planning, body->entry, key), PROBE_HOOK,
+		 find_site_from(body, step, leeway_for(hook)), hook);
+}
+
+static void add_returns(struct hook_planning *planning, struct subject *subject,
+			const struct function_body *body, enum probe_role role,
+			const struct hook *hook)
+{
+	site_list sites = {0};
+
+	if (!find_exits(body, false, leeway_for(hook), &sites))
+		subject->refusal = "one of its returns cannot be probed";
+	vec_for_each(site, &sites)
+		add_site(planning, subject, role, *site, hook);
+	vec_deinit(&sites);
+}
+
+void plan_return_hook(struct hook_planning *planning, u64 entry, const struct hook *hook)
+{
+	auto_body struct function_body body;
+
+	if (function_body_init(&body, planning->binary, entry))
+		add_returns(planning, add_subject(planning, entry, entry), &body, PROBE_HOOK, hook);
+}
+
+void plan_usdt_hook(struct hook_planning *planning, const struct usdt *usdt, const char *arguments,
+		    int number, u32 flags)
+{
+	struct planned_site *site =
+		plan_usdt(planning->plan, planning->binary, usdt, arguments, PROBE_HOOK);
+
+	if (!site)
+		return;
+	site->owner = planning->owner;
+	site->hook = number;
+	site->probe.flags = flags;
+}
+
+static void end_at_jump(struct hook_planning *planning, struct subject *subject,
+			const struct step *jump, const struct hook *end)
+{
+	add_site(planning, subject, PROBE_SPAN_END,
+		 (struct site){jump->plain.address, register_plus(REGISTER_SP, 0),
+			       jump->traits.cost, jump->traits.condition},
+		 end);
+}
+
+static bool can_follow(const struct binary *binary, u64 target, address_list *callees)
+{
+	vec_for_each(callee, callees)
+		if (*callee == target)
+			return true;
+
+	auto_body struct function_body body = {0};
+
+	if (import_at(binary, target) || callees->count == MAX_TAIL_CALLEES ||
+	    !function_body_init(&body, binary, target))
+		return false;
+	vec_push(callees, target);
+	return true;
+}
+
+static void add_ends(struct hook_planning *planning, struct subject *subject,
+		     const struct function_body *body, const struct span_hooks *hooks,
+		     address_list *callees)
+{
+	add_returns(planning, subject, body, PROBE_SPAN_END, &hooks->end);
+	vec_for_each(call, &body->tail_calls)
+		if (!hooks->follows_tail_calls ||
+		    !can_follow(planning->binary, call->target, callees))
+			end_at_jump(planning, subject, &call->step, &hooks->end);
+	/* With an index, it is rather a switch. */
+	for_each_step(step, body) if (step->may_leave && !data_flow_of(body, step).has_index)
+		end_at_jump(planning, subject, step, &hooks->end);
+}
+
+static struct site within_frame(const struct binary *binary, struct site site)
+{
+	u32 rule = rule_at(binary, site.address);
+
+	site.level = register_plus(rule_kind(rule) == RULE_SP ? REGISTER_SP : REGISTER_BP,
+				   (i32)(rule_offset(rule) - sizeof(u64)));
+	if (rule_kind(rule) != RULE_SP && rule_kind(rule) != RULE_BP)
+		site.cost = COST_REFUSED;
+	return site;
+}
+
+void plan_span(struct hook_planning *planning, const struct function_body *body,
+	       const struct step *step, u64 key, const struct span_hooks *hooks)
+{
+	struct subject *subject = add_subject(planning, body->entry, key);
+	struct leeway leeway = leeway_for(&hooks->begin);
+	address_list callees = {0};
+
+	add_site(planning, subject, PROBE_SPAN_BEGIN,
+		 step ? within_frame(planning->binary, find_site_from(body, step, leeway))
+		      : find_entry(body, leeway),
+		 &hooks->begin);
+	vec_push(&callees, body->entry);
+	add_ends(planning, subject, body, hooks, &callees);
+	for (size_t i = 1; i < callees.count; i++) {
+		auto_body struct function_body callee;
+
+		function_body_init(&callee, planning->binary, callees.items[i]);
+		add_ends(planning, subject, &callee, hooks, &callees);
+	}
+	vec_deinit(&callees);
+}
+
+const char *callee_of(const struct function_body *body, const struct step *step)
+{
+	bool is_call = step->plain.flow == FLOW_CALL || step->plain.flow == FLOW_JUMP;
+	const struct symbol *symbol =
+		is_call ? symbols_at(&body->binary->symbols, step->plain.target) : NULL;
+
+	return symbol ? symbol->name : NULL;
+}

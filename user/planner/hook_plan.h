@@ -1,0 +1,75 @@
+/*
+ * Probes at the places where a runtime does something. Whoever plans one says what it reads, and
+ * gives it a number by which to know its hits. None of them is a return probe.
+ */
+#pragma once
+
+#include "binary/usdt.h"
+#include "planner/plan.h"
+
+struct hook {
+	int number;
+	u32 flags;				    /* enum site_flag */
+	struct reading readings[MAX_SITE_READINGS]; /* up to the first without an operand */
+	bool may_repeat; /* so it may move into a loop, such as one that retries an atomic operation
+			  */
+	/* For Go: the low bits of this register pick a bit of the masks, here and in the readings.
+	 */
+	struct operand selector;
+	u16 ignored_when, unlabelled_when;
+};
+
+struct hook_planning {
+	struct plan *plan;
+	struct binary *binary; /* loaded, before any hook is planned */
+	const void *owner;     /* of the sites */
+};
+
+/* In these, `key` becomes the address of the sites' subject. */
+
+/* At the start of a function. */
+void plan_entry_hook(struct hook_planning *planning, u64 entry, u64 key, const struct hook *hook);
+/* At an instruction, or a moment after it. */
+void plan_hook_at(struct hook_planning *planning, const struct function_body *body,
+		  const struct step *step, u64 key, const struct hook *hook);
+/* Where a function returns. */
+void plan_return_hook(struct hook_planning *planning, u64 entry, const struct hook *hook);
+/* Its readings are its arguments, with a letter for each as in plan_usdt(). */
+void plan_usdt_hook(struct hook_planning *planning, const struct usdt *usdt, const char *arguments,
+		    int number, u32 flags);
+
+/*
+ * A span lasts from a place in a function until that returns. The first reading at its beginning is
+ * REGISTER_CARRIED at its end, and both have the same level.
+ */
+struct span_hooks {
+	struct hook begin, end;
+	bool follows_tail_calls; /* within the file. Any other tail call ends it */
+};
+
+/* From `step`, or with NULL from the entry. */
+void plan_span(struct hook_planning *planning, const struct function_body *body,
+	       const struct step *step, u64 key, const struct span_hooks *hooks);
+
+/* The symbol of what a direct call or tail call leads to, or NULL. */
+const char *callee_of(const struct function_body *body, const struct step *step);
+
+#define for_each_step(step, body)           \
+	vec_for_each(part_, &(body)->parts) \
+		vec_for_each(step, &part_->steps)
+
+static inline struct operand register_plus(enum machine_register base, i32 offset)
+{
+	return (struct operand){OPERAND_REGISTER, base, offset};
+}
+
+/* The same, for initializers. The last two may name an earlier reading as RESULT(n). */
+#define VALUE_OF(base)                 \
+	{                              \
+		OPERAND_REGISTER, base \
+	}
+#define WORD_AT(base, offset)                \
+	{                                    \
+		OPERAND_MEMORY, base, offset \
+	}
+#define RESULT(n) (REGISTER_RESULTS + (n))

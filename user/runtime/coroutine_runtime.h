@@ -1,0 +1,94 @@
+/*
+ * A runtime of coroutines is two functions: one recognizes it in a file and plans its hooks, and
+ * the other turns their hits into transitions. Adding one is a file, and a row in
+ * coroutine_runtime.c.
+ */
+#pragma once
+
+#include "analysis/coroutine_engine.h"
+#include "model/coroutine_runtimes.h"
+#include "planner/hook_plan.h"
+#include "process/namer.h"
+
+struct hook_hit {
+	const struct plan *plan;
+	const struct planned_site *site;
+	const struct read_value *values;
+	u64 file_key;
+	u64 time, level;
+	u32 tid, drops, labels;
+};
+
+struct open_span {
+	u64 level, id;
+	u32 runtime;
+	enum transition_kind outcome; /* so far; the runtime's own to keep */
+};
+
+struct hooked_thread {
+	VEC(struct open_span) spans;
+	u64 ended_id;	 /* whose next run is only its destruction */
+	bool has_raised; /* in its current run */
+};
+
+/* Set the engine and the next three, and zero the rest. */
+struct hooked_process {
+	struct coroutine_engine engine;
+	struct namer *namer;
+	const struct address_space *space; /* as of each hit */
+	u32 pid;
+	struct map threads;
+	struct map frames; /* locations and wait sites, by keys of the runtimes' choosing */
+	struct map marked_names;
+	void *fibers; /* a tree, by their stacks */
+	u64 main_stack;
+};
+
+struct coroutine_runtime {
+	const char *name;
+	/* Returns whether the file uses it. The binary's names are loaded. */
+	bool (*plan)(struct hook_planning *planning);
+	void (*decode)(struct hooked_process *process, const struct hook_hit *hit);
+};
+
+extern const struct coroutine_runtime go_runtime, tokio_runtime, cpp_runtime, asyncio_runtime,
+	chronos_runtime, asyncdispatch_runtime, ucontext_runtime, boost_runtime, marked_runtime;
+
+/* Returns whether the file uses any. */
+bool plan_coroutines(struct plan *plan, struct binary *binary);
+void decode_hook(struct hooked_process *process, const struct hook_hit *hit);
+void hooked_process_end_thread(struct hooked_process *process, u32 tid, u64 time, u32 drops);
+/* Ends all that is open, and leaves nothing to free. */
+void hooked_process_end(struct hooked_process *process, u64 time, u32 drops);
+
+/* The rest is for the runtimes. */
+
+/* False if it cannot be read. */
+bool load_for_hooks(struct hook_planning *planning);
+
+/* It fills in who and when. */
+void tell(struct hooked_process *process, const struct hook_hit *hit, struct transition transition);
+/* The ID of the thread's innermost coroutine of the hit's runtime. */
+bool find_running(struct hooked_process *process, const struct hook_hit *hit, u64 *id);
+struct hooked_thread *hooked_thread_of(struct hooked_process *process, const struct hook_hit *hit);
+
+/* Tells that it runs. */
+void begin_span(struct hooked_process *process, const struct hook_hit *hit, struct transition run);
+/* False if none was open at the hit's level. The caller tells how it ended. */
+bool end_span(struct hooked_process *process, const struct hook_hit *hit, struct open_span *span);
+/* NULL if there is none. */
+struct open_span *innermost_span(struct hooked_process *process, const struct hook_hit *hit);
+
+/* What is added to an address in the hit's file, for one in the process. */
+u64 load_bias(const struct hooked_process *process, const struct hook_hit *hit);
+u32 location_named(struct hooked_process *process, struct source_frame source);
+/* Of the plan's place with that key. */
+u32 planned_location(struct hooked_process *process, const struct hook_hit *hit, u64 key);
+/* The innermost frame at an address in the process, or the function that holds it. */
+u32 innermost_frame_at(struct hooked_process *process, u64 address);
+u32 function_frame_at(struct hooked_process *process, u64 address);
+/* A text that was read, or NULL. The caller frees it. */
+char *text_of(const struct read_value *read);
+
+/* In fibers.c. */
+void forget_fibers(struct hooked_process *process);

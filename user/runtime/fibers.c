@@ -1,0 +1,311 @@
+/* ucontext and Boost.Context. A fiber is known by its stack, and a switch by where it goes. */
+#include <search.h>
+
+#include "abi/unwind_context.h"
+#include "base/text.h"
+#include "os/procfs.h"
+#include "planner/function_names.h"
+#include "runtime/coroutine_runtime.h"
+
+#define UCONTEXT_STACK 16
+#define UCONTEXT_STACK_SIZE 32
+#define MAX_STACK_SIZE (1024 * MIB)
+#define THREAD_STACK_REACH (64 * MIB)
+#define SAVED_STATE_SIZE 128 /* between the level of a switch, and the pointer that it saves */
+#define TRAMPOLINE_DEPTH 40  /* of the call that follows the return of a ucontext's function */
+#define MAX_FRAME_SIZE (64 * KIB)
+#define BOOST_RECORD 64 /* above the stack. It holds the fiber's function */
+#define BOOST_RECORD_REACH 512
+
+enum { HOOK_MAKE, HOOK_SWAP, HOOK_SET, HOOK_ON_TOP };
+enum { MADE_STACK, MADE_SIZE, MADE_FUNCTION, MADE_BY, RECORD_WORDS };
+enum { TARGET, THREAD_POINTER, TARGET_STACK, TARGET_SIZE, PASSED = TARGET_STACK };
+
+#define RECORD_WORD_COUNT 3
+
+struct fiber {
+	u64 low, high;
+	u64 id;		 /* an address within it */
+	bool is_guessed; /* it is older than the attach, and its bounds are what has been seen of it
+			  */
+	bool is_cancelled;
+};
+
+static int compare_stacks(const void *left, const void *right)
+{
+	const struct fiber *a = left, *b = right;
+
+	return a->high <= b->low ? -1 : b->high <= a->low;
+}
+
+static struct fiber *fiber_within(struct hooked_process *process, u64 low, u64 high)
+{
+	struct fiber **found = tfind(&(struct fiber){low, high}, &process->fibers, compare_stacks);
+
+	return found ? *found : NULL;
+}
+
+static void end_fiber(struct hooked_process *process, const struct hook_hit *hit,
+		      struct fiber *fiber, enum transition_kind how)
+{
+	tell(process, hit, (struct transition){how, .id = fiber->id});
+	tdelete(fiber, &process->fibers, compare_stacks);
+	free(fiber);
+}
+
+/* A fiber whose stack is used again was given up. NULL if those are no bounds. */
+static struct fiber *add_fiber(struct hooked_process *process, const struct hook_hit *hit, u64 low,
+			       u64 size)
+{
+	if (!size || size > MAX_STACK_SIZE || low + size < low)
+		return NULL;
+	for (struct fiber *old; (old = fiber_within(process, low, low + size));)
+		end_fiber(process, hit, old, TRANSITION_CANCELLED);
+
+	struct fiber *fiber = NEW(struct fiber);
+
+	*fiber = (struct fiber){low, low + size, low};
+	must_exist(tsearch(fiber, &process->fibers, compare_stacks));
+	return fiber;
+}
+
+void forget_fibers(struct hooked_process *process)
+{
+	tdestroy(process->fibers, free);
+	process->fibers = NULL;
+}
+
+static void make_fiber(struct hooked_process *process, const struct hook_hit *hit, u64 low,
+		       u32 location)
+{
+	const struct fiber *fiber = add_fiber(process, hit, low, hit->values[MADE_SIZE].value);
+
+	if (fiber)
+		tell(process, hit,
+		     (struct transition){TRANSITION_CREATED, .id = fiber->id,
+					 .location = location});
+}
+
+/* In doubt it is, so that a thread's own time is never given to a fiber. */
+static bool is_on_thread_stack(struct hooked_process *process, const struct hook_hit *hit,
+			       u64 address)
+{
+	if (!process->main_stack)
+		process->main_stack = procfs_stack_start(process->pid) ?: 1;
+	return process->main_stack == 1 || process->main_stack - address < THREAD_STACK_REACH ||
+	       (hit->tid != process->pid &&
+		hit->values[THREAD_POINTER].value - address < THREAD_STACK_REACH);
+}
+
+/* NULL if the switch is to a thread's own stack. */
+static struct fiber *find_target(struct hooked_process *process, const struct hook_hit *hit,
+				 u64 low, u64 size)
+{
+	u64 target = hit->values[TARGET].value;
+	struct fiber *fiber = fiber_within(process, target, target + 1);
+
+	if (fiber || !target || is_on_thread_stack(process, hit, target))
+		return fiber;
+	if (target - low < size)
+		return add_fiber(process, hit, low, size);
+	if (fiber_within(process, target - SAVED_STATE_SIZE, target + SAVED_STATE_SIZE))
+		return NULL;
+	fiber = add_fiber(process, hit, target - SAVED_STATE_SIZE, 2 * (u64)SAVED_STATE_SIZE);
+	if (fiber)
+		fiber->is_guessed = true;
+	return fiber;
+}
+
+/* NULL if the thread is on its own stack. */
+static struct fiber *find_current(struct hooked_process *process, const struct hook_hit *hit)
+{
+	u64 id, low = hit->level - SAVED_STATE_SIZE, high = hit->level + SAVED_STATE_SIZE;
+	struct fiber *fiber =
+		find_running(process, hit, &id) ? fiber_within(process, id, id + 1) : NULL;
+
+	if (!fiber || !fiber->is_guessed)
+		return fiber;
+	if (low < fiber->low && fiber->low - low < MAX_FRAME_SIZE &&
+	    !fiber_within(process, low, fiber->low))
+		fiber->low = low;
+	if (high > fiber->high && high - fiber->high < MAX_FRAME_SIZE &&
+	    !fiber_within(process, fiber->high, high))
+		fiber->high = high;
+	return fiber;
+}
+
+static void switch_to(struct hooked_process *process, const struct hook_hit *hit,
+		      const struct fiber *target)
+{
+	u64 id;
+
+	if (find_running(process, hit, &id))
+		tell(process, hit, (struct transition){TRANSITION_PAUSED, .id = id});
+	if (target)
+		tell(process, hit,
+		     (struct transition){TRANSITION_RUNNING, TAKES_THREAD, .id = target->id});
+}
+
+struct named_hook {
+	const char *name;
+	struct hook hook;
+};
+
+static void plan_named_hooks(struct hook_planning *planning, const struct named_hook *hooks,
+			     size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		u64 entry = function_named(planning->binary, hooks[i].name);
+
+		if (entry && load_for_hooks(planning))
+			plan_entry_hook(planning, entry, entry, &hooks[i].hook);
+	}
+}
+
+#define SWITCHES (SITE_BEGINS_RUN | SITE_TAKES_LABELS)
+#define TO_UCONTEXT(base)                                                   \
+	{                                                                   \
+		{WORD_AT(base, UCONTEXT_SP)}, {VALUE_OF(REGISTER_FS_BASE)}, \
+			{WORD_AT(base, UCONTEXT_STACK)},                    \
+		{                                                           \
+			WORD_AT(base, UCONTEXT_STACK_SIZE)                  \
+		}                                                           \
+	}
+
+static bool plan_ucontext(struct hook_planning *planning)
+{
+	static const struct named_hook hooks[] = {
+		{"makecontext",
+		 {HOOK_MAKE,
+		  0,
+		  {{WORD_AT(REGISTER_DI, UCONTEXT_STACK)},
+		   {WORD_AT(REGISTER_DI, UCONTEXT_STACK_SIZE)},
+		   {VALUE_OF(REGISTER_SI)}}}},
+		{"swapcontext", {HOOK_SWAP, SWITCHES, TO_UCONTEXT(REGISTER_SI)}},
+		{"setcontext", {HOOK_SET, SWITCHES, TO_UCONTEXT(REGISTER_DI)}},
+	};
+
+	plan_named_hooks(planning, hooks, ARRAY_SIZE(hooks));
+	return planning->binary->elf && uses_any(planning->binary, "makecontext");
+}
+
+static void decode_ucontext(struct hooked_process *process, const struct hook_hit *hit)
+{
+	if (hit->site->hook == HOOK_MAKE) {
+		make_fiber(process, hit, hit->values[MADE_STACK].value,
+			   function_frame_at(process, hit->values[MADE_FUNCTION].value));
+		return;
+	}
+
+	struct fiber *current = find_current(process, hit);
+
+	if (current && hit->site->hook == HOOK_SET &&
+	    current->high - hit->level <= TRAMPOLINE_DEPTH)
+		end_fiber(process, hit, current, TRANSITION_COMPLETED);
+	switch_to(process, hit,
+		  find_target(process, hit, hit->values[TARGET_STACK].value,
+			      hit->values[TARGET_SIZE].value));
+}
+
+const struct coroutine_runtime ucontext_runtime = {RUNTIME_UCONTEXT, plan_ucontext,
+						   decode_ucontext};
+
+#define TO_FCONTEXT                                                    \
+	{                                                              \
+		{VALUE_OF(REGISTER_DI)}, {VALUE_OF(REGISTER_FS_BASE)}, \
+		{                                                      \
+			VALUE_OF(REGISTER_SI)                          \
+		}                                                      \
+	}
+
+static bool plan_boost(struct hook_planning *planning)
+{
+	static const struct named_hook hooks[] = {
+		{"make_fcontext",
+		 {HOOK_MAKE,
+		  0,
+		  {{VALUE_OF(REGISTER_DI)},
+		   {VALUE_OF(REGISTER_SI)},
+		   {VALUE_OF(REGISTER_DX)},
+		   {WORD_AT(REGISTER_SP, 0)},
+		   {WORD_AT(REGISTER_DI, BOOST_RECORD + 16)},
+		   {WORD_AT(REGISTER_DI, BOOST_RECORD + 24)},
+		   {WORD_AT(REGISTER_DI, BOOST_RECORD + 32)}}}},
+		{"jump_fcontext", {HOOK_SWAP, SWITCHES, TO_FCONTEXT}},
+		{"ontop_fcontext", {HOOK_ON_TOP, SWITCHES, TO_FCONTEXT}},
+	};
+
+	plan_named_hooks(planning, hooks, ARRAY_SIZE(hooks));
+	return planning->binary->elf && function_named(planning->binary, "make_fcontext");
+}
+
+/* If its function is no lambda, a pointer to it is the one in the record that points to code. */
+static u64 function_in_record(const struct hooked_process *process, const struct hook_hit *hit,
+			      const char *entry)
+{
+	for (size_t i = 0;
+	     i < RECORD_WORD_COUNT && (strstr(entry, "(*)(") || strstr(entry, "(&)(")) &&
+	     !strstr(entry, "lambda");
+	     i++)
+		if (address_space_find(process->space, hit->values[RECORD_WORDS + i].value))
+			return hit->values[RECORD_WORDS + i].value;
+	return 0;
+}
+
+static u32 spawn_site(struct hooked_process *process, u64 return_address)
+{
+	struct catalog *catalog = process->namer->catalog;
+	u32 stack = namer_push_user(process->namer, 0, process->space, return_address - 1);
+
+	while (catalog_stack(catalog, stack).caller &&
+	       strstr(frame_name(catalog, innermost_frame_of(catalog, stack)), "boost::"))
+		stack = catalog_stack(catalog, stack).caller;
+
+	struct frame site = *innermost_frame_of(catalog, stack);
+	auto_free char *name = xasprintf("[spawned in %s]", frame_name(catalog, &site));
+
+	return location_named(
+		process,
+		(struct source_frame){name, catalog_string_or_null(catalog, site.file), site.line});
+}
+
+/* Boost's own entry is a template, whose name holds the type of the program's function. */
+static u32 locate_boost_fiber(struct hooked_process *process, const struct hook_hit *hit)
+{
+	const struct catalog *catalog = process->namer->catalog;
+	u32 entry = function_frame_at(process, hit->values[MADE_FUNCTION].value);
+	const char *name = frame_name(catalog, catalog_frame(catalog, entry));
+	u64 function = function_in_record(process, hit, name);
+
+	if (!starts_with(name, "boost::context::"))
+		return entry;
+	return function ? function_frame_at(process, function)
+			: spawn_site(process, hit->values[MADE_BY].value);
+}
+
+static void decode_boost(struct hooked_process *process, const struct hook_hit *hit)
+{
+	if (hit->site->hook == HOOK_MAKE) {
+		make_fiber(process, hit,
+			   hit->values[MADE_STACK].value - hit->values[MADE_SIZE].value,
+			   locate_boost_fiber(process, hit));
+		return;
+	}
+
+	struct fiber *current = find_current(process, hit);
+	bool is_on_top = hit->site->hook == HOOK_ON_TOP;
+	u64 passed = hit->values[PASSED].value;
+
+	/* It has its record freed from another stack. To be unwound, it is passed nothing. */
+	if (current && is_on_top && passed - current->high < BOOST_RECORD_REACH)
+		end_fiber(process, hit, current,
+			  current->is_cancelled ? TRANSITION_CANCELLED : TRANSITION_COMPLETED);
+
+	struct fiber *target = find_target(process, hit, 0, 0);
+
+	if (target)
+		target->is_cancelled |= is_on_top && !passed;
+	switch_to(process, hit, target);
+}
+
+const struct coroutine_runtime boost_runtime = {RUNTIME_BOOST, plan_boost, decode_boost};

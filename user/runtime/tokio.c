@@ -1,0 +1,322 @@
+/*
+ * A tokio task begins with its state, and a pointer to its vtable. Three functions change that
+ * state. Where link-time optimization has inlined them, a run is a call of the vtable's poll.
+ */
+#include "base/text.h"
+#include "planner/function_names.h"
+#include "runtime/coroutine_runtime.h"
+#include "runtime/tokio_tasks.h"
+
+#define HEADER_VTABLE 16
+#define CELL_ALIGNMENT 128
+#define MAX_CREATION_STEPS 600 /* between the use of a vtable, and the allocation of the task */
+#define MAX_CHECK_STEPS 12     /* from there to the check of its result */
+
+enum task_state { RUNNING = 1, COMPLETE = 2, NOTIFIED = 4, CANCELLED = 0x20 };
+enum {
+	HOOK_CREATED,
+	HOOK_WOKEN,
+	HOOK_RUNNING,
+	HOOK_IDLE,
+	HOOK_COMPLETE,
+	HOOK_SHUTDOWN,
+	HOOK_PANIC,
+	HOOK_POLL,
+	HOOK_POLLED,
+	HOOK_BOXED,
+	HOOKS
+};
+enum { TASK, STATE, VTABLE };
+
+#define TASK_IN(base)                                 \
+	{                                             \
+		{VALUE_OF(base)}, {WORD_AT(base, 0)}, \
+		{                                     \
+			WORD_AT(base, HEADER_VTABLE)  \
+		}                                     \
+	}
+
+static const struct named_hook {
+	const char *name; /* after "tokio::runtime::task::" */
+	int number;
+} named_hooks[] = {
+	{"waker::wake_by_val", HOOK_WOKEN},
+	{"waker::wake_by_ref", HOOK_WOKEN},
+	{"state::State::transition_to_running", HOOK_RUNNING},
+	{"state::State::transition_to_idle", HOOK_IDLE},
+	{"state::State::transition_to_complete", HOOK_COMPLETE},
+	{"raw::shutdown", HOOK_SHUTDOWN},
+	{"raw::poll", HOOK_POLL},
+	{"core::Cell::new", HOOK_BOXED},
+};
+
+/* Leaves "a::B::f" of either mangling's "<a::B<T>>::f::<U>" or "a::B<T,S>::f". */
+static void drop_generics(char *name)
+{
+	char *out = name;
+	size_t depth = 0;
+
+	for (const char *at = name + (*name == '<'); *at; at++) {
+		if (*at == '<')
+			depth++;
+		else if (*at == '>')
+			depth -= depth && at[-1] != '-';
+		else if (!depth)
+			*out++ = *at;
+	}
+	while (out > name && out[-1] == ':')
+		out--;
+	*out = '\0';
+}
+
+static void find_functions(const struct binary *binary, struct map found[HOOKS])
+{
+	static const char prefix[] = "tokio::runtime::task::";
+	auto_buffer struct buffer storage = {0};
+
+	vec_for_each(symbol, &binary->symbols.sorted) {
+		if (ends_with(symbol->name, "__rust_panic_cleanup"))
+			map_put(&found[HOOK_PANIC], symbol->address, true);
+		if (!strstr(symbol->name, "5tokio7runtime4task"))
+			continue;
+
+		auto_free char *name = xstrdup(function_name_at(binary, symbol->address, &storage));
+
+		drop_generics(name);
+		for (size_t i = 0; starts_with(name, prefix) && i < ARRAY_SIZE(named_hooks); i++)
+			if (!strcmp(name + strlen(prefix), named_hooks[i].name))
+				map_put(&found[named_hooks[i].number], symbol->address, true);
+	}
+}
+
+/* After `mov $128, %esi; call alloc`, the `test` of the new address. NULL if this is not that. */
+static const struct step *check_of_allocation(const struct function_body *body,
+					      const struct step *step)
+{
+	const struct step *last = vec_last(&body->parts.items->steps);
+	struct data_flow flow = step->traits.written == 1U << REGISTER_SI ? data_flow_of(body, step)
+									  : (struct data_flow){0};
+	size_t calls = 0;
+
+	if (flow.constant < CELL_ALIGNMENT || flow.constant & (flow.constant - 1) || !flow.is_copy)
+		return NULL;
+	for (const struct step *next = step + 1;
+	     next < last && next - step <= MAX_CHECK_STEPS && falls_through(next); next++) {
+		calls += next->plain.flow == FLOW_CALL;
+		if (calls == 1 && next[1].plain.flow == FLOW_BRANCH &&
+		    data_flow_of(body, next).tested != REGISTER_COUNT)
+			return next;
+	}
+	return NULL;
+}
+
+static bool plan_creation(struct hook_planning *planning, const struct task_kind *kind,
+			  u64 reference)
+{
+	auto_body struct function_body body = {0};
+	const struct step *use = step_ending_at(&body, planning->binary, reference), *check = NULL;
+
+	if (!use || data_flow_of(&body, use).constant != kind->vtable)
+		return false;
+	for (const struct step *step = use;
+	     !check && step < vec_last(&body.parts.items->steps) && step - use < MAX_CREATION_STEPS;
+	     step++)
+		check = check_of_allocation(&body, step);
+	if (check)
+		plan_hook_at(planning, &body, check, kind->vtable,
+			     &(struct hook){HOOK_CREATED,
+					    0,
+					    {{VALUE_OF(data_flow_of(&body, check).tested)}}});
+	return check;
+}
+
+static void plan_hooks(struct hook_planning *planning, const struct map found[HOOKS], int number,
+		       u32 flags)
+{
+	map_for_each(slot, &found[number])
+		plan_entry_hook(
+			planning, slot->key, slot->key,
+			&(struct hook){number, flags, TASK_IN(REGISTER_DI), .may_repeat = true});
+}
+
+static void plan_polls(struct hook_planning *planning, const struct map found[HOOKS])
+{
+	static const struct span_hooks hooks = {
+		{HOOK_POLL, 0, TASK_IN(REGISTER_DI)},
+		{HOOK_POLLED,
+		 SITE_TAKES_LABELS,
+		 {{VALUE_OF(REGISTER_CARRIED)}, {WORD_AT(REGISTER_CARRIED, 0)}}},
+		.follows_tail_calls = true};
+
+	map_for_each(slot, &found[HOOK_POLL]) {
+		auto_body struct function_body body;
+
+		if (function_body_init(&body, planning->binary, slot->key))
+			plan_span(planning, &body, NULL, slot->key, &hooks);
+	}
+	plan_hooks(planning, found, HOOK_SHUTDOWN, 0);
+}
+
+static void plan_tasks(struct hook_planning *planning, const struct map found[HOOKS])
+{
+	task_kind_list kinds = {0};
+	bool sees_creations = false, has_all_names = true;
+
+	find_task_kinds(planning->binary, &found[HOOK_POLL], &kinds);
+	vec_for_each(kind, &kinds) {
+		if (kind->is_ignored)
+			continue;
+		has_all_names &= kind->is_named;
+		plan_add_place(planning->plan, kind->vtable,
+			       (struct source_frame){kind->name, kind->file, kind->line});
+		vec_for_each(reference, &kind->users.references)
+			sees_creations |= plan_creation(planning, kind, *reference);
+	}
+	task_kinds_deinit(&kinds);
+	/* Unoptimized code makes the task far from where it takes the vtable. */
+	map_for_each(slot, &found[HOOK_BOXED])
+		if (!sees_creations)
+			plan_return_hook(planning, slot->key,
+					 &(struct hook){HOOK_BOXED, 0, TASK_IN(REGISTER_AX)});
+	if (!has_all_names)
+		plan_note(planning->plan, "its tasks are known only by where they are spawned; for "
+					  "their names, build with "
+					  "debug = true in Cargo's profile, or with "
+					  "RUSTFLAGS=-Csymbol-mangling-version=v0");
+}
+
+static bool explain_stripped(struct hook_planning *planning)
+{
+	static const char path[] = "/src/runtime/task/state.rs";
+	address_list places = {0};
+
+	if (planning->binary->elf->is_program &&
+	    !elf_file_section(planning->binary->elf, ".symtab"))
+		find_bytes(planning->binary->elf, bytes_of(path, strlen(path)), &places);
+	if (!places.count)
+		return false;
+	plan_note(planning->plan, "its tokio tasks are not followed, as it is stripped; build with "
+				  "strip = false in Cargo's profile, or give --debug-dir");
+	vec_deinit(&places);
+	return true;
+}
+
+static bool plan_tokio(struct hook_planning *planning)
+{
+	struct map found[HOOKS] = {0};
+
+	find_functions(planning->binary, found);
+
+	bool is_used = found[HOOK_POLL].count;
+
+	if (is_used && load_for_hooks(planning)) {
+		plan_tasks(planning, found);
+		plan_hooks(planning, found, HOOK_WOKEN, 0);
+		map_for_each(slot, &found[HOOK_PANIC])
+			plan_entry_hook(planning, slot->key, slot->key, &(struct hook){HOOK_PANIC});
+		if (found[HOOK_RUNNING].count && found[HOOK_IDLE].count &&
+		    found[HOOK_COMPLETE].count) {
+			plan_hooks(planning, found, HOOK_RUNNING, SITE_BEGINS_RUN);
+			plan_hooks(planning, found, HOOK_IDLE, SITE_ENDS_RUN | SITE_TAKES_LABELS);
+			plan_hooks(planning, found, HOOK_COMPLETE, SITE_TAKES_LABELS);
+		} else {
+			plan_polls(planning, found);
+		}
+	}
+	for (int number = 0; number < HOOKS; number++)
+		map_deinit(&found[number]);
+	return is_used || explain_stripped(planning);
+}
+
+/* 0 for a kind of task that is ignored. */
+static u32 location_of(struct hooked_process *process, const struct hook_hit *hit)
+{
+	u64 vtable = hit->values[VTABLE].value, known = map_get(&process->frames, vtable);
+
+	if (!known) {
+		known = (u64)planned_location(process, hit, vtable - load_bias(process, hit)) + 1;
+		map_put(&process->frames, vtable, known);
+	}
+	return known - 1;
+}
+
+static enum transition_kind finish_of(const struct hooked_thread *thread, bool is_cancelled)
+{
+	return is_cancelled	    ? TRANSITION_CANCELLED
+	       : thread->has_raised ? TRANSITION_FAILED
+				    : TRANSITION_COMPLETED;
+}
+
+/* A task that has finished may be freed by now, and an allocator's pointer be where its state was.
+ */
+static void end_poll(struct hooked_process *process, const struct hook_hit *hit)
+{
+	u64 state = hit->values[STATE].value;
+	struct open_span span;
+
+	if (!end_span(process, hit, &span))
+		return;
+
+	bool goes_on = !hit->values[STATE].is_known ||
+		       (state && state <= UINT32_MAX && !(state & COMPLETE));
+	bool is_cancelled = span.outcome == TRANSITION_CANCELLED;
+
+	tell(process, hit,
+	     (struct transition){goes_on ? TRANSITION_PAUSED
+					 : finish_of(hooked_thread_of(process, hit), is_cancelled),
+				 .id = span.id});
+}
+
+static void change_state(struct hooked_process *process, const struct hook_hit *hit)
+{
+	struct hooked_thread *thread = hooked_thread_of(process, hit);
+	struct transition change = {.flags = PROVES_ALIVE,
+				    .id = hit->values[TASK].value,
+				    .location = location_of(process, hit)};
+	u64 state = hit->values[STATE].value;
+	int hook = hit->site->hook;
+	bool starts = hook == HOOK_RUNNING || hook == HOOK_POLL;
+
+	if (!change.location || state & COMPLETE ||
+	    (state & RUNNING && (starts || hook == HOOK_SHUTDOWN)) ||
+	    (state & NOTIFIED && hook == HOOK_WOKEN))
+		return;
+	thread->has_raised &= !starts;
+	change.flags |= starts					 ? DISOWNS_OUTER
+			: hook == HOOK_BOXED || state & NOTIFIED ? IS_READY
+								 : 0;
+	change.kind = starts		   ? TRANSITION_RUNNING
+		      : hook == HOOK_WOKEN ? TRANSITION_WOKEN
+		      : hook == HOOK_IDLE  ? TRANSITION_PAUSED
+		      : hook == HOOK_BOXED
+			      ? TRANSITION_CREATED
+			      : finish_of(thread, state & CANCELLED || hook == HOOK_SHUTDOWN);
+	/* On another thread, it may have finished between the reading of its state and this hit. */
+	if (hook == HOOK_WOKEN && state & RUNNING)
+		change.flags &= ~PROVES_ALIVE;
+	if (hook != HOOK_POLL) {
+		tell(process, hit, change);
+		return;
+	}
+	begin_span(process, hit, change);
+	innermost_span(process, hit)->outcome =
+		state & CANCELLED ? TRANSITION_CANCELLED : TRANSITION_COMPLETED;
+}
+
+static void decode_tokio(struct hooked_process *process, const struct hook_hit *hit)
+{
+	if (hit->site->hook == HOOK_CREATED)
+		tell(process, hit,
+		     (struct transition){
+			     TRANSITION_CREATED, IS_READY, .id = hit->values[TASK].value,
+			     .location =
+				     planned_location(process, hit, hit->site->subject->address)});
+	else if (hit->site->hook == HOOK_PANIC)
+		hooked_thread_of(process, hit)->has_raised = true;
+	else if (hit->site->hook == HOOK_POLLED)
+		end_poll(process, hit);
+	else
+		change_state(process, hit);
+}
+
+const struct coroutine_runtime tokio_runtime = {RUNTIME_TOKIO, plan_tokio, decode_tokio};

@@ -1,0 +1,239 @@
+#include "runtime/tokio_tasks.h"
+
+#include "base/text.h"
+#include "binary/declarations.h"
+#include "planner/function_names.h"
+#include "planner/hook_plan.h"
+
+#define VTABLE_SCHEDULE 8
+#define VTABLE_TRAILER_OFFSET 56
+#define MAX_SPAWN_DEPTH 6
+#define MAX_SPAWNERS 16
+#define LOCATION_LOOKBACK 10 /* instructions before a call */
+#define MAX_PATH_SIZE 1024
+
+/* From "poll<Pin<Box<app::serve::{async_fn_env#0}>>, S>", "app::serve". The caller frees it. */
+static char *future_name(const char *poll)
+{
+	const char *first = poll ? strchr(poll, '<') : NULL,
+		   *end = first ? strstr(first, "::{") : NULL;
+
+	if (!first)
+		return NULL;
+	if (!end)
+		return xasprintf("%.*s", (int)strcspn(first + 1, ","), first + 1);
+
+	const char *start = end;
+	size_t depth = 0;
+
+	for (; start > first + 1 && (depth || !strchr("<, ", start[-1])); start--)
+		depth += (start[-1] == '>') - (start[-1] == '<');
+
+	const char *last = end + strcspn(end, "<>, ");
+	char *name = xasprintf("%.*s", (int)(last - start), start), *ending = strrchr(name, '{');
+
+	if (ending && (starts_with(ending, "{async_fn_env#") || !strcmp(ending, "{closure#0}")))
+		ending[-2] = '\0';
+	else if (ending && strstr(ending, "_env#"))
+		memmove(strstr(ending, "_env#"), strchr(ending, '#'),
+			strlen(strchr(ending, '#')) + 1);
+	return name;
+}
+
+static void name_by_type(struct binary *binary, struct task_kind *kind)
+{
+	auto_buffer struct buffer storage = {0};
+	struct source_frame future = future_declaration(binary_dwarf(binary), kind->poll);
+
+	kind->name = future_name(function_declaration(binary_dwarf(binary), kind->poll).name)
+			     ?: future_name(function_name_at(binary, kind->poll, &storage));
+	kind->is_named = kind->name;
+	kind->is_ignored = kind->name && starts_with(kind->name, "tokio::runtime::scheduler::");
+	kind->file = future.file ? xstrdup(future.file) : NULL;
+	kind->line = future.line;
+}
+
+/* A call of a #[track_caller] function passes a core::panic::Location: a file, a line, a column. */
+static bool take_location(const struct pointers *pointers, const struct step *step,
+			  struct task_kind *kind)
+{
+	u64 address = step->plain.flow == FLOW_NEXT ? step->plain.target : 0;
+	u64 size = address ? pointer_at(pointers, address + 8) : 0;
+	auto_free char *file =
+		size < MAX_PATH_SIZE
+			? text_in_file(pointers->file, pointer_at(pointers, address), size)
+			: NULL;
+
+	if (!file || !ends_with(file, ".rs"))
+		return false;
+	kind->is_ignored |= ends_with(file, "multi_thread/worker.rs") && !kind->is_named;
+	if (strstr(file, "/tokio-1.") || starts_with(file, "/rustc/") || strstr(file, "/library/"))
+		return false;
+	kind->file = xstrdup(file);
+	kind->line = (u32)pointer_at(pointers, address + 16);
+	return true;
+}
+
+static bool is_tokio_s(const struct binary *binary, u64 function)
+{
+	auto_buffer struct buffer storage = {0};
+	const char *name = function_name_at(binary, function, &storage);
+
+	return starts_with(name + (*name == '<'), "tokio::");
+}
+
+/* The search for one kind's spawn site, outwards from where its tasks are made. */
+struct climb {
+	struct task_kind *kind;
+	address_list functions; /* of tokio's, whose callers come next */
+	u64 spawner;		/* a function of the program's that was reached */
+};
+
+static void reach_function(const struct binary *binary, struct climb *climb, u64 function,
+			   address_list *next)
+{
+	if (!is_tokio_s(binary, function))
+		climb->spawner = climb->spawner ?: function;
+	else if (next->count < MAX_SPAWNERS)
+		vec_push(next, function);
+}
+
+static void look_at_call(const struct binary *binary, const struct pointers *pointers,
+			 struct climb *climb, u64 return_address, address_list *next)
+{
+	auto_body struct function_body caller = {0};
+	const struct step *call = step_ending_at(&caller, binary, return_address);
+
+	if (!call || climb->kind->file)
+		return;
+	for (const struct step *step = call;
+	     step > caller.parts.items->steps.items && call - step < LOCATION_LOOKBACK &&
+	     step[-1].plain.flow <= FLOW_PADDING;
+	     step--)
+		if (take_location(pointers, step - 1, climb->kind))
+			return;
+	reach_function(binary, climb, caller.entry, next);
+}
+
+static void climb_all(const struct binary *binary, const struct pointers *pointers,
+		      struct climb *climbs, size_t count)
+{
+	struct map by_entry = {0};
+
+	for (size_t i = 0; i < count; i++)
+		vec_for_each(function, &climbs[i].functions)
+			if (!map_get(&by_entry, *function))
+				map_put_pointer(&by_entry, *function, NEW(struct callers));
+	if (by_entry.count)
+		find_callers(binary, &by_entry);
+	for (struct climb *climb = climbs; climb < climbs + count; climb++) {
+		address_list next = {0};
+
+		vec_for_each(function, &climb->functions)
+			vec_for_each(address,
+				     &((struct callers *)map_get_pointer(&by_entry, *function))
+					      ->return_addresses)
+				look_at_call(binary, pointers, climb, *address, &next);
+		next.count = climb->kind->file ? 0 : next.count;
+		vec_deinit(&climb->functions);
+		climb->functions = next;
+	}
+	map_for_each(slot, &by_entry) {
+		callers_deinit(map_slot_pointer(slot));
+		free(map_slot_pointer(slot));
+	}
+	map_deinit(&by_entry);
+}
+
+/* Such a task is never scheduled again, so the function for that only panics. */
+static bool is_blocking(const struct binary *binary, const struct pointers *pointers,
+			const struct task_kind *kind)
+{
+	auto_body struct function_body body;
+
+	if (!function_body_init(&body, binary,
+				pointer_at(pointers, kind->vtable + VTABLE_SCHEDULE)))
+		return false;
+	for_each_step(step,
+		      &body) if (step->plain.flow == FLOW_RETURN || step->may_leave) return false;
+	return !body.tail_calls.count;
+}
+
+static void name_by_spawn_site(const struct binary *binary, const struct pointers *pointers,
+			       const struct climb *climb)
+{
+	auto_buffer struct buffer storage = {0};
+	struct task_kind *kind = climb->kind;
+
+	if (kind->is_named)
+		return;
+	kind->is_ignored = !kind->file && (kind->is_ignored || is_blocking(binary, pointers, kind));
+	if (kind->file)
+		kind->name = xasprintf("[spawned at %s:%u]", kind->file, kind->line);
+	else
+		kind->name = xasprintf(
+			"[task 0x%" PRIx64 "%s%s]", kind->vtable, climb->spawner ? " of " : "",
+			climb->spawner ? function_name_at(binary, climb->spawner, &storage) : "");
+}
+
+static void find_spawn_sites(const struct binary *binary, const struct pointers *pointers,
+			     task_kind_list *kinds)
+{
+	auto_free struct climb *climbs = xcalloc(kinds->count, sizeof(*climbs));
+
+	for (size_t i = 0; i < kinds->count; i++) {
+		climbs[i].kind = &kinds->items[i];
+		vec_for_each(reference, &kinds->items[i].users.references)
+			if (!kinds->items[i].file)
+				reach_function(binary, &climbs[i],
+					       function_around(binary, *reference - 1).start,
+					       &climbs[i].functions);
+	}
+	for (int depth = 0; depth < MAX_SPAWN_DEPTH; depth++)
+		climb_all(binary, pointers, climbs, kinds->count);
+	for (size_t i = 0; i < kinds->count; i++) {
+		name_by_spawn_site(binary, pointers, &climbs[i]);
+		vec_deinit(&climbs[i].functions);
+	}
+}
+
+/* Other tables hold functions too, but not a function and then a small offset. */
+static bool is_vtable(const struct binary *binary, const struct pointers *pointers, u64 place)
+{
+	u64 schedule = pointer_at(pointers, place + VTABLE_SCHEDULE),
+	    trailer = place + VTABLE_TRAILER_OFFSET;
+
+	return schedule && function_around(binary, schedule).start == schedule &&
+	       !map_get(&pointers->relocated, trailer) && pointer_at(pointers, trailer);
+}
+
+void find_task_kinds(struct binary *binary, const struct map *polls, task_kind_list *kinds)
+{
+	auto_pointers struct pointers pointers;
+	address_list places = {0};
+	struct map by_vtable = {0};
+
+	pointers_init(&pointers, binary->elf);
+	find_pointers(&pointers, polls, &places);
+	vec_for_each(place, &places)
+		if (is_vtable(binary, &pointers, *place))
+			vec_push(kinds, {*place, pointer_at(&pointers, *place)});
+	vec_for_each(kind, kinds) {
+		map_put_pointer(&by_vtable, kind->vtable, &kind->users);
+		name_by_type(binary, kind);
+	}
+	find_callers(binary, &by_vtable);
+	find_spawn_sites(binary, &pointers, kinds);
+	map_deinit(&by_vtable);
+	vec_deinit(&places);
+}
+
+void task_kinds_deinit(task_kind_list *kinds)
+{
+	vec_for_each(kind, kinds) {
+		callers_deinit(&kind->users);
+		free(kind->name);
+		free(kind->file);
+	}
+	vec_deinit(kinds);
+}
