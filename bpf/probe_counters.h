@@ -5,7 +5,8 @@
 #include "abi/probes.h"
 #include "common.h"
 
-/* The kernel's own CPU times move only at a tick, so a thread's time off the CPU is counted here.
+/*
+ * The kernel's own CPU times move only at a tick, so a thread's time off the CPU is counted here.
  */
 struct thread_clock {
 	__u64 left_at;

@@ -17,9 +17,8 @@ struct probe_control probe_control = {};
 #define BENCH_TRIES 64
 #define SENT_LABEL_SLOTS 1024
 #define SEEN_CALLER_SLOTS 4096
-#define CHORE_INTERVAL                                                            \
-	16 /* hits; what need not be done at each would add a tenth to their cost \
-	    */
+/* In hits. What need not be done at each would add a tenth to their cost. */
+#define CHORE_INTERVAL 16
 #define MAX_EXTRA_TIME 100000 /* ns; any more, and the thread was off the CPU */
 
 struct {

@@ -8,6 +8,7 @@ from harness.builds import Builder
 from harness.containers import sandbox_on
 from harness.guests import Guest, fetch_kernel
 from harness.machines import Host
+from harness.toolchains import Toolchains
 
 
 def pytest_addoption(parser):
@@ -47,6 +48,11 @@ def pytest_runtest_makereport():
 @pytest.fixture(scope="session")
 def build(tmp_path_factory):
     return Builder(tmp_path_factory.mktemp("workloads"))
+
+
+@pytest.fixture(scope="session")
+def toolchains(tmp_path_factory, build):
+    return Toolchains(tmp_path_factory.mktemp("toolchains"), build)
 
 
 @pytest.fixture

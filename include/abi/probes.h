@@ -97,7 +97,8 @@ enum site_flag {
 };
 
 struct probe_site {
-	/* Where the call's return address is, or a zone's variable: it tells one from all others.
+	/*
+	 * Where the call's return address is, or a zone's variable: it tells one from all others.
 	 */
 	struct operand level;
 	__u32 subject;

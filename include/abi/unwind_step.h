@@ -42,7 +42,8 @@ ABI_INLINE enum stack_end unwind_to_goroutine(struct unwind_memory *memory,
 	return STACK_END_UNKNOWN;
 }
 
-/* Before each step: a frame that seems to return to the kernel's trampoline gets its real caller.
+/*
+ * Before each step: a frame that seems to return to the kernel's trampoline gets its real caller.
  */
 ABI_INLINE void unwind_past_trampoline(struct unwind_cursor *cursor,
 				       const struct pending_returns *returns)

@@ -1,17 +1,14 @@
 """Labels as other people's code writes them: each release of Go, Kitex, and two Rust crates."""
 
 import json
-import shutil
 import subprocess
 
 import pytest
 
 from harness import WORKLOADS
 from harness.labels import BY_ROUTE, SHARES, check_routes, shares_of
+from harness.toolchains import GO_RELEASES, STRIPPED
 
-FROM_CONDA = ["1.20", "1.21", "1.22", "1.23", "1.24", "1.25"]
-NEWEST = "go1.27.3"
-STRIPPED = "-ldflags=-s -w"
 LINKINGS = [
     ("-buildmode=pie", STRIPPED),
     ("-tags=in_c", STRIPPED),
@@ -20,31 +17,9 @@ LINKINGS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def golabels(build, tmp_path_factory):
-    """Builds the workload with a release: Debian's, conda-forge's, or through Go's own proxy."""
-    home = tmp_path_factory.mktemp("releases")
-
-    def with_release(release, *flags):
-        env, go = {"GOROOT": "", "CC": "gcc", "CGO_ENABLED": "1"}, home / release / "go/bin/go"
-        if release == "1.19":
-            go = "/usr/lib/go-1.19/bin/go"
-        elif release not in FROM_CONDA:
-            env["GOTOOLCHAIN"], go = release, "go"
-        elif not go.exists():
-            assert shutil.which("micromamba"), "this needs micromamba, to get old releases of Go"
-            wanted = ["--override-channels", "-c", "conda-forge", "--no-deps", f"go={release}"]
-            subprocess.run(
-                ["micromamba", "create", "-qy", "-p", home / release, *wanted], check=True
-            )
-        return build("golabels", *flags, compiler=go, env=env)
-
-    return with_release
-
-
-@pytest.mark.parametrize("release", ["1.19", *FROM_CONDA, "local", NEWEST])
-def test_each_release_of_go(host, golabels, release):
-    program = golabels(release, STRIPPED)
+@pytest.mark.parametrize("release", GO_RELEASES)
+def test_each_release_of_go(host, toolchains, release):
+    program = toolchains.build_with_go(release, "golabels", STRIPPED)
     check_routes(host.record(*BY_ROUTE, "--", program, "routes", 0.7))
     rows = host.record("-F", 1999, "--", program, "many", 0.7).summary["labels"]
     sets = {int(row["labels"]["count"]): row["labels"] for row in rows if "count" in row["labels"]}
@@ -57,8 +32,8 @@ def test_each_release_of_go(host, golabels, release):
 
 @pytest.mark.parametrize("release", ["1.19", "local"])
 @pytest.mark.parametrize("flags", LINKINGS, ids=" ".join)
-def test_each_way_to_link_go(host, golabels, release, flags):
-    program = golabels(release, *flags)
+def test_each_way_to_link_go(host, toolchains, release, flags):
+    program = toolchains.build_with_go(release, "golabels", *flags)
     check_routes(host.record(*BY_ROUTE, "--", program, "routes", 0.5))
     if "-tags=in_c" in flags:
         assert shares_of(host.record("--", program, "in_c", 0.5))["job=c"] > 0.9

@@ -12,6 +12,7 @@
 #include "planner/mark_plan.h"
 #include "planner/near_names.h"
 #include "planner/return_safety.h"
+#include "runtime/coroutine_runtime.h"
 #include "runtime/file_labels.h"
 
 #define PROBES 24
@@ -51,6 +52,7 @@ static void plan_everything(struct binary *binary)
 	plan_calls(&plan, binary, &matches, COUNTER_STATEMENT, !may_switch_stacks(binary));
 	plan_triggers(&plan, binary, &matches, SITE_STARTS);
 	plan_zones(&plan, binary);
+	plan_coroutines(&plan, binary);
 	plan_detours(&plan, binary);
 	plan_finish(&plan);
 	near_names_search(&near, binary);

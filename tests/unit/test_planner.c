@@ -46,7 +46,7 @@ static void check_level(const struct binary *binary, const struct planned_site *
 static void check_site(const struct binary *binary, const struct planned_site *site,
 		       struct score *score)
 {
-	auto_body struct function_body body;
+	auto_body struct function_body body = {0};
 
 	assert_true(
 		function_body_init(&body, binary, function_around(binary, site->address).start));

@@ -16,8 +16,15 @@ static struct source_frame declaration_of(struct dwarf_info *info, Dwarf_Die *di
 struct source_frame function_declaration(struct dwarf_info *info, u64 address)
 {
 	Dwarf_Die *function = info ? dwarf_info_function(info, address) : NULL;
+	struct source_frame source = function ? declaration_of(info, function) : (struct source_frame){0};
+	struct source_frames found;
 
-	return function ? declaration_of(info, function) : (struct source_frame){0};
+	/* What a compiler has made up is declared nowhere, but its first instruction has a line. */
+	if (function && !source.file && dwarf_info_locate(info, address, &found)) {
+		source.file = found.frames[found.count - 1].file;
+		source.line = found.frames[found.count - 1].line;
+	}
+	return source;
 }
 
 static bool find_child(Dwarf_Die *parent, int tag, Dwarf_Die *child)

@@ -285,11 +285,18 @@ static const char *full_path(struct dwarf_info *info, Dwarf_Die *unit, const cha
 
 const char *dwarf_info_declared_in(struct dwarf_info *info, Dwarf_Die *die)
 {
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+	Dwarf_Word index;
+	Dwarf_Half version;
 	Dwarf_Die unit;
 
-	if (!dwarf_diecu(die, &unit, NULL, NULL))
+	/* libdw's own function takes file 0 for none, where DWARF 5 means the unit's own. */
+	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) ||
+	    !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
+	    (!index && version < 5) || dwarf_getsrcfiles(&unit, &files, NULL))
 		return NULL;
-	return full_path(info, &unit, dwarf_decl_file(die));
+	return full_path(info, &unit, dwarf_filesrc(files, index, NULL, NULL));
 }
 
 /* Finds the inlined call directly within `scope` that holds the address, through any blocks. */

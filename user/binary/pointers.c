@@ -31,7 +31,8 @@ u64 pointer_at(const struct pointers *pointers, u64 place)
 
 typedef void chunk_visitor(void *context, u64 address, struct bytes chunk);
 
-/* Older linkers put constants into the segment of the code, so that is read too if it is the first.
+/*
+ * Older linkers put constants into the segment of the code, so that is read too if it is the first.
  */
 static void visit_data(const struct elf_file *file, size_t overlap, chunk_visitor *visit,
 		       void *context)

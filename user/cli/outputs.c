@@ -224,7 +224,7 @@ bool outputs_check(const struct outputs *outputs, const struct run *run, struct 
 	vec_for_each(output, &outputs->files)
 		if (!run_has_profile(run) && !output->format->holds_calls)
 			return error_set(error,
-					 "%s would be empty with --no-cpu; calls and zones go to "
+					 "%s would be empty with --no-cpu; what probes record goes to "
 					 ".pbpf, .json and .sqlite",
 					 output->path);
 	return true;
@@ -256,7 +256,7 @@ static void tell_of_losses_and_notes(const struct results *results)
 	if (results->quality.largest_scaled_wait)
 		say("Note: under load, short waits were sampled, so their times are estimates");
 	if (calls_are_estimated(&results->calls))
-		say("Note: for --max-overhead the probes were in only at times, so calls and zones "
+		say("Note: for --max-overhead the probes were in only at times, so their figures "
 		    "are estimates");
 	if (results->quality.missed_by_stream)
 		say("Note: " MISSED_BY_STREAM,

@@ -368,7 +368,8 @@ struct read_limits collector_read_limits(const struct collector_options *options
 	return (struct read_limits){
 		/* DWARF that cannot stay would be unpacked again for each new address. */
 		.dwarf_bytes = options->max_memory ? max_u64(spare / 2, MIN_DWARF_LIMIT) : 0,
-		/* Whoever gives PIDs has chosen the files. In a cgroup or on the host, others have.
+		/*
+		 * Whoever gives PIDs has chosen the files. In a cgroup or on the host, others have.
 		 */
 		.bytes = scope == SCOPE_PROCESSES ? 0 : read_limit_of(options),
 		.skips_dwarf = scope == SCOPE_HOST,

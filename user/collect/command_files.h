@@ -5,7 +5,8 @@
 
 typedef VEC(char *) path_list;
 
-/* Appends its program, or a script's interpreter, and the libraries that the loader names for it.
+/*
+ * Appends its program, or a script's interpreter, and the libraries that the loader names for it.
  */
 void find_command_files(const char *command, bool with_runtimes, path_list *paths);
 void path_list_deinit(path_list *paths);

@@ -8,7 +8,8 @@
 
 #define MAX_TRACED_FUNCTIONS 10000
 
-/* In the order in which they are attached, so that a trigger fires before the others at its site.
+/*
+ * In the order in which they are attached, so that a trigger fires before the others at its site.
  */
 enum plan_kind { PLAN_DETOURS, PLAN_TRACES, PLAN_COROUTINES, PLAN_TRIGGERS, PLAN_KINDS };
 
@@ -50,7 +51,8 @@ bool probed_files_plan(struct probed_files *files, struct probed_file *file, enu
 /* Sets `stored` to NULL if the plan has no sites. */
 bool probed_files_store(struct probed_files *files, struct probed_file *file, enum plan_kind kind,
 			const struct stored_plan **stored, struct error *error);
-/* For the code mapped from that offset. NULL if it needs no landing of its own, or can have none.
+/*
+ * For the code mapped from that offset. NULL if it needs no landing of its own, or can have none.
  */
 const struct stored_plan *probed_files_landing(struct probed_files *files, struct probed_file *file,
 					       u64 return_offset, struct subject *callee);

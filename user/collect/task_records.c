@@ -34,7 +34,8 @@ void list_task_records(const struct buffer *records, size_t first_record, record
 			vec_push(list, record);
 		at += record->size;
 	}
-	/* A process often moves to another CPU, and so to another ring, as it runs a new program.
+	/*
+	 * A process often moves to another CPU, and so to another ring, as it runs a new program.
 	 */
 	vec_sort(list, compare_times);
 }

@@ -50,8 +50,8 @@ struct cost_record {
 	struct record_header header;
 	u64 span_ns, cost_ns, hits;
 	u64 target_ns; /* what the cost is a share of */
-	double weight; /* if the probes were off: what the targets did, in units of the last window
-			*/
+	/* If the probes were off: what the targets did, in units of the last window. */
+	double weight;
 	bool was_off, goes_off;
 	bool cuts_calls; /* those that are open will not be seen to end */
 };

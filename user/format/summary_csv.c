@@ -77,7 +77,8 @@ static void print_cell(FILE *out, const struct summary *summary, enum column_typ
 	print_text(out, buffer_string(&text));
 }
 
-/* The keys if `cells` is NULL. A histogram is left out, and a group's labels, which its key holds.
+/*
+ * The keys if `cells` is NULL. A histogram is left out, and a group's labels, which its key holds.
  */
 static void print_row(FILE *out, const struct summary *summary, const struct table *table,
 		      const union cell *cells)

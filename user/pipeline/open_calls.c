@@ -2,9 +2,8 @@
 
 /* Calls that are further apart may be on two stacks, of which only one was unwound. */
 #define MAX_UNWOUND_GAP (64 * KIB)
-#define MAX_SAVED_REGISTERS                                                   \
-	0x60 /* bytes, between a switch's level and the pointer that it saves \
-	      */
+/* In bytes, between a switch's level and the pointer that it saves. */
+#define MAX_SAVED_REGISTERS 0x60
 #define TRAMPOLINE_ALIGNMENT 4096
 #define WORD sizeof(u64)
 

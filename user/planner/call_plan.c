@@ -130,7 +130,7 @@ static void find_all_exits(const struct planning *planning, struct traced_functi
 	function->subject->needs_landings |= !add_returns(planning, function, body);
 	note_tail_calls(planning, function, body, &callees);
 	for (size_t i = 1; i < callees.count; i++) {
-		auto_body struct function_body callee;
+		auto_body struct function_body callee = {0};
 
 		if (function_body_init(&callee, planning->binary, callees.items[i]) &&
 		    add_returns(planning, function, &callee))

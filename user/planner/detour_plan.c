@@ -31,7 +31,7 @@ static void add_detour(struct plan *plan, const struct binary *binary, const cha
 		       u64 address, const struct detour *detour)
 {
 	struct leeway leeway = {detour->target.kind ? 1U << detour->target.base : 0, true};
-	auto_body struct function_body body;
+	auto_body struct function_body body = {0};
 
 	if (!function_body_init(&body, binary, address))
 		return;

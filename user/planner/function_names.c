@@ -41,7 +41,7 @@ static void visit_go_functions(struct visit *visit)
 static void visit_variants(const struct visit *visit, struct named_function function)
 {
 	const struct binary *binary = visit->binary;
-	auto_body struct function_body resolver;
+	auto_body struct function_body resolver = {0};
 	VEC(u64) variants = {0};
 	bool is_plain = function_body_init(&resolver, binary, function.address);
 

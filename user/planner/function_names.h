@@ -40,7 +40,8 @@ bool is_built_by_go(const struct binary *binary);
 /* Whether it may load a library, or run a program. */
 bool may_load_code(const struct binary *binary);
 
-/* The address of an exported function, or of one in a program, by its symbol; 0 if there is none.
+/*
+ * The address of an exported function, or of one in a program, by its symbol; 0 if there is none.
  */
 u64 function_named(const struct binary *binary, const char *symbol);
 /* Demangled, or "[unknown]". */

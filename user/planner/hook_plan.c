@@ -51,7 +51,7 @@ static void add_site(struct hook_planning *planning, struct subject *subject, en
 void plan_entry_hook(struct hook_planning *planning, u64 entry, u64 key, const struct hook *hook)
 {
 	struct subject *subject = add_subject(planning, entry, key);
-	auto_body struct function_body body;
+	auto_body struct function_body body = {0};
 
 	if (function_body_init(&body, planning->binary, entry))
 		add_site(planning, subject, PROBE_HOOK,
@@ -84,7 +84,7 @@ static void add_returns(struct hook_planning *planning, struct subject *subject,
 
 void plan_return_hook(struct hook_planning *planning, u64 entry, const struct hook *hook)
 {
-	auto_body struct function_body body;
+	auto_body struct function_body body = {0};
 
 	if (function_body_init(&body, planning->binary, entry))
 		add_returns(planning, add_subject(planning, entry, entry), &body, PROBE_HOOK, hook);
@@ -137,8 +137,9 @@ static void add_ends(struct hook_planning *planning, struct subject *subject,
 		    !can_follow(planning->binary, call->target, callees))
 			end_at_jump(planning, subject, &call->step, &hooks->end);
 	/* With an index, it is rather a switch. */
-	for_each_step(step, body) if (step->may_leave && !data_flow_of(body, step).has_index)
-		end_at_jump(planning, subject, step, &hooks->end);
+	for_each_step(step, body)
+		if (step->may_leave && !data_flow_of(body, step).has_index)
+			end_at_jump(planning, subject, step, &hooks->end);
 }
 
 static struct site within_frame(const struct binary *binary, struct site site)
@@ -166,7 +167,7 @@ void plan_span(struct hook_planning *planning, const struct function_body *body,
 	vec_push(&callees, body->entry);
 	add_ends(planning, subject, body, hooks, &callees);
 	for (size_t i = 1; i < callees.count; i++) {
-		auto_body struct function_body callee;
+		auto_body struct function_body callee = {0};
 
 		function_body_init(&callee, planning->binary, callees.items[i]);
 		add_ends(planning, subject, &callee, hooks, &callees);

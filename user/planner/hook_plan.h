@@ -11,9 +11,10 @@ struct hook {
 	int number;
 	u32 flags;				    /* enum site_flag */
 	struct reading readings[MAX_SITE_READINGS]; /* up to the first without an operand */
-	bool may_repeat; /* so it may move into a loop, such as one that retries an atomic operation
-			  */
-	/* For Go: the low bits of this register pick a bit of the masks, here and in the readings.
+	/* So it may move into a loop, such as one that retries an atomic operation. */
+	bool may_repeat;
+	/*
+	 * For Go: the low bits of this register pick a bit of the masks, here and in the readings.
 	 */
 	struct operand selector;
 	u16 ignored_when, unlabelled_when;
@@ -64,12 +65,8 @@ static inline struct operand register_plus(enum machine_register base, i32 offse
 }
 
 /* The same, for initializers. The last two may name an earlier reading as RESULT(n). */
-#define VALUE_OF(base)                 \
-	{                              \
-		OPERAND_REGISTER, base \
-	}
-#define WORD_AT(base, offset)                \
-	{                                    \
-		OPERAND_MEMORY, base, offset \
-	}
+// clang-format off
+#define VALUE_OF(base) {OPERAND_REGISTER, base}
+#define WORD_AT(base, offset) {OPERAND_MEMORY, base, offset}
+// clang-format on
 #define RESULT(n) (REGISTER_RESULTS + (n))

@@ -116,6 +116,7 @@ static inline const struct planned_place *plan_place(const struct plan *plan, u6
 
 #define plan_note(plan, ...) vec_push(&(plan)->notes, xasprintf(__VA_ARGS__))
 
-/* Drops repeats and the sites of refused subjects, and puts the rest in the order to attach them.
+/*
+ * Drops repeats and the sites of refused subjects, and puts the rest in the order to attach them.
  */
 void plan_finish(struct plan *plan);

@@ -98,7 +98,7 @@ static u64 nesting_of(struct return_safety *safety, u64 entry, u64 callers)
 	if (import_at(binary, entry) || callers == MAX_NESTING)
 		return UNSAFE;
 
-	auto_body struct function_body body;
+	auto_body struct function_body body = {0};
 
 	/* Meeting it again on the way down is recursion. */
 	map_put(&safety->verdicts, entry, UNSAFE);

@@ -53,7 +53,8 @@ static struct site slide(const struct code_part *part, const struct step *step, 
 			break;
 
 		struct site site = site_on(step, above_sp(height), CONDITION_ALWAYS);
-		/* A step after the entry would count as the call's time. One at the end does not.
+		/*
+		 * A step after the entry would count as the call's time. One at the end does not.
 		 */
 		bool is_end = step->plain.flow == FLOW_RETURN && !has_passed_fault;
 
@@ -283,7 +284,7 @@ bool find_exits(const struct function_body *body, bool is_go, struct leeway leew
 struct landing find_landing(const struct binary *binary, u64 return_address, struct leeway leeway)
 {
 	struct landing landing = {{.cost = COST_REFUSED}, return_address};
-	auto_body struct function_body caller;
+	auto_body struct function_body caller = {0};
 
 	if (!function_body_init(&caller, binary, function_around(binary, return_address - 1).start))
 		return landing;

@@ -143,7 +143,7 @@ static void plan_task_span(struct hook_planning *planning, const struct task_lay
 		 {[STATE] = {WORD_AT(REGISTER_CARRIED, layout->state)},
 		  [EXCEPTION] = {WORD_AT(REGISTER_CARRIED, TASK_EXCEPTION)}}},
 		.follows_tail_calls = true};
-	auto_body struct function_body body;
+	auto_body struct function_body body = {0};
 
 	if (number == HOOK_INIT && layout->minor < FIRST_WITH_EAGER_TASKS)
 		plan_entry_hook(planning, entry, entry, &hooks.begin);
@@ -155,7 +155,7 @@ static bool plan_tasks(struct hook_planning *planning, const struct task_layout 
 {
 	const struct binary *binary = planning->binary;
 	const struct operand own_coroutine = WORD_AT(RESULT(TASK), layout->coroutine);
-	auto_pointers struct pointers pointers;
+	auto_pointers struct pointers pointers = {0};
 
 	pointers_init(&pointers, binary->elf);
 

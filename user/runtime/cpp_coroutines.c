@@ -8,8 +8,8 @@
 #include "planner/callers.h"
 #include "runtime/coroutine_runtime.h"
 
-#define MAX_CREATION_STEPS \
-	2000 /* a compiler takes the pointer before a loop, and stores it within */
+/* A compiler takes the pointer before a loop, and stores it within. */
+#define MAX_CREATION_STEPS 2000
 #define KEPT_BY_CALLEES (1U << REGISTER_BX | 1U << REGISTER_BP | 0xfU << REGISTER_R12)
 
 enum {
@@ -23,17 +23,10 @@ enum {
 };
 enum { FRAME, RESUMER };
 
-#define FRAME_IN(base)                   \
-	{                                \
-		{VALUE_OF(base)},        \
-		{                        \
-			WORD_AT(base, 0) \
-		}                        \
-	}
-#define SUSPENSION                                                            \
-	{                                                                     \
-		HOOK_SUSPENDED, SITE_TAKES_LABELS, FRAME_IN(REGISTER_CARRIED) \
-	}
+// clang-format off
+#define FRAME_IN(base) {{VALUE_OF(base)}, {WORD_AT(base, 0)}}
+#define SUSPENSION {HOOK_SUSPENDED, SITE_TAKES_LABELS, FRAME_IN(REGISTER_CARRIED)}
+// clang-format on
 
 struct coroutine_code {
 	u64 resumer;
@@ -57,8 +50,7 @@ static size_t stem_before(const char *symbol, const char *suffix)
 
 static void plan_calls_within(struct hook_planning *planning, const struct function_body *body)
 {
-	for_each_step(step, body)
-	{
+	for_each_step(step, body) {
 		const char *callee = callee_of(body, step) ?: "";
 
 		if (starts_with(callee, "_ZdlPv"))
@@ -127,7 +119,7 @@ static void plan_runs(struct hook_planning *planning, const struct coroutine_cod
 	struct source_frame source =
 		function_declaration(binary_dwarf(planning->binary), code->resumer);
 	auto_buffer struct buffer storage = {0};
-	auto_body struct function_body body;
+	auto_body struct function_body body = {0};
 
 	source.name = demangle(code->symbol, &storage);
 	plan_add_place(planning->plan, code->resumer, source);
@@ -140,7 +132,7 @@ static void plan_runs(struct hook_planning *planning, const struct coroutine_cod
 /* The code may take the pointer itself, or load it from among the constants. */
 static void find_users(const struct binary *binary, code_list *codes)
 {
-	auto_pointers struct pointers pointers;
+	auto_pointers struct pointers pointers = {0};
 	struct map by_address = {0};
 	address_list places = {0};
 

@@ -26,8 +26,8 @@ enum { TARGET, THREAD_POINTER, TARGET_STACK, TARGET_SIZE, PASSED = TARGET_STACK 
 struct fiber {
 	u64 low, high;
 	u64 id;		 /* an address within it */
-	bool is_guessed; /* it is older than the attach, and its bounds are what has been seen of it
-			  */
+	/* It is older than the attach, and its bounds are what has been seen of it. */
+	bool is_guessed;
 	bool is_cancelled;
 };
 
@@ -163,14 +163,10 @@ static void plan_named_hooks(struct hook_planning *planning, const struct named_
 }
 
 #define SWITCHES (SITE_BEGINS_RUN | SITE_TAKES_LABELS)
-#define TO_UCONTEXT(base)                                                   \
-	{                                                                   \
-		{WORD_AT(base, UCONTEXT_SP)}, {VALUE_OF(REGISTER_FS_BASE)}, \
-			{WORD_AT(base, UCONTEXT_STACK)},                    \
-		{                                                           \
-			WORD_AT(base, UCONTEXT_STACK_SIZE)                  \
-		}                                                           \
-	}
+// clang-format off
+#define TO_UCONTEXT(base) {{WORD_AT(base, UCONTEXT_SP)}, {VALUE_OF(REGISTER_FS_BASE)}, \
+	{WORD_AT(base, UCONTEXT_STACK)}, {WORD_AT(base, UCONTEXT_STACK_SIZE)}}
+// clang-format on
 
 static bool plan_ucontext(struct hook_planning *planning)
 {
@@ -210,13 +206,9 @@ static void decode_ucontext(struct hooked_process *process, const struct hook_hi
 const struct coroutine_runtime ucontext_runtime = {RUNTIME_UCONTEXT, plan_ucontext,
 						   decode_ucontext};
 
-#define TO_FCONTEXT                                                    \
-	{                                                              \
-		{VALUE_OF(REGISTER_DI)}, {VALUE_OF(REGISTER_FS_BASE)}, \
-		{                                                      \
-			VALUE_OF(REGISTER_SI)                          \
-		}                                                      \
-	}
+// clang-format off
+#define TO_FCONTEXT {{VALUE_OF(REGISTER_DI)}, {VALUE_OF(REGISTER_FS_BASE)}, {VALUE_OF(REGISTER_SI)}}
+// clang-format on
 
 static bool plan_boost(struct hook_planning *planning)
 {
@@ -239,34 +231,48 @@ static bool plan_boost(struct hook_planning *planning)
 	return planning->binary->elf && function_named(planning->binary, "make_fcontext");
 }
 
-/* If its function is no lambda, a pointer to it is the one in the record that points to code. */
+/* The start of the template argument that goes on to `end`. */
+static const char *argument_before(const char *name, const char *end)
+{
+	size_t depth = 0;
+
+	for (; end > name && (depth || !strchr("<,(", end[-1])); end--)
+		depth += !!strchr(">)", end[-1]) - !!strchr("<(", end[-1]);
+	return end + strspn(end, " ");
+}
+
+/* The first that is not Boost's own, or NULL. The caller frees it. */
+static char *lambda_within(const char *name)
+{
+	for (const char *at = name; (at = strstr(at, "{lambda(")); at++) {
+		const char *start = argument_before(name, at), *end = strchr(at, '#');
+
+		if (end && !starts_with(start, "boost::"))
+			return xasprintf("%.*s}", (int)(end + strcspn(end, "}") - start), start);
+	}
+	return NULL;
+}
+
+/* A plain function is the one word of the record that points to code. */
 static u64 function_in_record(const struct hooked_process *process, const struct hook_hit *hit,
 			      const char *entry)
 {
-	for (size_t i = 0;
-	     i < RECORD_WORD_COUNT && (strstr(entry, "(*)(") || strstr(entry, "(&)(")) &&
-	     !strstr(entry, "lambda");
+	for (size_t i = 0; i < RECORD_WORD_COUNT && (strstr(entry, " (*") || strstr(entry, " (&)"));
 	     i++)
 		if (address_space_find(process->space, hit->values[RECORD_WORDS + i].value))
 			return hit->values[RECORD_WORDS + i].value;
 	return 0;
 }
 
-static u32 spawn_site(struct hooked_process *process, u64 return_address)
+/* It is known only where Boost's part has been inlined. */
+static const struct frame *spawn_site(struct hooked_process *process, u64 return_address)
 {
 	struct catalog *catalog = process->namer->catalog;
 	u32 stack = namer_push_user(process->namer, 0, process->space, return_address - 1);
 
-	while (catalog_stack(catalog, stack).caller &&
-	       strstr(frame_name(catalog, innermost_frame_of(catalog, stack)), "boost::"))
+	while (stack && strstr(frame_name(catalog, innermost_frame_of(catalog, stack)), "boost::"))
 		stack = catalog_stack(catalog, stack).caller;
-
-	struct frame site = *innermost_frame_of(catalog, stack);
-	auto_free char *name = xasprintf("[spawned in %s]", frame_name(catalog, &site));
-
-	return location_named(
-		process,
-		(struct source_frame){name, catalog_string_or_null(catalog, site.file), site.line});
+	return stack ? innermost_frame_of(catalog, stack) : NULL;
 }
 
 /* Boost's own entry is a template, whose name holds the type of the program's function. */
@@ -274,13 +280,27 @@ static u32 locate_boost_fiber(struct hooked_process *process, const struct hook_
 {
 	const struct catalog *catalog = process->namer->catalog;
 	u32 entry = function_frame_at(process, hit->values[MADE_FUNCTION].value);
-	const char *name = frame_name(catalog, catalog_frame(catalog, entry));
-	u64 function = function_in_record(process, hit, name);
+	const char *type = frame_name(catalog, catalog_frame(catalog, entry));
 
-	if (!starts_with(name, "boost::context::"))
+	if (!starts_with(type, "boost::context::"))
 		return entry;
-	return function ? function_frame_at(process, function)
-			: spawn_site(process, hit->values[MADE_BY].value);
+
+	auto_free char *name = lambda_within(type);
+	u64 function = name ? 0 : function_in_record(process, hit, type);
+
+	if (function)
+		return function_frame_at(process, function);
+
+	const struct frame *site = spawn_site(process, hit->values[MADE_BY].value);
+
+	if (!name && !site)
+		return entry;
+	name = name ?: xasprintf("[spawned in %s]", frame_name(catalog, site));
+	return location_named(
+		process,
+		site ? (struct source_frame){name, catalog_string_or_null(catalog, site->file),
+					     site->line}
+		     : (struct source_frame){name});
 }
 
 static void decode_boost(struct hooked_process *process, const struct hook_hit *hit)

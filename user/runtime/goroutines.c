@@ -37,7 +37,7 @@ static const struct layout {
 static void plan_wait_reasons(struct hook_planning *planning)
 {
 	static const char second[] = "GC assist marking";
-	auto_pointers struct pointers pointers;
+	auto_pointers struct pointers pointers = {0};
 	address_list texts = {0}, places = {0};
 	struct map targets = {0};
 	u64 table = 0;
@@ -87,13 +87,14 @@ static void plan_direct_switch(struct hook_planning *planning, const struct layo
 
 	if (!entry || !function_body_init(&body, planning->binary, entry))
 		return;
-	for_each_step(step, &body) if (step->plain.flow == FLOW_CALL && step->plain.target == gogo)
-		plan_hook_at(planning, &body, step, entry,
-			     &(struct hook){HOOK_SWITCH,
-					    0,
-					    {{WORD_AT(REGISTER_SP, 0)},
-					     {WORD_AT(RESULT(0), GOBUF_G)},
-					     {WORD_AT(RESULT(1), layout->start_pc)}}});
+	for_each_step(step, &body)
+		if (step->plain.flow == FLOW_CALL && step->plain.target == gogo)
+			plan_hook_at(planning, &body, step, entry,
+				     &(struct hook){HOOK_SWITCH,
+						    0,
+						    {{WORD_AT(REGISTER_SP, 0)},
+						     {WORD_AT(RESULT(0), GOBUF_G)},
+						     {WORD_AT(RESULT(1), layout->start_pc)}}});
 }
 
 static void plan_status_hook(struct hook_planning *planning, u64 entry, const struct layout *layout)
@@ -147,7 +148,8 @@ static bool plan_go(struct hook_planning *planning)
 	return true;
 }
 
-/* `go f(x)` starts in a wrapper. If that calls a function value, its own line is the go statement.
+/*
+ * `go f(x)` starts in a wrapper. If that calls a function value, its own line is the go statement.
  */
 static u32 location_at(struct hooked_process *process, u64 start)
 {

@@ -69,7 +69,7 @@ static void plan_proc(struct hook_planning *planning, const struct async_proc *p
 	static const struct span_hooks hooks = {{HOOK_CONTINUES, 0, {{VALUE_OF(REGISTER_DI)}}},
 						{HOOK_RETURNS, SITE_TAKES_LABELS}};
 	struct source_frame source = {0};
-	auto_body struct function_body body;
+	auto_body struct function_body body = {0};
 
 	vec_for_each(address, &proc->callers.return_addresses) {
 		u64 starter = plan_start(planning, proc, *address);
@@ -85,8 +85,7 @@ static void plan_proc(struct hook_planning *planning, const struct async_proc *p
 	if (!function_body_init(&body, planning->binary, proc->continuer))
 		return;
 	plan_span(planning, &body, NULL, proc->continuer, &hooks);
-	for_each_step(step, &body)
-	{
+	for_each_step(step, &body) {
 		if (is_nim_proc(callee_of(&body, step), "addCallback"))
 			plan_hook_at(planning, &body, step, 0, &(struct hook){HOOK_WAITS});
 		else if (is_nim_proc(callee_of(&body, step), "fail"))

@@ -28,13 +28,9 @@ enum {
 };
 enum { TASK, STATE, VTABLE };
 
-#define TASK_IN(base)                                 \
-	{                                             \
-		{VALUE_OF(base)}, {WORD_AT(base, 0)}, \
-		{                                     \
-			WORD_AT(base, HEADER_VTABLE)  \
-		}                                     \
-	}
+// clang-format off
+#define TASK_IN(base) {{VALUE_OF(base)}, {WORD_AT(base, 0)}, {WORD_AT(base, HEADER_VTABLE)}}
+// clang-format on
 
 static const struct named_hook {
 	const char *name; /* after "tokio::runtime::task::" */
@@ -149,7 +145,7 @@ static void plan_polls(struct hook_planning *planning, const struct map found[HO
 		.follows_tail_calls = true};
 
 	map_for_each(slot, &found[HOOK_POLL]) {
-		auto_body struct function_body body;
+		auto_body struct function_body body = {0};
 
 		if (function_body_init(&body, planning->binary, slot->key))
 			plan_span(planning, &body, NULL, slot->key, &hooks);
@@ -247,7 +243,8 @@ static enum transition_kind finish_of(const struct hooked_thread *thread, bool i
 				    : TRANSITION_COMPLETED;
 }
 
-/* A task that has finished may be freed by now, and an allocator's pointer be where its state was.
+/*
+ * A task that has finished may be freed by now, and an allocator's pointer be where its state was.
  */
 static void end_poll(struct hooked_process *process, const struct hook_hit *hit)
 {

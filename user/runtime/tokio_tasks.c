@@ -149,13 +149,14 @@ static void climb_all(const struct binary *binary, const struct pointers *pointe
 static bool is_blocking(const struct binary *binary, const struct pointers *pointers,
 			const struct task_kind *kind)
 {
-	auto_body struct function_body body;
+	auto_body struct function_body body = {0};
 
 	if (!function_body_init(&body, binary,
 				pointer_at(pointers, kind->vtable + VTABLE_SCHEDULE)))
 		return false;
-	for_each_step(step,
-		      &body) if (step->plain.flow == FLOW_RETURN || step->may_leave) return false;
+	for_each_step(step, &body)
+		if (step->plain.flow == FLOW_RETURN || step->may_leave)
+			return false;
 	return !body.tail_calls.count;
 }
 
@@ -209,7 +210,7 @@ static bool is_vtable(const struct binary *binary, const struct pointers *pointe
 
 void find_task_kinds(struct binary *binary, const struct map *polls, task_kind_list *kinds)
 {
-	auto_pointers struct pointers pointers;
+	auto_pointers struct pointers pointers = {0};
 	address_list places = {0};
 	struct map by_vtable = {0};
 

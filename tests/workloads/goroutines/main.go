@@ -1,4 +1,5 @@
-// goroutines scenes|idle N|pairs N: the scenes of coroutines.h; N that wait; N rounds of a pair.
+// goroutines scenes|idle N|collected N|pairs N: the scenes of coroutines.h; N that wait; N that
+// allocate; N rounds of a pair.
 package main
 
 import (
@@ -11,9 +12,16 @@ import (
 	"time"
 )
 
+// A long gap is another goroutine's turn.
+//
 //go:noinline
 func work(milliseconds time.Duration) {
-	for began := time.Now(); time.Since(began) < milliseconds*time.Millisecond; {
+	for left, last := milliseconds*time.Millisecond, time.Now(); left > 0; {
+		now := time.Now()
+		if now.Sub(last) < time.Millisecond {
+			left -= now.Sub(last)
+		}
+		last = now
 	}
 }
 
@@ -76,6 +84,30 @@ func pairs(rounds int) {
 	fmt.Println(float64(time.Since(began)) / float64(2*rounds))
 }
 
+var garbage []byte
+
+func churner(done chan bool) {
+	for i := 0; i < 3; i++ {
+		garbage = make([]byte, 64<<10)
+		syscall.Getppid()
+		runtime.Gosched()
+	}
+	done <- true
+}
+
+// The collector stops and scans these, on several threads.
+func collected(count int) {
+	runtime.GOMAXPROCS(4)
+	done := make(chan bool, count)
+	for i := 0; i < count; i++ {
+		go churner(done)
+	}
+	for i := 0; i < count; i++ {
+		<-done
+	}
+	time.Sleep(100 * time.Millisecond)
+}
+
 func scenes() {
 	done := make(chan bool, 2)
 	go forever(nil)
@@ -102,6 +134,8 @@ func main() {
 	switch os.Args[1] {
 	case "pairs":
 		pairs(count)
+	case "collected":
+		collected(count)
 	case "idle":
 		for i := 0; i < count; i++ {
 			go forever(nil)

@@ -1,0 +1,82 @@
+"""How true the figures of --coro are, what it adds to a switch, and how much it can follow."""
+
+import os
+import statistics
+import subprocess
+
+from calls import release, with_profbpf
+
+from harness import WORKLOADS
+from harness.calls import MS
+from harness.coroutines import TIMES, follow, scenes_of
+from harness.machines import HELD
+from harness.toolchains import STRIPPED, build_tokio_tasks
+
+ROUNDS = 5
+SWITCHES = 100_000
+LIVE = 1_000_000
+
+
+def worst_error(host, runtime, *command):
+    """Of the scenes' times, each the median of some runs. Only the sleepers' wall time is fixed."""
+    runs = [follow(host, *command) for _ in range(ROUNDS)]
+    errors = []
+    for name, (calls, *times) in scenes_of(runtime).items():
+        assert all(found[name]["calls"] == calls for found in runs)
+        errors += [
+            abs(statistics.median(found[name][key] for found in runs) / (true * MS) - 1)
+            for key, true in zip(TIMES, times, strict=True)
+            if true and (key != "wall_ns" or name in ("leaf", "parent", "blocker"))
+        ]
+    return max(errors)
+
+
+def switch_time(host, command, *options):
+    with host.spawn(*command, SWITCHES, **HELD) as target:
+        target.stdout.readline()
+        line, summary, *_ = (
+            with_profbpf(host, target, *options) if options else (release(target), None)
+        )
+    assert not summary or summary["run"]["lost_events"] == 0
+    return float(line) / 1000
+
+
+def switch_cost(host, *command):
+    choices = [(), ("--coro",), ("--coro", "--start-at", "*:*main")]
+    rounds = [[switch_time(host, command, *c) for c in choices] for _ in range(ROUNDS)]
+    alone, ours, floor = map(statistics.median, zip(*rounds, strict=True))
+    return f"{ours - alone:.2f} µs; the traps alone {floor - alone:.2f}"
+
+
+def memory_for_many(host, goroutines):
+    options = ["--coro", "--no-cpu", "-o", "run.pbpf", "--format", "csv", "--view", "coroutines"]
+    with host.spawn(goroutines, "idle", LIVE, **HELD) as target:
+        target.stdout.readline()
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with host.spawn(host.program, *options, "-p", target.pid, **pipes) as process:
+            process.stderr.readline()
+            release(target)
+            assert f",{LIVE}," in process.stdout.read()
+            return os.wait4(process.pid, 0)[2].ru_maxrss / 1024
+
+
+def measure(host, build):
+    go, marked = build("goroutines", STRIPPED), build("marked.c")
+    tokio = build_tokio_tasks(host.directory, {"CARGO_PROFILE_RELEASE_DEBUG": "true"})
+    commands = [
+        ("go", go, "scenes"),
+        ("tokio", tokio, "multi"),
+        ("c++20", build("awaits.cpp", "-std=c++20")),
+        ("asyncio", "/usr/bin/python3", WORKLOADS / "tasks.py"),
+        ("ucontext", build("fibers.cpp", "-std=c++20")),
+    ]
+    errors = ", ".join(f"{each[0]} {worst_error(host, *each):.1%}" for each in commands)
+    rush = follow(host, marked, 50_000)
+    rate = 21 * rush["many"]["calls"] / (rush.run["duration_ns"] / 1e9)
+    return [
+        ("Coroutines: the worst error in a time, with counts exact", errors, "", "5%"),
+        ("A goroutine's pause and resume", switch_cost(host, go, "pairs"), "", "3 µs"),
+        ("A tokio task's pause and resume", switch_cost(host, tokio, "single"), "", "3 µs"),
+        (f"Lost at {rate:,.0f} transitions a second", str(rush.run["lost_events"]), "", "0"),
+        ("A million live goroutines", f"{memory_for_many(host, go):.0f} MB", "", "256 MB"),
+    ]

@@ -1,0 +1,172 @@
+"""--coro, on each runtime that Debian packages. The others are in full/test_coroutine_runtimes.py."""
+
+import json
+import sqlite3
+
+import pytest
+
+from harness import WORKLOADS
+from harness.calls import MS, trace
+from harness.coroutines import Coroutines, check_scenes, follow, line_of
+from harness.machines import HELD
+from harness.reports import column, report, summary_of
+from harness.traces import Trace
+
+PYTHON, TASKS = "/usr/bin/python3", WORKLOADS / "tasks.py"
+CPP20, BOOST = "-std=c++20", ("-DBOOST", "-lboost_context")
+STRIPPED = "-ldflags=-s -w"
+
+
+@pytest.fixture
+def marked(build):
+    return build("marked.c")
+
+
+@pytest.mark.core
+def test_go(machine, build):
+    found = follow(machine, build("goroutines", STRIPPED), "scenes")
+    check_scenes(found, "go", machine.slowness > 1)
+    source = WORKLOADS / "goroutines" / "main.go"
+    assert found["leaf"]["file"].endswith("goroutines/main.go")
+    assert found["leaf"]["line"] == line_of(source, "func leaf(")
+    assert found.counts("forever") == (0, 0, 0, 1)
+    assert found["orphan"]["wake_delay_ns"] > 0
+    (sleep,) = found.of("awaits", "leaf")
+    assert (sleep["reason"], sleep["function"], sleep["waits"]) == ("sleep", "main.leaf", 2)
+    assert sleep["line"] == line_of(source, "time.Sleep(50") and sleep["wait_ns"] >= 99 * MS
+    assert [row["reason"] for row in found.of("awaits", "blocker")] == ["system call"]
+
+
+def test_goroutines_that_are_older_than_the_attach(host, build):
+    with host.spawn(build("goroutines", STRIPPED), "pairs", 5000, **HELD) as target:
+        target.stdout.readline()
+        with host.profiling("--coro", "-p", target.pid) as profiler:
+            target.communicate("\n")
+            found = Coroutines(host.finish(profiler).summary)
+    assert (found["runtime.main"]["adopted"], found["partner"]["adopted"]) == (1, 0)
+    assert found["partner"]["runs"] >= 5000 and found.run["lost_events"] == 0
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("flags", [(), ("-O0",)], ids=" ".join)
+def test_cpp(host, build, compiler, flags):
+    found = follow(host, build("awaits.cpp", CPP20, *flags, compiler=compiler))
+    check_scenes(found, "c++20")
+    assert found["leaf"]["line"] == line_of(WORKLOADS / "awaits.cpp", "task leaf()")
+    assert (found.counts("failing"), found.counts("doomed")) == ((1, 1, 0, 0), (1, 0, 1, 0))
+
+
+def test_asyncio(host):
+    found = follow(host, PYTHON, TASKS)
+    check_scenes(found, "asyncio")
+    assert (found["leaf"]["file"], found["leaf"]["line"]) == (
+        str(TASKS),
+        line_of(TASKS, "def leaf"),
+    )
+    assert (found.counts("failing"), found.counts("doomed")) == ((1, 1, 0, 0), (1, 0, 1, 0))
+    assert found.counts("forever") == (0, 0, 0, 1) and found["Größe.測る"]["calls"] == 1
+    assert found["leaf"]["wake_delay_ns"] is None
+
+
+def test_asyncdispatch(host, tmp_path):
+    built = host.shell(
+        f"nim c -d:release --hints:off --nimcache:{tmp_path} -o:dispatched"
+        f" {WORKLOADS}/dispatched.nim"
+    )
+    assert built.returncode == 0, built.stderr
+    found = follow(host, "./dispatched")
+    check_scenes(found, "asyncdispatch")
+    assert (found.counts("failing"), found.counts("forever")) == ((1, 1, 0, 0), (0, 0, 0, 1))
+
+
+@pytest.mark.parametrize(("runtime", "flags"), [("ucontext", ()), ("boost.context", BOOST)])
+def test_fibers(host, build, runtime, flags):
+    program = build("fibers.cpp", CPP20, *flags)
+    found = follow(host, program)
+    check_scenes(found, runtime)
+    assert (found.counts("doomed"), found.counts("forever")) == ((1, None, 1, 0), (0, None, 0, 2))
+    (row,) = host.attach(program, ["ticking"], "--coro", "-d", 0.4).summary["coroutines"]
+    assert (row["name"], row["adopted"], row["live"]) == ("[older than the attach]", 1, 1)
+    assert 4 * MS < row["exec_ns"] / row["runs"] < 10 * MS
+
+
+def test_a_task_that_is_older_than_the_attach(host):
+    (row,) = host.attach(PYTHON, [TASKS, "ticking"], "--coro", "-d", 0.4).summary["coroutines"]
+    assert (row["name"], row["adopted"], row["live"], row["stillborn"]) == ("ticker", 1, 1, 0)
+    assert row["wall_ns"] == 0 and 4 * MS < row["exec_ns"] / row["runs"] < 10 * MS
+
+
+@pytest.mark.core
+def test_the_macros(machine, marked):
+    found = follow(machine, marked)
+    check_scenes(found, "profbpf.h", machine.slowness > 1)
+    assert (found.counts("failing"), found.counts("doomed")) == ((1, 1, 0, 0), (1, 0, 1, 0))
+    assert (found["cached"]["stillborn"], found["cached"]["calls"]) == (1, 0)
+    assert 10 * MS <= found["leaf"]["wake_delay_ns"] < found["leaf"]["wall_ns"] - 90 * MS
+
+
+def test_stalls_name_the_line(host, marked):
+    found = Coroutines(host.record("--coro", "--", marked).summary)
+    (blocker,), (hog,) = found.of("stalls", "blocker"), found.of("stalls", "hog")
+    assert blocker["duration_ns"] == found["blocker"]["run_max_ns"]
+    assert blocker["labels"] == {"route": "/slow"} and hog["labels"] == {}
+    assert (blocker["function"], blocker["line"]) == (
+        "play_scenes",
+        line_of(WORKLOADS / "marked.c", "usleep(80000)"),
+    )
+    assert "usleep" in str(blocker["stack"]) and hog["function"] == "work"
+    assert "off_cpu" not in found.summary
+
+
+def test_slower_than_keeps_the_totals(host, marked):
+    found = follow(host, marked, options=["--slower-than", "50ms"])
+    check_scenes(found, "profbpf.h")
+    assert [row["name"] for row in found.summary["stalls"]] == ["blocker", "hog"]
+
+
+def test_other_events_belong_to_the_running_coroutine(host, marked):
+    options = ["--coro", "--zones", "--off-cpu", "--group-by", "@coroutine"]
+    summary = host.record(*options, "--", marked).summary
+    times = column(summary["labels"], "cpu_ns", by="key")
+    assert max(times, key=times.get) == "@coroutine=hog"
+    assert {"@coroutine=leaf", "@coroutine=parent", "@coroutine=orphan"} < times.keys()
+    hog, blocker = (
+        summary_of(host, "run.pbpf", "--label", f"@coroutine={name}") for name in ("hog", "blocker")
+    )
+    assert column(hog["zones"], "calls") == {"hogging": 1} and not blocker["zones"]
+    assert 79 * MS < column(blocker["off_cpu"], "total_ns")["usleep"] < 130 * MS
+
+
+def test_a_replay_and_its_exports(host, marked):
+    live = trace(host, "--coro", "--", marked).summary
+    assert summary_of(host, "run.pbpf") == live
+    report(host, "run.pbpf", "-o", "trace.json", "-o", "run.sqlite")
+    report(host, "run.pbpf", "--check")
+    chrome = Trace(host.directory / "trace.json")
+    runs = chrome.spans_of("coroutine_run")
+    assert len(runs) == sum(row["runs"] for row in live["coroutines"])
+    assert [run.path for run in runs].count(("parent", "leaf")) == 2
+    starts, ends = ({e["id"]: e["ts"] for e in chrome.events if e["ph"] == p} for p in "sf")
+    assert len(ends) == 4 and all(starts[arrow] <= ends[arrow] for arrow in ends)
+    query = "select count(*) from calls where kind = 'coroutine_run'"
+    assert sqlite3.connect(host.directory / "run.sqlite").execute(query).fetchone() == (len(runs),)
+    table = report(host, "run.pbpf").stdout
+    assert "LONGEST RUN" in table and "Longest runs" in table
+
+
+def test_nothing_is_lost_in_a_rush(host, marked):
+    found = follow(host, marked, 5000)
+    assert (found["many"]["calls"], found["many"]["runs"]) == (5000, 50000)
+    assert found.run["lost_events"] == 0
+
+
+def test_windows_estimate_and_leave_out(host, marked):
+    found = follow(host, marked, 20000, options=["--max-overhead", "5"])
+    assert "coroutines" in found.run["estimated"]
+    assert found["many"]["live"] is None and found["many"]["run_max_ns"] is None
+
+
+def test_a_program_without_coroutines(host, build):
+    process = host.profbpf("--coro", "--format", "json", "--", build("split.c"), 0.1)
+    assert json.loads(process.stdout.split("\n", 1)[1])["coroutines"] == []
+    assert "finds no runtime" in process.stderr

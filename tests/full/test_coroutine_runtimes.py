@@ -1,0 +1,75 @@
+"""--coro, on the runtimes and releases that come from outside Debian."""
+
+import os
+import subprocess
+
+import pytest
+
+from harness import WORKLOADS
+from harness.calls import trace
+from harness.coroutines import Coroutines, check_scenes, follow, line_of
+from harness.toolchains import GO_RELEASES, STRIPPED, build_tokio_tasks
+
+TASKS, MAIN_RS = WORKLOADS / "tasks.py", WORKLOADS / "tokio_tasks" / "src" / "main.rs"
+TOKIO_BUILDS = {
+    "debug info": {"CARGO_PROFILE_RELEASE_DEBUG": "true"},
+    "fat LTO, v0": {"CARGO_PROFILE_RELEASE_LTO": "fat", "RUSTFLAGS": "-Csymbol-mangling-version=v0"},
+}
+
+
+@pytest.mark.parametrize("release", GO_RELEASES)
+def test_go(host, toolchains, release):
+    program = toolchains.build_with_go(release, "goroutines", STRIPPED)
+    found = follow(host, program, "scenes")
+    check_scenes(found, "go")
+    assert [(row["reason"], row["function"]) for row in found.of("awaits", "parent")] == [
+        ("chan receive", "main.parent")
+    ]
+    found = follow(host, program, "collected", 2000)
+    assert found.counts("churner") == (2000, 0, 0, 0) and found.run["lost_events"] == 0
+
+
+@pytest.mark.parametrize("release", ["3.12", "3.13", "3.14", "3.15"])
+def test_asyncio(host, toolchains, release):
+    python = toolchains.from_conda(f"python={release}") / "bin" / "python3"
+    for mode in ("lazy", "eager"):
+        found = follow(host, python, TASKS, mode)
+        check_scenes(found, "asyncio")
+        assert found["leaf"]["line"] == line_of(TASKS, "def leaf")
+        assert (found.counts("failing"), found.counts("doomed")) == ((1, 1, 0, 0), (1, 0, 1, 0))
+
+
+def test_nim_2(host, toolchains, tmp_path):
+    nim = toolchains.from_conda("nim=2", "--no-deps") / "bin" / "nim"
+    flags = ["-d:release", "--debugger:native", "--hints:off", f"--nimcache:{tmp_path}"]
+    gcc = ["--cc:gcc", "--gcc.exe:gcc", "--gcc.linkerexe:gcc"]
+    source = WORKLOADS / "dispatched.nim"
+    subprocess.run([nim, "c", *flags, *gcc, f"-o:{tmp_path}/dispatched", source], check=True)
+    found = follow(host, "./dispatched")
+    check_scenes(found, "asyncdispatch")
+    assert found["leaf"]["line"] == line_of(source, "proc leaf")
+
+
+@pytest.mark.parametrize("settings", TOKIO_BUILDS)
+def test_tokio(host, settings):
+    program = build_tokio_tasks(host.directory, TOKIO_BUILDS[settings])
+    for flavor in ("single", "multi"):
+        found = follow(host, program, flavor)
+        check_scenes(found, "tokio")
+        assert (found.counts("failing"), found.counts("doomed")) == ((1, 1, 0, 0), (1, 0, 1, 0))
+        assert found.counts("forever") == (0, 0, 0, 1) and len(found.rows) == 9
+    if settings == "debug info":
+        assert found["leaf"]["line"] == line_of(MAIN_RS, "async fn leaf")
+        (stall,) = Coroutines(host.record("--coro", "--", program, "multi").summary).of(
+            "stalls", "blocker"
+        )
+        assert stall["line"] == line_of(MAIN_RS, "thread::sleep")
+
+
+def test_what_a_plain_release_of_tokio_hides(host):
+    program = build_tokio_tasks(host.directory, {})
+    traced = trace(host, "--coro", "--", program, "multi")
+    row = Coroutines(traced.summary)[f"[spawned at src/main.rs:{line_of(MAIN_RS, 'spawn(leaf')}]"]
+    assert row["calls"] == 2 and "debug = true" in traced.run["notes"][0]
+    host.shell(f"strip -o stripped {os.fspath(program)}")
+    assert "strip = false" in host.profbpf("--coro", "--", "./stripped", "single").stderr
