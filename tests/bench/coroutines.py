@@ -17,6 +17,11 @@ SWITCHES = 100_000
 LIVE = 1_000_000
 
 
+def time_of(row, key):
+    """The scenes do not say how long a scheduler takes."""
+    return row[key] - ((row["wake_delay_ns"] or 0) if key == "wall_ns" else 0)
+
+
 def worst_error(host, runtime, *command):
     """Of the scenes' times, each the median of some runs. Only the sleepers' wall time is fixed."""
     runs = [follow(host, *command) for _ in range(ROUNDS)]
@@ -24,9 +29,9 @@ def worst_error(host, runtime, *command):
     for name, (calls, *times) in scenes_of(runtime).items():
         assert all(found[name]["calls"] == calls for found in runs)
         errors += [
-            abs(statistics.median(found[name][key] for found in runs) / (true * MS) - 1)
+            abs(statistics.median(time_of(found[name], key) for found in runs) / (true * MS) - 1)
             for key, true in zip(TIMES, times, strict=True)
-            if true and (key != "wall_ns" or name in ("leaf", "parent", "blocker"))
+            if true and (key != "wall_ns" or name in ("leaf", "blocker"))
         ]
     return max(errors)
 

@@ -67,6 +67,17 @@ def test_version_1_with_calls_and_zones_still_reads(host):
     assert b"draw(frame=3)" in [event["details"].get(6) for event in events]
 
 
+def test_version_1_with_coroutines_still_reads(host):
+    path = VERSION_1.with_name("version-1-coroutines.pbpf")
+    summary = summary_of(host, path)
+    assert_holds(summary, json.loads(path.with_suffix(".json").read_text()))
+
+    runs = [event for event in Recording(path).events if event["kind"] == "coroutine_run"]
+    below = [run for run in runs if "parent" in [frame.name for frame in run["stack"][:-1]]]
+    children = column(summary["coroutines"], "children_exec_ns")["parent"]
+    assert sum(run["value"] - run["details"].get(0, 0) for run in below) == children
+
+
 def test_a_replay_equals_its_run_without_the_binary_or_root(host, build):
     program = Path(shutil.copy(build("split.c"), host.directory))
     live = host.record("-F", 1999, "--", program, 0.5)

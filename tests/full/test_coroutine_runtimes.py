@@ -13,7 +13,10 @@ from harness.toolchains import GO_RELEASES, STRIPPED, build_tokio_tasks
 TASKS, MAIN_RS = WORKLOADS / "tasks.py", WORKLOADS / "tokio_tasks" / "src" / "main.rs"
 TOKIO_BUILDS = {
     "debug info": {"CARGO_PROFILE_RELEASE_DEBUG": "true"},
-    "fat LTO, v0": {"CARGO_PROFILE_RELEASE_LTO": "fat", "RUSTFLAGS": "-Csymbol-mangling-version=v0"},
+    "fat LTO, v0": {
+        "CARGO_PROFILE_RELEASE_LTO": "fat",
+        "RUSTFLAGS": "-Csymbol-mangling-version=v0",
+    },
 }
 
 

@@ -31,6 +31,8 @@ def test_binaries(host, build):
         build("labelled.c", "-DPOLAR=1", "-shared", "-fPIC", "-g0", *SMALL),
         build("zones.c", "-g0", *SMALL),
         build("calls.c", "-DPROFBPF_DISABLE", "-fno-var-tracking-assignments", *SMALL),
+        build("awaits.cpp", "-std=c++20", "-g0", *SMALL),
+        build("marked.c", "-g0", *SMALL),
         build("tiny_go.c", "-g0", "-nostdlib", "-static", *SMALL),
     ]
     corpus = host.directory / "corpus"

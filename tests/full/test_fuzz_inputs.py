@@ -23,8 +23,7 @@ def unsealed(path):
 
 
 def recording_seeds(host):
-    with_calls = VERSION_1.with_name("version-1-calls.pbpf")
-    return [VERSION_1.read_bytes(), unsealed(VERSION_1), unsealed(with_calls)]
+    return [VERSION_1.read_bytes(), *map(unsealed, sorted(VERSION_1.parent.glob("*.pbpf")))]
 
 
 def folded_seeds(host):

@@ -23,7 +23,8 @@ static void seal(struct bytes in, struct buffer *file)
 	u32 checksum = header_write(file,
 				    &(struct run){.start_time = START_TIME,
 						  .has_calls = true,
-						  .has_zones = true, .has_coroutines = true,
+						  .has_zones = true,
+						  .has_coroutines = true,
 						  .counters = ALL_COUNTERS},
 				    &catalog);
 

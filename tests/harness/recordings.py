@@ -11,6 +11,7 @@ VERSION_1 = ROOT / "tests" / "recordings" / "version-1.pbpf"
 BATCH_HEADER = struct.Struct("<4sIIIQQQIIII")
 KINDS = {1: "cpu_sample", 2: "process", 3: "thread", 4: "exit", 5: "loss", 6: "note"}
 KINDS |= dict(enumerate(["call", "zone", "frame", "message", "plot", "probe_cost", "gap"], 9))
+KINDS |= dict(enumerate(["coroutine_run", "stall", "coroutine", "await", "census"], 16))
 # In the order of the mask's bits, each with the width of its delta, or 0 for a plain varint.
 EVENT_FIELDS = {"stack": 0, "cpu": 0, "pid": 32, "tid": 32, "value": 64} | dict.fromkeys(
     ["flags", "kind", "labels", "text", "count"], 0

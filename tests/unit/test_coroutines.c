@@ -281,9 +281,9 @@ static void play_at_random(u64 random, bool loses)
 
 	stage_init(&stage, false);
 	for (int step = 0; step < STEPS; step++) {
-		enum transition_kind kind = random_below(&random, 3)
-						    ? TRANSITION_RUNNING + random_below(&random, 2)
-						    : random_below(&random, TRANSITION_STILLBORN + 1);
+		enum transition_kind kind =
+			random_below(&random, 3) ? TRANSITION_RUNNING + random_below(&random, 2)
+						 : random_below(&random, TRANSITION_STILLBORN + 1);
 		u64 id = random_below(&random, IDS), gap = random_below(&random, 4);
 		u32 busy = 0;
 

@@ -14,14 +14,14 @@
 	TEN(make, n##3)  \
 	TEN(make, n##4)  \
 	TEN(make, n##5) TEN(make, n##6) TEN(make, n##7) TEN(make, n##8) TEN(make, n##9)
-#define THOUSAND(make, n)                                                               \
-	HUNDRED(make, n##0)                                                             \
-	HUNDRED(make, n##1)                                                             \
-	HUNDRED(make, n##2)                                                             \
-	HUNDRED(make, n##3)                                                             \
-	HUNDRED(make, n##4)                                                             \
-	HUNDRED(make, n##5) HUNDRED(make, n##6) HUNDRED(make, n##7) HUNDRED(make, n##8) \
-		HUNDRED(make, n##9)
+#define THOUSAND(make, n)   \
+	HUNDRED(make, n##0) \
+	HUNDRED(make, n##1) \
+	HUNDRED(make, n##2) \
+	HUNDRED(make, n##3) \
+	HUNDRED(make, n##4) \
+	HUNDRED(make, n##5) \
+	HUNDRED(make, n##6) HUNDRED(make, n##7) HUNDRED(make, n##8) HUNDRED(make, n##9)
 
 /* In assembly, as a compiler would take many seconds. */
 #define DEFINE(n)                                                                  \
@@ -32,13 +32,14 @@
 #define CALL(n) "call one_of_" #n "\n"
 
 #ifdef TOO_MANY
-#define ALL(make)                                                                                  \
-	THOUSAND(make, 1)                                                                          \
-	THOUSAND(make, 2)                                                                          \
-	THOUSAND(make, 3)                                                                          \
-	THOUSAND(make, 4)                                                                          \
-	THOUSAND(make, 5)                                                                          \
-	THOUSAND(make, 6) THOUSAND(make, 7) THOUSAND(make, 8) THOUSAND(make, 9) THOUSAND(make, 10) \
+#define ALL(make)                                                                \
+	THOUSAND(make, 1)                                                        \
+	THOUSAND(make, 2)                                                        \
+	THOUSAND(make, 3)                                                        \
+	THOUSAND(make, 4)                                                        \
+	THOUSAND(make, 5)                                                        \
+	THOUSAND(make, 6)                                                        \
+	THOUSAND(make, 7) THOUSAND(make, 8) THOUSAND(make, 9) THOUSAND(make, 10) \
 		THOUSAND(make, 11)
 #else
 #define ALL(make) THOUSAND(make, 1) THOUSAND(make, 2)

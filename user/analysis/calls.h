@@ -66,9 +66,9 @@ static inline bool calls_are_estimated(const struct calls *calls)
 }
 
 #define NOTABLE_OVERHEAD 0.1
-#define OVERHEAD_WARNING                                                                        \
-	"the probes slowed the target by more than 10%, and inflate the times of short calls; " \
-	"--exclude the busiest, or give --max-overhead"
+#define OVERHEAD_WARNING                                                           \
+	"the probes slowed the target by more than 10%, and inflate short times; " \
+	"give --max-overhead, or --exclude the busiest calls"
 
 /* As a share of the target's time. */
 static inline double probe_overhead(const struct probe_costs *costs)

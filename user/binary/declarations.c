@@ -16,7 +16,8 @@ static struct source_frame declaration_of(struct dwarf_info *info, Dwarf_Die *di
 struct source_frame function_declaration(struct dwarf_info *info, u64 address)
 {
 	Dwarf_Die *function = info ? dwarf_info_function(info, address) : NULL;
-	struct source_frame source = function ? declaration_of(info, function) : (struct source_frame){0};
+	struct source_frame source =
+		function ? declaration_of(info, function) : (struct source_frame){0};
 	struct source_frames found;
 
 	/* What a compiler has made up is declared nowhere, but its first instruction has a line. */

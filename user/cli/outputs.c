@@ -223,10 +223,11 @@ bool outputs_check(const struct outputs *outputs, const struct run *run, struct 
 			"--slower-than needs a recording made with --calls, --zones or --coro");
 	vec_for_each(output, &outputs->files)
 		if (!run_has_profile(run) && !output->format->holds_calls)
-			return error_set(error,
-					 "%s would be empty with --no-cpu; what probes record goes to "
-					 ".pbpf, .json and .sqlite",
-					 output->path);
+			return error_set(
+				error,
+				"%s would be empty with --no-cpu; what probes record goes to "
+				".pbpf, .json and .sqlite",
+				output->path);
 	return true;
 }
 

@@ -25,7 +25,7 @@ enum { TARGET, THREAD_POINTER, TARGET_STACK, TARGET_SIZE, PASSED = TARGET_STACK 
 
 struct fiber {
 	u64 low, high;
-	u64 id;		 /* an address within it */
+	u64 id; /* an address within it */
 	/* It is older than the attach, and its bounds are what has been seen of it. */
 	bool is_guessed;
 	bool is_cancelled;

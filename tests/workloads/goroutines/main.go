@@ -18,7 +18,7 @@ import (
 func work(milliseconds time.Duration) {
 	for left, last := milliseconds*time.Millisecond, time.Now(); left > 0; {
 		now := time.Now()
-		if now.Sub(last) < time.Millisecond {
+		if now.Sub(last) < 5*time.Millisecond {
 			left -= now.Sub(last)
 		}
 		last = now
