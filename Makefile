@@ -28,7 +28,7 @@ BPF_FLAGS := -std=gnu11 -O2 -g -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -D__x86_
 LIBS := -lbpf -ldw -lelf -llzma -liberty -lZydis -lxxhash -lprotobuf-c -lyajl -lzstd -lz -lm -ldl \
 	-lsqlite3 -lncursesw -ltinfo -pthread
 
-SOURCES := $(wildcard user/*/*.c) $(BUILD)/generated/pprof.pb-c.c
+SOURCES := $(filter-out user/preload/%,$(wildcard user/*/*.c)) $(BUILD)/generated/pprof.pb-c.c
 GENERATED := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c)) \
 	$(BUILD)/generated/pprof.pb-c.h
 
@@ -45,7 +45,7 @@ all:
 	@packaging/dependencies check build
 	@$(AS_OWNER) $(MAKE) program
 
-program: $(BUILD)/profbpf
+program: $(BUILD)/profbpf $(BUILD)/lib/libprofbpf-alloc.so
 	@:
 
 demo:
@@ -67,6 +67,11 @@ $(eval $(call compile_into,release,$$(CC) $$(CPPFLAGS) $$(HARDENING) $$(CFLAGS))
 
 $(BUILD)/profbpf: $(call objects_in,release,$(SOURCES))
 	$(call step,LINK) $(CC) $(CFLAGS) -Wl,-z,relro,-z,now $(LDFLAGS) $^ $(LIBS) -o $@
+
+# It goes into any target, so it needs nothing that only some C libraries have.
+$(BUILD)/lib/libprofbpf-alloc.so: user/preload/sampler.c include/profbpf.h include/abi/sampler.h
+	$(call step,CC) $(CC) $(C_FLAGS) -O2 -g -U_FORTIFY_SOURCE -fno-builtin -fPIC -fno-plt \
+		-fvisibility=hidden -shared -Wl,-z,relro,-z,now $< -ldl -o $@
 
 # bpftool's linker drops the DWARF and keeps the BTF.
 $(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/*.h include/abi/*.h vmlinux/*.h)

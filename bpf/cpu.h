@@ -53,7 +53,7 @@ static __always_inline int take_sample(struct bpf_perf_event_data *context, bool
 		return 0;
 	walk->sample.weight_ns = weight;
 	if (!add_frames(context, walk, task, with_tables) ||
-	    send_sample_labels(&walk->sample, task))
+	    send_sample_labels(READER_FOR_SAMPLE, &walk->sample, task))
 		send_record(&walk->sample.header, sample_size(&walk->sample));
 	return 0;
 }

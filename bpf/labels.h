@@ -13,7 +13,7 @@ static __always_inline bool read_target(const void *reader, void *to, __u32 size
 #include "abi/label_reading.h"
 
 /* A sample can interrupt a switch. */
-enum reader_slot { READER_FOR_SAMPLE, READER_FOR_SWITCH, READER_SLOTS };
+enum reader_slot { READER_FOR_SAMPLE, READER_FOR_SWITCH, READER_FOR_GROWTH, READER_SLOTS };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -58,11 +58,11 @@ static __always_inline __u64 identify_labels(struct label_record *record)
 }
 
 /* They go ahead of the sample. Returns false if they did not fit, and the sample is lost. */
-static __always_inline bool send_sample_labels(struct sample_record *sample,
+static __always_inline bool send_sample_labels(enum reader_slot slot, struct sample_record *sample,
 					       struct task_struct *task)
 {
 	__u64 size = 0;
-	struct label_record *record = take_labels(READER_FOR_SAMPLE, &sample->header, task, &size);
+	struct label_record *record = take_labels(slot, &sample->header, task, &size);
 
 	if (record && record->state & LABELS_ARE_OF_GO)
 		sample->state |= SAMPLE_OF_GO;

@@ -106,7 +106,7 @@ static __always_inline void read_text(struct probe_draft *draft, const struct re
 			return;
 	} else if (reading->form == READ_FRAMES) {
 		whole = size = read_frames((__u64 *)text, result->value);
-	} else if (reading->form != READ_SIZED_TEXT) {
+	} else if (reading->form != READ_SIZED_TEXT && reading->form != READ_BITS) {
 		size = bpf_probe_read_user_str(text, MAX_PROBE_TEXT, (void *)result->value) - 1;
 		if (size >= MAX_PROBE_TEXT) {
 			draft->missing = result->value;
@@ -119,6 +119,8 @@ static __always_inline void read_text(struct probe_draft *draft, const struct re
 	} else {
 		if (!evaluate(draft, reading->size, &whole))
 			return;
+		if (reading->form == READ_BITS)
+			whole = ((__u16)whole + 7) / 8;
 		size = whole;
 		barrier_var(size);
 		if (size >= MAX_PROBE_TEXT)

@@ -59,6 +59,11 @@ static __always_inline void leave_trampoline(struct unwind_cursor *cursor,
 	cursor->sp = slot + 8;
 }
 
+static __always_inline __u32 count_pending_returns(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->utask) && task->utask ? task->utask->depth : 0;
+}
+
 /* Moves the innermost frame back into the program, and lists the return addresses that are away. */
 static __always_inline void see_through_probes(struct unwind_cursor *cursor,
 					       struct pending_returns *returns,

@@ -7,12 +7,13 @@
 
 struct probe_control probe_control = {};
 
+#include "allocators.h"
 #include "labels.h"
 #include "probe_counters.h"
 #include "probe_readings.h"
 #include "probe_spans.h"
+#include "shared_stacks.h"
 #include "slow_calls.h"
-#include "stack.h"
 
 #define BENCH_TRIES 64
 #define SENT_LABEL_SLOTS 1024
@@ -161,24 +162,36 @@ VERIFIED_ONCE int send_probe_labels(struct probe_bench *bench)
 static __always_inline void send_probe_stack(struct probe_bench *bench, struct task_struct *task,
 					     const struct probe_site *site)
 {
+	struct probe_record *record = &bench->draft.record;
 	struct walk *walk = &bench->walk;
 	struct sample_record *sample = &walk->sample;
+	bool is_shared = settings.follows_heap && site->flags & SITE_TAKES_STACK;
 
 	reset_walk(walk, task);
-	sample->header = bench->draft.record.header;
-	sample->header.kind = RECORD_PROBE_STACK;
-	if (site->role != PROBE_ZONE_END)
+	sample->header = record->header;
+	sample->header.kind = is_shared ? RECORD_HEAP_STACK : RECORD_PROBE_STACK;
+	if (site->role != PROBE_ZONE_END && site->role != PROBE_HOOK)
 		sample->state |=
 			site->flags & SITE_IN_CALLER ? SAMPLE_AFTER_CALL : SAMPLE_IN_CALLEE;
 	read_user_registers(task, &walk->user);
-	set_out(walk, task, innermost_frame(&walk->user), false);
+	walk->cursor = walk->innermost = innermost_frame(&walk->user);
+	walk->returns.trampoline = 0;
+	/* A return probe that is firing is still among the pending. */
+	if (count_pending_returns(task) > (site->cost == COST_RETURN))
+		set_out(walk, task, walk->innermost, false);
 	if (walk_until_stuck(walk, settings.unwinds_in_bpf)) {
 		sample->end = STACK_RING_FULL;
-		/* The rest of the ring is for the calls themselves. */
-		if (ring_used() < settings.ring_size / 4)
+		/* The rest of the ring is for the events themselves. */
+		if (ring_used() < settings.ring_size / (is_shared ? 2 : 4))
 			hand_over_rest(walk, task);
 	}
-	send_record(&sample->header, sample_size(sample));
+	if (!is_shared) {
+		send_record(&sample->header, sample_size(sample));
+		return;
+	}
+	record->stack = share_stack(walk, task);
+	/* Another thread may have sent that stack since the hit began. */
+	record->header.time = bpf_ktime_get_ns();
 }
 
 static __always_inline void send_draft(struct probe_draft *draft, const struct pt_regs *registers,
@@ -262,7 +275,9 @@ static __always_inline __u32 find_needs(const struct pt_regs *registers, struct 
 	__u32 needs = site->reading_count ? NEEDS_READINGS : 0, pid = record->header.pid;
 	__u8 role = site->role;
 
-	if (role == PROBE_ENTER)
+	if (settings.follows_heap && site->flags & SITE_TAKES_STACK)
+		needs |= NEEDS_STACK;
+	if (role == PROBE_ENTER || role == PROBE_FREE || role == PROBE_ALLOCATING)
 		bpf_probe_read_user(&record->return_address, sizeof(__u64), (void *)record->level);
 	if (site->flags & SITE_IS_GO) {
 		record->goroutine = registers->r14;
@@ -273,7 +288,7 @@ static __always_inline __u32 find_needs(const struct pt_regs *registers, struct 
 		note_call_start(record, site->subject);
 	else if (role_ends(role) && note_call_end(record))
 		needs |= NEEDS_STACK;
-	if (settings.waits_only_in_runs)
+	if (settings.waits_only_in_runs && !(site->flags & SITE_IS_OF_HEAP))
 		follow_run(task, site, record->level);
 
 	bool takes_labels = site->flags & SITE_TAKES_LABELS &&
@@ -304,6 +319,13 @@ static __always_inline void tally_extra_time(struct probe_tally *tally, __u64 si
 	__sync_fetch_and_add(&tally->extra_ns, extra < MAX_EXTRA_TIME ? extra * weight : 0);
 }
 
+static __always_inline bool is_recording(const struct probe_site *site)
+{
+	return site->role == PROBE_TRIGGER || site->flags & SITE_IS_TRIAL ||
+	       (probe_control.phase == PROBES_RECORD &&
+		(probe_control.window || site->flags & SITE_IGNORES_WINDOWS));
+}
+
 /* Returning anything but 0 would make some kernels take the probe out. */
 SEC("uprobe")
 int take_hit(struct pt_regs *registers)
@@ -327,14 +349,14 @@ int take_hit(struct pt_regs *registers)
 	if (!condition_holds(site->condition, registers->eflags) ||
 	    site->ignored_when >> (record.level & 15) & 1)
 		return 0;
+	if (!is_recording(site) || (settings.follows_heap && site->flags & SITE_IS_OF_HEAP &&
+				    !follow_allocator(registers, task, site, &record)))
+		return 0;
 	fill_header(&record.header, RECORD_PROBE, task, pid);
 	if (site->role == PROBE_TRIGGER) {
 		pull_trigger(site, &record);
 		return 0;
 	}
-	if ((!probe_control.is_open || probe_control.phase != PROBES_RECORD) &&
-	    !(site->flags & SITE_IS_TRIAL))
-		return 0;
 
 	__u32 needs = find_needs(registers, task, site, &record);
 
@@ -346,9 +368,11 @@ int take_hit(struct pt_regs *registers)
 		send_with(&record.header, sizeof(record), wakeup_for(&record));
 	} else {
 		send_in_detail(registers, task, site, &record, needs);
-		if (needs & NEEDS_STACK || has_chores(&record))
-			tally_extra_time(tally, record.header.time,
-					 needs & NEEDS_STACK ? 1 : CHORE_INTERVAL);
+
+		bool is_rare = needs & NEEDS_STACK && !(site->flags & SITE_TAKES_STACK);
+
+		if (is_rare || has_chores(&record))
+			tally_extra_time(tally, record.header.time, is_rare ? 1 : CHORE_INTERVAL);
 	}
 	return 0;
 }

@@ -4,5 +4,6 @@
  */
 #include "cgroups.h"
 #include "cpu.h"
+#include "growth.h"
 #include "probes.h"
 #include "waits.h"

@@ -11,7 +11,14 @@
 #define RESTART_DISTANCE 32768
 
 /* A CPU's scratch space. Programs can interrupt one another, but none can interrupt itself. */
-enum walk_slot { WALK_FOR_SAMPLE, WALK_FOR_SWITCH, WALK_FOR_WAKER, WALK_FOR_SLEEPER, WALK_SLOTS };
+enum walk_slot {
+	WALK_FOR_SAMPLE,
+	WALK_FOR_SWITCH,
+	WALK_FOR_WAKER,
+	WALK_FOR_SLEEPER,
+	WALK_FOR_GROWTH,
+	WALK_SLOTS
+};
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);

@@ -92,6 +92,15 @@ static inline void profbpf_apply(const struct profbpf_labels *labels);
 #define PROFBPF_CORO_STILLBORN(name) \
 	PROFBPF_MARK_(profbpf_coro_stillborn_(0, name, __FILE__, __LINE__))
 
+/*
+ * For --alloc, the blocks of an allocator of the program's own. Each pool has its own addresses.
+ * Mark a block after it is allocated, and before it is freed. To discard a pool frees all of it.
+ */
+#define PROFBPF_ALLOC(block, size, pool) \
+	PROFBPF_MARK_(profbpf_pool_alloc_(PROFBPF_ID_(block), PROFBPF_ID_(size), pool))
+#define PROFBPF_FREE(block, pool) PROFBPF_MARK_(profbpf_pool_free_(PROFBPF_ID_(block), pool))
+#define PROFBPF_DISCARD(pool) PROFBPF_MARK_(profbpf_pool_discard_(pool))
+
 /* The rest is how it works. Names that end in an underscore may change. */
 
 #define PROFBPF_JOIN_(a, b) a##b
@@ -193,6 +202,16 @@ PROFBPF_INLINE_ void profbpf_plot_(const char *name, const char *file, int64_t l
 	PROFBPF_PROBE_("plot", "8@%0 8@%1 8@%2 8@%3", "r"(name), "r"(file), "nr"(line), "r"(bits));
 }
 
+PROFBPF_INLINE_ void profbpf_pool_alloc_(uint64_t block, uint64_t size, const char *pool)
+{
+	PROFBPF_PROBE_("pool_alloc", "8@%0 8@%1 8@%2", "r"(pool), "r"(block), "r"(size));
+}
+
+PROFBPF_INLINE_ void profbpf_pool_free_(uint64_t block, const char *pool)
+{
+	PROFBPF_PROBE_("pool_free", "8@%0 8@%1", "r"(pool), "r"(block));
+}
+
 #define PROFBPF_TEXT_MARK_(mark)                                 \
 	PROFBPF_INLINE_ void profbpf_##mark##_(const char *text) \
 	{                                                        \
@@ -225,6 +244,7 @@ PROFBPF_ID_MARK_(coro_paused)
 PROFBPF_ID_MARK_(coro_completed)
 PROFBPF_ID_MARK_(coro_failed)
 PROFBPF_ID_MARK_(coro_cancelled)
+PROFBPF_TEXT_MARK_(pool_discard)
 PROFBPF_TEXT_MARK_(zone_text)
 PROFBPF_TEXT_MARK_(zone_name)
 PROFBPF_TEXT_MARK_(frame_end)

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 LAYERS = [
-    ["base"],
+    ["base", "preload"],
     ["model", "os"],
     ["binary", "recording", "analysis"],
     ["process", "format"],

@@ -73,6 +73,7 @@ struct uprobe_task {
 	struct return_instance *return_instances;
 	unsigned long vaddr;
 	unsigned long xol_vaddr;
+	unsigned int depth;
 };
 
 struct task_io_accounting {

@@ -76,6 +76,7 @@ struct drop_counts {
 	__u64 ring_full;
 	__u64 untracked_processes;
 	__u64 untracked_threads;
+	__u64 untracked_blocks;
 };
 
 /* Constant once loaded, so that the verifier drops the code that a run does not need. */
@@ -89,5 +90,6 @@ struct settings {
 	__u32 unwinds_in_bpf;
 	__u32 probe_benches;
 	__u32 probes_sleep, probes_count, probes_time_cpu;
+	__u32 follows_heap;
 	__u32 waits_only_in_runs; /* of coroutines */
 };

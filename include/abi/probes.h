@@ -16,6 +16,9 @@
 
 /* Of several sites at one address, the kernel runs first the one that is latest in this list. */
 enum probe_role {
+	PROBE_FREE, /* these three, and PROBE_ALLOCATING, are of bpf/allocators.h */
+	PROBE_ALLOCATED,
+	PROBE_THROWING,
 	PROBE_EXIT,
 	PROBE_SPAN_END, /* see planner/hook_plan.h */
 	PROBE_LANDING,	/* in a caller, after its call has returned */
@@ -26,6 +29,7 @@ enum probe_role {
 	PROBE_HOOK,
 	PROBE_ZONE_BEGIN,
 	PROBE_SPAN_BEGIN,
+	PROBE_ALLOCATING,
 	PROBE_ENTER,
 	PROBE_CATCH,   /* calls at this level and below have been unwound */
 	PROBE_TRIGGER, /* of --start-at or --stop-at */
@@ -70,6 +74,7 @@ enum reading_form {
 	READ_STRING_ONCE, /* a constant, which only the site's first hits carry */
 	READ_BYTES,	  /* as many as a text can have */
 	READ_FRAMES,	  /* return addresses, by following frame pointers */
+	READ_BITS,	  /* as many as the low 16 bits of the size say */
 };
 
 #define MAX_READ_FRAMES 10
@@ -94,6 +99,17 @@ enum site_flag {
 	SITE_TAKES_LABELS = 1 << 7, /* for a hook or a span */
 	SITE_BEGINS_RUN = 1 << 8,   /* as every span does; see probe_spans.h */
 	SITE_ENDS_RUN = 1 << 9,
+	SITE_IS_OF_HEAP = 1 << 10,
+	SITE_TAKES_STACK = 1 << 11,	 /* as a RECORD_HEAP_STACK */
+	SITE_NOT_IN_ALLOCATOR = 1 << 12, /* it is ignored within a call of malloc and its kin */
+	SITE_IGNORES_WINDOWS = 1 << 13,
+};
+
+/* Where an allocator's function has what, among its first four arguments. From 1; 0 for none. */
+struct allocator_arguments {
+	__u8 size, count;
+	__u8 block;  /* which it frees or moves */
+	__u8 result; /* a place for the address; then it returns 0 if it succeeds */
 };
 
 struct probe_site {
@@ -107,7 +123,7 @@ struct probe_site {
 	__u8 role, cost, condition;
 	__u32 flags;
 	__u16 ignored_when, unlabelled_when; /* as skipped_when */
-	__u32 unused;
+	struct allocator_arguments arguments;
 };
 
 /* A goroutine's stack moves, so its levels count down from this at the stack's top. */
@@ -123,7 +139,7 @@ enum probe_phase { PROBES_AWAIT_START, PROBES_RECORD, PROBES_STOPPED };
 /* User space sets these, and a trigger moves the phase on. */
 struct probe_control {
 	__u64 phase;
-	__u64 is_open;
+	__u64 window;	      /* it has a new number each time that it opens, and is 0 while shut */
 	__u64 slower_than_ns; /* every call that takes this long gets a stack; 0 for the slowest */
 };
 
@@ -161,9 +177,16 @@ struct probe_record {
 	__u32 site;
 	__u32 drops;  /* so far. If two records agree on it, none was lost between them */
 	__u64 labels; /* the ID of their record, or 0 */
-	__u64 level;
-	__u64 goroutine;
 	union {
+		__u64 level;
+		__u64 size; /* of a PROBE_ALLOCATED */
+	};
+	union {
+		__u64 goroutine;
+		__u64 block; /* in the roles of allocators */
+	};
+	union {
+		__u64 stack;	      /* with SITE_TAKES_STACK, its ID */
 		__u64 return_address; /* on entry */
 		__u64 entered_at;     /* on exit; 0 if BPF has forgotten */
 	};
@@ -172,6 +195,11 @@ struct probe_record {
 static inline int role_begins(__u8 role)
 {
 	return role == PROBE_ENTER || role == PROBE_ZONE_BEGIN;
+}
+
+static inline int role_is_of_allocator(__u8 role)
+{
+	return role <= PROBE_THROWING || role == PROBE_ALLOCATING;
 }
 
 static inline int role_ends(__u8 role)

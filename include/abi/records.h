@@ -27,6 +27,8 @@ enum record_kind {
 	RECORD_PROBE,	     /* see abi/probes.h */
 	RECORD_PROBE_STACK,  /* a sample_record, of the probe_record that has the same time */
 	RECORD_PROBE_LABELS, /* a label_record, of the thread's probes from here on */
+	RECORD_HEAP_STACK,   /* a sample_record with an ID, to which probe_records refer */
+	RECORD_GROWTH,	     /* a sample_record, whose weight is in bytes */
 	RECORD_NEW_CALLER,   /* a probe_record, whose return address may need a probe */
 	/* These are a header alone. */
 	RECORD_STARTED, /* the target has reached --start-at */
@@ -62,7 +64,8 @@ struct sample_record {
 	struct record_header header;
 	union {
 		__u64 weight_ns;
-		__u64 id; /* of a wait's or a waker's stack */
+		__u64 grown_bytes;
+		__u64 id; /* of a stack that others refer to */
 	};
 	__u64 mappings_as_of; /* of the list that the user frames were unwound with */
 	__u16 kernel_frames;

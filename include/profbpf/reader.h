@@ -59,6 +59,11 @@ enum profbpf_event_kind {
 	PROFBPF_EVENT_COROUTINE = 18, /* see `life_event`; after a finish, `value` is its age */
 	PROFBPF_EVENT_AWAIT = 19,  /* `count` waits took `value` ns, and `text` is their reason */
 	PROFBPF_EVENT_CENSUS = 20, /* `value` are alive in the process */
+	/* `count` blocks of `value` bytes together; `text` is their type or their pool. */
+	PROFBPF_EVENT_ALLOCATION = 21,
+	PROFBPF_EVENT_FREE = 22, /* it repeats all that of its block, and the stack and labels */
+	PROFBPF_EVENT_HEAP_END = 23, /* the process has exited, with the blocks that it had */
+	PROFBPF_EVENT_GC = 24,	     /* it took the `value` ns up to now */
 };
 
 enum profbpf_call_outcome {
@@ -93,8 +98,12 @@ struct profbpf_event {
 	uint64_t self_ns;
 	uint64_t recursive_ns; /* in calls of its own name, which have their own events */
 	double plot_value;
-	const char
-		*life_event; /* created, adopted, stillborn, completed, failed, cancelled or NULL */
+	/* Created, adopted, stillborn, completed, failed, cancelled or NULL. */
+	const char *life_event;
+	uint64_t address, age_ns; /* of a block */
+	/* These have the values that `profbpf report --dump` shows, or are NULL. */
+	const char *space, *method, *free_cause;
+	bool gc_is_pause;
 };
 
 struct profbpf_frame {

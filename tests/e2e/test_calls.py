@@ -164,7 +164,7 @@ def test_children_and_libraries_that_come_later(machine, calls):
     grace = 400 * machine.slowness
     traced = trace_unharmed(machine, calls_of("tiny", "libm:cbrt"), calls, "late", grace)
     traced.assert_counts({"tiny": 100, "cbrt": 70})
-    assert any("first calls may be missing" in note for note in traced.run["notes"])
+    assert any("first events may be missing" in note for note in traced.run["notes"])
 
 
 def test_a_program_that_a_script_runs(host, calls):

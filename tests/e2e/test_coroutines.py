@@ -1,4 +1,4 @@
-"""--coro, on each runtime that Debian packages. The others are in full/test_coroutine_runtimes.py."""
+"""--coro, on each runtime that Debian packages. The full tests have the others."""
 
 import json
 import sqlite3

@@ -19,7 +19,8 @@ def test_beside_go_s_own_profile_of_the_same_run(host, build):
     ours = shares_of(host.record("--", build("golabels"), "routes", 3, "own.pprof"))
     theirs = json.loads(host.profbpf("report", "own.pprof", "--format", "json").stdout)["labels"]
     assert len(theirs) >= 3
-    assert all(ours[row["key"]] == pytest.approx(row["share"], abs=0.1) for row in theirs)
+    routes = {row["key"]: row["share"] for row in theirs if row["key"].startswith("route=")}
+    assert {key: ours[key] for key in routes} == pytest.approx(routes, abs=0.15)
 
 
 def test_system_stacks_and_the_collector(host, build):

@@ -75,4 +75,4 @@ def test_what_a_plain_release_of_tokio_hides(host):
     row = Coroutines(traced.summary)[f"[spawned at src/main.rs:{line_of(MAIN_RS, 'spawn(leaf')}]"]
     assert row["calls"] == 2 and "debug = true" in traced.run["notes"][0]
     host.shell(f"strip -o stripped {os.fspath(program)}")
-    assert "strip = false" in host.profbpf("--coro", "--", "./stripped", "single").stderr
+    assert "strip = false" in host.profbpf("--coro", "--", "./stripped", "single").stdout

@@ -32,15 +32,14 @@
 #define CALL(n) "call one_of_" #n "\n"
 
 #ifdef TOO_MANY
-#define ALL(make)                                                                \
-	THOUSAND(make, 1)                                                        \
-	THOUSAND(make, 2)                                                        \
-	THOUSAND(make, 3)                                                        \
-	THOUSAND(make, 4)                                                        \
-	THOUSAND(make, 5)                                                        \
-	THOUSAND(make, 6)                                                        \
-	THOUSAND(make, 7) THOUSAND(make, 8) THOUSAND(make, 9) THOUSAND(make, 10) \
-		THOUSAND(make, 11)
+#define ALL(make)         \
+	THOUSAND(make, 1) \
+	THOUSAND(make, 2) \
+	THOUSAND(make, 3) \
+	THOUSAND(make, 4) \
+	THOUSAND(make, 5) \
+	THOUSAND(make, 6) \
+	THOUSAND(make, 7) THOUSAND(make, 8) THOUSAND(make, 9) THOUSAND(make, 10) THOUSAND(make, 11)
 #else
 #define ALL(make) THOUSAND(make, 1) THOUSAND(make, 2)
 #endif

@@ -177,13 +177,17 @@ static void end_run(struct coroutine_engine *engine, struct coroutine *coroutine
 {
 	u32 tid = coroutine->runner;
 	struct running_thread *thread = tid ? map_get_pointer(&engine->threads, tid) : NULL;
-	size_t count = thread ? thread->runs.count : 0;
+
+	if (!thread || !thread->runs.items)
+		return;
+
+	size_t count = thread->runs.count;
 
 	while (coroutine->runner)
 		time = end_innermost(engine, thread, time,
 				     counts || vec_last(&thread->runs)->coroutine != coroutine,
 				     drops);
-	while (count && thread->runs.count + 1 < count) {
+	while (thread->runs.count + 1 < count) {
 		struct open_run *run = &thread->runs.items[thread->runs.count++];
 
 		*run = (struct open_run){run[1].coroutine, time, .drops = drops};

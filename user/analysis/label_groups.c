@@ -141,6 +141,12 @@ void label_groups_init(struct label_groups *groups, const struct results *result
 			weight_add(&label_groups_find(groups, results, entry, group_by)
 					    ->sums.waits[kind],
 				   entry->weight);
+	vec_for_each(entry, &results_profile_of(results, PROFILE_ALLOC_SPACE)->entries)
+		weight_add(&label_groups_find(groups, results, entry, group_by)->sums.allocated,
+			   entry->weight);
+	vec_for_each(entry, &results_profile_of(results, PROFILE_INUSE_SPACE)->entries)
+		weight_add(&label_groups_find(groups, results, entry, group_by)->sums.live,
+			   entry->weight);
 }
 
 bool label_groups_have_program_s(const struct label_groups *groups)

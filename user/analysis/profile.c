@@ -1,5 +1,23 @@
 #include "analysis/profile.h"
 
+void profile_subtract(struct profile *profile, struct profile_entry entry)
+{
+	u64 context = map_get(&profile->contexts, pair_key(entry.thread, entry.labels));
+	u64 found = map_get(&profile->by_key, pair_key(context, entry.stack));
+
+	if (!found)
+		return;
+
+	struct weight *weight = &profile->entries.items[found - 1].weight;
+	struct weight less = {min_u64(weight->count, entry.weight.count),
+			      min_u64(weight->amount, entry.weight.amount)};
+
+	weight->count -= less.count;
+	weight->amount -= less.amount;
+	profile->total.count -= less.count;
+	profile->total.amount -= less.amount;
+}
+
 void profile_add(struct profile *profile, struct profile_entry entry)
 {
 	u64 context = map_get(&profile->contexts, pair_key(entry.thread, entry.labels));

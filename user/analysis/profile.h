@@ -7,7 +7,7 @@
 
 struct weight {
 	u64 count;
-	u64 amount; /* in ns */
+	u64 amount; /* in ns, or in bytes */
 };
 
 struct profile_entry {
@@ -25,6 +25,8 @@ struct profile {
 };
 
 void profile_add(struct profile *profile, struct profile_entry entry);
+/* The entry stays, even with no weight left. */
+void profile_subtract(struct profile *profile, struct profile_entry entry);
 void profile_add_all(struct profile *profile, const struct profile *more);
 void profile_deinit(struct profile *profile);
 

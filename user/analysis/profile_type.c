@@ -1,9 +1,16 @@
 #include "analysis/profile_type.h"
 
 const struct profile_type_name profile_type_names[PROFILE_TYPE_LIMIT] = {
-	[PROFILE_CPU] = {"cpu", "CPU time", "of CPU"},
-	[PROFILE_OFF_CPU] = {"off_cpu", "Time blocked", "blocked"},
-	[PROFILE_WALL] = {"wall", "Wall time", "of wall time"},
+	[PROFILE_CPU] = {"cpu", "CPU time", "of CPU", "ns", format_duration},
+	[PROFILE_OFF_CPU] = {"off_cpu", "Time blocked", "blocked", "ns", format_duration},
+	[PROFILE_WALL] = {"wall", "Wall time", "of wall time", "ns", format_duration},
+	[PROFILE_ALLOC_SPACE] = {"alloc_space", "Bytes allocated", "allocated", "bytes",
+				 format_size},
+	[PROFILE_ALLOC_OBJECTS] = {"alloc_objects", "Allocations", "allocations", "objects",
+				   format_count},
+	[PROFILE_INUSE_SPACE] = {"inuse_space", "Live bytes", "live", "bytes", format_size},
+	[PROFILE_INUSE_OBJECTS] = {"inuse_objects", "Live blocks", "live blocks", "objects",
+				   format_count},
 };
 
 static u32 marked_stack(struct catalog *catalog, const struct event *wait)

@@ -4,6 +4,7 @@ void results_init(struct results *results)
 {
 	*results = (struct results){0};
 	catalog_init(&results->catalog);
+	heap_init(&results->heap);
 }
 
 void results_deinit(struct results *results)
@@ -15,6 +16,7 @@ void results_deinit(struct results *results)
 	profile_deinit(&results->wall);
 	calls_deinit(&results->calls);
 	coroutines_deinit(&results->coroutines);
+	heap_deinit(&results->heap);
 	marks_deinit(&results->marks);
 	vec_deinit(&results->quality.notes);
 }
@@ -96,8 +98,13 @@ void results_take(struct results *results, const struct event *event)
 	case EVENT_PLOT:
 		marks_take(&results->marks, &results->catalog, event);
 		break;
+	case EVENT_ALLOCATION ... EVENT_GC:
+		heap_take(&results->heap, &results->catalog, event,
+			  tasks_thread_of(&results->tasks, event));
+		break;
 	case EVENT_GAP:
 		count_up(&results->run.skipped_ns, event->count);
+		results->heap.has_gap |= results->heap.events;
 		break;
 	case EVENT_IDLE:
 		count_up(&results->idle_ns, event->value);
@@ -122,24 +129,76 @@ u64 results_lost(const struct results *results)
 	return lost;
 }
 
+bool results_doubt_leaks(const struct results *results)
+{
+	const struct run *run = &results->run;
+
+	return results_count_blocks(results) && run->alloc_modes &&
+	       (results_lost(results) || run->truncated || run->unrecorded_ns ||
+		results->heap.has_gap);
+}
+
 enum profile_type results_type(const struct results *results)
 {
-	return results->type
-		       ?: results->run.lacks_cpu && results->run.has_waits ? PROFILE_OFF_CPU
-									   : PROFILE_CPU;
+	const struct run *run = &results->run;
+
+	if (results->type || !run->lacks_cpu)
+		return results->type ?: PROFILE_CPU;
+	return run->has_waits	  ? PROFILE_OFF_CPU
+	       : run->alloc_modes ? PROFILE_ALLOC_SPACE
+				  : PROFILE_CPU;
+}
+
+bool results_have_memory_type(const struct results *results, enum profile_type type)
+{
+	if (type >= PROFILE_INUSE_SPACE)
+		return results_know_heap(results);
+	return results->run.alloc_modes &&
+	       (type == PROFILE_ALLOC_SPACE || results_count_blocks(results));
+}
+
+const struct profile *results_profile_of(const struct results *results, enum profile_type type)
+{
+	static const struct profile unknown;
+
+	if (type_is_of_memory(type) && !results_have_memory_type(results, type))
+		return &unknown;
+	switch (type) {
+	case PROFILE_OFF_CPU:
+		return &results->waits.by_kind[WAIT_BLOCKED];
+	case PROFILE_WALL:
+		return &results->wall;
+	case PROFILE_ALLOC_SPACE:
+		return &heap_profiles(&results->heap)->allocated;
+	case PROFILE_ALLOC_OBJECTS:
+		return &heap_profiles(&results->heap)->allocated_objects;
+	case PROFILE_INUSE_SPACE:
+		return &heap_profiles(&results->heap)->live;
+	case PROFILE_INUSE_OBJECTS:
+		return &heap_profiles(&results->heap)->live_objects;
+	default:
+		return &results->cpu;
+	}
 }
 
 const struct profile *results_profile(const struct results *results)
 {
-	if (results_type(results) == PROFILE_OFF_CPU)
-		return &results->waits.by_kind[WAIT_BLOCKED];
-	return results->type == PROFILE_WALL ? &results->wall : &results->cpu;
+	return results_profile_of(results, results_type(results));
 }
 
 bool results_check_type(const struct results *results, struct error *error)
 {
 	enum profile_type type = results_type(results);
 
+	if (type_is_of_memory(type))
+		return results_have_memory_type(results, type) ||
+		       error_set(
+			       error, "--type %s needs a recording %s",
+			       profile_type_names[type].key,
+			       !results->run.alloc_modes ? "made with --alloc"
+			       : !results_count_blocks(results)
+				       ? "of blocks, and --alloc=growth has only alloc_space"
+				       : "that followed all frees, and this one probed in windows");
 	if (type != PROFILE_CPU && !results->run.has_waits)
 		return error_set(error, "--type %s needs a recording made with --off-cpu",
 				 profile_type_names[type].key);

@@ -3,6 +3,7 @@
 
 #include "analysis/calls.h"
 #include "analysis/coroutines.h"
+#include "analysis/heap.h"
 #include "analysis/marks.h"
 #include "analysis/profile_type.h"
 #include "analysis/waits.h"
@@ -35,6 +36,7 @@ struct results {
 	struct calls calls;
 	struct marks marks;
 	struct coroutines coroutines;
+	struct heap heap;
 	u64 idle_ns;
 	struct quality quality;
 };
@@ -49,6 +51,9 @@ u64 results_lost(const struct results *results);
 enum profile_type results_type(const struct results *results);
 /* The profile of that type. */
 const struct profile *results_profile(const struct results *results);
+const struct profile *results_profile_of(const struct results *results, enum profile_type type);
+/* Whether the run knows that type of memory's. */
+bool results_have_memory_type(const struct results *results, enum profile_type type);
 /* Fails if the run did not record what that type needs. */
 bool results_check_type(const struct results *results, struct error *error);
 
@@ -56,8 +61,30 @@ static inline bool results_are_empty(const struct results *results)
 {
 	return !results->cpu.total.count && !waits_total(&results->waits) &&
 	       !results->calls.rows.count && !results->marks.rows.count &&
-	       !results->coroutines.rows.count;
+	       !results->coroutines.rows.count && !results->heap.events;
 }
+
+/* Growth is in bytes alone. */
+static inline bool results_count_blocks(const struct results *results)
+{
+	return !(results->run.alloc_modes & ALLOC_GROWTH);
+}
+
+/* The allocator's probes were out at times, for --max-overhead. */
+static inline bool results_miss_frees(const struct results *results)
+{
+	return results->run.alloc_modes & ALLOC_EXACT && calls_are_estimated(&results->calls);
+}
+
+/* Whether the frees of all blocks were followed. */
+static inline bool results_know_heap(const struct results *results)
+{
+	return results->run.alloc_modes && results_count_blocks(results) &&
+	       !results_miss_frees(results) && !(results->heap.methods >> METHOD_WINDOWS);
+}
+
+/* Whether some frees may be missing all the same. */
+bool results_doubt_leaks(const struct results *results);
 
 /* Faster calls are not listed. */
 static inline u64 results_slower_than(const struct results *results)
@@ -87,4 +114,5 @@ static inline const struct profile_type_name *results_type_name(const struct res
 /* The time of some tasks or labels, of every kind. */
 struct time_sums {
 	struct weight cpu, waits[WAIT_KIND_LIMIT];
+	struct weight allocated, live; /* and their memory */
 };

@@ -2,6 +2,7 @@
 
 #include "analysis/coroutine_views.h"
 #include "analysis/function_views.h"
+#include "analysis/heap_views.h"
 #include "analysis/task_views.h"
 #include "analysis/wait_views.h"
 
@@ -86,6 +87,11 @@ static bool has_coroutines(const struct summary *summary)
 	return summary->results->run.has_coroutines;
 }
 
+static bool has_memory(const struct summary *summary)
+{
+	return summary->results->run.alloc_modes;
+}
+
 const struct section summary_sections[] = {
 	{"functions", "Functions by self time", function_columns, fill_functions, 15,
 	 .follows_type = true},
@@ -100,6 +106,28 @@ const struct section summary_sections[] = {
 	{"blocks", "Where threads block", block_columns, fill_blocks, 10, has_waits},
 	{"off_cpu", "Functions by time blocked in and below them", off_cpu_columns, fill_off_cpu,
 	 10, has_waits},
+	{"allocations", "Allocations", site_columns, fill_allocations, 15, has_memory},
+	{"allocation_stacks", "Allocations by stack", site_columns, fill_allocation_stacks, 10,
+	 has_memory, .is_only_viewed = true, .is_final = true},
+	{"leaks", "Leak suspects, whose live bytes keep growing", site_columns, fill_leaks, 5,
+	 has_memory},
+	{"heap", "The heap over time, at its highest", curve_columns, fill_curve, CURVE_POINTS,
+	 has_memory, .is_final = true},
+	{"peak", "Who held the heap at its peak", site_columns, fill_peak, 5, has_memory,
+	 .is_final = true},
+	{"temporaries", "Short-lived temporaries", site_columns, fill_temporaries, 5, has_memory,
+	 .is_final = true},
+	{"types", "Allocations by type", block_type_columns, fill_block_types, 10, has_memory,
+	 .is_final = true},
+	{"mappings", "Memory beside the heap", site_columns, fill_mappings, 5, has_memory,
+	 .is_final = true},
+	{"sizes", "Sizes in bytes", size_columns, fill_sizes, MAX_OCTAVES, has_memory,
+	 .is_final = true, .is_for_scripts = true},
+	{"lifetimes", "Lifetimes", lifetime_columns, fill_lifetimes, MAX_OCTAVES, has_memory,
+	 .is_final = true, .is_for_scripts = true},
+	{"gc_lifetimes", "Lifetimes in GC cycles", gc_lifetime_columns, fill_gc_lifetimes,
+	 MAX_OCTAVES, has_memory, .is_final = true, .is_for_scripts = true},
+	{"gc", "Garbage collection", gc_columns, fill_gc, 2, has_memory, .is_final = true},
 	{"coroutines", "Coroutines", coroutine_columns, fill_coroutines, 15, has_coroutines},
 	{"stalls", "Longest runs", stall_columns, fill_stalls, 5, has_coroutines, .is_final = true},
 	{"awaits", "Where coroutines wait", await_columns, fill_awaits, 10, has_coroutines},
@@ -142,11 +170,29 @@ void summary_deinit(struct summary *summary)
 	label_groups_deinit(&summary->groups);
 }
 
-static void rename_cpu_columns(struct table *table)
+static void follow_type(const struct results *results, struct table *table)
 {
-	for (struct column *column = table->columns; column->key; column++)
-		if (!strcmp(column->key, "cpu_ns"))
-			*column = (struct column){"time_ns", "TIME", COLUMN_TIME};
+	static const struct {
+		const char *key, *unit, *new_key, *heading;
+	} changes[] = {
+		{"cpu_ns", "ns", "time_ns", "TIME"},	    {"cpu_ns", "bytes", "bytes", "BYTES"},
+		{"cpu_ns", "objects", "objects", "BLOCKS"}, {"self_ns", "bytes", "self_bytes"},
+		{"self_ns", "objects", "self_objects"},	    {"total_ns", "bytes", "total_bytes"},
+		{"total_ns", "objects", "total_objects"},
+	};
+	const struct profile_type_name *name = results_type_name(results);
+
+	table->format = name->format;
+	for (struct column *column = table->columns; column->key; column++) {
+		for (size_t i = 0; results_type(results) != PROFILE_CPU && i < ARRAY_SIZE(changes);
+		     i++) {
+			if (!strcmp(column->key, changes[i].key) &&
+			    !strcmp(name->unit, changes[i].unit)) {
+				column->key = changes[i].new_key;
+				column->heading = changes[i].heading ?: column->heading;
+			}
+		}
+	}
 }
 
 void summary_table(const struct summary *summary, const struct section *section,
@@ -155,8 +201,8 @@ void summary_table(const struct summary *summary, const struct section *section,
 	table_init(table, section->columns);
 	table->whole = summary_whole(summary);
 	section->fill(summary, table);
-	if (section->follows_type && results_type(summary->results) != PROFILE_CPU)
-		rename_cpu_columns(table);
+	if (section->follows_type)
+		follow_type(summary->results, table);
 	if (!profile_has_times(&summary->results->cpu))
 		table_forget_times(table);
 }
@@ -180,6 +226,7 @@ void summary_functions_by_total(const struct summary *summary, struct table *tab
 	table->whole = summary_whole(summary);
 	vec_for_each(function, &sorted)
 		add_function(table, function);
+	follow_type(summary->results, table);
 	if (!profile_has_times(&summary->results->cpu))
 		table_forget_times(table);
 	vec_deinit(&sorted);
@@ -189,6 +236,8 @@ const char *section_lacks(const struct section *section, const struct run *run)
 {
 	if (section->applies == has_waits && !run->has_waits)
 		return "--off-cpu";
+	if (section->applies == has_memory && !run->alloc_modes)
+		return "--alloc";
 	if (section->applies == has_coroutines && !run->has_coroutines)
 		return "--coro";
 	if (section->applies == has_calls && !run->has_calls)
@@ -204,10 +253,11 @@ bool summary_shows(const struct summary *summary, const struct section *section,
 	    section->applies != has_calls && section->applies != has_zones &&
 	    section->applies != has_coroutines)
 		return false;
-	/* By self time, every wait is the scheduler's. */
+	/* By self time, every wait is the scheduler's. And memory has a table of its own. */
 	if (is_for_people && section->fill == fill_functions &&
-	    results_type(summary->results) == PROFILE_OFF_CPU)
+	    (results_type(summary->results) == PROFILE_OFF_CPU ||
+	     (results_type(summary->results) == PROFILE_ALLOC_SPACE && !summary->results->type)))
 		return false;
-	return (is_for_people || !section->is_on_request) &&
-	       (!section->applies || section->applies(summary));
+	return !(is_for_people ? section->is_for_scripts : section->is_on_request) &&
+	       !section->is_only_viewed && (!section->applies || section->applies(summary));
 }

@@ -33,6 +33,8 @@ struct section {
 	size_t terminal_rows;				/* by default */
 	bool (*applies)(const struct summary *summary); /* without --view; NULL for always */
 	bool is_on_request;				/* JSON and CSV have it only with --view */
+	bool is_for_scripts;				/* and this is the reverse */
+	bool is_only_viewed;				/* no format has it without --view */
 	bool follows_type;				/* its times are of the results' type */
 	bool is_final;					/* the live view has no tab for it */
 };

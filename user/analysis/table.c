@@ -4,7 +4,7 @@
 
 void table_init(struct table *table, const struct column *columns)
 {
-	*table = (struct table){0};
+	*table = (struct table){.format = format_duration};
 	do
 		table->columns[table->width] = columns[table->width];
 	while (columns[++table->width].key);
@@ -45,7 +45,8 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 	for (size_t i = 0; columns[i].key && !order; i++)
 		if (columns[i].type == COLUMN_TIME || columns[i].type == COLUMN_COUNT ||
-		    columns[i].type == COLUMN_SAMPLES || columns[i].type == COLUMN_DURATION)
+		    columns[i].type == COLUMN_SAMPLES || columns[i].type == COLUMN_DURATION ||
+		    columns[i].type == COLUMN_SIZE)
 			order = COMPARE(b[i].number, a[i].number);
 	for (size_t i = 0; columns[i].key && !order; i++)
 		order = columns[i].type == COLUMN_TEXT ? strcmp(a[i].text ?: "", b[i].text ?: "")

@@ -3,6 +3,7 @@
 
 #include "base/histogram.h"
 #include "base/interner.h"
+#include "base/units.h"
 #include "model/event.h"
 
 #define MAX_COLUMNS 20
@@ -11,12 +12,14 @@ enum column_type {
 	COLUMN_TEXT,
 	COLUMN_ID, /* a number that is a name, such as a PID or a line */
 	COLUMN_COUNT,
-	COLUMN_TIME,	 /* in ns, and shown with its share of the table's whole */
+	COLUMN_TIME,	 /* in the table's unit, and shown with its share of the table's whole */
 	COLUMN_DURATION, /* in ns, but no part of that whole */
-	COLUMN_STACK,	 /* a node of the summary's call tree */
-	COLUMN_SAMPLES,	 /* a count, which is shown in place of the time where there are no times */
-	COLUMN_SHARE,	 /* of the table's whole; printed from 0 to 1 */
-	COLUMN_LABELS,	 /* an index in the summary's label groups */
+	COLUMN_SIZE,	 /* in bytes */
+	COLUMN_FLAG,
+	COLUMN_STACK,	/* a node of the summary's call tree */
+	COLUMN_SAMPLES, /* a count, which is shown in place of the time where there are no times */
+	COLUMN_SHARE,	/* of the table's whole; printed from 0 to 1 */
+	COLUMN_LABELS,	/* an index in the summary's label groups */
 	COLUMN_REAL,
 	COLUMN_HISTOGRAM, /* of durations */
 	COLUMN_LABEL_SET, /* in the catalog */
@@ -44,7 +47,8 @@ union cell {
 struct table {
 	struct column columns[MAX_COLUMNS + 1]; /* ended by one without a key */
 	size_t width;
-	u64 whole; /* what shares are shares of, by profile_measure() */
+	u64 whole;			    /* what shares are shares of, by profile_measure() */
+	struct label (*format)(u64 amount); /* for a COLUMN_TIME */
 	VEC(union cell) cells;
 };
 

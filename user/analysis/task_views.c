@@ -3,15 +3,21 @@
 #include "model/place.h"
 
 /* Each of these tables has the same columns of figures, after those that name its rows. */
-enum { FIGURE_CPU, FIGURE_SAMPLES, FIGURE_WAITS, FIGURE_LIMIT = FIGURE_WAITS + WAIT_KIND_LIMIT };
+enum {
+	FIGURE_CPU,
+	FIGURE_SAMPLES,
+	FIGURE_WAITS,
+	FIGURE_ALLOCATED = FIGURE_WAITS + WAIT_KIND_LIMIT,
+	FIGURE_LIVE
+};
 
-#define FIGURE_COLUMNS                                                     \
+// clang-format off
+#define FIGURE_COLUMNS \
 	{"cpu_ns", "CPU", COLUMN_TIME}, {"samples", NULL, COLUMN_SAMPLES}, \
-		{"blocked_ns", "BLOCKED", COLUMN_DURATION},                \
-		{"runqueue_ns", "RUN QUEUE", COLUMN_DURATION},             \
-	{                                                                  \
-		"throttled_ns", "THROTTLED", COLUMN_DURATION               \
-	}
+	{"blocked_ns", "BLOCKED", COLUMN_DURATION}, {"runqueue_ns", "RUN QUEUE", COLUMN_DURATION}, \
+	{"throttled_ns", "THROTTLED", COLUMN_DURATION}, \
+	{"alloc_bytes", "ALLOCATED", COLUMN_SIZE}, {"live_bytes", "LIVE", COLUMN_SIZE}
+// clang-format on
 
 static void add_figures(union cell *figures, const struct time_sums *sums)
 {
@@ -19,6 +25,8 @@ static void add_figures(union cell *figures, const struct time_sums *sums)
 	cell_add(&figures[FIGURE_SAMPLES], sums->cpu.count);
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
 		cell_add(&figures[FIGURE_WAITS + kind], sums->waits[kind].amount);
+	cell_add(&figures[FIGURE_ALLOCATED], sums->allocated.amount);
+	cell_add(&figures[FIGURE_LIVE], sums->live.amount);
 }
 
 /* What was not recorded is unknown, and not 0. */
@@ -26,16 +34,20 @@ static void finish_figures(const struct results *results, struct table *table, s
 {
 	table->whole = profile_measure(&results->cpu, results->cpu.total);
 	table_sort(table, first + FIGURE_CPU);
-	for (size_t figure = 0; figure < FIGURE_LIMIT; figure++)
+	for (size_t figure = 0; figure < FIGURE_ALLOCATED; figure++)
 		if (figure < FIGURE_WAITS ? results->run.lacks_cpu : !results->run.has_waits)
 			table_forget_column(table, first + figure);
+	if (!results->run.alloc_modes)
+		table_forget_column(table, first + FIGURE_ALLOCATED);
+	if (!results_know_heap(results))
+		table_forget_column(table, first + FIGURE_LIVE);
 	if (!results->waits.by_kind[WAIT_THROTTLED].total.count)
 		table->columns[first + FIGURE_WAITS + WAIT_THROTTLED].heading = NULL;
 }
 
 static bool has_time(const struct time_sums *sums)
 {
-	u64 events = sums->cpu.count;
+	u64 events = sums->cpu.count | sums->allocated.count;
 
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
 		events |= sums->waits[kind].count;
@@ -54,6 +66,10 @@ static struct time_sums *sum_processes(const struct results *results)
 		vec_for_each(entry, &results->waits.by_kind[kind].entries)
 			weight_add(&sums[threads[entry->thread].process].waits[kind],
 				   entry->weight);
+	vec_for_each(entry, &results_profile_of(results, PROFILE_ALLOC_SPACE)->entries)
+		weight_add(&sums[threads[entry->thread].process].allocated, entry->weight);
+	vec_for_each(entry, &results_profile_of(results, PROFILE_INUSE_SPACE)->entries)
+		weight_add(&sums[threads[entry->thread].process].live, entry->weight);
 	return sums;
 }
 

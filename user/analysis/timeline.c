@@ -40,6 +40,12 @@ void timeline_add(struct timeline *timeline, u64 time, u64 span, struct profile_
 	profile_add(&timeline->buckets[bucket], entry);
 }
 
+void timeline_subtract(struct timeline *timeline, u64 time, struct profile_entry entry)
+{
+	timeline_reach(timeline, time);
+	profile_subtract(&timeline->buckets[time / timeline_bucket_width(timeline)], entry);
+}
+
 void timeline_deinit(struct timeline *timeline)
 {
 	for (size_t i = 0; i < TIMELINE_BUCKETS; i++)

@@ -15,6 +15,8 @@ struct timeline {
 
 /* Times are in ns from the start of the run. The entry lasted for `span`, up to `time`. */
 void timeline_add(struct timeline *timeline, u64 time, u64 span, struct profile_entry entry);
+/* Takes back what was added at that time, without a span. */
+void timeline_subtract(struct timeline *timeline, u64 time, struct profile_entry entry);
 /* Widens the buckets until one of them holds `time`. */
 void timeline_reach(struct timeline *timeline, u64 time);
 void timeline_deinit(struct timeline *timeline);

@@ -40,6 +40,12 @@ struct label format_rate(u32 hz)
 
 struct label format_size(u64 bytes)
 {
+	if (bytes < 1000) {
+		struct label label;
+
+		sprintf(label.text, "%" PRIu64 " B", bytes);
+		return label;
+	}
 	if (bytes < 999500)
 		return with_unit((double)bytes / 1e3, "kB");
 	if (bytes < 999500000)

@@ -22,6 +22,8 @@ enum {
 	MODULE_TABLE,
 	MODULE_NAMES,
 	MODULE_TEXT = 22,
+	MODULE_TYPES_1_18 = 35,
+	MODULE_TYPES_1_20 = 37,
 	MODULE_GOFUNC_1_18 = 38,
 	MODULE_GOFUNC_1_20 = 40,
 	MODULE_WORDS = 56
@@ -37,6 +39,7 @@ enum {
 #define BUILD_INFO_HEAD_SIZE 32
 
 struct go_table {
+	u64 types;
 	const struct elf_file *file;
 	bool is_1_18; /* or 1.19; else 1.20 and later */
 	size_t count;
@@ -131,6 +134,7 @@ static bool read_module(struct go_table *table, const char *section_name, struct
 			   word(in, MODULE_NAMES) != address + word(header, HEADER_NAMES)))
 		bytes_take(&in, sizeof(u64));
 	table->text = word(in, MODULE_TEXT);
+	table->types = word(in, table->is_1_18 ? MODULE_TYPES_1_18 : MODULE_TYPES_1_20);
 	table->gofunc =
 		find_gofunc(table, in, (struct address_range){address, address + header.size});
 	buffer_deinit(&data.contents);
@@ -303,6 +307,11 @@ struct go_table *go_table_create(const struct elf_file *file)
 void go_table_destroy(struct go_table *table)
 {
 	free(table);
+}
+
+u64 go_table_types(const struct go_table *table)
+{
+	return table->types;
 }
 
 size_t go_table_count(const struct go_table *table)

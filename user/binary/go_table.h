@@ -30,6 +30,8 @@ bool go_table_is_compiled(const struct go_table *table, size_t index);
 struct address_range go_table_find(const struct go_table *table, const char *name);
 /* Of curg in runtime.m, or 0 if it is unknown. */
 u32 go_table_curg_offset(const struct go_table *table);
+/* The address from which the names of types count. */
+u64 go_table_types(const struct go_table *table);
 /* N for a file that Go 1.N built, or 0. */
 u32 go_release(const struct elf_file *file);
 

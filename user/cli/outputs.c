@@ -3,9 +3,10 @@
 #include "base/units.h"
 #include "cli/inputs.h"
 #include "format/summary_formats.h"
+#include "format/text_heap.h"
 #include "model/task_keys.h"
 
-#define MAX_CHOICES 32
+#define MAX_CHOICES 48
 #define DEFAULT_FLUSH_EVENTS 1024
 #define STANDARD_OUTPUT "-"
 
@@ -42,6 +43,8 @@ static const struct argp_option options[] = {
 	{"summary", OPTION_SUMMARY, "FILE", 0, "Write the summary to FILE, not to standard output"},
 	{"view", OPTION_VIEW, "NAME", 0,
 	 "Only one section: run, functions, callers, callees, lines, paths, blocks, off_cpu, "
+	 "allocations, allocation_stacks, leaks, heap, peak, temporaries, types, mappings, sizes, "
+	 "lifetimes, gc_lifetimes, gc, "
 	 "coroutines, stalls, awaits, calls, slowest_calls, zones, slowest_zones, frames, "
 	 "slowest_frames, messages, plots, "
 	 "processes, containers, labels"},
@@ -52,8 +55,8 @@ static const struct argp_option options[] = {
 	{"group-by", OPTION_GROUP_BY, "KEY[,KEY]", 0,
 	 "Sum the time by labels of the program's, or by " TASK_KEYS_IN_WORDS},
 	{"type", OPTION_TYPE, "NAME", 0,
-	 "What stacks are weighted by: cpu (default), off_cpu (time blocked) or wall (on and off "
-	 "the CPU)"},
+	 "What stacks are weighted by: cpu (default), off_cpu (time blocked), wall (on and off "
+	 "the CPU), alloc_space, alloc_objects, inuse_space or inuse_objects"},
 	{"top", OPTION_TOP, "N", 0,
 	 "Rows in each section (default: a few in a table, all in JSON and CSV)"},
 	{0},
@@ -259,6 +262,10 @@ static void tell_of_losses_and_notes(const struct results *results)
 	if (calls_are_estimated(&results->calls))
 		say("Note: for --max-overhead the probes were in only at times, so their figures "
 		    "are estimates");
+	if (results->heap.methods >> 1)
+		say("Note: the figures of memory are estimates");
+	if (results_doubt_leaks(results))
+		say("Warning: " UNSURE_LEAKS);
 	if (results->quality.missed_by_stream)
 		say("Note: " MISSED_BY_STREAM,
 		    format_count(results->quality.missed_by_stream).text);
@@ -279,7 +286,8 @@ bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error
 	if ((!outputs->summary_file || outputs->summary_format) &&
 	    probe_overhead(&stream->results.calls.costs) > NOTABLE_OVERHEAD)
 		say("Warning: %s", OVERHEAD_WARNING);
-	return wrote && printed;
+	/* Only the run itself tells whether it could follow the frees. */
+	return wrote && printed && results_check_type(&stream->results, error);
 }
 
 void outputs_announce(const struct outputs *outputs, const struct run *run)

@@ -26,7 +26,7 @@ static void add_subject(void *context, const char *path, const struct subject *s
 	bool is_stepped = subject->entry_cost == COST_STEPPED || subject->exit_cost == COST_STEPPED;
 
 	row[LIST_COST].text = subject->refusal ? "refused" : is_stepped ? "high" : "low";
-	row[LIST_ENDING].text = subject->refusal || subject->is_mark || kind == PLAN_TRIGGERS
+	row[LIST_ENDING].text = subject->refusal || subject->is_mark || stays_between_windows(kind)
 					? NULL
 					: endings[subject->ending];
 	row[LIST_MODULE].text = path_basename(path);

@@ -1,5 +1,6 @@
 #include "cli/probe_options.h"
 
+#include "abi/sampler.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "model/details.h"
@@ -10,6 +11,8 @@ enum {
 	OPTION_LIST,
 	OPTION_ZONES,
 	OPTION_CORO,
+	OPTION_ALLOC,
+	OPTION_SAMPLE_BYTES,
 	OPTION_COUNTERS,
 	OPTION_START_AT,
 	OPTION_STOP_AT,
@@ -21,6 +24,11 @@ static const struct argp_option options[] = {
 	 .group = 3},
 	{"coro", OPTION_CORO, NULL, 0,
 	 "Time coroutines, goroutines, tasks and fibers, and find the runs that stall"},
+	{"alloc", OPTION_ALLOC, "MODE", OPTION_ARG_OPTIONAL,
+	 "Record who allocates, what is still alive, and what leaks: exact (default; every "
+	 "allocation), sampled (cheap estimates) or growth (of resident memory, with no probes)"},
+	{"sample-bytes", OPTION_SAMPLE_BYTES, "SIZE", 0,
+	 "The mean distance between samples of --alloc=sampled (default 512K)"},
 	{"calls", OPTION_CALLS, "PATTERN", 0, "Time every call of these functions"},
 	{"exclude", OPTION_EXCLUDE, "PATTERN", 0, "But not of these"},
 	{"zones", OPTION_ZONES, NULL, 0, "Record what the program marks with profbpf.h"},
@@ -75,16 +83,20 @@ static void check_request(struct probe_request *request)
 	if (request->excluded.count && !request->calls.count)
 		usage_error("--exclude needs --calls PATTERN");
 	if (request->only_lists && !request_has_probes(request))
-		usage_error(
-			"--list needs --calls PATTERN, --zones or --coro; try --calls '*' --list");
+		usage_error("--list needs --calls PATTERN, --zones, --coro or --alloc; try --calls "
+			    "'*' --list");
 	if (request->counters && !request_traces(request))
 		usage_error("--counters needs --calls PATTERN or --zones");
+	if (request->sample_bytes && request->alloc != ALLOC_SAMPLED)
+		usage_error("--sample-bytes needs --alloc=sampled");
+	request->sample_bytes = request->sample_bytes ?: DEFAULT_SAMPLE_BYTES;
 	if (request_traces(request))
 		request->counters = request->counters ?: DEFAULT_COUNTERS;
 }
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
+	static const char *const alloc_modes[] = {"exact", "sampled", "growth", NULL};
 	struct probe_request *request = state->input;
 
 	switch (key) {
@@ -105,6 +117,16 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		return 0;
 	case OPTION_CORO:
 		request->has_coroutines = true;
+		return 0;
+	case OPTION_ALLOC:
+		request->alloc = 1U << parse_choice("--alloc", value ?: "exact", alloc_modes);
+		return 0;
+	case OPTION_SAMPLE_BYTES:
+		if (!parse_size(value, &request->sample_bytes) || !request->sample_bytes ||
+		    request->sample_bytes > MAX_SAMPLE_BYTES)
+			usage_error("--sample-bytes takes a size from 1 to 1024G, such as 64K, not "
+				    "'%s'",
+				    value);
 		return 0;
 	case OPTION_LIST:
 		request->only_lists = true;

@@ -109,8 +109,10 @@ static void announce_start(const struct session *session)
 	    !results->run.has_waits  ? ""
 	    : results->run.lacks_cpu ? " off the CPU"
 				     : " and off the CPU",
-	    run_has_traces(&results->run) ? " with probes" : "", duration ? " for " : "",
-	    duration ? format_duration(duration).text : "");
+	    request_has_probes(&session->target->collector.probes) ? " with probes"
+	    : results->run.alloc_modes				   ? " with memory growth"
+								   : "",
+	    duration ? " for " : "", duration ? format_duration(duration).text : "");
 	session_warn(session);
 	if (session->target->collector.keep_last_ns)
 		say("Keeping the last %s; 'kill -USR1 %d' writes it out",
@@ -127,13 +129,18 @@ static void draw_progress(struct status_line *line, const struct session *sessio
 	u64 samples = results->cpu.total.count, elapsed = run_duration(&results->run);
 	u64 lost = results_lost(results);
 
-	if (run_has_traces(&results->run))
+	if (run_has_traces(&results->run) || results->run.alloc_modes & ~ALLOC_GROWTH)
 		status_line_draw(
 			line,
 			line->is_shared ? "[%.0f s, %s probe hits]"
 					: "%.1f s, %s probe hits, at a cost of %.1f%%%s",
 			(double)elapsed / 1e9, format_count(results->calls.costs.hits).text,
 			100 * probe_overhead(&results->calls.costs), lost ? ", and some lost" : "");
+	else if (results->run.lacks_cpu && !results->run.has_waits)
+		status_line_draw(line,
+				 line->is_shared ? "[%.0f s, %s steps of growth]"
+						 : "%.1f s, %s steps of growth",
+				 (double)elapsed / 1e9, format_count(results->heap.events).text);
 	else if (results->run.lacks_cpu)
 		status_line_draw(
 			line,
@@ -193,6 +200,8 @@ static void explain_no_samples(const struct target_options *target)
 	if (list.size && !target->command)
 		say("The target was idle. Children that it already had are not included; try -p %s",
 		    buffer_string(&list));
+	else if (target->collector.probes.alloc)
+		say("The target allocated nothing that was seen; give it work, or run longer");
 	else if (request_traces(&target->collector.probes))
 		say("The target reached none of the probes; give it work, or run longer");
 	else
@@ -291,6 +300,10 @@ static void settle_options(struct record_options *options)
 	options->target.collector.follows_waits |= type == PROFILE_OFF_CPU ||
 						   type == PROFILE_WALL ||
 						   outputs_view_waits(&options->outputs);
+	if (type_is_of_memory(type) && !options->target.collector.probes.alloc)
+		usage_error("--type %s needs --alloc", profile_type_names[type].key);
+	if (type > PROFILE_ALLOC_SPACE && options->target.collector.probes.alloc == ALLOC_GROWTH)
+		usage_error("--alloc=growth has only --type alloc_space");
 	if (options->target.lacks_cpu && (type == PROFILE_CPU || type == PROFILE_WALL))
 		usage_error("--type %s needs CPU samples; leave out --no-cpu",
 			    profile_type_names[type].key);

@@ -1,5 +1,6 @@
 #include "cli/report_check.h"
 
+#include "analysis/heap_check.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -15,6 +16,9 @@ static void print_contents(const struct results *results)
 			printf(", %s %s%s", format_count(count).text, event_kind_key(kind),
 			       plural(count));
 	}
+	if (results->run.alloc_modes)
+		printf(", %s allocation%s", format_count(results->heap.stacks).text,
+		       plural(results->heap.stacks));
 	if (run_duration(&results->run))
 		printf(" in %s", format_duration(run_duration(&results->run)).text);
 	putchar('\n');
@@ -50,6 +54,61 @@ static bool print_verdict(const char *path, const struct results *results, u64 s
 	return !is_damaged && !run->truncated;
 }
 
+struct checking_sink {
+	struct sink sink;
+	struct heap_check check;
+};
+
+static bool check_event(struct sink *sink, const struct event *event, struct error *error)
+{
+	heap_check_take(&container_of(sink, struct checking_sink, sink)->check, event);
+	return true;
+}
+
+static void destroy_check(struct sink *sink)
+{
+	heap_check_deinit(&container_of(sink, struct checking_sink, sink)->check);
+}
+
+static void print_caller(const char *before, const struct catalog *catalog, u32 stack)
+{
+	const struct frame *frame =
+		innermost_frame_of(catalog, allocating_caller(catalog, stack, 0));
+
+	fputs(before, stdout);
+	text_print(stdout, frame_name(catalog, frame));
+	if (frame->file) {
+		fputs(" at ", stdout);
+		text_print(stdout, catalog_string(catalog, frame->file));
+		printf(":%u", frame->line);
+	}
+	putchar('\n');
+}
+
+/* Returns whether the heap is sound, as far as can be told. */
+static bool print_faults(const struct results *results, const struct heap_check *check)
+{
+	bool is_unsure = results_doubt_leaks(results) || results_miss_frees(results);
+
+	if (!check->faults.count)
+		return true;
+	printf("  %s double free%s, and %s overlapping block%s%s\n",
+	       format_count(check->double_frees).text, plural(check->double_frees),
+	       format_count(check->overlaps).text, plural(check->overlaps),
+	       is_unsure ? "; events are missing, which can look the same" : "");
+	vec_for_each(fault, &check->faults) {
+		printf("  %s of 0x%" PRIx64 " at %.6f s, in thread %u of process %u\n",
+		       fault->is_double_free ? "double free" : "overlap", fault->address,
+		       (double)(fault->time - min_u64(fault->time, results->run.start_time)) / 1e9,
+		       fault->tid, fault->pid);
+		print_caller(fault->is_double_free ? "    freed again in " : "    allocated in ",
+			     &results->catalog, fault->stack);
+		print_caller(fault->is_double_free ? "    allocated in " : "    over a block from ",
+			     &results->catalog, fault->other_stack);
+	}
+	return is_unsure;
+}
+
 static bool check_file(const char *path)
 {
 	static const struct selection everything;
@@ -57,13 +116,17 @@ static bool check_file(const char *path)
 	struct error error;
 	u64 stray_bytes = 0;
 	struct replay_request request = {&path, 1, &everything, .stray_bytes = &stray_bytes};
+	struct checking_sink checking = {{check_event, .destroy = destroy_check}};
 	bool is_whole = false;
 
 	stream_init(&stream);
-	if (load_request(request, &stream, &error))
+	stream_add_sink(&stream, &checking.sink);
+	if (load_request(request, &stream, &error)) {
 		is_whole = print_verdict(path, &stream.results, stray_bytes);
-	else
+		is_whole &= print_faults(&stream.results, &checking.check);
+	} else {
 		fail_with(&error);
+	}
 	stream_deinit(&stream);
 	return is_whole;
 }

@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 
 #include "base/text.h"
+#include "cli/preloading.h"
 #include "collect/checks.h"
 #include "os/clock.h"
 
@@ -57,18 +58,39 @@ static bool resolve_pids(struct session *session, struct buffer *description, st
 	return true;
 }
 
+static bool start_command(struct session *session, struct error *error)
+{
+	struct collector_options *collector = &session->target->collector;
+	setting_list settings = {0};
+	char *library = collector->probes.alloc == ALLOC_SAMPLED
+				? plan_preloading(collector->probes.sample_bytes, &settings)
+				: NULL;
+
+	vec_push(&settings, NULL);
+
+	bool is_prepared =
+		command_prepare(&session->command, session->target->command, settings.items, error);
+
+	vec_for_each(setting, &settings)
+		free(*setting);
+	vec_deinit(&settings);
+	if (is_prepared && request_has_probes(&collector->probes))
+		find_command_files(*session->target->command, collector->probes.has_coroutines,
+				   &collector->command_files);
+	if (library)
+		vec_push(&collector->command_files, library);
+	return is_prepared;
+}
+
 static bool prepare_command(struct session *session, struct buffer *description,
 			    struct error *error)
 {
 	struct target_options *target = session->target;
 
-	if (!command_prepare(&session->command, target->command, error))
+	if (!start_command(session, error))
 		return false;
 	vec_push(&target->pids, session->command.pid);
 	target->collector.targets.is_before_exec = true;
-	if (request_has_probes(&target->collector.probes))
-		find_command_files(*target->command, target->collector.probes.has_coroutines,
-				   &target->collector.command_files);
 	snprintf(session->name, sizeof(session->name), "%s", path_basename(*target->command));
 
 	/* Its arguments are left out: they can hold secrets, and recordings get passed around. */

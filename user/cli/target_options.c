@@ -117,12 +117,15 @@ void target_options_settle(struct target_options *target)
 {
 	struct collector_options *collector = &target->collector;
 
-	if (target->lacks_cpu && !collector->follows_waits && !request_traces(&collector->probes))
-		usage_error("--no-cpu leaves nothing to record; add --off-cpu, --coro, --calls or "
+	if (target->lacks_cpu && !collector->follows_waits && !request_traces(&collector->probes) &&
+	    !collector->probes.alloc)
+		usage_error("--no-cpu leaves nothing to record; add --off-cpu, --alloc, --coro, "
+			    "--calls or "
 			    "--zones");
 	if (target->is_whole_host && request_has_probes(&collector->probes))
 		usage_error("-a would put probes into every process; name the target with -p, "
-			    "--container or --cgroup");
+			    "--container or --cgroup%s",
+			    collector->probes.alloc ? ", or give --alloc=growth" : "");
 	if (target->lacks_cpu)
 		collector->frequency_hz = 0;
 	else if (!collector->frequency_hz)
@@ -145,6 +148,7 @@ struct run target_options_run(const struct target_options *target)
 		.is_whole_host = target->is_whole_host,
 		.has_calls = probes->calls.count,
 		.has_coroutines = probes->has_coroutines,
+		.alloc_modes = probes->alloc,
 		.has_zones = probes->has_zones,
 		.has_gaps =
 			probes->start_at.count || probes->stop_at.count || collector->keep_last_ns,
@@ -230,6 +234,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		collector->search.use_debuginfod = true;
 		return 0;
 	case ARGP_KEY_ARG:
+		if (collector->probes.alloc && is_listed("exact,sampled,growth", value))
+			usage_error("--alloc takes its mode after an equals sign: --alloc=%s",
+				    value);
 		usage_error("unexpected argument '%s'; to profile a command, put -- before it",
 			    value);
 	case ARGP_KEY_END:

@@ -22,6 +22,7 @@ static size_t worth_of(const struct record_header *record)
 	case RECORD_STACK_PAGE:
 		return 1;
 	case RECORD_SAMPLE:
+	case RECORD_GROWTH:
 	case RECORD_WAIT:
 	case RECORD_LABELS:
 	case RECORD_WAIT_LABELS:
@@ -29,7 +30,8 @@ static size_t worth_of(const struct record_header *record)
 	case RECORD_PROBE_STACK:
 	case RECORD_PROBE_LABELS:
 		return 2;
-	case RECORD_WAIT_STACK: /* one that waits share is not sent again */
+	case RECORD_HEAP_STACK:
+	case RECORD_WAIT_STACK: /* one that is shared is not sent again */
 		return ((const struct sample_record *)record)->id & UNIQUE_STACK ? 2 : 0;
 	default:
 		return 0;
@@ -41,12 +43,13 @@ void batches_add(struct batches *batches, const struct record_header *record)
 	struct batch *batch = &batches->filling;
 	size_t backlog = batches_backlog(batches), worth = worth_of(record);
 	bool has_stack = record->kind == RECORD_SAMPLE || record->kind == RECORD_WAIT_STACK ||
-			 record->kind == RECORD_PROBE_STACK;
+			 record->kind == RECORD_PROBE_STACK || record->kind == RECORD_HEAP_STACK ||
+			 record->kind == RECORD_GROWTH;
 
 	if (worth && backlog > worth * batches->max_backlog) {
-		batch->lost[LOSS_RING_FULL] += record->kind == RECORD_SAMPLE ||
-					       record->kind == RECORD_WAIT ||
-					       record->kind == RECORD_PROBE;
+		batch->lost[LOSS_RING_FULL] +=
+			record->kind == RECORD_SAMPLE || record->kind == RECORD_WAIT ||
+			record->kind == RECORD_GROWTH || record->kind == RECORD_PROBE;
 		batches->dropped_probes += record->kind == RECORD_PROBE;
 		return;
 	}

@@ -131,6 +131,7 @@ static void count_drops(struct collector *collector)
 	lost[LOSS_RING_FULL] += drops.ring_full - old.ring_full;
 	lost[LOSS_UNTRACKED_PROCESS] += drops.untracked_processes - old.untracked_processes;
 	lost[LOSS_UNTRACKED_THREAD] += drops.untracked_threads - old.untracked_threads;
+	lost[LOSS_UNTRACKED_BLOCK] += drops.untracked_blocks - old.untracked_blocks;
 	collector->reported_drops = drops;
 }
 
@@ -284,7 +285,7 @@ static void finish(struct collector *collector)
 /* Looking again sooner than the next sample can come would bring nothing. */
 static u64 shortest_interval(const struct collector_options *options)
 {
-	if (needs_waits(options) || request_traces(&options->probes))
+	if (needs_waits(options) || request_traces(&options->probes) || options->probes.alloc)
 		return MIN_INTERVAL;
 	return min_u64(max_u64(MIN_INTERVAL, 2 * NS_PER_SECOND / options->frequency_hz),
 		       options->max_delay_ns);
@@ -337,7 +338,9 @@ static bool load_programs(struct collector *collector, size_t threads, struct er
 		.follows_waits = needs_waits(options),
 		.waits_only_in_runs = !options->follows_waits && options->probes.has_coroutines,
 		.has_probes = request_has_probes(&options->probes),
-		.probes_read_text = options->probes.has_zones || options->probes.has_coroutines ||
+		.alloc = options->probes.alloc,
+		.probes_read_text = request_probes_heap(&options->probes) ||
+				    options->probes.has_zones || options->probes.has_coroutines ||
 				    options->probes.counters & COUNTER_STATEMENT,
 		.counters = options->probes.counters,
 		.unwinder = options->unwinder,

@@ -18,7 +18,14 @@ static double full_credit(const struct overhead *overhead)
 
 void overhead_init(struct overhead *overhead, double limit, struct spending now)
 {
-	*overhead = (struct overhead){limit, .checked = now, .reported = now};
+	*overhead = (struct overhead){.reported = now};
+	overhead_limit(overhead, limit, now);
+}
+
+void overhead_limit(struct overhead *overhead, double limit, struct spending now)
+{
+	overhead->limit = limit;
+	overhead->checked = now;
 	overhead->credit_ns = full_credit(overhead);
 }
 

@@ -23,6 +23,8 @@ struct overhead {
 };
 
 void overhead_init(struct overhead *overhead, double limit, struct spending now);
+/* From now on, where there was none. */
+void overhead_limit(struct overhead *overhead, double limit, struct spending now);
 /* When it must be asked again. */
 u64 overhead_due(const struct overhead *overhead);
 

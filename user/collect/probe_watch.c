@@ -11,7 +11,8 @@
 #include "collect/probed_processes.h"
 #include "collect/uprobe_support.h"
 
-#define NICENESS (-10) /* as for the draining thread */
+#define NICENESS (-10)	       /* as for the draining thread */
+#define SAMPLING_OVERHEAD 0.05 /* of an allocator's probes, unless the user has set a limit */
 #define TIDYING_INTERVAL (2 * NS_PER_SECOND)
 
 typedef VEC(struct process_change) change_list;
@@ -30,7 +31,7 @@ struct probe_watch {
 	link_list trial_links;
 	bool may_probe_returns;
 	struct buffer notes;
-	u64 tidied_at;
+	u64 tidied_at, windows;
 	enum match_verdict verdict;
 	struct error mismatch, warning;
 
@@ -48,15 +49,17 @@ struct probe_watch *probe_watch_create(struct programs *programs,
 	struct probe_watch *watch = NEW(struct probe_watch);
 	struct probed_processes *processes = &watch->processes;
 
-	*watch = (struct probe_watch){*options,
-				      programs,
-				      eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-				      .processes = {.uprobes = uprobes_create(programs),
-						    .notes = &watch->notes,
-						    .modifications = -1},
-				      .may_probe_returns = options->request->calls.count &&
-							   return_probes_are_safe(),
-				      .lock = PTHREAD_MUTEX_INITIALIZER};
+	*watch =
+		(struct probe_watch){*options,
+				     programs,
+				     eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+				     .processes = {.uprobes = uprobes_create(programs),
+						   .notes = &watch->notes,
+						   .modifications = -1},
+				     .may_probe_returns = (options->request->calls.count ||
+							   request_probes_heap(options->request)) &&
+							  return_probes_are_safe(),
+				     .lock = PTHREAD_MUTEX_INITIALIZER};
 	probe_watch_pause(watch);
 	if (watch->wakeups < 0)
 		error_errno(error, "cannot create a descriptor");
@@ -250,7 +253,7 @@ static void attach_what_is_missing(struct probe_watch *watch)
 
 static void take_traces_out(struct probe_watch *watch, bool switches)
 {
-	programs_probe_control(watch->programs)->is_open = false;
+	programs_probe_control(watch->programs)->window = 0;
 	report_cost(watch, switches, true);
 	probed_processes_switch(&watch->processes, true);
 }
@@ -260,7 +263,7 @@ static void put_traces_in(struct probe_watch *watch, bool switches)
 	probed_processes_switch(&watch->processes, false);
 	attach_what_is_missing(watch);
 	report_cost(watch, switches, false);
-	programs_probe_control(watch->programs)->is_open = true;
+	programs_probe_control(watch->programs)->window = ++watch->windows;
 }
 
 static void replace_traces(struct probe_watch *watch)
@@ -274,7 +277,7 @@ static void replace_traces(struct probe_watch *watch)
 	put_traces_in(watch, false);
 	append_note(
 		&watch->notes,
-		"code came that can switch stacks, so return probes were replaced; the calls of "
+		"code came that can switch stacks, so return probes were replaced; the events of "
 		"those %s are missing",
 		format_duration(monotonic_now() - began).text);
 }
@@ -316,14 +319,17 @@ static void conclude(struct probe_watch *watch)
 	if (late.count)
 		append_note(
 			&watch->notes,
-			"%s came during the run and had no probes for up to %s, so %s first calls "
+			"%s came during the run and had no probes for up to %s, so %s first events "
 			"may be missing",
 			late.count == 1 ? "a process or library" : "processes or libraries",
 			format_duration(late.longest_ns).text, late.count == 1 ? "its" : "their");
 	if (watch->overhead.may_fall_short)
 		append_note(&watch->notes,
 			    "while the probes were in, they took most of the target's time, so the "
-			    "estimates may be far too low; --exclude the busiest functions");
+			    "estimates may be far too low; %s",
+			    watch->options.request->alloc ? "to sample allocations within the "
+							    "target, start it with -- COMMAND"
+							  : "--exclude the busiest functions");
 	if (watch->verdict)
 		watch->verdict = probed_files_check(watch->processes.files, &watch->mismatch);
 	if (watch->verdict)
@@ -342,6 +348,10 @@ static void *run_watching(void *context)
 		if (probed_processes_scan(&watch->processes))
 			replace_traces(watch);
 		attach_what_is_missing(watch);
+		if (watch->options.request->alloc == ALLOC_SAMPLED && !watch->overhead.limit &&
+		    watch->processes.has_probed_allocator)
+			overhead_limit(&watch->overhead, SAMPLING_OVERHEAD,
+				       read_spending(watch, false));
 		if (monotonic_now() >= overhead_due(&watch->overhead))
 			account(watch);
 		if (monotonic_now() >= watch->tidied_at + TIDYING_INTERVAL) {
@@ -363,7 +373,7 @@ bool probe_watch_start(struct probe_watch *watch, struct error *error)
 	watch->processes.started_at = watch->tidied_at = monotonic_now();
 	control->slower_than_ns = request->slower_than_ns;
 	control->phase = request->start_at.count ? PROBES_AWAIT_START : PROBES_RECORD;
-	control->is_open = true;
+	control->window = ++watch->windows;
 	errno = pthread_create(&watch->thread, NULL, run_watching, watch);
 	watch->has_thread = !errno;
 	return watch->has_thread || error_errno(error, "cannot start a thread");

@@ -10,6 +10,7 @@
 #include "planner/near_names.h"
 #include "planner/return_safety.h"
 #include "runtime/coroutine_runtime.h"
+#include "runtime/heap_source.h"
 
 #define LINGER_TIME (5 * NS_PER_SECOND)
 #define NO_LANDING 1 /* in place of a plan */
@@ -21,7 +22,7 @@ struct probed_files {
 	struct site_store *store;
 	struct buffer *notes;
 	struct binary_set binaries;
-	bool may_probe_returns, has_return_probes, has_runtime;
+	bool may_probe_returns, has_return_probes, has_runtime, has_allocator;
 	struct pattern_set {
 		const char *option;
 		const pattern_list *list;
@@ -140,9 +141,10 @@ static file_list list_files(const struct probed_files *files)
 /* One with plans stays, or a program that is run again and again would use up the sites. */
 static bool is_forgettable(const struct probed_file *file, u64 now)
 {
-	return !file->holders && file->released_at + LINGER_TIME < now &&
-	       !file->plans[PLAN_TRACES].stored && !file->plans[PLAN_TRIGGERS].stored &&
-	       !file->plans[PLAN_DETOURS].stored && !file->plans[PLAN_COROUTINES].stored;
+	for (enum plan_kind kind = 0; kind < PLAN_KINDS; kind++)
+		if (file->plans[kind].stored)
+			return false;
+	return !file->holders && file->released_at + LINGER_TIME < now;
 }
 
 void probed_files_tidy(struct probed_files *files)
@@ -184,7 +186,9 @@ static void forget_traces(struct probed_files *files)
 
 	vec_for_each(file, &all) {
 		plan_deinit(&(*file)->plans[PLAN_TRACES].draft);
-		(*file)->plans[PLAN_TRACES] = (struct file_plan){0};
+		plan_deinit(&(*file)->plans[PLAN_ALLOCATORS].draft);
+		(*file)->plans[PLAN_TRACES] = (*file)->plans[PLAN_ALLOCATORS] =
+			(struct file_plan){0};
 	}
 	files->function_count = files->matched_count = 0;
 	vec_deinit(&all);
@@ -244,10 +248,8 @@ static bool plan_traces(struct probed_files *files, struct probed_file *file, st
 	}
 	if (binary && request->has_zones)
 		plan_zones(plan, binary);
-	vec_for_each(site, &plan->sites) {
-		files->has_return_probes |= site->is_return;
+	vec_for_each(site, &plan->sites)
 		files->zone_count += !!site->semaphore_offset;
-	}
 	match_list_deinit(&matches);
 	return fits ||
 	       error_set(error,
@@ -278,8 +280,24 @@ static void plan_runtimes(struct probed_files *files, struct probed_file *file, 
 
 	if (binary)
 		files->has_runtime |= plan_coroutines(plan, binary);
-	vec_for_each(note, &plan->notes)
-		append_note(files->notes, "%.100s: %s", path_basename(file->source.path), *note);
+}
+
+static void plan_memory(struct probed_files *files, struct probed_file *file, struct plan *plan,
+			enum plan_kind kind)
+{
+	struct binary *binary =
+		request_probes_heap(files->request) ? binary_of(files, file, false) : NULL;
+	struct heap_planning planning = {
+		{plan, binary}, files->request->alloc == ALLOC_EXACT, files->may_probe_returns};
+
+	if (!binary)
+		return;
+	if (kind == PLAN_SAMPLERS)
+		plan_heap_samplers(&planning);
+	else
+		plan_heap(&planning);
+	files->has_allocator |= planning.has_allocator;
+	file->has_own_malloc |= planning.has_program_s_malloc;
 }
 
 static void tell_of_refusals(struct probed_files *files, const struct probed_file *file,
@@ -317,9 +335,15 @@ bool probed_files_plan(struct probed_files *files, struct probed_file *file, enu
 		plan_both_triggers(files, file, &plan->draft);
 	else if (kind == PLAN_COROUTINES)
 		plan_runtimes(files, file, &plan->draft);
+	else if (kind != PLAN_DETOURS)
+		plan_memory(files, file, &plan->draft, kind);
 	else if (binary_of(files, file, false))
 		plan_detours(&plan->draft, binary_of(files, file, false));
 	plan_finish(&plan->draft);
+	vec_for_each(site, &plan->draft.sites)
+		files->has_return_probes |= site->is_return;
+	vec_for_each(note, &plan->draft.notes)
+		append_note(files->notes, "%.100s: %s", path_basename(file->source.path), *note);
 	tell_of_refusals(files, file, &plan->draft);
 	return fits;
 }
@@ -444,6 +468,11 @@ enum match_verdict probed_files_check(struct probed_files *files, struct error *
 		error_set(why, "--coro finds no runtime that it knows; C++20 and Nim need their "
 			       "symbols, so do not "
 			       "strip them, and any other runtime needs the PROFBPF_CORO_ macros");
+		return SOME_LACK;
+	}
+	if (!verdict && request_probes_heap(files->request) && !files->has_allocator) {
+		error_set(why, "--alloc finds no allocator; a static program needs its symbols, so "
+			       "do not strip it, or use --alloc=growth");
 		return SOME_LACK;
 	}
 	if (verdict || !files->request->has_zones || files->zone_count)

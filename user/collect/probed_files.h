@@ -11,13 +11,27 @@
 /*
  * In the order in which they are attached, so that a trigger fires before the others at its site.
  */
-enum plan_kind { PLAN_DETOURS, PLAN_TRACES, PLAN_COROUTINES, PLAN_TRIGGERS, PLAN_KINDS };
+enum plan_kind {
+	PLAN_DETOURS,
+	PLAN_TRACES,
+	PLAN_COROUTINES,
+	PLAN_SAMPLERS, /* of allocations, within the target */
+	PLAN_ALLOCATORS,
+	PLAN_TRIGGERS,
+	PLAN_KINDS
+};
+
+static inline bool stays_between_windows(enum plan_kind kind)
+{
+	return kind == PLAN_TRIGGERS || kind == PLAN_SAMPLERS;
+}
 
 struct probed_file {
 	struct mapped_file source; /* with descriptors of its own */
 	size_t holders;
 	u64 released_at;
 	bool is_scanned, may_load_code;
+	bool has_own_malloc; /* it is a program, so no library can take that over */
 	struct file_plan {
 		bool is_made;
 		struct plan draft;

@@ -72,13 +72,29 @@ static void destroy_process(struct probed_processes *processes, struct probed_pr
 	free(process);
 }
 
-static bool has_traces(const struct probed_process *process)
+static bool has_plan(const struct probed_process *process, enum plan_kind kind)
 {
 	vec_for_each(code, &process->code)
-		if (code->file->plans[PLAN_TRACES].stored ||
-		    code->file->plans[PLAN_TRACES].draft.sites.count)
+		if (code->file->plans[kind].stored || code->file->plans[kind].draft.sites.count)
 			return true;
 	return false;
+}
+
+static bool samples_itself(const struct probed_process *process)
+{
+	vec_for_each(code, &process->code)
+		if (code->file->has_own_malloc)
+			return false;
+	return has_plan(process, PLAN_SAMPLERS);
+}
+
+static bool needs_plans(const struct probed_process *process, enum plan_kind kind)
+{
+	if (kind == PLAN_DETOURS)
+		return has_plan(process, PLAN_TRACES);
+	if (kind == PLAN_SAMPLERS || kind == PLAN_ALLOCATORS)
+		return samples_itself(process) == (kind == PLAN_SAMPLERS);
+	return true;
 }
 
 static void note_lateness(struct probed_processes *processes, u64 since, u64 until)
@@ -97,7 +113,9 @@ static void remove_process(struct probed_processes *processes, u32 pid, u64 time
 	if (!process)
 		return;
 	/* It came and went before it could be probed. */
-	if (!process->attachments.count && has_traces(process))
+	if (!process->attachments.count &&
+	    (has_plan(process, PLAN_TRACES) || has_plan(process, PLAN_COROUTINES) ||
+	     has_plan(process, PLAN_ALLOCATORS)))
 		note_lateness(processes, process->code.items->since, time);
 	destroy_process(processes, process);
 	map_remove(&processes->by_pid, pid);
@@ -187,8 +205,9 @@ bool probed_processes_scan(struct probed_processes *processes)
 {
 	bool are_plans_stale = false;
 
-	for_each_changed(process, processes) vec_for_each(code, &process->code) are_plans_stale |=
-		probed_files_scan(processes->files, code->file);
+	for_each_changed(process, processes)
+		vec_for_each(code, &process->code)
+			are_plans_stale |= probed_files_scan(processes->files, code->file);
 	return are_plans_stale;
 }
 
@@ -196,13 +215,12 @@ bool probed_processes_plan(struct probed_processes *processes, struct error *err
 {
 	bool fits = true;
 
-	for_each_changed(process, processes)
-	{
+	for_each_changed(process, processes) {
 		vec_for_each(code, &process->code)
 			for (enum plan_kind kind = PLAN_TRACES; kind < PLAN_KINDS; kind++)
 				fits &= probed_files_plan(processes->files, code->file, kind,
 							  fits ? error : NULL);
-		for (size_t i = has_traces(process) ? process->code.count : 0; i--;)
+		for (size_t i = needs_plans(process, PLAN_DETOURS) ? process->code.count : 0; i--;)
 			probed_files_plan(processes->files, process->code.items[i].file,
 					  PLAN_DETOURS, NULL);
 	}
@@ -270,7 +288,7 @@ static bool put_in(struct probed_processes *processes, struct probed_process *pr
 	const struct mapped_file *source = &attachment->file->source;
 
 	if (attachment->is_in || !attachment->plan ||
-	    (processes->are_traces_off && attachment->kind != PLAN_TRIGGERS))
+	    (processes->are_traces_off && !stays_between_windows(attachment->kind)))
 		return true;
 	attachment->is_in = true;
 	watch_file(processes, attachment->file);
@@ -289,8 +307,9 @@ static bool attach_process(struct probed_processes *processes, struct probed_pro
 	u64 waiting_since = UINT64_MAX;
 	bool is_whole = true;
 
-	for (enum plan_kind kind = has_traces(process) ? 0 : PLAN_COROUTINES; kind < PLAN_KINDS;
-	     kind++) {
+	for (enum plan_kind kind = 0; kind < PLAN_KINDS; kind++) {
+		if (!needs_plans(process, kind))
+			continue;
 		vec_for_each(code, &process->code) {
 			const struct stored_plan *plan = NULL;
 			size_t known = process->attachments.count;
@@ -303,8 +322,16 @@ static bool attach_process(struct probed_processes *processes, struct probed_pro
 				waiting_since = min_u64(waiting_since, code->since);
 		}
 	}
-	vec_for_each(attachment, &process->attachments)
+	vec_for_each(attachment, &process->attachments) {
+		/* It has run another program, which is sampled in the other way. */
+		if (attachment->kind != PLAN_DETOURS && !needs_plans(process, attachment->kind)) {
+			uprobes_release(processes->uprobes, &attachment->links);
+			attachment->plan = NULL;
+		}
+		processes->has_probed_allocator |=
+			attachment->kind == PLAN_ALLOCATORS && attachment->plan;
 		is_whole &= put_in(processes, process, attachment, is_whole ? error : NULL);
+	}
 	if (waiting_since != UINT64_MAX)
 		note_lateness(processes, waiting_since, monotonic_now());
 	return is_whole;
@@ -346,8 +373,7 @@ bool probed_processes_attach(struct probed_processes *processes, struct error *e
 {
 	bool is_whole = true;
 
-	for_each_changed(process, processes)
-	{
+	for_each_changed(process, processes) {
 		is_whole &= attach_process(processes, process, is_whole ? error : NULL);
 		process->is_changed = false;
 	}
@@ -364,12 +390,12 @@ void probed_processes_switch(struct probed_processes *processes, bool is_off)
 		struct probed_process *process = changed_process(processes, slot->key);
 
 		vec_for_each(attachment, &process->attachments) {
-			if (!is_off || attachment->kind == PLAN_TRIGGERS)
+			if (!is_off || stays_between_windows(attachment->kind))
 				continue;
 			uprobes_release(processes->uprobes, &attachment->links);
 			attachment->is_in = false;
-			if (attachment->kind == PLAN_TRACES &&
-			    attachment->plan != attachment->file->plans[PLAN_TRACES].stored)
+			if (attachment->kind != PLAN_KINDS &&
+			    attachment->plan != attachment->file->plans[attachment->kind].stored)
 				attachment->plan = NULL;
 		}
 	}

@@ -39,6 +39,7 @@ struct probed_processes {
 	int modifications; /* inotify, of the files that have probes; -1 at first */
 	u64 started_at;	   /* 0 until the run has */
 	bool are_traces_off;
+	bool has_probed_allocator;
 	u64 cpu_ns;
 	struct lateness lateness;
 };
@@ -53,7 +54,8 @@ bool probed_processes_scan(struct probed_processes *processes);
 bool probed_processes_plan(struct probed_processes *processes, struct error *error);
 bool probed_processes_attach(struct probed_processes *processes, struct error *error);
 
-/* Takes out all but the triggers. They go in again with the first attach once they are not off. */
+/* Takes out those that do not stay between windows. They go in again with the first attach once
+ * they are not off. */
 void probed_processes_switch(struct probed_processes *processes, bool is_off);
 /* Call it when `modifications` is readable. */
 void probed_processes_check_files(struct probed_processes *processes);

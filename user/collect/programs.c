@@ -31,6 +31,7 @@ struct cached_rule {
 #define USUAL_STACK_COPY (20 * KIB)
 #define WAIT_RING_SIZE (8 * MIB)   /* each wait copies its stack, until BPF has the tables */
 #define PROBE_RING_SIZE (16 * MIB) /* a CPU can hit a probe each microsecond */
+#define HEAP_RING_SIZE (64 * MIB)  /* and each allocation copies its stack, as a wait does */
 #define SPARE_BENCHES 64	   /* for threads that were preempted at a probe */
 #define RING_MEMORY_DIVISOR 16
 
@@ -63,9 +64,10 @@ static u32 choose_ring_size(const struct program_options *options)
 {
 	u64 samples = options->period_ns ? READER_DELAY / options->period_ns : 0;
 	u64 needed = max_u64(options->busy_cpus * samples * USUAL_STACK_COPY,
-			     options->has_probes      ? PROBE_RING_SIZE
-			     : options->follows_waits ? WAIT_RING_SIZE
-						      : 0);
+			     options->alloc == ALLOC_EXACT		? HEAP_RING_SIZE
+			     : options->has_probes			? PROBE_RING_SIZE
+			     : options->follows_waits || options->alloc ? WAIT_RING_SIZE
+									: 0);
 	u64 limit =
 		min_u64(MAX_RING_SIZE, (options->max_memory ?: UINT64_MAX) / RING_MEMORY_DIVISOR);
 	size_t size = MIN_RING_SIZE;
@@ -95,15 +97,18 @@ static void choose_parts(struct programs_bpf *skeleton, const struct program_opt
 		{all->follow_wakeup, waits},
 		{all->sweep_waits, waits},
 		{all->take_hit, options->has_probes},
+		{all->follow_growth, options->alloc == ALLOC_GROWTH},
 		{all->follow_clocks, options->counters & COUNTER_CPU},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		bpf_program__set_autoload(parts[i].program, parts[i].is_needed);
-	if (!waits) {
+	if (!waits)
 		bpf_map__set_max_entries(skeleton->maps.wait_states, 1);
+	if (!waits && !options->alloc)
 		bpf_map__set_max_entries(skeleton->maps.sent_stacks, 1);
-	}
+	if (options->alloc != ALLOC_GROWTH)
+		bpf_map__set_max_entries(skeleton->maps.resident_counts, 1);
 	/* Before Linux 6.1, a program on a perf event may use no map that allocates. */
 	if (!unwind_in_bpf)
 		bpf_map__set_map_flags(skeleton->maps.label_sources, 0);
@@ -151,6 +156,7 @@ static struct programs_bpf *load(const struct programs *programs)
 		.unwinds_in_bpf = unwind_in_bpf,
 		.probe_benches = SPARE_BENCHES + 2 * libbpf_num_possible_cpus(),
 		.waits_only_in_runs = options->waits_only_in_runs,
+		.follows_heap = options->alloc,
 		.probes_sleep = programs->probes_sleep,
 		.probes_count = options->counters & KERNEL_COUNTERS,
 		.probes_time_cpu = options->counters & COUNTER_CPU,

@@ -4,6 +4,7 @@
 #include "abi/maps.h"
 #include "abi/probes.h"
 #include "base/error.h"
+#include "model/run.h"
 #include "os/procfs.h"
 
 enum unwinder_choice {
@@ -21,6 +22,7 @@ struct program_options {
 	bool measure_weights;
 	bool follows_waits, waits_only_in_runs;
 	bool has_probes;
+	enum alloc_mode alloc;
 	bool probes_read_text;
 	u32 counters; /* enum counter */
 	enum unwinder_choice unwinder;

@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "format/export.h"
 #include "format/trace_calls.h"
+#include "format/trace_heap.h"
 #include "format/trace_samples.h"
 #include "format/trace_waits.h"
 
@@ -13,6 +14,7 @@ struct chrome_trace {
 	struct trace_samples samples;
 	struct trace_waits waits;
 	struct trace_calls calls;
+	struct trace_heap heap;
 	struct map written_notes; /* a recording repeats them in each segment */
 	bool is_published;
 	u64 unflushed;
@@ -87,12 +89,15 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 		trace_calls_add(&trace->calls, time, event);
 	else if (event->kind == EVENT_WAIT)
 		trace_waits_add(&trace->waits, time, event);
+	else if (event_is_of_memory(event))
+		trace_heap_add(&trace->heap, time, event);
 	else if (event->kind == EVENT_LOSS)
 		write_loss(trace, time, event);
 	else if (event->kind == EVENT_NOTE)
 		write_note(trace, time, event->text);
 	/* A sample that only lengthens slices counts too, or a steady loop would never show. */
-	return flush_if_due(trace, max_u64(trace->writer.events - before, 1), error);
+	return flush_if_due(
+		trace, max_u64(trace->writer.events - before, !event_is_of_block(event)), error);
 }
 
 static bool tick(struct sink *sink, u64 time, struct error *error)
@@ -106,6 +111,7 @@ static bool tick(struct sink *sink, u64 time, struct error *error)
 			return false;
 	}
 	trace_samples_sweep(&trace->samples, time_in_trace(trace, time));
+	trace_heap_sweep(&trace->heap, time_in_trace(trace, time), false);
 	return flush_if_due(trace, trace->writer.events - before, error);
 }
 
@@ -139,6 +145,7 @@ static bool finish(struct sink *sink, struct error *error)
 	const struct results *results = trace->request.results;
 
 	trace_samples_finish(&trace->samples);
+	trace_heap_sweep(&trace->heap, 0, true);
 	if (results->run.truncated)
 		write_mark(trace, time_in_trace(trace, results->run.end_time), "Lost",
 			   "all that came later, as the recording was cut short");
@@ -156,6 +163,7 @@ static void destroy(struct sink *sink)
 	trace_samples_deinit(&trace->samples);
 	trace_waits_deinit(&trace->waits);
 	trace_calls_deinit(&trace->calls);
+	trace_heap_deinit(&trace->heap);
 	map_deinit(&trace->written_notes);
 	free(trace);
 }
@@ -170,6 +178,7 @@ struct sink *create_chrome_trace(const struct export_request *request)
 		.samples = {&trace->writer, &request->results->catalog, &request->results->run},
 		.waits = {&trace->writer, &trace->tracks, request->results},
 		.calls = {&trace->writer, &trace->tracks, request->results},
+		.heap = {&trace->writer, &trace->tracks, request->results},
 	};
 	trace_writer_init(&trace->writer, request->file);
 	return &trace->sink;

@@ -90,6 +90,32 @@ static void write_coroutine(struct event_dump *dump, const struct event *event)
 		json_string_member(&dump->json, "what", life_event_key(life_event_of(event)));
 }
 
+static void write_block(struct event_dump *dump, const struct event *event)
+{
+	struct json *json = &dump->json;
+	bool is_known = event->kind == EVENT_ALLOCATION || free_cause_of(event) != FREED_UNKNOWN;
+	char address[24];
+
+	sprintf(address, "0x%" PRIx64, event->address);
+	json_string_member(json, "address", event->address ? address : NULL);
+	json_known_member(json, "size", block_size(event), is_known);
+	json_known_member(json, "bytes", event->value, is_known);
+	json_string_member(json, "space", memory_space_key(space_of(event->flags)));
+	json_string_member(json, "method", heap_method_name(method_of(event->flags))->key);
+	text_member(dump, space_of(event->flags) == SPACE_POOL ? "pool" : "type", event->text);
+	if (knows_type_traits(event->flags)) {
+		json_bool_member(json, "is_array", event->flags & BLOCK_IS_ARRAY);
+		json_bool_member(json, "has_pointers", event->flags & BLOCK_HAS_POINTERS);
+	}
+	if (event->kind == EVENT_ALLOCATION)
+		return;
+	json_string_member(json, "cause", free_cause_key(free_cause_of(event)));
+	json_known_member(json, "age_ns", event->age, is_known);
+	json_known_member(json, "owner_tid", block_owner(event), is_known);
+	if (block_detail(event, DETAIL_GC_CYCLES))
+		json_uint_member(json, "gc_cycles", block_detail(event, DETAIL_GC_CYCLES));
+}
+
 static void write_cost(struct event_dump *dump, const struct event *cost)
 {
 	struct details details;
@@ -113,6 +139,8 @@ static void write_sample(struct event_dump *dump, const struct event *sample)
 		write_wait(dump, sample);
 	else if (event_is_traced(sample))
 		write_traced(dump, sample);
+	else if (event_is_of_block(sample))
+		write_block(dump, sample);
 	else if (event_is_of_coroutine(sample))
 		write_coroutine(dump, sample);
 	else
@@ -132,8 +160,12 @@ static void write_details(struct event_dump *dump, const struct event *event)
 	case EVENT_CPU_SAMPLE:
 	case EVENT_WAIT:
 	case EVENT_CALL ... EVENT_PLOT:
-	case EVENT_RUN ... EVENT_CENSUS:
+	case EVENT_RUN ... EVENT_FREE:
 		write_sample(dump, event);
+		break;
+	case EVENT_GC:
+		json_uint_member(&dump->json, "duration_ns", event->value);
+		json_bool_member(&dump->json, "is_pause", event->flags & GC_IS_PAUSE);
 		break;
 	case EVENT_PROBE_COST:
 		write_cost(dump, event);

@@ -19,6 +19,7 @@ struct flame_graph {
 	u32 (*colour)(const struct flame_graph *graph, u32 node);
 	/* The figures for a tooltip. The caller frees them. */
 	char *(*describe)(const struct flame_graph *graph, u32 node);
+	const void *context;
 };
 
 /* Write errors stay in the stream. */

@@ -1,4 +1,5 @@
-/* Folded stacks: a line of `root;...;leaf COUNT` for each call path, in samples or in µs. */
+/* Folded stacks: a line of `root;...;leaf COUNT` for each call path, in samples, µs or the type's
+ * unit. */
 #include "analysis/grouped_stacks.h"
 #include "base/text.h"
 #include "format/export.h"
@@ -77,7 +78,7 @@ bool write_folded(const struct export_request *request, struct error *error)
 	grouped_tree_init(&tree, request->results, request->options->group_by);
 	fold(&folder, &tree);
 	vec_for_each(line, &folder.lines) {
-		if (!folder.counts_samples)
+		if (!folder.counts_samples && !type_is_of_memory(results_type(request->results)))
 			line->count = add_saturating(line->count, NS_PER_US / 2) / NS_PER_US;
 		if (line->count)
 			print_line(output_file_stream(request->file), &folder, line);

@@ -17,7 +17,7 @@ EMBED(page_head, "head.html");
 EMBED(page_style, "page.css");
 EMBED(page_body, "body.html");
 /* They share one scope. Only main.js runs anything when it is loaded. */
-EMBED(page_script, "text.js,data.js,selection.js,tree.js,flame.js,timeline.js,sections.js,"
+EMBED(page_script, "text.js,data.js,selection.js,tree.js,flame.js,timeline.js,heap.js,sections.js,"
 		   "table.js,run.js,state.js,main.js");
 
 struct html_report {
@@ -28,12 +28,38 @@ struct html_report {
 	u64 latest; /* sample's time, from the start of the run */
 };
 
+/* A live block is shown at the time of its allocation. Each profile has both counts and bytes. */
+static void take_block(struct html_report *report, const struct event *event, u64 time)
+{
+	const struct heap *heap = &report->request.results->heap;
+
+	if (!heap->latest_entry || !is_in_profiles(event->flags))
+		return;
+
+	struct profile_entry entry = {heap->entries.items[heap->latest_entry - 1].thread,
+				      event->labels,
+				      event->stack,
+				      {block_count(event), event->value}};
+
+	stack_grouper_move(&report->grouper, &entry);
+	report->latest = max_u64(report->latest, time);
+	if (event->kind == EVENT_FREE) {
+		timeline_subtract(&report->timelines[PROFILE_INUSE_SPACE],
+				  time - min_u64(time, event->age), entry);
+		return;
+	}
+	timeline_add(&report->timelines[PROFILE_ALLOC_SPACE], time, 0, entry);
+	timeline_add(&report->timelines[PROFILE_INUSE_SPACE], time, 0, entry);
+}
+
 static bool take(struct sink *sink, const struct event *event, struct error *error)
 {
 	struct html_report *report = container_of(sink, struct html_report, sink);
 	struct results *results = report->request.results;
 	u64 time = event->time - min_u64(event->time, results->run.start_time);
 
+	if (event_is_of_block(event))
+		take_block(report, event, time);
 	if (!event_has_stack(event))
 		return true;
 
@@ -41,7 +67,7 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 	bool has_both = results->run.has_waits && !results->run.lacks_cpu;
 	struct profile_entry entry;
 
-	for (enum profile_type type = PROFILE_CPU; type < PROFILE_TYPE_LIMIT; type++) {
+	for (enum profile_type type = PROFILE_CPU; !type_is_of_memory(type); type++) {
 		if ((type == PROFILE_WALL && !has_both) ||
 		    !weigh_event(type, &results->catalog, event, thread, &entry))
 			continue;

@@ -230,6 +230,8 @@ static void write_profile(struct page_data *data, const struct timeline *timelin
 
 	for (size_t bucket = 0; bucket < TIMELINE_BUCKETS; bucket++) {
 		vec_for_each(entry, &timeline->buckets[bucket].entries) {
+			if (!entry->weight.count && !entry->weight.amount)
+				continue;
 			buffer_varint(&cells, bucket);
 			buffer_varint(&cells, context_id(data, entry));
 			buffer_varint(&cells, stack_id(data, entry->stack));
@@ -282,22 +284,45 @@ static void write_type(struct json *json, enum profile_type type, struct code_na
 	json_end_object(json);
 }
 
-static void write_timed_type(struct json *json, enum profile_type type)
+static void write_named_type(struct json *json, const struct results *results,
+			     enum profile_type type)
 {
 	const struct profile_type_name *name = &profile_type_names[type];
+	bool counts = type == PROFILE_ALLOC_OBJECTS || type == PROFILE_INUSE_OBJECTS;
 
-	write_type(json, type, (struct code_name){name->key, name->title}, "ns", "amount");
+	/* Objects are the counts in the profile of their space. */
+	if (!type_is_of_memory(type) || results_have_memory_type(results, type))
+		write_type(json, type - counts, (struct code_name){name->key, name->title},
+			   counts ? "count" : name->unit, counts ? "count" : "amount");
+}
+
+static void write_heap(struct json *json, const struct results *results)
+{
+	const struct heap *heap = &results->heap;
+
+	json_string(json, "heap");
+	json_begin_object(json);
+	json_uint_member(json, "start",
+			 heap->began_at - min_u64(heap->began_at, results->run.start_time));
+	json_uint_member(json, "step", curve_step(&heap->curve));
+	json_uint_member(json, "peak", heap->peak);
+	json_string(json, "held");
+	json_begin_array(json);
+	for (size_t i = 0; i < heap->curve.count && results_know_heap(results); i++)
+		json_uint(json, heap->curve.most[i]);
+	json_end_array(json);
+	json_end_object(json);
 }
 
 /* What the page can weigh stacks by. It starts with the first. */
-static void write_types(struct json *json, enum profile_type first)
+static void write_types(struct json *json, const struct results *results)
 {
 	json_string(json, "types");
 	json_begin_array(json);
-	write_timed_type(json, first);
+	write_named_type(json, results, results_type(results));
 	for (enum profile_type type = PROFILE_CPU; type < PROFILE_TYPE_LIMIT; type++)
-		if (type != first)
-			write_timed_type(json, type);
+		if (type != results_type(results))
+			write_named_type(json, results, type);
 	write_type(json, PROFILE_CPU, (struct code_name){"samples", "Samples"}, "count", "count");
 	json_end_array(json);
 }
@@ -360,6 +385,10 @@ static void write_run(struct page_data *data)
 	json_uint_member(json, "waitedInCompleteStacks",
 			 data->results->quality.wait_ends[STACK_COMPLETE]);
 	json_uint_member(json, "largestScaledWait", data->results->quality.largest_scaled_wait);
+	json_uint_member(json, "allocated",
+			 heap_total(&data->results->heap, SPACE_HEAP).allocated.amount);
+	json_bool_member(json, "estimatesMemory", data->results->heap.methods >> 1);
+	json_bool_member(json, "doubtsLeaks", results_doubt_leaks(data->results));
 	json_bool_member(json, "isImported", run->lacks_timeline);
 	json_bool_member(json, "truncated", run->truncated);
 	json_uint_member(json, "damagedBatches", run->damaged_batches);
@@ -401,7 +430,8 @@ void write_page_data(FILE *out, const struct results *results,
 	write_run(&data);
 	json_uint_member(&data.json, "span", span);
 	json_uint_member(&data.json, "bucketWidth", timeline_bucket_width(&timelines[0]));
-	write_types(&data.json, results_type(results));
+	write_types(&data.json, results);
+	write_heap(&data.json, results);
 	json_string(&data.json, "profiles");
 	json_begin_array(&data.json);
 	for (enum profile_type type = 0; type < PROFILE_TYPE_LIMIT; type++)

@@ -11,11 +11,16 @@
 #define GZIP_WINDOW (15 + 16)
 #define KERNEL_START UINT64_C(0xffff800000000000)
 #define CHUNK_SIZE (64 * KIB)
+#define MEMORY_TYPES 4
+#define MAX_VALUES (2 + MEMORY_TYPES)
 
 struct pprof_writer {
 	const struct results *results;
 	const struct catalog *catalog;
 	FILE *out;
+	/* Samples and time, then each type of memory, as far as they are wanted and known. */
+	size_t time_values, memory_values;
+	enum profile_type memory_types[MEMORY_TYPES];
 	z_stream gzip;
 	struct buffer packed;
 	struct interner strings;
@@ -201,10 +206,10 @@ static void list_labels(struct pprof_writer *writer, const struct profile_entry 
 			  add_catalog_string(writer, pairs[i].value), 0);
 }
 
-static void emit_sample(struct pprof_writer *writer, const struct profile_entry *entry)
+static void emit_sample(struct pprof_writer *writer, const struct profile_entry *entry,
+			const u64 amounts[MAX_VALUES])
 {
-	i64 values[] = {(i64)min_u64(entry->weight.count, INT64_MAX),
-			(i64)min_u64(entry->weight.amount, INT64_MAX)};
+	i64 values[MAX_VALUES];
 	Pprof__Sample sample = PPROF__SAMPLE__INIT, *list = &sample;
 	u64 locations[MAX_STACK_DEPTH];
 	struct label_list labels;
@@ -215,11 +220,44 @@ static void emit_sample(struct pprof_writer *writer, const struct profile_entry 
 	while (stack);
 	list_labels(writer, entry, &labels);
 	sample.location_id = locations;
-	sample.n_value = profile_has_times(&writer->results->cpu) ? 2 : 1;
+	sample.n_value = writer->time_values + writer->memory_values;
+	for (size_t i = 0; i < sample.n_value; i++)
+		values[i] = (i64)min_u64(amounts[i], INT64_MAX);
 	sample.value = values;
 	sample.n_label = labels.count;
 	sample.label = labels.pointers;
 	emit(writer, (Pprof__Profile){.n_sample = 1, .sample = &list});
+}
+
+static void emit_block_sample(struct pprof_writer *writer, const struct heap_entry *entry)
+{
+	const u64 by_type[] = {[PROFILE_ALLOC_SPACE] = entry->sums.allocated.amount,
+			       [PROFILE_ALLOC_OBJECTS] = entry->sums.allocated.count,
+			       [PROFILE_INUSE_SPACE] = entry->sums.live.amount,
+			       [PROFILE_INUSE_OBJECTS] = entry->sums.live.count};
+	u64 amounts[MAX_VALUES] = {0};
+
+	for (size_t i = 0; i < writer->memory_values; i++)
+		amounts[writer->time_values + i] = by_type[writer->memory_types[i]];
+	if (entry->sums.allocated.count && is_in_profiles(entry->flags))
+		emit_sample(writer,
+			    &(struct profile_entry){entry->thread, entry->labels, entry->stack},
+			    amounts);
+}
+
+/* A type that the user has asked for leaves out those of the other kind. */
+static void choose_values(struct pprof_writer *writer)
+{
+	static const enum profile_type as_go_has_them[] = {
+		PROFILE_ALLOC_OBJECTS, PROFILE_ALLOC_SPACE, PROFILE_INUSE_OBJECTS,
+		PROFILE_INUSE_SPACE};
+	const struct results *results = writer->results;
+
+	if (!type_is_of_memory(results_type(results)))
+		writer->time_values = profile_has_times(&results->cpu) ? 2 : 1;
+	for (size_t i = 0; i < MEMORY_TYPES && !(results->type && writer->time_values); i++)
+		if (results_have_memory_type(results, as_go_has_them[i]))
+			writer->memory_types[writer->memory_values++] = as_go_has_them[i];
 }
 
 static Pprof__ValueType value_type(struct pprof_writer *writer, const char *type, const char *unit)
@@ -234,24 +272,38 @@ static Pprof__ValueType value_type(struct pprof_writer *writer, const char *type
 static void emit_run(struct pprof_writer *writer)
 {
 	const struct run *run = &writer->results->run;
-	Pprof__ValueType samples = value_type(writer, "samples", "count");
-	Pprof__ValueType time =
-		value_type(writer, results_type_name(writer->results)->key, "nanoseconds");
-	Pprof__ValueType *types[] = {&samples, &time};
-	bool has_times = profile_has_times(&writer->results->cpu);
+	const char *chosen = results_type_name(writer->results)->key;
+	Pprof__ValueType values[MAX_VALUES] = {value_type(writer, "samples", "count"),
+					       value_type(writer, chosen, "nanoseconds")};
+	Pprof__ValueType *types[MAX_VALUES], space = value_type(writer, "space", "bytes");
+	size_t count = writer->time_values + writer->memory_values;
+
+	for (size_t i = 0; i < writer->memory_values; i++) {
+		const struct profile_type_name *name = &profile_type_names[writer->memory_types[i]];
+
+		values[writer->time_values + i] = value_type(
+			writer, name->key, strcmp(name->unit, "bytes") != 0 ? "count" : "bytes");
+	}
+	for (size_t i = 0; i < count; i++)
+		types[i] = &values[i];
+
 	u64 lost = results_lost(writer->results);
 	auto_free char *warning = xasprintf(
-		"Times are too low: %" PRIu64 " events were lost%s", lost,
-		run->truncated || run->damaged_batches ? ", and part of the recording" : "");
+		"%s too low: %" PRIu64 " events were lost%s",
+		writer->memory_values ? "Leak figures are unsure, and the others" : "Times are",
+		lost, run->truncated || run->damaged_batches ? ", and part of the recording" : "");
 	bool is_whole = !lost && !run->truncated && !run->damaged_batches;
 	i64 comment = is_whole ? 0 : add_string(writer, warning);
 
 	emit(writer,
 	     (Pprof__Profile){
-		     .n_sample_type = has_times ? 2 : 1,
+		     .n_sample_type = count,
 		     .sample_type = types,
-		     .period_type = has_times ? &time : &samples,
-		     .period = run->frequency_hz ? (i64)(NS_PER_SECOND / run->frequency_hz) : 0,
+		     .period_type = writer->time_values ? &values[writer->time_values - 1] : &space,
+		     .default_sample_type = writer->memory_values ? add_string(writer, chosen) : 0,
+		     .period = run->frequency_hz && writer->time_values
+				       ? (i64)(NS_PER_SECOND / run->frequency_hz)
+				       : 0,
 		     .time_nanos = (i64)run->start_time,
 		     .duration_nanos = (i64)run_duration(run),
 		     .n_comment = !is_whole,
@@ -283,10 +335,16 @@ bool write_pprof(const struct export_request *request, struct error *error)
 		return error_set(error, "cannot start compressing %s",
 				 output_file_path(request->file));
 	add_string(&writer, "");
+	choose_values(&writer);
 	emit_run(&writer);
 	add_program_mapping(&writer);
-	vec_for_each(entry, &results_profile(request->results)->entries)
-		emit_sample(&writer, entry);
+	if (writer.time_values)
+		vec_for_each(entry, &results_profile(request->results)->entries)
+			emit_sample(&writer, entry,
+				    (u64[MAX_VALUES]){entry->weight.count, entry->weight.amount});
+	if (writer.memory_values)
+		vec_for_each(entry, &request->results->heap.entries)
+			emit_block_sample(&writer, entry);
 	compress_packed(&writer, Z_FINISH);
 
 	deflateEnd(&writer.gzip);

@@ -16,6 +16,7 @@ enum sql_table {
 	LABELS,
 	EVENTS,
 	CALLS,
+	BLOCKS,
 	TABLE_COUNT
 };
 
@@ -31,6 +32,7 @@ static const char *const insert_statements[TABLE_COUNT] = {
 	[LABELS] = "INSERT INTO labels VALUES (?, ?, ?)",
 	[EVENTS] = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	[CALLS] = ("INSERT INTO calls VALUES (NULL" TWELVE_VALUES TWELVE_VALUES TWELVE_VALUES ")"),
+	[BLOCKS] = ("INSERT INTO blocks VALUES (NULL" TWELVE_VALUES ", ?, ?, ?, ?, ?, ?, ?)"),
 };
 
 struct sqlite_export {
@@ -263,6 +265,28 @@ static void write_coroutine_event(struct sqlite_export *export, const struct eve
 	       null);
 }
 
+static void write_block(struct sqlite_export *export, const struct event *event)
+{
+	u32 thread = tasks_thread_of(&export->results->tasks, event), flags = event->flags;
+	bool is_free = event->kind == EVENT_FREE;
+	bool is_known = !is_free || free_cause_of(event) != FREED_UNKNOWN;
+
+	write_thread(export, thread);
+	write_stack(export, event->stack);
+	write_labels(export, event->labels);
+	INSERT(export, BLOCKS, number(event->time), text(event_kind_key(event->kind)),
+	       number(event->pid), number(event->tid), nonzero(event->address),
+	       number_if(is_known, block_size(event)), number(block_count(event)),
+	       number_if(is_known, event->value), text(memory_space_key(space_of(flags))),
+	       text(heap_method_name(method_of(flags))->key), string(export, event->text),
+	       number_if(knows_type_traits(flags), !!(flags & BLOCK_IS_ARRAY)),
+	       number_if(knows_type_traits(flags), !!(flags & BLOCK_HAS_POINTERS)),
+	       text(is_free ? free_cause_key(free_cause_of(event)) : NULL),
+	       number_if(is_free && is_known, event->age),
+	       nonzero(block_detail(event, DETAIL_GC_CYCLES)), number(thread),
+	       nonzero(event->stack), nonzero(event->labels));
+}
+
 static void write_other_event(struct sqlite_export *export, const struct event *event)
 {
 	const struct sql_value null = {0};
@@ -270,7 +294,8 @@ static void write_other_event(struct sqlite_export *export, const struct event *
 	struct sql_value duration =
 		event->kind == EVENT_GAP
 			? number(event->count)
-			: number_if(event->kind == EVENT_IDLE || event->kind == EVENT_PROBE_COST,
+			: number_if(event->kind == EVENT_IDLE || event->kind == EVENT_PROBE_COST ||
+					    event->kind == EVENT_GC,
 				    event->value);
 
 	INSERT(export, EVENTS, nonzero(event->time), text(event_kind_key(event->kind)), null,
@@ -278,7 +303,11 @@ static void write_other_event(struct sqlite_export *export, const struct event *
 	       number_if(is_loss, event->value), null,
 	       is_loss ? text(loss_cause_name(loss_cause_of(event))->key)
 		       : string(export, event->text),
-	       duration, null, null);
+	       duration,
+	       text(event->kind != EVENT_GC	 ? NULL
+		    : event->flags & GC_IS_PAUSE ? "pause"
+						 : "cycle"),
+	       null);
 }
 
 static void write_run(struct sqlite_export *export)
@@ -321,6 +350,8 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 		write_sample(export, event);
 	else if (results_list(export->results, event))
 		write_call(export, event);
+	else if (event_is_of_block(event))
+		write_block(export, event);
 	else if (!event_is_traced(event) && event_is_of_coroutine(event))
 		write_coroutine_event(export, event);
 	else if (!event_is_traced(event))

@@ -50,6 +50,13 @@ const char sqlite_schema[] =
 	"  line INTEGER, thread_id INTEGER REFERENCES threads,\n"
 	"  stack_id INTEGER REFERENCES stacks, label_set_id INTEGER);\n"
 
+	"CREATE TABLE blocks (\n"
+	"  id INTEGER PRIMARY KEY, time_ns INTEGER, kind TEXT, pid INTEGER, tid INTEGER,\n"
+	"  address INTEGER, size INTEGER, count INTEGER, bytes INTEGER, space TEXT, method TEXT,\n"
+	"  type TEXT, is_array INTEGER, has_pointers INTEGER, cause TEXT, age_ns INTEGER,\n"
+	"  gc_cycles INTEGER, thread_id INTEGER REFERENCES threads,\n"
+	"  stack_id INTEGER REFERENCES stacks, label_set_id INTEGER);\n"
+
 	"CREATE VIEW samples AS\n"
 	"  SELECT e.id, e.time_ns, (e.time_ns - (SELECT start_ns FROM run)) / 1e9 AS seconds,\n"
 	"    e.cpu, e.pid, p.comm, e.tid, t.name AS thread, f.function, m.name AS module,\n"
@@ -76,6 +83,7 @@ const char sqlite_schema[] =
 	"CREATE VIEW stack_frames AS\n"
 	"  WITH RECURSIVE walk (stack_id, level, at) AS (\n"
 	"    SELECT stack_id, 0, stack_id FROM (SELECT stack_id FROM calls UNION\n"
+	"      SELECT stack_id FROM blocks WHERE stack_id IS NOT NULL UNION\n"
 	"      SELECT stack_id FROM events WHERE stack_id IS NOT NULL)\n"
 	"    UNION ALL\n"
 	"    SELECT stack_id, level + 1, caller_id FROM walk JOIN stacks ON id = at\n"

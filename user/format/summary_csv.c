@@ -130,6 +130,8 @@ static const char *usual_view(const struct summary *summary)
 
 	if (summary->options->group_by)
 		return "labels";
+	if (run->alloc_modes && !summary->results->type)
+		return "allocations";
 	if (run->has_coroutines)
 		return "coroutines";
 	return run->has_calls ? "calls" : run->has_zones ? "zones" : "functions";

@@ -41,6 +41,10 @@ static void write_estimated(struct json *json, const struct results *results)
 		json_string(json, "blocks");
 		json_string(json, "off_cpu");
 	}
+	if (results->heap.methods >> 1 || results_miss_frees(results))
+		json_string(json, "allocations");
+	if (results->heap.methods >> 1 && results_know_heap(results))
+		json_string(json, "leaks");
 	if (calls_are_estimated(&results->calls) && results->run.has_coroutines)
 		json_string(json, "coroutines");
 	if (calls_are_estimated(&results->calls) && results->run.has_calls)
@@ -70,6 +74,34 @@ static void write_probes(struct json *json, const struct results *results)
 	json_double(json, probe_overhead(costs));
 	json_uint_member(json, "on_ns", costs->on_ns);
 	json_uint_member(json, "off_ns", costs->off_ns);
+	json_end_object(json);
+}
+
+static void write_heap(struct json *json, const struct results *results)
+{
+	const struct heap *heap = &results->heap;
+	struct heap_sums total = heap_total(heap, SPACE_HEAP);
+	bool knows_heap = results_know_heap(results);
+
+	json_string(json, "heap");
+	json_begin_object(json);
+	json_string(json, "methods");
+	json_begin_array(json);
+	for (enum heap_method method = 0; method < METHOD_LIMIT; method++)
+		if (heap->methods >> method & 1)
+			json_string(json, heap_method_name(method)->key);
+	json_end_array(json);
+	json_known_member(json, "allocs", total.allocated.count, results_count_blocks(results));
+	json_uint_member(json, "bytes", total.allocated.amount);
+	json_known_member(json, "frees", total.frees, knows_heap);
+	json_known_member(json, "live_allocs", total.live.count, knows_heap);
+	json_known_member(json, "live_bytes", total.live.amount, knows_heap);
+	json_known_member(json, "peak_bytes", heap->peak, knows_heap);
+	json_known_member(json, "peak_time", heap->peak_time, knows_heap && heap->peak);
+	json_known_member(json, "older_frees", heap->older_frees, knows_heap);
+	json_bool_member(json, "leaks_unsure", results_doubt_leaks(results));
+	json_uint_member(json, "stacks", heap->stacks);
+	json_uint_member(json, "complete_stacks", heap->stack_ends[STACK_COMPLETE]);
 	json_end_object(json);
 }
 
@@ -124,6 +156,8 @@ static void write_run(struct json *json, const struct results *results)
 	text_or_null(json, "host", catalog_string(&results->catalog, run->host));
 	text_or_null(json, "kernel", catalog_string(&results->catalog, run->kernel));
 	text_or_null(json, "event", catalog_string(&results->catalog, run->sampler));
+	if (run->alloc_modes)
+		write_heap(json, results);
 	write_probes(json, results);
 	write_quality(json, results);
 	json_end_object(json);
@@ -190,6 +224,8 @@ static void write_cell(struct json *json, const struct summary *summary, const s
 		json_null(json);
 	else if (type == COLUMN_STACK || type == COLUMN_FRAMES)
 		write_stack(json, summary, type, cell.number);
+	else if (type == COLUMN_FLAG)
+		json_bool(json, cell.number);
 	else if (type == COLUMN_LABELS)
 		write_labels(json, &summary->groups, cell.number);
 	else if (type == COLUMN_LABEL_SET)

@@ -1,8 +1,10 @@
 #include "analysis/coroutine_views.h"
+#include "analysis/heap_views.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "format/summary_formats.h"
 #include "format/text_calls.h"
+#include "format/text_heap.h"
 #include "format/text_paths.h"
 
 #define PATH_INDENT 18
@@ -110,6 +112,8 @@ static void print_heading(const struct page *page)
 		print_cpu_total(page);
 	if (results->run.has_waits)
 		print_wait_totals(page);
+	if (results->run.alloc_modes)
+		print_heap_totals(page->out, results);
 	if (results->run.has_coroutines)
 		print_coroutine_totals(page);
 	if (results->run.has_calls || results->run.has_zones)
@@ -132,6 +136,7 @@ static void print_stack_ends(const struct page *page)
 	const struct results *results = page->summary->results;
 	const u64 *ends = results->quality.stack_ends, *wait_ends = results->quality.wait_ends;
 	u64 samples = results->cpu.total.count, waited = waits_total(&results->waits);
+	u64 blocks = results->heap.stacks;
 
 	if (ends[STACK_END_UNKNOWN] != samples) {
 		fprintf(page->out, "Stacks: %s complete (%s of %s), %s unwound in BPF\n",
@@ -144,6 +149,11 @@ static void print_stack_ends(const struct page *page)
 		fprintf(page->out, "Stacks off the CPU: complete for %s of that time\n",
 			format_share(wait_ends[STACK_COMPLETE], waited).text);
 		print_reasons(page->out, wait_ends, format_duration);
+	}
+	if (blocks) {
+		fprintf(page->out, "Stacks of allocations: %s complete\n",
+			format_share(results->heap.stack_ends[STACK_COMPLETE], blocks).text);
+		print_reasons(page->out, results->heap.stack_ends, format_count);
 	}
 }
 
@@ -158,7 +168,7 @@ static void print_losses(const struct page *page)
 		      page->out);
 		return;
 	}
-	fputs("Lost, so the times above are too low:\n", page->out);
+	fputs("Lost, so the figures above are too low:\n", page->out);
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
 		if (results->quality.lost[cause])
 			fprintf(page->out, "  %9s  %s\n",
@@ -214,7 +224,7 @@ static void print_paths(const struct page *page, const struct table *table, size
 
 		fprintf(page->out, "  %6s %7s  ",
 			format_share(figure, summary_whole(page->summary)).text,
-			(has_times ? format_duration : format_count)(figure).text);
+			(has_times ? table->format : format_count)(figure).text);
 		print_path(page->out, names, call_tree_names(tree, cells[PATH_STACK].number, names),
 			   layout);
 	}
@@ -283,8 +293,12 @@ static void print_section(const struct page *page, const struct section *section
 			print_paths(page, &table, layout.rows);
 		else if (lists_slowest(section))
 			print_slowest(page->out, page->summary, &table, layout);
-		else
+		else if (section->fill == fill_curve)
+			print_heap_curve(page->out, page->summary->results, &table);
+		else if (section->fill != fill_allocation_stacks)
 			print_text_table(page->out, &table, layout);
+		if (section->fill == fill_allocation_stacks || section->fill == fill_leaks)
+			print_site_stacks(page->out, page->summary, &table, layout);
 		if (section->columns == call_columns)
 			print_histograms(page->out, &table, options->view ? layout.rows : 1);
 	} else if (options->view && !results_are_empty(page->summary->results)) {
@@ -326,6 +340,7 @@ void print_summary_table(FILE *out, const struct summary *summary, size_t width)
 	fputc('\n', out);
 	print_stack_ends(&page);
 	print_losses(&page);
+	print_heap_quality(out, summary->results);
 	print_probe_costs(out, summary->results);
 	print_notes(&page);
 }

@@ -64,12 +64,13 @@ static char *describe(const struct flame_graph *graph, u32 at)
 }
 
 /* Waits have lengths of their own, so their number says nothing. */
-static char *describe_time(const struct flame_graph *graph, u32 at)
+static char *describe_amount(const struct flame_graph *graph, u32 at)
 {
+	const struct profile_type_name *type = graph->context;
 	const struct call_node *node = &graph->tree->nodes.items[at];
 	u64 all = graph->tree->nodes.items[0].total.amount;
 
-	return xasprintf("%s, %s (self %s)", format_duration(node->total.amount).text,
+	return xasprintf("%s, %s (self %s)", type->format(node->total.amount).text,
 			 format_share(node->total.amount, all).text,
 			 format_share(node->self.amount, all).text);
 }
@@ -107,10 +108,14 @@ static void write_subtitle(struct buffer *out, const struct results *results)
 		write_cpu_totals(out, results);
 	else
 		append(out, xasprintf("%s %s over all threads, in %s%s",
-				      format_duration(results_profile(results)->total.amount).text,
+				      results_type_name(results)
+					      ->format(results_profile(results)->total.amount)
+					      .text,
 				      results_type_name(results)->suffix,
 				      format_duration(run_duration(run)).text,
-				      results->quality.largest_scaled_wait
+				      type_is_of_memory(results_type(results))
+					      ? (results->heap.methods >> 1 ? " · estimated" : "")
+				      : results->quality.largest_scaled_wait
 					      ? " · short waits are estimates"
 					      : ""));
 	if (run->host)
@@ -141,7 +146,8 @@ bool write_svg(const struct export_request *request, struct error *error)
 		.legend = legend,
 		.own_width = own_width,
 		.colour = colour,
-		.describe = results_type(results) == PROFILE_CPU ? describe : describe_time,
+		.describe = results_type(results) == PROFILE_CPU ? describe : describe_amount,
+		.context = results_type_name(results),
 	};
 
 	flame_graph_draw(output_file_stream(request->file), &graph);

@@ -36,7 +36,11 @@ static char *cell_text(struct buffer *storage, const struct table *table, size_t
 	else if (type == COLUMN_TIME)
 		snprintf(figure, sizeof(figure), "%s %7s",
 			 format_share(cell.number, table->whole).text,
-			 format_duration(cell.number).text);
+			 table->format(cell.number).text);
+	else if (type == COLUMN_SIZE)
+		snprintf(figure, sizeof(figure), "%s", format_size(cell.number).text);
+	else if (type == COLUMN_FLAG)
+		snprintf(figure, sizeof(figure), "%s", cell.number ? "yes" : "no");
 	else if (type == COLUMN_SAMPLES)
 		snprintf(figure, sizeof(figure), "%s %*s",
 			 format_share(cell.number, table->whole).text,

@@ -95,7 +95,7 @@ void decode_details(const struct event *event, struct details *details)
 
 double window_weight(const struct event *cost)
 {
-	struct details details;
+	struct details details = {0};
 
 	decode_details(cost, &details);
 	return (double)detail_amount(&details, DETAIL_WEIGHT) / WEIGHT_UNIT;

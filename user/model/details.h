@@ -60,6 +60,10 @@ enum detail {
 	DETAIL_EARLIER_EXEC_NS = 29,
 	DETAIL_WAKE_DELAY_NS = 30,
 	DETAIL_BIRTH = 31, /* the same number on a child's creation and on its first run */
+	/* Of a block. */
+	DETAIL_SIZE = 32,      /* of the one that was seen, if it stands for more */
+	DETAIL_OWNER = 33,     /* the thread that allocated it, if another frees it */
+	DETAIL_GC_CYCLES = 34, /* that it took for it to be collected */
 	DETAIL_LIMIT,
 };
 

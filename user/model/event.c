@@ -23,6 +23,10 @@ const char *event_kind_key(enum event_kind kind)
 		[EVENT_COROUTINE] = "coroutine",
 		[EVENT_AWAIT] = "await",
 		[EVENT_CENSUS] = "census",
+		[EVENT_ALLOCATION] = "allocation",
+		[EVENT_FREE] = "free",
+		[EVENT_HEAP_END] = "heap_end",
+		[EVENT_GC] = "gc",
 	};
 
 	return keys[kind];
@@ -92,6 +96,9 @@ const struct code_name *loss_cause_name(enum loss_cause cause)
 		[LOSS_UNTRACKED_COROUTINE] = {"untracked_coroutine",
 					      "transitions of coroutines beyond the ten million "
 					      "that a process can have"},
+		[LOSS_UNTRACKED_BLOCK] = {"untracked_block",
+					  "blocks beyond those that can be followed, or moments "
+					  "without the allocator's probes"},
 		[LOSS_UNTRACKED_THREAD] = {"untracked_thread",
 					   "waits, as there was no room to follow their threads"},
 	};

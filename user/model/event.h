@@ -57,6 +57,14 @@ enum event_kind {
 		18,	   /* an enum life_event in `flags`; after a finish, `value` is its age */
 	EVENT_AWAIT = 19,  /* `count` waits took `value`, at the caller's frame and for `text` */
 	EVENT_CENSUS = 20, /* `value` are alive in the process */
+	/*
+	 * `count` blocks of `value` bytes together, the first at `address`; `flags` as in memory.h.
+	 * `text` is their type or their pool.
+	 */
+	EVENT_ALLOCATION = 21,
+	EVENT_FREE = 22,     /* it repeats all that of the block, which was `age` ns old */
+	EVENT_HEAP_END = 23, /* the process has exited, with the blocks that it had */
+	EVENT_GC = 24,	     /* a collection, or a pause for one, took the `value` ns up to now */
 	EVENT_KIND_LIMIT,
 };
 
@@ -121,6 +129,7 @@ enum loss_cause {
 	LOSS_DAMAGED_BATCH = 4,
 	LOSS_UNTRACKED_THREAD = 5,
 	LOSS_UNTRACKED_COROUTINE = 6,
+	LOSS_UNTRACKED_BLOCK = 7,
 	LOSS_CAUSE_LIMIT,
 };
 
@@ -134,6 +143,7 @@ struct event {
 	u32 cpu, pid, tid;
 	u32 stack, labels, text; /* IDs in the catalog */
 	const u8 *payload; /* counted bytes, or NULL. They last only while it is handed over */
+	u64 address, age;
 };
 
 /* A code as scripts see it, and as people do. */
@@ -179,9 +189,20 @@ static inline enum life_event life_event_of(const struct event *event)
 	return event->flags >> LIFE_EVENT_SHIFT & 7;
 }
 
+static inline bool event_is_of_block(const struct event *event)
+{
+	return event->kind == EVENT_ALLOCATION || event->kind == EVENT_FREE;
+}
+
+static inline bool event_is_of_memory(const struct event *event)
+{
+	return event->kind >= EVENT_ALLOCATION && event->kind <= EVENT_GC;
+}
+
 static inline bool event_has_thread(const struct event *event)
 {
-	return event_has_stack(event) || event_is_traced(event) || event_is_of_coroutine(event);
+	return event_has_stack(event) || event_is_traced(event) || event_is_of_coroutine(event) ||
+	       event_is_of_memory(event);
 }
 
 /* Whether it is one call, zone, frame or mark, and no sum. */

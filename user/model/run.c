@@ -31,6 +31,7 @@ static void widen(struct run *merged, const struct run *run)
 	merged->has_calls |= run->has_calls;
 	merged->has_zones |= run->has_zones;
 	merged->has_coroutines |= run->has_coroutines;
+	merged->alloc_modes |= run->alloc_modes;
 	merged->has_gaps |= run->has_gaps;
 	merged->counters |= run->counters;
 	merged->slower_than_ns = max_u64(merged->slower_than_ns, run->slower_than_ns);

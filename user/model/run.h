@@ -3,6 +3,9 @@
 
 #include "base/common.h"
 
+/* As a bit each, since merged runs can have several. */
+enum alloc_mode { ALLOC_EXACT = 1, ALLOC_SAMPLED = 2, ALLOC_GROWTH = 4, ALL_ALLOC_MODES = 7 };
+
 struct run {
 	u64 start_time;	     /* Unix time in ns; 0 if unknown */
 	u64 start_monotonic; /* the host's CLOCK_MONOTONIC at that moment */
@@ -14,6 +17,7 @@ struct run {
 	bool has_waits;	     /* time off the CPU was recorded */
 	bool is_whole_host;  /* so idle time was recorded */
 	bool has_calls, has_zones, has_coroutines;
+	u32 alloc_modes;
 	bool has_gaps;	    /* a trigger or --keep-last may have left out some of its time */
 	u32 counters;	    /* enum counter */
 	u64 slower_than_ns; /* faster calls are only summed */
@@ -29,10 +33,10 @@ struct run {
 	bool lacks_duration;
 };
 
-/* Samples or waits, and not only what probes saw. */
+/* Stacks with weights, and not only calls and the like. */
 static inline bool run_has_profile(const struct run *run)
 {
-	return !run->lacks_cpu || run->has_waits;
+	return !run->lacks_cpu || run->has_waits || run->alloc_modes;
 }
 
 static inline bool run_has_traces(const struct run *run)

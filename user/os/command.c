@@ -79,7 +79,8 @@ static int check_program(const char *name)
 	return path ? 0 : errno;
 }
 
-__attribute__((noreturn)) static void run_child(int channel, char *const *argv)
+__attribute__((noreturn)) static void run_child(int channel, char *const *argv,
+						char *const *settings)
 {
 	struct child_report report = {0};
 	struct invoker invoker;
@@ -91,6 +92,8 @@ __attribute__((noreturn)) static void run_child(int channel, char *const *argv)
 		report.error = check_program(argv[0]);
 	send(channel, &report, sizeof(report), MSG_NOSIGNAL);
 	if (!report.error && TEMP_FAILURE_RETRY(recv(channel, &go, 1, 0)) == 1) {
+		while (settings && *settings)
+			putenv(*settings++);
 		execvp(argv[0], argv);
 		report.error = errno;
 		send(channel, &report, sizeof(report), MSG_NOSIGNAL);
@@ -113,7 +116,8 @@ static bool await_report(const struct command *command, struct error *error)
 	return !errno || error_errno(error, "cannot run '%s'", command->name);
 }
 
-bool command_prepare(struct command *command, char *const *argv, struct error *error)
+bool command_prepare(struct command *command, char *const *argv, char *const *settings,
+		     struct error *error)
 {
 	int ends[2];
 
@@ -128,7 +132,7 @@ bool command_prepare(struct command *command, char *const *argv, struct error *e
 		return error_errno(error, "cannot start '%s'", argv[0]);
 	if (!pid) {
 		close(ours);
-		run_child(theirs, argv);
+		run_child(theirs, argv, settings);
 	}
 	close(take_fd(&theirs));
 	command->pid = pid;

@@ -14,8 +14,10 @@ struct command {
 	const char *name;
 };
 
-/* Forks, becomes the user behind sudo, and checks that the program can be run. */
-bool command_prepare(struct command *command, char *const *argv, struct error *error);
+/* Forks, becomes the user behind sudo, and checks that the program can be run. `settings`, each
+ * NAME=VALUE and ended by NULL, are added to its environment. */
+bool command_prepare(struct command *command, char *const *argv, char *const *settings,
+		     struct error *error);
 bool command_release(struct command *command, struct error *error);
 /* The status as a shell gives it. The command must have exited, or be about to. */
 int command_reap(struct command *command);

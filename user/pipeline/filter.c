@@ -1,6 +1,9 @@
 #include "pipeline/filter.h"
 
+#include <xxhash.h>
+
 #include "base/text.h"
+#include "model/memory.h"
 #include "model/own_labels.h"
 #include "model/task_keys.h"
 
@@ -172,7 +175,9 @@ static bool selects_function(struct filter *filter, const struct event *event)
 {
 	if (!filter->selection->functions.count)
 		return true;
-	if (event_has_stack(event))
+	if (event->kind == EVENT_GC || event->kind == EVENT_HEAP_END)
+		return true;
+	if (event_has_stack(event) || event_is_of_block(event))
 		return selects_stack(filter, event->stack);
 	return judge_frame(filter,
 			   catalog_stack(&filter->stream->results.catalog, event->stack).frame) ==
@@ -230,13 +235,35 @@ static u32 keep_chosen_keys(struct filter *filter, u32 labels)
 	return left;
 }
 
+/* A free goes with its block, whichever thread makes it, and whatever that one is named by then. */
+static bool selects_memory(struct filter *filter, const struct event *event, u32 thread)
+{
+	const u32 owner[] = {event->source, event->pid, block_owner(event), event->labels};
+	u64 key = XXH3_64bits(owner, sizeof(owner)), first = map_get(&filter->first_births, key);
+
+	if (event->kind == EVENT_HEAP_END)
+		return map_get(&filter->named_processes, pair_key(event->source, event->pid));
+	if (event->kind == EVENT_FREE && free_cause_of(event) != FREED_UNKNOWN)
+		return first && first <= birth_of(event) &&
+		       birth_of(event) <= map_get(&filter->last_births, key);
+	if (!selects_context(filter, thread, event->labels))
+		return false;
+	if (event->kind == EVENT_ALLOCATION) {
+		map_put(&filter->first_births, key, first ?: event->time ?: 1);
+		map_put(&filter->last_births, key, event->time ?: 1);
+	}
+	return true;
+}
+
 static void take_sample(struct filter *filter, const struct event *sample)
 {
 	u32 thread = tasks_thread_of(&filter->tasks, sample);
 
 	if (sample->kind == EVENT_CPU_SAMPLE)
 		filter->samples_seen = add_saturating(filter->samples_seen, sample_count(sample));
-	if (selects_context(filter, thread, sample->labels) && selects_function(filter, sample)) {
+	if ((event_is_of_memory(sample) ? selects_memory(filter, sample, thread)
+					: selects_context(filter, thread, sample->labels)) &&
+	    selects_function(filter, sample)) {
 		struct event kept = *sample;
 
 		kept.labels = keep_chosen_keys(filter, sample->labels);
@@ -253,7 +280,7 @@ void filter_take(struct filter *filter, const struct event *event)
 	case EVENT_CPU_SAMPLE:
 	case EVENT_WAIT:
 	case EVENT_CALL ... EVENT_PLOT:
-	case EVENT_RUN ... EVENT_CENSUS:
+	case EVENT_RUN ... EVENT_GC:
 		take_sample(filter, event);
 		break;
 	case EVENT_PROCESS:
@@ -280,5 +307,7 @@ void filter_deinit(struct filter *filter)
 	map_deinit(&filter->context_verdicts);
 	map_deinit(&filter->function_verdicts);
 	map_deinit(&filter->kept_labels);
+	map_deinit(&filter->first_births);
+	map_deinit(&filter->last_births);
 	vec_deinit(&filter->stack_verdicts);
 }

@@ -1,5 +1,6 @@
 #include "pipeline/live.h"
 
+#include "model/memory.h"
 #include "model/place.h"
 #include "pipeline/gate.h"
 #include "pipeline/live_memory.h"
@@ -12,6 +13,8 @@
 #define MAX_LAG NS_PER_SECOND
 #define MAX_KEPT_SIZE (256 * MIB)
 #define KEPT_MEMORY_DIVISOR 4
+#define MAX_BLOCKS 40000000
+#define MEMORY_FOR_BLOCK 128 /* of the cap; a block takes about half of that */
 #define INTERRUPTS_PID 0
 
 struct live {
@@ -62,7 +65,9 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 			   &live->labels,
 			   deliver_timed,
 			   live,
-			   {&live->namer}},
+			   {&live->namer},
+			   {min_u64(MAX_BLOCKS,
+				    (options->max_memory ?: UINT64_MAX) / MEMORY_FOR_BLOCK)}},
 		.memory = {options->max_memory, &live->tasks, &live->namer,
 			   collector_files(collector)},
 	};
@@ -172,28 +177,33 @@ static void announce(struct live *live, struct live_task *task, struct event eve
 	deliver(live, &event);
 }
 
-/*
- * For an event whose time is monotonic. Tasks are named with their first event, so the many that
- * have none take no room.
- */
-static void deliver_timed(void *context, struct event *event)
+/* Tasks are named with their first event, so the many that have none take no room. */
+static void announce_tasks(struct live *live, const struct record_header *now)
 {
-	struct live *live = context;
-	struct record_header now = {event->time, .cpu = event->cpu, .pid = event->pid,
-				    .tid = event->tid};
-	struct live_process *process = live_process_of(&live->tasks, &now);
-	struct live_thread *thread = live_thread_of(&live->tasks, &now);
+	struct live_process *process = live_process_of(&live->tasks, now);
+	struct live_thread *thread = live_thread_of(&live->tasks, now);
 
 	if (!process->task.is_announced) {
-		struct event naming = event_for(live, &now, EVENT_PROCESS);
+		struct event naming = event_for(live, now, EVENT_PROCESS);
 
 		naming.value = unix_time(live, process->first_seen);
 		naming.labels = add_place(&live->stream->results.catalog, process->place);
 		announce(live, &process->task, naming);
 	}
 	if (!thread->task.is_announced)
-		announce(live, &thread->task, event_for(live, &now, EVENT_THREAD));
-	event->flags |= event->time < live->reached ? SAMPLE_LATE : 0;
+		announce(live, &thread->task, event_for(live, now, EVENT_THREAD));
+}
+
+/* For an event whose time is monotonic. */
+static void deliver_timed(void *context, struct event *event)
+{
+	struct live *live = context;
+	struct record_header now = {event->time, .cpu = event->cpu, .pid = event->pid,
+				    .tid = event->tid};
+
+	if (event_has_thread(event))
+		announce_tasks(live, &now);
+	event->flags |= event->time < live->reached && event_has_thread(event) ? SAMPLE_LATE : 0;
 	event->time = unix_time(live, event->time);
 	deliver(live, event);
 }
@@ -286,14 +296,18 @@ static void take_sample(struct live *live, const struct sample_record *sample)
 	struct named_stack named = take_stack(live, sample, kernel);
 	u32 labels = live_labels_of_sample(
 		&live->labels, live_thread_of(&live->tasks, &sample->header), sample, named.stack);
+	struct event event = {.time = sample->header.time,
+			      .kind = EVENT_CPU_SAMPLE,
+			      .value = sample->weight_ns,
+			      .stack = named.stack,
+			      .labels = labels,
+			      .flags = named.flags};
 
-	deliver_for(live, &sample->header,
-		    &(struct event){.time = sample->header.time,
-				    .kind = EVENT_CPU_SAMPLE,
-				    .value = sample->weight_ns,
-				    .stack = named.stack,
-				    .labels = labels,
-				    .flags = named.flags});
+	if (sample->header.kind == RECORD_GROWTH) {
+		event.kind = EVENT_ALLOCATION;
+		event.flags |= METHOD_GROWTH << BLOCK_METHOD_SHIFT;
+	}
+	deliver_for(live, &sample->header, &event);
 }
 
 static void take_wait_stack(struct live *live, const struct sample_record *sample)
@@ -338,6 +352,19 @@ static void take_probe_stack(struct live *live, const struct sample_record *samp
 		(struct probe_stack){sample->header.time, 0, named};
 }
 
+static void take_heap_stack(struct live *live, const struct sample_record *sample)
+{
+	struct named_stack named = take_stack(live, sample, kernel_stack_of(sample));
+
+	named.stack = without_allocator(live->namer.catalog, named.stack);
+	if (sample->id & UNIQUE_STACK)
+		live_thread_of(&live->tasks, &sample->header)->heap_stack =
+			(struct probe_stack){sample->id, 0, named};
+	else
+		map_put(&live_process_of(&live->tasks, &sample->header)->shared_stacks, sample->id,
+			pair_key(named.flags, named.stack));
+}
+
 static void take_cost(struct live *live, const struct cost_record *record)
 {
 	auto_buffer struct buffer storage = {0};
@@ -346,6 +373,7 @@ static void take_cost(struct live *live, const struct cost_record *record)
 	if (record->cuts_calls)
 		live_probes_end(&live->probes, CALL_CUT, record->header.time);
 	live_probes_flush(&live->probes, record->header.time, true);
+	live_heap_account(&live->probes, record);
 	set_amount(&details, DETAIL_HITS, record->hits);
 	set_amount(&details, DETAIL_TARGET_NS, record->target_ns);
 	set_amount(&details, DETAIL_WEIGHT, (u64)(record->weight * WEIGHT_UNIT));
@@ -392,6 +420,7 @@ static void take_record(void *context, const struct record_header *record)
 
 	switch (record->kind) {
 	case RECORD_SAMPLE:
+	case RECORD_GROWTH:
 		take_sample(live, whole);
 		break;
 	case RECORD_HANDOVER:
@@ -425,6 +454,9 @@ static void take_record(void *context, const struct record_header *record)
 		break;
 	case RECORD_PROBE_STACK:
 		take_probe_stack(live, whole);
+		break;
+	case RECORD_HEAP_STACK:
+		take_heap_stack(live, whole);
 		break;
 	case RECORD_PROBE_COST:
 		take_cost(live, whole);

@@ -29,6 +29,7 @@ void take_hook(struct traced_process *process, const struct probe_hit *hit)
 {
 	struct live_probes *probes = process->probes;
 	struct hooked_process *hooked = &process->coroutines;
+	struct hook_hit hook = hook_hit_of(hit);
 
 	if (!hooked->namer) {
 		probes->lineages.catalog = probes->names.namer->catalog;
@@ -39,10 +40,8 @@ void take_hook(struct traced_process *process, const struct probe_hit *hit)
 						.pid = process->pid};
 	}
 	hooked->space = &live_process_of(probes->tasks, &hit->record->header)->space;
-	decode_hook(hooked,
-		    &(struct hook_hit){&hit->plan->plan, hit->site, hit->values,
-				       hit->plan->file_key, hit->at.time, hit->at.level,
-				       hit->at.tid, hit->at.drops, own_labels_at(probes, hit)});
+	hook.labels = own_labels_at(probes, hit);
+	decode_hook(hooked, &hook);
 }
 
 static u32 with_coroutine(struct live_probes *probes, u32 labels, u32 location)
@@ -81,7 +80,8 @@ void live_probes_attribute(struct live_probes *probes, struct event *event)
 	if (!process)
 		return;
 	/* To wait for a CPU is no doing of the code that was interrupted. */
-	if (event->kind == EVENT_CPU_SAMPLE || wait_kind_of(event) == WAIT_BLOCKED)
+	if (event->kind == EVENT_CPU_SAMPLE ||
+	    (event->kind == EVENT_WAIT && wait_kind_of(event) == WAIT_BLOCKED))
 		coroutines_observe(&process->coroutines.engine, event->tid,
 				   (struct hot_stack){event->stack, event->labels, event->flags,
 						      event->value});

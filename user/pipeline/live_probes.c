@@ -7,6 +7,20 @@
 
 #define SUMMING_TIME (250 * NS_PER_MS)
 
+struct hook_hit hook_hit_of(const struct probe_hit *hit)
+{
+	return (struct hook_hit){
+		&hit->plan->plan,    hit->site,	    hit->values,
+		hit->plan->file_key, hit->at.time,  hit->at.level,
+		hit->at.tid,	     hit->at.drops, .goroutine = hit->record->goroutine};
+}
+
+bool ends_program(const struct record_header *record)
+{
+	return record->kind == RECORD_EXEC || record->kind == RECORD_PROCESS_EXIT ||
+	       (record->kind == RECORD_FORK && record->pid == record->tid);
+}
+
 struct call_notes *notes_of(struct open_call *call)
 {
 	if (!call->notes)
@@ -84,7 +98,11 @@ static void add_notes(struct live_probes *probes, const struct open_call *call,
 	const struct probe_hit *exit =
 		call_outcome_of(event) == CALL_RETURNED ? probes->exit : NULL;
 	struct call_notes *notes = call->notes;
+	u64 heap_bytes;
 
+	if (exit && probes->request->counters & COUNTER_MEMORY &&
+	    live_heap_in_use(probes, event->pid, &heap_bytes))
+		set_detail(details, DETAIL_HEAP, (i64)heap_bytes);
 	if (exit && exit->counters && notes->has_counters)
 		add_counter_details(details, probes->request->counters,
 				    (struct counted_call){&notes->counters, exit->counters,
@@ -281,12 +299,18 @@ static void jump(struct traced_process *process, const struct probe_hit *hit)
 
 void live_probes_take(struct live_probes *probes, const struct probe_record *record)
 {
-	struct traced_process *process = traced_process_of(probes, record->header.pid);
 	struct probe_hit hit;
 
 	probe_hit_init(&hit, record, probes->store, probes->request->counters);
 	probes->drops = record->drops;
 	probes->tasks->binaries.now = hit.at.time;
+	if (hit.site->probe.flags & SITE_IS_OF_HEAP) {
+		live_heap_take(probes, &hit);
+		return;
+	}
+
+	struct traced_process *process = traced_process_of(probes, record->header.pid);
+
 	switch (hit.site->probe.role) {
 	case PROBE_ENTER:
 		enter(process, &hit);
@@ -330,17 +354,17 @@ static void end_process(struct traced_process *process, enum call_outcome outcom
 void live_probes_follow(struct live_probes *probes, const struct record_header *record)
 {
 	struct traced_process *process = map_get_pointer(&probes->processes, record->pid);
-	bool is_new_process = record->kind == RECORD_FORK && record->pid == record->tid;
 
+	live_heap_follow(probes, record);
 	if (process && record->kind == RECORD_THREAD_EXIT) {
 		hooked_process_end_thread(&process->coroutines, record->tid, record->time,
 					  probes->drops);
 		open_calls_end_thread(&process->zones, record->tid, record->time, probes->drops);
 		open_calls_end_thread(&process->calls, record->tid, record->time, probes->drops);
-	} else if (process && (record->kind == RECORD_EXEC || record->kind == RECORD_PROCESS_EXIT ||
-			       is_new_process)) {
+	} else if (process && ends_program(record)) {
 		map_remove(&probes->processes, record->pid);
-		end_process(process, is_new_process ? CALL_UNTIMED : CALL_UNFINISHED, record->time);
+		end_process(process, record->kind == RECORD_FORK ? CALL_UNTIMED : CALL_UNFINISHED,
+			    record->time);
 		live_probes_flush(probes, record->time, true);
 	}
 }
@@ -370,6 +394,7 @@ void live_probes_deinit(struct live_probes *probes)
 {
 	probes->deliver = discard;
 	live_probes_end(probes, CALL_UNTIMED, 0);
+	live_heap_deinit(&probes->heap);
 	lineages_deinit(&probes->lineages);
 	map_deinit(&probes->coroutine_labels);
 	source_names_deinit(&probes->names);

@@ -1,13 +1,15 @@
-/* Turns the hits of probes into calls, zones, the other marks, and the events of coroutines. */
+/* Turns the hits of probes into calls, zones, the other marks, and the events of coroutines and
+ * memory. */
 #pragma once
 
 #include "analysis/lineages.h"
 #include "pipeline/call_sums.h"
+#include "pipeline/live_heap.h"
 #include "pipeline/live_labels.h"
 #include "pipeline/probe_hit.h"
 #include "pipeline/source_names.h"
 
-/* Set the members up to `context`, and the names' namer, and zero the rest. */
+/* Set the members up to `context`, the names' namer and the heap's limit, and zero the rest. */
 struct live_probes {
 	const struct probe_request *request;
 	struct site_store *store;
@@ -16,6 +18,7 @@ struct live_probes {
 	traced_visitor *deliver; /* the event's time is monotonic */
 	void *context;
 	struct source_names names;
+	struct live_heap heap;
 
 	struct map processes; /* by PID */
 	struct call_sums sums;

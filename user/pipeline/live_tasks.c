@@ -8,7 +8,7 @@
 static void destroy_process(struct live_process *process)
 {
 	address_space_deinit(&process->space);
-	map_deinit(&process->wait_stacks);
+	map_deinit(&process->shared_stacks);
 	otel_keys_deinit(&process->otel_keys);
 	free(process);
 }

@@ -22,7 +22,7 @@ struct live_process {
 	struct address_space space;
 	struct published_code published;
 	const struct place *place; /* NULL if unknown */
-	struct map wait_stacks;	   /* by BPF's ID: the flags and the stack, as a pair */
+	struct map shared_stacks;  /* by BPF's ID: the flags and the stack, as a pair */
 	struct otel_keys otel_keys;
 	u64 otel_keys_due; /* events from before this cannot have newer keys */
 	bool is_joining;   /* it is about to be described */
@@ -64,6 +64,7 @@ struct live_thread {
 	struct thread_waiting waiting;
 	struct thread_labels labels;
 	struct probe_stack probe_stack;
+	struct probe_stack heap_stack; /* the last that was its alone; the time is its ID */
 };
 
 struct exited_task {

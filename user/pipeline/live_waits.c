@@ -20,7 +20,7 @@ void live_waits_add_stack(struct live_process *process, struct live_thread *thre
 		thread->waiting.stack_id = id;
 		thread->waiting.stack = stack;
 	} else {
-		map_put(&process->wait_stacks, id, pair_key(stack.flags, stack.stack));
+		map_put(&process->shared_stacks, id, pair_key(stack.flags, stack.stack));
 	}
 }
 
@@ -35,7 +35,7 @@ void live_waits_add_waker(struct live_waits *waits, const struct sample_record *
 static struct named_stack find_stack(struct live_waits *waits, const struct live_process *process,
 				     const struct live_thread *thread, u64 id)
 {
-	u64 shared = map_get(&process->wait_stacks, id);
+	u64 shared = map_get(&process->shared_stacks, id);
 
 	if (shared)
 		return (struct named_stack){(u32)shared, shared >> 32};

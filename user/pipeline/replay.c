@@ -205,7 +205,8 @@ static bool runs_record_alike(const struct replay *replay)
 		if (run->lacks_cpu != merged->lacks_cpu || run->has_waits != merged->has_waits ||
 		    run->is_whole_host != merged->is_whole_host ||
 		    run->has_calls != merged->has_calls || run->has_zones != merged->has_zones ||
-		    run->has_coroutines != merged->has_coroutines)
+		    run->has_coroutines != merged->has_coroutines ||
+		    run->alloc_modes != merged->alloc_modes)
 			return false;
 	return true;
 }
@@ -248,6 +249,8 @@ static bool run_replay(struct replay *replay, struct error *error)
 		if (!add_file(replay, request->paths[i], error))
 			return false;
 	if (!select_times(replay, error) || !pass_on_all(replay, error))
+		return false;
+	if (!results_check_type(&replay->stream->results, error))
 		return false;
 	note_what_was_left_out(replay);
 	if (request->stray_bytes)

@@ -35,6 +35,9 @@ struct call_notes {
 
 /* In live_probes.c. */
 
+struct hook_hit hook_hit_of(const struct probe_hit *hit);
+/* Whether the process has exited or runs another program, or its PID is now another's. */
+bool ends_program(const struct record_header *record);
 struct call_notes *notes_of(struct open_call *call);
 /* The program's own, and those with the running coroutine. */
 u32 own_labels_at(struct live_probes *probes, const struct probe_hit *hit);

@@ -78,12 +78,9 @@ static struct site entry_of(const struct function_body *body, bool is_go, struct
 	return is_go ? find_go_entry(body, leeway) : find_entry(body, leeway);
 }
 
-/* By the time it fires, the return address has been popped. */
 static struct planned_exit return_probe_at(u64 address)
 {
-	return (struct planned_exit){
-		{address, {OPERAND_REGISTER, REGISTER_SP, -8}, COST_RETURN, CONDITION_ALWAYS},
-		.is_return = true};
+	return (struct planned_exit){return_probe_site(address), .is_return = true};
 }
 
 static bool add_returns(const struct planning *planning, struct traced_function *function,

@@ -235,6 +235,20 @@ u64 function_named(const struct binary *binary, const char *symbol)
 	return search.address;
 }
 
+u64 function_with_alias(const struct binary *binary, const char *symbol)
+{
+	u64 address = function_named(binary, symbol);
+	struct symbols all = {0};
+
+	if (!address)
+		symbols_add_file(&all, binary->debug ?: binary->elf);
+	vec_for_each(known, &all.sorted)
+		if (!strcmp(known->name, symbol))
+			address = known->address;
+	symbols_deinit(&all);
+	return address;
+}
+
 const char *function_name_at(const struct binary *binary, u64 address, struct buffer *storage)
 {
 	const struct symbol *symbol = symbols_covering(&binary->symbols, address);

@@ -44,5 +44,7 @@ bool may_load_code(const struct binary *binary);
  * The address of an exported function, or of one in a program, by its symbol; 0 if there is none.
  */
 u64 function_named(const struct binary *binary, const char *symbol);
+/* The same by any of its names, which takes longer. */
+u64 function_with_alias(const struct binary *binary, const char *symbol);
 /* Demangled, or "[unknown]". */
 const char *function_name_at(const struct binary *binary, u64 address, struct buffer *storage);

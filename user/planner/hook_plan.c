@@ -5,6 +5,12 @@
 
 #define MAX_TAIL_CALLEES 32
 
+bool load_for_hooks(struct hook_planning *planning)
+{
+	binary_load(planning->binary);
+	return planning->binary->elf && planning->binary->is_loaded;
+}
+
 static struct leeway leeway_for(const struct hook *hook)
 {
 	struct leeway leeway = {.passes_faults = true, .passes_joins = hook->may_repeat};
@@ -75,7 +81,7 @@ static void add_returns(struct hook_planning *planning, struct subject *subject,
 {
 	site_list sites = {0};
 
-	if (!find_exits(body, false, leeway_for(hook), &sites))
+	if (!find_exits(body, hook->flags & SITE_IS_GO, leeway_for(hook), &sites))
 		subject->refusal = "one of its returns cannot be probed";
 	vec_for_each(site, &sites)
 		add_site(planning, subject, role, *site, hook);
@@ -132,6 +138,9 @@ static void add_ends(struct hook_planning *planning, struct subject *subject,
 		     address_list *callees)
 {
 	add_returns(planning, subject, body, PROBE_SPAN_END, &hooks->end);
+	/* Go makes no tail calls, and jumps through a register only in a switch. */
+	if (hooks->end.flags & SITE_IS_GO)
+		return;
 	vec_for_each(call, &body->tail_calls)
 		if (!hooks->follows_tail_calls ||
 		    !can_follow(planning->binary, call->target, callees))
@@ -162,7 +171,8 @@ void plan_span(struct hook_planning *planning, const struct function_body *body,
 
 	add_site(planning, subject, PROBE_SPAN_BEGIN,
 		 step ? within_frame(planning->binary, find_site_from(body, step, leeway))
-		      : find_entry(body, leeway),
+		 : hooks->begin.flags & SITE_IS_GO ? find_go_entry(body, leeway)
+						   : find_entry(body, leeway),
 		 &hooks->begin);
 	vec_push(&callees, body->entry);
 	add_ends(planning, subject, body, hooks, &callees);

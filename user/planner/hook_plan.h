@@ -26,6 +26,9 @@ struct hook_planning {
 	const void *owner;     /* of the sites */
 };
 
+/* False if it cannot be read. */
+bool load_for_hooks(struct hook_planning *planning);
+
 /* In these, `key` becomes the address of the sites' subject. */
 
 /* At the start of a function. */

@@ -266,7 +266,7 @@ bool find_exits(const struct function_body *body, bool is_go, struct leeway leew
 	struct exit_search search = {
 		NULL, leeway, is_go, exits, MAX_CONDITIONAL_EXITS, MAX_SEARCHED_STEPS};
 
-	search.leeway.passes_faults = false;
+	search.leeway.passes_faults &= leeway.is_untimed;
 	vec_for_each(part, &body->parts) {
 		search.part = part;
 		vec_for_each(step, &part->steps) {

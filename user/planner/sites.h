@@ -20,6 +20,7 @@ typedef VEC(struct site) site_list;
 struct leeway {
 	u32 kept_registers; /* a bit for each enum machine_register that must not change */
 	bool passes_faults; /* loads and stores, whose page faults would then be left out */
+	bool is_untimed;    /* so at an exit too it may pass faults */
 	bool passes_joins;  /* at an entry, so that one call may hit it more than once */
 };
 
@@ -29,6 +30,13 @@ struct site find_entry(const struct function_body *body, struct leeway leeway);
 struct site find_entry_for_return(const struct function_body *body, struct leeway leeway);
 /* Past the check for room on the stack, which runs again once the stack has grown. */
 struct site find_go_entry(const struct function_body *body, struct leeway leeway);
+
+/* For a return probe at that address. By the time it fires, the return address has been popped. */
+static inline struct site return_probe_site(u64 address)
+{
+	return (struct site){
+		address, {OPERAND_REGISTER, REGISTER_SP, -8}, COST_RETURN, CONDITION_ALWAYS};
+}
 
 /* From any instruction of the body on. Its level means nothing. */
 struct site find_site_from(const struct function_body *body, const struct step *step,

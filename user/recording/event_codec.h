@@ -18,7 +18,9 @@ static inline void encode_event(struct buffer *out, const struct event *event,
 		     (event->labels != previous->labels ? HAS_LABELS : 0) |
 		     (event->text != previous->text ? HAS_TEXT : 0) |
 		     (event->count != previous->count ? HAS_COUNT : 0) |
-		     (event->payload ? HAS_PAYLOAD : 0);
+		     (event->payload ? HAS_PAYLOAD : 0) |
+		     (event->address != previous->address ? HAS_ADDRESS : 0) |
+		     (event->age ? HAS_AGE : 0);
 
 	buffer_varint(out, fields);
 	buffer_zigzag(out, (i64)(event->time - previous->time));
@@ -44,6 +46,10 @@ static inline void encode_event(struct buffer *out, const struct event *event,
 		buffer_varint(out, event->count);
 	if (fields & HAS_PAYLOAD)
 		buffer_counted(out, event_payload(event).data, event_payload(event).size);
+	if (fields & HAS_ADDRESS)
+		buffer_zigzag(out, (i64)(event->address - previous->address));
+	if (fields & HAS_AGE)
+		buffer_varint(out, event->age);
 }
 
 /* `event` holds the event before, and becomes the next. `in` fails if the bytes are malformed. */
@@ -52,6 +58,7 @@ static inline void decode_event(struct bytes *in, struct event *event)
 	u64 fields = bytes_varint(in);
 
 	event->payload = NULL;
+	event->age = 0;
 	event->time += bytes_zigzag(in);
 	if (fields & HAS_STACK)
 		event->stack = bytes_varint(in);
@@ -79,6 +86,10 @@ static inline void decode_event(struct bytes *in, struct event *event)
 		event->payload = in->data;
 		bytes_counted(in);
 	}
+	if (fields & HAS_ADDRESS)
+		event->address += bytes_zigzag(in);
+	if (fields & HAS_AGE)
+		event->age = bytes_varint(in);
 	if (fields > KNOWN_EVENT_FIELDS)
 		bytes_fail(in);
 }

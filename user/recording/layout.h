@@ -35,6 +35,7 @@ enum header_field {
 	FIELD_KERNEL = 10,
 	FIELD_COUNTERS = 11,
 	FIELD_SLOWER_THAN = 12,
+	FIELD_ALLOC_MODES = 13,
 };
 
 enum header_flag {
@@ -97,5 +98,7 @@ enum event_field {
 	HAS_TEXT = 1 << 8,
 	HAS_COUNT = 1 << 9,
 	HAS_PAYLOAD = 1 << 10, /* it is not carried over */
-	KNOWN_EVENT_FIELDS = (1 << 11) - 1,
+	HAS_ADDRESS = 1 << 11,
+	HAS_AGE = 1 << 12, /* nor is this */
+	KNOWN_EVENT_FIELDS = (1 << 13) - 1,
 };

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "model/details.h"
+#include "model/memory.h"
 #include "profbpf/reader.h"
 #include "recording/reader.h"
 
@@ -18,9 +18,10 @@ _Static_assert(SAME_KIND(EVENT_CALL) && SAME_KIND(EVENT_ZONE) && SAME_KIND(EVENT
 		       SAME_KIND(EVENT_PROBE_COST) && SAME_KIND(EVENT_GAP) &&
 		       SAME_KIND(EVENT_RUN) && SAME_KIND(EVENT_STALL) &&
 		       SAME_KIND(EVENT_COROUTINE) && SAME_KIND(EVENT_AWAIT) &&
-		       SAME_KIND(EVENT_CENSUS) && SAME_KIND(CALL_RETURNED) &&
-		       SAME_KIND(CALL_UNWOUND) && SAME_KIND(CALL_UNFINISHED) &&
-		       SAME_KIND(CALL_UNTIMED) && SAME_KIND(CALL_CUT),
+		       SAME_KIND(EVENT_CENSUS) && SAME_KIND(EVENT_ALLOCATION) &&
+		       SAME_KIND(EVENT_FREE) && SAME_KIND(EVENT_HEAP_END) && SAME_KIND(EVENT_GC) &&
+		       SAME_KIND(CALL_RETURNED) && SAME_KIND(CALL_UNWOUND) &&
+		       SAME_KIND(CALL_UNFINISHED) && SAME_KIND(CALL_UNTIMED) && SAME_KIND(CALL_CUT),
 	       "and so are outcomes");
 
 struct profbpf_reader {
@@ -115,6 +116,16 @@ static void describe_traced(struct profbpf_reader *reader, const struct event *e
 		reader->event.plot_value = plot_value(event);
 }
 
+static void describe_block(struct profbpf_event *described, const struct event *event)
+{
+	described->address = event->address;
+	described->age_ns = event->age;
+	described->space = memory_space_key(space_of(event->flags));
+	described->method = heap_method_name(method_of(event->flags))->key;
+	if (event->kind == EVENT_FREE)
+		described->free_cause = free_cause_key(free_cause_of(event));
+}
+
 const struct profbpf_event *profbpf_reader_next(struct profbpf_reader *reader)
 {
 	const struct event *event = reader_next(reader->reader);
@@ -143,12 +154,15 @@ const struct profbpf_event *profbpf_reader_next(struct profbpf_reader *reader)
 						  : catalog_string(&reader->catalog, event->text),
 		.life_event = event->kind == EVENT_COROUTINE ? life_event_key(life_event_of(event))
 							     : NULL,
+		.gc_is_pause = event->kind == EVENT_GC && event->flags & GC_IS_PAUSE,
 		.wait_kind = wait_flags ? wait_kind_of(event) : 0,
 		.wait_goes_on = wait_flags & WAIT_GOES_ON,
 		.wait_is_scaled = wait_flags & WAIT_IS_SCALED,
 	};
 	if (event_is_traced(event))
 		describe_traced(reader, event);
+	else if (event_is_of_block(event))
+		describe_block(&reader->event, event);
 	return &reader->event;
 }
 

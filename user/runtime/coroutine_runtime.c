@@ -10,12 +10,6 @@ static const struct coroutine_runtime *const runtimes[] = {
 	&ucontext_runtime, &boost_runtime,   &marked_runtime,
 };
 
-bool load_for_hooks(struct hook_planning *planning)
-{
-	binary_load(planning->binary);
-	return planning->binary->elf && planning->binary->is_loaded;
-}
-
 bool plan_coroutines(struct plan *plan, struct binary *binary)
 {
 	bool uses_any = false;
@@ -140,18 +134,7 @@ void hooked_process_end(struct hooked_process *process, u64 time, u32 drops)
 	map_deinit(&process->threads);
 	map_deinit(&process->frames);
 	map_deinit(&process->marked_names);
-	forget_fibers(process);
-}
-
-u64 load_bias(const struct hooked_process *process, const struct hook_hit *hit)
-{
-	const struct planned_site *site = hit->site;
-
-	vec_for_each(mapping, &process->space->mappings)
-		if (mapping->binary && mapping->binary->source->key == hit->file_key &&
-		    site->offset - mapping->offset < mapping->end - mapping->start)
-			return mapping->start + site->offset - mapping->offset - site->address;
-	return 0;
+	ranges_deinit(&process->fibers);
 }
 
 u32 location_named(struct hooked_process *process, struct source_frame source)
@@ -194,11 +177,4 @@ u32 function_frame_at(struct hooked_process *process, u64 address)
 	while (stack.caller)
 		stack = catalog_stack(catalog, stack.caller);
 	return stack.frame;
-}
-
-char *text_of(const struct read_value *read)
-{
-	return read->text.size
-		       ? xasprintf("%.*s", (int)read->text.size, (const char *)read->text.data)
-		       : NULL;
 }

@@ -6,18 +6,10 @@
 #pragma once
 
 #include "analysis/coroutine_engine.h"
+#include "base/ranges.h"
 #include "model/coroutine_runtimes.h"
-#include "planner/hook_plan.h"
 #include "process/namer.h"
-
-struct hook_hit {
-	const struct plan *plan;
-	const struct planned_site *site;
-	const struct read_value *values;
-	u64 file_key;
-	u64 time, level;
-	u32 tid, drops, labels;
-};
+#include "runtime/hook_hit.h"
 
 struct open_span {
 	u64 level, id;
@@ -40,7 +32,7 @@ struct hooked_process {
 	struct map threads;
 	struct map frames; /* locations and wait sites, by keys of the runtimes' choosing */
 	struct map marked_names;
-	void *fibers; /* a tree, by their stacks */
+	struct ranges fibers;
 	u64 main_stack;
 };
 
@@ -63,9 +55,6 @@ void hooked_process_end(struct hooked_process *process, u64 time, u32 drops);
 
 /* The rest is for the runtimes. */
 
-/* False if it cannot be read. */
-bool load_for_hooks(struct hook_planning *planning);
-
 /* It fills in who and when. */
 void tell(struct hooked_process *process, const struct hook_hit *hit, struct transition transition);
 /* The ID of the thread's innermost coroutine of the hit's runtime. */
@@ -79,16 +68,9 @@ bool end_span(struct hooked_process *process, const struct hook_hit *hit, struct
 /* NULL if there is none. */
 struct open_span *innermost_span(struct hooked_process *process, const struct hook_hit *hit);
 
-/* What is added to an address in the hit's file, for one in the process. */
-u64 load_bias(const struct hooked_process *process, const struct hook_hit *hit);
 u32 location_named(struct hooked_process *process, struct source_frame source);
 /* Of the plan's place with that key. */
 u32 planned_location(struct hooked_process *process, const struct hook_hit *hit, u64 key);
 /* The innermost frame at an address in the process, or the function that holds it. */
 u32 innermost_frame_at(struct hooked_process *process, u64 address);
 u32 function_frame_at(struct hooked_process *process, u64 address);
-/* A text that was read, or NULL. The caller frees it. */
-char *text_of(const struct read_value *read);
-
-/* In fibers.c. */
-void forget_fibers(struct hooked_process *process);

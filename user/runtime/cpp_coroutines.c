@@ -222,7 +222,7 @@ static void suspend(struct hooked_process *process, const struct hook_hit *hit)
 
 	bool goes_on = !hit->values[FRAME].value ||
 		       (resumer->is_known &&
-			plan_place(hit->plan, resumer->value - load_bias(process, hit)));
+			plan_place(hit->plan, resumer->value - load_bias(process->space, hit)));
 
 	tell(process, hit,
 	     (struct transition){goes_on ? TRANSITION_PAUSED : span.outcome, .id = span.id});

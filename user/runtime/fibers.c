@@ -1,6 +1,4 @@
 /* ucontext and Boost.Context. A fiber is known by its stack, and a switch by where it goes. */
-#include <search.h>
-
 #include "abi/unwind_context.h"
 #include "base/text.h"
 #include "os/procfs.h"
@@ -24,33 +22,23 @@ enum { TARGET, THREAD_POINTER, TARGET_STACK, TARGET_SIZE, PASSED = TARGET_STACK 
 #define RECORD_WORD_COUNT 3
 
 struct fiber {
-	u64 low, high;
+	struct range stack;
 	u64 id; /* an address within it */
 	/* It is older than the attach, and its bounds are what has been seen of it. */
 	bool is_guessed;
 	bool is_cancelled;
 };
 
-static int compare_stacks(const void *left, const void *right)
-{
-	const struct fiber *a = left, *b = right;
-
-	return a->high <= b->low ? -1 : b->high <= a->low;
-}
-
 static struct fiber *fiber_within(struct hooked_process *process, u64 low, u64 high)
 {
-	struct fiber **found = tfind(&(struct fiber){low, high}, &process->fibers, compare_stacks);
-
-	return found ? *found : NULL;
+	return ranges_find(&process->fibers, low, high);
 }
 
 static void end_fiber(struct hooked_process *process, const struct hook_hit *hit,
 		      struct fiber *fiber, enum transition_kind how)
 {
 	tell(process, hit, (struct transition){how, .id = fiber->id});
-	tdelete(fiber, &process->fibers, compare_stacks);
-	free(fiber);
+	ranges_remove(&process->fibers, &fiber->stack);
 }
 
 /* A fiber whose stack is used again was given up. NULL if those are no bounds. */
@@ -64,15 +52,9 @@ static struct fiber *add_fiber(struct hooked_process *process, const struct hook
 
 	struct fiber *fiber = NEW(struct fiber);
 
-	*fiber = (struct fiber){low, low + size, low};
-	must_exist(tsearch(fiber, &process->fibers, compare_stacks));
+	*fiber = (struct fiber){{low, low + size}, low};
+	ranges_add(&process->fibers, &fiber->stack);
 	return fiber;
-}
-
-void forget_fibers(struct hooked_process *process)
-{
-	tdestroy(process->fibers, free);
-	process->fibers = NULL;
 }
 
 static void make_fiber(struct hooked_process *process, const struct hook_hit *hit, u64 low,
@@ -125,12 +107,12 @@ static struct fiber *find_current(struct hooked_process *process, const struct h
 
 	if (!fiber || !fiber->is_guessed)
 		return fiber;
-	if (low < fiber->low && fiber->low - low < MAX_FRAME_SIZE &&
-	    !fiber_within(process, low, fiber->low))
-		fiber->low = low;
-	if (high > fiber->high && high - fiber->high < MAX_FRAME_SIZE &&
-	    !fiber_within(process, fiber->high, high))
-		fiber->high = high;
+	if (low < fiber->stack.start && fiber->stack.start - low < MAX_FRAME_SIZE &&
+	    !fiber_within(process, low, fiber->stack.start))
+		fiber->stack.start = low;
+	if (high > fiber->stack.end && high - fiber->stack.end < MAX_FRAME_SIZE &&
+	    !fiber_within(process, fiber->stack.end, high))
+		fiber->stack.end = high;
 	return fiber;
 }
 
@@ -196,7 +178,7 @@ static void decode_ucontext(struct hooked_process *process, const struct hook_hi
 	struct fiber *current = find_current(process, hit);
 
 	if (current && hit->site->hook == HOOK_SET &&
-	    current->high - hit->level <= TRAMPOLINE_DEPTH)
+	    current->stack.end - hit->level <= TRAMPOLINE_DEPTH)
 		end_fiber(process, hit, current, TRANSITION_COMPLETED);
 	switch_to(process, hit,
 		  find_target(process, hit, hit->values[TARGET_STACK].value,
@@ -317,7 +299,7 @@ static void decode_boost(struct hooked_process *process, const struct hook_hit *
 	u64 passed = hit->values[PASSED].value;
 
 	/* It has its record freed from another stack. To be unwound, it is passed nothing. */
-	if (current && is_on_top && passed - current->high < BOOST_RECORD_REACH)
+	if (current && is_on_top && passed - current->stack.end < BOOST_RECORD_REACH)
 		end_fiber(process, hit, current,
 			  current->is_cancelled ? TRANSITION_CANCELLED : TRANSITION_COMPLETED);
 

@@ -230,7 +230,9 @@ static u32 location_of(struct hooked_process *process, const struct hook_hit *hi
 	u64 vtable = hit->values[VTABLE].value, known = map_get(&process->frames, vtable);
 
 	if (!known) {
-		known = (u64)planned_location(process, hit, vtable - load_bias(process, hit)) + 1;
+		known = (u64)planned_location(process, hit,
+					      vtable - load_bias(process->space, hit)) +
+			1;
 		map_put(&process->frames, vtable, known);
 	}
 	return known - 1;

@@ -182,10 +182,10 @@ static void find_spawn_sites(const struct binary *binary, const struct pointers 
 {
 	auto_free struct climb *climbs = xcalloc(kinds->count, sizeof(*climbs));
 
-	for (size_t i = 0; i < kinds->count; i++) {
+	for (size_t i = 0; kinds->items && i < kinds->count; i++) {
 		climbs[i].kind = &kinds->items[i];
-		vec_for_each(reference, &kinds->items[i].users.references)
-			if (!kinds->items[i].file)
+		vec_for_each(reference, &climbs[i].kind->users.references)
+			if (!climbs[i].kind->file)
 				reach_function(binary, &climbs[i],
 					       function_around(binary, *reference - 1).start,
 					       &climbs[i].functions);

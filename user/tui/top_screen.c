@@ -167,6 +167,8 @@ static char *cell_text(const struct screen *screen, size_t row, size_t column)
 		return xasprintf("%" PRIu64, cell.number);
 	if (type == COLUMN_DURATION)
 		return xstrdup(format_duration(cell.number).text);
+	if (type == COLUMN_SIZE)
+		return xstrdup(format_size(cell.number).text);
 	if (type != COLUMN_TIME)
 		return xstrdup(format_count(cell.number).text);
 
@@ -174,7 +176,7 @@ static char *cell_text(const struct screen *screen, size_t row, size_t column)
 
 	return screen->size.width < WIDTH_FOR_TIMES
 		       ? xasprintf("%6s", share.text)
-		       : xasprintf("%6s %7s", share.text, format_duration(cell.number).text);
+		       : xasprintf("%6s %7s", share.text, listing->table.format(cell.number).text);
 }
 
 struct grid {

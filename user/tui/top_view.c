@@ -34,6 +34,7 @@ static void fill_pane(struct top_view *view)
 	} else {
 		list_callers(&view->summary.tree, pane->name, pane->module, &table);
 		table.whole = summary_whole(&view->summary);
+		table.format = results_type_name(&view->results)->format;
 	}
 	listing_fill(&pane->listing, table, &view->summary.tree, buffer_string(&pane->filter),
 		     pane->order);

@@ -10,7 +10,8 @@
  *   duration: number, frequency: number, samples: number, cpu: number, truncated: boolean,
  *   damagedBatches: number, completeStacks: number, unjudgedStacks: number, late: number,
  *   incomplete: Reason[], lost: Reason[], notes: string[], isImported: boolean, idle: number,
- *   waited: number, waitedInCompleteStacks: number, largestScaledWait: number
+ *   waited: number, waitedInCompleteStacks: number, largestScaledWait: number, allocated: number,
+ *   estimatesMemory: boolean, doubtsLeaks: boolean
  * }} Run
  * @typedef {{
  *   key: string, title: string, unit: string, profile: number, measure: "count" | "amount"
@@ -18,7 +19,7 @@
  * @typedef {{
  *   run: Run, span: number, bucketWidth: number, types: ProfileType[], profiles: string[],
  *   processes: string, threads: string, labelSets: string, contexts: string, functions: string,
- *   locations: string, stacks: string, strings: string[]
+ *   locations: string, stacks: string, strings: string[], heap: HeapCurve
  * }} Packed
  * @typedef {ReturnType<typeof loadData>} Data
  */
@@ -138,6 +139,7 @@ function loadData(packed) {
   return {
     run: packed.run,
     span: packed.span,
+    heap: packed.heap,
     bucketWidth: packed.bucketWidth,
     bucketCount: Math.ceil(packed.span / packed.bucketWidth),
     types: types.length ? types : packed.types.slice(0, 1),

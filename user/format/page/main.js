@@ -41,6 +41,7 @@ class ReportPage {
     this.matches = this.findMatches();
     this.flame = new FlameGraph(this.tree, (zoom) => this.update({ zoom }));
     this.timeline = new Timeline(data, this.selected, (range) => this.update({ range }));
+    this.heap = new HeapChart(data);
     this.table = new SummaryTable(this.selected, (choice) => {
       this.update(choice);
       byId("flame-view").scrollIntoView({ block: "nearest" });
@@ -116,6 +117,7 @@ class ReportPage {
     const { type, whole, unfiltered } = this.selected;
     flame.show(this.tree, state.zoom, this.matches);
     this.timeline.show(this.selected, state.range, this.matches);
+    this.heap.draw();
     setPressed(byId("top-down"), !state.inverted);
     setPressed(byId("inverted"), state.inverted);
     byId("reset").toggleAttribute("disabled", !differingKeys(state, EVERYTHING).length);

@@ -22,7 +22,8 @@ function showHeading(run) {
     cores: run.cpu && run.duration && (run.cpu / run.duration).toFixed(2),
     "idle cores": run.idle && run.duration && (run.idle / run.duration).toFixed(2),
     "off the CPU": run.waited && formatDuration(run.waited),
-    samples: (run.samples || !run.waited) && formatCount(run.samples),
+    allocated: run.allocated && formatSize(run.allocated),
+    samples: (run.samples || !(run.waited || run.allocated)) && formatCount(run.samples),
     "complete stacks": isJudged && formatShare(run.completeStacks, run.samples),
   };
   for (const [title, value] of Object.entries(figures)) {
@@ -59,6 +60,7 @@ function listFindings(run) {
       `${formatShare(run.waitedInCompleteStacks, run.waited)} of the time off the CPU has a complete stack.`,
     run.largestScaledWait &&
       `Under load, waits shorter than ${formatDuration(run.largestScaledWait)} were sampled, so their times are estimates.`,
+    run.estimatesMemory && "The figures of memory are estimates from samples.",
     run.late && `${formatCounted(run.late, "sample")} arrived out of order; all are counted.`,
     !run.isImported &&
       run.samples &&
@@ -76,6 +78,7 @@ function listWarnings(run) {
     run.truncated && "The recording was cut short.",
     run.damagedBatches && "Parts of the recording are damaged.",
     run.lost.length && "Events were lost, so the figures may be too low.",
+    run.doubtsLeaks && "The figures of live memory are unsure.",
     run.completeStacks < NEARLY_ALL * judged &&
       `${formatShare(broken, run.samples)} of the stacks are incomplete, so callers' totals are too low.`,
     run.waitedInCompleteStacks < NEARLY_ALL * run.waited &&

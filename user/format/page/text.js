@@ -18,6 +18,14 @@ function formatDuration(ns) {
   return `${formatDigits(ns / 1e9)} s`;
 }
 
+/** @param {number} bytes */
+function formatSize(bytes) {
+  if (bytes < 1000) return `${bytes} B`;
+  if (bytes < 999.5e3) return `${formatDigits(bytes / 1e3)} kB`;
+  if (bytes < 999.5e6) return `${formatDigits(bytes / 1e6)} MB`;
+  return `${formatDigits(bytes / 1e9)} GB`;
+}
+
 /** A moment of the run, exactly. @param {number} ns */
 function formatOffset(ns) {
   const seconds = Math.round(ns / 1e6) / 1e3;
@@ -45,6 +53,7 @@ function formatCounted(count, one, many = `${one}s`) {
 
 /** @param {ProfileType} type @param {number} weight */
 function formatWeight(type, weight) {
+  if (type.unit === "bytes") return formatSize(weight);
   return type.unit === "ns" ? formatDuration(weight) : formatCount(weight);
 }
 

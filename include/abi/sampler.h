@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What profbpf and the library that it preloads agree on. */
+#pragma once
+
+#define SAMPLER_LIBRARY "libprofbpf-alloc.so"
+#define SAMPLE_BYTES_VARIABLE "PROFBPF_SAMPLE_BYTES"
+#define DEFAULT_SAMPLE_BYTES (512ULL << 10)
+#define MAX_SAMPLE_BYTES (1ULL << 40)

@@ -1,0 +1,133 @@
+// goheap cases|shares|leak: allocations with known answers. For cases, it prints the runtime's own.
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"time"
+)
+
+type node struct {
+	next  *node
+	value [5]int
+}
+
+type wide struct {
+	next  *wide
+	value [100]int
+}
+
+var (
+	list    *node
+	last    *wide
+	bytes   []byte
+	numbers []int64
+	small   *int16
+	hoard   [][]byte
+	revived = make(chan *node, 1)
+)
+
+//go:noinline
+func linked() {
+	for i := 0; i < 1000; i++ {
+		list = &node{next: list}
+	}
+}
+
+//go:noinline
+func dropped() {
+	for i := 0; i < 500; i++ {
+		last = &wide{}
+	}
+	last = nil
+}
+
+//go:noinline
+func sliced() {
+	for i := 0; i < 10; i++ {
+		numbers = make([]int64, 10000+i%1)
+	}
+	numbers = nil
+}
+
+//go:noinline
+func tiny() {
+	for i := 0; i < 800; i++ {
+		small = new(int16)
+	}
+	small = nil
+}
+
+//go:noinline
+func finalized() *node {
+	return &node{}
+}
+
+//go:noinline
+func deep(depth int) int {
+	var frame [100]int
+	if depth > 0 {
+		frame[depth%100] = deep(depth - 1)
+	}
+	return frame[0]
+}
+
+func cases() {
+	var before, after runtime.MemStats
+	runtime.SetFinalizer(finalized(), func(n *node) { revived <- n })
+	runtime.GC()
+	runtime.ReadMemStats(&before)
+	linked()
+	dropped()
+	sliced()
+	tiny()
+	runtime.ReadMemStats(&after)
+	go deep(1000)
+	time.Sleep(20 * time.Millisecond)
+	runtime.GC()
+	runtime.GC()
+	fmt.Println(after.Mallocs-before.Mallocs, after.TotalAlloc-before.TotalAlloc)
+	runtime.ReadMemStats(&after)
+	fmt.Println(after.NumGC, after.PauseTotalNs)
+	for _, class := range after.BySize {
+		fmt.Print(class.Size, " ")
+	}
+}
+
+//go:noinline
+func garbage() {
+	bytes = make([]byte, 768)
+}
+
+//go:noinline
+func kept() {
+	list = &node{next: list}
+}
+
+//go:noinline
+func leaky() {
+	hoard = append(hoard, make([]byte, 1024))
+}
+
+func main() {
+	switch os.Args[1] {
+	case "shares":
+		for i := 0; i < 1000000; i++ {
+			garbage()
+			kept()
+		}
+		runtime.GC()
+	case "leak":
+		for i := 0; i < 400; i++ {
+			leaky()
+			garbage()
+			if i%40 == 39 {
+				runtime.GC()
+			}
+			time.Sleep(500 * time.Microsecond)
+		}
+	default:
+		cases()
+	}
+}

@@ -1,0 +1,142 @@
+#include "analysis/heap_sites.h"
+
+#include "analysis/wait_views.h"
+#include "base/text.h"
+
+#define FIRST_SLICE_WIDTH (100 * NS_PER_US)
+#define LEAST_SLICES_OF_LEAK 3
+#define LEAST_LATE_GROWTH 0.1 /* in the second half, as a share of what is alive */
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+	while (*prefixes && !starts_with(text, *prefixes))
+		prefixes++;
+	return *prefixes;
+}
+
+static bool is_allocator_or_container(const struct catalog *catalog, const struct frame *frame)
+{
+	static const char *const prefixes[] = {
+		/* C++ */
+		"operator new", "std::", "__gnu_cxx::",
+		/* Rust */
+		"alloc::", "core::", "hashbrown::", "<alloc::", "<core::", "<std::", "<hashbrown::",
+		"<T as ", "<str as ", "<u8 as ", "<[", "__rust", "__rdl_", "__rg_",
+		/* Go */
+		"runtime.", "internal/", "reflect.", "bytes.", "strings.", "slices.", "maps.",
+		"container/", "sync.(*Map)", NULL};
+	static const char *const modules[] = {"libstdc++.",  "libc++.",	    "libjemalloc.",
+					      "libtcmalloc", "libmimalloc", NULL};
+	const char *name = frame_name(catalog, frame), *file = catalog_string(catalog, frame->file);
+
+	return starts_with_any(name, prefixes) ||
+	       starts_with_any(frame_module_name(catalog, frame) ?: "", modules) ||
+	       is_listed("strdup,strndup,__strdup,__strndup,wcsdup,malloc,calloc,realloc,"
+			 "reallocarray",
+			 name) ||
+	       starts_with(file, "/rustc/") || strstr(file, "/include/c++/");
+}
+
+u32 allocating_caller(const struct catalog *catalog, u32 stack, u32 flags)
+{
+	for (u32 at = stack; at; at = catalog_stack(catalog, at).caller) {
+		const struct frame *frame = innermost_frame_of(catalog, at);
+		const char *name = frame_name(catalog, frame);
+		/* Whatever touches a page first makes it resident, and that is often memset. */
+		bool is_library = method_of(flags) == METHOD_GROWTH &&
+				  is_c_library(frame_module_name(catalog, frame) ?: "");
+
+		if (!strcmp(name, "[incomplete]") || !strcmp(name, "[cut]") ||
+		    !strcmp(name, "_start"))
+			break;
+		if (!is_library && !is_allocator_or_container(catalog, frame))
+			return at;
+	}
+	/* The runtime allocates for itself too. */
+	while (catalog_stack(catalog, stack).caller &&
+	       is_listed("runtime.newobject,runtime.makeslice,runtime.newarray",
+			 frame_name(catalog, innermost_frame_of(catalog, stack))))
+		stack = catalog_stack(catalog, stack).caller;
+	return stack;
+}
+
+u32 heap_site_of(struct heap_sites *sites, const struct catalog *catalog, const struct event *block)
+{
+	u32 frame_id =
+		catalog_stack(catalog, allocating_caller(catalog, block->stack, block->flags))
+			.frame;
+	const struct frame *frame = catalog_frame(catalog, frame_id);
+	enum memory_space space = space_of(block->flags);
+	u32 pool = space == SPACE_POOL ? block->text : 0;
+	const u32 key[] = {frame->name, catalog_module(catalog, frame->module)->name,
+			   frame->file, frame->line,
+			   space,	pool};
+	u32 index = interner_add(&sites->keys, key, sizeof(key));
+
+	if (index == sites->list.count)
+		vec_push(&sites->list, {frame_id, pool, space, block->flags & BLOCK_IS_COLLECTED});
+	return index;
+}
+
+static void halve(double slices[TREND_SLICES])
+{
+	for (size_t i = 0; i < TREND_SLICES; i++)
+		slices[i] = i < TREND_SLICES / 2 ? slices[2 * i] + slices[2 * i + 1] : 0;
+}
+
+static u64 slice_at(const struct heap_sites *sites, u64 time)
+{
+	return (time >> sites->doublings) / FIRST_SLICE_WIDTH;
+}
+
+void heap_sites_allocate(struct heap_sites *sites, u32 site, u64 time, u64 bytes)
+{
+	for (; slice_at(sites, time) >= TREND_SLICES; sites->doublings++) {
+		vec_for_each(each, &sites->list) {
+			halve(each->change);
+			halve(each->survivors);
+		}
+	}
+	sites->last_birth = max_u64(sites->last_birth, time);
+	sites->list.items[site].change[slice_at(sites, time)] += (double)bytes;
+	sites->list.items[site].survivors[slice_at(sites, time)] += (double)bytes;
+}
+
+void heap_sites_free(struct heap_sites *sites, u32 site, u64 birth, u64 time, u64 bytes)
+{
+	struct heap_site *freed = &sites->list.items[site];
+
+	freed->change[min_u64(slice_at(sites, time), TREND_SLICES - 1)] -= (double)bytes;
+	freed->survivors[min_u64(slice_at(sites, birth), TREND_SLICES - 1)] -= (double)bytes;
+}
+
+/*
+ * A table that was filled at the start has no late survivors, and a queue has no earlier ones. A
+ * cache that replaces its blocks has both, but does not grow.
+ */
+bool site_keeps_growing(const struct heap_sites *sites, u32 index, u64 swept_until)
+{
+	const struct heap_site *site = &sites->list.items[index];
+	size_t count = site->is_collected ? slice_at(sites, min_u64(swept_until, sites->last_birth))
+					  : slice_at(sites, sites->last_birth) + 1;
+	double live = 0, late_growth = 0;
+	size_t with_survivors = 0;
+	u32 quarters = 0;
+
+	for (size_t i = 0; i < TREND_SLICES; i++) {
+		live += site->survivors[i];
+		late_growth += 2 * i >= count ? site->change[i] : 0;
+		if (i < count && site->survivors[i] >= 1) {
+			with_survivors++;
+			quarters |= 1U << 4 * i / count;
+		}
+	}
+	return with_survivors >= LEAST_SLICES_OF_LEAK && quarters >> 2 == 3 &&
+	       (site->is_collected || late_growth >= LEAST_LATE_GROWTH * live);
+}
+
+void heap_sites_deinit(struct heap_sites *sites)
+{
+	vec_deinit(&sites->list);
+	interner_deinit(&sites->keys);
+}

@@ -1,0 +1,39 @@
+/*
+ * The places in the source that allocate, and whether their live bytes keep growing. Time is cut
+ * into a few slices, which double in width as the run goes on. A zeroed one is empty.
+ */
+#pragma once
+
+#include "model/catalog.h"
+#include "model/memory.h"
+
+#define TREND_SLICES 32
+
+struct heap_site {
+	u32 frame; /* the nearest caller outside the allocator and the standard containers */
+	u32 pool;
+	enum memory_space space;
+	bool is_collected;
+	/* In bytes: by how much its live ones changed, and how many of them were born then. */
+	double change[TREND_SLICES], survivors[TREND_SLICES];
+};
+
+struct heap_sites {
+	VEC(struct heap_site) list;
+	struct interner keys;
+	unsigned doublings;
+	u64 last_birth;
+};
+
+/* Its index. */
+u32 heap_site_of(struct heap_sites *sites, const struct catalog *catalog,
+		 const struct event *block);
+/* Times count from the first event. */
+void heap_sites_allocate(struct heap_sites *sites, u32 site, u64 time, u64 bytes);
+void heap_sites_free(struct heap_sites *sites, u32 site, u64 birth, u64 time, u64 bytes);
+/* Garbage that was born before `swept_until` has been freed. */
+bool site_keeps_growing(const struct heap_sites *sites, u32 site, u64 swept_until);
+void heap_sites_deinit(struct heap_sites *sites);
+
+/* The stack without the allocator's and the containers' frames. */
+u32 allocating_caller(const struct catalog *catalog, u32 stack, u32 flags);

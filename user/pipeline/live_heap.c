@@ -1,0 +1,282 @@
+#include "base/text.h"
+#include "pipeline/traced_process.h"
+#include "runtime/heap_source.h"
+
+struct heap_of_process {
+	struct heap_process heap;
+	struct live_probes *probes;
+	u32 pid;
+	bool has_events;
+};
+
+struct window_key {
+	struct block_origin origin;
+	u32 pid, size_bits;
+};
+
+static void deliver_event(void *context, struct event *event, const struct details *details)
+{
+	struct heap_of_process *process = context;
+	struct live_probes *probes = process->probes;
+
+	process->has_events = true;
+	event->pid = process->pid;
+	event->payload = details->present ? encode_details(details, &probes->payload) : NULL;
+	probes->deliver(probes->context, event);
+}
+
+static void add_to_window(struct heap_of_process *process, const struct allocation *block)
+{
+	struct window_sums *window = &process->probes->heap.window;
+	struct window_key key = {block->origin, process->pid, __builtin_clzll(block->size | 1)};
+	u32 index = interner_add(&window->keys, &key, sizeof(key));
+
+	if (index == window->sums.count)
+		vec_push(&window->sums, {process->pid});
+	window->sums.items[index].count++;
+	window->sums.items[index].bytes =
+		add_saturating(window->sums.items[index].bytes, block->size);
+}
+
+static void allocate(struct heap_process *heap, struct allocation *block)
+{
+	struct heap_of_process *process = container_of(heap, struct heap_of_process, heap);
+	const struct probe_request *request = process->probes->request;
+	bool is_probed = method_of(block->origin.flags) == METHOD_EXACT;
+
+	if (is_probed && (request->alloc == ALLOC_SAMPLED || request->max_overhead))
+		add_to_window(process, block);
+	if (is_probed && request->alloc == ALLOC_SAMPLED) {
+		block->origin.flags |= seen_by(METHOD_WINDOWS);
+		emit_allocation(heap->blocks.output, block);
+	} else if (space_of(block->origin.flags) == SPACE_MAPPING) {
+		mappings_add(&heap->mappings, block);
+	} else if (heap->blocks.count < process->probes->heap.max_blocks) {
+		blocks_allocate(&heap->blocks, block);
+	} else {
+		heap->untracked++;
+	}
+}
+
+static void free_unknown(struct heap_process *heap, const struct allocation *block)
+{
+	struct heap_of_process *process = container_of(heap, struct heap_of_process, heap);
+
+	if (process->probes->request->alloc == ALLOC_EXACT)
+		emit_free(heap->blocks.output, block,
+			  (struct freeing){block->time, block->origin.tid, FREED_UNKNOWN}, 0);
+}
+
+static struct heap_of_process *heap_of(struct live_probes *probes, u32 pid)
+{
+	struct heap_of_process *process = map_get_pointer(&probes->heap.processes, pid);
+
+	if (!process) {
+		process = NEW(struct heap_of_process);
+
+		struct block_output output = {deliver_event, process};
+
+		*process = (struct heap_of_process){
+			{probes->names.namer->catalog, probes->request->sample_bytes, allocate,
+			 free_unknown, .blocks.output = output, .mappings.output = output},
+			probes,
+			pid};
+		map_put_pointer(&probes->heap.processes, pid, process);
+	}
+	return process;
+}
+
+static bool is_of_allocator(const struct catalog *catalog, const struct frame *frame)
+{
+	static const char *const prefixes[] = {"profbpf_", "runtime.mallocgc",
+					       "runtime.profilealloc", "runtime.(*mcache)."};
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (starts_with(frame_name(catalog, frame), prefixes[i]))
+			return true;
+	return starts_with(frame_module_name(catalog, frame) ?: "", "libprofbpf-alloc");
+}
+
+u32 without_allocator(const struct catalog *catalog, u32 stack)
+{
+	while (catalog_stack(catalog, stack).caller &&
+	       is_of_allocator(catalog, innermost_frame_of(catalog, stack)))
+		stack = catalog_stack(catalog, stack).caller;
+	return stack;
+}
+
+static struct named_stack stack_of(struct live_probes *probes, const struct live_process *process,
+				   const struct probe_record *record)
+{
+	if (record->stack & UNIQUE_STACK) {
+		const struct probe_stack *own =
+			&live_thread_of(probes->tasks, &record->header)->heap_stack;
+
+		if (own->time == record->stack)
+			return own->named;
+	}
+
+	u64 shared = map_get(&process->shared_stacks, record->stack);
+
+	return shared ? (struct named_stack){(u32)shared, shared >> 32}
+		      : name_lost_stack(probes->names.namer, STACK_RING_FULL);
+}
+
+static void deliver_loss(struct live_probes *probes, u64 time, u64 count)
+{
+	if (count)
+		probes->deliver(probes->context, &(struct event){.time = time,
+								 .value = count,
+								 .kind = EVENT_LOSS,
+								 .flags = LOSS_UNTRACKED_BLOCK});
+}
+
+/* As a thread ends, glibc frees once more what it had kept in that thread's cache. */
+static bool is_allocator_s_own(const struct heap_process *heap, const struct hook_hit *hit,
+			       u64 return_address, u32 caller)
+{
+	const struct mapping *mapping = mapping_of_hit(heap->space, hit);
+
+	if (mapping && strstr(path_basename(mapping->binary->source->path), ".so"))
+		return mapping == address_space_find(heap->space, return_address);
+	return is_listed("tcache_thread_shutdown,__malloc_arena_thread_freeres",
+			 frame_name(heap->catalog, innermost_frame_of(heap->catalog, caller)));
+}
+
+void live_heap_take(struct live_probes *probes, const struct probe_hit *raw)
+{
+	const struct probe_record *record = raw->record;
+	struct heap_process *heap = &heap_of(probes, record->header.pid)->heap;
+	const struct live_process *process = live_process_of(probes->tasks, &record->header);
+	struct hook_hit hit = hook_hit_of(raw);
+
+	heap->space = &process->space;
+	if (hit.site->probe.flags & SITE_TAKES_STACK) {
+		struct named_stack named = stack_of(probes, process, record);
+
+		hit.stack = named.stack;
+		hit.stack_flags = named.flags;
+		hit.labels = labels_at(probes, raw);
+	}
+	if (!role_is_of_allocator(hit.site->probe.role)) {
+		decode_heap_hook(heap, &hit);
+		return;
+	}
+	if (!decode_allocator(heap, &hit, record))
+		return;
+
+	struct allocation unknown = allocation_at(&hit, record->block, 0, 0);
+
+	if (record->return_address)
+		unknown.origin.stack = namer_push_user(probes->names.namer, 0, heap->space,
+						       record->return_address - 1);
+	if (!is_allocator_s_own(heap, &hit, record->return_address, unknown.origin.stack))
+		free_unknown(heap, &unknown);
+}
+
+static void destroy(struct heap_of_process *process)
+{
+	heap_process_deinit(&process->heap);
+	free(process);
+}
+
+void live_heap_follow(struct live_probes *probes, const struct record_header *record)
+{
+	struct heap_of_process *process = map_get_pointer(&probes->heap.processes, record->pid);
+	struct freeing at = {record->time, record->pid, FREED_BY_EXEC};
+
+	if (process && record->kind == RECORD_THREAD_EXIT) {
+		free(map_get_pointer(&process->heap.last_frees, record->tid));
+		map_remove(&process->heap.last_frees, record->tid);
+	}
+	if (!process || !ends_program(record))
+		return;
+	if (record->kind == RECORD_EXEC) {
+		blocks_free_all(&process->heap.blocks, at);
+		mappings_remove(&process->heap.mappings, (struct range){0, UINT64_MAX}, at,
+				UINT64_MAX);
+	} else if (process->has_events) {
+		deliver_event(
+			process,
+			&(struct event){.time = at.time, .kind = EVENT_HEAP_END, .tid = at.tid},
+			&(struct details){0});
+	}
+	deliver_loss(probes, at.time, process->heap.untracked);
+	map_remove(&probes->heap.processes, record->pid);
+	destroy(process);
+}
+
+static void window_sums_deinit(struct window_sums *window)
+{
+	interner_deinit(&window->keys);
+	vec_deinit(&window->sums);
+}
+
+static void deliver_estimates(struct live_probes *probes, const struct cost_record *cost)
+{
+	struct window_sums *window = &probes->heap.last_window;
+
+	vec_for_each(sum, &window->sums) {
+		const struct window_key *key =
+			interner_data(&window->keys, sum - window->sums.items);
+		struct heap_of_process *process =
+			map_get_pointer(&probes->heap.processes, sum->pid);
+		u64 count = scaled_amount(1, sum->owed_count += (double)sum->count * cost->weight);
+
+		sum->owed_count -= (double)count;
+		if (process && count)
+			deliver_event(
+				process,
+				&(struct event){
+					.time = cost->header.time,
+					.value = scaled_amount(sum->bytes,
+							       (double)count / (double)sum->count),
+					.count = count,
+					.kind = EVENT_ALLOCATION,
+					.flags = key->origin.flags | seen_by(METHOD_WINDOWS),
+					.tid = key->origin.tid,
+					.stack = key->origin.stack,
+					.labels = key->origin.labels,
+					.text = key->origin.text},
+				&(struct details){0});
+	}
+}
+
+void live_heap_account(struct live_probes *probes, const struct cost_record *cost)
+{
+	struct live_heap *heap = &probes->heap;
+	u64 lost = cost->cuts_calls && !cost->goes_off && request_probes_heap(probes->request);
+
+	map_for_each(slot, &heap->processes) {
+		struct heap_of_process *process = map_slot_pointer(slot);
+
+		lost += process->heap.untracked;
+		process->heap.untracked = 0;
+	}
+	deliver_loss(probes, cost->header.time, lost);
+	if (cost->was_off) {
+		deliver_estimates(probes, cost);
+		return;
+	}
+	window_sums_deinit(&heap->last_window);
+	heap->last_window = heap->window;
+	heap->window = (struct window_sums){0};
+}
+
+bool live_heap_in_use(const struct live_probes *probes, u32 pid, u64 *bytes)
+{
+	const struct heap_of_process *process = map_get_pointer(&probes->heap.processes, pid);
+	const struct probe_request *request = probes->request;
+
+	*bytes = process ? process->heap.blocks.heap_bytes : 0;
+	return request->alloc == ALLOC_EXACT ? !request->max_overhead : *bytes != 0;
+}
+
+void live_heap_deinit(struct live_heap *heap)
+{
+	map_for_each(slot, &heap->processes)
+		destroy(map_slot_pointer(slot));
+	map_deinit(&heap->processes);
+	window_sums_deinit(&heap->window);
+	window_sums_deinit(&heap->last_window);
+}

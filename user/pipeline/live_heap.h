@@ -1,0 +1,39 @@
+/* Keeps each process's blocks, hands the hits of allocators to their sources, and the events on. */
+#pragma once
+
+#include "collect/task_records.h"
+#include "pipeline/probe_hit.h"
+#include "pipeline/sample_stack.h"
+
+struct live_probes;
+
+/* What was allocated while the probes were in, at one origin and in sizes that are much alike. */
+struct window_sum {
+	u32 pid;
+	u64 count, bytes;
+	double owed_count; /* what rounding has left over */
+};
+
+struct window_sums {
+	struct interner keys;
+	VEC(struct window_sum) sums;
+};
+
+/* A zeroed one, given `max_blocks`, is empty. */
+struct live_heap {
+	u64 max_blocks; /* in a process; later ones are counted as lost */
+	struct map processes;
+	struct window_sums window, last_window;
+};
+
+void live_heap_take(struct live_probes *probes, const struct probe_hit *hit);
+/* Before a record that tells of tasks is applied. */
+void live_heap_follow(struct live_probes *probes, const struct record_header *record);
+/* Ends a window or, for a time without probes, tells of what was likely allocated. */
+void live_heap_account(struct live_probes *probes, const struct cost_record *cost);
+/* False if that is not known. */
+bool live_heap_in_use(const struct live_probes *probes, u32 pid, u64 *bytes);
+void live_heap_deinit(struct live_heap *heap);
+
+/* The stack without the frames that belong to our probes, or to Go's allocator. */
+u32 without_allocator(const struct catalog *catalog, u32 stack);
