@@ -74,6 +74,7 @@ static __always_inline bool begin_allocating(struct allocator_call *call,
 
 static __always_inline bool end_allocating(struct allocator_call *call,
 					   const struct pt_regs *registers,
+					   const struct probe_site *site,
 					   struct probe_record *record)
 {
 	if (record->level != call->level || call->window != probe_control.window)
@@ -81,7 +82,7 @@ static __always_inline bool end_allocating(struct allocator_call *call,
 	call->level = 0;
 	record->size = call->size;
 	if (!call->result)
-		record->block = registers->rax;
+		record->block = site->arguments.block ? registers->rdi : registers->rax;
 	else if (!(__u32)registers->rax)
 		bpf_probe_read_user(&record->block, sizeof(record->block), (void *)call->result);
 	return record->block || call->moves_block;
@@ -110,7 +111,7 @@ static __always_inline bool follow_allocator(const struct pt_regs *registers,
 	if (site->role == PROBE_ALLOCATING)
 		return begin_allocating(call, registers, site, record);
 	if (site->role == PROBE_ALLOCATED)
-		return end_allocating(call, registers, record);
+		return end_allocating(call, registers, site, record);
 	if (site->role != PROBE_THROWING)
 		return !is_within(call, record);
 	call->level = 0;

@@ -184,6 +184,8 @@ static __always_inline void send_probe_stack(struct probe_bench *bench, struct t
 		/* The rest of the ring is for the events themselves. */
 		if (ring_used() < settings.ring_size / (is_shared ? 2 : 4))
 			hand_over_rest(walk, task);
+		else if (!sample->user_frames)
+			record_frame(sample, walk->innermost.pc);
 	}
 	if (!is_shared) {
 		send_record(&sample->header, sample_size(sample));

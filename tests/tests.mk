@@ -86,7 +86,7 @@ lint-scripts: $(RUFF)
 
 $(BUILD)/lint/%.tidy: %.c $(filter %.h,$(C_FILES)) .clang-tidy | $(GENERATED)
 	$(call step,TIDY) clang-tidy-14 --quiet $< -- $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(C_FLAGS)) \
-		-fno-caret-diagnostics && touch $@
+		-fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=40000 && touch $@
 
 $(RUFF):
 	/usr/bin/python3 -m venv $(BUILD)/lint/venv

@@ -13,7 +13,7 @@ CALLS = 210_000
 ROUNDS = 5
 SHAPES = ("push", "endbr64", "mov", "test", "sub")
 # What a user would write for a histogram of durations.
-PEER_SCRIPT = """interval:ms:100 {{ printf("ready\\n"); }}
+PEER_SCRIPT = """
     {begin} {{ @began[tid] = nsecs; }}
     {end} /@began[tid]/ {{ @ns = hist(nsecs - @began[tid]); delete(@began[tid]); }}"""
 
@@ -42,7 +42,11 @@ def with_profbpf(host, target, *options):
 
 
 def with_bpftrace(host, target, scoping, begin, end):
-    script = PEER_SCRIPT.format(begin=begin, end=end)
+    return with_peer_script(host, target, scoping, PEER_SCRIPT.format(begin=begin, end=end))
+
+
+def with_peer_script(host, target, scoping, script):
+    script += ' interval:ms:100 { printf("ready\\n"); }'
     command = ["bpftrace", "-q", "-B", "none", "-p", target.pid, "-e", script]
     env = os.environ | {"LD_PRELOAD": str(scoping), "ONLY_PID": str(target.pid)}
     with host.spawn(*command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

@@ -1,6 +1,5 @@
 """How true the figures of --coro are, what it adds to a switch, and how much it can follow."""
 
-import os
 import statistics
 import subprocess
 
@@ -10,6 +9,7 @@ from harness import WORKLOADS
 from harness.calls import MS
 from harness.coroutines import TIMES, follow, scenes_of
 from harness.machines import HELD
+from harness.peers import peak_megabytes
 from harness.toolchains import STRIPPED, build_tokio_tasks
 
 ROUNDS = 5
@@ -62,7 +62,7 @@ def memory_for_many(host, goroutines):
             process.stderr.readline()
             release(target)
             assert f",{LIVE}," in process.stdout.read()
-            return os.wait4(process.pid, 0)[2].ru_maxrss / 1024
+            return peak_megabytes(process)
 
 
 def measure(host, build):

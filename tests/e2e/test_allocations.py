@@ -34,9 +34,6 @@ def test_every_case(machine, blocks):
     check_cases(heap)
     assert heap.total["older_frees"] == 0 and heap.total["methods"] == ["exact"]
     assert heap.rows("plain")[0]["stack"][-3:] == ["main", "play_cases", "plain"]
-    assert [(row["key"], row["alloc_bytes"]) for row in heap.summary["labels"]][1:] == [
-        ("route=/handed", 4800)
-    ]
     assert machine.profbpf("report", "--check", "run.pbpf").returncode == 0
 
 
@@ -77,6 +74,9 @@ def test_a_running_process(host, blocks):
             heap = Heap(host.finish(profiler).summary)
     check_cases(heap)
     assert heap.total["older_frees"] == 1
+    assert [(row["key"], row["alloc_bytes"]) for row in heap.summary["labels"]][1:] == [
+        ("route=/handed", 4800)
+    ]
 
 
 def test_blocks_that_change_hands(host, blocks):
@@ -201,7 +201,7 @@ def test_growth(machine, blocks):
 
 def test_a_stripped_static_program_is_explained(host, build):
     process = host.profbpf("--alloc", "--", build("blocks.c", GNU, "-static", "-s"), "cases")
-    assert "--alloc finds no allocator" in process.stderr
+    assert "--alloc finds no malloc" in process.stderr
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "binary/cfi_step.h"
 #include "binary/demangle.h"
+#include "binary/go_types.h"
 #include "model/details.h"
 #include "planner/call_plan.h"
 #include "planner/mark_plan.h"
@@ -14,6 +15,7 @@
 #include "planner/return_safety.h"
 #include "runtime/coroutine_runtime.h"
 #include "runtime/file_labels.h"
+#include "runtime/heap_source.h"
 
 #define PROBES 24
 
@@ -53,6 +55,12 @@ static void plan_everything(struct binary *binary)
 	plan_triggers(&plan, binary, &matches, SITE_STARTS);
 	plan_zones(&plan, binary);
 	plan_coroutines(&plan, binary);
+	for (int is_exact = 0; is_exact <= 1; is_exact++) {
+		plan_heap(&(struct heap_planning){{&plan, binary}, is_exact, is_exact});
+		plan_heap_samplers(&(struct heap_planning){{&plan, binary}, is_exact});
+	}
+	if (binary->go)
+		free(go_type_name(binary->elf, binary->go, go_table_types(binary->go)));
 	plan_detours(&plan, binary);
 	plan_finish(&plan);
 	near_names_search(&near, binary);

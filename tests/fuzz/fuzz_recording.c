@@ -25,6 +25,7 @@ static void seal(struct bytes in, struct buffer *file)
 						  .has_calls = true,
 						  .has_zones = true,
 						  .has_coroutines = true,
+						  .alloc_modes = ALLOC_EXACT,
 						  .counters = ALL_COUNTERS},
 				    &catalog);
 

@@ -1,5 +1,6 @@
 """perf, which the benchmarks measure beside."""
 
+import os
 import re
 import subprocess
 
@@ -26,3 +27,8 @@ def perf_complete(host):
     """The share of samples that reach a first frame. perf cannot tell, so go by the names."""
     stacks = perf_stacks(host)
     return sum(any(map(FIRST_FRAMES.search, stack[-2:])) for stack in stacks) / len(stacks)
+
+
+def peak_megabytes(process):
+    """Waits for it, and returns its largest resident size."""
+    return os.wait4(process.pid, 0)[2].ru_maxrss * 1024 / 1e6

@@ -71,7 +71,8 @@ static void extend_curve(struct heap *heap, u64 time, bool is_after)
 		curve->most[curve->count - 1] = max_u64(curve->most[curve->count - 1], heap->held);
 }
 
-/* An entry notes what it held at the peak only when it next changes, so a new peak costs nothing.
+/*
+ * An entry notes what it held at the peak only when it next changes, so a new peak costs nothing.
  */
 static void set_held(struct heap *heap, struct heap_entry *entry, u64 held, u64 time)
 {

@@ -1,4 +1,5 @@
-/* Finds blocks that were freed twice, or given out while another was there. A zeroed one is empty.
+/*
+ * Finds blocks that were freed twice, or given out while another was there. A zeroed one is empty.
  */
 #pragma once
 

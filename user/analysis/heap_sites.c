@@ -32,7 +32,7 @@ static bool is_allocator_or_container(const struct catalog *catalog, const struc
 	return starts_with_any(name, prefixes) ||
 	       starts_with_any(frame_module_name(catalog, frame) ?: "", modules) ||
 	       is_listed("strdup,strndup,__strdup,__strndup,wcsdup,malloc,calloc,realloc,"
-			 "reallocarray",
+			 "reallocarray,posix_memalign",
 			 name) ||
 	       starts_with(file, "/rustc/") || strstr(file, "/include/c++/");
 }

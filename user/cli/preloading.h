@@ -6,6 +6,7 @@
 /* Of "NAME=VALUE". The caller frees them. */
 typedef VEC(char *) setting_list;
 
-/* Returns the library's path, which the caller frees, or says why there is none and returns NULL.
+/*
+ * Returns the library's path, which the caller frees, or says why there is none and returns NULL.
  */
 char *plan_preloading(u64 sample_bytes, setting_list *environment);

@@ -471,7 +471,7 @@ enum match_verdict probed_files_check(struct probed_files *files, struct error *
 		return SOME_LACK;
 	}
 	if (!verdict && request_probes_heap(files->request) && !files->has_allocator) {
-		error_set(why, "--alloc finds no allocator; a static program needs its symbols, so "
+		error_set(why, "--alloc finds no malloc; a static program needs its symbols, so "
 			       "do not strip it, or use --alloc=growth");
 		return SOME_LACK;
 	}

@@ -80,21 +80,22 @@ static bool has_plan(const struct probed_process *process, enum plan_kind kind)
 	return false;
 }
 
-static bool samples_itself(const struct probed_process *process)
+static bool has_own_malloc(const struct probed_process *process)
 {
 	vec_for_each(code, &process->code)
 		if (code->file->has_own_malloc)
-			return false;
-	return has_plan(process, PLAN_SAMPLERS);
+			return true;
+	return false;
 }
 
 static bool needs_plans(const struct probed_process *process, enum plan_kind kind)
 {
 	if (kind == PLAN_DETOURS)
 		return has_plan(process, PLAN_TRACES);
-	if (kind == PLAN_SAMPLERS || kind == PLAN_ALLOCATORS)
-		return samples_itself(process) == (kind == PLAN_SAMPLERS);
-	return true;
+	if (kind == PLAN_SAMPLERS)
+		return !has_own_malloc(process);
+	return kind != PLAN_ALLOCATORS || has_own_malloc(process) ||
+	       !has_plan(process, PLAN_SAMPLERS);
 }
 
 static void note_lateness(struct probed_processes *processes, u64 since, u64 until)

@@ -29,18 +29,44 @@ static struct subject *add_function(struct plan *plan, const struct binary *bina
 	return NULL;
 }
 
-/* A call through the PLT is taken to stay within the allocator. */
-static void add_tail_callee(const struct binary *binary, u64 target, address_list *callees)
+static void add_exit(struct plan *plan, const struct binary *binary, struct subject *subject,
+		     struct site site, u8 result_place)
 {
-	const char *import = import_at(binary, target);
-	auto_free char *name = import ? must_exist(strndup(import, strcspn(import, "@"))) : NULL;
+	struct probe_site *probe =
+		&plan_add_site(plan, binary, subject, PROBE_ALLOCATED, site)->probe;
 
-	target = name ? function_named(binary, name) : target;
+	probe->flags = RESULT_FLAGS;
+	probe->arguments.block = result_place;
+	subject->exit_cost = max_u64(subject->exit_cost, site.cost);
+}
+
+/* A call through the PLT is taken to stay within the allocator, if that has such a function. */
+static void follow_tail_call(struct plan *plan, const struct binary *binary,
+			     struct subject *subject, const struct tail_call *call,
+			     address_list *callees)
+{
+	const struct symbol *symbol = symbols_at(&binary->symbols, call->target);
+	const char *import = import_at(binary, call->target), *whole = symbol ? symbol->name : "";
+	auto_free char *name = must_exist(strndup(whole, strcspn(whole, "@")));
+	u64 target = import ? function_with_alias(binary, name) : call->target;
+
+	/* These return their first argument. */
+	if (strstr(name, "memset") || strstr(name, "memcpy") || strstr(name, "memmove")) {
+		add_exit(plan, binary, subject,
+			 (struct site){call->step.plain.address,
+				       {OPERAND_REGISTER, REGISTER_SP},
+				       call->step.traits.cost,
+				       call->step.traits.condition},
+			 1);
+		return;
+	}
 	vec_for_each(callee, callees)
 		if (*callee == target)
 			return;
 	if (target && callees->count < MAX_TAIL_CALLEES)
 		vec_push(callees, target);
+	else if (target || !strstr(name, "alloc"))
+		subject->refusal = "it can end in a function whose return cannot be seen";
 }
 
 static void add_own_exits(struct plan *plan, const struct binary *binary, struct subject *subject,
@@ -58,13 +84,10 @@ static void add_own_exits(struct plan *plan, const struct binary *binary, struct
 		    !find_exits(&body, false, leeway, &sites))
 			subject->refusal = "one of its returns cannot be probed";
 		vec_for_each(call, &body.tail_calls)
-			add_tail_callee(binary, call->target, &callees);
+			follow_tail_call(plan, binary, subject, call, &callees);
 	}
-	vec_for_each(site, &sites) {
-		plan_add_site(plan, binary, subject, PROBE_ALLOCATED, *site)->probe.flags =
-			RESULT_FLAGS;
-		subject->exit_cost = max_u64(subject->exit_cost, site->cost);
-	}
+	vec_for_each(site, &sites)
+		add_exit(plan, binary, subject, *site, 0);
 	vec_deinit(&callees);
 	vec_deinit(&sites);
 }

@@ -1,4 +1,5 @@
-/* What Go's exact and sampled sources share: the layout of a span, the sweep, and the GC's phases.
+/*
+ * What Go's exact and sampled sources share: the layout of a span, the sweep, and the GC's phases.
  */
 #pragma once
 

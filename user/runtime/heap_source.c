@@ -2,6 +2,9 @@
 
 #include <xxhash.h>
 
+#include "abi/sampler.h"
+#include "base/text.h"
+
 #define MAX_BEGUN_CALLS 1000000 /* there can be so many only if their ends were missed */
 
 static void plan_sources(struct heap_planning *planning, const struct heap_source *const *sources,
@@ -20,7 +23,9 @@ void plan_heap(struct heap_planning *planning)
 	static const struct heap_source *const sources[] = {&mapping_source, &pool_source,
 							    &go_heap_source, NULL};
 
-	if (!planning->hooks.binary->elf->is_x86_64)
+	const struct binary *binary = planning->hooks.binary;
+
+	if (!binary->elf->is_x86_64 || ends_with(binary->source->path, "/" SAMPLER_LIBRARY))
 		return;
 	plan_allocators(planning);
 	plan_sources(planning, sources, 0);

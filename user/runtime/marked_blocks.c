@@ -33,7 +33,7 @@ static void take_usdt(void *context, const struct usdt *usdt)
 			continue;
 		plan_usdt_hook(&planning->hooks, usdt, marks[mark].arguments, mark,
 			       marks[mark].flags);
-		planning->has_allocator = true;
+		planning->has_allocator |= wants_samples;
 	}
 }
 

@@ -1,0 +1,99 @@
+"""What a recording of allocations becomes."""
+
+import re
+import sqlite3
+
+import pytest
+
+from harness.calls import MS
+from harness.heaps import Heap, follow_heap
+from harness.reports import column, dump_of, report, summary_of
+from harness.traces import Trace
+
+
+@pytest.fixture
+def leak(host, build):
+    return follow_heap(host, build("blocks.c", "-D_GNU_SOURCE"), "leak")
+
+
+def test_a_replay_equals_its_run(host, leak):
+    assert summary_of(host, "run.pbpf") == leak.summary
+    table = report(host, "run.pbpf").stdout
+    assert all(part in table for part in ("Leak suspects", "over time", "Lost: nothing", "####"))
+    assert report(host, "run.pbpf", "--format", "csv").stdout.startswith("name,file,line,allocs,")
+    stacks = summary_of(host, "run.pbpf", "--view", "allocation_stacks")["allocation_stacks"]
+    assert sorted(row["allocs"] for row in stacks if row["name"] == "cached") == [100, 300]
+    for view in ("allocation_stacks", "sizes", "lifetimes"):
+        assert "none" not in report(host, "run.pbpf", "--view", view).stdout
+
+
+def test_a_free_goes_with_its_block(host, build):
+    follow_heap(host, build("blocks.c", "-D_GNU_SOURCE"), "cases")
+    events = [e for e in dump_of(host, "run.pbpf", "--function", "handed_over") if "size" in e]
+    made, freed = events[0], events[100]
+    assert (made["kind"], made["size"], made["space"]) == ("allocation", 48, "heap")
+    assert (freed["address"], freed["owner_tid"]) == (made["address"], made["tid"])
+    assert freed["tid"] != made["tid"] and freed["age_ns"] == freed["time_ns"] - made["time_ns"]
+    own = Heap(summary_of(host, "run.pbpf", "--thread", made["tid"]))
+    assert own.figures("handed_over") == (100, 4800, 100, 0, 0)
+    assert not Heap(summary_of(host, "run.pbpf", "--thread", freed["tid"])).rows("handed_over")
+
+
+def test_a_range_of_time(host, leak):
+    late = Heap(summary_of(host, "run.pbpf", "--from", f"{leak.run['duration_ns'] // MS // 2}ms"))
+    allocs, _, frees, live, _ = late.figures("queued")
+    assert 50 < allocs < 250 and (frees, live) == (allocs - 10, 10) and not late.rows("table")
+
+
+@pytest.mark.parametrize(
+    ("kind", "unit", "queued"),
+    [
+        ("alloc_space", "bytes", 600000),
+        ("alloc_objects", "objects", 300),
+        ("inuse_space", "bytes", 20000),
+        ("inuse_objects", "objects", 10),
+    ],
+)
+def test_each_type(host, leak, kind, unit, queued):
+    files = ["-o", "out.folded", "-o", "out.svg", "-o", "out.pb.gz"]
+    summary = summary_of(host, "run.pbpf", "--type", kind, *files)
+    assert column(summary["functions"], f"self_{unit}")["queued"] == queued
+    assert f";play_leak_[i];queued {queued}\n" in host.read("out.folded")
+    assert ("kB" in host.read("out.svg")) == (unit == "bytes")
+
+
+def test_pprof_has_all_four_beside_cpu_time(host, build):
+    host.profbpf("--alloc", "-o", "out.pb.gz", "--", build("blocks.c", "-D_GNU_SOURCE"), "leak")
+    raw = host.shell("go tool pprof -raw out.pb.gz").stdout
+    assert (
+        "samples/count cpu/nanoseconds[dflt] alloc_objects/count alloc_space/bytes"
+        " inuse_objects/count inuse_space/bytes"
+    ) in raw
+    assert re.search(r"\b0 +0 +300 +600000 +10 +20000:", raw)
+    report(host, "out.pb.gz")
+
+
+def test_the_trace_and_the_database(host, leak):
+    report(host, "run.pbpf", "-o", "trace.json", "-o", "run.sqlite")
+    held = [event["args"]["bytes"] for event in Trace(host.directory / "trace.json").named("heap")]
+    assert max(held) == leak.total["peak_bytes"] and held[-2:] == [leak.total["live_bytes"], 0]
+    query = "select kind, count(*), sum(bytes) from blocks group by kind"
+    assert sqlite3.connect(host.directory / "run.sqlite").execute(query).fetchall() == [
+        ("allocation", leak.total["allocs"], leak.total["bytes"]),
+        ("free", leak.total["frees"], leak.total["bytes"] - leak.total["live_bytes"]),
+    ]
+
+
+def test_collections_in_a_trace(host, build):
+    heap = follow_heap(host, build("goheap", "-ldflags=-s -w"), "cases", options=["-o", "t.json"])
+    paths = [span.path for span in Trace(host.directory / "t.json").spans_of("gc")]
+    assert paths.count(("GC",)) == column(heap.summary["gc"], "count")["cycles"]
+    assert paths.count(("GC", "GC pause")) == 2 * paths.count(("GC",))
+
+
+def test_missing_events_make_leaks_unsure(host, leak):
+    path = host.directory / "run.pbpf"
+    assert not leak.total["leaks_unsure"]
+    path.write_bytes(path.read_bytes()[:-5])
+    assert Heap(summary_of(host, path)).total["leaks_unsure"]
+    assert "leak figures are unsure" in report(host, path).stdout
