@@ -2,11 +2,12 @@ import contextlib
 import functools
 
 import pytest
+from _pytest.runner import runtestprotocol
 
 from harness import BUILD, PROFBPF
 from harness.builds import Builder
 from harness.containers import sandbox_on
-from harness.guests import Guest, fetch_kernel
+from harness.guests import EmulatorError, Guest, fetch_kernel
 from harness.machines import Host
 from harness.toolchains import Toolchains
 
@@ -37,10 +38,24 @@ def pytest_collection_modifyitems(config, items):
     ]
 
 
+def pytest_runtest_protocol(item, nextitem):
+    """A test that the emulator's own fault has cut short runs once more, in a new guest."""
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    reports = runtestprotocol(item, log=False, nextitem=nextitem)
+    if any(report.is_emulators_fault for report in reports):
+        item.warn(pytest.PytestWarning("the guest stopped; running the test again"))
+        reports = runtestprotocol(item, log=False, nextitem=nextitem)
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
+
+
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(call):
     """A test that cannot run here has not passed."""
     report = (yield).get_result()
+    report.is_emulators_fault = bool(call.excinfo and call.excinfo.errisinstance(EmulatorError))
     if report.skipped:
         report.outcome = "failed"
 

@@ -1,5 +1,6 @@
 """What a recording of allocations becomes."""
 
+import json
 import re
 import sqlite3
 
@@ -97,3 +98,15 @@ def test_missing_events_make_leaks_unsure(host, leak):
     path.write_bytes(path.read_bytes()[:-5])
     assert Heap(summary_of(host, path)).total["leaks_unsure"]
     assert "leak figures are unsure" in report(host, path).stdout
+
+
+def test_diff(host, build):
+    for name, pairs in ("few", 1000), ("many", 3000):
+        options = ["-o", f"{name}.pbpf"]
+        follow_heap(host, build("blocks.c", "-D_GNU_SOURCE"), "hoard", pairs, options=options)
+    compared = host.profbpf("diff", "few.pbpf", "many.pbpf", "--type=inuse_space", "--format=json")
+    diff = json.loads(compared.stdout)
+    worst = diff["functions"][0]["self"]
+    assert (diff["unit"], diff["normalize"], worst["verdict"]) == ("bytes", "none", "worse")
+    assert (worst["before"], worst["after"]) == (16000, 48000)
+    assert "+32.0 kB" in host.profbpf("diff", "few.pbpf", "many.pbpf").stdout

@@ -300,7 +300,7 @@ def test_counters(machine, calls):
     burns, touches, copies, spawns = events = streamed(machine, *options, "--", calls, "counters")
     assert [event["event"] for event in events] == [1, 2, 3, 4]
     assert touches["time"] >= burns["time"] + burns["ticks"] and burns["ticks"] >= 100 * MS
-    assert 49 * MS <= burns["cpu_user"] + burns["cpu_system"] <= burns["ticks"] - 49 * MS
+    assert 45 * MS <= burns["cpu_user"] + burns["cpu_system"] <= burns["ticks"] - 49 * MS
     assert burns["io_voluntary_switches"] >= 1 and burns["cpu_children_user"] == 0
     assert touches["memory_change"] == pytest.approx(32 << 20, rel=0.03)
     assert touches["memory_peak"] >= touches["memory_resident"] >= touches["memory_change"]

@@ -1,6 +1,7 @@
 """A machine in QEMU, which runs one of Debian's kernels with busybox and the files sent to it."""
 
 import base64
+import functools
 import gzip
 import os
 import re
@@ -11,7 +12,7 @@ import subprocess
 from harness import PROFBPF
 from harness.machines import Machine, words
 
-TIMEOUT = 300
+TIMEOUT = 75
 DISK_SIZE = 64 << 20
 
 # It reads a command a line from the second serial port. Files come in over a disk, as serial
@@ -59,7 +60,7 @@ def with_libraries(program):
 
 def make_initramfs(image, directory):
     root = directory / "root"
-    root.mkdir()
+    root.mkdir(exist_ok=True)
     (root / "init").write_text(INIT)
     (root / "init").chmod(0o755)
     for path in {*with_libraries(PROFBPF), *with_libraries(shutil.which("busybox"))}:
@@ -71,16 +72,25 @@ def make_initramfs(image, directory):
     return directory / "initramfs"
 
 
+class EmulatorError(Exception):
+    """QEMU before 8.1 can go on running the breakpoint with which another CPU has just patched the
+    kernel. Linux 6.12 then panics, and 6.1 retries the instruction for ever, without a word."""
+
+
 class Guest(Machine):
     slowness = 4
 
     def __init__(self, image, directory, *boot_options):
         self.disk = directory / "disk"
-        self.installed = {PROFBPF}
+        self.console = directory / "console"
         self.tests = 0
+        self.boot = functools.partial(self.start, image, directory, boot_options)
+        self.boot()
+
+    def start(self, image, directory, boot_options):
+        self.installed = {PROFBPF}
         with open(self.disk, "wb") as disk:
             disk.truncate(DISK_SIZE)
-        self.console = directory / "console"
         self.qemu = subprocess.Popen(
             [
                 *("qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "1G", "-no-reboot"),
@@ -101,15 +111,24 @@ class Guest(Machine):
             raise
 
     def close(self):
-        self.qemu.kill()
-        self.qemu.communicate()
+        if self.qemu.returncode is None:
+            self.qemu.kill()
+            self.qemu.communicate()
+
+    def give_up(self):
+        said = self.console.read_text(errors="replace")
+        self.close()
+        if not said or re.search(r"\bint3: 0000", said):
+            raise EmulatorError(said)
+        raise AssertionError(f"the guest does not answer:\n{said}")
 
     def receive(self):
         line = b""
         while not line.endswith(b"\n"):
             is_ready = select.select([self.qemu.stdout], [], [], TIMEOUT)[0]
             more = is_ready and os.read(self.qemu.stdout.fileno(), 1 << 16)
-            assert more, f"the guest does not answer:\n{self.console.read_text(errors='replace')}"
+            if not more:
+                self.give_up()
             line += more
         return line.decode().strip()
 
@@ -122,6 +141,8 @@ class Guest(Machine):
         return gzip.decompress(base64.b64decode(self.receive())).decode(errors="backslashreplace")
 
     def begin_test(self):
+        if self.qemu.returncode is not None:
+            self.boot()
         self.tests += 1
         self.ask(f"mkdir /tmp/{self.tests}; cd /tmp/{self.tests}")
 

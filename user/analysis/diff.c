@@ -27,7 +27,7 @@ static u64 duration_of(const struct diff *diff, enum side side)
 
 static bool has_times(const struct diff *diff, enum side side)
 {
-	return profile_has_times(&diff->inputs[side].results->cpu);
+	return profile_has_times(results_profile(diff->inputs[side].results));
 }
 
 static double figure_of(const struct diff *diff, struct weight weight)
@@ -46,6 +46,9 @@ static const char *input_without_duration(const struct diff *diff)
 
 static enum normalization default_normalization(struct diff *diff)
 {
+	/* What is alive is a level, and no rate. */
+	if (results_type(diff->inputs[BEFORE].results) >= PROFILE_INUSE_SPACE)
+		return NORMALIZE_NONE;
 	if (diff->inputs[BEFORE].results->run.is_command &&
 	    diff->inputs[AFTER].results->run.is_command)
 		return NORMALIZE_NONE;
@@ -96,6 +99,16 @@ static double sample_size(const struct diff *diff, enum side side)
 	struct weight total = total_of(diff, side);
 	u32 frequency = results->run.frequency_hz;
 
+	switch (results_type(results)) {
+	case PROFILE_ALLOC_SPACE:
+	case PROFILE_INUSE_SPACE:
+		return (double)(results->heap.largest_step.amount ?: 1);
+	case PROFILE_ALLOC_OBJECTS:
+	case PROFILE_INUSE_OBJECTS:
+		return (double)(results->heap.largest_step.count ?: 1);
+	default:
+		break;
+	}
 	/* Waits are measured, so only those that were scaled and the CPU samples carry noise. */
 	if (results_type(results) != PROFILE_CPU) {
 		bool has_samples = results_type(results) == PROFILE_WALL && frequency;

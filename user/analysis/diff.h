@@ -1,5 +1,5 @@
 /*
- * What changed between two profiles. Figures are in ns, or in samples if either profile has no
+ * What changed between two profiles. Figures are in their type's unit, or in samples if either has no
  * times. Those of the earlier one are as recorded, and those of the later one are scaled to fit.
  */
 #pragma once
@@ -68,6 +68,11 @@ struct change diff_compare(const struct diff *diff, struct weight before, struct
 bool diff_exceeds_threshold(const struct diff *diff, const struct change *change);
 /* Whether the total, or any function's self time, exceeds the threshold. */
 bool diff_fails(const struct diff *diff);
+
+static inline const char *diff_unit(const struct diff *diff)
+{
+	return diff->is_timed ? results_type_name(diff->inputs[BEFORE].results)->unit : "samples";
+}
 
 static inline double growth_of(const struct change *change)
 {

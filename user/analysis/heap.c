@@ -106,6 +106,10 @@ static void take_allocation(struct heap *heap, struct heap_entry *entry, const s
 	u64 birth = time_within(heap, event->time);
 
 	heap->methods |= 1U << method_of(event->flags);
+	if (weight.count > 1 || method_of(event->flags) == METHOD_GROWTH)
+		heap->largest_step =
+			(struct weight){max_u64(heap->largest_step.count, weight.count),
+					max_u64(heap->largest_step.amount, weight.amount)};
 	heap->stacks++;
 	heap->stack_ends[sample_stack_end(event)]++;
 	weight_add(&entry->sums.allocated, weight);

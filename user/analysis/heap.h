@@ -54,6 +54,7 @@ struct heap {
 	u32 methods; /* a bit for each enum heap_method */
 	u64 stacks, stack_ends[STACK_END_LIMIT];
 	u64 older_frees;
+	struct weight largest_step; /* that one sample has added to an estimate */
 	u32 latest_entry; /* of the last event: its index + 1, or 0 if that changed none */
 	bool has_gap;	  /* since its first event */
 

@@ -63,9 +63,11 @@ struct collector {
 
 	/* The draining thread's own. */
 	u64 deadline;
+	u64 hurried_at; /* a batch up to here was due at once */
 	bool saw_handover;
 	size_t followed; /* of the records that have not been delivered */
 	record_list task_records;
+	struct buffer expected; /* mappings of the command's files, at no real addresses */
 	struct drop_counts reported_drops;
 	u64 cpu_changes, cpus_followed_at;
 
@@ -117,7 +119,8 @@ static int take_record(void *context, void *data, size_t size)
 		break;
 	}
 	batches_add(&collector->batches, record);
-	return 0;
+	/* Or targets that write as fast as we read would keep us here. */
+	return record->time > collector->batches.filling.complete_until + 2 * ORDERING_SLACK ? -EAGAIN : 0;
 }
 
 static void count_drops(struct collector *collector)
@@ -139,7 +142,7 @@ static void drain(struct collector *collector)
 {
 	struct batch *batch = &collector->batches.filling;
 
-	batch->complete_until = monotonic_now() - ORDERING_SLACK;
+	batch->complete_until = max_u64(monotonic_now() - ORDERING_SLACK, collector->hurried_at);
 	/* In this order, a mapping is never drained later than a sample that ran in it. */
 	ring_buffer__consume(collector->ring);
 	batch->lost[LOSS_TASK_EVENTS] += task_watch_drain(collector->watch, &batch->records);
@@ -252,6 +255,9 @@ static bool wait_for_work(struct collector *collector, u64 until)
 	struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
 
 	ppoll(waits, WAIT_COUNT, &timeout, NULL);
+	/* Until BPF has the table of a new mapping, each allocation copies its stack. */
+	if (waits[WAIT_TASKS].revents && collector->options.probes.alloc == ALLOC_EXACT)
+		collector->hurried_at = monotonic_now();
 	if (waits[WAIT_DUMP].revents)
 		ask_for_dump(collector);
 	if (waits[WAIT_EXITS].revents && !targets_remain(collector->targets))
@@ -309,7 +315,7 @@ static void *run_draining(void *context)
 
 		u64 now = monotonic_now();
 
-		if (now < delivered_at + interval && records_of(collector)->size < EAGER_BATCH_SIZE)
+		if (now < delivered_at + interval && collector->hurried_at <= delivered_at && records_of(collector)->size < EAGER_BATCH_SIZE)
 			continue;
 		if (!collector->saw_handover || !programs_unwind_in_bpf(collector->programs))
 			interval = min_u64(interval * 2, collector->options.max_delay_ns);
@@ -385,7 +391,6 @@ static bool create_probes(struct collector *collector, struct error *error)
 	struct probe_watch_options probe_options = {&options->probes, &options->search,
 						    collector_read_limits(options),
 						    options->targets.cgroups};
-	auto_buffer struct buffer expected = {0};
 	record_list *list = &collector->task_records;
 
 	collector->probes = probe_watch_create(collector->programs, &probe_options, error);
@@ -393,8 +398,8 @@ static bool create_probes(struct collector *collector, struct error *error)
 		return false;
 	if (options->targets.is_before_exec)
 		describe_command_files(&options->command_files, *options->targets.pids->items,
-				       collector_files(collector), &expected);
-	list_task_records(&expected, 0, list);
+				       collector_files(collector), &collector->expected);
+	list_task_records(&collector->expected, 0, list);
 	probe_watch_take(collector->probes, list->items, list->count);
 	return true;
 }
@@ -492,7 +497,15 @@ void collector_destroy(struct collector *collector)
 	cleanup_fd(&collector->requests);
 	vec_deinit(&collector->to_adopt);
 	vec_deinit(&collector->task_records);
+	buffer_deinit(&collector->expected);
 	free(collector);
+}
+
+void collector_preview(struct collector *collector, record_list *records)
+{
+	list_task_records(collector->options.targets.is_before_exec ? &collector->expected
+								    : records_of(collector),
+			  0, records);
 }
 
 bool collector_start(struct collector *collector, u64 *start, struct error *error)

@@ -37,6 +37,8 @@ struct collector *collector_create(const struct collector_options *options, stru
 /* The files in its records go with it. */
 void collector_destroy(struct collector *collector);
 
+/* Before the start: what is known of the targets' code. A command's has no real addresses yet. */
+void collector_preview(struct collector *collector, record_list *records);
 /* Sets `start` to the monotonic time at which sampling began. */
 bool collector_start(struct collector *collector, u64 *start, struct error *error);
 /* Ends sampling early. Batches still come, up to the last. */

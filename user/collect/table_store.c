@@ -139,6 +139,12 @@ static const struct slab *slab_of(struct table_store *store, struct unwind_table
 	return added && move_into(added, table) ? added : NULL;
 }
 
+void table_store_admit(struct table_store *store, struct unwind_table *table)
+{
+	if (table->word_count)
+		slab_of(store, table);
+}
+
 void table_store_evict(struct table_store *store, const struct unwind_table *table)
 {
 	struct slab *slab = slab_holding(store, table);

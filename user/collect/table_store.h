@@ -25,6 +25,8 @@ struct table_store *table_store_create(struct programs *programs, u64 max_memory
 /* Destroy the binaries first, or stop using them: their tables have moved here. */
 void table_store_destroy(struct table_store *store);
 
+/* Moves a table in ahead of its first use, which may then not block. */
+void table_store_admit(struct table_store *store, struct unwind_table *table);
 /*
  * Publishes the tables of the loaded binaries in `space`, which is the process as it was at `time`.
  * Does nothing if BPF knows all that, or if the process has changed again since.

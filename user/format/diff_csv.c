@@ -36,6 +36,6 @@ void print_diff_csv(FILE *out, const struct diff *diff, struct diff_layout layou
 		write_text(out, function->module);
 		write_change(out, &function->self);
 		write_change(out, &function->total);
-		fputs(diff->is_timed ? "ns\r\n" : "samples\r\n", out);
+		fprintf(out, "%s\r\n", diff_unit(diff));
 	}
 }

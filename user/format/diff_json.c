@@ -68,7 +68,7 @@ void print_diff_json(FILE *out, const struct diff *diff, struct diff_layout layo
 	json_string_member(&json, "type", results_type_name(diff->inputs[BEFORE].results)->key);
 	json_string_member(&json, "normalize", normalization_names[diff->options.normalization]);
 	double_member(&json, "scale", diff->scale);
-	json_string_member(&json, "unit", diff->is_timed ? "ns" : "samples");
+	json_string_member(&json, "unit", diff_unit(diff));
 	double_member(&json, "fail_above",
 		      diff->options.has_threshold ? diff->options.threshold : NAN);
 	json_bool_member(&json, "failed", diff_fails(diff));

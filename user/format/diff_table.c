@@ -41,7 +41,7 @@ static void print_input(FILE *out, const char *heading, const struct diff_input 
 		fprintf(out, "%s sample%s%s%s", format_count(total.count).text, plural(total.count),
 			format_rate(run->frequency_hz).text, total.amount ? ", " : "");
 	if (total.amount || results_type(input->results) != PROFILE_CPU)
-		fprintf(out, "%s %s", format_duration(total.amount).text,
+		fprintf(out, "%s %s", results_type_name(input->results)->format(total.amount).text,
 			results_type_name(input->results)->suffix);
 	if (run_duration(run))
 		fprintf(out, " in %s", format_duration(run_duration(run)).text);

@@ -4,7 +4,9 @@
 
 struct label format_figure(const struct diff *diff, double figure)
 {
-	return (diff->is_timed ? format_duration : format_count)(round_figure(figure));
+	const struct profile_type_name *type = results_type_name(diff->inputs[BEFORE].results);
+
+	return (diff->is_timed ? type->format : format_count)(round_figure(figure));
 }
 
 struct label format_growth(const struct diff *diff, const struct change *change)

@@ -73,6 +73,13 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 	};
 	if (programs_unwind_in_bpf(programs))
 		live->tasks.tables = table_store_create(programs, options->max_memory);
+	if (live->tasks.tables && options->probes.alloc == ALLOC_EXACT) {
+		record_list known = {0};
+
+		collector_preview(collector, &known);
+		live_tasks_prepare(&live->tasks, &known, !options->targets.is_before_exec);
+		vec_deinit(&known);
+	}
 	namer_init(&live->namer, &stream->results.catalog);
 	/* The first waits come at once, and BPF gets no tables while we read this. */
 	if (options->follows_waits)

@@ -98,6 +98,16 @@ static void apply_name(struct live_tasks *tasks, const struct record_header *rec
 		rename_task(&process->task, name);
 }
 
+static void publish_all(struct live_tasks *tasks, const struct record_header *record,
+			const struct address_space *space)
+{
+	vec_for_each(mapping, &space->mappings)
+		if (mapping->binary)
+			binary_load(mapping->binary);
+	table_store_publish(tasks->tables, record->pid, space, record->time,
+			    &live_process_of(tasks, record)->published);
+}
+
 static void apply_fork(struct live_tasks *tasks, const struct fork_record *fork)
 {
 	const struct record_header *record = &fork->header;
@@ -115,21 +125,55 @@ static void apply_fork(struct live_tasks *tasks, const struct fork_record *fork)
 		if (parent) {
 			address_space_copy(&child->space, &parent->space);
 			child->place = parent->place;
+			if (tasks->publishes_at_once)
+				publish_all(tasks, record, &child->space);
 		}
 	}
 	apply_name(tasks, record, inherited.name);
+}
+
+void live_tasks_prepare(struct live_tasks *tasks, const record_list *records, bool are_in_place)
+{
+	struct address_space space = {0};
+	const struct record_header *last = NULL;
+
+	vec_for_each(header, records) {
+		const struct mapping_record *record = (const struct mapping_record *)*header;
+
+		if (record->header.kind != RECORD_MAPPING || !record->file)
+			continue;
+
+		struct binary *binary = binary_set_get(&tasks->binaries, record->file);
+
+		binary->last_mapped = record->header.time;
+		binary_load(binary);
+		table_store_admit(tasks->tables, &binary->table);
+		if (last && last->pid != record->header.pid)
+			address_space_clear(&space, record->header.time);
+		last = &record->header;
+		address_space_map(&space,
+				  (struct mapping){record->start, record->end, record->offset, binary},
+				  last->time);
+		if (are_in_place)
+			publish_all(tasks, last, &space);
+	}
+	address_space_deinit(&space);
+	tasks->publishes_at_once = true;
 }
 
 static void apply_mapping(struct live_tasks *tasks, const struct mapping_record *record)
 {
 	struct binary *binary =
 		record->file ? binary_set_get(&tasks->binaries, record->file) : NULL;
+	struct live_process *process = live_process_of(tasks, &record->header);
 
 	if (binary)
 		binary->last_mapped = record->header.time;
-	address_space_map(&live_process_of(tasks, &record->header)->space,
+	address_space_map(&process->space,
 			  (struct mapping){record->start, record->end, record->offset, binary},
 			  record->header.time);
+	if (binary && tasks->publishes_at_once && record->header.time > process->published.as_of)
+		publish_all(tasks, &record->header, &process->space);
 }
 
 static void apply_exec(struct live_process *process, u64 time)

@@ -79,11 +79,17 @@ struct live_tasks {
 	struct map processes, threads; /* by ID */
 	VEC(struct exited_task) exited;
 	struct binary_set binaries;
+	bool publishes_at_once;
 	bool has_orphans; /* threads may be left whose process has been forgotten */
 };
 
 void live_tasks_deinit(struct live_tasks *tasks);
 
+/*
+ * Gives BPF these files' tables now, and later ones as they are mapped. Probes can take stacks so
+ * fast that the copies would fill the ring before the first had asked for its table.
+ */
+void live_tasks_prepare(struct live_tasks *tasks, const record_list *records, bool are_in_place);
 /* Any record that tells of tasks, and not of their time. */
 void live_tasks_apply(struct live_tasks *tasks, const struct record_header *record);
 /* The record's own. They are created if nothing has told of them. */
