@@ -159,7 +159,9 @@ def test_start_at_and_stop_at(machine, calls):
     traced = Traced(profile.summary)
     traced.assert_counts({"outer": 7})
     assert not profile.count("warm_up") and profile.run["skipped_ns"] >= 200 * MS
-    assert profile.run["duration_ns"] == pytest.approx(traced["outer"]["total_ns"], rel=0.1 * machine.slowness)
+    assert profile.run["duration_ns"] == pytest.approx(
+        traced["outer"]["total_ns"], rel=0.1 * machine.slowness
+    )
 
 
 def test_triggers_alone_and_one_that_is_never_reached(host, calls):

@@ -53,20 +53,9 @@ def test_rust(host, build, flags):
     assert profile.count("ledger::close_books", audit, "ledger::books::mix_[i]") > 100
 
 
-GO_BUILDS = {
-    "plain": (),
-    "stripped": ("-ldflags=-s -w",),
-    "stripped PIE": ("-buildmode=pie", "-ldflags=-s -w"),
-    "linked by lld": (
-        "-buildmode=pie",
-        "-ldflags=-s -w -linkmode=external -extldflags=-fuse-ld=lld",
-    ),
-}
-
-
-@pytest.mark.parametrize("kind", GO_BUILDS)
-def test_go(host, build, kind):
-    profile = host.attach(build("goservice", *GO_BUILDS[kind]), [60], "-d", 2, "-F", 999)
+@pytest.mark.parametrize("flags", [(), ("-ldflags=-s -w",)], ids=["plain", "stripped"])
+def test_go(host, build, flags):
+    profile = host.attach(build("goservice", *flags), [60], "-d", 2, "-F", 999)
     assert_good(profile)
     assert profile.count("main.handle", "main.checksum", "main.mix_[i]") > 20
     # A growing stack is copied on another one, and is still put down to the function that grew it.

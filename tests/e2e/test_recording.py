@@ -78,6 +78,19 @@ def test_version_1_with_coroutines_still_reads(host):
     assert sum(run["value"] - run["details"].get(0, 0) for run in below) == children
 
 
+def test_version_1_with_allocations_still_reads(host):
+    path = VERSION_1.with_name("version-1-allocations.pbpf")
+    assert_holds(summary_of(host, path), json.loads(path.with_suffix(".json").read_text()))
+
+    born = {}
+    for event in Recording(path).events:
+        if event["kind"] == "allocation":
+            born[event["address"]] = event
+        elif event["kind"] == "free":
+            assert born.pop(event["address"])["time"] == event["time"] - event["age"]
+    assert sum(event["value"] for event in born.values()) == 2620000
+
+
 def test_a_replay_equals_its_run_without_the_binary_or_root(host, build):
     program = Path(shutil.copy(build("split.c"), host.directory))
     live = host.record("-F", 1999, "--", program, 0.5)

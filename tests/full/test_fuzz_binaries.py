@@ -32,6 +32,7 @@ def test_binaries(host, build):
         build("zones.c", "-g0", *SMALL),
         build("calls.c", "-DPROFBPF_DISABLE", "-fno-var-tracking-assignments", *SMALL),
         build("awaits.cpp", "-std=c++20", "-g0", *SMALL),
+        build("blocks.c", "-D_GNU_SOURCE", "-g0", *SMALL),
         build("marked.c", "-g0", *SMALL),
         build("tiny_go.c", "-g0", "-nostdlib", "-static", *SMALL),
     ]

@@ -1,11 +1,13 @@
-"""Go changes its tables and its stack switches between releases. These are Debian's own."""
+"""Go changes its tables and its stack switches between releases, and its allocator too."""
 
 from pathlib import Path
 
 import pytest
 
+from harness.heaps import check_go_cases, check_go_shares
+from harness.toolchains import GO_RELEASES, STRIPPED
+
 RELEASES = sorted(Path("/usr/lib").glob("go-1.*/bin/go"))
-STRIPPED = "-ldflags=-s -w"
 
 
 @pytest.mark.parametrize("go", RELEASES, ids=lambda path: path.parts[3])
@@ -24,3 +26,18 @@ def test_cgo(host, build, go):
     assert profile.complete > 0.98, profile
     in_c = [stack for stack in profile.stacks if "spin_in_c" in stack]
     assert in_c and all("main.callC" in stack or "main.main" in stack for stack in in_c)
+
+
+@pytest.mark.parametrize("release", GO_RELEASES)
+def test_the_heap(host, toolchains, release):
+    program = toolchains.build_with_go(release, "goheap", STRIPPED)
+    check_go_cases(host, program)
+    check_go_shares(host, program, "go_spans")
+    profiled = toolchains.build_with_go(release, "goheap", STRIPPED, "-tags=profiled")
+    check_go_shares(host, profiled, "go_profile")
+
+
+def test_a_service_linked_by_lld(host, build):
+    flags = "-buildmode=pie", f"{STRIPPED} -linkmode=external -extldflags=-fuse-ld=lld"
+    profile = host.attach(build("goservice", *flags), [60], "-d", 1, "-F", 999)
+    assert profile.complete > 0.99 and profile.count("main.handle", "main.checksum") > 10

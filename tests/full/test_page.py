@@ -73,6 +73,17 @@ def test_time_off_the_cpu(browser, host, build):
     assert browser.get_log("browser") == []
 
 
+def test_memory(browser, host, build):
+    program = build("blocks.c", "-D_GNU_SOURCE")
+    heap = host.record("--alloc", "-o", "live.html", "--", program, "leak").run["heap"]
+    page = Page(browser, host.directory / "live.html")
+    for title, key in ("Bytes allocated", "bytes"), ("Live bytes", "live_bytes"):
+        page.press(title)
+        assert page.weights(unit=1)[""] == heap[key]
+    assert "peak of 12.9 MB" in page.text("heap-title")
+    assert browser.get_log("browser") == []
+
+
 def test_zooming(open_page):
     page = open_page(shop())
     assert page.weights() == WHOLE_SHOP

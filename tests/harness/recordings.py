@@ -12,6 +12,7 @@ BATCH_HEADER = struct.Struct("<4sIIIQQQIIII")
 KINDS = {1: "cpu_sample", 2: "process", 3: "thread", 4: "exit", 5: "loss", 6: "note"}
 KINDS |= dict(enumerate(["call", "zone", "frame", "message", "plot", "probe_cost", "gap"], 9))
 KINDS |= dict(enumerate(["coroutine_run", "stall", "coroutine", "await", "census"], 16))
+KINDS |= dict(enumerate(["allocation", "free", "heap_end", "gc"], 21))
 # In the order of the mask's bits, each with the width of its delta, or 0 for a plain varint.
 EVENT_FIELDS = {"stack": 0, "cpu": 0, "pid": 32, "tid": 32, "value": 64} | dict.fromkeys(
     ["flags", "kind", "labels", "text", "count"], 0
@@ -97,7 +98,7 @@ class Segment:
             number += 1
 
     def events(self, body, start_time):
-        event = dict.fromkeys(EVENT_FIELDS, 0) | {"time": start_time}
+        event = dict.fromkeys(EVENT_FIELDS, 0) | {"time": start_time, "address": 0}
         while body:
             mask = body.varint()
             event["time"] = body.delta(event["time"], 64)
@@ -105,6 +106,9 @@ class Segment:
                 if mask >> bit & 1:
                     event[field] = body.delta(event[field], width) if width else body.varint()
             event["details"] = dict(Cursor(body.counted()).details()) if mask & 1024 else {}
+            if mask & 2048:
+                event["address"] = body.delta(event["address"], 64)
+            event["age"] = body.varint() if mask & 4096 else 0
             if event["kind"] in KINDS:
                 yield event | {
                     "kind": KINDS[event["kind"]],

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness.cgroups import own_cgroup
+from harness.heaps import Heap
 from harness.hostile import hostile_copies
 from harness.machines import words
 
@@ -88,6 +89,13 @@ def test_cpus_that_go_on_and_off_line(machine, build, scope):
     assert any("on or off line" in note for note in profile.run["notes"])
     if scope == "host":
         assert profile.run["cpu_ns"] + profile.run["idle_ns"] < 2 * profile.run["duration_ns"]
+
+
+@pytest.mark.any_kernel
+def test_growth(machine, build):
+    touch = command(machine, build("blocks.c", "-D_GNU_SOURCE"), "touch")
+    heap = Heap(machine.record_during(touch, "-a", "--alloc=growth").summary)
+    assert heap.bytes("touched") == pytest.approx(60 << 20, rel=0.05)
 
 
 @pytest.mark.any_kernel

@@ -1,6 +1,6 @@
 /*
- * What changed between two profiles. Figures are in their type's unit, or in samples if either has no
- * times. Those of the earlier one are as recorded, and those of the later one are scaled to fit.
+ * What changed between two profiles. Figures are in their type's unit, or in samples if either has
+ * no times. Those of the earlier one are as recorded, and those of the later one are scaled to fit.
  */
 #pragma once
 

@@ -62,7 +62,9 @@ static const struct argp_option options[] = {
 	{"format", OPTION_FORMAT, "NAME", 0,
 	 "The summary's format: table (default), json, csv or svg"},
 	{"summary", OPTION_SUMMARY, "FILE", 0, "Write the summary to FILE, not to standard output"},
-	{"type", OPTION_TYPE, "NAME", 0, "What is compared: cpu (default), off_cpu, wall, alloc_space, alloc_objects, inuse_space or inuse_objects"},
+	{"type", OPTION_TYPE, "NAME", 0,
+	 "What is compared: cpu (default), off_cpu, wall, alloc_space, alloc_objects, inuse_space "
+	 "or inuse_objects"},
 	{"top", OPTION_TOP, "N", 0, "Rows in each list (default: a few in a table, else all)"},
 	{0},
 };

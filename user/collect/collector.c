@@ -120,7 +120,9 @@ static int take_record(void *context, void *data, size_t size)
 	}
 	batches_add(&collector->batches, record);
 	/* Or targets that write as fast as we read would keep us here. */
-	return record->time > collector->batches.filling.complete_until + 2 * ORDERING_SLACK ? -EAGAIN : 0;
+	return record->time > collector->batches.filling.complete_until + 2 * ORDERING_SLACK
+		       ? -EAGAIN
+		       : 0;
 }
 
 static void count_drops(struct collector *collector)
@@ -315,7 +317,8 @@ static void *run_draining(void *context)
 
 		u64 now = monotonic_now();
 
-		if (now < delivered_at + interval && collector->hurried_at <= delivered_at && records_of(collector)->size < EAGER_BATCH_SIZE)
+		if (now < delivered_at + interval && collector->hurried_at <= delivered_at &&
+		    records_of(collector)->size < EAGER_BATCH_SIZE)
 			continue;
 		if (!collector->saw_handover || !programs_unwind_in_bpf(collector->programs))
 			interval = min_u64(interval * 2, collector->options.max_delay_ns);

@@ -151,9 +151,10 @@ void live_tasks_prepare(struct live_tasks *tasks, const record_list *records, bo
 		if (last && last->pid != record->header.pid)
 			address_space_clear(&space, record->header.time);
 		last = &record->header;
-		address_space_map(&space,
-				  (struct mapping){record->start, record->end, record->offset, binary},
-				  last->time);
+		address_space_map(
+			&space,
+			(struct mapping){record->start, record->end, record->offset, binary},
+			last->time);
 		if (are_in_place)
 			publish_all(tasks, last, &space);
 	}
