@@ -28,9 +28,10 @@ BPF_FLAGS := -std=gnu11 -O2 -g -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -D__x86_
 LIBS := -lbpf -ldw -lelf -llzma -liberty -lZydis -lxxhash -lprotobuf-c -lyajl -lzstd -lz -lm -ldl \
 	-lsqlite3 -lncursesw -ltinfo -pthread
 
-SOURCES := $(filter-out user/preload/%,$(wildcard user/*/*.c)) $(BUILD)/generated/pprof.pb-c.c
+PROTOCOLS := $(patsubst user/format/%.proto,$(BUILD)/generated/%.pb-c,$(wildcard user/format/*.proto))
+SOURCES := $(filter-out user/preload/%,$(wildcard user/*/*.c)) $(PROTOCOLS:=.c)
 GENERATED := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c)) \
-	$(BUILD)/generated/pprof.pb-c.h
+	$(PROTOCOLS:=.h)
 
 # Whatever writes into the checkout runs as its owner, even under sudo.
 AS_OWNER := packaging/as-owner

@@ -40,6 +40,15 @@ static __always_inline __u64 argument_at(const struct pt_regs *registers, __u8 p
 	return place == 1 ? first : place == 2 ? second : place == 3 ? third : place ? fourth : 0;
 }
 
+static __always_inline __u64 result_in(const struct pt_regs *registers,
+				       const struct probe_site *site)
+{
+	__u64 returned = registers->rax;
+
+	barrier_var(returned);
+	return site->arguments.block ? argument_at(registers, 1) : returned;
+}
+
 /* At the same level it is a tail call, unless the end of the last one went unseen. */
 static __always_inline bool is_within(const struct allocator_call *call,
 				      const struct probe_record *record)
@@ -82,7 +91,7 @@ static __always_inline bool end_allocating(struct allocator_call *call,
 	call->level = 0;
 	record->size = call->size;
 	if (!call->result)
-		record->block = site->arguments.block ? registers->rdi : registers->rax;
+		record->block = result_in(registers, site);
 	else if (!(__u32)registers->rax)
 		bpf_probe_read_user(&record->block, sizeof(record->block), (void *)call->result);
 	return record->block || call->moves_block;

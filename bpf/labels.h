@@ -13,7 +13,13 @@ static __always_inline bool read_target(const void *reader, void *to, __u32 size
 #include "abi/label_reading.h"
 
 /* A sample can interrupt a switch. */
-enum reader_slot { READER_FOR_SAMPLE, READER_FOR_SWITCH, READER_FOR_GROWTH, READER_SLOTS };
+enum reader_slot {
+	READER_FOR_SAMPLE,
+	READER_FOR_SWITCH,
+	READER_FOR_RESUMPTION,
+	READER_FOR_GROWTH,
+	READER_SLOTS
+};
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);

@@ -49,8 +49,11 @@ static __always_inline __u64 time_off_cpu(struct task_struct *task)
 
 enum page_count { PAGES_OF_FILES, PAGES_ANONYMOUS, PAGES_SWAPPED, PAGES_SHARED };
 
-/* Each CPU, or before Linux 6.2 each thread, holds back a few pages' worth of changes. */
-static __always_inline __u64 count_pages(struct mm_struct *mm, enum page_count kind)
+/*
+ * Each CPU, or before Linux 6.2 each thread, holds back a few pages' worth of changes.
+ * Inlined in a loop, the offset that this kernel lacks would be worked out before it.
+ */
+static __attribute__((noinline)) __u64 count_pages(struct mm_struct *mm, enum page_count kind)
 {
 	struct mm_struct___before_6_2 *old = (void *)mm;
 	long pages = 0;

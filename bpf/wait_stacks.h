@@ -14,10 +14,10 @@
 /* Returns their ID. They are sent only if they differ from those of the thread's last wait. */
 static __always_inline __u64 take_wait_labels(struct wait_state *state,
 					      const struct record_header *event,
-					      struct task_struct *task)
+					      struct task_struct *task, enum reader_slot slot)
 {
 	__u64 size = 0;
-	struct label_record *record = take_labels(READER_FOR_SWITCH, event, task, &size);
+	struct label_record *record = take_labels(slot, event, task, &size);
 
 	if (!record || !size)
 		return 0;
@@ -38,22 +38,32 @@ static __always_inline bool may_copy(struct wait_state *state, __u64 now)
 	return true;
 }
 
-/* Of the thread that is leaving the CPU. It takes the labels too. */
+/*
+ * Of the thread that is leaving the CPU or, given the time at which its wait ended, has just come
+ * back. It takes the labels too.
+ */
 static __always_inline __u64 take_wait_stack(void *context, struct wait_state *state,
-					     struct task_struct *task, __u32 pid)
+					     struct task_struct *task, __u32 pid, bool is_back,
+					     __u64 ended_at)
 {
-	struct walk *walk = begin_walk(WALK_FOR_SWITCH, RECORD_WAIT_STACK, task, pid);
+	struct walk *walk = begin_walk(is_back ? WALK_FOR_RESUMPTION : WALK_FOR_SWITCH,
+				       RECORD_WAIT_STACK, task, pid);
 
 	if (!walk)
 		return UNIQUE_STACK;
 
 	struct sample_record *sample = &walk->sample;
 
+	if (is_back)
+		sample->header.time = ended_at - 1;
 	add_kernel_frames(context, sample);
 
 	bool has_user_frame = find_user_frame(walk, task);
 
-	state->labels = has_user_frame ? take_wait_labels(state, &sample->header, task) : 0;
+	state->labels = has_user_frame ? take_wait_labels(state, &sample->header, task,
+							  is_back ? READER_FOR_RESUMPTION
+								  : READER_FOR_SWITCH)
+				       : 0;
 	if (has_user_frame && walk_until_stuck(walk, settings.unwinds_in_bpf)) {
 		sample->end = STACK_RING_FULL;
 		if (may_copy(state, sample->header.time))

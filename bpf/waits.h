@@ -9,7 +9,9 @@
 #include "throttling.h"
 #include "wait_stacks.h"
 
-#define WAKEUP_TIME 20000 /* ns: about the most from sched_waking to sched_wakeup */
+#define RESUMING_SLOTS 4096
+#define LEAST_DESCRIBED_WAIT 10000000 /* ns; a shorter one will soon take its own stack */
+#define WAKEUP_TIME 20000	      /* ns: about the most from sched_waking to sched_wakeup */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -20,6 +22,14 @@ struct {
 } wait_states SEC(".maps");
 
 struct wait_control wait_control = {};
+
+/* By CPU: the thread that has just come on has waits to send. */
+bool is_resuming[RESUMING_SLOTS] = {};
+
+static __always_inline bool *resuming_slot(void)
+{
+	return &is_resuming[bpf_get_smp_processor_id() % RESUMING_SLOTS];
+}
 
 static __always_inline bool has_waits_followed(struct task_struct *task, __u32 pid)
 {
@@ -61,29 +71,55 @@ static __always_inline void begin_runnable(struct wait_state *state, struct task
 
 /* The header is filled already. */
 static __always_inline void describe_wait(struct wait_record *record,
-					  const struct wait_state *state)
+					  const struct wait_state *state, enum wait_phase phase,
+					  __u64 since)
 {
 	record->header.size = sizeof(*record);
-	record->since = state->since;
+	record->since = since;
 	record->stack = state->stack;
 	record->labels = state->labels;
-	record->phase = state->phase;
+	record->phase = phase;
 	if (record->phase == PHASE_RUNNABLE)
 		record->throttled_ns = throttled_time(state->run_queue) - state->throttled_before;
 }
 
-/* Returns when it ended. */
-static __always_inline __u64 end_wait(const struct wait_state *state, struct task_struct *task,
-				      __u32 pid)
+static __always_inline void send_wait(const struct wait_state *state, struct task_struct *task,
+				      __u32 pid, enum wait_phase phase, __u64 from, __u64 to)
 {
 	struct wait_record record = {.threshold_ns = state->threshold_ns, .waker = state->waker};
 
 	fill_header(&record.header, RECORD_WAIT, task, pid);
-	if (record.header.time - state->since >= state->keep_from_ns) {
-		describe_wait(&record, state);
-		send_record(&record.header, sizeof(record));
+	record.header.time = to;
+	describe_wait(&record, state, phase, from);
+	send_record(&record.header, sizeof(record));
+}
+
+/* Returns when it ended. */
+static __always_inline __u64 end_wait(struct wait_state *state, struct task_struct *task, __u32 pid)
+{
+	__u64 now = bpf_ktime_get_ns();
+
+	if (now - state->since < state->keep_from_ns)
+		return now;
+	if (state->stack != DEFERRED_STACK && !state->block_end) {
+		send_wait(state, task, pid, state->phase, state->since, now);
+	} else if (state->phase == PHASE_BLOCKED) {
+		state->block_start = state->since;
+		state->block_end = now;
+	} else {
+		state->queue_end = now;
 	}
-	return record.header.time;
+	return now;
+}
+
+static __always_inline void send_deferred(struct wait_state *state, struct task_struct *task,
+					  __u32 pid)
+{
+	if (state->block_end)
+		send_wait(state, task, pid, PHASE_BLOCKED, state->block_start, state->block_end);
+	if (state->queue_end)
+		send_wait(state, task, pid, PHASE_RUNNABLE, state->since, state->queue_end);
+	state->block_end = state->queue_end = 0;
 }
 
 static __always_inline void leave_cpu(void *context, struct task_struct *task, bool is_preempted)
@@ -100,7 +136,14 @@ static __always_inline void leave_cpu(void *context, struct task_struct *task, b
 
 	if (!state)
 		return;
-	state->stack = take_wait_stack(context, state, task, pid);
+	send_deferred(state, task, pid); /* if its coming back went unseen */
+	/* Older kernels do not show a thread that comes back from being preempted in the kernel. */
+	if (wait_control.defers_stacks && !is_preempted) {
+		state->stack = DEFERRED_STACK;
+		state->labels = 0;
+	} else {
+		state->stack = take_wait_stack(context, state, task, pid, false, 0);
+	}
 	/* After the stack, which a sweep may then refer to, and whose cost is not waiting. */
 	state->since = bpf_ktime_get_ns();
 	state->threshold_ns = threshold;
@@ -122,7 +165,10 @@ static __always_inline void enter_cpu(struct task_struct *task)
 	if (state->phase != PHASE_RUNNING && is_profiled(pid))
 		end_wait(state, task, pid);
 	state->phase = PHASE_RUNNING;
-	state->waker.stack = 0;
+	if (state->block_end || state->queue_end)
+		*resuming_slot() = true;
+	else
+		state->waker.stack = 0;
 }
 
 SEC("tp_btf/sched_switch")
@@ -134,6 +180,39 @@ int BPF_PROG(follow_switch, bool is_preempted, struct task_struct *previous,
 		enter_cpu(next);
 	}
 	return 0;
+}
+
+/* Its stack is still that of its wait. */
+static __always_inline int resume(void *context)
+{
+	if (!*resuming_slot())
+		return 0;
+	*resuming_slot() = false;
+
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct wait_state *state = find_state(task);
+	__u32 pid = process_id(task);
+
+	if (!state || !(state->block_end || state->queue_end))
+		return 0;
+	state->stack = take_wait_stack(context, state, task, pid, true,
+				       state->block_end ?: state->queue_end);
+	send_deferred(state, task, pid);
+	state->waker.stack = 0;
+	return 0;
+}
+
+SEC("tp_btf/sched_exit_tp")
+int follow_resumption(void *context)
+{
+	return resume(context);
+}
+
+/* Before Linux 6.16. */
+SEC("fexit/schedule")
+int follow_return_from_schedule(void *context)
+{
+	return resume(context);
 }
 
 /* This runs in the waker, and can come just before the thread has left its CPU. */
@@ -203,6 +282,7 @@ static __always_inline void describe_sleeper(struct seq_file *out, struct task_s
 static __always_inline struct wait_state *adopt_sleeper(struct task_struct *task)
 {
 	struct wait_state first = {.since = wait_control.sweep_time,
+				   .described_at = wait_control.sweep_time,
 				   .stack = FIRST_STACK,
 				   .labels = FIRST_STACK,
 				   .phase = PHASE_BLOCKED};
@@ -229,12 +309,20 @@ int sweep_waits(struct bpf_iter__task *context)
 		return 0;
 
 	__u32 pid = process_id(task);
-	const volatile struct wait_state *state =
+	volatile struct wait_state *state =
 		has_waits_followed(task, pid) ? find_state(task) ?: adopt_sleeper(task) : NULL;
 
 	if (!state || state->phase == PHASE_RUNNING)
 		return 0;
-	if (state->stack == FIRST_STACK && state->since >= now && wait_control.is_recording) {
+	if (state->stack == DEFERRED_STACK) {
+		if (state->since + LEAST_DESCRIBED_WAIT + wait_control.shortest_swept_ns >= now)
+			return 0;
+		state->stack = state->labels = FIRST_STACK;
+		state->described_at = now;
+	}
+	/* The next sweep tells of its wait, which by then has a stack. */
+	if (state->stack == FIRST_STACK && state->described_at == now &&
+	    wait_control.is_recording) {
 		describe_sleeper(out, task, pid);
 		return 0;
 	}
@@ -243,7 +331,7 @@ int sweep_waits(struct bpf_iter__task *context)
 
 	fill_header(&record.header, RECORD_WAIT, task, pid);
 	record.header.time = now;
-	describe_wait(&record, (const struct wait_state *)state);
+	describe_wait(&record, (const struct wait_state *)state, state->phase, state->since);
 	/* If the wait has ended meanwhile, the members may be of two different ones. */
 	if (record.since + wait_control.shortest_swept_ns < now && state->since == record.since &&
 	    state->phase == record.phase)

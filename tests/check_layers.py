@@ -23,6 +23,7 @@ ONLY_USER_OF = {
     r"bpf/|\w+\.skel\.h": "collect",
     r"protobuf-c/|\w+\.pb-c\.h|sqlite3\.h": "format",
     r"(ncursesw/)?n?curses\.h": "tui",
+    r"curl/|microhttpd\.h": "daemon",
     r"argp\.h": "cli",
 }
 

@@ -4,6 +4,8 @@ import functools
 import pytest
 from _pytest.runner import runtestprotocol
 
+pytest.register_assert_rewrite("harness")
+
 from harness import BUILD, PROFBPF
 from harness.builds import Builder
 from harness.containers import sandbox_on

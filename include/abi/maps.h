@@ -58,7 +58,10 @@ struct wait_state {
 	__u64 labels, sent_labels;
 	__u64 run_queue, throttled_before; /* see bpf/throttling.h */
 	__u64 copies_paid_until;
-	__u32 phase; /* enum wait_phase */
+	__u64 described_at; /* by the sweep of that time */
+	/* With a DEFERRED_STACK, the waits that are kept are sent once the thread runs. */
+	__u64 block_start, block_end, queue_end; /* an end is 0 if there is nothing to send */
+	__u32 phase;				 /* enum wait_phase */
 	/* The wait is sent if it lasts for keep_from_ns, which is drawn from 0 to the threshold. */
 	__u32 threshold_ns, keep_from_ns;
 	struct waker waker;
@@ -68,6 +71,7 @@ struct wait_state {
 struct wait_control {
 	__u32 is_recording;
 	__u32 threshold_ns; /* shorter waits are sampled in proportion to their length */
+	__u64 defers_stacks;
 	__u64 sweep_time;
 	__u64 shortest_swept_ns;
 };

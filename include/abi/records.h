@@ -139,6 +139,8 @@ struct stack_bounds {
 #define UNIQUE_STACK (1ULL << 63)
 /* That of a thread that has been waiting since before we came. */
 #define FIRST_STACK (UNIQUE_STACK | 1)
+/* Not taken yet, as the wait may be too short to keep. */
+#define DEFERRED_STACK (UNIQUE_STACK | 2)
 
 /* Such a thread, as a sweep finds it. Its RECORD_WAIT_STACK follows. */
 struct sleeper_record {

@@ -85,7 +85,8 @@ struct profbpf_event {
 	uint64_t value;
 	uint64_t count;
 	uint32_t kind; /* an enum profbpf_event_kind */
-	uint32_t file; /* the index of its path; each file has its own PIDs */
+	uint32_t file; /* the index of its path, or of the first of a daemon's run; each has its own
+			  PIDs */
 	uint32_t cpu, pid, tid;
 	uint32_t stack, labels; /* equal for equal ones; 0 for none */
 	bool stack_is_complete;
@@ -104,6 +105,7 @@ struct profbpf_event {
 	/* These have the values that `profbpf report --dump` shows, or are NULL. */
 	const char *space, *method, *free_cause;
 	bool gc_is_pause;
+	bool gap_is_rest; /* between two windows of the daemon, which stand for it too */
 };
 
 struct profbpf_frame {

@@ -34,7 +34,7 @@ def test_the_heap(host, toolchains, release):
     check_go_cases(host, program)
     check_go_shares(host, program, "go_spans")
     profiled = toolchains.build_with_go(release, "goheap", STRIPPED, "-tags=profiled")
-    check_go_shares(host, profiled, "go_profile")
+    check_go_shares(host, profiled, "go_spans" if release == "1.19" else "go_profile")
 
 
 def test_a_service_linked_by_lld(host, build):

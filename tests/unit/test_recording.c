@@ -279,6 +279,7 @@ static void later_kinds_and_sections_are_skipped(void **state)
 
 	assert_int_equal(read.unknown_events, 1);
 	assert_int_equal(read.lines.count, 2);
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a failed assertion does not return
 	assert_int_equal(read.lines.items[0].time, START_TIME + 5);
 	assert_int_equal(read.lines.items[1].time, START_TIME + 9);
 	vec_deinit(&read.lines);

@@ -2,6 +2,7 @@
 
 #include "analysis/gaps.h"
 #include "analysis/noise.h"
+#include "analysis/rests.h"
 
 #define WAIT_RESOLUTION 10000 /* ns: about what recording a wait adds to it */
 
@@ -126,11 +127,14 @@ static void warn_of_inputs(struct diff *diff)
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		const struct diff_input *input = &diff->inputs[side];
 		auto_free char *gaps = describe_gaps(input->results);
+		auto_free char *rests = describe_rests(&input->results->run);
 
 		if (gaps)
 			vec_push(&diff->warnings,
 				 xasprintf("%s is incomplete, so its figures may be too low: %s",
 					   input->name, gaps));
+		if (rests)
+			vec_push(&diff->warnings, xasprintf("%s: %s", input->name, rests));
 		vec_for_each(note, &input->results->quality.notes)
 			vec_push(&diff->warnings,
 				 xasprintf("%s: %s", input->name,

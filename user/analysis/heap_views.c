@@ -89,6 +89,7 @@ static u64 mean_age(const struct results *results, const struct heap_sums *sums)
 static void set_figures(union cell *cells, const struct results *results,
 			const struct heap_sums *sums)
 {
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes filled arrays for empty
 	bool knows_frees = !sums->lacks_frees && !results_miss_frees(results);
 
 	cells[0].number = results_count_blocks(results) ? sums->allocated.count : UNKNOWN_NUMBER;

@@ -7,10 +7,8 @@ void results_init(struct results *results)
 	heap_init(&results->heap);
 }
 
-void results_deinit(struct results *results)
+static void free_figures(struct results *results)
 {
-	catalog_deinit(&results->catalog);
-	tasks_deinit(&results->tasks);
 	profile_deinit(&results->cpu);
 	waits_deinit(&results->waits);
 	profile_deinit(&results->wall);
@@ -19,6 +17,28 @@ void results_deinit(struct results *results)
 	heap_deinit(&results->heap);
 	marks_deinit(&results->marks);
 	vec_deinit(&results->quality.notes);
+}
+
+void results_deinit(struct results *results)
+{
+	catalog_deinit(&results->catalog);
+	tasks_deinit(&results->tasks);
+	free_figures(results);
+}
+
+void results_restart(struct results *results)
+{
+	struct results next = {results->catalog, results->run, results->tasks, results->type,
+			       results->slower_than_ns};
+
+	next.run.start_monotonic += next.run.end_time - next.run.start_time;
+	next.run.start_time = next.run.end_time;
+	next.run.skipped_ns = next.run.rested_ns = 0;
+	heap_init(&next.heap);
+	calls_carry_on(&next.calls, &next.catalog, &results->calls);
+	coroutines_carry_on(&next.coroutines, &next.catalog, &results->coroutines);
+	free_figures(results);
+	*results = next;
 }
 
 static void count_up(u64 *sum, u64 more)
@@ -103,7 +123,9 @@ void results_take(struct results *results, const struct event *event)
 			  tasks_thread_of(&results->tasks, event));
 		break;
 	case EVENT_GAP:
-		count_up(&results->run.skipped_ns, event->count);
+		count_up(event->flags & GAP_IS_REST ? &results->run.rested_ns
+						    : &results->run.skipped_ns,
+			 event->count);
 		results->heap.has_gap |= results->heap.events;
 		break;
 	case EVENT_IDLE:

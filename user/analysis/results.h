@@ -43,6 +43,8 @@ struct results {
 
 void results_init(struct results *results);
 void results_deinit(struct results *results);
+/* Empties the figures, and lets the run start where it ended. Names and tasks stay. */
+void results_restart(struct results *results);
 void results_take(struct results *results, const struct event *event);
 
 u64 results_lost(const struct results *results);
@@ -70,10 +72,11 @@ static inline bool results_count_blocks(const struct results *results)
 	return !(results->run.alloc_modes & ALLOC_GROWTH);
 }
 
-/* The allocator's probes were out at times, for --max-overhead. */
+/* The allocator's probes were out at times, for --max-overhead or in rests. */
 static inline bool results_miss_frees(const struct results *results)
 {
-	return results->run.alloc_modes & ALLOC_EXACT && calls_are_estimated(&results->calls);
+	return (results->run.alloc_modes & ALLOC_EXACT && calls_are_estimated(&results->calls)) ||
+	       (results->run.alloc_modes && results->run.rested_ns);
 }
 
 /* Whether the frees of all blocks were followed. */

@@ -3,22 +3,43 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static void (*log_handler)(const char *line);
+static void (*debug_handler)(const char *line), (*notice_handler)(const char *line);
 
 void log_set_handler(void (*handler)(const char *line))
 {
-	log_handler = handler;
+	debug_handler = handler;
+}
+
+void log_set_notice_handler(void (*handler)(const char *line))
+{
+	notice_handler = handler;
+}
+
+PRINTF_LIKE(2, 0)
+static void log_to(void (*handler)(const char *line), const char *format, va_list args)
+{
+	char line[2048];
+
+	if (!handler)
+		return;
+	vsnprintf(line, sizeof(line), format, args);
+	handler(line);
 }
 
 void log_debug(const char *format, ...)
 {
-	char line[1024];
 	va_list args;
 
-	if (!log_handler)
-		return;
 	va_start(args, format);
-	vsnprintf(line, sizeof(line), format, args);
+	log_to(debug_handler, format, args);
 	va_end(args);
-	log_handler(line);
+}
+
+void log_notice(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	log_to(notice_handler, format, args);
+	va_end(args);
 }

@@ -1,7 +1,12 @@
-/* Diagnostics for --verbose. They go nowhere until a handler is set. */
+/* Lines for whoever runs the program. They go nowhere until a handler is set. */
 #pragma once
 
 #include "base/common.h"
 
+/* Diagnostics for --verbose. */
 void log_set_handler(void (*handler)(const char *line));
 void log_debug(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* What a daemon always tells. */
+void log_set_notice_handler(void (*handler)(const char *line));
+void log_notice(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -9,7 +9,7 @@
 
 #define DEFAULT_WIDTH 80
 
-static const char *help_command = "profbpf";
+static const char *help_command = "profbpf", *usage_origin;
 
 static void say_line(const char *prefix, const char *suffix, const char *format, va_list args)
 {
@@ -37,14 +37,25 @@ int fail_with(const struct error *error)
 	return EXIT_FAILED;
 }
 
+void set_usage_origin(const char *origin)
+{
+	usage_origin = origin;
+}
+
 void usage_error(const char *format, ...)
 {
+	auto_buffer struct buffer prefix = {0};
 	char hint[64];
 	va_list args;
 
 	snprintf(hint, sizeof(hint), " (see '%s --help')", help_command);
+	buffer_text(&prefix, "profbpf: ");
+	if (usage_origin) {
+		text_append_printable(&prefix, usage_origin);
+		buffer_text(&prefix, ": ");
+	}
 	va_start(args, format);
-	say_line("profbpf: ", hint, format, args);
+	say_line(buffer_string(&prefix), hint, format, args);
 	va_end(args);
 	exit(EXIT_USAGE);
 }

@@ -17,6 +17,8 @@ int run_record(int argc, char **argv);
 int run_report(int argc, char **argv);
 int run_diff(int argc, char **argv);
 int run_top(int argc, char **argv);
+int run_daemon(int argc, char **argv);
+int run_ctl(int argc, char **argv);
 int run_doctor(int argc, char **argv);
 
 /* One line on standard error. Whatever the arguments hold, it stays one line of plain text. */
@@ -24,6 +26,9 @@ void say(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Prints the error, and returns EXIT_FAILED. */
 int fail_with(const struct error *error);
 __attribute__((noreturn)) void usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Where the options that follow come from, such as a line of a file; NULL for the command line. */
+void set_usage_origin(const char *origin);
 
 /* Adds --help, --version and --verbose, and exits with one line if the arguments are wrong. */
 void parse_arguments(const struct argp *argp, const char *command, int argc, char **argv,

@@ -8,8 +8,8 @@ static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {
-	{"record", run_record}, {"report", run_report}, {"diff", run_diff},
-	{"top", run_top},	{"doctor", run_doctor},
+	{"record", run_record}, {"report", run_report}, {"diff", run_diff}, {"top", run_top},
+	{"doctor", run_doctor}, {"daemon", run_daemon}, {"ctl", run_ctl},
 };
 
 static void exit_for_lack_of_memory(void)

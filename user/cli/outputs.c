@@ -1,5 +1,6 @@
 #include "cli/outputs.h"
 
+#include "analysis/rests.h"
 #include "base/units.h"
 #include "cli/inputs.h"
 #include "format/summary_formats.h"
@@ -250,8 +251,11 @@ static bool print_summary(struct outputs *outputs, const struct results *results
 /* For when the summary, which would tell of them, has no place for it. */
 static void tell_of_losses_and_notes(const struct results *results)
 {
+	auto_free char *rests = describe_rests(&results->run);
 	u64 lost = results_lost(results);
 
+	if (rests)
+		say("Note: %s", rests);
 	if (lost || results->run.damaged_batches || results->run.truncated)
 		say("The figures are too low: %s event%s lost%s%s", format_count(lost).text,
 		    lost == 1 ? " was" : "s were",
@@ -260,7 +264,7 @@ static void tell_of_losses_and_notes(const struct results *results)
 	if (results->quality.largest_scaled_wait)
 		say("Note: under load, short waits were sampled, so their times are estimates");
 	if (calls_are_estimated(&results->calls))
-		say("Note: for --max-overhead the probes were in only at times, so their figures "
+		say("Note: the probes were in only at times, so their figures "
 		    "are estimates");
 	if (results->heap.methods >> 1)
 		say("Note: the figures of memory are estimates");

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/details.h"
+#include "os/procfs.h"
 
 enum {
 	OPTION_CALLS = 0x500,
@@ -17,6 +18,7 @@ enum {
 	OPTION_START_AT,
 	OPTION_STOP_AT,
 	OPTION_MAX_OVERHEAD,
+	OPTION_PROBE_PROCESS,
 };
 
 static const struct argp_option options[] = {
@@ -32,6 +34,9 @@ static const struct argp_option options[] = {
 	{"calls", OPTION_CALLS, "PATTERN", 0, "Time every call of these functions"},
 	{"exclude", OPTION_EXCLUDE, "PATTERN", 0, "But not of these"},
 	{"zones", OPTION_ZONES, NULL, 0, "Record what the program marks with profbpf.h"},
+	{"probe-process", OPTION_PROBE_PROCESS, "NAME", 0,
+	 "Probe only the targets with such a name, also those that start later. With it, probes "
+	 "work with -a"},
 	{"list", OPTION_LIST, NULL, 0,
 	 "Show what would be probed, and at what cost, and do no more"},
 	{"counters", OPTION_COUNTERS, "LIST", 0,
@@ -112,6 +117,17 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case OPTION_STOP_AT:
 		add_pattern(&request->stop_at, "--stop-at", value);
 		return 0;
+	case OPTION_PROBE_PROCESS:
+		value = text_trim(value);
+		if (!*value || strchr(value, '/'))
+			usage_error("--probe-process takes a name as ps shows it, such as nginx or "
+				    "'api*', not '%s'",
+				    value);
+		/* The kernel keeps only so much of a name. */
+		if (strcspn(value, "*") >= COMM_SIZE)
+			value[COMM_SIZE - 1] = '\0';
+		vec_push(&request->processes, value);
+		return 0;
 	case OPTION_ZONES:
 		request->has_zones = true;
 		return 0;
@@ -151,6 +167,7 @@ void probe_request_deinit(struct probe_request *request)
 {
 	vec_deinit(&request->calls);
 	vec_deinit(&request->excluded);
+	vec_deinit(&request->processes);
 	vec_deinit(&request->start_at);
 	vec_deinit(&request->stop_at);
 }

@@ -69,6 +69,7 @@ static const struct argp record_argp = {
 	       "  profbpf report FILE...    summarize or convert recordings; needs no root\n"
 	       "  profbpf diff BEFORE AFTER what got worse, and what got better\n"
 	       "  profbpf top -p PID        a live view in the terminal\n"
+	       "  profbpf daemon -a         profile all the time; 'profbpf ctl' steers it\n"
 	       "  profbpf doctor [-p PID]   check what works on this kernel and target\n\n"
 	       "Without -o, the recording is saved as profbpf-COMM-TIME.pbpf.\n"
 	       "Exit status: 0 done, 1 failed, 2 wrong usage; with -- COMMAND, the command's own "
@@ -100,20 +101,11 @@ static void add_default_recording(struct outputs *outputs, const char *target_na
 
 static void announce_start(const struct session *session)
 {
-	const struct results *results = &session->stream->results;
 	u64 duration = session->target->collector.duration_ns;
+	auto_free char *ending = xasprintf("%s%s; Ctrl-C stops", duration ? " for " : "",
+					   duration ? format_duration(duration).text : "");
 
-	say("Profiling %s%s%s%s%s%s; Ctrl-C stops",
-	    catalog_string(&results->catalog, results->run.target),
-	    format_rate(results->run.frequency_hz).text,
-	    !results->run.has_waits  ? ""
-	    : results->run.lacks_cpu ? " off the CPU"
-				     : " and off the CPU",
-	    request_has_probes(&session->target->collector.probes) ? " with probes"
-	    : results->run.alloc_modes				   ? " with memory growth"
-								   : "",
-	    duration ? " for " : "", duration ? format_duration(duration).text : "");
-	session_warn(session);
+	session_announce(session, ending);
 	if (session->target->collector.keep_last_ns)
 		say("Keeping the last %s; 'kill -USR1 %d' writes it out",
 		    format_duration(session->target->collector.keep_last_ns).text, getpid());

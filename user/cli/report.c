@@ -97,7 +97,8 @@ static const struct argp report_argp = {
 	.args_doc = "FILE...",
 	.doc = "Summarizes, merges or converts recordings, pprof profiles and folded stacks. Needs "
 	       "no "
-	       "root, and none of the target's files. FILE may be - for standard input.\v"
+	       "root, and none of the target's files. FILE may be a daemon's directory, or - for "
+	       "standard input.\v"
 	       "With --function, the summary also shows its callers, callees and source lines.",
 	.children = children,
 };

@@ -3,6 +3,7 @@
 #include "analysis/heap_check.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "recording/archive.h"
 
 static void print_contents(const struct results *results)
 {
@@ -131,13 +132,29 @@ static bool check_file(const char *path)
 	return is_whole;
 }
 
+static bool check_directory(const char *path)
+{
+	struct archive archive;
+	bool all_whole = archive_init(&archive, path, NULL) && archive.files.count;
+
+	for (size_t i = 0; i < archive.files.count; i++) {
+		auto_free char *file = archive_path(&archive, i);
+
+		all_whole &= check_file(file);
+	}
+	if (!archive.files.count)
+		check_file(path); /* which says why */
+	archive_deinit(&archive);
+	return all_whole;
+}
+
 int check_files(const char *const *paths, size_t count)
 {
 	struct error error;
 	bool all_whole = true;
 
 	for (size_t i = 0; i < count; i++) {
-		all_whole &= check_file(paths[i]);
+		all_whole &= (is_directory(paths[i]) ? check_directory : check_file)(paths[i]);
 		if (fflush(stdout)) {
 			error_errno(&error, "cannot write standard output");
 			return fail_with(&error);

@@ -58,9 +58,9 @@ static bool resolve_pids(struct session *session, struct buffer *description, st
 	return true;
 }
 
-static bool start_command(struct session *session, struct error *error)
+bool hold_command(struct target_options *target, struct command *command, struct error *error)
 {
-	struct collector_options *collector = &session->target->collector;
+	struct collector_options *collector = &target->collector;
 	setting_list settings = {0};
 	char *library = collector->probes.alloc == ALLOC_SAMPLED
 				? plan_preloading(collector->probes.sample_bytes, &settings)
@@ -68,17 +68,18 @@ static bool start_command(struct session *session, struct error *error)
 
 	vec_push(&settings, NULL);
 
-	bool is_prepared =
-		command_prepare(&session->command, session->target->command, settings.items, error);
+	bool is_prepared = command_prepare(command, target->command, settings.items, error);
 
 	vec_for_each(setting, &settings)
 		free(*setting);
 	vec_deinit(&settings);
 	if (is_prepared && request_has_probes(&collector->probes))
-		find_command_files(*session->target->command, collector->probes.has_coroutines,
+		find_command_files(*target->command, collector->probes.has_coroutines,
 				   &collector->command_files);
 	if (library)
 		vec_push(&collector->command_files, library);
+	vec_push(&target->pids, command->pid);
+	collector->targets.is_before_exec = true;
 	return is_prepared;
 }
 
@@ -87,14 +88,13 @@ static bool prepare_command(struct session *session, struct buffer *description,
 {
 	struct target_options *target = session->target;
 
-	if (!start_command(session, error))
+	if (!target->collector.targets.is_before_exec &&
+	    !hold_command(target, &session->command, error))
 		return false;
-	vec_push(&target->pids, session->command.pid);
-	target->collector.targets.is_before_exec = true;
 	snprintf(session->name, sizeof(session->name), "%s", path_basename(*target->command));
 
 	/* Its arguments are left out: they can hold secrets, and recordings get passed around. */
-	auto_free char *text = xasprintf("%s (PID %u)", *target->command, session->command.pid);
+	auto_free char *text = xasprintf("%s (PID %u)", *target->command, *target->pids.items);
 
 	buffer_text(description, text);
 	return true;
@@ -212,18 +212,24 @@ void session_deinit(struct session *session)
 	cleanup_fd(&session->target->collector.dump_descriptor);
 }
 
+bool session_attach(struct session *session, struct error *error)
+{
+	/* Or glibc would keep the memory of large, brief buffers, such as the kernel's BTF. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
+	session->collector = collector_create(&session->target->collector, error);
+	if (session->collector)
+		session->live = live_create(session->collector, session->stream,
+					    &session->target->selection);
+	return session->collector;
+}
+
 bool session_start(struct session *session, struct error *error)
 {
 	struct results *results = &session->stream->results;
 	struct run *run = &results->run;
 
-	/* Or glibc would keep the memory of large, brief buffers, such as the kernel's BTF. */
-	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
-	session->collector = collector_create(&session->target->collector, error);
-	if (!session->collector)
+	if (!session->collector && !session_attach(session, error))
 		return false;
-	session->live =
-		live_create(session->collector, session->stream, &session->target->selection);
 	if (!collector_start(session->collector, &run->start_monotonic, error))
 		return false;
 	run->start_time = run->end_time = unix_now() - (monotonic_now() - run->start_monotonic);
@@ -238,6 +244,22 @@ void session_warn(const struct session *session)
 
 	if (probes && probe_watch_warning(probes))
 		say("Warning: %s", probe_watch_warning(probes));
+}
+
+void session_announce(const struct session *session, const char *ending)
+{
+	const struct results *results = &session->stream->results;
+
+	say("Profiling %s%s%s%s%s", catalog_string(&results->catalog, results->run.target),
+	    format_rate(results->run.frequency_hz).text,
+	    !results->run.has_waits  ? ""
+	    : results->run.lacks_cpu ? " off the CPU"
+				     : " and off the CPU",
+	    request_has_probes(&session->target->collector.probes) ? " with probes"
+	    : results->run.alloc_modes				   ? " with memory growth"
+								   : "",
+	    ending);
+	session_warn(session);
 }
 
 bool session_verdict(const struct session *session, struct error *error)

@@ -21,13 +21,20 @@ struct session {
 	struct live *live;
 };
 
+/* For a caller that outlives the session, and so releases and reaps the command itself. */
+bool hold_command(struct target_options *target, struct command *command, struct error *error);
+
 /* Checks the targets, and holds the command ready. Call session_deinit() even if this fails. */
 bool session_init(struct session *session, struct target_options *target, struct stream *stream,
 		  struct error *error);
 void session_deinit(struct session *session);
 
+/* The slow part of the start, for a caller who has something to do in between. */
+bool session_attach(struct session *session, struct error *error);
 /* Attaches and starts sampling. After this, step `live` until it ends. */
 bool session_start(struct session *session, struct error *error);
+/* The line that begins "Profiling ", with `ending` at its end, and any warning. */
+void session_announce(const struct session *session, const char *ending);
 /* Tells of patterns that have not matched yet. */
 void session_warn(const struct session *session);
 /* After the last step: fails if what was needed never matched. */

@@ -47,7 +47,8 @@ static const struct argp_option options[] = {
 	{"no-cpu", OPTION_NO_CPU, NULL, 0, "Take no CPU samples"},
 	{"duration", 'd', "TIME", 0,
 	 "Stop after 10 (seconds), 1.5s, 500ms, 2m (default: at Ctrl-C, or the target's exit)"},
-	{"frequency", 'F', "HZ", 0, "Samples a second on each CPU (default 499; 99 with -a)"},
+	{"frequency", 'F', "HZ", 0,
+	 "Samples a second on each CPU (default 499; 99 with -a; 19 in the daemon)"},
 	{"event", OPTION_EVENT, "NAME", 0,
 	 "What triggers a sample: auto (default), cycles, cpu-clock"},
 	{"unwinder", OPTION_UNWINDER, "NAME", 0,
@@ -122,8 +123,10 @@ void target_options_settle(struct target_options *target)
 		usage_error("--no-cpu leaves nothing to record; add --off-cpu, --alloc, --coro, "
 			    "--calls or "
 			    "--zones");
-	if (target->is_whole_host && request_has_probes(&collector->probes))
-		usage_error("-a would put probes into every process; name the target with -p, "
+	if (target->is_whole_host && request_has_probes(&collector->probes) &&
+	    !collector->probes.processes.count)
+		usage_error("-a would put probes into every process; choose some with "
+			    "--probe-process NAME, or name the target with -p, "
 			    "--container or --cgroup%s",
 			    collector->probes.alloc ? ", or give --alloc=growth" : "");
 	if (target->lacks_cpu)

@@ -69,6 +69,8 @@ struct collector {
 	record_list task_records;
 	struct buffer expected; /* mappings of the command's files, at no real addresses */
 	struct drop_counts reported_drops;
+	u64 turn_due; /* when the window or the rest ends */
+	bool is_resting;
 	u64 cpu_changes, cpus_followed_at;
 
 	/* Shared, under the lock. */
@@ -163,7 +165,72 @@ static void follow_task_records(struct collector *collector)
 	label_watch_follow(collector->labels, list);
 }
 
-/* These three return when they have more to do. */
+static void append_mark(struct collector *collector, enum task_record_kind kind, u64 time)
+{
+	append_record(records_of(collector), &(struct record_header){time}, kind,
+		      sizeof(struct record_header));
+}
+
+static u64 start_sampling(struct collector *collector)
+{
+	u64 start = monotonic_now();
+
+	sampler_start(&collector->sampler);
+	collector->idle.read_at = 0;
+	if (is_whole_host(collector))
+		idle_watch_read(&collector->idle, start, records_of(collector));
+	if (collector->waits)
+		wait_watch_start(collector->waits, start);
+	return start;
+}
+
+/* Tells of the waits and the idle time so far, and returns the time up to which it has. */
+static u64 settle_accounts(struct collector *collector, bool stops)
+{
+	if (stops)
+		sampler_stop(&collector->sampler);
+
+	u64 end = !collector->waits ? monotonic_now()
+		  : stops	    ? wait_watch_stop(collector->waits)
+				    : wait_watch_settle(collector->waits);
+
+	if (is_whole_host(collector))
+		idle_watch_read(&collector->idle, end, records_of(collector));
+	return end;
+}
+
+/* These four return when they have more to do. */
+
+static u64 follow_windows(struct collector *collector, u64 now)
+{
+	const struct collector_options *options = &collector->options;
+
+	if (now < collector->turn_due)
+		return collector->turn_due;
+	if (collector->is_resting) {
+		collector->is_resting = false;
+		if (collector->probes)
+			probe_watch_rest(collector->probes, false);
+		append_mark(collector, RECORD_REST_END, start_sampling(collector));
+	} else {
+		/* A range of time holds what is before its end. */
+		u64 end = settle_accounts(collector, options->rest_ns) + 1;
+
+		append_mark(collector, RECORD_WINDOW_END, end);
+		collector->is_resting = options->rest_ns;
+		if (collector->is_resting)
+			append_mark(collector, RECORD_REST_BEGIN, end);
+		if (collector->is_resting && collector->probes)
+			probe_watch_rest(collector->probes, true);
+	}
+
+	u64 span = collector->is_resting ? options->rest_ns : options->window_ns;
+
+	/* Small delays do not add up, and a long one is not made up for. */
+	collector->turn_due =
+		(now < collector->turn_due + span / 2 ? collector->turn_due : now) + span;
+	return collector->turn_due;
+}
 
 static u64 follow_cpus(struct collector *collector, u64 now)
 {
@@ -175,6 +242,8 @@ static u64 follow_cpus(struct collector *collector, u64 now)
 		collector->cpu_changes = changes;
 		task_watch_follow_cpus(collector->watch, records_of(collector));
 		sampler_follow_cpus(&collector->sampler);
+		if (collector->is_resting)
+			sampler_stop(&collector->sampler);
 		append_note(records_of(collector),
 			    "CPUs went on or off line; a CPU is sampled from a moment after "
 			    "it comes on line");
@@ -197,13 +266,15 @@ static u64 do_chores(struct collector *collector)
 {
 	u64 now = monotonic_now();
 
-	if (is_whole_host(collector) && now >= collector->idle.read_at + IDLE_INTERVAL)
+	if (is_whole_host(collector) && !collector->is_resting &&
+	    now >= collector->idle.read_at + IDLE_INTERVAL)
 		idle_watch_read(&collector->idle, now, records_of(collector));
 
 	u64 due = min_u64(follow_cpus(collector, now), follow_targets(collector));
 
+	due = min_u64(due, follow_windows(collector, now));
 	follow_task_records(collector);
-	if (collector->waits)
+	if (collector->waits && !collector->is_resting)
 		due = min_u64(due, wait_watch_follow(collector->waits,
 						     batches_backlog(&collector->batches)));
 	collector->followed = records_of(collector)->size;
@@ -271,19 +342,16 @@ static bool wait_for_work(struct collector *collector, u64 until)
 
 static void finish(struct collector *collector)
 {
-	sampler_stop(&collector->sampler);
 	if (collector->probes)
 		probe_watch_pause(collector->probes);
 
-	u64 end = collector->waits ? wait_watch_stop(collector->waits) : monotonic_now();
+	u64 end = collector->is_resting ? monotonic_now() : settle_accounts(collector, true);
 
 	if (collector->probes) {
 		drain(collector);
 		follow_task_records(collector);
 		probe_watch_stop(collector->probes, end);
 	}
-	if (is_whole_host(collector))
-		idle_watch_read(&collector->idle, end, records_of(collector));
 	drain(collector);
 	collector->batches.filling.complete_until = end;
 	collector->batches.filling.is_last = true;
@@ -346,6 +414,7 @@ static bool load_programs(struct collector *collector, size_t threads, struct er
 		.measure_weights = options->measure_weights || collector->sampler.counts_cycles,
 		.follows_waits = needs_waits(options),
 		.waits_only_in_runs = !options->follows_waits && options->probes.has_coroutines,
+		.may_defer_stacks = options->follows_waits && options->probes.max_overhead,
 		.has_probes = request_has_probes(&options->probes),
 		.alloc = options->probes.alloc,
 		.probes_read_text = request_probes_heap(&options->probes) ||
@@ -391,9 +460,9 @@ struct read_limits collector_read_limits(const struct collector_options *options
 static bool create_probes(struct collector *collector, struct error *error)
 {
 	const struct collector_options *options = &collector->options;
-	struct probe_watch_options probe_options = {&options->probes, &options->search,
-						    collector_read_limits(options),
-						    options->targets.cgroups};
+	struct probe_watch_options probe_options = {
+		&options->probes, &options->search, collector_read_limits(options),
+		options->targets.cgroups || is_whole_host(collector)};
 	record_list *list = &collector->task_records;
 
 	collector->probes = probe_watch_create(collector->programs, &probe_options, error);
@@ -428,7 +497,8 @@ static bool set_up(struct collector *collector, struct error *error)
 	if (!load_programs(collector, threads, error))
 		return false;
 	if (needs_waits(options))
-		collector->waits = wait_watch_create(collector->programs, records_of(collector));
+		collector->waits = wait_watch_create(
+			collector->programs, options->probes.max_overhead, records_of(collector));
 	if (!options->targets.is_before_exec && missing_access())
 		append_note(records_of(collector), "%s", missing_access());
 	if (is_whole_host(collector) && own_pid_namespace())
@@ -515,13 +585,10 @@ bool collector_start(struct collector *collector, u64 *start, struct error *erro
 {
 	u64 duration = collector->options.duration_ns;
 
-	*start = monotonic_now();
+	*start = start_sampling(collector);
+	collector->turn_due =
+		collector->options.window_ns ? *start + collector->options.window_ns : UINT64_MAX;
 	collector->deadline = duration ? *start + duration : UINT64_MAX;
-	sampler_start(&collector->sampler);
-	if (is_whole_host(collector))
-		idle_watch_read(&collector->idle, *start, records_of(collector));
-	if (collector->waits)
-		wait_watch_start(collector->waits, *start);
 	if (collector->probes && !probe_watch_start(collector->probes, error))
 		return false;
 	errno = pthread_create(&collector->thread, NULL, run_draining, collector);

@@ -24,6 +24,8 @@ struct probe_watch {
 	pthread_t thread;
 	bool has_thread;
 
+	struct map chosen; /* by --probe-process: a set of PIDs, which probe_watch_take() keeps */
+
 	/* Its thread's own, while that runs. */
 	struct probed_processes processes;
 	struct overhead overhead;
@@ -32,6 +34,7 @@ struct probe_watch {
 	bool may_probe_returns;
 	struct buffer notes;
 	u64 tidied_at, windows;
+	bool is_resting;
 	enum match_verdict verdict;
 	struct error mismatch, warning;
 
@@ -39,7 +42,7 @@ struct probe_watch {
 	pthread_mutex_t lock;
 	change_list changes;
 	struct buffer records;
-	bool should_stop;
+	bool should_stop, should_rest;
 };
 
 struct probe_watch *probe_watch_create(struct programs *programs,
@@ -87,6 +90,7 @@ void probe_watch_destroy(struct probe_watch *watch)
 	site_store_destroy(watch->processes.store);
 	cleanup_fd(&watch->wakeups);
 	vec_deinit(&watch->changes);
+	map_deinit(&watch->chosen);
 	buffer_deinit(&watch->notes);
 	buffer_deinit(&watch->records);
 	free(watch);
@@ -134,19 +138,54 @@ static bool translate(struct probe_watch *watch, const struct record_header *rec
 	}
 }
 
+static bool has_chosen_name(const struct probe_request *request, const struct record_header *record)
+{
+	vec_for_each(pattern, &request->processes)
+		if (pattern_matches(*pattern, ((const struct name_record *)record)->name))
+			return true;
+	return false;
+}
+
+/* A process is judged by its name when we first see it, and at each exec. A child inherits. */
+static bool is_of_chosen_process(struct probe_watch *watch, const struct record_header *record)
+{
+	const struct probe_request *request = watch->options.request;
+	bool was_chosen = map_get(&watch->chosen, record->pid), is_chosen = was_chosen;
+
+	if (!request->processes.count)
+		return true;
+	if (record->kind == RECORD_EXEC)
+		is_chosen = has_chosen_name(request, record);
+	else if (record->kind == RECORD_NAME && record->tid == record->pid)
+		is_chosen |= has_chosen_name(request, record);
+	else if (record->kind == RECORD_FORK)
+		is_chosen =
+			map_get(&watch->chosen, ((const struct fork_record *)record)->parent_pid);
+	else if (record->kind == RECORD_PROCESS_EXIT)
+		is_chosen = false;
+	if (is_chosen)
+		map_put(&watch->chosen, record->pid, true);
+	else
+		map_remove(&watch->chosen, record->pid);
+	if (was_chosen && !is_chosen)
+		vec_push(&watch->changes,
+			 {.kind = CHANGE_EXIT, .pid = record->pid, .time = record->time});
+	return is_chosen;
+}
+
 void probe_watch_take(struct probe_watch *watch, const struct record_header *const *records,
 		      size_t count)
 {
 	struct process_change change;
-	bool has_news = false;
 
 	pthread_mutex_lock(&watch->lock);
-	for (size_t i = 0; i < count; i++) {
-		if (translate(watch, records[i], &change)) {
+	for (size_t i = 0; i < count; i++)
+		if (is_of_chosen_process(watch, records[i]) &&
+		    translate(watch, records[i], &change))
 			vec_push(&watch->changes, change);
-			has_news = true;
-		}
-	}
+
+	bool has_news = watch->changes.count;
+
 	pthread_mutex_unlock(&watch->lock);
 	if (has_news)
 		eventfd_write(watch->wakeups, 1);
@@ -237,6 +276,7 @@ static void report_cost(struct probe_watch *watch, bool switches, bool cuts)
 		overhead_report(&watch->overhead, read_spending(watch, true), switches);
 
 	record.cuts_calls = cuts;
+	record.is_for_rest = watch->is_resting;
 	append_record(&watch->notes, &record.header, RECORD_PROBE_COST, sizeof(record));
 	publish(watch);
 }
@@ -271,7 +311,7 @@ static void replace_traces(struct probe_watch *watch)
 	u64 began = monotonic_now();
 
 	take_traces_out(watch, false);
-	if (watch->overhead.is_off)
+	if (watch->overhead.is_off || watch->is_resting)
 		return;
 	uprobes_await_closing(watch->processes.uprobes);
 	put_traces_in(watch, false);
@@ -280,6 +320,32 @@ static void replace_traces(struct probe_watch *watch)
 		"code came that can switch stacks, so return probes were replaced; the events of "
 		"those %s are missing",
 		format_duration(monotonic_now() - began).text);
+}
+
+/* The accounts of --max-overhead stand still meanwhile. */
+static void follow_rests(struct probe_watch *watch)
+{
+	if (watch->is_resting == __atomic_load_n(&watch->should_rest, __ATOMIC_RELAXED))
+		return;
+	watch->is_resting = !watch->is_resting;
+	if (watch->is_resting) {
+		take_traces_out(watch, false);
+		return;
+	}
+
+	struct spending now = read_spending(watch, true);
+	struct cost_record rest = {{now.time},
+				   now.time - watch->overhead.reported.time,
+				   .target_ns = now.time - watch->overhead.reported.time};
+
+	/* A cost that says that the probes were in ends the window which estimates go by. */
+	if (!watch->overhead.is_off)
+		append_record(&watch->notes, &rest.header, RECORD_PROBE_COST, sizeof(rest));
+	watch->overhead.reported = watch->overhead.checked = now;
+	if (watch->overhead.is_off)
+		return;
+	uprobes_await_closing(watch->processes.uprobes);
+	put_traces_in(watch, false);
 }
 
 static void account(struct probe_watch *watch)
@@ -299,7 +365,9 @@ static void wait_for_work(struct probe_watch *watch)
 {
 	struct pollfd waits[] = {{watch->wakeups, POLLIN},
 				 {watch->processes.modifications, POLLIN}};
-	u64 due = overhead_due(&watch->overhead), left = due - min_u64(due, monotonic_now());
+	u64 due = watch->is_resting ? watch->tidied_at + TIDYING_INTERVAL
+				    : overhead_due(&watch->overhead);
+	u64 left = due - min_u64(due, monotonic_now());
 
 	poll(waits, ARRAY_SIZE(waits), (int)((left + NS_PER_MS - 1) / NS_PER_MS));
 	if (waits[1].revents)
@@ -347,12 +415,13 @@ static void *run_watching(void *context)
 	for (; apply_changes(watch); wait_for_work(watch)) {
 		if (probed_processes_scan(&watch->processes))
 			replace_traces(watch);
+		follow_rests(watch);
 		attach_what_is_missing(watch);
 		if (watch->options.request->alloc == ALLOC_SAMPLED && !watch->overhead.limit &&
 		    watch->processes.has_probed_allocator)
 			overhead_limit(&watch->overhead, SAMPLING_OVERHEAD,
 				       read_spending(watch, false));
-		if (monotonic_now() >= overhead_due(&watch->overhead))
+		if (!watch->is_resting && monotonic_now() >= overhead_due(&watch->overhead))
 			account(watch);
 		if (monotonic_now() >= watch->tidied_at + TIDYING_INTERVAL) {
 			probed_files_tidy(watch->processes.files);
@@ -377,6 +446,12 @@ bool probe_watch_start(struct probe_watch *watch, struct error *error)
 	errno = pthread_create(&watch->thread, NULL, run_watching, watch);
 	watch->has_thread = !errno;
 	return watch->has_thread || error_errno(error, "cannot start a thread");
+}
+
+void probe_watch_rest(struct probe_watch *watch, bool rests)
+{
+	__atomic_store_n(&watch->should_rest, rests, __ATOMIC_RELAXED);
+	eventfd_write(watch->wakeups, 1);
 }
 
 void probe_watch_pause(struct probe_watch *watch)

@@ -31,6 +31,8 @@ const char *probe_watch_warning(const struct probe_watch *watch);
 bool probe_watch_start(struct probe_watch *watch, struct error *error);
 /* Appends its own records. */
 void probe_watch_drain(struct probe_watch *watch, struct buffer *records);
+/* Has the probes taken out, or put back in, as soon as may be. */
+void probe_watch_rest(struct probe_watch *watch, bool rests);
 /* No hit counts after this. */
 void probe_watch_pause(struct probe_watch *watch);
 /* Begins to take the probes out, and makes the last of its records, which are of the time `end`. */

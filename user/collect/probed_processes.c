@@ -4,6 +4,7 @@
 #include <sys/inotify.h>
 #include <time.h>
 
+#include "abi/sampler.h"
 #include "collect/task_records.h"
 
 #define MAX_LANDINGS 256 /* in a process, beyond those of the plans; each takes a descriptor */
@@ -29,7 +30,8 @@ struct probed_process {
 	VEC(struct attachment) attachments;
 	size_t landing_count;
 	bool is_changed, has_lost_first_thread;
-	u64 cpu_ns; /* when last read; 0 if never */
+	bool had_sampler, awaits_sampler; /* our library; the loader has yet to map it again */
+	u64 cpu_ns;			  /* when last read; 0 if never */
 };
 
 static void forget_code(struct probed_processes *processes, struct probed_process *process,
@@ -95,7 +97,7 @@ static bool needs_plans(const struct probed_process *process, enum plan_kind kin
 	if (kind == PLAN_SAMPLERS)
 		return !has_own_malloc(process);
 	return kind != PLAN_ALLOCATORS || has_own_malloc(process) ||
-	       !has_plan(process, PLAN_SAMPLERS);
+	       !(process->awaits_sampler || has_plan(process, PLAN_SAMPLERS));
 }
 
 static void note_lateness(struct probed_processes *processes, u64 since, u64 until)
@@ -148,6 +150,16 @@ static struct probed_process *changed_process(struct probed_processes *processes
 	return process;
 }
 
+static bool preloads_sampler(u32 pid)
+{
+	auto_buffer struct buffer storage = {0};
+	const char *environment = read_text(&storage, "/proc/%u/environ", pid);
+
+	/* It is empty in the midst of an exec. */
+	return !storage.size || !environment ||
+	       memmem(environment, storage.size, SAMPLER_LIBRARY, strlen(SAMPLER_LIBRARY));
+}
+
 static void apply_fork(struct probed_processes *processes, const struct process_change *fork)
 {
 	const struct probed_process *parent = map_get_pointer(&processes->by_pid, fork->parent_pid);
@@ -158,6 +170,7 @@ static void apply_fork(struct probed_processes *processes, const struct process_
 
 	struct probed_process *child = changed_process(processes, fork->pid);
 
+	child->had_sampler = parent->had_sampler;
 	vec_for_each(code, &parent->code)
 		vec_push(&child->code, {probed_files_hold(processes->files, &code->file->source),
 					code->start, code->end, code->offset, fork->time});
@@ -306,8 +319,11 @@ static bool attach_process(struct probed_processes *processes, struct probed_pro
 			   struct error *error)
 {
 	u64 waiting_since = UINT64_MAX;
-	bool is_whole = true;
+	bool is_whole = true, has_sampler = has_plan(process, PLAN_SAMPLERS);
 
+	process->had_sampler |= has_sampler;
+	process->awaits_sampler =
+		process->had_sampler && !has_sampler && preloads_sampler(process->pid);
 	for (enum plan_kind kind = 0; kind < PLAN_KINDS; kind++) {
 		if (!needs_plans(process, kind))
 			continue;

@@ -40,7 +40,11 @@ struct cached_rule {
 #define ENTRY_OVERHEAD 64
 #define CODE_SIZE (256 * KIB)
 
+/* Where a thread is seen as it comes back from the scheduler. */
+enum resumption_hook { HOOK_NONE, HOOK_TRACEPOINT, HOOK_RETURN };
+
 struct programs {
+	enum resumption_hook hook;
 	struct programs_bpf *skeleton;
 	struct program_options options;
 	struct program_descriptors descriptors;
@@ -77,9 +81,10 @@ static u32 choose_ring_size(const struct program_options *options)
 	return size;
 }
 
-static void choose_parts(struct programs_bpf *skeleton, const struct program_options *options,
-			 bool unwind_in_bpf)
+static void choose_parts(struct programs_bpf *skeleton, const struct programs *programs)
 {
+	const struct program_options *options = &programs->options;
+	bool unwind_in_bpf = programs->unwind_in_bpf;
 	__typeof__(skeleton->progs) *all = &skeleton->progs;
 	bool samples = options->period_ns, waits = options->follows_waits;
 	bool has_cgroups = options->scope == SCOPE_CGROUPS;
@@ -96,6 +101,8 @@ static void choose_parts(struct programs_bpf *skeleton, const struct program_opt
 		{all->follow_waker, waits},
 		{all->follow_wakeup, waits},
 		{all->sweep_waits, waits},
+		{all->follow_resumption, programs->hook == HOOK_TRACEPOINT},
+		{all->follow_return_from_schedule, programs->hook == HOOK_RETURN},
 		{all->take_hit, options->has_probes},
 		{all->follow_growth, options->alloc == ALLOC_GROWTH},
 		{all->follow_clocks, options->counters & COUNTER_CPU},
@@ -162,7 +169,7 @@ static struct programs_bpf *load(const struct programs *programs)
 		.probes_time_cpu = options->counters & COUNTER_CPU,
 	};
 	bpf_map__set_max_entries(skeleton->maps.ring, skeleton->rodata->settings.ring_size);
-	choose_parts(skeleton, options, unwind_in_bpf);
+	choose_parts(skeleton, programs);
 	prepare_probes(skeleton, programs);
 
 	int status = programs_bpf__load(skeleton) ?: programs_bpf__attach(skeleton);
@@ -206,7 +213,15 @@ struct programs *programs_create(const struct program_options *options, struct e
 				    .probes_sleep = options->probes_read_text};
 
 	libbpf_set_print(log_libbpf);
+	if (options->may_defer_stacks)
+		programs.hook = libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0
+					? HOOK_TRACEPOINT
+					: HOOK_RETURN;
 	programs.skeleton = load(&programs);
+	if (!programs.skeleton && programs.hook) {
+		programs.hook = HOOK_NONE;
+		programs.skeleton = load(&programs);
+	}
 	if (!programs.skeleton && programs.probes_sleep) {
 		programs.probes_sleep = false;
 		programs.skeleton = load(&programs);
@@ -239,6 +254,11 @@ void programs_destroy(struct programs *programs)
 bool programs_unwind_in_bpf(const struct programs *programs)
 {
 	return programs->unwind_in_bpf;
+}
+
+bool programs_can_defer_stacks(const struct programs *programs)
+{
+	return programs->hook;
 }
 
 bool programs_have_multi_links(const struct programs *programs)

@@ -21,6 +21,7 @@ struct program_options {
 	int hierarchy; /* of the target cgroups */
 	bool measure_weights;
 	bool follows_waits, waits_only_in_runs;
+	bool may_defer_stacks; /* of waits, until the thread runs again */
 	bool has_probes;
 	enum alloc_mode alloc;
 	bool probes_read_text;
@@ -35,6 +36,7 @@ struct programs *programs_create(const struct program_options *options, struct e
 void programs_destroy(struct programs *programs);
 
 bool programs_unwind_in_bpf(const struct programs *programs);
+bool programs_can_defer_stacks(const struct programs *programs);
 bool programs_have_multi_links(const struct programs *programs);
 enum target_scope programs_scope(const struct programs *programs);
 struct drop_counts programs_drops(const struct programs *programs);

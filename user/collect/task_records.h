@@ -16,7 +16,10 @@ enum task_record_kind {
 	RECORD_IDLE,
 	RECORD_NOTE,
 	RECORD_PROBE_COST,
-	RECORD_DUMP, /* a header alone; the user asks for what --keep-last holds */
+	RECORD_DUMP,	   /* a header alone; the user asks for what --keep-last holds */
+	RECORD_WINDOW_END, /* these three too are headers alone */
+	RECORD_REST_BEGIN,
+	RECORD_REST_END,
 };
 
 struct mapping_record {
@@ -53,6 +56,7 @@ struct cost_record {
 	/* If the probes were off: what the targets did, in units of the last window. */
 	double weight;
 	bool was_off, goes_off;
+	bool is_for_rest;
 	bool cuts_calls; /* those that are open will not be seen to end */
 };
 

@@ -20,6 +20,8 @@
 #define PORTION_INTERVAL (2 * NS_PER_MS)
 
 #define USUAL_RATE 10000 /* records a second */
+#define MIN_RATE 50
+#define RECORD_COST 5000 /* ns, with its stacks */
 #define COUNTING_TIME (200 * NS_PER_MS)
 #define MIN_THRESHOLD (10 * NS_PER_US)
 #define MAX_THRESHOLD (100 * NS_PER_MS)
@@ -28,17 +30,24 @@ struct wait_watch {
 	struct programs *programs;
 	volatile struct wait_control *control;
 	struct buffer *records;
+	u64 rate; /* of records, that it aims at */
 	u64 next_sweep, rested_at;
 	struct buffer sleepers; /* each one's two records, until its stack has been copied */
 	size_t sleepers_done;	/* bytes of that */
 	u64 counted_since, count;
 };
 
-struct wait_watch *wait_watch_create(struct programs *programs, struct buffer *records)
+struct wait_watch *wait_watch_create(struct programs *programs, double max_overhead,
+				     struct buffer *records)
 {
 	struct wait_watch *watch = NEW(struct wait_watch);
 
-	*watch = (struct wait_watch){programs, programs_wait_control(programs), records};
+	*watch =
+		(struct wait_watch){programs, programs_wait_control(programs), records, USUAL_RATE};
+	if (max_overhead)
+		watch->rate = min_u64(
+			max_u64((u64)(max_overhead * NS_PER_SECOND / 2 / RECORD_COST), MIN_RATE),
+			USUAL_RATE);
 	return watch;
 }
 
@@ -132,21 +141,34 @@ static void copy_stacks(struct wait_watch *watch, size_t room)
 
 void wait_watch_start(struct wait_watch *watch, u64 start)
 {
+	int states = programs_descriptors(watch->programs)->wait_states;
+
+	/* After a rest, they are out of date. */
+	for (u32 key; !bpf_map_get_next_key(states, NULL, &key);)
+		bpf_map_delete_elem(states, &key);
 	watch->counted_since = start;
 	watch->control->is_recording = true;
 	sweep(watch, start, SHORTEST_SWEPT);
 	copy_stacks(watch, PORTION_SIZE);
 }
 
+u64 wait_watch_settle(struct wait_watch *watch)
+{
+	u64 now = monotonic_now();
+
+	sweep(watch, now, 0);
+	return now;
+}
+
 u64 wait_watch_stop(struct wait_watch *watch)
 {
 	copy_stacks(watch, MAX_SWEEP_SIZE);
+	if (watch->control->defers_stacks) {
+		wait_watch_settle(watch);
+		copy_stacks(watch, MAX_SWEEP_SIZE);
+	}
 	watch->control->is_recording = false;
-
-	u64 end = monotonic_now();
-
-	sweep(watch, end, 0);
-	return end;
+	return wait_watch_settle(watch);
 }
 
 void wait_watch_count(struct wait_watch *watch)
@@ -165,17 +187,18 @@ static void adjust_threshold(struct wait_watch *watch, u64 now)
 	u64 elapsed = now - watch->counted_since, threshold = watch->control->threshold_ns;
 
 	if (elapsed < COUNTING_TIME &&
-	    watch->count < 2 * USUAL_RATE * COUNTING_TIME / NS_PER_SECOND)
+	    watch->count < 2 * watch->rate * COUNTING_TIME / NS_PER_SECOND)
 		return;
 
 	u64 rate = watch->count * NS_PER_SECOND / (elapsed ?: 1);
 
-	if (rate > 2 * USUAL_RATE)
-		threshold = min_u64(max_u64(threshold, MIN_THRESHOLD) * rate / USUAL_RATE,
+	if (rate > 2 * watch->rate)
+		threshold = min_u64(max_u64(threshold, MIN_THRESHOLD) * rate / watch->rate,
 				    MAX_THRESHOLD);
-	else if (rate < USUAL_RATE / 2)
+	else if (rate < watch->rate / 2)
 		threshold = threshold > MIN_THRESHOLD ? threshold / 2 : 0;
 	watch->control->threshold_ns = threshold;
+	watch->control->defers_stacks = threshold && programs_can_defer_stacks(watch->programs);
 	watch->counted_since = now;
 	watch->count = 0;
 }

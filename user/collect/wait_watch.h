@@ -8,12 +8,14 @@
 
 struct wait_watch;
 
-/* Its results are appended to `records`. */
-struct wait_watch *wait_watch_create(struct programs *programs, struct buffer *records);
+/* Its results are appended to `records`. `max_overhead` is a share of a CPU, or 0. */
+struct wait_watch *wait_watch_create(struct programs *programs, double max_overhead,
+				     struct buffer *records);
 void wait_watch_destroy(struct wait_watch *watch);
 
 void wait_watch_start(struct wait_watch *watch, u64 start);
-/* Reports the waits that are still going on. Returns the time at which it stopped. */
+/* Both report the waits that are still going on, and return the time up to which. */
+u64 wait_watch_settle(struct wait_watch *watch);
 u64 wait_watch_stop(struct wait_watch *watch);
 
 /* For each RECORD_WAIT in the ring. Under load, short waits are then sampled. */

@@ -172,6 +172,7 @@ static void write_details(struct event_dump *dump, const struct event *event)
 		break;
 	case EVENT_GAP:
 		json_uint_member(&dump->json, "duration_ns", event->count);
+		json_bool_member(&dump->json, "is_rest", event->flags & GAP_IS_REST);
 		break;
 	case EVENT_PROCESS:
 		json_known_member(&dump->json, "first_seen_ns", event->value, event->value);

@@ -1,24 +1,18 @@
 /* The HTML report: one file that holds the page, its data and its scripts. */
 #include "analysis/grouped_stacks.h"
+#include "base/embed.h"
 #include "format/export.h"
 #include "format/page_data.h"
 
-/* Defines `symbol` as the text of these files, one after the other. */
-#define EMBED(symbol, files)                            \
-	__asm__(".pushsection .rodata\n" #symbol ":\n"  \
-		".irp file," files "\n"                 \
-		".incbin \"user/format/page/\\file\"\n" \
-		".endr\n"                               \
-		".byte 0\n"                             \
-		".popsection");                         \
-	extern const char symbol[] __attribute__((visibility("hidden"))) /* NOLINT: a name */
+#define PAGE "user/format/page"
 
-EMBED(page_head, "head.html");
-EMBED(page_style, "page.css");
-EMBED(page_body, "body.html");
+EMBED(page_head, PAGE, "head.html");
+EMBED(page_style, PAGE, "page.css");
+EMBED(page_body, PAGE, "body.html");
 /* They share one scope. Only main.js runs anything when it is loaded. */
-EMBED(page_script, "text.js,data.js,selection.js,tree.js,flame.js,timeline.js,heap.js,sections.js,"
-		   "table.js,run.js,state.js,main.js");
+EMBED(page_script, PAGE,
+      "text.js,data.js,selection.js,tree.js,flame.js,timeline.js,heap.js,sections.js,"
+      "table.js,run.js,state.js,main.js");
 
 struct html_report {
 	struct sink sink;

@@ -1,5 +1,6 @@
 #include "format/page_data.h"
 
+#include "analysis/rests.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -224,8 +225,10 @@ static void write_text_member(struct page_data *data, const char *key, u32 strin
 	write_text(data, catalog_string(&data->results->catalog, string));
 }
 
-static void write_profile(struct page_data *data, const struct timeline *timeline)
+static void write_profile(struct page_data *data, const struct timeline *timeline,
+			  bool counts_blocks)
 {
+	double scale = run_scale(&data->results->run);
 	auto_buffer struct buffer cells = {0};
 
 	for (size_t bucket = 0; bucket < TIMELINE_BUCKETS; bucket++) {
@@ -235,8 +238,9 @@ static void write_profile(struct page_data *data, const struct timeline *timelin
 			buffer_varint(&cells, bucket);
 			buffer_varint(&cells, context_id(data, entry));
 			buffer_varint(&cells, stack_id(data, entry->stack));
-			buffer_varint(&cells, entry->weight.count);
-			buffer_varint(&cells, entry->weight.amount);
+			buffer_varint(&cells, scaled_amount(entry->weight.count,
+							    counts_blocks ? scale : 1));
+			buffer_varint(&cells, scaled_amount(entry->weight.amount, scale));
 		}
 	}
 	write_base64(data, &cells);
@@ -366,6 +370,7 @@ static void write_quality(struct page_data *data)
 static void write_run(struct page_data *data)
 {
 	const struct run *run = &data->results->run;
+	auto_free char *rests = describe_rests(run);
 	struct json *json = &data->json;
 
 	json_string(json, "run");
@@ -389,6 +394,7 @@ static void write_run(struct page_data *data)
 			 heap_total(&data->results->heap, SPACE_HEAP).allocated.amount);
 	json_bool_member(json, "estimatesMemory", data->results->heap.methods >> 1);
 	json_bool_member(json, "doubtsLeaks", results_doubt_leaks(data->results));
+	json_string_member(json, "rests", rests ?: "");
 	json_bool_member(json, "isImported", run->lacks_timeline);
 	json_bool_member(json, "truncated", run->truncated);
 	json_uint_member(json, "damagedBatches", run->damaged_batches);
@@ -435,7 +441,7 @@ void write_page_data(FILE *out, const struct results *results,
 	json_string(&data.json, "profiles");
 	json_begin_array(&data.json);
 	for (enum profile_type type = 0; type < PROFILE_TYPE_LIMIT; type++)
-		write_profile(&data, &timelines[type]);
+		write_profile(&data, &timelines[type], type_is_of_memory(type));
 	json_end_array(&data.json);
 	write_tables(&data);
 	json_end_object(&data.json);

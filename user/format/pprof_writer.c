@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "format/export.h"
+#include "format/push_formats.h"
 #include "model/task_keys.h"
 #include "pprof.pb-c.h"
 
@@ -18,6 +19,8 @@ struct pprof_writer {
 	const struct results *results;
 	const struct catalog *catalog;
 	FILE *out;
+	enum profile_type type;
+	bool omits_tasks;
 	/* Samples and time, then each type of memory, as far as they are wanted and known. */
 	size_t time_values, memory_values;
 	enum profile_type memory_types[MEMORY_TYPES];
@@ -180,15 +183,12 @@ static void add_label(struct label_list *list, i64 key, i64 text, i64 number)
 	list->pointers[list->count++] = label;
 }
 
-static void list_labels(struct pprof_writer *writer, const struct profile_entry *entry,
-			struct label_list *list)
+static void list_task_labels(struct pprof_writer *writer, const struct profile_entry *entry,
+			     struct label_list *list)
 {
 	const struct tasks *tasks = &writer->results->tasks;
 	const struct task_process *process = tasks_process_of(tasks, entry->thread);
-	size_t count;
-	const struct label_pair *pairs = catalog_labels(writer->catalog, entry->labels, &count);
 
-	list->count = 0;
 	add_label(list, add_string(writer, "pid"), 0, process->pid);
 	add_label(list, add_string(writer, "tid"), 0, tasks->threads.items[entry->thread].tid);
 	add_label(list, add_string(writer, "comm"), add_catalog_string(writer, process->name), 0);
@@ -201,6 +201,17 @@ static void list_labels(struct pprof_writer *writer, const struct profile_entry 
 			add_label(list, add_string(writer, place_key_names[key]),
 				  add_catalog_string(writer, value), 0);
 	}
+}
+
+static void list_labels(struct pprof_writer *writer, const struct profile_entry *entry,
+			struct label_list *list)
+{
+	size_t count;
+	const struct label_pair *pairs = catalog_labels(writer->catalog, entry->labels, &count);
+
+	list->count = 0;
+	if (!writer->omits_tasks)
+		list_task_labels(writer, entry, list);
 	for (size_t i = 0; i < count; i++)
 		add_label(list, add_catalog_string(writer, pairs[i].key),
 			  add_catalog_string(writer, pairs[i].value), 0);
@@ -272,7 +283,7 @@ static Pprof__ValueType value_type(struct pprof_writer *writer, const char *type
 static void emit_run(struct pprof_writer *writer)
 {
 	const struct run *run = &writer->results->run;
-	const char *chosen = results_type_name(writer->results)->key;
+	const char *chosen = profile_type_names[writer->type].key;
 	Pprof__ValueType values[MAX_VALUES] = {value_type(writer, "samples", "count"),
 					       value_type(writer, chosen, "nanoseconds")};
 	Pprof__ValueType *types[MAX_VALUES], space = value_type(writer, "space", "bytes");
@@ -325,18 +336,40 @@ static void add_program_mapping(struct pprof_writer *writer)
 	}
 }
 
+static void begin(struct pprof_writer *writer)
+{
+	if (deflateInit2(&writer->gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, 8,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		must_exist(NULL);
+	add_string(writer, "");
+	emit_run(writer);
+}
+
+/* Returns the size before compression. */
+static size_t finish(struct pprof_writer *writer)
+{
+	compress_packed(writer, Z_FINISH);
+
+	size_t size = writer->gzip.total_in;
+
+	deflateEnd(&writer->gzip);
+	buffer_deinit(&writer->packed);
+	interner_deinit(&writer->strings);
+	interner_deinit(&writer->locations);
+	map_deinit(&writer->mapping_ids);
+	map_deinit(&writer->function_ids);
+	map_deinit(&writer->location_of_stack);
+	return size;
+}
+
 bool write_pprof(const struct export_request *request, struct error *error)
 {
 	struct pprof_writer writer = {request->results, &request->results->catalog,
-				      output_file_stream(request->file)};
+				      output_file_stream(request->file),
+				      results_type(request->results)};
 
-	if (deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, 8,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
-		return error_set(error, "cannot start compressing %s",
-				 output_file_path(request->file));
-	add_string(&writer, "");
 	choose_values(&writer);
-	emit_run(&writer);
+	begin(&writer);
 	add_program_mapping(&writer);
 	if (writer.time_values)
 		vec_for_each(entry, &results_profile(request->results)->entries)
@@ -345,14 +378,28 @@ bool write_pprof(const struct export_request *request, struct error *error)
 	if (writer.memory_values)
 		vec_for_each(entry, &request->results->heap.entries)
 			emit_block_sample(&writer, entry);
-	compress_packed(&writer, Z_FINISH);
-
-	deflateEnd(&writer.gzip);
-	buffer_deinit(&writer.packed);
-	interner_deinit(&writer.strings);
-	interner_deinit(&writer.locations);
-	map_deinit(&writer.mapping_ids);
-	map_deinit(&writer.function_ids);
-	map_deinit(&writer.location_of_stack);
+	finish(&writer);
 	return true;
+}
+
+size_t write_pushed_pprof(FILE *out, const struct results *results,
+			  const struct pushed_sample *samples, size_t count)
+{
+	struct pprof_writer writer = {results, &results->catalog, out, samples->type, true};
+	bool has_counts = samples->type == PROFILE_CPU || samples->type == PROFILE_OFF_CPU ||
+			  results_count_blocks(results);
+
+	if (!type_is_of_memory(samples->type))
+		writer.time_values = 2;
+	else if (has_counts)
+		writer.memory_types[writer.memory_values++] = PROFILE_ALLOC_OBJECTS;
+	if (!writer.time_values)
+		writer.memory_types[writer.memory_values++] = PROFILE_ALLOC_SPACE;
+	begin(&writer);
+	for (const struct pushed_sample *sample = samples; sample < samples + count; sample++)
+		emit_sample(
+			&writer, &(struct profile_entry){0, sample->labels, sample->stack},
+			(u64[MAX_VALUES]){has_counts ? sample->weight.count : sample->weight.amount,
+					  sample->weight.amount});
+	return finish(&writer);
 }

@@ -35,9 +35,14 @@ static void write_waits(struct json *json, const struct results *results)
 
 static void write_estimated(struct json *json, const struct results *results)
 {
+	static const char *const sampled[] = {"functions", "processes", "containers", "labels"};
+	bool has_rested = results->run.rested_ns;
+
 	json_string(json, "estimated");
 	json_begin_array(json);
-	if (results->quality.largest_scaled_wait) {
+	for (size_t i = 0; has_rested && i < ARRAY_SIZE(sampled); i++)
+		json_string(json, sampled[i]);
+	if (results->quality.largest_scaled_wait || (has_rested && results->run.has_waits)) {
 		json_string(json, "blocks");
 		json_string(json, "off_cpu");
 	}
@@ -147,6 +152,12 @@ static void write_run(struct json *json, const struct results *results)
 	json_uint_member(json, "lost_events", results_lost(results));
 	json_bool_member(json, "truncated", run->truncated);
 	write_estimated(json, results);
+	if (run->rested_ns) {
+		json_uint_member(json, "sampled_ns",
+				 run_duration(run) - min_u64(run_duration(run), run->rested_ns));
+		json_string(json, "scale");
+		json_double(json, run_scale(run));
+	}
 	json_known_member(json, "cpu_ns", results->cpu.total.amount,
 			  results_know_cpu_time(results));
 	json_known_member(json, "idle_ns", results->idle_ns, run->is_whole_host);

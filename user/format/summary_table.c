@@ -1,5 +1,6 @@
 #include "analysis/coroutine_views.h"
 #include "analysis/heap_views.h"
+#include "analysis/rests.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "format/summary_formats.h"
@@ -103,6 +104,7 @@ static void print_coroutine_totals(const struct page *page)
 static void print_heading(const struct page *page)
 {
 	const struct results *results = page->summary->results;
+	auto_free char *rests = describe_rests(&results->run);
 
 	if (results->run.target) {
 		text_print(page->out, catalog_string(&results->catalog, results->run.target));
@@ -118,6 +120,8 @@ static void print_heading(const struct page *page)
 		print_coroutine_totals(page);
 	if (results->run.has_calls || results->run.has_zones)
 		print_call_totals(page);
+	if (rests)
+		fprintf(page->out, "Note: %s\n", rests);
 	if (results->run.skipped_ns)
 		fprintf(page->out, "Not kept, by --start-at or --keep-last: %s\n",
 			format_duration(results->run.skipped_ns).text);

@@ -205,7 +205,7 @@ void print_probe_costs(FILE *out, const struct results *results)
 		fputs("Warning: " OVERHEAD_WARNING "\n", out);
 	if (calls_are_estimated(&results->calls))
 		fprintf(out,
-			"Note: for --max-overhead the probes were in for %s of the time, so their "
+			"Note: the probes were in for %s of the time, so their "
 			"figures are estimates\n",
 			format_share(costs->on_ns, add_saturating(costs->on_ns, costs->off_ns))
 				.text);

@@ -80,13 +80,62 @@ u32 catalog_add_labels(struct catalog *catalog, struct label_pair *pairs, size_t
 	return count ? interner_add(&catalog->label_sets, pairs, count * sizeof(*pairs)) : 0;
 }
 
-bool catalog_is_full(const struct catalog *catalog)
+u32 catalog_copy_string(struct catalog *catalog, const struct catalog *from, u32 string)
+{
+	return catalog_add_string(catalog, catalog_string(from, string));
+}
+
+u32 catalog_copy_stack(struct catalog *catalog, const struct catalog *from, u32 stack)
+{
+	u32 frames[MAX_STACK_DEPTH], copy = 0;
+	size_t depth = catalog_stack_frames(from, stack, frames);
+
+	for (size_t i = 0; i < depth; i++) {
+		struct frame frame = *catalog_frame(from, frames[i]);
+		const struct module *module = catalog_module(from, frame.module);
+
+		frame.name = catalog_copy_string(catalog, from, frame.name);
+		frame.file = catalog_copy_string(catalog, from, frame.file);
+		frame.module = catalog_add_module(
+			catalog,
+			(struct module){catalog_copy_string(catalog, from, module->name),
+					catalog_copy_string(catalog, from, module->path),
+					catalog_copy_string(catalog, from, module->build_id)});
+		copy = catalog_add_stack(catalog, copy, catalog_add_frame(catalog, frame));
+	}
+	return copy;
+}
+
+u32 catalog_copy_labels(struct catalog *catalog, const struct catalog *from, u32 labels)
+{
+	struct label_pair copies[MAX_LABELS];
+	size_t count;
+	const struct label_pair *pairs = catalog_labels(from, labels, &count);
+
+	for (size_t i = 0; i < count; i++)
+		copies[i] = (struct label_pair){catalog_copy_string(catalog, from, pairs[i].key),
+						catalog_copy_string(catalog, from, pairs[i].value)};
+	return catalog_add_labels(catalog, copies, count);
+}
+
+static size_t interned_size(const struct catalog *catalog)
 {
 	const size_t block_size = 64 * KIB; /* an interner's */
-	size_t blocks = catalog->strings.blocks.count + catalog->modules.blocks.count +
-			catalog->frames.blocks.count + catalog->label_sets.blocks.count;
 
-	return catalog->stacks.count > MAX_CATALOG_STACKS || blocks > MAX_CATALOG_SIZE / block_size;
+	return block_size * (catalog->strings.blocks.count + catalog->modules.blocks.count +
+			     catalog->frames.blocks.count + catalog->label_sets.blocks.count);
+}
+
+size_t catalog_memory(const struct catalog *catalog)
+{
+	return 2 * interned_size(catalog) + catalog->stacks.count * sizeof(struct stack) +
+	       catalog->stack_ids.capacity * sizeof(struct map_slot);
+}
+
+bool catalog_is_full(const struct catalog *catalog)
+{
+	return catalog->stacks.count > MAX_CATALOG_STACKS ||
+	       interned_size(catalog) > MAX_CATALOG_SIZE;
 }
 
 const char *frame_name(const struct catalog *catalog, const struct frame *frame)

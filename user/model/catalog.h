@@ -70,6 +70,13 @@ u32 catalog_add_stack(struct catalog *catalog, u32 caller, u32 frame);
 /* Sorts the pairs, which may be at most MAX_LABELS. */
 u32 catalog_add_labels(struct catalog *catalog, struct label_pair *pairs, size_t count);
 
+/* These give the ID here of what has that ID in another. */
+u32 catalog_copy_string(struct catalog *catalog, const struct catalog *from, u32 string);
+u32 catalog_copy_stack(struct catalog *catalog, const struct catalog *from, u32 stack);
+u32 catalog_copy_labels(struct catalog *catalog, const struct catalog *from, u32 labels);
+
+/* Roughly, in bytes. */
+size_t catalog_memory(const struct catalog *catalog);
 bool catalog_is_full(const struct catalog *catalog);
 
 static inline const char *catalog_string(const struct catalog *catalog, u32 id)

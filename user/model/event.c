@@ -99,6 +99,8 @@ const struct code_name *loss_cause_name(enum loss_cause cause)
 		[LOSS_UNTRACKED_BLOCK] = {"untracked_block",
 					  "blocks beyond those that can be followed, or moments "
 					  "without the allocator's probes"},
+		[LOSS_NOT_WRITTEN] = {"not_written",
+				      "events that the daemon could not write to disk"},
 		[LOSS_UNTRACKED_THREAD] = {"untracked_thread",
 					   "waits, as there was no room to follow their threads"},
 	};

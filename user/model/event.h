@@ -45,7 +45,7 @@ enum event_kind {
 	EVENT_PLOT = 13,    /* named as a zone is; `value` holds the bits of a double */
 	/* Probes cost the target `value` ns in the `count` ns up to now; see PROBES_WERE_OFF. */
 	EVENT_PROBE_COST = 14,
-	/* Nothing was kept of the `count` ns up to now. */
+	/* Nothing was kept of the `count` ns up to now; see GAP_IS_REST. */
 	EVENT_GAP = 15,
 	/*
 	 * In these five, the innermost frame of `stack` is a coroutine's location, and `text` its
@@ -70,6 +70,8 @@ enum event_kind {
 
 /* No event reaches further back. A longer wait comes in parts. */
 #define MAX_EVENT_SPAN (2 * NS_PER_SECOND)
+
+#define GAP_IS_REST 1 /* a flag: the windows around it stand for its time too */
 
 #define MAX_NOTES 100 /* distinct ones that are kept */
 
@@ -130,6 +132,7 @@ enum loss_cause {
 	LOSS_UNTRACKED_THREAD = 5,
 	LOSS_UNTRACKED_COROUTINE = 6,
 	LOSS_UNTRACKED_BLOCK = 7,
+	LOSS_NOT_WRITTEN = 8,
 	LOSS_CAUSE_LIMIT,
 };
 

@@ -78,6 +78,7 @@ struct run runs_merged(const struct run *runs, size_t count, u64 from, u64 to)
 	struct run merged = count ? *runs : (struct run){0};
 
 	merged.truncated = false;
+	merged.series = 0;
 	for (size_t i = 0; i < count; i++) {
 		if (i)
 			widen(&merged, &runs[i]);

@@ -24,11 +24,13 @@ struct run {
 	u32 target;	    /* what was profiled, in words */
 	u32 sampler;	    /* "cpu-clock" or "cycles" */
 	u32 host, boot_id, kernel;
+	u64 series; /* shared by the files that one run of the daemon is cut into; else 0 */
 
 	/* What is known to be missing from a file. */
 	bool truncated;
 	u64 damaged_batches; /* counted from the events, as they are met */
 	u64 skipped_ns;	     /* the same: its gaps */
+	u64 rested_ns; /* the same: the rests between windows, which are part of its duration */
 	bool lacks_timeline; /* it holds imported sums, whose samples are all put at their start */
 	bool lacks_duration;
 };
@@ -52,6 +54,15 @@ static inline u64 run_duration(const struct run *run)
 	return run->lacks_duration
 		       ? 0
 		       : span - min_u64(add_saturating(run->unrecorded_ns, run->skipped_ns), span);
+}
+
+/* What totals are multiplied by, to stand for the rests too. */
+static inline double run_scale(const struct run *run)
+{
+	u64 duration = run_duration(run);
+
+	return duration > run->rested_ns ? (double)duration / (double)(duration - run->rested_ns)
+					 : 1;
 }
 
 /*

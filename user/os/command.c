@@ -150,13 +150,18 @@ bool command_release(struct command *command, struct error *error)
 	return true;
 }
 
+int exit_status_of(int wait_status)
+{
+	return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
 int command_reap(struct command *command)
 {
 	int status = 0;
 
 	TEMP_FAILURE_RETRY(waitpid((pid_t)command->pid, &status, 0));
 	command->pid = 0;
-	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	return exit_status_of(status);
 }
 
 void command_deinit(struct command *command)
@@ -176,6 +181,25 @@ __attribute__((noreturn)) static void run_helper(int output, char *const *argv)
 	if (dup2(output, STDOUT_FILENO) >= 0 && dup2(null, STDIN_FILENO) >= 0 &&
 	    dup2(null, STDERR_FILENO) >= 0 && (!find_invoker(&invoker) || become(invoker)))
 		execv(argv[0], argv);
+	_exit(NOT_STARTED);
+}
+
+int start_shell(const char *text, int input)
+{
+	pid_t pid = fork();
+	struct invoker invoker;
+	sigset_t none;
+
+	if (pid > 0)
+		setpgid(pid, pid);
+	if (pid)
+		return pid;
+	setpgid(0, 0);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	signal(SIGPIPE, SIG_DFL);
+	if (dup2(input, STDIN_FILENO) >= 0 && (!find_invoker(&invoker) || become(invoker)))
+		execl("/bin/sh", "sh", "-c", text, NULL);
 	_exit(NOT_STARTED);
 }
 

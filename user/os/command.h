@@ -24,7 +24,11 @@ int command_reap(struct command *command);
 /* A command that was never released ends without running. One that was runs on. */
 void command_deinit(struct command *command);
 
+/* As a shell gives it. */
+int exit_status_of(int wait_status);
 /* The file that execvp() would run, or NULL and errno. The caller frees it. */
 char *find_program(const char *name);
+/* Starts `sh -c text` as a command would be run, in a process group of its own. -1 on failure. */
+int start_shell(const char *text, int input);
 /* Runs a brief helper as a command would be run, and appends what it prints. */
 bool capture_output(char *const *argv, struct buffer *output);

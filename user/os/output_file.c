@@ -154,22 +154,51 @@ static bool open_descriptor(struct output_file *file, struct error *error)
 	return fd >= 0 || fail(file, error);
 }
 
-struct output_file *output_file_create(const char *path, struct error *error)
+struct output_file *output_file_adopt(int fd, const char *path)
 {
 	struct output_file *file = NEW(struct output_file);
-	bool is_standard = !strcmp(path, "-");
 
-	file->path = xstrdup(is_standard ? "standard output" : path);
-	file->fd = file->directory = -1;
-	if (is_standard) {
-		file->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-	} else if (!resolve(file, error) || !open_descriptor(file, error)) {
-		output_file_destroy(file);
-		return NULL;
-	}
+	*file = (struct output_file){.path = xstrdup(path), .fd = fd, .directory = -1};
 	file->stream =
 		must_exist(fopencookie(file, "w", (cookie_io_functions_t){.write = write_through}));
 	return file;
+}
+
+struct output_file *output_file_create(const char *path, struct error *error)
+{
+	if (!strcmp(path, "-"))
+		return output_file_adopt(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0),
+					 "standard output");
+
+	struct output_file *file = output_file_adopt(-1, path);
+
+	if (resolve(file, error) && open_descriptor(file, error))
+		return file;
+	output_file_destroy(file);
+	return NULL;
+}
+
+int output_directory_open(const char *path, struct error *error)
+{
+	struct output_file *file = output_file_adopt(-1, path);
+	struct invoker invoker;
+	int fd = -1;
+
+	for (size_t size = strlen(path); size > 1 && file->path[size - 1] == '/';)
+		file->path[--size] = '\0';
+	if (resolve(file, error)) {
+		const char *name = *file->name ? file->name : ".";
+		bool is_new = !mkdirat(file->directory, name, 0750);
+
+		if (is_new || errno == EEXIST)
+			fd = openat(file->directory, name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		if (fd < 0)
+			fail(file, error);
+		else if (is_new && find_invoker(&invoker) && fchown(fd, invoker.uid, invoker.gid))
+			errno = 0;
+	}
+	output_file_destroy(file);
+	return fd;
 }
 
 FILE *output_file_stream(const struct output_file *file)

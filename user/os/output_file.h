@@ -14,6 +14,8 @@
 struct output_file;
 
 struct output_file *output_file_create(const char *path, struct error *error);
+/* Takes over an open file, which has its name already or needs none. `path` is for errors. */
+struct output_file *output_file_adopt(int fd, const char *path);
 FILE *output_file_stream(const struct output_file *file);
 /* For one who writes without the stream. */
 int output_file_descriptor(const struct output_file *file);
@@ -27,3 +29,6 @@ bool output_file_flush(struct output_file *file, struct error *error);
 bool output_file_finish(struct output_file *file, struct error *error);
 /* Removes the file unless it was published. */
 void output_file_destroy(struct output_file *file);
+
+/* Opens a directory by the same rules, and makes it if its parent is there. -1 on failure. */
+int output_directory_open(const char *path, struct error *error);

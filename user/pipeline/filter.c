@@ -244,11 +244,13 @@ static bool selects_memory(struct filter *filter, const struct event *event, u32
 	if (event->kind == EVENT_HEAP_END)
 		return map_get(&filter->named_processes, pair_key(event->source, event->pid));
 	if (event->kind == EVENT_FREE && free_cause_of(event) != FREED_UNKNOWN)
-		return first && first <= birth_of(event) &&
-		       birth_of(event) <= map_get(&filter->last_births, key);
+		return (!filter->selection->conditions.count && !filter->selection->from.kind) ||
+		       (first && first <= birth_of(event) &&
+			birth_of(event) <= map_get(&filter->last_births, key));
 	if (!selects_context(filter, thread, event->labels))
 		return false;
-	if (event->kind == EVENT_ALLOCATION) {
+	if (event->kind == EVENT_ALLOCATION &&
+	    (filter->selection->conditions.count || filter->selection->from.kind)) {
 		map_put(&filter->first_births, key, first ?: event->time ?: 1);
 		map_put(&filter->last_births, key, event->time ?: 1);
 	}
@@ -297,6 +299,17 @@ void filter_take(struct filter *filter, const struct event *event)
 		moved.time = max_u64(moved.time, filter->stream->results.run.start_time);
 		stream_deliver(filter->stream, &moved);
 	}
+}
+
+void filter_restart(struct filter *filter)
+{
+	struct filter next = {filter->selection, filter->stream,
+			      .first_births = filter->first_births,
+			      .last_births = filter->last_births};
+
+	filter->first_births = filter->last_births = (struct map){0};
+	filter_deinit(filter);
+	*filter = next;
 }
 
 void filter_deinit(struct filter *filter)

@@ -54,4 +54,6 @@ struct filter {
 };
 
 void filter_take(struct filter *filter, const struct event *event);
+/* Forgets the tasks, which must then be named again. */
+void filter_restart(struct filter *filter);
 void filter_deinit(struct filter *filter);

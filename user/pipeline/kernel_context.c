@@ -77,10 +77,19 @@ const char *kernel_context_name(enum kernel_context context)
 
 struct kernel_stack from_scheduler_on(struct namer *namer, struct kernel_stack stack)
 {
-	for (size_t i = 0; i < min_u64(stack.count, MAX_TRACING_FRAMES); i++)
-		if (!strcmp(namer_kernel_function(namer, kernel_stack_address(stack, i)),
-			    "__schedule"))
-			return (struct kernel_stack){stack.frames + i, stack.count - i,
-						     stack.is_cut};
-	return stack;
+	size_t first = 0;
+
+	/* A stack that was taken as schedule() returned has only our own frames above its caller.
+	 */
+	for (size_t i = 0; i < min_u64(stack.count, MAX_TRACING_FRAMES); i++) {
+		const char *function = namer_kernel_function(namer, kernel_stack_address(stack, i));
+
+		if (starts_with(function, "bpf_trampoline") || starts_with(function, "bpf_prog_"))
+			first = i + 1;
+		if (!strcmp(function, "__schedule")) {
+			first = i;
+			break;
+		}
+	}
+	return (struct kernel_stack){stack.frames + first, stack.count - first, stack.is_cut};
 }

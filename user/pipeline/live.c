@@ -30,8 +30,12 @@ struct live {
 	struct live_probes probes;
 	struct live_memory memory;
 	struct namer namer;
-	struct map copies; /* a struct stack_copy for each CPU */
-	u64 reached;	   /* the latest time that has been handed on */
+	struct map copies;		 /* a struct stack_copy for each CPU */
+	u64 reached;			 /* the latest time that has been handed on */
+	u64 start_time, start_monotonic; /* what the two clocks read at one moment */
+	window_visitor *on_window;
+	void *window_context;
+	u64 rested_until; /* as far as events have told; 0 outside a rest */
 	u64 forgot_at;
 	bool has_passed_cap, has_told_of_overflow;
 };
@@ -73,7 +77,8 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 	};
 	if (programs_unwind_in_bpf(programs))
 		live->tasks.tables = table_store_create(programs, options->max_memory);
-	if (live->tasks.tables && options->probes.alloc == ALLOC_EXACT) {
+	if (live->tasks.tables && options->probes.alloc == ALLOC_EXACT &&
+	    !options->probes.processes.count) {
 		record_list known = {0};
 
 		collector_preview(collector, &known);
@@ -113,9 +118,7 @@ void live_destroy(struct live *live)
 
 static u64 unix_time(const struct live *live, u64 monotonic)
 {
-	const struct run *run = &live->stream->results.run;
-
-	return run->start_time + max_u64(monotonic, run->start_monotonic) - run->start_monotonic;
+	return live->start_time + max_u64(monotonic, live->start_monotonic) - live->start_monotonic;
 }
 
 static struct event event_for(const struct live *live, const struct record_header *record,
@@ -208,6 +211,9 @@ static void deliver_timed(void *context, struct event *event)
 	struct record_header now = {event->time, .cpu = event->cpu, .pid = event->pid,
 				    .tid = event->tid};
 
+	if (live->rested_until && event_has_thread(event) && event->time >= live->rested_until &&
+	    event->kind != EVENT_HEAP_END && event->kind != EVENT_CENSUS && !event_is_span(event))
+		return;
 	if (event_has_thread(event))
 		announce_tasks(live, &now);
 	event->flags |= event->time < live->reached && event_has_thread(event) ? SAMPLE_LATE : 0;
@@ -408,6 +414,30 @@ static void take_trigger(struct live *live, const struct record_header *record)
 	}
 }
 
+static void deliver_rest(struct live *live, u64 until)
+{
+	while (live->rested_until && live->rested_until < until) {
+		u64 span = min_u64(until - live->rested_until, MAX_EVENT_SPAN);
+
+		live->rested_until += span;
+		deliver(live, &(struct event){.time = unix_time(live, live->rested_until),
+					      .count = span,
+					      .kind = EVENT_GAP,
+					      .flags = GAP_IS_REST});
+	}
+}
+
+static void take_turn(struct live *live, const struct record_header *record)
+{
+	if (record->kind == RECORD_WINDOW_END) {
+		live_probes_flush(&live->probes, record->time - 1, true);
+		live->on_window(live->window_context, unix_time(live, record->time));
+		return;
+	}
+	deliver_rest(live, record->time);
+	live->rested_until = record->kind == RECORD_REST_BEGIN ? record->time : 0;
+}
+
 static void take_copy(struct live *live, const struct record_header *record)
 {
 	struct stack_copy *copy = copy_on(live, record->cpu);
@@ -473,6 +503,9 @@ static void take_record(void *context, const struct record_header *record)
 	case RECORD_DUMP:
 		take_trigger(live, record);
 		break;
+	case RECORD_WINDOW_END ... RECORD_REST_END:
+		take_turn(live, record);
+		break;
 	default:
 		live_probes_follow(&live->probes, record);
 		live_tasks_apply(&live->tasks, record);
@@ -529,12 +562,48 @@ static u64 advance_gate(struct live *live, u64 now)
 	return gate_release(&live->gate, now);
 }
 
+void live_on_window(struct live *live, window_visitor *visit, void *context)
+{
+	live->on_window = visit;
+	live->window_context = context;
+}
+
+void live_renew(struct live *live)
+{
+	struct results *results = &live->stream->results;
+	struct catalog *catalog = &results->catalog, old = *catalog;
+	u32 *texts[] = {&results->run.target, &results->run.sampler, &results->run.host,
+			&results->run.boot_id, &results->run.kernel};
+
+	deliver_notes(live);
+	tasks_deinit(&results->tasks);
+	filter_restart(&live->filter);
+	live_tasks_unannounce(&live->tasks);
+	/* Their open calls, coroutines and blocks all refer to it. */
+	if (collector_probes(live->collector))
+		return;
+	catalog_init(catalog);
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		*texts[i] = catalog_copy_string(catalog, &old, *texts[i]);
+	vec_for_each(note, &results->quality.notes)
+		*note = catalog_copy_string(catalog, &old, *note);
+	live_tasks_move(&live->tasks, catalog, &old);
+	namer_restart(&live->namer);
+	live_labels_deinit(&live->labels);
+	live->labels = (struct live_labels){live->filter.selection, {catalog}};
+	catalog_deinit(&old);
+}
+
 bool live_step(struct live *live)
 {
 	struct batch *batch = &live->batch;
 
 	collector_next(live->collector, batch);
-	live->gate.accounted_until = live->gate.accounted_until ?: unix_time(live, 0);
+	if (!live->start_time) {
+		live->start_time = live->gate.accounted_until =
+			live->stream->results.run.start_time;
+		live->start_monotonic = live->stream->results.run.start_monotonic;
+	}
 	order_release(&live->order, buffer_bytes(&batch->records), batch->complete_until,
 		      take_record, live);
 	live->reached = max_u64(live->reached, batch->complete_until);
@@ -545,6 +614,7 @@ bool live_step(struct live *live)
 	if (batch->is_last)
 		live_probes_end(&live->probes, CALL_UNFINISHED, live->reached);
 	live_probes_flush(&live->probes, live->reached, false);
+	deliver_rest(live, live->reached);
 	deliver_notes(live);
 	deliver_losses(live, now);
 	if (live->reached >= live->forgot_at + FORGETTING_INTERVAL) {

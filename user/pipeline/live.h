@@ -17,3 +17,12 @@ void live_destroy(struct live *live);
 
 /* Waits for one batch and delivers its events. False after the last. */
 bool live_step(struct live *live);
+
+/* All events before `end` have been handed on. It is needed if the collector has windows. */
+typedef void window_visitor(void *context, u64 end);
+void live_on_window(struct live *live, window_visitor *visit, void *context);
+/*
+ * Forgets the tasks and, unless there are probes, the catalog, so that a run can go on for ever.
+ * The results must be empty, and no sink may hold IDs.
+ */
+void live_renew(struct live *live);

@@ -245,7 +245,8 @@ static void deliver_estimates(struct live_probes *probes, const struct cost_reco
 void live_heap_account(struct live_probes *probes, const struct cost_record *cost)
 {
 	struct live_heap *heap = &probes->heap;
-	u64 lost = cost->cuts_calls && !cost->goes_off && request_probes_heap(probes->request);
+	u64 lost = cost->cuts_calls && !cost->goes_off && !cost->is_for_rest &&
+		   request_probes_heap(probes->request);
 
 	map_for_each(slot, &heap->processes) {
 		struct heap_of_process *process = map_slot_pointer(slot);

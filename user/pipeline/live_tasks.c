@@ -290,6 +290,35 @@ void live_tasks_forget_exited(struct live_tasks *tasks, u64 now, process_visitor
 	tasks->exited.count = kept;
 }
 
+void live_tasks_unannounce(struct live_tasks *tasks)
+{
+	map_for_each(slot, &tasks->processes)
+		((struct live_process *)map_slot_pointer(slot))->task.is_announced = false;
+	map_for_each(slot, &tasks->threads)
+		((struct live_thread *)map_slot_pointer(slot))->task.is_announced = false;
+}
+
+void live_tasks_move(struct live_tasks *tasks, struct catalog *catalog, const struct catalog *old)
+{
+	map_for_each(slot, &tasks->processes) {
+		struct live_process *process = map_slot_pointer(slot);
+
+		map_for_each(shared, &process->shared_stacks)
+			shared->value =
+				pair_key(shared->value >> 32,
+					 catalog_copy_stack(catalog, old, (u32)shared->value));
+	}
+	map_for_each(slot, &tasks->threads) {
+		struct live_thread *thread = map_slot_pointer(slot);
+		struct thread_labels *labels = &thread->labels;
+
+		thread->waiting.stack.stack =
+			catalog_copy_stack(catalog, old, thread->waiting.stack.stack);
+		labels->of_sample = catalog_copy_labels(catalog, old, labels->of_sample);
+		labels->of_waits.set = catalog_copy_labels(catalog, old, labels->of_waits.set);
+	}
+}
+
 void live_tasks_doubt(struct live_tasks *tasks)
 {
 	map_for_each(slot, &tasks->processes)

@@ -100,6 +100,10 @@ typedef void process_visitor(void *context, u32 pid, const struct live_process *
 /* A task runs on after its exit is reported, so it is forgotten only once it has gone quiet. */
 void live_tasks_forget_exited(struct live_tasks *tasks, u64 now, process_visitor *visit,
 			      void *context);
+/* Each is named again with its next event. */
+void live_tasks_unannounce(struct live_tasks *tasks);
+/* Makes the IDs that they hold those of another catalog. */
+void live_tasks_move(struct live_tasks *tasks, struct catalog *catalog, const struct catalog *old);
 /* Records have been lost, and some may have told of exits. */
 void live_tasks_doubt(struct live_tasks *tasks);
 /* Call it now and then. */

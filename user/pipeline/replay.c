@@ -2,8 +2,10 @@
 
 #include <sys/stat.h>
 
+#include "analysis/rests.h"
 #include "base/units.h"
 #include "os/input_file.h"
+#include "recording/archive.h"
 #include "recording/reader.h"
 
 #define PROGRESS_EVENTS 4096 /* between two reports of progress */
@@ -22,6 +24,9 @@ struct replay {
 	bool has_times, lacks_times;
 	u64 from, to; /* the range of time */
 	u64 reached;
+	u64 earliest;	/* start of the files that were left unopened, or UINT64_MAX */
+	u64 unreadable; /* files in directories */
+	struct error first_unreadable;
 };
 
 static bool is_repeated(struct replay *replay, int fd)
@@ -78,12 +83,67 @@ static bool add_file(struct replay *replay, const char *path, struct error *erro
 	return true;
 }
 
+static void add_archived(struct replay *replay, const struct archive *archive, size_t index)
+{
+	auto_free char *path = archive_path(archive, index);
+	struct error error;
+
+	/* Retention may just have deleted it. */
+	if (!add_file(replay, path, &error) && !access(path, F_OK) && !replay->unreadable++)
+		replay->first_unreadable = error;
+}
+
+/* Only the files that can reach into the range are opened. */
+static bool add_directory(struct replay *replay, const char *path, struct error *error)
+{
+	const struct selection *selection = replay->request->selection;
+	struct archive archive;
+	size_t before = replay->runs.count;
+	bool is_listed = archive_init(&archive, path, error);
+	bool is_alone = replay->request->path_count == 1;
+	u64 start = archive_start(&archive);
+	u64 from = start || selection->from.kind == MOMENT_UNIX
+			   ? moment_time(selection->from, is_alone ? start : 0, 0)
+			   : 0;
+	u64 to = start || selection->to.kind == MOMENT_UNIX
+			 ? moment_time(selection->to, start, UINT64_MAX)
+			 : UINT64_MAX;
+
+	replay->earliest = min_u64(replay->earliest, start ?: UINT64_MAX);
+	for (size_t i = 0; i < archive.files.count; i++)
+		if (archive.files.items[i].size &&
+		    archive_may_cover(&archive, i, from, add_saturating(to, MAX_EVENT_SPAN)))
+			add_archived(replay, &archive, i);
+	/* So that the error can say what time there is. */
+	for (size_t i = 0;
+	     replay->runs.count == before && !replay->unreadable && i < archive.files.count; i++)
+		add_archived(replay, &archive, i);
+	archive_deinit(&archive);
+	if (!is_listed || replay->runs.count > before)
+		return is_listed;
+	return replay->unreadable
+		       ? error_set(error, "%s", replay->first_unreadable.message)
+		       : error_set(error, "%s is a directory with no .pbpf recordings in it", path);
+}
+
+/* A file from another time says nothing of how the range was recorded. */
+static void keep_runs_within(struct replay *replay, u64 from, u64 to)
+{
+	size_t kept = 0;
+
+	vec_for_each(run, &replay->runs)
+		if (!run->series || (run->end_time > from && run->start_time < to))
+			replay->runs.items[kept++] = *run;
+	replay->runs.count = kept;
+}
+
 static bool select_times(struct replay *replay, struct error *error)
 {
 	const struct selection *selection = replay->request->selection;
 	struct run all = runs_merged(replay->runs.items, replay->runs.count, 0, UINT64_MAX);
-	u64 from = moment_time(selection->from, all.start_time, 0);
-	u64 to = moment_time(selection->to, all.start_time, UINT64_MAX);
+	u64 start = min_u64(all.start_time, replay->earliest);
+	u64 from = moment_time(selection->from, start, 0);
+	u64 to = moment_time(selection->to, start, UINT64_MAX);
 
 	if ((selection->from.kind || selection->to.kind) && replay->timeless_path)
 		return error_set(
@@ -95,13 +155,20 @@ static bool select_times(struct replay *replay, struct error *error)
 		return error_set(error,
 				 "the range of time is empty: it starts at %s and ends at %s",
 				 format_utc(from).text, format_utc(to).text);
-	if (from > all.end_time || to <= all.start_time)
+	if (selection->from.kind || selection->to.kind)
+		keep_runs_within(replay, from, to);
+	if (!replay->runs.count && from <= all.end_time && to > start)
+		return error_set(
+			error,
+			"nothing was recorded from %s to %s; the daemon was stopped or paused",
+			format_utc(from).text, format_utc(min_u64(to, all.end_time)).text);
+	if (from > all.end_time || to <= start || !replay->runs.count)
 		return error_set(
 			error,
 			"nothing was recorded in that range of time; the recording runs for "
 			"%s, from %s to %s",
-			format_duration(all.end_time - all.start_time).text,
-			format_utc(all.start_time).text, format_utc(all.end_time).text);
+			format_duration(all.end_time - start).text, format_utc(start).text,
+			format_utc(all.end_time).text);
 	replay->stream->results.run = runs_merged(replay->runs.items, replay->runs.count, from, to);
 	replay->reached = replay->stream->results.run.start_time;
 	replay->from = from;
@@ -219,6 +286,11 @@ static void note_what_was_left_out(struct replay *replay)
 	if (!runs_record_alike(replay))
 		add_note(replay, xstrdup("not all of the files recorded the same things, so some "
 					 "figures cover only part of the time"));
+	if (replay->unreadable)
+		add_note(replay,
+			 xasprintf("skipped %s file%s that cannot be read, such as %s",
+				   format_count(replay->unreadable).text,
+				   plural(replay->unreadable), replay->first_unreadable.message));
 	if (progress.unknown_events)
 		add_note(replay,
 			 xasprintf("skipped %s event%s of a kind that only a newer profbpf knows",
@@ -246,12 +318,14 @@ static bool run_replay(struct replay *replay, struct error *error)
 	if (request->path_count > MAX_MERGED_FILES)
 		return error_set(error, "at most %u files can be read at once", MAX_MERGED_FILES);
 	for (size_t i = 0; i < request->path_count; i++)
-		if (!add_file(replay, request->paths[i], error))
+		if (!(is_directory(request->paths[i]) ? add_directory
+						      : add_file)(replay, request->paths[i], error))
 			return false;
 	if (!select_times(replay, error) || !pass_on_all(replay, error))
 		return false;
 	if (!results_check_type(&replay->stream->results, error))
 		return false;
+	scale_for_rests(&replay->stream->results);
 	note_what_was_left_out(replay);
 	if (request->stray_bytes)
 		*request->stray_bytes = reader_progress(replay->reader).stray_bytes;
@@ -267,6 +341,7 @@ bool replay(const struct replay_request *request, struct stream *stream, struct 
 		.reader = reader_create(&stream->results.catalog),
 		.is_narrowed = selection_narrows(selection),
 		.filter = {selection, stream},
+		.earliest = UINT64_MAX,
 	};
 	bool succeeded = run_replay(&state, error);
 

@@ -8,7 +8,8 @@
 #include "pipeline/filter.h"
 
 struct replay_request {
-	const char *const *paths; /* "-" is standard input */
+	const char *const
+		*paths; /* "-" is standard input, and a directory stands for its recordings */
 	size_t path_count;
 	const struct selection *selection;
 	struct progress progress; /* may be zeroed */

@@ -15,13 +15,13 @@ struct search {
 	const char *module;	       /* to name, if the pattern has another */
 };
 
-/* Swapping two neighbours counts as one edit, and case as none. */
-static size_t count_edits(const char *a, const char *b)
+size_t count_edits(const char *a, const char *b)
 {
 	size_t a_size = strlen(a), b_size = strlen(b), allowed = 1 + a_size / 4;
 	u8 rows[3][MAX_COMPARED + 1];
 
-	if (b_size > MAX_COMPARED || a_size > b_size + allowed || b_size > a_size + allowed)
+	if (a_size > MAX_COMPARED || b_size > MAX_COMPARED || a_size > b_size + allowed ||
+	    b_size > a_size + allowed)
 		return FAR;
 	for (size_t i = 0; i <= a_size; i++) {
 		u8 *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];

@@ -9,6 +9,7 @@
 /* What the user asked to be probed. */
 struct probe_request {
 	pattern_list calls, excluded, start_at, stop_at;
+	pattern_list processes; /* of the targets, those with such names; empty for all */
 	bool has_zones, has_coroutines;
 	enum alloc_mode alloc; /* 0 for none */
 	u64 sample_bytes;

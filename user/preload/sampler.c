@@ -6,6 +6,7 @@
  * the allocator is. Of the C library it uses only what musl has too.
  */
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdlib.h>
 
 #include "abi/sampler.h"
@@ -217,21 +218,24 @@ EXPORTED void *reallocarray(void *block, size_t number, size_t size)
 
 EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
 {
+	int (*next)(void **, size_t, size_t) = NEXT(posix_memalign, "posix_memalign");
+
 	thread.latest = NULL;
 
-	int error = NEXT(posix_memalign, "posix_memalign")(block, alignment, size);
+	int error = next ? next(block, alignment, size) : ENOMEM;
 
 	if (!error)
 		count(*block, size);
 	return error;
 }
 
-#define ALIGNED_ALLOCATOR(function)                                             \
-	EXPORTED void *function(size_t alignment, size_t size);                 \
-	EXPORTED void *function(size_t alignment, size_t size)                  \
-	{                                                                       \
-		thread.latest = NULL;                                           \
-		return count(NEXT(function, #function)(alignment, size), size); \
+#define ALIGNED_ALLOCATOR(function)                                        \
+	EXPORTED void *function(size_t alignment, size_t size);            \
+	EXPORTED void *function(size_t alignment, size_t size)             \
+	{                                                                  \
+		void *(*next)(size_t, size_t) = NEXT(function, #function); \
+		thread.latest = NULL;                                      \
+		return next ? count(next(alignment, size), size) : NULL;   \
 	}
 
 ALIGNED_ALLOCATOR(aligned_alloc)

@@ -43,6 +43,16 @@ void namer_deinit(struct namer *namer)
 	buffer_deinit(&namer->scratch);
 }
 
+void namer_restart(struct namer *namer)
+{
+	struct namer next = {namer->catalog, .kernel = namer->kernel,
+			     .has_read_kernel = namer->has_read_kernel};
+
+	namer->kernel = (struct kernel_symbols){0};
+	namer_deinit(namer);
+	*namer = next;
+}
+
 u32 namer_module(struct namer *namer, const char *path, const char *build_id)
 {
 	struct catalog *catalog = namer->catalog;

@@ -20,6 +20,8 @@ struct namer {
 
 void namer_init(struct namer *namer, struct catalog *catalog);
 void namer_deinit(struct namer *namer);
+/* For a catalog that has been emptied. */
+void namer_restart(struct namer *namer);
 /* Now, and not when the first kernel frame comes. */
 void namer_read_kernel(struct namer *namer);
 /* Before the binary is freed. */

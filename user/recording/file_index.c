@@ -52,8 +52,9 @@ static void add_entries(struct file_index *index, const struct batch_header *hea
 	if (lost_batches)
 		vec_push(&index->batches, {0, min_u64(run->end_time, first_time), first_time,
 					   lost_events, lost_batches, header->segment});
-	vec_push(&index->batches, {offset, first_time, last_time, header->event_count, 1,
-				   header->segment, header->stored_size, header->stored_checksum});
+	vec_push(&index->batches,
+		 {offset, first_time, last_time, header->event_count, 1, header->segment,
+		  header->stored_size, header->stored_checksum, header->flags & BATCH_ENDS_WINDOW});
 	run->end_time = max_u64(run->end_time, last_time);
 }
 
@@ -80,8 +81,21 @@ static void list_batches(struct file_index *index, u64 file_size)
 		saw_last = header.flags & BATCH_IS_LAST;
 		end = offset += header.stored_size;
 	}
-	run->truncated |= !saw_last;
+	index->is_growing &= !saw_last;
+	run->truncated |= !saw_last && !index->is_growing;
 	index->stray_size += saw_last ? file_size - end : 0;
+}
+
+void mark_as_growing(int fd)
+{
+	fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
+}
+
+bool is_marked_as_growing(int fd)
+{
+	struct flock lock = {.l_type = F_RDLCK};
+
+	return !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
 
 bool file_index_init(struct file_index *index, int fd, struct catalog *catalog, struct error *error)
@@ -89,7 +103,7 @@ bool file_index_init(struct file_index *index, int fd, struct catalog *catalog, 
 	auto_buffer struct buffer start = {0};
 	struct stat status;
 
-	*index = (struct file_index){.fd = fd};
+	*index = (struct file_index){.fd = fd, .is_growing = is_marked_as_growing(fd)};
 	if (fstat(fd, &status))
 		return error_errno(error, "cannot read it");
 

@@ -11,6 +11,7 @@ struct batch_entry {
 	u32 batch_count;
 	u32 segment;
 	u32 stored_size, stored_checksum;
+	bool ends_window;
 };
 
 struct file_index {
@@ -18,8 +19,13 @@ struct file_index {
 	char *path;	      /* for that */
 	struct header header; /* its run has its end, and says whether it was cut short */
 	VEC(struct batch_entry) batches;
-	u64 stray_size; /* of what is in no batch, and stands in for none */
+	bool is_growing; /* a daemon is writing it, so it is not cut short */
+	u64 stray_size;	 /* of what is in no batch, and stands in for none */
 };
+
+/* A writer takes this lock, which lasts for as long as it has the file open. */
+void mark_as_growing(int fd);
+bool is_marked_as_growing(int fd);
 
 /* Takes over `fd`, which must be seekable. Call file_index_deinit() even if this fails. */
 bool file_index_init(struct file_index *index, int fd, struct catalog *catalog,

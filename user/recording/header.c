@@ -48,6 +48,8 @@ u32 header_write(struct buffer *out, const struct run *run, const struct catalog
 	put_number(&fields, FIELD_COUNTERS, run->counters);
 	put_number(&fields, FIELD_SLOWER_THAN, run->slower_than_ns);
 	put_number(&fields, FIELD_ALLOC_MODES, run->alloc_modes);
+	if (run->series)
+		put_number(&fields, FIELD_SERIES, run->series);
 
 	buffer_append(out, RECORDING_MAGIC, RECORDING_MAGIC_SIZE);
 	buffer_uint(out, RECORDING_VERSION, sizeof(u32));
@@ -85,6 +87,8 @@ static void read_field(struct run *run, struct catalog *catalog, u64 field, stru
 		run->slower_than_ns = number;
 	} else if (field == FIELD_ALLOC_MODES) {
 		run->alloc_modes = number & ALL_ALLOC_MODES;
+	} else if (field == FIELD_SERIES) {
+		run->series = number;
 	} else if (field == FIELD_FLAGS) {
 		run->has_calls = number & HEADER_HAS_CALLS;
 		run->has_zones = number & HEADER_HAS_ZONES;

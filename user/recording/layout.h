@@ -36,6 +36,7 @@ enum header_field {
 	FIELD_COUNTERS = 11,
 	FIELD_SLOWER_THAN = 12,
 	FIELD_ALLOC_MODES = 13,
+	FIELD_SERIES = 14,
 };
 
 enum header_flag {
@@ -70,6 +71,7 @@ _Static_assert(sizeof(struct file_header) == 16 && sizeof(struct batch_header) =
 
 enum batch_flag {
 	BATCH_IS_LAST = 1 << 0,
+	BATCH_ENDS_WINDOW = 1 << 1,
 };
 
 /* A batch unpacks to sections, in this order. All but the last define IDs. */

@@ -10,7 +10,8 @@
 
 struct source {
 	struct file_index index;
-	u32 segment; /* that `definitions` holds */
+	u32 first_of_series; /* its events' `source` */
+	u32 segment;	     /* that `definitions` holds */
 	struct definition_reader definitions;
 };
 
@@ -32,6 +33,7 @@ struct open_batch {
 struct reader {
 	struct catalog *catalog;
 	VEC(struct source) sources;
+	struct map series; /* to the first source + 1 */
 	u64 from, to;
 	VEC(struct turn) turns;
 	VEC(struct batch_job) jobs;
@@ -78,6 +80,7 @@ void reader_destroy(struct reader *reader)
 		file_index_deinit(&source->index);
 	decoded_batch_deinit(&reader->spare);
 	vec_deinit(&reader->sources);
+	map_deinit(&reader->series);
 	vec_deinit(&reader->turns);
 	vec_deinit(&reader->jobs);
 	vec_deinit(&reader->open);
@@ -97,6 +100,13 @@ bool reader_add(struct reader *reader, int fd, const char *name, struct error *e
 	}
 	if (reader->sources.count >= MAX_OPEN_FILES)
 		file_index_close(&source.index, name);
+
+	u64 series = source.index.header.run.series;
+
+	if (series && !map_get(&reader->series, series))
+		map_put(&reader->series, series, reader->sources.count + 1);
+	source.first_of_series =
+		series ? map_get(&reader->series, series) - 1 : reader->sources.count;
 	vec_push(&reader->sources, source);
 	return true;
 }
@@ -173,12 +183,13 @@ static bool is_wanted(const struct reader *reader, const struct event *event)
 static void translate_events(const struct reader *reader, u32 source, struct decoded_batch *batch)
 {
 	const struct definition_reader *definitions = &reader->sources.items[source].definitions;
+	u32 identity = reader->sources.items[source].first_of_series;
 	struct event *kept = batch->events.items;
 
 	vec_for_each(event, &batch->events) {
 		if (!is_wanted(reader, event))
 			continue;
-		event->source = source;
+		event->source = identity;
 		event->stack = defined_id(definitions, SECTION_STACKS, event->stack);
 		if (event->labels | event->text) {
 			event->labels = defined_id(definitions, SECTION_LABEL_SETS, event->labels);

@@ -28,6 +28,7 @@ struct writer {
 
 	struct batch_header batch;
 	u64 flushed_until;
+	struct writer_progress progress;
 	struct event previous;
 	struct buffer events, unpacked, stored;
 };
@@ -91,7 +92,11 @@ static bool write_batch(struct writer *writer, u64 until, u32 flags, struct erro
 				       .events_before = batch->events_before + batch->event_count};
 	writer->previous = (struct event){0};
 	writer->events.size = 0;
-	return output_file_flush(writer->file, error);
+	if (!output_file_flush(writer->file, error))
+		return false;
+	writer->progress.size += sizeof(*batch) + writer->stored.size;
+	writer->progress.unwritten = 0;
+	return true;
 }
 
 static void add_event(struct writer *writer, struct event event)
@@ -197,7 +202,11 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 
 	if (event->kind == EVENT_PROCESS || event->kind == EVENT_THREAD)
 		return true;
-	if (!make_room(writer, event->time, error))
+
+	bool has_room = make_room(writer, event->time, error);
+
+	writer->progress.unwritten += event_has_thread(event);
+	if (!has_room)
 		return false;
 	if (event->kind == EVENT_NOTE)
 		remember_note(writer, event->text);
@@ -225,6 +234,18 @@ static bool flush(struct sink *sink, u64 unix_time, struct error *error)
 	struct writer *writer = container_of(sink, struct writer, sink);
 
 	return write_batch(writer, time_in_file(writer, unix_time), 0, error);
+}
+
+bool recording_writer_end_window(struct sink *sink, u64 unix_time, struct error *error)
+{
+	struct writer *writer = container_of(sink, struct writer, sink);
+
+	return write_batch(writer, time_in_file(writer, unix_time), BATCH_ENDS_WINDOW, error);
+}
+
+struct writer_progress recording_writer_progress(const struct sink *sink)
+{
+	return container_of(sink, struct writer, sink)->progress;
 }
 
 static bool finish(struct sink *sink, struct error *error)

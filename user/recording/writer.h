@@ -16,3 +16,13 @@
  */
 struct sink *recording_writer_create(struct output_file *file, const struct catalog *catalog,
 				     const struct run *run, struct tasks *tasks);
+
+/* As a flush, and marks the batch. */
+bool recording_writer_end_window(struct sink *sink, u64 unix_time, struct error *error);
+
+struct writer_progress {
+	u64 size;      /* of the whole batches in the file */
+	u64 unwritten; /* events of threads that are in none of them */
+};
+
+struct writer_progress recording_writer_progress(const struct sink *sink);

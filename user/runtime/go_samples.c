@@ -79,11 +79,11 @@ static void plan_go_samples(struct heap_planning *planning)
 	plan_span_hook(hooks, "runtime.(*mcache).allocLarge", "runtime.(*mheap).alloc", true,
 		       HOOK_FILLS_SPAN);
 	plan_sweep(hooks);
-	plan_note(
-		hooks->plan,
-		"it has no heap profile of its own, so sites that take turns in one size class can "
-		"be given each other's bytes; import runtime/pprof and use it, or use "
-		"--alloc=exact");
+	plan_note(hooks->plan,
+		  "it has no heap profile that can be used, so sites that take turns in one size "
+		  "class can "
+		  "be given each other's bytes; import runtime/pprof and use it, or use "
+		  "--alloc=exact");
 }
 
 /* Of what was taken with that chance, keeps as much as our own mean would have. */

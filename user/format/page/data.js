@@ -11,7 +11,7 @@
  *   damagedBatches: number, completeStacks: number, unjudgedStacks: number, late: number,
  *   incomplete: Reason[], lost: Reason[], notes: string[], isImported: boolean, idle: number,
  *   waited: number, waitedInCompleteStacks: number, largestScaledWait: number, allocated: number,
- *   estimatesMemory: boolean, doubtsLeaks: boolean
+ *   estimatesMemory: boolean, doubtsLeaks: boolean, rests: string
  * }} Run
  * @typedef {{
  *   key: string, title: string, unit: string, profile: number, measure: "count" | "amount"

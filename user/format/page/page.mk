@@ -11,6 +11,9 @@ PRETTIER_FILES := $(PAGE_SCRIPTS) $(PAGE)/page.css $(PAGE)/eslint.config.cjs
 $(foreach kind,release checked fuzzing,$(call objects_in,$(kind),user/format/html_report.c)): \
 	$(PAGE_SCRIPTS) $(wildcard $(PAGE)/*.html $(PAGE)/*.css)
 
+$(foreach kind,release checked fuzzing,$(call objects_in,$(kind),user/daemon/pages.c)): \
+	$(wildcard user/daemon/*.html)
+
 lint-page: $(PAGE_TOOLS)/.installed
 	$(PRETTIER) --check $(PRETTIER_FILES)
 	NODE_PATH=$(abspath $(PAGE_TOOLS)) $(PAGE_TOOLS)/.bin/eslint --max-warnings 0 \

@@ -78,6 +78,7 @@ function listWarnings(run) {
     run.truncated && "The recording was cut short.",
     run.damagedBatches && "Parts of the recording are damaged.",
     run.lost.length && "Events were lost, so the figures may be too low.",
+    run.rests && `Note: ${run.rests}.`,
     run.doubtsLeaks && "The figures of live memory are unsure.",
     run.completeStacks < NEARLY_ALL * judged &&
       `${formatShare(broken, run.samples)} of the stacks are incomplete, so callers' totals are too low.`,

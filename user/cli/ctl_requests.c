@@ -1,0 +1,206 @@
+#include "cli/ctl_requests.h"
+
+#include "base/json.h"
+#include "base/text.h"
+#include "daemon/server.h"
+
+void encode_request(struct buffer *packet, const char *verb, const settings *list)
+{
+	buffer_append(packet, verb, strlen(verb) + 1);
+	vec_for_each(setting, list) {
+		buffer_format(packet, "%s%s%s", setting->name, setting->value ? "=" : "",
+			      setting->value ?: "");
+		buffer_append(packet, "", 1);
+	}
+}
+
+void decode_request(struct buffer *packet, struct ctl_request *request)
+{
+	char *word = buffer_string(packet), *end = word + packet->size;
+
+	*request = (struct ctl_request){word};
+	for (word += strlen(word) + 1; word < end; word += strlen(word) + 1) {
+		auto_free char *copy = xstrdup(word);
+		char *value = copy, *name = strsep(&value, "=");
+
+		settings_add(&request->settings, name, value, NULL);
+	}
+}
+
+static char *describe_setting(const struct option_setting *setting)
+{
+	auto_free char *value = setting->value ? shell_quote(setting->value) : NULL;
+
+	return xasprintf("--%s%s%s", setting->name, value ? "=" : "", value ?: "");
+}
+
+static void print_status(FILE *out, const struct supervisor *supervisor, const char *trouble,
+			 const char *address)
+{
+	const struct daemon_options *options = &supervisor->current->daemon;
+	const struct board *board = supervisor->board;
+	bool has_probes = false;
+	u64 lost = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(board->lost); i++)
+		lost += board->lost[i];
+	fprintf(out, "State       %s, as PID %d since %s\n", daemon_phase_name(board->phase),
+		getpid(), format_utc(board->started_at).text);
+	if (*trouble && board->phase == DAEMON_RUNNING)
+		fprintf(out, "Trouble     %s\n", trouble);
+	fputs("Target      ", out);
+	text_print(out, supervisor->target.message);
+	vec_for_each(setting, &supervisor->current->settings) {
+		auto_free char *text = describe_setting(setting);
+
+		if (!is_listed(CHANGEABLE_OPTIONS, setting->name))
+			continue;
+		fputs(has_probes ? " " : "\nWith        ", out);
+		text_print(out, text);
+		has_probes = true;
+	}
+	fprintf(out, "\nWindows     %s, with %s samples and %s events lost\n",
+		format_count(board->windows).text, format_count(board->samples).text,
+		format_count(lost).text);
+	fprintf(out, "Recordings  %s in %s file%s, in ", format_size(board->stored_bytes).text,
+		format_count(board->stored_files).text, plural(board->stored_files));
+	text_print(out, options->directory);
+	fputc('\n', out);
+	if (address)
+		fprintf(out, "Serving     http://%s/\n", address);
+	if (options->push_url)
+		fprintf(out, "Pushed      up to %s, with %s retries and %s refusals\n",
+			format_utc(board->pushed_until).text,
+			format_count(board->push_retries).text,
+			format_count(board->push_rejections).text);
+}
+
+static void print_status_json(FILE *out, const struct supervisor *supervisor, const char *trouble,
+			      const char *address)
+{
+	const struct daemon_options *options = &supervisor->current->daemon;
+	const struct board *board = supervisor->board;
+	struct json json;
+	u64 lost = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(board->lost); i++)
+		lost += board->lost[i];
+	json_init(&json, out, true);
+	json_begin_object(&json);
+	json_uint_member(&json, "version", 1);
+	json_string_member(&json, "state", daemon_phase_name(board->phase));
+	json_string_member(&json, "trouble", *trouble ? trouble : NULL);
+	json_uint_member(&json, "pid", getpid());
+	json_string_member(&json, "start_time", format_utc(board->started_at).text);
+	json_string_member(&json, "target", supervisor->target.message);
+	json_string(&json, "probes");
+	json_begin_array(&json);
+	vec_for_each(setting, &supervisor->current->settings) {
+		auto_free char *text = describe_setting(setting);
+
+		if (is_listed(CHANGEABLE_OPTIONS, setting->name))
+			json_string(&json, text);
+	}
+	json_end_array(&json);
+	json_uint_member(&json, "windows", board->windows);
+	json_uint_member(&json, "samples", board->samples);
+	json_uint_member(&json, "lost_events", lost);
+	json_uint_member(&json, "restarts", board->restarts);
+	json_string_member(&json, "dir", options->directory);
+	json_uint_member(&json, "files", board->stored_files);
+	json_uint_member(&json, "bytes", board->stored_bytes);
+	json_string_member(&json, "listen", address);
+	json_string_member(&json, "pushed_until",
+			   options->push_url ? format_utc(board->pushed_until).text : NULL);
+	json_uint_member(&json, "push_retries", board->push_retries);
+	json_uint_member(&json, "push_rejections", board->push_rejections);
+	json_end_object(&json);
+	json_deinit(&json);
+}
+
+char *describe_status(const struct supervisor *supervisor, bool as_json)
+{
+	int listener = supervisor->services.listener;
+	auto_free char *address = listener >= 0 ? server_address(listener) : NULL;
+	auto_buffer struct buffer trouble = {0};
+	char *text;
+	size_t size;
+	FILE *out = must_exist(open_memstream(&text, &size));
+
+	board_is_healthy(supervisor->board, &trouble);
+	(as_json ? print_status_json : print_status)(out, supervisor, buffer_string(&trouble),
+						     address);
+	fclose(out);
+	return text;
+}
+
+/* Returns whether that is news. */
+static bool add_setting(settings *list, const struct option_setting *added)
+{
+	bool was_there = false;
+
+	vec_for_each(setting, list)
+		was_there |= !strcmp(setting->name, added->name) &&
+			     !strcmp(setting->value ?: "", added->value ?: "");
+	if (was_there)
+		return false;
+	if (!is_repeatable(added->name))
+		settings_remove(list, added->name, NULL);
+	/* The first counter would otherwise take the place of those that there are by default. */
+	if (!strcmp(added->name, "counters") && !settings_find(list, "counters"))
+		settings_add(list, "counters", "time,ticks", NULL);
+	settings_remove(list, added->name, added->value);
+	settings_add(list, added->name, added->value, NULL);
+	return true;
+}
+
+static void remove_what_is_left_hanging(settings *list)
+{
+	const struct option_setting *alloc = settings_find(list, "alloc");
+
+	if (!alloc || strcasecmp(alloc->value ?: "", "sampled") != 0)
+		settings_remove(list, "sample-bytes", NULL);
+	if (settings_find(list, "calls"))
+		return;
+	settings_remove(list, "exclude", NULL);
+	if (settings_find(list, "zones") || settings_find(list, "coro"))
+		return;
+	settings_remove(list, "counters", NULL);
+	settings_remove(list, "slower-than", NULL);
+}
+
+static void change_settings(struct supervisor *supervisor, const struct ctl_request *request,
+			    bool adds)
+{
+	settings list = {0};
+	bool has_changed = false;
+
+	settings_add_all(&list, &supervisor->current->settings);
+	vec_for_each(setting, &request->settings) {
+		if (!is_listed(CHANGEABLE_OPTIONS, setting->name))
+			error_set(&supervisor->failure, "--%s cannot be changed with ctl",
+				  setting->name);
+		else
+			has_changed |=
+				adds ? add_setting(&list, setting)
+				     : settings_remove(&list, setting->name,
+						       is_repeatable(setting->name) ? setting->value
+										    : NULL);
+	}
+	if (!adds)
+		remove_what_is_left_hanging(&list);
+	if (has_changed && !*supervisor->failure.message)
+		supervisor_change(supervisor, &list, false);
+	settings_deinit(&list);
+}
+
+void begin_request(struct supervisor *supervisor, const struct ctl_request *request)
+{
+	*supervisor->failure.message = '\0';
+	if (is_listed("pause,resume", request->verb))
+		supervisor_pause(supervisor, !strcmp(request->verb, "pause"));
+	else if (is_listed("add,remove", request->verb))
+		change_settings(supervisor, request, !strcmp(request->verb, "add"));
+	else
+		error_set(&supervisor->failure, "this daemon does not know '%s'", request->verb);
+}

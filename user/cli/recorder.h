@@ -1,0 +1,27 @@
+/* The daemon's child that profiles. Each pause, and each change of options, takes a new one. */
+#pragma once
+
+#include "cli/configuration.h"
+#include "daemon/board.h"
+
+/* The processes that -p or a command named, told apart from later ones with their IDs. */
+struct named_processes {
+	struct map start_ticks; /* by PID, + 1 */
+	u64 since_ticks;	/* children from then on are targets too */
+};
+
+/* Takes note of those that are new. */
+void named_processes_learn(struct named_processes *named, const struct id_list *pids);
+/* Whether there are any, and all have exited. */
+bool named_processes_are_gone(const struct named_processes *named, const struct id_list *pids);
+
+struct recorder_brief {
+	struct configuration *configuration;
+	const struct named_processes *named;
+	struct board *board;
+	int directory;
+	bool is_first;
+};
+
+/* A child_main, for a struct recorder_brief. SIGTERM ends it in good order. */
+int run_recorder(void *brief, int channel);

@@ -1,0 +1,50 @@
+/*
+ * Keeps one recorder running with the current options, or none while paused. A change starts a
+ * second beside it, and the first ends only once that is ready, so a bad change disturbs nothing.
+ */
+#pragma once
+
+#include "cli/recorder.h"
+#include "daemon/exec_queue.h"
+#include "daemon/services.h"
+#include "os/command.h"
+
+struct supervisor {
+	struct configuration *current;
+	struct command command;
+	struct board *board;
+	int directory;
+	struct services services;
+	struct exec_queue commands;
+	struct named_processes named;
+
+	struct child recorder, next, leaving; /* the last has only its probes left to take out */
+	struct configuration *candidate;      /* what `next` runs, unless that is the current */
+	bool is_reload;			      /* so the services go over to it too */
+	bool is_next_ready, is_next_told, is_recorder_told, has_recorder_ended;
+	bool has_started, is_paused, is_resuming, is_stopping, wants_successor;
+	u64 kill_at, retry_at, backoff, started_at, retention_due, commands_end_at;
+
+	struct error target;  /* in words */
+	struct error failure; /* of the latest change, or empty */
+	int exit_status;
+};
+
+/* Takes over the configuration. Call supervisor_deinit() even if this fails. */
+bool supervisor_init(struct supervisor *supervisor, struct configuration *configuration,
+		     struct error *error);
+void supervisor_deinit(struct supervisor *supervisor);
+
+/* Does what is due. Returns when to call it again, if nothing happens before. */
+u64 supervisor_follow(struct supervisor *supervisor);
+/* When the channel of one of its three children is readable. */
+void supervisor_listen_to(struct supervisor *supervisor, struct child *child);
+void supervisor_reap(struct supervisor *supervisor);
+
+/* Whether the last change has taken effect, or failed. Only then may the next be asked for. */
+bool supervisor_is_settled(const struct supervisor *supervisor);
+void supervisor_pause(struct supervisor *supervisor, bool pauses);
+void supervisor_change(struct supervisor *supervisor, const settings *list, bool is_reload);
+/* At any time. */
+void supervisor_stop(struct supervisor *supervisor);
+bool supervisor_has_stopped(const struct supervisor *supervisor);

@@ -1,0 +1,75 @@
+/*
+ * Memory that the daemon's processes share, for its status and its metrics. Its size is fixed, and
+ * so is the number of series. Each member has one writer, and no reader can hold that one up.
+ */
+#pragma once
+
+#include "base/buffer.h"
+
+#define MAX_SERIES 256 /* in a table */
+#define MAX_SERIES_SUMS 6
+#define MAX_SERIES_LABELS 640
+
+enum daemon_phase {
+	DAEMON_STARTING,
+	DAEMON_RUNNING,
+	DAEMON_PAUSED,
+	DAEMON_FAILING,
+	DAEMON_STOPPING
+};
+enum daemon_role { ROLE_SUPERVISOR, ROLE_RECORDER, ROLE_SERVER, ROLE_PUSHER, ROLE_COUNT };
+
+struct series {
+	char labels[MAX_SERIES_LABELS]; /* as Prometheus writes them */
+	u64 sums[MAX_SERIES_SUMS];
+	u32 unknown; /* a bit for each sum that the last window could not tell */
+	u64 touched_at;
+};
+
+struct series_table {
+	size_t count;
+	struct series rows[MAX_SERIES];
+};
+
+struct board_tables {
+	struct series_table containers, labels, coroutines;
+};
+
+#define MAX_LOSS_CAUSES 16
+
+struct board {
+	/* The supervisor's. */
+	enum daemon_phase phase;
+	u64 started_at, restarts, stored_files, stored_bytes, failed_commands, skipped_commands;
+
+	/* The recorder's. */
+	u64 alive_at; /* monotonic */
+	u64 windows, window_ended_at, samples, complete_stacks, cpu_ns, sampled_ns, probe_cost_ns;
+	u64 lost[MAX_LOSS_CAUSES];
+	u64 write_failures;
+	int write_error;    /* an errno, while it lasts */
+	u64 tables_version; /* odd while they change */
+	struct board_tables tables;
+
+	/* The pusher's. */
+	u64 pushed_until, push_requests, push_retries, push_rejections;
+
+	u64 own_cpu_ns[ROLE_COUNT], own_memory[ROLE_COUNT];
+};
+
+struct board *board_create(void);
+/* Enters what the calling process has cost since it last did. */
+void board_account(struct board *board, enum daemon_role role);
+
+const char *daemon_phase_name(enum daemon_phase phase);
+/* Whether it is doing what it was told to. If not, `reason` gets why. */
+bool board_is_healthy(const struct board *board, struct buffer *reason);
+
+void board_begin_change(struct board *board);
+void board_end_change(struct board *board);
+/* The caller frees it. */
+struct board_tables *board_copy_tables(const struct board *board);
+/* In a full table it takes the place of one that has long been idle, or else returns NULL. */
+struct series *series_for(struct series_table *table, const char *labels, u64 now);
+/* The same for the row that sums up all that found no room. */
+struct series *overflow_series(struct series_table *table, const char *labels, u64 now);

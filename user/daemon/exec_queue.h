@@ -1,0 +1,22 @@
+/* Runs --exec for each window, one at a time. A zeroed one is empty. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "daemon/board.h"
+
+struct exec_queue {
+	VEC(int) summaries; /* descriptors, the oldest first */
+	pid_t running;
+	u64 deadline;
+	bool is_failing, is_behind;
+};
+
+/* Takes over the descriptor. */
+void exec_queue_add(struct exec_queue *queue, int summary, struct board *board);
+/* Starts the next, or kills one that is overdue. Returns when to call it again. */
+u64 exec_queue_follow(struct exec_queue *queue, const char *command, struct board *board);
+/* `status` is as waitpid() gave it for the one that was running. */
+void exec_queue_reap(struct exec_queue *queue, int status, struct board *board);
+/* Kills what is still running. */
+void exec_queue_deinit(struct exec_queue *queue);

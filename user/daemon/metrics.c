@@ -1,0 +1,300 @@
+#include "daemon/metrics.h"
+
+#include "base/text.h"
+#include "model/place.h"
+#include "os/clock.h"
+
+#define MAX_VALUE_LENGTH 120
+#define OTHER "[other]"
+
+_Static_assert(LOSS_CAUSE_LIMIT <= MAX_LOSS_CAUSES, "the board has room for each");
+
+struct metric {
+	const char *name,
+		*help;	    /* one that ends in _total is a counter, and times are in seconds */
+	const char *column; /* of the summary */
+};
+
+static const struct metric coroutine_metrics[MAX_SERIES_SUMS] = {
+	{"coroutine_exec_seconds_total", "Time that coroutines occupied a thread.", "exec_ns"},
+	{"coroutine_exec_with_children_seconds_total", "The same, with that of their descendants.",
+	 "exec_with_children_ns"},
+	{"coroutine_wall_seconds_total", "Time from creation to finish, of those that finished.",
+	 "wall_ns"},
+	{"coroutine_calls_total", "Coroutines that finished.", "calls"},
+	{"coroutine_run_max_seconds", "The longest single run in the last window.", "run_max_ns"},
+	{"coroutine_exec_max_seconds",
+	 "The largest total of one coroutine that ran in the last window.", "exec_max_ns"},
+};
+
+static bool is_counter(const char *name)
+{
+	return ends_with(name, "_total");
+}
+
+static void add_label(struct buffer *labels, const char *name, const char *value)
+{
+	auto_buffer struct buffer printable = {0};
+
+	text_append_printable(&printable, value ?: "");
+	text_shorten(buffer_string(&printable), MAX_VALUE_LENGTH);
+	buffer_format(labels, "%s%s=\"", labels->size ? "," : "", name);
+	for (const char *at = (const char *)printable.data; *at; at++) {
+		buffer_text(labels, strchr("\"\\", *at) ? "\\" : "");
+		buffer_append(labels, at, 1);
+	}
+	buffer_text(labels, "\"");
+}
+
+static void add_containers(struct series_table *table, const struct results *results, u64 now)
+{
+	const struct catalog *catalog = &results->catalog;
+	struct map by_place = {0};
+
+	vec_for_each(entry, &results->cpu.entries) {
+		u32 place = tasks_process_of(&results->tasks, entry->thread)->place;
+
+		if (entry->weight.amount && place_value(catalog, place, PLACE_CONTAINER))
+			map_put(&by_place, place, map_get(&by_place, place) + entry->weight.amount);
+	}
+	map_for_each(slot, &by_place) {
+		auto_buffer struct buffer labels = {0};
+
+		add_label(&labels, "container", place_text(catalog, slot->key, PLACE_CONTAINER));
+		add_label(&labels, "pod", place_text(catalog, slot->key, PLACE_POD));
+		add_label(&labels, "namespace", place_text(catalog, slot->key, PLACE_NAMESPACE));
+
+		struct series *series = series_for(table, buffer_string(&labels), now)
+						?: overflow_series(table,
+								   "container=\"" OTHER
+								   "\",pod=\"\",namespace=\"\"",
+								   now);
+
+		if (series)
+			series->sums[0] += slot->value;
+	}
+	map_deinit(&by_place);
+}
+
+static void add_label_value(struct series_table *table, const struct group_pair *pair, u64 ns,
+			    u64 now)
+{
+	auto_buffer struct buffer labels = {0};
+
+	add_label(&labels, "key", pair->key);
+
+	size_t key_size = labels.size;
+
+	add_label(&labels, "value", pair->value);
+
+	struct series *series = series_for(table, buffer_string(&labels), now);
+
+	labels.size = key_size;
+	add_label(&labels, "value", OTHER);
+	series = series ?: overflow_series(table, buffer_string(&labels), now);
+	if (series)
+		series->sums[0] += ns;
+}
+
+static void add_labels(struct series_table *table, const struct label_groups *groups,
+		       const char *keys, u64 now)
+{
+	auto_buffer struct buffer few = {0}, many = {0};
+
+	label_groups_sort_keys(groups, &few, &many);
+	/* One slow window would make IDs look like few values, and they would then fill the table.
+	 */
+	vec_for_each(group, &groups->list) {
+		for (size_t i = 0; i < group->pair_count && group->sums.cpu.amount; i++) {
+			const struct group_pair *pair = &groups->pairs.items[group->first_pair + i];
+
+			if (keys ? is_listed(keys, pair->key)
+				 : is_listed(buffer_string(&few), pair->key) &&
+					    !is_listed("trace_id,span_id", pair->key))
+				add_label_value(table, pair, group->sums.cpu.amount, now);
+		}
+	}
+}
+
+static union cell cell_named(const struct table *table, size_t row, const char *key)
+{
+	size_t column = 0;
+
+	while (strcmp(table->columns[column].key, key) != 0)
+		column++;
+	return table_row(table, row)[column];
+}
+
+static void add_coroutine(struct series_table *all, const struct table *table, size_t row, u64 now)
+{
+	auto_buffer struct buffer labels = {0};
+	u64 line = cell_named(table, row, "line").number;
+	auto_free char *location = xasprintf(
+		"%s:%" PRIu64, path_basename(cell_named(table, row, "file").text ?: ""), line);
+
+	add_label(&labels, "name", cell_named(table, row, "name").text);
+	add_label(&labels, "location", line == UNKNOWN_NUMBER ? "" : location);
+	add_label(&labels, "runtime", cell_named(table, row, "runtime").text);
+
+	struct series *series = series_for(all, buffer_string(&labels), now);
+
+	for (size_t i = 0; series && i < MAX_SERIES_SUMS; i++) {
+		u64 figure = cell_named(table, row, coroutine_metrics[i].column).number;
+		u64 *sum = &series->sums[i];
+
+		series->unknown = (series->unknown & ~(1U << i)) | (figure == UNKNOWN_NUMBER) << i;
+		if (figure != UNKNOWN_NUMBER)
+			*sum = is_counter(coroutine_metrics[i].name) ? *sum + figure
+								     : max_u64(*sum, figure);
+	}
+}
+
+static void add_coroutines(struct series_table *all, const struct summary *summary, u64 now)
+{
+	struct table table;
+
+	for (size_t row = 0; row < all->count; row++)
+		for (size_t i = 0; i < MAX_SERIES_SUMS; i++)
+			if (!is_counter(coroutine_metrics[i].name))
+				all->rows[row].sums[i] = 0;
+	summary_table(summary, find_section("coroutines"), &table);
+	for (size_t row = 0; row < table_rows(&table); row++)
+		add_coroutine(all, &table, row, now);
+	table_deinit(&table);
+}
+
+void metrics_add_window(struct board *board, const struct results *results, const char *label_keys)
+{
+	struct summary summary = {results, &(struct view_options){0}};
+	u64 now = monotonic_now(), duration = run_duration(&results->run);
+
+	board->windows++;
+	board->window_ended_at = results->run.end_time;
+	board->samples += results->cpu.total.count;
+	board->complete_stacks += results->quality.stack_ends[STACK_COMPLETE];
+	board->cpu_ns += results->cpu.total.amount;
+	board->sampled_ns += duration - min_u64(duration, results->run.rested_ns);
+	board->probe_cost_ns += results->calls.costs.cost_ns;
+	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
+		board->lost[cause] += results->quality.lost[cause];
+
+	label_groups_init(&summary.groups, results, NULL);
+	board_begin_change(board);
+	add_containers(&board->tables.containers, results, now);
+	add_labels(&board->tables.labels, &summary.groups, label_keys, now);
+	add_coroutines(&board->tables.coroutines, &summary, now);
+	board_end_change(board);
+	label_groups_deinit(&summary.groups);
+}
+
+static void print_heading(FILE *out, const char *name, const char *help)
+{
+	fprintf(out, "# HELP profbpf_%s %s\n# TYPE profbpf_%s %s\n", name, help, name,
+		is_counter(name) ? "counter" : "gauge");
+}
+
+static void print_value(FILE *out, const char *name, const char *labels, u64 value)
+{
+	fprintf(out, "profbpf_%s%s%s%s ", name, *labels ? "{" : "", labels, *labels ? "}" : "");
+	if (strstr(name, "_seconds"))
+		fprintf(out, "%" PRIu64 ".%09" PRIu64 "\n", value / NS_PER_SECOND,
+			value % NS_PER_SECOND);
+	else
+		fprintf(out, "%" PRIu64 "\n", value);
+}
+
+static void print_single(FILE *out, const char *name, const char *help, u64 value)
+{
+	print_heading(out, name, help);
+	print_value(out, name, "", value);
+}
+
+static void print_table(FILE *out, struct metric metric, const struct series_table *table,
+			size_t sum, size_t top)
+{
+	if (table->count)
+		print_heading(out, metric.name, metric.help);
+	for (size_t row = 0; row < min_u64(table->count, top); row++)
+		if (!(table->rows[row].unknown >> sum & 1))
+			print_value(out, metric.name, table->rows[row].labels,
+				    table->rows[row].sums[sum]);
+}
+
+static int compare_first_sums(const void *left, const void *right)
+{
+	const struct series *a = left, *b = right;
+
+	return COMPARE(b->sums[0], a->sums[0]) ?: strcmp(a->labels, b->labels);
+}
+
+static void print_targets(FILE *out, const struct board *board, size_t top)
+{
+	auto_free struct board_tables *tables = board_copy_tables(board);
+
+	print_single(out, "cpu_seconds_total", "CPU time of all targets, estimated from samples.",
+		     board->cpu_ns);
+	print_table(out, (struct metric){"container_cpu_seconds_total", "CPU time by container."},
+		    &tables->containers, 0, MAX_SERIES);
+	print_table(
+		out,
+		(struct metric){"label_cpu_seconds_total", "CPU time by the programs' own labels."},
+		&tables->labels, 0, MAX_SERIES);
+	sort_items(tables->coroutines.rows, tables->coroutines.count, sizeof(struct series),
+		   compare_first_sums);
+	for (size_t i = 0; i < MAX_SERIES_SUMS; i++)
+		print_table(out, coroutine_metrics[i], &tables->coroutines, i, top);
+}
+
+static void print_own(FILE *out, const struct board *board)
+{
+	u64 cpu_ns = 0, memory = 0;
+
+	for (enum daemon_role role = 0; role < ROLE_COUNT; role++) {
+		cpu_ns += board->own_cpu_ns[role];
+		memory += board->own_memory[role];
+	}
+	print_single(out, "own_cpu_seconds_total", "CPU time of the daemon's processes.", cpu_ns);
+	print_single(out, "own_resident_bytes",
+		     "Their resident memory, in which shared pages count for each.", memory);
+	print_single(out, "probe_cost_seconds_total", "What probes have cost the targets.",
+		     board->probe_cost_ns);
+	print_heading(out, "lost_events_total", "Events that were lost.");
+	for (enum loss_cause cause = LOSS_RING_FULL; cause < LOSS_CAUSE_LIMIT; cause++) {
+		auto_buffer struct buffer labels = {0};
+
+		add_label(&labels, "cause", loss_cause_name(cause)->key);
+		print_value(out, "lost_events_total", buffer_string(&labels), board->lost[cause]);
+	}
+}
+
+void print_metrics(FILE *out, const struct board *board, size_t top, bool pushes)
+{
+	print_targets(out, board, top);
+	print_own(out, board);
+	print_single(out, "sampling", "1 while it runs, and 0 while it is paused or failing.",
+		     board->phase == DAEMON_RUNNING);
+	print_single(out, "windows_total", "Windows that have ended.", board->windows);
+	print_single(out, "sampled_seconds_total", "Time within windows.", board->sampled_ns);
+	print_single(out, "samples_total", "CPU samples.", board->samples);
+	print_single(out, "complete_stacks_total", "Those whose stack is complete.",
+		     board->complete_stacks);
+	print_single(out, "restarts_total", "Times that the recorder ended unasked.",
+		     board->restarts);
+	print_single(out, "write_failures_total", "Times that a recording could not be written.",
+		     board->write_failures);
+	print_single(out, "stored_bytes", "The size of the recordings, when retention last looked.",
+		     board->stored_bytes);
+	print_single(out, "exec_failures_total", "Windows for which --exec failed, or was skipped.",
+		     board->failed_commands + board->skipped_commands);
+	if (!pushes)
+		return;
+	print_single(out, "push_requests_total", "Requests that the backend took.",
+		     board->push_requests);
+	print_single(out, "push_retries_total", "Requests that failed, and were sent again.",
+		     board->push_retries);
+	print_single(out, "push_rejections_total",
+		     "Requests that it refused for good, in whole or in part.",
+		     board->push_rejections);
+	print_single(out, "pushed_until_timestamp_seconds", "All before this has been pushed.",
+		     board->pushed_until);
+}

@@ -1,0 +1,10 @@
+/* What windows add up to, for Prometheus. */
+#pragma once
+
+#include "analysis/summary.h"
+#include "daemon/board.h"
+
+/* `label_keys` are the program's that get series; NULL for all that have few values. */
+void metrics_add_window(struct board *board, const struct results *results, const char *label_keys);
+/* `top` is how many coroutines' locations get series. */
+void print_metrics(FILE *out, const struct board *board, size_t top, bool pushes);

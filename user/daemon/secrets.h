@@ -1,0 +1,10 @@
+/* What is kept in files so that ps and logs do not show it. No error quotes it. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* The caller frees it. NULL on failure. */
+char *read_token(const char *path, struct error *error);
+/* Lines of "Name: value", which `headers` gets with a NUL after each. */
+bool read_headers(const char *path, struct buffer *headers, struct error *error);

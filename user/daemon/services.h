@@ -1,0 +1,31 @@
+/* Keeps the server and the pusher running, as far as the options ask for them. */
+#pragma once
+
+#include "daemon/board.h"
+#include "daemon/children.h"
+#include "daemon/options.h"
+
+struct services {
+	struct board *board;
+	int directory;
+	const struct daemon_options *options;
+	int listener, next_listener, cursor;
+	char *listening_on; /* as it was given */
+	struct child server, pusher;
+	u64 retry_at;
+};
+
+void services_init(struct services *services, struct board *board, int directory);
+/* The pusher gets a moment to send what is left. */
+void services_deinit(struct services *services);
+
+/* Does what can fail before anything that runs is disturbed. */
+bool services_prepare(struct services *services, const struct daemon_options *options,
+		      struct error *error);
+/* Starts them anew, with the options that were prepared, which must last. */
+bool services_start(struct services *services, const struct daemon_options *options,
+		    struct error *error);
+/* Starts again what has ended. Returns when to call it next. */
+u64 services_follow(struct services *services);
+void services_reap(struct services *services, pid_t pid, int status);
+void services_tell_of_window(const struct services *services);

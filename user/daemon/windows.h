@@ -1,0 +1,27 @@
+/* What the recorder does as each window ends. */
+#pragma once
+
+#include "daemon/journal.h"
+#include "pipeline/live.h"
+
+struct windows {
+	const struct daemon_options *options;
+	struct live *live;
+	struct stream *stream;
+	struct board *board;
+	int channel; /* to the supervisor */
+	u64 window_ns, max_memory;
+	bool has_rests;
+
+	struct journal *journal;
+	u64 files_told, renewed_at;
+	struct map told_notes; /* by their hashes */
+	bool has_asked_for_successor;
+};
+
+/* Set the members up to `has_rests`, and zero the rest. Call it once the run has started. */
+void windows_begin(struct windows *windows, int directory);
+/* After each step of the live pipeline. */
+void windows_step(struct windows *windows);
+/* After its last. */
+void windows_end(struct windows *windows);
