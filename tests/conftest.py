@@ -79,6 +79,13 @@ def host(tmp_path, pytestconfig):
 
 
 @pytest.fixture
+def target(host, build):
+    """The PID of a process that serves labelled routes."""
+    with host.spawn(build("labelled.c"), 600) as process:
+        yield process.pid
+
+
+@pytest.fixture
 def sandbox(host):
     with sandbox_on(host) as started:
         yield started

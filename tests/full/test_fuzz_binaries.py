@@ -52,6 +52,7 @@ def test_text_from_proc(host):
     (corpus / "symbols").write_text(
         "1000 T _stext\n2000 T _etext\n3000 t f\t[m]\nm 9 0 - L 0x3000\n"
     )
+    (corpus / "settings").write_text("[a] # b\n --c_d = 'e' ; f\ng: h \\\n i\nj")
     (corpus / "cpus").write_text("0-3,8")
     (corpus / "cgroups").write_text(
         "1 2 0:3 /a /b\\040c rw - cgroup cgroup rw,cpu\n2:cpu:/a/b.service\n0::/"

@@ -2,6 +2,7 @@
 #include "base/json_tree.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "format/ini_reader.h"
 #include "os/cgroups.h"
 #include "os/kernel_symbols.h"
 #include "os/procfs.h"
@@ -40,6 +41,21 @@ static void read_as_cgroups(const char *text)
 	cgroup_mounts_deinit(&mounts);
 }
 
+static bool check_line(void *context, const struct ini_line *line, struct error *error)
+{
+	if (!*line->key || strlen(line->value ?: "") > strlen(line->as_typed))
+		abort();
+	return true;
+}
+
+static void read_as_settings(const char *text)
+{
+	auto_free char *copy = xstrdup(text);
+	struct error error;
+
+	read_ini(copy, check_line, NULL, &error);
+}
+
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	auto_free char *text = must_exist(strndup((const char *)data, size));
@@ -57,6 +73,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	parse_duration(text, &number);
 	parse_size(text, &number);
 	read_as_cgroups(text);
+	read_as_settings(text);
 	kernel_symbols_parse(&symbols, kallsyms, modules);
 	kernel_symbols_find(&symbols, strtoull(text, NULL, 16), &function);
 	kernel_symbols_deinit(&symbols);

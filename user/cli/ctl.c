@@ -104,6 +104,8 @@ static int ask(const char *path, const char *verb, struct buffer *packet)
 	}
 	if (*packet->data)
 		say("profbpf: %s", packet->data + 1);
+	else if (packet->data[1] && strcmp(verb, "status") != 0)
+		say("Warning: %s", packet->data + 1);
 	else
 		fputs((const char *)packet->data + 1, stdout);
 	return *packet->data;

@@ -196,7 +196,7 @@ static void change_settings(struct supervisor *supervisor, const struct ctl_requ
 
 void begin_request(struct supervisor *supervisor, const struct ctl_request *request)
 {
-	*supervisor->failure.message = '\0';
+	*supervisor->failure.message = *supervisor->warning.message = '\0';
 	if (is_listed("pause,resume", request->verb))
 		supervisor_pause(supervisor, !strcmp(request->verb, "pause"));
 	else if (is_listed("add,remove", request->verb))

@@ -108,7 +108,9 @@ int run_recorder(void *context, int channel)
 		session_init(&session, target, &stream, &error) && session_attach(&session, &error);
 
 	if (is_ready) {
-		send_message(channel, MESSAGE_READY, "", -1);
+		const struct probe_watch *probes = collector_probes(session.collector);
+
+		send_message(channel, MESSAGE_READY, (probes ? probe_watch_warning(probes) : NULL) ?: "", -1);
 		receive_message(channel);
 	}
 	if (is_ready && session_start(&session, &error))

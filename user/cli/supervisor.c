@@ -146,6 +146,7 @@ static void take_message(struct supervisor *supervisor, struct child *child,
 	switch (message->kind) {
 	case MESSAGE_READY:
 		supervisor->is_next_ready = true;
+		supervisor->warning = message->said;
 		break;
 	case MESSAGE_STARTED:
 		take_start(supervisor, message->said.message);

@@ -27,6 +27,7 @@ struct supervisor {
 
 	struct error target;  /* in words */
 	struct error failure; /* of the latest change, or empty */
+	struct error warning; /* the same */
 	int exit_status;
 };
 

@@ -11,7 +11,7 @@
 enum message_kind {
 	MESSAGE_NONE, /* the other end has gone */
 	/* From a recorder. */
-	MESSAGE_READY,
+	MESSAGE_READY, /* perhaps with a warning */
 	MESSAGE_STARTED,
 	MESSAGE_FAILED,
 	MESSAGE_WINDOW, /* with its summary's descriptor, for --exec; a pusher is told too */

@@ -169,6 +169,7 @@ void windows_begin(struct windows *windows, int directory)
 	windows->renewed_at = results->run.start_time;
 	windows->board->alive_at = monotonic_now();
 	windows->journal = journal_create(windows->options, directory, results, windows->board);
+	board_account(windows->board, ROLE_RECORDER);
 	stream_add_sink(windows->stream, &windows->journal->sink);
 	live_on_window(windows->live, end_window, windows);
 }

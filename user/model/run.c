@@ -82,6 +82,7 @@ struct run runs_merged(const struct run *runs, size_t count, u64 from, u64 to)
 	for (size_t i = 0; i < count; i++) {
 		if (i)
 			widen(&merged, &runs[i]);
+		merged.has_series |= runs[i].series;
 		merged.truncated |= runs[i].truncated && to > runs[i].end_time;
 		merged.lacks_duration |= hides_gaps(&runs[i], from, to, count);
 	}

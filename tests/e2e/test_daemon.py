@@ -1,0 +1,296 @@
+"""profbpf daemon and ctl: windows, files, retention and steering."""
+
+import json
+import os
+import re
+import signal
+import time
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+from harness.cgroups import own_cgroup
+from harness.daemons import BRISK, daemon_on, wait_for
+from harness.labels import SHARES
+from harness.recordings import VERSION_1
+from harness.reports import column, dump_of, refusal, report
+
+SAVE_SUMMARIES = ("--exec", "tr -d '\\n' >>windows; echo >>windows")
+
+
+def cpu_ns(pid):
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+
+
+def windows_of(host):
+    return [json.loads(line) for line in host.read("windows").splitlines()]
+
+
+def moment():
+    return datetime.now().astimezone().isoformat()
+
+
+def bpf_descriptors(pid):
+    return [path for path in Path(f"/proc/{pid}/fd").iterdir() if "bpf" in os.readlink(path)[:15]]
+
+
+def test_windows_leave_no_gap_and_lose_no_sample(host, target):
+    with daemon_on(host, "-p", target, *BRISK, "--rotate", "400ms", *SAVE_SUMMARIES) as daemon:
+        daemon.await_windows(7)
+        assert not daemon.summary()["run"]["truncated"]
+        daemon.stop()
+    whole, windows = daemon.summary(), [window["run"] for window in windows_of(host)]
+    for key in ("samples", "cpu_ns", "duration_ns"):
+        assert sum(window[key] for window in windows) == whole["run"][key]
+    assert len(daemon.files()) >= 4 and not whole["run"]["estimated"]
+    assert whole["run"]["complete_stacks"] > 0.99 * whole["run"]["samples"] > 300
+    assert [row["pid"] for row in whole["processes"]] == [target]
+    shares = column(whole["labels"], "share", "key")
+    assert {route: shares[f"route={route}"] for route in SHARES} == pytest.approx(SHARES, abs=0.08)
+    assert re.search(r"^Window to .* samples; route=/search \d+\.\d%, route=/", daemon.log, re.M)
+    assert report(host, "--check", "store").stdout.count(": whole") == len(daemon.files())
+    assert not (host.directory / "socket").exists()
+
+
+def test_totals_are_scaled_for_rests_and_shares_are_not(host, target):
+    options = ["--window", "200ms", "--interval", "130ms", "-F", 999, "--off-cpu", *SAVE_SUMMARIES]
+    with daemon_on(host, "-p", target, *options, "--rotate", "600ms") as daemon:
+        before = cpu_ns(target)
+        daemon.await_windows(6)
+        used = cpu_ns(target) - before
+        daemon.stop()
+    whole = daemon.summary()
+    run = whole["run"]
+    assert run["scale"] == run["duration_ns"] / run["sampled_ns"] == pytest.approx(1.6, abs=0.12)
+    assert run["cpu_ns"] == pytest.approx(run["samples"] * 1e9 / 999 * run["scale"], rel=0.001)
+    assert run["cpu_ns"] == pytest.approx(used, rel=0.12)
+    assert run["cpu_ns"] + run["runqueue_ns"] == pytest.approx(run["duration_ns"], rel=0.08)
+    assert {"functions", "labels", "off_cpu"} <= set(run["estimated"])
+    assert sum(row["share"] for row in whole["labels"]) == pytest.approx(1)
+    scales = [window["run"].get("scale", 1) for window in windows_of(host)]
+    assert scales[0] == 1 and sorted(scales[1:6])[2] == pytest.approx(1.65, abs=0.05)
+    assert "totals are estimates, scaled by 1." in report(host, "store").stdout
+
+
+def test_a_range_and_a_comparison_across_files(host, target):
+    with daemon_on(host, "-p", target, *BRISK, "--rotate", "200ms") as daemon:
+        start = moment()
+        daemon.await_windows(3)
+        os.kill(target, signal.SIGSTOP)
+        middle = moment()
+        daemon.await_windows(3)
+        daemon.ctl("pause")
+        paused = moment()
+        time.sleep(0.05)
+        still_paused = moment()
+        daemon.ctl("resume")
+        daemon.stop()
+    assert daemon.summary("--from", start, "--to", middle)["run"]["samples"] > 100
+    assert daemon.summary("--from", middle)["run"]["samples"] <= 1
+    assert daemon.summary("--from", "100ms", "--to", "500ms")["run"]["duration_ns"] == 400_000_000
+    ranges = ["--before", f"{start}..{middle}", "--after", f"{middle}.."]
+    assert ", better" in host.profbpf("diff", "store", *ranges).stdout
+    assert "nothing was recorded" in refusal(host, "store", "--from", paused, "--to", still_paused)
+    assert "nothing was recorded" in refusal(host, "store", "--to", "2001-01-01")
+    daemon.files()[0].write_bytes(bytes(100))
+    assert "skipped 1 file that cannot be read" in report(host, "store").stdout
+
+
+def test_pause_resume_and_stop(host, target):
+    with daemon_on(host, "-p", target, *BRISK, "--off-cpu") as daemon:
+        assert bpf_descriptors(daemon.child("record"))
+        assert (host.directory / "socket").stat().st_mode & 0o777 == 0o600
+        for _ in range(2):
+            daemon.ctl("pause")
+            assert daemon.status()["state"] == "paused" and not daemon.child("record")
+            assert not bpf_descriptors(daemon.process.pid)
+        for _ in range(2):
+            daemon.ctl("resume")
+            assert daemon.status()["state"] == "running" and len(daemon.files()) == 2
+        assert "running" in daemon.ctl("status").stdout
+        daemon.ctl("pause")
+        daemon.stop()
+        assert "No daemon" in daemon.ctl("stop").stderr
+        assert "no daemon" in daemon.ctl("status", status=1).stderr
+
+
+def test_stop_gets_past_a_recorder_that_is_stopped(host, target):
+    with daemon_on(host, "-p", target, *BRISK) as daemon:
+        os.kill(daemon.child("record"), signal.SIGSTOP)
+        daemon.stop()
+    assert not daemon.summary()["run"]["truncated"]
+
+
+def test_only_root_may_steer(host, target):
+    with daemon_on(host, "-p", target) as daemon:
+        (host.directory / "socket").chmod(0o666)
+        host.directory.chmod(0o777)
+        before = "setpriv --reuid 65534 --inh-caps +dac_override --ambient-caps +dac_override"
+        refused = host.profbpf("ctl", "--socket", "socket", "stop", before=before)
+        assert "did not answer" in refused.stderr and daemon.status()["state"] == "running"
+
+
+def test_add_and_remove(host, target):
+    with daemon_on(host, "-p", target, *BRISK, "--max-overhead", 50) as daemon:
+        for _ in range(2):
+            daemon.ctl("add", "--calls", "serve_*", "--exclude", "serve_cart", "--counters", "cpu")
+        assert len(daemon.files()) == 2 and "--exclude=serve_cart" in daemon.status()["probes"]
+        daemon.await_windows(1)
+        assert "takes time, ticks" in daemon.ctl("add", "--counters", "colour", status=1).stderr
+        assert "matches no function" in daemon.ctl("add", "--calls", "nonesuch").stderr
+        daemon.ctl("remove", "--calls")
+        assert daemon.status()["probes"] == ["--max-overhead=50"]
+        untraced = moment()
+        daemon.await_windows(1)
+        daemon.stop()
+    whole = daemon.summary()
+    assert set(column(whole["calls"], "calls")) == {"serve_search", "serve_login"}
+    assert whole["slowest_calls"][0]["details"]["cpu_user"] is not None
+    assert [row["pid"] for row in whole["processes"]] == [target]
+    assert "calls" not in daemon.summary("--from", untraced)
+
+
+def test_probes_go_to_the_chosen_processes_that_start_later(host, build):
+    blocks = build("blocks.c", "-D_GNU_SOURCE")
+    options = ["--alloc", "--max-overhead", 100, "--probe-process", "chosen*", "--rotate", "100ms"]
+    with (
+        own_cgroup(host) as cgroup,
+        daemon_on(host, "--cgroup", cgroup.directory, "--window", "100ms", *options) as daemon,
+    ):
+        for name in ("chosen_one", "other"):
+            (host.directory / name).symlink_to(blocks)
+            held = f"sleep 0.4 | WAIT_FOR_INPUT=1 {cgroup.run(f'./{name}', 'leak')}"
+            assert host.shell(held).returncode == 0
+        daemon.stop()
+    whole = daemon.summary()
+    assert [row["comm"] for row in whole["processes"] if row["alloc_bytes"]] == ["chosen_one"]
+    # Blocks are freed several files after they were allocated.
+    live = column(whole["allocations"], "live_bytes")
+    assert (live["leaky"], live["queued"], live["cached"]) == (300000, 20000, 300000)
+
+
+def test_children_are_still_followed_after_a_pause(host, build):
+    script = f"sleep 0.1; {build('split.c')} 600 & wait"
+    with daemon_on(host, *BRISK, "--", "sh", "-c", script) as daemon:
+        daemon.await_windows(1)
+        daemon.ctl("pause")
+        resumed = moment()
+        daemon.ctl("resume")
+        daemon.await_windows(1)
+        daemon.stop()
+    assert daemon.summary("--from", resumed)["functions"][0]["name"] == "burn"
+    assert "is left running" in daemon.log
+
+
+def test_it_ends_with_its_target_or_its_time(host, target):
+    common = ["daemon", "--dir", "store", "--socket", "socket"]
+    assert host.profbpf(*common, "--", "sh", "-c", "exit 7").returncode == 7
+    assert host.profbpf(*common, "-p", target, "-d", "100ms").returncode == 0
+    with daemon_on(host, "-p", target) as daemon:
+        os.kill(target, signal.SIGKILL)
+        assert daemon.process.wait(10) == 0
+
+
+def test_long_blocks_are_kept_beside_a_storm_of_short_ones(host, build):
+    with daemon_on(host, "--off-cpu", "--rotate", "500ms", "--window", "500ms", "--", build("waits.c"), "storm", 1.5) as daemon:
+        daemon.process.wait(20)
+    events = [e for e in dump_of(host, "store", "--from", "500ms") if e["kind"] == "wait"]
+    naps = [e for e in events if e["state"] == "blocked" and any(f["name"] == "long_nap" for f in e["stack"])]
+    assert all(e["stack_end"] == "complete" and not e["scaled"] for e in naps)
+    assert sum(e["duration_ns"] for e in naps) == pytest.approx(0.75e9, rel=0.2)
+    assert any(e["scaled"] for e in events) and len(events) < 12000
+
+
+def test_retention_deletes_only_its_own(host, target):
+    store = host.directory / "store"
+    store.mkdir()
+    mine = store / "profbpf-20200101T000000.000000000Z.pbpf"
+    others = {
+        "profbpf-app-20200101-000000.pbpf": VERSION_1.read_bytes(),
+        "profbpf-20200102T000000.000000000Z.pbpf": b"not a recording",
+        "notes.txt": b"",
+    }
+    for name, data in (others | {mine.name: VERSION_1.read_bytes()}).items():
+        (store / name).write_bytes(data)
+        os.utime(store / name, (0, 0))
+    (store / "profbpf-20200103T000000.000000000Z.pbpf").symlink_to("notes.txt")
+    with daemon_on(host, "-p", target, "--window", "50ms", "--keep", "400ms") as daemon:
+        first = daemon.files()[-1]
+        wait_for(lambda: not first.exists())
+        daemon.stop()
+    assert not mine.exists() and all((store / name).exists() for name in others)
+    assert 4 < len(daemon.files()) < 20
+
+
+def test_retention_by_size(host, target):
+    options = ["--calls", "serve_*", "--max-overhead", 3, "--max-size", "256K"]
+    with daemon_on(host, "-p", target, *options) as daemon:
+        first = daemon.files()[0]
+        wait_for(lambda: not first.exists())
+        daemon.ctl("pause")
+        assert daemon.status()["bytes"] == sum(file.stat().st_size for file in daemon.files())
+        assert 0 < daemon.status()["bytes"] <= 256 << 10
+
+
+def test_two_daemons_share_nothing(host, target):
+    with daemon_on(host, "-p", target) as daemon:
+        for directory, socket, words in (
+            ("store/", "spare", "another daemon is using store/"),
+            ("other", "socket", "socket is in use"),
+        ):
+            second = host.profbpf("daemon", "-p", target, "--dir", directory, "--socket", socket)
+            assert second.returncode == 1 and words in second.stderr
+        assert daemon.status()["pid"] == daemon.process.pid
+
+
+def test_kill_9_loses_at_most_a_second_and_it_starts_again(host, target):
+    with daemon_on(host, "-p", target, "--listen", "127.0.0.1:0") as daemon:
+        os.kill(daemon.child("record"), signal.SIGKILL)
+        os.kill(daemon.child("server"), signal.SIGKILL)
+        wait_for(lambda: daemon.log.count("Profiling ") == 2)
+        assert daemon.metrics()["restarts_total"] == 1
+        children = [daemon.child("record"), daemon.child("server")]
+        time.sleep(0.3)
+        killed_at = time.time_ns()
+        daemon.process.kill()
+        wait_for(lambda: not any(Path(f"/proc/{pid}/fd/0").exists() for pid in children))
+    run = dump_of(host, daemon.files()[-1])[0]
+    assert run["truncated"] and killed_at - run["time_ns"] - run["duration_ns"] < 1.2e9
+    with daemon_on(host, "-p", target, "--listen", daemon.address) as again:
+        again.stop()
+
+
+def test_a_full_disk_is_reported_and_survived(host, target):
+    (host.directory / "store").mkdir()
+    mount = 'mount -t tmpfs -o size=64k none store && head -c 56k /dev/zero >store/x && exec "$@"'
+    options = ["-p", target, "--window", "200ms", "-F", 1999, "--listen", "127.0.0.1:0"]
+    with daemon_on(host, *options, before=["unshare", "--mount", "sh", "-c", mount, "sh"]) as daemon:
+        daemon.await_log("No space left on device")
+        assert daemon.get("/healthz")[0] == 503 and "No space" in daemon.status()["trouble"]
+        daemon.await_windows(1)
+        store = Path(f"/proc/{daemon.process.pid}/cwd/store")
+        (store / "x").unlink()
+        daemon.await_log("being written again")
+        daemon.ctl("pause")
+        run = json.loads(daemon.get("/summary")[1])["run"]
+        assert run["samples"] + run["lost"]["not_written"] == daemon.status()["samples"]
+        assert daemon.get("/healthz")[0] == 200
+
+
+def test_a_slow_or_failing_command_holds_nothing_up(host, target):
+    command = "test -e once && exec sleep 0.7; touch once; exit 3"
+    with daemon_on(host, "-p", target, "--window", "10ms", "--exec", command) as daemon:
+        daemon.await_log("slower than the windows")
+        assert "ended with status 3" in daemon.log
+
+
+@pytest.mark.core
+def test_on_each_kernel(machine, build):
+    options = ["--dir", "store", "--socket", "socket", "--window", 1, "--interval", 0.2, "--off-cpu"]
+    ran = machine.profbpf("daemon", *options, "--", build("waits.c"), "storm", 3.5)
+    assert ran.returncode == 0, ran.stderr
+    whole = json.loads(machine.profbpf("report", "store", "--format", "json").stdout)
+    blocked = column(whole["off_cpu"], "total_ns")
+    assert blocked["long_nap"] == pytest.approx(0.75 * 3.5e9, rel=0.3)
+    assert not [name for name in blocked if name.startswith("bpf_")]

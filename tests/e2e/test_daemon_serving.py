@@ -1,0 +1,100 @@
+"""What --listen serves, and to whom."""
+
+import base64
+import json
+import socket
+from pathlib import Path
+
+import pytest
+
+from harness.daemons import BRISK, daemon_on, wait_for
+from harness.labels import SHARES
+
+LISTEN = ("--listen", "127.0.0.1:0")
+TOKEN = "0123456789abcdef"
+
+
+def test_each_route(host, target):
+    with daemon_on(host, "-p", target, *BRISK, *LISTEN) as daemon:
+        daemon.await_windows(4)
+        daemon.ctl("pause")
+        whole = daemon.summary()
+        assert json.loads(daemon.get("/summary")[1]) == whole
+        chosen = json.loads(daemon.get("/summary?label=route%3D/cart&top=1&to=")[1])
+        assert [row["name"] for row in chosen["functions"]] == ["serve_cart"]
+        assert "serve_search" in daemon.get("/report?from=-1h")[1]
+        changes = json.loads(daemon.get("/diff?before_from=0s&after_from=400ms&format=json")[1])
+        assert changes["before"]["duration_ns"] == 400_000_000
+        url = f"http://{daemon.address}/debug/pprof/profile"
+        top = host.shell(f"no_proxy=* PPROF_TMPDIR=. go tool pprof -top -seconds 60 {url}")
+        assert "serve_search" in top.stdout, top.stderr
+
+        metrics = daemon.metrics()
+        assert metrics["samples_total"] == whole["run"]["samples"] and metrics["sampling"] == 0
+        assert metrics["cpu_seconds_total"] == pytest.approx(whole["run"]["cpu_ns"] / 1e9)
+        assert 0 < metrics["own_cpu_seconds_total"] < 5
+        by_key = {row["key"]: row["cpu_ns"] / 1e9 for row in whole["labels"]}
+        for route in SHARES:
+            series = f'label_cpu_seconds_total{{key="route",value="{route}"}}'
+            assert metrics[series] == pytest.approx(by_key[f"route={route}"])
+
+        for path, status, words in (
+            ("/report?from=<b>", 400, "not '<b>'"),
+            ("/report?form=-1h", 400, "not known here"),
+            ("/pprof?type=off_cpu", 404, "--off-cpu"),
+            ("/report?from=2001-01-01&to=2001-01-02", 404, "nothing was recorded"),
+            ("/diff", 400, "before_from"),
+            ("/../store/", 404, "no such page"),
+        ):
+            found, text, headers = daemon.get(path)
+            assert (found, headers.get_content_type()) == (status, "text/plain") and words in text
+        assert daemon.get("/report", "POST")[0] == 405
+        assert daemon.get("/metrics", Host="elsewhere.example")[0] == 403
+        status = Path(f"/proc/{daemon.child('server')}/status").read_text()
+        assert "CapPrm:\t0000000000000004" in status
+
+
+def test_the_token(host, target):
+    refused = host.profbpf("daemon", "-p", target, "--dir", "store", "--listen", "0.0.0.0:0")
+    assert refused.returncode == 1 and "needs --token-file" in refused.stderr
+    (host.directory / "token").write_text(f"\ufeff{TOKEN}\r\n")
+    with daemon_on(host, "-p", target, *LISTEN, "--token-file", "token") as daemon:
+        basic = base64.b64encode(f"anyone:{TOKEN}".encode()).decode()
+        for right in (f"Bearer {TOKEN}", f"Basic {basic}"):
+            assert daemon.get("/metrics", Authorization=right, Host="node.example")[0] == 200
+        for wrong in ("", "Bearer ", f"Bearer {TOKEN}0", f"Bearer {TOKEN[:-1]}", "Basic ?"):
+            assert daemon.get("/metrics", Authorization=wrong)[0] == 401
+        assert daemon.get("/healthz")[:2] == (200, "running\n")
+
+
+def test_idle_connections_keep_nobody_out(host, target):
+    with daemon_on(host, "-p", target, *BRISK, *LISTEN) as daemon:
+        address = ("127.0.0.1", int(daemon.address.split(":")[1]))
+        idle = [socket.create_connection(address) for _ in range(20)]
+        assert daemon.get("/healthz")[0] == 200
+        for connection in idle:
+            connection.close()
+
+
+def test_series_are_bounded(host, build):
+    options = ["--window", "100ms", "-F", 4999, "--label-keys", "request", *LISTEN]
+    with daemon_on(host, *options, "--", build("labels.c"), "request_ids", 600) as daemon:
+        wait_for(lambda: 'label_cpu_seconds_total{key="request",value="[other]"}' in daemon.metrics())
+        daemon.ctl("pause")
+        metrics = daemon.metrics()
+    by_label = [value for name, value in metrics.items() if name.startswith("label_")]
+    assert len(by_label) <= 256 and sum(by_label) > 0.5 * metrics["cpu_seconds_total"]
+
+
+def test_the_top_coroutines(host, build):
+    scenes = f"{build('marked.c')}; sleep 600"
+    options = ["--coro", "--metrics-top", 2, *BRISK, *LISTEN]
+    with daemon_on(host, *options, "--", "sh", "-c", scenes) as daemon:
+
+        def figures(metric):
+            found = daemon.metrics().items()
+            return {name.split('"')[1]: value for name, value in found if name.startswith(metric)}
+
+        wait_for(lambda: figures("coroutine_calls_total") == {"blocker": 1, "hog": 1})
+        assert 0.08 <= figures("coroutine_exec_seconds_total")["blocker"] < 0.2
+        assert figures("coroutine_wall_seconds_total")["hog"] >= 0.06

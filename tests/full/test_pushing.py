@@ -1,0 +1,119 @@
+"""--push, as the pprof and OpenTelemetry modules of Go read it."""
+
+import socket
+import ssl
+from pathlib import Path
+
+import pytest
+
+from harness.backends import HANG, HANG_UP, Backend, serving
+from harness.daemons import BRISK, daemon_on, wait_for
+from harness.reports import column, message
+
+CPU = "cpu/nanoseconds"
+PATHS = {"pyroscope": "/push.v1.PusherService/Push", "otlp": "/v1development/profiles"}
+
+
+@pytest.fixture(params=PATHS)
+def backend(request, build):
+    with serving(Backend(build("decode_push"), request.param)) as served:
+        yield served
+
+
+def origin_of(profile):
+    labels = profile["labels"]
+    return labels.get("service_name") or labels["service.name"], labels.get("host") or labels["host.name"]
+
+
+def test_all_that_was_recorded_arrives(host, target, backend):
+    (host.directory / "headers").write_text("# ours\r\nAuthorization : Bearer abc \r\n\r\nX-Scope-OrgID:7")
+    options = ["--label-keys", "route", "--push-headers", "headers", "--rotate", "400ms"]
+    with daemon_on(host, "-p", target, *BRISK, *backend.options, *options) as daemon:
+        daemon.await_windows(4)
+        daemon.stop()
+    whole, profiles = daemon.summary(), backend.profiles(CPU)
+    assert backend.total(CPU) == whole["run"]["cpu_ns"]
+    assert sum(profile["duration"] for profile in profiles) == pytest.approx(whole["run"]["duration_ns"], abs=5e6)
+    assert {origin_of(profile) for profile in profiles} == {("labelled", socket.gethostname())}
+    carts = [s for p in profiles for s in p["samples"] if s["labels"] == {"route": "/cart"}]
+    assert sum(s["value"] for s in carts) == column(whole["labels"], "cpu_ns", "key")["route=/cart"]
+    assert ["serve_cart", "serve", "main"] in [s["stack"][:3] for s in carts]
+    first = backend.requests[0]
+    assert first.path == PATHS[backend.protocol]
+    assert (first.headers["Authorization"], first.headers["X-Scope-OrgID"]) == ("Bearer abc", "7")
+
+
+def test_waits_and_allocations_and_no_labels_unasked(host, build, backend):
+    options = ["--off-cpu", "--alloc", "--max-overhead", 100, "--service", "shop", *backend.options]
+    with daemon_on(host, *options, "--", build("blocks.c", "-D_GNU_SOURCE"), "leak") as daemon:
+        daemon.process.wait(20)
+    run = daemon.summary()["run"]
+    assert backend.total("alloc_space/bytes") == run["heap"]["bytes"] > 14e6
+    assert backend.total("off_cpu/nanoseconds") == pytest.approx(run["blocked_ns"], abs=10)
+    (profile,) = backend.profiles("alloc_space/bytes")
+    assert origin_of(profile)[0] == "shop" and not any(s["labels"] for s in profile["samples"])
+
+
+def test_an_outage_and_a_restart_lose_nothing(host, target, backend):
+    backend.faults = [None, HANG_UP, (429, {"Retry-After": "1"}, b"")]
+    backend.standing_fault = (503, {}, b"\x1b[2Jaway")
+    with daemon_on(host, "-p", target, *BRISK, *backend.options) as daemon:
+        wait_for(lambda: len(backend.requests) == 4)
+        assert backend.requests[3].time - backend.requests[2].time >= 1
+        assert backend.requests[1].body == backend.requests[3].body
+        daemon.process.kill()
+    backend.standing_fault = None
+    with daemon_on(host, "-p", target, *BRISK, *backend.options) as daemon:
+        daemon.await_windows(1)
+        daemon.stop()
+    assert backend.total(CPU) == daemon.summary()["run"]["cpu_ns"]
+
+
+def test_what_is_refused_for_good_is_not_sent_again(host, target, backend):
+    partly = (200, {}, message((1, message((1, 1), (2, b"too old")))))
+    refusals = [partly, (500, {}, b"")] if backend.protocol == "otlp" else [(404, {}, b"too old")]
+    backend.faults = [*refusals, (400, {}, b"")]
+    with daemon_on(host, "-p", target, *BRISK, *backend.options) as daemon:
+        daemon.await_log("Pushing works again")
+        status = daemon.status()
+    assert (status["push_rejections"], status["push_retries"]) == (len(refusals) + 1, 0)
+    assert len({r.body for r in backend.requests}) == len(backend.requests) and "too old" in daemon.log
+
+
+def test_what_is_too_large_is_split(host, build, backend):
+    backend.max_size = 1500
+    options = ["--window", 1, "-F", 1999, "--label-keys", "request", *backend.options]
+    with daemon_on(host, *options, "--", build("labels.c"), "request_ids", 0.5) as daemon:
+        daemon.process.wait(20)
+    assert len(backend.taken()) > 3 and backend.total(CPU) == daemon.summary()["run"]["cpu_ns"]
+
+
+def test_a_server_that_hangs_stalls_nothing(host, target, backend):
+    backend.faults = [HANG]
+    with daemon_on(host, "-p", target, "--window", "20ms", "-F", 499, *backend.options) as daemon:
+        wait_for(lambda: backend.requests)
+        memory = Path(f"/proc/{daemon.child('pusher')}/statm")
+        before = memory.read_text()
+        daemon.await_windows(30)
+        assert memory.read_text().split()[0] == before.split()[0] and len(backend.requests) == 1
+        backend.released.set()
+        wait_for(lambda: len(backend.requests) > 25)
+        daemon.stop()
+    assert backend.total(CPU) == daemon.summary()["run"]["cpu_ns"]
+
+
+def test_tls(host, build, target):
+    host.shell("""openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes \
+        -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out ca; cat key ca >both""")
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=host.directory / "ca")
+    tls.load_cert_chain(host.directory / "both")
+    tls.verify_mode = ssl.CERT_REQUIRED
+    with serving(Backend(build("decode_push"), "otlp"), tls) as backend:
+        options = ["-p", target, *BRISK, *backend.options, "--push-cert", "both"]
+        with daemon_on(host, *options) as daemon:
+            daemon.await_log("certificate")
+            daemon.stop()
+        assert not backend.requests
+        with daemon_on(host, *options, "--push-ca", "ca") as daemon:
+            daemon.stop()
+        assert backend.total(CPU) == daemon.summary()["run"]["cpu_ns"] > 0
