@@ -4,6 +4,8 @@
 # sudo make test-full      the tests that need other toolchains, and the fuzzers
 # sudo make test-kernels   the core tests on Debian's 6.1 and 6.12 kernels, in QEMU
 # sudo make bench          measures profbpf beside perf
+# sudo make soak           wears the daemon down
+# sudo make install        under PREFIX, and DESTDIR
 # make lint, make format
 
 BUILD := build
@@ -85,6 +87,6 @@ $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.o
 $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/format/%.proto
 	$(call step,GEN) protoc-c --proto_path=$(<D) --c_out=$(@D) $(<F)
 
-include packaging/library.mk user/format/page/page.mk tests/tests.mk
+include packaging/install.mk packaging/library.mk user/format/page/page.mk tests/tests.mk
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -6,7 +6,6 @@ READER_LIBS := -lzstd -lz -lxxhash -pthread
 READER_SOURCES := $(filter-out user/recording/writer.c,$(wildcard user/recording/*.c)) \
 	$(patsubst %,user/model/%.c,catalog details event memory run) \
 	$(patsubst %,user/base/%.c,alloc buffer error interner io map text vec)
-PREFIX ?= /usr/local
 
 .PHONY: library install-library
 

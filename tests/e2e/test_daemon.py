@@ -193,10 +193,25 @@ def test_it_ends_with_its_target_or_its_time(host, target):
 
 
 def test_long_blocks_are_kept_beside_a_storm_of_short_ones(host, build):
-    with daemon_on(host, "--off-cpu", "--rotate", "500ms", "--window", "500ms", "--", build("waits.c"), "storm", 1.5) as daemon:
+    with daemon_on(
+        host,
+        "--off-cpu",
+        "--rotate",
+        "500ms",
+        "--window",
+        "500ms",
+        "--",
+        build("waits.c"),
+        "storm",
+        1.5,
+    ) as daemon:
         daemon.process.wait(20)
     events = [e for e in dump_of(host, "store", "--from", "500ms") if e["kind"] == "wait"]
-    naps = [e for e in events if e["state"] == "blocked" and any(f["name"] == "long_nap" for f in e["stack"])]
+    naps = [
+        e
+        for e in events
+        if e["state"] == "blocked" and any(f["name"] == "long_nap" for f in e["stack"])
+    ]
     assert all(e["stack_end"] == "complete" and not e["scaled"] for e in naps)
     assert sum(e["duration_ns"] for e in naps) == pytest.approx(0.75e9, rel=0.2)
     assert any(e["scaled"] for e in events) and len(events) < 12000
@@ -265,7 +280,9 @@ def test_a_full_disk_is_reported_and_survived(host, target):
     (host.directory / "store").mkdir()
     mount = 'mount -t tmpfs -o size=64k none store && head -c 56k /dev/zero >store/x && exec "$@"'
     options = ["-p", target, "--window", "200ms", "-F", 1999, "--listen", "127.0.0.1:0"]
-    with daemon_on(host, *options, before=["unshare", "--mount", "sh", "-c", mount, "sh"]) as daemon:
+    with daemon_on(
+        host, *options, before=["unshare", "--mount", "sh", "-c", mount, "sh"]
+    ) as daemon:
         daemon.await_log("No space left on device")
         assert daemon.get("/healthz")[0] == 503 and "No space" in daemon.status()["trouble"]
         daemon.await_windows(1)
@@ -287,7 +304,17 @@ def test_a_slow_or_failing_command_holds_nothing_up(host, target):
 
 @pytest.mark.core
 def test_on_each_kernel(machine, build):
-    options = ["--dir", "store", "--socket", "socket", "--window", 1, "--interval", 0.2, "--off-cpu"]
+    options = [
+        "--dir",
+        "store",
+        "--socket",
+        "socket",
+        "--window",
+        1,
+        "--interval",
+        0.2,
+        "--off-cpu",
+    ]
     ran = machine.profbpf("daemon", *options, "--", build("waits.c"), "storm", 3.5)
     assert ran.returncode == 0, ran.stderr
     whole = json.loads(machine.profbpf("report", "store", "--format", "json").stdout)

@@ -7,7 +7,9 @@ import pytest
 from harness import ROOT
 from harness.daemons import daemon_on
 
-CLEAN = "window = 50ms\noff-cpu = yes\ncalls = six*\ncalls = ten\nexec = cat >/dev/null; touch ran\n"
+CLEAN = (
+    "window = 50ms\noff-cpu = yes\ncalls = six*\ncalls = ten\nexec = cat >/dev/null; touch ran\n"
+)
 AS_TYPED = """\
 # Settings
 [daemon]   ; all of them

@@ -79,7 +79,9 @@ def test_idle_connections_keep_nobody_out(host, target):
 def test_series_are_bounded(host, build):
     options = ["--window", "100ms", "-F", 4999, "--label-keys", "request", *LISTEN]
     with daemon_on(host, *options, "--", build("labels.c"), "request_ids", 600) as daemon:
-        wait_for(lambda: 'label_cpu_seconds_total{key="request",value="[other]"}' in daemon.metrics())
+        wait_for(
+            lambda: 'label_cpu_seconds_total{key="request",value="[other]"}' in daemon.metrics()
+        )
         daemon.ctl("pause")
         metrics = daemon.metrics()
     by_label = [value for name, value in metrics.items() if name.startswith("label_")]

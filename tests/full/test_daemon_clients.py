@@ -49,7 +49,9 @@ def test_prometheus(host, container):
                 url = f"http://127.0.0.1:{port}/api/v1/query?query={text}"
                 return json.load(DIRECT.open(url))["data"]["result"]
 
-        with host.spawn("prometheus", *flags, "--storage.tsdb.path=tsdb", stderr=subprocess.DEVNULL):
+        with host.spawn(
+            "prometheus", *flags, "--storage.tsdb.path=tsdb", stderr=subprocess.DEVNULL
+        ):
             (series,) = wait_for(lambda: query("profbpf_container_cpu_seconds_total"), 60)
             assert series["metric"]["container"] == "ab" * 6 and float(series["value"][1]) > 0
             (top,) = query("topk(1,profbpf_label_cpu_seconds_total)")
@@ -62,7 +64,9 @@ def test_promtool_with_every_metric_and_hostile_labels(host, build):
     with daemon_on(host, *options, "--", "sh", "-c", script) as daemon:
         text = wait_for(lambda: "blocker" in (text := daemon.get("/metrics")[1]) and text)
     assert "profbpf_label_cpu" in text and "profbpf_push_retries_total" in text
-    checked = subprocess.run(["promtool", "check", "metrics"], input=text, text=True, capture_output=True)
+    checked = subprocess.run(
+        ["promtool", "check", "metrics"], input=text, text=True, capture_output=True
+    )
     assert checked.returncode == 0, checked.stderr
 
 
@@ -94,7 +98,9 @@ def test_a_range_and_a_comparison_in_chromium(host, build):
 
 
 def test_the_systemd_unit(host):
-    unit = (ROOT / "packaging/profbpf.service.in").read_text().replace("@BINDIR@", str(PROFBPF.parent))
+    unit = (
+        (ROOT / "packaging/profbpf.service.in").read_text().replace("@BINDIR@", str(PROFBPF.parent))
+    )
     (host.directory / "profbpf.service").write_text(unit)
     verified = host.shell("systemd-analyze verify --man=no ./profbpf.service")
     assert (verified.returncode, verified.stderr) == (0, "")

@@ -22,18 +22,24 @@ def backend(request, build):
 
 def origin_of(profile):
     labels = profile["labels"]
-    return labels.get("service_name") or labels["service.name"], labels.get("host") or labels["host.name"]
+    return labels.get("service_name") or labels["service.name"], labels.get("host") or labels[
+        "host.name"
+    ]
 
 
 def test_all_that_was_recorded_arrives(host, target, backend):
-    (host.directory / "headers").write_text("# ours\r\nAuthorization : Bearer abc \r\n\r\nX-Scope-OrgID:7")
+    (host.directory / "headers").write_text(
+        "# ours\r\nAuthorization : Bearer abc \r\n\r\nX-Scope-OrgID:7"
+    )
     options = ["--label-keys", "route", "--push-headers", "headers", "--rotate", "400ms"]
     with daemon_on(host, "-p", target, *BRISK, *backend.options, *options) as daemon:
         daemon.await_windows(4)
         daemon.stop()
     whole, profiles = daemon.summary(), backend.profiles(CPU)
     assert backend.total(CPU) == whole["run"]["cpu_ns"]
-    assert sum(profile["duration"] for profile in profiles) == pytest.approx(whole["run"]["duration_ns"], abs=5e6)
+    assert sum(profile["duration"] for profile in profiles) == pytest.approx(
+        whole["run"]["duration_ns"], abs=5e6
+    )
     assert {origin_of(profile) for profile in profiles} == {("labelled", socket.gethostname())}
     carts = [s for p in profiles for s in p["samples"] if s["labels"] == {"route": "/cart"}]
     assert sum(s["value"] for s in carts) == column(whole["labels"], "cpu_ns", "key")["route=/cart"]
@@ -77,7 +83,9 @@ def test_what_is_refused_for_good_is_not_sent_again(host, target, backend):
         daemon.await_log("Pushing works again")
         status = daemon.status()
     assert (status["push_rejections"], status["push_retries"]) == (len(refusals) + 1, 0)
-    assert len({r.body for r in backend.requests}) == len(backend.requests) and "too old" in daemon.log
+    assert (
+        len({r.body for r in backend.requests}) == len(backend.requests) and "too old" in daemon.log
+    )
 
 
 def test_what_is_too_large_is_split(host, build, backend):

@@ -81,7 +81,9 @@ class Daemon:
 
     def get(self, path, method="GET", **headers):
         """The status, the body and the headers."""
-        request = urllib.request.Request(f"http://{self.address}{path}", None, headers, method=method)
+        request = urllib.request.Request(
+            f"http://{self.address}{path}", None, headers, method=method
+        )
         try:
             with DIRECT.open(request, timeout=30) as reply:
                 return reply.status, reply.read().decode(errors="replace"), reply.headers

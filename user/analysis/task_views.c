@@ -101,7 +101,9 @@ void fill_processes(const struct summary *summary, struct table *table)
 	for (size_t i = 0; i < results->tasks.processes.count; i++) {
 		const struct task_process *process = &results->tasks.processes.items[i];
 		/* The daemon sees a process for the first time again after each pause. */
-		const u64 identity[] = {process->pid, results->run.has_series ? process->name : process->start_time};
+		const u64 identity[] = {process->pid, results->run.has_series
+							      ? process->name
+							      : process->start_time};
 
 		if (!has_time(&sums[i]) || (!process->pid && !process->name))
 			continue;

@@ -122,7 +122,8 @@ static bool serve_next(struct daemon *daemon)
 
 		if (client->is_begun) {
 			dismiss(daemon, client - daemon->clients.items,
-				*failure ? EXIT_FAILED : EXIT_DONE, *failure ? failure : supervisor->warning.message);
+				*failure ? EXIT_FAILED : EXIT_DONE,
+				*failure ? failure : supervisor->warning.message);
 			return true;
 		}
 		waiting = waiting ?: client->packet.size ? client : NULL;

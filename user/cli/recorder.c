@@ -110,7 +110,8 @@ int run_recorder(void *context, int channel)
 	if (is_ready) {
 		const struct probe_watch *probes = collector_probes(session.collector);
 
-		send_message(channel, MESSAGE_READY, (probes ? probe_watch_warning(probes) : NULL) ?: "", -1);
+		send_message(channel, MESSAGE_READY,
+			     (probes ? probe_watch_warning(probes) : NULL) ?: "", -1);
 		receive_message(channel);
 	}
 	if (is_ready && session_start(&session, &error))

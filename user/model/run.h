@@ -30,7 +30,7 @@ struct run {
 	bool truncated;
 	u64 damaged_batches; /* counted from the events, as they are met */
 	u64 skipped_ns;	     /* the same: its gaps */
-	u64 rested_ns; /* the same: the rests between windows, which are part of its duration */
+	u64 rested_ns;	 /* the same: the rests between windows, which are part of its duration */
 	bool has_series; /* of merged runs: some are the daemon's */
 	bool lacks_timeline; /* it holds imported sums, whose samples are all put at their start */
 	bool lacks_duration;
