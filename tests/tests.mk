@@ -1,6 +1,6 @@
 # Tests, benchmarks and linters. Whatever runs as root builds and writes only in temporary directories.
 
-.PHONY: test test-unit test-full test-kernels bench lint lint-c lint-scripts format
+.PHONY: test test-unit test-full test-kernels bench soak lint lint-c lint-scripts format
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 LIBRARY_SOURCES := $(filter-out user/cli/main.c,$(SOURCES))
@@ -63,6 +63,9 @@ bench:
 	@$(INSTALL_MISSING) test full bench
 	@$(AS_OWNER) $(MAKE) program $(BENCH_TOOLS)
 	@$(PYTHON) tests/bench/run.py $(BENCH)
+
+soak:
+	@$(MAKE) bench BENCH=soak
 
 C_FILES := $(shell find bpf include user vmlinux tests $(wildcard docs) -name '*.[ch]' -o -name '*.cpp')
 SHELL_SCRIPTS := .ci/run packaging/as-owner packaging/dependencies tests/demo/run

@@ -1,5 +1,6 @@
 """Many processes in a cgroup, which is the path that -a takes; containers; and time off the CPU."""
 
+import contextlib
 import os
 import signal
 import statistics
@@ -56,7 +57,9 @@ def stop(host, profbpf):
     return host.finish(profbpf)
 
 
-def many_processes(host, build):
+@contextlib.contextmanager
+def crowd(host, build):
+    """A cgroup in which all the processes have got going."""
     commands = programs(build)
     script = "".join(f"{commands[i % len(commands)]} &\n" for i in range(PROCESSES)) + "wait"
     with (
@@ -64,6 +67,11 @@ def many_processes(host, build):
         host.spawn("sh", "-c", cgroup.run("sh", "-c", script), **QUIET),
     ):
         time.sleep(10)
+        yield cgroup
+
+
+def many_processes(host, build):
+    with crowd(host, build) as cgroup:
         pids = Path(cgroup.directory, "cgroup.procs").read_text().split()
         with host.profiling("--cgroup", cgroup.directory, "-F", HZ) as profbpf:
             time.sleep(SETTLING_SECONDS)
@@ -76,7 +84,7 @@ def many_processes(host, build):
         with host.spawn(*perf_record(HZ, *DWARF, "-B", "-p", ",".join(pids))) as perf:
             time.sleep(10)
             theirs = share_of_a_core(perf.pid)
-    what = f"{PROCESSES} processes of {len(commands)} binaries at {HZ} Hz"
+    what = f"{PROCESSES} processes of {len(programs(build))} binaries at {HZ} Hz"
     return [
         (f"{what}: CPU", f"{ours:.2%} of a core", f"dwarf {theirs:.2%}, unwinding nothing", "0.3%"),
         (f"{what}: memory", f"{memory / 1e6:.1f} MB", "", "64 MB"),

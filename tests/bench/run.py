@@ -11,12 +11,13 @@ from pathlib import Path
 from harness.builds import Builder
 from harness.machines import Host
 
+APART = ("run", "soak")
 HEADINGS = ("Measure", "profbpf", "Peer", "Target")
 
 
 def main():
     here = Path(__file__)
-    names = sys.argv[1:] or sorted(p.stem for p in here.parent.glob("*.py") if p != here)
+    names = sys.argv[1:] or sorted(p.stem for p in here.parent.glob("*.py") if p.stem not in APART)
     rows = []
     with tempfile.TemporaryDirectory() as directory:
         build = Builder(Path(directory) / "workloads")

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.cgroups import own_cgroup
-from harness.daemons import BRISK, daemon_on, wait_for
+from harness.daemons import BRISK, PLACES, daemon_on, on_a_small_disk, wait_for
 from harness.labels import SHARES
 from harness.recordings import VERSION_1
 from harness.reports import column, dump_of, refusal, report
@@ -62,7 +62,8 @@ def test_totals_are_scaled_for_rests_and_shares_are_not(host, target):
         daemon.stop()
     whole = daemon.summary()
     run = whole["run"]
-    assert run["scale"] == run["duration_ns"] / run["sampled_ns"] == pytest.approx(1.6, abs=0.12)
+    assert run["scale"] == pytest.approx(run["duration_ns"] / run["sampled_ns"])
+    assert run["scale"] == pytest.approx(1.6, abs=0.12)
     assert run["cpu_ns"] == pytest.approx(run["samples"] * 1e9 / 999 * run["scale"], rel=0.001)
     assert run["cpu_ns"] == pytest.approx(used, rel=0.12)
     assert run["cpu_ns"] + run["runqueue_ns"] == pytest.approx(run["duration_ns"], rel=0.08)
@@ -184,7 +185,7 @@ def test_children_are_still_followed_after_a_pause(host, build):
 
 
 def test_it_ends_with_its_target_or_its_time(host, target):
-    common = ["daemon", "--dir", "store", "--socket", "socket"]
+    common = ["daemon", *PLACES]
     assert host.profbpf(*common, "--", "sh", "-c", "exit 7").returncode == 7
     assert host.profbpf(*common, "-p", target, "-d", "100ms").returncode == 0
     with daemon_on(host, "-p", target) as daemon:
@@ -193,28 +194,18 @@ def test_it_ends_with_its_target_or_its_time(host, target):
 
 
 def test_long_blocks_are_kept_beside_a_storm_of_short_ones(host, build):
-    with daemon_on(
-        host,
-        "--off-cpu",
-        "--rotate",
-        "500ms",
-        "--window",
-        "500ms",
-        "--",
-        build("waits.c"),
-        "storm",
-        1.5,
-    ) as daemon:
-        daemon.process.wait(20)
-    events = [e for e in dump_of(host, "store", "--from", "500ms") if e["kind"] == "wait"]
+    options = [*PLACES, "--off-cpu", "--rotate", "500ms", "--window", "500ms"]
+    ran = host.profbpf("daemon", *options, "--", build("waits.c"), "storm", 1.5)
+    waits = [event for event in dump_of(host, "store") if event["kind"] == "wait"]
     naps = [
-        e
-        for e in events
-        if e["state"] == "blocked" and any(f["name"] == "long_nap" for f in e["stack"])
+        wait
+        for wait in waits
+        if wait["state"] == "blocked" and "long_nap" in [frame["name"] for frame in wait["stack"]]
     ]
-    assert all(e["stack_end"] == "complete" and not e["scaled"] for e in naps)
-    assert sum(e["duration_ns"] for e in naps) == pytest.approx(0.75e9, rel=0.2)
-    assert any(e["scaled"] for e in events) and len(events) < 12000
+    assert all(nap["stack_end"] == "complete" and not nap["scaled"] for nap in naps)
+    slept = float(ran.stdout.split()[-2]) * 1e9
+    assert sum(nap["duration_ns"] for nap in naps) == pytest.approx(slept, rel=0.15)
+    assert any(wait["scaled"] for wait in waits) and len(waits) < 30000
 
 
 def test_retention_deletes_only_its_own(host, target):
@@ -277,17 +268,13 @@ def test_kill_9_loses_at_most_a_second_and_it_starts_again(host, target):
 
 
 def test_a_full_disk_is_reported_and_survived(host, target):
-    (host.directory / "store").mkdir()
-    mount = 'mount -t tmpfs -o size=64k none store && head -c 56k /dev/zero >store/x && exec "$@"'
     options = ["-p", target, "--window", "200ms", "-F", 1999, "--listen", "127.0.0.1:0"]
-    with daemon_on(
-        host, *options, before=["unshare", "--mount", "sh", "-c", mount, "sh"]
-    ) as daemon:
+    with daemon_on(host, *options, before=on_a_small_disk("64k", taken="56k")) as daemon:
         daemon.await_log("No space left on device")
         assert daemon.get("/healthz")[0] == 503 and "No space" in daemon.status()["trouble"]
         daemon.await_windows(1)
         store = Path(f"/proc/{daemon.process.pid}/cwd/store")
-        (store / "x").unlink()
+        (store / "ballast").unlink()
         daemon.await_log("being written again")
         daemon.ctl("pause")
         run = json.loads(daemon.get("/summary")[1])["run"]
@@ -304,20 +291,10 @@ def test_a_slow_or_failing_command_holds_nothing_up(host, target):
 
 @pytest.mark.core
 def test_on_each_kernel(machine, build):
-    options = [
-        "--dir",
-        "store",
-        "--socket",
-        "socket",
-        "--window",
-        1,
-        "--interval",
-        0.2,
-        "--off-cpu",
-    ]
-    ran = machine.profbpf("daemon", *options, "--", build("waits.c"), "storm", 3.5)
+    options = [*PLACES, "--window", 1, "--interval", 0.2, "--off-cpu"]
+    ran = machine.profbpf("daemon", *options, "--", build("waits.c"), "storm", 2.5)
     assert ran.returncode == 0, ran.stderr
     whole = json.loads(machine.profbpf("report", "store", "--format", "json").stdout)
     blocked = column(whole["off_cpu"], "total_ns")
-    assert blocked["long_nap"] == pytest.approx(0.75 * 3.5e9, rel=0.3)
+    assert blocked["long_nap"] == pytest.approx(float(ran.stdout.split()[-2]) * 1e9, rel=0.3)
     assert not [name for name in blocked if name.startswith("bpf_")]

@@ -91,6 +91,18 @@ def test_version_1_with_allocations_still_reads(host):
     assert sum(event["value"] for event in born.values()) == 2620000
 
 
+def test_version_1_from_the_daemon_still_reads(host):
+    directory = VERSION_1.with_name("version-1-daemon")
+    summary = summary_of(host, directory)
+    assert_holds(summary, json.loads(directory.with_suffix(".json").read_text()))
+
+    files = [Recording(path) for path in directory.iterdir()]
+    rests = [e for file in files for e in file.events if e["kind"] == "gap" and e["flags"] & 1]
+    run = summary["run"]
+    assert sum(rest["count"] for rest in rests) == run["duration_ns"] - run["sampled_ns"]
+    assert len({file.fields[14] for file in files}) == 1 < len(files)
+
+
 def test_a_replay_equals_its_run_without_the_binary_or_root(host, build):
     program = Path(shutil.copy(build("split.c"), host.directory))
     live = host.record("-F", 1999, "--", program, 0.5)

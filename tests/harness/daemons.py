@@ -11,6 +11,7 @@ from pathlib import Path
 
 from harness.reports import summary_of
 
+PLACES = ("--dir", "store", "--socket", "socket")
 BRISK = ("--window", "200ms", "-F", 499)
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -30,6 +31,13 @@ def children_of(pid):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
             found[Path(f"/proc/{child}/comm").read_text().strip()] = int(child)
     return found
+
+
+def on_a_small_disk(size, taken=0):
+    """A prefix for a command, which alone sees that disk."""
+    script = f"""mkdir -p store && mount -t tmpfs -o size={size} none store &&
+        head -c {taken} /dev/zero >store/ballast && exec "$@" """
+    return ["unshare", "--mount", "sh", "-c", script, "sh"]
 
 
 def parse_metrics(text):
@@ -97,7 +105,7 @@ class Daemon:
 @contextlib.contextmanager
 def daemon_on(host, *arguments, before=()):
     """It is profiling when the block begins."""
-    command = [*before, host.program, "daemon", "--dir", "store", "--socket", "socket", *arguments]
+    command = [*before, host.program, "daemon", *PLACES, *arguments]
     with (
         open(host.directory / "log", "w") as log,
         host.spawn("env", "no_proxy=*", *command, stdout=subprocess.DEVNULL, stderr=log) as process,

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness.cgroups import own_cgroup
+from harness.daemons import PLACES
 from harness.heaps import Heap
 from harness.hostile import hostile_copies
 from harness.machines import words
@@ -131,3 +132,18 @@ def test_from_a_nested_pid_namespace(machine, build):
         profile, "shapes"
     )
     assert any("PID namespace" in note for note in profile.run["notes"])
+
+
+@pytest.mark.any_kernel
+def test_the_daemon_probes_only_the_chosen_processes(machine, build):
+    split = machine.install(build("split.c"))
+    options = ["-a", "--calls", "sixty", "--probe-process", "chosen", "--max-overhead", 100]
+    ran = machine.shell(f"""
+        {machine.command_line("daemon", *PLACES, "--window", 1, *options)} 2>log &
+        until grep -qs ^Profiling log || ! kill -0 $!; do sleep 0.1; done
+        cp {split} chosen; cp {split} other; ./other 3 & ./chosen 3; wait $!
+        {machine.command_line("ctl", "--socket", "socket", "stop")}; cat log >&2""")
+    assert ran.returncode == 0, ran.stderr
+    whole = json.loads(machine.profbpf("report", "store", "--format", "json").stdout)
+    pids = {row["comm"]: row["pid"] for row in whole["processes"]}
+    assert "other" in pids and {call["pid"] for call in whole["slowest_calls"]} == {pids["chosen"]}

@@ -14,6 +14,7 @@
 #include "os/output_file.h"
 
 #define LOGGED_GROUPS 8
+#define LEAST_PERIODS 10 /* in a shorter window, one sample would look like several cores */
 #define MAX_LOGGED_KEY 100
 #define MAX_TOLD_NOTES 1000
 #define MAX_CLOCK_ERROR NS_PER_SECOND
@@ -64,11 +65,12 @@ static void log_window(struct windows *windows, const struct results *results)
 
 	buffer_format(&line, "%s: %s", format_utc(results->run.end_time).text,
 		      format_duration(duration).text);
+	if (!results->run.lacks_cpu &&
+	    duration >= LEAST_PERIODS * NS_PER_SECOND / (results->run.frequency_hz ?: 1))
+		buffer_format(&line, ", %s%.2f cores", results->run.rested_ns ? "about " : "",
+			      (double)results->cpu.total.amount / (double)duration);
 	if (!results->run.lacks_cpu)
-		buffer_format(&line, ", %s%.2f cores, %s sample%s",
-			      results->run.rested_ns ? "about " : "",
-			      (double)results->cpu.total.amount / (double)duration,
-			      format_count(samples).text, plural(samples));
+		buffer_format(&line, ", %s sample%s", format_count(samples).text, plural(samples));
 	if (results_lost(results))
 		buffer_format(&line, ", %s events lost", format_count(results_lost(results)).text);
 	append_shares(&line, results, windows->options->group_by);

@@ -1,0 +1,82 @@
+"""What the daemon costs under the load of hosts.py, and how fast its recordings are read."""
+
+import os
+import statistics
+import time
+from pathlib import Path
+
+from footprint import memory_of
+from hosts import PROCESSES, SETTLING_SECONDS, cpu_seconds, crowd
+
+from harness.daemons import PLACES, children_of, daemon_on
+from harness.machines import words
+
+SECONDS = 120
+HZ = 19
+HOUR_IN_SECONDS = 60
+
+
+def private_memory(pid):
+    """What a process adds to the recorder, whose code it shares."""
+    lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+    return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("Private_"))
+
+
+def stored(daemon):
+    return sum(file.stat().st_size for file in daemon.files())
+
+
+def steady_state(host, cgroup):
+    with daemon_on(host, "--cgroup", cgroup.directory, "--listen", "127.0.0.1:0") as daemon:
+        time.sleep(SETTLING_SECONDS)
+        recorder = daemon.child("record")
+        pids = [daemon.process.pid, *children_of(daemon.process.pid).values()]
+        cpu, size = sum(map(cpu_seconds, pids)), stored(daemon)
+        time.sleep(SECONDS)
+        cpu, size = sum(map(cpu_seconds, pids)) - cpu, stored(daemon) - size
+        memory = memory_of(recorder) + sum(private_memory(p) for p in pids if p != recorder)
+        daemon.stop()
+    what = f"The daemon on {PROCESSES} processes"
+    return [
+        (f"{what}: CPU", f"{cpu / SECONDS:.2%} of a core", "", "0.3%"),
+        (f"{what}: memory", f"{memory / 1e6:.1f} MB", "", "64 MB"),
+        (f"{what}: disk", f"{size / SECONDS * 86400 / 1e6:.0f} MB a day", "", "100 MB"),
+    ]
+
+
+def record_an_hour(host, cgroup):
+    """As many samples, windows and files, with the clock sped up."""
+    speed = 3600 // HOUR_IN_SECONDS
+    pace = ["-F", HZ * speed, "--window", 10 / speed, "--rotate", 600 / speed]
+    target = ["--cgroup", cgroup.directory, "-d", HOUR_IN_SECONDS]
+    assert not host.profbpf("daemon", "--dir", "hour", *PLACES[2:], *target, *pace).returncode
+
+
+def report_an_hour(host):
+    def seconds(*options):
+        began = time.monotonic()
+        assert not host.profbpf("report", "hour", *options).returncode
+        return time.monotonic() - began
+
+    shown = f"{seconds():.2f} s; as a page {seconds('-o', 'hour.html'):.2f} s"
+    return ("Reporting on an hour's worth of that", shown, "", "2 s")
+
+
+def switch_cost(host, build):
+    rally = ["taskset", "-c", max(os.sched_getaffinity(0)), build("waits.c"), "rally", 3]
+
+    def microseconds(*before):
+        return float(host.shell(words(*before, *rally)).stdout.split()[-1]) * 1e6
+
+    ours = [host.program, "daemon", *PLACES, "--off-cpu", "--"]
+    rounds = [(microseconds(), microseconds(*ours)) for _ in range(5)]
+    alone, profiled = map(statistics.median, zip(*rounds, strict=True))
+    what = "A wake-up and switch under the daemon's --off-cpu"
+    return (what, f"{profiled:.1f} us", f"alone {alone:.1f} us", "")
+
+
+def measure(host, build):
+    with crowd(host, build) as cgroup:
+        rows = steady_state(host, cgroup)
+        record_an_hour(host, cgroup)
+    return [*rows, report_an_hour(host), switch_cost(host, build)]
