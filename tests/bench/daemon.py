@@ -11,7 +11,7 @@ from hosts import PROCESSES, SETTLING_SECONDS, cpu_seconds, crowd
 from harness.daemons import PLACES, children_of, daemon_on
 from harness.machines import words
 
-SECONDS = 120
+SECONDS = 300 - SETTLING_SECONDS  # with it, one whole segment
 HZ = 19
 HOUR_IN_SECONDS = 60
 
@@ -22,25 +22,22 @@ def private_memory(pid):
     return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("Private_"))
 
 
-def stored(daemon):
-    return sum(file.stat().st_size for file in daemon.files())
-
-
 def steady_state(host, cgroup):
     with daemon_on(host, "--cgroup", cgroup.directory, "--listen", "127.0.0.1:0") as daemon:
         time.sleep(SETTLING_SECONDS)
         recorder = daemon.child("record")
         pids = [daemon.process.pid, *children_of(daemon.process.pid).values()]
-        cpu, size = sum(map(cpu_seconds, pids)), stored(daemon)
-        time.sleep(SECONDS)
-        cpu, size = sum(map(cpu_seconds, pids)) - cpu, stored(daemon) - size
+        cpu = sum(map(cpu_seconds, pids))
+        time.sleep(SECONDS - 1)
+        cpu = (sum(map(cpu_seconds, pids)) - cpu) / (SECONDS - 1)
         memory = memory_of(recorder) + sum(private_memory(p) for p in pids if p != recorder)
         daemon.stop()
+    size = daemon.files()[0].stat().st_size / daemon.summary()["run"]["duration_ns"] * 86400e9
     what = f"The daemon on {PROCESSES} processes"
     return [
-        (f"{what}: CPU", f"{cpu / SECONDS:.2%} of a core", "", "0.3%"),
+        (f"{what}: CPU", f"{cpu:.2%} of a core", "", "0.3%"),
         (f"{what}: memory", f"{memory / 1e6:.1f} MB", "", "64 MB"),
-        (f"{what}: disk", f"{size / SECONDS * 86400 / 1e6:.0f} MB a day", "", "100 MB"),
+        (f"{what}: disk", f"{size / 1e6:.0f} MB a day", "", "100 MB"),
     ]
 
 

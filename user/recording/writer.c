@@ -8,6 +8,8 @@
 
 #define FLUSH_INTERVAL (750 * NS_PER_MS)      /* ticks come up to 100 ms apart */
 #define SEGMENT_DURATION (60 * NS_PER_SECOND) /* bounds what a damaged batch leaves unnamed */
+/* At its low rate, the definitions that each segment repeats would be most of a file. */
+#define DAEMON_SEGMENT_DURATION (300 * NS_PER_SECOND)
 #define FULL_BATCH_EVENTS 4096		      /* decoded, a few such batches fit a core's cache */
 #define FULL_BATCH_SIZE MIB
 #define COMPRESSION_LEVEL 3
@@ -152,7 +154,8 @@ static bool segment_is_full(const struct writer *writer, u64 time)
 	for (enum section_kind kind = 0; kind < DEFINITION_KINDS; kind++)
 		if (writer->definitions.counts[kind] > MAX_SEGMENT_IDS / 2)
 			return true;
-	return time >= writer->segment_start + SEGMENT_DURATION;
+	return time >= writer->segment_start +
+			       (writer->run->series ? DAEMON_SEGMENT_DURATION : SEGMENT_DURATION);
 }
 
 static size_t batch_size(const struct writer *writer)
