@@ -57,6 +57,7 @@ def test_waits_and_allocations_and_no_labels_unasked(host, build, backend):
     assert backend.total("alloc_space/bytes") == run["heap"]["bytes"] > 14e6
     assert backend.total("off_cpu/nanoseconds") == pytest.approx(run["blocked_ns"], abs=10)
     (profile,) = backend.profiles("alloc_space/bytes")
+    assert profile["period"] or backend.protocol != "otlp", "Pyroscope refuses that"
     assert origin_of(profile)[0] == "shop" and not any(s["labels"] for s in profile["samples"])
 
 

@@ -15,12 +15,12 @@
 
 #undef curl_easy_setopt
 #undef curl_easy_getinfo
-#define CURL_FUNCTIONS(X)                                                                    \
-	X(curl_easy_init)                                                                    \
-	X(curl_easy_setopt)                                                                  \
-	X(curl_easy_perform)                                                                 \
-	X(curl_easy_getinfo) X(curl_easy_cleanup) X(curl_easy_strerror) X(curl_slist_append) \
-		X(curl_slist_free_all)
+#define CURL_FUNCTIONS(X)    \
+	X(curl_easy_init)    \
+	X(curl_easy_setopt)  \
+	X(curl_easy_perform) \
+	X(curl_easy_getinfo) \
+	X(curl_easy_cleanup) X(curl_easy_strerror) X(curl_slist_append) X(curl_slist_free_all)
 
 static struct {
 	CURL_FUNCTIONS(DECLARE_FUNCTION)

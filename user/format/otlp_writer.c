@@ -127,7 +127,10 @@ static void pack_profile(struct otlp_writer *writer, struct buffer *profile, enu
 			   : type == PROFILE_ALLOC_SPACE ? "bytes"
 							 : "count";
 	auto_buffer struct buffer kind = {0}, period_kind = {0};
-	bool has_period = type == PROFILE_CPU && run->frequency_hz;
+	/* Pyroscope names a profile by its period's type, which it reads only if there is a period.
+	 */
+	u64 period = type == PROFILE_CPU && run->frequency_hz ? NS_PER_SECOND / run->frequency_hz
+							      : type_is_of_memory(type);
 
 	pack(&kind, MESSAGE(ValueType, value_type,
 			    .type = add_string(writer, profile_type_names[type].key),
@@ -139,7 +142,7 @@ static void pack_profile(struct otlp_writer *writer, struct buffer *profile, enu
 	pack(profile, MESSAGE(Profile, profile, .sample_type = as_field(&kind),
 			      .time = run->start_time, .duration = run_duration(run),
 			      .period_type = as_field(period_kind.size ? &period_kind : &kind),
-			      .period = has_period ? (i64)(NS_PER_SECOND / run->frequency_hz) : 0));
+			      .period = (i64)period));
 	for (const struct pushed_sample *sample = samples; sample < samples + count; sample++)
 		add_sample(writer, profile, sample,
 			   type == PROFILE_ALLOC_OBJECTS ? sample->weight.count

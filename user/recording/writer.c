@@ -10,7 +10,7 @@
 #define SEGMENT_DURATION (60 * NS_PER_SECOND) /* bounds what a damaged batch leaves unnamed */
 /* At its low rate, the definitions that each segment repeats would be most of a file. */
 #define DAEMON_SEGMENT_DURATION (300 * NS_PER_SECOND)
-#define FULL_BATCH_EVENTS 4096		      /* decoded, a few such batches fit a core's cache */
+#define FULL_BATCH_EVENTS 4096 /* decoded, a few such batches fit a core's cache */
 #define FULL_BATCH_SIZE MIB
 #define COMPRESSION_LEVEL 3
 

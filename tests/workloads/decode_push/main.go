@@ -24,6 +24,7 @@ type decoded struct {
 	Type     string            `json:"type"`
 	Time     int64             `json:"time"`
 	Duration int64             `json:"duration"`
+	Period   int64             `json:"period"`
 	Samples  []sample          `json:"samples"`
 }
 
@@ -49,7 +50,7 @@ func fields(message []byte, wanted protowire.Number) (found [][]byte) {
 func fromPprof(labels map[string]string, parsed *profile.Profile) decoded {
 	last := len(parsed.SampleType) - 1
 	kind := parsed.SampleType[last]
-	out := decoded{labels, kind.Type + "/" + kind.Unit, parsed.TimeNanos, parsed.DurationNanos, nil}
+	out := decoded{labels, kind.Type + "/" + kind.Unit, parsed.TimeNanos, parsed.DurationNanos, parsed.Period, nil}
 	for _, each := range parsed.Sample {
 		one := sample{Labels: map[string]string{}, Value: each.Value[last]}
 		for _, location := range each.Location {
@@ -114,7 +115,7 @@ func fromOtlp(body []byte) (all []decoded) {
 		}
 		for _, each := range resource.ScopeProfiles().At(0).Profiles().All() {
 			kind := text(each.SampleType().TypeStrindex()) + "/" + text(each.SampleType().UnitStrindex())
-			out := decoded{labels, kind, int64(each.Time()), int64(each.DurationNano()), nil}
+			out := decoded{labels, kind, int64(each.Time()), int64(each.DurationNano()), each.Period(), nil}
 			for _, one := range each.Samples().All() {
 				out.Samples = append(out.Samples, fromOtlpSample(tables, one))
 			}
