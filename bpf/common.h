@@ -23,12 +23,6 @@
  */
 #define VERIFIED_ONCE __attribute__((noinline))
 
-static __always_inline __u64 mix(__u64 hash, __u64 word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-	return hash ^ hash >> 29;
-}
-
 const volatile struct settings settings = {};
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

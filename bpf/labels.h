@@ -2,14 +2,9 @@
 /* Reads the current thread's labels, for any kind of event. */
 #pragma once
 
+#include "target_memory.h"
 #include "targets.h"
 
-static __always_inline bool read_target(const void *reader, void *to, __u32 size, __u64 address)
-{
-	return !bpf_probe_read_user(to, size, (void *)address);
-}
-
-#define LABEL_FUNCTION VERIFIED_ONCE
 #include "abi/label_reading.h"
 
 /* A sample can interrupt a switch. */
@@ -34,8 +29,9 @@ static __always_inline struct label_record *take_labels(enum reader_slot slot,
 							struct task_struct *task, __u64 *size)
 {
 	__u32 pid = event->pid, key = slot;
-	const struct label_sources *sources = bpf_map_lookup_elem(&label_sources, &pid);
-	struct label_reader *reader = sources ? bpf_map_lookup_elem(&label_readers, &key) : NULL;
+	const struct thread_sources *sources = bpf_map_lookup_elem(&thread_sources, &pid);
+	struct label_reader *reader =
+		sources && sources->count ? bpf_map_lookup_elem(&label_readers, &key) : NULL;
 
 	if (!reader)
 		return NULL;

@@ -142,7 +142,7 @@ VERIFIED_ONCE int send_probe_labels(struct probe_bench *bench)
 	struct probe_record *probe = &bench->draft.record;
 	struct label_record *record = &bench->labels.record;
 	__u32 pid = probe->header.pid;
-	const struct label_sources *sources = bpf_map_lookup_elem(&label_sources, &pid);
+	const struct thread_sources *sources = bpf_map_lookup_elem(&thread_sources, &pid);
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 size = sources ? read_labels(&bench->labels, sources, task->thread.fsbase) : 0;
 
@@ -187,6 +187,7 @@ static __always_inline void send_probe_stack(struct probe_bench *bench, struct t
 		else if (!sample->user_frames)
 			record_frame(sample, walk->innermost.pc);
 	}
+	add_python_stack(&walk->python, sample, task);
 	if (!is_shared) {
 		send_record(&sample->header, sample_size(sample));
 		return;
@@ -226,7 +227,7 @@ static __always_inline void send_draft(struct probe_draft *draft, const struct p
 /* Most threads that can have labels have none, and a few reads tell. */
 static __always_inline bool may_have_labels(__u32 pid, struct task_struct *task)
 {
-	const struct label_sources *sources = bpf_map_lookup_elem(&label_sources, &pid);
+	const struct thread_sources *sources = bpf_map_lookup_elem(&thread_sources, &pid);
 
 	for (__u64 i = 0; sources && i < MAX_LABEL_SOURCES && i < sources->count; i++) {
 		const struct label_source *source = &sources->list[i];

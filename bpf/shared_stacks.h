@@ -23,7 +23,7 @@ static long hash_frame(__u32 index, struct sample_record **context)
 	__u64 at = index;
 
 	barrier_var(at);
-	if (at < MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
+	if (at < MAX_FRAMES)
 		sample->id = mix(sample->id, sample->frames[at]);
 	return 0;
 }
@@ -32,14 +32,17 @@ static long hash_frame(__u32 index, struct sample_record **context)
 static __always_inline __u64 send_stack_once(struct sample_record *sample, __u64 owner)
 {
 	sample->id = mix(owner, sample->end);
-	bpf_loop(sample->kernel_frames + sample->user_frames, hash_frame, &sample, 0);
+	bpf_loop(count_frames(sample), hash_frame, &sample, 0);
 	sample->id = (sample->id & ~UNIQUE_STACK) ?: 1;
 
 	__u32 index = sample->id % SENT_STACK_SLOTS;
 	__u64 *slot = bpf_map_lookup_elem(&sent_stacks, &index);
+	/* Generated code comes and goes at one address, so it is named again each second or so. */
+	__u64 mark =
+		sample->id + (sample->state & SAMPLE_THROUGH_JIT ? sample->header.time >> 30 : 0);
 
-	if (slot && *slot != sample->id && send_record(&sample->header, sample_size(sample)))
-		*slot = sample->id;
+	if (slot && *slot != mark && send_record(&sample->header, sample_size(sample)))
+		*slot = mark;
 	return sample->id;
 }
 

@@ -122,7 +122,7 @@ static __always_inline void hand_over_rest(struct walk *walk, struct task_struct
 static __always_inline void reset_walk(struct walk *walk, const struct task_struct *task)
 {
 	walk->generation = 0;
-	walk->sample.kernel_frames = walk->sample.user_frames = 0;
+	walk->sample.kernel_frames = walk->sample.user_frames = walk->sample.python_frames = 0;
 	walk->sample.state = task->flags & PF_EXITING ? SAMPLE_EXITING : 0;
 }
 
@@ -140,11 +140,15 @@ static __always_inline struct walk *begin_walk(enum walk_slot slot, enum record_
 	return walk;
 }
 
+static __always_inline __u64 count_frames(const struct sample_record *sample)
+{
+	return (__u64)sample->kernel_frames + sample->user_frames + sample->python_frames;
+}
+
 /* Of the part that is in use. */
 static __always_inline __u64 sample_size(const struct sample_record *sample)
 {
-	__u64 size = offsetof(struct sample_record, frames) +
-		     ((__u64)sample->kernel_frames + sample->user_frames) * sizeof(__u64);
+	__u64 size = offsetof(struct sample_record, frames) + count_frames(sample) * sizeof(__u64);
 
 	barrier_var(size);
 	return size < sizeof(*sample) ? size : sizeof(*sample);

@@ -2,7 +2,7 @@
 /* Which processes are profiled. Every program asks this before it looks at a task. */
 #pragma once
 
-#include "abi/labels.h"
+#include "abi/thread_sources.h"
 #include "output.h"
 
 #define MAX_NAMESPACE_DEPTH 32
@@ -27,8 +27,8 @@ struct {
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, MAX_TARGETS);
 	__type(key, __u32);
-	__type(value, struct label_sources);
-} label_sources SEC(".maps");
+	__type(value, struct thread_sources);
+} thread_sources SEC(".maps");
 
 __u64 code_changed_at[CHANGE_SLOTS] = {};
 
@@ -129,14 +129,14 @@ VERIFIED_ONCE int is_in_target_cgroup(__u64 address)
 	return 0;
 }
 
-static __always_inline void inherit_label_sources(__u32 parent_pid, __u32 pid)
+static __always_inline void inherit_thread_sources(__u32 parent_pid, __u32 pid)
 {
-	const struct label_sources *sources = bpf_map_lookup_elem(&label_sources, &parent_pid);
+	const struct thread_sources *sources = bpf_map_lookup_elem(&thread_sources, &parent_pid);
 
 	if (sources)
-		bpf_map_update_elem(&label_sources, &pid, sources, BPF_ANY);
-	else if (bpf_map_lookup_elem(&label_sources, &pid))
-		bpf_map_delete_elem(&label_sources, &pid);
+		bpf_map_update_elem(&thread_sources, &pid, sources, BPF_ANY);
+	else if (bpf_map_lookup_elem(&thread_sources, &pid))
+		bpf_map_delete_elem(&thread_sources, &pid);
 }
 
 /* A child is a target if its parent is, unless clone3() has put it in another cgroup. */
@@ -162,7 +162,7 @@ int BPF_PROG(follow_fork, struct task_struct *parent, struct task_struct *child)
 			send_notice(RECORD_PROCESS_EXIT, child, pid);
 		return 0;
 	}
-	inherit_label_sources(parent_pid, pid);
+	inherit_thread_sources(parent_pid, pid);
 	if (settings.scope == SCOPE_HOST)
 		note_new_code(pid);
 	else if (!add_target(pid, &state))

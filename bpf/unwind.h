@@ -4,6 +4,7 @@
 
 #include "abi/unwind_step.h"
 #include "abi/unwind_table.h"
+#include "python.h"
 #include "targets.h"
 
 #define RULE_CACHE_BITS 14
@@ -59,6 +60,7 @@ struct walk {
 	struct pending_returns returns;
 	__u64 generation;
 	struct unwind_memory memory;
+	struct python_reader python;
 	struct pt_regs user; /* too large for the 512 bytes of stack that all calls share */
 };
 
@@ -186,6 +188,8 @@ VERIFIED_ONCE int walk_any_frame(struct walk *walk, const struct code_list *list
 	}
 	if (rule_kind(rule) == RULE_RICH)
 		return STACK_UNSUPPORTED_RULE;
+	if (rule_kind(rule) == RULE_GUESSED_BP)
+		walk->sample.state |= SAMPLE_THROUGH_JIT;
 	if (!record_frame(&walk->sample, unwind_frame_address(&walk->cursor, rule)))
 		return STACK_TOO_DEEP;
 	return unwind_step(&walk->memory, &walk->cursor, rule);

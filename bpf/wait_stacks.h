@@ -69,6 +69,8 @@ static __always_inline __u64 take_wait_stack(void *context, struct wait_state *s
 		if (may_copy(state, sample->header.time))
 			hand_over_rest(walk, task);
 	}
+	if (has_user_frame)
+		add_python_stack(&walk->python, sample, task);
 	return share_stack(walk, task);
 }
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "abi/labels.h"
+#include "abi/thread_sources.h"
 #include "abi/unwind_context.h"
 #include "abi/unwind_rule.h"
 
@@ -32,7 +32,7 @@ struct label_reader {
 };
 
 /*
- * The includer defines these first, and LABEL_FUNCTION and barrier_var():
+ * The includer defines these first, and READING_FUNCTION and barrier_var():
  *   bool read_target(const void *reader, void *to, __u32 size, __u64 address)
  */
 
@@ -85,7 +85,7 @@ ABI_INLINE void add_item(struct label_reader *reader, struct label_item item, __
 	reader->record.used = at + sizeof(item) + ((size + 7) & ~7);
 }
 
-LABEL_FUNCTION int add_text(struct label_reader *reader, __u64 address, __u64 size, __u64 limit)
+READING_FUNCTION int add_text(struct label_reader *reader, __u64 address, __u64 size, __u64 limit)
 {
 	if (reader)
 		add_item(reader,
@@ -95,7 +95,8 @@ LABEL_FUNCTION int add_text(struct label_reader *reader, __u64 address, __u64 si
 }
 
 /* Each is two words. Go has the pointer first, and the Polar Signals ABI the size. */
-LABEL_FUNCTION int add_label(struct label_reader *reader, __u64 key_at, __u64 value_at, __u64 is_go)
+READING_FUNCTION int add_label(struct label_reader *reader, __u64 key_at, __u64 value_at,
+			       __u64 is_go)
 {
 	__u64 key[2] = {0}, value[2] = {0};
 
@@ -116,7 +117,7 @@ LABEL_FUNCTION int add_label(struct label_reader *reader, __u64 key_at, __u64 va
 }
 
 /* A Go slice and a Polar Signals set both begin with the array and its length. */
-LABEL_FUNCTION int add_label_array(struct label_reader *reader, __u64 set, __u64 is_go)
+READING_FUNCTION int add_label_array(struct label_reader *reader, __u64 set, __u64 is_go)
 {
 	__u64 head[2] = {0};
 
@@ -131,7 +132,7 @@ LABEL_FUNCTION int add_label_array(struct label_reader *reader, __u64 set, __u64
 	return 0;
 }
 
-LABEL_FUNCTION int add_go_bucket(struct label_reader *reader, __u64 bucket)
+READING_FUNCTION int add_go_bucket(struct label_reader *reader, __u64 bucket)
 {
 	__u64 top_hashes = reader ? follow(reader, bucket, 0) : 0;
 
@@ -142,7 +143,7 @@ LABEL_FUNCTION int add_go_bucket(struct label_reader *reader, __u64 bucket)
 	return 0;
 }
 
-LABEL_FUNCTION int add_go_chain(struct label_reader *reader, __u64 bucket)
+READING_FUNCTION int add_go_chain(struct label_reader *reader, __u64 bucket)
 {
 	for (int i = 0; reader && bucket && i <= MAX_GO_OVERFLOW; i++) {
 		add_go_bucket(reader, bucket);
@@ -151,7 +152,7 @@ LABEL_FUNCTION int add_go_chain(struct label_reader *reader, __u64 bucket)
 	return 0;
 }
 
-LABEL_FUNCTION int add_go_buckets(struct label_reader *reader, __u64 buckets, __u64 count)
+READING_FUNCTION int add_go_buckets(struct label_reader *reader, __u64 buckets, __u64 count)
 {
 	for (__u64 i = 0; buckets && i < MAX_GO_BUCKETS && i < count; i++)
 		add_go_chain(reader, buckets + i * GO_BUCKET_SIZE);
@@ -198,7 +199,7 @@ ABI_INLINE void add_go_labels(struct label_reader *reader, const struct label_so
 		add_go_map(reader, follow(reader, labels, 0));
 }
 
-LABEL_FUNCTION int add_otel_record(struct label_reader *reader, __u64 record)
+READING_FUNCTION int add_otel_record(struct label_reader *reader, __u64 record)
 {
 	struct {
 		__u8 is_valid, flags;
@@ -258,7 +259,7 @@ ABI_INLINE __u64 find_variable(const struct label_reader *reader, const struct l
 	return found && source->model >= TLS_INDEX ? variable_by_index(reader, found) : 0;
 }
 
-LABEL_FUNCTION int add_source(struct label_reader *reader, const struct label_source *source)
+READING_FUNCTION int add_source(struct label_reader *reader, const struct label_source *source)
 {
 	if (!reader || !source)
 		return 0;
@@ -288,7 +289,7 @@ LABEL_FUNCTION int add_source(struct label_reader *reader, const struct label_so
  * Fills in all of the record but its header and ID. Returns its size, or 0 if it has nothing to
  * tell.
  */
-ABI_INLINE __u64 read_labels(struct label_reader *reader, const struct label_sources *sources,
+ABI_INLINE __u64 read_labels(struct label_reader *reader, const struct thread_sources *sources,
 			     __u64 thread_pointer)
 {
 	struct label_record *record = &reader->record;

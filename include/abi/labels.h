@@ -33,13 +33,6 @@ struct label_source {
 	__u16 go_curg, go_labels; /* offsets in runtime.m and runtime.g */
 };
 
-/* Of one process, by PID. */
-struct label_sources {
-	__u64 as_of; /* they mean nothing after an exec that came later */
-	__u64 count;
-	struct label_source list[MAX_LABEL_SOURCES];
-};
-
 enum label_item_form {
 	ITEM_TEXT,
 	ITEM_NOT_IN_MEMORY, /* its address follows in place of the text */

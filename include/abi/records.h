@@ -12,6 +12,8 @@
 
 #define MAX_KERNEL_FRAMES 127 /* the kernel's own default limit */
 #define MAX_USER_FRAMES 512
+#define MAX_PYTHON_FRAMES 256
+#define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES + MAX_PYTHON_FRAMES)
 #define STACK_PAGE_SIZE 4096
 
 enum record_kind {
@@ -30,6 +32,7 @@ enum record_kind {
 	RECORD_HEAP_STACK,   /* a sample_record with an ID, to which probe_records refer */
 	RECORD_GROWTH,	     /* a sample_record, whose weight is in bytes */
 	RECORD_NEW_CALLER,   /* a probe_record, whose return address may need a probe */
+	RECORD_PYTHON_CODE,  /* see abi/python.h */
 	/* These are a header alone. */
 	RECORD_STARTED, /* the target has reached --start-at */
 	RECORD_STOPPED,
@@ -39,6 +42,13 @@ enum record_kind {
 	RECORD_NEW_CGROUP,
 	RECORD_FIRST_USER_KIND,
 };
+
+/* One step of the hash by which records refer to each other. */
+static inline __attribute__((always_inline)) __u64 mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 29;
+}
 
 struct record_header {
 	__u64 time;
@@ -58,6 +68,10 @@ enum sample_state {
 	/* At the end of a traced call, the innermost frame is one of these. */
 	SAMPLE_IN_CALLEE = 1 << 5,
 	SAMPLE_AFTER_CALL = 1 << 6,
+	SAMPLE_OF_PYTHON = 1 << 7, /* in a process whose Python frames can be read */
+	SAMPLE_PYTHON_CUT = 1 << 8,
+	SAMPLE_PYTHON_UNREAD = 1 << 9,
+	SAMPLE_THROUGH_JIT = 1 << 10,
 };
 
 struct sample_record {
@@ -68,12 +82,12 @@ struct sample_record {
 		__u64 id; /* of a stack that others refer to */
 	};
 	__u64 mappings_as_of; /* of the list that the user frames were unwound with */
-	__u16 kernel_frames;
-	__u16 user_frames;
-	__u16 end; /* enum stack_end */
+	__u8 end;	      /* enum stack_end */
+	__u8 kernel_frames;
+	__u16 user_frames, python_frames;
 	__u16 state;
-	/* Innermost first, kernel before user. Only the used part is sent. */
-	__u64 frames[MAX_KERNEL_FRAMES + MAX_USER_FRAMES];
+	/* Those three lists, each innermost first. Only the used part is sent. */
+	__u64 frames[MAX_FRAMES];
 };
 
 struct unwind_cursor {

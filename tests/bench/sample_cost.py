@@ -35,10 +35,10 @@ def median_gap(target, seconds):
     return float(target.stdout.readline())
 
 
-def compare(host, program, hz, seconds, tools):
+def compare(host, command, hz, seconds, tools):
     """Each tool's median gap in ns, and its median ratio to the first tool's in the same round."""
     gaps = {name: [] for name in tools}
-    with host.spawn(program, **PIPES) as target:
+    with host.spawn(*command, **PIPES) as target:
         target.stdout.readline()
         os.sched_setaffinity(target.pid, {max(os.sched_getaffinity(0))})
         for _ in range(ROUNDS):
@@ -71,9 +71,9 @@ def measure(host, build):
         "dwarf": (perf_recording, *DWARF),
         "user": (profbpf_recording, "--unwinder", "user"),
     }
-    found = compare(host, build("gaps.c"), 4999, 0.5, tools)
+    found = compare(host, [build("gaps.c")], 4999, 0.5, tools)
     del tools["user"]
-    large = compare(host, build("gaps.c", "-DFUNCTIONS=100000"), 99, 1.5, tools)
+    large = compare(host, [build("gaps.c", "-DFUNCTIONS=100000")], 99, 1.5, tools)
     return [
         ("One 45-frame sample at 4999 Hz", describe(found["bpf"]), peers(found), "1.25x"),
         ("The same with --unwinder user", describe(found["user"]), "", ""),

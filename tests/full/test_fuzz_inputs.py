@@ -1,6 +1,7 @@
 """Brief runs of the fuzzers of files, each from a corpus of valid ones."""
 
 import gzip
+import struct
 
 import pytest
 
@@ -9,7 +10,7 @@ from harness.machines import words
 from harness.recordings import BATCH_HEADER, VERSION_1, Recording, unpack
 from harness.reports import pprof, report, varint
 
-SECONDS = 12
+SECONDS = 6
 
 
 def unsealed(path):
@@ -37,7 +38,20 @@ def pprof_seeds(host):
     return [ours, gzip.decompress(ours), pprof([("a;b", [2], {"k": 5})], ["cpu/seconds"])]
 
 
-SEEDS = {"recording": recording_seeds, "folded": folded_seeds, "pprof": pprof_seeds}
+def jit_seeds(host):
+    lines = b"1000 20 JS:*get size /a b/c.js:1:2\n0x1010 8 int a.B.c(int)\r\n"
+    load = struct.pack("<IIQ8x4Q", 0, 60, 1, 0x1000, 0x1000, 8, 0) + b"one\0"
+    move = struct.pack("<IIQ8x5Q", 1, 64, 1, 0, 0x1000, 0x2000, 8, 0)
+    return [lines, load + move]
+
+
+SEEDS = {
+    "recording": recording_seeds,
+    "folded": folded_seeds,
+    "pprof": pprof_seeds,
+    "jit": jit_seeds,
+    "python": lambda host: [bytes(600)],
+}
 
 
 @pytest.mark.parametrize("name", SEEDS)

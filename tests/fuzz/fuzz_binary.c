@@ -14,7 +14,7 @@
 #include "planner/near_names.h"
 #include "planner/return_safety.h"
 #include "runtime/coroutine_runtime.h"
-#include "runtime/file_labels.h"
+#include "runtime/file_sources.h"
 #include "runtime/heap_source.h"
 
 #define PROBES 24
@@ -85,12 +85,12 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct binary *binary = binary_set_get(
 		&binaries, file_registry_find(&files, getpid(), &mapping, UINT64_MAX));
 	const range_list *functions = &binary->table.functions;
-	struct file_labels labels = {0};
+	struct file_sources sources = {0};
 
 	binary_load(binary);
 	if (binary->elf)
-		file_labels_init(&labels, binary->elf);
-	file_labels_deinit(&labels);
+		file_sources_init(&sources, binary->elf);
+	file_sources_deinit(&sources);
 	for (size_t i = 0; i < functions->count; i += 1 + functions->count / PROBES) {
 		probe(binary, functions->items[i].start);
 		probe(binary, functions->items[i].start / 2 + functions->items[i].end / 2);

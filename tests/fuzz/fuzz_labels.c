@@ -15,7 +15,7 @@ static bool read_target(const void *reader, void *to, __u32 size, __u64 address)
 	return !found.failed;
 }
 
-#define LABEL_FUNCTION static
+#define READING_FUNCTION static
 #define barrier_var(variable) (void)0
 #include "abi/label_reading.h"
 
@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct live_labels labels = {.selection = &everything, .limits.catalog = &catalog};
 	struct live_process process = {0};
 	struct live_thread thread = {0};
-	struct label_sources sources = {0};
+	struct thread_sources sources = {0};
 
 	memory = bytes_of(data, size);
 	catalog_init(&catalog);

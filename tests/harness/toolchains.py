@@ -1,6 +1,7 @@
 """Compilers and interpreters that Debian does not have."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -17,7 +18,7 @@ class Toolchains:
 
     def from_conda(self, package, *options):
         """The directory that holds it."""
-        prefix = self.home / package.replace("=", "-")
+        prefix = self.home / re.sub(r"[=*]", "-", package)
         if not prefix.exists():
             assert shutil.which("micromamba"), f"this needs micromamba, to get {package}"
             wanted = ["--override-channels", "-c", "conda-forge", *options, package]

@@ -190,6 +190,7 @@ void fill_stalls(const struct summary *summary, struct table *table)
 		cells[SLOW_STACK].number = stack ?: UNKNOWN_NUMBER;
 		while (stack && is_standard(catalog, innermost_frame_of(catalog, stack)))
 			stack = catalog_stack(catalog, stack).caller;
-		set_place(cells + STALL_FUNCTION, catalog, innermost_frame_of(catalog, stack));
+		set_place(cells + STALL_FUNCTION, catalog,
+			  innermost_frame_of(catalog, python_caller(catalog, stack)));
 	}
 }

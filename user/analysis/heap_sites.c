@@ -50,7 +50,7 @@ u32 allocating_caller(const struct catalog *catalog, u32 stack, u32 flags)
 		    !strcmp(name, "_start"))
 			break;
 		if (!is_library && !is_allocator_or_container(catalog, frame))
-			return at;
+			return python_caller(catalog, at);
 	}
 	/* The runtime allocates for itself too. */
 	while (catalog_stack(catalog, stack).caller &&

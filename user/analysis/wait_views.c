@@ -58,6 +58,23 @@ bool is_c_library(const char *module)
 	       starts_with(module, "libpthread") || starts_with(module, "ld-musl");
 }
 
+u32 python_caller(const struct catalog *catalog, u32 stack)
+{
+	for (u32 at = stack; at; at = catalog_stack(catalog, at).caller) {
+		const struct frame *frame = innermost_frame_of(catalog, at);
+		const char *path = catalog_string(catalog,
+						  catalog_module(catalog, frame->module)->path),
+			   *module = path_basename(path);
+
+		if (frame->flags & FRAME_PYTHON)
+			return at;
+		if (!starts_with(module, "python") && !starts_with(module, "libpython") &&
+		    !strstr(path, "/lib-dynload/"))
+			break;
+	}
+	return stack;
+}
+
 /* What a kernel function tells of why the thread entered the kernel, or NULL. */
 static const char *entry_reason(const char *function)
 {
@@ -105,9 +122,8 @@ static void describe_stack(const struct catalog *catalog, u32 stack, union cell 
 			chosen = chosen || is_scheduler(name) ? chosen : frame;
 			continue;
 		}
-		chosen = frame;
-		if (!is_c_library(
-			    catalog_string(catalog, catalog_module(catalog, frame->module)->name)))
+		chosen = innermost_frame_of(catalog, python_caller(catalog, stack));
+		if (!is_c_library(frame_module_name(catalog, frame) ?: ""))
 			break;
 	}
 	chosen = chosen ?: catalog_frame(catalog, 0);

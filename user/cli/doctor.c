@@ -9,7 +9,8 @@
 #include "collect/uprobes.h"
 #include "os/kernel_symbols.h"
 #include "process/binary.h"
-#include "runtime/file_labels.h"
+#include "runtime/file_sources.h"
+#include "runtime/jit_names.h"
 
 enum verdict { WORKS, LIMITED, BROKEN };
 
@@ -215,7 +216,7 @@ static void examine_binary(struct doctor *doctor, struct binary *binary)
 		     unwind_source(binary));
 }
 
-static void examine_labels(struct doctor *doctor, const struct binary *binary)
+static void examine_sources(struct doctor *doctor, const struct binary *binary)
 {
 	static const char *const writers[] = {
 		[LABELS_GO_MAP] = "runtime/pprof",
@@ -225,21 +226,27 @@ static void examine_labels(struct doctor *doctor, const struct binary *binary)
 		[LABELS_OTEL] = "OpenTelemetry's thread context",
 	};
 	const char *name = path_basename(binary->source->path);
-	struct file_labels labels = {0};
+	struct file_sources sources = {0};
 
 	if (binary->elf)
-		file_labels_init(&labels, binary->elf);
-	vec_for_each(source, &labels.sources)
+		file_sources_init(&sources, binary->elf);
+	vec_for_each(source, &sources.labels)
 		tell(doctor, WORKS, name, "labels, by %s", writers[source->format]);
-	if (labels.refusal)
-		tell(doctor, LIMITED, name, "its labels are not read, as %s", labels.refusal);
-	file_labels_deinit(&labels);
+	if (sources.label_refusal)
+		tell(doctor, LIMITED, name, "its labels are not read, as %s",
+		     sources.label_refusal);
+	if (sources.python.minor)
+		tell(doctor, WORKS, name, "the frames of Python 3.%u", sources.python.minor);
+	if (sources.python_refusal)
+		tell(doctor, LIMITED, name, "only native frames, as %s", sources.python_refusal);
+	file_sources_deinit(&sources);
 }
 
 struct examination {
 	struct doctor *doctor;
 	struct file_registry files;
 	struct binary_set binaries;
+	struct address_space space;
 	bool has_anonymous_code;
 };
 
@@ -252,11 +259,33 @@ static void examine_mapping(void *context, u32 tid, const struct code_mapping *m
 
 	if (binary && !binary->is_loaded) {
 		examine_binary(examination->doctor, binary);
-		examine_labels(examination->doctor, binary);
+		examine_sources(examination->doctor, binary);
 	}
+	address_space_map(&examination->space,
+			  (struct mapping){mapping->start, mapping->end, mapping->offset, binary},
+			  0);
 	/* The kernel's own pages, such as [vsyscall], have names in brackets. */
 	examination->has_anonymous_code |=
 		!file && (*mapping->path != '[' || starts_with(mapping->path, "[anon"));
+}
+
+static void examine_generated_code(struct doctor *doctor, u32 pid,
+				   const struct address_space *space)
+{
+	struct jit_room none = {0};
+	struct jit_files *files = jit_files_create(pid, &none);
+
+	jit_files_find(files, space, 0, 1);
+
+	auto_free char *advice = explain_unnamed_code(files, space);
+
+	if (jit_files_exist(files))
+		tell(doctor, WORKS, "generated code",
+		     "stacks by frame pointers; names by its own map");
+	else
+		tell(doctor, LIMITED, "generated code", "%s",
+		     advice ?: "has no names, and is unwound by frame pointers");
+	jit_files_destroy(files);
 }
 
 static void examine_process(struct doctor *doctor, u32 pid)
@@ -278,8 +307,8 @@ static void examine_process(struct doctor *doctor, u32 pid)
 		tell(doctor, BROKEN, "mappings", "cannot read /proc/%u/maps; run with sudo",
 		     status.pid);
 	if (examination.has_anonymous_code)
-		tell(doctor, LIMITED, "generated code",
-		     "has no names, and is unwound by frame pointers");
+		examine_generated_code(doctor, status.pid, &examination.space);
+	address_space_deinit(&examination.space);
 	binary_set_deinit(&examination.binaries);
 	file_registry_deinit(&examination.files);
 }

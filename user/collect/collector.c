@@ -10,7 +10,7 @@
 
 #include "collect/checks.h"
 #include "collect/idle_watch.h"
-#include "collect/label_watch.h"
+#include "collect/source_watch.h"
 #include "collect/wait_watch.h"
 #include "model/details.h"
 #include "os/clock.h"
@@ -33,7 +33,7 @@
 enum wait_slot {
 	WAIT_RING,
 	WAIT_TASKS,
-	WAIT_LABELS,
+	WAIT_SOURCES,
 	WAIT_EXITS,
 	WAIT_STOP,
 	WAIT_DUMP,
@@ -51,7 +51,7 @@ struct collector {
 	struct programs *programs;
 	struct targets *targets;
 	struct task_watch *watch;
-	struct label_watch *labels;
+	struct source_watch *sources;
 	struct wait_watch *waits;   /* NULL unless they are followed */
 	struct probe_watch *probes; /* NULL without any */
 	struct idle_watch idle;
@@ -162,7 +162,7 @@ static void follow_task_records(struct collector *collector)
 	list_task_records(records_of(collector), collector->followed, list);
 	if (collector->probes)
 		probe_watch_take(collector->probes, list->items, list->count);
-	label_watch_follow(collector->labels, list);
+	source_watch_follow(collector->sources, list);
 }
 
 static void append_mark(struct collector *collector, enum task_record_kind kind, u64 time)
@@ -318,7 +318,7 @@ static bool wait_for_work(struct collector *collector, u64 until)
 	struct pollfd waits[WAIT_COUNT] = {
 		[WAIT_RING] = {ring_buffer__epoll_fd(collector->ring), POLLIN},
 		[WAIT_TASKS] = {task_watch_descriptor(collector->watch), POLLIN},
-		[WAIT_LABELS] = {label_watch_descriptor(collector->labels), POLLIN},
+		[WAIT_SOURCES] = {source_watch_descriptor(collector->sources), POLLIN},
 		[WAIT_EXITS] = {targets_descriptor(collector->targets), POLLIN},
 		[WAIT_STOP] = {collector->options.stop_descriptor, POLLIN},
 		[WAIT_DUMP] = {collector->options.dump_descriptor, POLLIN},
@@ -508,15 +508,15 @@ static bool set_up(struct collector *collector, struct error *error)
 	if (!collector->watch || !targets_attach(collector->targets, collector->programs,
 						 collector->watch, records_of(collector), error))
 		return false;
-	collector->labels = label_watch_create(collector->programs, read_limit_of(options),
-					       records_of(collector), error);
-	if (!collector->labels ||
+	collector->sources = source_watch_create(collector->programs, read_limit_of(options),
+						 records_of(collector), error);
+	if (!collector->sources ||
 	    (request_has_probes(&options->probes) && !create_probes(collector, error)))
 		return false;
 	follow_task_records(collector);
 	if (collector->probes && !probe_watch_settle(collector->probes, error))
 		return false;
-	label_watch_settle(collector->labels);
+	source_watch_settle(collector->sources);
 	collector->followed = records_of(collector)->size;
 	return true;
 }
@@ -560,7 +560,7 @@ void collector_destroy(struct collector *collector)
 	sampler_deinit(&collector->sampler);
 	ring_buffer__free(collector->ring);
 	probe_watch_destroy(collector->probes);
-	label_watch_destroy(collector->labels);
+	source_watch_destroy(collector->sources);
 	wait_watch_destroy(collector->waits);
 	task_watch_destroy(collector->watch);
 	targets_destroy(collector->targets);

@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 
+#include "abi/python.h"
 #include "base/log.h"
 #include "collect/checks.h"
 #include "collect/uprobe_support.h"
@@ -118,7 +119,7 @@ static void choose_parts(struct programs_bpf *skeleton, const struct programs *p
 		bpf_map__set_max_entries(skeleton->maps.resident_counts, 1);
 	/* Before Linux 6.1, a program on a perf event may use no map that allocates. */
 	if (!unwind_in_bpf)
-		bpf_map__set_map_flags(skeleton->maps.label_sources, 0);
+		bpf_map__set_map_flags(skeleton->maps.thread_sources, 0);
 	if (!has_cgroups)
 		bpf_map__set_max_entries(skeleton->maps.target_cgroups, 1);
 	if (options->scope == SCOPE_HOST)
@@ -197,7 +198,7 @@ static struct program_descriptors find_descriptors(const struct programs *progra
 		.target_cgroups = bpf_map__fd(skeleton->maps.target_cgroups),
 		.code_lists = bpf_map__fd(skeleton->maps.code_lists),
 		.table_slabs = bpf_map__fd(skeleton->maps.table_slabs),
-		.label_sources = bpf_map__fd(skeleton->maps.label_sources),
+		.thread_sources = bpf_map__fd(skeleton->maps.thread_sources),
 		.wait_states = bpf_map__fd(skeleton->maps.wait_states),
 		.probe = bpf_program__fd(skeleton->progs.take_hit),
 		.probe_sites = bpf_map__fd(skeleton->maps.probe_sites),

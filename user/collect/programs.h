@@ -46,7 +46,7 @@ size_t programs_memory(const struct programs *programs, size_t threads);
 struct program_descriptors {
 	int sampler; /* the program to run on each perf event */
 	int sweeper; /* the link of the iterator over waiting threads */
-	int ring, targets, target_cgroups, code_lists, table_slabs, wait_states, label_sources;
+	int ring, targets, target_cgroups, code_lists, table_slabs, wait_states, thread_sources;
 	int probe; /* the program to run at each uprobe */
 	int probe_sites, probe_readings;
 };

@@ -4,68 +4,93 @@
 #include "os/clock.h"
 #include "os/target_memory.h"
 
-static bool read_target(const void *reader, void *to, __u32 size, __u64 address);
-
-#define LABEL_FUNCTION static
-#define barrier_var(variable) (void)0
-#include "abi/label_reading.h"
-
-struct copying {
-	struct label_reader labels; /* first, for read_target() */
-	struct record_header header;
+/* The readers' own contexts do not lead here. */
+static __thread struct {
 	struct target_memory memory;
+	struct python_memory *python;
 	struct buffer *records;
-};
+} copying;
 
 static bool read_target(const void *reader, void *to, __u32 size, __u64 address)
 {
-	return target_memory_read(&((const struct copying *)reader)->memory, to, size, address);
+	return target_memory_read(&copying.memory, to, size, address);
 }
+
+#define READING_FUNCTION static
+#define barrier_var(variable) (void)0
+#define python_memory(reader) copying.python
+#include "abi/label_reading.h"
+#include "abi/python_reading.h"
 
 static int send_page(const struct record_header *sample, __u64 address)
 {
-	const struct copying *copying = container_of(sample, struct copying, header);
 	struct stack_page_record page = {*sample, address};
 
-	if (read_target(copying, page.data, sizeof(page.data), address))
-		append_record(copying->records, &page.header, RECORD_STACK_PAGE, sizeof(page));
+	if (read_target(NULL, page.data, sizeof(page.data), address))
+		append_record(copying.records, &page.header, RECORD_STACK_PAGE, sizeof(page));
 	return 1;
 }
 
 static __u64 read_word(const struct record_header *sample, __u64 address)
 {
-	return word_or_zero(&container_of(sample, struct copying, header)->labels, address);
+	return word_or_zero(NULL, address);
 }
 
 #define STACK_PAGES_FUNCTION static
 #include "abi/stack_pages.h"
 
-static void append_labels(struct copying *copying, const struct label_sources *sources,
+static void append_labels(const struct record_header *event, const struct thread_sources *sources,
 			  u64 thread_pointer)
 {
-	struct label_record *record = &copying->labels.record;
-	size_t size = read_labels(&copying->labels, sources, thread_pointer);
+	struct label_reader reader = {.record = {*event, FIRST_STACK}};
+	size_t size = read_labels(&reader, sources, thread_pointer);
 
-	record->header = copying->header;
-	record->id = FIRST_STACK;
 	if (size)
-		append_record(copying->records, &record->header, RECORD_WAIT_LABELS, size);
+		append_record(copying.records, &reader.record.header, RECORD_WAIT_LABELS, size);
 }
 
-void append_sleeper_stack(struct sleeper_record *sleeper, struct sample_record *stack,
-			  const struct label_sources *sources, struct buffer *records)
+static int send_python_code(struct python_reader *reader, const struct record_header *event,
+			    __u64 line_table_size)
+{
+	size_t room = min_u64(line_table_size, MAX_PYTHON_LINE_TABLE);
+	auto_free struct python_code_record *record =
+		xcalloc(1, sizeof(*record) + align_up(room, 8));
+
+	fill_python_code(reader, event, record, room, room);
+	buffer_append(copying.records, record, record->header.size);
+	return true;
+}
+
+/* Its code is described afresh, as the records of a thread that turns out to have run are dropped.
+ */
+static void add_python_stack(struct sample_record *sample, const struct thread_sources *sources,
+			     u64 thread_pointer)
+{
+	struct python_reader reader = {sources->python, thread_pointer,
+				       mix(sources->as_of, sample->header.pid)};
+
+	copying.python = NEW(struct python_memory);
+	read_python_stack(&reader, sample);
+	sample->header.size += sample->python_frames * sizeof(u64);
+	free(copying.python);
+}
+
+void append_sleeper_stack(struct sleeper_record *sleeper, const struct sample_record *stack,
+			  const struct thread_sources *sources, struct buffer *records)
 {
 	struct handover_record *handover = &sleeper->handover;
+	struct sample_record sample;
 
-	handover->header.time = stack->header.time = monotonic_now();
-
-	struct copying copying = {.header = stack->header, .records = records};
-
-	target_memory_init(&copying.memory, stack->header.tid);
+	memcpy(&sample, stack, stack->header.size);
+	handover->header.time = sample.header.time = monotonic_now();
+	copying.records = records;
+	target_memory_init(&copying.memory, sample.header.tid);
 	if (sources)
-		append_labels(&copying, sources, sleeper->bounds.control_block);
+		append_labels(&sample.header, sources, sleeper->bounds.control_block);
+	if (sources && sources->python.minor)
+		add_python_stack(&sample, sources, sleeper->bounds.control_block);
 	append_record(records, &handover->header, RECORD_HANDOVER, sizeof(*handover));
-	send_stacks(&copying.header, &sleeper->bounds, &handover->cursor);
-	buffer_append(records, stack, stack->header.size);
+	send_stacks(&sample.header, &sleeper->bounds, &handover->cursor);
+	buffer_append(records, &sample, sample.header.size);
 	target_memory_deinit(&copying.memory);
 }

@@ -5,8 +5,8 @@
 
 #include "abi/stack_end.h"
 #include "base/io.h"
-#include "collect/label_watch.h"
 #include "collect/sleeper_stack.h"
+#include "collect/source_watch.h"
 #include "os/clock.h"
 
 /* Together these keep a part of a wait within MAX_EVENT_SPAN. */
@@ -119,15 +119,15 @@ static void copy_stacks(struct wait_watch *watch, size_t room)
 		struct sleeper_record *sleeper = (void *)(sleepers->data + watch->sleepers_done);
 		struct sample_record *stack = (void *)(sleeper + 1);
 		size_t before = records->size;
-		struct label_sources sources;
+		struct thread_sources sources;
 
 		watch->sleepers_done += sizeof(*sleeper) + stack->header.size;
 		if (!(stack->state & SAMPLE_HANDED_OVER))
 			continue;
 		append_sleeper_stack(
 			sleeper, stack,
-			find_label_sources(watch->programs, stack->header.pid, &sources) ? &sources
-											 : NULL,
+			find_thread_sources(watch->programs, stack->header.pid, &sources) ? &sources
+											  : NULL,
 			records);
 		/* A thread that has run meanwhile may have written over what we read. */
 		if (!is_still_asleep(watch, sleeper->key))

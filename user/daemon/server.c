@@ -24,13 +24,14 @@
 #define BINDING_PAUSE_US 10000
 #define NICENESS 10
 
-#define HTTP_FUNCTIONS(X)                                                                    \
-	X(MHD_start_daemon)                                                                  \
-	X(MHD_stop_daemon)                                                                   \
-	X(MHD_lookup_connection_value)                                                       \
-	X(MHD_get_connection_values_n)                                                       \
-	X(MHD_basic_auth_get_username_password) X(MHD_free) X(MHD_create_response_from_fd64) \
-		X(MHD_add_response_header) X(MHD_queue_response) X(MHD_destroy_response)
+#define HTTP_FUNCTIONS(X)                                                       \
+	X(MHD_start_daemon)                                                     \
+	X(MHD_stop_daemon)                                                      \
+	X(MHD_lookup_connection_value)                                          \
+	X(MHD_get_connection_values_n)                                          \
+	X(MHD_basic_auth_get_username_password)                                 \
+	X(MHD_free) X(MHD_create_response_from_fd64) X(MHD_add_response_header) \
+		X(MHD_queue_response) X(MHD_destroy_response)
 
 static struct {
 	HTTP_FUNCTIONS(DECLARE_FUNCTION)

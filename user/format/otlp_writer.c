@@ -87,7 +87,9 @@ static i32 pop_location(struct otlp_writer *writer, u32 *stack)
 	} while (*stack && frame->flags & FRAME_INLINED);
 
 	i32 kind = add_attribute(writer, "profile.frame.type",
-				 frame->flags & FRAME_KERNEL ? "kernel" : "native");
+				 frame->flags & FRAME_KERNEL   ? "kernel"
+				 : frame->flags & FRAME_PYTHON ? "cpython"
+							       : "native");
 
 	pack(&location, MESSAGE(Location, location, .mapping = add_mapping(writer, frame->module),
 				.address = frame->address, .n_attributes = 1, .attributes = &kind));

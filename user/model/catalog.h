@@ -27,6 +27,8 @@ struct module {
 enum frame_flag {
 	FRAME_KERNEL = 1 << 0,
 	FRAME_INLINED = 1 << 1, /* into the frame that calls it, at the same address */
+	FRAME_PYTHON = 1 << 2,
+	FRAME_JIT = 1 << 3,
 };
 
 struct frame {

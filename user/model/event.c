@@ -75,6 +75,8 @@ const struct code_name *stack_end_name(enum stack_end end)
 				      "of a thread that woke before its first stack could be read"},
 		[STACK_FILE_NOT_READ] = {"file_not_read",
 					 "reached a file that would have taken too long to read"},
+		[STACK_PYTHON_NOT_READ] = {"python_not_read",
+					   "has Python frames that could not be read"},
 	};
 
 	return &names[end];

@@ -10,18 +10,23 @@
 
 #define MAX_ATTEMPTS 4
 
-int open_handle_in(int root, const char *path)
+static int open_handle(int root, const char *path, int flags)
 {
-	struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+	struct open_how how = {.flags = O_PATH | O_CLOEXEC | flags,
 			       .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
 	int handle = -1;
 
 	if (root == OUR_ROOT)
-		return open(path, O_PATH | O_CLOEXEC);
+		return open(path, (int)how.flags);
 	/* The kernel gives up on a ".." if anything on the host is renamed meanwhile. */
 	for (int i = 0; i < MAX_ATTEMPTS && handle < 0 && (!i || errno == EAGAIN); i++)
 		handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
 	return handle;
+}
+
+int open_handle_in(int root, const char *path)
+{
+	return open_handle(root, path, 0);
 }
 
 /* O_NONBLOCK, or a lease that the file's owner holds would stall us. */
@@ -32,9 +37,9 @@ int reopen_handle(int handle)
 	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-int open_regular_file(int root, const char *path)
+static int open_if_regular(int root, const char *path, int flags)
 {
-	auto_close int handle = open_handle_in(root, path);
+	auto_close int handle = open_handle(root, path, flags);
 	struct stat status;
 
 	if (handle < 0 || fstat(handle, &status))
@@ -44,4 +49,14 @@ int open_regular_file(int root, const char *path)
 		return -1;
 	}
 	return reopen_handle(handle);
+}
+
+int open_regular_file(int root, const char *path)
+{
+	return open_if_regular(root, path, 0);
+}
+
+int open_regular_file_itself(int root, const char *path)
+{
+	return open_if_regular(root, path, O_NOFOLLOW);
 }

@@ -9,3 +9,5 @@ int open_handle_in(int root, const char *path);
 int reopen_handle(int handle);
 /* The same, by path. Refuses devices and pipes, where opening has effects. */
 int open_regular_file(int root, const char *path);
+/* And refuses a link too. */
+int open_regular_file_itself(int root, const char *path);

@@ -6,10 +6,12 @@
 #include <stdarg.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <time.h>
 
 #include "base/io.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "os/clock.h"
 
 #define MAX_TEXT_SIZE (16 * MIB)
 #define MAX_CPUS 65536
@@ -51,6 +53,30 @@ static const char *skip_fields(const char *text, int count)
 		text += strspn(text, " ");
 	}
 	return text;
+}
+
+static u32 last_number_in_line(const char *text, const char *start)
+{
+	const char *line = text ? strstr(text, start) : NULL;
+	const char *tab = line ? memrchr(line + 1, '\t', strcspn(line + 1, "\n")) : NULL;
+
+	return tab ? strtoul(tab, NULL, 10) : 0;
+}
+
+void procfs_identity(u32 pid, struct process_identity *identity)
+{
+	auto_buffer struct buffer storage = {0};
+	const char *text = read_text(&storage, "/proc/%u/status", pid);
+	struct process_status status;
+	struct timespec up;
+
+	*identity = (struct process_identity){0};
+	if (!text || !procfs_status(pid, &status) || clock_gettime(CLOCK_BOOTTIME, &up))
+		return;
+	*identity = (struct process_identity){
+		last_number_in_line(text, "\nNStgid:") ?: pid, last_number_in_line(text, "\nUid:"),
+		unix_now() - up.tv_sec * NS_PER_SECOND - up.tv_nsec +
+			status.start_ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK))};
 }
 
 bool procfs_status(u32 id, struct process_status *status)

@@ -24,6 +24,14 @@ struct process_status {
 	bool has_exited;
 };
 
+struct process_identity {
+	u32 own_pid;	/* in its innermost namespace */
+	u32 uid;	/* that owns the files which it makes */
+	u64 started_at; /* Unix time in ns */
+};
+
+/* If it has gone, all is 0. */
+void procfs_identity(u32 pid, struct process_identity *identity);
 bool procfs_exists(u32 pid);
 /* The top of the first thread's stack, or 0. */
 u64 procfs_stack_start(u32 pid);

@@ -15,6 +15,8 @@
 #define KEPT_MEMORY_DIVISOR 4
 #define MAX_BLOCKS 40000000
 #define MEMORY_FOR_BLOCK 128 /* of the cap; a block takes about half of that */
+#define MAX_JIT_NAMES_SIZE (256 * MIB)
+#define JIT_MEMORY_DIVISOR 4
 #define INTERRUPTS_PID 0
 
 struct live {
@@ -30,6 +32,7 @@ struct live {
 	struct live_probes probes;
 	struct live_memory memory;
 	struct namer namer;
+	struct stack_naming naming;
 	struct map copies;		 /* a struct stack_copy for each CPU */
 	u64 reached;			 /* the latest time that has been handed on */
 	u64 start_time, start_monotonic; /* what the two clocks read at one moment */
@@ -61,6 +64,9 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 		.filter = {selection, stream},
 		.tasks = {.programs = programs,
 			  .binaries = {&options->search, collector_read_limits(options)}},
+		.naming = {&live->namer, .jit_room = {min_u64(MAX_JIT_NAMES_SIZE,
+							      (options->max_memory ?: UINT64_MAX) /
+								      JIT_MEMORY_DIVISOR)}},
 		.waits = {&live->namer},
 		.labels = {selection, {&stream->results.catalog}},
 		.probes = {&options->probes,
@@ -106,6 +112,7 @@ void live_destroy(struct live *live)
 	live_probes_deinit(&live->probes);
 	gate_deinit(&live->gate);
 	namer_deinit(&live->namer);
+	python_stacks_deinit(&live->naming.python);
 	live_labels_deinit(&live->labels);
 	live_waits_deinit(&live->waits);
 	live_tasks_deinit(&live->tasks);
@@ -274,23 +281,25 @@ static struct named_stack take_stack(struct live *live, const struct sample_reco
 	struct table_store *tables = live->tasks.tables;
 	bool was_handed_over = sample->state & SAMPLE_HANDED_OVER;
 	const struct stack_copy *copy = was_handed_over ? copy_on(live, record->cpu) : NULL;
-	struct user_stack user;
+	struct found_stack found;
 
 	keep_watching(live, process, sample);
 	if (copy && copy->handover.header.time != record->time)
 		copy = NULL;
 	live->tasks.binaries.now = record->time;
-
-	enum stack_end end = find_user_stack(sample, &process->space, copy, &user);
+	found.sample = sample;
+	found.space = &process->space;
+	found.kernel = kernel;
+	found.end = find_user_stack(sample, &process->space, copy, &found.user);
 
 	/* Finishing the stack has loaded the tables that BPF lacked. */
 	if (was_handed_over && tables && !live->batch.is_last && !process->task.has_exited)
 		table_store_publish(tables, record->pid, &process->space, record->time,
 				    &process->published);
 
-	struct named_stack named = name_stack(&live->namer, kernel, &process->space, &user, end);
+	struct named_stack named = name_stack(&live->naming, &process->naming, &found);
 
-	if (tables && !was_handed_over && end != STACK_RING_FULL)
+	if (tables && !was_handed_over && found.end != STACK_RING_FULL)
 		named.flags |= SAMPLE_UNWOUND_IN_BPF;
 	if (live->memory.cap && monotonic_now() < record->time + MAX_LAG)
 		enforce_cap(live);
@@ -474,6 +483,9 @@ static void take_record(void *context, const struct record_header *record)
 		live_labels_take(&live->labels, live_process_of(&live->tasks, record),
 				 live_thread_of(&live->tasks, record), whole);
 		break;
+	case RECORD_PYTHON_CODE:
+		python_codes_add(&live->naming.python.codes, whole, live->reached);
+		break;
 	case RECORD_WAIT_STACK:
 		take_wait_stack(live, whole);
 		break;
@@ -589,6 +601,7 @@ void live_renew(struct live *live)
 		*note = catalog_copy_string(catalog, &old, *note);
 	live_tasks_move(&live->tasks, catalog, &old);
 	namer_restart(&live->namer);
+	python_codes_restart(&live->naming.python.codes);
 	live_labels_deinit(&live->labels);
 	live->labels = (struct live_labels){live->filter.selection, {catalog}};
 	catalog_deinit(&old);

@@ -1,6 +1,6 @@
 #include "pipeline/live_tasks.h"
 
-#include "collect/label_watch.h"
+#include "collect/source_watch.h"
 #include "collect/target_map.h"
 
 #define QUIET_TIME NS_PER_SECOND
@@ -8,6 +8,7 @@
 static void destroy_process(struct live_process *process)
 {
 	address_space_deinit(&process->space);
+	jit_files_destroy(process->naming.jit_files);
 	map_deinit(&process->shared_stacks);
 	otel_keys_deinit(&process->otel_keys);
 	free(process);
@@ -181,6 +182,8 @@ static void apply_exec(struct live_process *process, u64 time)
 {
 	address_space_clear(&process->space, time);
 	otel_keys_deinit(&process->otel_keys);
+	jit_files_destroy(process->naming.jit_files);
+	process->naming = (struct process_naming){0};
 	process->exec_at = time;
 	process->otel_keys_due = 0;
 }
@@ -193,7 +196,7 @@ static void forget_in_bpf(struct live_tasks *tasks, u32 pid)
 	if (state == TARGET_EXITED)
 		remove_target(tasks->programs, pid);
 	if (state == TARGET_EXITED || state == NOT_A_TARGET || !procfs_exists(pid))
-		forget_label_sources(tasks->programs, pid);
+		forget_thread_sources(tasks->programs, pid);
 }
 
 static void apply_place(struct live_tasks *tasks, const struct place_record *record)

@@ -21,6 +21,7 @@ struct live_process {
 	u64 first_seen, exec_at;
 	struct address_space space;
 	struct published_code published;
+	struct process_naming naming;
 	const struct place *place; /* NULL if unknown */
 	struct map shared_stacks;  /* by BPF's ID: the flags and the stack, as a pair */
 	struct otel_keys otel_keys;

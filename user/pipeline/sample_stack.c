@@ -1,5 +1,7 @@
 #include "pipeline/sample_stack.h"
 
+#define EXPLAINING_INTERVAL NS_PER_SECOND
+
 /*
  * BPF hears of a new mapping a moment late, and until then unwinds it by the old one's table. The
  * frame in it is right, but those after it may be anything.
@@ -52,18 +54,105 @@ static u32 push_mark(struct namer *namer, u32 caller, const char *mark)
 	return catalog_add_stack(catalog, caller, catalog_add_frame(catalog, frame));
 }
 
-struct named_stack name_stack(struct namer *namer, struct kernel_stack kernel,
-			      const struct address_space *space, const struct user_stack *user,
-			      enum stack_end end)
+static void explain_gaps(struct stack_naming *naming, struct process_naming *process,
+			 const struct found_stack *found, bool is_unnamed, bool ends_stack)
 {
+	u64 time = found->sample->header.time;
+
+	if (time < process->explains_at)
+		return;
+	process->explains_at = time + EXPLAINING_INTERVAL;
+
+	char *of_names =
+		!is_unnamed ? NULL
+		: naming->jit_room.has_run_out
+			? xstrdup("some generated code has no names, as they would take too "
+				  "much memory; raise --max-memory")
+			: explain_unnamed_code(process->jit_files, found->space);
+	const char *of_stacks = ends_stack ? explain_missing_frame_pointers(found->space) : NULL;
+
+	if (of_names)
+		namer_note(naming->namer, of_names);
+	if (of_stacks && jit_files_exist(process->jit_files))
+		namer_note(naming->namer, xstrdup(of_stacks));
+}
+
+static u32 push_native(struct stack_naming *naming, struct process_naming *process,
+		       const struct found_stack *found, u32 caller, size_t index)
+{
+	const struct record_header *event = &found->sample->header;
+	u64 address = found->user.frames[index];
+	const struct mapping *mapping = address_space_find(found->space, address);
+	struct namer *namer = naming->namer;
+	u64 in_file;
+
+	if (!mapping || mapping_file_address(mapping, address, &in_file) ||
+	    rule_without_table(mapping) != GUESSED_RULE)
+		return namer_push_user(namer, caller, found->space, address);
+	if (!process->jit_files)
+		process->jit_files = jit_files_create(event->pid, &naming->jit_room);
+
+	struct jit_code *code =
+		jit_files_find(process->jit_files, found->space, address, event->time);
+	bool ends_stack = index + 1 == found->user.count && found->end == STACK_NO_UNWIND_DATA;
+
+	if (!code || ends_stack)
+		explain_gaps(naming, process, found, !code, ends_stack);
+	return code ? catalog_add_stack(namer->catalog, caller, jit_frame_of(namer, code))
+		    : namer_push_user(namer, caller, found->space, address);
+}
+
+static u32 push_python(struct catalog *catalog, u32 caller, const struct python_stack *python,
+		       size_t from, size_t to)
+{
+	while (to-- > from)
+		if (python->frames[to])
+			caller = catalog_add_stack(catalog, caller, python->frames[to]);
+	return caller;
+}
+
+/* The interpreter's helpers that have no names tell nothing, and count as the function they serve.
+ */
+static bool is_nameless_helper(const struct catalog *catalog, u32 caller,
+			       const struct found_stack *found, size_t index,
+			       const struct python_stack *python)
+{
+	const struct mapping *mapping = address_space_find(found->space, found->user.frames[index]);
+	u64 address;
+
+	return innermost_frame_of(catalog, caller)->flags & FRAME_PYTHON && mapping &&
+	       mapping->binary == python->interpreter &&
+	       mapping_file_address(mapping, found->user.frames[index], &address) &&
+	       !symbols_covering(&mapping->binary->symbols, address);
+}
+
+struct named_stack name_stack(struct stack_naming *naming, struct process_naming *process,
+			      const struct found_stack *found)
+{
+	struct namer *namer = naming->namer;
+	struct kernel_stack kernel = found->kernel;
+	enum stack_end end = found->end;
+	bool has_python = found->sample->state & SAMPLE_OF_PYTHON;
+	struct python_stack python;
 	u32 stack = 0;
 
+	if (has_python)
+		end = place_python_frames(&naming->python, namer, found->sample, found->space,
+					  &found->user, end, &python);
 	/* A mark keeps a partial stack from passing for a whole one, in every format. */
 	if (end != STACK_COMPLETE && (end != STACK_NO_USER_STACK || !kernel.count))
 		stack = push_mark(namer, stack, end == STACK_TOO_DEEP ? "[cut]" : "[incomplete]");
-	for (size_t i = user->count; i--;)
-		stack = namer_push_user(namer, stack, space, user->frames[i]);
-
+	if (has_python)
+		stack = push_python(namer->catalog, stack, &python, python.ends[found->user.count],
+				    python.count);
+	for (size_t i = found->user.count; i--;) {
+		if (has_python && python.is_evaluator[i])
+			stack = push_python(namer->catalog, stack, &python, python.ends[i],
+					    python.ends[i + 1]);
+		else if (!has_python ||
+			 !is_nameless_helper(namer->catalog, stack, found, i, &python))
+			stack = push_native(naming, process, found, stack, i);
+	}
 	if (kernel.is_cut) {
 		stack = push_mark(namer, stack, "[cut]");
 		end = STACK_TOO_DEEP;

@@ -5,7 +5,8 @@
 
 #include "model/event.h"
 #include "process/fallback_unwinder.h"
-#include "process/namer.h"
+#include "runtime/jit_names.h"
+#include "runtime/python_stack.h"
 
 /* `copy` is what was handed over for this sample, or NULL. */
 enum stack_end find_user_stack(const struct sample_record *sample,
@@ -36,9 +37,29 @@ struct named_stack {
 	u32 flags; /* enum sample_flag */
 };
 
+/* What naming keeps from one stack to the next. */
+struct stack_naming {
+	struct namer *namer;
+	struct python_stacks python;
+	struct jit_room jit_room;
+};
+
+/* What it keeps of one process. */
+struct process_naming {
+	struct jit_files *jit_files; /* NULL until it has run generated code */
+	u64 explains_at;	     /* when it is next worth asking why some is missing */
+};
+
+struct found_stack {
+	const struct sample_record *sample;
+	const struct address_space *space;
+	struct kernel_stack kernel;
+	struct user_stack user;
+	enum stack_end end;
+};
+
 /* This may load DWARF, which can take a while. */
-struct named_stack name_stack(struct namer *namer, struct kernel_stack kernel,
-			      const struct address_space *space, const struct user_stack *user,
-			      enum stack_end end);
+struct named_stack name_stack(struct stack_naming *naming, struct process_naming *process,
+			      const struct found_stack *found);
 /* For one of which nothing is known. */
 struct named_stack name_lost_stack(struct namer *namer, enum stack_end why);

@@ -46,7 +46,8 @@ void namer_deinit(struct namer *namer)
 void namer_restart(struct namer *namer)
 {
 	struct namer next = {namer->catalog, .kernel = namer->kernel,
-			     .has_read_kernel = namer->has_read_kernel};
+			     .has_read_kernel = namer->has_read_kernel,
+			     .generation = namer->generation + 1};
 
 	namer->kernel = (struct kernel_symbols){0};
 	namer_deinit(namer);

@@ -13,6 +13,7 @@ struct namer {
 	struct map kernel_frames; /* by address */
 	struct kernel_symbols kernel;
 	bool has_read_kernel;
+	u32 generation; /* moves on when the catalog is emptied */
 	struct buffer scratch;
 	struct map given_notes;
 	VEC(u32) notes; /* strings: why names are missing. Whoever reports them empties this. */

@@ -1,12 +1,14 @@
 #include "process/unwind_table.h"
 
 #include "abi/unwind_table.h"
+#include "base/text.h"
 #include "binary/cfi_rules.h"
 #include "binary/code_flow.h"
 
 #define CODE_PAGE_SIZE 4096
 #define MAX_ROWS (32 * MIB)
 #define MAX_INFERRED_SIZE (8 * MIB) /* of code in one file; more is left to frame pointers */
+#define LEAST_V8_BUILTINS (256 * KIB)
 #define READ_AHEAD (256 * KIB)
 #define PIECES_PER_CHECK 64
 
@@ -27,6 +29,8 @@ struct builder {
 	VEC(struct piece) pieces;
 	range_list entries; /* of the functions that have symbols */
 	size_t inferred_size;
+	bool has_v8; /* whose built-in functions keep frame pointers, and none of the ABI's other
+			rules */
 	struct buffer window; /* of code: the gaps between functions are many and small */
 	u64 window_address;
 	VEC(u64) words;
@@ -114,7 +118,8 @@ static void add_gap(struct builder *builder, struct address_range gap)
 {
 	if (gap.start >= gap.end)
 		return;
-	if (gap.end - gap.start > MAX_INFERRED_SIZE - builder->inferred_size) {
+	if (gap.end - gap.start > MAX_INFERRED_SIZE - builder->inferred_size ||
+	    (builder->has_v8 && gap.end - gap.start >= LEAST_V8_BUILTINS)) {
 		add_piece(builder, (struct piece){gap, FROM_NOWHERE, 0});
 	} else if (code_flow_add(builder->flow, gap.start, read_code(builder, gap),
 				 &builder->entries)) {
@@ -281,6 +286,8 @@ void unwind_table_init(struct unwind_table *table, const struct elf_file *file,
 		if (!memmem(symbol->name, strnlen(symbol->name, KIB), ".cold", strlen(".cold")))
 			vec_push(&builder.entries,
 				 {symbol->address, symbol->address + symbol->size});
+	vec_for_each(symbol, &symbols->sorted)
+		builder.has_v8 |= starts_with(symbol->name, "_ZN2v87Isolate");
 	builder.flow = code_flow_create();
 	add_gaps(&builder);
 	code_flow_solve(builder.flow, file->entry);

@@ -213,7 +213,7 @@ static bool plan_asyncio(struct hook_planning *planning)
 /* Any object with the right methods can stand for a coroutine, and then its type is all we know. */
 static u32 describe(struct hooked_process *process, const struct hook_hit *hit)
 {
-	const struct python_layout *python = python_layout_of(hit->site->hook / HOOKS);
+	struct python_strings strings = python_strings_of(hit->site->hook / HOOKS, false);
 	auto_free char *code_type = text_of(&hit->values[CODE_TYPE_NAME]),
 		       *own_type = text_of(&hit->values[OWN_TYPE_NAME]);
 
@@ -223,8 +223,8 @@ static u32 describe(struct hooked_process *process, const struct hook_hit *hit)
 		return location_named(process, (struct source_frame){name});
 	}
 
-	auto_free char *name = python_text(python, hit->values[NAME].text),
-		       *file = python_text(python, hit->values[FILE_NAME].text);
+	auto_free char *name = python_text(strings, hit->values[NAME].text),
+		       *file = python_text(strings, hit->values[FILE_NAME].text);
 
 	return location_named(process,
 			      (struct source_frame){name, file, (u32)hit->values[LINE].value});

@@ -4,7 +4,7 @@
  */
 #include "binary/go_table.h"
 #include "binary/instruction.h"
-#include "runtime/file_labels.h"
+#include "runtime/file_sources.h"
 
 #define FIRST_WITH_LIST 24
 #define NEWEST_KNOWN 27
@@ -35,7 +35,7 @@ static u32 find_labels_offset(const struct elf_file *file, struct address_range 
 	return 0;
 }
 
-static void find_in_runtime(struct file_labels *labels, const struct elf_file *file,
+static void find_in_runtime(struct file_sources *sources, const struct elf_file *file,
 			    const struct go_table *go, struct address_range setter)
 {
 	u32 release = go_release(file), labels_offset = find_labels_offset(file, setter);
@@ -43,20 +43,22 @@ static void find_in_runtime(struct file_labels *labels, const struct elf_file *f
 	struct thread_local g;
 
 	if (release > NEWEST_KNOWN)
-		labels->refusal = xasprintf("Go 1.%u is newer than this profbpf knows", release);
+		sources->label_refusal =
+			xasprintf("Go 1.%u is newer than this profbpf knows", release);
 	else if (!release)
-		labels->refusal = xstrdup("it does not say which Go built it");
+		sources->label_refusal = xstrdup("it does not say which Go built it");
 	else if (!labels_offset || !go_table_curg_offset(go) ||
 		 !thread_local_by_code(file, switcher.start, &g))
-		labels->refusal = xasprintf("its runtime is unlike that of Go 1.%u", release);
+		sources->label_refusal =
+			xasprintf("its runtime is unlike that of Go 1.%u", release);
 	else
-		vec_push(&labels->sources,
+		vec_push(&sources->labels,
 			 {g.location, g.model,
 			  release >= FIRST_WITH_LIST ? LABELS_GO_LIST : LABELS_GO_MAP,
 			  go_table_curg_offset(go), labels_offset});
 }
 
-void find_go_labels(struct file_labels *labels, const struct elf_file *file)
+void find_go_labels(struct file_sources *sources, const struct elf_file *file)
 {
 	struct go_table *go = go_table_create(file);
 	struct address_range setter = {0};
@@ -65,6 +67,6 @@ void find_go_labels(struct file_labels *labels, const struct elf_file *file)
 	if (go)
 		setter = go_table_find(go, "runtime/pprof.runtime_setProfLabel");
 	if (setter.start < setter.end)
-		find_in_runtime(labels, file, go, setter);
+		find_in_runtime(sources, file, go, setter);
 	go_table_destroy(go);
 }

@@ -3,18 +3,33 @@
 #include "base/text.h"
 #include "binary/symbols.h"
 
-#define STRING_LENGTH 16
 #define STRING_STATE 32
 #define IS_COMPACT 0x20
 #define IS_ASCII 0x40
 
 const struct python_layout *python_layout_of(u32 minor)
 {
-	static const struct python_layout of_11 = {16, 128, 112, 72, 24, 48, 72},
-					  of_12 = {72, 128, 112, 68, 24, 40, 56},
-					  of_14 = {72, 128, 112, 68, 32, 40, 56};
+	static const struct python_layout of_11 = {16, 128, 112, 72, 24},
+					  of_12 = {72, 128, 112, 68, 24},
+					  of_14 = {72, 128, 112, 68, 32};
 
 	return minor >= 14 ? &of_14 : minor >= 12 ? &of_12 : &of_11;
+}
+
+struct python_strings python_strings_of(u32 minor, bool is_free_threaded)
+{
+	return (struct python_strings){is_free_threaded ? 16 : 0,
+				       is_free_threaded && minor >= 14 ? 6 : 0,
+				       minor >= 12 ? 40 : 48, minor >= 12 ? 56 : 72};
+}
+
+u32 python_minor_at(const struct elf_file *file, u64 address)
+{
+	auto_buffer struct buffer storage = {0};
+	u32 version =
+		bytes_uint_at(elf_file_read(file, address, sizeof(u32), &storage), 0, sizeof(u32));
+
+	return version >> 24 == 3 ? version >> 16 & 0xff : 0;
 }
 
 static void find_version(void *context, const char *name, bool is_defined, u64 value)
@@ -25,16 +40,10 @@ static void find_version(void *context, const char *name, bool is_defined, u64 v
 
 u32 python_minor_of(const struct elf_file *file)
 {
-	auto_buffer struct buffer storage = {0};
 	u64 address = 0;
 
 	visit_dynamic_symbols(file, find_version, &address);
-
-	u32 version = address ? bytes_uint_at(elf_file_read(file, address, sizeof(u32), &storage),
-					      0, sizeof(u32))
-			      : 0;
-
-	return version >> 24 == 3 ? version >> 16 & 0xff : 0;
+	return address ? python_minor_at(file, address) : 0;
 }
 
 u32 python_minor_by_name(const char *path)
@@ -53,12 +62,14 @@ static void append_character(struct buffer *out, u32 code)
 		buffer_uint(out, 0x80 | (code >> 6 * more & 0x3f), 1);
 }
 
-char *python_text(const struct python_layout *layout, struct bytes object)
+char *python_text(struct python_strings strings, struct bytes object)
 {
-	u64 length = bytes_uint_at(object, STRING_LENGTH, sizeof(u64)),
-	    state = bytes_uint_at(object, STRING_STATE, 1);
+	object = bytes_from(object, strings.header_extra);
+
+	u64 length = bytes_uint_at(object, PYTHON_LENGTH, sizeof(u64)),
+	    state = bytes_uint_at(object, STRING_STATE, 2) >> strings.state_shift;
 	struct bytes characters =
-		bytes_from(object, state & IS_ASCII ? layout->ascii_text : layout->other_text);
+		bytes_from(object, state & IS_ASCII ? strings.ascii_text : strings.other_text);
 	size_t width = state >> 2 & 7;
 	struct buffer text = {0};
 

@@ -1,4 +1,4 @@
-#include "collect/label_finder.h"
+#include "collect/source_finder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #define NICENESS (-10) /* as for the draining thread */
 
 struct job {
-	struct found_labels found; /* first, so that the two are freed as one */
+	struct found_sources found; /* first, so that the two are freed as one */
 	int handle;
 	struct job *next;
 };
@@ -20,7 +20,7 @@ struct queue {
 	struct job *first, *last;
 };
 
-struct label_finder {
+struct source_finder {
 	u64 read_limit;
 	int answered; /* an eventfd */
 	pthread_t thread;
@@ -48,17 +48,17 @@ static struct job *pop(struct queue *queue)
 	return job;
 }
 
-static void look_into(const struct label_finder *finder, struct job *job)
+static void look_into(const struct source_finder *finder, struct job *job)
 {
 	struct read_budget budget = {finder->read_limit, thread_cpu_time() + MAX_FILE_TIME};
 	struct elf_file *file = elf_file_create(reopen_handle(job->handle), &budget);
-	struct file_labels *labels = &job->found.labels;
+	struct file_sources *sources = &job->found.sources;
 
 	if (file)
-		file_labels_init(labels, file);
-	if (budget.is_spent && !labels->sources.count) {
-		free(labels->refusal);
-		labels->refusal =
+		file_sources_init(sources, file);
+	if (budget.is_spent && !has_sources(sources)) {
+		free(sources->label_refusal);
+		sources->label_refusal =
 			xstrdup("looking for them would take too much; raise --max-memory");
 	}
 	elf_file_destroy(file);
@@ -67,7 +67,7 @@ static void look_into(const struct label_finder *finder, struct job *job)
 
 static void *run_finding(void *context)
 {
-	struct label_finder *finder = context;
+	struct source_finder *finder = context;
 
 	setpriority(PRIO_PROCESS, gettid(), NICENESS);
 	pthread_setname_np(pthread_self(), "profbpf-labels");
@@ -89,11 +89,11 @@ static void *run_finding(void *context)
 	return NULL;
 }
 
-struct label_finder *label_finder_create(u64 read_limit, struct error *error)
+struct source_finder *source_finder_create(u64 read_limit, struct error *error)
 {
-	struct label_finder *finder = NEW(struct label_finder);
+	struct source_finder *finder = NEW(struct source_finder);
 
-	*finder = (struct label_finder){
+	*finder = (struct source_finder){
 		.read_limit = read_limit,
 		.answered = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -105,19 +105,19 @@ struct label_finder *label_finder_create(u64 read_limit, struct error *error)
 	if (finder->has_thread)
 		return finder;
 	error_errno(error, "cannot start a thread");
-	label_finder_destroy(finder);
+	source_finder_destroy(finder);
 	return NULL;
 }
 
-void found_labels_destroy(struct found_labels *found)
+void found_sources_destroy(struct found_sources *found)
 {
 	cleanup_fd(&container_of(found, struct job, found)->handle);
-	file_labels_deinit(&found->labels);
+	file_sources_deinit(&found->sources);
 	free(found->path);
 	free(found);
 }
 
-void label_finder_destroy(struct label_finder *finder)
+void source_finder_destroy(struct source_finder *finder)
 {
 	if (!finder)
 		return;
@@ -128,12 +128,12 @@ void label_finder_destroy(struct label_finder *finder)
 	if (finder->has_thread)
 		pthread_join(finder->thread, NULL);
 	for (struct job *job; (job = pop(&finder->questions) ?: pop(&finder->answers));)
-		found_labels_destroy(&job->found);
+		found_sources_destroy(&job->found);
 	cleanup_fd(&finder->answered);
 	free(finder);
 }
 
-void label_finder_ask(struct label_finder *finder, const struct mapped_file *file)
+void source_finder_ask(struct source_finder *finder, const struct mapped_file *file)
 {
 	struct job *job = NEW(struct job);
 
@@ -145,12 +145,12 @@ void label_finder_ask(struct label_finder *finder, const struct mapped_file *fil
 	pthread_cond_signal(&finder->asked);
 }
 
-int label_finder_descriptor(const struct label_finder *finder)
+int source_finder_descriptor(const struct source_finder *finder)
 {
 	return finder->answered;
 }
 
-struct found_labels *label_finder_answer(struct label_finder *finder)
+struct found_sources *source_finder_answer(struct source_finder *finder)
 {
 	eventfd_t count;
 

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Reads the current thread's Python frames, for any kind of event. */
+#pragma once
+
+#include "target_memory.h"
+#include "targets.h"
+
+struct python_memory shared_python_memory = {};
+
+#define python_memory(reader) (&shared_python_memory)
+#include "abi/python_reading.h"
+
+static __always_inline bool send_code_in(struct python_reader *reader,
+					 const struct record_header *event, __u64 size, __u64 room)
+{
+	struct python_code_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record) + room, 0);
+
+	if (!record)
+		return false;
+	fill_python_code(reader, event, record, size, room);
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	return true;
+}
+
+/* Room in the ring comes only in constant sizes. */
+READING_FUNCTION int send_python_code(struct python_reader *reader,
+				      const struct record_header *event, __u64 line_table_size)
+{
+	enum { SMALL = 320, MEDIUM = 3072 };
+
+	if (!reader || !event)
+		return false;
+	if (line_table_size <= SMALL)
+		return send_code_in(reader, event, line_table_size, SMALL);
+	if (line_table_size <= MEDIUM)
+		return send_code_in(reader, event, line_table_size, MEDIUM);
+	return send_code_in(reader, event, line_table_size, MAX_PYTHON_LINE_TABLE);
+}
+
+/* Once the sample has all its native frames. */
+static __always_inline void add_python_stack(struct python_reader *reader,
+					     struct sample_record *sample, struct task_struct *task)
+{
+	const struct thread_sources *sources =
+		bpf_map_lookup_elem(&thread_sources, &sample->header.pid);
+
+	if (!sources || !sources->python.first_interpreter)
+		return;
+	reader->source = sources->python;
+	reader->thread_pointer = task->thread.fsbase;
+	reader->owner = mix(mix(0, sources->as_of), task->group_leader->start_time);
+	read_python_stack(reader, sample);
+}

@@ -1,0 +1,65 @@
+"""Names from perf maps and jitdump files."""
+
+import os
+
+import pytest
+
+FIRST, SECOND, UNNAMED = "the 1st!", "2nd \\x1b[2J", "[anonymous code]"
+OWN_TMP = ["unshare", "--mount", "--pid", "--fork", "sh", "-c"]
+
+
+@pytest.fixture
+def generator(host, build):
+    """Shell text that runs it as PID 1, with the test's directory as its /tmp."""
+    (host.directory / "generator").write_bytes(build("generator.c").read_bytes())
+    (host.directory / "generator").chmod(0o755)
+    return lambda *arguments: [
+        *OWN_TMP,
+        'mount --bind . /tmp; exec ./generator "$@"',
+        "sh",
+        *arguments,
+    ]
+
+
+@pytest.mark.parametrize("kind", ["map", "snapshot", "dump"])
+def test_an_address_that_is_used_again(host, generator, kind):
+    profile = host.record("--", *generator(kind, 0.4, 3))
+    assert not profile.count(FIRST, "for_second") and not profile.count(SECOND, "for_first")
+    first, second = (
+        profile.count("main", *path) for path in ((FIRST, "for_first"), (SECOND, "for_second"))
+    )
+    # A map has no times, so what was taken just as it changed has neither name.
+    least = 0.98 if kind == "dump" else 0.6
+    assert (
+        first > least * profile.count("for_first")
+        and second > least * profile.count("for_second") > 0
+    )
+    assert profile.complete > 0.98 and profile.function(FIRST)["module"] == "[jit]"
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda path: os.chown(path, 65534, 0), "belongs to another user"),
+        (lambda path: os.utime(path, (0, 0)), "older than the process"),
+        (lambda path: os.link(path, path.with_name("other")), "a link to another file"),
+        (lambda path: path.symlink_to(path.rename(path.with_name("other")).name), None),
+        (lambda path: (path.unlink(), os.mkfifo(path)), None),
+        (lambda path: os.truncate(path, 1 << 40), None),
+    ],
+)
+def test_a_map_that_is_not_to_be_trusted(host, generator, spoil, reason):
+    planted = host.directory / "perf-1.map"
+    planted.write_text("1000 7fffffffffff planted\n")
+    spoil(planted)
+    profile = host.record("--", *generator("none", 0.15))
+    assert profile.count(UNNAMED) > 100 and not profile.count("planted")
+    assert not reason or reason in profile.run["notes"][0]
+
+
+@pytest.mark.core
+@pytest.mark.any_kernel
+def test_unwinding_goes_through_it(machine, build):
+    profile = machine.attach(build("generator.c"), ["dump", 600], "-d", 0.5 * machine.slowness)
+    assert profile.count("main", FIRST, "for_first") > 0.95 * profile.samples
+    assert profile.complete > 0.98 and profile.in_bpf > 0.3

@@ -1,0 +1,79 @@
+"""Python's own frames, with Debian's interpreter, which is stripped and has no libpython."""
+
+import shutil
+
+import pytest
+
+from harness.snakes import (
+    BARE_FILES,
+    BARE_SCRIPT,
+    PYTHON,
+    SNAKES,
+    blocked_in,
+    check_fresh_code,
+    check_split,
+    check_threads,
+    line_of,
+)
+
+
+@pytest.mark.parametrize("check", [check_split, check_threads, check_fresh_code])
+def test_known_scenes(host, check):
+    check(host, PYTHON)
+
+
+def test_a_forked_child_and_stacks_that_user_space_unwinds(host):
+    profile = host.record("--unwinder", "user", "--", PYTHON, SNAKES, "forked", 0.5)
+    assert profile.count("forked", "repeat", "split", "sixty", "burn") > 0.4 * profile.samples
+
+
+def test_a_stack_that_is_too_deep_says_so(host):
+    profile = host.record("--", PYTHON, SNAKES, "deep", 0.4)
+    stack = profile.stacks.most_common(1)[0][0]
+    assert stack[0] == "[cut]" and stack.count("descend") == 255
+    assert profile.run["incomplete_stacks"]["too_deep"] > 100
+
+
+@pytest.mark.parametrize("mode", ["exact", "growth"])
+def test_allocations_go_to_the_python_line(host, mode):
+    profile = host.record(f"--alloc={mode}", "--", PYTHON, SNAKES, "hoard", 0)
+    top = profile.summary["allocations"][0]
+    assert (top["name"], top["line"]) == ("hoard", line_of("bytearray"))
+    assert top["bytes"] == pytest.approx(20 << 20, rel=0.001 if mode == "exact" else 0.1)
+
+
+def test_in_a_container(sandbox):
+    root = sandbox.make_root("snake", {str(path): path for path in BARE_FILES})
+    sandbox.start("snake", sandbox.make_bundle(root, PYTHON, "-Sc", BARE_SCRIPT))
+    profile = sandbox.record("--container", "snake", "-d", 0.8, "-F", 1999)
+    assert profile.share("inner") > 0.5 and profile.function("inner")["module"] == "<string>"
+
+
+def test_an_unknown_version_has_native_frames_and_says_so(host):
+    """Debian's own, but for the number by which it says what it is."""
+    version = int(host.shell(f"{PYTHON} -c 'import sys; print(sys.hexversion)'").stdout)
+    future = host.directory / "python3"
+    shutil.copy(PYTHON, future)
+    future.write_bytes(
+        future.read_bytes().replace(
+            version.to_bytes(8, "little"), (0x036300F0).to_bytes(8, "little")
+        )
+    )
+    profile = host.record("--", future, SNAKES, "split", 0.3)
+    assert "only its native frames" in profile.run["notes"][0] and "3.99" in profile.run["notes"][0]
+    assert profile.complete > 0.98 and profile.share("_PyEval_EvalFrameDefault") > 0.8
+
+
+def test_doctor(host):
+    with host.workload(PYTHON, SNAKES, "waiting", 0) as python:
+        assert "the frames of Python 3.11" in host.profbpf("doctor", "-p", python.pid).stdout
+
+
+@pytest.mark.core
+def test_on_each_kernel(machine):
+    for path in BARE_FILES:
+        machine.install(path)
+    seconds = 0.6 * machine.slowness
+    profile = machine.attach(PYTHON, ["-Sc", BARE_SCRIPT], "--off-cpu", "-d", seconds)
+    assert profile.count("inner") > 0.3 * profile.samples and profile.count("<module>", "outer")
+    assert blocked_in(profile, "doze", "wakeups") > 10

@@ -1,0 +1,51 @@
+"""Each release of CPython, as conda-forge builds it."""
+
+import subprocess
+
+import pytest
+
+from harness.snakes import SNAKES, check_fresh_code, check_split, check_threads
+
+RELEASES = [f"3.{minor}" for minor in (9, 10, 12, 13, 14, 15)] + ["3.13=*_cp313t", "3.14=*_cp314t"]
+LAUNCHER = (
+    "int Py_BytesMain(int, char **); int main(int n, char **v) { return Py_BytesMain(n, v); }"
+)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_release(host, toolchains, release):
+    python = toolchains.from_conda(f"python={release}") / "bin" / "python3"
+    for check in (check_split, check_threads, check_fresh_code):
+        check(host, python.resolve())
+
+
+def test_a_stripped_libpython(host, toolchains):
+    home = toolchains.from_conda("python=3.12")
+    subprocess.run(
+        ["strip", home / "lib/libpython3.12.so.1.0", "-o", host.directory / "libpython3.12.so.1.0"],
+        check=True,
+    )
+    launcher = home / "bin" / "launcher"
+    command = [
+        "gcc",
+        "-xc",
+        "-",
+        "-o",
+        launcher,
+        f"-L{home}/lib",
+        "-lpython3.12",
+        f"-Wl,-rpath,{host.directory}",
+    ]
+    subprocess.run(command, input=LAUNCHER, text=True, check=True)
+    check_split(host, launcher)
+
+
+def test_a_thread_that_calls_into_another_interpreter(host, toolchains):
+    python = toolchains.from_conda("python=3.14") / "bin" / "python3"
+    inner = f"import runpy, sys; sys.argv = ['', 'split', '0.5']; runpy.run_path('{SNAKES}')"
+    script = f"from concurrent import interpreters\ndef outer(): interpreters.create().exec({inner!r})\nouter()"
+    profile = host.record("--", python, "-c", script)
+    stacks = [stack for stack in profile.stacks.elements() if "sixty" in stack]
+    assert len(stacks) > 100 and all(
+        stack.index("outer") < stack.index("run_path") for stack in stacks
+    )

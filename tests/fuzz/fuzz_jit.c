@@ -1,0 +1,33 @@
+/* A perf map, the records of a jitdump file, and the names in either. */
+#include "runtime/jit_names.h"
+
+#define ROOM (64 * KIB)
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	struct jit_room room = {ROOM};
+	struct jit_map map = {&room};
+	struct catalog catalog;
+	struct namer namer;
+
+	catalog_init(&catalog);
+	namer_init(&namer, &catalog);
+	read_jit_dump_header(bytes_of(data, size));
+	if (jit_map_add_lines(&map, bytes_of(data, size), 1) > size)
+		abort();
+	for (struct bytes rest = bytes_of(data, size); read_jit_record_head(rest).size;)
+		jit_map_add_record(&map, bytes_take(&rest, read_jit_record_head(rest).size));
+
+	struct jit_code *code = ranges_find(&map.codes, 0, UINT64_MAX);
+
+	if (code)
+		jit_frame_of(&namer, code);
+	jit_map_clear(&map);
+	if (room.left != ROOM)
+		abort();
+	namer_deinit(&namer);
+	catalog_deinit(&catalog);
+	return 0;
+}

@@ -1,0 +1,116 @@
+"""snakes.py SCENE SECONDS: Python code whose time and memory go to known places."""
+
+import hashlib
+import os
+import sys
+import threading
+import time
+
+SECONDS = float(sys.argv[2])
+
+
+def burn(rounds):
+    total = 0
+    for i in range(rounds):
+        total += i * i
+    return total
+
+
+def sixty():
+    return burn(6000)
+
+
+def thirty():
+    return sorted([3000], key=burn)
+
+
+class Cart:
+    def __init__(self):
+        self.total = sum(self.ten())
+
+    def ten(self):
+        yield burn(1000)
+
+
+def repeat(work):
+    end = time.thread_time() + SECONDS
+    while time.thread_time() < end:
+        work()
+
+
+def split():
+    sixty()
+    thirty()
+    Cart()
+
+
+def größe(data=bytes(1 << 20)):
+    hashlib.sha256(data).digest()
+    os.urandom(1 << 18)
+
+
+def doze():
+    time.sleep(600)
+
+
+def nap():
+    time.sleep(0.01)
+
+
+def threads():
+    """Those that work do so without the GIL, and were started before the many that sleep."""
+    workers = [threading.Thread(target=repeat, args=[größe]) for _ in range(2)]
+    for thread in workers + [threading.Thread(target=doze, daemon=True) for _ in range(100)]:
+        thread.start()
+    print("ready", flush=True)
+    while any(worker.is_alive() for worker in workers):
+        nap()
+
+
+def descend(depth):
+    return descend(depth - 1) if depth else burn(100000)
+
+
+def even():
+    burn(10000)
+
+
+def odd():
+    burn(10000)
+
+
+def fresh_code():
+    """Each function is freed before the next is made, which is then likely to get its address."""
+    for number in range(20):
+        callee = ("even", "odd")[number % 2]
+        made = {}
+        exec(f"def to_{callee:_<4}(): {callee}()", globals(), made)
+        made.popitem()[1]()
+
+
+def hoard(kept=[]):  # noqa: B006
+    kept.append(bytearray(1 << 20))
+
+
+def forked():
+    if os.fork():
+        os.wait()
+    else:
+        repeat(split)
+
+
+def waiting():
+    print("ready", flush=True)
+    doze()
+
+
+SCENES = {
+    "split": lambda: repeat(split),
+    "threads": threads,
+    "waiting": waiting,
+    "deep": lambda: repeat(lambda: descend(400)),
+    "fresh": lambda: repeat(fresh_code),
+    "hoard": lambda: [(hoard(), nap()) for _ in range(20)],
+    "forked": forked,
+}
+SCENES[sys.argv[1]]()

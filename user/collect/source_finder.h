@@ -1,0 +1,28 @@
+/*
+ * Looks into files for labels and Python, on a thread of its own: a large file takes too long for
+ * the draining thread, and the reader may be busy for longer than a new process should go unread.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "os/mapped_file.h"
+#include "runtime/file_sources.h"
+
+struct source_finder;
+
+struct found_sources {
+	u64 key; /* the mapped file's */
+	char *path;
+	struct file_sources sources;
+};
+
+/* It reads at most `read_limit` bytes of a file. */
+struct source_finder *source_finder_create(u64 read_limit, struct error *error);
+void source_finder_destroy(struct source_finder *finder);
+
+void source_finder_ask(struct source_finder *finder, const struct mapped_file *file);
+/* Readable when there are answers. */
+int source_finder_descriptor(const struct source_finder *finder);
+/* NULL if there is none yet. The caller destroys it. */
+struct found_sources *source_finder_answer(struct source_finder *finder);
+void found_sources_destroy(struct found_sources *found);

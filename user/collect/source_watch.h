@@ -1,0 +1,27 @@
+/*
+ * Tells BPF where each process keeps its labels and its Python frames, as its files are mapped. BPF
+ * itself passes that on to children. One thread at a time may use it.
+ */
+#pragma once
+
+#include "abi/thread_sources.h"
+#include "collect/programs.h"
+#include "collect/task_records.h"
+
+struct source_watch;
+
+/* It adds notes to `records`. */
+struct source_watch *source_watch_create(struct programs *programs, u64 read_limit,
+					 struct buffer *records, struct error *error);
+void source_watch_destroy(struct source_watch *watch);
+
+/* Readable when it has more to do. */
+int source_watch_descriptor(const struct source_watch *watch);
+/* Acts on task records, and on the files that have been looked into. */
+void source_watch_follow(struct source_watch *watch, const record_list *records);
+/* Before a run: waits a while for the files that it has been told of. */
+void source_watch_settle(struct source_watch *watch);
+
+/* Any thread may call these. */
+bool find_thread_sources(const struct programs *programs, u32 pid, struct thread_sources *sources);
+void forget_thread_sources(struct programs *programs, u32 pid);

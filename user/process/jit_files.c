@@ -1,0 +1,241 @@
+#include "process/jit_files.h"
+
+#include <xxhash.h>
+
+#include "base/io.h"
+#include "base/text.h"
+#include "os/clock.h"
+#include "os/foreign_path.h"
+
+#define CHUNK_SIZE (64 * KIB)
+#define TAIL_SIZE 256
+/* So that a file without end holds nothing up. The rest is read with later samples. */
+#define MAX_READING_TIME (250 * NS_PER_MS)
+#define READING_SHARE 10 /* beyond that much, a file gets a tenth of the time */
+#define FILE_TIME_STEP (10 * NS_PER_MS)
+#define CLOCK_SLACK (2 * NS_PER_SECOND)
+
+struct followed_file {
+	int fd;
+	u64 position;
+	struct jit_map map;
+	bool is_behind; /* what has not been read yet may override what has */
+};
+
+struct jit_files {
+	u32 pid;
+	struct process_identity process;
+	u64 looked_at, reads_from; /* monotonic */
+	const char *refusal;
+
+	struct followed_file lines;
+	struct stat status; /* of that, when it was last read */
+	u64 tail_hash;
+	bool has_caught_up;
+
+	struct followed_file dump;
+	struct jit_dump_header header;
+	u64 dump_size, next_record_at;
+};
+
+struct jit_files *jit_files_create(u32 pid, struct jit_room *room)
+{
+	struct jit_files *files = NEW(struct jit_files);
+
+	*files = (struct jit_files){pid, .lines = {-1, .map = {room}}, .dump = {-1, .map = {room}}};
+	procfs_identity(pid, &files->process);
+	return files;
+}
+
+static void forget(struct followed_file *file)
+{
+	cleanup_fd(&file->fd);
+	jit_map_clear(&file->map);
+}
+
+void jit_files_destroy(struct jit_files *files)
+{
+	if (!files)
+		return;
+	forget(&files->lines);
+	forget(&files->dump);
+	free(files);
+}
+
+/* Anyone can write in /tmp, and maps are left there when their processes end. */
+static const char *objection_to(const struct jit_files *files, const struct stat *status)
+{
+	if (status->st_uid && status->st_uid != files->process.uid)
+		return "it belongs to another user";
+	if (status->st_nlink > 1)
+		return "it is a link to another file";
+	return (u64)status->st_mtime * NS_PER_SECOND + CLOCK_SLACK < files->process.started_at
+		       ? "it is older than the process"
+		       : NULL;
+}
+
+/* Once the process has gone, the file that is open stays. */
+static void open_perf_map(struct jit_files *files)
+{
+	auto_free char *home = xasprintf("/proc/%u/root", files->pid),
+		       *path = xasprintf("/tmp/perf-%u.map", files->process.own_pid);
+	auto_close int root = open_handle_in(OUR_ROOT, home);
+	auto_close int fd = root >= 0 ? open_regular_file_itself(root, path) : -1;
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) ||
+	    (files->lines.fd >= 0 && status.st_ino == files->status.st_ino))
+		return;
+	files->refusal = objection_to(files, &status);
+	if (files->refusal)
+		return;
+	cleanup_fd(&files->lines.fd);
+	files->lines.fd = take_fd(&fd);
+	files->lines.position = 0;
+	files->status = (struct stat){0};
+}
+
+static u64 hash_tail(const struct followed_file *file)
+{
+	u8 tail[TAIL_SIZE];
+	size_t size = min_u64(file->position, sizeof(tail));
+
+	return read_all_at(file->fd, tail, size, file->position - size) ? XXH3_64bits(tail, size)
+									: 0;
+}
+
+/* Monotonic. */
+static u64 last_written_by(const struct jit_files *files)
+{
+	struct timespec changed = files->status.st_ctim;
+	u64 now = unix_now();
+	u64 age = now -
+		  min_u64(now, changed.tv_sec * NS_PER_SECOND + changed.tv_nsec + FILE_TIME_STEP);
+
+	return files->looked_at - min_u64(files->looked_at, age);
+}
+
+static void read_perf_map(struct jit_files *files)
+{
+	struct followed_file *file = &files->lines;
+	struct stat before = files->status;
+	u64 deadline = monotonic_now() + MAX_READING_TIME;
+
+	if (fstat(file->fd, &files->status) ||
+	    (!file->is_behind && files->status.st_size == before.st_size &&
+	     !memcmp(&files->status.st_mtim, &before.st_mtim, sizeof(before.st_mtim))))
+		return;
+	/* A JVM writes it afresh each time that it is asked to. */
+	if ((!file->is_behind && files->status.st_size == before.st_size) ||
+	    hash_tail(file) != files->tail_hash)
+		file->position = 0;
+
+	/* Its lines have no times. What we find in it at first is the past. */
+	u64 written_by = files->has_caught_up ? last_written_by(files) : 0;
+	auto_free u8 *chunk = xcalloc(1, CHUNK_SIZE);
+	size_t used;
+
+	do {
+		u64 left = files->status.st_size - min_u64(files->status.st_size, file->position);
+		ssize_t size =
+			pread(file->fd, chunk, min_u64(left, CHUNK_SIZE), (off_t)file->position);
+
+		used = size > 0 ? jit_map_add_lines(&file->map, bytes_of(chunk, size), written_by)
+				: 0;
+		file->position += used;
+	} while (used && monotonic_now() < deadline);
+	file->is_behind = used;
+	files->has_caught_up |= !used;
+	files->tail_hash = hash_tail(file);
+}
+
+/* A runtime maps it, to tell profilers where it is. A child of the process has that mapping too. */
+static void open_dump(struct jit_files *files, const struct address_space *space)
+{
+	auto_free char *name = xasprintf("jit-%u.dump", files->process.own_pid);
+
+	vec_for_each(mapping, &space->mappings)
+		if (files->dump.fd < 0 && mapping->binary && mapping->binary->source->handle >= 0 &&
+		    !strcmp(path_basename(mapping->binary->source->path), name))
+			files->dump.fd = reopen_handle(mapping->binary->source->handle);
+}
+
+static void measure_dump(struct jit_files *files)
+{
+	u8 start[JIT_DUMP_HEADER_SIZE];
+	struct stat status;
+
+	files->dump_size = fstat(files->dump.fd, &status) ? 0 : status.st_size;
+	if (!files->header.size && read_all_at(files->dump.fd, start, sizeof(start), 0)) {
+		files->header = read_jit_dump_header(bytes_of(start, sizeof(start)));
+		files->dump.position = files->header.size;
+	}
+}
+
+/* Its records have times, so each is taken only as the samples reach it. */
+static void read_dump(struct jit_files *files, u64 time)
+{
+	struct followed_file *file = &files->dump;
+	u64 deadline = monotonic_now() + MAX_READING_TIME;
+	u8 start[JIT_RECORD_START_SIZE];
+
+	for (file->is_behind = false; files->header.size && file->position < files->dump_size;) {
+		ssize_t size = pread(file->fd, start, sizeof(start), (off_t)file->position);
+		struct bytes record = bytes_of(start, size > 0 ? size : 0);
+		struct jit_record_head head = read_jit_record_head(record);
+		/* One from the future is by some other clock. */
+		bool is_timed = files->header.has_our_clock && head.time < deadline;
+
+		files->next_record_at = is_timed && head.time > time ? head.time : 0;
+		file->is_behind = monotonic_now() > deadline;
+		if (!head.size || file->position + head.size > files->dump_size ||
+		    files->next_record_at || file->is_behind)
+			return;
+		jit_map_add_record(&file->map,
+				   bytes_slice(record, 0, min_u64(record.size, head.size)));
+		file->position += head.size;
+	}
+}
+
+static void catch_up(struct jit_files *files, const struct address_space *space, u64 time)
+{
+	u64 now = monotonic_now();
+
+	if (now < files->reads_from)
+		return;
+	if (time > files->looked_at) {
+		files->looked_at = now;
+		open_perf_map(files);
+		open_dump(files, space);
+		if (files->lines.fd >= 0)
+			read_perf_map(files);
+		if (files->dump.fd >= 0)
+			measure_dump(files);
+	}
+	if (time >= files->next_record_at && files->dump.position < files->dump_size)
+		read_dump(files, time);
+	if (files->lines.is_behind || files->dump.is_behind)
+		files->reads_from = now + READING_SHARE * MAX_READING_TIME;
+}
+
+struct jit_code *jit_files_find(struct jit_files *files, const struct address_space *space,
+				u64 address, u64 time)
+{
+	catch_up(files, space, time);
+
+	struct jit_code *code =
+		files->dump.is_behind ? NULL : jit_map_find(&files->dump.map, address, time);
+
+	return code || files->lines.is_behind ? code
+					      : jit_map_find(&files->lines.map, address, time);
+}
+
+bool jit_files_exist(const struct jit_files *files)
+{
+	return files->lines.fd >= 0 || files->dump.fd >= 0;
+}
+
+const char *jit_files_refusal(const struct jit_files *files)
+{
+	return files->refusal;
+}
