@@ -33,7 +33,7 @@ def test_python(host):
     profile = host.record("--", "/usr/bin/python3", WORKLOADS / "interpreted.py", 2)
     assert_good(profile)
     assert profile.count("Py_BytesMain") > 0.95 * profile.samples
-    assert profile.share("_PyEval_EvalFrameDefault") > 0.9
+    assert profile.share("<module>") > 0.9 and profile.count("fibonacci", "fibonacci")
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])

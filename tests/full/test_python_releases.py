@@ -43,7 +43,9 @@ def test_a_stripped_libpython(host, toolchains):
 def test_a_thread_that_calls_into_another_interpreter(host, toolchains):
     python = toolchains.from_conda("python=3.14") / "bin" / "python3"
     inner = f"import runpy, sys; sys.argv = ['', 'split', '0.5']; runpy.run_path('{SNAKES}')"
-    script = f"from concurrent import interpreters\ndef outer(): interpreters.create().exec({inner!r})\nouter()"
+    script = f"""from concurrent import interpreters
+def outer(): interpreters.create().exec({inner!r})
+outer()"""
     profile = host.record("--", python, "-c", script)
     stacks = [stack for stack in profile.stacks.elements() if "sixty" in stack]
     assert len(stacks) > 100 and all(

@@ -63,14 +63,13 @@ struct collector {
 
 	/* The draining thread's own. */
 	u64 deadline;
-	u64 hurried_at; /* a batch up to here was due at once */
-	bool saw_handover;
+	u64 hurried_at;	 /* a batch up to here was due at once */
 	size_t followed; /* of the records that have not been delivered */
 	record_list task_records;
 	struct buffer expected; /* mappings of the command's files, at no real addresses */
 	struct drop_counts reported_drops;
 	u64 turn_due; /* when the window or the rest ends */
-	bool is_resting;
+	bool is_resting, saw_handover;
 	u64 cpu_changes, cpus_followed_at;
 
 	/* Shared, under the lock. */

@@ -15,12 +15,17 @@
 
 #undef curl_easy_setopt
 #undef curl_easy_getinfo
-#define CURL_FUNCTIONS(X)    \
-	X(curl_easy_init)    \
-	X(curl_easy_setopt)  \
+// clang-format off
+#define CURL_FUNCTIONS(X) \
+	X(curl_easy_init) \
+	X(curl_easy_setopt) \
 	X(curl_easy_perform) \
 	X(curl_easy_getinfo) \
-	X(curl_easy_cleanup) X(curl_easy_strerror) X(curl_slist_append) X(curl_slist_free_all)
+	X(curl_easy_cleanup) \
+	X(curl_easy_strerror) \
+	X(curl_slist_append) \
+	X(curl_slist_free_all)
+// clang-format on
 
 static struct {
 	CURL_FUNCTIONS(DECLARE_FUNCTION)

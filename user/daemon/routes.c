@@ -68,7 +68,7 @@ static bool read_label(struct query *query, const char *pair, struct error *erro
 static bool read_parameter(struct query *query, struct parameter given, bool compares,
 			   struct error *error)
 {
-	u64 number;
+	u64 number = 0;
 
 	if (is_listed(compares ? "before_from,before_to,after_from,after_to" : "from,to",
 		      given.key))

@@ -24,14 +24,19 @@
 #define BINDING_PAUSE_US 10000
 #define NICENESS 10
 
-#define HTTP_FUNCTIONS(X)                                                       \
-	X(MHD_start_daemon)                                                     \
-	X(MHD_stop_daemon)                                                      \
-	X(MHD_lookup_connection_value)                                          \
-	X(MHD_get_connection_values_n)                                          \
-	X(MHD_basic_auth_get_username_password)                                 \
-	X(MHD_free) X(MHD_create_response_from_fd64) X(MHD_add_response_header) \
-		X(MHD_queue_response) X(MHD_destroy_response)
+// clang-format off
+#define HTTP_FUNCTIONS(X) \
+	X(MHD_start_daemon) \
+	X(MHD_stop_daemon) \
+	X(MHD_lookup_connection_value) \
+	X(MHD_get_connection_values_n) \
+	X(MHD_basic_auth_get_username_password) \
+	X(MHD_free) \
+	X(MHD_create_response_from_fd64) \
+	X(MHD_add_response_header) \
+	X(MHD_queue_response) \
+	X(MHD_destroy_response)
+// clang-format on
 
 static struct {
 	HTTP_FUNCTIONS(DECLARE_FUNCTION)
@@ -90,8 +95,9 @@ static bool may_listen(const struct sockaddr *address, const struct daemon_optio
 
 bool server_may_listen(int listener, const struct daemon_options *options, struct error *error)
 {
-	struct sockaddr_storage address = {0};
+	struct sockaddr_storage address;
 
+	memset(&address, 0, sizeof(address));
 	getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
 	return may_listen((struct sockaddr *)&address, options, error);
 }

@@ -21,10 +21,10 @@ struct run {
 	bool has_gaps;	    /* a trigger or --keep-last may have left out some of its time */
 	u32 counters;	    /* enum counter */
 	u64 slower_than_ns; /* faster calls are only summed */
+	u64 series;	    /* shared by the files that one run of the daemon is cut into; else 0 */
 	u32 target;	    /* what was profiled, in words */
 	u32 sampler;	    /* "cpu-clock" or "cycles" */
 	u32 host, boot_id, kernel;
-	u64 series; /* shared by the files that one run of the daemon is cut into; else 0 */
 
 	/* What is known to be missing from a file. */
 	bool truncated;
