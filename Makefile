@@ -2,7 +2,7 @@
 # sudo make demo           installs what is missing, builds, and profiles a bundled workload
 # sudo make test           the same for the unit and end-to-end tests
 # sudo make test-full      the tests that need other toolchains, and the fuzzers
-# sudo make test-kernels   the core tests on Debian's 6.1 and 6.12 kernels, in QEMU
+# sudo make test-kernels   the core tests on Debian's 6.1 and 6.12 kernels and on arm64, in QEMU
 # sudo make bench          measures profbpf beside perf
 # sudo make soak           wears the daemon down
 # sudo make install        under PREFIX, and DESTDIR
@@ -14,6 +14,11 @@ BPFTOOL ?= $(shell packaging/dependencies bpftool)
 CFLAGS ?= -O2 -g
 WERROR ?=
 
+# To build for another machine, give its CC, and with SYSROOT its libraries.
+TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null || echo "$$(uname -m)-linux-gnu")
+MACHINE := $(if $(filter aarch64-%,$(TRIPLET)),arm64,x86_64)
+MACHINE_FLAGS := $(if $(filter arm64,$(MACHINE)),-DMACHINE_ARM64)
+
 ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
 endif
@@ -23,15 +28,18 @@ MAKEFLAGS += --no-builtin-rules
 
 WARNINGS := -Wall -Wextra -Wshadow -Wundef -Wvla -Wstrict-prototypes -Wmissing-prototypes \
 	-Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
-C_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuser -isystem $(BUILD)/generated -pthread $(WARNINGS)
+C_FLAGS := -std=gnu11 -D_GNU_SOURCE $(MACHINE_FLAGS) -Iinclude -Iuser -isystem $(BUILD)/generated \
+	-pthread $(WARNINGS)
 HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
-BPF_FLAGS := -std=gnu11 -O2 -g -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -D__x86_64__ -Iinclude \
-	-Ivmlinux -idirafter /usr/include/x86_64-linux-gnu -Wall -Wextra -Wno-unused-parameter $(WERROR)
-LIBS := -lbpf -ldw -lelf -llzma -liberty -lZydis -lxxhash -lprotobuf-c -lyajl -lzstd -lz -lm -ldl \
-	-lsqlite3 -lncursesw -ltinfo -pthread
+BPF_FLAGS := -std=gnu11 -O2 -g -target bpf -mcpu=v3 $(MACHINE_FLAGS) -Iinclude -Ivmlinux \
+	$(if $(MACHINE_FLAGS),-D__TARGET_ARCH_arm64 -D__aarch64__,-D__TARGET_ARCH_x86 -D__x86_64__) \
+	-idirafter $(SYSROOT)/usr/include/$(firstword $(subst -, ,$(TRIPLET)))-linux-gnu \
+	-Wall -Wextra -Wno-unused-parameter $(WERROR)
+LIBS := -lbpf -ldw -lelf -llzma -liberty $(if $(MACHINE_FLAGS),,-lZydis) -lxxhash -lprotobuf-c \
+	-lyajl -lzstd -lz -lm -ldl -lsqlite3 -lncursesw -ltinfo -pthread
 
 PROTOCOLS := $(patsubst user/format/%.proto,$(BUILD)/generated/%.pb-c,$(wildcard user/format/*.proto))
-SOURCES := $(filter-out user/preload/%,$(wildcard user/*/*.c)) $(PROTOCOLS:=.c)
+SOURCES := $(filter-out user/preload/%,$(wildcard user/*/*.c user/*/$(MACHINE)/*.c)) $(PROTOCOLS:=.c)
 GENERATED := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c)) \
 	$(PROTOCOLS:=.h)
 
@@ -77,7 +85,7 @@ $(BUILD)/lib/libprofbpf-alloc.so: user/preload/sampler.c include/profbpf.h inclu
 		-fvisibility=hidden -shared -Wl,-z,relro,-z,now $< -ldl -o $@
 
 # bpftool's linker drops the DWARF and keeps the BTF.
-$(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/*.h include/abi/*.h vmlinux/*.h)
+$(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/*.h include/abi/*.h include/abi/*/*.h vmlinux/*.h)
 	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -c $< -o $@.full && $(BPFTOOL) gen object $@ $@.full
 
 $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.o
@@ -89,4 +97,4 @@ $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/format/%.proto
 
 include packaging/install.mk packaging/library.mk user/format/page/page.mk tests/tests.mk
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -name sysroot -prune -o -name '*.d' -print 2>/dev/null)

@@ -27,10 +27,10 @@ struct {
 	__type(value, struct allocator_call);
 } allocator_calls SEC(".maps");
 
-static __always_inline __u64 argument_at(const struct pt_regs *registers, __u8 place)
+static __always_inline __u64 argument_at(const saved_registers *registers, __u8 place)
 {
-	__u64 first = registers->rdi, second = registers->rsi;
-	__u64 third = registers->rdx, fourth = registers->rcx;
+	__u64 first = SAVED_ARGUMENT(registers, 1), second = SAVED_ARGUMENT(registers, 2);
+	__u64 third = SAVED_ARGUMENT(registers, 3), fourth = SAVED_ARGUMENT(registers, 4);
 
 	/* The verifier allows no offset into the registers that is not constant. */
 	barrier_var(first);
@@ -40,10 +40,10 @@ static __always_inline __u64 argument_at(const struct pt_regs *registers, __u8 p
 	return place == 1 ? first : place == 2 ? second : place == 3 ? third : place ? fourth : 0;
 }
 
-static __always_inline __u64 result_in(const struct pt_regs *registers,
+static __always_inline __u64 result_in(const saved_registers *registers,
 				       const struct probe_site *site)
 {
-	__u64 returned = registers->rax;
+	__u64 returned = SAVED_RESULT(registers);
 
 	barrier_var(returned);
 	return site->arguments.block ? argument_at(registers, 1) : returned;
@@ -59,7 +59,7 @@ static __always_inline bool is_within(const struct allocator_call *call,
 }
 
 static __always_inline bool begin_allocating(struct allocator_call *call,
-					     const struct pt_regs *registers,
+					     const saved_registers *registers,
 					     const struct probe_site *site,
 					     struct probe_record *record)
 {
@@ -82,7 +82,7 @@ static __always_inline bool begin_allocating(struct allocator_call *call,
 }
 
 static __always_inline bool end_allocating(struct allocator_call *call,
-					   const struct pt_regs *registers,
+					   const saved_registers *registers,
 					   const struct probe_site *site,
 					   struct probe_record *record)
 {
@@ -92,19 +92,19 @@ static __always_inline bool end_allocating(struct allocator_call *call,
 	record->size = call->size;
 	if (!call->result)
 		record->block = result_in(registers, site);
-	else if (!(__u32)registers->rax)
+	else if (!(__u32)SAVED_RESULT(registers))
 		bpf_probe_read_user(&record->block, sizeof(record->block), (void *)call->result);
 	return record->block || call->moves_block;
 }
 
 /* For any SITE_IS_OF_HEAP. Returns whether the hit is worth a record. */
-static __always_inline bool follow_allocator(const struct pt_regs *registers,
+static __always_inline bool follow_allocator(const saved_registers *registers,
 					     struct task_struct *task,
 					     const struct probe_site *site,
 					     struct probe_record *record)
 {
 	if (site->role == PROBE_FREE) {
-		record->block = registers->rdi;
+		record->block = SAVED_ARGUMENT(registers, 1);
 		return record->block;
 	}
 	if (!role_is_of_allocator(site->role) && !(site->flags & SITE_NOT_IN_ALLOCATOR))

@@ -6,9 +6,6 @@
 #include "stack.h"
 #include "weight.h"
 
-#define USER64_CODE_SEGMENT 0x33
-#define PRIVILEGE_LEVEL_MASK 3
-
 /* Moves on whenever a CPU is going on or off line, which ends its perf events. */
 __u64 cpu_changes = 0;
 
@@ -16,17 +13,13 @@ __u64 cpu_changes = 0;
 static __always_inline bool add_frames(struct bpf_perf_event_data *context, struct walk *walk,
 				       struct task_struct *task, bool with_tables)
 {
-	const struct pt_regs *interrupted = &context->regs;
-	__u64 segment = interrupted->cs;
+	const saved_registers *interrupted = (const saved_registers *)&context->regs;
+	enum processor_mode mode = mode_of(interrupted);
 
-	barrier_var(segment); /* the verifier allows only whole registers to be read */
-	if ((__u16)segment == USER64_CODE_SEGMENT) {
-		set_out(walk, task,
-			(struct unwind_cursor){interrupted->rip, interrupted->rsp, interrupted->rbp,
-					       interrupted->r14},
-			false);
+	if (mode == MODE_USER) {
+		set_out(walk, task, cursor_of(interrupted), false);
 	} else {
-		if (!(segment & PRIVILEGE_LEVEL_MASK))
+		if (mode == MODE_KERNEL)
 			add_kernel_frames(context, &walk->sample);
 		if (!find_user_frame(walk, task))
 			return false;

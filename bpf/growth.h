@@ -60,7 +60,7 @@ int BPF_PROG(follow_growth, struct mm_struct *mm, int kind)
 
 	if (!walk)
 		return 0;
-	walk->sample.grown_bytes = pages * STACK_PAGE_SIZE;
+	walk->sample.grown_bytes = pages * settings.page_size;
 
 	bool has_user_frame = find_user_frame(walk, task);
 

@@ -48,33 +48,12 @@ static __always_inline __u64 read_word(const struct record_header *sample, __u64
 
 static __always_inline struct stack_bounds stack_bounds_of(struct task_struct *task)
 {
-	return (struct stack_bounds){task->thread.fsbase, task->mm->start_stack, task->sas_ss_sp,
-				     task->sas_ss_size};
-}
-
-static __always_inline void copy_registers(__u64 *registers, const struct pt_regs *user)
-{
-	registers[REGISTER_AX] = user->rax;
-	registers[REGISTER_DX] = user->rdx;
-	registers[REGISTER_CX] = user->rcx;
-	registers[REGISTER_BX] = user->rbx;
-	registers[REGISTER_SI] = user->rsi;
-	registers[REGISTER_DI] = user->rdi;
-	registers[REGISTER_BP] = user->rbp;
-	registers[REGISTER_SP] = user->rsp;
-	registers[REGISTER_R8] = user->r8;
-	registers[REGISTER_R9] = user->r9;
-	registers[REGISTER_R10] = user->r10;
-	registers[REGISTER_R11] = user->r11;
-	registers[REGISTER_R12] = user->r12;
-	registers[REGISTER_R13] = user->r13;
-	registers[REGISTER_R14] = user->r14;
-	registers[REGISTER_R15] = user->r15;
-	registers[REGISTER_PC] = user->rip;
+	return (struct stack_bounds){thread_pointer_of(task), task->mm->start_stack,
+				     task->sas_ss_sp, task->sas_ss_size};
 }
 
 static __always_inline void fill_handover(struct handover_record *record,
-					  const struct pt_regs *user,
+					  const saved_registers *user,
 					  const struct unwind_cursor *cursor,
 					  const struct pending_returns *returns)
 {
@@ -84,7 +63,7 @@ static __always_inline void fill_handover(struct handover_record *record,
 }
 
 static __always_inline bool send_registers(const struct record_header *sample,
-					   const struct pt_regs *user,
+					   const saved_registers *user,
 					   const struct unwind_cursor *cursor,
 					   const struct pending_returns *returns)
 {
@@ -102,7 +81,7 @@ static __always_inline bool send_registers(const struct record_header *sample,
 
 /* Leaves the sample's `end` at STACK_RING_FULL if some of what user space needs did not fit. */
 static __always_inline void hand_over(struct sample_record *sample, struct task_struct *task,
-				      const struct pt_regs *user,
+				      const saved_registers *user,
 				      const struct unwind_cursor *cursor,
 				      const struct pending_returns *returns)
 {

@@ -23,6 +23,17 @@ struct {
 	__type(value, struct label_reader);
 } label_readers SEC(".maps");
 
+static __always_inline __u64 g_register_of(struct task_struct *task)
+{
+	__u64 g = 0;
+
+	if (!GO_KEEPS_G_IN_MEMORY)
+		bpf_probe_read_kernel(&g, sizeof(g),
+				      (void *)bpf_task_pt_regs(task) +
+					      offset_of_register(GO_G_REGISTER));
+	return g;
+}
+
 /* NULL if the process has no labels at all. Else `size` is that of the record, or 0. */
 static __always_inline struct label_record *take_labels(enum reader_slot slot,
 							const struct record_header *event,
@@ -35,7 +46,7 @@ static __always_inline struct label_record *take_labels(enum reader_slot slot,
 
 	if (!reader)
 		return NULL;
-	*size = read_labels(reader, sources, task->thread.fsbase);
+	*size = read_labels(reader, sources, thread_pointer_of(task), g_register_of(task));
 	reader->record.header = *event;
 	return &reader->record;
 }

@@ -2,7 +2,7 @@
 /* The ring buffer, and the count of what did not fit. */
 #pragma once
 
-#include "common.h"
+#include "machine.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

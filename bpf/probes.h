@@ -79,31 +79,20 @@ VERIFIED_ONCE int claim_bench(void)
 	return -1;
 }
 
-static __always_inline bool condition_holds(__u32 condition, __u64 flags)
+static __always_inline bool condition_holds(__u32 condition, const saved_registers *registers)
 {
-	__u64 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
-	__u64 sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
-	__u64 truths = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
-		       parity << 5 | less << 6 | (less | zero) << 7;
-
-	return condition == CONDITION_ALWAYS || (truths >> (condition >> 1 & 7) ^ condition) & 1;
+	return condition == CONDITION_ALWAYS ||
+	       (conditions_that_hold(registers) >> (condition >> 1 & 7) ^ condition) & 1;
 }
 
 /* Levels are in a register, or count from one. */
-static __always_inline __u64 read_level(const struct pt_regs *registers, struct operand level)
+static __always_inline __u64 read_level(const saved_registers *registers, struct operand level)
 {
-#define AT(name, number) ((__u64)offsetof(struct pt_regs, name) << 8 * ((number) % 8))
-	__u64 offsets = level.base < REGISTER_R8
-				? AT(rax, 0) | AT(rdx, 1) | AT(rcx, 2) | AT(rbx, 3) | AT(rsi, 4) |
-					  AT(rdi, 5) | AT(rbp, 6)
-				: AT(r8, 8) | AT(r9, 9) | AT(r10, 10) | AT(r11, 11) | AT(r12, 12) |
-					  AT(r13, 13) | AT(r14, 14) | AT(r15, 15);
-#undef AT
-	__u64 value = registers->rsp;
+	__u64 value = SAVED_SP(registers);
 
 	if (level.base != REGISTER_SP)
 		bpf_probe_read_kernel(&value, sizeof(value),
-				      (void *)registers + (offsets >> 8 * (level.base % 8) & 0xff));
+				      (void *)registers + offset_of_register(level.base));
 	return value + level.offset;
 }
 
@@ -144,7 +133,9 @@ VERIFIED_ONCE int send_probe_labels(struct probe_bench *bench)
 	__u32 pid = probe->header.pid;
 	const struct thread_sources *sources = bpf_map_lookup_elem(&thread_sources, &pid);
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 size = sources ? read_labels(&bench->labels, sources, task->thread.fsbase) : 0;
+	__u64 size = sources ? read_labels(&bench->labels, sources, thread_pointer_of(task),
+					   g_register_of(task))
+			     : 0;
 
 	if (!size)
 		return 0;
@@ -197,14 +188,14 @@ static __always_inline void send_probe_stack(struct probe_bench *bench, struct t
 	record->header.time = bpf_ktime_get_ns();
 }
 
-static __always_inline void send_draft(struct probe_draft *draft, const struct pt_regs *registers,
+static __always_inline void send_draft(struct probe_draft *draft, const saved_registers *registers,
 				       struct task_struct *task, struct probe_site *site)
 {
 	__u64 place = place_of(&draft->record);
 	__u32 flags = site->flags;
 
 	copy_registers(draft->registers, registers);
-	draft->registers[REGISTER_FS_BASE] = task->thread.fsbase;
+	draft->registers[REGISTER_THREAD_POINTER] = thread_pointer_of(task);
 	draft->registers[REGISTER_CARRIED] = site->role == PROBE_SPAN_END ? take_carried(place) : 0;
 	draft->count = draft->described = 0;
 	for (__u32 i = 0; i < MAX_SITE_READINGS && i < site->reading_count; i++)
@@ -233,10 +224,11 @@ static __always_inline bool may_have_labels(__u32 pid, struct task_struct *task)
 		const struct label_source *source = &sources->list[i];
 		__u64 value = 0;
 
-		if (source->model != TLS_FIXED)
+		if (source->model != TLS_FIXED ||
+		    (!GO_KEEPS_G_IN_MEMORY && source->format <= LABELS_GO_LIST))
 			return true;
 		bpf_probe_read_user(&value, sizeof(value),
-				    (void *)task->thread.fsbase + source->location);
+				    (void *)thread_pointer_of(task) + source->location);
 		if (value)
 			return true;
 	}
@@ -246,7 +238,7 @@ static __always_inline bool may_have_labels(__u32 pid, struct task_struct *task)
 /* What a hit needs beyond its record. */
 enum probe_need { NEEDS_STACK = 1, NEEDS_LABELS = 2, NEEDS_COUNTERS = 4, NEEDS_READINGS = 8 };
 
-static __always_inline void send_in_detail(const struct pt_regs *registers,
+static __always_inline void send_in_detail(const saved_registers *registers,
 					   struct task_struct *task, struct probe_site *site,
 					   struct probe_record *record, __u32 needs)
 {
@@ -272,7 +264,7 @@ static __always_inline void send_in_detail(const struct pt_regs *registers,
 }
 
 /* Fills in the rest of the record. */
-static __always_inline __u32 find_needs(const struct pt_regs *registers, struct task_struct *task,
+static __always_inline __u32 find_needs(const saved_registers *registers, struct task_struct *task,
 					const struct probe_site *site, struct probe_record *record)
 {
 	__u32 needs = site->reading_count ? NEEDS_READINGS : 0, pid = record->header.pid;
@@ -281,9 +273,9 @@ static __always_inline __u32 find_needs(const struct pt_regs *registers, struct 
 	if (settings.follows_heap && site->flags & SITE_TAKES_STACK)
 		needs |= NEEDS_STACK;
 	if (role == PROBE_ENTER || role == PROBE_FREE || role == PROBE_ALLOCATING)
-		bpf_probe_read_user(&record->return_address, sizeof(__u64), (void *)record->level);
+		record->return_address = read_return_address(registers, record->level);
 	if (site->flags & SITE_IS_GO) {
-		record->goroutine = registers->r14;
+		record->goroutine = SAVED_G(registers);
 		record->level += GO_TOP_LEVEL -
 				 read_word(&record->header, record->goroutine + GO_G_STACK_HIGH);
 	}
@@ -331,7 +323,7 @@ static __always_inline bool is_recording(const struct probe_site *site)
 
 /* Returning anything but 0 would make some kernels take the probe out. */
 SEC("uprobe")
-int take_hit(struct pt_regs *registers)
+int take_hit(saved_registers *registers)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 cookie = bpf_get_attach_cookie(registers);
@@ -347,9 +339,9 @@ int take_hit(struct pt_regs *registers)
 		return 0;
 	__sync_fetch_and_add(&tally->hits[site->cost % COST_KINDS], 1);
 	if (site->cost == COST_EMULATED)
-		note_probed_instruction(registers->rip, registers->rsp);
+		note_probed_instruction(SAVED_PC(registers), SAVED_SP(registers));
 	record.level = read_level(registers, site->level);
-	if (!condition_holds(site->condition, registers->eflags) ||
+	if (!condition_holds(site->condition, registers) ||
 	    site->ignored_when >> (record.level & 15) & 1)
 		return 0;
 	if (!is_recording(site) || (settings.follows_heap && site->flags & SITE_IS_OF_HEAP &&

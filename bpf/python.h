@@ -47,7 +47,7 @@ static __always_inline void add_python_stack(struct python_reader *reader,
 	if (!sources || !sources->python.first_interpreter)
 		return;
 	reader->source = sources->python;
-	reader->thread_pointer = task->thread.fsbase;
+	reader->thread_pointer = thread_pointer_of(task);
 	reader->owner = mix(mix(0, sources->as_of), task->group_leader->start_time);
 	read_python_stack(reader, sample);
 }

@@ -7,7 +7,6 @@
 #include "targets.h"
 #include "unwind.h"
 
-#define USER32_CODE_SEGMENT 0x23
 #define RESTART_DISTANCE 32768
 
 /* A CPU's scratch space. Programs can interrupt one another, but none can interrupt itself. */
@@ -45,17 +44,18 @@ static __always_inline void add_kernel_frames(void *context, struct sample_recor
 }
 
 /* As they were when the thread last entered the kernel, be it for this sample. */
-static __always_inline void read_user_registers(struct task_struct *task, struct pt_regs *user)
+static __always_inline void read_user_registers(struct task_struct *task, saved_registers *user)
 {
 	bpf_probe_read_kernel(user, sizeof(*user), (void *)bpf_task_pt_regs(task));
 }
 
-static __always_inline struct unwind_cursor innermost_frame(const struct pt_regs *user)
+static __always_inline struct unwind_cursor innermost_frame(const saved_registers *user)
 {
-	/* In a system call, rip is already past the instruction, and maybe past the function. */
-	bool in_system_call = (long)user->orig_rax >= 0 && user->rcx == user->rip;
+	struct unwind_cursor cursor = cursor_of(user);
 
-	return (struct unwind_cursor){user->rip - in_system_call, user->rsp, user->rbp, user->r14};
+	/* In a system call, it is already past the instruction, and maybe past the function. */
+	cursor.pc -= is_in_system_call(user);
+	return cursor;
 }
 
 static __always_inline void set_out(struct walk *walk, struct task_struct *task,
@@ -70,7 +70,7 @@ static __always_inline void set_out(struct walk *walk, struct task_struct *task,
 static __always_inline bool find_user_frame(struct walk *walk, struct task_struct *task)
 {
 	struct sample_record *sample = &walk->sample;
-	struct pt_regs *user = &walk->user;
+	saved_registers *user = &walk->user;
 
 	if (task->flags & PF_KTHREAD) {
 		sample->end = STACK_COMPLETE;
@@ -83,12 +83,12 @@ static __always_inline bool find_user_frame(struct walk *walk, struct task_struc
 	}
 	read_user_registers(task, user);
 	/* Threads that the kernel starts within a process, as io_uring does, never leave it. */
-	if (!user->rip) {
+	if (!SAVED_PC(user)) {
 		sample->end = STACK_COMPLETE;
 		return false;
 	}
 	set_out(walk, task, innermost_frame(user), true);
-	if ((__u16)user->cs != USER32_CODE_SEGMENT)
+	if (mode_of(user) != MODE_USER_32)
 		return true;
 	record_frame(sample, walk->cursor.pc);
 	sample->mappings_as_of = sample->header.time;
@@ -108,11 +108,11 @@ static __always_inline bool walk_until_stuck(struct walk *walk, bool with_tables
 static __always_inline void hand_over_rest(struct walk *walk, struct task_struct *task)
 {
 	struct sample_record *sample = &walk->sample;
-	struct pt_regs *user = &walk->user;
+	saved_registers *user = &walk->user;
 
 	read_user_registers(task, user);
 	/* Starting over is cheap here, and gives user space every register to work with. */
-	if (!sample->user_frames || walk->cursor.sp - user->rsp < RESTART_DISTANCE) {
+	if (!sample->user_frames || walk->cursor.sp - SAVED_SP(user) < RESTART_DISTANCE) {
 		sample->user_frames = 0;
 		walk->cursor = walk->innermost;
 	}

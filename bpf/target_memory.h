@@ -2,7 +2,7 @@
 /* What the readers in include/abi need, to read the current thread's memory. */
 #pragma once
 
-#include "common.h"
+#include "machine.h"
 
 #define READING_FUNCTION VERIFIED_ONCE
 

@@ -61,7 +61,7 @@ struct walk {
 	__u64 generation;
 	struct unwind_memory memory;
 	struct python_reader python;
-	struct pt_regs user; /* too large for the 512 bytes of stack that all calls share */
+	saved_registers user; /* too large for the 512 bytes of stack that all calls share */
 };
 
 struct table_view {

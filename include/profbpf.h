@@ -116,9 +116,38 @@ static inline void profbpf_apply(const struct profbpf_labels *labels);
 #define PROFBPF_ID_(id) ((uint64_t)(id))
 #define PROFBPF_INLINE_ static inline __attribute__((always_inline, unused))
 
-#if defined(__x86_64__) && defined(__LP64__) && defined(__ELF__) && !defined(PROFBPF_DISABLE)
+/* What stands under a mark, and a function that returns the address of a thread's labels. */
+#if defined(__x86_64__) && defined(__LP64__)
+#define PROFBPF_SITE_ "nop"
+#define PROFBPF_FINDER_                                  \
+	"endbr64\n"                                      \
+	"\tpush %%rax\n"                                 \
+	"\t.byte 0x66\n"                                 \
+	"\tleaq profbpf_thread_v1@tlsgd(%%rip), %%rdi\n" \
+	"\t.byte 0x66, 0x66, 0x48\n"                     \
+	"\tcall __tls_get_addr@PLT\n"                    \
+	"\tpop %%rcx\n"                                  \
+	"\tret\n"
+#elif defined(__aarch64__) && defined(__LP64__)
+#define PROFBPF_SITE_ "b .+4" /* every kernel emulates that, and only new ones a nop */
+#define PROFBPF_FINDER_                                     \
+	"hint 34\n"                                         \
+	"\tstp x29, x30, [sp, -16]!\n"                      \
+	"\tadrp x0, :tlsdesc:profbpf_thread_v1\n"           \
+	"\tldr x1, [x0, :tlsdesc_lo12:profbpf_thread_v1]\n" \
+	"\tadd x0, x0, :tlsdesc_lo12:profbpf_thread_v1\n"   \
+	"\t.tlsdesccall profbpf_thread_v1\n"                \
+	"\tblr x1\n"                                        \
+	"\tmrs x1, tpidr_el0\n"                             \
+	"\tadd x0, x0, x1\n"                                \
+	"\tldp x29, x30, [sp], 16\n"                        \
+	"\tret\n"
+#endif
 
-/* A mark is a USDT: a nop, and a note that tells of it. The kernel counts its listeners here. */
+#if defined(PROFBPF_SITE_) && defined(__ELF__) && !defined(PROFBPF_DISABLE)
+
+/* A mark is a USDT: an instruction that does nothing, and a note that tells of it. The kernel
+ * counts its listeners here. */
 extern volatile unsigned short profbpf_listeners_v1 __attribute__((weak, visibility("hidden")));
 
 #define PROFBPF_IS_HEARD_() __builtin_expect(profbpf_listeners_v1 != 0, 0)
@@ -130,7 +159,7 @@ extern volatile unsigned short profbpf_listeners_v1 __attribute__((weak, visibil
  */
 #define PROFBPF_PROBE_(name, places, ...)                                                  \
 	__asm__ __volatile__(                                                              \
-		"1:\tnop\n"                                                                \
+		"1:\t" PROFBPF_SITE_ "\n"                                                  \
 		".ifndef _.stapsdt.base\n"                                                 \
 		".pushsection .stapsdt.base, \"aG\", @progbits, .stapsdt.base, comdat\n"   \
 		".weak _.stapsdt.base\n"                                                   \
@@ -360,17 +389,10 @@ struct profbpf_note_ {
 
 static inline void profbpf_leave_note_(void)
 {
-#if defined(__x86_64__) && defined(__LP64__)
+#ifdef PROFBPF_FINDER_
 	__asm__ __volatile__(".pushsection .text.profbpf, \"ax\", @progbits\n"
-			     "1:\tendbr64\n"
-			     "\tpush %%rax\n"
-			     "\t.byte 0x66\n"
-			     "\tleaq profbpf_thread_v1@tlsgd(%%rip), %%rdi\n"
-			     "\t.byte 0x66, 0x66, 0x48\n"
-			     "\tcall __tls_get_addr@PLT\n"
-			     "\tpop %%rcx\n"
-			     "\tret\n"
-			     ".popsection\n"
+			     "\t.balign 4\n"
+			     "1:\t" PROFBPF_FINDER_ ".popsection\n"
 			     ".pushsection .note.profbpf, \"a\", @note\n"
 			     "\t.balign 4\n"
 			     "\t.long 8, 4, 1\n"
@@ -381,7 +403,7 @@ static inline void profbpf_leave_note_(void)
 }
 
 /* A program exports no symbols to a plug-in that it loads, so the plug-in looks for its note. */
-#if defined(__x86_64__) && defined(__LP64__) && defined(__PIC__) && !defined(__PIE__)
+#if defined(PROFBPF_FINDER_) && defined(__PIC__) && !defined(__PIE__)
 extern unsigned long profbpf_getauxval_(unsigned long type) __asm__("getauxval")
 	__attribute__((visibility("default")));
 

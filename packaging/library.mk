@@ -26,7 +26,7 @@ $(eval $(call compile_into,reader,$$(CC) $$(CPPFLAGS) $$(HARDENING) $$(CFLAGS) -
 
 # One object with the inner names made local, so that they cannot clash in a static link either.
 $(BUILD)/reader/reader.o: $(call objects_in,reader,$(READER_SOURCES))
-	$(call step,LINK) $(LD) -r $^ -o $@ && objcopy --localize-hidden $@
+	$(call step,LINK) $(CC) -nostdlib -r $^ -o $@ && $$($(CC) -print-prog-name=objcopy) --localize-hidden $@
 
 $(BUILD)/lib/$(READER).a: $(BUILD)/reader/reader.o
 	$(call step,AR) rm -f $@ && $(AR) rcs $@ $<

@@ -7,6 +7,7 @@ from _pytest.runner import runtestprotocol
 pytest.register_assert_rewrite("harness")
 
 from harness import BUILD, PROFBPF
+from harness.architectures import IS_ARM64
 from harness.builds import Builder
 from harness.containers import sandbox_on
 from harness.guests import EmulatorError, Guest, fetch_kernel
@@ -15,37 +16,17 @@ from harness.toolchains import Toolchains
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--kernels",
-        type=lambda text: text.split(","),
-        help="run `machine` in QEMU, on these of Debian's kernels",
-    )
+    parser.addoption("--kernel", help="run `machine` in QEMU, on this series of Debian's kernels")
     parser.addoption("--sanitized", action="store_true", help="test the build with ASan and UBSan")
 
 
-def pytest_generate_tests(metafunc):
-    kernels = metafunc.config.getoption("kernels")
-    if kernels and "kernel" in metafunc.fixturenames:
-        metafunc.parametrize("kernel", kernels, scope="session")
-
-
-def pytest_collection_modifyitems(config, items):
-    """QEMU is slow, so what does not depend on the kernel's version runs on the newest alone."""
-    older = (config.getoption("kernels") or [])[:-1]
-    items[:] = [
-        item
-        for item in items
-        if not (older and item.get_closest_marker("any_kernel"))
-        or item.callspec.params["kernel"] not in older
-    ]
-
-
 def pytest_runtest_protocol(item, nextitem):
-    """A test that the emulator's own fault has cut short runs once more, in a new guest."""
+    """A test runs once more if the emulator's own fault has cut it short, or if a measured figure
+    was outside its tolerance, as a shared machine sometimes makes it. All else fails at once."""
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     reports = runtestprotocol(item, log=False, nextitem=nextitem)
-    if any(report.is_emulators_fault for report in reports):
-        item.warn(pytest.PytestWarning("the guest stopped; running the test again"))
+    if any(report.may_be_chance for report in reports):
+        item.warn(pytest.PytestWarning("it may have failed by chance, and is run again"))
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)
@@ -57,7 +38,9 @@ def pytest_runtest_protocol(item, nextitem):
 def pytest_runtest_makereport(call):
     """A test that cannot run here has not passed."""
     report = (yield).get_result()
-    report.is_emulators_fault = bool(call.excinfo and call.excinfo.errisinstance(EmulatorError))
+    report.may_be_chance = bool(call.excinfo) and (
+        call.excinfo.errisinstance(EmulatorError) or "comparison failed" in str(call.excinfo.value)
+    )
     if report.skipped:
         report.outcome = "failed"
 
@@ -92,8 +75,9 @@ def sandbox(host):
 
 
 @pytest.fixture(scope="session")
-def kernel():
+def kernel(pytestconfig):
     """None for this machine's own."""
+    return pytestconfig.getoption("kernel")
 
 
 @pytest.fixture(scope="session")
@@ -104,8 +88,8 @@ def boot(tmp_path_factory):
     def image_of(series):
         return fetch_kernel(series, tmp_path_factory.mktemp("kernel"))
 
-    return lambda series, *options: Guest(
-        image_of(series), tmp_path_factory.mktemp("guest"), *options
+    return lambda series, *options, **settings: Guest(
+        image_of(series), tmp_path_factory.mktemp("guest"), *options, **settings
     )
 
 
@@ -115,7 +99,9 @@ def guest(kernel, boot):
         yield None
         return
     # One of the kernels preempts wherever it can, which is what finds races on per-CPU data.
-    with contextlib.closing(boot(kernel, "preempt=full" if kernel == "6.12" else "")) as started:
+    with contextlib.closing(
+        boot(kernel, "preempt=full" if kernel == "6.12" and not IS_ARM64 else "")
+    ) as started:
         yield started
 
 

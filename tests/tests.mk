@@ -1,6 +1,7 @@
 # Tests, benchmarks and linters. Whatever runs as root builds and writes only in temporary directories.
 
-.PHONY: test test-unit test-full test-kernels bench soak lint lint-c lint-scripts format
+.PHONY: test test-unit test-full test-kernels guests-x86_64 guests-arm64 arm64 fuzzers \
+	bench soak lint lint-c lint-scripts format
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 LIBRARY_SOURCES := $(filter-out user/cli/main.c,$(SOURCES))
@@ -9,8 +10,9 @@ UNIT_SUPPORT := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
 BENCH_TOOLS := $(patsubst tests/bench/%.c,$(BUILD)/bench/%,$(wildcard tests/bench/*.c))
 
-PYTHON := MAKEFLAGS= PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests PROFBPF_BUILD=$(abspath $(BUILD)) /usr/bin/python3
-PYTEST := $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
+TESTED = $(BUILD)
+PYTHON = MAKEFLAGS= PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests PROFBPF_BUILD=$(abspath $(TESTED)) /usr/bin/python3
+PYTEST = $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
 NEED_ROOT = @[ "$$(id -u)" = 0 ] || { echo "This loads BPF programs; run: sudo make $@" >&2; exit 1; }
 
 $(eval $(call compile_into,checked,$$(CC) -O1 -g $$(SANITIZERS)))
@@ -26,6 +28,9 @@ $(BUILD)/checked/profbpf: $(call objects_in,checked,$(SOURCES))
 
 $(BUILD)/unit/%: $(call objects_in,checked,tests/unit/%.c $(UNIT_SUPPORT)) $(BUILD)/checked/profbpf.a
 	$(call step,LINK) $(CC) $(SANITIZERS) $^ $(LIBS) -lcmocka -o $@
+
+$(BUILD)/plain/%: $(BUILD)/release/tests/unit/%.o $(BUILD)/release/profbpf.a
+	$(call step,LINK) $(CC) $^ $(LIBS) -lcmocka -o $@
 
 $(BUILD)/fuzz/%: $(BUILD)/fuzzing/tests/fuzz/%.o $(BUILD)/fuzzing/profbpf.a
 	$(call step,LINK) $(CLANG) $(SANITIZERS) -fsanitize=fuzzer $^ $(LIBS) -o $@
@@ -53,10 +58,38 @@ test-full:
 	@$(PYTEST) tests/full
 	@$(PYTEST) tests/e2e -m core --sanitized
 
+fuzzers: $(FUZZERS)
+
+# Each guest keeps about one core busy, so the two architectures run side by side.
 test-kernels:
 	@$(INSTALL_MISSING) test kernels
-	@$(AS_OWNER) $(MAKE) program
-	@$(PYTEST) tests/e2e tests/kernels -m core --kernels 6.1,6.12
+	@$(AS_OWNER) $(MAKE) program arm64
+	@$(MAKE) --output-sync=target guests-x86_64 guests-arm64
+
+# Linux 6.12 differs from 6.1 in its probes and its scheduler, and arm64 runs all the rest on it.
+guests-x86_64:
+	@$(PYTEST) tests/e2e tests/kernels -m core --kernel 6.1
+	@$(PYTEST) $(patsubst %,tests/e2e/test_%.py,allocations calls daemon off_cpu) -m core --kernel 6.12
+
+ARM64_ROOT := $(abspath $(BUILD))/arm64/sysroot
+ARM64_PACKAGES := libc6-dev libbpf-dev libelf-dev libdw-dev liblzma-dev libiberty-dev libxxhash-dev \
+	libprotobuf-c-dev libyajl-dev zlib1g-dev libzstd-dev libsqlite3-dev libncurses-dev \
+	libcurl4-openssl-dev libmicrohttpd-dev libcmocka-dev libstdc++6 \
+	busybox-static python3.11-minimal
+
+ARM64_UNIT_TESTS := $(addprefix $(BUILD)/arm64/plain/,test_cfi test_code_flow)
+
+$(ARM64_ROOT)/unpacked:
+	packaging/sysroot arm64 $(@D) $(ARM64_PACKAGES) && touch $@
+
+arm64: $(ARM64_ROOT)/unpacked
+	@$(MAKE) BUILD=$(BUILD)/arm64 SYSROOT=$(ARM64_ROOT) WERROR=-Werror program \
+		$(ARM64_UNIT_TESTS) CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)'
+
+guests-arm64: TESTED = $(BUILD)/arm64
+guests-arm64:
+	@for test in $(ARM64_UNIT_TESTS); do qemu-aarch64 -L $(ARM64_ROOT) $$test || exit 1; done
+	@PROFBPF_SYSROOT=$(ARM64_ROOT) $(PYTEST) tests/e2e tests/arm64 -m core --kernel 6.12
 
 bench:
 	$(NEED_ROOT)
@@ -68,7 +101,7 @@ soak:
 	@$(MAKE) bench BENCH=soak
 
 C_FILES := $(shell find bpf include user vmlinux tests $(wildcard docs) -name '*.[ch]' -o -name '*.cpp')
-SHELL_SCRIPTS := .ci/run packaging/as-owner packaging/dependencies tests/demo/run
+SHELL_SCRIPTS := .ci/run packaging/as-owner packaging/dependencies packaging/sysroot tests/demo/run
 RUFF := $(BUILD)/lint/venv/bin/ruff
 
 lint:
@@ -89,6 +122,7 @@ lint-scripts: $(RUFF)
 
 $(BUILD)/lint/%.tidy: %.c $(filter %.h,$(C_FILES)) .clang-tidy | $(GENERATED)
 	$(call step,TIDY) clang-tidy-14 --quiet $< -- $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(C_FLAGS)) \
+		$(if $(findstring /arm64/,$<),-DMACHINE_ARM64) $(if $(findstring /x86_64/,$<),-UMACHINE_ARM64) \
 		-fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=40000 && touch $@
 
 $(RUFF):

@@ -27,7 +27,7 @@
 
 struct label_reader {
 	struct label_record record;
-	__u64 thread_pointer;
+	__u64 thread_pointer, g_register;
 	__u64 last_set; /* several sources often lead to the same */
 };
 
@@ -226,35 +226,31 @@ READING_FUNCTION int add_otel_record(struct label_reader *reader, __u64 record)
 /* 0 if the thread has not touched the module's variables yet. */
 ABI_INLINE __u64 variable_by_index(const struct label_reader *reader, __u64 index)
 {
-	/* Where glibc has two small flags, musl has a pointer. */
-	struct {
-		__u64 self, blocks, unused;
-		__u32 flags[2];
-	} thread = {0};
+	struct thread_head head = {0};
 	__u64 place[2] = {0};
 
 	if (!read_target(reader, place, sizeof(place), index) ||
-	    !read_target(reader, &thread, sizeof(thread), reader->thread_pointer))
+	    !read_target(reader, &head, sizeof(head), reader->thread_pointer + THREAD_HEAD_START))
 		return 0;
 
-	bool is_glibc = (thread.flags[0] | thread.flags[1]) <= 3;
-	__u64 module = place[0],
-	      modules = word_or_zero(reader, thread.blocks - (is_glibc ? 16 : 0));
+	bool is_glibc = blocks_of_glibc(&head);
+	__u64 blocks = blocks_of_glibc(&head) ?: blocks_of_musl(&head), module = place[0];
+	__u64 modules = word_or_zero(reader, blocks - (is_glibc ? 16 : 0));
 	__u64 block = module && module <= modules
-			      ? word_or_zero(reader, thread.blocks + module * (is_glibc ? 16 : 8))
+			      ? word_or_zero(reader, blocks + module * (is_glibc ? 16 : 8))
 			      : 0;
 
 	return block && block != ~0ULL ? block + place[1] : 0;
 }
 
-/* 0 if it is not there. Fixed offsets are negative, unlike what the loader has yet to fill in. */
+/* 0 if it is not there. What the loader has yet to fill in is no offset. */
 ABI_INLINE __u64 find_variable(const struct label_reader *reader, const struct label_source *source)
 {
 	__u64 found = source->location;
 
 	if (source->model == TLS_OFFSET || source->model == TLS_DESCRIPTOR)
 		found = word_or_zero(reader, found + (source->model == TLS_OFFSET ? 0 : 8));
-	if ((__s64)found < 0)
+	if (is_thread_offset(found))
 		return reader->thread_pointer + found;
 	return found && source->model >= TLS_INDEX ? variable_by_index(reader, found) : 0;
 }
@@ -280,7 +276,8 @@ READING_FUNCTION int add_source(struct label_reader *reader, const struct label_
 	case LABELS_OTEL:
 		return add_otel_record(reader, value);
 	default:
-		add_go_labels(reader, source, value);
+		add_go_labels(reader, source,
+			      value || GO_KEEPS_G_IN_MEMORY ? value : reader->g_register);
 		return 0;
 	}
 }
@@ -290,15 +287,18 @@ READING_FUNCTION int add_source(struct label_reader *reader, const struct label_
  * tell.
  */
 ABI_INLINE __u64 read_labels(struct label_reader *reader, const struct thread_sources *sources,
-			     __u64 thread_pointer)
+			     __u64 thread_pointer, __u64 g_register)
 {
 	struct label_record *record = &reader->record;
 
 	record->as_of = sources->as_of;
 	record->used = record->count = record->state = 0;
 	reader->thread_pointer = thread_pointer;
+	reader->g_register = g_register;
 	reader->last_set = 0;
-	for (__u64 i = 0; i < MAX_LABEL_SOURCES && i < sources->count && thread_pointer; i++)
+	for (__u64 i = 0; i < MAX_LABEL_SOURCES && i < sources->count &&
+			  (thread_pointer || !GO_KEEPS_G_IN_MEMORY);
+	     i++)
 		add_source(reader, &sources->list[i]);
 
 	__u64 used = record->used;

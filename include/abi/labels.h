@@ -19,7 +19,7 @@ enum label_format {
 	LABELS_OTEL,	/* a pointer to OpenTelemetry's thread context */
 };
 
-/* How to find such a variable, on x86-64. But for the first, the loader has written the answer. */
+/* How to find such a variable. But for the first, the loader has written the answer. */
 enum tls_model {
 	TLS_FIXED,	/* `location` is its offset from the thread pointer */
 	TLS_OFFSET,	/* the address of that offset */

@@ -91,6 +91,7 @@ struct settings {
 	__u32 measure_weights; /* samples are not evenly spaced in time: see bpf/weight.h */
 	__u32 scope;	       /* enum target_scope */
 	int hierarchy;	       /* of the target cgroups; 0 for version 2 */
+	__u32 page_size;
 	__u32 unwinds_in_bpf;
 	__u32 probe_benches;
 	__u32 probes_sleep, probes_count, probes_time_cpu;

@@ -45,7 +45,7 @@ enum probe_cost {
 	COST_REFUSED = COST_KINDS,
 };
 
-/* The first 16 are those of x86's conditional jumps, where the low bit negates. */
+/* The first 16 are those of the machine's conditional jumps, where the low bit negates. */
 #define CONDITION_ALWAYS 16
 
 enum operand_kind {
@@ -56,8 +56,8 @@ enum operand_kind {
 };
 
 /* What else an operand can count from. It fails to read memory by one of the last two that is 0. */
-#define REGISTER_FS_BASE REGISTER_COUNT
-#define REGISTER_CARRIED (REGISTER_FS_BASE + 1)
+#define REGISTER_THREAD_POINTER REGISTER_COUNT
+#define REGISTER_CARRIED (REGISTER_THREAD_POINTER + 1)
 #define REGISTER_RESULTS (REGISTER_CARRIED + 1) /* the site's earlier readings */
 #define REGISTER_LIMIT (REGISTER_RESULTS + MAX_SITE_READINGS)
 
@@ -114,7 +114,8 @@ struct allocator_arguments {
 
 struct probe_site {
 	/*
-	 * Where the call's return address is, or a zone's variable: it tells one from all others.
+	 * The word below the stack of the call's caller, or a zone's variable: it tells one from
+	 * all others.
 	 */
 	struct operand level;
 	__u32 subject;

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include <linux/types.h>
+#include "abi/machine.h"
 
 #define MAX_KERNEL_FRAMES 127 /* the kernel's own default limit */
 #define MAX_USER_FRAMES 512
@@ -44,7 +44,7 @@ enum record_kind {
 };
 
 /* One step of the hash by which records refer to each other. */
-static inline __attribute__((always_inline)) __u64 mix(__u64 hash, __u64 word)
+ABI_INLINE __u64 mix(__u64 hash, __u64 word)
 {
 	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
 	return hash ^ hash >> 29;
@@ -88,35 +88,6 @@ struct sample_record {
 	__u16 state;
 	/* Those three lists, each innermost first. Only the used part is sent. */
 	__u64 frames[MAX_FRAMES];
-};
-
-struct unwind_cursor {
-	__u64 pc; /* within the instruction that the frame is executing */
-	__u64 sp;
-	__u64 bp;
-	__u64 go_g; /* r14 of the innermost frame, where Go keeps the current goroutine */
-};
-
-/* By their DWARF numbers. */
-enum machine_register {
-	REGISTER_AX,
-	REGISTER_DX,
-	REGISTER_CX,
-	REGISTER_BX,
-	REGISTER_SI,
-	REGISTER_DI,
-	REGISTER_BP,
-	REGISTER_SP,
-	REGISTER_R8,
-	REGISTER_R9,
-	REGISTER_R10,
-	REGISTER_R11,
-	REGISTER_R12,
-	REGISTER_R13,
-	REGISTER_R14,
-	REGISTER_R15,
-	REGISTER_PC,
-	REGISTER_COUNT,
 };
 
 #define MAX_PENDING_RETURNS 16

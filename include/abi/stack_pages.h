@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Which pages of a thread's memory its stack can be unwound from, on x86-64. BPF copies them for
+ * Which pages of a thread's memory its stack can be unwound from. BPF copies them for
  * a thread that is running, and user space for one that was asleep all along.
  */
 #pragma once
@@ -15,7 +15,6 @@
 #define LINKED_STACK_PAGES 4	 /* of another stack, that frame pointers lead to */
 #define MAX_STACK_SIZE (8 << 20) /* a top further away than this is some other stack's */
 #define MAX_LINKS 64
-#define SIGNAL_FRAME_ALIGNMENT 64
 #define MAX_SIGNAL_FRAME 16384
 
 /*
@@ -34,7 +33,7 @@ STACK_PAGES_FUNCTION int send_pages(const struct record_header *sample, __u64 sp
 	return 1;
 }
 
-/* Stores the rsp that a handler on the alternate stack interrupted, if its frame is found. */
+/* Stores the sp that a handler on the alternate stack interrupted, if its frame is found. */
 STACK_PAGES_FUNCTION int find_interrupted_sp(const struct record_header *sample, __u64 base,
 					     __u64 top, __u64 *sp)
 {
@@ -62,7 +61,8 @@ STACK_PAGES_FUNCTION int send_linked_stack(const struct record_header *sample, _
 	if (bp >= sp && bp < top)
 		return 1;
 
-	/* Without frame pointers rbp holds anything, so ask for what looks like one more link. */
+	/* Without frame pointers that register holds anything, so ask for what looks like one more
+	 * link. */
 	__u64 size = (__u64)LINKED_STACK_PAGES * STACK_PAGE_SIZE;
 
 	return read_word(sample, bp) - bp >= size || send_pages(sample, bp, bp + size);
@@ -95,7 +95,8 @@ STACK_PAGES_FUNCTION int send_current_goroutine(const struct record_header *samp
 
 ABI_INLINE __u64 stack_top(const struct stack_bounds *bounds, __u64 sp)
 {
-	/* glibc and musl put a thread's control block, which fs points at, just above its stack. */
+	/* glibc and musl put a thread's control block, which the thread pointer is near, just above
+	 * its stack. */
 	__u64 to_control_block = bounds->control_block - sp;
 	__u64 to_main_top = bounds->main_top - sp;
 	__u64 distance = to_control_block < to_main_top ? to_control_block : to_main_top;

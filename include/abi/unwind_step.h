@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* One step of unwinding on x86-64. It is compiled into BPF, the fallback unwinder and the tests. */
+/* One step of unwinding. It is compiled into BPF, the fallback unwinder and the tests. */
 #pragma once
 
 #include "abi/records.h"
@@ -11,15 +11,22 @@
 struct unwind_memory;
 static bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value);
 
+#ifdef MACHINE_ARM64
+#include "abi/arm64/unwind_step.h"
+#else
+#include "abi/x86_64/unwind_step.h"
+#endif
+
 ABI_INLINE enum stack_end unwind_through_signal(struct unwind_memory *memory,
 						struct unwind_cursor *cursor)
 {
-	__u64 context = cursor->sp;
+	__u64 context = cursor->sp + SIGNAL_CONTEXT;
 
-	if (!unwind_read(memory, context + UCONTEXT_R14, &cursor->go_g) ||
+	if (!unwind_read(memory, context + UCONTEXT_G, &cursor->go_g) ||
 	    !unwind_read(memory, context + UCONTEXT_BP, &cursor->bp) ||
 	    !unwind_read(memory, context + UCONTEXT_SP, &cursor->sp) ||
-	    !unwind_read(memory, context + UCONTEXT_PC, &cursor->pc))
+	    !unwind_read(memory, context + UCONTEXT_PC, &cursor->pc) ||
+	    !recover_interrupted(memory, cursor, context))
 		return STACK_UNREADABLE;
 	return STACK_END_UNKNOWN;
 }
@@ -36,7 +43,8 @@ ABI_INLINE enum stack_end unwind_to_goroutine(struct unwind_memory *memory,
 	if (!goroutine)
 		return STACK_COMPLETE;
 	if (!unwind_read(memory, goroutine + GO_G_SCHED_SP, &cursor->sp) ||
-	    !unwind_read(memory, goroutine + GO_G_SCHED_PC, &return_address))
+	    !unwind_read(memory, goroutine + GO_G_SCHED_PC, &return_address) ||
+	    !recover_suspended(memory, cursor, goroutine, curg_offset))
 		return STACK_UNREADABLE;
 	cursor->pc = return_address - 1;
 	return STACK_END_UNKNOWN;
@@ -69,33 +77,7 @@ ABI_INLINE __u64 unwind_frame_address(const struct unwind_cursor *cursor, __u32 
 ABI_INLINE enum stack_end unwind_step(struct unwind_memory *memory, struct unwind_cursor *cursor,
 				      __u32 rule)
 {
-	enum rule_kind kind = rule_kind(rule);
-	enum stack_end failure = STACK_UNREADABLE;
-	__u64 cfa, return_address, bp_at = 0, bp = cursor->bp;
-
-	switch (__builtin_expect(kind, RULE_SP)) {
-	case RULE_SP:
-	case RULE_SP_INTERRUPTED:
-		cfa = cursor->sp + rule_offset(rule);
-		break;
-	case RULE_GUESSED_BP:
-		failure = STACK_NO_UNWIND_DATA;
-		if (bp < cursor->sp || bp % 8)
-			return failure;
-		__attribute__((fallthrough));
-	case RULE_BP:
-		cfa = bp + rule_offset(rule);
-		break;
-	case RULE_SP_INDIRECT:
-		if (!unwind_read(memory, cursor->sp + rule_offset(rule), &cfa))
-			return failure;
-		cfa += 8;
-		break;
-	case RULE_BP_INDIRECT:
-		if (!unwind_read(memory, bp - rule_offset(rule), &cfa))
-			return failure;
-		bp_at = bp;
-		break;
+	switch (__builtin_expect(rule_kind(rule), RULE_SP)) {
 	case RULE_ROOT:
 		return STACK_COMPLETE;
 	case RULE_SIGNAL:
@@ -105,17 +87,6 @@ ABI_INLINE enum stack_end unwind_step(struct unwind_memory *memory, struct unwin
 	case RULE_RICH:
 		return STACK_UNSUPPORTED_RULE;
 	default:
-		return STACK_NO_UNWIND_DATA;
+		return leave_frame(memory, cursor, rule);
 	}
-
-	if (rule_bp_slot(rule))
-		bp_at = cfa - rule_bp_slot(rule) * 8;
-	if ((bp_at && !unwind_read(memory, bp_at, &bp)) ||
-	    !unwind_read(memory, cfa - 8, &return_address))
-		return failure;
-	/* The call is what the caller is doing, and it may be the last thing in its function. */
-	cursor->pc = return_address - (kind != RULE_SP_INTERRUPTED);
-	cursor->sp = cfa;
-	cursor->bp = bp;
-	return STACK_END_UNKNOWN;
 }

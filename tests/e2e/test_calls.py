@@ -5,11 +5,12 @@ import signal
 
 import pytest
 
+from harness.architectures import IS_ARM64
 from harness.calls import MS, Traced, calls_of, read_lines, trace
 from harness.machines import HELD, words
 from harness.reports import summary_of
 
-core, any_kernel = pytest.mark.core, pytest.mark.any_kernel
+core = pytest.mark.core
 SWITCHING = "-DSWITCHES_STACKS"
 BUILDS = {
     "gcc": ("gcc",),
@@ -153,10 +154,11 @@ def test_goroutines_whose_stacks_move(host, build, flags):
 @core
 def test_all_threads_are_seen(machine, calls):
     traced = trace_unharmed(machine, calls_of("tiny", "never_returns"), calls, "threads", 200)
-    traced.assert_counts({"tiny": 800, "never_returns": 4}, unfinished={"never_returns": 4})
-    assert (
-        traced["never_returns"]["p50_ns"] is None and traced["never_returns"]["max_ns"] >= 20 * MS
-    )
+    # A thread exits by a longjmp within the C library, which is seen only on arm64.
+    ending = {"unwound" if IS_ARM64 else "unfinished": {"never_returns": 4}}
+    traced.assert_counts({"tiny": 800, "never_returns": 4}, **ending)
+    assert traced["never_returns"]["max_ns"] >= 20 * MS
+    assert IS_ARM64 or traced["never_returns"]["p50_ns"] is None
 
 
 @core
@@ -321,7 +323,7 @@ def statements(machine, *arguments):
 
 
 @core
-@pytest.mark.parametrize("flags", [(), pytest.param(("-O0",), marks=any_kernel)], ids=["O2", "O0"])
+@pytest.mark.parametrize("flags", [(), ("-O0",)], ids=["O2", "O0"])
 def test_statements_in_c(machine, build, flags):
     program = build("calls.c", *flags)
     assert statements(machine, *calls_of("typed", "mixed"), "--", program, "statements") == [

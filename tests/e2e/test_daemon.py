@@ -297,4 +297,4 @@ def test_on_each_kernel(machine, build):
     whole = json.loads(machine.profbpf("report", "store", "--format", "json").stdout)
     blocked = column(whole["off_cpu"], "total_ns")
     assert blocked["long_nap"] == pytest.approx(float(ran.stdout.split()[-2]) * 1e9, rel=0.3)
-    assert not [name for name in blocked if name.startswith("bpf_")]
+    assert not [name for name, ns in blocked.items() if ns and name.startswith("bpf_")]

@@ -58,7 +58,6 @@ def test_a_map_that_is_not_to_be_trusted(host, generator, spoil, reason):
 
 
 @pytest.mark.core
-@pytest.mark.any_kernel
 def test_unwinding_goes_through_it(machine, build):
     profile = machine.attach(build("generator.c"), ["dump", 600], "-d", 0.5 * machine.slowness)
     assert profile.count("main", FIRST, "for_first") > 0.95 * profile.samples

@@ -67,7 +67,6 @@ def test_no_label_is_ever_torn(host, build):
 
 
 @core
-@pytest.mark.any_kernel
 def test_sizes_and_odd_text(machine, build):
     profile = machine.record("--", build("labels.c"), "sizes", 0.3 * machine.slowness)
     full = {chr(ord("A") + i) + "k" * 63: "v" * 256 for i in range(14)}

@@ -154,7 +154,7 @@ def test_debuginfod_is_asked_only_on_request(host, build, tmp_path):
 def test_the_vdso(machine, build):
     profile = machine.record("--", build("shapes.c"), "in_vdso", 0.5)
     rows = [row for row in profile.summary["functions"] if row["module"] == "[vdso]"]
-    assert "clock_gettime" in [row["name"] for row in rows]
+    assert "clock_gettime" in [row["name"].removeprefix("__kernel_") for row in rows]
     assert sum(row["self_ns"] for row in rows) > 0.15 * profile.run["cpu_ns"]
     assert profile.complete > 0.95
 

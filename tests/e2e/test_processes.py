@@ -22,7 +22,11 @@ def names_of(profile):
 @pytest.mark.core
 def test_children_are_followed(machine, build):
     profile = machine.record("-F", 999, "--", build("shapes.c"), "forks", machine.slowness, 20)
-    assert profile.count("main", "forks", "in_child", "leaf") == profile.count("leaf") > 500
+    # The kernel may be copying the stack's page for the child at that moment.
+    spared = profile.run["incomplete_stacks"].get("unreadable", 0)
+    assert (
+        profile.count("main", "forks", "in_child", "leaf") >= profile.count("leaf") - spared > 500
+    )
     assert names_of(profile) in (["shapes"] * 20, ["shapes"] * 21)
 
 

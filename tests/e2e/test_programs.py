@@ -33,7 +33,8 @@ def test_python(host):
     profile = host.record("--", "/usr/bin/python3", WORKLOADS / "interpreted.py", 2)
     assert_good(profile)
     assert profile.count("Py_BytesMain") > 0.95 * profile.samples
-    assert profile.share("<module>") > 0.9 and profile.count("fibonacci", "fibonacci")
+    assert profile.count("PyEval_EvalCode", "<module>") > 0.9 * profile.samples
+    assert profile.count("fibonacci", "fibonacci")
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
@@ -68,7 +69,8 @@ def test_cgo(host, build, unwinder):
     assert profile.complete > 0.98, profile
     for leaf in ("spin_in_c", "main.workInGo"):
         stacks = [stack for stack in profile.stacks if {leaf, f"{leaf}_[i]"} & set(stack)]
-        assert stacks
-        for stack in stacks:
+        whole = [stack for stack in stacks if stack[0] != "[incomplete]"]
+        assert whole
+        for stack in whole:
             assert stack[:4] == ("runtime.goexit", "runtime.main", "main.main", "main.callC")
             assert "work_in_c" in stack

@@ -2,6 +2,9 @@
 
 import pytest
 
+from harness.architectures import SYSTEM_CALL_ENTRY
+from harness.builds import NO_UNWIND_DATA
+
 both_unwinders = pytest.mark.parametrize("unwinder", ["bpf", "user"])
 
 
@@ -27,7 +30,7 @@ SHAPES = {
     "realigned": ["main", "realigned"],
     "never_returns": ["main", "never_returns", "finish"],
     "cfa_on_stack": ["main", "cfa_on_stack"],
-    "cfa_in_r12": ["main", "cfa_in_r12", "changes_r12"],
+    "cfa_in_register": ["main", "cfa_in_register", "changes_register"],
     "generated_code": ["main", "generated_code", "[anonymous code]"],
     "inlined": ["main", "inlined", "outer_inline_[i]", "inner_inline_[i]"],
 }
@@ -42,7 +45,7 @@ def test_shape(host, build, shape, unwinder):
         assert profile.in_bpf == 0
 
 
-@pytest.mark.parametrize("shape", [shape for shape in SHAPES if shape != "cfa_in_r12"])
+@pytest.mark.parametrize("shape", [shape for shape in SHAPES if shape != "cfa_in_register"])
 def test_bpf_needs_no_help_once_it_has_the_tables(host, build, shape):
     profile = host.attach(build("shapes.c"), [shape, 60], "-d", 1)
     assert_always_called_by(profile, *SHAPES[shape])
@@ -75,13 +78,13 @@ def test_a_deeper_stack_is_marked_as_cut(host, build, unwinder):
 @pytest.mark.core
 def test_kernel_frames_follow_user_frames(machine, build):
     profile = record_shape(machine, build("shapes.c"), "in_kernel")
-    reading = [s for s in profile.stacks if "read_zero_[k]" in s]
-    assert profile.count("read_zero_[k]") > 0.5 * profile.samples
+    reading = [s for s in profile.stacks if "vfs_read_[k]" in s]
+    assert profile.count("vfs_read_[k]") > 0.5 * profile.samples
     for stack in reading:
-        entry = stack.index("entry_SYSCALL_64_after_hwframe_[k]")
+        entry = stack.index(f"{SYSTEM_CALL_ENTRY}_[k]")
         assert stack[0] == "_start" and "in_kernel" in stack[:entry] and "read" in stack[entry - 1]
         assert all(name.endswith("_[k]") for name in stack[entry:])
-    assert profile.function("read_zero")["module"] == "[kernel]"
+    assert profile.function("vfs_read")["module"] == "[kernel]"
 
 
 @both_unwinders
@@ -93,7 +96,6 @@ def test_a_stack_that_cannot_be_unwound_says_so(host, build, unwinder):
     assert "no unwind data" in host.profbpf("report", "run.pbpf").stdout
 
 
-NO_UNWIND_DATA = ["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 TOOLCHAINS = {
     "gcc -O0": ("gcc", "-O0"),
     "gcc, not PIE": ("gcc", "-no-pie"),

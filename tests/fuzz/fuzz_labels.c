@@ -41,7 +41,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 			(struct label_source){8, TLS_DESCRIPTOR, format, 8, 16};
 	}
 	reader->record.header.kind = RECORD_LABELS;
-	if (read_labels(reader, &sources, 8))
+	if (read_labels(reader, &sources, 8, 0))
 		live_labels_take(&labels, &process, &thread, &reader->record);
 	otel_keys_deinit(&process.otel_keys);
 	live_labels_deinit(&labels);

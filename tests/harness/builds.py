@@ -5,8 +5,10 @@ import subprocess
 from pathlib import Path
 
 from harness import WORKLOADS
+from harness.architectures import CROSS_FLAGS, DEBIAN_NAME, IS_ARM64
 
 OPTIMIZED = ["-O2", "-g", "-fomit-frame-pointer", "-pthread"]
+NO_UNWIND_DATA = ["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 DEFAULT_COMPILERS = {".c": "gcc", ".cpp": "g++", ".rs": "rustc", "": "go"}
 
 
@@ -32,8 +34,24 @@ class Builder:
             command = [compiler, "build", "-buildvcs=false", "-o", output, *flags, "."]
         elif path.suffix == ".rs":
             command = [compiler, "--edition=2021", "-O", "-g", path, "-o", output, *flags]
+        elif IS_ARM64:
+            command = [
+                f"aarch64-linux-gnu-{compiler}",
+                *OPTIMIZED,
+                *CROSS_FLAGS,
+                path,
+                "-o",
+                output,
+                *flags,
+            ]
         else:
             command = [compiler, *OPTIMIZED, path, "-o", output, *flags]
-        go_settings = {"GOCACHE": str(self.directory / "go-cache"), "GOTOOLCHAIN": "local"}
+        go_settings = {
+            "GOCACHE": str(self.directory / "go-cache"),
+            "GOTOOLCHAIN": "local",
+            "GOARCH": DEBIAN_NAME,
+        }
+        if IS_ARM64:
+            go_settings["CC"] = "aarch64-linux-gnu-gcc"
         cwd = path if path.is_dir() else self.directory
         subprocess.run(command, check=True, cwd=cwd, env=os.environ | go_settings | env)

@@ -6,8 +6,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from harness.architectures import with_libraries
 from harness.cgroups import remove_cgroups, unique_name
-from harness.guests import with_libraries
 from harness.machines import Host, words
 
 RUNTIME_DIRECTORIES = "/run /var/lib/docker /var/lib/containerd /var/lib/containers /etc/docker"

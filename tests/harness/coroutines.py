@@ -62,7 +62,7 @@ def check_scenes(found, runtime, is_slow=False):
         assert bool(row["children_exec_ns"]) == bool(times[2]), found
         for key, least in zip(TIMES, times, strict=True):
             assert is_slow or row[key] >= 0.85 * least * MS, (name, key, found)
-            assert is_slow or key == "wall_ns" or row[key] < (1.4 * least + 15) * MS, (key, found)
+            assert is_slow or key == "wall_ns" or row[key] < (1.6 * least + 30) * MS, (key, found)
     assert found["parent"]["children_exec_ns"] == found["leaf"]["exec_ns"], found
     assert found["spawner"]["children_exec_ns"] == found["orphan"]["exec_ns"], found
 

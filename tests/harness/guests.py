@@ -8,8 +8,20 @@ import re
 import select
 import shutil
 import subprocess
+import tarfile
 
 from harness import PROFBPF
+from harness.architectures import (
+    APT_ENVIRONMENT,
+    CONSOLE,
+    DEBIAN_NAME,
+    IS_ARM64,
+    QEMU,
+    UNWINDER,
+    USUAL_CPU,
+    here,
+    with_libraries,
+)
 from harness.machines import Machine, words
 
 TIMEOUT = 75
@@ -26,7 +38,7 @@ mount -t cgroup2 cgroup2 /sys/fs/cgroup
 ip link set lo up
 mount -t devtmpfs devtmpfs /dev
 while [ ! -e /dev/nvme0n1 ]; do sleep 0.1; done
-exec </dev/ttyS1 >/dev/ttyS1
+exec </dev/PORT >/dev/PORT
 stty raw -echo
 echo up
 while read -r line; do eval "$line"; done
@@ -34,12 +46,15 @@ while read -r line; do eval "$line"; done
 
 
 def run(*command, **options):
+    options["env"] = APT_ENVIRONMENT
     return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE, **options).stdout
 
 
 def fetch_kernel(series, directory):
     """Unpacks the newest of Debian's cloud kernels in a series such as 6.1. Returns its image."""
-    pattern = rf"^linux-image-{re.escape(series)}\.[0-9]+(-[0-9]+|\+deb[0-9+]+)-cloud-amd64$"
+    pattern = (
+        rf"^linux-image-{re.escape(series)}\.[0-9]+(-[0-9]+|\+deb[0-9+]+)-cloud-{DEBIAN_NAME}$"
+    )
 
     def search():
         return re.findall(r"^\S+", run("apt-cache", "search", "--names-only", pattern), re.M)
@@ -53,20 +68,15 @@ def fetch_kernel(series, directory):
     return next(directory.glob("boot/vmlinuz-*"))
 
 
-def with_libraries(program):
-    listed = subprocess.run(["ldd", program], text=True, capture_output=True).stdout
-    return [str(program), *re.findall(r"(/\S+) \(0x", listed)]
-
-
 def make_initramfs(image, directory):
     root = directory / "root"
     root.mkdir(exist_ok=True)
-    (root / "init").write_text(INIT)
+    (root / "init").write_text(INIT.replace("PORT", "ttyS0" if IS_ARM64 else "ttyS1"))
     (root / "init").chmod(0o755)
-    for path in {*with_libraries(PROFBPF), *with_libraries(shutil.which("busybox"))}:
-        target = root / ("bin/busybox" if path.endswith("busybox") else path.lstrip("/"))
+    for path in {*with_libraries(PROFBPF), UNWINDER, "/bin/busybox"}:
+        target = root / path.lstrip("/")
         target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, target)
+        shutil.copy(here(path), target)
     with open(directory / "initramfs", "wb") as archive:
         subprocess.run("find . | cpio -o -H newc --quiet", shell=True, cwd=root, stdout=archive)
     return directory / "initramfs"
@@ -80,7 +90,8 @@ class EmulatorError(Exception):
 class Guest(Machine):
     slowness = 4
 
-    def __init__(self, image, directory, *boot_options):
+    def __init__(self, image, directory, *boot_options, cpu=USUAL_CPU):
+        self.cpu = cpu
         self.disk = directory / "disk"
         self.console = directory / "console"
         self.tests = 0
@@ -93,11 +104,12 @@ class Guest(Machine):
             disk.truncate(DISK_SIZE)
         self.qemu = subprocess.Popen(
             [
-                *("qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "1G", "-no-reboot"),
-                *("-nodefaults", "-display", "none", "-kernel", image),
+                *(*QEMU, "-accel", "tcg", "-smp", "2", "-m", "1G", "-no-reboot"),
+                *("-cpu", self.cpu, "-nodefaults", "-display", "none", "-kernel", image),
                 *("-initrd", make_initramfs(image, directory)),
-                *("-append", " ".join(["console=ttyS0", "quiet", "panic=-1", *boot_options])),
-                *("-serial", f"file:{self.console}", "-serial", "stdio"),
+                *("-append", " ".join([f"console={CONSOLE}", "quiet", "panic=-1", *boot_options])),
+                *("-serial", f"file:{self.console}", "-chardev", "stdio,id=port"),
+                *("-device", f"{'pci' if IS_ARM64 else 'isa'}-serial,chardev=port"),
                 *("-drive", f"file={self.disk},if=none,format=raw,id=disk,file.locking=off"),
                 *("-device", "nvme,drive=disk,serial=files"),
             ],
@@ -154,8 +166,12 @@ class Guest(Machine):
                 for name in with_libraries(path)
                 if self.ask(f"[ -e {words(name)} ] || echo new")
             ]
-            with open(self.disk, "r+b") as disk:
-                subprocess.run(["tar", "-chP", *files], stdout=disk, check=True)
+            with (
+                open(self.disk, "r+b") as disk,
+                tarfile.open(None, "w", disk, dereference=True) as archive,
+            ):
+                for name in files:
+                    archive.add(here(name), name)
             self.ask("blockdev --flushbufs /dev/nvme0n1; tar -xf /dev/nvme0n1 -C / 2>/dev/null")
         return path
 

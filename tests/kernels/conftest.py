@@ -3,4 +3,4 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def only_in_a_guest(guest):
-    assert guest, "give --kernels"
+    assert guest, "give --kernel"

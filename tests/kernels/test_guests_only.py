@@ -29,7 +29,6 @@ def test_hidden_kernel_addresses(machine, build):
     assert any("kptr_restrict" in note for note in profile.run["notes"])
 
 
-@pytest.mark.any_kernel
 def test_a_frequency_above_the_kernel_s_limit(machine):
     setting = "/proc/sys/kernel/perf_event_max_sample_rate"
     lower = f'echo 1000 >{setting}; trap "echo 100000 >{setting}" EXIT;'
@@ -37,7 +36,6 @@ def test_a_frequency_above_the_kernel_s_limit(machine):
     assert shown.returncode == 1 and "perf_event_max_sample_rate" in shown.stderr
 
 
-@pytest.mark.any_kernel
 def test_more_threads_than_descriptors(machine, build):
     """Then each CPU is watched in place of each thread."""
     target, bystander = machine.install(build("shapes.c")), machine.install(build("split.c"))
@@ -56,7 +54,6 @@ def test_more_threads_than_descriptors(machine, build):
     assert [row["comm"] for row in profile.summary["processes"]] == ["shapes"]
 
 
-@pytest.mark.any_kernel
 def test_a_cpu_that_is_offline(machine, build):
     switch = "/sys/devices/system/cpu/cpu1/online"
     offline = f'echo 0 >{switch}; trap "echo 1 >{switch}" EXIT;'

@@ -53,7 +53,6 @@ def test_kernel_threads(machine):
     assert "[disk]" in {row["waker"] for row in profile.summary["blocks"] if row["thread"] == "dd"}
 
 
-@pytest.mark.any_kernel
 def test_a_pid_that_is_used_again(machine, build):
     programs = (
         command(machine, build("split.c"), 1),
@@ -92,14 +91,12 @@ def test_cpus_that_go_on_and_off_line(machine, build, scope):
         assert profile.run["cpu_ns"] + profile.run["idle_ns"] < 2 * profile.run["duration_ns"]
 
 
-@pytest.mark.any_kernel
 def test_growth(machine, build):
     touch = command(machine, build("blocks.c", "-D_GNU_SOURCE"), "touch")
     heap = Heap(machine.record_during(touch, "-a", "--alloc=growth").summary)
     assert heap.bytes("touched") == pytest.approx(60 << 20, rel=0.05)
 
 
-@pytest.mark.any_kernel
 def test_a_fork_storm(machine, build):
     storm = command(machine, build("forks.c"), 3000)
     steady = command(machine, build("split.c"), 3)
@@ -109,7 +106,6 @@ def test_a_fork_storm(machine, build):
     assert "ring_full" not in profile.run["lost"]
 
 
-@pytest.mark.any_kernel
 def test_hostile_binaries(machine, build, tmp_path):
     """Only the small ones fit in the guest."""
     copies = [machine.install(path) for path in hostile_copies(build("split.c"), tmp_path)[2:]]
@@ -134,7 +130,6 @@ def test_from_a_nested_pid_namespace(machine, build):
     assert any("PID namespace" in note for note in profile.run["notes"])
 
 
-@pytest.mark.any_kernel
 def test_the_daemon_probes_only_the_chosen_processes(machine, build):
     split = machine.install(build("split.c"))
     options = ["-a", "--calls", "sixty", "--probe-process", "chosen", "--max-overhead", 100]

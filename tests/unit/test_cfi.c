@@ -2,9 +2,19 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include "abi/unwind_step.h"
 #include "binary/cfi_step.h"
 #include "loaded_files.h"
 #include "process/unwind_table.h"
+
+#define SOME_STACK 0x7000000
+#define SOME_CODE 0x1234
+
+static bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value)
+{
+	*value = address;
+	return true;
+}
 
 struct comparison {
 	Dwarf_CFI *reference;
@@ -39,7 +49,7 @@ static void compare_at(struct comparison *comparison, const struct cfi_row *row,
 		assert_int_equal(cfa->number, row->cfa_register);
 		assert_int_equal(cfa->number2, row->cfa_offset);
 	}
-	for (int number = 0; number < REGISTER_COUNT; number++)
+	for (int number = 0; number <= RETURN_COLUMN; number++)
 		if (row->registers[number].place != CFI_AT_EXPRESSION)
 			assert_int_equal(reference_offset(frame, number),
 					 row->registers[number].place == CFI_AT_OFFSET
@@ -52,7 +62,16 @@ static void compare_at(struct comparison *comparison, const struct cfi_row *row,
 		assert_int_equal(cfa->number,
 				 rule_kind(rule) == RULE_SP ? REGISTER_SP : REGISTER_BP);
 		assert_int_equal(cfa->number2, rule_offset(rule));
-		assert_int_equal(-reference_offset(frame, REGISTER_BP), rule_bp_slot(rule) * 8);
+
+		/* Each word of this memory holds its own address. */
+		struct unwind_cursor cursor = {.sp = SOME_STACK, .bp = SOME_STACK};
+		i64 bp = reference_offset(frame, REGISTER_BP),
+		    pc = reference_offset(frame, RETURN_COLUMN);
+
+		set_link(&cursor, SOME_CODE);
+		assert_int_equal(unwind_step(NULL, &cursor, rule), STACK_END_UNKNOWN);
+		assert_int_equal(cursor.bp, bp ? cursor.sp + bp : SOME_STACK);
+		assert_int_equal(cursor.pc + 1, pc ? cursor.sp + pc : SOME_CODE);
 	}
 	assert_int_not_equal(rule_kind(rule), RULE_NONE);
 	comparison->rich_rules += rule_kind(rule) == RULE_RICH;
@@ -101,9 +120,9 @@ static enum stack_end cfa_of(const u8 *expression, size_t size, u64 *cfa)
 	struct cfi_row row = {.cfa_expression = bytes_of(expression, size)};
 	struct register_set registers = {0};
 
-	row.registers[REGISTER_PC] = (struct cfi_register){.place = CFI_IS_OFFSET};
+	row.registers[RETURN_COLUMN] = (struct cfi_register){.place = CFI_IS_OFFSET};
 	register_set_put(&registers, REGISTER_SP, 0x100);
-	register_set_put(&registers, REGISTER_R9, 3);
+	register_set_put(&registers, 9, 3);
 
 	enum stack_end end = cfi_step(&row, &registers, (struct memory_reader){read_pattern});
 
@@ -118,8 +137,8 @@ static void expressions_are_evaluated(void **state)
 	u64 cfa;
 
 	/* OpenSSL's Montgomery multiplication: *(rsp + 8 + r9 * 8) + 8. */
-	assert_int_equal(CFA_OF(&cfa, DW_OP_breg7, 8, DW_OP_breg9, 0, DW_OP_lit8, DW_OP_mul,
-				DW_OP_plus, DW_OP_deref, DW_OP_plus_uconst, 8),
+	assert_int_equal(CFA_OF(&cfa, DW_OP_breg0 + REGISTER_SP, 8, DW_OP_breg9, 0, DW_OP_lit8,
+				DW_OP_mul, DW_OP_plus, DW_OP_deref, DW_OP_plus_uconst, 8),
 			 0);
 	assert_int_equal(cfa, 0x1128);
 	assert_int_equal(

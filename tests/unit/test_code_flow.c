@@ -15,12 +15,19 @@ static void judge(void *context, u64 address, u32 rule)
 	struct score *score = context;
 	u32 truth = unwind_table_rule(score->truth, address);
 
-	/* Where one counts from rsp and the other from rbp, both may be right. */
-	if (rule_kind(truth) != RULE_SP || rule_kind(rule) == RULE_BP)
+	/* After a register is restored, a compiler may be slow to say so. */
+	bool saves_agree = !KEEPS_RETURN_ADDRESS || !rule_saves(truth) || !rule_saves(rule) ||
+			   rule_saves(rule) == rule_saves(truth);
+
+	/* Where one counts from sp and the other from the frame pointer, only the saves can agree.
+	 */
+	if (rule_kind(truth) != RULE_SP || (rule_kind(rule) == RULE_BP && !KEEPS_RETURN_ADDRESS))
 		return;
 	if (rule_kind(rule) == RULE_NONE)
 		score->unknown++;
-	else if (rule_kind(rule) == RULE_SP && rule_offset(rule) == rule_offset(truth))
+	else if (saves_agree &&
+		 (rule_kind(rule) == RULE_BP ||
+		  (rule_kind(rule) == RULE_SP && rule_offset(rule) == rule_offset(truth))))
 		score->right++;
 	else
 		score->wrong++;
@@ -32,7 +39,6 @@ static void it_nearly_always_agrees_with_the_compiler(void **state)
 	static const char *const functions[] = {"getpid", "ZSTD_compress", "dwarf_begin",
 						"sqlite3_open"};
 
-	assert_non_null(dlopen("libsqlite3.so.0", RTLD_NOW | RTLD_GLOBAL));
 	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
 		struct elf_file *file = open_file_of(functions[i]);
 		const struct elf_section *text = elf_file_section(file, ".text");
@@ -65,6 +71,7 @@ static void it_nearly_always_agrees_with_the_compiler(void **state)
 	}
 }
 
+#ifndef MACHINE_ARM64
 #define BASE 0x1000
 
 static void store_rule(void *context, u64 address, u32 rule)
@@ -108,13 +115,16 @@ static void unbalanced_code_gets_no_rule(void **state)
 	assert_int_equal(rules[0], RULE_NONE);
 	assert_int_equal(rules[3], RULE_NONE);
 }
+#endif
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(it_nearly_always_agrees_with_the_compiler),
+#ifndef MACHINE_ARM64
 		cmocka_unit_test(a_call_that_never_returns_ends_its_function),
 		cmocka_unit_test(unbalanced_code_gets_no_rule),
+#endif
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

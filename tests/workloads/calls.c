@@ -404,7 +404,9 @@ static void steady(void)
 
 static TRACED void works(void)
 {
+#ifdef __x86_64__
 	__asm__ volatile("" ::: "rbx"); /* so it begins with a push */
+#endif
 	SPIN(3000);
 }
 

@@ -24,12 +24,18 @@
 	HUNDRED(make, n##6) HUNDRED(make, n##7) HUNDRED(make, n##8) HUNDRED(make, n##9)
 
 /* In assembly, as a compiler would take many seconds. */
-#define DEFINE(n)                                                                  \
-	".type one_of_" #n ", @function\none_of_" #n                               \
-	":\n.cfi_startproc\npush %rbx\n.cfi_adjust_cfa_offset 8\n"                 \
-	"pop %rbx\n.cfi_adjust_cfa_offset -8\nret\n.cfi_endproc\n.size one_of_" #n \
-	", . - one_of_" #n "\n"
+#ifdef __x86_64__
+#define BODY "push %rbx\n.cfi_adjust_cfa_offset 8\npop %rbx\n.cfi_adjust_cfa_offset -8\nret\n"
 #define CALL(n) "call one_of_" #n "\n"
+#define CLOBBERED "memory"
+#else
+#define BODY "adr x9, .\nret\n"
+#define CALL(n) "bl one_of_" #n "\n"
+#define CLOBBERED "memory", "x9", "x30"
+#endif
+#define DEFINE(n)                                                               \
+	".type one_of_" #n ", @function\none_of_" #n ":\n.cfi_startproc\n" BODY \
+	".cfi_endproc\n.size one_of_" #n ", . - one_of_" #n "\n"
 
 #ifdef TOO_MANY
 #define ALL(make)         \
@@ -50,7 +56,7 @@ int main(void)
 {
 	say_ready();
 	while (getchar() == '\n') {
-		__asm__ volatile(ALL(CALL)::: "memory");
+		__asm__ volatile(ALL(CALL)::: CLOBBERED);
 		say_ready();
 	}
 	return 0;

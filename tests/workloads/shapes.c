@@ -12,10 +12,16 @@
 
 #include "workload.h"
 
+#ifdef __x86_64__
+#include "shapes_x86_64.h"
+#else
+#include "shapes_arm64.h"
+#endif
+
 static double seconds;
 static long number;
 
-void leaf(void); /* global, for the assembly below */
+void leaf(void); /* global, for the assembly */
 
 FRAME void leaf(void)
 {
@@ -104,44 +110,14 @@ FRAME static void never_returns(void)
 	finish();
 }
 
-/* Rules that only hand-written code has: the CFA is in r12, or behind a pointer on the stack. */
-void cfa_in_r12(void), cfa_on_stack(void);
-__asm__(".text\n"
-	".type changes_r12, @function; changes_r12: .cfi_startproc\n"
-	"push %r12; .cfi_adjust_cfa_offset 8; .cfi_offset r12, -16\n"
-	"xor %r12d, %r12d; call leaf\n"
-	"pop %r12; .cfi_adjust_cfa_offset -8; ret\n"
-	".cfi_endproc; .size changes_r12, . - changes_r12\n"
-
-	".type cfa_in_r12, @function; cfa_in_r12: .cfi_startproc\n"
-	"push %r12; .cfi_adjust_cfa_offset 8; .cfi_offset r12, -16\n"
-	"mov %rsp, %r12; .cfi_def_cfa_register r12\n"
-	"and $-64, %rsp; call changes_r12\n"
-	"mov %r12, %rsp; pop %r12; .cfi_def_cfa rsp, 8; ret\n"
-	".cfi_endproc; .size cfa_in_r12, . - cfa_in_r12\n"
-
-	".type cfa_on_stack, @function; cfa_on_stack: .cfi_startproc\n"
-	"mov %rsp, %rax; sub $64, %rsp; and $-64, %rsp; mov %rax, 16(%rsp)\n"
-	".cfi_escape 0x0f, 5, 0x77, 16, 0x06, 0x23, 8\n"
-	"call leaf\n"
-	"mov 16(%rsp), %rsp; .cfi_def_cfa rsp, 8; ret\n"
-	".cfi_endproc; .size cfa_on_stack, . - cfa_on_stack\n");
-
-/* No unwind data, no frame pointer, and a stack pointer that no reading of the code can follow. */
-void hopeless(void);
-__asm__(".text\n"
-	".type hopeless, @function; hopeless:\n"
-	"push %rbx; mov %rsp, %rbx; and $-64, %rsp; call leaf; mov %rbx, %rsp; pop %rbx; ret\n"
-	".size hopeless, . - hopeless\n");
-
 FRAME static void generated_code(void)
 {
-	/* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
-	static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
+	static const char code[] = CALLING_CODE;
 	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	memcpy(page, code, sizeof(code));
 	mprotect(page, 4096, PROT_READ | PROT_EXEC);
+	__builtin___clear_cache(page, (char *)page + sizeof(code));
 	((void (*)(void (*)(void)))page)(leaf);
 	KEEP_FRAME();
 }
@@ -173,13 +149,8 @@ FRAME static void through_plt(void)
 {
 	long microseconds = (long)(seconds * 1e6);
 	struct itimerval timer = {.it_value = {microseconds / 1000000, microseconds % 1000000}};
-	char *stub, *jump, *slot;
-	int distance;
+	char *stub, *slot = find_stub(&stub);
 
-	__asm__("lea pthread_testcancel@PLT(%%rip), %0" : "=r"(stub));
-	jump = memmem(stub, 16, "\xff\x25", 2);
-	memcpy(&distance, jump + 2, sizeof(distance));
-	slot = jump + 6 + distance;
 	mprotect(slot - (long)slot % 4096, 4096, PROT_READ | PROT_WRITE);
 	memcpy(slot, &stub, sizeof(stub));
 	signal(SIGVTALRM, exit_at_once);
@@ -322,7 +293,7 @@ static const struct {
 	SHAPE(sized_at_run_time),
 	SHAPE(realigned),
 	SHAPE(never_returns),
-	SHAPE(cfa_in_r12),
+	SHAPE(cfa_in_register),
 	SHAPE(cfa_on_stack),
 	SHAPE(hopeless),
 	SHAPE(generated_code),

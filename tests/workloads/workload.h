@@ -26,10 +26,20 @@ static inline double cpu_seconds(void)
 	return seconds_on(CLOCK_THREAD_CPUTIME_ID);
 }
 
+/* What differs between machines. The code keeps a frame pointer, and calls its argument. */
+#ifdef __x86_64__
+#define SQUARE "imul %0, %0\n\t"
+#define CALLING_CODE "\x55\x48\x89\xe5\xff\xd7\x5d\xc3"
+#else
+#define SQUARE "mul %0, %0, %0\n\t"
+#define CALLING_CODE \
+	"\xfd\x7b\xbf\xa9\xfd\x03\x00\x91\x00\x00\x3f\xd6\xfd\x7b\xc1\xa8\xc0\x03\x5f\xd6"
+#endif
+
 /* A macro, so that no inlined frame shows. The time it takes does not depend on code alignment. */
 #define SPIN(rounds)                                                \
 	for (long left_ = (rounds), value_ = 3; left_ > 0; left_--) \
-	__asm__ volatile("imul %0, %0\n\timul %0, %0" : "+r"(value_) : : "cc")
+	__asm__ volatile(SQUARE SQUARE : "+r"(value_) : : "cc")
 
 /* Uses this much of the thread's CPU time, however busy the machine is. */
 #define SPIN_FOR(seconds)                                                    \

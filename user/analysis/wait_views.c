@@ -79,20 +79,20 @@ u32 python_caller(const struct catalog *catalog, u32 stack)
 static const char *entry_reason(const char *function)
 {
 	/* The first of these is often not on the stack, as it only jumps to another. */
-	static const char *const system_calls[] = {"__x64_sys_", "__se_sys_", "__do_sys_", "__sys_",
-						   "ksys_"};
+	static const char *const system_calls[] = {"__x64_sys_", "__arm64_sys_", "__se_sys_",
+						   "__do_sys_",	 "__sys_",	 "ksys_"};
 
 	for (size_t i = 0; i < ARRAY_SIZE(system_calls); i++)
 		if (starts_with(function, system_calls[i]))
 			return function + strlen(system_calls[i]);
-	if (!strcmp(function, "exc_page_fault"))
+	if (is_listed("exc_page_fault,do_mem_abort", function))
 		return "[page fault]";
 	return !strcmp(function, "do_signal_stop") ? "[stopped]" : NULL;
 }
 
 static bool is_dispatcher(const char *function)
 {
-	return !strcmp(function, "x64_sys_call") || !strcmp(function, "do_syscall_64");
+	return is_listed("x64_sys_call,do_syscall_64,invoke_syscall", function);
 }
 
 static bool is_scheduler(const char *function)

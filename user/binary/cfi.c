@@ -80,7 +80,7 @@ static bool read_augmentation(struct cie *cie, const char *letters, struct bytes
 			u8 encoding = bytes_u8(&data);
 
 			read_pointer(&data, encoding & 0xf, data, 0);
-		} else {
+		} else if (*letters != 'B' && *letters != 'G') { /* arm64's signing key and tags */
 			return false;
 		}
 	}
@@ -103,7 +103,7 @@ static bool read_cie(const struct cfi *cfi, u64 offset, struct cie *cie)
 	*cie = (struct cie){.has_augmentation_data = *augmentation == 'z'};
 	cie->code_factor = bytes_varint(&in);
 	cie->data_factor = bytes_sleb(&in);
-	if ((version == 1 ? bytes_u8(&in) : bytes_varint(&in)) != REGISTER_PC)
+	if ((version == 1 ? bytes_u8(&in) : bytes_varint(&in)) != RETURN_COLUMN)
 		return false;
 	if (cie->has_augmentation_data
 		    ? !read_augmentation(cie, augmentation + 1, bytes_counted(&in))
@@ -184,7 +184,7 @@ void cfi_deinit(struct cfi *cfi)
 	buffer_deinit(&cfi->storage);
 }
 
-struct machine {
+struct interpreter {
 	const struct cfi *cfi;
 	const struct cie *cie;
 	struct bytes program;
@@ -196,45 +196,46 @@ struct machine {
 	struct cfi_row *remembered;
 };
 
-static void advance_to(struct machine *machine, u64 address)
+static void advance_to(struct interpreter *interpreter, u64 address)
 {
-	struct cfi_row *row = &machine->row;
+	struct cfi_row *row = &interpreter->row;
 
 	if (address < row->start)
-		bytes_fail(&machine->program);
-	row->end = min_u64(address, machine->function_end);
-	if (machine->program.failed || row->end == row->start)
+		bytes_fail(&interpreter->program);
+	row->end = min_u64(address, interpreter->function_end);
+	if (interpreter->program.failed || row->end == row->start)
 		return;
-	machine->visit(machine->context, row);
+	interpreter->visit(interpreter->context, row);
 	row->start = row->end;
 }
 
-static void advance_by(struct machine *machine, u64 steps)
+static void advance_by(struct interpreter *interpreter, u64 steps)
 {
-	advance_to(machine, machine->row.start + steps * machine->cie->code_factor);
+	advance_to(interpreter, interpreter->row.start + steps * interpreter->cie->code_factor);
 }
 
 /* Vector registers and the like play no part in unwinding. */
-static void set_register(struct machine *machine, u64 number, struct cfi_register saved)
+static void set_register(struct interpreter *interpreter, u64 number, struct cfi_register saved)
 {
 	if (number < REGISTER_COUNT)
-		machine->row.registers[number] = saved;
+		interpreter->row.registers[number] = saved;
 }
 
-static void restore_register(struct machine *machine, u64 number)
+static void restore_register(struct interpreter *interpreter, u64 number)
 {
 	if (number < REGISTER_COUNT)
-		machine->row.registers[number] = machine->initial.registers[number];
+		interpreter->row.registers[number] = interpreter->initial.registers[number];
 }
 
-static i64 factored(const struct machine *machine, u64 value)
+static i64 factored(const struct interpreter *interpreter, u64 value)
 {
-	return (i64)(value * (u64)machine->cie->data_factor);
+	return (i64)(value * (u64)interpreter->cie->data_factor);
 }
 
-static struct cfi_register by_offset(const struct machine *machine, enum cfi_place place, u64 value)
+static struct cfi_register by_offset(const struct interpreter *interpreter, enum cfi_place place,
+				     u64 value)
 {
-	return (struct cfi_register){.place = place, .offset = factored(machine, value)};
+	return (struct cfi_register){.place = place, .offset = factored(interpreter, value)};
 }
 
 static struct bytes read_expression(struct bytes *in)
@@ -247,28 +248,28 @@ static struct bytes read_expression(struct bytes *in)
 }
 
 /* The instructions whose first operand is a register to give a place to. */
-static void run_register_instruction(struct machine *machine, u8 opcode)
+static void run_register_instruction(struct interpreter *interpreter, u8 opcode)
 {
-	struct bytes *in = &machine->program;
+	struct bytes *in = &interpreter->program;
 	u64 number = bytes_varint(in);
 	struct cfi_register saved = {.place = CFI_UNCHANGED};
 	struct bytes expression;
 
 	switch (opcode) {
 	case DW_CFA_offset_extended:
-		saved = by_offset(machine, CFI_AT_OFFSET, bytes_varint(in));
+		saved = by_offset(interpreter, CFI_AT_OFFSET, bytes_varint(in));
 		break;
 	case DW_CFA_offset_extended_sf:
-		saved = by_offset(machine, CFI_AT_OFFSET, bytes_sleb(in));
+		saved = by_offset(interpreter, CFI_AT_OFFSET, bytes_sleb(in));
 		break;
 	case DW_CFA_GNU_negative_offset_extended:
-		saved = by_offset(machine, CFI_AT_OFFSET, -bytes_varint(in));
+		saved = by_offset(interpreter, CFI_AT_OFFSET, -bytes_varint(in));
 		break;
 	case DW_CFA_val_offset:
-		saved = by_offset(machine, CFI_IS_OFFSET, bytes_varint(in));
+		saved = by_offset(interpreter, CFI_IS_OFFSET, bytes_varint(in));
 		break;
 	case DW_CFA_val_offset_sf:
-		saved = by_offset(machine, CFI_IS_OFFSET, bytes_sleb(in));
+		saved = by_offset(interpreter, CFI_IS_OFFSET, bytes_sleb(in));
 		break;
 	case DW_CFA_register:
 		saved = (struct cfi_register){.place = CFI_IN_REGISTER, .number = bytes_varint(in)};
@@ -286,50 +287,53 @@ static void run_register_instruction(struct machine *machine, u8 opcode)
 	case DW_CFA_same_value:
 		break;
 	case DW_CFA_restore_extended:
-		restore_register(machine, number);
+		restore_register(interpreter, number);
 		return;
 	default:
 		bytes_fail(in);
 	}
-	set_register(machine, number, saved);
+	set_register(interpreter, number, saved);
 }
 
-static void restore_state(struct machine *machine)
+static void restore_state(struct interpreter *interpreter)
 {
-	u64 location = machine->row.start;
+	u64 location = interpreter->row.start;
 
-	if (!machine->remembered_count) {
-		bytes_fail(&machine->program);
+	if (!interpreter->remembered_count) {
+		bytes_fail(&interpreter->program);
 		return;
 	}
-	machine->row = machine->remembered[--machine->remembered_count];
-	machine->row.start = location;
+	interpreter->row = interpreter->remembered[--interpreter->remembered_count];
+	interpreter->row.start = location;
 }
 
-static void run_instruction(struct machine *machine, u8 opcode)
+static void run_instruction(struct interpreter *interpreter, u8 opcode)
 {
-	struct bytes *in = &machine->program;
-	struct cfi_row *row = &machine->row;
+	struct bytes *in = &interpreter->program;
+	struct cfi_row *row = &interpreter->row;
 	u8 operand = opcode & 0x3f;
 
 	switch (opcode & 0xc0 ?: opcode) {
 	case DW_CFA_advance_loc:
-		advance_by(machine, operand);
+		advance_by(interpreter, operand);
 		break;
 	case DW_CFA_advance_loc1:
 	case DW_CFA_advance_loc2:
 	case DW_CFA_advance_loc4:
-		advance_by(machine, bytes_uint(in, (size_t)1 << (opcode - DW_CFA_advance_loc1)));
+		advance_by(interpreter,
+			   bytes_uint(in, (size_t)1 << (opcode - DW_CFA_advance_loc1)));
 		break;
 	case DW_CFA_set_loc:
-		advance_to(machine, read_pointer(in, machine->cie->pointer_encoding,
-						 machine->cfi->section, machine->cfi->address));
+		advance_to(interpreter,
+			   read_pointer(in, interpreter->cie->pointer_encoding,
+					interpreter->cfi->section, interpreter->cfi->address));
 		break;
 	case DW_CFA_offset:
-		set_register(machine, operand, by_offset(machine, CFI_AT_OFFSET, bytes_varint(in)));
+		set_register(interpreter, operand,
+			     by_offset(interpreter, CFI_AT_OFFSET, bytes_varint(in)));
 		break;
 	case DW_CFA_restore:
-		restore_register(machine, operand);
+		restore_register(interpreter, operand);
 		break;
 	case DW_CFA_def_cfa:
 	case DW_CFA_def_cfa_sf:
@@ -339,42 +343,43 @@ static void run_instruction(struct machine *machine, u8 opcode)
 		if (opcode == DW_CFA_def_cfa)
 			row->cfa_offset = (i64)bytes_varint(in);
 		else if (opcode == DW_CFA_def_cfa_sf)
-			row->cfa_offset = factored(machine, bytes_sleb(in));
+			row->cfa_offset = factored(interpreter, bytes_sleb(in));
 		break;
 	case DW_CFA_def_cfa_offset:
 		row->cfa_offset = (i64)bytes_varint(in);
 		break;
 	case DW_CFA_def_cfa_offset_sf:
-		row->cfa_offset = factored(machine, bytes_sleb(in));
+		row->cfa_offset = factored(interpreter, bytes_sleb(in));
 		break;
 	case DW_CFA_def_cfa_expression:
 		row->cfa_expression = read_expression(in);
 		break;
 	case DW_CFA_remember_state:
-		if (machine->remembered_count == MAX_REMEMBERED)
+		if (interpreter->remembered_count == MAX_REMEMBERED)
 			bytes_fail(in);
 		else
-			machine->remembered[machine->remembered_count++] = *row;
+			interpreter->remembered[interpreter->remembered_count++] = *row;
 		break;
 	case DW_CFA_restore_state:
-		restore_state(machine);
+		restore_state(interpreter);
 		break;
 	case DW_CFA_GNU_args_size:
 		bytes_varint(in);
 		break;
+	case DW_CFA_GNU_window_save: /* on arm64: the return address is signed, or no longer */
 	case DW_CFA_nop:
 		break;
 	default:
-		run_register_instruction(machine, opcode);
+		run_register_instruction(interpreter, opcode);
 	}
 }
 
-static bool run_program(struct machine *machine, struct bytes program)
+static bool run_program(struct interpreter *interpreter, struct bytes program)
 {
-	machine->program = program;
-	while (machine->program.size)
-		run_instruction(machine, bytes_u8(&machine->program));
-	return !machine->program.failed;
+	interpreter->program = program;
+	while (interpreter->program.size)
+		run_instruction(interpreter, bytes_u8(&interpreter->program));
+	return !interpreter->program.failed;
 }
 
 u64 cfi_visit_rows(const struct cfi *cfi, const struct cfi_function *function,
@@ -387,7 +392,7 @@ u64 cfi_visit_rows(const struct cfi *cfi, const struct cfi_function *function,
 	if (!read_fde(cfi, &entry, &fde))
 		return function->start;
 
-	struct machine machine = {
+	struct interpreter interpreter = {
 		.cfi = cfi,
 		.cie = &fde.cie,
 		.function_end = fde.start + fde.size,
@@ -399,12 +404,12 @@ u64 cfi_visit_rows(const struct cfi *cfi, const struct cfi_function *function,
 		.remembered = remembered,
 	};
 
-	if (run_program(&machine, fde.cie.program)) {
-		machine.initial = machine.row;
-		if (run_program(&machine, fde.program))
-			advance_to(&machine, machine.function_end);
+	if (run_program(&interpreter, fde.cie.program)) {
+		interpreter.initial = interpreter.row;
+		if (run_program(&interpreter, fde.program))
+			advance_to(&interpreter, interpreter.function_end);
 	}
-	return machine.row.start;
+	return interpreter.row.start;
 }
 
 struct row_search {

@@ -5,11 +5,6 @@
 #define MAX_OPERANDS 32
 #define MAX_OPERATIONS 1000 /* expressions can loop */
 
-/* What a call leaves as it was, by the System V ABI. */
-#define CALLEE_SAVED                                                                       \
-	(1U << REGISTER_BX | 1U << REGISTER_BP | 1U << REGISTER_R12 | 1U << REGISTER_R13 | \
-	 1U << REGISTER_R14 | 1U << REGISTER_R15)
-
 /* After a failure every operation is harmless, so the result is checked once. */
 struct evaluation {
 	const struct register_set *registers;
@@ -209,18 +204,26 @@ enum stack_end cfi_step(const struct cfi_row *row, struct register_set *register
 	caller.known &= CALLEE_SAVED;
 	register_set_put(&caller, REGISTER_SP, cfa);
 	for (enum machine_register number = 0; number < REGISTER_COUNT; number++) {
-		if (row->registers[number].place == CFI_UNCHANGED && number != REGISTER_PC)
+		const struct cfi_register *saved = &row->registers[number];
+
+		if (saved->place == CFI_UNCHANGED)
 			continue;
 		evaluation.depth = 0;
 		evaluation.failure = STACK_END_UNKNOWN;
-		register_set_put(&caller, number,
-				 recover(&evaluation, &row->registers[number], cfa));
-		if (evaluation.failure && (number == REGISTER_PC || number == REGISTER_SP))
+		register_set_put(&caller, number, recover(&evaluation, saved, cfa));
+		if (evaluation.failure && (number == RETURN_COLUMN || number == REGISTER_SP))
 			return evaluation.failure;
 		/* The rest matter only if some later rule asks for them. */
 		if (evaluation.failure)
-			caller.known &= ~(1U << number);
+			caller.known &= ~(1ULL << number);
 	}
+	/* Only a link register can hold the return address unchanged, and the call has used it up.
+	 */
+	if (row->registers[RETURN_COLUMN].place == CFI_UNCHANGED &&
+	    !(registers->known & KEEPS_RETURN_ADDRESS))
+		return STACK_UNSUPPORTED_RULE;
+	caller.known &= ~(1ULL << RETURN_COLUMN);
+	register_set_put(&caller, REGISTER_PC, without_signature(caller.values[RETURN_COLUMN]));
 	*registers = caller;
 	return STACK_END_UNKNOWN;
 }

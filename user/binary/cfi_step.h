@@ -6,7 +6,7 @@
 
 struct register_set {
 	u64 values[REGISTER_COUNT];
-	u32 known; /* a bit for each */
+	u64 known; /* a bit for each */
 };
 
 struct memory_reader {
@@ -18,7 +18,7 @@ static inline void register_set_put(struct register_set *set, enum machine_regis
 				    u64 value)
 {
 	set->values[number] = value;
-	set->known |= 1U << number;
+	set->known |= 1ULL << number;
 }
 
 /* Turns a frame's registers into its caller's and returns STACK_END_UNKNOWN, or says why not. */

@@ -1,25 +1,14 @@
 #include "binary/code_flow.h"
 
-#include "binary/instruction.h"
+#include "binary/frame_state.h"
 
-#define ENTRY_HEIGHT 8
-#define FRAME_HEIGHT 16 /* after `push %rbp` */
-#define UNKNOWN_HEIGHT 0
 #define STEPS_PER_INSTRUCTION 32 /* bounds the work that failed readings can cause */
 
-/* The stack before an instruction runs. */
-struct state {
-	i32 height; /* CFA - rsp */
-	i32 bp_below_cfa;
-	bool has_frame; /* rbp is CFA - FRAME_HEIGHT */
-	bool is_root;
-};
-
-static const struct state entry_state = {.height = ENTRY_HEIGHT};
+static const struct frame_state entry_state = {.height = ENTRY_HEIGHT};
 
 struct node {
 	struct instruction instruction;
-	struct state state;
+	struct frame_state state;
 	bool is_reached;
 	bool is_entry;
 };
@@ -108,76 +97,14 @@ static struct node *node_after(const struct code_flow *flow, struct node *node)
 										    : NULL;
 }
 
-static bool grow(struct state *state, i64 amount)
-{
-	if (state->height == UNKNOWN_HEIGHT)
-		return true;
-	amount += state->height;
-	state->height = (i32)amount;
-	return amount >= ENTRY_HEIGHT && amount <= RULE_MAX_OFFSET;
-}
-
-static bool pop_bp(struct state *state)
-{
-	if (state->height == state->bp_below_cfa)
-		state->bp_below_cfa = 0;
-	state->has_frame = false;
-	return grow(state, -8);
-}
-
-static bool set_sp_from_bp(struct state *state, i64 offset)
-{
-	state->height = state->has_frame ? FRAME_HEIGHT : UNKNOWN_HEIGHT;
-	return grow(state, -offset);
-}
-
-/* False if the instruction makes no sense in this state. */
-static bool apply(struct state *state, const struct instruction *instruction)
-{
-	switch (state->is_root ? EFFECT_NONE : instruction->effect) {
-	case EFFECT_GROW:
-		return grow(state, instruction->amount);
-	case EFFECT_LOSE_SP:
-		state->height = UNKNOWN_HEIGHT;
-		return true;
-	case EFFECT_PUSH_BP:
-		if (!state->bp_below_cfa && state->height != UNKNOWN_HEIGHT)
-			state->bp_below_cfa = state->height + 8;
-		return grow(state, 8);
-	case EFFECT_STORE_BP:
-		if (!state->bp_below_cfa && instruction->amount > -RULE_MAX_OFFSET &&
-		    state->height - ENTRY_HEIGHT > instruction->amount)
-			state->bp_below_cfa = state->height - instruction->amount;
-		return true;
-	case EFFECT_POP_BP:
-		return pop_bp(state);
-	case EFFECT_BP_FROM_SP:
-		state->has_frame =
-			state->height == FRAME_HEIGHT && state->bp_below_cfa == FRAME_HEIGHT;
-		return true;
-	case EFFECT_SP_FROM_BP:
-		return set_sp_from_bp(state, instruction->amount);
-	case EFFECT_LEAVE:
-		return set_sp_from_bp(state, 0) && pop_bp(state);
-	case EFFECT_CLEAR_BP:
-		/* Clearing rbp without saving it is how the ABI marks a thread's first frame. */
-		state->is_root = !state->bp_below_cfa && state->height == ENTRY_HEIGHT;
-		__attribute__((fallthrough));
-	case EFFECT_CHANGE_BP:
-		state->has_frame = false;
-		return true;
-	default:
-		return true;
-	}
-}
-
-static bool agree(struct state a, struct state b)
+static bool agree(struct frame_state a, struct frame_state b)
 {
 	return a.is_root == b.is_root &&
-	       (a.is_root || (a.has_frame && b.has_frame) || a.height == b.height);
+	       (a.is_root || (a.frame_below_cfa && a.frame_below_cfa == b.frame_below_cfa) ||
+		a.height == b.height);
 }
 
-static bool reach(struct code_flow *flow, struct node *node, struct state state)
+static bool reach(struct code_flow *flow, struct node *node, struct frame_state state)
 {
 	if (node->is_reached)
 		return agree(node->state, state);
@@ -187,13 +114,14 @@ static bool reach(struct code_flow *flow, struct node *node, struct state state)
 	return true;
 }
 
-static bool is_aligned(struct state state)
+static bool may_call(struct frame_state state)
 {
-	return state.is_root || state.height % 16 == 0;
+	return state.is_root || is_fit_to_call(state);
 }
 
 /* Control passes to `next`, which may be another function, or code that we were not given. */
-static bool pass_to(struct code_flow *flow, struct node *next, struct state state, unsigned options)
+static bool pass_to(struct code_flow *flow, struct node *next, struct frame_state state,
+		    unsigned options)
 {
 	if (next && !next->is_entry)
 		return reach(flow, next, state);
@@ -214,10 +142,10 @@ static struct node *return_site(const struct code_flow *flow, struct node *call)
 static bool follow(struct code_flow *flow, struct node *node, unsigned options)
 {
 	const struct instruction *instruction = &node->instruction;
-	struct state state = node->state;
+	struct frame_state state = node->state;
 	struct node *site;
 
-	if (!apply(&state, instruction))
+	if (!state.is_root && !apply_instruction(&state, instruction))
 		return false;
 	switch (instruction->flow) {
 	case FLOW_RETURN:
@@ -225,7 +153,7 @@ static bool follow(struct code_flow *flow, struct node *node, unsigned options)
 		       (state.height == ENTRY_HEIGHT || state.height == UNKNOWN_HEIGHT);
 	case FLOW_CALL:
 		site = options & THROUGH_CALLS ? return_site(flow, node) : NULL;
-		return (!(options & STRICT) || is_aligned(state)) &&
+		return (!(options & STRICT) || may_call(state)) &&
 		       (!site || reach(flow, site, state));
 	case FLOW_JUMP:
 		return pass_to(flow, node_at(flow, instruction->target), state, options);
@@ -242,7 +170,7 @@ static bool follow(struct code_flow *flow, struct node *node, unsigned options)
 }
 
 /* Reads the code from `start` on, and keeps that reading if nothing contradicts it. */
-static bool try_reading(struct code_flow *flow, struct node *start, struct state state,
+static bool try_reading(struct code_flow *flow, struct node *start, struct frame_state state,
 			unsigned options)
 {
 	flow->reading.count = 0;
@@ -267,7 +195,7 @@ static void follow_returns(struct code_flow *flow)
 		struct node *call = flow->after_calls.items[i], *site = return_site(flow, call);
 
 		if (site && !site->is_reached)
-			try_reading(flow, site, call->state, is_aligned(call->state) ? STRICT : 0);
+			try_reading(flow, site, call->state, may_call(call->state) ? STRICT : 0);
 	}
 	flow->after_calls.count = 0;
 }
@@ -317,7 +245,7 @@ void code_flow_solve(struct code_flow *flow, u64 process_entry)
 	flow->steps_left = flow->nodes.count * STEPS_PER_INSTRUCTION;
 	find_entries(flow);
 	/* A library's entry address often just names its first function, which then returns. */
-	if (first && try_reading(flow, first, (struct state){.is_root = true}, 0))
+	if (first && try_reading(flow, first, (struct frame_state){.is_root = true}, 0))
 		first->is_entry = true;
 	vec_for_each(node, &flow->nodes)
 		if (node->is_entry && !node->is_reached)
@@ -347,12 +275,10 @@ static u32 rule_of(const struct node *node)
 		return RULE_NONE;
 	if (node->state.is_root)
 		return RULE_ROOT;
-	if (node->state.has_frame)
-		return FRAME_POINTER_RULE;
 
-	u32 rule = rule_if_it_fits(RULE_SP, node->state.height, node->state.bp_below_cfa);
+	u32 rule = rule_of_frame(node->state);
 
-	return node->state.height == UNKNOWN_HEIGHT || rule == RULE_RICH ? RULE_NONE : rule;
+	return rule == RULE_RICH ? RULE_NONE : rule;
 }
 
 #define for_each_node_in(node, flow, range)                          \

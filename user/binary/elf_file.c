@@ -4,6 +4,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
+#include "binary/idioms.h"
 
 #define MAX_SEGMENTS 256
 #define MAX_NOTES_SIZE (64 * KIB)
@@ -120,7 +121,8 @@ static struct elf_file *finish_creating(struct elf_file *file)
 	}
 	file->entry = header.e_entry;
 	file->is_program = header.e_type == ET_EXEC;
-	file->is_x86_64 = header.e_machine == EM_X86_64 && header.e_ident[EI_CLASS] == ELFCLASS64;
+	file->is_native =
+		header.e_machine == machine.elf_machine && header.e_ident[EI_CLASS] == ELFCLASS64;
 	read_sections(file);
 	read_segments(file);
 	if (!file->build_id)
@@ -287,7 +289,7 @@ void elf_file_relocations(const struct elf_file *file, relocation_visitor *visit
 	struct bytes names = elf_section_bytes(elf_file_section(file, ".dynstr"));
 	auto_buffer struct buffer storage = {0};
 
-	for (size_t i = 0; i < ARRAY_SIZE(tables) && file->is_x86_64; i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(tables) && file->is_native; i++) {
 		if (!tables[i])
 			continue;
 

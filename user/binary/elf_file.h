@@ -35,8 +35,8 @@ struct elf_file {
 	u64 size;
 	u64 entry;
 	u64 eh_frame_header; /* its address, or 0 */
-	bool is_x86_64;
-	bool is_program; /* and no library */
+	bool is_native;	     /* it is for our own machine, and of 64 bits */
+	bool is_program;     /* and no library */
 	GElf_Phdr tls;
 	segment_list segments; /* the loaded ones */
 	segment_list notes;

@@ -1,12 +1,11 @@
 #include "binary/go_table.h"
 
 #include "base/text.h"
+#include "binary/idioms.h"
 #include "binary/instruction.h"
 
 #define MAGIC_GO_1_18 0xfffffff0
 #define MAGIC_GO_1_20 0xfffffff1
-/* After the magic: two zeros, the smallest instruction's size and a pointer's. */
-#define HEADER_TAIL UINT64_C(0x08010000)
 
 /* Words of the header. */
 enum {
@@ -67,7 +66,8 @@ static bool is_header(struct bytes in)
 {
 	u64 first = word(in, 0);
 
-	return first >> 32 == HEADER_TAIL &&
+	/* After the magic: two zeros, the smallest instruction's size and a pointer's. */
+	return first >> 32 == (sizeof(u64) << 24 | (u64)machine.least_instruction << 16) &&
 	       ((u32)first == MAGIC_GO_1_18 || (u32)first == MAGIC_GO_1_20);
 }
 
@@ -100,8 +100,8 @@ static void relocate(void *context, const GElf_Rela *relocation, const char *sym
 	const struct loaded_data *data = context;
 	u64 at = relocation->r_offset - data->address;
 
-	if (GELF_R_TYPE(relocation->r_info) == R_X86_64_RELATIVE && at < data->contents.size &&
-	    data->contents.size - at >= sizeof(u64))
+	if (GELF_R_TYPE(relocation->r_info) == machine.relocations.relative &&
+	    at < data->contents.size && data->contents.size - at >= sizeof(u64))
 		memcpy(data->contents.data + at, &relocation->r_addend, sizeof(u64));
 }
 
@@ -211,7 +211,7 @@ static bool next_value(struct value_walk *walk)
 		return false;
 	walk->value = (i32)((u32)walk->value + (u32)change);
 	walk->start = walk->end;
-	walk->end += length;
+	walk->end += (u64)length * machine.least_instruction;
 	return true;
 }
 
@@ -247,13 +247,7 @@ static u32 find_curg_offset(const struct go_table *table)
 	auto_buffer struct buffer storage = {0};
 	u64 entry = go_table_find(table, "runtime.systemstack").start;
 
-	for (struct bytes code = elf_file_read(table->file, entry, entry ? 256 : 0, &storage);
-	     code.size; bytes_take(&code, 1))
-		if (bytes_start_with(code, "\x48\x3b\x83", 3) || /* cmp N(%rbx), %rax */
-		    bytes_start_with(code, "\x48\x39\x83", 3))
-			return bytes_uint_at(code, 3, 4) <= UINT16_MAX ? bytes_uint_at(code, 3, 4)
-								       : 0;
-	return 0;
+	return go_curg_offset_in(elf_file_read(table->file, entry, entry ? 256 : 0, &storage));
 }
 
 u32 go_table_curg_offset(const struct go_table *table)
@@ -279,7 +273,7 @@ u32 go_release(const struct elf_file *file)
 
 struct go_table *go_table_create(const struct elf_file *file)
 {
-	if (!file->is_x86_64 ||
+	if (!file->is_native ||
 	    (!elf_file_section(file, ".go.buildinfo") && !elf_file_section(file, ".gopclntab")))
 		return NULL;
 
@@ -326,12 +320,11 @@ static void visit_frame_sizes(const struct go_table *table, const struct functio
 	bool interrupts = !strcmp(function->name, "runtime.asyncPreempt") ||
 			  !strcmp(function->name, "runtime.sigpanic");
 
-	/* The first thing in any frame is the caller's rbp. */
 	for (struct value_walk walk = walk_values(table, function, function->sp_values);
 	     next_value(&walk);)
 		visit(context, walk.start,
-		      rule_if_it_fits(interrupts ? RULE_SP_INTERRUPTED : RULE_SP,
-				      (i64)walk.value + 8, walk.value ? 16 : 0));
+		      go_frame_rule(function->name, interrupts ? RULE_SP_INTERRUPTED : RULE_SP,
+				    walk.value));
 }
 
 /* The address from which a function runs on another stack, where frame sizes mean nothing. */
@@ -348,13 +341,13 @@ static u64 find_stack_switch(const struct go_table *table, const struct function
 	return last.address + last.size;
 }
 
-static u32 rule_after_switch(const struct go_table *table, const char *name)
+static u32 rule_after_switch(const struct go_table *table, const char *name, i32 size)
 {
 	/* mcall starts the scheduler afresh, and clone a thread. */
 	if (!strcmp(name, "runtime.mcall") || !strcmp(name, "runtime.clone"))
 		return RULE_ROOT;
 	if (strcmp(name, "runtime.morestack") != 0)
-		return FRAME_POINTER_RULE;
+		return go_switched_rule(name, size);
 	return table->curg_offset ? rule_if_it_fits(RULE_GO_MORESTACK, table->curg_offset, 0)
 				  : RULE_NONE;
 }
@@ -377,7 +370,10 @@ void go_table_rules(const struct go_table *table, size_t index, rule_visitor *vi
 		u64 switched_at = find_stack_switch(table, &function);
 
 		if (switched_at < function.end)
-			visit(context, switched_at, rule_after_switch(table, function.name));
+			visit(context, switched_at,
+			      rule_after_switch(
+				      table, function.name,
+				      value_at(table, &function, function.sp_values, switched_at)));
 	}
 }
 

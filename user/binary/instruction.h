@@ -1,4 +1,4 @@
-/* What an x86-64 instruction does to control flow, to rsp and to rbp, and how it takes a probe. */
+/* What an instruction does to control flow and to the stack, and how it takes a probe. */
 #pragma once
 
 #include "abi/probes.h"
@@ -17,23 +17,28 @@ enum flow {
 
 enum stack_effect {
 	EFFECT_NONE,
-	EFFECT_GROW,	/* rsp -= amount */
-	EFFECT_LOSE_SP, /* rsp changes by an amount that is not constant */
+	EFFECT_GROW,	/* sp -= amount */
+	EFFECT_LOSE_SP, /* sp changes by an amount that is not constant */
 	EFFECT_PUSH_BP,
-	EFFECT_STORE_BP, /* to rsp + amount */
+	EFFECT_STORE_BP, /* to sp + amount */
 	EFFECT_POP_BP,
 	EFFECT_BP_FROM_SP,
-	EFFECT_SP_FROM_BP, /* rsp = rbp + amount */
+	EFFECT_SP_FROM_BP, /* sp = bp + amount */
 	EFFECT_LEAVE,
 	EFFECT_CLEAR_BP,
 	EFFECT_CHANGE_BP,
 	EFFECT_SIGNAL_RETURN, /* begins the two instructions that call rt_sigreturn */
 };
 
+/* On a machine that has a link register. */
+enum link_use { LINK_UNUSED, LINK_LOADED, LINK_STORED, LINK_STORED_WITH_BP };
+
 struct instruction {
 	u64 address;
 	u64 target; /* of a direct call or jump, or the address that a lea takes; else 0 */
 	i32 amount;
+	i32 link_offset; /* where that is, from sp as it was before */
+	u8 link_use;
 	u8 size;
 	u8 flow;
 	u8 effect;
@@ -45,7 +50,7 @@ struct instruction decode_instruction(struct bytes *code, u64 address);
 /* What else the probe planner needs to know. */
 struct instruction_traits {
 	u32 written;	  /* a bit for each enum machine_register */
-	i32 stack_offset; /* of its operand, if that counts from rsp or rbp */
+	i32 stack_offset; /* of its operand, if that counts from sp or bp */
 	u8 stack_base;	  /* else REGISTER_COUNT */
 	u8 cost;	  /* enum probe_cost */
 	u8 condition;	  /* of a branch that a probe can evaluate; else CONDITION_ALWAYS */
@@ -56,6 +61,7 @@ struct instruction_traits {
 	bool may_fault;	       /* it touches memory other than the stack */
 	bool loads_offset;     /* from a table of 32-bit ones, as a switch does */
 	bool has_fixed_target; /* a call or jump, direct or through one slot such as the GOT's */
+	u64 constants_at;      /* it loads from there, so that is no code */
 };
 
 struct instruction decode_with_traits(struct bytes *code, u64 address,
@@ -72,5 +78,7 @@ struct data_flow {
 	bool is_copy;		  /* it moves or combines values, and computes none */
 	bool has_index;
 };
+
+#define DATA_FLOW_REACH 40 /* bytes of code that it may need */
 
 struct data_flow decode_data_flow(struct bytes code, u64 address);

@@ -1,11 +1,13 @@
 #include "binary/pointers.h"
 
+#include "binary/idioms.h"
+
 #define CHUNK_SIZE MIB
 #define MAX_FINDS 4096
 
 static void note_relocation(void *context, const GElf_Rela *relocation, const char *symbol)
 {
-	if (GELF_R_TYPE(relocation->r_info) == R_X86_64_RELATIVE && relocation->r_addend)
+	if (GELF_R_TYPE(relocation->r_info) == machine.relocations.relative && relocation->r_addend)
 		map_put(context, relocation->r_offset, relocation->r_addend);
 }
 

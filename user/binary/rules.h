@@ -24,11 +24,11 @@ static inline const struct address_range *find_range(const range_list *ranges, u
 								 : NULL;
 }
 
-/* RULE_RICH if the figures do not fit. `bp_below_cfa` is in bytes, and 0 if rbp is unchanged. */
-static inline u32 rule_if_it_fits(enum rule_kind kind, i64 offset, i64 bp_below_cfa)
+/* RULE_RICH if the figures do not fit. Both are in bytes. */
+static inline u32 rule_if_it_fits(enum rule_kind kind, i64 offset, i64 saves)
 {
-	if (offset < 0 || offset > RULE_MAX_OFFSET || offset % 8 || bp_below_cfa < 0 ||
-	    bp_below_cfa / 8 > RULE_MAX_BP_SLOT || bp_below_cfa % 8)
+	if (offset < 0 || offset > RULE_MAX_OFFSET || offset % 8 || saves < 0 ||
+	    saves / 8 > RULE_MAX_SAVES || saves % 8)
 		return RULE_RICH;
-	return rule_make(kind, offset, bp_below_cfa / 8);
+	return rule_make(kind, offset, saves / 8);
 }

@@ -3,24 +3,11 @@
 #include <dwarf.h>
 
 #include "base/text.h"
+#include "binary/idioms.h"
 
 #define WORD ((i32)sizeof(u64))
 #define MAX_STACK_ARGUMENTS (64 * KIB)
 #define MAX_PACK_DEPTH 4
-
-struct convention {
-	u8 integers[9];
-	size_t integer_count, float_count;
-};
-
-static const struct convention system_v = {
-	{REGISTER_DI, REGISTER_SI, REGISTER_DX, REGISTER_CX, REGISTER_R8, REGISTER_R9}, 6, 8};
-static const struct convention system_v_results = {{REGISTER_AX, REGISTER_DX}, 2, 2};
-static const struct convention go_convention = {{REGISTER_AX, REGISTER_BX, REGISTER_CX, REGISTER_DI,
-						 REGISTER_SI, REGISTER_R8, REGISTER_R9,
-						 REGISTER_R10, REGISTER_R11},
-						9,
-						15};
 
 /* Hands out places in order, until it meets a value whose place is not sure. */
 struct assignment {
@@ -43,9 +30,10 @@ static struct operand in_register(u8 number)
 	return (struct operand){OPERAND_REGISTER, number};
 }
 
-static struct operand on_stack(u64 above_return_address)
+static struct operand on_stack(u64 from_first)
 {
-	return (struct operand){OPERAND_MEMORY, REGISTER_SP, (i32)above_return_address + WORD};
+	return (struct operand){OPERAND_MEMORY, REGISTER_SP,
+				(i32)from_first + WORD + LEVEL_FROM_SP};
 }
 
 static void set_places(struct typed_value *value, struct operand first, struct operand second)
@@ -68,12 +56,19 @@ static void assign(struct assignment *next, struct typed_value *value)
 	next->is_lost |= !type->is_placeable || type->size > MAX_STACK_ARGUMENTS;
 	if (next->is_lost)
 		return;
+	if (type->is_in_memory && machine.passes_large_by_address && convention != &machine.go) {
+		next->is_lost = next->integers++ == convention->integer_count;
+		return;
+	}
 	if (type->is_in_memory ||
 	    next->integers + type->integer_registers > convention->integer_count ||
 	    next->floats + type->float_registers > convention->float_count) {
-		if (convention == &system_v)
+		if (convention == &machine.c_parameters)
 			set_places(value, on_stack(next->stack), on_stack(next->stack + WORD));
 		next->stack += align_up(type->size, WORD);
+		/* arm64 also leaves unused the registers that did not suffice. */
+		next->is_lost |= machine.passes_large_by_address && convention != &machine.go &&
+				 type->size > WORD;
 		return;
 	}
 	if (type->integer_registers)
@@ -86,9 +81,9 @@ static void assign(struct assignment *next, struct typed_value *value)
 
 static struct operand register_of(const Dwarf_Op *operation)
 {
-	for (size_t i = 0; i < system_v.integer_count; i++)
-		if (operation->atom == DW_OP_reg0 + system_v.integers[i])
-			return in_register(system_v.integers[i]);
+	for (size_t i = 0; i < machine.c_parameters.integer_count; i++)
+		if (operation->atom == DW_OP_reg0 + machine.c_parameters.integers[i])
+			return in_register(machine.c_parameters.integers[i]);
 	return (struct operand){0};
 }
 
@@ -212,7 +207,7 @@ static void add_result(struct reading_of_function *reading)
 		return;
 	assign(&reading->results, &value);
 	/* A large result is written to an address that comes before all parameters. */
-	reading->parameters.integers = value.type.is_in_memory;
+	reading->parameters.integers = value.type.is_in_memory && !machine.passes_large_by_address;
 	reading->parameters.is_lost |=
 		!value.type.is_placeable &&
 		(!value.type.is_in_memory || value.type.kind != VALUE_AGGREGATE);
@@ -254,9 +249,9 @@ static void read_function(struct reading_of_function *reading, bool is_clone)
 		is_clone || (is_go && strchr(dwarf_diename(function) ?: "", '[')) ||
 		die_number(function, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal;
 
-	reading->parameters =
-		(struct assignment){is_go ? &go_convention : &system_v, .is_lost = is_irregular};
-	reading->results = (struct assignment){is_go ? &go_convention : &system_v_results,
+	reading->parameters = (struct assignment){is_go ? &machine.go : &machine.c_parameters,
+						  .is_lost = is_irregular};
+	reading->results = (struct assignment){is_go ? &machine.go : &machine.c_results,
 					       .is_lost = is_irregular};
 	if (!is_go)
 		add_result(reading);
@@ -289,9 +284,9 @@ void signature_init(struct signature *signature, struct dwarf_info *dwarf, u64 e
 			      is_clone);
 		return;
 	}
-	list_registers(&signature->parameters, is_go ? &go_convention : &system_v,
-		       system_v.integer_count);
-	list_registers(&signature->results, &system_v_results, 1);
+	list_registers(&signature->parameters, is_go ? &machine.go : &machine.c_parameters,
+		       machine.c_parameters.integer_count);
+	list_registers(&signature->results, &machine.c_results, 1);
 }
 
 static void values_deinit(value_list *values)

@@ -73,7 +73,7 @@ void visit_dynamic_symbols(const struct elf_file *file, name_visitor *visit, voi
 	struct bytes in = elf_section_bytes(elf_file_section(file, ".dynsym"));
 	struct bytes names = elf_section_bytes(elf_file_section(file, ".dynstr"));
 
-	for (Elf64_Sym symbol; file->is_x86_64 && in.size >= sizeof(symbol);) {
+	for (Elf64_Sym symbol; file->is_native && in.size >= sizeof(symbol);) {
 		memcpy(&symbol, bytes_take(&in, sizeof(symbol)).data, sizeof(symbol));
 		visit(context, bytes_string_at(names, symbol.st_name), symbol.st_shndx != SHN_UNDEF,
 		      symbol.st_value);

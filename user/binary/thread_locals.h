@@ -1,4 +1,4 @@
-/* How a file's code reaches a thread-local variable, on x86-64. */
+/* How a file's code reaches a thread-local variable. */
 #pragma once
 
 #include "abi/labels.h"

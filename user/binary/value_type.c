@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/text.h"
+#include "binary/idioms.h"
 
 #define MAX_DEPTH 16
 #define MAX_FIELDS 256
@@ -131,6 +132,9 @@ static void classify(struct value_type *type, Dwarf_Die *die, enum language lang
 	/* Rust promises nothing, but treats scalars and pairs of them as C does. */
 	type->is_placeable &= language != LANGUAGE_RUST || type->kind != VALUE_AGGREGATE;
 	type->is_placeable |= type->kind == VALUE_SIZED_STRING;
+	/* arm64 has rules of its own for floating-point members. */
+	type->is_placeable &=
+		!machine.passes_large_by_address || !parts.floats || type->kind != VALUE_AGGREGATE;
 	type->is_in_memory = type->size > 2 * WORD;
 	type->integer_registers = __builtin_popcount(parts.integer_words);
 	if (parts.floats)
@@ -144,8 +148,9 @@ static enum value_kind kind_of_base(Dwarf_Die *type)
 		return VALUE_SIGNED;
 	case DW_ATE_signed_char:
 		return is_named(type, "char") ? VALUE_CHARACTER : VALUE_SIGNED;
-	case DW_ATE_unsigned:
 	case DW_ATE_unsigned_char:
+		return is_named(type, "char") ? VALUE_CHARACTER : VALUE_UNSIGNED;
+	case DW_ATE_unsigned:
 	case DW_ATE_UTF:
 		return VALUE_UNSIGNED;
 	case DW_ATE_boolean:

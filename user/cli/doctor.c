@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 
 #include "base/text.h"
+#include "binary/idioms.h"
 #include "cli/target_options.h"
 #include "collect/checks.h"
 #include "collect/uprobe_support.h"
@@ -106,7 +107,7 @@ static void examine_probes(struct doctor *doctor)
 		tell(doctor, LIMITED, "--calls, --zones", "%s", error.message);
 	else if (programs_have_multi_links(programs))
 		tell(doctor, WORKS, "--calls, --zones", "with multi-uprobe links%s",
-		     return_probes_are_safe()
+		     !machine.may_probe_returns || return_probes_are_safe()
 			     ? ""
 			     : ", and without return probes, which seccomp can punish here");
 	else
@@ -174,6 +175,8 @@ static void examine_machine(struct doctor *doctor)
 	examine_containers(doctor);
 }
 
+#define FEW_FUNCTIONS 64
+
 static const char *unwind_source(const struct binary *binary)
 {
 	const struct unwind_table *table = &binary->table;
@@ -181,7 +184,9 @@ static const char *unwind_source(const struct binary *binary)
 
 	if (binary->go)
 		return "Go's table";
-	if (described < table->functions.count / 2)
+	/* On arm64 the few dozen stubs and start-up functions of any program have none. */
+	if (described < table->functions.count / 2 &&
+	    (!described || table->functions.count > FEW_FUNCTIONS))
 		return "reading its instructions, as it has little unwind data";
 	return table->eh_frame.functions.count >= described / 2 ? ".eh_frame" : ".debug_frame";
 }
@@ -201,7 +206,7 @@ static void examine_binary(struct doctor *doctor, struct binary *binary)
 	const struct elf_file *described = binary->debug ?: binary->elf;
 
 	if (!binary->table.words)
-		tell(doctor, LIMITED, name, "not x86-64 code, so stacks stop here");
+		tell(doctor, LIMITED, name, "not " MACHINE_NAME " code, so stacks stop here");
 	else if (binary->go || has_dwarf(described))
 		tell(doctor, WORKS, name, "stacks by %s; names and lines%s", unwind_source(binary),
 		     binary->debug ? " from a debug file" : "");

@@ -9,14 +9,15 @@
 #define CALLS_IN_ROUND 16
 #define SHARED_HIT_DIVISOR 8 /* running the program is about that part of a hit */
 
-#define TRIAL(name, code)                                                                       \
-	__asm__(".pushsection .text\n" #name ":\n.cfi_startproc\n" code "\nret\n.cfi_endproc\n" \
-		".popsection");                                                                 \
+#define TRIAL(name, code)                                                          \
+	__asm__(".pushsection .text\n.balign 4\n" #name ":\n.cfi_startproc\n" code \
+		"\nret\n.cfi_endproc\n"                                            \
+		".popsection");                                                    \
 	void name(void) __attribute__((visibility("hidden"))) /* NOLINT: a name */
 
-TRIAL(trial_emulated, "push %rax\npop %rax");
-TRIAL(trial_returning, "push %rax\npop %rax");
-TRIAL(trial_stepped, "mov %rsp, %rax");
+TRIAL(trial_emulated, EMULATED_CODE);
+TRIAL(trial_returning, EMULATED_CODE);
+TRIAL(trial_stepped, STEPPED_CODE);
 
 /* Turns an address in this program, which is the first object, into its offset in the file. */
 static int find_offset(struct dl_phdr_info *object, size_t size, void *context)

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "binary/idioms.h"
 #include "collect/task_records.h"
 #include "planner/call_plan.h"
 #include "planner/mark_plan.h"
@@ -465,9 +466,12 @@ enum match_verdict probed_files_check(struct probed_files *files, struct error *
 		return NEEDED_LACK;
 	}
 	if (!verdict && files->request->has_coroutines && !files->has_runtime) {
-		error_set(why, "--coro finds no runtime that it knows; C++20 and Nim need their "
-			       "symbols, so do not "
-			       "strip them, and any other runtime needs the PROFBPF_CORO_ macros");
+		error_set(why,
+			  "--coro finds no runtime that it knows; %s, and any other runtime needs "
+			  "the PROFBPF_CORO_ macros",
+			  machine.follows_all_runtimes
+				  ? "C++20 and Nim need their symbols, so do not strip them"
+				  : "on " MACHINE_NAME " those are Go and asyncio");
 		return SOME_LACK;
 	}
 	if (!verdict && request_probes_heap(files->request) && !files->has_allocator) {

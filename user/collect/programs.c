@@ -161,6 +161,7 @@ static struct programs_bpf *load(const struct programs *programs)
 		.measure_weights = options->measure_weights,
 		.scope = options->scope,
 		.hierarchy = options->hierarchy,
+		.page_size = getpagesize(),
 		.unwinds_in_bpf = unwind_in_bpf,
 		.probe_benches = SPARE_BENCHES + 2 * libbpf_num_possible_cpus(),
 		.waits_only_in_runs = options->waits_only_in_runs,

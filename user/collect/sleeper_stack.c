@@ -40,10 +40,11 @@ static __u64 read_word(const struct record_header *sample, __u64 address)
 #include "abi/stack_pages.h"
 
 static void append_labels(const struct record_header *event, const struct thread_sources *sources,
-			  u64 thread_pointer)
+			  const struct sleeper_record *sleeper)
 {
 	struct label_reader reader = {.record = {*event, FIRST_STACK}};
-	size_t size = read_labels(&reader, sources, thread_pointer);
+	size_t size = read_labels(&reader, sources, sleeper->bounds.control_block,
+				  sleeper->handover.cursor.go_g);
 
 	if (size)
 		append_record(copying.records, &reader.record.header, RECORD_WAIT_LABELS, size);
@@ -86,7 +87,7 @@ void append_sleeper_stack(struct sleeper_record *sleeper, const struct sample_re
 	copying.records = records;
 	target_memory_init(&copying.memory, sample.header.tid);
 	if (sources)
-		append_labels(&sample.header, sources, sleeper->bounds.control_block);
+		append_labels(&sample.header, sources, sleeper);
 	if (sources && sources->python.minor)
 		add_python_stack(&sample, sources, sleeper->bounds.control_block);
 	append_record(records, &handover->header, RECORD_HANDOVER, sizeof(*handover));

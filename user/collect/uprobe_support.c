@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
+#include "binary/idioms.h"
 
 #define SYSCALL_URETPROBE 335
 #define FILTERED EDOM
@@ -96,6 +97,9 @@ static bool is_older_than_6_11(void)
 
 bool return_probes_are_safe(void)
 {
+	if (!machine.may_probe_returns)
+		return false;
+
 	pid_t child = fork();
 	int status;
 

@@ -1,6 +1,5 @@
 #include "pipeline/call_counters.h"
 
-#define PAGE_BYTES 4096
 #define UNKNOWN UINT64_MAX
 
 #define SET_CHANGE(details, detail, call, counter) \
@@ -36,11 +35,11 @@ static void add_memory(struct details *details, struct counted_call call)
 	i64 resident = (i64)call.after->resident_pages;
 	u64 peak = max_u64(call.after->peak_pages, max_u64(resident, call.before->resident_pages));
 
-	set_detail(details, DETAIL_RESIDENT, resident * PAGE_BYTES);
+	set_detail(details, DETAIL_RESIDENT, resident * getpagesize());
 	set_detail(details, DETAIL_RESIDENT_CHANGE,
-		   (resident - (i64)call.before->resident_pages) * PAGE_BYTES);
-	set_detail(details, DETAIL_RESIDENT_PEAK, (i64)peak * PAGE_BYTES);
-	set_detail(details, DETAIL_SWAP, (i64)call.after->swapped_pages * PAGE_BYTES);
+		   (resident - (i64)call.before->resident_pages) * getpagesize());
+	set_detail(details, DETAIL_RESIDENT_PEAK, (i64)peak * getpagesize());
+	set_detail(details, DETAIL_SWAP, (i64)call.after->swapped_pages * getpagesize());
 }
 
 void add_counter_details(struct details *details, u32 counters, struct counted_call call)

@@ -20,8 +20,8 @@ static const struct {
 };
 
 static const char *const interrupt_entries[] = {
-	"asm_sysvec_",	"asm_common_interrupt", "asm_fred_entrypoint",
-	"irq_exit_rcu", "__do_softirq",		"handle_softirqs",
+	"asm_sysvec_",	"asm_common_interrupt", "asm_fred_entrypoint", "irq_exit_rcu",
+	"__do_softirq", "handle_softirqs",	"el1h_64_irq",	       "el0t_64_irq",
 };
 
 static enum kernel_context topic_of(const char *function)
@@ -55,7 +55,8 @@ enum kernel_context kernel_context_of(struct namer *namer, struct kernel_stack s
 			return CONTEXT_TASK;
 		topic = topic || is_interrupt ? topic : topic_of(function);
 		is_interrupt |= is_interrupt_entry(function);
-		if (starts_with(function, "asm_") && is_interrupt)
+		if ((starts_with(function, "asm_") || ends_with(function, "_64_irq")) &&
+		    is_interrupt)
 			break;
 	}
 	if (is_interrupt)

@@ -7,8 +7,8 @@
 
 static struct leeway keeping(struct allocator_arguments arguments)
 {
-	static const u32 bits[] = {0, 1U << REGISTER_DI, 1U << REGISTER_SI, 1U << REGISTER_DX,
-				   1U << REGISTER_CX};
+	static const u32 bits[] = {0, 1U << ARGUMENT_1, 1U << ARGUMENT_2, 1U << ARGUMENT_3,
+				   1U << ARGUMENT_4};
 
 	return (struct leeway){bits[arguments.size] | bits[arguments.count] |
 				       bits[arguments.block] | bits[arguments.result],
@@ -53,10 +53,8 @@ static void follow_tail_call(struct plan *plan, const struct binary *binary,
 	/* These return their first argument. */
 	if (strstr(name, "memset") || strstr(name, "memcpy") || strstr(name, "memmove")) {
 		add_exit(plan, binary, subject,
-			 (struct site){call->step.plain.address,
-				       {OPERAND_REGISTER, REGISTER_SP},
-				       call->step.traits.cost,
-				       call->step.traits.condition},
+			 (struct site){call->step.plain.address, level_at_height(0),
+				       call->step.traits.cost, call->step.traits.condition},
 			 1);
 		return;
 	}
@@ -72,7 +70,7 @@ static void follow_tail_call(struct plan *plan, const struct binary *binary,
 static void add_own_exits(struct plan *plan, const struct binary *binary, struct subject *subject,
 			  bool stores_result)
 {
-	struct leeway leeway = {1U << REGISTER_AX, !stores_result, .is_untimed = true};
+	struct leeway leeway = {1U << RESULT_REGISTER, !stores_result, .is_untimed = true};
 	address_list callees = {0};
 	site_list sites = {0};
 

@@ -268,7 +268,8 @@ static void add_sites(const struct planning *planning, const struct traced_funct
 	subject->exit_cost = worst_exit_cost(function);
 	plan_add_site(plan, planning->binary, subject, PROBE_ENTER, function->entry)->probe.flags =
 		flags | (subject->needs_landings && !function->is_go ? SITE_NEEDS_LANDINGS : 0);
-	add_readings(plan, &subject->signature.parameters, function->entry.level.offset);
+	add_readings(plan, &subject->signature.parameters,
+		     function->entry.level.offset - LEVEL_FROM_SP);
 	vec_for_each(exit, &function->exits) {
 		struct planned_site *site =
 			plan_add_site(plan, planning->binary, subject, PROBE_EXIT, exit->site);

@@ -1,6 +1,6 @@
-#include "abi/unwind_context.h"
 #include "base/text.h"
 #include "binary/demangle.h"
+#include "binary/idioms.h"
 #include "planner/function_names.h"
 #include "planner/mark_plan.h"
 
@@ -21,11 +21,43 @@ static const struct detour {
 	 PROBE_CATCH},
 	{"longjmp,_longjmp,siglongjmp,__longjmp_chk",
 	 PROBE_JUMP,
-	 {OPERAND_MEMORY, REGISTER_DI, JMP_BUF_SP}},
-	{"swapcontext", PROBE_SWITCH, {OPERAND_MEMORY, REGISTER_SI, UCONTEXT_SP}},
-	{"setcontext", PROBE_SWITCH, {OPERAND_MEMORY, REGISTER_DI, UCONTEXT_SP}},
-	{"jump_fcontext,ontop_fcontext", PROBE_SWITCH, {OPERAND_REGISTER, REGISTER_DI}},
+	 {OPERAND_MEMORY, ARGUMENT_1, JMP_BUF_SP}},
+	{"swapcontext", PROBE_SWITCH, {OPERAND_MEMORY, ARGUMENT_2, UCONTEXT_SP}},
+	{"setcontext", PROBE_SWITCH, {OPERAND_MEMORY, ARGUMENT_1, UCONTEXT_SP}},
+	{"jump_fcontext,ontop_fcontext", PROBE_SWITCH, {OPERAND_REGISTER, ARGUMENT_1}},
 };
+
+static bool is_planned(const struct plan *plan, u64 address)
+{
+	vec_for_each(site, &plan->sites)
+		if (site->address == address && site->probe.role == PROBE_CATCH)
+			return true;
+	return false;
+}
+
+/* It is the jump that follows a change of stacks, here or in a function that this one calls. */
+static void add_jump_end(struct plan *plan, const char *name, const struct function_body *body,
+			 bool may_be_in_callee)
+{
+	const struct binary *binary = body->binary;
+	bool has_switched = false;
+
+	vec_for_each(step, &body->parts.items->steps) {
+		auto_body struct function_body callee = {0};
+
+		has_switched |= step->plain.effect == EFFECT_LOSE_SP;
+		if (has_switched && step->plain.flow == FLOW_INDIRECT_JUMP &&
+		    !is_planned(plan, step->plain.address))
+			plan_add_site(plan, binary,
+				      plan_add_subject(plan, binary, name, body->entry),
+				      PROBE_CATCH,
+				      (struct site){step->plain.address, level_at_height(0),
+						    step->traits.cost, CONDITION_ALWAYS});
+		if (may_be_in_callee && step->plain.flow == FLOW_CALL && step->plain.target &&
+		    function_body_init(&callee, binary, step->plain.target))
+			add_jump_end(plan, name, &callee, false);
+	}
+}
 
 static void add_detour(struct plan *plan, const struct binary *binary, const char *name,
 		       u64 address, const struct detour *detour)
@@ -35,13 +67,17 @@ static void add_detour(struct plan *plan, const struct binary *binary, const cha
 
 	if (!function_body_init(&body, binary, address))
 		return;
+	if (detour->role == PROBE_JUMP && machine.probes_longjmp_at_end) {
+		add_jump_end(plan, name, &body, true);
+		return;
+	}
 	plan_add_site(plan, binary, plan_add_subject(plan, binary, name, address), detour->role,
 		      find_entry(&body, leeway));
 	if (detour->target.kind)
 		plan_add_reading(plan, (struct reading){detour->target});
 	if (detour->role == PROBE_JUMP)
-		plan_add_reading(
-			plan, (struct reading){{OPERAND_MEMORY, REGISTER_FS_BASE, POINTER_GUARD}});
+		plan_add_reading(plan, (struct reading){{OPERAND_MEMORY, REGISTER_THREAD_POINTER,
+							 POINTER_GUARD}});
 }
 
 static void add_go_detour(struct plan *plan, const struct binary *binary, const char *name,
@@ -73,6 +109,9 @@ void plan_detours(struct plan *plan, struct binary *binary)
 		add_go_detour(plan, binary, "runtime.deferreturn", 0);
 		add_go_detour(plan, binary, "runtime.Goexit", WHOLE_STACK);
 	}
+	/* That function has no symbol, so only the table shows it. */
+	if (machine.probes_longjmp_at_end && function_with_alias(binary, "siglongjmp"))
+		binary_load(binary);
 	vec_for_each(symbol, &binary->symbols.sorted) {
 		bool is_mangled =
 			starts_with(symbol->name, "_Z") || starts_with(symbol->name, "_R");

@@ -69,7 +69,7 @@ static bool add_part(struct function_body *body, u64 address)
 	while (code.size) {
 		struct step step = {0};
 
-		step.plain = decode_with_traits(&code, range.end - code.size, &step.traits);
+		step.plain = decode_with_traits(&code, part->range.end - code.size, &step.traits);
 		if (step.traits.is_invalid)
 			return false;
 		/*
@@ -80,6 +80,12 @@ static bool add_part(struct function_body *body, u64 address)
 		    step.traits.cost == COST_EMULATED) {
 			step.traits.cost = COST_REFUSED;
 			step.traits.is_brief = false;
+		}
+		/* Constants that stand within a function follow all its code. */
+		if (step.traits.constants_at > step.plain.address &&
+		    step.traits.constants_at < part->range.end) {
+			code.size -= min_u64(code.size, part->range.end - step.traits.constants_at);
+			part->range.end = step.traits.constants_at;
 		}
 		vec_push(&part->steps, step);
 	}
@@ -187,7 +193,7 @@ bool function_body_init(struct function_body *body, const struct binary *binary,
 
 	*body = (struct function_body){binary, entry};
 
-	bool is_sound = binary->elf->is_x86_64 && add_part(body, entry);
+	bool is_sound = binary->elf->is_native && add_part(body, entry);
 
 	vec_push(&pending, entry);
 	while (is_sound && pending.count)
@@ -221,6 +227,6 @@ struct data_flow data_flow_of(const struct function_body *body, const struct ste
 	auto_buffer struct buffer storage = {0};
 
 	return decode_data_flow(
-		elf_file_read(body->binary->elf, step->plain.address, step->plain.size, &storage),
+		elf_file_read(body->binary->elf, step->plain.address, DATA_FLOW_REACH, &storage),
 		step->plain.address);
 }

@@ -68,8 +68,8 @@ static inline bool falls_through(const struct step *step)
 	return step->plain.flow <= FLOW_BRANCH;
 }
 
-/* Where only the return address is on the stack. */
+/* Where the function has nothing of its own on the stack. */
 static inline bool is_empty_frame(u32 rule)
 {
-	return rule_kind(rule) == RULE_SP && rule_offset(rule) == 8;
+	return rule_kind(rule) == RULE_SP && rule_offset(rule) == 8 + LEVEL_FROM_SP;
 }

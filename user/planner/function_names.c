@@ -74,8 +74,8 @@ static void visit_symbol(struct visit *visit, const struct symbol *symbol)
 
 	if (!visit->binary->go && is_built_by_go(visit->binary))
 		function.refusal = "it was built by a Go older than 1.18";
-	else if (!visit->binary->elf->is_x86_64)
-		function.refusal = "it is not x86-64 code";
+	else if (!visit->binary->elf->is_native)
+		function.refusal = "it is not " MACHINE_NAME " code";
 	if (symbol->is_indirect && !function.refusal && visit->binary->is_loaded)
 		visit_variants(visit, function);
 	else

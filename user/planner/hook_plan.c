@@ -113,8 +113,8 @@ static void end_at_jump(struct hook_planning *planning, struct subject *subject,
 			const struct step *jump, const struct hook *end)
 {
 	add_site(planning, subject, PROBE_SPAN_END,
-		 (struct site){jump->plain.address, register_plus(REGISTER_SP, 0),
-			       jump->traits.cost, jump->traits.condition},
+		 (struct site){jump->plain.address, level_at_height(0), jump->traits.cost,
+			       jump->traits.condition},
 		 end);
 }
 

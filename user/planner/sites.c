@@ -11,11 +11,6 @@ static struct site site_on(const struct step *step, struct operand level, u8 con
 	return (struct site){step->plain.address, level, step->traits.cost, condition};
 }
 
-static struct operand above_sp(i32 height)
-{
-	return (struct operand){OPERAND_REGISTER, REGISTER_SP, height};
-}
-
 static bool can_pass(const struct step *step, struct leeway leeway)
 {
 	return step->plain.flow <= FLOW_PADDING && step->traits.is_brief &&
@@ -52,7 +47,7 @@ static struct site slide(const struct code_part *part, const struct step *step, 
 		if (step > first && step->is_target && !(rules & PASSES_JOINS))
 			break;
 
-		struct site site = site_on(step, above_sp(height), CONDITION_ALWAYS);
+		struct site site = site_on(step, level_at_height(height), CONDITION_ALWAYS);
 		/*
 		 * A step after the entry would count as the call's time. One at the end does not.
 		 */
@@ -73,6 +68,7 @@ static struct site slide(const struct code_part *part, const struct step *step, 
 
 struct site find_entry(const struct function_body *body, struct leeway leeway)
 {
+	leeway.kept_registers |= KEEPS_RETURN_ADDRESS;
 	return slide(body->parts.items, step_at(body->parts.items, body->entry), 0, leeway,
 		     leeway.passes_joins ? PASSES_JOINS : 0);
 }
@@ -115,7 +111,7 @@ struct site find_go_entry(const struct function_body *body, struct leeway leeway
 		else if (step->plain.flow > FLOW_PADDING || step->plain.effect)
 			break;
 	}
-	return check ? site_on(check, above_sp(0), check->traits.condition ^ 1)
+	return check ? site_on(check, level_at_height(0), check->traits.condition ^ 1)
 		     : find_entry(body, leeway);
 }
 
@@ -163,7 +159,8 @@ static bool cover_edge(struct exit_search *search, const struct step *from, stru
 	if (from->traits.cost != COST_EMULATED)
 		return false;
 	if (from->plain.flow == FLOW_BRANCH) {
-		if (!search->conditions_left || is_in_loop(search, from))
+		if (condition == CONDITION_ALWAYS || !search->conditions_left ||
+		    is_in_loop(search, from))
 			return false;
 		search->conditions_left--;
 		condition ^= !is_taken;
@@ -199,7 +196,7 @@ static bool cover_jumps_to(struct exit_search *search, const struct step *step,
 
 static bool cover(struct exit_search *search, const struct step *step)
 {
-	struct operand level = above_sp(0);
+	struct operand level = level_at_height(0);
 
 	for (size_t i = 0; i < MAX_SLIDE && step > search->part->steps.items; i++, step--) {
 		const struct step *before = step - 1;
@@ -271,11 +268,12 @@ bool find_exits(const struct function_body *body, bool is_go, struct leeway leew
 		search.part = part;
 		vec_for_each(step, &part->steps) {
 			if (step->plain.flow != FLOW_RETURN || !step->is_reached ||
-			    find_cheap_exits(body, &search, step))
+			    (step->traits.cost != COST_EMULATED &&
+			     find_cheap_exits(body, &search, step)))
 				continue;
 			if (step->traits.cost == COST_REFUSED)
 				return false;
-			vec_push(exits, site_on(step, above_sp(0), CONDITION_ALWAYS));
+			vec_push(exits, site_on(step, level_at_height(0), CONDITION_ALWAYS));
 		}
 	}
 	return true;
@@ -295,7 +293,7 @@ struct landing find_landing(const struct binary *binary, u64 return_address, str
 	if (!step || step == part->steps.items || step[-1].plain.flow != FLOW_CALL)
 		return landing;
 	/* Whoever else comes by finds no call open at this level, so joins cost only time. */
-	landing.site = slide(part, step, -WORD, leeway, PASSES_JOINS);
+	landing.site = slide(part, step, -WORD - LEVEL_FROM_SP, leeway, PASSES_JOINS);
 	landing.is_exclusive = step[-1].traits.has_fixed_target && !caller.has_indirect_jump;
 	for (; step <= vec_last(&part->steps) && step->plain.address <= landing.site.address;
 	     step++)

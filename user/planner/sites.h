@@ -1,8 +1,8 @@
 /*
- * Where in a function to put probes. The kernel emulates a push, a direct jump or call and a short
- * nop, and steps any other instruction, at some twenty times the cost in a virtual machine. So a
- * probe moves from where it belongs to the nearest cheap instruction that is as good: one that is
- * reached exactly as often, a moment sooner or later, with the registers that matter unchanged.
+ * Where in a function to put probes. The kernel emulates a few instructions, such as direct jumps
+ * and calls, and steps any other instruction, at some twenty times the cost in a virtual machine.
+ * So a probe moves from where it belongs to the nearest cheap instruction that is as good: one that
+ * is reached exactly as often, a moment sooner or later, with the registers that matter unchanged.
  */
 #pragma once
 
@@ -30,6 +30,12 @@ struct site find_entry(const struct function_body *body, struct leeway leeway);
 struct site find_entry_for_return(const struct function_body *body, struct leeway leeway);
 /* Past the check for room on the stack, which runs again once the stack has grown. */
 struct site find_go_entry(const struct function_body *body, struct leeway leeway);
+
+/* That of a call whose frame has that height, beyond what the call itself has pushed. */
+static inline struct operand level_at_height(i32 height)
+{
+	return (struct operand){OPERAND_REGISTER, REGISTER_SP, height + LEVEL_FROM_SP};
+}
 
 /* For a return probe at that address. By the time it fires, the return address has been popped. */
 static inline struct site return_probe_site(u64 address)

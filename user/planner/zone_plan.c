@@ -1,6 +1,6 @@
 #include "planner/mark_plan.h"
 
-#define NOP 0x90
+#include "binary/idioms.h"
 
 static const struct mark_form {
 	const char *name, *arguments;
@@ -29,7 +29,7 @@ struct planning {
 static bool is_sound(const struct elf_file *file, const struct usdt *usdt, u64 *semaphore_offset)
 {
 	auto_buffer struct buffer storage = {0};
-	struct bytes code = elf_file_read(file, usdt->address, 1, &storage);
+	struct bytes code = elf_file_read(file, usdt->address, machine.mark.size, &storage);
 	bool is_code = false, is_data = false;
 
 	vec_for_each(segment, &file->segments) {
@@ -37,7 +37,8 @@ static bool is_sound(const struct elf_file *file, const struct usdt *usdt, u64 *
 		is_data |=
 			segment->is_writable && usdt->semaphore - segment->address < segment->size;
 	}
-	return is_code && bytes_u8(&code) == NOP && is_data && usdt->semaphore % sizeof(u16) == 0 &&
+	return is_code && bytes_uint(&code, machine.mark.size) == machine.mark.value && is_data &&
+	       usdt->semaphore % sizeof(u16) == 0 &&
 	       elf_file_offset_of(file, usdt->semaphore, semaphore_offset);
 }
 

@@ -79,10 +79,22 @@ static int64_t draw_distance(void)
 	return (int64_t)((double)mean_bytes * (sum + halvings * 0.693147180559945));
 }
 
+static uint64_t read_ticks(void)
+{
+#ifdef __x86_64__
+	return __builtin_ia32_rdtsc();
+#else
+	uint64_t ticks;
+
+	__asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+	return ticks;
+#endif
+}
+
 static RARE void sample(void *block, size_t size)
 {
 	if (!thread.random) {
-		thread.random = __builtin_ia32_rdtsc() ^ (uintptr_t)&thread;
+		thread.random = read_ticks() ^ (uintptr_t)&thread;
 		thread.bytes_left += draw_distance();
 		if (thread.bytes_left >= 0)
 			return;

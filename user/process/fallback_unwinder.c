@@ -77,6 +77,7 @@ static enum stack_end step_richly(struct walk *walk, size_t frame)
 	caller->pc = walk->registers.values[REGISTER_PC] - !is_signal_frame;
 	caller->sp = walk->registers.values[REGISTER_SP];
 	caller->bp = walk->registers.values[REGISTER_BP];
+	set_link(caller, 0);
 	return end;
 }
 
@@ -109,7 +110,7 @@ enum stack_end finish_stack(const struct address_space *space, const struct stac
 	walk.memory = (struct unwind_memory){.copy = copy};
 	walk.cursors[0] = copy->handover.cursor;
 	walk.registers_frame = 0;
-	walk.registers.known = stack->count ? 0 : (1U << REGISTER_COUNT) - 1;
+	walk.registers.known = stack->count ? 0 : (1ULL << REGISTER_COUNT) - 1;
 	memcpy(walk.registers.values, copy->handover.registers, sizeof(walk.registers.values));
 
 	for (size_t frame = 0; stack->count < MAX_USER_FRAMES; frame++) {

@@ -57,7 +57,7 @@ static struct address_range code_extent(const struct elf_file *file)
 		code.end = max_u64(code.end,
 				   align_up(segment->address + segment->size, CODE_PAGE_SIZE));
 	}
-	if (!file->is_x86_64 || code.end <= code.start || code.end - code.start > MAX_CODE_SIZE)
+	if (!file->is_native || code.end <= code.start || code.end - code.start > MAX_CODE_SIZE)
 		return (struct address_range){0};
 	return code;
 }

@@ -169,11 +169,11 @@ static bool plan_tasks(struct hook_planning *planning, const struct task_layout 
 	if (!init || !step || !wakeup)
 		return false;
 	plan_task_span(
-		planning, layout, init, HOOK_INIT, (struct operand)VALUE_OF(REGISTER_DI),
-		(struct operand)WORD_AT(REGISTER_SI, python_layout_of(layout->minor)->tuple_items));
+		planning, layout, init, HOOK_INIT, (struct operand)VALUE_OF(ARGUMENT_1),
+		(struct operand)WORD_AT(ARGUMENT_2, python_layout_of(layout->minor)->tuple_items));
 	plan_task_span(planning, layout, step, HOOK_STEP,
-		       (struct operand)WORD_AT(REGISTER_DI, WRAPPER_TASK), own_coroutine);
-	plan_task_span(planning, layout, wakeup, HOOK_STEP, (struct operand)VALUE_OF(REGISTER_DI),
+		       (struct operand)WORD_AT(ARGUMENT_1, WRAPPER_TASK), own_coroutine);
+	plan_task_span(planning, layout, wakeup, HOOK_STEP, (struct operand)VALUE_OF(ARGUMENT_1),
 		       own_coroutine);
 	return true;
 }

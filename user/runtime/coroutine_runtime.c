@@ -1,6 +1,7 @@
 #include "runtime/coroutine_runtime.h"
 
 #include "base/text.h"
+#include "binary/idioms.h"
 
 #define MAX_OPEN_SPANS 65536
 
@@ -10,12 +11,19 @@ static const struct coroutine_runtime *const runtimes[] = {
 	&ucontext_runtime, &boost_runtime,   &marked_runtime,
 };
 
+static bool works_here(const struct coroutine_runtime *runtime)
+{
+	return machine.follows_all_runtimes || runtime == &go_runtime ||
+	       runtime == &asyncio_runtime || runtime == &marked_runtime;
+}
+
 bool plan_coroutines(struct plan *plan, struct binary *binary)
 {
 	bool uses_any = false;
 
-	for (size_t i = 0; i < ARRAY_SIZE(runtimes) && binary->elf && binary->elf->is_x86_64; i++)
-		uses_any |= runtimes[i]->plan(&(struct hook_planning){plan, binary, runtimes[i]});
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes) && binary->elf && binary->elf->is_native; i++)
+		uses_any |= works_here(runtimes[i]) &&
+			    runtimes[i]->plan(&(struct hook_planning){plan, binary, runtimes[i]});
 	return uses_any;
 }
 

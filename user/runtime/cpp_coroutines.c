@@ -10,7 +10,6 @@
 
 /* A compiler takes the pointer before a loop, and stores it within. */
 #define MAX_CREATION_STEPS 2000
-#define KEPT_BY_CALLEES (1U << REGISTER_BX | 1U << REGISTER_BP | 0xfU << REGISTER_R12)
 
 enum {
 	HOOK_CREATED,
@@ -57,7 +56,7 @@ static void plan_calls_within(struct hook_planning *planning, const struct funct
 			plan_hook_at(planning, body, step, 0,
 				     &(struct hook){HOOK_FREES,
 						    SITE_TAKES_LABELS,
-						    {{VALUE_OF(REGISTER_DI)}}});
+						    {{VALUE_OF(ARGUMENT_1)}}});
 		else if (starts_with(callee, "_ZSt17current_exceptionv") ||
 			 strstr(callee, "19unhandled_exception"))
 			plan_hook_at(planning, body, step, 0, &(struct hook){HOOK_RAISES});
@@ -105,7 +104,7 @@ static bool plan_creations(struct hook_planning *planning, const struct coroutin
 		    flow.stored_to.offset >= 0)
 			sees_starts &= plan_creation(planning, code, &body, step, flow.stored_to);
 		holders = has_pointer ? holders | flow.writes : holders & ~flow.writes;
-		holders &= step->plain.flow == FLOW_CALL ? KEPT_BY_CALLEES : UINT64_MAX;
+		holders &= step->plain.flow == FLOW_CALL ? CALLEE_SAVED : UINT64_MAX;
 		if (!holders)
 			break;
 	}
@@ -114,7 +113,7 @@ static bool plan_creations(struct hook_planning *planning, const struct coroutin
 
 static void plan_runs(struct hook_planning *planning, const struct coroutine_code *code)
 {
-	static const struct span_hooks hooks = {{HOOK_RESUMED, 0, {{VALUE_OF(REGISTER_DI)}}},
+	static const struct span_hooks hooks = {{HOOK_RESUMED, 0, {{VALUE_OF(ARGUMENT_1)}}},
 						SUSPENSION};
 	struct source_frame source =
 		function_declaration(binary_dwarf(planning->binary), code->resumer);
@@ -162,7 +161,7 @@ static void plan_all(struct hook_planning *planning, code_list *codes)
 	vec_for_each(symbol, &planning->binary->symbols.sorted)
 		if (stem_before(symbol->name, ".destroy") || stem_before(symbol->name, ".cleanup"))
 			plan_entry_hook(planning, symbol->address, symbol->address,
-					&(struct hook){HOOK_DESTROYED, 0, FRAME_IN(REGISTER_DI)});
+					&(struct hook){HOOK_DESTROYED, 0, FRAME_IN(ARGUMENT_1)});
 	if (!sees_starts)
 		plan_note(planning->plan, "clang inlined the start of some coroutines, so what "
 					  "those do before they first suspend "

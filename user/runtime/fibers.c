@@ -146,7 +146,7 @@ static void plan_named_hooks(struct hook_planning *planning, const struct named_
 
 #define SWITCHES (SITE_BEGINS_RUN | SITE_TAKES_LABELS)
 // clang-format off
-#define TO_UCONTEXT(base) {{WORD_AT(base, UCONTEXT_SP)}, {VALUE_OF(REGISTER_FS_BASE)}, \
+#define TO_UCONTEXT(base) {{WORD_AT(base, UCONTEXT_SP)}, {VALUE_OF(REGISTER_THREAD_POINTER)}, \
 	{WORD_AT(base, UCONTEXT_STACK)}, {WORD_AT(base, UCONTEXT_STACK_SIZE)}}
 // clang-format on
 
@@ -156,11 +156,11 @@ static bool plan_ucontext(struct hook_planning *planning)
 		{"makecontext",
 		 {HOOK_MAKE,
 		  0,
-		  {{WORD_AT(REGISTER_DI, UCONTEXT_STACK)},
-		   {WORD_AT(REGISTER_DI, UCONTEXT_STACK_SIZE)},
-		   {VALUE_OF(REGISTER_SI)}}}},
-		{"swapcontext", {HOOK_SWAP, SWITCHES, TO_UCONTEXT(REGISTER_SI)}},
-		{"setcontext", {HOOK_SET, SWITCHES, TO_UCONTEXT(REGISTER_DI)}},
+		  {{WORD_AT(ARGUMENT_1, UCONTEXT_STACK)},
+		   {WORD_AT(ARGUMENT_1, UCONTEXT_STACK_SIZE)},
+		   {VALUE_OF(ARGUMENT_2)}}}},
+		{"swapcontext", {HOOK_SWAP, SWITCHES, TO_UCONTEXT(ARGUMENT_2)}},
+		{"setcontext", {HOOK_SET, SWITCHES, TO_UCONTEXT(ARGUMENT_1)}},
 	};
 
 	plan_named_hooks(planning, hooks, ARRAY_SIZE(hooks));
@@ -189,7 +189,7 @@ const struct coroutine_runtime ucontext_runtime = {RUNTIME_UCONTEXT, plan_uconte
 						   decode_ucontext};
 
 // clang-format off
-#define TO_FCONTEXT {{VALUE_OF(REGISTER_DI)}, {VALUE_OF(REGISTER_FS_BASE)}, {VALUE_OF(REGISTER_SI)}}
+#define TO_FCONTEXT {{VALUE_OF(ARGUMENT_1)}, {VALUE_OF(REGISTER_THREAD_POINTER)}, {VALUE_OF(ARGUMENT_2)}}
 // clang-format on
 
 static bool plan_boost(struct hook_planning *planning)
@@ -198,13 +198,13 @@ static bool plan_boost(struct hook_planning *planning)
 		{"make_fcontext",
 		 {HOOK_MAKE,
 		  0,
-		  {{VALUE_OF(REGISTER_DI)},
-		   {VALUE_OF(REGISTER_SI)},
-		   {VALUE_OF(REGISTER_DX)},
+		  {{VALUE_OF(ARGUMENT_1)},
+		   {VALUE_OF(ARGUMENT_2)},
+		   {VALUE_OF(ARGUMENT_3)},
 		   {WORD_AT(REGISTER_SP, 0)},
-		   {WORD_AT(REGISTER_DI, BOOST_RECORD + 16)},
-		   {WORD_AT(REGISTER_DI, BOOST_RECORD + 24)},
-		   {WORD_AT(REGISTER_DI, BOOST_RECORD + 32)}}}},
+		   {WORD_AT(ARGUMENT_1, BOOST_RECORD + 16)},
+		   {WORD_AT(ARGUMENT_1, BOOST_RECORD + 24)},
+		   {WORD_AT(ARGUMENT_1, BOOST_RECORD + 32)}}}},
 		{"jump_fcontext", {HOOK_SWAP, SWITCHES, TO_FCONTEXT}},
 		{"ontop_fcontext", {HOOK_ON_TOP, SWITCHES, TO_FCONTEXT}},
 	};

@@ -60,13 +60,13 @@ void plan_span_hook(struct hook_planning *planning, const char *caller, const ch
 	/* Only the low 16 bits of the counts are sure to be theirs. */
 	struct hook hook = {number,
 			    is_after ? SITE_TAKES_STACK | SITE_TAKES_LABELS : 0,
-			    {[SPAN_START] = {WORD_AT(REGISTER_AX, SPAN_START_AT)},
-			     [SPAN_OBJECT_SIZE] = {WORD_AT(REGISTER_AX, layout->object_size)},
-			     [SPAN_OBJECTS] = {WORD_AT(REGISTER_AX, layout->objects)},
-			     [SPAN_BITS] = {WORD_AT(REGISTER_AX, layout->bits),
+			    {[SPAN_START] = {WORD_AT(GO_ARGUMENT_1, SPAN_START_AT)},
+			     [SPAN_OBJECT_SIZE] = {WORD_AT(GO_ARGUMENT_1, layout->object_size)},
+			     [SPAN_OBJECTS] = {WORD_AT(GO_ARGUMENT_1, layout->objects)},
+			     [SPAN_BITS] = {WORD_AT(GO_ARGUMENT_1, layout->bits),
 					    VALUE_OF(RESULT(SPAN_OBJECTS)), READ_BITS},
-			     [SPAN_ALLOCATED] = {WORD_AT(REGISTER_AX, layout->allocated)},
-			     [SPAN_FREE_INDEX] = {WORD_AT(REGISTER_AX, SPAN_FREE_INDEX_AT)}}};
+			     [SPAN_ALLOCATED] = {WORD_AT(GO_ARGUMENT_1, layout->allocated)},
+			     [SPAN_FREE_INDEX] = {WORD_AT(GO_ARGUMENT_1, SPAN_FREE_INDEX_AT)}}};
 
 	if (!is_after)
 		hook.readings[SPAN_ALLOCATED] = (struct reading){0};

@@ -21,10 +21,10 @@ static void plan_call(struct hook_planning *planning, u64 entry, int number)
 	struct span_hooks hooks = {
 		{number,
 		 SITE_IS_GO,
-		 {[SIZE] = {VALUE_OF(REGISTER_AX)}, [TYPE] = {VALUE_OF(REGISTER_BX)}}},
+		 {[SIZE] = {VALUE_OF(GO_ARGUMENT_1)}, [TYPE] = {VALUE_OF(GO_ARGUMENT_2)}}},
 		{number + 1,
 		 SITE_IS_GO | SITE_TAKES_STACK | SITE_TAKES_LABELS,
-		 {{VALUE_OF(REGISTER_AX)}}}};
+		 {{VALUE_OF(GO_ARGUMENT_1)}}}};
 	auto_body struct function_body body = {0};
 
 	if (number == HOOK_ALLOCATES) {
@@ -65,7 +65,7 @@ static void plan_go_heap(struct heap_planning *planning)
 		plan_call(hooks, go_table_find(go, MALLOC).start, HOOK_ALLOCATES);
 	plan_call(hooks, go_table_find(go, "runtime.stackalloc").start, HOOK_NEEDS_STACK);
 	plan_go_entry(hooks, "runtime.stackfree",
-		      &(struct hook){HOOK_FREES_STACK, 0, {{VALUE_OF(REGISTER_AX)}}});
+		      &(struct hook){HOOK_FREES_STACK, 0, {{VALUE_OF(GO_ARGUMENT_1)}}});
 	plan_sweep(hooks);
 	plan_gc_phases(hooks);
 }

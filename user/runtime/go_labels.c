@@ -3,43 +3,28 @@
  * runtime's own code. Only the labels' layout goes by the version.
  */
 #include "binary/go_table.h"
-#include "binary/instruction.h"
+#include "binary/idioms.h"
 #include "runtime/file_sources.h"
 
 #define FIRST_WITH_LIST 24
 #define NEWEST_KNOWN 27
 
 #define MAX_SETTER_SIZE 160
-#define LEAST_LABELS_OFFSET 128 /* which is also the least that takes 32 bits */
-#define MOST_LABELS_OFFSET 1024
 
-/* The setter's one store into a structure of that size: mov %reg, N(%reg). */
+/* By the setter's one store into a structure of that size. */
 static u32 find_labels_offset(const struct elf_file *file, struct address_range setter)
 {
 	auto_buffer struct buffer storage = {0};
-	struct bytes rest = elf_file_read(
-		file, setter.start, min_u64(setter.end - setter.start, MAX_SETTER_SIZE), &storage);
 
-	while (rest.size) {
-		struct bytes code = rest;
-
-		if (decode_instruction(&rest, 0).size != 7 || (code.data[0] & 0xf8) != 0x48 ||
-		    code.data[1] != 0x89 || code.data[2] >> 6 != 2)
-			continue;
-
-		u32 offset = bytes_uint_at(code, 3, sizeof(u32));
-
-		if (offset >= LEAST_LABELS_OFFSET && offset < MOST_LABELS_OFFSET)
-			return offset;
-	}
-	return 0;
+	return go_labels_offset_in(elf_file_read(
+		file, setter.start, min_u64(setter.end - setter.start, MAX_SETTER_SIZE), &storage));
 }
 
 static void find_in_runtime(struct file_sources *sources, const struct elf_file *file,
 			    const struct go_table *go, struct address_range setter)
 {
 	u32 release = go_release(file), labels_offset = find_labels_offset(file, setter);
-	struct address_range switcher = go_table_find(go, "runtime.systemstack");
+	struct address_range switcher = go_table_find(go, go_user_of_g);
 	struct thread_local g;
 
 	if (release > NEWEST_KNOWN)

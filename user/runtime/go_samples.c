@@ -48,19 +48,20 @@ static bool plan_profile(struct hook_planning *planning, u32 release)
 	plan_entry_hook(planning, entry, entry,
 			&(struct hook){HOOK_PROFILED,
 				       SITE_TAKES_STACK | SITE_TAKES_LABELS,
-				       {[BLOCK] = {VALUE_OF(REGISTER_BX)},
-					[SIZE] = {VALUE_OF(REGISTER_CX)},
+				       {[BLOCK] = {VALUE_OF(GO_ARGUMENT_2)},
+					[SIZE] = {VALUE_OF(GO_ARGUMENT_3)},
 					[RATE] = {WORD_AT(REGISTER_PC, 0)}}});
 	vec_last(&planning->plan->readings)->value.offset =
 		(i32)(rate - vec_last(&planning->plan->sites)->address);
-	plan_go_entry(planning, "runtime.freeSpecial",
-		      &(struct hook){
-			      HOOK_FREES_SPECIAL,
-			      0,
-			      {[BLOCK] = {VALUE_OF(REGISTER_BX)},
-			       [SPECIAL_KIND] = {WORD_AT(
-				       REGISTER_AX, release >= FIRST_WITH_WIDE_SPECIALS ? 16 : 10)},
-			       [PROFILE_KIND] = {{OPERAND_CONSTANT, .offset = profile_kind}}}});
+	plan_go_entry(
+		planning, "runtime.freeSpecial",
+		&(struct hook){
+			HOOK_FREES_SPECIAL,
+			0,
+			{[BLOCK] = {VALUE_OF(GO_ARGUMENT_2)},
+			 [SPECIAL_KIND] = {WORD_AT(GO_ARGUMENT_1,
+						   release >= FIRST_WITH_WIDE_SPECIALS ? 16 : 10)},
+			 [PROFILE_KIND] = {{OPERAND_CONSTANT, .offset = profile_kind}}}});
 	return true;
 }
 

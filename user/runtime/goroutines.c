@@ -92,7 +92,7 @@ static void plan_direct_switch(struct hook_planning *planning, const struct layo
 			plan_hook_at(planning, &body, step, entry,
 				     &(struct hook){HOOK_SWITCH,
 						    0,
-						    {{WORD_AT(REGISTER_SP, 0)},
+						    {{WORD_AT(REGISTER_SP, GO_FIRST_ON_STACK)},
 						     {WORD_AT(RESULT(0), GOBUF_G)},
 						     {WORD_AT(RESULT(1), layout->start_pc)}}});
 }
@@ -104,14 +104,14 @@ static void plan_status_hook(struct hook_planning *planning, u64 entry, const st
 	plan_entry_hook(planning, entry, entry,
 			&(struct hook){HOOK_STATUS,
 				       SITE_TAKES_LABELS,
-				       {[G] = {VALUE_OF(REGISTER_AX)},
-					[START] = {WORD_AT(REGISTER_AX, layout->start_pc)},
-					[OLD_STATUS] = {VALUE_OF(REGISTER_BX)},
-					[REASON] = {WORD_AT(REGISTER_AX, layout->wait_reason),
+				       {[G] = {VALUE_OF(GO_ARGUMENT_1)},
+					[START] = {WORD_AT(GO_ARGUMENT_1, layout->start_pc)},
+					[OLD_STATUS] = {VALUE_OF(GO_ARGUMENT_2)},
+					[REASON] = {WORD_AT(GO_ARGUMENT_1, layout->wait_reason),
 						    .skipped_when = unless_waiting},
-					[FRAMES] = {WORD_AT(REGISTER_AX, layout->saved_bp),
+					[FRAMES] = {WORD_AT(GO_ARGUMENT_1, layout->saved_bp),
 						    .form = READ_FRAMES}},
-				       .selector = VALUE_OF(REGISTER_CX),
+				       .selector = VALUE_OF(GO_ARGUMENT_3),
 				       .ignored_when = 1 << COPYING_STACK,
 				       .unlabelled_when = 1 << RUNNING});
 }
@@ -136,11 +136,11 @@ static bool plan_go(struct hook_planning *planning)
 	const struct layout *layout = &layouts[release - OLDEST_RELEASE];
 
 	plan_status_hook(planning, entry, layout);
-	plan_simple_hook(planning, "runtime.preemptPark", HOOK_PREEMPTED, REGISTER_AX, layout);
+	plan_simple_hook(planning, "runtime.preemptPark", HOOK_PREEMPTED, GO_ARGUMENT_1, layout);
 	if (release >= FIRST_WITH_OWN_SYSCALLS) {
 		plan_simple_hook(planning, "runtime.reentersyscall", HOOK_ENTER_SYSCALL,
-				 REGISTER_R14, layout);
-		plan_simple_hook(planning, "runtime.exitsyscall", HOOK_EXIT_SYSCALL, REGISTER_R14,
+				 GO_G_REGISTER, layout);
+		plan_simple_hook(planning, "runtime.exitsyscall", HOOK_EXIT_SYSCALL, GO_G_REGISTER,
 				 layout);
 	}
 	plan_direct_switch(planning, layout);

@@ -25,7 +25,7 @@ void plan_heap(struct heap_planning *planning)
 
 	const struct binary *binary = planning->hooks.binary;
 
-	if (!binary->elf->is_x86_64 || ends_with(binary->source->path, "/" SAMPLER_LIBRARY))
+	if (!binary->elf->is_native || ends_with(binary->source->path, "/" SAMPLER_LIBRARY))
 		return;
 	plan_allocators(planning);
 	plan_sources(planning, sources, 0);
@@ -36,7 +36,7 @@ void plan_heap_samplers(struct heap_planning *planning)
 	static const struct heap_source *const sources[] = {&library_source, &go_sample_source,
 							    NULL};
 
-	if (!planning->is_exact && planning->hooks.binary->elf->is_x86_64)
+	if (!planning->is_exact && planning->hooks.binary->elf->is_native)
 		plan_sources(planning, sources, SITE_IGNORES_WINDOWS);
 }
 

@@ -5,7 +5,6 @@
 #include "planner/function_names.h"
 #include "runtime/heap_source.h"
 
-#define PAGE_BYTES 4096
 #define MAX_ALLOCATOR_DEPTH 24
 
 enum { HOOK_MAPS, HOOK_MAPPED, HOOK_REMAPS, HOOK_REMAPPED, HOOK_UNMAPS };
@@ -16,13 +15,13 @@ static void plan_call(struct hook_planning *planning, const char *name, int numb
 	const struct span_hooks hooks = {
 		{number,
 		 SITE_NOT_IN_ALLOCATOR,
-		 {{VALUE_OF(REGISTER_DI)},
-		  {VALUE_OF(REGISTER_SI)},
-		  {VALUE_OF(REGISTER_CX)},
-		  {VALUE_OF(REGISTER_DX)}}},
+		 {{VALUE_OF(ARGUMENT_1)},
+		  {VALUE_OF(ARGUMENT_2)},
+		  {VALUE_OF(ARGUMENT_4)},
+		  {VALUE_OF(ARGUMENT_3)}}},
 		{number + 1,
 		 SITE_NOT_IN_ALLOCATOR | SITE_TAKES_STACK | SITE_TAKES_LABELS,
-		 {{VALUE_OF(REGISTER_AX)}}},
+		 {{VALUE_OF(RESULT_REGISTER)}}},
 		.follows_tail_calls = true};
 	u64 entry = function_with_alias(planning->binary, name);
 	auto_body struct function_body body = {0};
@@ -49,15 +48,15 @@ static void plan_mappings(struct heap_planning *planning)
 		plan_entry_hook(hooks, unmap, unmap,
 				&(struct hook){HOOK_UNMAPS,
 					       0,
-					       {{VALUE_OF(REGISTER_DI)}, {VALUE_OF(REGISTER_SI)}}});
+					       {{VALUE_OF(ARGUMENT_1)}, {VALUE_OF(ARGUMENT_2)}}});
 }
 
 /* Empty if the kernel would refuse it. */
 static struct range pages_of(u64 address, u64 size)
 {
-	u64 end = address + align_up(size, PAGE_BYTES);
+	u64 end = address + align_up(size, getpagesize());
 
-	return (struct range){address, address % PAGE_BYTES || end < address ? address : end};
+	return (struct range){address, address % getpagesize() || end < address ? address : end};
 }
 
 /* BPF does not see where a free ends, and a thread's first one may map its arena. */

@@ -54,7 +54,7 @@ static u32 polar_version(const struct elf_file *file)
 
 void find_native_labels(struct file_sources *sources, const struct elf_file *file)
 {
-	bool has_own = file->is_x86_64 && find_own(sources, file);
+	bool has_own = file->is_native && find_own(sources, file);
 	GElf_Sym symbol;
 
 	/* profbpf.h defines it weakly, to point to the labels that we have found already. */

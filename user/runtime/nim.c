@@ -60,13 +60,13 @@ static u64 plan_start(struct hook_planning *planning, const struct async_proc *p
 	    strstr(symbol->name, "colonanonymous") || strstr(symbol->name, CONTINUER_SUFFIX))
 		return 0;
 	plan_hook_at(planning, &caller, call, proc->continuer,
-		     &(struct hook){HOOK_CALLED, 0, {{VALUE_OF(REGISTER_DI)}}});
+		     &(struct hook){HOOK_CALLED, 0, {{VALUE_OF(ARGUMENT_1)}}});
 	return is_nim_proc(symbol->name, proc->name) ? caller.entry : 0;
 }
 
 static void plan_proc(struct hook_planning *planning, const struct async_proc *proc)
 {
-	static const struct span_hooks hooks = {{HOOK_CONTINUES, 0, {{VALUE_OF(REGISTER_DI)}}},
+	static const struct span_hooks hooks = {{HOOK_CONTINUES, 0, {{VALUE_OF(ARGUMENT_1)}}},
 						{HOOK_RETURNS, SITE_TAKES_LABELS}};
 	struct source_frame source = {0};
 	auto_body struct function_body body = {0};
@@ -159,7 +159,7 @@ static struct hook future_hook(int number, enum machine_register state, struct o
 {
 	return (struct hook){number,
 			     number == HOOK_FINISH ? SITE_TAKES_LABELS : 0,
-			     {[FUTURE] = {VALUE_OF(REGISTER_DI)},
+			     {[FUTURE] = {VALUE_OF(ARGUMENT_1)},
 			      [STATE] = {VALUE_OF(state)},
 			      [LOCATION] = {location},
 			      [PROCEDURE] = {WORD_AT(RESULT(LOCATION), 0), .form = READ_STRING,
@@ -179,7 +179,7 @@ static u64 find_proc(const struct binary *binary, const char *name, const char *
 
 static bool plan_chronos(struct hook_planning *planning)
 {
-	const struct operand own_location = WORD_AT(REGISTER_DI, FUTURE_LOCATION);
+	const struct operand own_location = WORD_AT(ARGUMENT_1, FUTURE_LOCATION);
 	u64 continuer = find_proc(planning->binary, "futureContinue", "asyncfutures");
 	auto_body struct function_body body = {0};
 
@@ -189,11 +189,11 @@ static bool plan_chronos(struct hook_planning *planning)
 
 	u64 init = find_proc(planning->binary, "internalInitFutureBase", "futures");
 	u64 finish = find_proc(planning->binary, "finish", "asyncfutures");
-	struct span_hooks hooks = {future_hook(HOOK_CONTINUE, REGISTER_DI, own_location),
+	struct span_hooks hooks = {future_hook(HOOK_CONTINUE, ARGUMENT_1, own_location),
 				   {HOOK_CONTINUED, SITE_TAKES_LABELS}};
 	struct hook init_hook =
-		future_hook(HOOK_INIT, REGISTER_DX, (struct operand)VALUE_OF(REGISTER_SI));
-	struct hook finish_hook = future_hook(HOOK_FINISH, REGISTER_SI, own_location);
+		future_hook(HOOK_INIT, ARGUMENT_3, (struct operand)VALUE_OF(ARGUMENT_2));
+	struct hook finish_hook = future_hook(HOOK_FINISH, ARGUMENT_2, own_location);
 
 	if (!init || !finish) {
 		plan_note(planning->plan,

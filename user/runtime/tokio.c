@@ -90,8 +90,8 @@ static const struct step *check_of_allocation(const struct function_body *body,
 					      const struct step *step)
 {
 	const struct step *last = vec_last(&body->parts.items->steps);
-	struct data_flow flow = step->traits.written == 1U << REGISTER_SI ? data_flow_of(body, step)
-									  : (struct data_flow){0};
+	struct data_flow flow = step->traits.written == 1U << ARGUMENT_2 ? data_flow_of(body, step)
+									 : (struct data_flow){0};
 	size_t calls = 0;
 
 	if (flow.constant < CELL_ALIGNMENT || flow.constant & (flow.constant - 1) || !flow.is_copy)
@@ -132,13 +132,13 @@ static void plan_hooks(struct hook_planning *planning, const struct map found[HO
 	map_for_each(slot, &found[number])
 		plan_entry_hook(
 			planning, slot->key, slot->key,
-			&(struct hook){number, flags, TASK_IN(REGISTER_DI), .may_repeat = true});
+			&(struct hook){number, flags, TASK_IN(ARGUMENT_1), .may_repeat = true});
 }
 
 static void plan_polls(struct hook_planning *planning, const struct map found[HOOKS])
 {
 	static const struct span_hooks hooks = {
-		{HOOK_POLL, 0, TASK_IN(REGISTER_DI)},
+		{HOOK_POLL, 0, TASK_IN(ARGUMENT_1)},
 		{HOOK_POLLED,
 		 SITE_TAKES_LABELS,
 		 {{VALUE_OF(REGISTER_CARRIED)}, {WORD_AT(REGISTER_CARRIED, 0)}}},
@@ -173,7 +173,7 @@ static void plan_tasks(struct hook_planning *planning, const struct map found[HO
 	map_for_each(slot, &found[HOOK_BOXED])
 		if (!sees_creations)
 			plan_return_hook(planning, slot->key,
-					 &(struct hook){HOOK_BOXED, 0, TASK_IN(REGISTER_AX)});
+					 &(struct hook){HOOK_BOXED, 0, TASK_IN(RESULT_REGISTER)});
 	if (!has_all_names)
 		plan_note(planning->plan, "its tasks are known only by where they are spawned; for "
 					  "their names, build with "

@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math/rand"
 	"os"
 	"runtime/pprof"
 	"strconv"
@@ -50,10 +51,12 @@ func routes() {
 	request := func(route string, serve func(int), unit int) {
 		under(func() { go func() { serve(unit); done <- true }() }, "route", route)
 	}
-	for round := 0; running(); round++ {
-		request("/search", serve_search, 20000+round%999)
-		request("/cart", serve_cart, 20000+round%999)
-		request("/login", serve_login, 20000+round%999)
+	for running() {
+		// Rounds of one length could keep step with the samples.
+		unit := 5000 + rand.Intn(30000)
+		request("/search", serve_search, unit)
+		request("/cart", serve_cart, unit)
+		request("/login", serve_login, unit)
 		_, _, _ = <-done, <-done, <-done
 	}
 }

@@ -50,7 +50,13 @@ func codec() generic.Generic {
 	return must(generic.MapThriftGeneric(must(generic.NewThriftContentProvider(idl, nil))))
 }
 
+var began = time.Now()
+
 func report(profiles []*profiler.TagsProfile) error {
+	// Kitex resets a timer that may have fired, so its first window can end at once.
+	if time.Since(began) < time.Second {
+		return nil
+	}
 	times := map[string]int64{}
 	for _, profile := range profiles {
 		times[profile.Key] = profile.Value

@@ -2,8 +2,6 @@
 
 #include <dwarf.h>
 
-#include "abi/unwind_context.h"
-
 #define PLT_ENTRY_SIZE 16
 #define MAX_PLT_SIZE MIB
 

@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* See machine.h. */
+#pragma once
+
+#define USER32_CODE_SEGMENT 0x23
+#define PRIVILEGE_LEVEL_MASK 3
+#define PROBED_PUSH_SLOTS 1024
+#define STEPPING_SLOT_SIZE 128
+#define TRAMPOLINE_SIZE STEPPING_SLOT_SIZE /* it is the page's first slot */
+#define TRAMPOLINE_PUSHES 24		   /* bytes, before its system call */
+
+typedef struct pt_regs saved_registers;
+
+#define SAVED_PC(registers) ((registers)->rip)
+#define SAVED_SP(registers) ((registers)->rsp)
+#define SAVED_G(registers) ((registers)->r14)
+#define SAVED_RESULT(registers) ((registers)->rax)
+#define SAVED_ARGUMENT(registers, number)   \
+	((number) == 1	 ? (registers)->rdi \
+	 : (number) == 2 ? (registers)->rsi \
+	 : (number) == 3 ? (registers)->rdx \
+			 : (registers)->rcx)
+
+static __always_inline __u64 thread_pointer_of(const struct task_struct *task)
+{
+	return task->thread.fsbase;
+}
+
+static __always_inline enum processor_mode mode_of(const saved_registers *registers)
+{
+	__u64 segment = registers->cs;
+
+	barrier_var(segment); /* the verifier allows only whole registers to be read */
+	return !(segment & PRIVILEGE_LEVEL_MASK)       ? MODE_KERNEL
+	       : (__u16)segment == USER32_CODE_SEGMENT ? MODE_USER_32
+						       : MODE_USER;
+}
+
+static __always_inline struct unwind_cursor cursor_of(const saved_registers *registers)
+{
+	return (struct unwind_cursor){registers->rip, registers->rsp, registers->rbp,
+				      registers->r14};
+}
+
+static __always_inline bool is_in_system_call(const saved_registers *user)
+{
+	return (long)user->orig_rax >= 0 && user->rcx == user->rip;
+}
+
+static __always_inline void copy_registers(__u64 *registers, const saved_registers *user)
+{
+	registers[REGISTER_AX] = user->rax;
+	registers[REGISTER_DX] = user->rdx;
+	registers[REGISTER_CX] = user->rcx;
+	registers[REGISTER_BX] = user->rbx;
+	registers[REGISTER_SI] = user->rsi;
+	registers[REGISTER_DI] = user->rdi;
+	registers[REGISTER_BP] = user->rbp;
+	registers[REGISTER_SP] = user->rsp;
+	registers[REGISTER_R8] = user->r8;
+	registers[REGISTER_R9] = user->r9;
+	registers[REGISTER_R10] = user->r10;
+	registers[REGISTER_R11] = user->r11;
+	registers[REGISTER_R12] = user->r12;
+	registers[REGISTER_R13] = user->r13;
+	registers[REGISTER_R14] = user->r14;
+	registers[REGISTER_R15] = user->r15;
+	registers[REGISTER_PC] = user->rip;
+}
+
+static __always_inline __u64 offset_of_register(__u64 number)
+{
+#define AT(name, place) ((__u64)offsetof(struct pt_regs, name) << 8 * ((place) % 8))
+	__u64 offsets = number < REGISTER_R8
+				? AT(rax, 0) | AT(rdx, 1) | AT(rcx, 2) | AT(rbx, 3) | AT(rsi, 4) |
+					  AT(rdi, 5) | AT(rbp, 6)
+				: AT(r8, 8) | AT(r9, 9) | AT(r10, 10) | AT(r11, 11) | AT(r12, 12) |
+					  AT(r13, 13) | AT(r14, 14) | AT(r15, 15);
+#undef AT
+	return offsets >> 8 * (number % 8) & 0xff;
+}
+
+static __always_inline __u64 read_return_address(const saved_registers *registers, __u64 level)
+{
+	__u64 address = 0;
+
+	bpf_probe_read_user(&address, sizeof(address), (void *)level);
+	return address;
+}
+
+/* A bit for each condition that has its low bit clear. */
+static __always_inline __u64 conditions_that_hold(const saved_registers *registers)
+{
+	__u64 flags = registers->eflags;
+	__u64 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
+	__u64 sign = flags >> 7 & 1, overflow = flags >> 11 & 1, less = sign ^ overflow;
+
+	return overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 | parity << 5 |
+	       less << 6 | (less | zero) << 7;
+}
+
+static __always_inline void leave_trampoline(struct unwind_cursor *cursor,
+					     const struct pending_returns *returns)
+{
+	__u64 slot = returns->list[0].slot, address = returns->list[0].address;
+
+	/* Once the kernel is done, the real address is on the stack again. */
+	if (slot + 8 - cursor->sp > TRAMPOLINE_PUSHES) {
+		slot = cursor->sp + TRAMPOLINE_PUSHES - 8;
+		bpf_probe_read_user(&address, sizeof(address), (void *)slot);
+	}
+	cursor->pc = address - 1;
+	cursor->sp = slot + 8;
+}
+
+/*
+ * A thread is one byte past a probed `push` both when it has trapped and when the kernel has pushed
+ * for it. The alignment of its stack tells which.
+ */
+__u64 probed_pushes[PROBED_PUSH_SLOTS] = {};
+
+static __always_inline __u64 push_signature(__u64 pc, __u64 sp)
+{
+	return pc << 1 | (sp >> 3 & 1);
+}
+
+static __always_inline void note_probed_instruction(__u64 pc, __u64 sp)
+{
+	__u64 *slot = &probed_pushes[pc % PROBED_PUSH_SLOTS];
+
+	if (*slot != push_signature(pc, sp))
+		*slot = push_signature(pc, sp);
+}
+
+static __always_inline void undo_trap(struct unwind_cursor *cursor)
+{
+	__u64 before = cursor->pc - 1;
+
+	if (probed_pushes[before % PROBED_PUSH_SLOTS] == push_signature(before, cursor->sp))
+		cursor->pc = before;
+}

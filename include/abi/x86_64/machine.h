@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+#define MACHINE_NAME "x86-64"
+
+/* By their DWARF numbers. */
+enum machine_register {
+	REGISTER_AX,
+	REGISTER_DX,
+	REGISTER_CX,
+	REGISTER_BX,
+	REGISTER_SI,
+	REGISTER_DI,
+	REGISTER_BP,
+	REGISTER_SP,
+	REGISTER_R8,
+	REGISTER_R9,
+	REGISTER_R10,
+	REGISTER_R11,
+	REGISTER_R12,
+	REGISTER_R13,
+	REGISTER_R14,
+	REGISTER_R15,
+	REGISTER_PC,
+	REGISTER_COUNT,
+};
+
+#define RETURN_COLUMN REGISTER_PC /* under which unwind data tells of the return address */
+#define CALLEE_SAVED (1U << REGISTER_BX | 1U << REGISTER_BP | 0xfU << REGISTER_R12)
+
+#define ARGUMENT_1 REGISTER_DI
+#define ARGUMENT_2 REGISTER_SI
+#define ARGUMENT_3 REGISTER_DX
+#define ARGUMENT_4 REGISTER_CX
+#define RESULT_REGISTER REGISTER_AX
+#define GO_ARGUMENT_1 REGISTER_AX
+#define GO_ARGUMENT_2 REGISTER_BX
+#define GO_ARGUMENT_3 REGISTER_CX
+#define GO_G_REGISTER REGISTER_R14
+#define GO_FIRST_ON_STACK 0 /* from the caller's stack pointer */
+
+/* A call's level is the word below its caller's stack. This is from sp, at its entry and return. */
+#define LEVEL_FROM_SP 0
+#define KEEPS_RETURN_ADDRESS 0 /* the registers that must last until a probe has read it */
+
+/* What begins with an instruction that a probe emulates, and with one that it steps. */
+#define EMULATED_CODE "push %rax\npop %rax"
+#define STEPPED_CODE "mov %rsp, %rax"
+
+/* A ucontext; where a signal handler's is, from the sp at its return; and what that is aligned to.
+ */
+#define UCONTEXT_ALT_STACK 16
+#define UCONTEXT_G 88
+#define UCONTEXT_BP 120
+#define UCONTEXT_SP 160
+#define UCONTEXT_PC 168
+#define SIGNAL_CONTEXT 0
+#define SIGNAL_FRAME_ALIGNMENT 64
+
+struct unwind_cursor {
+	__u64 pc; /* within the instruction that the frame is executing */
+	__u64 sp;
+	__u64 bp;
+	__u64 go_g; /* r14 of the innermost frame, where Go keeps the current goroutine */
+};
+
+ABI_INLINE __u64 without_signature(__u64 return_address)
+{
+	return return_address;
+}
+
+/* A thread's own variables lie below the thread pointer, and its control block at it. */
+ABI_INLINE bool is_thread_offset(__u64 value)
+{
+	return (__s64)value < 0;
+}
+
+#define THREAD_HEAD_START 0
+
+struct thread_head {
+	__u64 self, blocks, unused;
+	__u32 flags[2]; /* small in glibc, and a pointer in musl */
+};
+
+ABI_INLINE __u64 blocks_of_glibc(const struct thread_head *head)
+{
+	return (head->flags[0] | head->flags[1]) <= 3 ? head->blocks : 0;
+}
+
+ABI_INLINE __u64 blocks_of_musl(const struct thread_head *head)
+{
+	return head->blocks;
+}
+
+#define GO_KEEPS_G_IN_MEMORY true

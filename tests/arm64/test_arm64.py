@@ -1,0 +1,87 @@
+"""What arm64 does differently, beyond the core tests."""
+
+import contextlib
+
+import pytest
+
+from harness.architectures import NEWEST_ARM_CPU
+from harness.builds import NO_UNWIND_DATA
+from harness.calls import MS, calls_of, trace
+from harness.labels import BY_ROUTE, check_routes
+from harness.machines import words
+
+pytestmark = pytest.mark.core
+
+SHAPES = {
+    "untouched_array": ["untouched_array", "leaf"],
+    "sized_at_run_time": ["sized_at_run_time", "leaf"],
+    "never_returns": ["never_returns", "finish", "leaf"],
+    "cfa_on_stack": ["cfa_on_stack", "leaf"],
+    "cfa_in_register": ["cfa_in_register", "changes_register", "leaf"],
+    "through_plt": ["through_plt", "pthread_testcancel@plt"],
+}
+
+
+def record_shapes(machine, program, shapes, *options):
+    script = "; ".join(words(machine.install(program), shape, 0.4) for shape in shapes)
+    return machine.record(*options, "--", "sh", "-c", script)
+
+
+def test_frames_of_each_kind(machine, build):
+    profile = record_shapes(machine, build("shapes.c"), SHAPES)
+    found = {shape: profile.count("main", *path) for shape, path in SHAPES.items()}
+    assert min(found.values()) > 50, profile
+    assert sum(found.values()) - found["through_plt"] == profile.count("leaf")
+
+
+@pytest.mark.parametrize("flags", [(), ("-fno-omit-frame-pointer",)], ids=["", "frame pointers"])
+def test_code_without_unwind_data(machine, build, flags):
+    program = build("shapes.c", *NO_UNWIND_DATA, *flags)
+    profile = record_shapes(machine, program, ["in_handler"])
+    assert profile.count("main", "in_handler", "interrupted") >= profile.count("leaf") > 50
+
+
+def test_go_and_c_in_one_stack(machine, build):
+    profile = machine.attach(build("gocgo", env={"CGO_ENABLED": "1"}), [600], "-d", 3)
+    whole = [stack for stack in profile.stacks.elements() if stack[0] == "runtime.goexit"]
+    for leaf in ("spin_in_c", "main.workInGo_[i]"):
+        assert any({leaf, "work_in_c", "main.callC"} <= set(stack) for stack in whole), profile
+    assert profile.complete > 0.5, profile
+
+
+def test_a_go_service(machine, build):
+    profile = machine.attach(build("goservice"), [600], "-d", 3)
+    assert profile.complete > 0.97, profile
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [(), ("-DPOLAR=1",), ("-DOTEL", "-mtls-dialect=trad"), ("-DOTEL", "-ftls-model=initial-exec")],
+    ids=" ".join,
+)
+def test_labels_of_a_library_that_is_loaded_later(machine, build, flags):
+    library = machine.install(build("labelled.c", "-shared", "-fPIC", *flags))
+    check_routes(machine.record(*BY_ROUTE, "--", build("loader.c"), 2, library), 0.1)
+
+
+def test_long_jumps_and_tail_calls(machine, build):
+    program = build("calls.c")
+    jumps = trace(machine, *calls_of("jump_*", "jumped_over"), "--", program, "jumps", 4)
+    jumps.assert_counts(
+        {"jump_target": 4, "jumped_over": 4, "jump_out": 4}, {"jumped_over": 2, "jump_out": 2}
+    )
+    assert jumps["jump_target"]["self_ns"] >= 120 * MS
+    tails = trace(machine, *calls_of("is_even", "is_odd", "tail_to_*"), "--", program, "tails", 200)
+    tails.assert_counts({"is_even": 404, "is_odd": 400, "tail_to_libc": 4, "tail_to_own": 4})
+
+
+def test_signed_return_addresses_and_cycles(boot, kernel, build):
+    # Its slow interrupts would make the kernel lower the rate of sampling.
+    option = "sysctl.kernel.perf_cpu_time_max_percent=0"
+    with contextlib.closing(boot(kernel, option, cpu=NEWEST_ARM_CPU)) as machine:
+        assert "paca" in machine.read("/proc/cpuinfo")
+        profile = machine.attach(build("shapes.c"), ["in_handler", 600], "-d", 2)
+        calls = trace(machine, "--calls", "works", "--", build("calls.c"), "working", 50)
+    assert profile.run["event"] == "cycles" and 0 < profile.in_bpf < 1
+    assert profile.count("main", "in_handler", "interrupted") >= profile.count("leaf") > 100
+    assert calls.summary["slowest_calls"][0]["stack"][-2:] == ["working", "works"]

@@ -1,0 +1,35 @@
+#include "binary/cfi_rules.h"
+
+#include "binary/arm64/saves.h"
+
+/* Negative if it cannot be put that way. */
+static i64 below_cfa(const struct cfi_register *saved)
+{
+	if (saved->place == CFI_UNCHANGED || saved->place == CFI_UNDEFINED)
+		return 0;
+	return saved->place == CFI_AT_OFFSET && saved->offset < 0 && saved->offset > INT32_MIN
+		       ? -saved->offset
+		       : -1;
+}
+
+static u32 single_rule(const struct cfi_row *row)
+{
+	const struct cfi_register *link = &row->registers[REGISTER_LINK];
+
+	if (link->place == CFI_UNDEFINED)
+		return RULE_ROOT;
+	if (row->is_signal_frame)
+		return RULE_SIGNAL;
+	if (row->cfa_expression.size || row->registers[REGISTER_SP].place != CFI_UNCHANGED ||
+	    row->cfa_offset < 0 ||
+	    (row->cfa_register != REGISTER_SP && row->cfa_register != REGISTER_BP))
+		return RULE_RICH;
+	return rule_with_saves(row->cfa_register == REGISTER_SP ? RULE_SP : RULE_BP,
+			       row->cfa_offset, below_cfa(link),
+			       below_cfa(&row->registers[REGISTER_BP]));
+}
+
+void cfi_row_rules(const struct cfi_row *row, rule_visitor *visit, void *context)
+{
+	visit(context, row->start, single_rule(row));
+}

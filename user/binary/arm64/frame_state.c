@@ -1,0 +1,64 @@
+#include "binary/frame_state.h"
+
+#include "binary/arm64/saves.h"
+
+/* Only the first time that it is stored is it the caller's. */
+static void note_saves(struct frame_state *state, const struct instruction *instruction, i32 height)
+{
+	i32 place = height - instruction->link_offset;
+
+	if (height == UNKNOWN_HEIGHT || place <= 0)
+		return;
+	if (instruction->link_use == LINK_LOADED && place == state->link_below_cfa)
+		*state = (struct frame_state){state->height};
+	if (instruction->link_use < LINK_STORED || state->link_below_cfa)
+		return;
+	state->link_below_cfa = place;
+	state->bp_below_cfa = instruction->link_use == LINK_STORED_WITH_BP ? place + 8 : 0;
+}
+
+bool apply_instruction(struct frame_state *state, const struct instruction *instruction)
+{
+	/* No call leaves the link register as it was, and no function makes a second frame. */
+	if (instruction->flow == FLOW_CALL && !state->link_below_cfa)
+		return false;
+	if (instruction->link_use == LINK_STORED_WITH_BP && state->link_below_cfa)
+		return false;
+	note_saves(state, instruction, state->height);
+	switch (instruction->effect) {
+	case EFFECT_GROW:
+		return grow_frame(state, instruction->amount);
+	case EFFECT_LOSE_SP:
+		state->height = UNKNOWN_HEIGHT;
+		return true;
+	case EFFECT_BP_FROM_SP:
+		state->frame_below_cfa = state->bp_below_cfa && state->height > instruction->amount
+						 ? state->height - instruction->amount
+						 : 0;
+		return true;
+	case EFFECT_SP_FROM_BP:
+		return set_sp_from_bp(state, instruction->amount);
+	case EFFECT_CLEAR_BP:
+		/* Clearing x29 without saving it is how the ABI marks a thread's first frame. */
+		state->is_root = !state->bp_below_cfa && state->height == ENTRY_HEIGHT;
+		__attribute__((fallthrough));
+	case EFFECT_CHANGE_BP:
+		state->frame_below_cfa = 0;
+		return true;
+	default:
+		return true;
+	}
+}
+
+bool is_fit_to_call(struct frame_state state)
+{
+	return true;
+}
+
+u32 rule_of_frame(struct frame_state state)
+{
+	if (state.frame_below_cfa)
+		return rule_with_saves(RULE_BP, state.frame_below_cfa, state.link_below_cfa,
+				       state.bp_below_cfa);
+	return rule_with_saves(RULE_SP, state.height, state.link_below_cfa, state.bp_below_cfa);
+}

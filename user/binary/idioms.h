@@ -1,0 +1,71 @@
+/*
+ * What compilers, linkers and Go's runtime emit on this machine, as far as we look for it. Each
+ * machine has a directory with these, its instructions, and its reading of unwind data.
+ */
+#pragma once
+
+#include "abi/probes.h"
+#include "binary/rules.h"
+#include "binary/thread_locals.h"
+
+/* Where values are passed. */
+struct convention {
+	u8 integers[16];
+	size_t integer_count, float_count;
+};
+
+struct machine_facts {
+	u16 elf_machine;
+	struct {
+		u32 relative, indirect, jump_slot, global_data;
+		u32 tls_offset, tls_descriptor, tls_module;
+	} relocations;
+	u8 least_instruction;
+	struct {
+		u32 value, size;
+	} mark; /* the instruction under a probe of profbpf.h */
+	struct convention c_parameters, c_results, go;
+	bool passes_large_by_address; /* and not on the stack; the address of a result is apart */
+	bool may_probe_returns;
+	bool probes_longjmp_at_end; /* as the key to its buffer cannot be read at its start */
+	bool follows_all_runtimes;  /* also those of coroutines that are known by their code */
+};
+
+extern const struct machine_facts machine;
+
+typedef void stub_visitor(void *context, struct address_range stub, u64 slot);
+/* The entries of a PLT, each with the slot through which it jumps. */
+void visit_stubs(struct bytes code, u64 address, stub_visitor *visit, void *context);
+
+/* `end` is that of the instruction. It may be no instruction at all. */
+typedef void reference_visitor(void *context, u64 target, u64 end, bool is_call);
+/* Whatever in the code may lead to an address or take it, if its bit in the filter is set. */
+void visit_references(struct bytes code, u64 address, const u8 *filter, reference_visitor *visit,
+		      void *context);
+#define REFERENCE_FILTER_BITS 65536
+#define REFERENCE_OVERLAP 64 /* bytes at the end, which the next piece must begin with */
+
+static inline bool passes_filter(const u8 *filter, u64 address)
+{
+	return filter[address % REFERENCE_FILTER_BITS / 8] >> address % 8 & 1;
+}
+
+/* Whether a jump that the above is blind to may lead to the address. */
+bool may_have_short_jump(const struct elf_file *file, u64 address);
+
+/* An operand of a USDT, in the assembler's words. */
+struct operand parse_assembler_operand(const char *text);
+
+/* Of a program's own variable, from the thread pointer. */
+u64 fixed_thread_offset(const GElf_Phdr *tls, u64 in_segment);
+
+/* The rule for a Go function's frame of that size, and for a few that run on another stack. */
+u32 go_frame_rule(const char *name, enum rule_kind kind, i64 size);
+u32 go_switched_rule(const char *name, i64 size);
+/* The offset of m.curg by the code of systemstack, and that of g.labels by its setter's; or 0. */
+u32 go_curg_offset_in(struct bytes code);
+u32 go_labels_offset_in(struct bytes code);
+#define LEAST_GO_OFFSET 128
+#define MOST_GO_OFFSET 1024
+/* Which function reaches the thread-local variable that holds the goroutine. */
+extern const char go_user_of_g[];
