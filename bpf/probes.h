@@ -173,10 +173,12 @@ static __always_inline void send_probe_stack(struct probe_bench *bench, struct t
 	if (walk_until_stuck(walk, settings.unwinds_in_bpf)) {
 		sample->end = STACK_RING_FULL;
 		/* The rest of the ring is for the events themselves. */
-		if (ring_used() < settings.ring_size / (is_shared ? 2 : 4))
+		if (ring_used() < settings.ring_size / (is_shared ? 2 : 4)) {
 			hand_over_rest(walk, task);
-		else if (!sample->user_frames)
+		} else if (!sample->user_frames) {
 			record_frame(sample, walk->innermost.pc);
+			sample->mappings_as_of = sample->header.time;
+		}
 	}
 	add_python_stack(&walk->python, sample, task);
 	if (!is_shared) {

@@ -49,5 +49,6 @@ static __always_inline void add_python_stack(struct python_reader *reader,
 	reader->source = sources->python;
 	reader->thread_pointer = thread_pointer_of(task);
 	reader->owner = mix(mix(0, sources->as_of), task->group_leader->start_time);
+	reader->likely_state = 0;
 	read_python_stack(reader, sample);
 }

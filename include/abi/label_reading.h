@@ -29,6 +29,13 @@ struct label_reader {
 	struct label_record record;
 	__u64 thread_pointer, g_register;
 	__u64 last_set; /* several sources often lead to the same */
+	/* On Linux 6.1 all nested calls share 512 bytes of stack, so these are here. */
+	struct thread_head thread;
+	struct {
+		__u64 count;
+		__u8 flags, log_size;
+		__u64 buckets, old_buckets;
+	} go_map;
 };
 
 /*
@@ -162,23 +169,19 @@ READING_FUNCTION int add_go_buckets(struct label_reader *reader, __u64 buckets, 
 /* A map grows bit by bit as it is written to, so one that is finished can stay half moved. */
 ABI_INLINE int add_go_map(struct label_reader *reader, __u64 map)
 {
-	struct {
-		__u64 count;
-		__u8 flags, log_size;
-		__u64 buckets, old_buckets;
-	} head = {0};
+	__typeof__(reader->go_map) *head = &reader->go_map;
 
-	if (!reader || !map || !read_part(reader, &head, sizeof(head), map))
+	if (!map || !read_part(reader, head, sizeof(*head), map))
 		return 0;
 
-	__u64 count = 1ULL << (head.log_size & 31);
-	__u16 state = reader->record.state, whole = reader->record.count + head.count;
+	__u64 count = 1ULL << (head->log_size & 31);
+	__u16 state = reader->record.state, whole = reader->record.count + head->count;
 
-	if (head.count > MAX_READ_LABELS)
+	if (head->count > MAX_READ_LABELS)
 		reader->record.state |= LABELS_LEFT_OUT;
-	add_go_buckets(reader, head.buckets, count);
-	add_go_buckets(reader, head.old_buckets,
-		       head.flags & GO_MAP_SAME_SIZE_FLAG ? count : count / 2);
+	add_go_buckets(reader, head->buckets, count);
+	add_go_buckets(reader, head->old_buckets,
+		       head->flags & GO_MAP_SAME_SIZE_FLAG ? count : count / 2);
 	/* An empty bucket may lie in a page that was never written. */
 	if (reader->record.count == whole && !(state & LABELS_UNREADABLE))
 		reader->record.state &= ~LABELS_UNREADABLE;
@@ -224,17 +227,17 @@ READING_FUNCTION int add_otel_record(struct label_reader *reader, __u64 record)
 }
 
 /* 0 if the thread has not touched the module's variables yet. */
-ABI_INLINE __u64 variable_by_index(const struct label_reader *reader, __u64 index)
+ABI_INLINE __u64 variable_by_index(struct label_reader *reader, __u64 index)
 {
-	struct thread_head head = {0};
+	struct thread_head *head = &reader->thread;
 	__u64 place[2] = {0};
 
 	if (!read_target(reader, place, sizeof(place), index) ||
-	    !read_target(reader, &head, sizeof(head), reader->thread_pointer + THREAD_HEAD_START))
+	    !read_target(reader, head, sizeof(*head), reader->thread_pointer + THREAD_HEAD_START))
 		return 0;
 
-	bool is_glibc = blocks_of_glibc(&head);
-	__u64 blocks = blocks_of_glibc(&head) ?: blocks_of_musl(&head), module = place[0];
+	bool is_glibc = blocks_of_glibc(head);
+	__u64 blocks = blocks_of_glibc(head) ?: blocks_of_musl(head), module = place[0];
 	__u64 modules = word_or_zero(reader, blocks - (is_glibc ? 16 : 0));
 	__u64 block = module && module <= modules
 			      ? word_or_zero(reader, blocks + module * (is_glibc ? 16 : 8))
@@ -244,7 +247,7 @@ ABI_INLINE __u64 variable_by_index(const struct label_reader *reader, __u64 inde
 }
 
 /* 0 if it is not there. What the loader has yet to fill in is no offset. */
-ABI_INLINE __u64 find_variable(const struct label_reader *reader, const struct label_source *source)
+ABI_INLINE __u64 find_variable(struct label_reader *reader, const struct label_source *source)
 {
 	__u64 found = source->location;
 

@@ -24,7 +24,8 @@
 struct python_reader {
 	struct python_source source;
 	__u64 thread_pointer;
-	__u64 owner; /* keeps apart the IDs of different processes */
+	__u64 owner;	    /* keeps apart the IDs of different processes */
+	__u64 likely_state; /* of the thread, or 0; afterwards, the one that was found */
 	__u64 next, passed;
 	__u64 code_address, code_id; /* of the last frame */
 	__u64 code[PYTHON_OBJECT_WORDS];
@@ -297,14 +298,14 @@ READING_FUNCTION int find_python_frame(struct python_reader *reader,
 	__typeof__(*python_memory(reader)->threads) *known =
 		&python_memory(reader)->threads[mix(interpreter, event->tid) % PYTHON_THREAD_SLOTS];
 
-	reader->next = own_python_frame(reader, known->state);
+	reader->next = own_python_frame(reader, reader->likely_state ?: known->state);
 	if (reader->next || event->time < known->searches_at)
 		return 0;
 	reader->next = python_pointer(reader, interpreter + reader->source.first_thread);
 	reader->passed = 0;
 	for (int i = 0; i < PYTHON_THREADS_A_STEP && reader->next; i++) {
 		if (search_python_threads(reader)) {
-			known->state = reader->next;
+			known->state = reader->likely_state = reader->next;
 			reader->next = own_python_frame(reader, reader->next);
 			return 0;
 		}
@@ -323,7 +324,7 @@ READING_FUNCTION int add_python_frames(struct python_reader *reader, struct samp
 	return 0;
 }
 
-/* The reader needs its first three members. A thread can call from one interpreter into a newer. */
+/* The reader needs its first four members. A thread can call from one interpreter into a newer. */
 READING_FUNCTION int read_python_stack(struct python_reader *reader, struct sample_record *sample)
 {
 	if (!reader || !sample)
@@ -334,12 +335,16 @@ READING_FUNCTION int read_python_stack(struct python_reader *reader, struct samp
 	reader->code_address = ~0ULL;
 	sample->state |= SAMPLE_OF_PYTHON;
 	for (int i = 0; i < MAX_PYTHON_INTERPRETERS && interpreter; i++) {
+		__u64 older = python_pointer(reader, interpreter + reader->source.next_interpreter);
+
+		if (i || older)
+			reader->likely_state = 0;
 		find_python_frame(reader, &sample->header, interpreter);
 		if (reader->next)
 			add_python_frames(reader, sample);
 		if (sample->state & (SAMPLE_PYTHON_UNREAD | SAMPLE_PYTHON_CUT))
 			break;
-		interpreter = python_pointer(reader, interpreter + reader->source.next_interpreter);
+		interpreter = older;
 	}
 	return 0;
 }

@@ -11,7 +11,7 @@
 
 #define RED_ZONE 128
 #define MAX_COPY_PAGES 64
-#define UNKNOWN_STACK_PAGES 16	 /* of a stack whose top is not known: a fiber's, a goroutine's */
+#define UNKNOWN_STACK_PAGES 16	 /* of a stack whose top is not known: a fiber's */
 #define LINKED_STACK_PAGES 4	 /* of another stack, that frame pointers lead to */
 #define MAX_STACK_SIZE (8 << 20) /* a top further away than this is some other stack's */
 #define MAX_LINKS 64
@@ -104,6 +104,15 @@ ABI_INLINE __u64 stack_top(const struct stack_bounds *bounds, __u64 sp)
 	return sp + (distance < MAX_STACK_SIZE ? distance : UNKNOWN_STACK_PAGES * STACK_PAGE_SIZE);
 }
 
+/* 0 unless `g` is the goroutine whose stack this is. Only those have sizes that are powers of two.
+ */
+ABI_INLINE __u64 goroutine_top(const struct record_header *sample, __u64 g, __u64 sp)
+{
+	__u64 low = read_word(sample, g), size = read_word(sample, g + GO_G_STACK_HIGH) - low;
+
+	return sp - low < size && size <= MAX_STACK_SIZE && !(size & (size - 1)) ? low + size : 0;
+}
+
 ABI_INLINE bool send_stacks(const struct record_header *sample, const struct stack_bounds *bounds,
 			    const struct unwind_cursor *cursor)
 {
@@ -116,7 +125,7 @@ ABI_INLINE bool send_stacks(const struct record_header *sample, const struct sta
 			return true;
 	}
 
-	__u64 top = stack_top(bounds, sp);
+	__u64 top = goroutine_top(sample, cursor->go_g, sp) ?: stack_top(bounds, sp);
 
 	return send_pages(sample, sp, top) && send_linked_stack(sample, cursor->bp, sp, top) &&
 	       send_current_goroutine(sample, cursor->go_g);

@@ -46,7 +46,9 @@ def test_brief_processes_have_complete_stacks(machine, build):
     script = f"i=0; while [ $i -lt {100 // machine.slowness} ]; do {run}; i=$((i + 1)); done"
     profile = machine.record("--", "sh", "-c", script)
     assert profile.count("main", "deep", *["recurse"] * 10, "leaf") == profile.count("leaf") > 500
-    assert profile.complete > 0.95 - 0.1 * (machine.slowness > 1), profile
+    # An emulator is slow in exec and exit, where there is no stack.
+    stackless = profile.run["incomplete_stacks"].get("no_user_stack", 0) * (machine.slowness > 1)
+    assert profile.run["complete_stacks"] > 0.95 * (profile.samples - stackless), profile
 
 
 def test_exec_from_a_second_thread(host, build):

@@ -22,6 +22,11 @@ def test_known_scenes(host, check):
     check(host, PYTHON)
 
 
+def test_thousands_of_threads_that_never_wake(host):
+    profile = host.attach(PYTHON, [SNAKES, "threads", 600, 3000], "--off-cpu", "--no-cpu", "-d", 1)
+    assert blocked_in(profile, "doze") == pytest.approx(3000 * profile.run["duration_ns"], rel=0.05)
+
+
 def test_a_forked_child_and_stacks_that_user_space_unwinds(host):
     profile = host.record("--unwinder", "user", "--", PYTHON, SNAKES, "forked", 0.5)
     assert profile.count("forked", "repeat", "split", "sixty", "burn") > 0.4 * profile.samples

@@ -7,6 +7,7 @@ import threading
 import time
 
 SECONDS = float(sys.argv[2])
+SLEEPERS = int(sys.argv[3]) if sys.argv[3:] else 100
 
 
 def burn(rounds):
@@ -60,7 +61,7 @@ def nap():
 def threads():
     """Those that work do so without the GIL, and were started before the many that sleep."""
     workers = [threading.Thread(target=repeat, args=[größe]) for _ in range(2)]
-    for thread in workers + [threading.Thread(target=doze, daemon=True) for _ in range(100)]:
+    for thread in workers + [threading.Thread(target=doze, daemon=True) for _ in range(SLEEPERS)]:
         thread.start()
     print("ready", flush=True)
     while any(worker.is_alive() for worker in workers):

@@ -8,6 +8,7 @@
 static __thread struct {
 	struct target_memory memory;
 	struct python_memory *python;
+	u64 last_python_state;
 	struct buffer *records;
 } copying;
 
@@ -70,8 +71,12 @@ static void add_python_stack(struct sample_record *sample, const struct thread_s
 	struct python_reader reader = {sources->python, thread_pointer,
 				       mix(sources->as_of, sample->header.pid)};
 
+	/* Threads come in the order of their making, and a state begins with a link to the next. */
+	reader.likely_state = python_pointer(&reader, copying.last_python_state);
 	copying.python = NEW(struct python_memory);
 	read_python_stack(&reader, sample);
+	copying.last_python_state =
+		sample->python_frames ? reader.likely_state : copying.last_python_state;
 	sample->header.size += sample->python_frames * sizeof(u64);
 	free(copying.python);
 }
