@@ -5,7 +5,8 @@
 # sudo make test-kernels   the core tests on Debian's 6.1 and 6.12 kernels and on arm64, in QEMU
 # sudo make bench          measures profbpf beside perf
 # sudo make soak           wears the daemon down
-# sudo make install        under PREFIX, and DESTDIR
+# sudo make install        under PREFIX, and DESTDIR; or uninstall
+# sudo make deb            a Debian package
 # make lint, make format
 
 BUILD := build
@@ -95,6 +96,6 @@ $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.o
 $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/format/%.proto
 	$(call step,GEN) protoc-c --proto_path=$(<D) --c_out=$(@D) $(<F)
 
-include packaging/install.mk packaging/library.mk user/format/page/page.mk tests/tests.mk
+include packaging/library.mk packaging/install.mk user/format/page/page.mk tests/tests.mk
 
 -include $(shell find $(BUILD) -name sysroot -prune -o -name '*.d' -print 2>/dev/null)

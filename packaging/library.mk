@@ -7,20 +7,13 @@ READER_SOURCES := $(filter-out user/recording/writer.c,$(wildcard user/recording
 	$(patsubst %,user/model/%.c,catalog details event memory run) \
 	$(patsubst %,user/base/%.c,alloc buffer error interner io map text vec)
 
-.PHONY: library install-library
+.PHONY: library
 
 program: library
 
 library: $(BUILD)/include/profbpf/reader.h $(BUILD)/lib/pkgconfig/profbpf-reader.pc \
 	$(BUILD)/lib/$(READER).so $(BUILD)/lib/$(READER).a
 	@:
-
-install-library:
-	@$(AS_OWNER) $(MAKE) library
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/profbpf $(BUILD)/include/profbpf/reader.h
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib/pkgconfig $(BUILD)/lib/pkgconfig/profbpf-reader.pc
-	install -m 644 -t $(DESTDIR)$(PREFIX)/lib $(BUILD)/lib/$(READER_SONAME) $(BUILD)/lib/$(READER).a
-	ln -sf $(READER_SONAME) $(DESTDIR)$(PREFIX)/lib/$(READER).so
 
 $(eval $(call compile_into,reader,$$(CC) $$(CPPFLAGS) $$(HARDENING) $$(CFLAGS) -fPIC -fvisibility=hidden))
 
@@ -43,4 +36,4 @@ $(BUILD)/include/%.h: include/%.h
 
 $(BUILD)/lib/pkgconfig/%.pc: packaging/%.pc.in user/base/common.h
 	$(call step,GEN) sed -e 's/@LIBS@/$(READER_LIBS)/' \
-		-e "s/@VERSION@/$$(sed -n 's/^#define PROFBPF_VERSION "\(.*\)"/\1/p' user/base/common.h)/" $< >$@
+		-e 's/@VERSION@/$(VERSION)/' $< >$@

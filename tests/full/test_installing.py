@@ -1,0 +1,68 @@
+"""make install, uninstall and deb, and what they put in place."""
+
+import re
+import subprocess
+
+import pytest
+
+from harness import BUILD, ROOT
+
+COMMANDS = ["record", "report", "diff", "top", "doctor", "daemon", "ctl"]
+
+
+def make(*words):
+    subprocess.run(["make", "-sC", ROOT, f"BUILD={BUILD.relative_to(ROOT)}", *words], check=True)
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """That of the package, unpacked."""
+    root = tmp_path_factory.mktemp("unpacked")
+    make("deb")
+    subprocess.run(
+        ["dpkg-deb", "--raw-extract", *BUILD.glob("profbpf_*.deb"), root / "all"], check=True
+    )
+    return root / "all/usr"
+
+
+def test_the_packaged_program_finds_its_library(host, prefix, build):
+    host.program = prefix / "bin/profbpf"
+    profile = host.record("--alloc=sampled", "--", build("blocks.c", "-D_GNU_SOURCE"), "leak")
+    assert (
+        "LD_PRELOAD" not in profile.process.stderr
+        and "beside profbpf" not in profile.process.stderr
+    )
+    assert profile.summary["allocations"]
+    assert re.search(r"^Depends: .*libbpf1", (prefix.parent / "DEBIAN/control").read_text(), re.M)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_manuals_and_completion_have_every_option(host, prefix, command):
+    options = re.findall(
+        r"^  (?:-., |    )(--[a-z-]+)", host.profbpf(command, "--help").stdout, re.M
+    )
+    page = "profbpf" if command == "record" else f"profbpf-{command}"
+    shown = host.shell(f"MANWIDTH=200 man --warnings -M {prefix}/share/man {page}")
+    assert not shown.stderr and len(options) > 2
+    assert (
+        re.findall(
+            r"^ {7}(?:-., )?(--[a-z-]+)",
+            shown.stdout.split("\nOPTIONS")[1].split("\nNOTES")[0],
+            re.M,
+        )
+        == options
+    )
+    script = f""". {prefix}/share/bash-completion/completions/profbpf
+        COMP_WORDS=(profbpf {command} --) COMP_CWORD=2; _profbpf {host.program}; echo ${{COMPREPLY[@]}}"""
+    assert host.shell(f"bash -c '{script}'").stdout.split() == options
+
+
+def test_uninstall_leaves_only_changed_settings(tmp_path):
+    place = f"DESTDIR={tmp_path}/with space"
+    make("install", place)
+    settings = tmp_path / "with space/etc/profbpf/profbpf.conf"
+    settings.write_text("keep = 1d\n")
+    make("install", place)
+    make("uninstall", place)
+    assert [path for path in tmp_path.rglob("*") if not path.is_dir()] == [settings]
+    assert settings.read_text() == "keep = 1d\n"
