@@ -61,7 +61,7 @@ def test_a_go_service(machine, build):
 )
 def test_labels_of_a_library_that_is_loaded_later(machine, build, flags):
     library = machine.install(build("labelled.c", "-shared", "-fPIC", *flags))
-    check_routes(machine.record(*BY_ROUTE, "--", build("loader.c"), 2, library), 0.25)
+    check_routes(machine.attach(build("loader.c"), [600, library], *BY_ROUTE, "-d", 1.5), 0.1)
 
 
 def test_long_jumps_and_tail_calls(machine, build):

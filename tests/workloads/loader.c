@@ -17,6 +17,7 @@ int main(int argc, char **argv)
 	pthread_t thread;
 
 	seconds = seconds_argument(argc, argv, 1);
+	say_ready();
 	return argc < 3 || pthread_create(&thread, NULL, run, dlopen(argv[2], RTLD_NOW)) ||
 	       pthread_join(thread, NULL);
 }

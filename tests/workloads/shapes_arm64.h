@@ -13,7 +13,7 @@
 	".cfi_endproc\n"
 
 void cfa_in_register(void), cfa_on_stack(void), hopeless(void);
-extern const int32_t calls_stub __attribute__((visibility("hidden")));
+extern const int32_t calls_stub[] __attribute__((visibility("hidden")));
 // clang-format off
 __asm__(".text\n"
 	BEGIN(changes_register) SAVE "mov x19, 0; bl leaf\n" RESTORE END(changes_register)
@@ -34,7 +34,7 @@ __asm__(".text\n"
 /* A stub is an adrp and an ldr, after any landing pad. */
 static inline char *find_stub(char **stub)
 {
-	const int32_t *code = &calls_stub + ((int32_t)((uint32_t)calls_stub << 6) >> 6);
+	const int32_t *code = calls_stub + ((int32_t)((uint32_t)*calls_stub << 6) >> 6);
 
 	*stub = (char *)code;
 	code += (*code & 0x1f) != 16;
