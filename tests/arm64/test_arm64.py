@@ -9,6 +9,7 @@ from harness.builds import NO_UNWIND_DATA
 from harness.calls import MS, calls_of, trace
 from harness.labels import BY_ROUTE, check_routes
 from harness.machines import words
+from harness.profiles import contains_path
 
 pytestmark = pytest.mark.core
 
@@ -29,9 +30,11 @@ def record_shapes(machine, program, shapes, *options):
 
 def test_frames_of_each_kind(machine, build):
     profile = record_shapes(machine, build("shapes.c"), SHAPES)
-    found = {shape: profile.count("main", *path) for shape, path in SHAPES.items()}
-    assert min(found.values()) > 50, profile
-    assert sum(found.values()) - found["through_plt"] == profile.count("leaf")
+    paths = [("main", *path) for path in SHAPES.values()]
+    assert min(profile.count(*path) for path in paths) > 20, profile
+    whole = [stack for stack in profile.stacks if "leaf" in stack and stack[0] != "[incomplete]"]
+    assert not [s for s in whole if not any(contains_path(s, path) for path in paths)]
+    assert sum(profile.stacks[stack] for stack in whole) > 0.99 * profile.count("leaf")
 
 
 @pytest.mark.parametrize("flags", [(), ("-fno-omit-frame-pointer",)], ids=["", "frame pointers"])

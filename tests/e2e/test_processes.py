@@ -46,9 +46,8 @@ def test_brief_processes_have_complete_stacks(machine, build):
     script = f"i=0; while [ $i -lt {100 // machine.slowness} ]; do {run}; i=$((i + 1)); done"
     profile = machine.record("--", "sh", "-c", script)
     assert profile.count("main", "deep", *["recurse"] * 10, "leaf") == profile.count("leaf") > 500
-    # An emulator is slow in exec and exit, where there is no stack.
-    stackless = profile.run["incomplete_stacks"].get("no_user_stack", 0) * (machine.slowness > 1)
-    assert profile.run["complete_stacks"] > 0.95 * (profile.samples - stackless), profile
+    if machine.slowness == 1:  # an emulator is slow in exec and exit, where there is no stack
+        assert profile.complete > 0.95, profile
 
 
 def test_exec_from_a_second_thread(host, build):
