@@ -340,7 +340,7 @@ int take_hit(saved_registers *registers)
 	if (!is_profiled(pid) && !(site->flags & SITE_IS_TRIAL))
 		return 0;
 	__sync_fetch_and_add(&tally->hits[site->cost % COST_KINDS], 1);
-	if (site->cost == COST_EMULATED)
+	if (site->cost != COST_RETURN)
 		note_probed_instruction(SAVED_PC(registers), SAVED_SP(registers));
 	record.level = read_level(registers, site->level);
 	if (!condition_holds(site->condition, registers) ||

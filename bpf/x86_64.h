@@ -4,7 +4,7 @@
 
 #define USER32_CODE_SEGMENT 0x23
 #define PRIVILEGE_LEVEL_MASK 3
-#define PROBED_PUSH_SLOTS 1024
+#define PROBED_SLOTS 2048
 #define STEPPING_SLOT_SIZE 128
 #define TRAMPOLINE_SIZE STEPPING_SLOT_SIZE /* it is the page's first slot */
 #define TRAMPOLINE_PUSHES 24		   /* bytes, before its system call */
@@ -114,28 +114,28 @@ static __always_inline void leave_trampoline(struct unwind_cursor *cursor,
 }
 
 /*
- * A thread is one byte past a probed `push` both when it has trapped and when the kernel has pushed
- * for it. The alignment of its stack tells which.
+ * A thread that has trapped is one byte past the probed instruction, where the rule may be another.
+ * So is one whose `push` or `pop` is done, and the alignment of its stack tells which.
  */
-__u64 probed_pushes[PROBED_PUSH_SLOTS] = {};
+__u64 probed_instructions[PROBED_SLOTS] = {};
 
-static __always_inline __u64 push_signature(__u64 pc, __u64 sp)
+static __always_inline __u64 trap_signature(__u64 pc, __u64 sp)
 {
 	return pc << 1 | (sp >> 3 & 1);
 }
 
 static __always_inline void note_probed_instruction(__u64 pc, __u64 sp)
 {
-	__u64 *slot = &probed_pushes[pc % PROBED_PUSH_SLOTS];
+	__u64 signature = trap_signature(pc, sp);
 
-	if (*slot != push_signature(pc, sp))
-		*slot = push_signature(pc, sp);
+	if (probed_instructions[signature % PROBED_SLOTS] != signature)
+		probed_instructions[signature % PROBED_SLOTS] = signature;
 }
 
 static __always_inline void undo_trap(struct unwind_cursor *cursor)
 {
-	__u64 before = cursor->pc - 1;
+	__u64 before = cursor->pc - 1, signature = trap_signature(before, cursor->sp);
 
-	if (probed_pushes[before % PROBED_PUSH_SLOTS] == push_signature(before, cursor->sp))
+	if (probed_instructions[signature % PROBED_SLOTS] == signature)
 		cursor->pc = before;
 }

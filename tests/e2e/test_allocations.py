@@ -60,6 +60,11 @@ def test_new_and_delete(host, build, library):
     assert heap.figures("each_form") == (400, 32800, 400, 0, 0)
 
 
+def test_a_well_known_wrapper_is_no_site(host, blocks):
+    heap = follow_heap(host, blocks, "wrapped")
+    assert heap.rows("wrapped")[0]["stack"][-2:] == ["wrapped", "xmalloc"]
+
+
 def test_rust(host, build):
     heap = follow_heap(host, build("boxes.rs"))
     assert heap.figures("boxes::boxed") == (100, 4800, 100, 0, 0)

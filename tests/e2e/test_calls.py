@@ -255,6 +255,15 @@ def test_the_list_and_cheap_sites(host, build):
     assert "return probe" in host.profbpf(*options, "--", build("call_cost.c")).stdout
 
 
+def test_openssl_does_not_rule_out_return_probes(host, build):
+    def uses_them(*flags):
+        options = ["--calls", "begins_with_push", "--list", "--", build("call_cost.c", *flags)]
+        return "return probe" in host.profbpf(*options).stdout
+
+    assert uses_them("-Wl,--no-as-needed", "-l:libcrypto.so.3")
+    assert not uses_them("-Wl,-u,setcontext")
+
+
 def test_no_match_suggests_near_names(host, build, calls):
     with host.workload(build("split.c"), 60) as target:
         at_once = host.profbpf("--calls", "sixy", "-p", target.pid)

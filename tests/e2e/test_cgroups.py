@@ -11,7 +11,7 @@ import pytest
 from harness.cgroups import own_cgroup
 from harness.hostile import hostile_copies
 from harness.machines import words
-from harness.servers import wait_until
+from harness.waiting import wait_until
 
 core = pytest.mark.core
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness.machines import Host, words
-from harness.servers import wait_until
+from harness.waiting import wait_until
 
 NOBODY = pwd.getpwnam("nobody")
 AS_NOBODY = f"setpriv --reuid {NOBODY.pw_uid} --regid {NOBODY.pw_gid} --clear-groups"
@@ -141,13 +141,6 @@ def test_under_sudo_the_command_and_the_files_are_the_user_s(public):
     assert public.profbpf("report", "a.pbpf", before=AS_NOBODY).returncode == 0
 
 
-def test_an_idle_parent_suggests_its_children(host):
-    with host.workload("sh", "-c", "sleep 60 & echo $! | tee child; wait") as parent:
-        time.sleep(0.2)
-        shown = host.profbpf("-p", parent.pid, "-d", 0.2)
-    assert shown.returncode == 0 and f"-p {host.read('child')}" in shown.stderr
-
-
 WRONG_USAGE = {
     "": "-p PID",
     "--frobnicate": "unknown option '--frobnicate'",
@@ -156,6 +149,7 @@ WRONG_USAGE = {
     "-p nginx": "pgrep",
     "-p 0": "process IDs",
     "-p 1 -- true": "not both",
+    "--children -- true": "needs -p",
     "--": "no command",
     "./program": "put -- before it",
     "-d soon -- true": "such as 10",

@@ -11,10 +11,11 @@ from pathlib import Path
 import pytest
 
 from harness.cgroups import own_cgroup
-from harness.daemons import BRISK, PLACES, daemon_on, on_a_small_disk, wait_for
+from harness.daemons import BRISK, PLACES, daemon_on, on_a_small_disk
 from harness.labels import SHARES
 from harness.recordings import VERSION_1
 from harness.reports import column, dump_of, refusal, report
+from harness.waiting import wait_until
 
 SAVE_SUMMARIES = ("--exec", "tr -d '\\n' >>windows; echo >>windows")
 
@@ -223,7 +224,7 @@ def test_retention_deletes_only_its_own(host, target):
     (store / "profbpf-20200103T000000.000000000Z.pbpf").symlink_to("notes.txt")
     with daemon_on(host, "-p", target, "--window", "50ms", "--keep", "400ms") as daemon:
         first = daemon.files()[-1]
-        wait_for(lambda: not first.exists())
+        wait_until(lambda: not first.exists())
         daemon.stop()
     assert not mine.exists() and all((store / name).exists() for name in others)
     assert 4 < len(daemon.files()) < 20
@@ -233,7 +234,7 @@ def test_retention_by_size(host, target):
     options = ["--calls", "serve_*", "--max-overhead", 3, "--max-size", "256K"]
     with daemon_on(host, "-p", target, *options) as daemon:
         first = daemon.files()[0]
-        wait_for(lambda: not first.exists())
+        wait_until(lambda: not first.exists())
         daemon.ctl("pause")
         assert daemon.status()["bytes"] == sum(file.stat().st_size for file in daemon.files())
         assert 0 < daemon.status()["bytes"] <= 256 << 10
@@ -254,13 +255,13 @@ def test_kill_9_loses_at_most_a_second_and_it_starts_again(host, target):
     with daemon_on(host, "-p", target, "--listen", "127.0.0.1:0") as daemon:
         os.kill(daemon.child("record"), signal.SIGKILL)
         os.kill(daemon.child("server"), signal.SIGKILL)
-        wait_for(lambda: daemon.log.count("Profiling ") == 2)
+        wait_until(lambda: daemon.log.count("Profiling ") == 2)
         assert daemon.metrics()["restarts_total"] == 1
         children = [daemon.child("record"), daemon.child("server")]
         time.sleep(0.3)
         killed_at = time.time_ns()
         daemon.process.kill()
-        wait_for(lambda: not any(Path(f"/proc/{pid}/fd/0").exists() for pid in children))
+        wait_until(lambda: not any(Path(f"/proc/{pid}/fd/0").exists() for pid in children))
     run = dump_of(host, daemon.files()[-1])[0]
     assert run["truncated"] and killed_at - run["time_ns"] - run["duration_ns"] < 1.2e9
     with daemon_on(host, "-p", target, "--listen", daemon.address) as again:

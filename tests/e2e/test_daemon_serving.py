@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.daemons import BRISK, daemon_on, wait_for
+from harness.daemons import BRISK, daemon_on
 from harness.labels import SHARES
+from harness.waiting import wait_until
 
 LISTEN = ("--listen", "127.0.0.1:0")
 TOKEN = "0123456789abcdef"
@@ -79,7 +80,7 @@ def test_idle_connections_keep_nobody_out(host, target):
 def test_series_are_bounded(host, build):
     options = ["--window", "100ms", "-F", 4999, "--label-keys", "request", *LISTEN]
     with daemon_on(host, *options, "--", build("labels.c"), "request_ids", 600) as daemon:
-        wait_for(
+        wait_until(
             lambda: 'label_cpu_seconds_total{key="request",value="[other]"}' in daemon.metrics()
         )
         daemon.ctl("pause")
@@ -97,6 +98,6 @@ def test_the_top_coroutines(host, build):
             found = daemon.metrics().items()
             return {name.split('"')[1]: value for name, value in found if name.startswith(metric)}
 
-        wait_for(lambda: figures("coroutine_calls_total") == {"blocker": 1, "hog": 1})
+        wait_until(lambda: figures("coroutine_calls_total") == {"blocker": 1, "hog": 1})
         assert 0.08 <= figures("coroutine_exec_seconds_total")["blocker"] < 0.2
         assert figures("coroutine_wall_seconds_total")["hog"] >= 0.06

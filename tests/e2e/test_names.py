@@ -76,6 +76,7 @@ def test_a_stripped_function_is_named_by_where_it_starts(host, build, tmp_path):
     symbols = re.findall(r"(\w+) t (\w+)", output_of("nm", program))
     offsets = {name: f"shapes+{int(address, 16):#x}" for address, name in symbols}
     profile = host.record("--", stripped, "deep", 0.3, 2)
+    assert "in functions of shapes that have no names" in host.profbpf("report", "run.pbpf").stdout
     path = ["main", offsets["deep"], offsets["recurse"], offsets["recurse"], "leaf"]
     assert profile.count(*path) > 0.8 * profile.samples, profile
 

@@ -3,14 +3,13 @@
 import os
 import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT
+from harness.leftovers import bpf_objects_of, exists
 from harness.machines import HELD, words
-from harness.servers import wait_until
+from harness.waiting import wait_until
 
 LIBRARY = ["-shared", "-fPIC"]
 
@@ -38,6 +37,17 @@ def test_children_of_an_attached_process_are_followed(host, build):
         target.communicate("\n")
         profile = host.finish(profbpf)
     assert profile.count("main", "forks", "in_child", "leaf") == profile.count("leaf") > 100
+
+
+def test_children_from_before(host, build):
+    script = f"({build('split.c')} 60 & wait) & wait"
+    with host.workload("sh", "-c", script) as parent:
+        without = host.record("-p", parent.pid, "-d", 0.2)
+        profile = host.record("-p", parent.pid, "--children", "-d", 0.5)
+    assert not without.samples and "leaves out 1 child from before" in without.process.stderr
+    assert "give --children" in without.process.stderr
+    assert names_of(profile) == ["split"] and profile.count("main", "sixty", "burn") > 50
+    assert "leaves out" not in profile.process.stderr
 
 
 @pytest.mark.core
@@ -167,26 +177,15 @@ def test_a_32_bit_program_says_so(host, build):
     assert profile.count("[incomplete]", "_start") == profile.run["incomplete_stacks"]["32_bit"] > 5
 
 
-def bpf_programs_of(pid):
-    infos = (path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
-    return {line.split()[1] for info in infos for line in info.splitlines() if "prog_id" in line}
-
-
 def test_being_killed_harms_nothing(host, build):
-    find = [ROOT / "packaging" / "dependencies", "bpftool"]
-    bpftool = subprocess.check_output(find, text=True).strip()
-
-    def is_loaded(program):
-        return host.shell(f"{bpftool} prog show id {program}").returncode == 0
-
     with (
         host.spawn(build("shapes.c"), "leaf", 1, **HELD) as target,
         host.profiling("-p", target.pid) as profbpf,
     ):
-        programs = bpf_programs_of(profbpf.pid)
-        assert len(programs) >= 4 and all(map(is_loaded, programs))
+        objects = bpf_objects_of(profbpf.pid)
+        assert len(objects) > 10 and all(map(exists, objects))
         assert "TracerPid:\t0\n" in Path(f"/proc/{target.pid}/status").read_text()
         print(file=target.stdin, flush=True)
         profbpf.kill()
         assert target.wait() == 0
-    wait_until(lambda: not any(map(is_loaded, programs)))
+    wait_until(lambda: not any(map(exists, objects)))

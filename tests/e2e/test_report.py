@@ -119,6 +119,14 @@ def test_callers_come_before_callees_that_tie(host):
     assert names == ["zebra", "yak", "ant", "mole"]
 
 
+def test_what_all_stacks_begin_with_takes_one_row(host):
+    stacks = "".join(f"start;init;main;job{i} 10\n" for i in range(40))
+    (host.directory / "jobs.folded").write_text(stacks)
+    by_total = report(host, "jobs.folded").stdout.split("Functions by total")[1].split("\n\n")[0]
+    assert "main" in by_total and "start" not in by_total and "init" not in by_total
+    assert len(summary_of(host, "jobs.folded", "--top", 100)["functions"]) == 43
+
+
 def test_labels_are_grouped(host):
     def groups(*options):
         return column(summary_of(host, VERSION_1, *options)["labels"], "samples", by="key")

@@ -5,24 +5,17 @@ import re
 import shutil
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 from harness.scenes import HOSTILE_NAMES, LOSS, NOTE, Scene, convert
 from harness.traces import Trace
+from harness.waiting import wait_until
 
 
 def trace_of(host, *sources):
     return Trace(convert(host, "json", *sources))
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_shared_calls_become_one_slice_and_pauses_become_gaps(host):
@@ -115,7 +108,7 @@ def test_it_grows_while_recording_and_is_valid_after_ctrl_c(host, build):
         host.workload(program, 100) as target,
         host.profiling("-p", target.pid, "-o", path.name, "--flush-events", 16) as profbpf,
     ):
-        wait_for(lambda: path.exists() and path.read_bytes().count(b'"sixty"') > 20)
+        wait_until(lambda: path.exists() and path.read_bytes().count(b'"sixty"') > 20)
         lines = path.read_bytes().splitlines()[:-1]
         assert json.loads(b"".join(lines) + b"]}")["traceEvents"]
         profbpf.send_signal(signal.SIGINT)
@@ -135,7 +128,9 @@ def test_it_waits_for_the_end_when_told_to(host, build, flush_events):
         host.workload(build("split.c"), 100) as target,
         host.profiling("-p", target.pid, *options) as profbpf,
     ):
-        wait_for(lambda: recording.exists() and "sixty" in host.profbpf("report", recording).stdout)
+        wait_until(
+            lambda: recording.exists() and "sixty" in host.profbpf("report", recording).stdout
+        )
         assert path.read_bytes() == b""
         profbpf.send_signal(signal.SIGTERM)
         assert host.finish(profbpf).samples == Trace(path).samples() > 0

@@ -7,7 +7,7 @@ import pytest
 
 from harness.containers import pod_annotations
 from harness.machines import words
-from harness.servers import wait_until
+from harness.waiting import wait_until
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 

@@ -69,8 +69,9 @@ def test_tokio(host, settings):
         assert stall["line"] == line_of(MAIN_RS, "thread::sleep")
 
 
-def test_what_a_plain_release_of_tokio_hides(host):
-    program = build_tokio_tasks(host.directory, {})
+@pytest.mark.parametrize("level", "3s")
+def test_what_a_plain_release_of_tokio_hides(host, level):
+    program = build_tokio_tasks(host.directory, {"CARGO_PROFILE_RELEASE_OPT_LEVEL": level})
     traced = trace(host, "--coro", "--", program, "multi")
     row = Coroutines(traced.summary)[f"[spawned at src/main.rs:{line_of(MAIN_RS, 'spawn(leaf')}]"]
     assert row["calls"] == 2 and "debug = true" in traced.run["notes"][0]

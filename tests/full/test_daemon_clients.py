@@ -11,7 +11,8 @@ from selenium.webdriver.common.by import By
 from harness import PROFBPF, ROOT
 from harness.browsers import chromium
 from harness.cgroups import own_cgroup
-from harness.daemons import BRISK, DIRECT, daemon_on, wait_for
+from harness.daemons import BRISK, DIRECT, daemon_on
+from harness.waiting import wait_until
 
 LISTEN = ("--listen", "127.0.0.1:0")
 TOKEN = "0123456789abcdef"
@@ -52,7 +53,7 @@ def test_prometheus(host, container):
         with host.spawn(
             "prometheus", *flags, "--storage.tsdb.path=tsdb", stderr=subprocess.DEVNULL
         ):
-            (series,) = wait_for(lambda: query("profbpf_container_cpu_seconds_total"), 60)
+            (series,) = wait_until(lambda: query("profbpf_container_cpu_seconds_total"), 60)
             assert series["metric"]["container"] == "ab" * 6 and float(series["value"][1]) > 0
             (top,) = query("topk(1,profbpf_label_cpu_seconds_total)")
             assert top["metric"]["value"] == "/search"
@@ -62,7 +63,7 @@ def test_promtool_with_every_metric_and_hostile_labels(host, build):
     script = f"{build('labels.c')} sizes 0.3; {build('marked.c')}; sleep 600"
     options = ["--coro", *BRISK, *LISTEN, "--push", f"http://127.0.0.1:{free_port()}"]
     with daemon_on(host, *options, "--", "sh", "-c", script) as daemon:
-        text = wait_for(lambda: "blocker" in (text := daemon.get("/metrics")[1]) and text)
+        text = wait_until(lambda: "blocker" in (text := daemon.get("/metrics")[1]) and text)
     assert "profbpf_label_cpu" in text and "profbpf_push_retries_total" in text
     checked = subprocess.run(
         ["promtool", "check", "metrics"], input=text, text=True, capture_output=True
@@ -86,7 +87,7 @@ def test_a_range_and_a_comparison_in_chromium(host, build):
                 field.clear()
                 field.send_keys(value)
             browser.find_element(By.CSS_SELECTOR, f"#{form} button").click()
-            wait_for(lambda: "?" in browser.current_url)
+            wait_until(lambda: "?" in browser.current_url)
 
         submit("range", from_="100ms", to="900ms", label="route=/cart")
         page = browser.find_element(By.TAG_NAME, "body").text

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from harness.backends import HANG, HANG_UP, Backend, serving
-from harness.daemons import BRISK, daemon_on, wait_for
+from harness.daemons import BRISK, daemon_on
 from harness.reports import column, message
+from harness.waiting import wait_until
 
 CPU = "cpu/nanoseconds"
 PATHS = {"pyroscope": "/push.v1.PusherService/Push", "otlp": "/v1development/profiles"}
@@ -65,7 +66,7 @@ def test_an_outage_and_a_restart_lose_nothing(host, target, backend):
     backend.faults = [None, HANG_UP, (429, {"Retry-After": "1"}, b"")]
     backend.standing_fault = (503, {}, b"\x1b[2Jaway")
     with daemon_on(host, "-p", target, *BRISK, *backend.options) as daemon:
-        wait_for(lambda: len(backend.requests) == 4)
+        wait_until(lambda: len(backend.requests) == 4)
         assert backend.requests[3].time - backend.requests[2].time >= 1
         assert backend.requests[1].body == backend.requests[3].body
         daemon.process.kill()
@@ -100,13 +101,13 @@ def test_what_is_too_large_is_split(host, build, backend):
 def test_a_server_that_hangs_stalls_nothing(host, target, backend):
     backend.faults = [HANG]
     with daemon_on(host, "-p", target, "--window", "20ms", "-F", 499, *backend.options) as daemon:
-        wait_for(lambda: backend.requests)
+        wait_until(lambda: backend.requests)
         memory = Path(f"/proc/{daemon.child('pusher')}/statm")
         before = memory.read_text()
         daemon.await_windows(30)
         assert memory.read_text().split()[0] == before.split()[0] and len(backend.requests) == 1
         backend.released.set()
-        wait_for(lambda: len(backend.requests) > 25)
+        wait_until(lambda: len(backend.requests) > 25)
         daemon.stop()
     assert backend.total(CPU) == daemon.summary()["run"]["cpu_ns"]
 

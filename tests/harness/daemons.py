@@ -4,24 +4,16 @@ import contextlib
 import json
 import re
 import subprocess
-import time
 import urllib.error
 import urllib.request
 from pathlib import Path
 
 from harness.reports import summary_of
+from harness.waiting import wait_until
 
 PLACES = ("--dir", "store", "--socket", "socket")
 BRISK = ("--window", "200ms", "-F", 499)
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-def wait_for(condition, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never came to pass"
-        time.sleep(0.02)
-    return found
 
 
 def children_of(pid):
@@ -55,12 +47,12 @@ class Daemon:
         return self.host.read("log")
 
     def await_log(self, text):
-        wait_for(lambda: text in self.log or self.process.poll() is not None)
+        wait_until(lambda: text in self.log or self.process.poll() is not None)
         assert text in self.log, self.log
 
     def await_windows(self, count):
         wanted = self.log.count("Window to") + count
-        wait_for(lambda: self.log.count("Window to") >= wanted)
+        wait_until(lambda: self.log.count("Window to") >= wanted)
 
     def ctl(self, *arguments, status=0):
         process = self.host.profbpf("ctl", "--socket", "socket", *arguments)

@@ -99,7 +99,7 @@ class Guest(Machine):
         self.boot()
 
     def start(self, image, directory, boot_options):
-        self.installed = {PROFBPF}
+        self.installed, self.failure = {PROFBPF}, None
         with open(self.disk, "wb") as disk:
             disk.truncate(DISK_SIZE)
         self.qemu = subprocess.Popen(
@@ -131,8 +131,10 @@ class Guest(Machine):
         said = self.console.read_text(errors="replace")
         self.close()
         if not said or re.search(r"\bint3: 0000", said):
-            raise EmulatorError(said)
-        raise AssertionError(f"the guest does not answer:\n{said}")
+            self.failure = EmulatorError(said)
+        else:
+            self.failure = AssertionError(f"the guest does not answer:\n{said}")
+        raise self.failure
 
     def receive(self):
         line = b""
@@ -146,6 +148,8 @@ class Guest(Machine):
 
     def ask(self, command):
         """Runs a command in the guest's own shell, and returns its output."""
+        if self.failure:  # a test is tidying up, which must not hide the cause
+            raise self.failure
         self.qemu.stdin.write(
             f"{{ {command}; }} >/answer; gzip </answer | base64 -w0; echo\n".encode()
         )

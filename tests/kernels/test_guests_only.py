@@ -54,6 +54,12 @@ def test_more_threads_than_descriptors(machine, build):
     assert [row["comm"] for row in profile.summary["processes"]] == ["shapes"]
 
 
+def test_attaching_to_ten_thousand_threads(machine, build):
+    profile = machine.attach(build("shapes.c"), ["many_threads", 600, 10_000], "-d", 2)
+    assert profile.count("worker", "leaf") > 0.8 * profile.samples > 100
+    assert profile.run["lost_events"] == 0
+
+
 def test_a_cpu_that_is_offline(machine, build):
     switch = "/sys/devices/system/cpu/cpu1/online"
     offline = f'echo 0 >{switch}; trap "echo 1 >{switch}" EXIT;'

@@ -107,6 +107,25 @@ static void control_characters_are_shown(void **state)
 	assert_string_equal(name, "äbc..mnö");
 }
 
+static void assert_shortened(const char *text, size_t length, const char *expected)
+{
+	auto_free char *copy = xstrdup(text);
+
+	text_shorten(copy, length);
+	assert_string_equal(copy, expected);
+}
+
+static void directories_go_before_names_do(void **state)
+{
+	const char *name = "example.org/shop/v2/cart.(*Cart).Add";
+
+	assert_shortened(name, strlen(name), name);
+	assert_shortened(name, 25, "../v2/cart.(*Cart).Add");
+	assert_shortened(name, 19, "../cart.(*Cart).Add");
+	assert_shortened("operator/(Number, Number)", 25, "operator/(Number, Number)");
+	assert_shortened("divide<a/b, c/d>", 10, "divi..c/d>");
+}
+
 static void durations_are_read_as_typed(void **state)
 {
 	static const char *const wrong[] = {"",	     "s",   "-1", "1e3",     "1,5s",
@@ -141,6 +160,7 @@ int main(void)
 		cmocka_unit_test(reads_past_the_end_fail_for_good),
 		cmocka_unit_test(invalid_utf8_is_replaced),
 		cmocka_unit_test(control_characters_are_shown),
+		cmocka_unit_test(directories_go_before_names_do),
 		cmocka_unit_test(durations_are_read_as_typed),
 		cmocka_unit_test(figures_never_round_to_all_or_nothing),
 	};

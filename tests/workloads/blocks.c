@@ -331,6 +331,16 @@ FRAME static void twice(void)
 	free(kept[0]);
 	KEEP_FRAME();
 }
+
+FRAME static void *xmalloc(size_t size)
+{
+	return used(malloc(size));
+}
+
+FRAME static void wrapped(void)
+{
+	kept[0] = xmalloc(33);
+}
 // NOLINTEND(clang-analyzer-unix.*, clang-analyzer-optin.*)
 
 int main(int argc, char **argv)
@@ -359,6 +369,8 @@ int main(int argc, char **argv)
 	} else if (!strcmp(argv[1], "touch")) {
 		touched();
 		touched_in_part();
+	} else if (!strcmp(argv[1], "wrapped")) {
+		wrapped();
 	} else if (!strcmp(argv[1], "fork")) {
 		play_fork(argv[0]);
 	} else {

@@ -1,17 +1,21 @@
 /* large SECONDS: spins in a program whose unwind table takes megabytes. */
 #include "workload.h"
 
-/* Each push and pop is a row of its own. */
-__asm__(".text\n"
-	".rept 2000\n"
-	".cfi_startproc\n"
-	".rept 100\n"
-	"push %rax\n.cfi_adjust_cfa_offset 8\n"
-	"pop %rax\n.cfi_adjust_cfa_offset -8\n"
-	".endr\n"
-	"ret\n"
-	".cfi_endproc\n"
-	".endr\n");
+#ifndef FUNCTIONS
+#define FUNCTIONS 2000
+#endif
+#define QUOTED(text) #text
+#define REPEAT(count) ".rept " QUOTED(count) "\n"
+
+/* Each push and pop is a row of its own, so a function has 200. */
+__asm__(".text\n" REPEAT(FUNCTIONS) ".cfi_startproc\n"
+				    ".rept 100\n"
+				    "push %rax\n.cfi_adjust_cfa_offset 8\n"
+				    "pop %rax\n.cfi_adjust_cfa_offset -8\n"
+				    ".endr\n"
+				    "ret\n"
+				    ".cfi_endproc\n"
+				    ".endr\n");
 
 static FRAME void inner(double seconds)
 {

@@ -4,6 +4,7 @@
 #include "base/histogram.h"
 #include "model/catalog.h"
 #include "model/details.h"
+#include "model/run.h"
 
 #define FEW_SLOWEST 5	  /* of each name */
 #define MANY_SLOWEST 1000 /* the same, with --slower-than */
@@ -66,9 +67,16 @@ static inline bool calls_are_estimated(const struct calls *calls)
 }
 
 #define NOTABLE_OVERHEAD 0.1
-#define OVERHEAD_WARNING                                                           \
-	"the probes slowed the target by more than 10%, and inflate short times; " \
-	"give --max-overhead, or --exclude the busiest calls"
+#define OVERHEAD_WARNING "the probes slowed the target by more than 10%, and inflate short times; "
+
+/* How that warning goes on. */
+static inline const char *overhead_remedy(const struct run *run)
+{
+	if (run->alloc_modes & ALLOC_EXACT)
+		return "--alloc=sampled costs far less";
+	return run->has_calls ? "give --max-overhead, or --exclude the busiest calls"
+			      : "give --max-overhead";
+}
 
 /* As a share of the target's time. */
 static inline double probe_overhead(const struct probe_costs *costs)

@@ -1,5 +1,6 @@
 #include "analysis/heap_sites.h"
 
+#include "analysis/build_names.h"
 #include "analysis/wait_views.h"
 #include "base/text.h"
 
@@ -17,6 +18,12 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
 static bool is_allocator_or_container(const struct catalog *catalog, const struct frame *frame)
 {
 	static const char *const prefixes[] = {
+		/* The wrappers of well-known C programs and libraries */
+		"xmalloc", "xcalloc", "xrealloc", "xstrdup", "zmalloc", "zcalloc", "zrealloc",
+		"ztrymalloc", "ztrycalloc", "ztryrealloc", "g_malloc", "g_realloc", "g_try_malloc",
+		"CRYPTO_malloc", "CRYPTO_zalloc", "CRYPTO_realloc", "ngx_alloc", "ngx_calloc",
+		"ngx_memalign", "ngx_palloc", "ngx_pcalloc", "ngx_pnalloc", "palloc", "repalloc",
+		"AllocSetAlloc", "MemoryContextAlloc", "sqlite3Malloc", "sqlite3MemMalloc",
 		/* C++ */
 		"operator new", "std::", "__gnu_cxx::",
 		/* Rust */
@@ -37,6 +44,17 @@ static bool is_allocator_or_container(const struct catalog *catalog, const struc
 	       starts_with(file, "/rustc/") || strstr(file, "/include/c++/");
 }
 
+static bool is_unnamed_part_of_wrapper(const struct catalog *catalog, u32 stack)
+{
+	const struct frame *frame = innermost_frame_of(catalog, stack);
+	const struct frame *caller =
+		innermost_frame_of(catalog, catalog_stack(catalog, stack).caller);
+
+	return offset_in_name(frame_name(catalog, frame)) && caller->module == frame->module &&
+	       strcasestr(frame_name(catalog, caller), "alloc") &&
+	       is_allocator_or_container(catalog, caller);
+}
+
 u32 allocating_caller(const struct catalog *catalog, u32 stack, u32 flags)
 {
 	for (u32 at = stack; at; at = catalog_stack(catalog, at).caller) {
@@ -49,7 +67,8 @@ u32 allocating_caller(const struct catalog *catalog, u32 stack, u32 flags)
 		if (!strcmp(name, "[incomplete]") || !strcmp(name, "[cut]") ||
 		    !strcmp(name, "_start"))
 			break;
-		if (!is_library && !is_allocator_or_container(catalog, frame))
+		if (!is_library && !is_allocator_or_container(catalog, frame) &&
+		    !is_unnamed_part_of_wrapper(catalog, at))
 			return python_caller(catalog, at);
 	}
 	/* The runtime allocates for itself too. */

@@ -156,8 +156,24 @@ static char *skip_characters(char *text, size_t count)
 	return text;
 }
 
+void text_drop_directories(char *text, size_t length)
+{
+	static const char of_paths[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				       "0123456789._-~%/";
+	size_t path = strspn(text, of_paths), full = text_length(text), cut = 0;
+
+	for (size_t at = strlen("..."); at < path && full - cut + (cut ? 2 : 0) > length; at++)
+		cut = text[at] == '/' ? at : cut;
+	if (!cut)
+		return;
+	memmove(text + 2, text + cut, strlen(text + cut) + 1);
+	text[0] = text[1] = '.';
+}
+
 void text_shorten(char *text, size_t length)
 {
+	text_drop_directories(text, length);
+
 	size_t full = text_length(text);
 
 	if (full <= length)

@@ -289,7 +289,7 @@ bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error
 		tell_of_losses_and_notes(&stream->results);
 	if ((!outputs->summary_file || outputs->summary_format) &&
 	    probe_overhead(&stream->results.calls.costs) > NOTABLE_OVERHEAD)
-		say("Warning: %s", OVERHEAD_WARNING);
+		say("Warning: %s%s", OVERHEAD_WARNING, overhead_remedy(&stream->results.run));
 	/* Only the run itself tells whether it could follow the frees. */
 	return wrote && printed && results_check_type(&stream->results, error);
 }

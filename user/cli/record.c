@@ -8,8 +8,6 @@
 #include "cli/status_line.h"
 #include "format/call_stream.h"
 
-#define MAX_SUGGESTED_CHILDREN 32
-
 enum { OPTION_STREAM = 0x600, OPTION_STREAM_FORMAT, OPTION_KEEP_LAST };
 
 struct record_options {
@@ -99,13 +97,38 @@ static void add_default_recording(struct outputs *outputs, const char *target_na
 	outputs_add(outputs, path, export_format_named("pbpf"));
 }
 
-static void announce_start(const struct session *session)
+/* A server's work is often done by children that were started before we came. */
+static size_t count_children_left_out(const struct target_options *target)
+{
+	struct id_list found = {0};
+	size_t count = 0;
+
+	if (target->command || target->collector.targets.has_descendants)
+		return 0;
+	vec_for_each(pid, &target->pids)
+		procfs_children(*pid, &found);
+	vec_for_each(child, &found) {
+		bool is_named = *child == (u32)getpid();
+
+		vec_for_each(pid, &target->pids)
+			is_named |= *pid == *child;
+		count += !is_named;
+	}
+	vec_deinit(&found);
+	return count;
+}
+
+static void announce_start(const struct session *session, size_t children_left_out)
 {
 	u64 duration = session->target->collector.duration_ns;
 	auto_free char *ending = xasprintf("%s%s; Ctrl-C stops", duration ? " for " : "",
 					   duration ? format_duration(duration).text : "");
 
 	session_announce(session, ending);
+	if (children_left_out)
+		say("That leaves out %zu child%s from before; --children includes %s",
+		    children_left_out, children_left_out > 1 ? "ren" : "",
+		    children_left_out > 1 ? "them" : "it");
 	if (session->target->collector.keep_last_ns)
 		say("Keeping the last %s; 'kill -USR1 %d' writes it out",
 		    format_duration(session->target->collector.keep_last_ns).text, getpid());
@@ -169,37 +192,25 @@ static void follow_run(struct session *session, bool may_draw)
 	status_line_clear(&line);
 }
 
-/* The usual cause is a server's parent process, whose workers were started before we came. */
-static void explain_no_samples(const struct target_options *target)
+static void explain_no_samples(const struct target_options *target, bool left_children_out)
 {
-	auto_buffer struct buffer list = {0};
-	struct id_list children_now = {0};
+	const struct probe_request *probes = &target->collector.probes;
+	auto_free char *conditions = selection_describe(&target->selection);
 
-	if (target->selection.conditions.count) {
-		auto_free char *conditions = selection_describe(&target->selection);
-
+	if (target->selection.conditions.count)
 		say("No samples match %s; see what there is with --group-by KEY", conditions);
-		return;
-	}
-	vec_for_each(pid, &target->pids)
-		procfs_children(*pid, &children_now);
-	for (size_t i = 0; i < min_u64(children_now.count, MAX_SUGGESTED_CHILDREN); i++) {
-		char pid[16];
-
-		buffer_append(&list, pid,
-			      sprintf(pid, "%s%u", i ? "," : "", children_now.items[i]));
-	}
-	if (list.size && !target->command)
-		say("The target was idle. Children that it already had are not included; try -p %s",
-		    buffer_string(&list));
-	else if (target->collector.probes.alloc)
+	else if (left_children_out)
+		say("Nothing was seen. If its children do the work, give --children");
+	else if (probes->alloc)
 		say("The target allocated nothing that was seen; give it work, or run longer");
-	else if (request_traces(&target->collector.probes))
+	else if (probes->has_coroutines && !probes->calls.count && !probes->has_zones)
+		say("No coroutine ran; --coro knows Go, tokio, asyncio, C++20, Nim, fibers and the "
+		    "marks of profbpf.h");
+	else if (request_traces(probes))
 		say("The target reached none of the probes; give it work, or run longer");
 	else
 		say("The target used too little CPU to be sampled; give it work, run longer, raise "
 		    "-F, or see where it waits with --off-cpu");
-	vec_deinit(&children_now);
 }
 
 static int list_probes(const struct outputs *outputs, struct session *session)
@@ -235,12 +246,15 @@ static int record(struct record_options *options, struct stream *stream, struct 
 		return fail_with(&error);
 	if (options->target.collector.probes.only_lists)
 		return list_probes(&options->outputs, session);
+
+	size_t children_left_out = count_children_left_out(&options->target);
+
 	if (!options->outputs.files.count)
 		add_default_recording(&options->outputs, session->name);
 	if (!outputs_open(&options->outputs, stream, &error) ||
 	    !open_stream(options, stream, &error) || !session_start(session, &error))
 		return fail_with(&error);
-	announce_start(session);
+	announce_start(session, children_left_out);
 	if (!session_release_command(session, &error))
 		return fail_with(&error);
 	/* The line would be drawn amid the events, or stand still. */
@@ -252,7 +266,7 @@ static int record(struct record_options *options, struct stream *stream, struct 
 	bool has_matched = session_verdict(session, succeeded ? &error : NULL);
 
 	if (results_are_empty(&stream->results) && has_matched && !stream->results.run.skipped_ns)
-		explain_no_samples(&options->target);
+		explain_no_samples(&options->target, children_left_out);
 	if (succeeded)
 		outputs_announce(&options->outputs, &stream->results.run);
 	if (!succeeded || !has_matched)

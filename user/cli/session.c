@@ -55,6 +55,8 @@ static bool resolve_pids(struct session *session, struct buffer *description, st
 
 		buffer_text(description, text);
 	}
+	if (session->target->collector.targets.has_descendants)
+		buffer_text(description, kept > 1 ? ", and their children" : " and its children");
 	return true;
 }
 

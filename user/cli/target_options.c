@@ -20,6 +20,7 @@ enum {
 	OPTION_DEBUG_DIR,
 	OPTION_DEBUGINFOD,
 	OPTION_MEASURE_WEIGHTS,
+	OPTION_CHILDREN,
 	OPTION_CONTAINER,
 	OPTION_POD,
 	OPTION_CGROUP,
@@ -35,6 +36,8 @@ static const struct argp_option options[] = {
 	 .group = 1},
 	{"pid", 'p', "PID[,PID]", 0,
 	 "Running processes: all their threads, and the children they start"},
+	{"children", OPTION_CHILDREN, NULL, 0,
+	 "With -p, also the children that they have already, such as a server's workers"},
 	{"container", OPTION_CONTAINER, "NAME|ID", 0,
 	 "A container, across restarts; a unique prefix will do. May be repeated, as may --pod and "
 	 "--cgroup"},
@@ -110,6 +113,8 @@ static void check_target(const struct target_options *target)
 	if (kinds > 1)
 		usage_error("give one kind of target: processes, a command, containers and "
 			    "cgroups, or -a");
+	if (target->collector.targets.has_descendants && !target->pids.count)
+		usage_error("--children needs -p PID; the other targets include all children");
 	if (!kinds)
 		usage_error("nothing to profile; give -p PID, -- COMMAND, --container NAME or -a");
 }
@@ -178,6 +183,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		return 0;
 	case 'p':
 		parse_pids(value, &target->pids);
+		return 0;
+	case OPTION_CHILDREN:
+		collector->targets.has_descendants = true;
 		return 0;
 	case OPTION_CONTAINER:
 		add_cgroup(target, CHOOSE_CONTAINER, "--container", value);

@@ -243,7 +243,7 @@ bool probe_watch_settle(struct probe_watch *watch, struct error *error)
 	if (watch->verdict == NEEDED_LACK && !may_grow)
 		return error_set(error, "%s", watch->mismatch.message);
 	error_set(&watch->warning, "%s%s", watch->mismatch.message,
-		  may_grow ? " (Libraries and programs that come later are searched too.)" : "");
+		  may_grow ? " (what is loaded later is searched too)" : "");
 	return request->only_lists ||
 	       (measure_hit_costs(processes->uprobes, processes->store, watch->may_probe_returns,
 				  watch->hit_costs, &watch->trial_links, error) &&

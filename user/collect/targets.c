@@ -116,13 +116,50 @@ static void list_processes(void *context, const char *directory, u64 id)
 	cgroup_processes(directory, context);
 }
 
+/*
+ * Calls `visit` before it lists a process's children, so that none can be born in between. profbpf
+ * is left out, as it can be below the shell that it profiles.
+ */
+static void visit_descendants(const struct id_list *roots, void (*visit)(void *, u32),
+			      void *context)
+{
+	struct id_list found = {0};
+	struct map seen = {0};
+
+	map_put(&seen, getpid(), true);
+	vec_for_each(pid, roots) {
+		map_put(&seen, *pid, true);
+		procfs_children(*pid, &found);
+	}
+	for (size_t i = 0; i < found.count; i++) {
+		if (map_get(&seen, found.items[i]))
+			continue;
+		map_put(&seen, found.items[i], true);
+		visit(context, found.items[i]);
+		procfs_children(found.items[i], &found);
+	}
+	map_deinit(&seen);
+	vec_deinit(&found);
+}
+
+static void list_process(void *context, u32 pid)
+{
+	vec_push((struct id_list *)context, pid);
+}
+
 size_t targets_count_threads(const struct targets *targets)
 {
+	const struct target_choice *choice = &targets->choice;
 	struct id_list pids = {0};
 
-	if (!targets->choice.cgroups)
-		return targets->choice.pids->count ? count_threads(targets->choice.pids) : SIZE_MAX;
-	cgroup_choice_visit(targets->choice.cgroups, list_processes, &pids);
+	if (target_choice_scope(choice) == SCOPE_HOST)
+		return SIZE_MAX;
+	vec_for_each(pid, choice->pids)
+		vec_push(&pids, *pid);
+	if (choice->has_descendants)
+		visit_descendants(choice->pids, list_process, &pids);
+	if (choice->cgroups)
+		cgroup_choice_visit(choice->cgroups, list_processes, &pids);
 
 	size_t threads = count_threads(&pids);
 
@@ -146,6 +183,16 @@ static bool needs_adopting(const struct targets *targets, u32 pid)
 	int state = target_state_of(targets->programs, pid);
 
 	return state == NOT_A_TARGET || state == TARGET_JOINING;
+}
+
+static void adopt_descendant(void *context, u32 pid)
+{
+	struct targets *targets = context;
+	struct process_status status;
+
+	if (needs_adopting(targets, pid) && procfs_status(pid, &status) && !status.has_exited &&
+	    !adopt(targets, pid, TARGET_RUNNING, NULL))
+		targets->untracked++;
 }
 
 /* A process that has left since it was listed did so unseen by BPF, which did not know of it. */
@@ -238,6 +285,8 @@ bool targets_attach(struct targets *targets, struct programs *programs, struct t
 	vec_for_each(pid, targets->choice.pids)
 		if (!adopt(targets, *pid, state, error))
 			return false;
+	if (targets->choice.has_descendants)
+		visit_descendants(targets->choice.pids, adopt_descendant, targets);
 	return true;
 }
 

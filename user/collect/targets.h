@@ -8,6 +8,7 @@
 /* With neither PIDs nor cgroups, it is the whole host. */
 struct target_choice {
 	const struct id_list *pids; /* the run ends when all have exited */
+	bool has_descendants;	    /* those that they have already count too */
 	bool is_before_exec;	    /* they are commands that we hold */
 	struct cgroup_choice *cgroups;
 };

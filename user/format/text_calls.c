@@ -202,7 +202,7 @@ void print_probe_costs(FILE *out, const struct results *results)
 		costs->cost_ns ? format_duration(costs->cost_ns).text : "0 s",
 		format_share(min_u64(costs->cost_ns, costs->target_ns), costs->target_ns).text);
 	if (probe_overhead(costs) > NOTABLE_OVERHEAD)
-		fputs("Warning: " OVERHEAD_WARNING "\n", out);
+		fprintf(out, "Warning: %s%s\n", OVERHEAD_WARNING, overhead_remedy(&results->run));
 	if (calls_are_estimated(&results->calls))
 		fprintf(out,
 			"Note: the probes were in for %s of the time, so their "

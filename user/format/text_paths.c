@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#define USUAL_NAME_LENGTH 48
+
 typedef VEC(char *) step_list;
 
 static void list_steps(const char *const *names, size_t count, size_t room, step_list *steps)
@@ -12,6 +14,7 @@ static void list_steps(const char *const *names, size_t count, size_t room, step
 		for (repeats = 1; i + repeats < count && names[i + repeats] == names[i];)
 			repeats++;
 		text_append_printable(&name, names[i]);
+		text_drop_directories(buffer_string(&name), USUAL_NAME_LENGTH);
 		text_shorten(buffer_string(&name), room - sizeof("> (x9999)"));
 		vec_push(steps, repeats > 1 ? xasprintf("%s (x%zu)", (char *)name.data, repeats)
 					    : xstrdup((char *)name.data));

@@ -7,7 +7,7 @@
 
 #define VTABLE_SCHEDULE 8
 #define VTABLE_TRAILER_OFFSET 56
-#define MAX_SPAWN_DEPTH 6
+#define MAX_SPAWN_DEPTH 12 /* a build for size inlines none of the seven or so */
 #define MAX_SPAWNERS 16
 #define LOCATION_LOOKBACK 10 /* instructions before a call */
 #define MAX_PATH_SIZE 1024
@@ -87,15 +87,25 @@ struct climb {
 	struct task_kind *kind;
 	address_list functions; /* of tokio's, whose callers come next */
 	u64 spawner;		/* a function of the program's that was reached */
+	bool has_several;	/* of those */
+	u64 funnel;		/* the outermost of tokio's that all ways lead through */
 };
 
 static void reach_function(const struct binary *binary, struct climb *climb, u64 function,
 			   address_list *next)
 {
-	if (!is_tokio_s(binary, function))
-		climb->spawner = climb->spawner ?: function;
-	else if (next->count < MAX_SPAWNERS)
+	if (!is_tokio_s(binary, function)) {
+		climb->has_several |= climb->spawner && climb->spawner != function;
+		climb->spawner = function;
+		return;
+	}
+	vec_for_each(known, next)
+		if (*known == function)
+			return;
+	if (next->count < MAX_SPAWNERS)
 		vec_push(next, function);
+	else
+		climb->has_several = true;
 }
 
 static void look_at_call(const struct binary *binary, const struct pointers *pointers,
@@ -104,7 +114,7 @@ static void look_at_call(const struct binary *binary, const struct pointers *poi
 	auto_body struct function_body caller = {0};
 	const struct step *call = step_ending_at(&caller, binary, return_address);
 
-	if (!call || climb->kind->file)
+	if (!call || call->plain.flow <= FLOW_PADDING || climb->kind->file)
 		return;
 	for (const struct step *step = call;
 	     step > caller.parts.items->steps.items && call - step < LOCATION_LOOKBACK &&
@@ -129,12 +139,18 @@ static void climb_all(const struct binary *binary, const struct pointers *pointe
 	for (struct climb *climb = climbs; climb < climbs + count; climb++) {
 		address_list next = {0};
 
-		vec_for_each(function, &climb->functions)
-			vec_for_each(address,
-				     &((struct callers *)map_get_pointer(&by_entry, *function))
-					      ->return_addresses)
+		vec_for_each(function, &climb->functions) {
+			const struct callers *callers = map_get_pointer(&by_entry, *function);
+
+			vec_for_each(address, &callers->return_addresses)
 				look_at_call(binary, pointers, climb, *address, &next);
+			/* Tail calls are among these. */
+			vec_for_each(address, &callers->references)
+				look_at_call(binary, pointers, climb, *address, &next);
+		}
 		next.count = climb->kind->file ? 0 : next.count;
+		if (next.count == 1 && !climb->spawner)
+			climb->funnel = *next.items;
 		vec_deinit(&climb->functions);
 		climb->functions = next;
 	}
@@ -160,21 +176,31 @@ static bool is_blocking(const struct binary *binary, const struct pointers *poin
 	return !body.tail_calls.count;
 }
 
+/* Of a crate from a registry, the path is absolute and long. */
+static const char *from_crate_on(const char *path)
+{
+	const char *registry = strstr(path, "/registry/src/");
+	const char *crate = registry ? strchr(registry + strlen("/registry/src/"), '/') : NULL;
+
+	return crate ? crate + 1 : path;
+}
+
 static void name_by_spawn_site(const struct binary *binary, const struct pointers *pointers,
 			       const struct climb *climb)
 {
 	auto_buffer struct buffer storage = {0};
 	struct task_kind *kind = climb->kind;
+	u64 origin = climb->has_several ? climb->funnel : climb->spawner;
 
 	if (kind->is_named)
 		return;
 	kind->is_ignored = !kind->file && (kind->is_ignored || is_blocking(binary, pointers, kind));
 	if (kind->file)
-		kind->name = xasprintf("[spawned at %s:%u]", kind->file, kind->line);
+		kind->name = xasprintf("[spawned at %s:%u]", from_crate_on(kind->file), kind->line);
 	else
-		kind->name = xasprintf(
-			"[task 0x%" PRIx64 "%s%s]", kind->vtable, climb->spawner ? " of " : "",
-			climb->spawner ? function_name_at(binary, climb->spawner, &storage) : "");
+		kind->name =
+			xasprintf("[task 0x%" PRIx64 "%s%s]", kind->vtable, origin ? " of " : "",
+				  origin ? function_name_at(binary, origin, &storage) : "");
 }
 
 static void find_spawn_sites(const struct binary *binary, const struct pointers *pointers,

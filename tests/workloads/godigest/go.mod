@@ -1,0 +1,3 @@
+module godigest
+
+go 1.19
