@@ -1,0 +1,68 @@
+/* What the collector's two halves share: collector.c sets a run up, and draining.c keeps it going.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "collect/collector.h"
+#include "collect/idle_watch.h"
+#include "collect/source_watch.h"
+#include "collect/wait_watch.h"
+
+struct thread_id {
+	u32 pid, tid;
+};
+
+struct collector {
+	struct collector_options options;
+	struct sampler sampler;
+	struct programs *programs;
+	struct targets *targets;
+	struct task_watch *watch;
+	struct source_watch *sources;
+	struct wait_watch *waits;   /* NULL unless they are followed */
+	struct probe_watch *probes; /* NULL without any */
+	struct idle_watch idle;
+	struct ring_buffer *ring;
+	struct batches batches;
+	int requests; /* an eventfd */
+	pthread_t thread;
+	bool has_thread;
+
+	/* The draining thread's own. */
+	u64 deadline;
+	u64 hurried_at;	 /* a batch up to here was due at once */
+	size_t followed; /* of the records that have not been delivered */
+	record_list task_records;
+	struct buffer expected; /* mappings of the command's files, at no real addresses */
+	struct drop_counts reported_drops;
+	u64 turn_due; /* when the window or the rest ends */
+	bool is_resting, saw_handover;
+	u64 cpu_changes, cpus_followed_at;
+
+	/* Shared, under the lock. */
+	pthread_mutex_t lock;
+	bool should_stop;
+	VEC(struct thread_id) to_adopt;
+};
+
+static inline struct buffer *records_of(struct collector *collector)
+{
+	return &collector->batches.filling.records;
+}
+
+static inline bool is_whole_host(const struct collector *collector)
+{
+	return target_choice_scope(&collector->options.targets) == SCOPE_HOST;
+}
+
+/* They tell where a coroutine has blocked its thread. */
+static inline bool needs_waits(const struct collector_options *options)
+{
+	return options->follows_waits || (options->probes.has_coroutines && options->frequency_hz);
+}
+
+/* libbpf calls it for each record in the ring, with the collector. */
+int take_ring_record(void *context, void *data, size_t size);
+/* Shows the watches what tasks have done since `followed`. */
+void follow_task_records(struct collector *collector);

@@ -1,0 +1,364 @@
+/* The collector's thread, which empties the kernel's buffers and does all that is due at a time. */
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include "collect/collector_state.h"
+#include "os/clock.h"
+
+/* Draining is frequent while BPF waits for tables, and rare once it has them. */
+#define MIN_INTERVAL (5 * NS_PER_MS)
+/* How long a record may take from its timestamp to its buffer, and still be put in order. */
+#define ORDERING_SLACK (5 * NS_PER_MS)
+#define IDLE_INTERVAL NS_PER_SECOND
+#define CPU_CHANGE_INTERVAL (20 * NS_PER_MS) /* a change takes many steps */
+#define DRAINING_NICENESS (-10)
+
+enum wait_slot {
+	WAIT_RING,
+	WAIT_TASKS,
+	WAIT_SOURCES,
+	WAIT_EXITS,
+	WAIT_STOP,
+	WAIT_DUMP,
+	WAIT_REQUEST,
+	WAIT_COUNT
+};
+
+int take_ring_record(void *context, void *data, size_t size)
+{
+	struct collector *collector = context;
+	const struct record_header *record = data;
+
+	switch (record->kind) {
+	case RECORD_MOVED:
+	case RECORD_NEW_CGROUP:
+		targets_notice(collector->targets, record);
+		return 0;
+	case RECORD_JOINED:
+		targets_notice(collector->targets, record);
+		break;
+	case RECORD_HANDOVER:
+		collector->saw_handover = true;
+		break;
+	case RECORD_STOPPED:
+		collector->deadline = 0;
+		break;
+	case RECORD_WAIT:
+		wait_watch_count(collector->waits);
+		break;
+	default:
+		break;
+	}
+	batches_add(&collector->batches, record);
+	/* Or targets that write as fast as we read would keep us here. */
+	return record->time > collector->batches.filling.complete_until + 2 * ORDERING_SLACK
+		       ? -EAGAIN
+		       : 0;
+}
+
+static void count_drops(struct collector *collector)
+{
+	struct drop_counts drops = programs_drops(collector->programs),
+			   old = collector->reported_drops;
+	u64 *lost = collector->batches.filling.lost;
+
+	if (drops.ring_full != old.ring_full)
+		targets_recover(collector->targets);
+	lost[LOSS_RING_FULL] += drops.ring_full - old.ring_full;
+	lost[LOSS_UNTRACKED_PROCESS] += drops.untracked_processes - old.untracked_processes;
+	lost[LOSS_UNTRACKED_THREAD] += drops.untracked_threads - old.untracked_threads;
+	lost[LOSS_UNTRACKED_BLOCK] += drops.untracked_blocks - old.untracked_blocks;
+	collector->reported_drops = drops;
+}
+
+static void drain(struct collector *collector)
+{
+	struct batch *batch = &collector->batches.filling;
+
+	batch->complete_until = max_u64(monotonic_now() - ORDERING_SLACK, collector->hurried_at);
+	/* In this order, a mapping is never drained later than a sample that ran in it. */
+	ring_buffer__consume(collector->ring);
+	batch->lost[LOSS_TASK_EVENTS] += task_watch_drain(collector->watch, &batch->records);
+	if (collector->probes)
+		probe_watch_drain(collector->probes, &batch->records);
+	count_drops(collector);
+}
+
+void follow_task_records(struct collector *collector)
+{
+	record_list *list = &collector->task_records;
+
+	list_task_records(records_of(collector), collector->followed, list);
+	if (collector->probes)
+		probe_watch_take(collector->probes, list->items, list->count);
+	source_watch_follow(collector->sources, list);
+}
+
+static void append_mark(struct collector *collector, enum task_record_kind kind, u64 time)
+{
+	append_record(records_of(collector), &(struct record_header){time}, kind,
+		      sizeof(struct record_header));
+}
+
+static u64 start_sampling(struct collector *collector)
+{
+	u64 start = monotonic_now();
+
+	sampler_start(&collector->sampler);
+	collector->idle.read_at = 0;
+	if (is_whole_host(collector))
+		idle_watch_read(&collector->idle, start, records_of(collector));
+	if (collector->waits)
+		wait_watch_start(collector->waits, start);
+	return start;
+}
+
+/* Tells of the waits and the idle time so far, and returns the time up to which it has. */
+static u64 settle_accounts(struct collector *collector, bool stops)
+{
+	if (stops)
+		sampler_stop(&collector->sampler);
+
+	u64 end = !collector->waits ? monotonic_now()
+		  : stops	    ? wait_watch_stop(collector->waits)
+				    : wait_watch_settle(collector->waits);
+
+	if (is_whole_host(collector))
+		idle_watch_read(&collector->idle, end, records_of(collector));
+	return end;
+}
+
+/* These four return when they have more to do. */
+
+static u64 follow_windows(struct collector *collector, u64 now)
+{
+	const struct collector_options *options = &collector->options;
+
+	if (now < collector->turn_due)
+		return collector->turn_due;
+	if (collector->is_resting) {
+		collector->is_resting = false;
+		if (collector->probes)
+			probe_watch_rest(collector->probes, false);
+		append_mark(collector, RECORD_REST_END, start_sampling(collector));
+	} else {
+		/* A range of time holds what is before its end. */
+		u64 end = settle_accounts(collector, options->rest_ns) + 1;
+
+		append_mark(collector, RECORD_WINDOW_END, end);
+		collector->is_resting = options->rest_ns;
+		if (collector->is_resting)
+			append_mark(collector, RECORD_REST_BEGIN, end);
+		if (collector->is_resting && collector->probes)
+			probe_watch_rest(collector->probes, true);
+	}
+
+	u64 span = collector->is_resting ? options->rest_ns : options->window_ns;
+
+	/* Small delays do not add up, and a long one is not made up for. */
+	collector->turn_due =
+		(now < collector->turn_due + span / 2 ? collector->turn_due : now) + span;
+	return collector->turn_due;
+}
+
+static u64 follow_cpus(struct collector *collector, u64 now)
+{
+	u64 changes = programs_cpu_changes(collector->programs);
+
+	if (changes == collector->cpu_changes)
+		return UINT64_MAX;
+	if (now >= collector->cpus_followed_at + CPU_CHANGE_INTERVAL) {
+		collector->cpu_changes = changes;
+		task_watch_follow_cpus(collector->watch, records_of(collector));
+		sampler_follow_cpus(&collector->sampler);
+		if (collector->is_resting)
+			sampler_stop(&collector->sampler);
+		append_note(records_of(collector),
+			    "CPUs went on or off line; a CPU is sampled from a moment after "
+			    "it comes on line");
+		collector->cpus_followed_at = monotonic_now();
+	}
+	return collector->cpus_followed_at + CPU_CHANGE_INTERVAL;
+}
+
+static u64 follow_targets(struct collector *collector)
+{
+	size_t before = records_of(collector)->size;
+	u64 due = targets_follow(collector->targets, collector->batches.filling.lost);
+
+	if (collector->waits && records_of(collector)->size != before)
+		wait_watch_expect_sleepers(collector->waits);
+	return due;
+}
+
+static u64 do_chores(struct collector *collector)
+{
+	u64 now = monotonic_now();
+
+	if (is_whole_host(collector) && !collector->is_resting &&
+	    now >= collector->idle.read_at + IDLE_INTERVAL)
+		idle_watch_read(&collector->idle, now, records_of(collector));
+
+	u64 due = min_u64(follow_cpus(collector, now), follow_targets(collector));
+
+	due = min_u64(due, follow_windows(collector, now));
+	follow_task_records(collector);
+	if (collector->waits && !collector->is_resting)
+		due = min_u64(due, wait_watch_follow(collector->waits,
+						     batches_backlog(&collector->batches)));
+	collector->followed = records_of(collector)->size;
+	return due;
+}
+
+/* Returns whether to go on. */
+static bool serve_requests(struct collector *collector)
+{
+	eventfd_t count;
+
+	eventfd_read(collector->requests, &count);
+	pthread_mutex_lock(&collector->lock);
+
+	__typeof__(collector->to_adopt) threads = collector->to_adopt;
+	bool should_stop = collector->should_stop;
+
+	memset(&collector->to_adopt, 0, sizeof(collector->to_adopt));
+	pthread_mutex_unlock(&collector->lock);
+	vec_for_each(thread, &threads) {
+		task_watch_add_thread(collector->watch, thread->tid, NULL);
+		task_watch_describe(collector->watch, thread->pid, thread->tid,
+				    records_of(collector));
+	}
+	vec_deinit(&threads);
+	return !should_stop;
+}
+
+static void ask_for_dump(struct collector *collector)
+{
+	struct signalfd_siginfo received;
+	struct record_header record = {monotonic_now()};
+
+	if (read(collector->options.dump_descriptor, &received, sizeof(received)) > 0)
+		append_record(records_of(collector), &record, RECORD_DUMP, sizeof(record));
+}
+
+/* Returns whether to go on. */
+static bool wait_for_work(struct collector *collector, u64 until)
+{
+	struct pollfd waits[WAIT_COUNT] = {
+		[WAIT_RING] = {ring_buffer__epoll_fd(collector->ring), POLLIN},
+		[WAIT_TASKS] = {task_watch_descriptor(collector->watch), POLLIN},
+		[WAIT_SOURCES] = {source_watch_descriptor(collector->sources), POLLIN},
+		[WAIT_EXITS] = {targets_descriptor(collector->targets), POLLIN},
+		[WAIT_STOP] = {collector->options.stop_descriptor, POLLIN},
+		[WAIT_DUMP] = {collector->options.dump_descriptor, POLLIN},
+		[WAIT_REQUEST] = {collector->requests, POLLIN},
+	};
+	u64 left = until - min_u64(until, monotonic_now());
+	struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
+
+	ppoll(waits, WAIT_COUNT, &timeout, NULL);
+	/* Until BPF has the table of a new mapping, each allocation copies its stack. */
+	if (waits[WAIT_TASKS].revents && collector->options.probes.alloc == ALLOC_EXACT)
+		collector->hurried_at = monotonic_now();
+	if (waits[WAIT_DUMP].revents)
+		ask_for_dump(collector);
+	if (waits[WAIT_EXITS].revents && !targets_remain(collector->targets))
+		return false;
+	if (waits[WAIT_REQUEST].revents && !serve_requests(collector))
+		return false;
+	return !waits[WAIT_STOP].revents && monotonic_now() < collector->deadline;
+}
+
+static void finish(struct collector *collector)
+{
+	if (collector->probes)
+		probe_watch_pause(collector->probes);
+
+	u64 end = collector->is_resting ? monotonic_now() : settle_accounts(collector, true);
+
+	if (collector->probes) {
+		drain(collector);
+		follow_task_records(collector);
+		probe_watch_stop(collector->probes, end);
+	}
+	drain(collector);
+	collector->batches.filling.complete_until = end;
+	collector->batches.filling.is_last = true;
+	batches_deliver(&collector->batches);
+}
+
+/* Looking again sooner than the next sample can come would bring nothing. */
+static u64 shortest_interval(const struct collector_options *options)
+{
+	if (needs_waits(options) || request_traces(&options->probes) || options->probes.alloc)
+		return MIN_INTERVAL;
+	return min_u64(max_u64(MIN_INTERVAL, 2 * NS_PER_SECOND / options->frequency_hz),
+		       options->max_delay_ns);
+}
+
+static void *run_draining(void *context)
+{
+	struct collector *collector = context;
+	u64 shortest = shortest_interval(&collector->options), interval = shortest;
+	u64 delivered_at = monotonic_now(), chores_due = 0;
+
+	/* It has little to do, but must get to do it while the targets fill every CPU. */
+	setpriority(PRIO_PROCESS, gettid(), DRAINING_NICENESS);
+	pthread_setname_np(pthread_self(), "profbpf-drain");
+	while (wait_for_work(collector, min_u64(min_u64(delivered_at + interval, chores_due),
+						collector->deadline))) {
+		drain(collector);
+		chores_due = do_chores(collector);
+		if (collector->saw_handover && programs_unwind_in_bpf(collector->programs))
+			interval = shortest;
+
+		u64 now = monotonic_now();
+
+		if (now < delivered_at + interval && collector->hurried_at <= delivered_at &&
+		    records_of(collector)->size < EAGER_BATCH_SIZE)
+			continue;
+		if (!collector->saw_handover || !programs_unwind_in_bpf(collector->programs))
+			interval = min_u64(interval * 2, collector->options.max_delay_ns);
+		collector->saw_handover = false;
+		collector->followed = 0;
+		delivered_at = now;
+		batches_deliver(&collector->batches);
+	}
+	finish(collector);
+	return NULL;
+}
+
+bool collector_start(struct collector *collector, u64 *start, struct error *error)
+{
+	u64 duration = collector->options.duration_ns;
+
+	*start = start_sampling(collector);
+	collector->turn_due =
+		collector->options.window_ns ? *start + collector->options.window_ns : UINT64_MAX;
+	collector->deadline = duration ? *start + duration : UINT64_MAX;
+	if (collector->probes && !probe_watch_start(collector->probes, error))
+		return false;
+	errno = pthread_create(&collector->thread, NULL, run_draining, collector);
+	collector->has_thread = !errno;
+	return collector->has_thread || error_errno(error, "cannot start a thread");
+}
+
+void collector_stop(struct collector *collector)
+{
+	pthread_mutex_lock(&collector->lock);
+	collector->should_stop = true;
+	pthread_mutex_unlock(&collector->lock);
+	eventfd_write(collector->requests, 1);
+}
+
+void collector_adopt_thread(struct collector *collector, u32 pid, u32 tid)
+{
+	pthread_mutex_lock(&collector->lock);
+	vec_push(&collector->to_adopt, {pid, tid});
+	pthread_mutex_unlock(&collector->lock);
+	eventfd_write(collector->requests, 1);
+}

@@ -1,0 +1,269 @@
+#include "model/memory.h"
+#include "pipeline/live_state.h"
+
+/* Further behind than this, we read no file twice within a batch, whatever the cap says. */
+#define MAX_LAG NS_PER_SECOND
+
+static struct stack_copy *copy_on(struct live *live, u16 cpu)
+{
+	struct stack_copy *copy = map_get_pointer(&live->copies, cpu);
+
+	if (!copy) {
+		copy = NEW(struct stack_copy);
+		map_put_pointer(&live->copies, cpu, copy);
+	}
+	return copy;
+}
+
+/* The kernel takes our perf events away from a thread that runs a set-user-ID program. */
+static void keep_watching(struct live *live, const struct live_process *process,
+			  const struct sample_record *sample)
+{
+	const struct record_header *record = &sample->header;
+	struct live_thread *thread = live_thread_of(&live->tasks, record);
+
+	if (thread->is_watched || process->is_joining || sample->state & SAMPLE_EXITING ||
+	    record->pid == INTERRUPTS_PID)
+		return;
+	thread->is_watched = true;
+	collector_adopt_thread(live->collector, record->pid, record->tid);
+}
+
+static struct named_stack take_stack(struct live *live, const struct sample_record *sample,
+				     struct kernel_stack kernel)
+{
+	const struct record_header *record = &sample->header;
+	struct live_process *process = live_process_of(&live->tasks, record);
+	struct table_store *tables = live->tasks.tables;
+	bool was_handed_over = sample->state & SAMPLE_HANDED_OVER;
+	const struct stack_copy *copy = was_handed_over ? copy_on(live, record->cpu) : NULL;
+	struct found_stack found;
+
+	keep_watching(live, process, sample);
+	if (copy && copy->handover.header.time != record->time)
+		copy = NULL;
+	live->tasks.binaries.now = record->time;
+	found.sample = sample;
+	found.space = &process->space;
+	found.kernel = kernel;
+	found.end = find_user_stack(sample, &process->space, copy, &found.user);
+
+	/* Finishing the stack has loaded the tables that BPF lacked. */
+	if (was_handed_over && tables && !live->batch.is_last && !process->task.has_exited)
+		table_store_publish(tables, record->pid, &process->space, record->time,
+				    &process->published);
+
+	struct named_stack named = name_stack(&live->naming, &process->naming, &found);
+
+	if (tables && !was_handed_over && found.end != STACK_RING_FULL)
+		named.flags |= SAMPLE_UNWOUND_IN_BPF;
+	if (live->memory.cap && monotonic_now() < record->time + MAX_LAG)
+		live_enforce_cap(live);
+	return named;
+}
+
+static void take_sample(struct live *live, const struct sample_record *sample)
+{
+	struct kernel_stack kernel = kernel_stack_of(sample);
+
+	/* The kernel itself counts the time that a CPU is idle. */
+	if (sample->header.pid == INTERRUPTS_PID &&
+	    !kernel_context_name(kernel_context_of(&live->namer, kernel)))
+		return;
+
+	struct named_stack named = take_stack(live, sample, kernel);
+	u32 labels = live_labels_of_sample(
+		&live->labels, live_thread_of(&live->tasks, &sample->header), sample, named.stack);
+	struct event event = {.time = sample->header.time,
+			      .kind = EVENT_CPU_SAMPLE,
+			      .value = sample->weight_ns,
+			      .stack = named.stack,
+			      .labels = labels,
+			      .flags = named.flags};
+
+	if (sample->header.kind == RECORD_GROWTH) {
+		event.kind = EVENT_ALLOCATION;
+		event.flags |= METHOD_GROWTH << BLOCK_METHOD_SHIFT;
+	}
+	live_deliver_for(live, &sample->header, &event);
+}
+
+static void take_wait_stack(struct live *live, const struct sample_record *sample)
+{
+	struct named_stack named =
+		take_stack(live, sample, from_scheduler_on(&live->namer, kernel_stack_of(sample)));
+
+	live_waits_add_stack(live_process_of(&live->tasks, &sample->header),
+			     live_thread_of(&live->tasks, &sample->header), sample->id, named);
+}
+
+static void deliver_wait(void *context, const struct wait_record *record, struct event *wait)
+{
+	struct live *live = context;
+	const struct record_header *header = &record->header;
+
+	wait->labels = live_labels_by_id(&live->labels, live_process_of(&live->tasks, header),
+					 &live_thread_of(&live->tasks, header)->labels.of_waits,
+					 record->labels);
+	live_deliver_for(live, header, wait);
+}
+
+static void take_idle(struct live *live, const struct idle_record *record)
+{
+	u64 parts = record->span_ns / MAX_EVENT_SPAN + 1;
+
+	for (u64 later = parts; later--;)
+		live_deliver(live, &(struct event){
+					   .time = unix_time(
+						   live, record->header.time -
+								 later * (record->span_ns / parts)),
+					   .kind = EVENT_IDLE,
+					   .value = record->idle_ns / parts,
+					   .count = record->span_ns / parts});
+}
+
+static void take_probe_stack(struct live *live, const struct sample_record *sample)
+{
+	struct named_stack named = take_stack(live, sample, kernel_stack_of(sample));
+
+	live_thread_of(&live->tasks, &sample->header)->probe_stack =
+		(struct probe_stack){sample->header.time, 0, named};
+}
+
+static void take_heap_stack(struct live *live, const struct sample_record *sample)
+{
+	struct named_stack named = take_stack(live, sample, kernel_stack_of(sample));
+
+	named.stack = without_allocator(live->namer.catalog, named.stack);
+	if (sample->id & UNIQUE_STACK)
+		live_thread_of(&live->tasks, &sample->header)->heap_stack =
+			(struct probe_stack){sample->id, 0, named};
+	else
+		map_put(&live_process_of(&live->tasks, &sample->header)->shared_stacks, sample->id,
+			pair_key(named.flags, named.stack));
+}
+
+static void take_cost(struct live *live, const struct cost_record *record)
+{
+	auto_buffer struct buffer storage = {0};
+	struct details details = {0};
+
+	if (record->cuts_calls)
+		live_probes_end(&live->probes, CALL_CUT, record->header.time);
+	live_probes_flush(&live->probes, record->header.time, true);
+	live_heap_account(&live->probes, record);
+	set_amount(&details, DETAIL_HITS, record->hits);
+	set_amount(&details, DETAIL_TARGET_NS, record->target_ns);
+	set_amount(&details, DETAIL_WEIGHT, (u64)(record->weight * WEIGHT_UNIT));
+	live_deliver(live, &(struct event){.time = unix_time(live, record->header.time),
+					   .value = record->cost_ns,
+					   .count = record->span_ns,
+					   .kind = EVENT_PROBE_COST,
+					   .flags = record->was_off ? PROBES_WERE_OFF : 0,
+					   .payload = encode_details(&details, &storage)});
+}
+
+static void take_trigger(struct live *live, const struct record_header *record)
+{
+	u64 time = unix_time(live, record->time);
+
+	if (record->kind == RECORD_STARTED) {
+		live->gate.opens_at = time;
+		gate_advance(&live->gate, time);
+	} else if (record->kind == RECORD_STOPPED) {
+		live_probes_end(&live->probes, CALL_UNFINISHED, record->time);
+		live->gate.closes_at = time;
+	} else {
+		live_probes_flush(&live->probes, record->time, true);
+		stream_flush(live->stream, gate_release(&live->gate, time));
+	}
+}
+
+static void take_turn(struct live *live, const struct record_header *record)
+{
+	if (record->kind == RECORD_WINDOW_END) {
+		live_probes_flush(&live->probes, record->time - 1, true);
+		live->on_window(live->window_context, unix_time(live, record->time));
+		return;
+	}
+	live_deliver_rest(live, record->time);
+	live->rested_until = record->kind == RECORD_REST_BEGIN ? record->time : 0;
+}
+
+static void take_copy(struct live *live, const struct record_header *record)
+{
+	struct stack_copy *copy = copy_on(live, record->cpu);
+
+	if (record->kind == RECORD_HANDOVER) {
+		copy->handover = *(const struct handover_record *)record;
+		copy->pages.count = 0;
+	} else if (copy->handover.header.time == record->time) {
+		vec_push(&copy->pages, *(const struct stack_page_record *)record);
+	}
+}
+
+void live_take_record(void *context, const struct record_header *record)
+{
+	struct live *live = context;
+	const void *whole = record;
+
+	switch (record->kind) {
+	case RECORD_SAMPLE:
+	case RECORD_GROWTH:
+		take_sample(live, whole);
+		break;
+	case RECORD_HANDOVER:
+	case RECORD_STACK_PAGE:
+		take_copy(live, record);
+		break;
+	case RECORD_WAIT:
+		live_waits_take(&live->waits, live_process_of(&live->tasks, record),
+				live_thread_of(&live->tasks, record), whole, deliver_wait, live);
+		break;
+	case RECORD_LABELS:
+	case RECORD_WAIT_LABELS:
+	case RECORD_PROBE_LABELS:
+		live_labels_take(&live->labels, live_process_of(&live->tasks, record),
+				 live_thread_of(&live->tasks, record), whole);
+		break;
+	case RECORD_PYTHON_CODE:
+		python_codes_add(&live->naming.python.codes, whole, live->reached);
+		break;
+	case RECORD_WAIT_STACK:
+		take_wait_stack(live, whole);
+		break;
+	case RECORD_WAKER_STACK:
+		live_waits_add_waker(&live->waits, whole);
+		break;
+	case RECORD_IDLE:
+		take_idle(live, whole);
+		break;
+	case RECORD_NOTE:
+		live_deliver_own_note(live, ((const struct note_record *)record)->text);
+		break;
+	case RECORD_PROBE:
+		live_probes_take(&live->probes, whole);
+		break;
+	case RECORD_PROBE_STACK:
+		take_probe_stack(live, whole);
+		break;
+	case RECORD_HEAP_STACK:
+		take_heap_stack(live, whole);
+		break;
+	case RECORD_PROBE_COST:
+		take_cost(live, whole);
+		break;
+	case RECORD_STARTED:
+	case RECORD_STOPPED:
+	case RECORD_DUMP:
+		take_trigger(live, record);
+		break;
+	case RECORD_WINDOW_END ... RECORD_REST_END:
+		take_turn(live, record);
+		break;
+	default:
+		live_probes_follow(&live->probes, record);
+		live_tasks_apply(&live->tasks, record);
+	}
+	live->reached = max_u64(live->reached, record->time);
+}
