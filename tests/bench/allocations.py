@@ -6,6 +6,7 @@ import subprocess
 
 from calls import release, with_peer_script, with_profbpf
 
+from harness.figures import Amount, Figure
 from harness.heaps import Heap, follow_heap
 from harness.machines import HELD, words
 from harness.peers import peak_megabytes
@@ -39,10 +40,7 @@ def exact_cost(host, program, scoping):
     ]
     rounds = [[pair_time(host, program, *tool) for tool in tools] for _ in range(ROUNDS)]
     ours, floor, theirs = map(statistics.median, zip(*rounds, strict=True))
-    return (
-        f"{ours:.2f} µs; the traps alone {floor:.2f}",
-        f"bpftrace {theirs:.2f} µs, {theirs / ours:.1f}×",
-    )
+    return Amount(ours, "µs"), Amount(theirs, "µs", "bpftrace"), Amount(floor, "µs", "traps")
 
 
 def sampled_cost(host, program):
@@ -56,7 +54,7 @@ def sampled_cost(host, program):
         for _ in range(ROUNDS)
     ]
     alone, ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-    return f"{ours - alone:.1f} ns", f"heaptrack {theirs - alone:.0f} ns"
+    return Amount(ours - alone, "ns"), Amount(theirs - alone, "ns", "heaptrack")
 
 
 def agreement(host, program):
@@ -79,14 +77,10 @@ def two_threads(host, program):
     events = heap.total["allocs"] + heap.total["frees"]
     size = (host.directory / "run.pbpf").stat().st_size
     complete = heap.total["complete_stacks"] / heap.total["stacks"]
+    lost = f"{heap.run['lost_events']}; {complete:.1%} of stacks complete"
     return [
-        (
-            f"Lost of {events:,} events, from two threads flat out",
-            f"{heap.run['lost_events']}; {complete:.2%} of stacks complete",
-            "",
-            "0",
-        ),
-        ("Bytes for each of those on disk", f"{size / events:.1f}", "", "12"),
+        Figure(f"Lost of {events:,} events, from two threads flat out", lost, target="0"),
+        Figure("Bytes for each of those on disk", Amount(size / events), target="12"),
     ]
 
 
@@ -107,11 +101,16 @@ def measure(host, build):
     scoping = build("only_pid.c", "-shared", "-fPIC")
     shares = follow_heap(host, program, "shares", 10_000_000, mode="sampled")
     errors = [shares.bytes("small_ones") / 1e9 - 1, shares.bytes("kept_ones") / 3e9 - 1]
+    pair = "A `malloc` and a `free`"
     return [
-        ("Allocations and leaked bytes", *agreement(host, program), "1,021 and 2,620,000"),
-        ("A malloc and a free, exact", *exact_cost(host, program, scoping), "3.5 µs, 4×"),
+        Figure("Allocations and leaked bytes", *agreement(host, program), target="the same"),
+        Figure(f"{pair}, exact", *exact_cost(host, program, scoping), "3.5 µs, 0.25× peer"),
         *two_threads(host, program),
-        ("A malloc and a free, with the library", *sampled_cost(host, program), "a tenth"),
-        ("Its error for sites of 1 and 3 GB", ", ".join(f"{e:+.1%}" for e in errors), "", "10%"),
-        ("Ten million live blocks", memory_for_many(host, program), "", "1,000 MB"),
+        Figure(f"{pair}, with the library", *sampled_cost(host, program), target="0.1× peer"),
+        Figure(
+            "Its error for sites of 1 and 3 GB",
+            ", ".join(f"{e:+.1%}" for e in errors),
+            target="10%",
+        ),
+        Figure("Ten million live blocks", memory_for_many(host, program), target="1,000 MB"),
     ]

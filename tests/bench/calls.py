@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import time
 
+from harness.figures import Amount, Figure
 from harness.machines import HELD
 
 CALLS = 210_000
@@ -80,7 +81,7 @@ def compare(host, program, shape, options, peer):
     tools = [(with_profbpf, *options), (with_idle_probes, *options), (with_bpftrace, *peer)]
     rounds = [[call_time(host, program, shape, *tool) for tool in tools] for _ in range(ROUNDS)]
     ours, floor, theirs = map(statistics.median, zip(*rounds, strict=True))
-    return f"{ours:.2f} µs; the traps alone {floor:.2f}", f"bpftrace {theirs:.2f} µs"
+    return Amount(ours, "µs"), Amount(theirs, "µs", "bpftrace"), Amount(floor, "µs", "traps")
 
 
 def of_many(host, program, count, tool, *arguments):
@@ -88,7 +89,7 @@ def of_many(host, program, count, tool, *arguments):
         target.stdout.readline()
         _, summary, attaching, detaching = tool(host, target, *arguments)
     assert not summary or [row["calls"] for row in summary["calls"]] == [1] * count
-    return f"{attaching:.2f} s, {detaching:.2f} s"
+    return attaching, detaching
 
 
 def measure(host, build):
@@ -106,20 +107,25 @@ def measure(host, build):
     idle = [float(host.shell(f"{program} {name} 2100000000").stdout) for name in ("zoned", "bare")]
     counted = ["--calls", "begins_with_push", "--counters", "cpu,memory,io,pc,event,statement"]
     with_counters = call_time(host, program, "begins_with_push", with_profbpf, *counted)
+    ours = of_many(host, many, 2000, with_profbpf, "--calls", "one_of_*")
+    theirs = of_many(host, many, 10, with_bpftrace, *peer(many, "one_of_100*"))
+    steps = ("from the command to tracing", "from Ctrl-C to the exit")
     return [
         *[
-            (f"A call that begins with {s}", *of_function(f"begins_with_{s}"), "2 µs")
+            Figure(f"A call that begins with `{s}`", *of_function(f"begins_with_{s}"), "2 µs")
             for s in SHAPES
         ],
-        ("A call with no cheap site", *of_function("has_no_cheap_site"), ""),
-        ("A call with every counter", f"{with_counters:.2f} µs", "", ""),
-        ("A zone", *compare(host, program, "zoned", ["--zones"], marks), "2 µs"),
-        ("A zone when nobody listens", f"{idle[0] - idle[1]:.2f} ns", "", "1 ns"),
-        (
-            "2,000 functions: from the command to tracing, and from Ctrl-C to the exit",
-            of_many(host, many, 2000, with_profbpf, "--calls", "one_of_*"),
-            "bpftrace, for 10: "
-            + of_many(host, many, 10, with_bpftrace, *peer(many, "one_of_100*")),
-            "1 s, 1 s",
-        ),
+        Figure("A call with no cheap site", *of_function("has_no_cheap_site")),
+        Figure("A call with every counter", Amount(with_counters, "µs")),
+        Figure("A zone", *compare(host, program, "zoned", ["--zones"], marks), "2 µs"),
+        Figure("A zone that nobody listens to", Amount(idle[0] - idle[1], "ns"), target="1 ns"),
+        *[
+            Figure(
+                f"2,000 functions: {step}",
+                Amount(a, "s"),
+                f"bpftrace, for 10: {b:.2f} s",
+                target="1 s",
+            )
+            for step, a, b in zip(steps, ours, theirs, strict=True)
+        ],
     ]

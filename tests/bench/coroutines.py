@@ -8,6 +8,7 @@ from calls import release, with_profbpf
 from harness import WORKLOADS
 from harness.calls import MS
 from harness.coroutines import TIMES, follow, scenes_of
+from harness.figures import Amount, Figure
 from harness.machines import HELD
 from harness.peers import peak_megabytes
 from harness.toolchains import STRIPPED, build_tokio_tasks
@@ -46,11 +47,12 @@ def switch_time(host, command, *options):
     return float(line) / 1000
 
 
-def switch_cost(host, *command):
+def switch_cost(host, what, *command):
     choices = [(), ("--coro",), ("--coro", "--start-at", "*:*main")]
     rounds = [[switch_time(host, command, *c) for c in choices] for _ in range(ROUNDS)]
     alone, ours, floor = map(statistics.median, zip(*rounds, strict=True))
-    return f"{ours - alone:.2f} µs; the traps alone {floor - alone:.2f}"
+    traps = Amount(floor - alone, "µs", "traps")
+    return Figure(f"{what} pause and resume", Amount(ours - alone, "µs"), "", traps, "3 µs")
 
 
 def memory_for_many(host, goroutines):
@@ -79,9 +81,13 @@ def measure(host, build):
     rush = follow(host, marked, 50_000)
     rate = 21 * rush["many"]["calls"] / (rush.run["duration_ns"] / 1e9)
     return [
-        ("Coroutines: the worst error in a time, with counts exact", errors, "", "5%"),
-        ("A goroutine's pause and resume", switch_cost(host, go, "pairs"), "", "3 µs"),
-        ("A tokio task's pause and resume", switch_cost(host, tokio, "single"), "", "3 µs"),
-        (f"Lost at {rate:,.0f} transitions a second", str(rush.run["lost_events"]), "", "0"),
-        ("A million live goroutines", f"{memory_for_many(host, go):.0f} MB", "", "256 MB"),
+        Figure("The worst error in a time", errors, target="5%"),
+        switch_cost(host, "A goroutine's", go, "pairs"),
+        switch_cost(host, "A tokio task's", tokio, "single"),
+        Figure(
+            f"Lost at {rate:,.0f} transitions a second", str(rush.run["lost_events"]), target="0"
+        ),
+        Figure(
+            "A million live goroutines", Amount(memory_for_many(host, go), "MB"), target="256 MB"
+        ),
     ]

@@ -1,15 +1,14 @@
 """What the daemon costs under the load of hosts.py, and how fast its recordings are read."""
 
-import os
-import statistics
 import time
 from pathlib import Path
 
 from footprint import memory_of
 from hosts import PROCESSES, SETTLING_SECONDS, cpu_seconds, crowd
+from waits import switch_cost
 
 from harness.daemons import PLACES, children_of, daemon_on
-from harness.machines import words
+from harness.figures import Amount, Figure
 
 SECONDS = 300 - SETTLING_SECONDS  # with it, one whole segment
 HZ = 19
@@ -33,11 +32,10 @@ def steady_state(host, cgroup):
         memory = memory_of(recorder) + sum(private_memory(p) for p in pids if p != recorder)
         daemon.stop()
     size = daemon.files()[0].stat().st_size / daemon.summary()["run"]["duration_ns"] * 86400e9
-    what = f"The daemon on {PROCESSES} processes"
     return [
-        (f"{what}: CPU", f"{cpu:.2%} of a core", "", "0.3%"),
-        (f"{what}: memory", f"{memory / 1e6:.1f} MB", "", "64 MB"),
-        (f"{what}: disk", f"{size / 1e6:.0f} MB a day", "", "100 MB"),
+        Figure(f"On the {PROCESSES} processes: CPU", f"{cpu:.2%} of a core", target="0.3%"),
+        Figure("The same: memory, with `--listen`", Amount(memory / 1e6, "MB"), target="64 MB"),
+        Figure("The same: disk", Amount(size / 1e6, "MB a day"), target="100 MB"),
     ]
 
 
@@ -56,24 +54,12 @@ def report_an_hour(host):
         return time.monotonic() - began
 
     shown = f"{seconds():.2f} s; as a page {seconds('-o', 'hour.html'):.2f} s"
-    return ("Reporting on an hour's worth of that", shown, "", "2 s")
-
-
-def switch_cost(host, build):
-    rally = ["taskset", "-c", max(os.sched_getaffinity(0)), build("waits.c"), "rally", 3]
-
-    def microseconds(*before):
-        return float(host.shell(words(*before, *rally)).stdout.split()[-1]) * 1e6
-
-    ours = [host.program, "daemon", *PLACES, "--off-cpu", "--"]
-    rounds = [(microseconds(), microseconds(*ours)) for _ in range(5)]
-    alone, profiled = map(statistics.median, zip(*rounds, strict=True))
-    what = "A wake-up and switch under the daemon's --off-cpu"
-    return (what, f"{profiled:.1f} us", f"alone {alone:.1f} us", "")
+    return Figure("Reporting on an hour of that", shown, target="2 s")
 
 
 def measure(host, build):
     with crowd(host, build) as cgroup:
         rows = steady_state(host, cgroup)
         record_an_hour(host, cgroup)
-    return [*rows, report_an_hour(host), switch_cost(host, build)]
+    switching = switch_cost(host, build, 3, "daemon", *PLACES, "--off-cpu")
+    return [*rows, report_an_hour(host), switching]

@@ -8,6 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
+from harness.figures import Amount, Figure
 from harness.peers import DWARF, perf_record
 from harness.servers import busy_redis
 
@@ -30,13 +31,8 @@ def cpu_time(host, pid):
     recording = usage_of(host, *perf_record(HZ, *DWARF, "-p", pid, "sleep", SECONDS))
     reporting = usage_of(host, "perf", "report", "--stdio", "--no-inline")
     theirs = recording[0] + reporting[0]
-    shown = f"{ours:.2f} s, {ours / theirs:.3f}x"
-    row = (
-        f"Own CPU time, {SECONDS} s at {HZ} Hz",
-        shown,
-        f"dwarf and report {theirs:.2f} s",
-        "0.333x",
-    )
+    peer = Amount(theirs, "s", "dwarf and its report")
+    row = Figure(f"CPU time, {SECONDS} s at {HZ} Hz", Amount(ours, "s"), peer, target="0.33× peer")
     return row, max(recording[1], reporting[1])
 
 
@@ -77,7 +73,9 @@ def bytes_a_sample(host, pid):
     ours = (host.directory / "run.pbpf").stat().st_size / samples
     count = len(host.shell("perf script -G -F tid").stdout.split())
     theirs = (host.directory / "perf.data").stat().st_size / count
-    return ("Bytes a sample, a minute at 499 Hz", f"{ours:.1f}", f"dwarf {theirs:,.0f}", "16")
+    return Figure(
+        "Bytes a sample, a minute at 499 Hz", Amount(ours), f"dwarf {theirs:,.0f}", target="16"
+    )
 
 
 def measure(host, build):
@@ -85,20 +83,12 @@ def measure(host, build):
         cpu, perf_memory = cpu_time(host, pid)
         starts, ends, memories = zip(*(one_run(host, pid) for _ in range(ROUNDS)), strict=True)
         size = bytes_a_sample(host, pid)
+    start, end = (Amount(statistics.median(times) * 1e3, "ms") for times in (starts, ends))
+    memory = Amount(max(memories) / 1e6, "MB"), Amount(perf_memory / 1e6, "MB", "dwarf")
     return [
         cpu,
-        (
-            "From the command to profiling",
-            f"{statistics.median(starts) * 1e3:.0f} ms",
-            "",
-            "300 ms",
-        ),
-        ("From Ctrl-C to the summary", f"{statistics.median(ends) * 1e3:.0f} ms", "", "300 ms"),
-        (
-            "Memory, with BPF maps",
-            f"{max(memories) / 1e6:.1f} MB",
-            f"dwarf {perf_memory / 1e6:.0f} MB",
-            "40 MB",
-        ),
+        Figure("From the command to profiling", start, target="300 ms"),
+        Figure("From Ctrl-C to the summary", end, target="300 ms"),
+        Figure("Memory", *memory, target="40 MB"),
         size,
     ]

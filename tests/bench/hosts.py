@@ -1,9 +1,8 @@
-"""Many processes in a cgroup, which is the path that -a takes; containers; and time off the CPU."""
+"""Many processes in a cgroup, which is the path that -a takes, and containers."""
 
 import contextlib
 import os
 import signal
-import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -13,6 +12,7 @@ from footprint import memory_of
 from harness import WORKLOADS
 from harness.cgroups import Cgroup, mount_of, own_cgroup
 from harness.containers import sandbox_on
+from harness.figures import Amount, Figure
 from harness.machines import words
 from harness.peers import DWARF, perf_record
 
@@ -85,11 +85,12 @@ def many_processes(host, build):
             time.sleep(10)
             theirs = share_of_a_core(perf.pid)
     what = f"{PROCESSES} processes of {len(programs(build))} binaries at {HZ} Hz"
+    cpu = Amount(100 * ours, "% of a core"), Amount(100 * theirs, "%", "dwarf")
     return [
-        (f"{what}: CPU", f"{ours:.2%} of a core", f"dwarf {theirs:.2%}, unwinding nothing", "0.3%"),
-        (f"{what}: memory", f"{memory / 1e6:.1f} MB", "", "64 MB"),
-        (f"{what}: complete stacks", f"{profile.complete:.2%}", "", ""),
-        (f"The same from the start, at 99 Hz, with --max-memory {CAP}", capped, "", ""),
+        Figure(f"{what}: CPU", *cpu, target="0.3%"),
+        Figure("The same: memory", Amount(memory / 1e6, "MB"), target="64 MB"),
+        Figure("The same: complete stacks", f"{profile.complete:.1%}"),
+        Figure(f"The same from the start, at 99 Hz, with `--max-memory {CAP}`", capped),
     ]
 
 
@@ -106,7 +107,9 @@ def brief_processes(host, build):
             host.shell(cgroup.run(build("forks.c"), 10_000, "/bin/true"))
             time.sleep(3)
             sizes.append(f"{resident(profbpf.pid) / 1e6:.1f}")
-    return ("Resident after each 10,000 brief processes", f"{', '.join(sizes)} MB", "", "flat")
+    return Figure(
+        "Resident after each 10,000 brief processes", f"{', '.join(sizes)} MB", target="flat"
+    )
 
 
 def container_times(host, build):
@@ -127,51 +130,12 @@ def container_times(host, build):
             counted = {name: cgroup.cpu_ns() - before[name] for name, cgroup in cgroups.items()}
             rows = stop(sandbox, profbpf).summary["containers"]
     errors = [f"{row['name']} {row['cpu_ns'] / counted[row['name']] - 1:+.1%}" for row in rows]
-    return ("A container's CPU time, against its cgroup's", ", ".join(errors), "", "3%")
-
-
-def blocked_time(host, build):
-    errors = []
-    for scene in ("naps", "storm"):
-        profile = host.record("--off-cpu", "--", build("waits.c"), scene, 10)
-        slept = sum(map(float, profile.process.stdout.split()[-2:]))
-        rows = [row for row in profile.summary["off_cpu"] if row["name"].endswith("_nap")]
-        errors.append(sum(row["total_ns"] for row in rows) / 1e9 / slept - 1)
-    return (
-        "Blocked time, against known sleeps",
-        "{:+.1%}; {:+.1%} under load".format(*errors),
-        "",
-        "3%",
-    )
-
-
-def switch_cost(host, build):
-    rally = ["taskset", "-c", max(os.sched_getaffinity(0)), build("waits.c"), "rally", 1]
-
-    def microseconds(*before):
-        return float(host.shell(words(*before, *rally)).stdout.split()[-1]) * 1e6
-
-    ours = [host.program, "--off-cpu", "--no-cpu", "-o", "run.pbpf", "--summary", "run.txt", "--"]
-    theirs = [
-        "perf",
-        "record",
-        "-q",
-        "-N",
-        "-e",
-        "context-switches",
-        "-c",
-        1,
-        "-g",
-        "-o",
-        "perf.data",
-        "--",
-    ]
-    rounds = [(microseconds(), microseconds(*ours), microseconds(*theirs)) for _ in range(5)]
-    alone, profiled, by_perf = map(statistics.median, zip(*rounds, strict=True))
-    peer = f"alone {alone:.1f} us; -g {by_perf:.1f} us"
-    return ("A wake-up and switch with --off-cpu", f"{profiled:.1f} us", peer, "")
+    return Figure("A container's CPU time, against its cgroup's", ", ".join(errors), target="3%")
 
 
 def measure(host, build):
-    others = (brief_processes, container_times, blocked_time, switch_cost)
-    return [*many_processes(host, build), *(each(host, build) for each in others)]
+    return [
+        *many_processes(host, build),
+        brief_processes(host, build),
+        container_times(host, build),
+    ]

@@ -3,6 +3,7 @@
 import json
 import statistics
 
+from harness.figures import Figure
 from harness.labels import SHARES, served_and_labelled, shares_of
 
 SECONDS = 10
@@ -13,20 +14,16 @@ def split_of(shares):
     return "/".join(f"{100 * shares[f'route={route}'] / whole:.1f}" for route in SHARES)
 
 
-def of_language(host, name, program, peer=None):
+def of_language(host, name, program, peer=""):
     profile = host.attach(program, ["routes", 600], "--group-by", "route", "-d", SECONDS)
     fast = host.attach(program, ["routes", 600], "--group-by", "route", "-d", SECONDS, "-F", 9999)
     rows = list(served_and_labelled(fast))
     wrong = sum(count for route, group, count in rows if route != group)
     total = sum(count for *_, count in rows)
+    split = split_of(shares_of(profile))
     return [
-        (
-            f"Shares of 50/30/20 by label: {name}",
-            split_of(shares_of(profile)),
-            peer or "",
-            "2 points",
-        ),
-        (f"Samples without their own label: {name}", f"{wrong} of {total:,}", "", "0"),
+        Figure(f"{name}: shares of 50/30/20", split, peer, target="2 points"),
+        Figure(f"{name}: samples without their own label", f"{wrong} of {total:,}", target="0"),
     ]
 
 
@@ -43,6 +40,8 @@ def measure(host, build):
     return [
         *of_language(host, "C", native),
         *of_language(host, "Go", go, go_s_own(host, go)),
-        ("A tag and an untag", f"{alone:.1f} ns", "", "30 ns"),
-        ("The same beside two other labels, with a variable key", f"{harder:.1f} ns", "", "30 ns"),
+        Figure("A tag and an untag", f"{alone:.1f} ns", target="30 ns"),
+        Figure(
+            "The same beside two others, with a variable key", f"{harder:.1f} ns", target="30 ns"
+        ),
     ]

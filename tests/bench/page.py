@@ -4,6 +4,7 @@ import random
 import statistics
 
 from harness.browsers import chromium
+from harness.figures import Figure
 from harness.pages import Page
 from harness.scenes import convert
 
@@ -46,9 +47,8 @@ def measure(host, build):
             Page(browser, path)
             opening.append(browser.execute_async_script(UNTIL_PAINTED, None))
             slowest.append(max(browser.execute_async_script(UNTIL_PAINTED, c) for c in CHANGES))
-    what = f"Page with {STACKS:,} distinct stacks"
     return [
-        (f"{what}: until usable", f"{statistics.median(opening) / 1000:.2f} s", "", "2 s"),
-        (f"{what}: slowest change of view", f"{statistics.median(slowest) / 1000:.2f} s", "", ""),
-        (f"{what}: size", f"{path.stat().st_size / 1e6:.1f} MB", "", ""),
+        Figure("Until usable", f"{statistics.median(opening) / 1000:.2f} s", target="2 s"),
+        Figure("The slowest change of view", f"{statistics.median(slowest) / 1000:.2f} s"),
+        Figure("Size", f"{path.stat().st_size / 1e6:.1f} MB"),
     ]

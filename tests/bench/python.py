@@ -2,9 +2,10 @@
 
 import subprocess
 
-from sample_cost import compare, describe, perf_recording, profbpf_recording
+from sample_cost import compare, figure, perf_recording, profbpf_recording
 
 from harness import WORKLOADS
+from harness.figures import Figure
 from harness.profiles import parse_folded
 from harness.snakes import PYTHON, SNAKES
 
@@ -29,39 +30,29 @@ def known_split(host):
     subprocess.run(
         [PYTHON, "-m", "pip", "install", "-q", "--target", host.directory, "py-spy"], check=True
     )
-    spy = [
-        "bin/py-spy",
-        "record",
-        "--nonblocking",
-        "-f",
-        "raw",
-        "-o",
-        "spied",
-        "-r",
-        HZ,
-        "-d",
-        SECONDS,
-    ]
+    spy = f"bin/py-spy record --nonblocking -f raw -o spied -r {HZ} -d {SECONDS}"
     with (
         host.spawn(PYTHON, SNAKES, "split", 600) as python,
         host.profiling("-p", python.pid, "-F", HZ, "-d", SECONDS + 1) as profbpf,
     ):
-        host.shell(f"sleep 0.5; {' '.join(map(str, spy))} -p {python.pid}")
+        host.shell(f"sleep 0.5; {spy} -p {python.pid}")
         profile = host.finish(profbpf)
     theirs = shares_in(parse_folded(host.read("spied")))
     return [
-        ("A 60/30/10 split in Python", shares_in(profile.stacks), f"py-spy {theirs}", "2 points"),
-        ("Its complete stacks", f"{profile.complete:.2%}", "", "99%"),
+        Figure(
+            "A split of about 60/30/10",
+            shares_in(profile.stacks),
+            f"py-spy {theirs}",
+            target="2 points",
+        ),
+        Figure("Complete stacks", f"{profile.complete:.1%}", target="99%"),
     ]
 
 
 def measure(host, build):
-    rows = known_split(host)
     tools = {"floor": (perf_recording,), "bpf": (profbpf_recording,)}
-    for hz, seconds in ((4999, 0.5), (999, 0.5)):
-        found = compare(host, [PYTHON, WORKLOADS / "python_gaps.py"], hz, seconds, tools)
-        floor = f"no stack {found['floor'][0] / 1000:.1f} us"
-        rows.append(
-            (f"A sample of 30 Python frames at {hz} Hz", describe(found["bpf"]), floor, "1.5x")
-        )
-    return rows
+    found = compare(host, [PYTHON, WORKLOADS / "python_gaps.py"], 4999, 0.5, tools)
+    return [
+        *known_split(host),
+        figure("A sample of 30 frames, at 4999 Hz", found, target="1.5× floor"),
+    ]

@@ -5,6 +5,7 @@ import subprocess
 import time
 
 from harness import BUILD
+from harness.figures import Figure
 
 TOOL = BUILD / "bench" / "reader_speed"
 EVENTS = 2_000_000
@@ -52,4 +53,4 @@ def measure(host, build):
     targets = ["at least 20 million", "at least 20 million", "at most 11 times", "the same"]
     for path in (short, long, *parts):
         path.unlink()
-    return [(what, ours, "", target) for (what, ours), target in zip(rows, targets, strict=True)]
+    return [Figure(*row, target=target) for row, target in zip(rows, targets, strict=True)]

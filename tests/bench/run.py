@@ -1,6 +1,6 @@
 """run.py [NAME...]: runs the benchmarks in this directory, and prints one table.
 
-Each is a module whose measure(host, build) returns rows of (what, ours, the peer's, the target).
+Each is a module whose measure(host, build) returns Figures.
 """
 
 import importlib
@@ -11,23 +11,39 @@ from pathlib import Path
 from harness.builds import Builder
 from harness.machines import Host
 
-APART = ("run", "soak")
-HEADINGS = ("Measure", "profbpf", "Peer", "Target")
+TITLES = {
+    "stacks": "Stacks",
+    "sample_cost": "A sample's cost to the target",
+    "footprint": "profbpf's own cost, on redis-server",
+    "python": "Python",
+    "hosts": "Many processes",
+    "waits": "Time off the CPU",
+    "labels": "Labels",
+    "calls": "Calls and zones",
+    "coroutines": "Coroutines",
+    "allocations": "Allocations",
+    "daemon": "The daemon",
+    "recording": "Reading recordings",
+    "page": "A page with 100,000 distinct stacks",
+    "soak": "The daemon, worn down",
+}
+HEADINGS = ("", "profbpf", "Peer", "Floor", "Ratio", "Target")
+
+
+def print_row(cells):
+    print(f"| {' | '.join(cells)} |".replace("  ", " "), flush=True)
 
 
 def main():
-    here = Path(__file__)
-    names = sys.argv[1:] or sorted(p.stem for p in here.parent.glob("*.py") if p.stem not in APART)
-    rows = []
+    print_row(HEADINGS)
+    print("|---" * len(HEADINGS) + "|")
     with tempfile.TemporaryDirectory() as directory:
         build = Builder(Path(directory) / "workloads")
-        for name in names:
-            print(f"Measuring {name}", file=sys.stderr)
+        for name in sys.argv[1:] or [name for name in TITLES if name != "soak"]:
+            print_row([f"**{TITLES[name]}**", *[""] * (len(HEADINGS) - 1)])
             with tempfile.TemporaryDirectory() as own:
-                rows += importlib.import_module(name).measure(Host(own), build)
-    widths = [max(map(len, column)) for column in zip(HEADINGS, *rows, strict=True)]
-    for row in (HEADINGS, ["-" * width for width in widths], *rows):
-        print("|", " | ".join(map(str.ljust, row, widths)), "|")
+                for figure in importlib.import_module(name).measure(Host(own), build):
+                    print_row(figure.cells())
 
 
 if __name__ == "__main__":

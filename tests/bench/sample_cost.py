@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import time
 
+from harness.figures import Amount, Figure
 from harness.peers import DWARF, perf_record
 
 ROUNDS = 10
@@ -36,7 +37,7 @@ def median_gap(target, seconds):
 
 
 def compare(host, command, hz, seconds, tools):
-    """Each tool's median gap in ns, and its median ratio to the first tool's in the same round."""
+    """Each tool's gap in µs: the floor's median, times its median ratio to that in one round."""
     gaps = {name: [] for name in tools}
     with host.spawn(*command, **PIPES) as target:
         target.stdout.readline()
@@ -46,22 +47,19 @@ def compare(host, command, hz, seconds, tools):
                 with recording(host, target.pid, hz, *options):
                     median_gap(target, 0.3)  # tables are loaded meanwhile
                     gaps[name].append(median_gap(target, seconds))
-    floor = next(iter(gaps.values()))
+    floor = gaps["floor"]
     return {
-        name: (
-            statistics.median(own),
-            statistics.median(a / b for a, b in zip(own, floor, strict=True)),
-        )
+        name: statistics.median(floor)
+        / 1000
+        * statistics.median(a / b for a, b in zip(own, floor, strict=True))
         for name, own in gaps.items()
     }
 
 
-def describe(result):
-    return f"{result[0] / 1000:.1f} us, {result[1]:.2f}x"
-
-
-def peers(found):
-    return f"no stack {found['floor'][0] / 1000:.1f} us; dwarf {describe(found['dwarf'])}"
+def figure(what, found, tool="bpf", target=""):
+    peer = Amount(found["dwarf"], "µs", "dwarf") if "dwarf" in found else ""
+    floor = Amount(found["floor"], "µs", "no stack")
+    return Figure(what, Amount(found[tool], "µs"), peer, floor, target)
 
 
 def measure(host, build):
@@ -75,7 +73,7 @@ def measure(host, build):
     del tools["user"]
     large = compare(host, [build("gaps.c", "-DFUNCTIONS=100000")], 99, 1.5, tools)
     return [
-        ("One 45-frame sample at 4999 Hz", describe(found["bpf"]), peers(found), "1.25x"),
-        ("The same with --unwinder user", describe(found["user"]), "", ""),
-        ("The same at 99 Hz, over 100,000 hot functions", describe(large["bpf"]), peers(large), ""),
+        figure("45 frames, at 4999 Hz", found, target="1.25× floor"),
+        figure("The same with `--unwinder user`", found, "user"),
+        figure("The same at 99 Hz, over 100,000 hot functions", large),
     ]

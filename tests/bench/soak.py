@@ -8,9 +8,11 @@ import time
 from pathlib import Path
 
 from harness.cgroups import own_cgroup
-from harness.daemons import PLACES, children_of, daemon_on, on_a_small_disk, wait_for
+from harness.daemons import PLACES, children_of, daemon_on, on_a_small_disk
+from harness.figures import Figure
 from harness.machines import words
 from harness.reports import dump_of
+from harness.waiting import wait_until
 
 WINDOWS = 1000
 READINGS = 4
@@ -52,8 +54,12 @@ def many_windows(host, build):
     sizes, descriptors = zip(*readings, strict=True)
     what = f"After each {WINDOWS // READINGS} windows with churn"
     return [
-        (f"{what}: resident", ", ".join(f"{size / 1e6:.1f}" for size in sizes) + " MB", "", "flat"),
-        (f"{what}: descriptors", ", ".join(map(str, descriptors)), "", "flat"),
+        Figure(
+            f"{what}: resident",
+            ", ".join(f"{size / 1e6:.1f}" for size in sizes) + " MB",
+            target="flat",
+        ),
+        Figure(f"{what}: descriptors", ", ".join(map(str, descriptors)), target="flat"),
     ]
 
 
@@ -72,7 +78,7 @@ def kills(host, target):
         losses.append((killed_at - run["time_ns"] - run["duration_ns"]) / 1e9)
     assert daemon.summary()["run"]["damaged_batches"] == 0
     shown = f"{max(losses):.2f} s; it started each time"
-    return (f"The most that one of {KILLS} kills lost", shown, "", "1 s")
+    return Figure(f"The most that one of {KILLS} kills lost", shown, target="1 s")
 
 
 def full_disks(host, target):
@@ -81,14 +87,14 @@ def full_disks(host, target):
         ballast = Path(f"/proc/{daemon.process.pid}/cwd/store/ballast")
         for _ in range(FILLINGS):
             host.shell(f"cat /dev/zero >{ballast}")
-            wait_for(lambda: daemon.get("/healthz")[0] == 503)
+            wait_until(lambda: daemon.get("/healthz")[0] == 503)
             ballast.unlink()
-            wait_for(lambda: daemon.get("/healthz")[0] == 200)
+            wait_until(lambda: daemon.get("/healthz")[0] == 200)
         daemon.ctl("pause")
         run, status = json.loads(daemon.get("/summary")[1])["run"], daemon.status()
     missing = status["samples"] - run["samples"] - run["lost"]["not_written"]
     what = f"Samples neither written nor counted, after {FILLINGS} full disks"
-    return (what, f"{missing} of {status['samples']:,}", "", "0")
+    return Figure(what, f"{missing} of {status['samples']:,}", target="0")
 
 
 def measure(host, build):

@@ -6,6 +6,7 @@ import subprocess
 import time
 
 from harness import WORKLOADS
+from harness.figures import Figure
 from harness.machines import words
 from harness.peers import DWARF, perf_complete, perf_record, perf_stacks
 from harness.servers import busy_nginx, busy_redis
@@ -47,15 +48,17 @@ def of_program(host, name, started):
     with started as pid:
         time.sleep(0.5)
         profile = host.record("-p", pid, "-F", HZ, "-d", SECONDS)
-        ours = f"{profile.complete:.2%}; {steady_share_in_bpf(host):.2%} in BPF"
+        ours = f"{profile.complete:.1%}; {steady_share_in_bpf(host):.1%} in BPF"
         theirs = peers(host, HZ, "-p", pid, "sleep", PERF_SECONDS)
-    return (f"Complete stacks: {name}", ours, theirs, "99%; 99%")
+    return Figure(f"Complete: {name}", ours, theirs, target="99%; 99%")
 
 
 def of_command(host, name, script, hz, target):
     profile = host.record("-F", hz, "--", "sh", "-c", script)
-    ours = f"{profile.complete:.2%}; {steady_share_in_bpf(host):.2%} in BPF"
-    return (f"Complete stacks: {name}", ours, peers(host, hz, "--", "sh", "-c", script), target)
+    ours = f"{profile.complete:.1%}; {steady_share_in_bpf(host):.1%} in BPF"
+    return Figure(
+        f"Complete: {name}", ours, peers(host, hz, "--", "sh", "-c", script), target=target
+    )
 
 
 def known_split(host, build):
@@ -72,7 +75,7 @@ def known_split(host, build):
         for name in truth
     ]
     shown = ["/".join(f"{share:.1f}" for share in shares) for shares in (ours, theirs)]
-    return ("A known 60/30/10 split", shown[0], f"dwarf {shown[1]}", "within 2 points")
+    return Figure("A known 60/30/10 split", shown[0], f"dwarf {shown[1]}", target="2 points")
 
 
 def measure(host, build):
