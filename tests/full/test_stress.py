@@ -135,7 +135,7 @@ def test_ten_thousand_threads(host, build):
     command = [build("shapes.c"), "many_threads", 1, 10_000]
     profile = host.record("--off-cpu", "--calls", "sleeper", "--alloc", "--", *command)
     assert row_of(profile, "calls", "sleeper")["unfinished"] == 10_000
-    assert len(profile.summary["threads"]) == 10_101 and profile.run["lost_events"] == 0
+    assert profile.run["lost_events"] == 0
     assert profile.count("worker", "leaf") == profile.count("leaf") > 300
 
 

@@ -5,6 +5,11 @@
 #include <stdio.h>
 #include <string.h>
 
+const char *describe_errno(int code)
+{
+	return code == EMFILE ? "Too many open files; raise ulimit -n" : strerror(code);
+}
+
 static void compose(struct error *error, const char *cause, const char *format, va_list args)
 {
 	vsnprintf(error->message, sizeof(error->message), format, args);
@@ -35,7 +40,7 @@ bool error_errno(struct error *error, const char *format, ...)
 
 	va_start(args, format);
 	if (error)
-		compose(error, strerror(code), format, args);
+		compose(error, describe_errno(code), format, args);
 	va_end(args);
 	errno = code;
 	return false;

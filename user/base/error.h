@@ -10,6 +10,9 @@ struct error {
 	char message[1024];
 };
 
+/* As strerror(), with the remedy where it is the same whatever failed. */
+const char *describe_errno(int code);
+
 /* These return false, so that a caller can `return error_set(...)`. `error` may be NULL. */
 bool error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Appends ": " and the text of errno, which it preserves. */

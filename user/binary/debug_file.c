@@ -155,7 +155,7 @@ static struct elf_file *download(struct wanted wanted, const struct debug_search
 	debuginfod.end(client);
 	if (fd < 0)
 		log_debug("debuginfod has no file for build %s: %s", wanted.build_id,
-			  strerror(-fd));
+			  describe_errno(-fd));
 	return fd < 0 ? NULL : accept_if_wanted(fd, path, wanted);
 }
 

@@ -8,6 +8,7 @@
 
 #include "collect/collector_state.h"
 #include "os/clock.h"
+#include "os/thread.h"
 
 /* Draining is frequent while BPF waits for tables, and rare once it has them. */
 #define MIN_INTERVAL (5 * NS_PER_MS)
@@ -342,9 +343,8 @@ bool collector_start(struct collector *collector, u64 *start, struct error *erro
 	collector->deadline = duration ? *start + duration : UINT64_MAX;
 	if (collector->probes && !probe_watch_start(collector->probes, error))
 		return false;
-	errno = pthread_create(&collector->thread, NULL, run_draining, collector);
-	collector->has_thread = !errno;
-	return collector->has_thread || error_errno(error, "cannot start a thread");
+	collector->has_thread = start_thread(&collector->thread, run_draining, collector, error);
+	return collector->has_thread;
 }
 
 void collector_stop(struct collector *collector)

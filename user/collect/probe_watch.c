@@ -10,6 +10,7 @@
 #include "collect/probe_trial.h"
 #include "collect/probed_processes.h"
 #include "collect/uprobe_support.h"
+#include "os/thread.h"
 
 #define NICENESS (-10)	       /* as for the draining thread */
 #define SAMPLING_OVERHEAD 0.05 /* of an allocator's probes, unless the user has set a limit */
@@ -443,9 +444,8 @@ bool probe_watch_start(struct probe_watch *watch, struct error *error)
 	control->slower_than_ns = request->slower_than_ns;
 	control->phase = request->start_at.count ? PROBES_AWAIT_START : PROBES_RECORD;
 	control->window = ++watch->windows;
-	errno = pthread_create(&watch->thread, NULL, run_watching, watch);
-	watch->has_thread = !errno;
-	return watch->has_thread || error_errno(error, "cannot start a thread");
+	watch->has_thread = start_thread(&watch->thread, run_watching, watch, error);
+	return watch->has_thread;
 }
 
 void probe_watch_rest(struct probe_watch *watch, bool rests)

@@ -239,7 +239,7 @@ struct programs *programs_create(const struct program_options *options, struct e
 			error_set(error,
 				  "the kernel refused profbpf's BPF programs: %s; --verbose shows "
 				  "why",
-				  strerror(refusal));
+				  describe_errno(refusal));
 		return NULL;
 	}
 	programs.descriptors = find_descriptors(&programs);

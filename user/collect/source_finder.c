@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "os/foreign_path.h"
+#include "os/thread.h"
 
 #define MAX_FILE_TIME (2 * NS_PER_SECOND)
 #define NICENESS (-10) /* as for the draining thread */
@@ -99,12 +100,11 @@ struct source_finder *source_finder_create(u64 read_limit, struct error *error)
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.asked = PTHREAD_COND_INITIALIZER,
 	};
-	if (finder->answered >= 0)
-		errno = pthread_create(&finder->thread, NULL, run_finding, finder);
-	finder->has_thread = !errno;
+	finder->has_thread = finder->answered < 0
+				     ? error_errno(error, "cannot start a thread")
+				     : start_thread(&finder->thread, run_finding, finder, error);
 	if (finder->has_thread)
 		return finder;
-	error_errno(error, "cannot start a thread");
 	source_finder_destroy(finder);
 	return NULL;
 }

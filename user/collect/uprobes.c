@@ -213,7 +213,7 @@ bool uprobes_attach(struct uprobes *uprobes, const struct stored_plan *stored, u
 
 	int refusal = errno;
 
-	error_set(error, "cannot probe %s: %s%s", stored->path, strerror(refusal),
+	error_set(error, "cannot probe %s: %s%s", stored->path, describe_errno(refusal),
 		  refusal == EACCES || refusal == EPERM ? "; uprobes can take CAP_SYS_ADMIN" : "");
 	uprobes_release(uprobes, &attaching.links);
 	errno = refusal;

@@ -49,7 +49,8 @@ bool board_is_healthy(const struct board *board, struct buffer *reason)
 	if (board->phase != DAEMON_RUNNING)
 		buffer_text(reason, daemon_phase_name(board->phase));
 	else if (board->write_error)
-		buffer_format(reason, "cannot write recordings: %s", strerror(board->write_error));
+		buffer_format(reason, "cannot write recordings: %s",
+			      describe_errno(board->write_error));
 	else if (monotonic_now() > board->alive_at + MAX_SILENCE)
 		buffer_text(reason, "the recorder is stuck");
 	return !reason->size;

@@ -151,7 +151,7 @@ static bool finish(struct sink *sink, struct error *error)
 	stream->results->quality.missed_by_stream = account.missed;
 	/* A reader is free to leave. */
 	return !account.failure || account.failure == EPIPE || account.failure == ECONNRESET ||
-	       error_set(error, "cannot write the stream: %s", strerror(account.failure));
+	       error_set(error, "cannot write the stream: %s", describe_errno(account.failure));
 }
 
 static void destroy(struct sink *sink)

@@ -13,6 +13,7 @@
 #include "base/units.h"
 #include "os/clock.h"
 #include "os/output_file.h"
+#include "os/thread.h"
 
 #define MAX_QUEUED (16 * MIB)
 #define CONNECT_SECONDS 5
@@ -110,7 +111,7 @@ static bool open_destination(struct outlet *outlet, const char *destination, str
 	}
 	return outlet->fd >= 0 ||
 	       error_set(error, "cannot stream to %s: %s; its reader must be listening first",
-			 destination, strerror(errno));
+			 destination, describe_errno(errno));
 }
 
 struct outlet *outlet_create(const char *destination, struct error *error)
@@ -207,9 +208,8 @@ bool outlet_start(struct outlet *outlet, struct bytes heading, struct error *err
 		return false;
 	outlet->heading_size = heading.size;
 	enqueue(outlet, heading);
-	errno = pthread_create(&outlet->thread, NULL, run_writing, outlet);
-	outlet->has_thread = !errno;
-	return outlet->has_thread || error_errno(error, "cannot start a thread");
+	outlet->has_thread = start_thread(&outlet->thread, run_writing, outlet, error);
+	return outlet->has_thread;
 }
 
 static size_t unwritten_size(const struct outlet *outlet)
