@@ -4,6 +4,7 @@ import contextlib
 import re
 import shutil
 import socket
+import time
 
 import pytest
 
@@ -21,15 +22,19 @@ EXAMPLES = [
     for block in re.findall(
         r"^```(?:sh)?\n(.*?)^```$", re.sub(r"```(?!sh)\w+\n[^`]*```", "", text), re.M | re.S
     )
-    for found in re.finditer(r"^(?:\$ )?(?:sudo )?(?:build/)?profbpf (.*?)(?:  #.*)?$", block, re.M)
+    for found in re.finditer(
+        r"^(?:\$ )?(?:sudo )?(?:build/)?profbpf ((?!top  ).*?)(?:  #.*)?$", block, re.M
+    )
 ]
 RECORDINGS = "run FILE before after old new main branch a web1 web2 host"
-ZONE = "TZ=X-3:46"  # in which a Scene begins just before 02:00
+HOUR = int(time.time()) // 3600
+ZONE = f"TZ=XXX{HOUR % 24 - 12}"  # in which it is about noon
 BRIEFLY = "-d 0.5"
 
 
 def a_night():
-    scene = Scene()
+    """From just before 02:00 to 03:30."""
+    scene = Scene(start_time=((HOUR - 10) * 3600 - 10) * 10**9)
     scene.process(0, 7, "shop")
     for second in range(0, 90 * 60, 10):
         scene.sample(1000 * second, ["main", "serve"])
@@ -49,7 +54,8 @@ def stage(tmp_path_factory, build):
     (home / "headers").write_text("Authorization: Bearer example\n")
     a_night().save(home / "server.pbpf")
     (home / "night").mkdir()
-    a_night().save(home / "night/profbpf-20231114T221320.000000000Z.pbpf")
+    began = time.gmtime(a_night().start_time // 10**9)
+    a_night().save(home / time.strftime("night/profbpf-%Y%m%dT%H%M%S.000000000Z.pbpf", began))
     with (
         own_cgroup(host) as cgroup,
         host.workload("sh", "-c", f"exec {cgroup.run(program, 600)}") as target,
@@ -82,7 +88,7 @@ def adapt(example, stand_ins):
     command, _, rest = example.partition(" ")
     if command not in COMMANDS:
         command, rest = "record", example
-    if command in ("record", "top", "daemon") and not re.search("-d |-- |--list", rest):
+    if command in ("record", "top", "daemon") and not re.search(r"-d |-- |--list\b", rest):
         rest = f"{BRIEFLY} {rest}"
     places = {"daemon": "--dir store --socket socket", "ctl": "--socket socket"}
     return command, f"{command} {places.get(command, '')} {rest}"
@@ -92,6 +98,7 @@ def adapt(example, stand_ins):
 def test_example(stage, example):
     host, stand_ins = stage
     command, arguments = adapt(example, stand_ins)
+    assert not {"-a", "--all"} & set(arguments.split()), "that would watch the whole host"
     script = f"{ZONE} no_proxy='*' {host.program} {arguments}"
     if command == "top":
         script = "(sleep 2; echo q) | " + words(
@@ -112,7 +119,7 @@ def test_every_option_is_in_the_manual_and_none_is_made_up(host):
     real = set(re.findall(r"^  (?:-., |    )(--[a-z-]+)", helps, re.M))
     spelt_short = set(re.findall(r"^  -., (--[a-z-]+)", helps, re.M))
     named = set(re.findall(r"(?<=`)--[a-z-]+", "".join(PAGES.values())))
-    of_other_programs = {"--perf-basic-prof"}
+    of_other_programs = {"--perf-basic-prof", "--debugger", "--privileged", "--static"}
     assert named - real <= of_other_programs
     assert not {o for o in real - spelt_short if o not in "".join(PAGES.values())}
 

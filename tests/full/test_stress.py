@@ -149,17 +149,18 @@ def test_three_million_unwind_rows(host, build):
 def assert_right_or_refused(host, process, causes):
     """Returns whether it ran. A run that lacked something says so."""
     if process.returncode:
-        assert process.returncode == 1 and not os.listdir(host.directory), process.stderr
+        assert process.returncode == 1, process.stderr
         assert any(cause in process.stderr.splitlines()[-1] for cause in causes), process.stderr
-        return False
-    profile = host.results(process)
-    is_whole = profile.count("main", "sixty", "burn") > 0.3 * profile.samples > 0
-    is_whole &= any(row["calls"] for row in profile.summary["calls"])
-    told = process.stderr + str(profile.run["notes"])
-    assert is_whole or any(cause in told for cause in causes), (told, profile)
+        assert set(os.listdir(host.directory)) <= {"run.pbpf"}
+    else:
+        profile = host.results(process)
+        is_whole = profile.count("main", "sixty", "burn") > 0.3 * profile.samples > 0
+        is_whole &= any(row["calls"] for row in profile.summary["calls"])
+        told = process.stderr + str(profile.run["notes"])
+        assert is_whole or any(cause in told for cause in causes), (told, profile)
     for name in os.listdir(host.directory):
         os.remove(host.directory / name)
-    return True
+    return not process.returncode
 
 
 def sweep(host, build, limits, limited, causes):
@@ -173,11 +174,26 @@ def sweep(host, build, limits, limited, causes):
 
 
 def test_few_descriptors(host, build):
-    least = 4 * os.cpu_count() + 4
-    limits = [*range(least, least + 110, 2), 1024]
+    least = 128 + 4 * os.cpu_count()
+    limits = [*range(8, 24, 3), least - 1, least]
     sweep(host, build, limits, "ulimit -n {}; exec {}".format, ["ulimit -n"])
 
 
+def test_more_files_than_descriptors(host):
+    least = 128 + 4 * os.cpu_count()
+    script = f"""import ctypes, shutil, zlib, _ctypes
+for number in range({least}):
+    ctypes.CDLL(shutil.copy(_ctypes.__file__, f"./copy{{number}}.so"))
+import _decimal
+for _ in range(20):
+    _decimal.Context(prec=5000).sqrt(2)
+    zlib.compress(bytes(10**6))"""
+    profile = host.record("--", sys.executable, "-c", script, before=f"ulimit -n {least};")
+    notes = " ".join(profile.run["notes"])
+    assert "raise ulimit -n" in notes and "gone" not in notes and "kallsyms" not in notes
+    assert profile.count("Py_BytesMain") > 20
+
+
 def test_little_address_space(host, build):
-    limits = [*range(40_000, 260_000, 12_000), 4_000_000]
+    limits = [*range(40_000, 160_000, 4_000), 4_000_000]
     sweep(host, build, limits, "ulimit -v {}; exec {}".format, ["memory"])

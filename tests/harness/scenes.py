@@ -50,8 +50,8 @@ def zstd_frame(data):
 class Scene:
     """Times are in ms. A frame is a name, or (name, file, line)."""
 
-    def __init__(self, target="shop"):
-        self.target = target
+    def __init__(self, target="shop", start_time=START_TIME):
+        self.target, self.start_time = target, start_time
         self.ids = [{} for _ in range(EVENTS)]
         self.events = []
 
@@ -75,7 +75,7 @@ class Scene:
         self.events.append((time, pid, tid, value, stack, flags, kind, labels, self.string(text)))
 
     def process(self, time, pid, name):
-        self.add(PROCESS, time, pid, pid, value=START_TIME + time * MS, text=name)
+        self.add(PROCESS, time, pid, pid, value=self.start_time + time * MS, text=name)
         self.thread(time, pid, pid, name)
 
     def thread(self, time, pid, tid, name):
@@ -108,7 +108,7 @@ class Scene:
             before = event
 
     def save(self, path, is_whole=True):
-        fields = varints(1) + counted(struct.pack("<Q", START_TIME))
+        fields = varints(1) + counted(struct.pack("<Q", self.start_time))
         fields += varints(6) + counted(self.target)
         header = b"\x89PBPF\r\n\x1a" + struct.pack("<II", 1, len(fields)) + fields
         sections = [

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "cli/cli.h"
+#include "cli/lack_of_memory.h"
 
 static const struct {
 	const char *name;
@@ -11,12 +12,6 @@ static const struct {
 	{"record", run_record}, {"report", run_report}, {"diff", run_diff}, {"top", run_top},
 	{"doctor", run_doctor}, {"daemon", run_daemon}, {"ctl", run_ctl},
 };
-
-static void exit_for_lack_of_memory(void)
-{
-	fputs("profbpf: out of memory; a recording in progress reads up to here\n", stderr);
-	_exit(EXIT_FAILED);
-}
 
 /* Were one of them closed, our messages would go into the next file that we open. */
 static void fill_standard_descriptors(void)
@@ -30,7 +25,7 @@ static void fill_standard_descriptors(void)
 
 int main(int argc, char **argv)
 {
-	on_out_of_memory(exit_for_lack_of_memory);
+	handle_lack_of_memory();
 	fill_standard_descriptors();
 	for (size_t i = 0; i < ARRAY_SIZE(commands) && argc > 1; i++)
 		if (!strcmp(argv[1], commands[i].name))

@@ -6,6 +6,8 @@
 #include "collect/collector_state.h"
 #include "model/details.h"
 
+#define LEAST_DESCRIPTORS 128
+#define DESCRIPTORS_PER_CPU 4
 #define MAX_BACKLOG (64 * MIB)
 #define BACKLOG_MEMORY_DIVISOR 8
 #define READ_MEMORY_DIVISOR 4 /* what is made of a file takes about three times what was read */
@@ -91,11 +93,28 @@ static bool create_probes(struct collector *collector, struct error *error)
 	return true;
 }
 
+/* Short of descriptors, libbpf takes the kernel's features for missing, so too few are refused. */
+static bool allow_many_descriptors(struct error *error)
+{
+	rlim_t least = LEAST_DESCRIPTORS + DESCRIPTORS_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN);
+	struct rlimit limit = {0};
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+	return limit.rlim_cur >= least ||
+	       error_set(error,
+			 "profiling takes at least %lu descriptors, and %lu are allowed; "
+			 "raise ulimit -n",
+			 least, limit.rlim_cur);
+}
+
 static bool set_up(struct collector *collector, struct error *error)
 {
 	const struct collector_options *options = &collector->options;
 
-	if (!check_privileges(error) || !check_procfs(error) || !check_btf(error))
+	if (!allow_many_descriptors(error) || !check_privileges(error) || !check_procfs(error) ||
+	    !check_btf(error))
 		return false;
 	if (collector->requests < 0)
 		return error_errno(error, "cannot create a descriptor");
@@ -136,21 +155,10 @@ static bool set_up(struct collector *collector, struct error *error)
 	return true;
 }
 
-static void allow_many_descriptors(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
 struct collector *collector_create(const struct collector_options *options, struct error *error)
 {
 	struct collector *collector = NEW(struct collector);
 
-	allow_many_descriptors();
 	*collector = (struct collector){
 		.options = *options,
 		.batches.max_backlog = min_u64(MAX_BACKLOG, (options->max_memory ?: UINT64_MAX) /

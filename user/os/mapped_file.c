@@ -5,6 +5,7 @@
 #include <linux/magic.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/vfs.h>
 #include <xxhash.h>
 
@@ -17,6 +18,7 @@
 #define VDSO "[vdso]"
 #define AMBIGUOUS 1 /* in place of a key, which is even */
 #define MAX_REMEMBERED_MAPPINGS 16384
+#define DESCRIPTORS_PER_FILE 3 /* its handle, its root, and one to read it */
 
 /* The search for one mapping's file. */
 struct search {
@@ -172,6 +174,7 @@ static struct mapped_file *add_file(struct search *search, u64 key, int handle)
 	if (ends_with(path, DELETED))
 		file->path[strlen(path) - strlen(DELETED)] = '\0';
 	map_put_pointer(&search->registry->files, key, file);
+	search->registry->held += handle >= 0;
 	return file;
 }
 
@@ -224,6 +227,15 @@ static void remember(const struct search *search, const struct mapped_file *file
 	map_put(seen_as, key, recall(search) ? AMBIGUOUS : file->key);
 }
 
+/* Were the last descriptors taken, the files that we hold already could not be read either. */
+static bool can_hold_another(const struct file_registry *registry)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_NOFILE, &limit) ||
+	       registry->held < limit.rlim_cur / DESCRIPTORS_PER_FILE;
+}
+
 static struct mapped_file *find_file(struct search *search)
 {
 	const struct map *files = &search->registry->files;
@@ -239,7 +251,10 @@ static struct mapped_file *find_file(struct search *search)
 
 	file = map_get_pointer(files, key);
 	if (!file) {
-		file = add_file(search, key, take_fd(&handle));
+		bool is_crowded_out = handle >= 0 && !can_hold_another(search->registry);
+
+		file = add_file(search, key, is_crowded_out ? -1 : take_fd(&handle));
+		file->is_crowded_out = is_crowded_out;
 		if (file->handle >= 0)
 			find_home(search, file);
 	}
@@ -280,8 +295,10 @@ bool file_registry_release(struct file_registry *registry, const struct mapped_f
 
 	bool is_released = file->last_found < unless_found_since;
 
-	if (is_released)
+	if (is_released) {
 		map_remove(&registry->files, file->key);
+		registry->held -= file->handle >= 0;
+	}
 	pthread_mutex_unlock(&registry->lock);
 	if (is_released)
 		destroy_file((struct mapped_file *)file);

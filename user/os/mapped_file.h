@@ -20,8 +20,9 @@ struct mapped_file {
 	int root;   /* O_PATH, of the first process that mapped it; -1 if that is our own */
 	struct file_identity identity;
 	bool is_vdso;
-	bool is_trusted; /* only the host's root can have written it */
-	char *path;	 /* as that process saw it */
+	bool is_crowded_out; /* it could be reached, but there was no descriptor to spare */
+	bool is_trusted;     /* only the host's root can have written it */
+	char *path;	     /* as that process saw it */
 
 	/* The registry's own. */
 	u64 key;
@@ -32,6 +33,7 @@ struct mapped_file {
 struct file_registry {
 	pthread_mutex_t lock;
 	struct map files;   /* by key: a hash of the identity, or of the path if it has none */
+	size_t held;	    /* those of them that have a handle */
 	struct map seen_as; /* by a hash of a mapping's device, inode and path: its file's key */
 	struct map
 		our_disks; /* pairs of devices: a mapping's, and stat's for the same file of ours */

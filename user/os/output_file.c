@@ -14,6 +14,7 @@
 #include "os/invoker.h"
 
 #define MAX_LINKS 40
+#define OWN_DESCRIPTORS "/proc/self/fd"
 
 struct output_file {
 	char *path;
@@ -21,8 +22,9 @@ struct output_file {
 	int fd;
 	int write_error; /* the first, which stdio would forget */
 	int directory;
-	char *name;	 /* within the directory */
-	char *temporary; /* its name until it is published */
+	char *name;	  /* within the directory */
+	char *temporary;  /* its name until it is published */
+	bool is_unlinked; /* and not even under that name, so it goes however we end */
 };
 
 static bool is_trusted(uid_t owner)
@@ -106,18 +108,19 @@ static bool resolve(struct output_file *file, struct error *error)
 static int create_temporary(struct output_file *file)
 {
 	static unsigned serial;
-	struct invoker invoker;
 	char *name = xasprintf(".profbpf-%08x%u.tmp", (u32)hash_seed, serial++);
-	int fd = openat(file->directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	int fd = access(OWN_DESCRIPTORS, X_OK)
+			 ? -1
+			 : openat(file->directory, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
 
+	file->is_unlinked = fd >= 0;
+	if (fd < 0)
+		fd = openat(file->directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 	if (fd < 0) {
 		free(name);
 		return -1;
 	}
 	file->temporary = name;
-	/* Some file systems have no owners. The file is still worth writing there. */
-	if (find_invoker(&invoker) && fchown(fd, invoker.uid, invoker.gid))
-		errno = 0;
 	return fd;
 }
 
@@ -220,6 +223,17 @@ bool output_file_publish(struct output_file *file, struct error *error)
 {
 	if (!file->temporary)
 		return true;
+
+	auto_free char *own = xasprintf(OWN_DESCRIPTORS "/%d", file->fd);
+	struct invoker invoker;
+
+	if (file->is_unlinked &&
+	    linkat(AT_FDCWD, own, file->directory, file->temporary, AT_SYMLINK_FOLLOW))
+		return fail(file, error);
+	file->is_unlinked = false;
+	/* Some file systems have no owners. The file is still worth writing there. */
+	if (find_invoker(&invoker) && fchown(file->fd, invoker.uid, invoker.gid))
+		errno = 0;
 	if (renameat(file->directory, file->temporary, file->directory, file->name))
 		return fail(file, error);
 	free(file->temporary);
@@ -245,7 +259,7 @@ void output_file_destroy(struct output_file *file)
 		return;
 	cleanup_stream(&file->stream);
 	cleanup_fd(&file->fd);
-	if (file->temporary)
+	if (file->temporary && !file->is_unlinked)
 		unlinkat(file->directory, file->temporary, 0);
 	cleanup_fd(&file->directory);
 	free(file->temporary);

@@ -1,9 +1,10 @@
 /*
  * A file that we write, perhaps as root in a directory that others can write to.
  *
- * It is written under a temporary name and renamed into place, so a failed run leaves what was
- * there. It belongs to the user behind sudo. No link is followed, and no pipe is opened, that a
- * third user made. Devices and pipes are written directly, and "-" is standard output.
+ * It is written without a name, or under a temporary one, and renamed into place, so a failed run
+ * leaves what was there. It belongs to the user behind sudo. No link is followed, and no pipe is
+ * opened, that a third user made. Devices and pipes are written directly, and "-" is standard
+ * output.
  */
 #pragma once
 

@@ -94,7 +94,11 @@ static struct named_binary *named_binary_of(struct namer *namer, const struct bi
 	named = NEW(struct named_binary);
 	named->module = namer_module(namer, path, binary->elf ? binary->elf->build_id : "");
 	map_put_pointer(&namer->binaries, (uintptr_t)binary, named);
-	if (!binary->elf && !binary->source->is_vdso && !mapped_file_is_intact(binary->source))
+	if (binary->source->is_crowded_out)
+		namer_note(namer,
+			   xstrdup("there are too few descriptors for all the files, so some have "
+				   "no names and cannot be unwound; raise ulimit -n"));
+	else if (!binary->elf && !binary->source->is_vdso && !mapped_file_is_intact(binary->source))
 		namer_note(namer,
 			   xasprintf("%s was gone or changed before it could be read, so its "
 				     "functions have no names",
