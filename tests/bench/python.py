@@ -28,7 +28,7 @@ def shares_in(stacks):
 
 def known_split(host):
     subprocess.run(
-        [PYTHON, "-m", "pip", "install", "-q", "--target", host.directory, "py-spy"], check=True
+        [PYTHON, "-m", "pip", "install", "-qqq", "--target", host.directory, "py-spy"], check=True
     )
     spy = f"bin/py-spy record --nonblocking -f raw -o spied -r {HZ} -d {SECONDS}"
     with (
