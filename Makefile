@@ -28,7 +28,8 @@ MAKEFLAGS += --no-builtin-rules
 .SECONDARY:
 
 WARNINGS := -Wall -Wextra -Wshadow -Wundef -Wvla -Wstrict-prototypes -Wmissing-prototypes \
-	-Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
+	-Werror=implicit-function-declaration -Wno-unused-parameter -Wno-missing-field-initializers \
+	$(WERROR)
 C_FLAGS := -std=gnu11 -D_GNU_SOURCE $(MACHINE_FLAGS) -Iinclude -Iuser -isystem $(BUILD)/generated \
 	-pthread $(WARNINGS)
 HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection

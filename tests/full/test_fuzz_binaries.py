@@ -1,24 +1,12 @@
-"""Brief, seeded runs of the fuzzers for what we read as root. FUZZ_SECONDS makes them longer."""
+"""Brief, seeded runs of the fuzzers for what we read as root."""
 
-import os
 import shutil
 import struct
 
-from harness import BUILD
+from harness.fuzzing import fuzz
 from harness.machines import words
 
-SECONDS = int(os.environ.get("FUZZ_SECONDS", 20))
 SMALL = ["-Wl,-z,noseparate-code", "-Wl,-z,max-page-size=64", "-Wl,-z,norelro"]
-
-
-def fuzz(host, name, seconds):
-    limits = [f"-max_total_time={seconds}", "-timeout=20", "-rss_limit_mb=4096", "-seed=1"]
-    with open(host.directory / "log", "w") as log:
-        command = [BUILD / "fuzz" / name, *limits, "corpus"]
-        with host.spawn(*command, stdout=log, stderr=log) as fuzzer:
-            status = fuzzer.wait()
-    assert status == 0, host.read("log")[-5000:]
-    assert "Done " in host.read("log")
 
 
 def test_binaries(host, build):
@@ -42,7 +30,7 @@ def test_binaries(host, build):
         shutil.copy(seed, corpus / str(number))
     add_mini_debug_info = "objcopy --add-section .gnu_debugdata=mini.xz corpus/1 corpus/mini"
     assert host.shell(f"xz <{words(seeds[0])} >mini.xz && {add_mini_debug_info}").returncode == 0
-    fuzz(host, "fuzz_binary", SECONDS)
+    fuzz(host, "fuzz_binary", 20)
 
 
 def test_text_from_proc(host):
@@ -58,7 +46,7 @@ def test_text_from_proc(host):
         "1 2 0:3 /a /b\\040c rw - cgroup cgroup rw,cpu\n2:cpu:/a/b.service\n0::/"
     )
     (corpus / "state").write_text('{"pid": 1, "list": [{"id": "a"}]}')
-    fuzz(host, "fuzz_proc_text", SECONDS // 4)
+    fuzz(host, "fuzz_proc_text", 5)
 
 
 def test_labels(host):
@@ -73,4 +61,4 @@ def test_labels(host):
         b"\x12\x26\x0a\x1athreadlocal.schema_version\x12\x08\x0a\x06tls_v1"
         b"\x12\x28\x0a\x1dthreadlocal.attribute_key_map\x12\x07\x2a\x05\x0a\x03\x0a\x01k"
     )
-    fuzz(host, "fuzz_labels", SECONDS // 2)
+    fuzz(host, "fuzz_labels", 10)

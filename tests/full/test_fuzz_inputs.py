@@ -5,12 +5,9 @@ import struct
 
 import pytest
 
-from harness import BUILD
-from harness.machines import words
+from harness.fuzzing import fuzz
 from harness.recordings import BATCH_HEADER, VERSION_1, Recording, unpack
 from harness.reports import pprof, report, varint
-
-SECONDS = 6
 
 
 def unsealed(path):
@@ -59,6 +56,4 @@ def test_no_input_breaks_a_reader(host, name):
     (host.directory / "corpus").mkdir()
     for number, seed in enumerate(SEEDS[name](host)):
         (host.directory / "corpus" / str(number)).write_bytes(seed)
-    limits = [f"-max_total_time={SECONDS}", "-timeout=30", "-max_len=4096"]
-    process = host.shell(words(BUILD / "fuzz" / f"fuzz_{name}", "corpus", *limits))
-    assert process.returncode == 0 and "\nDone " in process.stderr, process.stderr[-4000:]
+    fuzz(host, f"fuzz_{name}", 6, "-max_len=4096")

@@ -58,6 +58,35 @@ def test_manuals_and_completion_have_every_option(host, prefix, command):
     assert host.shell(f"bash -c '{script}'").stdout.split() == options
 
 
+@pytest.mark.parametrize(
+    ("typed", "completed"),
+    [
+        ("dae", "daemon"),
+        ("--child", "--children"),
+        ("ctl resu", "ctl resume"),
+        ("-- unam", "-- uname"),
+    ],
+)
+def test_completion_in_zsh(host, prefix, typed, completed):
+    (host.directory / ".zshrc").write_text(f"""path=({prefix}/bin $path)
+        fpath=({prefix}/share/zsh/vendor-completions $fpath)
+        autoload compinit && compinit -u && bindkey -e""")
+    with host.spawn(
+        "script",
+        "-qec",
+        "TERM=xterm ZDOTDIR=. zsh -d",
+        "/dev/null",
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as shell:
+        # Keys count as keys only once the line editor has the terminal, which it then tells.
+        shown = b""
+        while b"\x1b[?2004h" not in shown:
+            shown += shell.stdout.buffer.read1() or pytest.fail(shown.decode())
+        shell.communicate(f"profbpf {typed}\t\x01print -r >line \nexit\n", timeout=60)
+    assert host.read("line") == f"profbpf {completed}\n"
+
+
 def test_uninstall_leaves_only_changed_settings(tmp_path):
     place = f"DESTDIR={tmp_path}/with space"
     make("install", place)

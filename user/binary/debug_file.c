@@ -6,6 +6,7 @@
 #include <lzma.h>
 #include <zlib.h>
 
+#include "base/error.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "base/text.h"

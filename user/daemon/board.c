@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#include "base/error.h"
 #include "os/clock.h"
 #include "os/procfs.h"
 
