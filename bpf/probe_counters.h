@@ -3,13 +3,13 @@
 #pragma once
 
 #include "abi/probes.h"
-#include "common.h"
+#include "unseen_switch.h"
 
 /*
  * The kernel's own CPU times move only at a tick, so a thread's time off the CPU is counted here.
  */
 struct thread_clock {
-	__u64 left_at;
+	__u64 left_at, run_before;
 	__u64 off_cpu_ns;
 };
 
@@ -20,6 +20,17 @@ struct {
 	__type(value, struct thread_clock);
 } thread_clocks SEC(".maps");
 
+/* A probe's program can be preempted in this by a switch, which does the same. */
+static __always_inline void catch_up(struct thread_clock *clock, struct task_struct *task)
+{
+	__u64 run_before = clock->run_before;
+	__u64 left_at = clock->left_at ? __sync_lock_test_and_set(&clock->left_at, 0) : 0;
+
+	if (left_at)
+		__sync_fetch_and_add(&clock->off_cpu_ns,
+				     came_back_at(task, left_at, run_before) - left_at);
+}
+
 /* Only threads that have hit a probe have a clock. */
 SEC("tp_btf/sched_switch")
 int BPF_PROG(follow_clocks, bool is_preempted, struct task_struct *previous,
@@ -27,8 +38,11 @@ int BPF_PROG(follow_clocks, bool is_preempted, struct task_struct *previous,
 {
 	struct thread_clock *clock = bpf_task_storage_get(&thread_clocks, previous, NULL, 0);
 
-	if (clock)
+	if (clock) {
+		catch_up(clock, previous);
 		clock->left_at = bpf_ktime_get_ns();
+		clock->run_before = time_run(previous);
+	}
 	clock = bpf_task_storage_get(&thread_clocks, next, NULL, 0);
 	if (clock && clock->left_at) {
 		clock->off_cpu_ns += bpf_ktime_get_ns() - clock->left_at;
@@ -39,12 +53,15 @@ int BPF_PROG(follow_clocks, bool is_preempted, struct task_struct *previous,
 
 static __always_inline __u64 time_off_cpu(struct task_struct *task)
 {
-	const struct thread_clock *clock =
-		settings.probes_time_cpu ? bpf_task_storage_get(&thread_clocks, task, NULL,
-								BPF_LOCAL_STORAGE_GET_F_CREATE)
-					 : NULL;
+	struct thread_clock *clock = settings.probes_time_cpu
+					     ? bpf_task_storage_get(&thread_clocks, task, NULL,
+								    BPF_LOCAL_STORAGE_GET_F_CREATE)
+					     : NULL;
 
-	return clock ? clock->off_cpu_ns : -1;
+	if (!clock)
+		return -1;
+	catch_up(clock, task);
+	return clock->off_cpu_ns;
 }
 
 enum page_count { PAGES_OF_FILES, PAGES_ANONYMOUS, PAGES_SWAPPED, PAGES_SHARED };

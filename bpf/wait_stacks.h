@@ -28,10 +28,15 @@ static __always_inline __u64 take_wait_labels(struct wait_state *state,
 	return record->id;
 }
 
-/* Or one thread that switches all the time would leave no room for the others' stacks. */
-static __always_inline bool may_copy(struct wait_state *state, __u64 now)
+/*
+ * Or one thread that switches all the time would leave no room for the others' stacks. Half of
+ * its copies are kept for blocks, so that a flurry of preemptions cannot cost the next its stack.
+ */
+static __always_inline bool may_copy(struct wait_state *state, __u64 now, bool is_block)
 {
-	if (state->copies_paid_until > now + (__u64)COPY_BURST * COPY_INTERVAL)
+	__u64 burst = is_block ? COPY_BURST : COPY_BURST / 2;
+
+	if (state->copies_paid_until > now + burst * COPY_INTERVAL)
 		return false;
 	state->copies_paid_until =
 		(state->copies_paid_until > now ? state->copies_paid_until : now) + COPY_INTERVAL;
@@ -66,7 +71,8 @@ static __always_inline __u64 take_wait_stack(void *context, struct wait_state *s
 				       : 0;
 	if (has_user_frame && walk_until_stuck(walk, settings.unwinds_in_bpf)) {
 		sample->end = STACK_RING_FULL;
-		if (may_copy(state, sample->header.time))
+		if (may_copy(state, sample->header.time,
+			     is_back ? state->block_end : task->__state != TASK_RUNNING))
 			hand_over_rest(walk, task);
 	}
 	if (has_user_frame)

@@ -7,6 +7,7 @@
 
 #include "probe_spans.h"
 #include "throttling.h"
+#include "unseen_switch.h"
 #include "wait_stacks.h"
 
 #define RESUMING_SLOTS 4096
@@ -31,9 +32,9 @@ static __always_inline bool *resuming_slot(void)
 	return &is_resuming[bpf_get_smp_processor_id() % RESUMING_SLOTS];
 }
 
-static __always_inline bool has_waits_followed(struct task_struct *task, __u32 pid)
+static __always_inline bool is_wait_wanted(struct task_struct *task)
 {
-	return (!settings.waits_only_in_runs || is_in_run(task)) && is_profiled(pid);
+	return !settings.waits_only_in_runs || is_in_run(task);
 }
 
 static __always_inline struct wait_state *find_state(struct task_struct *task)
@@ -94,13 +95,11 @@ static __always_inline void send_wait(const struct wait_state *state, struct tas
 	send_record(&record.header, sizeof(record));
 }
 
-/* Returns when it ended. */
-static __always_inline __u64 end_wait(struct wait_state *state, struct task_struct *task, __u32 pid)
+static __always_inline void end_wait(struct wait_state *state, struct task_struct *task, __u32 pid,
+				     __u64 now)
 {
-	__u64 now = bpf_ktime_get_ns();
-
 	if (now - state->since < state->keep_from_ns)
-		return now;
+		return;
 	if (state->stack != DEFERRED_STACK && !state->block_end) {
 		send_wait(state, task, pid, state->phase, state->since, now);
 	} else if (state->phase == PHASE_BLOCKED) {
@@ -109,7 +108,27 @@ static __always_inline __u64 end_wait(struct wait_state *state, struct task_stru
 	} else {
 		state->queue_end = now;
 	}
-	return now;
+}
+
+static __always_inline void end_block(struct wait_state *state, struct task_struct *task, __u32 pid,
+				      __u64 now)
+{
+	if (is_profiled(pid))
+		end_wait(state, task, pid, now);
+	state->since = now;
+	begin_runnable(state, task);
+}
+
+static __always_inline void end_unseen_wait(struct wait_state *state, struct task_struct *task,
+					    __u32 pid)
+{
+	__u64 back = came_back_at(task, state->since, state->run_before);
+	__u64 queued = time_queued(task) - state->queued_before;
+
+	if (state->phase == PHASE_BLOCKED)
+		end_block(state, task, pid, queued < back - state->since ? back - queued : back);
+	end_wait(state, task, pid, back);
+	state->phase = PHASE_RUNNING;
 }
 
 static __always_inline void send_deferred(struct wait_state *state, struct task_struct *task,
@@ -125,18 +144,22 @@ static __always_inline void send_deferred(struct wait_state *state, struct task_
 static __always_inline void leave_cpu(void *context, struct task_struct *task, bool is_preempted)
 {
 	__u32 key = task->pid, pid = process_id(task), threshold = wait_control.threshold_ns;
+	bool is_dead = task->__state & TASK_DEAD, is_target = is_profiled(pid);
+	struct wait_state *state = is_target || is_dead ? find_state(task) : NULL;
 
-	if (task->__state & TASK_DEAD) {
-		if (find_state(task))
-			bpf_map_delete_elem(&wait_states, &key);
-		return;
+	/* There is anything to send only if its coming back went unseen. */
+	if (state && is_target) {
+		if (state->phase != PHASE_RUNNING)
+			end_unseen_wait(state, task, pid);
+		send_deferred(state, task, pid);
 	}
-
-	struct wait_state *state = has_waits_followed(task, pid) ? state_of(task) : NULL;
-
+	if (state && is_dead)
+		bpf_map_delete_elem(&wait_states, &key);
+	if (is_dead || !is_target || !is_wait_wanted(task))
+		return;
+	state = state ?: state_of(task);
 	if (!state)
 		return;
-	send_deferred(state, task, pid); /* if its coming back went unseen */
 	/* Older kernels do not show a thread that comes back from being preempted in the kernel. */
 	if (wait_control.defers_stacks && !is_preempted) {
 		state->stack = DEFERRED_STACK;
@@ -146,6 +169,8 @@ static __always_inline void leave_cpu(void *context, struct task_struct *task, b
 	}
 	/* After the stack, which a sweep may then refer to, and whose cost is not waiting. */
 	state->since = bpf_ktime_get_ns();
+	state->run_before = time_run(task);
+	state->queued_before = time_queued(task);
 	state->threshold_ns = threshold;
 	state->keep_from_ns = threshold ? bpf_get_prandom_u32() % threshold : 0;
 	if (is_preempted || task->__state == TASK_RUNNING)
@@ -163,7 +188,7 @@ static __always_inline void enter_cpu(struct task_struct *task)
 	if (!state)
 		return;
 	if (state->phase != PHASE_RUNNING && is_profiled(pid))
-		end_wait(state, task, pid);
+		end_wait(state, task, pid, bpf_ktime_get_ns());
 	state->phase = PHASE_RUNNING;
 	if (state->block_end || state->queue_end)
 		*resuming_slot() = true;
@@ -238,13 +263,8 @@ int BPF_PROG(follow_wakeup, struct task_struct *task)
 {
 	struct wait_state *state = wait_control.is_recording ? find_state(task) : NULL;
 
-	if (!state || state->phase != PHASE_BLOCKED)
-		return 0;
-
-	__u32 pid = process_id(task);
-
-	state->since = is_profiled(pid) ? end_wait(state, task, pid) : bpf_ktime_get_ns();
-	begin_runnable(state, task);
+	if (state && state->phase == PHASE_BLOCKED)
+		end_block(state, task, process_id(task), bpf_ktime_get_ns());
 	return 0;
 }
 
@@ -279,15 +299,22 @@ static __always_inline void describe_sleeper(struct seq_file *out, struct task_s
 	bpf_seq_write(out, sample, sample_size(sample));
 }
 
+static __always_inline bool is_on_cpu(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu); /* its size varies */
+}
+
 static __always_inline struct wait_state *adopt_sleeper(struct task_struct *task)
 {
 	struct wait_state first = {.since = wait_control.sweep_time,
 				   .described_at = wait_control.sweep_time,
+				   .run_before = time_run(task),
+				   .queued_before = time_queued(task),
 				   .stack = FIRST_STACK,
 				   .labels = FIRST_STACK,
 				   .phase = PHASE_BLOCKED};
 
-	if (BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) || task->exit_state) /* its size varies */
+	if (is_on_cpu(task) || task->exit_state)
 		return NULL;
 	if (task->__state == TASK_RUNNING)
 		begin_runnable(&first, task);
@@ -309,10 +336,11 @@ int sweep_waits(struct bpf_iter__task *context)
 		return 0;
 
 	__u32 pid = process_id(task);
-	volatile struct wait_state *state =
-		has_waits_followed(task, pid) ? find_state(task) ?: adopt_sleeper(task) : NULL;
+	volatile struct wait_state *state = is_wait_wanted(task) && is_profiled(pid)
+						    ? find_state(task) ?: adopt_sleeper(task)
+						    : NULL;
 
-	if (!state || state->phase == PHASE_RUNNING)
+	if (!state || state->phase == PHASE_RUNNING || is_on_cpu(task))
 		return 0;
 	if (state->stack == DEFERRED_STACK) {
 		if (state->since + LEAST_DESCRIBED_WAIT + wait_control.shortest_swept_ns >= now)

@@ -140,7 +140,12 @@ struct cfs_rq {
 	__u64 throttled_clock_self_time;
 };
 
+struct sched_info {
+	__u64 run_delay;
+};
+
 struct sched_entity {
+	__u64 sum_exec_runtime;
 	struct cfs_rq *cfs_rq;
 };
 
@@ -150,6 +155,7 @@ struct task_struct {
 	int on_cpu;
 	__u64 start_time;
 	struct sched_entity se;
+	struct sched_info sched_info;
 	struct css_set *cgroups;
 	unsigned int flags;
 	int pid;

@@ -57,6 +57,7 @@ struct wait_state {
 	__u64 stack;
 	__u64 labels, sent_labels;
 	__u64 run_queue, throttled_before; /* see bpf/throttling.h */
+	__u64 run_before, queued_before;   /* see bpf/unseen_switch.h */
 	__u64 copies_paid_until;
 	__u64 described_at; /* by the sweep of that time */
 	/* With a DEFERRED_STACK, the waits that are kept are sent once the thread runs. */

@@ -76,9 +76,15 @@ def test_a_stripped_function_is_named_by_where_it_starts(host, build, tmp_path):
     symbols = re.findall(r"(\w+) t (\w+)", output_of("nm", program))
     offsets = {name: f"shapes+{int(address, 16):#x}" for address, name in symbols}
     profile = host.record("--", stripped, "deep", 0.3, 2)
-    assert "in functions of shapes that have no names" in host.profbpf("report", "run.pbpf").stdout
     path = ["main", offsets["deep"], offsets["recurse"], offsets["recurse"], "leaf"]
     assert profile.count(*path) > 0.8 * profile.samples, profile
+
+
+def test_time_in_unnamed_functions_gets_a_note(host, build):
+    note = "in functions of shapes that have no names"
+    for flags, is_noted in [(["-s"], True), (["-s", "-rdynamic"], False)]:
+        shown = host.profbpf("-o", "run.pbpf", "--", build("shapes.c", *flags), "deep", 0.2, 2)
+        assert (note in shown.stdout) == is_noted, shown.stdout
 
 
 def test_a_debug_file_by_build_id(host, build, tmp_path):

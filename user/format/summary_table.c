@@ -49,13 +49,21 @@ static void drop_rows(struct table *table, size_t column, const char *text)
 	table->cells.count = kept * table->width;
 }
 
+static double share_in(const struct call_tree *tree, struct weight part)
+{
+	struct weight whole = tree->nodes.items[0].total;
+
+	return whole.amount ? (double)part.amount / (double)whole.amount
+			    : (double)part.count / (double)(whole.count ?: 1);
+}
+
 /* The callee that has nearly all of a profile, if it is the program's own; or 0. */
 static u32 trunk_after(const struct call_tree *tree, u32 node)
 {
 	const struct call_node *nodes = tree->nodes.items;
 
 	for (u32 at = nodes[node].first_callee; at; at = nodes[at].next_sibling)
-		if ((double)nodes[at].total.amount > TRUNK_SHARE * (double)nodes[0].total.amount &&
+		if (share_in(tree, nodes[at].total) > TRUNK_SHARE &&
 		    !call_node_function(tree, at)->is_kernel)
 			return at;
 	return 0;
@@ -67,8 +75,7 @@ static void drop_trunk(struct table *table, const struct call_tree *tree, size_t
 	if (table_rows(table) <= room)
 		return;
 	for (u32 at = trunk_after(tree, 0); at && trunk_after(tree, at); at = trunk_after(tree, at))
-		if ((double)call_node_function(tree, at)->self.amount <
-		    (1 - TRUNK_SHARE) * (double)tree->nodes.items[0].total.amount)
+		if (share_in(tree, call_node_function(tree, at)->self) < 1 - TRUNK_SHARE)
 			drop_rows(table, FUNCTION_NAME, call_node_function(tree, at)->name);
 }
 
