@@ -62,7 +62,7 @@ program: $(BUILD)/profbpf $(BUILD)/lib/libprofbpf-alloc.so
 	@:
 
 demo:
-	@$(INSTALL_MISSING)
+	@$(INSTALL_MISSING) demo
 	@$(AS_OWNER) $(MAKE) program $(BUILD)/demo/shop
 	@tests/demo/run $(BUILD)
 

@@ -93,7 +93,7 @@ guests-arm64:
 
 bench:
 	$(NEED_ROOT)
-	@$(INSTALL_MISSING) test full bench
+	@$(INSTALL_MISSING) demo test full bench
 	@$(AS_OWNER) $(MAKE) program $(BENCH_TOOLS)
 	@$(PYTHON) tests/bench/run.py $(BENCH)
 
