@@ -58,9 +58,12 @@ static __always_inline struct wait_state *add_state(struct task_struct *task,
 	return state;
 }
 
+/* It is too large for the stack, most of which the unwinder needs. */
+struct wait_state running_state = {.phase = PHASE_RUNNING};
+
 static __always_inline struct wait_state *state_of(struct task_struct *task)
 {
-	return find_state(task) ?: add_state(task, &(struct wait_state){.phase = PHASE_RUNNING});
+	return find_state(task) ?: add_state(task, &running_state);
 }
 
 static __always_inline void begin_runnable(struct wait_state *state, struct task_struct *task)
@@ -84,24 +87,25 @@ static __always_inline void describe_wait(struct wait_record *record,
 		record->throttled_ns = throttled_time(state->run_queue) - state->throttled_before;
 }
 
-static __always_inline void send_wait(const struct wait_state *state, struct task_struct *task,
-				      __u32 pid, enum wait_phase phase, __u64 from, __u64 to)
+/* Inlined, its record would lie on the stack beneath the unwinder's frames. */
+static __attribute__((noinline)) void send_wait(const struct wait_state *state,
+						struct task_struct *task, enum wait_phase phase,
+						__u64 from, __u64 to)
 {
 	struct wait_record record = {.threshold_ns = state->threshold_ns, .waker = state->waker};
 
-	fill_header(&record.header, RECORD_WAIT, task, pid);
+	fill_header(&record.header, RECORD_WAIT, task, process_id(task));
 	record.header.time = to;
 	describe_wait(&record, state, phase, from);
 	send_record(&record.header, sizeof(record));
 }
 
-static __always_inline void end_wait(struct wait_state *state, struct task_struct *task, __u32 pid,
-				     __u64 now)
+static __always_inline void end_wait(struct wait_state *state, struct task_struct *task, __u64 now)
 {
 	if (now - state->since < state->keep_from_ns)
 		return;
 	if (state->stack != DEFERRED_STACK && !state->block_end) {
-		send_wait(state, task, pid, state->phase, state->since, now);
+		send_wait(state, task, state->phase, state->since, now);
 	} else if (state->phase == PHASE_BLOCKED) {
 		state->block_start = state->since;
 		state->block_end = now;
@@ -114,7 +118,7 @@ static __always_inline void end_block(struct wait_state *state, struct task_stru
 				      __u64 now)
 {
 	if (is_profiled(pid))
-		end_wait(state, task, pid, now);
+		end_wait(state, task, now);
 	state->since = now;
 	begin_runnable(state, task);
 }
@@ -127,17 +131,16 @@ static __always_inline void end_unseen_wait(struct wait_state *state, struct tas
 
 	if (state->phase == PHASE_BLOCKED)
 		end_block(state, task, pid, queued < back - state->since ? back - queued : back);
-	end_wait(state, task, pid, back);
+	end_wait(state, task, back);
 	state->phase = PHASE_RUNNING;
 }
 
-static __always_inline void send_deferred(struct wait_state *state, struct task_struct *task,
-					  __u32 pid)
+static __always_inline void send_deferred(struct wait_state *state, struct task_struct *task)
 {
 	if (state->block_end)
-		send_wait(state, task, pid, PHASE_BLOCKED, state->block_start, state->block_end);
+		send_wait(state, task, PHASE_BLOCKED, state->block_start, state->block_end);
 	if (state->queue_end)
-		send_wait(state, task, pid, PHASE_RUNNABLE, state->since, state->queue_end);
+		send_wait(state, task, PHASE_RUNNABLE, state->since, state->queue_end);
 	state->block_end = state->queue_end = 0;
 }
 
@@ -151,7 +154,7 @@ static __always_inline void leave_cpu(void *context, struct task_struct *task, b
 	if (state && is_target) {
 		if (state->phase != PHASE_RUNNING)
 			end_unseen_wait(state, task, pid);
-		send_deferred(state, task, pid);
+		send_deferred(state, task);
 	}
 	if (state && is_dead)
 		bpf_map_delete_elem(&wait_states, &key);
@@ -188,7 +191,7 @@ static __always_inline void enter_cpu(struct task_struct *task)
 	if (!state)
 		return;
 	if (state->phase != PHASE_RUNNING && is_profiled(pid))
-		end_wait(state, task, pid, bpf_ktime_get_ns());
+		end_wait(state, task, bpf_ktime_get_ns());
 	state->phase = PHASE_RUNNING;
 	if (state->block_end || state->queue_end)
 		*resuming_slot() = true;
@@ -222,7 +225,7 @@ static __always_inline int resume(void *context)
 		return 0;
 	state->stack = take_wait_stack(context, state, task, pid, true,
 				       state->block_end ?: state->queue_end);
-	send_deferred(state, task, pid);
+	send_deferred(state, task);
 	state->waker.stack = 0;
 	return 0;
 }

@@ -55,6 +55,7 @@ def test_more_threads_than_descriptors(machine, build):
 
 
 def test_attaching_to_ten_thousand_threads(machine, build):
+    assert not machine.shell("echo 20000 >/proc/sys/kernel/threads-max").returncode
     profile = machine.attach(build("shapes.c"), ["many_threads", 600, 10_000], "-d", 2)
     assert profile.count("worker", "leaf") > 0.8 * profile.samples > 100
     assert profile.run["lost_events"] == 0

@@ -204,7 +204,8 @@ FRAME static void many_threads(void)
 	pthread_t thread;
 
 	for (long i = 0; i < number; i++)
-		pthread_create(&thread, NULL, sleeper, NULL);
+		if (pthread_create(&thread, NULL, sleeper, NULL))
+			abort();
 	say_ready();
 	number = 100;
 	brief_threads();
