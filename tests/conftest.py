@@ -1,5 +1,6 @@
 import contextlib
 import functools
+import signal
 
 import pytest
 from _pytest.runner import runtestprotocol
@@ -18,6 +19,12 @@ from harness.toolchains import Toolchains
 def pytest_addoption(parser):
     parser.addoption("--kernel", help="run `machine` in QEMU, on this series of Debian's kernels")
     parser.addoption("--sanitized", action="store_true", help="test the build with ASan and UBSan")
+
+
+def pytest_configure():
+    """Under nohup, all that the tests start would ignore SIGHUP too. A handler is not inherited."""
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 def pytest_runtest_protocol(item, nextitem):

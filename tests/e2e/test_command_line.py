@@ -113,6 +113,18 @@ def test_a_signal_ends_the_run_in_good_order(host, build, stop):
         assert target.poll() is None
 
 
+def test_under_nohup_a_hangup_does_not_end_the_run(host, build):
+    with (
+        host.workload(build("split.c"), 60) as target,
+        host.profiling("-p", target.pid, before="trap '' HUP;") as profbpf,
+    ):
+        profbpf.send_signal(signal.SIGHUP)
+        time.sleep(0.5)
+        assert profbpf.poll() is None
+        profbpf.terminate()
+        assert host.finish(profbpf).samples > 0
+
+
 def test_the_progress_line_and_ctrl_c(host, build):
     def tmux(*arguments):
         return host.shell(words("tmux", "-S", "socket", *arguments)).stdout

@@ -120,9 +120,9 @@ class Host(Machine):
             yield process
 
     @contextlib.contextmanager
-    def profiling(self, *arguments):
+    def profiling(self, *arguments, before=""):
         """profbpf in the background, once it has said that it is profiling."""
-        script = f"exec {self.recording_command(*arguments)}"
+        script = f"{before} exec {self.recording_command(*arguments)}"
         with self.spawn("sh", "-c", script, stderr=subprocess.PIPE) as process:
             line = process.stderr.readline()
             assert line.startswith("Profiling "), line
