@@ -46,11 +46,11 @@ def check_split(host, python):
     ]
     callers = [frames[:-1] for frames in in_burn]
     paths = {
-        (("split", line_of("    sixty()")), ("sixty", line_of("burn(6000)"))): 0.6,
-        (("split", line_of("    thirty()")), ("thirty", line_of("key=burn"))): 0.3,
+        (("split", line_of("    sixty(")), ("sixty", line_of("burn(6 *"))): 0.6,
+        (("split", line_of("    thirty(")), ("thirty", line_of("key=burn"))): 0.3,
         (
-            ("split", line_of("    Cart()")),
-            ("__init__", line_of("self.ten()")),
+            ("split", line_of("    Cart(")),
+            ("__init__", line_of("self.ten(")),
             ("ten", line_of("yield burn")),
         ): 0.1,
     }

@@ -17,20 +17,20 @@ def burn(rounds):
     return total
 
 
-def sixty():
-    return burn(6000)
+def sixty(unit):
+    return burn(6 * unit)
 
 
-def thirty():
-    return sorted([3000], key=burn)
+def thirty(unit):
+    return sorted([3 * unit], key=burn)
 
 
 class Cart:
-    def __init__(self):
-        self.total = sum(self.ten())
+    def __init__(self, unit):
+        self.total = sum(self.ten(unit))
 
-    def ten(self):
-        yield burn(1000)
+    def ten(self, unit):
+        yield burn(unit)
 
 
 def repeat(work):
@@ -40,9 +40,11 @@ def repeat(work):
 
 
 def split():
-    sixty()
-    thirty()
-    Cart()
+    """Rounds of a fixed length could fall in step with the sampling period."""
+    unit = 500 + 4 * os.urandom(1)[0]
+    sixty(unit)
+    thirty(unit)
+    Cart(unit)
 
 
 def größe(data=bytes(1 << 20)):
