@@ -12,7 +12,9 @@ STRIPPED = "-ldflags=-s -w"
 @pytest.mark.core
 def test_a_stripped_program(machine, build):
     options = [*BY_ROUTE, "-d", machine.slowness]
-    check_routes(machine.attach(build("golabels", STRIPPED), ["routes", 600], *options))
+    # In an emulator, switching goroutines takes as long as a short request.
+    scene = "routes" if machine.slowness == 1 else "long_routes"
+    check_routes(machine.attach(build("golabels", STRIPPED), [scene, 600], *options))
 
 
 def test_beside_go_s_own_profile_of_the_same_run(host, build):

@@ -18,7 +18,13 @@ var (
 	sink     uint64
 	garbage  [][]*int
 	deadline time.Time
-	scenes   = map[string]func(){"routes": routes, "many": many, "garbage": churn, "cold": cold}
+	scenes   = map[string]func(){
+		"routes":      func() { routes(1) },
+		"long_routes": func() { routes(10) },
+		"many":        many,
+		"garbage":     churn,
+		"cold":        cold,
+	}
 )
 
 //go:noinline
@@ -46,14 +52,14 @@ func under(work func(), labels ...string) {
 func running() bool { return time.Now().Before(deadline) }
 
 // Each request has a goroutine of its own, which inherits the labels.
-func routes() {
+func routes(length int) {
 	done := make(chan bool)
 	request := func(route string, serve func(int), unit int) {
 		under(func() { go func() { serve(unit); done <- true }() }, "route", route)
 	}
 	for running() {
 		// Rounds of one length could keep step with the samples.
-		unit := 5000 + rand.Intn(30000)
+		unit := length * (5000 + rand.Intn(30000))
 		request("/search", serve_search, unit)
 		request("/cart", serve_cart, unit)
 		request("/login", serve_login, unit)
