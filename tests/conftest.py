@@ -3,15 +3,14 @@ import functools
 import signal
 
 import pytest
-from _pytest.runner import runtestprotocol
 
 pytest.register_assert_rewrite("harness")
 
-from harness import BUILD, PROFBPF
+from harness import BUILD, PROFBPF, chance
 from harness.architectures import IS_ARM64
 from harness.builds import Builder
 from harness.containers import sandbox_on
-from harness.guests import EmulatorError, Guest, fetch_kernel
+from harness.guests import Guest, fetch_kernel
 from harness.machines import Host
 from harness.toolchains import Toolchains
 
@@ -21,33 +20,17 @@ def pytest_addoption(parser):
     parser.addoption("--sanitized", action="store_true", help="test the build with ASan and UBSan")
 
 
-def pytest_configure():
-    """Under nohup, all that the tests start would ignore SIGHUP too. A handler is not inherited."""
+def pytest_configure(config):
+    config.pluginmanager.register(chance)
+    # Under nohup, all that the tests start would ignore SIGHUP too. A handler is not inherited.
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         signal.signal(signal.SIGHUP, lambda *_: None)
 
 
-def pytest_runtest_protocol(item, nextitem):
-    """A test runs once more if the emulator's own fault has cut it short, or if a measured figure
-    was outside its tolerance, as a shared machine sometimes makes it. All else fails at once."""
-    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-    reports = runtestprotocol(item, log=False, nextitem=nextitem)
-    if any(report.may_be_chance for report in reports):
-        item.warn(pytest.PytestWarning("it may have failed by chance, and is run again"))
-        reports = runtestprotocol(item, log=False, nextitem=nextitem)
-    for report in reports:
-        item.ihook.pytest_runtest_logreport(report=report)
-    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
-    return True
-
-
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(call):
+def pytest_runtest_makereport():
     """A test that cannot run here has not passed."""
     report = (yield).get_result()
-    report.may_be_chance = bool(call.excinfo) and (
-        call.excinfo.errisinstance(EmulatorError) or "comparison failed" in str(call.excinfo.value)
-    )
     if report.skipped:
         report.outcome = "failed"
 

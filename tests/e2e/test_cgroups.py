@@ -122,7 +122,8 @@ def test_a_user_s_hostile_binaries_harm_only_their_own_names(host, build):
             cgroup.run("sh", "-c", "; ".join(programs)), "--cgroup", cgroup.directory
         )
     seconds, notes = cpu_seconds_by_name(profile), "\n".join(profile.run["notes"])
-    assert all(seconds[Path(copy).name] == pytest.approx(0.2, rel=0.2) for copy in copies)
+    for copy in copies:
+        assert seconds[Path(copy).name] == pytest.approx(0.2, rel=0.2)
     assert profile.function("leaf")["total_ns"] == pytest.approx(0.5e9, rel=0.1)
     assert "huge_symbols would have taken too much" in notes and "huge_dwarf has no lines" in notes
     assert (

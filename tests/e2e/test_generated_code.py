@@ -23,7 +23,7 @@ def generator(host, build):
 
 @pytest.mark.parametrize("kind", ["map", "snapshot", "dump"])
 def test_an_address_that_is_used_again(host, generator, kind):
-    profile = host.record("--", *generator(kind, 0.4, 3))
+    profile = host.record("--", *generator(kind, 0.6, 3))
     assert not profile.count(FIRST, "for_second") and not profile.count(SECOND, "for_first")
     first, second = (
         profile.count("main", *path) for path in ((FIRST, "for_first"), (SECOND, "for_second"))
