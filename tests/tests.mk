@@ -1,4 +1,4 @@
-# Tests, benchmarks and linters. Whatever runs as root builds and writes only in temporary directories.
+# Tests, benchmarks and linters. Whatever runs as root writes nothing into the checkout.
 
 .PHONY: test test-unit test-full test-kernels guests-x86_64 guests-arm64 arm64 fuzzers \
 	bench soak lint lint-c lint-scripts format

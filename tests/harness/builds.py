@@ -46,11 +46,7 @@ class Builder:
             ]
         else:
             command = [compiler, *OPTIMIZED, path, "-o", output, *flags]
-        go_settings = {
-            "GOCACHE": str(self.directory / "go-cache"),
-            "GOTOOLCHAIN": "local",
-            "GOARCH": DEBIAN_NAME,
-        }
+        go_settings = {"GOTOOLCHAIN": "local", "GOARCH": DEBIAN_NAME}
         if IS_ARM64:
             go_settings["CC"] = "aarch64-linux-gnu-gcc"
         cwd = path if path.is_dir() else self.directory
