@@ -8,16 +8,9 @@ import pytest
 from harness import WORKLOADS
 from harness.calls import trace
 from harness.coroutines import Coroutines, check_scenes, follow, line_of
-from harness.toolchains import GO_RELEASES, STRIPPED, build_tokio_tasks
+from harness.toolchains import GO_RELEASES, STRIPPED, TOKIO_BUILDS, build_tokio_tasks
 
 TASKS, MAIN_RS = WORKLOADS / "tasks.py", WORKLOADS / "tokio_tasks" / "src" / "main.rs"
-TOKIO_BUILDS = {
-    "debug info": {"CARGO_PROFILE_RELEASE_DEBUG": "true"},
-    "fat LTO, v0": {
-        "CARGO_PROFILE_RELEASE_LTO": "fat",
-        "RUSTFLAGS": "-Csymbol-mangling-version=v0",
-    },
-}
 
 
 @pytest.mark.parametrize("release", GO_RELEASES)
@@ -54,8 +47,8 @@ def test_nim_2(host, toolchains, tmp_path):
 
 
 @pytest.mark.parametrize("settings", TOKIO_BUILDS)
-def test_tokio(host, settings):
-    program = build_tokio_tasks(host.directory, TOKIO_BUILDS[settings])
+def test_tokio(host, toolchains, settings):
+    program = toolchains.tokio_tasks(settings)
     for flavor in ("single", "multi"):
         found = follow(host, program, flavor)
         check_scenes(found, "tokio")

@@ -1,10 +1,15 @@
 """Brief, seeded runs of the fuzzers for what we read as root."""
 
+import _asyncio
 import shutil
 import struct
 
+import pytest
+
+from harness import WORKLOADS
 from harness.fuzzing import fuzz
 from harness.machines import words
+from harness.toolchains import STRIPPED
 
 SMALL = ["-Wl,-z,noseparate-code", "-Wl,-z,max-page-size=64", "-Wl,-z,norelro"]
 
@@ -30,7 +35,29 @@ def test_binaries(host, build):
         shutil.copy(seed, corpus / str(number))
     add_mini_debug_info = "objcopy --add-section .gnu_debugdata=mini.xz corpus/1 corpus/mini"
     assert host.shell(f"xz <{words(seeds[0])} >mini.xz && {add_mini_debug_info}").returncode == 0
-    fuzz(host, "fuzz_binary", 20)
+    fuzz(host, "fuzz_binary", 800)
+
+
+def nim_program(host):
+    nim = f"nim c -d:release --hints:off --nimcache:cache -o:program {WORKLOADS}/dispatched.nim"
+    assert host.shell(nim).returncode == 0
+    return host.directory / "program"
+
+
+RUNTIMES = {
+    "go": lambda host, tools: tools.build_with_go("local", "golabels", STRIPPED),
+    "tokio": lambda host, tools: tools.tokio_tasks("fat LTO, v0"),
+    "nim": lambda host, tools: nim_program(host),
+    "asyncio": lambda host, tools: _asyncio.__file__,
+}
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_binaries_of_runtimes(host, toolchains, runtime):
+    """What is planned for a runtime is reached only by a real one, which is slow to read."""
+    (host.directory / "corpus").mkdir()
+    seed = shutil.copy(RUNTIMES[runtime](host, toolchains), host.directory / "corpus" / "seed")
+    fuzz(host, "fuzz_binary", 20, f"-max_len={seed.stat().st_size}")
 
 
 def test_text_from_proc(host):
@@ -46,7 +73,7 @@ def test_text_from_proc(host):
         "1 2 0:3 /a /b\\040c rw - cgroup cgroup rw,cpu\n2:cpu:/a/b.service\n0::/"
     )
     (corpus / "state").write_text('{"pid": 1, "list": [{"id": "a"}]}')
-    fuzz(host, "fuzz_proc_text", 5)
+    fuzz(host, "fuzz_proc_text", 20_000)
 
 
 def test_labels(host):
@@ -61,4 +88,4 @@ def test_labels(host):
         b"\x12\x26\x0a\x1athreadlocal.schema_version\x12\x08\x0a\x06tls_v1"
         b"\x12\x28\x0a\x1dthreadlocal.attribute_key_map\x12\x07\x2a\x05\x0a\x03\x0a\x01k"
     )
-    fuzz(host, "fuzz_labels", 10)
+    fuzz(host, "fuzz_labels", 10_000)

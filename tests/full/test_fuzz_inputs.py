@@ -56,4 +56,4 @@ def test_no_input_breaks_a_reader(host, name):
     (host.directory / "corpus").mkdir()
     for number, seed in enumerate(SEEDS[name](host)):
         (host.directory / "corpus" / str(number)).write_bytes(seed)
-    fuzz(host, f"fuzz_{name}", 6, "-max_len=4096")
+    fuzz(host, f"fuzz_{name}", 5_000, "-max_len=4096")

@@ -18,8 +18,27 @@
 #include "runtime/heap_source.h"
 
 #define PROBES 24
+#define MAX_PLANNED 64
+#define EDIT_SIZE 16
+#define BYTES_PER_EDIT 4096
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
+size_t LLVMFuzzerCustomMutator(u8 *data, size_t size, size_t max_size, unsigned seed);
+size_t LLVMFuzzerMutate(u8 *data, size_t size, size_t max_size);
+
+/*
+ * A file is full of offsets, so after an insertion most of it would go unread. Three times in four
+ * it is edited in place, and a large one in many places, since few of its bytes matter.
+ */
+size_t LLVMFuzzerCustomMutator(u8 *data, size_t size, size_t max_size, unsigned seed)
+{
+	if (size < EDIT_SIZE || rand_r(&seed) % 4 == 0)
+		return LLVMFuzzerMutate(data, size, max_size);
+	for (size_t edits = 1 + rand_r(&seed) % (1 + size / BYTES_PER_EDIT); edits; edits--)
+		LLVMFuzzerMutate(data + rand_r(&seed) % (size - EDIT_SIZE + 1), EDIT_SIZE,
+				 EDIT_SIZE);
+	return size;
+}
 
 static bool read_anything(void *context, u64 address, u64 *value)
 {
@@ -43,6 +62,19 @@ static void probe(struct binary *binary, u64 address)
 		demangle(found.frames[i].name ?: found.frames[i].file ?: "", &name);
 }
 
+/* Planning for every function of a real program would take seconds for each input. */
+static void thin_out(match_list *matches)
+{
+	size_t stride = 1 + matches->count / MAX_PLANNED, kept = 0;
+
+	for (size_t i = 0; i < matches->count; i++)
+		if (i % stride)
+			free(matches->items[i].name);
+		else
+			matches->items[kept++] = matches->items[i];
+	matches->count = kept;
+}
+
 static void plan_everything(struct binary *binary)
 {
 	pattern_list all = {(const char *[]){"*"}, 1}, none = {0};
@@ -51,6 +83,7 @@ static void plan_everything(struct binary *binary)
 	struct plan plan = {0};
 
 	match_functions(binary, &all, &none, &(bool){false}, &matches);
+	thin_out(&matches);
 	plan_calls(&plan, binary, &matches, COUNTER_STATEMENT, !may_switch_stacks(binary));
 	plan_triggers(&plan, binary, &matches, SITE_STARTS);
 	plan_zones(&plan, binary);
@@ -69,21 +102,35 @@ static void plan_everything(struct binary *binary)
 	match_list_deinit(&matches);
 }
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+/* Finds it as a target's file is found, under the one name that makes the planner look closer. */
+static const struct mapped_file *as_mapped_file(struct file_registry *files, const u8 *data,
+						size_t size)
 {
 	auto_close int fd = memfd_create("fuzzed", 0);
-	auto_free char *path = xasprintf("/proc/self/fd/%d", fd);
+	void *page = mmap(NULL, getpagesize(), PROT_READ, MAP_PRIVATE, fd, 0);
+	struct stat status;
+
+	if (page == MAP_FAILED || !write_all(fd, data, size) || fstat(fd, &status))
+		abort();
+
+	struct code_mapping mapping = {.start = (uintptr_t)page,
+				       .end = (uintptr_t)page + getpagesize(),
+				       .inode = status.st_ino,
+				       .path = "/_asyncio.cpython-311.so"};
+	const struct mapped_file *file = file_registry_find(files, getpid(), &mapping, UINT64_MAX);
+
+	munmap(page, getpagesize());
+	if (!mapped_file_is_intact(file))
+		abort();
+	return file;
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
 	const struct debug_search search = {0};
 	struct binary_set binaries = {.search = &search, .reads_variables = true};
 	struct file_registry files = {0};
-	struct stat status;
-
-	if (!write_all(fd, data, size) || fstat(fd, &status))
-		abort();
-
-	struct code_mapping mapping = {.inode = status.st_ino, .path = path};
-	struct binary *binary = binary_set_get(
-		&binaries, file_registry_find(&files, getpid(), &mapping, UINT64_MAX));
+	struct binary *binary = binary_set_get(&binaries, as_mapped_file(&files, data, size));
 	const range_list *functions = &binary->table.functions;
 	struct file_sources sources = {0};
 

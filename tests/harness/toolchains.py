@@ -10,6 +10,13 @@ from harness import WORKLOADS
 GO_FROM_CONDA = ["1.20", "1.21", "1.22", "1.23", "1.24", "1.25"]
 GO_RELEASES = ["1.19", *GO_FROM_CONDA, "local", "go1.27.3"]
 STRIPPED = "-ldflags=-s -w"
+TOKIO_BUILDS = {
+    "debug info": {"CARGO_PROFILE_RELEASE_DEBUG": "true"},
+    "fat LTO, v0": {
+        "CARGO_PROFILE_RELEASE_LTO": "fat",
+        "RUSTFLAGS": "-Csymbol-mangling-version=v0",
+    },
+}
 
 
 class Toolchains:
@@ -35,6 +42,10 @@ class Toolchains:
         else:
             env["GOTOOLCHAIN"] = release
         return self.build(workload, *flags, compiler=go, env=env)
+
+    def tokio_tasks(self, kind):
+        """Cargo builds each of TOKIO_BUILDS only once in its directory."""
+        return build_tokio_tasks(self.home / re.sub(r"\W", "-", kind), TOKIO_BUILDS[kind])
 
 
 def build_tokio_tasks(target, settings):

@@ -1,6 +1,6 @@
 /*
- * Not a workload but a seed for fuzzing: the smallest file that passes for Go, with one function
- * that has an inlined call. A real Go program is too large to be mutated to any effect.
+ * Not a workload but a seed for fuzzing: the smallest file that passes for Go, with a type, and one
+ * function that has an inlined call. In a real Go program, few edits hit the table's structure.
  */
 #include <stddef.h>
 #include <stdint.h>
@@ -32,5 +32,10 @@ __attribute__((section(".gopclntab"))) const struct table table = {
 	{0, 20, 2, 1},
 };
 
-__attribute__((section(".noptrdata")))
-const void *module[56] = {&table, table.names, [22] = (const void *)_start, [40] = table.inlined};
+static const struct type {
+	uint32_t fields[10], name_offset, pointer_offset;
+	char name[16];
+} type = {.name_offset = offsetof(struct type, name), .name = "\0\7*main.T"};
+
+__attribute__((section(".noptrdata"))) const void *module[56] = {
+	&table, table.names, [22] = (const void *)_start, [37] = &type, [40] = table.inlined};
