@@ -141,7 +141,9 @@ def test_go(host, build):
 
 def test_go_samples(host, build):
     check_go_shares(host, build("goheap", STRIPPED), "go_spans")
-    check_go_shares(host, build("goheap", STRIPPED, "-tags=profiled"), "go_profile")
+    profiled = build("goheap", STRIPPED, "-tags=profiled")
+    is_too_old = "go1.19" in host.shell(f"go version {profiled}").stdout
+    check_go_shares(host, profiled, "go_spans" if is_too_old else "go_profile")
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])

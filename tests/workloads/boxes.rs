@@ -1,5 +1,6 @@
 //! Allocations with known answers, through the standard containers.
-use std::hint::black_box;
+mod opaque;
+use opaque::black_box;
 
 #[inline(never)]
 fn boxed() {

@@ -1,5 +1,7 @@
 //! panics N: every other of N requests panics through two calls.
-use std::{hint::black_box, panic, thread::sleep, time::Duration};
+mod opaque;
+use opaque::black_box;
+use std::{panic, thread::sleep, time::Duration};
 
 #[inline(never)]
 fn validate(name: &str, number: i64) -> i64 {
