@@ -1,6 +1,6 @@
 # Tests, benchmarks and linters. Whatever runs as root writes nothing into the checkout.
 
-.PHONY: test test-unit test-full test-kernels guests-x86_64 guests-arm64 arm64 fuzzers \
+.PHONY: test test-unit test-full test-kernels guests-x86_64 guests-arm64 arm64 \
 	bench soak lint lint-c lint-scripts format
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -57,8 +57,6 @@ test-full:
 	@$(AS_OWNER) $(MAKE) program $(BUILD)/checked/profbpf $(FUZZERS) $(BENCH_TOOLS)
 	@$(PYTEST) tests/full
 	@$(PYTEST) tests/e2e -m core --sanitized
-
-fuzzers: $(FUZZERS)
 
 # Each guest keeps about one core busy, so the two architectures run side by side.
 test-kernels:
