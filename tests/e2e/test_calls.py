@@ -218,7 +218,7 @@ def test_samples_see_through_probes(host, build):
 
 REAL_PROGRAMS = {
     "python": ("/usr/bin/python3", "-Sc", "print(sorted(map(str, range(50))), 2**200)"),
-    "sort": ("sort", "-u", "/etc/passwd"),
+    "sort": ("sort", "-u", "/usr/share/common-licenses/GPL-3"),
 }
 
 

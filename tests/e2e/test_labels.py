@@ -102,9 +102,8 @@ def test_plug_ins_share_the_program_s_labels(host, build, linker):
 def test_a_library_in_a_program_that_knows_nothing_of_labels(host, build, settings, loaded):
     library = build("labelled.c", *LIBRARY, *settings[1:], compiler=settings[0])
     linked = ["-Wl,--no-as-needed", library] if loaded == "at the start" else []
-    check_routes(
-        host.record(*BY_ROUTE, "--", build("loader.c", *linked, compiler=settings[0]), 0.5, library)
-    )
+    program = build("loader.c", *linked, compiler=settings[0])
+    check_routes(host.record(*BY_ROUTE, "--", program, 0.5 if linked else 1, library))
 
 
 @pytest.mark.parametrize("flags", [("-DPOLAR=1",), ("-DOTEL", "-rdynamic")], ids=" ".join)

@@ -78,8 +78,9 @@ def test_a_deeper_stack_is_marked_as_cut(host, build, unwinder):
 @pytest.mark.core
 def test_kernel_frames_follow_user_frames(machine, build):
     profile = record_shape(machine, build("shapes.c"), "in_kernel")
-    reading = [s for s in profile.stacks if "vfs_read_[k]" in s]
-    assert profile.count("vfs_read_[k]") > 0.5 * profile.samples
+    # The dynamic loader reads too, before the program starts.
+    reading = [s for s in profile.stacks.elements() if {"vfs_read_[k]", "main"} <= set(s)]
+    assert len(reading) > 0.99 * profile.count("vfs_read_[k]") > 0.5 * profile.samples
     for stack in reading:
         entry = stack.index(f"{SYSTEM_CALL_ENTRY}_[k]")
         assert stack[0] == "_start" and "in_kernel" in stack[:entry] and "read" in stack[entry - 1]
