@@ -26,7 +26,8 @@ def test_beside_go_s_own_profile_of_the_same_run(host, build):
 
 
 def test_system_stacks_and_the_collector(host, build):
-    profile = host.record("--group-by", "job", "--", build("golabels"), "garbage", 1)
+    # It runs already: one that starts within the run has no labels for its first moments.
+    profile = host.attach(build("golabels"), ["garbage", 600], "--group-by", "job", "-d", 1)
     assert shares_of(profile).keys() <= {"job=allocate", "@runtime=gc", ""}
 
     # Before Go 1.21, a function on the system stack shows only as the closure that it runs there.
