@@ -7,6 +7,7 @@ import pytest
 
 from harness.architectures import IS_ARM64
 from harness.calls import MS, Traced, calls_of, read_lines, trace
+from harness.cgroups import own_cgroup
 from harness.machines import HELD, words
 from harness.reports import summary_of
 
@@ -379,6 +380,20 @@ def test_what_windows_cannot_know(host, calls):
     row = traced["counting"]
     assert (row["seen"], row["calls"], row["total_ns"], row["p50_ns"]) == (1, None, None, None)
     assert any("may be far too low" in note for note in traced.run["notes"])
+
+
+def test_a_busy_target_with_a_small_quota_gets_that_warning_too(host, calls):
+    with own_cgroup(host, "cpu") as cgroup:
+        cgroup.limit_cpu(20_000)
+        with host.spawn(calls, "counting", 10**10) as target:
+            host.shell(f"echo {target.pid} >{cgroup.directory}/cgroup.procs").check_returncode()
+            traced = trace(host, "--max-overhead", 1, "--calls", "tiny", "-d", 1, "-p", target.pid)
+    assert any("may be far too low" in note for note in traced.run["notes"])
+
+
+def test_a_short_command_is_estimated_to_its_end(host, calls):
+    traced = trace(host, "--max-overhead", 1, "--calls", "works", "--", calls, "working", 25000)
+    assert traced["works"]["calls"] == pytest.approx(25000, rel=0.5)
 
 
 def test_the_whole_host_is_refused(host):

@@ -10,6 +10,7 @@
 /* Past this share of the CPU time, the cost is not known well enough to tell the work beside it. */
 #define MAX_COST_SHARE 0.75
 #define SURE_COST_SHARE 0.5 /* and past this, it may be that much */
+#define BUSY_LOAD 0.5	    /* of a core */
 
 static double full_credit(const struct overhead *overhead)
 {
@@ -54,6 +55,20 @@ bool overhead_should_report(const struct overhead *overhead, struct spending now
 }
 
 /*
+ * Whether probes took time that the target would have worked in, given the `cpu` that it used in a
+ * `span` without them. A target that shares its core or has a quota may be busy on far less than a
+ * core. It shows by using as much without the probes, where one that waits for requests uses less.
+ */
+static bool was_held_back(const struct overhead *overhead, u64 cpu, u64 span)
+{
+	double load = overhead->window_cpu_ns / overhead->window_time_ns;
+
+	if (overhead->window_work_ns >= overhead->window_cpu_ns * (1 - SURE_COST_SHARE))
+		return false;
+	return load > BUSY_LOAD || (double)cpu > (double)span * load * (1 - SURE_COST_SHARE);
+}
+
+/*
  * Probes slow a busy loop, but not the arrival of requests. Calls for each second of the target's
  * own work are the same with and without them either way, so that is what windows are scaled by.
  */
@@ -86,10 +101,7 @@ struct cost_record overhead_report(struct overhead *overhead, struct spending no
 
 		record.weight = knows_work ? work / window_work
 					   : (double)span / (double)overhead->last_window_ns;
-		overhead->may_fall_short |=
-			overhead->window_work_ns <
-				overhead->window_cpu_ns * (1 - SURE_COST_SHARE) &&
-			overhead->window_cpu_ns > overhead->window_time_ns * SURE_COST_SHARE;
+		overhead->may_fall_short |= was_held_back(overhead, cpu, span);
 	}
 	overhead->is_off ^= switches;
 	overhead->reported = now;

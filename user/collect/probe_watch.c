@@ -354,6 +354,8 @@ static void account(struct probe_watch *watch)
 	struct spending now = read_spending(watch, false);
 	bool should_switch = overhead_should_switch(&watch->overhead, now);
 
+	if (watch->overhead.is_off)
+		probed_processes_follow_clocks(&watch->processes, now.time);
 	if (should_switch && !watch->overhead.is_off)
 		take_traces_out(watch, true);
 	else if (should_switch && uprobes_are_closed(watch->processes.uprobes))

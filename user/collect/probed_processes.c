@@ -8,6 +8,7 @@
 #include "collect/task_records.h"
 
 #define MAX_LANDINGS 256 /* in a process, beyond those of the plans; each takes a descriptor */
+#define CLOCK_INTERVAL (10 * NS_PER_MS) /* for each process, so that many cost no more than one */
 
 struct code {
 	struct probed_file *file;
@@ -439,26 +440,41 @@ void probed_processes_check_files(struct probed_processes *processes)
 	}
 }
 
+/* Returns false if the process has gone. */
+static bool read_clock(struct probed_processes *processes, struct probed_process *process)
+{
+	struct timespec time;
+	clockid_t clock;
+
+	if (clock_getcpuclockid((pid_t)process->pid, &clock) || clock_gettime(clock, &time))
+		return false;
+
+	u64 cpu_ns = time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+
+	if (process->attachments.count && process->cpu_ns)
+		processes->cpu_ns += cpu_ns - min_u64(cpu_ns, process->cpu_ns);
+	process->cpu_ns = cpu_ns ?: 1;
+	return true;
+}
+
+void probed_processes_follow_clocks(struct probed_processes *processes, u64 now)
+{
+	if (now < processes->clocks_read_at + CLOCK_INTERVAL * processes->by_pid.count)
+		return;
+	processes->clocks_read_at = now;
+	map_for_each(slot, &processes->by_pid)
+		read_clock(processes, map_slot_pointer(slot));
+}
+
 u64 probed_processes_cpu_time(struct probed_processes *processes)
 {
 	struct id_list gone = {0};
 
 	map_for_each(slot, &processes->by_pid) {
 		struct probed_process *process = map_slot_pointer(slot);
-		struct timespec time;
-		clockid_t clock;
 
-		if (clock_getcpuclockid((pid_t)process->pid, &clock) ||
-		    clock_gettime(clock, &time)) {
+		if (!read_clock(processes, process))
 			vec_push(&gone, process->pid);
-			continue;
-		}
-
-		u64 cpu_ns = time.tv_sec * NS_PER_SECOND + time.tv_nsec;
-
-		if (process->attachments.count && process->cpu_ns)
-			processes->cpu_ns += cpu_ns - min_u64(cpu_ns, process->cpu_ns);
-		process->cpu_ns = cpu_ns ?: 1;
 	}
 	vec_for_each(pid, &gone)
 		remove_process(processes, *pid, 0);

@@ -40,7 +40,7 @@ struct probed_processes {
 	u64 started_at;	   /* 0 until the run has */
 	bool are_traces_off;
 	bool has_probed_allocator;
-	u64 cpu_ns;
+	u64 cpu_ns, clocks_read_at;
 	struct lateness lateness;
 };
 
@@ -59,5 +59,7 @@ bool probed_processes_attach(struct probed_processes *processes, struct error *e
 void probed_processes_switch(struct probed_processes *processes, bool is_off);
 /* Call it when `modifications` is readable. */
 void probed_processes_check_files(struct probed_processes *processes);
+/* A process takes its CPU clock with it, so the time since the last reading is lost. Call often. */
+void probed_processes_follow_clocks(struct probed_processes *processes, u64 now);
 /* Of those with probes, since the start. It forgets the processes that have gone. */
 u64 probed_processes_cpu_time(struct probed_processes *processes);
