@@ -128,7 +128,8 @@ def test_every_format_tells_the_same(host, build):
 
     wall = parse_folded(host.read("w.folded"))
     assert sum(wall.values()) * 1e3 == pytest.approx(live.run["duration_ns"], rel=0.1)
-    for function, share in (("long_nap", 0.6), ("short_nap", 0.2), ("work", 0.2)):
+    long, short = (1e6 * seconds / sum(wall.values()) for seconds in own_measurements(live))
+    for function, share in (("long_nap", long), ("short_nap", short), ("work", 1 - long - short)):
         part = sum(time for stack, time in wall.items() if function in stack)
         assert part / sum(wall.values()) == pytest.approx(share, abs=0.06)
         assert function in host.read("w.svg")
