@@ -360,12 +360,13 @@ def test_statements_in_other_languages_and_without_dwarf(host, build):
 
 
 def test_overhead_is_told_and_can_be_bounded(host, calls):
-    command = ["--calls", "works", "--", calls, "working"]
-    busy = trace(host, *command, 20000)
+    busy = trace(host, "--calls", "tiny", "--", calls, "counting", 90000)
     assert busy.run["probes"]["overhead"] > 0.1 and "Warning: the probes" in busy.process.stderr
-    assert busy.run["estimated"] == [] and busy["works"]["calls"] == 20000
+    assert busy.run["estimated"] == [] and busy["tiny"]["calls"] == 60000
 
-    bounded = trace(host, "--max-overhead", "3%", *command, 400000)
+    bounded = trace(
+        host, "--max-overhead", "3%", "--calls", "works", "--", calls, "working", 400000
+    )
     row = bounded["works"]
     assert bounded.run["estimated"] == ["calls"] and bounded.run["probes"]["overhead"] < 0.05
     assert row["seen"] < 200000 and row["calls"] == pytest.approx(400000, rel=0.3), bounded

@@ -51,9 +51,11 @@ class Terminal:
     def wait_for(self, wanted):
         """The screen, once it holds the text or satisfies the function."""
         deadline = time.monotonic() + TIMEOUT
+        screen = None
         while True:
-            screen = self.screen()
-            if wanted(screen) if callable(wanted) else wanted in screen:
+            before, screen = screen, self.screen()
+            # One that still changes may be half drawn.
+            if screen == before and (wanted(screen) if callable(wanted) else wanted in screen):
                 return screen
             assert time.monotonic() < deadline, f"no {wanted!r} in\n{screen}"
-            time.sleep(0.05)
+            time.sleep(0.03)
