@@ -7,7 +7,7 @@ import sqlite3
 import pytest
 
 from harness.labels import BY_ROUTE, check_routes, served_and_labelled, shares_of
-from harness.profiles import parse_folded
+from harness.profiles import Profile, parse_folded
 
 core = pytest.mark.core
 
@@ -40,6 +40,16 @@ def test_every_sample_has_its_own_request_s_label(machine, build, unwinder):
     profile = machine.attach(build("labels.c"), ["routes", 600], *options)
     check_routes(profile)
     assert all(route == group for route, group, _ in served_and_labelled(profile))
+
+
+def test_only_the_handlers_count_as_requests():
+    folded = (
+        "route=/cart;main.serve_cart;fpsimd_preserve_current_state_[k] 1\n"
+        "route=/cart;runtime.sigtramp;fpsimd_preserve_current_state_[k] 2\n"
+        "(unlabelled);main;reserve_login;observe_search 3\n"
+    )
+    profile = Profile('{"run": {"samples": 6}}', folded)
+    assert list(served_and_labelled(profile)) == [("route=/cart", "route=/cart", 1)]
 
 
 @pytest.mark.parametrize("settings", PROGRAMS, ids=lambda settings: " ".join(settings[:3]))

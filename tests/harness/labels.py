@@ -6,6 +6,8 @@ import pytest
 
 SHARES = {"/search": 0.5, "/cart": 0.3, "/login": 0.2}
 BY_ROUTE = ("--group-by", "route", "-F", 1999)
+# Whole words: a stack can end in any function of the kernel, such as one that starts "preserve_".
+HANDLER = re.compile(r"\bserve_(search|cart|login)\b")
 
 
 def shares_of(profile):
@@ -15,7 +17,7 @@ def shares_of(profile):
 def served_and_labelled(profile):
     """For each stack of a run with BY_ROUTE that serves a request: its route, label and samples."""
     for (group, *frames), count in profile.stacks.items():
-        if served := re.search(r"serve_(\w+)", ";".join(frames)):
+        if served := HANDLER.search(";".join(frames)):
             yield f"route=/{served[1]}", group, count
 
 
