@@ -13,6 +13,7 @@ from harness.containers import sandbox_on
 from harness.guests import Guest, fetch_kernel
 from harness.machines import Host
 from harness.toolchains import Toolchains
+from harness.users import public_copy_of
 
 
 def pytest_addoption(parser):
@@ -49,6 +50,13 @@ def toolchains(tmp_path_factory, build):
 def host(tmp_path, pytestconfig):
     sanitized = pytestconfig.getoption("sanitized")
     return Host(tmp_path, BUILD / "checked" / "profbpf" if sanitized else PROFBPF)
+
+
+@pytest.fixture
+def public(host):
+    """A host whose directory, and copy of profbpf, any user can reach."""
+    with public_copy_of(host) as copy:
+        yield copy
 
 
 @pytest.fixture

@@ -2,31 +2,16 @@
 
 import json
 import os
-import pwd
 import re
-import shutil
 import signal
 import subprocess
-import tempfile
 import time
-from pathlib import Path
 
 import pytest
 
-from harness.machines import Host, words
+from harness.machines import words
+from harness.users import AS_NOBODY, NOBODY, UNDER_SUDO
 from harness.waiting import wait_until
-
-NOBODY = pwd.getpwnam("nobody")
-AS_NOBODY = f"setpriv --reuid {NOBODY.pw_uid} --regid {NOBODY.pw_gid} --clear-groups"
-UNDER_SUDO = f"SUDO_UID={NOBODY.pw_uid} SUDO_GID={NOBODY.pw_gid}"
-
-
-@pytest.fixture
-def public(host):
-    """A host whose directory, and copy of profbpf, any user can reach."""
-    with tempfile.TemporaryDirectory() as directory:
-        os.chmod(directory, 0o1777)
-        yield Host(directory, Path(shutil.copy(host.program, directory)))
 
 
 def assert_one_line(process, status, *phrases):

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import socket
 import subprocess
 
@@ -99,9 +100,9 @@ def test_a_range_and_a_comparison_in_chromium(host, build):
 
 
 def test_the_systemd_unit(host):
-    unit = (
-        (ROOT / "packaging/profbpf.service.in").read_text().replace("@BINDIR@", str(PROFBPF.parent))
-    )
+    unit = (ROOT / "packaging/profbpf.service.in").read_text()
+    unit = unit.replace("@BINDIR@", str(PROFBPF.parent)).replace("@SETTINGS@", "/dev/null")
+    assert re.search(r"^RestrictAddressFamilies=.*AF_NETLINK", unit, re.M), "for sock_diag"
     (host.directory / "profbpf.service").write_text(unit)
     verified = host.shell("systemd-analyze verify --man=no ./profbpf.service")
     assert (verified.returncode, verified.stderr) == (0, "")

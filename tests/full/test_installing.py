@@ -6,8 +6,12 @@ import subprocess
 import pytest
 
 from harness import BUILD, ROOT
+from harness.machines import words
+from harness.users import AS_NOBODY
 
 COMMANDS = ["record", "report", "diff", "top", "doctor", "daemon", "ctl"]
+SETTINGS = "etc/profbpf/profbpf.conf"
+UNIT = "lib/systemd/system/profbpf.service"
 
 
 def make(*words):
@@ -34,6 +38,11 @@ def test_the_packaged_program_finds_its_library(host, prefix, build):
     )
     assert profile.summary["allocations"]
     assert re.search(r"^Depends: .*libbpf1", (prefix.parent / "DEBIAN/control").read_text(), re.M)
+
+
+def test_the_package_has_its_settings_in_etc(prefix):
+    assert (prefix.parent / SETTINGS).is_file() and not (prefix / "etc").exists()
+    assert f"=/usr/bin/profbpf daemon --config /{SETTINGS}\n" in (prefix / UNIT).read_text()
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -90,9 +99,52 @@ def test_completion_in_zsh(host, prefix, typed, completed):
 def test_uninstall_leaves_only_changed_settings(tmp_path):
     place = f"DESTDIR={tmp_path}/with space"
     make("install", place)
-    settings = tmp_path / "with space/etc/profbpf/profbpf.conf"
+    settings = tmp_path / "with space/usr/local/etc/profbpf/profbpf.conf"
     settings.write_text("keep = 1d\n")
     make("install", place)
     make("uninstall", place)
     assert [path for path in tmp_path.rglob("*") if not path.is_dir()] == [settings]
     assert settings.read_text() == "keep = 1d\n"
+
+
+@pytest.mark.parametrize("user", ["", AS_NOBODY], ids=["root", "nobody"])
+def test_nothing_is_written_outside_the_prefix(public, user):
+    make("program", "manuals")
+    already_built = f"BUILD={BUILD.relative_to(ROOT)} AS_OWNER=true"
+    home = public.directory / "home"
+    public.shell("mkdir source; mkdir -m 777 home")
+
+    def make_at_home(goal):
+        """All else is read-only, so a write there fails."""
+        script = f"""mount --bind -o ro {ROOT} source && mount --bind home home &&
+            mount --bind -o ro /etc /etc && mount -o remount,bind,ro / && HOME={home} {user} \\
+            make -sC source {already_built} {goal} 'PREFIX=~/a b&c/'"""
+        done = public.shell(words("unshare", "--mount", "sh", "-c", script))
+        assert (done.returncode, done.stderr) == (0, "")
+
+    make_at_home("install")
+    (prefix,) = home.iterdir()
+    assert prefix.name == "a b&c" and (prefix / SETTINGS).is_file()
+    escaped = str(prefix).replace(" ", r"\s")
+    assert (
+        f"={escaped}/bin/profbpf daemon --config {escaped}/{SETTINGS}\n"
+        in (prefix / UNIT).read_text()
+    )
+    verified = public.shell(words("systemd-analyze", "verify", "--man=no", prefix / UNIT))
+    assert (verified.returncode, verified.stderr) == (0, "")
+    make_at_home("uninstall")
+    assert [path for path in home.rglob("*") if not path.is_dir()] == []
+
+
+def test_the_settings_of_an_earlier_release_stay_in_use(tmp_path):
+    def settings_in_use(prefix):
+        make("install", f"DESTDIR={tmp_path}", f"PREFIX=/{prefix}")
+        return re.search("--config /(.*)", (tmp_path / prefix / UNIT).read_text())[1]
+
+    make("install", f"DESTDIR={tmp_path}", "PREFIX=/usr")
+    assert settings_in_use("usr/local") == SETTINGS
+    assert settings_in_use("opt/new") == f"opt/new/{SETTINGS}"
+    (tmp_path / "usr/local").rename(tmp_path / "opt/old")
+    assert settings_in_use("opt/old") == SETTINGS
+    make("uninstall", f"DESTDIR={tmp_path}", "PREFIX=/opt/old")
+    assert (tmp_path / SETTINGS).is_file()
