@@ -16,7 +16,9 @@ data:
     all = yes
     max-memory = 256M
     keep = 1d
+    # Without a token it serves root, which includes root in any pod on the node's network.
     listen = 127.0.0.1:7070
+    # token-file = /etc/profbpf-secrets/token
     # push = http://pyroscope.pyroscope.svc:4040
     # push-headers = /etc/profbpf-secrets/headers
 ---
@@ -64,7 +66,7 @@ spec:
             - { name: sys, mountPath: /sys, readOnly: true }
       volumes:
         - { name: settings, configMap: { name: profbpf } }
-        - { name: secrets, secret: { secretName: profbpf, optional: true } }
+        - { name: secrets, secret: { secretName: profbpf, optional: true, defaultMode: 0400 } }
         - { name: recordings, hostPath: { path: /var/lib/profbpf, type: DirectoryOrCreate } }
         - { name: socket, emptyDir: { medium: Memory } }
         - { name: sys, hostPath: { path: /sys } }

@@ -2,6 +2,8 @@
 
 import base64
 import json
+import os
+import signal
 import socket
 from pathlib import Path
 
@@ -9,10 +11,31 @@ import pytest
 
 from harness.daemons import BRISK, daemon_on
 from harness.labels import SHARES
+from harness.users import NOBODY, UNDER_SUDO, set_acl
 from harness.waiting import wait_until
 
 LISTEN = ("--listen", "127.0.0.1:0")
 TOKEN = "0123456789abcdef"
+UID, GID = NOBODY.pw_uid, NOBODY.pw_gid
+ROUTES = ["/", "/report", "/diff", "/summary", "/pprof", "/debug/pprof/profile", "/metrics"]
+
+
+def connect_as(user, address):
+    """A socket belongs to whoever makes it."""
+    host, _, port = address.rpartition(":")
+    os.seteuid(user)
+    try:
+        return socket.create_connection((host.strip("[]"), int(port)), timeout=30)
+    finally:
+        os.seteuid(0)
+
+
+def get_as(user, address, path, header=""):
+    """The status and the body."""
+    with connect_as(user, address) as connection:
+        connection.sendall(f"GET {path} HTTP/1.0\r\nHost: {address}\r\n{header}\r\n".encode())
+        head, _, body = connection.makefile("rb").read().partition(b"\r\n\r\n")
+    return int(head.split()[1]), body.decode(errors="replace")
 
 
 def test_each_route(host, target):
@@ -55,6 +78,74 @@ def test_each_route(host, target):
         assert "CapPrm:\t0000000000000004" in status
 
 
+@pytest.mark.parametrize(
+    ("listened", "asked"),
+    [
+        ("127.0.0.1", "127.0.0.1"),
+        ("127.0.0.1", "[::ffff:127.0.0.1]"),
+        ("[::1]", "[::1]"),
+        ("[::ffff:127.0.0.1]", "127.0.0.1"),
+    ],
+)
+def test_a_stranger_gets_nothing(public, target, listened, asked):
+    with daemon_on(public, "-p", target, "--listen", f"{listened}:0") as daemon:
+        address = daemon.address.replace(listened, asked)
+        for path in ROUTES:
+            status, text = get_as(UID, address, path)
+            assert status == 403 and f"user {UID} may not" in text and "--token-file" in text
+        assert get_as(0, address, "/metrics")[0] == 200
+        daemon.ctl("pause")
+        assert get_as(UID, address, "/healthz") == (200, "up\n")
+        assert get_as(0, address, "/healthz") == (200, "paused\n")
+
+
+def test_whoever_can_read_the_directory_is_served(public, target):
+    (public.directory / "group").write_text("readers:x:4321:nobody\n")
+    own_groups = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        'mount --bind group /etc/group && exec "$@"',
+        "",
+    ]
+    with daemon_on(public, "-p", target, *LISTEN, before=own_groups) as daemon:
+
+        def is_served(owner, group, mode):
+            os.chown(daemon.directory, owner, group)
+            daemon.directory.chmod(mode)
+            return {200: True, 403: False}[get_as(UID, daemon.address, "/metrics")[0]]
+
+        assert is_served(UID, 0, 0o700) and is_served(0, GID, 0o750) and is_served(0, 4321, 0o750)
+        assert not is_served(0, GID, 0o710) and not is_served(0, 1234, 0o750)
+        assert not is_served(0, 0, 0o755), "the files in it are still closed"
+        set_acl(daemon.directory, 1234, 0o5)
+        assert not is_served(0, GID, 0o750)
+        set_acl(daemon.directory, UID, 0o5)
+        assert is_served(0, 0, 0o750) and not is_served(0, 0, 0o700)
+        public.directory.chmod(0o700)
+        assert not is_served(UID, 0, 0o700)
+
+
+def test_the_user_behind_sudo_is_served(public, target):
+    (public.directory / "store").mkdir(0o755)
+    with daemon_on(public, "-p", target, *LISTEN, before=["env", *UNDER_SUDO.split()]) as daemon:
+        assert get_as(UID, daemon.address, "/metrics")[0] == 200
+        assert get_as(1234, daemon.address, "/metrics")[0] == 403
+
+
+def test_a_client_that_has_finished_sending_is_still_known(public, target):
+    with daemon_on(public, "-p", target, *LISTEN) as daemon:
+        server = daemon.child("server")
+        for user, status in ((UID, b"403"), (0, b"200")):
+            os.kill(server, signal.SIGSTOP)
+            with connect_as(user, daemon.address) as connection:
+                connection.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+                connection.shutdown(socket.SHUT_WR)
+                os.kill(server, signal.SIGCONT)
+                assert connection.makefile("rb").read().split()[1] == status
+
+
 def test_the_token(host, target):
     refused = host.profbpf("daemon", "-p", target, "--dir", "store", "--listen", "0.0.0.0:0")
     assert refused.returncode == 1 and "needs --token-file" in refused.stderr
@@ -66,6 +157,16 @@ def test_the_token(host, target):
         for wrong in ("", "Bearer ", f"Bearer {TOKEN}0", f"Bearer {TOKEN[:-1]}", "Basic ?"):
             assert daemon.get("/metrics", Authorization=wrong)[0] == 401
         assert daemon.get("/healthz")[:2] == (200, "running\n")
+        assert get_as(UID, daemon.address, "/healthz") == (200, "up\n")
+        bearer = f"Authorization: Bearer {TOKEN}\r\n"
+        assert get_as(UID, daemon.address, "/metrics", bearer)[0] == 200
+        assert "any user can read" not in daemon.log
+
+
+def test_a_token_that_anyone_can_read(public, target):
+    public.shell(f"umask 022; echo {TOKEN} >token")
+    with daemon_on(public, "-p", target, *LISTEN, "--token-file", "token") as daemon:
+        assert "any user can read the secret in token" in daemon.log
 
 
 def test_idle_connections_keep_nobody_out(host, target):

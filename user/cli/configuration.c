@@ -69,9 +69,10 @@ static const struct argp_option options[] = {
 	 "Store only the calls, zones and runs that take this long; the others count in the "
 	 "totals"},
 	{.doc = "Serving:", .group = 11},
-	{"listen", OPTION_LISTEN, "HOST:PORT", 0, "Serve reports, pprof, /metrics and /healthz"},
+	{"listen", OPTION_LISTEN, "HOST:PORT", 0,
+	 "Serve reports, pprof, /metrics and /healthz to the users who can read --dir"},
 	{"token-file", OPTION_TOKEN_FILE, "FILE", 0,
-	 "The token that requests must have; needed for any address but loopback"},
+	 "Serve those who have this token instead; needed for any address but loopback"},
 	{"metrics-top", OPTION_METRICS_TOP, "N", 0, "Coroutine locations in /metrics (default 20)"},
 	{.doc = "Pushing:", .group = 12},
 	{"push", OPTION_PUSH, "URL", 0, "Send each window to a backend"},

@@ -192,10 +192,13 @@ static const struct argp diff_argp = {
 
 static bool open_outputs(struct diff_arguments *arguments, struct error *error)
 {
+	struct audience inputs = audience_of_inputs(arguments->paths.items, arguments->paths.count);
+
 	vec_for_each(output, &arguments->outputs) {
 		output->file = output_file_create(output->path, error);
 		if (!output->file)
 			return false;
+		output_file_limit(output->file, &inputs);
 	}
 	return true;
 }

@@ -6,6 +6,7 @@
 #include "model/own_labels.h"
 #include "model/task_keys.h"
 #include "os/clock.h"
+#include "recording/archive.h"
 
 #define BAR_WIDTH 30
 #define MAX_FREQUENCY 1000000
@@ -156,6 +157,31 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 const struct argp selection_argp = {options, parse_option};
+
+static void add_recordings(struct audience *audience, const char *directory)
+{
+	struct archive archive;
+
+	archive_init(&archive, directory, NULL);
+	for (size_t i = 0; i < archive.files.count; i++) {
+		auto_free char *path = archive_path(&archive, i);
+
+		audience_add_file(audience, path);
+	}
+	archive_deinit(&archive);
+}
+
+struct audience audience_of_inputs(const char *const *paths, size_t count)
+{
+	struct audience audience = {0};
+
+	for (size_t i = 0; i < count; i++) {
+		audience_add_file(&audience, paths[i]);
+		if (is_directory(paths[i]))
+			add_recordings(&audience, paths[i]);
+	}
+	return audience;
+}
 
 static void draw_bar(void *context, u64 done, u64 total)
 {

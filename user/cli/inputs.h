@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
+#include "os/permissions.h"
 #include "pipeline/replay.h"
 
 #define LABEL_KEYS_HELP "Of the program's labels, keep only those with these keys"
@@ -18,6 +19,9 @@ void check_label_key(const char *option, const char *key);
 void append_label_keys(struct buffer *keys, const char *option, const char *list);
 /* For --label KEY=VALUE. */
 void require_label(struct selection *selection, const char *pair);
+
+/* Those who may read all of these files, and all recordings in the directories among them. */
+struct audience audience_of_inputs(const char *const *paths, size_t count);
 
 /* replay(), with a bar on a terminal if it takes long. It says so if nothing was selected. */
 bool load_files(const char *const *paths, size_t count, const struct selection *selection,

@@ -183,6 +183,16 @@ bool is_standard_output(const char *path)
 	return !strcmp(path, STANDARD_OUTPUT) || !strcmp(path, "/dev/stdout");
 }
 
+static struct output_file *create_file(const struct outputs *outputs, const char *path,
+				       struct error *error)
+{
+	struct output_file *file = output_file_create(path, error);
+
+	if (file)
+		output_file_limit(file, &outputs->inputs);
+	return file;
+}
+
 bool outputs_open(struct outputs *outputs, struct stream *stream, struct error *error)
 {
 	const char *summary_path = outputs->summary_path ?: STANDARD_OUTPUT;
@@ -192,7 +202,7 @@ bool outputs_open(struct outputs *outputs, struct stream *stream, struct error *
 	if (outputs->is_streamed_to_standard_output && !outputs->summary_path)
 		summary_path = NULL;
 	vec_for_each(output, &outputs->files) {
-		output->file = output_file_create(output->path, error);
+		output->file = create_file(outputs, output->path, error);
 		if (!output->file)
 			return false;
 		stream_add_sink(stream, export_create(output->format,
@@ -203,7 +213,7 @@ bool outputs_open(struct outputs *outputs, struct stream *stream, struct error *
 			summary_path = NULL;
 	}
 	if (summary_path)
-		outputs->summary_file = output_file_create(summary_path, error);
+		outputs->summary_file = create_file(outputs, summary_path, error);
 	return !summary_path || outputs->summary_file;
 }
 

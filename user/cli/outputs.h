@@ -23,6 +23,7 @@ struct outputs {
 	enum profile_type type;
 	u64 slower_than_ns;
 	bool is_streamed_to_standard_output;
+	struct audience inputs; /* of a conversion */
 };
 
 /* Its input is a struct outputs. */

@@ -128,6 +128,7 @@ static bool dump(struct report_options *options, struct stream *stream, struct e
 
 static bool summarize(struct report_options *options, struct stream *stream, struct error *error)
 {
+	options->outputs.inputs = audience_of_inputs(options->paths.items, options->paths.count);
 	if (!outputs_open(&options->outputs, stream, error) || !load(options, stream, error) ||
 	    !outputs_check(&options->outputs, &stream->results.run, error) ||
 	    !outputs_finish(&options->outputs, stream, error))

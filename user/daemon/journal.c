@@ -5,7 +5,6 @@
 #include <sys/random.h>
 
 #include "base/log.h"
-#include "os/invoker.h"
 #include "recording/archive.h"
 #include "recording/file_index.h"
 #include "recording/writer.h"
@@ -73,9 +72,7 @@ void journal_open(struct journal *journal, u64 time)
 	struct results *results = journal->results;
 	struct label name = archive_name_for(time);
 	auto_free char *path = xasprintf("%s/%s", journal->options->directory, name.text);
-	int fd = openat(journal->directory, name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-			0640);
-	struct invoker invoker;
+	int fd = output_directory_add(journal->directory, name.text);
 	struct error error;
 
 	if (fd < 0) {
@@ -84,8 +81,6 @@ void journal_open(struct journal *journal, u64 time)
 		return;
 	}
 	mark_as_growing(fd);
-	if (find_invoker(&invoker) && fchown(fd, invoker.uid, invoker.gid))
-		errno = 0;
 	journal->run = results->run;
 	journal->run.start_monotonic += time - results->run.start_time;
 	journal->run.start_time = time;

@@ -247,13 +247,14 @@ static void answer_index(struct request *request)
 static void answer_health(struct request *request)
 {
 	auto_buffer struct buffer reason = {0};
+	bool is_brief = request->is_from_stranger;
 
 	request->content_type = PLAIN_TEXT;
 	if (board_is_healthy(request->board, &reason))
 		fprintf(output_file_stream(request->file), "%s\n",
-			daemon_phase_name(request->board->phase));
+			is_brief ? "up" : daemon_phase_name(request->board->phase));
 	else
-		refuse(request, UNAVAILABLE, buffer_string(&reason));
+		refuse(request, UNAVAILABLE, is_brief ? "down" : buffer_string(&reason));
 }
 
 static void answer_metrics(struct request *request)
@@ -273,7 +274,7 @@ const struct route *find_route(const char *path)
 		{"/pprof", answer_pprof, true},
 		{"/debug/pprof/profile", answer_pprof, true},
 		{"/metrics", answer_metrics},
-		{"/healthz", answer_health, .needs_no_token = true},
+		{"/healthz", answer_health, .is_open_to_strangers = true},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(routes); i++)

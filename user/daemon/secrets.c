@@ -2,7 +2,9 @@
 
 #include <ctype.h>
 
+#include "base/log.h"
 #include "base/text.h"
+#include "os/permissions.h"
 #include "os/text_file.h"
 
 #define MIN_TOKEN_SIZE 12
@@ -29,6 +31,13 @@ char *read_token(const char *path, struct error *error)
 		  "'openssl rand -hex 16' makes one",
 		  path, MIN_TOKEN_SIZE);
 	return NULL;
+}
+
+void warn_if_exposed(const char *path)
+{
+	if (path && is_readable_by_anyone(path))
+		log_notice("Warning: any user can read the secret in %s; run chmod o-r on it",
+			   path);
 }
 
 bool read_headers(const char *path, struct buffer *headers, struct error *error)

@@ -14,6 +14,9 @@
 #include "daemon/library.h"
 #include "daemon/routes.h"
 #include "daemon/secrets.h"
+#include "os/invoker.h"
+#include "os/permissions.h"
+#include "os/tcp_peer.h"
 
 #define BACKLOG 64
 #define MAX_CONNECTIONS 64U
@@ -28,6 +31,7 @@
 #define HTTP_FUNCTIONS(X) \
 	X(MHD_start_daemon) \
 	X(MHD_stop_daemon) \
+	X(MHD_get_connection_info) \
 	X(MHD_lookup_connection_value) \
 	X(MHD_get_connection_values_n) \
 	X(MHD_basic_auth_get_username_password) \
@@ -49,12 +53,22 @@ struct server {
 	pthread_mutex_t reading; /* one request at a time reads recordings, which bounds memory */
 };
 
+static bool is_loopback_v4(in_addr_t address)
+{
+	return ntohl(address) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+static bool is_loopback_v6(const struct in6_addr *address)
+{
+	return IN6_IS_ADDR_LOOPBACK(address) ||
+	       (IN6_IS_ADDR_V4MAPPED(address) && is_loopback_v4(address->s6_addr32[3]));
+}
+
 static bool is_loopback(const struct sockaddr *address)
 {
 	if (address->sa_family == AF_INET6)
-		return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
-	return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 ==
-	       IN_LOOPBACKNET;
+		return is_loopback_v6(&((const struct sockaddr_in6 *)address)->sin6_addr);
+	return is_loopback_v4(((const struct sockaddr_in *)address)->sin_addr.s_addr);
 }
 
 /* Takes "HOST:PORT" or "[HOST]:PORT" apart, in place. The port is NULL if there is none. */
@@ -177,11 +191,44 @@ static bool names_loopback(struct MHD_Connection *connection)
 {
 	auto_free char *text = xstrdup(header_of(connection, "Host"));
 	char *port, *host = split_address(text, &port);
-	struct in_addr address;
+	struct in_addr v4;
+	struct in6_addr v6;
 
-	return !*host || !strcasecmp(host, "localhost") || !strcmp(host, "::1") ||
-	       (inet_pton(AF_INET, host, &address) == 1 &&
-		ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
+	return !*host || !strcasecmp(host, "localhost") ||
+	       (inet_pton(AF_INET, host, &v4) == 1 && is_loopback_v4(v4.s_addr)) ||
+	       (inet_pton(AF_INET6, host, &v6) == 1 && is_loopback_v6(&v6));
+}
+
+/* Where anyone may list the directory, its files are still closed to all but their owner. */
+static bool may_read_recordings(uid_t user, const char *directory)
+{
+	enum access found = directory_access_of(user, directory);
+	struct invoker invoker;
+	uid_t owner = find_invoker(&invoker) ? invoker.uid : geteuid();
+
+	return found == ACCESS_BY_NAME || (found == ACCESS_AS_ANYONE && user == owner);
+}
+
+static bool is_local_reader(const struct server *server, struct MHD_Connection *connection,
+			    struct error *refusal)
+{
+	const union MHD_ConnectionInfo *info =
+		library.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+	struct error cause;
+	uid_t user;
+
+	if (!names_loopback(connection))
+		return error_set(refusal, "without --token-file, ask for localhost or 127.0.0.1");
+	if (!find_tcp_peer(info ? info->connect_fd : -1, &user, &cause))
+		return error_set(refusal,
+				 "%s; give the daemon --token-file FILE, and send that token",
+				 cause.message);
+	return may_read_recordings(user, server->options->directory) ||
+	       error_set(
+		       refusal,
+		       "user %u may not read the daemon's recordings; ask as root, or as the owner "
+		       "or the group of its directory, or give the daemon --token-file FILE",
+		       user);
 }
 
 static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, const char *key,
@@ -215,16 +262,24 @@ static void answer(struct server *server, struct MHD_Connection *connection, con
 		   struct request *request)
 {
 	const struct route *route = find_route(request->path);
-	bool is_open = route && route->needs_no_token;
+	bool is_open = route && route->is_open_to_strangers;
+	struct error refusal;
+
+	if (server->token)
+		request->is_from_stranger = !has_token(server, connection) &&
+					    !(is_open && is_local_reader(server, connection, NULL));
+	else
+		request->is_from_stranger = !is_local_reader(server, connection, &refusal);
+
+	bool is_refused = request->is_from_stranger && !is_open;
 
 	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
 		refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED, "this server is read-only");
-	else if (!is_open && server->token && !has_token(server, connection))
+	else if (is_refused && server->token)
 		refuse(request, MHD_HTTP_UNAUTHORIZED,
 		       "give the token, as a bearer token or as any user's password");
-	else if (!is_open && !server->token && !names_loopback(connection))
-		refuse(request, MHD_HTTP_FORBIDDEN,
-		       "without --token-file, ask for localhost or 127.0.0.1");
+	else if (is_refused)
+		refuse(request, MHD_HTTP_FORBIDDEN, refusal.message);
 	else if (!route)
 		refuse(request, MHD_HTTP_NOT_FOUND, "there is no such page; see /");
 	else

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "daemon/pusher.h"
+#include "daemon/secrets.h"
 #include "daemon/server.h"
 #include "os/clock.h"
 #include "os/command.h"
@@ -118,6 +119,9 @@ bool services_start(struct services *services, const struct daemon_options *opti
 {
 	stop_both(services);
 	services->options = options;
+	warn_if_exposed(options->token_file);
+	warn_if_exposed(options->push_headers_file);
+	warn_if_exposed(options->push_cert_file);
 	if (!options->listen || services->next_listener >= 0) {
 		close_descriptor(&services->listener);
 		services->listener = take_fd(&services->next_listener);

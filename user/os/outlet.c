@@ -57,15 +57,17 @@ static int connect_to(int family, const struct sockaddr *address, socklen_t size
 	return take_fd(&fd);
 }
 
-static int connect_unix(const char *path)
+static bool connect_unix(struct outlet *outlet, const char *path, struct error *error)
 {
+	auto_close int found = output_socket_find(path, error);
 	struct sockaddr_un address = {AF_UNIX};
 
-	errno = ENAMETOOLONG;
-	if (strlen(path) >= sizeof(address.sun_path))
-		return -1;
-	memcpy(address.sun_path, path, strlen(path));
-	return connect_to(AF_UNIX, (struct sockaddr *)&address, sizeof(address));
+	if (found < 0)
+		return false;
+	/* By now the path could lead to another socket than the one that was checked. */
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", found);
+	outlet->fd = connect_to(AF_UNIX, (struct sockaddr *)&address, sizeof(address));
+	return true;
 }
 
 static bool connect_tcp(struct outlet *outlet, const char *place, struct error *error)
@@ -99,7 +101,8 @@ static bool connect_tcp(struct outlet *outlet, const char *place, struct error *
 static bool open_destination(struct outlet *outlet, const char *destination, struct error *error)
 {
 	if (starts_with(destination, "unix:")) {
-		outlet->fd = connect_unix(destination + strlen("unix:"));
+		if (!connect_unix(outlet, destination + strlen("unix:"), error))
+			return false;
 	} else if (starts_with(destination, "tcp:")) {
 		if (!connect_tcp(outlet, destination + strlen("tcp:"), error))
 			return false;

@@ -25,6 +25,7 @@ struct output_file {
 	char *name;	  /* within the directory */
 	char *temporary;  /* its name until it is published */
 	bool is_unlinked; /* and not even under that name, so it goes however we end */
+	struct audience inputs;
 };
 
 static bool is_trusted(uid_t owner)
@@ -32,6 +33,26 @@ static bool is_trusted(uid_t owner)
 	struct invoker invoker;
 
 	return !owner || owner == geteuid() || (find_invoker(&invoker) && owner == invoker.uid);
+}
+
+/* Whether a third user may have put it there to receive what we write, as anyone can in /tmp. */
+static bool may_be_planted(int directory, uid_t owner)
+{
+	struct stat status;
+
+	return !is_trusted(owner) &&
+	       (fstat(directory, &status) ||
+		(status.st_mode & (S_IWGRP | S_IWOTH) && owner != status.st_uid));
+}
+
+/* Some file systems have no owners. The file is still worth writing there. */
+static void give_to_invoker(int fd, bool keeps_group)
+{
+	struct invoker invoker;
+
+	if (find_invoker(&invoker) &&
+	    fchown(fd, invoker.uid, keeps_group ? (gid_t)-1 : invoker.gid))
+		errno = 0;
 }
 
 static bool fail(const struct output_file *file, struct error *error)
@@ -111,11 +132,13 @@ static int create_temporary(struct output_file *file)
 	char *name = xasprintf(".profbpf-%08x%u.tmp", (u32)hash_seed, serial++);
 	int fd = access(OWN_DESCRIPTORS, X_OK)
 			 ? -1
-			 : openat(file->directory, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+			 : openat(file->directory, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC,
+				  PRIVATE_FILE_MODE);
 
 	file->is_unlinked = fd >= 0;
 	if (fd < 0)
-		fd = openat(file->directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+		fd = openat(file->directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+			    PRIVATE_FILE_MODE);
 	if (fd < 0) {
 		free(name);
 		return -1;
@@ -184,24 +207,68 @@ struct output_file *output_file_create(const char *path, struct error *error)
 int output_directory_open(const char *path, struct error *error)
 {
 	struct output_file *file = output_file_adopt(-1, path);
-	struct invoker invoker;
 	int fd = -1;
 
 	for (size_t size = strlen(path); size > 1 && file->path[size - 1] == '/';)
 		file->path[--size] = '\0';
 	if (resolve(file, error)) {
 		const char *name = *file->name ? file->name : ".";
-		bool is_new = !mkdirat(file->directory, name, 0750);
+		bool is_new = !mkdirat(file->directory, name, PRIVATE_DIRECTORY_MODE);
 
 		if (is_new || errno == EEXIST)
 			fd = openat(file->directory, name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 		if (fd < 0)
 			fail(file, error);
-		else if (is_new && find_invoker(&invoker) && fchown(fd, invoker.uid, invoker.gid))
-			errno = 0;
+		else if (is_new)
+			give_to_invoker(fd, false);
 	}
 	output_file_destroy(file);
 	return fd;
+}
+
+int output_directory_add(int directory, const char *name)
+{
+	const mode_t listing = S_IRGRP | S_IXGRP;
+	int fd =
+		openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_FILE_MODE);
+	struct stat status;
+
+	if (fd < 0)
+		return -1;
+
+	/* A third user does not get to choose the readers. */
+	bool is_shared = !fstat(directory, &status) && is_trusted(status.st_uid) &&
+			 (status.st_mode & listing) == listing && !fchown(fd, -1, status.st_gid) &&
+			 !fchmod(fd, PRIVATE_FILE_MODE | S_IRGRP);
+
+	give_to_invoker(fd, is_shared);
+	return fd;
+}
+
+static int open_entry(const struct output_file *file)
+{
+	return openat(file->directory, file->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+}
+
+int output_socket_find(const char *path, struct error *error)
+{
+	struct output_file *file = output_file_adopt(-1, path);
+	bool is_resolved = resolve(file, error);
+	auto_close int fd = is_resolved ? open_entry(file) : -1;
+	struct stat status;
+	int found = -1;
+
+	if (fd >= 0 && !fstat(fd, &status)) {
+		if (may_be_planted(file->directory, status.st_uid))
+			refuse(file, "socket", status.st_uid, error);
+		else
+			found = take_fd(&fd);
+	} else if (is_resolved) {
+		error_set(error, "cannot stream to unix:%s: %s; its reader must be listening first",
+			  path, describe_errno(errno));
+	}
+	output_file_destroy(file);
+	return found;
 }
 
 FILE *output_file_stream(const struct output_file *file)
@@ -219,21 +286,39 @@ const char *output_file_path(const struct output_file *file)
 	return file->path;
 }
 
+void output_file_limit(struct output_file *file, const struct audience *inputs)
+{
+	file->inputs = *inputs;
+}
+
+/* False if no file is being replaced, or if its owner has no claim to what we have written. */
+static bool inherit_permissions(const struct output_file *file)
+{
+	auto_close int replaced = open_entry(file);
+	auto_permissions struct permissions old = {0};
+
+	if (replaced < 0 || !permissions_init_from(&old, replaced) || !S_ISREG(old.mode) ||
+	    may_be_planted(file->directory, old.owner) ||
+	    !(is_trusted(old.owner) || audience_includes(&file->inputs, old.owner)))
+		return false;
+	permissions_narrow(&old, &file->inputs);
+	permissions_apply(&old, file->fd);
+	return true;
+}
+
 bool output_file_publish(struct output_file *file, struct error *error)
 {
 	if (!file->temporary)
 		return true;
 
 	auto_free char *own = xasprintf(OWN_DESCRIPTORS "/%d", file->fd);
-	struct invoker invoker;
 
 	if (file->is_unlinked &&
 	    linkat(AT_FDCWD, own, file->directory, file->temporary, AT_SYMLINK_FOLLOW))
 		return fail(file, error);
 	file->is_unlinked = false;
-	/* Some file systems have no owners. The file is still worth writing there. */
-	if (find_invoker(&invoker) && fchown(file->fd, invoker.uid, invoker.gid))
-		errno = 0;
+	if (!inherit_permissions(file))
+		give_to_invoker(file->fd, false);
 	if (renameat(file->directory, file->temporary, file->directory, file->name))
 		return fail(file, error);
 	free(file->temporary);

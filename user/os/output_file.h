@@ -2,15 +2,16 @@
  * A file that we write, perhaps as root in a directory that others can write to.
  *
  * It is written without a name, or under a temporary one, and renamed into place, so a failed run
- * leaves what was there. It belongs to the user behind sudo. No link is followed, and no pipe is
- * opened, that a third user made. Devices and pipes are written directly, and "-" is standard
- * output.
+ * leaves what was there. A new file is for the user behind sudo alone, and one that replaces
+ * another takes its permissions. No link is followed, and no pipe is opened, that a third user
+ * made. Devices and pipes are written directly, and "-" is standard output.
  */
 #pragma once
 
 #include <stdio.h>
 
 #include "base/error.h"
+#include "os/permissions.h"
 
 struct output_file;
 
@@ -22,6 +23,8 @@ FILE *output_file_stream(const struct output_file *file);
 int output_file_descriptor(const struct output_file *file);
 const char *output_file_path(const struct output_file *file);
 
+/* For a conversion, before it is published: it will be no more open than its inputs. */
+void output_file_limit(struct output_file *file, const struct audience *inputs);
 /* Gives the file its name now: for those that are written as the run goes. */
 bool output_file_publish(struct output_file *file, struct error *error);
 /* Reports any write that has failed so far. */
@@ -33,3 +36,8 @@ void output_file_destroy(struct output_file *file);
 
 /* Opens a directory by the same rules, and makes it if its parent is there. -1 on failure. */
 int output_directory_open(const char *path, struct error *error);
+/* A new file, which the directory's group may read if it may read the directory. -1 sets errno. */
+int output_directory_add(int directory, const char *name);
+
+/* An O_PATH descriptor, by the same rules, of a socket that a reader has made. -1 on failure. */
+int output_socket_find(const char *path, struct error *error);
