@@ -273,6 +273,8 @@ def test_a_full_disk_is_reported_and_survived(host, target):
     with daemon_on(host, *options, before=on_a_small_disk("64k", taken="56k")) as daemon:
         daemon.await_log("No space left on device")
         assert daemon.get("/healthz")[0] == 503 and "No space" in daemon.status()["trouble"]
+        assert "No space" in daemon.get("/healthz")[1]
+        assert daemon.get("/healthz", Host="stranger.example")[:2] == (503, "down\n")
         daemon.await_windows(1)
         store = Path(f"/proc/{daemon.process.pid}/cwd/store")
         (store / "ballast").unlink()
