@@ -17,5 +17,6 @@ enum stack_end {
 	STACK_WOKE_EARLY = 11,
 	STACK_FILE_NOT_READ = 12,
 	STACK_PYTHON_NOT_READ = 13,
+	STACK_TRIMMED = 14, /* afterwards, for the memory cap */
 	STACK_END_LIMIT,
 };

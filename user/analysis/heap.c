@@ -34,15 +34,34 @@ static u64 time_within(const struct heap *heap, u64 time)
 	return time - min_u64(time, heap->began_at);
 }
 
+struct entry_key {
+	u32 process_serial, owner, labels, stack, text, flags;
+};
+
+static struct entry_key key_of(const struct event *block, u32 process_serial)
+{
+	return (struct entry_key){
+		process_serial, block_owner(block),
+		block->labels,	block->stack,
+		block->text,	block->flags & (KIND_FLAGS | 7U << BLOCK_METHOD_SHIFT)};
+}
+
+const struct heap_entry *heap_find_entry(const struct heap *heap, const struct event *block)
+{
+	struct entry_key key =
+		key_of(block, map_get(&heap->processes, pair_key(block->source, block->pid)) >> 32);
+	u32 index = interner_find(&heap->keys, &key, sizeof(key));
+
+	return index == NOT_INTERNED ? NULL : &heap->entries.items[index];
+}
+
 static struct heap_entry *entry_of(struct heap *heap, const struct catalog *catalog,
 				   const struct event *event, u32 thread)
 {
 	u64 process_key = pair_key(event->source, event->pid);
 	u64 process = map_get(&heap->processes, process_key) ?: pair_key(++heap->process_serial, 0);
-	u32 flags = event->flags & (KIND_FLAGS | 7U << BLOCK_METHOD_SHIFT);
-	const u32 key[] = {process >> 32, block_owner(event), event->labels,
-			   event->stack,  event->text,	      flags};
-	u32 index = interner_add(&heap->keys, key, sizeof(key));
+	struct entry_key key = key_of(event, process >> 32);
+	u32 flags = key.flags, index = interner_add(&heap->keys, &key, sizeof(key));
 
 	if (index == heap->entries.count) {
 		vec_push(&heap->entries,

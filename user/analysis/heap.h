@@ -75,6 +75,8 @@ void heap_deinit(struct heap *heap);
 void heap_take(struct heap *heap, const struct catalog *catalog, const struct event *event,
 	       u32 thread);
 
+/* The entry that an allocation or a free would go to, or NULL if that would be a new one. */
+const struct heap_entry *heap_find_entry(const struct heap *heap, const struct event *block);
 struct heap_sums heap_entry_sums(const struct heap *heap, const struct heap_entry *entry);
 void heap_sums_add(struct heap_sums *sums, struct heap_sums more);
 struct heap_sums heap_total(const struct heap *heap, enum memory_space space);

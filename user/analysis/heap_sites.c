@@ -65,7 +65,7 @@ u32 allocating_caller(const struct catalog *catalog, u32 stack, u32 flags)
 				  is_c_library(frame_module_name(catalog, frame) ?: "");
 
 		if (!strcmp(name, "[incomplete]") || !strcmp(name, "[cut]") ||
-		    !strcmp(name, "_start"))
+		    !strcmp(name, TRIMMED_MARK) || !strcmp(name, "_start"))
 			break;
 		if (!is_library && !is_allocator_or_container(catalog, frame) &&
 		    !is_unnamed_part_of_wrapper(catalog, at))

@@ -1,9 +1,21 @@
 #include "analysis/profile.h"
 
-void profile_subtract(struct profile *profile, struct profile_entry entry)
+/* Its index + 1, or 0. */
+static u64 find_entry(const struct profile *profile, struct profile_entry entry)
 {
 	u64 context = map_get(&profile->contexts, pair_key(entry.thread, entry.labels));
-	u64 found = map_get(&profile->by_key, pair_key(context, entry.stack));
+
+	return map_get(&profile->by_key, pair_key(context, entry.stack));
+}
+
+bool profile_has(const struct profile *profile, struct profile_entry entry)
+{
+	return find_entry(profile, entry);
+}
+
+void profile_subtract(struct profile *profile, struct profile_entry entry)
+{
+	u64 found = find_entry(profile, entry);
 
 	if (!found)
 		return;

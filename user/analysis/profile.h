@@ -25,6 +25,8 @@ struct profile {
 };
 
 void profile_add(struct profile *profile, struct profile_entry entry);
+/* Whether there is an entry for that thread, label set and stack. */
+bool profile_has(const struct profile *profile, struct profile_entry entry);
 /* The entry stays, even with no weight left. */
 void profile_subtract(struct profile *profile, struct profile_entry entry);
 void profile_add_all(struct profile *profile, const struct profile *more);

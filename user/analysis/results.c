@@ -28,8 +28,9 @@ void results_deinit(struct results *results)
 
 void results_restart(struct results *results)
 {
-	struct results next = {results->catalog, results->run, results->tasks, results->type,
-			       results->slower_than_ns};
+	struct results next = {results->catalog,	results->run,
+			       results->tasks,		results->type,
+			       results->slower_than_ns, results->max_memory};
 
 	next.run.start_monotonic += next.run.end_time - next.run.start_time;
 	next.run.start_time = next.run.end_time;
@@ -94,8 +95,24 @@ static void take_note(struct quality *quality, u32 text)
 		vec_push(&quality->notes, text);
 }
 
+/* The note is no event, so that it is in just the ranges and selections that it is true of. */
+static void note_trimming(struct results *results)
+{
+	if (results->quality.has_trimmed_stacks)
+		return;
+	results->quality.has_trimmed_stacks = true;
+	vec_push(&results->quality.notes,
+		 catalog_add_string(
+			 &results->catalog,
+			 "rare stacks have " TRIMMED_MARK " in place of their outer frames, "
+			 "so callers' totals are too low; self figures are exact. To keep "
+			 "stacks whole, raise --max-memory"));
+}
+
 void results_take(struct results *results, const struct event *event)
 {
+	if (sample_stack_end(event) == STACK_TRIMMED && event_has_thread(event))
+		note_trimming(results);
 	switch (event->kind) {
 	case EVENT_CPU_SAMPLE:
 	case EVENT_WAIT:

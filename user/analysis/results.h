@@ -19,6 +19,7 @@ struct quality {
 	u64 unwound_in_bpf;
 	u64 late;
 	u64 lost[LOSS_CAUSE_LIMIT];
+	bool has_trimmed_stacks;
 	bool is_streamed;
 	u64 missed_by_stream; /* events that its reader did not get; the results have them */
 	VEC(u32) notes;	      /* strings, each once */
@@ -30,6 +31,7 @@ struct results {
 	struct tasks tasks;
 	enum profile_type type; /* set it before the first event */
 	u64 slower_than_ns;	/* the same */
+	u64 max_memory;		/* the cap that they are made under, or 0 */
 	struct profile cpu;
 	struct waits waits;
 	struct profile wall; /* kept only if it is the type */
@@ -58,6 +60,16 @@ const struct profile *results_profile_of(const struct results *results, enum pro
 bool results_have_memory_type(const struct results *results, enum profile_type type);
 /* Fails if the run did not record what that type needs. */
 bool results_check_type(const struct results *results, struct error *error);
+
+/* Of all profiles of time. */
+static inline size_t results_entry_count(const struct results *results)
+{
+	size_t count = results->cpu.entries.count + results->waits.woken.entries.count;
+
+	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
+		count += results->waits.by_kind[kind].entries.count;
+	return count;
+}
 
 static inline bool results_are_empty(const struct results *results)
 {

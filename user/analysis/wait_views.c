@@ -75,6 +75,18 @@ u32 python_caller(const struct catalog *catalog, u32 stack)
 	return stack;
 }
 
+u32 blocking_caller(const struct catalog *catalog, u32 stack)
+{
+	for (; catalog_stack(catalog, stack).caller; stack = catalog_stack(catalog, stack).caller) {
+		const struct frame *frame = innermost_frame_of(catalog, stack);
+
+		if (!(frame->flags & FRAME_KERNEL) &&
+		    !is_c_library(frame_module_name(catalog, frame) ?: ""))
+			break;
+	}
+	return python_caller(catalog, stack);
+}
+
 /* What a kernel function tells of why the thread entered the kernel, or NULL. */
 static const char *entry_reason(const char *function)
 {

@@ -7,6 +7,9 @@
 #include "base/map.h"
 #include "base/vec.h"
 
+#define INTERNER_BLOCK_SIZE (64 * KIB)
+#define NOT_INTERNED UINT32_MAX
+
 struct interned {
 	const void *data;
 	size_t size;
@@ -21,6 +24,8 @@ struct interner {
 };
 
 u32 interner_add(struct interner *interner, const void *data, size_t size);
+/* Adds nothing, and may give NOT_INTERNED. */
+u32 interner_find(const struct interner *interner, const void *data, size_t size);
 void interner_deinit(struct interner *interner);
 
 static inline const void *interner_data(const struct interner *interner, u32 id)

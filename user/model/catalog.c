@@ -52,7 +52,7 @@ u32 catalog_add_frame(struct catalog *catalog, struct frame frame)
 
 u32 catalog_add_stack(struct catalog *catalog, u32 caller, u32 frame)
 {
-	u32 id = map_get(&catalog->stack_ids, pair_key(caller, frame));
+	u32 id = catalog_find_stack(catalog, caller, frame);
 
 	if (id)
 		return id;
@@ -65,6 +65,23 @@ u32 catalog_add_stack(struct catalog *catalog, u32 caller, u32 frame)
 	vec_push(&catalog->stacks, {caller, frame, depth + 1});
 	map_put(&catalog->stack_ids, pair_key(caller, frame), id);
 	return id;
+}
+
+u32 catalog_add_mark(struct catalog *catalog, u32 caller, const char *mark)
+{
+	struct frame frame = {.name = catalog_add_string(catalog, mark)};
+
+	return catalog_add_stack(catalog, caller, catalog_add_frame(catalog, frame));
+}
+
+void catalog_drop_draft(struct catalog *catalog)
+{
+	while (catalog_is_draft(catalog, catalog->stacks.count - 1)) {
+		struct stack last = catalog->stacks.items[--catalog->stacks.count];
+
+		map_remove(&catalog->stack_ids, pair_key(last.caller, last.frame));
+	}
+	catalog->draft_start = 0;
 }
 
 static int compare_pairs(const void *left, const void *right)
@@ -118,12 +135,16 @@ u32 catalog_copy_labels(struct catalog *catalog, const struct catalog *from, u32
 	return catalog_add_labels(catalog, copies, count);
 }
 
+size_t catalog_text_size(const struct catalog *catalog)
+{
+	return INTERNER_BLOCK_SIZE * catalog->strings.blocks.count;
+}
+
 static size_t interned_size(const struct catalog *catalog)
 {
-	const size_t block_size = 64 * KIB; /* an interner's */
-
-	return block_size * (catalog->strings.blocks.count + catalog->modules.blocks.count +
-			     catalog->frames.blocks.count + catalog->label_sets.blocks.count);
+	return INTERNER_BLOCK_SIZE *
+	       (catalog->strings.blocks.count + catalog->modules.blocks.count +
+		catalog->frames.blocks.count + catalog->label_sets.blocks.count);
 }
 
 size_t catalog_memory(const struct catalog *catalog)

@@ -3,6 +3,8 @@
  *
  * Equal things get equal IDs. IDs are dense and never change, and 0 always stands for the empty
  * or unknown one. A catalog holds only valid UTF-8, but any character may occur in it.
+ *
+ * Stacks can be added on trial, as a draft. Nobody may hold on to such an ID until it is kept.
  */
 #pragma once
 
@@ -16,6 +18,9 @@
 /* Whoever fills a catalog from a file stops at these. */
 #define MAX_CATALOG_STACKS (32 * MIB) /* each caller's stack counts too */
 #define MAX_CATALOG_SIZE (512 * MIB)  /* of strings, modules, frames and label sets */
+
+/* The name of the frame that stands for those that the memory cap took off a stack. */
+#define TRIMMED_MARK "[trimmed]"
 
 /* A binary, or a pseudo-file such as "[kernel]". All three are strings. */
 struct module {
@@ -56,6 +61,7 @@ struct catalog {
 	struct interner strings, modules, frames, label_sets;
 	VEC(struct stack) stacks;
 	struct map stack_ids; /* by (caller, frame) */
+	u32 draft_start;      /* the first stack of the draft; 0 if none is open */
 	struct buffer scratch;
 };
 
@@ -69,6 +75,8 @@ u32 catalog_add_module(struct catalog *catalog, struct module module);
 u32 catalog_add_frame(struct catalog *catalog, struct frame frame);
 /* The stack in which `caller` calls `frame`. At MAX_STACK_DEPTH, `caller` itself. */
 u32 catalog_add_stack(struct catalog *catalog, u32 caller, u32 frame);
+/* The same for a frame that is only a name, such as "[cut]". */
+u32 catalog_add_mark(struct catalog *catalog, u32 caller, const char *mark);
 /* Sorts the pairs, which may be at most MAX_LABELS. */
 u32 catalog_add_labels(struct catalog *catalog, struct label_pair *pairs, size_t count);
 
@@ -79,7 +87,32 @@ u32 catalog_copy_labels(struct catalog *catalog, const struct catalog *from, u32
 
 /* Roughly, in bytes. */
 size_t catalog_memory(const struct catalog *catalog);
+size_t catalog_text_size(const struct catalog *catalog);
 bool catalog_is_full(const struct catalog *catalog);
+
+static inline void catalog_open_draft(struct catalog *catalog)
+{
+	catalog->draft_start = catalog->stacks.count;
+}
+
+static inline bool catalog_is_draft(const struct catalog *catalog, u32 stack)
+{
+	return catalog->draft_start && stack >= catalog->draft_start;
+}
+
+/* These two do nothing if no draft is open. */
+static inline void catalog_keep_draft(struct catalog *catalog)
+{
+	catalog->draft_start = 0;
+}
+
+void catalog_drop_draft(struct catalog *catalog);
+
+/* 0 if it has not been added. */
+static inline u32 catalog_find_stack(const struct catalog *catalog, u32 caller, u32 frame)
+{
+	return map_get(&catalog->stack_ids, pair_key(caller, frame));
+}
 
 static inline const char *catalog_string(const struct catalog *catalog, u32 id)
 {

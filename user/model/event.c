@@ -77,6 +77,8 @@ const struct code_name *stack_end_name(enum stack_end end)
 					 "reached a file that would have taken too long to read"},
 		[STACK_PYTHON_NOT_READ] = {"python_not_read",
 					   "has Python frames that could not be read"},
+		[STACK_TRIMMED] = {"trimmed",
+				   "trimmed of outer frames, to stay within --max-memory"},
 	};
 
 	return &names[end];

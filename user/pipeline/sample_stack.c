@@ -46,14 +46,6 @@ enum stack_end find_user_stack(const struct sample_record *sample,
 	return end;
 }
 
-static u32 push_mark(struct namer *namer, u32 caller, const char *mark)
-{
-	struct catalog *catalog = namer->catalog;
-	struct frame frame = {.name = catalog_add_string(catalog, mark)};
-
-	return catalog_add_stack(catalog, caller, catalog_add_frame(catalog, frame));
-}
-
 static void explain_gaps(struct stack_naming *naming, struct process_naming *process,
 			 const struct found_stack *found, bool is_unnamed, bool ends_stack)
 {
@@ -141,7 +133,8 @@ struct named_stack name_stack(struct stack_naming *naming, struct process_naming
 					  &found->user, end, &python);
 	/* A mark keeps a partial stack from passing for a whole one, in every format. */
 	if (end != STACK_COMPLETE && (end != STACK_NO_USER_STACK || !kernel.count))
-		stack = push_mark(namer, stack, end == STACK_TOO_DEEP ? "[cut]" : "[incomplete]");
+		stack = catalog_add_mark(namer->catalog, stack,
+					 end == STACK_TOO_DEEP ? "[cut]" : "[incomplete]");
 	if (has_python)
 		stack = push_python(namer->catalog, stack, &python, python.ends[found->user.count],
 				    python.count);
@@ -154,7 +147,7 @@ struct named_stack name_stack(struct stack_naming *naming, struct process_naming
 			stack = push_native(naming, process, found, stack, i);
 	}
 	if (kernel.is_cut) {
-		stack = push_mark(namer, stack, "[cut]");
+		stack = catalog_add_mark(namer->catalog, stack, "[cut]");
 		end = STACK_TOO_DEEP;
 	}
 	for (size_t i = kernel.count; i--;)
@@ -164,5 +157,5 @@ struct named_stack name_stack(struct stack_naming *naming, struct process_naming
 
 struct named_stack name_lost_stack(struct namer *namer, enum stack_end why)
 {
-	return (struct named_stack){push_mark(namer, 0, "[incomplete]"), why};
+	return (struct named_stack){catalog_add_mark(namer->catalog, 0, "[incomplete]"), why};
 }

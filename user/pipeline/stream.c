@@ -2,7 +2,7 @@
 
 void stream_init(struct stream *stream)
 {
-	*stream = (struct stream){0};
+	*stream = (struct stream){.trimmer = {&stream->results}};
 	results_init(&stream->results);
 }
 
@@ -12,6 +12,7 @@ void stream_deinit(struct stream *stream)
 		if (*sink)
 			(*sink)->destroy(*sink);
 	vec_deinit(&stream->sinks);
+	stack_trimmer_deinit(&stream->trimmer);
 	results_deinit(&stream->results);
 }
 
@@ -34,6 +35,15 @@ static void drop(struct stream *stream, struct sink **sink)
 
 void stream_deliver(struct stream *stream, const struct event *event)
 {
+	struct event trimmed;
+
+	if (stream->trimmer.room && event_has_thread(event) &&
+	    !(stream->has_trimmed_blocks && event_is_of_block(event) &&
+	      method_sees_frees(method_of(event->flags)))) {
+		trimmed = *event;
+		trim_event(&stream->trimmer, &trimmed);
+		event = &trimmed;
+	}
 	results_take(&stream->results, event);
 	vec_for_each(sink, &stream->sinks)
 		if (*sink && (*sink)->take && !(*sink)->take(*sink, event, error_slot(stream)))

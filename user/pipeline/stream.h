@@ -1,11 +1,15 @@
 /* Where events go, live or replayed: to the analyses, and then to each sink. */
 #pragma once
 
-#include "analysis/results.h"
 #include "model/sink.h"
+#include "pipeline/stack_trimmer.h"
 
 struct stream {
 	struct results results;
+	struct stack_trimmer trimmer;
+	/* Whoever follows the blocks has trimmed their stacks, so that each free repeats its own.
+	 */
+	bool has_trimmed_blocks;
 	VEC(struct sink *) sinks;
 	/*
 	 * A sink that fails is dropped and the others go on, so a full disk still leaves a summary.
@@ -19,6 +23,7 @@ void stream_deinit(struct stream *stream);
 
 /* Takes over the sink. */
 void stream_add_sink(struct stream *stream, struct sink *sink);
+/* An event of a thread closes the catalog's draft. */
 void stream_deliver(struct stream *stream, const struct event *event);
 void stream_tick(struct stream *stream, u64 time);
 void stream_flush(struct stream *stream, u64 time);

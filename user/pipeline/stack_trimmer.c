@@ -1,0 +1,306 @@
+#include "pipeline/stack_trimmer.h"
+
+#include <xxhash.h>
+
+#include "analysis/wait_views.h"
+
+/*
+ * In bytes, with hash tables as they are while they double. A stack is in the catalog and in two
+ * trees; an entry in the results, in `top`'s three copies or the page's, and in a table's row.
+ */
+#define STACK_COST 240
+#define ENTRY_COST 320
+#define HEAP_ENTRY_COST 1024
+#define FRAME_COST 320
+#define THREAD_COST 512
+#define LABEL_SET_COST 512
+#define TEXT_COPIES 3
+
+#define SHORT_PERCENT 60
+#define SIGHTING_WORTH_BITS                                                   \
+	11 /* at first one sighting pays for 2 KiB, and in the end for a byte \
+	    */
+#define BYTES_FOR_SIGHTING (64 * KIB)
+#define ROOM_FOR_SLOT 1024
+#define MIN_SLOTS 4096
+#define MAX_CUTS 8
+
+/* In percent of the room. A sighting's worth falls from the one to the other, and then is 0. */
+struct tier {
+	u64 from, to;
+};
+
+/* What is left above each is for the next, and above the last for functions alone. */
+static const struct tier for_callers = {SHORT_PERCENT, 75}, for_lines = {75, 85},
+			 for_whole_stacks = {70, 94};
+
+struct sighting {
+	u32 tag, count;
+};
+
+/* One way to keep a stack: so many of its inner frames. */
+struct cut {
+	size_t kept;
+	u64 hash; /* of those, and of whose they are */
+};
+
+struct trimming {
+	struct stack_trimmer *trimmer;
+	struct catalog *catalog;
+	const struct event *event;
+	bool has_thread;
+	u32 mark; /* a stack */
+	size_t depth;
+	const u32 *frames; /* outermost first */
+};
+
+void stack_trimmer_deinit(struct stack_trimmer *trimmer)
+{
+	free(trimmer->sightings);
+}
+
+u64 results_footprint(const struct results *results)
+{
+	const struct catalog *catalog = &results->catalog;
+
+	return catalog->stacks.count * STACK_COST + results_entry_count(results) * ENTRY_COST +
+	       results->heap.entries.count * HEAP_ENTRY_COST +
+	       catalog->frames.entries.count * FRAME_COST +
+	       catalog->label_sets.entries.count * LABEL_SET_COST +
+	       results->tasks.threads.count * THREAD_COST +
+	       catalog_text_size(catalog) * TEXT_COPIES;
+}
+
+static bool has_used(const struct stack_trimmer *trimmer, u64 percent)
+{
+	return trimmer->room &&
+	       results_footprint(trimmer->results) >= trimmer->room / 100 * percent;
+}
+
+bool stack_trimmer_is_short(const struct stack_trimmer *trimmer)
+{
+	return has_used(trimmer, SHORT_PERCENT);
+}
+
+bool stack_trimmer_is_full(const struct stack_trimmer *trimmer)
+{
+	return has_used(trimmer, for_whole_stacks.to);
+}
+
+/* As Misra and Gries count: others wear a slot's count down, so it is never above the truth. */
+static u64 count_sightings(struct stack_trimmer *trimmer, u64 hash, u64 more)
+{
+	if (!trimmer->sightings) {
+		trimmer->sighting_slots = max_u64(trimmer->room / ROOM_FOR_SLOT, MIN_SLOTS);
+		trimmer->sightings = xcalloc(trimmer->sighting_slots, sizeof(struct sighting));
+	}
+
+	struct sighting *slot = &trimmer->sightings[(u32)hash % trimmer->sighting_slots];
+	u32 tag = hash >> 32;
+
+	more = min_u64(more, UINT32_MAX);
+	if (slot->tag == tag)
+		return slot->count = min_u64(slot->count + more, UINT32_MAX);
+	if (slot->count > more)
+		slot->count -= more;
+	else if (more)
+		*slot = (struct sighting){tag, more};
+	return more;
+}
+
+static u64 sighting_worth(const struct stack_trimmer *trimmer, struct tier tier)
+{
+	u64 used = results_footprint(trimmer->results);
+	u64 from = trimmer->room / 100 * tier.from, to = trimmer->room / 100 * tier.to;
+
+	if (used >= to)
+		return 0;
+	return 1U << (SIGHTING_WORTH_BITS -
+		      (used > from ? (used - from) * (SIGHTING_WORTH_BITS + 1) / (to - from) : 0));
+}
+
+/* What it would add to the results to give the event that stack, once the catalog has it. */
+static u64 entry_cost(const struct trimming *trimming, u32 stack)
+{
+	struct results *results = trimming->trimmer->results;
+	struct event event = *trimming->event;
+
+	if (!trimming->has_thread || event_is_traced(&event))
+		return 0;
+	event.stack = stack;
+	if (event_is_of_block(&event)) {
+		const struct heap_entry *entry = heap_find_entry(&results->heap, &event);
+
+		/* A block that is older than the entry was given a shorter stack. */
+		return entry && (event.kind != EVENT_FREE || entry->first_birth <= birth_of(&event))
+			       ? 0
+			       : HEAP_ENTRY_COST;
+	}
+
+	struct profile_entry entry =
+		profile_entry_of(&event, tasks_thread_of(&results->tasks, &event));
+
+	if (event.kind == EVENT_CPU_SAMPLE)
+		return profile_has(&results->cpu, entry) ? 0 : ENTRY_COST;
+
+	u64 cost =
+		profile_has(&results->waits.by_kind[wait_kind_of(&event)], entry) ? 0 : ENTRY_COST;
+	bool is_woken = wait_kind_of(&event) == WAIT_BLOCKED && !(event.flags & WAIT_GOES_ON);
+
+	entry.labels = event.text;
+	return cost + (is_woken && !profile_has(&results->waits.woken, entry) ? ENTRY_COST : 0);
+}
+
+static u32 root_of(const struct trimming *trimming, size_t kept)
+{
+	return kept < trimming->depth ? trimming->mark : 0;
+}
+
+static u64 cost_of(const struct trimming *trimming, size_t kept)
+{
+	u32 stack = root_of(trimming, kept);
+
+	for (; kept; kept--) {
+		stack = catalog_find_stack(trimming->catalog, stack,
+					   trimming->frames[trimming->depth - kept]);
+		if (!stack)
+			return kept * STACK_COST + entry_cost(trimming, UINT32_MAX);
+	}
+	return entry_cost(trimming, stack);
+}
+
+static u32 add_stack(const struct trimming *trimming, size_t kept)
+{
+	u32 stack = root_of(trimming, kept);
+
+	for (size_t i = trimming->depth - kept; i < trimming->depth; i++)
+		stack = catalog_add_stack(trimming->catalog, stack, trimming->frames[i]);
+	return stack;
+}
+
+/* The innermost function without its address and line, of which there are many to each. */
+static u32 add_function_alone(const struct trimming *trimming)
+{
+	struct frame frame =
+		*catalog_frame(trimming->catalog, trimming->frames[trimming->depth - 1]);
+
+	frame.address = frame.line = 0;
+	frame.flags &= ~(u64)FRAME_INLINED;
+	return catalog_add_stack(trimming->catalog, trimming->mark,
+				 catalog_add_frame(trimming->catalog, frame));
+}
+
+/* How many inner frames reach the function that the summary charges the event to. */
+static size_t least_depth(const struct catalog *catalog, const struct event *event)
+{
+	u32 outermost = event->stack;
+
+	if (event->kind == EVENT_WAIT)
+		outermost = blocking_caller(catalog, event->stack);
+	else if (event_is_of_block(event))
+		outermost = allocating_caller(catalog, event->stack, event->flags);
+	else if (event_is_traced(event))
+		outermost = catalog_stack(catalog, event->stack).caller ?: outermost;
+	return catalog_stack(catalog, event->stack).depth -
+	       catalog_stack(catalog, outermost).depth + 1;
+}
+
+/* From the shortest, with ever more callers, to the whole stack. Returns how many there are. */
+static size_t list_cuts(const struct trimming *trimming, size_t least, struct cut cuts[MAX_CUTS])
+{
+	const struct event *event = trimming->event;
+	const u32 owner[] = {event->kind, event->tid, event->labels};
+	const u32 *end = trimming->frames + trimming->depth;
+	u64 seed = XXH3_64bits(owner, trimming->has_thread ? sizeof(owner) : sizeof(*owner));
+	size_t count = 0;
+
+	for (size_t callers = 0; count < MAX_CUTS - 1; callers = callers * 2 ?: 1) {
+		size_t kept = max_u64(least + callers, count ? cuts[count - 1].kept + 1 : 0);
+
+		/* An inlined call stays with the function that it is in. */
+		while (kept < trimming->depth &&
+		       catalog_frame(trimming->catalog, *(end - kept))->flags & FRAME_INLINED)
+			kept++;
+		if (kept >= trimming->depth)
+			break;
+		cuts[count++].kept = kept;
+	}
+	cuts[count++].kept = trimming->depth;
+	for (struct cut *cut = cuts; cut < cuts + count; cut++)
+		cut->hash = XXH3_64bits_withSeed(end - cut->kept, cut->kept * sizeof(u32), seed);
+	return count;
+}
+
+/* The longest that is there already or has earned its place, or else 0. */
+static size_t choose_cut(const struct trimming *trimming, const struct cut *cuts, size_t count,
+			 u64 sightings)
+{
+	for (size_t i = count; i--;) {
+		u64 cost = cost_of(trimming, cuts[i].kept);
+		struct tier tier = i == count - 1 ? for_whole_stacks : i ? for_callers : for_lines;
+
+		if (!cost || (trimming->event->kind != EVENT_FREE &&
+			      cost <= count_sightings(trimming->trimmer, cuts[i].hash, sightings) *
+					      sighting_worth(trimming->trimmer, tier)))
+			return cuts[i].kept;
+	}
+	return 0;
+}
+
+/* A coroutine's stack is its ancestors, and most calls have only their function. */
+static bool has_callers(const struct event *event)
+{
+	if (event_is_of_block(event))
+		return event->kind == EVENT_ALLOCATION || free_cause_of(event) != FREED_UNKNOWN;
+	return event_has_stack(event) ||
+	       (event_is_span(event) && event->kind != EVENT_RUN && call_has_callers(event));
+}
+
+static void trim(struct stack_trimmer *trimmer, struct event *event, bool has_thread, u64 sightings)
+{
+	struct catalog *catalog = &trimmer->results->catalog;
+	struct trimming trimming = {trimmer, catalog, event, has_thread};
+
+	if (!event->stack || !has_callers(event) || !stack_trimmer_is_short(trimmer)) {
+		catalog_keep_draft(catalog);
+		return;
+	}
+	if (!catalog_is_draft(catalog, event->stack) && !entry_cost(&trimming, event->stack)) {
+		catalog_drop_draft(catalog);
+		return;
+	}
+
+	u32 frames[MAX_STACK_DEPTH];
+	struct cut cuts[MAX_CUTS];
+	size_t least = least_depth(catalog, event);
+
+	trimming.frames = frames;
+	trimming.depth = catalog_stack_frames(catalog, event->stack, frames);
+	catalog_drop_draft(catalog);
+	trimming.mark = catalog_add_mark(catalog, 0, TRIMMED_MARK);
+
+	size_t count = list_cuts(&trimming, least, cuts);
+	size_t kept = choose_cut(&trimming, cuts, count, sightings);
+
+	if (!kept && event->kind != EVENT_CPU_SAMPLE)
+		kept = cuts[0].kept;
+	event->stack = kept ? add_stack(&trimming, kept) : add_function_alone(&trimming);
+	if (kept < trimming.depth)
+		event->flags = (event->flags & ~SAMPLE_END_MASK) | STACK_TRIMMED;
+}
+
+void trim_stack(struct stack_trimmer *trimmer, struct event *event, u64 sightings)
+{
+	trim(trimmer, event, false, sightings);
+}
+
+void trim_event(struct stack_trimmer *trimmer, struct event *event)
+{
+	u64 sightings = sample_count(event);
+
+	if (event->kind == EVENT_WAIT)
+		sightings = sightings_of_wait(event->value);
+	else if (event->kind == EVENT_ALLOCATION)
+		sightings = 1 + event->value / BYTES_FOR_SIGHTING;
+	trim(trimmer, event, true, sightings);
+}

@@ -1,0 +1,53 @@
+/*
+ * Keeps the results within their room, by taking the outer frames off rare stacks.
+ *
+ * IDs are never taken back, so it decides as each stack comes. Until the room is short it changes
+ * nothing. From then on a stack that is new must earn its place by being seen again, the more often
+ * the less room is left. Until it has, it keeps as many inner frames as have earned theirs, under a
+ * frame named TRIMMED_MARK, and ends as STACK_TRIMMED. It always keeps the function that the event
+ * is charged to: the one that ran, blocked or allocated. Nothing else about an event changes.
+ */
+#pragma once
+
+#include "analysis/results.h"
+
+/* Zeroed but for `results`, it trims nothing. */
+struct stack_trimmer {
+	struct results *results;
+	u64 room; /* for results_footprint(); 0 for no limit. It may change at any time */
+	struct sighting *sightings;
+	size_t sighting_slots;
+};
+
+void stack_trimmer_deinit(struct stack_trimmer *trimmer);
+
+/* What the results take, in bytes, with all that the costliest output needs to be made of them. */
+u64 results_footprint(const struct results *results);
+/* The part of that which is taken only while an output is made. */
+static inline u64 footprint_of_outputs(u64 footprint)
+{
+	return footprint / 3 * 2;
+}
+
+bool stack_trimmer_is_short(const struct stack_trimmer *trimmer);
+/* Not even a common stack gets in any more. */
+bool stack_trimmer_is_full(const struct stack_trimmer *trimmer);
+
+/*
+ * These two may change the event's stack and how it ends. The stack may be in the catalog's draft,
+ * which they close.
+ */
+
+/* For a stack that no thread has yet. Only the event's kind and flags tell what it is for. */
+void trim_stack(struct stack_trimmer *trimmer, struct event *event, u64 sightings);
+/*
+ * For an event on its way to the results, where each thread and label set pays for a stack again.
+ * A free gets the stack that its allocation got, if the results still hold that.
+ */
+void trim_event(struct stack_trimmer *trimmer, struct event *event);
+
+/* A long wait is worth as much as the samples that would have been taken in its time. */
+static inline u64 sightings_of_wait(u64 ns)
+{
+	return 1 + ns / (2 * NS_PER_MS);
+}
