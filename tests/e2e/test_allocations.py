@@ -60,6 +60,15 @@ def test_new_and_delete(host, build, library):
     assert heap.figures("each_form") == (400, 32800, 400, 0, 0)
 
 
+def test_only_what_can_switch_stacks_rules_out_return_probes(host, build):
+    def uses_them(*flags):
+        program = build("blocks.c", GNU, *flags)
+        return "return probe" in host.profbpf("--alloc", "--list", "--", program).stdout
+
+    assert uses_them("-Wl,--no-as-needed", "-l:libcrypto.so.3")
+    assert not uses_them("-Wl,-u,sigaltstack")
+
+
 def test_a_well_known_wrapper_is_no_site(host, blocks):
     heap = follow_heap(host, blocks, "wrapped")
     assert heap.rows("wrapped")[0]["stack"][-2:] == ["wrapped", "xmalloc"]

@@ -15,7 +15,6 @@ core = pytest.mark.core
 SWITCHING = "-DSWITCHES_STACKS"
 BUILDS = {
     "gcc": ("gcc",),
-    "no return probes": ("gcc", SWITCHING),
     "unoptimized": ("gcc", "-O0"),
     "frames and endbr64": ("gcc", "-fno-omit-frame-pointer", "-fcf-protection", "-no-pie"),
     "clang": ("clang",),
@@ -137,6 +136,14 @@ def test_fibers_and_another_signal_stack(host, build):
     signals.assert_counts({"interrupted": 5, "inner": 5, "tiny": 5})
 
 
+@core
+def test_a_handler_that_throws_or_runs_on_an_unseen_stack(machine, build):
+    program = build("handlers.cpp", "-fnon-call-exceptions")
+    thrown = trace_unharmed(machine, ["--calls", "load"], program, "throwing")
+    thrown.assert_counts({"load": 20}, {"load": 20})
+    trace_unharmed(machine, ["--calls", "load"], program, "other").assert_counts({"load": 40})
+
+
 @pytest.mark.parametrize("flags", [(), ("-ldflags=-s -w",)], ids=["go", "stripped"])
 def test_goroutines_whose_stacks_move(host, build, flags):
     names = ["descend", "leaf", "validate", "handle", "quit", "serve"]
@@ -253,16 +260,7 @@ def test_the_list_and_cheap_sites(host, build):
     ] == ["low"] * 5
     assert costs["has_no_cheap_site"] == "high" and "loop_bare" not in costs
     assert not list(host.directory.iterdir())
-    assert "return probe" in host.profbpf(*options, "--", build("call_cost.c")).stdout
-
-
-def test_openssl_does_not_rule_out_return_probes(host, build):
-    def uses_them(*flags):
-        options = ["--calls", "begins_with_push", "--list", "--", build("call_cost.c", *flags)]
-        return "return probe" in host.profbpf(*options).stdout
-
-    assert uses_them("-Wl,--no-as-needed", "-l:libcrypto.so.3")
-    assert not uses_them("-Wl,-u,setcontext")
+    assert "return probe" not in host.profbpf(*options, "--", build("call_cost.c")).stdout
 
 
 def test_no_match_suggests_near_names(host, build, calls):

@@ -34,8 +34,7 @@ static void check_level(const struct binary *binary, const struct planned_site *
 	u32 rule = rule_at(binary, site->address);
 	i64 expected = rule_offset(rule) - 8;
 
-	if (site->is_return ||
-	    rule_kind(rule) != (site->probe.level.base == REGISTER_SP ? RULE_SP : RULE_BP))
+	if (rule_kind(rule) != (site->probe.level.base == REGISTER_SP ? RULE_SP : RULE_BP))
 		return;
 	if (site->probe.role == PROBE_LANDING)
 		expected -= rule_offset(rule_at(binary, site->return_address - 1));
@@ -54,6 +53,7 @@ static void check_site(const struct binary *binary, const struct planned_site *s
 	const struct step *step = step_at(body.parts.items, site->address);
 
 	assert_non_null(step);
+	assert_false(site->is_return);
 	assert_int_not_equal(step->traits.cost, COST_REFUSED);
 	assert_true(site->probe.condition == CONDITION_ALWAYS || step->plain.flow == FLOW_BRANCH);
 	check_level(binary, site, score);
@@ -74,7 +74,7 @@ static void sites_are_on_instructions_and_know_their_level(void **state)
 		struct plan plan = {0};
 
 		match_functions(binary, &all, &none, &(bool){false}, &matches);
-		plan_calls(&plan, binary, &matches, 0, true);
+		plan_calls(&plan, binary, &matches, 0);
 		plan_finish(&plan);
 		vec_for_each(site, &plan.sites)
 			check_site(binary, site, &score);

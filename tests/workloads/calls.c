@@ -167,7 +167,7 @@ static void jumps(void)
 		jump_target(i);
 }
 
-/* A program that can switch stacks gets no return probes. */
+/* musl has no swapcontext. */
 #ifdef SWITCHES_STACKS
 #define FIBERS 3
 #define FIBER_STACK 262144

@@ -49,15 +49,12 @@ struct instruction decode_instruction(struct bytes *code, u64 address);
 
 /* What else the probe planner needs to know. */
 struct instruction_traits {
-	u32 written;	  /* a bit for each enum machine_register */
-	i32 stack_offset; /* of its operand, if that counts from sp or bp */
-	u8 stack_base;	  /* else REGISTER_COUNT */
-	u8 cost;	  /* enum probe_cost */
-	u8 condition;	  /* of a branch that a probe can evaluate; else CONDITION_ALWAYS */
+	u32 written;  /* a bit for each enum machine_register */
+	u8 cost;      /* enum probe_cost */
+	u8 condition; /* of a branch that a probe can evaluate; else CONDITION_ALWAYS */
 	bool is_invalid;
 	bool is_locked;
 	bool is_brief;	       /* it takes no time to speak of, page faults aside */
-	bool enters_kernel;    /* a system call */
 	bool may_fault;	       /* it touches memory other than the stack */
 	bool loads_offset;     /* from a table of 32-bit ones, as a switch does */
 	bool has_fixed_target; /* a call or jump, direct or through one slot such as the GOT's */

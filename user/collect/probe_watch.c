@@ -53,17 +53,15 @@ struct probe_watch *probe_watch_create(struct programs *programs,
 	struct probe_watch *watch = NEW(struct probe_watch);
 	struct probed_processes *processes = &watch->processes;
 
-	*watch =
-		(struct probe_watch){*options,
-				     programs,
-				     eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-				     .processes = {.uprobes = uprobes_create(programs),
-						   .notes = &watch->notes,
-						   .modifications = -1},
-				     .may_probe_returns = (options->request->calls.count ||
-							   request_probes_heap(options->request)) &&
-							  return_probes_are_safe(),
-				     .lock = PTHREAD_MUTEX_INITIALIZER};
+	*watch = (struct probe_watch){*options,
+				      programs,
+				      eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+				      .processes = {.uprobes = uprobes_create(programs),
+						    .notes = &watch->notes,
+						    .modifications = -1},
+				      .may_probe_returns = request_probes_heap(options->request) &&
+							   return_probes_are_safe(),
+				      .lock = PTHREAD_MUTEX_INITIALIZER};
 	probe_watch_pause(watch);
 	if (watch->wakeups < 0)
 		error_errno(error, "cannot create a descriptor");

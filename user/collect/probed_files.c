@@ -181,17 +181,14 @@ static struct binary *binary_of(struct probed_files *files, struct probed_file *
 	return NULL;
 }
 
-static void forget_traces(struct probed_files *files)
+static void forget_allocators(struct probed_files *files)
 {
 	file_list all = list_files(files);
 
 	vec_for_each(file, &all) {
-		plan_deinit(&(*file)->plans[PLAN_TRACES].draft);
 		plan_deinit(&(*file)->plans[PLAN_ALLOCATORS].draft);
-		(*file)->plans[PLAN_TRACES] = (*file)->plans[PLAN_ALLOCATORS] =
-			(struct file_plan){0};
+		(*file)->plans[PLAN_ALLOCATORS] = (struct file_plan){0};
 	}
-	files->function_count = files->matched_count = 0;
 	vec_deinit(&all);
 }
 
@@ -207,7 +204,7 @@ bool probed_files_scan(struct probed_files *files, struct probed_file *file)
 		return false;
 	files->may_probe_returns = false;
 	if (files->has_return_probes)
-		forget_traces(files);
+		forget_allocators(files);
 	return files->has_return_probes;
 }
 
@@ -242,7 +239,7 @@ static bool plan_traces(struct probed_files *files, struct probed_file *file, st
 	bool fits = wanted <= MAX_TRACED_FUNCTIONS || request->only_lists;
 
 	if (binary && fits) {
-		plan_calls(plan, binary, &matches, request->counters, files->may_probe_returns);
+		plan_calls(plan, binary, &matches, request->counters);
 		files->matched_count = wanted;
 		vec_for_each(subject, &plan->subjects)
 			files->function_count += !(*subject)->refusal;

@@ -1,16 +1,17 @@
 /*
- * A call's end is seen in one of three ways, the cheapest that is safe:
- *   - a return probe, where return_safety.h allows it;
+ * A call's end is seen in the cheaper of two ways:
  *   - sites at the function's own returns, and at those of the functions that it tail-calls;
  *   - landings: sites in its callers, after their calls. Only these see the end of a tail call to
  *     another file or through a pointer. Callers that the file does not show are learned as they
- * call.
+ *     call.
+ *
+ * It is never seen by a return probe. A signal can interrupt any function, and a handler that
+ * throws or runs on another stack then meets the kernel's trampoline, which kills the program.
  */
 #include "planner/call_plan.h"
 
 #include "model/details.h"
 #include "planner/callers.h"
-#include "planner/return_safety.h"
 
 #define MAX_TAIL_CALLEES 32
 #define MAX_OPTIONAL_LANDINGS 64
@@ -18,7 +19,7 @@
 
 struct planned_exit {
 	struct site site;
-	bool is_foreign, is_return;
+	bool is_foreign;
 };
 
 struct traced_function {
@@ -34,8 +35,6 @@ struct planning {
 	struct plan *plan;
 	struct binary *binary;
 	u32 counters;
-	bool may_probe_returns;
-	struct return_safety safety;
 };
 
 static u32 register_bit(struct operand operand)
@@ -78,11 +77,6 @@ static struct site entry_of(const struct function_body *body, bool is_go, struct
 	return is_go ? find_go_entry(body, leeway) : find_entry(body, leeway);
 }
 
-static struct planned_exit return_probe_at(u64 address)
-{
-	return (struct planned_exit){return_probe_site(address), .is_return = true};
-}
-
 static bool add_returns(const struct planning *planning, struct traced_function *function,
 			const struct function_body *body)
 {
@@ -106,12 +100,7 @@ static void note_tail_calls(const struct planning *planning, struct traced_funct
 
 		while (at < callees->count && callees->items[at] != call->target)
 			at++;
-		if (planning->may_probe_returns && call->step.plain.flow == FLOW_JUMP &&
-		    call->step.traits.cost == COST_EMULATED &&
-		    is_empty_frame(rule_at(planning->binary, call->step.plain.address)) &&
-		    is_harmless_import(planning->binary, call->target))
-			vec_push(&function->exits, return_probe_at(call->step.plain.address));
-		else if (import_at(planning->binary, call->target) || at == MAX_TAIL_CALLEES)
+		if (import_at(planning->binary, call->target) || at == MAX_TAIL_CALLEES)
 			function->subject->needs_landings = true;
 		else if (at == callees->count)
 			vec_push(callees, call->target);
@@ -151,28 +140,7 @@ static u8 worst_exit_cost(const struct traced_function *function)
 										 : COST_EMULATED;
 }
 
-/* On a tie in steps the function's own sites win, as they step after the call's time is taken. */
-static void try_return_probe(struct planning *planning, struct traced_function *function,
-			     const struct function_body *body, struct leeway leeway)
-{
-	struct subject *subject = function->subject;
-	struct site entry = find_entry_for_return(body, leeway);
-	int own_steps = (function->entry.cost != COST_EMULATED) +
-			(worst_exit_cost(function) != COST_EMULATED);
-
-	if (!planning->may_probe_returns || function->is_go || subject->is_reentered ||
-	    entry.cost == COST_REFUSED ||
-	    (entry.cost == COST_STEPPED && own_steps < 2 && !subject->needs_landings) ||
-	    !is_safe_to_probe_return(&planning->safety, body->entry))
-		return;
-	subject->ending = ENDS_BY_RETURN_PROBE;
-	subject->needs_landings = false;
-	function->entry = entry;
-	function->exits.count = 0;
-	vec_push(&function->exits, return_probe_at(entry.address));
-}
-
-static void study(struct planning *planning, struct traced_function *function,
+static void study(const struct planning *planning, struct traced_function *function,
 		  const struct match *match)
 {
 	struct subject *subject = function->subject;
@@ -196,7 +164,6 @@ static void study(struct planning *planning, struct traced_function *function,
 		jumps_to_entry(&body) && function->entry.condition == CONDITION_ALWAYS;
 	subject->has_tail_calls = body.tail_calls.count || body.has_indirect_tail_call;
 	find_all_exits(planning, function, &body);
-	try_return_probe(planning, function, &body, leeway);
 }
 
 static bool could_use_landings(const struct traced_function *function)
@@ -274,19 +241,17 @@ static void add_sites(const struct planning *planning, const struct traced_funct
 		struct planned_site *site =
 			plan_add_site(plan, planning->binary, subject, PROBE_EXIT, exit->site);
 
-		site->is_return = exit->is_return;
 		site->is_foreign = exit->is_foreign;
-		site->probe.flags = flags | (exit->is_return ? SITE_IN_CALLER : 0);
+		site->probe.flags = flags;
 		add_readings(plan, &subject->signature.results, 0);
 	}
 	vec_for_each(landing, &function->landings)
 		add_landing(plan, planning->binary, subject, landing);
 }
 
-void plan_calls(struct plan *plan, struct binary *binary, const match_list *matches, u32 counters,
-		bool may_probe_returns)
+void plan_calls(struct plan *plan, struct binary *binary, const match_list *matches, u32 counters)
 {
-	struct planning planning = {plan, binary, counters, may_probe_returns, {binary}};
+	struct planning planning = {plan, binary, counters};
 	auto_free struct traced_function *functions = xcalloc(matches->count, sizeof(*functions));
 	struct map callers = {0};
 
@@ -311,7 +276,6 @@ void plan_calls(struct plan *plan, struct binary *binary, const match_list *matc
 		callers_deinit(&function->callers);
 	}
 	map_deinit(&callers);
-	return_safety_deinit(&planning.safety);
 }
 
 void plan_triggers(struct plan *plan, const struct binary *binary, const match_list *matches,

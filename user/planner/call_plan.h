@@ -4,8 +4,7 @@
 #include "planner/function_names.h"
 #include "planner/plan.h"
 
-void plan_calls(struct plan *plan, struct binary *binary, const match_list *matches, u32 counters,
-		bool may_probe_returns);
+void plan_calls(struct plan *plan, struct binary *binary, const match_list *matches, u32 counters);
 /* `flag` is SITE_STARTS or SITE_STOPS. */
 void plan_triggers(struct plan *plan, const struct binary *binary, const match_list *matches,
 		   enum site_flag flag);

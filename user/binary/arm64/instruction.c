@@ -110,8 +110,7 @@ static void decode_control(struct decoding *at)
 		/* The others check a signature. */
 		at->traits.cost = is(at, 0xff9ffc1f, 0xd61f0000) ? COST_EMULATED : COST_REFUSED;
 	} else if (is(at, 0xff000000, 0xd4000000)) {
-		at->traits.enters_kernel = is(at, 0xffe0001f, 0xd4000001);
-		at->plain.flow = at->traits.enters_kernel ? FLOW_NEXT : FLOW_TRAP;
+		at->plain.flow = is(at, 0xffe0001f, 0xd4000001) ? FLOW_NEXT : FLOW_TRAP; /* svc */
 		note_write(at, REGISTER_X0, false);
 	} else if (is(at, 0xfffff01f, 0xd503201f)) {
 		decode_hint(at);
@@ -207,8 +206,7 @@ static void decode_memory(struct decoding *at)
 		/* Atomics, among others. A trap between an exclusive load and its store undoes it.
 		 */
 		at->traits = (struct instruction_traits){
-			CALLEE_SAVED >> 1 | ((1U << REGISTER_X19) - 1),
-			.stack_base = REGISTER_COUNT, .cost = COST_REFUSED,
+			CALLEE_SAVED >> 1 | ((1U << REGISTER_X19) - 1), .cost = COST_REFUSED,
 			.condition = CONDITION_ALWAYS, .may_fault = true};
 	}
 }
@@ -249,12 +247,10 @@ struct instruction decode_instruction(struct bytes *code, u64 address)
 struct instruction decode_with_traits(struct bytes *code, u64 address,
 				      struct instruction_traits *traits)
 {
-	struct decoding at = {bytes_uint_at(*code, 0, INSTRUCTION_SIZE),
-			      {address, .size = INSTRUCTION_SIZE},
-			      {.stack_base = REGISTER_COUNT,
-			       .cost = COST_STEPPED,
-			       .condition = CONDITION_ALWAYS,
-			       .is_brief = true}};
+	struct decoding at = {
+		bytes_uint_at(*code, 0, INSTRUCTION_SIZE),
+		{address, .size = INSTRUCTION_SIZE},
+		{.cost = COST_STEPPED, .condition = CONDITION_ALWAYS, .is_brief = true}};
 
 	if (code->size < INSTRUCTION_SIZE || address % INSTRUCTION_SIZE) {
 		at.plain = (struct instruction){address, .size = 1, .flow = FLOW_TRAP};

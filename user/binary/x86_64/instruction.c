@@ -248,10 +248,6 @@ static void note_memory(const ZydisDecodedOperand *operand, struct instruction_t
 	enum machine_register base = number_of(operand->mem.base);
 	bool has_index = operand->mem.index != ZYDIS_REGISTER_NONE;
 
-	if ((base == REGISTER_SP || base == REGISTER_BP) && !has_index) {
-		traits->stack_base = base;
-		traits->stack_offset = (i32)operand->mem.disp.value;
-	}
 	if (operand->mem.type == ZYDIS_MEMOP_TYPE_MEM) {
 		traits->may_fault |= base != REGISTER_SP;
 		traits->loads_offset |= has_index && operand->mem.scale == 4;
@@ -265,12 +261,9 @@ static void find_traits(const struct decoded *decoded, const struct instruction 
 	const ZydisDecodedInstruction *base = &decoded->base;
 
 	*traits = (struct instruction_traits){
-		.stack_base = REGISTER_COUNT,
 		.cost = cost_of(decoded, plain),
 		.condition = is_plain_branch(base) ? base->opcode & 0xf : CONDITION_ALWAYS,
 		.is_locked = base->attributes & ZYDIS_ATTRIB_HAS_LOCK,
-		.enters_kernel = base->meta.category == ZYDIS_CATEGORY_SYSCALL ||
-				 base->mnemonic == ZYDIS_MNEMONIC_INT,
 		.has_fixed_target = base->raw.imm[0].is_relative,
 	};
 	traits->is_brief =
@@ -302,8 +295,7 @@ struct instruction decode_with_traits(struct bytes *code, u64 address,
 
 	if (!decode(*code, &decoded)) {
 		if (traits)
-			*traits = (struct instruction_traits){.stack_base = REGISTER_COUNT,
-							      .cost = COST_REFUSED,
+			*traits = (struct instruction_traits){.cost = COST_REFUSED,
 							      .is_invalid = true};
 		bytes_take(code, 1);
 		return result;
