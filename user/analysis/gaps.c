@@ -12,6 +12,7 @@ static void add_gap(struct buffer *text, const char *figure, const char *words)
 char *describe_gaps(const struct results *results)
 {
 	u64 lost = results_lost(results), damaged = results->run.damaged_batches;
+	u64 trimmed = results->quality.stack_ends[STACK_TRIMMED];
 	struct buffer text = {0};
 
 	if (lost)
@@ -19,6 +20,12 @@ char *describe_gaps(const struct results *results)
 	if (damaged)
 		add_gap(&text, format_count(damaged).text,
 			damaged == 1 ? " damaged batch skipped" : " damaged batches skipped");
+	if (trimmed)
+		add_gap(&text, format_count(trimmed).text,
+			trimmed == 1 ? " sample trimmed by --max-memory"
+				     : " samples trimmed by --max-memory");
+	else if (results->quality.has_trimmed_stacks)
+		add_gap(&text, "", "stacks trimmed by --max-memory");
 	if (results->run.truncated)
 		add_gap(&text, "", "the recording was cut short");
 	return text.size ? buffer_string(&text) : NULL;

@@ -289,8 +289,11 @@ int run_diff(int argc, char **argv)
 		/* Both sides must be of one type, whatever each recorded. */
 		streams[side].results.type =
 			side == BEFORE ? arguments.type : results_type(&streams[BEFORE].results);
-		is_ready = is_ready && load_files(&arguments.paths.items[side], 1,
-						  &selections[side], &streams[side], &error);
+		is_ready = is_ready &&
+			   load_request((struct replay_request){&arguments.paths.items[side], 1,
+								&selections[side],
+								.is_side_of_diff = true},
+					&streams[side], &error);
 	}
 
 	int status = is_ready ? compare(&arguments, streams) : fail_with(&error);

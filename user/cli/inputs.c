@@ -10,6 +10,7 @@
 
 #define BAR_WIDTH 30
 #define MAX_FREQUENCY 1000000
+#define LEAST_MAX_MEMORY (32 * MIB)
 
 enum {
 	OPTION_FROM = 0x300,
@@ -18,7 +19,8 @@ enum {
 	OPTION_THREAD,
 	OPTION_LABEL,
 	OPTION_LABEL_KEYS,
-	OPTION_FUNCTION
+	OPTION_FUNCTION,
+	OPTION_MAX_MEMORY,
 };
 
 static const struct argp_option options[] = {
@@ -36,6 +38,8 @@ static const struct argp_option options[] = {
 	{"function", OPTION_FUNCTION, "PATTERN", 0,
 	 "Only stacks that hold such a [MODULE:]FUNCTION"},
 	{"frequency", 'F', "HZ", 0, "The rate at which a folded file was sampled, to show times"},
+	{"max-memory", OPTION_MAX_MEMORY, "SIZE", 0,
+	 "Trim the outer frames of rare stacks to stay within SIZE (default: off)"},
 	{0},
 };
 
@@ -49,6 +53,17 @@ struct moment parse_time_option(const char *option, const char *text)
 			"2025-01-31T03:10:00Z, not '%s'",
 			option, text);
 	return moment;
+}
+
+u64 parse_max_memory(const char *text)
+{
+	u64 size = 0;
+
+	if (strcmp(text, "off") != 0 && (!parse_size(text, &size) || size < LEAST_MAX_MEMORY))
+		usage_error("--max-memory takes a size of 32M or more, such as 256M or 1.5G, or "
+			    "off, not '%s'",
+			    text);
+	return size;
 }
 
 enum profile_type parse_profile_type(const char *text)
@@ -139,6 +154,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		return 0;
 	case OPTION_FUNCTION:
 		vec_push(&selection->functions, value);
+		return 0;
+	case OPTION_MAX_MEMORY:
+		selection->max_memory = parse_max_memory(value);
 		return 0;
 	case 'F':
 		if (!parse_number(value, 1, MAX_FREQUENCY, &number))

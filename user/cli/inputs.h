@@ -12,6 +12,8 @@ extern const struct argp selection_argp;
 
 /* A usage error that shows the forms if `text` is no TIME. `option` is for that error. */
 struct moment parse_time_option(const char *option, const char *text);
+/* 0 for "off". */
+u64 parse_max_memory(const char *text);
 enum profile_type parse_profile_type(const char *text);
 /* A usage error if the key starts with @ and is none of ours. */
 void check_label_key(const char *option, const char *key);

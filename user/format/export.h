@@ -20,7 +20,8 @@ struct export_format {
 	 */
 	struct sink *(*create_sink)(const struct export_request *request);
 	bool (*write)(const struct export_request *request, struct error *error);
-	bool holds_calls; /* and not only a profile */
+	bool holds_calls;   /* and not only a profile */
+	bool groups_stacks; /* `write` puts them under a frame for each group of --group-by */
 };
 
 /* Ended by one without a name. */

@@ -5,6 +5,9 @@
 #include "format/page_data.h"
 
 #define PAGE "user/format/page"
+/* Timelines may take a tenth of the memory cap, at 100 bytes for a stack in a bucket. */
+#define MEMORY_FOR_CELL 1000
+#define COUNTING_INTERVAL 256 /* events */
 
 EMBED(page_head, PAGE, "head.html");
 EMBED(page_style, PAGE, "page.css");
@@ -20,7 +23,35 @@ struct html_report {
 	struct timeline timelines[PROFILE_TYPE_LIMIT];
 	struct stack_grouper grouper;
 	u64 latest; /* sample's time, from the start of the run */
+	u64 events;
+	u64 least_span; /* that the buckets must cover, to keep within the memory cap; or 0 */
 };
+
+static size_t count_cells(const struct html_report *report)
+{
+	size_t cells = 0;
+
+	for (enum profile_type type = 0; type < PROFILE_TYPE_LIMIT; type++)
+		for (size_t i = 0; i < TIMELINE_BUCKETS; i++)
+			cells += report->timelines[type].buckets[i].entries.count;
+	return cells;
+}
+
+/* A stack takes room in each bucket that it is in, so fewer and wider buckets take less. */
+static void keep_within_cap(struct html_report *report)
+{
+	const struct results *results = report->request.results;
+	size_t allowed = results->max_memory / MEMORY_FOR_CELL + results_entry_count(results) +
+			 2 * results->heap.entries.count;
+
+	while (count_cells(report) > allowed &&
+	       report->least_span / TIMELINE_BUCKETS <= report->latest / 2 &&
+	       report->least_span < UINT64_MAX / 4) {
+		report->least_span = 2 * max_u64(report->least_span, report->latest ?: 1);
+		for (enum profile_type type = 0; type < PROFILE_TYPE_LIMIT; type++)
+			timeline_reach(&report->timelines[type], report->least_span);
+	}
+}
 
 /* A live block is shown at the time of its allocation. Each profile has both counts and bytes. */
 static void take_block(struct html_report *report, const struct event *event, u64 time)
@@ -52,6 +83,8 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 	struct results *results = report->request.results;
 	u64 time = event->time - min_u64(event->time, results->run.start_time);
 
+	if (results->max_memory && !(++report->events % COUNTING_INTERVAL))
+		keep_within_cap(report);
 	if (event_is_of_block(event))
 		take_block(report, event, time);
 	if (!event_has_stack(event))
@@ -103,7 +136,8 @@ static void write_data(FILE *out, struct html_report *report)
 
 	for (enum profile_type type = 0; type < PROFILE_TYPE_LIMIT; type++)
 		timeline_reach(&report->timelines[type], span);
-	write_page_data(escaped, report->request.results, report->timelines, span);
+	write_page_data(escaped, report->request.results, report->timelines, span,
+			report->least_span > span);
 }
 
 static bool finish(struct sink *sink, struct error *error)

@@ -26,7 +26,7 @@ struct page_data {
 	const struct results *results;
 	struct json json;
 	struct buffer text;
-	bool shows_units;
+	bool shows_units, is_coarse;
 	struct interner strings;
 	struct interner process_keys, thread_keys;
 	VEC(struct page_task) processes, threads;
@@ -364,6 +364,9 @@ static void write_quality(struct page_data *data)
 	json_begin_array(json);
 	vec_for_each(note, &quality->notes)
 		write_text(data, catalog_string(&data->results->catalog, *note));
+	if (data->is_coarse)
+		write_text(data,
+			   "the timeline has wider steps than usual, to stay within --max-memory");
 	json_end_array(json);
 }
 
@@ -423,10 +426,11 @@ static void page_data_deinit(struct page_data *data)
 }
 
 void write_page_data(FILE *out, const struct results *results,
-		     const struct timeline timelines[PROFILE_TYPE_LIMIT], u64 span)
+		     const struct timeline timelines[PROFILE_TYPE_LIMIT], u64 span, bool is_coarse)
 {
 	struct page_data data = {
 		.results = results,
+		.is_coarse = is_coarse,
 		.shows_units = has_several_units(results),
 		.page_stacks = xcalloc(results->catalog.stacks.count, sizeof(u32)),
 	};

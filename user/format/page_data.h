@@ -9,4 +9,4 @@
  * labels. `span` is the time that they cover, in ns; 0 if the events have no times.
  */
 void write_page_data(FILE *out, const struct results *results,
-		     const struct timeline timelines[PROFILE_TYPE_LIMIT], u64 span);
+		     const struct timeline timelines[PROFILE_TYPE_LIMIT], u64 span, bool is_coarse);

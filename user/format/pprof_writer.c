@@ -139,6 +139,13 @@ static void emit_location(struct pprof_writer *writer, u64 id, const u32 *frames
 	emit(writer, (Pprof__Profile){.n_location = 1, .location = &list});
 }
 
+/* An inlined call may have lost the function that it was in. */
+static bool is_trimmed_mark(const struct catalog *catalog, u32 stack)
+{
+	return !catalog_stack(catalog, stack).caller &&
+	       !strcmp(frame_name(catalog, innermost_frame_of(catalog, stack)), TRIMMED_MARK);
+}
+
 /* The location of a stack's innermost frame and of those it is inlined into, which are popped. */
 static u64 pop_location(struct pprof_writer *writer, u32 *stack)
 {
@@ -151,7 +158,7 @@ static u64 pop_location(struct pprof_writer *writer, u32 *stack)
 		do {
 			frames[count++] = catalog_stack(writer->catalog, rest).frame;
 			rest = catalog_stack(writer->catalog, rest).caller;
-		} while (rest &&
+		} while (rest && !is_trimmed_mark(writer->catalog, rest) &&
 			 catalog_frame(writer->catalog, frames[count - 1])->flags & FRAME_INLINED);
 
 		u32 id = interner_add(&writer->locations, frames, count * sizeof(u32)) + 1;
@@ -304,7 +311,15 @@ static void emit_run(struct pprof_writer *writer)
 		writer->memory_values ? "Leak figures are unsure, and the others" : "Times are",
 		lost, run->truncated || run->damaged_batches ? ", and part of the recording" : "");
 	bool is_whole = !lost && !run->truncated && !run->damaged_batches;
-	i64 comment = is_whole ? 0 : add_string(writer, warning);
+	i64 comments[2];
+	size_t comment_count = 0;
+
+	if (!is_whole)
+		comments[comment_count++] = add_string(writer, warning);
+	if (writer->results->quality.has_trimmed_stacks)
+		comments[comment_count++] = add_string(
+			writer, "Cumulative figures are too low: --max-memory left " TRIMMED_MARK
+				" in place of the outer frames of rare stacks");
 
 	emit(writer,
 	     (Pprof__Profile){
@@ -317,8 +332,8 @@ static void emit_run(struct pprof_writer *writer)
 				       : 0,
 		     .time_nanos = (i64)run->start_time,
 		     .duration_nanos = (i64)run_duration(run),
-		     .n_comment = !is_whole,
-		     .comment = &comment,
+		     .n_comment = comment_count,
+		     .comment = comments,
 	     });
 }
 

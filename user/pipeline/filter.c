@@ -159,15 +159,23 @@ static enum verdict judge_frame(struct filter *filter, u32 frame_id)
 /* A caller's stack has a lower ID than its callees', so each verdict builds on an earlier one. */
 static bool selects_stack(struct filter *filter, u32 stack)
 {
+	const struct catalog *catalog = &filter->stream->results.catalog;
+
 	for (u32 id = filter->stack_verdicts.count; id <= stack; id++) {
-		struct stack node = catalog_stack(&filter->stream->results.catalog, id);
+		struct stack node = catalog_stack(catalog, id);
 		bool has_caller =
 			node.caller && filter->stack_verdicts.items[node.caller] == SELECTED;
 
 		vec_push(&filter->stack_verdicts,
 			 has_caller ? SELECTED : judge_frame(filter, node.frame));
 	}
-	return filter->stack_verdicts.items[stack] == SELECTED;
+
+	bool is_selected = filter->stack_verdicts.items[stack] == SELECTED;
+
+	/* A draft's IDs may come again, for other stacks. */
+	if (catalog_is_draft(catalog, stack))
+		filter->stack_verdicts.count = catalog->draft_start;
+	return is_selected;
 }
 
 /* Only a few calls have their callers, so those do not count. */

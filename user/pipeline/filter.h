@@ -21,6 +21,7 @@ struct selection {
 	pattern_list functions;
 	struct buffer label_keys; /* to keep, joined with commas, and with a NUL; empty for all */
 	u32 folded_frequency_hz;  /* turns a folded file's counts into times; 0 if unknown */
+	u64 max_memory;		  /* for reading them, and making any output; 0 for no limit */
 };
 
 /* Copies the key and the value. */

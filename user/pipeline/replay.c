@@ -1,14 +1,21 @@
 #include "pipeline/replay.h"
 
+#include <malloc.h>
 #include <sys/stat.h>
 
 #include "analysis/rests.h"
 #include "base/units.h"
 #include "os/input_file.h"
+#include "os/procfs.h"
 #include "recording/archive.h"
 #include "recording/reader.h"
 
-#define PROGRESS_EVENTS 4096 /* between two reports of progress */
+#define PROGRESS_EVENTS 4096  /* between two reports of progress */
+#define OWN_MEMORY (20 * MIB) /* the program, its libraries, and the batches that are open */
+#define LEAST_ROOM (2 * MIB)
+#define ROOM_PERCENT 90
+#define DIFF_ROOM_PERCENT 30 /* both sides are copied into one catalog, and into two trees each */
+#define LARGE_ALLOCATION (256 * KIB)
 
 struct replay {
 	const struct replay_request *request;
@@ -215,13 +222,56 @@ static void pass_on_imports(struct replay *replay, size_t *next, u64 time)
 	}
 }
 
+/* It goes by no measurement, as a pusher that starts again must get the same samples. */
+static void set_room(struct replay *replay)
+{
+	u64 cap = replay->request->selection->max_memory;
+	u64 taken = OWN_MEMORY + reader_progress(replay->reader).deferred_size;
+	u64 percent = replay->request->is_side_of_diff ? DIFF_ROOM_PERCENT : ROOM_PERCENT;
+
+	if (cap)
+		replay->stream->trimmer.room =
+			max_u64((cap - min_u64(cap, taken)) / 100 * percent, LEAST_ROOM);
+}
+
+static void take_cap(struct replay *replay)
+{
+	/* Or glibc would keep the memory of the tables that have doubled. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
+	replay->stream->results.max_memory = replay->request->selection->max_memory;
+	reader_defer_stacks(replay->reader);
+	set_room(replay);
+}
+
+static bool holds_cap(const struct replay *replay, struct error *error)
+{
+	u64 cap = replay->request->selection->max_memory;
+	u64 to_come = footprint_of_outputs(results_footprint(&replay->stream->results)) *
+		      (replay->request->is_side_of_diff ? ROOM_PERCENT / DIFF_ROOM_PERCENT : 1);
+
+	return !cap || resident_size() + to_come <= cap ||
+	       error_set(error, "this takes more than --max-memory, even with stacks trimmed; "
+				"raise that, or read a shorter range of time");
+}
+
+/* Its stack joins the catalog only if it is selected, and only as far as there is room. */
+static void pass_on_deferred(struct replay *replay, struct event event)
+{
+	struct catalog *catalog = &replay->stream->results.catalog;
+
+	catalog_open_draft(catalog);
+	event.stack = event_has_thread(&event) ? reader_stack(replay->reader) : 0;
+	pass_on(replay, &event);
+	catalog_drop_draft(catalog);
+}
+
 static bool can_go_on(const struct replay *replay, struct error *error)
 {
 	if (replay->has_times && replay->lacks_times)
 		return error_set(error,
 				 "samples without times cannot be added to samples with times; "
 				 "give the folded file's rate with -F HZ");
-	return import_has_room(&replay->stream->results.catalog, error);
+	return import_has_room(&replay->stream->results.catalog, error) && holds_cap(replay, error);
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -233,13 +283,19 @@ static int compare_starts(const void *left, const void *right)
 
 static bool pass_on_all(struct replay *replay, struct error *error)
 {
+	bool has_cap = replay->request->selection->max_memory;
 	size_t next_import = 0;
 	u64 count = 0;
 
+	if (has_cap)
+		take_cap(replay);
 	vec_sort(&replay->imports, compare_starts);
 	for (const struct event *event; (event = reader_next(replay->reader));) {
 		pass_on_imports(replay, &next_import, event->time);
-		pass_on(replay, event);
+		if (has_cap)
+			pass_on_deferred(replay, *event);
+		else
+			pass_on(replay, event);
 		if (++count % PROGRESS_EVENTS)
 			continue;
 
@@ -247,6 +303,7 @@ static bool pass_on_all(struct replay *replay, struct error *error)
 
 		progress_report(replay->request->progress, progress.bytes_done,
 				progress.bytes_total);
+		set_room(replay);
 		if (!can_go_on(replay, error))
 			return false;
 	}

@@ -14,11 +14,13 @@ struct replay_request {
 	const struct selection *selection;
 	struct progress progress; /* may be zeroed */
 	u64 *stray_bytes; /* if given, gets the count of bytes in recordings that are in no batch */
+	bool is_side_of_diff; /* so the selection's memory is for the other side too */
 };
 
 /*
  * Fills the results of a stream that has had no events yet, and feeds its sinks; it does not finish
  * them. The run is set before the first event, with the start and the duration of the selection.
- * Damage is no failure: the results count it. An error names the file.
+ * Damage is no failure: the results count it. An error names the file. Under a memory cap it trims
+ * rare stacks, the same ones each time, and fails if that is not enough.
  */
 bool replay(const struct replay_request *request, struct stream *stream, struct error *error);

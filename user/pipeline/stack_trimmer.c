@@ -25,14 +25,17 @@
 #define MIN_SLOTS 4096
 #define MAX_CUTS 8
 
-/* In percent of the room. A sighting's worth falls from the one to the other, and then is 0. */
-struct tier {
-	u64 from, to;
+/*
+ * In percent of the room. A sighting's worth falls as a tier's own part is spent, so that no flood
+ * of one kind crowds out another. It is 0 once the results as a whole have reached the limit.
+ */
+static const struct {
+	u64 part, limit;
+} tiers[TIER_LIMIT] = {
+	[TIER_CALLERS] = {12, 80},
+	[TIER_LINES] = {10, 90},
+	[TIER_WHOLE] = {30, 96},
 };
-
-/* What is left above each is for the next, and above the last for functions alone. */
-static const struct tier for_callers = {SHORT_PERCENT, 75}, for_lines = {75, 85},
-			 for_whole_stacks = {70, 94};
 
 struct sighting {
 	u32 tag, count;
@@ -57,6 +60,11 @@ struct trimming {
 void stack_trimmer_deinit(struct stack_trimmer *trimmer)
 {
 	free(trimmer->sightings);
+}
+
+void stack_trimmer_restart(struct stack_trimmer *trimmer)
+{
+	memset(trimmer->spent, 0, sizeof(trimmer->spent));
 }
 
 u64 results_footprint(const struct results *results)
@@ -84,7 +92,7 @@ bool stack_trimmer_is_short(const struct stack_trimmer *trimmer)
 
 bool stack_trimmer_is_full(const struct stack_trimmer *trimmer)
 {
-	return has_used(trimmer, for_whole_stacks.to);
+	return has_used(trimmer, tiers[TIER_WHOLE].limit);
 }
 
 /* As Misra and Gries count: others wear a slot's count down, so it is never above the truth. */
@@ -108,15 +116,13 @@ static u64 count_sightings(struct stack_trimmer *trimmer, u64 hash, u64 more)
 	return more;
 }
 
-static u64 sighting_worth(const struct stack_trimmer *trimmer, struct tier tier)
+static u64 sighting_worth(const struct stack_trimmer *trimmer, enum trimming_tier tier)
 {
-	u64 used = results_footprint(trimmer->results);
-	u64 from = trimmer->room / 100 * tier.from, to = trimmer->room / 100 * tier.to;
+	u64 part = trimmer->room / 100 * tiers[tier].part, spent = trimmer->spent[tier];
 
-	if (used >= to)
+	if (spent >= part || has_used(trimmer, tiers[tier].limit))
 		return 0;
-	return 1U << (SIGHTING_WORTH_BITS -
-		      (used > from ? (used - from) * (SIGHTING_WORTH_BITS + 1) / (to - from) : 0));
+	return 1U << (SIGHTING_WORTH_BITS - spent * (SIGHTING_WORTH_BITS + 1) / part);
 }
 
 /* What it would add to the results to give the event that stack, once the catalog has it. */
@@ -214,17 +220,9 @@ static size_t list_cuts(const struct trimming *trimming, size_t least, struct cu
 	u64 seed = XXH3_64bits(owner, trimming->has_thread ? sizeof(owner) : sizeof(*owner));
 	size_t count = 0;
 
-	for (size_t callers = 0; count < MAX_CUTS - 1; callers = callers * 2 ?: 1) {
-		size_t kept = max_u64(least + callers, count ? cuts[count - 1].kept + 1 : 0);
-
-		/* An inlined call stays with the function that it is in. */
-		while (kept < trimming->depth &&
-		       catalog_frame(trimming->catalog, *(end - kept))->flags & FRAME_INLINED)
-			kept++;
-		if (kept >= trimming->depth)
-			break;
-		cuts[count++].kept = kept;
-	}
+	for (size_t callers = 0; count < MAX_CUTS - 1 && least + callers < trimming->depth;
+	     callers = callers * 2 ?: 1)
+		cuts[count++].kept = least + callers;
 	cuts[count++].kept = trimming->depth;
 	for (struct cut *cut = cuts; cut < cuts + count; cut++)
 		cut->hash = XXH3_64bits_withSeed(end - cut->kept, cut->kept * sizeof(u32), seed);
@@ -235,14 +233,20 @@ static size_t list_cuts(const struct trimming *trimming, size_t least, struct cu
 static size_t choose_cut(const struct trimming *trimming, const struct cut *cuts, size_t count,
 			 u64 sightings)
 {
+	struct stack_trimmer *trimmer = trimming->trimmer;
+
 	for (size_t i = count; i--;) {
 		u64 cost = cost_of(trimming, cuts[i].kept);
-		struct tier tier = i == count - 1 ? for_whole_stacks : i ? for_callers : for_lines;
+		enum trimming_tier tier = i == count - 1 ? TIER_WHOLE
+					  : i		 ? TIER_CALLERS
+							 : TIER_LINES;
 
 		if (!cost || (trimming->event->kind != EVENT_FREE &&
-			      cost <= count_sightings(trimming->trimmer, cuts[i].hash, sightings) *
-					      sighting_worth(trimming->trimmer, tier)))
+			      cost <= count_sightings(trimmer, cuts[i].hash, sightings) *
+					      sighting_worth(trimmer, tier))) {
+			trimmer->spent[tier] += cost;
 			return cuts[i].kept;
+		}
 	}
 	return 0;
 }

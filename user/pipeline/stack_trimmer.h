@@ -11,15 +11,21 @@
 
 #include "analysis/results.h"
 
+/* What a new stack keeps: some callers, no more than the line that it is charged to, or all. */
+enum trimming_tier { TIER_CALLERS, TIER_LINES, TIER_WHOLE, TIER_LIMIT };
+
 /* Zeroed but for `results`, it trims nothing. */
 struct stack_trimmer {
 	struct results *results;
 	u64 room; /* for results_footprint(); 0 for no limit. It may change at any time */
+	u64 spent[TIER_LIMIT]; /* since the room ran short */
 	struct sighting *sightings;
 	size_t sighting_slots;
 };
 
 void stack_trimmer_deinit(struct stack_trimmer *trimmer);
+/* For results that have been emptied. The limits on their whole size still hold. */
+void stack_trimmer_restart(struct stack_trimmer *trimmer);
 
 /* What the results take, in bytes, with all that the costliest output needs to be made of them. */
 u64 results_footprint(const struct results *results);

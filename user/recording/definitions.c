@@ -1,5 +1,7 @@
 #include "recording/definitions.h"
 
+#define UNKNOWN_DEFERRED_STACK 1 /* after the empty one */
+
 static void extend(id_table *ids, size_t count)
 {
 	if (count <= ids->count)
@@ -137,12 +139,49 @@ void definition_writer_deinit(struct definition_writer *writer)
 	*writer = (struct definition_writer){.catalog = writer->catalog};
 }
 
+void definition_reader_defer_stacks(struct definition_reader *reader)
+{
+	reader->deferred = NEW(struct deferred_stacks);
+	reader->deferred->users = 1;
+	while (reader->deferred->list.count <= UNKNOWN_DEFERRED_STACK)
+		vec_push(&reader->deferred->list, {0});
+}
+
+u32 deferred_stack_id(struct deferred_stacks *stacks, struct catalog *catalog, u32 index)
+{
+	struct deferred_stack *list = stacks->list.items;
+	u32 missing[MAX_STACK_DEPTH];
+	size_t count = 0;
+
+	for (; index && !list[index].id && count < MAX_STACK_DEPTH; index = list[index].caller)
+		missing[count++] = index;
+
+	u32 id = list[index].id;
+
+	while (count--) {
+		id = catalog_add_stack(catalog, id, list[missing[count]].frame);
+		if (!catalog_is_draft(catalog, id))
+			list[missing[count]].id = id;
+	}
+	return id;
+}
+
+void deferred_stacks_release(struct deferred_stacks *stacks)
+{
+	if (!stacks || --stacks->users)
+		return;
+	vec_deinit(&stacks->list);
+	free(stacks);
+}
+
 u32 defined_id_after_gap(const struct definition_reader *reader, enum section_kind kind, u64 id)
 {
 	u32 found = id > MAX_SEGMENT_IDS ? 0 : map_get(&reader->ids_after_gap, pair_key(kind, id));
 
+	if (found || kind != SECTION_STACKS)
+		return found;
 	/* An unknown stack is one unknown frame, so that known ones can be called from it. */
-	return found || kind != SECTION_STACKS ? found : catalog_add_stack(reader->catalog, 0, 0);
+	return reader->deferred ? UNKNOWN_DEFERRED_STACK : catalog_add_stack(reader->catalog, 0, 0);
 }
 
 static void keep_id(struct definition_reader *reader, enum section_kind kind, u32 catalog_id)
@@ -195,9 +234,14 @@ static u32 read_stack(struct definition_reader *reader, struct bytes *in, u32 *f
 	*frame += (u32)bytes_zigzag(in);
 	if (!distance || distance > own)
 		bytes_fail(in);
-	return catalog_add_stack(reader->catalog,
-				 defined_id(reader, SECTION_STACKS, own - distance),
-				 defined_id(reader, SECTION_FRAMES, *frame));
+
+	struct deferred_stack stack = {defined_id(reader, SECTION_STACKS, own - distance),
+				       defined_id(reader, SECTION_FRAMES, *frame)};
+
+	if (!reader->deferred)
+		return catalog_add_stack(reader->catalog, stack.caller, stack.frame);
+	vec_push(&reader->deferred->list, stack);
+	return reader->deferred->list.count - 1;
 }
 
 static u32 read_labels(struct definition_reader *reader, struct bytes *in)
@@ -257,5 +301,6 @@ void definition_reader_deinit(struct definition_reader *reader)
 	for (enum section_kind kind = 0; kind < DEFINITION_KINDS; kind++)
 		vec_deinit(&reader->catalog_ids[kind]);
 	map_deinit(&reader->ids_after_gap);
+	deferred_stacks_release(reader->deferred);
 	*reader = (struct definition_reader){.catalog = reader->catalog};
 }

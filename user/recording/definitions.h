@@ -28,9 +28,25 @@ u32 define_labels(struct definition_writer *writer, u32 id);
 void definition_writer_flush(struct definition_writer *writer, struct buffer *out);
 void definition_writer_deinit(struct definition_writer *writer);
 
+/* A segment's stacks, kept out of the catalog until an event is wanted that has one. */
+struct deferred_stacks {
+	u32 users;
+	VEC(struct deferred_stack {
+		u32 caller; /* an index here */
+		u32 frame;
+		u32 id; /* in the catalog, or 0 */
+	}) list;
+};
+
+/* The catalog's ID for the one at that index. It may add to the catalog's draft. */
+u32 deferred_stack_id(struct deferred_stacks *stacks, struct catalog *catalog, u32 index);
+/* The last user frees them. It takes NULL. */
+void deferred_stacks_release(struct deferred_stacks *stacks);
+
 /* A zeroed one, given a catalog, begins a segment. */
 struct definition_reader {
 	struct catalog *catalog;
+	struct deferred_stacks *deferred; /* if there are any, stacks' IDs are indexes in these */
 	id_table catalog_ids[DEFINITION_KINDS]; /* by the segment's ID, less 1 */
 	/*
 	 * Those after a damaged batch, by (kind, ID). As a gap takes no room, it can be any size.
@@ -39,6 +55,8 @@ struct definition_reader {
 	u32 last_ids[DEFINITION_KINDS];
 };
 
+/* Before the segment's first definitions. It lasts until the reader is deinitialized. */
+void definition_reader_defer_stacks(struct definition_reader *reader);
 /* False if the section is malformed. What came before the fault is kept. */
 bool read_definitions(struct definition_reader *reader, enum section_kind kind, struct bytes in);
 void definition_reader_deinit(struct definition_reader *reader);

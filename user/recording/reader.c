@@ -28,6 +28,7 @@ struct open_batch {
 	u32 capacity;
 	u32 turn; /* breaks ties */
 	u8 *payloads;
+	struct deferred_stacks *stacks; /* it may outlast its segment */
 };
 
 struct reader {
@@ -35,6 +36,7 @@ struct reader {
 	VEC(struct source) sources;
 	struct map series; /* to the first source + 1 */
 	u64 from, to;
+	bool defers_stacks;
 	VEC(struct turn) turns;
 	VEC(struct batch_job) jobs;
 	size_t next_turn;
@@ -61,6 +63,7 @@ void reader_seek(struct reader *reader, u64 from, u64 to)
 	vec_for_each(batch, &reader->open) {
 		free(batch->events);
 		free(batch->payloads);
+		deferred_stacks_release(batch->stacks);
 	}
 	vec_for_each(source, &reader->sources)
 		definition_reader_deinit(&source->definitions);
@@ -159,12 +162,14 @@ static void start_decoding(struct reader *reader)
 	reader->decoder = batch_decoder_create(reader->jobs.items, reader->jobs.count);
 }
 
-static bool read_all_definitions(struct source *source, u32 segment,
+static bool read_all_definitions(const struct reader *reader, struct source *source, u32 segment,
 				 const struct decoded_batch *batch)
 {
 	if (segment != source->segment)
 		definition_reader_deinit(&source->definitions);
 	source->segment = segment;
+	if (reader->defers_stacks && !source->definitions.deferred)
+		definition_reader_defer_stacks(&source->definitions);
 	for (enum section_kind kind = 0; kind < DEFINITION_KINDS; kind++)
 		if (batch->definitions[kind].size &&
 		    !read_definitions(&source->definitions, kind, batch->definitions[kind]))
@@ -231,6 +236,7 @@ static void open_next_batch(struct reader *reader)
 {
 	const struct turn *turn = &reader->turns.items[reader->next_turn];
 	const struct batch_job *job = &reader->jobs.items[reader->next_turn++];
+	struct source *source = &reader->sources.items[turn->source];
 	struct decoded_batch *batch = &reader->spare;
 
 	if (catalog_is_full(reader->catalog)) {
@@ -238,20 +244,28 @@ static void open_next_batch(struct reader *reader)
 		return;
 	}
 	batch_decoder_next(reader->decoder, batch);
-	if (batch->is_damaged ||
-	    !read_all_definitions(&reader->sources.items[turn->source], job->entry->segment, batch))
+	if (batch->is_damaged || !read_all_definitions(reader, source, job->entry->segment, batch))
 		replace_with_loss(reader, job->entry, batch);
 	translate_events(reader, turn->source, batch);
 	reader->progress.batches++;
 	reader->progress.bytes_done += job->entry->stored_size;
 	reader->progress.unknown_events += batch->unknown_events;
+
+	struct deferred_stacks *stacks = batch->events.count ? source->definitions.deferred : NULL;
+
+	if (stacks) {
+		stacks->users++;
+		reader->progress.deferred_size =
+			max_u64(reader->progress.deferred_size,
+				stacks->list.count * (sizeof(struct deferred_stack) + sizeof(u32)));
+	}
 	if (job->entry == vec_last(&job->file->batches))
-		definition_reader_deinit(&reader->sources.items[turn->source].definitions);
+		definition_reader_deinit(&source->definitions);
 	if (!batch->events.count)
 		return;
 	vec_push(&reader->open, {batch->events.items->time, batch->events.items,
 				 batch->events.items + batch->events.count, batch->events.items,
-				 batch->events.capacity, reader->next_turn});
+				 batch->events.capacity, reader->next_turn, .stacks = stacks});
 	if (batch->has_payloads) {
 		vec_last(&reader->open)->payloads = batch->unpacked.data;
 		batch->unpacked = (struct buffer){0};
@@ -274,6 +288,7 @@ static void close_first(struct reader *reader)
 	reader->spare.events.items = heap->events;
 	reader->spare.events.capacity = heap->capacity;
 	free(heap->payloads);
+	deferred_stacks_release(heap->stacks);
 	*heap = heap[--reader->open.count];
 }
 
@@ -320,6 +335,19 @@ const struct event *reader_next(struct reader *reader)
 		return NULL;
 	__builtin_prefetch((const void *)((uintptr_t)reader->open.items->next + PREFETCH_DISTANCE));
 	return reader->open.items->next++;
+}
+
+void reader_defer_stacks(struct reader *reader)
+{
+	reader->defers_stacks = true;
+}
+
+u32 reader_stack(struct reader *reader)
+{
+	const struct open_batch *batch = reader->open.items;
+	u32 index = batch->next[-1].stack;
+
+	return index ? deferred_stack_id(batch->stacks, reader->catalog, index) : 0;
 }
 
 struct reader_progress reader_progress(const struct reader *reader)

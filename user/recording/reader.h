@@ -30,6 +30,14 @@ bool reader_add(struct reader *reader, int fd, const char *name, struct error *e
 struct run reader_file_run(const struct reader *reader, size_t source);
 
 /*
+ * Before the first event. From then on an event's stack is no ID, and the catalog gets only those
+ * that reader_stack() is asked for.
+ */
+void reader_defer_stacks(struct reader *reader);
+/* The catalog's ID for the stack of the latest event. It may add to the catalog's draft. */
+u32 reader_stack(struct reader *reader);
+
+/*
  * Starts over with the events from `from` to before `to` (Unix times). Earlier events that name
  * tasks or give notes still come first.
  */
@@ -45,6 +53,7 @@ struct reader_progress {
 	u64 batches;		     /* read so far */
 	u64 unknown_events;	     /* skipped so far, as a later version's */
 	u64 stray_bytes;	     /* in the files, but in no batch */
+	u64 deferred_size;	     /* the most bytes that a segment's stacks have taken */
 };
 
 struct reader_progress reader_progress(const struct reader *reader);
