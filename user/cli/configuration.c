@@ -261,6 +261,7 @@ static void settle(struct configuration *configuration)
 	daemon->rotate_ns =
 		daemon->rotate_ns ?: min_u64(ROTATE_TIME, daemon->keep_ns / FILES_IN_RETENTION);
 	daemon->rotate_size = min_u64(ROTATE_SIZE, daemon->max_size / FILES_IN_RETENTION);
+	daemon->max_memory = collector->max_memory;
 	daemon->group_by = (const char *)configuration->group_keys.data;
 	daemon->label_keys = (const char *)configuration->target.selection.label_keys.data;
 }

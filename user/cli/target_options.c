@@ -10,8 +10,8 @@
 /* Above this the kernel stretches cpu-clock's period, or a CPU does little but take samples. */
 #define MAX_FREQUENCY_HZ 20000
 #define HOST_FREQUENCY_HZ 99
-#define DEFAULT_MAX_MEMORY (512 * MIB) /* where the targets are not known beforehand */
-#define LEAST_MAX_MEMORY (32 * MIB)
+#define HOST_MAX_MEMORY (512 * MIB)	/* where the targets are not known beforehand */
+#define PROCESS_MAX_MEMORY (2048 * MIB) /* holds a compiler's DWARF, or ten million live blocks */
 #define USUAL_DELAY (250 * NS_PER_MS)
 
 enum {
@@ -60,8 +60,8 @@ static const struct argp_option options[] = {
 	 "Keep only what has this label, as in 'profbpf report'"},
 	{"label-keys", OPTION_LABEL_KEYS, "KEY[,KEY]", 0, LABEL_KEYS_HELP},
 	{"max-memory", OPTION_MAX_MEMORY, "SIZE", 0,
-	 "Unload binaries to stay within SIZE, BPF maps included (default: 512M; no limit for -p "
-	 "and a command)"},
+	 "Stay within SIZE, BPF maps included, by unloading binaries and trimming rare stacks; or "
+	 "off (default: 512M; 2G for -p and a command)"},
 	/* Weighs samples as on cycles, so that machines without a PMU can test that. */
 	{"measure-weights", OPTION_MEASURE_WEIGHTS, NULL, OPTION_HIDDEN, NULL},
 	{.doc = "Names:", .group = 4},
@@ -139,8 +139,10 @@ void target_options_settle(struct target_options *target)
 	else if (!collector->frequency_hz)
 		collector->frequency_hz =
 			target->is_whole_host ? HOST_FREQUENCY_HZ : DEFAULT_FREQUENCY_HZ;
-	if (!collector->max_memory && (target->is_whole_host || target->cgroups.count))
-		collector->max_memory = DEFAULT_MAX_MEMORY;
+	if (!target->has_max_memory)
+		collector->max_memory = target->is_whole_host || target->cgroups.count
+						? HOST_MAX_MEMORY
+						: PROCESS_MAX_MEMORY;
 }
 
 struct run target_options_run(const struct target_options *target)
@@ -212,11 +214,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		target->lacks_cpu = true;
 		return 0;
 	case OPTION_MAX_MEMORY:
-		if (!parse_size(value, &collector->max_memory) ||
-		    collector->max_memory < LEAST_MAX_MEMORY)
-			usage_error("--max-memory takes a size of 32M or more, such as 256M or "
-				    "1.5G, not '%s'",
-				    value);
+		collector->max_memory = parse_max_memory(value);
+		target->has_max_memory = true;
 		return 0;
 	case 'd':
 		collector->duration_ns = parse_duration_option("-d", value);

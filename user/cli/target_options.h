@@ -21,6 +21,7 @@ struct target_options {
 	VEC(struct named_cgroup) cgroups;
 	bool is_whole_host;
 	bool lacks_cpu;
+	bool has_max_memory;
 	struct collector_options collector;
 	struct selection selection;
 };

@@ -12,6 +12,7 @@ struct daemon_options {
 	const char *directory, *socket;
 	u64 keep_ns, max_size;
 	u64 rotate_ns, rotate_size;
+	u64 max_memory; /* of each process; 0 for no limit */
 
 	const char *exec;		   /* a shell command, or NULL */
 	const char *group_by, *label_keys; /* joined with commas, or NULL */

@@ -202,7 +202,9 @@ static bool send_samples(struct pusher *pusher, const struct results *results,
 static bool push_window(struct pusher *pusher, struct window window)
 {
 	const struct daemon_options *options = pusher->options;
-	struct selection selection = {{MOMENT_UNIX, window.from}, {MOMENT_UNIX, window.to}};
+	struct selection selection = {{MOMENT_UNIX, window.from},
+				      {MOMENT_UNIX, window.to},
+				      .max_memory = options->max_memory};
 	pushed_samples samples = {0};
 	struct stream stream;
 	struct error error;

@@ -22,6 +22,7 @@ struct query {
 	enum profile_type type;
 	struct view_options view;
 	const char *format;
+	bool compares;
 };
 
 void refuse(struct request *request, unsigned status, const char *why)
@@ -107,7 +108,9 @@ static bool read_query(struct request *request, struct query *query, bool compar
 {
 	struct error error;
 
-	*query = (struct query){.view.functions = &query->selection.functions, .format = "html"};
+	*query = (struct query){.view.functions = &query->selection.functions,
+				.format = "html",
+				.compares = compares};
 	vec_for_each(parameter, &request->parameters) {
 		if (!read_parameter(query, *parameter, compares, &error)) {
 			refuse(request, BAD_REQUEST, error.message);
@@ -136,9 +139,11 @@ static bool load(struct request *request, const struct query *query, enum side s
 
 	selection.from = query->from[side];
 	selection.to = query->to[side];
+	selection.max_memory = request->options->max_memory;
 	stream->results.type = query->type;
-	if (replay(&(struct replay_request){&request->options->directory, 1, &selection}, stream,
-		   &error) &&
+	if (replay(&(struct replay_request){&request->options->directory, 1, &selection,
+					    .is_side_of_diff = query->compares},
+		   stream, &error) &&
 	    stream_finish(stream, &error))
 		return true;
 	refuse(request, NOT_FOUND, error.message);

@@ -129,6 +129,18 @@ static void ask_for_successor(struct windows *windows, const char *reason)
 	windows->has_asked_for_successor = true;
 }
 
+/* Probes keep their stacks from one file to the next, so a new one brings them no room. */
+static bool keeps_stacks(const struct run *run)
+{
+	return run_has_traces(run) || run->alloc_modes & ~ALLOC_GROWTH;
+}
+
+static bool needs_room(const struct stream *stream)
+{
+	return keeps_stacks(&stream->results.run) ? stack_trimmer_is_full(&stream->trimmer)
+						  : stack_trimmer_is_short(&stream->trimmer);
+}
+
 static void renew(struct windows *windows, u64 time)
 {
 	struct results *results = &windows->stream->results;
@@ -140,7 +152,8 @@ static void renew(struct windows *windows, u64 time)
 	journal_open(windows->journal, time);
 	windows->renewed_at = time;
 	malloc_trim(0);
-	if (catalog_memory(&results->catalog) > room)
+	if (catalog_memory(&results->catalog) > room ||
+	    (keeps_stacks(&results->run) && stack_trimmer_is_short(&windows->stream->trimmer)))
 		ask_for_successor(windows,
 				  "the names and stacks that probes have met fill their memory");
 }
@@ -155,9 +168,10 @@ static void end_window(void *context, u64 time)
 	journal_end_window(windows->journal, time);
 	sum_up(windows);
 	results_restart(results);
+	stack_trimmer_restart(&windows->stream->trimmer);
 	if (journal_is_due(windows->journal, soon) ||
 	    soon >= windows->renewed_at + windows->options->rotate_ns ||
-	    results->tasks.threads.count > MAX_REMEMBERED_THREADS)
+	    results->tasks.threads.count > MAX_REMEMBERED_THREADS || needs_room(windows->stream))
 		renew(windows, time);
 	board_account(windows->board, ROLE_RECORDER);
 }

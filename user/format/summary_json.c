@@ -107,6 +107,7 @@ static void write_heap(struct json *json, const struct results *results)
 	json_bool_member(json, "leaks_unsure", results_doubt_leaks(results));
 	json_uint_member(json, "stacks", heap->stacks);
 	json_uint_member(json, "complete_stacks", heap->stack_ends[STACK_COMPLETE]);
+	write_reasons(json, "incomplete_stacks", heap->stack_ends);
 	json_end_object(json);
 }
 

@@ -13,8 +13,8 @@
 #define PROGRESS_EVENTS 4096  /* between two reports of progress */
 #define OWN_MEMORY (20 * MIB) /* the program, its libraries, and the batches that are open */
 #define LEAST_ROOM (2 * MIB)
-#define ROOM_PERCENT 90
-#define DIFF_ROOM_PERCENT 30 /* both sides are copied into one catalog, and into two trees each */
+#define ROOM_PERCENT 84
+#define DIFF_ROOM_PERCENT 28 /* both sides are copied into one catalog, and into two trees each */
 #define LARGE_ALLOCATION (256 * KIB)
 
 struct replay {
