@@ -10,22 +10,7 @@
 
 #include "abi/probes.h"
 #include "output.h"
-
-/* The outermost that a thread is in. */
-struct allocator_call {
-	__u64 level; /* 0 if there is none */
-	__u64 size, result;
-	__u64 window;
-	__u32 site;
-	__u32 moves_block;
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct allocator_call);
-} allocator_calls SEC(".maps");
+#include "probed_threads.h"
 
 static __always_inline __u64 argument_at(const saved_registers *registers, __u8 place)
 {
@@ -110,13 +95,15 @@ static __always_inline bool follow_allocator(const saved_registers *registers,
 	if (!role_is_of_allocator(site->role) && !(site->flags & SITE_NOT_IN_ALLOCATOR))
 		return true;
 
-	struct allocator_call *call =
-		bpf_task_storage_get(&allocator_calls, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct probed_thread *thread = probed_thread_of(task);
 
-	if (!call) {
+	if (!thread) {
 		__sync_fetch_and_add(&drops.untracked_blocks, 1);
 		return false;
 	}
+
+	struct allocator_call *call = &thread->call;
+
 	if (site->role == PROBE_ALLOCATING)
 		return begin_allocating(call, registers, site, record);
 	if (site->role == PROBE_ALLOCATED)

@@ -30,6 +30,25 @@ static __always_inline bool send_with(struct record_header *record, __u64 size, 
 	return false;
 }
 
+extern void bpf_preempt_disable(void) __weak __ksym;
+extern void bpf_preempt_enable(void) __weak __ksym;
+
+/*
+ * A thread that is preempted with its record half written holds up the reader, and the others may
+ * fill the ring before it runs again. From Linux 6.10 on, a program can prevent that.
+ */
+static __always_inline bool send_unpreempted(struct record_header *record, __u64 size, __u64 wakeup)
+{
+	if (!settings.can_disable_preemption)
+		return send_with(record, size, wakeup);
+	bpf_preempt_disable();
+
+	bool is_sent = send_with(record, size, wakeup);
+
+	bpf_preempt_enable();
+	return is_sent;
+}
+
 static __always_inline bool send_record(struct record_header *record, __u64 size)
 {
 	return send_with(record, size, wakeup_flag());

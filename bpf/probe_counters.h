@@ -3,22 +3,8 @@
 #pragma once
 
 #include "abi/probes.h"
+#include "probed_threads.h"
 #include "unseen_switch.h"
-
-/*
- * The kernel's own CPU times move only at a tick, so a thread's time off the CPU is counted here.
- */
-struct thread_clock {
-	__u64 left_at, run_before;
-	__u64 off_cpu_ns;
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct thread_clock);
-} thread_clocks SEC(".maps");
 
 /* A probe's program can be preempted in this by a switch, which does the same. */
 static __always_inline void catch_up(struct thread_clock *clock, struct task_struct *task)
@@ -36,32 +22,29 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(follow_clocks, bool is_preempted, struct task_struct *previous,
 	     struct task_struct *next)
 {
-	struct thread_clock *clock = bpf_task_storage_get(&thread_clocks, previous, NULL, 0);
+	struct probed_thread *thread = find_probed_thread(previous);
 
-	if (clock) {
-		catch_up(clock, previous);
-		clock->left_at = bpf_ktime_get_ns();
-		clock->run_before = time_run(previous);
+	if (thread) {
+		catch_up(&thread->clock, previous);
+		thread->clock.left_at = bpf_ktime_get_ns();
+		thread->clock.run_before = time_run(previous);
 	}
-	clock = bpf_task_storage_get(&thread_clocks, next, NULL, 0);
-	if (clock && clock->left_at) {
-		clock->off_cpu_ns += bpf_ktime_get_ns() - clock->left_at;
-		clock->left_at = 0;
+	thread = find_probed_thread(next);
+	if (thread && thread->clock.left_at) {
+		thread->clock.off_cpu_ns += bpf_ktime_get_ns() - thread->clock.left_at;
+		thread->clock.left_at = 0;
 	}
 	return 0;
 }
 
 static __always_inline __u64 time_off_cpu(struct task_struct *task)
 {
-	struct thread_clock *clock = settings.probes_time_cpu
-					     ? bpf_task_storage_get(&thread_clocks, task, NULL,
-								    BPF_LOCAL_STORAGE_GET_F_CREATE)
-					     : NULL;
+	struct probed_thread *thread = settings.probes_time_cpu ? probed_thread_of(task) : NULL;
 
-	if (!clock)
+	if (!thread)
 		return -1;
-	catch_up(clock, task);
-	return clock->off_cpu_ns;
+	catch_up(&thread->clock, task);
+	return thread->clock.off_cpu_ns;
 }
 
 enum page_count { PAGES_OF_FILES, PAGES_ANONYMOUS, PAGES_SWAPPED, PAGES_SHARED };

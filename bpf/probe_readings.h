@@ -6,6 +6,7 @@
 #include "common.h"
 
 #define DESCRIBED_SLOTS 4096
+#define DESCRIBED_EPOCH_SHIFT 31 /* about two seconds */
 #define MAX_READING_SIZE (sizeof(struct reading_result) + MAX_PROBE_TEXT)
 #define PROBE_DATA_SIZE (sizeof(struct probe_counters) + MAX_SITE_READINGS * MAX_READING_SIZE)
 
@@ -19,11 +20,15 @@ struct {
 
 /* A record that is being put together. */
 struct probe_draft {
+	__u64 is_taken;
+	__u64 began_at;
+	__u32 needs, site_flags;
 	struct probe_record record;
 	__u8 data[PROBE_DATA_SIZE];
 	__u64 used;    /* of `data` */
 	__u64 missing; /* an address that could not be read, or 0 */
-	__u64 paged_in, described;
+	__u64 paged_in;
+	__u64 described[MAX_SITE_READINGS]; /* by reading: what it describes, or 0 */
 	__u64 registers[REGISTER_LIMIT];
 	__u64 count; /* of the readings that have been taken */
 };
@@ -70,28 +75,54 @@ static __always_inline __u64 read_frames(__u64 *addresses, __u64 frame)
 	return count * sizeof(__u64);
 }
 
-/* What has lost its slot is only described again. So is all, each few seconds and after a loss. */
+/*
+ * What has been described: a hash, and in the low bits the time within its epoch. What has lost its
+ * slot is only described again. So is all, in each epoch and after a loss.
+ */
 __u64 described_values[DESCRIBED_SLOTS] = {};
 
+static __always_inline __u64 moment_of(const struct probe_record *record)
+{
+	return record->header.time % (1ULL << DESCRIBED_EPOCH_SHIFT);
+}
+
+static __always_inline __u64 description_of(__u64 key, const struct probe_record *record)
+{
+	return key >> DESCRIBED_EPOCH_SHIFT << DESCRIBED_EPOCH_SHIFT | moment_of(record);
+}
+
 static __always_inline bool is_left_out(struct probe_draft *draft, const struct reading *reading,
-					__u64 before)
+					__u64 place)
 {
 	const struct probe_record *record = &draft->record;
 
+	draft->described[place] = 0;
 	if (reading->skipped_when >> (record->level & 15) & 1)
 		return true;
 	if (!reading->describes)
 		return false;
 
-	__u64 key = mix(mix(mix(0, record->header.pid), before),
-			(record->header.time >> 31) + ((__u64)record->drops << 32));
-	__u64 *slot = &described_values[(key >> 20) % DESCRIBED_SLOTS];
+	__u64 epoch = record->header.time >> DESCRIBED_EPOCH_SHIFT;
+	__u64 key =
+		mix(mix(mix(0, record->header.pid), draft->registers[REGISTER_RESULTS + place - 1]),
+		    epoch + ((__u64)record->drops << 32));
 
-	/* The same hit comes again, once a page has been brought in. */
-	if (*slot == key && draft->described != key)
+	/* A thread that was preempted cannot rely on a later hit: user space reads by time. */
+	if (description_of(key, record) - described_values[key % DESCRIBED_SLOTS] <=
+	    moment_of(record))
 		return true;
-	*slot = draft->described = key;
+	draft->described[place] = key;
 	return false;
+}
+
+/* Only once the record is sent, as other threads' hits overtake one that sleeps. */
+VERIFIED_ONCE int note_descriptions(const struct probe_draft *draft)
+{
+	for (__u64 i = 0; draft && i < MAX_SITE_READINGS && i < draft->count; i++)
+		if (draft->described[i])
+			described_values[draft->described[i] % DESCRIBED_SLOTS] =
+				description_of(draft->described[i], &draft->record);
+	return 0;
 }
 
 static __always_inline void read_text(struct probe_draft *draft, const struct reading *reading,
@@ -147,8 +178,7 @@ VERIFIED_ONCE int append_reading(struct probe_draft *draft, __u32 index, __u32 s
 
 	barrier_var(place);
 	draft->missing = 0;
-	if (place >= MAX_SITE_READINGS ||
-	    is_left_out(draft, reading, draft->registers[REGISTER_RESULTS + place - 1]))
+	if (place >= MAX_SITE_READINGS || is_left_out(draft, reading, place))
 		return 0;
 
 	struct reading_result *result = (void *)(draft->data + used);

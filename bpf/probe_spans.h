@@ -10,8 +10,9 @@
 
 #define SPAN_SLOTS 4096
 
+/* `check` is the place XOR the value, so one that two threads have written matches no place. */
 struct carried_value {
-	__u64 place, value;
+	__u64 check, value;
 };
 
 struct carried_value carried_values[SPAN_SLOTS] = {};
@@ -28,11 +29,17 @@ static __always_inline struct carried_value *carried_slot(__u64 place)
 	return &carried_values[(place >> 20) % SPAN_SLOTS];
 }
 
+static __always_inline void carry(__u64 place, __u64 value)
+{
+	*carried_slot(place) = (struct carried_value){place ^ value, value};
+}
+
 static __always_inline __u64 take_carried(__u64 place)
 {
-	const struct carried_value *slot = carried_slot(place);
+	const volatile struct carried_value *slot = carried_slot(place);
+	__u64 value = slot->value;
 
-	return slot->place == place ? slot->value : 0;
+	return (slot->check ^ value) == place ? value : 0;
 }
 
 static __always_inline bool is_in_run(struct task_struct *task)

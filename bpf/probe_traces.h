@@ -22,9 +22,12 @@ VERIFIED_ONCE int list_pending_returns(struct pending_returns *returns, __u64 in
 	return 0;
 }
 
-static __always_inline __u32 count_pending_returns(struct task_struct *task)
+/* Older kernels still count a return probe that is firing. Its place is below `sp` by then. */
+static __always_inline bool has_pending_returns(struct task_struct *task, __u64 sp)
 {
-	return bpf_core_field_exists(task->utask) && task->utask ? task->utask->depth : 0;
+	__u32 count = bpf_core_field_exists(task->utask) && task->utask ? task->utask->depth : 0;
+
+	return count > 1 || (count && BPF_CORE_READ(task, utask, return_instances, stack) >= sp);
 }
 
 /* Moves the innermost frame back into the program, and lists the return addresses that are away. */

@@ -9,13 +9,14 @@ struct probe_control probe_control = {};
 
 #include "allocators.h"
 #include "labels.h"
+#include "private_stack.h"
 #include "probe_counters.h"
 #include "probe_readings.h"
+#include "probe_scratch.h"
 #include "probe_spans.h"
 #include "shared_stacks.h"
 #include "slow_calls.h"
 
-#define BENCH_TRIES 64
 #define SENT_LABEL_SLOTS 1024
 #define SEEN_CALLER_SLOTS 4096
 /* In hits. What need not be done at each would add a tenth to their cost. */
@@ -37,21 +38,6 @@ struct {
 	__type(value, struct probe_tally);
 } probe_tallies SEC(".maps");
 
-/* Scratch space. A uprobe's program can be preempted, so a CPU's own would not do. */
-struct probe_bench {
-	__u64 is_taken;
-	struct probe_draft draft;
-	struct label_reader labels;
-	struct walk walk;
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct probe_bench);
-} probe_benches SEC(".maps");
-
 /* What has lost its slot in these is only sent again. */
 __u64 sent_probe_labels[SENT_LABEL_SLOTS] = {};
 __u64 seen_callers[SEEN_CALLER_SLOTS] = {};
@@ -64,19 +50,6 @@ static __always_inline bool has_chores(const struct probe_record *record)
 static __always_inline __u64 wakeup_for(const struct probe_record *record)
 {
 	return has_chores(record) ? wakeup_flag() : BPF_RB_NO_WAKEUP;
-}
-
-/* Returns its index, or -1. */
-VERIFIED_ONCE int claim_bench(void)
-{
-	for (__u32 i = 0; i < BENCH_TRIES; i++) {
-		__u32 index = (bpf_get_smp_processor_id() * 2 + i) % settings.probe_benches;
-		struct probe_bench *bench = bpf_map_lookup_elem(&probe_benches, &index);
-
-		if (bench && !__sync_val_compare_and_swap(&bench->is_taken, 0, 1))
-			return (int)(index & 0xffff);
-	}
-	return -1;
 }
 
 static __always_inline bool condition_holds(__u32 condition, const saved_registers *registers)
@@ -122,13 +95,12 @@ static __always_inline void tell_of_caller(struct probe_record *record)
 	record->header.kind = RECORD_PROBE;
 }
 
-/* Sets the ID in the draft. They are sent only if they differ from the thread's last. */
-VERIFIED_ONCE int send_probe_labels(struct probe_bench *bench)
+/* Sets the ID in the probe's record. They are sent only if they differ from the thread's last. */
+VERIFIED_ONCE int send_probe_labels(struct probe_bench *bench, struct probe_record *probe)
 {
-	if (!bench)
+	if (!bench || !probe)
 		return 0;
 
-	struct probe_record *probe = &bench->draft.record;
 	struct label_record *record = &bench->labels.record;
 	__u32 pid = probe->header.pid;
 	const struct thread_sources *sources = bpf_map_lookup_elem(&thread_sources, &pid);
@@ -150,11 +122,10 @@ VERIFIED_ONCE int send_probe_labels(struct probe_bench *bench)
 	return 0;
 }
 
-static __always_inline void send_probe_stack(struct probe_bench *bench, struct task_struct *task,
+static __always_inline void send_probe_stack(struct walk *walk, struct probe_record *record,
+					     struct task_struct *task,
 					     const struct probe_site *site)
 {
-	struct probe_record *record = &bench->draft.record;
-	struct walk *walk = &bench->walk;
 	struct sample_record *sample = &walk->sample;
 	bool is_shared = settings.follows_heap && site->flags & SITE_TAKES_STACK;
 
@@ -167,8 +138,7 @@ static __always_inline void send_probe_stack(struct probe_bench *bench, struct t
 	read_user_registers(task, &walk->user);
 	walk->cursor = walk->innermost = innermost_frame(&walk->user);
 	walk->returns.trampoline = 0;
-	/* A return probe that is firing is still among the pending. */
-	if (count_pending_returns(task) > (site->cost == COST_RETURN))
+	if (has_pending_returns(task, walk->innermost.sp))
 		set_out(walk, task, walk->innermost, false);
 	if (walk_until_stuck(walk, settings.unwinds_in_bpf)) {
 		sample->end = STACK_RING_FULL;
@@ -194,27 +164,28 @@ static __always_inline void send_draft(struct probe_draft *draft, const saved_re
 				       struct task_struct *task, struct probe_site *site)
 {
 	__u64 place = place_of(&draft->record);
-	__u32 flags = site->flags;
+	__u32 flags = draft->site_flags;
 
 	copy_registers(draft->registers, registers);
 	draft->registers[REGISTER_THREAD_POINTER] = thread_pointer_of(task);
 	draft->registers[REGISTER_CARRIED] = site->role == PROBE_SPAN_END ? take_carried(place) : 0;
-	draft->count = draft->described = 0;
+	draft->count = 0;
 	for (__u32 i = 0; i < MAX_SITE_READINGS && i < site->reading_count; i++)
 		if (!take_reading(draft, site->first_reading + i, flags))
 			break;
 	if (site->role == PROBE_SPAN_BEGIN)
-		*carried_slot(place) =
-			(struct carried_value){place, draft->registers[REGISTER_RESULTS]};
+		carry(place, draft->registers[REGISTER_RESULTS]);
 
 	__u64 used = draft->used;
 
 	barrier_var(used);
-	if (used <= PROBE_DATA_SIZE &&
-	    send_with(&draft->record.header, sizeof(draft->record) + used,
-		      wakeup_for(&draft->record)) &&
-	    !(flags & SITE_TOLD_ONCE))
-		site->flags = flags | SITE_TOLD_ONCE;
+	if (used > PROBE_DATA_SIZE ||
+	    !send_unpreempted(&draft->record.header, sizeof(draft->record) + used,
+			      wakeup_for(&draft->record)))
+		return;
+	note_descriptions(draft);
+	if (!(flags & SITE_TOLD_ONCE))
+		site->flags |= SITE_TOLD_ONCE;
 }
 
 /* Most threads that can have labels have none, and a few reads tell. */
@@ -240,29 +211,39 @@ static __always_inline bool may_have_labels(__u32 pid, struct task_struct *task)
 /* What a hit needs beyond its record. */
 enum probe_need { NEEDS_STACK = 1, NEEDS_LABELS = 2, NEEDS_COUNTERS = 4, NEEDS_READINGS = 8 };
 
-static __always_inline void send_in_detail(const saved_registers *registers,
-					   struct task_struct *task, struct probe_site *site,
-					   struct probe_record *record, __u32 needs)
+/* Returns false if the hit is lost. It can do without a stack, but not without its labels. */
+static __always_inline bool send_labels_and_stack(struct probe_record *record,
+						  struct task_struct *task,
+						  const struct probe_site *site, __u32 needs)
 {
 	__u32 index = claim_bench();
 	struct probe_bench *bench = bpf_map_lookup_elem(&probe_benches, &index);
 
-	if (!bench) {
-		__sync_fetch_and_add(&drops.ring_full, 1);
-		return;
-	}
-	bench->draft.record = *record;
-	bench->draft.used = 0;
-	if (needs & NEEDS_COUNTERS) {
-		read_counters((void *)bench->draft.data, time_off_cpu(task), task);
-		bench->draft.used = sizeof(struct probe_counters);
-	}
+	if (!bench)
+		return !(needs & NEEDS_LABELS);
 	if (needs & NEEDS_LABELS)
-		send_probe_labels(bench);
+		send_probe_labels(bench, record);
 	if (needs & NEEDS_STACK)
-		send_probe_stack(bench, task, site);
-	send_draft(&bench->draft, registers, task, site);
+		send_probe_stack(&bench->walk, record, task, site);
 	bench->is_taken = 0;
+	return true;
+}
+
+static __always_inline void send_in_detail(const saved_registers *registers,
+					   struct probe_site *site, struct probe_draft *draft)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	draft->used = 0;
+	if (draft->needs & NEEDS_COUNTERS) {
+		read_counters((void *)draft->data, time_off_cpu(task), task);
+		draft->used = sizeof(struct probe_counters);
+	}
+	if (!(draft->needs & (NEEDS_LABELS | NEEDS_STACK)) ||
+	    send_labels_and_stack(&draft->record, task, site, draft->needs))
+		send_draft(draft, registers, task, site);
+	else
+		__sync_fetch_and_add(&drops.ring_full, 1);
 }
 
 /* Fills in the rest of the record. */
@@ -309,9 +290,16 @@ static __always_inline void discard_record(const struct probe_record *record)
 	bpf_ringbuf_discard(copy, BPF_RB_NO_WAKEUP);
 }
 
-static __always_inline void tally_extra_time(struct probe_tally *tally, __u64 since, __u64 weight)
+static __always_inline void tally_extra_time(const struct probe_draft *draft)
 {
-	__u64 extra = bpf_ktime_get_ns() - since;
+	bool is_rare = draft->needs & NEEDS_STACK && !(draft->site_flags & SITE_TAKES_STACK);
+	__u32 zero = 0;
+	struct probe_tally *tally = bpf_map_lookup_elem(&probe_tallies, &zero);
+
+	if (!tally || !(is_rare || has_chores(&draft->record)))
+		return;
+
+	__u64 extra = bpf_ktime_get_ns() - draft->began_at, weight = is_rare ? 1 : CHORE_INTERVAL;
 
 	__sync_fetch_and_add(&tally->extra_ns, extra < MAX_EXTRA_TIME ? extra * weight : 0);
 }
@@ -323,9 +311,11 @@ static __always_inline bool is_recording(const struct probe_site *site)
 		(probe_control.window || site->flags & SITE_IGNORES_WINDOWS));
 }
 
-/* Returning anything but 0 would make some kernels take the probe out. */
-SEC("uprobe")
-int take_hit(saved_registers *registers)
+/*
+ * Does all that the usual hit needs, or returns a draft for the rest. Inlined, its record would lie
+ * on the stack beneath the unwinder's frames.
+ */
+static __attribute__((noinline)) struct probe_draft *begin_hit(saved_registers *registers)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 cookie = bpf_get_attach_cookie(registers);
@@ -336,23 +326,28 @@ int take_hit(saved_registers *registers)
 
 	/* Older kernels run one process's return probe for every process that has one there. */
 	if (pid != cookie >> 32 || !site || !tally)
-		return 0;
+		return NULL;
 	if (!is_profiled(pid) && !(site->flags & SITE_IS_TRIAL))
-		return 0;
+		return NULL;
 	__sync_fetch_and_add(&tally->hits[site->cost % COST_KINDS], 1);
 	if (site->cost != COST_RETURN)
 		note_probed_instruction(SAVED_PC(registers), SAVED_SP(registers));
 	record.level = read_level(registers, site->level);
 	if (!condition_holds(site->condition, registers) ||
 	    site->ignored_when >> (record.level & 15) & 1)
-		return 0;
+		return NULL;
 	if (!is_recording(site) || (settings.follows_heap && site->flags & SITE_IS_OF_HEAP &&
 				    !follow_allocator(registers, task, site, &record)))
-		return 0;
+		return NULL;
+
+	/* Before the clock, so that a hit which leaves out a text is later than one that told it.
+	 */
+	__u32 flags = site->flags;
+
 	fill_header(&record.header, RECORD_PROBE, task, pid);
 	if (site->role == PROBE_TRIGGER) {
 		pull_trigger(site, &record);
-		return 0;
+		return NULL;
 	}
 
 	__u32 needs = find_needs(registers, task, site, &record);
@@ -361,15 +356,42 @@ int take_hit(saved_registers *registers)
 		tell_of_caller(&record);
 	if (site->flags & SITE_IS_TRIAL) {
 		discard_record(&record);
-	} else if (!needs) {
-		send_with(&record.header, sizeof(record), wakeup_for(&record));
-	} else {
-		send_in_detail(registers, task, site, &record, needs);
-
-		bool is_rare = needs & NEEDS_STACK && !(site->flags & SITE_TAKES_STACK);
-
-		if (is_rare || has_chores(&record))
-			tally_extra_time(tally, record.header.time, is_rare ? 1 : CHORE_INTERVAL);
+		return NULL;
 	}
+	if (!needs) {
+		send_unpreempted(&record.header, sizeof(record), wakeup_for(&record));
+		return NULL;
+	}
+
+	struct probe_draft *draft = claim_draft();
+
+	if (!draft) {
+		__sync_fetch_and_add(&drops.ring_full, 1);
+		return NULL;
+	}
+	draft->record = record;
+	draft->began_at = record.header.time;
+	draft->needs = needs;
+	draft->site_flags = flags;
+	return draft;
+}
+
+/* Returning anything but 0 would make some kernels take the probe out. */
+SEC("uprobe")
+int take_hit(saved_registers *registers)
+{
+	stay_on_thread_stack(registers);
+
+	struct probe_draft *draft = begin_hit(registers);
+
+	if (!draft)
+		return 0;
+
+	struct probe_site *site = bpf_map_lookup_elem(&probe_sites, &draft->record.site);
+
+	if (site)
+		send_in_detail(registers, site, draft);
+	tally_extra_time(draft);
+	release_draft(draft);
 	return 0;
 }

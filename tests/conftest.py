@@ -10,14 +10,15 @@ from harness import BUILD, PROFBPF, chance
 from harness.architectures import IS_ARM64
 from harness.builds import Builder
 from harness.containers import sandbox_on
-from harness.guests import Guest, fetch_kernel
+from harness.guests import Guest
+from harness.kernels import OWN_SERIES, fetch_kernel
 from harness.machines import Host
 from harness.toolchains import Toolchains
 from harness.users import public_copy_of
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kernel", help="run `machine` in QEMU, on this series of Debian's kernels")
+    parser.addoption("--kernel", help="run `machine` in QEMU, on a series such as 6.1, or newest")
     parser.addoption("--sanitized", action="store_true", help="test the build with ASan and UBSan")
 
 
@@ -34,6 +35,13 @@ def pytest_runtest_makereport():
     report = (yield).get_result()
     if report.skipped:
         report.outcome = "failed"
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item):
+    """This follows a test that has passed. After one that has not, `machine` looks."""
+    if guest := item.funcargs.get("guest"):
+        guest.check_log()
 
 
 @pytest.fixture(scope="session")
@@ -96,15 +104,19 @@ def guest(kernel, boot):
     if not kernel:
         yield None
         return
-    # One of the kernels preempts wherever it can, which is what finds races on per-CPU data.
-    with contextlib.closing(
-        boot(kernel, "preempt=full" if kernel == "6.12" and not IS_ARM64 else "")
-    ) as started:
+    # Preempting wherever it can is what finds races on per-CPU data.
+    preemption = "" if kernel == "6.1" or IS_ARM64 else "preempt=full"
+    # With one CPU there is no EmulatorError, and it is enough for those races.
+    cpus = 2 if kernel in OWN_SERIES else 1
+    with contextlib.closing(boot(kernel, preemption, cpus=cpus)) as started:
         yield started
 
 
 @pytest.fixture
 def machine(guest, host):
-    if guest:
-        guest.begin_test()
-    return guest or host
+    if not guest:
+        yield host
+        return
+    guest.begin_test()
+    yield guest
+    guest.check_log()

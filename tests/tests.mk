@@ -1,6 +1,6 @@
 # Tests, benchmarks and linters. Whatever runs as root writes nothing into the checkout.
 
-.PHONY: test test-unit test-full test-kernels guests-x86_64 guests-arm64 arm64 \
+.PHONY: test test-unit test-full test-kernels guests-x86_64 guests-arm64 guests-backports arm64 \
 	bench soak lint lint-c lint-scripts format
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -58,16 +58,23 @@ test-full:
 	@$(PYTEST) tests/full
 	@$(PYTEST) tests/e2e -m core --sanitized
 
-# Each guest keeps about one core busy, so the two architectures run side by side.
+# Each guest keeps about one core busy, so they run side by side.
 test-kernels:
 	@$(INSTALL_MISSING) test kernels
 	@$(AS_OWNER) $(MAKE) program arm64
-	@$(MAKE) --output-sync=target guests-x86_64 guests-arm64
+	@$(MAKE) --output-sync=target guests-x86_64 guests-arm64 guests-backports
+
+PROBE_TESTS := tests/kernels/test_preemption.py \
+	$(patsubst %,tests/e2e/test_%.py,allocations call_outputs calls coroutines zones)
 
 # Linux 6.12 differs from 6.1 in its probes and its scheduler, and arm64 runs all the rest on it.
 guests-x86_64:
 	@$(PYTEST) tests/e2e tests/kernels -m core --kernel 6.1
-	@$(PYTEST) $(patsubst %,tests/e2e/test_%.py,allocations calls daemon off_cpu) -m core --kernel 6.12
+	@$(PYTEST) $(PROBE_TESTS) tests/e2e/test_daemon.py tests/e2e/test_off_cpu.py -m core --kernel 6.12
+
+guests-backports:
+	@$(PYTEST) $(PROBE_TESTS) -m core --kernel 6.18
+	@$(PYTEST) $(PROBE_TESTS) -m core --kernel newest
 
 ARM64_ROOT := $(abspath $(BUILD))/arm64/sysroot
 ARM64_PACKAGES := libc6-dev libbpf-dev libelf-dev libdw-dev liblzma-dev libiberty-dev libxxhash-dev \

@@ -7,6 +7,10 @@
 #define MAX_TARGETS 16384
 #define MAX_TARGET_CGROUPS 1024
 #define MAX_WAITING_THREADS 65536
+#define MAX_PROBED_THREADS 65536
+#define MAX_PROBE_DRAFTS                                                         \
+	8192 /* one for each CPU, and for each thread that is held up in a probe \
+	      */
 
 enum target_scope {
 	SCOPE_PROCESSES, /* those in the map of targets, and their children */
@@ -96,6 +100,7 @@ struct settings {
 	__u32 unwinds_in_bpf;
 	__u32 probe_benches;
 	__u32 probes_sleep, probes_count, probes_time_cpu;
+	__u32 can_disable_preemption;
 	__u32 follows_heap;
 	__u32 waits_only_in_runs; /* of coroutines */
 };

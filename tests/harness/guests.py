@@ -12,9 +12,7 @@ import tarfile
 
 from harness import PROFBPF
 from harness.architectures import (
-    APT_ENVIRONMENT,
     CONSOLE,
-    DEBIAN_NAME,
     IS_ARM64,
     QEMU,
     UNWINDER,
@@ -26,6 +24,12 @@ from harness.machines import Machine, words
 
 TIMEOUT = 75
 DISK_SIZE = 64 << 20
+DISK = "/dev/nvme0n1"
+# How an oops, a warning and a stall begin in the kernel's log. Most bring a trace too.
+KERNEL_FAULT = re.compile(
+    r"\] (WARNING|Oops|Internal error): |\bBUG: |\[ cut here \]|Call [Tt]race:|\bLOCKUP\b"
+    r"|detected (expedited )?stall|blocked for more than|private stack"
+)
 
 # It reads a command a line from the second serial port. Files come in over a disk, as serial
 # ports are slow, and NVMe is the one kind of disk that a cloud kernel has built in.
@@ -34,6 +38,7 @@ INIT = """#!/bin/busybox sh
 mkdir -p /proc /sys /dev /tmp
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
+mount -t debugfs debugfs /sys/kernel/debug
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
 ip link set lo up
 mount -t devtmpfs devtmpfs /dev
@@ -43,29 +48,6 @@ stty raw -echo
 echo up
 while read -r line; do eval "$line"; done
 """
-
-
-def run(*command, **options):
-    options["env"] = APT_ENVIRONMENT
-    return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE, **options).stdout
-
-
-def fetch_kernel(series, directory):
-    """Unpacks the newest of Debian's cloud kernels in a series such as 6.1. Returns its image."""
-    pattern = (
-        rf"^linux-image-{re.escape(series)}\.[0-9]+(-[0-9]+|\+deb[0-9+]+)-cloud-{DEBIAN_NAME}$"
-    )
-
-    def search():
-        return re.findall(r"^\S+", run("apt-cache", "search", "--names-only", pattern), re.M)
-
-    if not search():
-        run("apt-get", "update", "-qq")
-    packages = sorted(search(), key=lambda name: [int(n) for n in re.findall(r"\d+", name)])
-    assert packages, f"apt offers no Debian cloud kernel {series}; these tests need Debian 12"
-    run("apt-get", "download", "-qq", "-o", "APT::Sandbox::User=root", packages[-1], cwd=directory)
-    run("dpkg-deb", "--extract", next(directory.glob("*.deb")), directory)
-    return next(directory.glob("boot/vmlinuz-*"))
 
 
 def make_initramfs(image, directory):
@@ -90,8 +72,8 @@ class EmulatorError(Exception):
 class Guest(Machine):
     slowness = 4
 
-    def __init__(self, image, directory, *boot_options, cpu=USUAL_CPU):
-        self.cpu = cpu
+    def __init__(self, image, directory, *boot_options, cpu=USUAL_CPU, cpus=2):
+        self.cpu, self.cpus = cpu, cpus
         self.disk = directory / "disk"
         self.console = directory / "console"
         self.tests = 0
@@ -104,7 +86,7 @@ class Guest(Machine):
             disk.truncate(DISK_SIZE)
         self.qemu = subprocess.Popen(
             [
-                *(*QEMU, "-accel", "tcg", "-smp", "2", "-m", "1G", "-no-reboot"),
+                *(*QEMU, "-accel", "tcg", "-smp", str(self.cpus), "-m", "1G", "-no-reboot"),
                 *("-cpu", self.cpu, "-nodefaults", "-display", "none", "-kernel", image),
                 *("-initrd", make_initramfs(image, directory)),
                 *("-append", " ".join([f"console={CONSOLE}", "quiet", "panic=-1", *boot_options])),
@@ -119,18 +101,37 @@ class Guest(Machine):
         try:
             assert self.receive() == "up"
         except BaseException:
-            self.close()
+            self.power_off()
             raise
 
     def close(self):
+        try:
+            self.check_log()
+        finally:
+            self.power_off()
+
+    def check_log(self):
+        """Fails if the kernel has told of a fault since the last look, and ends a damaged guest."""
+        if self.qemu.returncode is not None:
+            return
+        log = self.ask("dmesg -c")
+        if KERNEL_FAULT.search(log):
+            self.power_off()
+            kind = EmulatorError if self.is_emulator_s_fault(log) else AssertionError
+            raise kind(f"the kernel tells of a fault:\n{log[-20000:]}")
+
+    def is_emulator_s_fault(self, said):
+        return self.cpus > 1 and (not said or re.search(r"\bint3: 0000", said))
+
+    def power_off(self):
         if self.qemu.returncode is None:
             self.qemu.kill()
             self.qemu.communicate()
 
     def give_up(self):
         said = self.console.read_text(errors="replace")
-        self.close()
-        if not said or re.search(r"\bint3: 0000", said):
+        self.power_off()
+        if self.is_emulator_s_fault(said):
             self.failure = EmulatorError(said)
         else:
             self.failure = AssertionError(f"the guest does not answer:\n{said}")
@@ -176,7 +177,7 @@ class Guest(Machine):
             ):
                 for name in files:
                     archive.add(here(name), name)
-            self.ask("blockdev --flushbufs /dev/nvme0n1; tar -xf /dev/nvme0n1 -C / 2>/dev/null")
+            self.ask(f"blockdev --flushbufs {DISK}; tar -xf {DISK} -C / 2>/dev/null")
         return path
 
     def read(self, name):

@@ -4,13 +4,15 @@ import contextlib
 
 import pytest
 
+from harness.kernels import NEWEST
 from harness.machines import words
 
 pytestmark = pytest.mark.core
 
 
 def test_it_is_the_kernel_that_was_asked_for(machine, kernel):
-    assert machine.shell("uname -r").stdout.startswith(f"{kernel}.")
+    major, minor = map(int, machine.shell("uname -r").stdout.split(".")[:2])
+    assert (major, minor) > (6, 18) if kernel == NEWEST else f"{major}.{minor}" == kernel
 
 
 def test_a_locked_down_kernel(boot, kernel):
@@ -19,6 +21,11 @@ def test_a_locked_down_kernel(boot, kernel):
         assert shown.returncode == 1 and shown.stderr.count("\n") == 1
         assert "locked down" in shown.stderr and "lockdown=integrity" in shown.stderr
         assert "locked down, and" in locked.profbpf("doctor").stdout
+        # Unlike its other messages, a trace in the kernel's log fails a test.
+        locked.check_log()
+        locked.shell("echo l >/proc/sysrq-trigger")
+        with pytest.raises(AssertionError, match="Call Trace"):
+            locked.check_log()
 
 
 def test_hidden_kernel_addresses(machine, build):

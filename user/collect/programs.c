@@ -1,12 +1,14 @@
 #include "collect/programs.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 
 #include "abi/python.h"
 #include "base/log.h"
 #include "collect/checks.h"
+#include "collect/private_stack.h"
 #include "collect/uprobe_support.h"
 #include "model/details.h"
 
@@ -33,8 +35,11 @@ struct cached_rule {
 #define WAIT_RING_SIZE (8 * MIB)   /* each wait copies its stack, until BPF has the tables */
 #define PROBE_RING_SIZE (16 * MIB) /* a CPU can hit a probe each microsecond */
 #define HEAP_RING_SIZE (64 * MIB)  /* and each allocation copies its stack, as a wait does */
-#define SPARE_BENCHES 64	   /* for threads that were preempted at a probe */
 #define RING_MEMORY_DIVISOR 16
+/* For threads that were preempted at a probe. */
+#define MIN_SPARE_BENCHES 64
+#define MAX_SPARE_BENCHES 256
+#define MEMORY_FOR_BENCH MIB /* of the cap; a bench takes 30 KB */
 
 /* What the kernel adds to a hash map, for each possible entry and for each present one. */
 #define BUCKET_SIZE 16
@@ -49,7 +54,7 @@ struct programs {
 	struct programs_bpf *skeleton;
 	struct program_options options;
 	struct program_descriptors descriptors;
-	bool unwind_in_bpf, has_multi_links, probes_sleep;
+	bool unwind_in_bpf, has_multi_links, probes_sleep, can_disable_preemption;
 };
 
 PRINTF_LIKE(2, 0)
@@ -82,6 +87,14 @@ static u32 choose_ring_size(const struct program_options *options)
 	return size;
 }
 
+static u32 count_benches(const struct program_options *options)
+{
+	u64 affordable = (options->max_memory ?: UINT64_MAX) / MEMORY_FOR_BENCH;
+
+	return libbpf_num_possible_cpus() +
+	       min_u64(max_u64(affordable, MIN_SPARE_BENCHES), MAX_SPARE_BENCHES);
+}
+
 static void choose_parts(struct programs_bpf *skeleton, const struct programs *programs)
 {
 	const struct program_options *options = &programs->options;
@@ -89,6 +102,8 @@ static void choose_parts(struct programs_bpf *skeleton, const struct programs *p
 	__typeof__(skeleton->progs) *all = &skeleton->progs;
 	bool samples = options->period_ns, waits = options->follows_waits;
 	bool has_cgroups = options->scope == SCOPE_CGROUPS;
+	bool keeps_threads =
+		options->has_probes && (options->alloc || options->counters & COUNTER_CPU);
 	const struct {
 		struct bpf_program *program;
 		bool is_needed;
@@ -105,6 +120,7 @@ static void choose_parts(struct programs_bpf *skeleton, const struct programs *p
 		{all->follow_resumption, programs->hook == HOOK_TRACEPOINT},
 		{all->follow_return_from_schedule, programs->hook == HOOK_RETURN},
 		{all->take_hit, options->has_probes},
+		{all->forget_probed_thread, keeps_threads},
 		{all->follow_growth, options->alloc == ALLOC_GROWTH},
 		{all->follow_clocks, options->counters & COUNTER_CPU},
 	};
@@ -113,6 +129,8 @@ static void choose_parts(struct programs_bpf *skeleton, const struct programs *p
 		bpf_program__set_autoload(parts[i].program, parts[i].is_needed);
 	if (!waits)
 		bpf_map__set_max_entries(skeleton->maps.wait_states, 1);
+	if (!keeps_threads)
+		bpf_map__set_max_entries(skeleton->maps.probed_threads, 1);
 	if (!waits && !options->alloc)
 		bpf_map__set_max_entries(skeleton->maps.sent_stacks, 1);
 	if (options->alloc != ALLOC_GROWTH)
@@ -129,7 +147,8 @@ static void choose_parts(struct programs_bpf *skeleton, const struct programs *p
 static void prepare_probes(struct programs_bpf *skeleton, const struct programs *programs)
 {
 	struct bpf_map *large[] = {skeleton->maps.probe_sites, skeleton->maps.probe_readings,
-				   skeleton->maps.call_starts, skeleton->maps.slowest_calls};
+				   skeleton->maps.call_starts, skeleton->maps.slowest_calls,
+				   skeleton->maps.probe_drafts};
 
 	if (!programs->options.has_probes) {
 		for (size_t i = 0; i < ARRAY_SIZE(large); i++)
@@ -163,10 +182,11 @@ static struct programs_bpf *load(const struct programs *programs)
 		.hierarchy = options->hierarchy,
 		.page_size = getpagesize(),
 		.unwinds_in_bpf = unwind_in_bpf,
-		.probe_benches = SPARE_BENCHES + 2 * libbpf_num_possible_cpus(),
+		.probe_benches = count_benches(options),
 		.waits_only_in_runs = options->waits_only_in_runs,
 		.follows_heap = options->alloc,
 		.probes_sleep = programs->probes_sleep,
+		.can_disable_preemption = programs->can_disable_preemption,
 		.probes_count = options->counters & KERNEL_COUNTERS,
 		.probes_time_cpu = options->counters & COUNTER_CPU,
 	};
@@ -207,6 +227,15 @@ static struct program_descriptors find_descriptors(const struct programs *progra
 	};
 }
 
+static bool kernel_has_function(const char *name)
+{
+	struct btf *types = btf__load_vmlinux_btf();
+	bool has_it = types && btf__find_by_name_kind(types, name, BTF_KIND_FUNC) > 0;
+
+	btf__free(types);
+	return has_it;
+}
+
 struct programs *programs_create(const struct program_options *options, struct error *error)
 {
 	struct programs programs = {.options = *options,
@@ -215,6 +244,8 @@ struct programs *programs_create(const struct program_options *options, struct e
 				    .probes_sleep = options->probes_read_text};
 
 	libbpf_set_print(log_libbpf);
+	programs.can_disable_preemption =
+		options->has_probes && kernel_has_function("bpf_preempt_disable");
 	if (options->may_defer_stacks)
 		programs.hook = libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0
 					? HOOK_TRACEPOINT
@@ -243,6 +274,13 @@ struct programs *programs_create(const struct program_options *options, struct e
 		return NULL;
 	}
 	programs.descriptors = find_descriptors(&programs);
+	if (options->has_probes && find_stack_kind(programs.descriptors.probe) == STACK_OF_CPU) {
+		error_set(error,
+			  "this kernel makes all threads share one stack in a probe, and could "
+			  "crash; run without probes, and report its version as a bug");
+		programs_bpf__destroy(programs.skeleton);
+		return NULL;
+	}
 	return memcpy(NEW(struct programs), &programs, sizeof(programs));
 }
 

@@ -64,13 +64,7 @@ void live_destroy(struct live *live)
 {
 	if (!live)
 		return;
-	map_for_each(slot, &live->copies) {
-		struct stack_copy *copy = map_slot_pointer(slot);
-
-		vec_deinit(&copy->pages);
-		free(copy);
-	}
-	map_deinit(&live->copies);
+	stack_copies_deinit(&live->copies);
 	live_probes_deinit(&live->probes);
 	gate_deinit(&live->gate);
 	namer_deinit(&live->namer);

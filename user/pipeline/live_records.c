@@ -4,17 +4,6 @@
 /* Further behind than this, we read no file twice within a batch, whatever the cap says. */
 #define MAX_LAG NS_PER_SECOND
 
-static struct stack_copy *copy_on(struct live *live, u16 cpu)
-{
-	struct stack_copy *copy = map_get_pointer(&live->copies, cpu);
-
-	if (!copy) {
-		copy = NEW(struct stack_copy);
-		map_put_pointer(&live->copies, cpu, copy);
-	}
-	return copy;
-}
-
 /* The kernel takes our perf events away from a thread that runs a set-user-ID program. */
 static void keep_watching(struct live *live, const struct live_process *process,
 			  const struct sample_record *sample)
@@ -36,12 +25,11 @@ static struct named_stack take_stack(struct live *live, const struct sample_reco
 	struct live_process *process = live_process_of(&live->tasks, record);
 	struct table_store *tables = live->tasks.tables;
 	bool was_handed_over = sample->state & SAMPLE_HANDED_OVER;
-	const struct stack_copy *copy = was_handed_over ? copy_on(live, record->cpu) : NULL;
+	const struct stack_copy *copy =
+		was_handed_over ? stack_copies_take(&live->copies, record) : NULL;
 	struct found_stack found;
 
 	keep_watching(live, process, sample);
-	if (copy && copy->handover.header.time != record->time)
-		copy = NULL;
 	live->tasks.binaries.now = record->time;
 	found.sample = sample;
 	found.space = &process->space;
@@ -190,18 +178,6 @@ static void take_turn(struct live *live, const struct record_header *record)
 	live->rested_until = record->kind == RECORD_REST_BEGIN ? record->time : 0;
 }
 
-static void take_copy(struct live *live, const struct record_header *record)
-{
-	struct stack_copy *copy = copy_on(live, record->cpu);
-
-	if (record->kind == RECORD_HANDOVER) {
-		copy->handover = *(const struct handover_record *)record;
-		copy->pages.count = 0;
-	} else if (copy->handover.header.time == record->time) {
-		vec_push(&copy->pages, *(const struct stack_page_record *)record);
-	}
-}
-
 void live_take_record(void *context, const struct record_header *record)
 {
 	struct live *live = context;
@@ -214,7 +190,7 @@ void live_take_record(void *context, const struct record_header *record)
 		break;
 	case RECORD_HANDOVER:
 	case RECORD_STACK_PAGE:
-		take_copy(live, record);
+		stack_copies_add(&live->copies, record);
 		break;
 	case RECORD_WAIT:
 		live_waits_take(&live->waits, live_process_of(&live->tasks, record),

@@ -10,6 +10,7 @@
 #include "pipeline/live_probes.h"
 #include "pipeline/live_waits.h"
 #include "pipeline/order.h"
+#include "pipeline/stack_copies.h"
 
 #define INTERRUPTS_PID 0
 
@@ -27,7 +28,7 @@ struct live {
 	struct live_memory memory;
 	struct namer namer;
 	struct stack_naming naming;
-	struct map copies;		 /* a struct stack_copy for each CPU */
+	struct stack_copies copies;
 	u64 reached;			 /* the latest time that has been handed on */
 	u64 start_time, start_monotonic; /* what the two clocks read at one moment */
 	window_visitor *on_window;
