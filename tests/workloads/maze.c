@@ -1,7 +1,7 @@
 /*
  * A new stack, 50 frames deep, for nearly everything that it does.
  *
- *   maze spin|nap|allocate ROUNDS
+ *   maze spin|nap|allocate|threads ROUNDS
  *
  * Each round takes a random way through sixteen functions, and there calls `rare`. In the second
  * half, each also takes one fixed way, to `common`. Both do the same:
@@ -9,7 +9,10 @@
  *   spin      use 100 µs of CPU time
  *   nap       sleep for a moment
  *   allocate  take 100 bytes. Those of every fourth round leak, and the rest live for 1,000 rounds
+ *   threads   spin, but each round in a new thread
  */
+#include <pthread.h>
+
 #include "workload.h"
 
 #define DEPTH 50
@@ -55,22 +58,37 @@ static step *const steps[16] = {EACH_STEP(NAME_STEP)};
 DEFINE_LEAF(rare)
 DEFINE_LEAF(common)
 
+static void *held[2][LIFETIME];
+static long rounds;
+
+static FRAME void *run_round(void *number)
+{
+	long round = *(long *)number;
+
+	/* Volatile, so that there is one call, with one return address. */
+	for (volatile int is_common = 0; is_common <= (round >= rounds / 2); is_common++) {
+		void **slot = &held[is_common][round % LIFETIME];
+
+		step0(is_common ? 0 : (round + 1) * 0x9e3779b97f4a7c15, DEPTH,
+		      is_common ? common : rare);
+		free(*slot);
+		*slot = round % 4 ? latest : NULL;
+	}
+	return NULL;
+}
+
 int main(int argc, char **argv)
 {
-	static void *held[2][LIFETIME];
-	long rounds = argc > 2 ? atol(argv[2]) : 0;
-
 	mode = argc > 1 ? *argv[1] : 's';
+	rounds = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
 	say_ready();
 	for (long round = 0; round < rounds; round++) {
-		for (volatile int is_common = 0; is_common <= (round >= rounds / 2); is_common++) {
-			void **slot = &held[is_common][round % LIFETIME];
+		pthread_t thread;
 
-			step0(is_common ? 0 : (round + 1) * 0x9e3779b97f4a7c15, DEPTH,
-			      is_common ? common : rare);
-			free(*slot);
-			*slot = round % 4 ? latest : NULL;
-		}
+		if (mode != 't')
+			run_round(&round);
+		else if (!pthread_create(&thread, NULL, run_round, &round))
+			pthread_join(thread, NULL);
 	}
 	for (int i = 0; i < 2 * LIFETIME; i++)
 		free(held[i / LIFETIME][i % LIFETIME]);
