@@ -45,6 +45,11 @@ static __always_inline bool is_in_system_call(const saved_registers *user)
 	return user->syscallno >= 0;
 }
 
+static __always_inline bool may_have_trapped(const saved_registers *user)
+{
+	return !is_in_system_call(user);
+}
+
 static __always_inline void copy_registers(__u64 *numbered, const saved_registers *registers)
 {
 	bpf_probe_read_kernel(numbered, REGISTER_COUNT * sizeof(__u64), registers);

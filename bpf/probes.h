@@ -10,6 +10,7 @@ struct probe_control probe_control = {};
 #include "allocators.h"
 #include "labels.h"
 #include "private_stack.h"
+#include "probe_costs.h"
 #include "probe_counters.h"
 #include "probe_readings.h"
 #include "probe_scratch.h"
@@ -30,13 +31,6 @@ struct {
 	__type(key, __u32);
 	__type(value, struct probe_site);
 } probe_sites SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct probe_tally);
-} probe_tallies SEC(".maps");
 
 /* What has lost its slot in these is only sent again. */
 __u64 sent_probe_labels[SENT_LABEL_SLOTS] = {};
@@ -319,7 +313,7 @@ static __attribute__((noinline)) struct probe_draft *begin_hit(saved_registers *
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 cookie = bpf_get_attach_cookie(registers);
-	struct probe_record record = {.site = cookie, .drops = drops.ring_full};
+	struct probe_record record = {.site = cookie % MAX_PROBE_SITES, .drops = drops.ring_full};
 	__u32 pid = process_id(task), zero = 0;
 	struct probe_site *site = bpf_map_lookup_elem(&probe_sites, &record.site);
 	struct probe_tally *tally = bpf_map_lookup_elem(&probe_tallies, &zero);
@@ -329,9 +323,10 @@ static __attribute__((noinline)) struct probe_draft *begin_hit(saved_registers *
 		return NULL;
 	if (!is_profiled(pid) && !(site->flags & SITE_IS_TRIAL))
 		return NULL;
-	__sync_fetch_and_add(&tally->hits[site->cost % COST_KINDS], 1);
 	if (site->cost != COST_RETURN)
 		note_probed_instruction(SAVED_PC(registers), SAVED_SP(registers));
+	if (!count_hit(registers, tally, site, cookie))
+		return NULL;
 	record.level = read_level(registers, site->level);
 	if (!condition_holds(site->condition, registers) ||
 	    site->ignored_when >> (record.level & 15) & 1)
@@ -345,6 +340,7 @@ static __attribute__((noinline)) struct probe_draft *begin_hit(saved_registers *
 	__u32 flags = site->flags;
 
 	fill_header(&record.header, RECORD_PROBE, task, pid);
+	check_reader(record.header.time);
 	if (site->role == PROBE_TRIGGER) {
 		pull_trigger(site, &record);
 		return NULL;
@@ -381,6 +377,8 @@ SEC("uprobe")
 int take_hit(saved_registers *registers)
 {
 	stay_on_thread_stack(registers);
+	if (UNLIKELY(probe_control.is_unheard))
+		return count_unheard_hit();
 
 	struct probe_draft *draft = begin_hit(registers);
 

@@ -4,6 +4,9 @@
 
 #define USER32_CODE_SEGMENT 0x23
 #define PRIVILEGE_LEVEL_MASK 3
+#define RESUME_FLAG (1 << 16)
+#define SYSCALL_URETPROBE 335
+#define SYSCALL_UPROBE 336
 #define PROBED_SLOTS 2048
 #define STEPPING_SLOT_SIZE 128
 #define TRAMPOLINE_SIZE STEPPING_SLOT_SIZE /* it is the page's first slot */
@@ -45,6 +48,14 @@ static __always_inline struct unwind_cursor cursor_of(const saved_registers *reg
 static __always_inline bool is_in_system_call(const saved_registers *user)
 {
 	return (long)user->orig_rax >= 0 && user->rcx == user->rip;
+}
+
+/* A fault sets the resume flag, and a trap does not. Newer kernels enter probes by system calls. */
+static __always_inline bool may_have_trapped(const saved_registers *user)
+{
+	return (long)user->orig_rax < 0
+		       ? !(user->eflags & RESUME_FLAG)
+		       : user->orig_rax == SYSCALL_URETPROBE || user->orig_rax == SYSCALL_UPROBE;
 }
 
 static __always_inline void copy_registers(__u64 *registers, const saved_registers *user)

@@ -125,14 +125,28 @@ struct probe_site {
 	__u32 flags;
 	__u16 ignored_when, unlabelled_when; /* as skipped_when */
 	struct allocator_arguments arguments;
+	/* Of the links that it is in: see is_current_link(). Both are SITE_IS_OFF once it is in
+	 * none. */
+	__u16 generation, old_generation;
+	__u32 sampled_hits; /* a few of those since user space last zeroed it */
 };
+
+#define SITE_IS_OFF 0xffff
 
 /* A goroutine's stack moves, so its levels count down from this at the stack's top. */
 #define GO_TOP_LEVEL (1ULL << 40)
 
-static inline __u64 probe_cookie(__u32 pid, __u32 site)
+#define COOKIE_RUNS_FIRST (1U << 31) /* of its link's sites at that address */
+#define MAX_LINK_GENERATIONS (COOKIE_RUNS_FIRST / MAX_PROBE_SITES)
+
+static inline __u64 probe_cookie(__u32 pid, __u32 generation, __u32 site)
 {
-	return (__u64)pid << 32 | site;
+	return (__u64)pid << 32 | (__u64)generation * MAX_PROBE_SITES | site;
+}
+
+static inline __u32 cookie_generation(__u64 cookie)
+{
+	return cookie / MAX_PROBE_SITES % MAX_LINK_GENERATIONS;
 }
 
 enum probe_phase { PROBES_AWAIT_START, PROBES_RECORD, PROBES_STOPPED };
@@ -142,12 +156,11 @@ struct probe_control {
 	__u64 phase;
 	__u64 window;	      /* it has a new number each time that it opens, and is 0 while shut */
 	__u64 slower_than_ns; /* every call that takes this long gets a stack; 0 for the slowest */
-};
-
-/* For each CPU. */
-struct probe_tally {
-	__u64 hits[COST_KINDS];
-	__u64 extra_ns; /* spent on what a trial does not do */
+	__u64 hit_costs[COST_KINDS]; /* in ns, by a trial */
+	__u64 answer_by;	     /* the reader moves this time on, for as long as it runs */
+	__u32 is_unheard; /* BPF sets it if the reader has stopped. Hits are then only counted */
+	__u32 generation; /* of the newest links that are all in place */
+	__u64 wants_snapshots;
 };
 
 /* The kernel's own, for the thread and its process. */

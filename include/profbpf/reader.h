@@ -64,6 +64,8 @@ enum profbpf_event_kind {
 	PROFBPF_EVENT_FREE = 22, /* it repeats all that of its block, and the stack and labels */
 	PROFBPF_EVENT_HEAP_END = 23, /* the process has exited, with the blocks that it had */
 	PROFBPF_EVENT_GC = 24,	     /* it took the `value` ns up to now */
+	/* The innermost function of `stack` is timed no more, so its calls are not all there. */
+	PROFBPF_EVENT_TAKEN_OFF = 25,
 };
 
 enum profbpf_call_outcome {

@@ -231,7 +231,7 @@ def test_retention_deletes_only_its_own(host, target):
 
 
 def test_retention_by_size(host, target):
-    options = ["--calls", "serve_*", "--max-overhead", 3, "--max-size", "256K"]
+    options = ["--calls", "serve_*", "--max-overhead", "off", "--max-size", "256K"]
     with daemon_on(host, "-p", target, *options) as daemon:
         first = daemon.files()[0]
         wait_until(lambda: not first.exists())

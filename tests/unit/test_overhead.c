@@ -1,67 +1,101 @@
+/* The rule of --max-overhead, against simulated targets. */
+#include <math.h>
+
 #include "unit.h"
 
 #include "collect/overhead.h"
 
-#define WINDOW (100 * NS_PER_MS)
-#define PAUSE NS_PER_SECOND
+#define STEP (5 * NS_PER_MS)
+#define STEPS_IN_SECOND (NS_PER_SECOND / STEP)
+#define SECONDS 30
 
-/* Shares of a core. */
-struct target {
-	double probes, work_beside_them, work_without_them;
+struct outcome {
+	double first_second, worst_second, mean; /* shares that were lost */
+	size_t windows;
 };
 
-static struct overhead after_a_window_and_a_pause(struct target target, double *weight)
+/* While they are in, probes take `share` of the time from `onset` on. */
+static struct outcome simulate(double limit, double share, u64 onset)
 {
-	struct spending now = {0};
+	static double lost_until[SECONDS * STEPS_IN_SECOND + 1];
+	struct outcome outcome = {0};
 	struct overhead overhead;
+	u64 lost = 0;
 
-	overhead_init(&overhead, 0.01, now);
-	now.time += WINDOW;
-	now.cost_ns += (u64)(target.probes * WINDOW);
-	now.cpu_ns += (u64)((target.probes + target.work_beside_them) * WINDOW);
-	overhead_report(&overhead, now, true);
-	now.time += PAUSE;
-	now.cpu_ns += (u64)(target.work_without_them * PAUSE);
-	*weight = overhead_report(&overhead, now, true).weight;
-	return overhead;
+	overhead_init(&overhead, limit, false, 0);
+	for (size_t i = 1; i < ARRAY_SIZE(lost_until); i++) {
+		u64 now = i * STEP,
+		    more = overhead.is_off || now <= onset ? 0 : (u64)(share * STEP);
+
+		lost += more;
+		lost_until[i] = lost_until[i - 1] + (double)more / NS_PER_SECOND;
+		if (i >= STEPS_IN_SECOND)
+			outcome.worst_second =
+				fmax(outcome.worst_second,
+				     lost_until[i] - lost_until[i - STEPS_IN_SECOND]);
+		if (overhead.is_off && overhead_allows_window(&overhead, now, lost)) {
+			overhead_begin_window(&overhead, now);
+		} else if (!overhead.is_off && overhead_is_exceeded(&overhead, now, lost)) {
+			overhead_end_window(&overhead, now, lost);
+			outcome.windows++;
+		} else if (overhead.is_off || !overhead_renew(&overhead, now, lost)) {
+			continue;
+		}
+		lost = 0;
+	}
+	outcome.first_second =
+		lost_until[onset / STEP + STEPS_IN_SECOND] - lost_until[onset / STEP];
+	outcome.mean = lost_until[ARRAY_SIZE(lost_until) - 1] / SECONDS;
+	return outcome;
 }
 
-static void a_loop_that_is_mostly_probes_is_warned_of_on_any_part_of_a_core(void **state)
+static void the_limit_holds_from_the_first_second_whenever_the_load_begins(void **state)
 {
-	double weight;
-
-	for (int percent = 2; percent <= 400; percent++) {
-		double cores = percent / 100.0;
-		struct target loop = {0.99 * cores, 0.01 * cores, cores};
-
-		assert_true(after_a_window_and_a_pause(loop, &weight).may_fall_short);
+	for (int percent = 1; percent <= 100; percent++) {
+		assert_true(simulate(0.25, percent / 100.0, 0).worst_second <= 0.25);
+		for (u64 onset = 0; onset < NS_PER_SECOND; onset += 35 * NS_PER_MS)
+			assert_true(simulate(0.25, percent / 100.0, onset).first_second <= 0.25);
 	}
 }
 
-static void a_loop_that_is_mostly_work_is_scaled_by_its_work(void **state)
+static void any_limit_holds_on_average_and_is_mostly_used(void **state)
 {
-	struct target loop = {0.05, 0.2, 0.25};
-	double weight;
+	static const double limits[] = {0.001, 0.02, 0.05, 0.25, 0.5, 0.9};
 
-	assert_false(after_a_window_and_a_pause(loop, &weight).may_fall_short);
-	assert_float_equal(weight, 12.5, 0.001);
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
+		double mean = simulate(limits[i], 0.99, 0).mean;
+
+		assert_true(mean <= limits[i] && mean >= limits[i] * 0.6);
+	}
 }
 
-static void a_server_with_time_to_spare_is_scaled_by_the_clock(void **state)
+static void what_is_affordable_is_never_interrupted(void **state)
 {
-	struct target server = {0.18, 0.02, 0.02};
-	double weight;
+	assert_int_equal(simulate(0.25, 0.19, 0).windows, 0);
+	assert_int_equal(simulate(1, 1, 0).windows, 0);
+	assert_int_equal(simulate(0, 1, 0).windows, 0);
+}
 
-	assert_false(after_a_window_and_a_pause(server, &weight).may_fall_short);
-	assert_float_equal(weight, 10, 0.001);
+static void what_is_left_after_shedding_is_affordable(void **state)
+{
+	struct overhead overhead;
+
+	overhead_init(&overhead, 0.25, true, 0);
+	for (int permille = 200; permille < 1000; permille++) {
+		double share = permille / 1000.0;
+		double kept = share * overhead_affordable_part(&overhead, share);
+
+		assert_true(kept > 0 && kept / (kept + 1 - share) < 0.125);
+	}
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_loop_that_is_mostly_probes_is_warned_of_on_any_part_of_a_core),
-		cmocka_unit_test(a_loop_that_is_mostly_work_is_scaled_by_its_work),
-		cmocka_unit_test(a_server_with_time_to_spare_is_scaled_by_the_clock),
+		cmocka_unit_test(the_limit_holds_from_the_first_second_whenever_the_load_begins),
+		cmocka_unit_test(any_limit_holds_on_average_and_is_mostly_used),
+		cmocka_unit_test(what_is_affordable_is_never_interrupted),
+		cmocka_unit_test(what_is_left_after_shedding_is_affordable),
 	};
 
 	return cmocka_run_group_tests_name("overhead", tests, NULL, NULL);

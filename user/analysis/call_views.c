@@ -18,6 +18,7 @@ const struct column call_columns[] = {
 	[CALL_UNWOUND_COUNT] = {"unwound", NULL, COLUMN_COUNT},
 	[CALL_UNFINISHED_COUNT] = {"unfinished", NULL, COLUMN_COUNT},
 	[CALL_UNTIMED_COUNT] = {"untimed", NULL, COLUMN_COUNT},
+	[CALL_TAKEN_OFF] = {"taken_off", NULL, COLUMN_FLAG},
 	[CALL_HISTOGRAM] = {"histogram", NULL, COLUMN_HISTOGRAM},
 	{0},
 };
@@ -31,7 +32,8 @@ static void set_figures(union cell *cells, const struct call_row *row, bool is_e
 {
 	/* Windows see only a part of calls that are about as long as they are, and miss most. */
 	bool fits =
-		!is_estimate || (double)row->cut_ns <= MAX_CUT_SHARE * (double)row->seen.total_ns;
+		!row->is_taken_off &&
+		(!is_estimate || (double)row->cut_ns <= MAX_CUT_SHARE * (double)row->seen.total_ns);
 	bool is_timed = fits && row->outcomes[CALL_UNTIMED] < row->seen.calls;
 	static const double shares[] = {0.5, 0.9, 0.99};
 
@@ -53,6 +55,11 @@ static void set_figures(union cell *cells, const struct call_row *row, bool is_e
 		add_saturating(row->outcomes[CALL_UNFINISHED], row->outcomes[CALL_CUT]);
 	cells[CALL_UNTIMED_COUNT].number = row->outcomes[CALL_UNTIMED];
 	cells[CALL_HISTOGRAM].histogram = &row->durations;
+	cells[CALL_TAKEN_OFF].number = row->is_taken_off;
+	if (!row->is_taken_off)
+		return;
+	cells[CALL_UNWOUND_COUNT].number = cells[CALL_UNFINISHED_COUNT].number =
+		cells[CALL_UNTIMED_COUNT].number = cells[CALL_HISTOGRAM].number = UNKNOWN_NUMBER;
 }
 
 static void fill_rows(const struct summary *summary, struct table *table, enum event_kind kind)
@@ -61,7 +68,8 @@ static void fill_rows(const struct summary *summary, struct table *table, enum e
 	const struct calls *calls = &summary->results->calls;
 
 	vec_for_each(row, &calls->rows) {
-		if (row->kind != kind || (!row->seen.calls && !row->unseen.calls))
+		if (row->kind != kind ||
+		    (!row->seen.calls && !row->unseen.calls && !row->is_taken_off))
 			continue;
 
 		const struct frame *frame = catalog_frame(catalog, row->frame);
@@ -72,6 +80,10 @@ static void fill_rows(const struct summary *summary, struct table *table, enum e
 		cells[CALL_FILE].text = catalog_string_or_null(catalog, frame->file);
 		cells[CALL_LINE].number = frame->line ?: UNKNOWN_NUMBER;
 		set_figures(cells, row, calls_are_estimated(calls));
+		if (row->is_taken_off) {
+			table->columns[CALL_TAKEN_OFF].heading = "TOO HOT";
+			continue;
+		}
 		if (row->outcomes[CALL_UNWOUND])
 			table->columns[CALL_UNWOUND_COUNT].heading = "UNWOUND";
 		if (row->outcomes[CALL_UNFINISHED])
@@ -127,7 +139,7 @@ void fill_slowest(const struct summary *summary, struct table *table, enum event
 	const struct results *results = summary->results;
 
 	vec_for_each(row, &results->calls.rows) {
-		if (row->kind != kind)
+		if (row->kind != kind || row->is_taken_off)
 			continue;
 		vec_sort(&row->slowest, compare_durations);
 		for (size_t i = 0; i < min_u64(row->slowest.count, results->calls.slowest_wanted);

@@ -1,5 +1,10 @@
 #include "analysis/calls.h"
 
+#include "base/units.h"
+
+#define NOTABLE_OVERHEAD 0.1
+#define NOTABLE_DELAY 0.02 /* a share of the time that has passed */
+
 static struct call_row *row_for(struct calls *calls, const struct catalog *catalog, u32 kind,
 				u32 frame_id)
 {
@@ -107,6 +112,7 @@ static void add_costs(struct probe_costs *costs, struct probe_costs more)
 	costs->hits = add_saturating(costs->hits, more.hits);
 	costs->on_ns = add_saturating(costs->on_ns, more.on_ns);
 	costs->off_ns = add_saturating(costs->off_ns, more.off_ns);
+	costs->doubtful_work_ns = add_saturating(costs->doubtful_work_ns, more.doubtful_work_ns);
 }
 
 static void take_cost(struct calls *calls, const struct event *cost)
@@ -115,10 +121,15 @@ static void take_cost(struct calls *calls, const struct event *cost)
 	struct details details;
 
 	decode_details(cost, &details);
+
+	u64 target_ns = detail_amount(&details, DETAIL_TARGET_NS);
+
 	add_costs(&calls->costs,
-		  (struct probe_costs){cost->value, detail_amount(&details, DETAIL_TARGET_NS),
-				       detail_amount(&details, DETAIL_HITS),
-				       was_off ? 0 : cost->count, was_off ? cost->count : 0});
+		  (struct probe_costs){cost->value, target_ns, detail_amount(&details, DETAIL_HITS),
+				       was_off ? 0 : cost->count, was_off ? cost->count : 0,
+				       cost->flags & COST_MAY_BE_LOW
+					       ? target_ns - min_u64(cost->value, target_ns)
+					       : 0});
 
 	double weight = window_weight(cost);
 
@@ -141,6 +152,9 @@ void calls_take(struct calls *calls, const struct catalog *catalog, const struct
 {
 	if (event->kind == EVENT_PROBE_COST)
 		take_cost(calls, event);
+	else if (event->kind == EVENT_TAKEN_OFF)
+		row_for(calls, catalog, EVENT_CALL, catalog_stack(catalog, event->stack).frame)
+			->is_taken_off = true;
 	else if (event->kind == EVENT_STALL)
 		take_stall(calls, catalog, event);
 	else
@@ -159,6 +173,7 @@ void calls_append(struct calls *calls, const struct catalog *catalog, const stru
 			row->outcomes[outcome] += added->outcomes[outcome];
 		row->max_ns = max_u64(row->max_ns, added->max_ns);
 		row->cut_ns += added->cut_ns;
+		row->is_taken_off |= added->is_taken_off;
 		vec_for_each(bucket, &added->durations.buckets)
 			histogram_add(&row->durations, bucket->count, bucket->sum);
 	}
@@ -167,11 +182,12 @@ void calls_append(struct calls *calls, const struct catalog *catalog, const stru
 void calls_carry_on(struct calls *calls, const struct catalog *catalog, const struct calls *earlier)
 {
 	vec_for_each(old, &earlier->rows) {
-		if (!old->window.calls && !old->last_window.calls)
+		if (!old->window.calls && !old->last_window.calls && !old->is_taken_off)
 			continue;
 
 		struct call_row *row = row_for(calls, catalog, old->kind, old->frame);
 
+		row->is_taken_off = old->is_taken_off;
 		row->window = old->window;
 		row->last_window = old->last_window;
 	}
@@ -196,4 +212,38 @@ u64 calls_count(const struct calls *calls, enum event_kind kind)
 	vec_for_each(row, &calls->rows)
 		count = add_saturating(count, row->kind == kind ? row->seen.calls : 0);
 	return count;
+}
+
+bool overhead_is_notable(const struct probe_costs *costs)
+{
+	return probe_overhead(costs) > NOTABLE_OVERHEAD &&
+	       (double)costs->cost_ns >
+		       NOTABLE_DELAY * (double)add_saturating(costs->on_ns, costs->off_ns);
+}
+
+char *describe_slowdown(const struct probe_costs *costs)
+{
+	double slowdown = probe_slowdown(costs);
+	const char *hedge = slowdown_is_lower_bound(costs) ? "at least" : "about";
+
+	if (!costs->cost_ns)
+		return xstrdup("no slower");
+	if (!slowdown)
+		return xstrdup("many times slower");
+	if (slowdown < 2)
+		return xasprintf(
+			"%s %s slower", hedge,
+			format_share(costs->cost_ns, costs->target_ns - costs->cost_ns).text);
+	return xasprintf("%s %.*f times slower", hedge, slowdown < 10, slowdown);
+}
+
+char *overhead_warning(const struct probe_costs *costs, const struct run *run)
+{
+	auto_free char *slowdown = describe_slowdown(costs);
+
+	return xasprintf("the probes make the target %s, and inflate short times; %s", slowdown,
+			 costs->off_ns			  ? "a lower --max-overhead costs less"
+			 : run->alloc_modes & ALLOC_EXACT ? "--alloc=sampled costs far less"
+			 : run->has_calls ? "--exclude the busiest calls, or set --max-overhead"
+					  : "--max-overhead bounds that");
 }

@@ -24,6 +24,7 @@ struct call_row {
 	VEC(struct event)
 	slowest; /* in no order, and perhaps more than are wanted. It owns the payloads */
 	u64 slowest_floor;
+	bool is_taken_off; /* for --max-overhead, so only some of its calls were seen */
 
 	/* While probes are off, the target is taken to go on as in the last window. */
 	struct call_totals window, last_window, unseen;
@@ -32,6 +33,8 @@ struct call_row {
 struct probe_costs {
 	u64 cost_ns, target_ns, hits;
 	u64 on_ns, off_ns;
+	u64 doubtful_work_ns; /* of what is left beside the cost, the part that may have been less
+			       */
 };
 
 struct calls {
@@ -45,7 +48,7 @@ struct calls {
 static inline bool is_for_calls(const struct event *event)
 {
 	return (event->kind >= EVENT_CALL && event->kind <= EVENT_FRAME) ||
-	       event->kind == EVENT_PROBE_COST;
+	       event->kind == EVENT_PROBE_COST || event->kind == EVENT_TAKEN_OFF;
 }
 
 void calls_take(struct calls *calls, const struct catalog *catalog, const struct event *event);
@@ -66,22 +69,29 @@ static inline bool calls_are_estimated(const struct calls *calls)
 	return calls->costs.off_ns;
 }
 
-#define NOTABLE_OVERHEAD 0.1
-#define OVERHEAD_WARNING "the probes slowed the target by more than 10%, and inflate short times; "
-
-/* How that warning goes on. */
-static inline const char *overhead_remedy(const struct run *run)
-{
-	if (run->alloc_modes & ALLOC_EXACT)
-		return "--alloc=sampled costs far less";
-	return run->has_calls ? "give --max-overhead, or --exclude the busiest calls"
-			      : "give --max-overhead";
-}
-
-/* As a share of the target's time. */
+/* As a share of the target's CPU time. */
 static inline double probe_overhead(const struct probe_costs *costs)
 {
 	return costs->target_ns ? (double)min_u64(costs->cost_ns, costs->target_ns) /
 					  (double)costs->target_ns
 				: 0;
 }
+
+/* How many times as much CPU time its work took. 0 if that is not known. */
+static inline double probe_slowdown(const struct probe_costs *costs)
+{
+	return probe_overhead(costs) < 1 ? 1 / (1 - probe_overhead(costs)) : 0;
+}
+
+static inline bool slowdown_is_lower_bound(const struct probe_costs *costs)
+{
+	return costs->doubtful_work_ns >
+	       (costs->target_ns - min_u64(costs->cost_ns, costs->target_ns)) / 2;
+}
+
+/* Whether the user should be warned. A target that mostly sleeps feels little of its CPU time. */
+bool overhead_is_notable(const struct probe_costs *costs);
+/* Such as "about 18 times slower" or "about 3.5% slower". The caller frees it. */
+char *describe_slowdown(const struct probe_costs *costs);
+/* The caller frees it. */
+char *overhead_warning(const struct probe_costs *costs, const struct run *run);

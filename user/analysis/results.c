@@ -127,6 +127,7 @@ void results_take(struct results *results, const struct event *event)
 		__attribute__((fallthrough));
 	case EVENT_CALL ... EVENT_FRAME:
 	case EVENT_STALL:
+	case EVENT_TAKEN_OFF:
 		results->calls.slowest_wanted =
 			results_slower_than(results) ? MANY_SLOWEST : FEW_SLOWEST;
 		calls_take(&results->calls, &results->catalog, event);

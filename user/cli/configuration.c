@@ -253,7 +253,8 @@ static void settle(struct configuration *configuration)
 		usage_error("--slower-than needs --calls PATTERN, --zones or --coro");
 	collector->frequency_hz = collector->frequency_hz ?: FREQUENCY_HZ;
 	collector->window_ns = collector->window_ns ?: WINDOW;
-	probes->max_overhead = probes->max_overhead ?: MAX_OVERHEAD;
+	probes->max_overhead = probes->sets_overhead ? probes->max_overhead : MAX_OVERHEAD;
+	probes->sets_overhead = true;
 	target_options_settle(&configuration->target);
 	configuration->duration_ns = collector->duration_ns;
 	collector->duration_ns = 0;

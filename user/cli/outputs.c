@@ -287,6 +287,13 @@ static void tell_of_losses_and_notes(const struct results *results)
 		say("Note: %s", catalog_string(&results->catalog, *note));
 }
 
+void warn_of_overhead(const struct results *results, const struct probe_costs *costs)
+{
+	auto_free char *warning = overhead_warning(costs, &results->run);
+
+	say("Warning: %s", warning);
+}
+
 bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error *error)
 {
 	/* The files go first: whoever sees the summary may take them to be there. */
@@ -298,8 +305,8 @@ bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error
 	    summary_printers[outputs->summary_format] == print_summary_csv)
 		tell_of_losses_and_notes(&stream->results);
 	if ((!outputs->summary_file || outputs->summary_format) &&
-	    probe_overhead(&stream->results.calls.costs) > NOTABLE_OVERHEAD)
-		say("Warning: %s%s", OVERHEAD_WARNING, overhead_remedy(&stream->results.run));
+	    overhead_is_notable(&stream->results.calls.costs))
+		warn_of_overhead(&stream->results, &stream->results.calls.costs);
 	/* Only the run itself tells whether it could follow the frees. */
 	return wrote && printed && results_check_type(&stream->results, error);
 }

@@ -44,3 +44,4 @@ bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error
 void outputs_announce(const struct outputs *outputs, const struct run *run);
 /* After the stream, whose sinks use the files. */
 void outputs_deinit(struct outputs *outputs);
+void warn_of_overhead(const struct results *results, const struct probe_costs *costs);

@@ -46,8 +46,10 @@ static const struct argp_option options[] = {
 	 "Record nothing until the target calls such a function"},
 	{"stop-at", OPTION_STOP_AT, "PATTERN", 0, "Stop when it calls such a function"},
 	{"max-overhead", OPTION_MAX_OVERHEAD, "PERCENT", 0,
-	 "Keep the probes' cost within this share of the target's time, by tracing in windows and "
-	 "estimating"},
+	 "The most of its time that a thread may lose to probes, or off (default: 25; off for a "
+	 "command). "
+	 "Beyond it, the hottest functions of --calls are taken off, and the rest is traced in "
+	 "windows"},
 	{0},
 };
 
@@ -71,15 +73,18 @@ static u32 parse_counters(char *list)
 	return counters ?: 1U << parse_choice("--counters", "", counter_names);
 }
 
+/* 0 for off. */
 static double parse_share(const char *text)
 {
 	char *end;
 	double percent = strtod(text, &end);
 
+	if (!strcasecmp(text, "off"))
+		return 0;
 	if (end == text || end[strspn(end, " %")] || !(percent >= 0.01 && percent <= 100))
-		usage_error(
-			"--max-overhead takes a percentage from 0.01 to 100, such as 2, not '%s'",
-			text);
+		usage_error("--max-overhead takes a percentage from 0.01 to 100, such as 2, or "
+			    "off, not '%s'",
+			    text);
 	return percent / 100;
 }
 
@@ -151,7 +156,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		request->counters |= parse_counters(value);
 		return 0;
 	case OPTION_MAX_OVERHEAD:
-		request->max_overhead = parse_share(value);
+		request->max_overhead = parse_share(text_trim(value));
+		request->sets_overhead = true;
 		return 0;
 	case ARGP_KEY_END:
 		check_request(request);

@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "cli/outputs.h"
+#include "cli/probe_news.h"
 #include "cli/session.h"
 #include "cli/status_line.h"
 #include "format/call_stream.h"
@@ -143,14 +144,15 @@ static void draw_progress(struct status_line *line, const struct session *sessio
 	const struct results *results = &session->stream->results;
 	u64 samples = results->cpu.total.count, elapsed = run_duration(&results->run);
 	u64 lost = results_lost(results);
+	auto_free char *slowdown = describe_slowdown(&results->calls.costs);
 
 	if (run_has_traces(&results->run) || results->run.alloc_modes & ~ALLOC_GROWTH)
-		status_line_draw(
-			line,
-			line->is_shared ? "[%.0f s, %s probe hits]"
-					: "%.1f s, %s probe hits, at a cost of %.1f%%%s",
-			(double)elapsed / 1e9, format_count(results->calls.costs.hits).text,
-			100 * probe_overhead(&results->calls.costs), lost ? ", and some lost" : "");
+		status_line_draw(line,
+				 line->is_shared ? "[%.0f s, %s probe hits]"
+						 : "%.1f s, %s probe hits, the target is %s%s",
+				 (double)elapsed / 1e9,
+				 format_count(results->calls.costs.hits).text, slowdown,
+				 lost ? ", and some lost" : "");
 	else if (results->run.lacks_cpu && !results->run.has_waits)
 		status_line_draw(line,
 				 line->is_shared ? "[%.0f s, %s steps of growth]"
@@ -179,8 +181,11 @@ static void draw_progress(struct status_line *line, const struct session *sessio
 static void follow_run(struct session *session, bool may_draw)
 {
 	struct status_line line = {.is_shared = session->target->command};
+	struct probe_news news = {0};
 
 	while (live_step(session->live)) {
+		tell_probe_news(&news, &session->stream->results,
+				session->target->collector.probes.max_overhead, &line);
 		/*
 		 * The rest could not be saved, and only a command's run cannot simply be repeated.
 		 */

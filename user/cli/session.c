@@ -168,17 +168,36 @@ static bool catch_signals(struct session *session, struct error *error)
 	return session->signals >= 0 || error_errno(error, "cannot catch signals");
 }
 
-static bool catch_dump_signal(struct session *session, struct error *error)
+static void mask_signal(int how, int number, sigset_t *alone)
 {
-	sigset_t dumping;
+	sigemptyset(alone);
+	sigaddset(alone, number);
+	sigprocmask(how, alone, NULL);
+}
 
-	sigemptyset(&dumping);
-	sigaddset(&dumping, SIGUSR1);
-	sigprocmask(SIG_BLOCK, &dumping, NULL);
-	session->target->collector.dump_descriptor =
-		signalfd(-1, &dumping, SFD_CLOEXEC | SFD_NONBLOCK);
-	return session->target->collector.dump_descriptor >= 0 ||
-	       error_errno(error, "cannot catch signals");
+static bool catch_signal(int number, int *descriptor, struct error *error)
+{
+	sigset_t caught;
+
+	mask_signal(SIG_BLOCK, number, &caught);
+	*descriptor = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+	return *descriptor >= 0 || error_errno(error, "cannot catch signals");
+}
+
+static bool catch_suspension(struct collector_options *collector, struct error *error)
+{
+	struct sigaction action;
+
+	return sigaction(SIGTSTP, NULL, &action) || action.sa_handler == SIG_IGN ||
+	       catch_signal(SIGTSTP, &collector->suspend_descriptor, error);
+}
+
+/* With nothing in the kernel, Ctrl-Z can act at once again. */
+static void release_suspension(struct collector_options *collector)
+{
+	mask_signal(SIG_UNBLOCK, SIGTSTP, &(sigset_t){0});
+	cleanup_fd(&collector->suspend_descriptor);
+	collector->suspend_descriptor = -1;
 }
 
 bool session_init(struct session *session, struct target_options *target, struct stream *stream,
@@ -193,7 +212,8 @@ bool session_init(struct session *session, struct target_options *target, struct
 	describe_run(session, buffer_string(&description));
 	return (!target->collector.search.use_debuginfod || debuginfod_check(error)) &&
 	       catch_signals(session, error) &&
-	       (!target->collector.keep_last_ns || catch_dump_signal(session, error));
+	       (!target->collector.keep_last_ns ||
+		catch_signal(SIGUSR1, &target->collector.dump_descriptor, error));
 }
 
 void session_detach(struct session *session)
@@ -202,6 +222,7 @@ void session_detach(struct session *session)
 	collector_destroy(session->collector);
 	session->live = NULL;
 	session->collector = NULL;
+	release_suspension(&session->target->collector);
 }
 
 void session_deinit(struct session *session)
@@ -218,11 +239,14 @@ bool session_attach(struct session *session, struct error *error)
 {
 	/* Or glibc would keep the memory of large, brief buffers, such as the kernel's BTF. */
 	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
+	if (!catch_suspension(&session->target->collector, error))
+		return false;
 	session->collector = collector_create(&session->target->collector, error);
-	if (session->collector)
-		session->live = live_create(session->collector, session->stream,
-					    &session->target->selection);
-	return session->collector;
+	if (!session->collector)
+		return false;
+	session->live =
+		live_create(session->collector, session->stream, &session->target->selection);
+	return collector_attach_probes(session->collector, error);
 }
 
 bool session_start(struct session *session, struct error *error)

@@ -12,6 +12,7 @@
 #define HOST_FREQUENCY_HZ 99
 #define HOST_MAX_MEMORY (512 * MIB)	/* where the targets are not known beforehand */
 #define PROCESS_MAX_MEMORY (2048 * MIB) /* holds a compiler's DWARF, or ten million live blocks */
+#define DEFAULT_MAX_OVERHEAD 0.25
 #define USUAL_DELAY (250 * NS_PER_MS)
 
 enum {
@@ -139,6 +140,9 @@ void target_options_settle(struct target_options *target)
 	else if (!collector->frequency_hz)
 		collector->frequency_hz =
 			target->is_whole_host ? HOST_FREQUENCY_HZ : DEFAULT_FREQUENCY_HZ;
+	/* A command was started to be measured. Any other target has its own work to do. */
+	if (!collector->probes.sets_overhead && !target->command)
+		collector->probes.max_overhead = DEFAULT_MAX_OVERHEAD;
 	if (!target->has_max_memory)
 		collector->max_memory = target->is_whole_host || target->cgroups.count
 						? HOST_MAX_MEMORY
@@ -266,7 +270,8 @@ int target_options_init(struct target_options *target, int argc, char **argv)
 		.collector = {.targets.pids = &target->pids,
 			      .max_delay_ns = USUAL_DELAY,
 			      .stop_descriptor = -1,
-			      .dump_descriptor = -1},
+			      .dump_descriptor = -1,
+			      .suspend_descriptor = -1},
 	};
 	for (int i = 1; i < argc; i++) {
 		if (!strcmp(argv[i], "--")) {

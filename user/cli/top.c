@@ -11,6 +11,9 @@
 
 #define KEY_DELAY (100 * NS_PER_MS) /* keys are read between batches */
 
+/* ncurses gives the terminal back on Ctrl-Z, and it does so in the collector's thread. */
+static pthread_mutex_t screen_lock = PTHREAD_MUTEX_INITIALIZER;
+
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	if (key != ARGP_KEY_INIT)
@@ -53,6 +56,16 @@ static bool init_without_terminal(struct session *session, struct target_options
 	return succeeded;
 }
 
+static bool step_unlocked(struct session *session)
+{
+	pthread_mutex_unlock(&screen_lock);
+
+	bool goes_on = live_step(session->live);
+
+	pthread_mutex_lock(&screen_lock);
+	return goes_on;
+}
+
 static void show_run(struct session *session)
 {
 	struct activity *activity = activity_create(&session->stream->results);
@@ -60,12 +73,14 @@ static void show_run(struct session *session)
 	bool is_watched = true;
 
 	stream_add_sink(session->stream, &activity->sink);
+	pthread_mutex_lock(&screen_lock);
 	terminal_open();
 	top_view_init(&view, activity);
-	while (is_watched && live_step(session->live))
+	while (is_watched && step_unlocked(session))
 		is_watched = top_view_step(&view);
 	top_view_deinit(&view);
 	terminal_close();
+	pthread_mutex_unlock(&screen_lock);
 	if (is_watched)
 		return;
 	/* The session takes this as a request to stop that was not meant for the command. */
@@ -127,6 +142,7 @@ int run_top(int argc, char **argv)
 		usage_error("--list shows no view; leave out 'top'");
 	target_options_settle(&target);
 	target.collector.max_delay_ns = KEY_DELAY;
+	target.collector.suspend_lock = &screen_lock;
 	stream_init(&stream);
 
 	int status = top(&target, &stream, &session);

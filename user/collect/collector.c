@@ -204,6 +204,11 @@ void collector_preview(struct collector *collector, record_list *records)
 			  0, records);
 }
 
+bool collector_attach_probes(struct collector *collector, struct error *error)
+{
+	return !collector->probes || probe_watch_attach(collector->probes, error);
+}
+
 void collector_next(struct collector *collector, struct batch *batch)
 {
 	batches_take(&collector->batches, batch);

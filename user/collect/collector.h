@@ -25,6 +25,10 @@ struct collector_options {
 	u64 max_delay_ns;    /* between batches */
 	int stop_descriptor; /* sampling ends when it is readable; -1 for none */
 	int dump_descriptor; /* a signalfd that asks for what is kept; -1 for none */
+	/* A signalfd for SIGTSTP, which all threads block; -1 for none. It acts once we are ready.
+	 */
+	int suspend_descriptor;
+	pthread_mutex_t *suspend_lock; /* held while it does, for its handler's sake; or NULL */
 	enum sampler_choice sampler;
 	enum unwinder_choice unwinder;
 	bool measure_weights; /* even on cpu-clock */
@@ -41,6 +45,8 @@ void collector_destroy(struct collector *collector);
 
 /* Before the start: what is known of the targets' code. A command's has no real addresses yet. */
 void collector_preview(struct collector *collector, record_list *records);
+/* The last thing before the start, as they slow the targets from here on. */
+bool collector_attach_probes(struct collector *collector, struct error *error);
 /* Sets `start` to the monotonic time at which sampling began. */
 bool collector_start(struct collector *collector, u64 *start, struct error *error);
 /* Ends sampling early. Batches still come, up to the last. */

@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 
 #include "collect/collector_state.h"
+#include "collect/suspension.h"
 #include "os/clock.h"
 #include "os/thread.h"
 
@@ -25,6 +26,7 @@ enum wait_slot {
 	WAIT_EXITS,
 	WAIT_STOP,
 	WAIT_DUMP,
+	WAIT_SUSPEND,
 	WAIT_REQUEST,
 	WAIT_COUNT
 };
@@ -144,7 +146,7 @@ static u64 follow_windows(struct collector *collector, u64 now)
 	if (collector->is_resting) {
 		collector->is_resting = false;
 		if (collector->probes)
-			probe_watch_rest(collector->probes, false);
+			probe_watch_rest(collector->probes, PROBES_WORK);
 		append_mark(collector, RECORD_REST_END, start_sampling(collector));
 	} else {
 		/* A range of time holds what is before its end. */
@@ -155,7 +157,7 @@ static u64 follow_windows(struct collector *collector, u64 now)
 		if (collector->is_resting)
 			append_mark(collector, RECORD_REST_BEGIN, end);
 		if (collector->is_resting && collector->probes)
-			probe_watch_rest(collector->probes, true);
+			probe_watch_rest(collector->probes, PROBES_REST);
 	}
 
 	u64 span = collector->is_resting ? options->rest_ns : options->window_ns;
@@ -246,6 +248,34 @@ static void ask_for_dump(struct collector *collector)
 		append_record(records_of(collector), &record, RECORD_DUMP, sizeof(record));
 }
 
+/* Nothing may go on costing the targets while nobody watches it. That time is a gap in the run. */
+static void suspend(struct collector *collector)
+{
+	const struct collector_options *options = &collector->options;
+	bool was_resting = collector->is_resting;
+
+	/* Such a command loses nothing, and would run ahead of probes that had to go in again. */
+	if (options->targets.is_before_exec && is_suspended_too(*options->targets.pids->items)) {
+		let_suspension_act(options->suspend_lock);
+		return;
+	}
+	if (collector->probes)
+		probe_watch_rest(collector->probes, PROBES_SUSPENDED);
+	if (!was_resting)
+		append_mark(collector, RECORD_SUSPENSION, settle_accounts(collector, true) + 1);
+	if (collector->probes)
+		probe_watch_await_rest(collector->probes);
+	let_suspension_act(options->suspend_lock);
+	collector->is_resting = was_resting || monotonic_now() >= collector->deadline;
+	if (collector->probes) {
+		probe_watch_rest(collector->probes,
+				 collector->is_resting ? PROBES_REST : PROBES_WORK);
+		probe_watch_await_rest(collector->probes);
+	}
+	if (!collector->is_resting)
+		append_mark(collector, RECORD_REST_END, start_sampling(collector));
+}
+
 /* Returns whether to go on. */
 static bool wait_for_work(struct collector *collector, u64 until)
 {
@@ -256,6 +286,7 @@ static bool wait_for_work(struct collector *collector, u64 until)
 		[WAIT_EXITS] = {targets_descriptor(collector->targets), POLLIN},
 		[WAIT_STOP] = {collector->options.stop_descriptor, POLLIN},
 		[WAIT_DUMP] = {collector->options.dump_descriptor, POLLIN},
+		[WAIT_SUSPEND] = {collector->options.suspend_descriptor, POLLIN},
 		[WAIT_REQUEST] = {collector->requests, POLLIN},
 	};
 	u64 left = until - min_u64(until, monotonic_now());
@@ -267,6 +298,8 @@ static bool wait_for_work(struct collector *collector, u64 until)
 		collector->hurried_at = monotonic_now();
 	if (waits[WAIT_DUMP].revents)
 		ask_for_dump(collector);
+	if (waits[WAIT_SUSPEND].revents)
+		suspend(collector);
 	if (waits[WAIT_EXITS].revents && !targets_remain(collector->targets))
 		return false;
 	if (waits[WAIT_REQUEST].revents && !serve_requests(collector))

@@ -1,109 +1,103 @@
 #include "collect/overhead.h"
 
 #include <math.h>
+#include <xxhash.h>
 
-#define REPORT_INTERVAL (250 * NS_PER_MS)
-#define CHECK_INTERVAL (5 * NS_PER_MS)
-#define MIN_WINDOW (20 * NS_PER_MS)
-#define SAVING_TIME NS_PER_SECOND /* the credit of at most so long can be spent at once */
-#define WINDOW_MEMORY 0.75
-/* Past this share of the CPU time, the cost is not known well enough to tell the work beside it. */
-#define MAX_COST_SHARE 0.75
-#define SURE_COST_SHARE 0.5 /* and past this, it may be that much */
-#define BUSY_LOAD 0.5	    /* of a core */
+/* Taking probes out takes time, and so does our own work on the cores that the target uses. */
+#define AIMED_PART_OF_SLOWDOWN 0.75
+#define FIRST_PERIOD NS_PER_SECOND
+/* Functions are taken off in steps, and the rest of the second must pay for the later ones. */
+#define PERIOD_BEFORE_SHEDDING (600 * NS_PER_MS)
+#define PERIOD_AFTER_SHEDDING (100 * NS_PER_MS)
+#define KEPT_PART_OF_AIM 0.5
+/* Once nothing is exact anyway, short windows spread both the delays and what is seen. */
+#define WINDOW_PERIOD (250 * NS_PER_MS)
+#define MIN_WINDOW (10 * NS_PER_MS)
+#define MAX_JITTER 0.2
 
-static double full_credit(const struct overhead *overhead)
+static void begin_period(struct overhead *overhead, u64 now, u64 length)
 {
-	return overhead->limit * SAVING_TIME;
+	overhead->period_start = now;
+	overhead->period_ns = length;
 }
 
-void overhead_init(struct overhead *overhead, double limit, struct spending now)
+void overhead_init(struct overhead *overhead, double limit, bool sheds, u64 now)
 {
-	*overhead = (struct overhead){.reported = now};
-	overhead_limit(overhead, limit, now);
+	double aimed = AIMED_PART_OF_SLOWDOWN * limit;
+
+	*overhead =
+		(struct overhead){.aim = limit < 1 ? aimed / (aimed + 1 - limit) : 0,
+				  .usual_period_ns = sheds ? PERIOD_BEFORE_SHEDDING : FIRST_PERIOD};
+	begin_period(overhead, now, overhead->usual_period_ns);
 }
 
-void overhead_limit(struct overhead *overhead, double limit, struct spending now)
+static double allowance(const struct overhead *overhead)
 {
-	overhead->limit = limit;
-	overhead->checked = now;
-	overhead->credit_ns = full_credit(overhead);
+	return overhead->aim * (double)overhead->period_ns;
 }
 
-u64 overhead_due(const struct overhead *overhead)
+bool overhead_is_too_high(const struct overhead *overhead, u64 now, u64 lost_ns)
 {
-	return overhead->limit ? overhead->checked.time + CHECK_INTERVAL
-			       : overhead->reported.time + REPORT_INTERVAL;
+	return overhead->aim &&
+	       (double)lost_ns > overhead->aim * (double)(now - overhead->period_start);
 }
 
-bool overhead_should_switch(struct overhead *overhead, struct spending now)
+bool overhead_is_exceeded(const struct overhead *overhead, u64 now, u64 lost_ns)
 {
-	double earned = overhead->limit * (double)(now.time - overhead->checked.time);
-	double spent = (double)(now.cost_ns - overhead->checked.cost_ns);
-
-	overhead->checked = now;
-	overhead->credit_ns = fmin(overhead->credit_ns + earned - spent, full_credit(overhead));
-	if (overhead->is_off)
-		return overhead->credit_ns >= full_credit(overhead);
-	return overhead->limit && overhead->credit_ns < 0 &&
-	       now.time >= overhead->reported.time + MIN_WINDOW;
+	return overhead_is_too_high(overhead, now, lost_ns) &&
+	       (double)lost_ns > allowance(overhead) && now >= overhead->period_start + MIN_WINDOW;
 }
 
-bool overhead_should_report(const struct overhead *overhead, struct spending now)
+bool overhead_is_near(const struct overhead *overhead, u64 lost_ns)
 {
-	return now.time >= overhead->reported.time + REPORT_INTERVAL;
+	return overhead->aim && (double)lost_ns > allowance(overhead) / 2;
 }
 
-/*
- * Whether probes took time that the target would have worked in, given the `cpu` that it used in a
- * `span` without them. A target that shares its core or has a quota may be busy on far less than a
- * core. It shows by using as much without the probes, where one that waits for requests uses less.
- */
-static bool was_held_back(const struct overhead *overhead, u64 cpu, u64 span)
+/* A quiet period ends early, so that a burst finds a whole allowance and no more. */
+bool overhead_renew(struct overhead *overhead, u64 now, u64 lost_ns)
 {
-	double load = overhead->window_cpu_ns / overhead->window_time_ns;
+	u64 elapsed = now - overhead->period_start;
+	bool is_quiet = !overhead_is_too_high(overhead, now, 4 * lost_ns);
 
-	if (overhead->window_work_ns >= overhead->window_cpu_ns * (1 - SURE_COST_SHARE))
+	if (elapsed < overhead->period_ns / (is_quiet ? 4 : 1))
 		return false;
-	return load > BUSY_LOAD || (double)cpu > (double)span * load * (1 - SURE_COST_SHARE);
+	begin_period(overhead, now, overhead->usual_period_ns);
+	return true;
 }
 
-/*
- * Probes slow a busy loop, but not the arrival of requests. Calls for each second of the target's
- * own work are the same with and without them either way, so that is what windows are scaled by.
- */
-struct cost_record overhead_report(struct overhead *overhead, struct spending now, bool switches)
+/* The work stays the same, and the cost must be small beside that. */
+double overhead_affordable_part(const struct overhead *overhead, double lost_share)
 {
-	const struct spending *before = &overhead->reported;
-	u64 span = now.time - before->time, cpu = now.cpu_ns - before->cpu_ns;
-	struct cost_record record = {{now.time},
-				     span,
-				     now.cost_ns - before->cost_ns,
-				     now.hits - before->hits,
-				     max_u64(span, cpu),
-				     .was_off = overhead->is_off,
-				     .goes_off = switches && !overhead->is_off};
-	double work = (double)cpu - (double)record.cost_ns;
+	double kept = KEPT_PART_OF_AIM * overhead->aim;
 
-	overhead->credit_ns += overhead->limit * (double)(record.target_ns - span);
-	if (record.goes_off) {
-		/* The kernel counts CPU time in ticks, which are coarse for one window. */
-		overhead->window_work_ns = overhead->window_work_ns * WINDOW_MEMORY + work;
-		overhead->window_time_ns = overhead->window_time_ns * WINDOW_MEMORY + (double)span;
-		overhead->window_cpu_ns = overhead->window_cpu_ns * WINDOW_MEMORY + (double)cpu;
-		overhead->last_window_ns = span;
-	} else if (record.was_off) {
-		double window_work = overhead->window_work_ns / overhead->window_time_ns *
-				     (double)overhead->last_window_ns;
+	return fmin(kept / (1 - kept) * (1 - lost_share) / lost_share, KEPT_PART_OF_AIM);
+}
 
-		bool knows_work =
-			overhead->window_work_ns > overhead->window_cpu_ns * (1 - MAX_COST_SHARE);
+void overhead_note_shedding(struct overhead *overhead, u64 now)
+{
+	begin_period(overhead, now, PERIOD_AFTER_SHEDDING);
+}
 
-		record.weight = knows_work ? work / window_work
-					   : (double)span / (double)overhead->last_window_ns;
-		overhead->may_fall_short |= was_held_back(overhead, cpu, span);
-	}
-	overhead->is_off ^= switches;
-	overhead->reported = now;
-	return record;
+void overhead_end_window(struct overhead *overhead, u64 now, u64 lost_ns)
+{
+	overhead->is_off = true;
+	overhead->window_lost_ns = (double)lost_ns;
+	overhead->usual_period_ns = WINDOW_PERIOD;
+	begin_period(overhead, now, WINDOW_PERIOD);
+}
+
+void overhead_begin_window(struct overhead *overhead, u64 now)
+{
+	overhead->is_off = false;
+	begin_period(overhead, now, overhead->usual_period_ns);
+}
+
+/* The pauses vary, or windows could fall in step with a target's timer. */
+bool overhead_allows_window(const struct overhead *overhead, u64 now, u64 lost_ns)
+{
+	double chance = (double)(XXH3_64bits(&overhead->period_start, sizeof(u64)) >> 11) * 0x1p-53;
+	double due = (overhead->window_lost_ns + (double)lost_ns) / overhead->aim -
+		     overhead->window_lost_ns;
+
+	return (double)(now - overhead->period_start) >= due * (1 + MAX_JITTER * chance);
 }

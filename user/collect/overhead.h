@@ -1,35 +1,41 @@
 /*
- * Keeps the account of what probes cost the targets, and says when to take them out and put them
- * back, so that the cost stays within a share of the targets' time. That is their CPU time, or the
- * time that has passed if that is more: a process that mostly sleeps is not slowed by much.
+ * The rule of --max-overhead: when probes have cost too much, and what has to give.
+ *
+ * It goes by the time that the worst-hit thread has lost, in periods of at most a second. A period
+ * has an allowance, which may be spent at once, so a brief burst is traced exactly.
  */
 #pragma once
 
-#include "collect/task_records.h"
+#include "base/common.h"
 
-/* Since the start. */
-struct spending {
-	u64 time, cost_ns, hits, cpu_ns;
-};
-
+/* A zeroed one sets no limit. */
 struct overhead {
-	double limit; /* 0 for none */
-	double credit_ns;
+	double aim; /* a share, somewhat below the limit */
+	u64 period_start, period_ns;
+	u64 usual_period_ns;
 	bool is_off;
-	struct spending checked, reported;
-	u64 last_window_ns;
-	double window_work_ns, window_cpu_ns, window_time_ns; /* older windows count ever less */
-	bool may_fall_short; /* probes held the targets back by more than can be measured */
+	double window_lost_ns; /* while off: in the window that ended at `period_start` */
 };
 
-void overhead_init(struct overhead *overhead, double limit, struct spending now);
-/* From now on, where there was none. */
-void overhead_limit(struct overhead *overhead, double limit, struct spending now);
-/* When it must be asked again. */
-u64 overhead_due(const struct overhead *overhead);
+/* `limit` is a share of the time. `sheds` tells that there are functions to take off. */
+void overhead_init(struct overhead *overhead, double limit, bool sheds, u64 now);
 
-/* These two need no CPU time in `now`. */
-bool overhead_should_switch(struct overhead *overhead, struct spending now);
-bool overhead_should_report(const struct overhead *overhead, struct spending now);
-/* Tells of the time since the last report. With `switches`, the probes go off or on from here. */
-struct cost_record overhead_report(struct overhead *overhead, struct spending now, bool switches);
+/* In all that follows, `lost_ns` is the time lost since the period began. */
+
+/* While the probes are in. */
+bool overhead_is_exceeded(const struct overhead *overhead, u64 now, u64 lost_ns);
+bool overhead_is_near(const struct overhead *overhead, u64 lost_ns);
+/* Whether it will be exceeded, if this goes on. */
+bool overhead_is_too_high(const struct overhead *overhead, u64 now, u64 lost_ns);
+/* Returns true if the period has passed within its allowance, and a new one has begun. */
+bool overhead_renew(struct overhead *overhead, u64 now, u64 lost_ns);
+/* What part of their cost the probes may keep, if they take that share of the time. */
+double overhead_affordable_part(const struct overhead *overhead, double lost_share);
+
+/* Each of these begins a period. */
+void overhead_note_shedding(struct overhead *overhead, u64 now);
+void overhead_end_window(struct overhead *overhead, u64 now, u64 lost_ns);
+void overhead_begin_window(struct overhead *overhead, u64 now);
+
+/* While the probes are out: whether the last window has been paid for. */
+bool overhead_allows_window(const struct overhead *overhead, u64 now, u64 lost_ns);

@@ -6,14 +6,13 @@
 #include <sys/resource.h>
 
 #include "base/units.h"
-#include "collect/overhead.h"
 #include "collect/probe_trial.h"
-#include "collect/probed_processes.h"
+#include "collect/task_records.h"
 #include "collect/uprobe_support.h"
 #include "os/thread.h"
 
-#define NICENESS (-10)	       /* as for the draining thread */
-#define SAMPLING_OVERHEAD 0.05 /* of an allocator's probes, unless the user has set a limit */
+#define NICENESS (-10) /* as for the draining thread */
+#define ANSWERING_TIME (500 * NS_PER_MS)
 #define TIDYING_INTERVAL (2 * NS_PER_SECOND)
 
 typedef VEC(struct process_change) change_list;
@@ -29,13 +28,11 @@ struct probe_watch {
 
 	/* Its thread's own, while that runs. */
 	struct probed_processes processes;
-	struct overhead overhead;
-	u64 hit_costs[COST_KINDS];
+	struct governor *governor;
 	link_list trial_links;
 	bool may_probe_returns;
 	struct buffer notes;
-	u64 tidied_at, windows;
-	bool is_resting;
+	u64 tidied_at;
 	enum match_verdict verdict;
 	struct error mismatch, warning;
 
@@ -43,7 +40,9 @@ struct probe_watch {
 	pthread_mutex_t lock;
 	change_list changes;
 	struct buffer records;
-	bool should_stop, should_rest;
+	bool should_stop;
+	enum probe_rest wanted_rest, rest;
+	pthread_cond_t rest_changed;
 };
 
 struct probe_watch *probe_watch_create(struct programs *programs,
@@ -56,17 +55,17 @@ struct probe_watch *probe_watch_create(struct programs *programs,
 	*watch = (struct probe_watch){*options,
 				      programs,
 				      eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-				      .processes = {.uprobes = uprobes_create(programs),
-						    .notes = &watch->notes,
-						    .modifications = -1},
+				      .processes = {.notes = &watch->notes, .modifications = -1},
 				      .may_probe_returns = request_probes_heap(options->request) &&
 							   return_probes_are_safe(),
-				      .lock = PTHREAD_MUTEX_INITIALIZER};
+				      .lock = PTHREAD_MUTEX_INITIALIZER,
+				      .rest_changed = PTHREAD_COND_INITIALIZER};
 	probe_watch_pause(watch);
 	if (watch->wakeups < 0)
 		error_errno(error, "cannot create a descriptor");
 	else
 		processes->store = site_store_create(programs, error);
+	processes->uprobes = uprobes_create(programs, processes->store);
 	if (!processes->store) {
 		probe_watch_destroy(watch);
 		return NULL;
@@ -82,6 +81,7 @@ void probe_watch_destroy(struct probe_watch *watch)
 	if (!watch)
 		return;
 	probe_watch_stop(watch, 0);
+	governor_destroy(watch->governor);
 	uprobes_release(watch->processes.uprobes, &watch->trial_links);
 	probed_processes_deinit(&watch->processes);
 	uprobes_destroy(watch->processes.uprobes);
@@ -219,6 +219,7 @@ static void publish(struct probe_watch *watch)
 
 void probe_watch_drain(struct probe_watch *watch, struct buffer *records)
 {
+	programs_probe_control(watch->programs)->answer_by = monotonic_now() + ANSWERING_TIME;
 	pthread_mutex_lock(&watch->lock);
 	buffer_append(records, watch->records.data, watch->records.size);
 	watch->records.size = 0;
@@ -243,10 +244,20 @@ bool probe_watch_settle(struct probe_watch *watch, struct error *error)
 		return error_set(error, "%s", watch->mismatch.message);
 	error_set(&watch->warning, "%s%s", watch->mismatch.message,
 		  may_grow ? " (what is loaded later is searched too)" : "");
-	return request->only_lists ||
-	       (measure_hit_costs(processes->uprobes, processes->store, watch->may_probe_returns,
-				  watch->hit_costs, &watch->trial_links, error) &&
-		probed_processes_attach(processes, error));
+	return true;
+}
+
+bool probe_watch_attach(struct probe_watch *watch, struct error *error)
+{
+	struct probed_processes *processes = &watch->processes;
+	u64 hit_costs[COST_KINDS];
+
+	if (!measure_hit_costs(processes->uprobes, processes->store, watch->may_probe_returns,
+			       hit_costs, &watch->trial_links, error))
+		return false;
+	watch->governor = governor_create(watch->programs, watch->options.request, processes,
+					  hit_costs, error);
+	return watch->governor && probed_processes_attach(processes, error);
 }
 
 const char *probe_watch_warning(const struct probe_watch *watch)
@@ -254,120 +265,24 @@ const char *probe_watch_warning(const struct probe_watch *watch)
 	return watch->verdict ? watch->warning.message : NULL;
 }
 
-static struct spending read_spending(struct probe_watch *watch, bool with_cpu_time)
-{
-	struct probe_tally tally = programs_probe_tally(watch->programs);
-	struct spending now = {.cost_ns = tally.extra_ns};
-
-	for (enum probe_cost kind = 0; kind < COST_KINDS; kind++) {
-		now.cost_ns += tally.hits[kind] * watch->hit_costs[kind];
-		now.hits += tally.hits[kind];
-	}
-	now.cpu_ns = with_cpu_time ? probed_processes_cpu_time(&watch->processes) : 0;
-	now.time = monotonic_now();
-	return now;
-}
-
-/* Calls that are open when `cuts` will not be seen to end. */
-static void report_cost(struct probe_watch *watch, bool switches, bool cuts)
-{
-	struct cost_record record =
-		overhead_report(&watch->overhead, read_spending(watch, true), switches);
-
-	record.cuts_calls = cuts;
-	record.is_for_rest = watch->is_resting;
-	append_record(&watch->notes, &record.header, RECORD_PROBE_COST, sizeof(record));
-	publish(watch);
-}
-
-static void attach_what_is_missing(struct probe_watch *watch)
-{
-	struct error error;
-
-	if (!probed_processes_plan(&watch->processes, &error))
-		append_note(&watch->notes, "%s", error.message);
-	if (!probed_processes_attach(&watch->processes, &error))
-		append_note(&watch->notes, "%s", error.message);
-}
-
-static void take_traces_out(struct probe_watch *watch, bool switches)
-{
-	programs_probe_control(watch->programs)->window = 0;
-	report_cost(watch, switches, true);
-	probed_processes_switch(&watch->processes, true);
-}
-
-static void put_traces_in(struct probe_watch *watch, bool switches)
-{
-	probed_processes_switch(&watch->processes, false);
-	attach_what_is_missing(watch);
-	report_cost(watch, switches, false);
-	programs_probe_control(watch->programs)->window = ++watch->windows;
-}
-
-static void replace_traces(struct probe_watch *watch)
-{
-	u64 began = monotonic_now();
-
-	take_traces_out(watch, false);
-	if (watch->overhead.is_off || watch->is_resting)
-		return;
-	uprobes_await_closing(watch->processes.uprobes);
-	put_traces_in(watch, false);
-	append_note(
-		&watch->notes,
-		"code came that can switch stacks, so return probes were replaced; the events of "
-		"those %s are missing",
-		format_duration(monotonic_now() - began).text);
-}
-
-/* The accounts of --max-overhead stand still meanwhile. */
 static void follow_rests(struct probe_watch *watch)
 {
-	if (watch->is_resting == __atomic_load_n(&watch->should_rest, __ATOMIC_RELAXED))
-		return;
-	watch->is_resting = !watch->is_resting;
-	if (watch->is_resting) {
-		take_traces_out(watch, false);
-		return;
-	}
+	enum probe_rest wanted = __atomic_load_n(&watch->wanted_rest, __ATOMIC_RELAXED);
 
-	struct spending now = read_spending(watch, true);
-	struct cost_record rest = {{now.time},
-				   now.time - watch->overhead.reported.time,
-				   .target_ns = now.time - watch->overhead.reported.time};
-
-	/* A cost that says that the probes were in ends the window which estimates go by. */
-	if (!watch->overhead.is_off)
-		append_record(&watch->notes, &rest.header, RECORD_PROBE_COST, sizeof(rest));
-	watch->overhead.reported = watch->overhead.checked = now;
-	if (watch->overhead.is_off)
+	if (wanted == watch->rest)
 		return;
-	uprobes_await_closing(watch->processes.uprobes);
-	put_traces_in(watch, false);
+	governor_rest(watch->governor, wanted);
+	publish(watch);
+	pthread_mutex_lock(&watch->lock);
+	watch->rest = wanted;
+	pthread_mutex_unlock(&watch->lock);
+	pthread_cond_signal(&watch->rest_changed);
 }
 
-static void account(struct probe_watch *watch)
-{
-	struct spending now = read_spending(watch, false);
-	bool should_switch = overhead_should_switch(&watch->overhead, now);
-
-	if (watch->overhead.is_off)
-		probed_processes_follow_clocks(&watch->processes, now.time);
-	if (should_switch && !watch->overhead.is_off)
-		take_traces_out(watch, true);
-	else if (should_switch && uprobes_are_closed(watch->processes.uprobes))
-		put_traces_in(watch, true);
-	else if (overhead_should_report(&watch->overhead, now))
-		report_cost(watch, false, false);
-}
-
-static void wait_for_work(struct probe_watch *watch)
+static void wait_for_work(struct probe_watch *watch, u64 due)
 {
 	struct pollfd waits[] = {{watch->wakeups, POLLIN},
 				 {watch->processes.modifications, POLLIN}};
-	u64 due = watch->is_resting ? watch->tidied_at + TIDYING_INTERVAL
-				    : overhead_due(&watch->overhead);
 	u64 left = due - min_u64(due, monotonic_now());
 
 	poll(waits, ARRAY_SIZE(waits), (int)((left + NS_PER_MS - 1) / NS_PER_MS));
@@ -379,7 +294,8 @@ static void conclude(struct probe_watch *watch)
 {
 	struct lateness late;
 
-	report_cost(watch, false, false);
+	governor_finish(watch->governor);
+	probed_processes_switch(&watch->processes, ALL_OUT);
 	/* Whatever came last may hold the only match. */
 	probed_processes_scan(&watch->processes);
 	probed_processes_plan(&watch->processes, NULL);
@@ -392,13 +308,6 @@ static void conclude(struct probe_watch *watch)
 			"may be missing",
 			late.count == 1 ? "a process or library" : "processes or libraries",
 			format_duration(late.longest_ns).text, late.count == 1 ? "its" : "their");
-	if (watch->overhead.may_fall_short)
-		append_note(&watch->notes,
-			    "while the probes were in, they took most of the target's time, so the "
-			    "estimates may be far too low; %s",
-			    watch->options.request->alloc ? "to sample allocations within the "
-							    "target, start it with -- COMMAND"
-							  : "--exclude the busiest functions");
 	if (watch->verdict)
 		watch->verdict = probed_files_check(watch->processes.files, &watch->mismatch);
 	if (watch->verdict)
@@ -413,22 +322,20 @@ static void *run_watching(void *context)
 	setpriority(PRIO_PROCESS, gettid(), NICENESS);
 	pthread_setname_np(pthread_self(), "profbpf-probes");
 	uprobes_release(watch->processes.uprobes, &watch->trial_links);
-	for (; apply_changes(watch); wait_for_work(watch)) {
+	while (apply_changes(watch)) {
 		if (probed_processes_scan(&watch->processes))
-			replace_traces(watch);
+			governor_replace_probes(watch->governor);
 		follow_rests(watch);
-		attach_what_is_missing(watch);
-		if (watch->options.request->alloc == ALLOC_SAMPLED && !watch->overhead.limit &&
-		    watch->processes.has_probed_allocator)
-			overhead_limit(&watch->overhead, SAMPLING_OVERHEAD,
-				       read_spending(watch, false));
-		if (!watch->is_resting && monotonic_now() >= overhead_due(&watch->overhead))
-			account(watch);
+		probed_processes_catch_up(&watch->processes);
+
+		u64 due = governor_step(watch->governor);
+
 		if (monotonic_now() >= watch->tidied_at + TIDYING_INTERVAL) {
 			probed_files_tidy(watch->processes.files);
 			watch->tidied_at = monotonic_now();
 		}
 		publish(watch);
+		wait_for_work(watch, min_u64(due, watch->tidied_at + TIDYING_INTERVAL));
 	}
 	conclude(watch);
 	return NULL;
@@ -439,19 +346,27 @@ bool probe_watch_start(struct probe_watch *watch, struct error *error)
 	const struct probe_request *request = watch->options.request;
 	volatile struct probe_control *control = programs_probe_control(watch->programs);
 
-	overhead_init(&watch->overhead, request->max_overhead, read_spending(watch, true));
 	watch->processes.started_at = watch->tidied_at = monotonic_now();
 	control->slower_than_ns = request->slower_than_ns;
 	control->phase = request->start_at.count ? PROBES_AWAIT_START : PROBES_RECORD;
-	control->window = ++watch->windows;
+	control->answer_by = monotonic_now() + ANSWERING_TIME;
+	governor_start(watch->governor);
 	watch->has_thread = start_thread(&watch->thread, run_watching, watch, error);
 	return watch->has_thread;
 }
 
-void probe_watch_rest(struct probe_watch *watch, bool rests)
+void probe_watch_rest(struct probe_watch *watch, enum probe_rest rest)
 {
-	__atomic_store_n(&watch->should_rest, rests, __ATOMIC_RELAXED);
+	__atomic_store_n(&watch->wanted_rest, rest, __ATOMIC_RELAXED);
 	eventfd_write(watch->wakeups, 1);
+}
+
+void probe_watch_await_rest(struct probe_watch *watch)
+{
+	pthread_mutex_lock(&watch->lock);
+	while (watch->rest != watch->wanted_rest)
+		pthread_cond_wait(&watch->rest_changed, &watch->lock);
+	pthread_mutex_unlock(&watch->lock);
 }
 
 void probe_watch_pause(struct probe_watch *watch)

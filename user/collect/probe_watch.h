@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collect/probed_files.h"
+#include "collect/governor.h"
 
 struct probe_watch_options {
 	const struct probe_request *request;
@@ -24,15 +24,19 @@ void probe_watch_destroy(struct probe_watch *watch);
 /* Takes task records, in order of time. */
 void probe_watch_take(struct probe_watch *watch, const struct record_header *const *records,
 		      size_t count);
-/* Before the run: attaches to what the records have told of, unless the request only lists. */
+/* Before the run: plans for what the records have told of. */
 bool probe_watch_settle(struct probe_watch *watch, struct error *error);
 /* What the user should hear at once, or NULL. */
 const char *probe_watch_warning(const struct probe_watch *watch);
+/* The probes cost from here on, so start soon after. */
+bool probe_watch_attach(struct probe_watch *watch, struct error *error);
 bool probe_watch_start(struct probe_watch *watch, struct error *error);
-/* Appends its own records. */
+/* Appends its own records. Call it often, or BPF takes it that nobody is listening. */
 void probe_watch_drain(struct probe_watch *watch, struct buffer *records);
 /* Has the probes taken out, or put back in, as soon as may be. */
-void probe_watch_rest(struct probe_watch *watch, bool rests);
+void probe_watch_rest(struct probe_watch *watch, enum probe_rest rest);
+/* Until that has been done. */
+void probe_watch_await_rest(struct probe_watch *watch);
 /* No hit counts after this. */
 void probe_watch_pause(struct probe_watch *watch);
 /* Begins to take the probes out, and makes the last of its records, which are of the time `end`. */

@@ -8,7 +8,7 @@
 #include "collect/task_records.h"
 
 #define MAX_LANDINGS 256 /* in a process, beyond those of the plans; each takes a descriptor */
-#define CLOCK_INTERVAL (10 * NS_PER_MS) /* for each process, so that many cost no more than one */
+#define CLOCK_INTERVAL (2 * NS_PER_MS) /* for each process, so that many cost no more than one */
 
 struct code {
 	struct probed_file *file;
@@ -103,7 +103,7 @@ static bool needs_plans(const struct probed_process *process, enum plan_kind kin
 
 static void note_lateness(struct probed_processes *processes, u64 since, u64 until)
 {
-	if (!processes->started_at || since < processes->started_at || processes->are_traces_off)
+	if (!processes->started_at || since < processes->started_at || processes->out)
 		return;
 	processes->lateness.count++;
 	processes->lateness.longest_ns =
@@ -297,13 +297,18 @@ static bool check_process(const struct probed_process *process, struct error *er
 	return true;
 }
 
+static bool is_out(const struct probed_processes *processes, const struct attachment *attachment)
+{
+	return processes->out == ALL_OUT ||
+	       (processes->out && !stays_between_windows(attachment->kind));
+}
+
 static bool put_in(struct probed_processes *processes, struct probed_process *process,
 		   struct attachment *attachment, struct error *error)
 {
 	const struct mapped_file *source = &attachment->file->source;
 
-	if (attachment->is_in || !attachment->plan ||
-	    (processes->are_traces_off && !stays_between_windows(attachment->kind)))
+	if (attachment->is_in || !attachment->plan || is_out(processes, attachment))
 		return true;
 	attachment->is_in = true;
 	watch_file(processes, attachment->file);
@@ -361,8 +366,9 @@ static void add_landing(struct probed_processes *processes, const struct process
 	const struct stored_plan *plan = NULL;
 	struct probed_file *file = NULL;
 
-	for (size_t i = 0;
-	     process && process->landing_count < MAX_LANDINGS && i < process->code.count; i++) {
+	for (size_t i = 0; process && !call->callee->is_taken_off &&
+			   process->landing_count < MAX_LANDINGS && i < process->code.count;
+	     i++) {
 		const struct code *code = &process->code.items[i];
 
 		if (call->start > code->start && call->start < code->end) {
@@ -401,22 +407,65 @@ bool probed_processes_attach(struct probed_processes *processes, struct error *e
 	return is_whole;
 }
 
-void probed_processes_switch(struct probed_processes *processes, bool is_off)
+void probed_processes_catch_up(struct probed_processes *processes)
 {
-	processes->are_traces_off = is_off;
+	struct error error;
+
+	if (!probed_processes_plan(processes, &error))
+		append_note(processes->notes, "%s", error.message);
+	if (!probed_processes_attach(processes, &error))
+		append_note(processes->notes, "%s", error.message);
+}
+
+void probed_processes_relink(struct probed_processes *processes)
+{
+	link_list stale = {0};
+	struct error error;
+
+	site_store_begin_relinking(processes->store);
+	map_for_each(slot, &processes->by_pid) {
+		struct probed_process *process = map_slot_pointer(slot);
+
+		vec_for_each(attachment, &process->attachments)
+			if (!uprobes_relink(processes->uprobes, attachment->plan, process->pid,
+					    attachment->file->source.handle, &attachment->links,
+					    &stale, &error) &&
+			    errno != ESRCH)
+				append_note(processes->notes, "%s; its later calls are missing",
+					    error.message);
+	}
+	site_store_end_relinking(processes->store);
+	uprobes_release(processes->uprobes, &stale);
+}
+
+bool probed_processes_has(const struct probed_processes *processes, u32 pid)
+{
+	const struct probed_process *process = map_get_pointer(&processes->by_pid, pid);
+
+	return process && process->attachments.count;
+}
+
+void probed_processes_switch(struct probed_processes *processes, enum probes_out out)
+{
+	link_list links = {0};
+
+	processes->out = out;
 	map_for_each(slot, &processes->by_pid) {
 		struct probed_process *process = changed_process(processes, slot->key);
 
 		vec_for_each(attachment, &process->attachments) {
-			if (!is_off || stays_between_windows(attachment->kind))
+			if (!is_out(processes, attachment))
 				continue;
-			uprobes_release(processes->uprobes, &attachment->links);
+			vec_for_each(link, &attachment->links)
+				vec_push(&links, *link);
+			vec_deinit(&attachment->links);
 			attachment->is_in = false;
 			if (attachment->kind != PLAN_KINDS &&
 			    attachment->plan != attachment->file->plans[attachment->kind].stored)
 				attachment->plan = NULL;
 		}
 	}
+	uprobes_release(processes->uprobes, &links);
 }
 
 void probed_processes_check_files(struct probed_processes *processes)
@@ -457,13 +506,14 @@ static bool read_clock(struct probed_processes *processes, struct probed_process
 	return true;
 }
 
-void probed_processes_follow_clocks(struct probed_processes *processes, u64 now)
+u64 probed_processes_follow_clocks(struct probed_processes *processes, u64 now)
 {
 	if (now < processes->clocks_read_at + CLOCK_INTERVAL * processes->by_pid.count)
-		return;
+		return processes->cpu_ns;
 	processes->clocks_read_at = now;
 	map_for_each(slot, &processes->by_pid)
 		read_clock(processes, map_slot_pointer(slot));
+	return processes->cpu_ns;
 }
 
 u64 probed_processes_cpu_time(struct probed_processes *processes)

@@ -27,6 +27,8 @@ struct lateness {
 	u64 count, longest_ns;
 };
 
+enum probes_out { NONE_OUT, TRACES_OUT /* all that do not stay between windows */, ALL_OUT };
+
 /* Zero it, and give it the first four members. */
 struct probed_processes {
 	struct probed_files *files;
@@ -38,7 +40,7 @@ struct probed_processes {
 	VEC(struct process_change) new_callers;
 	int modifications; /* inotify, of the files that have probes; -1 at first */
 	u64 started_at;	   /* 0 until the run has */
-	bool are_traces_off;
+	enum probes_out out;
 	bool has_probed_allocator;
 	u64 cpu_ns, clocks_read_at;
 	struct lateness lateness;
@@ -53,13 +55,20 @@ bool probed_processes_scan(struct probed_processes *processes);
 /* These two go on after a failure, and report the first. */
 bool probed_processes_plan(struct probed_processes *processes, struct error *error);
 bool probed_processes_attach(struct probed_processes *processes, struct error *error);
+/* During the run: both of those, and a failure becomes a note. */
+void probed_processes_catch_up(struct probed_processes *processes);
 
-/* Takes out those that do not stay between windows. They go in again with the first attach once
- * they are not off. */
-void probed_processes_switch(struct probed_processes *processes, bool is_off);
+/* Takes those probes out. Any others go in again with the next attach. */
+void probed_processes_switch(struct probed_processes *processes, enum probes_out out);
+/* Takes out the sites that the store has taken off. */
+void probed_processes_relink(struct probed_processes *processes);
+/* Whether it has probes, or had before they were taken out. */
+bool probed_processes_has(const struct probed_processes *processes, u32 pid);
 /* Call it when `modifications` is readable. */
 void probed_processes_check_files(struct probed_processes *processes);
-/* A process takes its CPU clock with it, so the time since the last reading is lost. Call often. */
-void probed_processes_follow_clocks(struct probed_processes *processes, u64 now);
-/* Of those with probes, since the start. It forgets the processes that have gone. */
+/*
+ * The CPU time of those with probes, since the start. A process takes its clock with it, so call
+ * the first often; it may give an earlier reading. The second forgets the processes that have gone.
+ */
+u64 probed_processes_follow_clocks(struct probed_processes *processes, u64 now);
 u64 probed_processes_cpu_time(struct probed_processes *processes);

@@ -120,6 +120,7 @@ static void choose_parts(struct programs_bpf *skeleton, const struct programs *p
 		{all->follow_resumption, programs->hook == HOOK_TRACEPOINT},
 		{all->follow_return_from_schedule, programs->hook == HOOK_RETURN},
 		{all->take_hit, options->has_probes},
+		{all->sample_progress, options->has_probes},
 		{all->forget_probed_thread, keeps_threads},
 		{all->follow_growth, options->alloc == ALLOC_GROWTH},
 		{all->follow_clocks, options->counters & COUNTER_CPU},
@@ -146,13 +147,14 @@ static void choose_parts(struct programs_bpf *skeleton, const struct programs *p
 
 static void prepare_probes(struct programs_bpf *skeleton, const struct programs *programs)
 {
-	struct bpf_map *large[] = {skeleton->maps.probe_sites, skeleton->maps.probe_readings,
-				   skeleton->maps.call_starts, skeleton->maps.slowest_calls,
-				   skeleton->maps.probe_drafts};
+	struct bpf_map *large[] = {skeleton->maps.probe_sites,	skeleton->maps.probe_readings,
+				   skeleton->maps.call_starts,	skeleton->maps.slowest_calls,
+				   skeleton->maps.probe_drafts, skeleton->maps.thread_costs};
 
 	if (!programs->options.has_probes) {
 		for (size_t i = 0; i < ARRAY_SIZE(large); i++)
 			bpf_map__set_max_entries(large[i], 1);
+		bpf_map__set_max_entries(skeleton->maps.progress_ring, getpagesize());
 		return;
 	}
 	bpf_map__set_max_entries(skeleton->maps.probe_benches,
@@ -224,6 +226,9 @@ static struct program_descriptors find_descriptors(const struct programs *progra
 		.probe = bpf_program__fd(skeleton->progs.take_hit),
 		.probe_sites = bpf_map__fd(skeleton->maps.probe_sites),
 		.probe_readings = bpf_map__fd(skeleton->maps.probe_readings),
+		.progress_sampler = bpf_program__fd(skeleton->progs.sample_progress),
+		.progress_ring = bpf_map__fd(skeleton->maps.progress_ring),
+		.thread_costs = bpf_map__fd(skeleton->maps.thread_costs),
 	};
 }
 
@@ -369,8 +374,9 @@ struct probe_tally programs_probe_tally(const struct programs *programs)
 
 	bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.probe_tallies), &(u32){0}, each);
 	for (size_t cpu = 0; cpu < cpus; cpu++) {
-		for (enum probe_cost kind = 0; kind < COST_KINDS; kind++)
-			sum.hits[kind] += each[cpu].hits[kind];
+		sum.hits += each[cpu].hits;
+		sum.unheard_hits += each[cpu].unheard_hits;
+		sum.cost_ns += each[cpu].cost_ns;
 		sum.extra_ns += each[cpu].extra_ns;
 	}
 	return sum;

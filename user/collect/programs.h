@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi/maps.h"
-#include "abi/probes.h"
+#include "abi/probe_costs.h"
 #include "base/error.h"
 #include "model/run.h"
 #include "os/procfs.h"
@@ -49,6 +49,7 @@ struct program_descriptors {
 	int ring, targets, target_cgroups, code_lists, table_slabs, wait_states, thread_sources;
 	int probe; /* the program to run at each uprobe */
 	int probe_sites, probe_readings;
+	int progress_sampler, progress_ring, thread_costs;
 };
 
 const struct program_descriptors *programs_descriptors(const struct programs *programs);

@@ -7,6 +7,7 @@
 
 #define SITES_SIZE (MAX_PROBE_SITES * sizeof(struct probe_site))
 #define READINGS_SIZE (MAX_PROBE_READINGS * sizeof(struct reading))
+#define TAKEN_OFF UINT64_MAX /* in place of a PID, for a landing that was taken off */
 
 struct site_store {
 	struct probe_site *sites; /* BPF's */
@@ -14,6 +15,9 @@ struct site_store {
 	size_t site_count, reading_count;
 	VEC(struct stored_plan *) plans;
 	struct map subject_ids;
+	volatile struct probe_control *control;
+	bool links_hold_many;
+	struct map thinned_plans; /* a set, of those that have lost sites since they were linked */
 
 	pthread_mutex_t lock;
 	struct map landings; /* to the time + 1 */
@@ -36,6 +40,8 @@ struct site_store *site_store_create(const struct programs *programs, struct err
 	struct site_store *store = NEW(struct site_store);
 
 	pthread_mutex_init(&store->lock, NULL);
+	store->control = programs_probe_control(programs);
+	store->links_hold_many = programs_have_multi_links(programs);
 	store->sites = map_array(programs_descriptors(programs)->probe_sites, SITES_SIZE);
 	store->readings = map_array(programs_descriptors(programs)->probe_readings, READINGS_SIZE);
 	if (store->sites && store->readings)
@@ -60,6 +66,7 @@ void site_store_destroy(struct site_store *store)
 	if (store->readings)
 		munmap(store->readings, READINGS_SIZE);
 	map_deinit(&store->subject_ids);
+	map_deinit(&store->thinned_plans);
 	map_deinit(&store->landings);
 	pthread_mutex_destroy(&store->lock);
 	free(store);
@@ -120,6 +127,91 @@ void site_store_note_landing(struct site_store *store, struct landing_key key, u
 	pthread_mutex_unlock(&store->lock);
 }
 
+u32 site_store_count(const struct site_store *store)
+{
+	return store->site_count;
+}
+
+const struct probe_site *site_store_probe(const struct site_store *store, u32 site)
+{
+	return &store->sites[site];
+}
+
+void site_store_forget_hits(struct site_store *store)
+{
+	for (size_t i = 0; i < store->site_count; i++)
+		if (store->sites[i].sampled_hits)
+			store->sites[i].sampled_hits = 0;
+}
+
+bool site_store_take_off(struct site_store *store, u32 site)
+{
+	const struct stored_plan *stored = store->plan_of[site];
+	const struct planned_site *planned = stored_site(stored, site);
+
+	if (store->sites[site].generation == SITE_IS_OFF)
+		return false;
+	store->sites[site].generation = store->sites[site].old_generation = SITE_IS_OFF;
+	map_put_pointer(&store->thinned_plans, stored->first_site, stored);
+	if (planned->probe.role != PROBE_LANDING)
+		return true;
+
+	/* Other functions' calls may have ended there too. */
+	struct landing_key key = {TAKEN_OFF, stored->file_key, planned->return_address};
+
+	site_store_note_landing(store, key, 0);
+	return true;
+}
+
+/* The first site at an address pays for its trap. */
+static void pass_on_costs(struct site_store *store, const struct stored_plan *stored)
+{
+	struct map unpaid = {0};
+
+	for (size_t i = 0; i < stored->plan.sites.count; i++) {
+		struct probe_site *probe = &store->sites[stored->first_site + i];
+		u64 address = stored->plan.sites.items[i].address;
+
+		if (probe->generation == SITE_IS_OFF && probe->cost != COST_SHARED) {
+			map_put(&unpaid, address, probe->cost + 1);
+		} else if (probe->generation != SITE_IS_OFF && map_get(&unpaid, address)) {
+			probe->cost = map_get(&unpaid, address) - 1;
+			map_remove(&unpaid, address);
+		}
+	}
+	map_deinit(&unpaid);
+}
+
+void site_store_begin_relinking(struct site_store *store)
+{
+	u32 generation = store->control->generation + 1;
+
+	map_for_each(slot, &store->thinned_plans) {
+		struct stored_plan *stored = map_slot_pointer(slot);
+
+		pass_on_costs(store, stored);
+		/* A site that is merely ignored costs its trap, but harms no count. */
+		if (!store->links_hold_many || generation == MAX_LINK_GENERATIONS)
+			continue;
+		for (size_t i = 0; i < stored->plan.sites.count; i++) {
+			volatile struct probe_site *probe = &store->sites[stored->first_site + i];
+
+			if (probe->generation == SITE_IS_OFF)
+				continue;
+			probe->old_generation = probe->generation;
+			probe->generation = generation;
+		}
+		stored->generation = generation;
+	}
+	map_deinit(&store->thinned_plans);
+}
+
+void site_store_end_relinking(struct site_store *store)
+{
+	store->control->generation =
+		min_u64(store->control->generation + 1, MAX_LINK_GENERATIONS - 1);
+}
+
 u64 site_store_landing_time(struct site_store *store, struct landing_key key)
 {
 	pthread_mutex_lock(&store->lock);
@@ -130,6 +222,10 @@ u64 site_store_landing_time(struct site_store *store, struct landing_key key)
 
 	u64 shared = map_get(&store->landings, hash_of(key)) - 1;
 
+	key.pid = TAKEN_OFF;
+
+	bool is_lost = map_get(&store->landings, hash_of(key));
+
 	pthread_mutex_unlock(&store->lock);
-	return min_u64(own, shared);
+	return is_lost ? UINT64_MAX : min_u64(own, shared);
 }

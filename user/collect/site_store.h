@@ -1,6 +1,7 @@
 /*
  * Numbers the sites of plans, and gives them to BPF. A stored plan stays as it is until the run
- * ends, so any thread may read it, by the number that a record carries. One thread adds to it.
+ * ends, so any thread may read it, by the number that a record carries. One thread changes the
+ * store.
  */
 #pragma once
 
@@ -12,6 +13,8 @@ struct stored_plan {
 	u32 first_site;
 	u64 file_key;
 	char *path;
+	u32 generation; /* of its links; it moves on as sites are taken off. Only that thread may
+			   look */
 };
 
 struct site_store;
@@ -28,6 +31,20 @@ static inline const struct planned_site *stored_site(const struct stored_plan *s
 {
 	return &stored->plan.sites.items[site - stored->first_site];
 }
+
+u32 site_store_count(const struct site_store *store);
+/* As BPF has it. */
+const struct probe_site *site_store_probe(const struct site_store *store, u32 site);
+void site_store_forget_hits(struct site_store *store);
+
+/* BPF ignores the site from here on. Returns false if it did already. */
+bool site_store_take_off(struct site_store *store, u32 site);
+/*
+ * Links that hold such sites are then replaced. Attach the new ones between these two calls, and
+ * close the old ones after the second. Each hit of the other sites counts once all along.
+ */
+void site_store_begin_relinking(struct site_store *store);
+void site_store_end_relinking(struct site_store *store);
 
 /* A return address in a file. With PID 0, its landing goes in wherever the function's probes do. */
 struct landing_key {

@@ -16,9 +16,11 @@ enum task_record_kind {
 	RECORD_IDLE,
 	RECORD_NOTE,
 	RECORD_PROBE_COST,
+	RECORD_TAKEN_OFF,
 	RECORD_DUMP,	   /* a header alone; the user asks for what --keep-last holds */
-	RECORD_WINDOW_END, /* these three too are headers alone */
+	RECORD_WINDOW_END, /* these four too are headers alone */
 	RECORD_REST_BEGIN,
+	RECORD_SUSPENSION, /* it begins, and ends as a rest does */
 	RECORD_REST_END,
 };
 
@@ -48,16 +50,26 @@ struct idle_record {
 	u64 idle_ns, span_ns;
 };
 
+/* Why the calls that are open will not be seen to end. */
+enum cut_cause { NOT_CUT, CUT_FOR_OVERHEAD, CUT_FOR_REST, CUT_FOR_NEW_PLANS, CUT_UNHEARD };
+
 /* For the time since the last one. */
 struct cost_record {
 	struct record_header header;
 	u64 span_ns, cost_ns, hits;
-	u64 target_ns; /* what the cost is a share of */
+	u64 target_ns; /* the CPU time that the cost is a part of */
 	/* If the probes were off: what the targets did, in units of the last window. */
 	double weight;
-	bool was_off, goes_off;
-	bool is_for_rest;
-	bool cuts_calls; /* those that are open will not be seen to end */
+	bool was_off;
+	bool cost_may_be_low;
+	enum cut_cause cut;
+	u64 unheard_hits;
+};
+
+/* A function is timed no more. */
+struct taken_off_record {
+	struct record_header header;
+	u64 entry_site;
 };
 
 struct note_record {

@@ -12,7 +12,13 @@
 #define PERF_RETURN_BIT 1
 #define PERF_SEMAPHORE_SHIFT 32
 
+struct closing {
+	u64 hits; /* of late */
+	int fd;
+};
+
 struct uprobes {
+	const struct site_store *store;
 	int program;
 	bool has_multi_links;
 	pthread_t closers[MAX_CLOSERS];
@@ -21,8 +27,8 @@ struct uprobes {
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	link_list to_close;
-	size_t open_count; /* of those that were released */
+	VEC(struct closing) to_close; /* the last goes first */
+	size_t open_count;	      /* of those that were released */
 	bool should_stop;
 };
 
@@ -34,12 +40,12 @@ struct attaching {
 	link_list links;
 };
 
-struct uprobes *uprobes_create(const struct programs *programs)
+struct uprobes *uprobes_create(const struct programs *programs, const struct site_store *store)
 {
 	struct uprobes *uprobes = NEW(struct uprobes);
 
 	*uprobes = (struct uprobes){
-		programs_descriptors(programs)->probe, programs_have_multi_links(programs),
+		store, programs_descriptors(programs)->probe, programs_have_multi_links(programs),
 		.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 	return uprobes;
 }
@@ -47,7 +53,7 @@ struct uprobes *uprobes_create(const struct programs *programs)
 /* Called with the lock held. */
 static void close_one(struct uprobes *uprobes)
 {
-	int link = uprobes->to_close.items[--uprobes->to_close.count];
+	int link = uprobes->to_close.items[--uprobes->to_close.count].fd;
 
 	pthread_mutex_unlock(&uprobes->lock);
 	close(link);
@@ -76,9 +82,17 @@ void uprobes_release(struct uprobes *uprobes, link_list *links)
 {
 	pthread_mutex_lock(&uprobes->lock);
 	vec_for_each(link, links)
-		vec_push(&uprobes->to_close, *link);
+		vec_push(&uprobes->to_close,
+			 {link->site == MANY_SITES
+				  ? 0
+				  : site_store_probe(uprobes->store, link->site)->sampled_hits,
+			  link->fd});
+	/* Single probes close one after the other, and each traps until its turn. */
+	if (!uprobes->has_multi_links)
+		vec_sort(&uprobes->to_close, compare_leading_u64);
 	uprobes->open_count += links->count;
-	while (uprobes->closer_count < min_u64(uprobes->open_count, MAX_CLOSERS) &&
+	while (uprobes->closer_count <
+		       min_u64(uprobes->open_count, uprobes->has_multi_links ? MAX_CLOSERS : 2) &&
 	       !pthread_create(&uprobes->closers[uprobes->closer_count], NULL, run_closing,
 			       uprobes))
 		uprobes->closer_count++;
@@ -123,11 +137,32 @@ void uprobes_destroy(struct uprobes *uprobes)
 	free(uprobes);
 }
 
+static u32 number_of(const struct attaching *attaching, const struct planned_site *site)
+{
+	return attaching->stored->first_site + (site - attaching->stored->plan.sites.items);
+}
+
+static bool is_off(const struct uprobes *uprobes, u32 site)
+{
+	return site_store_probe(uprobes->store, site)->generation == SITE_IS_OFF;
+}
+
 static u64 cookie_of(const struct attaching *attaching, const struct planned_site *site)
 {
-	const struct stored_plan *stored = attaching->stored;
+	return probe_cookie(attaching->pid, attaching->stored->generation,
+			    number_of(attaching, site));
+}
 
-	return probe_cookie(attaching->pid, stored->first_site + (site - stored->plan.sites.items));
+/* The kernel runs the latest at an address first. */
+static void mark_first_to_run(const u64 *offsets, u64 *cookies, size_t count)
+{
+	struct map seen = {0};
+
+	for (size_t i = count; i--;) {
+		cookies[i] |= map_get(&seen, offsets[i]) ? 0 : COOKIE_RUNS_FIRST;
+		map_put(&seen, offsets[i], true);
+	}
+	map_deinit(&seen);
 }
 
 static bool attach_together(struct attaching *attaching, bool returns)
@@ -138,7 +173,8 @@ static bool attach_together(struct attaching *attaching, bool returns)
 	u64 *semaphores = offsets + room, *cookies = semaphores + room;
 
 	vec_for_each(site, &plan->sites) {
-		if (site->is_return != returns)
+		if (site->is_return != returns ||
+		    is_off(attaching->uprobes, number_of(attaching, site)))
 			continue;
 		offsets[count] = site->offset;
 		semaphores[count] = site->semaphore_offset;
@@ -146,6 +182,7 @@ static bool attach_together(struct attaching *attaching, bool returns)
 	}
 	if (!count)
 		return true;
+	mark_first_to_run(offsets, cookies, count);
 
 	int link = create_multi_link((struct multi_link_request){
 		attaching->uprobes->program, .path = (uintptr_t)attaching->path,
@@ -154,7 +191,7 @@ static bool attach_together(struct attaching *attaching, bool returns)
 		.flags = returns ? MULTI_LINK_RETURNS : 0, .pid = attaching->pid});
 
 	if (link >= 0)
-		vec_push(&attaching->links, link);
+		vec_push(&attaching->links, {link, MANY_SITES, attaching->stored->generation});
 	return link >= 0;
 }
 
@@ -170,6 +207,8 @@ static bool attach_singly(struct attaching *attaching)
 		LIBBPF_OPTS(bpf_link_create_opts, options,
 			    .perf_event.bpf_cookie = cookie_of(attaching, site));
 
+		if (is_off(attaching->uprobes, number_of(attaching, site)))
+			continue;
 		attributes.probe_offset = site->offset;
 		attributes.config = site->semaphore_offset << PERF_SEMAPHORE_SHIFT |
 				    (site->is_return ? PERF_RETURN_BIT : 0);
@@ -181,7 +220,7 @@ static bool attach_singly(struct attaching *attaching)
 
 		if (link < 0)
 			return false;
-		vec_push(&attaching->links, link);
+		vec_push(&attaching->links, {link, number_of(attaching, site)});
 		attaching->uprobes->single_count++;
 	}
 	return true;
@@ -218,4 +257,21 @@ bool uprobes_attach(struct uprobes *uprobes, const struct stored_plan *stored, u
 	uprobes_release(uprobes, &attaching.links);
 	errno = refusal;
 	return false;
+}
+
+bool uprobes_relink(struct uprobes *uprobes, const struct stored_plan *stored, u32 pid, int file,
+		    link_list *links, link_list *stale, struct error *error)
+{
+	size_t kept = 0, count = links->count;
+
+	vec_for_each(link, links) {
+		if (link->site == MANY_SITES ? link->generation != stored->generation
+					     : is_off(uprobes, link->site))
+			vec_push(stale, *link);
+		else
+			links->items[kept++] = *link;
+	}
+	links->count = kept;
+	return kept == count || !uprobes->has_multi_links ||
+	       uprobes_attach(uprobes, stored, pid, file, links, error);
 }

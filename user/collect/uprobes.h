@@ -9,17 +9,29 @@
 /* Without multi-uprobe links each probe is a perf event, and they close one after the other. */
 #define MAX_SINGLE_PROBES 500
 
-typedef VEC(int) link_list;
+#define MANY_SITES UINT32_MAX
+
+struct link {
+	int fd;
+	u32 site;	/* or MANY_SITES */
+	u32 generation; /* of its plan, when it was made */
+};
+
+typedef VEC(struct link) link_list;
 
 struct uprobes;
 
-struct uprobes *uprobes_create(const struct programs *programs);
+struct uprobes *uprobes_create(const struct programs *programs, const struct site_store *store);
 /* Waits until all that was released is closed. */
 void uprobes_destroy(struct uprobes *uprobes);
 
 /* All or nothing. `file` is any descriptor of it. errno is ESRCH if the process has gone. */
 bool uprobes_attach(struct uprobes *uprobes, const struct stored_plan *stored, u32 pid, int file,
 		    link_list *links, struct error *error);
+/* Moves to `stale` the links that hold sites which were taken off, and replaces what else they
+ * held. */
+bool uprobes_relink(struct uprobes *uprobes, const struct stored_plan *stored, u32 pid, int file,
+		    link_list *links, link_list *stale, struct error *error);
 /* Empties the list. */
 void uprobes_release(struct uprobes *uprobes, link_list *links);
 /* The same site must not be attached twice, or each hit would count twice. */

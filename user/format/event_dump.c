@@ -193,6 +193,10 @@ static void write_details(struct event_dump *dump, const struct event *event)
 		if (loss_cause_of(event) == LOSS_DAMAGED_BATCH)
 			json_uint_member(&dump->json, "batches", event->count ?: 1);
 		break;
+	case EVENT_TAKEN_OFF:
+		text_member(dump, "name",
+			    innermost_frame_of(&dump->results->catalog, event->stack)->name);
+		break;
 	case EVENT_NOTE:
 		text_member(dump, "text", event->text);
 		break;

@@ -291,6 +291,9 @@ static void write_other_event(struct sqlite_export *export, const struct event *
 {
 	const struct sql_value null = {0};
 	bool is_loss = event->kind == EVENT_LOSS;
+	u32 text_id = event->kind == EVENT_TAKEN_OFF
+			      ? innermost_frame_of(&export->results->catalog, event->stack)->name
+			      : event->text;
 	struct sql_value duration =
 		event->kind == EVENT_GAP
 			? number(event->count)
@@ -301,8 +304,7 @@ static void write_other_event(struct sqlite_export *export, const struct event *
 	INSERT(export, EVENTS, nonzero(event->time), text(event_kind_key(event->kind)), null,
 	       nonzero(event->pid), nonzero(event->tid), null, null, null,
 	       number_if(is_loss, event->value), null,
-	       is_loss ? text(loss_cause_name(loss_cause_of(event))->key)
-		       : string(export, event->text),
+	       is_loss ? text(loss_cause_name(loss_cause_of(event))->key) : string(export, text_id),
 	       duration,
 	       text(event->kind != EVENT_GC	 ? NULL
 		    : event->flags & GC_IS_PAUSE ? "pause"

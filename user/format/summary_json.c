@@ -65,7 +65,7 @@ static void write_probes(struct json *json, const struct results *results)
 {
 	const struct probe_costs *costs = &results->calls.costs;
 
-	if (results->run.has_gaps)
+	if (results->run.has_gaps || results->run.skipped_ns)
 		json_uint_member(json, "skipped_ns", results->run.skipped_ns);
 	if (results->quality.is_streamed)
 		json_uint_member(json, "missed_by_stream", results->quality.missed_by_stream);
@@ -77,6 +77,19 @@ static void write_probes(struct json *json, const struct results *results)
 	json_uint_member(json, "cost_ns", costs->cost_ns);
 	json_string(json, "overhead");
 	json_double(json, probe_overhead(costs));
+	json_string(json, "slowdown");
+	if (probe_slowdown(costs))
+		json_double(json, probe_slowdown(costs));
+	else
+		json_null(json);
+	json_bool_member(json, "slowdown_is_lower_bound", slowdown_is_lower_bound(costs));
+	json_string(json, "taken_off");
+	json_begin_array(json);
+	vec_for_each(row, &results->calls.rows)
+		if (row->is_taken_off)
+			json_string(json, frame_name(&results->catalog,
+						     catalog_frame(&results->catalog, row->frame)));
+	json_end_array(json);
 	json_uint_member(json, "on_ns", costs->on_ns);
 	json_uint_member(json, "off_ns", costs->off_ns);
 	json_end_object(json);

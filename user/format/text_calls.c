@@ -43,7 +43,7 @@ void print_histograms(FILE *out, const struct table *table, size_t rows)
 	for (size_t row = 0; rows && row < table_rows(table); row++) {
 		const union cell *cells = table_row(table, row);
 
-		if (cells[CALL_HISTOGRAM].histogram->count > 1) {
+		if (!cells[CALL_TAKEN_OFF].number && cells[CALL_HISTOGRAM].histogram->count > 1) {
 			print_histogram(out, cells[CALL_NAME].text,
 					cells[CALL_HISTOGRAM].histogram);
 			rows--;
@@ -195,14 +195,24 @@ void print_probe_costs(FILE *out, const struct results *results)
 {
 	const struct probe_costs *costs = &results->calls.costs;
 
-	if (!costs->target_ns)
+	if (!costs->on_ns && !costs->off_ns)
 		return;
-	fprintf(out, "Probes: %s hit%s cost the target about %s, %s of its time\n",
-		format_count(costs->hits).text, plural(costs->hits),
-		costs->cost_ns ? format_duration(costs->cost_ns).text : "0 s",
-		format_share(min_u64(costs->cost_ns, costs->target_ns), costs->target_ns).text);
-	if (probe_overhead(costs) > NOTABLE_OVERHEAD)
-		fprintf(out, "Warning: %s%s\n", OVERHEAD_WARNING, overhead_remedy(&results->run));
+
+	auto_free char *slowdown = describe_slowdown(costs);
+	auto_free char *warning = overhead_warning(costs, &results->run);
+
+	if (costs->cost_ns)
+		fprintf(out,
+			"Probes: %s hit%s made the target %s: they took %s, %s of its time on a "
+			"CPU\n",
+			format_count(costs->hits).text, plural(costs->hits), slowdown,
+			format_duration(costs->cost_ns).text,
+			format_share(min_u64(costs->cost_ns, costs->target_ns), costs->target_ns)
+				.text);
+	else
+		fputs("Probes: the target reached none, so they took none of its time\n", out);
+	if (overhead_is_notable(costs))
+		fprintf(out, "Warning: %s\n", warning);
 	if (calls_are_estimated(&results->calls))
 		fprintf(out,
 			"Note: the probes were in for %s of the time, so their "

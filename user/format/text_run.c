@@ -116,7 +116,9 @@ void print_run_heading(FILE *out, const struct summary *summary)
 	if (rests)
 		fprintf(out, "Note: %s\n", rests);
 	if (results->run.skipped_ns)
-		fprintf(out, "Not kept, by --start-at or --keep-last: %s\n",
+		fprintf(out, "Not kept, %s: %s\n",
+			results->run.has_gaps ? "by --start-at or --keep-last"
+					      : "as profbpf was suspended",
 			format_duration(results->run.skipped_ns).text);
 }
 

@@ -27,6 +27,7 @@ const char *event_kind_key(enum event_kind kind)
 		[EVENT_FREE] = "free",
 		[EVENT_HEAP_END] = "heap_end",
 		[EVENT_GC] = "gc",
+		[EVENT_TAKEN_OFF] = "taken_off",
 	};
 
 	return keys[kind];
@@ -105,6 +106,8 @@ const struct code_name *loss_cause_name(enum loss_cause cause)
 					  "without the allocator's probes"},
 		[LOSS_NOT_WRITTEN] = {"not_written",
 				      "events that the daemon could not write to disk"},
+		[LOSS_UNHEARD] = {"unheard",
+				  "hits of probes, while profbpf was stopped or got no CPU"},
 		[LOSS_UNTRACKED_THREAD] = {"untracked_thread",
 					   "waits, as there was no room to follow their threads"},
 	};

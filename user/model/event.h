@@ -65,6 +65,8 @@ enum event_kind {
 	EVENT_FREE = 22,     /* it repeats all that of the block, which was `age` ns old */
 	EVENT_HEAP_END = 23, /* the process has exited, with the blocks that it had */
 	EVENT_GC = 24,	     /* a collection, or a pause for one, took the `value` ns up to now */
+	/* The innermost function of `stack` is timed no more. It is repeated each second. */
+	EVENT_TAKEN_OFF = 25,
 	EVENT_KIND_LIMIT,
 };
 
@@ -93,6 +95,7 @@ enum call_flag {
 	FRAME_IS_REGION = 1 << 14,
 	/* Of an EVENT_PROBE_COST: to keep within --max-overhead, no calls were recorded. */
 	PROBES_WERE_OFF = 1 << 0,
+	COST_MAY_BE_LOW = 1 << 1, /* the target did too little beside them to be measured */
 };
 
 enum call_outcome {
@@ -133,6 +136,7 @@ enum loss_cause {
 	LOSS_UNTRACKED_COROUTINE = 6,
 	LOSS_UNTRACKED_BLOCK = 7,
 	LOSS_NOT_WRITTEN = 8,
+	LOSS_UNHEARD = 9,
 	LOSS_CAUSE_LIMIT,
 };
 

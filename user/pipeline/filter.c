@@ -297,6 +297,10 @@ void filter_take(struct filter *filter, const struct event *event)
 	case EVENT_THREAD:
 		tasks_observe(&filter->tasks, event);
 		break;
+	case EVENT_TAKEN_OFF:
+		if (selects_function(filter, event))
+			stream_deliver(filter->stream, event);
+		break;
 	case EVENT_EXIT:
 		if (map_get(&filter->named_processes, pair_key(event->source, event->pid)))
 			stream_deliver(filter->stream, event);

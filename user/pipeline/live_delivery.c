@@ -108,6 +108,6 @@ void live_deliver_rest(struct live *live, u64 until)
 		live_deliver(live, &(struct event){.time = unix_time(live, live->rested_until),
 						   .count = span,
 						   .kind = EVENT_GAP,
-						   .flags = GAP_IS_REST});
+						   .flags = live->is_suspended ? 0 : GAP_IS_REST});
 	}
 }

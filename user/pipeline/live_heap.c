@@ -46,7 +46,7 @@ static void allocate(struct heap_process *heap, struct allocation *block)
 
 	if (is_probed && (request->alloc == ALLOC_SAMPLED || request->max_overhead))
 		add_to_window(process, block);
-	if (is_probed && request->alloc == ALLOC_SAMPLED) {
+	if (is_probed && (request->alloc == ALLOC_SAMPLED || process->probes->heap.has_paused)) {
 		block->origin.flags |= seen_by(METHOD_WINDOWS);
 		emit_allocation(heap->blocks.output, block);
 	} else if (space_of(block->origin.flags) == SPACE_MAPPING) {
@@ -62,7 +62,7 @@ static void free_unknown(struct heap_process *heap, const struct allocation *blo
 {
 	struct heap_of_process *process = container_of(heap, struct heap_of_process, heap);
 
-	if (process->probes->request->alloc == ALLOC_EXACT)
+	if (process->probes->request->alloc == ALLOC_EXACT && !process->probes->heap.has_paused)
 		emit_free(heap->blocks.output, block,
 			  (struct freeing){block->time, block->origin.tid, FREED_UNKNOWN}, 0);
 }
@@ -219,14 +219,12 @@ static void deliver_estimates(struct live_probes *probes, const struct cost_reco
 	vec_for_each(sum, &window->sums) {
 		const struct window_key *key =
 			interner_data(&window->keys, sum - window->sums.items);
-		struct heap_of_process *process =
-			map_get_pointer(&probes->heap.processes, sum->pid);
 		u64 count = scaled_amount(1, sum->owed_count += (double)sum->count * cost->weight);
 
 		sum->owed_count -= (double)count;
-		if (process && count)
-			deliver_event(
-				process,
+		if (count)
+			probes->deliver(
+				probes->context,
 				&(struct event){
 					.time = cost->header.time,
 					.value = scaled_amount(sum->bytes,
@@ -234,19 +232,18 @@ static void deliver_estimates(struct live_probes *probes, const struct cost_reco
 					.count = count,
 					.kind = EVENT_ALLOCATION,
 					.flags = key->origin.flags | seen_by(METHOD_WINDOWS),
+					.pid = sum->pid,
 					.tid = key->origin.tid,
 					.stack = key->origin.stack,
 					.labels = key->origin.labels,
-					.text = key->origin.text},
-				&(struct details){0});
+					.text = key->origin.text});
 	}
 }
 
 void live_heap_account(struct live_probes *probes, const struct cost_record *cost)
 {
 	struct live_heap *heap = &probes->heap;
-	u64 lost = cost->cuts_calls && !cost->goes_off && !cost->is_for_rest &&
-		   request_probes_heap(probes->request);
+	u64 lost = cost->cut == CUT_FOR_NEW_PLANS && request_probes_heap(probes->request);
 
 	map_for_each(slot, &heap->processes) {
 		struct heap_of_process *process = map_slot_pointer(slot);
@@ -255,6 +252,7 @@ void live_heap_account(struct live_probes *probes, const struct cost_record *cos
 		process->heap.untracked = 0;
 	}
 	deliver_loss(probes, cost->header.time, lost);
+	heap->has_paused |= cost->cut == CUT_FOR_OVERHEAD;
 	if (cost->was_off) {
 		deliver_estimates(probes, cost);
 		return;
@@ -270,7 +268,7 @@ bool live_heap_in_use(const struct live_probes *probes, u32 pid, u64 *bytes)
 	const struct probe_request *request = probes->request;
 
 	*bytes = process ? process->heap.blocks.heap_bytes : 0;
-	return request->alloc == ALLOC_EXACT ? !request->max_overhead : *bytes != 0;
+	return request->alloc == ALLOC_EXACT ? !probes->heap.has_paused : *bytes != 0;
 }
 
 void live_heap_deinit(struct live_heap *heap)

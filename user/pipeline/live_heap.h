@@ -24,6 +24,7 @@ struct live_heap {
 	u64 max_blocks; /* in a process; later ones are counted as lost */
 	struct map processes;
 	struct window_sums window, last_window;
+	bool has_paused; /* for --max-overhead, so frees have been missed */
 };
 
 void live_heap_take(struct live_probes *probes, const struct probe_hit *hit);

@@ -369,9 +369,33 @@ void live_probes_follow(struct live_probes *probes, const struct record_header *
 	}
 }
 
+static void deliver_taken_off(struct live_probes *probes, u32 stack, u64 time)
+{
+	probes->deliver(probes->context,
+			&(struct event){.time = time, .kind = EVENT_TAKEN_OFF, .stack = stack});
+}
+
+void live_probes_take_off(struct live_probes *probes, const struct taken_off_record *record)
+{
+	u32 site = record->entry_site;
+
+	vec_push(&probes->taken_off,
+		 stack_of_entry(&probes->names, site_store_plan_of(probes->store, site), site));
+	deliver_taken_off(probes, *vec_last(&probes->taken_off), record->header.time);
+}
+
+void live_probes_recall_taken_off(struct live_probes *probes, u64 time)
+{
+	probes->recalled_at = time;
+	vec_for_each(stack, &probes->taken_off)
+		deliver_taken_off(probes, *stack, time);
+}
+
 void live_probes_flush(struct live_probes *probes, u64 time, bool is_due)
 {
 	count_coroutines(probes, time);
+	if (time >= probes->recalled_at + NS_PER_SECOND)
+		live_probes_recall_taken_off(probes, time);
 	if (!is_due && time < probes->summed_since + SUMMING_TIME)
 		return;
 	probes->summed_since = time;
@@ -396,6 +420,7 @@ void live_probes_deinit(struct live_probes *probes)
 	live_probes_end(probes, CALL_UNTIMED, 0);
 	live_heap_deinit(&probes->heap);
 	lineages_deinit(&probes->lineages);
+	vec_deinit(&probes->taken_off);
 	map_deinit(&probes->coroutine_labels);
 	source_names_deinit(&probes->names);
 	buffer_deinit(&probes->payload);

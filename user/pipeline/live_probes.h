@@ -24,7 +24,8 @@ struct live_probes {
 	struct call_sums sums;
 	struct lineages lineages;
 	struct map coroutine_labels; /* by (labels, location) */
-	u64 summed_since, counted_at;
+	VEC(u32) taken_off;	     /* the stacks of those functions */
+	u64 summed_since, counted_at, recalled_at;
 	u64 sequence;
 	u32 drops;		      /* the most that a hit has told of */
 	const struct probe_hit *exit; /* that is being taken, or NULL */
@@ -32,6 +33,9 @@ struct live_probes {
 };
 
 void live_probes_take(struct live_probes *probes, const struct probe_record *record);
+void live_probes_take_off(struct live_probes *probes, const struct taken_off_record *record);
+/* Tells of all such functions again, so that any range of a recording knows of them. */
+void live_probes_recall_taken_off(struct live_probes *probes, u64 time);
 /* For a sample or a wait: names the running coroutine in its labels, and notes it for the run. */
 void live_probes_attribute(struct live_probes *probes, struct event *event);
 /* Before a record that tells of tasks is applied. */

@@ -136,8 +136,14 @@ static void take_cost(struct live *live, const struct cost_record *record)
 	auto_buffer struct buffer storage = {0};
 	struct details details = {0};
 
-	if (record->cuts_calls)
-		live_probes_end(&live->probes, CALL_CUT, record->header.time);
+	if (record->cut)
+		live_probes_end(&live->probes, record->cut == CUT_UNHEARD ? CALL_UNTIMED : CALL_CUT,
+				record->header.time);
+	if (record->unheard_hits)
+		live_deliver(live, &(struct event){.time = unix_time(live, record->header.time),
+						   .value = record->unheard_hits,
+						   .kind = EVENT_LOSS,
+						   .flags = LOSS_UNHEARD});
 	live_probes_flush(&live->probes, record->header.time, true);
 	live_heap_account(&live->probes, record);
 	set_amount(&details, DETAIL_HITS, record->hits);
@@ -147,7 +153,8 @@ static void take_cost(struct live *live, const struct cost_record *record)
 					   .value = record->cost_ns,
 					   .count = record->span_ns,
 					   .kind = EVENT_PROBE_COST,
-					   .flags = record->was_off ? PROBES_WERE_OFF : 0,
+					   .flags = (record->was_off ? PROBES_WERE_OFF : 0) |
+						    (record->cost_may_be_low ? COST_MAY_BE_LOW : 0),
 					   .payload = encode_details(&details, &storage)});
 }
 
@@ -171,11 +178,13 @@ static void take_turn(struct live *live, const struct record_header *record)
 {
 	if (record->kind == RECORD_WINDOW_END) {
 		live_probes_flush(&live->probes, record->time - 1, true);
+		live_probes_recall_taken_off(&live->probes, record->time - 1);
 		live->on_window(live->window_context, unix_time(live, record->time));
 		return;
 	}
 	live_deliver_rest(live, record->time);
-	live->rested_until = record->kind == RECORD_REST_BEGIN ? record->time : 0;
+	live->rested_until = record->kind == RECORD_REST_END ? 0 : record->time;
+	live->is_suspended = record->kind == RECORD_SUSPENSION;
 }
 
 void live_take_record(void *context, const struct record_header *record)
@@ -228,6 +237,9 @@ void live_take_record(void *context, const struct record_header *record)
 		break;
 	case RECORD_PROBE_COST:
 		take_cost(live, whole);
+		break;
+	case RECORD_TAKEN_OFF:
+		live_probes_take_off(&live->probes, whole);
 		break;
 	case RECORD_STARTED:
 	case RECORD_STOPPED:

@@ -33,7 +33,8 @@ struct live {
 	u64 start_time, start_monotonic; /* what the two clocks read at one moment */
 	window_visitor *on_window;
 	void *window_context;
-	u64 rested_until; /* as far as events have told; 0 outside a rest */
+	u64 rested_until;  /* as far as events have told; 0 outside a rest */
+	bool is_suspended; /* in place of a rest */
 	u64 forgot_at;
 	bool has_passed_cap, has_told_of_overflow;
 };

@@ -58,6 +58,17 @@ u32 function_stack(struct source_names *names, const struct address_space *space
 	return stack;
 }
 
+u32 stack_of_entry(struct source_names *names, const struct stored_plan *plan, u32 site)
+{
+	const struct subject *function = stored_site(plan, site)->subject;
+	u32 known = map_get(&names->by_site, site);
+	struct frame frame = {function->address,
+			      catalog_add_string(names->namer->catalog, function->name),
+			      namer_module(names->namer, plan->path, "")};
+
+	return known ?: stack_of(names, frame);
+}
+
 void append_read_text(struct buffer *out, const struct read_value *text)
 {
 	if (text->text.data)

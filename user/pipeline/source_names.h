@@ -20,6 +20,8 @@ void source_names_deinit(struct source_names *names);
 u64 function_address_in(const struct address_space *space, const struct probe_hit *hit);
 u32 function_stack(struct source_names *names, const struct address_space *space,
 		   const struct probe_hit *hit);
+/* The same with no hit, and so with no line unless it has had one. */
+u32 stack_of_entry(struct source_names *names, const struct stored_plan *plan, u32 site);
 
 /* A string. `unnamed` stands for NULL. */
 u32 mark_name(struct source_names *names, const struct read_value *text, const char *unnamed);

@@ -14,6 +14,8 @@ void plan_deinit(struct plan *plan)
 		free(place->file);
 		free(place);
 	}
+	vec_for_each(site, &plan->sites)
+		vec_deinit(&site->sharers);
 	vec_for_each(note, &plan->notes)
 		free(*note);
 	map_deinit(&plan->places);
@@ -100,6 +102,8 @@ void plan_finish(struct plan *plan)
 			continue;
 		if (last && !compare_purposes(site, last)) {
 			last->probe.flags |= site->probe.flags;
+			if (site->subject != last->subject)
+				vec_push(&last->sharers, site->subject);
 			continue;
 		}
 		if (!site->is_return && map_get(&paid, site->address))

@@ -16,6 +16,7 @@ struct probe_request {
 	u32 counters; /* enum counter */
 	u64 slower_than_ns;
 	double max_overhead; /* a share; 0 for no limit */
+	bool sets_overhead;  /* so that is no default */
 	bool only_lists;
 };
 
@@ -51,6 +52,7 @@ struct subject {
 	bool has_tail_calls;
 	bool needs_landings;
 	bool is_mark;
+	bool is_taken_off;	    /* for --max-overhead. Only the probes' thread may look */
 	struct signature signature; /* empty unless statements are wanted */
 };
 
@@ -75,6 +77,7 @@ struct planned_site {
 	u64 offset, semaphore_offset; /* in the file */
 	struct probe_site probe;      /* its readings count from the plan's first */
 	struct subject *subject;
+	VEC(struct subject *) sharers; /* others that need it too, such as tail callers */
 	enum mark_kind mark;
 	bool is_return;
 	bool is_foreign; /* an exit in a function to which the subject makes a tail call */

@@ -25,7 +25,6 @@ static void mask_screen_signals(int how)
 
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGWINCH);
-	sigaddset(&signals, SIGTSTP);
 	pthread_sigmask(how, &signals, NULL);
 }
 

@@ -85,16 +85,15 @@ static void draw_totals(struct screen *screen, bool has_gaps)
 			: xasprintf("%s %.1f s: no samples%s", span, seconds, lost);
 
 	const struct calls *calls = &view->stretch.calls;
-	auto_free char *probes =
-		xasprintf("; probes cost %.1f%%%s", 100 * probe_overhead(&calls->costs),
-			  calls_are_estimated(calls) ? ", figures are estimates" : "");
+	auto_free char *slowdown = describe_slowdown(&calls->costs);
+	auto_free char *probes = xasprintf(
+		"; probes cost %.1f%%, so it is %s%s", 100 * probe_overhead(&calls->costs),
+		slowdown, calls_are_estimated(calls) ? ", figures are estimates" : "");
 	int column = put_word(screen, 0, STYLE_PLAIN, line);
 
 	if (calls->costs.target_ns)
 		put_word(screen, column,
-			 probe_overhead(&calls->costs) > NOTABLE_OVERHEAD ? STYLE_WARNING
-									  : STYLE_PLAIN,
-			 probes);
+			 overhead_is_notable(&calls->costs) ? STYLE_WARNING : STYLE_PLAIN, probes);
 	screen->row++;
 }
 

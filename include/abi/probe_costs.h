@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What BPF tells of the cost of probes, and of how far the targets get beside them. */
+#pragma once
+
+#include "abi/probes.h"
+
+#define THREAD_COST_SLOTS 1024
+#define HITS_FOR_SITE_SAMPLE 16
+#define PROGRESS_RING_SIZE (1 << 20)
+#define SNAPSHOT_STACK_WORDS 128
+
+/* For each CPU. */
+struct probe_tally {
+	__u64 hits;
+	__u64 cost_ns;	    /* by the trial */
+	__u64 extra_ns;	    /* spent on what a trial does not do */
+	__u64 unheard_hits; /* see probe_control.is_unheard */
+};
+
+/* As of its last hit. Threads that share a slot are taken for one, which errs on the safe side. */
+struct thread_cost {
+	__u64 cost_ns; /* by the trial */
+	__u64 ran_ns, queued_ns;
+	__u32 preemptions, sleeps;
+	__u32 tid; /* the kernel's own */
+	__u32 generation;
+	__u64 pc, registers; /* the second is a hash */
+	__u64 sampled_cost_ns;
+};
+
+enum progress_kind {
+	IN_OWN_CODE,
+	IN_KERNEL_FOR_ITSELF, /* a system call or a page fault */
+	IN_PROBE,
+};
+
+/* Where a timer found one of the targets' threads. */
+struct progress_sample {
+	__u64 pc; /* in user space, also while it is in the kernel */
+	__u32 pid, tid;
+	__u32 kind;
+	__u32 follows_hit; /* there was one since the thread's last sample */
+};
+
+/* A sample at a probe, with the words in which the target may be counting its work. */
+struct progress_snapshot {
+	struct progress_sample sample;
+	__u64 time, sp;
+	__u64 words[REGISTER_COUNT + SNAPSHOT_STACK_WORDS];
+};

@@ -1,0 +1,100 @@
+/*
+ * steady SCENE WORK SECONDS [bystander]: a loop with WORK rounds of arithmetic in each step, which
+ * measures how much it is slowed. It waits for a line before the loop, if WAIT_FOR_INPUT is set.
+ *
+ * It prints its steps, the CPU time of a step, the steps of its first second, and the calls of
+ * seldom(). No register or word on its stack counts the steps, unless the scene is "counting".
+ */
+#include <pthread.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "../../include/profbpf.h"
+#include "workload.h"
+
+#define BATCH 256
+#define SELDOM_RATE 2000 /* calls a second */
+
+static long work;
+static volatile long steps, seldom_calls, first_second_steps;
+
+static FRAME void compute(void)
+{
+	SPIN(work);
+}
+
+static FRAME void allocating(void)
+{
+	void *volatile block = malloc(48);
+
+	compute();
+	free(block);
+	KEEP_FRAME();
+}
+
+static FRAME void zoned(void)
+{
+	PROFBPF_ZONE("step");
+	compute();
+	KEEP_FRAME();
+}
+
+static FRAME void seldom(void)
+{
+	seldom_calls++;
+	KEEP_FRAME();
+}
+
+static FRAME void often(void)
+{
+	compute();
+	KEEP_FRAME();
+}
+
+static void *stand_by(void *unused)
+{
+	for (;;)
+		SPIN(1000000);
+	return unused;
+}
+
+static FRAME void run_batch(void (*step)(void))
+{
+	for (int i = 0; i < BATCH; i++)
+		step();
+	steps += BATCH;
+	KEEP_FRAME();
+}
+
+int main(int argc, char **argv)
+{
+	void (*step)(void) = !strcmp(argv[1], "zoned")	   ? zoned
+			     : !strcmp(argv[1], "calling") ? often
+							   : allocating;
+	long increment = !strcmp(argv[1], "counting");
+	volatile long batches = 0;
+	pthread_t bystander;
+
+	work = strtol(argv[2], NULL, 10);
+	if (argc > 4)
+		pthread_create(&bystander, NULL, stand_by, NULL);
+	if (getenv("WAIT_FOR_INPUT")) {
+		say_ready();
+		getchar();
+	}
+
+	double began = seconds_on(CLOCK_MONOTONIC), cpu_before = cpu_seconds();
+	double seconds = seconds_argument(argc, argv, 3);
+
+	for (double now = began; now < began + seconds; now = seconds_on(CLOCK_MONOTONIC)) {
+		if (now < began + 1)
+			first_second_steps = steps;
+		if ((double)seldom_calls < (now - began) * SELDOM_RATE)
+			seldom();
+		run_batch(step);
+		batches += increment;
+	}
+	printf("%ld %.2f %ld %ld\n", steps, (cpu_seconds() - cpu_before) * 1e9 / (double)steps,
+	       first_second_steps, seldom_calls);
+	return batches < 0;
+}

@@ -1,0 +1,47 @@
+#include "cli/probe_news.h"
+
+#include "cli/outputs.h"
+
+#define LEAST_JUDGED_TIME (40 * NS_PER_MS)
+
+static bool is_news(bool is_so, bool *is_told, struct status_line *line)
+{
+	if (!is_so || *is_told)
+		return false;
+	status_line_clear(line);
+	*is_told = true;
+	return true;
+}
+
+static bool has_shed(const struct calls *calls)
+{
+	vec_for_each(row, &calls->rows)
+		if (row->is_taken_off)
+			return true;
+	return false;
+}
+
+void tell_probe_news(struct probe_news *news, const struct results *results, double limit,
+		     struct status_line *line)
+{
+	struct probe_costs now = results->calls.costs, before = news->costs;
+	struct probe_costs latest = {now.cost_ns - before.cost_ns, now.target_ns - before.target_ns,
+				     .on_ns = now.on_ns - before.on_ns,
+				     .doubtful_work_ns =
+					     now.doubtful_work_ns - before.doubtful_work_ns};
+
+	if (is_news(now.off_ns && limit && results->run.alloc_modes != ALLOC_SAMPLED,
+		    &news->of_windows, line))
+		say("Tracing in windows from here on, to keep within --max-overhead %g, so figures "
+		    "are estimates%s",
+		    100 * limit, results->run.alloc_modes ? " and leaks cannot be found" : "");
+	if (latest.on_ns < LEAST_JUDGED_TIME)
+		return;
+	news->costs = now;
+	if (is_news(!limit && !now.off_ns && overhead_is_notable(&latest), &news->of_overhead,
+		    line))
+		warn_of_overhead(results, &latest);
+	if (is_news(has_shed(&results->calls), &news->of_shedding, line))
+		say("The hottest functions are timed no more, to keep within --max-overhead %g",
+		    100 * limit);
+}

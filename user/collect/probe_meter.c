@@ -1,0 +1,253 @@
+#include "collect/probe_meter.h"
+
+#include <bpf/libbpf.h>
+#include <math.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "collect/sampler.h"
+#include "collect/thread_delays.h"
+#include "collect/window_scaling.h"
+
+#define THREADS_SIZE (THREAD_COST_SLOTS * sizeof(struct thread_cost))
+#define FAST_PERIOD (197 * NS_PER_US)
+#define HITS_IN_FAST_PERIOD 200 /* where traps are slow, so are interrupts */
+#define SLOW_PERIODS 5
+#define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
+#define LEAST_SAMPLES 20
+#define MAX_CORRECTION 8.0
+#define LEAST_OWN_SHARE 0.002
+
+/* Since the start. */
+struct reading_of_meter {
+	u64 time, cpu_ns;
+	struct probe_tally tally;
+};
+
+struct probe_meter {
+	struct programs *programs;
+	struct probed_processes *processes;
+	struct reading_of_meter now, at_period, at_span;
+	struct thread_delays delays;
+	struct window_scaling scaling;
+	u64 lost_ns;
+
+	struct sampler sampler;
+	struct ring_buffer *ring;
+	enum sampling sampling;
+	u64 fast_period_ns, period_ns;
+	double span_ns, span_probe_ns, span_kernel_ns; /* what the span's samples stand for */
+	/* While sampling, and older spans ever less: the cost by samples, and by the trial. */
+	double sampled_ns, expected_ns;
+};
+
+static int take_sample(void *context, void *data, size_t size)
+{
+	struct probe_meter *meter = context;
+	const struct progress_sample *sample = data;
+
+	if (!probed_processes_has(meter->processes, sample->pid))
+		return 0;
+	meter->span_ns += (double)meter->period_ns;
+	meter->span_probe_ns += sample->kind == IN_PROBE ? (double)meter->period_ns : 0;
+	meter->span_kernel_ns +=
+		sample->kind == IN_KERNEL_FOR_ITSELF ? (double)meter->period_ns : 0;
+	window_scaling_add(&meter->scaling, sample, size == sizeof(struct progress_snapshot));
+	return 0;
+}
+
+static void take_reading(struct probe_meter *meter, bool needs_clocks)
+{
+	ring_buffer__consume(meter->ring);
+	meter->now.time = monotonic_now();
+	meter->now.tally = programs_probe_tally(meter->programs);
+	meter->now.cpu_ns =
+		needs_clocks ? probed_processes_cpu_time(meter->processes)
+			     : probed_processes_follow_clocks(meter->processes, meter->now.time);
+}
+
+struct probe_meter *probe_meter_create(struct programs *programs,
+				       struct probed_processes *processes,
+				       const u64 hit_costs[COST_KINDS], struct error *error)
+{
+	const struct program_descriptors *descriptors = programs_descriptors(programs);
+	struct probe_meter *meter = NEW(struct probe_meter);
+	void *threads =
+		mmap(NULL, THREADS_SIZE, PROT_READ, MAP_SHARED, descriptors->thread_costs, 0);
+	u64 max_rate = max_u64(read_number(MAX_RATE_PATH, INT32_MAX), 1);
+
+	meter->programs = programs;
+	meter->processes = processes;
+	meter->delays.threads = threads == MAP_FAILED ? NULL : threads;
+	meter->fast_period_ns = max_u64(max_u64(FAST_PERIOD, 2 * NS_PER_SECOND / max_rate),
+					HITS_IN_FAST_PERIOD * hit_costs[COST_EMULATED]);
+	meter->ring = ring_buffer__new(descriptors->progress_ring, take_sample, meter, NULL);
+	if (!meter->ring || !meter->delays.threads)
+		error_errno(error, "cannot map the accounts of probes");
+	else if (sampler_init(&meter->sampler, SAMPLER_CPU_CLOCK, 1, false, error) &&
+		 sampler_attach(&meter->sampler, descriptors->progress_sampler, error)) {
+		for (enum probe_cost kind = 0; kind < COST_KINDS; kind++)
+			programs_probe_control(programs)->hit_costs[kind] = hit_costs[kind];
+		take_reading(meter, true);
+		meter->at_period = meter->at_span = meter->now;
+		return meter;
+	}
+	probe_meter_destroy(meter);
+	return NULL;
+}
+
+void probe_meter_destroy(struct probe_meter *meter)
+{
+	if (!meter)
+		return;
+	sampler_deinit(&meter->sampler);
+	ring_buffer__free(meter->ring);
+	if (meter->delays.threads)
+		munmap((void *)meter->delays.threads, THREADS_SIZE);
+	window_scaling_deinit(&meter->scaling);
+	free(meter);
+}
+
+static double expected_since(const struct probe_meter *meter, const struct reading_of_meter *then)
+{
+	return (double)(meter->now.tally.cost_ns - then->tally.cost_ns + meter->now.tally.extra_ns -
+			then->tally.extra_ns);
+}
+
+static u64 hits_in_span(const struct probe_meter *meter)
+{
+	return meter->now.tally.hits - meter->at_span.tally.hits;
+}
+
+/* Threads that contend for a probe, or a cold cache, can make a hit far dearer than the trial's. */
+static double cost_since(const struct probe_meter *meter, const struct reading_of_meter *then)
+{
+	double sampled = meter->sampled_ns + meter->span_probe_ns;
+	double expected =
+		meter->expected_ns + (meter->sampling ? expected_since(meter, &meter->at_span) : 0);
+	bool is_known =
+		expected && fmax(sampled, expected) >= LEAST_SAMPLES * (double)meter->period_ns;
+
+	return expected_since(meter, then) *
+	       (is_known ? fmin(fmax(sampled / expected, 1 / MAX_CORRECTION), MAX_CORRECTION) : 1);
+}
+
+u64 probe_meter_read(struct probe_meter *meter)
+{
+	const struct reading_of_meter *before = &meter->at_period, *now = &meter->now;
+
+	take_reading(meter, false);
+
+	double cost = cost_since(meter, before);
+	double by_trial = (double)(now->tally.cost_ns - before->tally.cost_ns);
+	double cores =
+		(double)(now->cpu_ns - before->cpu_ns) / (double)(now->time - before->time + 1);
+
+	/* Work can also pass from thread to thread, so that none loses much by itself. */
+	meter->lost_ns = by_trial ? (u64)fmax(thread_delays_worst(&meter->delays) * cost / by_trial,
+					      cost / fmax(cores, 1))
+				  : 0;
+	return meter->lost_ns;
+}
+
+void probe_meter_begin_period(struct probe_meter *meter)
+{
+	take_reading(meter, false);
+	meter->at_period = meter->now;
+	thread_delays_begin_period(&meter->delays);
+}
+
+double probe_meter_share(const struct probe_meter *meter)
+{
+	double cost = cost_since(meter, &meter->at_period);
+
+	return cost ? cost / fmax((double)(meter->now.cpu_ns - meter->at_period.cpu_ns), cost) : 0;
+}
+
+void probe_meter_sample(struct probe_meter *meter, enum sampling sampling)
+{
+	u64 period = meter->fast_period_ns * (sampling == SAMPLE_SLOWLY ? SLOW_PERIODS : 1);
+
+	if (sampling == meter->sampling)
+		return;
+	programs_probe_control(meter->programs)->wants_snapshots = sampling == SAMPLE_FOR_ESTIMATES;
+	ring_buffer__consume(meter->ring);
+	if (!sampling) {
+		sampler_stop(&meter->sampler);
+	} else if (period != meter->period_ns) {
+		meter->period_ns = period;
+		vec_for_each(event, &meter->sampler.events)
+			ioctl(*event, PERF_EVENT_IOC_PERIOD, &period);
+	}
+	if (!meter->sampling)
+		sampler_start(&meter->sampler);
+	meter->sampling = sampling;
+}
+
+enum sampling probe_meter_sampling(const struct probe_meter *meter)
+{
+	return meter->sampling;
+}
+
+/* Sets the cost, and the CPU time that it is a part of. */
+static void measure_cost(const struct probe_meter *meter, struct cost_record *record)
+{
+	/* The clock of a process that has gone cannot be read. */
+	double cpu = fmax((double)(meter->now.cpu_ns - meter->at_span.cpu_ns), meter->span_ns);
+	double cost = cost_since(meter, &meter->at_span);
+
+	if (meter->span_probe_ns >= LEAST_SAMPLES * (double)meter->period_ns &&
+	    meter->span_probe_ns > meter->span_ns / 2) {
+		double own = meter->span_ns - meter->span_probe_ns;
+
+		/* A thread that is held up also makes others sleep, spin and be woken more often.
+		 */
+		record->cost_may_be_low =
+			own * MAX_SURE_SLOWDOWN < meter->span_ns || meter->span_kernel_ns > own / 3;
+		cost = cpu * meter->span_probe_ns / meter->span_ns;
+	}
+	record->cost_ns = (u64)(cpu > cost / 2 ? fmin(cost, cpu * (1 - LEAST_OWN_SHARE)) : cost);
+	record->target_ns = max_u64((u64)cpu, record->cost_ns);
+}
+
+struct cost_record probe_meter_end_span(struct probe_meter *meter, enum span_kind kind)
+{
+	take_reading(meter, true);
+
+	struct cost_record record = {{meter->now.time},
+				     meter->now.time - meter->at_span.time,
+				     .hits = hits_in_span(meter),
+				     .was_off = kind == SPAN_PAUSED};
+
+	if (kind != SPAN_RESTED)
+		measure_cost(meter, &record);
+	if (kind == SPAN_RESTED)
+		window_scaling_skip(&meter->scaling);
+	else if (kind == SPAN_PAUSED)
+		record.weight = window_scaling_weigh_pause(&meter->scaling, &record);
+	else
+		window_scaling_take_traced(
+			&meter->scaling, &record,
+			(double)meter->lost_ns /
+				(double)(meter->now.time - meter->at_period.time + 1));
+	if (kind == SPAN_ENDS_WINDOW)
+		window_scaling_end_window(&meter->scaling);
+	if (meter->sampling && kind < SPAN_PAUSED) {
+		meter->sampled_ns = meter->sampled_ns / 2 + meter->span_probe_ns;
+		meter->expected_ns =
+			meter->expected_ns / 2 + expected_since(meter, &meter->at_span);
+	}
+	meter->span_ns = meter->span_probe_ns = meter->span_kernel_ns = 0;
+	meter->at_span = meter->now;
+	return record;
+}
+
+u64 probe_meter_span_start(const struct probe_meter *meter)
+{
+	return meter->at_span.time;
+}
+
+bool probe_meter_doubts_estimates(const struct probe_meter *meter)
+{
+	return window_scaling_is_doubtful(&meter->scaling);
+}

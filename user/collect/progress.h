@@ -1,0 +1,45 @@
+/*
+ * How far the targets get while their probes are out, in the hits that the probes would have had.
+ *
+ * Probes can take all but a few percent of a thread's time, so its own time cannot be had by
+ * subtracting theirs. It is sampled instead, with and without probes. The time that the same
+ * instructions take in both tells how much more work was done without.
+ */
+#pragma once
+
+#include "abi/probe_costs.h"
+#include "base/interner.h"
+
+/* Beyond this, what is left of the work runs on caches so cold that its time says little. */
+#define MAX_SURE_SLOWDOWN 8
+
+/* Of the samples at one place. The first of each pair is with probes, and the second without. */
+struct place_samples {
+	double count[2], time_ns[2];
+	bool is_disturbed; /* it takes longer just after a probe than it does otherwise */
+};
+
+/* A zeroed one is empty. */
+struct progress {
+	VEC(struct progress_sample) samples; /* of the span that is under way */
+	struct map threads; /* how many samples each has, and how many after hits */
+	struct interner keys;
+	VEC(struct place_samples) places;
+	double counts[2];
+	double hits, window_ns; /* while the samples with probes were taken; the time is of their
+				   threads */
+};
+
+void progress_deinit(struct progress *progress);
+void progress_add(struct progress *progress, const struct progress_sample *sample);
+
+/* Each of these three ends the span, in which the targets used `cpu_ns`. */
+void progress_end_window(struct progress *progress, u64 cpu_ns, u64 hits);
+void progress_drop_span(struct progress *progress);
+
+struct unseen_hits {
+	double count;
+	bool may_be_low; /* see MAX_SURE_SLOWDOWN */
+};
+
+struct unseen_hits progress_end_pause(struct progress *progress, u64 cpu_ns);

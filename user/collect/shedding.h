@@ -1,0 +1,17 @@
+/* Chooses the probes that go for good: those of the hottest functions, and triggers that are spent.
+ */
+#pragma once
+
+#include "collect/site_store.h"
+
+typedef VEC(u32) site_numbers;
+
+/*
+ * Takes off the hottest functions, until the sites keep only that part of what they have lately
+ * cost. Appends the entry site of each. Returns false, and takes none off, if that would not be
+ * enough.
+ */
+bool shed_functions(struct site_store *store, const u64 hit_costs[COST_KINDS], double kept_part,
+		    site_numbers *entries);
+/* For when --start-at has fired. Returns whether it has taken any off. */
+bool shed_start_triggers(struct site_store *store);

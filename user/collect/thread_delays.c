@@ -1,0 +1,46 @@
+#include "collect/thread_delays.h"
+
+#include <math.h>
+
+#define JUDGING_TIME (20 * NS_PER_MS) /* on a CPU and in its queue; the kernel counts in ticks */
+#define LEAST_RUN (2 * NS_PER_MS)
+
+void thread_delays_begin_period(struct thread_delays *delays)
+{
+	for (size_t i = 0; i < THREAD_COST_SLOTS; i++)
+		delays->slots[i].cost_before = delays->threads[i].cost_ns;
+}
+
+/* The wait after a sleep would be as long without probes, so only that after preemption counts. */
+static void judge(struct thread_delay *delay, struct thread_cost now)
+{
+	struct thread_cost before =
+		now.tid == delay->judged.tid ? delay->judged : (struct thread_cost){0};
+	u64 ran = now.ran_ns - min_u64(now.ran_ns, before.ran_ns);
+	u64 queued = now.queued_ns - min_u64(now.queued_ns, before.queued_ns);
+	double preemptions = now.preemptions - before.preemptions;
+	double switches = preemptions + (now.sleeps - before.sleeps);
+
+	if (!before.tid)
+		delay->waiting = 0;
+	if (ran < LEAST_RUN || ran + queued < JUDGING_TIME)
+		return;
+	delay->waiting = (double)queued * preemptions / fmax(switches, 1) / (double)ran;
+	delay->judged = now;
+}
+
+double thread_delays_worst(struct thread_delays *delays)
+{
+	double worst = 0;
+
+	for (size_t i = 0; i < THREAD_COST_SLOTS; i++) {
+		struct thread_delay *delay = &delays->slots[i];
+		u64 cost = delays->threads[i].cost_ns - delay->cost_before;
+
+		if (!cost)
+			continue;
+		judge(delay, delays->threads[i]);
+		worst = fmax(worst, (double)cost * (1 + delay->waiting));
+	}
+	return worst;
+}

@@ -1,0 +1,89 @@
+#include "collect/window_scaling.h"
+
+#include <math.h>
+
+#include "base/log.h"
+
+/* Up to this share of the time, the work is known well enough as the CPU time less the cost. */
+#define MAX_LIGHT_COST 0.33
+#define SPAN_MEMORY 0.75
+#define MAX_DOUBTFUL_SHARE 0.25
+
+void window_scaling_deinit(struct window_scaling *scaling)
+{
+	progress_deinit(&scaling->progress);
+	loop_counters_deinit(&scaling->counters);
+}
+
+void window_scaling_add(struct window_scaling *scaling, const struct progress_sample *sample,
+			bool is_snapshot)
+{
+	progress_add(&scaling->progress, sample);
+	if (is_snapshot)
+		loop_counters_add(&scaling->counters, (const struct progress_snapshot *)sample);
+}
+
+void window_scaling_take_traced(struct window_scaling *scaling, const struct cost_record *span,
+				double lost_share)
+{
+	scaling->was_slowed_much = lost_share > MAX_LIGHT_COST ||
+				   (double)span->cost_ns > MAX_LIGHT_COST * (double)span->target_ns;
+	scaling->last_hits = span->hits;
+	scaling->hits = scaling->hits * SPAN_MEMORY + (double)span->hits;
+	scaling->work_ns =
+		scaling->work_ns * SPAN_MEMORY + (double)(span->target_ns - span->cost_ns);
+	scaling->window.span_ns += span->span_ns;
+	scaling->window.hits += span->hits;
+	progress_end_window(&scaling->progress, span->target_ns, span->hits);
+}
+
+/* Counters speak only once a pause is over, so the next one makes up for what it lacked. */
+void window_scaling_end_window(struct window_scaling *scaling)
+{
+	struct counted_pauses counted =
+		loop_counters_end_window(&scaling->counters, scaling->window);
+
+	log_debug("a window has ended; counters correct the samples by %.2f", counted.factor ?: 1);
+	if (counted.factor) {
+		scaling->owed_hits +=
+			(counted.factor - (scaling->factor ?: 1)) * counted.sampled_hits;
+		scaling->doubtful_hits -= fmin(scaling->doubtful_hits, counted.sampled_hits);
+	} else if (scaling->factor) {
+		loop_counters_deinit(&scaling->counters);
+	}
+	scaling->factor = counted.factor;
+	scaling->window = (struct counted_window){0};
+}
+
+double window_scaling_weigh_pause(struct window_scaling *scaling, const struct cost_record *span)
+{
+	struct unseen_hits unseen = progress_end_pause(&scaling->progress, span->target_ns);
+
+	if (!scaling->was_slowed_much)
+		unseen = (struct unseen_hits){(double)(span->target_ns - span->cost_ns) *
+					      scaling->hits / fmax(scaling->work_ns, 1)};
+	scaling->window.pause_ns += span->span_ns;
+	scaling->window.sampled_hits += unseen.count;
+
+	double due = unseen.count * (scaling->factor ?: 1) + scaling->owed_hits;
+	double hits = scaling->last_hits ? fmax(due, 0) : 0;
+
+	scaling->owed_hits = due - hits;
+	scaling->estimated_hits += hits;
+	scaling->doubtful_hits += unseen.may_be_low && !scaling->factor ? fmax(unseen.count, 1) : 0;
+	return hits / (double)(scaling->last_hits ?: 1);
+}
+
+/* The counters have moved on meanwhile, by an amount that is of no pause. */
+void window_scaling_skip(struct window_scaling *scaling)
+{
+	progress_drop_span(&scaling->progress);
+	loop_counters_deinit(&scaling->counters);
+	scaling->window = (struct counted_window){0};
+	scaling->factor = 0;
+}
+
+bool window_scaling_is_doubtful(const struct window_scaling *scaling)
+{
+	return scaling->doubtful_hits > MAX_DOUBTFUL_SHARE * scaling->estimated_hits;
+}

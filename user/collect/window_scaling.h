@@ -1,0 +1,36 @@
+/*
+ * What the last window is multiplied by, to stand for a pause. That is how far the targets got in
+ * the pause, beside how far they got in the window, where probes held them back.
+ */
+#pragma once
+
+#include "collect/loop_counters.h"
+#include "collect/progress.h"
+#include "collect/task_records.h"
+
+/* A zeroed one is empty. */
+struct window_scaling {
+	struct progress progress;
+	struct loop_counters counters;
+	struct counted_window window; /* so far */
+	u64 last_hits;		      /* of the last traced span */
+	bool was_slowed_much;
+	double hits, work_ns; /* of traced spans; older ones count ever less */
+	double factor;	      /* by the counters; 0 if there are none */
+	double owed_hits;     /* that earlier estimates have turned out to lack */
+	double estimated_hits, doubtful_hits;
+};
+
+void window_scaling_deinit(struct window_scaling *scaling);
+void window_scaling_add(struct window_scaling *scaling, const struct progress_sample *sample,
+			bool is_snapshot);
+
+/* Each of these three ends a span. `lost_share` is that of the worst-hit thread. */
+void window_scaling_take_traced(struct window_scaling *scaling, const struct cost_record *span,
+				double lost_share);
+double window_scaling_weigh_pause(struct window_scaling *scaling, const struct cost_record *span);
+void window_scaling_skip(struct window_scaling *scaling);
+/* After its last traced span. */
+void window_scaling_end_window(struct window_scaling *scaling);
+
+bool window_scaling_is_doubtful(const struct window_scaling *scaling);
