@@ -2,7 +2,7 @@
 # sudo make demo           installs what is missing, builds, and profiles a bundled workload
 # sudo make test           the same for the unit and end-to-end tests
 # sudo make test-full      the tests that need other toolchains, and the fuzzers
-# sudo make test-kernels   the core tests on Debian's 6.1 and 6.12 kernels and on arm64, in QEMU
+# sudo make test-kernels   the core tests on Debian's kernels from 6.1 on, and on arm64, in QEMU
 # sudo make bench          measures profbpf beside perf
 # sudo make soak           wears the daemon down
 # sudo make install        under PREFIX, and DESTDIR; or uninstall

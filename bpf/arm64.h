@@ -50,6 +50,13 @@ static __always_inline bool may_have_trapped(const saved_registers *user)
 	return !is_in_system_call(user);
 }
 
+/* The kernel masks even a PMU's interrupts meanwhile. */
+static __always_inline bool is_moving_user_registers(const saved_registers *interrupted,
+						     struct task_struct *task)
+{
+	return false;
+}
+
 static __always_inline void copy_registers(__u64 *numbered, const saved_registers *registers)
 {
 	bpf_probe_read_kernel(numbered, REGISTER_COUNT * sizeof(__u64), registers);

@@ -21,6 +21,10 @@ static __always_inline bool add_frames(struct bpf_perf_event_data *context, stru
 	} else {
 		if (mode == MODE_KERNEL)
 			add_kernel_frames(context, &walk->sample);
+		if (mode == MODE_KERNEL && is_moving_user_registers(interrupted, task)) {
+			walk->sample.end = STACK_NO_USER_STACK;
+			return false;
+		}
 		if (!find_user_frame(walk, task))
 			return false;
 	}
@@ -36,7 +40,7 @@ static __always_inline int take_sample(struct bpf_perf_event_data *context, bool
 	__u64 weight = claim_weight(task);
 	__u32 pid = process_id(task);
 	/* An idle CPU still serves interrupts, which user space tells by the stack. */
-	bool may_be_interrupt = settings.scope == SCOPE_HOST && !task->pid && weight;
+	bool may_be_interrupt = settings.scope == SCOPE_HOST && !task->pid;
 
 	if (!may_be_interrupt && !is_profiled(pid))
 		return 0;
@@ -45,10 +49,17 @@ static __always_inline int take_sample(struct bpf_perf_event_data *context, bool
 
 	if (!walk)
 		return 0;
+
+	bool *is_in_sample = sampling_flag();
+
+	if (is_in_sample)
+		*is_in_sample = true;
 	walk->sample.weight_ns = weight;
 	if (!add_frames(context, walk, task, with_tables) ||
 	    send_sample_labels(READER_FOR_SAMPLE, &walk->sample, task))
 		send_record(&walk->sample.header, sample_size(&walk->sample));
+	if (is_in_sample)
+		*is_in_sample = false;
 	return 0;
 }
 

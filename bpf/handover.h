@@ -13,10 +13,10 @@ VERIFIED_ONCE int send_page(const struct record_header *sample, __u64 address)
 	if (!sample || bpf_probe_read_user(&probe, 1, (void *)address))
 		return 1;
 	/* What room is left is for samples, whose loss would make the times wrong. */
-	if (ring_used() > settings.ring_size / 4 * 3)
+	if (ring_used() > ring_size() / 4 * 3)
 		return 0;
 
-	struct stack_page_record *page = bpf_ringbuf_reserve(&ring, sizeof(*page), 0);
+	struct stack_page_record *page = bpf_ringbuf_reserve(own_ring(), sizeof(*page), 0);
 
 	if (!page)
 		return 0;
@@ -67,7 +67,7 @@ static __always_inline bool send_registers(const struct record_header *sample,
 					   const struct unwind_cursor *cursor,
 					   const struct pending_returns *returns)
 {
-	struct handover_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+	struct handover_record *record = bpf_ringbuf_reserve(own_ring(), sizeof(*record), 0);
 
 	if (!record)
 		return false;

@@ -13,7 +13,8 @@ struct python_memory shared_python_memory = {};
 static __always_inline bool send_code_in(struct python_reader *reader,
 					 const struct record_header *event, __u64 size, __u64 room)
 {
-	struct python_code_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record) + room, 0);
+	struct python_code_record *record =
+		bpf_ringbuf_reserve(own_ring(), sizeof(*record) + room, 0);
 
 	if (!record)
 		return false;

@@ -9,7 +9,10 @@
 
 #define RESTART_DISTANCE 32768
 
-/* A CPU's scratch space. Programs can interrupt one another, but none can interrupt itself. */
+/*
+ * A CPU's scratch space. Programs can interrupt one another, but the kernel skips one that is under
+ * way on its CPU, even if it was preempted. Probes are the exception, and have their own.
+ */
 enum walk_slot {
 	WALK_FOR_SAMPLE,
 	WALK_FOR_SWITCH,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "abi/thread_sources.h"
+#include "backups.h"
 #include "output.h"
 
 #define MAX_NAMESPACE_DEPTH 32
@@ -139,13 +140,17 @@ static __always_inline void inherit_thread_sources(__u32 parent_pid, __u32 pid)
 		bpf_map_delete_elem(&thread_sources, &pid);
 }
 
-/* A child is a target if its parent is, unless clone3() has put it in another cgroup. */
-SEC("tp_btf/sched_process_fork")
-int BPF_PROG(follow_fork, struct task_struct *parent, struct task_struct *child)
+/*
+ * A child is a target if its parent is, unless clone3() has put it in another cgroup. Unlike
+ * sched_process_fork, this comes with preemption off, and so is never skipped.
+ */
+SEC("tp_btf/sched_wakeup_new")
+int BPF_PROG(follow_fork, struct task_struct *child)
 {
 	if (child->pid != child->tgid)
 		return 0;
 
+	struct task_struct *parent = bpf_get_current_task_btf();
 	__u32 parent_pid = process_id(parent), pid = process_id(child);
 	const __u32 *parent_state = bpf_map_lookup_elem(&targets, &parent_pid);
 	__u32 state =
@@ -174,9 +179,11 @@ int BPF_PROG(follow_fork, struct task_struct *parent, struct task_struct *child)
 	return 0;
 }
 
-SEC("tp_btf/sched_process_exec")
-int BPF_PROG(follow_exec, struct task_struct *task)
+static __always_inline int take_exec(struct task_struct *task, bool is_backup)
 {
+	if (!claim_event(task, task->self_exec_id, is_backup))
+		return 0;
+
 	__u32 pid = process_id(task);
 	__u32 *state = bpf_map_lookup_elem(&targets, &pid);
 
@@ -187,10 +194,11 @@ int BPF_PROG(follow_exec, struct task_struct *task)
 	return 0;
 }
 
-SEC("tp_btf/sched_process_exit")
-int BPF_PROG(follow_exit, struct task_struct *task)
+WITH_BACKUPS(exec)
+
+static __always_inline int take_exit(struct task_struct *task, bool is_backup)
 {
-	if (task->signal->live.counter)
+	if (!claim_event(task, ~task->self_exec_id, is_backup) || task->signal->live.counter)
 		return 0;
 
 	__u32 pid = process_id(task);
@@ -203,3 +211,5 @@ int BPF_PROG(follow_exit, struct task_struct *task)
 	send_notice(RECORD_PROCESS_EXIT, task, pid);
 	return 0;
 }
+
+WITH_BACKUPS(exit)

@@ -135,13 +135,23 @@ static __always_inline void end_unseen_wait(struct wait_state *state, struct tas
 	state->phase = PHASE_RUNNING;
 }
 
+static __always_inline __u64 claim_end(__u64 *end)
+{
+	return *end ? __sync_lock_test_and_set(end, 0) : 0;
+}
+
+/* On its return from schedule(), a thread can be preempted in this by a switch, which does the
+ * same. */
 static __always_inline void send_deferred(struct wait_state *state, struct task_struct *task)
 {
-	if (state->block_end)
-		send_wait(state, task, PHASE_BLOCKED, state->block_start, state->block_end);
-	if (state->queue_end)
-		send_wait(state, task, PHASE_RUNNABLE, state->since, state->queue_end);
-	state->block_end = state->queue_end = 0;
+	__u64 start = *(volatile __u64 *)&state->block_start, end = claim_end(&state->block_end);
+
+	if (end)
+		send_wait(state, task, PHASE_BLOCKED, start, end);
+	start = *(volatile __u64 *)&state->since;
+	end = claim_end(&state->queue_end);
+	if (end)
+		send_wait(state, task, PHASE_RUNNABLE, start, end);
 }
 
 static __always_inline void leave_cpu(void *context, struct task_struct *task, bool is_preempted)

@@ -4,15 +4,13 @@
  *
  * On cpu-clock that is the period. A period in cycles takes more or less time as the clock speed
  * changes, so there a sample weighs the time that its CPU has been busy since the last one.
+ *
+ * A sample can interrupt a switch. But it leaves the clock alone in the idle task, which is where
+ * idle time is added up.
  */
 #pragma once
 
 #include "common.h"
-
-struct busy_clock {
-	__u64 read_at;
-	__u64 unclaimed_ns;
-};
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -21,45 +19,68 @@ struct {
 	__type(value, struct busy_clock);
 } busy_clocks SEC(".maps");
 
-static __always_inline struct busy_clock *advance_busy_clock(bool was_busy)
+/* User space sets it. Time before that, such as set-up or a rest, belongs to no sample. */
+__u64 sampling_since = 0;
+
+static __always_inline struct busy_clock *own_busy_clock(void)
 {
 	__u32 zero = 0;
-	struct busy_clock *clock = bpf_map_lookup_elem(&busy_clocks, &zero);
 
-	if (!clock)
-		return NULL;
+	return bpf_map_lookup_elem(&busy_clocks, &zero);
+}
 
-	__u64 now = bpf_ktime_get_ns(), before = clock->read_at;
+static __always_inline void skip_unsampled_time(struct busy_clock *clock)
+{
+	__u64 since = sampling_since;
 
-	clock->read_at = now;
-	/* A sample can interrupt the switch below and read the clock later than it did. */
-	if (was_busy && before && now > before)
-		clock->unclaimed_ns += now - before;
-	return clock;
+	if (clock->claimed_at < since) {
+		clock->claimed_at = since;
+		clock->idle_ns = 0;
+	}
+}
+
+static __always_inline void end_idle_time(struct busy_clock *clock)
+{
+	skip_unsampled_time(clock);
+
+	__u64 from = clock->idle_since > clock->claimed_at ? clock->idle_since : clock->claimed_at;
+
+	clock->idle_ns += bpf_ktime_get_ns() - from;
+	clock->idle_since = 0;
 }
 
 /* Loaded only when weights are measured. */
 SEC("tp_btf/sched_switch")
 int BPF_PROG(follow_idle, bool preempted, struct task_struct *previous, struct task_struct *next)
 {
-	if (!previous->pid || !next->pid)
-		advance_busy_clock(previous->pid);
+	struct busy_clock *clock = own_busy_clock();
+
+	if (!clock)
+		return 0;
+	/* The switch that ended it may have gone unseen. */
+	if (!previous->pid || clock->idle_since)
+		end_idle_time(clock);
+	if (!next->pid)
+		clock->idle_since = bpf_ktime_get_ns();
 	return 0;
 }
 
 /* Call it for every sample, a target's or not: the time belongs to whoever was running. */
 static __always_inline __u64 claim_weight(struct task_struct *task)
 {
-	if (!settings.measure_weights)
-		return settings.period_ns;
-
-	struct busy_clock *clock = task->pid ? advance_busy_clock(true) : NULL;
+	/* No switch tells when an idle CPU works. User space keeps a period about this long. */
+	struct busy_clock *clock = settings.measure_weights && task->pid ? own_busy_clock() : NULL;
 
 	if (!clock)
-		return 0;
+		return settings.period_ns;
+	skip_unsampled_time(clock);
 
-	__u64 weight = clock->unclaimed_ns;
+	__u64 now = bpf_ktime_get_ns(), unclaimed_from = clock->claimed_at + clock->idle_ns;
+	__u64 weight = now > unclaimed_from ? now - unclaimed_from : 1;
 
-	clock->unclaimed_ns = 0;
-	return weight ?: settings.period_ns;
+	clock->claimed_at = now;
+	clock->idle_ns = 0;
+	clock->total.samples++;
+	clock->total.ns += weight;
+	return weight;
 }

@@ -58,6 +58,16 @@ static __always_inline bool may_have_trapped(const saved_registers *user)
 		       : user->orig_rax == SYSCALL_URETPROBE || user->orig_rax == SYSCALL_UPROBE;
 }
 
+static __always_inline bool is_moving_user_registers(const saved_registers *interrupted,
+						     struct task_struct *task)
+{
+	__u64 pointer = bpf_task_pt_regs(task), place = 0;
+
+	/* The verifier limits arithmetic on that pointer, but takes a copy for a number. */
+	bpf_probe_read_kernel(&place, sizeof(place), &pointer);
+	return is_on_entry_path(interrupted->rsp, place, sizeof(*interrupted));
+}
+
 static __always_inline void copy_registers(__u64 *registers, const saved_registers *user)
 {
 	registers[REGISTER_AX] = user->rax;

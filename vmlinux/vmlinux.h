@@ -154,6 +154,8 @@ struct task_struct {
 	int exit_state;
 	int on_cpu;
 	__u64 start_time;
+	__u64 self_exec_id;
+	int pagefault_disabled;
 	struct sched_entity se;
 	struct sched_info sched_info;
 	struct css_set *cgroups;

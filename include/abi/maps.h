@@ -81,6 +81,18 @@ struct wait_control {
 	__u64 shortest_swept_ns;
 };
 
+struct busy_total {
+	__u64 samples, ns;
+};
+
+/* For each CPU: see bpf/weight.h. */
+struct busy_clock {
+	__u64 claimed_at;
+	__u64 idle_ns;	  /* since then */
+	__u64 idle_since; /* 0 while it is busy */
+	struct busy_total total;
+};
+
 struct drop_counts {
 	__u64 ring_full;
 	__u64 untracked_processes;
@@ -92,10 +104,11 @@ struct drop_counts {
 struct settings {
 	__u64 period_ns; /* the time between samples */
 	__u64 ring_size;
-	__u32 pid_namespace;   /* its inode; 0 for the initial one */
-	__u32 measure_weights; /* samples are not evenly spaced in time: see bpf/weight.h */
-	__u32 scope;	       /* enum target_scope */
-	int hierarchy;	       /* of the target cgroups; 0 for version 2 */
+	__u32 pid_namespace;	/* its inode; 0 for the initial one */
+	__u32 measure_weights;	/* samples are not evenly spaced in time: see bpf/weight.h */
+	__u32 has_sample_rings; /* see bpf/output.h */
+	__u32 scope;		/* enum target_scope */
+	int hierarchy;		/* of the target cgroups; 0 for version 2 */
 	__u32 page_size;
 	__u32 unwinds_in_bpf;
 	__u32 probe_benches;

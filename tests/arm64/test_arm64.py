@@ -78,12 +78,37 @@ def test_long_jumps_and_tail_calls(machine, build):
     tails.assert_counts({"is_even": 404, "is_odd": 400, "tail_to_libc": 4, "tail_to_own": 4})
 
 
+CYCLES = ("--event", "cycles")
+LIMIT = "/proc/sys/kernel/perf_event_max_sample_rate"
+
+
+def check_the_limit_is_put_back(machine, build):
+    """Slow interrupts make the kernel lower it. The second run starts after that."""
+    sample = machine.command_line(*CYCLES, "-F", 99, "-o")
+    shown = machine.shell(f"""
+        {words(machine.install(build("split.c")))} 600 >/dev/null &
+        target=$!
+        {sample} first.pbpf -p $target >/dev/null 2>&1 &
+        first=$!
+        while [ $(cat {LIMIT}) = 100000 ] && kill -0 $first; do sleep 0.1; done
+        cat {LIMIT}
+        {sample} second.pbpf -p $target >/dev/null 2>messages &
+        until grep -qs ^Profiling messages || ! kill -0 $!; do sleep 0.1; done
+        kill -9 $first
+        sleep 1
+        kill -9 $! $target
+        while grep -qs 'profbpf-limit) [^Z]' /proc/[0-9]*/stat; do sleep 0.1; done
+        cat {LIMIT}""")
+    during, after = map(int, shown.stdout.split())
+    assert during < after == 100000
+
+
 def test_signed_return_addresses_and_cycles(boot, kernel, build):
-    # Its slow interrupts would make the kernel lower the rate of sampling.
-    option = "sysctl.kernel.perf_cpu_time_max_percent=0"
-    with contextlib.closing(boot(kernel, option, cpu=NEWEST_ARM_CPU)) as machine:
+    with contextlib.closing(boot(kernel, cpu=NEWEST_ARM_CPU)) as machine:
         assert "paca" in machine.read("/proc/cpuinfo")
-        profile = machine.attach(build("shapes.c"), ["in_handler", 600], "-d", 2)
+        check_the_limit_is_put_back(machine, build)
+        profile = machine.attach(build("shapes.c"), ["in_handler", 600], "-d", 2, *CYCLES)
+        assert machine.record("--", "true").run["event"] == "cpu-clock"
         calls = trace(machine, "--calls", "works", "--", build("calls.c"), "working", 50)
     assert profile.run["event"] == "cycles" and 0 < profile.in_bpf < 1
     assert profile.count("main", "in_handler", "interrupted") >= profile.count("leaf") > 100

@@ -1,9 +1,11 @@
 """The numbers are right: shares, totals, and whose time it is."""
 
+import json
 import signal
 
 import pytest
 
+from harness.daemons import PLACES
 from harness.machines import HELD, words
 
 
@@ -33,6 +35,24 @@ def test_measured_weights_leave_out_idle_time(host, build):
     script = f"for i in 1 2 3 4 5; do {build('shapes.c')} leaf 0.1; sleep 0.2; done"
     profile = host.record("-F", 999, "--measure-weights", "--", "sh", "-c", script)
     assert profile.function("leaf")["total_ns"] == pytest.approx(0.5e9, rel=0.15)
+
+
+def test_measured_weights_leave_out_the_time_before_sampling(host, build):
+    """Set-up takes a tenth of a second or more with probes, and would go to the first sample."""
+    options = ("--measure-weights", "--calls", "main", "-d", 0.2)
+    profile = host.attach(build("split.c"), [60], *options)
+    assert 0 < profile.run["cpu_ns"] <= 1.05 * profile.run["duration_ns"]
+
+
+def test_measured_weights_leave_out_rests(host, build):
+    with host.workload(build("split.c"), 60) as target:
+        turns = ("--window", "1s", "--interval", "2s", "-F", 499, "--measure-weights")
+        daemon = host.command_line("daemon", *PLACES, *turns, "-p", target.pid)
+        assert not host.shell(f"{daemon} & sleep 5.5; kill $!; wait $!").returncode
+    run = json.loads(host.profbpf("report", "--format", "json", "store").stdout)["run"]
+    assert run["samples"] > 200 and run["scale"] > 1.5
+    assert run["cpu_ns"] <= 1.1 * run["duration_ns"]  # it has one thread
+    assert run["cpu_ns"] / run["scale"] == pytest.approx(run["samples"] * 1e9 / 499, rel=0.15)
 
 
 def test_threads_briefer_than_the_period_still_count(host, build):

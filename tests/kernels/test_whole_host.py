@@ -6,6 +6,7 @@ import pytest
 
 from harness.cgroups import own_cgroup
 from harness.daemons import PLACES
+from harness.guests import DISK
 from harness.heaps import Heap
 from harness.hostile import hostile_copies
 from harness.machines import words
@@ -142,3 +143,10 @@ def test_the_daemon_probes_only_the_chosen_processes(machine, build):
     whole = json.loads(machine.profbpf("report", "store", "--format", "json").stdout)
     pids = {row["comm"]: row["pid"] for row in whole["processes"]}
     assert "other" in pids and {call["pid"] for call in whole["slowest_calls"]} == {pids["chosen"]}
+
+
+def test_measured_weights_keep_the_interrupts_of_idle_cpus(machine):
+    """A timer's interrupt is seen only in its softirq, of which the disk's reads make many."""
+    work = f"for i in 1 2 3 4; do dd if={DISK} of=/dev/null bs=16k iflag=direct; done 2>&1"
+    profile = machine.record_during(work, "-a", "-F", 999, "--measure-weights")
+    assert processes_named(profile, "[interrupts]")[0]["cpu_ns"] > 0

@@ -6,8 +6,10 @@
 #include "binary/idioms.h"
 #include "cli/target_options.h"
 #include "collect/checks.h"
+#include "collect/private_stack.h"
 #include "collect/uprobe_support.h"
 #include "collect/uprobes.h"
+#include "collect/usercopy_lock.h"
 #include "os/kernel_symbols.h"
 #include "process/binary.h"
 #include "runtime/file_sources.h"
@@ -57,14 +59,64 @@ static void examine_sampling(struct doctor *doctor)
 
 	if (!sampler_init(&sampler, SAMPLER_AUTO, DEFAULT_FREQUENCY_HZ, false, &error))
 		tell(doctor, BROKEN, "sampling", "%s", error.message);
-	else if (sampler.counts_cycles)
-		tell(doctor, WORKS, "sampling", "on cycles, on %zu CPUs", sampler.events.count);
 	else
-		tell(doctor, WORKS, "sampling",
-		     "on cpu-clock, on %zu CPUs; with a PMU, kernel code that masks interrupts "
-		     "would show too",
-		     sampler.events.count);
+		tell(doctor, WORKS, "sampling", "on cpu-clock, on %zu CPUs", sampler.events.count);
 	sampler_deinit(&sampler);
+}
+
+static void examine_cycles(struct doctor *doctor)
+{
+	struct sampler sampler;
+	struct error error;
+
+	if (sampler_init(&sampler, SAMPLER_CYCLES, DEFAULT_FREQUENCY_HZ, false, &error))
+		tell(doctor, WORKS, "--event cycles", "the PMU counts them");
+	else
+		tell(doctor, LIMITED, "--event cycles", "%s", error.message);
+	sampler_deinit(&sampler);
+}
+
+/* Returns whether it is safe to sample. */
+static bool examine_usercopy(struct doctor *doctor)
+{
+	static const char *const findings[] = {
+		[USERCOPY_HIDDEN] = "by the kernel's version or its options",
+		[USERCOPY_NOT_HARDENED] = "as usercopy is not hardened",
+		[USERCOPY_TAKES_NO_LOCK] = "as hardened usercopy takes no lock",
+		[USERCOPY_FIXED] = "as hardened usercopy has the fix for its lock",
+		[USERCOPY_UNFIXED] = "only while hardened usercopy stays off",
+	};
+	auto_free char *finding = xasprintf("are safe, %s", findings[read_usercopy_code()]);
+
+	return require(doctor, check_usercopy_lock, "reads in interrupts", finding);
+}
+
+/* No mark in the kernel tells of its fix, which came within 6.17 and 6.18. */
+static void examine_ring_lock(struct doctor *doctor, const struct utsname *system)
+{
+	struct kernel_version version = upstream_version(system->release, system->version, NULL);
+	bool may_freeze = version.major == 6 && version.minor >= 15 && version.minor <= 18;
+
+	tell(doctor, WORKS, "rings in NMI", "a shared one %s; on cycles each CPU has its own",
+	     may_freeze ? "may freeze this kernel for 250 ms" : "would lose samples");
+}
+
+static void examine_probe_stack(struct doctor *doctor, const struct programs *programs)
+{
+	const char *subject = "preempted probes";
+
+	if (find_stack_kind(programs_descriptors(programs)->probe) == STACK_HIDDEN)
+		tell(doctor, LIMITED, subject,
+		     "avoid the shared stack of Linux 6.13 and later, but that cannot be checked; "
+		     "it "
+		     "takes CAP_SYSLOG, and kernel.kptr_restrict below 2");
+	else if (find_usual_probe_stack() == STACK_OF_CPU)
+		tell(doctor, WORKS, subject,
+		     "can crash this kernel, which gives them one stack for each CPU; profbpf's "
+		     "keep "
+		     "their thread's");
+	else
+		tell(doctor, WORKS, subject, "keep their thread's stack");
 }
 
 static void examine_unwinding(struct doctor *doctor)
@@ -114,6 +166,8 @@ static void examine_probes(struct doctor *doctor)
 		tell(doctor, LIMITED, "--calls, --zones",
 		     "at most %u probes, each slow to remove; Linux 6.10 or later takes thousands",
 		     MAX_SINGLE_PROBES);
+	if (programs)
+		examine_probe_stack(doctor, programs);
 	programs_destroy(programs);
 }
 
@@ -166,11 +220,15 @@ static void examine_machine(struct doctor *doctor)
 	if (require(doctor, check_bpf, "BPF",
 		    "has a ring buffer and the helpers; not locked down") &&
 	    has_btf) {
-		examine_unwinding(doctor);
-		examine_waits(doctor);
-		examine_probes(doctor);
+		if (examine_usercopy(doctor)) {
+			examine_unwinding(doctor);
+			examine_waits(doctor);
+			examine_probes(doctor);
+		}
 	}
 	examine_sampling(doctor);
+	examine_cycles(doctor);
+	examine_ring_lock(doctor, &system);
 	examine_kernel_names(doctor);
 	examine_containers(doctor);
 }

@@ -54,7 +54,7 @@ static const struct argp_option options[] = {
 	{"frequency", 'F', "HZ", 0,
 	 "Samples a second on each CPU (default 499; 99 with -a; 19 in the daemon)"},
 	{"event", OPTION_EVENT, "NAME", 0,
-	 "What triggers a sample: auto (default), cycles, cpu-clock"},
+	 "What triggers a sample: cpu-clock, cycles, or auto (default), which is cpu-clock"},
 	{"unwinder", OPTION_UNWINDER, "NAME", 0,
 	 "Where stacks are unwound: auto (default), bpf, user"},
 	{"label", OPTION_LABEL, "KEY=VALUE", 0,
@@ -63,7 +63,7 @@ static const struct argp_option options[] = {
 	{"max-memory", OPTION_MAX_MEMORY, "SIZE", 0,
 	 "Stay within SIZE, BPF maps included, by unloading binaries and trimming rare stacks; or "
 	 "off (default: 512M; 2G for -p and a command)"},
-	/* Weighs samples as on cycles, so that machines without a PMU can test that. */
+	/* Weighs and sends samples as on cycles, so that machines without a PMU can test that. */
 	{"measure-weights", OPTION_MEASURE_WEIGHTS, NULL, OPTION_HIDDEN, NULL},
 	{.doc = "Names:", .group = 4},
 	{"debug-dir", OPTION_DEBUG_DIR, "DIR", 0,

@@ -1,4 +1,3 @@
-#include <bpf/libbpf.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
@@ -44,13 +43,12 @@ static bool load_programs(struct collector *collector, size_t threads, struct er
 	collector->programs = programs_create(&program_options, error);
 	if (!collector->programs)
 		return false;
-
-	const struct program_descriptors *descriptors = programs_descriptors(collector->programs);
-
-	collector->ring = ring_buffer__new(descriptors->ring, take_ring_record, collector, NULL);
-	if (!collector->ring)
-		return error_errno(error, "cannot map the BPF ring buffer");
-	return sampler_attach(&collector->sampler, descriptors->sampler, error);
+	collector->rings = rings_create(collector->programs, take_ring_record, collector, error);
+	if (program_options.measure_weights)
+		sampler_measure_weights(&collector->sampler, collector->programs);
+	return collector->rings &&
+	       sampler_attach(&collector->sampler,
+			      programs_descriptors(collector->programs)->sampler, error);
 }
 
 static u64 read_limit_of(const struct collector_options *options)
@@ -181,7 +179,7 @@ void collector_destroy(struct collector *collector)
 		pthread_join(collector->thread, NULL);
 	}
 	sampler_deinit(&collector->sampler);
-	ring_buffer__free(collector->ring);
+	rings_destroy(collector->rings);
 	probe_watch_destroy(collector->probes);
 	source_watch_destroy(collector->sources);
 	wait_watch_destroy(collector->waits);

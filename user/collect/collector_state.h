@@ -6,6 +6,7 @@
 
 #include "collect/collector.h"
 #include "collect/idle_watch.h"
+#include "collect/rings.h"
 #include "collect/source_watch.h"
 #include "collect/wait_watch.h"
 
@@ -23,7 +24,7 @@ struct collector {
 	struct wait_watch *waits;   /* NULL unless they are followed */
 	struct probe_watch *probes; /* NULL without any */
 	struct idle_watch idle;
-	struct ring_buffer *ring;
+	struct rings *rings;
 	struct batches batches;
 	int requests; /* an eventfd */
 	pthread_t thread;
@@ -36,6 +37,9 @@ struct collector {
 	record_list task_records;
 	struct buffer expected; /* mappings of the command's files, at no real addresses */
 	struct drop_counts reported_drops;
+	struct skip_counts skips;
+	u64 skips_read_at, reported_skips;
+	u64 complete_until;
 	u64 turn_due; /* when the window or the rest ends */
 	bool is_resting, saw_handover;
 	u64 cpu_changes, cpus_followed_at;
@@ -62,7 +66,7 @@ static inline bool needs_waits(const struct collector_options *options)
 	return options->follows_waits || (options->probes.has_coroutines && options->frequency_hz);
 }
 
-/* libbpf calls it for each record in the ring, with the collector. */
-int take_ring_record(void *context, void *data, size_t size);
+/* For each record in the rings, with the collector. */
+void take_ring_record(void *context, const struct record_header *record);
 /* Shows the watches what tasks have done since `followed`. */
 void follow_task_records(struct collector *collector);

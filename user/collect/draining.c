@@ -1,6 +1,4 @@
 /* The collector's thread, which empties the kernel's buffers and does all that is due at a time. */
-#include <bpf/libbpf.h>
-#include <errno.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -17,6 +15,8 @@
 #define ORDERING_SLACK (5 * NS_PER_MS)
 #define IDLE_INTERVAL NS_PER_SECOND
 #define CPU_CHANGE_INTERVAL (20 * NS_PER_MS) /* a change takes many steps */
+#define SKIP_INTERVAL NS_PER_SECOND
+#define MAX_HOLD_UP (5 * NS_PER_SECOND) /* of the ring, at the end */
 #define DRAINING_NICENESS (-10)
 
 enum wait_slot {
@@ -31,16 +31,15 @@ enum wait_slot {
 	WAIT_COUNT
 };
 
-int take_ring_record(void *context, void *data, size_t size)
+void take_ring_record(void *context, const struct record_header *record)
 {
 	struct collector *collector = context;
-	const struct record_header *record = data;
 
 	switch (record->kind) {
 	case RECORD_MOVED:
 	case RECORD_NEW_CGROUP:
 		targets_notice(collector->targets, record);
-		return 0;
+		return;
 	case RECORD_JOINED:
 		targets_notice(collector->targets, record);
 		break;
@@ -57,10 +56,6 @@ int take_ring_record(void *context, void *data, size_t size)
 		break;
 	}
 	batches_add(&collector->batches, record);
-	/* Or targets that write as fast as we read would keep us here. */
-	return record->time > collector->batches.filling.complete_until + 2 * ORDERING_SLACK
-		       ? -EAGAIN
-		       : 0;
 }
 
 static void count_drops(struct collector *collector)
@@ -78,13 +73,34 @@ static void count_drops(struct collector *collector)
 	collector->reported_drops = drops;
 }
 
+/* A backup comes a moment after a skip, so until the end only the skips of the last look count. */
+static void count_skips(struct collector *collector, u64 now, bool is_end)
+{
+	struct skip_counts skips = programs_skips(collector->programs);
+	u64 first = is_end ? skips.first : collector->skips.first;
+	u64 missed = min_u64(first - min_u64(first, skips.backed_up), skips.backup);
+
+	if (missed > collector->reported_skips) {
+		collector->batches.filling.lost[LOSS_SKIPPED] += missed - collector->reported_skips;
+		collector->reported_skips = missed;
+	}
+	collector->skips = skips;
+	collector->skips_read_at = now;
+}
+
 static void drain(struct collector *collector)
 {
 	struct batch *batch = &collector->batches.filling;
+	u64 until = max_u64(monotonic_now() - ORDERING_SLACK, collector->hurried_at);
 
-	batch->complete_until = max_u64(monotonic_now() - ORDERING_SLACK, collector->hurried_at);
 	/* In this order, a mapping is never drained later than a sample that ran in it. */
-	ring_buffer__consume(collector->ring);
+	rings_drain(collector->rings, until + 2 * ORDERING_SLACK);
+
+	u64 held_up = rings_held_up_since(collector->rings);
+
+	until = min_u64(until, held_up - min_u64(held_up, ORDERING_SLACK));
+	batch->complete_until = collector->complete_until =
+		max_u64(collector->complete_until, until);
 	batch->lost[LOSS_TASK_EVENTS] += task_watch_drain(collector->watch, &batch->records);
 	if (collector->probes)
 		probe_watch_drain(collector->probes, &batch->records);
@@ -206,6 +222,10 @@ static u64 do_chores(struct collector *collector)
 	    now >= collector->idle.read_at + IDLE_INTERVAL)
 		idle_watch_read(&collector->idle, now, records_of(collector));
 
+	if (now >= collector->skips_read_at + SKIP_INTERVAL)
+		count_skips(collector, now, false);
+	sampler_keep_rate(&collector->sampler, now);
+
 	u64 due = min_u64(follow_cpus(collector, now), follow_targets(collector));
 
 	due = min_u64(due, follow_windows(collector, now));
@@ -280,7 +300,7 @@ static void suspend(struct collector *collector)
 static bool wait_for_work(struct collector *collector, u64 until)
 {
 	struct pollfd waits[WAIT_COUNT] = {
-		[WAIT_RING] = {ring_buffer__epoll_fd(collector->ring), POLLIN},
+		[WAIT_RING] = {rings_descriptor(collector->rings), POLLIN},
 		[WAIT_TASKS] = {task_watch_descriptor(collector->watch), POLLIN},
 		[WAIT_SOURCES] = {source_watch_descriptor(collector->sources), POLLIN},
 		[WAIT_EXITS] = {targets_descriptor(collector->targets), POLLIN},
@@ -307,6 +327,24 @@ static bool wait_for_work(struct collector *collector, u64 until)
 	return !waits[WAIT_STOP].revents && monotonic_now() < collector->deadline;
 }
 
+static void drain_to_end(struct collector *collector)
+{
+	u64 limit = monotonic_now() + MAX_HOLD_UP;
+
+	for (drain(collector); rings_held_up_since(collector->rings) != UINT64_MAX;
+	     drain(collector)) {
+		if (monotonic_now() > limit) {
+			collector->batches.filling.lost[LOSS_RING_FULL]++;
+			append_note(
+				records_of(collector),
+				"the last events are missing, as a thread that was writing one got "
+				"no CPU; they count as one that was lost");
+			return;
+		}
+		usleep(MIN_INTERVAL / NS_PER_US);
+	}
+}
+
 static void finish(struct collector *collector)
 {
 	if (collector->probes)
@@ -319,7 +357,8 @@ static void finish(struct collector *collector)
 		follow_task_records(collector);
 		probe_watch_stop(collector->probes, end);
 	}
-	drain(collector);
+	drain_to_end(collector);
+	count_skips(collector, end, true);
 	collector->batches.filling.complete_until = end;
 	collector->batches.filling.is_last = true;
 	batches_deliver(&collector->batches);

@@ -4,6 +4,8 @@
 
 #include "base/alloc.h"
 
+#define LARGE_FRAME 128 /* one of under 64 bytes is never private */
+
 bool x86_64_code_has_private_stack(struct bytes code)
 {
 	/* add %gs:this_cpu_off, %r9 */
@@ -44,4 +46,17 @@ enum stack_kind find_stack_kind(int program)
 	bool is_private = x86_64_code_has_private_stack((struct bytes){image, length});
 #endif
 	return is_private ? STACK_OF_CPU : STACK_OF_THREAD;
+}
+
+enum stack_kind find_usual_probe_stack(void)
+{
+	const struct bpf_insn uses_stack[] = {
+		{.code = BPF_ST | BPF_MEM | BPF_DW, .dst_reg = BPF_REG_10, .off = -LARGE_FRAME},
+		{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+		{.code = BPF_JMP | BPF_EXIT},
+	};
+	auto_close int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual BSD/GPL",
+					       uses_stack, ARRAY_SIZE(uses_stack), NULL);
+
+	return find_stack_kind(program);
 }

@@ -13,6 +13,8 @@ enum stack_kind {
 };
 
 enum stack_kind find_stack_kind(int program);
+/* Of a uprobe's program that does nothing to avoid a private stack. */
+enum stack_kind find_usual_probe_stack(void);
 
 bool x86_64_code_has_private_stack(struct bytes code);
 bool arm64_code_has_private_stack(struct bytes code);

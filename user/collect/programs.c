@@ -10,6 +10,7 @@
 #include "collect/checks.h"
 #include "collect/private_stack.h"
 #include "collect/uprobe_support.h"
+#include "collect/usercopy_lock.h"
 #include "model/details.h"
 
 /* The skeleton names these types of the BPF side's, which user space never looks into. */
@@ -28,6 +29,7 @@ struct cached_rule {
 #include "programs.skel.h"
 
 #define MIN_RING_SIZE (2 * MIB)
+#define MIN_SAMPLE_RING_SIZE (512 * KIB) /* the largest copy of a stack fits */
 #define MAX_RING_SIZE (64 * MIB)
 /* The ring should hold the copies of stacks that are made while its reader waits for a CPU. */
 #define READER_DELAY (25 * NS_PER_MS)
@@ -70,21 +72,44 @@ static int log_libbpf(enum libbpf_print_level level, const char *format, va_list
 	return 0;
 }
 
+/* Doubles `size` until it is enough, if each of so many rings can have that. */
+static u32 grow_ring(const struct program_options *options, u64 size, u64 needed, u64 rings)
+{
+	u64 limit =
+		min_u64(MAX_RING_SIZE, (options->max_memory ?: UINT64_MAX) / RING_MEMORY_DIVISOR);
+
+	while (size * 2 * rings <= limit && size < needed)
+		size *= 2;
+	return size;
+}
+
+static u64 room_for_samples_of_cpu(const struct program_options *options)
+{
+	return options->period_ns ? READER_DELAY / options->period_ns * USUAL_STACK_COPY : 0;
+}
+
+static bool has_sample_rings(const struct program_options *options)
+{
+	return options->period_ns && options->measure_weights;
+}
+
+static u32 choose_sample_ring_size(const struct program_options *options)
+{
+	return grow_ring(options, MIN_SAMPLE_RING_SIZE,
+			 max_u64(room_for_samples_of_cpu(options), MIN_RING_SIZE),
+			 libbpf_num_possible_cpus());
+}
+
 static u32 choose_ring_size(const struct program_options *options)
 {
-	u64 samples = options->period_ns ? READER_DELAY / options->period_ns : 0;
-	u64 needed = max_u64(options->busy_cpus * samples * USUAL_STACK_COPY,
+	u64 cpus = has_sample_rings(options) ? 0 : options->busy_cpus;
+	u64 needed = max_u64(cpus * room_for_samples_of_cpu(options),
 			     options->alloc == ALLOC_EXACT		? HEAP_RING_SIZE
 			     : options->has_probes			? PROBE_RING_SIZE
 			     : options->follows_waits || options->alloc ? WAIT_RING_SIZE
 									: 0);
-	u64 limit =
-		min_u64(MAX_RING_SIZE, (options->max_memory ?: UINT64_MAX) / RING_MEMORY_DIVISOR);
-	size_t size = MIN_RING_SIZE;
 
-	while (size * 2 <= limit && size < needed)
-		size *= 2;
-	return size;
+	return grow_ring(options, MIN_RING_SIZE, needed, 1);
 }
 
 static u32 count_benches(const struct program_options *options)
@@ -180,6 +205,7 @@ static struct programs_bpf *load(const struct programs *programs)
 		.ring_size = choose_ring_size(options),
 		.pid_namespace = own_pid_namespace(),
 		.measure_weights = options->measure_weights,
+		.has_sample_rings = has_sample_rings(options),
 		.scope = options->scope,
 		.hierarchy = options->hierarchy,
 		.page_size = getpagesize(),
@@ -193,6 +219,8 @@ static struct programs_bpf *load(const struct programs *programs)
 		.probes_time_cpu = options->counters & COUNTER_CPU,
 	};
 	bpf_map__set_max_entries(skeleton->maps.ring, skeleton->rodata->settings.ring_size);
+	if (has_sample_rings(options))
+		bpf_map__set_max_entries(skeleton->maps.sample_rings, libbpf_num_possible_cpus());
 	choose_parts(skeleton, programs);
 	prepare_probes(skeleton, programs);
 
@@ -232,6 +260,31 @@ static struct program_descriptors find_descriptors(const struct programs *progra
 	};
 }
 
+static bool add_sample_rings(struct programs *programs, struct error *error)
+{
+	const struct bpf_map *all = programs->skeleton->maps.sample_rings;
+	u32 size = choose_sample_ring_size(&programs->options);
+
+	for (u32 cpu = 0; cpu < bpf_map__max_entries(all); cpu++) {
+		int ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "sample_ring", 0, 0, size, NULL);
+
+		if (ring >= 0)
+			vec_push(&programs->descriptors.sample_rings, ring);
+		if (ring < 0 || bpf_map_update_elem(bpf_map__fd(all), &cpu, &ring, BPF_ANY))
+			return error_errno(error, "cannot create a BPF ring buffer for CPU %u",
+					   cpu);
+	}
+	return true;
+}
+
+static bool check_probe_stack(const struct programs *programs, struct error *error)
+{
+	return find_stack_kind(programs->descriptors.probe) != STACK_OF_CPU ||
+	       error_set(error,
+			 "this kernel makes all threads share one stack in a probe, and could "
+			 "crash; run without probes, and report its version as a bug");
+}
+
 static bool kernel_has_function(const char *name)
 {
 	struct btf *types = btf__load_vmlinux_btf();
@@ -249,6 +302,10 @@ struct programs *programs_create(const struct program_options *options, struct e
 				    .probes_sleep = options->probes_read_text};
 
 	libbpf_set_print(log_libbpf);
+	/* With probes, the targets' progress is sampled. */
+	if ((options->period_ns || options->follows_waits || options->has_probes) &&
+	    !check_usercopy_lock(error))
+		return NULL;
 	programs.can_disable_preemption =
 		options->has_probes && kernel_has_function("bpf_preempt_disable");
 	if (options->may_defer_stacks)
@@ -279,20 +336,34 @@ struct programs *programs_create(const struct program_options *options, struct e
 		return NULL;
 	}
 	programs.descriptors = find_descriptors(&programs);
-	if (options->has_probes && find_stack_kind(programs.descriptors.probe) == STACK_OF_CPU) {
-		error_set(error,
-			  "this kernel makes all threads share one stack in a probe, and could "
-			  "crash; run without probes, and report its version as a bug");
-		programs_bpf__destroy(programs.skeleton);
-		return NULL;
+
+	struct programs *created = memcpy(NEW(struct programs), &programs, sizeof(programs));
+
+	if ((!options->has_probes || check_probe_stack(created, error)) &&
+	    (!has_sample_rings(options) || add_sample_rings(created, error)))
+		return created;
+	programs_destroy(created);
+	return NULL;
+}
+
+/* To take a tracepoint's first program from before the others, the kernel waits for RCU. */
+static void detach_in_reverse(const struct bpf_object_skeleton *skeleton)
+{
+	for (int i = skeleton->prog_cnt; i--;) {
+		bpf_link__destroy(*skeleton->progs[i].link);
+		*skeleton->progs[i].link = NULL;
 	}
-	return memcpy(NEW(struct programs), &programs, sizeof(programs));
 }
 
 void programs_destroy(struct programs *programs)
 {
-	if (programs)
-		programs_bpf__destroy(programs->skeleton);
+	if (!programs)
+		return;
+	vec_for_each(ring, &programs->descriptors.sample_rings)
+		close(*ring);
+	vec_deinit(&programs->descriptors.sample_rings);
+	detach_in_reverse(programs->skeleton->skeleton);
+	programs_bpf__destroy(programs->skeleton);
 	free(programs);
 }
 
@@ -314,6 +385,24 @@ bool programs_have_multi_links(const struct programs *programs)
 struct drop_counts programs_drops(const struct programs *programs)
 {
 	return *(volatile struct drop_counts *)&programs->skeleton->bss->drops;
+}
+
+static u64 count_skips(const struct bpf_program *program)
+{
+	struct bpf_prog_info info = {0};
+
+	bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &(u32){sizeof(info)});
+	return info.recursion_misses;
+}
+
+struct skip_counts programs_skips(const struct programs *programs)
+{
+	const __typeof__(programs->skeleton->progs) *all = &programs->skeleton->progs;
+
+	return (struct skip_counts){
+		count_skips(all->follow_exec) + count_skips(all->follow_exit),
+		count_skips(all->back_up_exec_3) + count_skips(all->back_up_exit_3),
+		__atomic_load_n(&programs->skeleton->bss->events_backed_up, __ATOMIC_RELAXED)};
 }
 
 enum target_scope programs_scope(const struct programs *programs)
@@ -346,6 +435,8 @@ size_t programs_memory(const struct programs *programs, size_t threads)
 	size_t size = CODE_SIZE;
 
 	bpf_object__for_each_map(map, programs->skeleton->obj) size += map_memory(map);
+	size += programs->descriptors.sample_rings.count *
+		choose_sample_ring_size(&programs->options);
 	if (programs->options.follows_waits)
 		size += threads * (sizeof(struct wait_state) + 2 * (size_t)ENTRY_OVERHEAD);
 	return size;
@@ -380,6 +471,19 @@ struct probe_tally programs_probe_tally(const struct programs *programs)
 		sum.extra_ns += each[cpu].extra_ns;
 	}
 	return sum;
+}
+
+void programs_note_sampling_start(struct programs *programs, u64 time)
+{
+	__atomic_store_n(&programs->skeleton->bss->sampling_since, time, __ATOMIC_SEQ_CST);
+}
+
+struct busy_clock *programs_busy_clocks(const struct programs *programs)
+{
+	struct busy_clock *each = xcalloc(libbpf_num_possible_cpus(), sizeof(*each));
+
+	bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.busy_clocks), &(u32){0}, each);
+	return each;
 }
 
 u64 programs_cpu_changes(const struct programs *programs)

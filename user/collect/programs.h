@@ -4,6 +4,7 @@
 #include "abi/maps.h"
 #include "abi/probe_costs.h"
 #include "base/error.h"
+#include "base/vec.h"
 #include "model/run.h"
 #include "os/procfs.h"
 
@@ -18,8 +19,8 @@ struct program_options {
 	size_t busy_cpus; /* how many the targets are expected to fill, at most */
 	u64 max_memory;	  /* of the whole run; 0 for no limit */
 	enum target_scope scope;
-	int hierarchy; /* of the target cgroups */
-	bool measure_weights;
+	int hierarchy;	      /* of the target cgroups */
+	bool measure_weights; /* and take samples as if they came in NMI */
 	bool follows_waits, waits_only_in_runs;
 	bool may_defer_stacks; /* of waits, until the thread runs again */
 	bool has_probes;
@@ -40,6 +41,15 @@ bool programs_can_defer_stacks(const struct programs *programs);
 bool programs_have_multi_links(const struct programs *programs);
 enum target_scope programs_scope(const struct programs *programs);
 struct drop_counts programs_drops(const struct programs *programs);
+
+/* Of execs and exits on the whole host: see bpf/backups.h. */
+struct skip_counts {
+	u64 first, backup; /* how often the kernel has skipped the first program, and the last */
+	u64 backed_up;
+};
+
+struct skip_counts programs_skips(const struct programs *programs);
+
 /* What they take in the kernel, but for what is kept for each process and file. */
 size_t programs_memory(const struct programs *programs, size_t threads);
 
@@ -50,6 +60,7 @@ struct program_descriptors {
 	int probe; /* the program to run at each uprobe */
 	int probe_sites, probe_readings;
 	int progress_sampler, progress_ring, thread_costs;
+	VEC(int) sample_rings; /* by CPU, if weights are measured */
 };
 
 const struct program_descriptors *programs_descriptors(const struct programs *programs);
@@ -59,6 +70,10 @@ volatile struct wait_control *programs_wait_control(const struct programs *progr
 volatile struct probe_control *programs_probe_control(const struct programs *programs);
 /* Of all CPUs. */
 struct probe_tally programs_probe_tally(const struct programs *programs);
+/* Time before this goes into no sample's weight. */
+void programs_note_sampling_start(struct programs *programs, u64 time);
+/* By CPU. The caller frees it. */
+struct busy_clock *programs_busy_clocks(const struct programs *programs);
 u64 programs_cpu_changes(const struct programs *programs);
 /* Call it once no list of code refers to a table, and before its memory is used again. */
 void programs_note_eviction(struct programs *programs);

@@ -1,16 +1,19 @@
 #include "collect/sampler.h"
 
 #include <errno.h>
+#include <math.h>
 #include <sys/ioctl.h>
 
-#include "base/log.h"
 #include "os/clock.h"
 #include "os/procfs.h"
 
-#define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 #define CALIBRATION_NS (2 * NS_PER_MS)
+#define RATE_CHECK_INTERVAL (100 * NS_PER_MS)
+#define SAMPLES_FOR_RATE 32
+#define RATE_TOLERANCE 0.05
+#define MAX_SPEED_CHANGE 8.0 /* samples that go missing must not shorten the period without end */
 
-/* 0 if cycles cannot be counted. Some hypervisors accept the event and then count nothing. */
+/* A first guess, or 0. Some hypervisors accept the event and then count nothing. */
 static u64 measure_cycles_per_second(void)
 {
 	struct perf_event_attr attr = {
@@ -60,13 +63,23 @@ static bool open_on_each_cpu(struct sampler *sampler, struct perf_event_attr att
 	for (size_t i = 0; i < cpus.count && ok; i++) {
 		int event = perf_event_open(&attr, ALL_TASKS, (int)cpus.items[i]);
 
-		if (event >= 0)
+		if (event >= 0) {
 			vec_push(&sampler->events, event);
-		else if (errno != ENODEV) /* it has just gone off line */
+			vec_push(&sampler->rates, {cpus.items[i], attr.sample_period});
+		} else if (errno != ENODEV) { /* it has just gone off line */
 			ok = explain_refusal(cpus.items[i], error);
+		}
 	}
 	vec_deinit(&cpus);
 	return ok && (sampler->events.count || explain_refusal(0, error));
+}
+
+static void close_events(struct sampler *sampler)
+{
+	vec_for_each(event, &sampler->events)
+		close(*event);
+	vec_deinit(&sampler->events);
+	vec_deinit(&sampler->rates);
 }
 
 /* A pinned event that finds no free counter reads as empty, and would never fire. */
@@ -82,7 +95,7 @@ static bool all_have_counters(struct sampler *sampler)
 	return ok;
 }
 
-static bool open_cycles(struct sampler *sampler, u32 frequency_hz)
+static bool open_cycles(struct sampler *sampler, u32 frequency_hz, struct error *error)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_HARDWARE,
@@ -91,12 +104,13 @@ static bool open_cycles(struct sampler *sampler, u32 frequency_hz)
 		.pinned = true,
 	};
 
-	if (attr.sample_period && open_on_each_cpu(sampler, attr, NULL) &&
-	    all_have_counters(sampler))
-		return true;
-	log_debug("cycles cannot be sampled here");
-	sampler_deinit(sampler);
-	return false;
+	/* Even the trial below can lower it. */
+	if (attr.sample_period && !(sampler->limit_keeper = limit_keeper_create(error)))
+		return error_prefix(error, "sampling on cycles lowers a limit of the host's that "
+					   "could not be put back, so use --event cpu-clock");
+	return (attr.sample_period && open_on_each_cpu(sampler, attr, NULL) &&
+		all_have_counters(sampler)) ||
+	       error_set(error, "this machine cannot sample on cycles; use --event cpu-clock");
 }
 
 bool sampler_init(struct sampler *sampler, enum sampler_choice choice, u32 frequency_hz,
@@ -108,9 +122,10 @@ bool sampler_init(struct sampler *sampler, enum sampler_choice choice, u32 frequ
 		.sample_period = NS_PER_SECOND / frequency_hz,
 		.exclude_idle = !includes_idle,
 	};
-	i64 max_rate = read_number(MAX_RATE_PATH, INT64_MAX);
+	i64 max_rate = sample_rate_limit();
 
-	*sampler = (struct sampler){0};
+	*sampler = (struct sampler){.counts_cycles = choice == SAMPLER_CYCLES,
+				    .period_ns = cpu_clock.sample_period};
 	/* The kernel would throttle the event, and time would go missing unseen. */
 	if (frequency_hz > max_rate)
 		return error_set(error,
@@ -118,18 +133,15 @@ bool sampler_init(struct sampler *sampler, enum sampler_choice choice, u32 frequ
 				 "; lower -F, or raise "
 				 "kernel.perf_event_max_sample_rate",
 				 frequency_hz, max_rate);
-	sampler->counts_cycles = choice != SAMPLER_CPU_CLOCK && open_cycles(sampler, frequency_hz);
-	if (choice == SAMPLER_CYCLES && !sampler->counts_cycles)
-		return error_set(error,
-				 "this machine cannot sample on cycles; use --event cpu-clock");
-	return sampler->counts_cycles || open_on_each_cpu(sampler, cpu_clock, error);
+	return sampler->counts_cycles ? open_cycles(sampler, frequency_hz, error)
+				      : open_on_each_cpu(sampler, cpu_clock, error);
 }
 
 void sampler_deinit(struct sampler *sampler)
 {
-	vec_for_each(event, &sampler->events)
-		close(*event);
-	vec_deinit(&sampler->events);
+	close_events(sampler);
+	limit_keeper_destroy(sampler->limit_keeper);
+	sampler->limit_keeper = NULL;
 }
 
 bool sampler_attach(struct sampler *sampler, int program, struct error *error)
@@ -141,8 +153,19 @@ bool sampler_attach(struct sampler *sampler, int program, struct error *error)
 	return true;
 }
 
+void sampler_measure_weights(struct sampler *sampler, struct programs *programs)
+{
+	auto_free struct busy_clock *clocks = programs_busy_clocks(programs);
+
+	sampler->weights = programs;
+	vec_for_each(rate, &sampler->rates)
+		rate->total = clocks[rate->cpu].total;
+}
+
 void sampler_start(struct sampler *sampler)
 {
+	if (sampler->weights)
+		programs_note_sampling_start(sampler->weights, monotonic_now());
 	vec_for_each(event, &sampler->events)
 		ioctl(*event, PERF_EVENT_IOC_ENABLE, 0);
 }
@@ -157,8 +180,51 @@ void sampler_follow_cpus(struct sampler *sampler)
 {
 	if (!sampler->attr.sample_period)
 		return;
-	sampler_deinit(sampler);
+	close_events(sampler);
 	open_on_each_cpu(sampler, sampler->attr, NULL);
 	sampler_attach(sampler, sampler->program, NULL);
+	if (sampler->weights)
+		sampler_measure_weights(sampler, sampler->weights);
 	sampler_start(sampler);
+}
+
+u64 correct_period(u64 period, u64 first, struct busy_total seen, u64 wanted_ns)
+{
+	double factor = (double)wanted_ns * (double)seen.samples / (double)seen.ns;
+
+	if (fabs(factor - 1) < RATE_TOLERANCE)
+		return period;
+	return (u64)fmin(fmax((double)period * factor, (double)first / MAX_SPEED_CHANGE),
+			 (double)first * MAX_SPEED_CHANGE);
+}
+
+/*
+ * The kernel's own way aims at the rate in all of a CPU's time, so it would shorten the period of
+ * one that is mostly idle, and then sample its work in bursts.
+ */
+void sampler_keep_rate(struct sampler *sampler, u64 now)
+{
+	if (!sampler->weights || now < sampler->rate_checked_at + RATE_CHECK_INTERVAL)
+		return;
+	sampler->rate_checked_at = now;
+
+	auto_free struct busy_clock *clocks = programs_busy_clocks(sampler->weights);
+
+	vec_for_each(rate, &sampler->rates) {
+		struct busy_total total = clocks[rate->cpu].total;
+		struct busy_total seen = {total.samples - rate->total.samples,
+					  total.ns - rate->total.ns};
+
+		if (seen.samples < SAMPLES_FOR_RATE)
+			continue;
+
+		u64 period = correct_period(rate->period, sampler->attr.sample_period, seen,
+					    sampler->period_ns);
+
+		rate->total = total;
+		if (period != rate->period &&
+		    !ioctl(sampler->events.items[rate - sampler->rates.items],
+			   PERF_EVENT_IOC_PERIOD, &period))
+			rate->period = period;
+	}
 }

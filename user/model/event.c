@@ -68,7 +68,8 @@ const struct code_name *stack_end_name(enum stack_end end)
 					    "met an unwind rule that could not be evaluated"},
 		[STACK_CODE_REPLACED] = {"code_replaced", "taken just as a library was replaced"},
 		[STACK_NO_USER_STACK] = {"no_user_stack",
-					 "taken in exec or exit, when there is no user stack"},
+					 "taken in exec, in exit or on the way into the kernel, "
+					 "when no user stack can be found"},
 		[STACK_32_BIT] = {"32_bit", "taken in a 32-bit program, which is not unwound"},
 		[STACK_RING_FULL] = {"ring_full",
 				     "the ring buffer had no room for a copy of the stack"},
@@ -108,6 +109,8 @@ const struct code_name *loss_cause_name(enum loss_cause cause)
 				      "events that the daemon could not write to disk"},
 		[LOSS_UNHEARD] = {"unheard",
 				  "hits of probes, while profbpf was stopped or got no CPU"},
+		[LOSS_SKIPPED] = {"skipped", "execs and exits on the host that the kernel did not "
+					     "show; some may be a target's"},
 		[LOSS_UNTRACKED_THREAD] = {"untracked_thread",
 					   "waits, as there was no room to follow their threads"},
 	};

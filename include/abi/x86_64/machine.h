@@ -93,3 +93,17 @@ ABI_INLINE __u64 blocks_of_musl(const struct thread_head *head)
 }
 
 #define GO_KEEPS_G_IN_MEMORY true
+
+#define ENTRY_AREA 0xfffffe0000000000ULL /* the kernel's small stacks for entering and leaving */
+#define ENTRY_AREA_SIZE (1ULL << 39)
+
+/*
+ * Whether kernel code with this stack pointer is just being entered or left, which only an NMI can
+ * see. The user's registers, which are saved at `place`, may then be those of an earlier entry.
+ */
+ABI_INLINE bool is_on_entry_path(__u64 sp, __u64 place, __u64 size)
+{
+	bool has_no_kernel_stack = (__s64)sp >= 0;
+
+	return has_no_kernel_stack || sp - ENTRY_AREA < ENTRY_AREA_SIZE || sp - place - 1 < size;
+}

@@ -1,0 +1,105 @@
+#include "collect/rings.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/alloc.h"
+
+/* A ring's first two pages each begin with a position. */
+enum position { CONSUMER, PRODUCER, POSITIONS };
+
+struct rings {
+	struct ring_buffer *reader;
+	ring_visitor *visit;
+	void *context;
+	u64 *positions[POSITIONS]; /* of the shared ring */
+	u64 enough, latest;
+	bool is_held_up;
+};
+
+static int take_sample_record(void *context, void *data, size_t size)
+{
+	struct rings *rings = context;
+
+	rings->visit(rings->context, data);
+	return 0;
+}
+
+static int take_shared_record(void *context, void *data, size_t size)
+{
+	struct rings *rings = context;
+	const struct record_header *record = data;
+
+	rings->visit(rings->context, record);
+	rings->latest = max_u64(rings->latest, record->time);
+	/* Or targets that write as fast as we read would keep us here. */
+	return record->time > rings->enough ? -EAGAIN : 0;
+}
+
+static bool add_ring(struct rings *rings, int ring, ring_buffer_sample_fn take)
+{
+	if (rings->reader)
+		return !ring_buffer__add(rings->reader, ring, take, rings);
+	rings->reader = ring_buffer__new(ring, take, rings, NULL);
+	return rings->reader;
+}
+
+static bool map_position(struct rings *rings, int ring, enum position which)
+{
+	off_t page = getpagesize();
+	void *mapped = mmap(NULL, page, PROT_READ, MAP_SHARED, ring, which * page);
+
+	rings->positions[which] = mapped == MAP_FAILED ? NULL : mapped;
+	return rings->positions[which];
+}
+
+struct rings *rings_create(const struct programs *programs, ring_visitor *visit, void *context,
+			   struct error *error)
+{
+	const struct program_descriptors *descriptors = programs_descriptors(programs);
+	struct rings *rings = NEW(struct rings);
+	bool ok = true;
+
+	*rings = (struct rings){.visit = visit, .context = context};
+	vec_for_each(ring, &descriptors->sample_rings)
+		ok = ok && add_ring(rings, *ring, take_sample_record);
+	/* It comes last, as leaving one ring early leaves those after it unread. */
+	if (ok && add_ring(rings, descriptors->ring, take_shared_record) &&
+	    map_position(rings, descriptors->ring, CONSUMER) &&
+	    map_position(rings, descriptors->ring, PRODUCER))
+		return rings;
+	error_errno(error, "cannot map the BPF ring buffer");
+	rings_destroy(rings);
+	return NULL;
+}
+
+void rings_destroy(struct rings *rings)
+{
+	if (!rings)
+		return;
+	for (enum position which = 0; which < POSITIONS; which++)
+		if (rings->positions[which])
+			munmap(rings->positions[which], getpagesize());
+	ring_buffer__free(rings->reader);
+	free(rings);
+}
+
+int rings_descriptor(const struct rings *rings)
+{
+	return ring_buffer__epoll_fd(rings->reader);
+}
+
+void rings_drain(struct rings *rings, u64 enough)
+{
+	u64 produced = __atomic_load_n(rings->positions[PRODUCER], __ATOMIC_ACQUIRE);
+
+	rings->enough = enough;
+	rings->is_held_up = ring_buffer__consume(rings->reader) != -EAGAIN &&
+			    *rings->positions[CONSUMER] < produced;
+}
+
+u64 rings_held_up_since(const struct rings *rings)
+{
+	return rings->is_held_up ? rings->latest : UINT64_MAX;
+}

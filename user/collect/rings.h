@@ -1,0 +1,24 @@
+/* Reads the BPF rings: the one that all programs share, and any that CPUs have for samples. */
+#pragma once
+
+#include "collect/programs.h"
+
+typedef void ring_visitor(void *context, const struct record_header *record);
+
+struct rings;
+
+struct rings *rings_create(const struct programs *programs, ring_visitor *visit, void *context,
+			   struct error *error);
+void rings_destroy(struct rings *rings);
+
+/* It is readable when BPF asks for a reader. */
+int rings_descriptor(const struct rings *rings);
+
+/* Visits the records, and may leave those that are later than `enough`. */
+void rings_drain(struct rings *rings, u64 enough);
+
+/*
+ * A thread that was preempted while writing a record holds up all behind it. If the last drain met
+ * one, this is the time of the latest record before it, and else UINT64_MAX.
+ */
+u64 rings_held_up_since(const struct rings *rings);

@@ -1,0 +1,234 @@
+#include "collect/usercopy_lock.h"
+
+#include <bpf/bpf.h>
+#include <sys/utsname.h>
+
+#include "abi/maps.h"
+#include "base/text.h"
+#include "base/vec.h"
+#include "kernel_code.skel.h"
+#include "os/procfs.h"
+
+#define X86_CALL 0xe8
+#define X86_MODE_OF_32_BIT_OFFSET 2
+#define ARM64_CALL 0x25		   /* the top 6 bits of bl */
+#define ARM64_LOAD_WORD 0xb9400000 /* ldr w0, [x0, #0] */
+#define ARM64_REGISTER_BITS 10
+
+static struct kernel_version parse_version(const char *text)
+{
+	u32 parts[3] = {0};
+	char *rest;
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++, text = rest + 1) {
+		parts[i] = strtoul(text, &rest, 10);
+		if (*rest != '.')
+			break;
+	}
+	return (struct kernel_version){parts[0], parts[1], parts[2]};
+}
+
+/* Debian and Ubuntu call each release of a series x.y.0, and give the real one elsewhere. */
+struct kernel_version upstream_version(const char *release, const char *version,
+				       const char *signature)
+{
+	struct kernel_version own = parse_version(release);
+	const char *debian = strstr(version, "Debian ");
+	const char *space = debian ? strchr(debian, ' ') : strrchr(signature ?: "", ' ');
+	struct kernel_version real = space ? parse_version(space + 1) : own;
+
+	return real.major == own.major && real.minor == own.minor && !own.patch ? real : own;
+}
+
+static bool is_at_least(struct kernel_version version, u32 major, u32 minor, u32 patch)
+{
+	return (COMPARE(version.major, major)
+			?: COMPARE(version.minor, minor)
+				   ?: COMPARE(version.patch, patch)) >= 0;
+}
+
+static bool is_fixed_upstream(struct kernel_version version)
+{
+	return is_at_least(version, 6, 3, 10) ||
+	       (is_at_least(version, 6, 1, 36) && !is_at_least(version, 6, 2, 0));
+}
+
+/* The last word counts, and those after `--` are for init. */
+static bool is_turned_off(const char *command_line)
+{
+	static const char option[] = "hardened_usercopy=";
+	auto_free char *words = xstrdup(command_line);
+	bool is_off = false;
+
+	for (char *rest = words, *word; (word = strsep(&rest, " ")) && strcmp(word, "--") != 0;) {
+		if (!starts_with(word, option))
+			continue;
+
+		const char *value = word + strlen(option);
+
+		is_off = (*value && strchr("0nN", *value)) || !strncasecmp(value, "of", 2);
+	}
+	return is_off;
+}
+
+bool usercopy_can_lock_up(struct kernel_version version, const char *command_line,
+			  enum usercopy_code code)
+{
+	if (is_fixed_upstream(version) || is_turned_off(command_line) ||
+	    code == USERCOPY_NOT_HARDENED || code == USERCOPY_FIXED)
+		return false;
+	/* In a version that has the lock, not finding it says only that the code was not
+	 * understood. */
+	return code == USERCOPY_UNFIXED || is_at_least(version, 5, 19, 0);
+}
+
+static u32 word_at(struct bytes bytes, size_t offset)
+{
+	u32 word;
+
+	memcpy(&word, bytes.data + offset, sizeof(word));
+	return word;
+}
+
+/* Four bytes are enough of a pattern that there is no need to find where instructions begin. */
+void find_x86_64_usercopy_signs(struct kernel_code code, struct usercopy_signs *signs)
+{
+	for (size_t at = 1; at + sizeof(u32) <= code.bytes.size; at++) {
+		u32 operand = word_at(code.bytes, at);
+		u8 before = code.bytes.data[at - 1];
+
+		signs->takes_lock |=
+			before == X86_CALL &&
+			code.address + at + sizeof(u32) + (i32)operand == signs->find_vmap_area;
+		signs->tests_page_faults |= before >> 6 == X86_MODE_OF_32_BIT_OFFSET &&
+					    operand == signs->pagefault_disabled_offset;
+	}
+}
+
+void find_arm64_usercopy_signs(struct kernel_code code, struct usercopy_signs *signs)
+{
+	u32 load = (ARM64_LOAD_WORD >> ARM64_REGISTER_BITS) + signs->pagefault_disabled_offset / 4;
+
+	for (size_t at = 0; at + sizeof(u32) <= code.bytes.size; at += sizeof(u32)) {
+		u32 instruction = word_at(code.bytes, at);
+		i64 distance = (i32)(instruction << 6) / 16;
+
+		signs->takes_lock |= instruction >> 26 == ARM64_CALL &&
+				     code.address + at + distance == signs->find_vmap_area;
+		signs->tests_page_faults |= instruction >> ARM64_REGISTER_BITS == load;
+	}
+}
+
+struct checker {
+	u64 start, end;
+};
+
+struct usercopy_symbols {
+	VEC(struct checker) checkers; /* the compiler splits and inlines them as it likes */
+	u64 find_vmap_area;
+	bool has_any, is_hardened;
+};
+
+/* __check_object_size, and what it calls, such as check_heap_object. */
+static bool is_checker(const char *name)
+{
+	return starts_with(name, "__check_object_size") ||
+	       (starts_with(name, "check_") && strstr(name, "_object"));
+}
+
+/* Names show even where addresses are hidden. The kernel's own come in order. */
+static void read_symbols(struct usercopy_symbols *symbols)
+{
+	auto_fclose FILE *kallsyms = fopen("/proc/kallsyms", "re");
+	auto_free char *line = NULL;
+	size_t capacity = 0;
+
+	while (kallsyms && getline(&line, &capacity, kallsyms) > 0) {
+		char *rest;
+		u64 address = strtoull(line, &rest, 16);
+		struct checker *last =
+			symbols->checkers.count ? vec_last(&symbols->checkers) : NULL;
+		const char *name = rest + strnlen(rest, strlen(" T "));
+
+		symbols->has_any = true;
+		symbols->is_hardened |= starts_with(name, "__check_object_size");
+		if (last && !last->end && address > last->start)
+			last->end = address;
+		if (is_checker(name))
+			vec_push(&symbols->checkers, {address});
+		else if (!strcmp(name, "find_vmap_area\n"))
+			symbols->find_vmap_area = address;
+	}
+}
+
+static bool examine(struct kernel_code_bpf *reader, struct checker checker,
+		    struct usercopy_signs *signs)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+
+	reader->bss->address = checker.start;
+	reader->bss->size = checker.end ? checker.end - checker.start : 0;
+	if (bpf_prog_test_run_opts(bpf_program__fd(reader->progs.copy_code), &run) || run.retval)
+		return false;
+
+	struct kernel_code code = {checker.start, {reader->bss->code, reader->bss->size}};
+
+	signs->pagefault_disabled_offset = reader->bss->pagefault_disabled_offset;
+#ifdef MACHINE_ARM64
+	find_arm64_usercopy_signs(code, signs);
+#else
+	find_x86_64_usercopy_signs(code, signs);
+#endif
+	return true;
+}
+
+static enum usercopy_code examine_all(const struct usercopy_symbols *symbols)
+{
+	struct usercopy_signs signs = {symbols->find_vmap_area};
+	struct kernel_code_bpf *reader =
+		signs.find_vmap_area ? kernel_code_bpf__open_and_load() : NULL;
+	bool is_read = reader;
+
+	vec_for_each(checker, &symbols->checkers)
+		is_read = is_read && examine(reader, *checker, &signs);
+	kernel_code_bpf__destroy(reader);
+	return !is_read			 ? USERCOPY_HIDDEN
+	       : !signs.takes_lock	 ? USERCOPY_TAKES_NO_LOCK
+	       : signs.tests_page_faults ? USERCOPY_FIXED
+					 : USERCOPY_UNFIXED;
+}
+
+enum usercopy_code read_usercopy_code(void)
+{
+	struct usercopy_symbols symbols = {0};
+
+	read_symbols(&symbols);
+
+	enum usercopy_code code = symbols.has_any && !symbols.is_hardened ? USERCOPY_NOT_HARDENED
+									  : examine_all(&symbols);
+
+	vec_deinit(&symbols.checkers);
+	return code;
+}
+
+bool check_usercopy_lock(struct error *error)
+{
+	auto_buffer struct buffer signature = {0}, command_line = {0};
+	struct utsname system = {0};
+
+	uname(&system);
+
+	struct kernel_version version = upstream_version(
+		system.release, system.version, read_text(&signature, "/proc/version_signature"));
+
+	if (is_fixed_upstream(version) ||
+	    !usercopy_can_lock_up(version, read_text(&command_line, "/proc/cmdline") ?: "",
+				  read_usercopy_code()))
+		return true;
+	return error_set(
+		error,
+		"Linux %u.%u.%u can lock up when a sample reads a stack, by a fault "
+		"in hardened usercopy; upgrade to 6.1.36, 6.3.10, 6.4 or later, or boot with "
+		"hardened_usercopy=off",
+		version.major, version.minor, version.patch);
+}
