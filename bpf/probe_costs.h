@@ -69,7 +69,8 @@ static __attribute__((noinline)) bool count_hit(const saved_registers *registers
 
 	bool is_current = is_current_link(thread, site, cookie);
 	/* A site that has been taken off still traps until its link is closed. */
-	__u64 kind = is_current || site->generation == SITE_IS_OFF ? site->cost : COST_SHARED;
+	bool pays = is_current || site->generation == SITE_IS_OFF;
+	__u64 kind = pays ? site->cost : COST_SHARED;
 	__u64 cost = probe_control.hit_costs[kind % COST_KINDS];
 
 	if (site->flags & SITE_IS_TRIAL)
@@ -81,7 +82,7 @@ static __attribute__((noinline)) bool count_hit(const saved_registers *registers
 	thread->registers = hash_registers(registers);
 	if (mix(0, tally->hits) % HITS_FOR_SITE_SAMPLE)
 		return is_current;
-	site->sampled_hits += is_current;
+	site->sampled_hits += pays;
 	thread->tid = task->pid;
 	thread->ran_ns = time_run(task);
 	thread->queued_ns = time_queued(task);

@@ -76,16 +76,19 @@ static void what_is_affordable_is_never_interrupted(void **state)
 	assert_int_equal(simulate(0, 1, 0).windows, 0);
 }
 
-static void what_is_left_after_shedding_is_affordable(void **state)
+static void shedding_ends_within_a_few_steps(void **state)
 {
 	struct overhead overhead;
 
 	overhead_init(&overhead, 0.25, true, 0);
-	for (int permille = 200; permille < 1000; permille++) {
-		double share = permille / 1000.0;
-		double kept = share * overhead_affordable_part(&overhead, share);
+	for (int slowdown = 2; slowdown <= 3000; slowdown++) {
+		double cost = slowdown - 1; /* beside a work of 1 */
+		int steps = 0;
 
-		assert_true(kept > 0 && kept / (kept + 1 - share) < 0.125);
+		for (; cost / (cost + 1) > overhead.aim; steps++)
+			cost *= overhead_affordable_part(&overhead, cost / (cost + 1));
+		assert_in_range(steps, 1, 5);
+		assert_true(cost > 0.1);
 	}
 }
 
@@ -95,7 +98,7 @@ int main(void)
 		cmocka_unit_test(the_limit_holds_from_the_first_second_whenever_the_load_begins),
 		cmocka_unit_test(any_limit_holds_on_average_and_is_mostly_used),
 		cmocka_unit_test(what_is_affordable_is_never_interrupted),
-		cmocka_unit_test(what_is_left_after_shedding_is_affordable),
+		cmocka_unit_test(shedding_ends_within_a_few_steps),
 	};
 
 	return cmocka_run_group_tests_name("overhead", tests, NULL, NULL);

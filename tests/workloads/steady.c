@@ -13,7 +13,7 @@
 #include "workload.h"
 
 #define BATCH 256
-#define SELDOM_RATE 2000 /* calls a second */
+#define SELDOM_INTERVAL 0.0005
 
 static long work;
 static volatile long steps, seldom_calls, first_second_steps;
@@ -84,13 +84,15 @@ int main(int argc, char **argv)
 	}
 
 	double began = seconds_on(CLOCK_MONOTONIC), cpu_before = cpu_seconds();
-	double seconds = seconds_argument(argc, argv, 3);
+	double seconds = seconds_argument(argc, argv, 3), seldom_due = 0;
 
 	for (double now = began; now < began + seconds; now = seconds_on(CLOCK_MONOTONIC)) {
 		if (now < began + 1)
 			first_second_steps = steps;
-		if ((double)seldom_calls < (now - began) * SELDOM_RATE)
+		if (now >= seldom_due) {
 			seldom();
+			seldom_due = now + SELDOM_INTERVAL;
+		}
 		run_batch(step);
 		batches += increment;
 	}

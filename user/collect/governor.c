@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/log.h"
 #include "base/units.h"
 #include "collect/overhead.h"
 #include "collect/probe_meter.h"
@@ -10,6 +11,7 @@
 #define REPORT_INTERVAL (250 * NS_PER_MS)
 #define CHECK_INTERVAL (5 * NS_PER_MS)
 #define EASY_CHECK_INTERVAL (20 * NS_PER_MS) /* with no limit */
+#define ATTACHING_TIME (4 * NS_PER_MS)	     /* between two checks */
 #define SAMPLING_OVERHEAD 0.05 /* of an allocator's probes, unless the user has set a limit */
 #define NOTABLE_LOSS 0.05      /* a share of the time, from which it is worth sampling */
 #define LEAST_JUDGED_TIME (2 * NS_PER_MS)
@@ -17,7 +19,7 @@
 #define SAMPLING_LINGERS NS_PER_SECOND
 #define MAX_NAMED_FUNCTIONS 6 /* in one note */
 #define MAX_NAMED_SHEDDINGS 5
-#define MAX_LOST_SHARE 0.995
+#define MOSTLY_LASTING 0.8 /* with less, the last step of shedding has yet to take effect */
 
 struct governor {
 	const struct probe_request *request;
@@ -103,7 +105,7 @@ static void put_probes_in(struct governor *governor, enum probes_out still_out)
 {
 	uprobes_await_closing(governor->processes->uprobes);
 	probed_processes_switch(governor->processes, still_out);
-	probed_processes_catch_up(governor->processes);
+	probed_processes_catch_up(governor->processes, 0);
 }
 
 static void end_window(struct governor *governor, u64 lost_ns)
@@ -157,23 +159,61 @@ static void tell_of_shedding(struct governor *governor, const site_numbers *entr
 		append_note(records, "yet more were too hot; --view calls shows all");
 }
 
-static bool shed(struct governor *governor, u64 now, u64 lost_ns)
+/* `share` is that of the time which the probes take. Returns false if that would not help. */
+static bool shed(struct governor *governor, u64 now, double share)
 {
-	double share = (double)lost_ns / (double)(now - governor->overhead.period_start);
-	double cost_share = probe_meter_share(governor->meter);
 	site_numbers entries = {0};
 
-	/* A wait for the CPU comes in lumps, and can make the loss seem more than all there is. */
-	share = fmin(share < 1 ? share : cost_share, MAX_LOST_SHARE);
 	if (!shed_functions(governor->processes->store, governor->hit_costs,
 			    overhead_affordable_part(&governor->overhead, share), &entries))
 		return false;
 	probed_processes_relink(governor->processes);
+	log_debug("probes took %.1f%% of the time, so %zu functions were taken off in %s",
+		  100 * share, entries.count, format_duration(monotonic_now() - now).text);
 	tell_of_shedding(governor, &entries, now);
 	vec_deinit(&entries);
-	overhead_note_shedding(&governor->overhead, monotonic_now());
+	return true;
+}
+
+/* Returns false if no function is to blame. */
+static bool cut_cost(struct governor *governor, u64 now, u64 lost_ns)
+{
+	struct overhead *overhead = &governor->overhead;
+	double lasting = lasting_part_of_cost(governor->processes->store, governor->hit_costs);
+	double share = fmin((double)lost_ns / (double)(now - overhead->period_start), 1);
+
+	if (lasting >= MOSTLY_LASTING && !shed(governor, now, share))
+		return false;
+	overhead_note_shedding(overhead, monotonic_now());
 	begin_period(governor);
 	return true;
+}
+
+/* Thousands of probes take long to go in, and the first may be the hottest. */
+static u64 attaching_time(const struct governor *governor)
+{
+	return governor->overhead.aim && governor->request->calls.count ? ATTACHING_TIME : 0;
+}
+
+bool governor_attach(struct governor *governor, struct error *error)
+{
+	struct overhead *overhead = &governor->overhead;
+
+	while (probed_processes_attach(governor->processes, attaching_time(governor), error)) {
+		if (probed_processes_are_attached(governor->processes))
+			return true;
+
+		u64 lost_ns = probe_meter_read(governor->meter), now = monotonic_now();
+
+		if (overhead_is_exceeded(overhead, now, lost_ns)) {
+			cut_cost(governor, now, lost_ns);
+		} else if (overhead_renew(overhead, now, lost_ns)) {
+			if (governor->sheddings)
+				overhead_note_shedding(overhead, now);
+			begin_period(governor);
+		}
+	}
+	return false;
 }
 
 static void choose_sampling(struct governor *governor, u64 now, u64 lost_ns)
@@ -211,7 +251,7 @@ static void keep_limit(struct governor *governor)
 		    uprobes_are_closed(governor->processes->uprobes))
 			begin_window(governor, now);
 	} else if (overhead_is_exceeded(overhead, now, lost_ns)) {
-		if (!shed(governor, now, lost_ns))
+		if (!cut_cost(governor, now, lost_ns))
 			end_window(governor, lost_ns);
 		return;
 	} else {
@@ -258,8 +298,12 @@ u64 governor_step(struct governor *governor)
 {
 	const struct probe_request *request = governor->request;
 
+	probed_processes_catch_up(governor->processes, attaching_time(governor));
+
+	bool is_attaching = !probed_processes_are_attached(governor->processes);
+
 	if (governor->rest)
-		return UINT64_MAX;
+		return is_attaching ? 0 : UINT64_MAX;
 	if (request->alloc == ALLOC_SAMPLED && !request->sets_overhead &&
 	    governor->processes->has_probed_allocator && !governor->samples_allocator) {
 		governor->samples_allocator = true;
@@ -267,7 +311,7 @@ u64 governor_step(struct governor *governor)
 		begin_period(governor);
 		governor->due = 0;
 	}
-	if (monotonic_now() < governor->due)
+	if (monotonic_now() < governor->due && !is_attaching)
 		return governor->due;
 	if (governor->control->is_unheard)
 		resume_hearing(governor);
@@ -275,7 +319,7 @@ u64 governor_step(struct governor *governor)
 	keep_limit(governor);
 	governor->due =
 		monotonic_now() + (governor->overhead.aim ? CHECK_INTERVAL : EASY_CHECK_INTERVAL);
-	return governor->due;
+	return is_attaching ? 0 : governor->due;
 }
 
 void governor_replace_probes(struct governor *governor)

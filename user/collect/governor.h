@@ -14,9 +14,11 @@ struct governor *governor_create(struct programs *programs, const struct probe_r
 				 const u64 hit_costs[COST_KINDS], struct error *error);
 void governor_destroy(struct governor *governor);
 
+/* Attaches to the targets, and takes off on the way the functions that prove too hot. */
+bool governor_attach(struct governor *governor, struct error *error);
 /* Hits count from here on. */
 void governor_start(struct governor *governor);
-/* Does what is due, and returns when more will be. */
+/* Attaches to new code, does what else is due, and returns when more will be. */
 u64 governor_step(struct governor *governor);
 void governor_finish(struct governor *governor);
 

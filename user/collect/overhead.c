@@ -8,11 +8,11 @@
 #define FIRST_PERIOD NS_PER_SECOND
 /* Functions are taken off in steps, and the rest of the second must pay for the later ones. */
 #define PERIOD_BEFORE_SHEDDING (600 * NS_PER_MS)
-#define PERIOD_AFTER_SHEDDING (100 * NS_PER_MS)
+#define PERIOD_AFTER_SHEDDING (40 * NS_PER_MS)
 #define KEPT_PART_OF_AIM 0.5
 /* Once nothing is exact anyway, short windows spread both the delays and what is seen. */
 #define WINDOW_PERIOD (250 * NS_PER_MS)
-#define MIN_WINDOW (10 * NS_PER_MS)
+#define MIN_WINDOW (8 * NS_PER_MS)
 #define MAX_JITTER 0.2
 
 static void begin_period(struct overhead *overhead, u64 now, u64 length)
@@ -65,12 +65,13 @@ bool overhead_renew(struct overhead *overhead, u64 now, u64 lost_ns)
 	return true;
 }
 
-/* The work stays the same, and the cost must be small beside that. */
+/*
+ * What is left may be called more often once the target runs freely, or it may go by a timer. Only
+ * the next period can tell, so no more is taken off than what is too dear even now.
+ */
 double overhead_affordable_part(const struct overhead *overhead, double lost_share)
 {
-	double kept = KEPT_PART_OF_AIM * overhead->aim;
-
-	return fmin(kept / (1 - kept) * (1 - lost_share) / lost_share, KEPT_PART_OF_AIM);
+	return fmin(overhead->aim / lost_share, 1) * KEPT_PART_OF_AIM;
 }
 
 void overhead_note_shedding(struct overhead *overhead, u64 now)

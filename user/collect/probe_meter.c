@@ -157,13 +157,6 @@ void probe_meter_begin_period(struct probe_meter *meter)
 	thread_delays_begin_period(&meter->delays);
 }
 
-double probe_meter_share(const struct probe_meter *meter)
-{
-	double cost = cost_since(meter, &meter->at_period);
-
-	return cost ? cost / fmax((double)(meter->now.cpu_ns - meter->at_period.cpu_ns), cost) : 0;
-}
-
 void probe_meter_sample(struct probe_meter *meter, enum sampling sampling)
 {
 	u64 period = meter->fast_period_ns * (sampling == SAMPLE_SLOWLY ? SLOW_PERIODS : 1);

@@ -23,8 +23,6 @@ enum sampling { SAMPLE_NOT, SAMPLE_SLOWLY, SAMPLE_FAST, SAMPLE_FOR_ESTIMATES };
 /* End the span before starting or stopping. */
 void probe_meter_sample(struct probe_meter *meter, enum sampling sampling);
 enum sampling probe_meter_sampling(const struct probe_meter *meter);
-/* As last read: the share of the targets' CPU time that probes have taken in this period. */
-double probe_meter_share(const struct probe_meter *meter);
 
 enum span_kind {
 	SPAN_TRACED,

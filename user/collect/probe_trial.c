@@ -79,8 +79,11 @@ bool measure_hit_costs(struct uprobes *uprobes, struct site_store *store, bool w
 	const struct stored_plan *stored = site_store_add(store, &plan, 0, "profbpf itself", error);
 
 	plan_deinit(&plan);
-	if (!stored || !uprobes_attach(uprobes, stored, getpid(), self, links, error))
+	if (!stored)
 		return false;
+	vec_for_each(group, &stored->groups)
+		if (!uprobes_attach_group(uprobes, *group, getpid(), self, links, error))
+			return false;
 	costs[COST_EMULATED] = median_time(trial_emulated);
 	costs[COST_STEPPED] = median_time(trial_stepped);
 	costs[COST_RETURN] =

@@ -64,7 +64,9 @@ struct probe_watch *probe_watch_create(struct programs *programs,
 	if (watch->wakeups < 0)
 		error_errno(error, "cannot create a descriptor");
 	else
-		processes->store = site_store_create(programs, error);
+		processes->store = site_store_create(
+			programs, options->request->max_overhead && options->request->calls.count,
+			error);
 	processes->uprobes = uprobes_create(programs, processes->store);
 	if (!processes->store) {
 		probe_watch_destroy(watch);
@@ -257,7 +259,7 @@ bool probe_watch_attach(struct probe_watch *watch, struct error *error)
 		return false;
 	watch->governor = governor_create(watch->programs, watch->options.request, processes,
 					  hit_costs, error);
-	return watch->governor && probed_processes_attach(processes, error);
+	return watch->governor && governor_attach(watch->governor, error);
 }
 
 const char *probe_watch_warning(const struct probe_watch *watch)
@@ -326,7 +328,6 @@ static void *run_watching(void *context)
 		if (probed_processes_scan(&watch->processes))
 			governor_replace_probes(watch->governor);
 		follow_rests(watch);
-		probed_processes_catch_up(&watch->processes);
 
 		u64 due = governor_step(watch->governor);
 

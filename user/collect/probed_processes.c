@@ -22,6 +22,7 @@ struct attachment {
 	const struct stored_plan *plan;
 	enum plan_kind kind; /* PLAN_KINDS for a landing */
 	bool is_in;	     /* or the kernel has refused it */
+	size_t groups_in;    /* until then */
 	link_list links;
 };
 
@@ -30,6 +31,7 @@ struct probed_process {
 	VEC(struct code) code;
 	VEC(struct attachment) attachments;
 	size_t landing_count;
+	u64 waiting_since; /* for probes in code that is new; else 0 */
 	bool is_changed, has_lost_first_thread;
 	bool had_sampler, awaits_sampler; /* our library; the loader has yet to map it again */
 	u64 cpu_ns;			  /* when last read; 0 if never */
@@ -303,28 +305,55 @@ static bool is_out(const struct probed_processes *processes, const struct attach
 	       (processes->out && !stays_between_windows(attachment->kind));
 }
 
-static bool put_in(struct probed_processes *processes, struct probed_process *process,
-		   struct attachment *attachment, struct error *error)
+static bool may_put_in(struct probed_processes *processes, const struct probed_process *process,
+		       const struct attachment *attachment, struct error *error)
 {
 	const struct mapped_file *source = &attachment->file->source;
 
-	if (attachment->is_in || !attachment->plan || is_out(processes, attachment))
-		return true;
-	attachment->is_in = true;
 	watch_file(processes, attachment->file);
 	if (!mapped_file_is_intact(source))
 		return error_set(error, "%s has changed since it was mapped, so it has no probes",
 				 source->path);
 	return check_process(process, error) &&
-	       (uprobes_attach(processes->uprobes, attachment->plan, process->pid, source->handle,
-			       &attachment->links, error) ||
-		errno == ESRCH);
+	       uprobes_have_room(processes->uprobes, attachment->plan, error);
+}
+
+static bool is_time_up(const struct probed_processes *processes)
+{
+	return processes->attach_until && monotonic_now() > processes->attach_until;
+}
+
+static bool put_in(struct probed_processes *processes, struct probed_process *process,
+		   struct attachment *attachment, struct error *error)
+{
+	if (attachment->is_in || !attachment->plan || is_out(processes, attachment))
+		return true;
+	if (!attachment->groups_in && !may_put_in(processes, process, attachment, error)) {
+		attachment->is_in = true;
+		return false;
+	}
+
+	const struct id_list *groups = &attachment->plan->groups;
+
+	do {
+		if (!uprobes_attach_group(processes->uprobes,
+					  groups->items[attachment->groups_in++], process->pid,
+					  attachment->file->source.handle, &attachment->links,
+					  error)) {
+			bool has_gone = errno == ESRCH;
+
+			uprobes_release(processes->uprobes, &attachment->links);
+			attachment->is_in = true;
+			return has_gone;
+		}
+		attachment->is_in = attachment->groups_in == groups->count;
+	} while (!attachment->is_in && !is_time_up(processes));
+	return true;
 }
 
 static bool attach_process(struct probed_processes *processes, struct probed_process *process,
 			   struct error *error)
 {
-	u64 waiting_since = UINT64_MAX;
 	bool is_whole = true, has_sampler = has_plan(process, PLAN_SAMPLERS);
 
 	process->had_sampler |= has_sampler;
@@ -342,7 +371,8 @@ static bool attach_process(struct probed_processes *processes, struct probed_pro
 			if (plan)
 				attachment_for(processes, process, code->file, plan, kind);
 			if (process->attachments.count > known && kind != PLAN_DETOURS)
-				waiting_since = min_u64(waiting_since, code->since);
+				process->waiting_since =
+					min_u64(process->waiting_since ?: UINT64_MAX, code->since);
 		}
 	}
 	vec_for_each(attachment, &process->attachments) {
@@ -354,9 +384,13 @@ static bool attach_process(struct probed_processes *processes, struct probed_pro
 		processes->has_probed_allocator |=
 			attachment->kind == PLAN_ALLOCATORS && attachment->plan;
 		is_whole &= put_in(processes, process, attachment, is_whole ? error : NULL);
+		if (attachment->plan && !attachment->is_in && !is_out(processes, attachment))
+			return is_whole;
 	}
-	if (waiting_since != UINT64_MAX)
-		note_lateness(processes, waiting_since, monotonic_now());
+	if (process->waiting_since)
+		note_lateness(processes, process->waiting_since, monotonic_now());
+	process->waiting_since = 0;
+	process->is_changed = false;
 	return is_whole;
 }
 
@@ -393,49 +427,70 @@ static void add_landing(struct probed_processes *processes, const struct process
 				monotonic_now());
 }
 
-bool probed_processes_attach(struct probed_processes *processes, struct error *error)
+bool probed_processes_attach(struct probed_processes *processes, u64 time_ns, struct error *error)
 {
 	bool is_whole = true;
+	size_t left = 0;
 
+	processes->attach_until = time_ns ? monotonic_now() + time_ns : 0;
 	for_each_changed(process, processes) {
-		is_whole &= attach_process(processes, process, is_whole ? error : NULL);
-		process->is_changed = false;
+		if (!left)
+			is_whole &= attach_process(processes, process, is_whole ? error : NULL);
+		if (process->is_changed)
+			processes->changed.items[left++] = process->pid;
 	}
+	processes->attach_until = 0;
 	vec_for_each(call, &processes->new_callers)
 		add_landing(processes, call);
-	processes->changed.count = processes->new_callers.count = 0;
+	processes->changed.count = left;
+	processes->new_callers.count = 0;
 	return is_whole;
 }
 
-void probed_processes_catch_up(struct probed_processes *processes)
+void probed_processes_catch_up(struct probed_processes *processes, u64 time_ns)
 {
 	struct error error;
 
 	if (!probed_processes_plan(processes, &error))
 		append_note(processes->notes, "%s", error.message);
-	if (!probed_processes_attach(processes, &error))
+	if (!probed_processes_attach(processes, time_ns, &error))
 		append_note(processes->notes, "%s", error.message);
+}
+
+static void relink(struct probed_processes *processes, const struct probed_process *process,
+		   struct attachment *attachment, u32 group, link_list *stale)
+{
+	size_t kept = 0, count = attachment->links.count;
+	struct error error;
+
+	vec_for_each(link, &attachment->links) {
+		if (link->group == group)
+			vec_push(stale, *link);
+		else
+			attachment->links.items[kept++] = *link;
+	}
+	attachment->links.count = kept;
+	if (kept < count &&
+	    !uprobes_attach_group(processes->uprobes, group, process->pid,
+				  attachment->file->source.handle, &attachment->links, &error) &&
+	    errno != ESRCH)
+		append_note(processes->notes, "%s; later calls are missing", error.message);
 }
 
 void probed_processes_relink(struct probed_processes *processes)
 {
-	link_list stale = {0};
-	struct error error;
+	for (u32 group = 0; site_store_begin_relinking(processes->store, &group);) {
+		link_list stale = {0};
 
-	site_store_begin_relinking(processes->store);
-	map_for_each(slot, &processes->by_pid) {
-		struct probed_process *process = map_slot_pointer(slot);
+		map_for_each(slot, &processes->by_pid) {
+			struct probed_process *process = map_slot_pointer(slot);
 
-		vec_for_each(attachment, &process->attachments)
-			if (!uprobes_relink(processes->uprobes, attachment->plan, process->pid,
-					    attachment->file->source.handle, &attachment->links,
-					    &stale, &error) &&
-			    errno != ESRCH)
-				append_note(processes->notes, "%s; its later calls are missing",
-					    error.message);
+			vec_for_each(attachment, &process->attachments)
+				relink(processes, process, attachment, group, &stale);
+		}
+		site_store_end_relinking(processes->store);
+		uprobes_release(processes->uprobes, &stale);
 	}
-	site_store_end_relinking(processes->store);
-	uprobes_release(processes->uprobes, &stale);
 }
 
 bool probed_processes_has(const struct probed_processes *processes, u32 pid)
@@ -460,6 +515,7 @@ void probed_processes_switch(struct probed_processes *processes, enum probes_out
 				vec_push(&links, *link);
 			vec_deinit(&attachment->links);
 			attachment->is_in = false;
+			attachment->groups_in = 0;
 			if (attachment->kind != PLAN_KINDS &&
 			    attachment->plan != attachment->file->plans[attachment->kind].stored)
 				attachment->plan = NULL;
@@ -482,6 +538,7 @@ void probed_processes_check_files(struct probed_processes *processes)
 			    mapped_file_is_intact(&attachment->file->source))
 				continue;
 			uprobes_release(processes->uprobes, &attachment->links);
+			attachment->is_in = true;
 			append_note(processes->notes,
 				    "%s was overwritten, so its probes were taken out",
 				    attachment->file->source.path);

@@ -41,6 +41,7 @@ struct probed_processes {
 	int modifications; /* inotify, of the files that have probes; -1 at first */
 	u64 started_at;	   /* 0 until the run has */
 	enum probes_out out;
+	u64 attach_until; /* 0 for no limit */
 	bool has_probed_allocator;
 	u64 cpu_ns, clocks_read_at;
 	struct lateness lateness;
@@ -54,9 +55,15 @@ void probed_processes_apply(struct probed_processes *processes,
 bool probed_processes_scan(struct probed_processes *processes);
 /* These two go on after a failure, and report the first. */
 bool probed_processes_plan(struct probed_processes *processes, struct error *error);
-bool probed_processes_attach(struct probed_processes *processes, struct error *error);
+/* Once it has taken `time_ns`, unless that is 0, it leaves the rest for the next call. */
+bool probed_processes_attach(struct probed_processes *processes, u64 time_ns, struct error *error);
 /* During the run: both of those, and a failure becomes a note. */
-void probed_processes_catch_up(struct probed_processes *processes);
+void probed_processes_catch_up(struct probed_processes *processes, u64 time_ns);
+
+static inline bool probed_processes_are_attached(const struct probed_processes *processes)
+{
+	return !processes->changed.count;
+}
 
 /* Takes those probes out. Any others go in again with the next attach. */
 void probed_processes_switch(struct probed_processes *processes, enum probes_out out);

@@ -29,6 +29,20 @@ static const struct planned_site *site_at(const struct site_store *store, u32 nu
 	return stored_site(site_store_plan_of(store, number), number);
 }
 
+double lasting_part_of_cost(const struct site_store *store, const u64 hit_costs[COST_KINDS])
+{
+	u64 all = 0, lasting = 0;
+
+	for (u32 number = 0; number < site_store_count(store); number++) {
+		const struct probe_site *probe = site_store_probe(store, number);
+		u64 cost = probe->sampled_hits * hit_costs[probe->cost];
+
+		all += cost;
+		lasting += probe->generation == SITE_IS_OFF ? 0 : cost;
+	}
+	return all ? (double)lasting / (double)all : 1;
+}
+
 static void survey_sites(struct survey *survey, const struct site_store *store,
 			 const u64 hit_costs[COST_KINDS])
 {

@@ -6,6 +6,8 @@
 
 typedef VEC(u32) site_numbers;
 
+/* Of what sites have lately cost, the part that is not of those which are on their way out. */
+double lasting_part_of_cost(const struct site_store *store, const u64 hit_costs[COST_KINDS]);
 /*
  * Takes off the hottest functions, until the sites keep only that part of what they have lately
  * cost. Appends the entry site of each. Returns false, and takes none off, if that would not be

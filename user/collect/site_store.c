@@ -7,6 +7,8 @@
 
 #define SITES_SIZE (MAX_PROBE_SITES * sizeof(struct probe_site))
 #define READINGS_SIZE (MAX_PROBE_READINGS * sizeof(struct reading))
+#define LEAST_GROUP_SIZE 64
+#define MAX_GROUPS 48	     /* of a plan */
 #define TAKEN_OFF UINT64_MAX /* in place of a PID, for a landing that was taken off */
 
 struct site_store {
@@ -16,8 +18,9 @@ struct site_store {
 	VEC(struct stored_plan *) plans;
 	struct map subject_ids;
 	volatile struct probe_control *control;
-	bool links_hold_many;
-	struct map thinned_plans; /* a set, of those that have lost sites since they were linked */
+	bool links_hold_many, may_shed;
+	struct map thinned_groups; /* that have lost sites since they were linked: to those' hits +
+				      1 */
 
 	pthread_mutex_t lock;
 	struct map landings; /* to the time + 1 */
@@ -35,12 +38,14 @@ static void *map_array(int fd, size_t size)
 	return array == MAP_FAILED ? NULL : array;
 }
 
-struct site_store *site_store_create(const struct programs *programs, struct error *error)
+struct site_store *site_store_create(const struct programs *programs, bool may_shed,
+				     struct error *error)
 {
 	struct site_store *store = NEW(struct site_store);
 
 	pthread_mutex_init(&store->lock, NULL);
 	store->control = programs_probe_control(programs);
+	store->may_shed = may_shed;
 	store->links_hold_many = programs_have_multi_links(programs);
 	store->sites = map_array(programs_descriptors(programs)->probe_sites, SITES_SIZE);
 	store->readings = map_array(programs_descriptors(programs)->probe_readings, READINGS_SIZE);
@@ -57,6 +62,8 @@ void site_store_destroy(struct site_store *store)
 		return;
 	vec_for_each(stored, &store->plans) {
 		plan_deinit(&(*stored)->plan);
+		vec_deinit(&(*stored)->groups);
+		free((*stored)->group_of);
 		free((*stored)->path);
 		free(*stored);
 	}
@@ -66,7 +73,7 @@ void site_store_destroy(struct site_store *store)
 	if (store->readings)
 		munmap(store->readings, READINGS_SIZE);
 	map_deinit(&store->subject_ids);
-	map_deinit(&store->thinned_plans);
+	map_deinit(&store->thinned_groups);
 	map_deinit(&store->landings);
 	pthread_mutex_destroy(&store->lock);
 	free(store);
@@ -78,6 +85,36 @@ static u32 subject_id(struct site_store *store, const struct subject *subject)
 	if (!map_get(&store->subject_ids, (uintptr_t)subject))
 		map_put(&store->subject_ids, (uintptr_t)subject, store->subject_ids.count + 1);
 	return map_get(&store->subject_ids, (uintptr_t)subject) % MAX_PROBE_SUBJECTS;
+}
+
+/*
+ * The kernel visits every process that maps a file for each site that goes in or out, so a large
+ * link is slow to replace. But each link takes a tenth of a second to close.
+ */
+static size_t group_size(const struct site_store *store, size_t sites)
+{
+	if (!store->links_hold_many)
+		return 1;
+	return store->may_shed ? max_u64(LEAST_GROUP_SIZE, sites / MAX_GROUPS + 1) : sites;
+}
+
+/* The sites at one address share a link, as replacing one of two would change their order. */
+static void form_groups(const struct site_store *store, struct stored_plan *stored)
+{
+	size_t count = stored->plan.sites.count, size = group_size(store, count);
+	struct map by_address = {0};
+
+	stored->group_of = xcalloc(count, sizeof(u32));
+	for (size_t i = count; i--;) {
+		u64 address = stored->plan.sites.items[i].address;
+		u64 known = size > 1 ? map_get(&by_address, address) : 0;
+
+		stored->group_of[i] = known ? known - 1 : stored->first_site + i / size * size;
+		map_put(&by_address, address, stored->group_of[i] + 1);
+	}
+	for (size_t i = 0; i < count; i += size)
+		vec_push(&stored->groups, stored->first_site + i);
+	map_deinit(&by_address);
 }
 
 const struct stored_plan *site_store_add(struct site_store *store, struct plan *plan, u64 file_key,
@@ -97,6 +134,7 @@ const struct stored_plan *site_store_add(struct site_store *store, struct plan *
 	*stored = (struct stored_plan){*plan, store->site_count, file_key, xstrdup(path)};
 	*plan = (struct plan){0};
 	vec_push(&store->plans, stored);
+	form_groups(store, stored);
 	vec_for_each(site, &stored->plan.sites) {
 		struct probe_site probe = site->probe;
 
@@ -148,11 +186,13 @@ bool site_store_take_off(struct site_store *store, u32 site)
 {
 	const struct stored_plan *stored = store->plan_of[site];
 	const struct planned_site *planned = stored_site(stored, site);
+	u32 group = stored->group_of[site - stored->first_site];
 
 	if (store->sites[site].generation == SITE_IS_OFF)
 		return false;
 	store->sites[site].generation = store->sites[site].old_generation = SITE_IS_OFF;
-	map_put_pointer(&store->thinned_plans, stored->first_site, stored);
+	map_put(&store->thinned_groups, group,
+		(map_get(&store->thinned_groups, group) ?: 1) + store->sites[site].sampled_hits);
 	if (planned->probe.role != PROBE_LANDING)
 		return true;
 
@@ -163,53 +203,52 @@ bool site_store_take_off(struct site_store *store, u32 site)
 	return true;
 }
 
-/* The first site at an address pays for its trap. */
-static void pass_on_costs(struct site_store *store, const struct stored_plan *stored)
+/* The first site at an address pays for its trap. `unpaid` has the costs of those that are off. */
+static void pass_on_cost(struct probe_site *probe, u64 address, struct map *unpaid)
 {
+	if (probe->generation == SITE_IS_OFF && probe->cost != COST_SHARED) {
+		map_put(unpaid, address, probe->cost + 1);
+	} else if (probe->generation != SITE_IS_OFF && map_get(unpaid, address)) {
+		probe->cost = map_get(unpaid, address) - 1;
+		map_remove(unpaid, address);
+	}
+}
+
+bool site_store_begin_relinking(struct site_store *store, u32 *group)
+{
+	u32 generation = store->control->generation + 1;
 	struct map unpaid = {0};
+	u64 most = 0;
+
+	map_for_each(slot, &store->thinned_groups) {
+		*group = slot->value > most ? slot->key : *group;
+		most = max_u64(most, slot->value);
+	}
+	/* A site that is merely ignored still costs its trap, but harms no count. */
+	if (!most || generation == MAX_LINK_GENERATIONS)
+		return false;
+	map_remove(&store->thinned_groups, *group);
+
+	const struct stored_plan *stored = store->plan_of[*group];
 
 	for (size_t i = 0; i < stored->plan.sites.count; i++) {
 		struct probe_site *probe = &store->sites[stored->first_site + i];
-		u64 address = stored->plan.sites.items[i].address;
 
-		if (probe->generation == SITE_IS_OFF && probe->cost != COST_SHARED) {
-			map_put(&unpaid, address, probe->cost + 1);
-		} else if (probe->generation != SITE_IS_OFF && map_get(&unpaid, address)) {
-			probe->cost = map_get(&unpaid, address) - 1;
-			map_remove(&unpaid, address);
-		}
+		if (stored->group_of[i] != *group)
+			continue;
+		pass_on_cost(probe, stored->plan.sites.items[i].address, &unpaid);
+		if (probe->generation == SITE_IS_OFF)
+			continue;
+		probe->old_generation = probe->generation;
+		__atomic_store_n(&probe->generation, generation, __ATOMIC_RELEASE);
 	}
 	map_deinit(&unpaid);
-}
-
-void site_store_begin_relinking(struct site_store *store)
-{
-	u32 generation = store->control->generation + 1;
-
-	map_for_each(slot, &store->thinned_plans) {
-		struct stored_plan *stored = map_slot_pointer(slot);
-
-		pass_on_costs(store, stored);
-		/* A site that is merely ignored costs its trap, but harms no count. */
-		if (!store->links_hold_many || generation == MAX_LINK_GENERATIONS)
-			continue;
-		for (size_t i = 0; i < stored->plan.sites.count; i++) {
-			volatile struct probe_site *probe = &store->sites[stored->first_site + i];
-
-			if (probe->generation == SITE_IS_OFF)
-				continue;
-			probe->old_generation = probe->generation;
-			probe->generation = generation;
-		}
-		stored->generation = generation;
-	}
-	map_deinit(&store->thinned_plans);
+	return true;
 }
 
 void site_store_end_relinking(struct site_store *store)
 {
-	store->control->generation =
-		min_u64(store->control->generation + 1, MAX_LINK_GENERATIONS - 1);
+	store->control->generation++;
 }
 
 u64 site_store_landing_time(struct site_store *store, struct landing_key key)

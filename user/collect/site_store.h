@@ -13,13 +13,19 @@ struct stored_plan {
 	u32 first_site;
 	u64 file_key;
 	char *path;
-	u32 generation; /* of its links; it moves on as sites are taken off. Only that thread may
-			   look */
+	/*
+	 * The sites of one group go in and come out together, as one link. Its number is that of
+	 * one of them. These are in the order in which to attach them.
+	 */
+	struct id_list groups;
+	u32 *group_of; /* by site, from the plan's first */
 };
 
 struct site_store;
 
-struct site_store *site_store_create(const struct programs *programs, struct error *error);
+/* With `may_shed`, groups are small, so that a site can be taken out quickly. */
+struct site_store *site_store_create(const struct programs *programs, bool may_shed,
+				     struct error *error);
 void site_store_destroy(struct site_store *store);
 
 /* Takes over the plan, unless it fails. */
@@ -40,10 +46,11 @@ void site_store_forget_hits(struct site_store *store);
 /* BPF ignores the site from here on. Returns false if it did already. */
 bool site_store_take_off(struct site_store *store, u32 site);
 /*
- * Links that hold such sites are then replaced. Attach the new ones between these two calls, and
- * close the old ones after the second. Each hit of the other sites counts once all along.
+ * The links of its group are then replaced, the dearest group first. Attach the new ones between
+ * these two calls, and close the old ones after the second. Each hit of the other sites counts once
+ * all along. The first returns false once no such group is left.
  */
-void site_store_begin_relinking(struct site_store *store);
+bool site_store_begin_relinking(struct site_store *store, u32 *group);
 void site_store_end_relinking(struct site_store *store);
 
 /* A return address in a file. With PID 0, its landing goes in wherever the function's probes do. */

@@ -7,7 +7,7 @@
 #include "collect/uprobe_support.h"
 #include "os/perf_event.h"
 
-#define MAX_CLOSERS 8
+#define MAX_CLOSERS 64 /* the kernel lets them wait together */
 #define PERF_UPROBE_TYPE "/sys/bus/event_source/devices/uprobe/type"
 #define PERF_RETURN_BIT 1
 #define PERF_SEMAPHORE_SHIFT 32
@@ -35,9 +35,9 @@ struct uprobes {
 struct attaching {
 	struct uprobes *uprobes;
 	const struct stored_plan *stored;
-	u32 pid;
+	u32 group, pid;
 	char path[32];
-	link_list links;
+	link_list *links;
 };
 
 struct uprobes *uprobes_create(const struct programs *programs, const struct site_store *store)
@@ -83,9 +83,9 @@ void uprobes_release(struct uprobes *uprobes, link_list *links)
 	pthread_mutex_lock(&uprobes->lock);
 	vec_for_each(link, links)
 		vec_push(&uprobes->to_close,
-			 {link->site == MANY_SITES
+			 {uprobes->has_multi_links
 				  ? 0
-				  : site_store_probe(uprobes->store, link->site)->sampled_hits,
+				  : site_store_probe(uprobes->store, link->group)->sampled_hits,
 			  link->fd});
 	/* Single probes close one after the other, and each traps until its turn. */
 	if (!uprobes->has_multi_links)
@@ -142,15 +142,22 @@ static u32 number_of(const struct attaching *attaching, const struct planned_sit
 	return attaching->stored->first_site + (site - attaching->stored->plan.sites.items);
 }
 
-static bool is_off(const struct uprobes *uprobes, u32 site)
+static bool is_wanted(const struct attaching *attaching, const struct planned_site *site)
 {
-	return site_store_probe(uprobes->store, site)->generation == SITE_IS_OFF;
+	const struct stored_plan *stored = attaching->stored;
+
+	return stored->group_of[site - stored->plan.sites.items] == attaching->group &&
+	       site_store_probe(attaching->uprobes->store, number_of(attaching, site))
+			       ->generation != SITE_IS_OFF;
 }
 
 static u64 cookie_of(const struct attaching *attaching, const struct planned_site *site)
 {
-	return probe_cookie(attaching->pid, attaching->stored->generation,
-			    number_of(attaching, site));
+	u32 number = number_of(attaching, site);
+
+	return probe_cookie(attaching->pid,
+			    site_store_probe(attaching->uprobes->store, number)->generation,
+			    number);
 }
 
 /* The kernel runs the latest at an address first. */
@@ -173,8 +180,7 @@ static bool attach_together(struct attaching *attaching, bool returns)
 	u64 *semaphores = offsets + room, *cookies = semaphores + room;
 
 	vec_for_each(site, &plan->sites) {
-		if (site->is_return != returns ||
-		    is_off(attaching->uprobes, number_of(attaching, site)))
+		if (site->is_return != returns || !is_wanted(attaching, site))
 			continue;
 		offsets[count] = site->offset;
 		semaphores[count] = site->semaphore_offset;
@@ -191,87 +197,68 @@ static bool attach_together(struct attaching *attaching, bool returns)
 		.flags = returns ? MULTI_LINK_RETURNS : 0, .pid = attaching->pid});
 
 	if (link >= 0)
-		vec_push(&attaching->links, {link, MANY_SITES, attaching->stored->generation});
+		vec_push(attaching->links, {link, attaching->group});
 	return link >= 0;
 }
 
 /* The event is the first thread's, but its program runs for all that share its memory. */
 static bool attach_singly(struct attaching *attaching)
 {
+	const struct planned_site *site = stored_site(attaching->stored, attaching->group);
 	struct perf_event_attr attributes = {.type = read_number(PERF_UPROBE_TYPE, -1),
-					     .size = sizeof(attributes),
+					     .config = site->semaphore_offset
+							       << PERF_SEMAPHORE_SHIFT |
+						       (site->is_return ? PERF_RETURN_BIT : 0),
 					     .uprobe_path = (uintptr_t)attaching->path,
+					     .probe_offset = site->offset,
 					     .disabled = true};
 
-	vec_for_each(site, &attaching->stored->plan.sites) {
-		LIBBPF_OPTS(bpf_link_create_opts, options,
-			    .perf_event.bpf_cookie = cookie_of(attaching, site));
+	if (!is_wanted(attaching, site))
+		return true;
 
-		if (is_off(attaching->uprobes, number_of(attaching, site)))
-			continue;
-		attributes.probe_offset = site->offset;
-		attributes.config = site->semaphore_offset << PERF_SEMAPHORE_SHIFT |
-				    (site->is_return ? PERF_RETURN_BIT : 0);
+	LIBBPF_OPTS(bpf_link_create_opts, options,
+		    .perf_event.bpf_cookie = cookie_of(attaching, site));
+	auto_close int event = perf_event_open(&attributes, (int)attaching->pid, -1);
+	int link = event < 0 ? -1
+			     : bpf_link_create(attaching->uprobes->program, event, BPF_PERF_EVENT,
+					       &options);
 
-		auto_close int event = perf_event_open(&attributes, (int)attaching->pid, -1);
-		int link = event < 0 ? -1
-				     : bpf_link_create(attaching->uprobes->program, event,
-						       BPF_PERF_EVENT, &options);
-
-		if (link < 0)
-			return false;
-		vec_push(&attaching->links, {link, number_of(attaching, site)});
-		attaching->uprobes->single_count++;
-	}
+	if (link < 0)
+		return false;
+	vec_push(attaching->links, {link, attaching->group});
+	attaching->uprobes->single_count++;
 	return true;
 }
 
-bool uprobes_attach(struct uprobes *uprobes, const struct stored_plan *stored, u32 pid, int file,
-		    link_list *links, struct error *error)
+bool uprobes_have_room(const struct uprobes *uprobes, const struct stored_plan *stored,
+		       struct error *error)
 {
-	struct attaching attaching = {uprobes, stored, pid};
 	size_t singles = uprobes->single_count + stored->plan.sites.count;
 
-	errno = 0;
-	if (!uprobes->has_multi_links && singles > MAX_SINGLE_PROBES)
-		return error_set(
-			error,
-			"%s would take the number of probes to %zu, and the limit is %u on this "
-			"kernel, which needs 0.1 s to remove each; match fewer functions, or "
-			"use Linux 6.10 or later",
-			stored->path, singles, MAX_SINGLE_PROBES);
+	return uprobes->has_multi_links || singles <= MAX_SINGLE_PROBES ||
+	       error_set(error,
+			 "%s would take the number of probes to %zu, and the limit is %u on this "
+			 "kernel, which needs 0.1 s to remove each; match fewer functions, or "
+			 "use Linux 6.10 or later",
+			 stored->path, singles, MAX_SINGLE_PROBES);
+}
+
+bool uprobes_attach_group(struct uprobes *uprobes, u32 group, u32 pid, int file, link_list *links,
+			  struct error *error)
+{
+	struct attaching attaching = {uprobes, site_store_plan_of(uprobes->store, group), group,
+				      pid, .links = links};
+
 	sprintf(attaching.path, "/proc/self/fd/%d", file);
 	if (uprobes->has_multi_links
 		    ? attach_together(&attaching, true) && attach_together(&attaching, false)
-		    : attach_singly(&attaching)) {
-		vec_for_each(link, &attaching.links)
-			vec_push(links, *link);
-		vec_deinit(&attaching.links);
+		    : attach_singly(&attaching))
 		return true;
-	}
 
 	int refusal = errno;
 
-	error_set(error, "cannot probe %s: %s%s", stored->path, describe_errno(refusal),
+	error_set(error, "cannot probe %s: %s%s", attaching.stored->path, describe_errno(refusal),
 		  refusal == EACCES || refusal == EPERM ? "; uprobes can take CAP_SYS_ADMIN" : "");
-	uprobes_release(uprobes, &attaching.links);
 	errno = refusal;
 	return false;
-}
-
-bool uprobes_relink(struct uprobes *uprobes, const struct stored_plan *stored, u32 pid, int file,
-		    link_list *links, link_list *stale, struct error *error)
-{
-	size_t kept = 0, count = links->count;
-
-	vec_for_each(link, links) {
-		if (link->site == MANY_SITES ? link->generation != stored->generation
-					     : is_off(uprobes, link->site))
-			vec_push(stale, *link);
-		else
-			links->items[kept++] = *link;
-	}
-	links->count = kept;
-	return kept == count || !uprobes->has_multi_links ||
-	       uprobes_attach(uprobes, stored, pid, file, links, error);
 }

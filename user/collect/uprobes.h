@@ -9,12 +9,9 @@
 /* Without multi-uprobe links each probe is a perf event, and they close one after the other. */
 #define MAX_SINGLE_PROBES 500
 
-#define MANY_SITES UINT32_MAX
-
 struct link {
 	int fd;
-	u32 site;	/* or MANY_SITES */
-	u32 generation; /* of its plan, when it was made */
+	u32 group; /* see struct stored_plan */
 };
 
 typedef VEC(struct link) link_list;
@@ -25,13 +22,12 @@ struct uprobes *uprobes_create(const struct programs *programs, const struct sit
 /* Waits until all that was released is closed. */
 void uprobes_destroy(struct uprobes *uprobes);
 
-/* All or nothing. `file` is any descriptor of it. errno is ESRCH if the process has gone. */
-bool uprobes_attach(struct uprobes *uprobes, const struct stored_plan *stored, u32 pid, int file,
-		    link_list *links, struct error *error);
-/* Moves to `stale` the links that hold sites which were taken off, and replaces what else they
- * held. */
-bool uprobes_relink(struct uprobes *uprobes, const struct stored_plan *stored, u32 pid, int file,
-		    link_list *links, link_list *stale, struct error *error);
+/* Whether the kernel can take so many more. */
+bool uprobes_have_room(const struct uprobes *uprobes, const struct stored_plan *stored,
+		       struct error *error);
+/* `file` is any descriptor of it. errno is ESRCH if the process has gone. */
+bool uprobes_attach_group(struct uprobes *uprobes, u32 group, u32 pid, int file, link_list *links,
+			  struct error *error);
 /* Empties the list. */
 void uprobes_release(struct uprobes *uprobes, link_list *links);
 /* The same site must not be attached twice, or each hit would count twice. */
