@@ -126,6 +126,8 @@ struct stack_bounds {
 #define FIRST_STACK (UNIQUE_STACK | 1)
 /* Not taken yet, as the wait may be too short to keep. */
 #define DEFERRED_STACK (UNIQUE_STACK | 2)
+/* BPF remembers a shared stack until another is sent whose ID has the same remainder by this. */
+#define SENT_STACK_SLOTS 32768
 
 /* Such a thread, as a sweep finds it. Its RECORD_WAIT_STACK follows. */
 struct sleeper_record {

@@ -53,14 +53,15 @@ static void seal(struct bytes in, struct buffer *file)
 	catalog_deinit(&catalog);
 }
 
-/* Two copies, so that there is something to merge. */
-static void read_twice(struct bytes file, bool narrows)
+/* Two copies, so that there is something to merge. Under a cap, stacks are read in another way. */
+static void read_twice(struct bytes file, bool narrows, bool has_cap)
 {
 	auto_close int first = file_holding(file.data, file.size);
 	auto_close int second = file_holding(file.data, file.size);
 	auto_free char *first_path = xasprintf("/proc/self/fd/%d", first);
 	auto_free char *second_path = xasprintf("/proc/self/fd/%d", second);
-	struct selection selection = {.from = {narrows ? MOMENT_FROM_START : MOMENT_NONE, 50}};
+	struct selection selection = {.from = {narrows ? MOMENT_FROM_START : MOMENT_NONE, 50},
+				      .max_memory = has_cap ? UINT64_MAX : 0};
 	struct replay_request request = {(const char *[]){first_path, second_path}, 2, &selection};
 	struct stream stream;
 	struct error error;
@@ -85,6 +86,6 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		seal(input, &sealed);
 		input = buffer_bytes(&sealed);
 	}
-	read_twice(input, size % 2);
+	read_twice(input, size % 2, size / 2 % 2);
 	return 0;
 }

@@ -195,6 +195,8 @@ static void follow_run(struct session *session, bool may_draw)
 			draw_progress(&line, session);
 	}
 	status_line_clear(&line);
+	if (live_has_passed_cap(session->live))
+		say("Warning: " STOPPED_FOR_CAP);
 }
 
 static void explain_no_samples(const struct target_options *target, bool left_children_out)

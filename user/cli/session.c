@@ -246,7 +246,8 @@ bool session_attach(struct session *session, struct error *error)
 		return false;
 	session->live =
 		live_create(session->collector, session->stream, &session->target->selection);
-	return collector_attach_probes(session->collector, error);
+	return live_check_cap(session->live, error) &&
+	       collector_attach_probes(session->collector, error);
 }
 
 bool session_start(struct session *session, struct error *error)

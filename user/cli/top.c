@@ -73,6 +73,7 @@ static void show_run(struct session *session)
 	bool is_watched = true;
 
 	stream_add_sink(session->stream, &activity->sink);
+	live_expect_outputs(session->live);
 	pthread_mutex_lock(&screen_lock);
 	terminal_open();
 	top_view_init(&view, activity);

@@ -31,8 +31,8 @@ static size_t worth_of(const struct record_header *record)
 	case RECORD_PROBE_LABELS:
 		return 2;
 	case RECORD_HEAP_STACK:
-	case RECORD_WAIT_STACK: /* one that is shared is not sent again */
-		return ((const struct sample_record *)record)->id & UNIQUE_STACK ? 2 : 0;
+	case RECORD_WAIT_STACK: /* one that is shared may not be sent again for long */
+		return ((const struct sample_record *)record)->id & UNIQUE_STACK ? 2 : 3;
 	default:
 		return 0;
 	}
@@ -42,11 +42,12 @@ void batches_add(struct batches *batches, const struct record_header *record)
 {
 	struct batch *batch = &batches->filling;
 	size_t backlog = batches_backlog(batches), worth = worth_of(record);
+	size_t limit = __atomic_load_n(&batches->max_backlog, __ATOMIC_RELAXED);
 	bool has_stack = record->kind == RECORD_SAMPLE || record->kind == RECORD_WAIT_STACK ||
 			 record->kind == RECORD_PROBE_STACK || record->kind == RECORD_HEAP_STACK ||
 			 record->kind == RECORD_GROWTH;
 
-	if (worth && backlog > worth * batches->max_backlog) {
+	if (worth && backlog > worth * limit) {
 		batch->lost[LOSS_RING_FULL] +=
 			record->kind == RECORD_SAMPLE || record->kind == RECORD_WAIT ||
 			record->kind == RECORD_GROWTH || record->kind == RECORD_PROBE;
@@ -58,7 +59,7 @@ void batches_add(struct batches *batches, const struct record_header *record)
 	void *copy = batch->records.data + batch->records.size - record->size;
 	struct sample_record *sample = copy;
 
-	if (has_stack && backlog > batches->max_backlog && sample->state & SAMPLE_HANDED_OVER)
+	if (has_stack && backlog > limit && sample->state & SAMPLE_HANDED_OVER)
 		sample->end = STACK_RING_FULL;
 	if (record->kind == RECORD_PROBE)
 		((struct probe_record *)copy)->drops += batches->dropped_probes;

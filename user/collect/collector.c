@@ -153,14 +153,24 @@ static bool set_up(struct collector *collector, struct error *error)
 	return true;
 }
 
+static u64 max_backlog_of(const struct collector_options *options)
+{
+	return min_u64(MAX_BACKLOG, (options->max_memory ?: UINT64_MAX) / BACKLOG_MEMORY_DIVISOR);
+}
+
+void collector_limit_backlog(struct collector *collector, u64 limit)
+{
+	__atomic_store_n(&collector->batches.max_backlog,
+			 min_u64(limit, max_backlog_of(&collector->options)), __ATOMIC_RELAXED);
+}
+
 struct collector *collector_create(const struct collector_options *options, struct error *error)
 {
 	struct collector *collector = NEW(struct collector);
 
 	*collector = (struct collector){
 		.options = *options,
-		.batches.max_backlog = min_u64(MAX_BACKLOG, (options->max_memory ?: UINT64_MAX) /
-								    BACKLOG_MEMORY_DIVISOR),
+		.batches.max_backlog = max_backlog_of(options),
 		.requests = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};

@@ -54,6 +54,8 @@ void collector_stop(struct collector *collector);
 /* Waits for the next batch. `batch` is zeroed, or the one from before. */
 void collector_next(struct collector *collector, struct batch *batch);
 
+/* Past so many bytes of waiting records some are dropped. It is never more than at the start. */
+void collector_limit_backlog(struct collector *collector, u64 limit);
 /* Asks to watch and describe a thread that was sampled, but that no record has told of. */
 void collector_adopt_thread(struct collector *collector, u32 pid, u32 tid);
 

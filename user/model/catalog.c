@@ -52,7 +52,7 @@ u32 catalog_add_frame(struct catalog *catalog, struct frame frame)
 
 u32 catalog_add_stack(struct catalog *catalog, u32 caller, u32 frame)
 {
-	u32 id = catalog_find_stack(catalog, caller, frame);
+	u32 id = catalog_is_draft(catalog, caller) ? 0 : catalog_find_stack(catalog, caller, frame);
 
 	if (id)
 		return id;
@@ -63,7 +63,8 @@ u32 catalog_add_stack(struct catalog *catalog, u32 caller, u32 frame)
 		return caller;
 	id = catalog->stacks.count;
 	vec_push(&catalog->stacks, {caller, frame, depth + 1});
-	map_put(&catalog->stack_ids, pair_key(caller, frame), id);
+	if (!catalog->draft_start)
+		map_put(&catalog->stack_ids, pair_key(caller, frame), id);
 	return id;
 }
 
@@ -74,13 +75,19 @@ u32 catalog_add_mark(struct catalog *catalog, u32 caller, const char *mark)
 	return catalog_add_stack(catalog, caller, catalog_add_frame(catalog, frame));
 }
 
+void catalog_keep_draft(struct catalog *catalog)
+{
+	for (u32 id = catalog->draft_start; id && id < catalog->stacks.count; id++) {
+		struct stack stack = catalog_stack(catalog, id);
+
+		map_put(&catalog->stack_ids, pair_key(stack.caller, stack.frame), id);
+	}
+	catalog->draft_start = 0;
+}
+
 void catalog_drop_draft(struct catalog *catalog)
 {
-	while (catalog_is_draft(catalog, catalog->stacks.count - 1)) {
-		struct stack last = catalog->stacks.items[--catalog->stacks.count];
-
-		map_remove(&catalog->stack_ids, pair_key(last.caller, last.frame));
-	}
+	catalog->stacks.count = catalog->draft_start ?: catalog->stacks.count;
 	catalog->draft_start = 0;
 }
 

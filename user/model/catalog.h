@@ -4,7 +4,8 @@
  * Equal things get equal IDs. IDs are dense and never change, and 0 always stands for the empty
  * or unknown one. A catalog holds only valid UTF-8, but any character may occur in it.
  *
- * Stacks can be added on trial, as a draft. Nobody may hold on to such an ID until it is kept.
+ * One stack at a time, with its callers, can be added on trial, as a draft. Until that is kept,
+ * nobody may hold on to its IDs, and it cannot be found.
  */
 #pragma once
 
@@ -101,11 +102,7 @@ static inline bool catalog_is_draft(const struct catalog *catalog, u32 stack)
 }
 
 /* These two do nothing if no draft is open. */
-static inline void catalog_keep_draft(struct catalog *catalog)
-{
-	catalog->draft_start = 0;
-}
-
+void catalog_keep_draft(struct catalog *catalog);
 void catalog_drop_draft(struct catalog *catalog);
 
 /* 0 if it has not been added. */

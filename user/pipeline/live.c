@@ -3,8 +3,6 @@
 #define FORGETTING_INTERVAL (250 * NS_PER_MS)
 #define MAX_KEPT_SIZE (256 * MIB)
 #define KEPT_MEMORY_DIVISOR 4
-#define MAX_BLOCKS 40000000
-#define MEMORY_FOR_BLOCK 128 /* of the cap; a block takes about half of that */
 #define MAX_JIT_NAMES_SIZE (256 * MIB)
 #define JIT_MEMORY_DIVISOR 4
 
@@ -29,7 +27,8 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 		.naming = {&live->namer, .jit_room = {min_u64(MAX_JIT_NAMES_SIZE,
 							      (options->max_memory ?: UINT64_MAX) /
 								      JIT_MEMORY_DIVISOR)}},
-		.waits = {&live->namer},
+		.shared_stacks = {&stream->trimmer},
+		.waits = {&live->namer, &live->shared_stacks},
 		.labels = {selection, {&stream->results.catalog}},
 		.probes = {&options->probes,
 			   probes ? probe_watch_store(probes) : NULL,
@@ -38,10 +37,9 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 			   live_deliver_timed,
 			   live,
 			   {&live->namer},
-			   {min_u64(MAX_BLOCKS,
-				    (options->max_memory ?: UINT64_MAX) / MEMORY_FOR_BLOCK)}},
-		.memory = {options->max_memory, &live->tasks, &live->namer,
-			   collector_files(collector)},
+			   {MAX_BLOCKS, &live->shared_stacks}},
+		.memory = {options->max_memory, &live->tasks, &live->namer, collector,
+			   &stream->trimmer, &live->probes.heap},
 	};
 	if (programs_unwind_in_bpf(programs))
 		live->tasks.tables = table_store_create(programs, options->max_memory);
@@ -57,7 +55,15 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 	/* The first waits come at once, and BPF gets no tables while we read this. */
 	if (options->follows_waits)
 		namer_read_kernel(&live->namer);
+	stream->has_trimmed_blocks = true;
+	stream->results.max_memory = options->max_memory;
+	live_memory_start(&live->memory);
 	return live;
+}
+
+bool live_check_cap(const struct live *live, struct error *error)
+{
+	return live_memory_check_start(&live->memory, error);
 }
 
 void live_destroy(struct live *live)
@@ -71,6 +77,7 @@ void live_destroy(struct live *live)
 	python_stacks_deinit(&live->naming.python);
 	live_labels_deinit(&live->labels);
 	live_waits_deinit(&live->waits);
+	shared_stacks_deinit(&live->shared_stacks);
 	live_tasks_deinit(&live->tasks);
 	table_store_destroy(live->tasks.tables);
 	filter_deinit(&live->filter);
@@ -128,8 +135,14 @@ static u64 advance_gate(struct live *live, u64 now)
 	return gate_release(&live->gate, now);
 }
 
+void live_expect_outputs(struct live *live)
+{
+	live->memory.makes_outputs = true;
+}
+
 void live_on_window(struct live *live, window_visitor *visit, void *context)
 {
+	live_expect_outputs(live);
 	live->on_window = visit;
 	live->window_context = context;
 }
@@ -154,6 +167,7 @@ void live_renew(struct live *live)
 	vec_for_each(note, &results->quality.notes)
 		*note = catalog_copy_string(catalog, &old, *note);
 	live_tasks_move(&live->tasks, catalog, &old);
+	shared_stacks_restart(&live->shared_stacks);
 	namer_restart(&live->namer);
 	python_codes_restart(&live->naming.python.codes);
 	live_labels_deinit(&live->labels);
@@ -166,9 +180,18 @@ void live_enforce_cap(struct live *live)
 	if (live_memory_enforce(&live->memory, live->reached) || live->has_passed_cap)
 		return;
 	live->has_passed_cap = true;
-	live_deliver_own_note(live,
-			      "--max-memory was passed, as the results and the BPF maps alone "
-			      "take more; raise it, or make shorter runs");
+	/* The daemon's results begin afresh with each window. */
+	if (live->on_window) {
+		live_deliver_own_note(live, CANNOT_HOLD_CAP "; raise it, or shorten --window");
+		return;
+	}
+	live_deliver_own_note(live, STOPPED_FOR_CAP);
+	collector_stop(live->collector);
+}
+
+bool live_has_passed_cap(const struct live *live)
+{
+	return live->has_passed_cap;
 }
 
 bool live_step(struct live *live)
@@ -199,8 +222,11 @@ bool live_step(struct live *live)
 		live_tasks_forget_exited(&live->tasks, live->reached, tell_of_exit, live);
 	}
 	if (!batch->is_last) {
+		shared_stacks_sweep(&live->shared_stacks, &live->tasks, live->reached);
 		live_memory_collect(&live->memory, live->reached);
 		live_enforce_cap(live);
+	} else {
+		live_memory_finish(&live->memory);
 	}
 	stream_tick(live->stream, advance_gate(live, now));
 	return !batch->is_last;

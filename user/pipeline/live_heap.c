@@ -38,6 +38,44 @@ static void add_to_window(struct heap_of_process *process, const struct allocati
 		add_saturating(window->sums.items[index].bytes, block->size);
 }
 
+/* Before the block is stored, as its free must repeat its stack in any window or file. */
+static void trim_origin(const struct heap_of_process *process, struct allocation *block)
+{
+	struct stack_trimmer *trimmer = process->probes->heap.stacks->trimmer;
+	struct block_origin *origin = &block->origin;
+
+	if (!stack_trimmer_is_short(trimmer))
+		return;
+
+	struct event event = {.kind = EVENT_ALLOCATION,
+			      .value = block->size,
+			      .flags = origin->flags,
+			      .pid = process->pid,
+			      .tid = origin->tid,
+			      .stack = origin->stack,
+			      .labels = origin->labels,
+			      .text = origin->text};
+
+	trim_event(trimmer, &event);
+	origin->stack = event.stack;
+	origin->flags = event.flags;
+}
+
+static void store_block(struct heap_of_process *process, struct allocation *block)
+{
+	struct live_heap *all = &process->probes->heap;
+	struct live_blocks *blocks = &process->heap.blocks;
+	size_t stored = blocks->stored.count;
+
+	if (blocks->count == stored && all->stored_blocks >= all->max_blocks) {
+		process->heap.untracked++;
+		return;
+	}
+	trim_origin(process, block);
+	blocks_allocate(blocks, block);
+	all->stored_blocks += blocks->stored.count - stored;
+}
+
 static void allocate(struct heap_process *heap, struct allocation *block)
 {
 	struct heap_of_process *process = container_of(heap, struct heap_of_process, heap);
@@ -50,11 +88,10 @@ static void allocate(struct heap_process *heap, struct allocation *block)
 		block->origin.flags |= seen_by(METHOD_WINDOWS);
 		emit_allocation(heap->blocks.output, block);
 	} else if (space_of(block->origin.flags) == SPACE_MAPPING) {
+		trim_origin(process, block);
 		mappings_add(&heap->mappings, block);
-	} else if (heap->blocks.count < process->probes->heap.max_blocks) {
-		blocks_allocate(&heap->blocks, block);
 	} else {
-		heap->untracked++;
+		store_block(process, block);
 	}
 }
 
@@ -105,7 +142,7 @@ u32 without_allocator(const struct catalog *catalog, u32 stack)
 	return stack;
 }
 
-static struct named_stack stack_of(struct live_probes *probes, const struct live_process *process,
+static struct named_stack stack_of(struct live_probes *probes, struct live_process *process,
 				   const struct probe_record *record)
 {
 	if (record->stack & UNIQUE_STACK) {
@@ -116,10 +153,11 @@ static struct named_stack stack_of(struct live_probes *probes, const struct live
 			return own->named;
 	}
 
-	u64 shared = map_get(&process->shared_stacks, record->stack);
+	struct named_stack named;
 
-	return shared ? (struct named_stack){(u32)shared, shared >> 32}
-		      : name_lost_stack(probes->names.namer, STACK_RING_FULL);
+	return shared_stacks_find(probes->heap.stacks, process, record->stack, 1, &named)
+		       ? named
+		       : name_lost_stack(probes->names.namer, STACK_RING_FULL);
 }
 
 static void deliver_loss(struct live_probes *probes, u64 time, u64 count)
@@ -147,7 +185,7 @@ void live_heap_take(struct live_probes *probes, const struct probe_hit *raw)
 {
 	const struct probe_record *record = raw->record;
 	struct heap_process *heap = &heap_of(probes, record->header.pid)->heap;
-	const struct live_process *process = live_process_of(probes->tasks, &record->header);
+	struct live_process *process = live_process_of(probes->tasks, &record->header);
 	struct hook_hit hit = hook_hit_of(raw);
 
 	heap->space = &process->space;
@@ -269,6 +307,31 @@ bool live_heap_in_use(const struct live_probes *probes, u32 pid, u64 *bytes)
 
 	*bytes = process ? process->heap.blocks.heap_bytes : 0;
 	return request->alloc == ALLOC_EXACT ? !probes->heap.has_paused : *bytes != 0;
+}
+
+void live_heap_recount(struct live_heap *heap)
+{
+	heap->stored_blocks = 0;
+	map_for_each(slot, &heap->processes) {
+		const struct heap_of_process *process = map_slot_pointer(slot);
+
+		heap->stored_blocks += process->heap.blocks.stored.count;
+	}
+}
+
+u64 live_heap_room_to_grow(const struct live_heap *heap)
+{
+	u64 room = 0;
+
+	map_for_each(slot, &heap->processes) {
+		const struct heap_of_process *process = map_slot_pointer(slot);
+		const struct live_blocks *blocks = &process->heap.blocks;
+		u64 for_table = blocks->stored.count * (BLOCK_COST - sizeof(struct stored_block));
+
+		room += for_table - min_u64(for_table, blocks->tables[SPACE_HEAP].capacity *
+							       sizeof(struct map_slot));
+	}
+	return room;
 }
 
 void live_heap_deinit(struct live_heap *heap)

@@ -3,7 +3,10 @@
 
 #include "collect/task_records.h"
 #include "pipeline/probe_hit.h"
-#include "pipeline/sample_stack.h"
+#include "pipeline/shared_stacks.h"
+
+#define MAX_BLOCKS 40000000
+#define BLOCK_COST 104 /* in bytes, while the table that it is in doubles */
 
 struct live_probes;
 
@@ -19,9 +22,11 @@ struct window_sums {
 	VEC(struct window_sum) sums;
 };
 
-/* A zeroed one, given `max_blocks`, is empty. */
+/* A zeroed one, given its first two members, is empty. */
 struct live_heap {
-	u64 max_blocks; /* in a process; later ones are counted as lost */
+	u64 max_blocks; /* of all processes; later ones are counted as lost */
+	struct shared_stacks *stacks;
+	u64 stored_blocks; /* that the processes have room for */
 	struct map processes;
 	struct window_sums window, last_window;
 	bool has_paused; /* for --max-overhead, so frees have been missed */
@@ -34,6 +39,10 @@ void live_heap_follow(struct live_probes *probes, const struct record_header *re
 void live_heap_account(struct live_probes *probes, const struct cost_record *cost);
 /* False if that is not known. */
 bool live_heap_in_use(const struct live_probes *probes, u32 pid, u64 *bytes);
+/* Takes the room of processes that are gone off `stored_blocks`. */
+void live_heap_recount(struct live_heap *heap);
+/* The part of its blocks' cost that it has not taken yet. */
+u64 live_heap_room_to_grow(const struct live_heap *heap);
 void live_heap_deinit(struct live_heap *heap);
 
 /* The stack without the frames that belong to our probes, or to Go's allocator. */

@@ -214,7 +214,8 @@ static bool is_collecting_garbage(struct live_labels *labels, u32 stack)
 		for (size_t i = 0; i < ARRAY_SIZE(workers); i++)
 			found |= starts_with(name, workers[i]);
 	}
-	map_put(&labels->collector_stacks, stack, 1 + found);
+	if (!catalog_is_draft(catalog, stack))
+		map_put(&labels->collector_stacks, stack, 1 + found);
 	return found;
 }
 

@@ -12,6 +12,14 @@
 /* Of the cap. What is left above the first is for the next file to be read. */
 #define HIGH_PERCENT 95
 #define LOW_PERCENT 88
+#define PASSING_TIME (500 * NS_PER_MS) /* for a burst of records to be worked off */
+/* One that is in use would be read again at once, and the stacks copied meanwhile take more. */
+#define BUSY_TIME (20 * NS_PER_MS)
+#define KERNEL_SYMBOLS_SIZE (6 * MIB) /* they are read with the first sample in the kernel */
+#define LEAST_ROOM (2 * MIB)
+/* Up to three times the limit can be waiting, while as much again is being worked on. */
+#define BACKLOG_COPIES 6
+#define LEAST_BACKLOG_DIVISOR 64
 
 typedef VEC(struct binary *) binary_list;
 
@@ -47,12 +55,35 @@ static void mark_mapped(struct live_tasks *tasks, u64 now)
 				mapping->binary->last_mapped = now;
 }
 
+/* Results and blocks each get up to three quarters. What neither takes is for binaries. */
+static u64 share_beside(u64 other, u64 shared)
+{
+	return shared - min_u64(max_u64(other, shared / 4), shared / 4 * 3);
+}
+
+static void share_out(struct live_memory *memory)
+{
+	u64 left = memory->shared - min_u64(memory->shared - LEAST_ROOM, memory->excess);
+	u64 grown = results_footprint(memory->trimmer->results) / 4 * 5;
+	u64 stored = memory->heap->stored_blocks;
+	/* Without room for blocks totals would be wrong, so half is theirs once there are any. */
+	u64 of_blocks = stored ? max_u64(stored * BLOCK_COST, left / 2) : 0;
+	/* An excess may only be a burst of records, so it leaves room for common stacks. */
+	u64 for_common = min_u64(grown, share_beside(of_blocks, memory->shared));
+
+	memory->trimmer->room = max_u64(share_beside(of_blocks, left), for_common);
+	memory->heap->max_blocks = min_u64(share_beside(grown, left) / BLOCK_COST, MAX_BLOCKS);
+}
+
 void live_memory_collect(struct live_memory *memory, u64 reached)
 {
 	struct live_tasks *tasks = memory->tasks;
 	binary_list unmapped = {0};
 	bool has_unloaded = false;
 
+	live_heap_recount(memory->heap);
+	if (memory->cap)
+		share_out(memory);
 	if (reached < memory->collected_at + COLLECTING_INTERVAL)
 		return;
 	memory->collected_at = reached;
@@ -63,7 +94,8 @@ void live_memory_collect(struct live_memory *memory, u64 reached)
 			vec_push(&unmapped, map_slot_pointer(slot));
 	vec_for_each(binary, &unmapped) {
 		/* Else a record that we have not seen yet may point to the file. */
-		if (!file_registry_release(memory->files, (*binary)->source, reached - LINGER_TIME))
+		if (!file_registry_release(collector_files(memory->collector), (*binary)->source,
+					   reached - LINGER_TIME))
 			continue;
 		has_unloaded |= (*binary)->is_loaded;
 		unload(tasks, *binary);
@@ -84,10 +116,25 @@ static u64 memory_in_use(const struct live_tasks *tasks)
 	       (tasks->tables ? table_store_memory(tasks->tables) : 0);
 }
 
+/* What is not taken yet, but can be at any moment: when a table doubles, or an output is made. */
+static u64 memory_promised(const struct live_memory *memory)
+{
+	u64 footprint = results_footprint(memory->trimmer->results);
+
+	return (memory->makes_outputs ? footprint_of_outputs(footprint) : footprint / 8) +
+	       live_heap_room_to_grow(memory->heap);
+}
+
+static bool is_below(const struct live_memory *memory, u64 percent)
+{
+	return memory_in_use(memory->tasks) + memory_promised(memory) <=
+	       memory->cap / 100 * percent;
+}
+
 static bool is_low_enough(const struct live_memory *memory)
 {
 	malloc_trim(0);
-	return memory_in_use(memory->tasks) <= memory->cap / 100 * LOW_PERCENT;
+	return is_below(memory, LOW_PERCENT);
 }
 
 static int compare_last_use(const void *left, const void *right)
@@ -96,8 +143,11 @@ static int compare_last_use(const void *left, const void *right)
 		       (*(struct binary *const *)right)->last_used);
 }
 
-/* DWARF goes first: it is the largest part, and only addresses that are new need it. */
-static void unload_until_low(struct live_memory *memory)
+/*
+ * DWARF goes first: it is the largest part, and only addresses that are new need it. The tables of
+ * a binary that was used after `idle_since` stay.
+ */
+static void unload_until_low(struct live_memory *memory, u64 idle_since)
 {
 	binary_list loaded = {0};
 	bool is_low = is_low_enough(memory);
@@ -113,7 +163,8 @@ static void unload_until_low(struct live_memory *memory)
 			is_low = is_low_enough(memory);
 		}
 	}
-	for (size_t i = 0; i < loaded.count && !is_low; i++) {
+	for (size_t i = 0; i < loaded.count && !is_low && loaded.items[i]->last_used <= idle_since;
+	     i++) {
 		log_debug("%s: unloaded", loaded.items[i]->source->path);
 		unload(memory->tasks, loaded.items[i]);
 		is_low = is_low_enough(memory);
@@ -121,17 +172,82 @@ static void unload_until_low(struct live_memory *memory)
 	vec_deinit(&loaded);
 }
 
+void live_memory_start(struct live_memory *memory)
+{
+	u64 usable = memory->cap / 100 * HIGH_PERCENT;
+
+	if (!memory->cap)
+		return;
+	malloc_trim(0);
+	memory->at_start = memory_in_use(memory->tasks);
+
+	u64 taken = memory->at_start + BACKLOG_COPIES * (memory->cap / LEAST_BACKLOG_DIVISOR);
+
+	if (collector_options(memory->collector)->frequency_hz && !memory->namer->has_read_kernel)
+		taken += KERNEL_SYMBOLS_SIZE;
+	memory->shared = max_u64(usable - min_u64(usable, taken), LEAST_ROOM);
+	share_out(memory);
+	log_debug("memory: %s in use at the start, and %s for results and blocks",
+		  format_size(memory->at_start).text, format_size(memory->shared).text);
+}
+
+bool live_memory_check_start(const struct live_memory *memory, struct error *error)
+{
+	return !memory->cap || memory->at_start + LEAST_ROOM <= memory->cap ||
+	       error_set(error,
+			 "--max-memory cannot be held, as this run takes %s before its first "
+			 "event; give %" PRIu64 "M or more",
+			 format_size(memory->at_start).text, 2 * memory->at_start / MIB);
+}
+
+static bool is_check_due(const struct live_memory *memory, u64 size, u64 reached)
+{
+	return memory->tasks->binaries.loads != memory->loads ||
+	       size > memory->checked_size + memory->cap / 100 ||
+	       reached >=
+		       memory->checked_at + (memory->passed_at ? PASSING_TIME : CHECKING_INTERVAL);
+}
+
 bool live_memory_enforce(struct live_memory *memory, u64 reached)
 {
-	struct live_tasks *tasks = memory->tasks;
+	u64 high = memory->cap / 100 * HIGH_PERCENT;
+	u64 footprint = results_footprint(memory->trimmer->results);
+	u64 size = footprint + memory->heap->stored_blocks * BLOCK_COST;
 
-	if (!memory->cap || (tasks->binaries.loads == memory->loads &&
-			     reached < memory->checked_at + CHECKING_INTERVAL))
+	if (!memory->cap || !is_check_due(memory, size, reached))
 		return true;
-	memory->loads = tasks->binaries.loads;
+	memory->loads = memory->tasks->binaries.loads;
 	memory->checked_at = reached;
-	if (memory_in_use(tasks) <= memory->cap / 100 * HIGH_PERCENT)
-		return true;
-	unload_until_low(memory);
-	return memory_in_use(tasks) <= memory->cap;
+	memory->checked_size = size;
+
+	u64 in_use = memory_in_use(memory->tasks);
+
+	if (in_use + memory_promised(memory) > high) {
+		unload_until_low(memory, memory->tasks->binaries.now -
+						 min_u64(memory->tasks->binaries.now, BUSY_TIME));
+		in_use = memory_in_use(memory->tasks);
+	}
+
+	u64 needed = in_use + memory_promised(memory);
+
+	memory->excess = needed - min_u64(needed, high);
+	share_out(memory);
+	if (memory->excess)
+		log_debug("memory: %s in use and %s promised, after unloading",
+			  format_size(in_use).text, format_size(needed - in_use).text);
+	collector_limit_backlog(
+		memory->collector,
+		max_u64((memory->cap - min_u64(memory->cap, in_use)) / BACKLOG_COPIES,
+			memory->cap / LEAST_BACKLOG_DIVISOR));
+	memory->passed_at = needed > memory->cap ? memory->passed_at ?: reached : 0;
+	/* In the end, outputs can have what was set aside for waiting records. */
+	return size <= memory->shared + memory->cap / 16 &&
+	       (!memory->passed_at || reached < memory->passed_at + PASSING_TIME);
+}
+
+void live_memory_finish(struct live_memory *memory)
+{
+	memory->makes_outputs = true;
+	if (memory->cap && !is_below(memory, HIGH_PERCENT))
+		unload_until_low(memory, UINT64_MAX);
 }

@@ -1,22 +1,42 @@
 /*
  * Keeps a live run's memory in bounds. It frees the binaries that no process maps any more, and
- * past the cap unloads those that were used longest ago. They are read again when next needed.
+ * near the cap unloads those that were used longest ago. They are read again when next needed.
+ * It shares out the rest among what cannot be read again: results, live blocks and waiting records.
  */
 #pragma once
 
+#include "collect/collector.h"
+#include "pipeline/live_heap.h"
 #include "pipeline/live_tasks.h"
-#include "process/namer.h"
+#include "pipeline/stack_trimmer.h"
 
+/* Set the members up to `heap`, and zero the rest. */
 struct live_memory {
 	u64 cap; /* 0 for none */
 	struct live_tasks *tasks;
 	struct namer *namer;
-	struct file_registry *files;
+	struct collector *collector;
+	struct stack_trimmer *trimmer;
+	struct live_heap *heap;
+
+	bool makes_outputs; /* at any time, and not only after the last batch */
+	u64 at_start;
+	u64 shared; /* what results and blocks may take together */
+	u64 excess; /* by which the last check found too much in use, after unloading */
 	u64 checked_at, collected_at;
+	u64 checked_size;	  /* of results and blocks */
 	u64 loads, trimmed_loads; /* the binary set's, at those two times */
+	u64 passed_at;		  /* since when each check has found the cap passed, or 0 */
 };
 
+/* Once all is set up. */
+void live_memory_start(struct live_memory *memory);
+/* Fails if the cap leaves no room for any results. */
+bool live_memory_check_start(const struct live_memory *memory, struct error *error);
 /* Call it after each batch. `reached` is the time up to which all records have been taken. */
 void live_memory_collect(struct live_memory *memory, u64 reached);
-/* Call it between stacks. Returns false if the cap is passed although all has been unloaded. */
+/* After the last batch: makes room for the outputs. */
+void live_memory_finish(struct live_memory *memory);
+/* Call it between stacks. False if the cap cannot be held, although all detail has been given up.
+ */
 bool live_memory_enforce(struct live_memory *memory, u64 reached);

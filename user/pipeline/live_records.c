@@ -18,6 +18,7 @@ static void keep_watching(struct live *live, const struct live_process *process,
 	collector_adopt_thread(live->collector, record->pid, record->tid);
 }
 
+/* The stack is left in the catalog's draft, for the caller to trim. */
 static struct named_stack take_stack(struct live *live, const struct sample_record *sample,
 				     struct kernel_stack kernel)
 {
@@ -41,12 +42,12 @@ static struct named_stack take_stack(struct live *live, const struct sample_reco
 		table_store_publish(tables, record->pid, &process->space, record->time,
 				    &process->published);
 
+	catalog_open_draft(live->namer.catalog);
+
 	struct named_stack named = name_stack(&live->naming, &process->naming, &found);
 
 	if (tables && !was_handed_over && found.end != STACK_RING_FULL)
 		named.flags |= SAMPLE_UNWOUND_IN_BPF;
-	if (live->memory.cap && monotonic_now() < record->time + MAX_LAG)
-		live_enforce_cap(live);
 	return named;
 }
 
@@ -73,6 +74,7 @@ static void take_sample(struct live *live, const struct sample_record *sample)
 		event.kind = EVENT_ALLOCATION;
 		event.flags |= METHOD_GROWTH << BLOCK_METHOD_SHIFT;
 	}
+	trim_stack(&live->stream->trimmer, &event, 1);
 	live_deliver_for(live, &sample->header, &event);
 }
 
@@ -81,7 +83,7 @@ static void take_wait_stack(struct live *live, const struct sample_record *sampl
 	struct named_stack named =
 		take_stack(live, sample, from_scheduler_on(&live->namer, kernel_stack_of(sample)));
 
-	live_waits_add_stack(live_process_of(&live->tasks, &sample->header),
+	live_waits_add_stack(&live->waits, live_process_of(&live->tasks, &sample->header),
 			     live_thread_of(&live->tasks, &sample->header), sample->id, named);
 }
 
@@ -114,8 +116,9 @@ static void take_probe_stack(struct live *live, const struct sample_record *samp
 {
 	struct named_stack named = take_stack(live, sample, kernel_stack_of(sample));
 
-	live_thread_of(&live->tasks, &sample->header)->probe_stack =
-		(struct probe_stack){sample->header.time, 0, named};
+	live_thread_of(&live->tasks, &sample->header)->probe_stack = (struct probe_stack){
+		sample->header.time, 0,
+		trim_named_stack(&live->stream->trimmer, EVENT_CALL, named, 1)};
 }
 
 static void take_heap_stack(struct live *live, const struct sample_record *sample)
@@ -124,11 +127,13 @@ static void take_heap_stack(struct live *live, const struct sample_record *sampl
 
 	named.stack = without_allocator(live->namer.catalog, named.stack);
 	if (sample->id & UNIQUE_STACK)
-		live_thread_of(&live->tasks, &sample->header)->heap_stack =
-			(struct probe_stack){sample->id, 0, named};
+		live_thread_of(&live->tasks, &sample->header)->heap_stack = (struct probe_stack){
+			sample->id, 0,
+			trim_named_stack(&live->stream->trimmer, EVENT_ALLOCATION, named, 1)};
 	else
-		map_put(&live_process_of(&live->tasks, &sample->header)->shared_stacks, sample->id,
-			pair_key(named.flags, named.stack));
+		shared_stacks_add(&live->shared_stacks,
+				  live_process_of(&live->tasks, &sample->header), sample->id,
+				  EVENT_ALLOCATION, named);
 }
 
 static void take_cost(struct live *live, const struct cost_record *record)
@@ -254,4 +259,7 @@ void live_take_record(void *context, const struct record_header *record)
 		live_tasks_apply(&live->tasks, record);
 	}
 	live->reached = max_u64(live->reached, record->time);
+	if (live->tasks.binaries.loads != live->memory.loads &&
+	    monotonic_now() < record->time + MAX_LAG)
+		live_enforce_cap(live);
 }

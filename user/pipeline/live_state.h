@@ -22,6 +22,7 @@ struct live {
 	struct batch batch;
 	struct order order;
 	struct live_tasks tasks;
+	struct shared_stacks shared_stacks;
 	struct live_waits waits;
 	struct live_labels labels;
 	struct live_probes probes;

@@ -13,14 +13,15 @@ void live_waits_deinit(struct live_waits *waits)
 	map_deinit(&waits->waker_contexts);
 }
 
-void live_waits_add_stack(struct live_process *process, struct live_thread *thread, u64 id,
-			  struct named_stack stack)
+void live_waits_add_stack(struct live_waits *waits, struct live_process *process,
+			  struct live_thread *thread, u64 id, struct named_stack stack)
 {
 	if (id & UNIQUE_STACK) {
 		thread->waiting.stack_id = id;
-		thread->waiting.stack = stack;
+		thread->waiting.stack =
+			trim_named_stack(waits->stacks->trimmer, EVENT_WAIT, stack, 1);
 	} else {
-		map_put(&process->shared_stacks, id, pair_key(stack.flags, stack.stack));
+		shared_stacks_add(waits->stacks, process, id, EVENT_WAIT, stack);
 	}
 }
 
@@ -32,13 +33,13 @@ void live_waits_add_waker(struct live_waits *waits, const struct sample_record *
 		map_put(&waits->waker_contexts, stack->id, context);
 }
 
-static struct named_stack find_stack(struct live_waits *waits, const struct live_process *process,
-				     const struct live_thread *thread, u64 id)
+static struct named_stack find_stack(struct live_waits *waits, struct live_process *process,
+				     const struct live_thread *thread, u64 id, u64 ns)
 {
-	u64 shared = map_get(&process->shared_stacks, id);
+	struct named_stack named;
 
-	if (shared)
-		return (struct named_stack){(u32)shared, shared >> 32};
+	if (shared_stacks_find(waits->stacks, process, id, sightings_of_wait(ns), &named))
+		return named;
 	if (id == thread->waiting.stack_id)
 		return thread->waiting.stack;
 	return name_lost_stack(waits->namer,
@@ -85,7 +86,7 @@ static void visit_part(const struct conversion *conversion, enum wait_kind kind,
 	}
 }
 
-void live_waits_take(struct live_waits *waits, const struct live_process *process,
+void live_waits_take(struct live_waits *waits, struct live_process *process,
 		     struct live_thread *thread, const struct wait_record *record,
 		     wait_visitor *visit, void *context)
 {
@@ -97,7 +98,7 @@ void live_waits_take(struct live_waits *waits, const struct live_process *proces
 	if ((is_same && !seen->goes_on) || from >= end)
 		return;
 
-	struct named_stack stack = find_stack(waits, process, thread, record->stack);
+	struct named_stack stack = find_stack(waits, process, thread, record->stack, end - from);
 	struct conversion conversion = {
 		record,
 		{.kind = EVENT_WAIT, .stack = stack.stack, .flags = stack.flags},

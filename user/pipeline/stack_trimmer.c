@@ -111,7 +111,7 @@ static u64 count_sightings(struct stack_trimmer *trimmer, u64 hash, u64 more)
 		return slot->count = min_u64(slot->count + more, UINT32_MAX);
 	if (slot->count > more)
 		slot->count -= more;
-	else if (more)
+	else
 		*slot = (struct sighting){tag, more};
 	return more;
 }
@@ -284,7 +284,7 @@ static void trim(struct stack_trimmer *trimmer, struct event *event, bool has_th
 	trimming.mark = catalog_add_mark(catalog, 0, TRIMMED_MARK);
 
 	size_t count = list_cuts(&trimming, least, cuts);
-	size_t kept = choose_cut(&trimming, cuts, count, sightings);
+	size_t kept = sightings ? choose_cut(&trimming, cuts, count, sightings) : 0;
 
 	if (!kept && event->kind != EVENT_CPU_SAMPLE)
 		kept = cuts[0].kept;

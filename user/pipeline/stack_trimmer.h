@@ -44,7 +44,8 @@ bool stack_trimmer_is_full(const struct stack_trimmer *trimmer);
  * which they close.
  */
 
-/* For a stack that no thread has yet. Only the event's kind and flags tell what it is for. */
+/* For a stack that no thread has yet. Only the event's kind and flags tell what it is for. With no
+ * sightings, a new one keeps the least. */
 void trim_stack(struct stack_trimmer *trimmer, struct event *event, u64 sightings);
 /*
  * For an event on its way to the results, where each thread and label set pays for a stack again.

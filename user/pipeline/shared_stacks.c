@@ -1,0 +1,139 @@
+#include "pipeline/shared_stacks.h"
+
+/* How long after a stack has lost its slot an event that began earlier may still refer to it. */
+#define ALLOCATION_GRACE (250 * NS_PER_MS)
+#define WAIT_GRACE MAX_EVENT_SPAN
+
+/* Beside a stack's own flags, in the process's map. */
+#define IS_IN_USE (1U << 31) /* since the last sweep */
+#define IS_OF_WAIT (1U << 30)
+
+struct parked_stack {
+	u64 id;
+	u32 flags, depth;
+	u32 frames[]; /* outermost first */
+};
+
+void shared_stacks_restart(struct shared_stacks *shared)
+{
+	for (size_t i = 0; i < PARKED_STACK_SLOTS; i++) {
+		free(shared->parked[i]);
+		shared->parked[i] = NULL;
+	}
+}
+
+void shared_stacks_deinit(struct shared_stacks *shared)
+{
+	shared_stacks_restart(shared);
+	free(shared->sent);
+}
+
+struct named_stack trim_named_stack(struct stack_trimmer *trimmer, enum event_kind kind,
+				    struct named_stack named, u64 sightings)
+{
+	struct event event = {.kind = kind, .stack = named.stack, .flags = named.flags};
+
+	trim_stack(trimmer, &event, sightings);
+	return (struct named_stack){event.stack, event.flags};
+}
+
+static void remember(struct live_process *process, u64 id, enum event_kind kind,
+		     struct named_stack named)
+{
+	map_put(&process->shared_stacks, id,
+		pair_key(named.flags | IS_IN_USE | (kind == EVENT_WAIT ? IS_OF_WAIT : 0),
+			 named.stack));
+}
+
+static void park(struct shared_stacks *shared, u64 id, struct named_stack named)
+{
+	const struct catalog *catalog = &shared->trimmer->results->catalog;
+	struct parked_stack **slot = &shared->parked[id % PARKED_STACK_SLOTS];
+	u32 frames[MAX_STACK_DEPTH];
+	size_t depth = catalog_stack_frames(catalog, named.stack, frames);
+
+	free(*slot);
+	*slot = xmalloc(sizeof(**slot) + depth * sizeof(u32));
+	**slot = (struct parked_stack){id, named.flags, depth};
+	memcpy((*slot)->frames, frames, depth * sizeof(u32));
+}
+
+void shared_stacks_add(struct shared_stacks *shared, struct live_process *process, u64 id,
+		       enum event_kind kind, struct named_stack named)
+{
+	if (!shared->sent)
+		shared->sent = xcalloc(SENT_STACK_SLOTS, sizeof(u64));
+	shared->sent[id % SENT_STACK_SLOTS] = id;
+	shared->added++;
+	if (stack_trimmer_is_short(shared->trimmer))
+		park(shared, id, named);
+	remember(process, id, kind, trim_named_stack(shared->trimmer, kind, named, 0));
+}
+
+static struct named_stack draft_whole(struct catalog *catalog, const struct parked_stack *parked)
+{
+	u32 stack = 0;
+
+	catalog_open_draft(catalog);
+	for (size_t i = 0; i < parked->depth; i++)
+		stack = catalog_add_stack(catalog, stack, parked->frames[i]);
+	return (struct named_stack){stack, parked->flags};
+}
+
+bool shared_stacks_find(struct shared_stacks *shared, struct live_process *process, u64 id,
+			u64 sightings, struct named_stack *named)
+{
+	u64 found = map_get(&process->shared_stacks, id);
+	u32 flags = found >> 32;
+	enum event_kind kind = flags & IS_OF_WAIT ? EVENT_WAIT : EVENT_ALLOCATION;
+
+	if (!found)
+		return false;
+	*named = (struct named_stack){(u32)found, flags & ~(IS_IN_USE | IS_OF_WAIT)};
+
+	const struct parked_stack *parked = (flags & SAMPLE_END_MASK) == STACK_TRIMMED
+						    ? shared->parked[id % PARKED_STACK_SLOTS]
+						    : NULL;
+
+	if (parked && parked->id == id)
+		*named = trim_named_stack(shared->trimmer, kind,
+					  draft_whole(&shared->trimmer->results->catalog, parked),
+					  sightings);
+	if (parked || !(flags & IS_IN_USE))
+		remember(process, id, kind, *named);
+	return true;
+}
+
+static void sweep_process(const struct shared_stacks *shared, struct live_process *process,
+			  bool sweeps_waits)
+{
+	VEC(u64) stale = {0};
+
+	map_for_each(slot, &process->shared_stacks) {
+		u32 flags = slot->value >> 32;
+
+		if (flags & IS_OF_WAIT && !sweeps_waits)
+			continue;
+		if (flags & IS_IN_USE || shared->sent[slot->key % SENT_STACK_SLOTS] == slot->key)
+			slot->value = pair_key(flags & ~IS_IN_USE, (u32)slot->value);
+		else
+			vec_push(&stale, slot->key);
+	}
+	vec_for_each(id, &stale)
+		map_remove(&process->shared_stacks, *id);
+	vec_deinit(&stale);
+}
+
+void shared_stacks_sweep(struct shared_stacks *shared, struct live_tasks *tasks, u64 now)
+{
+	bool sweeps_waits = now >= shared->swept_waits_at + WAIT_GRACE;
+
+	if (shared->added < SENT_STACK_SLOTS / 2 || now < shared->swept_at + ALLOCATION_GRACE)
+		return;
+	map_for_each(slot, &tasks->processes)
+		sweep_process(shared, map_slot_pointer(slot), sweeps_waits);
+	shared->added = 0;
+	shared->swept_at = now;
+	if (sweeps_waits)
+		shared->swept_waits_at = now;
+}
