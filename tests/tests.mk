@@ -107,7 +107,7 @@ soak:
 
 C_FILES := $(shell find bpf include user vmlinux tests $(wildcard docs) -name '*.[ch]' -o -name '*.cpp')
 SHELL_SCRIPTS := .ci/run packaging/as-owner packaging/dependencies packaging/sysroot \
-	packaging/pack-deb packaging/completion.bash tests/demo/run
+	packaging/pack-deb packaging/whole-path packaging/completion.bash tests/demo/run
 RUFF := $(BUILD)/lint/venv/bin/ruff
 
 lint:

@@ -6,6 +6,7 @@ import subprocess
 
 from calls import release, with_peer_script, with_profbpf
 
+from harness.calls import UNLIMITED
 from harness.figures import Amount, Figure
 from harness.heaps import Heap, follow_heap
 from harness.machines import HELD, words
@@ -89,7 +90,7 @@ def memory_for_many(host, program):
     with host.spawn(program, "hoard", 10_000_000, **HELD) as target:
         target.stdout.readline()
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        with host.spawn(host.program, *options, "-p", target.pid, **pipes) as process:
+        with host.spawn(host.program, *options, *UNLIMITED, "-p", target.pid, **pipes) as process:
             process.stderr.readline()
             release(target)
             assert ",10000000,160000000," in process.stdout.read()

@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import time
 
+from harness.calls import UNLIMITED
 from harness.figures import Amount, Figure
 from harness.machines import HELD
 
@@ -29,6 +30,7 @@ def with_profbpf(host, target, *options):
     with host.spawn(
         *[host.program, "--no-cpu", "-o", "run.pbpf", "--format", "json", "-p", target.pid],
         *options,
+        *UNLIMITED,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
     ) as process:

@@ -6,7 +6,7 @@ import subprocess
 from calls import release, with_profbpf
 
 from harness import WORKLOADS
-from harness.calls import MS
+from harness.calls import MS, UNLIMITED
 from harness.coroutines import TIMES, follow, scenes_of
 from harness.figures import Amount, Figure
 from harness.machines import HELD
@@ -60,7 +60,7 @@ def memory_for_many(host, goroutines):
     with host.spawn(goroutines, "idle", LIVE, **HELD) as target:
         target.stdout.readline()
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        with host.spawn(host.program, *options, "-p", target.pid, **pipes) as process:
+        with host.spawn(host.program, *options, *UNLIMITED, "-p", target.pid, **pipes) as process:
             process.stderr.readline()
             release(target)
             assert f",{LIVE}," in process.stdout.read()

@@ -6,8 +6,7 @@ import signal
 import pytest
 
 from harness.architectures import IS_ARM64
-from harness.calls import MS, Traced, calls_of, read_lines, trace
-from harness.cgroups import own_cgroup
+from harness.calls import MS, UNLIMITED, Traced, calls_of, read_lines, trace
 from harness.machines import HELD, words
 from harness.reports import summary_of
 
@@ -204,7 +203,7 @@ def test_the_target_outlives_a_profbpf_that_is_killed_or_stopped(host, build, en
     program = build("call_cost.c")
     with host.spawn(program, "begins_with_push", 420000, **HELD) as target:
         target.stdout.readline()
-        with host.profiling("--calls", "begins_*", "-p", target.pid) as profiler:
+        with host.profiling("--calls", "begins_*", *UNLIMITED, "-p", target.pid) as profiler:
             target.stdin.close()
             profiler.send_signal(ending)
             assert float(target.stdout.readline()) > 0 and target.wait() == 0
@@ -355,44 +354,6 @@ def test_statements_in_other_languages_and_without_dwarf(host, build):
     ]
     (bare,) = statements(host, "--calls", "tiny", "--", build("calls.c", "-g0"), "counting", 2)
     assert bare.startswith("tiny(rdi=0x1, ") and bare.endswith(" = 0x4")
-
-
-def test_overhead_is_told_and_can_be_bounded(host, calls):
-    busy = trace(host, "--calls", "tiny", "--", calls, "counting", 90000)
-    assert busy.run["probes"]["overhead"] > 0.1 and "Warning: the probes" in busy.process.stderr
-    assert busy.run["estimated"] == [] and busy["tiny"]["calls"] == 60000
-
-    bounded = trace(
-        host, "--max-overhead", "3%", "--calls", "works", "--", calls, "working", 400000
-    )
-    row = bounded["works"]
-    assert bounded.run["estimated"] == ["calls"] and bounded.run["probes"]["overhead"] < 0.05
-    assert row["seen"] < 200000 and row["calls"] == pytest.approx(400000, rel=0.3), bounded
-    assert row["max_ns"] is None and row["p50_ns"]
-    assert "Calls [estimated]" in host.profbpf("report", "run.pbpf").stdout
-    assert summary_of(host, "run.pbpf") == bounded.summary
-
-
-def test_what_windows_cannot_know(host, calls):
-    options = ["--max-overhead", 1, *calls_of("tiny", "counting")]
-    traced = trace(host, *options, "--", calls, "counting", 100_000_000)
-    row = traced["counting"]
-    assert (row["seen"], row["calls"], row["total_ns"], row["p50_ns"]) == (1, None, None, None)
-    assert any("may be far too low" in note for note in traced.run["notes"])
-
-
-def test_a_busy_target_with_a_small_quota_gets_that_warning_too(host, calls):
-    with own_cgroup(host, "cpu") as cgroup:
-        cgroup.limit_cpu(20_000)
-        with host.spawn(calls, "counting", 10**10) as target:
-            host.shell(f"echo {target.pid} >{cgroup.directory}/cgroup.procs").check_returncode()
-            traced = trace(host, "--max-overhead", 1, "--calls", "tiny", "-d", 1, "-p", target.pid)
-    assert any("may be far too low" in note for note in traced.run["notes"])
-
-
-def test_a_short_command_is_estimated_to_its_end(host, calls):
-    traced = trace(host, "--max-overhead", 1, "--calls", "works", "--", calls, "working", 25000)
-    assert traced["works"]["calls"] == pytest.approx(25000, rel=0.5)
 
 
 def test_the_whole_host_is_refused(host):

@@ -8,12 +8,13 @@ import sys
 import pytest
 
 from harness import WORKLOADS
+from harness.calls import UNLIMITED
 from harness.leftovers import altered_files, bpf_objects_of, exists
 from harness.machines import HELD
 from harness.waiting import wait_until
 
 STEPS = 4000  # of digest.c, for each line
-EVERYTHING = "--off-cpu --calls stir --calls descend --zones --coro --alloc"
+EVERYTHING = "--off-cpu --calls stir --calls descend --zones --coro --alloc --max-overhead off"
 FEATURES = [
     ("c", "--calls stir --calls descend --counters cpu,statement"),
     ("c", "--zones"),
@@ -76,7 +77,7 @@ def assert_exact(profile, rounds):
 @pytest.mark.parametrize(("kind", "options"), FEATURES)
 def test_a_profbpf_that_is_stopped_and_then_killed(host, digest, kind, options):
     target = digest(kind)
-    with host.profiling(*options.split(), "-p", target.pid) as profbpf:
+    with host.profiling(*UNLIMITED, *options.split(), "-p", target.pid) as profbpf:
         wait_until(lambda: altered_files(target.pid))
         objects = bpf_objects_of(profbpf.pid)
         assert len(objects) > 10 and exists(min(objects))

@@ -3,6 +3,7 @@
 import json
 
 MS = 1_000_000
+UNLIMITED = ("--max-overhead", "off")
 
 
 def trace(machine, *arguments, status=0, before=""):

@@ -58,20 +58,20 @@ static void the_limit_holds_from_the_first_second_whenever_the_load_begins(void 
 	}
 }
 
-static void any_limit_holds_on_average_and_is_mostly_used(void **state)
+static void any_limit_holds_on_average_and_is_not_wasted(void **state)
 {
 	static const double limits[] = {0.001, 0.02, 0.05, 0.25, 0.5, 0.9};
 
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
 		double mean = simulate(limits[i], 0.99, 0).mean;
 
-		assert_true(mean <= limits[i] && mean >= limits[i] * 0.6);
+		assert_true(mean <= limits[i] && mean >= limits[i] * 0.4);
 	}
 }
 
 static void what_is_affordable_is_never_interrupted(void **state)
 {
-	assert_int_equal(simulate(0.25, 0.19, 0).windows, 0);
+	assert_int_equal(simulate(0.25, 0.14, 0).windows, 0);
 	assert_int_equal(simulate(1, 1, 0).windows, 0);
 	assert_int_equal(simulate(0, 1, 0).windows, 0);
 }
@@ -96,7 +96,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_limit_holds_from_the_first_second_whenever_the_load_begins),
-		cmocka_unit_test(any_limit_holds_on_average_and_is_mostly_used),
+		cmocka_unit_test(any_limit_holds_on_average_and_is_not_wasted),
 		cmocka_unit_test(what_is_affordable_is_never_interrupted),
 		cmocka_unit_test(shedding_ends_within_a_few_steps),
 	};

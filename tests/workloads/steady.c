@@ -13,7 +13,9 @@
 #include "workload.h"
 
 #define BATCH 256
+#ifndef SELDOM_INTERVAL
 #define SELDOM_INTERVAL 0.0005
+#endif
 
 static long work;
 static volatile long steps, seldom_calls, first_second_steps;

@@ -131,16 +131,16 @@ static void take_cost(struct calls *calls, const struct event *cost)
 					       ? target_ns - min_u64(cost->value, target_ns)
 					       : 0});
 
-	double weight = window_weight(cost);
+	struct window_weights weights = window_weights(cost);
 
 	vec_for_each(row, &calls->rows) {
 		struct call_totals last = row->last_window;
 
 		if (was_off) {
 			add_totals(&row->unseen,
-				   (struct call_totals){scaled_amount(last.calls, weight),
-							scaled_amount(last.total_ns, weight),
-							scaled_amount(last.self_ns, weight)});
+				   (struct call_totals){scaled_amount(last.calls, weights.count),
+							scaled_amount(last.total_ns, weights.time),
+							scaled_amount(last.self_ns, weights.time)});
 		} else {
 			row->last_window = row->window;
 			row->window = (struct call_totals){0};
@@ -237,12 +237,22 @@ char *describe_slowdown(const struct probe_costs *costs)
 	return xasprintf("%s %.*f times slower", hedge, slowdown < 10, slowdown);
 }
 
-char *overhead_warning(const struct probe_costs *costs, const struct run *run)
+bool calls_have_shed(const struct calls *calls)
+{
+	vec_for_each(row, &calls->rows)
+		if (row->is_taken_off)
+			return true;
+	return false;
+}
+
+char *overhead_warning(const struct calls *calls, const struct probe_costs *costs,
+		       const struct run *run)
 {
 	auto_free char *slowdown = describe_slowdown(costs);
+	bool is_limited = calls->costs.off_ns || calls_have_shed(calls);
 
 	return xasprintf("the probes make the target %s, and inflate short times; %s", slowdown,
-			 costs->off_ns			  ? "a lower --max-overhead costs less"
+			 is_limited			  ? "a lower --max-overhead costs less"
 			 : run->alloc_modes & ALLOC_EXACT ? "--alloc=sampled costs far less"
 			 : run->has_calls ? "--exclude the busiest calls, or set --max-overhead"
 					  : "--max-overhead bounds that");

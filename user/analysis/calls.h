@@ -93,5 +93,7 @@ static inline bool slowdown_is_lower_bound(const struct probe_costs *costs)
 bool overhead_is_notable(const struct probe_costs *costs);
 /* Such as "about 18 times slower" or "about 3.5% slower". The caller frees it. */
 char *describe_slowdown(const struct probe_costs *costs);
-/* The caller frees it. */
-char *overhead_warning(const struct probe_costs *costs, const struct run *run);
+bool calls_have_shed(const struct calls *calls);
+/* `costs` may be of a part of the run. The caller frees it. */
+char *overhead_warning(const struct calls *calls, const struct probe_costs *costs,
+		       const struct run *run);

@@ -77,10 +77,12 @@ static void add_await(struct coroutines *coroutines, struct await_row more)
 
 static void add_cost(struct coroutines *coroutines, const struct event *cost)
 {
-	double weight = window_weight(cost);
+	struct window_weights weights = window_weights(cost);
 
 	vec_for_each(row, &coroutines->rows) {
 		for (enum coroutine_sum sum = 0; sum < COROUTINE_SUMS; sum++) {
+			double weight = sum < SUM_RUNS ? weights.time : weights.count;
+
 			if (cost->flags & PROBES_WERE_OFF) {
 				row->sums[sum] = add_saturating(
 					row->sums[sum],

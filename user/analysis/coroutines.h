@@ -10,7 +10,7 @@ enum coroutine_sum {
 	SUM_CHILDREN_EXEC,
 	SUM_WALL,
 	SUM_WAKE_DELAY,
-	SUM_RUNS,
+	SUM_RUNS, /* those before it are times */
 	SUM_LIFE, /* and one for each enum life_event */
 	COROUTINE_SUMS = SUM_LIFE + LIFE_EVENT_LIMIT,
 };

@@ -161,7 +161,7 @@ static void examine_probes(struct doctor *doctor)
 		tell(doctor, WORKS, "--calls, --zones", "with multi-uprobe links%s",
 		     !machine.may_probe_returns || return_probes_are_safe()
 			     ? ""
-			     : ", and without return probes, which seccomp can punish here");
+			     : "; --alloc avoids return probes, which seccomp can punish here");
 	else
 		tell(doctor, LIMITED, "--calls, --zones",
 		     "at most %u probes, each slow to remove; Linux 6.10 or later takes thousands",

@@ -289,7 +289,7 @@ static void tell_of_losses_and_notes(const struct results *results)
 
 void warn_of_overhead(const struct results *results, const struct probe_costs *costs)
 {
-	auto_free char *warning = overhead_warning(costs, &results->run);
+	auto_free char *warning = overhead_warning(&results->calls, costs, &results->run);
 
 	say("Warning: %s", warning);
 }

@@ -13,14 +13,6 @@ static bool is_news(bool is_so, bool *is_told, struct status_line *line)
 	return true;
 }
 
-static bool has_shed(const struct calls *calls)
-{
-	vec_for_each(row, &calls->rows)
-		if (row->is_taken_off)
-			return true;
-	return false;
-}
-
 void tell_probe_news(struct probe_news *news, const struct results *results, double limit,
 		     struct status_line *line)
 {
@@ -41,7 +33,7 @@ void tell_probe_news(struct probe_news *news, const struct results *results, dou
 	if (is_news(!limit && !now.off_ns && overhead_is_notable(&latest), &news->of_overhead,
 		    line))
 		warn_of_overhead(results, &latest);
-	if (is_news(has_shed(&results->calls), &news->of_shedding, line))
+	if (is_news(calls_have_shed(&results->calls), &news->of_shedding, line))
 		say("The hottest functions are timed no more, to keep within --max-overhead %g",
 		    100 * limit);
 }

@@ -85,6 +85,11 @@ void governor_start(struct governor *governor)
 {
 	probe_meter_end_span(governor->meter, SPAN_RESTED);
 	governor->control->window = ++governor->windows;
+	if (governor->overhead.aim)
+		return;
+	/* With no limit, a few milliseconds that are misjudged can outweigh all of its own work. */
+	governor->sampled_until = monotonic_now() + SAMPLING_LINGERS;
+	probe_meter_sample(governor->meter, SAMPLE_SLOWLY);
 }
 
 static void take_probes_out(struct governor *governor, enum probes_out out, enum cut_cause cause)

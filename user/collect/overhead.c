@@ -3,8 +3,11 @@
 #include <math.h>
 #include <xxhash.h>
 
-/* Taking probes out takes time, and so does our own work on the cores that the target uses. */
-#define AIMED_PART_OF_SLOWDOWN 0.75
+/*
+ * A target loses more than can be measured: hits leave its caches cold, taking probes out takes
+ * time, and our own work may need its cores. On a busy server that adds about half.
+ */
+#define AIMED_PART_OF_SLOWDOWN 0.5
 #define FIRST_PERIOD NS_PER_SECOND
 /* Functions are taken off in steps, and the rest of the second must pay for the later ones. */
 #define PERIOD_BEFORE_SHEDDING (600 * NS_PER_MS)

@@ -17,6 +17,8 @@
 #define LEAST_SAMPLES 20
 #define MAX_CORRECTION 8.0
 #define LEAST_OWN_SHARE 0.002
+/* A hit leaves caches cold, and what that costs passes for the target's own work. */
+#define MAX_CLEAR_SLOWDOWN 5
 
 /* Since the start. */
 struct reading_of_meter {
@@ -195,8 +197,8 @@ static void measure_cost(const struct probe_meter *meter, struct cost_record *re
 
 		/* A thread that is held up also makes others sleep, spin and be woken more often.
 		 */
-		record->cost_may_be_low =
-			own * MAX_SURE_SLOWDOWN < meter->span_ns || meter->span_kernel_ns > own / 3;
+		record->cost_may_be_low = own * MAX_CLEAR_SLOWDOWN < meter->span_ns ||
+					  meter->span_kernel_ns > own / 3;
 		cost = cpu * meter->span_probe_ns / meter->span_ns;
 	}
 	record->cost_ns = (u64)(cpu > cost / 2 ? fmin(cost, cpu * (1 - LEAST_OWN_SHARE)) : cost);
@@ -217,7 +219,7 @@ struct cost_record probe_meter_end_span(struct probe_meter *meter, enum span_kin
 	if (kind == SPAN_RESTED)
 		window_scaling_skip(&meter->scaling);
 	else if (kind == SPAN_PAUSED)
-		record.weight = window_scaling_weigh_pause(&meter->scaling, &record);
+		window_scaling_weigh_pause(&meter->scaling, &record);
 	else
 		window_scaling_take_traced(
 			&meter->scaling, &record,

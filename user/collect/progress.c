@@ -13,6 +13,8 @@
 /* A place is disturbed if it has so much more than its share, and so many deviations on top. */
 #define TOLERATED_EXCESS 0.15
 #define TOLERATED_DEVIATIONS 2.0
+/* Beyond this, what is left of the work runs on caches so cold that its time says little. */
+#define MAX_SURE_SLOWDOWN 8
 
 enum { WITH_PROBES, WITHOUT_PROBES };
 

@@ -10,9 +10,6 @@
 #include "abi/probe_costs.h"
 #include "base/interner.h"
 
-/* Beyond this, what is left of the work runs on caches so cold that its time says little. */
-#define MAX_SURE_SLOWDOWN 8
-
 /* Of the samples at one place. The first of each pair is with probes, and the second without. */
 struct place_samples {
 	double count[2], time_ns[2];
@@ -39,7 +36,7 @@ void progress_drop_span(struct progress *progress);
 
 struct unseen_hits {
 	double count;
-	bool may_be_low; /* see MAX_SURE_SLOWDOWN */
+	bool may_be_low; /* the probes left too little of the work to go by */
 };
 
 struct unseen_hits progress_end_pause(struct progress *progress, u64 cpu_ns);

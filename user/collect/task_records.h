@@ -60,6 +60,7 @@ struct cost_record {
 	u64 target_ns; /* the CPU time that the cost is a part of */
 	/* If the probes were off: what the targets did, in units of the last window. */
 	double weight;
+	double time_weight; /* the same for durations, which probes have drawn out */
 	bool was_off;
 	bool cost_may_be_low;
 	enum cut_cause cut;

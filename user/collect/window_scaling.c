@@ -28,7 +28,7 @@ void window_scaling_take_traced(struct window_scaling *scaling, const struct cos
 {
 	scaling->was_slowed_much = lost_share > MAX_LIGHT_COST ||
 				   (double)span->cost_ns > MAX_LIGHT_COST * (double)span->target_ns;
-	scaling->last_hits = span->hits;
+	scaling->last = *span;
 	scaling->hits = scaling->hits * SPAN_MEMORY + (double)span->hits;
 	scaling->work_ns =
 		scaling->work_ns * SPAN_MEMORY + (double)(span->target_ns - span->cost_ns);
@@ -55,7 +55,16 @@ void window_scaling_end_window(struct window_scaling *scaling)
 	scaling->window = (struct counted_window){0};
 }
 
-double window_scaling_weigh_pause(struct window_scaling *scaling, const struct cost_record *span)
+/* A window's durations hold its probes' cost, so it is their share of the time that carries over.
+ */
+static double weigh_time(const struct cost_record *window, const struct cost_record *pause)
+{
+	return fmin(pause->weight,
+		    fmax((double)pause->span_ns / (double)(window->span_ns ?: 1),
+			 (double)pause->target_ns / (double)(window->target_ns ?: 1)));
+}
+
+void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_record *span)
 {
 	struct unseen_hits unseen = progress_end_pause(&scaling->progress, span->target_ns);
 
@@ -66,12 +75,13 @@ double window_scaling_weigh_pause(struct window_scaling *scaling, const struct c
 	scaling->window.sampled_hits += unseen.count;
 
 	double due = unseen.count * (scaling->factor ?: 1) + scaling->owed_hits;
-	double hits = scaling->last_hits ? fmax(due, 0) : 0;
+	double hits = scaling->last.hits ? fmax(due, 0) : 0;
 
 	scaling->owed_hits = due - hits;
 	scaling->estimated_hits += hits;
 	scaling->doubtful_hits += unseen.may_be_low && !scaling->factor ? fmax(unseen.count, 1) : 0;
-	return hits / (double)(scaling->last_hits ?: 1);
+	span->weight = hits / (double)(scaling->last.hits ?: 1);
+	span->time_weight = weigh_time(&scaling->last, span);
 }
 
 /* The counters have moved on meanwhile, by an amount that is of no pause. */

@@ -13,7 +13,7 @@ struct window_scaling {
 	struct progress progress;
 	struct loop_counters counters;
 	struct counted_window window; /* so far */
-	u64 last_hits;		      /* of the last traced span */
+	struct cost_record last;      /* traced span */
 	bool was_slowed_much;
 	double hits, work_ns; /* of traced spans; older ones count ever less */
 	double factor;	      /* by the counters; 0 if there are none */
@@ -28,7 +28,7 @@ void window_scaling_add(struct window_scaling *scaling, const struct progress_sa
 /* Each of these three ends a span. `lost_share` is that of the worst-hit thread. */
 void window_scaling_take_traced(struct window_scaling *scaling, const struct cost_record *span,
 				double lost_share);
-double window_scaling_weigh_pause(struct window_scaling *scaling, const struct cost_record *span);
+void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_record *span);
 void window_scaling_skip(struct window_scaling *scaling);
 /* After its last traced span. */
 void window_scaling_end_window(struct window_scaling *scaling);

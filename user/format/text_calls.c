@@ -199,7 +199,7 @@ void print_probe_costs(FILE *out, const struct results *results)
 		return;
 
 	auto_free char *slowdown = describe_slowdown(costs);
-	auto_free char *warning = overhead_warning(costs, &results->run);
+	auto_free char *warning = overhead_warning(&results->calls, costs, &results->run);
 
 	if (costs->cost_ns)
 		fprintf(out,

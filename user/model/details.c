@@ -93,10 +93,14 @@ void decode_details(const struct event *event, struct details *details)
 	}
 }
 
-double window_weight(const struct event *cost)
+struct window_weights window_weights(const struct event *cost)
 {
 	struct details details = {0};
 
 	decode_details(cost, &details);
-	return (double)detail_amount(&details, DETAIL_WEIGHT) / WEIGHT_UNIT;
+
+	u64 count = detail_amount(&details, DETAIL_WEIGHT);
+	u64 time = detail_amount(&details, DETAIL_TIME_WEIGHT) ?: count;
+
+	return (struct window_weights){(double)count / WEIGHT_UNIT, (double)time / WEIGHT_UNIT};
 }

@@ -61,9 +61,10 @@ enum detail {
 	DETAIL_WAKE_DELAY_NS = 30,
 	DETAIL_BIRTH = 31, /* the same number on a child's creation and on its first run */
 	/* Of a block. */
-	DETAIL_SIZE = 32,      /* of the one that was seen, if it stands for more */
-	DETAIL_OWNER = 33,     /* the thread that allocated it, if another frees it */
-	DETAIL_GC_CYCLES = 34, /* that it took for it to be collected */
+	DETAIL_SIZE = 32,	 /* of the one that was seen, if it stands for more */
+	DETAIL_OWNER = 33,	 /* the thread that allocated it, if another frees it */
+	DETAIL_GC_CYCLES = 34,	 /* that it took for it to be collected */
+	DETAIL_TIME_WEIGHT = 35, /* of a probe cost: as DETAIL_WEIGHT, for durations */
 	DETAIL_LIMIT,
 };
 
@@ -139,8 +140,12 @@ static inline u64 self_time_of(const struct event *call, const struct details *d
 	return call->value - min_u64(call->value, detail_amount(details, DETAIL_CHILDREN_NS));
 }
 
-/* Of an EVENT_PROBE_COST. */
-double window_weight(const struct event *cost);
+/* Of an EVENT_PROBE_COST: what the last window is multiplied by. */
+struct window_weights {
+	double count, time;
+};
+
+struct window_weights window_weights(const struct event *cost);
 
 static inline u64 scaled_amount(u64 amount, double weight)
 {

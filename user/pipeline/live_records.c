@@ -154,6 +154,8 @@ static void take_cost(struct live *live, const struct cost_record *record)
 	set_amount(&details, DETAIL_HITS, record->hits);
 	set_amount(&details, DETAIL_TARGET_NS, record->target_ns);
 	set_amount(&details, DETAIL_WEIGHT, (u64)(record->weight * WEIGHT_UNIT));
+	if (record->time_weight < record->weight)
+		set_amount(&details, DETAIL_TIME_WEIGHT, (u64)(record->time_weight * WEIGHT_UNIT));
 	live_deliver(live, &(struct event){.time = unix_time(live, record->header.time),
 					   .value = record->cost_ns,
 					   .count = record->span_ns,

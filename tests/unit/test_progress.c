@@ -1,0 +1,195 @@
+/* The estimates of what a target did between windows, against simulated targets. */
+#include <math.h>
+
+#include "unit.h"
+
+#include "collect/window_scaling.h"
+
+#define SEEDS 20
+#define PERIODS 16
+#define WINDOW_NS (40 * NS_PER_MS)
+#define PAUSE_NS (210 * NS_PER_MS)
+#define WINDOW_SAMPLES 200
+#define PAUSE_SAMPLES 210
+#define HIT_NS 1000.0
+#define PLACES 8
+#define WORK_PC 0x401000
+#define PROBE_PC 0x402000
+#define OTHER_PC 0x403000
+
+/* A step is some work and one hit. */
+struct target {
+	double work_ns;
+	double recovery_ns; /* that a hit adds to the first instruction after it */
+	bool counts_steps;
+	bool has_clock;	    /* a word that moves with time, and is no counter */
+	bool has_bystander; /* a thread that is as busy, and meets no probe */
+};
+
+struct simulation {
+	struct target target;
+	struct window_scaling scaling;
+	u64 seed, now;
+	double steps, estimated_steps;
+};
+
+static double chance(struct simulation *simulation)
+{
+	return (double)(random_next(&simulation->seed) >> 11) * 0x1p-53;
+}
+
+static void sample_work(struct simulation *simulation, u64 place, bool follows_hit)
+{
+	struct progress_sample sample = {WORK_PC + 4 * place, 1, 1, IN_OWN_CODE, follows_hit};
+
+	window_scaling_add(&simulation->scaling, &sample, false);
+}
+
+static void sample_probe(struct simulation *simulation)
+{
+	struct progress_snapshot snapshot = {{PROBE_PC, 1, 1, IN_PROBE, true}, simulation->now};
+
+	snapshot.words[0] = random_next(&simulation->seed);
+	snapshot.words[1] = simulation->target.has_clock ? simulation->now : 0;
+	snapshot.words[2] = simulation->target.counts_steps ? (u64)simulation->steps : 0;
+	window_scaling_add(&simulation->scaling, &snapshot.sample, true);
+}
+
+static void sample_bystander(struct simulation *simulation)
+{
+	struct progress_sample sample = {OTHER_PC, 1, 2, IN_OWN_CODE, false};
+
+	if (simulation->target.has_bystander)
+		window_scaling_add(&simulation->scaling, &sample, false);
+}
+
+static u64 cpu_time(const struct simulation *simulation, u64 span_ns)
+{
+	return span_ns * (1 + simulation->target.has_bystander);
+}
+
+/* Returns its hits. */
+static double run_window(struct simulation *simulation)
+{
+	const struct target *target = &simulation->target;
+	double step_ns = HIT_NS + target->recovery_ns + target->work_ns;
+	double hits = floor(WINDOW_NS / step_ns);
+
+	for (int i = 0; i < WINDOW_SAMPLES; i++) {
+		double at = chance(simulation) * step_ns;
+
+		simulation->now += WINDOW_NS / WINDOW_SAMPLES;
+		simulation->steps += hits / WINDOW_SAMPLES;
+		if (at < HIT_NS)
+			sample_probe(simulation);
+		else if (at < HIT_NS + target->recovery_ns)
+			sample_work(simulation, 0, true);
+		else
+			sample_work(simulation, random_below(&simulation->seed, PLACES), true);
+		sample_bystander(simulation);
+	}
+
+	struct cost_record span = {.span_ns = WINDOW_NS,
+				   .cost_ns = (u64)(hits * HIT_NS),
+				   .hits = (u64)hits,
+				   .target_ns = cpu_time(simulation, WINDOW_NS)};
+
+	window_scaling_take_traced(&simulation->scaling, &span, HIT_NS / step_ns);
+	window_scaling_end_window(&simulation->scaling);
+	return hits;
+}
+
+static struct cost_record run_pause(struct simulation *simulation)
+{
+	struct cost_record span = {.span_ns = PAUSE_NS,
+				   .target_ns = cpu_time(simulation, PAUSE_NS)};
+
+	for (int i = 0; i < PAUSE_SAMPLES; i++) {
+		sample_work(simulation, random_below(&simulation->seed, PLACES), false);
+		sample_bystander(simulation);
+	}
+	simulation->now += PAUSE_NS;
+	simulation->steps += PAUSE_NS / simulation->target.work_ns;
+	window_scaling_weigh_pause(&simulation->scaling, &span);
+	return span;
+}
+
+/* Returns whether the estimates were doubted. */
+static bool simulate(struct target target, u64 seed, double *ratio)
+{
+	struct simulation simulation = {target, .seed = seed};
+
+	for (int i = 0; i < PERIODS; i++) {
+		double hits = run_window(&simulation);
+		struct cost_record pause = run_pause(&simulation);
+
+		simulation.estimated_steps += hits * (1 + pause.weight);
+		assert_true(pause.time_weight * WINDOW_NS <= PAUSE_NS + 1);
+	}
+
+	bool is_doubtful = window_scaling_is_doubtful(&simulation.scaling);
+
+	*ratio = simulation.estimated_steps / simulation.steps;
+	window_scaling_deinit(&simulation.scaling);
+	return is_doubtful;
+}
+
+static void assert_estimated(struct target target, double tolerance)
+{
+	for (u64 seed = 0; seed < SEEDS; seed++) {
+		double ratio;
+
+		assert_false(simulate(target, seed, &ratio));
+		assert_float_equal(ratio, 1, tolerance);
+	}
+}
+
+static void a_light_cost_is_subtracted(void **state)
+{
+	assert_estimated((struct target){5000}, 0.01);
+}
+
+static void a_heavy_cost_is_seen_through_by_samples(void **state)
+{
+	assert_estimated((struct target){1000}, 0.2);
+	assert_estimated((struct target){300}, 0.2);
+}
+
+static void what_a_hit_disturbs_is_left_out(void **state)
+{
+	assert_estimated((struct target){400, .recovery_ns = 400}, 0.2);
+}
+
+static void other_threads_and_clocks_do_not_mislead(void **state)
+{
+	assert_estimated((struct target){500, .has_bystander = true}, 0.2);
+	assert_estimated((struct target){500, .has_clock = true}, 0.2);
+}
+
+static void a_counter_tells_however_brief_the_work(void **state)
+{
+	assert_estimated((struct target){10, 40, .counts_steps = true, .has_clock = true}, 0.1);
+}
+
+static void brief_work_without_one_is_doubted(void **state)
+{
+	for (u64 seed = 0; seed < SEEDS; seed++) {
+		double ratio;
+
+		assert_true(simulate((struct target){10, 40}, seed, &ratio));
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_light_cost_is_subtracted),
+		cmocka_unit_test(a_heavy_cost_is_seen_through_by_samples),
+		cmocka_unit_test(what_a_hit_disturbs_is_left_out),
+		cmocka_unit_test(other_threads_and_clocks_do_not_mislead),
+		cmocka_unit_test(a_counter_tells_however_brief_the_work),
+		cmocka_unit_test(brief_work_without_one_is_doubted),
+	};
+
+	return cmocka_run_group_tests_name("progress", tests, NULL, NULL);
+}
