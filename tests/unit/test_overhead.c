@@ -88,7 +88,7 @@ static void shedding_ends_within_a_few_steps(void **state)
 		for (; cost / (cost + 1) > overhead.aim; steps++)
 			cost *= overhead_affordable_part(&overhead, cost / (cost + 1));
 		assert_in_range(steps, 1, 5);
-		assert_true(cost > 0.1);
+		assert_true(cost > overhead.aim / 2);
 	}
 }
 

@@ -30,7 +30,8 @@ struct probe_point {
 	u64 first_time, last_time;
 	u32 snapshots; /* in this window */
 	u32 windows;
-	double hits, window_ns, pause_ns, sampled_hits; /* over those */
+	double hits, window_ns, pause_ns; /* over those */
+	struct unseen_hits sampled;
 	struct word words[WORDS];
 };
 
@@ -107,7 +108,8 @@ static void end_window_at(struct probe_point *point, struct counted_window windo
 	point->hits += hits;
 	point->window_ns += seen_ns;
 	point->pause_ns += point->windows ? (double)window.pause_ns : 0;
-	point->sampled_hits += point->windows ? window.sampled_hits : 0;
+	point->sampled.count += point->windows ? window.sampled.count : 0;
+	point->sampled.least += point->windows ? window.sampled.least : 0;
 	point->windows++;
 	point->snapshots = 0;
 }
@@ -115,11 +117,11 @@ static void end_window_at(struct probe_point *point, struct counted_window windo
 /* 0 if it is no counter. */
 static double factor_by(const struct probe_point *point, const struct word *word)
 {
-	if (word->is_ruled_out || word->steps < LEAST_STEPS || !point->sampled_hits)
+	if (word->is_ruled_out || word->steps < LEAST_STEPS || !point->sampled.least)
 		return 0;
 
 	double pace = word->in_pauses / word->in_windows;
-	double factor = pace * point->hits / point->sampled_hits;
+	double factor = pace * point->hits / point->sampled.least;
 
 	return pace * point->window_ns >= LEAST_SPEEDUP * point->pause_ns &&
 			       factor >= LEAST_FACTOR && factor <= MOST_FACTOR
@@ -148,7 +150,7 @@ struct counted_pauses loop_counters_end_window(struct loop_counters *counters,
 		for (size_t i = 0; i < WORDS; i++)
 			if (factor_by(*point, &(*point)->words[i]))
 				vec_push(&factors, {factor_by(*point, &(*point)->words[i]),
-						    (*point)->sampled_hits});
+						    (*point)->sampled});
 		counters->points.items[kept++] = *point;
 	}
 	counters->points.count = kept;

@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "abi/probe_costs.h"
-#include "base/vec.h"
+#include "collect/progress.h"
 
 /* A zeroed one is empty. */
 struct loop_counters {
@@ -21,12 +20,12 @@ void loop_counters_add(struct loop_counters *counters, const struct progress_sna
 struct counted_window {
 	u64 span_ns, hits;
 	u64 pause_ns;
-	double sampled_hits; /* in that pause, as progress.h has it */
+	struct unseen_hits sampled; /* in that pause */
 };
 
 struct counted_pauses {
-	double factor;	     /* by which samples have been too low; 0 if no word tells */
-	double sampled_hits; /* in the latest pauses, which that holds for */
+	double factor;		    /* by which `sampled.least` is too low; 0 if no word tells */
+	struct unseen_hits sampled; /* in the latest pauses, which that holds for */
 };
 
 struct counted_pauses loop_counters_end_window(struct loop_counters *counters,

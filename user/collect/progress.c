@@ -220,7 +220,7 @@ struct unseen_hits progress_end_pause(struct progress *progress, u64 cpu_ns)
 	while (find_disturbed_places(progress))
 		;
 
-	struct unseen_hits unseen = {fmax(estimate_hits(progress, cpu_ns), least),
+	struct unseen_hits unseen = {fmax(estimate_hits(progress, cpu_ns), least), least,
 				     is_too_disturbed(progress)};
 
 	progress_drop_span(progress);

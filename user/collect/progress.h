@@ -36,6 +36,7 @@ void progress_drop_span(struct progress *progress);
 
 struct unseen_hits {
 	double count;
+	double least;	 /* with the disturbed places left in: too low, but steadier */
 	bool may_be_low; /* the probes left too little of the work to go by */
 };
 

@@ -37,6 +37,11 @@ void window_scaling_take_traced(struct window_scaling *scaling, const struct cos
 	progress_end_window(&scaling->progress, span->target_ns, span->hits);
 }
 
+static double best_estimate(const struct window_scaling *scaling, struct unseen_hits sampled)
+{
+	return scaling->factor ? scaling->factor * sampled.least : sampled.count;
+}
+
 /* Counters speak only once a pause is over, so the next one makes up for what it lacked. */
 void window_scaling_end_window(struct window_scaling *scaling)
 {
@@ -45,9 +50,9 @@ void window_scaling_end_window(struct window_scaling *scaling)
 
 	log_debug("a window has ended; counters correct the samples by %.2f", counted.factor ?: 1);
 	if (counted.factor) {
-		scaling->owed_hits +=
-			(counted.factor - (scaling->factor ?: 1)) * counted.sampled_hits;
-		scaling->doubtful_hits -= fmin(scaling->doubtful_hits, counted.sampled_hits);
+		scaling->owed_hits += counted.factor * counted.sampled.least -
+				      best_estimate(scaling, counted.sampled);
+		scaling->doubtful_hits -= fmin(scaling->doubtful_hits, counted.sampled.count);
 	} else if (scaling->factor) {
 		loop_counters_deinit(&scaling->counters);
 	}
@@ -68,13 +73,17 @@ void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_reco
 {
 	struct unseen_hits unseen = progress_end_pause(&scaling->progress, span->target_ns);
 
-	if (!scaling->was_slowed_much)
-		unseen = (struct unseen_hits){(double)(span->target_ns - span->cost_ns) *
-					      scaling->hits / fmax(scaling->work_ns, 1)};
-	scaling->window.pause_ns += span->span_ns;
-	scaling->window.sampled_hits += unseen.count;
+	if (!scaling->was_slowed_much) {
+		double count = (double)(span->target_ns - span->cost_ns) * scaling->hits /
+			       fmax(scaling->work_ns, 1);
 
-	double due = unseen.count * (scaling->factor ?: 1) + scaling->owed_hits;
+		unseen = (struct unseen_hits){count, count};
+	}
+	scaling->window.pause_ns += span->span_ns;
+	scaling->window.sampled.count += unseen.count;
+	scaling->window.sampled.least += unseen.least;
+
+	double due = best_estimate(scaling, unseen) + scaling->owed_hits;
 	double hits = scaling->last.hits ? fmax(due, 0) : 0;
 
 	scaling->owed_hits = due - hits;
