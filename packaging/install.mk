@@ -26,7 +26,7 @@ PLAIN_FILES := lib/profbpf/libprofbpf-alloc.so=$(BUILD)/lib/libprofbpf-alloc.so 
 	share/bash-completion/completions/profbpf=packaging/completion.bash \
 	share/zsh/$(if $(call prefix_is,/usr),vendor-completions,site-functions)/_profbpf=packaging/completion.zsh \
 	share/doc/profbpf/copyright=LICENSE \
-	$(foreach path,README.md $(wildcard docs/*.md docs/*/*),share/doc/profbpf/$(path)=$(path))
+	$(foreach path,README.md CHANGELOG.md $(wildcard docs/*.md docs/*/*),share/doc/profbpf/$(path)=$(path))
 MADE_IN_PLACE := lib/$(READER).so $(UNIT)
 OWN_DIRECTORIES := lib/profbpf include/profbpf share/doc/profbpf
 

@@ -22,6 +22,7 @@ TITLES = {
     "calls": "Calls and zones",
     "coroutines": "Coroutines",
     "allocations": "Allocations",
+    "overhead": "The limit on probes",
     "daemon": "The daemon",
     "recording": "Reading recordings",
     "page": "A page with 100,000 distinct stacks",

@@ -13,7 +13,9 @@ import pytest
 from harness.cgroups import own_cgroup
 from harness.daemons import BRISK, PLACES, daemon_on, on_a_small_disk
 from harness.labels import SHARES
+from harness.leftovers import altered_files
 from harness.recordings import VERSION_1
+from harness.paces import held, release
 from harness.reports import column, dump_of, refusal, report
 from harness.waiting import wait_until
 
@@ -134,7 +136,7 @@ def test_only_root_may_steer(host, target):
 
 
 def test_add_and_remove(host, target):
-    with daemon_on(host, "-p", target, *BRISK, "--max-overhead", 50) as daemon:
+    with daemon_on(host, "-p", target, *BRISK, "--max-overhead", "off") as daemon:
         for _ in range(2):
             daemon.ctl("add", "--calls", "serve_*", "--exclude", "serve_cart", "--counters", "cpu")
         assert len(daemon.files()) == 2 and "--exclude=serve_cart" in daemon.status()["probes"]
@@ -142,7 +144,7 @@ def test_add_and_remove(host, target):
         assert "takes time, ticks" in daemon.ctl("add", "--counters", "colour", status=1).stderr
         assert "matches no function" in daemon.ctl("add", "--calls", "nonesuch").stderr
         daemon.ctl("remove", "--calls")
-        assert daemon.status()["probes"] == ["--max-overhead=50"]
+        assert daemon.status()["probes"] == ["--max-overhead=off"]
         untraced = moment()
         daemon.await_windows(1)
         daemon.stop()
@@ -151,6 +153,20 @@ def test_add_and_remove(host, target):
     assert whole["slowest_calls"][0]["details"]["cpu_user"] is not None
     assert [row["pid"] for row in whole["processes"]] == [target]
     assert "calls" not in daemon.summary("--from", untraced)
+
+
+def test_a_function_that_was_too_hot_is_timed_again_once_it_has_cooled(host, build):
+    with (
+        held(host, build("steady.c"), "calling", 100, 100) as target,
+        daemon_on(host, "-p", target.pid, *BRISK, "--calls", "often", "--rotate", "1s") as daemon,
+    ):
+        release(target)
+        daemon.await_log("too hot to be timed")
+        target.send_signal(signal.SIGSTOP)
+        daemon.await_log("another chance")
+        wait_until(lambda: altered_files(target.pid))
+        daemon.stop()
+    assert daemon.summary()["run"]["probes"]["taken_off"] == ["often"]
 
 
 def test_probes_go_to_the_chosen_processes_that_start_later(host, build):
@@ -162,8 +178,8 @@ def test_probes_go_to_the_chosen_processes_that_start_later(host, build):
     ):
         for name in ("chosen_one", "other"):
             (host.directory / name).symlink_to(blocks)
-            held = f"sleep 0.4 | WAIT_FOR_INPUT=1 {cgroup.run(f'./{name}', 'leak')}"
-            assert host.shell(held).returncode == 0
+            gated = f"sleep 0.4 | WAIT_FOR_INPUT=1 {cgroup.run(f'./{name}', 'leak')}"
+            assert host.shell(gated).returncode == 0
         daemon.stop()
     whole = daemon.summary()
     assert [row["comm"] for row in whole["processes"] if row["alloc_bytes"]] == ["chosen_one"]

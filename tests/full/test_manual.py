@@ -14,7 +14,7 @@ from harness.daemons import daemon_on
 from harness.machines import Host, words
 from harness.scenes import Scene
 
-PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {path: path.read_text() for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 COMMANDS = ["record", "report", "diff", "top", "doctor", "daemon", "ctl"]
 EXAMPLES = [
     found[1].strip()

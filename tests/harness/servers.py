@@ -23,11 +23,14 @@ def wait_for_port(port):
     wait_until(is_open)
 
 
-@contextlib.contextmanager
 def busy_redis(host):
-    port = free_port()
+    return busy_redis_at(host, free_port(), 16)
+
+
+@contextlib.contextmanager
+def busy_redis_at(host, port, pipeline):
     settings = ["--bind", "127.0.0.1", "--port", port, "--save", ""]
-    load = ["-h", "127.0.0.1", "-p", port, "-n", 20000, "-P", 16, "-r", 100000, "-l", "-q"]
+    load = ["-h", "127.0.0.1", "-p", port, "-n", 20000, "-P", pipeline, "-r", 100000, "-l", "-q"]
     with host.spawn("redis-server", *settings, **QUIET) as server:
         wait_for_port(port)
         commands = "set,get,incr,lpush,lpop,sadd,hset,zadd"

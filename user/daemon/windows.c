@@ -156,6 +156,8 @@ static void renew(struct windows *windows, u64 time)
 	    (keeps_stacks(&results->run) && stack_trimmer_is_short(&windows->stream->trimmer)))
 		ask_for_successor(windows,
 				  "the names and stacks that probes have met fill their memory");
+	if (calls_have_shed(&results->calls))
+		ask_for_successor(windows, "functions that were too hot get another chance");
 }
 
 static void end_window(void *context, u64 time)
