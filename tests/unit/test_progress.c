@@ -21,6 +21,7 @@
 struct target {
 	double work_ns;
 	double recovery_ns; /* that a hit adds to the first instruction after it */
+	bool is_skewed;	    /* with probes, its samples avoid half of its instructions */
 	bool counts_steps;
 	bool has_clock;	    /* a word that moves with time, and is no counter */
 	bool has_bystander; /* a thread that is as busy, and meets no probe */
@@ -85,7 +86,12 @@ static double run_window(struct simulation *simulation)
 		else if (at < HIT_NS + target->recovery_ns)
 			sample_work(simulation, 0, true);
 		else
-			sample_work(simulation, random_below(&simulation->seed, PLACES), true);
+			sample_work(simulation,
+				    random_below(&simulation->seed,
+						 target->is_skewed && chance(simulation) < 0.9
+							 ? PLACES / 2
+							 : PLACES),
+				    true);
 		sample_bystander(simulation);
 	}
 
@@ -157,7 +163,20 @@ static void a_heavy_cost_is_seen_through_by_samples(void **state)
 
 static void what_a_hit_disturbs_is_left_out(void **state)
 {
-	assert_estimated((struct target){400, .recovery_ns = 400}, 0.2);
+	double sum = 0, ratio;
+
+	for (u64 seed = 0; seed < SEEDS; seed++) {
+		simulate((struct target){160, .recovery_ns = 40}, seed, &ratio);
+		assert_float_equal(ratio, 1, 0.2);
+		sum += ratio;
+	}
+	/* Were it taken for work, the mean would be 0.8. */
+	assert_float_equal(sum / SEEDS, 1, 0.1);
+}
+
+static void samples_that_shift_within_a_loop_are_no_disturbance(void **state)
+{
+	assert_estimated((struct target){1000, .is_skewed = true}, 0.2);
 }
 
 static void other_threads_and_clocks_do_not_mislead(void **state)
@@ -186,6 +205,7 @@ int main(void)
 		cmocka_unit_test(a_light_cost_is_subtracted),
 		cmocka_unit_test(a_heavy_cost_is_seen_through_by_samples),
 		cmocka_unit_test(what_a_hit_disturbs_is_left_out),
+		cmocka_unit_test(samples_that_shift_within_a_loop_are_no_disturbance),
 		cmocka_unit_test(other_threads_and_clocks_do_not_mislead),
 		cmocka_unit_test(a_counter_tells_however_brief_the_work),
 		cmocka_unit_test(brief_work_without_one_is_doubted),

@@ -12,6 +12,7 @@
 #define THREADS_SIZE (THREAD_COST_SLOTS * sizeof(struct thread_cost))
 #define FAST_PERIOD (197 * NS_PER_US)
 #define HITS_IN_FAST_PERIOD 200 /* where traps are slow, so are interrupts */
+#define MIN_INTERRUPTS_IN_PERIOD 10
 #define SLOW_PERIODS 5
 #define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 #define LEAST_SAMPLES 20
@@ -38,6 +39,7 @@ struct probe_meter {
 	struct ring_buffer *ring;
 	enum sampling sampling;
 	u64 fast_period_ns, period_ns;
+	u64 interrupt_ns, span_samples;
 	double span_ns, span_probe_ns, span_kernel_ns; /* what the span's samples stand for */
 	/* While sampling, and older spans ever less: the cost by samples, and by the trial. */
 	double sampled_ns, expected_ns;
@@ -50,6 +52,7 @@ static int take_sample(void *context, void *data, size_t size)
 
 	if (!probed_processes_has(meter->processes, sample->pid))
 		return 0;
+	meter->span_samples++;
 	meter->span_ns += (double)meter->period_ns;
 	meter->span_probe_ns += sample->kind == IN_PROBE ? (double)meter->period_ns : 0;
 	meter->span_kernel_ns +=
@@ -83,6 +86,9 @@ struct probe_meter *probe_meter_create(struct programs *programs,
 	meter->delays.threads = threads == MAP_FAILED ? NULL : threads;
 	meter->fast_period_ns = max_u64(max_u64(FAST_PERIOD, 2 * NS_PER_SECOND / max_rate),
 					HITS_IN_FAST_PERIOD * hit_costs[COST_EMULATED]);
+	/* A step leaves a virtual machine as a timer does, and on hardware both are cheap. */
+	meter->interrupt_ns =
+		min_u64(hit_costs[COST_STEPPED], meter->fast_period_ns / MIN_INTERRUPTS_IN_PERIOD);
 	meter->ring = ring_buffer__new(descriptors->progress_ring, take_sample, meter, NULL);
 	if (!meter->ring || !meter->delays.threads)
 		error_errno(error, "cannot map the accounts of probes");
@@ -203,6 +209,8 @@ static void measure_cost(const struct probe_meter *meter, struct cost_record *re
 	}
 	record->cost_ns = (u64)(cpu > cost / 2 ? fmin(cost, cpu * (1 - LEAST_OWN_SHARE)) : cost);
 	record->target_ns = max_u64((u64)cpu, record->cost_ns);
+	record->sampling_ns = min_u64(meter->span_samples * meter->interrupt_ns,
+				      record->target_ns / MIN_INTERRUPTS_IN_PERIOD);
 }
 
 struct cost_record probe_meter_end_span(struct probe_meter *meter, enum span_kind kind)
@@ -233,6 +241,7 @@ struct cost_record probe_meter_end_span(struct probe_meter *meter, enum span_kin
 			meter->expected_ns / 2 + expected_since(meter, &meter->at_span);
 	}
 	meter->span_ns = meter->span_probe_ns = meter->span_kernel_ns = 0;
+	meter->span_samples = 0;
 	meter->at_span = meter->now;
 	return record;
 }

@@ -13,6 +13,8 @@
 /* A place is disturbed if it has so much more than its share, and so many deviations on top. */
 #define TOLERATED_EXCESS 0.15
 #define TOLERATED_DEVIATIONS 2.0
+#define MAX_DISTURBANCE 0.04 /* as a share of the time in probes */
+#define LEAST_UNDISTURBED_PART 0.4
 /* Beyond this, what is left of the work runs on caches so cold that its time says little. */
 #define MAX_SURE_SLOWDOWN 8
 
@@ -198,14 +200,13 @@ static double estimate_hits(struct progress *progress, u64 cpu_ns)
 	       window_ns;
 }
 
-/* Probes also slow much of the code a little, which no few samples can show. */
-static bool is_too_disturbed(const struct progress *progress)
+static double time_outside_probes(const struct progress *progress)
 {
-	double work_ns = 0;
+	double time_ns = 0;
 
 	vec_for_each(place, &progress->places)
-		work_ns += place->is_disturbed ? 0 : place->time_ns[WITH_PROBES];
-	return work_ns * MAX_SURE_SLOWDOWN < progress->window_ns;
+		time_ns += place->time_ns[WITH_PROBES];
+	return time_ns;
 }
 
 struct unseen_hits progress_end_pause(struct progress *progress, u64 cpu_ns)
@@ -220,9 +221,17 @@ struct unseen_hits progress_end_pause(struct progress *progress, u64 cpu_ns)
 	while (find_disturbed_places(progress))
 		;
 
-	struct unseen_hits unseen = {fmax(estimate_hits(progress, cpu_ns), least), least,
-				     is_too_disturbed(progress)};
+	/* Samples also shift among a loop's instructions by themselves, and then look disturbed. */
+	double outside_ns = time_outside_probes(progress);
+	double least_work_ns =
+		fmax(outside_ns - MAX_DISTURBANCE * fmax(progress->window_ns - outside_ns, 0),
+		     outside_ns * LEAST_UNDISTURBED_PART);
+	double gain = least ? fmin(fmax(estimate_hits(progress, cpu_ns) / least, 1),
+				   outside_ns / least_work_ns)
+			    : 1;
 
 	progress_drop_span(progress);
-	return unseen;
+	/* Probes also slow much of the code a little, which no few samples can show. */
+	return (struct unseen_hits){least * gain, least,
+				    outside_ns / gain * MAX_SURE_SLOWDOWN < progress->window_ns};
 }

@@ -57,7 +57,8 @@ enum cut_cause { NOT_CUT, CUT_FOR_OVERHEAD, CUT_FOR_REST, CUT_FOR_NEW_PLANS, CUT
 struct cost_record {
 	struct record_header header;
 	u64 span_ns, cost_ns, hits;
-	u64 target_ns; /* the CPU time that the cost is a part of */
+	u64 target_ns;	 /* the CPU time that the cost is a part of */
+	u64 sampling_ns; /* another part, in which the cost was measured */
 	/* If the probes were off: what the targets did, in units of the last window. */
 	double weight;
 	double time_weight; /* the same for durations, which probes have drawn out */

@@ -23,6 +23,17 @@ void window_scaling_add(struct window_scaling *scaling, const struct progress_sa
 		loop_counters_add(&scaling->counters, (const struct progress_snapshot *)sample);
 }
 
+/* Windows are sampled faster than pauses, which would make their work seem slower. */
+static double unsampled_part(const struct cost_record *span)
+{
+	return 1 - (double)span->sampling_ns / (double)(span->target_ns ?: 1);
+}
+
+static double work_of(const struct cost_record *span)
+{
+	return (double)(span->target_ns - span->cost_ns) * unsampled_part(span);
+}
+
 void window_scaling_take_traced(struct window_scaling *scaling, const struct cost_record *span,
 				double lost_share)
 {
@@ -30,11 +41,10 @@ void window_scaling_take_traced(struct window_scaling *scaling, const struct cos
 				   (double)span->cost_ns > MAX_LIGHT_COST * (double)span->target_ns;
 	scaling->last = *span;
 	scaling->hits = scaling->hits * SPAN_MEMORY + (double)span->hits;
-	scaling->work_ns =
-		scaling->work_ns * SPAN_MEMORY + (double)(span->target_ns - span->cost_ns);
+	scaling->work_ns = scaling->work_ns * SPAN_MEMORY + work_of(span);
 	scaling->window.span_ns += span->span_ns;
 	scaling->window.hits += span->hits;
-	progress_end_window(&scaling->progress, span->target_ns, span->hits);
+	progress_end_window(&scaling->progress, span->target_ns - span->sampling_ns, span->hits);
 }
 
 static double best_estimate(const struct window_scaling *scaling, struct unseen_hits sampled)
@@ -71,11 +81,11 @@ static double weigh_time(const struct cost_record *window, const struct cost_rec
 
 void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_record *span)
 {
-	struct unseen_hits unseen = progress_end_pause(&scaling->progress, span->target_ns);
+	struct unseen_hits unseen =
+		progress_end_pause(&scaling->progress, span->target_ns - span->sampling_ns);
 
 	if (!scaling->was_slowed_much) {
-		double count = (double)(span->target_ns - span->cost_ns) * scaling->hits /
-			       fmax(scaling->work_ns, 1);
+		double count = work_of(span) * scaling->hits / fmax(scaling->work_ns, 1);
 
 		unseen = (struct unseen_hits){count, count};
 	}
