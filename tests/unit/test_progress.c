@@ -187,7 +187,9 @@ static void other_threads_and_clocks_do_not_mislead(void **state)
 
 static void a_counter_tells_however_brief_the_work(void **state)
 {
-	assert_estimated((struct target){10, 40, .counts_steps = true, .has_clock = true}, 0.1);
+	assert_estimated((struct target){10, 40, .counts_steps = true, .has_clock = true}, 0.02);
+	/* Here a window has a sample or two outside the probes. */
+	assert_estimated((struct target){2, 8, .counts_steps = true}, 0.02);
 }
 
 static void brief_work_without_one_is_doubted(void **state)

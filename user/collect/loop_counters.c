@@ -30,8 +30,8 @@ struct probe_point {
 	u64 first_time, last_time;
 	u32 snapshots; /* in this window */
 	u32 windows;
-	double hits, window_ns, pause_ns; /* over those */
-	struct unseen_hits sampled;
+	double hits, window_ns; /* over those */
+	struct pauses between;
 	struct word words[WORDS];
 };
 
@@ -107,38 +107,51 @@ static void end_window_at(struct probe_point *point, struct counted_window windo
 	}
 	point->hits += hits;
 	point->window_ns += seen_ns;
-	point->pause_ns += point->windows ? (double)window.pause_ns : 0;
-	point->sampled.count += point->windows ? window.sampled.count : 0;
-	point->sampled.least += point->windows ? window.sampled.least : 0;
-	point->windows++;
+	if (point->windows++) {
+		point->between.span_ns += window.before.span_ns;
+		point->between.cpu_ns += window.before.cpu_ns;
+		point->between.sampled_hits += window.before.sampled_hits;
+		point->between.assumed_hits += window.before.assumed_hits;
+	}
 	point->snapshots = 0;
 }
 
 /* 0 if it is no counter. */
-static double factor_by(const struct probe_point *point, const struct word *word)
+static double hits_by(const struct probe_point *point, const struct word *word)
 {
-	if (word->is_ruled_out || word->steps < LEAST_STEPS || !point->sampled.least)
+	if (word->is_ruled_out || word->steps < LEAST_STEPS || !point->between.cpu_ns)
 		return 0;
 
 	double pace = word->in_pauses / word->in_windows;
-	double factor = pace * point->hits / point->sampled.least;
+	double hits = pace * point->hits, sampled = point->between.sampled_hits;
 
-	return pace * point->window_ns >= LEAST_SPEEDUP * point->pause_ns &&
-			       factor >= LEAST_FACTOR && factor <= MOST_FACTOR
-		       ? factor
+	return pace * point->window_ns >= LEAST_SPEEDUP * point->between.span_ns &&
+			       hits >= LEAST_FACTOR * sampled && hits <= MOST_FACTOR * sampled
+		       ? hits
 		       : 0;
 }
 
-static int compare_factors(const void *left, const void *right)
+static int compare_rates(const void *left, const void *right)
 {
-	return COMPARE(((const struct counted_pauses *)left)->factor,
-		       ((const struct counted_pauses *)right)->factor);
+	const struct counted_pauses *one = left, *other = right;
+
+	return COMPARE(one->hits / one->pauses.cpu_ns, other->hits / other->pauses.cpu_ns);
+}
+
+/* A point that is younger has seen only a part of the pauses that are corrected. */
+static void note_correction(struct loop_counters *counters, struct counted_pauses counted)
+{
+	vec_for_each(point, &counters->points)
+		(*point)->between.assumed_hits +=
+			(counted.hits - counted.pauses.assumed_hits) *
+			fmin((*point)->between.cpu_ns / counted.pauses.cpu_ns, 1);
 }
 
 struct counted_pauses loop_counters_end_window(struct loop_counters *counters,
 					       struct counted_window window)
 {
-	VEC(struct counted_pauses) factors = {0};
+	VEC(struct counted_pauses) counts = {0};
+	struct counted_pauses median = {0};
 	size_t kept = 0;
 
 	vec_for_each(point, &counters->points) {
@@ -148,17 +161,17 @@ struct counted_pauses loop_counters_end_window(struct loop_counters *counters,
 		}
 		end_window_at(*point, window);
 		for (size_t i = 0; i < WORDS; i++)
-			if (factor_by(*point, &(*point)->words[i]))
-				vec_push(&factors, {factor_by(*point, &(*point)->words[i]),
-						    (*point)->sampled});
+			if (hits_by(*point, &(*point)->words[i]))
+				vec_push(&counts,
+					 {hits_by(*point, &(*point)->words[i]), (*point)->between});
 		counters->points.items[kept++] = *point;
 	}
 	counters->points.count = kept;
-	vec_sort(&factors, compare_factors);
-
-	struct counted_pauses median =
-		factors.count ? factors.items[factors.count / 2] : (struct counted_pauses){0};
-
-	vec_deinit(&factors);
+	if (counts.count) {
+		vec_sort(&counts, compare_rates);
+		median = counts.items[counts.count / 2];
+		note_correction(counters, median);
+	}
+	vec_deinit(&counts);
 	return median;
 }

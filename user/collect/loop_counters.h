@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "collect/progress.h"
+#include "abi/probe_costs.h"
+#include "base/vec.h"
 
 /* A zeroed one is empty. */
 struct loop_counters {
@@ -16,17 +17,21 @@ void loop_counters_deinit(struct loop_counters *counters);
 /* Of the window that is open. */
 void loop_counters_add(struct loop_counters *counters, const struct progress_snapshot *snapshot);
 
-/* A window, and the pause before it. */
+struct pauses {
+	double span_ns, cpu_ns;
+	double sampled_hits, assumed_hits; /* what samples have told, and what has been booked */
+};
+
 struct counted_window {
 	u64 span_ns, hits;
-	u64 pause_ns;
-	struct unseen_hits sampled; /* in that pause */
+	struct pauses before;
 };
 
 struct counted_pauses {
-	double factor;		    /* by which `sampled.least` is too low; 0 if no word tells */
-	struct unseen_hits sampled; /* in the latest pauses, which that holds for */
+	double hits;	      /* 0 if no word tells */
+	struct pauses pauses; /* the latest, which those were in */
 };
 
+/* The caller books the difference between the counted and the assumed hits. */
 struct counted_pauses loop_counters_end_window(struct loop_counters *counters,
 					       struct counted_window window);

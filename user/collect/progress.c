@@ -26,6 +26,7 @@ void progress_deinit(struct progress *progress)
 	map_deinit(&progress->threads);
 	interner_deinit(&progress->keys);
 	vec_deinit(&progress->places);
+	map_deinit(&progress->familiar_regions);
 }
 
 void progress_add(struct progress *progress, const struct progress_sample *sample)
@@ -124,7 +125,25 @@ void progress_end_window(struct progress *progress, u64 cpu_ns, u64 hits)
 	vec_for_each(sample, &progress->samples)
 		progress->window_ns +=
 			sample->follows_hit ? (double)cpu_ns / (double)progress->samples.count : 0;
+	map_deinit(&progress->familiar_regions);
+	vec_for_each(place, &progress->places)
+		map_put(&progress->familiar_regions, key_of_place(progress, place) >> REGION_BITS,
+			1);
 	progress_drop_span(progress);
+}
+
+static double find_familiar_share(const struct progress *progress)
+{
+	double familiar = 0, all = 0;
+
+	vec_for_each(sample, &progress->samples) {
+		if (!tells_progress(progress, sample))
+			continue;
+		all++;
+		familiar += (double)map_get(&progress->familiar_regions,
+					    key_of_sample(sample) >> REGION_BITS);
+	}
+	return all ? familiar / all : !progress->samples.count;
 }
 
 /* Returns whether it has found more. Were all alike, each would have the same share with probes. */
@@ -230,8 +249,10 @@ struct unseen_hits progress_end_pause(struct progress *progress, u64 cpu_ns)
 				   outside_ns / least_work_ns)
 			    : 1;
 
-	progress_drop_span(progress);
 	/* Probes also slow much of the code a little, which no few samples can show. */
-	return (struct unseen_hits){least * gain, least,
-				    outside_ns / gain * MAX_SURE_SLOWDOWN < progress->window_ns};
+	struct unseen_hits unseen = {least * gain, find_familiar_share(progress),
+				     outside_ns / gain * MAX_SURE_SLOWDOWN < progress->window_ns};
+
+	progress_drop_span(progress);
+	return unseen;
 }

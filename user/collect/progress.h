@@ -22,6 +22,7 @@ struct progress {
 	struct map threads; /* how many samples each has, and how many after hits */
 	struct interner keys;
 	VEC(struct place_samples) places;
+	struct map familiar_regions;
 	double counts[2];
 	double hits, window_ns; /* while the samples with probes were taken; the time is of their
 				   threads */
@@ -36,8 +37,8 @@ void progress_drop_span(struct progress *progress);
 
 struct unseen_hits {
 	double count;
-	double least;	 /* with the disturbed places left in: too low, but steadier */
-	bool may_be_low; /* the probes left too little of the work to go by */
+	double familiar_share; /* of the pause: in code that has run before the last window ended */
+	bool may_be_low;       /* the probes left too little of the work to go by */
 };
 
 struct unseen_hits progress_end_pause(struct progress *progress, u64 cpu_ns);

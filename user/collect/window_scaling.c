@@ -47,31 +47,25 @@ void window_scaling_take_traced(struct window_scaling *scaling, const struct cos
 	progress_end_window(&scaling->progress, span->target_ns - span->sampling_ns, span->hits);
 }
 
-static double best_estimate(const struct window_scaling *scaling, struct unseen_hits sampled)
-{
-	return scaling->factor ? scaling->factor * sampled.least : sampled.count;
-}
-
 /* Counters speak only once a pause is over, so the next one makes up for what it lacked. */
 void window_scaling_end_window(struct window_scaling *scaling)
 {
 	struct counted_pauses counted =
 		loop_counters_end_window(&scaling->counters, scaling->window);
 
-	log_debug("a window has ended; counters correct the samples by %.2f", counted.factor ?: 1);
-	if (counted.factor) {
-		scaling->owed_hits += counted.factor * counted.sampled.least -
-				      best_estimate(scaling, counted.sampled);
-		scaling->doubtful_hits -= fmin(scaling->doubtful_hits, counted.sampled.count);
-	} else if (scaling->factor) {
+	if (counted.hits) {
+		log_debug("a counter tells of %.0f hits between windows, and samples of %.0f",
+			  counted.hits, counted.pauses.sampled_hits);
+		scaling->owed_hits += counted.hits - counted.pauses.assumed_hits;
+		scaling->doubtful_hits -= fmin(scaling->doubtful_hits, counted.pauses.sampled_hits);
+	} else if (scaling->counted_rate) {
 		loop_counters_deinit(&scaling->counters);
 	}
-	scaling->factor = counted.factor;
+	scaling->counted_rate = counted.hits ? counted.hits / counted.pauses.cpu_ns : 0;
 	scaling->window = (struct counted_window){0};
 }
 
-/* A window's durations hold its probes' cost, so it is their share of the time that carries over.
- */
+/* A window's durations hold its probes' cost, so only their share of the time carries over. */
 static double weigh_time(const struct cost_record *window, const struct cost_record *pause)
 {
 	return fmin(pause->weight,
@@ -81,24 +75,31 @@ static double weigh_time(const struct cost_record *window, const struct cost_rec
 
 void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_record *span)
 {
-	struct unseen_hits unseen =
-		progress_end_pause(&scaling->progress, span->target_ns - span->sampling_ns);
+	u64 cpu_ns = span->target_ns - span->sampling_ns;
+	struct unseen_hits unseen = progress_end_pause(&scaling->progress, cpu_ns);
+	struct pauses *pauses = &scaling->window.before;
 
 	if (!scaling->was_slowed_much) {
-		double count = work_of(span) * scaling->hits / fmax(scaling->work_ns, 1);
-
-		unseen = (struct unseen_hits){count, count};
+		unseen.count = work_of(span) * scaling->hits / fmax(scaling->work_ns, 1);
+		unseen.may_be_low = false;
 	}
-	scaling->window.pause_ns += span->span_ns;
-	scaling->window.sampled.count += unseen.count;
-	scaling->window.sampled.least += unseen.least;
 
-	double due = best_estimate(scaling, unseen) + scaling->owed_hits;
+	double assumed = scaling->counted_rate
+				 ? scaling->counted_rate * (double)cpu_ns * unseen.familiar_share
+				 : unseen.count;
+
+	pauses->span_ns += (double)span->span_ns;
+	pauses->cpu_ns += (double)cpu_ns;
+	pauses->sampled_hits += unseen.count;
+	pauses->assumed_hits += assumed;
+
+	double due = assumed + scaling->owed_hits;
 	double hits = scaling->last.hits ? fmax(due, 0) : 0;
 
 	scaling->owed_hits = due - hits;
 	scaling->estimated_hits += hits;
-	scaling->doubtful_hits += unseen.may_be_low && !scaling->factor ? fmax(unseen.count, 1) : 0;
+	scaling->doubtful_hits +=
+		unseen.may_be_low && !scaling->counted_rate ? fmax(unseen.count, 1) : 0;
 	span->weight = hits / (double)(scaling->last.hits ?: 1);
 	span->time_weight = weigh_time(&scaling->last, span);
 }
@@ -109,7 +110,7 @@ void window_scaling_skip(struct window_scaling *scaling)
 	progress_drop_span(&scaling->progress);
 	loop_counters_deinit(&scaling->counters);
 	scaling->window = (struct counted_window){0};
-	scaling->factor = 0;
+	scaling->counted_rate = 0;
 }
 
 bool window_scaling_is_doubtful(const struct window_scaling *scaling)

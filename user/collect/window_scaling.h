@@ -16,7 +16,7 @@ struct window_scaling {
 	struct cost_record last;      /* traced span */
 	bool was_slowed_much;
 	double hits, work_ns; /* of traced spans; older ones count ever less */
-	double factor;	      /* by the counters; 0 if there are none */
+	double counted_rate;  /* hits for each ns on a CPU in pauses; 0 if no counter tells */
 	double owed_hits;     /* that earlier estimates have turned out to lack */
 	double estimated_hits, doubtful_hits;
 };
