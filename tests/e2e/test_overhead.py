@@ -222,5 +222,7 @@ def test_hits_are_only_counted_while_profbpf_does_not_answer(host, steady):
         steps = Pace.parse(target.stdout.readline()).steps
         profbpf.send_signal(signal.SIGCONT)
         traced = finish(host, profbpf)
-    assert traced.run["lost"]["unheard"] > 0
-    assert 0 <= 2 * traced["step"]["calls"] + traced.run["lost_events"] - 2 * steps <= 1
+    lost, probes, timed = traced.run["lost"], traced.run["probes"], 2 * traced["step"]["calls"]
+    assert probes["hits"] == 2 * steps and probes["slowdown_is_lower_bound"]
+    # A full ring also loses the stacks of the slowest zones.
+    assert timed - 1 <= 2 * steps - lost["unheard"] <= timed + lost["ring_full"]

@@ -31,7 +31,7 @@ struct collector {
 	bool has_thread;
 
 	/* The draining thread's own. */
-	u64 deadline;
+	u64 deadline, ended_at;
 	u64 hurried_at;	 /* a batch up to here was due at once */
 	size_t followed; /* of the records that have not been delivered */
 	record_list task_records;

@@ -103,7 +103,8 @@ static void drain(struct collector *collector)
 		max_u64(collector->complete_until, until);
 	batch->lost[LOSS_TASK_EVENTS] += task_watch_drain(collector->watch, &batch->records);
 	if (collector->probes)
-		probe_watch_drain(collector->probes, &batch->records);
+		probe_watch_drain(collector->probes, collector->ended_at ?: UINT64_MAX,
+				  &batch->records);
 	count_drops(collector);
 }
 
@@ -352,10 +353,11 @@ static void finish(struct collector *collector)
 
 	u64 end = collector->is_resting ? monotonic_now() : settle_accounts(collector, true);
 
+	collector->ended_at = end;
 	if (collector->probes) {
 		drain(collector);
 		follow_task_records(collector);
-		probe_watch_stop(collector->probes, end);
+		probe_watch_stop(collector->probes);
 	}
 	drain_to_end(collector);
 	count_skips(collector, end, true);

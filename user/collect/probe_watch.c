@@ -82,7 +82,7 @@ void probe_watch_destroy(struct probe_watch *watch)
 {
 	if (!watch)
 		return;
-	probe_watch_stop(watch, 0);
+	probe_watch_stop(watch);
 	governor_destroy(watch->governor);
 	uprobes_release(watch->processes.uprobes, &watch->trial_links);
 	probed_processes_deinit(&watch->processes);
@@ -219,10 +219,16 @@ static void publish(struct probe_watch *watch)
 	watch->notes.size = 0;
 }
 
-void probe_watch_drain(struct probe_watch *watch, struct buffer *records)
+void probe_watch_drain(struct probe_watch *watch, u64 end, struct buffer *records)
 {
 	programs_probe_control(watch->programs)->answer_by = monotonic_now() + ANSWERING_TIME;
 	pthread_mutex_lock(&watch->lock);
+	for (size_t at = 0; at < watch->records.size;) {
+		struct record_header *record = (void *)(watch->records.data + at);
+
+		record->time = min_u64(record->time, end);
+		at += record->size;
+	}
 	buffer_append(records, watch->records.data, watch->records.size);
 	watch->records.size = 0;
 	pthread_mutex_unlock(&watch->lock);
@@ -375,7 +381,7 @@ void probe_watch_pause(struct probe_watch *watch)
 	programs_probe_control(watch->programs)->phase = PROBES_STOPPED;
 }
 
-void probe_watch_stop(struct probe_watch *watch, u64 end)
+void probe_watch_stop(struct probe_watch *watch)
 {
 	if (!watch->has_thread)
 		return;
@@ -385,12 +391,6 @@ void probe_watch_stop(struct probe_watch *watch, u64 end)
 	eventfd_write(watch->wakeups, 1);
 	pthread_join(watch->thread, NULL);
 	watch->has_thread = false;
-	for (size_t at = 0; at < watch->records.size;) {
-		struct record_header *record = (void *)(watch->records.data + at);
-
-		record->time = min_u64(record->time, end);
-		at += record->size;
-	}
 }
 
 bool probe_watch_verdict(const struct probe_watch *watch, struct error *error)

@@ -31,16 +31,19 @@ const char *probe_watch_warning(const struct probe_watch *watch);
 /* The probes cost from here on, so start soon after. */
 bool probe_watch_attach(struct probe_watch *watch, struct error *error);
 bool probe_watch_start(struct probe_watch *watch, struct error *error);
-/* Appends its own records. Call it often, or BPF takes it that nobody is listening. */
-void probe_watch_drain(struct probe_watch *watch, struct buffer *records);
+/*
+ * Appends its own records, of which those from after the run's `end` get that time. Call it often,
+ * or BPF takes it that nobody is listening.
+ */
+void probe_watch_drain(struct probe_watch *watch, u64 end, struct buffer *records);
 /* Has the probes taken out, or put back in, as soon as may be. */
 void probe_watch_rest(struct probe_watch *watch, enum probe_rest rest);
 /* Until that has been done. */
 void probe_watch_await_rest(struct probe_watch *watch);
 /* No hit counts after this. */
 void probe_watch_pause(struct probe_watch *watch);
-/* Begins to take the probes out, and makes the last of its records, which are of the time `end`. */
-void probe_watch_stop(struct probe_watch *watch, u64 end);
+/* Begins to take the probes out, and makes the last of its records. */
+void probe_watch_stop(struct probe_watch *watch);
 /* After that: fails if what was needed never matched. */
 bool probe_watch_verdict(const struct probe_watch *watch, struct error *error);
 
