@@ -132,6 +132,7 @@ def test_allocations_keep_their_sites_and_their_frees(host, maze):
         "rare": (20000, 2_000_000, 15000, 5000, 500_000),
         "common": (10000, 1_000_000, 7500, 2500, 250_000),
     }
+    assert profile.run["lost_events"] == 0
     assert profile.run["heap"]["incomplete_stacks"]["trimmed"] > 10000
     assert whole_share(profile.stacks, "common") > 0.95
     assert summary_of(host, "run.pbpf") == profile.summary

@@ -51,7 +51,9 @@ def test_a_running_target_is_protected_by_default(host, steady):
 
     assert summary_of(host, "run.pbpf") == traced.summary
     assert "TOO HOT" in report(host, "run.pbpf").stdout
-    taken_off = {event["name"] for event in dump_of(host, "run.pbpf") if event["kind"] == "taken_off"}
+    taken_off = {
+        event["name"] for event in dump_of(host, "run.pbpf") if event["kind"] == "taken_off"
+    }
     assert taken_off == set(traced.run["probes"]["taken_off"])
 
 
@@ -114,7 +116,9 @@ def test_a_short_command_is_estimated_to_its_end(host, steady):
     options = ["--max-overhead", 1, "--zones"]
     traced = trace(host, *options, "--", steady, "zoned", 3000, 0.3)
     assert "zones" in traced.run["estimated"]
-    assert traced["step"]["calls"] == pytest.approx(Pace.parse(traced.process.stdout).steps, rel=0.5)
+    assert traced["step"]["calls"] == pytest.approx(
+        Pace.parse(traced.process.stdout).steps, rel=0.5
+    )
 
 
 def test_what_windows_cannot_know(host, steady):

@@ -40,7 +40,9 @@ def release(target):
 def tracing(host, *arguments, **settings):
     """profbpf in the background, with its probes in. It takes no samples."""
     files = ["--no-cpu", "--format", "json", "--summary", "run.json", "-o", "run.pbpf"]
-    with host.spawn(host.program, *files, *arguments, stderr=subprocess.PIPE, **settings) as process:
+    with host.spawn(
+        host.program, *files, *arguments, stderr=subprocess.PIPE, **settings
+    ) as process:
         line = process.stderr.readline()
         assert line.startswith("Profiling "), line
         yield process
