@@ -14,8 +14,8 @@ from harness.cgroups import own_cgroup
 from harness.daemons import BRISK, PLACES, daemon_on, on_a_small_disk
 from harness.labels import SHARES
 from harness.leftovers import altered_files
-from harness.recordings import VERSION_1
 from harness.paces import held, release
+from harness.recordings import VERSION_1
 from harness.reports import column, dump_of, refusal, report
 from harness.waiting import wait_until
 
