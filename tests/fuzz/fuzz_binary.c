@@ -84,7 +84,7 @@ static void plan_everything(struct binary *binary)
 
 	match_functions(binary, &all, &none, &(bool){false}, &matches);
 	thin_out(&matches);
-	plan_calls(&plan, binary, &matches, COUNTER_STATEMENT, !may_switch_stacks(binary));
+	plan_calls(&plan, binary, &matches, COUNTER_STATEMENT);
 	plan_triggers(&plan, binary, &matches, SITE_STARTS);
 	plan_zones(&plan, binary);
 	plan_coroutines(&plan, binary);

@@ -86,9 +86,9 @@ int main(int argc, char **argv)
 	}
 
 	double began = seconds_on(CLOCK_MONOTONIC), cpu_before = cpu_seconds();
-	double seconds = seconds_argument(argc, argv, 3), seldom_due = 0;
+	double seconds = seconds_argument(argc, argv, 3), seldom_due = 0, now = began;
 
-	for (double now = began; now < began + seconds; now = seconds_on(CLOCK_MONOTONIC)) {
+	while (now < began + seconds) {
 		if (now < began + 1)
 			first_second_steps = steps;
 		if (now >= seldom_due) {
@@ -97,6 +97,7 @@ int main(int argc, char **argv)
 		}
 		run_batch(step);
 		batches += increment;
+		now = seconds_on(CLOCK_MONOTONIC);
 	}
 	printf("%ld %.2f %ld %ld\n", steps, (cpu_seconds() - cpu_before) * 1e9 / (double)steps,
 	       first_second_steps, seldom_calls);
