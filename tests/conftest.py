@@ -87,7 +87,7 @@ def kernel(pytestconfig):
 
 
 @pytest.fixture(scope="session")
-def boot(tmp_path_factory):
+def boot(tmp_path_factory, build):
     """Starts a guest, which the caller closes."""
 
     @functools.cache
@@ -95,7 +95,7 @@ def boot(tmp_path_factory):
         return fetch_kernel(series, tmp_path_factory.mktemp("kernel"))
 
     return lambda series, *options, **settings: Guest(
-        image_of(series), tmp_path_factory.mktemp("guest"), *options, **settings
+        image_of(series), tmp_path_factory.mktemp("guest"), build, *options, **settings
     )
 
 

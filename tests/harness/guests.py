@@ -65,18 +65,19 @@ def make_initramfs(image, directory):
 
 
 class EmulatorError(Exception):
-    """QEMU before 8.1 can go on running the breakpoint with which another CPU has just patched the
-    kernel. Linux 6.12 then panics, and 6.1 retries the instruction for ever, without a word."""
+    """QEMU can go on running the breakpoint with which another CPU has just patched the kernel.
+    Linux 6.12 then panics, and 6.1 retries the instruction for ever, without a word."""
 
 
 class Guest(Machine):
     slowness = 4
 
-    def __init__(self, image, directory, *boot_options, cpu=USUAL_CPU, cpus=2):
+    def __init__(self, image, directory, build, *boot_options, cpu=USUAL_CPU, cpus=2):
         self.cpu, self.cpus = cpu, cpus
         self.disk = directory / "disk"
         self.console = directory / "console"
         self.tests = 0
+        self.perf_hooks = build("perf_hooks.c")
         self.boot = functools.partial(self.start, image, directory, boot_options)
         self.boot()
 
@@ -100,6 +101,7 @@ class Guest(Machine):
         )
         try:
             assert self.receive() == "up"
+            assert not self.ask(f"{words(self.install(self.perf_hooks))} 2>&1")
         except BaseException:
             self.power_off()
             raise
