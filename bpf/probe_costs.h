@@ -91,11 +91,22 @@ static __attribute__((noinline)) bool count_hit(const saved_registers *registers
 	return is_current;
 }
 
-/* A reader that has been stopped keeps no limit, and cannot take the probes out. */
-static __always_inline void check_reader(__u64 now)
+/*
+ * A reader that has been stopped keeps no limit, and cannot take the probes out. The hit that finds
+ * it so leaves a record of that instead of its own, later than that of any hit that is heard.
+ */
+static __always_inline bool is_heard(struct record_header *hit, struct probe_tally *tally)
 {
-	if (now > probe_control.answer_by && ring_used() > settings.ring_size / 8)
-		probe_control.is_unheard = true;
+	if (!probe_control.is_unheard) {
+		if (hit->time <= probe_control.answer_by || ring_used() <= settings.ring_size / 8)
+			return true;
+		__sync_lock_test_and_set(&probe_control.is_unheard, true);
+		hit->kind = RECORD_UNHEARD;
+		hit->time = bpf_ktime_get_ns();
+		send_at_once(hit);
+	}
+	__sync_fetch_and_add(&tally->unheard_hits, 1);
+	return false;
 }
 
 static __always_inline int count_unheard_hit(void)
@@ -103,8 +114,10 @@ static __always_inline int count_unheard_hit(void)
 	__u32 zero = 0;
 	struct probe_tally *tally = bpf_map_lookup_elem(&probe_tallies, &zero);
 
-	if (tally)
-		__sync_fetch_and_add(&tally->unheard_hits, 1);
+	if (!tally)
+		return 0;
+	__sync_fetch_and_add(&tally->hits, 1);
+	__sync_fetch_and_add(&tally->unheard_hits, 1);
 	return 0;
 }
 

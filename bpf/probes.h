@@ -340,11 +340,12 @@ static __attribute__((noinline)) struct probe_draft *begin_hit(saved_registers *
 	__u32 flags = site->flags;
 
 	fill_header(&record.header, RECORD_PROBE, task, pid);
-	check_reader(record.header.time);
 	if (site->role == PROBE_TRIGGER) {
 		pull_trigger(site, &record);
 		return NULL;
 	}
+	if (!is_heard(&record.header, tally))
+		return NULL;
 
 	__u32 needs = find_needs(registers, task, site, &record);
 

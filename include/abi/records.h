@@ -36,6 +36,7 @@ enum record_kind {
 	/* These are a header alone. */
 	RECORD_STARTED, /* the target has reached --start-at */
 	RECORD_STOPPED,
+	RECORD_UNHEARD,	     /* hits of probes are only counted from here on */
 	RECORD_PROCESS_EXIT, /* or it has left the target cgroups */
 	RECORD_JOINED,	     /* a process that nobody watches has become a target */
 	RECORD_MOVED,	     /* a target is in another cgroup */

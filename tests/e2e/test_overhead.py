@@ -112,6 +112,13 @@ def test_switches_of_goroutines_are_estimated(host, build):
     assert sum(row["exec_ns"] for row in rows) < traced.run["duration_ns"]
 
 
+def test_a_marked_coroutine_keeps_its_one_row_through_the_windows(host, steady):
+    line, traced = attached(host, [steady, "marked", 3000, 2.5], "--coro")
+    (row,) = (row for row in traced.summary["coroutines"] if row["name"] == "step")
+    assert row["file"].endswith("steady.c") and "coroutines" in traced.run["estimated"]
+    assert row["runs"] == pytest.approx(Pace.parse(line).steps, rel=0.2)
+
+
 def test_a_short_command_is_estimated_to_its_end(host, steady):
     options = ["--max-overhead", 1, "--zones"]
     traced = trace(host, *options, "--", steady, "zoned", 3000, 0.3)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import sys
+import time
 
 import pytest
 
@@ -93,26 +94,30 @@ def test_a_profbpf_that_is_stopped_and_then_killed(host, digest, kind, options):
     target.work(1)
 
 
-def test_what_overflows_the_ring_is_counted_and_shown(host, digest):
+def test_what_a_stopped_profbpf_misses_is_counted_and_shown(host, digest):
     target, rounds = digest("c"), 30
     with host.profiling(*EVERYTHING.split(), "-p", target.pid) as profbpf:
         target.work(1)
         profbpf.send_signal(signal.SIGSTOP)
+        stopped_at = time.monotonic_ns()
         target.work(rounds - 2)
+        stopped_ns = time.monotonic_ns() - stopped_at
         profbpf.send_signal(signal.SIGCONT)
         target.work(1)
         profbpf.terminate()
         profile = host.finish(profbpf)
-    steps, lost = rounds * STEPS, profile.run["lost"]["ring_full"]
+    steps, lost = rounds * STEPS, profile.run["lost"]["unheard"]
     seen = {
         (section, name): row_of(profile, section, name)["calls"]
         for section, name in [("calls", "stir"), ("zones", "step"), ("coroutines", "step")]
     }
     assert STEPS <= seen["zones", "step"] < steps and STEPS <= seen["coroutines", "step"] < steps
     assert 2 * (3 * steps - seen["calls", "stir"]) < lost
+    # What was running when the last hit was heard does not run on until the next is.
+    assert row_of(profile, "coroutines", "step")["run_max_ns"] < stopped_ns / 2
     assert profile.run["heap"]["leaks_unsure"]
     shown = host.profbpf("report", "run.pbpf").stdout
-    assert f"{lost:,}" in shown and "ring buffer was full" in shown and "unsure" in shown
+    assert f"{lost:,}" in shown and "profbpf was stopped" in shown and "unsure" in shown
 
 
 def test_two_profbpfs_on_one_target(host, digest):

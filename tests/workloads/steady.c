@@ -41,6 +41,15 @@ static FRAME void zoned(void)
 	KEEP_FRAME();
 }
 
+static FRAME void marked(void)
+{
+	PROFBPF_CORO_CREATED(&work, "step");
+	PROFBPF_CORO_RUNNING(&work);
+	compute();
+	PROFBPF_CORO_COMPLETED(&work);
+	KEEP_FRAME();
+}
+
 static FRAME void seldom(void)
 {
 	seldom_calls++;
@@ -71,6 +80,7 @@ static FRAME void run_batch(void (*step)(void))
 int main(int argc, char **argv)
 {
 	void (*step)(void) = !strcmp(argv[1], "zoned")	   ? zoned
+			     : !strcmp(argv[1], "marked")  ? marked
 			     : !strcmp(argv[1], "calling") ? often
 							   : allocating;
 	long increment = !strcmp(argv[1], "counting");

@@ -283,7 +283,6 @@ static void resume_hearing(struct governor *governor)
 
 	record.cut = CUT_UNHEARD;
 	record.unheard_hits = unheard - governor->unheard_hits;
-	record.hits += record.unheard_hits;
 	record.cost_may_be_low = true;
 	governor->unheard_hits = unheard;
 	report(governor, record);

@@ -37,6 +37,7 @@ void take_hook(struct traced_process *process, const struct probe_hit *hit)
 			(struct hooked_process){{&probes->lineages, probes->request->slower_than_ns,
 						 deliver_event, process},
 						probes->names.namer,
+						&probes->marked,
 						.pid = process->pid};
 	}
 	hooked->space = &live_process_of(probes->tasks, &hit->record->header)->space;

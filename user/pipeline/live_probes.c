@@ -420,6 +420,8 @@ void live_probes_deinit(struct live_probes *probes)
 	live_probes_end(probes, CALL_UNTIMED, 0);
 	live_heap_deinit(&probes->heap);
 	lineages_deinit(&probes->lineages);
+	map_deinit(&probes->marked.files);
+	map_deinit(&probes->marked.locations);
 	vec_deinit(&probes->taken_off);
 	map_deinit(&probes->coroutine_labels);
 	source_names_deinit(&probes->names);

@@ -8,6 +8,7 @@
 #include "pipeline/live_labels.h"
 #include "pipeline/probe_hit.h"
 #include "pipeline/source_names.h"
+#include "runtime/coroutine_runtime.h"
 
 /* Set the members up to `context`, the names' namer and the heap's limit, and zero the rest. */
 struct live_probes {
@@ -23,6 +24,7 @@ struct live_probes {
 	struct map processes; /* by PID */
 	struct call_sums sums;
 	struct lineages lineages;
+	struct marked_places marked;
 	struct map coroutine_labels; /* by (labels, location) */
 	VEC(u32) taken_off;	     /* the stacks of those functions */
 	u64 summed_since, counted_at, recalled_at;

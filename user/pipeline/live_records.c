@@ -245,6 +245,9 @@ void live_take_record(void *context, const struct record_header *record)
 	case RECORD_PROBE_COST:
 		take_cost(live, whole);
 		break;
+	case RECORD_UNHEARD:
+		live_probes_end(&live->probes, CALL_UNTIMED, record->time);
+		break;
 	case RECORD_TAKEN_OFF:
 		live_probes_take_off(&live->probes, whole);
 		break;

@@ -141,7 +141,6 @@ void hooked_process_end(struct hooked_process *process, u64 time, u32 drops)
 		destroy_thread(map_slot_pointer(slot));
 	map_deinit(&process->threads);
 	map_deinit(&process->frames);
-	map_deinit(&process->marked_names);
 	ranges_deinit(&process->fibers);
 }
 

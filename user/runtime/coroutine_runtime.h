@@ -23,15 +23,21 @@ struct hooked_thread {
 	bool has_raised; /* in its current run */
 };
 
-/* Set the engine and the next three, and zero the rest. */
+/* It outlasts processes and windows, as only a site's first hits in a run carry its file. */
+struct marked_places {
+	struct map files;     /* by site */
+	struct map locations; /* by the hash of a name and its binary */
+};
+
+/* Set the engine and the next four, and zero the rest. */
 struct hooked_process {
 	struct coroutine_engine engine;
 	struct namer *namer;
+	struct marked_places *marked;
 	const struct address_space *space; /* as of each hit */
 	u32 pid;
 	struct map threads;
 	struct map frames; /* locations and wait sites, by keys of the runtimes' choosing */
-	struct map marked_names;
 	struct ranges fibers;
 	u64 main_stack;
 };

@@ -45,25 +45,26 @@ static u32 location_of(struct hooked_process *process, const struct hook_hit *hi
 	struct catalog *catalog = process->namer->catalog;
 	auto_free char *name = text_of(&hit->values[NAME]),
 		       *file = text_of(&hit->values[FILE_NAME]);
-	u64 site = (uintptr_t)hit->site | 1ULL << 63;
+	struct marked_places *marked = process->marked;
+	u64 site = (uintptr_t)hit->site;
 
 	if (file)
-		map_put(&process->frames, site, catalog_add_string(catalog, file) + 1);
+		map_put(&marked->files, site, catalog_add_string(catalog, file) + 1);
 
-	u64 hash = name ? XXH3_64bits_withSeed(name, strlen(name), hash_seed) : 0;
-	u32 location = map_get(&process->marked_names, hash),
-	    known_file = map_get(&process->frames, site);
+	u64 hash = name ? XXH3_64bits_withSeed(name, strlen(name), hash_seed ^ hit->file_key) : 0;
+	u32 location = map_get(&marked->locations, hash),
+	    known_file = map_get(&marked->files, site);
 
 	if (location)
 		return location;
-	if (process->marked_names.count == MAX_NAMES)
+	if (marked->locations.count == MAX_NAMES)
 		return location_named(process, (struct source_frame){"[other]"});
 	location = location_named(
 		process,
 		(struct source_frame){name ?: "[unnamed]",
 				      known_file ? catalog_string(catalog, known_file - 1) : NULL,
 				      hit->values[LINE].value});
-	map_put(&process->marked_names, hash, location);
+	map_put(&marked->locations, hash, location);
 	return location;
 }
 
