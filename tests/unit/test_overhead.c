@@ -65,7 +65,7 @@ static void any_limit_holds_on_average_and_is_not_wasted(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
 		double mean = simulate(limits[i], 0.99, 0).mean;
 
-		assert_true(mean <= limits[i] && mean >= limits[i] * 0.4);
+		assert_true(mean <= limits[i] && mean >= limits[i] * 0.3);
 	}
 }
 

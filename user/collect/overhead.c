@@ -4,10 +4,12 @@
 #include <xxhash.h>
 
 /*
- * A target loses more than can be measured: hits leave its caches cold, taking probes out takes
- * time, and our own work may need its cores. On a busy server that adds about half.
+ * A target loses more than can be measured: hits leave its caches cold, and our own work may need
+ * its cores. On a busy server that adds about half.
  */
 #define AIMED_PART_OF_SLOWDOWN 0.5
+/* Probes go on trapping for tens of milliseconds while they are taken out, which must be repaid. */
+#define PART_OF_AIM_AFTER_A_CUT 0.75
 #define FIRST_PERIOD NS_PER_SECOND
 /* Functions are taken off in steps, and the rest of the second must pay for the later ones. */
 #define PERIOD_BEFORE_SHEDDING (600 * NS_PER_MS)
@@ -77,13 +79,22 @@ double overhead_affordable_part(const struct overhead *overhead, double lost_sha
 	return fmin(overhead->aim / lost_share, 1) * KEPT_PART_OF_AIM;
 }
 
+static void note_cut(struct overhead *overhead)
+{
+	if (!overhead->has_cut)
+		overhead->aim *= PART_OF_AIM_AFTER_A_CUT;
+	overhead->has_cut = true;
+}
+
 void overhead_note_shedding(struct overhead *overhead, u64 now)
 {
+	note_cut(overhead);
 	begin_period(overhead, now, PERIOD_AFTER_SHEDDING);
 }
 
 void overhead_end_window(struct overhead *overhead, u64 now, u64 lost_ns)
 {
+	note_cut(overhead);
 	overhead->is_off = true;
 	overhead->window_lost_ns = (double)lost_ns;
 	overhead->usual_period_ns = WINDOW_PERIOD;

@@ -13,6 +13,7 @@ struct overhead {
 	double aim; /* a share, somewhat below the limit */
 	u64 period_start, period_ns;
 	u64 usual_period_ns;
+	bool has_cut; /* it has taken a function off, or ended a window */
 	bool is_off;
 	double window_lost_ns; /* while off: in the window that ended at `period_start` */
 };
