@@ -6,27 +6,42 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import BUILD, PROFBPF, chance
+from harness import BUILD, PROFBPF, cache, emulator_retry
+from harness import toolchains as other_toolchains
 from harness.architectures import IS_ARM64
-from harness.builds import Builder
+from harness.builds import build_workload
 from harness.containers import sandbox_on
 from harness.guests import Guest
 from harness.kernels import OWN_SERIES, fetch_kernel
+from harness.load import busy_loops
 from harness.machines import Host
-from harness.toolchains import Toolchains
 from harness.users import public_copy_of
 
 
 def pytest_addoption(parser):
     parser.addoption("--kernel", help="run `machine` in QEMU, on a series such as 6.1, or newest")
     parser.addoption("--sanitized", action="store_true", help="test the build with ASan and UBSan")
+    parser.addoption("--busy", action="store_true", help="keep a busy loop on each CPU meanwhile")
 
 
 def pytest_configure(config):
-    config.pluginmanager.register(chance)
+    config.pluginmanager.register(emulator_retry)
     # Under nohup, all that the tests start would ignore SIGHUP too. A handler is not inherited.
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         signal.signal(signal.SIGHUP, lambda *_: None)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtestloop(session):
+    is_worker = hasattr(session.config, "workerinput")
+    if not is_worker:
+        cache.drop_unused()
+    with (
+        busy_loops()
+        if session.config.getoption("busy") and not is_worker
+        else contextlib.nullcontext()
+    ):
+        yield
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -45,13 +60,13 @@ def pytest_runtest_call(item):
 
 
 @pytest.fixture(scope="session")
-def build(tmp_path_factory):
-    return Builder(tmp_path_factory.mktemp("workloads"))
+def build():
+    return build_workload
 
 
 @pytest.fixture(scope="session")
-def toolchains(tmp_path_factory, build):
-    return Toolchains(tmp_path_factory.mktemp("toolchains"), build)
+def toolchains():
+    return other_toolchains
 
 
 @pytest.fixture
@@ -71,6 +86,13 @@ def public(host):
 def target(host, build):
     """The PID of a process that serves labelled routes."""
     with host.spawn(build("labelled.c"), 600) as process:
+        yield process.pid
+
+
+@pytest.fixture
+def sleeper(host):
+    """The PID of a process that does nothing, for a test that needs no samples."""
+    with host.spawn("sleep", 600) as process:
         yield process.pid
 
 

@@ -11,7 +11,7 @@ from harness.coroutines import TIMES, follow, scenes_of
 from harness.figures import Amount, Figure
 from harness.machines import HELD
 from harness.peers import peak_megabytes
-from harness.toolchains import STRIPPED, build_tokio_tasks
+from harness.toolchains import STRIPPED, tokio_tasks
 
 ROUNDS = 5
 SWITCHES = 100_000
@@ -69,7 +69,7 @@ def memory_for_many(host, goroutines):
 
 def measure(host, build):
     go, marked = build("goroutines", STRIPPED), build("marked.c")
-    tokio = build_tokio_tasks(host.directory, {"CARGO_PROFILE_RELEASE_DEBUG": "true"})
+    tokio = tokio_tasks("debug info")
     commands = [
         ("go", go, "scenes"),
         ("tokio", tokio, "multi"),

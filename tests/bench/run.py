@@ -6,9 +6,8 @@ Each is a module whose measure(host, build) returns Figures.
 import importlib
 import sys
 import tempfile
-from pathlib import Path
 
-from harness.builds import Builder
+from harness.builds import build_workload
 from harness.machines import Host
 
 TITLES = {
@@ -38,13 +37,11 @@ def print_row(cells):
 def main():
     print_row(HEADINGS)
     print("|---" * len(HEADINGS) + "|")
-    with tempfile.TemporaryDirectory() as directory:
-        build = Builder(Path(directory) / "workloads")
-        for name in sys.argv[1:] or [name for name in TITLES if name != "soak"]:
-            print_row([f"**{TITLES[name]}**", *[""] * (len(HEADINGS) - 1)])
-            with tempfile.TemporaryDirectory() as own:
-                for figure in importlib.import_module(name).measure(Host(own), build):
-                    print_row(figure.cells())
+    for name in sys.argv[1:] or [name for name in TITLES if name != "soak"]:
+        print_row([f"**{TITLES[name]}**", *[""] * (len(HEADINGS) - 1)])
+        with tempfile.TemporaryDirectory() as own:
+            for figure in importlib.import_module(name).measure(Host(own), build_workload):
+                print_row(figure.cells())
 
 
 if __name__ == "__main__":

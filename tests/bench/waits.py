@@ -14,9 +14,9 @@ def blocked_time(host, build):
     errors = []
     for scene in ("naps", "storm"):
         profile = host.record("--off-cpu", "--", build("waits.c"), scene, 10)
-        slept = sum(map(float, profile.process.stdout.split()[-2:]))
+        slept = sum(map(host.measured().total, ("long_nap", "short_nap")))
         rows = [row for row in profile.summary["off_cpu"] if row["name"].endswith("_nap")]
-        errors.append(sum(row["total_ns"] for row in rows) / 1e9 / slept - 1)
+        errors.append(sum(row["total_ns"] for row in rows) / slept - 1)
     shown = "{:+.1%}; {:+.1%} under load".format(*errors)
     return Figure("Blocked time, against known sleeps", shown, target="3%")
 

@@ -6,7 +6,6 @@ import sqlite3
 
 import pytest
 
-from harness.calls import MS
 from harness.heaps import Heap, follow_heap
 from harness.reports import column, dump_of, report, summary_of
 from harness.traces import Trace
@@ -41,26 +40,24 @@ def test_a_free_goes_with_its_block(host, build):
 
 
 def test_a_range_of_time(host, leak):
-    late = Heap(summary_of(host, "run.pbpf", "--from", f"{leak.run['duration_ns'] // MS // 2}ms"))
-    allocs, _, frees, live, _ = late.figures("queued")
-    assert 50 < allocs < 250 and (frees, live) == (allocs - 10, 10) and not late.rows("table")
+    run, *events = dump_of(host, "run.pbpf", "--function", "queued")
+    made = [event["time_ns"] - run["time_ns"] for event in events if event["kind"] == "allocation"]
+    late = Heap(summary_of(host, "run.pbpf", "--from", f"{made[180]}ns"))
+    assert late.figures("queued") == (120, 240000, 110, 10, 20000) and not late.rows("table")
 
 
-@pytest.mark.parametrize(
-    ("kind", "unit", "queued"),
-    [
+def test_each_type(host, leak):
+    files = ["-o", "out.folded", "-o", "out.svg", "-o", "out.pb.gz"]
+    for kind, unit, queued in [
         ("alloc_space", "bytes", 600000),
         ("alloc_objects", "objects", 300),
         ("inuse_space", "bytes", 20000),
         ("inuse_objects", "objects", 10),
-    ],
-)
-def test_each_type(host, leak, kind, unit, queued):
-    files = ["-o", "out.folded", "-o", "out.svg", "-o", "out.pb.gz"]
-    summary = summary_of(host, "run.pbpf", "--type", kind, *files)
-    assert column(summary["functions"], f"self_{unit}")["queued"] == queued
-    assert f";play_leak_[i];queued {queued}\n" in host.read("out.folded")
-    assert ("kB" in host.read("out.svg")) == (unit == "bytes")
+    ]:
+        summary = summary_of(host, "run.pbpf", "--type", kind, *files)
+        assert column(summary["functions"], f"self_{unit}")["queued"] == queued
+        assert f";play_leak_[i];queued {queued}\n" in host.read("out.folded")
+        assert ("kB" in host.read("out.svg")) == (unit == "bytes")
 
 
 def test_pprof_has_all_four_beside_cpu_time(host, build):

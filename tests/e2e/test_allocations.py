@@ -3,10 +3,11 @@
 import pytest
 
 from harness import BUILD
+from harness.bounds import sampled
 from harness.calls import trace
 from harness.heaps import Heap, check_cases, check_go_cases, check_go_shares, follow_heap
 from harness.machines import HELD
-from harness.reports import report
+from harness.reports import dump_of, report
 
 GNU = "-D_GNU_SOURCE"
 ALLOCATORS = {
@@ -21,6 +22,9 @@ ALLOCATORS = {
     "mimalloc": ("gcc", "-lmimalloc"),
 }
 STRIPPED = "-ldflags=-s -w"
+MEAN = 8192
+# The kernel counts a process's pages in steps, and with huge pages a step is one of those.
+GROWTH_STEP = 2 << 20
 
 
 @pytest.fixture
@@ -114,7 +118,10 @@ def test_leaks_the_peak_and_temporaries(host, blocks):
     heap = follow_heap(host, blocks, "leak")
     (leak,) = heap.summary["leaks"]
     assert (leak["name"], leak["live_bytes"]) == ("leaky", 300000)
-    assert 0.3 < leak["age_ns"] / heap.run["duration_ns"] < 0.7
+    run, *events = dump_of(host, "run.pbpf", "--function", "leaky")
+    end = run["time_ns"] + run["duration_ns"]
+    ages = [end - event["time_ns"] for event in events if event["kind"] == "allocation"]
+    assert leak["age_ns"] == pytest.approx(sum(ages) / 300, rel=0.001)
     held = {row["name"]: row["peak_bytes"] for row in heap.summary["peak"]}
     assert held == {
         "spike": 10 << 20,
@@ -166,19 +173,20 @@ def test_the_library_misses_nothing_at_a_mean_of_one(host, build, compiler):
 
 def check_shares(heap):
     assert heap.total["methods"] == ["library"] and "allocations" in heap.run["estimated"]
-    assert heap.figures("small_ones") == pytest.approx((1e6, 1e8, 1e6, 0, 0), rel=0.1)
-    assert heap.bytes("kept_ones", "live_bytes") == pytest.approx(299e6, rel=0.1)
+    size = sampled(1e8, MEAN)
+    assert heap.figures("small_ones") == (size * 0.01, size, size * 0.01, 0, 0)
+    assert heap.bytes("kept_ones", "live_bytes") == sampled(299e6, MEAN)
 
 
 def test_the_library_in_a_command(host, blocks):
-    options = ["--sample-bytes", "32K"]
+    options = ["--sample-bytes", MEAN]
     check_shares(follow_heap(host, blocks, "shares", 1000000, mode="sampled", options=options))
 
 
 def test_the_library_as_the_user_preloads_it(host, blocks):
     preloaded = {
         "LD_PRELOAD": str(BUILD / "lib/libprofbpf-alloc.so"),
-        "PROFBPF_SAMPLE_BYTES": "32768",
+        "PROFBPF_SAMPLE_BYTES": str(MEAN),
     }
     with host.spawn(blocks, "shares", 1000000, **HELD | {"env": HELD["env"] | preloaded}) as target:
         target.stdout.readline()
@@ -193,6 +201,7 @@ def test_the_library_under_a_plugin_s_new(host, build):
     assert follow_heap(host, "/usr/bin/python3", "-c", script, mode="sampled").process.stdout
 
 
+@pytest.mark.timed
 def test_windows_give_no_live_figures(host, blocks):
     with host.spawn(blocks, "steady", 60000, **HELD) as target:
         target.stdout.readline()
@@ -201,7 +210,7 @@ def test_windows_give_no_live_figures(host, blocks):
             heap = Heap(host.finish(profiler).summary)
     (row,) = heap.rows("steady")
     assert heap.total["methods"] == ["windows"] and heap.run["probes"]["off_ns"] > 0
-    assert row["bytes"] == pytest.approx(60e6, rel=0.35)
+    assert row["bytes"] == pytest.approx(60e6, rel=0.2)
     assert (row["frees"], row["live_bytes"], heap.total["live_bytes"]) == (None, None, None)
     assert not heap.summary["leaks"] and not heap.summary["heap"]
     assert "windows" in report(host, "run.pbpf", "--type", "inuse_space", status=1).stderr
@@ -210,8 +219,8 @@ def test_windows_give_no_live_figures(host, blocks):
 @pytest.mark.core
 def test_growth(machine, blocks):
     heap = follow_heap(machine, blocks, "touch", mode="growth")
-    assert heap.bytes("touched") == pytest.approx(60 << 20, rel=0.05)
-    assert heap.bytes("touched_in_part") == pytest.approx(20 << 20, rel=0.15)
+    assert heap.bytes("touched") == pytest.approx(60 << 20, abs=GROWTH_STEP)
+    assert heap.bytes("touched_in_part") == pytest.approx(20 << 20, abs=GROWTH_STEP)
     assert heap.rows("touched")[0]["allocs"] is None and "probes" not in heap.run
 
 

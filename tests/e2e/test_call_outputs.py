@@ -11,8 +11,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+from harness.bounds import Between
 from harness.calls import MS, Traced, calls_of, read_lines, read_tuples, trace
-from harness.reports import dump_of, report, summary_of
+from harness.reports import column, dump_of, report, summary_of
 from harness.traces import Trace
 
 
@@ -94,10 +95,12 @@ def test_slower_than_lists_few_and_counts_all(host, calls):
     options = [*calls_of("outer", "inner"), "--slower-than", "70ms", "--stream", "out"]
     traced = trace(host, *options, "--", calls, "timing", 10)
     traced.assert_counts({"outer": 10, "inner": 20})
-    assert 5 * MS <= traced["inner"]["p50_ns"] < 70 * MS
+    own = host.measured()
+    assert traced["inner"]["total_ns"] == Between(own.total("in inner"), own.total("inner"))
     assert traced["outer"]["self_ns"] == traced["outer"]["total_ns"] - traced["inner"]["total_ns"]
     events, slowest = read_tuples(host.read("out")), traced.summary["slowest_calls"]
-    assert 2 <= len(events) == len(slowest) <= 4 and min(e["ticks"] for e in events) >= 70 * MS
+    assert len(events) == len(slowest) and min(e["ticks"] for e in events) >= 70 * MS
+    assert len(events) == Between(2, sum(ns >= 70 * MS for ns in own["outer"] + own["inner"]))
     assert all("timing" in row["stack"] for row in slowest)
     assert summary_of(host, "run.pbpf")["calls"] == traced.summary["calls"]
     longest = f"{traced['outer']['max_ns'] // 1000}us"
@@ -159,15 +162,17 @@ def test_start_at_and_stop_at(machine, calls):
     traced = Traced(profile.summary)
     traced.assert_counts({"outer": 7})
     assert not profile.count("warm_up") and profile.run["skipped_ns"] >= 200 * MS
-    assert profile.run["duration_ns"] == pytest.approx(
-        traced["outer"]["total_ns"], rel=0.1 * machine.slowness
-    )
+    gate = machine.measured().total("gate")
+    assert profile.run["duration_ns"] == Between(traced["outer"]["total_ns"], gate)
 
 
 def test_triggers_alone_and_one_that_is_never_reached(host, calls):
-    profile = host.record("--start-at", "close_gate", "--off-cpu", "--", calls, "gated")
-    assert profile.run["cpu_ns"] == pytest.approx(200 * MS, rel=0.2)
-    assert 20 * MS <= profile.run["blocked_ns"] < 100 * MS
+    profile = host.record(
+        "--start-at", "close_gate", "--off-cpu", *host.often, "--", calls, "gated"
+    )
+    assert profile.run["cpu_ns"] == profile.about(0.2)
+    naps = host.measured().total("outer after the gate")
+    assert column(profile.summary["off_cpu"], "total_ns")["outer"] == Between(0.97 * 20 * MS, naps)
     assert summary_of(host, "run.pbpf") == profile.summary
     never = host.record("--start-at", "stalls", "--", calls, "gated")
     assert never.samples == 0 and "never reached --start-at" in never.run["notes"][0]
@@ -198,7 +203,8 @@ def test_keep_last_writes_on_a_signal_and_at_the_end(host, calls):
         profiler.terminate()
         traced = Traced(host.finish(profiler).summary)
     numbers = [event["event"] for event in read_lines(host.read("out"))]
-    assert so_far["calls"][0]["calls"] == len(first) == pytest.approx(100, rel=0.4)
-    assert traced["numbered"]["calls"] == len(numbers) == pytest.approx(200, rel=0.4)
+    late = 1 + 500 * max(host.measured()["late"]) / 1e9
+    assert so_far["calls"][0]["calls"] == len(first) == pytest.approx(100, abs=late)
+    assert traced["numbered"]["calls"] == len(numbers) == pytest.approx(200, abs=2 * late)
     assert numbers[0] > 200 and numbers[len(first)] > numbers[len(first) - 1] + 200
     assert traced.run["duration_ns"] == 400 * MS

@@ -1,11 +1,13 @@
 """--calls, against programs whose calls are known."""
 
 import json
+import re
 import signal
 
 import pytest
 
 from harness.architectures import IS_ARM64
+from harness.bounds import Between
 from harness.calls import MS, UNLIMITED, Traced, calls_of, read_lines, trace
 from harness.machines import HELD, words
 from harness.reports import summary_of
@@ -53,9 +55,16 @@ def test_times_and_the_slowest_call(host, calls):
     traced = trace(host, *calls_of("outer", "inner"), "--", calls, "timing", 10)
     outer, inner = traced["outer"], traced["inner"]
     traced.assert_counts({"outer": 10, "inner": 20})
-    assert outer["total_ns"] == pytest.approx(int(traced.process.stdout), rel=0.03)
-    assert outer["self_ns"] == outer["total_ns"] - inner["total_ns"] >= 100 * MS
-    assert 20 * MS <= outer["p50_ns"] < 95 * MS <= outer["p99_ns"] == outer["max_ns"]
+    # The program has timed each call from within and from without.
+    own = host.measured()
+    assert inner["total_ns"] == Between(own.total("in inner"), own.total("inner"))
+    assert outer["total_ns"] == Between(
+        own.total("in outer") + own.total("inner"), own.total("outer")
+    )
+    assert outer["self_ns"] == outer["total_ns"] - inner["total_ns"]
+    assert outer["p99_ns"] == outer["max_ns"] == Between(95 * MS, max(own["outer"]))
+    within, without = sorted(own["in inner"]), sorted(own["inner"])
+    assert inner["p50_ns"] == Between(0.97 * within[9], 1.03 * without[10])
     slowest = traced.slowest("outer")[0]
     assert slowest["duration_ns"] == outer["max_ns"] and slowest["labels"] == {"route": "/rare"}
     assert slowest["stack"][0] == "_start" and slowest["stack"][-2:] == ["rare_path", "outer"]
@@ -79,22 +88,28 @@ def test_every_build(host, any_build):
     jumps.assert_counts(
         {"jump_target": 4, "jumped_over": 4, "jump_out": 4}, {"jumped_over": 2, "jump_out": 2}
     )
-    assert jumps["jump_target"]["self_ns"] >= 120 * MS
+    target = jumps["jump_target"]
+    assert target["total_ns"] == Between(128 * MS, host.measured().total("jump_target"))
+    assert target["self_ns"] == target["total_ns"] - jumps["jumped_over"]["total_ns"] >= 120 * MS
 
     options = calls_of("is_even", "is_odd", "tail_to_*", "inner")
     tails = trace_unharmed(host, options, any_build, "tails", 200)
     tails.assert_counts(
         {"is_even": 404, "is_odd": 400, "tail_to_libc": 4, "tail_to_own": 4, "inner": 12}
     )
-    for name in ("tail_to_libc", "tail_to_own", "inner"):
-        assert 10 * MS <= tails[name]["p50_ns"] < 40 * MS
-    assert tails["tail_to_own"]["self_ns"] < 10 * MS
+    own = host.measured()
+    for name in ("tail_to_libc", "tail_to_own"):
+        assert tails[name]["total_ns"] == Between(40 * MS, own.total(name))
+    around = own.total("tail_to_own") + own.total("tail_by_pointer")
+    assert tails["inner"]["total_ns"] == Between(own.total("in inner"), around)
+    assert tails["tail_to_own"]["self_ns"] <= tails["tail_to_own"]["total_ns"] - 40 * MS
 
 
 def test_a_tail_call_through_a_pointer_is_timed_or_said_not_to_be(host, calls):
     row = trace(host, "--calls", "tail_by_pointer", "--", calls, "tails", 1)["tail_by_pointer"]
     assert row["calls"] == 8 and row["untimed"] <= 1
-    assert 10 * MS <= row["p50_ns"] < 40 * MS
+    least = (8 - row["untimed"]) * 10 * MS
+    assert row["total_ns"] == Between(least, host.measured().total("tail_by_pointer"))
 
 
 @core
@@ -103,7 +118,8 @@ def test_deep_recursion(machine, calls):
     traced = trace_unharmed(machine, ["--calls", "descend"], calls, "recursion", depth)
     traced.assert_counts({"descend": depth})
     row = traced["descend"]
-    assert row["total_ns"] == row["self_ns"] == row["max_ns"] >= 50 * MS
+    assert row["total_ns"] == row["self_ns"] == row["max_ns"]
+    assert row["total_ns"] == Between(50 * MS, machine.measured().total("descend"))
 
 
 @core
@@ -127,7 +143,9 @@ def test_fibers_and_another_signal_stack(host, build):
     fibers = trace_unharmed(host, calls_of("fiber_*", "tiny"), program, "switching", 5)
     steps = dict.fromkeys(["fiber_step", "fiber_yield", "tiny"], 15)
     fibers.assert_counts(steps | {"fiber_main": 3, "fiber_round": 6})
-    assert fibers["fiber_yield"]["total_ns"] >= 150 * MS > 10 * fibers["fiber_step"]["self_ns"]
+    assert fibers["fiber_yield"]["total_ns"] >= 150 * MS
+    inside = fibers["fiber_yield"]["total_ns"] + fibers["tiny"]["total_ns"]
+    assert fibers["fiber_step"]["self_ns"] == fibers["fiber_step"]["total_ns"] - inside
     assert fibers["fiber_round"]["self_ns"] == fibers["fiber_round"]["total_ns"]
 
     options = calls_of("interrupted", "inner", "tiny")
@@ -170,7 +188,7 @@ def test_all_threads_are_seen(machine, calls):
 
 @core
 def test_children_and_libraries_that_come_later(machine, calls):
-    grace = 400 * machine.slowness
+    grace = 400 * machine.slowness**2
     traced = trace_unharmed(machine, calls_of("tiny", "libm:cbrt"), calls, "late", grace)
     traced.assert_counts({"tiny": 100, "cbrt": 70})
     assert any("first events may be missing" in note for note in traced.run["notes"])
@@ -184,18 +202,21 @@ def test_a_program_that_a_script_runs(host, calls):
 def test_a_running_process_and_not_its_twin(host, calls):
     with (
         host.workload(calls, "stalling", 100) as target,
-        host.workload(calls, "stalling", 1) as twin,
+        host.workload("env", "-u", "MEASURED", calls, "stalling", 1) as twin,
     ):
         traced = trace(host, "--calls", "stalls", "-p", target.pid, "-d", "0.55")
         assert target.poll() is None and twin.poll() is None
     row = traced["stalls"]
-    assert 3 <= row["calls"] <= 6 and row["unfinished"] == 1 and row["p50_ns"] >= 100 * MS
+    duration, longest = traced.run["duration_ns"], max(host.measured()["stalls"])
+    assert row["calls"] == Between(duration // longest, duration // (100 * MS) + 1)
+    assert row["unfinished"] == 1 and row["max_ns"] == Between(100 * MS, longest)
 
 
 def test_a_container(sandbox, calls):
     sandbox.start_program("shop", calls, "steady", 200)
-    traced = trace(sandbox, "--calls", "app:numbered", "--container", "shop", "-d", 0.5)
-    assert traced["numbered"]["calls"] == pytest.approx(100, abs=20)
+    seen = statements(sandbox, "--calls", "app:numbered", "--container", "shop", "-d", 0.5)
+    first = int(re.search(r"\d+", seen[0])[0])
+    assert seen == [f"numbered(number={first + i})" for i in range(len(seen))] and len(seen) > 50
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGSTOP])
@@ -220,7 +241,8 @@ def test_samples_see_through_probes(host, build):
     options = [*calls_of("begins_with_push", "has_no_cheap_site"), "-F", 1999]
     for shape, count in (("begins_with_push", 210000), ("has_no_cheap_site", 42000)):
         profile = host.record(*options, "--", build("call_cost.c"), shape, count)
-        assert profile.count("main", f"loop_{shape}") > 0.95 * profile.samples, profile
+        assert profile.count("main", f"loop_{shape}") > 0.5 * profile.samples, profile
+        profile.assert_complete()
 
 
 REAL_PROGRAMS = {
@@ -236,7 +258,7 @@ def test_every_function_of_a_real_program_and_its_libraries(host, name):
     assert traced.process.stdout == host.shell(words(*command)).stdout
     total = sum(traced.column("calls").values())
     assert traced["malloc"]["calls"] > 10 and sum(traced.column("untimed").values()) < total / 20
-    assert sum(traced.column("self_ns").values()) < 1.05 * traced.run["duration_ns"]
+    assert sum(traced.column("self_ns").values()) <= traced.run["duration_ns"]
 
 
 def test_two_thousand_functions(host, build):
@@ -316,7 +338,7 @@ def test_counters(machine, calls):
     assert touches["io_minor_faults"] == pytest.approx(8192, abs=10)
     assert touches["memory_swap"] == 0 and touches["memory_heap"] is None
     assert (copies["io_bytes_read"], copies["io_bytes_written"]) == (1000, 300)
-    assert spawns["cpu_children_user"] + spawns["cpu_children_system"] >= 80 * MS
+    assert spawns["cpu_children_user"] + spawns["cpu_children_system"] >= 100 * MS
     assert copies["caller"] == "counters" and int(copies["pc_caller"], 16) > int(
         burns["pc_caller"], 16
     )

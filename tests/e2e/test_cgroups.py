@@ -3,24 +3,24 @@
 import os
 import shutil
 import signal
-import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from harness.cgroups import own_cgroup
 from harness.hostile import hostile_copies
-from harness.machines import words
+from harness.machines import await_cpu, words
 from harness.waiting import wait_until
 
 core = pytest.mark.core
 
 
-def cpu_seconds_by_name(profile):
-    seconds = {}
+def cpu_by_name(profile):
+    times = Counter()
     for row in profile.summary["processes"]:
-        seconds[row["comm"]] = seconds.get(row["comm"], 0) + row["cpu_ns"] / 1e9
-    return seconds
+        times[row["comm"]] += row["cpu_ns"]
+    return times
 
 
 @pytest.mark.parametrize("controller", [pytest.param(None, marks=core), "pids"])
@@ -28,46 +28,50 @@ def test_those_that_are_there_or_come_later(machine, build, controller):
     with own_cgroup(machine, controller) as parent:
         cgroup, other = parent.below("chosen"), parent.below("other")
         early = cgroup.below("a").run(build("split.c"), 600)
-        late = cgroup.below("b/c").run(build("shapes.c"), "deep", 0.5 * machine.slowness, 10)
+        late = cgroup.below("b/c").run(build("shapes.c"), "deep", 0.4, 10)
         outsider = other.run(build("waits.c"), "crowd", 600, 1)
         start = f"mkfifo ready; {outsider} >/dev/null 2>&1 & {early} >ready 2>&1 & read line <ready"
-        profile = machine.record_during(late, "--cgroup", cgroup.directory, before=start)
-    seconds = cpu_seconds_by_name(profile)
-    assert seconds.keys() <= {"split", "shapes", "sh", None} and seconds["split"] > 0.1
-    assert seconds["shapes"] == pytest.approx(0.5 * machine.slowness, rel=0.3)
-    assert profile.complete > 0.97 and profile.count("main", "sixty", "burn")
+        profile = machine.record_during(
+            late, "--cgroup", cgroup.directory, *machine.often, before=start
+        )
+    assert cpu_by_name(profile).keys() <= {"split", "shapes", "sh", None}
+    assert profile.function("leaf")["total_ns"] == profile.about(0.4)
+    assert profile.count("main", "sixty", "burn")
+    profile.assert_complete()
 
 
 def test_a_process_that_moves_in_and_out(host, build):
     with own_cgroup(host) as parent, host.workload(build("split.c"), 600) as mover:
         chosen, other = parent.below("chosen"), parent.below("other")
-        with host.profiling("--cgroup", chosen.directory) as profbpf:
+        with host.profiling("--cgroup", chosen.directory, *host.often) as profbpf:
             for cgroup in (chosen, other, chosen, other):
                 Path(cgroup.directory, "cgroup.procs").write_text(str(mover.pid))
-                time.sleep(0.5)
+                host.shell(await_cpu(mover.pid, 0.25))
             profbpf.send_signal(signal.SIGINT)
             profile = host.finish(profbpf)
-        assert profile.run["cpu_ns"] == pytest.approx(chosen.cpu_ns(), rel=0.05)
-    assert profile.count("main", "sixty", "burn") > 0.5 * profile.samples
+        assert profile.run["cpu_ns"] == profile.about(ns=chosen.cpu_ns())
+    profile.assert_complete()
 
 
 def test_a_service_whose_cgroup_is_made_anew(host, build):
     with own_cgroup(host) as parent:
         service = parent.below("shop.service")
-        once = service.run(build("split.c"), 0.4)
+        once = service.run(build("split.c"), 0.3)
         again = f"rmdir {service.directory}; mkdir {service.directory}"
-        options = ["--cgroup", service.directory, "--group-by", "@unit"]
+        options = ["--cgroup", service.directory, "--group-by", "@unit", *host.often]
         profile = host.record_during(f"{once}; {again}; {once}", *options)
     first = profile.summary["labels"][0]
-    assert first["key"] == "@unit=shop.service" and first["cpu_ns"] == pytest.approx(0.8e9, rel=0.1)
+    assert first["key"] == "@unit=shop.service" and first["cpu_ns"] == profile.about(0.6)
 
 
 def test_brief_processes_add_up_to_the_kernel_s_count(host, build):
     with own_cgroup(host) as cgroup:
         brief = f"for i in $(seq 100); do {words(build('shapes.c'))} deep 0.015 10; done"
-        profile = host.record_during(cgroup.run("sh", "-c", brief), "--cgroup", cgroup.directory)
-        assert profile.run["cpu_ns"] == pytest.approx(cgroup.cpu_ns(), rel=0.05)
-    assert profile.complete > 0.95
+        profile = host.record_during(
+            cgroup.run("sh", "-c", brief), "--cgroup", cgroup.directory, *host.often
+        )
+        assert profile.run["cpu_ns"] == profile.about(ns=cgroup.cpu_ns())
+    profile.assert_complete()
 
 
 def test_ways_to_name_a_cgroup(host):
@@ -86,15 +90,15 @@ def test_past_the_memory_cap_it_is_slower_and_not_wrong(host, build):
     large = build("large.c")
     copies = [shutil.copy(large, host.directory / f"large{i}") for i in range(12)]
     turns = "; ".join(f"{copy} 0.1" for copy in copies * 2)
-    options = ["--max-memory", "48M", "--verbose"]
+    options = ["--max-memory", "48M", "--verbose", "-F", 1999]
     with own_cgroup(host) as cgroup:
         profile = host.record_during(
             cgroup.run("sh", "-c", turns), "--cgroup", cgroup.directory, *options
         )
     assert profile.process.stderr.count(": unloaded") > 10
     assert not any("--max-memory was passed" in note for note in profile.run["notes"])
-    assert profile.count("main", "outer", "inner") * 2e6 == pytest.approx(2.4e9, rel=0.1)
-    assert profile.complete > 0.97 and profile.run["lost_events"] == 0
+    assert profile.count("main", "outer", "inner") == profile.samples_in(2.4)
+    profile.assert_complete()
 
 
 def test_files_are_let_go_once_nothing_maps_them(host, build):
@@ -109,7 +113,7 @@ def test_files_are_let_go_once_nothing_maps_them(host, build):
         host.shell(cgroup.run(copy, 0.3))
         profbpf.send_signal(signal.SIGINT)
         profile = host.finish(profbpf)
-    assert profile.function("burn")["total_ns"] == pytest.approx(0.6e9, rel=0.1)
+    assert profile.function("burn")["total_ns"] == profile.about(0.6)
 
 
 def test_a_user_s_hostile_binaries_harm_only_their_own_names(host, build):
@@ -119,12 +123,12 @@ def test_a_user_s_hostile_binaries_harm_only_their_own_names(host, build):
     programs = [*(f"{copy} 0.2" for copy in copies), f"{build('shapes.c')} deep 0.5 10"]
     with own_cgroup(host) as cgroup:
         profile = host.record_during(
-            cgroup.run("sh", "-c", "; ".join(programs)), "--cgroup", cgroup.directory
+            cgroup.run("sh", "-c", "; ".join(programs)), "--cgroup", cgroup.directory, *host.often
         )
-    seconds, notes = cpu_seconds_by_name(profile), "\n".join(profile.run["notes"])
+    times, notes = cpu_by_name(profile), "\n".join(profile.run["notes"])
     for copy in copies:
-        assert seconds[Path(copy).name] == pytest.approx(0.2, rel=0.2)
-    assert profile.function("leaf")["total_ns"] == pytest.approx(0.5e9, rel=0.1)
+        assert times[Path(copy).name] == profile.about(0.2)
+    assert profile.function("leaf")["total_ns"] == profile.about(0.5)
     assert "huge_symbols would have taken too much" in notes and "huge_dwarf has no lines" in notes
     assert (
         profile.run["incomplete_stacks"]["file_not_read"] > 50 and profile.run["lost_events"] == 0

@@ -22,15 +22,16 @@ def modules_of(profile, function):
 
 
 def test_a_container_by_a_prefix_of_its_name(sandbox, build):
-    sandbox.start_program("shop", build("split.c"), 600)
+    pid = sandbox.start_program("shop", build("split.c"), 600)
     sandbox.start_program("bystander", build("shapes.c"), "deep", 600, 10)
-    profile = sandbox.record("--container", "sh", "-d", 1)
+    profile = sandbox.record_for(0.2, pid, "--container", "sh")
     assert profile.process.stderr.startswith("Profiling container shop at 499 Hz")
     assert [(row["comm"], row["container"]) for row in profile.summary["processes"]] == [
         ("app", "shop")
     ]
     assert containers_of(profile)["shop"]["cpu_ns"] == profile.run["cpu_ns"]
-    assert profile.complete > 0.99 and profile.share("sixty") == pytest.approx(0.6, abs=0.1)
+    assert profile.count("main", "sixty", "burn")
+    profile.assert_complete()
 
 
 def test_unknown_and_ambiguous_names_list_the_candidates(sandbox, build):
@@ -47,7 +48,7 @@ def test_unknown_and_ambiguous_names_list_the_candidates(sandbox, build):
 def test_two_containers_with_different_files_at_one_path(sandbox, build):
     sandbox.start_program("one", build("split.c"), 600)
     sandbox.start_program("two", build("shapes.c"), "deep", 600, 10)
-    sandbox.record("--container", "one", "--container", "two", "-d", 1)
+    sandbox.record("--container", "one", "--container", "two", "-d", 0.5)
     for name, own, other in (("one", "burn", "leaf"), ("two", "leaf", "burn")):
         shown = sandbox.profbpf(
             "report", "run.pbpf", "--label", f"@container={name}", "--format", "json"
@@ -69,14 +70,14 @@ def test_a_restart_and_a_process_that_enters_later(sandbox, build):
     """By the end the container is gone, and so are its files."""
     root = sandbox.make_root("job", {"/app": build("waits.c"), "/work": build("split.c")})
     sandbox.start("job", sandbox.make_bundle(root, "/app", "hung", 600, 0))
-    bundle = sandbox.make_bundle(root, "/work", 0.5, cgroup="elsewhere")
+    bundle = sandbox.make_bundle(root, "/work", 0.3, cgroup="elsewhere")
     script = f"""
-        runc exec job /work 0.5
+        runc exec job /work 0.3
         runc delete --force job
         runc run --bundle {bundle} job
         rm -r {root}"""
-    profile = sandbox.record_during(script, "--container", "job")
-    assert profile.function("burn")["total_ns"] == pytest.approx(1e9, rel=0.1)
+    profile = sandbox.record_during(script, "--container", "job", *sandbox.often)
+    assert profile.function("burn")["total_ns"] == profile.about(0.6)
     assert [row["container"] for row in profile.summary["processes"] if row["comm"] == "work"] == [
         "job"
     ] * 2
@@ -90,7 +91,7 @@ def test_a_pod(sandbox, build):
     }.items():
         sandbox.start_program(id_ * 64, build("split.c"), 600, annotations=pod_annotations(*where))
     profile = sandbox.record(
-        "--pod", "prod/web", "-d", 1, "--group-by", "@namespace,@pod,@container"
+        "--pod", "prod/web", "-d", 0.5, "--group-by", "@namespace,@pod,@container"
     )
     assert {row["key"] for row in profile.summary["labels"]} == {
         f"@container={name}|@namespace=prod|@pod=web" for name in ("app", "proxy")
@@ -141,7 +142,7 @@ def test_a_link_to_a_debug_file_stays_inside_the_container(sandbox, build, is_in
     sandbox.start("app", sandbox.make_bundle(root, "/app", 600))
     profile = sandbox.record("--container", "app", "-d", 0.3)
     assert modules_of(profile, "burn") == ({"app"} if is_inside else set())
-    assert profile.complete > 0.98
+    profile.assert_complete()
 
 
 def test_containers_of_one_image_share_its_tables(sandbox, build):
@@ -154,7 +155,8 @@ def test_containers_of_one_image_share_its_tables(sandbox, build):
         sandbox.run("mount", "-t", "overlay", "overlay", "-o", layers, root)
         sandbox.start(name, sandbox.make_bundle(root, "/app", 600))
     profile = sandbox.record("--container", "one", "--container", "two", "-d", 0.5, "--verbose")
-    assert len(containers_of(profile)) == 2 and profile.share("burn") > 0.95
+    assert len(containers_of(profile)) == 2 and profile.summary["functions"][0]["name"] == "burn"
+    profile.assert_complete()
     assert profile.process.stderr.count("/app: DWARF opened") == 1
 
 

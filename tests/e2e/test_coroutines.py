@@ -2,14 +2,16 @@
 
 import json
 import sqlite3
+import statistics
 
 import pytest
 
 from harness import WORKLOADS
+from harness.bounds import Between
 from harness.calls import MS, trace
-from harness.coroutines import Coroutines, check_scenes, follow, line_of
+from harness.coroutines import PRECISION, Coroutines, check_scenes, follow, line_of
 from harness.machines import HELD
-from harness.reports import column, report, summary_of
+from harness.reports import column, dump_of, report, summary_of
 from harness.traces import Trace
 
 PYTHON, TASKS = "/usr/bin/python3", WORKLOADS / "tasks.py"
@@ -25,7 +27,7 @@ def marked(build):
 @pytest.mark.core
 def test_go(machine, build):
     found = follow(machine, build("goroutines", STRIPPED), "scenes")
-    check_scenes(found, "go", machine.slowness > 1)
+    check_scenes(found, "go", PRECISION * machine.slowness)
     source = WORKLOADS / "goroutines" / "main.go"
     assert found["leaf"]["file"].endswith("goroutines/main.go")
     assert found["leaf"]["line"] == line_of(source, "func leaf(")
@@ -68,15 +70,17 @@ def test_asyncio(host):
     assert found["leaf"]["wake_delay_ns"] is None
 
 
-def test_asyncdispatch(host, tmp_path):
-    built = host.shell(
-        f"nim c -d:release --hints:off --nimcache:{tmp_path} -o:dispatched"
-        f" {WORKLOADS}/dispatched.nim"
-    )
-    assert built.returncode == 0, built.stderr
-    found = follow(host, "./dispatched")
+def test_asyncdispatch(host, build):
+    found = follow(host, build("dispatched.nim"))
     check_scenes(found, "asyncdispatch")
     assert (found.counts("failing"), found.counts("forever")) == ((1, 1, 0, 0), (0, 0, 0, 1))
+
+
+def check_the_ticks(host):
+    events = dump_of(host, "run.pbpf")
+    runs = [event["duration_ns"] for event in events if event["kind"] == "coroutine_run"]
+    ticks = host.measured()["ticker"]
+    assert statistics.median(runs) == Between(min(ticks), max(ticks) + MS)
 
 
 @pytest.mark.parametrize(("runtime", "flags"), [("ucontext", ()), ("boost.context", BOOST)])
@@ -87,22 +91,24 @@ def test_fibers(host, build, runtime, flags):
     assert (found.counts("doomed"), found.counts("forever")) == ((1, None, 1, 0), (0, None, 0, 2))
     (row,) = host.attach(program, ["ticking"], "--coro", "-d", 0.4).summary["coroutines"]
     assert (row["name"], row["adopted"], row["live"]) == ("[older than the attach]", 1, 1)
-    assert 4 * MS < row["exec_ns"] / row["runs"] < 10 * MS
+    check_the_ticks(host)
 
 
 def test_a_task_that_is_older_than_the_attach(host):
     (row,) = host.attach(PYTHON, [TASKS, "ticking"], "--coro", "-d", 0.4).summary["coroutines"]
     assert (row["name"], row["adopted"], row["live"], row["stillborn"]) == ("ticker", 1, 1, 0)
-    assert row["wall_ns"] == 0 and 4 * MS < row["exec_ns"] / row["runs"] < 10 * MS
+    assert row["wall_ns"] == 0
+    check_the_ticks(host)
 
 
 @pytest.mark.core
 def test_the_macros(machine, marked):
     found = follow(machine, marked)
-    check_scenes(found, "profbpf.h", machine.slowness > 1)
+    check_scenes(found, "profbpf.h", PRECISION * machine.slowness)
     assert (found.counts("failing"), found.counts("doomed")) == ((1, 1, 0, 0), (1, 0, 1, 0))
     assert (found["cached"]["stillborn"], found["cached"]["calls"]) == (1, 0)
-    assert 10 * MS <= found["leaf"]["wake_delay_ns"] < found["leaf"]["wall_ns"] - 90 * MS
+    awake = found["leaf"]["wall_ns"] - found["leaf"]["exec_ns"] - 90 * MS
+    assert found["leaf"]["wake_delay_ns"] == Between(found.measured.total("woken"), awake)
 
 
 def test_stalls_name_the_line(host, marked):
@@ -121,20 +127,22 @@ def test_stalls_name_the_line(host, marked):
 def test_slower_than_keeps_the_totals(host, marked):
     found = follow(host, marked, options=["--slower-than", "50ms"])
     check_scenes(found, "profbpf.h")
-    assert [row["name"] for row in found.summary["stalls"]] == ["blocker", "hog"]
+    slow = {name for name, row in found.rows.items() if (row["run_max_ns"] or 0) >= 50 * MS}
+    assert {row["name"] for row in found.summary["stalls"]} == slow >= {"blocker", "hog"}
 
 
 def test_other_events_belong_to_the_running_coroutine(host, marked):
     options = ["--coro", "--zones", "--off-cpu", "--group-by", "@coroutine"]
-    summary = host.record(*options, "--", marked).summary
-    times = column(summary["labels"], "cpu_ns", by="key")
-    assert max(times, key=times.get) == "@coroutine=hog"
-    assert {"@coroutine=leaf", "@coroutine=parent", "@coroutine=orphan"} < times.keys()
+    profile = host.record(*options, *host.often, "--", marked)
+    times, own = column(profile.summary["labels"], "cpu_ns", by="key"), host.measured()
+    for name in ("hog", "leaf", "parent", "orphan"):
+        assert times[f"@coroutine={name}"] == profile.about(ns=own.total(f"{name}.cpu"))
     hog, blocker = (
         summary_of(host, "run.pbpf", "--label", f"@coroutine={name}") for name in ("hog", "blocker")
     )
     assert column(hog["zones"], "calls") == {"hogging": 1} and not blocker["zones"]
-    assert 79 * MS < column(blocker["off_cpu"], "total_ns")["usleep"] < 130 * MS
+    slept = column(blocker["off_cpu"], "total_ns")["usleep"]
+    assert slept == Between(0.97 * 80 * MS, own.total("blocker"))
 
 
 def test_a_replay_and_its_exports(host, marked):
@@ -161,7 +169,7 @@ def test_nothing_is_lost_in_a_rush(host, marked):
 
 
 def test_windows_estimate_and_leave_out(host, marked):
-    found = follow(host, marked, 20000, options=["--max-overhead", "5"])
+    found = follow(host, marked, 10000, options=["--max-overhead", "5"])
     assert "coroutines" in found.run["estimated"]
     assert found["many"]["live"] is None and found["many"]["run_max_ns"] is None
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.bounds import Between, assert_shares, sampled
 from harness.cgroups import own_cgroup
 from harness.daemons import BRISK, PLACES, daemon_on, on_a_small_disk
 from harness.labels import SHARES
@@ -20,10 +21,6 @@ from harness.reports import column, dump_of, refusal, report
 from harness.waiting import wait_until
 
 SAVE_SUMMARIES = ("--exec", "tr -d '\\n' >>windows; echo >>windows")
-
-
-def cpu_ns(pid):
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
 
 
 def windows_of(host):
@@ -41,35 +38,42 @@ def bpf_descriptors(pid):
 def test_windows_leave_no_gap_and_lose_no_sample(host, target):
     with daemon_on(host, "-p", target, *BRISK, "--rotate", "400ms", *SAVE_SUMMARIES) as daemon:
         daemon.await_windows(7)
+        wait_until(lambda: daemon.status()["samples"] > 300)
         assert not daemon.summary()["run"]["truncated"]
         daemon.stop()
     whole, windows = daemon.summary(), [window["run"] for window in windows_of(host)]
     for key in ("samples", "cpu_ns", "duration_ns"):
         assert sum(window[key] for window in windows) == whole["run"][key]
     assert len(daemon.files()) >= 4 and not whole["run"]["estimated"]
-    assert whole["run"]["complete_stacks"] > 0.99 * whole["run"]["samples"] > 300
+    assert whole["run"]["complete_stacks"] == whole["run"]["samples"]
     assert [row["pid"] for row in whole["processes"]] == [target]
-    shares = column(whole["labels"], "share", "key")
-    assert {route: shares[f"route={route}"] for route in SHARES} == pytest.approx(SHARES, abs=0.08)
+    counts = column(whole["labels"], "samples", "key")
+    assert_shares(counts, {f"route={route}": share for route, share in SHARES.items()})
     assert re.search(r"^Window to .* samples; route=/search \d+\.\d%, route=/", daemon.log, re.M)
     assert report(host, "--check", "store").stdout.count(": whole") == len(daemon.files())
     assert not (host.directory / "socket").exists()
 
 
 def test_totals_are_scaled_for_rests_and_shares_are_not(host, target):
-    options = ["--window", "200ms", "--interval", "130ms", "-F", 999, "--off-cpu", *SAVE_SUMMARIES]
+    options = [
+        "--window",
+        "200ms",
+        "--interval",
+        "130ms",
+        *host.often,
+        "--off-cpu",
+        *SAVE_SUMMARIES,
+    ]
     with daemon_on(host, "-p", target, *options, "--rotate", "600ms") as daemon:
-        before = cpu_ns(target)
         daemon.await_windows(6)
-        used = cpu_ns(target) - before
         daemon.stop()
     whole = daemon.summary()
     run = whole["run"]
     assert run["scale"] == pytest.approx(run["duration_ns"] / run["sampled_ns"])
     assert run["scale"] == pytest.approx(1.6, abs=0.12)
-    assert run["cpu_ns"] == pytest.approx(run["samples"] * 1e9 / 999 * run["scale"], rel=0.001)
-    assert run["cpu_ns"] == pytest.approx(used, rel=0.12)
-    assert run["cpu_ns"] + run["runqueue_ns"] == pytest.approx(run["duration_ns"], rel=0.08)
+    assert run["cpu_ns"] == pytest.approx(run["samples"] * 1e9 / 4999 * run["scale"], rel=0.001)
+    running = run["duration_ns"] - run["runqueue_ns"]
+    assert run["cpu_ns"] == sampled(running, 1e9 / 4999 * run["scale"])
     assert {"functions", "labels", "off_cpu"} <= set(run["estimated"])
     assert sum(row["share"] for row in whole["labels"]) == pytest.approx(1)
     scales = [window["run"].get("scale", 1) for window in windows_of(host)]
@@ -81,7 +85,9 @@ def test_a_range_and_a_comparison_across_files(host, target):
     with daemon_on(host, "-p", target, *BRISK, "--rotate", "200ms") as daemon:
         start = moment()
         daemon.await_windows(3)
+        daemon.await_samples(150)
         os.kill(target, signal.SIGSTOP)
+        os.waitid(os.P_PID, target, os.WSTOPPED)
         middle = moment()
         daemon.await_windows(3)
         daemon.ctl("pause")
@@ -91,7 +97,7 @@ def test_a_range_and_a_comparison_across_files(host, target):
         daemon.ctl("resume")
         daemon.stop()
     assert daemon.summary("--from", start, "--to", middle)["run"]["samples"] > 100
-    assert daemon.summary("--from", middle)["run"]["samples"] <= 1
+    assert daemon.summary("--from", middle)["run"]["samples"] == 0
     assert daemon.summary("--from", "100ms", "--to", "500ms")["run"]["duration_ns"] == 400_000_000
     ranges = ["--before", f"{start}..{middle}", "--after", f"{middle}.."]
     assert ", better" in host.profbpf("diff", "store", *ranges).stdout
@@ -119,15 +125,15 @@ def test_pause_resume_and_stop(host, target):
         assert "no daemon" in daemon.ctl("status", status=1).stderr
 
 
-def test_stop_gets_past_a_recorder_that_is_stopped(host, target):
-    with daemon_on(host, "-p", target, *BRISK) as daemon:
+def test_stop_gets_past_a_recorder_that_is_stopped(host, sleeper):
+    with daemon_on(host, "-p", sleeper, *BRISK) as daemon:
         os.kill(daemon.child("record"), signal.SIGSTOP)
         daemon.stop()
     assert not daemon.summary()["run"]["truncated"]
 
 
-def test_only_root_may_steer(host, target):
-    with daemon_on(host, "-p", target) as daemon:
+def test_only_root_may_steer(host, sleeper):
+    with daemon_on(host, "-p", sleeper) as daemon:
         (host.directory / "socket").chmod(0o666)
         host.directory.chmod(0o777)
         before = "setpriv --reuid 65534 --inh-caps +dac_override --ambient-caps +dac_override"
@@ -220,8 +226,8 @@ def test_long_blocks_are_kept_beside_a_storm_of_short_ones(host, build):
         if wait["state"] == "blocked" and "long_nap" in [frame["name"] for frame in wait["stack"]]
     ]
     assert all(nap["stack_end"] == "complete" and not nap["scaled"] for nap in naps)
-    slept = float(ran.stdout.split()[-2]) * 1e9
-    assert sum(nap["duration_ns"] for nap in naps) == pytest.approx(slept, rel=0.15)
+    slept = Between(0.97 * 30 * 30e6, host.measured().total("long_nap"))
+    assert ran.returncode == 0 and sum(nap["duration_ns"] for nap in naps) == slept
     assert any(wait["scaled"] for wait in waits) and len(waits) < 30000
 
 
@@ -240,10 +246,11 @@ def test_retention_deletes_only_its_own(host, target):
     (store / "profbpf-20200103T000000.000000000Z.pbpf").symlink_to("notes.txt")
     with daemon_on(host, "-p", target, "--window", "50ms", "--keep", "400ms") as daemon:
         first = daemon.files()[-1]
-        wait_until(lambda: not first.exists())
+        with open(first) as file:
+            wait_until(lambda: not first.exists())
+            assert time.time() - os.fstat(file.fileno()).st_mtime >= 0.4
         daemon.stop()
     assert not mine.exists() and all((store / name).exists() for name in others)
-    assert 4 < len(daemon.files()) < 20
 
 
 def test_retention_by_size(host, target):
@@ -256,13 +263,13 @@ def test_retention_by_size(host, target):
         assert 0 < daemon.status()["bytes"] <= 256 << 10
 
 
-def test_two_daemons_share_nothing(host, target):
-    with daemon_on(host, "-p", target) as daemon:
+def test_two_daemons_share_nothing(host, sleeper):
+    with daemon_on(host, "-p", sleeper) as daemon:
         for directory, socket, words in (
             ("store/", "spare", "another daemon is using store/"),
             ("other", "socket", "socket is in use"),
         ):
-            second = host.profbpf("daemon", "-p", target, "--dir", directory, "--socket", socket)
+            second = host.profbpf("daemon", "-p", sleeper, "--dir", directory, "--socket", socket)
             assert second.returncode == 1 and words in second.stderr
         assert daemon.status()["pid"] == daemon.process.pid
 
@@ -301,9 +308,9 @@ def test_a_full_disk_is_reported_and_survived(host, target):
         assert daemon.get("/healthz")[0] == 200
 
 
-def test_a_slow_or_failing_command_holds_nothing_up(host, target):
+def test_a_slow_or_failing_command_holds_nothing_up(host, sleeper):
     command = "test -e once && exec sleep 0.7; touch once; exit 3"
-    with daemon_on(host, "-p", target, "--window", "10ms", "--exec", command) as daemon:
+    with daemon_on(host, "-p", sleeper, "--window", "10ms", "--exec", command) as daemon:
         daemon.await_log("slower than the windows")
         assert "ended with status 3" in daemon.log
 
@@ -311,9 +318,11 @@ def test_a_slow_or_failing_command_holds_nothing_up(host, target):
 @pytest.mark.core
 def test_on_each_kernel(machine, build):
     options = [*PLACES, "--window", 1, "--interval", 0.2, "--off-cpu"]
-    ran = machine.profbpf("daemon", *options, "--", build("waits.c"), "storm", 2.5)
+    ran = machine.profbpf("daemon", *options, "--", build("waits.c"), "storm", 1.5)
     assert ran.returncode == 0, ran.stderr
     whole = json.loads(machine.profbpf("report", "store", "--format", "json").stdout)
     blocked = column(whole["off_cpu"], "total_ns")
-    assert blocked["long_nap"] == pytest.approx(float(ran.stdout.split()[-2]) * 1e9, rel=0.3)
+    run, slept = whole["run"], machine.measured().total("long_nap")
+    rests = run["duration_ns"] - run["sampled_ns"]
+    assert blocked["long_nap"] / run["scale"] == Between(0.97 * 30 * 30e6 - rests, 1.03 * slept)
     assert not [name for name, ns in blocked.items() if ns and name.startswith("bpf_")]

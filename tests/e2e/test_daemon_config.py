@@ -67,9 +67,9 @@ def test_a_file_as_people_write_it(host, target, kind):
     ],
     ids=lambda text: text[:20],
 )
-def test_an_error_names_its_line(host, target, text, message):
+def test_an_error_names_its_line(host, sleeper, text, message):
     (host.directory / "conf").write_text(text)
-    refused = host.profbpf("daemon", "--config", "conf", "-p", target, "--dir", "store")
+    refused = host.profbpf("daemon", "--config", "conf", "-p", sleeper, "--dir", "store")
     assert refused.returncode == 2 and message in refused.stderr and "secret" not in refused.stderr
     assert refused.stderr.count("\n") == 1 and not (host.directory / "store").exists()
 

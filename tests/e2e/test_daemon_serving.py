@@ -87,8 +87,8 @@ def test_each_route(host, target):
         ("[::ffff:127.0.0.1]", "127.0.0.1"),
     ],
 )
-def test_a_stranger_gets_nothing(public, target, listened, asked):
-    with daemon_on(public, "-p", target, "--listen", f"{listened}:0") as daemon:
+def test_a_stranger_gets_nothing(public, sleeper, listened, asked):
+    with daemon_on(public, "-p", sleeper, "--listen", f"{listened}:0") as daemon:
         address = daemon.address.replace(listened, asked)
         for path in ROUTES:
             status, text = get_as(UID, address, path)
@@ -99,7 +99,7 @@ def test_a_stranger_gets_nothing(public, target, listened, asked):
         assert get_as(0, address, "/healthz") == (200, "paused\n")
 
 
-def test_whoever_can_read_the_directory_is_served(public, target):
+def test_whoever_can_read_the_directory_is_served(public, sleeper):
     (public.directory / "group").write_text("readers:x:4321:nobody\n")
     own_groups = [
         "unshare",
@@ -109,7 +109,7 @@ def test_whoever_can_read_the_directory_is_served(public, target):
         'mount --bind group /etc/group && exec "$@"',
         "",
     ]
-    with daemon_on(public, "-p", target, *LISTEN, before=own_groups) as daemon:
+    with daemon_on(public, "-p", sleeper, *LISTEN, before=own_groups) as daemon:
 
         def is_served(owner, group, mode):
             os.chown(daemon.directory, owner, group)
@@ -127,15 +127,15 @@ def test_whoever_can_read_the_directory_is_served(public, target):
         assert not is_served(UID, 0, 0o700)
 
 
-def test_the_user_behind_sudo_is_served(public, target):
+def test_the_user_behind_sudo_is_served(public, sleeper):
     (public.directory / "store").mkdir(0o755)
-    with daemon_on(public, "-p", target, *LISTEN, before=["env", *UNDER_SUDO.split()]) as daemon:
+    with daemon_on(public, "-p", sleeper, *LISTEN, before=["env", *UNDER_SUDO.split()]) as daemon:
         assert get_as(UID, daemon.address, "/metrics")[0] == 200
         assert get_as(1234, daemon.address, "/metrics")[0] == 403
 
 
-def test_a_client_that_has_finished_sending_is_still_known(public, target):
-    with daemon_on(public, "-p", target, *LISTEN) as daemon:
+def test_a_client_that_has_finished_sending_is_still_known(public, sleeper):
+    with daemon_on(public, "-p", sleeper, *LISTEN) as daemon:
         server = daemon.child("server")
         for user, status in ((UID, b"403"), (0, b"200")):
             os.kill(server, signal.SIGSTOP)
@@ -146,11 +146,11 @@ def test_a_client_that_has_finished_sending_is_still_known(public, target):
                 assert connection.makefile("rb").read().split()[1] == status
 
 
-def test_the_token(host, target):
-    refused = host.profbpf("daemon", "-p", target, "--dir", "store", "--listen", "0.0.0.0:0")
+def test_the_token(host, sleeper):
+    refused = host.profbpf("daemon", "-p", sleeper, "--dir", "store", "--listen", "0.0.0.0:0")
     assert refused.returncode == 1 and "needs --token-file" in refused.stderr
     (host.directory / "token").write_text(f"\ufeff{TOKEN}\r\n")
-    with daemon_on(host, "-p", target, *LISTEN, "--token-file", "token") as daemon:
+    with daemon_on(host, "-p", sleeper, *LISTEN, "--token-file", "token") as daemon:
         basic = base64.b64encode(f"anyone:{TOKEN}".encode()).decode()
         for right in (f"Bearer {TOKEN}", f"Basic {basic}"):
             assert daemon.get("/metrics", Authorization=right, Host="node.example")[0] == 200
@@ -163,14 +163,14 @@ def test_the_token(host, target):
         assert "any user can read" not in daemon.log
 
 
-def test_a_token_that_anyone_can_read(public, target):
+def test_a_token_that_anyone_can_read(public, sleeper):
     public.shell(f"umask 022; echo {TOKEN} >token")
-    with daemon_on(public, "-p", target, *LISTEN, "--token-file", "token") as daemon:
+    with daemon_on(public, "-p", sleeper, *LISTEN, "--token-file", "token") as daemon:
         assert "any user can read the secret in token" in daemon.log
 
 
-def test_idle_connections_keep_nobody_out(host, target):
-    with daemon_on(host, "-p", target, *BRISK, *LISTEN) as daemon:
+def test_idle_connections_keep_nobody_out(host, sleeper):
+    with daemon_on(host, "-p", sleeper, *BRISK, *LISTEN) as daemon:
         address = ("127.0.0.1", int(daemon.address.split(":")[1]))
         idle = [socket.create_connection(address) for _ in range(20)]
         assert daemon.get("/healthz")[0] == 200
@@ -180,14 +180,17 @@ def test_idle_connections_keep_nobody_out(host, target):
 
 def test_series_are_bounded(host, build):
     options = ["--window", "100ms", "-F", 4999, "--label-keys", "request", *LISTEN]
-    with daemon_on(host, *options, "--", build("labels.c"), "request_ids", 600) as daemon:
+    with (
+        host.workload(build("labels.c"), "request_ids", 600) as target,
+        daemon_on(host, *options, "-p", target.pid) as daemon,
+    ):
         wait_until(
             lambda: 'label_cpu_seconds_total{key="request",value="[other]"}' in daemon.metrics()
         )
         daemon.ctl("pause")
         metrics = daemon.metrics()
     by_label = [value for name, value in metrics.items() if name.startswith("label_")]
-    assert len(by_label) <= 256 and sum(by_label) > 0.5 * metrics["cpu_seconds_total"]
+    assert len(by_label) <= 256 and sum(by_label) == pytest.approx(metrics["cpu_seconds_total"])
 
 
 def test_the_top_coroutines(host, build):
@@ -199,6 +202,10 @@ def test_the_top_coroutines(host, build):
             found = daemon.metrics().items()
             return {name.split('"')[1]: value for name, value in found if name.startswith(metric)}
 
-        wait_until(lambda: figures("coroutine_calls_total") == {"blocker": 1, "hog": 1})
-        assert 0.08 <= figures("coroutine_exec_seconds_total")["blocker"] < 0.2
-        assert figures("coroutine_wall_seconds_total")["hog"] >= 0.06
+        wait_until(lambda: "cached" in str(daemon.summary().get("coroutines")))
+        daemon.ctl("pause")
+        top = sorted(daemon.summary()["coroutines"], key=lambda row: row["exec_ns"])[-2:]
+        assert figures("coroutine_calls_total") == {row["name"]: row["calls"] for row in top}
+        for kind in ("exec", "wall"):
+            seconds = {row["name"]: row[f"{kind}_ns"] / 1e9 for row in top}
+            assert figures(f"coroutine_{kind}_seconds_total") == pytest.approx(seconds)

@@ -8,6 +8,10 @@ import pytest
 
 from harness.machines import Host
 from harness.pictures import Picture
+from harness.reports import column, summary_of
+
+# One worker runs them, so that their recordings are made once.
+pytestmark = pytest.mark.xdist_group("diff")
 
 
 class Diff(dict):
@@ -56,11 +60,15 @@ def folded(host, before, after):
 def test_a_twofold_slowdown_is_caught_across_builds(host, runs):
     diff = Diff(host, runs("base"), runs("slow"), "--fail-above", 10, "-o", "d.svg", status=3)
     assert (diff["normalize"], diff["unit"]) == ("none", "ns")
-    assert diff["total"]["growth"] == pytest.approx(0.5, abs=0.2)
+    before, after = (summary_of(host, runs(name)) for name in ("base", "slow"))
+    assert diff["total"]["growth"] == pytest.approx(
+        after["run"]["cpu_ns"] / before["run"]["cpu_ns"] - 1
+    )
     assert diff.names("worse") == ["changing"]
     changing = diff.function("changing")
     assert (changing["module"], changing["failed"]) == ("app-v2", True)
-    assert changing["self"]["after"] / changing["self"]["before"] == pytest.approx(2, abs=0.5)
+    for side, summary in ("before", before), ("after", after):
+        assert changing["self"][side] == column(summary["functions"], "self_ns")["changing"]
     assert diff.function("work")["total"]["verdict"] == "worse"
     assert "changing went from" in diff.process.stderr
 

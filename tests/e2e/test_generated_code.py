@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from harness.reports import assert_bpf_takes_over
+
 FIRST, SECOND, UNNAMED = "the 1st!", "2nd \\x1b[2J", "[anonymous code]"
 OWN_TMP = ["unshare", "--mount", "--pid", "--fork", "sh", "-c"]
 
@@ -23,18 +25,19 @@ def generator(host, build):
 
 @pytest.mark.parametrize("kind", ["map", "snapshot", "dump"])
 def test_an_address_that_is_used_again(host, generator, kind):
-    profile = host.record("--", *generator(kind, 0.6, 3))
+    profile = host.record("--", *generator(kind, 0.5, 3))
     assert not profile.count(FIRST, "for_second") and not profile.count(SECOND, "for_first")
     first, second = (
         profile.count("main", *path) for path in ((FIRST, "for_first"), (SECOND, "for_second"))
     )
     # A map has no times, so what was taken just as it changed has neither name.
-    least = 0.98 if kind == "dump" else 0.6
+    least = 1 if kind == "dump" else 0.6
     assert (
-        first > least * profile.count("for_first")
-        and second > least * profile.count("for_second") > 0
+        first >= least * profile.count("for_first")
+        and second >= least * profile.count("for_second") > 0
     )
-    assert profile.complete > 0.98 and profile.function(FIRST)["module"] == "[jit]"
+    assert profile.function(FIRST)["module"] == "[jit]"
+    profile.assert_complete()
 
 
 @pytest.mark.parametrize(
@@ -53,12 +56,12 @@ def test_a_map_that_is_not_to_be_trusted(host, generator, spoil, reason):
     planted.write_text("1000 7fffffffffff planted\n")
     spoil(planted)
     profile = host.record("--", *generator("none", 0.15))
-    assert profile.count(UNNAMED) > 100 and not profile.count("planted")
+    assert profile.count(UNNAMED) == profile.samples_in(0.3) and not profile.count("planted")
     assert not reason or reason in profile.run["notes"][0]
 
 
 @pytest.mark.core
 def test_unwinding_goes_through_it(machine, build):
-    profile = machine.attach(build("generator.c"), ["dump", 600], "-d", 0.5 * machine.slowness)
-    assert profile.count("main", FIRST, "for_first") > 0.95 * profile.samples
-    assert profile.complete > 0.98 and profile.in_bpf > 0.3
+    profile = machine.attach(build("generator.c"), ["dump", 600], cpu=0.6 * machine.slowness**2)
+    assert profile.count("main", FIRST, "for_first") == profile.all_but_rarely(profile.samples)
+    assert_bpf_takes_over(machine, profile)

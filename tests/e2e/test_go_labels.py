@@ -1,33 +1,39 @@
 """The labels of runtime/pprof, in unmodified programs."""
 
-import json
-
 import pytest
 
-from harness.labels import BY_ROUTE, check_routes, shares_of
+from harness.bounds import assert_shares
+from harness.labels import BY_ROUTE, SHARES, check_routes, shares_of
+from harness.reports import column, summary_of
 
 STRIPPED = "-ldflags=-s -w"
 
 
 @pytest.mark.core
 def test_a_stripped_program(machine, build):
-    options = [*BY_ROUTE, "-d", machine.slowness]
+    options = [*BY_ROUTE, *machine.often]
     # In an emulator, switching goroutines takes as long as a short request.
     scene = "routes" if machine.slowness == 1 else "long_routes"
-    check_routes(machine.attach(build("golabels", STRIPPED), [scene, 600], *options))
+    check_routes(
+        machine.attach(
+            build("golabels", STRIPPED), [scene, 600], *options, cpu=0.5 * machine.slowness
+        )
+    )
 
 
 def test_beside_go_s_own_profile_of_the_same_run(host, build):
-    ours = shares_of(host.record("--", build("golabels"), "routes", 3, "own.pprof"))
-    theirs = json.loads(host.profbpf("report", "own.pprof", "--format", "json").stdout)["labels"]
-    assert len(theirs) >= 3
-    routes = {row["key"]: row["share"] for row in theirs if row["key"].startswith("route=")}
-    assert {key: ours[key] for key in routes} == pytest.approx(routes, abs=0.15)
+    program = build("golabels")
+    with host.workload(program, "routes", 600, "own.pprof") as target:
+        check_routes(host.record_for(1.5, target.pid, *BY_ROUTE))
+        target.terminate()
+        target.wait()
+    theirs = column(summary_of(host, "own.pprof")["labels"], "samples", by="key")
+    assert_shares(theirs, {f"route={route}": share for route, share in SHARES.items()})
 
 
 def test_system_stacks_and_the_collector(host, build):
     # It runs already: one that starts within the run has no labels for its first moments.
-    profile = host.attach(build("golabels"), ["garbage", 600], "--group-by", "job", "-d", 1)
+    profile = host.attach(build("golabels"), ["garbage", 600], "--group-by", "job", cpu=1)
     assert shares_of(profile).keys() <= {"job=allocate", "@runtime=gc", ""}
 
     # Before Go 1.21, a function on the system stack shows only as the closure that it runs there.
@@ -37,12 +43,14 @@ def test_system_stacks_and_the_collector(host, build):
 
     assert groups_with("runtime.gcBgMarkWorker") == {"@runtime=gc"}
     assert "job=allocate" in groups_with("runtime.systemstack")
-    assert profile.count("job=allocate") > 0.9 * profile.count("main.churn.func1") > 10
+    assert groups_with("main.churn.func1") <= {"job=allocate", "@runtime=gc"}
+    assert profile.count("job=allocate") > 10
 
 
 def test_a_constant_that_is_not_in_memory(host, build):
-    profile = host.record("--", build("golabels"), "cold", 0.3)
-    assert shares_of(profile)["constant=never looked at"] > 0.8
+    profile = host.attach(build("golabels"), ["cold", 600], "--group-by", "constant", cpu=0.3)
+    groups = {stack[0] for stack in profile.stacks if "main.serve_login" in stack}
+    assert groups == {"constant=never looked at"}
 
 
 def test_a_program_without_labels_has_no_such_section(host, build):

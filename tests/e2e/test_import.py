@@ -4,6 +4,8 @@ import gzip
 
 import pytest
 
+from harness import WORKLOADS
+from harness.coroutines import line_of
 from harness.profiles import parse_folded
 from harness.recordings import VERSION_1
 from harness.reports import column, dump_of, message, pprof, refusal, report, summary_of
@@ -22,32 +24,6 @@ SAVED_AS = {
     "repeats": FOLDED.replace("main 2", "main 0.5\nmain; 1.5"),
     "gzip": gzip.compress(FOLDED[:9].encode()) + gzip.compress(FOLDED[9:].encode()),
 }
-
-GO_PROGRAM = """
-package main
-
-import ("context"; "os"; "runtime/pprof"; "syscall")
-
-//go:noinline
-func spin(micros int64) {
-	var usage syscall.Rusage
-	for usage.Utime.Nano()/1000 < micros {
-		for i := 0; i < 1000000; i++ {}
-		syscall.Getrusage(0, &usage)
-	}
-}
-
-func main() {
-	cpu, _ := os.Create("cpu.pprof")
-	heap, _ := os.Create("heap.pprof")
-	pprof.StartCPUProfile(cpu)
-	pprof.Do(context.Background(), pprof.Labels("route", "/a"), func(context.Context) {
-		spin(400000)
-	})
-	pprof.StopCPUProfile()
-	pprof.WriteHeapProfile(heap)
-}
-"""
 
 
 def save(host, content, name="input"):
@@ -112,17 +88,17 @@ def test_our_own_exports_read_back(host):
 
 
 def test_gos_profiles(host, build):
-    (host.directory / "spin").mkdir()
-    save(host, GO_PROGRAM, "spin/main.go")
-    save(host, "module spin\n", "spin/go.mod")
-    assert host.shell(str(build(host.directory / "spin"))).returncode == 0
+    assert host.shell(str(build("gospin"))).returncode == 0
 
     summary = summary_of(host, "cpu.pprof", "--label", "route=/a", "--function", "main.spin")
     run = summary["run"]
     assert run["samples"] > 5 and run["cpu_ns"] == run["samples"] * 10 * MS
     assert run["frequency_hz"] == 100 and run["duration_ns"] > 0
     assert summary["callers"][0]["name"] == "main.main.func1"
-    assert (summary["lines"][0]["module"], summary["lines"][0]["line"]) == ("spin", 10)
+    assert (summary["lines"][0]["module"], summary["lines"][0]["line"]) == (
+        "gospin",
+        line_of(WORKLOADS / "gospin" / "main.go", "for i :="),
+    )
     assert "alloc_space" in refusal(host, "heap.pprof")
 
 

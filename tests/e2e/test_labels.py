@@ -6,8 +6,17 @@ import sqlite3
 
 import pytest
 
-from harness.labels import BY_ROUTE, check_routes, served_and_labelled, shares_of
+from harness.bounds import Between, assert_shares
+from harness.labels import (
+    BY_ROUTE,
+    check_routes,
+    check_routes_of_a_new_program,
+    samples_of,
+    served_and_labelled,
+    shares_of,
+)
 from harness.profiles import Profile, parse_folded
+from harness.reports import column, summary_of
 
 core = pytest.mark.core
 
@@ -36,10 +45,8 @@ def labels_of(profile):
 @core
 @pytest.mark.parametrize("unwinder", ["bpf", "user"])
 def test_every_sample_has_its_own_request_s_label(machine, build, unwinder):
-    options = [*BY_ROUTE, "-d", machine.slowness, "--unwinder", unwinder]
-    profile = machine.attach(build("labels.c"), ["routes", 600], *options)
-    check_routes(profile)
-    assert all(route == group for route, group, _ in served_and_labelled(profile))
+    options = [*BY_ROUTE, *machine.often, "--unwinder", unwinder]
+    check_routes(machine.attach(build("labels.c"), ["routes", 600], *options, cpu=0.6))
 
 
 def test_only_the_handlers_count_as_requests():
@@ -62,8 +69,8 @@ def test_scopes_pools_and_children_in_any_stripped_program(host, build, settings
         "step=pool|tenant=inner",
         "",
     ]
-    shares = shares_of(host.record("-F", 1999, "--", program, "nesting", 0.3))
-    assert {key: shares[key] for key in sets} == pytest.approx(dict.fromkeys(sets, 0.2), abs=0.07)
+    counts = samples_of(host.attach_held(program, ["nesting", 0.4], *host.often))
+    assert_shares(counts, dict.fromkeys(sets, 1))
 
 
 def test_no_label_is_ever_torn(host, build):
@@ -90,8 +97,10 @@ def test_plug_ins_share_the_program_s_labels(host, build, linker):
     flags = [("-s",), ("-fvisibility=hidden", "-fuse-ld=lld")]
     libraries = [build("labelled.c", *LIBRARY, *each) for each in flags]
     program = build("labels.c", f"-fuse-ld={linker}")
-    profile = host.record("-F", 1999, "--", program, "plugins", 0.3, *libraries)
-    assert shares_of(profile)["route=/search|tenant=a"] == pytest.approx(0.5, abs=0.07)
+    profile = host.attach_held(program, ["plugins", 0.2, *libraries], *BY_ROUTE, *host.often)
+    check_routes(profile)
+    keys = column(summary_of(host, "run.pbpf")["labels"], "samples", by="key")
+    assert all("tenant=a" in key for key in keys if "route" in key)
 
 
 @pytest.mark.parametrize("loaded", ["at the start", "later"])
@@ -113,13 +122,14 @@ def test_a_library_in_a_program_that_knows_nothing_of_labels(host, build, settin
     library = build("labelled.c", *LIBRARY, *settings[1:], compiler=settings[0])
     linked = ["-Wl,--no-as-needed", library] if loaded == "at the start" else []
     program = build("loader.c", *linked, compiler=settings[0])
-    check_routes(host.record(*BY_ROUTE, "--", program, 0.5 if linked else 1, library))
+    host.record(*BY_ROUTE, "-F", 1999, "--", program, 0.5, library)
+    check_routes_of_a_new_program(host)
 
 
 @pytest.mark.parametrize("flags", [("-DPOLAR=1",), ("-DOTEL", "-rdynamic")], ids=" ".join)
 def test_other_specifications_in_a_program(host, build, flags):
-    profile = host.record(*BY_ROUTE, "--", build("labelled.c", *flags), 0.5)
-    check_routes(profile)
+    host.record(*BY_ROUTE, "-F", 1999, "--", build("labelled.c", *flags), 0.5)
+    check_routes_of_a_new_program(host)
     first = json.loads(host.profbpf("report", "run.pbpf", "--format", "json").stdout)["labels"][0]
     ids = {"trace_id": "ab" + "00" * 14 + "01", "span_id": "cd" + "00" * 6 + "02"}
     assert first["labels"] == {"route": "/search"} | (ids if "-DOTEL" in flags else {})
@@ -150,8 +160,8 @@ def test_request_ids_overflow_and_the_other_keys_stay_exact(host, build):
     assert len(requests) == 4097 and "[overflow]" in requests
     assert any("request has over 4,096 values" in note for note in profile.run["notes"])
     tenants = host.profbpf("report", "run.pbpf", "--label-keys", "tenant", "--format", "json")
-    shares = {row["key"]: row["share"] for row in json.loads(tenants.stdout)["labels"]}
-    assert (shares["tenant=large"], shares["tenant=small"]) == pytest.approx((0.75, 0.25), abs=0.04)
+    counts = column(json.loads(tenants.stdout)["labels"], "samples", by="key")
+    assert_shares(counts, {"tenant=large": 3, "tenant=small": 1})
     assert "over 4,096 values" in host.profbpf("report", "run.pbpf", "--format", "csv").stderr
     table = host.profbpf("report", "run.pbpf").stdout
     assert " tenant=large\n" in table and "Not split by request" in table
@@ -168,13 +178,13 @@ def test_only_the_chosen_keys_are_recorded(host, build):
 
 @core
 def test_waits_have_labels_even_if_they_began_before(machine, build):
-    profile = machine.attach(build("labels.c"), ["waits", 0], "--off-cpu", "-d", 2)
-    blocked = {
-        row["key"]: row["blocked_ns"] / profile.run["duration_ns"]
-        for row in profile.summary["labels"]
-    }
-    assert blocked["job=stuck"] == 1
-    assert (blocked["job=long"], blocked["job=short"]) == pytest.approx((0.75, 0.25), abs=0.07)
+    profile = machine.attach_held(build("labels.c"), ["waits", 0], "--off-cpu")
+    blocked, own = column(profile.summary["labels"], "blocked_ns", by="key"), machine.measured()
+    assert blocked["job=stuck"] == Between(
+        own.total("long") + own.total("short"), profile.run["duration_ns"]
+    )
+    assert blocked["job=long"] == Between(0.97 * 20 * 30e6, own.total("long"))
+    assert blocked["job=short"] == Between(0.97 * 20 * 10e6, own.total("short"))
     options = ["--label", "job=stuck", "--type", "off_cpu", "-o", "-", "--output-format", "folded"]
     (stack,) = parse_folded(machine.profbpf("report", "run.pbpf", *options).stdout)
     assert "stuck" in stack
@@ -186,7 +196,13 @@ def test_waits_have_labels_even_if_they_began_before(machine, build):
 def test_every_format_carries_them(host, build):
     names = ["l.svg", "l.html", "l.json", "l.sqlite", "l.pb.gz"]
     live = host.record(
-        *BY_ROUTE, *(f"-o{name}" for name in names), "--", build("labels.c"), "routes", 0.3
+        *BY_ROUTE,
+        *host.often,
+        *(f"-o{name}" for name in names),
+        "--",
+        build("labels.c"),
+        "routes",
+        0.3,
     )
     assert all("route=/cart" in host.read(name) for name in names[:3])
     imported = host.profbpf("report", "l.pb.gz", "--group-by", "route", "--format", "json")
@@ -203,4 +219,4 @@ def test_other_profilers_can_find_them(host, build):
     assert {"custom_labels_abi_version", "custom_labels_current_set"} <= set(exported)
     host.shell(f"objcopy -R .note.profbpf {build('labels.c', '-rdynamic')} without-note")
     os.chmod(host.directory / "without-note", 0o755)
-    check_routes(host.record(*BY_ROUTE, "--", "./without-note", "routes", 0.5))
+    check_routes(host.attach_held("./without-note", ["routes", 0.2], *BY_ROUTE, *host.often))

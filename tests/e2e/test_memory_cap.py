@@ -86,7 +86,7 @@ def test_samples_and_all_their_outputs_stay_within_it(host, maze):
     assert sum(profile.stacks.values()) == profile.samples
     assert sum(trimmed.values()) == profile.run["incomplete_stacks"]["trimmed"] > 10000
     assert profile.run["lost_events"] == 0 and says_trimmed(profile.run)
-    assert profile.run["cpu_ns"] == pytest.approx(2.4e9, rel=0.2)
+    assert profile.run["cpu_ns"] == profile.about(ns=host.measured().total("cpu"))
     assert whole_share(profile.stacks, "rare") < 0.25
     assert whole_share(profile.stacks, "common") > 0.9, "it came when the room was already short"
     with_callers = sum(n for stack, n in trimmed.items() if stack[1].startswith("step"))

@@ -32,11 +32,11 @@ def split_off_debug_file(program, directory):
 
 
 def record_inlined(host, program, *options, **more):
-    return host.record(*options, "--", program, "inlined", 0.3, **more)
+    return host.record(*options, "--", program, "inlined", 0.1, **more)
 
 
 def assert_fully_named(profile):
-    assert profile.count(*INLINED) > 0.8 * profile.samples, profile
+    profile.assert_called_by(*INLINED)
 
 
 def pprof(host, *options):
@@ -60,7 +60,7 @@ def test_lines_and_inlined_calls(host, build, toolchain):
 
 
 def test_pprof_reads_the_same_figures(host, build):
-    profile = host.record("--", build("split.c"), 1)
+    profile = host.record("--", build("split.c"), 0.2)
     shown = pprof(host, "-top", "-unit=ns")
     assert "File: split" in shown and f"Build ID: {build_id(build('split.c'))}" in shown
     for name in ("sixty", "burn"):
@@ -75,9 +75,9 @@ def test_a_stripped_function_is_named_by_where_it_starts(host, build, tmp_path):
     stripped, _ = split_off_debug_file(program, tmp_path)
     symbols = re.findall(r"(\w+) t (\w+)", output_of("nm", program))
     offsets = {name: f"shapes+{int(address, 16):#x}" for address, name in symbols}
-    profile = host.record("--", stripped, "deep", 0.3, 2)
+    profile = host.record("--", stripped, "deep", 0.1, 2)
     path = ["main", offsets["deep"], offsets["recurse"], offsets["recurse"], "leaf"]
-    assert profile.count(*path) > 0.8 * profile.samples, profile
+    profile.assert_called_by(*path)
 
 
 def test_time_in_unnamed_functions_gets_a_note(host, build):
@@ -120,7 +120,7 @@ def test_dwarf_that_dwz_has_shared(host, build, tmp_path):
 
     # Opening a pipe would block for ever.
     host.shell("rm shared.debug; mkfifo shared.debug")
-    assert record_inlined(host, Path(second)).count("main", "inlined", "leaf") > 50
+    record_inlined(host, Path(second)).assert_called_by("main", "inlined", "leaf")
 
 
 def test_mini_debug_info(host, build, tmp_path):
@@ -128,7 +128,7 @@ def test_mini_debug_info(host, build, tmp_path):
     script = f"""objcopy --strip-debug {debug} mini && rm {debug} && xz mini &&
         objcopy --add-section .gnu_debugdata=mini.xz {stripped}"""
     assert host.shell(script).returncode == 0
-    assert record_inlined(host, stripped).count("main", "inlined", "leaf") > 50
+    record_inlined(host, stripped).assert_called_by("main", "inlined", "leaf")
 
 
 def test_debuginfod_is_asked_only_on_request(host, build, tmp_path):
@@ -163,7 +163,7 @@ def test_the_vdso(machine, build):
     rows = [row for row in profile.summary["functions"] if row["module"] == "[vdso]"]
     assert "clock_gettime" in [row["name"].removeprefix("__kernel_") for row in rows]
     assert sum(row["self_ns"] for row in rows) > 0.15 * profile.run["cpu_ns"]
-    assert profile.complete > 0.95
+    profile.assert_complete()
 
 
 PLT_BUILDS = [
@@ -178,9 +178,9 @@ PLT_BUILDS = [
 
 @pytest.mark.parametrize("flags", PLT_BUILDS, ids=" ".join)
 def test_the_plt(host, build, flags):
-    profile = host.record("-F", 4999, "--", build("shapes.c", *flags), "through_plt", 0.4)
+    profile = host.record("-F", 4999, "--", build("shapes.c", *flags), "through_plt", 0.1)
     stub = "pthread_testcancel@plt"
-    assert profile.count("main", "through_plt", stub) == profile.count(stub) > 1000, profile
+    assert profile.count("main", "through_plt", stub) == profile.count(stub) > 250, profile
 
 
 def test_hostile_names_stay_text(host, build, tmp_path):

@@ -5,10 +5,13 @@ import sqlite3
 
 import pytest
 
+from harness.bounds import Between, sampled
 from harness.cgroups import own_cgroup
 from harness.profiles import parse_folded
+from harness.reports import dump_of
 
 core = pytest.mark.core
+PRECISION = 0.03
 
 
 def row_of(profile, section, **wanted):
@@ -17,35 +20,33 @@ def row_of(profile, section, **wanted):
     return rows[0]
 
 
-def off_cpu_seconds(profile, name):
+def off_cpu_ns(profile, name):
     row = row_of(profile, "off_cpu", name=name)
-    return (row["total_ns"] + row["runqueue_ns"]) / 1e9
-
-
-def own_measurements(profile):
-    return map(float, profile.process.stdout.split()[-2:])
+    return row["total_ns"] + row["runqueue_ns"]
 
 
 @core
 @pytest.mark.parametrize("unwinder", ["bpf", "user"])
 def test_known_sleeps(machine, build, unwinder):
     options = ["--type", "off_cpu", "--unwinder", unwinder]
-    profile = machine.record(*options, "--", build("waits.c"), "naps", 1.5)
-    in_long, in_short = own_measurements(profile)
-    tolerance = 0.03 * machine.slowness
-    assert off_cpu_seconds(profile, "long_nap") == pytest.approx(in_long, rel=tolerance)
-    assert off_cpu_seconds(profile, "short_nap") == pytest.approx(in_short, rel=tolerance)
+    profile = machine.record(*options, "--", build("waits.c"), "naps", 1)
+    own = machine.measured()
+    for nap in ("long_nap", "short_nap"):
+        assert off_cpu_ns(profile, nap) == pytest.approx(own.total(nap), rel=PRECISION)
     stack, microseconds = profile.stacks.most_common(1)[0]
     assert stack[0] == "_start" and "long_nap" in stack and "hrtimer_nanosleep_[k]" in stack
-    assert stack[-1] == "__schedule_[k]" and microseconds > 0.5e6 * in_long
+    assert stack[-1] == "__schedule_[k]"
     blocks = row_of(profile, "blocks", name="long_nap", waker="[timer]")
-    assert blocks["call"] == "clock_nanosleep"
-    assert blocks["blocked_ns"] == pytest.approx(blocks["wakeups"] * 30e6, rel=0.3)
+    assert (blocks["call"], blocks["wakeups"]) == ("clock_nanosleep", 20)
+    assert blocks["blocked_ns"] == Between(
+        (1 - PRECISION) * 20 * 30e6, 1.03 * own.total("long_nap")
+    )
+    assert microseconds == pytest.approx(blocks["blocked_ns"] / 1e3, abs=20)
 
 
 @core
 def test_a_program_that_hangs_from_start_to_end(machine, build):
-    profile = machine.attach(build("waits.c"), ["hung", 60, 3], "--type", "off_cpu", "-d", 2.5)
+    profile = machine.attach(build("waits.c"), ["hung", 60, 3], "--type", "off_cpu", "-d", 1.2)
     duration = profile.run["duration_ns"]
     assert profile.count("stuck_on_lock", *["wait_for_lock"] * 41) == pytest.approx(
         3 * duration / 1e3, rel=0.001
@@ -68,57 +69,65 @@ def test_thousands_of_sleeping_threads(host, build):
 
 
 def test_a_sleep_that_began_before_and_ends_within(host, build):
-    profile = host.attach(build("waits.c"), ["hung", 2.5, 0], "--off-cpu")
+    profile = host.attach(build("waits.c"), ["hung", 3, 0], "--off-cpu")
     woken = row_of(profile, "blocks", name="hung")
     assert (woken["waker"], woken["wakeups"]) == ("[timer]", 1)
-    assert woken["blocked_ns"] == pytest.approx(profile.run["duration_ns"], rel=0.05)
+    assert woken["blocked_ns"] == pytest.approx(profile.run["duration_ns"], rel=PRECISION)
 
 
 @core
 @pytest.mark.parametrize("channel", ["pipe", "loopback"])
 def test_who_woke_the_thread(machine, build, channel):
-    profile = machine.record("--off-cpu", "--", build("waits.c"), channel, 0.5 * machine.slowness)
+    profile = machine.record("--off-cpu", "--", build("waits.c"), channel, 0.4)
     first = next(row for row in profile.summary["blocks"] if row["thread"] == "consumer")
     assert first["waker"] == f"producer ({profile.summary['processes'][0]['pid']})"
-    assert first["wakeups"] > 10
+    # A consumer that is still behind with one byte is not woken for the next.
+    assert first["wakeups"] == Between(20, 40)
 
 
 @core
 def test_the_run_queue_is_kept_apart(machine, build):
-    profile = machine.attach(build("waits.c"), ["crowd", 60, 3], "--off-cpu", "-d", 1.5)
+    profile = machine.attach(
+        build("waits.c"), ["crowd", 60, 3], "--off-cpu", *machine.often, cpu=0.7
+    )
     rivals = row_of(profile, "off_cpu", name="compete")
     assert rivals["total_ns"] == rivals["throttled_ns"] == 0
-    all_time = rivals["runqueue_ns"] + profile.function("compete")["total_ns"]
-    assert all_time == pytest.approx(3 * profile.run["duration_ns"], rel=0.03 * machine.slowness)
+    running = 3 * profile.run["duration_ns"] - rivals["runqueue_ns"]
+    least = profile.about(ns=running / profile.clock_error.most).least  # stolen time is in both
+    assert profile.function("compete")["total_ns"] == Between(least, profile.about(ns=running).most)
 
 
 @core
 def test_throttling_is_kept_apart(machine, build):
     with own_cgroup(machine, "cpu") as cgroup:
-        cgroup.limit_cpu(25_000)
-        start = cgroup.below("inner").run(build("waits.c"), "crowd", 60, 1)
-        before = f"mkfifo ready; {start} >ready 2>&1 & read line <ready;"
-        profile = machine.record("--cgroup", cgroup.directory, "--off-cpu", "-d", 2, before=before)
+        cgroup.limit_cpu(10_000)
+        rival = cgroup.below("inner").run(build("waits.c"), "crowd", 1.5, 1)
+        profile = machine.record_during(rival, "--cgroup", cgroup.directory, "--off-cpu")
+        throttled = cgroup.throttled_ns()
     rival = row_of(profile, "off_cpu", name="compete")
-    assert rival["total_ns"] == 0
-    assert rival["throttled_ns"] == pytest.approx(0.75 * profile.run["duration_ns"], rel=0.15)
-    assert rival["runqueue_ns"] < 0.15 * profile.run["duration_ns"]
+    assert rival["total_ns"] == 0 and throttled > 0.3e9
+    assert profile.run["throttled_ns"] == pytest.approx(throttled, rel=PRECISION)
 
 
+@pytest.mark.timed
 def test_short_waits_are_sampled_without_bias(host, build):
-    profile = host.record("--off-cpu", "--group-by", "@thread", "--", build("waits.c"), "storm", 2)
-    assert "off_cpu" in profile.run["estimated"] and profile.run["lost_events"] == 0
-    assert off_cpu_seconds(profile, "long_nap") == pytest.approx(
-        next(own_measurements(profile)), rel=0.03
+    profile = host.record(
+        "--off-cpu", "--group-by", "@thread", *host.often, "--", build("waits.c"), "storm", 1.5
     )
+    assert "off_cpu" in profile.run["estimated"] and profile.run["lost_events"] == 0
+    slept = host.measured().total("long_nap")
+    assert off_cpu_ns(profile, "long_nap") == pytest.approx(slept, rel=PRECISION)
+    threshold = max(e["duration_ns"] for e in dump_of(host, "run.pbpf") if e.get("scaled"))
     for thread in ("echo", "chatter", "blinker"):
         row = row_of(profile, "labels", key=f"@thread={thread}")
         all_time = row["cpu_ns"] + row["blocked_ns"] + row["runqueue_ns"]
-        assert all_time == pytest.approx(profile.run["duration_ns"], rel=0.15), row
+        assert all_time == sampled(profile.run["duration_ns"], max(threshold, profile.period_ns)), (
+            row
+        )
 
 
 def test_every_format_tells_the_same(host, build):
-    live = host.record("--off-cpu", "--", build("waits.c"), "naps", 1)
+    live = host.record("--off-cpu", *host.often, "--", build("waits.c"), "naps", 1)
     files = [
         f"-o{name}" for name in ("w.folded", "w.svg", "w.pb.gz", "w.json", "w.sqlite", "w.html")
     ]
@@ -127,11 +136,12 @@ def test_every_format_tells_the_same(host, build):
     assert replayed == live.summary
 
     wall = parse_folded(host.read("w.folded"))
-    assert sum(wall.values()) * 1e3 == pytest.approx(live.run["duration_ns"], rel=0.1)
-    long, short = (1e6 * seconds / sum(wall.values()) for seconds in own_measurements(live))
-    for function, share in (("long_nap", long), ("short_nap", short), ("work", 1 - long - short)):
+    whole = sum(live.run[key] for key in ("cpu_ns", "blocked_ns", "runqueue_ns"))
+    assert sum(wall.values()) * 1e3 == pytest.approx(whole, rel=0.001)
+    assert whole == pytest.approx(live.run["duration_ns"], rel=PRECISION)
+    for function in ("long_nap", "short_nap"):
         part = sum(time for stack, time in wall.items() if function in stack)
-        assert part / sum(wall.values()) == pytest.approx(share, abs=0.06)
+        assert part * 1e3 == pytest.approx(host.measured().total(function), rel=PRECISION)
         assert function in host.read("w.svg")
     assert "long_nap" in host.shell("go tool pprof -top -cum w.pb.gz").stdout
 
@@ -169,5 +179,7 @@ def test_comparing_two_runs_by_time_blocked(host, build):
     change = next(row for row in json.loads(shown.stdout)["functions"] if row["name"] == "hung")[
         "total"
     ]
-    assert (change["before"], change["after"]) == pytest.approx((0.5e9, 0.8e9), rel=0.03)
+    before, after = host.measured()["hung"]
+    assert change["before"] == Between((1 - PRECISION) * 0.5e9, before)
+    assert change["after"] == Between((1 - PRECISION) * 0.8e9, after)
     assert change["verdict"] == "worse"

@@ -13,7 +13,8 @@ from harness.reports import dump_of, report, summary_of
 from harness.terminals import Terminal
 from harness.waiting import wait_until
 
-core = pytest.mark.core
+core, timed = pytest.mark.core, pytest.mark.timed
+ESTIMATES = 0.2  # how close they are said to come
 DEFAULT_SLOWDOWN = 1 / (1 - 0.25)
 TOO_LOW = "estimates may be too low"
 FIGURES = ("calls", "total_ns", "self_ns", "p50_ns", "p99_ns", "max_ns")
@@ -30,7 +31,7 @@ def notes_of(traced):
 
 @core
 def test_the_hottest_functions_are_taken_off_and_the_rest_stay_exact(machine, build):
-    program = build("steady.c", f"-DSELDOM_INTERVAL={0.0005 * machine.slowness**2}")
+    program = build("steady.c", f"-DSELDOM_INTERVAL={0.0005 * machine.slowness**4}")
     options = ["--max-overhead", 25, *calls_of("often", "compute", "seldom")]
     traced = trace(machine, *options, "--", program, "calling", 100, machine.slowness)
     assert traced["seldom"]["calls"] == Pace.parse(traced.process.stdout).seldom_calls > 10
@@ -41,6 +42,7 @@ def test_the_hottest_functions_are_taken_off_and_the_rest_stay_exact(machine, bu
     assert traced.run["estimated"] == [] and traced.run["lost_events"] == 0
 
 
+@timed
 def test_a_running_target_is_protected_by_default(host, steady):
     line, traced = attached(host, [steady, "calling", 100, 1], "--calls", "steady:*")
     assert traced["seldom"]["calls"] == Pace.parse(line).seldom_calls
@@ -72,6 +74,7 @@ def test_a_command_stays_exact_and_is_warned_of_at_once(host, steady):
 
 
 @pytest.mark.parametrize("work", [600, 3000])
+@timed
 def test_the_stated_slowdown_is_what_the_target_felt(host, steady, work):
     command = [steady, "allocating", work, 1]
     traced = trace(host, "--alloc", "--", *command)
@@ -84,47 +87,52 @@ def test_the_stated_slowdown_is_what_the_target_felt(host, steady, work):
 
 
 @pytest.mark.parametrize(("scene", "work"), [("allocating", 3000), ("counting", 0)])
+@timed
 def test_allocations_are_estimated_by_the_progress_of_the_target(host, steady, scene, work):
     line, traced = attached(host, [steady, scene, work, 2.5], "--alloc")
-    assert traced.run["heap"]["allocs"] == pytest.approx(Pace.parse(line).steps, rel=0.2)
+    assert traced.run["heap"]["allocs"] == pytest.approx(Pace.parse(line).steps, rel=ESTIMATES)
     assert traced.run["heap"]["live_bytes"] is None and "allocations" in traced.run["estimated"]
     assert traced.run["probes"]["slowdown"] < DEFAULT_SLOWDOWN
     assert "Tracing in windows" in traced.process.stderr
     assert summary_of(host, "run.pbpf") == traced.summary
 
 
+@timed
 def test_zones_are_estimated_and_their_time_fits_into_the_run(host, steady):
     line, traced = attached(host, [steady, "zoned", 1000, 2.5], "--zones")
     row = traced["step"]
     assert row["seen"] < row["calls"] / 2 and "zones" in traced.run["estimated"]
-    assert row["calls"] == pytest.approx(Pace.parse(line).steps, rel=0.2)
-    assert 0.6 < row["total_ns"] / 2.5e9 < 1
+    assert row["calls"] == pytest.approx(Pace.parse(line).steps, rel=ESTIMATES)
+    assert 1 - ESTIMATES < row["total_ns"] / 2.5e9 < 1
     assert row["max_ns"] is None and row["p50_ns"]
     assert "Zones [estimated]" in report(host, "run.pbpf").stdout
 
 
+@timed
 def test_switches_of_goroutines_are_estimated(host, build):
     rounds = 5_000_000
     _, traced = attached(host, [build("goroutines"), "pairs", rounds], "--coro")
     rows = traced.summary["coroutines"]
     (partner,) = (row for row in rows if row["name"] == "main.partner")
-    assert partner["runs"] == pytest.approx(rounds, rel=0.2)
+    assert partner["runs"] == pytest.approx(rounds, rel=ESTIMATES)
     assert sum(row["exec_ns"] for row in rows) < traced.run["duration_ns"]
 
 
+@timed
 def test_a_marked_coroutine_keeps_its_one_row_through_the_windows(host, steady):
     line, traced = attached(host, [steady, "marked", 3000, 2.5], "--coro")
     (row,) = (row for row in traced.summary["coroutines"] if row["name"] == "step")
     assert row["file"].endswith("steady.c") and "coroutines" in traced.run["estimated"]
-    assert row["runs"] == pytest.approx(Pace.parse(line).steps, rel=0.2)
+    assert row["runs"] == pytest.approx(Pace.parse(line).steps, rel=ESTIMATES)
 
 
+@timed
 def test_a_short_command_is_estimated_to_its_end(host, steady):
     options = ["--max-overhead", 1, "--zones"]
     traced = trace(host, *options, "--", steady, "zoned", 3000, 0.3)
     assert "zones" in traced.run["estimated"]
     assert traced["step"]["calls"] == pytest.approx(
-        Pace.parse(traced.process.stdout).steps, rel=0.5
+        Pace.parse(traced.process.stdout).steps, rel=ESTIMATES
     )
 
 
@@ -233,7 +241,7 @@ def test_hits_are_only_counted_while_profbpf_does_not_answer(host, steady):
         steps = Pace.parse(target.stdout.readline()).steps
         profbpf.send_signal(signal.SIGCONT)
         traced = finish(host, profbpf)
-    lost, probes, timed = traced.run["lost"], traced.run["probes"], 2 * traced["step"]["calls"]
+    lost, probes, heard = traced.run["lost"], traced.run["probes"], 2 * traced["step"]["calls"]
     assert probes["hits"] == 2 * steps and probes["slowdown_is_lower_bound"]
     # A full ring also loses the stacks of the slowest zones.
-    assert timed - 1 <= 2 * steps - lost["unheard"] <= timed + lost["ring_full"]
+    assert heard - 1 <= 2 * steps - lost["unheard"] <= heard + lost["ring_full"]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.bounds import binomial
 from harness.leftovers import bpf_objects_of, exists
 from harness.machines import HELD, words
 from harness.waiting import wait_until
@@ -20,12 +21,9 @@ def names_of(profile):
 
 @pytest.mark.core
 def test_children_are_followed(machine, build):
-    profile = machine.record("-F", 999, "--", build("shapes.c"), "forks", machine.slowness, 20)
-    # The kernel may be copying the stack's page for the child at that moment.
-    spared = profile.run["incomplete_stacks"].get("unreadable", 0)
-    assert (
-        profile.count("main", "forks", "in_child", "leaf") >= profile.count("leaf") - spared > 500
-    )
+    profile = machine.record("-F", 999, "--", build("shapes.c"), "forks", 0.6, 20)
+    profile.assert_called_by("main", "forks", "in_child", "leaf")
+    assert profile.count("leaf") == profile.samples_in(0.6)
     assert names_of(profile) in (["shapes"] * 20, ["shapes"] * 21)
 
 
@@ -36,7 +34,8 @@ def test_children_of_an_attached_process_are_followed(host, build):
     ):
         target.communicate("\n")
         profile = host.finish(profbpf)
-    assert profile.count("main", "forks", "in_child", "leaf") == profile.count("leaf") > 100
+    profile.assert_called_by("main", "forks", "in_child", "leaf")
+    assert profile.count("leaf") == profile.samples_in(0.5)
 
 
 def test_children_from_before(host, build):
@@ -46,27 +45,29 @@ def test_children_from_before(host, build):
         profile = host.record("-p", parent.pid, "--children", "-d", 0.5)
     assert not without.samples and "leaves out 1 child from before" in without.process.stderr
     assert "give --children" in without.process.stderr
-    assert names_of(profile) == ["split"] and profile.count("main", "sixty", "burn") > 50
+    assert names_of(profile) == ["split"] and profile.count("main", "sixty", "burn")
     assert "leaves out" not in profile.process.stderr
 
 
 @pytest.mark.core
 def test_brief_processes_have_complete_stacks(machine, build):
     run = words(machine.install(build("shapes.c")), "deep", 0.02 * machine.slowness, 10)
-    script = f"i=0; while [ $i -lt {100 // machine.slowness} ]; do {run}; i=$((i + 1)); done"
-    profile = machine.record("--", "sh", "-c", script)
-    assert profile.count("main", "deep", *["recurse"] * 10, "leaf") == profile.count("leaf") > 500
-    if machine.slowness == 1:  # an emulator is slow in exec and exit, where there is no stack
-        assert profile.complete > 0.95, profile
+    script = f"i=0; while [ $i -lt {50 // machine.slowness} ]; do {run}; i=$((i + 1)); done"
+    profile = machine.record("-F", 999, "--", "sh", "-c", script)
+    profile.assert_called_by("main", "deep", *["recurse"] * 10, "leaf")
+    assert profile.count("leaf") == profile.samples_in(1)
+    profile.assert_complete()
 
 
 def test_exec_from_a_second_thread(host, build):
     """Neither program is position-independent, so both have their code at the same addresses."""
     first, second = build("shapes.c", "-no-pie"), build("split.c", "-no-pie")
-    profile = host.record("--", first, "exec_from_thread", 0.5, before=f"NEXT_PROGRAM={second}")
-    assert profile.count("replace_program", "leaf") == pytest.approx(250, rel=0.2)
-    assert profile.count("burn") == pytest.approx(250, rel=0.2)
-    assert profile.complete > 0.98
+    profile = host.record(
+        *host.often, "--", first, "exec_from_thread", 0.3, before=f"NEXT_PROGRAM={second}"
+    )
+    assert profile.count("replace_program", "leaf") == profile.samples_in(0.3)
+    assert profile.count("burn") == profile.samples_in(0.3)
+    profile.assert_complete()
     assert names_of(profile) == ["split"]
 
 
@@ -75,19 +76,19 @@ def test_exec_of_a_set_user_id_program(host, build, tmp_path):
     program = Path(shutil.copy(build("shapes.c"), tmp_path))
     os.chown(program, 65534, 65534)
     program.chmod(0o4755)
-    profile = host.record("--", program, "forks", 2, 4)
-    assert profile.count("main", "forks", "in_child", "leaf") > 0.7 * profile.samples, profile
+    profile = host.record("--", program, "forks", 1, 4)
+    assert profile.count("main", "forks", "in_child", "leaf") == profile.samples_in(1)
 
 
 def test_a_process_whose_first_thread_has_exited(host, build):
-    profile = host.attach(build("shapes.c"), ["first_thread_exits", 60], "-d", 0.5)
+    profile = host.attach(build("shapes.c"), ["first_thread_exits", 60], cpu=0.2)
     assert profile.count("worker", "leaf") == profile.run["complete_stacks"] == profile.samples > 50
 
 
 def test_many_threads(host, build):
-    profile = host.attach(build("shapes.c"), ["many_threads", 5, 500], "-d", 1)
-    assert profile.count("worker", "leaf") > 0.9 * profile.samples > 100
-    assert profile.complete > 0.98
+    profile = host.attach(build("shapes.c"), ["many_threads", 5, 500], cpu=0.5)
+    profile.assert_called_by("worker", "leaf")
+    profile.assert_complete()
 
 
 def test_several_processes_and_a_thread_s_id(host, build):
@@ -106,7 +107,7 @@ def test_several_processes_and_a_thread_s_id(host, build):
 
 @pytest.mark.core
 def test_the_run_ends_with_its_target(machine, build):
-    profile = machine.attach(build("split.c"), [1.5 * machine.slowness], "-d", 100)
+    profile = machine.attach(build("split.c"), [machine.slowness**2], "-d", 100)
     assert profile.run["duration_ns"] < 50e9 and profile.count("burn") > 0
     assert not profile.run["truncated"]
 
@@ -116,14 +117,15 @@ def test_the_run_ends_with_its_target(machine, build):
 def test_libraries_that_take_turns_at_one_address(machine, build, seconds):
     first = build("plugin.c", *LIBRARY, "-DWORK=work_a", "-DFRAME_SIZE=200")
     second = build("plugin.c", *LIBRARY, "-DWORK=work_b", "-DFRAME_SIZE=216")
-    rounds = int(0.6 / seconds)
+    rounds = int(0.3 / seconds / machine.slowness)
     arguments = [build("plugin_host.c"), rounds, seconds * machine.slowness, first, second]
-    profile = machine.record("-F", 1999, "--", *arguments)
+    profile = machine.record("-F", 999, "--", *arguments)
     assert "same address" in profile.process.stdout
     for work, caller in {"work_a": "use_first", "work_b": "use_second"}.items():
         right = profile.count("main", caller, "use", "run_plugin", work)
         assert right + profile.count("[incomplete]", work) == profile.count(work), profile
-        assert right > 0.9 * profile.count(work) > 500
+        assert profile.count(work) == profile.samples_in(0.3)
+        assert profile.count(work) - right <= binomial(profile.count(work), 0.01).most, profile
 
 
 @pytest.mark.parametrize("change", ["deleted", "replaced"])
@@ -133,8 +135,8 @@ def test_a_program_that_is_gone_from_its_path(host, build, tmp_path, change):
         program.unlink()
         if change == "replaced":
             shutil.copy(build("shapes.c"), program)
-        profile = host.record("-p", target.pid, "-d", 0.5)
-    assert profile.count("main", "sixty", "burn") > 0.4 * profile.samples
+        profile = host.record_for(0.2, target.pid)
+    profile.assert_called_by("main", "sixty")
     assert profile.function("burn")["module"] == "service"
 
 
@@ -142,10 +144,10 @@ def test_a_program_that_is_gone_from_its_path(host, build, tmp_path, change):
 def test_different_programs_at_one_path(host, build, replace):
     """The first form keeps the inode, and the second is likely to get the same number again."""
     one, other = replace.format(build("split.c")), replace.format(build("shapes.c"))
-    script = f"{one}; ./prog 0.6; {other}; ./prog leaf 0.6; rm prog"
-    profile = host.record("--", "sh", "-c", script)
-    assert profile.count("burn") == pytest.approx(300, rel=0.2)
-    assert profile.count("main", "leaf") == pytest.approx(300, rel=0.2)
+    script = f"{one}; ./prog 0.3; {other}; ./prog leaf 0.3; rm prog"
+    profile = host.record(*host.often, "--", "sh", "-c", script)
+    assert profile.count("burn") == profile.samples_in(0.3)
+    assert profile.count("main", "leaf") == profile.samples_in(0.3)
 
 
 def test_lost_mapping_records_are_made_up_for(host, build):
@@ -160,14 +162,14 @@ def test_lost_mapping_records_are_made_up_for(host, build):
         profbpf.send_signal(signal.SIGCONT)
         profile = host.finish(profbpf)
     assert profile.run["lost"]["task_events"] > 10000
-    assert profile.count("main", "maps_in_a_storm", "leaf") > 300
+    assert profile.count("main", "maps_in_a_storm", "leaf") == profile.samples_in(1)
 
 
 @pytest.mark.core
 def test_inside_a_pid_namespace(machine, build):
     namespace = "unshare --pid --fork --mount-proc"
     profile = machine.record("--", build("shapes.c"), "forks", 0.5, 2, before=namespace)
-    assert profile.count("in_child", "leaf") > 100
+    assert profile.count("in_child", "leaf") == profile.samples_in(0.5)
     assert all(row["pid"] < 10 for row in profile.summary["processes"])
 
 

@@ -24,19 +24,19 @@ def test_known_scenes(host, check):
 
 def test_thousands_of_threads_that_never_wake(host):
     profile = host.attach(PYTHON, [SNAKES, "threads", 600, 3000], "--off-cpu", "--no-cpu", "-d", 1)
-    assert blocked_in(profile, "doze") == pytest.approx(3000 * profile.run["duration_ns"], rel=0.05)
+    assert blocked_in(profile, "doze") == pytest.approx(3000 * profile.run["duration_ns"], rel=0.03)
 
 
 def test_a_forked_child_and_stacks_that_user_space_unwinds(host):
     profile = host.record("--unwinder", "user", "--", PYTHON, SNAKES, "forked", 0.5)
-    assert profile.count("forked", "repeat", "split", "sixty", "burn") > 0.4 * profile.samples
+    profile.assert_called_by("forked", "repeat", "split", "sixty")
 
 
 def test_a_stack_that_is_too_deep_says_so(host):
     profile = host.record("--", PYTHON, SNAKES, "deep", 0.4)
     stack = profile.stacks.most_common(1)[0][0]
     assert stack[0] == "[cut]" and stack.count("descend") == 255
-    assert profile.run["incomplete_stacks"]["too_deep"] > 100
+    assert profile.run["incomplete_stacks"]["too_deep"] == profile.samples_in(0.4)
 
 
 @pytest.mark.parametrize("mode", ["exact", "growth"])
@@ -44,7 +44,7 @@ def test_allocations_go_to_the_python_line(host, mode):
     profile = host.record(f"--alloc={mode}", "--", PYTHON, SNAKES, "hoard", 0)
     top = profile.summary["allocations"][0]
     assert (top["name"], top["line"]) == ("hoard", line_of("bytearray"))
-    assert top["bytes"] == pytest.approx(20 << 20, rel=0.001 if mode == "exact" else 0.1)
+    assert top["bytes"] == pytest.approx(20 << 20, abs=4096 if mode == "exact" else 1 << 20)
 
 
 def test_in_a_container(sandbox):
@@ -66,7 +66,8 @@ def test_an_unknown_version_has_native_frames_and_says_so(host):
     )
     profile = host.record("--", future, SNAKES, "split", 0.3)
     assert "only its native frames" in profile.run["notes"][0] and "3.99" in profile.run["notes"][0]
-    assert profile.complete > 0.98 and profile.share("_PyEval_EvalFrameDefault") > 0.8
+    assert profile.count("_PyEval_EvalFrameDefault") >= profile.samples_in(0.3).least
+    profile.assert_complete()
 
 
 def test_doctor(host):
@@ -78,7 +79,6 @@ def test_doctor(host):
 def test_on_each_kernel(machine):
     for path in BARE_FILES:
         machine.install(path)
-    seconds = 0.6 * machine.slowness
-    profile = machine.attach(PYTHON, ["-Sc", BARE_SCRIPT], "--off-cpu", "-d", seconds)
+    profile = machine.attach(PYTHON, ["-Sc", BARE_SCRIPT], "--off-cpu", cpu=0.3 * machine.slowness)
     assert profile.count("inner") > 0.3 * profile.samples and profile.count("<module>", "outer")
     assert blocked_in(profile, "doze", "wakeups") > 10

@@ -24,7 +24,7 @@ def convert(host, folded, before=""):
 
 
 def test_the_examples_agree_with_the_summary(host, build):
-    profile = host.record("-o", "run.sqlite", "-F", 1999, "--", build("split.c"), 1)
+    profile = host.record("-o", "run.sqlite", "-F", 1999, "--", build("split.c"), 0.5)
     query = open_database(host.directory / "run.sqlite")
     answers = {title: query(sql) for title, sql in EXAMPLES.items()}
     cpu_ns, burn = profile.run["cpu_ns"], profile.function("burn")

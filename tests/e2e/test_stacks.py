@@ -4,23 +4,21 @@ import pytest
 
 from harness.architectures import SYSTEM_CALL_ENTRY
 from harness.builds import NO_UNWIND_DATA
+from harness.reports import assert_bpf_takes_over
 
+SECONDS = 0.3
 both_unwinders = pytest.mark.parametrize("unwinder", ["bpf", "user"])
 
 
 def record_shape(machine, program, shape, *options, number=100):
-    seconds = 0.4 * machine.slowness
-    return machine.record("-F", 999, *options, "--", program, shape, seconds, number)
+    return machine.record("-F", 999, *options, "--", program, shape, SECONDS, number)
 
 
 def assert_always_called_by(profile, *path):
     """Every sample in `leaf` has the path above it and is complete, the first ones too."""
-    in_leaf = profile.count("leaf")
-    assert in_leaf > 100, profile
-    # The kernel may be moving the stack's page at that moment.
-    spared = min(profile.run["incomplete_stacks"].get("unreadable", 0), 1)
-    assert profile.count(*path, "leaf") >= in_leaf - spared, profile
-    assert sum(stack[0] != "_start" for stack in profile.stacks if "leaf" in stack) <= spared
+    profile.assert_called_by(*path, "leaf")
+    whole = [stack for stack in profile.stacks.elements() if {"_start", "leaf"} <= set(stack)]
+    assert len(whole) == profile.all_but_rarely(profile.count("leaf")), profile
 
 
 SHAPES = {
@@ -47,9 +45,9 @@ def test_shape(host, build, shape, unwinder):
 
 @pytest.mark.parametrize("shape", [shape for shape in SHAPES if shape != "cfa_in_register"])
 def test_bpf_needs_no_help_once_it_has_the_tables(host, build, shape):
-    profile = host.attach(build("shapes.c"), [shape, 60], "-d", 1)
+    profile = host.attach(build("shapes.c"), [shape, 60], "-F", 999, cpu=0.6)
     assert_always_called_by(profile, *SHAPES[shape])
-    assert profile.in_bpf > 0.3
+    assert_bpf_takes_over(host, profile)
 
 
 @pytest.mark.core
@@ -80,7 +78,8 @@ def test_kernel_frames_follow_user_frames(machine, build):
     profile = record_shape(machine, build("shapes.c"), "in_kernel")
     # The dynamic loader reads too, before the program starts.
     reading = [s for s in profile.stacks.elements() if {"vfs_read_[k]", "main"} <= set(s)]
-    assert len(reading) > 0.99 * profile.count("vfs_read_[k]") > 0.5 * profile.samples
+    assert len(reading) > 0.5 * profile.count("in_kernel") > 0
+    profile.assert_complete()
     for stack in reading:
         entry = stack.index(f"{SYSTEM_CALL_ENTRY}_[k]")
         assert stack[0] == "_start" and "in_kernel" in stack[:entry] and "read" in stack[entry - 1]
@@ -132,8 +131,8 @@ def test_toolchain(host, build, toolchain):
 def test_threads_of_musl(host, build, flags):
     program = build("shapes.c", *flags, compiler="musl-gcc")
     profile = record_shape(host, program, "brief_threads", number=4)
-    assert profile.count("worker", "leaf") > 100
-    assert profile.complete > 0.98, profile
+    assert profile.count("worker", "leaf") == profile.samples_in(SECONDS)
+    profile.assert_complete()
 
 
 def test_a_program_without_section_headers(host, build, tmp_path):
@@ -144,5 +143,5 @@ def test_a_program_without_section_headers(host, build, tmp_path):
     program.write_bytes(image)
     program.chmod(0o755)
     profile = record_shape(host, program, "deep", number=20)
-    assert profile.complete > 0.98
+    profile.assert_complete()
     assert sum(name.startswith("bare+0x") for name in profile.stacks.most_common(1)[0][0]) == 24

@@ -1,64 +1,80 @@
 """The numbers are right: shares, totals, and whose time it is."""
 
-import json
 import signal
 
 import pytest
 
-from harness.daemons import PLACES
+from harness.bounds import assert_shares, sampled
+from harness.daemons import daemon_on
 from harness.machines import HELD, words
+from harness.reports import assert_bpf_takes_over
+
+SPLIT = {"sixty": 6, "thirty": 3, "ten": 1}
 
 
 @pytest.mark.core
 def test_a_known_split_is_found(machine, build):
-    profile = machine.attach(build("split.c"), [60], "-d", 2, "-F", 1999)
-    for name, share in {"sixty": 0.6, "thirty": 0.3, "ten": 0.1}.items():
-        assert profile.share(name) == pytest.approx(share, abs=0.04)
-        assert profile.count("main", name, "burn") > 0.95 * profile.count(name)
-    assert profile.complete > 0.99
-    assert profile.in_bpf > 0.5
-    assert profile.run["lost_events"] == 0
+    profile = machine.attach(build("split.c"), [60], *machine.often, cpu=0.8 * machine.slowness**2)
+    assert_shares({name: profile.count(name, "burn") for name in SPLIT}, SPLIT)
+    for name in SPLIT:
+        profile.assert_called_by("main", name)
+    profile.assert_complete()
+    assert_bpf_takes_over(machine, profile)
+
+
+@pytest.mark.timed
+def test_shares_within_two_points_and_the_total_within_three_percent(host, build):
+    """It takes so many samples for the bounds to be that tight."""
+    profile = host.record("-F", 9999, "--", build("split.c"), 3)
+    own = {name: host.measured().total(name) for name in SPLIT}
+    assert_shares(
+        {name: profile.function(name)["total_ns"] // profile.period_ns for name in SPLIT}, own
+    )
+    assert profile.function("main")["total_ns"] == profile.about(ns=sum(own.values()))
 
 
 @pytest.mark.core
 @pytest.mark.parametrize("weights", [(), ("--measure-weights",)])
 def test_cpu_time_is_the_kernel_s_own(machine, build, weights):
     """The second form weighs samples as on cycles, which a virtual machine cannot count."""
-    seconds = machine.slowness
-    profile = machine.record("-F", 999, *weights, "--", build("shapes.c"), "leaf", seconds)
-    # An emulated CPU is charged for the time that its host keeps it waiting, and takes no samples.
-    tolerance = 0.15 if machine.slowness == 1 or weights else 0.5
-    assert profile.function("leaf")["total_ns"] == pytest.approx(seconds * 1e9, rel=tolerance)
+    profile = machine.record(*machine.often, *weights, "--", build("shapes.c"), "leaf", 1)
+    assert profile.function("leaf")["total_ns"] == profile.about(1)
 
 
 def test_measured_weights_leave_out_idle_time(host, build):
     script = f"for i in 1 2 3 4 5; do {build('shapes.c')} leaf 0.1; sleep 0.2; done"
-    profile = host.record("-F", 999, "--measure-weights", "--", "sh", "-c", script)
-    assert profile.function("leaf")["total_ns"] == pytest.approx(0.5e9, rel=0.15)
+    profile = host.record(*host.often, "--measure-weights", "--", "sh", "-c", script)
+    assert profile.function("leaf")["total_ns"] == profile.about(0.5)
 
 
 def test_measured_weights_leave_out_the_time_before_sampling(host, build):
     """Set-up takes a tenth of a second or more with probes, and would go to the first sample."""
     options = ("--measure-weights", "--calls", "main", "-d", 0.2)
     profile = host.attach(build("split.c"), [60], *options)
-    assert 0 < profile.run["cpu_ns"] <= 1.05 * profile.run["duration_ns"]
+    assert 0 < profile.run["cpu_ns"] <= profile.run["duration_ns"] + profile.period_ns
 
 
 def test_measured_weights_leave_out_rests(host, build):
-    with host.workload(build("split.c"), 60) as target:
-        turns = ("--window", "1s", "--interval", "2s", "-F", 499, "--measure-weights")
-        daemon = host.command_line("daemon", *PLACES, *turns, "-p", target.pid)
-        assert not host.shell(f"{daemon} & sleep 5.5; kill $!; wait $!").returncode
-    run = json.loads(host.profbpf("report", "--format", "json", "store").stdout)["run"]
-    assert run["samples"] > 200 and run["scale"] > 1.5
-    assert run["cpu_ns"] <= 1.1 * run["duration_ns"]  # it has one thread
-    assert run["cpu_ns"] / run["scale"] == pytest.approx(run["samples"] * 1e9 / 499, rel=0.15)
+    turns = ("--window", "300ms", "--interval", "600ms", *host.often, "--measure-weights")
+    with (
+        host.workload(build("split.c"), 60) as target,
+        daemon_on(host, *turns, "-p", target.pid) as daemon,
+    ):
+        daemon.await_windows(3)
+        daemon.stop()
+    run = daemon.summary()["run"]
+    assert run["scale"] > 2 and run["cpu_ns"] / run["scale"] <= 1.01 * run["sampled_ns"]
+    period = 1e9 / run["frequency_hz"]
+    weighed = run["cpu_ns"] / run["scale"]
+    assert run["samples"] * period == sampled(
+        weighed / host.clock_error().most, period, up_to=weighed
+    )
 
 
 def test_threads_briefer_than_the_period_still_count(host, build):
     profile = host.record("-F", 499, "--", build("shapes.c"), "brief_threads", 1, 1000)
-    assert profile.function("worker")["total_ns"] == pytest.approx(1.05e9, rel=0.25)
-    assert profile.complete > 0.9, profile
+    assert profile.run["cpu_ns"] == profile.about(ns=host.measured().total("cpu"))
+    profile.assert_complete()
 
 
 @pytest.mark.core
@@ -79,7 +95,8 @@ def test_the_sums_agree(host, build):
     assert total == profile.samples * (10**9 // 499)
     assert sum(row["self_ns"] for row in profile.summary["functions"]) == total
     assert sum(row["cpu_ns"] for row in profile.summary["processes"]) == total
-    assert 0.9 < profile.share("recurse") <= 1  # however often it is on the stack
+    # However often it is on the stack.
+    assert profile.function("recurse")["total_ns"] == profile.count("recurse") * (10**9 // 499)
     incomplete = sum(profile.run["incomplete_stacks"].values())
     assert profile.run["complete_stacks"] + incomplete == profile.samples
 
@@ -95,6 +112,6 @@ def test_every_lost_sample_is_counted(host, build):
         profbpf.send_signal(signal.SIGCONT)
         profile = host.finish(profbpf)
     assert profile.run["lost"]["ring_full"] == profile.run["lost_events"] > 0
-    assert profile.samples + profile.run["lost_events"] == pytest.approx(2.5 * 9999, rel=0.15)
+    assert profile.samples + profile.run["lost_events"] == profile.samples_in(2.5)
     assert profile.run["incomplete_stacks"]["ring_full"] > 0
     assert "ring buffer was full" in host.profbpf("report", "run.pbpf").stdout

@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+from harness.bounds import share
 from harness.terminals import Terminal
 
 
@@ -59,16 +60,18 @@ def seconds(screen):
 
 
 def test_browsing(terminal, host, split):
-    start(terminal, host, "-p", split.pid, "-F", 1999)
+    start(terminal, host, "-p", split.pid, *host.often)
     screen = terminal.wait_for(lambda screen: samples(screen) > 1500)
-    assert f"split (PID {split.pid}) at 1999 Hz" in screen
+    assert f"split (PID {split.pid}) at 4999 Hz" in screen
     assert "of stacks complete, nothing lost" in screen
     assert names(screen)[0] == "burn"
 
     terminal.press("Enter")
     callers = rows(terminal.wait_for("Callers of burn"))
     assert [row[-2] for row in callers] == ["sixty", "thirty", "ten"]
-    assert [float(row[0][:-1]) for row in callers] == pytest.approx([60, 30, 10], abs=7)
+    assert [float(row[0][:-1]) for row in callers] == [
+        share(part, 1500) * 100 for part in (0.6, 0.3, 0.1)
+    ]
     terminal.press("Down", "Enter")
     assert names(terminal.wait_for("Callers of thirty")) == ["main"]
     terminal.press("Escape")
@@ -134,6 +137,10 @@ def test_old_activity_fades(terminal, host, build):
         terminal.wait_for("Waiting for the target to use the CPU")
         process.send_signal(signal.SIGCONT)
         terminal.wait_for("steady")
+        terminal.wait_for("changing")
+        process.send_signal(signal.SIGSTOP)
+        terminal.wait_for(lambda screen: "steady" not in screen)
+        process.send_signal(signal.SIGCONT)
         screen = terminal.wait_for(lambda screen: "changing" in screen and "steady" not in screen)
         assert seconds(screen) < 20
         terminal.press("w")

@@ -12,3 +12,4 @@ WORKLOADS = ROOT / "tests" / "workloads"
 for name in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
     os.environ.pop(name, None)
 os.environ["PATH"] += ":/usr/sbin:/sbin"
+os.environ["MEASURED"] = "measured"  # see Machine.measured()

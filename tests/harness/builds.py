@@ -2,52 +2,49 @@
 
 import os
 import subprocess
-from pathlib import Path
 
-from harness import WORKLOADS
+from harness import ROOT, WORKLOADS
 from harness.architectures import CROSS_FLAGS, DEBIAN_NAME, IS_ARM64
+from harness.cache import contents_of, made_once, version_of
 
 OPTIMIZED = ["-O2", "-g", "-fomit-frame-pointer", "-pthread"]
 NO_UNWIND_DATA = ["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
-DEFAULT_COMPILERS = {".c": "gcc", ".cpp": "g++", ".rs": "rustc", "": "go"}
+DEFAULT_COMPILERS = {".c": "gcc", ".cpp": "g++", ".rs": "rustc", ".nim": "nim", "": "go"}
+HEADERS = [ROOT / "include" / "profbpf.h", *sorted(WORKLOADS.glob("*.h"))]
+GO_SETTINGS = {"GOTOOLCHAIN": "local", "GOARCH": DEBIAN_NAME} | (
+    {"CC": "aarch64-linux-gnu-gcc"} if IS_ARM64 else {}
+)
 
 
-class Builder:
-    def __init__(self, directory):
-        self.directory = Path(directory)
-        self.built = {}
+def command_for(path, output, compiler, flags):
+    if path.is_dir():
+        return [compiler, "build", "-buildvcs=false", "-o", output, *flags, "."]
+    if path.suffix == ".rs":
+        return [compiler, "--edition=2021", "-O", "-g", path, "-o", output, *flags]
+    if path.suffix == ".nim":
+        settings = ["-d:release", "--hints:off", "--nimcache:cache", f"-o:{output}"]
+        return [compiler, "c", *settings, *flags, path]
+    if IS_ARM64:
+        compiler, flags = f"aarch64-linux-gnu-{compiler}", [*CROSS_FLAGS, *flags]
+    return [compiler, *OPTIMIZED, path, "-o", output, *flags]
 
-    def __call__(self, source, *flags, compiler=None, env=None):
-        """The program made from tests/workloads/SOURCE, which for Go is a directory."""
-        path = WORKLOADS / source
-        compiler = str(compiler or DEFAULT_COMPILERS[path.suffix])
-        key = (source, flags, compiler, str(env))
-        if key not in self.built:
-            output = self.directory / str(len(self.built)) / path.stem
-            output.parent.mkdir(parents=True, exist_ok=True)
-            self.compile(path, output, compiler, [str(flag) for flag in flags], env or {})
-            self.built[key] = output
-        return self.built[key]
 
-    def compile(self, path, output, compiler, flags, env):
-        if path.is_dir():
-            command = [compiler, "build", "-buildvcs=false", "-o", output, *flags, "."]
-        elif path.suffix == ".rs":
-            command = [compiler, "--edition=2021", "-O", "-g", path, "-o", output, *flags]
-        elif IS_ARM64:
-            command = [
-                f"aarch64-linux-gnu-{compiler}",
-                *OPTIMIZED,
-                *CROSS_FLAGS,
-                path,
-                "-o",
-                output,
-                *flags,
-            ]
-        else:
-            command = [compiler, *OPTIMIZED, path, "-o", output, *flags]
-        go_settings = {"GOTOOLCHAIN": "local", "GOARCH": DEBIAN_NAME}
-        if IS_ARM64:
-            go_settings["CC"] = "aarch64-linux-gnu-gcc"
-        cwd = path if path.is_dir() else self.directory
-        subprocess.run(command, check=True, cwd=cwd, env=os.environ | go_settings | env)
+def build_workload(source, *flags, compiler=None, env=None):
+    """The program made from tests/workloads/SOURCE, which for Go is a directory. It is shared, so
+    a test that would change it takes a copy."""
+    path = WORKLOADS / source
+    compiler = str(compiler or DEFAULT_COMPILERS[path.suffix])
+    settings = GO_SETTINGS | (env or {})
+
+    def command(output):
+        return [str(word) for word in command_for(path, output, compiler, flags)]
+
+    def make(directory):
+        cwd = path if path.is_dir() else directory
+        subprocess.run(
+            command(directory / path.stem), check=True, cwd=cwd, env=os.environ | settings
+        )
+
+    headers = HEADERS if path.suffix in (".c", ".cpp") else []
+    key = command(""), version_of(command("")[0]), settings, contents_of(path, *headers)
+    return made_once(key, make) / path.stem

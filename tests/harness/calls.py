@@ -9,7 +9,7 @@ UNLIMITED = ("--max-overhead", "off")
 def trace(machine, *arguments, status=0, before=""):
     """Records into run.pbpf without samples, and returns the summary and the finished process."""
     files = ["--no-cpu", "--format", "json", "--summary", "run.json", "-o", "run.pbpf"]
-    process = machine.profbpf(*files, *arguments, before=before)
+    process = machine.profbpf(*files, *arguments, before=f"rm -f measured; {before}")
     assert process.returncode == status, process.stderr
     return Traced(json.loads(machine.read("run.json")), process)
 

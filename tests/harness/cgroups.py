@@ -54,6 +54,11 @@ class Cgroup:
         text = self.machine.shell(words("cat", f"{self.directory}/cpu.stat")).stdout
         return 1000 * int(re.search(r"usage_usec (\d+)", text)[1])
 
+    def throttled_ns(self):
+        text = self.machine.shell(words("cat", f"{self.directory}/cpu.stat")).stdout
+        unit, time = re.search(r"throttled_(usec|time) (\d+)", text).groups()
+        return int(time) * (1000 if unit == "usec" else 1)
+
 
 @contextlib.contextmanager
 def own_cgroup(machine, controller=None):

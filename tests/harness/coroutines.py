@@ -3,6 +3,7 @@
 import json
 import re
 
+from harness.bounds import Between
 from harness.calls import MS, trace
 
 # For each: calls, and in ms exec, the largest exec, children and wall, at the least.
@@ -14,14 +15,15 @@ SCENES = {
     "hog": (1, 60, 60, 0, 60),
     "blocker": (1, 80, 80, 0, 80),
 }
+PRECISION = 0.05
 TIMES = ("exec_ns", "exec_max_ns", "children_exec_ns", "wall_ns")
 
 
 class Coroutines:
     """A summary's rows, by their names without module or package."""
 
-    def __init__(self, summary):
-        self.summary, self.run = summary, summary["run"]
+    def __init__(self, summary, measured=None):
+        self.summary, self.run, self.measured = summary, summary["run"], measured
         self.rows = {self.short(row["name"]): row for row in summary["coroutines"]}
 
     @staticmethod
@@ -38,11 +40,12 @@ class Coroutines:
         return tuple(self[name][key] for key in ("calls", "failed", "cancelled", "live"))
 
     def __repr__(self):
-        return "\n".join(map(json.dumps, [self.run, *self.rows.values()]))
+        return "\n".join(map(json.dumps, [self.run, *self.rows.values()])) + f"\n{self.measured}"
 
 
 def follow(machine, *command, options=()):
-    return Coroutines(trace(machine, "--coro", *options, "--", *command).summary)
+    traced = trace(machine, "--coro", *options, "--", *command, before="touch measured;")
+    return Coroutines(traced.summary, machine.measured())
 
 
 def scenes_of(runtime):
@@ -50,19 +53,27 @@ def scenes_of(runtime):
     return SCENES | ({"blocker": (1, 0, 0, 0, 80)} if runtime == "go" else {})
 
 
-def check_scenes(found, runtime, is_slow=False):
-    """A busy machine only adds time, so the upper bounds are wide. The benchmark is exact."""
+def check_scenes(found, runtime, precision=PRECISION):
     assert found.run["lost_events"] == 0, found
-    for name, (calls, *times) in scenes_of(runtime).items():
+    excesses = []
+    for name, (calls, work, _, children, wall) in scenes_of(runtime).items():
         row = found[name]
         assert (row["runtime"], row["calls"], row["live"]) == (runtime, calls, 0), found
         assert not (row["failed"] or row["cancelled"] or row["adopted"]), found
         assert row["exec_with_children_ns"] == row["exec_ns"] + row["children_exec_ns"]
         assert row["run_max_ns"] <= row["exec_max_ns"] <= row["exec_ns"] <= row["wall_ns"], found
-        assert bool(row["children_exec_ns"]) == bool(times[2]), found
-        for key, least in zip(TIMES, times, strict=True):
-            assert is_slow or row[key] >= 0.85 * least * MS, (name, key, found)
-            assert is_slow or key == "wall_ns" or row[key] < (1.6 * least + 30) * MS, (key, found)
+        assert bool(row["children_exec_ns"]) == bool(children), found
+        # A runtime's clock can be a millisecond behind as it sets a timer.
+        assert row["wall_ns"] == Between((wall - calls) * MS, found.run["duration_ns"]), found
+        if work:
+            # Go takes turns in the middle of a piece of work.
+            turns = row["wake_delay_ns"] if runtime == "go" else 0
+            assert row["exec_ns"] + turns >= found.measured.total(name), (name, found)
+            excesses.append(row["exec_ns"] / found.measured.total(name) - 1)
+    # A run can be preempted beside its measured part. Hardly in all scenes but one, as a fault is.
+    assert sorted(excesses)[1] <= precision, found
+    sleep = found["leaf"]["wall_ns"] - found["leaf"]["exec_ns"]
+    assert sleep > 50 * MS, "over half of the two sleeps counts as work"
     assert found["parent"]["children_exec_ns"] == found["leaf"]["exec_ns"], found
     assert found["spawner"]["children_exec_ns"] == found["orphan"]["exec_ns"], found
 

@@ -54,6 +54,10 @@ class Daemon:
         wanted = self.log.count("Window to") + count
         wait_until(lambda: self.log.count("Window to") >= wanted)
 
+    def await_samples(self, count):
+        wanted = self.status()["samples"] + count
+        wait_until(lambda: self.status()["samples"] >= wanted)
+
     def ctl(self, *arguments, status=0):
         process = self.host.profbpf("ctl", "--socket", "socket", *arguments)
         assert process.returncode == status, process.stderr

@@ -1,6 +1,7 @@
 """A machine in QEMU, which runs one of Debian's kernels with busybox and the files sent to it."""
 
 import base64
+import contextlib
 import functools
 import gzip
 import os
@@ -9,6 +10,7 @@ import select
 import shutil
 import subprocess
 import tarfile
+from pathlib import Path
 
 from harness import PROFBPF
 from harness.architectures import (
@@ -20,9 +22,12 @@ from harness.architectures import (
     here,
     with_libraries,
 )
+from harness.bounds import Between
 from harness.machines import Machine, words
 
-TIMEOUT = 75
+TIMEOUT = 120
+# A command that hangs is ended first, so that only a kernel that has died is silent.
+COMMAND_TIMEOUT = TIMEOUT - 20
 DISK_SIZE = 64 << 20
 DISK = "/dev/nvme0n1"
 # How an oops, a warning and a stall begin in the kernel's log. Most bring a trace too.
@@ -45,6 +50,7 @@ mount -t devtmpfs devtmpfs /dev
 while [ ! -e /dev/nvme0n1 ]; do sleep 0.1; done
 exec </dev/PORT >/dev/PORT
 stty raw -echo
+export MEASURED=measured
 echo up
 while read -r line; do eval "$line"; done
 """
@@ -70,7 +76,8 @@ class EmulatorError(Exception):
 
 
 class Guest(Machine):
-    slowness = 4
+    slowness = 2
+    often = ("-F", 999)
 
     def __init__(self, image, directory, build, *boot_options, cpu=USUAL_CPU, cpus=2):
         self.cpu, self.cpus = cpu, cpus
@@ -99,6 +106,7 @@ class Guest(Machine):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
+        self.times_at_start = self.ran_and_waited()
         try:
             assert self.receive() == "up"
             assert not self.ask(f"{words(self.install(self.perf_hooks))} 2>&1")
@@ -163,7 +171,24 @@ class Guest(Machine):
         if self.qemu.returncode is not None:
             self.boot()
         self.tests += 1
+        self.times_at_start = self.ran_and_waited()
         self.ask(f"mkdir /tmp/{self.tests}; cd /tmp/{self.tests}")
+
+    def ran_and_waited(self):
+        """For how long the emulator's threads have had a CPU of the host's, and waited for one."""
+        ran = waited = 0
+        for path in Path(f"/proc/{self.qemu.pid}/task").glob("*/schedstat"):
+            with contextlib.suppress(OSError):
+                first, second, _ = map(int, path.read_text().split())
+                ran, waited = ran + first, waited + second
+        return ran, waited
+
+    def clock_error(self):
+        """An emulated CPU that its host keeps waiting takes no samples, but its clocks go on. The
+        part of a test in which it samples may have twice its share of such waits."""
+        now = self.ran_and_waited()
+        ran, waited = (a - b for a, b in zip(now, self.times_at_start, strict=True))
+        return Between(ran / (ran + 2 * max(waited, 0)), 1)
 
     def install(self, path):
         if path not in self.installed:
@@ -188,7 +213,8 @@ class Guest(Machine):
     def shell(self, script):
         encoded = base64.b64encode(script.encode()).decode()
         status = self.ask(
-            f"echo {encoded} | base64 -d >/script; sh /script </dev/null >/out 2>/err; echo $?"
+            f"echo {encoded} | base64 -d >/script; "
+            f"timeout -s KILL {COMMAND_TIMEOUT} sh /script </dev/null >/out 2>/err; echo $?"
         )
         return subprocess.CompletedProcess(
             script, int(status), self.read("/out"), self.read("/err")

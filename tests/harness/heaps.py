@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from harness.bounds import sampled
 from harness.calls import trace
 from harness.reports import dump_of
 
@@ -98,8 +99,9 @@ def check_go_cases(host, program):
 
 
 def check_go_shares(host, program, method):
-    heap = follow_heap(host, program, "shares", mode="sampled", options=["--sample-bytes", "64K"])
+    heap = follow_heap(host, program, "shares", mode="sampled", options=["--sample-bytes", "16K"])
     assert heap.total["methods"] == [method] and "allocations" in heap.run["estimated"]
-    assert heap.bytes("main.garbage") == pytest.approx(768e6, rel=0.15)
-    assert heap.bytes("main.garbage", "live_bytes") < 10e6
-    assert heap.bytes("main.kept", "live_bytes") == pytest.approx(48e6, rel=0.5)
+    each = 512 << 10 if method == "go_profile" else 16 << 10
+    assert heap.bytes("main.garbage") == sampled(768e6, each)
+    assert heap.bytes("main.garbage", "live_bytes") <= sampled(768, each).most
+    assert heap.bytes("main.kept", "live_bytes") == sampled(48e6, each)

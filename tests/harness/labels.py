@@ -1,11 +1,14 @@
 """Questions about the workloads whose routes take 50%, 30% and 20%."""
 
+import itertools
 import re
+from collections import Counter
 
-import pytest
+from harness.bounds import assert_shares
+from harness.recordings import Recording
 
 SHARES = {"/search": 0.5, "/cart": 0.3, "/login": 0.2}
-BY_ROUTE = ("--group-by", "route", "-F", 1999)
+BY_ROUTE = ("--group-by", "route")
 # Whole words: a stack can end in any function of the kernel, such as one that starts "preserve_".
 HANDLER = re.compile(r"\bserve_(search|cart|login)\b")
 
@@ -21,14 +24,30 @@ def served_and_labelled(profile):
             yield f"route=/{served[1]}", group, count
 
 
-def check_routes(profile, tolerance=0.05):
-    rows = list(served_and_labelled(profile))
-    served = sum(count for *_, count in rows)
-    assert served > 0.5 * profile.samples, profile
-    assert not [row for row in rows if row[1] not in (row[0], "(unlabelled)")], rows
-    # A program that starts within the run has no labels until its file has been looked into.
-    assert sum(count for route, group, count in rows if group == route) > (1 - tolerance) * served
-    shares = {route: shares_of(profile)[f"route={route}"] for route in SHARES}
-    assert {
-        route: share / sum(shares.values()) for route, share in shares.items()
-    } == pytest.approx(SHARES, abs=1.5 * tolerance)
+def samples_of(profile):
+    return Counter({row["key"]: row["samples"] for row in profile.summary["labels"]})
+
+
+def check_served(rows, samples):
+    by_route = Counter()
+    for route, label, count in rows:
+        assert label == route, rows
+        by_route[route.removeprefix("route=")] += count
+    assert by_route.total() > samples / 2, by_route
+    assert_shares(by_route, SHARES)
+
+
+def check_routes(profile):
+    """Each sample in a handler has that handler's label."""
+    check_served(list(served_and_labelled(profile)), profile.samples)
+
+
+def check_routes_of_a_new_program(host):
+    """It has no labels until its file has been looked into, and from then on all are right."""
+    samples = Recording(host.directory / "run.pbpf").samples
+    rows = [
+        (f"route=/{served[1]}", f"route={sample['labels'].get('route')}", 1)
+        for sample in itertools.dropwhile(lambda sample: not sample["labels"], samples)
+        if (served := HANDLER.search(";".join(frame.name for frame in sample["stack"])))
+    ]
+    check_served(rows, len(samples))

@@ -8,10 +8,12 @@ import subprocess
 from pathlib import Path
 
 from harness import PROFBPF
+from harness.bounds import Between
+from harness.measurements import Measurements
 from harness.profiles import Profile
 
 TIMEOUT = 120
-# For spawn(): shapes.c then holds still until it is sent a line.
+# For spawn(): a workload then holds still until it is sent a line.
 HELD = {
     "env": os.environ | {"WAIT_FOR_INPUT": "1"},
     "stdin": subprocess.PIPE,
@@ -23,11 +25,29 @@ def words(*arguments):
     return " ".join(shlex.quote(str(argument)) for argument in arguments)
 
 
+def stolen_and_busy_ticks():
+    user, nice, system, _, _, irq, softirq, stolen = map(
+        int, Path("/proc/stat").read_text().split()[1:9]
+    )
+    return stolen, user + nice + system + irq + softirq
+
+
+def await_cpu(pid, seconds):
+    """Shell text that waits until a process has used so much more CPU time, or has ended. A run
+    that lasts as long has as many samples on a busy machine as on an idle one."""
+    return f"""
+        ticks() {{ read -r stat </proc/$1/stat && set -- ${{stat##*) }} && [ $1 != Z ] &&
+            now=$((${{12}} + ${{13}})); }}
+        ticks {pid} && end=$((now + {round(seconds * 100)}))
+        while ticks {pid} && [ $now -le $end ]; do sleep 0.05; done 2>/dev/null"""
+
+
 class Machine:
-    """Subclasses give shell(), read() and install()."""
+    """Subclasses give shell(), read(), install() and clock_error()."""
 
     program = PROFBPF
     slowness = 1  # how many times longer a workload must run to give as sure a result
+    often = ("-F", 4999)  # for many samples in a short run
 
     def profbpf(self, *arguments, before=""):
         """Runs profbpf in the test's own directory. `before` is shell text to put in front."""
@@ -45,44 +65,71 @@ class Machine:
 
     def results(self, process, status=0):
         assert process.returncode == status, process.stderr
-        return Profile(self.read("run.json"), self.read("run.folded"), process)
+        return Profile(self.read("run.json"), self.read("run.folded"), process, self.clock_error())
+
+    def measured(self):
+        """What the workloads have measured of themselves, since record() or trace() began."""
+        return Measurements(self.read("measured"))
 
     def record(self, *arguments, before="", status=0):
-        return self.results(self.shell(f"{before} {self.recording_command(*arguments)}"), status)
+        script = f"rm -f measured; {before} {self.recording_command(*arguments)}"
+        return self.results(self.shell(script), status)
 
-    def record_during(self, script, *options, before=""):
-        """Profiles for as long as some shell text runs."""
+    def record_during(self, script, *options, before="", target=""):
+        """Profiles for as long as some shell text runs. `target` is shell text too."""
         return self.results(
-            self.shell(f"""{before}
-            {self.recording_command(*options)} 2>messages &
+            self.shell(f"""rm -f messages; {before}
+            {self.recording_command(*options)} {target} 2>messages &
             profiler=$!
             until grep -qs ^Profiling messages || ! kill -0 $profiler; do sleep 0.02; done
             ({script}) >/dev/null
-            kill $profiler
+            kill $profiler 2>/dev/null
             wait $profiler
             status=$?
             cat messages >&2
             exit $status""")
         )
 
-    def attach(self, program, arguments, *options):
-        """Starts a workload, and profiles it once it has printed a line."""
-        script = f"""
-            mkfifo ready
-            {words(self.install(program), *arguments)} >ready &
-            read line <ready
-            rm ready
-            {self.recording_command(*options)} -p $!
-            status=$?
-            kill $! 2>/dev/null
-            exit $status"""
-        return self.results(self.shell(script))
+    def record_for(self, cpu, pid, *options):
+        """Profiles until a process has used so many seconds of CPU time. It is the target, unless
+        the options name containers or cgroups."""
+        has_target = {"--container", "--pod", "--cgroup"} & set(options)
+        return self.record_during(await_cpu(pid, cpu), *options, *["-p", pid] * (not has_target))
+
+    def starting(self, program, arguments):
+        """Shell text that starts a workload as $target, and waits until it has printed a line."""
+        return f"""
+            rm -f measured ready input; mkfifo ready input; exec 4<>input
+            {words(self.install(program), *arguments)} <input >ready &
+            target=$!
+            trap 'kill $target 2>/dev/null' EXIT
+            exec 5<ready; read line <&5; rm ready input"""
+
+    def attach(self, program, arguments, *options, cpu=None):
+        """Starts a workload and profiles it, if `cpu` is given for so many seconds of its time."""
+        start = self.starting(program, arguments)
+        if cpu:
+            wait = await_cpu("$target", cpu)
+            return self.record_during(wait, *options, before=start, target="-p $target")
+        return self.results(self.shell(f"{start}; {self.recording_command(*options)} -p $target"))
+
+    def attach_held(self, program, arguments, *options):
+        """Profiles all that a workload does after await_release()."""
+        start = f"export WAIT_FOR_INPUT=1; {self.starting(program, arguments)}"
+        return self.record_during("echo >&4; cat <&5", *options, before=start, target="-p $target")
 
 
 class Host(Machine):
     def __init__(self, directory, program=PROFBPF):
         self.directory = Path(directory)
         self.program = program
+        self.ticks_at_start = stolen_and_busy_ticks()
+
+    def clock_error(self):
+        """What a hypervisor takes from a task is sampled, but is not on the task's own clock."""
+        now = stolen_and_busy_ticks()
+        stolen, busy = (a - b for a, b in zip(now, self.ticks_at_start, strict=True))
+        return Between(1, 1 + stolen / max(busy, 1))
 
     def install(self, path):
         return path

@@ -2,6 +2,8 @@
 
 import json
 
+from harness.bounds import binomial
+
 
 def report(host, *arguments, status=0):
     process = host.profbpf("report", *arguments)
@@ -15,6 +17,14 @@ def summary_of(host, *arguments):
 
 def dump_of(host, *arguments):
     return [json.loads(line) for line in report(host, "--dump", *arguments).stdout.split("\n")[:-1]]
+
+
+def assert_bpf_takes_over(machine, profile):
+    """User space unwinds the first samples, until BPF has the tables."""
+    last_third = f"{profile.run['duration_ns'] * 2 // 3}ns"
+    run = summary_of(machine, "run.pbpf", "--from", last_third, "--top", 1)["run"]
+    assert run["samples"] > 20, run
+    assert run["samples"] - run["unwound_in_bpf"] <= binomial(run["samples"], 0.01).most, run
 
 
 def refusal(host, *arguments, status=1):

@@ -1,10 +1,12 @@
 """What must hold for every build of CPython."""
 
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from harness import WORKLOADS
+from harness.bounds import assert_shares
 from harness.reports import dump_of
 
 PYTHON, SNAKES = Path("/usr/bin/python3.11"), WORKLOADS / "snakes.py"
@@ -39,7 +41,7 @@ def blocked_in(profile, name, key="blocked_ns"):
 
 
 def check_split(host, python):
-    profile = host.record("-F", 1999, "--", python, SNAKES, "split", 0.6)
+    profile = host.record(*host.often, "--", python, SNAKES, "split", 0.4)
     samples = [event for event in dump_of(host, "run.pbpf") if event["kind"] == "cpu_sample"]
     in_burn = [
         frames[3:] for frames in map(own_frames, samples) if frames[-1:] and frames[-1][0] == "burn"
@@ -54,12 +56,12 @@ def check_split(host, python):
             ("ten", line_of("yield burn")),
         ): 0.1,
     }
-    assert {path: callers.count(path) / len(callers) for path in set(callers)} == pytest.approx(
-        paths, abs=0.06
-    )
+    assert sum(map(callers.count, paths)) == profile.all_but_rarely(len(callers)), set(callers)
+    assert_shares(Counter(callers), paths)
     loop = line_of("for i in range(rounds)")
-    assert sum(frames[-1][1] in (loop, loop + 1) for frames in in_burn) > 0.97 * len(in_burn) > 900
-    assert profile.complete > 0.98
+    assert sum(frames[-1][1] in (loop, loop + 1) for frames in in_burn) > 0.97 * len(in_burn)
+    assert profile.count("repeat") == profile.samples_in(0.4)
+    profile.assert_complete()
     assert not [
         stack for stack in profile.stacks if {"burn", "_PyEval_EvalFrameDefault"} <= set(stack)
     ]
@@ -69,16 +71,17 @@ def check_split(host, python):
 
 def check_threads(host, python):
     """They are found though they hold no GIL, and though they never wake."""
-    profile = host.attach(python, [SNAKES, "threads", 600], "--off-cpu", "-d", 0.6)
+    profile = host.attach(python, [SNAKES, "threads", 600], "--off-cpu", cpu=0.4)
     working = [stack for stack in profile.stacks.elements() if "größe" in stack]
     assert len(working) > 0.9 * profile.samples
     assert any(stack[-1].endswith("_[k]") and "getrandom" in str(stack) for stack in working)
-    assert blocked_in(profile, "nap", "wakeups") > 10
-    assert blocked_in(profile, "doze") == pytest.approx(100 * profile.run["duration_ns"], rel=0.05)
+    assert blocked_in(profile, "nap", "wakeups") > 3
+    assert blocked_in(profile, "doze") == pytest.approx(100 * profile.run["duration_ns"], rel=0.03)
 
 
 def check_fresh_code(host, python):
-    profile = host.record("-F", 1999, "--", python, SNAKES, "fresh", 0.4)
-    right = profile.count("to_even") + profile.count("to_odd_")
+    profile = host.record(*host.often, "--", python, SNAKES, "fresh", 0.2)
+    right = profile.count("to_even", "even") + profile.count("to_odd_", "odd")
+    assert right == profile.all_but_rarely(profile.count("even") + profile.count("odd")), profile
     pairs = [{"to_even", "odd"}, {"to_odd_", "even"}]
     assert right > 500 and not [s for s in profile.stacks for pair in pairs if pair <= set(s)]

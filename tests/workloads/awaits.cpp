@@ -103,27 +103,27 @@ struct detached {
 
 task leaf()
 {
-	work(10);
+	work("leaf", 10);
 	co_await sleep_for{50};
-	work(10);
+	work("leaf", 10);
 }
 
 task parent()
 {
-	work(10);
+	work("parent", 10);
 	co_await leaf();
-	work(10);
+	work("parent", 10);
 }
 
 detached orphan()
 {
 	co_await sleep_for{1};
-	work(10);
+	work("orphan", 10);
 }
 
 task spawner()
 {
-	work(10);
+	work("spawner", 10);
 	orphan();
 	orphan();
 	co_return;
@@ -131,13 +131,13 @@ task spawner()
 
 task blocker()
 {
-	usleep(80000);
+	MEASURE("blocker", usleep(80000));
 	co_return;
 }
 
 task hog()
 {
-	work(60);
+	work("hog", 60);
 	co_return;
 }
 

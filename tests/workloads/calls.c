@@ -39,22 +39,22 @@ static TRACED long branchy(long value)
 
 static TRACED void inner(long milliseconds)
 {
-	nap(milliseconds);
+	MEASURE("in inner", nap(milliseconds));
 	KEEP_FRAME();
 }
 
 static TRACED void outer(long milliseconds)
 {
-	nap(10);
-	inner(milliseconds);
-	inner(5);
+	MEASURE("in outer", nap(10));
+	MEASURE("inner", inner(milliseconds));
+	MEASURE("inner", inner(5));
 	KEEP_FRAME();
 }
 
 static TRACED void rare_path(void)
 {
 	profbpf_tag("route", "/rare");
-	outer(80);
+	MEASURE("outer", outer(80));
 	profbpf_untag("route");
 }
 
@@ -66,18 +66,11 @@ static void counting(void)
 
 static void timing(void)
 {
-	double spent = 0;
-
-	for (long i = 0; i < count; i++) {
-		double began = seconds_on(CLOCK_MONOTONIC);
-
+	for (long i = 0; i < count; i++)
 		if (i == count / 2)
 			rare_path();
 		else
-			outer(5);
-		spent += seconds_on(CLOCK_MONOTONIC) - began;
-	}
-	sum = (long)(spent * 1e9);
+			MEASURE("outer", outer(5));
 }
 
 static TRACED long descend(long depth)
@@ -90,7 +83,7 @@ static TRACED long descend(long depth)
 
 static void recursion(void)
 {
-	sum = descend(count - 1);
+	MEASURE("descend", sum = descend(count - 1));
 }
 
 static TRACED bool is_odd(long value);
@@ -127,10 +120,11 @@ static void tails(void)
 	static void (*volatile through_pointer)(long) = tail_by_pointer;
 
 	for (int i = 0; i < 4; i++) {
-		sum += is_even(count) + tail_to_libc(10);
-		tail_to_own(9);
-		tail_by_pointer(10);
-		through_pointer(10);
+		sum += is_even(count);
+		MEASURE("tail_to_libc", sum += tail_to_libc(10));
+		MEASURE("tail_to_own", tail_to_own(9));
+		MEASURE("tail_by_pointer", tail_by_pointer(10));
+		MEASURE("tail_by_pointer", through_pointer(10));
 		nap(50);
 	}
 }
@@ -164,7 +158,7 @@ static TRACED void jump_target(long value)
 static void jumps(void)
 {
 	for (long i = 0; i < count; i++)
-		jump_target(i);
+		MEASURE("jump_target", jump_target(i));
 }
 
 /* musl has no swapcontext. */
@@ -371,15 +365,18 @@ static TRACED void warm_up(void)
 	SPIN_FOR(0.2);
 }
 
+static void behind_the_gate(void)
+{
+	for (long i = 0; i < 7; i++)
+		outer(5);
+}
+
 static void gated(void)
 {
 	counting();
 	warm_up();
-	open_gate();
-	for (long i = 0; i < 7; i++)
-		outer(5);
-	close_gate();
-	outer(5);
+	MEASURE("gate", open_gate(), behind_the_gate(), close_gate());
+	MEASURE("outer after the gate", outer(5));
 	warm_up();
 }
 
@@ -388,17 +385,20 @@ static TRACED void numbered(long number)
 	sum += number;
 }
 
-/* N calls a second. */
+/* N calls a second. It notes each time that one is later than any before. */
 static void steady(void)
 {
-	double began = seconds_on(CLOCK_MONOTONIC);
+	double began = wall_seconds(), latest = 0;
 
 	say_ready();
 	for (long made = 0;;) {
-		if ((double)made < (seconds_on(CLOCK_MONOTONIC) - began) * (double)count)
-			numbered(made++);
-		else
+		double due = began + (double)made / (double)count;
+
+		while (wall_seconds() < due)
 			nap(1);
+		numbered(made++);
+		if (wall_seconds() - due > latest)
+			note_measured("late", latest = wall_seconds() - due);
 	}
 }
 
@@ -426,7 +426,7 @@ static TRACED void stalls(void)
 static void stalling(void)
 {
 	for (;;)
-		stalls();
+		MEASURE("stalls", stalls());
 }
 
 int main(int argc, char **argv)

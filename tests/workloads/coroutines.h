@@ -6,6 +6,7 @@
  *   blocker  blocks its thread for 80
  *   hog      works 60
  *   failing  fails; doomed is cancelled; forever is still waiting at the end
+ * Each piece of work is measured, under its scene's name.
  */
 #pragma once
 
@@ -13,10 +14,14 @@
 
 #include "workload.h"
 
-FRAME static void work(int milliseconds)
+FRAME static void work(const char *scene, int milliseconds)
 {
-	double end = seconds_on(CLOCK_MONOTONIC) + milliseconds / 1e3;
+	double began = wall_seconds(), cpu_before = cpu_seconds();
+	char name[32];
 
-	while (seconds_on(CLOCK_MONOTONIC) < end)
+	while (wall_seconds() < began + milliseconds / 1e3)
 		SPIN(1000);
+	snprintf(name, sizeof(name), "%s.cpu", scene);
+	note_measured(name, cpu_seconds() - cpu_before);
+	note_measured(scene, wall_seconds() - began);
 }

@@ -108,28 +108,28 @@ static void wake_awaiter()
 
 FIBER(leaf)
 {
-	work(10);
+	work("leaf", 10);
 	sleep_for(50);
-	work(10);
+	work("leaf", 10);
 	wake_awaiter();
 }
 
 FIBER(parent)
 {
-	work(10);
+	work("parent", 10);
 	await(leaf);
-	work(10);
+	work("parent", 10);
 	wake_awaiter();
 }
 
 FIBER(orphan)
 {
-	work(10);
+	work("orphan", 10);
 }
 
 FIBER(spawner)
 {
-	work(10);
+	work("spawner", 10);
 	start(orphan);
 	start(orphan);
 	wake_awaiter();
@@ -137,13 +137,13 @@ FIBER(spawner)
 
 FIBER(blocker)
 {
-	usleep(80000);
+	MEASURE("blocker", usleep(80000));
 	wake_awaiter();
 }
 
 FIBER(hog)
 {
-	work(60);
+	work("hog", 60);
 	wake_awaiter();
 }
 
@@ -173,7 +173,7 @@ FIBER(ticker)
 	say_ready();
 	for (;;) {
 		sleep_for(10);
-		work(5);
+		work("ticker", 5);
 	}
 }
 

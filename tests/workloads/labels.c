@@ -132,11 +132,10 @@ static void waits(void)
 	pthread_create(&thread, NULL, stuck, NULL);
 	usleep(50000);
 	say_ready();
-	for (;;) {
-		profbpf_tag("job", "long");
-		usleep(30000);
-		profbpf_tag("job", "short");
-		usleep(10000);
+	await_release();
+	for (int i = 0; i < 20; i++) {
+		MEASURE("long", profbpf_tag("job", "long"), usleep(30000), profbpf_untag("job"));
+		MEASURE("short", profbpf_tag("job", "short"), usleep(10000), profbpf_untag("job"));
 	}
 }
 
@@ -202,8 +201,10 @@ int main(int argc, char **argv)
 	for (size_t i = 0; i < sizeof(scenes) / sizeof(*scenes); i++) {
 		if (strcmp(argv[1], scenes[i].name) != 0)
 			continue;
-		if (scenes[i].run != waits)
+		if (scenes[i].run != waits) {
 			say_ready();
+			await_release();
+		}
 		scenes[i].run();
 		return 0;
 	}

@@ -18,32 +18,32 @@ static void start(long id, const char *name)
 static void play_parent(void)
 {
 	start(PARENT, "parent");
-	work(10);
+	work("parent", 10);
 	start(LEAF, "leaf");
-	work(10);
+	work("leaf", 10);
 	PROFBPF_CORO_PAUSED(LEAF);
 	PROFBPF_CORO_PAUSED(PARENT);
 	usleep(45000);
 	PROFBPF_CORO_WOKEN(LEAF);
-	usleep(5000);
+	MEASURE("woken", usleep(5000));
 	PROFBPF_CORO_RUNNING(LEAF);
-	work(10);
+	work("leaf", 10);
 	PROFBPF_CORO_COMPLETED(LEAF);
 	PROFBPF_CORO_RUNNING(PARENT);
-	work(10);
+	work("parent", 10);
 	PROFBPF_CORO_COMPLETED(PARENT);
 }
 
 static void play_spawner(void)
 {
 	start(SPAWNER, "spawner");
-	work(10);
+	work("spawner", 10);
 	for (long id = ORPHAN; id <= OTHER_ORPHAN; id++)
 		PROFBPF_CORO_CREATED(id, "orphan");
 	PROFBPF_CORO_COMPLETED(SPAWNER);
 	for (long id = ORPHAN; id <= OTHER_ORPHAN; id++) {
 		PROFBPF_CORO_RUNNING(id);
-		work(10);
+		work("orphan", 10);
 		PROFBPF_CORO_COMPLETED(id);
 	}
 }
@@ -57,13 +57,13 @@ static void play_scenes(void)
 	play_spawner();
 	start(SINGLE, "blocker");
 	profbpf_tag("route", "/slow");
-	usleep(80000);
+	MEASURE("blocker", usleep(80000));
 	PROFBPF_CORO_COMPLETED(SINGLE);
 	profbpf_untag("route");
 	start(SINGLE, "hog");
 	{
 		PROFBPF_ZONE("hogging");
-		work(60);
+		work("hog", 60);
 	}
 	PROFBPF_CORO_COMPLETED(SINGLE);
 	start(SINGLE, "failing");

@@ -92,5 +92,6 @@ int main(int argc, char **argv)
 	}
 	for (int i = 0; i < 2 * LIFETIME; i++)
 		free(held[i / LIFETIME][i % LIFETIME]);
+	note_process_cpu();
 	return 0;
 }

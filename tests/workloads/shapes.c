@@ -191,6 +191,7 @@ FRAME static void brief_threads(void)
 		pthread_create(&thread, NULL, worker, NULL);
 		pthread_join(thread, NULL);
 	}
+	note_process_cpu();
 }
 
 FRAME static void *sleeper(void *unused)
@@ -319,9 +320,7 @@ int main(int argc, char **argv)
 			continue;
 		if (!shapes[i].says_ready)
 			say_ready();
-		/* With this set, it holds still until it reads a line. */
-		if (getenv("WAIT_FOR_INPUT"))
-			getchar();
+		await_release();
 		shapes[i].run();
 		return 0;
 	}

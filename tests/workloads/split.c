@@ -28,17 +28,25 @@ FRAME static void ten(long unit)
 
 int main(int argc, char **argv)
 {
-	double end = cpu_seconds() + seconds_argument(argc, argv, 1);
+	static void (*const parts[])(long) = {sixty, thirty, ten};
+	double now = cpu_seconds(), end = now + seconds_argument(argc, argv, 1), spent[3] = {0};
 	/* Rounds of a fixed length could fall in step with the sampling period. */
 	unsigned seed = 1;
 
 	say_ready();
-	while (cpu_seconds() < end) {
+	while (now < end) {
 		long unit = (long)(UNIT * (5 + rand_r(&seed) % 1000 / 200.0));
 
-		sixty(unit);
-		thirty(unit);
-		ten(unit);
+		for (int i = 0; i < 3; i++) {
+			double began = now;
+
+			parts[i](unit);
+			now = cpu_seconds();
+			spent[i] += now - began;
+		}
 	}
+	note_measured("sixty", spent[0]);
+	note_measured("thirty", spent[1]);
+	note_measured("ten", spent[2]);
 	return 0;
 }

@@ -5,40 +5,49 @@ import os
 import sys
 import time
 
+MEASURED = os.open(os.environ.get("MEASURED", os.devnull), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 
-def work(milliseconds):
-    end = time.monotonic() + milliseconds / 1000
-    while time.monotonic() < end:
+
+def note_measured(scene, began):
+    os.write(MEASURED, f"{scene} {time.monotonic_ns() - began}\n".encode())
+
+
+def work(scene, milliseconds):
+    began = time.monotonic_ns()
+    while time.monotonic_ns() < began + milliseconds * 1e6:
         pass
+    note_measured(scene, began)
 
 
 async def leaf():
-    work(10)
+    work("leaf", 10)
     await asyncio.sleep(0.05)
-    work(10)
+    work("leaf", 10)
 
 
 async def parent():
-    work(10)
+    work("parent", 10)
     await asyncio.create_task(leaf())
-    work(10)
+    work("parent", 10)
 
 
 async def orphan():
-    work(10)
+    work("orphan", 10)
 
 
 async def spawner():
-    work(10)
+    work("spawner", 10)
     return [asyncio.create_task(orphan()) for _ in range(2)]
 
 
 async def blocker():
+    began = time.monotonic_ns()
     time.sleep(0.08)
+    note_measured("blocker", began)
 
 
 async def hog():
-    work(60)
+    work("hog", 60)
 
 
 async def failing():
@@ -72,7 +81,7 @@ async def ticker():
     print("ready", flush=True)
     while True:
         await asyncio.sleep(0.01)
-        work(5)
+        work("ticker", 5)
 
 
 loop = asyncio.new_event_loop()

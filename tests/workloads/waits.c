@@ -13,11 +13,6 @@ static double seconds;
 static long count;
 static int channel[2], replies[2];
 
-static double wall_seconds(void)
-{
-	return seconds_on(CLOCK_MONOTONIC);
-}
-
 static pthread_t start_thread(const char *name, void *(*run)(void *))
 {
 	pthread_attr_t small;
@@ -45,14 +40,19 @@ static void await_byte(int fd)
 		abort();
 }
 
-/* Each returns how long it really took, as a sleep always takes a little longer than asked. */
-#define SLEEPER(name, microseconds)            \
-	static FRAME double name(void)         \
-	{                                      \
-		double began = wall_seconds(); \
-                                               \
-		usleep(microseconds);          \
-		return wall_seconds() - began; \
+static double seconds_off_cpu(void)
+{
+	return wall_seconds() - cpu_seconds();
+}
+
+/* Each returns how long it was really off the CPU, which is always a little longer than asked. */
+#define SLEEPER(name, microseconds)               \
+	static FRAME double name(void)            \
+	{                                         \
+		double began = seconds_off_cpu(); \
+                                                  \
+		usleep(microseconds);             \
+		return seconds_off_cpu() - began; \
 	}
 
 SLEEPER(long_nap, 30000)
@@ -64,18 +64,20 @@ static FRAME void work(void)
 	SPIN_FOR(0.01);
 }
 
-/* Prints the time in each of the two naps. */
+/* A round takes 50 ms, if nothing else runs. */
 static FRAME void naps(void)
 {
+	long rounds = (long)(seconds * 20 + 0.5);
 	double in_long = 0, in_short = 0;
 
 	say_ready();
-	for (double end = wall_seconds() + seconds; wall_seconds() < end;) {
+	for (long i = 0; i < rounds; i++) {
 		in_long += long_nap();
 		in_short += short_nap();
 		work();
 	}
-	printf("%f %f\n", in_long, in_short);
+	note_measured("long_nap", in_long);
+	note_measured("short_nap", in_short);
 }
 
 static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
@@ -113,9 +115,7 @@ static FRAME void hung(void)
 	for (long i = 0; i < count; i++)
 		start_thread("locker", stuck_on_lock);
 	start_thread("reader", stuck_on_pipe);
-	usleep(200000);
-	say_ready();
-	usleep((useconds_t)(seconds * 1e6));
+	MEASURE("hung", usleep(200000), say_ready(), usleep((useconds_t)(seconds * 1e6)));
 	KEEP_FRAME();
 }
 
@@ -130,10 +130,11 @@ static FRAME void produce(void)
 	start_thread("consumer", consume);
 	pthread_setname_np(pthread_self(), "producer");
 	say_ready();
-	for (double end = wall_seconds() + seconds; wall_seconds() < end;) {
+	for (long i = 0; i < (long)(seconds * 100); i++) {
 		short_nap();
 		pass_byte(channel[1]);
 	}
+	short_nap();
 }
 
 static FRAME void over_loopback(void)

@@ -1,9 +1,11 @@
 /* What the C workloads share. Each prints a line when it is ready to be attached to. */
 #pragma once
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 /* A function that keeps its name and its frame. End it with KEEP_FRAME, or it may tail-call. */
 #ifdef __clang__
@@ -24,6 +26,36 @@ static inline double seconds_on(clockid_t clock)
 static inline double cpu_seconds(void)
 {
 	return seconds_on(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static inline double wall_seconds(void)
+{
+	return seconds_on(CLOCK_MONOTONIC);
+}
+
+/* Tests compare profbpf's figures with these, which go to the file that MEASURED names. */
+static inline void note_measured(const char *name, double seconds)
+{
+	const char *path = getenv("MEASURED");
+	int file = path ? open(path, O_WRONLY | O_CREAT | O_APPEND, 0600) : -1;
+	char line[80];
+	int size = snprintf(line, sizeof(line), "%s %.0f\n", name, seconds * 1e9);
+
+	if (file >= 0 && (write(file, line, (size_t)size) != size || close(file)))
+		abort();
+}
+
+#define MEASURE(name, ...)                                    \
+	do {                                                  \
+		double began_ = wall_seconds();               \
+                                                              \
+		__VA_ARGS__;                                  \
+		note_measured(name, wall_seconds() - began_); \
+	} while (0)
+
+static inline void note_process_cpu(void)
+{
+	note_measured("cpu", seconds_on(CLOCK_PROCESS_CPUTIME_ID));
 }
 
 /* What differs between machines. The code keeps a frame pointer, and calls its argument. */
@@ -55,4 +87,11 @@ static inline void say_ready(void)
 {
 	puts("ready");
 	fflush(stdout);
+}
+
+/* With WAIT_FOR_INPUT set, it holds still until it reads a line. */
+static inline void await_release(void)
+{
+	if (getenv("WAIT_FOR_INPUT"))
+		getchar();
 }

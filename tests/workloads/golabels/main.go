@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand"
 	"os"
+	"os/signal"
 	"runtime/pprof"
 	"strconv"
 	"strings"
@@ -18,6 +19,7 @@ var (
 	sink     uint64
 	garbage  [][]*int
 	deadline time.Time
+	stop     = make(chan os.Signal, 1)
 	scenes   = map[string]func(){
 		"routes":      func() { routes(1) },
 		"long_routes": func() { routes(10) },
@@ -49,7 +51,7 @@ func under(work func(), labels ...string) {
 	pprof.Do(context.Background(), pprof.Labels(labels...), func(context.Context) { work() })
 }
 
-func running() bool { return time.Now().Before(deadline) }
+func running() bool { return len(stop) == 0 && time.Now().Before(deadline) }
 
 // Each request has a goroutine of its own, which inherits the labels.
 func routes(length int) {
@@ -106,6 +108,7 @@ func main() {
 	if len(os.Args) > 3 {
 		file, _ := os.Create(os.Args[3])
 		pprof.StartCPUProfile(file)
+		signal.Notify(stop, syscall.SIGTERM)
 		defer pprof.StopCPUProfile()
 	}
 	fmt.Println("ready")

@@ -8,46 +8,56 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 )
 
+// Written at the end, as a system call would end a goroutine's run.
+var measured []byte
+var measuring sync.Mutex
+
 // A long gap is another goroutine's turn.
 //
 //go:noinline
-func work(milliseconds time.Duration) {
-	for left, last := milliseconds*time.Millisecond, time.Now(); left > 0; {
+func work(scene string, milliseconds time.Duration) {
+	began := time.Now()
+	for left, last := milliseconds*time.Millisecond, began; left > 0; {
 		now := time.Now()
 		if now.Sub(last) < 5*time.Millisecond {
 			left -= now.Sub(last)
 		}
 		last = now
 	}
+	took := time.Since(began)
+	measuring.Lock()
+	measured = append(measured, fmt.Sprintln(scene, int64(took))...)
+	measuring.Unlock()
 }
 
 func leaf(done chan bool) {
-	work(10)
+	work("leaf", 10)
 	time.Sleep(50 * time.Millisecond)
-	work(10)
+	work("leaf", 10)
 	done <- true
 }
 
 func parent(done chan bool) {
-	work(10)
+	work("parent", 10)
 	own := make(chan bool, 1)
 	go leaf(own)
 	<-own
-	work(10)
+	work("parent", 10)
 	done <- true
 }
 
 func orphan(done chan bool) {
-	work(10)
+	work("orphan", 10)
 	done <- true
 }
 
 func spawner(done chan bool) {
-	work(10)
+	work("spawner", 10)
 	go orphan(done)
 	go orphan(done)
 }
@@ -59,7 +69,7 @@ func blocker(done chan bool) {
 }
 
 func hog(done chan bool) {
-	work(60)
+	work("hog", 60)
 	done <- true
 }
 
@@ -122,6 +132,7 @@ func scenes() {
 		<-done
 	}
 	time.Sleep(20 * time.Millisecond)
+	os.WriteFile(os.Getenv("MEASURED"), measured, 0o600)
 }
 
 func main() {

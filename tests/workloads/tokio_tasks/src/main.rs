@@ -1,42 +1,55 @@
 //! tokio_tasks single|multi|pairs N: the scenes of coroutines.h on either runtime; N yields.
+use std::io::Write;
 use std::time::{Duration, Instant};
 use tokio::{runtime::Builder, spawn, task, time::sleep};
 
 #[inline(never)]
-fn work(milliseconds: u64) {
+fn note_measured(scene: &str, began: Instant) {
+    let line = format!("{scene} {}\n", began.elapsed().as_nanos());
+    if let Ok(path) = std::env::var("MEASURED") {
+        let file = std::fs::File::options().create(true).append(true).open(path);
+        file.unwrap().write_all(line.as_bytes()).unwrap();
+    }
+}
+
+#[inline(never)]
+fn work(scene: &str, milliseconds: u64) {
     let began = Instant::now();
     while began.elapsed() < Duration::from_millis(milliseconds) {}
+    note_measured(scene, began);
 }
 
 async fn leaf() {
-    work(10);
+    work("leaf", 10);
     sleep(Duration::from_millis(50)).await;
-    work(10);
+    work("leaf", 10);
 }
 
 async fn parent() {
-    work(10);
+    work("parent", 10);
     spawn(leaf()).await.unwrap();
-    work(10);
+    work("parent", 10);
 }
 
 async fn orphan(milliseconds: u64) {
-    work(milliseconds);
+    work("orphan", milliseconds);
 }
 
 async fn spawner() {
-    work(10);
+    work("spawner", 10);
     for _ in 0..2 {
         spawn(orphan(10));
     }
 }
 
 async fn blocker() {
+    let began = Instant::now();
     std::thread::sleep(Duration::from_millis(80));
+    note_measured("blocker", began);
 }
 
 async fn hog() {
-    work(60);
+    work("hog", 60);
 }
 
 async fn failing() {
