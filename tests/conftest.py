@@ -111,11 +111,7 @@ def kernel(pytestconfig):
 @pytest.fixture(scope="session")
 def boot(tmp_path_factory, build):
     """Starts a guest, which the caller closes."""
-
-    @functools.cache
-    def image_of(series):
-        return fetch_kernel(series, tmp_path_factory.mktemp("kernel"))
-
+    image_of = functools.cache(fetch_kernel)
     return lambda series, *options, **settings: Guest(
         image_of(series), tmp_path_factory.mktemp("guest"), build, *options, **settings
     )

@@ -5,11 +5,11 @@ import contextlib
 import pytest
 
 from harness.architectures import NEWEST_ARM_CPU
+from harness.bounds import Between
 from harness.builds import NO_UNWIND_DATA
 from harness.calls import MS, calls_of, trace
 from harness.labels import BY_ROUTE, check_routes
 from harness.machines import words
-from harness.profiles import contains_path
 
 pytestmark = pytest.mark.core
 
@@ -24,37 +24,41 @@ SHAPES = {
 
 
 def record_shapes(machine, program, shapes, *options):
-    script = "; ".join(words(machine.install(program), shape, 0.4) for shape in shapes)
+    script = "; ".join(words(machine.install(program), shape, 0.3) for shape in shapes)
     return machine.record(*options, "--", "sh", "-c", script)
 
 
 def test_frames_of_each_kind(machine, build):
     profile = record_shapes(machine, build("shapes.c"), SHAPES)
-    paths = [("main", *path) for path in SHAPES.values()]
-    assert min(profile.count(*path) for path in paths) > 20, profile
-    whole = [stack for stack in profile.stacks if "leaf" in stack and stack[0] != "[incomplete]"]
-    assert not [s for s in whole if not any(contains_path(s, path) for path in paths)]
-    assert sum(profile.stacks[stack] for stack in whole) > 0.99 * profile.count("leaf")
+    found = {shape: profile.count("main", *path) for shape, path in SHAPES.items()}
+    assert found == dict.fromkeys(SHAPES, profile.samples_in(0.3)), profile
+    assert sum(found.values()) - found["through_plt"] == profile.all_but_rarely(
+        profile.count("leaf")
+    ), profile.incomplete()
 
 
 @pytest.mark.parametrize("flags", [(), ("-fno-omit-frame-pointer",)], ids=["", "frame pointers"])
 def test_code_without_unwind_data(machine, build, flags):
     program = build("shapes.c", *NO_UNWIND_DATA, *flags)
     profile = record_shapes(machine, program, ["in_handler"])
-    assert profile.count("main", "in_handler", "interrupted") >= profile.count("leaf") > 50
+    assert (
+        profile.count("main", "in_handler", "interrupted")
+        >= profile.count("leaf")
+        == profile.samples_in(0.3)
+    )
 
 
 def test_go_and_c_in_one_stack(machine, build):
-    profile = machine.attach(build("gocgo", env={"CGO_ENABLED": "1"}), [600], "-d", 3)
+    profile = machine.attach(build("gocgo", env={"CGO_ENABLED": "1"}), [600], cpu=1.5)
     whole = [stack for stack in profile.stacks.elements() if stack[0] == "runtime.goexit"]
     for leaf in ("spin_in_c", "main.workInGo_[i]"):
         assert any({leaf, "work_in_c", "main.callC"} <= set(stack) for stack in whole), profile
-    assert profile.complete > 0.5, profile
+    profile.assert_complete(but=0.01)
 
 
 def test_a_go_service(machine, build):
-    profile = machine.attach(build("goservice"), [600], "-d", 3)
-    assert profile.complete > 0.97, profile
+    profile = machine.attach(build("goservice"), [600], cpu=1.5)
+    profile.assert_complete(but=0.01)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +68,9 @@ def test_a_go_service(machine, build):
 )
 def test_labels_of_a_library_that_is_loaded_later(machine, build, flags):
     library = machine.install(build("labelled.c", "-shared", "-fPIC", *flags))
-    check_routes(machine.attach(build("loader.c"), [600, library], *BY_ROUTE, "-d", 1.5), 0.1)
+    check_routes(
+        machine.attach(build("loader.c"), [600, library], *BY_ROUTE, *machine.often, cpu=0.6)
+    )
 
 
 def test_long_jumps_and_tail_calls(machine, build):
@@ -73,7 +79,9 @@ def test_long_jumps_and_tail_calls(machine, build):
     jumps.assert_counts(
         {"jump_target": 4, "jumped_over": 4, "jump_out": 4}, {"jumped_over": 2, "jump_out": 2}
     )
-    assert jumps["jump_target"]["self_ns"] >= 120 * MS
+    assert jumps["jump_target"]["self_ns"] == Between(
+        120 * MS, machine.measured().total("jump_target") - 8 * MS
+    )
     tails = trace(machine, *calls_of("is_even", "is_odd", "tail_to_*"), "--", program, "tails", 200)
     tails.assert_counts({"is_even": 404, "is_odd": 400, "tail_to_libc": 4, "tail_to_own": 4})
 

@@ -5,7 +5,14 @@ import pytest
 from harness import BUILD
 from harness.bounds import sampled
 from harness.calls import trace
-from harness.heaps import Heap, check_cases, check_go_cases, check_go_shares, follow_heap
+from harness.heaps import (
+    GROWTH_STEP,
+    Heap,
+    check_cases,
+    check_go_cases,
+    check_go_shares,
+    follow_heap,
+)
 from harness.machines import HELD
 from harness.reports import dump_of, report
 
@@ -23,8 +30,6 @@ ALLOCATORS = {
 }
 STRIPPED = "-ldflags=-s -w"
 MEAN = 8192
-# The kernel counts a process's pages in steps, and with huge pages a step is one of those.
-GROWTH_STEP = 2 << 20
 
 
 @pytest.fixture

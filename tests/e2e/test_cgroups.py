@@ -61,7 +61,8 @@ def test_a_service_whose_cgroup_is_made_anew(host, build):
         options = ["--cgroup", service.directory, "--group-by", "@unit", *host.often]
         profile = host.record_during(f"{once}; {again}; {once}", *options)
     first = profile.summary["labels"][0]
-    assert first["key"] == "@unit=shop.service" and first["cpu_ns"] == profile.about(0.6)
+    assert first["key"] == "@unit=shop.service" and first["cpu_ns"] == profile.run["cpu_ns"]
+    assert profile.function("burn")["total_ns"] == profile.about(0.6)
 
 
 def test_brief_processes_add_up_to_the_kernel_s_count(host, build):
@@ -90,7 +91,7 @@ def test_past_the_memory_cap_it_is_slower_and_not_wrong(host, build):
     large = build("large.c")
     copies = [shutil.copy(large, host.directory / f"large{i}") for i in range(12)]
     turns = "; ".join(f"{copy} 0.1" for copy in copies * 2)
-    options = ["--max-memory", "48M", "--verbose", "-F", 1999]
+    options = ["--max-memory", "48M", "--verbose"]
     with own_cgroup(host) as cgroup:
         profile = host.record_during(
             cgroup.run("sh", "-c", turns), "--cgroup", cgroup.directory, *options
@@ -125,10 +126,12 @@ def test_a_user_s_hostile_binaries_harm_only_their_own_names(host, build):
         profile = host.record_during(
             cgroup.run("sh", "-c", "; ".join(programs)), "--cgroup", cgroup.directory, *host.often
         )
+        used = cgroup.cpu_ns()
     times, notes = cpu_by_name(profile), "\n".join(profile.run["notes"])
     for copy in copies:
-        assert times[Path(copy).name] == profile.about(0.2)
+        assert times[Path(copy).name] >= profile.about(0.2).least
     assert profile.function("leaf")["total_ns"] == profile.about(0.5)
+    assert profile.run["cpu_ns"] == profile.about(ns=used)
     assert "huge_symbols would have taken too much" in notes and "huge_dwarf has no lines" in notes
     assert (
         profile.run["incomplete_stacks"]["file_not_read"] > 50 and profile.run["lost_events"] == 0

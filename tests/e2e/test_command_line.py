@@ -56,7 +56,7 @@ def test_the_json_keys(host, build):
 
 def test_only_what_was_asked_for_is_written(host, build):
     options = ["-o", "a.folded", "-o", "b.pprof", "--summary", "c", "--format", "json", "--top", 2]
-    shown = host.profbpf(*options, "--view", "functions", "--", build("split.c"), 0.3)
+    shown = host.profbpf(*options, "--view", "functions", "--", build("shapes.c"), "leaf", 0.1)
     assert shown.stdout == "ready\n"
     assert sorted(os.listdir(host.directory)) == ["a.folded", "b.pprof", "c"]
     summary = json.loads(host.read("c"))

@@ -8,7 +8,7 @@ import pytest
 
 from harness import WORKLOADS
 from harness.bounds import Between
-from harness.calls import MS, trace
+from harness.calls import MS, UNLIMITED, trace
 from harness.coroutines import PRECISION, Coroutines, check_scenes, follow, line_of
 from harness.machines import HELD
 from harness.reports import column, dump_of, report, summary_of
@@ -42,7 +42,7 @@ def test_go(machine, build):
 def test_goroutines_that_are_older_than_the_attach(host, build):
     with host.spawn(build("goroutines", STRIPPED), "pairs", 5000, **HELD) as target:
         target.stdout.readline()
-        with host.profiling("--coro", "-p", target.pid) as profiler:
+        with host.profiling("--coro", *UNLIMITED, "-p", target.pid) as profiler:
             target.communicate("\n")
             found = Coroutines(host.finish(profiler).summary)
     assert (found["runtime.main"]["adopted"], found["partner"]["adopted"]) == (1, 0)

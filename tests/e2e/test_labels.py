@@ -9,6 +9,7 @@ import pytest
 from harness.bounds import Between, assert_shares
 from harness.labels import (
     BY_ROUTE,
+    SHARES,
     check_routes,
     check_routes_of_a_new_program,
     samples_of,
@@ -16,7 +17,7 @@ from harness.labels import (
     shares_of,
 )
 from harness.profiles import Profile, parse_folded
-from harness.reports import column, summary_of
+from harness.reports import column
 
 core = pytest.mark.core
 
@@ -97,10 +98,11 @@ def test_plug_ins_share_the_program_s_labels(host, build, linker):
     flags = [("-s",), ("-fvisibility=hidden", "-fuse-ld=lld")]
     libraries = [build("labelled.c", *LIBRARY, *each) for each in flags]
     program = build("labels.c", f"-fuse-ld={linker}")
-    profile = host.attach_held(program, ["plugins", 0.2, *libraries], *BY_ROUTE, *host.often)
-    check_routes(profile)
-    keys = column(summary_of(host, "run.pbpf")["labels"], "samples", by="key")
-    assert all("tenant=a" in key for key in keys if "route" in key)
+    profile = host.attach_held(program, ["plugins", 0.2, *libraries], *host.often)
+    counts = samples_of(profile)
+    assert_shares(counts, {f"route={route}|tenant=a": share for route, share in SHARES.items()})
+    assert not [key for key in counts if "route" in key and "tenant=a" not in key]
+    assert counts.total() - counts[""] == profile.samples_in(0.4)
 
 
 @pytest.mark.parametrize("loaded", ["at the start", "later"])

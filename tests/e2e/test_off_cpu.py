@@ -82,7 +82,8 @@ def test_who_woke_the_thread(machine, build, channel):
     first = next(row for row in profile.summary["blocks"] if row["thread"] == "consumer")
     assert first["waker"] == f"producer ({profile.summary['processes'][0]['pid']})"
     # A consumer that is still behind with one byte is not woken for the next.
-    assert first["wakeups"] == Between(20, 40)
+    # The last wake-up is for the exit.
+    assert first["wakeups"] == Between(20, 41)
 
 
 @core
@@ -106,7 +107,9 @@ def test_throttling_is_kept_apart(machine, build):
         throttled = cgroup.throttled_ns()
     rival = row_of(profile, "off_cpu", name="compete")
     assert rival["total_ns"] == 0 and throttled > 0.3e9
-    assert profile.run["throttled_ns"] == pytest.approx(throttled, rel=PRECISION)
+    # The kernel counts it once for a CPU, also while the first thread is held up there too.
+    assert rival["throttled_ns"] <= (1 + PRECISION) * throttled
+    assert profile.run["throttled_ns"] >= (1 - PRECISION) * throttled
 
 
 @pytest.mark.timed

@@ -47,7 +47,7 @@ def test_cpp(host, build, compiler):
 
 @pytest.mark.parametrize("flags", [(), ("-Csymbol-mangling-version=v0",)])
 def test_rust(host, build, flags):
-    profile = host.record(*host.often, "--", build("ledger.rs", *flags), 0.8)
+    profile = host.attach(build("ledger.rs", *flags), [60], *host.often, cpu=1)
     assert_good(host, profile)
     audit = "<ledger::books::Ledger as ledger::books::Audit>::audit"
     assert profile.count("ledger::close_books", audit, "ledger::books::mix_[i]") > 100

@@ -74,7 +74,8 @@ def test_measured_weights_leave_out_rests(host, build):
 def test_threads_briefer_than_the_period_still_count(host, build):
     profile = host.record("-F", 499, "--", build("shapes.c"), "brief_threads", 1, 1000)
     assert profile.run["cpu_ns"] == profile.about(ns=host.measured().total("cpu"))
-    profile.assert_complete()
+    # Until its first instructions have run, a thread is where glibc has no unwind data.
+    profile.assert_complete(but=0.01)
 
 
 @pytest.mark.core

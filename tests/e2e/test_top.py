@@ -220,7 +220,7 @@ def test_it_needs_a_capable_terminal(terminal, host):
 def test_calls_have_a_tab(terminal, host, build):
     with host.workload(build("calls.c"), "steady", 100) as target:
         start(terminal, host, "-p", target.pid, "--no-cpu", "--calls", "numbered")
-        screen = terminal.wait_for("numbered")
-        assert "1 calls" in screen and "P99" in screen and "probes cost" in screen
+        screen = terminal.wait_for(lambda screen: "numbered" in screen and "probes cost" in screen)
+        assert "1 calls" in screen and "P99" in screen
         terminal.press("q")
         finish(terminal, host)

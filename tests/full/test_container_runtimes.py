@@ -30,9 +30,9 @@ def daemon(sandbox, command, probe):
 
 def check_across_a_restart(sandbox, tool, id_):
     """The container, named shop, is idle. Programs enter it before and after a restart."""
-    script = f"{tool} exec shop /app 0.5; {tool} restart -t 0 shop; {tool} exec shop /app 0.5"
-    profile = sandbox.record_during(script, "--container", id_[:6])
-    assert profile.function("burn")["total_ns"] == pytest.approx(1e9, rel=0.1)
+    script = f"{tool} exec shop /app 0.3; {tool} restart -t 0 shop; {tool} exec shop /app 0.3"
+    profile = sandbox.record_during(script, "--container", id_[:6], *sandbox.often)
+    assert profile.function("burn")["total_ns"] == profile.about(0.6)
     assert [(row["name"], row["id"]) for row in profile.summary["containers"]] == [("shop", id_)]
     assert (
         sandbox.record("--container", "shop", "-d", "10ms").run["target"]
@@ -89,8 +89,8 @@ def test_containerd_with_a_pod_s_annotations(sandbox, root):
         first, second = "a" * 64, "b" * 64
         sandbox.run("sh", "-c", run(first, "--detach", "/idle", "hung", 600, 0))
         # Kubernetes restarts a container by making a new one, with a new ID and cgroup.
-        restart = f"{ctr} task rm -f {first}; {run(second, '--rm', '/app', 1)}"
-        profile = sandbox.record_during(restart, "--pod", "prod/web")
-    assert profile.function("burn")["total_ns"] == pytest.approx(1e9, rel=0.15)
+        restart = f"{ctr} task rm -f {first}; {run(second, '--rm', '/app', 0.6)}"
+        profile = sandbox.record_during(restart, "--pod", "prod/web", *sandbox.often)
+    assert profile.function("burn")["total_ns"] == profile.about(0.6)
     row = profile.summary["containers"][0]
     assert (row["id"], row["name"], row["pod"], row["namespace"]) == (second, "api", "web", "prod")

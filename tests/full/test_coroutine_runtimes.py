@@ -1,14 +1,13 @@
 """--coro, on the runtimes and releases that come from outside Debian."""
 
 import os
-import subprocess
 
 import pytest
 
 from harness import WORKLOADS
 from harness.calls import trace
 from harness.coroutines import Coroutines, check_scenes, follow, line_of
-from harness.toolchains import GO_RELEASES, STRIPPED, TOKIO_BUILDS, build_tokio_tasks
+from harness.toolchains import GO_RELEASES, STRIPPED, TOKIO_BUILDS, build_crate
 
 TASKS, MAIN_RS = WORKLOADS / "tasks.py", WORKLOADS / "tokio_tasks" / "src" / "main.rs"
 
@@ -35,15 +34,12 @@ def test_asyncio(host, toolchains, release):
         assert (found.counts("failing"), found.counts("doomed")) == ((1, 1, 0, 0), (1, 0, 1, 0))
 
 
-def test_nim_2(host, toolchains, tmp_path):
+def test_nim_2(host, build, toolchains):
     nim = toolchains.from_conda("nim=2", "--no-deps") / "bin" / "nim"
-    flags = ["-d:release", "--debugger:native", "--hints:off", f"--nimcache:{tmp_path}"]
-    gcc = ["--cc:gcc", "--gcc.exe:gcc", "--gcc.linkerexe:gcc"]
-    source = WORKLOADS / "dispatched.nim"
-    subprocess.run([nim, "c", *flags, *gcc, f"-o:{tmp_path}/dispatched", source], check=True)
-    found = follow(host, "./dispatched")
+    flags = ["--debugger:native", "--cc:gcc", "--gcc.exe:gcc", "--gcc.linkerexe:gcc"]
+    found = follow(host, build("dispatched.nim", *flags, compiler=nim))
     check_scenes(found, "asyncdispatch")
-    assert found["leaf"]["line"] == line_of(source, "proc leaf")
+    assert found["leaf"]["line"] == line_of(WORKLOADS / "dispatched.nim", "proc leaf")
 
 
 @pytest.mark.parametrize("settings", TOKIO_BUILDS)
@@ -64,7 +60,7 @@ def test_tokio(host, toolchains, settings):
 
 @pytest.mark.parametrize("level", "3s")
 def test_what_a_plain_release_of_tokio_hides(host, level):
-    program = build_tokio_tasks(host.directory, {"CARGO_PROFILE_RELEASE_OPT_LEVEL": level})
+    program = build_crate("tokio_tasks", CARGO_PROFILE_RELEASE_OPT_LEVEL=level)
     traced = trace(host, "--coro", "--", program, "multi")
     row = Coroutines(traced.summary)[f"[spawned at src/main.rs:{line_of(MAIN_RS, 'spawn(leaf')}]"]
     assert row["calls"] == 2 and "debug = true" in traced.run["notes"][0]

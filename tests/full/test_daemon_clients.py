@@ -13,6 +13,7 @@ from harness import PROFBPF, ROOT
 from harness.browsers import chromium
 from harness.cgroups import own_cgroup
 from harness.daemons import BRISK, DIRECT, daemon_on
+from harness.labels import SHARES
 from harness.waiting import wait_until
 
 LISTEN = ("--listen", "127.0.0.1:0")
@@ -56,8 +57,10 @@ def test_prometheus(host, container):
         ):
             (series,) = wait_until(lambda: query("profbpf_container_cpu_seconds_total"), 60)
             assert series["metric"]["container"] == "ab" * 6 and float(series["value"][1]) > 0
-            (top,) = query("topk(1,profbpf_label_cpu_seconds_total)")
-            assert top["metric"]["value"] == "/search"
+            routes = wait_until(
+                lambda: len(found := query("profbpf_label_cpu_seconds_total")) == 3 and found
+            )
+            assert {each["metric"]["value"] for each in routes} == SHARES.keys()
 
 
 def test_promtool_with_every_metric_and_hostile_labels(host, build):

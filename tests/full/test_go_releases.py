@@ -14,16 +14,16 @@ RELEASES = sorted(Path("/usr/lib").glob("go-1.*/bin/go"))
 @pytest.mark.parametrize("flags", [(), ("-buildmode=pie",)], ids=" ".join)
 def test_a_stripped_service(host, build, go, flags):
     program = build("goservice", STRIPPED, *flags, compiler=go, env={"GOROOT": ""})
-    profile = host.attach(program, [60], "-d", 2, "-F", 999)
-    assert profile.complete > 0.99, profile
+    profile = host.attach(program, [60], *host.often, cpu=0.5)
+    profile.assert_complete(but=0.002)
     assert profile.count("main.handle", "main.checksum", "main.mix_[i]") > 20
     assert profile.count("main.descend", "runtime.morestack", "runtime.newstack") > 0
 
 
 @pytest.mark.parametrize("go", RELEASES, ids=lambda path: path.parts[3])
 def test_cgo(host, build, go):
-    profile = host.record("-F", 999, "--", build("gocgo", compiler=go, env={"GOROOT": ""}), 1)
-    assert profile.complete > 0.98, profile
+    profile = host.record(*host.often, "--", build("gocgo", compiler=go, env={"GOROOT": ""}), 0.5)
+    profile.assert_complete(but=0.002)
     in_c = [stack for stack in profile.stacks if "spin_in_c" in stack]
     assert in_c and all("main.callC" in stack or "main.main" in stack for stack in in_c)
 
@@ -39,5 +39,6 @@ def test_the_heap(host, toolchains, release):
 
 def test_a_service_linked_by_lld(host, build):
     flags = "-buildmode=pie", f"{STRIPPED} -linkmode=external -extldflags=-fuse-ld=lld"
-    profile = host.attach(build("goservice", *flags), [60], "-d", 1, "-F", 999)
-    assert profile.complete > 0.99 and profile.count("main.handle", "main.checksum") > 10
+    profile = host.attach(build("goservice", *flags), [60], *host.often, cpu=0.3)
+    profile.assert_complete(but=0.002)
+    assert profile.count("main.handle", "main.checksum") > 10

@@ -13,6 +13,9 @@ COMMANDS = ["record", "report", "diff", "top", "doctor", "daemon", "ctl"]
 SETTINGS = "etc/profbpf/profbpf.conf"
 UNIT = "lib/systemd/system/profbpf.service"
 
+# They run make in the checkout, so they take turns.
+pytestmark = pytest.mark.xdist_group("make")
+
 
 def make(*words):
     subprocess.run(["make", "-sC", ROOT, f"BUILD={BUILD.relative_to(ROOT)}", *words], check=True)

@@ -31,6 +31,9 @@ HOUR = int(time.time()) // 3600
 ZONE = f"TZ=XXX{HOUR % 24 - 12}"  # in which it is about noon
 BRIEFLY = "-d 0.5"
 
+# One worker runs them, on one stage.
+pytestmark = pytest.mark.xdist_group("manual")
+
 
 def a_night():
     """From just before 02:00 to 03:30."""

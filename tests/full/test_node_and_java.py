@@ -7,15 +7,16 @@ from pathlib import Path
 import pytest
 
 from harness import WORKLOADS
+from harness.bounds import assert_shares
 
 SHOP = WORKLOADS / "shop.js"
 SHARES = {"sixty": 0.6, "thirty": 0.3, "ten": 0.1}
 JAVA = Path("/usr/lib/jvm/java-17-openjdk-amd64/bin")
 
 
-def shares_of(profile, prefix=""):
-    counts = {name: profile.count(prefix + name) for name in SHARES}
-    return {name: count / sum(counts.values()) for name, count in counts.items()}
+def check_shares(profile, prefix=""):
+    assert_shares({name: profile.count(prefix + name) for name in SHARES}, SHARES)
+    profile.assert_complete(but=0.01)
 
 
 @contextlib.contextmanager
@@ -29,9 +30,8 @@ def running(host, *command):
 def test_node(host, flag):
     flags = [flag, "--interpreted-frames-native-stack", "--no-turbo-inlining"]
     with running(host, "node", *flags, SHOP, 600) as pid:
-        profile = host.record("-p", pid, "-d", 2, "-F", 999)
-    assert profile.complete > 0.97
-    assert shares_of(profile) == pytest.approx(SHARES, abs=0.06)
+        profile = host.record_for(1, pid, "-F", 1999)
+    check_shares(profile)
     assert profile.function("burn")["module"] == "shop.js"
     assert any("digest" in stack and "sha512" in stack[-1].lower() for stack in profile.stacks)
 
@@ -53,9 +53,8 @@ def test_java(host, shop):
         before = host.record("-p", pid, "-d", 0.3)
         assert "jcmd PID Compiler.perfmap" in before.run["notes"][0]
         assert host.shell(f"{JAVA}/jcmd {pid} Compiler.perfmap").returncode == 0
-        profile = host.record("-p", pid, "-d", 2, "-F", 999)
-    assert profile.complete > 0.97
-    assert shares_of(profile, "Shop.") == pytest.approx(SHARES, abs=0.06)
+        profile = host.record_for(1, pid, "-F", 1999)
+    check_shares(profile, "Shop.")
     assert any("Shop.pack" in stack and "deflate" in stack for stack in profile.stacks)
 
 

@@ -8,6 +8,9 @@ from harness.browsers import chromium
 from harness.pages import Page
 from harness.scenes import HOSTILE_NAMES, LOSS, NO_UNWIND_DATA, NOTE, Scene, convert
 
+# One worker runs them, in one browser.
+pytestmark = pytest.mark.xdist_group("page")
+
 
 @pytest.fixture(scope="module")
 def browser():

@@ -25,7 +25,9 @@ def test_a_stripped_libpython(host, toolchains):
         ["strip", home / "lib/libpython3.12.so.1.0", "-o", host.directory / "libpython3.12.so.1.0"],
         check=True,
     )
-    launcher = home / "bin" / "launcher"
+    launcher = host.directory / "bin" / "launcher"
+    launcher.parent.mkdir()
+    (host.directory / "lib").symlink_to(home / "lib")
     command = [
         "gcc",
         "-xc",

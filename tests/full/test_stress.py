@@ -12,6 +12,7 @@ from harness import WORKLOADS
 from harness.calls import UNLIMITED
 from harness.leftovers import altered_files, bpf_objects_of, exists
 from harness.machines import HELD
+from harness.reports import assert_bpf_takes_over
 from harness.waiting import wait_until
 
 STEPS = 4000  # of digest.c, for each line
@@ -142,14 +143,14 @@ def test_ten_thousand_threads(host, build):
     profile = host.record("--off-cpu", "--calls", "sleeper", "--alloc", "--", *command)
     assert row_of(profile, "calls", "sleeper")["unfinished"] == 10_000
     assert profile.run["lost_events"] == 0
-    assert profile.count("worker", "leaf") == profile.count("leaf") > 300
+    assert profile.count("worker", "leaf") == profile.samples_in(1)
 
 
 def test_three_million_unwind_rows(host, build):
     program = build("large.c", "-DFUNCTIONS=15000")
-    profile = host.attach(program, [60], "-d", 3)
-    assert profile.count("main", "outer", "inner") == profile.samples > 1000
-    assert profile.in_bpf > 0.3
+    profile = host.attach(program, [60], cpu=2)
+    assert profile.count("main", "outer", "inner") == profile.all_but_rarely(profile.samples)
+    assert_bpf_takes_over(host, profile)
 
 
 def assert_right_or_refused(host, process, causes):

@@ -21,6 +21,8 @@ CASES = {
     "pooled": (8, 128, 5, 3, 48),
 }
 MAPPINGS = {"map_pages": (3, 18 * 4096, 2, 1, 7 * 4096), "mapped": (1, 30 * 4096, 0, 1, 30 * 4096)}
+# The kernel counts a process's pages in steps, and with huge pages a step is one of those.
+GROWTH_STEP = 2 << 20
 
 
 class Heap:

@@ -47,7 +47,7 @@ def check_routes_of_a_new_program(host):
     samples = Recording(host.directory / "run.pbpf").samples
     rows = [
         (f"route=/{served[1]}", f"route={sample['labels'].get('route')}", 1)
-        for sample in itertools.dropwhile(lambda sample: not sample["labels"], samples)
+        for sample in itertools.dropwhile(lambda sample: "route" not in sample["labels"], samples)
         if (served := HANDLER.search(";".join(frame.name for frame in sample["stack"])))
     ]
     check_served(rows, len(samples))

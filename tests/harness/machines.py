@@ -36,7 +36,7 @@ def await_cpu(pid, seconds):
     """Shell text that waits until a process has used so much more CPU time, or has ended. A run
     that lasts as long has as many samples on a busy machine as on an idle one."""
     return f"""
-        ticks() {{ read -r stat </proc/$1/stat && set -- ${{stat##*) }} && [ $1 != Z ] &&
+        ticks() {{ read -r stat </proc/$1/stat && set -- ${{stat##*) }} && [ $1${{18}} != Z1 ] &&
             now=$((${{12}} + ${{13}})); }}
         ticks {pid} && end=$((now + {round(seconds * 100)}))
         while ticks {pid} && [ $now -le $end ]; do sleep 0.05; done 2>/dev/null"""

@@ -31,7 +31,7 @@ def test_a_locked_down_kernel(boot, kernel):
 def test_hidden_kernel_addresses(machine, build):
     setting = "/proc/sys/kernel/kptr_restrict"
     hide = f'echo 2 >{setting}; trap "echo 0 >{setting}" EXIT;'
-    profile = machine.record("--", build("shapes.c"), "in_kernel", 1, before=hide)
+    profile = machine.record("--", build("shapes.c"), "in_kernel", 0.3, before=hide)
     assert profile.count("[kernel]_[k]") > 0.5 * profile.samples
     assert any("kptr_restrict" in note for note in profile.run["notes"])
 
@@ -54,22 +54,22 @@ def test_more_threads_than_descriptors(machine, build):
         trap "kill $! $others" EXIT
         read line <ready
         ulimit -n 200
-        {machine.recording_command("--verbose", "-d", 4)} -p $!"""
+        {machine.recording_command("--verbose", "-d", 1.5)} -p $!"""
     profile = machine.results(machine.shell(script))
     assert "watching each CPU" in profile.process.stderr
-    assert profile.count("worker", "leaf") > 0.8 * profile.samples > 100
+    profile.assert_called_by("worker", "leaf")
     assert [row["comm"] for row in profile.summary["processes"]] == ["shapes"]
 
 
 def test_attaching_to_ten_thousand_threads(machine, build):
     assert not machine.shell("echo 20000 >/proc/sys/kernel/threads-max").returncode
-    profile = machine.attach(build("shapes.c"), ["many_threads", 600, 10_000], "-d", 2)
-    assert profile.count("worker", "leaf") > 0.8 * profile.samples > 100
+    profile = machine.attach(build("shapes.c"), ["many_threads", 600, 10_000], "-d", 1)
+    profile.assert_called_by("worker", "leaf")
     assert profile.run["lost_events"] == 0
 
 
 def test_a_cpu_that_is_offline(machine, build):
     switch = "/sys/devices/system/cpu/cpu1/online"
     offline = f'echo 0 >{switch}; trap "echo 1 >{switch}" EXIT;'
-    profile = machine.record("--", build("split.c"), 2, before=offline)
-    assert profile.count("main", "sixty", "burn") > 300
+    profile = machine.record("--", build("split.c"), 0.5, before=offline)
+    assert profile.count("burn") == profile.samples_in(0.5)

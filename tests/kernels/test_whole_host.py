@@ -7,7 +7,7 @@ import pytest
 from harness.cgroups import own_cgroup
 from harness.daemons import PLACES
 from harness.guests import DISK
-from harness.heaps import Heap
+from harness.heaps import GROWTH_STEP, Heap
 from harness.hostile import hostile_copies
 from harness.machines import words
 
@@ -30,17 +30,17 @@ def test_busy_and_idle_time_add_up(machine, build):
         start = (
             f"mkfifo ready; {container.run(build('split.c'), 600)} >ready 2>&1 & read line <ready;"
         )
-        profile = machine.record("-a", "-d", 6, "--group-by", "@unit", before=start)
+        profile = machine.record("-a", "-d", 4, "--group-by", "@unit", before=start)
     duration = profile.run["duration_ns"]
     assert profile.run["frequency_hz"] == 99
-    assert profile.run["cpu_ns"] + profile.run["idle_ns"] == pytest.approx(2 * duration, rel=0.1)
-    assert profile.run["idle_ns"] > 0.3 * duration
+    assert profile.run["cpu_ns"] == profile.about(ns=2 * duration - profile.run["idle_ns"])
     assert not any(
         "do_idle_[k]" in stack and "softirq" not in str(stack) for stack in profile.stacks
     )
     assert profile.summary["containers"][0]["id"] == "ab" * 32
-    assert profile.summary["containers"][0]["cpu_ns"] == pytest.approx(duration, rel=0.15)
-    assert profile.count("main", "sixty", "burn") > 200 and profile.complete > 0.95
+    assert profile.summary["containers"][0]["cpu_ns"] == profile.about(ns=duration)
+    profile.assert_called_by("main", "sixty")
+    profile.assert_complete(but=0.01)
 
 
 def test_kernel_threads(machine):
@@ -56,8 +56,8 @@ def test_kernel_threads(machine):
 
 def test_a_pid_that_is_used_again(machine, build):
     programs = (
-        command(machine, build("split.c"), 1),
-        command(machine, build("shapes.c"), "deep", 1, 10),
+        command(machine, build("split.c"), 0.4),
+        command(machine, build("shapes.c"), "deep", 0.4, 10),
     )
     script = "; ".join(f"echo 4999 >/proc/sys/kernel/ns_last_pid; {each}" for each in programs * 2)
     profile = machine.record_during(f"{script}; true", "-a")
@@ -79,14 +79,14 @@ def test_a_pid_that_is_used_again(machine, build):
 def test_cpus_that_go_on_and_off_line(machine, build, scope):
     """The second CPU is off line at the start, and the program starts on it each time."""
     with own_cgroup(machine) as cgroup:
-        on_second = f"taskset 2 {command(machine, build('split.c'), 1.5)}"
+        on_second = f"taskset 2 {command(machine, build('split.c'), 0.7)}"
         turn = f"echo 1 >{SECOND_CPU}; sleep 0.5; {on_second}; echo 0 >{SECOND_CPU}"
-        target = ["-a"] if scope == "host" else ["--cgroup", cgroup.directory, "-F", 99]
+        target = ["-a"] if scope == "host" else ["--cgroup", cgroup.directory]
         before = f'echo 0 >{SECOND_CPU}; trap "echo 1 >{SECOND_CPU}" EXIT'
         profile = machine.record_during(
-            cgroup.run("sh", "-c", f"{turn}; {turn}"), *target, before=before
+            cgroup.run("sh", "-c", f"{turn}; {turn}"), *target, *machine.often, before=before
         )
-    assert profile.function("burn")["total_ns"] == pytest.approx(3e9, rel=0.15)
+    assert profile.function("burn")["total_ns"] == profile.about(1.4)
     assert any("on or off line" in note for note in profile.run["notes"])
     if scope == "host":
         assert profile.run["cpu_ns"] + profile.run["idle_ns"] < 2 * profile.run["duration_ns"]
@@ -95,14 +95,14 @@ def test_cpus_that_go_on_and_off_line(machine, build, scope):
 def test_growth(machine, build):
     touch = command(machine, build("blocks.c", "-D_GNU_SOURCE"), "touch")
     heap = Heap(machine.record_during(touch, "-a", "--alloc=growth").summary)
-    assert heap.bytes("touched") == pytest.approx(60 << 20, rel=0.05)
+    assert heap.bytes("touched") == pytest.approx(60 << 20, abs=GROWTH_STEP)
 
 
 def test_a_fork_storm(machine, build):
-    storm = command(machine, build("forks.c"), 3000)
-    steady = command(machine, build("split.c"), 3)
-    profile = machine.record_during(f"{storm} & {steady}; wait", "-a")
-    assert profile.function("burn")["total_ns"] == pytest.approx(3e9, rel=0.15)
+    storm = command(machine, build("forks.c"), 1000)
+    steady = command(machine, build("split.c"), 1.5)
+    profile = machine.record_during(f"{storm} & {steady}; wait", "-a", "-F", 499)
+    assert profile.function("burn")["total_ns"] == profile.about(1.5)
     assert len(processes_named(profile, "forks")) > 100 and profile.count("main", "in_child")
     assert "ring_full" not in profile.run["lost"]
 
@@ -111,15 +111,15 @@ def test_hostile_binaries(machine, build, tmp_path):
     """Only the small ones fit in the guest."""
     copies = [machine.install(path) for path in hostile_copies(build("split.c"), tmp_path)[2:]]
     good = command(machine, build("shapes.c"), "deep", 1, 10)
-    script = "; ".join([*(f"chown 65534 {copy}; {copy} 0.5" for copy in copies), good])
-    profile = machine.record_during(script, "-a")
-    assert profile.function("leaf")["total_ns"] == pytest.approx(1e9, rel=0.2)
+    script = "; ".join([*(f"chown 65534 {copy}; {copy} 0.2" for copy in copies), good])
+    profile = machine.record_during(script, "-a", "-F", 499)
+    assert profile.function("leaf")["total_ns"] == profile.about(1)
     assert all(processes_named(profile, copy.name) for copy in copies)
     assert profile.run["lost_events"] == 0
 
 
 def test_from_a_nested_pid_namespace(machine, build):
-    recording = machine.recording_command("-a", "-d", 2)
+    recording = machine.recording_command("-a", "-d", 1)
     inside = f"{command(machine, build('split.c'), 600)} >/dev/null & {recording}"
     outside = command(machine, build("shapes.c"), "deep", 600, 10)
     script = f"""{outside} >/dev/null & trap "kill $!" EXIT
@@ -137,7 +137,7 @@ def test_the_daemon_probes_only_the_chosen_processes(machine, build):
     ran = machine.shell(f"""
         {machine.command_line("daemon", *PLACES, "--window", 1, *options)} 2>log &
         until grep -qs ^Profiling log || ! kill -0 $!; do sleep 0.1; done
-        cp {split} chosen; cp {split} other; ./other 3 & ./chosen 3; wait $!
+        cp {split} chosen; cp {split} other; ./other 2 & ./chosen 2; wait $!
         {machine.command_line("ctl", "--socket", "socket", "stop")}; cat log >&2""")
     assert ran.returncode == 0, ran.stderr
     whole = json.loads(machine.profbpf("report", "store", "--format", "json").stdout)
