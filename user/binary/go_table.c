@@ -149,14 +149,24 @@ static u64 entry_of(const struct go_table *table, size_t index)
 	return table->text + (u32)word(table->functions, index);
 }
 
+static struct bytes record_of(const struct go_table *table, size_t index)
+{
+	return bytes_from(table->functions, word(table->functions, index) >> 32);
+}
+
+const char *go_table_name(const struct go_table *table, size_t index)
+{
+	return bytes_string_at(table->names,
+			       bytes_uint_at(record_of(table, index), sizeof(u32), sizeof(u32)));
+}
+
 static struct function read_function(const struct go_table *table, size_t index)
 {
-	struct bytes in = bytes_from(table->functions, word(table->functions, index) >> 32);
-	struct function function = {.entry = entry_of(table, index),
-				    .end = entry_of(table, index + 1)};
+	struct bytes in = record_of(table, index);
+	struct function function = {entry_of(table, index), entry_of(table, index + 1),
+				    go_table_name(table, index)};
 
-	bytes_u32(&in); /* the address again */
-	function.name = bytes_string_at(table->names, bytes_u32(&in));
+	bytes_u64(&in); /* the address again, and the name */
 	bytes_u64(&in); /* the size of its arguments, and where it runs deferred calls */
 	function.sp_values = bytes_u32(&in);
 	function.file_values = bytes_u32(&in);
@@ -236,7 +246,7 @@ struct address_range go_table_range(const struct go_table *table, size_t index)
 struct address_range go_table_find(const struct go_table *table, const char *name)
 {
 	for (size_t i = 0; i < table->count; i++)
-		if (!strcmp(read_function(table, i).name, name))
+		if (!strcmp(go_table_name(table, i), name))
 			return go_table_range(table, i);
 	return (struct address_range){0};
 }
@@ -389,11 +399,6 @@ static struct source_frame frame_at(const struct go_table *table, const struct f
 	if (file < 0 || line < 0 || entry.failed)
 		return (struct source_frame){.name = name};
 	return (struct source_frame){name, bytes_string_at(table->files, file_name), line};
-}
-
-const char *go_table_name(const struct go_table *table, size_t index)
-{
-	return read_function(table, index).name;
 }
 
 /* The wrapper by which assembly calls a function has that function's name, and no source. */
