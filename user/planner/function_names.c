@@ -8,6 +8,7 @@ struct visit {
 	const struct binary *binary;
 	function_visitor *visit;
 	void *context;
+	bool is_old_go;
 	struct map go_entries;
 	struct buffer storage;
 };
@@ -72,7 +73,7 @@ static void visit_symbol(struct visit *visit, const struct symbol *symbol)
 	struct named_function function = {symbol->address, demangle(symbol->name, &visit->storage),
 					  symbol->name, symbol->rank};
 
-	if (!visit->binary->go && is_built_by_go(visit->binary))
+	if (visit->is_old_go)
 		function.refusal = "it was built by a Go older than 1.18";
 	else if (!visit->binary->elf->is_native)
 		function.refusal = "it is not " MACHINE_NAME " code";
@@ -90,6 +91,8 @@ void visit_functions(const struct binary *binary, function_visitor *visitor, voi
 
 	if (binary->go)
 		visit_go_functions(&visit);
+	else if (binary->elf)
+		visit.is_old_go = is_built_by_go(binary);
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		if (files[i])
 			symbols_add_file(&aliases, files[i]);
