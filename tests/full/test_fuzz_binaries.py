@@ -1,91 +1,90 @@
 """Brief, seeded runs of the fuzzers for what we read as root."""
 
-import _asyncio
-import shutil
 import struct
 
 import pytest
 
-from harness import WORKLOADS
-from harness.fuzzing import fuzz
+from harness.excerpts import Excerpt
+from harness.fuzzing import Seed, fuzz
 from harness.machines import words
-from harness.toolchains import STRIPPED
 
 SMALL = ["-Wl,-z,noseparate-code", "-Wl,-z,max-page-size=64", "-Wl,-z,norelro"]
+LIBRARY = ["-shared", "-fPIC"]
+NO_EH_FRAME = "-fno-asynchronous-unwind-tables"
+RUNS = 2_000
 
 
-def test_binaries(host, build):
+@pytest.fixture
+def seed(build):
+    return lambda reach, *workload: Seed(build(*workload, *SMALL).read_bytes(), reach)
+
+
+def with_mini_debug_info(host, build):
+    full, bare = (build("plugin.c", *LIBRARY, *flags, *SMALL) for flags in ([], ["-s"]))
+    add = f"objcopy --add-section .gnu_debugdata=mini.xz {words(bare)} mini"
+    assert host.shell(f"xz -0 <{words(full)} >mini.xz && {add}").returncode == 0
+    return Seed((host.directory / "mini").read_bytes(), [".gnu_debugdata"])
+
+
+def test_frames(host, build, seed):
     seeds = [
-        build("plugin.c", "-shared", "-fPIC", *SMALL),
-        build("plugin.c", "-shared", "-g0", "-fno-asynchronous-unwind-tables", *SMALL),
-        build("shapes.c", "-fno-asynchronous-unwind-tables", "-gz", *SMALL),
-        build("shapes.c", "-g0", *SMALL),
-        build("labelled.c", "-g0", "-s", *SMALL),
-        build("labelled.c", "-DPOLAR=1", "-shared", "-fPIC", "-g0", *SMALL),
-        build("zones.c", "-g0", *SMALL),
-        build("calls.c", "-DPROFBPF_DISABLE", "-fno-var-tracking-assignments", *SMALL),
-        build("awaits.cpp", "-std=c++20", "-g0", *SMALL),
-        build("blocks.c", "-D_GNU_SOURCE", "-g0", *SMALL),
-        build("marked.c", "-g0", *SMALL),
-        build("tiny_go.c", "-g0", "-nostdlib", "-static", *SMALL),
+        seed([".eh_frame", "lines"], "plugin.c", *LIBRARY),
+        seed(["rules", "names"], "plugin.c", "-shared", "-g0", NO_EH_FRAME),
+        seed([".debug_frame", "inlined calls"], "shapes.c", NO_EH_FRAME, "-gz"),
+        seed(["labels"], "labelled.c", "-g0", "-s"),
+        seed(["labels"], "labelled.c", "-DPOLAR=1", *LIBRARY, "-g0"),
+        with_mini_debug_info(host, build),
     ]
-    corpus = host.directory / "corpus"
-    corpus.mkdir()
-    for number, seed in enumerate(seeds):
-        shutil.copy(seed, corpus / str(number))
-    add_mini_debug_info = "objcopy --add-section .gnu_debugdata=mini.xz corpus/1 corpus/mini"
-    assert host.shell(f"xz <{words(seeds[0])} >mini.xz && {add_mini_debug_info}").returncode == 0
-    fuzz(host, "fuzz_binary", 800)
+    fuzz(host, "fuzz_binary", seeds, RUNS, FUZZ_JOB="frames")
 
 
-def nim_program(host):
-    nim = f"nim c -d:release --hints:off --nimcache:cache -o:program {WORKLOADS}/dispatched.nim"
-    assert host.shell(nim).returncode == 0
-    return host.directory / "program"
+def test_calls(host, seed):
+    seeds = [
+        seed(["calls", "parameters"], "plugin.c", *LIBRARY),
+        seed(["parameters"], "calls.c", "-DPROFBPF_DISABLE", "-fno-var-tracking-assignments"),
+        seed(["calls"], "shapes.c", "-g0"),
+        seed(["zones"], "zones.c", "-g0"),
+    ]
+    fuzz(host, "fuzz_binary", seeds, RUNS, FUZZ_JOB="calls")
 
 
-RUNTIMES = {
-    "go": lambda host, tools: tools.build_with_go("local", "golabels", STRIPPED),
-    "tokio": lambda host, tools: tools.tokio_tasks("fat LTO, v0"),
-    "nim": lambda host, tools: nim_program(host),
-    "asyncio": lambda host, tools: _asyncio.__file__,
-}
-
-
-@pytest.mark.parametrize("runtime", RUNTIMES)
-def test_binaries_of_runtimes(host, toolchains, runtime):
-    """What is planned for a runtime is reached only by a real one, which is slow to read."""
-    (host.directory / "corpus").mkdir()
-    seed = shutil.copy(RUNTIMES[runtime](host, toolchains), host.directory / "corpus" / "seed")
-    fuzz(host, "fuzz_binary", 20, f"-max_len={seed.stat().st_size}")
+def test_hooks(host, build, seed):
+    awaits = Excerpt(build("awaits.cpp", "-std=c++20", "-g0", *SMALL))
+    awaits.keep_functions(awaits.named("^_Z7failing"))
+    for name in (".plt", ".rela.plt", ".dynsym", ".dynstr"):
+        awaits.keep_section(name, awaits.contents(name))
+    seeds = [
+        Seed(bytes(awaits), ["c++20", "failing"]),
+        seed(["heap", "pool_alloc"], "blocks.c", "-D_GNU_SOURCE", "-g0"),
+        seed(["profbpf.h"], "marked.c", "-g0"),
+    ]
+    fuzz(host, "fuzz_binary", seeds, RUNS, FUZZ_JOB="hooks")
 
 
 def test_text_from_proc(host):
-    corpus = host.directory / "corpus"
-    corpus.mkdir()
-    (corpus / "maps").write_text("1000-2000 r-xp 00001000 fe:00 42   /bin/größe\n")
-    (corpus / "symbols").write_text(
-        "1000 T _stext\n2000 T _etext\n3000 t f\t[m]\nm 9 0 - L 0x3000\n"
-    )
-    (corpus / "settings").write_text("[a] # b\n --c_d = 'e' ; f\ng: h \\\n i\nj")
-    (corpus / "cpus").write_text("0-3,8")
-    (corpus / "cgroups").write_text(
-        "1 2 0:3 /a /b\\040c rw - cgroup cgroup rw,cpu\n2:cpu:/a/b.service\n0::/"
-    )
-    (corpus / "state").write_text('{"pid": 1, "list": [{"id": "a"}]}')
-    fuzz(host, "fuzz_proc_text", 20_000)
+    texts = {
+        "mapping": "1000-2000 r-xp 00001000 fe:00 42   /bin/größe\n",
+        "symbols": "1000 T _stext\n2000 T _etext\n3000 t f\t[m]\nm 9 0 - L 0x3000\n",
+        "setting": "[a] # b\n --c_d = 'e' ; f\ng: h \\\n i\nj",
+        "cpus": "0-3,8",
+        "cgroup": "1 2 0:3 /a /b\\040c rw - cgroup cgroup rw,cpu\n2:cpu:/a/b.service\n0::/",
+        "pid": '{"pid": 1, "list": [{"id": "a"}]}',
+    }
+    seeds = [Seed(text.encode(), [reach]) for reach, text in texts.items()]
+    fuzz(host, "fuzz_proc_text", seeds, 10_000)
 
 
 def test_labels(host):
-    corpus = host.directory / "corpus"
-    corpus.mkdir()
     # Each word is a small number, and so the address of some other.
-    for step in (8, 24, 40, 56):
-        words_ = [(32 + step * i) % 512 for i in range(128)]
-        (corpus / str(step)).write_bytes(struct.pack("<128Q", *words_))
-    (corpus / "otel").write_bytes(struct.pack("<Q24xBBH", 8, 1, 0, 7) + b"\0\1a\1\2bc")
-    (corpus / "keys").write_bytes(
+    memories = [
+        struct.pack("<128Q", *((32 + step * i) % 512 for i in range(128)))
+        for step in (8, 24, 40, 56)
+    ]
+    otel = struct.pack("<8xQ24xBBH", 16, 1, 0, 7) + b"\0\1a\1\2bc"
+    keys = (
         b"\x12\x26\x0a\x1athreadlocal.schema_version\x12\x08\x0a\x06tls_v1"
         b"\x12\x28\x0a\x1dthreadlocal.attribute_key_map\x12\x07\x2a\x05\x0a\x03\x0a\x01k"
     )
-    fuzz(host, "fuzz_labels", 10_000)
+    seeds = [Seed(memory, ["labels"]) for memory in memories]
+    seeds += [Seed(otel, ["context"]), Seed(keys, ["keys"])]
+    fuzz(host, "fuzz_labels", seeds, 5_000)

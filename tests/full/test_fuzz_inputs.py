@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from harness.fuzzing import fuzz
+from harness.fuzzing import Seed, fuzz
 from harness.recordings import BATCH_HEADER, VERSION_1, Recording, unpack
 from harness.reports import pprof, report, varint
 
@@ -42,18 +42,28 @@ def jit_seeds(host):
     return [lines, load + move]
 
 
-SEEDS = {
-    "recording": recording_seeds,
-    "folded": folded_seeds,
-    "pprof": pprof_seeds,
-    "jit": jit_seeds,
-    "python": lambda host: [bytes(600)],
+def python_seeds(host):
+    """A position, a version and a first line; then a string, which is the line table too."""
+
+    def code(minor, header_size):
+        name = struct.pack("<16xQ8xB", 4, 0x64).ljust(header_size, b"\0") + b"main"
+        return struct.pack("<BBBI", 2, minor - 9, 0, 1) + name.ljust(600, b"\0")
+
+    return [code(9, 48), code(10, 48), code(11, 48), code(13, 40)]
+
+
+# What makes each reader's seeds, and what it must make of them.
+READERS = {
+    "recording": (recording_seeds, "stacks"),
+    "folded": (folded_seeds, "stacks"),
+    "pprof": (pprof_seeds, "stacks"),
+    "jit": (jit_seeds, "code"),
+    "python": (python_seeds, "frame"),
 }
 
 
-@pytest.mark.parametrize("name", SEEDS)
+@pytest.mark.parametrize("name", READERS)
 def test_no_input_breaks_a_reader(host, name):
-    (host.directory / "corpus").mkdir()
-    for number, seed in enumerate(SEEDS[name](host)):
-        (host.directory / "corpus" / str(number)).write_bytes(seed)
-    fuzz(host, f"fuzz_{name}", 5_000, "-max_len=4096")
+    make_seeds, reach = READERS[name]
+    seeds = [Seed(data, [reach]) for data in make_seeds(host)]
+    fuzz(host, f"fuzz_{name}", seeds, 2_000 if name == "recording" else 5_000, "-max_len=4096")

@@ -1,6 +1,6 @@
 /*
- * Everything that we read from a target's file: ELF, unwind data, instructions, Go's table, DWARF,
- * and what the planner makes of them.
+ * Everything that we read from a target's file, in three jobs. FUZZ_JOB picks one of them, and
+ * FUZZ_FILE_NAME is the name under which the file seems to be mapped.
  */
 #include <sys/mman.h>
 
@@ -8,6 +8,8 @@
 #include "binary/cfi_step.h"
 #include "binary/demangle.h"
 #include "binary/go_types.h"
+#include "file_mutator.h"
+#include "fuzz_target.h"
 #include "model/details.h"
 #include "planner/call_plan.h"
 #include "planner/mark_plan.h"
@@ -17,28 +19,8 @@
 #include "runtime/file_sources.h"
 #include "runtime/heap_source.h"
 
-#define PROBES 24
-#define MAX_PLANNED 64
-#define EDIT_SIZE 16
-#define BYTES_PER_EDIT 4096
-
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-size_t LLVMFuzzerCustomMutator(u8 *data, size_t size, size_t max_size, unsigned seed);
-size_t LLVMFuzzerMutate(u8 *data, size_t size, size_t max_size);
-
-/*
- * A file is full of offsets, so after an insertion most of it would go unread. Three times in four
- * it is edited in place, and a large one in many places, since few of its bytes matter.
- */
-size_t LLVMFuzzerCustomMutator(u8 *data, size_t size, size_t max_size, unsigned seed)
-{
-	if (size < EDIT_SIZE || rand_r(&seed) % 4 == 0)
-		return LLVMFuzzerMutate(data, size, max_size);
-	for (size_t edits = 1 + rand_r(&seed) % (1 + size / BYTES_PER_EDIT); edits; edits--)
-		LLVMFuzzerMutate(data + rand_r(&seed) % (size - EDIT_SIZE + 1), EDIT_SIZE,
-				 EDIT_SIZE);
-	return size;
-}
+#define MAX_PROBED 24
+#define MAX_PLANNED 8
 
 static bool read_anything(void *context, u64 address, u64 *value)
 {
@@ -54,15 +36,60 @@ static void probe(struct binary *binary, u64 address)
 	struct cfi_row row;
 	u64 start;
 
-	unwind_table_rule(&binary->table, address);
+	tell_reach(unwind_table_rule(&binary->table, address) != RULE_NONE, "rules");
 	if (unwind_table_row(&binary->table, address, &row))
 		cfi_step(&row, &registers, (struct memory_reader){read_anything});
 	binary_locate(binary, address, &found, &start);
 	for (size_t i = 0; i < found.count; i++)
 		demangle(found.frames[i].name ?: found.frames[i].file ?: "", &name);
+	tell_reach(found.frames->name, "names");
+	tell_reach(found.frames->line, "lines");
+	tell_reach(found.count > 1, "inlined calls");
+	if (binary->go)
+		go_table_unwrap(binary->go, address);
 }
 
-/* Planning for every function of a real program would take seconds for each input. */
+/* What sampling reads: unwind data, symbols, DWARF, Go's table, and where the labels are. */
+static void read_frames(struct binary *binary)
+{
+	const range_list *functions = &binary->table.functions;
+	struct file_sources sources;
+
+	for (size_t i = 0; i < functions->count; i += 1 + functions->count / MAX_PROBED) {
+		probe(binary, functions->items[i].start);
+		probe(binary, functions->items[i].start / 2 + functions->items[i].end / 2);
+	}
+	tell_reach(binary->table.eh_frame.functions.count, ".eh_frame");
+	tell_reach(binary->table.debug_frame.functions.count, ".debug_frame");
+	tell_reach(binary->mini_debug, ".gnu_debugdata");
+	file_sources_init(&sources, binary->elf);
+	tell_reach(sources.labels.count, "labels");
+	file_sources_deinit(&sources);
+
+	auto_free char *type =
+		binary->go ? go_type_name(binary->elf, binary->go, go_table_types(binary->go))
+			   : NULL;
+
+	tell_reach(type, "types");
+}
+
+/* Tells of the sites that are left, and frees the plan. */
+static void finish(struct plan *plan, const char *what)
+{
+	plan_finish(plan);
+	tell_reach(plan->sites.count, what);
+	vec_for_each(site, &plan->sites)
+		tell_reach(site->owner, site->subject->name);
+	map_for_each(slot, &plan->places)
+		tell_reach(true, plan_place(plan, slot->key)->name);
+	vec_for_each(subject, &plan->subjects)
+		tell_reach((*subject)->signature.parameters.count &&
+				   (*subject)->signature.parameters.items->name,
+			   "parameters");
+	plan_deinit(plan);
+	*plan = (struct plan){0};
+}
+
 static void thin_out(match_list *matches)
 {
 	size_t stride = 1 + matches->count / MAX_PLANNED, kept = 0;
@@ -75,7 +102,8 @@ static void thin_out(match_list *matches)
 	matches->count = kept;
 }
 
-static void plan_everything(struct binary *binary)
+/* What is planned for functions that the user names, and for zones. */
+static void plan_functions(struct binary *binary)
 {
 	pattern_list all = {(const char *[]){"*"}, 1}, none = {0};
 	struct near_names near = {"mian"};
@@ -86,28 +114,39 @@ static void plan_everything(struct binary *binary)
 	thin_out(&matches);
 	plan_calls(&plan, binary, &matches, COUNTER_STATEMENT);
 	plan_triggers(&plan, binary, &matches, SITE_STARTS);
-	plan_zones(&plan, binary);
-	plan_coroutines(&plan, binary);
-	for (int is_exact = 0; is_exact <= 1; is_exact++) {
-		plan_heap(&(struct heap_planning){{&plan, binary}, is_exact, is_exact});
-		plan_heap_samplers(&(struct heap_planning){{&plan, binary}, is_exact});
-	}
-	if (binary->go)
-		free(go_type_name(binary->elf, binary->go, go_table_types(binary->go)));
 	plan_detours(&plan, binary);
-	plan_finish(&plan);
+	finish(&plan, "calls");
+	plan_zones(&plan, binary);
+	finish(&plan, "zones");
 	near_names_search(&near, binary);
 	free(near_names_take(&near));
-	plan_deinit(&plan);
 	match_list_deinit(&matches);
 }
 
-/* Finds it as a target's file is found, under the one name that makes the planner look closer. */
+/* What is planned for runtimes of coroutines, and for allocators. */
+static void plan_hooks(struct binary *binary)
+{
+	struct plan plan = {0};
+
+	plan_coroutines(&plan, binary);
+	vec_for_each(site, &plan.sites)
+		tell_reach(!site->subject->refusal,
+			   ((const struct coroutine_runtime *)site->owner)->name);
+	finish(&plan, "coroutines");
+	for (int is_exact = 0; is_exact <= 1; is_exact++)
+		plan_heap(&(struct heap_planning){{&plan, binary}, is_exact, is_exact});
+	finish(&plan, "heap");
+	plan_heap_samplers(&(struct heap_planning){{&plan, binary}});
+	finish(&plan, "sampled heap");
+}
+
+/* Finds it as a target's file is found. */
 static const struct mapped_file *as_mapped_file(struct file_registry *files, const u8 *data,
 						size_t size)
 {
 	auto_close int fd = memfd_create("fuzzed", 0);
 	void *page = mmap(NULL, getpagesize(), PROT_READ, MAP_PRIVATE, fd, 0);
+	auto_free char *path = xasprintf("/%s", getenv("FUZZ_FILE_NAME") ?: "fuzzed");
 	struct stat status;
 
 	if (page == MAP_FAILED || !write_all(fd, data, size) || fstat(fd, &status))
@@ -116,7 +155,7 @@ static const struct mapped_file *as_mapped_file(struct file_registry *files, con
 	struct code_mapping mapping = {.start = (uintptr_t)page,
 				       .end = (uintptr_t)page + getpagesize(),
 				       .inode = status.st_ino,
-				       .path = "/_asyncio.cpython-311.so"};
+				       .path = path};
 	const struct mapped_file *file = file_registry_find(files, getpid(), &mapping, UINT64_MAX);
 
 	munmap(page, getpagesize());
@@ -127,23 +166,21 @@ static const struct mapped_file *as_mapped_file(struct file_registry *files, con
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
+	static const struct {
+		const char *name;
+		void (*run)(struct binary *binary);
+	} jobs[] = {{"frames", read_frames}, {"calls", plan_functions}, {"hooks", plan_hooks}};
+	const char *wanted = getenv("FUZZ_JOB");
 	const struct debug_search search = {0};
 	struct binary_set binaries = {.search = &search, .reads_variables = true};
 	struct file_registry files = {0};
 	struct binary *binary = binary_set_get(&binaries, as_mapped_file(&files, data, size));
-	const range_list *functions = &binary->table.functions;
-	struct file_sources sources = {0};
 
+	remember_if_seed(data, size);
 	binary_load(binary);
-	if (binary->elf)
-		file_sources_init(&sources, binary->elf);
-	file_sources_deinit(&sources);
-	for (size_t i = 0; i < functions->count; i += 1 + functions->count / PROBES) {
-		probe(binary, functions->items[i].start);
-		probe(binary, functions->items[i].start / 2 + functions->items[i].end / 2);
-	}
-	if (binary->elf)
-		plan_everything(binary);
+	for (size_t i = 0; binary->elf && i < ARRAY_SIZE(jobs); i++)
+		if (!wanted || !strcmp(wanted, jobs[i].name))
+			jobs[i].run(binary);
 	binary_set_deinit(&binaries);
 	file_registry_deinit(&files);
 	return 0;

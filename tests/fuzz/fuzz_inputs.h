@@ -8,9 +8,8 @@
 #include "base/io.h"
 #include "format/export.h"
 #include "format/summary_formats.h"
+#include "fuzz_target.h"
 #include "pipeline/replay.h"
-
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
 static inline int file_holding(const void *data, size_t size)
 {
@@ -30,6 +29,7 @@ static inline void print_everything(struct results *results)
 					 &options};
 	struct summary summary;
 
+	tell_reach(results->catalog.stacks.count > 1, "stacks");
 	summary_init(&summary, results, &options);
 	print_summary_table(output_file_stream(request.file), &summary, 80);
 	print_summary_json(output_file_stream(request.file), &summary, 0);

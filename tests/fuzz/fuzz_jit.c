@@ -1,9 +1,8 @@
 /* A perf map, the records of a jitdump file, and the names in either. */
+#include "fuzz_target.h"
 #include "runtime/jit_names.h"
 
 #define ROOM (64 * KIB)
-
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
@@ -22,6 +21,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 
 	struct jit_code *code = ranges_find(&map.codes, 0, UINT64_MAX);
 
+	tell_reach(code, "code");
 	if (code)
 		jit_frame_of(&namer, code);
 	jit_map_clear(&map);

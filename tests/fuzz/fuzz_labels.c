@@ -2,6 +2,7 @@
  * A thread's memory as the place of its labels, in each format, and OpenTelemetry's process
  * context.
  */
+#include "fuzz_target.h"
 #include "pipeline/live_labels.h"
 
 static struct bytes memory;
@@ -19,8 +20,6 @@ static bool read_target(const void *reader, void *to, __u32 size, __u64 address)
 #define barrier_var(variable) (void)0
 #include "abi/label_reading.h"
 
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	auto_free struct label_reader *reader = NEW(struct label_reader);
@@ -29,20 +28,23 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct live_labels labels = {.selection = &everything, .limits.catalog = &catalog};
 	struct live_process process = {0};
 	struct live_thread thread = {0};
-	struct thread_sources sources = {0};
 
 	memory = bytes_of(data, size);
 	catalog_init(&catalog);
 	otel_keys_parse(&process.otel_keys, memory);
-	/* The thread pointer is 8, so the first word is its variable. */
-	for (enum label_format format = LABELS_GO_MAP; format <= LABELS_OTEL; format++) {
-		sources.list[sources.count++] = (struct label_source){-8, TLS_FIXED, format, 8, 16};
-		sources.list[sources.count++] =
-			(struct label_source){8, TLS_DESCRIPTOR, format, 8, 16};
-	}
+	tell_reach(process.otel_keys.names.count, "keys");
 	reader->record.header.kind = RECORD_LABELS;
-	if (read_labels(reader, &sources, 8, 0))
-		live_labels_take(&labels, &process, &thread, &reader->record);
+	/* One format at a time, as a set that has been read in one is passed over in the others. */
+	for (enum label_format format = LABELS_GO_MAP; format <= LABELS_OTEL; format++) {
+		/* The thread pointer is 16, so the second word is its variable. */
+		struct thread_sources sources = {.count = 2,
+						 .list = {{-8, TLS_FIXED, format, 8, 16},
+							  {16, TLS_DESCRIPTOR, format, 8, 16}}};
+
+		if (read_labels(reader, &sources, 16, 0))
+			live_labels_take(&labels, &process, &thread, &reader->record);
+		tell_reach(reader->record.used, format == LABELS_OTEL ? "context" : "labels");
+	}
 	otel_keys_deinit(&process.otel_keys);
 	live_labels_deinit(&labels);
 	catalog_deinit(&catalog);

@@ -3,11 +3,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "format/ini_reader.h"
+#include "fuzz_target.h"
 #include "os/cgroups.h"
 #include "os/kernel_symbols.h"
 #include "os/procfs.h"
-
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
 static void clean(const char *text)
 {
@@ -34,10 +33,11 @@ static void read_as_cgroups(const char *text)
 	auto_free char *path = cgroup_main_path(&mounts, text, &hierarchy);
 	auto_json yajl_val tree = json_parse(text);
 
+	tell_reach(path, "cgroup");
 	free(cgroup_directory(&mounts, hierarchy, path ?: text));
 	free(cgroup_unit(text));
 	json_member_text(json_item(tree, 0), "id");
-	json_member_number(tree, "pid");
+	tell_reach(json_member_number(tree, "pid") > 0, "pid");
 	cgroup_mounts_deinit(&mounts);
 }
 
@@ -45,6 +45,7 @@ static bool check_line(void *context, const struct ini_line *line, struct error 
 {
 	if (!*line->key || strlen(line->value ?: "") > strlen(line->as_typed))
 		abort();
+	tell_reach(line->value, "setting");
 	return true;
 }
 
@@ -68,13 +69,14 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	u64 number = 0;
 
 	clean(text);
-	parse_maps_line(text, &mapping);
-	parse_cpu_list(text, &cpus);
+	tell_reach(parse_maps_line(text, &mapping), "mapping");
+	tell_reach(parse_cpu_list(text, &cpus), "cpus");
 	parse_duration(text, &number);
 	parse_size(text, &number);
 	read_as_cgroups(text);
 	read_as_settings(text);
 	kernel_symbols_parse(&symbols, kallsyms, modules);
+	tell_reach(symbols.sorted.count, "symbols");
 	kernel_symbols_find(&symbols, strtoull(text, NULL, 16), &function);
 	kernel_symbols_deinit(&symbols);
 	vec_deinit(&cpus);

@@ -1,8 +1,7 @@
 /* A code object's description, in the forms of each version. */
+#include "fuzz_target.h"
 #include "runtime/python_codes.h"
 #include "runtime/python_objects.h"
-
-int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
@@ -26,8 +25,10 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	catalog_init(&catalog);
 	namer_init(&namer, &catalog);
 	python_codes_add(&codes, record, 1);
-	python_codes_frame(&codes, &namer, (struct python_file){0},
-			   1 << PYTHON_ID_SHIFT | position << PYTHON_POSITION_SHIFT, &frame);
+	tell_reach(python_codes_frame(&codes, &namer, (struct python_file){0},
+				      1 << PYTHON_ID_SHIFT | position << PYTHON_POSITION_SHIFT,
+				      &frame),
+		   "frame");
 	python_codes_deinit(&codes);
 	namer_deinit(&namer);
 	catalog_deinit(&catalog);

@@ -27,7 +27,7 @@ __attribute__((section(".gopclntab"))) const struct table table = {
 	"runtime.systemstack\0main.inner",
 	"main.go",
 	{0},
-	{0, 2, 8, 16, 24, 0, 0, 8, 2, 8, 1, 16, 0},
+	{0, 2, 8, 16, 24, 0, 0, 8, 2, 16, 1, 8, 0},
 	{0, 16, 32, 0, 0, 0, 0, 0, 1, 1, 1, 3, 0, 1, 4 << 24 | 2 << 8, 0, 0, 6, 0, 0, 0, 0},
 	{0, 20, 2, 1},
 };

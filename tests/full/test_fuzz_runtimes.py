@@ -1,0 +1,198 @@
+"""Seeded runs of the fuzzer of binaries, on excerpts of programs that use each runtime."""
+
+import _asyncio
+from pathlib import Path
+
+import pytest
+
+from harness.excerpts import Excerpt
+from harness.fuzzing import Seed, fuzz
+from harness.go_excerpts import GoExcerpt
+from harness.toolchains import STRIPPED
+
+RUNS = 2_000
+
+
+def go_seed(program, functions, reach, keep_data=lambda excerpt: None):
+    excerpt = GoExcerpt(program)
+    excerpt.keep_functions(excerpt.named(rf"^runtime[./]({functions})$"))
+    keep_data(excerpt)
+    return Seed(bytes(excerpt), reach)
+
+
+def keep_wait_reasons(excerpt):
+    (text,) = excerpt.find(b"GC assist marking")
+    for second in excerpt.pointers_to(text):
+        excerpt.keep(second, 3 * 16)
+        for entry in range(second, second + 3 * 16, 16):
+            excerpt.keep(excerpt.word(entry), excerpt.word(entry + 8))
+
+
+def keep_profile_rate(excerpt):
+    (function,) = excerpt.named(r"^runtime\.profilealloc$")
+    for address in excerpt.references(function):
+        if excerpt.word(address) == 512 * 1024:
+            excerpt.keep(address, 8)
+
+
+@pytest.fixture
+def go_program(toolchains):
+    return toolchains.build_with_go("local", "golabels", STRIPPED)
+
+
+def test_go_table(host, build, go_program):
+    special = "mcall|morestack|clone|sigtramp|sigreturn.*|goexit|gcenable.gowrap1"
+    labels = "systemstack|pprof.runtime_setProfLabel"
+    tiny = build("tiny_go.c", "-g0", "-nostdlib", "-static", "-Wl,-z,noseparate-code,-n")
+    seeds = [
+        go_seed(go_program, f"{special}|{labels}", ["rules", "lines", "labels"]),
+        go_seed(go_program, "gopark|ready|newproc|chanparkcommit", ["inlined calls"]),
+        Seed(tiny.read_bytes(), ["inlined calls", "types"]),
+    ]
+    fuzz(host, "fuzz_binary", seeds, RUNS, FUZZ_JOB="frames")
+
+
+def test_go_calls(host, go_program):
+    seeds = [go_seed(go_program, "gopark|ready|newproc|mcall|gcenable.gowrap1", ["calls"])]
+    fuzz(host, "fuzz_binary", seeds, RUNS, FUZZ_JOB="calls")
+
+
+def test_go_hooks(host, toolchains, go_program):
+    profiled = toolchains.build_with_go("local", "goheap", STRIPPED, "-tags=profiled")
+    sweep = r"\(\*sweepLocked\).sweep|\(\*mspan\).refillAllocCache"
+    spans = r"\(\*mcache\).(refill|allocLarge)|\(\*mcentral\).cacheSpan|\(\*mheap\).alloc"
+    seeds = [
+        go_seed(
+            go_program,
+            "casgstatus|preemptPark",
+            ["go", "runtime.casgstatus", "runtime.preemptPark", "IO wait"],
+            keep_wait_reasons,
+        ),
+        go_seed(
+            go_program,
+            "mallocgc|mallocgcLarge|stackalloc|finishsweep_m",
+            ["heap", "runtime.stackalloc", "runtime.finishsweep_m"],
+        ),
+        go_seed(go_program, sweep, ["runtime.(*sweepLocked).sweep"]),
+        go_seed(go_program, spans, ["runtime.(*mcache).refill", "runtime.(*mcache).allocLarge"]),
+        go_seed(
+            profiled,
+            "profilealloc|freeSpecial|memProfileInternal",
+            ["sampled heap", "runtime.profilealloc", "runtime.freeSpecial"],
+            keep_profile_rate,
+        ),
+    ]
+    fuzz(host, "fuzz_binary", seeds, 3_000, FUZZ_JOB="hooks")
+
+
+def keep_spawn_sites(excerpt, function):
+    """Those that it names are each a path, its length, a line and a column."""
+    for place in excerpt.references(function):
+        path, size = excerpt.pointers.get(place), excerpt.word(place + 8)
+        if path and excerpt.segment_at(path) and excerpt.read(path, size).endswith(b"main.rs"):
+            excerpt.keep(place, 24)
+            excerpt.keep(path, size)
+
+
+def task_seed(program, task, depth, others, reach):
+    """The kind of task that is made by the least code, with `depth` levels of that code."""
+    excerpt = Excerpt(program)
+
+    def makers(poll):
+        levels = [excerpt.pointers_to(poll)]
+        for _ in range(depth):
+            levels.append({user for address in levels[-1] for user in excerpt.users[address]})
+        return set().union(*levels[1:])
+
+    polls = excerpt.named(f"4task3raw4poll.*{task}")
+    poll = min(polls, key=lambda poll: sum(excerpt.functions[at][1] for at in makers(poll)))
+    (vtable,) = excerpt.pointers_to(poll)
+    excerpt.keep(vtable, 80)
+    excerpt.keep_functions([poll, excerpt.word(vtable + 8), *makers(poll), *excerpt.named(others)])
+    for function in makers(poll):
+        keep_spawn_sites(excerpt, function)
+    return Seed(bytes(excerpt), ["tokio", *reach])
+
+
+def test_tokio(host, toolchains):
+    inlined, plain = map(toolchains.tokio_tasks, ["fat LTO, v0", "debug info"])
+    wakers = "5waker11wake_by_ref|__rust_panic_cleanup"
+    states = "5State[0-9]+transition_to_(running|idle|complete)"
+    running = "tokio::runtime::task::state::State::transition_to_running"
+    seeds = [
+        task_seed(inlined, "6orphan", 2, wakers, ["tokio_tasks::orphan"]),
+        task_seed(plain, "", 4, states, [running, "?spawned at src/main.rs:*"]),
+    ]
+    fuzz(host, "fuzz_binary", seeds, RUNS, FUZZ_JOB="hooks")
+
+
+def nim_seed(program, symbols, reach):
+    """`symbols` has the procs to keep, with a new symbol for any that is to pass for another."""
+    excerpt = Excerpt(program)
+    for proc, symbol in symbols.items():
+        function = excerpt.named(f"^{proc}__")[0]
+        name, size = excerpt.functions[function]
+        excerpt.functions[function] = symbol or name, size
+        excerpt.keep_functions([function])
+    return Seed(bytes(excerpt), reach)
+
+
+def test_nim(host, build):
+    program = build("dispatched.nim")
+    plain = dict.fromkeys(["leaf", "leafNimAsyncContinue", "addCallback", "fail"])
+    for_debugger = {proc: f"_ZN10dispatched{len(proc)}{proc}Ev".encode() for proc in plain}
+    chronos = {
+        "leaf": b"futureContinue__asyncfutures_u1",
+        "addCallback": b"internalInitFutureBase__futures_u2",
+        "fail": b"finish__asyncfutures_u3",
+    }
+    seeds = [
+        nim_seed(program, plain, ["asyncdispatch", "leaf"]),
+        nim_seed(program, for_debugger, ["asyncdispatch", "leaf"]),
+        nim_seed(program, chronos, ["chronos"]),
+    ]
+    fuzz(host, "fuzz_binary", seeds, RUNS, FUZZ_JOB="hooks")
+
+
+def asyncio_seed(module):
+    """After its name, a static type or a method has its functions, and a spec a list of them."""
+    excerpt = Excerpt(module)
+
+    def keep_function_at(place):
+        excerpt.keep(place - 8, 16)
+        excerpt.keep_functions({excerpt.word(place)} & excerpt.functions.keys())
+
+    def mentions(*names):
+        for name in names:
+            for text in excerpt.find(name + b"\0"):
+                excerpt.keep(text, len(name) + 1)
+                yield from excerpt.pointers_to(text)
+
+    for place in mentions(b"task_wakeup"):
+        keep_function_at(place + 8)
+    for names, offset, number in [
+        ([b"_asyncio.Task"], 272, 60),
+        ([b"_asyncio.TaskStepMethWrapper", b"TaskStepMethWrapper"], 104, 50),
+    ]:
+        for place in mentions(*names):
+            excerpt.keep(place, 32)
+            slot = excerpt.word(place + 24)
+            if slot in excerpt.functions or not slot:
+                keep_function_at(place + offset)
+                continue
+            while excerpt.word(slot) != number:
+                excerpt.keep(slot, 16)
+                slot += 16
+            keep_function_at(slot + 8)
+    return Seed(bytes(excerpt), ["asyncio"])
+
+
+@pytest.mark.parametrize("release", ["local", "3.13"])
+def test_asyncio(host, toolchains, release):
+    if release == "local":
+        module = Path(_asyncio.__file__)
+    else:
+        prefix = toolchains.from_conda(f"python={release}")
+        (module,) = prefix.glob(f"lib/python{release}/lib-dynload/_asyncio.*.so")
+    seeds = [asyncio_seed(module)]
+    fuzz(host, "fuzz_binary", seeds, RUNS, FUZZ_JOB="hooks", FUZZ_FILE_NAME=module.name)
