@@ -82,7 +82,7 @@ def test_go_hooks(host, toolchains, go_program):
             keep_profile_rate,
         ),
     ]
-    fuzz(host, "fuzz_binary", seeds, 3_000, FUZZ_JOB="hooks")
+    fuzz(host, "fuzz_binary", seeds, RUNS, FUZZ_JOB="hooks")
 
 
 def keep_spawn_sites(excerpt, function):
@@ -94,7 +94,7 @@ def keep_spawn_sites(excerpt, function):
             excerpt.keep(path, size)
 
 
-def task_seed(program, task, depth, others, reach):
+def task_seed(program, task, depth, others, reach, future=None):
     """The kind of task that is made by the least code, with `depth` levels of that code."""
     excerpt = Excerpt(program)
 
@@ -106,6 +106,10 @@ def task_seed(program, task, depth, others, reach):
 
     polls = excerpt.named(f"4task3raw4poll.*{task}")
     poll = min(polls, key=lambda poll: sum(excerpt.functions[at][1] for at in makers(poll)))
+    if future:
+        # An excerpt has no DWARF, so the symbol stands in for the name that is there.
+        name = f"tokio::runtime::task::raw::poll<{future}, 5tokio7runtime4task>"
+        excerpt.functions[poll] = name.encode(), excerpt.functions[poll][1]
     (vtable,) = excerpt.pointers_to(poll)
     excerpt.keep(vtable, 80)
     excerpt.keep_functions([poll, excerpt.word(vtable + 8), *makers(poll), *excerpt.named(others)])
@@ -122,6 +126,8 @@ def test_tokio(host, toolchains):
     seeds = [
         task_seed(inlined, "6orphan", 2, wakers, ["tokio_tasks::orphan"]),
         task_seed(plain, "", 4, states, [running, "?spawned at src/main.rs:*"]),
+        task_seed(plain, "", 1, states, ["a::f<b>::{block#0}"], "Pin<a::f<b>::{block_env#0}>"),
+        task_seed(plain, "", 1, states, ["a::{#block#0}"], "a::{#block_env#0}"),
     ]
     fuzz(host, "fuzz_binary", seeds, RUNS, FUZZ_JOB="hooks")
 

@@ -31,12 +31,12 @@ static char *future_name(const char *poll)
 
 	const char *last = end + strcspn(end, "<>, ");
 	char *name = xasprintf("%.*s", (int)(last - start), start), *ending = strrchr(name, '{');
+	char *env = ending ? strstr(ending, "_env#") : NULL;
 
 	if (ending && (starts_with(ending, "{async_fn_env#") || !strcmp(ending, "{closure#0}")))
 		ending[-2] = '\0';
-	else if (ending && strstr(ending, "_env#"))
-		memmove(strstr(ending, "_env#"), strchr(ending, '#'),
-			strlen(strchr(ending, '#')) + 1);
+	else if (env)
+		memmove(env, strchr(env, '#'), strlen(strchr(env, '#')) + 1);
 	return name;
 }
 
