@@ -49,7 +49,7 @@ def test_go_table(host, build, go_program):
         go_seed(go_program, "gopark|ready|newproc|chanparkcommit", ["inlined calls"]),
         Seed(tiny.read_bytes(), ["inlined calls", "types"]),
     ]
-    fuzz(host, "fuzz_binary", seeds, RUNS, FUZZ_JOB="frames")
+    fuzz(host, "fuzz_binary", seeds, 2 * RUNS, FUZZ_JOB="frames")
 
 
 def test_go_calls(host, go_program):
