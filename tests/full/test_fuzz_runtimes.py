@@ -1,13 +1,14 @@
 """Seeded runs of the fuzzer of binaries, on excerpts of programs that use each runtime."""
 
 import _asyncio
+import struct
 from pathlib import Path
 
 import pytest
 
 from harness.excerpts import Excerpt
 from harness.fuzzing import Seed, fuzz
-from harness.go_excerpts import GoExcerpt
+from harness.go_excerpts import MODULE_TYPES, GoExcerpt
 from harness.toolchains import STRIPPED
 
 RUNS = 2_000
@@ -35,6 +36,18 @@ def keep_profile_rate(excerpt):
             excerpt.keep(address, 8)
 
 
+def keep_type(excerpt):
+    """The fuzzer asks for the first type, so that of a string takes its place, with its name."""
+    types, name = excerpt.module[MODULE_TYPES], b"\0\7*string"
+    (named,) = (at - types for at in excerpt.find(name) if at > types)
+    # Of a string's type, the size and that of its pointers; its name follows at 40.
+    records = excerpt.find(struct.pack("<2Q", 16, 8))
+    record = next(at for at in records if excerpt.word(at + 40) & 0xFFFFFFFF == named)
+    excerpt.image[excerpt.span(types, 48)] = excerpt.read(record, 48)
+    excerpt.keep(types, 48)
+    excerpt.keep(types + named, len(name))
+
+
 @pytest.fixture
 def go_program(toolchains):
     return toolchains.build_with_go("local", "golabels", STRIPPED)
@@ -45,8 +58,10 @@ def test_go_table(host, build, go_program):
     labels = "systemstack|pprof.runtime_setProfLabel"
     tiny = build("tiny_go.c", "-g0", "-nostdlib", "-static", "-Wl,-z,noseparate-code,-n")
     seeds = [
-        go_seed(go_program, f"{special}|{labels}", ["rules", "lines", "labels"]),
-        go_seed(go_program, "gopark|ready|newproc|chanparkcommit", ["inlined calls"]),
+        go_seed(
+            go_program, f"{special}|{labels}", ["rules", "lines", "labels", "types"], keep_type
+        ),
+        go_seed(go_program, "gopark|ready|newproc|chanparkcommit", ["inlined calls"], keep_type),
         Seed(tiny.read_bytes(), ["inlined calls", "types"]),
     ]
     fuzz(host, "fuzz_binary", seeds, 2 * RUNS, FUZZ_JOB="frames")

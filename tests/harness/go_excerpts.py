@@ -14,7 +14,7 @@ Function = namedtuple(
     "Function",
     "entry name arguments defers sp files lines pcdata_count unit line flags funcdata_count",
 )
-MODULE_TEXT, MODULE_GOFUNC, MODULE_WORDS = 22, 40, 56
+MODULE_TEXT, MODULE_TYPES, MODULE_GOFUNC, MODULE_WORDS = 22, 37, 40, 56
 PCDATA_INLINE_INDEX, FUNCDATA_INLINE_TREE, FUNCDATA_WRAPPED = 2, 3, 7
 NONE = 0xFFFFFFFF
 BUILD_INFO_SIZE = 64  # up to the end of the version
