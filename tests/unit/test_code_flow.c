@@ -115,6 +115,27 @@ static void unbalanced_code_gets_no_rule(void **state)
 	assert_int_equal(rules[0], RULE_NONE);
 	assert_int_equal(rules[3], RULE_NONE);
 }
+
+/* lld gives it no unwind data. Without section headers, its entries have no symbols either. */
+static void a_plt_s_header_comes_after_a_push(void **state)
+{
+	static const char code[] = "\xff\x35\x00\x10\x00\x00" /*  0: push GOT+8 */
+				   "\xff\x25\x00\x10\x00\x00" /*  6: jmp *GOT+16 */
+				   "\x0f\x1f\x40\x00"	      /* 12: nop */
+				   "\xff\x25\x00\x10\x00\x00" /* 16: jmp *slot */
+				   "\x68\x00\x00\x00\x00"     /* 22: push $0 */
+				   "\xe9\xe0\xff\xff\xff"     /* 27: jmp 0 */
+				   "\xff\x25\x00\x10\x00\x00" /* 32: jmp *slot */
+				   "\x68\x01\x00\x00\x00"     /* 38: push $1 */
+				   "\xe9\xd0\xff\xff\xff";    /* 43: jmp 0 */
+	static const u32 heights[][2] = {{0, 16},  {6, 24}, {16, 8}, {22, 8},
+					 {27, 16}, {32, 8}, {38, 8}, {43, 16}};
+	u32 rules[64];
+
+	solve(code, sizeof(code) - 1, rules);
+	for (size_t i = 0; i < ARRAY_SIZE(heights); i++)
+		assert_int_equal(rules[heights[i][0]], rule_make(RULE_SP, heights[i][1], 0));
+}
 #endif
 
 int main(void)
@@ -124,6 +145,7 @@ int main(void)
 #ifndef MACHINE_ARM64
 		cmocka_unit_test(a_call_that_never_returns_ends_its_function),
 		cmocka_unit_test(unbalanced_code_gets_no_rule),
+		cmocka_unit_test(a_plt_s_header_comes_after_a_push),
 #endif
 	};
 

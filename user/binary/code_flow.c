@@ -11,6 +11,7 @@ struct node {
 	struct frame_state state;
 	bool is_reached;
 	bool is_entry;
+	bool leads_to_loader; /* an indirect jump, and so no switch */
 };
 
 struct code_flow {
@@ -236,6 +237,30 @@ static void find_entries(struct code_flow *flow)
 	}
 }
 
+/* The jump that follows, if this pushes a word and is followed by one of that kind. */
+static struct node *jump_after_push(const struct code_flow *flow, struct node *node, enum flow kind)
+{
+	bool is_push = node && node->instruction.effect == EFFECT_GROW &&
+		       node->instruction.amount == sizeof(u64);
+	struct node *jump = is_push ? node_after(flow, node) : NULL;
+
+	return jump && jump->instruction.flow == kind ? jump : NULL;
+}
+
+/*
+ * To be bound lazily, an entry of a PLT pushes its number and jumps back to the table's header,
+ * which pushes a word more and jumps to the loader. Alone, the header would pass for a function.
+ */
+static void read_lazy_binding(struct code_flow *flow, struct node *push)
+{
+	struct node *jump = push->is_reached ? NULL : jump_after_push(flow, push, FLOW_JUMP);
+	struct node *header = jump ? node_at(flow, jump->instruction.target) : NULL;
+	struct node *last = jump_after_push(flow, header, FLOW_INDIRECT_JUMP);
+
+	if (last && header < push && !header->is_reached && try_reading(flow, push, entry_state, 0))
+		header->is_entry = last->leads_to_loader = true;
+}
+
 void code_flow_solve(struct code_flow *flow, u64 process_entry)
 {
 	struct node *first = node_at(flow, process_entry);
@@ -251,6 +276,8 @@ void code_flow_solve(struct code_flow *flow, u64 process_entry)
 		if (node->is_entry && !node->is_reached)
 			try_reading(flow, node, entry_state, 0);
 	follow_returns(flow);
+	vec_for_each(node, &flow->nodes)
+		read_lazy_binding(flow, node);
 
 	vec_for_each(node, &flow->nodes) {
 		enum flow kind = node->instruction.flow;
@@ -259,7 +286,7 @@ void code_flow_solve(struct code_flow *flow, u64 process_entry)
 			read_unreached(flow, node, last_switch);
 		if (node->is_entry)
 			last_switch = NULL;
-		if (node->is_reached && kind == FLOW_INDIRECT_JUMP &&
+		if (node->is_reached && kind == FLOW_INDIRECT_JUMP && !node->leads_to_loader &&
 		    (!last_switch || node->state.height != ENTRY_HEIGHT))
 			last_switch = node;
 		if (kind != FLOW_PADDING)
