@@ -77,14 +77,17 @@ ABI_INLINE bool is_thread_offset(__u64 value)
 
 #define THREAD_HEAD_START 0
 
+/* In musl the last two are links between threads, which are 0 while a thread is being made. */
 struct thread_head {
-	__u64 self, blocks, unused;
-	__u32 flags[2]; /* small in glibc, and a pointer in musl */
+	__u64 self, blocks, self_again;
+	__u32 flags[2]; /* small in glibc */
 };
 
 ABI_INLINE __u64 blocks_of_glibc(const struct thread_head *head)
 {
-	return (head->flags[0] | head->flags[1]) <= 3 ? head->blocks : 0;
+	return head->self_again == head->self && (head->flags[0] | head->flags[1]) <= 3
+		       ? head->blocks
+		       : 0;
 }
 
 ABI_INLINE __u64 blocks_of_musl(const struct thread_head *head)
