@@ -98,5 +98,6 @@ $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/format/%.proto
 	$(call step,GEN) protoc-c --proto_path=$(<D) --c_out=$(@D) $(<F)
 
 include packaging/library.mk packaging/install.mk user/format/page/page.mk tests/tests.mk
+include tests/snapshots/snapshots.mk
 
 -include $(shell find $(BUILD) -name sysroot -prune -o -name '*.d' -print 2>/dev/null)
