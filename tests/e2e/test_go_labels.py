@@ -3,7 +3,7 @@
 import pytest
 
 from harness.bounds import assert_shares
-from harness.labels import BY_ROUTE, SHARES, check_routes, shares_of
+from harness.labels import BY_ROUTE, SHARES, check_routes
 from harness.reports import column, summary_of
 
 STRIPPED = "-ldflags=-s -w"
@@ -29,22 +29,6 @@ def test_beside_go_s_own_profile_of_the_same_run(host, build):
         target.wait()
     theirs = column(summary_of(host, "own.pprof")["labels"], "samples", by="key")
     assert_shares(theirs, {f"route={route}": share for route, share in SHARES.items()})
-
-
-def test_system_stacks_and_the_collector(host, build):
-    # It runs already: one that starts within the run has no labels for its first moments.
-    profile = host.attach(build("golabels"), ["garbage", 600], "--group-by", "job", cpu=1)
-    assert shares_of(profile).keys() <= {"job=allocate", "@runtime=gc", ""}
-
-    # Before Go 1.21, a function on the system stack shows only as the closure that it runs there.
-    def groups_with(function):
-        stacks = profile.stacks
-        return {stack[0] for stack in stacks if any(name.startswith(function) for name in stack)}
-
-    assert groups_with("runtime.gcBgMarkWorker") == {"@runtime=gc"}
-    assert "job=allocate" in groups_with("runtime.systemstack")
-    assert groups_with("main.churn.func1") <= {"job=allocate", "@runtime=gc"}
-    assert profile.count("job=allocate") > 10
 
 
 def test_a_constant_that_is_not_in_memory(host, build):

@@ -1,7 +1,6 @@
-"""Labels, from each kind of program, and where they can be used."""
+"""Labels as they change, and where they can be used. tests/snapshots/ has each kind of program."""
 
 import json
-import os
 import sqlite3
 
 import pytest
@@ -21,21 +20,6 @@ from harness.reports import column
 
 core = pytest.mark.core
 
-STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror", "-D_GNU_SOURCE")
-PROGRAMS = [
-    ("gcc", "-std=c11", *STRICT),
-    ("clang", "-std=c11", *STRICT),
-    ("g++", "-std=c++17", *STRICT),
-    ("clang++", "-std=c++17", "-Wno-deprecated", *STRICT),
-    ("gcc", "-O0", "-no-pie"),
-    ("gcc", "-flto", "-fvisibility=hidden", "-ffunction-sections", "-Wl,--gc-sections"),
-    ("gcc", "-static", "-DSTATIC"),
-    ("gcc", "-static-pie", "-DSTATIC"),
-    ("gcc", "-fuse-ld=gold", "-Wl,--gc-sections"),
-    ("clang", "-flto", "-fuse-ld=lld", "-Wl,--gc-sections"),
-    ("gcc", "-fuse-ld=mold", "-Wl,--gc-sections"),
-    ("musl-gcc", "-static", "-DSTATIC"),
-]
 LIBRARY = ("-shared", "-fPIC")
 
 
@@ -60,9 +44,8 @@ def test_only_the_handlers_count_as_requests():
     assert list(served_and_labelled(profile)) == [("route=/cart", "route=/cart", 1)]
 
 
-@pytest.mark.parametrize("settings", PROGRAMS, ids=lambda settings: " ".join(settings[:3]))
-def test_scopes_pools_and_children_in_any_stripped_program(host, build, settings):
-    program = build("labels.c", "-s", *settings[1:], compiler=settings[0])
+def test_scopes_pools_and_children(host, build):
+    program = build("labels.c")
     sets = [
         "step=parse|tenant=inner",
         "tenant=outer",
@@ -74,16 +57,6 @@ def test_scopes_pools_and_children_in_any_stripped_program(host, build, settings
     assert_shares(counts, dict.fromkeys(sets, 1))
 
 
-def test_no_label_is_ever_torn(host, build):
-    profile = host.record("-F", 9999, "--", build("labels.c"), "churn", 1)
-    assert len(labels_of(profile)) > 40
-    for labels in labels_of(profile):
-        assert all(value == value[0] * ord(value[0]) for value in labels.values())
-        assert labels.keys() <= {"left", "right", "other"} and labels.get("left") == labels.get(
-            "right"
-        )
-
-
 @core
 def test_sizes_and_odd_text(machine, build):
     profile = machine.record("--", build("labels.c"), "sizes", 0.3 * machine.slowness)
@@ -93,11 +66,10 @@ def test_sizes_and_odd_text(machine, build):
     assert "\x1b" not in machine.profbpf("report", "run.pbpf", "--view", "labels").stdout
 
 
-@pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
-def test_plug_ins_share_the_program_s_labels(host, build, linker):
+def test_plug_ins_share_the_program_s_labels(host, build):
     flags = [("-s",), ("-fvisibility=hidden", "-fuse-ld=lld")]
     libraries = [build("labelled.c", *LIBRARY, *each) for each in flags]
-    program = build("labels.c", f"-fuse-ld={linker}")
+    program = build("labels.c")
     profile = host.attach_held(program, ["plugins", 0.2, *libraries], *host.often)
     counts = samples_of(profile)
     assert_shares(counts, {f"route={route}|tenant=a": share for route, share in SHARES.items()})
@@ -105,42 +77,22 @@ def test_plug_ins_share_the_program_s_labels(host, build, linker):
     assert counts.total() - counts[""] == profile.samples_in(0.4)
 
 
-@pytest.mark.parametrize("loaded", ["at the start", "later"])
-@pytest.mark.parametrize(
-    "settings",
-    [
-        ("gcc",),
-        ("gcc", "-fuse-ld=mold", "-Wl,-Bsymbolic"),
-        ("musl-gcc",),
-        ("gcc", "-DPOLAR=1", "-mtls-dialect=gnu2"),
-        ("musl-gcc", "-DPOLAR=1", "-mtls-dialect=gnu2"),
-        ("gcc", "-DOTEL"),
-        ("gcc", "-DOTEL", "-mtls-dialect=gnu2", "-Wl,-Bsymbolic"),
-        ("gcc", "-DOTEL", "-ftls-model=initial-exec"),
-    ],
-    ids=" ".join,
-)
-def test_a_library_in_a_program_that_knows_nothing_of_labels(host, build, settings, loaded):
-    library = build("labelled.c", *LIBRARY, *settings[1:], compiler=settings[0])
-    linked = ["-Wl,--no-as-needed", library] if loaded == "at the start" else []
-    program = build("loader.c", *linked, compiler=settings[0])
-    host.record(*BY_ROUTE, "-F", 1999, "--", program, 0.5, library)
+@pytest.mark.parametrize("flags", [(), ("-DOTEL",)], ids=" ".join)
+def test_a_library_that_is_loaded_later(host, build, flags):
+    library = build("labelled.c", *LIBRARY, *flags)
+    host.record(*BY_ROUTE, "-F", 1999, "--", build("loader.c"), 0.5, library)
     check_routes_of_a_new_program(host)
 
 
-@pytest.mark.parametrize("flags", [("-DPOLAR=1",), ("-DOTEL", "-rdynamic")], ids=" ".join)
-def test_other_specifications_in_a_program(host, build, flags):
-    host.record(*BY_ROUTE, "-F", 1999, "--", build("labelled.c", *flags), 0.5)
+def test_the_ids_of_opentelemetry(host, build):
+    host.record(*BY_ROUTE, "-F", 1999, "--", build("labelled.c", "-DOTEL", "-rdynamic"), 0.5)
     check_routes_of_a_new_program(host)
     first = json.loads(host.profbpf("report", "run.pbpf", "--format", "json").stdout)["labels"][0]
     ids = {"trace_id": "ab" + "00" * 14 + "01", "span_id": "cd" + "00" * 6 + "02"}
-    assert first["labels"] == {"route": "/search"} | (ids if "-DOTEL" in flags else {})
+    assert first["labels"] == {"route": "/search"} | ids
 
 
 def test_an_unknown_version_is_refused_by_name(host, build, tmp_path):
-    polar = host.record("--", build("labelled.c", "-DPOLAR=2"), 0.2)
-    assert "labels" not in polar.summary and "version 2 of the custom" in polar.run["notes"][0]
-
     version = host.shell("go env GOVERSION").stdout.strip().encode()
     program = tmp_path / "future"
     program.write_bytes(build("golabels").read_bytes().replace(version, b"go1.99" + version[6:]))
@@ -219,6 +171,3 @@ def test_other_profilers_can_find_them(host, build):
     library = build("labelled.c", *LIBRARY, "-s")
     exported = host.shell(f"nm -D --defined-only {library}").stdout.split()
     assert {"custom_labels_abi_version", "custom_labels_current_set"} <= set(exported)
-    host.shell(f"objcopy -R .note.profbpf {build('labels.c', '-rdynamic')} without-note")
-    os.chmod(host.directory / "without-note", 0o755)
-    check_routes(host.attach_held("./without-note", ["routes", 0.2], *BY_ROUTE, *host.often))

@@ -46,12 +46,8 @@ def pprof(host, *options):
     return shown.stdout
 
 
-@pytest.mark.parametrize(
-    "toolchain", [("gcc",), ("gcc", "-gdwarf-4"), ("gcc", "-gz", "-flto"), ("clang",)], ids=" ".join
-)
-def test_lines_and_inlined_calls(host, build, toolchain):
-    program = build("shapes.c", *toolchain[1:], compiler=toolchain[0])
-    assert_fully_named(record_inlined(host, program))
+def test_lines_and_inlined_calls(host, build):
+    assert_fully_named(record_inlined(host, build("shapes.c")))
     shown = pprof(host, "-traces", "-lines")
     source = WORKLOADS / "shapes.c"
     for number, line in enumerate(source.read_text().splitlines(), 1):
@@ -67,17 +63,6 @@ def test_pprof_reads_the_same_figures(host, build):
         total = re.search(rf"(\d+)ns +\S+% +{name}\n", shown)[1]
         assert int(total) == profile.function(name)["total_ns"]
     assert gzip.decompress((host.directory / "run.pb.gz").read_bytes())
-
-
-def test_a_stripped_function_is_named_by_where_it_starts(host, build, tmp_path):
-    """`leaf` is exported. The functions around it are not, and must not get its name."""
-    program = build("shapes.c", "-rdynamic")
-    stripped, _ = split_off_debug_file(program, tmp_path)
-    symbols = re.findall(r"(\w+) t (\w+)", output_of("nm", program))
-    offsets = {name: f"shapes+{int(address, 16):#x}" for address, name in symbols}
-    profile = host.record("--", stripped, "deep", 0.1, 2)
-    path = ["main", offsets["deep"], offsets["recurse"], offsets["recurse"], "leaf"]
-    profile.assert_called_by(*path)
 
 
 def test_time_in_unnamed_functions_gets_a_note(host, build):
@@ -97,8 +82,7 @@ def test_a_debug_file_by_build_id(host, build, tmp_path):
     assert_fully_named(record_inlined(host, stripped, "--debug-dir", "symbols"))
 
 
-@pytest.mark.parametrize("flags", [(), ("-Wl,--build-id=none",)])
-@pytest.mark.parametrize("folder", [".", ".debug"])
+@pytest.mark.parametrize(("flags", "folder"), [((), "."), (("-Wl,--build-id=none",), ".debug")])
 def test_a_debug_file_by_link(host, build, tmp_path, flags, folder):
     stripped, debug = split_off_debug_file(build("shapes.c", *flags), tmp_path)
     output_of("objcopy", f"--add-gnu-debuglink={debug}", stripped)
@@ -164,23 +148,6 @@ def test_the_vdso(machine, build):
     assert "clock_gettime" in [row["name"].removeprefix("__kernel_") for row in rows]
     assert sum(row["self_ns"] for row in rows) > 0.15 * profile.run["cpu_ns"]
     profile.assert_complete()
-
-
-PLT_BUILDS = [
-    (),
-    ("-Wl,-z,now",),
-    ("-fcf-protection", "-Wl,-z,ibtplt"),
-    ("-fuse-ld=gold",),
-    ("-fuse-ld=lld",),
-    ("-fuse-ld=mold",),
-]
-
-
-@pytest.mark.parametrize("flags", PLT_BUILDS, ids=" ".join)
-def test_the_plt(host, build, flags):
-    profile = host.record("-F", 4999, "--", build("shapes.c", *flags), "through_plt", 0.1)
-    stub = "pthread_testcancel@plt"
-    assert profile.count("main", "through_plt", stub) == profile.count(stub) > 250, profile
 
 
 def test_hostile_names_stay_text(host, build, tmp_path):

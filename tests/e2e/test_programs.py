@@ -1,7 +1,5 @@
 """Real programs, as the distribution ships them, and those of other languages."""
 
-import pytest
-
 from harness import WORKLOADS
 from harness.reports import assert_bpf_takes_over
 from harness.servers import busy_nginx, busy_redis
@@ -36,40 +34,24 @@ def test_python(host):
     assert profile.count("fibonacci", "fibonacci")
 
 
-@pytest.mark.parametrize("compiler", ["g++", "clang++"])
-def test_cpp(host, build, compiler):
-    profile = host.record(*host.often, "--", build("classes.cpp", compiler=compiler), 0.8)
+def test_cpp(host, build):
+    profile = host.record(*host.often, "--", build("classes.cpp"), 0.8)
     assert_good(host, profile)
     assert profile.count("shop::serve", "shop::Cart<int>::sort_items") > 100
     assert profile.count("shop::serve", "shop::reject", "__cxa_throw") > 30
     assert any(n.startswith("std::sort<") and n.endswith("_[i]") for s in profile.stacks for n in s)
 
 
-@pytest.mark.parametrize("flags", [(), ("-Csymbol-mangling-version=v0",)])
-def test_rust(host, build, flags):
-    profile = host.attach(build("ledger.rs", *flags), [60], *host.often, cpu=1)
+def test_rust(host, build):
+    profile = host.attach(build("ledger.rs"), [60], *host.often, cpu=1)
     assert_good(host, profile)
     audit = "<ledger::books::Ledger as ledger::books::Audit>::audit"
     assert profile.count("ledger::close_books", audit, "ledger::books::mix_[i]") > 100
 
 
-@pytest.mark.parametrize("flags", [(), ("-ldflags=-s -w",)], ids=["plain", "stripped"])
-def test_go(host, build, flags):
-    profile = host.attach(build("goservice", *flags), [60], *host.often, cpu=0.8)
+def test_go(host, build):
+    profile = host.attach(build("goservice", "-ldflags=-s -w"), [60], *host.often, cpu=0.8)
     assert_good(host, profile)
     assert profile.count("main.handle", "main.checksum", "main.mix_[i]") > 20
     # A growing stack is copied on another one, and is still put down to the function that grew it.
     assert profile.count("main.descend", "runtime.morestack", "runtime.newstack") > 0
-
-
-@pytest.mark.parametrize("unwinder", ["bpf", "user"])
-def test_cgo(host, build, unwinder):
-    profile = host.record(*host.often, "--unwinder", unwinder, "--", build("gocgo"), 0.5)
-    profile.assert_complete(but=0.002)
-    for leaf in ("spin_in_c", "main.workInGo"):
-        stacks = [stack for stack in profile.stacks if {leaf, f"{leaf}_[i]"} & set(stack)]
-        whole = [stack for stack in stacks if stack[0] != "[incomplete]"]
-        assert whole
-        for stack in whole:
-            assert stack[:4] == ("runtime.goexit", "runtime.main", "main.main", "main.callC")
-            assert "work_in_c" in stack

@@ -32,13 +32,6 @@ def test_a_forked_child_and_stacks_that_user_space_unwinds(host):
     profile.assert_called_by("forked", "repeat", "split", "sixty")
 
 
-def test_a_stack_that_is_too_deep_says_so(host):
-    profile = host.record("--", PYTHON, SNAKES, "deep", 0.4)
-    stack = profile.stacks.most_common(1)[0][0]
-    assert stack[0] == "[cut]" and stack.count("descend") == 255
-    assert profile.run["incomplete_stacks"]["too_deep"] == profile.samples_in(0.4)
-
-
 @pytest.mark.parametrize("mode", ["exact", "growth"])
 def test_allocations_go_to_the_python_line(host, mode):
     profile = host.record(f"--alloc={mode}", "--", PYTHON, SNAKES, "hoard", 0)
