@@ -118,16 +118,23 @@ def boot(tmp_path_factory, build):
 
 
 @pytest.fixture(scope="session")
-def guest(kernel, boot):
-    if not kernel:
-        yield None
-        return
+def guests(kernel, boot):
+    """The one with so many CPUs, which is started when it is first needed."""
     # Preempting wherever it can is what finds races on per-CPU data.
     preemption = "" if kernel == "6.1" or IS_ARM64 else "preempt=full"
-    # With one CPU there is no EmulatorError, and it is enough for those races.
-    cpus = 2 if kernel in OWN_SERIES else 1
-    with contextlib.closing(boot(kernel, preemption, cpus=cpus)) as started:
-        yield started
+    with contextlib.ExitStack() as stack:
+        yield functools.cache(
+            lambda cpus: stack.enter_context(
+                contextlib.closing(boot(kernel, preemption, cpus=cpus))
+            )
+        )
+
+
+@pytest.fixture
+def guest(kernel, guests, request):
+    """With one CPU it is twice as cheap, and has no EmulatorError."""
+    has_two = request.node.get_closest_marker("two_cpus") and kernel in OWN_SERIES
+    return kernel and guests(2 if has_two else 1)
 
 
 @pytest.fixture

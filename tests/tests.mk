@@ -1,6 +1,6 @@
 # Tests, benchmarks and linters. Whatever runs as root writes nothing into the checkout.
 
-.PHONY: test test-unit test-full test-kernels guests-x86_64 guests-arm64 guests-backports arm64 \
+.PHONY: test test-unit test-c test-busy test-full test-kernels guests-x86_64 guests-arm64 guests-backports arm64 \
 	bench soak lint lint-c lint-scripts format
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -12,7 +12,9 @@ BENCH_TOOLS := $(patsubst tests/bench/%.c,$(BUILD)/bench/%,$(wildcard tests/benc
 
 TESTED = $(BUILD)
 PYTHON = MAKEFLAGS= PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests PROFBPF_BUILD=$(abspath $(TESTED)) /usr/bin/python3
-PYTEST = $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
+PYTEST = $(PYTHON) -m pytest -q --durations=5 --durations-min=5 $(PYTEST_FLAGS)
+# Tests spend half of their time waiting, so two run for each CPU.
+PYTEST_PARALLEL = $(PYTEST) -n $$((2 * $$(nproc))) --dist loadgroup
 NEED_ROOT = @[ "$$(id -u)" = 0 ] || { echo "This loads BPF programs; run: sudo make $@" >&2; exit 1; }
 
 $(eval $(call compile_into,checked,$$(CC) -O1 -g $$(SANITIZERS)))
@@ -44,19 +46,32 @@ $(BUILD)/demo/%: tests/demo/%.c
 
 test:
 	@$(INSTALL_MISSING) test
-	@$(AS_OWNER) $(MAKE) program library test-unit
+	@$(AS_OWNER) $(MAKE) program library snapshot-tools test-c
 	$(NEED_ROOT)
-	@$(PYTEST) tests/e2e
+	@$(PYTEST_PARALLEL) tests/e2e tests/snapshots -m 'not timed'
+	@$(PYTEST) tests/e2e -m timed
 
-test-unit: $(UNIT_TESTS)
-	@for test in $^; do $$test || exit 1; done
+test-unit: test-c snapshot-tools
+	@$(PYTEST_PARALLEL) tests/snapshots
+
+test-c: $(UNIT_TESTS:=.run)
+
+# Never made, so it runs each time. Only a failure is shown.
+$(BUILD)/unit/%.run: $(BUILD)/unit/%
+	@echo "  TEST $<"; $< >$<.log 2>&1 || { cat $<.log; exit 1; }
+
+test-busy:
+	$(NEED_ROOT)
+	@$(INSTALL_MISSING) test
+	@$(AS_OWNER) $(MAKE) program
+	@$(PYTEST_PARALLEL) tests/e2e -m core --busy
 
 test-full:
 	$(NEED_ROOT)
 	@$(INSTALL_MISSING) test full
 	@$(AS_OWNER) $(MAKE) program $(BUILD)/checked/profbpf $(FUZZERS) $(BENCH_TOOLS)
-	@$(PYTEST) tests/full
-	@$(PYTEST) tests/e2e -m core --sanitized
+	@$(PYTEST_PARALLEL) tests/full
+	@$(PYTEST_PARALLEL) tests/e2e -m core --sanitized
 
 # Each guest keeps about one core busy, so they run side by side.
 test-kernels:

@@ -229,11 +229,13 @@ def test_a_failed_write_still_leaves_the_summary(host, build):
 
 @pytest.mark.core
 def test_doctor(machine, build):
-    start = f"{words(machine.install(build('split.c', '-s')))} 60 >/dev/null & sleep 1;"
-    shown = machine.shell(f'{start} trap "kill $!" EXIT; {machine.command_line("doctor")} -p $!')
+    start = machine.starting(build("shapes.c", "-s"), ["leaf", 60])
+    shown = machine.shell(
+        f"export WAIT_FOR_INPUT=1; {start}; {machine.command_line('doctor')} -p $target"
+    )
     assert shown.returncode == 0, shown.stdout
     assert re.search(r"ok +unwinding +in BPF\n", shown.stdout)
-    assert re.search(r"limited +split +stacks by .eh_frame; .*debug package", shown.stdout)
+    assert re.search(r"limited +shapes +stacks by .eh_frame; .*debug package", shown.stdout)
 
 
 @pytest.mark.parametrize("command", [[], ["record"], ["report"], ["doctor"]])

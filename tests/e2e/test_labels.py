@@ -27,8 +27,7 @@ def labels_of(profile):
     return [row["labels"] for row in profile.summary["labels"]]
 
 
-@core
-@pytest.mark.parametrize("unwinder", ["bpf", "user"])
+@pytest.mark.parametrize("unwinder", [pytest.param("bpf", marks=core), "user"])
 def test_every_sample_has_its_own_request_s_label(machine, build, unwinder):
     options = [*BY_ROUTE, *machine.often, "--unwinder", unwinder]
     check_routes(machine.attach(build("labels.c"), ["routes", 600], *options, cpu=0.6))

@@ -6,7 +6,7 @@ import sqlite3
 import pytest
 
 from harness.bounds import Between, sampled
-from harness.cgroups import own_cgroup
+from harness.cgroups import own_cgroup, throttled_times
 from harness.profiles import parse_folded
 from harness.reports import dump_of
 
@@ -25,22 +25,25 @@ def off_cpu_ns(profile, name):
     return row["total_ns"] + row["runqueue_ns"]
 
 
-@core
-@pytest.mark.parametrize("unwinder", ["bpf", "user"])
+def time_off_cpu(measured, name):
+    """A switch takes time that is on the thread's CPU clock too, so the most is all of it."""
+    wall = measured.total(name)
+    return Between((1 - PRECISION) * (wall - measured.total(f"{name}.cpu")), wall)
+
+
+@pytest.mark.parametrize("unwinder", [pytest.param("bpf", marks=core), "user"])
 def test_known_sleeps(machine, build, unwinder):
     options = ["--type", "off_cpu", "--unwinder", unwinder]
     profile = machine.record(*options, "--", build("waits.c"), "naps", 1)
     own = machine.measured()
     for nap in ("long_nap", "short_nap"):
-        assert off_cpu_ns(profile, nap) == pytest.approx(own.total(nap), rel=PRECISION)
+        assert off_cpu_ns(profile, nap) == time_off_cpu(own, nap)
     stack, microseconds = profile.stacks.most_common(1)[0]
     assert stack[0] == "_start" and "long_nap" in stack and "hrtimer_nanosleep_[k]" in stack
     assert stack[-1] == "__schedule_[k]"
     blocks = row_of(profile, "blocks", name="long_nap", waker="[timer]")
     assert (blocks["call"], blocks["wakeups"]) == ("clock_nanosleep", 20)
-    assert blocks["blocked_ns"] == Between(
-        (1 - PRECISION) * 20 * 30e6, 1.03 * own.total("long_nap")
-    )
+    assert blocks["blocked_ns"] == Between((1 - PRECISION) * 20 * 30e6, own.total("long_nap"))
     assert microseconds == pytest.approx(blocks["blocked_ns"] / 1e3, abs=20)
 
 
@@ -75,8 +78,7 @@ def test_a_sleep_that_began_before_and_ends_within(host, build):
     assert woken["blocked_ns"] == pytest.approx(profile.run["duration_ns"], rel=PRECISION)
 
 
-@core
-@pytest.mark.parametrize("channel", ["pipe", "loopback"])
+@pytest.mark.parametrize("channel", ["pipe", pytest.param("loopback", marks=core)])
 def test_who_woke_the_thread(machine, build, channel):
     profile = machine.record("--off-cpu", "--", build("waits.c"), channel, 0.4)
     first = next(row for row in profile.summary["blocks"] if row["thread"] == "consumer")
@@ -103,13 +105,15 @@ def test_throttling_is_kept_apart(machine, build):
     with own_cgroup(machine, "cpu") as cgroup:
         cgroup.limit_cpu(10_000)
         rival = cgroup.below("inner").run(build("waits.c"), "crowd", 1.5, 1)
-        profile = machine.record_during(rival, "--cgroup", cgroup.directory, "--off-cpu")
-        throttled = cgroup.throttled_ns()
+        count = f"cat {cgroup.directory}/cpu.stat >>counts"
+        script = f"{rival} | (read line; {count}; sleep 1.3; {count}); {count}"
+        profile = machine.record_during(script, "--cgroup", cgroup.directory, "--off-cpu")
+    first, second, whole = throttled_times(machine.read("counts"))
     rival = row_of(profile, "off_cpu", name="compete")
-    assert rival["total_ns"] == 0 and throttled > 0.3e9
-    # The kernel counts it once for a CPU, also while the first thread is held up there too.
-    assert rival["throttled_ns"] <= (1 + PRECISION) * throttled
-    assert profile.run["throttled_ns"] >= (1 - PRECISION) * throttled
+    assert rival["total_ns"] == 0 and second - first > 0.3e9
+    # The kernel's count goes on while the program starts and exits, and is of all threads as one.
+    assert rival["throttled_ns"] <= (1 + PRECISION) * whole
+    assert profile.run["throttled_ns"] >= (1 - PRECISION) * (second - first)
 
 
 @pytest.mark.timed

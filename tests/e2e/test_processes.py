@@ -107,18 +107,17 @@ def test_several_processes_and_a_thread_s_id(host, build):
 
 @pytest.mark.core
 def test_the_run_ends_with_its_target(machine, build):
-    profile = machine.attach(build("split.c"), [machine.slowness**2], "-d", 100)
-    assert profile.run["duration_ns"] < 50e9 and profile.count("burn") > 0
-    assert not profile.run["truncated"]
+    profile = machine.attach_held(build("shapes.c"), ["leaf", 0.3], *machine.often, "-d", 600)
+    assert profile.count("leaf") == profile.samples_in(0.3) and not profile.run["truncated"]
 
 
-@pytest.mark.core
-@pytest.mark.parametrize("seconds", [0.002, 0.15])
+@pytest.mark.parametrize("seconds", [pytest.param(0.002, marks=pytest.mark.core), 0.15])
 def test_libraries_that_take_turns_at_one_address(machine, build, seconds):
     first = build("plugin.c", *LIBRARY, "-DWORK=work_a", "-DFRAME_SIZE=200")
     second = build("plugin.c", *LIBRARY, "-DWORK=work_b", "-DFRAME_SIZE=216")
-    rounds = int(0.3 / seconds / machine.slowness)
-    arguments = [build("plugin_host.c"), rounds, seconds * machine.slowness, first, second]
+    seconds *= machine.slowness**2
+    rounds = round(0.3 / seconds)
+    arguments = [build("plugin_host.c"), rounds, seconds, first, second]
     profile = machine.record("-F", 999, "--", *arguments)
     assert "same address" in profile.process.stdout
     for work, caller in {"work_a": "use_first", "work_b": "use_second"}.items():

@@ -26,9 +26,10 @@ def test_a_stack_with_pages_that_are_not_in_memory(host, build, unwinder):
     assert unwinder == "bpf" or profile.in_bpf == 0
 
 
-@pytest.mark.core
 @both_unwinders
-@pytest.mark.parametrize("shape", ["in_handler", "on_alternate_stack"])
+@pytest.mark.parametrize(
+    "shape", ["in_handler", pytest.param("on_alternate_stack", marks=pytest.mark.core)]
+)
 def test_signal_handler(machine, build, shape, unwinder):
     profile = record_shape(machine, build("shapes.c"), shape, "--unwinder", unwinder)
     assert_always_called_by(profile, "handler")

@@ -54,10 +54,11 @@ class Cgroup:
         text = self.machine.shell(words("cat", f"{self.directory}/cpu.stat")).stdout
         return 1000 * int(re.search(r"usage_usec (\d+)", text)[1])
 
-    def throttled_ns(self):
-        text = self.machine.shell(words("cat", f"{self.directory}/cpu.stat")).stdout
-        unit, time = re.search(r"throttled_(usec|time) (\d+)", text).groups()
-        return int(time) * (1000 if unit == "usec" else 1)
+
+def throttled_times(text):
+    """In ns, from copies of either version's cpu.stat."""
+    found = re.findall(r"throttled_(usec|time) (\d+)", text)
+    return [int(time) * (1000 if unit == "usec" else 1) for unit, time in found]
 
 
 @contextlib.contextmanager

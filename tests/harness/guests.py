@@ -25,7 +25,7 @@ from harness.architectures import (
 from harness.bounds import Between
 from harness.machines import Machine, words
 
-TIMEOUT = 120
+TIMEOUT = 80
 # A command that hangs is ended first, so that only a kernel that has died is silent.
 COMMAND_TIMEOUT = TIMEOUT - 20
 DISK_SIZE = 64 << 20
@@ -56,12 +56,16 @@ while read -r line; do eval "$line"; done
 """
 
 
+def first_files():
+    return {*with_libraries(PROFBPF), UNWINDER, "/bin/busybox"}
+
+
 def make_initramfs(image, directory):
     root = directory / "root"
     root.mkdir(exist_ok=True)
     (root / "init").write_text(INIT.replace("PORT", "ttyS0" if IS_ARM64 else "ttyS1"))
     (root / "init").chmod(0o755)
-    for path in {*with_libraries(PROFBPF), UNWINDER, "/bin/busybox"}:
+    for path in first_files():
         target = root / path.lstrip("/")
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(here(path), target)
@@ -78,8 +82,11 @@ class EmulatorError(Exception):
 class Guest(Machine):
     slowness = 2
     often = ("-F", 999)
+    pause = 0.2
+    # Or a busy target would double the time that it takes.
+    giving_way, going_on = "renice 19 $target", "renice 0 $target"
 
-    def __init__(self, image, directory, build, *boot_options, cpu=USUAL_CPU, cpus=2):
+    def __init__(self, image, directory, build, *boot_options, cpu=USUAL_CPU, cpus=1):
         self.cpu, self.cpus = cpu, cpus
         self.disk = directory / "disk"
         self.console = directory / "console"
@@ -89,7 +96,7 @@ class Guest(Machine):
         self.boot()
 
     def start(self, image, directory, boot_options):
-        self.installed, self.failure = {PROFBPF}, None
+        self.installed, self.files, self.failure = {PROFBPF}, first_files(), None
         with open(self.disk, "wb") as disk:
             disk.truncate(DISK_SIZE)
         self.qemu = subprocess.Popen(
@@ -193,11 +200,8 @@ class Guest(Machine):
     def install(self, path):
         if path not in self.installed:
             self.installed.add(path)
-            files = [
-                name
-                for name in with_libraries(path)
-                if self.ask(f"[ -e {words(name)} ] || echo new")
-            ]
+            files = [name for name in with_libraries(path) if name not in self.files]
+            self.files.update(files)
             with (
                 open(self.disk, "r+b") as disk,
                 tarfile.open(None, "w", disk, dereference=True) as archive,

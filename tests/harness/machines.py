@@ -32,14 +32,14 @@ def stolen_and_busy_ticks():
     return stolen, user + nice + system + irq + softirq
 
 
-def await_cpu(pid, seconds):
+def await_cpu(pid, seconds, pause=0.05):
     """Shell text that waits until a process has used so much more CPU time, or has ended. A run
     that lasts as long has as many samples on a busy machine as on an idle one."""
     return f"""
         ticks() {{ read -r stat </proc/$1/stat && set -- ${{stat##*) }} && [ $1${{18}} != Z1 ] &&
             now=$((${{12}} + ${{13}})); }}
         ticks {pid} && end=$((now + {round(seconds * 100)}))
-        while ticks {pid} && [ $now -le $end ]; do sleep 0.05; done 2>/dev/null"""
+        while ticks {pid} && [ $now -le $end ]; do sleep {pause}; done 2>/dev/null"""
 
 
 class Machine:
@@ -47,6 +47,9 @@ class Machine:
 
     program = PROFBPF
     slowness = 1  # how many times longer a workload must run to give as sure a result
+    # Shell text for $target, before and after profbpf gets ready.
+    giving_way = going_on = ":"
+    pause = 0.02  # between two looks of a script that waits
     often = ("-F", 4999)  # for many samples in a short run
 
     def profbpf(self, *arguments, before=""):
@@ -81,7 +84,7 @@ class Machine:
             self.shell(f"""rm -f messages; {before}
             {self.recording_command(*options)} {target} 2>messages &
             profiler=$!
-            until grep -qs ^Profiling messages || ! kill -0 $profiler; do sleep 0.02; done
+            until grep -qs ^Profiling messages || ! kill -0 $profiler; do sleep {self.pause}; done
             ({script}) >/dev/null
             kill $profiler 2>/dev/null
             wait $profiler
@@ -109,14 +112,16 @@ class Machine:
         """Starts a workload and profiles it, if `cpu` is given for so many seconds of its time."""
         start = self.starting(program, arguments)
         if cpu:
-            wait = await_cpu("$target", cpu)
+            start += f"; {self.giving_way}"
+            wait = f"{self.going_on}; {await_cpu('$target', cpu, self.pause)}"
             return self.record_during(wait, *options, before=start, target="-p $target")
         return self.results(self.shell(f"{start}; {self.recording_command(*options)} -p $target"))
 
     def attach_held(self, program, arguments, *options):
-        """Profiles all that a workload does after await_release()."""
+        """Profiles all that a workload does after await_release(). The run ends with it."""
         start = f"export WAIT_FOR_INPUT=1; {self.starting(program, arguments)}"
-        return self.record_during("echo >&4; cat <&5", *options, before=start, target="-p $target")
+        release = f"echo >&4; cat <&5; while kill -0 $profiler 2>&-; do sleep {self.pause}; done"
+        return self.record_during(release, *options, before=start, target="-p $target")
 
 
 class Host(Machine):

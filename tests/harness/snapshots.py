@@ -59,6 +59,10 @@ class Snapshot(Sample):
         super().__init__(read["threads"][0])
 
 
+# Root gives up its capabilities, so that each run shows that none is needed.
+UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] * (os.geteuid() == 0)
+
+
 class Reader:
     """One process serves many tests, so that the C library's tables and DWARF are read once."""
 
@@ -68,7 +72,7 @@ class Reader:
     def read(self, path):
         if not self.process:
             self.process = subprocess.Popen(
-                [READ],
+                [*UNPRIVILEGED, READ],
                 env=os.environ | SMALL_QUARANTINE,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -90,7 +94,7 @@ class Reader:
 def take(directory, actions, *command, binds_lazily=False):
     """The snapshots' paths. Binding a symbol lazily takes a thousand instructions."""
     return subprocess.run(
-        [TAKE, directory, *actions.split(), "--", *map(str, command)],
+        [*UNPRIVILEGED, TAKE, directory, *actions.split(), "--", *map(str, command)],
         env=os.environ | {"LD_BIND_NOW": "" if binds_lazily else "1"} | SMALL_QUARANTINE,
         stdout=subprocess.PIPE,
         text=True,

@@ -43,6 +43,7 @@ def test_a_frequency_above_the_kernel_s_limit(machine):
     assert shown.returncode == 1 and "perf_event_max_sample_rate" in shown.stderr
 
 
+@pytest.mark.two_cpus
 def test_more_threads_than_descriptors(machine, build):
     """Then each CPU is watched in place of each thread."""
     target, bystander = machine.install(build("shapes.c")), machine.install(build("split.c"))
@@ -68,6 +69,7 @@ def test_attaching_to_ten_thousand_threads(machine, build):
     assert profile.run["lost_events"] == 0
 
 
+@pytest.mark.two_cpus
 def test_a_cpu_that_is_offline(machine, build):
     switch = "/sys/devices/system/cpu/cpu1/online"
     offline = f'echo 0 >{switch}; trap "echo 1 >{switch}" EXIT;'

@@ -43,6 +43,7 @@ def check_a_crowd(machine, build):
     assert Heap(summary).figures("work") == (calls, size, calls, 0, 0), traced.run
 
 
+@pytest.mark.two_cpus
 def test_a_crowd_under_each_mode_of_preemption(machine, build):
     modes = [word.strip("()") for word in machine.read(MODES).split()]
     assert "full" in modes

@@ -24,6 +24,7 @@ def processes_named(profile, name):
     return [row for row in profile.summary["processes"] if row["comm"] == name]
 
 
+@pytest.mark.two_cpus
 def test_busy_and_idle_time_add_up(machine, build):
     with own_cgroup(machine) as parent:
         container = parent.below(f"docker-{'ab' * 32}.scope")
@@ -76,6 +77,7 @@ def test_a_pid_that_is_used_again(machine, build):
 
 
 @pytest.mark.parametrize("scope", ["host", "cgroup"])
+@pytest.mark.two_cpus
 def test_cpus_that_go_on_and_off_line(machine, build, scope):
     """The second CPU is off line at the start, and the program starts on it each time."""
     with own_cgroup(machine) as cgroup:
@@ -98,6 +100,7 @@ def test_growth(machine, build):
     assert heap.bytes("touched") == pytest.approx(60 << 20, abs=GROWTH_STEP)
 
 
+@pytest.mark.two_cpus
 def test_a_fork_storm(machine, build):
     storm = command(machine, build("forks.c"), 1000)
     steady = command(machine, build("split.c"), 1.5)
@@ -145,6 +148,7 @@ def test_the_daemon_probes_only_the_chosen_processes(machine, build):
     assert "other" in pids and {call["pid"] for call in whole["slowest_calls"]} == {pids["chosen"]}
 
 
+@pytest.mark.two_cpus
 def test_measured_weights_keep_the_interrupts_of_idle_cpus(machine):
     """A timer's interrupt is seen only in its softirq, of which the disk's reads make many."""
     work = f"for i in 1 2 3 4; do dd if={DISK} of=/dev/null bs=16k iflag=direct; done 2>&1"

@@ -40,19 +40,20 @@ static void await_byte(int fd)
 		abort();
 }
 
-static double seconds_off_cpu(void)
-{
-	return wall_seconds() - cpu_seconds();
-}
+struct spent {
+	double wall, cpu;
+};
 
-/* Each returns how long it was really off the CPU, which is always a little longer than asked. */
-#define SLEEPER(name, microseconds)               \
-	static FRAME double name(void)            \
-	{                                         \
-		double began = seconds_off_cpu(); \
-                                                  \
-		usleep(microseconds);             \
-		return seconds_off_cpu() - began; \
+/* Each adds up how long it really took, as a sleep always takes a little longer than asked. */
+#define SLEEPER(name, microseconds)                                   \
+	static struct spent in_##name;                                \
+	static FRAME void name(void)                                  \
+	{                                                             \
+		struct spent began = {wall_seconds(), cpu_seconds()}; \
+                                                                      \
+		usleep(microseconds);                                 \
+		in_##name.cpu += cpu_seconds() - began.cpu;           \
+		in_##name.wall += wall_seconds() - began.wall;        \
 	}
 
 SLEEPER(long_nap, 30000)
@@ -68,16 +69,17 @@ static FRAME void work(void)
 static FRAME void naps(void)
 {
 	long rounds = (long)(seconds * 20 + 0.5);
-	double in_long = 0, in_short = 0;
 
 	say_ready();
 	for (long i = 0; i < rounds; i++) {
-		in_long += long_nap();
-		in_short += short_nap();
+		long_nap();
+		short_nap();
 		work();
 	}
-	note_measured("long_nap", in_long);
-	note_measured("short_nap", in_short);
+	note_measured("long_nap", in_long_nap.wall);
+	note_measured("long_nap.cpu", in_long_nap.cpu);
+	note_measured("short_nap", in_short_nap.wall);
+	note_measured("short_nap.cpu", in_short_nap.cpu);
 }
 
 static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
