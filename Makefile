@@ -1,6 +1,7 @@
 # make                     builds build/profbpf, and names any package that is missing
 # sudo make demo           installs what is missing, builds, and profiles a bundled workload
 # sudo make test           the same for the unit and end-to-end tests
+# sudo make test-busy      the core tests beside a busy loop on each CPU
 # sudo make test-full      the tests that need other toolchains, and the fuzzers
 # sudo make test-kernels   the core tests on Debian's kernels from 6.1 on, and on arm64, in QEMU
 # sudo make bench          measures profbpf beside perf

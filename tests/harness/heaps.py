@@ -105,5 +105,6 @@ def check_go_shares(host, program, method):
     assert heap.total["methods"] == [method] and "allocations" in heap.run["estimated"]
     each = 512 << 10 if method == "go_profile" else 16 << 10
     assert heap.bytes("main.garbage") == sampled(768e6, each)
-    assert heap.bytes("main.garbage", "live_bytes") <= sampled(768, each).most
+    # The last block is live, and so are the runtime's own for each thread that a collection starts.
+    assert heap.bytes("main.garbage", "live_bytes") <= sampled(100e3, each).most
     assert heap.bytes("main.kept", "live_bytes") == sampled(48e6, each)
