@@ -229,13 +229,13 @@ def test_a_failed_write_still_leaves_the_summary(host, build):
 
 @pytest.mark.core
 def test_doctor(machine, build):
-    start = machine.starting(build("shapes.c", "-s"), ["leaf", 60])
-    shown = machine.shell(
-        f"export WAIT_FOR_INPUT=1; {start}; {machine.command_line('doctor')} -p $target"
-    )
+    start = machine.starting(build("waits.c", "-s"), ["hung", 600, 0])
+    shown = machine.shell(f"{start}; {machine.command_line('doctor')} -p $target")
     assert shown.returncode == 0, shown.stdout
     assert re.search(r"ok +unwinding +in BPF\n", shown.stdout)
-    assert re.search(r"limited +shapes +stacks by .eh_frame; .*debug package", shown.stdout)
+    assert re.search(r"limited +waits +stacks by .eh_frame; .*debug package", shown.stdout), (
+        shown.stdout
+    )
 
 
 @pytest.mark.parametrize("command", [[], ["record"], ["report"], ["doctor"]])

@@ -52,7 +52,9 @@ exec </dev/PORT >/dev/PORT
 stty raw -echo
 export MEASURED=measured
 echo up
-while read -r line; do eval "$line"; done
+# Not in PID 1, where an orphan's end would interrupt a read, and spoil its line.
+(while read -r line; do eval "$line"; done)
+echo down
 """
 
 
@@ -84,7 +86,7 @@ class Guest(Machine):
     often = ("-F", 999)
     pause = 0.2
     # Or a busy target would double the time that it takes.
-    giving_way, going_on = "renice 19 $target", "renice 0 $target"
+    hurry, stop_hurrying = "renice -19 $profiler", "renice 0 $profiler 2>/dev/null"
 
     def __init__(self, image, directory, build, *boot_options, cpu=USUAL_CPU, cpus=1):
         self.cpu, self.cpus = cpu, cpus

@@ -47,8 +47,7 @@ class Machine:
 
     program = PROFBPF
     slowness = 1  # how many times longer a workload must run to give as sure a result
-    # Shell text for $target, before and after profbpf gets ready.
-    giving_way = going_on = ":"
+    hurry = stop_hurrying = ":"  # shell text for before and after profbpf gets ready
     pause = 0.02  # between two looks of a script that waits
     often = ("-F", 4999)  # for many samples in a short run
 
@@ -84,7 +83,9 @@ class Machine:
             self.shell(f"""rm -f messages; {before}
             {self.recording_command(*options)} {target} 2>messages &
             profiler=$!
+            {self.hurry}
             until grep -qs ^Profiling messages || ! kill -0 $profiler; do sleep {self.pause}; done
+            {self.stop_hurrying}
             ({script}) >/dev/null
             kill $profiler 2>/dev/null
             wait $profiler
@@ -99,6 +100,9 @@ class Machine:
         has_target = {"--container", "--pod", "--cgroup"} & set(options)
         return self.record_during(await_cpu(pid, cpu), *options, *["-p", pid] * (not has_target))
 
+    def awaiting_the_end(self):
+        return f"while kill -0 $profiler 2>/dev/null; do sleep {self.pause}; done"
+
     def starting(self, program, arguments):
         """Shell text that starts a workload as $target, and waits until it has printed a line."""
         return f"""
@@ -110,17 +114,14 @@ class Machine:
 
     def attach(self, program, arguments, *options, cpu=None):
         """Starts a workload and profiles it, if `cpu` is given for so many seconds of its time."""
+        wait = await_cpu("$target", cpu, self.pause) if cpu else self.awaiting_the_end()
         start = self.starting(program, arguments)
-        if cpu:
-            start += f"; {self.giving_way}"
-            wait = f"{self.going_on}; {await_cpu('$target', cpu, self.pause)}"
-            return self.record_during(wait, *options, before=start, target="-p $target")
-        return self.results(self.shell(f"{start}; {self.recording_command(*options)} -p $target"))
+        return self.record_during(wait, *options, before=start, target="-p $target")
 
     def attach_held(self, program, arguments, *options):
         """Profiles all that a workload does after await_release(). The run ends with it."""
         start = f"export WAIT_FOR_INPUT=1; {self.starting(program, arguments)}"
-        release = f"echo >&4; cat <&5; while kill -0 $profiler 2>&-; do sleep {self.pause}; done"
+        release = f"echo >&4; cat <&5; {self.awaiting_the_end()}"
         return self.record_during(release, *options, before=start, target="-p $target")
 
 
