@@ -40,14 +40,15 @@ static __always_inline struct unwind_cursor cursor_of(const saved_registers *reg
 				      SAVED_G(registers), registers->regs[REGISTER_LINK]};
 }
 
+/* An exec clears the link register, and leaves the new program at its entry, not past a call. */
 static __always_inline bool is_in_system_call(const saved_registers *user)
 {
-	return user->syscallno >= 0;
+	return user->syscallno >= 0 && user->regs[30];
 }
 
 static __always_inline bool may_have_trapped(const saved_registers *user)
 {
-	return !is_in_system_call(user);
+	return user->syscallno < 0;
 }
 
 /* The kernel masks even a PMU's interrupts meanwhile. */

@@ -5,6 +5,10 @@
 #include "loaded_files.h"
 #include "process/unwind_table.h"
 
+#ifdef MACHINE_ARM64
+#include "binary/arm64/saves.h"
+#endif
+
 struct score {
 	const struct unwind_table *truth;
 	size_t right, wrong, unknown;
@@ -71,7 +75,6 @@ static void it_nearly_always_agrees_with_the_compiler(void **state)
 	}
 }
 
-#ifndef MACHINE_ARM64
 #define BASE 0x1000
 
 static void store_rule(void *context, u64 address, u32 rule)
@@ -90,6 +93,25 @@ static void solve(const char *code, size_t size, u32 rules[64])
 	code_flow_destroy(flow);
 }
 
+#ifdef MACHINE_ARM64
+/* The second function is called only through a pointer, and keeps no frame pointer. */
+static void a_call_that_never_returns_ends_its_function(void **state)
+{
+	static const u32 code[] = {
+		0xf81f0ffe, /*  0: str x30, [sp, #-16]! */
+		0x94001000, /*  4: bl abort */
+		0xa9be53f3, /*  8: stp x19, x20, [sp, #-32]! */
+		0xf9000bfe, /* 12: str x30, [sp, #16] */
+		0x94001000, /* 16: bl abort */
+	};
+	u32 rules[64];
+
+	solve((const char *)code, sizeof(code), rules);
+	assert_int_equal(rules[4], rule_with_saves(RULE_SP, 16, 16, 0));
+	assert_int_equal(rules[8], rule_with_saves(RULE_SP, 0, 0, 0));
+	assert_int_equal(rules[16], rule_with_saves(RULE_SP, 32, 16, 0));
+}
+#else
 static void a_call_that_never_returns_ends_its_function(void **state)
 {
 	static const char code[] = "\x48\x83\xec\x18"	  /*  0: sub $24, %rsp */
@@ -142,8 +164,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(it_nearly_always_agrees_with_the_compiler),
-#ifndef MACHINE_ARM64
 		cmocka_unit_test(a_call_that_never_returns_ends_its_function),
+#ifndef MACHINE_ARM64
 		cmocka_unit_test(unbalanced_code_gets_no_rule),
 		cmocka_unit_test(a_plt_s_header_comes_after_a_push),
 #endif

@@ -42,6 +42,7 @@ struct instruction {
 	u8 size;
 	u8 flow;
 	u8 effect;
+	bool is_push; /* on arm64: a store that makes its own room on the stack */
 };
 
 /* Consumes one instruction, or one byte if there is none. `code` must not be empty. */

@@ -22,7 +22,8 @@ bool apply_instruction(struct frame_state *state, const struct instruction *inst
 	/* No call leaves the link register as it was, and no function makes a second frame. */
 	if (instruction->flow == FLOW_CALL && !state->link_below_cfa)
 		return false;
-	if (instruction->link_use == LINK_STORED_WITH_BP && state->link_below_cfa)
+	if ((instruction->link_use == LINK_STORED_WITH_BP || instruction->is_push) &&
+	    state->link_below_cfa)
 		return false;
 	note_saves(state, instruction, state->height);
 	switch (instruction->effect) {

@@ -145,6 +145,7 @@ static void note_transfer(struct decoding *at, struct transfer transfer)
 		return;
 	if (transfer.moves_base)
 		set_effect(at, EFFECT_GROW, -transfer.step);
+	at->plain.is_push = transfer.moves_base && !transfer.loads && transfer.step < 0;
 	if (!transfer.is_of_words || (transfer.first != REGISTER_LINK && !is_second))
 		return;
 	at->plain.link_offset = (i32)transfer.offset + (is_second ? (i32)sizeof(u64) : 0);
