@@ -10,6 +10,7 @@ import pytest
 from harness.bounds import binomial
 from harness.leftovers import bpf_objects_of, exists
 from harness.machines import HELD, words
+from harness.profiles import RARELY
 from harness.waiting import wait_until
 
 LIBRARY = ["-shared", "-fPIC"]
@@ -56,7 +57,8 @@ def test_brief_processes_have_complete_stacks(machine, build):
     profile = machine.record("-F", 999, "--", "sh", "-c", script)
     profile.assert_called_by("main", "deep", *["recurse"] * 10, "leaf")
     assert profile.count("leaf") == profile.samples_in(1)
-    profile.assert_complete()
+    # A guest's shell has no unwind data, and its arm64 faults on a page's first use after a fork.
+    profile.assert_complete(but=RARELY if machine.slowness == 1 else 0.02)
 
 
 def test_exec_from_a_second_thread(host, build):

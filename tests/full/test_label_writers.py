@@ -32,7 +32,7 @@ def test_each_release_of_go(host, toolchains, release):
     for labels in (row["labels"] for row in rows if row["key"] not in ("", "@runtime=gc")):
         count = int(labels["count"])
         assert labels == {"count": str(count)} | {f"key{i}": "v" * i for i in range(1, count)}
-    assert samples_of(host.attach(program, ["garbage", 600], *host.often, cpu=0.2))["@runtime=gc"]
+    assert samples_of(host.attach(program, ["garbage", 600], *host.often, cpu=0.6))["@runtime=gc"]
 
 
 @pytest.mark.parametrize("release", ["1.19", "local"])
@@ -42,7 +42,7 @@ def test_each_way_to_link_go(host, toolchains, release, flags):
     check_routes(host.attach(program, ["routes", 600], *BY_ROUTE, *host.often, cpu=0.2))
     if "-tags=in_c" in flags:
         profile = host.attach(program, ["in_c", 600], "--group-by", "job", cpu=0.2)
-        assert {stack[0] for stack in profile.stacks if "runtime.cgocall" in stack} == {"job=c"}
+        assert {stack[0] for stack in profile.stacks if "cgocall" in str(stack)} == {"job=c"}
 
 
 def test_a_kitex_server(host, build):

@@ -1,5 +1,6 @@
 """What is slow to make is made once, for all tests, workers and runs."""
 
+import contextlib
 import fcntl
 import hashlib
 import os
@@ -24,12 +25,19 @@ def version_of(program):
     return os.path.realpath(path), os.stat(path).st_mtime
 
 
+@contextlib.contextmanager
+def locked(path):
+    """The file, open for appending, once no other process has it so."""
+    CACHE.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with open(path, "a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield file
+
+
 def made_once(key, make):
     """The directory that make(directory) has filled. The key holds all that this depends on."""
     directory = CACHE / hashlib.sha256(repr(key).encode()).hexdigest()[:16]
-    CACHE.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with open(directory.with_suffix(".state"), "a") as state:
-        fcntl.flock(state, fcntl.LOCK_EX)
+    with locked(directory.with_suffix(".state")) as state:
         if not os.fstat(state.fileno()).st_size or not directory.exists():
             state.truncate(0)
             shutil.rmtree(directory, ignore_errors=True)

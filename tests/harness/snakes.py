@@ -81,7 +81,8 @@ def check_threads(host, python):
 
 def check_fresh_code(host, python):
     profile = host.record(*host.often, "--", python, SNAKES, "fresh", 0.2)
-    right = profile.count("to_even", "even") + profile.count("to_odd_", "odd")
+    stacks = [set(stack) for stack in profile.stacks.elements()]
+    right = sum({"to_even", "even"} <= stack or {"to_odd_", "odd"} <= stack for stack in stacks)
     assert right == profile.all_but_rarely(profile.count("even") + profile.count("odd")), profile
     pairs = [{"to_even", "odd"}, {"to_odd_", "even"}]
     assert right > 500 and not [s for s in profile.stacks for pair in pairs if pair <= set(s)]

@@ -6,7 +6,7 @@ import subprocess
 
 from harness import WORKLOADS
 from harness.builds import build_workload
-from harness.cache import contents_of, made_once, version_of
+from harness.cache import CACHE, contents_of, locked, made_once, version_of
 
 GO_FROM_CONDA = ["1.20", "1.21", "1.22", "1.23", "1.24", "1.25"]
 GO_RELEASES = ["1.19", *GO_FROM_CONDA, "local", "go1.27.3"]
@@ -26,7 +26,11 @@ def from_conda(package, *options):
     def install(directory):
         assert shutil.which("micromamba"), f"this needs micromamba, to get {package}"
         wanted = ["--override-channels", "-c", "conda-forge", *options, package]
-        subprocess.run(["micromamba", "create", "-qy", "-p", directory / "in", *wanted], check=True)
+        # Two at once spoil each other's index.
+        with locked(CACHE / "micromamba"):
+            subprocess.run(
+                ["micromamba", "create", "-qy", "-p", directory / "in", *wanted], check=True
+            )
 
     return made_once(("conda", package, options), install) / "in"
 
