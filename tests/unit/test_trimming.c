@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "analysis/call_tree.h"
+#include "pipeline/shared_stacks.h"
 
 #define FUNCTIONS 24
 #define LINES 8
@@ -204,6 +205,50 @@ static void one_long_wait_keeps_its_stack(void **state)
 	stream_deinit(&bench.stream);
 }
 
+static void share(struct bench *bench, struct shared_stacks *shared, struct live_process *process,
+		  u64 id, const struct path *path)
+{
+	struct catalog *catalog = &bench->stream.results.catalog;
+	struct named_stack named = {0, STACK_COMPLETE};
+
+	catalog_open_draft(catalog);
+	for (size_t i = 0; i < path->depth; i++)
+		named.stack = catalog_add_stack(catalog, named.stack, path->frames[i]);
+	shared_stacks_add(shared, process, id, EVENT_ALLOCATION, named);
+}
+
+/* BPF sends it once, among rare ones whose IDs differ from its own only in their high bits. */
+static void a_shared_stack_becomes_whole_by_its_uses(void **state)
+{
+	struct bench bench;
+	struct shared_stacks shared = {&bench.stream.trimmer};
+	struct live_process process = {0};
+	struct named_stack found;
+	u64 id = 0;
+
+	bench_init(&bench, 1, ROOM);
+
+	struct path common = random_path(&bench, COMMON_DEPTH);
+
+	while (!stack_trimmer_is_short(shared.trimmer)) {
+		struct path path = rare_path(&bench);
+
+		share(&bench, &shared, &process, ++id << 32, &path);
+	}
+	share(&bench, &shared, &process, 1ULL << 31, &common);
+	for (int use = 0; use < 100; use++) {
+		struct path path = rare_path(&bench);
+
+		share(&bench, &shared, &process, ++id << 32, &path);
+		assert_true(shared_stacks_find(&shared, &process, 1ULL << 31, 1, &found));
+		assert_true(use || (found.flags & SAMPLE_END_MASK) == STACK_TRIMMED);
+	}
+	assert_int_equal(found.flags & SAMPLE_END_MASK, STACK_COMPLETE);
+	map_deinit(&process.shared_stacks);
+	shared_stacks_deinit(&shared);
+	stream_deinit(&bench.stream);
+}
+
 struct block {
 	struct event allocation;
 	struct path path;
@@ -291,6 +336,7 @@ int main(void)
 		cmocka_unit_test(with_room_nothing_is_trimmed),
 		cmocka_unit_test(samples_keep_their_room_their_totals_and_their_common_stacks),
 		cmocka_unit_test(one_long_wait_keeps_its_stack),
+		cmocka_unit_test(a_shared_stack_becomes_whole_by_its_uses),
 		cmocka_unit_test(a_free_gets_the_stack_of_its_allocation),
 		cmocka_unit_test(label_sets_do_not_multiply_stacks),
 	};

@@ -20,6 +20,7 @@ void shared_stacks_restart(struct shared_stacks *shared)
 		free(shared->parked[i]);
 		shared->parked[i] = NULL;
 	}
+	map_deinit(&shared->parked_by_id);
 }
 
 void shared_stacks_deinit(struct shared_stacks *shared)
@@ -48,14 +49,17 @@ static void remember(struct live_process *process, u64 id, enum event_kind kind,
 static void park(struct shared_stacks *shared, u64 id, struct named_stack named)
 {
 	const struct catalog *catalog = &shared->trimmer->results->catalog;
-	struct parked_stack **slot = &shared->parked[id % PARKED_STACK_SLOTS];
+	struct parked_stack **slot = &shared->parked[shared->oldest_parked++ % PARKED_STACK_SLOTS];
 	u32 frames[MAX_STACK_DEPTH];
 	size_t depth = catalog_stack_frames(catalog, named.stack, frames);
 
+	if (*slot && map_get_pointer(&shared->parked_by_id, (*slot)->id) == *slot)
+		map_remove(&shared->parked_by_id, (*slot)->id);
 	free(*slot);
 	*slot = xmalloc(sizeof(**slot) + depth * sizeof(u32));
 	**slot = (struct parked_stack){id, named.flags, depth};
 	memcpy((*slot)->frames, frames, depth * sizeof(u32));
+	map_put_pointer(&shared->parked_by_id, id, *slot);
 }
 
 void shared_stacks_add(struct shared_stacks *shared, struct live_process *process, u64 id,
@@ -92,10 +96,10 @@ bool shared_stacks_find(struct shared_stacks *shared, struct live_process *proce
 	*named = (struct named_stack){(u32)found, flags & ~(IS_IN_USE | IS_OF_WAIT)};
 
 	const struct parked_stack *parked = (flags & SAMPLE_END_MASK) == STACK_TRIMMED
-						    ? shared->parked[id % PARKED_STACK_SLOTS]
+						    ? map_get_pointer(&shared->parked_by_id, id)
 						    : NULL;
 
-	if (parked && parked->id == id)
+	if (parked)
 		*named = trim_named_stack(shared->trimmer, kind,
 					  draft_whole(&shared->trimmer->results->catalog, parked),
 					  sightings);

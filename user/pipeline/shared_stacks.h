@@ -14,7 +14,9 @@ struct shared_stacks {
 	struct stack_trimmer *trimmer;
 	u64 *sent; /* the ID in each of BPF's slots */
 	/* The frames of some that were trimmed. Only their uses can tell that they are common. */
-	struct parked_stack *parked[PARKED_STACK_SLOTS];
+	struct parked_stack *parked[PARKED_STACK_SLOTS]; /* a ring, from the oldest on */
+	size_t oldest_parked;
+	struct map parked_by_id;
 	size_t added; /* since the last sweep */
 	u64 swept_at, swept_waits_at;
 };
