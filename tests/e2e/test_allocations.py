@@ -206,7 +206,7 @@ def test_the_library_under_a_plugin_s_new(host, build):
     assert follow_heap(host, "/usr/bin/python3", "-c", script, mode="sampled").process.stdout
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_windows_give_no_live_figures(host, blocks):
     with host.spawn(blocks, "steady", 60000, **HELD) as target:
         target.stdout.readline()

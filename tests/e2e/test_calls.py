@@ -251,6 +251,7 @@ REAL_PROGRAMS = {
 }
 
 
+@pytest.mark.alone  # each process that maps the C library has the kernel look at all its probes
 @pytest.mark.parametrize("name", REAL_PROGRAMS)
 def test_every_function_of_a_real_program_and_its_libraries(host, name):
     command = REAL_PROGRAMS[name]

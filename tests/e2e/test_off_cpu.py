@@ -116,7 +116,7 @@ def test_throttling_is_kept_apart(machine, build):
     assert profile.run["throttled_ns"] >= (1 - PRECISION) * (second - first)
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_short_waits_are_sampled_without_bias(host, build):
     profile = host.record(
         "--off-cpu", "--group-by", "@thread", *host.often, "--", build("waits.c"), "storm", 1.5

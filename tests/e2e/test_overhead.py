@@ -13,7 +13,7 @@ from harness.reports import dump_of, report, summary_of
 from harness.terminals import Terminal
 from harness.waiting import wait_until
 
-core, timed = pytest.mark.core, pytest.mark.timed
+core, alone = pytest.mark.core, pytest.mark.alone
 ESTIMATES = 0.2  # how close they are said to come
 DEFAULT_SLOWDOWN = 1 / (1 - 0.25)
 TOO_LOW = "estimates may be too low"
@@ -42,7 +42,7 @@ def test_the_hottest_functions_are_taken_off_and_the_rest_stay_exact(machine, bu
     assert traced.run["estimated"] == [] and traced.run["lost_events"] == 0
 
 
-@timed
+@alone
 def test_a_running_target_is_protected_by_default(host, steady):
     line, traced = attached(host, [steady, "calling", 100, 1], "--calls", "steady:*")
     assert traced["seldom"]["calls"] == Pace.parse(line).seldom_calls
@@ -74,7 +74,7 @@ def test_a_command_stays_exact_and_is_warned_of_at_once(host, steady):
 
 
 @pytest.mark.parametrize("work", [600, 3000])
-@timed
+@alone
 def test_the_stated_slowdown_is_what_the_target_felt(host, steady, work):
     command = [steady, "allocating", work, 1]
     traced = trace(host, "--alloc", "--", *command)
@@ -87,7 +87,7 @@ def test_the_stated_slowdown_is_what_the_target_felt(host, steady, work):
 
 
 @pytest.mark.parametrize(("scene", "work"), [("allocating", 3000), ("counting", 0)])
-@timed
+@alone
 def test_allocations_are_estimated_by_the_progress_of_the_target(host, steady, scene, work):
     line, traced = attached(host, [steady, scene, work, 2.5], "--alloc")
     assert traced.run["heap"]["allocs"] == pytest.approx(Pace.parse(line).steps, rel=ESTIMATES)
@@ -97,7 +97,7 @@ def test_allocations_are_estimated_by_the_progress_of_the_target(host, steady, s
     assert summary_of(host, "run.pbpf") == traced.summary
 
 
-@timed
+@alone
 def test_zones_are_estimated_and_their_time_fits_into_the_run(host, steady):
     line, traced = attached(host, [steady, "zoned", 1000, 2.5], "--zones")
     row = traced["step"]
@@ -108,7 +108,7 @@ def test_zones_are_estimated_and_their_time_fits_into_the_run(host, steady):
     assert "Zones [estimated]" in report(host, "run.pbpf").stdout
 
 
-@timed
+@alone
 def test_switches_of_goroutines_are_estimated(host, build):
     rounds = 5_000_000
     _, traced = attached(host, [build("goroutines"), "pairs", rounds], "--coro")
@@ -118,7 +118,7 @@ def test_switches_of_goroutines_are_estimated(host, build):
     assert sum(row["exec_ns"] for row in rows) < traced.run["duration_ns"]
 
 
-@timed
+@alone
 def test_a_marked_coroutine_keeps_its_one_row_through_the_windows(host, steady):
     line, traced = attached(host, [steady, "marked", 3000, 2.5], "--coro")
     (row,) = (row for row in traced.summary["coroutines"] if row["name"] == "step")
@@ -126,7 +126,7 @@ def test_a_marked_coroutine_keeps_its_one_row_through_the_windows(host, steady):
     assert row["runs"] == pytest.approx(Pace.parse(line).steps, rel=ESTIMATES)
 
 
-@timed
+@alone
 def test_a_short_command_is_estimated_to_its_end(host, steady):
     options = ["--max-overhead", 1, "--zones"]
     traced = trace(host, *options, "--", steady, "zoned", 3000, 0.3)

@@ -22,7 +22,7 @@ def test_a_known_split_is_found(machine, build):
     assert_bpf_takes_over(machine, profile)
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_shares_within_two_points_and_the_total_within_three_percent(host, build):
     """It takes so many samples for the bounds to be that tight."""
     profile = host.record("-F", 9999, "--", build("split.c"), 3)
@@ -30,7 +30,7 @@ def test_shares_within_two_points_and_the_total_within_three_percent(host, build
     assert_shares(
         {name: profile.function(name)["total_ns"] // profile.period_ns for name in SPLIT}, own
     )
-    assert profile.function("main")["total_ns"] == profile.about(ns=sum(own.values()))
+    assert profile.function("main")["total_ns"] == profile.about(ns=sum(own.values()), precision=0)
 
 
 @pytest.mark.core

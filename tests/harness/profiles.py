@@ -7,6 +7,7 @@ from harness.bounds import Between, poisson, sampled
 
 # The share of samples in which the kernel may be moving a page of the stack, or the like.
 RARELY = 1e-4
+PRECISION = 0.03  # that is claimed for CPU time, given enough samples
 
 
 def parse_folded(text):
@@ -43,10 +44,12 @@ class Profile:
     def period_ns(self):
         return 10**9 // self.run["frequency_hz"]
 
-    def about(self, seconds=0, ns=0):
+    def about(self, seconds=0, ns=0, precision=PRECISION):
         """What the samples may make of so much time on a task's own CPU clock."""
         time = self.clock_error * (ns + seconds * 1e9)
-        return sampled(time.least, self.period_ns, up_to=time.most)
+        return sampled(
+            time.least * (1 - precision), self.period_ns, up_to=time.most * (1 + precision)
+        )
 
     def samples_in(self, seconds):
         return self.about(seconds) * (1 / self.period_ns)
