@@ -50,7 +50,8 @@ def test_a_process_that_moves_in_and_out(host, build):
             profbpf.send_signal(signal.SIGINT)
             profile = host.finish(profbpf)
         assert profile.run["cpu_ns"] == profile.about(ns=chosen.cpu_ns())
-    profile.assert_complete()
+    # Its first samples can come before its mappings have been read.
+    profile.assert_complete(but=0.05)
 
 
 def test_a_service_whose_cgroup_is_made_anew(host, build):

@@ -120,13 +120,14 @@ def test_libraries_that_take_turns_at_one_address(machine, build, seconds):
     seconds *= machine.slowness**2
     rounds = round(0.3 / seconds)
     arguments = [build("plugin_host.c"), rounds, seconds, first, second]
-    profile = machine.record("-F", 999, "--", *arguments)
+    profile = machine.record(*machine.often, "--", *arguments)
     assert "same address" in profile.process.stdout
     for work, caller in {"work_a": "use_first", "work_b": "use_second"}.items():
         right = profile.count("main", caller, "use", "run_plugin", work)
         assert right + profile.count("[incomplete]", work) == profile.count(work), profile
         assert profile.count(work) == profile.samples_in(0.3)
-        assert profile.count(work) - right <= binomial(profile.count(work), 0.01).most, profile
+        # They are as brief as brief processes, of whose stacks 95% are said to be complete.
+        assert profile.count(work) - right <= binomial(profile.count(work), 0.05).most, profile
 
 
 @pytest.mark.parametrize("change", ["deleted", "replaced"])
