@@ -241,7 +241,8 @@ def test_samples_see_through_probes(host, build):
     options = [*calls_of("begins_with_push", "has_no_cheap_site"), "-F", 1999]
     for shape, count in (("begins_with_push", 210000), ("has_no_cheap_site", 42000)):
         profile = host.record(*options, "--", build("call_cost.c"), shape, count)
-        assert profile.count("main", f"loop_{shape}") > 0.5 * profile.samples, profile
+        assert profile.count("main", f"loop_{shape}") > 0.95 * profile.samples, profile
+        profile.assert_called_by("main", f"loop_{shape}")
         profile.assert_complete()
 
 

@@ -35,7 +35,12 @@ def test_go(machine, build):
     assert found["orphan"]["wake_delay_ns"] > 0
     (sleep,) = found.of("awaits", "leaf")
     assert (sleep["reason"], sleep["function"], sleep["waits"]) == ("sleep", "main.leaf", 2)
-    assert sleep["line"] == line_of(source, "time.Sleep(50") and sleep["wait_ns"] >= 99 * MS
+    assert sleep["line"] == line_of(source, "time.Sleep(50")
+    assert sleep["wait_ns"] == Between(50 * MS, found["leaf"]["wall_ns"] - found["leaf"]["exec_ns"])
+    assert (
+        sleep["wait_ns"] + found["leaf"]["exec_ns"]
+        >= 100 * MS + found.measured.total("leaf") - found["leaf"]["wake_delay_ns"]
+    )
     assert [row["reason"] for row in found.of("awaits", "blocker")] == ["system call"]
 
 

@@ -14,7 +14,7 @@ def test_redis(host):
     with busy_redis(host) as pid:
         profile = host.record_for(0.6, pid, *host.often)
     assert_good(host, profile)
-    assert profile.count("main", "aeMain") > 0.9 * profile.samples
+    assert profile.count("main", "aeMain") == profile.count("main") > 0.9 * profile.samples
     assert profile.count("processCommand", "call") > 0
 
 
@@ -22,7 +22,7 @@ def test_nginx(host):
     with busy_nginx(host) as pid:
         profile = host.record_for(0.6, pid, *host.often)
     assert_good(host, profile)
-    assert profile.count("main", "ngx_master_process_cycle") > 0.9 * profile.samples
+    assert profile.count("main", "ngx_master_process_cycle") == profile.run["complete_stacks"]
     assert profile.function("deflate")["module"].startswith("libz.so")
 
 
@@ -30,7 +30,7 @@ def test_python(host):
     profile = host.record(*host.often, "--", "/usr/bin/python3", WORKLOADS / "interpreted.py", 1)
     assert_good(host, profile)
     assert profile.count("Py_BytesMain") > 0.95 * profile.samples
-    assert profile.count("PyEval_EvalCode", "<module>") > 0.9 * profile.samples
+    assert profile.count("PyEval_EvalCode", "<module>") >= profile.samples_in(1).least
     assert profile.count("fibonacci", "fibonacci")
 
 

@@ -40,11 +40,19 @@ def test_allocations_go_to_the_python_line(host, mode):
     assert top["bytes"] == pytest.approx(20 << 20, abs=4096 if mode == "exact" else 1 << 20)
 
 
+def check_bare_script(profile):
+    profile.assert_called_by("<module>", "outer")
+    inner = [stack for stack in profile.stacks.elements() if "inner" in stack]
+    assert sum("outer" in stack for stack in inner) == profile.all_but_rarely(len(inner))
+    assert len(inner) > 0.9 * profile.count("outer")
+
+
 def test_in_a_container(sandbox):
     root = sandbox.make_root("snake", {str(path): path for path in BARE_FILES})
     sandbox.start("snake", sandbox.make_bundle(root, PYTHON, "-Sc", BARE_SCRIPT))
     profile = sandbox.record("--container", "snake", "-d", 0.8, "-F", 1999)
-    assert profile.share("inner") > 0.5 and profile.function("inner")["module"] == "<string>"
+    check_bare_script(profile)
+    assert profile.function("inner")["module"] == "<string>"
 
 
 def test_an_unknown_version_has_native_frames_and_says_so(host):
@@ -73,5 +81,5 @@ def test_on_each_kernel(machine):
     for path in BARE_FILES:
         machine.install(path)
     profile = machine.attach(PYTHON, ["-Sc", BARE_SCRIPT], "--off-cpu", cpu=0.3 * machine.slowness)
-    assert profile.count("inner") > 0.3 * profile.samples and profile.count("<module>", "outer")
+    check_bare_script(profile)
     assert blocked_in(profile, "doze", "wakeups") > 10

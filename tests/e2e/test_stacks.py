@@ -1,5 +1,8 @@
 """Stacks as a real kernel gives them, to both unwinders. tests/snapshots/ has every shape."""
 
+import re
+from collections import Counter
+
 import pytest
 
 from harness.architectures import SYSTEM_CALL_ENTRY
@@ -45,7 +48,11 @@ def test_500_frames_are_whole(machine, build, unwinder):
 
 def test_a_deeper_stack_is_marked_as_cut(host, build):
     profile = record_shape(host, build("shapes.c"), "deep", number=2000)
-    assert profile.count("[cut]", *["recurse"] * 500) >= profile.count("leaf") > 100
+    assert (
+        profile.count("[cut]", *["recurse"] * 500)
+        >= profile.count("leaf")
+        == profile.samples_in(SECONDS)
+    )
     assert profile.run["incomplete_stacks"]["too_deep"] == profile.count("[cut]")
 
 
@@ -54,7 +61,9 @@ def test_kernel_frames_follow_user_frames(machine, build):
     profile = record_shape(machine, build("shapes.c"), "in_kernel")
     # The dynamic loader reads too, before the program starts.
     reading = [s for s in profile.stacks.elements() if {"vfs_read_[k]", "main"} <= set(s)]
-    assert len(reading) > 0.5 * profile.count("in_kernel") > 0
+    # The time goes to writing zeros, in whichever function this kernel has for that.
+    [(hottest, _)] = Counter(stack[-1] for stack in reading).most_common(1)
+    assert re.search("read_zero|clear_user|stos", hottest)
     profile.assert_complete()
     for stack in reading:
         entry = stack.index(f"{SYSTEM_CALL_ENTRY}_[k]")
@@ -66,6 +75,6 @@ def test_kernel_frames_follow_user_frames(machine, build):
 def test_a_stack_that_cannot_be_unwound_says_so(host, build):
     profile = record_shape(host, build("shapes.c"), "hopeless")
     stopped = profile.count("[incomplete]", "hopeless", "leaf")
-    assert stopped == profile.count("leaf") > 100
+    assert stopped == profile.count("leaf") == profile.samples_in(SECONDS)
     assert profile.run["incomplete_stacks"]["no_unwind_data"] >= stopped
     assert "no unwind data" in host.profbpf("report", "run.pbpf").stdout

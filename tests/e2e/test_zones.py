@@ -6,6 +6,7 @@ import sqlite3
 import pytest
 
 from harness import WORKLOADS
+from harness.bounds import Between
 from harness.calls import MS, read_tuples, trace
 from harness.machines import words
 from harness.reports import summary_of
@@ -52,6 +53,9 @@ def test_every_build_is_clean_and_can_be_disabled(host, build, name):
 def test_zones_frames_messages_and_plots(machine, zones):
     traced = trace(machine, "--zones", "--", zones, 6)
     traced.assert_counts(COUNTS)
+    own = machine.measured()
+    assert traced["draw"]["total_ns"] == Between(109 * MS, own.total("draw"))
+    assert traced["draw"]["max_ns"] == Between(64 * MS, max(own["draw"]))
     inside = sum(traced[name]["total_ns"] for name in ("odd pass", "even pass", "visit"))
     assert traced["draw"]["self_ns"] == traced["draw"]["total_ns"] - inside
     assert traced["visit"]["total_ns"] == traced["visit"]["self_ns"] >= 24 * MS
@@ -67,7 +71,8 @@ def test_zones_frames_messages_and_plots(machine, zones):
 
     assert traced.column("frames") == {"frame": 6, "loading": 1}
     assert traced["loading"]["max_ns"] >= 10 * MS
-    assert 9 * MS <= traced["frame"]["p50_ns"] <= traced["frame"]["max_ns"] >= 64 * MS
+    assert traced["frame"]["max_ns"] >= max(own["draw"])
+    assert traced["frame"]["p50_ns"] == Between(0.97 * min(own["draw"]), traced["frame"]["max_ns"])
     assert traced.slowest("frame", "slowest_frames")[0]["duration_ns"] == traced["frame"]["max_ns"]
     assert traced.summary["plots"] == [
         {"name": "queue", "count": 6, "min": 0.5, "max": 5.5, "last": 5.5}

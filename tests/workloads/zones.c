@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "../../include/profbpf.h"
+#include "workload.h"
 
 static void nap(long milliseconds)
 {
@@ -77,7 +78,7 @@ int main(int argc, char **argv)
 	PROFBPF_FRAME_MARK(NULL);
 	for (long frame = 0; frame < count; frame++) {
 		PROFBPF_TAG_SCOPE("scene", "intro");
-		draw(frame);
+		MEASURE("draw", draw(frame));
 		PROFBPF_PLOT("queue", frame == 1 ? (double)NAN : (double)frame + 0.5);
 		PROFBPF_FRAME_MARK(NULL);
 	}
