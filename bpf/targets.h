@@ -179,6 +179,14 @@ int BPF_PROG(follow_fork, struct task_struct *child)
 	return 0;
 }
 
+static __always_inline bool runs_as_another(struct task_struct *task)
+{
+	const struct cred *cred = BPF_CORE_READ(task, cred);
+
+	return BPF_CORE_READ(cred, euid.val) != BPF_CORE_READ(cred, uid.val) ||
+	       BPF_CORE_READ(cred, egid.val) != BPF_CORE_READ(cred, gid.val);
+}
+
 static __always_inline int take_exec(struct task_struct *task, bool is_backup)
 {
 	if (!claim_event(task, task->self_exec_id, is_backup))
@@ -191,6 +199,11 @@ static __always_inline int take_exec(struct task_struct *task, bool is_backup)
 		note_new_code(pid);
 	if (state && *state == TARGET_BEFORE_EXEC)
 		*state = TARGET_RUNNING;
+	/* The kernel has taken its perf events away, and its children would have none either. */
+	if (state && settings.scope != SCOPE_HOST && runs_as_another(task)) {
+		*state = TARGET_JOINING;
+		send_notice(RECORD_JOINED, task, pid);
+	}
 	return 0;
 }
 

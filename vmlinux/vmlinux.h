@@ -149,6 +149,19 @@ struct sched_entity {
 	struct cfs_rq *cfs_rq;
 };
 
+typedef struct {
+	unsigned int val;
+} kuid_t;
+
+typedef struct {
+	unsigned int val;
+} kgid_t;
+
+struct cred {
+	kuid_t uid, euid;
+	kgid_t gid, egid;
+};
+
 struct task_struct {
 	unsigned int __state;
 	int exit_state;
@@ -159,6 +172,7 @@ struct task_struct {
 	struct sched_entity se;
 	struct sched_info sched_info;
 	struct css_set *cgroups;
+	const struct cred *cred;
 	unsigned int flags;
 	int pid;
 	int tgid;

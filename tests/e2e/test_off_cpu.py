@@ -12,6 +12,8 @@ from harness.reports import dump_of
 
 core = pytest.mark.core
 PRECISION = 0.03
+# Some kernels run no program for an interrupt of certain tasks, and the waker is then unknown.
+BY_A_TIMER = ("[timer]", None)
 
 
 def row_of(profile, section, **wanted):
@@ -41,10 +43,13 @@ def test_known_sleeps(machine, build, unwinder):
     stack, microseconds = profile.stacks.most_common(1)[0]
     assert stack[0] == "_start" and "long_nap" in stack and "hrtimer_nanosleep_[k]" in stack
     assert stack[-1] == "__schedule_[k]"
-    blocks = row_of(profile, "blocks", name="long_nap", waker="[timer]")
-    assert (blocks["call"], blocks["wakeups"]) == ("clock_nanosleep", 20)
-    assert blocks["blocked_ns"] == Between((1 - PRECISION) * 20 * 30e6, own.total("long_nap"))
-    assert microseconds == pytest.approx(blocks["blocked_ns"] / 1e3, abs=20)
+    rows = [row for row in profile.summary["blocks"] if row["name"] == "long_nap"]
+    assert (rows[0]["call"], rows[0]["waker"]) == ("clock_nanosleep", "[timer]")
+    assert all(row["waker"] in BY_A_TIMER for row in rows)
+    assert sum(row["wakeups"] for row in rows) == 20
+    blocked = sum(row["blocked_ns"] for row in rows)
+    assert blocked == Between((1 - PRECISION) * 20 * 30e6, own.total("long_nap"))
+    assert microseconds == pytest.approx(blocked / 1e3, abs=20)
 
 
 @core
@@ -74,7 +79,7 @@ def test_thousands_of_sleeping_threads(host, build):
 def test_a_sleep_that_began_before_and_ends_within(host, build):
     profile = host.attach(build("waits.c"), ["hung", 3, 0], "--off-cpu")
     woken = row_of(profile, "blocks", name="hung")
-    assert (woken["waker"], woken["wakeups"]) == ("[timer]", 1)
+    assert woken["waker"] in BY_A_TIMER and woken["wakeups"] == 1
     assert woken["blocked_ns"] == pytest.approx(profile.run["duration_ns"], rel=PRECISION)
 
 

@@ -78,8 +78,8 @@ def test_exec_of_a_set_user_id_program(host, build, tmp_path):
     program = Path(shutil.copy(build("shapes.c"), tmp_path))
     os.chown(program, 65534, 65534)
     program.chmod(0o4755)
-    profile = host.record("--", program, "forks", 1, 4)
-    assert profile.count("main", "forks", "in_child", "leaf") == profile.samples_in(1)
+    profile = host.record(*host.often, "--", program, "forks", 0.6, 4)
+    assert profile.count("main", "forks", "in_child", "leaf") == profile.samples_in(0.6)
 
 
 def test_a_process_whose_first_thread_has_exited(host, build):

@@ -4,7 +4,7 @@
 /* Further behind than this, we read no file twice within a batch, whatever the cap says. */
 #define MAX_LAG NS_PER_SECOND
 
-/* The kernel takes our perf events away from a thread that runs a set-user-ID program. */
+/* The kernel takes our perf events away at an exec that gains privileges. BPF tells of most. */
 static void keep_watching(struct live *live, const struct live_process *process,
 			  const struct sample_record *sample)
 {
