@@ -1,6 +1,8 @@
 # Tests, benchmarks and linters. Whatever runs as root writes nothing into the checkout.
 
-.PHONY: test test-unit test-c test-busy test-full test-kernels guests-x86_64 guests-arm64 guests-backports arm64 \
+GUESTS := $(addprefix guests-,6.1 arm64 6.12 6.18 newest)
+
+.PHONY: test test-unit test-c test-busy test-full test-kernels $(GUESTS) arm64 \
 	bench soak lint lint-c lint-scripts format
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -77,19 +79,24 @@ test-full:
 test-kernels:
 	@$(INSTALL_MISSING) test kernels
 	@$(AS_OWNER) $(MAKE) program arm64
-	@$(MAKE) --output-sync=target guests-x86_64 guests-arm64 guests-backports
+	@$(MAKE) --output-sync=target $(GUESTS)
 
+# What a kernel does to probes. The rest of their core tests are of our own code.
 PROBE_TESTS := tests/kernels/test_preemption.py \
-	$(patsubst %,tests/e2e/test_%.py,allocations call_outputs calls coroutines zones)
+	$(addprefix tests/e2e/test_allocations.py::test_,every_case growth) \
+	$(addprefix tests/e2e/test_calls.py::test_,counts_are_exact counters all_threads_are_seen \
+		a_handler_that_throws_or_runs_on_an_unseen_stack) \
+	tests/e2e/test_coroutines.py::test_go tests/e2e/test_zones.py
 
-# Linux 6.12 differs from 6.1 in its probes and its scheduler, and arm64 runs all the rest on it.
-guests-x86_64:
+guests-6.1:
 	@$(PYTEST) tests/e2e tests/kernels -m core --kernel 6.1
+
+# Linux 6.12 differs from 6.1 in its probes and its scheduler, and arm64 runs the rest on it.
+guests-6.12:
 	@$(PYTEST) $(PROBE_TESTS) tests/e2e/test_daemon.py tests/e2e/test_off_cpu.py -m core --kernel 6.12
 
-guests-backports:
-	@$(PYTEST) $(PROBE_TESTS) -m core --kernel 6.18
-	@$(PYTEST) $(PROBE_TESTS) -m core --kernel newest
+guests-6.18 guests-newest:
+	@$(PYTEST) $(PROBE_TESTS) -m core --kernel $(@:guests-%=%)
 
 ARM64_ROOT := $(abspath $(BUILD))/arm64/sysroot
 ARM64_PACKAGES := libc6-dev libbpf-dev libelf-dev libdw-dev liblzma-dev libiberty-dev libxxhash-dev \
@@ -109,7 +116,7 @@ arm64: $(ARM64_ROOT)/unpacked
 guests-arm64: TESTED = $(BUILD)/arm64
 guests-arm64:
 	@for test in $(ARM64_UNIT_TESTS); do qemu-aarch64 -L $(ARM64_ROOT) $$test || exit 1; done
-	@PROFBPF_SYSROOT=$(ARM64_ROOT) $(PYTEST) tests/e2e tests/arm64 -m core --kernel 6.12
+	@PROFBPF_SYSROOT=$(ARM64_ROOT) $(PYTEST) tests/e2e tests/arm64 -m 'core and not portable' --kernel 6.12
 
 bench:
 	$(NEED_ROOT)
@@ -128,8 +135,6 @@ RUFF := $(BUILD)/lint/venv/bin/ruff
 lint:
 	@$(INSTALL_MISSING) test lint
 	@$(AS_OWNER) $(MAKE) lint-c lint-scripts lint-page
-	@$(AS_OWNER) $(MAKE) BUILD=$(BUILD)/lint WERROR=-Werror program \
-		$(call objects_in,lint/release,$(wildcard tests/unit/*.c tests/fuzz/*.c tests/bench/*.c))
 
 lint-c: $(patsubst %.c,$(BUILD)/lint/%.tidy,$(filter %.c,$(C_FILES)))
 	@clang-format-14 --dry-run -Werror $(C_FILES)

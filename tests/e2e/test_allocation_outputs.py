@@ -7,7 +7,7 @@ import sqlite3
 import pytest
 
 from harness.heaps import Heap, follow_heap
-from harness.reports import column, dump_of, report, summary_of
+from harness.reports import PPROF, column, dump_of, report, summary_of
 from harness.traces import Trace
 
 
@@ -62,7 +62,7 @@ def test_each_type(host, leak):
 
 def test_pprof_has_all_four_beside_cpu_time(host, build):
     host.profbpf("--alloc", "-o", "out.pb.gz", "--", build("blocks.c", "-D_GNU_SOURCE"), "leak")
-    raw = host.shell("go tool pprof -raw out.pb.gz").stdout
+    raw = host.shell(f"{PPROF} -raw out.pb.gz").stdout
     assert (
         "samples/count cpu/nanoseconds[dflt] alloc_objects/count alloc_space/bytes"
         " inuse_objects/count inuse_space/bytes"

@@ -6,11 +6,11 @@ from harness import BUILD
 from harness.bounds import sampled
 from harness.calls import trace
 from harness.heaps import (
-    GROWTH_STEP,
     Heap,
     check_cases,
     check_go_cases,
     check_go_shares,
+    check_growth,
     follow_heap,
 )
 from harness.machines import HELD
@@ -224,8 +224,7 @@ def test_windows_give_no_live_figures(host, blocks):
 @pytest.mark.core
 def test_growth(machine, blocks):
     heap = follow_heap(machine, blocks, "touch", mode="growth")
-    assert heap.bytes("touched") == pytest.approx(60 << 20, abs=GROWTH_STEP)
-    assert heap.bytes("touched_in_part") == pytest.approx(20 << 20, abs=GROWTH_STEP)
+    check_growth(machine, heap)
     assert heap.rows("touched")[0]["allocs"] is None and "probes" not in heap.run
 
 

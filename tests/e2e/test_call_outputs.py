@@ -156,6 +156,7 @@ def test_fibers_and_goroutines_nest_in_a_trace(host, build):
 
 
 @pytest.mark.core
+@pytest.mark.portable
 def test_start_at_and_stop_at(machine, calls):
     options = ["--start-at", "open_gate", "--stop-at", "close_gate", *calls_of("outer", "tiny")]
     profile = machine.record(*options, "--", calls, "gated", 10)

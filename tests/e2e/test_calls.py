@@ -187,6 +187,7 @@ def test_all_threads_are_seen(machine, calls):
 
 
 @core
+@pytest.mark.portable
 def test_children_and_libraries_that_come_later(machine, calls):
     grace = 400 * machine.slowness**2
     traced = trace_unharmed(machine, calls_of("tiny", "libm:cbrt"), calls, "late", grace)

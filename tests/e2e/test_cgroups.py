@@ -24,6 +24,7 @@ def cpu_by_name(profile):
 
 
 @pytest.mark.parametrize("controller", [pytest.param(None, marks=core), "pids"])
+@pytest.mark.portable
 def test_those_that_are_there_or_come_later(machine, build, controller):
     with own_cgroup(machine, controller) as parent:
         cgroup, other = parent.below("chosen"), parent.below("other")

@@ -316,6 +316,7 @@ def test_a_slow_or_failing_command_holds_nothing_up(host, sleeper):
 
 
 @pytest.mark.core
+@pytest.mark.portable
 def test_on_each_kernel(machine, build):
     options = [*PLACES, "--window", 1, "--interval", 0.2, "--off-cpu"]
     ran = machine.profbpf("daemon", *options, "--", build("waits.c"), "storm", 1.5)

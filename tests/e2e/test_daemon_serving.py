@@ -11,6 +11,7 @@ import pytest
 
 from harness.daemons import BRISK, daemon_on
 from harness.labels import SHARES
+from harness.reports import PPROF
 from harness.users import NOBODY, UNDER_SUDO, set_acl
 from harness.waiting import wait_until
 
@@ -50,7 +51,7 @@ def test_each_route(host, target):
         changes = json.loads(daemon.get("/diff?before_from=0s&after_from=400ms&format=json")[1])
         assert changes["before"]["duration_ns"] == 400_000_000
         url = f"http://{daemon.address}/debug/pprof/profile"
-        top = host.shell(f"no_proxy=* PPROF_TMPDIR=. go tool pprof -top -seconds 60 {url}")
+        top = host.shell(f"no_proxy=* PPROF_TMPDIR=. {PPROF} -top -seconds 60 {url}")
         assert "serve_search" in top.stdout, top.stderr
 
         metrics = daemon.metrics()

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import WORKLOADS
+from harness.reports import PPROF
 
 INLINED = ["main", "inlined", "outer_inline_[i]", "inner_inline_[i]", "leaf"]
 
@@ -41,7 +42,7 @@ def assert_fully_named(profile):
 
 def pprof(host, *options):
     assert host.profbpf("report", "run.pbpf", "-o", "run.pb.gz").returncode == 0
-    shown = host.shell(f"go tool pprof {' '.join(options)} run.pb.gz")
+    shown = host.shell(f"{PPROF} {' '.join(options)} run.pb.gz")
     assert shown.returncode == 0, shown.stderr
     return shown.stdout
 

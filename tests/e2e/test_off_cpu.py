@@ -8,7 +8,7 @@ import pytest
 from harness.bounds import Between, sampled
 from harness.cgroups import own_cgroup, throttled_times
 from harness.profiles import parse_folded
-from harness.reports import dump_of
+from harness.reports import PPROF, dump_of
 
 core = pytest.mark.core
 PRECISION = 0.03
@@ -84,6 +84,7 @@ def test_a_sleep_that_began_before_and_ends_within(host, build):
 
 
 @pytest.mark.parametrize("channel", ["pipe", pytest.param("loopback", marks=core)])
+@pytest.mark.portable
 def test_who_woke_the_thread(machine, build, channel):
     profile = machine.record("--off-cpu", "--", build("waits.c"), channel, 0.4)
     first = next(row for row in profile.summary["blocks"] if row["thread"] == "consumer")
@@ -94,6 +95,7 @@ def test_who_woke_the_thread(machine, build, channel):
 
 
 @core
+@pytest.mark.portable
 def test_the_run_queue_is_kept_apart(machine, build):
     profile = machine.attach(
         build("waits.c"), ["crowd", 60, 3], "--off-cpu", *machine.often, cpu=0.7
@@ -106,6 +108,7 @@ def test_the_run_queue_is_kept_apart(machine, build):
 
 
 @core
+@pytest.mark.portable
 def test_throttling_is_kept_apart(machine, build):
     with own_cgroup(machine, "cpu") as cgroup:
         cgroup.limit_cpu(10_000)
@@ -155,7 +158,7 @@ def test_every_format_tells_the_same(host, build):
         part = sum(time for stack, time in wall.items() if function in stack)
         assert part * 1e3 == pytest.approx(host.measured().total(function), rel=PRECISION)
         assert function in host.read("w.svg")
-    assert "long_nap" in host.shell("go tool pprof -top -cum w.pb.gz").stdout
+    assert "long_nap" in host.shell(f"{PPROF} -top -cum w.pb.gz").stdout
 
     blocked = live.summary["processes"][0]["blocked_ns"]
     slices = [

@@ -30,6 +30,7 @@ def notes_of(traced):
 
 
 @core
+@pytest.mark.portable
 def test_the_hottest_functions_are_taken_off_and_the_rest_stay_exact(machine, build):
     program = build("steady.c", f"-DSELDOM_INTERVAL={0.0005 * machine.slowness**4}")
     options = ["--max-overhead", 25, *calls_of("often", "compute", "seldom")]

@@ -21,6 +21,7 @@ def names_of(profile):
 
 
 @pytest.mark.core
+@pytest.mark.portable
 def test_children_are_followed(machine, build):
     profile = machine.record("-F", 999, "--", build("shapes.c"), "forks", 0.6, 20)
     profile.assert_called_by("main", "forks", "in_child", "leaf")
@@ -108,12 +109,14 @@ def test_several_processes_and_a_thread_s_id(host, build):
 
 
 @pytest.mark.core
+@pytest.mark.portable
 def test_the_run_ends_with_its_target(machine, build):
     profile = machine.attach_held(build("shapes.c"), ["leaf", 0.3], *machine.often, "-d", 600)
     assert profile.count("leaf") == profile.samples_in(0.3) and not profile.run["truncated"]
 
 
 @pytest.mark.parametrize("seconds", [pytest.param(0.002, marks=pytest.mark.core), 0.15])
+@pytest.mark.portable
 def test_libraries_that_take_turns_at_one_address(machine, build, seconds):
     first = build("plugin.c", *LIBRARY, "-DWORK=work_a", "-DFRAME_SIZE=200")
     second = build("plugin.c", *LIBRARY, "-DWORK=work_b", "-DFRAME_SIZE=216")
@@ -168,6 +171,7 @@ def test_lost_mapping_records_are_made_up_for(host, build):
 
 
 @pytest.mark.core
+@pytest.mark.portable
 def test_inside_a_pid_namespace(machine, build):
     namespace = "unshare --pid --fork --mount-proc"
     profile = machine.record("--", build("shapes.c"), "forks", 0.5, 2, before=namespace)

@@ -35,6 +35,7 @@ def test_shares_within_two_points_and_the_total_within_three_percent(host, build
 
 @pytest.mark.core
 @pytest.mark.parametrize("weights", [(), ("--measure-weights",)])
+@pytest.mark.portable
 def test_cpu_time_is_the_kernel_s_own(machine, build, weights):
     """The second form weighs samples as on cycles, which a virtual machine cannot count."""
     profile = machine.record(*machine.often, *weights, "--", build("shapes.c"), "leaf", 1)
@@ -79,6 +80,7 @@ def test_threads_briefer_than_the_period_still_count(host, build):
 
 
 @pytest.mark.core
+@pytest.mark.portable
 def test_other_processes_are_left_out(machine, build):
     bystander = words(machine.install(build("split.c")), 60)
     profile = machine.record(

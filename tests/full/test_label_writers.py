@@ -59,8 +59,10 @@ def test_a_kitex_server(host, build):
 @pytest.mark.parametrize("crate", ["polar", "otel"])
 def test_a_rust_crate(host, crate):
     program = build_crate("rust_labels")
-    host.record(*BY_ROUTE, "-F", 1999, "--", program, crate, 1)
+    with host.spawn(program, crate, 600) as target:
+        host.record_for(0.3, target.pid, *BY_ROUTE, *host.often)
     check_routes_of_a_new_program(host)
     host.shell(f"strip -o stripped {program}")
-    counts = samples_of(host.record(*BY_ROUTE, *host.often, "--", "./stripped", crate, 0.5))
+    with host.spawn("./stripped", crate, 600) as target:
+        counts = samples_of(host.record_for(0.3, target.pid, *BY_ROUTE, *host.often))
     assert_shares(counts, {f"route={route}": share for route, share in SHARES.items()})

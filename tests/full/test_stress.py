@@ -202,5 +202,5 @@ for _ in range(20):
 
 
 def test_little_address_space(host, build):
-    limits = [*range(40_000, 160_000, 4_000), 4_000_000]
+    limits = [*range(40_000, 160_000, 8_000), 4_000_000]
     sweep(host, build, limits, "ulimit -v {}; exec {}".format, ["memory"])

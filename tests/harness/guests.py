@@ -28,6 +28,8 @@ from harness.machines import Machine, words
 TIMEOUT = 80
 # A command that hangs is ended first, so that only a kernel that has died is silent.
 COMMAND_TIMEOUT = TIMEOUT - 20
+# At fixed addresses, QEMU can use again what it has translated for an earlier process.
+BOOT_OPTIONS = ["quiet", "panic=-1", "norandmaps"]
 DISK_SIZE = 64 << 20
 DISK = "/dev/nvme0n1"
 # How an oops, a warning and a stall begin in the kernel's log. Most bring a trace too.
@@ -106,7 +108,7 @@ class Guest(Machine):
                 *(*QEMU, "-accel", "tcg", "-smp", str(self.cpus), "-m", "1G", "-no-reboot"),
                 *("-cpu", self.cpu, "-nodefaults", "-display", "none", "-kernel", image),
                 *("-initrd", make_initramfs(image, directory)),
-                *("-append", " ".join([f"console={CONSOLE}", "quiet", "panic=-1", *boot_options])),
+                *("-append", " ".join([f"console={CONSOLE}", *BOOT_OPTIONS, *boot_options])),
                 *("-serial", f"file:{self.console}", "-chardev", "stdio,id=port"),
                 *("-device", f"{'pci' if IS_ARM64 else 'isa'}-serial,chardev=port"),
                 *("-drive", f"file={self.disk},if=none,format=raw,id=disk,file.locking=off"),
@@ -204,13 +206,14 @@ class Guest(Machine):
             self.installed.add(path)
             files = [name for name in with_libraries(path) if name not in self.files]
             self.files.update(files)
-            with (
-                open(self.disk, "r+b") as disk,
-                tarfile.open(None, "w", disk, dereference=True) as archive,
-            ):
-                for name in files:
-                    archive.add(here(name), name)
-            self.ask(f"blockdev --flushbufs {DISK}; tar -xf {DISK} -C / 2>/dev/null")
+            with open(self.disk, "r+b") as disk:
+                with tarfile.open(None, "w", disk, dereference=True) as archive:
+                    for name in files:
+                        archive.add(here(name), name)
+                blocks = disk.tell() // 65536 + 1
+            # By itself, tar would read on to the disk's end.
+            read = f"dd if={DISK} bs=64k count={blocks} iflag=direct"
+            self.ask(f"({read} | tar -x -C /) 2>/dev/null")
         return path
 
     def read(self, name):

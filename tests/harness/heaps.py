@@ -1,5 +1,6 @@
 """Runs with --alloc, and what workloads/blocks.c and workloads/goheap come to."""
 
+import os
 from collections import Counter
 
 import pytest
@@ -21,8 +22,8 @@ CASES = {
     "pooled": (8, 128, 5, 3, 48),
 }
 MAPPINGS = {"map_pages": (3, 18 * 4096, 2, 1, 7 * 4096), "mapped": (1, 30 * 4096, 0, 1, 30 * 4096)}
-# The kernel counts a process's pages in steps, and with huge pages a step is one of those.
-GROWTH_STEP = 2 << 20
+# The kernel counts a process's pages in steps of this on each CPU.
+GROWTH_STEP = max(32, 2 * os.cpu_count()) * 4096
 
 
 class Heap:
@@ -55,6 +56,12 @@ def check_cases(heap):
     assert {name: heap.figures(name, "mappings") for name in MAPPINGS} == MAPPINGS
     assert not heap.rows("large", "mappings")
     assert heap.run["lost_events"] == 0 and heap.total["complete_stacks"] == heap.total["stacks"]
+
+
+def check_growth(machine, heap):
+    for name in ("touched", "touched_in_part"):
+        resident = machine.measured().total(name)
+        assert heap.bytes(name) == pytest.approx(resident, abs=2 * os.cpu_count() * GROWTH_STEP)
 
 
 def rounded_bytes(blocks, classes):

@@ -1,4 +1,4 @@
-"""What a workload has measured of itself: a line with a name and nanoseconds for each time."""
+"""What a workload has measured of itself: a line with a name, and nanoseconds or bytes."""
 
 from collections import defaultdict
 

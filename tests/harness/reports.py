@@ -1,8 +1,12 @@
 """Running `profbpf report`, and making the pprof files that it is given."""
 
+import glob
 import json
 
 from harness.bounds import binomial
+
+# The oldest of the distribution's. From Go 1.24 on, it is compiled at its first use.
+PPROF = f"GOROOT= {min(glob.glob('/usr/lib/go-1.*/bin/go'), default='go')} tool pprof"
 
 
 def report(host, *arguments, status=0):

@@ -7,7 +7,7 @@ import pytest
 from harness.cgroups import own_cgroup
 from harness.daemons import PLACES
 from harness.guests import DISK
-from harness.heaps import GROWTH_STEP, Heap
+from harness.heaps import Heap, check_growth
 from harness.hostile import hostile_copies
 from harness.machines import words
 
@@ -97,7 +97,7 @@ def test_cpus_that_go_on_and_off_line(machine, build, scope):
 def test_growth(machine, build):
     touch = command(machine, build("blocks.c", "-D_GNU_SOURCE"), "touch")
     heap = Heap(machine.record_during(touch, "-a", "--alloc=growth").summary)
-    assert heap.bytes("touched") == pytest.approx(60 << 20, abs=GROWTH_STEP)
+    check_growth(machine, heap)
 
 
 @pytest.mark.two_cpus

@@ -287,14 +287,27 @@ FRAME static void steady(void)
 	}
 }
 
-FRAME static void touched(void)
+/* With huge pages it is more than was touched. */
+static void note_resident(const char *name, char *block, size_t size)
 {
-	used(memset(used(malloc(60 * MEGABYTE)), 1, 60 * MEGABYTE));
+	static unsigned char is_resident[500 * MEGABYTE / PAGE];
+	size_t pages = 0;
+
+	if (mincore(block - (uintptr_t)block % PAGE, size, is_resident))
+		abort();
+	for (size_t i = 0; i < size / PAGE; i++)
+		pages += is_resident[i] & 1;
+	note_figure(name, (double)(pages * PAGE));
 }
 
-FRAME static void touched_in_part(void)
+FRAME static void *touched(void)
 {
-	used(memset(used(malloc(500 * MEGABYTE)), 1, 20 * MEGABYTE));
+	return used(memset(used(malloc(60 * MEGABYTE)), 1, 60 * MEGABYTE));
+}
+
+FRAME static void *touched_in_part(void)
+{
+	return used(memset(used(malloc(500 * MEGABYTE)), 1, 20 * MEGABYTE));
 }
 
 FRAME static void before_fork(void)
@@ -367,8 +380,8 @@ int main(int argc, char **argv)
 	} else if (!strcmp(argv[1], "steady")) {
 		steady();
 	} else if (!strcmp(argv[1], "touch")) {
-		touched();
-		touched_in_part();
+		note_resident("touched", touched(), 60 * MEGABYTE);
+		note_resident("touched_in_part", touched_in_part(), 500 * MEGABYTE);
 	} else if (!strcmp(argv[1], "wrapped")) {
 		wrapped();
 	} else if (!strcmp(argv[1], "fork")) {

@@ -34,15 +34,20 @@ static inline double wall_seconds(void)
 }
 
 /* Tests compare profbpf's figures with these, which go to the file that MEASURED names. */
-static inline void note_measured(const char *name, double seconds)
+static inline void note_figure(const char *name, double figure)
 {
 	const char *path = getenv("MEASURED");
 	int file = path ? open(path, O_WRONLY | O_CREAT | O_APPEND, 0600) : -1;
 	char line[80];
-	int size = snprintf(line, sizeof(line), "%s %.0f\n", name, seconds * 1e9);
+	int size = snprintf(line, sizeof(line), "%s %.0f\n", name, figure);
 
 	if (file >= 0 && (write(file, line, (size_t)size) != size || close(file)))
 		abort();
+}
+
+static inline void note_measured(const char *name, double seconds)
+{
+	note_figure(name, seconds * 1e9);
 }
 
 #define MEASURE(name, ...)                                    \
