@@ -50,7 +50,7 @@ test:
 	@$(INSTALL_MISSING) test
 	@$(AS_OWNER) $(MAKE) program library snapshot-tools test-c
 	$(NEED_ROOT)
-	@$(PYTEST_PARALLEL) tests/e2e tests/snapshots -m 'not alone'
+	@$(PYTEST_PARALLEL) tests/snapshots tests/e2e -m 'not alone'
 	@$(PYTEST) tests/e2e -m alone
 
 test-unit: test-c snapshot-tools

@@ -1,6 +1,5 @@
 """Runs with --alloc, and what workloads/blocks.c and workloads/goheap come to."""
 
-import os
 from collections import Counter
 
 import pytest
@@ -22,8 +21,8 @@ CASES = {
     "pooled": (8, 128, 5, 3, 48),
 }
 MAPPINGS = {"map_pages": (3, 18 * 4096, 2, 1, 7 * 4096), "mapped": (1, 30 * 4096, 0, 1, 30 * 4096)}
-# The kernel counts a process's pages in steps of this on each CPU.
-GROWTH_STEP = max(32, 2 * os.cpu_count()) * 4096
+# The kernel counts a process's pages in steps. Before 6.2, one can hold all of a program's start.
+GROWTH_STEP = 2 << 20
 
 
 class Heap:
@@ -61,7 +60,7 @@ def check_cases(heap):
 def check_growth(machine, heap):
     for name in ("touched", "touched_in_part"):
         resident = machine.measured().total(name)
-        assert heap.bytes(name) == pytest.approx(resident, abs=2 * os.cpu_count() * GROWTH_STEP)
+        assert heap.bytes(name) == pytest.approx(resident, abs=GROWTH_STEP)
 
 
 def rounded_bytes(blocks, classes):
