@@ -1,5 +1,6 @@
 """--push, as the pprof and OpenTelemetry modules of Go read it."""
 
+import os
 import socket
 import ssl
 from pathlib import Path
@@ -64,13 +65,18 @@ def test_waits_and_allocations_and_no_labels_unasked(host, build, backend):
 
 def test_an_outage_and_a_restart_lose_nothing(host, target, backend):
     backend.faults = [None, HANG_UP, (429, {"Retry-After": "1"}, b"")]
-    backend.standing_fault = (503, {}, b"\x1b[2Jaway")
+    backend.standing_fault = (503, {"Retry-After": "60"}, b"\x1b[2Jaway")
     with daemon_on(host, "-p", target, *BRISK, *backend.options) as daemon:
         wait_until(lambda: len(backend.requests) == 4)
         assert backend.requests[3].time - backend.requests[2].time >= 1
         assert backend.requests[1].body == backend.requests[3].body
+        backend.standing_fault = None
+        # So the pusher sees its supervisor hang up, and gets to act before it is killed too.
+        for pid in (daemon.process.pid, daemon.child("pusher")):
+            os.sched_setaffinity(pid, [min(os.sched_getaffinity(0))])
+        os.sched_setscheduler(daemon.process.pid, os.SCHED_IDLE, os.sched_param(0))
         daemon.process.kill()
-    backend.standing_fault = None
+        daemon.process.wait()
     with daemon_on(host, "-p", target, *BRISK, *backend.options) as daemon:
         daemon.await_windows(1)
         daemon.stop()

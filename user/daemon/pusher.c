@@ -76,9 +76,13 @@ static void advance(struct pusher *pusher, u64 from, u64 sent)
 static void wait_until(struct pusher *pusher, u64 deadline, bool is_eager)
 {
 	for (u64 now; !pusher->is_flushing && (now = monotonic_now()) < deadline;) {
-		if (poll(&(struct pollfd){pusher->channel, POLLIN}, 1,
-			 (int)min_u64((deadline - now) / NS_PER_MS + 1, INT32_MAX)) <= 0)
+		struct pollfd wait = {pusher->channel, POLLIN};
+
+		if (poll(&wait, 1, (int)min_u64((deadline - now) / NS_PER_MS + 1, INT32_MAX)) <= 0)
 			continue;
+		/* We die with the supervisor, so what we sent now would be sent again later. */
+		if (wait.revents & POLLHUP)
+			_exit(0);
 		pusher->is_flushing = receive_message(pusher->channel).kind != MESSAGE_WINDOW;
 		if (is_eager)
 			return;
