@@ -115,7 +115,7 @@ def test_signed_return_addresses_and_cycles(boot, kernel, build):
     with contextlib.closing(boot(kernel, cpu=NEWEST_ARM_CPU)) as machine:
         assert "paca" in machine.read("/proc/cpuinfo")
         check_the_limit_is_put_back(machine, build)
-        profile = machine.attach(build("shapes.c"), ["in_handler", 600], "-d", 2, *CYCLES)
+        profile = machine.attach(build("shapes.c"), ["in_handler", 600], *CYCLES, cpu=0.6)
         assert machine.record("--", "true").run["event"] == "cpu-clock"
         calls = trace(machine, "--calls", "works", "--", build("calls.c"), "working", 50)
     assert profile.run["event"] == "cycles" and 0 < profile.in_bpf < 1

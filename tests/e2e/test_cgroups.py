@@ -3,7 +3,9 @@
 import os
 import shutil
 import signal
+import sqlite3
 from collections import Counter
+from itertools import groupby
 from pathlib import Path
 
 import pytest
@@ -23,6 +25,18 @@ def cpu_by_name(profile):
     return times
 
 
+def assert_complete_but_on_entering(host, profile, entries=1):
+    """From when a process enters until its mappings are read, its code is unknown. That is one
+    unbroken row of samples each time, and all the others are whole."""
+    assert host.profbpf("report", "run.pbpf", "-o", "run.sqlite").returncode == 0
+    database = sqlite3.connect(host.directory / "run.sqlite")
+    ends = database.execute(
+        "SELECT stack_end FROM samples WHERE stack_end != 'no_user_stack' ORDER BY time_ns"
+    )
+    rows = [len(list(row)) for (end,), row in groupby(ends) if end == "unknown_code"]
+    profile.assert_complete(explained=sum(sorted(rows)[-entries:]))
+
+
 @pytest.mark.parametrize("controller", [pytest.param(None, marks=core), "pids"])
 @pytest.mark.portable
 def test_those_that_are_there_or_come_later(machine, build, controller):
@@ -37,8 +51,8 @@ def test_those_that_are_there_or_come_later(machine, build, controller):
         )
     assert cpu_by_name(profile).keys() <= {"split", "shapes", "sh", None}
     assert profile.function("leaf")["total_ns"] == profile.about(0.4)
-    assert profile.count("main", "sixty", "burn")
-    profile.assert_complete()
+    profile.assert_called_by("main", "sixty")
+    profile.assert_called_by("main", "deep", *["recurse"] * 10, "leaf")
 
 
 def test_a_process_that_moves_in_and_out(host, build):
@@ -51,8 +65,8 @@ def test_a_process_that_moves_in_and_out(host, build):
             profbpf.send_signal(signal.SIGINT)
             profile = host.finish(profbpf)
         assert profile.run["cpu_ns"] == profile.about(ns=chosen.cpu_ns())
-    # Its first samples can come before its mappings have been read.
-    profile.assert_complete(but=0.05)
+        assert profile.function("burn")["total_ns"] == profile.about(ns=chosen.cpu_ns())
+    assert_complete_but_on_entering(host, profile, entries=2)
 
 
 def test_a_service_whose_cgroup_is_made_anew(host, build):
@@ -74,7 +88,7 @@ def test_brief_processes_add_up_to_the_kernel_s_count(host, build):
             cgroup.run("sh", "-c", brief), "--cgroup", cgroup.directory, *host.often
         )
         assert profile.run["cpu_ns"] == profile.about(ns=cgroup.cpu_ns())
-    profile.assert_complete()
+    assert_complete_but_on_entering(host, profile)
 
 
 def test_ways_to_name_a_cgroup(host):
@@ -101,7 +115,7 @@ def test_past_the_memory_cap_it_is_slower_and_not_wrong(host, build):
     assert profile.process.stderr.count(": unloaded") > 10
     assert not any("--max-memory was passed" in note for note in profile.run["notes"])
     assert profile.count("main", "outer", "inner") == profile.samples_in(2.4)
-    profile.assert_complete()
+    assert_complete_but_on_entering(host, profile)
 
 
 def test_files_are_let_go_once_nothing_maps_them(host, build):

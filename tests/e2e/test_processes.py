@@ -10,7 +10,6 @@ import pytest
 from harness.bounds import binomial
 from harness.leftovers import bpf_objects_of, exists
 from harness.machines import HELD, words
-from harness.profiles import RARELY
 from harness.waiting import wait_until
 
 LIBRARY = ["-shared", "-fPIC"]
@@ -59,7 +58,8 @@ def test_brief_processes_have_complete_stacks(machine, build):
     profile.assert_called_by("main", "deep", *["recurse"] * 10, "leaf")
     assert profile.count("leaf") == profile.samples_in(1)
     # A guest's shell has no unwind data, and its arm64 faults on a page's first use after a fork.
-    profile.assert_complete(but=RARELY if machine.slowness == 1 else 0.02)
+    broken = [stack for stack in profile.stacks.elements() if stack[0] == "[incomplete]"]
+    profile.assert_complete(explained=sum("busybox+" in str(stack) for stack in broken))
 
 
 def test_exec_from_a_second_thread(host, build):

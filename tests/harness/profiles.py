@@ -57,10 +57,11 @@ class Profile:
     def all_but_rarely(self, samples):
         return Between(samples - poisson(samples * RARELY).most, samples)
 
-    def assert_complete(self, but=RARELY):
+    def assert_complete(self, but=RARELY, explained=0):
         """A task that is in exec or exit has no stack. Of the others, all but a share are whole."""
         incomplete = self.run["incomplete_stacks"] | {"no_user_stack": 0}
-        assert sum(incomplete.values()) <= poisson(self.samples * but).most, self.incomplete()
+        unexplained = sum(incomplete.values()) - explained
+        assert unexplained <= poisson(self.samples * but).most, self.incomplete()
         assert self.run["complete_stacks"] > self.samples / 2 and self.run["lost_events"] == 0, self
 
     def assert_called_by(self, *path):

@@ -93,6 +93,14 @@ def test_every_instruction_of_a_handler_and_its_trampoline(snapshots, build, too
     assert not any(sample.needs_user_space for sample in inside)
 
 
+@pytest.mark.parametrize(
+    "program", [("shapes.c",), ("shapes.c", "-static"), ("landing_pad.c", "-static", "-nostdlib")]
+)
+def test_the_first_instructions_of_a_process(snapshots, build, program):
+    samples = snapshots("trace=2", build(*program), "leaf", 0)
+    assert [(len(sample.names), sample.end) for sample in samples] == [(1, "complete")] * 2
+
+
 def test_a_signal_that_is_not_delivered_yet(snapshot, build):
     sample = snapshot(f"signal={signal.SIGUSR1.value}", build("shapes.c"), "in_handler", 0)
     assert sample.since("main") == ["main", "in_handler", "interrupted", "kill"]

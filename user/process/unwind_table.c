@@ -11,6 +11,7 @@
 #define LEAST_V8_BUILTINS (256 * KIB)
 #define READ_AHEAD (256 * KIB)
 #define PIECES_PER_CHECK 64
+#define LANDING_PAD_SIZE 4 /* endbr64, or arm64's bti or nop */
 
 /* In the order of preference, for code that two of them cover. */
 enum origin { FROM_GO, FROM_EH_FRAME, FROM_DEBUG_FRAME, FROM_INSTRUCTIONS, FROM_NOWHERE };
@@ -182,9 +183,19 @@ static void add_row(void *context, u64 address, u32 rule)
 		vec_push(&builder->words, offset << 32 | rule);
 }
 
+/* glibc marks a program's entry as the root only after its landing pad, where each exec ends. */
+static void add_cfi_rule(void *context, u64 address, u32 rule)
+{
+	struct builder *builder = context;
+	u64 entry = builder->file->entry;
+	bool follows_pad = rule_kind(rule) == RULE_ROOT && address == entry + LANDING_PAD_SIZE;
+
+	add_row(builder, follows_pad ? entry : address, rule);
+}
+
 static void add_cfi_row(void *context, const struct cfi_row *row)
 {
-	cfi_row_rules(row, add_row, context);
+	cfi_row_rules(row, add_cfi_rule, context);
 }
 
 static void add_cfi_rows(struct builder *builder, const struct cfi *cfi, const struct piece *piece)
