@@ -66,6 +66,17 @@ static __always_inline struct wait_state *state_of(struct task_struct *task)
 	return find_state(task) ?: add_state(task, &running_state);
 }
 
+/*
+ * Each wait gets its own draw. If a block shared one with the wait that follows, those that are
+ * kept would be just the ones that sending the block has made longer.
+ */
+static __always_inline void draw_keeping(struct wait_state *state)
+{
+	__u32 threshold = state->threshold_ns;
+
+	state->keep_from_ns = threshold ? bpf_get_prandom_u32() % threshold : 0;
+}
+
 static __always_inline void begin_runnable(struct wait_state *state, struct task_struct *task)
 {
 	state->run_queue = run_queue_of(task);
@@ -120,6 +131,7 @@ static __always_inline void end_block(struct wait_state *state, struct task_stru
 	if (is_profiled(pid))
 		end_wait(state, task, now);
 	state->since = now;
+	draw_keeping(state);
 	begin_runnable(state, task);
 }
 
@@ -185,7 +197,7 @@ static __always_inline void leave_cpu(void *context, struct task_struct *task, b
 	state->run_before = time_run(task);
 	state->queued_before = time_queued(task);
 	state->threshold_ns = threshold;
-	state->keep_from_ns = threshold ? bpf_get_prandom_u32() % threshold : 0;
+	draw_keeping(state);
 	if (is_preempted || task->__state == TASK_RUNNING)
 		begin_runnable(state, task);
 	else
@@ -262,12 +274,18 @@ int BPF_PROG(follow_waker, struct task_struct *task)
 	if (!state)
 		return 0;
 	state->waker.stack = 0;
-	if (state->phase == PHASE_BLOCKED &&
-	    bpf_ktime_get_ns() - state->since + WAKEUP_TIME < state->keep_from_ns)
+
+	__u64 now = bpf_ktime_get_ns();
+
+	if (state->phase == PHASE_BLOCKED && now - state->since + WAKEUP_TIME < state->keep_from_ns)
 		return 0;
 	state->waker.tid = thread_id(bpf_get_current_task_btf());
 	bpf_get_current_comm(state->waker.name, sizeof(state->waker.name));
 	state->waker.stack = take_waker_stack(ctx, task, process_id(task));
+	/* Only a wait that is likely to be kept pays for this, so it must not add to that chance.
+	 */
+	if (state->phase == PHASE_BLOCKED && state->keep_from_ns)
+		state->keep_from_ns += bpf_ktime_get_ns() - now;
 	return 0;
 }
 

@@ -127,18 +127,19 @@ def test_throttling_is_kept_apart(machine, build):
 @pytest.mark.alone
 def test_short_waits_are_sampled_without_bias(host, build):
     profile = host.record(
-        "--off-cpu", "--group-by", "@thread", *host.often, "--", build("waits.c"), "storm", 1.5
+        "--off-cpu", "--group-by", "@thread", "--", build("waits.c"), "storm", 1.5
     )
     assert "off_cpu" in profile.run["estimated"] and profile.run["lost_events"] == 0
-    slept = host.measured().total("long_nap")
-    assert off_cpu_ns(profile, "long_nap") == pytest.approx(slept, rel=PRECISION)
+    own = host.measured()
+    assert off_cpu_ns(profile, "long_nap") == pytest.approx(own.total("long_nap"), rel=PRECISION)
     threshold = max(e["duration_ns"] for e in dump_of(host, "run.pbpf") if e.get("scaled"))
     for thread in ("echo", "chatter", "blinker"):
         row = row_of(profile, "labels", key=f"@thread={thread}")
-        all_time = row["cpu_ns"] + row["blocked_ns"] + row["runqueue_ns"]
-        assert all_time == sampled(profile.run["duration_ns"], max(threshold, profile.period_ns)), (
-            row
-        )
+        ran = profile.clock_error * own.total(thread)
+        least, most = (own.total("storm") - time for time in (ran.most, ran.least))
+        assert row["blocked_ns"] + row["runqueue_ns"] == sampled(
+            least * (1 - PRECISION), threshold, up_to=most * (1 + PRECISION)
+        ), row
 
 
 def test_every_format_tells_the_same(host, build):

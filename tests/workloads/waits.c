@@ -213,11 +213,19 @@ static FRAME void *blinking(void *unused)
 /* The naps again, beside tens of thousands of short waits a second. */
 static FRAME void storm(void)
 {
-	start_thread("echo", echo);
-	start_thread("chatter", chatter);
-	start_thread("blinker", blinking);
+	const char *names[] = {"echo", "chatter", "blinker"};
+	pthread_t threads[] = {start_thread(names[0], echo), start_thread(names[1], chatter),
+			       start_thread(names[2], blinking)};
+	double began = wall_seconds();
+
 	naps();
-	KEEP_FRAME();
+	for (int i = 0; i < 3; i++) {
+		clockid_t clock;
+
+		pthread_getcpuclockid(threads[i], &clock);
+		note_measured(names[i], seconds_on(clock));
+	}
+	note_measured("storm", wall_seconds() - began);
 }
 
 int main(int argc, char **argv)
