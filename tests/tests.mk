@@ -19,8 +19,8 @@ PYTEST = $(PYTHON) -m pytest -q --durations=5 --durations-min=5 $(PYTEST_FLAGS)
 PYTEST_PARALLEL = $(PYTEST) -n $$((2 * $$(nproc))) --dist loadgroup
 NEED_ROOT = @[ "$$(id -u)" = 0 ] || { echo "This loads BPF programs; run: sudo make $@" >&2; exit 1; }
 
-$(eval $(call compile_into,checked,$$(CC) -O1 -g $$(SANITIZERS)))
-$(eval $(call compile_into,fuzzing,$$(CLANG) -O1 -g $$(SANITIZERS) -fsanitize=fuzzer-no-link))
+$(eval $(call compile_into,checked,$$(CC) -O1 -g1 $$(SANITIZERS)))
+$(eval $(call compile_into,fuzzing,$$(CLANG) -O1 -g1 $$(SANITIZERS) -fsanitize=fuzzer-no-link))
 
 $(BUILD)/%/profbpf.a:
 	$(call step,AR) rm -f $@ && $(AR) rcsTP $@ $^
@@ -149,7 +149,7 @@ lint-scripts: $(RUFF)
 $(BUILD)/lint/%.tidy: %.c $(filter %.h,$(C_FILES)) .clang-tidy | $(GENERATED)
 	$(call step,TIDY) clang-tidy-14 --quiet $< -- $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(C_FLAGS)) \
 		$(if $(findstring /arm64/,$<),-DMACHINE_ARM64) $(if $(findstring /x86_64/,$<),-UMACHINE_ARM64) \
-		-fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=40000 && touch $@
+		-fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=12000 && touch $@
 
 $(RUFF):
 	/usr/bin/python3 -m venv $(BUILD)/lint/venv

@@ -11,9 +11,8 @@ RELEASES = sorted(Path("/usr/lib").glob("go-1.*/bin/go"))
 
 
 @pytest.mark.parametrize("go", RELEASES, ids=lambda path: path.parts[3])
-@pytest.mark.parametrize("flags", [(), ("-buildmode=pie",)], ids=" ".join)
-def test_a_stripped_service(host, build, go, flags):
-    program = build("goservice", STRIPPED, *flags, compiler=go, env={"GOROOT": ""})
+def test_a_stripped_service(host, build, go):
+    program = build("goservice", STRIPPED, compiler=go, env={"GOROOT": ""})
     profile = host.attach(program, [60], *host.often, cpu=0.5)
     profile.assert_complete(but=0.002)
     assert profile.count("main.handle", "main.checksum", "main.mix_[i]") > 20
@@ -35,10 +34,3 @@ def test_the_heap(host, toolchains, release):
     check_go_shares(host, program, "go_spans")
     profiled = toolchains.build_with_go(release, "goheap", STRIPPED, "-tags=profiled")
     check_go_shares(host, profiled, "go_spans" if release == "1.19" else "go_profile")
-
-
-def test_a_service_linked_by_lld(host, build):
-    flags = "-buildmode=pie", f"{STRIPPED} -linkmode=external -extldflags=-fuse-ld=lld"
-    profile = host.attach(build("goservice", *flags), [60], *host.often, cpu=0.3)
-    profile.assert_complete(but=0.002)
-    assert profile.count("main.handle", "main.checksum") > 10

@@ -16,6 +16,7 @@ from harness.toolchains import GO_RELEASES, STRIPPED, build_crate
 
 LINKINGS = [
     ("-buildmode=pie", STRIPPED),
+    ("-buildmode=pie", "-ldflags=-s -w -linkmode=external -extldflags=-fuse-ld=lld"),
     ("-tags=in_c", STRIPPED),
     ("-tags=in_c", "-buildmode=pie", "-ldflags=-s -w -linkmode=external"),
     ("-tags=in_c", "-ldflags=-s -w -linkmode=external -extldflags=-static"),
@@ -39,14 +40,19 @@ def test_each_release_of_go(host, toolchains, release):
 @pytest.mark.parametrize("flags", LINKINGS, ids=" ".join)
 def test_each_way_to_link_go(host, toolchains, release, flags):
     program = toolchains.build_with_go(release, "golabels", *flags)
-    check_routes(host.attach(program, ["routes", 600], *BY_ROUTE, *host.often, cpu=0.2))
+    profile = host.attach(program, ["routes", 600], *BY_ROUTE, *host.often, cpu=0.2)
+    check_routes(profile)
+    profile.assert_complete(but=0.002)
+    assert profile.count("runtime.goexit") > profile.samples / 2
     if "-tags=in_c" in flags:
         profile = host.attach(program, ["in_c", 600], "--group-by", "job", cpu=0.2)
         assert {stack[0] for stack in profile.stacks if "cgocall" in str(stack)} == {"job=c"}
 
 
 def test_a_kitex_server(host, build):
-    profile = host.record("--", build("kitex", STRIPPED), 4)
+    # Its libraries take a third longer to compile well.
+    hastily = "-gcflags=github.com/...=-N -l -dwarf=false"
+    profile = host.record("--", build("kitex", STRIPPED, hastily), 4)
     theirs, ours = json.loads(profile.process.stdout), samples_of(profile)
     methods = {f"method={route[1:].title()}": share for route, share in SHARES.items()}
     assert_shares(ours, methods)
