@@ -9,7 +9,9 @@
 
 #include "base/log.h"
 
-#define RING_SIZE (256 * KIB)
+#define MIN_RING_SIZE (256 * KIB)
+/* When a process ends, all its threads do at once, and leave us no CPU to read of it. */
+#define MIN_TOTAL_RING_SIZE MIB
 #define MAX_THREAD_EVENTS 32768
 #define SPARE_DESCRIPTORS 1024 /* for the targets' files */
 #define MAX_LISTING_ROUNDS 8
@@ -47,7 +49,7 @@ static bool add_ring(struct task_events *events, u32 cpu, struct error *error)
 	struct task_ring ring = {
 		cpu, perf_event_open(&attr, events->is_host_wide ? ALL_TASKS : getpid(), (int)cpu)};
 
-	if (ring.owner < 0 || !perf_ring_init(&ring.ring, ring.owner, RING_SIZE) ||
+	if (ring.owner < 0 || !perf_ring_init(&ring.ring, ring.owner, events->ring_size) ||
 	    epoll_ctl(events->poller, EPOLL_CTL_ADD, ring.owner,
 		      &(struct epoll_event){.events = EPOLLIN})) {
 		error_errno(error, "cannot watch for mappings on CPU %u", cpu);
@@ -72,7 +74,10 @@ bool task_events_init(struct task_events *events, size_t threads, struct error *
 				      descriptors.rlim_cur -
 					      min_u64(descriptors.rlim_cur / 2, SPARE_DESCRIPTORS)),
 		.prune_at = MIN_PRUNED_EVENTS,
+		.ring_size = MIN_RING_SIZE,
 	};
+	while (events->ring_size * (cpus.count ?: 1) < MIN_TOTAL_RING_SIZE)
+		events->ring_size *= 2;
 	events->is_host_wide = threads > events->max_events / (cpus.count ?: 1);
 	if (events->is_host_wide)
 		log_debug("the threads are too many to watch singly; watching each CPU");

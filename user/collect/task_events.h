@@ -21,7 +21,7 @@ struct task_events {
 	int poller; /* readable as soon as a ring has something */
 	VEC(struct task_ring) rings;
 	VEC(int) events; /* of single threads */
-	size_t max_events, prune_at;
+	size_t max_events, prune_at, ring_size;
 };
 
 /*
