@@ -157,7 +157,7 @@ def test_different_programs_at_one_path(host, build, replace):
 
 def test_lost_mapping_records_are_made_up_for(host, build):
     with (
-        host.spawn(build("shapes.c"), "maps_in_a_storm", 1, 20000, **HELD) as target,
+        host.spawn(build("shapes.c"), "maps_in_a_storm", 1, 30000, **HELD) as target,
         host.profiling("-p", target.pid) as profbpf,
     ):
         os.sched_setaffinity(target.pid, {min(os.sched_getaffinity(0))})
