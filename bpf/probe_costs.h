@@ -80,9 +80,17 @@ static __attribute__((noinline)) bool count_hit(const saved_registers *registers
 	thread->cost_ns += cost;
 	thread->pc = SAVED_PC(registers);
 	thread->registers = hash_registers(registers);
-	if (mix(0, tally->hits) % HITS_FOR_SITE_SAMPLE)
+
+	bool is_sampled = mix(0, tally->hits) % HITS_FOR_SITE_SAMPLE == 0;
+
+	/* CPUs share the site, so cheap hits are sampled. Steps are too dear to be left to chance.
+	 */
+	if (kind == COST_STEPPED)
+		site->recent_hits++;
+	else if (is_sampled && pays)
+		site->recent_hits += HITS_FOR_SITE_SAMPLE;
+	if (!is_sampled)
 		return is_current;
-	site->sampled_hits += pays;
 	thread->tid = task->pid;
 	thread->ran_ns = time_run(task);
 	thread->queued_ns = time_queued(task);

@@ -128,7 +128,7 @@ struct probe_site {
 	/* Of the links that it is in: see is_current_link(). Both are SITE_IS_OFF once it is in
 	 * none. */
 	__u16 generation, old_generation;
-	__u32 sampled_hits; /* a few of those since user space last zeroed it */
+	__u32 recent_hits; /* about how many since user space last zeroed it */
 };
 
 #define SITE_IS_OFF 0xffff

@@ -4,6 +4,7 @@
 #include "unit.h"
 
 #include "collect/overhead.h"
+#include "collect/thread_delays.h"
 
 #define STEP (5 * NS_PER_MS)
 #define STEPS_IN_SECOND (NS_PER_SECOND / STEP)
@@ -92,6 +93,32 @@ static void shedding_ends_within_a_few_steps(void **state)
 	}
 }
 
+/* Probes take a tenth of what the thread runs. */
+static void run_preempted(struct thread_cost *thread, u64 ran_ms, u64 queued_ms)
+{
+	thread->cost_ns += ran_ms * NS_PER_MS / 10;
+	thread->ran_ns += ran_ms * NS_PER_MS;
+	thread->queued_ns += queued_ms * NS_PER_MS;
+	thread->preemptions++;
+}
+
+static void a_wait_for_a_cpu_adds_only_to_the_hits_of_its_time(void **state)
+{
+	static struct thread_cost threads[THREAD_COST_SLOTS] = {{.tid = 1}};
+	static struct thread_delays delays = {threads};
+
+	run_preempted(threads, 500, 0);
+	assert_float_equal(thread_delays_worst(&delays) / NS_PER_MS, 50, 1e-3);
+	run_preempted(threads, 10, 30);
+	assert_float_equal(thread_delays_worst(&delays) / NS_PER_MS, 50 + 4, 1e-3);
+	run_preempted(threads, 100, 0);
+	assert_float_equal(thread_delays_worst(&delays) / NS_PER_MS, 50 + 4 + 10, 1e-3);
+
+	thread_delays_begin_period(&delays);
+	run_preempted(threads, 100, 100);
+	assert_float_equal(thread_delays_worst(&delays) / NS_PER_MS, 20, 1e-3);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -99,6 +126,7 @@ int main(void)
 		cmocka_unit_test(any_limit_holds_on_average_and_is_not_wasted),
 		cmocka_unit_test(what_is_affordable_is_never_interrupted),
 		cmocka_unit_test(shedding_ends_within_a_few_steps),
+		cmocka_unit_test(a_wait_for_a_cpu_adds_only_to_the_hits_of_its_time),
 	};
 
 	return cmocka_run_group_tests_name("overhead", tests, NULL, NULL);

@@ -187,7 +187,7 @@ static bool cut_cost(struct governor *governor, u64 now, u64 lost_ns)
 	double lasting = lasting_part_of_cost(governor->processes->store, governor->hit_costs);
 	double share = fmin((double)lost_ns / (double)(now - overhead->period_start), 1);
 
-	if (lasting >= MOSTLY_LASTING && !shed(governor, now, share))
+	if (lasting >= MOSTLY_LASTING && !shed(governor, now, lasting * share))
 		return false;
 	overhead_note_shedding(overhead, monotonic_now());
 	begin_period(governor);

@@ -35,7 +35,7 @@ double lasting_part_of_cost(const struct site_store *store, const u64 hit_costs[
 
 	for (u32 number = 0; number < site_store_count(store); number++) {
 		const struct probe_site *probe = site_store_probe(store, number);
-		u64 cost = probe->sampled_hits * hit_costs[probe->cost];
+		u64 cost = probe->recent_hits * hit_costs[probe->cost];
 
 		all += cost;
 		lasting += probe->generation == SITE_IS_OFF ? 0 : cost;
@@ -49,7 +49,7 @@ static void survey_sites(struct survey *survey, const struct site_store *store,
 	for (u32 number = 0; number < site_store_count(store); number++) {
 		const struct probe_site *probe = site_store_probe(store, number);
 		const struct planned_site *site = site_at(store, number);
-		u64 cost = probe->sampled_hits * hit_costs[probe->cost];
+		u64 cost = probe->recent_hits * hit_costs[probe->cost];
 		u64 key = (uintptr_t)site->subject;
 
 		if (!cost || probe->generation == SITE_IS_OFF)

@@ -178,8 +178,8 @@ const struct probe_site *site_store_probe(const struct site_store *store, u32 si
 void site_store_forget_hits(struct site_store *store)
 {
 	for (size_t i = 0; i < store->site_count; i++)
-		if (store->sites[i].sampled_hits)
-			store->sites[i].sampled_hits = 0;
+		if (store->sites[i].recent_hits)
+			store->sites[i].recent_hits = 0;
 }
 
 bool site_store_take_off(struct site_store *store, u32 site)
@@ -192,7 +192,7 @@ bool site_store_take_off(struct site_store *store, u32 site)
 		return false;
 	store->sites[site].generation = store->sites[site].old_generation = SITE_IS_OFF;
 	map_put(&store->thinned_groups, group,
-		(map_get(&store->thinned_groups, group) ?: 1) + store->sites[site].sampled_hits);
+		(map_get(&store->thinned_groups, group) ?: 1) + store->sites[site].recent_hits);
 	if (planned->probe.role != PROBE_LANDING)
 		return true;
 

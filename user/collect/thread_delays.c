@@ -7,8 +7,18 @@
 
 void thread_delays_begin_period(struct thread_delays *delays)
 {
-	for (size_t i = 0; i < THREAD_COST_SLOTS; i++)
-		delays->slots[i].cost_before = delays->threads[i].cost_ns;
+	for (size_t i = 0; i < THREAD_COST_SLOTS; i++) {
+		delays->slots[i].settled_cost = delays->threads[i].cost_ns;
+		delays->slots[i].settled_loss = 0;
+	}
+}
+
+/* Threads that share a slot can set its cost back. */
+static double loss_of(const struct thread_delay *delay, u64 cost_ns)
+{
+	u64 unsettled = cost_ns - min_u64(cost_ns, delay->settled_cost);
+
+	return delay->settled_loss + (double)unsettled * (1 + delay->waiting);
 }
 
 /* The wait after a sleep would be as long without probes, so only that after preemption counts. */
@@ -27,6 +37,9 @@ static void judge(struct thread_delay *delay, struct thread_cost now)
 		return;
 	delay->waiting = (double)queued * preemptions / fmax(switches, 1) / (double)ran;
 	delay->judged = now;
+	/* One long wait says nothing of the hits before it. */
+	delay->settled_loss = loss_of(delay, now.cost_ns);
+	delay->settled_cost = now.cost_ns;
 }
 
 double thread_delays_worst(struct thread_delays *delays)
@@ -35,12 +48,10 @@ double thread_delays_worst(struct thread_delays *delays)
 
 	for (size_t i = 0; i < THREAD_COST_SLOTS; i++) {
 		struct thread_delay *delay = &delays->slots[i];
-		u64 cost = delays->threads[i].cost_ns - delay->cost_before;
 
-		if (!cost)
-			continue;
-		judge(delay, delays->threads[i]);
-		worst = fmax(worst, (double)cost * (1 + delay->waiting));
+		if (delays->threads[i].cost_ns != delay->settled_cost)
+			judge(delay, delays->threads[i]);
+		worst = fmax(worst, loss_of(delay, delays->threads[i].cost_ns));
 	}
 	return worst;
 }

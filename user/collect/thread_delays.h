@@ -11,7 +11,8 @@
 struct thread_delays {
 	const struct thread_cost *threads;
 	struct thread_delay {
-		u64 cost_before;	   /* the period */
+		u64 settled_cost;	   /* the thread's, up to where the loss is known */
+		double settled_loss;	   /* in this period */
 		struct thread_cost judged; /* as it was when `waiting` was worked out */
 		double waiting;		   /* for each unit of time on a CPU */
 	} slots[THREAD_COST_SLOTS];

@@ -85,7 +85,7 @@ void uprobes_release(struct uprobes *uprobes, link_list *links)
 		vec_push(&uprobes->to_close,
 			 {uprobes->has_multi_links
 				  ? 0
-				  : site_store_probe(uprobes->store, link->group)->sampled_hits,
+				  : site_store_probe(uprobes->store, link->group)->recent_hits,
 			  link->fd});
 	/* Single probes close one after the other, and each traps until its turn. */
 	if (!uprobes->has_multi_links)
