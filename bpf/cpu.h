@@ -30,7 +30,7 @@ static __always_inline bool add_frames(struct bpf_perf_event_data *context, stru
 	}
 	if (walk_until_stuck(walk, with_tables))
 		hand_over_rest(walk, task);
-	add_python_stack(&walk->python, &walk->sample, task);
+	add_python_stack(&walk->python, &walk->sample, &walk->innermost, task);
 	return true;
 }
 

@@ -67,7 +67,7 @@ int BPF_PROG(follow_growth, struct mm_struct *mm, int kind)
 	if (has_user_frame && walk_until_stuck(walk, settings.unwinds_in_bpf))
 		hand_over_rest(walk, task);
 	if (has_user_frame)
-		add_python_stack(&walk->python, &walk->sample, task);
+		add_python_stack(&walk->python, &walk->sample, &walk->innermost, task);
 	if (!has_user_frame || send_sample_labels(READER_FOR_GROWTH, &walk->sample, task))
 		send_record(&walk->sample.header, sample_size(&walk->sample));
 	return 0;

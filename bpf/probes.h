@@ -144,7 +144,7 @@ static __always_inline void send_probe_stack(struct walk *walk, struct probe_rec
 			sample->mappings_as_of = sample->header.time;
 		}
 	}
-	add_python_stack(&walk->python, sample, task);
+	add_python_stack(&walk->python, sample, &walk->innermost, task);
 	if (!is_shared) {
 		send_record(&sample->header, sample_size(sample));
 		return;

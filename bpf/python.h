@@ -40,7 +40,9 @@ READING_FUNCTION int send_python_code(struct python_reader *reader,
 
 /* Once the sample has all its native frames. */
 static __always_inline void add_python_stack(struct python_reader *reader,
-					     struct sample_record *sample, struct task_struct *task)
+					     struct sample_record *sample,
+					     const struct unwind_cursor *innermost,
+					     struct task_struct *task)
 {
 	const struct thread_sources *sources =
 		bpf_map_lookup_elem(&thread_sources, &sample->header.pid);
@@ -51,5 +53,7 @@ static __always_inline void add_python_stack(struct python_reader *reader,
 	reader->thread_pointer = thread_pointer_of(task);
 	reader->owner = mix(mix(0, sources->as_of), task->group_leader->start_time);
 	reader->likely_state = 0;
+	reader->pc = innermost->pc;
+	reader->sp = innermost->sp;
 	read_python_stack(reader, sample);
 }

@@ -76,7 +76,7 @@ static __always_inline __u64 take_wait_stack(void *context, struct wait_state *s
 			hand_over_rest(walk, task);
 	}
 	if (has_user_frame)
-		add_python_stack(&walk->python, sample, task);
+		add_python_stack(&walk->python, sample, &walk->innermost, task);
 	return share_stack(walk, task);
 }
 

@@ -14,6 +14,12 @@ struct python_strings {
 	__u8 ascii_text, other_text;
 };
 
+/* The code in which the evaluator makes its C frame the thread's, and only then fills it in. */
+struct python_prologue {
+	__u64 start;
+	__u32 size, frame_size;
+};
+
 /* The offsets within a frame, a code object or a thread's state are all below 256. */
 struct python_source {
 	__u64 first_interpreter; /* the address of that pointer; 0 if there is no Python */
@@ -25,7 +31,16 @@ struct python_source {
 	__u8 name, file, first_line, line_table, version, bytecode, bytecode_copies;
 	__u8 minor;
 	struct python_strings strings;
+	struct python_prologue prologue;
 };
+
+#define PYTHON_EVALUATOR "_PyEval_EvalFrameDefault"
+
+/* Each call of the evaluator then has a record on the stack: its frame, and the record before. */
+ABI_INLINE bool has_c_frames(__u32 minor)
+{
+	return minor == 11 || minor == 12;
+}
 
 /*
  * A frame is a word: the code's ID, the position in it, and whether it is the outermost one that

@@ -26,6 +26,7 @@ struct python_reader {
 	__u64 thread_pointer;
 	__u64 owner;	    /* keeps apart the IDs of different processes */
 	__u64 likely_state; /* of the thread, or 0; afterwards, the one that was found */
+	__u64 pc, sp;	    /* where it was interrupted, or 0 */
 	__u64 next, passed;
 	__u64 code_address, code_id; /* of the last frame */
 	__u64 code[PYTHON_OBJECT_WORDS];
@@ -265,9 +266,13 @@ ABI_INLINE __u64 own_python_frame(struct python_reader *reader, __u64 state)
 
 	__u64 frame = python_word(reader->window, source->current_frame);
 
-	return source->minor == 11 || source->minor == 12
-		       ? python_pointer(reader, frame + source->in_c_frame)
-		       : frame;
+	if (!has_c_frames(source->minor))
+		return frame;
+	/* The newest holds what an earlier call left on the stack, so the one before it counts. */
+	if (reader->pc - source->prologue.start < source->prologue.size &&
+	    frame - reader->sp < source->prologue.frame_size)
+		frame = python_pointer(reader, frame + source->in_c_frame + sizeof(__u64));
+	return python_pointer(reader, frame + source->in_c_frame);
 }
 
 /* Goes on from `next`. Returns whether it has found ours, which `next` then is. */
@@ -324,7 +329,7 @@ READING_FUNCTION int add_python_frames(struct python_reader *reader, struct samp
 	return 0;
 }
 
-/* The reader needs its first four members. A thread can call from one interpreter into a newer. */
+/* The reader needs its members up to `sp`. A thread can call from one interpreter into a newer. */
 READING_FUNCTION int read_python_stack(struct python_reader *reader, struct sample_record *sample)
 {
 	if (!reader || !sample)

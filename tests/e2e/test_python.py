@@ -11,13 +11,14 @@ from harness.snakes import (
     SNAKES,
     blocked_in,
     check_fresh_code,
+    check_hops,
     check_split,
     check_threads,
     line_of,
 )
 
 
-@pytest.mark.parametrize("check", [check_split, check_threads, check_fresh_code])
+@pytest.mark.parametrize("check", [check_split, check_hops, check_threads, check_fresh_code])
 def test_known_scenes(host, check):
     check(host, PYTHON)
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness.snakes import SNAKES, check_fresh_code, check_split, check_threads
+from harness.snakes import SNAKES, check_fresh_code, check_hops, check_split, check_threads
 
 RELEASES = [f"3.{minor}" for minor in (9, 10, 12, 13, 14, 15)] + ["3.13=*_cp313t", "3.14=*_cp314t"]
 LAUNCHER = (
@@ -15,7 +15,7 @@ LAUNCHER = (
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_release(host, toolchains, release):
     python = toolchains.from_conda(f"python={release}") / "bin" / "python3"
-    for check in (check_split, check_threads, check_fresh_code):
+    for check in (check_split, check_hops, check_threads, check_fresh_code):
         check(host, python.resolve())
 
 

@@ -69,6 +69,20 @@ def check_split(host, python):
     assert not profile.count("thirty", "burn")
 
 
+def check_hops(host, python):
+    """The interpreter links and unlinks its frames in several steps, and samples land between."""
+    profile = host.record(*host.often, "--", python, SNAKES, "hop", 0.5)
+    samples = [event for event in dump_of(host, "run.pbpf") if event["kind"] == "cpu_sample"]
+    paths = {tuple(name for name, _ in own_frames(sample)) for sample in samples}
+    calls = [("sixty", "burn"), ("thirty", "burn"), ("__init__", "ten", "burn")]
+    known = {
+        ("<module>", "<lambda>", "repeat", "hop", *path)[:n] for path in calls for n in range(8)
+    }
+    assert paths <= known | {("<module>", "Cart")} and sum("burn" in path for path in paths) == 3
+    assert not profile.count("thirty", "burn")
+    assert profile.run["complete_stacks"] > 0.98 * profile.samples
+
+
 def check_threads(host, python):
     """They are found though they hold no GIL, and though they never wake."""
     profile = host.attach(python, [SNAKES, "threads", 600], "--off-cpu", cpu=0.4)

@@ -1,9 +1,12 @@
 """Python's own frames, with Debian's interpreter, which is stripped and has no libpython."""
 
+import pytest
+
 from harness import WORKLOADS
-from harness.snapshots import FOR_EVER, TO_CPU_CLOCK, line_of
+from harness.snapshots import FOR_EVER, TO_CPU_CLOCK, changes_in, line_of
 
 SNAKES = ["/usr/bin/python3.11", "-I", "-S", WORKLOADS / "snakes.py"]
+EVALUATOR = "_PyEval_EvalFrameDefault"
 # Once a scene has looked at the clock, it begins a loop only in burn().
 IN_NEXT_LOOP = "to=PyObject_GetIter save "
 
@@ -17,7 +20,7 @@ def repeating(scene):
 
 
 def own_frames(sample):
-    assert sample.end == "complete" and "_PyEval_EvalFrameDefault" not in sample.names, sample
+    assert sample.end == "complete" and EVALUATOR not in sample.names, sample
     return sample.lines_in("snakes.py")
 
 
@@ -38,6 +41,21 @@ def test_nested_calls_native_callers_and_generators(snapshots):
     ]
     between = through_sorted.frames[through_sorted.names.index("thirty") + 1 : -2]
     assert {frame["module"] for frame in between} == {"python3.11"}
+
+
+@pytest.mark.parametrize(
+    ("loops", "callee", "callers"), [(4, "burn", ["thirty"]), (5, "Cart.__init__", [])]
+)
+def test_each_instruction_of_a_call_from_c(snapshots, loops, callee, callers):
+    """Until the evaluator has filled in its part of the stack, that holds what came before."""
+    actions = f"{TO_CPU_CLOCK} {'to=PyObject_GetIter ' * loops}to={EVALUATOR} trace=45"
+    samples = snapshots(actions, *SNAKES, "split", FOR_EVER)
+    read = [each for each in samples if each.end != "python_not_read"]
+    outer = samples[0].names[:-1]
+    assert [name for name, _ in samples[0].lines_in("snakes.py")][3:] == ["split", *callers]
+    assert changes_in(each.names for each in read) == [[*outer, EVALUATOR], [*outer, callee]]
+    # It takes that many to store the link to the call before.
+    assert len(samples) - len(read) <= 6 and {each.end for each in read} == {"complete"}
 
 
 def test_threads_are_found_though_they_hold_no_gil(snapshot):

@@ -47,6 +47,12 @@ def split():
     Cart(unit)
 
 
+def hop():
+    """All of its time goes to calls and returns."""
+    for _ in range(100):
+        _ = sixty(0), thirty(0), Cart(0)
+
+
 def größe(data=bytes(1 << 20)):
     hashlib.sha256(data).digest()
     os.urandom(1 << 18)
@@ -109,6 +115,7 @@ def waiting():
 
 SCENES = {
     "split": lambda: repeat(split),
+    "hop": lambda: repeat(hop),
     "threads": threads,
     "waiting": waiting,
     "deep": lambda: repeat(lambda: descend(400)),

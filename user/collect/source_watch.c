@@ -109,6 +109,7 @@ static void install(struct source_watch *watch, const struct file_sources *in_fi
 	if (in_file->python.minor) {
 		sources.python = in_file->python;
 		sources.python.first_interpreter += mapping->start - address;
+		sources.python.prologue.start += mapping->start - address;
 	}
 	bpf_map_update_elem(programs_descriptors(watch->programs)->thread_sources, &mapping->pid,
 			    &sources, BPF_ANY);

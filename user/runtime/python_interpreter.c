@@ -1,5 +1,6 @@
 /* Recognizes CPython in a file, and says where its build keeps frames. */
 #include "base/text.h"
+#include "binary/instruction.h"
 #include "runtime/file_sources.h"
 #include "runtime/python_objects.h"
 
@@ -9,6 +10,7 @@
 #define OFFSETS_COOKIE "xdebugpy"
 #define OFFSETS_SIZE 512
 #define VERSION_AFTER_FIRST_LINE 24
+#define MAX_PROLOGUE_SIZE 512
 
 /* These come before anything whose size differs between systems. */
 static const struct python_source fixed_layouts[FIRST_WITH_OFFSETS - OLDEST_KNOWN] = {
@@ -110,6 +112,38 @@ static u32 find_minor(const struct elf_file *file)
 	return find_definition(file, "PyFrame_GetBack", &symbol) ? 9 : 0;
 }
 
+/*
+ * It begins once the evaluator has made room on the stack. Its first branch checks an argument. The
+ * second ends it, as calls from Python to Python jump to what follows.
+ */
+static struct python_prologue find_prologue(const struct elf_file *file)
+{
+	auto_buffer struct buffer storage = {0};
+	struct python_prologue prologue = {0};
+	GElf_Sym evaluator;
+
+	if (!find_definition(file, PYTHON_EVALUATOR, &evaluator))
+		return prologue;
+
+	u64 address = evaluator.st_value;
+	struct bytes code = elf_file_read(file, address, MAX_PROLOGUE_SIZE, &storage);
+
+	for (int branches = 0; code.size && branches < 2;) {
+		struct instruction instruction = decode_instruction(&code, address);
+
+		address += instruction.size;
+		branches += instruction.flow == FLOW_BRANCH;
+		if (instruction.flow > FLOW_BRANCH)
+			break;
+		if (instruction.effect == EFFECT_GROW) {
+			prologue.start = address;
+			prologue.frame_size += instruction.amount;
+		}
+	}
+	prologue.size = prologue.start ? address - prologue.start : 0;
+	return prologue;
+}
+
 void find_python(struct file_sources *sources, const struct elf_file *file)
 {
 	auto_buffer struct buffer storage = {0};
@@ -141,5 +175,7 @@ void find_python(struct file_sources *sources, const struct elf_file *file)
 	}
 	python.first_interpreter += runtime.st_value;
 	python.minor = minor;
+	if (has_c_frames(minor))
+		python.prologue = find_prologue(file);
 	sources->python = python;
 }

@@ -2,7 +2,6 @@
 
 #include "binary/instruction.h"
 
-#define EVALUATOR "_PyEval_EvalFrameDefault"
 #define MAX_EVALUATOR_SIZE MIB
 #define MAX_EVALUATOR_PARTS 8
 #define MAX_KNOWN_FILES 4096
@@ -70,7 +69,7 @@ static const struct evaluator *evaluator_of(struct python_stacks *stacks,
 		forget_evaluators(stacks);
 	evaluator = NEW(struct evaluator);
 	vec_for_each(symbol, &binary->symbols.sorted)
-		if (!evaluator->count && !strcmp(symbol->name, EVALUATOR))
+		if (!evaluator->count && !strcmp(symbol->name, PYTHON_EVALUATOR))
 			find_parts(evaluator, binary, symbol);
 	map_put_pointer(&stacks->evaluators, binary->source->key, evaluator);
 	return evaluator;
@@ -116,6 +115,13 @@ static void share_out(const __u64 *frames, size_t native_count, bool skips_first
 	}
 }
 
+/* A generator that yields lets go of its caller a moment before the thread does of it. */
+static bool is_unlinked(const struct sample_record *sample, const __u64 *frames)
+{
+	return sample->python_frames && !(sample->state & SAMPLE_PYTHON_CUT) &&
+	       !(frames[sample->python_frames - 1] & PYTHON_ENTRY);
+}
+
 enum stack_end place_python_frames(struct python_stacks *stacks, struct namer *namer,
 				   const struct sample_record *sample,
 				   const struct address_space *space,
@@ -124,7 +130,7 @@ enum stack_end place_python_frames(struct python_stacks *stacks, struct namer *n
 {
 	const __u64 *frames = sample->frames + sample->kernel_frames + sample->user_frames;
 	struct python_file file = {0};
-	bool is_read = !(sample->state & SAMPLE_PYTHON_UNREAD);
+	bool is_read = !(sample->state & SAMPLE_PYTHON_UNREAD) && !is_unlinked(sample, frames);
 	size_t entries = 0;
 
 	placed->interpreter = NULL;
