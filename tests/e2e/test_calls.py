@@ -65,9 +65,12 @@ def test_times_and_the_slowest_call(host, calls):
     assert outer["p99_ns"] == outer["max_ns"] == Between(95 * MS, max(own["outer"]))
     within, without = sorted(own["in inner"]), sorted(own["inner"])
     assert inner["p50_ns"] == Between(0.97 * within[9], 1.03 * without[10])
-    slowest = traced.slowest("outer")[0]
-    assert slowest["duration_ns"] == outer["max_ns"] and slowest["labels"] == {"route": "/rare"}
-    assert slowest["stack"][0] == "_start" and slowest["stack"][-2:] == ["rare_path", "outer"]
+    assert traced.slowest("outer")[0]["duration_ns"] == outer["max_ns"]
+    # A wait for a CPU can make another call slower still.
+    (rare,) = (row for row in traced.slowest("outer") if row["labels"])
+    assert rare["labels"] == {"route": "/rare"}
+    assert rare["duration_ns"] == Between(95 * MS, own["outer"][5])
+    assert rare["stack"][0] == "_start" and rare["stack"][-2:] == ["rare_path", "outer"]
     assert len(traced.slowest("outer")) == 5 and all(
         row["stack"] for row in traced.slowest("inner")
     )

@@ -61,13 +61,13 @@ def test_zones_frames_messages_and_plots(machine, zones):
     assert traced["visit"]["total_ns"] == traced["visit"]["self_ns"] >= 24 * MS
     assert traced["draw"]["file"] == str(WORKLOADS / "zones.c")
 
-    slowest = traced.slowest("draw", "slowest_zones")[0]
-    assert slowest["details"] == {"text": 'frame 3\n<second> "line"', "value": -3}
-    assert slowest["labels"] == {"scene": "intro"} and slowest["stack"][-3:] == [
-        "main",
-        "draw",
-        "draw",
-    ]
+    slowest = traced.slowest("draw", "slowest_zones")
+    assert slowest[0]["duration_ns"] == traced["draw"]["max_ns"]
+    # A wait for a CPU can make another frame slower still.
+    (slow,) = (row for row in slowest if row["details"]["value"] == -3)
+    assert slow["details"] == {"text": 'frame 3\n<second> "line"', "value": -3}
+    assert slow["duration_ns"] == Between(64 * MS, own["draw"][3])
+    assert slow["labels"] == {"scene": "intro"} and slow["stack"][-3:] == ["main", "draw", "draw"]
 
     assert traced.column("frames") == {"frame": 6, "loading": 1}
     assert traced["loading"]["max_ns"] >= 10 * MS
