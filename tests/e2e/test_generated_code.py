@@ -1,10 +1,12 @@
 """Names from perf maps and jitdump files."""
 
 import os
+import signal
 
 import pytest
 
 from harness.reports import assert_bpf_takes_over
+from harness.waiting import wait_until
 
 FIRST, SECOND, UNNAMED = "the 1st!", "2nd \\x1b[2J", "[anonymous code]"
 OWN_TMP = ["unshare", "--mount", "--pid", "--fork", "sh", "-c"]
@@ -38,6 +40,20 @@ def test_an_address_that_is_used_again(host, generator, kind):
     )
     assert profile.function(FIRST)["module"] == "[jit]"
     profile.assert_complete()
+
+
+def test_an_address_that_was_used_again_before_the_map_was_first_read(host, generator):
+    held = ["sh", "-c", 'touch held; until [ -e go ]; do sleep 0.02; done; exec "$@"', "sh"]
+    names = host.directory / "perf-1.map"
+    with host.profiling("--", *held, *generator("map", 0.4)) as profbpf:
+        wait_until((host.directory / "held").exists)
+        profbpf.send_signal(signal.SIGSTOP)
+        (host.directory / "go").touch()
+        wait_until(lambda: names.exists() and "2nd" in names.read_text())
+        profbpf.send_signal(signal.SIGCONT)
+        profile = host.finish(profbpf)
+    assert profile.count(UNNAMED, "for_first") == profile.samples_in(0.4)
+    assert profile.count(SECOND, "for_second") and not profile.count(SECOND, "for_first")
 
 
 @pytest.mark.parametrize(

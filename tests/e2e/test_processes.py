@@ -145,19 +145,19 @@ def test_a_program_that_is_gone_from_its_path(host, build, tmp_path, change):
     assert profile.function("burn")["module"] == "service"
 
 
-@pytest.mark.parametrize(
-    "replace", [pytest.param("cp {} prog", marks=pytest.mark.alone), "rm -f prog; cp {} prog"]
-)
+@pytest.mark.parametrize("replace", ["cp {} prog", "rm -f prog; cp {} prog"])
 def test_different_programs_at_one_path(host, build, replace):
-    """
-    The first form keeps the inode, so the first program must be read while it runs. The second is
-    likely to get the same number again.
-    """
+    """The first form keeps the inode, and the second is likely to get the same number again."""
     one, other = replace.format(build("split.c")), replace.format(build("shapes.c"))
     script = f"{one}; ./prog 0.3; {other}; ./prog leaf 0.3; rm prog"
     profile = host.record(*host.often, "--", "sh", "-c", script)
     assert profile.count("burn") == profile.samples_in(0.3)
     assert profile.count("main", "leaf") == profile.samples_in(0.3)
+
+
+def test_profbpf_runs_ahead_of_a_command_that_keeps_its_own_priority(host):
+    script = "nice; cut -d' ' -f19 /proc/$PPID/stat"
+    assert host.record("--", "sh", "-c", script).process.stdout.split() == [str(os.nice(0)), "-10"]
 
 
 def test_lost_mapping_records_are_made_up_for(host, build):

@@ -11,6 +11,7 @@
 #include "cli/preloading.h"
 #include "collect/checks.h"
 #include "os/clock.h"
+#include "os/thread.h"
 
 #define MAX_NAMED_TARGETS 3
 #define EXIT_GRACE_MS 200
@@ -218,6 +219,9 @@ bool session_init(struct session *session, struct target_options *target, struct
 
 void session_detach(struct session *session)
 {
+	if (session->has_started)
+		restore_own_priority(session->niceness);
+	session->has_started = false;
 	live_destroy(session->live);
 	collector_destroy(session->collector);
 	session->live = NULL;
@@ -259,6 +263,9 @@ bool session_start(struct session *session, struct error *error)
 		return false;
 	if (!collector_start(session->collector, &run->start_monotonic, error))
 		return false;
+	/* The targets' files and maps may change while this thread waits for a CPU. */
+	session->niceness = raise_own_priority();
+	session->has_started = true;
 	run->start_time = run->end_time = unix_now() - (monotonic_now() - run->start_monotonic);
 	run->sampler =
 		catalog_add_string(&results->catalog, collector_sampler_name(session->collector));

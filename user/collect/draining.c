@@ -1,7 +1,6 @@
 /* The collector's thread, which empties the kernel's buffers and does all that is due at a time. */
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include "collect/collector_state.h"
@@ -17,7 +16,6 @@
 #define CPU_CHANGE_INTERVAL (20 * NS_PER_MS) /* a change takes many steps */
 #define SKIP_INTERVAL NS_PER_SECOND
 #define MAX_HOLD_UP (5 * NS_PER_SECOND) /* of the ring, at the end */
-#define DRAINING_NICENESS (-10)
 
 enum wait_slot {
 	WAIT_RING,
@@ -381,8 +379,7 @@ static void *run_draining(void *context)
 	u64 shortest = shortest_interval(&collector->options), interval = shortest;
 	u64 delivered_at = monotonic_now(), chores_due = 0;
 
-	/* It has little to do, but must get to do it while the targets fill every CPU. */
-	setpriority(PRIO_PROCESS, gettid(), DRAINING_NICENESS);
+	raise_thread_priority();
 	pthread_setname_np(pthread_self(), "profbpf-drain");
 	while (wait_for_work(collector, min_u64(min_u64(delivered_at + interval, chores_due),
 						collector->deadline))) {

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 
 #include "base/units.h"
 #include "collect/probe_trial.h"
@@ -11,7 +10,6 @@
 #include "collect/uprobe_support.h"
 #include "os/thread.h"
 
-#define NICENESS (-10) /* as for the draining thread */
 #define ANSWERING_TIME (500 * NS_PER_MS)
 #define TIDYING_INTERVAL (2 * NS_PER_SECOND)
 
@@ -327,7 +325,7 @@ static void *run_watching(void *context)
 {
 	struct probe_watch *watch = context;
 
-	setpriority(PRIO_PROCESS, gettid(), NICENESS);
+	raise_thread_priority();
 	pthread_setname_np(pthread_self(), "profbpf-probes");
 	uprobes_release(watch->processes.uprobes, &watch->trial_links);
 	while (apply_changes(watch)) {

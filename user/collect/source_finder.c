@@ -3,13 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 
 #include "os/foreign_path.h"
 #include "os/thread.h"
 
 #define MAX_FILE_TIME (2 * NS_PER_SECOND)
-#define NICENESS (-10) /* as for the draining thread */
 
 struct job {
 	struct found_sources found; /* first, so that the two are freed as one */
@@ -70,7 +68,7 @@ static void *run_finding(void *context)
 {
 	struct source_finder *finder = context;
 
-	setpriority(PRIO_PROCESS, gettid(), NICENESS);
+	raise_thread_priority();
 	pthread_setname_np(pthread_self(), "profbpf-labels");
 	pthread_mutex_lock(&finder->lock);
 	while (!finder->should_stop) {

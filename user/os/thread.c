@@ -1,9 +1,36 @@
 #include "os/thread.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define RAISED_NICENESS (-10)
+
 bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument, struct error *error)
 {
 	/* The C library gives one code for both causes. */
 	return !pthread_create(thread, NULL, run, argument) ||
 	       error_set(error, "cannot start a thread, for lack of memory or of processes; "
 				"see ulimit -v and -u, and the cgroup's pids.max");
+}
+
+void raise_thread_priority(void)
+{
+	if (getpriority(PRIO_PROCESS, gettid()) > RAISED_NICENESS)
+		setpriority(PRIO_PROCESS, gettid(), RAISED_NICENESS);
+}
+
+int raise_own_priority(void)
+{
+	int niceness = getpriority(PRIO_PROCESS, gettid());
+	struct sched_param parameters;
+
+	if (!sched_getparam(0, &parameters) &&
+	    !sched_setscheduler(0, sched_getscheduler(0) | SCHED_RESET_ON_FORK, &parameters))
+		raise_thread_priority();
+	return niceness;
+}
+
+void restore_own_priority(int niceness)
+{
+	setpriority(PRIO_PROCESS, gettid(), niceness);
 }

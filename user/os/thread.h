@@ -1,4 +1,4 @@
-/* Starting a thread that the caller cannot do without. */
+/* Starting a thread that the caller cannot do without, and its share of a busy CPU. */
 #pragma once
 
 #include <pthread.h>
@@ -6,3 +6,9 @@
 #include "base/error.h"
 
 bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument, struct error *error);
+
+/* The calling thread must get to do its work while the targets fill every CPU. */
+void raise_thread_priority(void);
+/* The same, but not for what it starts. Returns the niceness that it had. */
+int raise_own_priority(void);
+void restore_own_priority(int niceness);

@@ -31,7 +31,6 @@ struct jit_files {
 	struct followed_file lines;
 	struct stat status; /* of that, when it was last read */
 	u64 tail_hash;
-	bool has_caught_up;
 
 	struct followed_file dump;
 	struct jit_dump_header header;
@@ -130,8 +129,8 @@ static void read_perf_map(struct jit_files *files)
 	    hash_tail(file) != files->tail_hash)
 		file->position = 0;
 
-	/* Its lines have no times. What we find in it at first is the past. */
-	u64 written_by = files->has_caught_up ? last_written_by(files) : 0;
+	/* Its lines have no times, and even the first look at it may come late. */
+	u64 written_by = last_written_by(files);
 	auto_free u8 *chunk = xcalloc(1, CHUNK_SIZE);
 	size_t used;
 
@@ -145,7 +144,6 @@ static void read_perf_map(struct jit_files *files)
 		file->position += used;
 	} while (used && monotonic_now() < deadline);
 	file->is_behind = used;
-	files->has_caught_up |= !used;
 	files->tail_hash = hash_tail(file);
 }
 

@@ -51,7 +51,9 @@ static void add_code(struct jit_map *map, u64 start, u64 size, struct bytes name
 	code->range = (struct range){start, start + size};
 	memcpy(code->name, name.data, name.size);
 	for (struct jit_code *old; (old = ranges_find(&map->codes, start, start + size));) {
-		code->certain_from = strcmp(old->name, code->name) ? time : code->certain_from;
+		code->certain_from =
+			max_u64(code->certain_from,
+				strcmp(old->name, code->name) ? time : old->certain_from);
 		remove_code(map, old);
 	}
 	if (size_of_code(name.size) > map->room->left) {
