@@ -29,8 +29,8 @@ def off_cpu_ns(profile, name):
 
 def time_off_cpu(measured, name):
     """A switch takes time that is on the thread's CPU clock too, so the most is all of it."""
-    wall = measured.total(name)
-    return Between((1 - PRECISION) * (wall - measured.total(f"{name}.cpu")), wall)
+    least = measured.total(name) - measured.total(f"{name}.cpu")
+    return Between((1 - PRECISION) * least, measured.total(f"{name}.around"))
 
 
 @pytest.mark.parametrize("unwinder", [pytest.param("bpf", marks=core), "user"])

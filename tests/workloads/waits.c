@@ -65,17 +65,28 @@ static FRAME void work(void)
 	SPIN_FOR(0.01);
 }
 
+/* A function may wait for a CPU before its first look at the clock, or after its last. */
+#define TIMED_FROM_OUTSIDE(call)                \
+	({                                      \
+		double began_ = wall_seconds(); \
+		call;                           \
+		wall_seconds() - began_;        \
+	})
+
 /* A round takes 50 ms, if nothing else runs. */
 static FRAME void naps(void)
 {
 	long rounds = (long)(seconds * 20 + 0.5);
+	double around_long_nap = 0, around_short_nap = 0;
 
 	say_ready();
 	for (long i = 0; i < rounds; i++) {
-		long_nap();
-		short_nap();
+		around_long_nap += TIMED_FROM_OUTSIDE(long_nap());
+		around_short_nap += TIMED_FROM_OUTSIDE(short_nap());
 		work();
 	}
+	note_measured("long_nap.around", around_long_nap);
+	note_measured("short_nap.around", around_short_nap);
 	note_measured("long_nap", in_long_nap.wall);
 	note_measured("long_nap.cpu", in_long_nap.cpu);
 	note_measured("short_nap", in_short_nap.wall);
