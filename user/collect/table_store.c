@@ -5,7 +5,9 @@
 #include <sys/mman.h>
 #include <xxhash.h>
 
+#include "abi/sampler.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "process/fallback_unwinder.h"
 
 #define MIN_SLAB_SIZE MIB
@@ -171,12 +173,18 @@ size_t table_store_memory(const struct table_store *store)
 	return store->total_size + store->lists * align_up(sizeof(struct code_list), KIB);
 }
 
+/* The stack of each sampled block begins in our library, and those may come faster than we read. */
+static bool is_wanted(const struct binary *binary)
+{
+	return binary->is_loaded || ends_with(binary->source->path, "/" SAMPLER_LIBRARY);
+}
+
 static void add_file_range(struct table_store *store, struct code_list *list,
 			   const struct mapping *mapping)
 {
 	u64 address;
 
-	if (!mapping->binary || !mapping->binary->is_loaded ||
+	if (!mapping->binary || !is_wanted(mapping->binary) ||
 	    !mapping_file_address(mapping, mapping->start, &address))
 		return;
 

@@ -110,8 +110,9 @@ static u64 last_written_by(const struct jit_files *files)
 	u64 now = unix_now();
 	u64 age = now -
 		  min_u64(now, changed.tv_sec * NS_PER_SECOND + changed.tv_nsec + FILE_TIME_STEP);
+	u64 read_at = monotonic_now(); /* last, so that a delay errs on the late side */
 
-	return files->looked_at - min_u64(files->looked_at, age);
+	return read_at - min_u64(read_at, age);
 }
 
 static void read_perf_map(struct jit_files *files)
