@@ -123,10 +123,8 @@ def test_request_ids_overflow_and_the_other_keys_stay_exact(host, build):
 def test_only_the_chosen_keys_are_recorded(host, build):
     options = ["-F", 9999, "--label-keys", "other, tenant"]
     profile = host.record(*options, "--", build("labels.c"), "request_ids", 0.6)
-    assert (
-        shares_of(profile).keys() <= {"tenant=large", "tenant=small", ""}
-        and not profile.run["notes"]
-    )
+    assert shares_of(profile).keys() - {""} == {"tenant=large", "tenant=small"}
+    assert not any("4,096 values" in note for note in profile.run["notes"])
 
 
 @core

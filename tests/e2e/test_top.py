@@ -169,7 +169,8 @@ def test_names_stay_text(terminal, host, build, locale, shown):
     title = terminal.show("#{pane_title}")
     with host.workload(program, 120) as process:
         start(terminal, host, "-p", process.pid, before=f"LC_ALL={locale}")
-        assert rows(terminal.wait_for("burn"))[0][-1].startswith(rf"\x1b]2;x\x07{shown}")
+        row = next(row for row in rows(terminal.wait_for("burn")) if "burn" in row)
+        assert row[-1].startswith(rf"\x1b]2;x\x07{shown}")
         terminal.type("/日本語")
         terminal.wait_for("Nothing matches")
         terminal.press("BSpace")

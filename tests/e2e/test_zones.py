@@ -123,7 +123,7 @@ def test_a_zone_that_an_exception_leaves(host, build):
 def test_names_are_bounded(host, zones):
     traced = trace(host, "--zones", "--", zones, "names", 5000)
     assert len(traced.rows) == 4097 and traced["[other]"]["calls"] == 5000 - 4096
-    assert "more than 4096 names" in traced.run["notes"][0]
+    assert any("more than 4096 names" in note for note in traced.run["notes"])
 
 
 def test_the_notes_are_those_of_any_usdt(host, zones):

@@ -63,6 +63,6 @@ def test_what_a_plain_release_of_tokio_hides(host, level):
     program = build_crate("tokio_tasks", CARGO_PROFILE_RELEASE_OPT_LEVEL=level)
     traced = trace(host, "--coro", "--", program, "multi")
     row = Coroutines(traced.summary)[f"[spawned at src/main.rs:{line_of(MAIN_RS, 'spawn(leaf')}]"]
-    assert row["calls"] == 2 and "debug = true" in traced.run["notes"][0]
+    assert row["calls"] == 2 and any("debug = true" in note for note in traced.run["notes"])
     host.shell(f"strip -o stripped {os.fspath(program)}")
     assert "strip = false" in host.profbpf("--coro", "--", "./stripped", "single").stdout

@@ -3,7 +3,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define RAISED_NICENESS (-10)
+#define URGENT_NICENESS (-20)
+#define RAISED_NICENESS (-10) /* for long work, which must not hold up the urgent */
 
 bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument, struct error *error)
 {
@@ -15,8 +16,7 @@ bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument, struc
 
 void raise_thread_priority(void)
 {
-	if (getpriority(PRIO_PROCESS, gettid()) > RAISED_NICENESS)
-		setpriority(PRIO_PROCESS, gettid(), RAISED_NICENESS);
+	setpriority(PRIO_PROCESS, gettid(), URGENT_NICENESS);
 }
 
 int raise_own_priority(void)
@@ -24,9 +24,9 @@ int raise_own_priority(void)
 	int niceness = getpriority(PRIO_PROCESS, gettid());
 	struct sched_param parameters;
 
-	if (!sched_getparam(0, &parameters) &&
+	if (niceness > RAISED_NICENESS && !sched_getparam(0, &parameters) &&
 	    !sched_setscheduler(0, sched_getscheduler(0) | SCHED_RESET_ON_FORK, &parameters))
-		raise_thread_priority();
+		setpriority(PRIO_PROCESS, gettid(), RAISED_NICENESS);
 	return niceness;
 }
 

@@ -7,8 +7,8 @@
 
 bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument, struct error *error);
 
-/* The calling thread must get to do its work while the targets fill every CPU. */
+/* The calling thread has little to do, but must do it at once while the targets fill every CPU. */
 void raise_thread_priority(void);
-/* The same, but not for what it starts. Returns the niceness that it had. */
+/* Less so, and not for what it starts. Returns the niceness that it had. */
 int raise_own_priority(void);
 void restore_own_priority(int niceness);
