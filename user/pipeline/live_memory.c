@@ -66,8 +66,11 @@ static void share_out(struct live_memory *memory)
 	u64 left = memory->shared - min_u64(memory->shared - LEAST_ROOM, memory->excess);
 	u64 grown = results_footprint(memory->trimmer->results) / 4 * 5;
 	u64 stored = memory->heap->stored_blocks;
-	/* Without room for blocks totals would be wrong, so half is theirs once there are any. */
-	u64 of_blocks = stored ? max_u64(stored * BLOCK_COST, left / 2) : 0;
+	bool has_blocks = stored || collector_options(memory->collector)->probes.alloc &
+					    (ALLOC_EXACT | ALLOC_SAMPLED);
+	/* Without room for blocks totals would be wrong, so half is theirs, even before the first.
+	 */
+	u64 of_blocks = has_blocks ? max_u64(stored * BLOCK_COST, left / 2) : 0;
 	/* An excess may only be a burst of records, so it leaves room for common stacks. */
 	u64 for_common = min_u64(grown, share_beside(of_blocks, memory->shared));
 
