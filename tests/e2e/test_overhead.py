@@ -139,6 +139,8 @@ def test_a_short_command_is_estimated_to_its_end(host, steady):
     assert traced["step"]["calls"] == pytest.approx(
         Pace.parse(traced.process.stdout).steps, rel=ESTIMATES
     )
+    # It is unknown if the window closed on a step that was waiting for a CPU.
+    assert (traced["step"]["total_ns"] or 0) <= (1 + ESTIMATES) * traced.run["duration_ns"]
 
 
 def test_what_windows_cannot_know(host, steady):

@@ -1,6 +1,7 @@
 #include "analysis/call_views.h"
 
 #define MAX_CUT_SHARE 0.1
+#define MAX_CUT_CALLS 0.02
 
 const struct column call_columns[] = {
 	[CALL_NAME] = {"name", "FUNCTION", COLUMN_TEXT},
@@ -34,11 +35,15 @@ static void set_figures(union cell *cells, const struct call_row *row, bool is_e
 	bool fits =
 		!row->is_taken_off &&
 		(!is_estimate || (double)row->cut_ns <= MAX_CUT_SHARE * (double)row->seen.total_ns);
+	/* One call that has waited for a CPU can take much of a window, but is still only one. */
+	bool is_counted =
+		fits || (!row->is_taken_off && (double)row->outcomes[CALL_CUT] <=
+						       MAX_CUT_CALLS * (double)row->seen.calls);
 	bool is_timed = fits && row->outcomes[CALL_UNTIMED] < row->seen.calls;
 	static const double shares[] = {0.5, 0.9, 0.99};
 
 	cells[CALL_COUNT].number =
-		if_known(fits, add_saturating(row->seen.calls, row->unseen.calls));
+		if_known(is_counted, add_saturating(row->seen.calls, row->unseen.calls));
 	cells[CALL_TOTAL].number =
 		if_known(is_timed, add_saturating(row->seen.total_ns, row->unseen.total_ns));
 	cells[CALL_SELF].number =

@@ -37,11 +37,16 @@ static double work_of(const struct cost_record *span)
 void window_scaling_take_traced(struct window_scaling *scaling, const struct cost_record *span,
 				double lost_share)
 {
+	/* The first span may hold a program's start, which is work that reaches no probe. */
+	double memory = scaling->traced_spans++ == 1 && 2 * span->hits > scaling->last.hits
+				? 0
+				: SPAN_MEMORY;
+
 	scaling->was_slowed_much = lost_share > MAX_LIGHT_COST ||
 				   (double)span->cost_ns > MAX_LIGHT_COST * (double)span->target_ns;
 	scaling->last = *span;
-	scaling->hits = scaling->hits * SPAN_MEMORY + (double)span->hits;
-	scaling->work_ns = scaling->work_ns * SPAN_MEMORY + work_of(span);
+	scaling->hits = scaling->hits * memory + (double)span->hits;
+	scaling->work_ns = scaling->work_ns * memory + work_of(span);
 	scaling->window.span_ns += span->span_ns;
 	scaling->window.hits += span->hits;
 	progress_end_window(&scaling->progress, span->target_ns - span->sampling_ns, span->hits);
@@ -68,9 +73,7 @@ void window_scaling_end_window(struct window_scaling *scaling)
 /* A window's durations hold its probes' cost, so only their share of the time carries over. */
 static double weigh_time(const struct cost_record *window, const struct cost_record *pause)
 {
-	return fmin(pause->weight,
-		    fmax((double)pause->span_ns / (double)(window->span_ns ?: 1),
-			 (double)pause->target_ns / (double)(window->target_ns ?: 1)));
+	return fmin(pause->weight, (double)pause->span_ns / (double)(window->span_ns ?: 1));
 }
 
 void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_record *span)

@@ -14,6 +14,7 @@ struct window_scaling {
 	struct loop_counters counters;
 	struct counted_window window; /* so far */
 	struct cost_record last;      /* traced span */
+	u64 traced_spans;
 	bool was_slowed_much;
 	double hits, work_ns; /* of traced spans; older ones count ever less */
 	double counted_rate;  /* hits for each ns on a CPU in pauses; 0 if no counter tells */
