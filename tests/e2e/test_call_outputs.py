@@ -136,7 +136,10 @@ def test_the_other_formats(host, calls):
     rows = list(csv.DictReader(report(host, "run.pbpf", "--format", "csv").stdout.splitlines()))
     assert [(row["name"], row["calls"]) for row in rows] == [("outer", "3"), ("inner", "6")]
     view = report(host, "run.pbpf", "--format", "csv", "--view", "slowest_calls").stdout
-    assert "rare_path > outer" in next(csv.DictReader(view.splitlines()))["stack"]
+    assert (
+        sum(row["stack"].endswith("rare_path > outer") for row in csv.DictReader(view.splitlines()))
+        == 1
+    )
     dumped = [event for event in dump_of(host, "run.pbpf") if event["kind"] == "call"]
     assert len(dumped) == 9 and dumped[0]["statement"] == "inner(milliseconds=5)"
 

@@ -255,7 +255,8 @@ static void keep_limit(struct governor *governor)
 		if (overhead_allows_window(overhead, now, lost_ns) &&
 		    uprobes_are_closed(governor->processes->uprobes))
 			begin_window(governor, now);
-	} else if (overhead_is_exceeded(overhead, now, lost_ns)) {
+	} else if (overhead_is_exceeded(overhead, now, lost_ns) &&
+		   overhead_has_seen_enough(overhead, probe_meter_cost(governor->meter))) {
 		if (!cut_cost(governor, now, lost_ns))
 			end_window(governor, lost_ns);
 		return;

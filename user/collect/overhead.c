@@ -18,6 +18,7 @@
 /* Once nothing is exact anyway, short windows spread both the delays and what is seen. */
 #define WINDOW_PERIOD (250 * NS_PER_MS)
 #define MIN_WINDOW (8 * NS_PER_MS)
+#define LEAST_FIRST_COST (10 * NS_PER_MS)
 #define MAX_JITTER 0.2
 
 static void begin_period(struct overhead *overhead, u64 now, u64 length)
@@ -51,6 +52,12 @@ bool overhead_is_exceeded(const struct overhead *overhead, u64 now, u64 lost_ns)
 {
 	return overhead_is_too_high(overhead, now, lost_ns) &&
 	       (double)lost_ns > allowance(overhead) && now >= overhead->period_start + MIN_WINDOW;
+}
+
+/* A target that waits for a CPU loses its allowance in a few hits, too few to estimate from. */
+bool overhead_has_seen_enough(const struct overhead *overhead, u64 cost_ns)
+{
+	return overhead->has_cut || (double)cost_ns >= fmin(allowance(overhead), LEAST_FIRST_COST);
 }
 
 bool overhead_is_near(const struct overhead *overhead, u64 lost_ns)

@@ -25,6 +25,8 @@ void overhead_init(struct overhead *overhead, double limit, bool sheds, u64 now)
 
 /* While the probes are in. */
 bool overhead_is_exceeded(const struct overhead *overhead, u64 now, u64 lost_ns);
+/* Whether to act on that. `cost_ns` is the period's CPU time in probes. */
+bool overhead_has_seen_enough(const struct overhead *overhead, u64 cost_ns);
 bool overhead_is_near(const struct overhead *overhead, u64 lost_ns);
 /* Whether it will be exceeded, if this goes on. */
 bool overhead_is_too_high(const struct overhead *overhead, u64 now, u64 lost_ns);

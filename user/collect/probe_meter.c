@@ -158,6 +158,11 @@ u64 probe_meter_read(struct probe_meter *meter)
 	return meter->lost_ns;
 }
 
+u64 probe_meter_cost(const struct probe_meter *meter)
+{
+	return (u64)cost_since(meter, &meter->at_period);
+}
+
 void probe_meter_begin_period(struct probe_meter *meter)
 {
 	take_reading(meter, false);

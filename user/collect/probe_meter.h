@@ -16,6 +16,8 @@ void probe_meter_destroy(struct probe_meter *meter);
 
 /* Brings it up to date, and returns the time that the worst-hit thread has lost in this period. */
 u64 probe_meter_read(struct probe_meter *meter);
+/* The period's CPU time in probes, as of that reading. */
+u64 probe_meter_cost(const struct probe_meter *meter);
 void probe_meter_begin_period(struct probe_meter *meter);
 
 enum sampling { SAMPLE_NOT, SAMPLE_SLOWLY, SAMPLE_FAST, SAMPLE_FOR_ESTIMATES };

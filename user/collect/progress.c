@@ -17,6 +17,7 @@
 #define LEAST_UNDISTURBED_PART 0.4
 /* Beyond this, what is left of the work runs on caches so cold that its time says little. */
 #define MAX_SURE_SLOWDOWN 8
+#define LEAST_SURE_SAMPLES 16
 
 enum { WITH_PROBES, WITHOUT_PROBES };
 
@@ -251,7 +252,8 @@ struct unseen_hits progress_end_pause(struct progress *progress, u64 cpu_ns)
 
 	/* Probes also slow much of the code a little, which no few samples can show. */
 	struct unseen_hits unseen = {least * gain, find_familiar_share(progress),
-				     outside_ns / gain * MAX_SURE_SLOWDOWN < progress->window_ns};
+				     outside_ns / gain * MAX_SURE_SLOWDOWN < progress->window_ns ||
+					     progress->counts[WITH_PROBES] < LEAST_SURE_SAMPLES};
 
 	progress_drop_span(progress);
 	return unseen;
