@@ -75,7 +75,7 @@ def rounded_bytes(blocks, classes):
 
 def check_go_cases(host, program):
     heap = follow_heap(host, program, "cases")
-    (mallocs, total), (cycles, paused), classes = (
+    (mallocs, total), (cycles, paused, queued), classes = (
         [int(word) for word in line.split()] for line in heap.process.stdout.splitlines()
     )
     assert heap.figures("main.linked") == (1000, 48000, 0, 1000, 48000)
@@ -100,7 +100,8 @@ def check_go_cases(host, program):
 
     gc = {row["name"]: row for row in heap.summary["gc"]}
     assert (gc["cycles"]["count"], gc["pauses"]["count"]) == (cycles, 2 * cycles)
-    assert 0 < gc["pauses"]["total_ns"] < 1.2 * paused + 1e6
+    # A thread can wait for a CPU between the probe and Go's own look at the clock.
+    assert 0 < gc["pauses"]["total_ns"] < 1.2 * paused + 1e6 + queued
     assert heap.summary["gc_lifetimes"][0]["from_cycles"] == 1
     stacks = heap.figures("main.deep", "mappings")
     assert stacks[0] == stacks[2] >= 5 and stacks[1] > 800000 and heap.run["lost_events"] == 0

@@ -7,10 +7,12 @@
 #include "collect/source_finder.h"
 #include "collect/target_map.h"
 #include "collect/task_records.h"
+#include "runtime/otel_context.h"
 
 #define MAX_KNOWN_FILES 16384
 #define MAX_SETTLING_TIME (2 * NS_PER_SECOND)
 #define NOTABLE_DELAY (50 * NS_PER_MS)
+#define CONTEXT_WAITING_TIME (5 * NS_PER_SECOND)
 
 /* In `files`, in place of a struct found_sources. */
 enum { HAS_NONE = 1, IS_ASKED };
@@ -22,6 +24,12 @@ struct open_mapping {
 	u64 time, start, size, offset;
 };
 
+/* A process that is expected to publish OpenTelemetry's context. */
+struct awaited_context {
+	u32 pid;
+	u64 since, due;
+};
+
 struct source_watch {
 	struct programs *programs;
 	struct source_finder *finder;
@@ -29,6 +37,7 @@ struct source_watch {
 	struct map files; /* by key */
 	size_t questions; /* without an answer */
 	VEC(struct open_mapping) open;
+	VEC(struct awaited_context) awaited;
 	u64 settled_at;
 };
 
@@ -58,6 +67,7 @@ void source_watch_destroy(struct source_watch *watch)
 	source_finder_destroy(watch->finder);
 	forget_files(watch);
 	vec_deinit(&watch->open);
+	vec_deinit(&watch->awaited);
 	free(watch);
 }
 
@@ -105,6 +115,8 @@ static void install(struct source_watch *watch, const struct file_sources *in_fi
 
 		source.location += source.model == TLS_FIXED ? 0 : mapping->start - address;
 		add_source(&sources, source);
+		if (source.format == LABELS_OTEL)
+			vec_push(&watch->awaited, {mapping->pid, monotonic_now()});
 	}
 	if (in_file->python.minor) {
 		sources.python = in_file->python;
@@ -222,6 +234,39 @@ static void take_answer(struct source_watch *watch, struct found_sources *found)
 		found_sources_destroy(found);
 }
 
+static bool pass_context_on(struct source_watch *watch, u32 pid, u64 now)
+{
+	auto_buffer struct buffer message = {0};
+	struct otel_context_record record = {{now, .pid = pid, .tid = pid}};
+
+	if (!otel_context_read(pid, &message))
+		return false;
+	if (message.size && message.size <= sizeof(record.message)) {
+		record.size = message.size;
+		memcpy(record.message, message.data, message.size);
+		append_record(watch->records, &record.header, RECORD_OTEL_CONTEXT, sizeof(record));
+	}
+	return true;
+}
+
+/* A brief process may be gone before the pipeline comes to its samples. We look ever less often. */
+static void look_for_contexts(struct source_watch *watch)
+{
+	u64 now = monotonic_now();
+	size_t kept = 0;
+
+	vec_for_each(awaited, &watch->awaited) {
+		if (now >= awaited->due) {
+			if (now > awaited->since + CONTEXT_WAITING_TIME ||
+			    pass_context_on(watch, awaited->pid, now))
+				continue;
+			awaited->due = now + (now - awaited->since);
+		}
+		watch->awaited.items[kept++] = *awaited;
+	}
+	watch->awaited.count = kept;
+}
+
 void source_watch_follow(struct source_watch *watch, const record_list *records)
 {
 	vec_for_each(record, records)
@@ -229,6 +274,7 @@ void source_watch_follow(struct source_watch *watch, const record_list *records)
 	for (struct found_sources *found;
 	     watch->questions && (found = source_finder_answer(watch->finder));)
 		take_answer(watch, found);
+	look_for_contexts(watch);
 	if (!watch->questions && watch->files.count > MAX_KNOWN_FILES)
 		forget_files(watch);
 }

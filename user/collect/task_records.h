@@ -15,6 +15,7 @@ enum task_record_kind {
 	RECORD_PLACE,
 	RECORD_IDLE,
 	RECORD_NOTE,
+	RECORD_OTEL_CONTEXT,
 	RECORD_PROBE_COST,
 	RECORD_TAKEN_OFF,
 	RECORD_DUMP,	   /* a header alone; the user asks for what --keep-last holds */
@@ -72,6 +73,12 @@ struct cost_record {
 struct taken_off_record {
 	struct record_header header;
 	u64 entry_site;
+};
+
+struct otel_context_record {
+	struct record_header header;
+	u64 size;
+	u8 message[8192]; /* the pipeline reads a longer one itself */
 };
 
 struct note_record {

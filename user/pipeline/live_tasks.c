@@ -207,6 +207,15 @@ static void apply_place(struct live_tasks *tasks, const struct place_record *rec
 	process->place = record->place;
 }
 
+static void apply_otel_context(struct live_tasks *tasks, const struct otel_context_record *record)
+{
+	struct live_process *process = live_process_of(tasks, &record->header);
+
+	/* Any that it has were read later than these. */
+	if (!process->otel_keys.names.count)
+		otel_keys_parse(&process->otel_keys, bytes_of(record->message, record->size));
+}
+
 /* If it was a target before, we have not followed what it did meanwhile. */
 static void apply_join(struct live_tasks *tasks, const struct record_header *record)
 {
@@ -246,6 +255,9 @@ void live_tasks_apply(struct live_tasks *tasks, const struct record_header *reco
 		break;
 	case RECORD_PLACE:
 		apply_place(tasks, (const struct place_record *)record);
+		break;
+	case RECORD_OTEL_CONTEXT:
+		apply_otel_context(tasks, (const struct otel_context_record *)record);
 		break;
 	case RECORD_JOINED:
 		apply_join(tasks, record);

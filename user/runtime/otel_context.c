@@ -100,22 +100,28 @@ static bool read_payload(const struct target_memory *memory, u64 address, struct
 	       again.published_at == header.published_at;
 }
 
-bool otel_keys_read(struct otel_keys *keys, u32 tid)
+bool otel_context_read(u32 tid, struct buffer *message)
 {
 	static const char *const names[] = {"/memfd:" SIGNATURE, "[anon:" SIGNATURE "]",
 					    "[anon_shmem:" SIGNATURE "]", NULL};
 	u64 address = procfs_find_mapping(tid, names);
-	auto_buffer struct buffer payload = {0};
 	struct target_memory memory;
 
 	if (!address)
 		return false;
 	target_memory_init(&memory, tid);
 
-	bool is_read = read_payload(&memory, address, &payload);
+	bool is_read = read_payload(&memory, address, message);
 
 	target_memory_deinit(&memory);
-	return is_read && otel_keys_parse(keys, buffer_bytes(&payload));
+	return is_read;
+}
+
+bool otel_keys_read(struct otel_keys *keys, u32 tid)
+{
+	auto_buffer struct buffer message = {0};
+
+	return otel_context_read(tid, &message) && otel_keys_parse(keys, buffer_bytes(&message));
 }
 
 void otel_keys_deinit(struct otel_keys *keys)

@@ -15,6 +15,9 @@ struct otel_keys {
 	VEC(char *) names;
 };
 
+/* The ProcessContext message that the thread's process publishes. */
+bool otel_context_read(u32 tid, struct buffer *message);
+
 /* These leave the keys as they were if they fail. */
 bool otel_keys_read(struct otel_keys *keys, u32 tid);
 /* The same, from a ProcessContext message. */

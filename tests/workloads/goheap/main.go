@@ -4,6 +4,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"time"
 )
@@ -73,6 +74,19 @@ func deep(depth int) int {
 	return frame[0]
 }
 
+// In nanoseconds, of all threads.
+func timeWithoutCPU() (total uint64) {
+	paths, _ := filepath.Glob("/proc/self/task/*/schedstat")
+	for _, path := range paths {
+		var ran, queued uint64
+		text, _ := os.ReadFile(path)
+		if _, err := fmt.Sscan(string(text), &ran, &queued); err == nil {
+			total += queued
+		}
+	}
+	return total
+}
+
 func cases() {
 	var before, after runtime.MemStats
 	runtime.SetFinalizer(finalized(), func(n *node) { revived <- n })
@@ -89,7 +103,7 @@ func cases() {
 	runtime.GC()
 	fmt.Println(after.Mallocs-before.Mallocs, after.TotalAlloc-before.TotalAlloc)
 	runtime.ReadMemStats(&after)
-	fmt.Println(after.NumGC, after.PauseTotalNs)
+	fmt.Println(after.NumGC, after.PauseTotalNs, timeWithoutCPU())
 	for _, class := range after.BySize {
 		fmt.Print(class.Size, " ")
 	}
