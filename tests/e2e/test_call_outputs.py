@@ -15,6 +15,7 @@ from harness.bounds import Between
 from harness.calls import MS, Traced, calls_of, read_lines, read_tuples, trace
 from harness.reports import column, dump_of, report, summary_of
 from harness.traces import Trace
+from harness.waiting import wait_until
 
 
 @pytest.fixture
@@ -196,6 +197,7 @@ def test_keep_last_writes_on_a_signal_and_at_the_end(host, calls):
         host.workload(calls, "steady", 500) as target,
         host.profiling(*options, "-p", target.pid) as profiler,
     ):
+        wait_until((host.directory / "out").exists)
         time.sleep(0.8)
         assert host.read("out") == ""
         profiler.send_signal(signal.SIGUSR1)

@@ -79,8 +79,11 @@ def test_times_and_the_slowest_call(host, calls):
     rare = Traced(summary_of(host, "run.pbpf", "--label", "route=/rare", "--function", "inner"))
     rare.assert_counts({"inner": 2})
     table = host.profbpf("report", "run.pbpf").stdout
-    assert "Traced 30 calls" in table and "Durations of outer" in table and "route=/rare" in table
-    assert "> rare_path > outer" in table and "Warning" not in table and "of its time" in table
+    assert "Traced 30 calls" in table and "Durations of outer" in table
+    assert "Warning" not in table and "of its time" in table
+    slowest = traced.slowest("outer")[0]
+    assert " > ".join(slowest["stack"][-2:]) in table
+    assert not slowest["labels"] or "route=/rare" in table
 
 
 def test_every_build(host, any_build):

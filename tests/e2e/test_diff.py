@@ -8,7 +8,7 @@ import pytest
 
 from harness.machines import Host
 from harness.pictures import Picture
-from harness.reports import column, summary_of
+from harness.reports import column, dump_of, summary_of
 
 # One worker runs them, so that their recordings are made once.
 pytestmark = pytest.mark.xdist_group("diff")
@@ -106,9 +106,15 @@ def test_offsets_match_within_one_build(host, runs):
 
 def test_two_ranges_of_one_file(host, runs):
     duration = Diff(host, runs("slow"), runs("slow"))["before"]["duration_ns"]
-    ranges = ["--before", f"..{duration // 3}ns", "--after", f"{duration // 3}ns.."]
+    run, *events = dump_of(host, runs("slow"))
+    turn = next(
+        event["time_ns"] - run["time_ns"]
+        for event in events
+        if "changing" in [frame["name"] for frame in event.get("stack") or ()]
+    )
+    ranges = ["--before", f"..{turn}ns", "--after", f"{turn}ns.."]
     diff = Diff(host, runs("slow"), *ranges)
-    assert (diff["normalize"], diff["scale"]) == ("time", pytest.approx(0.5))
+    assert (diff["normalize"], diff["scale"]) == ("time", pytest.approx(turn / (duration - turn)))
     assert diff["before"]["duration_ns"] + diff["after"]["duration_ns"] == duration
     assert (diff.names("worse"), diff.names("better")) == (["changing"], ["steady"])
 

@@ -56,6 +56,7 @@ def test_an_address_that_was_used_again_before_the_map_was_first_read(host, gene
     assert profile.count(SECOND, "for_second") and not profile.count(SECOND, "for_first")
 
 
+@pytest.mark.alone  # profbpf must come to the map within the half second that the process lives
 @pytest.mark.parametrize(
     ("spoil", "reason"),
     [
