@@ -100,13 +100,14 @@ def test_allocations_are_estimated_by_the_progress_of_the_target(host, steady, s
 
 @alone
 def test_zones_are_estimated_and_keep_their_share_of_the_time(host, steady):
-    # Part of a hit's cost lies outside its zone, so the share depends on the machine.
-    _, exact = attached(host, [steady, "zoned", 1000, 0.5], "--zones", *UNLIMITED)
+    # Part of a hit's cost lies outside its zone, so the share depends on the machine. The median
+    # leaves out the few waits for a CPU, which fall within a zone or outside it by chance.
+    line, exact = attached(host, [steady, "zoned", 1000, 0.5], "--zones", *UNLIMITED)
+    share = exact["step"]["p50_ns"] / Pace.parse(line).step_ns
     line, traced = attached(host, [steady, "zoned", 1000, 2.5], "--zones")
     row = traced["step"]
     assert row["seen"] < row["calls"] / 2 and "zones" in traced.run["estimated"]
     assert row["calls"] == pytest.approx(Pace.parse(line).steps, rel=ESTIMATES)
-    share = exact["step"]["total_ns"] / 0.5e9
     assert row["total_ns"] / 2.5e9 == pytest.approx(share, rel=ESTIMATES)
     assert row["total_ns"] < traced.run["duration_ns"]
     assert row["max_ns"] is None and row["p50_ns"]

@@ -23,8 +23,9 @@ struct target {
 	double recovery_ns; /* that a hit adds to the first instruction after it */
 	bool is_skewed;	    /* with probes, its samples avoid half of its instructions */
 	bool counts_steps;
-	bool has_clock;	    /* a word that moves with time, and is no counter */
-	bool has_bystander; /* a thread that is as busy, and meets no probe */
+	bool has_many_probes; /* so a short window gives few snapshots at the one that tells */
+	bool has_clock;	      /* a word that moves with time, and is no counter */
+	bool has_bystander;   /* a thread that is as busy, and meets no probe */
 };
 
 struct simulation {
@@ -53,7 +54,11 @@ static void sample_probe(struct simulation *simulation)
 	snapshot.words[0] = random_next(&simulation->seed);
 	snapshot.words[1] = simulation->target.has_clock ? simulation->now : 0;
 	snapshot.words[2] = simulation->target.counts_steps ? (u64)simulation->steps : 0;
-	window_scaling_add(&simulation->scaling, &snapshot.sample, true);
+
+	bool is_elsewhere = simulation->target.has_many_probes && simulation->now > WINDOW_NS &&
+			    simulation->now % (WINDOW_NS / 5) >= WINDOW_NS / WINDOW_SAMPLES;
+
+	window_scaling_add(&simulation->scaling, &snapshot.sample, !is_elsewhere);
 }
 
 static void sample_bystander(struct simulation *simulation)
@@ -192,6 +197,12 @@ static void a_counter_tells_however_brief_the_work(void **state)
 	assert_estimated((struct target){2, 8, .counts_steps = true}, 0.02);
 }
 
+static void a_counter_that_is_found_needs_few_snapshots(void **state)
+{
+	assert_estimated((struct target){2, 8, .counts_steps = true, .has_many_probes = true},
+			 0.02);
+}
+
 static void brief_work_without_one_is_doubted(void **state)
 {
 	for (u64 seed = 0; seed < SEEDS; seed++) {
@@ -210,6 +221,7 @@ int main(void)
 		cmocka_unit_test(samples_that_shift_within_a_loop_are_no_disturbance),
 		cmocka_unit_test(other_threads_and_clocks_do_not_mislead),
 		cmocka_unit_test(a_counter_tells_however_brief_the_work),
+		cmocka_unit_test(a_counter_that_is_found_needs_few_snapshots),
 		cmocka_unit_test(brief_work_without_one_is_doubted),
 	};
 

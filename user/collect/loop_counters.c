@@ -6,7 +6,7 @@
 
 #define MAX_POINTS 64
 #define WORDS (REGISTER_COUNT + SNAPSHOT_STACK_WORDS)
-#define LEAST_SNAPSHOTS 8 /* in each window */
+#define LEAST_SNAPSHOTS 8 /* in a window, to tell how far a word moves for each hit */
 #define LEAST_STEPS 6	  /* in all */
 #define MAX_UNEVENNESS 3  /* of its move for each hit, from window to window */
 /* A clock moves no faster without probes. */
@@ -30,7 +30,8 @@ struct probe_point {
 	u64 first_time, last_time;
 	u32 snapshots; /* in this window */
 	u32 windows;
-	double hits, window_ns; /* over those */
+	double hits, window_ns; /* over those, from the first snapshot to the last */
+	double edge_hits;	/* their other hits, by which the words seem to move in pauses */
 	struct pauses between;
 	struct word words[WORDS];
 };
@@ -88,8 +89,19 @@ static double distance(u64 from, u64 to)
 	return fabs((double)(i64)(to - from));
 }
 
+/* One reading is enough to close a pause. */
+static void keep_last_snapshot(struct probe_point *point)
+{
+	point->first_time = point->last_time;
+	for (struct word *word = point->words; word < point->words + WORDS; word++)
+		word->first = word->last;
+}
+
 static void end_window_at(struct probe_point *point, struct counted_window window)
 {
+	if (point->snapshots < LEAST_SNAPSHOTS)
+		keep_last_snapshot(point);
+
 	double seen_ns = (double)(point->last_time - point->first_time);
 	double hits = (double)window.hits * fmin(seen_ns / (double)window.span_ns, 1);
 
@@ -108,6 +120,7 @@ static void end_window_at(struct probe_point *point, struct counted_window windo
 	point->hits += hits;
 	point->window_ns += seen_ns;
 	if (point->windows++) {
+		point->edge_hits += (double)window.hits - hits;
 		point->between.span_ns += window.before.span_ns;
 		point->between.cpu_ns += window.before.cpu_ns;
 		point->between.sampled_hits += window.before.sampled_hits;
@@ -123,7 +136,7 @@ static double hits_by(const struct probe_point *point, const struct word *word)
 		return 0;
 
 	double pace = word->in_pauses / word->in_windows;
-	double hits = pace * point->hits, sampled = point->between.sampled_hits;
+	double hits = pace * point->hits - point->edge_hits, sampled = point->between.sampled_hits;
 
 	return pace * point->window_ns >= LEAST_SPEEDUP * point->between.span_ns &&
 			       hits >= LEAST_FACTOR * sampled && hits <= MOST_FACTOR * sampled
@@ -155,7 +168,7 @@ struct counted_pauses loop_counters_end_window(struct loop_counters *counters,
 	size_t kept = 0;
 
 	vec_for_each(point, &counters->points) {
-		if ((*point)->snapshots < LEAST_SNAPSHOTS) {
+		if ((*point)->snapshots < ((*point)->windows ? 1 : LEAST_SNAPSHOTS)) {
 			free(*point);
 			continue;
 		}
