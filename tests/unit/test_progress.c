@@ -80,12 +80,14 @@ static double run_window(struct simulation *simulation)
 	const struct target *target = &simulation->target;
 	double step_ns = HIT_NS + target->recovery_ns + target->work_ns;
 	double hits = floor(WINDOW_NS / step_ns);
+	u64 sampled_cost_ns = 0;
 
 	for (int i = 0; i < WINDOW_SAMPLES; i++) {
 		double at = chance(simulation) * step_ns;
 
 		simulation->now += WINDOW_NS / WINDOW_SAMPLES;
 		simulation->steps += hits / WINDOW_SAMPLES;
+		sampled_cost_ns += at < HIT_NS ? WINDOW_NS / WINDOW_SAMPLES : 0;
 		if (at < HIT_NS)
 			sample_probe(simulation);
 		else if (at < HIT_NS + target->recovery_ns)
@@ -100,8 +102,10 @@ static double run_window(struct simulation *simulation)
 		sample_bystander(simulation);
 	}
 
+	/* A heavy cost is known only as well as samples tell it. */
 	struct cost_record span = {.span_ns = WINDOW_NS,
-				   .cost_ns = (u64)(hits * HIT_NS),
+				   .cost_ns = 2 * HIT_NS < step_ns ? (u64)(hits * HIT_NS)
+								   : sampled_cost_ns,
 				   .hits = (u64)hits,
 				   .target_ns = cpu_time(simulation, WINDOW_NS)};
 
@@ -195,6 +199,8 @@ static void a_counter_tells_however_brief_the_work(void **state)
 	assert_estimated((struct target){10, 40, .counts_steps = true, .has_clock = true}, 0.02);
 	/* Here a window has a sample or two outside the probes. */
 	assert_estimated((struct target){2, 8, .counts_steps = true}, 0.02);
+	/* And here most have none. */
+	assert_estimated((struct target){1.2, .counts_steps = true}, 0.02);
 }
 
 static void a_counter_that_is_found_needs_few_snapshots(void **state)

@@ -14,6 +14,7 @@
 /* Samples tell the order of magnitude, and err on the low side. */
 #define LEAST_FACTOR 0.5
 #define MOST_FACTOR 100
+#define MOST_HITS_PER_NS 1 /* where they do not even tell that */
 
 struct word {
 	u64 first, last;
@@ -123,6 +124,7 @@ static void end_window_at(struct probe_point *point, struct counted_window windo
 		point->edge_hits += (double)window.hits - hits;
 		point->between.span_ns += window.before.span_ns;
 		point->between.cpu_ns += window.before.cpu_ns;
+		point->between.doubtful_cpu_ns += window.before.doubtful_cpu_ns;
 		point->between.sampled_hits += window.before.sampled_hits;
 		point->between.assumed_hits += window.before.assumed_hits;
 	}
@@ -137,9 +139,10 @@ static double hits_by(const struct probe_point *point, const struct word *word)
 
 	double pace = word->in_pauses / word->in_windows;
 	double hits = pace * point->hits - point->edge_hits, sampled = point->between.sampled_hits;
+	double most = MOST_FACTOR * sampled + MOST_HITS_PER_NS * point->between.doubtful_cpu_ns;
 
 	return pace * point->window_ns >= LEAST_SPEEDUP * point->between.span_ns &&
-			       hits >= LEAST_FACTOR * sampled && hits <= MOST_FACTOR * sampled
+			       hits >= LEAST_FACTOR * sampled && hits <= most
 		       ? hits
 		       : 0;
 }

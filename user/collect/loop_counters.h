@@ -19,6 +19,7 @@ void loop_counters_add(struct loop_counters *counters, const struct progress_sna
 
 struct pauses {
 	double span_ns, cpu_ns;
+	double doubtful_cpu_ns;		   /* in which samples may have told far too little */
 	double sampled_hits, assumed_hits; /* what samples have told, and what has been booked */
 };
 

@@ -14,9 +14,15 @@
 #define HITS_IN_FAST_PERIOD 200 /* where traps are slow, so are interrupts */
 #define MIN_INTERRUPTS_IN_PERIOD 10
 #define SLOW_PERIODS 5
+#define ESTIMATING_SPEEDUP                                                     \
+	2 /* a short window must give enough samples to stand for a long pause \
+	   */
 #define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 #define LEAST_SAMPLES 20
+#define MIN_SAMPLED_SHARE 0.1 /* a lighter cost is known better from several spans */
 #define MAX_CORRECTION 8.0
+#define TRIAL_ERROR 0.15 /* how far a hit's cost usually is from the trial's */
+#define MAX_CHANCE_DEVIATIONS 4
 #define LEAST_OWN_SHARE 0.002
 /* A hit leaves caches cold, and what that costs passes for the target's own work. */
 #define MAX_CLEAR_SLOWDOWN 5
@@ -84,8 +90,9 @@ struct probe_meter *probe_meter_create(struct programs *programs,
 	meter->programs = programs;
 	meter->processes = processes;
 	meter->delays.threads = threads == MAP_FAILED ? NULL : threads;
-	meter->fast_period_ns = max_u64(max_u64(FAST_PERIOD, 2 * NS_PER_SECOND / max_rate),
-					HITS_IN_FAST_PERIOD * hit_costs[COST_EMULATED]);
+	meter->fast_period_ns =
+		max_u64(max_u64(FAST_PERIOD, 2 * ESTIMATING_SPEEDUP * NS_PER_SECOND / max_rate),
+			HITS_IN_FAST_PERIOD * hit_costs[COST_EMULATED]);
 	/* A step leaves a virtual machine as a timer does, and on hardware both are cheap. */
 	meter->interrupt_ns =
 		min_u64(hit_costs[COST_STEPPED], meter->fast_period_ns / MIN_INTERRUPTS_IN_PERIOD);
@@ -172,7 +179,10 @@ void probe_meter_begin_period(struct probe_meter *meter)
 
 void probe_meter_sample(struct probe_meter *meter, enum sampling sampling)
 {
-	u64 period = meter->fast_period_ns * (sampling == SAMPLE_SLOWLY ? SLOW_PERIODS : 1);
+	u64 period =
+		sampling == SAMPLE_FOR_ESTIMATES
+			? meter->fast_period_ns / ESTIMATING_SPEEDUP
+			: meter->fast_period_ns * (sampling == SAMPLE_SLOWLY ? SLOW_PERIODS : 1);
 
 	if (sampling == meter->sampling)
 		return;
@@ -195,6 +205,23 @@ enum sampling probe_meter_sampling(const struct probe_meter *meter)
 	return meter->sampling;
 }
 
+/*
+ * The share of the span's CPU time that went to probes. The trial and the samples each count by how
+ * precise they are, unless they differ by more than chance explains.
+ */
+static double share_in_probes(const struct probe_meter *meter, double cpu_ns)
+{
+	double sampled = meter->span_probe_ns / meter->span_ns;
+	double tried = expected_since(meter, &meter->at_span) / cpu_ns;
+	double of_samples = sampled * (1 - sampled) / (double)meter->span_samples;
+	double of_trial = pow(TRIAL_ERROR * tried, 2); /* both are variances */
+
+	if (tried >= 1 || !of_samples ||
+	    fabs(tried - sampled) > MAX_CHANCE_DEVIATIONS * sqrt(of_samples))
+		return sampled;
+	return (sampled * of_trial + tried * of_samples) / (of_trial + of_samples);
+}
+
 /* Sets the cost, and the CPU time that it is a part of. */
 static void measure_cost(const struct probe_meter *meter, struct cost_record *record)
 {
@@ -202,6 +229,9 @@ static void measure_cost(const struct probe_meter *meter, struct cost_record *re
 	double cpu = fmax((double)(meter->now.cpu_ns - meter->at_span.cpu_ns), meter->span_ns);
 	double cost = cost_since(meter, &meter->at_span);
 
+	if (meter->span_samples >= LEAST_SAMPLES &&
+	    meter->span_probe_ns > MIN_SAMPLED_SHARE * meter->span_ns)
+		cost = cpu * share_in_probes(meter, cpu);
 	if (meter->span_probe_ns >= LEAST_SAMPLES * (double)meter->period_ns &&
 	    meter->span_probe_ns > meter->span_ns / 2) {
 		double own = meter->span_ns - meter->span_probe_ns;
@@ -210,7 +240,6 @@ static void measure_cost(const struct probe_meter *meter, struct cost_record *re
 		 */
 		record->cost_may_be_low = own * MAX_CLEAR_SLOWDOWN < meter->span_ns ||
 					  meter->span_kernel_ns > own / 3;
-		cost = cpu * meter->span_probe_ns / meter->span_ns;
 	}
 	record->cost_ns = (u64)(cpu > cost / 2 ? fmin(cost, cpu * (1 - LEAST_OWN_SHARE)) : cost);
 	record->target_ns = max_u64((u64)cpu, record->cost_ns);

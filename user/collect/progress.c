@@ -102,8 +102,12 @@ static void forget_half(struct progress *progress, int side)
 	vec_deinit(&old.places);
 }
 
-static void remember_span(struct progress *progress, int side, u64 cpu_ns)
+static void remember_span(struct progress *progress, int side, u64 work_ns)
 {
+	size_t of_work = 0;
+
+	vec_for_each(sample, &progress->samples)
+		of_work += sample->kind != IN_PROBE;
 	if (progress->counts[side] > MAX_REMEMBERED_SAMPLES)
 		forget_half(progress, side);
 	vec_for_each(sample, &progress->samples) {
@@ -113,15 +117,15 @@ static void remember_span(struct progress *progress, int side, u64 cpu_ns)
 		struct place_samples *place = place_for(progress, key_of_sample(sample));
 
 		place->count[side]++;
-		place->time_ns[side] += (double)cpu_ns / (double)progress->samples.count;
+		place->time_ns[side] += (double)work_ns / (double)of_work;
 		progress->counts[side]++;
 	}
 }
 
-void progress_end_window(struct progress *progress, u64 cpu_ns, u64 hits)
+void progress_end_window(struct progress *progress, u64 cpu_ns, u64 work_ns, u64 hits)
 {
 	judge_threads(progress);
-	remember_span(progress, WITH_PROBES, cpu_ns);
+	remember_span(progress, WITH_PROBES, work_ns);
 	progress->hits += progress->samples.count ? (double)hits : 0;
 	vec_for_each(sample, &progress->samples)
 		progress->window_ns +=

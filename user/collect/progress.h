@@ -31,8 +31,8 @@ struct progress {
 void progress_deinit(struct progress *progress);
 void progress_add(struct progress *progress, const struct progress_sample *sample);
 
-/* Each of these three ends the span, in which the targets used `cpu_ns`. */
-void progress_end_window(struct progress *progress, u64 cpu_ns, u64 hits);
+/* These three end the span, in which the targets used `cpu_ns`, and `work_ns` outside probes. */
+void progress_end_window(struct progress *progress, u64 cpu_ns, u64 work_ns, u64 hits);
 void progress_drop_span(struct progress *progress);
 
 struct unseen_hits {

@@ -49,7 +49,8 @@ void window_scaling_take_traced(struct window_scaling *scaling, const struct cos
 	scaling->work_ns = scaling->work_ns * memory + work_of(span);
 	scaling->window.span_ns += span->span_ns;
 	scaling->window.hits += span->hits;
-	progress_end_window(&scaling->progress, span->target_ns - span->sampling_ns, span->hits);
+	progress_end_window(&scaling->progress, span->target_ns - span->sampling_ns,
+			    (u64)work_of(span), span->hits);
 }
 
 /* Counters speak only once a pause is over, so the next one makes up for what it lacked. */
@@ -93,6 +94,7 @@ void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_reco
 
 	pauses->span_ns += (double)span->span_ns;
 	pauses->cpu_ns += (double)cpu_ns;
+	pauses->doubtful_cpu_ns += unseen.may_be_low ? (double)cpu_ns : 0;
 	pauses->sampled_hits += unseen.count;
 	pauses->assumed_hits += assumed;
 
