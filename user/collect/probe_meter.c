@@ -4,6 +4,7 @@
 #include <math.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <xxhash.h>
 
 #include "collect/sampler.h"
 #include "collect/thread_delays.h"
@@ -17,6 +18,8 @@
 #define ESTIMATING_SPEEDUP                                                     \
 	2 /* a short window must give enough samples to stand for a long pause \
 	   */
+#define JITTER_DIVISOR 8
+#define SAMPLES_OF_PERIOD 20 /* a change of period loses half a sample */
 #define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 #define LEAST_SAMPLES 20
 #define MIN_SAMPLED_SHARE 0.1 /* a lighter cost is known better from several spans */
@@ -44,7 +47,7 @@ struct probe_meter {
 	struct sampler sampler;
 	struct ring_buffer *ring;
 	enum sampling sampling;
-	u64 fast_period_ns, period_ns;
+	u64 fast_period_ns, period_ns, period_chosen_at;
 	u64 interrupt_ns, span_samples;
 	double span_ns, span_probe_ns, span_kernel_ns; /* what the span's samples stand for */
 	/* While sampling, and older spans ever less: the cost by samples, and by the trial. */
@@ -147,11 +150,32 @@ static double cost_since(const struct probe_meter *meter, const struct reading_o
 	       (is_known ? fmin(fmax(sampled / expected, 1 / MAX_CORRECTION), MAX_CORRECTION) : 1);
 }
 
+/*
+ * A fixed period can fall in step with a loop, and then finds it in its probes far too often or too
+ * seldom. So each one is a little different. The ring must be empty, as a sample stands for it.
+ */
+static void choose_period(struct probe_meter *meter)
+{
+	u64 usual = meter->sampling == SAMPLE_FOR_ESTIMATES
+			    ? meter->fast_period_ns / ESTIMATING_SPEEDUP
+		    : meter->sampling == SAMPLE_SLOWLY ? meter->fast_period_ns * SLOW_PERIODS
+						       : meter->fast_period_ns;
+	u64 now = monotonic_now();
+
+	meter->period_ns = usual + XXH3_64bits(&now, sizeof(now)) % (usual / JITTER_DIVISOR);
+	vec_for_each(event, &meter->sampler.events)
+		ioctl(*event, PERF_EVENT_IOC_PERIOD, &meter->period_ns);
+	meter->period_chosen_at = now;
+}
+
 u64 probe_meter_read(struct probe_meter *meter)
 {
 	const struct reading_of_meter *before = &meter->at_period, *now = &meter->now;
 
 	take_reading(meter, false);
+	if (meter->sampling &&
+	    now->time > meter->period_chosen_at + SAMPLES_OF_PERIOD * meter->period_ns)
+		choose_period(meter);
 
 	double cost = cost_since(meter, before);
 	double by_trial = (double)(now->tally.cost_ns - before->tally.cost_ns);
@@ -179,25 +203,20 @@ void probe_meter_begin_period(struct probe_meter *meter)
 
 void probe_meter_sample(struct probe_meter *meter, enum sampling sampling)
 {
-	u64 period =
-		sampling == SAMPLE_FOR_ESTIMATES
-			? meter->fast_period_ns / ESTIMATING_SPEEDUP
-			: meter->fast_period_ns * (sampling == SAMPLE_SLOWLY ? SLOW_PERIODS : 1);
-
 	if (sampling == meter->sampling)
 		return;
 	programs_probe_control(meter->programs)->wants_snapshots = sampling == SAMPLE_FOR_ESTIMATES;
 	ring_buffer__consume(meter->ring);
-	if (!sampling) {
-		sampler_stop(&meter->sampler);
-	} else if (period != meter->period_ns) {
-		meter->period_ns = period;
-		vec_for_each(event, &meter->sampler.events)
-			ioctl(*event, PERF_EVENT_IOC_PERIOD, &period);
-	}
-	if (!meter->sampling)
-		sampler_start(&meter->sampler);
+
+	bool was_sampling = meter->sampling;
+
 	meter->sampling = sampling;
+	if (sampling)
+		choose_period(meter);
+	else
+		sampler_stop(&meter->sampler);
+	if (!was_sampling)
+		sampler_start(&meter->sampler);
 }
 
 enum sampling probe_meter_sampling(const struct probe_meter *meter)
