@@ -15,9 +15,7 @@
 #define HITS_IN_FAST_PERIOD 200 /* where traps are slow, so are interrupts */
 #define MIN_INTERRUPTS_IN_PERIOD 10
 #define SLOW_PERIODS 5
-#define ESTIMATING_SPEEDUP                                                     \
-	2 /* a short window must give enough samples to stand for a long pause \
-	   */
+#define ESTIMATING_SPEEDUP 2 /* as a short window stands for a long pause */
 #define JITTER_DIVISOR 8
 #define SAMPLES_OF_PERIOD 20 /* a change of period loses half a sample */
 #define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
@@ -150,16 +148,20 @@ static double cost_since(const struct probe_meter *meter, const struct reading_o
 	       (is_known ? fmin(fmax(sampled / expected, 1 / MAX_CORRECTION), MAX_CORRECTION) : 1);
 }
 
+static u64 usual_period(const struct probe_meter *meter)
+{
+	if (meter->sampling == SAMPLE_FOR_ESTIMATES)
+		return meter->fast_period_ns / ESTIMATING_SPEEDUP;
+	return meter->fast_period_ns * (meter->sampling == SAMPLE_SLOWLY ? SLOW_PERIODS : 1);
+}
+
 /*
  * A fixed period can fall in step with a loop, and then finds it in its probes far too often or too
  * seldom. So each one is a little different. The ring must be empty, as a sample stands for it.
  */
 static void choose_period(struct probe_meter *meter)
 {
-	u64 usual = meter->sampling == SAMPLE_FOR_ESTIMATES
-			    ? meter->fast_period_ns / ESTIMATING_SPEEDUP
-		    : meter->sampling == SAMPLE_SLOWLY ? meter->fast_period_ns * SLOW_PERIODS
-						       : meter->fast_period_ns;
+	u64 usual = usual_period(meter);
 	u64 now = monotonic_now();
 
 	meter->period_ns = usual + XXH3_64bits(&now, sizeof(now)) % (usual / JITTER_DIVISOR);
