@@ -197,7 +197,9 @@ def test_the_library_as_the_user_preloads_it(host, blocks):
         target.stdout.readline()
         with host.profiling("--alloc=sampled", "-p", target.pid) as profiler:
             target.communicate("\n")
-            check_shares(Heap(host.finish(profiler).summary))
+            heap = Heap(host.finish(profiler).summary)
+    check_shares(heap)
+    assert "[incomplete]" not in heap.names("allocations")
 
 
 def test_the_library_under_a_plugin_s_new(host, build):

@@ -312,8 +312,7 @@ static bool wait_for_work(struct collector *collector, u64 until)
 	struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
 
 	ppoll(waits, WAIT_COUNT, &timeout, NULL);
-	/* Until BPF has the table of a new mapping, each allocation copies its stack. */
-	if (waits[WAIT_TASKS].revents && collector->options.probes.alloc == ALLOC_EXACT)
+	if (waits[WAIT_TASKS].revents && needs_tables_early(&collector->options))
 		collector->hurried_at = monotonic_now();
 	if (waits[WAIT_DUMP].revents)
 		ask_for_dump(collector);

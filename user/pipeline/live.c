@@ -43,8 +43,7 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 	};
 	if (programs_unwind_in_bpf(programs))
 		live->tasks.tables = table_store_create(programs, options->max_memory);
-	if (live->tasks.tables && options->probes.alloc == ALLOC_EXACT &&
-	    !options->probes.processes.count) {
+	if (live->tasks.tables && needs_tables_early(options) && !options->probes.processes.count) {
 		record_list known = {0};
 
 		collector_preview(collector, &known);
