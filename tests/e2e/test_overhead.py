@@ -180,8 +180,10 @@ def traced_in(host, shell):
     return Traced(summary_of(host, "run.pbpf"))
 
 
-def suspend(shell):
+def suspend(shell, *more_keys):
     shell.press("C-z")
+    for key in more_keys:
+        shell.press(key)
     shell.wait_for("Stopped")
 
 
@@ -222,7 +224,7 @@ def test_ctrl_z_in_top(host, steady, shell):
         shell.run(host.command_line("top", "--calls", "seldom", "-p", target.pid))
         wait_until(lambda: altered_files(target.pid))
         shell.wait_for("steady (PID")
-        suspend(shell)
+        suspend(shell, "Down")  # so that it draws while the probes are going out
         assert not altered_files(target.pid)
         shell.run("fg")
         wait_until(lambda: altered_files(target.pid))

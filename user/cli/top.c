@@ -11,7 +11,7 @@
 
 #define KEY_DELAY (100 * NS_PER_MS) /* keys are read between batches */
 
-/* ncurses gives the terminal back on Ctrl-Z, and it does so in the collector's thread. */
+/* The terminal is given back on Ctrl-Z, and that happens in the collector's thread. */
 static pthread_mutex_t screen_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static error_t parse_option(int key, char *value, struct argp_state *state)

@@ -50,8 +50,33 @@ bool terminal_prepare(struct error *error)
 	return true;
 }
 
+static void suspend(int number)
+{
+	struct sigaction ours;
+
+	endwin();
+	sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &ours);
+	raise(number);
+	sigaction(number, &ours, NULL);
+	def_shell_mode();
+	doupdate();
+}
+
+/*
+ * Left to ncurses, Ctrl-Z would be ignored during each redraw. That discards one which is pending
+ * until the probes are out.
+ */
+static void handle_suspension(void)
+{
+	struct sigaction action = {.sa_handler = suspend, .sa_flags = SA_NODEFER | SA_RESTART}, old;
+
+	if (!sigaction(SIGTSTP, NULL, &old) && old.sa_handler == SIG_DFL)
+		sigaction(SIGTSTP, &action, NULL);
+}
+
 void terminal_open(void)
 {
+	handle_suspension();
 	setlocale(LC_CTYPE, "");
 	screen = must_exist(newterm(NULL, stdout, stdin));
 	cbreak();
@@ -71,7 +96,7 @@ void terminal_open(void)
 void terminal_close(void)
 {
 	endwin();
-	/* Or ncurses would take the screen back after a Ctrl-Z. */
+	/* Or we would take the screen back after a Ctrl-Z. */
 	signal(SIGTSTP, SIG_DFL);
 	signal(SIGWINCH, SIG_DFL);
 	delscreen(screen);
