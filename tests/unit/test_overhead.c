@@ -119,6 +119,17 @@ static void a_wait_for_a_cpu_adds_only_to_the_hits_of_its_time(void **state)
 	assert_float_equal(thread_delays_worst(&delays) / NS_PER_MS, 20, 1e-3);
 }
 
+static void a_few_hits_of_a_starved_target_cost_no_function(void **state)
+{
+	struct overhead overhead;
+
+	overhead_init(&overhead, 0.25, true, 0);
+	assert_false(overhead_has_seen_enough(&overhead, 2 * NS_PER_MS));
+	overhead_note_shedding(&overhead, 0);
+	assert_false(overhead_has_seen_enough(&overhead, 100 * NS_PER_US));
+	assert_true(overhead_has_seen_enough(&overhead, 2 * NS_PER_MS));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -126,6 +137,7 @@ int main(void)
 		cmocka_unit_test(any_limit_holds_on_average_and_is_not_wasted),
 		cmocka_unit_test(what_is_affordable_is_never_interrupted),
 		cmocka_unit_test(shedding_ends_within_a_few_steps),
+		cmocka_unit_test(a_few_hits_of_a_starved_target_cost_no_function),
 		cmocka_unit_test(a_wait_for_a_cpu_adds_only_to_the_hits_of_its_time),
 	};
 

@@ -19,6 +19,7 @@
 #define WINDOW_PERIOD (250 * NS_PER_MS)
 #define MIN_WINDOW (8 * NS_PER_MS)
 #define LEAST_FIRST_COST (10 * NS_PER_MS)
+#define LEAST_LATER_COST NS_PER_MS
 #define MAX_JITTER 0.2
 
 static void begin_period(struct overhead *overhead, u64 now, u64 length)
@@ -54,10 +55,14 @@ bool overhead_is_exceeded(const struct overhead *overhead, u64 now, u64 lost_ns)
 	       (double)lost_ns > allowance(overhead) && now >= overhead->period_start + MIN_WINDOW;
 }
 
-/* A target that waits for a CPU loses its allowance in a few hits, too few to estimate from. */
+/*
+ * A target that waits for a CPU loses its allowance in a few hits. They are too few to estimate
+ * from, or to give a function up for.
+ */
 bool overhead_has_seen_enough(const struct overhead *overhead, u64 cost_ns)
 {
-	return overhead->has_cut || (double)cost_ns >= fmin(allowance(overhead), LEAST_FIRST_COST);
+	return (double)cost_ns >=
+	       fmin(allowance(overhead), overhead->has_cut ? LEAST_LATER_COST : LEAST_FIRST_COST);
 }
 
 bool overhead_is_near(const struct overhead *overhead, u64 lost_ns)
