@@ -32,7 +32,8 @@ def notes_of(traced):
 @core
 @pytest.mark.portable
 def test_the_hottest_functions_are_taken_off_and_the_rest_stay_exact(machine, build):
-    program = build("steady.c", f"-DSELDOM_INTERVAL={0.0005 * machine.slowness**4}")
+    interval = 0.0005 * machine.slowness**4
+    program = build("steady.c", f"-DSELDOM_INTERVAL={interval}", "-DLEAST_SELDOM_CALLS=11")
     options = ["--max-overhead", 25, *calls_of("often", "compute", "seldom")]
     traced = trace(machine, *options, "--", program, "calling", 100, machine.slowness)
     assert traced["seldom"]["calls"] == Pace.parse(traced.process.stdout).seldom_calls > 10

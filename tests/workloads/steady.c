@@ -13,6 +13,9 @@
 #include "workload.h"
 
 #define BATCH 256
+#ifndef LEAST_SELDOM_CALLS
+#define LEAST_SELDOM_CALLS 0 /* for which it runs on, if it got little CPU in its time */
+#endif
 #ifndef SELDOM_INTERVAL
 #define SELDOM_INTERVAL 0.0005
 #endif
@@ -98,7 +101,7 @@ int main(int argc, char **argv)
 	double began = seconds_on(CLOCK_MONOTONIC), cpu_before = cpu_seconds();
 	double seconds = seconds_argument(argc, argv, 3), seldom_due = 0, now = began;
 
-	while (now < began + seconds) {
+	while (now < began + seconds || seldom_calls < LEAST_SELDOM_CALLS) {
 		if (now < began + 1)
 			first_second_steps = steps;
 		if (now >= seldom_due) {
