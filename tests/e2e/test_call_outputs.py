@@ -180,7 +180,7 @@ def test_triggers_alone_and_one_that_is_never_reached(host, calls):
     assert column(profile.summary["off_cpu"], "total_ns")["outer"] == Between(0.97 * 20 * MS, naps)
     assert summary_of(host, "run.pbpf") == profile.summary
     never = host.record("--start-at", "stalls", "--", calls, "gated")
-    assert never.samples == 0 and "never reached --start-at" in never.run["notes"][0]
+    assert never.samples == 0 and "never reached --start-at" in " ".join(never.run["notes"])
 
 
 def test_keep_last_writes_at_stop_at(host, calls):

@@ -74,7 +74,7 @@ def test_a_map_that_is_not_to_be_trusted(host, generator, spoil, reason):
     spoil(planted)
     profile = host.record("--", *generator("none", 0.15))
     assert profile.count(UNNAMED) == profile.samples_in(0.3) and not profile.count("planted")
-    assert not reason or reason in profile.run["notes"][0]
+    assert not reason or reason in " ".join(profile.run["notes"])
 
 
 @pytest.mark.core

@@ -97,7 +97,7 @@ def test_an_unknown_version_is_refused_by_name(host, build, tmp_path):
     program.write_bytes(build("golabels").read_bytes().replace(version, b"go1.99" + version[6:]))
     program.chmod(0o755)
     go = host.record("--", program, "routes", 0.2)
-    assert "labels" not in go.summary and "Go 1.99 is newer" in go.run["notes"][0]
+    assert "labels" not in go.summary and "Go 1.99 is newer" in " ".join(go.run["notes"])
 
 
 def test_labels_end_with_the_program(host, build):

@@ -67,7 +67,9 @@ def test_an_unknown_version_has_native_frames_and_says_so(host):
         )
     )
     profile = host.record("--", future, SNAKES, "split", 0.3)
-    assert "only its native frames" in profile.run["notes"][0] and "3.99" in profile.run["notes"][0]
+    assert "only its native frames" in " ".join(profile.run["notes"]) and "3.99" in " ".join(
+        profile.run["notes"]
+    )
     assert profile.count("_PyEval_EvalFrameDefault") >= profile.samples_in(0.3).least
     profile.assert_complete()
 

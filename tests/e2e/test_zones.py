@@ -93,10 +93,9 @@ def test_the_trace_the_stream_and_the_database(host, zones):
     (load,) = [span for span in spans if span.path == ("load",)]
     assert chrome.threads[load.tid] == "a loader with a long name"
     assert [span.path for span in chrome.spans_of("frame")] == [("loading",)]
-    assert [event["name"] for event in chrome.events if event["ph"] == "i"] == [
-        "loaded",
-        *["frame"] * 3,
-    ]
+    instants = [event["name"] for event in chrome.events if event["ph"] == "i"]
+    assert [name for name in instants if name != "Note"] == ["loaded", *["frame"] * 3]
+    assert instants.count("Note") == len(profile.run["notes"])
     assert [(e["ph"], e["args"]) for e in chrome.named("queue")] == [
         ("C", {"value": 0.5}),
         ("C", {"value": "NaN"}),

@@ -38,7 +38,9 @@ def test_node(host, flag):
 
 def test_node_without_a_map(host):
     profile = host.record("--", "node", SHOP, 0.5)
-    assert "Node's code has no names; start it with --perf-basic-prof" in profile.run["notes"][0]
+    assert "Node's code has no names; start it with --perf-basic-prof" in " ".join(
+        profile.run["notes"]
+    )
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +53,7 @@ def shop(tmp_path_factory):
 def test_java(host, shop):
     with running(host, JAVA / "java", "-XX:+PreserveFramePointer", *shop) as pid:
         before = host.record("-p", pid, "-d", 0.3)
-        assert "jcmd PID Compiler.perfmap" in before.run["notes"][0]
+        assert "jcmd PID Compiler.perfmap" in " ".join(before.run["notes"])
         assert host.shell(f"{JAVA}/jcmd {pid} Compiler.perfmap").returncode == 0
         profile = host.record_for(1, pid, "-F", 1999)
     check_shares(profile, "Shop.")
