@@ -67,7 +67,8 @@ def test_pprof_has_all_four_beside_cpu_time(host, build):
         "samples/count cpu/nanoseconds[dflt] alloc_objects/count alloc_space/bytes"
         " inuse_objects/count inuse_space/bytes"
     ) in raw
-    assert re.search(r"\b0 +0 +300 +600000 +10 +20000:", raw)
+    # A CPU sample can fall on the same stack.
+    assert re.search(r"\b\d+ +\d+ +300 +600000 +10 +20000:", raw)
     report(host, "out.pb.gz")
 
 
