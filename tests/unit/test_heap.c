@@ -226,12 +226,35 @@ static void samples_are_unbiased(void **state)
 	}
 }
 
+/* Its blocks stay, and are born at even steps until the run's end. */
+static bool is_suspect(u64 blocks, u64 run_ns)
+{
+	struct heap_sites sites = {0};
+
+	vec_push(&sites.list, {0});
+	for (u64 i = 1; i <= blocks; i++)
+		heap_sites_allocate(&sites, 0, run_ns * i / blocks, 4096);
+
+	bool keeps_growing = site_keeps_growing(&sites, 0, 0);
+
+	heap_sites_deinit(&sites);
+	return keeps_growing;
+}
+
+static void a_few_stray_blocks_are_no_leak(void **state)
+{
+	for (u64 run_ns = 10 * NS_PER_MS; run_ns < 1000 * NS_PER_SECOND; run_ns += run_ns / 3)
+		for (u64 blocks = 1; blocks < 50; blocks++)
+			assert_int_equal(is_suspect(blocks, run_ns), blocks >= 5);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(blocks_add_up),
 		cmocka_unit_test(mappings_add_up_by_the_page),
 		cmocka_unit_test(samples_are_unbiased),
+		cmocka_unit_test(a_few_stray_blocks_are_no_leak),
 	};
 
 	return cmocka_run_group_tests_name("heap", tests, NULL, NULL);

@@ -5,8 +5,11 @@
 #include "base/text.h"
 
 #define FIRST_SLICE_WIDTH (100 * NS_PER_US)
-#define LEAST_SLICES_OF_LEAK 3
-#define LEAST_LATE_GROWTH 0.1 /* in the second half, as a share of what is alive */
+/* A few blocks that stay, such as the stacks of a runtime's workers, can be spread out by chance.
+ */
+#define SLICES_OF_LEAK 5
+#define LEAST_SLICES_OF_LEAK 3 /* where a collector has swept only a few */
+#define LEAST_LATE_GROWTH 0.1  /* in the second half, as a share of what is alive */
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
@@ -150,7 +153,8 @@ bool site_keeps_growing(const struct heap_sites *sites, u32 index, u64 swept_unt
 			quarters |= 1U << 4 * i / count;
 		}
 	}
-	return with_survivors >= LEAST_SLICES_OF_LEAK && quarters >> 2 == 3 &&
+	return with_survivors >= LEAST_SLICES_OF_LEAK &&
+	       with_survivors >= min_u64(SLICES_OF_LEAK, count / 2) && quarters >> 2 == 3 &&
 	       (site->is_collected || late_growth >= LEAST_LATE_GROWTH * live);
 }
 
