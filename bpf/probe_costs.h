@@ -204,7 +204,9 @@ int sample_progress(struct bpf_perf_event_data *context)
 	bpf_probe_read_kernel(&user, sizeof(user), (void *)bpf_task_pt_regs(task));
 	sample.pc = SAVED_PC(&user);
 	sample.follows_hit = thread->sampled_cost_ns != thread->cost_ns;
+	sample.clock_moved = thread->sampled_ran_ns != time_run(task);
 	thread->sampled_cost_ns = thread->cost_ns;
+	thread->sampled_ran_ns = time_run(task);
 	if (mode_of((const saved_registers *)&context->regs) == MODE_KERNEL)
 		sample.kind = sample.follows_hit && may_have_trapped(&user) ? IN_PROBE
 									    : IN_KERNEL_FOR_ITSELF;

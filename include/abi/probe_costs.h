@@ -24,8 +24,8 @@ struct thread_cost {
 	__u32 preemptions, sleeps;
 	__u32 tid; /* the kernel's own */
 	__u32 generation;
-	__u64 pc, registers; /* the second is a hash */
-	__u64 sampled_cost_ns;
+	__u64 pc, registers;		       /* the second is a hash */
+	__u64 sampled_cost_ns, sampled_ran_ns; /* as of its last sample */
 };
 
 enum progress_kind {
@@ -39,7 +39,8 @@ struct progress_sample {
 	__u64 pc; /* in user space, also while it is in the kernel */
 	__u32 pid, tid;
 	__u32 kind;
-	__u32 follows_hit; /* there was one since the thread's last sample */
+	__u16 follows_hit; /* there was one since the thread's last sample */
+	__u16 clock_moved; /* the kernel has added to its CPU time since then */
 };
 
 /* A sample at a probe, with the words in which the target may be counting its work. */

@@ -1,6 +1,7 @@
 """What probes may cost a target, what gives way beyond that, and what is said of it."""
 
 import signal
+import statistics
 import time
 
 import pytest
@@ -17,6 +18,7 @@ core, alone = pytest.mark.core, pytest.mark.alone
 ESTIMATES = 0.2  # how close they are said to come
 DEFAULT_SLOWDOWN = 1 / (1 - 0.25)
 TOO_LOW = "estimates may be too low"
+ROUGH = "estimates are rough"
 FIGURES = ("calls", "total_ns", "self_ns", "p50_ns", "p99_ns", "max_ns")
 
 
@@ -135,14 +137,16 @@ def test_a_marked_coroutine_keeps_its_one_row_through_the_windows(host, steady):
 
 @alone
 def test_a_short_command_is_estimated_to_its_end(host, steady):
+    """Each run has one window, and so is a single draw of the target's pace. It says so."""
     options = ["--max-overhead", 1, "--zones"]
-    traced = trace(host, *options, "--", steady, "zoned", 3000, 0.3)
-    assert "zones" in traced.run["estimated"]
-    assert traced["step"]["calls"] == pytest.approx(
-        Pace.parse(traced.process.stdout).steps, rel=ESTIMATES
-    )
-    # It is unknown if the window closed on a step that was waiting for a CPU.
-    assert (traced["step"]["total_ns"] or 0) <= (1 + ESTIMATES) * traced.run["duration_ns"]
+    runs = [trace(host, *options, "--", steady, "zoned", 3000, 0.3) for _ in range(7)]
+    shares = [run["step"]["calls"] / Pace.parse(run.process.stdout).steps for run in runs]
+    assert statistics.median(shares) == pytest.approx(1, rel=ESTIMATES)
+    for traced in runs:
+        assert "zones" in traced.run["estimated"]
+        assert ROUGH in notes_of(traced) or TOO_LOW in notes_of(traced)
+        # It is unknown if the window closed on a step that was waiting for a CPU.
+        assert (traced["step"]["total_ns"] or 0) <= (1 + ESTIMATES) * traced.run["duration_ns"]
 
 
 def test_what_windows_cannot_know(host, steady):

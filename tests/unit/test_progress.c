@@ -3,6 +3,7 @@
 
 #include "unit.h"
 
+#include "collect/span_samples.h"
 #include "collect/window_scaling.h"
 
 #define SEEDS 20
@@ -218,6 +219,31 @@ static void brief_work_without_one_is_doubted(void **state)
 	}
 }
 
+/* Of a span of 10 ms, in which threads were sampled each 100 us. In microseconds. */
+static u64 cpu_time_of(u64 count, u64 samples_in_step, u64 clock_ms)
+{
+	struct span_samples samples = {0};
+
+	for (u64 i = 0; i < count; i++)
+		span_samples_add(&samples,
+				 &(struct progress_sample){.clock_moved = i % samples_in_step == 0},
+				 100 * NS_PER_US);
+	return (u64)span_samples_cpu_time(&samples, clock_ms * NS_PER_MS, 10 * NS_PER_MS,
+					  4 * NS_PER_MS) /
+	       NS_PER_US;
+}
+
+static void a_span_gets_no_tick_of_another(void **state)
+{
+	for (u64 clock_ms = 6; clock_ms <= 14; clock_ms++) {
+		assert_int_equal(cpu_time_of(100, 40, clock_ms), 10000);
+		assert_int_equal(cpu_time_of(300, 40, 3 * clock_ms), 30000);
+	}
+	/* The clock of a thread that often sleeps is up to date, and its samples go by chance. */
+	assert_int_equal(cpu_time_of(30, 2, 5), 5000);
+	assert_int_equal(cpu_time_of(0, 1, 5), 5000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -229,6 +255,7 @@ int main(void)
 		cmocka_unit_test(a_counter_tells_however_brief_the_work),
 		cmocka_unit_test(a_counter_that_is_found_needs_few_snapshots),
 		cmocka_unit_test(brief_work_without_one_is_doubted),
+		cmocka_unit_test(a_span_gets_no_tick_of_another),
 	};
 
 	return cmocka_run_group_tests_name("progress", tests, NULL, NULL);

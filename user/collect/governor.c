@@ -399,4 +399,10 @@ void governor_finish(struct governor *governor)
 				    ? "to sample allocations within the target, start "
 				      "it with --alloc=sampled -- COMMAND"
 				    : "--max-overhead off counts exactly");
+	else if (probe_meter_scant_basis(governor->meter))
+		append_note(
+			governor->processes->notes,
+			"the estimates are rough, as they rest on only %s of the target's work; "
+			"run longer, or raise --max-overhead",
+			format_duration(probe_meter_scant_basis(governor->meter)).text);
 }

@@ -4,9 +4,11 @@
 #include <math.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <xxhash.h>
 
 #include "collect/sampler.h"
+#include "collect/span_samples.h"
 #include "collect/thread_delays.h"
 #include "collect/window_scaling.h"
 
@@ -18,12 +20,11 @@
 #define ESTIMATING_SPEEDUP 2 /* as a short window stands for a long pause */
 #define JITTER_DIVISOR 8
 #define SAMPLES_OF_PERIOD 20 /* a change of period loses half a sample */
+#define DOUBTED_PERIODS 2    /* as the first alone may be in step with a loop */
 #define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 #define LEAST_SAMPLES 20
 #define MIN_SAMPLED_SHARE 0.1 /* a lighter cost is known better from several spans */
 #define MAX_CORRECTION 8.0
-#define TRIAL_ERROR 0.15 /* how far a hit's cost usually is from the trial's */
-#define MAX_CHANCE_DEVIATIONS 4
 #define LEAST_OWN_SHARE 0.002
 /* A hit leaves caches cold, and what that costs passes for the target's own work. */
 #define MAX_CLEAR_SLOWDOWN 5
@@ -45,9 +46,9 @@ struct probe_meter {
 	struct sampler sampler;
 	struct ring_buffer *ring;
 	enum sampling sampling;
-	u64 fast_period_ns, period_ns, period_chosen_at;
-	u64 interrupt_ns, span_samples;
-	double span_ns, span_probe_ns, span_kernel_ns; /* what the span's samples stand for */
+	u64 fast_period_ns, period_ns, period_chosen_at, periods;
+	u64 interrupt_ns;
+	struct span_samples samples;
 	/* While sampling, and older spans ever less: the cost by samples, and by the trial. */
 	double sampled_ns, expected_ns;
 };
@@ -59,11 +60,7 @@ static int take_sample(void *context, void *data, size_t size)
 
 	if (!probed_processes_has(meter->processes, sample->pid))
 		return 0;
-	meter->span_samples++;
-	meter->span_ns += (double)meter->period_ns;
-	meter->span_probe_ns += sample->kind == IN_PROBE ? (double)meter->period_ns : 0;
-	meter->span_kernel_ns +=
-		sample->kind == IN_KERNEL_FOR_ITSELF ? (double)meter->period_ns : 0;
+	span_samples_add(&meter->samples, sample, meter->period_ns);
 	window_scaling_add(&meter->scaling, sample, size == sizeof(struct progress_snapshot));
 	return 0;
 }
@@ -138,11 +135,11 @@ static u64 hits_in_span(const struct probe_meter *meter)
 /* Threads that contend for a probe, or a cold cache, can make a hit far dearer than the trial's. */
 static double cost_since(const struct probe_meter *meter, const struct reading_of_meter *then)
 {
-	double sampled = meter->sampled_ns + meter->span_probe_ns;
+	double sampled = meter->sampled_ns + meter->samples.probe_ns;
 	double expected =
 		meter->expected_ns + (meter->sampling ? expected_since(meter, &meter->at_span) : 0);
-	bool is_known =
-		expected && fmax(sampled, expected) >= LEAST_SAMPLES * (double)meter->period_ns;
+	bool is_known = expected && meter->periods > DOUBTED_PERIODS &&
+			fmax(sampled, expected) >= LEAST_SAMPLES * (double)meter->period_ns;
 
 	return expected_since(meter, then) *
 	       (is_known ? fmin(fmax(sampled / expected, 1 / MAX_CORRECTION), MAX_CORRECTION) : 1);
@@ -168,6 +165,7 @@ static void choose_period(struct probe_meter *meter)
 	vec_for_each(event, &meter->sampler.events)
 		ioctl(*event, PERF_EVENT_IOC_PERIOD, &meter->period_ns);
 	meter->period_chosen_at = now;
+	meter->periods++;
 }
 
 u64 probe_meter_read(struct probe_meter *meter)
@@ -226,45 +224,36 @@ enum sampling probe_meter_sampling(const struct probe_meter *meter)
 	return meter->sampling;
 }
 
-/*
- * The share of the span's CPU time that went to probes. The trial and the samples each count by how
- * precise they are, unless they differ by more than chance explains.
- */
-static double share_in_probes(const struct probe_meter *meter, double cpu_ns)
+static u64 tick_length(void)
 {
-	double sampled = meter->span_probe_ns / meter->span_ns;
-	double tried = expected_since(meter, &meter->at_span) / cpu_ns;
-	double of_samples = sampled * (1 - sampled) / (double)meter->span_samples;
-	double of_trial = pow(TRIAL_ERROR * tried, 2); /* both are variances */
+	struct timespec tick = {0};
 
-	if (tried >= 1 || !of_samples ||
-	    fabs(tried - sampled) > MAX_CHANCE_DEVIATIONS * sqrt(of_samples))
-		return sampled;
-	return (sampled * of_trial + tried * of_samples) / (of_trial + of_samples);
+	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+	return (u64)tick.tv_nsec;
 }
 
 /* Sets the cost, and the CPU time that it is a part of. */
 static void measure_cost(const struct probe_meter *meter, struct cost_record *record)
 {
-	/* The clock of a process that has gone cannot be read. */
-	double cpu = fmax((double)(meter->now.cpu_ns - meter->at_span.cpu_ns), meter->span_ns);
+	const struct span_samples *samples = &meter->samples;
+	double cpu = span_samples_cpu_time(samples, meter->now.cpu_ns - meter->at_span.cpu_ns,
+					   record->span_ns, tick_length());
 	double cost = cost_since(meter, &meter->at_span);
 
-	if (meter->span_samples >= LEAST_SAMPLES &&
-	    meter->span_probe_ns > MIN_SAMPLED_SHARE * meter->span_ns)
-		cost = cpu * share_in_probes(meter, cpu);
-	if (meter->span_probe_ns >= LEAST_SAMPLES * (double)meter->period_ns &&
-	    meter->span_probe_ns > meter->span_ns / 2) {
-		double own = meter->span_ns - meter->span_probe_ns;
+	if (samples->count >= LEAST_SAMPLES && samples->probe_ns > MIN_SAMPLED_SHARE * samples->ns)
+		cost = cpu * span_samples_share_in_probes(
+				     samples, expected_since(meter, &meter->at_span) / cpu);
+	if (samples->probe_ns >= LEAST_SAMPLES * (double)meter->period_ns &&
+	    samples->probe_ns > samples->ns / 2) {
+		double own = samples->ns - samples->probe_ns;
 
-		/* A thread that is held up also makes others sleep, spin and be woken more often.
-		 */
-		record->cost_may_be_low = own * MAX_CLEAR_SLOWDOWN < meter->span_ns ||
-					  meter->span_kernel_ns > own / 3;
+		/* A thread that is held up also makes others sleep, spin and wake more often. */
+		record->cost_may_be_low =
+			own * MAX_CLEAR_SLOWDOWN < samples->ns || samples->kernel_ns > own / 3;
 	}
 	record->cost_ns = (u64)(cpu > cost / 2 ? fmin(cost, cpu * (1 - LEAST_OWN_SHARE)) : cost);
 	record->target_ns = max_u64((u64)cpu, record->cost_ns);
-	record->sampling_ns = min_u64(meter->span_samples * meter->interrupt_ns,
+	record->sampling_ns = min_u64(samples->count * meter->interrupt_ns,
 				      record->target_ns / MIN_INTERRUPTS_IN_PERIOD);
 }
 
@@ -291,12 +280,11 @@ struct cost_record probe_meter_end_span(struct probe_meter *meter, enum span_kin
 	if (kind == SPAN_ENDS_WINDOW)
 		window_scaling_end_window(&meter->scaling);
 	if (meter->sampling && kind < SPAN_PAUSED) {
-		meter->sampled_ns = meter->sampled_ns / 2 + meter->span_probe_ns;
+		meter->sampled_ns = meter->sampled_ns / 2 + meter->samples.probe_ns;
 		meter->expected_ns =
 			meter->expected_ns / 2 + expected_since(meter, &meter->at_span);
 	}
-	meter->span_ns = meter->span_probe_ns = meter->span_kernel_ns = 0;
-	meter->span_samples = 0;
+	meter->samples = (struct span_samples){0};
 	meter->at_span = meter->now;
 	return record;
 }
@@ -309,4 +297,9 @@ u64 probe_meter_span_start(const struct probe_meter *meter)
 bool probe_meter_doubts_estimates(const struct probe_meter *meter)
 {
 	return window_scaling_is_doubtful(&meter->scaling);
+}
+
+u64 probe_meter_scant_basis(const struct probe_meter *meter)
+{
+	return window_scaling_scant_basis(&meter->scaling);
 }

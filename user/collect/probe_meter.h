@@ -38,3 +38,5 @@ struct cost_record probe_meter_end_span(struct probe_meter *meter, enum span_kin
 u64 probe_meter_span_start(const struct probe_meter *meter);
 /* Whether much of what was estimated may be too low. */
 bool probe_meter_doubts_estimates(const struct probe_meter *meter);
+/* The CPU time that was traced, if it is too little to estimate well from; else 0. */
+u64 probe_meter_scant_basis(const struct probe_meter *meter);

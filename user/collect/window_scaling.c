@@ -8,6 +8,8 @@
 #define MAX_LIGHT_COST 0.33
 #define SPAN_MEMORY 0.75
 #define MAX_DOUBTFUL_SHARE 0.25
+/* Over less, even a steady target's pace can be far from its usual one. */
+#define LEAST_SURE_BASIS (50 * NS_PER_MS)
 
 void window_scaling_deinit(struct window_scaling *scaling)
 {
@@ -45,6 +47,8 @@ void window_scaling_take_traced(struct window_scaling *scaling, const struct cos
 	scaling->was_slowed_much = lost_share > MAX_LIGHT_COST ||
 				   (double)span->cost_ns > MAX_LIGHT_COST * (double)span->target_ns;
 	scaling->last = *span;
+	scaling->traced_hits += span->hits;
+	scaling->traced_cpu_ns += span->hits ? span->target_ns : 0;
 	scaling->hits = scaling->hits * memory + (double)span->hits;
 	scaling->work_ns = scaling->work_ns * memory + work_of(span);
 	scaling->window.span_ns += span->span_ns;
@@ -121,4 +125,12 @@ void window_scaling_skip(struct window_scaling *scaling)
 bool window_scaling_is_doubtful(const struct window_scaling *scaling)
 {
 	return scaling->doubtful_hits > MAX_DOUBTFUL_SHARE * scaling->estimated_hits;
+}
+
+u64 window_scaling_scant_basis(const struct window_scaling *scaling)
+{
+	bool is_scant = scaling->traced_cpu_ns < LEAST_SURE_BASIS && !scaling->counted_rate &&
+			scaling->estimated_hits > (double)scaling->traced_hits;
+
+	return is_scant ? scaling->traced_cpu_ns : 0;
 }

@@ -14,7 +14,7 @@ struct window_scaling {
 	struct loop_counters counters;
 	struct counted_window window; /* so far */
 	struct cost_record last;      /* traced span */
-	u64 traced_spans;
+	u64 traced_spans, traced_hits, traced_cpu_ns;
 	bool was_slowed_much;
 	double hits, work_ns; /* of traced spans; older ones count ever less */
 	double counted_rate;  /* hits for each ns on a CPU in pauses; 0 if no counter tells */
@@ -35,3 +35,5 @@ void window_scaling_skip(struct window_scaling *scaling);
 void window_scaling_end_window(struct window_scaling *scaling);
 
 bool window_scaling_is_doubtful(const struct window_scaling *scaling);
+/* The CPU time that was traced, if it is too little to estimate well from; else 0. */
+u64 window_scaling_scant_basis(const struct window_scaling *scaling);
