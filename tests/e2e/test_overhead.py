@@ -102,6 +102,13 @@ def test_allocations_are_estimated_by_the_progress_of_the_target(host, steady, s
 
 
 @alone
+def test_a_counter_tells_of_a_target_that_ends_before_the_second_window(host, steady):
+    line, traced = attached(host, [steady, "counting", 0, 1], "--alloc")
+    assert traced.run["heap"]["allocs"] == pytest.approx(Pace.parse(line).steps, rel=ESTIMATES)
+    assert TOO_LOW not in notes_of(traced)
+
+
+@alone
 def test_zones_are_estimated_and_keep_their_share_of_the_time(host, steady):
     # Part of a hit's cost lies outside its zone, so the share depends on the machine. The median
     # leaves out the few waits for a CPU, which fall within a zone or outside it by chance.

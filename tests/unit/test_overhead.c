@@ -36,6 +36,8 @@ static struct outcome simulate(double limit, double share, u64 onset)
 				     lost_until[i] - lost_until[i - STEPS_IN_SECOND]);
 		if (overhead.is_off && overhead_allows_window(&overhead, now, lost)) {
 			overhead_begin_window(&overhead, now);
+		} else if (overhead.is_off && overhead_allows_glance(&overhead)) {
+			overhead_begin_glance(&overhead, now, lost);
 		} else if (!overhead.is_off && overhead_is_exceeded(&overhead, now, lost)) {
 			overhead_end_window(&overhead, now, lost);
 			outcome.windows++;

@@ -123,9 +123,8 @@ static void end_window(struct governor *governor, u64 lost_ns)
 }
 
 /* The probes cost from when the first goes in, so that is when the period begins. */
-static void begin_window(struct governor *governor, u64 now)
+static void begin_window(struct governor *governor)
 {
-	overhead_begin_window(&governor->overhead, now);
 	begin_period(governor);
 	put_probes_in(governor, NONE_OUT);
 	report(governor, probe_meter_end_span(governor->meter, SPAN_PAUSED));
@@ -133,6 +132,20 @@ static void begin_window(struct governor *governor, u64 now)
 	governor->sampled_until = monotonic_now() + SAMPLING_LINGERS;
 	if (probe_meter_sampling(governor->meter))
 		probe_meter_sample(governor->meter, SAMPLE_FOR_ESTIMATES);
+}
+
+/* A target's counter tells nothing before a second window, and a short run may end before that. */
+static void end_pause_if_due(struct governor *governor, u64 now, u64 lost_ns)
+{
+	struct overhead *overhead = &governor->overhead;
+
+	if (overhead_allows_window(overhead, now, lost_ns))
+		overhead_begin_window(overhead, now);
+	else if (overhead_allows_glance(overhead) && probe_meter_doubts_estimates(governor->meter))
+		overhead_begin_glance(overhead, now, lost_ns);
+	else
+		return;
+	begin_window(governor);
 }
 
 static void tell_of_shedding(struct governor *governor, const site_numbers *entries, u64 now)
@@ -252,9 +265,8 @@ static void keep_limit(struct governor *governor)
 	u64 lost_ns = probe_meter_read(governor->meter), now = monotonic_now();
 
 	if (overhead->is_off) {
-		if (overhead_allows_window(overhead, now, lost_ns) &&
-		    uprobes_are_closed(governor->processes->uprobes))
-			begin_window(governor, now);
+		if (uprobes_are_closed(governor->processes->uprobes))
+			end_pause_if_due(governor, now, lost_ns);
 	} else if (overhead_is_exceeded(overhead, now, lost_ns) &&
 		   overhead_has_seen_enough(overhead, probe_meter_cost(governor->meter))) {
 		if (!cut_cost(governor, now, lost_ns))

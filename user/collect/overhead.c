@@ -21,6 +21,8 @@
 #define LEAST_FIRST_COST (10 * NS_PER_MS)
 #define LEAST_LATER_COST NS_PER_MS
 #define MAX_JITTER 0.2
+#define GLANCE_COST (10 * NS_PER_MS)
+#define LEAST_LOSS_FOR_GLANCE (10 * GLANCE_COST) /* so that it adds little to that second */
 
 static void begin_period(struct overhead *overhead, u64 now, u64 length)
 {
@@ -120,11 +122,29 @@ void overhead_begin_window(struct overhead *overhead, u64 now)
 }
 
 /* The pauses vary, or windows could fall in step with a target's timer. */
-bool overhead_allows_window(const struct overhead *overhead, u64 now, u64 lost_ns)
+static u64 end_of_pause(const struct overhead *overhead, u64 lost_ns)
 {
 	double chance = (double)(XXH3_64bits(&overhead->period_start, sizeof(u64)) >> 11) * 0x1p-53;
 	double due = (overhead->window_lost_ns + (double)lost_ns) / overhead->aim -
 		     overhead->window_lost_ns;
 
-	return (double)(now - overhead->period_start) >= due * (1 + MAX_JITTER * chance);
+	return max_u64(overhead->period_start, overhead->broken_pause_end) +
+	       (u64)(due * (1 + MAX_JITTER * chance));
+}
+
+bool overhead_allows_window(const struct overhead *overhead, u64 now, u64 lost_ns)
+{
+	return now >= end_of_pause(overhead, lost_ns);
+}
+
+bool overhead_allows_glance(const struct overhead *overhead)
+{
+	return !overhead->broken_pause_end && overhead->window_lost_ns >= LEAST_LOSS_FOR_GLANCE;
+}
+
+void overhead_begin_glance(struct overhead *overhead, u64 now, u64 lost_ns)
+{
+	overhead->broken_pause_end = end_of_pause(overhead, lost_ns);
+	overhead->is_off = false;
+	begin_period(overhead, now, (u64)(GLANCE_COST / overhead->aim));
 }
