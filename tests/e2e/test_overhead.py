@@ -265,5 +265,6 @@ def test_hits_are_only_counted_while_profbpf_does_not_answer(host, steady):
         traced = finish(host, profbpf)
     lost, probes, heard = traced.run["lost"], traced.run["probes"], 2 * traced["step"]["calls"]
     assert probes["hits"] == 2 * steps and probes["slowdown_is_lower_bound"]
-    # A full ring also loses the stacks of the slowest zones.
-    assert heard - 1 <= 2 * steps - lost["unheard"] <= heard + lost.get("ring_full", 0)
+    # A full ring also loses the stacks of the slowest zones. Its last gap may be too small for a
+    # zone's beginning and still hold the end, which is then neither lost nor part of a call.
+    assert heard - 1 <= 2 * steps - lost["unheard"] <= heard + lost.get("ring_full", -1) + 1
