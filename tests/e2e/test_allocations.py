@@ -97,9 +97,8 @@ def test_a_running_process(host, blocks):
             heap = Heap(host.finish(profiler).summary)
     check_cases(heap)
     assert heap.total["older_frees"] == 1
-    assert [(row["key"], row["alloc_bytes"]) for row in heap.summary["labels"]][1:] == [
-        ("route=/handed", 4800)
-    ]
+    by_label = {row["key"]: row["alloc_bytes"] for row in heap.summary["labels"]}
+    assert set(by_label) == {"", "route=/handed"} and by_label["route=/handed"] == 4800
 
 
 def test_blocks_that_change_hands(host, blocks):
