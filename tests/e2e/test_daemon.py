@@ -156,7 +156,9 @@ def test_add_and_remove(host, target):
         daemon.stop()
     whole = daemon.summary()
     assert set(column(whole["calls"], "calls")) == {"serve_search", "serve_login"}
-    assert whole["slowest_calls"][0]["details"]["cpu_user"] is not None
+    # Counters are read at both ends, so a call that is open when the probes go has none.
+    returned = [call for call in whole["slowest_calls"] if call["outcome"] == "returned"]
+    assert returned and all(call["details"]["cpu_user"] is not None for call in returned)
     assert [row["pid"] for row in whole["processes"]] == [target]
     assert "calls" not in daemon.summary("--from", untraced)
 
