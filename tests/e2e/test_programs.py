@@ -36,7 +36,15 @@ def test_python(host):
 
 def test_cpp(host, build):
     profile = host.record(*host.often, "--", build("classes.cpp"), 0.8)
-    assert_good(host, profile)
+    # Just before it jumps to a handler, libgcc overwrites its saved registers with the handler's.
+    landing = sum(
+        samples
+        for stack, samples in profile.stacks.items()
+        if stack[:3] == ("[incomplete]", "shop::serve", "_Unwind_RaiseException")
+    )
+    profile.assert_complete(explained=landing)
+    assert landing < profile.count("_Unwind_RaiseException") / 10
+    assert_bpf_takes_over(host, profile)
     assert profile.count("shop::serve", "shop::Cart<int>::sort_items") > 100
     assert profile.count("shop::serve", "shop::reject", "__cxa_throw") > 30
     assert any(n.startswith("std::sort<") and n.endswith("_[i]") for s in profile.stacks for n in s)
