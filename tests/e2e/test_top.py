@@ -33,7 +33,8 @@ def start(terminal, host, *arguments, before=""):
 
 
 def finish(terminal, host, status=0):
-    screen = terminal.wait_for("done")
+    # As a whole line, since the name of a kernel function in the table may hold the word.
+    screen = terminal.wait_for("\ndone\n")
     assert f"status={status}\n" in screen
     assert host.read("left") == host.read("found")
     assert terminal.show("#{alternate_on} #{cursor_flag} #{keypad_cursor_flag}") == "0 1 0"
