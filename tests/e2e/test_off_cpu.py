@@ -38,8 +38,9 @@ def test_known_sleeps(machine, build, unwinder):
     options = ["--type", "off_cpu", "--unwinder", unwinder]
     profile = machine.record(*options, "--", build("waits.c"), "naps", 1)
     own = machine.measured()
+    waits = [f"{row['wakeups']} in {row['name']}" for row in profile.summary["blocks"]]
     for nap in ("long_nap", "short_nap"):
-        assert off_cpu_ns(profile, nap) == time_off_cpu(own, nap)
+        assert off_cpu_ns(profile, nap) == time_off_cpu(own, nap), f"{waits} of\n{profile}"
     stack, microseconds = profile.stacks.most_common(1)[0]
     assert stack[0] == "_start" and "long_nap" in stack and "hrtimer_nanosleep_[k]" in stack
     assert stack[-1] == "__schedule_[k]"
