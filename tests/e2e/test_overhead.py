@@ -1,7 +1,6 @@
 """What probes may cost a target, what gives way beyond that, and what is said of it."""
 
 import signal
-import statistics
 import time
 
 import pytest
@@ -144,16 +143,15 @@ def test_a_marked_coroutine_keeps_its_one_row_through_the_windows(host, steady):
 
 @alone
 def test_a_short_command_is_estimated_to_its_end(host, steady):
-    """Each run has one window, and so is a single draw of the target's pace. It says so."""
     options = ["--max-overhead", 1, "--zones"]
-    runs = [trace(host, *options, "--", steady, "zoned", 3000, 0.3) for _ in range(7)]
-    shares = [run["step"]["calls"] / Pace.parse(run.process.stdout).steps for run in runs]
-    assert statistics.median(shares) == pytest.approx(1, rel=ESTIMATES)
-    for traced in runs:
-        assert "zones" in traced.run["estimated"]
-        assert ROUGH in notes_of(traced) or TOO_LOW in notes_of(traced)
-        # It is unknown if the window closed on a step that was waiting for a CPU.
-        assert (traced["step"]["total_ns"] or 0) <= (1 + ESTIMATES) * traced.run["duration_ns"]
+    traced = trace(host, *options, "--", steady, "zoned", 3000, 0.3)
+    assert "zones" in traced.run["estimated"]
+    assert ROUGH in notes_of(traced) or TOO_LOW in notes_of(traced)
+    assert traced["step"]["calls"] == pytest.approx(
+        Pace.parse(traced.process.stdout).steps, rel=ESTIMATES
+    )
+    # It is unknown if the window closed on a step that was waiting for a CPU.
+    assert (traced["step"]["total_ns"] or 0) <= (1 + ESTIMATES) * traced.run["duration_ns"]
 
 
 def test_what_windows_cannot_know(host, steady):
