@@ -44,12 +44,12 @@ static __always_inline bool may_copy(struct wait_state *state, __u64 now, bool i
 }
 
 /*
- * Of the thread that is leaving the CPU or, given the time at which its wait ended, has just come
- * back. It takes the labels too.
+ * Of the thread that is leaving the CPU or has just come back. It takes the labels too. Records are
+ * read in the order of time, so `time` is before that of any record of the wait.
  */
 static __always_inline __u64 take_wait_stack(void *context, struct wait_state *state,
 					     struct task_struct *task, __u32 pid, bool is_back,
-					     __u64 ended_at)
+					     __u64 time)
 {
 	struct walk *walk = begin_walk(is_back ? WALK_FOR_RESUMPTION : WALK_FOR_SWITCH,
 				       RECORD_WAIT_STACK, task, pid);
@@ -59,8 +59,7 @@ static __always_inline __u64 take_wait_stack(void *context, struct wait_state *s
 
 	struct sample_record *sample = &walk->sample;
 
-	if (is_back)
-		sample->header.time = ended_at - 1;
+	sample->header.time = time;
 	add_kernel_frames(context, sample);
 
 	bool has_user_frame = find_user_frame(walk, task);

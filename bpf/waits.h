@@ -10,7 +10,7 @@
 #include "unseen_switch.h"
 #include "wait_stacks.h"
 
-#define RESUMING_SLOTS 4096
+#define NO_THREAD ((__u32)-1)
 #define LEAST_DESCRIBED_WAIT 10000000 /* ns; a shorter one will soon take its own stack */
 #define WAKEUP_TIME 20000	      /* ns: about the most from sched_waking to sched_wakeup */
 
@@ -24,12 +24,19 @@ struct {
 
 struct wait_control wait_control = {};
 
-/* By CPU: the thread that has just come on has waits to send. */
-bool is_resuming[RESUMING_SLOTS] = {};
+/* The thread that was last seen to come on this CPU, unless it has waits to send. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} settled_threads SEC(".maps");
 
-static __always_inline bool *resuming_slot(void)
+static __always_inline __u32 *settled_thread(void)
 {
-	return &is_resuming[bpf_get_smp_processor_id() % RESUMING_SLOTS];
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&settled_threads, &zero);
 }
 
 static __always_inline bool is_wait_wanted(struct task_struct *task)
@@ -147,26 +154,31 @@ static __always_inline void end_unseen_wait(struct wait_state *state, struct tas
 	state->phase = PHASE_RUNNING;
 }
 
-static __always_inline __u64 claim_end(__u64 *end)
+static __always_inline bool has_deferred(const struct wait_state *state)
 {
-	return *end ? __sync_lock_test_and_set(end, 0) : 0;
+	return state->block_end || state->queue_end;
 }
 
-/* On its return from schedule(), a thread can be preempted in this by a switch, which does the
- * same. */
 static __always_inline void send_deferred(struct wait_state *state, struct task_struct *task)
 {
-	__u64 start = *(volatile __u64 *)&state->block_start, end = claim_end(&state->block_end);
-
-	if (end)
-		send_wait(state, task, PHASE_BLOCKED, start, end);
-	start = *(volatile __u64 *)&state->since;
-	end = claim_end(&state->queue_end);
-	if (end)
-		send_wait(state, task, PHASE_RUNNABLE, start, end);
+	if (state->block_end)
+		send_wait(state, task, PHASE_BLOCKED, state->block_start, state->block_end);
+	if (state->queue_end)
+		send_wait(state, task, PHASE_RUNNABLE, state->since, state->queue_end);
+	state->block_end = state->queue_end = 0;
 }
 
-static __always_inline void leave_cpu(void *context, struct task_struct *task, bool is_preempted)
+/*
+ * One thread's wait begins as the other's ends, however long a stack takes: so it is with their CPU
+ * clocks. A switch that concerns no target does not read the clock.
+ */
+static __always_inline __u64 time_of_switch(__u64 *time)
+{
+	return *time ?: (*time = bpf_ktime_get_ns());
+}
+
+static __always_inline void leave_cpu(void *context, struct task_struct *task, bool is_preempted,
+				      __u64 *time)
 {
 	__u32 key = task->pid, pid = process_id(task), threshold = wait_control.threshold_ns;
 	bool is_dead = task->__state & TASK_DEAD, is_target = is_profiled(pid);
@@ -185,15 +197,16 @@ static __always_inline void leave_cpu(void *context, struct task_struct *task, b
 	state = state ?: state_of(task);
 	if (!state)
 		return;
-	/* Older kernels do not show a thread that comes back from being preempted in the kernel. */
-	if (wait_control.defers_stacks && !is_preempted) {
+
+	__u64 now = time_of_switch(time);
+
+	if (wait_control.defers_stacks) {
 		state->stack = DEFERRED_STACK;
 		state->labels = 0;
 	} else {
-		state->stack = take_wait_stack(context, state, task, pid, false, 0);
+		state->stack = take_wait_stack(context, state, task, pid, false, now);
 	}
-	/* After the stack, which a sweep may then refer to, and whose cost is not waiting. */
-	state->since = bpf_ktime_get_ns();
+	state->since = now;
 	state->run_before = time_run(task);
 	state->queued_before = time_queued(task);
 	state->threshold_ns = threshold;
@@ -204,50 +217,61 @@ static __always_inline void leave_cpu(void *context, struct task_struct *task, b
 		state->phase = PHASE_BLOCKED;
 }
 
-static __always_inline void enter_cpu(struct task_struct *task)
+/* Returns whether the thread has waits to send. */
+static __always_inline bool enter_cpu(struct task_struct *task, __u64 *time)
 {
 	__u32 pid = process_id(task);
 	/* Even a new thread gets a state, so that the first sweep cannot take it to be waiting. */
 	struct wait_state *state = is_profiled(pid) ? state_of(task) : find_state(task);
 
 	if (!state)
-		return;
+		return false;
 	if (state->phase != PHASE_RUNNING && is_profiled(pid))
-		end_wait(state, task, bpf_ktime_get_ns());
+		end_wait(state, task, time_of_switch(time));
 	state->phase = PHASE_RUNNING;
-	if (state->block_end || state->queue_end)
-		*resuming_slot() = true;
-	else
-		state->waker.stack = 0;
+	if (has_deferred(state))
+		return true;
+	state->waker.stack = 0;
+	return false;
 }
 
 SEC("tp_btf/sched_switch")
 int BPF_PROG(follow_switch, bool is_preempted, struct task_struct *previous,
 	     struct task_struct *next)
 {
-	if (wait_control.is_recording) {
-		leave_cpu(ctx, previous, is_preempted);
-		enter_cpu(next);
+	__u32 *settled = wait_control.is_recording ? settled_thread() : NULL;
+	__u64 time = 0;
+
+	if (settled) {
+		leave_cpu(ctx, previous, is_preempted, &time);
+		*settled = enter_cpu(next, &time) ? NO_THREAD : next->pid;
 	}
 	return 0;
 }
 
-/* Its stack is still that of its wait. */
+/* In a thread that has just come on. Its stack is still that of its wait, and nothing preempts it.
+ */
 static __always_inline int resume(void *context)
 {
-	if (!*resuming_slot())
-		return 0;
-	*resuming_slot() = false;
-
 	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 *settled = wait_control.is_recording ? settled_thread() : NULL;
+
+	if (!settled || *settled == (__u32)task->pid)
+		return 0;
+	*settled = task->pid;
+
 	struct wait_state *state = find_state(task);
 	__u32 pid = process_id(task);
 
-	if (!state || !(state->block_end || state->queue_end))
+	if (!state)
 		return 0;
-	state->stack = take_wait_stack(context, state, task, pid, true,
-				       state->block_end ?: state->queue_end);
-	send_deferred(state, task);
+	if (state->phase != PHASE_RUNNING && is_profiled(pid))
+		end_unseen_wait(state, task, pid);
+	if (has_deferred(state)) {
+		state->stack = take_wait_stack(context, state, task, pid, true,
+					       (state->block_end ?: state->queue_end) - 1);
+		send_deferred(state, task);
+	}
 	state->waker.stack = 0;
 	return 0;
 }
@@ -258,9 +282,9 @@ int follow_resumption(void *context)
 	return resume(context);
 }
 
-/* Before Linux 6.16. */
-SEC("fexit/schedule")
-int follow_return_from_schedule(void *context)
+/* Before Linux 6.16. A program on the return from schedule() could be preempted. */
+SEC("kprobe")
+int follow_end_of_switch(void *context)
 {
 	return resume(context);
 }

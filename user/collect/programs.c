@@ -49,7 +49,7 @@ struct cached_rule {
 #define CODE_SIZE (256 * KIB)
 
 /* Where a thread is seen as it comes back from the scheduler. */
-enum resumption_hook { HOOK_NONE, HOOK_TRACEPOINT, HOOK_RETURN };
+enum resumption_hook { HOOK_NONE, HOOK_TRACEPOINT, HOOK_KPROBE };
 
 struct programs {
 	enum resumption_hook hook;
@@ -143,7 +143,7 @@ static void choose_parts(struct programs_bpf *skeleton, const struct programs *p
 		{all->follow_wakeup, waits},
 		{all->sweep_waits, waits},
 		{all->follow_resumption, programs->hook == HOOK_TRACEPOINT},
-		{all->follow_return_from_schedule, programs->hook == HOOK_RETURN},
+		{all->follow_end_of_switch, programs->hook == HOOK_KPROBE},
 		{all->take_hit, options->has_probes},
 		{all->sample_progress, options->has_probes},
 		{all->forget_probed_thread, keeps_threads},
@@ -285,6 +285,17 @@ static bool check_probe_stack(const struct programs *programs, struct error *err
 			 "crash; run without probes, and report its version as a bug");
 }
 
+/* The compiler may have renamed the function. */
+static bool attach_to_end_of_switch(struct programs_bpf *skeleton)
+{
+	const struct bpf_program *program = skeleton->progs.follow_end_of_switch;
+
+	skeleton->links.follow_end_of_switch =
+		bpf_program__attach_kprobe(program, false, "finish_task_switch.isra.0")
+			?: bpf_program__attach_kprobe(program, false, "finish_task_switch");
+	return skeleton->links.follow_end_of_switch;
+}
+
 static bool kernel_has_function(const char *name)
 {
 	struct btf *types = btf__load_vmlinux_btf();
@@ -311,7 +322,7 @@ struct programs *programs_create(const struct program_options *options, struct e
 	if (options->may_defer_stacks)
 		programs.hook = libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0
 					? HOOK_TRACEPOINT
-					: HOOK_RETURN;
+					: HOOK_KPROBE;
 	programs.skeleton = load(&programs);
 	if (!programs.skeleton && programs.hook) {
 		programs.hook = HOOK_NONE;
@@ -335,6 +346,8 @@ struct programs *programs_create(const struct program_options *options, struct e
 				  describe_errno(refusal));
 		return NULL;
 	}
+	if (programs.hook == HOOK_KPROBE && !attach_to_end_of_switch(programs.skeleton))
+		programs.hook = HOOK_NONE;
 	programs.descriptors = find_descriptors(&programs);
 
 	struct programs *created = memcpy(NEW(struct programs), &programs, sizeof(programs));

@@ -80,12 +80,12 @@ struct kernel_stack from_scheduler_on(struct namer *namer, struct kernel_stack s
 {
 	size_t first = 0;
 
-	/* A stack that was taken as schedule() returned has only our own frames above its caller.
-	 */
 	for (size_t i = 0; i < min_u64(stack.count, MAX_TRACING_FRAMES); i++) {
 		const char *function = namer_kernel_function(namer, kernel_stack_address(stack, i));
 
-		if (starts_with(function, "bpf_trampoline") || starts_with(function, "bpf_prog_"))
+		/* At a function's entry, frame pointers leave out its caller. */
+		if (starts_with(function, "finish_task_switch") ||
+		    starts_with(function, "bpf_prog_"))
 			first = i + 1;
 		if (!strcmp(function, "__schedule")) {
 			first = i;
