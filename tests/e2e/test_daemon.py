@@ -228,9 +228,11 @@ def test_long_blocks_are_kept_beside_a_storm_of_short_ones(host, build):
         if wait["state"] == "blocked" and "long_nap" in [frame["name"] for frame in wait["stack"]]
     ]
     assert all(nap["stack_end"] == "complete" and not nap["scaled"] for nap in naps)
-    slept = Between(0.97 * 30 * 30e6, host.measured().total("long_nap"))
+    own = host.measured()
+    slept = Between(0.97 * own.total("long_nap.blocked"), own.total("long_nap"))
     assert ran.returncode == 0 and sum(nap["duration_ns"] for nap in naps) == slept
     assert any(wait["scaled"] for wait in waits) and len(waits) < 30000
+    assert all(wait["stack"][-1]["kernel"] for wait in waits), "a stack was never taken"
 
 
 def test_retention_deletes_only_its_own(host, target):
@@ -325,7 +327,9 @@ def test_on_each_kernel(machine, build):
     assert ran.returncode == 0, ran.stderr
     whole = json.loads(machine.profbpf("report", "store", "--format", "json").stdout)
     blocked = column(whole["off_cpu"], "total_ns")
-    run, slept = whole["run"], machine.measured().total("long_nap")
+    run, own = whole["run"], machine.measured()
     rests = run["duration_ns"] - run["sampled_ns"]
-    assert blocked["long_nap"] / run["scale"] == Between(0.97 * 30 * 30e6 - rests, 1.03 * slept)
+    assert blocked["long_nap"] / run["scale"] == Between(
+        0.97 * own.total("long_nap.blocked") - rests, 1.03 * own.total("long_nap")
+    )
     assert not [name for name, ns in blocked.items() if ns and name.startswith("bpf_")]

@@ -47,9 +47,11 @@ def test_known_sleeps(machine, build, unwinder):
     rows = [row for row in profile.summary["blocks"] if row["name"] == "long_nap"]
     assert (rows[0]["call"], rows[0]["waker"]) == ("clock_nanosleep", "[timer]")
     assert all(row["waker"] in BY_A_TIMER for row in rows)
-    assert sum(row["wakeups"] for row in rows) == 20
+    assert sum(row["wakeups"] for row in rows) == own.total("long_nap.blocks")
     blocked = sum(row["blocked_ns"] for row in rows)
-    assert blocked == Between((1 - PRECISION) * 20 * 30e6, own.total("long_nap"))
+    assert blocked == Between(
+        (1 - PRECISION) * own.total("long_nap.blocked"), own.total("long_nap")
+    )
     assert microseconds == pytest.approx(blocked / 1e3, abs=20)
 
 

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -44,19 +45,24 @@ struct spent {
 	double wall, cpu;
 };
 
-/* Each adds up how long it really took, as a sleep always takes a little longer than asked. */
-#define SLEEPER(name, microseconds)                                   \
-	static struct spent in_##name;                                \
-	static FRAME void name(void)                                  \
-	{                                                             \
-		struct spent began = {wall_seconds(), cpu_seconds()}; \
-                                                                      \
-		usleep(microseconds);                                 \
-		in_##name.cpu += cpu_seconds() - began.cpu;           \
-		in_##name.wall += wall_seconds() - began.wall;        \
+/*
+ * Each adds up how long it really took, as a sleep always takes a little longer than asked. The CPU
+ * time covers more than the wall time, so all of their difference was off the CPU.
+ */
+#define SLEEPER(name, microseconds)                                \
+	static struct spent in_##name;                             \
+	static FRAME void name(void)                               \
+	{                                                          \
+		double cpu = cpu_seconds(), wall = wall_seconds(); \
+                                                                   \
+		usleep(microseconds);                              \
+		in_##name.wall += wall_seconds() - wall;           \
+		in_##name.cpu += cpu_seconds() - cpu;              \
 	}
 
-SLEEPER(long_nap, 30000)
+#define LONG_NAP 0.03
+
+SLEEPER(long_nap, LONG_NAP * 1e6)
 SLEEPER(short_nap, 10000)
 SLEEPER(blink, 1)
 
@@ -73,18 +79,48 @@ static FRAME void work(void)
 		wall_seconds() - began_;        \
 	})
 
+static double queued_seconds(void)
+{
+	FILE *file = fopen("/proc/thread-self/schedstat", "r");
+	char line[80];
+
+	if (!file || !fgets(line, sizeof(line), file) || fclose(file))
+		abort();
+	return strtod(strchrnul(line, ' '), NULL) / 1e9;
+}
+
+static long count_blocks(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nvcsw;
+}
+
 /* A round takes 50 ms, if nothing else runs. */
 static FRAME void naps(void)
 {
 	long rounds = (long)(seconds * 20 + 0.5);
-	double around_long_nap = 0, around_short_nap = 0;
+	double around_long_nap = 0, around_short_nap = 0, blocked = 0;
+	long blocks = 0;
 
 	say_ready();
 	for (long i = 0; i < rounds; i++) {
+		double before = in_long_nap.wall - in_long_nap.cpu - queued_seconds();
+
+		blocks -= count_blocks();
 		around_long_nap += TIMED_FROM_OUTSIDE(long_nap());
+		blocks += count_blocks();
+
+		/* A thread that loses its CPU once its timer is set blocks for less, or never. */
+		double asleep = in_long_nap.wall - in_long_nap.cpu - queued_seconds() - before;
+
+		blocked += asleep < LONG_NAP ? asleep : LONG_NAP;
 		around_short_nap += TIMED_FROM_OUTSIDE(short_nap());
 		work();
 	}
+	note_figure("long_nap.blocks", (double)blocks);
+	note_measured("long_nap.blocked", blocked);
 	note_measured("long_nap.around", around_long_nap);
 	note_measured("short_nap.around", around_short_nap);
 	note_measured("long_nap", in_long_nap.wall);
