@@ -233,20 +233,31 @@ static void examine_machine(struct doctor *doctor)
 	examine_containers(doctor);
 }
 
-#define FEW_FUNCTIONS 64
+/* On arm64 the stubs and start-up functions of any program have no unwind data. */
+#define ROOM_FOR_STUBS (4 * KIB)
+
+static u64 described_bytes(const struct cfi *cfi)
+{
+	u64 bytes = 0;
+
+	vec_for_each(function, &cfi->functions)
+		bytes += function->size;
+	return bytes;
+}
 
 static const char *unwind_source(const struct binary *binary)
 {
 	const struct unwind_table *table = &binary->table;
-	size_t described = table->eh_frame.functions.count + table->debug_frame.functions.count;
+	u64 by_eh_frame = described_bytes(&table->eh_frame);
+	u64 described = by_eh_frame + described_bytes(&table->debug_frame), code = 0;
 
 	if (binary->go)
 		return "Go's table";
-	/* On arm64 the few dozen stubs and start-up functions of any program have none. */
-	if (described < table->functions.count / 2 &&
-	    (!described || table->functions.count > FEW_FUNCTIONS))
+	vec_for_each(function, &table->functions)
+		code += function->end - function->start;
+	if (code > 2 * described + (described ? ROOM_FOR_STUBS : 0))
 		return "reading its instructions, as it has little unwind data";
-	return table->eh_frame.functions.count >= described / 2 ? ".eh_frame" : ".debug_frame";
+	return by_eh_frame >= described / 2 ? ".eh_frame" : ".debug_frame";
 }
 
 static void examine_binary(struct doctor *doctor, struct binary *binary)
