@@ -33,38 +33,49 @@ STACK_PAGES_FUNCTION int send_pages(const struct record_header *sample, __u64 sp
 	return 1;
 }
 
-/* Stores the sp that a handler on the alternate stack interrupted, if its frame is found. */
-STACK_PAGES_FUNCTION int find_interrupted_sp(const struct record_header *sample, __u64 base,
-					     __u64 top, __u64 *sp)
+/* Stores the address of the context that a handler on the alternate stack interrupted. */
+STACK_PAGES_FUNCTION int find_interrupted(const struct record_header *sample, __u64 base, __u64 top,
+					  __u64 *found)
 {
 	/*
 	 * The size of the saved vector registers above it varies, so look for the stack's address.
 	 */
 	__u64 context = top & -(__u64)SIGNAL_FRAME_ALIGNMENT;
 
-	for (int i = 0; sp && i < MAX_SIGNAL_FRAME / SIGNAL_FRAME_ALIGNMENT; i++) {
+	for (int i = 0; found && i < MAX_SIGNAL_FRAME / SIGNAL_FRAME_ALIGNMENT; i++) {
 		context -= SIGNAL_FRAME_ALIGNMENT;
 		if (read_word(sample, context + UCONTEXT_ALT_STACK) == base) {
-			*sp = read_word(sample, context + UCONTEXT_SP);
+			*found = context;
 			return 1;
 		}
 	}
 	return 0;
 }
 
-/* Go runs C and its own runtime on another stack, and only frame pointers lead back. */
+/*
+ * Go runs C and its own runtime on another stack, and only frame pointers lead back. `g` is the
+ * goroutine whose stack this is, or 0.
+ */
 STACK_PAGES_FUNCTION int send_linked_stack(const struct record_header *sample, __u64 bp, __u64 sp,
-					   __u64 top)
+					   __u64 top, __u64 g)
 {
-	for (int i = 0; i < MAX_LINKS && bp >= sp && bp < top; i++)
+	__u64 low = sp - 8; /* on arm64, Go keeps a frame's link just below it */
+
+	/* With two comparisons, the verifier would explore too many states. */
+	for (int i = 0; i < MAX_LINKS && bp - low < top - low; i++)
 		bp = read_word(sample, bp);
-	if (bp >= sp && bp < top)
+	if (!bp || bp - low < top - low)
 		return 1;
 
-	/* Without frame pointers that register holds anything, so ask for what looks like one more
-	 * link. */
 	__u64 size = (__u64)LINKED_STACK_PAGES * STACK_PAGE_SIZE;
 
+	/* C has called back. On arm64, the way from there to its caller is by the stack's bounds.
+	 */
+	if (g)
+		return send_pages(sample, bp, bp + size) &&
+		       send_pages(sample, g + GO_G_STACK_HIGH, g + GO_G_STACK_HIGH + 8);
+	/* Without frame pointers that register holds anything, so ask for what looks like one more
+	 * link. */
 	return read_word(sample, bp) - bp >= size || send_pages(sample, bp, bp + size);
 }
 
@@ -116,17 +127,22 @@ ABI_INLINE __u64 goroutine_top(const struct record_header *sample, __u64 g, __u6
 ABI_INLINE bool send_stacks(const struct record_header *sample, const struct stack_bounds *bounds,
 			    const struct unwind_cursor *cursor)
 {
-	__u64 sp = cursor->sp, alt_stack = bounds->alt_stack, alt_size = bounds->alt_size;
+	__u64 sp = cursor->sp, bp = cursor->bp, g = cursor->go_g, context = 0;
+	__u64 alt_stack = bounds->alt_stack, alt_size = bounds->alt_size;
 
 	if (sp - alt_stack < alt_size) {
 		if (!send_pages(sample, sp, alt_stack + alt_size))
 			return false;
-		if (!find_interrupted_sp(sample, alt_stack, alt_stack + alt_size, &sp))
+		if (!find_interrupted(sample, alt_stack, alt_stack + alt_size, &context))
 			return true;
+		sp = read_word(sample, context + UCONTEXT_SP);
+		bp = read_word(sample, context + UCONTEXT_BP);
+		g = read_word(sample, context + UCONTEXT_G);
 	}
 
-	__u64 top = goroutine_top(sample, cursor->go_g, sp) ?: stack_top(bounds, sp);
+	__u64 top_in_go = goroutine_top(sample, g, sp), top = top_in_go ?: stack_top(bounds, sp);
 
-	return send_pages(sample, sp, top) && send_linked_stack(sample, cursor->bp, sp, top) &&
-	       send_current_goroutine(sample, cursor->go_g);
+	return send_pages(sample, sp, top) &&
+	       send_linked_stack(sample, bp, sp, top, top_in_go ? g : 0) &&
+	       send_current_goroutine(sample, g);
 }

@@ -48,8 +48,10 @@ def test_code_without_unwind_data(machine, build, flags):
     )
 
 
-def test_go_and_c_in_one_stack(machine, build):
-    profile = machine.attach(build("gocgo", env={"CGO_ENABLED": "1"}), [600], cpu=1.5)
+@pytest.mark.parametrize("unwinder", ["bpf", "user"])
+def test_go_and_c_in_one_stack(machine, build, unwinder):
+    program = build("gocgo", env={"CGO_ENABLED": "1"})
+    profile = machine.attach(program, [600], "--unwinder", unwinder, cpu=1)
     whole = [stack for stack in profile.stacks.elements() if stack[0] == "runtime.goexit"]
     for leaf in ("spin_in_c", "main.workInGo_[i]"):
         assert any({leaf, "work_in_c", "main.callC"} <= set(stack) for stack in whole), profile
