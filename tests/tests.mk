@@ -66,7 +66,8 @@ test-busy:
 	$(NEED_ROOT)
 	@$(INSTALL_MISSING) test
 	@$(AS_OWNER) $(MAKE) program
-	@$(PYTEST_PARALLEL) tests/e2e -m core --busy
+	@$(PYTEST_PARALLEL) tests/e2e -m 'core and not alone' --busy
+	@$(PYTEST) tests/e2e -m 'core and alone' --busy
 
 test-full:
 	$(NEED_ROOT)

@@ -218,6 +218,7 @@ def test_it_ends_with_its_target_or_its_time(host, target):
         assert daemon.process.wait(10) == 0
 
 
+@pytest.mark.alone
 def test_long_blocks_are_kept_beside_a_storm_of_short_ones(host, build):
     options = [*PLACES, "--off-cpu", "--rotate", "500ms", "--window", "500ms"]
     ran = host.profbpf("daemon", *options, "--", build("waits.c"), "storm", 1.5)
@@ -321,6 +322,7 @@ def test_a_slow_or_failing_command_holds_nothing_up(host, sleeper):
 
 @pytest.mark.core
 @pytest.mark.portable
+@pytest.mark.alone
 def test_on_each_kernel(machine, build):
     options = [*PLACES, "--window", 1, "--interval", 0.2, "--off-cpu"]
     ran = machine.profbpf("daemon", *options, "--", build("waits.c"), "storm", 1.5)

@@ -114,6 +114,7 @@ def test_a_report_under_it_keeps_self_times_and_selections_exact(host, maze):
     assert "trimmed by --max-memory" in host.read("diff.svg")
 
 
+@pytest.mark.alone
 def test_waits_keep_the_function_that_blocked(host, maze):
     options = ["--off-cpu", "--no-cpu", *EXPORTS]
     profile = record_within(host, 64, *options, "--", maze, "nap", 10000)
