@@ -136,13 +136,21 @@ def test_short_waits_are_sampled_without_bias(host, build):
     own = host.measured()
     assert off_cpu_ns(profile, "long_nap") == pytest.approx(own.total("long_nap"), rel=PRECISION)
     threshold = max(e["duration_ns"] for e in dump_of(host, "run.pbpf") if e.get("scaled"))
-    for thread in ("echo", "chatter", "blinker"):
-        row = row_of(profile, "labels", key=f"@thread={thread}")
+
+    def all_but(known, thread):
         ran = profile.clock_error * own.total(thread)
-        least, most = (own.total("storm") - time for time in (ran.most, ran.least))
-        assert row["blocked_ns"] + row["runqueue_ns"] == sampled(
-            least * (1 - PRECISION), threshold, up_to=most * (1 + PRECISION)
-        ), row
+        least, most = (own.total("storm") - known - time for time in (ran.most, ran.least))
+        return sampled(least * (1 - PRECISION), threshold, up_to=most * (1 + PRECISION))
+
+    for thread in ("echo", "chatter"):
+        row = row_of(profile, "labels", key=f"@thread={thread}")
+        assert row["blocked_ns"] + row["runqueue_ns"] == all_but(0, thread), row
+    # It preempts as it wakes. The kernel then starts its CPU clock while it is still in the queue.
+    row = row_of(profile, "labels", key="@thread=blinker")
+    assert row["blocked_ns"] == all_but(own.total("blinker.queued"), "blinker"), row
+    assert row["blocked_ns"] + row["runqueue_ns"] == Between(
+        all_but(0, "blinker").least, own.total("storm")
+    ), row
 
 
 def test_every_format_tells_the_same(host, build):

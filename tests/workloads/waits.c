@@ -79,10 +79,13 @@ static FRAME void work(void)
 		wall_seconds() - began_;        \
 	})
 
-static double queued_seconds(void)
+static double queued_seconds(pid_t thread)
 {
-	FILE *file = fopen("/proc/thread-self/schedstat", "r");
-	char line[80];
+	char path[64], line[80];
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/schedstat", thread);
+
+	FILE *file = fopen(path, "r");
 
 	if (!file || !fgets(line, sizeof(line), file) || fclose(file))
 		abort();
@@ -106,14 +109,15 @@ static FRAME void naps(void)
 
 	say_ready();
 	for (long i = 0; i < rounds; i++) {
-		double before = in_long_nap.wall - in_long_nap.cpu - queued_seconds();
+		double before = in_long_nap.wall - in_long_nap.cpu - queued_seconds(gettid());
 
 		blocks -= count_blocks();
 		around_long_nap += TIMED_FROM_OUTSIDE(long_nap());
 		blocks += count_blocks();
 
 		/* A thread that loses its CPU once its timer is set blocks for less, or never. */
-		double asleep = in_long_nap.wall - in_long_nap.cpu - queued_seconds() - before;
+		double asleep =
+			in_long_nap.wall - in_long_nap.cpu - queued_seconds(gettid()) - before;
 
 		blocked += asleep < LONG_NAP ? asleep : LONG_NAP;
 		around_short_nap += TIMED_FROM_OUTSIDE(short_nap());
@@ -251,8 +255,11 @@ static FRAME void rally(void)
 	printf("%g\n", (wall_seconds() - began) / (double)switches);
 }
 
+static _Atomic pid_t blinker;
+
 static FRAME void *blinking(void *unused)
 {
+	blinker = gettid();
 	for (;;)
 		blink();
 }
@@ -272,6 +279,7 @@ static FRAME void storm(void)
 		pthread_getcpuclockid(threads[i], &clock);
 		note_measured(names[i], seconds_on(clock));
 	}
+	note_measured("blinker.queued", queued_seconds(blinker));
 	note_measured("storm", wall_seconds() - began);
 }
 
