@@ -102,11 +102,13 @@ static __attribute__((noinline)) bool count_hit(const saved_registers *registers
 /*
  * A reader that has been stopped keeps no limit, and cannot take the probes out. The hit that finds
  * it so leaves a record of that instead of its own, later than that of any hit that is heard.
+ * One that only waits for a CPU looks the same, so no hit is given up while the ring has room.
  */
 static __always_inline bool is_heard(struct record_header *hit, struct probe_tally *tally)
 {
 	if (!probe_control.is_unheard) {
-		if (hit->time <= probe_control.answer_by || ring_used() <= settings.ring_size / 8)
+		if (hit->time <= probe_control.answer_by ||
+		    ring_used() <= settings.ring_size / 8 * 7)
 			return true;
 		__sync_lock_test_and_set(&probe_control.is_unheard, true);
 		hit->kind = RECORD_UNHEARD;

@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import time
 
 import pytest
 
@@ -242,6 +243,19 @@ def test_the_target_outlives_a_profbpf_that_is_killed_or_stopped(host, build, en
     row = traced["begins_with_push"]
     assert traced.run["lost_events"] > 0 and row["p99_ns"] < MS
     assert 2 * row["calls"] + traced.run["lost_events"] >= 2 * 420000 - 1
+
+
+def test_a_profbpf_that_gets_no_cpu_loses_no_call_while_its_ring_has_room(host, build):
+    calls = 63000  # their records fill half of it
+    with host.spawn(build("call_cost.c"), "begins_with_push", calls, **HELD) as target:
+        target.stdout.readline()
+        with host.profiling("--calls", "begins_*", *UNLIMITED, "-p", target.pid) as profiler:
+            profiler.send_signal(signal.SIGSTOP)
+            time.sleep(0.6)  # it counts as late after half a second
+            target.communicate()
+            profiler.send_signal(signal.SIGCONT)
+            traced = Traced(host.finish(profiler).summary)
+    traced.assert_counts({"begins_with_push": calls})
 
 
 def test_samples_see_through_probes(host, build):
