@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* CPU samples, from a perf event of each CPU, on which one of the two programs runs. */
+/* CPU samples, from the perf events of each CPU, on which one of the two programs runs. */
 #pragma once
 
 #include "labels.h"
@@ -42,7 +42,7 @@ static __always_inline int take_sample(struct bpf_perf_event_data *context, bool
 	/* An idle CPU still serves interrupts, which user space tells by the stack. */
 	bool may_be_interrupt = settings.scope == SCOPE_HOST && !task->pid;
 
-	if (!may_be_interrupt && !is_profiled(pid))
+	if ((!may_be_interrupt && !is_profiled(pid)) || is_spare_sample())
 		return 0;
 
 	struct walk *walk = begin_walk(WALK_FOR_SAMPLE, RECORD_SAMPLE, task, pid);

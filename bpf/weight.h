@@ -2,14 +2,15 @@
 /*
  * How much CPU time a sample stands for.
  *
- * On cpu-clock that is the period. A period in cycles takes more or less time as the clock speed
- * changes, so there a sample weighs the time that its CPU has been busy since the last one.
+ * On cpu-clock that is the average period. A period in cycles takes more or less time as the clock
+ * speed changes, so there a sample weighs the time that its CPU has been busy since the last one.
  *
  * A sample can interrupt a switch. But it leaves the clock alone in the idle task, which is where
  * idle time is added up.
  */
 #pragma once
 
+#include "abi/dither.h"
 #include "common.h"
 
 struct {
@@ -21,6 +22,14 @@ struct {
 
 /* User space sets it. Time before that, such as set-up or a rest, belongs to no sample. */
 __u64 sampling_since = 0;
+/* User space sets it. From then on, the timers fire more often than samples are due. */
+__u64 samples_spare_from = 0;
+
+static __always_inline bool is_spare_sample(void)
+{
+	return !settings.measure_weights && bpf_get_prandom_u32() % (SAMPLES_PER_SPARE + 1) == 0 &&
+	       bpf_ktime_get_ns() >= samples_spare_from;
+}
 
 static __always_inline struct busy_clock *own_busy_clock(void)
 {

@@ -33,6 +33,14 @@ def test_shares_within_two_points_and_the_total_within_three_percent(host, build
     assert profile.function("main")["total_ns"] == profile.about(ns=sum(own.values()), precision=0)
 
 
+@pytest.mark.parametrize("periods", [0.5, 1, 3])
+def test_a_job_whose_timer_keeps_step_with_the_rate(host, build, periods):
+    profile = host.record("-F", 1000, "--", build("split.c"), 0.6, round(periods * 1e6))
+    own = {name: host.measured().total(name) for name in SPLIT}
+    for name in SPLIT:
+        assert profile.function(name)["total_ns"] == profile.about(ns=own[name])
+
+
 @pytest.mark.core
 @pytest.mark.parametrize("weights", [(), ("--measure-weights",)])
 @pytest.mark.portable

@@ -101,6 +101,12 @@ static __u64 bpf_ktime_get_ns(void)
 	return ++kernel.now;
 }
 
+/* With this, no sample is a spare one. */
+static __u32 bpf_get_prandom_u32(void)
+{
+	return 1;
+}
+
 void sample_thread(const struct snapshot_thread *thread, u32 pid, u32 tid, bool unwinds_in_bpf)
 {
 	/* Those of ptrace begin with the kernel's own. Any code at all says that exec is over. */

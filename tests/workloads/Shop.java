@@ -8,16 +8,16 @@ public class Shop {
     for (int i = 0; i < rounds; i++) total = total * 31 + i;
   }
 
-  static void sixty(int unit) {
-    burn(6 * unit);
+  static void sixty() {
+    burn(60000);
   }
 
-  static void thirty(int unit) {
-    burn(3 * unit);
+  static void thirty() {
+    burn(30000);
   }
 
-  static void ten(int unit) {
-    burn(unit);
+  static void ten() {
+    burn(10000);
   }
 
   static void pack(Deflater deflater, byte[] data) {
@@ -30,11 +30,9 @@ public class Shop {
   public static void main(String[] arguments) {
     Deflater deflater = new Deflater();
     for (int round = 0; ; round++) {
-      // Rounds of a fixed length could fall in step with the sampling period.
-      int unit = 5000 + (int) (Math.random() * 10000);
-      sixty(unit);
-      thirty(unit);
-      ten(unit);
+      sixty();
+      thirty();
+      ten();
       pack(deflater, new byte[1000]);
       if (round == 8000) System.out.println("ready");
     }

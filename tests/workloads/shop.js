@@ -7,16 +7,16 @@ function burn(rounds) {
   return total;
 }
 
-function sixty(unit) {
-  return burn(6 * unit);
+function sixty() {
+  return burn(600000);
 }
 
-function thirty(unit) {
-  return [3 * unit].map(burn)[0];
+function thirty() {
+  return [300000].map(burn)[0];
 }
 
-function ten(unit) {
-  return burn(unit);
+function ten() {
+  return burn(100000);
 }
 
 function digest() {
@@ -25,9 +25,7 @@ function digest() {
 
 const end = Date.now() + process.argv[2] * 1000;
 (function serve() {
-  // Rounds of a fixed length could fall in step with the sampling period.
-  const unit = crypto.randomInt(50000, 150000);
-  for (const work of [sixty, thirty, ten, digest]) work(unit);
+  for (const work of [sixty, thirty, ten, digest]) work();
   if (Date.now() < end) setImmediate(serve);
 })();
 console.log("ready");

@@ -39,9 +39,7 @@ def repeat(work):
         work()
 
 
-def split():
-    """Rounds of a fixed length could fall in step with the sampling period."""
-    unit = 500 + 4 * os.urandom(1)[0]
+def split(unit=1000):
     sixty(unit)
     thirty(unit)
     Cart(unit)

@@ -57,10 +57,12 @@ static void examine_sampling(struct doctor *doctor)
 	struct sampler sampler;
 	struct error error;
 
-	if (!sampler_init(&sampler, SAMPLER_AUTO, DEFAULT_FREQUENCY_HZ, false, &error))
+	if (!sampler_init(&sampler, (struct sampler_options){SAMPLER_AUTO, DEFAULT_FREQUENCY_HZ},
+			  &error))
 		tell(doctor, BROKEN, "sampling", "%s", error.message);
 	else
-		tell(doctor, WORKS, "sampling", "on cpu-clock, on %zu CPUs", sampler.events.count);
+		tell(doctor, WORKS, "sampling", "on cpu-clock, on %zu CPUs",
+		     sampler_cpus(&sampler));
 	sampler_deinit(&sampler);
 }
 
@@ -69,7 +71,8 @@ static void examine_cycles(struct doctor *doctor)
 	struct sampler sampler;
 	struct error error;
 
-	if (sampler_init(&sampler, SAMPLER_CYCLES, DEFAULT_FREQUENCY_HZ, false, &error))
+	if (sampler_init(&sampler, (struct sampler_options){SAMPLER_CYCLES, DEFAULT_FREQUENCY_HZ},
+			 &error))
 		tell(doctor, WORKS, "--event cycles", "the PMU counts them");
 	else
 		tell(doctor, LIMITED, "--event cycles", "%s", error.message);

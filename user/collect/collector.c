@@ -15,19 +15,24 @@
 #define MIN_DWARF_LIMIT (2 * MIB)
 #define SPARE_THREADS 2 /* that a running process may yet start */
 
+static bool measures_weights(const struct collector_options *options)
+{
+	return options->measure_weights || options->sampler == SAMPLER_CYCLES;
+}
+
 static bool load_programs(struct collector *collector, size_t threads, struct error *error)
 {
 	const struct collector_options *options = &collector->options;
 	const struct target_choice *choice = &options->targets;
 	bool is_fixed = target_choice_scope(choice) == SCOPE_PROCESSES && !choice->is_before_exec;
-	size_t cpus = collector->sampler.events.count;
+	size_t cpus = sampler_cpus(&collector->sampler);
 	struct program_options program_options = {
 		.period_ns = options->frequency_hz ? NS_PER_SECOND / options->frequency_hz : 0,
 		.busy_cpus = is_fixed ? min_u64(cpus, threads + SPARE_THREADS) : cpus,
 		.max_memory = options->max_memory,
 		.scope = target_choice_scope(choice),
 		.hierarchy = choice->cgroups ? choice->cgroups->hierarchy : 0,
-		.measure_weights = options->measure_weights || collector->sampler.counts_cycles,
+		.measure_weights = measures_weights(options),
 		.follows_waits = needs_waits(options),
 		.waits_only_in_runs = !options->follows_waits && options->probes.has_coroutines,
 		.may_defer_stacks = options->follows_waits && options->probes.max_overhead,
@@ -44,8 +49,8 @@ static bool load_programs(struct collector *collector, size_t threads, struct er
 	if (!collector->programs)
 		return false;
 	collector->rings = rings_create(collector->programs, take_ring_record, collector, error);
-	if (program_options.measure_weights)
-		sampler_measure_weights(&collector->sampler, collector->programs);
+	if (options->frequency_hz)
+		sampler_connect(&collector->sampler, collector->programs);
 	return collector->rings &&
 	       sampler_attach(&collector->sampler,
 			      programs_descriptors(collector->programs)->sampler, error);
@@ -120,8 +125,11 @@ static bool set_up(struct collector *collector, struct error *error)
 	if (!collector->targets)
 		return false;
 	if (options->frequency_hz &&
-	    !sampler_init(&collector->sampler, options->sampler, options->frequency_hz,
-			  is_whole_host(collector), error))
+	    !sampler_init(&collector->sampler,
+			  (struct sampler_options){options->sampler, options->frequency_hz,
+						   is_whole_host(collector),
+						   !measures_weights(options)},
+			  error))
 		return false;
 
 	size_t threads = targets_count_threads(collector->targets);

@@ -295,6 +295,20 @@ static void suspend(struct collector *collector)
 		append_mark(collector, RECORD_REST_END, start_sampling(collector));
 }
 
+/* Dithering is due far more often than draining, and is done in passing. */
+static void sleep_until(struct collector *collector, struct pollfd waits[WAIT_COUNT], u64 until)
+{
+	for (;;) {
+		u64 next = min_u64(until, sampler_dither(&collector->sampler));
+		u64 left = next - min_u64(next, monotonic_now());
+		struct timespec timeout = {(time_t)(left / NS_PER_SECOND),
+					   (long)(left % NS_PER_SECOND)};
+
+		if (ppoll(waits, WAIT_COUNT, &timeout, NULL) || next == until)
+			return;
+	}
+}
+
 /* Returns whether to go on. */
 static bool wait_for_work(struct collector *collector, u64 until)
 {
@@ -308,10 +322,8 @@ static bool wait_for_work(struct collector *collector, u64 until)
 		[WAIT_SUSPEND] = {collector->options.suspend_descriptor, POLLIN},
 		[WAIT_REQUEST] = {collector->requests, POLLIN},
 	};
-	u64 left = until - min_u64(until, monotonic_now());
-	struct timespec timeout = {(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
 
-	ppoll(waits, WAIT_COUNT, &timeout, NULL);
+	sleep_until(collector, waits, until);
 	if (waits[WAIT_TASKS].revents && needs_tables_early(&collector->options))
 		collector->hurried_at = monotonic_now();
 	if (waits[WAIT_DUMP].revents)

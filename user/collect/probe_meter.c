@@ -97,7 +97,8 @@ struct probe_meter *probe_meter_create(struct programs *programs,
 	meter->ring = ring_buffer__new(descriptors->progress_ring, take_sample, meter, NULL);
 	if (!meter->ring || !meter->delays.threads)
 		error_errno(error, "cannot map the accounts of probes");
-	else if (sampler_init(&meter->sampler, SAMPLER_CPU_CLOCK, 1, false, error) &&
+	else if (sampler_init(&meter->sampler, (struct sampler_options){SAMPLER_CPU_CLOCK, 1},
+			      error) &&
 		 sampler_attach(&meter->sampler, descriptors->progress_sampler, error)) {
 		for (enum probe_cost kind = 0; kind < COST_KINDS; kind++)
 			programs_probe_control(programs)->hit_costs[kind] = hit_costs[kind];

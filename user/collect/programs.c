@@ -491,6 +491,11 @@ void programs_note_sampling_start(struct programs *programs, u64 time)
 	__atomic_store_n(&programs->skeleton->bss->sampling_since, time, __ATOMIC_SEQ_CST);
 }
 
+void programs_note_spare_samples(struct programs *programs, u64 from)
+{
+	__atomic_store_n(&programs->skeleton->bss->samples_spare_from, from, __ATOMIC_RELAXED);
+}
+
 struct busy_clock *programs_busy_clocks(const struct programs *programs)
 {
 	struct busy_clock *each = xcalloc(libbpf_num_possible_cpus(), sizeof(*each));

@@ -72,6 +72,8 @@ volatile struct probe_control *programs_probe_control(const struct programs *pro
 struct probe_tally programs_probe_tally(const struct programs *programs);
 /* Time before this goes into no sample's weight. */
 void programs_note_sampling_start(struct programs *programs, u64 time);
+/* See collect/dither.h. */
+void programs_note_spare_samples(struct programs *programs, u64 from);
 /* By CPU. The caller frees it. */
 struct busy_clock *programs_busy_clocks(const struct programs *programs);
 u64 programs_cpu_changes(const struct programs *programs);

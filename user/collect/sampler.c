@@ -51,6 +51,42 @@ static bool explain_refusal(u32 cpu, struct error *error)
 	return error_errno(error, "cannot open a perf event on CPU %u", cpu);
 }
 
+static void tell_all(const struct sampler *sampler, unsigned long request)
+{
+	vec_for_each(event, &sampler->events)
+		ioctl(*event, request, 0);
+}
+
+/* `kept` is the timer of each CPU that is left alone, if there is such a one. */
+static void set_periods(const struct sampler *sampler, size_t kept)
+{
+	for (size_t i = 0; i < sampler->events.count; i++)
+		if (i % TIMERS_PER_CPU != kept)
+			ioctl(sampler->events.items[i], PERF_EVENT_IOC_PERIOD,
+			      &sampler->dither.periods.items[i]);
+}
+
+static bool open_on_cpu(struct sampler *sampler, u32 cpu, struct error *error)
+{
+	size_t first = sampler->events.count;
+
+	while (sampler->events.count < first + (sampler->is_dithered ? TIMERS_PER_CPU : 1)) {
+		int event = perf_event_open(&sampler->attr, ALL_TASKS, (int)cpu);
+
+		if (event < 0) {
+			/* It may just have gone off line. */
+			bool ok = errno == ENODEV || explain_refusal(cpu, error);
+
+			while (sampler->events.count > first)
+				close(sampler->events.items[--sampler->events.count]);
+			return ok;
+		}
+		vec_push(&sampler->events, event);
+	}
+	vec_push(&sampler->rates, {cpu, sampler->attr.sample_period});
+	return true;
+}
+
 static bool open_on_each_cpu(struct sampler *sampler, struct perf_event_attr attr,
 			     struct error *error)
 {
@@ -60,15 +96,15 @@ static bool open_on_each_cpu(struct sampler *sampler, struct perf_event_attr att
 
 	attr.disabled = true;
 	sampler->attr = attr;
-	for (size_t i = 0; i < cpus.count && ok; i++) {
-		int event = perf_event_open(&attr, ALL_TASKS, (int)cpus.items[i]);
-
-		if (event >= 0) {
-			vec_push(&sampler->events, event);
-			vec_push(&sampler->rates, {cpus.items[i], attr.sample_period});
-		} else if (errno != ENODEV) { /* it has just gone off line */
-			ok = explain_refusal(cpus.items[i], error);
-		}
+	for (size_t i = 0; i < cpus.count && ok; i++)
+		ok = open_on_cpu(sampler, cpus.items[i], error);
+	if (sampler->is_dithered) {
+		dither_init(&sampler->dither, sampler->period_ns, sampler_cpus(sampler),
+			    monotonic_now());
+		set_periods(sampler, TIMERS_PER_CPU);
+		/* Until it is attached. Were they to start at once, the first samples would be
+		 * late. */
+		tell_all(sampler, PERF_EVENT_IOC_ENABLE);
 	}
 	vec_deinit(&cpus);
 	return ok && (sampler->events.count || explain_refusal(0, error));
@@ -80,6 +116,7 @@ static void close_events(struct sampler *sampler)
 		close(*event);
 	vec_deinit(&sampler->events);
 	vec_deinit(&sampler->rates);
+	dither_deinit(&sampler->dither);
 }
 
 /* A pinned event that finds no free counter reads as empty, and would never fire. */
@@ -113,18 +150,19 @@ static bool open_cycles(struct sampler *sampler, u32 frequency_hz, struct error 
 	       error_set(error, "this machine cannot sample on cycles; use --event cpu-clock");
 }
 
-bool sampler_init(struct sampler *sampler, enum sampler_choice choice, u32 frequency_hz,
-		  bool includes_idle, struct error *error)
+bool sampler_init(struct sampler *sampler, struct sampler_options options, struct error *error)
 {
+	u32 frequency_hz = options.frequency_hz;
 	struct perf_event_attr cpu_clock = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.sample_period = NS_PER_SECOND / frequency_hz,
-		.exclude_idle = !includes_idle,
+		.exclude_idle = !options.includes_idle,
 	};
 	i64 max_rate = sample_rate_limit();
 
-	*sampler = (struct sampler){.counts_cycles = choice == SAMPLER_CYCLES,
+	*sampler = (struct sampler){.counts_cycles = options.choice == SAMPLER_CYCLES,
+				    .is_dithered = options.is_dithered,
 				    .period_ns = cpu_clock.sample_period};
 	/* The kernel would throttle the event, and time would go missing unseen. */
 	if (frequency_hz > max_rate)
@@ -147,33 +185,60 @@ void sampler_deinit(struct sampler *sampler)
 bool sampler_attach(struct sampler *sampler, int program, struct error *error)
 {
 	sampler->program = program;
+	tell_all(sampler, PERF_EVENT_IOC_DISABLE);
 	vec_for_each(event, &sampler->events)
 		if (ioctl(*event, PERF_EVENT_IOC_SET_BPF, program))
 			return error_errno(error, "cannot attach BPF to a perf event");
 	return true;
 }
 
-void sampler_measure_weights(struct sampler *sampler, struct programs *programs)
+static bool measures_weights(const struct sampler *sampler)
+{
+	return sampler->programs && !sampler->is_dithered;
+}
+
+void sampler_connect(struct sampler *sampler, struct programs *programs)
 {
 	auto_free struct busy_clock *clocks = programs_busy_clocks(programs);
 
-	sampler->weights = programs;
+	sampler->programs = programs;
 	vec_for_each(rate, &sampler->rates)
 		rate->total = clocks[rate->cpu].total;
 }
 
 void sampler_start(struct sampler *sampler)
 {
-	if (sampler->weights)
-		programs_note_sampling_start(sampler->weights, monotonic_now());
-	vec_for_each(event, &sampler->events)
-		ioctl(*event, PERF_EVENT_IOC_ENABLE, 0);
+	if (measures_weights(sampler))
+		programs_note_sampling_start(sampler->programs, monotonic_now());
+	if (sampler->is_dithered) {
+		dither_resume(&sampler->dither, monotonic_now());
+		programs_note_spare_samples(sampler->programs, sampler->dither.spare_from);
+	}
+	tell_all(sampler, PERF_EVENT_IOC_ENABLE);
 }
 
 void sampler_stop(struct sampler *sampler)
 {
-	vec_for_each(event, &sampler->events)
-		ioctl(*event, PERF_EVENT_IOC_DISABLE, 0);
+	tell_all(sampler, PERF_EVENT_IOC_DISABLE);
+	dither_pause(&sampler->dither, monotonic_now());
+}
+
+u64 sampler_dither(struct sampler *sampler)
+{
+	struct dither *dither = &sampler->dither;
+	u64 now = monotonic_now();
+
+	if (!dither->periods.count || dither->paused_at)
+		return UINT64_MAX;
+	if (now >= dither->due) {
+		u64 began = thread_cpu_time();
+
+		dither_draw(dither, now);
+		programs_note_spare_samples(sampler->programs, dither->spare_from);
+		set_periods(sampler, dither->kept);
+		dither_schedule(dither, now, thread_cpu_time() - began);
+	}
+	return dither->due;
 }
 
 void sampler_follow_cpus(struct sampler *sampler)
@@ -183,8 +248,8 @@ void sampler_follow_cpus(struct sampler *sampler)
 	close_events(sampler);
 	open_on_each_cpu(sampler, sampler->attr, NULL);
 	sampler_attach(sampler, sampler->program, NULL);
-	if (sampler->weights)
-		sampler_measure_weights(sampler, sampler->weights);
+	if (sampler->programs)
+		sampler_connect(sampler, sampler->programs);
 	sampler_start(sampler);
 }
 
@@ -204,11 +269,11 @@ u64 correct_period(u64 period, u64 first, struct busy_total seen, u64 wanted_ns)
  */
 void sampler_keep_rate(struct sampler *sampler, u64 now)
 {
-	if (!sampler->weights || now < sampler->rate_checked_at + RATE_CHECK_INTERVAL)
+	if (!measures_weights(sampler) || now < sampler->rate_checked_at + RATE_CHECK_INTERVAL)
 		return;
 	sampler->rate_checked_at = now;
 
-	auto_free struct busy_clock *clocks = programs_busy_clocks(sampler->weights);
+	auto_free struct busy_clock *clocks = programs_busy_clocks(sampler->programs);
 
 	vec_for_each(rate, &sampler->rates) {
 		struct busy_total total = clocks[rate->cpu].total;

@@ -60,7 +60,7 @@ func routes(length int) {
 		under(func() { go func() { serve(unit); done <- true }() }, "route", route)
 	}
 	for running() {
-		// Rounds of one length could keep step with the samples.
+		// Go's own profiler could fall in step with rounds of one length.
 		unit := length * (5000 + rand.Intn(30000))
 		request("/search", serve_search, unit)
 		request("/cart", serve_cart, unit)

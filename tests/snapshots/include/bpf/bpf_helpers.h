@@ -19,6 +19,7 @@ static long bpf_ringbuf_output(void *ring, void *record, __u64 size, __u64 flags
 static struct task_struct *bpf_get_current_task_btf(void);
 static long bpf_task_pt_regs(struct task_struct *task);
 static __u64 bpf_ktime_get_ns(void);
+static __u32 bpf_get_prandom_u32(void);
 
 #define bpf_loop(count, step, context, flags) \
 	for (__u32 round_ = 0; round_ < (count) && !(step)(round_, context); round_++)

@@ -1,0 +1,6 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What BPF must know of user/collect/dither.h. */
+#pragma once
+
+/* For so many samples that are due, the timers fire once more. */
+#define SAMPLES_PER_SPARE 16
