@@ -36,13 +36,16 @@ static __always_inline bool add_frames(struct bpf_perf_event_data *context, stru
 
 static __always_inline int take_sample(struct bpf_perf_event_data *context, bool with_tables)
 {
+	if (is_spare_sample())
+		return 0;
+
 	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 weight = claim_weight(task);
+	__u64 weight = claim_weight(task), interval = claim_interval();
 	__u32 pid = process_id(task);
 	/* An idle CPU still serves interrupts, which user space tells by the stack. */
 	bool may_be_interrupt = settings.scope == SCOPE_HOST && !task->pid;
 
-	if ((!may_be_interrupt && !is_profiled(pid)) || is_spare_sample())
+	if (!may_be_interrupt && !is_profiled(pid))
 		return 0;
 
 	struct walk *walk = begin_walk(WALK_FOR_SAMPLE, RECORD_SAMPLE, task, pid);
@@ -55,6 +58,7 @@ static __always_inline int take_sample(struct bpf_perf_event_data *context, bool
 	if (is_in_sample)
 		*is_in_sample = true;
 	walk->sample.weight_ns = weight;
+	walk->sample.interval_ns = interval;
 	if (!add_frames(context, walk, task, with_tables) ||
 	    send_sample_labels(READER_FOR_SAMPLE, &walk->sample, task))
 		send_record(&walk->sample.header, sample_size(&walk->sample));

@@ -74,6 +74,21 @@ int BPF_PROG(follow_idle, bool preempted, struct task_struct *previous, struct t
 	return 0;
 }
 
+/* Call it for every sample, a target's or not. Where weights are measured, they tell this. */
+static __always_inline __u64 claim_interval(void)
+{
+	struct busy_clock *clock = settings.measure_weights ? NULL : own_busy_clock();
+
+	if (!clock)
+		return 0;
+	skip_unsampled_time(clock);
+
+	__u64 now = bpf_ktime_get_ns(), interval = now - clock->claimed_at;
+
+	clock->claimed_at = now;
+	return interval <= LONGEST_INTERVAL * settings.period_ns ? interval : 0;
+}
+
 /* Call it for every sample, a target's or not: the time belongs to whoever was running. */
 static __always_inline __u64 claim_weight(struct task_struct *task)
 {

@@ -4,3 +4,5 @@
 
 /* For so many samples that are due, the timers fire once more. */
 #define SAMPLES_PER_SPARE 16
+/* In periods. Beyond it, the CPU must have missed samples. */
+#define LONGEST_INTERVAL 8

@@ -82,6 +82,7 @@ struct sample_record {
 		__u64 grown_bytes;
 		__u64 id; /* of a stack that others refer to */
 	};
+	__u64 interval_ns;    /* of a CPU sample: since its CPU's last, whoever's that was; or 0 */
 	__u64 mappings_as_of; /* of the list that the user frames were unwound with */
 	__u8 end;	      /* enum stack_end */
 	__u8 kernel_frames;

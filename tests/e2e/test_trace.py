@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.scenes import HOSTILE_NAMES, LOSS, NOTE, Scene, convert
+from harness.scenes import HOSTILE_NAMES, LOSS, MS, NOTE, Scene, convert
 from harness.traces import Trace
 from harness.waiting import wait_until
 
@@ -38,6 +38,15 @@ def test_shared_calls_become_one_slice_and_pauses_become_gaps(host):
     assert trace.named("main")[0]["args"] == {"module": "shop", "file": "a.c"}
     cores = [(event["ts"] / 1000, event["args"]["cores"]) for event in trace.named("CPU")]
     assert cores == [(0, 0.3), (100, 0), (300, 0.1), (400, 0)]
+
+
+@pytest.mark.parametrize("timer_ns", [0, 3_000_000])
+def test_slices_last_as_long_as_their_thread_ran(host, build, timer_ns):
+    """Samples come at uneven intervals, which are no pauses. A job on a timer has real ones."""
+    profile = host.record(*host.often, "--", build("split.c"), 1, timer_ns)
+    slices = trace_of(host, host.directory / "run.pbpf").slices
+    shown = MS * sum(each.end - each.start for each in slices if len(each.path) == 1)
+    assert shown == profile.about(ns=profile.run["cpu_ns"], precision=0)
 
 
 def test_crowded_and_late_samples_still_nest(host):

@@ -27,6 +27,7 @@ static void *bpf_map_lookup_elem(void *map, const void *key)
 {
 	static struct walk walk_slots[WALK_SLOTS];
 	static struct label_reader reader_slots[READER_SLOTS];
+	static struct busy_clock clock;
 	static __u32 running = TARGET_RUNNING;
 	const struct table_slab *slab = map;
 	__u32 index = *(const __u32 *)key;
@@ -42,6 +43,8 @@ static void *bpf_map_lookup_elem(void *map, const void *key)
 		return index == kernel.sources_pid ? &kernel.sources : NULL;
 	if (map == &targets)
 		return &running;
+	if (map == &busy_clocks)
+		return &clock;
 	if (map == &walks)
 		return &walk_slots[index];
 	if (map == &label_readers)

@@ -70,7 +70,7 @@ volatile struct wait_control *programs_wait_control(const struct programs *progr
 volatile struct probe_control *programs_probe_control(const struct programs *programs);
 /* Of all CPUs. */
 struct probe_tally programs_probe_tally(const struct programs *programs);
-/* Time before this goes into no sample's weight. */
+/* Time before this goes into no sample's weight or interval. */
 void programs_note_sampling_start(struct programs *programs, u64 time);
 /* See collect/dither.h. */
 void programs_note_spare_samples(struct programs *programs, u64 from);

@@ -157,7 +157,8 @@ bool sampler_init(struct sampler *sampler, struct sampler_options options, struc
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.sample_period = NS_PER_SECOND / frequency_hz,
-		.exclude_idle = !options.includes_idle,
+		/* Only the samples that find a CPU idle tell when a thread's interval began. */
+		.exclude_idle = !options.includes_idle && !options.is_dithered,
 	};
 	i64 max_rate = sample_rate_limit();
 
@@ -208,7 +209,7 @@ void sampler_connect(struct sampler *sampler, struct programs *programs)
 
 void sampler_start(struct sampler *sampler)
 {
-	if (measures_weights(sampler))
+	if (sampler->programs)
 		programs_note_sampling_start(sampler->programs, monotonic_now());
 	if (sampler->is_dithered) {
 		dither_resume(&sampler->dither, monotonic_now());

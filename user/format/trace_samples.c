@@ -158,7 +158,7 @@ void trace_samples_add(struct trace_samples *samples, struct track track, u64 ti
 
 	struct flame_chart *chart = &samples->charts.items[track.thread];
 	struct core_counter *counter = &samples->counters.items[track.process];
-	u64 start = time - min_u64(time, sample->value), end = time;
+	u64 start = time - min_u64(time, sample->age ?: sample->value), end = time;
 
 	chart->place = track.place;
 	counter->place = (struct trace_place){track.place.pid, track.place.pid};

@@ -11,7 +11,7 @@ enum event_kind {
 	/*
 	 * `value` ns of CPU time in `stack`, with `labels`; `flags` as below. An imported one may
 	 * stand for `count` samples, which took `value` together; that is 0 if its file gives no
-	 * times.
+	 * times. Unless `age` is 0, its CPU was last sampled about that long before.
 	 */
 	EVENT_CPU_SAMPLE = 1,
 	/*

@@ -3,6 +3,7 @@
 
 /* Further behind than this, we read no file twice within a batch, whatever the cap says. */
 #define MAX_LAG NS_PER_SECOND
+#define INTERVAL_STEPS 8 /* in a period */
 
 /* The kernel takes our perf events away at an exec that gains privileges. BPF tells of most. */
 static void keep_watching(struct live *live, const struct live_process *process,
@@ -51,6 +52,14 @@ static struct named_stack take_stack(struct live *live, const struct sample_reco
 	return named;
 }
 
+/* It only places a sample on a timeline, and takes less room in a recording if it is round. */
+static u64 rounded_interval(const struct sample_record *sample)
+{
+	u64 step = sample->weight_ns / INTERVAL_STEPS + 1;
+
+	return sample->interval_ns ? (sample->interval_ns + step / 2) / step * step ?: 1 : 0;
+}
+
 static void take_sample(struct live *live, const struct sample_record *sample)
 {
 	struct kernel_stack kernel = kernel_stack_of(sample);
@@ -73,6 +82,8 @@ static void take_sample(struct live *live, const struct sample_record *sample)
 	if (sample->header.kind == RECORD_GROWTH) {
 		event.kind = EVENT_ALLOCATION;
 		event.flags |= METHOD_GROWTH << BLOCK_METHOD_SHIFT;
+	} else {
+		event.age = rounded_interval(sample);
 	}
 	trim_stack(&live->stream->trimmer, &event, 1);
 	live_deliver_for(live, &sample->header, &event);
