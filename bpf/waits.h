@@ -207,6 +207,7 @@ static __always_inline void leave_cpu(void *context, struct task_struct *task, b
 		state->stack = take_wait_stack(context, state, task, pid, false, now);
 	}
 	state->since = now;
+	state->described_at = 0;
 	state->run_before = time_run(task);
 	state->queued_before = time_queued(task);
 	state->threshold_ns = threshold;
@@ -376,6 +377,26 @@ static __always_inline struct wait_state *adopt_sleeper(struct task_struct *task
 	return add_state(task, &first);
 }
 
+/* Its thread keeps a deferred stack to take, as it may wake before user space has the copy. */
+static __always_inline void write_swept(struct seq_file *out, struct wait_record *record)
+{
+	if (record->stack == DEFERRED_STACK)
+		record->stack = record->labels = FIRST_STACK;
+	bpf_seq_write(out, record, sizeof(*record));
+}
+
+/* A block that is over, but whose thread has not run since, and so has not sent it. */
+static __always_inline void sweep_block(struct seq_file *out, volatile struct wait_state *state,
+					struct wait_record *record)
+{
+	record->header.time = state->block_end;
+	record->threshold_ns = state->threshold_ns;
+	record->waker = ((const struct wait_state *)state)->waker;
+	describe_wait(record, (const struct wait_state *)state, PHASE_BLOCKED, state->block_start);
+	if (record->header.time && record->header.time == state->block_end)
+		write_swept(out, record);
+}
+
 /*
  * Tells of the waits that are going on, and finds the threads that no switch has shown yet. The
  * kernel runs it again for a thread whose records did not fit, so it must be harmless to repeat.
@@ -397,27 +418,33 @@ int sweep_waits(struct bpf_iter__task *context)
 
 	if (!state || state->phase == PHASE_RUNNING || is_on_cpu(task))
 		return 0;
-	if (state->stack == DEFERRED_STACK) {
-		if (state->since + LEAST_DESCRIBED_WAIT + wait_control.shortest_swept_ns >= now)
+	if (state->stack == DEFERRED_STACK && !state->described_at) {
+		__u64 left_at = state->block_end ? state->block_start : state->since;
+
+		if (left_at + LEAST_DESCRIBED_WAIT + wait_control.shortest_swept_ns >= now)
 			return 0;
-		state->stack = state->labels = FIRST_STACK;
 		state->described_at = now;
 	}
 	/* The next sweep tells of its wait, which by then has a stack. */
-	if (state->stack == FIRST_STACK && state->described_at == now &&
-	    wait_control.is_recording) {
+	if (state->described_at == now && wait_control.is_recording) {
 		describe_sleeper(out, task, pid);
 		return 0;
 	}
+	/* The thread will send its block, with a stack. What follows that must not come first. */
+	if (state->block_end && wait_control.is_recording)
+		return 0;
 
-	struct wait_record record = {.goes_on = true};
+	struct wait_record record = {};
 
 	fill_header(&record.header, RECORD_WAIT, task, pid);
+	if (state->block_end)
+		sweep_block(out, state, &record);
+	record = (struct wait_record){record.header, .goes_on = true};
 	record.header.time = now;
 	describe_wait(&record, (const struct wait_state *)state, state->phase, state->since);
 	/* If the wait has ended meanwhile, the members may be of two different ones. */
 	if (record.since + wait_control.shortest_swept_ns < now && state->since == record.since &&
 	    state->phase == record.phase)
-		bpf_seq_write(out, &record, sizeof(record));
+		write_swept(out, &record);
 	return 0;
 }

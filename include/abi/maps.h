@@ -63,7 +63,7 @@ struct wait_state {
 	__u64 run_queue, throttled_before; /* see bpf/throttling.h */
 	__u64 run_before, queued_before;   /* see bpf/unseen_switch.h */
 	__u64 copies_paid_until;
-	__u64 described_at; /* by the sweep of that time */
+	__u64 described_at; /* by the sweep of that time; 0 if none has, since it last ran */
 	/* With a DEFERRED_STACK, the waits that are kept are sent once the thread runs. */
 	__u64 block_start, block_end, queue_end; /* an end is 0 if there is nothing to send */
 	__u32 phase;				 /* enum wait_phase */

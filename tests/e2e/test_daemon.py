@@ -236,6 +236,15 @@ def test_long_blocks_are_kept_beside_a_storm_of_short_ones(host, build):
     assert all(wait["stack"][-1]["kernel"] for wait in waits), "a stack was never taken"
 
 
+def test_a_block_that_ends_with_a_window_keeps_its_stack(host, build):
+    options = [*PLACES, "--off-cpu", "--window", "100ms"]
+    ran = host.profbpf("daemon", *options, "--", build("waits.c"), "dormitory", 1.5, 300)
+    waits = [event for event in dump_of(host, "store") if event["kind"] == "wait"]
+    assert ran.returncode == 0 and any(wait["scaled"] for wait in waits)
+    ended = [wait for wait in waits if wait["state"] == "blocked" and not wait["goes_on"]]
+    assert ended and not [wait for wait in ended if wait["stack_end"] == "woke_early"]
+
+
 def test_retention_deletes_only_its_own(host, target):
     store = host.directory / "store"
     store.mkdir()

@@ -283,14 +283,29 @@ static FRAME void storm(void)
 	note_measured("storm", wall_seconds() - began);
 }
 
+static FRAME void *doze(void *unused)
+{
+	for (unsigned seed = gettid();;)
+		usleep(15000 + rand_r(&seed) % 10000);
+}
+
+/* COUNT threads that nap, so that at any moment one is about to wake. */
+static FRAME void dormitory(void)
+{
+	for (long i = 0; i < count; i++)
+		start_thread("dozer", doze);
+	usleep((useconds_t)(seconds * 1e6));
+	KEEP_FRAME();
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} scenes[] = {{"naps", naps},	{"hung", hung},	  {"pipe", produce},
-		      {"crowd", crowd}, {"storm", storm}, {"loopback", over_loopback},
-		      {"rally", rally}};
+	} scenes[] = {{"naps", naps},	{"hung", hung},		 {"pipe", produce},
+		      {"crowd", crowd}, {"storm", storm},	 {"loopback", over_loopback},
+		      {"rally", rally}, {"dormitory", dormitory}};
 
 	seconds = seconds_argument(argc, argv, 2);
 	count = (long)seconds_argument(argc, argv, 3);

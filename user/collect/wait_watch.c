@@ -106,7 +106,7 @@ static bool is_still_asleep(const struct wait_watch *watch, u32 key)
 
 	return !bpf_map_lookup_elem(programs_descriptors(watch->programs)->wait_states, &key,
 				    &state) &&
-	       state.stack == FIRST_STACK && state.phase != PHASE_RUNNING;
+	       state.described_at && state.phase != PHASE_RUNNING;
 }
 
 static void copy_stacks(struct wait_watch *watch, size_t room)
