@@ -81,9 +81,10 @@ func many() {
 	}
 }
 
-// Allocating runs on the system stack, and keeps the collector busy.
+// Allocating runs on the system stack, and keeps the collector busy. The heap is small, as fresh
+// pages can be so slow to come that a large one would not reach a collection in a short run.
 func churn() {
-	garbage = make([][]*int, 2000)
+	garbage = make([][]*int, 200)
 	under(func() {
 		for i := 0; running(); i++ {
 			garbage[i%len(garbage)] = make([]*int, 5000)
