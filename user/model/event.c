@@ -111,6 +111,11 @@ const struct code_name *loss_cause_name(enum loss_cause cause)
 				  "hits of probes, while profbpf was stopped or got no CPU"},
 		[LOSS_SKIPPED] = {"skipped", "execs and exits on the host that the kernel did not "
 					     "show; some may be a target's"},
+		[LOSS_UNPROBED] = {"unprobed", "processes that ran before their probes were in"},
+		[LOSS_UNSEEN_COROUTINES] = {"unseen_coroutines",
+					    "processes with coroutines that profbpf cannot see"},
+		[LOSS_UNSEEN_ALLOCATIONS] = {"unseen_allocations",
+					     "processes with allocations that profbpf cannot see"},
 		[LOSS_UNTRACKED_THREAD] = {"untracked_thread",
 					   "waits, as there was no room to follow their threads"},
 	};

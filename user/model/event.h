@@ -138,6 +138,10 @@ enum loss_cause {
 	LOSS_NOT_WRITTEN = 8,
 	LOSS_UNHEARD = 9,
 	LOSS_SKIPPED = 10,
+	/* These three count processes. A note says what in them was out of sight, and why. */
+	LOSS_UNPROBED = 11,
+	LOSS_UNSEEN_COROUTINES = 12,
+	LOSS_UNSEEN_ALLOCATIONS = 13,
 	LOSS_CAUSE_LIMIT,
 };
 
