@@ -78,7 +78,7 @@ def test_our_own_exports_read_back(host):
         assert back[section] == ours[section]
     for key in ("start_time", "duration_ns", "frequency_hz", "samples", "cpu_ns"):
         assert back["run"][key] == ours["run"][key]
-    assert "3 events were lost" in back["run"]["notes"][0]
+    assert "3 events lost" in back["run"]["notes"][0]
     for options in (["--view", "lines"], ["--view", "labels", "--group-by", "@thread,@tid"]):
         view = options[1]
         assert (

@@ -166,7 +166,7 @@ def test_csv_tells_of_losses_beside_its_rows(host):
     process = report(host, VERSION_1, "--format", "csv", "--view", "run")
     (row,) = csv.DictReader(io.StringIO(process.stdout))
     assert (row["samples"], row["complete_stacks"], row["lost_events"]) == ("42", "41", "3")
-    assert "3 events were lost" in process.stderr
+    assert "3 events lost" in process.stderr
 
 
 @pytest.mark.parametrize(

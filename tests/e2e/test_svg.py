@@ -26,7 +26,7 @@ def test_a_recording_is_drawn_to_scale(host, build):
 
     host.shell("head -c -10 run.pbpf >cut.pbpf")
     host.profbpf("report", "cut.pbpf", "-o", "cut.svg")
-    assert "Incomplete: the recording was cut short" in Picture(host.directory / "cut.svg").text
+    assert "Lower bounds: the recording was cut short" in Picture(host.directory / "cut.svg").text
 
 
 def test_counts_without_times(host):

@@ -64,6 +64,7 @@ static void take_wait(struct results *results, const struct event *wait, u32 thr
 
 	waits_take(&results->waits, wait, thread);
 	count_up(&quality->wait_ends[sample_stack_end(wait)], wait->value);
+	count_up(&quality->waits_without_callers, stack_lacks_callers(sample_stack_end(wait)));
 	if (wait->flags & WAIT_IS_SCALED)
 		quality->largest_scaled_wait = max_u64(quality->largest_scaled_wait, wait->value);
 }
@@ -169,12 +170,21 @@ u64 results_lost(const struct results *results)
 	return lost;
 }
 
+/* A block that was never seen is no suspect, so what is out of sight leaves the others right. */
+static bool may_have_lost_frees(const struct results *results)
+{
+	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
+		if (results->quality.lost[cause] && !loss_counts_processes(cause))
+			return true;
+	return false;
+}
+
 bool results_doubt_leaks(const struct results *results)
 {
 	const struct run *run = &results->run;
 
 	return results_count_blocks(results) && run->alloc_modes &&
-	       (results_lost(results) || run->truncated || run->unrecorded_ns ||
+	       (may_have_lost_frees(results) || run->truncated || run->unrecorded_ns ||
 		results->heap.has_gap);
 }
 

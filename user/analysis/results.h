@@ -16,6 +16,7 @@ struct quality {
 	u64 stack_ends[STACK_END_LIMIT]; /* samples, by how their unwinding ended */
 	u64 wait_ends[STACK_END_LIMIT];	 /* the same for waits, in ns */
 	u64 largest_scaled_wait;	 /* 0 if every wait was recorded as it was */
+	u64 waits_without_callers;
 	u64 unwound_in_bpf;
 	u64 late;
 	u64 lost[LOSS_CAUSE_LIMIT];

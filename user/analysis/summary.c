@@ -232,6 +232,26 @@ void summary_functions_by_total(const struct summary *summary, struct table *tab
 	vec_deinit(&sorted);
 }
 
+u32 section_figures(const struct section *section, const struct run *run)
+{
+	if (section->applies == has_waits)
+		return FIGURES_OF_WAITS;
+	if (section->applies == has_memory)
+		return FIGURES_OF_MEMORY;
+	if (section->applies == has_coroutines)
+		return FIGURES_OF_COROUTINES;
+	if (section->applies == has_calls || section->applies == has_zones)
+		return FIGURES_OF_CALLS;
+	return (run->lacks_cpu ? 0 : FIGURES_OF_CPU) | (run->has_waits ? FIGURES_OF_WAITS : 0) |
+	       (run->alloc_modes ? FIGURES_OF_MEMORY : 0);
+}
+
+bool section_sums_stacks(const struct section *section)
+{
+	return section->follows_type || section->applies == has_waits ||
+	       section->columns == site_columns;
+}
+
 const char *section_lacks(const struct section *section, const struct run *run)
 {
 	if (section->applies == has_waits && !run->has_waits)

@@ -42,6 +42,20 @@ struct section {
 /* Ended by one without a name. The view "run" is no table, and is not among them. */
 extern const struct section summary_sections[];
 
+enum figures {
+	FIGURES_OF_CPU = 1,
+	FIGURES_OF_WAITS = 2,
+	FIGURES_OF_CALLS = 4, /* and of zones */
+	FIGURES_OF_COROUTINES = 8,
+	FIGURES_OF_MEMORY = 16,
+	ALL_FIGURES = 31,
+};
+
+/* What a section that does not follow the type is made from. */
+u32 section_figures(const struct section *section, const struct run *run);
+/* Whether its rows are told apart by their stacks. */
+bool section_sums_stacks(const struct section *section);
+
 const struct section *find_section(const char *name);
 /* The option without which the run has nothing for the section, or NULL. */
 const char *section_lacks(const struct section *section, const struct run *run);

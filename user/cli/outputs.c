@@ -1,5 +1,6 @@
 #include "cli/outputs.h"
 
+#include "analysis/gaps.h"
 #include "analysis/rests.h"
 #include "base/units.h"
 #include "cli/inputs.h"
@@ -262,15 +263,12 @@ static bool print_summary(struct outputs *outputs, const struct results *results
 static void tell_of_losses_and_notes(const struct results *results)
 {
 	auto_free char *rests = describe_rests(&results->run);
-	u64 lost = results_lost(results);
+	auto_free char *gaps = describe_gaps(results);
 
 	if (rests)
 		say("Note: %s", rests);
-	if (lost || results->run.damaged_batches || results->run.truncated)
-		say("The figures are too low: %s event%s lost%s%s", format_count(lost).text,
-		    lost == 1 ? " was" : "s were",
-		    results->run.damaged_batches ? ", the recording is damaged" : "",
-		    results->run.truncated ? ", and it was cut short" : "");
+	if (gaps)
+		say("The figures are lower bounds: %s", gaps);
 	if (results->quality.largest_scaled_wait)
 		say("Note: under load, short waits were sampled, so their times are estimates");
 	if (calls_are_estimated(&results->calls))

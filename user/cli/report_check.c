@@ -29,7 +29,6 @@ static bool print_verdict(const char *path, const struct results *results, u64 s
 {
 	const struct run *run = &results->run;
 	u64 damaged = results->quality.lost[LOSS_DAMAGED_BATCH];
-	u64 dropped = results_lost(results) - damaged;
 	bool is_damaged = run->damaged_batches || stray_bytes;
 
 	text_print(stdout, path);
@@ -44,9 +43,11 @@ static bool print_verdict(const char *path, const struct results *results, u64 s
 	if (run->truncated)
 		printf("  all after %s is missing, as the recording was cut short\n",
 		       format_utc(run->end_time).text);
-	if (dropped)
-		printf("  %s event%s lost while recording, which is no fault of the file\n",
-		       format_count(dropped).text, dropped == 1 ? " was" : "s were");
+	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
+		if (results->quality.lost[cause] && cause != LOSS_DAMAGED_BATCH)
+			printf("  lost while recording, which is no fault of the file: %s %s\n",
+			       format_count(results->quality.lost[cause]).text,
+			       loss_cause_name(cause)->meaning);
 	vec_for_each(note, &results->quality.notes) {
 		fputs("  note: ", stdout);
 		text_print(stdout, catalog_string(&results->catalog, *note));

@@ -1,6 +1,7 @@
 /* A Chrome trace, written as events come. All kinds of event share one clock: the run's. */
 #include "base/units.h"
 #include "format/export.h"
+#include "format/json_lower_bounds.h"
 #include "format/trace_calls.h"
 #include "format/trace_heap.h"
 #include "format/trace_samples.h"
@@ -137,6 +138,7 @@ static void describe_run(struct json *json, const struct results *results)
 	json_uint_member(json, "lost_events", results_lost(results));
 	json_uint_member(json, "damaged_batches", run->damaged_batches);
 	json_bool_member(json, "truncated", run->truncated);
+	json_lower_bounds(json, results);
 }
 
 static bool finish(struct sink *sink, struct error *error)

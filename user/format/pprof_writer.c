@@ -4,6 +4,7 @@
  */
 #include <zlib.h>
 
+#include "analysis/gaps.h"
 #include "format/export.h"
 #include "format/push_formats.h"
 #include "model/task_keys.h"
@@ -305,16 +306,15 @@ static void emit_run(struct pprof_writer *writer)
 	for (size_t i = 0; i < count; i++)
 		types[i] = &values[i];
 
-	u64 lost = results_lost(writer->results);
-	auto_free char *warning = xasprintf(
-		"%s too low: %" PRIu64 " events were lost%s",
-		writer->memory_values ? "Leak figures are unsure, and the others" : "Times are",
-		lost, run->truncated || run->damaged_batches ? ", and part of the recording" : "");
-	bool is_whole = !lost && !run->truncated && !run->damaged_batches;
+	auto_free char *gaps = describe_gaps(writer->results);
+	auto_free char *warning =
+		xasprintf("The figures are lower bounds%s: %s",
+			  results_doubt_leaks(writer->results) ? ", and those of leaks unsure" : "",
+			  gaps ?: "");
 	i64 comments[2];
 	size_t comment_count = 0;
 
-	if (!is_whole)
+	if (gaps)
 		comments[comment_count++] = add_string(writer, warning);
 	if (writer->results->quality.has_trimmed_stacks)
 		comments[comment_count++] = add_string(

@@ -1,4 +1,5 @@
 /* Events as rows, written as they come. What an event refers to is written on its first use. */
+#include "analysis/lower_bounds.h"
 #include "base/units.h"
 #include "format/call_fields.h"
 #include "format/export.h"
@@ -23,7 +24,7 @@ enum sql_table {
 #define TWELVE_VALUES ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
 
 static const char *const insert_statements[TABLE_COUNT] = {
-	[RUN] = "INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	[RUN] = "INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	[MODULES] = "INSERT INTO modules VALUES (?, ?, ?, ?)",
 	[FRAMES] = "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
 	[STACKS] = "INSERT INTO stacks VALUES (?, ?, ?, ?)",
@@ -319,6 +320,7 @@ static void write_run(struct sqlite_export *export)
 	const u64 *ends = results->quality.stack_ends;
 	struct weight total = results->cpu.total;
 	struct label start = format_utc(run->start_time);
+	auto_free char *lower_bounds = join_lower_bounds(results);
 
 	INSERT(export, RUN, text(run->start_time ? start.text : NULL), nonzero(run->start_time),
 	       nonzero(run_duration(run)), nonzero(run->frequency_hz), number(total.count),
@@ -326,7 +328,7 @@ static void write_run(struct sqlite_export *export)
 	       number_if(results_know_cpu_time(results), total.amount),
 	       number(results_lost(results)), number(run->damaged_batches), number(run->truncated),
 	       number(run->is_command), string(export, run->target), string(export, run->host),
-	       string(export, run->kernel), string(export, run->sampler));
+	       string(export, run->kernel), string(export, run->sampler), text(lower_bounds));
 }
 
 static void execute(struct sqlite_export *export, const char *sql)

@@ -1,6 +1,7 @@
 /*
  * One section of the summary as RFC 4180 CSV, which a spreadsheet takes as text and numbers only.
  */
+#include "analysis/lower_bounds.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "format/call_fields.h"
@@ -103,6 +104,7 @@ static void print_run(FILE *out, const struct summary *summary)
 	const struct results *results = summary->results;
 	const struct run *run = &results->run;
 	const u64 *ends = results->quality.stack_ends;
+	auto_free char *lower_bounds = join_lower_bounds(results);
 	const u64 figures[] = {
 		run->lacks_duration ? UNKNOWN_NUMBER : run_duration(run),
 		run->frequency_hz ?: UNKNOWN_NUMBER,
@@ -114,14 +116,14 @@ static void print_run(FILE *out, const struct summary *summary)
 	};
 
 	fputs("start_time,duration_ns,frequency_hz,samples,complete_stacks,cpu_ns,lost_events,"
-	      "damaged_batches,truncated" LINE_END,
+	      "damaged_batches,truncated,lower_bounds" LINE_END,
 	      out);
 	fputs(run->start_time ? format_utc(run->start_time).text : "", out);
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
 		fputc(',', out);
 		print_cell(out, summary, COLUMN_COUNT, (union cell){.number = figures[i]});
 	}
-	fprintf(out, ",%s" LINE_END, run->truncated ? "true" : "false");
+	fprintf(out, ",%s,%s" LINE_END, run->truncated ? "true" : "false", lower_bounds);
 }
 
 static const char *usual_view(const struct summary *summary)

@@ -1,7 +1,9 @@
+#include "analysis/lower_bounds.h"
 #include "base/json.h"
 #include "base/units.h"
 #include "format/call_fields.h"
 #include "format/json_labels.h"
+#include "format/json_lower_bounds.h"
 #include "format/summary_formats.h"
 
 #define SUMMARY_VERSION 1
@@ -140,6 +142,8 @@ static void write_quality(struct json *json, const struct results *results)
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
 		if (quality->lost[cause])
 			json_uint_member(json, loss_cause_name(cause)->key, quality->lost[cause]);
+	if (stacks_without_callers(results))
+		json_uint_member(json, WITHOUT_CALLERS_KEY, stacks_without_callers(results));
 	json_end_object(json);
 
 	json_string(json, "notes");
@@ -166,6 +170,7 @@ static void write_run(struct json *json, const struct results *results)
 	json_uint_member(json, "lost_events", results_lost(results));
 	json_bool_member(json, "truncated", run->truncated);
 	write_estimated(json, results);
+	json_lower_bounds(json, results);
 	if (run->rested_ns) {
 		json_uint_member(json, "sampled_ns",
 				 run_duration(run) - min_u64(run_duration(run), run->rested_ns));

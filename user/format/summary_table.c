@@ -1,5 +1,6 @@
 #include "analysis/coroutine_views.h"
 #include "analysis/heap_views.h"
+#include "analysis/lower_bounds.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "format/summary_formats.h"
@@ -80,7 +81,7 @@ static void drop_trunk(struct table *table, const struct call_tree *tree, size_t
 }
 
 static void print_functions(const struct page *page, const struct table *table,
-			    struct text_layout layout)
+			    struct text_layout layout, const char *mark)
 {
 	struct text_layout running = layout;
 	struct table by_total;
@@ -89,7 +90,7 @@ static void print_functions(const struct page *page, const struct table *table,
 			       table_row(table, running.rows)[FUNCTION_SELF_SAMPLES].number;)
 		running.rows++;
 	print_text_table(page->out, table, running);
-	fputs("\nFunctions by total time, with what they call\n", page->out);
+	fprintf(page->out, "\nFunctions by total time, with what they call%s\n", mark);
 	summary_functions_by_total(page->summary, &by_total);
 	drop_trunk(&by_total, &page->summary->tree, layout.rows);
 	print_text_table(page->out, &by_total, layout);
@@ -116,6 +117,8 @@ static void print_section(const struct page *page, const struct section *section
 {
 	const struct view_options *options = page->summary->options;
 	struct text_layout layout = {options->top ?: section->terminal_rows, page->width};
+	bool is_short = section_is_lower_bound(page->summary->results, section);
+	const char *mark = is_short ? " [lower bounds]" : "";
 	struct table table;
 
 	summary_table(page->summary, section, &table);
@@ -132,12 +135,16 @@ static void print_section(const struct page *page, const struct section *section
 		if ((section->columns == call_columns || section->columns == coroutine_columns) &&
 		    calls_are_estimated(&page->summary->results->calls))
 			fputs(" [estimated]", page->out);
+		/* Self time needs no callers. */
+		if (strcmp(section->name, "functions") != 0 ||
+		    type_is_lower_bound(page->summary->results, PROFILE_DEFAULT))
+			fputs(mark, page->out);
 		if (table_rows(&table) > layout.rows && section->fill != fill_curve)
 			fprintf(page->out, " (top %zu of %s)", layout.rows,
 				format_count(table_rows(&table)).text);
 		fputc('\n', page->out);
 		if (!strcmp(section->name, "functions"))
-			print_functions(page, &table, layout);
+			print_functions(page, &table, layout, mark);
 		else if (!strcmp(section->name, "paths"))
 			print_paths(page, &table, layout.rows);
 		else if (lists_slowest(section))
@@ -151,7 +158,8 @@ static void print_section(const struct page *page, const struct section *section
 		if (section->columns == call_columns)
 			print_histograms(page->out, &table, options->view ? layout.rows : 1);
 	} else if (options->view && !results_are_empty(page->summary->results)) {
-		fprintf(page->out, "\n%s: none\n", section->title);
+		fprintf(page->out, "\n%s: %s\n", section->title,
+			is_short ? "not known; see Lost, below" : "none");
 	}
 	table_deinit(&table);
 }

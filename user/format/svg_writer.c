@@ -133,7 +133,7 @@ bool write_svg(const struct export_request *request, struct error *error)
 
 	write_subtitle(&subtitle, results);
 	if (gaps)
-		append(&warnings, xasprintf("Incomplete: %s\n", gaps));
+		append(&warnings, xasprintf("Lower bounds: %s\n", gaps));
 	grouped_tree_init(&tree, request->results, request->options->group_by);
 
 	const struct flame_graph graph = {

@@ -2,6 +2,7 @@
 
 #include "analysis/build_names.h"
 #include "analysis/coroutine_views.h"
+#include "analysis/lower_bounds.h"
 #include "analysis/rests.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -113,6 +114,8 @@ void print_run_heading(FILE *out, const struct summary *summary)
 		print_coroutine_totals(out, summary);
 	if (results->run.has_calls || results->run.has_zones)
 		print_call_totals(out, summary);
+	if (totals_are_lower_bounds(results))
+		fputs("These totals are lower bounds; see Lost, below\n", out);
 	if (rests)
 		fprintf(out, "Note: %s\n", rests);
 	if (results->run.skipped_ns)
@@ -160,18 +163,21 @@ static void print_losses(FILE *out, const struct summary *summary)
 {
 	const struct results *results = summary->results;
 	const struct run *run = &results->run;
+	u64 broken = stacks_without_callers(results);
 
-	if (!results_lost(results) && !run->truncated && !run->damaged_batches) {
+	if (!results_lost(results) && !broken && !run->truncated && !run->damaged_batches) {
 		fputs(run->lacks_timeline ? "Lost: not known, as other tools' formats do not say\n"
 					  : "Lost: nothing\n",
 		      out);
 		return;
 	}
-	fputs("Lost, so the figures above are too low:\n", out);
+	fputs("Lost, so the marked figures may be too low:\n", out);
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
 		if (results->quality.lost[cause])
 			fprintf(out, "  %9s  %s\n", format_count(results->quality.lost[cause]).text,
 				loss_cause_name(cause)->meaning);
+	if (broken)
+		fprintf(out, "  %9s  " WITHOUT_CALLERS "\n", format_count(broken).text);
 	if (run->damaged_batches)
 		fprintf(out,
 			"  %9s  damaged batch%s skipped; names defined there show as [unknown]\n",

@@ -79,6 +79,10 @@ const struct code_name *stack_end_name(enum stack_end end)
 					 "reached a file that would have taken too long to read"},
 		[STACK_PYTHON_NOT_READ] = {"python_not_read",
 					   "has Python frames that could not be read"},
+		[STACK_FELL_BEHIND] = {"fell_behind",
+				       "not copied, as profbpf had fallen behind with such copies"},
+		[STACK_HELD_UP] = {"held_up",
+				   "not taken, as too many threads were preempted in probes"},
 		[STACK_TRIMMED] = {"trimmed",
 				   "trimmed of outer frames, to stay within --max-memory"},
 	};
@@ -111,7 +115,11 @@ const struct code_name *loss_cause_name(enum loss_cause cause)
 				  "hits of probes, while profbpf was stopped or got no CPU"},
 		[LOSS_SKIPPED] = {"skipped", "execs and exits on the host that the kernel did not "
 					     "show; some may be a target's"},
-		[LOSS_UNPROBED] = {"unprobed", "processes that ran before their probes were in"},
+		[LOSS_UNPROBED] = {"unprobed", "processes that ran code which had no probes yet"},
+		[LOSS_FELL_BEHIND] = {"fell_behind",
+				      "events, as profbpf fell too far behind; try a lower -F, "
+				      "fewer probes or a higher --max-memory"},
+		[LOSS_HELD_UP] = {"held_up", "events, as threads were preempted in probes"},
 		[LOSS_UNSEEN_COROUTINES] = {"unseen_coroutines",
 					    "processes with coroutines that profbpf cannot see"},
 		[LOSS_UNSEEN_ALLOCATIONS] = {"unseen_allocations",

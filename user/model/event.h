@@ -142,6 +142,8 @@ enum loss_cause {
 	LOSS_UNPROBED = 11,
 	LOSS_UNSEEN_COROUTINES = 12,
 	LOSS_UNSEEN_ALLOCATIONS = 13,
+	LOSS_FELL_BEHIND = 14,
+	LOSS_HELD_UP = 15,
 	LOSS_CAUSE_LIMIT,
 };
 
@@ -302,6 +304,23 @@ static inline enum stack_end sample_stack_end(const struct event *sample)
 	u32 end = sample->flags & SAMPLE_END_MASK;
 
 	return end < STACK_END_LIMIT ? end : STACK_END_UNKNOWN;
+}
+
+/* It could have been unwound, but profbpf had no room or time for that. */
+static inline bool stack_was_dropped(enum stack_end end)
+{
+	return end == STACK_RING_FULL || end == STACK_FELL_BEHIND || end == STACK_HELD_UP;
+}
+
+static inline bool stack_lacks_callers(enum stack_end end)
+{
+	return end != STACK_END_UNKNOWN && end != STACK_COMPLETE && end != STACK_NO_USER_STACK;
+}
+
+static inline bool loss_counts_processes(enum loss_cause cause)
+{
+	return cause == LOSS_UNTRACKED_PROCESS ||
+	       (cause >= LOSS_UNPROBED && cause <= LOSS_UNSEEN_ALLOCATIONS);
 }
 
 static inline enum loss_cause loss_cause_of(const struct event *loss)

@@ -50,7 +50,7 @@ function listFindings(run) {
   const losses = listLosses(run);
   const noLoss = run.isImported
     ? "Other tools' formats do not say what was lost."
-    : "Nothing was lost.";
+    : "No event was lost.";
   return [
     ...(losses.length ? losses.map((loss) => `Lost: ${loss}.`) : [noLoss]),
     run.completeStacks &&
@@ -77,11 +77,11 @@ function listWarnings(run) {
   return [
     run.truncated && "The recording was cut short.",
     run.damagedBatches && "Parts of the recording are damaged.",
-    run.lost.length && "Events were lost, so the figures may be too low.",
+    run.lost.length && "Something was lost, so the figures are lower bounds.",
     run.rests && `Note: ${run.rests}.`,
     run.doubtsLeaks && "The figures of live memory are unsure.",
     run.completeStacks < NEARLY_ALL * judged &&
-      `${formatShare(broken, run.samples)} of the stacks are incomplete, so callers' totals are too low.`,
+      `${formatShare(broken, run.samples)} of the stacks are incomplete, so callers' totals are lower bounds.`,
     run.waitedInCompleteStacks < NEARLY_ALL * run.waited &&
       "Some of the time off the CPU has incomplete stacks.",
     run.notes.length && `Note: ${shorten(run.notes[0], 200)}.`,
