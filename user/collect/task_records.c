@@ -15,6 +15,14 @@ void append_note(struct buffer *records, const char *format, ...)
 	append_record(records, &record.header, RECORD_NOTE, sizeof(record));
 }
 
+void append_loss(struct buffer *records, enum loss_cause cause, u32 pid, const char *note)
+{
+	struct note_record record = {{monotonic_now(), .pid = pid, .tid = pid}, cause};
+
+	snprintf(record.text, sizeof(record.text), "%s", note);
+	append_record(records, &record.header, RECORD_LOSS, sizeof(record));
+}
+
 static int compare_times(const void *left, const void *right)
 {
 	const struct record_header *a = *(const struct record_header *const *)left;

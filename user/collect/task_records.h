@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/records.h"
+#include "model/event.h"
 #include "os/mapped_file.h"
 #include "os/places.h"
 
@@ -15,6 +16,7 @@ enum task_record_kind {
 	RECORD_PLACE,
 	RECORD_IDLE,
 	RECORD_NOTE,
+	RECORD_LOSS,
 	RECORD_OTEL_CONTEXT,
 	RECORD_PROBE_COST,
 	RECORD_TAKEN_OFF,
@@ -83,6 +85,7 @@ struct otel_context_record {
 
 struct note_record {
 	struct record_header header;
+	u64 cause; /* of a RECORD_LOSS */
 	char text[512];
 };
 
@@ -95,6 +98,8 @@ static inline void append_record(struct buffer *records, struct record_header *h
 }
 
 void append_note(struct buffer *records, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Of a process, as live_losses_add() has it. The note may be empty. */
+void append_loss(struct buffer *records, enum loss_cause cause, u32 pid, const char *note);
 
 typedef VEC(const struct record_header *) record_list;
 

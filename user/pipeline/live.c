@@ -75,6 +75,7 @@ void live_destroy(struct live *live)
 	namer_deinit(&live->namer);
 	python_stacks_deinit(&live->naming.python);
 	live_labels_deinit(&live->labels);
+	live_losses_deinit(&live->losses);
 	live_waits_deinit(&live->waits);
 	shared_stacks_deinit(&live->shared_stacks);
 	live_tasks_deinit(&live->tasks);
@@ -91,6 +92,7 @@ static void tell_of_exit(void *context, u32 pid, const struct live_process *proc
 	struct record_header record = {.time = live->reached, .pid = pid, .tid = pid};
 	struct event event = event_for(live, &record, EVENT_EXIT);
 
+	live_losses_forget(&live->losses, pid);
 	if (process->task.was_announced)
 		live_deliver(live, &event);
 }

@@ -198,6 +198,7 @@ static void take_turn(struct live *live, const struct record_header *record)
 		live_probes_flush(&live->probes, record->time - 1, true);
 		live_probes_recall_taken_off(&live->probes, record->time - 1);
 		live->on_window(live->window_context, unix_time(live, record->time));
+		live_losses_repeat(live, record->time);
 		return;
 	}
 	live_deliver_rest(live, record->time);
@@ -243,6 +244,10 @@ void live_take_record(void *context, const struct record_header *record)
 		break;
 	case RECORD_NOTE:
 		live_deliver_own_note(live, ((const struct note_record *)record)->text);
+		break;
+	case RECORD_LOSS:
+		live_losses_add(live, ((const struct note_record *)record)->cause, record->pid,
+				((const struct note_record *)record)->text);
 		break;
 	case RECORD_PROBE:
 		live_probes_take(&live->probes, whole);

@@ -6,6 +6,7 @@
 
 #include "pipeline/gate.h"
 #include "pipeline/live.h"
+#include "pipeline/live_losses.h"
 #include "pipeline/live_memory.h"
 #include "pipeline/live_probes.h"
 #include "pipeline/live_waits.h"
@@ -26,6 +27,7 @@ struct live {
 	struct live_waits waits;
 	struct live_labels labels;
 	struct live_probes probes;
+	struct live_losses losses;
 	struct live_memory memory;
 	struct namer namer;
 	struct stack_naming naming;
