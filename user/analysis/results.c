@@ -55,6 +55,7 @@ static void take_sample(struct results *results, const struct event *sample, u32
 	profile_add(&results->cpu, profile_entry_of(sample, thread));
 	count_up(&quality->stack_ends[sample_stack_end(sample)], count);
 	count_up(&quality->unwound_in_bpf, sample->flags & SAMPLE_UNWOUND_IN_BPF ? count : 0);
+	count_up(&quality->saturated, sample->flags & SAMPLE_IS_SATURATED ? count : 0);
 	count_up(&quality->late, sample->flags & SAMPLE_LATE ? count : 0);
 }
 
@@ -85,6 +86,21 @@ static void take_loss(struct results *results, const struct event *loss)
 	count_up(&results->quality.lost[loss_cause_of(loss)], loss->value);
 	if (loss_cause_of(loss) == LOSS_DAMAGED_BATCH)
 		count_up(&results->run.damaged_batches, loss->count ?: 1);
+}
+
+/* Of merged runs, the first that went wrong counts. */
+static void take_exit(struct results *results, const struct event *exit)
+{
+	struct run *run = &results->run;
+
+	if (!(exit->flags & EXIT_OF_COMMAND)) {
+		tasks_observe(&results->tasks, exit);
+	} else if (exit->flags & COMMAND_RUNS_ON) {
+		run->command_ran_on = true;
+	} else if (!command_has_failed(run) && (exit->value || !run->has_exit_status)) {
+		run->has_exit_status = true;
+		run->exit_status = min_u64(exit->value, UINT8_MAX);
+	}
 }
 
 static void take_note(struct quality *quality, u32 text)
@@ -155,6 +171,9 @@ void results_take(struct results *results, const struct event *event)
 		break;
 	case EVENT_NOTE:
 		take_note(&results->quality, event->text);
+		break;
+	case EVENT_EXIT:
+		take_exit(results, event);
 		break;
 	default:
 		tasks_observe(&results->tasks, event);

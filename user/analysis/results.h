@@ -18,7 +18,7 @@ struct quality {
 	u64 largest_scaled_wait;	 /* 0 if every wait was recorded as it was */
 	u64 waits_without_callers;
 	u64 unwound_in_bpf;
-	u64 late;
+	u64 late, saturated;
 	u64 lost[LOSS_CAUSE_LIMIT];
 	bool has_trimmed_stacks;
 	bool is_streamed;

@@ -9,7 +9,8 @@ enum exit_status {
 	EXIT_DONE = 0,
 	EXIT_FAILED = 1,
 	EXIT_USAGE = 2,
-	EXIT_THRESHOLD = 3, /* diff found what --fail-above forbids */
+	EXIT_THRESHOLD = 3,    /* diff found what --fail-above forbids */
+	EXIT_INCONCLUSIVE = 4, /* or cannot tell whether it is there */
 };
 
 /* Each takes its own name as argv[0], and returns the exit status. */

@@ -268,6 +268,7 @@ static int record(struct record_options *options, struct stream *stream, struct 
 	follow_run(session,
 		   !(options->outputs.is_streamed_to_standard_output && isatty(STDOUT_FILENO)) &&
 			   !options->target.collector.keep_last_ns);
+	session_note_command(session);
 
 	bool succeeded = outputs_finish(&options->outputs, stream, &error);
 	bool has_matched = session_verdict(session, succeeded ? &error : NULL);

@@ -319,6 +319,23 @@ bool session_release_command(struct session *session, struct error *error)
 	return !session->command.pid || command_release(&session->command, error);
 }
 
+void session_note_command(struct session *session)
+{
+	if (!session->command.pid)
+		return;
+
+	int status = command_peek(&session->command);
+	struct event end = {.time = session->stream->results.run.end_time,
+			    .kind = EVENT_EXIT,
+			    .flags = EXIT_OF_COMMAND | (status < 0 ? COMMAND_RUNS_ON : 0),
+			    .pid = status < 0 ? 0 : session->command.pid,
+			    .value = status < 0 ? 0 : status};
+
+	/* Up to --stop-at, it has done all the work that was asked for. */
+	if (status >= 0 || !session->target->collector.probes.stop_at.count)
+		stream_deliver(session->stream, &end);
+}
+
 int session_await_command(struct session *session)
 {
 	struct command *command = &session->command;

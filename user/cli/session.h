@@ -46,6 +46,8 @@ bool session_list_probes(struct session *session, FILE *out, enum list_format fo
 			 struct error *error);
 /* Lets the command run, if there is one. */
 bool session_release_command(struct session *session, struct error *error);
+/* After the last step: tells the stream what has become of it. */
+void session_note_command(struct session *session);
 /* Takes everything out of the kernel. */
 void session_detach(struct session *session);
 /* The command's status, once it has one. EXIT_DONE without a command, or if we leave it running. */

@@ -197,6 +197,11 @@ static void write_details(struct event_dump *dump, const struct event *event)
 		text_member(dump, "name",
 			    innermost_frame_of(&dump->results->catalog, event->stack)->name);
 		break;
+	case EVENT_EXIT:
+		if (event->flags & EXIT_OF_COMMAND)
+			json_known_member(&dump->json, "exit_status", event->value,
+					  !(event->flags & COMMAND_RUNS_ON));
+		break;
 	case EVENT_NOTE:
 		text_member(dump, "text", event->text);
 		break;

@@ -3,7 +3,9 @@
  * protobuf-c would first build the whole profile, at fifty times its size if the file is hostile.
  */
 #include "base/text.h"
+#include "base/units.h"
 #include "format/import.h"
+#include "format/pprof_comments.h"
 #include "recording/layout.h"
 
 #define MAX_PROFILE_SIZE (256 * MIB) /* unpacked */
@@ -224,11 +226,41 @@ static void read_period_type(struct pprof_reader *reader, struct bytes message)
 	reader->period_ns = cpu_time_unit(reader, &type); /* until the period is known */
 }
 
+/* What our own comment says of CPU samples. Stacks without their callers leave the total right. */
+static u64 count_lost(const char *comment)
+{
+	const char *words = strstr(comment, " events lost") ?: strstr(comment, " event lost");
+	u64 count = 0;
+
+	if (!words)
+		return strstr(comment, "damaged") || strstr(comment, "cut short");
+	for (u64 unit = 1; *--words != ' '; unit *= *words == ',' ? 1 : 10)
+		count += *words == ',' ? 0 : unit * (*words - '0');
+	return count;
+}
+
+static void read_comment(struct pprof_reader *reader, u32 text)
+{
+	const char *comment = catalog_string(reader->catalog, text);
+	u64 number;
+
+	if (starts_with(comment, COMMENT_OF_STATUS) &&
+	    parse_number(comment + strlen(COMMENT_OF_STATUS), 1, UINT8_MAX, &number)) {
+		vec_push(&reader->import->events,
+			 {.kind = EVENT_EXIT, .flags = EXIT_OF_COMMAND, .value = number});
+		return;
+	}
+	vec_push(&reader->import->events, {.kind = EVENT_NOTE, .text = text});
+	if (starts_with(comment, COMMENT_OF_LOSS) && count_lost(comment))
+		vec_push(&reader->import->events, {.kind = EVENT_LOSS,
+						   .flags = LOSS_BEFORE_EXPORT,
+						   .value = count_lost(comment)});
+}
+
 static void read_comments(struct pprof_reader *reader, struct bytes list)
 {
 	while (list.size && reader->import->events.count < MAX_NOTES / 2)
-		vec_push(&reader->import->events,
-			 {.kind = EVENT_NOTE, .text = string_at(reader, bytes_varint(&list))});
+		read_comment(reader, string_at(reader, bytes_varint(&list)));
 }
 
 static void read_mapping(struct pprof_reader *reader, struct bytes message)

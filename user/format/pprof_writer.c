@@ -6,6 +6,7 @@
 
 #include "analysis/gaps.h"
 #include "format/export.h"
+#include "format/pprof_comments.h"
 #include "format/push_formats.h"
 #include "model/task_keys.h"
 #include "pprof.pb-c.h"
@@ -308,12 +309,15 @@ static void emit_run(struct pprof_writer *writer)
 
 	auto_free char *gaps = describe_gaps(writer->results);
 	auto_free char *warning =
-		xasprintf("The figures are lower bounds%s: %s",
+		xasprintf(COMMENT_OF_LOSS "%s: %s",
 			  results_doubt_leaks(writer->results) ? ", and those of leaks unsure" : "",
 			  gaps ?: "");
-	i64 comments[2];
+	auto_free char *status = xasprintf(COMMENT_OF_STATUS "%u", run->exit_status);
+	i64 comments[3];
 	size_t comment_count = 0;
 
+	if (run->exit_status)
+		comments[comment_count++] = add_string(writer, status);
 	if (gaps)
 		comments[comment_count++] = add_string(writer, warning);
 	if (writer->results->quality.has_trimmed_stacks)

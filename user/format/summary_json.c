@@ -183,6 +183,7 @@ static void write_run(struct json *json, const struct results *results)
 	write_waits(json, results);
 	json_string_member(json, "type", results_type_name(results)->key);
 	text_or_null(json, "target", catalog_string(&results->catalog, run->target));
+	json_known_member(json, "exit_status", run->exit_status, run->has_exit_status);
 	text_or_null(json, "host", catalog_string(&results->catalog, run->host));
 	text_or_null(json, "kernel", catalog_string(&results->catalog, run->kernel));
 	text_or_null(json, "event", catalog_string(&results->catalog, run->sampler));

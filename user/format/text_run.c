@@ -104,6 +104,11 @@ void print_run_heading(FILE *out, const struct summary *summary)
 		text_print(out, catalog_string(&results->catalog, results->run.target));
 		fputc('\n', out);
 	}
+	if (results->run.exit_status) {
+		auto_free char *status = describe_exit_status(&results->run);
+
+		fprintf(out, "The command ended with %s\n", status);
+	}
 	if (!results->run.lacks_cpu)
 		print_cpu_total(out, summary);
 	if (results->run.has_waits)

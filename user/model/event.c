@@ -124,6 +124,9 @@ const struct code_name *loss_cause_name(enum loss_cause cause)
 					    "processes with coroutines that profbpf cannot see"},
 		[LOSS_UNSEEN_ALLOCATIONS] = {"unseen_allocations",
 					     "processes with allocations that profbpf cannot see"},
+		[LOSS_STRAY_LINE] = {"stray_line", "lines of a folded file that have no count"},
+		[LOSS_BEFORE_EXPORT] = {"before_export",
+					"events or more, in the run that this pprof file is of"},
 		[LOSS_UNTRACKED_THREAD] = {"untracked_thread",
 					   "waits, as there was no room to follow their threads"},
 	};

@@ -21,7 +21,8 @@ enum event_kind {
 	EVENT_PROCESS = 2,
 	/* From here on `tid` is named `text`. */
 	EVENT_THREAD = 3,
-	/* The process `pid` ended a while ago, and will have no more events. */
+	/* The process `pid` ended a while ago, and will have no more events; see EXIT_OF_COMMAND.
+	 */
 	EVENT_EXIT = 4,
 	/* `value` things were lost; `flags` is an enum loss_cause. Damage spans `count` batches. */
 	EVENT_LOSS = 5,
@@ -75,6 +76,10 @@ enum event_kind {
 
 #define GAP_IS_REST 1 /* a flag: the windows around it stand for its time too */
 
+/* The flags of an EVENT_EXIT that only tells, at the run's end, what became of its command. */
+#define EXIT_OF_COMMAND 1 /* `value` is its status, as a shell gives it */
+#define COMMAND_RUNS_ON 2 /* beside that: it has none yet, and `pid` is 0 */
+
 #define MAX_NOTES 100 /* distinct ones that are kept */
 
 enum sample_flag {
@@ -86,6 +91,8 @@ enum sample_flag {
 	WAIT_GOES_ON = 1 << 12, /* the thread is still waiting */
 	WAIT_IS_SCALED =
 		1 << 13, /* it stands for `count` short ones, which took `value` together */
+	/* Only of a CPU sample: lately its thread has hardly slept, or the targets fill its CPU. */
+	SAMPLE_IS_SATURATED = 1 << 14,
 };
 
 /* The low bits are as for a sample. If they are 0, the stack is only the function itself. */
@@ -144,6 +151,8 @@ enum loss_cause {
 	LOSS_UNSEEN_ALLOCATIONS = 13,
 	LOSS_FELL_BEHIND = 14,
 	LOSS_HELD_UP = 15,
+	LOSS_STRAY_LINE = 16,
+	LOSS_BEFORE_EXPORT = 17,
 	LOSS_CAUSE_LIMIT,
 };
 

@@ -1,6 +1,13 @@
 #include "model/run.h"
 
+#include <signal.h>
+#include <string.h>
+
+#include "base/alloc.h"
 #include "base/vec.h"
+
+#define SIGNALLED 128 /* and the signal's number */
+#define TIMED_OUT 124 /* by timeout(1) */
 
 struct span {
 	u64 start, end;
@@ -94,4 +101,28 @@ struct run runs_merged(const struct run *runs, size_t count, u64 from, u64 to)
 	merged.end_time = max_u64(merged.start_time, min_u64(merged.end_time, to));
 	merged.unrecorded_ns = unrecorded(runs, count, merged.start_time, merged.end_time);
 	return merged;
+}
+
+static bool is_status_of_stop(int status)
+{
+	return status == TIMED_OUT || status == SIGNALLED + SIGINT || status == SIGNALLED + SIGTERM;
+}
+
+bool command_was_stopped(const struct run *run)
+{
+	return run->command_ran_on || is_status_of_stop(run->exit_status);
+}
+
+bool command_has_failed(const struct run *run)
+{
+	return run->exit_status && !is_status_of_stop(run->exit_status);
+}
+
+char *describe_exit_status(const struct run *run)
+{
+	const char *name =
+		run->exit_status > SIGNALLED ? sigabbrev_np(run->exit_status - SIGNALLED) : NULL;
+
+	return name ? xasprintf("status %u (SIG%s)", run->exit_status, name)
+		    : xasprintf("status %u", run->exit_status);
 }

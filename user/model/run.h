@@ -26,6 +26,10 @@ struct run {
 	u32 sampler;	    /* "cpu-clock" or "cycles" */
 	u32 host, boot_id, kernel;
 
+	/* What became of the command, by the events. */
+	bool has_exit_status, command_ran_on;
+	u8 exit_status; /* as a shell gives it */
+
 	/* What is known to be missing from a file. */
 	bool truncated;
 	u64 damaged_batches; /* counted from the events, as they are met */
@@ -65,6 +69,12 @@ static inline double run_scale(const struct run *run)
 	return duration > run->rested_ns ? (double)duration / (double)(duration - run->rested_ns)
 					 : 1;
 }
+
+/* From outside and before its work was done, as a server is. -d does that to the recording. */
+bool command_was_stopped(const struct run *run);
+bool command_has_failed(const struct run *run);
+/* "status 1", or "status 139 (SIGSEGV)". The caller frees it. */
+char *describe_exit_status(const struct run *run);
 
 /*
  * What several runs make up together, within the Unix times from `from` to before `to`. The facts

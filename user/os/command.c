@@ -164,6 +164,16 @@ int command_reap(struct command *command)
 	return exit_status_of(status);
 }
 
+int command_peek(const struct command *command)
+{
+	siginfo_t ended = {0};
+
+	if (waitid(P_PID, command->pid, &ended, WEXITED | WNOHANG | WNOWAIT) || !ended.si_pid)
+		return -1;
+	return exit_status_of(ended.si_code == CLD_EXITED ? W_EXITCODE(ended.si_status, 0)
+							  : W_EXITCODE(0, ended.si_status));
+}
+
 void command_deinit(struct command *command)
 {
 	if (command->pid && command->channel >= 0) {

@@ -21,6 +21,8 @@ bool command_prepare(struct command *command, char *const *argv, char *const *se
 bool command_release(struct command *command, struct error *error);
 /* The status as a shell gives it. The command must have exited, or be about to. */
 int command_reap(struct command *command);
+/* The same without reaping it, or -1 while it runs. */
+int command_peek(const struct command *command);
 /* A command that was never released ends without running. One that was runs on. */
 void command_deinit(struct command *command);
 

@@ -302,7 +302,8 @@ void filter_take(struct filter *filter, const struct event *event)
 			stream_deliver(filter->stream, event);
 		break;
 	case EVENT_EXIT:
-		if (map_get(&filter->named_processes, pair_key(event->source, event->pid)))
+		if (event->flags & EXIT_OF_COMMAND ||
+		    map_get(&filter->named_processes, pair_key(event->source, event->pid)))
 			stream_deliver(filter->stream, event);
 		break;
 	default: /* No one knows whose the lost events were, and notes may come from before the

@@ -70,6 +70,7 @@ void live_destroy(struct live *live)
 	if (!live)
 		return;
 	stack_copies_deinit(&live->copies);
+	vec_deinit(&live->cpus);
 	live_probes_deinit(&live->probes);
 	gate_deinit(&live->gate);
 	namer_deinit(&live->namer);

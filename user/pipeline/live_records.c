@@ -70,8 +70,8 @@ static void take_sample(struct live *live, const struct sample_record *sample)
 		return;
 
 	struct named_stack named = take_stack(live, sample, kernel);
-	u32 labels = live_labels_of_sample(
-		&live->labels, live_thread_of(&live->tasks, &sample->header), sample, named.stack);
+	struct live_thread *thread = live_thread_of(&live->tasks, &sample->header);
+	u32 labels = live_labels_of_sample(&live->labels, thread, sample, named.stack);
 	struct event event = {.time = sample->header.time,
 			      .kind = EVENT_CPU_SAMPLE,
 			      .value = sample->weight_ns,
@@ -84,6 +84,8 @@ static void take_sample(struct live *live, const struct sample_record *sample)
 		event.flags |= METHOD_GROWTH << BLOCK_METHOD_SHIFT;
 	} else {
 		event.age = rounded_interval(sample);
+		if (judge_saturation(&thread->utilization, &live->cpus, sample))
+			event.flags |= SAMPLE_IS_SATURATED;
 	}
 	trim_stack(&live->stream->trimmer, &event, 1);
 	live_deliver_for(live, &sample->header, &event);

@@ -32,6 +32,7 @@ struct live {
 	struct namer namer;
 	struct stack_naming naming;
 	struct stack_copies copies;
+	cpu_utilizations cpus;
 	u64 reached;			 /* the latest time that has been handed on */
 	u64 start_time, start_monotonic; /* what the two clocks read at one moment */
 	window_visitor *on_window;

@@ -4,6 +4,7 @@
 #include "collect/table_store.h"
 #include "collect/task_records.h"
 #include "pipeline/sample_stack.h"
+#include "pipeline/saturation.h"
 #include "runtime/otel_context.h"
 
 /* What processes and threads have in common. */
@@ -64,6 +65,7 @@ struct live_thread {
 	bool is_watched; /* or we have asked for it to be */
 	struct thread_waiting waiting;
 	struct thread_labels labels;
+	struct utilization utilization;
 	struct probe_stack probe_stack;
 	struct probe_stack heap_stack; /* the last that was its alone; the time is its ID */
 };
