@@ -34,6 +34,21 @@ static char *describe_setting(const struct option_setting *setting)
 	return xasprintf("--%s%s%s", setting->name, value ? "=" : "", value ?: "");
 }
 
+static void print_pushing(FILE *out, const struct board *board)
+{
+	u64 lost = board_lost_windows(board);
+
+	fprintf(out, "Pushed      up to %s, with %s retries and %s refusals\n",
+		format_utc(board->pushed_until).text, format_count(board->push_retries).text,
+		format_count(board->push_rejections).text);
+	if (lost)
+		fprintf(out, "            %s window%s did not arrive whole; the log says why\n",
+			format_count(lost).text, plural(lost));
+	if (board->push_repeats)
+		fprintf(out, "            %s request%s may have arrived twice\n",
+			format_count(board->push_repeats).text, plural(board->push_repeats));
+}
+
 static void print_status(FILE *out, const struct supervisor *supervisor, const char *trouble,
 			 const char *address)
 {
@@ -46,7 +61,7 @@ static void print_status(FILE *out, const struct supervisor *supervisor, const c
 		lost += board->lost[i];
 	fprintf(out, "State       %s, as PID %d since %s\n", daemon_phase_name(board->phase),
 		getpid(), format_utc(board->started_at).text);
-	if (*trouble && board->phase == DAEMON_RUNNING)
+	if (*trouble && (board->phase == DAEMON_RUNNING || board->phase == DAEMON_PAUSED))
 		fprintf(out, "Trouble     %s\n", trouble);
 	fputs("Target      ", out);
 	text_print(out, supervisor->target.message);
@@ -69,10 +84,7 @@ static void print_status(FILE *out, const struct supervisor *supervisor, const c
 	if (address)
 		fprintf(out, "Serving     http://%s/\n", address);
 	if (options->push_url)
-		fprintf(out, "Pushed      up to %s, with %s retries and %s refusals\n",
-			format_utc(board->pushed_until).text,
-			format_count(board->push_retries).text,
-			format_count(board->push_rejections).text);
+		print_pushing(out, board);
 }
 
 static void print_status_json(FILE *out, const struct supervisor *supervisor, const char *trouble,
@@ -114,6 +126,9 @@ static void print_status_json(FILE *out, const struct supervisor *supervisor, co
 			   options->push_url ? format_utc(board->pushed_until).text : NULL);
 	json_uint_member(&json, "push_retries", board->push_retries);
 	json_uint_member(&json, "push_rejections", board->push_rejections);
+	json_uint_member(&json, "push_repeats", board->push_repeats);
+	json_uint_member(&json, "push_windows", board->whole_windows);
+	json_uint_member(&json, "push_lost_windows", board_lost_windows(board));
 	json_end_object(&json);
 	json_deinit(&json);
 }

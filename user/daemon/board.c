@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "os/clock.h"
 #include "os/procfs.h"
 
@@ -43,10 +44,8 @@ const char *daemon_phase_name(enum daemon_phase phase)
 	return names[min_u64(phase, DAEMON_STOPPING)];
 }
 
-bool board_is_healthy(const struct board *board, struct buffer *reason)
+static void describe_recorder(const struct board *board, struct buffer *reason)
 {
-	if (board->phase == DAEMON_PAUSED)
-		return true;
 	if (board->phase != DAEMON_RUNNING)
 		buffer_text(reason, daemon_phase_name(board->phase));
 	else if (board->write_error)
@@ -54,7 +53,26 @@ bool board_is_healthy(const struct board *board, struct buffer *reason)
 			      describe_errno(board->write_error));
 	else if (monotonic_now() > board->alive_at + MAX_SILENCE)
 		buffer_text(reason, "the recorder is stuck");
+}
+
+bool board_is_healthy(const struct board *board, struct buffer *reason)
+{
+	if (board->phase != DAEMON_PAUSED)
+		describe_recorder(board, reason);
+	if (!reason->size && board->pushes)
+		buffer_format(reason, "%.*s", MAX_TROUBLE_SIZE,
+			      board->pusher_is_down ? "the pusher is not running"
+						    : board->push_trouble);
 	return !reason->size;
+}
+
+/* A reader may see parts of two texts, but never an empty one between them. */
+void board_set_push_trouble(struct board *board, const char *text)
+{
+	size_t size = text_whole_characters(bytes_of(text, strnlen(text, MAX_TROUBLE_SIZE - 1)));
+
+	board->push_trouble[size] = '\0';
+	memcpy(board->push_trouble, text, size);
 }
 
 /* A writer that was killed has left it odd. */

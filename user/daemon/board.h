@@ -35,12 +35,15 @@ struct board_tables {
 	struct series_table containers, labels, coroutines;
 };
 
-#define MAX_LOSS_CAUSES 16
+#define MAX_LOSS_CAUSES 32
+#define MAX_TROUBLE_SIZE 1024
 
 struct board {
 	/* The supervisor's. */
 	enum daemon_phase phase;
 	u64 started_at, restarts, stored_files, stored_bytes, failed_commands, skipped_commands;
+	u64 deleted_windows; /* by retention, before they were pushed */
+	bool pushes, pusher_is_down;
 
 	/* The recorder's. */
 	u64 alive_at; /* monotonic */
@@ -52,7 +55,10 @@ struct board {
 	struct board_tables tables;
 
 	/* The pusher's. */
-	u64 pushed_until, push_requests, push_retries, push_rejections;
+	u64 pushed_until, loaded_until; /* the window between the two is in its memory */
+	u64 whole_windows, torn_windows;
+	u64 push_requests, push_retries, push_rejections, push_repeats;
+	char push_trouble[MAX_TROUBLE_SIZE]; /* while it lasts; printable */
 
 	u64 own_cpu_ns[ROLE_COUNT], own_memory[ROLE_COUNT];
 };
@@ -64,6 +70,14 @@ void board_account(struct board *board, enum daemon_role role);
 const char *daemon_phase_name(enum daemon_phase phase);
 /* Whether it is doing what it was told to. If not, `reason` gets why. */
 bool board_is_healthy(const struct board *board, struct buffer *reason);
+
+void board_set_push_trouble(struct board *board, const char *text);
+
+/* Those of which the backend will never have all. */
+static inline u64 board_lost_windows(const struct board *board)
+{
+	return board->torn_windows + board->deleted_windows;
+}
 
 void board_begin_change(struct board *board);
 void board_end_change(struct board *board);

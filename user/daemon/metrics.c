@@ -295,6 +295,13 @@ void print_metrics(FILE *out, const struct board *board, size_t top, bool pushes
 	print_single(out, "push_rejections_total",
 		     "Requests that it refused for good, in whole or in part.",
 		     board->push_rejections);
-	print_single(out, "pushed_until_timestamp_seconds", "All before this has been pushed.",
-		     board->pushed_until);
+	print_single(out, "push_repeats_total",
+		     "Requests that were sent again, though it may have stored them.",
+		     board->push_repeats);
+	print_single(out, "push_windows_total", "Windows with samples that arrived whole.",
+		     board->whole_windows);
+	print_single(out, "push_lost_windows_total",
+		     "Windows of which some or all will never arrive.", board_lost_windows(board));
+	print_single(out, "pushed_until_timestamp_seconds",
+		     "All before this has been pushed, or counted as lost.", board->pushed_until);
 }

@@ -10,6 +10,7 @@
 
 #define CONNECT_SECONDS 10L
 #define REQUEST_SECONDS 30L
+#define POLLING_MS 1000
 #define MAX_REPLY_SIZE (64 * KIB)
 #define MAX_RETRY_AFTER 3600 /* seconds */
 
@@ -19,10 +20,16 @@
 #define CURL_FUNCTIONS(X) \
 	X(curl_easy_init) \
 	X(curl_easy_setopt) \
-	X(curl_easy_perform) \
 	X(curl_easy_getinfo) \
 	X(curl_easy_cleanup) \
 	X(curl_easy_strerror) \
+	X(curl_multi_init) \
+	X(curl_multi_add_handle) \
+	X(curl_multi_perform) \
+	X(curl_multi_poll) \
+	X(curl_multi_info_read) \
+	X(curl_multi_remove_handle) \
+	X(curl_multi_cleanup) \
 	X(curl_slist_append) \
 	X(curl_slist_free_all)
 // clang-format on
@@ -41,11 +48,20 @@ static const struct backend {
 		       {"Content-Type: application/x-protobuf", "Content-Encoding: gzip"}},
 };
 
+struct transfer {
+	CURL *handle;
+	struct curl_slist *headers;
+	struct buffer reply;
+	size_t body_size;
+	char failure[CURL_ERROR_SIZE];
+};
+
 struct push_client {
 	const struct daemon_options *options;
-	CURL *handle;
-	struct buffer own_headers, reply;
-	char failure[CURL_ERROR_SIZE];
+	CURLM *pool;
+	struct buffer own_headers;
+	struct transfer transfers[PUSH_LANES];
+	size_t under_way;
 };
 
 static size_t keep_reply(const char *data, size_t one, size_t size, void *context)
@@ -66,6 +82,26 @@ static char *endpoint_of(const struct daemon_options *options)
 	return xasprintf("%.*s%s", size, url, strstr(url, path) ? "" : path);
 }
 
+static void transfer_init(struct transfer *transfer, const struct daemon_options *options)
+{
+	auto_free char *url = endpoint_of(options);
+	CURL *handle = transfer->handle = must_exist(library.curl_easy_init());
+
+	library.curl_easy_setopt(handle, CURLOPT_URL, url);
+	library.curl_easy_setopt(handle, CURLOPT_USERAGENT, "profbpf/" PROFBPF_VERSION);
+	library.curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+	library.curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+	library.curl_easy_setopt(handle, CURLOPT_TIMEOUT, REQUEST_SECONDS);
+	library.curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, transfer->failure);
+	library.curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, keep_reply);
+	library.curl_easy_setopt(handle, CURLOPT_WRITEDATA, &transfer->reply);
+	library.curl_easy_setopt(handle, CURLOPT_SSLCERT, options->push_cert_file);
+	if (options->push_ca_file) {
+		library.curl_easy_setopt(handle, CURLOPT_CAINFO, options->push_ca_file);
+		library.curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
+	}
+}
+
 struct push_client *push_client_create(const struct daemon_options *options, struct error *error)
 {
 	struct push_client *client = NEW(struct push_client);
@@ -77,23 +113,9 @@ struct push_client *push_client_create(const struct daemon_options *options, str
 		push_client_destroy(client);
 		return NULL;
 	}
-
-	auto_free char *url = endpoint_of(options);
-	CURL *handle = client->handle = must_exist(library.curl_easy_init());
-
-	library.curl_easy_setopt(handle, CURLOPT_URL, url);
-	library.curl_easy_setopt(handle, CURLOPT_USERAGENT, "profbpf/" PROFBPF_VERSION);
-	library.curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
-	library.curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
-	library.curl_easy_setopt(handle, CURLOPT_TIMEOUT, REQUEST_SECONDS);
-	library.curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, client->failure);
-	library.curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, keep_reply);
-	library.curl_easy_setopt(handle, CURLOPT_WRITEDATA, &client->reply);
-	library.curl_easy_setopt(handle, CURLOPT_SSLCERT, options->push_cert_file);
-	if (options->push_ca_file) {
-		library.curl_easy_setopt(handle, CURLOPT_CAINFO, options->push_ca_file);
-		library.curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
-	}
+	for (size_t lane = 0; lane < PUSH_LANES; lane++)
+		transfer_init(&client->transfers[lane], options);
+	client->pool = must_exist(library.curl_multi_init());
 	return client;
 }
 
@@ -101,10 +123,13 @@ void push_client_destroy(struct push_client *client)
 {
 	if (!client)
 		return;
-	if (client->handle)
-		library.curl_easy_cleanup(client->handle);
+	for (size_t lane = 0; client->pool && lane < PUSH_LANES; lane++) {
+		library.curl_easy_cleanup(client->transfers[lane].handle);
+		buffer_deinit(&client->transfers[lane].reply);
+	}
+	if (client->pool)
+		library.curl_multi_cleanup(client->pool);
 	buffer_deinit(&client->own_headers);
-	buffer_deinit(&client->reply);
 	free(client);
 }
 
@@ -127,60 +152,118 @@ static struct curl_slist *list_headers(struct push_client *client)
 	return must_exist(list);
 }
 
-static bool is_worth_retrying(enum push_format format, long status)
+void push_client_send(struct push_client *client, size_t lane, struct bytes body)
 {
-	if (format == PUSH_OTLP)
-		return status == 429 || (status >= 502 && status <= 504);
-	return status == 408 || status == 429 || status >= 500;
+	struct transfer *transfer = &client->transfers[lane];
+
+	transfer->headers = list_headers(client);
+	transfer->reply.size = 0;
+	transfer->body_size = body.size;
+	library.curl_easy_setopt(transfer->handle, CURLOPT_HTTPHEADER, transfer->headers);
+	library.curl_easy_setopt(transfer->handle, CURLOPT_POSTFIELDSIZE, (long)body.size);
+	library.curl_easy_setopt(transfer->handle, CURLOPT_POSTFIELDS, body.data);
+	if (library.curl_multi_add_handle(client->pool, transfer->handle))
+		must_exist(NULL);
+	client->under_way++;
 }
 
-static struct push_reply judge(struct push_client *client, long status)
+static enum push_outcome outcome_of(enum push_format format, long status, const char *text)
 {
-	enum push_format format = client->options->push_format;
+	/* Pyroscope has no status of its own for a limit on size, or on the number of series. */
+	if (status == 413 || (status == 400 && (strstr(text, "exceeds the size limit") ||
+						strstr(text, "exceeds the samples count limit") ||
+						strstr(text, "payload size exceeds limit"))))
+		return PUSH_TOO_LARGE;
+	if (status == 429)
+		return strstr(text, "active series limit") ? PUSH_REJECTED : PUSH_THROTTLED;
+	if (status < 400 || status == 401 || (status >= 403 && status <= 407) || status == 415)
+		return PUSH_DENIED;
+	if (format == PUSH_OTLP)
+		return status >= 502 && status <= 504 ? PUSH_TRY_AGAIN : PUSH_REJECTED;
+	return status == 408 || status >= 500 ? PUSH_TRY_AGAIN : PUSH_REJECTED;
+}
+
+static void judge_success(enum push_format format, struct transfer *transfer,
+			  struct push_reply *reply)
+{
 	auto_buffer struct buffer message = {0};
-	struct push_reply reply = {PUSH_REJECTED};
+	const char *type = NULL;
+
+	library.curl_easy_getinfo(transfer->handle, CURLINFO_CONTENT_TYPE, &type);
+	if (type && starts_with(type, "text/html")) {
+		reply->outcome = PUSH_DENIED;
+		error_set(&reply->reason, "the reply is a web page, such as one to log in; check "
+					  "--push and --push-headers");
+	} else if (format == PUSH_OTLP &&
+		   read_otlp_reply(buffer_bytes(&transfer->reply), &message)) {
+		reply->outcome = PUSH_REJECTED;
+		error_set(&reply->reason, "a profile was not taken: %.300s",
+			  buffer_string(&message));
+	} else {
+		reply->outcome = PUSH_TAKEN;
+	}
+}
+
+static void judge_failure(enum push_format format, struct transfer *transfer, long status,
+			  struct push_reply *reply)
+{
+	const char *text = text_trim(buffer_string(&transfer->reply));
 	curl_off_t seconds = 0;
 
-	if (status / 100 == 2) {
-		u64 rejected = format == PUSH_OTLP
-				       ? read_otlp_reply(buffer_bytes(&client->reply), &message)
-				       : 0;
-
-		error_set(&reply.reason, "%" PRIu64 " of the profiles were not taken: %.300s",
-			  rejected, buffer_string(&message));
-		reply.outcome = rejected ? PUSH_REJECTED : PUSH_TAKEN;
-		return reply;
-	}
-	if (is_worth_retrying(format, status))
-		reply.outcome = PUSH_TRY_AGAIN;
-	else if (status == 413)
-		reply.outcome = PUSH_TOO_LARGE;
-	library.curl_easy_getinfo(client->handle, CURLINFO_RETRY_AFTER, &seconds);
-	reply.retry_after_ns = seconds > 0 ? min_u64(seconds, MAX_RETRY_AFTER) * NS_PER_SECOND : 0;
-	error_set(&reply.reason, "HTTP %ld %.300s", status,
-		  text_trim(buffer_string(&client->reply)));
-	return reply;
+	library.curl_easy_getinfo(transfer->handle, CURLINFO_RETRY_AFTER, &seconds);
+	reply->outcome = outcome_of(format, status, text);
+	reply->may_be_stored = status == 408 || status == 500 || status == 502 || status == 504;
+	reply->retry_after_ns = seconds > 0 ? min_u64(seconds, MAX_RETRY_AFTER) * NS_PER_SECOND : 0;
+	error_set(&reply->reason, "HTTP %ld%s%.300s%s", status, *text ? " " : "", text,
+		  reply->outcome != PUSH_DENIED	   ? ""
+		  : status == 401 || status == 403 ? "; check the credentials in --push-headers"
+						   : "; check --push and --push-format");
 }
 
-struct push_reply push_client_send(struct push_client *client, struct bytes body)
+static void judge(enum push_format format, struct transfer *transfer, CURLcode code,
+		  struct push_reply *reply)
 {
-	struct curl_slist *headers = list_headers(client);
-	struct push_reply reply = {PUSH_TRY_AGAIN};
+	curl_off_t sent = 0;
 	long status = 0;
 
-	client->reply.size = 0;
-	library.curl_easy_setopt(client->handle, CURLOPT_HTTPHEADER, headers);
-	library.curl_easy_setopt(client->handle, CURLOPT_POSTFIELDSIZE, (long)body.size);
-	library.curl_easy_setopt(client->handle, CURLOPT_POSTFIELDS, body.data);
-
-	CURLcode code = library.curl_easy_perform(client->handle);
-
-	library.curl_slist_free_all(headers);
-	if (code) {
-		error_set(&reply.reason, "%s",
-			  *client->failure ? client->failure : library.curl_easy_strerror(code));
-		return reply;
+	library.curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &status);
+	library.curl_easy_getinfo(transfer->handle, CURLINFO_SIZE_UPLOAD_T, &sent);
+	/* The status stands even if the rest of the reply did not come. */
+	if (status / 100 == 2) {
+		judge_success(format, transfer, reply);
+	} else if (status >= 300) {
+		judge_failure(format, transfer, status, reply);
+	} else {
+		reply->outcome = PUSH_TRY_AGAIN;
+		reply->may_be_stored = (size_t)sent >= transfer->body_size;
+		error_set(&reply->reason, "%s",
+			  *transfer->failure ? transfer->failure
+					     : library.curl_easy_strerror(code));
 	}
-	library.curl_easy_getinfo(client->handle, CURLINFO_RESPONSE_CODE, &status);
-	return judge(client, status);
+}
+
+bool push_client_receive(struct push_client *client, struct push_reply *reply)
+{
+	const CURLMsg *ended;
+	int count;
+
+	if (!client->under_way)
+		return false;
+	for (;; library.curl_multi_poll(client->pool, NULL, 0, POLLING_MS, NULL)) {
+		library.curl_multi_perform(client->pool, &count);
+		ended = library.curl_multi_info_read(client->pool, &count);
+		if (ended)
+			break;
+	}
+
+	struct transfer *transfer = client->transfers;
+
+	while (transfer->handle != ended->easy_handle)
+		transfer++;
+	*reply = (struct push_reply){.lane = transfer - client->transfers};
+	judge(client->options->push_format, transfer, ended->data.result, reply);
+	library.curl_multi_remove_handle(client->pool, transfer->handle);
+	library.curl_slist_free_all(transfer->headers);
+	client->under_way--;
+	return true;
 }

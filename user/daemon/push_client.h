@@ -1,13 +1,21 @@
-/* Sends one request to a backend, and judges the reply by that backend's rules. */
+/* Sends requests to a backend, one for each lane at a time, and judges the replies by its rules. */
 #pragma once
 
-#include "base/error.h"
-#include "daemon/options.h"
+#include "daemon/push_cursor.h"
 
-enum push_outcome { PUSH_TAKEN, PUSH_TRY_AGAIN, PUSH_TOO_LARGE, PUSH_REJECTED };
+enum push_outcome {
+	PUSH_TAKEN,
+	PUSH_TRY_AGAIN,
+	PUSH_THROTTLED,
+	PUSH_DENIED, /* for our credentials or its address, so any other request would be too */
+	PUSH_TOO_LARGE,
+	PUSH_REJECTED, /* for what it holds */
+};
 
 struct push_reply {
 	enum push_outcome outcome;
+	size_t lane;
+	bool may_be_stored; /* though it failed */
 	u64 retry_after_ns; /* 0 unless the server has said */
 	struct error reason;
 };
@@ -16,5 +24,7 @@ struct push_client;
 
 struct push_client *push_client_create(const struct daemon_options *options, struct error *error);
 void push_client_destroy(struct push_client *client);
-/* It gives up after half a minute. */
-struct push_reply push_client_send(struct push_client *client, struct bytes body);
+/* The body must last until its reply. A request is given up after half a minute. */
+void push_client_send(struct push_client *client, size_t lane, struct bytes body);
+/* Waits for the next reply. False if no request is under way. */
+bool push_client_receive(struct push_client *client, struct push_reply *reply);

@@ -47,6 +47,30 @@ static bool may_delete(int directory, const struct archived_file *file)
 	       (!memcmp(start, RECORDING_MAGIC, size) || !memcmp(start, zeros, size));
 }
 
+/* A file's last window ends with the file. */
+static u64 count_windows_after(int directory, const struct archived_file *file, u64 time)
+{
+	struct catalog catalog;
+	struct file_index index;
+	u64 count = 0;
+
+	catalog_init(&catalog);
+	if (file_index_init(
+		    &index,
+		    openat(directory, file->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK),
+		    &catalog, NULL)) {
+		vec_for_each(batch, &index.batches) {
+			bool ends_one = batch->ends_window || batch == vec_last(&index.batches);
+
+			count += ends_one && batch->last_time > time;
+			time = ends_one ? max_u64(time, batch->last_time) : time;
+		}
+	}
+	file_index_deinit(&index);
+	catalog_deinit(&catalog);
+	return count;
+}
+
 void enforce_retention(const struct daemon_options *options, int directory, struct board *board)
 {
 	u64 now = unix_now(), size = 0, count = 0;
@@ -64,11 +88,22 @@ void enforce_retention(const struct daemon_options *options, int directory, stru
 		if (!file->start || !(is_too_much || file->modified_at + options->keep_ns < now) ||
 		    !may_delete(directory, file))
 			continue;
+
+		u64 unpushed = board->pushes
+				       ? count_windows_after(directory, file, board->loaded_until)
+				       : 0;
+
 		if (unlinkat(directory, file->name, 0)) {
 			log_notice("Warning: cannot delete %s/%s: %m", options->directory,
 				   file->name);
 			break;
 		}
+		if (unpushed)
+			log_notice("Warning: %s was deleted with %s window%s not yet pushed; raise "
+				   "--%s to outlast such an outage",
+				   file->name, format_count(unpushed).text, plural(unpushed),
+				   is_too_much ? "max-size" : "keep");
+		board->deleted_windows += unpushed;
 		size -= file->size;
 		count--;
 	}

@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 
 #include "base/log.h"
+#include "base/units.h"
+#include "daemon/push_cursor.h"
 #include "daemon/pusher.h"
 #include "daemon/secrets.h"
 #include "daemon/server.h"
@@ -40,7 +42,14 @@ static void stop_both(struct services *services)
 
 void services_deinit(struct services *services)
 {
+	const struct board *board = services->board;
+
 	stop_both(services);
+	if (board->pushes &&
+	    max_u64(board->loaded_until, board->window_ended_at) > board->pushed_until)
+		log_notice("Warning: what was recorded from %s on has not been pushed; the next "
+			   "start will do that",
+			   format_utc(board->pushed_until).text);
 	close_descriptor(&services->listener);
 	close_descriptor(&services->next_listener);
 	close_descriptor(&services->cursor);
@@ -58,8 +67,14 @@ bool services_prepare(struct services *services, const struct daemon_options *op
 	if (options->listen && !is_same &&
 	    (services->next_listener = server_listen(options, error)) < 0)
 		return false;
-	if (options->push_url && services->cursor < 0)
-		services->cursor = open_push_cursor(options, services->directory, error);
+	if (options->push_url && services->cursor < 0) {
+		struct push_cursor cursor;
+
+		services->cursor = push_cursor_open(options, services->directory, error);
+		/* For retention, which may come before the pusher. */
+		push_cursor_read(services->cursor, &cursor);
+		services->board->pushed_until = services->board->loaded_until = cursor.from;
+	}
 	return !options->push_url || services->cursor >= 0;
 }
 
@@ -110,6 +125,7 @@ static bool start_missing(struct services *services, struct error *error)
 		!services->options->push_url || services->pusher.pid ||
 		start(services, &services->pusher, "profbpf-pusher", push, services->cursor, error);
 
+	services->board->pusher_is_down = !pushes;
 	services->retry_at = serves && pushes ? 0 : monotonic_now() + RETRY_INTERVAL;
 	return serves && pushes;
 }
@@ -119,6 +135,7 @@ bool services_start(struct services *services, const struct daemon_options *opti
 {
 	stop_both(services);
 	services->options = options;
+	services->board->pushes = options->push_url;
 	warn_if_exposed(options->token_file);
 	warn_if_exposed(options->push_headers_file);
 	warn_if_exposed(options->push_cert_file);
@@ -156,6 +173,7 @@ void services_reap(struct services *services, pid_t pid, int status)
 		return;
 	log_notice("Warning: the %s ended with status %d, and will be started again",
 		   is_server ? "server" : "pusher", exit_status_of(status));
+	services->board->pusher_is_down |= !is_server;
 	child_forget(is_server ? &services->server : &services->pusher);
 	services->retry_at = monotonic_now() + NS_PER_SECOND;
 }

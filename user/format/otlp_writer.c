@@ -1,4 +1,4 @@
-/* A request of OTLP's profiles signal. All profiles share one dictionary. */
+/* A request of OTLP's profiles signal. Its profile refers to the tables of a dictionary. */
 #include <zlib.h>
 
 #include "format/push_formats.h"
@@ -97,11 +97,11 @@ static i32 pop_location(struct otlp_writer *writer, u32 *stack)
 }
 
 static void add_sample(struct otlp_writer *writer, struct buffer *profile,
-		       const struct pushed_sample *sample, u64 amount)
+		       const struct pushed_sample *sample)
 {
 	auto_buffer struct buffer packed = {0};
 	i32 locations[MAX_STACK_DEPTH], attributes[MAX_LABELS];
-	i64 value = (i64)min_u64(amount, INT64_MAX);
+	i64 value = (i64)min_u64(sample->weight.amount, INT64_MAX);
 	size_t depth = 0, count;
 	const struct label_pair *pairs = catalog_labels(writer->catalog, sample->labels, &count);
 	u32 rest = sample->stack;
@@ -121,10 +121,11 @@ static void add_sample(struct otlp_writer *writer, struct buffer *profile,
 	pack(profile, MESSAGE(Profile, profile, ONE(samples, &packed)));
 }
 
-static void pack_profile(struct otlp_writer *writer, struct buffer *profile, enum profile_type type,
+static void pack_profile(struct otlp_writer *writer, struct buffer *profile,
 			 const struct pushed_sample *samples, size_t count)
 {
 	const struct run *run = &writer->results->run;
+	enum profile_type type = samples->type;
 	const char *unit = !type_is_of_memory(type)	 ? "nanoseconds"
 			   : type == PROFILE_ALLOC_SPACE ? "bytes"
 							 : "count";
@@ -146,9 +147,7 @@ static void pack_profile(struct otlp_writer *writer, struct buffer *profile, enu
 			      .period_type = as_field(period_kind.size ? &period_kind : &kind),
 			      .period = (i64)period));
 	for (const struct pushed_sample *sample = samples; sample < samples + count; sample++)
-		add_sample(writer, profile, sample,
-			   type == PROFILE_ALLOC_OBJECTS ? sample->weight.count
-							 : sample->weight.amount);
+		add_sample(writer, profile, sample);
 }
 
 static void pack_resource(const struct otlp_writer *writer, struct buffer *resource,
@@ -176,13 +175,13 @@ static void pack_resource(const struct otlp_writer *writer, struct buffer *resou
 	}
 }
 
-static void add_profile(struct otlp_writer *writer, struct buffer *request, enum profile_type type,
+static void add_profile(struct otlp_writer *writer, struct buffer *request,
 			const struct pushed_sample *samples, size_t count)
 {
 	auto_buffer struct buffer profile = {0}, scope = {0}, scoped = {0}, resource = {0},
 				  whole = {0};
 
-	pack_profile(writer, &profile, type, samples, count);
+	pack_profile(writer, &profile, samples, count);
 	pack(&scope, MESSAGE(Scope, scope, .name = "profbpf", .version = PROFBPF_VERSION));
 	pack(&scoped, MESSAGE(ScopeProfiles, scope_profiles, .scope = as_field(&scope),
 			      .profile = as_field(&profile)));
@@ -229,12 +228,7 @@ size_t encode_for_otlp(struct buffer *out, const struct results *results,
 
 	for (enum dictionary_table table = 0; table < TABLE_COUNT; table++)
 		interner_add(&writer.tables[table], "", 0);
-	for (size_t at = 0, same; at < count; at += same) {
-		same = count_of_one_profile(samples + at, count - at);
-		add_profile(&writer, &request, samples[at].type, samples + at, same);
-		if (samples[at].type == PROFILE_ALLOC_SPACE && results_count_blocks(results))
-			add_profile(&writer, &request, PROFILE_ALLOC_OBJECTS, samples + at, same);
-	}
+	add_profile(&writer, &request, samples, count);
 	add_dictionary(&writer, &request);
 	buffer_deinit(&writer.entry);
 	append_gzipped(out, &request);

@@ -11,7 +11,7 @@ struct origin {
 };
 
 struct pushed_sample {
-	enum profile_type type; /* CPU, off the CPU, or allocated space with its count */
+	enum profile_type type; /* CPU, off the CPU, or allocated */
 	struct origin origin;
 	u32 labels, stack;
 	struct weight weight;
@@ -20,7 +20,8 @@ struct pushed_sample {
 struct push_choices {
 	const char *service;	/* NULL to name each for its container, unit or program */
 	const char *label_keys; /* joined with commas; NULL for none of the program's */
-	bool needs_plain_keys;	/* as Prometheus has them */
+	/* Its keys are as in Prometheus, and it counts blocks in the profile of their space. */
+	bool is_for_pyroscope;
 };
 
 typedef VEC(struct pushed_sample) pushed_samples;
@@ -31,7 +32,7 @@ void list_pushed_samples(struct results *results, struct push_choices choices,
 /* How many from the first on make up one profile. */
 size_t count_of_one_profile(const struct pushed_sample *samples, size_t count);
 
-/* Each appends one request, and returns the size that the receiver's limits go by. */
+/* Each appends a request with one profile, and returns the size that a receiver's limits go by. */
 typedef size_t push_encoder(struct buffer *out, const struct results *results,
 			    const struct pushed_sample *samples, size_t count);
 push_encoder encode_for_pyroscope, encode_for_otlp;

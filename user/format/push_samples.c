@@ -86,7 +86,7 @@ static u32 chosen_labels(struct lister *lister, u32 labels)
 
 		if (!pair.value || !is_listed(lister->choices.label_keys ?: "", key))
 			continue;
-		if (lister->choices.needs_plain_keys)
+		if (lister->choices.is_for_pyroscope)
 			pair.key = plain_key(catalog, key + is_own_label_key(key));
 		while (same < kept_count && kept[same].key != pair.key)
 			same++;
@@ -124,6 +124,8 @@ void list_pushed_samples(struct results *results, struct push_choices choices,
 	add_profile(&lister, PROFILE_CPU);
 	add_profile(&lister, PROFILE_OFF_CPU);
 	add_profile(&lister, PROFILE_ALLOC_SPACE);
+	if (!choices.is_for_pyroscope)
+		add_profile(&lister, PROFILE_ALLOC_OBJECTS);
 	vec_sort(samples, compare_samples);
 	interner_deinit(&lister.origins);
 	interner_deinit(&lister.keys);

@@ -1,4 +1,4 @@
-/* A request to Pyroscope's push API: a pprof profile for each series. */
+/* A request to Pyroscope's push API: a series, with its pprof profile. */
 #include "format/push_formats.h"
 #include "format/push_messages.h"
 
@@ -11,8 +11,8 @@ static void add_label(struct buffer *series, const char *name, const char *value
 		pack(series, MESSAGE(Series, series, ONE(labels, &label)));
 }
 
-static size_t add_series(struct buffer *out, const struct results *results,
-			 const struct pushed_sample *samples, size_t count)
+size_t encode_for_pyroscope(struct buffer *out, const struct results *results,
+			    const struct pushed_sample *samples, size_t count)
 {
 	static const char *const names[] = {[PROFILE_CPU] = "process_cpu",
 					    [PROFILE_OFF_CPU] = "off_cpu",
@@ -35,17 +35,5 @@ static size_t add_series(struct buffer *out, const struct results *results,
 	pack(&sample, MESSAGE(RawSample, raw_sample, .raw_profile = as_field(&profile)));
 	pack(&series, MESSAGE(Series, series, ONE(samples, &sample)));
 	pack(out, MESSAGE(PyroscopeRequest, pyroscope_request, ONE(series, &series)));
-	return size;
-}
-
-size_t encode_for_pyroscope(struct buffer *out, const struct results *results,
-			    const struct pushed_sample *samples, size_t count)
-{
-	size_t size = 0;
-
-	for (size_t at = 0, same; at < count; at += same) {
-		same = count_of_one_profile(samples + at, count - at);
-		size += add_series(out, results, samples + at, same);
-	}
 	return size;
 }
