@@ -7,6 +7,7 @@
 #include <time.h>
 #include <xxhash.h>
 
+#include "collect/probe_trial.h"
 #include "collect/sampler.h"
 #include "collect/span_samples.h"
 #include "collect/thread_delays.h"
@@ -15,12 +16,17 @@
 #define THREADS_SIZE (THREAD_COST_SLOTS * sizeof(struct thread_cost))
 #define FAST_PERIOD (197 * NS_PER_US)
 #define HITS_IN_FAST_PERIOD 200 /* where traps are slow, so are interrupts */
-#define MIN_INTERRUPTS_IN_PERIOD 10
+/* A step leaves a virtual machine as a timer does, so with more the trial was disturbed. */
+#define MAX_STEPS_IN_INTERRUPT 2
+#define MAX_SAMPLING_SHARE 0.25 /* of the time; the same */
 #define SLOW_PERIODS 5
 #define ESTIMATING_SPEEDUP 2 /* as a short window stands for a long pause */
 #define JITTER_DIVISOR 8
 #define SAMPLES_OF_PERIOD 20 /* a change of period loses half a sample */
 #define DOUBTED_PERIODS 2    /* as the first alone may be in step with a loop */
+/* Under one period, neighbours find a short loop in much the same place, and so tell less. */
+#define FEW_PERIODS 8
+#define SAMPLES_IN_STEP 3
 #define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 #define LEAST_SAMPLES 20
 #define MIN_SAMPLED_SHARE 0.1 /* a lighter cost is known better from several spans */
@@ -75,6 +81,16 @@ static void take_reading(struct probe_meter *meter, bool needs_clocks)
 			     : probed_processes_follow_clocks(meter->processes, meter->now.time);
 }
 
+/* In a virtual machine the timer takes a seventh of a window, which would pass for work. */
+static void try_timer(struct probe_meter *meter, u64 step_ns)
+{
+	probe_meter_sample(meter, SAMPLE_FOR_ESTIMATES);
+	meter->interrupt_ns =
+		min_u64(measure_interrupt_cost(meter->period_ns), MAX_STEPS_IN_INTERRUPT * step_ns);
+	probe_meter_sample(meter, SAMPLE_NOT);
+	meter->periods = 0;
+}
+
 struct probe_meter *probe_meter_create(struct programs *programs,
 				       struct probed_processes *processes,
 				       const u64 hit_costs[COST_KINDS], struct error *error)
@@ -91,9 +107,6 @@ struct probe_meter *probe_meter_create(struct programs *programs,
 	meter->fast_period_ns =
 		max_u64(max_u64(FAST_PERIOD, 2 * ESTIMATING_SPEEDUP * NS_PER_SECOND / max_rate),
 			HITS_IN_FAST_PERIOD * hit_costs[COST_EMULATED]);
-	/* A step leaves a virtual machine as a timer does, and on hardware both are cheap. */
-	meter->interrupt_ns =
-		min_u64(hit_costs[COST_STEPPED], meter->fast_period_ns / MIN_INTERRUPTS_IN_PERIOD);
 	meter->ring = ring_buffer__new(descriptors->progress_ring, take_sample, meter, NULL);
 	if (!meter->ring || !meter->delays.threads)
 		error_errno(error, "cannot map the accounts of probes");
@@ -102,6 +115,7 @@ struct probe_meter *probe_meter_create(struct programs *programs,
 		 sampler_attach(&meter->sampler, descriptors->progress_sampler, error)) {
 		for (enum probe_cost kind = 0; kind < COST_KINDS; kind++)
 			programs_probe_control(programs)->hit_costs[kind] = hit_costs[kind];
+		try_timer(meter, hit_costs[COST_STEPPED]);
 		take_reading(meter, true);
 		meter->at_period = meter->at_span = meter->now;
 		return meter;
@@ -233,6 +247,17 @@ static u64 tick_length(void)
 	return (u64)tick.tv_nsec;
 }
 
+/* `unsampled_ns` is the span's CPU time without the timer's, which the trial's costs lack too. */
+static double share_in_probes(const struct probe_meter *meter, double unsampled_ns)
+{
+	struct span_samples samples = meter->samples;
+
+	if (meter->periods <= FEW_PERIODS)
+		samples.count /= SAMPLES_IN_STEP;
+	return span_samples_share_in_probes(&samples,
+					    expected_since(meter, &meter->at_span) / unsampled_ns);
+}
+
 /* Sets the cost, and the CPU time that it is a part of. */
 static void measure_cost(const struct probe_meter *meter, struct cost_record *record)
 {
@@ -240,10 +265,11 @@ static void measure_cost(const struct probe_meter *meter, struct cost_record *re
 	double cpu = span_samples_cpu_time(samples, meter->now.cpu_ns - meter->at_span.cpu_ns,
 					   record->span_ns, tick_length());
 	double cost = cost_since(meter, &meter->at_span);
+	double sampling =
+		fmin((double)(samples->count * meter->interrupt_ns), MAX_SAMPLING_SHARE * cpu);
 
 	if (samples->count >= LEAST_SAMPLES && samples->probe_ns > MIN_SAMPLED_SHARE * samples->ns)
-		cost = cpu * span_samples_share_in_probes(
-				     samples, expected_since(meter, &meter->at_span) / cpu);
+		cost = cpu * share_in_probes(meter, cpu - sampling);
 	if (samples->probe_ns >= LEAST_SAMPLES * (double)meter->period_ns &&
 	    samples->probe_ns > samples->ns / 2) {
 		double own = samples->ns - samples->probe_ns;
@@ -254,8 +280,7 @@ static void measure_cost(const struct probe_meter *meter, struct cost_record *re
 	}
 	record->cost_ns = (u64)(cpu > cost / 2 ? fmin(cost, cpu * (1 - LEAST_OWN_SHARE)) : cost);
 	record->target_ns = max_u64((u64)cpu, record->cost_ns);
-	record->sampling_ns = min_u64(samples->count * meter->interrupt_ns,
-				      record->target_ns / MIN_INTERRUPTS_IN_PERIOD);
+	record->sampling_ns = (u64)sampling;
 }
 
 struct cost_record probe_meter_end_span(struct probe_meter *meter, enum span_kind kind)

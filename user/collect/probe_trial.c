@@ -7,6 +7,8 @@
 
 #define ROUNDS 15
 #define CALLS_IN_ROUND 16
+#define INTERRUPTS 32
+#define SLOWEST_INTERRUPT 2 /* times the lower quartile */
 #define SHARED_HIT_DIVISOR 8 /* running the program is about that part of a hit */
 
 #define TRIAL(name, code)                                                          \
@@ -90,4 +92,26 @@ bool measure_hit_costs(struct uprobes *uprobes, struct site_store *store, bool w
 		max_u64(median_time(trial_returning), costs[COST_EMULATED]) - costs[COST_EMULATED];
 	costs[COST_SHARED] = costs[COST_EMULATED] / SHARED_HIT_DIVISOR;
 	return true;
+}
+
+/*
+ * A round holds one interrupt, and that is the longest time between two looks at the clock. The
+ * slow ones count too, but not a wait for the CPU.
+ */
+u64 measure_interrupt_cost(u64 period_ns)
+{
+	u64 gaps[INTERRUPTS] = {0}, now = monotonic_now(), sum = 0;
+
+	for (size_t round = 0; round < INTERRUPTS; round++) {
+		for (u64 end = now + period_ns; now < end;) {
+			u64 before = now;
+
+			now = monotonic_now();
+			gaps[round] = max_u64(gaps[round], now - before);
+		}
+	}
+	sort_items(gaps, INTERRUPTS, sizeof(*gaps), compare_leading_u64);
+	for (size_t round = 0; round < INTERRUPTS; round++)
+		sum += min_u64(gaps[round], SLOWEST_INTERRUPT * gaps[INTERRUPTS / 4]);
+	return sum / INTERRUPTS;
 }
