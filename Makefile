@@ -83,9 +83,9 @@ $(BUILD)/profbpf: $(call objects_in,release,$(SOURCES))
 	$(call step,LINK) $(CC) $(CFLAGS) -Wl,-z,relro,-z,now $(LDFLAGS) $^ $(LIBS) -o $@
 
 # It goes into any target, so it needs nothing that only some C libraries have.
-$(BUILD)/lib/libprofbpf-alloc.so: user/preload/sampler.c include/profbpf.h include/abi/sampler.h
+$(BUILD)/lib/libprofbpf-alloc.so: $(wildcard user/preload/*) include/profbpf.h include/abi/sampler.h
 	$(call step,CC) $(CC) $(C_FLAGS) -O2 -g -U_FORTIFY_SOURCE -fno-builtin -fPIC -fno-plt \
-		-fvisibility=hidden -shared -Wl,-z,relro,-z,now $< -ldl -o $@
+		-fvisibility=hidden -shared -Wl,-z,relro,-z,now $(filter %.c,$^) -ldl -o $@
 
 # bpftool's linker drops the DWARF and keeps the BTF.
 $(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/*.h include/abi/*.h include/abi/*/*.h vmlinux/*.h)

@@ -88,7 +88,10 @@ static inline bool results_count_blocks(const struct results *results)
 /* The allocator's probes were out at times, for --max-overhead or in rests. */
 static inline bool results_miss_frees(const struct results *results)
 {
-	return (results->run.alloc_modes & ALLOC_EXACT && calls_are_estimated(&results->calls)) ||
+	bool has_probed_frees =
+		results->run.alloc_modes & ALLOC_EXACT || results->heap.methods & 1 << METHOD_EXACT;
+
+	return (has_probed_frees && calls_are_estimated(&results->calls)) ||
 	       (results->run.alloc_modes && results->run.rested_ns);
 }
 

@@ -39,6 +39,7 @@ char *plan_preloading(u64 sample_bytes, setting_list *environment)
 		/* Or a program with AddressSanitizer would refuse to start. */
 		put_first(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
 		vec_push(environment, xasprintf(SAMPLE_BYTES_VARIABLE "=%" PRIu64, sample_bytes));
+		vec_push(environment, xstrdup(MAY_WAIT_VARIABLE "=1"));
 		return library;
 	}
 	say("Warning: %s, so allocations are probed in windows",

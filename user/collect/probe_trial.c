@@ -8,7 +8,7 @@
 #define ROUNDS 15
 #define CALLS_IN_ROUND 16
 #define INTERRUPTS 32
-#define SLOWEST_INTERRUPT 2 /* times the lower quartile */
+#define SLOWEST_INTERRUPT 2  /* times the lower quartile */
 #define SHARED_HIT_DIVISOR 8 /* running the program is about that part of a hit */
 
 #define TRIAL(name, code)                                                          \

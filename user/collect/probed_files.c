@@ -11,7 +11,6 @@
 #include "planner/near_names.h"
 #include "planner/return_safety.h"
 #include "runtime/coroutine_runtime.h"
-#include "runtime/heap_source.h"
 
 #define LINGER_TIME (5 * NS_PER_SECOND)
 #define NO_LANDING 1 /* in place of a plan */
@@ -186,8 +185,10 @@ static void forget_allocators(struct probed_files *files)
 	file_list all = list_files(files);
 
 	vec_for_each(file, &all) {
-		plan_deinit(&(*file)->plans[PLAN_ALLOCATORS].draft);
-		(*file)->plans[PLAN_ALLOCATORS] = (struct file_plan){0};
+		for (enum plan_kind kind = PLAN_ALLOCATORS; kind <= PLAN_BYPASS; kind++) {
+			plan_deinit(&(*file)->plans[kind].draft);
+			(*file)->plans[kind] = (struct file_plan){0};
+		}
 	}
 	vec_deinit(&all);
 }
@@ -285,17 +286,22 @@ static void plan_memory(struct probed_files *files, struct probed_file *file, st
 {
 	struct binary *binary =
 		request_probes_heap(files->request) ? binary_of(files, file, false) : NULL;
-	struct heap_planning planning = {
-		{plan, binary}, files->request->alloc == ALLOC_EXACT, files->may_probe_returns};
+	struct heap_planning planning = {{plan, binary},
+					 files->request->alloc == ALLOC_EXACT ||
+						 kind == PLAN_BYPASS,
+					 files->may_probe_returns};
 
 	if (!binary)
 		return;
-	if (kind == PLAN_SAMPLERS)
+	if (kind == PLAN_SAMPLERS) {
 		plan_heap_samplers(&planning);
-	else
+	} else if (kind == PLAN_BYPASS) {
+		plan_heap_bypass(&planning);
+	} else {
 		plan_heap(&planning);
+		file->heap = planning.traits;
+	}
 	files->has_allocator |= planning.has_allocator;
-	file->has_own_malloc |= planning.has_program_s_malloc;
 }
 
 static void tell_of_refusals(struct probed_files *files, const struct probed_file *file,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collect/site_store.h"
+#include "runtime/heap_source.h"
 
 #define MAX_TRACED_FUNCTIONS 10000
 
@@ -17,6 +18,7 @@ enum plan_kind {
 	PLAN_COROUTINES,
 	PLAN_SAMPLERS, /* of allocations, within the target */
 	PLAN_ALLOCATORS,
+	PLAN_BYPASS, /* of allocators too, for the calls that go past our library */
 	PLAN_TRIGGERS,
 	PLAN_KINDS
 };
@@ -31,7 +33,7 @@ struct probed_file {
 	size_t holders;
 	u64 released_at;
 	bool is_scanned, may_load_code;
-	bool has_own_malloc; /* it is a program, so no library can take that over */
+	struct heap_traits heap;
 	struct file_plan {
 		bool is_made;
 		struct plan draft;

@@ -4,7 +4,7 @@
 #include <sys/inotify.h>
 #include <time.h>
 
-#include "abi/sampler.h"
+#include "collect/heap_sight.h"
 #include "collect/task_records.h"
 
 #define MAX_LANDINGS 256 /* in a process, beyond those of the plans; each takes a descriptor */
@@ -14,6 +14,7 @@ struct code {
 	struct probed_file *file;
 	u64 start, end, offset;
 	u64 since;
+	bool is_heap_judged;
 };
 
 /* It outlasts an exec, and takes effect whenever the process maps the file. */
@@ -33,8 +34,9 @@ struct probed_process {
 	size_t landing_count;
 	u64 waiting_since; /* for probes in code that is new; else 0 */
 	bool is_changed, has_lost_first_thread;
-	bool had_sampler, awaits_sampler; /* our library; the loader has yet to map it again */
-	u64 cpu_ns;			  /* when last read; 0 if never */
+	bool had_library; /* ours, in this program or an earlier one */
+	struct heap_sight heap;
+	u64 cpu_ns; /* when last read; 0 if never */
 };
 
 static void forget_code(struct probed_processes *processes, struct probed_process *process,
@@ -85,22 +87,38 @@ static bool has_plan(const struct probed_process *process, enum plan_kind kind)
 	return false;
 }
 
-static bool has_own_malloc(const struct probed_process *process)
-{
-	vec_for_each(code, &process->code)
-		if (code->file->has_own_malloc)
-			return true;
-	return false;
-}
-
 static bool needs_plans(const struct probed_process *process, enum plan_kind kind)
 {
-	if (kind == PLAN_DETOURS)
-		return has_plan(process, PLAN_TRACES);
-	if (kind == PLAN_SAMPLERS)
-		return !has_own_malloc(process);
-	return kind != PLAN_ALLOCATORS || has_own_malloc(process) ||
-	       !(process->awaits_sampler || has_plan(process, PLAN_SAMPLERS));
+	return kind == PLAN_DETOURS ? has_plan(process, PLAN_TRACES)
+				    : heap_sight_needs(&process->heap, kind);
+}
+
+/* Its files must have been planned. */
+static void look_at_heap(struct probed_processes *processes, struct probed_process *process)
+{
+	process->heap = (struct heap_sight){0};
+	vec_for_each(code, &process->code)
+		heap_sight_add(&process->heap, code->file, code->since);
+	process->had_library |= process->heap.libraries;
+	if (process->had_library)
+		heap_sight_expect_library(&process->heap, process->pid);
+	vec_for_each(code, &process->code) {
+		if (heap_sight_needs(&process->heap, PLAN_BYPASS))
+			probed_files_plan(processes->files, code->file, PLAN_BYPASS, NULL);
+		code->is_heap_judged = code->is_heap_judged ||
+				       heap_sight_judge(&process->heap, code->file, process->pid,
+							code->end, processes->notes);
+	}
+}
+
+/* The library waits for a probe of its own, which must go in last. So that is for its second
+ * mapping. */
+static bool is_library_proper(const struct probed_process *process, const struct code *code)
+{
+	vec_for_each(first, &process->code)
+		if (is_sampling_library(first->file->source.path))
+			return first == code;
+	return false;
 }
 
 static void note_lateness(struct probed_processes *processes, u64 since, u64 until)
@@ -153,16 +171,6 @@ static struct probed_process *changed_process(struct probed_processes *processes
 	return process;
 }
 
-static bool preloads_sampler(u32 pid)
-{
-	auto_buffer struct buffer storage = {0};
-	const char *environment = read_text(&storage, "/proc/%u/environ", pid);
-
-	/* It is empty in the midst of an exec. */
-	return !storage.size || !environment ||
-	       memmem(environment, storage.size, SAMPLER_LIBRARY, strlen(SAMPLER_LIBRARY));
-}
-
 static void apply_fork(struct probed_processes *processes, const struct process_change *fork)
 {
 	const struct probed_process *parent = map_get_pointer(&processes->by_pid, fork->parent_pid);
@@ -173,7 +181,7 @@ static void apply_fork(struct probed_processes *processes, const struct process_
 
 	struct probed_process *child = changed_process(processes, fork->pid);
 
-	child->had_sampler = parent->had_sampler;
+	child->had_library = parent->had_library;
 	vec_for_each(code, &parent->code)
 		vec_push(&child->code, {probed_files_hold(processes->files, &code->file->source),
 					code->start, code->end, code->offset, fork->time});
@@ -235,8 +243,10 @@ bool probed_processes_plan(struct probed_processes *processes, struct error *err
 	for_each_changed(process, processes) {
 		vec_for_each(code, &process->code)
 			for (enum plan_kind kind = PLAN_TRACES; kind < PLAN_KINDS; kind++)
-				fits &= probed_files_plan(processes->files, code->file, kind,
+				fits &= kind == PLAN_BYPASS ||
+					probed_files_plan(processes->files, code->file, kind,
 							  fits ? error : NULL);
+		look_at_heap(processes, process);
 		for (size_t i = needs_plans(process, PLAN_DETOURS) ? process->code.count : 0; i--;)
 			probed_files_plan(processes->files, process->code.items[i].file,
 					  PLAN_DETOURS, NULL);
@@ -354,25 +364,27 @@ static bool put_in(struct probed_processes *processes, struct probed_process *pr
 static bool attach_process(struct probed_processes *processes, struct probed_process *process,
 			   struct error *error)
 {
-	bool is_whole = true, has_sampler = has_plan(process, PLAN_SAMPLERS);
+	bool is_whole = true;
 
-	process->had_sampler |= has_sampler;
-	process->awaits_sampler =
-		process->had_sampler && !has_sampler && preloads_sampler(process->pid);
 	for (enum plan_kind kind = 0; kind < PLAN_KINDS; kind++) {
 		if (!needs_plans(process, kind))
 			continue;
 		vec_for_each(code, &process->code) {
 			const struct stored_plan *plan = NULL;
 			size_t known = process->attachments.count;
+			/* If the library has asked for these, it tells whether they came late. */
+			u64 since = kind == PLAN_BYPASS ? heap_sight_bypassed_since(&process->heap)
+							: code->since;
 
+			if (kind == PLAN_BYPASS && is_library_proper(process, code))
+				continue;
 			is_whole &= probed_files_store(processes->files, code->file, kind, &plan,
 						       is_whole ? error : NULL);
 			if (plan)
 				attachment_for(processes, process, code->file, plan, kind);
-			if (process->attachments.count > known && kind != PLAN_DETOURS)
+			if (process->attachments.count > known && kind != PLAN_DETOURS && since)
 				process->waiting_since =
-					min_u64(process->waiting_since ?: UINT64_MAX, code->since);
+					min_u64(process->waiting_since ?: UINT64_MAX, since);
 		}
 	}
 	vec_for_each(attachment, &process->attachments) {
@@ -382,7 +394,8 @@ static bool attach_process(struct probed_processes *processes, struct probed_pro
 			attachment->plan = NULL;
 		}
 		processes->has_probed_allocator |=
-			attachment->kind == PLAN_ALLOCATORS && attachment->plan;
+			(attachment->kind == PLAN_ALLOCATORS || attachment->kind == PLAN_BYPASS) &&
+			attachment->plan;
 		is_whole &= put_in(processes, process, attachment, is_whole ? error : NULL);
 		if (attachment->plan && !attachment->is_in && !is_out(processes, attachment))
 			return is_whole;

@@ -1,12 +1,17 @@
 #include "base/text.h"
+#include "pipeline/live_losses.h"
 #include "pipeline/traced_process.h"
 #include "runtime/heap_source.h"
+
+#define MAX_ALLOCATOR_DEPTH 8
 
 struct heap_of_process {
 	struct heap_process heap;
 	struct live_probes *probes;
 	u32 pid;
 	bool has_events;
+	bool is_bypassed;   /* it has our library, and probes for what goes past that */
+	const char *missed; /* the latest note */
 };
 
 struct window_key {
@@ -81,10 +86,11 @@ static void allocate(struct heap_process *heap, struct allocation *block)
 	struct heap_of_process *process = container_of(heap, struct heap_of_process, heap);
 	const struct probe_request *request = process->probes->request;
 	bool is_probed = method_of(block->origin.flags) == METHOD_EXACT;
+	bool has_frees = request->alloc == ALLOC_EXACT || process->is_bypassed;
 
 	if (is_probed && (request->alloc == ALLOC_SAMPLED || request->max_overhead))
 		add_to_window(process, block);
-	if (is_probed && (request->alloc == ALLOC_SAMPLED || process->probes->heap.has_paused)) {
+	if (is_probed && (!has_frees || process->probes->heap.has_paused)) {
 		block->origin.flags |= seen_by(METHOD_WINDOWS);
 		emit_allocation(heap->blocks.output, block);
 	} else if (space_of(block->origin.flags) == SPACE_MAPPING) {
@@ -104,6 +110,16 @@ static void free_unknown(struct heap_process *heap, const struct allocation *blo
 			  (struct freeing){block->time, block->origin.tid, FREED_UNKNOWN}, 0);
 }
 
+static void miss(struct heap_process *heap, const char *note)
+{
+	struct heap_of_process *process = container_of(heap, struct heap_of_process, heap);
+
+	if (process->missed != note)
+		live_losses_add(process->probes->context, LOSS_UNSEEN_ALLOCATIONS, process->pid,
+				note);
+	process->missed = note;
+}
+
 static struct heap_of_process *heap_of(struct live_probes *probes, u32 pid)
 {
 	struct heap_of_process *process = map_get_pointer(&probes->heap.processes, pid);
@@ -115,7 +131,7 @@ static struct heap_of_process *heap_of(struct live_probes *probes, u32 pid)
 
 		*process = (struct heap_of_process){
 			{probes->names.namer->catalog, probes->request->sample_bytes, allocate,
-			 free_unknown, .blocks.output = output, .mappings.output = output},
+			 free_unknown, miss, .blocks.output = output, .mappings.output = output},
 			probes,
 			pid};
 		map_put_pointer(&probes->heap.processes, pid, process);
@@ -123,23 +139,35 @@ static struct heap_of_process *heap_of(struct live_probes *probes, u32 pid)
 	return process;
 }
 
-static bool is_of_allocator(const struct catalog *catalog, const struct frame *frame)
+static bool is_in_library(const struct catalog *catalog, u32 stack)
+{
+	return is_sampling_library(frame_module_name(catalog, innermost_frame_of(catalog, stack))
+					   ?: "");
+}
+
+static bool is_of_allocator(const struct catalog *catalog, u32 stack)
 {
 	static const char *const prefixes[] = {"profbpf_", "runtime.mallocgc",
 					       "runtime.profilealloc", "runtime.(*mcache)."};
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (starts_with(frame_name(catalog, frame), prefixes[i]))
+		if (starts_with(frame_name(catalog, innermost_frame_of(catalog, stack)),
+				prefixes[i]))
 			return true;
-	return starts_with(frame_module_name(catalog, frame) ?: "", "libprofbpf-alloc");
+	return is_in_library(catalog, stack);
 }
 
-u32 without_allocator(const struct catalog *catalog, u32 stack)
+struct named_stack without_allocator(const struct catalog *catalog, struct named_stack named)
 {
-	while (catalog_stack(catalog, stack).caller &&
-	       is_of_allocator(catalog, innermost_frame_of(catalog, stack)))
+	u32 stack = named.stack;
+
+	for (int depth = 0; stack && depth < MAX_ALLOCATOR_DEPTH; depth++) {
+		named.flags |= is_in_library(catalog, stack) ? STACK_MAY_BE_LIBRARY_S : 0;
 		stack = catalog_stack(catalog, stack).caller;
-	return stack;
+	}
+	while (catalog_stack(catalog, named.stack).caller && is_of_allocator(catalog, named.stack))
+		named.stack = catalog_stack(catalog, named.stack).caller;
+	return named;
 }
 
 static struct named_stack stack_of(struct live_probes *probes, struct live_process *process,
@@ -155,9 +183,11 @@ static struct named_stack stack_of(struct live_probes *probes, struct live_proce
 
 	struct named_stack named;
 
-	return shared_stacks_find(probes->heap.stacks, process, record->stack, 1, &named)
-		       ? named
-		       : name_lost_stack(probes->names.namer, STACK_RING_FULL);
+	if (!shared_stacks_find(probes->heap.stacks, process, record->stack, 1, &named)) {
+		named = name_lost_stack(probes->names.namer, STACK_RING_FULL);
+		named.flags |= STACK_MAY_BE_LIBRARY_S;
+	}
+	return named;
 }
 
 static void deliver_loss(struct live_probes *probes, u64 time, u64 count)
@@ -184,11 +214,13 @@ static bool is_allocator_s_own(const struct heap_process *heap, const struct hoo
 void live_heap_take(struct live_probes *probes, const struct probe_hit *raw)
 {
 	const struct probe_record *record = raw->record;
-	struct heap_process *heap = &heap_of(probes, record->header.pid)->heap;
+	struct heap_of_process *owner = heap_of(probes, record->header.pid);
+	struct heap_process *heap = &owner->heap;
 	struct live_process *process = live_process_of(probes->tasks, &record->header);
 	struct hook_hit hit = hook_hit_of(raw);
 
 	heap->space = &process->space;
+	owner->is_bypassed |= hit.site->owner == &bypass_source;
 	if (hit.site->probe.flags & SITE_TAKES_STACK) {
 		struct named_stack named = stack_of(probes, process, record);
 
@@ -288,6 +320,8 @@ void live_heap_account(struct live_probes *probes, const struct cost_record *cos
 
 		lost += process->heap.untracked;
 		process->heap.untracked = 0;
+		if (process->is_bypassed && cost->cut == CUT_FOR_OVERHEAD)
+			miss(&process->heap, UNPROBED_BYPASS);
 	}
 	deliver_loss(probes, cost->header.time, lost);
 	heap->has_paused |= cost->cut == CUT_FOR_OVERHEAD;

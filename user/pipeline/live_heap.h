@@ -46,4 +46,4 @@ u64 live_heap_room_to_grow(const struct live_heap *heap);
 void live_heap_deinit(struct live_heap *heap);
 
 /* The stack without the frames that belong to our probes, or to Go's allocator. */
-u32 without_allocator(const struct catalog *catalog, u32 stack);
+struct named_stack without_allocator(const struct catalog *catalog, struct named_stack named);

@@ -138,7 +138,7 @@ static void take_heap_stack(struct live *live, const struct sample_record *sampl
 {
 	struct named_stack named = take_stack(live, sample, kernel_stack_of(sample));
 
-	named.stack = without_allocator(live->namer.catalog, named.stack);
+	named = without_allocator(live->namer.catalog, named);
 	if (sample->id & UNIQUE_STACK)
 		live_thread_of(&live->tasks, &sample->header)->heap_stack = (struct probe_stack){
 			sample->id, 0,

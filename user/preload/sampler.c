@@ -10,11 +10,10 @@
 #include <stdlib.h>
 
 #include "abi/sampler.h"
+#include "preload/bypass.h"
 #include "profbpf.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define EXPORTED __attribute__((visibility("default")))
-#define RARE __attribute__((noinline, cold))
 
 #define BUCKET_BITS 16
 #define BUCKET_SIZE 16
@@ -102,6 +101,8 @@ static RARE void sample(void *block, size_t size)
 	thread.bytes_left = draw_distance();
 	if (!PROFBPF_IS_HEARD_())
 		return;
+	report_unprobed_bypass();
+	forget(block); /* if its last free went past us */
 	if (!exchange_in_bucket(block, NULL, block))
 		block = NULL;
 	PROFBPF_PROBE_("sample", "8@%0 8@%1 8@%2", "r"(block), "r"(size), "r"(mean_bytes));
@@ -252,6 +253,18 @@ EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
 
 ALIGNED_ALLOCATOR(aligned_alloc)
 ALIGNED_ALLOCATOR(memalign)
+
+#define PAGE_ALLOCATOR(function)                                   \
+	EXPORTED void *function(size_t size);                      \
+	EXPORTED void *function(size_t size)                       \
+	{                                                          \
+		void *(*next)(size_t) = NEXT(function, #function); \
+		thread.latest = NULL;                              \
+		return next ? count(next(size), size) : NULL;      \
+	}
+
+PAGE_ALLOCATOR(valloc)
+PAGE_ALLOCATOR(pvalloc)
 
 /*
  * Allocators such as jemalloc have C++ operators that do not call malloc. Where the C++ library

@@ -128,6 +128,44 @@ static void plan_functions(struct search *search, const char *prefix,
 				plan_function(search, symbol->address, functions);
 }
 
+/* Our library cannot wrap these, as programs look for them to tell which allocator they have. */
+static bool is_extension(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
+		if (*families[i].prefix && starts_with(name, families[i].prefix) &&
+		    (strstr(name, "alloc") || strstr(name, "free") || strstr(name, "new")))
+			return true;
+	return is_listed("mallocx,rallocx,dallocx,sdallocx", name);
+}
+
+static void take_dynamic_symbol(void *context, const char *name, bool is_defined, u64 value)
+{
+	struct heap_traits *traits = context;
+
+	if (is_defined)
+		traits->exports_malloc |= !strcmp(name, "malloc");
+	else if (is_listed("__libc_malloc,__libc_calloc,__libc_realloc,__libc_memalign", name))
+		traits->bypass = BYPASSES;
+	else if (!traits->bypass && is_extension(name))
+		traits->bypass = BYPASSES_IF_LINKED;
+}
+
+static void find_bypass(const struct search *search)
+{
+	const struct binary *binary = search->planning->hooks.binary;
+	struct heap_traits *traits = &search->planning->traits;
+
+	visit_dynamic_symbols(binary->elf, take_dynamic_symbol, traits);
+	traits->has_own_malloc = search->planned.count && !binary->go && binary->elf->is_program &&
+				 !strstr(path_basename(binary->source->path), ".so");
+	/* What exports malloc stands behind our library. Another allocator is the file's private
+	 * one. */
+	if (traits->exports_malloc)
+		traits->bypass = NO_BYPASS;
+	else if (search->planned.count)
+		traits->bypass = BYPASSES;
+}
+
 void plan_allocators(struct heap_planning *planning)
 {
 	struct hook_planning *hooks = &planning->hooks;
@@ -145,9 +183,7 @@ void plan_allocators(struct heap_planning *planning)
 	}
 	if (has_any(&search, "malloc") && has_any(&search, "free"))
 		plan_functions(&search, "", common_functions);
-	planning->has_program_s_malloc = search.planned.count && !hooks->binary->go &&
-					 hooks->binary->elf->is_program &&
-					 !strstr(path_basename(hooks->binary->source->path), ".so");
+	find_bypass(&search);
 	planning->has_allocator |= search.planned.count;
 	vec_for_each(symbol, &search.candidates.sorted)
 		if (!strcmp(symbol->name, THROWER) && load_for_hooks(hooks))
@@ -179,14 +215,26 @@ static bool is_repeated(struct heap_process *process, const struct hook_hit *hit
 	return is_nested || blocks_moving(&process->blocks, hit->tid) == address;
 }
 
+/* Its samples stand for that block. Without a stack, which is a loss by itself, it most likely is.
+ */
+static bool is_library_s(const struct hook_hit *hit)
+{
+	return hit->site->owner == &bypass_source && hit->stack_flags & STACK_MAY_BE_LIBRARY_S;
+}
+
 bool decode_allocator(struct heap_process *process, const struct hook_hit *hit,
 		      const struct probe_record *record)
 {
 	struct live_blocks *blocks = &process->blocks;
 
-	/* If it is not known, nothing is lost by taking it for freed at once. */
+	/*
+	 * If it is not known, nothing is lost by taking it for freed at once. Our library may have
+	 * told of the same move already.
+	 */
 	if (hit->site->probe.role == PROBE_ALLOCATING)
-		return !blocks_begin_move(blocks, record->block, freeing_at(hit));
+		return !(hit->site->owner == &bypass_source &&
+			 blocks_moving(blocks, hit->tid) == record->block) &&
+		       !blocks_begin_move(blocks, record->block, freeing_at(hit));
 	if (hit->site->probe.role == PROBE_FREE) {
 		bool is_known =
 			blocks_free(blocks, (struct block_key){record->block}, freeing_at(hit));
@@ -197,7 +245,7 @@ bool decode_allocator(struct heap_process *process, const struct hook_hit *hit,
 	struct allocation block = allocation_at(hit, record->block, record->size, 0);
 
 	blocks_settle_move(blocks, block.address || !block.size, freeing_at(hit));
-	if (block.address)
+	if (block.address && !is_library_s(hit))
 		process->allocate(process, &block);
 	return false;
 }

@@ -17,6 +17,14 @@ static const struct span_layout {
 	i32 objects, object_size, bits, allocated;
 } layouts[] = {{22, 50, 104, 64, 96}, {21, 56, 112, 72, 104}, {0, 56, 104, 72, 96}};
 
+u32 known_go_release(struct binary *binary)
+{
+	u32 release = go_release(binary->elf);
+
+	binary_load(binary);
+	return binary->go && release >= OLDEST_RELEASE && release <= NEWEST_RELEASE ? release : 0;
+}
+
 u32 recognize_go_heap(struct heap_planning *planning)
 {
 	struct hook_planning *hooks = &planning->hooks;
@@ -27,7 +35,7 @@ u32 recognize_go_heap(struct heap_planning *planning)
 	u32 release = go_release(hooks->binary->elf);
 
 	planning->has_allocator = true;
-	if (hooks->binary->go && release >= OLDEST_RELEASE && release <= NEWEST_RELEASE)
+	if (known_go_release(hooks->binary))
 		return release;
 	plan_note(
 		hooks->plan,

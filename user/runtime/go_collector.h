@@ -18,6 +18,8 @@ enum {
 /* The readings of a span's hook. */
 enum { SPAN_START, SPAN_OBJECT_SIZE, SPAN_OBJECTS, SPAN_BITS, SPAN_ALLOCATED, SPAN_FREE_INDEX };
 
+/* For a file of Go's: its minor version, or 0 if its heap cannot be followed. */
+u32 known_go_release(struct binary *binary);
 /* Its minor version. 0 if it is not of Go, or with a note if its release is not known. */
 u32 recognize_go_heap(struct heap_planning *planning);
 /* At the start of a function, if the file has it. */

@@ -70,6 +70,19 @@ static void plan_go_heap(struct heap_planning *planning)
 	plan_gc_phases(hooks);
 }
 
+bool go_calls_c(const struct binary *binary)
+{
+	for (size_t i = 0; binary->go && i < go_table_count(binary->go); i++) {
+		const char *name = go_table_name(binary->go, i) ?: "";
+
+		if ((strstr(name, "._Cfunc_") || strstr(name, "._C2func_")) &&
+		    !starts_with(name, "net.") && !starts_with(name, "os/user.") &&
+		    !starts_with(name, "plugin.") && !starts_with(name, "runtime/"))
+			return true;
+	}
+	return false;
+}
+
 /* reflect can make types, which are then in no file. */
 static u32 type_name(struct heap_process *process, const struct hook_hit *hit, u64 type)
 {

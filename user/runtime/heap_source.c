@@ -4,6 +4,8 @@
 
 #include "abi/sampler.h"
 #include "base/text.h"
+#include "planner/function_names.h"
+#include "runtime/go_collector.h"
 
 #define MAX_BEGUN_CALLS 1000000 /* there can be so many only if their ends were missed */
 
@@ -18,6 +20,31 @@ static void plan_sources(struct heap_planning *planning, const struct heap_sourc
 		site->probe.flags |= SITE_IS_OF_HEAP | flags;
 }
 
+bool is_sampling_library(const char *path)
+{
+	return starts_with(path_basename(path), SAMPLER_LIBRARY);
+}
+
+static void find_traits(struct heap_planning *planning)
+{
+	static const struct hidden_heap refused = {""}; /* a note of the plan's says why */
+	const struct binary *binary = planning->hooks.binary;
+	struct heap_traits *traits = &planning->traits;
+	bool is_go = is_built_by_go(binary);
+
+	traits->is_static = is_static_program(binary->elf);
+	traits->calls_c = go_calls_c(binary);
+	traits->hidden = find_hidden_heap(binary, planning->has_allocator || is_go);
+	/* Such as Python's mimalloc, which only its own heap uses. */
+	if (traits->hidden && traits->bypass == BYPASSES)
+		traits->bypass = NO_BYPASS;
+	if (!traits->hidden && is_go && !known_go_release(planning->hooks.binary))
+		traits->hidden = &refused;
+	vec_for_each(subject, &planning->hooks.plan->subjects)
+		if (!traits->hidden && (*subject)->refusal)
+			traits->hidden = &refused;
+}
+
 void plan_heap(struct heap_planning *planning)
 {
 	static const struct heap_source *const sources[] = {&mapping_source, &pool_source,
@@ -25,10 +52,26 @@ void plan_heap(struct heap_planning *planning)
 
 	const struct binary *binary = planning->hooks.binary;
 
-	if (!binary->elf->is_native || ends_with(binary->source->path, "/" SAMPLER_LIBRARY))
+	if (is_sampling_library(binary->source->path))
 		return;
-	plan_allocators(planning);
+	if (binary->elf->is_native) {
+		plan_allocators(planning);
+		plan_sources(planning, sources, 0);
+	}
+	find_traits(planning);
+}
+
+void plan_heap_bypass(struct heap_planning *planning)
+{
+	static const struct heap_source *const sources[] = {&bypass_source, NULL};
+
+	if (!planning->hooks.binary->elf->is_native)
+		return;
+	if (!is_sampling_library(planning->hooks.binary->source->path))
+		plan_allocators(planning);
 	plan_sources(planning, sources, 0);
+	vec_for_each(site, &planning->hooks.plan->sites)
+		site->owner = &bypass_source;
 }
 
 void plan_heap_samplers(struct heap_planning *planning)

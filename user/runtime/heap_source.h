@@ -7,15 +7,37 @@
 #include "analysis/live_blocks.h"
 #include "analysis/live_mappings.h"
 #include "model/catalog.h"
+#include "runtime/hidden_heaps.h"
 #include "runtime/hook_hit.h"
+
+/* Whether a file's calls reach an allocator without passing through our preloaded library. */
+enum bypass {
+	NO_BYPASS,
+	BYPASSES,
+	BYPASSES_IF_LINKED, /* it calls such as mallocx, if the process has a second allocator */
+	BYPASS_KINDS
+};
+
+/* What plan_heap() finds out about a file. */
+struct heap_traits {
+	bool has_own_malloc; /* it is a program, so no library can take that over */
+	bool exports_malloc, is_static;
+	bool calls_c; /* from Go, beyond what its standard library does */
+	enum bypass bypass;
+	const struct hidden_heap *hidden; /* or NULL */
+};
 
 struct heap_planning {
 	struct hook_planning hooks;
 	bool is_exact; /* or the probes are in only for short windows, and frees are left out */
 	bool may_probe_returns;
 	/* What was found. */
-	bool has_allocator, has_program_s_malloc;
+	bool has_allocator;
+	struct heap_traits traits;
 };
+
+/* Beside a stack's own flags: our library made the call. */
+#define STACK_MAY_BE_LIBRARY_S (1U << 24)
 
 /* The readings at the beginning of a span. */
 struct begun_call {
@@ -23,13 +45,14 @@ struct begun_call {
 	u64 values[4];
 };
 
-/* Set the first four members and the two outputs, and zero the rest. */
+/* Set the first five members and the two outputs, and zero the rest. */
 struct heap_process {
 	struct catalog *catalog;
 	u64 sample_bytes;
 	/* It takes the block, or tells of it without keeping it. */
 	void (*allocate)(struct heap_process *process, struct allocation *block);
 	void (*free_unknown)(struct heap_process *process, const struct allocation *block);
+	void (*miss)(struct heap_process *process, const char *note); /* some are out of sight */
 	u64 untracked;			   /* blocks or spans that could not be followed */
 	const struct address_space *space; /* as of each hit */
 	struct live_blocks blocks;
@@ -40,18 +63,27 @@ struct heap_process {
 	enum { GC_IDLE, GC_STARTING, GC_MARKING, GC_ENDING } gc_phase;
 };
 
+#define UNPROBED_BYPASS                                                                           \
+	"a plugin or a library reaches the allocator directly, and the probes for that were not " \
+	"in "                                                                                     \
+	"all the time, so some of its allocations and frees may be missing; --alloc=exact with "  \
+	"--max-overhead off sees all"
+
 struct heap_source {
 	void (*plan)(struct heap_planning *planning);
 	void (*decode)(struct heap_process *process, const struct hook_hit *hit);
 };
 
-extern const struct heap_source mapping_source, pool_source, library_source, go_heap_source,
-	go_sample_source;
+extern const struct heap_source mapping_source, pool_source, library_source, bypass_source,
+	go_heap_source, go_sample_source;
 
 /* The probes that see every allocation. */
 void plan_heap(struct heap_planning *planning);
 /* Those at the places where a target samples its own. */
 void plan_heap_samplers(struct heap_planning *planning);
+/* Those for what goes past our library. Their sites' owner is bypass_source. */
+void plan_heap_bypass(struct heap_planning *planning);
+bool is_sampling_library(const char *path);
 void decode_heap_hook(struct heap_process *process, const struct hook_hit *hit);
 void heap_process_deinit(struct heap_process *process);
 
@@ -61,6 +93,10 @@ void plan_allocators(struct heap_planning *planning);
 /* Returns whether it frees a block that was not known. */
 bool decode_allocator(struct heap_process *process, const struct hook_hit *hit,
 		      const struct probe_record *record);
+
+/* In go_heap.c. */
+
+bool go_calls_c(const struct binary *binary);
 
 /* The rest is for the sources. */
 

@@ -4,7 +4,17 @@
 
 #define MAX_POOLS 4096
 
-enum { POOL_ALLOC, POOL_FREE, POOL_DISCARD, SAMPLE, SAMPLE_FREED, SAMPLE_MOVES, SAMPLE_SETTLED };
+enum {
+	POOL_ALLOC,
+	POOL_FREE,
+	POOL_DISCARD,
+	SAMPLE,
+	SAMPLE_FREED,
+	SAMPLE_MOVES,
+	SAMPLE_SETTLED,
+	BYPASS_UNPROBED,
+	BYPASS_PROBED
+};
 enum { POOL_NAME, POOL_BLOCK, POOL_SIZE };
 enum { SAMPLE_BLOCK, SAMPLE_SIZE, SAMPLE_MEAN };
 
@@ -21,19 +31,28 @@ static const struct {
 	[SAMPLE_FREED] = {"sample_freed", "N"},
 	[SAMPLE_MOVES] = {"sample_moves", "N"},
 	[SAMPLE_SETTLED] = {"sample_settled", "N"},
+	[BYPASS_UNPROBED] = {"bypass_unprobed", "N"},
+	[BYPASS_PROBED] = {"bypass_probed", ""}, /* it is never hit, and only raises its counter */
 };
+
+static const struct heap_source *source_of(int mark)
+{
+	return mark < SAMPLE	      ? &pool_source
+	       : mark < BYPASS_PROBED ? &library_source
+				      : &bypass_source;
+}
 
 static void take_usdt(void *context, const struct usdt *usdt)
 {
 	struct heap_planning *planning = context;
-	bool wants_samples = planning->hooks.owner == &library_source;
 
 	for (int mark = 0; mark < (int)ARRAY_SIZE(marks); mark++) {
-		if (strcmp(usdt->name, marks[mark].name) != 0 || (mark >= SAMPLE) != wants_samples)
+		if (strcmp(usdt->name, marks[mark].name) != 0 ||
+		    source_of(mark) != planning->hooks.owner)
 			continue;
 		plan_usdt_hook(&planning->hooks, usdt, marks[mark].arguments, mark,
 			       marks[mark].flags);
-		planning->has_allocator |= wants_samples;
+		planning->has_allocator |= mark == SAMPLE;
 	}
 }
 
@@ -88,6 +107,8 @@ static void decode_sample(struct heap_process *process, const struct hook_hit *h
 		blocks_begin_move(&process->blocks, first, freeing_at(hit));
 	} else if (hit->site->hook == SAMPLE_SETTLED) {
 		blocks_settle_move(&process->blocks, first, freeing_at(hit));
+	} else if (hit->site->hook != SAMPLE) {
+		process->miss(process, UNPROBED_BYPASS);
 	} else if (!first) {
 		process->untracked++;
 	} else {
@@ -100,4 +121,5 @@ static void decode_sample(struct heap_process *process, const struct hook_hit *h
 }
 
 const struct heap_source pool_source = {plan_marks, decode_pool},
-			 library_source = {plan_marks, decode_sample};
+			 library_source = {plan_marks, decode_sample},
+			 bypass_source = {plan_marks, decode_sample};

@@ -1,0 +1,8 @@
+/* Code in the target that reaches the allocator without passing through this library. */
+#pragma once
+
+#define EXPORTED __attribute__((visibility("default")))
+#define RARE __attribute__((noinline, cold))
+
+/* Tells a listener if there is such code, and no probes to see what it allocates. */
+void report_unprobed_bypass(void);
