@@ -99,6 +99,7 @@ static __always_inline void note_probed_instruction(__u64 pc, __u64 sp)
 {
 }
 
-static __always_inline void undo_trap(struct unwind_cursor *cursor)
+static __always_inline void undo_trap(struct unwind_cursor *cursor,
+				      const struct pending_returns *returns)
 {
 }

@@ -33,6 +33,8 @@ struct {
 } is_sampling SEC(".maps");
 
 struct drop_counts drops = {};
+/* Whatever is sent only once is marked with this. User space moves it on when it drops any. */
+__u64 sending_epoch = 0;
 
 static __always_inline bool *sampling_flag(void)
 {

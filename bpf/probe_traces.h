@@ -7,6 +7,43 @@
 
 #include "machine.h"
 
+#define LATEST_RETURN_SLOTS 256
+
+/*
+ * The kernel replaces a return address before it lists it, and unlists it before it puts it back.
+ * For those moments our own probes leave it here, by CPU.
+ */
+struct latest_return {
+	__u64 task, slot, address;
+	__u64 rest_of_cache_line[5];
+} latest_returns[LATEST_RETURN_SLOTS] = {};
+
+static __always_inline volatile struct latest_return *latest_return(void)
+{
+	return &latest_returns[bpf_get_smp_processor_id() % LATEST_RETURN_SLOTS];
+}
+
+static __always_inline void note_return(__u64 slot, __u64 address)
+{
+	volatile struct latest_return *latest = latest_return();
+
+	latest->task = 0;
+	latest->slot = slot;
+	latest->address = address;
+	latest->task = (__u64)bpf_get_current_task_btf();
+}
+
+static __always_inline void add_latest_return(struct pending_returns *returns)
+{
+	volatile struct latest_return *latest = latest_return();
+
+	if (returns->list[MAX_PENDING_RETURNS - 1].slot ||
+	    latest->task != (__u64)bpf_get_current_task_btf())
+		return;
+	returns->list[MAX_PENDING_RETURNS - 1].slot = latest->slot;
+	returns->list[MAX_PENDING_RETURNS - 1].address = latest->address;
+}
+
 /* The verifier takes only a number for `instance`, and no pointer. */
 VERIFIED_ONCE int list_pending_returns(struct pending_returns *returns, __u64 instance)
 {
@@ -44,10 +81,11 @@ static __always_inline void see_through_probes(struct unwind_cursor *cursor,
 
 	returns->trampoline = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
 	list_pending_returns(returns, (__u64)BPF_CORE_READ(state, return_instances));
+	add_latest_return(returns);
 	if (stepped < STEPPING_SLOT_SIZE)
 		cursor->pc = BPF_CORE_READ(state, vaddr) + stepped;
 	else if (cursor->pc - returns->trampoline < TRAMPOLINE_SIZE)
 		leave_trampoline(cursor, returns);
 	else if (is_in_kernel)
-		undo_trap(cursor);
+		undo_trap(cursor, returns);
 }

@@ -108,11 +108,12 @@ VERIFIED_ONCE int send_probe_labels(struct probe_bench *bench, struct probe_reco
 	probe->labels = identify_labels(record);
 
 	__u64 *sent = &sent_probe_labels[probe->header.tid % SENT_LABEL_SLOTS];
+	__u64 mark = probe->labels + probe->header.tid + (sending_epoch << 32);
 
 	record->header = probe->header;
 	record->header.kind = RECORD_PROBE_LABELS;
-	if (*sent != probe->labels + probe->header.tid && send_record(&record->header, size))
-		*sent = probe->labels + probe->header.tid;
+	if (*sent != mark && send_record(&record->header, size))
+		*sent = mark;
 	return 0;
 }
 
@@ -237,7 +238,7 @@ static __always_inline void send_in_detail(const saved_registers *registers,
 	    send_labels_and_stack(&draft->record, task, site, draft->needs))
 		send_draft(draft, registers, task, site);
 	else
-		__sync_fetch_and_add(&drops.ring_full, 1);
+		__sync_fetch_and_add(&drops.held_up, 1);
 }
 
 /* Fills in the rest of the record. */
@@ -313,7 +314,8 @@ static __attribute__((noinline)) struct probe_draft *begin_hit(saved_registers *
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 cookie = bpf_get_attach_cookie(registers);
-	struct probe_record record = {.site = cookie % MAX_PROBE_SITES, .drops = drops.ring_full};
+	struct probe_record record = {.site = cookie % MAX_PROBE_SITES,
+				      .drops = drops.ring_full + drops.held_up};
 	__u32 pid = process_id(task), zero = 0;
 	struct probe_site *site = bpf_map_lookup_elem(&probe_sites, &record.site);
 	struct probe_tally *tally = bpf_map_lookup_elem(&probe_tallies, &zero);
@@ -325,9 +327,13 @@ static __attribute__((noinline)) struct probe_draft *begin_hit(saved_registers *
 		return NULL;
 	if (site->cost != COST_RETURN)
 		note_probed_instruction(SAVED_PC(registers), SAVED_SP(registers));
+	record.level = read_level(registers, site->level);
+	if (settings.follows_heap && site->cost == COST_RETURN)
+		note_return(record.level, SAVED_PC(registers));
+	else if (settings.follows_heap && site->role == PROBE_ALLOCATING)
+		note_return(record.level, read_return_address(registers, record.level));
 	if (!count_hit(registers, tally, site, cookie))
 		return NULL;
-	record.level = read_level(registers, site->level);
 	if (!condition_holds(site->condition, registers) ||
 	    site->ignored_when >> (record.level & 15) & 1)
 		return NULL;
@@ -363,7 +369,7 @@ static __attribute__((noinline)) struct probe_draft *begin_hit(saved_registers *
 	struct probe_draft *draft = claim_draft();
 
 	if (!draft) {
-		__sync_fetch_and_add(&drops.ring_full, 1);
+		__sync_fetch_and_add(&drops.held_up, 1);
 		return NULL;
 	}
 	draft->record = record;

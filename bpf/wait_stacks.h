@@ -23,8 +23,11 @@ static __always_inline __u64 take_wait_labels(struct wait_state *state,
 		return 0;
 	identify_labels(record);
 	record->header.kind = RECORD_WAIT_LABELS;
-	if (record->id != state->sent_labels && send_record(&record->header, size))
-		state->sent_labels = record->id;
+
+	__u64 mark = record->id + sending_epoch;
+
+	if (mark != state->sent_labels && send_record(&record->header, size))
+		state->sent_labels = mark;
 	return record->id;
 }
 
@@ -69,7 +72,7 @@ static __always_inline __u64 take_wait_stack(void *context, struct wait_state *s
 								  : READER_FOR_SWITCH)
 				       : 0;
 	if (has_user_frame && walk_until_stuck(walk, settings.unwinds_in_bpf)) {
-		sample->end = STACK_RING_FULL;
+		sample->end = STACK_FELL_BEHIND;
 		if (may_copy(state, sample->header.time,
 			     is_back ? state->block_end : task->__state != TASK_RUNNING))
 			hand_over_rest(walk, task);

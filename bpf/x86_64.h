@@ -11,6 +11,7 @@
 #define STEPPING_SLOT_SIZE 128
 #define TRAMPOLINE_SIZE STEPPING_SLOT_SIZE /* it is the page's first slot */
 #define TRAMPOLINE_PUSHES 24		   /* bytes, before its system call */
+#define TRAMPOLINE_LAST_POP 15		   /* its offset */
 
 typedef struct pt_regs saved_registers;
 
@@ -120,14 +121,22 @@ static __always_inline __u64 conditions_that_hold(const saved_registers *registe
 	       less << 6 | (less | zero) << 7;
 }
 
+/* It pushes three registers, calls the kernel, pops two and returns by the place of the first. */
 static __always_inline void leave_trampoline(struct unwind_cursor *cursor,
 					     const struct pending_returns *returns)
 {
+	__u64 done = cursor->pc - returns->trampoline;
 	__u64 slot = returns->list[0].slot, address = returns->list[0].address;
 
-	/* Once the kernel is done, the real address is on the stack again. */
 	if (slot + 8 - cursor->sp > TRAMPOLINE_PUSHES) {
-		slot = cursor->sp + TRAMPOLINE_PUSHES - 8;
+		slot = returns->list[MAX_PENDING_RETURNS - 1].slot;
+		address = returns->list[MAX_PENDING_RETURNS - 1].address;
+	}
+	/* Once the kernel is done, the real address is on the stack again. */
+	if (done >= TRAMPOLINE_LAST_POP || slot + 8 - cursor->sp > TRAMPOLINE_PUSHES) {
+		slot = cursor->sp + (done > TRAMPOLINE_LAST_POP	   ? 0
+				     : done == TRAMPOLINE_LAST_POP ? 8
+								   : 16);
 		bpf_probe_read_user(&address, sizeof(address), (void *)slot);
 	}
 	cursor->pc = address - 1;
@@ -153,10 +162,15 @@ static __always_inline void note_probed_instruction(__u64 pc, __u64 sp)
 		probed_instructions[signature % PROBED_SLOTS] = signature;
 }
 
-static __always_inline void undo_trap(struct unwind_cursor *cursor)
+static __always_inline void undo_trap(struct unwind_cursor *cursor,
+				      const struct pending_returns *returns)
 {
 	__u64 before = cursor->pc - 1, signature = trap_signature(before, cursor->sp);
 
 	if (probed_instructions[signature % PROBED_SLOTS] == signature)
 		cursor->pc = before;
+	/* On its way back to the trampoline, the kernel moves sp first. */
+	if (cursor->pc == returns->list[MAX_PENDING_RETURNS - 1].address &&
+	    cursor->sp + TRAMPOLINE_PUSHES == returns->list[MAX_PENDING_RETURNS - 1].slot + 8)
+		cursor->sp += TRAMPOLINE_PUSHES;
 }

@@ -95,6 +95,7 @@ struct busy_clock {
 
 struct drop_counts {
 	__u64 ring_full;
+	__u64 held_up; /* hits of probes that found no scratch space */
 	__u64 untracked_processes;
 	__u64 untracked_threads;
 	__u64 untracked_blocks;

@@ -157,7 +157,7 @@ def test_different_programs_at_one_path(host, build, replace):
 
 def test_profbpf_runs_ahead_of_a_command_that_keeps_its_own_priority(host):
     script = "nice; cut -d' ' -f19 /proc/$PPID/stat"
-    assert host.record("--", "sh", "-c", script).process.stdout.split() == [str(os.nice(0)), "-10"]
+    assert host.record("--", "sh", "-c", script).process.stdout.split() == [str(os.nice(0)), "-19"]
 
 
 def test_lost_mapping_records_are_made_up_for(host, build):

@@ -207,6 +207,8 @@ bool session_init(struct session *session, struct target_options *target, struct
 	auto_buffer struct buffer description = {0};
 
 	*session = (struct session){.target = target, .stream = stream, .signals = -1};
+	/* Behind the targets' own threads, the start alone could take many seconds. */
+	raise_own_priority();
 	if (!check_privileges(error) || !check_procfs(error) ||
 	    !resolve_target(session, &description, error))
 		return false;
@@ -219,11 +221,9 @@ bool session_init(struct session *session, struct target_options *target, struct
 
 void session_detach(struct session *session)
 {
-	if (session->has_started)
-		restore_own_priority(session->niceness);
-	session->has_started = false;
 	live_destroy(session->live);
 	collector_destroy(session->collector);
+	restore_own_priority();
 	session->live = NULL;
 	session->collector = NULL;
 	release_suspension(&session->target->collector);
@@ -263,9 +263,6 @@ bool session_start(struct session *session, struct error *error)
 		return false;
 	if (!collector_start(session->collector, &run->start_monotonic, error))
 		return false;
-	/* The targets' files and maps may change while this thread waits for a CPU. */
-	session->niceness = raise_own_priority();
-	session->has_started = true;
 	run->start_time = run->end_time = unix_now() - (monotonic_now() - run->start_monotonic);
 	run->sampler =
 		catalog_add_string(&results->catalog, collector_sampler_name(session->collector));

@@ -19,8 +19,6 @@ struct session {
 	int signals;		      /* readable once we are asked to stop */
 	struct collector *collector;
 	struct live *live;
-	bool has_started;
-	int niceness; /* from before that */
 };
 
 /* For a caller that outlives the session, and so releases and reaps the command itself. */

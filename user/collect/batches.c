@@ -48,7 +48,9 @@ void batches_add(struct batches *batches, const struct record_header *record)
 			 record->kind == RECORD_GROWTH;
 
 	if (worth && backlog > worth * limit) {
-		batch->lost[LOSS_RING_FULL] +=
+		batch->has_dropped = true;
+		batches->must_resend |= worth > 1;
+		batch->lost[LOSS_FELL_BEHIND] +=
 			record->kind == RECORD_SAMPLE || record->kind == RECORD_WAIT ||
 			record->kind == RECORD_GROWTH || record->kind == RECORD_PROBE;
 		batches->dropped_probes += record->kind == RECORD_PROBE;
@@ -60,7 +62,7 @@ void batches_add(struct batches *batches, const struct record_header *record)
 	struct sample_record *sample = copy;
 
 	if (has_stack && backlog > limit && sample->state & SAMPLE_HANDED_OVER)
-		sample->end = STACK_RING_FULL;
+		sample->end = STACK_FELL_BEHIND;
 	if (record->kind == RECORD_PROBE)
 		((struct probe_record *)copy)->drops += batches->dropped_probes;
 }
@@ -91,6 +93,8 @@ void batches_deliver(struct batches *batches)
 	for (size_t i = 0; i < LOSS_CAUSE_LIMIT; i++)
 		ready->lost[i] += batch->lost[i];
 	ready->complete_until = batch->complete_until;
+	ready->probe_drops = batch->probe_drops;
+	ready->has_dropped |= batch->has_dropped;
 	ready->is_last = batch->is_last;
 	__atomic_store_n(&batches->waiting_size, ready->records.size, __ATOMIC_RELAXED);
 	batches->is_ready = true;

@@ -13,7 +13,9 @@ struct batch {
 	struct buffer records; /* of abi/records.h and task_records.h, in no order */
 	u64 complete_until;    /* no earlier record is expected after these */
 	u64 lost[LOSS_CAUSE_LIMIT];
-	bool is_last; /* sampling ended at `complete_until` */
+	u32 probe_drops;  /* in the run so far, as a probe_record counts them */
+	bool has_dropped; /* records, for the backlog's sake */
+	bool is_last;	  /* sampling ended at `complete_until` */
 };
 
 /* A zeroed one, given its limit, is empty. */
@@ -21,6 +23,7 @@ struct batches {
 	size_t max_backlog; /* copies of stacks are dropped past this, and events past twice this */
 	struct batch filling; /* the draining thread's own */
 	u32 dropped_probes;   /* the same */
+	bool must_resend;     /* the same: BPF takes some that were dropped to have arrived */
 	size_t waiting_size;  /* the size of `ready`; any thread may read it */
 
 	pthread_mutex_t lock;

@@ -65,10 +65,19 @@ static void count_drops(struct collector *collector)
 	if (drops.ring_full != old.ring_full)
 		targets_recover(collector->targets);
 	lost[LOSS_RING_FULL] += drops.ring_full - old.ring_full;
+	lost[LOSS_HELD_UP] += drops.held_up - old.held_up;
 	lost[LOSS_UNTRACKED_PROCESS] += drops.untracked_processes - old.untracked_processes;
 	lost[LOSS_UNTRACKED_THREAD] += drops.untracked_threads - old.untracked_threads;
 	lost[LOSS_UNTRACKED_BLOCK] += drops.untracked_blocks - old.untracked_blocks;
 	collector->reported_drops = drops;
+	collector->batches.filling.probe_drops =
+		drops.ring_full + drops.held_up + collector->batches.dropped_probes;
+	if (!collector->batches.must_resend)
+		return;
+	collector->batches.must_resend = false;
+	programs_ask_to_resend(collector->programs);
+	if (collector->probes)
+		site_store_ask_to_resend(probe_watch_store(collector->probes));
 }
 
 /* A backup comes a moment after a skip, so until the end only the skips of the last look count. */
@@ -344,7 +353,8 @@ static void drain_to_end(struct collector *collector)
 	for (drain(collector); rings_held_up_since(collector->rings) != UINT64_MAX;
 	     drain(collector)) {
 		if (monotonic_now() > limit) {
-			collector->batches.filling.lost[LOSS_RING_FULL]++;
+			collector->batches.filling.lost[LOSS_HELD_UP]++;
+			collector->batches.filling.probe_drops++;
 			append_note(
 				records_of(collector),
 				"the last events are missing, as a thread that was writing one got "

@@ -22,6 +22,10 @@ struct thread_run {
 	__u64 words[2];
 };
 
+struct latest_return {
+	__u64 words[8];
+};
+
 struct cached_rule {
 	u64 words[2];
 };
@@ -507,6 +511,11 @@ struct busy_clock *programs_busy_clocks(const struct programs *programs)
 u64 programs_cpu_changes(const struct programs *programs)
 {
 	return __atomic_load_n(&programs->skeleton->bss->cpu_changes, __ATOMIC_RELAXED);
+}
+
+void programs_ask_to_resend(struct programs *programs)
+{
+	__atomic_add_fetch(&programs->skeleton->bss->sending_epoch, 1, __ATOMIC_RELAXED);
 }
 
 void programs_note_eviction(struct programs *programs)

@@ -77,6 +77,8 @@ void programs_note_spare_samples(struct programs *programs, u64 from);
 /* By CPU. The caller frees it. */
 struct busy_clock *programs_busy_clocks(const struct programs *programs);
 u64 programs_cpu_changes(const struct programs *programs);
+/* The stacks, labels and descriptions that BPF sends only once. */
+void programs_ask_to_resend(struct programs *programs);
 /* Call it once no list of code refers to a table, and before its memory is used again. */
 void programs_note_eviction(struct programs *programs);
 /* See CHANGE_SLOTS. Any thread may call these. */

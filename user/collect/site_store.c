@@ -170,6 +170,12 @@ u32 site_store_count(const struct site_store *store)
 	return store->site_count;
 }
 
+void site_store_ask_to_resend(struct site_store *store)
+{
+	for (u32 site = __atomic_load_n(&store->site_count, __ATOMIC_RELAXED); site--;)
+		__atomic_fetch_and(&store->sites[site].flags, ~SITE_TOLD_ONCE, __ATOMIC_RELAXED);
+}
+
 const struct probe_site *site_store_probe(const struct site_store *store, u32 site)
 {
 	return &store->sites[site];

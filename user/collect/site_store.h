@@ -42,6 +42,8 @@ u32 site_store_count(const struct site_store *store);
 /* As BPF has it. */
 const struct probe_site *site_store_probe(const struct site_store *store, u32 site);
 void site_store_forget_hits(struct site_store *store);
+/* The texts that only a site's first hits carry. Any thread may call this. */
+void site_store_ask_to_resend(struct site_store *store);
 
 /* BPF ignores the site from here on. Returns false if it did already. */
 bool site_store_take_off(struct site_store *store, u32 site);

@@ -12,6 +12,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "os/invoker.h"
+#include "os/thread.h"
 
 #define NOT_STARTED 127
 #define HELPER_SECONDS 10
@@ -92,6 +93,7 @@ __attribute__((noreturn)) static void run_child(int channel, char *const *argv,
 		report.error = check_program(argv[0]);
 	send(channel, &report, sizeof(report), MSG_NOSIGNAL);
 	if (!report.error && TEMP_FAILURE_RETRY(recv(channel, &go, 1, 0)) == 1) {
+		restore_own_priority();
 		while (settings && *settings)
 			putenv(*settings++);
 		execvp(argv[0], argv);
@@ -205,6 +207,7 @@ int start_shell(const char *text, int input)
 	if (pid)
 		return pid;
 	setpgid(0, 0);
+	restore_own_priority();
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	signal(SIGPIPE, SIG_DFL);

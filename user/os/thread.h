@@ -7,8 +7,14 @@
 
 bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument, struct error *error);
 
-/* The calling thread has little to do, but must do it at once while the targets fill every CPU. */
+/*
+ * These only make our work come sooner, and take no more from the targets. Without the right to
+ * raise a priority they do nothing.
+ */
+
+/* For a thread that does a little at a time, and must not be late. */
 void raise_thread_priority(void);
-/* Less so, and not for what it starts. Returns the niceness that it had. */
-int raise_own_priority(void);
-void restore_own_priority(int niceness);
+/* For the main thread. The threads and the children that it starts inherit this. */
+void raise_own_priority(void);
+/* To what the user gave. A child that runs the user's code calls this too. */
+void restore_own_priority(void);

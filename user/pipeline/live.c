@@ -27,7 +27,7 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 		.naming = {&live->namer, .jit_room = {min_u64(MAX_JIT_NAMES_SIZE,
 							      (options->max_memory ?: UINT64_MAX) /
 								      JIT_MEMORY_DIVISOR)}},
-		.shared_stacks = {&stream->trimmer},
+		.shared_stacks = {&stream->trimmer, STACK_RING_FULL},
 		.waits = {&live->namer, &live->shared_stacks},
 		.labels = {selection, {&stream->results.catalog}},
 		.probes = {&options->probes,
@@ -206,13 +206,17 @@ bool live_step(struct live *live)
 			live->stream->results.run.start_time;
 		live->start_monotonic = live->stream->results.run.start_monotonic;
 	}
+	/* No later hit may come, to tell that the end of a call was dropped. */
+	live->probes.drops = batch->probe_drops;
+	if (batch->has_dropped || batch->lost[LOSS_RING_FULL])
+		live->shared_stacks.why_missing =
+			batch->has_dropped ? STACK_FELL_BEHIND : STACK_RING_FULL;
 	order_release(&live->order, buffer_bytes(&batch->records), batch->complete_until,
 		      live_take_record, live);
 	live->reached = max_u64(live->reached, batch->complete_until);
 
 	u64 now = unix_time(live, live->reached);
 
-	live->probes.drops += batch->is_last && batch->lost[LOSS_RING_FULL];
 	if (batch->is_last)
 		live_probes_end(&live->probes, CALL_UNFINISHED, live->reached);
 	live_probes_flush(&live->probes, live->reached, false);

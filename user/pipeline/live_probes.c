@@ -302,7 +302,6 @@ void live_probes_take(struct live_probes *probes, const struct probe_record *rec
 	struct probe_hit hit;
 
 	probe_hit_init(&hit, record, probes->store, probes->request->counters);
-	probes->drops = record->drops;
 	probes->tasks->binaries.now = hit.at.time;
 	if (hit.site->probe.flags & SITE_IS_OF_HEAP) {
 		live_heap_take(probes, &hit);

@@ -43,7 +43,7 @@ static struct named_stack find_stack(struct live_waits *waits, struct live_proce
 	if (id == thread->waiting.stack_id)
 		return thread->waiting.stack;
 	return name_lost_stack(waits->namer,
-			       id == FIRST_STACK ? STACK_WOKE_EARLY : STACK_RING_FULL);
+			       id == FIRST_STACK ? STACK_WOKE_EARLY : waits->stacks->why_missing);
 }
 
 /* An interrupt borrows whichever thread is on the CPU, and that thread has woken nobody. */
