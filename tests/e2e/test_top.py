@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+from harness import WORKLOADS
 from harness.bounds import share
 from harness.terminals import Terminal
 
@@ -224,5 +225,17 @@ def test_calls_have_a_tab(terminal, host, build):
         start(terminal, host, "-p", target.pid, "--no-cpu", "--calls", "numbered")
         screen = terminal.wait_for(lambda screen: "numbered" in screen and "probes cost" in screen)
         assert "1 calls" in screen and "P99" in screen
+        terminal.press("q")
+        finish(terminal, host)
+
+
+def test_stalls_have_a_tab(terminal, host):
+    with host.workload("/usr/bin/python3", WORKLOADS / "tasks.py", "ticking") as target:
+        start(terminal, host, "-p", target.pid, "--no-cpu", "--coro")
+        assert "stay parked" in terminal.wait_for("ticker")
+        terminal.press("2")
+        terminal.wait_for(lambda screen: "STALLS" in screen and "ticker" in screen)
+        terminal.press("3")
+        terminal.wait_for("only in Go")
         terminal.press("q")
         finish(terminal, host)

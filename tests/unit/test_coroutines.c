@@ -26,10 +26,8 @@ static void add_event(void *context, struct event *event, struct details *detail
 	struct stage *stage = context;
 
 	event->payload = encode_details(details, &stage->payload);
-	if (event->kind == EVENT_STALL)
-		stage->stalls++;
-	else
-		coroutines_add(&stage->sums, &stage->catalog, event);
+	stage->stalls += event->kind == EVENT_STALL;
+	coroutines_add(&stage->sums, &stage->catalog, event, 0);
 }
 
 static void stage_init(struct stage *stage, bool nests)
@@ -223,10 +221,27 @@ static void an_endless_chain_takes_no_more_memory(void **state)
 	}
 	assert_int_equal(stage.engine.coroutines.count, 1);
 	assert_in_range(stage.catalog.stacks.count, 1, 10);
-	assert_in_range(stage.stalls, 10, 1000);
+	assert_int_equal(stage.stalls, 100000);
 	end(&stage);
 	assert_int_equal(row(&stage, "pong")->sums[SUM_CHILDREN_EXEC], 50000 * MS);
 	assert_int_equal(row(&stage, "ping")->sums[SUM_CHILDREN_EXEC], 49999 * MS);
+}
+
+static void few_brief_runs_are_stalls_and_each_counts_once(void **state)
+{
+	auto_stage struct stage stage;
+
+	stage_init(&stage, false);
+	tell_with(&stage, TRANSITION_CREATED, 1, "busy", 0);
+	for (int run = 1; run <= 10000; run++) {
+		tell(&stage, TRANSITION_RUNNING, 1);
+		stage.now += run % 100 ? USUAL_STALL_NS - 1 : USUAL_STALL_NS;
+		tell(&stage, TRANSITION_PAUSED, 1);
+	}
+	assert_in_range(stage.stalls, 100, 200);
+	assert_int_equal(stage.sums.stalls.sums.count, 1);
+	assert_int_equal(stage.sums.stalls.sums.items->count, 100);
+	assert_int_equal(stage.sums.stalls.sums.items->total_ns, 100 * USUAL_STALL_NS);
 }
 
 static void what_real_streams_hold(void **state)
@@ -337,6 +352,7 @@ int main(void)
 		cmocka_unit_test(the_largest_of_three),
 		cmocka_unit_test(a_location_is_not_its_own_child),
 		cmocka_unit_test(an_endless_chain_takes_no_more_memory),
+		cmocka_unit_test(few_brief_runs_are_stalls_and_each_counts_once),
 		cmocka_unit_test(what_real_streams_hold),
 		cmocka_unit_test(exec_adds_up_to_the_time_covered),
 		cmocka_unit_test(losses_never_add_time),

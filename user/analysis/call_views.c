@@ -147,10 +147,9 @@ void fill_slowest(const struct summary *summary, struct table *table, enum event
 		if (row->kind != kind || row->is_taken_off)
 			continue;
 		vec_sort(&row->slowest, compare_durations);
-		for (size_t i = 0; i < min_u64(row->slowest.count, results->calls.slowest_wanted);
-		     i++)
-			if (row->slowest.items[i].value >= results_slower_than(results))
-				add_slow_call(table, &results->catalog, &row->slowest.items[i]);
+		for (size_t i = 0;
+		     i < min_u64(row->slowest.count, calls_slowest_wanted(&results->calls)); i++)
+			add_slow_call(table, &results->catalog, &row->slowest.items[i]);
 	}
 	table_sort(table, SLOW_DURATION);
 }

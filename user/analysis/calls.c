@@ -1,5 +1,6 @@
 #include "analysis/calls.h"
 
+#include "analysis/stalls.h"
 #include "base/units.h"
 
 #define NOTABLE_OVERHEAD 0.1
@@ -45,15 +46,38 @@ static void keep_slowest(struct call_row *row, size_t count)
 	row->slowest_floor = count ? vec_last(&row->slowest)->value : 0;
 }
 
-static void note_slow_call(struct call_row *row, const struct event *call, size_t wanted)
+size_t calls_slowest_wanted(const struct calls *calls)
+{
+	if (!calls->slower_than_ns)
+		return FEW_SLOWEST;
+	return calls->slow_count <= ALL_SLOWEST ? ALL_SLOWEST : MANY_SLOWEST;
+}
+
+/* If it is kept, it becomes the row's last. */
+static void note_slow_call(struct calls *calls, struct call_row *row, const struct event *call)
 {
 	size_t size = event_payload_size(call);
 
+	if (!calls->keeps_slowest || call->value < calls->slower_than_ns)
+		return;
+	row->slow_count += !!calls->slower_than_ns;
+	calls->slow_count += !!calls->slower_than_ns;
+	if (call->value < row->slowest_floor)
+		return;
+	if (row->slowest.count >= 2 * calls_slowest_wanted(calls))
+		keep_slowest(row, calls_slowest_wanted(calls));
 	vec_push(&row->slowest, *call);
 	if (size)
 		vec_last(&row->slowest)->payload = memcpy(xmalloc(size), call->payload, size);
-	if (row->slowest.count >= 2 * wanted)
-		keep_slowest(row, wanted);
+}
+
+static void note_sum(const struct calls *calls, struct call_row *row, const struct event *sum,
+		     const struct details *details)
+{
+	if (calls->asked_ns && detail_amount(details, DETAIL_LONGEST_NS) >= calls->asked_ns)
+		row->summed_count =
+			add_saturating(row->summed_count,
+				       min_u64(sample_count(sum), sum->value / calls->asked_ns));
 }
 
 static void take_call(struct calls *calls, const struct catalog *catalog, const struct event *call)
@@ -77,9 +101,10 @@ static void take_call(struct calls *calls, const struct catalog *catalog, const 
 			max_u64(row->max_ns, event_is_listed(call)
 						     ? call->value
 						     : detail_amount(&details, DETAIL_LONGEST_NS));
-		if (event_is_listed(call) && call->value >= row->slowest_floor &&
-		    calls->slowest_wanted)
-			note_slow_call(row, call, calls->slowest_wanted);
+		if (event_is_listed(call))
+			note_slow_call(calls, row, call);
+		else
+			note_sum(calls, row, call, &details);
 	}
 	if (outcome == CALL_RETURNED || outcome == CALL_UNWOUND)
 		histogram_add(&row->durations, totals.calls, call->value);
@@ -89,20 +114,28 @@ static void take_call(struct calls *calls, const struct catalog *catalog, const 
 	add_totals(&row->window, totals);
 }
 
-/* Only their own time counts, so the time within others is taken off the end. */
-static void take_stall(struct calls *calls, const struct catalog *catalog,
-		       const struct event *stall)
+/*
+ * Any run can be among the longest, and its stall then adds the stack. Only their own time counts,
+ * so the time within others is taken off the end.
+ */
+static void take_run(struct calls *calls, const struct catalog *catalog, const struct event *run)
 {
 	struct call_row *row =
-		row_for(calls, catalog, stall->kind, catalog_stack(catalog, stall->stack).frame);
-	struct event own = *stall;
+		row_for(calls, catalog, EVENT_STALL, catalog_stack(catalog, run->stack).frame);
+	struct event own = *run, *kept = row->slowest.count ? vec_last(&row->slowest) : NULL;
 	struct details details;
 
-	decode_details(stall, &details);
-	own.value = self_time_of(stall, &details);
-	own.time = event_start(stall) + own.value;
-	if (own.value >= row->slowest_floor)
-		note_slow_call(row, &own, calls->slowest_wanted);
+	decode_details(run, &details);
+	own.value = self_time_of(run, &details);
+	own.time = event_start(run) + own.value;
+	own.payload = NULL;
+	if (!event_is_listed(run))
+		note_sum(calls, row, run, &details);
+	else if (!is_stall_of(&own, &calls->last_run))
+		note_slow_call(calls, row, &own);
+	else if (kept && is_stall_of(&own, kept))
+		*kept = own;
+	calls->last_run = own;
 }
 
 static void add_costs(struct probe_costs *costs, struct probe_costs more)
@@ -155,8 +188,8 @@ void calls_take(struct calls *calls, const struct catalog *catalog, const struct
 	else if (event->kind == EVENT_TAKEN_OFF)
 		row_for(calls, catalog, EVENT_CALL, catalog_stack(catalog, event->stack).frame)
 			->is_taken_off = true;
-	else if (event->kind == EVENT_STALL)
-		take_stall(calls, catalog, event);
+	else if (event->kind == EVENT_RUN || event->kind == EVENT_STALL)
+		take_run(calls, catalog, event);
 	else
 		take_call(calls, catalog, event);
 }

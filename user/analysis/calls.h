@@ -7,7 +7,8 @@
 #include "model/run.h"
 
 #define FEW_SLOWEST 5	  /* of each name */
-#define MANY_SLOWEST 1000 /* the same, with --slower-than */
+#define ALL_SLOWEST 25000 /* with --slower-than, all are kept up to so many in all */
+#define MANY_SLOWEST 1000 /* and beyond that, so many of each name */
 
 struct call_totals {
 	u64 calls, total_ns, self_ns;
@@ -24,6 +25,8 @@ struct call_row {
 	VEC(struct event)
 	slowest; /* in no order, and perhaps more than are wanted. It owns the payloads */
 	u64 slowest_floor;
+	u64 slow_count;	   /* of those that --slower-than asks for, kept or not */
+	u64 summed_count;  /* of those that it may ask for, but that the recording only sums */
 	bool is_taken_off; /* for --max-overhead, so only some of its calls were seen */
 
 	/* While probes are off, the target is taken to go on as in the last window. */
@@ -41,7 +44,11 @@ struct calls {
 	VEC(struct call_row) rows;
 	struct map by_frame; /* by (kind, frame), to the index + 1 */
 	struct interner keys;
-	size_t slowest_wanted;
+	bool keeps_slowest;
+	u64 slower_than_ns; /* 0 for the few slowest */
+	u64 asked_ns;	    /* by the user, which may be less than the recording allows */
+	u64 slow_count;
+	struct event last_run; /* until its stall has taken its place */
 	struct probe_costs costs;
 };
 
@@ -61,6 +68,8 @@ void calls_deinit(struct calls *calls);
 
 /* Those of one kind that were seen. */
 u64 calls_count(const struct calls *calls, enum event_kind kind);
+/* How many of each name are listed. */
+size_t calls_slowest_wanted(const struct calls *calls);
 /* The longest first. */
 int compare_durations(const void *left, const void *right);
 

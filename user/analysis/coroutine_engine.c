@@ -1,6 +1,8 @@
 #include "analysis/coroutine_engine.h"
 
-#define STALLS_KEPT 5  /* of each location, in each epoch */
+#include "analysis/stalls.h"
+
+#define STALLS_KEPT 5  /* of each location, in each epoch, however short they are */
 #define EPOCH_SHIFT 30 /* about a second */
 #define MAX_NESTING 1024
 
@@ -102,7 +104,7 @@ static bool is_stall(struct coroutine_engine *engine, const struct coroutine *co
 		memset(location->longest, 0, sizeof(location->longest));
 	location->epoch = time >> EPOCH_SHIFT;
 	if (own_ns <= location->longest[0])
-		return false;
+		return own_ns >= USUAL_STALL_NS;
 	for (; at + 1 < STALLS_KEPT && own_ns > location->longest[at + 1]; at++)
 		location->longest[at] = location->longest[at + 1];
 	location->longest[at] = own_ns;
@@ -392,9 +394,22 @@ static void wake(struct coroutine_engine *engine, struct coroutine *coroutine,
 	coroutine->drops = at->drops;
 }
 
+static void relocate(struct coroutine_engine *engine, struct coroutine *coroutine, u32 location)
+{
+	u32 ancestors = catalog_stack(engine->lineages->catalog, coroutine->lineage).caller;
+
+	count_live(engine, coroutine, -1);
+	coroutine->lineage = lineage_of(engine->lineages, ancestors, location);
+	count_live(engine, coroutine, 1);
+}
+
 static struct coroutine *find_or_add(struct coroutine_engine *engine, const struct transition *at)
 {
 	struct coroutine *known = map_get_pointer(&engine->coroutines, key_of(at->runtime, at->id));
+
+	if (known && at->flags & RELOCATES)
+		relocate(engine, known, at->location);
+
 	bool is_other = known && at->location && at->location != location_of(engine, known) &&
 			at->drops != known->drops;
 
@@ -444,6 +459,14 @@ bool coroutines_running(const struct coroutine_engine *engine, u32 tid, u32 runt
 	if (coroutine)
 		*id = coroutine->id;
 	return coroutine;
+}
+
+u32 coroutines_location_of(const struct coroutine_engine *engine, u32 runtime, u64 id)
+{
+	const struct coroutine *coroutine =
+		map_get_pointer(&engine->coroutines, key_of(runtime, id));
+
+	return coroutine ? location_of(engine, coroutine) : 0;
 }
 
 u32 coroutines_location_on(const struct coroutine_engine *engine, u32 tid)

@@ -34,6 +34,7 @@ enum transition_flag {
 	IS_READY = 1 << 4,	  /* of a creation or a pause: it can run at once */
 	/* One that is not known is adopted. Without this it is taken to have finished earlier. */
 	PROVES_ALIVE = 1 << 5,
+	RELOCATES = 1 << 6, /* its location is better than the one that it was created with */
 };
 
 struct transition {
@@ -54,7 +55,7 @@ typedef void coroutine_visitor(void *context, struct event *event, struct detail
 /* Set the first four, and zero the rest. */
 struct coroutine_engine {
 	struct lineages *lineages;
-	u64 slower_than_ns; /* every run that long is a stall; 0 for the few longest */
+	u64 slower_than_ns; /* every run that long is a stall; 0 for the usual ones */
 	coroutine_visitor *emit;
 	void *context;
 	struct map coroutines, threads;
@@ -66,6 +67,8 @@ struct coroutine_engine {
 void coroutines_take(struct coroutine_engine *engine, const struct transition *transition);
 /* The ID of the runtime's innermost one on the thread. */
 bool coroutines_running(const struct coroutine_engine *engine, u32 tid, u32 runtime, u64 *id);
+/* 0 if it is not known to be alive. */
+u32 coroutines_location_of(const struct coroutine_engine *engine, u32 runtime, u64 id);
 /* The location that the thread is working for, or 0. */
 u32 coroutines_location_on(const struct coroutine_engine *engine, u32 tid);
 /* For a sample or a wait of the thread. */

@@ -1,7 +1,5 @@
 #include "analysis/coroutine_views.h"
 
-#include "analysis/wait_views.h"
-#include "base/text.h"
 #include "model/coroutine_runtimes.h"
 
 enum {
@@ -64,6 +62,8 @@ static void set_figures(union cell *cells, const struct coroutine_row *row)
 	cells[CHILDREN_EXEC].number = row->sums[SUM_CHILDREN_EXEC];
 	cells[EXEC_WITH_CHILDREN].number =
 		add_saturating(row->sums[SUM_EXEC], row->sums[SUM_CHILDREN_EXEC]);
+	if (facts->hides_parents)
+		cells[CHILDREN_EXEC].number = cells[EXEC_WITH_CHILDREN].number = UNKNOWN_NUMBER;
 	cells[WALL].number = row->sums[SUM_WALL];
 	cells[WAKE_DELAY].number = facts->tells_wakes || row->sums[SUM_WAKE_DELAY]
 					   ? row->sums[SUM_WAKE_DELAY]
@@ -126,8 +126,7 @@ const struct column await_columns[] = {
 	{0},
 };
 
-/* The function, its file and its line. */
-static void set_place(union cell *cells, const struct catalog *catalog, const struct frame *frame)
+void set_place(union cell *cells, const struct catalog *catalog, const struct frame *frame)
 {
 	cells[0].text = catalog_string_or_null(catalog, frame->name);
 	cells[1].text = catalog_string_or_null(catalog, frame->file);
@@ -156,41 +155,4 @@ void fill_awaits(const struct summary *summary, struct table *table)
 	}
 	interner_deinit(&rows);
 	table_sort(table, AWAIT_TIME);
-}
-
-const struct column stall_columns[] = {
-	SLOWEST_COLUMNS,
-	[STALL_FUNCTION] = {"function", NULL, COLUMN_TEXT},
-	[STALL_FILE] = {"file", NULL, COLUMN_TEXT},
-	[STALL_LINE] = {"line", NULL, COLUMN_ID},
-	{0},
-};
-
-static bool is_standard(const struct catalog *catalog, const struct frame *frame)
-{
-	static const char *const prefixes[] = {
-		"std::", "<std::", "core::", "<core::", "runtime.", "time."};
-	const char *module = frame_module_name(catalog, frame) ?: "[";
-
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (starts_with(frame_name(catalog, frame), prefixes[i]))
-			return true;
-	return frame->flags & FRAME_KERNEL || *module == '[' || is_c_library(module);
-}
-
-void fill_stalls(const struct summary *summary, struct table *table)
-{
-	const struct catalog *catalog = &summary->results->catalog;
-
-	fill_slowest(summary, table, EVENT_STALL);
-	for (size_t row = 0; row < table_rows(table); row++) {
-		union cell *cells = table_row(table, row);
-		u32 stack = catalog_stack(catalog, cells[SLOW_DETAILS].event->stack).caller;
-
-		cells[SLOW_STACK].number = stack ?: UNKNOWN_NUMBER;
-		while (stack && is_standard(catalog, innermost_frame_of(catalog, stack)))
-			stack = catalog_stack(catalog, stack).caller;
-		set_place(cells + STALL_FUNCTION, catalog,
-			  innermost_frame_of(catalog, python_caller(catalog, stack)));
-	}
 }

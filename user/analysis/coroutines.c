@@ -96,7 +96,7 @@ static void add_cost(struct coroutines *coroutines, const struct event *cost)
 }
 
 void coroutines_add(struct coroutines *coroutines, const struct catalog *catalog,
-		    const struct event *event)
+		    const struct event *event, u64 slower_than_ns)
 {
 	struct stack stack = catalog_stack(catalog, event->stack);
 
@@ -104,6 +104,10 @@ void coroutines_add(struct coroutines *coroutines, const struct catalog *catalog
 		add_cost(coroutines, event);
 		return;
 	}
+	if (event->kind == EVENT_RUN || event->kind == EVENT_STALL)
+		stalls_take(&coroutines->stalls, catalog, event, stall_threshold(slower_than_ns));
+	if (event->kind == EVENT_STALL)
+		return;
 	if (event->kind == EVENT_AWAIT) {
 		add_await(coroutines,
 			  (struct await_row){stack.frame,
@@ -141,6 +145,7 @@ void coroutines_append(struct coroutines *coroutines, const struct catalog *cata
 	}
 	vec_for_each(added, &more->awaits)
 		add_await(coroutines, *added);
+	stalls_append(&coroutines->stalls, &more->stalls);
 }
 
 void coroutines_carry_on(struct coroutines *coroutines, const struct catalog *catalog,
@@ -165,4 +170,5 @@ void coroutines_deinit(struct coroutines *coroutines)
 	map_deinit(&coroutines->census);
 	vec_deinit(&coroutines->awaits);
 	interner_deinit(&coroutines->await_keys);
+	stalls_deinit(&coroutines->stalls);
 }

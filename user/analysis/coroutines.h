@@ -1,8 +1,7 @@
 /* What the coroutine engine's events add up to, by location. A zeroed one is empty. */
 #pragma once
 
-#include "model/catalog.h"
-#include "model/details.h"
+#include "analysis/stalls.h"
 
 /* Those that add up, and that windows can estimate. */
 enum coroutine_sum {
@@ -39,11 +38,12 @@ struct coroutines {
 	struct map census; /* by the hash of process and row: its latest count + 1 */
 	VEC(struct await_row) awaits;
 	struct interner await_keys;
+	struct stalls stalls;
 };
 
-/* A run, a life event, a wait, a census or a cost. */
+/* A run, a stall, a life event, a wait, a census or a cost. `slower_than_ns` may be 0. */
 void coroutines_add(struct coroutines *coroutines, const struct catalog *catalog,
-		    const struct event *event);
+		    const struct event *event, u64 slower_than_ns);
 /* `more` is the later. */
 void coroutines_append(struct coroutines *coroutines, const struct catalog *catalog,
 		       const struct coroutines *more);

@@ -1,5 +1,7 @@
 #include "analysis/lower_bounds.h"
 
+#include "analysis/blind_spots.h"
+
 #define NOTABLE_SHARE 0.01 /* of stacks that cannot be unwound */
 
 static u32 figures_short_by(const struct run *run, enum loss_cause cause)
@@ -104,7 +106,8 @@ bool section_is_lower_bound(const struct results *results, const struct section 
 	u32 figures = section->follows_type ? figures_of_type(results, PROFILE_DEFAULT)
 					    : section_figures(section, &results->run);
 
-	return figures & (short_figures(results) |
+	return section_has_blind_spot(results, section->name) ||
+	       figures & (short_figures(results) |
 			  (section_sums_stacks(section) ? figures_without_callers(results) : 0));
 }
 

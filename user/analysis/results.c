@@ -126,6 +126,20 @@ static void note_trimming(struct results *results)
 			 "stacks whole, raise --max-memory"));
 }
 
+static void take_for_coroutines(struct results *results, const struct event *event)
+{
+	coroutines_add(&results->coroutines, &results->catalog, event,
+		       results_slower_than(results));
+}
+
+static void take_for_calls(struct results *results, const struct event *event)
+{
+	results->calls.keeps_slowest = true;
+	results->calls.slower_than_ns = results_slower_than(results);
+	results->calls.asked_ns = results->slower_than_ns;
+	calls_take(&results->calls, &results->catalog, event);
+}
+
 void results_take(struct results *results, const struct event *event)
 {
 	if (sample_stack_end(event) == STACK_TRIMMED && event_has_thread(event))
@@ -135,19 +149,18 @@ void results_take(struct results *results, const struct event *event)
 	case EVENT_WAIT:
 		take_time(results, event);
 		break;
-	case EVENT_RUN:
 	case EVENT_COROUTINE ... EVENT_CENSUS:
-		coroutines_add(&results->coroutines, &results->catalog, event);
+		take_for_coroutines(results, event);
 		break;
-	case EVENT_PROBE_COST:
-		coroutines_add(&results->coroutines, &results->catalog, event);
-		__attribute__((fallthrough));
-	case EVENT_CALL ... EVENT_FRAME:
+	case EVENT_RUN:
 	case EVENT_STALL:
+	case EVENT_PROBE_COST:
+		take_for_coroutines(results, event);
+		take_for_calls(results, event);
+		break;
+	case EVENT_CALL ... EVENT_FRAME:
 	case EVENT_TAKEN_OFF:
-		results->calls.slowest_wanted =
-			results_slower_than(results) ? MANY_SLOWEST : FEW_SLOWEST;
-		calls_take(&results->calls, &results->catalog, event);
+		take_for_calls(results, event);
 		break;
 	case EVENT_MESSAGE:
 	case EVENT_PLOT:

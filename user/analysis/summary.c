@@ -3,6 +3,7 @@
 #include "analysis/coroutine_views.h"
 #include "analysis/function_views.h"
 #include "analysis/heap_views.h"
+#include "analysis/stall_views.h"
 #include "analysis/task_views.h"
 #include "analysis/wait_views.h"
 
@@ -129,6 +130,8 @@ const struct section summary_sections[] = {
 	 MAX_OCTAVES, has_memory, .is_final = true, .is_for_scripts = true},
 	{"gc", "Garbage collection", gc_columns, fill_gc, 2, has_memory, .is_final = true},
 	{"coroutines", "Coroutines", coroutine_columns, fill_coroutines, 15, has_coroutines},
+	{"stall_causes", "Stalls by cause", stall_cause_columns, fill_stall_causes, 10,
+	 has_coroutines},
 	{"stalls", "Longest runs", stall_columns, fill_stalls, 5, has_coroutines, .is_final = true},
 	{"awaits", "Where coroutines wait", await_columns, fill_awaits, 10, has_coroutines},
 	{"calls", "Calls", call_columns, fill_calls, 15, has_calls},

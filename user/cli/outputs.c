@@ -47,8 +47,8 @@ static const struct argp_option options[] = {
 	 "Only one section: run, functions, callers, callees, lines, paths, blocks, off_cpu, "
 	 "allocations, allocation_stacks, leaks, heap, peak, temporaries, types, mappings, sizes, "
 	 "lifetimes, gc_lifetimes, gc, "
-	 "coroutines, stalls, awaits, calls, slowest_calls, zones, slowest_zones, frames, "
-	 "slowest_frames, messages, plots, "
+	 "coroutines, stall_causes, stalls, awaits, calls, slowest_calls, zones, slowest_zones, "
+	 "frames, slowest_frames, messages, plots, "
 	 "processes, containers, labels"},
 	{"slower-than", OPTION_SLOWER_THAN, "TIME", 0,
 	 "List only the calls, zones and runs that take this long, such as 10ms; the others count "

@@ -211,8 +211,10 @@ static void explain_no_samples(const struct target_options *target, bool left_ch
 	else if (probes->alloc)
 		say("The target allocated nothing that was seen; give it work, or run longer");
 	else if (probes->has_coroutines && !probes->calls.count && !probes->has_zones)
-		say("No coroutine ran; --coro knows Go, tokio, asyncio, C++20, Nim, fibers and the "
-		    "marks of profbpf.h");
+		say("No coroutine was seen to run. Those that stay parked are not seen; nor are "
+		    "those of "
+		    "runtimes other than Go, tokio, Python, C++20, Nim, fibers and the marks of "
+		    "profbpf.h");
 	else if (request_traces(probes))
 		say("The target reached none of the probes; give it work, or run longer");
 	else

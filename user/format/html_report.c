@@ -15,7 +15,7 @@ EMBED(page_body, PAGE, "body.html");
 /* They share one scope. Only main.js runs anything when it is loaded. */
 EMBED(page_script, PAGE,
       "text.js,data.js,selection.js,tree.js,flame.js,timeline.js,heap.js,sections.js,"
-      "table.js,run.js,state.js,main.js");
+      "table.js,stalls.js,run.js,state.js,main.js");
 
 struct html_report {
 	struct sink sink;

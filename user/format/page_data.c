@@ -1,10 +1,14 @@
 #include "format/page_data.h"
 
+#include "analysis/lower_bounds.h"
 #include "analysis/rests.h"
+#include "analysis/stall_views.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "model/task_keys.h"
+
+#define MAX_STALL_CAUSES 20
 
 /* Distinct rows of numbers, packed as varints in the order of their IDs. */
 struct packed_table {
@@ -405,6 +409,48 @@ static void write_run(struct page_data *data)
 	json_end_object(json);
 }
 
+static void write_stall_cause(struct page_data *data, const union cell *cells)
+{
+	struct json *json = &data->json;
+	auto_buffer struct buffer place = {0};
+
+	buffer_text(&place, path_basename(cells[CAUSE_FILE].text ?: ""));
+	if (cells[CAUSE_LINE].number != UNKNOWN_NUMBER)
+		buffer_format(&place, ":%" PRIu64, cells[CAUSE_LINE].number);
+	json_begin_object(json);
+	json_uint_member(json, "stalls", cells[CAUSE_STALLS].number);
+	json_uint_member(json, "total", cells[CAUSE_TOTAL].number);
+	json_uint_member(json, "longest", cells[CAUSE_MAX].number);
+	json_string(json, "culprit");
+	write_text(data, cells[CAUSE_FUNCTION].text ?: "");
+	json_string(json, "place");
+	write_text(data, buffer_string(&place));
+	json_string(json, "coroutine");
+	write_text(data, cells[CAUSE_COROUTINE].text);
+	json_end_object(json);
+}
+
+static void write_stalls(struct page_data *data)
+{
+	struct json *json = &data->json;
+	struct table causes;
+
+	list_stall_causes(data->results, &causes);
+	json_string(json, "stalls");
+	json_begin_object(json);
+	json_uint_member(json, "least", stall_threshold(results_slower_than(data->results)));
+	json_uint_member(json, "count", table_rows(&causes));
+	json_bool_member(json, "isLowerBound",
+			 section_is_lower_bound(data->results, find_section("stall_causes")));
+	json_string(json, "causes");
+	json_begin_array(json);
+	for (size_t row = 0; row < min_u64(table_rows(&causes), MAX_STALL_CAUSES); row++)
+		write_stall_cause(data, table_row(&causes, row));
+	json_end_array(json);
+	json_end_object(json);
+	table_deinit(&causes);
+}
+
 static void page_data_deinit(struct page_data *data)
 {
 	json_deinit(&data->json);
@@ -442,6 +488,7 @@ void write_page_data(FILE *out, const struct results *results,
 	json_uint_member(&data.json, "bucketWidth", timeline_bucket_width(&timelines[0]));
 	write_types(&data.json, results);
 	write_heap(&data.json, results);
+	write_stalls(&data);
 	json_string(&data.json, "profiles");
 	json_begin_array(&data.json);
 	for (enum profile_type type = 0; type < PROFILE_TYPE_LIMIT; type++)

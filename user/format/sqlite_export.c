@@ -1,5 +1,6 @@
 /* Events as rows, written as they come. What an event refers to is written on its first use. */
 #include "analysis/lower_bounds.h"
+#include "analysis/stall_views.h"
 #include "base/units.h"
 #include "format/call_fields.h"
 #include "format/export.h"
@@ -18,6 +19,7 @@ enum sql_table {
 	EVENTS,
 	CALLS,
 	BLOCKS,
+	STALL_CAUSES,
 	TABLE_COUNT
 };
 
@@ -34,6 +36,7 @@ static const char *const insert_statements[TABLE_COUNT] = {
 	[EVENTS] = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	[CALLS] = ("INSERT INTO calls VALUES (NULL" TWELVE_VALUES TWELVE_VALUES TWELVE_VALUES ")"),
 	[BLOCKS] = ("INSERT INTO blocks VALUES (NULL" TWELVE_VALUES ", ?, ?, ?, ?, ?, ?, ?)"),
+	[STALL_CAUSES] = "INSERT INTO stall_causes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
 };
 
 struct sqlite_export {
@@ -331,6 +334,30 @@ static void write_run(struct sqlite_export *export)
 	       string(export, run->kernel), string(export, run->sampler), text(lower_bounds));
 }
 
+static struct sql_value known(union cell cell)
+{
+	return number_if(cell.number != UNKNOWN_NUMBER, cell.number);
+}
+
+static void write_stall_causes(struct sqlite_export *export)
+{
+	struct table causes;
+
+	list_stall_causes(export->results, &causes);
+	for (size_t row = 0; row < table_rows(&causes); row++) {
+		const union cell *cells = table_row(&causes, row);
+
+		if (cells[CAUSE_STACK].number != UNKNOWN_NUMBER)
+			write_stack(export, cells[CAUSE_STACK].number);
+		INSERT(export, STALL_CAUSES, text(cells[CAUSE_FUNCTION].text),
+		       text(cells[CAUSE_FILE].text), known(cells[CAUSE_LINE]),
+		       text(cells[CAUSE_COROUTINE].text), known(cells[CAUSE_STALLS]),
+		       known(cells[CAUSE_TOTAL]), known(cells[CAUSE_MAX]),
+		       known(cells[CAUSE_STACK]));
+	}
+	table_deinit(&causes);
+}
+
 static void execute(struct sqlite_export *export, const char *sql)
 {
 	if (!export->failure)
@@ -368,6 +395,7 @@ static bool finish(struct sink *sink, struct error *error)
 	struct sqlite_export *export = container_of(sink, struct sqlite_export, sink);
 
 	write_run(export);
+	write_stall_causes(export);
 	execute(export, "COMMIT");
 	if (!export->failure)
 		check(export,

@@ -57,6 +57,10 @@ const char sqlite_schema[] =
 	"  gc_cycles INTEGER, thread_id INTEGER REFERENCES threads,\n"
 	"  stack_id INTEGER REFERENCES stacks, label_set_id INTEGER);\n"
 
+	"CREATE TABLE stall_causes (\n"
+	"  function TEXT, file TEXT, line INTEGER, name TEXT, stalls INTEGER, total_ns INTEGER,\n"
+	"  max_ns INTEGER, stack_id INTEGER REFERENCES stacks);\n"
+
 	"CREATE VIEW samples AS\n"
 	"  SELECT e.id, e.time_ns, (e.time_ns - (SELECT start_ns FROM run)) / 1e9 AS seconds,\n"
 	"    e.cpu, e.pid, p.comm, e.tid, t.name AS thread, f.function, m.name AS module,\n"
@@ -83,6 +87,7 @@ const char sqlite_schema[] =
 	"CREATE VIEW stack_frames AS\n"
 	"  WITH RECURSIVE walk (stack_id, level, at) AS (\n"
 	"    SELECT stack_id, 0, stack_id FROM (SELECT stack_id FROM calls UNION\n"
+	"      SELECT stack_id FROM stall_causes WHERE stack_id IS NOT NULL UNION\n"
 	"      SELECT stack_id FROM blocks WHERE stack_id IS NOT NULL UNION\n"
 	"      SELECT stack_id FROM events WHERE stack_id IS NOT NULL)\n"
 	"    UNION ALL\n"

@@ -1,3 +1,4 @@
+#include "analysis/blind_spots.h"
 #include "analysis/lower_bounds.h"
 #include "base/json.h"
 #include "base/units.h"
@@ -126,6 +127,15 @@ static void write_heap(struct json *json, const struct results *results)
 	json_end_object(json);
 }
 
+static void write_blind_spots(struct json *json, const struct results *results)
+{
+	blind_spot_list spots = find_blind_spots(results);
+
+	vec_for_each(spot, &spots)
+		json_uint_member(json, spot->key, spot->amount);
+	vec_deinit(&spots);
+}
+
 static void write_quality(struct json *json, const struct results *results)
 {
 	const struct quality *quality = &results->quality;
@@ -144,6 +154,7 @@ static void write_quality(struct json *json, const struct results *results)
 			json_uint_member(json, loss_cause_name(cause)->key, quality->lost[cause]);
 	if (stacks_without_callers(results))
 		json_uint_member(json, WITHOUT_CALLERS_KEY, stacks_without_callers(results));
+	write_blind_spots(json, results);
 	json_end_object(json);
 
 	json_string(json, "notes");

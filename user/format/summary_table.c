@@ -1,6 +1,7 @@
 #include "analysis/coroutine_views.h"
 #include "analysis/heap_views.h"
 #include "analysis/lower_bounds.h"
+#include "analysis/stall_views.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "format/summary_formats.h"
@@ -113,6 +114,15 @@ static bool lists_slowest(const struct section *section)
 	return section->columns == slowest_columns || section->columns == stall_columns;
 }
 
+/* A program can have coroutines of its own making, which nothing gives away. */
+static const char *word_for_none(const struct results *results, const struct section *section)
+{
+	return section_figures(section, &results->run) == FIGURES_OF_COROUTINES &&
+			       !results->coroutines.rows.count
+		       ? "no task ran in a runtime that profbpf knows"
+		       : "none";
+}
+
 static void print_section(const struct page *page, const struct section *section)
 {
 	const struct view_options *options = page->summary->options;
@@ -130,6 +140,11 @@ static void print_section(const struct page *page, const struct section *section
 	/* A single process is already named in the heading. */
 	if (table_rows(&table) > (!options->view && !strcmp(section->name, "processes"))) {
 		fprintf(page->out, "\n%s", section->title);
+		if (section->fill == fill_stall_causes)
+			fprintf(page->out, ": runs of %s or more",
+				format_duration(stall_threshold(results_slower_than(
+							page->summary->results)))
+					.text);
 		if (section->follows_type && results_type(page->summary->results) != PROFILE_CPU)
 			fprintf(page->out, " [%s]", results_type_name(page->summary->results)->key);
 		if ((section->columns == call_columns || section->columns == coroutine_columns) &&
@@ -157,9 +172,10 @@ static void print_section(const struct page *page, const struct section *section
 			print_site_stacks(page->out, page->summary, &table, layout);
 		if (section->columns == call_columns)
 			print_histograms(page->out, &table, options->view ? layout.rows : 1);
-	} else if (options->view && !results_are_empty(page->summary->results)) {
+	} else if (options->view && (is_short || !results_are_empty(page->summary->results))) {
 		fprintf(page->out, "\n%s: %s\n", section->title,
-			is_short ? "not known; see Lost, below" : "none");
+			is_short ? "not known; see Lost, below"
+				 : word_for_none(page->summary->results, section));
 	}
 	table_deinit(&table);
 }

@@ -1,6 +1,6 @@
 #include "format/text_calls.h"
 
-#include "analysis/coroutine_views.h"
+#include "analysis/stall_views.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "format/text_paths.h"

@@ -1,5 +1,6 @@
 #include "format/text_run.h"
 
+#include "analysis/blind_spots.h"
 #include "analysis/build_names.h"
 #include "analysis/coroutine_views.h"
 #include "analysis/lower_bounds.h"
@@ -164,13 +165,46 @@ static void print_stack_ends(FILE *out, const struct summary *summary)
 	}
 }
 
+/* An empty section is left out, unless it is the view. */
+static bool is_on_show(const struct summary *summary, const struct blind_spot *spot)
+{
+	bool is_shown = false;
+
+	for (const struct section *section = summary_sections; section->name; section++) {
+		struct table table;
+
+		if (!is_listed(spot->sections, section->name) ||
+		    !summary_shows(summary, section, true))
+			continue;
+		summary_table(summary, section, &table);
+		is_shown |= summary->options->view || table_rows(&table) ||
+			    section->fill == fill_coroutines;
+		table_deinit(&table);
+	}
+	return is_shown;
+}
+
+static void list_blind_spots(struct buffer *lines, const struct summary *summary)
+{
+	blind_spot_list spots = find_blind_spots(summary->results);
+
+	vec_for_each(spot, &spots)
+		if (is_on_show(summary, spot))
+			buffer_format(lines, "  %9s  %s\n", format_blind_spot(spot).text,
+				      spot->meaning);
+	vec_deinit(&spots);
+}
+
 static void print_losses(FILE *out, const struct summary *summary)
 {
 	const struct results *results = summary->results;
 	const struct run *run = &results->run;
 	u64 broken = stacks_without_callers(results);
+	auto_buffer struct buffer spots = {0};
 
-	if (!results_lost(results) && !broken && !run->truncated && !run->damaged_batches) {
+	list_blind_spots(&spots, summary);
+	if (!results_lost(results) && !spots.size && !broken && !run->truncated &&
+	    !run->damaged_batches) {
 		fputs(run->lacks_timeline ? "Lost: not known, as other tools' formats do not say\n"
 					  : "Lost: nothing\n",
 		      out);
@@ -183,6 +217,7 @@ static void print_losses(FILE *out, const struct summary *summary)
 				loss_cause_name(cause)->meaning);
 	if (broken)
 		fprintf(out, "  %9s  " WITHOUT_CALLERS "\n", format_count(broken).text);
+	fputs(buffer_string(&spots), out);
 	if (run->damaged_batches)
 		fprintf(out,
 			"  %9s  damaged batch%s skipped; names defined there show as [unknown]\n",

@@ -9,6 +9,7 @@
 #define RUNTIME_TOKIO "tokio"
 #define RUNTIME_CPP "c++20"
 #define RUNTIME_ASYNCIO "asyncio"
+#define RUNTIME_PYTHON "python"
 #define RUNTIME_CHRONOS "chronos"
 #define RUNTIME_ASYNCDISPATCH "asyncdispatch"
 #define RUNTIME_UCONTEXT "ucontext"
@@ -18,13 +19,15 @@
 /* Where a runtime does not tell, a figure is unknown and not 0. */
 struct runtime_facts {
 	const char *name;
-	bool tells_wakes, tells_failures;
+	bool tells_wakes, tells_failures, tells_waits;
+	bool hides_parents;
 };
 
 static inline const struct runtime_facts *runtime_facts_named(const char *name)
 {
-	static const struct runtime_facts all[] = {{RUNTIME_GO, true, true},
+	static const struct runtime_facts all[] = {{RUNTIME_GO, true, true, true},
 						   {RUNTIME_TOKIO, true, true},
+						   {RUNTIME_PYTHON, false, true, false, true},
 						   {RUNTIME_UCONTEXT},
 						   {RUNTIME_BOOST},
 						   {NULL, false, true}};

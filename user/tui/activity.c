@@ -31,11 +31,13 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 		calls_take(&activity->seconds[0].calls, &activity->results->catalog, event);
 		calls_take(&activity->all.calls, &activity->results->catalog, event);
 	}
-	if (event->kind == EVENT_PROBE_COST ||
-	    (event_is_of_coroutine(event) && event->kind != EVENT_STALL)) {
-		coroutines_add(&activity->seconds[0].coroutines, &activity->results->catalog,
-			       event);
-		coroutines_add(&activity->all.coroutines, &activity->results->catalog, event);
+	if (event->kind == EVENT_PROBE_COST || event_is_of_coroutine(event)) {
+		const struct results *results = activity->results;
+
+		coroutines_add(&activity->seconds[0].coroutines, &results->catalog, event,
+			       results_slower_than(results));
+		coroutines_add(&activity->all.coroutines, &results->catalog, event,
+			       results_slower_than(results));
 	}
 	return true;
 }

@@ -2,7 +2,9 @@
 
 #include <limits.h>
 
+#include "analysis/blind_spots.h"
 #include "analysis/gaps.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "tui/terminal.h"
 
@@ -265,6 +267,9 @@ static const char *why_empty(const struct screen *screen)
 {
 	if (table_rows(&screen->pane->listing.table))
 		return " Nothing matches the filter; Esc clears it";
+	if (screen->pane->section &&
+	    section_has_blind_spot(&screen->view->results, screen->pane->section->name))
+		return " Nothing that profbpf can see";
 	if (!screen->view->stretch.cpu.total.count)
 		return " Waiting for the target to use the CPU";
 	return screen->pane->section ? " Nothing in this time" : " No callers in this time";
@@ -325,21 +330,39 @@ static void draw_footer(struct screen *screen)
 	put_word(screen, column, STYLE_FAINT, view->shows_help ? "Any key goes back" : keys);
 }
 
+/* NULL if the tab has none. The caller frees it. */
+static char *describe_blind_spots(const struct screen *screen)
+{
+	blind_spot_list spots = find_blind_spots(&screen->view->results);
+	const struct section *section = screen->pane->section;
+	struct buffer text = {0};
+
+	vec_for_each(spot, &spots)
+		if (section && is_listed(spot->sections, section->name))
+			buffer_format(&text, "%s%s %s", text.size ? "; " : "Lower bounds: ",
+				      format_blind_spot(spot).text, spot->meaning);
+	vec_deinit(&spots);
+	return text.size ? buffer_string(&text) : NULL;
+}
+
 void top_screen_draw(struct top_view *view)
 {
 	struct screen screen = {view, top_view_pane(view), terminal_begin()};
 	auto_free char *gaps = describe_gaps(view->activity->results);
+	auto_free char *unseen = describe_blind_spots(&screen);
 	bool has_frame = screen.size.rows >= ROWS_FOR_FRAME;
 	bool has_footer = has_frame || (view->is_typing && screen.size.rows > 2);
 
 	if (has_frame)
 		draw_title(&screen);
 	if (has_frame || (!gaps && screen.size.rows > 1))
-		draw_totals(&screen, gaps);
+		draw_totals(&screen, gaps || unseen);
 	if (gaps && screen.size.rows > 1)
 		draw_gaps(&screen, gaps);
 	if (has_frame)
 		draw_tabs(&screen);
+	if (has_frame && unseen)
+		put_line(&screen, STYLE_WARNING, unseen);
 	(view->shows_help ? draw_help : draw_table)(&screen, screen.size.rows - has_footer);
 	if (has_footer)
 		draw_footer(&screen);

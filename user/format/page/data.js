@@ -17,9 +17,14 @@
  *   key: string, title: string, unit: string, profile: number, measure: "count" | "amount"
  * }} ProfileType
  * @typedef {{
+ *   stalls: number, total: number, longest: number, culprit: string, place: string,
+ *   coroutine: string
+ * }} StallCause
+ * @typedef {{
  *   run: Run, span: number, bucketWidth: number, types: ProfileType[], profiles: string[],
  *   processes: string, threads: string, labelSets: string, contexts: string, functions: string,
- *   locations: string, stacks: string, strings: string[], heap: HeapCurve
+ *   locations: string, stacks: string, strings: string[], heap: HeapCurve,
+ *   stalls: {least: number, count: number, isLowerBound: boolean, causes: StallCause[]}
  * }} Packed
  * @typedef {ReturnType<typeof loadData>} Data
  */
@@ -140,6 +145,7 @@ function loadData(packed) {
     run: packed.run,
     span: packed.span,
     heap: packed.heap,
+    stalls: packed.stalls,
     bucketWidth: packed.bucketWidth,
     bucketCount: Math.ceil(packed.span / packed.bucketWidth),
     types: types.length ? types : packed.types.slice(0, 1),

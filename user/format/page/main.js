@@ -185,6 +185,7 @@ function start() {
   const { dataset } = document.documentElement;
   dataset.theme = prefersDark.matches ? "dark" : "light";
   showRun(data.run);
+  showStalls(data.stalls);
 
   const started = new ReportPage(data);
   /** @param {boolean} isDark */
