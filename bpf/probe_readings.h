@@ -8,7 +8,7 @@
 #define DESCRIBED_SLOTS 4096
 #define DESCRIBED_EPOCH_SHIFT 31 /* about two seconds */
 #define MAX_READING_SIZE (sizeof(struct reading_result) + MAX_PROBE_TEXT)
-#define PROBE_DATA_SIZE (sizeof(struct probe_counters) + MAX_SITE_READINGS * MAX_READING_SIZE)
+#define PROBE_DATA_SIZE (sizeof(struct probe_counters) + MAX_SITE_TEXTS * MAX_READING_SIZE)
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -103,9 +103,11 @@ static __always_inline bool is_left_out(struct probe_draft *draft, const struct 
 		return false;
 
 	__u64 epoch = record->header.time >> DESCRIBED_EPOCH_SHIFT;
-	__u64 key =
-		mix(mix(mix(0, record->header.pid), draft->registers[REGISTER_RESULTS + place - 1]),
-		    epoch + ((__u64)record->drops << 32));
+	__u64 key = mix(mix(0, record->header.pid), epoch + ((__u64)record->drops << 32));
+
+	for (__u64 back = 1; back <= MAX_DESCRIBED; back++)
+		key = mix(key, draft->registers[REGISTER_RESULTS + place - back] *
+				       (back <= reading->describes));
 
 	/* A thread that was preempted cannot rely on a later hit: user space reads by time. */
 	if (description_of(key, record) - described_values[key % DESCRIBED_SLOTS] <=

@@ -10,7 +10,8 @@
 #define MAX_PROBE_SITES 131072
 #define MAX_PROBE_READINGS 131072
 #define MAX_PROBE_SUBJECTS 32768 /* functions and zones */
-#define MAX_SITE_READINGS 12
+#define MAX_SITE_READINGS 16
+#define MAX_SITE_TEXTS 12  /* a record has room for so many readings of the largest size */
 #define MAX_PROBE_TEXT 256 /* with its NUL */
 #define SLOWEST_KEPT 5	   /* so many calls of a subject get a stack, in each second */
 
@@ -78,14 +79,16 @@ enum reading_form {
 };
 
 #define MAX_READ_FRAMES 10
+#define MAX_DESCRIBED 3
 
 struct reading {
 	struct operand value, size;
 	__u16 form;
 	/* These two leave out the later readings as well. */
 	__u16 skipped_when; /* a bit for each value of the level's low four bits */
-	__u32 describes; /* the reading before, and so is taken only now and then for each value of
-			    that */
+	/* So many readings before it, and is taken only now and then for each set of their values.
+	 */
+	__u32 describes;
 };
 
 enum site_flag {

@@ -63,9 +63,11 @@ def test_cpp(host, build, compiler, flags):
     assert (found.counts("failing"), found.counts("doomed")) == ((1, 1, 0, 0), (1, 0, 1, 0))
 
 
-def test_asyncio(host):
-    found = follow(host, PYTHON, TASKS)
-    check_scenes(found, "asyncio")
+@pytest.mark.parametrize("runtime", ["asyncio", "python"])
+def test_asyncio(host, runtime):
+    found = follow(host, PYTHON, TASKS, runtime)
+    check_scenes(found, runtime)
+    assert {row["runtime"] for row in found.rows.values()} == {runtime} and len(found.rows) == 11
     assert (found["leaf"]["file"], found["leaf"]["line"]) == (
         str(TASKS),
         line_of(TASKS, "def leaf"),
@@ -73,6 +75,37 @@ def test_asyncio(host):
     assert (found.counts("failing"), found.counts("doomed")) == ((1, 1, 0, 0), (1, 0, 1, 0))
     assert found.counts("forever") == (0, 0, 0, 1) and found["Größe.測る"]["calls"] == 1
     assert found["leaf"]["wake_delay_ns"] is None
+
+
+def test_waits_that_are_not_read_are_not_none(host, build, marked):
+    assert "awaits" in follow(host, marked).run["lower_bounds"]
+    table = report(host, "run.pbpf", "--view", "awaits").stdout
+    assert "Where coroutines wait: not known" in table and "only in Go" in table
+    assert "Lost: nothing" in report(host, "run.pbpf").stdout
+    assert follow(host, build("goroutines", STRIPPED), "scenes").run["lower_bounds"] == []
+
+
+def test_parked_goroutines_are_not_none(host, build):
+    with host.spawn(build("goroutines", STRIPPED), "scenes", **HELD) as target:
+        target.stdout.readline()
+        done = host.profbpf("--coro", "--view", "coroutines", "-d", 0.2, "-p", target.pid)
+    assert "stay parked" in done.stdout and "Coroutines: none" not in done.stdout
+    assert "Lost: nothing" not in done.stdout and "No coroutine ran" not in done.stderr
+
+
+def check_unseen(found, words):
+    assert found.run["lost"]["unseen_coroutines"] == 1 and "coroutines" in found.run["lower_bounds"]
+    assert any(words in note for note in found.run["notes"]), found
+
+
+def test_a_stripped_program_is_not_taken_for_one_without_coroutines(host, build):
+    host.shell(f"strip -o stripped {build('awaits.cpp', CPP20, compiler='g++')}")
+    check_unseen(follow(host, "./stripped"), "it is stripped")
+
+
+def test_generators_that_stand_for_coroutines(host):
+    program = "import time; time.sleep(0.2); (n for n in [1]).send(None)"
+    check_unseen(follow(host, PYTHON, "-c", program), "generators")
 
 
 def test_asyncdispatch(host, build):

@@ -1,15 +1,17 @@
 """--coro, on the runtimes and releases that come from outside Debian."""
 
 import os
+import sysconfig
 
 import pytest
 
 from harness import WORKLOADS
-from harness.calls import trace
+from harness.calls import MS, trace
 from harness.coroutines import Coroutines, check_scenes, follow, line_of
 from harness.toolchains import GO_RELEASES, STRIPPED, TOKIO_BUILDS, build_crate
 
 TASKS, MAIN_RS = WORKLOADS / "tasks.py", WORKLOADS / "tokio_tasks" / "src" / "main.rs"
+BOXED_RS, PYTHON = MAIN_RS.with_name("boxed.rs"), "/usr/bin/python3"
 
 
 @pytest.mark.parametrize("release", GO_RELEASES)
@@ -27,11 +29,54 @@ def test_go(host, toolchains, release):
 @pytest.mark.parametrize("release", ["3.12", "3.13", "3.14", "3.15"])
 def test_asyncio(host, toolchains, release):
     python = toolchains.from_conda(f"python={release}") / "bin" / "python3"
-    for mode in ("lazy", "eager"):
-        found = follow(host, python, TASKS, mode)
-        check_scenes(found, "asyncio")
+    for mode, runtime in [("lazy", "asyncio"), ("eager", "asyncio"), ("lazy", "python")]:
+        found = follow(host, python, TASKS, mode, runtime)
+        check_scenes(found, runtime)
         assert found["leaf"]["line"] == line_of(TASKS, "def leaf")
         assert (found.counts("failing"), found.counts("doomed")) == ((1, 1, 0, 0), (1, 0, 1, 0))
+
+
+def test_trio(host):
+    found = follow(host, PYTHON, WORKLOADS / "nursery.py")
+    counts = [found.counts(name) for name in ("blocker", "failing", "doomed")]
+    assert counts == [(3, 0, 0, 0), (1, 1, 0, 0), (1, 0, 1, 0)]
+    assert found["blocker"]["runs"] == 6 and found["blocker"]["exec_ns"] >= 60 * MS
+
+
+@pytest.mark.parametrize("release", ["3.0.12", "3.1.4"])
+def test_cython(host, release):
+    """The two keep a coroutine's name at different places."""
+    source = WORKLOADS / "compiled.pyx"
+    built = host.shell(
+        f"{PYTHON} -m pip install -qqq --target cython cython=={release} && "
+        f"PYTHONPATH=cython {PYTHON} -m cython -3 -o compiled.c {source} && "
+        f"gcc -shared -fPIC -s -I{sysconfig.get_path('include')} -o compiled.so compiled.c"
+    )
+    assert built.returncode == 0, built.stderr
+    program = """import asyncio, compiled, time
+time.sleep(0.2)
+for coroutine in compiled.quick(), compiled.Shop().slow(), compiled.quick():
+    asyncio.run(coroutine)"""
+    found = follow(host, PYTHON, "-c", program)
+    for name, calls, least, text in [
+        ("quick", 2, 20, "def quick"),
+        ("Shop.slow", 1, 50, "def slow"),
+    ]:
+        row = found[name]
+        assert (row["calls"], row["line"]) == (calls, line_of(source, text))
+        assert row["file"].endswith("compiled.pyx") and row["exec_ns"] >= least * MS
+
+
+def test_what_cannot_be_followed_is_said(host, toolchains):
+    old_python = toolchains.from_conda("python=3.10") / "bin" / "python3"
+    for command, words in [
+        ([old_python, TASKS], "3.11 to"),
+        ([PYTHON, "-c", "import greenlet, time; time.sleep(0.2)"], "greenlets"),
+        (["node", "-e", "setTimeout(() => 0, 200)"], "JavaScript"),
+    ]:
+        run = follow(host, *command).run
+        assert run["lost"]["unseen_coroutines"] == 1 and "coroutines" in run["lower_bounds"]
+        assert any(words in note for note in run["notes"]), run
 
 
 def test_nim_2(host, build, toolchains):
@@ -58,11 +103,31 @@ def test_tokio(host, toolchains, settings):
         assert stall["line"] == line_of(MAIN_RS, "thread::sleep")
 
 
+@pytest.mark.parametrize("settings", TOKIO_BUILDS)
+def test_boxed_futures_of_tokio(host, toolchains, settings):
+    for flavor in ("single", "multi"):
+        found = follow(host, toolchains.tokio_tasks(settings), flavor, "boxed")
+        assert {name: (row["calls"], row["line"]) for name, row in found.rows.items()} == {
+            "boxed::quick": (1, line_of(BOXED_RS, "spawn(a)")),
+            "boxed::slow": (1, line_of(BOXED_RS, "spawn(b)")),
+            "boxed::first": (1, line_of(BOXED_RS, "spawn(other)")),
+            "boxed::second": (2, line_of(BOXED_RS, "spawn(other)")),
+        }
+        for name in ("quick", "slow", "first"):
+            assert found[f"boxed::{name}"]["exec_ns"] >= found.measured.total(name)
+
+
 @pytest.mark.parametrize("level", "3s")
 def test_what_a_plain_release_of_tokio_hides(host, level):
     program = build_crate("tokio_tasks", CARGO_PROFILE_RELEASE_OPT_LEVEL=level)
     traced = trace(host, "--coro", "--", program, "multi")
     row = Coroutines(traced.summary)[f"[spawned at src/main.rs:{line_of(MAIN_RS, 'spawn(leaf')}]"]
     assert row["calls"] == 2 and any("debug = true" in note for note in traced.run["notes"])
+    boxed = follow(host, program, "multi", "boxed")
+    assert {name: row["calls"] for name, row in boxed.rows.items()} == {
+        f"[spawned at src/boxed.rs:{line_of(BOXED_RS, f'spawn({name})')}]": calls
+        for name, calls in [("a", 1), ("b", 1), ("other", 3)]
+    }
     host.shell(f"strip -o stripped {os.fspath(program)}")
-    assert "strip = false" in host.profbpf("--coro", "--", "./stripped", "single").stdout
+    table = host.profbpf("--coro", "--", "./stripped", "single").stdout
+    assert "strip = false" in table and "Lost: nothing" not in table

@@ -60,9 +60,12 @@ def check_scenes(found, runtime, precision=PRECISION):
         row = found[name]
         assert (row["runtime"], row["calls"], row["live"]) == (runtime, calls, 0), found
         assert not (row["failed"] or row["cancelled"] or row["adopted"]), found
-        assert row["exec_with_children_ns"] == row["exec_ns"] + row["children_exec_ns"]
         assert row["run_max_ns"] <= row["exec_max_ns"] <= row["exec_ns"] <= row["wall_ns"], found
-        assert bool(row["children_exec_ns"]) == bool(children), found
+        if runtime == "python":
+            assert row["children_exec_ns"] is row["exec_with_children_ns"] is None
+        else:
+            assert row["exec_with_children_ns"] == row["exec_ns"] + row["children_exec_ns"]
+            assert bool(row["children_exec_ns"]) == bool(children), found
         # A runtime's clock can be a millisecond behind as it sets a timer.
         assert row["wall_ns"] == Between((wall - calls) * MS, found.run["duration_ns"]), found
         if work:
@@ -74,8 +77,9 @@ def check_scenes(found, runtime, precision=PRECISION):
     assert sorted(excesses)[1] <= precision, found
     sleep = found["leaf"]["wall_ns"] - found["leaf"]["exec_ns"]
     assert sleep > 50 * MS, "over half of the two sleeps counts as work"
-    assert found["parent"]["children_exec_ns"] == found["leaf"]["exec_ns"], found
-    assert found["spawner"]["children_exec_ns"] == found["orphan"]["exec_ns"], found
+    if runtime != "python":
+        assert found["parent"]["children_exec_ns"] == found["leaf"]["exec_ns"], found
+        assert found["spawner"]["children_exec_ns"] == found["orphan"]["exec_ns"], found
 
 
 def line_of(path, text):

@@ -1,4 +1,4 @@
-"""tasks.py [eager | ticking]: the scenes of coroutines.h in asyncio, or a task that ticks."""
+"""tasks.py [eager] [python] [ticking]: the scenes of coroutines.h, or a task that ticks."""
 
 import asyncio
 import os
@@ -84,7 +84,9 @@ async def ticker():
         work("ticker", 5)
 
 
+if "python" in sys.argv:
+    asyncio.Task = asyncio.tasks.Task = asyncio.tasks._PyTask
 loop = asyncio.new_event_loop()
 if "eager" in sys.argv:
-    loop.set_task_factory(asyncio.eager_task_factory)
+    loop.set_task_factory(asyncio.create_eager_task_factory(asyncio.Task))
 loop.run_until_complete(ticker() if "ticking" in sys.argv else scenes())

@@ -171,7 +171,7 @@ static void add_parameter(struct reading_of_function *reading, Dwarf_Die *parame
 	/* Go lists some results twice. */
 	if (is_result && is_listed_already(values, name))
 		return;
-	if (values->count == MAX_SITE_READINGS) {
+	if (values->count == MAX_SITE_TEXTS) {
 		signature->has_more |= !is_result;
 		return;
 	}

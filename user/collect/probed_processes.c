@@ -33,7 +33,7 @@ struct probed_process {
 	VEC(struct attachment) attachments;
 	size_t landing_count;
 	u64 waiting_since; /* for probes in code that is new; else 0 */
-	bool is_changed, has_lost_first_thread;
+	bool is_changed, has_lost_first_thread, has_unseen_coroutines;
 	bool had_library; /* ours, in this program or an earlier one */
 	struct heap_sight heap;
 	u64 cpu_ns; /* when last read; 0 if never */
@@ -236,6 +236,21 @@ bool probed_processes_scan(struct probed_processes *processes)
 	return are_plans_stale;
 }
 
+/* Its files' notes say which. */
+static void tell_of_unseen_coroutines(struct probed_processes *processes,
+				      struct probed_process *process)
+{
+	vec_for_each(code, &process->code) {
+		const struct file_plan *plan = &code->file->plans[PLAN_COROUTINES];
+
+		if (process->has_unseen_coroutines ||
+		    !(plan->stored ? &plan->stored->plan : &plan->draft)->has_unseen)
+			continue;
+		append_loss(processes->notes, LOSS_UNSEEN_COROUTINES, process->pid, "");
+		process->has_unseen_coroutines = true;
+	}
+}
+
 bool probed_processes_plan(struct probed_processes *processes, struct error *error)
 {
 	bool fits = true;
@@ -247,6 +262,7 @@ bool probed_processes_plan(struct probed_processes *processes, struct error *err
 					probed_files_plan(processes->files, code->file, kind,
 							  fits ? error : NULL);
 		look_at_heap(processes, process);
+		tell_of_unseen_coroutines(processes, process);
 		for (size_t i = needs_plans(process, PLAN_DETOURS) ? process->code.count : 0; i--;)
 			probed_files_plan(processes->files, process->code.items[i].file,
 					  PLAN_DETOURS, NULL);

@@ -1,5 +1,6 @@
 /* Hands the hits of runtimes' hooks to their decoders, and the engine's events on. */
 #include "model/own_labels.h"
+#include "pipeline/live_losses.h"
 #include "pipeline/traced_process.h"
 
 #define CENSUS_INTERVAL NS_PER_SECOND
@@ -42,7 +43,13 @@ void take_hook(struct traced_process *process, const struct probe_hit *hit)
 	}
 	hooked->space = &live_process_of(probes->tasks, &hit->record->header)->space;
 	hook.labels = own_labels_at(probes, hit);
+
+	bool had_unseen = hooked->unseen;
+
 	decode_hook(hooked, &hook);
+	if (hooked->unseen && !had_unseen)
+		live_losses_add(probes->context, LOSS_UNSEEN_COROUTINES, process->pid,
+				hooked->unseen);
 }
 
 static u32 with_coroutine(struct live_probes *probes, u32 labels, u32 location)

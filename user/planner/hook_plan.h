@@ -26,6 +26,13 @@ struct hook_planning {
 	const void *owner;     /* of the sites */
 };
 
+/* Says what in the file cannot be followed, and why. */
+#define note_unseen(planning, ...)                        \
+	do {                                              \
+		(planning)->plan->has_unseen = true;      \
+		plan_note((planning)->plan, __VA_ARGS__); \
+	} while (0)
+
 /* False if it cannot be read. */
 bool load_for_hooks(struct hook_planning *planning);
 

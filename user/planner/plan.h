@@ -109,6 +109,7 @@ struct plan {
 	VEC(struct reading) readings;
 	struct map places;
 	VEC(char *) notes; /* what the file hides, each to follow its name */
+	bool has_unseen;   /* among that are whole coroutines */
 };
 
 void plan_deinit(struct plan *plan);

@@ -3,7 +3,7 @@
  * step wrapper or of its wake-up method. Tables in the file point to all three, stripped or not.
  */
 #include "base/text.h"
-#include "runtime/coroutine_runtime.h"
+#include "runtime/python_coroutines.h"
 #include "runtime/python_objects.h"
 
 #define FIRST_WITH_EAGER_TASKS 12
@@ -16,18 +16,7 @@
 enum future_state { PENDING, CANCELLED, FINISHED };
 /* A hook's number is one of these, plus the minor version times HOOKS. */
 enum { HOOK_INIT, HOOK_STEP, HOOK_END, HOOKS };
-enum {
-	TASK,
-	COROUTINE,
-	CODE,
-	CODE_TYPE,
-	CODE_TYPE_NAME,
-	OWN_TYPE,
-	OWN_TYPE_NAME,
-	NAME,
-	FILE_NAME,
-	LINE
-};
+enum { TASK, COROUTINE };
 enum { STATE, EXCEPTION };
 
 static const struct task_layout {
@@ -121,30 +110,16 @@ static u64 find_method(const struct binary *binary, const struct pointers *point
 static void plan_task_span(struct hook_planning *planning, const struct task_layout *layout,
 			   u64 entry, int number, struct operand task, struct operand coroutine)
 {
-	const struct python_layout *python = python_layout_of(layout->minor);
 	int base = (int)layout->minor * HOOKS;
-	struct span_hooks hooks = {
-		{base + number,
-		 0,
-		 {[TASK] = {task},
-		  [COROUTINE] = {coroutine},
-		  [CODE] = {WORD_AT(RESULT(COROUTINE), python->coroutine_code)},
-		  [CODE_TYPE] = {WORD_AT(RESULT(CODE), PYTHON_OBJECT_TYPE), .describes = true},
-		  [CODE_TYPE_NAME] = {WORD_AT(RESULT(CODE_TYPE), TYPE_NAME_SLOT),
-				      .form = READ_STRING},
-		  [OWN_TYPE] = {WORD_AT(RESULT(COROUTINE), PYTHON_OBJECT_TYPE)},
-		  [OWN_TYPE_NAME] = {WORD_AT(RESULT(OWN_TYPE), TYPE_NAME_SLOT),
-				     .form = READ_STRING},
-		  [NAME] = {WORD_AT(RESULT(CODE), python->code_name), .form = READ_BYTES},
-		  [FILE_NAME] = {WORD_AT(RESULT(CODE), python->code_file), .form = READ_BYTES},
-		  [LINE] = {WORD_AT(RESULT(CODE), python->code_line)}}},
-		{base + HOOK_END,
-		 SITE_TAKES_LABELS,
-		 {[STATE] = {WORD_AT(REGISTER_CARRIED, layout->state)},
-		  [EXCEPTION] = {WORD_AT(REGISTER_CARRIED, TASK_EXCEPTION)}}},
-		.follows_tail_calls = true};
+	struct span_hooks hooks = {{base + number, 0, {[TASK] = {task}, [COROUTINE] = {coroutine}}},
+				   {base + HOOK_END,
+				    SITE_TAKES_LABELS,
+				    {[STATE] = {WORD_AT(REGISTER_CARRIED, layout->state)},
+				     [EXCEPTION] = {WORD_AT(REGISTER_CARRIED, TASK_EXCEPTION)}}},
+				   .follows_tail_calls = true};
 	auto_body struct function_body body = {0};
 
+	read_python_coroutine(&hooks.begin, COROUTINE, layout->minor);
 	if (number == HOOK_INIT && layout->minor < FIRST_WITH_EAGER_TASKS)
 		plan_entry_hook(planning, entry, entry, &hooks.begin);
 	else if (function_body_init(&body, planning->binary, entry))
@@ -202,46 +177,20 @@ static bool plan_asyncio(struct hook_planning *planning)
 	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
 		if (layouts[i].minor == minor && plan_tasks(planning, &layouts[i]))
 			return true;
-	plan_note(planning->plan,
-		  "its tasks are not followed, as it is of Python 3.%u, and this profbpf knows the "
-		  "usual builds of "
-		  "3.%u to 3.%u, with the GIL",
-		  minor, layouts[0].minor, layouts[ARRAY_SIZE(layouts) - 1].minor);
+	note_unseen(
+		planning,
+		"its tasks are not followed, as it is of Python 3.%u, and this profbpf knows the "
+		"usual builds of "
+		"3.%u to 3.%u, with the GIL",
+		minor, layouts[0].minor, layouts[ARRAY_SIZE(layouts) - 1].minor);
 	return true;
-}
-
-/* Any object with the right methods can stand for a coroutine, and then its type is all we know. */
-static u32 describe(struct hooked_process *process, const struct hook_hit *hit)
-{
-	struct python_strings strings = python_strings_of(hit->site->hook / HOOKS, false);
-	auto_free char *code_type = text_of(&hit->values[CODE_TYPE_NAME]),
-		       *own_type = text_of(&hit->values[OWN_TYPE_NAME]);
-
-	if (!code_type || strcmp(code_type, "code") != 0) {
-		auto_free char *name = xasprintf("[%s]", own_type ?: "unknown");
-
-		return location_named(process, (struct source_frame){name});
-	}
-
-	auto_free char *name = python_text(strings, hit->values[NAME].text),
-		       *file = python_text(strings, hit->values[FILE_NAME].text);
-
-	return location_named(process,
-			      (struct source_frame){name, file, (u32)hit->values[LINE].value});
 }
 
 static void begin_step(struct hooked_process *process, const struct hook_hit *hit, bool is_new)
 {
-	u64 code = hit->values[CODE].value;
-
-	if (hit->values[OWN_TYPE].is_known)
-		map_put(&process->frames, code,
-			describe(process, hit)
-				?: location_named(process, (struct source_frame){"[unknown]"}));
-
-	struct transition change = {TRANSITION_CREATED, is_new ? STARTS_CREATION : 0,
-				    .id = hit->values[TASK].value,
-				    .location = map_get(&process->frames, code)};
+	struct transition change = {
+		TRANSITION_CREATED, is_new ? STARTS_CREATION : 0, .id = hit->values[TASK].value,
+		.location = python_coroutine_of(process, hit, hit->site->hook / HOOKS).location};
 
 	if (is_new)
 		tell(process, hit, change);

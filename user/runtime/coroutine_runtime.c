@@ -2,29 +2,37 @@
 
 #include "base/text.h"
 #include "binary/idioms.h"
+#include "runtime/unfollowed_runtimes.h"
 
 #define MAX_OPEN_SPANS 65536
 
 static const struct coroutine_runtime *const runtimes[] = {
-	&go_runtime,	   &tokio_runtime,   &cpp_runtime,
-	&asyncio_runtime,  &chronos_runtime, &asyncdispatch_runtime,
-	&ucontext_runtime, &boost_runtime,   &marked_runtime,
+	&go_runtime,	  &tokio_runtime,	  &cpp_runtime,	     &asyncio_runtime,
+	&chronos_runtime, &asyncdispatch_runtime, &ucontext_runtime, &boost_runtime,
+	&marked_runtime,  &python_runtime,
 };
 
 static bool works_here(const struct coroutine_runtime *runtime)
 {
 	return machine.follows_all_runtimes || runtime == &go_runtime ||
-	       runtime == &asyncio_runtime || runtime == &marked_runtime;
+	       runtime == &asyncio_runtime || runtime == &python_runtime ||
+	       runtime == &marked_runtime;
 }
 
 bool plan_coroutines(struct plan *plan, struct binary *binary)
 {
-	bool uses_any = false;
+	struct hook_planning planning = {plan, binary};
+	bool has_any = false;
 
-	for (size_t i = 0; i < ARRAY_SIZE(runtimes) && binary->elf && binary->elf->is_native; i++)
-		uses_any |= works_here(runtimes[i]) &&
-			    runtimes[i]->plan(&(struct hook_planning){plan, binary, runtimes[i]});
-	return uses_any;
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes) && binary->elf && binary->elf->is_native; i++) {
+		planning.owner = runtimes[i];
+		has_any |= works_here(runtimes[i]) && runtimes[i]->plan(&planning);
+	}
+	if (binary->elf && binary->elf->is_native)
+		note_unfollowed_runtimes(&planning, has_any);
+	vec_for_each(subject, &plan->subjects)
+		plan->has_unseen |= (*subject)->refusal != NULL;
+	return has_any || plan->has_unseen;
 }
 
 static const struct coroutine_runtime *runtime_of(const struct hook_hit *hit)
@@ -61,6 +69,11 @@ void tell(struct hooked_process *process, const struct hook_hit *hit, struct tra
 bool find_running(struct hooked_process *process, const struct hook_hit *hit, u64 *id)
 {
 	return coroutines_running(&process->engine, hit->tid, runtime_id(process, hit), id);
+}
+
+u32 known_location(struct hooked_process *process, const struct hook_hit *hit, u64 id)
+{
+	return coroutines_location_of(&process->engine, runtime_id(process, hit), id);
 }
 
 struct hooked_thread *hooked_thread_of(struct hooked_process *process, const struct hook_hit *hit)

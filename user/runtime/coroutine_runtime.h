@@ -20,6 +20,7 @@ struct open_span {
 struct hooked_thread {
 	VEC(struct open_span) spans;
 	u64 ended_id;	 /* whose next run is only its destruction */
+	u32 spawned_at;	 /* the location for the next that it creates */
 	bool has_raised; /* in its current run */
 };
 
@@ -40,6 +41,7 @@ struct hooked_process {
 	struct map frames; /* locations and wait sites, by keys of the runtimes' choosing */
 	struct ranges fibers;
 	u64 main_stack;
+	const char *unseen; /* a note on coroutines that hits have shown, but cannot follow */
 };
 
 struct coroutine_runtime {
@@ -50,9 +52,10 @@ struct coroutine_runtime {
 };
 
 extern const struct coroutine_runtime go_runtime, tokio_runtime, cpp_runtime, asyncio_runtime,
-	chronos_runtime, asyncdispatch_runtime, ucontext_runtime, boost_runtime, marked_runtime;
+	python_runtime, chronos_runtime, asyncdispatch_runtime, ucontext_runtime, boost_runtime,
+	marked_runtime;
 
-/* Returns whether the file uses any. */
+/* Returns whether the file uses any, even one that cannot be followed. */
 bool plan_coroutines(struct plan *plan, struct binary *binary);
 void decode_hook(struct hooked_process *process, const struct hook_hit *hit);
 void hooked_process_end_thread(struct hooked_process *process, u32 tid, u64 time, u32 drops);
@@ -65,6 +68,8 @@ void hooked_process_end(struct hooked_process *process, u64 time, u32 drops);
 void tell(struct hooked_process *process, const struct hook_hit *hit, struct transition transition);
 /* The ID of the thread's innermost coroutine of the hit's runtime. */
 bool find_running(struct hooked_process *process, const struct hook_hit *hit, u64 *id);
+/* 0 if that one of the hit's runtime is not known to be alive. */
+u32 known_location(struct hooked_process *process, const struct hook_hit *hit, u64 id);
 struct hooked_thread *hooked_thread_of(struct hooked_process *process, const struct hook_hit *hit);
 
 /* Tells that it runs. */

@@ -126,10 +126,10 @@ static bool plan_go(struct hook_planning *planning)
 	u64 entry = go ? go_table_find(go, "runtime.casgstatus").start : 0;
 
 	if (!entry || release - OLDEST_RELEASE >= ARRAY_SIZE(layouts)) {
-		plan_note(planning->plan,
-			  "its goroutines are not followed, as it was built by Go 1.%u, and this "
-			  "profbpf knows 1.%u to 1.%zu",
-			  release, OLDEST_RELEASE, OLDEST_RELEASE + ARRAY_SIZE(layouts) - 1);
+		note_unseen(planning,
+			    "its goroutines are not followed, as it was built by Go 1.%u, and this "
+			    "profbpf knows 1.%u to 1.%zu",
+			    release, OLDEST_RELEASE, OLDEST_RELEASE + ARRAY_SIZE(layouts) - 1);
 		return true;
 	}
 

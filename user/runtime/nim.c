@@ -196,9 +196,9 @@ static bool plan_chronos(struct hook_planning *planning)
 	struct hook finish_hook = future_hook(HOOK_FINISH, ARGUMENT_2, own_location);
 
 	if (!init || !finish) {
-		plan_note(planning->plan,
-			  "its futures are not followed, as the functions that start and finish "
-			  "them were inlined; build without -d:lto");
+		note_unseen(planning,
+			    "its futures are not followed, as the functions that start and finish "
+			    "them were inlined; build without -d:lto");
 		return true;
 	}
 	plan_entry_hook(planning, init, init, &init_hook);

@@ -24,9 +24,14 @@ enum {
 	HOOK_POLL,
 	HOOK_POLLED,
 	HOOK_BOXED,
+	HOOK_SPAWNING,
 	HOOKS
 };
-enum { TASK, STATE, VTABLE };
+enum { TASK, STATE, VTABLE, FUTURE };
+/* A place's key is a kind's vtable, the address of a spawn site, or a vtable with one of these. */
+#define SPAWNED_IN_MANY (1ULL << 61)
+#define OF_BOXES (1ULL << 60)
+#define OF_FUTURE (1ULL << 59)
 
 // clang-format off
 #define TASK_IN(base) {{VALUE_OF(base)}, {WORD_AT(base, 0)}, {WORD_AT(base, HEADER_VTABLE)}}
@@ -126,35 +131,83 @@ static bool plan_creation(struct hook_planning *planning, const struct task_kind
 	return check;
 }
 
-static void plan_hooks(struct hook_planning *planning, const struct map found[HOOKS], int number,
-		       u32 flags)
+/* What is in the binary. */
+struct tokio {
+	struct map found[HOOKS]; /* sets of functions */
+	u32 box_offset;		 /* 0 if no task is a boxed future */
+};
+
+static struct hook task_hook(const struct tokio *tokio, int number, u32 flags)
 {
-	map_for_each(slot, &found[number])
-		plan_entry_hook(
-			planning, slot->key, slot->key,
-			&(struct hook){number, flags, TASK_IN(ARGUMENT_1), .may_repeat = true});
+	struct hook hook = {number, flags, TASK_IN(ARGUMENT_1)};
+
+	if (tokio->box_offset)
+		hook.readings[FUTURE].value =
+			(struct operand)WORD_AT(ARGUMENT_1, (i32)tokio->box_offset);
+	return hook;
 }
 
-static void plan_polls(struct hook_planning *planning, const struct map found[HOOKS])
+static void plan_hooks(struct hook_planning *planning, const struct tokio *tokio, int number,
+		       u32 flags)
 {
-	static const struct span_hooks hooks = {
-		{HOOK_POLL, 0, TASK_IN(ARGUMENT_1)},
+	struct hook hook = task_hook(tokio, number, flags);
+
+	hook.may_repeat = true;
+	map_for_each(slot, &tokio->found[number])
+		plan_entry_hook(planning, slot->key, slot->key, &hook);
+}
+
+static void plan_polls(struct hook_planning *planning, const struct tokio *tokio)
+{
+	const struct span_hooks hooks = {
+		task_hook(tokio, HOOK_POLL, 0),
 		{HOOK_POLLED,
 		 SITE_TAKES_LABELS,
 		 {{VALUE_OF(REGISTER_CARRIED)}, {WORD_AT(REGISTER_CARRIED, 0)}}},
 		.follows_tail_calls = true};
 
-	map_for_each(slot, &found[HOOK_POLL]) {
+	map_for_each(slot, &tokio->found[HOOK_POLL]) {
 		auto_body struct function_body body = {0};
 
 		if (function_body_init(&body, planning->binary, slot->key))
 			plan_span(planning, &body, NULL, slot->key, &hooks);
 	}
-	plan_hooks(planning, found, HOOK_SHUTDOWN, 0);
+	plan_hooks(planning, tokio, HOOK_SHUTDOWN, 0);
 }
 
-static void plan_tasks(struct hook_planning *planning, const struct map found[HOOKS])
+static void plan_spawn_sites(struct hook_planning *planning, const struct task_kind *kind)
 {
+	plan_add_place(planning->plan, kind->vtable | SPAWNED_IN_MANY, (struct source_frame){""});
+	vec_for_each(site, &kind->sites) {
+		auto_body struct function_body body = {0};
+		const struct step *step = step_ending_at(&body, planning->binary, site->step_end);
+
+		if (!step || plan_place(planning->plan, site->step_end))
+			continue;
+		plan_add_place(planning->plan, site->step_end,
+			       (struct source_frame){site->name, site->file, site->line});
+		plan_hook_at(planning, &body, step, site->step_end, &(struct hook){HOOK_SPAWNING});
+	}
+}
+
+static void add_future(void *plan, u64 vtable, struct source_frame future)
+{
+	plan_add_place(plan, vtable | OF_FUTURE, future);
+}
+
+static void plan_boxes(struct hook_planning *planning, struct tokio *tokio,
+		       const struct task_kind *kind)
+{
+	if (!tokio->box_offset)
+		visit_boxed_futures(planning->binary, add_future, planning->plan);
+	tokio->box_offset = tokio->box_offset ?: kind->box_offset;
+	if (kind->box_offset == tokio->box_offset)
+		plan_add_place(planning->plan, kind->vtable | OF_BOXES, (struct source_frame){""});
+}
+
+static void plan_tasks(struct hook_planning *planning, struct tokio *tokio)
+{
+	const struct map *found = tokio->found;
 	task_kind_list kinds = {0};
 	bool sees_creations = false, has_all_names = true;
 
@@ -162,9 +215,13 @@ static void plan_tasks(struct hook_planning *planning, const struct map found[HO
 	vec_for_each(kind, &kinds) {
 		if (kind->is_ignored)
 			continue;
-		has_all_names &= kind->is_named;
+		has_all_names &= kind->is_named || kind->is_dynamic;
 		plan_add_place(planning->plan, kind->vtable,
 			       (struct source_frame){kind->name, kind->file, kind->line});
+		if (has_several_places(kind))
+			plan_spawn_sites(planning, kind);
+		if (kind->box_offset)
+			plan_boxes(planning, tokio, kind);
 		vec_for_each(reference, &kind->users.references)
 			sees_creations |= plan_creation(planning, kind, *reference);
 	}
@@ -191,32 +248,33 @@ static bool explain_stripped(struct hook_planning *planning)
 		find_bytes(planning->binary->elf, bytes_of(path, strlen(path)), &places);
 	if (!places.count)
 		return false;
-	plan_note(planning->plan, "its tokio tasks are not followed, as it is stripped; build with "
-				  "strip = false in Cargo's profile, or give --debug-dir");
+	note_unseen(planning, "its tokio tasks are not followed, as it is stripped; build with "
+			      "strip = false in Cargo's profile, or give --debug-dir");
 	vec_deinit(&places);
 	return true;
 }
 
 static bool plan_tokio(struct hook_planning *planning)
 {
-	struct map found[HOOKS] = {0};
+	struct tokio tokio = {0};
+	struct map *found = tokio.found;
 
 	find_functions(planning->binary, found);
 
 	bool is_used = found[HOOK_POLL].count;
 
 	if (is_used && load_for_hooks(planning)) {
-		plan_tasks(planning, found);
-		plan_hooks(planning, found, HOOK_WOKEN, 0);
+		plan_tasks(planning, &tokio);
+		plan_hooks(planning, &tokio, HOOK_WOKEN, 0);
 		map_for_each(slot, &found[HOOK_PANIC])
 			plan_entry_hook(planning, slot->key, slot->key, &(struct hook){HOOK_PANIC});
 		if (found[HOOK_RUNNING].count && found[HOOK_IDLE].count &&
 		    found[HOOK_COMPLETE].count) {
-			plan_hooks(planning, found, HOOK_RUNNING, SITE_BEGINS_RUN);
-			plan_hooks(planning, found, HOOK_IDLE, SITE_ENDS_RUN | SITE_TAKES_LABELS);
-			plan_hooks(planning, found, HOOK_COMPLETE, SITE_TAKES_LABELS);
+			plan_hooks(planning, &tokio, HOOK_RUNNING, SITE_BEGINS_RUN);
+			plan_hooks(planning, &tokio, HOOK_IDLE, SITE_ENDS_RUN | SITE_TAKES_LABELS);
+			plan_hooks(planning, &tokio, HOOK_COMPLETE, SITE_TAKES_LABELS);
 		} else {
-			plan_polls(planning, found);
+			plan_polls(planning, &tokio);
 		}
 	}
 	for (int number = 0; number < HOOKS; number++)
@@ -236,6 +294,49 @@ static u32 location_of(struct hooked_process *process, const struct hook_hit *hi
 		map_put(&process->frames, vtable, known);
 	}
 	return known - 1;
+}
+
+/* Of a new task. `vtable` is the file's own address. */
+static u32 birthplace_of(struct hooked_process *process, const struct hook_hit *hit, u64 vtable)
+{
+	struct hooked_thread *thread = hooked_thread_of(process, hit);
+	u32 site = plan_place(hit->plan, vtable | SPAWNED_IN_MANY) ? thread->spawned_at : 0;
+
+	thread->spawned_at = 0;
+	return site ?: planned_location(process, hit, vtable);
+}
+
+/*
+ * A task keeps the place where it was spawned. What is in a box shows only once the task is filled
+ * in, and then gives it its name.
+ */
+static void locate_task(struct hooked_process *process, const struct hook_hit *hit,
+			struct transition *change)
+{
+	const struct catalog *catalog = process->namer->catalog;
+	bool is_nameless = *frame_name(catalog, catalog_frame(catalog, change->location)) == '[';
+	u32 known = is_nameless ? known_location(process, hit, change->id) : 0;
+
+	change->location = known ?: change->location;
+
+	const struct frame *spawn = catalog_frame(catalog, change->location);
+
+	if (*frame_name(catalog, spawn) != '[' || hit->site->probe.reading_count <= FUTURE)
+		return;
+
+	u64 bias = load_bias(process->space, hit);
+	const struct planned_place *future =
+		plan_place(hit->plan, (hit->values[FUTURE].value - bias) | OF_FUTURE);
+
+	if (!future || !plan_place(hit->plan, (hit->values[VTABLE].value - bias) | OF_BOXES))
+		return;
+	change->flags |= RELOCATES;
+	change->location = location_named(
+		process,
+		spawn->line
+			? (struct source_frame){future->name, catalog_string(catalog, spawn->file),
+						spawn->line}
+			: (struct source_frame){future->name, future->file, future->line});
 }
 
 static enum transition_kind finish_of(const struct hooked_thread *thread, bool is_cancelled)
@@ -280,6 +381,11 @@ static void change_state(struct hooked_process *process, const struct hook_hit *
 	    (state & RUNNING && (starts || hook == HOOK_SHUTDOWN)) ||
 	    (state & NOTIFIED && hook == HOOK_WOKEN))
 		return;
+	if (hook == HOOK_BOXED)
+		change.location = birthplace_of(
+			process, hit, hit->values[VTABLE].value - load_bias(process->space, hit));
+	else
+		locate_task(process, hit, &change);
 	thread->has_raised &= !starts;
 	change.flags |= starts					 ? DISOWNS_OUTER
 			: hook == HOOK_BOXED || state & NOTIFIED ? IS_READY
@@ -308,8 +414,10 @@ static void decode_tokio(struct hooked_process *process, const struct hook_hit *
 		tell(process, hit,
 		     (struct transition){
 			     TRANSITION_CREATED, IS_READY, .id = hit->values[TASK].value,
-			     .location =
-				     planned_location(process, hit, hit->site->subject->address)});
+			     .location = birthplace_of(process, hit, hit->site->subject->address)});
+	else if (hit->site->hook == HOOK_SPAWNING)
+		hooked_thread_of(process, hit)->spawned_at =
+			planned_location(process, hit, hit->site->subject->address);
 	else if (hit->site->hook == HOOK_PANIC)
 		hooked_thread_of(process, hit)->has_raised = true;
 	else if (hit->site->hook == HOOK_POLLED)

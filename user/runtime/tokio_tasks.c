@@ -7,10 +7,28 @@
 
 #define VTABLE_SCHEDULE 8
 #define VTABLE_TRAILER_OFFSET 56
-#define MAX_SPAWN_DEPTH 12 /* a build for size inlines none of the seven or so */
+#define VTABLE_ID_OFFSET 72
+#define BOX_AFTER_ID 24 /* the ID, the stage's tag, the box's data, and then its vtable */
+#define MAX_ID_OFFSET 256
+/* In the vtable of a `dyn Future`. */
+#define FUTURE_ALIGNMENT 16
+#define FUTURE_POLL 24
+#define MAX_SPAWN_SITES 1024
+#define MAX_SPAWN_DEPTH 16 /* a debug build inlines none of the dozen or so */
 #define MAX_SPAWNERS 16
 #define LOCATION_LOOKBACK 10 /* instructions before a call */
 #define MAX_PATH_SIZE 1024
+
+/* Up to the comma or the bracket that ends it. */
+static int type_length(const char *type)
+{
+	int length = 0;
+
+	for (int depth = 0; type[length] && (depth || !strchr(",>", type[length])); length++)
+		depth += !!strchr("<(", type[length]) -
+			 (type[length] == ')' || (type[length] == '>' && type[length - 1] != '-'));
+	return length;
+}
 
 /* From "poll<Pin<Box<app::serve::{async_fn_env#0}>>, S>", "app::serve". The caller frees it. */
 static char *future_name(const char *poll)
@@ -21,7 +39,7 @@ static char *future_name(const char *poll)
 	if (!first)
 		return NULL;
 	if (!end)
-		return xasprintf("%.*s", (int)strcspn(first + 1, ","), first + 1);
+		return xasprintf("%.*s", type_length(first + 1), first + 1);
 
 	const char *start = end;
 	size_t depth = 0;
@@ -40,17 +58,45 @@ static char *future_name(const char *poll)
 	return name;
 }
 
-static void name_by_type(struct binary *binary, struct task_kind *kind)
+static bool is_only_a_box(const char *type)
+{
+	static const char box[] = "core::pin::Pin<alloc::boxed::Box<";
+	const char *within = starts_with(type, box) ? type + strlen(box) : "";
+
+	return starts_with(within + (*within == '('), "dyn ");
+}
+
+static void name_by_type(struct binary *binary, const struct pointers *pointers,
+			 struct task_kind *kind)
 {
 	auto_buffer struct buffer storage = {0};
 	struct source_frame future = future_declaration(binary_dwarf(binary), kind->poll);
 
 	kind->name = future_name(function_declaration(binary_dwarf(binary), kind->poll).name)
 			     ?: future_name(function_name_at(binary, kind->poll, &storage));
+	kind->is_dynamic = kind->name && strstr(kind->name, "dyn core::future::future::Future");
+	if (kind->is_dynamic) {
+		u64 id = pointer_at(pointers, kind->vtable + VTABLE_ID_OFFSET);
+
+		kind->box_offset =
+			is_only_a_box(kind->name) && id < MAX_ID_OFFSET ? id + BOX_AFTER_ID : 0;
+		free(kind->name);
+		kind->name = NULL;
+		return;
+	}
 	kind->is_named = kind->name;
 	kind->is_ignored = kind->name && starts_with(kind->name, "tokio::runtime::scheduler::");
 	kind->file = future.file ? xstrdup(future.file) : NULL;
 	kind->line = future.line;
+}
+
+/* Of a crate from a registry, the path is absolute and long. */
+static const char *from_crate_on(const char *path)
+{
+	const char *registry = strstr(path, "/registry/src/");
+	const char *crate = registry ? strchr(registry + strlen("/registry/src/"), '/') : NULL;
+
+	return crate ? crate + 1 : path;
 }
 
 /* A call of a #[track_caller] function passes a core::panic::Location: a file, a line, a column. */
@@ -69,8 +115,13 @@ static bool take_location(const struct pointers *pointers, const struct step *st
 	kind->is_ignored |= ends_with(file, "multi_thread/worker.rs") && !kind->is_named;
 	if (strstr(file, "/tokio-1.") || starts_with(file, "/rustc/") || strstr(file, "/library/"))
 		return false;
-	kind->file = xstrdup(file);
-	kind->line = (u32)pointer_at(pointers, address + 16);
+
+	u32 line = (u32)pointer_at(pointers, address + 16);
+
+	if (kind->sites.count < MAX_SPAWN_SITES)
+		vec_push(&kind->sites, {step->plain.address + step->plain.size,
+					xasprintf("[spawned at %s:%u]", from_crate_on(file), line),
+					xstrdup(file), line});
 	return true;
 }
 
@@ -79,7 +130,10 @@ static bool is_tokio_s(const struct binary *binary, u64 function)
 	auto_buffer struct buffer storage = {0};
 	const char *name = function_name_at(binary, function, &storage);
 
-	return starts_with(name + (*name == '<'), "tokio::");
+	name += *name == '<';
+	/* It reaches its scheduler through a thread-local Option. */
+	return starts_with(name, "tokio::") || starts_with(name, "std::thread::local::LocalKey") ||
+	       starts_with(name, "core::option::Option");
 }
 
 /* The search for one kind's spawn site, outwards from where its tasks are made. */
@@ -114,7 +168,7 @@ static void look_at_call(const struct binary *binary, const struct pointers *poi
 	auto_body struct function_body caller = {0};
 	const struct step *call = step_ending_at(&caller, binary, return_address);
 
-	if (!call || call->plain.flow <= FLOW_PADDING || climb->kind->file)
+	if (!call || call->plain.flow <= FLOW_PADDING)
 		return;
 	for (const struct step *step = call;
 	     step > caller.parts.items->steps.items && call - step < LOCATION_LOOKBACK &&
@@ -148,7 +202,6 @@ static void climb_all(const struct binary *binary, const struct pointers *pointe
 			vec_for_each(address, &callers->references)
 				look_at_call(binary, pointers, climb, *address, &next);
 		}
-		next.count = climb->kind->file ? 0 : next.count;
 		if (next.count == 1 && !climb->spawner)
 			climb->funnel = *next.items;
 		vec_deinit(&climb->functions);
@@ -176,13 +229,17 @@ static bool is_blocking(const struct binary *binary, const struct pointers *poin
 	return !body.tail_calls.count;
 }
 
-/* Of a crate from a registry, the path is absolute and long. */
-static const char *from_crate_on(const char *path)
+static bool is_spawned_in_one_place(const struct task_kind *kind)
 {
-	const char *registry = strstr(path, "/registry/src/");
-	const char *crate = registry ? strchr(registry + strlen("/registry/src/"), '/') : NULL;
+	vec_for_each(site, &kind->sites)
+		if (strcmp(site->name, kind->sites.items->name) != 0)
+			return false;
+	return kind->sites.count;
+}
 
-	return crate ? crate + 1 : path;
+bool has_several_places(const struct task_kind *kind)
+{
+	return !kind->is_named && kind->sites.count && !is_spawned_in_one_place(kind);
 }
 
 static void name_by_spawn_site(const struct binary *binary, const struct pointers *pointers,
@@ -190,12 +247,21 @@ static void name_by_spawn_site(const struct binary *binary, const struct pointer
 {
 	auto_buffer struct buffer storage = {0};
 	struct task_kind *kind = climb->kind;
+	const struct spawn_site *site = kind->sites.items;
 	u64 origin = climb->has_several ? climb->funnel : climb->spawner;
 
+	if (is_spawned_in_one_place(kind)) {
+		kind->file = xstrdup(site->file);
+		kind->line = site->line;
+	}
 	if (kind->is_named)
 		return;
-	kind->is_ignored = !kind->file && (kind->is_ignored || is_blocking(binary, pointers, kind));
-	if (kind->file)
+	kind->is_ignored = !site && !kind->file && !kind->is_dynamic &&
+			   (kind->is_ignored || is_blocking(binary, pointers, kind));
+	if (has_several_places(kind))
+		kind->name =
+			xasprintf("%.*s or elsewhere]", (int)strlen(site->name) - 1, site->name);
+	else if (kind->file)
 		kind->name = xasprintf("[spawned at %s:%u]", from_crate_on(kind->file), kind->line);
 	else
 		kind->name =
@@ -247,7 +313,7 @@ void find_task_kinds(struct binary *binary, const struct map *polls, task_kind_l
 			vec_push(kinds, {*place, pointer_at(&pointers, *place)});
 	vec_for_each(kind, kinds) {
 		map_put_pointer(&by_vtable, kind->vtable, &kind->users);
-		name_by_type(binary, kind);
+		name_by_type(binary, &pointers, kind);
 	}
 	find_callers(binary, &by_vtable);
 	find_spawn_sites(binary, &pointers, kinds);
@@ -259,8 +325,56 @@ void task_kinds_deinit(task_kind_list *kinds)
 {
 	vec_for_each(kind, kinds) {
 		callers_deinit(&kind->users);
+		vec_for_each(site, &kind->sites) {
+			free(site->name);
+			free(site->file);
+		}
+		vec_deinit(&kind->sites);
 		free(kind->name);
 		free(kind->file);
 	}
 	vec_deinit(kinds);
+}
+
+/* An async function's is a closure within it. Returns its length without that, or else 0. */
+static size_t length_of_poll(const char *name)
+{
+	static const char *const endings[] = {"::{{closure}}", "::{closure#0}", "::poll"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		if (ends_with(name, endings[i]))
+			return strlen(name) - strlen(endings[i]);
+	return strstr(name, "::{closure#") ? strlen(name) : 0;
+}
+
+void visit_boxed_futures(struct binary *binary, future_visitor *visit, void *context)
+{
+	auto_pointers struct pointers pointers = {0};
+	auto_buffer struct buffer storage = {0};
+	struct map functions = {0};
+	address_list places = {0};
+
+	pointers_init(&pointers, binary->elf);
+	vec_for_each(symbol, &binary->symbols.sorted)
+		map_put(&functions, symbol->address, true);
+	find_pointers(&pointers, &functions, &places);
+	vec_for_each(place, &places) {
+		u64 vtable = *place - FUTURE_POLL, poll = pointer_at(&pointers, *place),
+		    alignment = pointer_at(&pointers, vtable + FUTURE_ALIGNMENT);
+
+		if (__builtin_popcountll(alignment) != 1)
+			continue;
+
+		const char *function = function_name_at(binary, poll, &storage);
+		auto_free char *name = xasprintf("%.*s", (int)length_of_poll(function), function);
+
+		if (!*name)
+			continue;
+
+		struct source_frame source = function_declaration(binary_dwarf(binary), poll);
+
+		visit(context, vtable, (struct source_frame){name, source.file, source.line});
+	}
+	map_deinit(&functions);
+	vec_deinit(&places);
 }

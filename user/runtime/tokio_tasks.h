@@ -3,11 +3,20 @@
 
 #include "planner/callers.h"
 
+struct spawn_site {
+	u64 step_end; /* of the instruction that passes the place on to tokio */
+	char *name, *file;
+	u32 line;
+};
+
 struct task_kind {
 	u64 vtable, poll;
 	struct callers users; /* its references are where such tasks are made */
 	char *name, *file;
 	u32 line;
+	VEC(struct spawn_site) sites; /* looked for only where the type does not tell its place */
+	bool is_dynamic; /* its future has a `dyn Future` within it, so it stands for many */
+	u32 box_offset;	 /* in a task that is only that, of the pointer to its future's vtable */
 	bool is_named;	 /* for its async function, and not only for where it is spawned */
 	bool is_ignored; /* it is, or may be, one of the scheduler's own threads */
 };
@@ -16,4 +25,11 @@ typedef VEC(struct task_kind) task_kind_list;
 
 /* `polls` has the address of each instance of tokio's raw::poll. */
 void find_task_kinds(struct binary *binary, const struct map *polls, task_kind_list *kinds);
+/* Whether its tasks are told apart by which of its sites has spawned them. */
+bool has_several_places(const struct task_kind *kind);
 void task_kinds_deinit(task_kind_list *kinds);
+
+typedef void future_visitor(void *context, u64 vtable, struct source_frame future);
+
+/* Each type that a `dyn Future` can have. */
+void visit_boxed_futures(struct binary *binary, future_visitor *visit, void *context);

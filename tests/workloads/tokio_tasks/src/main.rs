@@ -1,4 +1,6 @@
-//! tokio_tasks single|multi|pairs N: the scenes of coroutines.h on either runtime; N yields.
+//! tokio_tasks single|multi [boxed|N]: the scenes of coroutines.h or boxed.rs, or N yields.
+mod boxed;
+
 use std::io::Write;
 use std::time::{Duration, Instant};
 use tokio::{runtime::Builder, spawn, task, time::sleep};
@@ -112,6 +114,7 @@ fn main() {
         std::io::stdin().read_line(&mut String::new()).unwrap();
     }
     match arguments.get(2) {
+        Some(word) if word == "boxed" => runtime.block_on(boxed::scenes()),
         Some(rounds) => runtime.block_on(runtime.spawn(partner(rounds.parse().unwrap()))).unwrap(),
         None => runtime.block_on(scenes()),
     }
