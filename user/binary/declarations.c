@@ -1,7 +1,5 @@
 #include "binary/declarations.h"
 
-#include <dwarf.h>
-
 #define MAX_WRAPPERS 6
 
 static struct source_frame declaration_of(struct dwarf_info *info, Dwarf_Die *die)
@@ -36,23 +34,16 @@ static bool find_child(Dwarf_Die *parent, int tag, Dwarf_Die *child)
 	return false;
 }
 
-static bool follow(Dwarf_Die *die, unsigned name)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formref_die(dwarf_attr(die, name, &attribute), die);
-}
-
 /* From a function, a wrapper such as Pin<Box<T>> or a pointer, to the type within. */
 static bool unwrap(Dwarf_Die *die)
 {
 	Dwarf_Die parameter;
 
 	if (!find_child(die, DW_TAG_template_type_parameter, &parameter))
-		return follow(die, dwarf_tag(die) == DW_TAG_subprogram ? DW_AT_abstract_origin
-								       : DW_AT_type);
+		return die_follow(die, dwarf_tag(die) == DW_TAG_subprogram ? DW_AT_abstract_origin
+									   : DW_AT_type);
 	*die = parameter;
-	return follow(die, DW_AT_type);
+	return die_follow(die, DW_AT_type);
 }
 
 /* The state is an enum, whose first variant is for before it has started. */

@@ -6,8 +6,8 @@
 #include "base/text.h"
 
 #define MAX_MANGLED_SIZE 4096
-#define MAX_DEMANGLED_SIZE (16 * KIB)
 #define PLT_SUFFIX "@plt"
+#define RESOLVER_SUFFIX ".resolver"
 
 struct output {
 	struct buffer *text;
@@ -24,7 +24,7 @@ static void append(const char *piece, size_t size, void *context)
 	buffer_append(output->text, piece, size);
 }
 
-static bool try_demangling(const char *symbol, struct buffer *text)
+static bool try_demangling(const char *symbol, int options, struct buffer *text)
 {
 	struct output output = {.text = text};
 
@@ -34,46 +34,67 @@ static bool try_demangling(const char *symbol, struct buffer *text)
 	if (rust_demangle_callback(symbol, DMGL_NO_OPTS, append, &output))
 		return true;
 	text->size = 0;
-	return cplus_demangle_v3_callback(symbol, DMGL_ANSI, append, &output);
+	return cplus_demangle_v3_callback(symbol, DMGL_ANSI | options, append, &output);
 }
 
-static bool is_clone_suffix(const char *dot)
+static bool is_word_of(const char *list, const char *text, const char *separators)
 {
-	static const char *const kinds[] = {"cold",	   "isra",     "constprop", "part",
-					    "llvm",	   "lto_priv", "__uniq",    "localalias",
-					    "specialized", "warm"};
+	auto_free char *word = must_exist(strndup(text, strcspn(text, separators)));
 
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		if (!starts_with(dot + 1, kinds[i]))
-			continue;
-
-		char next = dot[1 + strlen(kinds[i])];
-
-		if (!next || next == '.')
-			return true;
-	}
-	return false;
+	return is_listed(list, word);
 }
 
-const char *demangle(const char *symbol, struct buffer *storage)
+/* What target_clones and its kin add for a CPU, as in ".avx2", ".arch_haswell" or "._Msve2". */
+static bool is_target_suffix(const char *suffix)
 {
-	size_t size = strnlen(symbol, MAX_MANGLED_SIZE);
-	auto_free char *bare = must_exist(strndup(symbol, size));
+	return starts_with(suffix, "avx") || starts_with(suffix, "sse") ||
+	       starts_with(suffix, "arch_") || starts_with(suffix, "_M") ||
+	       is_word_of(
+		       "default,ifunc,abm,adx,aes,bmi,bmi2,cmov,f16c,fma,fma4,gfni,lzcnt,mmx,movbe,"
+		       "pclmul,popcnt,sha,ssse3,vaes,vpclmulqdq,xop",
+		       suffix, "._");
+}
+
+static bool is_clone_suffix(const char *suffix)
+{
+	return is_target_suffix(suffix) ||
+	       is_word_of(
+		       "cold,isra,constprop,part,llvm,lto_priv,__uniq,localalias,specialized,warm",
+		       suffix, ".");
+}
+
+static const char *spell(const char *symbol, int options, struct buffer *storage)
+{
+	auto_free char *bare = must_exist(strndup(symbol, MAX_DEMANGLED_SIZE));
 	bool is_plt = ends_with(bare, PLT_SUFFIX);
 
 	bare[strcspn(bare, "@")] = '\0';
 	for (char *dot = strchr(bare, '.'); dot; dot = strchr(dot + 1, '.')) {
-		if (dot != bare && is_clone_suffix(dot)) {
+		if (dot != bare && is_clone_suffix(dot + 1)) {
 			*dot = '\0';
 			break;
 		}
 	}
 	storage->size = 0;
-	if (*bare != '_' || !try_demangling(bare, storage)) {
+	if (*bare != '_' || strlen(bare) > MAX_MANGLED_SIZE ||
+	    !try_demangling(bare, options, storage)) {
 		storage->size = 0;
 		buffer_text(storage, *bare ? bare : symbol);
+	} else if (!options && ends_with(bare, RESOLVER_SUFFIX)) {
+		/* It picks one of the clones, and is none of them. */
+		buffer_text(storage, RESOLVER_SUFFIX);
 	}
 	if (is_plt)
 		buffer_text(storage, PLT_SUFFIX);
 	return buffer_string(storage);
+}
+
+const char *demangle(const char *symbol, struct buffer *storage)
+{
+	return spell(symbol, DMGL_NO_OPTS, storage);
+}
+
+const char *demangle_with_parameters(const char *symbol, struct buffer *storage)
+{
+	return spell(symbol, DMGL_PARAMS | DMGL_RET_DROP, storage);
 }

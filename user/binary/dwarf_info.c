@@ -1,15 +1,14 @@
 #include "binary/dwarf_info.h"
 
-#include <dwarf.h>
 #include <signal.h>
 #include <sys/mman.h>
 
 #include "base/interner.h"
 #include "base/text.h"
+#include "binary/cxx_names.h"
 
 #define MAX_UNPACKED_SIZE (2048 * MIB)
-#define MAPPED_DISCOUNT 4 /* most of what is mapped is never looked at */
-#define MAX_SCOPE_DEPTH 256
+#define MAPPED_DISCOUNT 4     /* most of what is mapped is never looked at */
 #define MAX_RANGES (16 * MIB) /* in one index; lists of ranges can be shared, and so multiply */
 
 struct die_range {
@@ -34,6 +33,10 @@ struct dwarf_info {
 	die_index units;
 	struct map functions; /* a die_index for each unit read so far, by its offset */
 	struct interner paths;
+	const struct symbols *symbols;
+	struct cxx_names cxx;
+	struct read_budget *budget;
+	bool has_read_all_units;
 };
 
 /* DWARF can take gigabytes, so it is mapped. If its owner cuts the file short, we read zeros. */
@@ -163,8 +166,8 @@ static bool attach_shared_part(struct dwarf_info *info, const struct elf_file *f
 	return true;
 }
 
-struct dwarf_info *dwarf_info_create(const struct elf_file *file, struct debug_places places,
-				     bool with_variables)
+struct dwarf_info *dwarf_info_create(const struct elf_file *file, const struct symbols *symbols,
+				     struct debug_places places, bool with_variables)
 {
 	struct dwarf_info *info = NEW(struct dwarf_info);
 	Dwarf_CU *unit = NULL;
@@ -175,6 +178,9 @@ struct dwarf_info *dwarf_info_create(const struct elf_file *file, struct debug_p
 		dwarf_info_destroy(info);
 		return NULL;
 	}
+	info->symbols = symbols;
+	info->budget = file->budget;
+	info->cxx.scopes.dwarf = info->own.dwarf;
 	while (read_budget_take(file->budget, 0) &&
 	       !dwarf_get_units(info->own.dwarf, unit, &unit, NULL, NULL, &die, NULL))
 		if (die.addr)
@@ -197,6 +203,7 @@ void dwarf_info_destroy(struct dwarf_info *info)
 	map_deinit(&info->functions);
 	vec_deinit(&info->units);
 	interner_deinit(&info->paths);
+	cxx_names_deinit(&info->cxx);
 	dwarf_end(info->own.dwarf);
 	dwarf_end(info->shared.dwarf);
 	elf_end(info->own.elf);
@@ -235,6 +242,17 @@ static void index_functions(die_index *index, Dwarf_Die *scope, int depth)
 	}
 }
 
+/* Where functions were folded into one, there is no telling whose the symbol is. */
+static void note_symbols(struct dwarf_info *info, const die_index *functions)
+{
+	vec_for_each(function, functions) {
+		const struct symbol *symbol = symbols_at(info->symbols, function->start);
+
+		if (symbol && !symbol->has_aliases)
+			cxx_names_add_symbol(&info->cxx, &function->die, symbol->name);
+	}
+}
+
 static const die_index *functions_of(struct dwarf_info *info, Dwarf_Die *unit)
 {
 	die_index *functions = map_get_pointer(&info->functions, dwarf_dieoffset(unit));
@@ -243,6 +261,7 @@ static const die_index *functions_of(struct dwarf_info *info, Dwarf_Die *unit)
 		functions = NEW(die_index);
 		index_functions(functions, unit, 0);
 		vec_sort(functions, compare_leading_u64);
+		note_symbols(info, functions);
 		map_put_pointer(&info->functions, dwarf_dieoffset(unit), functions);
 	}
 	return functions;
@@ -255,17 +274,46 @@ Dwarf_Die *dwarf_info_function(struct dwarf_info *info, u64 address)
 	return unit ? find_die(functions_of(info, unit), address) : NULL;
 }
 
-/* The mangled name is preferred, as only it holds the namespaces. */
-static const char *function_name(Dwarf_Die *die)
+static const char *linkage_name(Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
-	const char *linkage = dwarf_formstring(
+
+	return dwarf_formstring(
 		dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute)
 			?: dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute));
+}
 
-	if (linkage && (starts_with(linkage, "_Z") || starts_with(linkage, "_R")))
-		return linkage;
-	return dwarf_diename(die) ?: linkage;
+const char *die_mangled_name(Dwarf_Die *die)
+{
+	const char *name = linkage_name(die);
+
+	return name && (starts_with(name, "_Z") || starts_with(name, "_R")) ? name : NULL;
+}
+
+/* After link-time optimization, a function's copies may be in any unit but the one that declares
+ * it. */
+static void find_distant_symbols(struct dwarf_info *info, Dwarf_Die *function)
+{
+	Dwarf_Die declaration = die_declaration(function), unit;
+
+	if (info->has_read_all_units || declaration.cu == function->cu ||
+	    !dwarf_diecu(&declaration, &unit, NULL, NULL) ||
+	    dwarf_tag(&unit) != DW_TAG_compile_unit)
+		return;
+	info->has_read_all_units = true;
+	vec_for_each(range, &info->units)
+		if (read_budget_take(info->budget, 0))
+			functions_of(info, &range->die);
+}
+
+static const char *function_name(struct dwarf_info *info, Dwarf_Die *die)
+{
+	if (die_mangled_name(die) || !dwarf_diename(die))
+		return linkage_name(die);
+	if (!may_be_cxx(die))
+		return dwarf_diename(die);
+	find_distant_symbols(info, die);
+	return cxx_function_name(&info->cxx, die);
 }
 
 /* Only an absolute directory is worth adding: distributions replace theirs with a relative one. */
@@ -354,12 +402,12 @@ bool dwarf_info_locate(struct dwarf_info *info, u64 address, struct source_frame
 		Dwarf_Die *call = &scopes[depth - 1];
 
 		found->frames[found->count++] = (struct source_frame){
-			function_name(call), full_path(info, unit, file), line};
+			function_name(info, call), full_path(info, unit, file), line};
 		file = dwarf_filesrc(files, die_number(call, DW_AT_call_file, SIZE_MAX), NULL,
 				     NULL);
 		line = (int)die_number(call, DW_AT_call_line, 0);
 	}
 	found->frames[found->count++] = (struct source_frame){
-		function ? function_name(function) : NULL, full_path(info, unit, file), line};
+		function ? function_name(info, function) : NULL, full_path(info, unit, file), line};
 	return true;
 }

@@ -1,17 +1,21 @@
 /* Files, lines and inlined calls from DWARF. Units are read when an address first needs them. */
 #pragma once
 
+#include <dwarf.h>
 #include <elfutils/libdw.h>
 
 #include "binary/debug_file.h"
 #include "binary/source_frame.h"
+#include "binary/symbols.h"
+
+#define MAX_SCOPE_DEPTH 256
 
 struct dwarf_info;
 
 bool has_dwarf(const struct elf_file *file);
-/* NULL if it cannot be read. `file` must outlive the result. */
-struct dwarf_info *dwarf_info_create(const struct elf_file *file, struct debug_places places,
-				     bool with_variables);
+/* NULL if it cannot be read. `file` and `symbols` must outlive the result. */
+struct dwarf_info *dwarf_info_create(const struct elf_file *file, const struct symbols *symbols,
+				     struct debug_places places, bool with_variables);
 void dwarf_info_destroy(struct dwarf_info *info);
 
 size_t dwarf_info_units_read(const struct dwarf_info *info);
@@ -23,6 +27,9 @@ Dwarf_Die *dwarf_info_function(struct dwarf_info *info, u64 address);
 /* The whole path of the file that declares it, or NULL. */
 const char *dwarf_info_declared_in(struct dwarf_info *info, Dwarf_Die *die);
 
+/* NULL if DWARF has none for it. */
+const char *die_mangled_name(Dwarf_Die *die);
+
 #define for_each_child(child, parent)                            \
 	for (int status_ = dwarf_child(parent, child); !status_; \
 	     status_ = dwarf_siblingof(child, child))
@@ -33,4 +40,16 @@ static inline u64 die_number(Dwarf_Die *die, unsigned name, u64 otherwise)
 	Dwarf_Word value;
 
 	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) ? otherwise : value;
+}
+
+/* Moves to the entry that an attribute refers to, or returns false and stays. */
+static inline bool die_follow(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die target;
+
+	if (!dwarf_formref_die(dwarf_attr(die, name, &attribute), &target))
+		return false;
+	*die = target;
+	return true;
 }

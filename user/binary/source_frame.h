@@ -15,4 +15,5 @@ struct source_frame {
 struct source_frames {
 	size_t count;
 	struct source_frame frames[MAX_INLINE_DEPTH];
+	bool is_go; /* so the names are no symbols, and a dot in one begins no suffix */
 };

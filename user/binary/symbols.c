@@ -99,9 +99,14 @@ void symbols_sort(struct symbols *symbols)
 	size_t kept = 0;
 
 	vec_sort(&symbols->sorted, compare_symbols);
-	vec_for_each(symbol, &symbols->sorted)
-		if (!kept || symbols->sorted.items[kept - 1].address != symbol->address)
+	vec_for_each(symbol, &symbols->sorted) {
+		struct symbol *last = kept ? &symbols->sorted.items[kept - 1] : NULL;
+
+		if (!last || last->address != symbol->address)
 			symbols->sorted.items[kept++] = *symbol;
+		else if (strncmp(last->name, symbol->name, KIB) != 0)
+			last->has_aliases = true;
+	}
 	symbols->sorted.count = kept;
 }
 

@@ -7,8 +7,9 @@ struct symbol {
 	u64 address;
 	const char *name;    /* mangled */
 	u32 size;	     /* 0 if the file does not say, as is common in assembly */
-	u32 rank : 31;	     /* among the names of one address, the lowest is used */
+	u32 rank : 30;	     /* among the names of one address, the lowest is used */
 	u32 is_indirect : 1; /* the address is of a resolver, which picks the real function */
+	u32 has_aliases : 1; /* other names were dropped for this one */
 };
 
 /* A zeroed one is empty. The files that were added must outlive it. */

@@ -140,8 +140,8 @@ static void load_dwarf(struct binary *binary, const struct elf_file *file)
 	begin_reading(binary);
 	binary->budget.bytes = binary->set->limits.dwarf_bytes ?: UINT64_MAX;
 	binary->set->loads++;
-	binary->dwarf =
-		dwarf_info_create(file, debug_places_of(binary), binary->set->reads_variables);
+	binary->dwarf = dwarf_info_create(file, &binary->symbols, debug_places_of(binary),
+					  binary->set->reads_variables);
 	binary->forgoes_dwarf = !end_reading(binary);
 	if (binary->forgoes_dwarf)
 		binary_unload_dwarf(binary);
@@ -182,7 +182,8 @@ static bool locate_in_dwarf(struct binary *binary, u64 address, struct source_fr
 void binary_locate(struct binary *binary, u64 address, struct source_frames *found,
 		   u64 *function_start)
 {
-	if (binary->go && go_table_locate(binary->go, address, found))
+	found->is_go = binary->go && go_table_locate(binary->go, address, found);
+	if (found->is_go)
 		return;
 	if (!locate_in_dwarf(binary, address, found)) {
 		found->count = 1;

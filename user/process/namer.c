@@ -106,9 +106,10 @@ static struct named_binary *named_binary_of(struct namer *namer, const struct bi
 	return named;
 }
 
-static u32 add_name(struct namer *namer, const char *symbol)
+static u32 add_name(struct namer *namer, const char *name, bool is_go)
 {
-	return symbol ? catalog_add_string(namer->catalog, demangle(symbol, &namer->scratch)) : 0;
+	return catalog_add_string(namer->catalog,
+				  name && !is_go ? demangle(name, &namer->scratch) : name);
 }
 
 static void explain_missing_lines(struct namer *namer, const struct binary *binary)
@@ -138,7 +139,7 @@ static void add_frame_run(struct namer *namer, struct binary *binary, struct nam
 		const struct source_frame *source = &found.frames[i];
 		struct frame frame = {
 			.address = address,
-			.name = add_name(namer, source->name),
+			.name = add_name(namer, source->name, found.is_go),
 			.module = named->module,
 			.file = catalog_add_string(namer->catalog, source->file),
 			.line = source->line,

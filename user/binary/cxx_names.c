@@ -1,0 +1,336 @@
+#include "binary/cxx_names.h"
+
+#include "base/text.h"
+#include "binary/cxx_spelling.h"
+#include "binary/demangle.h"
+
+#define MAX_STEPS 100000 /* for one name, as entries can refer to each other in any way */
+#define FIRST_GCC_NUMBERING_BY_SIGNATURE 13
+#define CALL_OPERATOR "operator()"
+
+/* The work on one name. */
+struct naming {
+	struct cxx_speller speller;
+	struct cxx_names *names;
+};
+
+void cxx_names_deinit(struct cxx_names *names)
+{
+	die_scopes_deinit(&names->scopes);
+	map_deinit(&names->symbols);
+	map_deinit(&names->numbers);
+	map_deinit(&names->spellings);
+	interner_deinit(&names->texts);
+}
+
+void cxx_names_add_symbol(struct cxx_names *names, Dwarf_Die *function, const char *symbol)
+{
+	Dwarf_Die declaration = die_declaration(function);
+
+	if (starts_with(symbol, "_Z") && !die_mangled_name(function))
+		map_put_pointer(&names->symbols, die_key(&declaration), symbol);
+}
+
+static const char *symbol_of(const struct cxx_names *names, Dwarf_Die *function)
+{
+	Dwarf_Die declaration = die_declaration(function);
+
+	return die_mangled_name(function)
+		       ?: map_get_pointer(&names->symbols, die_key(&declaration));
+}
+
+static const char *qualified_name(struct naming *naming, Dwarf_Die *die);
+
+/* A lambda's class has no name, and a call operator that the compiler wrote. */
+static bool find_call_operator(Dwarf_Die *type, Dwarf_Die *call)
+{
+	if (dwarf_diename(type))
+		return false;
+	for_each_child(call, type)
+		if (starts_with(dwarf_diename(call) ?: "", CALL_OPERATOR) &&
+		    dwarf_hasattr(call, DW_AT_artificial))
+			return true;
+	return false;
+}
+
+/* The 2 of "load()::{lambda(int)#2}::operator()"; 0 if no symbol tells. */
+static u64 number_in_symbol(const struct cxx_names *names, Dwarf_Die *call)
+{
+	auto_buffer struct buffer storage = {0};
+	const char *symbol = symbol_of(names, call);
+	const char *name = symbol ? demangle(symbol, &storage) : "";
+	size_t size = name_without_arguments(name, strlen(name));
+	const char *mark = memrchr(name, '#', size);
+
+	return mark ? strtoul(mark + 1, NULL, 10) : 0;
+}
+
+static bool numbers_by_signature(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die unit;
+	const char *producer = dwarf_formstring(
+		dwarf_attr(dwarf_diecu(die, &unit, NULL, NULL), DW_AT_producer, &attribute));
+	unsigned major;
+
+	// NOLINTNEXTLINE(cert-err34-c): any number will do
+	return producer && sscanf(producer, "GNU %*s %4u", &major) == 1 &&
+	       major >= FIRST_GCC_NUMBERING_BY_SIGNATURE;
+}
+
+static int compare_positions(const void *left, const void *right)
+{
+	Dwarf_Die *a = (Dwarf_Die *)left, *b = (Dwarf_Die *)right;
+
+	return COMPARE(die_number(a, DW_AT_decl_line, 0), die_number(b, DW_AT_decl_line, 0))
+		       ?: COMPARE(die_number(a, DW_AT_decl_column, 0),
+				  die_number(b, DW_AT_decl_column, 0))
+				  ?: COMPARE(die_key(a), die_key(b));
+}
+
+/*
+ * They count in the order of the source. A lambda that is never used may be missing from DWARF, so
+ * the count goes on from the number in any symbol: no two lambdas may get the same.
+ */
+static void number_classes(struct naming *naming, Dwarf_Die *scope)
+{
+	struct cxx_names *names = naming->names;
+	bool is_by_signature = numbers_by_signature(scope);
+	struct interner kinds = {0};
+	struct map counts = {0};
+	die_list members = {0};
+	Dwarf_Die call;
+
+	list_scope(scope, &members);
+	vec_sort(&members, compare_positions);
+	/* A lambda's parameter can be another lambda of this scope, which then must not count
+	 * again. */
+	vec_for_each(type, &members)
+		if (is_class_tag(dwarf_tag(type)) && !dwarf_diename(type))
+			map_put(&names->numbers, die_key(type), 1);
+	vec_for_each(type, &members) {
+		if (!map_get(&names->numbers, die_key(type)))
+			continue;
+
+		auto_buffer struct buffer kind = {0};
+		bool is_lambda = find_call_operator(type, &call);
+
+		buffer_text(&kind, is_lambda ? "lambda" : "other");
+		if (is_lambda && is_by_signature)
+			spell_lambda_parameters(&naming->speller, &kind, &call);
+
+		u32 id = interner_add(&kinds, kind.data, kind.size);
+		u64 number = (is_lambda ? number_in_symbol(names, &call) : 0)
+				     ?: map_get(&counts, id) + 1;
+
+		map_put(&counts, id, number ?: 1);
+		map_put(&names->numbers, die_key(type), number ?: 1);
+	}
+	vec_deinit(&members);
+	map_deinit(&counts);
+	interner_deinit(&kinds);
+}
+
+/* The typedef that names a class, or the variable that a lambda initializes. */
+static const char *name_of_user(Dwarf_Die *scope, Dwarf_Die *type, bool is_lambda)
+{
+	Dwarf_Die member;
+
+	for_each_child(&member, scope) {
+		Dwarf_Die its_type = member;
+
+		if (dwarf_tag(&member) != (is_lambda ? DW_TAG_variable : DW_TAG_typedef) ||
+		    !die_follow(&its_type, DW_AT_type))
+			continue;
+		if (dwarf_tag(&its_type) == DW_TAG_const_type)
+			die_follow(&its_type, DW_AT_type);
+		if (die_key(&its_type) == die_key(type))
+			return dwarf_diename(&member);
+	}
+	return NULL;
+}
+
+static void spell_unnamed_type(struct naming *naming, struct buffer *out, Dwarf_Die *type,
+			       Dwarf_Die *scope)
+{
+	struct map *numbers = &naming->names->numbers;
+	Dwarf_Die call;
+	bool is_lambda = find_call_operator(type, &call);
+	const char *user = is_lambda && dwarf_tag(scope) == DW_TAG_subprogram
+				   ? NULL
+				   : name_of_user(scope, type, is_lambda);
+
+	if (user && !is_lambda) {
+		buffer_text(out, user);
+		return;
+	}
+	if (user)
+		buffer_format(out, "%s::", user);
+	else if (!map_get(numbers, die_key(type)))
+		number_classes(naming, scope);
+	buffer_text(out, is_lambda ? "{lambda" : "{unnamed type");
+	if (is_lambda)
+		spell_lambda_parameters(&naming->speller, out, &call);
+	buffer_format(out, "#%" PRIu64 "}", user ? 1 : map_get(numbers, die_key(type)) ?: 1);
+}
+
+/* Any method's symbol holds the whole name of its class. */
+static bool spell_by_method(const struct cxx_names *names, struct buffer *out, Dwarf_Die *type)
+{
+	auto_buffer struct buffer storage = {0};
+	Dwarf_Die method;
+
+	for_each_child(&method, type) {
+		const char *symbol =
+			dwarf_tag(&method) == DW_TAG_subprogram ? symbol_of(names, &method) : NULL;
+
+		if (!symbol)
+			continue;
+
+		const char *whole = demangle(symbol, &storage);
+		auto_free char *ending = xasprintf("::%s", dwarf_diename(&method) ?: "");
+
+		if (ends_with(whole, ending)) {
+			buffer_append(out, whole, strlen(whole) - strlen(ending));
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool is_unit(Dwarf_Die *die)
+{
+	int tag = dwarf_tag(die);
+
+	return tag != DW_TAG_subprogram && tag != DW_TAG_namespace && !is_class_tag(tag);
+}
+
+/* Any other function that other files can call has a mangled name. */
+static bool has_c_linkage(Dwarf_Die *function, Dwarf_Die *scope)
+{
+	return dwarf_hasattr(function, DW_AT_external) && !is_class_tag(dwarf_tag(scope)) &&
+	       !strchr(dwarf_diename(function) ?: "", '<');
+}
+
+/* As the scope of what is local to it, which tells overloads apart. */
+static void spell_enclosing_function(struct naming *naming, struct buffer *out, Dwarf_Die *function)
+{
+	auto_buffer struct buffer storage = {0};
+	const char *symbol = symbol_of(naming->names, function);
+	Dwarf_Die declaration = die_declaration(function);
+
+	if (symbol) {
+		buffer_text(out, demangle_with_parameters(symbol, &storage));
+		return;
+	}
+
+	Dwarf_Die scope = die_scope_of(&naming->names->scopes, &declaration);
+
+	buffer_text(out, qualified_name(naming, &declaration));
+	if (!has_c_linkage(&declaration, &scope))
+		spell_parameters(&naming->speller, out, &declaration);
+}
+
+/* In the compiler's words, all of a function's lambdas that take the same parameters are alike. */
+static void tell_from_namesakes(struct buffer *out, Dwarf_Die *die, Dwarf_Die *scope)
+{
+	const char *name = dwarf_diename(die);
+	size_t number = 1;
+	Dwarf_Die other;
+
+	if (!strstr(name, "<lambda("))
+		return;
+	for_each_child(&other, scope) {
+		if (die_key(&other) == die_key(die))
+			break;
+		number += !strcmp(dwarf_diename(&other) ?: "", name);
+	}
+	if (number > 1)
+		buffer_format(out, "#%zu", number);
+}
+
+/* A class that has only a typedef's name has that in mangled form, if other files can use it. */
+static bool spell_by_linkage(struct buffer *out, Dwarf_Die *type)
+{
+	auto_buffer struct buffer storage = {0};
+	Dwarf_Attribute attribute;
+	const char *mangled = dwarf_formstring(dwarf_attr(type, DW_AT_linkage_name, &attribute));
+
+	if (!mangled || *mangled == '<')
+		return false;
+
+	auto_free char *symbol = xasprintf("_Z%s", mangled);
+
+	buffer_text(out, demangle(symbol, &storage));
+	return true;
+}
+
+static void spell_declaration(struct naming *naming, struct buffer *out, Dwarf_Die *die)
+{
+	int tag = dwarf_tag(die);
+
+	if (is_class_tag(tag) &&
+	    (spell_by_method(naming->names, out, die) || spell_by_linkage(out, die)))
+		return;
+
+	Dwarf_Die scope = die_scope_of(&naming->names->scopes, die);
+
+	if (dwarf_tag(&scope) == DW_TAG_subprogram)
+		spell_enclosing_function(naming, out, &scope);
+	else if (!is_unit(&scope) && !(tag == DW_TAG_subprogram && has_c_linkage(die, &scope)))
+		buffer_text(out, qualified_name(naming, &scope));
+	if (out->size)
+		buffer_text(out, "::");
+	if (tag == DW_TAG_namespace)
+		buffer_text(out, dwarf_diename(die) ?: "(anonymous namespace)");
+	else if (!dwarf_diename(die))
+		spell_unnamed_type(naming, out, die, &scope);
+	else if (!spell_own_name(&naming->speller, out, die))
+		tell_from_namesakes(out, die, &scope);
+}
+
+static const char *qualified_name(struct naming *naming, Dwarf_Die *die)
+{
+	struct cxx_names *names = naming->names;
+	Dwarf_Die declaration = die_declaration(die);
+	const char *name = map_get_pointer(&names->spellings, die_key(&declaration));
+	auto_buffer struct buffer text = {0};
+
+	if (name || !speller_enter(&naming->speller, &text))
+		return name ?: "?";
+	spell_declaration(naming, &text, &declaration);
+	speller_leave(&naming->speller);
+	name = interner_data(&names->texts, interner_add(&names->texts, buffer_string(&text),
+							 min_u64(text.size, MAX_DEMANGLED_SIZE)));
+	map_put_pointer(&names->spellings, die_key(&declaration), name);
+	return name;
+}
+
+static const char *name_type(struct cxx_speller *speller, Dwarf_Die *type)
+{
+	return qualified_name(container_of(speller, struct naming, speller), type);
+}
+
+/* A unit that dwz has made, for what several share, has no language. */
+bool may_be_cxx(Dwarf_Die *function)
+{
+	Dwarf_Die declaration = die_declaration(function), unit;
+
+	switch (dwarf_diecu(&declaration, &unit, NULL, NULL) ? dwarf_srclang(&unit) : DW_LANG_C) {
+	case -1:
+	case DW_LANG_C_plus_plus:
+	case DW_LANG_C_plus_plus_03:
+	case DW_LANG_C_plus_plus_11:
+	case DW_LANG_C_plus_plus_14:
+		return true;
+	default:
+		return false;
+	}
+}
+
+const char *cxx_function_name(struct cxx_names *names, Dwarf_Die *function)
+{
+	struct naming naming = {{name_type, MAX_STEPS}, names};
+
+	return symbol_of(names, function) ?: qualified_name(&naming, function);
+}
