@@ -12,6 +12,7 @@
 #include "collect/usercopy_lock.h"
 #include "os/kernel_symbols.h"
 #include "process/binary.h"
+#include "process/moved_text.h"
 #include "runtime/file_sources.h"
 #include "runtime/jit_names.h"
 
@@ -379,7 +380,7 @@ static void examine_process(struct doctor *doctor, u32 pid)
 	}
 	tell(doctor, WORKS, "process", "%s, with %u thread%s", status.comm, status.threads,
 	     status.threads == 1 ? "" : "s");
-	if (!procfs_code_mappings(status.pid, examine_mapping, &examination) &&
+	if (!visit_code_mappings(status.pid, examine_mapping, &examination) &&
 	    !status.is_kernel_thread)
 		tell(doctor, BROKEN, "mappings", "cannot read /proc/%u/maps; run with sudo",
 		     status.pid);

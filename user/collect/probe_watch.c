@@ -111,6 +111,7 @@ static bool translate(struct probe_watch *watch, const struct record_header *rec
 		change->start = mapping->start;
 		change->end = mapping->end;
 		change->offset = mapping->offset;
+		change->is_copy = mapping->is_copy;
 		return true;
 	case RECORD_FORK:
 		change->kind = CHANGE_FORK;

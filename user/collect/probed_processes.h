@@ -19,6 +19,7 @@ struct process_change {
 	u64 time;
 	struct probed_file *file; /* of a mapping, and held */
 	u64 start, end, offset;	  /* of a mapping; a caller's return address is `start` */
+	bool is_copy;		  /* see struct mapping_record */
 	struct subject *callee;
 };
 

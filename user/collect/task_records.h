@@ -31,6 +31,8 @@ struct mapping_record {
 	struct record_header header;
 	u64 start, end, offset;
 	const struct mapped_file *file; /* NULL for anonymous memory */
+	bool is_copy;	  /* of that file's code, so that probes on the file do not fire there */
+	bool may_be_copy; /* of whatever file's code it replaces */
 };
 
 struct fork_record {

@@ -6,14 +6,18 @@
 #include "collect/target_map.h"
 #include "collect/task_events.h"
 #include "os/clock.h"
+#include "process/moved_text.h"
+#include "process/trampolines.h"
 
 #define LARGEST_RECORD (PATH_MAX + 128)
+#define MAX_OTHER_CODE 4096
 
 struct task_watch {
 	struct programs *programs;
 	struct task_events events;
 	struct file_registry files;
 	struct places places;
+	struct map other_code; /* a set of anonymous mappings that are no trampolines */
 };
 
 /* The state of one drain. */
@@ -43,6 +47,7 @@ void task_watch_destroy(struct task_watch *watch)
 		return;
 	task_events_deinit(&watch->events);
 	file_registry_deinit(&watch->files);
+	map_deinit(&watch->other_code);
 	places_deinit(&watch->places);
 	free(watch);
 }
@@ -71,6 +76,33 @@ void task_watch_locate(struct task_watch *watch, u32 pid, u64 time, struct buffe
 		append_record(records, &record.header, RECORD_PLACE, sizeof(record));
 }
 
+/* Returns where those at its start end. There may be several, as the kernel joins neighbours. */
+static u64 append_trampolines(const struct translation *translation, struct record_header header,
+			      const struct code_mapping *mapping)
+{
+	struct task_watch *watch = translation->watch;
+	u64 at = mapping->start, key = at ^ (u64)header.pid << 42;
+	const struct mapped_file *arena;
+
+	/* A JIT may change its pages' protection all day. */
+	if (mapping->inode || mapping->end - at < TRAMPOLINE_ARENA_SIZE ||
+	    map_get(&watch->other_code, key))
+		return at;
+	for (; mapping->end - at >= TRAMPOLINE_ARENA_SIZE &&
+	       (arena = find_trampoline_arena(&watch->files, header.tid, at));
+	     at += TRAMPOLINE_ARENA_SIZE) {
+		struct mapping_record record = {header, at, at + TRAMPOLINE_ARENA_SIZE,
+						TRAMPOLINE_ARENA_OFFSET, arena};
+
+		append_record(translation->records, &record.header, RECORD_MAPPING, sizeof(record));
+	}
+	if (watch->other_code.count == MAX_OTHER_CODE)
+		map_deinit(&watch->other_code);
+	if (at == mapping->start)
+		map_put(&watch->other_code, key, true);
+	return at;
+}
+
 static void append_mapping(const struct translation *translation, struct record_header header,
 			   const struct code_mapping *mapping, u64 mapped_by)
 {
@@ -83,10 +115,16 @@ static void append_mapping(const struct translation *translation, struct record_
 		programs_note_code_change(watch->programs, header.pid, header.time);
 
 	struct mapping_record record = {
-		header, mapping->start, mapping->end, mapping->offset,
-		file_registry_find(&watch->files, header.tid, mapping, mapped_by)};
+		header,
+		append_trampolines(translation, header, mapping),
+		mapping->end,
+		mapping->offset,
+		file_registry_find(&watch->files, header.tid, mapping, mapped_by),
+		mapping->original,
+		!mapping->original && may_be_text_copy(mapping)};
 
-	append_record(translation->records, &record.header, RECORD_MAPPING, sizeof(record));
+	if (record.start < record.end)
+		append_record(translation->records, &record.header, RECORD_MAPPING, sizeof(record));
 }
 
 struct description {
@@ -120,7 +158,7 @@ void task_watch_describe(struct task_watch *watch, u32 pid, u32 tid, struct buff
 			append_record(records, &record.header, RECORD_NAME, sizeof(record));
 	}
 	vec_deinit(&tids);
-	procfs_code_mappings(pid, describe_mapping, &description);
+	visit_code_mappings(pid, describe_mapping, &description);
 	task_watch_locate(watch, pid, description.header.time, records);
 }
 

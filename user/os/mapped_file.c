@@ -115,6 +115,11 @@ static int open_through_process(struct search *search)
 					   open_in_proc(xasprintf("/proc/%u/exe", search->tid)));
 }
 
+int open_mapped_handle(u32 tid, const struct code_mapping *mapping)
+{
+	return open_through_process(&(struct search){NULL, mapping, tid, UINT64_MAX});
+}
+
 /* Overlayfs and btrfs report another device to stat than to the mapping. */
 static u64 disk_key(const struct search *search)
 {
@@ -178,17 +183,24 @@ static struct mapped_file *add_file(struct search *search, u64 key, int handle)
 	return file;
 }
 
+static int make_file(struct bytes contents, struct stat *status)
+{
+	auto_close int file = memfd_create("code", MFD_CLOEXEC);
+
+	if (file < 0 || !write_all(file, contents.data, contents.size) || fstat(file, status))
+		return -1;
+	return take_fd(&file);
+}
+
 /* Every 64-bit process has the same vDSO as we do. */
 static int copy_own_vdso(struct stat *status)
 {
 	const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-	auto_close int copy = image ? memfd_create("vdso", MFD_CLOEXEC) : -1;
 
-	if (copy < 0 ||
-	    !write_all(copy, image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize) ||
-	    fstat(copy, status))
-		return -1;
-	return take_fd(&copy);
+	return image ? make_file(bytes_of(image, image->e_shoff + (size_t)image->e_shnum *
+									  image->e_shentsize),
+				 status)
+		     : -1;
 }
 
 static struct mapped_file *find_vdso(struct search *search)
@@ -266,7 +278,7 @@ static struct mapped_file *find_file(struct search *search)
 const struct mapped_file *file_registry_find(struct file_registry *registry, u32 tid,
 					     const struct code_mapping *mapping, u64 mapped_by)
 {
-	struct search search = {registry, mapping, tid, mapped_by};
+	struct search search = {registry, mapping->original ?: mapping, tid, mapped_by};
 	bool is_vdso = !strcmp(mapping->path, VDSO);
 
 	if (!is_vdso && !mapping->inode)
@@ -276,6 +288,27 @@ const struct mapped_file *file_registry_find(struct file_registry *registry, u32
 	struct mapped_file *file = is_vdso ? find_vdso(&search) : find_file(&search);
 
 	file->last_found = monotonic_now();
+	pthread_mutex_unlock(&registry->lock);
+	return file;
+}
+
+const struct mapped_file *file_registry_add_trampolines(struct file_registry *registry,
+							struct bytes image)
+{
+	struct search search = {registry, &(struct code_mapping){.path = "[trampolines]"}};
+	u64 key = key_of(image.data, image.size, 0);
+
+	pthread_mutex_lock(&registry->lock);
+
+	struct mapped_file *file = map_get_pointer(&registry->files, key);
+	int handle = !file && can_hold_another(registry) ? make_file(image, &search.status) : -1;
+
+	if (handle >= 0) {
+		file = add_file(&search, key, handle);
+		file->is_trampolines = true;
+	}
+	if (file)
+		file->last_found = monotonic_now();
 	pthread_mutex_unlock(&registry->lock);
 	return file;
 }

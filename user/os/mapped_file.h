@@ -20,6 +20,7 @@ struct mapped_file {
 	int root;   /* O_PATH, of the first process that mapped it; -1 if that is our own */
 	struct file_identity identity;
 	bool is_vdso;
+	bool is_trampolines; /* see process/trampolines.h */
 	bool is_crowded_out; /* it could be reached, but there was no descriptor to spare */
 	bool is_trusted;     /* only the host's root can have written it */
 	char *path;	     /* as that process saw it */
@@ -45,10 +46,16 @@ struct file_registry {
  */
 const struct mapped_file *file_registry_find(struct file_registry *registry, u32 tid,
 					     const struct code_mapping *mapping, u64 mapped_by);
+/* A file with these contents. NULL if it cannot be made. */
+const struct mapped_file *file_registry_add_trampolines(struct file_registry *registry,
+							struct bytes image);
 /* Frees the file and returns true, unless it has been found since that monotonic time. */
 bool file_registry_release(struct file_registry *registry, const struct mapped_file *file,
 			   u64 unless_found_since);
 void file_registry_deinit(struct file_registry *registry);
+
+/* An O_PATH handle for a mapping's file, which the registry need not hold; or -1. */
+int open_mapped_handle(u32 tid, const struct code_mapping *mapping);
 
 /* Whether the file still holds what was mapped: it can be overwritten in place. */
 bool mapped_file_is_intact(const struct mapped_file *file);

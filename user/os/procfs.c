@@ -178,14 +178,15 @@ bool online_cpus(struct id_list *cpus)
 	return text && parse_cpu_list(text, cpus);
 }
 
-bool parse_maps_line(const char *line, struct code_mapping *mapping)
+static bool parse_any_maps_line(const char *line, struct code_mapping *mapping)
 {
 	const char *permissions = skip_fields(line, 1);
 	char *end;
 
-	mapping->start = strtoull(line, &end, 16);
-	if (*end != '-' || strnlen(permissions, 4) < 4 || permissions[2] != 'x')
+	*mapping = (struct code_mapping){strtoull(line, &end, 16)};
+	if (*end != '-' || strnlen(permissions, 4) < 4)
 		return false;
+	mapping->is_data = permissions[2] != 'x';
 	mapping->end = strtoull(end + 1, NULL, 16);
 	mapping->offset = strtoull(skip_fields(line, 2), NULL, 16);
 
@@ -197,7 +198,12 @@ bool parse_maps_line(const char *line, struct code_mapping *mapping)
 	return mapping->start < mapping->end;
 }
 
-static bool visit_thread_mappings(u32 tid, mapping_visitor *visit, void *context)
+bool parse_maps_line(const char *line, struct code_mapping *mapping)
+{
+	return parse_any_maps_line(line, mapping) && !mapping->is_data;
+}
+
+static bool visit_thread_mappings(u32 tid, bool with_data, mapping_visitor *visit, void *context)
 {
 	auto_free char *path = xasprintf("/proc/%u/maps", tid);
 	auto_fclose FILE *maps = fopen(path, "re");
@@ -208,23 +214,43 @@ static bool visit_thread_mappings(u32 tid, mapping_visitor *visit, void *context
 
 	for (ssize_t size; maps && (size = getline(&line, &capacity, maps)) > 0; any = true) {
 		line[size - 1] = '\0';
-		if (parse_maps_line(line, &mapping))
+		if (parse_any_maps_line(line, &mapping) && (with_data || !mapping.is_data))
 			visit(context, tid, &mapping);
 	}
 	return any;
 }
 
-bool procfs_code_mappings(u32 pid, mapping_visitor *visit, void *context)
+static bool visit_mappings(u32 pid, bool with_data, mapping_visitor *visit, void *context)
 {
 	struct id_list tids = {0};
-	bool found = visit_thread_mappings(pid, visit, context);
+	bool found = visit_thread_mappings(pid, with_data, visit, context);
 
 	if (!found)
 		procfs_threads(pid, &tids);
 	for (size_t i = 0; i < tids.count && !found; i++)
-		found = visit_thread_mappings(tids.items[i], visit, context);
+		found = visit_thread_mappings(tids.items[i], with_data, visit, context);
 	vec_deinit(&tids);
 	return found;
+}
+
+bool procfs_code_mappings(u32 pid, mapping_visitor *visit, void *context)
+{
+	return visit_mappings(pid, false, visit, context);
+}
+
+bool procfs_all_mappings(u32 pid, mapping_visitor *visit, void *context)
+{
+	return visit_mappings(pid, true, visit, context);
+}
+
+struct range procfs_program_code(u32 tid)
+{
+	auto_buffer struct buffer storage = {0};
+	const char *after_name =
+		strrchr(read_text(&storage, "/proc/%u/stat", tid) ?: "", ')') ?: "";
+
+	return (struct range){strtoull(skip_fields(after_name, 24), NULL, 10),
+			      strtoull(skip_fields(after_name, 25), NULL, 10)};
 }
 
 u64 procfs_find_mapping(u32 tid, const char *const *prefixes)

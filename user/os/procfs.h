@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "base/ranges.h"
 
 #define COMM_SIZE 16
 
@@ -52,6 +53,10 @@ struct code_mapping {
 	u64 inode;  /* 0 if there is no file */
 	const char *path;
 	u64 device;
+	bool is_data; /* and not executable, which only procfs_all_mappings() gives */
+	/* If it is a copy that has taken the place of a file's code: another mapping of that file.
+	 */
+	const struct code_mapping *original;
 };
 
 /* False unless the line describes executable memory. The path points into the line. */
@@ -60,6 +65,9 @@ bool parse_maps_line(const char *line, struct code_mapping *mapping);
 typedef void mapping_visitor(void *context, u32 tid, const struct code_mapping *mapping);
 /* Visits a process's code, as seen through a thread that is alive: the first one may not be. */
 bool procfs_code_mappings(u32 pid, mapping_visitor *visit, void *context);
+bool procfs_all_mappings(u32 pid, mapping_visitor *visit, void *context);
+/* Where the kernel has put the code of the program itself. */
+struct range procfs_program_code(u32 tid);
 
 /* The start of the first mapping whose name begins with one of a NULL-ended list, or 0. */
 u64 procfs_find_mapping(u32 tid, const char *const *prefixes);

@@ -223,6 +223,7 @@ bool live_step(struct live *live)
 	live_deliver_rest(live, live->reached);
 	deliver_notes(live);
 	deliver_losses(live, now);
+	live_tasks_look_for_copies(&live->tasks, live->reached);
 	if (live->reached >= live->forgot_at + FORGETTING_INTERVAL) {
 		live->forgot_at = live->reached;
 		live_tasks_forget_exited(&live->tasks, live->reached, tell_of_exit, live);

@@ -14,7 +14,8 @@ static void deliver(struct live *live, struct event loss, const char *note)
 /* The others are of a moment, such as the process's start. */
 static bool lasts(enum loss_cause cause)
 {
-	return cause == LOSS_UNSEEN_COROUTINES || cause == LOSS_UNSEEN_ALLOCATIONS;
+	return cause == LOSS_UNSEEN_COROUTINES || cause == LOSS_UNSEEN_ALLOCATIONS ||
+	       cause == LOSS_MOVED_CODE || cause == LOSS_INLINED_CALLS;
 }
 
 void live_losses_add(struct live *live, enum loss_cause cause, u32 pid, const char *note)

@@ -8,6 +8,7 @@
 static void destroy_process(struct live_process *process)
 {
 	address_space_deinit(&process->space);
+	vec_deinit(&process->displaced);
 	jit_files_destroy(process->naming.jit_files);
 	map_deinit(&process->shared_stacks);
 	otel_keys_deinit(&process->otel_keys);
@@ -163,24 +164,59 @@ void live_tasks_prepare(struct live_tasks *tasks, const record_list *records, bo
 	tasks->publishes_at_once = true;
 }
 
+static struct live_code code_of(struct live_tasks *tasks, struct live_process *process, u32 tid,
+				u64 time)
+{
+	return (struct live_code){&process->space, &process->displaced, &tasks->binaries, tid,
+				  time};
+}
+
+/* BPF stops using a list of code by itself only when a file has been mapped. */
+static void renew_code_list(struct live_tasks *tasks, u32 pid, struct live_process *process,
+			    u64 time)
+{
+	if (!process->published.as_of || time <= process->published.as_of)
+		return;
+	process->published.digest = 0;
+	table_store_publish(tasks->tables, pid, &process->space, time, &process->published);
+}
+
 static void apply_mapping(struct live_tasks *tasks, const struct mapping_record *record)
 {
-	struct binary *binary =
-		record->file ? binary_set_get(&tasks->binaries, record->file) : NULL;
-	struct live_process *process = live_process_of(tasks, &record->header);
+	const struct record_header *header = &record->header;
+	struct live_process *process = live_process_of(tasks, header);
+	struct live_code code = code_of(tasks, process, header->tid, header->time);
+	size_t replacements = process->space.replacement_count;
 
-	if (binary)
-		binary->last_mapped = record->header.time;
-	address_space_map(&process->space,
-			  (struct mapping){record->start, record->end, record->offset, binary},
-			  record->header.time);
-	if (binary && tasks->publishes_at_once && record->header.time > process->published.as_of)
-		publish_all(tasks, &record->header, &process->space);
+	live_code_map(&code, record);
+	tasks->has_displaced_code |= process->displaced.count;
+	if (record->file && tasks->publishes_at_once && header->time > process->published.as_of)
+		publish_all(tasks, header, &process->space);
+	else if (!record->file && process->space.replacement_count != replacements)
+		renew_code_list(tasks, header->pid, process, header->time);
+}
+
+void live_tasks_look_for_copies(struct live_tasks *tasks, u64 now)
+{
+	if (!tasks->has_displaced_code)
+		return;
+	tasks->has_displaced_code = false;
+	map_for_each(slot, &tasks->processes) {
+		struct live_process *process = map_slot_pointer(slot);
+		struct live_code code = code_of(tasks, process, slot->key, now);
+		size_t replacements = process->space.replacement_count;
+
+		live_code_look_again(&code);
+		tasks->has_displaced_code |= process->displaced.count;
+		if (process->space.replacement_count != replacements)
+			renew_code_list(tasks, slot->key, process, now);
+	}
 }
 
 static void apply_exec(struct live_process *process, u64 time)
 {
 	address_space_clear(&process->space, time);
+	vec_deinit(&process->displaced);
 	otel_keys_deinit(&process->otel_keys);
 	jit_files_destroy(process->naming.jit_files);
 	process->naming = (struct process_naming){0};

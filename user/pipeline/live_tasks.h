@@ -3,6 +3,7 @@
 
 #include "collect/table_store.h"
 #include "collect/task_records.h"
+#include "pipeline/live_code.h"
 #include "pipeline/sample_stack.h"
 #include "pipeline/saturation.h"
 #include "runtime/otel_context.h"
@@ -21,6 +22,7 @@ struct live_process {
 	struct live_task task;
 	u64 first_seen, exec_at;
 	struct address_space space;
+	displaced_list displaced;
 	struct published_code published;
 	struct process_naming naming;
 	const struct place *place; /* NULL if unknown */
@@ -82,6 +84,7 @@ struct live_tasks {
 	struct map processes, threads; /* by ID */
 	VEC(struct exited_task) exited;
 	struct binary_set binaries;
+	bool has_displaced_code; /* some process may have */
 	bool publishes_at_once;
 	bool has_orphans; /* threads may be left whose process has been forgotten */
 };
@@ -95,6 +98,8 @@ void live_tasks_deinit(struct live_tasks *tasks);
 void live_tasks_prepare(struct live_tasks *tasks, const record_list *records, bool are_in_place);
 /* Any record that tells of tasks, and not of their time. */
 void live_tasks_apply(struct live_tasks *tasks, const struct record_header *record);
+/* Call it for each batch. */
+void live_tasks_look_for_copies(struct live_tasks *tasks, u64 now);
 /* The record's own. They are created if nothing has told of them. */
 struct live_process *live_process_of(struct live_tasks *tasks, const struct record_header *record);
 struct live_thread *live_thread_of(struct live_tasks *tasks, const struct record_header *record);

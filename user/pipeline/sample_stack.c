@@ -1,5 +1,8 @@
 #include "pipeline/sample_stack.h"
 
+#include "base/text.h"
+
+#define PYTHON_BYTECODE_HANDLER "_TAIL_CALL_"
 #define EXPLAINING_INTERVAL NS_PER_SECOND
 
 /*
@@ -30,10 +33,10 @@ enum stack_end find_user_stack(const struct sample_record *sample,
 		end = STACK_CODE_REPLACED;
 	} else if (copy) {
 		end = finish_stack(space, copy, stack);
-		if (end != STACK_COMPLETE && sample->end == STACK_RING_FULL)
-			end = STACK_RING_FULL;
+		if (end != STACK_COMPLETE && stack_was_dropped(sample->end))
+			end = sample->end;
 	} else if (end == STACK_END_UNKNOWN) {
-		end = STACK_RING_FULL;
+		end = STACK_FELL_BEHIND;
 	}
 	/* A sample that came late is seeing the process as it was afterwards. */
 	if (cut_at_replaced_code(stack, space, sample->header.time, 0))
@@ -69,6 +72,18 @@ static void explain_gaps(struct stack_naming *naming, struct process_naming *pro
 		namer_note(naming->namer, xstrdup(of_stacks));
 }
 
+static bool is_trampoline(const struct mapping *mapping)
+{
+	return mapping && mapping->binary && mapping->binary->source->is_trampolines;
+}
+
+static bool is_generated(const struct mapping *mapping, u64 address)
+{
+	return is_trampoline(mapping) ||
+	       (mapping && !mapping_file_address(mapping, address, &address) &&
+		rule_without_table(mapping) == GUESSED_RULE);
+}
+
 static u32 push_native(struct stack_naming *naming, struct process_naming *process,
 		       const struct found_stack *found, u32 caller, size_t index)
 {
@@ -76,10 +91,8 @@ static u32 push_native(struct stack_naming *naming, struct process_naming *proce
 	u64 address = found->user.frames[index];
 	const struct mapping *mapping = address_space_find(found->space, address);
 	struct namer *namer = naming->namer;
-	u64 in_file;
 
-	if (!mapping || mapping_file_address(mapping, address, &in_file) ||
-	    rule_without_table(mapping) != GUESSED_RULE)
+	if (!is_generated(mapping, address))
 		return namer_push_user(namer, caller, found->space, address);
 	if (!process->jit_files)
 		process->jit_files = jit_files_create(event->pid, &naming->jit_room);
@@ -103,19 +116,27 @@ static u32 push_python(struct catalog *catalog, u32 caller, const struct python_
 	return caller;
 }
 
-/* The interpreter's helpers that have no names tell nothing, and count as the function they serve.
+/*
+ * What only serves a Python function counts as that function: its trampoline, the handlers of its
+ * bytecodes in a tail-calling build, and the interpreter's helpers that have no names.
  */
-static bool is_nameless_helper(const struct catalog *catalog, u32 caller,
-			       const struct found_stack *found, size_t index,
-			       const struct python_stack *python)
+static bool serves_python(const struct catalog *catalog, u32 caller,
+			  const struct found_stack *found, size_t index,
+			  const struct python_stack *python)
 {
 	const struct mapping *mapping = address_space_find(found->space, found->user.frames[index]);
 	u64 address;
 
-	return innermost_frame_of(catalog, caller)->flags & FRAME_PYTHON && mapping &&
-	       mapping->binary == python->interpreter &&
-	       mapping_file_address(mapping, found->user.frames[index], &address) &&
-	       !symbols_covering(&mapping->binary->symbols, address);
+	if (is_trampoline(mapping))
+		return python->count;
+	if (!(innermost_frame_of(catalog, caller)->flags & FRAME_PYTHON) || !mapping ||
+	    mapping->binary != python->interpreter ||
+	    !mapping_file_address(mapping, found->user.frames[index], &address))
+		return false;
+
+	const struct symbol *symbol = symbols_covering(&mapping->binary->symbols, address);
+
+	return !symbol || starts_with(symbol->name, PYTHON_BYTECODE_HANDLER);
 }
 
 struct named_stack name_stack(struct stack_naming *naming, struct process_naming *process,
@@ -142,8 +163,7 @@ struct named_stack name_stack(struct stack_naming *naming, struct process_naming
 		if (has_python && python.is_evaluator[i])
 			stack = push_python(namer->catalog, stack, &python, python.ends[i],
 					    python.ends[i + 1]);
-		else if (!has_python ||
-			 !is_nameless_helper(namer->catalog, stack, found, i, &python))
+		else if (!has_python || !serves_python(namer->catalog, stack, found, i, &python))
 			stack = push_native(naming, process, found, stack, i);
 	}
 	if (kernel.is_cut) {
