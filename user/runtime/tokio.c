@@ -23,6 +23,7 @@ enum {
 	HOOK_PANIC,
 	HOOK_POLL,
 	HOOK_POLLED,
+	HOOK_COMPLETING,
 	HOOK_BOXED,
 	HOOK_SPAWNING,
 	HOOKS
@@ -48,6 +49,7 @@ static const struct named_hook {
 	{"state::State::transition_to_complete", HOOK_COMPLETE},
 	{"raw::shutdown", HOOK_SHUTDOWN},
 	{"raw::poll", HOOK_POLL},
+	{"harness::Harness::complete", HOOK_COMPLETING},
 	{"core::Cell::new", HOOK_BOXED},
 };
 
@@ -173,6 +175,7 @@ static void plan_polls(struct hook_planning *planning, const struct tokio *tokio
 			plan_span(planning, &body, NULL, slot->key, &hooks);
 	}
 	plan_hooks(planning, tokio, HOOK_SHUTDOWN, 0);
+	plan_hooks(planning, tokio, HOOK_COMPLETING, SITE_TAKES_LABELS);
 }
 
 static void plan_spawn_sites(struct hook_planning *planning, const struct task_kind *kind)
@@ -367,6 +370,20 @@ static void end_poll(struct hooked_process *process, const struct hook_hit *hit)
 				 .id = span.id});
 }
 
+/* It is about to wake whoever awaits it, who can end the program before the poll has returned. */
+static void complete_in_poll(struct hooked_process *process, const struct hook_hit *hit)
+{
+	struct open_span *span = innermost_span(process, hit);
+
+	if (!span || span->id != hit->values[TASK].value)
+		return;
+	tell(process, hit,
+	     (struct transition){finish_of(hooked_thread_of(process, hit),
+					   span->outcome == TRANSITION_CANCELLED),
+				 .id = span->id});
+	span->id = 0;
+}
+
 static void change_state(struct hooked_process *process, const struct hook_hit *hit)
 {
 	struct hooked_thread *thread = hooked_thread_of(process, hit);
@@ -420,6 +437,8 @@ static void decode_tokio(struct hooked_process *process, const struct hook_hit *
 			planned_location(process, hit, hit->site->subject->address);
 	else if (hit->site->hook == HOOK_PANIC)
 		hooked_thread_of(process, hit)->has_raised = true;
+	else if (hit->site->hook == HOOK_COMPLETING)
+		complete_in_poll(process, hit);
 	else if (hit->site->hook == HOOK_POLLED)
 		end_poll(process, hit);
 	else
