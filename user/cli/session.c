@@ -76,7 +76,7 @@ bool hold_command(struct target_options *target, struct command *command, struct
 	vec_for_each(setting, &settings)
 		free(*setting);
 	vec_deinit(&settings);
-	if (is_prepared && request_has_probes(&collector->probes))
+	if (is_prepared)
 		find_command_files(*target->command, collector->probes.has_coroutines,
 				   &collector->command_files);
 	if (library)

@@ -32,9 +32,14 @@ bool check_privileges(struct error *error)
 			 "privileged container");
 }
 
+bool may_trace_any(void)
+{
+	return has_capability(CAP_SYS_PTRACE);
+}
+
 const char *missing_access(void)
 {
-	if (!has_capability(CAP_SYS_PTRACE))
+	if (!may_trace_any())
 		return "without CAP_SYS_PTRACE, other users' processes have no names and no stacks";
 	if (!has_capability(CAP_DAC_READ_SEARCH) && !has_capability(CAP_DAC_OVERRIDE))
 		return "without CAP_DAC_READ_SEARCH, other users' private files give no names, and "

@@ -7,6 +7,7 @@
 bool check_privileges(struct error *error);
 /* What the capabilities that we lack will cost, in words, or NULL. */
 const char *missing_access(void);
+bool may_trace_any(void);
 bool check_procfs(struct error *error);
 bool check_btf(struct error *error);
 /* Tries the system call, the ring buffer and each helper. It takes some milliseconds. */

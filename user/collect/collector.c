@@ -83,17 +83,22 @@ static bool create_probes(struct collector *collector, struct error *error)
 	struct probe_watch_options probe_options = {
 		&options->probes, &options->search, collector_read_limits(options),
 		options->targets.cgroups || is_whole_host(collector)};
-	record_list *list = &collector->task_records;
 
 	collector->probes = probe_watch_create(collector->programs, &probe_options, error);
-	if (!collector->probes)
-		return false;
-	if (options->targets.is_before_exec)
-		describe_command_files(&options->command_files, *options->targets.pids->items,
-				       collector_files(collector), &collector->expected);
+	return collector->probes;
+}
+
+static void expect_command(struct collector *collector)
+{
+	const struct collector_options *options = &collector->options;
+	record_list *list = &collector->task_records;
+
+	describe_command_files(&options->command_files, *options->targets.pids->items,
+			       collector_files(collector), &collector->expected);
 	list_task_records(&collector->expected, 0, list);
-	probe_watch_take(collector->probes, list->items, list->count);
-	return true;
+	source_watch_expect(collector->sources, list);
+	if (collector->probes)
+		probe_watch_take(collector->probes, list->items, list->count);
 }
 
 /* Short of descriptors, libbpf takes the kernel's features for missing, so too few are refused. */
@@ -153,6 +158,8 @@ static bool set_up(struct collector *collector, struct error *error)
 	if (!collector->sources ||
 	    (request_has_probes(&options->probes) && !create_probes(collector, error)))
 		return false;
+	if (options->targets.is_before_exec)
+		expect_command(collector);
 	follow_task_records(collector);
 	if (collector->probes && !probe_watch_settle(collector->probes, error))
 		return false;

@@ -15,7 +15,7 @@ struct collector_options {
 	u32 frequency_hz; /* 0 to take no CPU samples */
 	bool follows_waits;
 	struct probe_request probes;
-	path_list command_files; /* to probe before the command starts */
+	path_list command_files; /* to look into before the command starts */
 	struct debug_search search;
 	u64 keep_last_ns;    /* 0 to keep all */
 	u64 duration_ns;     /* 0 for no limit */

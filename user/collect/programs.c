@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "collect/checks.h"
 #include "collect/private_stack.h"
+#include "collect/program_fallback.h"
 #include "collect/uprobe_support.h"
 #include "collect/usercopy_lock.h"
 #include "model/details.h"
@@ -52,16 +53,16 @@ struct cached_rule {
 #define ENTRY_OVERHEAD 64
 #define CODE_SIZE (256 * KIB)
 
-/* Where a thread is seen as it comes back from the scheduler. */
-enum resumption_hook { HOOK_NONE, HOOK_TRACEPOINT, HOOK_KPROBE };
-
 struct programs {
-	enum resumption_hook hook;
+	struct optional_parts parts;
 	struct programs_bpf *skeleton;
 	struct program_options options;
 	struct program_descriptors descriptors;
-	bool unwind_in_bpf, has_multi_links, probes_sleep, can_disable_preemption;
+	bool has_multi_links, can_disable_preemption;
 };
+
+/* Of the last load. libbpf tells only its log which program it was. */
+static struct refusal last_refusal;
 
 PRINTF_LIKE(2, 0)
 static int log_libbpf(enum libbpf_print_level level, const char *format, va_list args)
@@ -70,6 +71,8 @@ static int log_libbpf(enum libbpf_print_level level, const char *format, va_list
 
 	if (level == LIBBPF_DEBUG || vasprintf(&text, format, args) < 0)
 		return 0;
+	if (level == LIBBPF_WARN)
+		refusal_read_warning(&last_refusal, text);
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
 		if (*line)
 			log_debug("%s", line);
@@ -127,7 +130,7 @@ static u32 count_benches(const struct program_options *options)
 static void choose_parts(struct programs_bpf *skeleton, const struct programs *programs)
 {
 	const struct program_options *options = &programs->options;
-	bool unwind_in_bpf = programs->unwind_in_bpf;
+	bool unwind_in_bpf = programs->parts.unwind_in_bpf;
 	__typeof__(skeleton->progs) *all = &skeleton->progs;
 	bool samples = options->period_ns, waits = options->follows_waits;
 	bool has_cgroups = options->scope == SCOPE_CGROUPS;
@@ -146,8 +149,8 @@ static void choose_parts(struct programs_bpf *skeleton, const struct programs *p
 		{all->follow_waker, waits},
 		{all->follow_wakeup, waits},
 		{all->sweep_waits, waits},
-		{all->follow_resumption, programs->hook == HOOK_TRACEPOINT},
-		{all->follow_end_of_switch, programs->hook == HOOK_KPROBE},
+		{all->follow_resumption, programs->parts.hook == HOOK_TRACEPOINT},
+		{all->follow_end_of_switch, programs->parts.hook == HOOK_KPROBE},
 		{all->take_hit, options->has_probes},
 		{all->sample_progress, options->has_probes},
 		{all->forget_probed_thread, keeps_threads},
@@ -191,17 +194,18 @@ static void prepare_probes(struct programs_bpf *skeleton, const struct programs 
 	if (programs->has_multi_links)
 		bpf_program__set_expected_attach_type(skeleton->progs.take_hit,
 						      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
-	if (programs->probes_sleep)
+	if (programs->parts.probes_sleep)
 		bpf_program__set_flags(skeleton->progs.take_hit, BPF_F_SLEEPABLE);
 }
 
-/* Returns NULL and sets errno if the kernel refuses. */
+/* Returns NULL and sets `last_refusal` if the kernel refuses. */
 static struct programs_bpf *load(const struct programs *programs)
 {
 	const struct program_options *options = &programs->options;
-	bool unwind_in_bpf = programs->unwind_in_bpf;
+	bool unwind_in_bpf = programs->parts.unwind_in_bpf;
 	struct programs_bpf *skeleton = programs_bpf__open();
 
+	last_refusal = (struct refusal){errno};
 	if (!skeleton)
 		return NULL;
 	skeleton->rodata->settings = (struct settings){
@@ -217,7 +221,7 @@ static struct programs_bpf *load(const struct programs *programs)
 		.probe_benches = count_benches(options),
 		.waits_only_in_runs = options->waits_only_in_runs,
 		.follows_heap = options->alloc,
-		.probes_sleep = programs->probes_sleep,
+		.probes_sleep = programs->parts.probes_sleep,
 		.can_disable_preemption = programs->can_disable_preemption,
 		.probes_count = options->counters & KERNEL_COUNTERS,
 		.probes_time_cpu = options->counters & COUNTER_CPU,
@@ -232,7 +236,7 @@ static struct programs_bpf *load(const struct programs *programs)
 
 	if (status) {
 		programs_bpf__destroy(skeleton);
-		errno = -status;
+		last_refusal.error = -status;
 		return NULL;
 	}
 	return skeleton;
@@ -243,9 +247,9 @@ static struct program_descriptors find_descriptors(const struct programs *progra
 	const struct programs_bpf *skeleton = programs->skeleton;
 
 	return (struct program_descriptors){
-		.sampler =
-			bpf_program__fd(programs->unwind_in_bpf ? skeleton->progs.sample_unwinding
-								: skeleton->progs.sample_copying),
+		.sampler = bpf_program__fd(programs->parts.unwind_in_bpf
+						   ? skeleton->progs.sample_unwinding
+						   : skeleton->progs.sample_copying),
 		.sweeper = skeleton->links.sweep_waits ? bpf_link__fd(skeleton->links.sweep_waits)
 						       : -1,
 		.ring = bpf_map__fd(skeleton->maps.ring),
@@ -309,12 +313,31 @@ static bool kernel_has_function(const char *name)
 	return has_it;
 }
 
+static bool load_what_is_taken(struct programs *programs, struct error *error)
+{
+	const struct optional_parts wanted = programs->parts;
+
+	while (!(programs->skeleton = load(programs)) &&
+	       fall_back(&programs->parts, &wanted, &last_refusal))
+		log_debug("the kernel has refused %s; trying with less", last_refusal.program);
+
+	const struct refusal refusal = last_refusal;
+
+	return programs->skeleton ||
+	       (check_bpf(error) &&
+		error_set(error,
+			  "the kernel refused profbpf's BPF programs: %s%s%s; --verbose shows why",
+			  refusal.program, *refusal.program ? ": " : "",
+			  describe_errno(refusal.error)));
+}
+
 struct programs *programs_create(const struct program_options *options, struct error *error)
 {
-	struct programs programs = {.options = *options,
-				    .unwind_in_bpf = options->unwinder != UNWINDER_USER,
-				    .has_multi_links = options->has_probes && has_multi_links(),
-				    .probes_sleep = options->probes_read_text};
+	struct programs programs = {.parts = {HOOK_NONE, options->probes_read_text,
+					      options->unwinder != UNWINDER_USER,
+					      options->unwinder != UNWINDER_AUTO},
+				    .options = *options,
+				    .has_multi_links = options->has_probes && has_multi_links()};
 
 	libbpf_set_print(log_libbpf);
 	/* With probes, the targets' progress is sampled. */
@@ -324,34 +347,14 @@ struct programs *programs_create(const struct program_options *options, struct e
 	programs.can_disable_preemption =
 		options->has_probes && kernel_has_function("bpf_preempt_disable");
 	if (options->may_defer_stacks)
-		programs.hook = libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0
-					? HOOK_TRACEPOINT
-					: HOOK_KPROBE;
-	programs.skeleton = load(&programs);
-	if (!programs.skeleton && programs.hook) {
-		programs.hook = HOOK_NONE;
-		programs.skeleton = load(&programs);
-	}
-	if (!programs.skeleton && programs.probes_sleep) {
-		programs.probes_sleep = false;
-		programs.skeleton = load(&programs);
-	}
-	if (!programs.skeleton && options->unwinder == UNWINDER_AUTO) {
-		programs.unwind_in_bpf = false;
-		programs.skeleton = load(&programs);
-	}
-	if (!programs.skeleton) {
-		int refusal = errno;
-
-		if (check_bpf(error))
-			error_set(error,
-				  "the kernel refused profbpf's BPF programs: %s; --verbose shows "
-				  "why",
-				  describe_errno(refusal));
+		programs.parts.hook =
+			libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0
+				? HOOK_TRACEPOINT
+				: HOOK_KPROBE;
+	if (!load_what_is_taken(&programs, error))
 		return NULL;
-	}
-	if (programs.hook == HOOK_KPROBE && !attach_to_end_of_switch(programs.skeleton))
-		programs.hook = HOOK_NONE;
+	if (programs.parts.hook == HOOK_KPROBE && !attach_to_end_of_switch(programs.skeleton))
+		programs.parts.hook = HOOK_NONE;
 	programs.descriptors = find_descriptors(&programs);
 
 	struct programs *created = memcpy(NEW(struct programs), &programs, sizeof(programs));
@@ -386,12 +389,12 @@ void programs_destroy(struct programs *programs)
 
 bool programs_unwind_in_bpf(const struct programs *programs)
 {
-	return programs->unwind_in_bpf;
+	return programs->parts.unwind_in_bpf;
 }
 
 bool programs_can_defer_stacks(const struct programs *programs)
 {
-	return programs->hook;
+	return programs->parts.hook;
 }
 
 bool programs_have_multi_links(const struct programs *programs)

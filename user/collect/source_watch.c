@@ -127,26 +127,39 @@ static void install(struct source_watch *watch, const struct file_sources *in_fi
 			    &sources, BPF_ANY);
 }
 
+static u64 look_into(struct source_watch *watch, const struct mapped_file *file)
+{
+	if (!file || file->handle < 0 || file->is_vdso)
+		return HAS_NONE;
+	if (!map_get(&watch->files, file->key)) {
+		source_finder_ask(watch->finder, file);
+		map_put(&watch->files, file->key, IS_ASKED);
+		watch->questions++;
+	}
+	return map_get(&watch->files, file->key);
+}
+
+void source_watch_expect(struct source_watch *watch, const record_list *mappings)
+{
+	vec_for_each(record, mappings)
+		look_into(watch, ((const struct mapping_record *)*record)->file);
+}
+
 static void take_mapping(struct source_watch *watch, const struct mapping_record *record)
 {
 	const struct mapped_file *file = record->file;
+	u64 known = look_into(watch, file);
 
-	if (!file || file->handle < 0 || file->is_vdso)
+	if (known == HAS_NONE)
 		return;
 
 	struct open_mapping mapping = {
 		file->key,     record->header.pid,	    record->header.time,
 		record->start, record->end - record->start, record->offset};
-	u64 known = map_get(&watch->files, file->key);
 
-	if (!known) {
-		source_finder_ask(watch->finder, file);
-		map_put(&watch->files, file->key, known = IS_ASKED);
-		watch->questions++;
-	}
 	if (known == IS_ASKED)
 		vec_push(&watch->open, mapping);
-	else if (known != HAS_NONE)
+	else
 		install(watch, &((const struct found_sources *)(uintptr_t)known)->sources,
 			&mapping);
 }

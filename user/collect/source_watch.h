@@ -19,6 +19,8 @@ void source_watch_destroy(struct source_watch *watch);
 int source_watch_descriptor(const struct source_watch *watch);
 /* Acts on task records, and on the files that have been looked into. */
 void source_watch_follow(struct source_watch *watch, const record_list *records);
+/* Has these files looked into, so that a process which maps one need not wait for that. */
+void source_watch_expect(struct source_watch *watch, const record_list *mappings);
 /* Before a run: waits a while for the files that it has been told of. */
 void source_watch_settle(struct source_watch *watch);
 

@@ -1,0 +1,53 @@
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "collect/program_fallback.h"
+#include "unit.h"
+
+static const struct optional_parts all = {HOOK_TRACEPOINT, true, true};
+
+static bool refuse(struct optional_parts *parts, const char *program, int error)
+{
+	auto_free char *warning =
+		xasprintf("libbpf: prog '%s': BPF program load failed: whatever", program);
+	struct refusal refusal = {error};
+
+	refusal_read_warning(&refusal, warning);
+	return fall_back(parts, &all, &refusal);
+}
+
+static void only_the_refused_part_is_given_up(void **state)
+{
+	struct optional_parts parts = all;
+
+	assert_true(refuse(&parts, "take_hit", EINVAL));
+	assert_true(parts.hook && !parts.probes_sleep && parts.unwind_in_bpf);
+	assert_true(refuse(&parts, "take_hit", E2BIG));
+	assert_true(parts.hook && parts.probes_sleep && !parts.unwind_in_bpf);
+	assert_true(refuse(&parts, "follow_resumption", EACCES));
+	assert_true(!parts.hook && parts.probes_sleep);
+	assert_false(refuse(&parts, "follow_switch", EINVAL));
+}
+
+static void a_lack_of_resources_or_rights_is_no_reason(void **state)
+{
+	static const int errors[] = {ENOMEM, EMFILE, EPERM, EAGAIN};
+	struct optional_parts parts = all;
+	struct refusal of_map = {EINVAL};
+
+	for (size_t i = 0; i < ARRAY_SIZE(errors); i++)
+		assert_false(refuse(&parts, "sample_unwinding", errors[i]));
+	refusal_read_warning(&of_map, "libbpf: map 'ring': failed to create: Invalid argument");
+	assert_false(fall_back(&parts, &all, &of_map));
+	assert_true(parts.hook && parts.probes_sleep && parts.unwind_in_bpf);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(only_the_refused_part_is_given_up),
+		cmocka_unit_test(a_lack_of_resources_or_rights_is_no_reason),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

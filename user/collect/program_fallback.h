@@ -1,0 +1,28 @@
+/* What to do without when the kernel refuses a BPF program. */
+#pragma once
+
+#include "base/common.h"
+
+/* Where a thread is seen as it comes back from the scheduler. */
+enum resumption_hook { HOOK_NONE, HOOK_TRACEPOINT, HOOK_KPROBE };
+
+/* The parts that older kernels lack. */
+struct optional_parts {
+	enum resumption_hook hook;
+	bool probes_sleep, unwind_in_bpf;
+	bool must_unwind_in_bpf; /* the user says so */
+};
+
+struct refusal {
+	int error;	  /* an errno */
+	char program[64]; /* "" if none was to blame, as when a map could not be made */
+};
+
+/* Takes the program's name from a warning of libbpf's, if it has one. */
+void refusal_read_warning(struct refusal *refusal, const char *warning);
+/*
+ * Gives up the part that was refused. Returns false if there is none, or if the cause is another,
+ * such as a lack of memory. A lesser run would then hide what is wrong.
+ */
+bool fall_back(struct optional_parts *parts, const struct optional_parts *wanted,
+	       const struct refusal *refusal);
