@@ -22,6 +22,8 @@ void heap_deinit(struct heap *heap)
 	vec_deinit(&heap->entries);
 	interner_deinit(&heap->keys);
 	map_deinit(&heap->processes);
+	map_deinit(&heap->gc_began);
+	map_deinit(&heap->swept_until);
 	heap_sites_deinit(&heap->sites);
 	histogram_deinit(&heap->gc_cycles.durations);
 	histogram_deinit(&heap->gc_pauses.durations);
@@ -55,11 +57,21 @@ const struct heap_entry *heap_find_entry(const struct heap *heap, const struct e
 	return index == NOT_INTERNED ? NULL : &heap->entries.items[index];
 }
 
+/* Its serial number and its latest entry, as a pair. */
+static u64 process_of(struct heap *heap, const struct event *event)
+{
+	u64 key = pair_key(event->source, event->pid);
+
+	if (!map_get(&heap->processes, key))
+		map_put(&heap->processes, key, pair_key(++heap->process_serial, 0));
+	return map_get(&heap->processes, key);
+}
+
 static struct heap_entry *entry_of(struct heap *heap, const struct catalog *catalog,
 				   const struct event *event, u32 thread)
 {
 	u64 process_key = pair_key(event->source, event->pid);
-	u64 process = map_get(&heap->processes, process_key) ?: pair_key(++heap->process_serial, 0);
+	u64 process = process_of(heap, event);
 	struct entry_key key = key_of(event, process >> 32);
 	u32 flags = key.flags, index = interner_add(&heap->keys, &key, sizeof(key));
 
@@ -171,7 +183,10 @@ static void take_free(struct heap *heap, struct heap_entry *entry, const struct 
 	sums->frees += cause == FREED_BY_EXEC ? 0 : weight.count;
 	if (cause == FREED)
 		count_lifetime(heap, entry, event);
-	heap_sites_free(&heap->sites, entry->site, birth, time_within(heap, event->time),
+	/* What its first collection frees was garbage all along, and is no part of a trend. */
+	heap_sites_free(&heap->sites, entry->site, birth,
+			block_detail(event, DETAIL_GC_CYCLES) == 1 ? birth
+								   : time_within(heap, event->time),
 			weight.amount);
 	set_held(heap, entry, entry->held - min_u64(entry->held, weight.amount), event->time);
 }
@@ -193,11 +208,16 @@ static void take_gc(struct heap *heap, const struct event *event)
 	histogram_add(&sums->durations, 1, event->value);
 	sums->total_ns = add_saturating(sums->total_ns, event->value);
 	sums->max_ns = max_u64(sums->max_ns, event->value);
-	if (sums == &heap->gc_cycles) {
-		heap->gc_starts[0] = heap->gc_starts[1];
-		heap->gc_starts[1] =
-			time_within(heap, event->time - min_u64(event->time, event->value));
-	}
+	if (sums == &heap->gc_pauses)
+		return;
+
+	u32 process = process_of(heap, event) >> 32;
+
+	/* A collection's sweep is sure to be over only when the next one begins. */
+	if (map_get(&heap->gc_began, process))
+		map_put(&heap->swept_until, process, map_get(&heap->gc_began, process));
+	map_put(&heap->gc_began, process,
+		time_within(heap, event->time - min_u64(event->time, event->value)) ?: 1);
 }
 
 void heap_take(struct heap *heap, const struct catalog *catalog, const struct event *event,
@@ -246,6 +266,47 @@ struct heap_sums heap_total(const struct heap *heap, enum memory_space space)
 		if (space_of(entry->flags) == space)
 			heap_sums_add(&total, heap_entry_sums(heap, entry));
 	return total;
+}
+
+/* UINT64_MAX if it has nothing that waits for a collector. */
+static u64 sweep_time_of(const struct heap *heap, const struct heap_entry *entry)
+{
+	const struct entry_key *key = interner_data(&heap->keys, entry - heap->entries.items);
+
+	return awaits_collector(entry->flags) && entry->sums.live.count
+		       ? map_get(&heap->swept_until, key->process_serial)
+		       : UINT64_MAX;
+}
+
+u64 *heap_sweep_times(const struct heap *heap)
+{
+	u64 *times = xcalloc(heap->sites.list.count, sizeof(*times));
+
+	for (size_t site = 0; site < heap->sites.list.count; site++)
+		times[site] = UINT64_MAX;
+	vec_for_each(entry, &heap->entries)
+		times[entry->site] = min_u64(times[entry->site], sweep_time_of(heap, entry));
+	return times;
+}
+
+u64 heap_unswept_bytes(const struct heap *heap)
+{
+	auto_free u64 *times = heap_sweep_times(heap);
+	u64 bytes = 0;
+
+	for (u32 site = 0; site < heap->sites.list.count; site++)
+		if (heap->sites.list.items[site].space == SPACE_HEAP)
+			bytes = add_saturating(bytes,
+					       site_unswept_bytes(&heap->sites, site, times[site]));
+	return bytes;
+}
+
+bool heap_awaits_collection(const struct heap *heap)
+{
+	vec_for_each(entry, &heap->entries)
+		if (sweep_time_of(heap, entry) < FIRST_SLICE_WIDTH)
+			return true;
+	return false;
 }
 
 static void add_weight(struct profile *bytes, struct profile *objects,

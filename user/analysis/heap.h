@@ -65,7 +65,8 @@ struct heap {
 	struct weight gc_lifetimes[MAX_OCTAVES + 1];
 
 	struct gc_sums gc_cycles, gc_pauses;
-	u64 gc_starts[2];		/* the latest last */
+	/* By a process's serial number: when its latest collection began, and the one before. */
+	struct map gc_began, swept_until;
 	struct heap_profiles *profiles; /* made when asked for */
 };
 
@@ -80,6 +81,15 @@ const struct heap_entry *heap_find_entry(const struct heap *heap, const struct e
 struct heap_sums heap_entry_sums(const struct heap *heap, const struct heap_entry *entry);
 void heap_sums_add(struct heap_sums *sums, struct heap_sums more);
 struct heap_sums heap_total(const struct heap *heap, enum memory_space space);
+/*
+ * For each site, the time before which all of its garbage has been freed, in each process that has
+ * blocks of it. The caller frees them.
+ */
+u64 *heap_sweep_times(const struct heap *heap);
+/* Of the heap's live bytes, at most so many have met no collection. */
+u64 heap_unswept_bytes(const struct heap *heap);
+/* Whether some process has blocks that wait for a collector, and no sweep is known to be over. */
+bool heap_awaits_collection(const struct heap *heap);
 /* Of the heap and the pools. Valid until the next event. */
 const struct heap_profiles *heap_profiles(const struct heap *heap);
 

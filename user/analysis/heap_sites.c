@@ -4,12 +4,19 @@
 #include "analysis/wait_views.h"
 #include "base/text.h"
 
-#define FIRST_SLICE_WIDTH (100 * NS_PER_US)
 /* A few blocks that stay, such as the stacks of a runtime's workers, can be spread out by chance.
  */
 #define SLICES_OF_LEAK 5
 #define LEAST_SLICES_OF_LEAK 3 /* where a collector has swept only a few */
 #define LEAST_LATE_GROWTH 0.1  /* in the second half, as a share of what is alive */
+/*
+ * What Go allocates for a goroutine, or for its wait, is kept for any other. Only samples, which do
+ * not have the goroutines' stacks, need these to show where goroutines pile up.
+ */
+static bool pools_blocks(const char *function, u32 flags)
+{
+	return knows_type_traits(flags) && is_listed("runtime.malg,runtime.acquireSudog", function);
+}
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
@@ -70,6 +77,8 @@ u32 allocating_caller(const struct catalog *catalog, u32 stack, u32 flags)
 		if (!strcmp(name, "[incomplete]") || !strcmp(name, "[cut]") ||
 		    !strcmp(name, TRIMMED_MARK) || !strcmp(name, "_start"))
 			break;
+		if (pools_blocks(name, flags))
+			return at;
 		if (!is_library && !is_allocator_or_container(catalog, frame) &&
 		    !is_unnamed_part_of_wrapper(catalog, at))
 			return python_caller(catalog, at);
@@ -96,7 +105,8 @@ u32 heap_site_of(struct heap_sites *sites, const struct catalog *catalog, const 
 	u32 index = interner_add(&sites->keys, key, sizeof(key));
 
 	if (index == sites->list.count)
-		vec_push(&sites->list, {frame_id, pool, space, block->flags & BLOCK_IS_COLLECTED});
+		vec_push(&sites->list, {frame_id, pool, space, awaits_collector(block->flags),
+					pools_blocks(frame_name(catalog, frame), block->flags)});
 	return index;
 }
 
@@ -132,6 +142,15 @@ void heap_sites_free(struct heap_sites *sites, u32 site, u64 birth, u64 time, u6
 	freed->survivors[min_u64(slice_at(sites, birth), TREND_SLICES - 1)] -= (double)bytes;
 }
 
+u64 site_unswept_bytes(const struct heap_sites *sites, u32 site, u64 swept_until)
+{
+	double bytes = 0;
+
+	for (u64 i = slice_at(sites, swept_until); i < TREND_SLICES; i++)
+		bytes += sites->list.items[site].survivors[i];
+	return bytes > 0 ? scaled_amount(1, bytes) : 0;
+}
+
 /*
  * A table that was filled at the start has no late survivors, and a queue has no earlier ones. A
  * cache that replaces its blocks has both, but does not grow.
@@ -141,21 +160,21 @@ bool site_keeps_growing(const struct heap_sites *sites, u32 index, u64 swept_unt
 	const struct heap_site *site = &sites->list.items[index];
 	size_t count = site->is_collected ? slice_at(sites, min_u64(swept_until, sites->last_birth))
 					  : slice_at(sites, sites->last_birth) + 1;
-	double live = 0, late_growth = 0;
+	double live = 0, live_at_half = 0;
 	size_t with_survivors = 0;
 	u32 quarters = 0;
 
 	for (size_t i = 0; i < TREND_SLICES; i++) {
-		live += site->survivors[i];
-		late_growth += 2 * i >= count ? site->change[i] : 0;
+		live += i < count ? site->survivors[i] : 0;
+		live_at_half += 2 * i < count ? site->change[i] : 0;
 		if (i < count && site->survivors[i] >= 1) {
 			with_survivors++;
 			quarters |= 1U << 4 * i / count;
 		}
 	}
-	return with_survivors >= LEAST_SLICES_OF_LEAK &&
+	return !site->is_pooled && with_survivors >= LEAST_SLICES_OF_LEAK &&
 	       with_survivors >= min_u64(SLICES_OF_LEAK, count / 2) && quarters >> 2 == 3 &&
-	       (site->is_collected || late_growth >= LEAST_LATE_GROWTH * live);
+	       live - live_at_half >= LEAST_LATE_GROWTH * live;
 }
 
 void heap_sites_deinit(struct heap_sites *sites)

@@ -1,5 +1,7 @@
 #include "analysis/heap_views.h"
 
+#include "base/units.h"
+
 const struct column site_columns[] = {
 	[SITE_NAME] = {"name", "FUNCTION", COLUMN_TEXT},
 	[SITE_FILE] = {"file", NULL, COLUMN_TEXT},
@@ -9,6 +11,7 @@ const struct column site_columns[] = {
 	[SITE_FREES] = {"frees", "FREES", COLUMN_COUNT},
 	[SITE_LIVE_ALLOCS] = {"live_allocs", "LIVE", COLUMN_COUNT},
 	[SITE_LIVE_BYTES] = {"live_bytes", "LIVE BYTES", COLUMN_SIZE},
+	[SITE_UNSWEPT_BYTES] = {"unswept_bytes", "UNSWEPT", COLUMN_SIZE},
 	[SITE_PEAK_BYTES] = {"peak_bytes", NULL, COLUMN_SIZE},
 	[SITE_TEMPORARIES] = {"temporaries", NULL, COLUMN_COUNT},
 	[SITE_MEAN_AGE] = {"age_ns", NULL, COLUMN_DURATION},
@@ -99,7 +102,8 @@ static void set_figures(union cell *cells, const struct results *results,
 	cells[4].number = knows_frees ? sums->live.amount : UNKNOWN_NUMBER;
 }
 
-static void add_row(struct table *table, const struct results *results, const struct row *row)
+static void add_row(struct table *table, const struct results *results, const struct row *row,
+		    u64 unswept)
 {
 	const struct catalog *catalog = &results->catalog;
 	const struct heap_site *site = &results->heap.sites.list.items[row->site];
@@ -113,6 +117,8 @@ static void add_row(struct table *table, const struct results *results, const st
 
 	bool knows_frees = cells[SITE_FREES].number != UNKNOWN_NUMBER;
 
+	cells[SITE_UNSWEPT_BYTES].number =
+		knows_frees && site->is_collected ? unswept : UNKNOWN_NUMBER;
 	cells[SITE_PEAK_BYTES].number = results_know_heap(results) && site->space == SPACE_HEAP
 						? row->sums.at_peak
 						: UNKNOWN_NUMBER;
@@ -142,7 +148,7 @@ static void hide_unknown_columns(struct table *table)
 enum site_choice { IN_HEAP = 1, BESIDE_HEAP = 2, BY_STACK = 4, IF_GROWING = 8 };
 
 static bool is_chosen(const struct results *results, const struct row *row, size_t column,
-		      u32 choice)
+		      u32 choice, u64 swept_until)
 {
 	const struct heap *heap = &results->heap;
 	bool is_in_heap = heap->sites.list.items[row->site].space <= SPACE_POOL;
@@ -153,21 +159,25 @@ static bool is_chosen(const struct results *results, const struct row *row, size
 		return true;
 	if (row->sums.lacks_frees || results_miss_frees(results) || !figure_of(&row->sums, column))
 		return false;
-	return !(choice & IF_GROWING) ||
-	       site_keeps_growing(&heap->sites, row->site, heap->gc_starts[0]);
+	return !(choice & IF_GROWING) || site_keeps_growing(&heap->sites, row->site, swept_until);
 }
 
 /* It is sorted by that column. */
 static void fill_sites(const struct summary *summary, struct table *table, size_t column,
 		       u32 choice)
 {
+	const struct heap *heap = &summary->results->heap;
+	auto_free u64 *swept_until = heap_sweep_times(heap);
 	row_list stacks = {0}, sites = {0};
 
-	sum_stacks(&summary->results->heap, &stacks);
+	sum_stacks(heap, &stacks);
 	sum_sites(&stacks, column, &sites);
 	vec_for_each(row, choice & BY_STACK ? &stacks : &sites)
-		if (is_chosen(summary->results, row, column, choice))
-			add_row(table, summary->results, row);
+		if (is_chosen(summary->results, row, column, choice, swept_until[row->site]))
+			add_row(table, summary->results, row,
+				choice & BY_STACK ? UNKNOWN_NUMBER
+						  : site_unswept_bytes(&heap->sites, row->site,
+								       swept_until[row->site]));
 	vec_deinit(&stacks);
 	vec_deinit(&sites);
 	hide_unknown_columns(table);
@@ -178,7 +188,7 @@ static void fill_sites(const struct summary *summary, struct table *table, size_
 static void show_instead(struct table *table, size_t first_hidden, size_t column,
 			 const char *heading)
 {
-	for (size_t hidden = first_hidden; hidden <= SITE_LIVE_BYTES; hidden++)
+	for (size_t hidden = first_hidden; hidden <= SITE_UNSWEPT_BYTES; hidden++)
 		table->columns[hidden].heading = NULL;
 	table->columns[column].heading = heading;
 }
@@ -352,4 +362,33 @@ void fill_gc(const struct summary *summary, struct table *table)
 {
 	add_gc_row(table, "pauses", &summary->results->heap.gc_pauses);
 	add_gc_row(table, "cycles", &summary->results->heap.gc_cycles);
+}
+
+const char *why_memory_is_unknown(const struct results *results, const struct section *section)
+{
+	bool needs_frees = section->fill == fill_leaks || section->fill == fill_curve ||
+			   section->fill == fill_peak || section->fill == fill_temporaries ||
+			   section->fill == fill_lifetimes || section->fill == fill_gc_lifetimes;
+
+	if (needs_frees && !results_know_heap(results))
+		return "not known, as frees were not followed";
+	if (section->fill == fill_leaks && heap_awaits_collection(&results->heap))
+		return "not known, as too few collections have run";
+	if ((section->fill == fill_mappings || section->fill == fill_block_types) &&
+	    !(results->run.alloc_modes & ALLOC_EXACT))
+		return "not known without --alloc=exact";
+	return NULL;
+}
+
+char *describe_garbage(const struct results *results)
+{
+	u64 bytes = results_know_heap(results) ? heap_unswept_bytes(&results->heap) : 0;
+
+	if (!bytes)
+		return NULL;
+	return xasprintf("%s of the live bytes may be garbage that no collection has swept yet%s",
+			 format_size(bytes).text,
+			 heap_awaits_collection(&results->heap)
+				 ? "; to tell leaks, run until there have been several"
+				 : "");
 }

@@ -16,6 +16,7 @@ enum {
 	SITE_FREES,
 	SITE_LIVE_ALLOCS,
 	SITE_LIVE_BYTES,
+	SITE_UNSWEPT_BYTES,
 	SITE_PEAK_BYTES,
 	SITE_TEMPORARIES,
 	SITE_MEAN_AGE,
@@ -25,6 +26,11 @@ enum {
 	SITE_STACK,
 };
 enum { CURVE_TIME, CURVE_BYTES };
+
+/* Why an empty section does not mean that there is nothing, or NULL. */
+const char *why_memory_is_unknown(const struct results *results, const struct section *section);
+/* Says how much of what is live may be garbage, or is NULL. The caller frees it. */
+char *describe_garbage(const struct results *results);
 
 void fill_allocations(const struct summary *summary, struct table *table);
 void fill_allocation_stacks(const struct summary *summary, struct table *table);

@@ -141,12 +141,14 @@ void label_groups_init(struct label_groups *groups, const struct results *result
 			weight_add(&label_groups_find(groups, results, entry, group_by)
 					    ->sums.waits[kind],
 				   entry->weight);
-	vec_for_each(entry, &results_profile_of(results, PROFILE_ALLOC_SPACE)->entries)
-		weight_add(&label_groups_find(groups, results, entry, group_by)->sums.allocated,
-			   entry->weight);
-	vec_for_each(entry, &results_profile_of(results, PROFILE_INUSE_SPACE)->entries)
-		weight_add(&label_groups_find(groups, results, entry, group_by)->sums.live,
-			   entry->weight);
+	vec_for_each(entry, &results->heap.entries) {
+		struct profile_entry context = {entry->thread, entry->labels, entry->stack};
+
+		if (is_in_profiles(entry->flags) && entry->sums.allocated.count)
+			add_heap_entry(
+				&label_groups_find(groups, results, &context, group_by)->sums,
+				entry);
+	}
 }
 
 bool label_groups_have_program_s(const struct label_groups *groups)

@@ -66,10 +66,8 @@ static struct time_sums *sum_processes(const struct results *results)
 		vec_for_each(entry, &results->waits.by_kind[kind].entries)
 			weight_add(&sums[threads[entry->thread].process].waits[kind],
 				   entry->weight);
-	vec_for_each(entry, &results_profile_of(results, PROFILE_ALLOC_SPACE)->entries)
-		weight_add(&sums[threads[entry->thread].process].allocated, entry->weight);
-	vec_for_each(entry, &results_profile_of(results, PROFILE_INUSE_SPACE)->entries)
-		weight_add(&sums[threads[entry->thread].process].live, entry->weight);
+	vec_for_each(entry, &results->heap.entries)
+		add_heap_entry(&sums[threads[entry->thread].process], entry);
 	return sums;
 }
 

@@ -17,6 +17,7 @@
 #define LEAST_JUDGED_TIME (2 * NS_PER_MS)
 #define FIRST_SAMPLING_TIME (500 * NS_PER_MS) /* fast, so that a short run too has its cost */
 #define SAMPLING_LINGERS NS_PER_SECOND
+#define NOTABLE_EXCESS 1.2    /* as close as estimates are said to come */
 #define MAX_NAMED_FUNCTIONS 6 /* in one note */
 #define MAX_NAMED_SHEDDINGS 5
 #define MOSTLY_LASTING 0.8 /* with less, the last step of shedding has yet to take effect */
@@ -345,6 +346,9 @@ void governor_replace_probes(struct governor *governor)
 {
 	u64 began = monotonic_now();
 
+	/* Where the library samples, those plans were made but never used. */
+	if (!governor->processes->has_probed_allocator)
+		return;
 	if (governor->processes->out) {
 		probed_processes_switch(governor->processes, governor->processes->out);
 		return;
@@ -402,6 +406,13 @@ void governor_finish(struct governor *governor)
 	if (!governor->rest)
 		report(governor, end_span(governor));
 	probe_meter_sample(governor->meter, SAMPLE_NOT);
+	if (probe_meter_excess_by_clock(governor->meter) > NOTABLE_EXCESS)
+		append_note(
+			governor->processes->notes,
+			"the estimates go by the target's progress, so for any work that goes by a "
+			"timer they are up to %.1f times too high; --max-overhead off counts "
+			"exactly",
+			probe_meter_excess_by_clock(governor->meter));
 	if (probe_meter_doubts_estimates(governor->meter))
 		append_note(governor->processes->notes,
 			    "probes slowed the target too much for its own pace to be measured "

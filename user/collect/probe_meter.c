@@ -329,3 +329,10 @@ u64 probe_meter_scant_basis(const struct probe_meter *meter)
 {
 	return window_scaling_scant_basis(&meter->scaling);
 }
+
+double probe_meter_excess_by_clock(const struct probe_meter *meter)
+{
+	const struct window_scaling *scaling = &meter->scaling;
+
+	return scaling->covered_ns ? scaling->represented_ns / scaling->covered_ns : 1;
+}

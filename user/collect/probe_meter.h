@@ -40,3 +40,5 @@ u64 probe_meter_span_start(const struct probe_meter *meter);
 bool probe_meter_doubts_estimates(const struct probe_meter *meter);
 /* The CPU time that was traced, if it is too little to estimate well from; else 0. */
 u64 probe_meter_scant_basis(const struct probe_meter *meter);
+/* How many times the estimates are what they would be, were they scaled by the clock. */
+double probe_meter_excess_by_clock(const struct probe_meter *meter);

@@ -47,6 +47,8 @@ void window_scaling_take_traced(struct window_scaling *scaling, const struct cos
 	scaling->was_slowed_much = lost_share > MAX_LIGHT_COST ||
 				   (double)span->cost_ns > MAX_LIGHT_COST * (double)span->target_ns;
 	scaling->last = *span;
+	scaling->covered_ns += (double)span->span_ns;
+	scaling->represented_ns += (double)span->span_ns;
 	scaling->traced_hits += span->hits;
 	scaling->traced_cpu_ns += span->hits ? span->target_ns : 0;
 	scaling->hits = scaling->hits * memory + (double)span->hits;
@@ -110,6 +112,8 @@ void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_reco
 	scaling->doubtful_hits +=
 		unseen.may_be_low && !scaling->counted_rate ? fmax(unseen.count, 1) : 0;
 	span->weight = hits / (double)(scaling->last.hits ?: 1);
+	scaling->covered_ns += (double)span->span_ns;
+	scaling->represented_ns += span->weight * (double)scaling->last.span_ns;
 	span->time_weight = weigh_time(&scaling->last, span);
 }
 

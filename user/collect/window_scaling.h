@@ -20,6 +20,8 @@ struct window_scaling {
 	double counted_rate;  /* hits for each ns on a CPU in pauses; 0 if no counter tells */
 	double owed_hits;     /* that earlier estimates have turned out to lack */
 	double estimated_hits, doubtful_hits;
+	double covered_ns,
+		represented_ns; /* the time that has passed, and that the windows count for */
 };
 
 void window_scaling_deinit(struct window_scaling *scaling);

@@ -40,6 +40,11 @@ void print_heap_totals(FILE *out, const struct results *results)
 			format_size(total.live.amount).text, format_count(total.live.count).text,
 			format_size(heap->peak).text);
 	fputc('\n', out);
+
+	auto_free char *garbage = describe_garbage(results);
+
+	if (garbage)
+		fprintf(out, "%s\n", garbage);
 	print_methods(out, heap);
 }
 

@@ -184,7 +184,9 @@ static struct named_stack stack_of(struct live_probes *probes, struct live_proce
 	struct named_stack named;
 
 	if (!shared_stacks_find(probes->heap.stacks, process, record->stack, 1, &named)) {
-		named = name_lost_stack(probes->names.namer, STACK_RING_FULL);
+		named = name_lost_stack(probes->names.namer,
+					record->stack ? probes->heap.stacks->why_missing
+						      : STACK_HELD_UP);
 		named.flags |= STACK_MAY_BE_LIBRARY_S;
 	}
 	return named;

@@ -12,9 +12,11 @@ enum {
 	HOOK_ALLOCATED,
 	HOOK_NEEDS_STACK,
 	HOOK_GOT_STACK,
-	HOOK_FREES_STACK
+	HOOK_FREES_STACK,
+	HOOK_REUSES_GOROUTINE
 };
 enum { SIZE, TYPE, TYPE_SIZE, POINTER_BYTES };
+enum { STACK_START, STACK_END }; /* the first two words of a goroutine */
 
 static void plan_call(struct hook_planning *planning, u64 entry, int number)
 {
@@ -48,6 +50,22 @@ static bool is_allocator(const char *name)
 	       !strstr(name, "Reuse");
 }
 
+/* A goroutine that has ended keeps its stack, for whichever `go` statement takes it over. */
+static void plan_reuse(struct hook_planning *planning)
+{
+	static const struct hook reuses = {HOOK_REUSES_GOROUTINE,
+					   SITE_IS_GO | SITE_TAKES_STACK | SITE_TAKES_LABELS,
+					   {[STACK_START] = {WORD_AT(GO_ARGUMENT_1, 0)},
+					    [STACK_END] = {WORD_AT(GO_ARGUMENT_1, 8)}}};
+	u64 entry = go_table_find(planning->binary->go, "runtime.gfget").start;
+
+	if (!entry)
+		return;
+	plan_return_hook(planning, entry, &reuses);
+	plan_go_entry(planning, "runtime.gfput",
+		      &(struct hook){HOOK_FREES_STACK, 0, {{WORD_AT(GO_ARGUMENT_2, 0)}}});
+}
+
 static void plan_go_heap(struct heap_planning *planning)
 {
 	struct hook_planning *hooks = &planning->hooks;
@@ -66,6 +84,7 @@ static void plan_go_heap(struct heap_planning *planning)
 	plan_call(hooks, go_table_find(go, "runtime.stackalloc").start, HOOK_NEEDS_STACK);
 	plan_go_entry(hooks, "runtime.stackfree",
 		      &(struct hook){HOOK_FREES_STACK, 0, {{VALUE_OF(GO_ARGUMENT_1)}}});
+	plan_reuse(hooks);
 	plan_sweep(hooks);
 	plan_gc_phases(hooks);
 }
@@ -127,6 +146,18 @@ static void allocate(struct heap_process *process, const struct hook_hit *hit,
 	process->allocate(process, &block);
 }
 
+/* There may have been no goroutine to reuse, or it has just been given a new stack. */
+static void reuse_stack(struct heap_process *process, const struct hook_hit *hit)
+{
+	u64 start = hit->values[STACK_START].value, end = hit->values[STACK_END].value;
+	struct allocation stack =
+		allocation_at(hit, start, end - start, in_space(SPACE_GOROUTINE_STACK));
+
+	if (hit->values[STACK_START].is_known && start && start < end &&
+	    !blocks_birth(&process->blocks, (struct block_key){start, SPACE_GOROUTINE_STACK}))
+		process->allocate(process, &stack);
+}
+
 static void decode_go_heap(struct heap_process *process, const struct hook_hit *hit)
 {
 	struct begun_call call;
@@ -137,6 +168,8 @@ static void decode_go_heap(struct heap_process *process, const struct hook_hit *
 		blocks_free(&process->blocks,
 			    (struct block_key){hit->values->value, SPACE_GOROUTINE_STACK},
 			    freeing_at(hit));
+	} else if (hit->site->hook == HOOK_REUSES_GOROUTINE) {
+		reuse_stack(process, hit);
 	} else if (hit->site->probe.role == PROBE_SPAN_BEGIN) {
 		begin_call(process, hit);
 	} else if (!end_call(process, hit, &call)) {

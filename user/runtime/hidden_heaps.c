@@ -4,38 +4,33 @@
 #include "binary/pointers.h"
 #include "planner/function_names.h"
 
+// clang-format off
+#define HEAP(...) &(const struct hidden_heap){__VA_ARGS__}
+// clang-format on
+#define TRY_GROWTH "; --alloc=growth shows which stacks make memory grow"
 #define OWN_HEAP(runtime) runtime " keeps its objects in a heap of its own, so they are missing"
-
-const struct hidden_heap python_heap = {
-	"Python keeps objects of up to 512 bytes in arenas of its own, so they are missing; to see "
-	"them and their lines, start it with PYTHONMALLOC=malloc",
-	"PYTHONMALLOC=malloc"};
 
 /* By a symbol that each defines even when it is stripped, if it has one. The first match counts. */
 static const struct {
 	const char *symbol;
 	const struct hidden_heap *heap;
 } runtimes[] = {
-#define HEAP(...)                   \
-	&(const struct hidden_heap) \
-	{                           \
-		__VA_ARGS__         \
-	}
 	{"_Py_MergeZeroLocalRefcount", HEAP(OWN_HEAP("Python without the GIL") TRY_GROWTH)},
-	{"PyEval_EvalCode", &python_heap},
-	{"_emalloc",
+	{"PyEval_EvalCode",
+	 HEAP("Python keeps objects of up to 512 bytes in arenas of its own, so they are missing; "
+	      "to see them and their lines, start it with PYTHONMALLOC=malloc",
+	      "PYTHONMALLOC=malloc")},
+	{"zend_mm_startup",
 	 HEAP(OWN_HEAP("PHP") "; to see them, start it with USE_ZEND_ALLOC=0", "USE_ZEND_ALLOC=0")},
 	{"gHotSpotVMStructs", HEAP(OWN_HEAP("Java") TRY_GROWTH)},
 	{"_ZN2v87Isolate10GetCurrentEv", HEAP(OWN_HEAP("V8") TRY_GROWTH)},
 	{"rb_gc_start", HEAP(OWN_HEAP("Ruby") TRY_GROWTH)},
-	{"Perl_sv_free", HEAP("Perl takes its values from arenas of its own, so they are missing, "
-			      "and only the arenas are shown")},
 	{"g_dacTable", HEAP(OWN_HEAP(".NET") TRY_GROWTH)},
 	{"mono_gc_collect", HEAP(OWN_HEAP("Mono") TRY_GROWTH)},
 	{"luaopen_jit", HEAP(OWN_HEAP("LuaJIT") TRY_GROWTH)},
 	{"erts_atom_table", HEAP(OWN_HEAP("Erlang") TRY_GROWTH)},
 	{"caml_alloc_shr", HEAP(OWN_HEAP("OCaml") TRY_GROWTH)},
-	{"hs_init", HEAP(OWN_HEAP("Haskell") TRY_GROWTH)},
+	{"hs_perform_gc", HEAP(OWN_HEAP("Haskell") TRY_GROWTH)},
 	{"GC_gcollect", HEAP(OWN_HEAP("Boehm's collector") TRY_GROWTH)},
 	{"NimMain", HEAP(OWN_HEAP("Nim, unless it is built with -d:useMalloc,") TRY_GROWTH)},
 };
@@ -80,24 +75,27 @@ bool is_static_program(const struct elf_file *file)
 	return file->is_program;
 }
 
-/*
- * By how its messages begin. These are put together here, or profbpf itself would seem to have
- * them.
- */
-static bool has_allocator_s_texts(const struct binary *binary)
+static bool has_text_at(const struct elf_file *file, u64 address, const char *text)
 {
-	static const char *const halves[][2] = {
-		{"<jemal", "loc>: "}, {"mimal", "loc: "}, {"tcmal", "loc: "}};
+	auto_buffer struct buffer storage = {0};
+
+	return bytes_start_with(elf_file_read(file, address, strlen(text), &storage), text,
+				strlen(text));
+}
+
+/* By how its messages begin: what stands before and after that word. */
+static bool has_allocator_s_texts(const struct elf_file *file)
+{
+	static const char word[] = "malloc", *const around[][2] = {
+						     {"<je", ">: "}, {"mi", ": "}, {"tc", ": "}};
 	address_list places = {0};
+	bool has_any = false;
 
-	for (size_t i = 0; i < ARRAY_SIZE(halves) && !places.count; i++) {
-		auto_free char *text = xasprintf("%s%s", halves[i][0], halves[i][1]);
-
-		find_bytes(binary->elf, bytes_of(text, strlen(text)), &places);
-	}
-
-	bool has_any = places.count;
-
+	find_bytes(file, bytes_of(word, strlen(word)), &places);
+	vec_for_each(place, &places)
+		for (size_t i = 0; i < ARRAY_SIZE(around); i++)
+			has_any |= has_text_at(file, *place - strlen(around[i][0]), around[i][0]) &&
+				   has_text_at(file, *place + strlen(word), around[i][1]);
 	vec_deinit(&places);
 	return has_any;
 }
@@ -111,8 +109,8 @@ const struct hidden_heap *find_hidden_heap(const struct binary *binary, bool has
 	if (of_runtime || has_allocator || elf_file_section(binary->elf, ".symtab") ||
 	    binary->debug)
 		return of_runtime;
-	return is_static_program(binary->elf) ||
-			       (uses_any(binary, "mmap,mmap64") && has_allocator_s_texts(binary))
+	return is_static_program(binary->elf) || (uses_any(binary, "mmap,mmap64,sbrk,__sbrk") &&
+						  has_allocator_s_texts(binary->elf))
 		       ? &stripped
 		       : NULL;
 }

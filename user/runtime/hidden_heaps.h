@@ -8,10 +8,6 @@ struct hidden_heap {
 	const char *setting; /* NULL, or how a variable begins with which it uses malloc instead */
 };
 
-#define TRY_GROWTH "; --alloc=growth shows which stacks make memory grow"
-
-extern const struct hidden_heap python_heap;
-
 /* NULL if it has none. `has_allocator` tells that one of its own was recognized. */
 const struct hidden_heap *find_hidden_heap(const struct binary *binary, bool has_allocator);
 /* It is a program that no loader starts. */

@@ -1,11 +1,13 @@
 /* Anonymous memory that a program maps for itself, through its C library. */
 #include <sys/mman.h>
 
+#include "analysis/wait_views.h"
 #include "base/text.h"
 #include "planner/function_names.h"
 #include "runtime/heap_source.h"
 
 #define MAX_ALLOCATOR_DEPTH 24
+#define PYTHON_ARENAS "[arenas of Python objects]"
 
 enum { HOOK_MAPS, HOOK_MAPPED, HOOK_REMAPS, HOOK_REMAPPED, HOOK_UNMAPS };
 enum { ADDRESS, SIZE, FLAGS, NEW_SIZE };
@@ -71,6 +73,30 @@ static bool is_within_free(const struct catalog *catalog, u32 stack)
 	return false;
 }
 
+/* Whether the interpreter itself has called. Its functions that have no names are left out. */
+static bool is_python_s_own(const struct catalog *catalog, u32 stack)
+{
+	for (int depth = 0; stack && depth < MAX_ALLOCATOR_DEPTH; depth++) {
+		const struct frame *frame = innermost_frame_of(catalog, stack);
+		const char *module = frame_module_name(catalog, frame) ?: "";
+
+		if (!strstr(frame_name(catalog, frame), "mmap") || !is_c_library(module))
+			return frame->flags & FRAME_PYTHON || !strcmp(module, "python") ||
+			       starts_with(module, "python3") || starts_with(module, "libpython");
+		stack = catalog_stack(catalog, stack).caller;
+	}
+	return false;
+}
+
+/* An arena holds the objects of many lines, and the one that happened to need it is not to blame.
+ */
+static void disown_arena(struct heap_process *process, struct allocation *arena)
+{
+	arena->origin.stack = catalog_add_mark(process->catalog, 0, PYTHON_ARENAS);
+	arena->origin.labels = 0;
+	arena->origin.flags = (arena->origin.flags & ~SAMPLE_END_MASK) | STACK_COMPLETE;
+}
+
 static void take_result(struct heap_process *process, const struct hook_hit *hit,
 			const struct begun_call *call)
 {
@@ -87,6 +113,10 @@ static void take_result(struct heap_process *process, const struct hook_hit *hit
 	if (is_remap && !(call->values[FLAGS] & MREMAP_DONTUNMAP))
 		mappings_remove(&process->mappings, old, freeing_at(hit), call->time);
 	mappings_remove(&process->mappings, made, freeing_at(hit), UINT64_MAX);
+	/* The module mmap shares its memory, unless it is told otherwise. */
+	if (!is_remap && !(call->values[FLAGS] & MAP_SHARED) &&
+	    is_python_s_own(process->catalog, hit->stack))
+		disown_arena(process, &mapping);
 	if (is_anonymous && !is_within_free(process->catalog, hit->stack))
 		process->allocate(process, &mapping);
 }
