@@ -1,6 +1,8 @@
 """Other tools' pprof and folded files, and our own read back."""
 
 import gzip
+import marshal
+import struct
 
 import pytest
 
@@ -35,6 +37,19 @@ def save(host, content, name="input"):
 def test_folded_reads_however_it_was_saved(host, form):
     report(host, save(host, SAVED_AS[form]), "-o", "out.folded")
     assert parse_folded(host.read("out.folded")) == parse_folded(FOLDED)
+
+
+@pytest.mark.parametrize(
+    "stray", ["WARNING: 3 stack traces could not be displayed.", "main;pa", "Total samples: 42"]
+)
+@pytest.mark.parametrize("place", [0, 1, 3])
+def test_a_stray_line_is_skipped_and_counted(host, stray, place):
+    lines = FOLDED.splitlines()
+    lines.insert(place, stray)
+    run = summary_of(host, save(host, "\n".join(lines)), "-o", "out.folded")["run"]
+    assert parse_folded(host.read("out.folded")) == parse_folded(FOLDED)
+    assert (run["samples"], run["lost"]) == (42, {"stray_line": 1})
+    assert run["notes"] == [f"skipped 1 stray line: line {place + 1}, '{stray}'"]
 
 
 def test_what_a_folded_file_does_not_say_is_unknown(host):
@@ -79,6 +94,7 @@ def test_our_own_exports_read_back(host):
     for key in ("start_time", "duration_ns", "frequency_hz", "samples", "cpu_ns"):
         assert back["run"][key] == ours["run"][key]
     assert "3 events lost" in back["run"]["notes"][0]
+    assert back["run"]["lost"] == {"before_export": 3}
     for options in (["--view", "lines"], ["--view", "labels", "--group-by", "@thread,@tid"]):
         view = options[1]
         assert (
@@ -121,16 +137,20 @@ def test_pprof_times_come_from_whatever_gives_them(host, types, values, period, 
 
 GOOD_PPROF = pprof([("main;work", [1, 1], {})])
 REFUSED = {
-    "line 3: 'work' is not a count": "main 1\r\n\r\nmain work\r\n",
+    "line 3: 'main work' is no stack with a count": "main 1\r\n\r\nmain work\r\n",
     "line 2: '1,234' is not a count": "main 1\nmain 1,234\n",
     "line 1: '-5' is not a count": "main -5\n",
     "line 2: the counts add up": "a 1\nb 1e30\n",
     "line 1: the stack has more than 8192": "f;" * 8192 + "f 1\n",
     "line 1: it is longer than": gzip.compress(b"f" * 2**25, 1),
     "two counts": "main;a 10 20\nmain;b 5 0\n",
+    "line 2: it holds a NUL byte": "main 1\n\0\0\0\0",
+    "line 1: 'started' is no stack": "started\n" + "listening on port 80\nrequest failed\n" * 30,
+    "line 1: 'x = 1;' is no stack": "x = 1;\n" * 30 + "#define f(x) x;x; 1\n",
+    "looks like HTML": "<html>\n<p>1</p>\n",
     "no stacks": "# nothing\n",
     "the file is empty": "",
-    "looks like JSON": '{"traceEvents": []}',
+    "looks like JSON": '{"samples": []}',
     "gzip data is cut short": gzip.compress(GOOD_PPROF)[:-12],
     "cut short or garbled": GOOD_PPROF[:-1],
     "measures samples, wall": pprof([("f", [1, 1], {})], ["samples/count", "wall/nanoseconds"]),
@@ -145,3 +165,27 @@ REFUSED = {
 def test_what_cannot_be_read_is_refused_with_its_cause(host, words):
     line = refusal(host, save(host, REFUSED[words]))
     assert line.startswith("profbpf: input: ") and words in line
+
+
+GPERFTOOLS = (0, 3, 0, 10000, 0, 5, 1, 0x401000, 0, 1, 0)
+FOREIGN = [
+    (struct.pack("<11Q", *GPERFTOOLS), "gperftools CPU", "pprof -proto"),
+    (gzip.compress(struct.pack(">11I", *GPERFTOOLS)), "gperftools CPU", "pprof -proto"),
+    ("heap profile: 1: 8 [ 1: 8] @ heapprofile\n 1: 8 [ 1: 8] @ 0x1\n", "gperftools", "--alloc"),
+    ("heap_v2/524288\n  t*: 1: 8 [0: 0]\n", "jemalloc", "--alloc"),
+    (b"PERFILE2h\0\0\0", "perf.data", "perf script"),
+    ("app 7 12.000250: 250000 cpu-clock: \n\t1a2b f+0x6 (/app)\n", "perf script", "collapse-perf"),
+    ("events: Ir\nfn=main\n" + "16 20\n" * 50, "Callgrind", "profbpf -- COMMAND"),
+    ("Attaching 1 probe...\n@[\n    f+6\n]: 5\n", "bpftrace", "collapse-bpftrace"),
+    ("\n      app`f+0x6\n      app`main+0x9\n        5\n", "DTrace", "stackcollapse.pl"),
+    (b"FLR\0\0\2\0\1", "Java Flight Recorder", "jfrconv"),
+    ('{"nodes":[{"id":1,"callFrame":{}}]}', "V8", "profbpf -- COMMAND"),
+    ('{"traceEvents": []}', "Chrome trace", "collapse-chrome"),
+    (marshal.dumps({("a.py", 1, "f"): (1, 1)}), "cProfile", "profbpf --"),
+]
+
+
+@pytest.mark.parametrize("content, name, advice", FOREIGN, ids=[row[1] for row in FOREIGN])
+def test_other_formats_are_refused_by_name(host, content, name, advice):
+    what, _, remedy = refusal(host, save(host, content)).partition("does not read;")
+    assert name in what and advice in remedy

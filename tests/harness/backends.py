@@ -18,6 +18,8 @@ class Handler(BaseHTTPRequestHandler):
         backend = self.server.backend
         body = self.rfile.read(int(self.headers["Content-Length"]))
         fault = backend.faults.pop(0) if backend.faults else backend.standing_fault
+        if callable(fault):
+            fault = fault(body)
         if len(body) > backend.max_size:
             fault = (413, {}, b"")
         backend.requests.append(Request(time.monotonic(), self.path, self.headers, body, fault))
@@ -37,7 +39,8 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Backend:
-    """A fault is HANG, HANG_UP, or a reply's status, headers and body."""
+    """A fault is HANG, HANG_UP, or a reply's status, headers and body; or a function of the
+    request's body that gives one, or None."""
 
     def __init__(self, decoder, protocol):
         self.decoder, self.protocol = decoder, protocol
@@ -57,13 +60,28 @@ class Backend:
         decoded = [profile for request in self.taken() for profile in self.decode(request)]
         return [profile for profile in decoded if profile["type"] == kind]
 
+    def compacted(self, kind):
+        """Pyroscope keeps only the first profile that has some labels and a time."""
+        kept = {}
+        for profile in self.profiles(kind):
+            for sample in profile["samples"]:
+                labels = profile["labels"] | sample["labels"]
+                key = tuple(sorted(labels.items())), profile["time"] // 10**6
+                first, total = kept.get(key, (profile, 0))
+                kept[key] = first, total + (sample["value"] if first is profile else 0)
+        return sum(total for _, total in kept.values())
+
     def total(self, kind):
         return sum(s["value"] for profile in self.profiles(kind) for s in profile["samples"])
 
 
+class Server(ThreadingHTTPServer):
+    request_queue_size = 64
+
+
 @contextlib.contextmanager
 def serving(backend, tls=None):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with Server(("127.0.0.1", 0), Handler) as server:
         server.backend = backend
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)

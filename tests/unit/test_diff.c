@@ -54,7 +54,7 @@ static bool fails(struct pair *pair, enum normalization normalization, double th
 
 	assert_true(diff_init(&pair->diff, inputs,
 			      (struct diff_options){normalization, true, threshold}, NULL));
-	return diff_fails(&pair->diff);
+	return pair->diff.outcome == OUTCOME_FAILED;
 }
 
 static enum verdict verdict_of(const struct pair *pair, const char *name, const char *module)

@@ -1,19 +1,26 @@
 #include "analysis/diff.h"
 
-#include "analysis/gaps.h"
+#include <math.h>
+
+#include "analysis/doubts.h"
 #include "analysis/noise.h"
 #include "analysis/rests.h"
+#include "analysis/threshold.h"
 
 #define WAIT_RESOLUTION 10000 /* ns: about what recording a wait adds to it */
+#define LEAST_PERIOD 10000
+#define LEAST_DISTINCT_COUNTS 5
+#define EXACT_STEP 1e-6 /* so fine that any change in what was counted is no noise */
 
 const char *const normalization_names[] = {
-	[NORMALIZE_NONE] = "none", [NORMALIZE_TIME] = "time", [NORMALIZE_SHARE] = "share", NULL};
+	[NORMALIZE_NONE] = "none", [NORMALIZE_TIME] = "time", [NORMALIZE_SHARE] = "share", [NORMALIZE_PER] = "per"};
 
 const char *const verdict_names[] = {
 	[VERDICT_NOISE] = "noise",
 	[VERDICT_WORSE] = "worse",
 	[VERDICT_BETTER] = "better",
 	[VERDICT_UNMATCHED] = "unmatched",
+	[VERDICT_INCONCLUSIVE] = "inconclusive",
 };
 
 static struct weight total_of(const struct diff *diff, enum side side)
@@ -47,11 +54,15 @@ static const char *input_without_duration(const struct diff *diff)
 
 static enum normalization default_normalization(struct diff *diff)
 {
+	const struct run *before = &diff->inputs[BEFORE].results->run;
+	const struct run *after = &diff->inputs[AFTER].results->run;
+
+	if (diff->options.per)
+		return NORMALIZE_PER;
 	/* What is alive is a level, and no rate. */
 	if (results_type(diff->inputs[BEFORE].results) >= PROFILE_INUSE_SPACE)
 		return NORMALIZE_NONE;
-	if (diff->inputs[BEFORE].results->run.is_command &&
-	    diff->inputs[AFTER].results->run.is_command)
+	if (before->is_command && after->is_command && (is_whole_command(before) || is_whole_command(after)))
 		return NORMALIZE_NONE;
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		if (has_times(diff, side) || !total_of(diff, !side).amount)
@@ -71,11 +82,56 @@ static enum normalization default_normalization(struct diff *diff)
 	return NORMALIZE_NONE;
 }
 
+static bool check_calls(const struct diff *diff, enum side side, struct error *error)
+{
+	const struct diff_input *input = &diff->inputs[side];
+	const char *per = diff->options.per, *other = costliest_call(input->results);
+	auto_free char *status = describe_exit_status(&input->results->run);
+
+	if (diff->calls[side].is_partial)
+		return error_set(error,
+				 "%s has only some calls of %s, as it was too hot to trace; record "
+				 "it with --max-overhead off, or trace one that is called less often",
+				 input->name, per);
+	if (diff->calls[side].calls)
+		return true;
+	if (command_has_failed(&input->results->run))
+		return error_set(error,
+				 "%s has no calls of %s, and its command ended with %s; record a run "
+				 "that exits with 0",
+				 input->name, per, status);
+	return error_set(error, "%s has no calls of %s%s%s; record it with --calls '%s'",
+			 input->name, per, other ? ", but has some of " : "", other ?: "", per);
+}
+
+static bool divide_by_calls(struct diff *diff, struct error *error)
+{
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		diff->calls[side] = count_calls_of(diff->inputs[side].results, diff->options.per);
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		struct call_count calls = diff->calls[side];
+		const struct run *run = &diff->inputs[side].results->run;
+
+		diff->scales[side] = 1 / (double)(calls.calls ?: 1);
+		if (check_calls(diff, side, error))
+			continue;
+		/* Otherwise the name is wrong, or it was never traced. */
+		if (diff->options.has_threshold &&
+		    (calls.is_partial || command_has_failed(run) ||
+		     (run_has_traces(run) && diff->calls[!side].calls)))
+			diff->outcome = OUTCOME_INCONCLUSIVE;
+		return false;
+	}
+	return true;
+}
+
 static bool find_scale(struct diff *diff, struct error *error)
 {
 	enum normalization normalization = diff->options.normalization;
 	double sizes[SIDE_COUNT] = {1, 1};
 
+	if (normalization == NORMALIZE_PER)
+		return divide_by_calls(diff, error);
 	if (normalization == NORMALIZE_TIME && input_without_duration(diff))
 		return error_set(
 			error, "%s has no duration to normalize by; use --normalize none or share",
@@ -89,8 +145,34 @@ static bool find_scale(struct diff *diff, struct error *error)
 				error, "%s has no samples, and so no shares; use --normalize none",
 				diff->inputs[side].name);
 	}
-	diff->scale = sizes[BEFORE] / sizes[AFTER];
+	diff->scales[BEFORE] = 1;
+	diff->scales[AFTER] = sizes[BEFORE] / sizes[AFTER];
 	return true;
+}
+
+/* Some folded files hold each sample's period, as perf's do. It then divides all of their counts. */
+static u64 counts_in_a_sample(const struct results *results)
+{
+	struct map distinct = {0};
+	u64 divisor = 0;
+
+	if (!results->run.lacks_timeline)
+		return 1;
+	vec_for_each(entry, &results->cpu.entries) {
+		if (distinct.count < LEAST_DISTINCT_COUNTS)
+			map_put(&distinct, entry->weight.count, 1);
+		for (u64 rest = entry->weight.count; rest;) {
+			u64 next = divisor % rest;
+
+			divisor = rest;
+			rest = next;
+		}
+	}
+
+	bool is_period = distinct.count == LEAST_DISTINCT_COUNTS && divisor >= LEAST_PERIOD;
+
+	map_deinit(&distinct);
+	return is_period ? divisor : 1;
 }
 
 /* Before scaling. 0 if nothing tells. */
@@ -103,10 +185,10 @@ static double sample_size(const struct diff *diff, enum side side)
 	switch (results_type(results)) {
 	case PROFILE_ALLOC_SPACE:
 	case PROFILE_INUSE_SPACE:
-		return (double)(results->heap.largest_step.amount ?: 1);
+		return (double)results->heap.largest_step.amount ?: EXACT_STEP;
 	case PROFILE_ALLOC_OBJECTS:
 	case PROFILE_INUSE_OBJECTS:
-		return (double)(results->heap.largest_step.count ?: 1);
+		return (double)results->heap.largest_step.count ?: EXACT_STEP;
 	default:
 		break;
 	}
@@ -118,7 +200,7 @@ static double sample_size(const struct diff *diff, enum side side)
 				       has_samples ? NS_PER_SECOND / frequency : WAIT_RESOLUTION);
 	}
 	if (total.count)
-		return figure_of(diff, total) / (double)total.count;
+		return figure_of(diff, total) / (double)total.count * (double)counts_in_a_sample(results);
 	return diff->is_timed && frequency ? (double)NS_PER_SECOND / frequency : 0;
 }
 
@@ -126,21 +208,18 @@ static void warn_of_inputs(struct diff *diff)
 {
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		const struct diff_input *input = &diff->inputs[side];
-		auto_free char *gaps = describe_gaps(input->results);
 		auto_free char *rests = describe_rests(&input->results->run);
 
-		if (gaps)
-			vec_push(&diff->warnings,
-				 xasprintf("%s is incomplete, so its figures may be too low: %s",
-					   input->name, gaps));
 		if (rests)
 			vec_push(&diff->warnings, xasprintf("%s: %s", input->name, rests));
 		vec_for_each(note, &input->results->quality.notes)
 			vec_push(&diff->warnings,
 				 xasprintf("%s: %s", input->name,
 					   catalog_string(&input->results->catalog, *note)));
-		if (!total_of(diff, side).count)
-			vec_push(&diff->warnings, xasprintf("%s has no samples", input->name));
+		if (overhead_is_notable(&input->results->calls.costs) && !type_is_of_memory(results_type(input->results)))
+			vec_push(&diff->warnings,
+				 xasprintf("%s: probes took %.0f%% of its CPU time, which the figures include",
+					   input->name, 100 * probe_overhead(&input->results->calls.costs)));
 		if (!has_times(diff, side) && total_of(diff, !side).amount &&
 		    diff->options.normalization != NORMALIZE_SHARE)
 			vec_push(&diff->warnings,
@@ -150,18 +229,73 @@ static void warn_of_inputs(struct diff *diff)
 	}
 }
 
+static enum verdict verdict_on(const struct diff *diff, double before, double after,
+			       double alarm_rate)
+{
+	struct estimate earlier = {before, diff->per_sample[BEFORE]};
+	struct estimate later = {after, diff->per_sample[AFTER]};
+
+	return chance_of_excess(later, earlier) < alarm_rate   ? VERDICT_WORSE
+	       : chance_of_excess(earlier, later) < alarm_rate ? VERDICT_BETTER
+							       : VERDICT_NOISE;
+}
+
 struct change diff_compare(const struct diff *diff, struct weight before, struct weight after,
 			   double alarm_rate)
 {
-	struct change change = {figure_of(diff, before), figure_of(diff, after) * diff->scale};
-	struct estimate earlier = {change.before, diff->per_sample[BEFORE]};
-	struct estimate later = {change.after, diff->per_sample[AFTER]};
+	struct change change = {figure_of(diff, before) * diff->scales[BEFORE],
+				figure_of(diff, after) * diff->scales[AFTER]};
 
-	if (chance_of_excess(later, earlier) < alarm_rate)
-		change.verdict = VERDICT_WORSE;
-	else if (chance_of_excess(earlier, later) < alarm_rate)
-		change.verdict = VERDICT_BETTER;
+	change.verdict = verdict_on(diff, change.before, change.after, alarm_rate);
 	return change;
+}
+
+static double self_growth_at(const struct diff *diff, u32 node)
+{
+	const struct call_tree *trees = diff->matching.trees;
+
+	return figure_of(diff, trees[AFTER].nodes.items[node].self) * diff->scales[AFTER] -
+	       figure_of(diff, trees[BEFORE].nodes.items[node].self) * diff->scales[BEFORE];
+}
+
+/*
+ * Without debug information, a function's time moves to its callers in the build that inlines it.
+ * So a caller may gain what a callee that is gone had, and a new callee what its caller has lost.
+ * That takes equal work on both sides: where shares are compared, all loses to what is new.
+ */
+static void allow_for_inlining(struct diff *diff, double alarm_rate)
+{
+	const struct call_tree *tree = &diff->matching.trees[AFTER];
+	struct function_change *functions = diff->functions.items;
+
+	if (diff->is_saturated || (diff->options.normalization != NORMALIZE_NONE &&
+				   diff->options.normalization != NORMALIZE_PER))
+		return;
+
+	auto_free double *taken = xcalloc(tree->nodes.count, sizeof(*taken));
+
+	for (u32 node = 1; node < tree->nodes.count; node++) {
+		u32 caller = tree->nodes.items[node].caller;
+		struct function_change *callee = &functions[tree->nodes.items[node].function];
+		double growth = self_growth_at(diff, node);
+		double offset = -self_growth_at(diff, caller) - taken[caller];
+
+		if (!caller || growth * offset <= 0 || (callee->total.before && callee->total.after))
+			continue;
+
+		double moved = fmin(fabs(growth), fabs(offset));
+
+		taken[caller] += copysign(moved, growth);
+		(growth > 0 ? callee : &functions[tree->nodes.items[caller].function])->self.moved +=
+			moved;
+	}
+	vec_for_each(function, &diff->functions) {
+		struct change *self = &function->self;
+
+		if (self->verdict == VERDICT_WORSE &&
+		    verdict_on(diff, self->before + self->moved, self->after, alarm_rate) != VERDICT_WORSE)
+			self->verdict = VERDICT_UNMATCHED;
+	}
 }
 
 static double sure_growth(const struct change *change)
@@ -235,6 +369,7 @@ static void compare_all(struct diff *diff)
 			  diff_compare(diff, before[i].total, after[i].total,
 				       FALSE_ALARM_RATE / 2 / (double)count)});
 	set_unmatched_apart(diff);
+	allow_for_inlining(diff, FALSE_ALARM_RATE / 2 / (double)(running ?: 1));
 	vec_sort(&diff->functions, compare_changes);
 }
 
@@ -248,12 +383,16 @@ bool diff_init(struct diff *diff, const struct diff_input inputs[SIDE_COUNT],
 	if (!find_scale(diff, error))
 		return false;
 	for (enum side side = 0; side < SIDE_COUNT; side++)
-		diff->per_sample[side] = sample_size(diff, side) ?: sample_size(diff, !side) ?: 1;
-	diff->per_sample[AFTER] *= diff->scale;
+		diff->per_sample[side] = (sample_size(diff, side) ?: sample_size(diff, !side) ?: 1) * diff->scales[side];
+	doubt_inputs(diff);
 	warn_of_inputs(diff);
 	matching_init(&diff->matching, (const struct results *const[]){inputs[BEFORE].results,
 								       inputs[AFTER].results});
 	compare_all(diff);
+	if (diff->doubts_failure || diff->is_saturated || (diff->doubts.count && diff->total.verdict != VERDICT_WORSE))
+		diff->total.verdict = VERDICT_INCONCLUSIVE;
+	if (options.has_threshold)
+		judge_by_threshold(diff);
 	return true;
 }
 
@@ -262,20 +401,9 @@ void diff_deinit(struct diff *diff)
 	vec_for_each(warning, &diff->warnings)
 		free(*warning);
 	vec_deinit(&diff->warnings);
+	vec_for_each(doubt, &diff->doubts)
+		free(*doubt);
+	vec_deinit(&diff->doubts);
 	vec_deinit(&diff->functions);
 	matching_deinit(&diff->matching);
-}
-
-bool diff_exceeds_threshold(const struct diff *diff, const struct change *change)
-{
-	return diff->options.has_threshold && change->verdict == VERDICT_WORSE &&
-	       growth_of(change) > diff->options.threshold * diff->total.before;
-}
-
-bool diff_fails(const struct diff *diff)
-{
-	vec_for_each(function, &diff->functions)
-		if (diff_exceeds_threshold(diff, &function->self))
-			return true;
-	return diff_exceeds_threshold(diff, &diff->total);
 }

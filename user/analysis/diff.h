@@ -1,9 +1,11 @@
 /*
  * What changed between two profiles. Figures are in their type's unit, or in samples if either has
- * no times. Those of the earlier one are as recorded, and those of the later one are scaled to fit.
+ * no times. Those of the earlier one are as recorded, and those of the later one are scaled to fit;
+ * with --per, each is divided by its calls.
  */
 #pragma once
 
+#include "analysis/call_count.h"
 #include "analysis/matching.h"
 #include "base/error.h"
 
@@ -15,16 +17,23 @@ enum normalization {
 	NORMALIZE_TIME,	 /* the later profile is scaled to the earlier one's duration */
 	NORMALIZE_SHARE, /* or to its total */
 	NORMALIZE_DEFAULT,
+	NORMALIZE_PER,
 };
 
-extern const char *const normalization_names[]; /* ended by NULL */
+extern const char *const normalization_names[]; /* the choices end at NORMALIZE_DEFAULT's NULL */
 
-enum verdict { VERDICT_NOISE, VERDICT_WORSE, VERDICT_BETTER, VERDICT_UNMATCHED };
+enum verdict { VERDICT_NOISE, VERDICT_WORSE, VERDICT_BETTER, VERDICT_UNMATCHED, VERDICT_INCONCLUSIVE /* only of the total */ };
+
+enum outcome { OUTCOME_PASSED, OUTCOME_FAILED, OUTCOME_INCONCLUSIVE };
+
+/* What a doubt keeps a comparison from. */
+enum doubt_reach { DOUBTS_PASS, DOUBTS_ALL };
 
 extern const char *const verdict_names[];
 
 struct change {
 	double before, after;
+	double moved; /* of a growth in self time, what inlining can have brought from elsewhere */
 	enum verdict verdict;
 };
 
@@ -42,6 +51,7 @@ struct diff_options {
 	enum normalization normalization;
 	bool has_threshold;
 	double threshold; /* as a part of the earlier total */
+	const char *per; /* the pattern of the calls to divide by, or NULL */
 };
 
 struct diff {
@@ -49,14 +59,19 @@ struct diff {
 	struct diff_options options; /* with the default settled */
 	struct matching matching;
 	bool is_timed;
-	double scale;		       /* of the later figures */
+	struct call_count calls[SIDE_COUNT]; /* with `per` */
+	double scales[SIDE_COUNT];
 	double per_sample[SIDE_COUNT]; /* after scaling */
 	struct change total;
 	VEC(struct function_change) functions; /* by growth in self time, the most first */
 	VEC(char *) warnings;		       /* why the figures may mislead, a sentence each */
+	VEC(char *) doubts; /* why they cannot be compared, and what would settle it */
+	bool doubts_failure; /* even a growth that is above the threshold */
+	bool is_saturated; /* so a total is only the CPU time that its side was given */
+	enum outcome outcome; /* by the threshold; a comparison without one passes */
 };
 
-/* The inputs must outlive it. Call diff_deinit() even if this fails. */
+/* The inputs must outlive it. Call diff_deinit() even if this fails; it has an outcome then too. */
 bool diff_init(struct diff *diff, const struct diff_input inputs[SIDE_COUNT],
 	       struct diff_options options, struct error *error);
 void diff_deinit(struct diff *diff);
@@ -64,10 +79,6 @@ void diff_deinit(struct diff *diff);
 /* With the verdict of a test that takes `alarm_rate` for its chance of a false alarm. */
 struct change diff_compare(const struct diff *diff, struct weight before, struct weight after,
 			   double alarm_rate);
-
-bool diff_exceeds_threshold(const struct diff *diff, const struct change *change);
-/* Whether the total, or any function's self time, exceeds the threshold. */
-bool diff_fails(const struct diff *diff);
 
 static inline const char *diff_unit(const struct diff *diff)
 {

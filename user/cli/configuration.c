@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/inputs.h"
 #include "daemon/secrets.h"
+#include "format/push_formats.h"
 
 #define FREQUENCY_HZ 19
 #define WINDOW (10 * NS_PER_SECOND)
@@ -265,6 +266,14 @@ static void settle(struct configuration *configuration)
 	daemon->max_memory = collector->max_memory;
 	daemon->group_by = (const char *)configuration->group_keys.data;
 	daemon->label_keys = (const char *)configuration->target.selection.label_keys.data;
+
+	size_t commas = 0;
+
+	for (const char *at = daemon->label_keys ?: ""; *at; at++)
+		commas += *at == ',';
+	if (daemon->push_url && commas >= MAX_PUSHED_LABELS)
+		usage_error("--push sends at most %u labels; give fewer --label-keys",
+			    MAX_PUSHED_LABELS);
 }
 
 static void parse(struct configuration *configuration, char **command)

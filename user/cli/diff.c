@@ -1,6 +1,7 @@
 /* profbpf diff: what got worse and what got better. */
 #include <strings.h>
 
+#include "analysis/threshold.h"
 #include "cli/inputs.h"
 #include "format/diff_formats.h"
 #include "os/output_file.h"
@@ -36,6 +37,7 @@ enum {
 	OPTION_BEFORE = 0x400,
 	OPTION_AFTER,
 	OPTION_NORMALIZE,
+	OPTION_PER,
 	OPTION_FAIL_ABOVE,
 	OPTION_FORMAT,
 	OPTION_SUMMARY,
@@ -53,9 +55,11 @@ static const struct argp_option options[] = {
 	{"normalize", OPTION_NORMALIZE, "HOW", 0,
 	 "Scale AFTER to BEFORE's duration (time), to its total (share), or not (none). The "
 	 "default is none for two runs of a command, and time otherwise"},
+	{"per", OPTION_PER, "FUNCTION", 0,
+	 "Compare the cost for each call of a function that both sides traced with --calls"},
 	{"fail-above", OPTION_FAIL_ABOVE, "PERCENT", 0,
 	 "Exit with 3 if the total, or a function's self time, grew by more than this part of the "
-	 "earlier total and by more than sampling noise"},
+	 "earlier total and by more than sampling noise; with 4 if the inputs cannot tell"},
 	{.doc = "Output:", .group = 10},
 	{"output", 'o', "FILE", 0,
 	 "Write a red and blue flame graph (.svg), or .json or .csv; may be repeated"},
@@ -146,6 +150,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		arguments->options.normalization =
 			parse_choice("--normalize", value, normalization_names);
 		return 0;
+	case OPTION_PER:
+		arguments->options.per = value;
+		return 0;
 	case OPTION_FAIL_ABOVE:
 		arguments->options.has_threshold = true;
 		arguments->options.threshold = parse_percent(value);
@@ -171,6 +178,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		vec_push(&arguments->paths, value);
 		return 0;
 	case ARGP_KEY_END:
+		if (arguments->options.per && arguments->options.normalization != NORMALIZE_DEFAULT)
+			usage_error("--per takes the place of --normalize; give only one");
 		settle_paths(arguments);
 		return 0;
 	default:
@@ -186,7 +195,7 @@ static const struct argp diff_argp = {
 	.doc = "Shows what got worse and what got better between two recordings, pprof or folded "
 	       "files, even of different builds. Needs no root.\v"
 	       "A selection applies to both sides.\n"
-	       "Exit status: 0 done, 1 failed, 2 wrong usage, 3 --fail-above was passed.",
+	       "Exit status: 0 done, 1 failed, 2 wrong usage, 3 above --fail-above, 4 inconclusive.",
 	.children = children,
 };
 
@@ -201,6 +210,12 @@ static bool open_outputs(struct diff_arguments *arguments, struct error *error)
 		output_file_limit(output->file, &inputs);
 	}
 	return true;
+}
+
+static void say_doubts(const struct diff *diff)
+{
+	vec_for_each(doubt, &diff->doubts)
+		say("%s: %s", diff->outcome == OUTCOME_FAILED ? "Note" : "Inconclusive", *doubt);
 }
 
 static bool write_outputs(const struct diff_arguments *arguments, const struct diff *diff,
@@ -218,9 +233,12 @@ static bool write_outputs(const struct diff_arguments *arguments, const struct d
 	for (size_t i = 0; i + 1 < arguments->outputs.count; i++)
 		say("Saved %s", arguments->outputs.items[i].path);
 	/* The other formats hold them. */
-	if (arguments->summary.format == FORMAT_CSV)
-		vec_for_each(warning, &diff->warnings)
-			say("Note: %s", *warning);
+	if (arguments->summary.format != FORMAT_CSV)
+		return true;
+	if (!diff->options.has_threshold)
+		say_doubts(diff);
+	vec_for_each(warning, &diff->warnings)
+		say("Note: %s", *warning);
 	return true;
 }
 
@@ -232,9 +250,12 @@ static void say_failure(const struct diff *diff, const char *what, const struct 
 	    diff->total.before ? " of the earlier total" : "");
 }
 
-/* On standard error, so that a build's log has the reason whatever became of the summary. */
-static void explain_failure(const struct diff *diff)
+/* On standard error, so that a build's log has the reasons whatever became of the summary. */
+static int explain_outcome(const struct diff *diff)
 {
+	static const int statuses[] = {[OUTCOME_PASSED] = EXIT_DONE,
+				       [OUTCOME_FAILED] = EXIT_THRESHOLD,
+				       [OUTCOME_INCONCLUSIVE] = EXIT_INCONCLUSIVE};
 	size_t named = 0;
 
 	if (diff_exceeds_threshold(diff, &diff->total))
@@ -242,6 +263,8 @@ static void explain_failure(const struct diff *diff)
 	vec_for_each(function, &diff->functions)
 		if (diff_exceeds_threshold(diff, &function->self) && named++ < MAX_NAMED_FAILURES)
 			say_failure(diff, function->name, &function->self);
+	say_doubts(diff);
+	return statuses[diff->outcome];
 }
 
 static int compare(const struct diff_arguments *arguments, const struct stream streams[SIDE_COUNT])
@@ -258,12 +281,13 @@ static int compare(const struct diff_arguments *arguments, const struct stream s
 		names[side] = range ? xasprintf("%s (%s)", path, range) : xstrdup(path);
 		inputs[side] = (struct diff_input){names[side], &streams[side].results};
 	}
-	if (!diff_init(&diff, inputs, arguments->options, &error) ||
-	    !write_outputs(arguments, &diff, &error)) {
+	if (!diff_init(&diff, inputs, arguments->options, &error)) {
+		fail_with(&error);
+		status = diff.outcome == OUTCOME_INCONCLUSIVE ? EXIT_INCONCLUSIVE : EXIT_FAILED;
+	} else if (!write_outputs(arguments, &diff, &error)) {
 		status = fail_with(&error);
-	} else if (diff_fails(&diff)) {
-		explain_failure(&diff);
-		status = EXIT_THRESHOLD;
+	} else if (arguments->options.has_threshold) {
+		status = explain_outcome(&diff);
 	}
 	diff_deinit(&diff);
 	free(names[BEFORE]);

@@ -21,7 +21,7 @@ struct query {
 	struct moment from[SIDE_COUNT], to[SIDE_COUNT]; /* a single range is the one BEFORE */
 	enum profile_type type;
 	struct view_options view;
-	const char *format;
+	const char *format, *per;
 	bool compares;
 };
 
@@ -95,6 +95,8 @@ static bool read_parameter(struct query *query, struct parameter given, bool com
 		vec_push(&query->selection.functions, given.value);
 	else if (!strcmp(given.key, "group_by"))
 		query->view.group_by = given.value;
+	else if (compares && !strcmp(given.key, "per"))
+		query->per = given.value;
 	else if (compares && !strcmp(given.key, "format") &&
 		 is_listed("html,json,svg", given.value))
 		query->format = given.value;
@@ -210,7 +212,7 @@ static void compare(struct request *request, const struct query *query,
 		names[side] = format_utc(streams[side].results.run.start_time);
 		inputs[side] = (struct diff_input){names[side].text, &streams[side].results};
 	}
-	if (!diff_init(&diff, inputs, (struct diff_options){NORMALIZE_DEFAULT}, &error)) {
+	if (!diff_init(&diff, inputs, (struct diff_options){NORMALIZE_DEFAULT, .per = query->per}, &error)) {
 		refuse(request, NOT_FOUND, error.message);
 	} else if (!strcmp(query->format, "json")) {
 		request->content_type = "application/json";

@@ -18,10 +18,14 @@ static void write_text(FILE *out, const char *text)
 	fputs("\",", out);
 }
 
-static void write_change(FILE *out, const struct change *change)
+static void write_change(FILE *out, const struct diff *diff, const struct change *change)
 {
-	fprintf(out, "%" PRIu64 ",%" PRIu64 ",%s,", round_figure(change->before),
-		round_figure(change->after), verdict_names[change->verdict]);
+	if (has_fractions(diff))
+		fprintf(out, "%.9g,%.9g,", change->before, change->after);
+	else
+		fprintf(out, "%" PRIu64 ",%" PRIu64 ",", round_figure(change->before),
+			round_figure(change->after));
+	fprintf(out, "%s,", verdict_names[change->verdict]);
 }
 
 void print_diff_csv(FILE *out, const struct diff *diff, struct diff_layout layout)
@@ -34,8 +38,8 @@ void print_diff_csv(FILE *out, const struct diff *diff, struct diff_layout layou
 
 		write_text(out, function->name);
 		write_text(out, function->module);
-		write_change(out, &function->self);
-		write_change(out, &function->total);
+		write_change(out, diff, &function->self);
+		write_change(out, diff, &function->total);
 		fprintf(out, "%s\r\n", diff_unit(diff));
 	}
 }

@@ -1,6 +1,7 @@
 /* A comparison for scripts. docs/diff.md lists the keys. */
 #include <math.h>
 
+#include "analysis/threshold.h"
 #include "base/json.h"
 #include "format/diff_formats.h"
 
@@ -12,7 +13,7 @@ static void double_member(struct json *json, const char *key, double value)
 	json_double(json, value);
 }
 
-static void write_input(struct json *json, const char *key, const struct diff_input *input)
+static void write_input(struct json *json, const char *key, const struct diff_input *input, u64 calls)
 {
 	const struct run *run = &input->results->run;
 	struct weight total = input->results->cpu.total;
@@ -29,7 +30,17 @@ static void write_input(struct json *json, const char *key, const struct diff_in
 	json_uint_member(json, "lost_events", results_lost(input->results));
 	json_uint_member(json, "damaged_batches", run->damaged_batches);
 	json_bool_member(json, "truncated", run->truncated);
+	json_known_member(json, "exit_status", run->exit_status, run->has_exit_status);
+	json_known_member(json, "calls", calls, calls);
 	json_end_object(json);
+}
+
+static void write_figure(struct json *json, const struct diff *diff, const char *key, double figure)
+{
+	if (has_fractions(diff))
+		double_member(json, key, figure);
+	else
+		json_uint_member(json, key, round_figure(figure));
 }
 
 static void write_change(struct json *json, const struct diff *diff, const char *key,
@@ -37,8 +48,8 @@ static void write_change(struct json *json, const struct diff *diff, const char 
 {
 	json_string(json, key);
 	json_begin_object(json);
-	json_uint_member(json, "before", round_figure(change->before));
-	json_uint_member(json, "after", round_figure(change->after));
+	write_figure(json, diff, "before", change->before);
+	write_figure(json, diff, "after", change->after);
 	double_member(json, "growth", growth_of(change) / diff->total.before);
 	json_string_member(json, "verdict", verdict_names[change->verdict]);
 	json_end_object(json);
@@ -63,18 +74,28 @@ void print_diff_json(FILE *out, const struct diff *diff, struct diff_layout layo
 	json_init(&json, out, true);
 	json_begin_object(&json);
 	json_uint_member(&json, "version", DIFF_VERSION);
-	write_input(&json, "before", &diff->inputs[BEFORE]);
-	write_input(&json, "after", &diff->inputs[AFTER]);
+	write_input(&json, "before", &diff->inputs[BEFORE], diff->calls[BEFORE].calls);
+	write_input(&json, "after", &diff->inputs[AFTER], diff->calls[AFTER].calls);
 	json_string_member(&json, "type", results_type_name(diff->inputs[BEFORE].results)->key);
 	json_string_member(&json, "normalize", normalization_names[diff->options.normalization]);
-	double_member(&json, "scale", diff->scale);
+	json_string_member(&json, "per", diff->options.per);
+	double_member(&json, "scale", diff->scales[AFTER] / diff->scales[BEFORE]);
 	json_string_member(&json, "unit", diff_unit(diff));
 	double_member(&json, "fail_above",
 		      diff->options.has_threshold ? diff->options.threshold : NAN);
-	json_bool_member(&json, "failed", diff_fails(diff));
+	json_bool_member(&json, "failed", diff->outcome == OUTCOME_FAILED);
+	json_bool_member(&json, "inconclusive", diff->outcome == OUTCOME_INCONCLUSIVE);
+
+	json_string(&json, "doubts");
+	json_begin_array(&json);
+	vec_for_each(doubt, &diff->doubts)
+		json_string(&json, *doubt);
+	json_end_array(&json);
 
 	json_string(&json, "notes");
 	json_begin_array(&json);
+	vec_for_each(doubt, &diff->doubts)
+		json_string(&json, *doubt);
 	vec_for_each(warning, &diff->warnings)
 		json_string(&json, *warning);
 	json_end_array(&json);

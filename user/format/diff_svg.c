@@ -111,6 +111,10 @@ void print_diff_svg(FILE *out, const struct diff *diff, struct diff_layout layou
 	auto_free char *subtitle = xasprintf("%s · %s", total, normalization);
 	auto_buffer struct buffer warnings = {0};
 
+	vec_for_each(doubt, &diff->doubts) {
+		text_append_printable(&warnings, *doubt);
+		buffer_text(&warnings, "\n");
+	}
 	vec_for_each(warning, &diff->warnings) {
 		text_append_printable(&warnings, *warning);
 		buffer_text(&warnings, "\n");

@@ -29,7 +29,7 @@ struct listed {
 
 typedef VEC(struct listed) change_list;
 
-static void print_input(FILE *out, const char *heading, const struct diff_input *input)
+static void print_input(FILE *out, const char *heading, const struct diff_input *input, u64 calls)
 {
 	const struct run *run = &input->results->run;
 	struct weight total = results_profile(input->results)->total;
@@ -45,6 +45,10 @@ static void print_input(FILE *out, const char *heading, const struct diff_input 
 			results_type_name(input->results)->suffix);
 	if (run_duration(run))
 		fprintf(out, " in %s", format_duration(run_duration(run)).text);
+	if (calls)
+		fprintf(out, ", for %s call%s", format_count(calls).text, plural(calls));
+	if (calls && run_duration(run))
+		fprintf(out, " (%.*f a second)", calls < 100 * run_duration(run) / NS_PER_SECOND ? 2 : 0, (double)calls * 1e9 / (double)run_duration(run));
 	fputc('\n', out);
 }
 
@@ -120,8 +124,15 @@ static void print_functions(FILE *out, const struct diff *diff, struct diff_layo
 		      changed);
 	print_changes(out, diff, "Within sampling noise, by self time", &by_verdict[VERDICT_NOISE],
 		      quiet);
-	print_changes(out, diff, "Not matched, for lack of names; counted only in the total",
+	print_changes(out, diff, "Not matched, for lack of names or as inlining changed; counted only in the total",
 		      &by_verdict[VERDICT_UNMATCHED], quiet);
+}
+
+static void print_remark(FILE *out, const char *heading, const char *text)
+{
+	fputs(heading, out);
+	text_print(out, text);
+	fputc('\n', out);
 }
 
 void print_diff_table(FILE *out, const struct diff *diff, struct diff_layout layout)
@@ -129,15 +140,15 @@ void print_diff_table(FILE *out, const struct diff *diff, struct diff_layout lay
 	auto_free char *normalization = describe_normalization(diff);
 	auto_free char *total = describe_total_change(diff);
 
-	print_input(out, "Before  ", &diff->inputs[BEFORE]);
-	print_input(out, "After   ", &diff->inputs[AFTER]);
-	fprintf(out, "%s\n\n%s\n", normalization, total);
+	print_input(out, "Before  ", &diff->inputs[BEFORE], diff->calls[BEFORE].calls);
+	print_input(out, "After   ", &diff->inputs[AFTER], diff->calls[AFTER].calls);
+	text_print(out, normalization);
+	fprintf(out, "\n\n%s\n", total);
+	vec_for_each(doubt, &diff->doubts)
+		print_remark(out, diff->outcome == OUTCOME_FAILED ? "Note: " : "Inconclusive: ", *doubt);
 	print_functions(out, diff, layout);
 	if (diff->warnings.count)
 		fputc('\n', out);
-	vec_for_each(warning, &diff->warnings) {
-		fputs("Note: ", out);
-		text_print(out, *warning);
-		fputc('\n', out);
-	}
+	vec_for_each(warning, &diff->warnings)
+		print_remark(out, "Note: ", *warning);
 }

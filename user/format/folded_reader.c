@@ -1,14 +1,19 @@
 /* Reads folded stacks, `root;...;leaf COUNT`, as tools write them and as editors save them. */
+#include <ctype.h>
 #include <math.h>
 
 #include "base/text.h"
+#include "base/units.h"
+#include "format/foreign_formats.h"
 #include "format/import.h"
 
 #define MAX_LINE_SIZE (16 * MIB)
 #define MAX_TOTAL 1e18L
 #define MAX_ROUNDING_ERROR 0.005L /* of the total; past it, fractions are scaled up */
 #define MAX_SCALE 1e12L
-#define QUOTED_LENGTH 40
+#define QUOTED_LENGTH 60
+#define FEW_STRAY_LINES 20
+#define EXAMPLE "'main;parse 1250'"
 #define BLANKS " \t"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -20,6 +25,14 @@ struct folded_reader {
 	struct buffer line;
 	bool follows_return;
 	u64 line_number, stack_lines, lines_with_two_counts;
+	bool has_callers; /* in any stack */
+	struct buffer start; /* of the file */
+	struct {
+		u64 count, first_number;
+		struct buffer first; /* shortened */
+	} strays;
+	u64 miswritten_counts; /* among those */
+	struct error first_miswritten;
 	struct map sum_of_stack; /* to the index + 1 */
 	VEC(struct stack_sum {
 		long double count; /* holds any u64 exactly */
@@ -97,22 +110,80 @@ static bool add_stack(struct folded_reader *reader, char *frames, long double co
 	return import_has_room(catalog, error);
 }
 
-static bool refuse_line(const struct folded_reader *reader, const char *line, const char *word,
-			struct error *error)
+static const char *quote(struct buffer *quoted, const char *text)
+{
+	text_append_valid(quoted, text, strlen(text), MAX_STRING_SIZE);
+	text_shorten(buffer_string(quoted), QUOTED_LENGTH);
+	return (char *)quoted->data;
+}
+
+/* As in "main;parse 1,234" or "main -5". To skip it would lose a stack that was meant. */
+static bool has_miswritten_count(const char *line, const char *word)
+{
+	bool is_stack = strchr(line, ';') || line + strcspn(line, BLANKS) + 1 == word;
+
+	return is_stack && isdigit((u8)word[*word == '-']) && isdigit((u8)strchr(word, '\0')[-1]) &&
+	       !word[1 + strspn(word + 1, "0123456789,.'_")] && strpbrk(word, "-,'_");
+}
+
+/* As "Total samples: 120" or "WARNING: dropped 3", which only happen to end in a number. */
+static bool is_remark(const char *line, const char *word)
+{
+	while (word > line && strchr(BLANKS, word[-1]))
+		word--;
+	return word > line && !strchr(line, ';') &&
+	       (word[-1] == ':' || line[strcspn(line, BLANKS) - 1] == ':');
+}
+
+static void skip_line(struct folded_reader *reader, const char *line, const char *word)
 {
 	auto_buffer struct buffer quoted = {0};
 
-	if (!reader->stack_lines && (*line == '<' || *line == '{' || starts_with(line, "[{")))
+	if (!reader->strays.count++) {
+		reader->strays.first_number = reader->line_number;
+		quote(&reader->strays.first, line);
+	}
+	if (has_miswritten_count(line, word) && !reader->miswritten_counts++)
+		error_set(&reader->first_miswritten,
+			  "line %" PRIu64 ": '%s' is not a count; folded stacks are lines such as " EXAMPLE,
+			  reader->line_number, quote(&quoted, word));
+}
+
+/*
+ * Any text has some lines that end in a number. So beside stray lines there must be more stacks, or
+ * else stacks with callers, which other text hardly has.
+ */
+static bool check_strays(struct folded_reader *reader, struct error *error)
+{
+	u64 strays = reader->strays.count - reader->miswritten_counts;
+	u64 stacks = reader->stack_lines + reader->miswritten_counts;
+	const char *first = (char *)reader->strays.first.data;
+	bool is_markup = strays && reader->strays.first_number == 1 &&
+			 (*first == '<' || *first == '{' || starts_with(first, "[{") ||
+			  !strcmp(first, "["));
+
+	if (is_markup && strays > stacks)
 		return error_set(error,
 				 "this looks like %s; profbpf reads its recordings, pprof "
 				 "profiles and folded stacks",
-				 *line == '<' ? "HTML or SVG" : "JSON");
-	text_append_valid(&quoted, word, strlen(word), MAX_STRING_SIZE);
-	text_shorten(buffer_string(&quoted), QUOTED_LENGTH);
-	return error_set(error, "'%s' is not a count; %s lines such as 'main;parse 1250'",
-			 (char *)quoted.data,
-			 reader->stack_lines ? "folded stacks are"
-					     : "expected a recording, a pprof profile, or folded");
+				 *first == '<' ? "HTML or SVG" : "JSON");
+	if (reader->has_callers ? strays > max_u64(stacks, FEW_STRAY_LINES) : strays > stacks / 2)
+		return error_set(error,
+				 "line %" PRIu64 ": '%s' is no stack with a count%s; expected a recording, "
+				 "a pprof profile, or folded lines such as " EXAMPLE,
+				 reader->strays.first_number, first,
+				 strays > 1 ? ", nor are others" : "");
+	if (reader->miswritten_counts)
+		return error_set(error, "%s", reader->first_miswritten.message);
+	if (!strays)
+		return true;
+	vec_push(&reader->import->events,
+		 {.kind = EVENT_LOSS, .flags = LOSS_STRAY_LINE, .value = strays});
+	import_note(reader->import,
+		    "skipped %s stray line%s%s line %" PRIu64 ", '%s'",
+		    format_count(strays).text, plural(strays), strays > 1 ? "; the first is" : ":",
+		    reader->strays.first_number, first);
+	return true;
 }
 
 static bool read_line(struct folded_reader *reader, char *line, struct error *error)
@@ -131,14 +202,20 @@ static bool read_line(struct folded_reader *reader, char *line, struct error *er
 	if (!*line || !strcmp(line, "\x1a") ||
 	    (*line == '#' && (!has_count || strchr(BLANKS "#", line[1]))))
 		return true;
-	if (!has_count)
-		return refuse_line(reader, line, word, error);
+	if (!has_count || is_remark(line, word)) {
+		skip_line(reader, line, word);
+		return true;
+	}
 	reader->total += count;
 	if (reader->total > MAX_TOTAL)
 		return error_set(error, "the counts add up to more than 10^18; scale them down");
 	*word = '\0';
 	trim_end(line);
 	reader->stack_lines++;
+
+	const char *joint = strchr(line, ';');
+
+	reader->has_callers |= joint && !strchr(BLANKS, joint[1]);
 	word = last_word(line);
 	reader->lines_with_two_counts += word > line && parse_count(word, &second_count);
 	return count == 0 || add_stack(reader, line, count, error);
@@ -275,8 +352,11 @@ static bool read_lines(struct folded_reader *reader, struct import_source *sourc
 
 		if (!import_source_next(source, &chunk, error))
 			return false;
-		if (is_first)
+		if (is_first) {
 			reader->encoding = text_encoding_of(chunk);
+			buffer_append(&reader->start, chunk.data,
+				      min_u64(chunk.size, SIGNATURE_REACH));
+		}
 		if (chunk.size ? !take_chunk(reader, chunk, error) : !end_line(reader, error))
 			return error_prefix(error, "line %" PRIu64, reader->line_number);
 		if (!chunk.size)
@@ -287,8 +367,14 @@ static bool read_lines(struct folded_reader *reader, struct import_source *sourc
 bool read_folded(struct import *import, struct import_source *source, struct error *error)
 {
 	struct folded_reader reader = {.import = import, .line_number = 1};
-	bool succeeded = read_lines(&reader, source, error) && make_events(&reader, error);
+	bool succeeded = read_lines(&reader, source, error);
 
+	/* The name of another format says more than any fault of a line. */
+	if (!succeeded || reader.strays.count)
+		succeeded &= refuse_foreign_text(buffer_string(&reader.start), error);
+	succeeded = succeeded && check_strays(&reader, error) && make_events(&reader, error);
+	buffer_deinit(&reader.start);
+	buffer_deinit(&reader.strays.first);
 	buffer_deinit(&reader.line);
 	map_deinit(&reader.sum_of_stack);
 	vec_deinit(&reader.sums);

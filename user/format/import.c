@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include "format/foreign_formats.h"
 #include "recording/layout.h"
 
 #define CHUNK_SIZE (64 * KIB)
@@ -82,13 +83,22 @@ static bool is_recording(struct bytes start)
 		memchr(start.data, 0, start.size));
 }
 
+/* NULs alone, as a crash leaves them, are for the reader of text to point out. */
+static bool is_binary(struct bytes start)
+{
+	for (size_t i = 0; i < start.size; i++)
+		if (start.data[i] < '\t' && (start.data[i] || !i))
+			return true;
+	return false;
+}
+
 static enum input_kind kind_of(struct bytes start)
 {
 	if (!start.size || is_recording(start))
 		return INPUT_RECORDING;
-	if (looks_like_pprof(start))
+	if (is_binary(start) && looks_like_pprof(start))
 		return INPUT_PPROF;
-	if (text_encoding_of(start) != TEXT_UTF8 || !memchr(start.data, 0, start.size))
+	if (text_encoding_of(start) != TEXT_UTF8 || !is_binary(start) || !memchr(start.data, 0, start.size))
 		return INPUT_FOLDED;
 	return INPUT_RECORDING; /* its reader says why the file is foreign */
 }
@@ -98,7 +108,8 @@ bool identify_input(int fd, enum input_kind *kind, struct error *error)
 	auto_source struct import_source source = {0};
 	struct bytes start;
 
-	if (!source_init(&source, fd, error) || !import_source_next(&source, &start, error))
+	if (!source_init(&source, fd, error) || !import_source_next(&source, &start, error) ||
+	    !refuse_foreign_binary(start, error))
 		return false;
 	*kind = kind_of(start);
 	if (*kind != INPUT_RECORDING || gzdirect(source.file))

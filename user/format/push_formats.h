@@ -5,6 +5,8 @@
 
 #include "analysis/results.h"
 
+#define MAX_PUSHED_LABELS 16 /* Pyroscope takes 30, with its own and the origin's */
+
 /* What a backend files a profile under. Neither takes IDs of processes or threads well. */
 struct origin {
 	u32 service, container, pod, namespace; /* strings */

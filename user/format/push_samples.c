@@ -7,7 +7,6 @@
 
 /* Each origin and each label's value is a series, of which a backend takes only so many. */
 #define MAX_ORIGINS 500
-#define MAX_PUSHED_LABELS 16
 #define MAX_NAME_LENGTH 200
 
 struct lister {

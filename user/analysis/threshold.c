@@ -1,0 +1,173 @@
+#include "analysis/threshold.h"
+
+#include <math.h>
+
+#include "analysis/doubts.h"
+
+#define LEAST_TOLERANCE 0.01 /* no number of samples rules out all growth */
+#define SURE_DEVIATIONS 1.645 /* 95%, on one side */
+/* With so many between a growth and what it is to be told from, another try will mostly settle. */
+#define SETTLING_DEVIATIONS 4
+#define MAX_OCCUPANCY 0.9
+
+static double tolerance_of(const struct diff *diff)
+{
+	return fmax(diff->options.threshold, LEAST_TOLERANCE);
+}
+
+/* Where both sides are saturated, one that was only given more of the CPU is no worse. */
+static double own_growth_of(const struct diff *diff, const struct change *change)
+{
+	double windfall = diff->is_saturated && diff->total.before
+				  ? fmax(diff->total.after / diff->total.before, 1)
+				  : 1;
+
+	return change->after / windfall - change->before - change->moved;
+}
+
+static bool exceeds(const struct diff *diff, const struct change *change, double whole)
+{
+	return change->verdict == VERDICT_WORSE &&
+	       own_growth_of(diff, change) > diff->options.threshold * whole;
+}
+
+bool diff_exceeds_threshold(const struct diff *diff, const struct change *change)
+{
+	return diff->options.has_threshold && !diff->doubts_failure &&
+	       exceeds(diff, change, diff->total.before);
+}
+
+static bool any_exceeds(const struct diff *diff, double whole)
+{
+	vec_for_each(function, &diff->functions)
+		if (exceeds(diff, &function->self, whole))
+			return true;
+	return exceeds(diff, &diff->total, whole);
+}
+
+/*
+ * A CPU is sampled a set number of times, and each time finds a thread in this code or not. So the
+ * count is binomial, and varies the less, the more of its threads' time the code takes.
+ */
+static double variance_of(const struct diff *diff, enum side side, double figure)
+{
+	const struct results *results = diff->inputs[side].results;
+	double room = (double)run_duration(&results->run) * (double)results->tasks.threads.count *
+		      diff->scales[side];
+	bool is_binomial = results_type(results) == PROFILE_CPU && diff->is_timed && room &&
+			   !results->run.lacks_timeline;
+
+	return diff->per_sample[side] * (figure + diff->per_sample[side]) *
+	       (is_binomial ? 1 - fmin(figure / room, MAX_OCCUPANCY) : 1);
+}
+
+static double deviation_of(const struct diff *diff, const struct change *change)
+{
+	return sqrt(variance_of(diff, BEFORE, change->before) +
+		    variance_of(diff, AFTER, change->after));
+}
+
+static double most_growth_of(const struct diff *diff, const struct change *change)
+{
+	return own_growth_of(diff, change) + SURE_DEVIATIONS * deviation_of(diff, change);
+}
+
+/* How many times as many samples it would take to settle a change that does not fail; or 0. */
+static double shortfall_of(const struct diff *diff, const struct change *change)
+{
+	double allowed = tolerance_of(diff) * diff->total.before, growth = own_growth_of(diff, change);
+	/* As the test for a failure takes it. */
+	double deviation = sqrt(diff->per_sample[BEFORE] * change->before +
+				diff->per_sample[AFTER] * change->after);
+
+	if (change->verdict == VERDICT_UNMATCHED)
+		return 0;
+	if (growth > allowed)
+		return fmax(pow(SETTLING_DEVIATIONS * deviation / growth, 2), 2);
+	if (!diff->options.threshold || !allowed || most_growth_of(diff, change) <= 2 * allowed)
+		return 0;
+	return fmax(pow(SETTLING_DEVIATIONS * deviation_of(diff, change) / (2 * allowed), 2), 2);
+}
+
+static void doubt_change(struct diff *diff, const char *name, const struct change *change)
+{
+	double whole = diff->total.before / 100;
+	u64 factor = (u64)fmin(ceil(shortfall_of(diff, change)), 1e9);
+	auto_free char *finding =
+		!whole ? xasprintf("%s is new", name)
+		: growth_of(change) > tolerance_of(diff) * diff->total.before
+			? xasprintf("%s grew by %.1f%%%s, which sampling noise could explain", name,
+				    growth_of(change) / whole,
+				    change == &diff->total ? "" : " of the earlier total")
+			: xasprintf("%s could have grown by %.0f%%%s", name,
+				    most_growth_of(diff, change) / whole,
+				    change == &diff->total ? "" : " of the earlier total");
+
+	add_doubt(diff, DOUBTS_PASS,
+		  xasprintf("there are too few samples: %s; about %s times as many would settle "
+			    "it, so run longer%s",
+			    finding, format_count(factor).text,
+			    results_type(diff->inputs[BEFORE].results) == PROFILE_CPU
+				    ? ", or raise -F"
+				    : ""));
+}
+
+static void doubt_samples(struct diff *diff)
+{
+	const struct function_change *worst = NULL;
+
+	if (diff->options.normalization != NORMALIZE_SHARE && shortfall_of(diff, &diff->total)) {
+		doubt_change(diff, "the total", &diff->total);
+		return;
+	}
+	vec_for_each(function, &diff->functions)
+		if (shortfall_of(diff, &function->self) >
+		    (worst ? shortfall_of(diff, &worst->self) : 0))
+			worst = function;
+	if (worst)
+		doubt_change(diff, worst->name, &worst->self);
+}
+
+/* At each end of a range, a call may have done its work on the other side. */
+static void doubt_calls(struct diff *diff, enum side side)
+{
+	const struct diff_input *input = &diff->inputs[side];
+	u64 needed = (u64)ceil(2 / tolerance_of(diff));
+
+	if (diff->options.per && !is_whole_command(&input->results->run) &&
+	    diff->calls[side].calls < needed)
+		add_doubt(diff, DOUBTS_ALL,
+			  xasprintf("%s has too few calls of %s, as one more or less would decide; "
+				    "record at least %" PRIu64,
+				    input->name, diff->options.per, needed));
+}
+
+/* Their cost is in the samples, and so makes the same growth a smaller part of the total. */
+static void doubt_probes(struct diff *diff)
+{
+	const struct results *before = diff->inputs[BEFORE].results;
+	double overhead = probe_overhead(&before->calls.costs);
+
+	if (results_type(before) == PROFILE_CPU &&
+	    any_exceeds(diff, diff->total.before * (1 - overhead)))
+		add_doubt(diff, DOUBTS_PASS,
+			  xasprintf("probes took %.0f%% of the time of %s, and without that the growth "
+				    "is above the threshold; trace only what is called less often",
+				    100 * overhead, diff->inputs[BEFORE].name));
+}
+
+void judge_by_threshold(struct diff *diff)
+{
+	doubt_calls(diff, BEFORE);
+	doubt_calls(diff, AFTER);
+	if (!diff->doubts_failure && any_exceeds(diff, diff->total.before)) {
+		diff->outcome = OUTCOME_FAILED;
+		return;
+	}
+	/* More samples of what cannot be compared would settle nothing. */
+	if (!diff->doubts.count)
+		doubt_probes(diff);
+	if (!diff->doubts.count)
+		doubt_samples(diff);
+	diff->outcome = diff->doubts.count ? OUTCOME_INCONCLUSIVE : OUTCOME_PASSED;
+}
