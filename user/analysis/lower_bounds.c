@@ -18,6 +18,9 @@ static u32 figures_short_by(const struct run *run, enum loss_cause cause)
 	case LOSS_UNTRACKED_BLOCK:
 	case LOSS_UNSEEN_ALLOCATIONS:
 		return FIGURES_OF_MEMORY;
+	case LOSS_INLINED_CALLS:
+		return FIGURES_OF_CALLS;
+	case LOSS_MOVED_CODE:
 	case LOSS_UNHEARD:
 	case LOSS_UNPROBED:
 		return probed;

@@ -4,6 +4,7 @@
 #include <sys/inotify.h>
 #include <time.h>
 
+#include "collect/blind_spots.h"
 #include "collect/heap_sight.h"
 #include "collect/task_records.h"
 
@@ -14,7 +15,9 @@ struct code {
 	struct probed_file *file;
 	u64 start, end, offset;
 	u64 since;
+	bool is_copy;
 	bool is_heap_judged;
+	u32 examined_plans; /* a bit for each kind */
 };
 
 /* It outlasts an exec, and takes effect whenever the process maps the file. */
@@ -183,8 +186,9 @@ static void apply_fork(struct probed_processes *processes, const struct process_
 
 	child->had_library = parent->had_library;
 	vec_for_each(code, &parent->code)
-		vec_push(&child->code, {probed_files_hold(processes->files, &code->file->source),
-					code->start, code->end, code->offset, fork->time});
+		vec_push(&child->code,
+			 {probed_files_hold(processes->files, &code->file->source), code->start,
+			  code->end, code->offset, fork->time, code->is_copy});
 }
 
 void probed_processes_apply(struct probed_processes *processes, const struct process_change *change)
@@ -195,8 +199,8 @@ void probed_processes_apply(struct probed_processes *processes, const struct pro
 	case CHANGE_MAPPING:
 		process = changed_process(processes, change->pid);
 		forget_code(processes, process, change->start, change->end);
-		vec_push(&process->code,
-			 {change->file, change->start, change->end, change->offset, change->time});
+		vec_push(&process->code, {change->file, change->start, change->end, change->offset,
+					  change->time, change->is_copy});
 		break;
 	case CHANGE_FORK:
 		apply_fork(processes, change);
@@ -398,6 +402,12 @@ static bool attach_process(struct probed_processes *processes, struct probed_pro
 						       is_whole ? error : NULL);
 			if (plan)
 				attachment_for(processes, process, code->file, plan, kind);
+			if (plan && kind != PLAN_DETOURS && !(code->examined_plans & 1U << kind))
+				report_blind_spots(processes->notes, plan,
+						   (struct probed_range){process->pid, code->offset,
+									 code->end - code->start,
+									 code->is_copy});
+			code->examined_plans |= 1U << kind;
 			if (process->attachments.count > known && kind != PLAN_DETOURS && since)
 				process->waiting_since =
 					min_u64(process->waiting_since ?: UINT64_MAX, since);
@@ -434,7 +444,7 @@ static void add_landing(struct probed_processes *processes, const struct process
 	     i++) {
 		const struct code *code = &process->code.items[i];
 
-		if (call->start > code->start && call->start < code->end) {
+		if (call->start > code->start && call->start < code->end && !code->is_copy) {
 			file = code->file;
 			plan = probed_files_landing(processes->files, file,
 						    call->start - code->start + code->offset,

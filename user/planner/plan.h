@@ -48,6 +48,8 @@ struct subject {
 	enum ending ending;
 	u8 entry_cost, exit_cost; /* at worst */
 	bool is_part;		  /* see struct match */
+	u64 resolver;		  /* see struct named_function */
+	bool is_also_inlined;	  /* so that some of its calls pass no probe */
 	bool is_reentered;	  /* a loop of its own can lead back to its entry site */
 	bool has_tail_calls;
 	bool needs_landings;
