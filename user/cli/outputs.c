@@ -1,6 +1,7 @@
 #include "cli/outputs.h"
 
 #include "analysis/gaps.h"
+#include "analysis/heap_views.h"
 #include "analysis/rests.h"
 #include "base/units.h"
 #include "cli/inputs.h"
@@ -264,6 +265,7 @@ static void tell_of_losses_and_notes(const struct results *results)
 {
 	auto_free char *rests = describe_rests(&results->run);
 	auto_free char *gaps = describe_gaps(results);
+	auto_free char *garbage = describe_garbage(results);
 
 	if (rests)
 		say("Note: %s", rests);
@@ -276,6 +278,8 @@ static void tell_of_losses_and_notes(const struct results *results)
 		    "are estimates");
 	if (results->heap.methods >> 1)
 		say("Note: the figures of memory are estimates");
+	if (garbage)
+		say("Note: %s", garbage);
 	if (results_doubt_leaks(results))
 		say("Warning: " UNSURE_LEAKS);
 	if (results->quality.missed_by_stream)

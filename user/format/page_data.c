@@ -400,7 +400,9 @@ static void write_run(struct page_data *data)
 	json_uint_member(json, "allocated",
 			 heap_total(&data->results->heap, SPACE_HEAP).allocated.amount);
 	json_bool_member(json, "estimatesMemory", data->results->heap.methods >> 1);
-	json_bool_member(json, "doubtsLeaks", results_doubt_leaks(data->results));
+	json_bool_member(json, "doubtsLeaks",
+			 results_doubt_leaks(data->results) ||
+				 heap_awaits_collection(&data->results->heap));
 	json_string_member(json, "rests", rests ?: "");
 	json_bool_member(json, "isImported", run->lacks_timeline);
 	json_bool_member(json, "truncated", run->truncated);

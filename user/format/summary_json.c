@@ -117,10 +117,12 @@ static void write_heap(struct json *json, const struct results *results)
 	json_known_member(json, "frees", total.frees, knows_heap);
 	json_known_member(json, "live_allocs", total.live.count, knows_heap);
 	json_known_member(json, "live_bytes", total.live.amount, knows_heap);
+	json_known_member(json, "unswept_bytes", heap_unswept_bytes(heap), knows_heap);
 	json_known_member(json, "peak_bytes", heap->peak, knows_heap);
 	json_known_member(json, "peak_time", heap->peak_time, knows_heap && heap->peak);
 	json_known_member(json, "older_frees", heap->older_frees, knows_heap);
-	json_bool_member(json, "leaks_unsure", results_doubt_leaks(results));
+	json_bool_member(json, "leaks_unsure",
+			 results_doubt_leaks(results) || heap_awaits_collection(heap));
 	json_uint_member(json, "stacks", heap->stacks);
 	json_uint_member(json, "complete_stacks", heap->stack_ends[STACK_COMPLETE]);
 	write_reasons(json, "incomplete_stacks", heap->stack_ends);

@@ -117,6 +117,10 @@ static bool lists_slowest(const struct section *section)
 /* A program can have coroutines of its own making, which nothing gives away. */
 static const char *word_for_none(const struct results *results, const struct section *section)
 {
+	const char *why = why_memory_is_unknown(results, section);
+
+	if (why)
+		return why;
 	return section_figures(section, &results->run) == FIGURES_OF_COROUTINES &&
 			       !results->coroutines.rows.count
 		       ? "no task ran in a runtime that profbpf knows"
