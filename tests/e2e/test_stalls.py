@@ -61,6 +61,12 @@ def test_a_cause_is_the_caller_of_a_library(host):
     check_causes(host.record("--coro", "--", PYTHON, BLOCKERS, "library").summary["stall_causes"])
 
 
+def test_a_wait_for_a_cpu_is_no_fault_of_the_code(host):
+    causes = host.record("--coro", "--", PYTHON, BLOCKERS, "crowded").summary["stall_causes"]
+    worst = next(row for row in causes if row["name"] == "yielding")
+    assert worst["function"] == "[waiting for a CPU]", causes
+
+
 def test_runs_without_a_stack_are_listed_too(host, build):
     trace(host, "--coro", "--", build("marked.c"), 20)
     runs = [event for event in dump_of(host, "run.pbpf") if event["kind"] == "coroutine_run"]

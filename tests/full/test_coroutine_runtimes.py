@@ -41,6 +41,7 @@ def test_trio(host):
     counts = [found.counts(name) for name in ("blocker", "failing", "doomed")]
     assert counts == [(3, 0, 0, 0), (1, 1, 0, 0), (1, 0, 1, 0)]
     assert found["blocker"]["runs"] == 6 and found["blocker"]["exec_ns"] >= 60 * MS
+    assert "unseen_coroutines" not in found.run["lost"]
 
 
 @pytest.mark.parametrize("release", ["3.0.12", "3.1.4"])

@@ -221,8 +221,8 @@ static void an_endless_chain_takes_no_more_memory(void **state)
 	}
 	assert_int_equal(stage.engine.coroutines.count, 1);
 	assert_in_range(stage.catalog.stacks.count, 1, 10);
-	assert_int_equal(stage.stalls, 100000);
 	end(&stage);
+	assert_int_equal(stage.stalls, 100000);
 	assert_int_equal(row(&stage, "pong")->sums[SUM_CHILDREN_EXEC], 50000 * MS);
 	assert_int_equal(row(&stage, "ping")->sums[SUM_CHILDREN_EXEC], 49999 * MS);
 }

@@ -25,6 +25,7 @@ struct open_run {
 	u32 drops;
 	bool is_first;
 	struct hot_stacks hot;
+	u64 queued_ns;
 };
 
 struct running_thread {
@@ -126,6 +127,19 @@ static void emit_stall(struct coroutine_engine *engine, struct event run, u64 ne
 	engine->emit(engine->context, &run, &details);
 }
 
+/* Where it was preempted, or sampled, is then chance. */
+static void blame_queue(struct catalog *catalog, const struct open_run *run, u64 own_ns,
+			struct hot_stack *hottest)
+{
+	if (own_ns < USUAL_STALL_NS || own_ns >= run->queued_ns + USUAL_STALL_NS)
+		return;
+
+	struct frame queue = {.name = catalog_add_string(catalog, STALL_FOR_CPU)};
+
+	hottest->stack = catalog_add_stack(catalog, 0, catalog_add_frame(catalog, queue));
+	hottest->flags = STACK_COMPLETE;
+}
+
 static void emit_run(struct coroutine_engine *engine, const struct open_run *run, u32 tid, u64 time)
 {
 	struct coroutine *coroutine = run->coroutine;
@@ -150,8 +164,10 @@ static void emit_run(struct coroutine_engine *engine, const struct open_run *run
 	struct event copy = event;
 
 	engine->emit(engine->context, &event, &details);
-	if (stalls)
-		emit_stall(engine, copy, nested_ns, hottest);
+	if (!stalls)
+		return;
+	blame_queue(engine->lineages->catalog, run, own_ns, &hottest);
+	emit_stall(engine, copy, nested_ns, hottest);
 }
 
 /* Returns when it ended. */
@@ -485,6 +501,14 @@ void coroutines_observe(struct coroutine_engine *engine, u32 tid, struct hot_sta
 
 	if (thread && thread->runs.count)
 		hot_stacks_add(&vec_last(&thread->runs)->hot, stack);
+}
+
+void coroutines_observe_queue(struct coroutine_engine *engine, u32 tid, u64 ns)
+{
+	struct running_thread *thread = map_get_pointer(&engine->threads, tid);
+
+	if (thread && thread->runs.count)
+		vec_last(&thread->runs)->queued_ns += ns;
 }
 
 static void end_thread(struct coroutine_engine *engine, struct running_thread *thread, u64 time,

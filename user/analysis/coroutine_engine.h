@@ -73,6 +73,8 @@ u32 coroutines_location_of(const struct coroutine_engine *engine, u32 runtime, u
 u32 coroutines_location_on(const struct coroutine_engine *engine, u32 tid);
 /* For a sample or a wait of the thread. */
 void coroutines_observe(struct coroutine_engine *engine, u32 tid, struct hot_stack stack);
+/* For time in which it was ready, and had no CPU. */
+void coroutines_observe_queue(struct coroutine_engine *engine, u32 tid, u64 ns);
 
 void coroutines_end_thread(struct coroutine_engine *engine, u32 tid, u64 time, u32 drops);
 /* Tells how many are alive at each location that has any, or has had since the last time. */

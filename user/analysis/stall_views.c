@@ -62,6 +62,8 @@ static const struct frame *culprit_of(const struct catalog *catalog, u32 stack, 
 {
 	const struct frame *own = own_frame_of(catalog, stack, location);
 
+	if (!strcmp(frame_name(catalog, innermost_frame_of(catalog, stack)), STALL_FOR_CPU))
+		return innermost_frame_of(catalog, stack);
 	while (stack && is_standard(catalog, innermost_frame_of(catalog, stack)))
 		stack = catalog_stack(catalog, stack).caller;
 	return own ?: innermost_frame_of(catalog, python_caller(catalog, stack));

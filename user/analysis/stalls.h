@@ -9,6 +9,8 @@
 
 /* A run this long is a stall, unless --slower-than says otherwise. */
 #define USUAL_STALL_NS NS_PER_MS
+/* The whole stack of one that would have been shorter, had its thread had a CPU all along. */
+#define STALL_FOR_CPU "[waiting for a CPU]"
 
 struct stall_sum {
 	u32 location; /* the coroutine's frame */

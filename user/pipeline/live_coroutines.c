@@ -93,6 +93,8 @@ void live_probes_attribute(struct live_probes *probes, struct event *event)
 		coroutines_observe(&process->coroutines.engine, event->tid,
 				   (struct hot_stack){event->stack, event->labels, event->flags,
 						      event->value});
+	else if (event->kind == EVENT_WAIT)
+		coroutines_observe_queue(&process->coroutines.engine, event->tid, event->value);
 	event->labels = attributed_labels(probes, event->pid, event->tid, event->labels);
 }
 

@@ -149,6 +149,12 @@ static bool can_resume(const struct loop_layout *layout, const struct hook_hit *
 	return state >= layout->created && state <= layout->last_suspended;
 }
 
+/* Its loop is itself a generator. */
+static bool is_trio_s(const struct catalog *catalog, u32 location)
+{
+	return strstr(catalog_string(catalog, catalog_frame(catalog, location)->file), "/trio/");
+}
+
 static void begin_step(struct hooked_process *process, const struct hook_hit *hit,
 		       const struct loop_layout *layout)
 {
@@ -160,7 +166,8 @@ static void begin_step(struct hooked_process *process, const struct hook_hit *hi
 	     is_nested = hooked_thread_of(process, hit)->spans.count;
 
 	/* Generators have the same methods, but next() runs them out of our sight. */
-	if (coroutine.kind == PYTHON_GENERATOR && is_send && !is_nested)
+	if (coroutine.kind == PYTHON_GENERATOR && is_send && !is_nested &&
+	    !is_trio_s(process->namer->catalog, coroutine.location))
 		process->unseen = "generators that are driven by send(), as in Twisted's "
 				  "inlineCallbacks, are not followed as coroutines";
 	if (coroutine.kind != PYTHON_COROUTINE || !can_resume(layout, hit))

@@ -33,7 +33,7 @@ static const struct unfollowed {
 	{"Embassy's tasks", NULL, "16embassy_executor3raw", "/embassy-executor-"},
 	{"may's coroutines", NULL, "3may14coroutine_impl", "/may-0."},
 	{"tokio's tasks", NULL, "5tokio7runtime4task", "/src/runtime/task/state.rs", true},
-	{"C++20's coroutines", NULL, ".Frame.actor", NULL, true},
+	{"C++20's coroutines", NULL, ".actor", NULL, true},
 	{"C++20's coroutines", NULL, ".resume", NULL, true},
 	{"Nim's async procs", NULL, "NimAsyncContinue", NULL, true},
 	{"Nim's async procs", NULL, "futureContinue", NULL, true},
@@ -51,10 +51,12 @@ static bool has_text(const struct elf_file *file, const char *text)
 	return has_it;
 }
 
+/* One that begins with a dot is a suffix of C++'s, and Go's names are full of dots. */
 static bool has_symbol(const struct binary *binary, const char *part)
 {
 	vec_for_each(symbol, &binary->symbols.sorted)
-		if (strstr(symbol->name, part))
+		if (*part == '.' ? starts_with(symbol->name, "_Z") && ends_with(symbol->name, part)
+				 : strstr(symbol->name, part) != NULL)
 			return true;
 	return false;
 }
