@@ -11,9 +11,11 @@ from harness.machines import Host
 from harness.pictures import Picture
 from harness.recordings import VERSION_1
 from harness.reports import column, dump_of, summary_of
+from harness.scenes import Scene
 
 # One worker runs them, so that their recordings are made once.
 pytestmark = pytest.mark.xdist_group("diff")
+CALL = 9  # the kind of event
 
 
 class Diff(dict):
@@ -313,6 +315,21 @@ def test_a_saturated_server_is_judged_by_the_call(host, build):
         assert diff[side]["calls"] == calls
         assert diff["total"][side] == pytest.approx(summary["run"]["cpu_ns"] / calls, abs=1)
     Diff(host, "slow", "fast", "--fail-above", 20, "--per", "serve")
+
+
+def test_less_work_for_the_same_cpu_does_not_pass(host):
+    for name, period in ("often", 40), ("seldom", 50):
+        scene = Scene()
+        scene.process(0, 7, "shop")
+        for time in range(0, 40000, 10):
+            scene.sample(time, ["main", "serve"], weight=5)
+            if time % period == 0:
+                scene.add(CALL, time, 7, 7, value=1000, stack=scene.stack(["serve"]))
+        scene.save(host.directory / name)
+    diff = Diff(host, "often", "seldom", "--fail-above", 5, status=4)
+    assert "20% fewer calls of serve" in diff["doubts"][0]
+    diff = Diff(host, "often", "seldom", "--fail-above", 5, "--per", "serve", status=3)
+    assert diff["total"]["growth"] == pytest.approx(0.25)
 
 
 def test_a_server_with_time_to_spare_is_not_saturated(host, build):

@@ -26,9 +26,10 @@ EXAMPLES = [
         r"^(?:\$ )?(?:sudo )?(?:build/)?profbpf ((?!top  ).*?)(?:  #.*)?$", block, re.M
     )
 ]
-RECORDINGS = "run FILE before after old new main branch a web1 web2 host"
+RECORDINGS = "run FILE old new a web1 web2 host"
 HOUR = int(time.time()) // 3600
 ZONE = f"TZ=XXX{HOUR % 24 - 12}"  # in which it is about noon
+GATED = "before after main branch"  # these need enough samples, and calls
 BRIEFLY = "-d 0.5"
 
 # One worker runs them, on one stage.
@@ -68,6 +69,9 @@ def stage(tmp_path_factory, build):
         host.profbpf("-p", target.pid, "--off-cpu", "-d", 1, "-o", "b.pbpf", "-o", "cpu.pprof")
         for name in RECORDINGS.split():
             shutil.copy(home / "b.pbpf", home / f"{name}.pbpf")
+        host.profbpf("-F", 9999, "--calls", "handle_request", "-o", "gated.pbpf", "--", program, 2)
+        for name in GATED.split():
+            shutil.copy(home / "gated.pbpf", home / f"{name}.pbpf")
         # The tests of containers have real ones, and only those in QEMU watch a whole host.
         yield (
             host,

@@ -1,7 +1,7 @@
 /*
- * requests COUNT MICROSECONDS [PAUSE [STATUS]]: serves so many requests, or for ever with 0, each for
- * that much CPU time and then PAUSE microseconds of sleep. Then it exits with STATUS, or is killed
- * by the signal -STATUS.
+ * requests COUNT MICROSECONDS [PAUSE [STATUS]]: serves so many requests, or for ever with 0, each
+ * for that much CPU time and then PAUSE microseconds of sleep. Then it exits with STATUS, or is
+ * killed by the signal -STATUS.
  */
 #include <signal.h>
 #include <sys/prctl.h>

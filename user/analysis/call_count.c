@@ -41,7 +41,8 @@ const char *costliest_call(const struct results *results)
 	const struct call_row *costliest = NULL;
 
 	vec_for_each(row, &results->calls.rows)
-		if (is_of_work(row) && (!costliest || row->seen.total_ns > costliest->seen.total_ns))
+		if (is_of_work(row) &&
+		    (!costliest || row->seen.total_ns > costliest->seen.total_ns))
 			costliest = row;
 	return costliest ? frame_name(&results->catalog,
 				      catalog_frame(&results->catalog, costliest->frame))

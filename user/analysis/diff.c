@@ -12,8 +12,10 @@
 #define LEAST_DISTINCT_COUNTS 5
 #define EXACT_STEP 1e-6 /* so fine that any change in what was counted is no noise */
 
-const char *const normalization_names[] = {
-	[NORMALIZE_NONE] = "none", [NORMALIZE_TIME] = "time", [NORMALIZE_SHARE] = "share", [NORMALIZE_PER] = "per"};
+const char *const normalization_names[] = {[NORMALIZE_NONE] = "none",
+					   [NORMALIZE_TIME] = "time",
+					   [NORMALIZE_SHARE] = "share",
+					   [NORMALIZE_PER] = "per"};
 
 const char *const verdict_names[] = {
 	[VERDICT_NOISE] = "noise",
@@ -62,7 +64,8 @@ static enum normalization default_normalization(struct diff *diff)
 	/* What is alive is a level, and no rate. */
 	if (results_type(diff->inputs[BEFORE].results) >= PROFILE_INUSE_SPACE)
 		return NORMALIZE_NONE;
-	if (before->is_command && after->is_command && (is_whole_command(before) || is_whole_command(after)))
+	if (before->is_command && after->is_command &&
+	    (is_whole_command(before) || is_whole_command(after)))
 		return NORMALIZE_NONE;
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		if (has_times(diff, side) || !total_of(diff, !side).amount)
@@ -89,17 +92,19 @@ static bool check_calls(const struct diff *diff, enum side side, struct error *e
 	auto_free char *status = describe_exit_status(&input->results->run);
 
 	if (diff->calls[side].is_partial)
-		return error_set(error,
-				 "%s has only some calls of %s, as it was too hot to trace; record "
-				 "it with --max-overhead off, or trace one that is called less often",
-				 input->name, per);
+		return error_set(
+			error,
+			"%s has only some calls of %s, as it was too hot to trace; record "
+			"it with --max-overhead off, or trace one that is called less often",
+			input->name, per);
 	if (diff->calls[side].calls)
 		return true;
 	if (command_has_failed(&input->results->run))
-		return error_set(error,
-				 "%s has no calls of %s, and its command ended with %s; record a run "
-				 "that exits with 0",
-				 input->name, per, status);
+		return error_set(
+			error,
+			"%s has no calls of %s, and its command ended with %s; record a run "
+			"that exits with 0",
+			input->name, per, status);
 	return error_set(error, "%s has no calls of %s%s%s; record it with --calls '%s'",
 			 input->name, per, other ? ", but has some of " : "", other ?: "", per);
 }
@@ -150,7 +155,8 @@ static bool find_scale(struct diff *diff, struct error *error)
 	return true;
 }
 
-/* Some folded files hold each sample's period, as perf's do. It then divides all of their counts. */
+/* Some folded files hold each sample's period, as perf's do. It then divides all of their counts.
+ */
 static u64 counts_in_a_sample(const struct results *results)
 {
 	struct map distinct = {0};
@@ -200,7 +206,8 @@ static double sample_size(const struct diff *diff, enum side side)
 				       has_samples ? NS_PER_SECOND / frequency : WAIT_RESOLUTION);
 	}
 	if (total.count)
-		return figure_of(diff, total) / (double)total.count * (double)counts_in_a_sample(results);
+		return figure_of(diff, total) / (double)total.count *
+		       (double)counts_in_a_sample(results);
 	return diff->is_timed && frequency ? (double)NS_PER_SECOND / frequency : 0;
 }
 
@@ -216,10 +223,15 @@ static void warn_of_inputs(struct diff *diff)
 			vec_push(&diff->warnings,
 				 xasprintf("%s: %s", input->name,
 					   catalog_string(&input->results->catalog, *note)));
-		if (overhead_is_notable(&input->results->calls.costs) && !type_is_of_memory(results_type(input->results)))
+		if (overhead_is_notable(&input->results->calls.costs) &&
+		    !type_is_of_memory(results_type(input->results)))
 			vec_push(&diff->warnings,
-				 xasprintf("%s: probes took %.0f%% of its CPU time, which the figures include",
-					   input->name, 100 * probe_overhead(&input->results->calls.costs)));
+				 xasprintf("%s: probes took %.0f%% of its CPU time, which the "
+					   "figures include",
+					   input->name,
+					   100 * probe_overhead(&input->results->calls.costs)));
+		if (!total_of(diff, side).count)
+			vec_push(&diff->warnings, xasprintf("%s has no samples", input->name));
 		if (!has_times(diff, side) && total_of(diff, !side).amount &&
 		    diff->options.normalization != NORMALIZE_SHARE)
 			vec_push(&diff->warnings,
@@ -280,20 +292,22 @@ static void allow_for_inlining(struct diff *diff, double alarm_rate)
 		double growth = self_growth_at(diff, node);
 		double offset = -self_growth_at(diff, caller) - taken[caller];
 
-		if (!caller || growth * offset <= 0 || (callee->total.before && callee->total.after))
+		if (!caller || growth * offset <= 0 ||
+		    (callee->total.before && callee->total.after))
 			continue;
 
 		double moved = fmin(fabs(growth), fabs(offset));
 
 		taken[caller] += copysign(moved, growth);
-		(growth > 0 ? callee : &functions[tree->nodes.items[caller].function])->self.moved +=
-			moved;
+		(growth > 0 ? callee : &functions[tree->nodes.items[caller].function])
+			->self.moved += moved;
 	}
 	vec_for_each(function, &diff->functions) {
 		struct change *self = &function->self;
 
 		if (self->verdict == VERDICT_WORSE &&
-		    verdict_on(diff, self->before + self->moved, self->after, alarm_rate) != VERDICT_WORSE)
+		    verdict_on(diff, self->before + self->moved, self->after, alarm_rate) !=
+			    VERDICT_WORSE)
 			self->verdict = VERDICT_UNMATCHED;
 	}
 }
@@ -389,7 +403,8 @@ bool diff_init(struct diff *diff, const struct diff_input inputs[SIDE_COUNT],
 	matching_init(&diff->matching, (const struct results *const[]){inputs[BEFORE].results,
 								       inputs[AFTER].results});
 	compare_all(diff);
-	if (diff->doubts_failure || diff->is_saturated || (diff->doubts.count && diff->total.verdict != VERDICT_WORSE))
+	if (diff->doubts_failure || diff->is_saturated ||
+	    (diff->doubts.count && diff->total.verdict != VERDICT_WORSE))
 		diff->total.verdict = VERDICT_INCONCLUSIVE;
 	if (options.has_threshold)
 		judge_by_threshold(diff);

@@ -22,7 +22,13 @@ enum normalization {
 
 extern const char *const normalization_names[]; /* the choices end at NORMALIZE_DEFAULT's NULL */
 
-enum verdict { VERDICT_NOISE, VERDICT_WORSE, VERDICT_BETTER, VERDICT_UNMATCHED, VERDICT_INCONCLUSIVE /* only of the total */ };
+enum verdict {
+	VERDICT_NOISE,
+	VERDICT_WORSE,
+	VERDICT_BETTER,
+	VERDICT_UNMATCHED,
+	VERDICT_INCONCLUSIVE /* only of the total */
+};
 
 enum outcome { OUTCOME_PASSED, OUTCOME_FAILED, OUTCOME_INCONCLUSIVE };
 
@@ -51,7 +57,7 @@ struct diff_options {
 	enum normalization normalization;
 	bool has_threshold;
 	double threshold; /* as a part of the earlier total */
-	const char *per; /* the pattern of the calls to divide by, or NULL */
+	const char *per;  /* the pattern of the calls to divide by, or NULL */
 };
 
 struct diff {
@@ -65,9 +71,9 @@ struct diff {
 	struct change total;
 	VEC(struct function_change) functions; /* by growth in self time, the most first */
 	VEC(char *) warnings;		       /* why the figures may mislead, a sentence each */
-	VEC(char *) doubts; /* why they cannot be compared, and what would settle it */
-	bool doubts_failure; /* even a growth that is above the threshold */
-	bool is_saturated; /* so a total is only the CPU time that its side was given */
+	VEC(char *) doubts;   /* why they cannot be compared, and what would settle it */
+	bool doubts_failure;  /* even a growth that is above the threshold */
+	bool is_saturated;    /* so a total is only the CPU time that its side was given */
 	enum outcome outcome; /* by the threshold; a comparison without one passes */
 };
 

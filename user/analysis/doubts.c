@@ -85,14 +85,25 @@ static bool is_saturated(const struct results *results)
 	       time_of_full_threads(results) > SATURATED_SHARE * (double)total.amount;
 }
 
+bool has_exact_calls(const struct diff *diff, const char *name)
+{
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		struct call_count count = count_calls_of(diff->inputs[side].results, name);
+
+		if (!count.calls || count.is_partial || count.is_estimated)
+			return false;
+	}
+	return true;
+}
+
 static char *advise_per(const struct diff *diff)
 {
 	const char *name = costliest_call(diff->inputs[BEFORE].results);
 
-	if (name && count_calls_of(diff->inputs[AFTER].results, name).calls)
+	if (name && has_exact_calls(diff, name))
 		return xasprintf("compare the cost of a call, as with --per '%s'", name);
-	return xstrdup("record both with --calls FUNCTION, for one that each request calls, and "
-		       "compare them with --per FUNCTION");
+	return xstrdup("record both with --calls FUNCTION --max-overhead off, for one that each "
+		       "request calls, and compare them with --per FUNCTION");
 }
 
 static void doubt_saturation(struct diff *diff)
@@ -117,10 +128,11 @@ static void doubt_saturation(struct diff *diff)
 				    "get, so slower code does less work in the same time; %s",
 				    advice));
 	else if (fabs((double)run_duration(&after->run) - duration) < SAME_DURATION * duration)
-		vec_push(&diff->warnings,
-			 xasprintf("both sides are saturated, and took equally long. If the command "
-				   "runs for a set time, slower code only does less work; then %s",
-				   advice));
+		vec_push(
+			&diff->warnings,
+			xasprintf("both sides are saturated, and took equally long. If the command "
+				  "runs for a set time, slower code only does less work; then %s",
+				  advice));
 }
 
 void doubt_inputs(struct diff *diff)
@@ -134,13 +146,6 @@ void doubt_inputs(struct diff *diff)
 			add_doubt(diff, DOUBTS_ALL,
 				  xasprintf("the calls of %s are estimates; record it with "
 					    "--max-overhead off",
-					    input->name));
-		/* To allocate nothing, or never to wait, is a result. */
-		if (results_type(input->results) == PROFILE_CPU &&
-		    !input->results->cpu.total.count && !command_has_failed(&input->results->run))
-			add_doubt(diff, DOUBTS_PASS,
-				  xasprintf("%s has no samples; check the selection, or record a "
-					    "target that has work to do",
 					    input->name));
 	}
 	doubt_saturation(diff);

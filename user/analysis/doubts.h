@@ -8,6 +8,9 @@ void add_doubt(struct diff *diff, enum doubt_reach reach, char *text);
 /* Those that come of how the inputs were recorded. The scale must be known. */
 void doubt_inputs(struct diff *diff);
 
+/* On both sides. */
+bool has_exact_calls(const struct diff *diff, const char *name);
+
 /* Whether it covers a command's work from its start to its end. */
 static inline bool is_whole_command(const struct run *run)
 {

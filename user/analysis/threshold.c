@@ -4,7 +4,7 @@
 
 #include "analysis/doubts.h"
 
-#define LEAST_TOLERANCE 0.01 /* no number of samples rules out all growth */
+#define LEAST_TOLERANCE 0.01  /* no number of samples rules out all growth */
 #define SURE_DEVIATIONS 1.645 /* 95%, on one side */
 /* With so many between a growth and what it is to be told from, another try will mostly settle. */
 #define SETTLING_DEVIATIONS 4
@@ -75,7 +75,8 @@ static double most_growth_of(const struct diff *diff, const struct change *chang
 /* How many times as many samples it would take to settle a change that does not fail; or 0. */
 static double shortfall_of(const struct diff *diff, const struct change *change)
 {
-	double allowed = tolerance_of(diff) * diff->total.before, growth = own_growth_of(diff, change);
+	double allowed = tolerance_of(diff) * diff->total.before,
+	       growth = own_growth_of(diff, change);
 	/* As the test for a failure takes it. */
 	double deviation = sqrt(diff->per_sample[BEFORE] * change->before +
 				diff->per_sample[AFTER] * change->after);
@@ -128,6 +129,39 @@ static void doubt_samples(struct diff *diff)
 		doubt_change(diff, worst->name, &worst->self);
 }
 
+/* To allocate nothing, or never to wait, is a result; to run for no time is not. */
+static void doubt_emptiness(struct diff *diff, enum side side)
+{
+	const struct diff_input *input = &diff->inputs[side];
+
+	if (results_type(input->results) == PROFILE_CPU && !input->results->cpu.total.count &&
+	    !command_has_failed(&input->results->run))
+		add_doubt(diff, DOUBTS_PASS,
+			  xasprintf("nothing was measured in %s; check the selection, or record a "
+				    "target that has work to do",
+				    input->name));
+}
+
+/* A server whose clients wait for its replies does less when it is slower, even if it idles. */
+static void doubt_work(struct diff *diff)
+{
+	const struct results *before = diff->inputs[BEFORE].results;
+	const char *name = costliest_call(before);
+
+	if (diff->options.normalization != NORMALIZE_TIME || !name || !has_exact_calls(diff, name))
+		return;
+
+	double calls = (double)count_calls_of(diff->inputs[AFTER].results, name).calls;
+	double work = calls * diff->scales[AFTER] / (double)count_calls_of(before, name).calls;
+	double allowed = 1 + tolerance_of(diff);
+
+	if (work * allowed < 1 && diff->total.after > diff->total.before * work * allowed)
+		add_doubt(diff, DOUBTS_PASS,
+			  xasprintf("the later side did less work, with %.0f%% fewer calls of %s a "
+				    "second; compare the cost of a call, with --per '%s'",
+				    100 * (1 - work), name, name));
+}
+
 /* At each end of a range, a call may have done its work on the other side. */
 static void doubt_calls(struct diff *diff, enum side side)
 {
@@ -150,21 +184,27 @@ static void doubt_probes(struct diff *diff)
 
 	if (results_type(before) == PROFILE_CPU &&
 	    any_exceeds(diff, diff->total.before * (1 - overhead)))
-		add_doubt(diff, DOUBTS_PASS,
-			  xasprintf("probes took %.0f%% of the time of %s, and without that the growth "
-				    "is above the threshold; trace only what is called less often",
-				    100 * overhead, diff->inputs[BEFORE].name));
+		add_doubt(
+			diff, DOUBTS_PASS,
+			xasprintf(
+				"probes took %.0f%% of the time of %s, and without that the growth "
+				"is above the threshold; trace only what is called less often",
+				100 * overhead, diff->inputs[BEFORE].name));
 }
 
 void judge_by_threshold(struct diff *diff)
 {
-	doubt_calls(diff, BEFORE);
-	doubt_calls(diff, AFTER);
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		doubt_calls(diff, side);
+		doubt_emptiness(diff, side);
+	}
 	if (!diff->doubts_failure && any_exceeds(diff, diff->total.before)) {
 		diff->outcome = OUTCOME_FAILED;
 		return;
 	}
 	/* More samples of what cannot be compared would settle nothing. */
+	if (!diff->doubts.count)
+		doubt_work(diff);
 	if (!diff->doubts.count)
 		doubt_probes(diff);
 	if (!diff->doubts.count)

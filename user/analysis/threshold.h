@@ -1,6 +1,6 @@
 /*
- * The gate of --fail-above. To fail, a growth must be above the threshold, and surely above 0. In the
- * same way, to pass it must be within the threshold, and surely below twice that.
+ * The gate of --fail-above. To fail, a growth must be above the threshold, and surely above 0. In
+ * the same way, to pass it must be within the threshold, and surely below twice that.
  */
 #pragma once
 

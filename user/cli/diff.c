@@ -195,7 +195,8 @@ static const struct argp diff_argp = {
 	.doc = "Shows what got worse and what got better between two recordings, pprof or folded "
 	       "files, even of different builds. Needs no root.\v"
 	       "A selection applies to both sides.\n"
-	       "Exit status: 0 done, 1 failed, 2 wrong usage, 3 above --fail-above, 4 inconclusive.",
+	       "Exit status: 0 done, 1 failed, 2 wrong usage, 3 above --fail-above, 4 "
+	       "inconclusive.",
 	.children = children,
 };
 

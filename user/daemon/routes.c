@@ -212,7 +212,8 @@ static void compare(struct request *request, const struct query *query,
 		names[side] = format_utc(streams[side].results.run.start_time);
 		inputs[side] = (struct diff_input){names[side].text, &streams[side].results};
 	}
-	if (!diff_init(&diff, inputs, (struct diff_options){NORMALIZE_DEFAULT, .per = query->per}, &error)) {
+	if (!diff_init(&diff, inputs, (struct diff_options){NORMALIZE_DEFAULT, .per = query->per},
+		       &error)) {
 		refuse(request, NOT_FOUND, error.message);
 	} else if (!strcmp(query->format, "json")) {
 		request->content_type = "application/json";

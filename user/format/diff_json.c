@@ -13,7 +13,8 @@ static void double_member(struct json *json, const char *key, double value)
 	json_double(json, value);
 }
 
-static void write_input(struct json *json, const char *key, const struct diff_input *input, u64 calls)
+static void write_input(struct json *json, const char *key, const struct diff_input *input,
+			u64 calls)
 {
 	const struct run *run = &input->results->run;
 	struct weight total = input->results->cpu.total;

@@ -48,7 +48,9 @@ static void print_input(FILE *out, const char *heading, const struct diff_input 
 	if (calls)
 		fprintf(out, ", for %s call%s", format_count(calls).text, plural(calls));
 	if (calls && run_duration(run))
-		fprintf(out, " (%.*f a second)", calls < 100 * run_duration(run) / NS_PER_SECOND ? 2 : 0, (double)calls * 1e9 / (double)run_duration(run));
+		fprintf(out, " (%.*f a second)",
+			calls < 100 * run_duration(run) / NS_PER_SECOND ? 2 : 0,
+			(double)calls * 1e9 / (double)run_duration(run));
 	fputc('\n', out);
 }
 
@@ -124,8 +126,10 @@ static void print_functions(FILE *out, const struct diff *diff, struct diff_layo
 		      changed);
 	print_changes(out, diff, "Within sampling noise, by self time", &by_verdict[VERDICT_NOISE],
 		      quiet);
-	print_changes(out, diff, "Not matched, for lack of names or as inlining changed; counted only in the total",
-		      &by_verdict[VERDICT_UNMATCHED], quiet);
+	print_changes(
+		out, diff,
+		"Not matched, for lack of names or as inlining changed; counted only in the total",
+		&by_verdict[VERDICT_UNMATCHED], quiet);
 }
 
 static void print_remark(FILE *out, const char *heading, const char *text)
@@ -145,7 +149,8 @@ void print_diff_table(FILE *out, const struct diff *diff, struct diff_layout lay
 	text_print(out, normalization);
 	fprintf(out, "\n\n%s\n", total);
 	vec_for_each(doubt, &diff->doubts)
-		print_remark(out, diff->outcome == OUTCOME_FAILED ? "Note: " : "Inconclusive: ", *doubt);
+		print_remark(out,
+			     diff->outcome == OUTCOME_FAILED ? "Note: " : "Inconclusive: ", *doubt);
 	print_functions(out, diff, layout);
 	if (diff->warnings.count)
 		fputc('\n', out);

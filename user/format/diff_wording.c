@@ -11,7 +11,9 @@ struct label format_figure(const struct diff *diff, double figure)
 		const char *unit = diff_unit(diff);
 
 		snprintf(label.text, sizeof(label.text), "%.3g%s", figure,
-			 !strcmp(unit, "ns") ? " ns" : !strcmp(unit, "bytes") ? " B" : "");
+			 !strcmp(unit, "ns")	  ? " ns"
+			 : !strcmp(unit, "bytes") ? " B"
+						  : "");
 		return label;
 	}
 	return (diff->is_timed ? type->format : format_count)(round_figure(figure));
@@ -49,10 +51,12 @@ char *describe_total_change(const struct diff *diff)
 	if (diff->options.normalization == NORMALIZE_SHARE)
 		return xasprintf("%s: %s on both sides, as shares are compared", what,
 				 format_figure(diff, total->before).text);
-	return xasprintf("%s%s: %s -> %s (%s), %s", what, diff->options.per ? " for each call" : "", format_figure(diff, total->before).text,
+	return xasprintf("%s%s: %s -> %s (%s), %s", what, diff->options.per ? " for each call" : "",
+			 format_figure(diff, total->before).text,
 			 format_figure(diff, total->after).text,
 			 format_growth_share(total, total->before).text,
-			 total->verdict == VERDICT_NOISE ? "within sampling noise" : verdict_names[total->verdict]);
+			 total->verdict == VERDICT_NOISE ? "within sampling noise"
+							 : verdict_names[total->verdict]);
 }
 
 char *describe_normalization(const struct diff *diff)
@@ -62,8 +66,10 @@ char *describe_normalization(const struct diff *diff)
 	if (normalization == NORMALIZE_NONE)
 		return xstrdup("Figures are as recorded (--normalize none)");
 	if (normalization == NORMALIZE_PER)
-		return xasprintf("Figures are divided by the calls of %s (--per)", diff->options.per);
+		return xasprintf("Figures are divided by the calls of %s (--per)",
+				 diff->options.per);
 	return xasprintf("Later figures are scaled by %.3g, to the earlier %s (--normalize %s)",
-			 diff->scales[AFTER], normalization == NORMALIZE_TIME ? "duration" : "total",
+			 diff->scales[AFTER],
+			 normalization == NORMALIZE_TIME ? "duration" : "total",
 			 normalization_names[normalization]);
 }

@@ -25,7 +25,7 @@ struct folded_reader {
 	struct buffer line;
 	bool follows_return;
 	u64 line_number, stack_lines, lines_with_two_counts;
-	bool has_callers; /* in any stack */
+	bool has_callers;    /* in any stack */
 	struct buffer start; /* of the file */
 	struct {
 		u64 count, first_number;
@@ -145,7 +145,8 @@ static void skip_line(struct folded_reader *reader, const char *line, const char
 	}
 	if (has_miswritten_count(line, word) && !reader->miswritten_counts++)
 		error_set(&reader->first_miswritten,
-			  "line %" PRIu64 ": '%s' is not a count; folded stacks are lines such as " EXAMPLE,
+			  "line %" PRIu64
+			  ": '%s' is not a count; folded stacks are lines such as " EXAMPLE,
 			  reader->line_number, quote(&quoted, word));
 }
 
@@ -158,9 +159,9 @@ static bool check_strays(struct folded_reader *reader, struct error *error)
 	u64 strays = reader->strays.count - reader->miswritten_counts;
 	u64 stacks = reader->stack_lines + reader->miswritten_counts;
 	const char *first = (char *)reader->strays.first.data;
-	bool is_markup = strays && reader->strays.first_number == 1 &&
-			 (*first == '<' || *first == '{' || starts_with(first, "[{") ||
-			  !strcmp(first, "["));
+	bool is_markup =
+		strays && reader->strays.first_number == 1 &&
+		(*first == '<' || *first == '{' || starts_with(first, "[{") || !strcmp(first, "["));
 
 	if (is_markup && strays > stacks)
 		return error_set(error,
@@ -168,19 +169,18 @@ static bool check_strays(struct folded_reader *reader, struct error *error)
 				 "profiles and folded stacks",
 				 *first == '<' ? "HTML or SVG" : "JSON");
 	if (reader->has_callers ? strays > max_u64(stacks, FEW_STRAY_LINES) : strays > stacks / 2)
-		return error_set(error,
-				 "line %" PRIu64 ": '%s' is no stack with a count%s; expected a recording, "
-				 "a pprof profile, or folded lines such as " EXAMPLE,
-				 reader->strays.first_number, first,
-				 strays > 1 ? ", nor are others" : "");
+		return error_set(
+			error,
+			"line %" PRIu64 ": '%s' is no stack with a count%s; expected a recording, "
+			"a pprof profile, or folded lines such as " EXAMPLE,
+			reader->strays.first_number, first, strays > 1 ? ", nor are others" : "");
 	if (reader->miswritten_counts)
 		return error_set(error, "%s", reader->first_miswritten.message);
 	if (!strays)
 		return true;
 	vec_push(&reader->import->events,
 		 {.kind = EVENT_LOSS, .flags = LOSS_STRAY_LINE, .value = strays});
-	import_note(reader->import,
-		    "skipped %s stray line%s%s line %" PRIu64 ", '%s'",
+	import_note(reader->import, "skipped %s stray line%s%s line %" PRIu64 ", '%s'",
 		    format_count(strays).text, plural(strays), strays > 1 ? "; the first is" : ":",
 		    reader->strays.first_number, first);
 	return true;

@@ -6,9 +6,11 @@
 #define FOLD_WITH(script) "convert it with FlameGraph's '" script " FILE >stacks.folded'"
 #define RECORD_INSTEAD "run 'sudo profbpf -- COMMAND' instead"
 #define HAS_NO_STACKS "it holds no whole stacks to convert, so " RECORD_INSTEAD
-#define IS_OF_MEMORY "only CPU profiles are imported, so run 'sudo profbpf --alloc -- COMMAND' instead"
-#define GPERFTOOLS \
-	"a gperftools CPU profile", "convert it with 'go tool pprof -proto PROGRAM FILE >cpu.pb.gz'"
+#define IS_OF_MEMORY \
+	"only CPU profiles are imported, so run 'sudo profbpf --alloc -- COMMAND' instead"
+#define GPERFTOOLS                                                                        \
+	"a gperftools CPU profile", "convert it with 'go tool pprof -proto PROGRAM FILE " \
+				    ">cpu.pb.gz'"
 #define CPROFILE "a profile of Python's cProfile", HAS_NO_STACKS
 
 static const struct {
@@ -50,7 +52,8 @@ static const struct {
 	{"^@[A-Za-z0-9_]*\\[([^]]*, ?)?\r?$", "bpftrace's stacks",
 	 FOLD_WITH("stackcollapse-bpftrace.pl")},
 	{"^ +[^ ;]+`[^ ;]+$", "DTrace's stacks", FOLD_WITH("stackcollapse.pl")},
-	{"^    - +.* \\([0-9]+\\)\r?$", "the stacks of a BCC tool", "run that with -f, to fold them"},
+	{"^    - +.* \\([0-9]+\\)\r?$", "the stacks of a BCC tool",
+	 "run that with -f, to fold them"},
 	{"^Full thread dump ", "a Java thread dump", FOLD_WITH("stackcollapse-jstack.pl")},
 	{"^v8-version,", "a V8 log", RECORD_INSTEAD},
 	{"\"callFrame\" *:", "a V8 .cpuprofile", RECORD_INSTEAD},

@@ -98,7 +98,8 @@ static enum input_kind kind_of(struct bytes start)
 		return INPUT_RECORDING;
 	if (is_binary(start) && looks_like_pprof(start))
 		return INPUT_PPROF;
-	if (text_encoding_of(start) != TEXT_UTF8 || !is_binary(start) || !memchr(start.data, 0, start.size))
+	if (text_encoding_of(start) != TEXT_UTF8 || !is_binary(start) ||
+	    !memchr(start.data, 0, start.size))
 		return INPUT_FOLDED;
 	return INPUT_RECORDING; /* its reader says why the file is foreign */
 }

@@ -3,7 +3,7 @@
 #include "os/clock.h"
 #include "os/procfs.h"
 
-#define SATURATED_PERCENT 90
+#define SATURATED_PERCENT 80
 #define FIRST_INTERVAL (125 * NS_PER_MS)
 #define MAX_DOUBLINGS 3
 #define LEAST_SAMPLES 4
