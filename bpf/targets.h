@@ -134,9 +134,9 @@ static __always_inline void inherit_thread_sources(__u32 parent_pid, __u32 pid)
 {
 	const struct thread_sources *sources = bpf_map_lookup_elem(&thread_sources, &parent_pid);
 
-	if (sources)
-		bpf_map_update_elem(&thread_sources, &pid, sources, BPF_ANY);
-	else if (bpf_map_lookup_elem(&thread_sources, &pid))
+	if (sources && bpf_map_update_elem(&thread_sources, &pid, sources, BPF_ANY))
+		__sync_fetch_and_add(&drops.unfollowed_processes, 1);
+	if (!sources && bpf_map_lookup_elem(&thread_sources, &pid))
 		bpf_map_delete_elem(&thread_sources, &pid);
 }
 
@@ -179,11 +179,14 @@ int BPF_PROG(follow_fork, struct task_struct *child)
 	return 0;
 }
 
-static __always_inline bool runs_as_another(struct task_struct *task)
+static __always_inline bool has_gained_rights(struct task_struct *task)
 {
 	const struct cred *cred = BPF_CORE_READ(task, cred);
+	__u64 capabilities = 0;
 
-	return BPF_CORE_READ(cred, euid.val) != BPF_CORE_READ(cred, uid.val) ||
+	bpf_core_read(&capabilities, sizeof(capabilities), &cred->cap_permitted);
+	return (capabilities && BPF_CORE_READ(cred, euid.val)) ||
+	       BPF_CORE_READ(cred, euid.val) != BPF_CORE_READ(cred, uid.val) ||
 	       BPF_CORE_READ(cred, egid.val) != BPF_CORE_READ(cred, gid.val);
 }
 
@@ -200,7 +203,7 @@ static __always_inline int take_exec(struct task_struct *task, bool is_backup)
 	if (state && *state == TARGET_BEFORE_EXEC)
 		*state = TARGET_RUNNING;
 	/* The kernel has taken its perf events away, and its children would have none either. */
-	if (state && settings.scope != SCOPE_HOST && runs_as_another(task)) {
+	if (state && settings.scope != SCOPE_HOST && has_gained_rights(task)) {
 		*state = TARGET_JOINING;
 		send_notice(RECORD_JOINED, task, pid);
 	}

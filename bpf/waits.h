@@ -324,6 +324,24 @@ int BPF_PROG(follow_wakeup, struct task_struct *task)
 	return 0;
 }
 
+/* It is attached after follow_fork(), which has made a new process a target by now. */
+SEC("tp_btf/sched_wakeup_new")
+int BPF_PROG(follow_first_wakeup, struct task_struct *task)
+{
+	bool is_wanted =
+		wait_control.is_recording && is_profiled(process_id(task)) && is_wait_wanted(task);
+	struct wait_state *state = is_wanted ? state_of(task) : NULL;
+
+	if (!state)
+		return 0;
+	state->stack = NEW_THREAD_STACK;
+	state->since = bpf_ktime_get_ns();
+	state->threshold_ns = wait_control.threshold_ns;
+	draw_keeping(state);
+	begin_runnable(state, task);
+	return 0;
+}
+
 /* Too large for the stack. Only one sweep runs at a time. */
 struct sleeper_record sleeper = {};
 

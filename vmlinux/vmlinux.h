@@ -157,7 +157,13 @@ typedef struct {
 	unsigned int val;
 } kgid_t;
 
+/* Its 64 bits are two words before Linux 6.3. */
+typedef struct {
+	__u64 val;
+} kernel_cap_t;
+
 struct cred {
+	kernel_cap_t cap_permitted;
 	kuid_t uid, euid;
 	kgid_t gid, egid;
 };

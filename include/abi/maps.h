@@ -97,6 +97,7 @@ struct drop_counts {
 	__u64 ring_full;
 	__u64 held_up; /* hits of probes that found no scratch space */
 	__u64 untracked_processes;
+	__u64 unfollowed_processes; /* without their labels and Python frames */
 	__u64 untracked_threads;
 	__u64 untracked_blocks;
 };

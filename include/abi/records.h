@@ -128,6 +128,8 @@ struct stack_bounds {
 #define FIRST_STACK (UNIQUE_STACK | 1)
 /* Not taken yet, as the wait may be too short to keep. */
 #define DEFERRED_STACK (UNIQUE_STACK | 2)
+/* That of a thread which has yet to run. */
+#define NEW_THREAD_STACK (UNIQUE_STACK | 3)
 /* BPF remembers a shared stack until another is sent whose ID has the same remainder by this. */
 #define SENT_STACK_SLOTS 32768
 

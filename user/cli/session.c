@@ -90,10 +90,16 @@ static bool prepare_command(struct session *session, struct buffer *description,
 			    struct error *error)
 {
 	struct target_options *target = session->target;
+	const struct probe_request *probes = &target->collector.probes;
 
 	if (!target->collector.targets.is_before_exec &&
 	    !hold_command(target, &session->command, error))
 		return false;
+	/* A wait would be a slowdown beyond any limit that was set. */
+	if (session->command.pid && request_has_probes(probes) && !probes->max_overhead &&
+	    !probes->only_lists)
+		child_holder_init(&session->holder, session->command.pid);
+	target->collector.holder = session->holder.helper ? &session->holder : NULL;
 	snprintf(session->name, sizeof(session->name), "%s", path_basename(*target->command));
 
 	/* Its arguments are left out: they can hold secrets, and recordings get passed around. */
@@ -223,6 +229,7 @@ void session_detach(struct session *session)
 {
 	live_destroy(session->live);
 	collector_destroy(session->collector);
+	child_holder_deinit(&session->holder);
 	restore_own_priority();
 	session->live = NULL;
 	session->collector = NULL;

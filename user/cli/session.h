@@ -14,6 +14,7 @@ struct session {
 	struct target_options *target;
 	struct stream *stream;
 	struct command command;
+	struct child_holder holder;
 	struct cgroup_choice cgroups; /* in use if the collector's options point to it */
 	char name[SESSION_NAME_SIZE]; /* of the first target */
 	int signals;		      /* readable once we are asked to stop */

@@ -82,7 +82,9 @@ static bool create_probes(struct collector *collector, struct error *error)
 	const struct collector_options *options = &collector->options;
 	struct probe_watch_options probe_options = {
 		&options->probes, &options->search, collector_read_limits(options),
-		options->targets.cgroups || is_whole_host(collector)};
+		options->targets.cgroups || is_whole_host(collector) ||
+			(options->targets.is_before_exec && options->probes.processes.count),
+		options->holder};
 
 	collector->probes = probe_watch_create(collector->programs, &probe_options, error);
 	return collector->probes;
@@ -215,6 +217,7 @@ void collector_destroy(struct collector *collector)
 	batches_deinit(&collector->batches);
 	cleanup_fd(&collector->requests);
 	vec_deinit(&collector->to_adopt);
+	vec_deinit(&collector->holds);
 	vec_deinit(&collector->task_records);
 	buffer_deinit(&collector->expected);
 	free(collector);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collect/batches.h"
+#include "collect/child_holder.h"
 #include "collect/command_files.h"
 #include "collect/probe_watch.h"
 #include "collect/sampler.h"
@@ -16,6 +17,8 @@ struct collector_options {
 	bool follows_waits;
 	struct probe_request probes;
 	path_list command_files; /* to look into before the command starts */
+	struct child_holder
+		*holder; /* NULL unless its children wait for probes; ended with the run */
 	struct debug_search search;
 	u64 keep_last_ns;    /* 0 to keep all */
 	u64 duration_ns;     /* 0 for no limit */

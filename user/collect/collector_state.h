@@ -35,6 +35,7 @@ struct collector {
 	u64 hurried_at;	 /* a batch up to here was due at once */
 	size_t followed; /* of the records that have not been delivered */
 	record_list task_records;
+	VEC(struct hold) holds; /* whose records have been drained, and not yet followed */
 	struct buffer expected; /* mappings of the command's files, at no real addresses */
 	struct drop_counts reported_drops;
 	struct skip_counts skips;

@@ -20,6 +20,7 @@
 enum wait_slot {
 	WAIT_RING,
 	WAIT_TASKS,
+	WAIT_HOLDS,
 	WAIT_SOURCES,
 	WAIT_EXITS,
 	WAIT_STOP,
@@ -67,6 +68,7 @@ static void count_drops(struct collector *collector)
 	lost[LOSS_RING_FULL] += drops.ring_full - old.ring_full;
 	lost[LOSS_HELD_UP] += drops.held_up - old.held_up;
 	lost[LOSS_UNTRACKED_PROCESS] += drops.untracked_processes - old.untracked_processes;
+	lost[LOSS_UNFOLLOWED] += drops.unfollowed_processes - old.unfollowed_processes;
 	lost[LOSS_UNTRACKED_THREAD] += drops.untracked_threads - old.untracked_threads;
 	lost[LOSS_UNTRACKED_BLOCK] += drops.untracked_blocks - old.untracked_blocks;
 	collector->reported_drops = drops;
@@ -98,8 +100,11 @@ static void count_skips(struct collector *collector, u64 now, bool is_end)
 static void drain(struct collector *collector)
 {
 	struct batch *batch = &collector->batches.filling;
+	struct child_holder *holder = collector->options.holder;
 	u64 until = max_u64(monotonic_now() - ORDERING_SLACK, collector->hurried_at);
 
+	for (struct hold hold; holder && child_holder_next(holder, &hold);)
+		vec_push(&collector->holds, hold);
 	/* In this order, a mapping is never drained later than a sample that ran in it. */
 	rings_drain(collector->rings, until + 2 * ORDERING_SLACK);
 
@@ -123,6 +128,9 @@ void follow_task_records(struct collector *collector)
 	if (collector->probes)
 		probe_watch_take(collector->probes, list->items, list->count);
 	source_watch_follow(collector->sources, list);
+	vec_for_each(hold, &collector->holds)
+		probe_watch_take_hold(collector->probes, *hold);
+	collector->holds.count = 0;
 }
 
 static void append_mark(struct collector *collector, enum task_record_kind kind, u64 time)
@@ -204,7 +212,7 @@ static u64 follow_cpus(struct collector *collector, u64 now)
 		sampler_follow_cpus(&collector->sampler);
 		if (collector->is_resting)
 			sampler_stop(&collector->sampler);
-		append_note(records_of(collector),
+		append_loss(records_of(collector), LOSS_UNFOLLOWED, 0,
 			    "CPUs went on or off line; a CPU is sampled from a moment after "
 			    "it comes on line");
 		collector->cpus_followed_at = monotonic_now();
@@ -321,9 +329,11 @@ static void sleep_until(struct collector *collector, struct pollfd waits[WAIT_CO
 /* Returns whether to go on. */
 static bool wait_for_work(struct collector *collector, u64 until)
 {
+	const struct child_holder *holder = collector->options.holder;
 	struct pollfd waits[WAIT_COUNT] = {
 		[WAIT_RING] = {rings_descriptor(collector->rings), POLLIN},
 		[WAIT_TASKS] = {task_watch_descriptor(collector->watch), POLLIN},
+		[WAIT_HOLDS] = {holder ? child_holder_descriptor(holder) : -1, POLLIN},
 		[WAIT_SOURCES] = {source_watch_descriptor(collector->sources), POLLIN},
 		[WAIT_EXITS] = {targets_descriptor(collector->targets), POLLIN},
 		[WAIT_STOP] = {collector->options.stop_descriptor, POLLIN},
@@ -378,6 +388,8 @@ static void finish(struct collector *collector)
 		follow_task_records(collector);
 		probe_watch_stop(collector->probes);
 	}
+	if (collector->options.holder)
+		child_holder_deinit(collector->options.holder);
 	drain_to_end(collector);
 	count_skips(collector, end, true);
 	collector->batches.filling.complete_until = end;

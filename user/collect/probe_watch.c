@@ -53,7 +53,9 @@ struct probe_watch *probe_watch_create(struct programs *programs,
 	*watch = (struct probe_watch){*options,
 				      programs,
 				      eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-				      .processes = {.notes = &watch->notes, .modifications = -1},
+				      .processes = {.notes = &watch->notes,
+						    .modifications = -1,
+						    .may_be_held = options->holder},
 				      .may_probe_returns = request_probes_heap(options->request) &&
 							   return_probes_are_safe(),
 				      .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -191,6 +193,24 @@ void probe_watch_take(struct probe_watch *watch, const struct record_header *con
 		eventfd_write(watch->wakeups, 1);
 }
 
+void probe_watch_take_hold(struct probe_watch *watch, struct hold hold)
+{
+	pthread_mutex_lock(&watch->lock);
+	vec_push(&watch->changes, {hold.is_over ? CHANGE_HOLD_OVER : CHANGE_HOLD, hold.pid});
+	pthread_mutex_unlock(&watch->lock);
+	eventfd_write(watch->wakeups, 1);
+}
+
+static void answer_holds(struct probe_watch *watch)
+{
+	struct id_list ready;
+
+	probed_processes_release(&watch->processes, &ready);
+	vec_for_each(pid, &ready)
+		child_holder_answer(watch->options.holder, *pid);
+	vec_deinit(&ready);
+}
+
 /* Returns whether to go on. */
 static bool apply_changes(struct probe_watch *watch)
 {
@@ -299,22 +319,16 @@ static void wait_for_work(struct probe_watch *watch, u64 due)
 
 static void conclude(struct probe_watch *watch)
 {
-	struct lateness late;
-
 	governor_finish(watch->governor);
+	probed_processes_conclude(&watch->processes);
 	probed_processes_switch(&watch->processes, ALL_OUT);
 	/* Whatever came last may hold the only match. */
 	probed_processes_scan(&watch->processes);
 	probed_processes_plan(&watch->processes, NULL);
-	late = watch->processes.lateness;
 	probed_processes_deinit(&watch->processes);
-	if (late.count)
-		append_note(
-			&watch->notes,
-			"%s came during the run and had no probes for up to %s, so %s first events "
-			"may be missing",
-			late.count == 1 ? "a process or library" : "processes or libraries",
-			format_duration(late.longest_ns).text, late.count == 1 ? "its" : "their");
+	if (watch->processes.longest_delay_ns)
+		append_note(&watch->notes, "a new process or library had no probes for up to %s",
+			    format_duration(watch->processes.longest_delay_ns).text);
 	if (watch->verdict)
 		watch->verdict = probed_files_check(watch->processes.files, &watch->mismatch);
 	if (watch->verdict)
@@ -336,6 +350,7 @@ static void *run_watching(void *context)
 
 		u64 due = governor_step(watch->governor);
 
+		answer_holds(watch);
 		if (monotonic_now() >= watch->tidied_at + TIDYING_INTERVAL) {
 			probed_files_tidy(watch->processes.files);
 			watch->tidied_at = monotonic_now();

@@ -4,13 +4,15 @@
  */
 #pragma once
 
+#include "collect/child_holder.h"
 #include "collect/governor.h"
 
 struct probe_watch_options {
 	const struct probe_request *request;
 	const struct debug_search *search;
 	struct read_limits limits;
-	bool targets_may_grow; /* processes can join that are no children of the first */
+	bool targets_may_grow; /* processes can come that the first files give no sign of */
+	const struct child_holder *holder; /* or NULL */
 };
 
 struct probe_watch;
@@ -24,6 +26,8 @@ void probe_watch_destroy(struct probe_watch *watch);
 /* Takes task records, in order of time. */
 void probe_watch_take(struct probe_watch *watch, const struct record_header *const *records,
 		      size_t count);
+/* After the records that came before it. It is answered once the process has its probes. */
+void probe_watch_take_hold(struct probe_watch *watch, struct hold hold);
 /* Before the run: plans for what the records have told of. */
 bool probe_watch_settle(struct probe_watch *watch, struct error *error);
 /* What the user should hear at once, or NULL. */

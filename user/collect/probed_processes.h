@@ -12,7 +12,9 @@ struct process_change {
 		CHANGE_EXEC,
 		CHANGE_FIRST_THREAD_EXIT,
 		CHANGE_EXIT,
-		CHANGE_NEW_CALLER
+		CHANGE_NEW_CALLER,
+		CHANGE_HOLD,	 /* it has waited since its code changed, and waits for an answer */
+		CHANGE_HOLD_OVER /* it has stopped waiting */
 	} kind;
 	u32 pid;
 	u32 parent_pid; /* of a fork */
@@ -21,11 +23,6 @@ struct process_change {
 	u64 start, end, offset;	  /* of a mapping; a caller's return address is `start` */
 	bool is_copy;		  /* see struct mapping_record */
 	struct subject *callee;
-};
-
-/* Processes and libraries that ran for a moment before their probes were in. */
-struct lateness {
-	u64 count, longest_ns;
 };
 
 enum probes_out { NONE_OUT, TRACES_OUT /* all that do not stay between windows */, ALL_OUT };
@@ -45,7 +42,10 @@ struct probed_processes {
 	u64 attach_until; /* 0 for no limit */
 	bool has_probed_allocator;
 	u64 cpu_ns, clocks_read_at;
-	struct lateness lateness;
+	bool are_plans_stale;
+	bool may_be_held;     /* so whether probes came late is known only afterwards */
+	struct id_list held;  /* these may go on once all are attached */
+	u64 longest_delay_ns; /* for which code has run without its probes */
 };
 
 void probed_processes_deinit(struct probed_processes *processes);
@@ -65,6 +65,11 @@ static inline bool probed_processes_are_attached(const struct probed_processes *
 {
 	return !processes->changed.count;
 }
+
+/* Counts those that have run without their probes, as it does when one ends. */
+void probed_processes_conclude(struct probed_processes *processes);
+/* Initializes `pids` with those that have been waiting, and may go on now. */
+void probed_processes_release(struct probed_processes *processes, struct id_list *pids);
 
 /* Takes those probes out. Any others go in again with the next attach. */
 void probed_processes_switch(struct probed_processes *processes, enum probes_out out);

@@ -148,6 +148,7 @@ static void choose_parts(struct programs_bpf *skeleton, const struct programs *p
 		{all->follow_switch, waits},
 		{all->follow_waker, waits},
 		{all->follow_wakeup, waits},
+		{all->follow_first_wakeup, waits},
 		{all->sweep_waits, waits},
 		{all->follow_resumption, programs->parts.hook == HOOK_TRACEPOINT},
 		{all->follow_end_of_switch, programs->parts.hook == HOOK_KPROBE},

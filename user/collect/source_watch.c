@@ -123,20 +123,26 @@ static void install(struct source_watch *watch, const struct file_sources *in_fi
 		sources.python.first_interpreter += mapping->start - address;
 		sources.python.prologue.start += mapping->start - address;
 	}
-	bpf_map_update_elem(programs_descriptors(watch->programs)->thread_sources, &mapping->pid,
-			    &sources, BPF_ANY);
+	if (bpf_map_update_elem(programs_descriptors(watch->programs)->thread_sources,
+				&mapping->pid, &sources, BPF_ANY))
+		append_loss(watch->records, LOSS_UNFOLLOWED, mapping->pid,
+			    "some processes show no labels or Python frames, as the kernel had no "
+			    "room to note where those are");
 }
 
 static u64 look_into(struct source_watch *watch, const struct mapped_file *file)
 {
 	if (!file || file->handle < 0 || file->is_vdso)
 		return HAS_NONE;
-	if (!map_get(&watch->files, file->key)) {
-		source_finder_ask(watch->finder, file);
-		map_put(&watch->files, file->key, IS_ASKED);
-		watch->questions++;
-	}
-	return map_get(&watch->files, file->key);
+
+	u64 known = map_get(&watch->files, file->key);
+
+	if (known)
+		return known;
+	source_finder_ask(watch->finder, file);
+	map_put(&watch->files, file->key, IS_ASKED);
+	watch->questions++;
+	return IS_ASKED;
 }
 
 void source_watch_expect(struct source_watch *watch, const record_list *mappings)
@@ -213,6 +219,17 @@ static void take_record(struct source_watch *watch, const struct record_header *
 	}
 }
 
+static void tell_of_delay(struct source_watch *watch, const struct found_sources *found, u64 delay)
+{
+	bool is_python = found->sources.python.minor;
+	auto_free char *note =
+		xasprintf("the first %s of %s %s", format_duration(delay).text, found->path,
+			  is_python ? "have no Python frames" : "count as unlabelled");
+
+	if (is_python || found->sources.labels.count)
+		append_loss(watch->records, LOSS_UNFOLLOWED, 0, note);
+}
+
 static void take_answer(struct source_watch *watch, struct found_sources *found)
 {
 	u64 now = monotonic_now(), delay = 0;
@@ -235,12 +252,8 @@ static void take_answer(struct source_watch *watch, struct found_sources *found)
 	if (found->sources.python_refusal)
 		append_note(watch->records, "%s shows only its native frames, as %s", found->path,
 			    found->sources.python_refusal);
-	if (found->sources.python.minor && delay > NOTABLE_DELAY)
-		append_note(watch->records, "the first %s of %s have no Python frames",
-			    format_duration(delay).text, found->path);
-	if (found->sources.labels.count && delay > NOTABLE_DELAY)
-		append_note(watch->records, "the first %s of %s count as unlabelled",
-			    format_duration(delay).text, found->path);
+	if (delay > NOTABLE_DELAY)
+		tell_of_delay(watch, found, delay);
 	map_put(&watch->files, found->key,
 		has_sources(&found->sources) ? (uintptr_t)found : HAS_NONE);
 	if (!has_sources(&found->sources))

@@ -28,7 +28,7 @@ struct targets {
 	struct map cgroup_ids; /* those that BPF has */
 	VEC(struct record_header) notices;
 	u64 cgroup_made_at, next_search, rested_at;
-	bool must_list_all;
+	bool is_attached, must_list_all;
 	u64 untracked;
 };
 
@@ -228,10 +228,18 @@ static void adopt_members(struct targets *targets, const char *directory)
 		vec_for_each(pid, &listed) {
 			if (round == MAX_LISTING_ROUNDS || !needs_adopting(targets, *pid))
 				continue;
-			if (adopt(targets, *pid, TARGET_RUNNING, NULL))
-				vec_push(&adopted, *pid);
-			else
+
+			bool was_unseen = target_state_of(targets->programs, *pid) == NOT_A_TARGET;
+
+			if (!adopt(targets, *pid, TARGET_RUNNING, NULL)) {
 				targets->untracked += !round;
+				continue;
+			}
+			vec_push(&adopted, *pid);
+			if (was_unseen && targets->is_attached)
+				append_loss(targets->records, LOSS_UNFOLLOWED, *pid,
+					    "a process was found in its cgroup only after it had "
+					    "begun to run, as after a restart");
 		}
 	}
 	vec_deinit(&listed);
@@ -287,6 +295,7 @@ bool targets_attach(struct targets *targets, struct programs *programs, struct t
 			return false;
 	if (targets->choice.has_descendants)
 		visit_descendants(targets->choice.pids, adopt_descendant, targets);
+	targets->is_attached = true;
 	return true;
 }
 

@@ -235,6 +235,11 @@ bool uprobes_have_room(const struct uprobes *uprobes, const struct stored_plan *
 {
 	size_t singles = uprobes->single_count + stored->plan.sites.count;
 
+	/* Or the end of a run with many brief processes could take hours. */
+	if (!uprobes->has_multi_links &&
+	    __atomic_load_n(&uprobes->open_count, __ATOMIC_RELAXED) > MAX_SINGLE_PROBES)
+		return error_set(error, "processes came faster than this kernel removes probes, so "
+					"some have none; use Linux 6.10 or later");
 	return uprobes->has_multi_links || singles <= MAX_SINGLE_PROBES ||
 	       error_set(error,
 			 "%s would take the number of probes to %zu, and the limit is %u on this "

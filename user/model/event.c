@@ -119,6 +119,8 @@ const struct code_name *loss_cause_name(enum loss_cause cause)
 		[LOSS_FELL_BEHIND] = {"fell_behind",
 				      "events, as profbpf fell too far behind; try a lower -F, "
 				      "fewer probes or a higher --max-memory"},
+		[LOSS_UNFOLLOWED] = {"unfollowed",
+				     "processes or CPUs that were not followed in full for a time"},
 		[LOSS_HELD_UP] = {"held_up", "events, as threads were preempted in probes"},
 		[LOSS_UNSEEN_COROUTINES] = {"unseen_coroutines",
 					    "processes with coroutines that profbpf cannot see"},

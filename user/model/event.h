@@ -155,6 +155,7 @@ enum loss_cause {
 	LOSS_BEFORE_EXPORT = 17,
 	LOSS_MOVED_CODE = 18, /* these two count processes as well */
 	LOSS_INLINED_CALLS = 19,
+	LOSS_UNFOLLOWED = 20, /* processes or CPUs */
 	LOSS_CAUSE_LIMIT,
 };
 
@@ -331,7 +332,7 @@ static inline bool stack_lacks_callers(enum stack_end end)
 static inline bool loss_counts_processes(enum loss_cause cause)
 {
 	return cause == LOSS_UNTRACKED_PROCESS || cause == LOSS_MOVED_CODE ||
-	       cause == LOSS_INLINED_CALLS ||
+	       cause == LOSS_INLINED_CALLS || cause == LOSS_UNFOLLOWED ||
 	       (cause >= LOSS_UNPROBED && cause <= LOSS_UNSEEN_ALLOCATIONS);
 }
 

@@ -38,6 +38,9 @@ static struct named_stack find_stack(struct live_waits *waits, struct live_proce
 {
 	struct named_stack named;
 
+	if (id == NEW_THREAD_STACK)
+		return (struct named_stack){
+			catalog_add_mark(waits->namer->catalog, 0, "[new thread]"), STACK_COMPLETE};
 	if (shared_stacks_find(waits->stacks, process, id, sightings_of_wait(ns), &named))
 		return named;
 	if (id == thread->waiting.stack_id)

@@ -1,0 +1,15 @@
+/*
+ * Which programs stay traced once they have started. Tracing makes signals and new threads a little
+ * slower, and a process can have only one tracer. So it is for those that start others, unless they
+ * want to trace themselves or their children, as debuggers and LeakSanitizer do.
+ */
+#pragma once
+
+#include "base/map.h"
+
+/* A zeroed one is empty. */
+struct tracing_choice {
+	struct map habits; /* by file */
+};
+
+bool is_worth_tracing(struct tracing_choice *choice, u32 pid);
