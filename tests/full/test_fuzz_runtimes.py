@@ -12,6 +12,8 @@ from harness.go_excerpts import MODULE_TYPES, GoExcerpt
 from harness.toolchains import STRIPPED
 
 RUNS = 2_000
+OWN_FILES = b"main.rs", b"boxed.rs"
+BOXED_FUTURE = "core::pin::Pin<alloc::boxed::Box<dyn core::future::future::Future>>"
 
 
 def go_seed(program, functions, reach, keep_data=lambda excerpt: None):
@@ -104,7 +106,7 @@ def keep_spawn_sites(excerpt, function):
     """Those that it names are each a path, its length, a line and a column."""
     for place in excerpt.references(function):
         path, size = excerpt.pointers.get(place), excerpt.word(place + 8)
-        if path and excerpt.segment_at(path) and excerpt.read(path, size).endswith(b"main.rs"):
+        if path and excerpt.segment_at(path) and excerpt.read(path, size).endswith(OWN_FILES):
             excerpt.keep(place, 24)
             excerpt.keep(path, size)
 
@@ -140,7 +142,8 @@ def test_tokio(host, toolchains):
     running = "tokio::runtime::task::state::State::transition_to_running"
     seeds = [
         task_seed(inlined, "6orphan", 2, wakers, ["tokio_tasks::orphan"]),
-        task_seed(plain, "", 4, states, [running, "?spawned at src/main.rs:*"]),
+        task_seed(plain, "", 5, states, [running, "?spawned at src/*.rs:*"]),
+        task_seed(plain, "", 5, states, ["?spawned at src/*.rs:*"], BOXED_FUTURE),
         task_seed(plain, "", 1, states, ["a::f<b>::{block#0}"], "Pin<a::f<b>::{block_env#0}>"),
         task_seed(plain, "", 1, states, ["a::{#block#0}"], "a::{#block_env#0}"),
     ]

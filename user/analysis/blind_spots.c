@@ -40,7 +40,7 @@ static void add_parked(blind_spot_list *spots, const struct results *results)
 		    (struct blind_spot){"parked_coroutines", "coroutines,awaits",
 					results->tasks.process_by_pid.count ?: 1},
 		    "processes whose coroutines are not seen while they stay parked from before "
-		    "the attach");
+		    "the start");
 }
 
 static void add_unlisted(blind_spot_list *spots, const struct results *results)
