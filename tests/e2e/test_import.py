@@ -50,6 +50,7 @@ def test_a_stray_line_is_skipped_and_counted(host, stray, place):
     assert parse_folded(host.read("out.folded")) == parse_folded(FOLDED)
     assert (run["samples"], run["lost"]) == (42, {"stray_line": 1})
     assert run["notes"] == [f"skipped 1 stray line: line {place + 1}, '{stray}'"]
+    assert "damaged" in report(host, "--check", "input", status=1).stdout
 
 
 def test_what_a_folded_file_does_not_say_is_unknown(host):

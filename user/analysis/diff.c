@@ -1,11 +1,10 @@
 #include "analysis/diff.h"
 
-#include <math.h>
-
 #include "analysis/doubts.h"
 #include "analysis/noise.h"
 #include "analysis/rests.h"
 #include "analysis/threshold.h"
+#include "analysis/unmatched.h"
 
 #define WAIT_RESOLUTION 10000 /* ns: about what recording a wait adds to it */
 #define LEAST_PERIOD 10000
@@ -241,8 +240,7 @@ static void warn_of_inputs(struct diff *diff)
 	}
 }
 
-static enum verdict verdict_on(const struct diff *diff, double before, double after,
-			       double alarm_rate)
+enum verdict diff_verdict(const struct diff *diff, double before, double after, double alarm_rate)
 {
 	struct estimate earlier = {before, diff->per_sample[BEFORE]};
 	struct estimate later = {after, diff->per_sample[AFTER]};
@@ -258,100 +256,8 @@ struct change diff_compare(const struct diff *diff, struct weight before, struct
 	struct change change = {figure_of(diff, before) * diff->scales[BEFORE],
 				figure_of(diff, after) * diff->scales[AFTER]};
 
-	change.verdict = verdict_on(diff, change.before, change.after, alarm_rate);
+	change.verdict = diff_verdict(diff, change.before, change.after, alarm_rate);
 	return change;
-}
-
-static double self_growth_at(const struct diff *diff, u32 node)
-{
-	const struct call_tree *trees = diff->matching.trees;
-
-	return figure_of(diff, trees[AFTER].nodes.items[node].self) * diff->scales[AFTER] -
-	       figure_of(diff, trees[BEFORE].nodes.items[node].self) * diff->scales[BEFORE];
-}
-
-/*
- * Without debug information, a function's time moves to its callers in the build that inlines it.
- * So a caller may gain what a callee that is gone had, and a new callee what its caller has lost.
- * That takes equal work on both sides: where shares are compared, all loses to what is new.
- */
-static void allow_for_inlining(struct diff *diff, double alarm_rate)
-{
-	const struct call_tree *tree = &diff->matching.trees[AFTER];
-	struct function_change *functions = diff->functions.items;
-
-	if (diff->is_saturated || (diff->options.normalization != NORMALIZE_NONE &&
-				   diff->options.normalization != NORMALIZE_PER))
-		return;
-
-	auto_free double *taken = xcalloc(tree->nodes.count, sizeof(*taken));
-
-	for (u32 node = 1; node < tree->nodes.count; node++) {
-		u32 caller = tree->nodes.items[node].caller;
-		struct function_change *callee = &functions[tree->nodes.items[node].function];
-		double growth = self_growth_at(diff, node);
-		double offset = -self_growth_at(diff, caller) - taken[caller];
-
-		if (!caller || growth * offset <= 0 ||
-		    (callee->total.before && callee->total.after))
-			continue;
-
-		double moved = fmin(fabs(growth), fabs(offset));
-
-		taken[caller] += copysign(moved, growth);
-		(growth > 0 ? callee : &functions[tree->nodes.items[caller].function])
-			->self.moved += moved;
-	}
-	vec_for_each(function, &diff->functions) {
-		struct change *self = &function->self;
-
-		if (self->verdict == VERDICT_WORSE &&
-		    verdict_on(diff, self->before + self->moved, self->after, alarm_rate) !=
-			    VERDICT_WORSE)
-			self->verdict = VERDICT_UNMATCHED;
-	}
-}
-
-static double sure_growth(const struct change *change)
-{
-	return change->verdict == VERDICT_NOISE ? 0 : growth_of(change);
-}
-
-/* Whether most of a growth is made up for by another that goes the other way. */
-static bool is_offset(double growth, double other)
-{
-	return growth > 0 ? -other > growth / 2 : other > -growth / 2;
-}
-
-/*
- * If only one build has symbols, its functions seem to come from nowhere while the other's unnamed
- * code goes away. Neither says anything about speed.
- */
-static void set_unmatched_apart(struct diff *diff)
-{
-	struct matched_function *matched = diff->matching.functions.items;
-	auto_free struct growths {
-		double self, total;
-	} *unnamed = xcalloc(diff->matching.group_count, sizeof(*unnamed));
-
-	for (size_t i = 0; i < diff->functions.count; i++) {
-		if (!matched[i].is_unmatched)
-			continue;
-		unnamed[matched[i].group].self += sure_growth(&diff->functions.items[i].self);
-		unnamed[matched[i].group].total += sure_growth(&diff->functions.items[i].total);
-	}
-	for (size_t i = 0; i < diff->functions.count; i++) {
-		struct function_change *function = &diff->functions.items[i];
-		struct growths others = unnamed[matched[i].group];
-
-		if (!function->total.before || !function->total.after)
-			matched[i].is_unmatched |=
-				sure_growth(&function->self)
-					? is_offset(growth_of(&function->self), others.self)
-					: is_offset(growth_of(&function->total), others.total);
-		if (matched[i].is_unmatched)
-			function->self.verdict = function->total.verdict = VERDICT_UNMATCHED;
-	}
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -382,8 +288,7 @@ static void compare_all(struct diff *diff)
 				       FALSE_ALARM_RATE / 2 / (double)(running ?: 1)),
 			  diff_compare(diff, before[i].total, after[i].total,
 				       FALSE_ALARM_RATE / 2 / (double)count)});
-	set_unmatched_apart(diff);
-	allow_for_inlining(diff, FALSE_ALARM_RATE / 2 / (double)(running ?: 1));
+	set_unmatched_apart(diff, FALSE_ALARM_RATE / 2 / (double)(running ?: 1));
 	vec_sort(&diff->functions, compare_changes);
 }
 

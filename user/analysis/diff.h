@@ -82,7 +82,9 @@ bool diff_init(struct diff *diff, const struct diff_input inputs[SIDE_COUNT],
 	       struct diff_options options, struct error *error);
 void diff_deinit(struct diff *diff);
 
-/* With the verdict of a test that takes `alarm_rate` for its chance of a false alarm. */
+/* By a test that takes `alarm_rate` for its chance of a false alarm. The figures are scaled. */
+enum verdict diff_verdict(const struct diff *diff, double before, double after, double alarm_rate);
+/* With such a verdict. */
 struct change diff_compare(const struct diff *diff, struct weight before, struct weight after,
 			   double alarm_rate);
 

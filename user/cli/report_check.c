@@ -29,7 +29,8 @@ static bool print_verdict(const char *path, const struct results *results, u64 s
 {
 	const struct run *run = &results->run;
 	u64 damaged = results->quality.lost[LOSS_DAMAGED_BATCH];
-	bool is_damaged = run->damaged_batches || stray_bytes;
+	bool is_damaged =
+		run->damaged_batches || stray_bytes || results->quality.lost[LOSS_STRAY_LINE];
 
 	text_print(stdout, path);
 	printf(": %s; ", is_damaged ? "damaged" : run->truncated ? "cut short" : "whole");
@@ -44,7 +45,8 @@ static bool print_verdict(const char *path, const struct results *results, u64 s
 		printf("  all after %s is missing, as the recording was cut short\n",
 		       format_utc(run->end_time).text);
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
-		if (results->quality.lost[cause] && cause != LOSS_DAMAGED_BATCH)
+		if (results->quality.lost[cause] && cause != LOSS_DAMAGED_BATCH &&
+		    cause != LOSS_STRAY_LINE)
 			printf("  lost while recording, which is no fault of the file: %s %s\n",
 			       format_count(results->quality.lost[cause]).text,
 			       loss_cause_name(cause)->meaning);
