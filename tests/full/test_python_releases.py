@@ -1,6 +1,7 @@
 """Each release of CPython, as conda-forge builds it."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -53,3 +54,23 @@ outer()"""
     assert len(stacks) > 100 and all(
         stack.index("outer") < stack.index("run_path") for stack in stacks
     )
+
+
+@pytest.mark.parametrize(("release", "option"), [("3.12", "perf"), ("3.14", "perf_jit")])
+def test_perf_trampolines(host, toolchains, release, option):
+    """Those of 3.12 keep no frame pointer. They are there before the attach."""
+    python = (toolchains.from_conda(f"python={release}") / "bin" / "python3").resolve()
+    script = """def leaf(): pass
+def spin():
+    for _ in range(1000): leaf()
+print(flush=True)
+while True: spin()"""
+    profile = host.attach(python, ["-X", option, "-c", script], *host.often, cpu=0.4)
+    pid = profile.summary["processes"][0]["pid"]
+    for left in (f"perf-{pid}.map", f"jit-{pid}.dump"):
+        Path("/tmp", left).unlink(missing_ok=True)
+    assert set(profile.run["incomplete_stacks"]) <= {"python_not_read"}, profile.incomplete()
+    assert profile.complete > 0.98 and profile.count("leaf") > 0
+    stacks = [stack for stack in profile.stacks if stack[0] == "_start"]
+    assert all(stack.count("spin") <= 1 for stack in stacks)
+    assert not [name for stack in stacks for name in stack if name.startswith(("py::", "["))]

@@ -122,3 +122,25 @@ def test_rust(snapshots, build, flags):
         (audit, line_of("ledger.rs", "mix(sum")),
         ("ledger::books::mix", line_of("ledger.rs", "wrapping_mul")),
     ]
+
+
+def callers_of_visit(snapshots, program):
+    samples = snapshots("to=visit save " * 18, program)
+    return [[name.removesuffix("_[i]") for name in sample.since("main")] for sample in samples]
+
+
+@pytest.mark.parametrize("flags", [(), ("-flto",), ("-gdwarf-4",)], ids=" ".join)
+def test_inlined_local_functions_are_named_as_their_symbols_would_be(snapshots, build, flags):
+    apart = callers_of_visit(snapshots, build("local_names.cpp", "-DAPART"))
+    assert len({stack[-2] for stack in apart}) == len(apart)
+    assert callers_of_visit(snapshots, build("local_names.cpp", *flags)) == apart
+
+
+@pytest.mark.parametrize(
+    "toolchain", [("g++", "-g1"), ("clang++", "-gline-tables-only")], ids=" ".join
+)
+def test_without_scopes_namesakes_are_told_by_their_places(snapshots, build, toolchain):
+    program = build("local_names.cpp", toolchain[1], compiler=toolchain[0])
+    names = [stack[-2] for stack in callers_of_visit(snapshots, program)]
+    for start, count in [("step (", 3), ("operator() (", 6)]:
+        assert len({name for name in names if name.startswith(start)}) == count, names

@@ -17,6 +17,12 @@ static void symbols_read_as_in_the_source(void **state)
 		{"_ZN6ledger11close_books17h0123456789abcdefE.llvm.42", "ledger::close_books"},
 		{"_RNvCs1234_6ledger11close_books", "ledger::close_books"},
 		{"_Z", "_Z"},
+		{"scale.avx2", "scale"},
+		{"scale.sse4.2.1", "scale"},
+		{"scale.arch_x86_64_v3", "scale"},
+		{"_Z5scalei.default", "scale"},
+		{"_Z5scalei.resolver", "scale.resolver"},
+		{"main._omp_fn.0", "main._omp_fn.0"},
 	};
 	auto_buffer struct buffer storage = {0};
 

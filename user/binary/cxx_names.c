@@ -20,6 +20,7 @@ void cxx_names_deinit(struct cxx_names *names)
 	map_deinit(&names->symbols);
 	map_deinit(&names->numbers);
 	map_deinit(&names->spellings);
+	map_deinit(&names->namesakes);
 	interner_deinit(&names->texts);
 }
 
@@ -328,9 +329,73 @@ bool may_be_cxx(Dwarf_Die *function)
 	}
 }
 
+/* With -g1 or -gline-tables-only, a unit has no types, and all its functions stand at its top. */
+static void find_namesakes(struct cxx_names *names, Dwarf_Die *unit)
+{
+	struct interner seen = {0};
+	struct map first = {0}; /* by name */
+	Dwarf_Die child;
+
+	map_put(&names->namesakes, die_key(unit), true);
+	for_each_child(&child, unit)
+		if (dwarf_tag(&child) != DW_TAG_subprogram && dwarf_tag(&child) != DW_TAG_variable)
+			return;
+	for_each_child(&child, unit) {
+		const char *name = dwarf_tag(&child) == DW_TAG_subprogram &&
+						   dwarf_hasattr(&child, DW_AT_name) &&
+						   dwarf_hasattr(&child, DW_AT_inline)
+					   ? dwarf_diename(&child)
+					   : NULL;
+
+		if (!name)
+			continue;
+
+		u32 id = interner_add(&seen, name, strlen(name));
+
+		if (map_get(&first, id))
+			map_put(&names->namesakes, map_get(&first, id), true);
+		if (map_get(&first, id) || starts_with(name, CALL_OPERATOR))
+			map_put(&names->namesakes, die_key(&child), true);
+		map_put(&first, id, die_key(&child));
+	}
+	map_deinit(&first);
+	interner_deinit(&seen);
+}
+
+/* Where it is defined or, as that is often left out too, where it is called. */
+static const char *name_by_place(struct cxx_names *names, Dwarf_Die *call, Dwarf_Die *declaration)
+{
+	bool has_line = dwarf_hasattr(declaration, DW_AT_decl_line);
+	Dwarf_Die *die = has_line ? declaration : call, unit;
+	Dwarf_Files *files = NULL;
+
+	dwarf_getsrcfiles(dwarf_diecu(die, &unit, NULL, NULL), &files, NULL);
+
+	const char *file = dwarf_filesrc(
+		files, die_number(die, has_line ? DW_AT_decl_file : DW_AT_call_file, SIZE_MAX),
+		NULL, NULL);
+	auto_buffer struct buffer name = {0};
+
+	buffer_format(&name, "%.4096s (%s%.255s:%" PRIu64, dwarf_diename(call),
+		      has_line ? "" : "called at ", path_basename(file ?: "?"),
+		      die_number(die, has_line ? DW_AT_decl_line : DW_AT_call_line, 0));
+	if (dwarf_hasattr(die, DW_AT_call_column))
+		buffer_format(&name, ":%" PRIu64, die_number(die, DW_AT_call_column, 0));
+	buffer_text(&name, ")");
+	return interner_data(&names->texts, interner_add(&names->texts, name.data, name.size));
+}
+
 const char *cxx_function_name(struct cxx_names *names, Dwarf_Die *function)
 {
 	struct naming naming = {{name_type, MAX_STEPS}, names};
+	Dwarf_Die declaration = die_declaration(function), unit;
 
-	return symbol_of(names, function) ?: qualified_name(&naming, function);
+	if (symbol_of(names, function))
+		return symbol_of(names, function);
+	if (dwarf_diecu(&declaration, &unit, NULL, NULL) &&
+	    !map_get(&names->namesakes, die_key(&unit)))
+		find_namesakes(names, &unit);
+	return map_get(&names->namesakes, die_key(&declaration))
+		       ? name_by_place(names, function, &declaration)
+		       : qualified_name(&naming, function);
 }

@@ -15,6 +15,8 @@ struct cxx_names {
 	struct map symbols;   /* by declaration: that of a copy which is not inlined */
 	struct map numbers;   /* by class without a name: its place among those of its scope */
 	struct map spellings; /* by declaration */
+	struct map namesakes; /* a set of declarations that no scope tells apart, and of the units
+				 searched for them */
 	struct interner texts;
 };
 

@@ -285,7 +285,7 @@ static bool spell_value(struct cxx_speller *speller, struct buffer *out, Dwarf_D
 	return true;
 }
 
-static bool ends_in(const struct buffer *text, char last)
+static bool ends_in(const struct buffer *text, u8 last)
 {
 	return text->size && text->data[text->size - 1] == last;
 }

@@ -37,5 +37,9 @@ u32 go_release(const struct elf_file *file);
 
 /* The function that a wrapper of a go statement calls, if that is fixed; else `entry` itself. */
 u64 go_table_unwrap(const struct go_table *table, u64 entry);
+typedef void go_name_visitor(void *context, const char *name);
+/* Each function that is inlined in another, perhaps many times. */
+void go_table_inlined_functions(const struct go_table *table, go_name_visitor *visit,
+				void *context);
 /* False if the address is not in Go code. */
 bool go_table_locate(const struct go_table *table, u64 address, struct source_frames *found);

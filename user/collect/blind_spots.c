@@ -32,7 +32,7 @@ static void report_inlined_calls(struct buffer *records, const struct stored_pla
 	vec_for_each(each, &plan->plan.subjects) {
 		const struct subject *subject = *each;
 
-		if (subject->is_also_inlined && subject->offset - range.offset < range.size) {
+		if (subject->is_also_inlined) {
 			first = first ?: subject;
 			count += first == subject || strcmp(first->name, subject->name) != 0;
 		}

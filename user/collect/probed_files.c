@@ -419,16 +419,9 @@ static void explain_mismatch(struct probed_files *files, const char *option, con
 	}
 	vec_deinit(&all);
 
-	auto_free char *names = near_names_take(&near);
+	auto_free char *reason = near_names_take(&near);
 
-	if (names)
-		error_set(why, "%s '%s' matches no function; did you mean %s?", option, pattern,
-			  names);
-	else
-		error_set(why,
-			  "%s '%s' matches no function; one that was inlined everywhere, or whose "
-			  "symbol was stripped, cannot be probed",
-			  option, pattern);
+	error_set(why, "%s '%s' matches no function%s", option, pattern, reason);
 }
 
 /* NULL if all of them have matched. */

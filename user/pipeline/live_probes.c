@@ -225,7 +225,8 @@ static void enter(struct traced_process *process, const struct probe_hit *hit)
 				   !subject->needs_landings || has_landing(probes, space, hit),
 				   subject->is_part,
 				   subject->is_reentered,
-				   subject->has_tail_calls};
+				   subject->has_tail_calls,
+				   subject->resolver};
 	struct open_call *call = open_calls_enter(&process->calls, &entry);
 
 	if (!call)

@@ -269,8 +269,13 @@ static bool goes_on_with(struct open_call *call, const struct call_entry *entry)
 	bool is_loop = has_jumped && entry->is_reentered && entry->function == call->entry.function;
 	bool is_rest = call && entry->is_part && !call->entry.is_part &&
 		       entry->name == call->entry.name && (has_jumped || !is_at(call, &entry->at));
+	/* The loader has picked one variant, so another is entered only as that one's helper. */
+	bool is_helper = call && entry->resolver && entry->resolver == call->entry.resolver &&
+			 entry->name == call->entry.name &&
+			 entry->function != call->entry.function &&
+			 (has_jumped || !is_at(call, &entry->at));
 
-	if (!is_loop && !is_rest)
+	if (!is_loop && !is_rest && !is_helper)
 		return false;
 	call->entry.is_part |= is_rest;
 	call->entry.has_tail_calls |= entry->has_tail_calls;

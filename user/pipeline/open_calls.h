@@ -29,6 +29,7 @@ struct call_entry {
 	u32 name;
 	bool is_sure; /* a probe will see its end, however it returns */
 	bool is_part, is_reentered, has_tail_calls; /* as in struct subject */
+	u64 resolver;
 };
 
 struct call_exit {

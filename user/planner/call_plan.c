@@ -12,6 +12,7 @@
 
 #include "model/details.h"
 #include "planner/callers.h"
+#include "planner/inlined_calls.h"
 
 #define MAX_TAIL_CALLEES 32
 #define MAX_OPTIONAL_LANDINGS 64
@@ -160,6 +161,7 @@ static void study(const struct planning *planning, struct traced_function *funct
 	function->is_go = match->is_go;
 	function->entry = entry_of(&body, match->is_go, leeway);
 	subject->is_part = match->is_part;
+	subject->resolver = match->resolver;
 	subject->is_reentered =
 		jumps_to_entry(&body) && function->entry.condition == CONDITION_ALWAYS;
 	subject->has_tail_calls = body.tail_calls.count || body.has_indirect_tail_call;
@@ -276,6 +278,7 @@ void plan_calls(struct plan *plan, struct binary *binary, const match_list *matc
 		callers_deinit(&function->callers);
 	}
 	map_deinit(&callers);
+	mark_inlined_subjects(plan, binary);
 }
 
 void plan_triggers(struct plan *plan, const struct binary *binary, const match_list *matches,

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "binary/demangle.h"
-#include "planner/function_body.h"
+#include "planner/variants.h"
 
 struct visit {
 	const struct binary *binary;
@@ -38,28 +38,19 @@ static void visit_go_functions(struct visit *visit)
 	}
 }
 
-/* A resolver takes the address of each variant, and returns the one that suits the CPU. */
 static void visit_variants(const struct visit *visit, struct named_function function)
 {
-	const struct binary *binary = visit->binary;
-	auto_body struct function_body resolver = {0};
-	VEC(u64) variants = {0};
-	bool is_plain = function_body_init(&resolver, binary, function.address);
+	address_list variants = {0};
 
-	for (size_t i = 0; is_plain && i < resolver.parts.items->steps.count; i++) {
-		const struct instruction *step = &resolver.parts.items->steps.items[i].plain;
-
-		is_plain = step->flow != FLOW_CALL;
-		if (step->flow == FLOW_NEXT && step->target &&
-		    function_around(binary, step->target).start == step->target)
-			vec_push(&variants, step->target);
-	}
-	if (!is_plain || !variants.count) {
-		function.refusal = "the loader picks its code, which may be the kernel's";
-		visit->visit(visit->context, &function);
-	}
-	for (size_t i = 0; is_plain && i < variants.count; i++) {
-		function.address = variants.items[i];
+	function.resolver = function.address;
+	if (find_variants(visit->binary, function.resolver, &variants)) {
+		vec_for_each(variant, &variants) {
+			function.address = *variant;
+			visit->visit(visit->context, &function);
+		}
+	} else {
+		function.refusal = "the loader picks its code, from a table, another file or the "
+				   "kernel; trace the function that samples show in its place";
 		visit->visit(visit->context, &function);
 	}
 	vec_deinit(&variants);
@@ -141,8 +132,8 @@ static void take_function(void *context, const struct named_function *function)
 		vec_push(matching->matches,
 			 {function->address, xstrdup(function->name), function->rank,
 			  function->is_go, !function->is_go && is_clone(function->symbol),
-			  !function->is_go && strstr(function->symbol, ".part."),
-			  function->refusal});
+			  !function->is_go && strstr(function->symbol, ".part."), function->refusal,
+			  function->resolver});
 }
 
 static int compare_matches(const void *left, const void *right)
@@ -164,8 +155,13 @@ void match_functions(const struct binary *binary, const pattern_list *patterns,
 		visit_functions(binary, take_function, &matching);
 	vec_sort(matches, compare_matches);
 	vec_for_each(match, matches) {
-		if (map_get(&matching.excluded_addresses, match->address) ||
-		    (kept && matches->items[kept - 1].address == match->address))
+		struct match *alias = kept && matches->items[kept - 1].address == match->address
+					      ? &matches->items[kept - 1]
+					      : NULL;
+
+		if (alias && !alias->resolver && !strcmp(alias->name, match->name))
+			alias->resolver = match->resolver;
+		if (alias || map_get(&matching.excluded_addresses, match->address))
 			free(match->name);
 		else
 			matches->items[kept++] = *match;

@@ -11,6 +11,8 @@ struct named_function {
 	u32 rank; /* of several names for one address, the lowest is best known */
 	bool is_go;
 	const char *refusal; /* why it cannot be traced, or NULL */
+	u64 resolver; /* if this is one of an indirect function's variants; see planner/variants.h
+		       */
 };
 
 typedef void function_visitor(void *context, const struct named_function *function);
@@ -25,6 +27,7 @@ struct match {
 	bool is_clone; /* the compiler made it from the function of that name */
 	bool is_part;  /* a clone that holds the rest of that function, after its first checks */
 	const char *refusal;
+	u64 resolver;
 };
 
 typedef VEC(struct match) match_list;

@@ -84,6 +84,23 @@ static void consider(void *context, const struct named_function *function)
 	list[at].name = xstrdup(name);
 }
 
+static const char *language_run_by(const struct binary *binary)
+{
+	static const char *const engines[][2] = {
+		{"Python", "PyEval_EvalCode"},
+		{"Java", "JVM_StartThread"},
+		{"JavaScript", "_ZN2v87Isolate5EnterEv"},
+		{"Ruby", "ruby_run_node"},
+		{"PHP", "zend_execute"},
+		{"Perl", "perl_run"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(engines); i++)
+		if (function_named(binary, engines[i][1]))
+			return engines[i][0];
+	return NULL;
+}
+
 void near_names_search(struct near_names *near, const struct binary *binary)
 {
 	const char *bare = pattern_function_part(near->pattern);
@@ -94,11 +111,13 @@ void near_names_search(struct near_names *near, const struct binary *binary)
 	for (size_t size = 0; *bare && size < MAX_COMPARED; bare++)
 		if (*bare != '*')
 			search.wanted[size++] = *bare;
+	near->language = near->language ?: language_run_by(binary);
 	if (*search.wanted)
 		visit_functions(binary, consider, &search);
 }
 
-char *near_names_take(struct near_names *near)
+/* "a, b or c", or NULL if there are none. */
+static char *take_names(struct near_names *near)
 {
 	struct buffer text = {0};
 
@@ -111,4 +130,25 @@ char *near_names_take(struct near_names *near)
 	}
 	memset(near->list, 0, sizeof(near->list));
 	return text.size ? buffer_string(&text) : NULL;
+}
+
+char *near_names_take(struct near_names *near)
+{
+	auto_free char *names = take_names(near);
+	struct buffer text = {0};
+
+	if (near->language) {
+		buffer_format(&text, " in machine code, and %s functions cannot be probed",
+			      near->language);
+		if (!strcmp(near->language, "Python"))
+			buffer_text(&text,
+				    ". To see a Python function's time, sample with --off-cpu in "
+				    "place of probes, and give its name to 'report --function'");
+	}
+	if (names)
+		buffer_format(&text, "%s did you mean %s?", near->language ? ". Or" : ";", names);
+	else if (!near->language)
+		buffer_text(&text, "; one that was inlined everywhere, or whose symbol was "
+				   "stripped, cannot be probed");
+	return buffer_string(&text);
 }

@@ -8,6 +8,7 @@
 /* A zeroed one, given a pattern, is empty. */
 struct near_names {
 	const char *pattern;
+	const char *language; /* of the targets, if its functions have no machine code in a file */
 	struct {
 		size_t distance;
 		char *name;
@@ -18,5 +19,5 @@ struct near_names {
 size_t count_edits(const char *a, const char *b);
 
 void near_names_search(struct near_names *near, const struct binary *binary);
-/* "a, b or c", or NULL if there are none. It empties the list, and the caller frees the text. */
+/* To follow "matches no function". It empties the list, and the caller frees the text. */
 char *near_names_take(struct near_names *near);

@@ -11,9 +11,10 @@
 
 #define HUGE_PAGE_SIZE (2 * MIB)
 #define PIECE_SIZE (4 * KIB)
-#define MAX_COMPARED_PIECES 1024 /* of one copy; those between two that are alike count as alike \
-				  */
-#define PATCHED_DIVISOR 16	 /* so much may differ, by breakpoints and the loader's patches */
+#define MAX_COMPARED_PIECES                                                                \
+	1024		   /* of one copy; those between two that are alike count as alike \
+			    */
+#define PATCHED_DIVISOR 16 /* so much may differ, by breakpoints and the loader's patches */
 #define MAX_HEADERS_SIZE MIB
 #define MAX_SEGMENT_GAP (32 * MIB)
 #define MAX_SEGMENTS_TRIED 8
