@@ -28,7 +28,7 @@ struct probe_draft {
 	__u64 used;    /* of `data` */
 	__u64 missing; /* an address that could not be read, or 0 */
 	__u64 paged_in;
-	__u64 described[MAX_SITE_READINGS]; /* by reading: what it describes, or 0 */
+	__u64 described; /* the key of what its readings describe, or 0 */
 	__u64 registers[REGISTER_LIMIT];
 	__u64 count; /* of the readings that have been taken */
 };
@@ -96,7 +96,8 @@ static __always_inline bool is_left_out(struct probe_draft *draft, const struct 
 {
 	const struct probe_record *record = &draft->record;
 
-	draft->described[place] = 0;
+	if (!place)
+		draft->described = 0;
 	if (reading->skipped_when >> (record->level & 15) & 1)
 		return true;
 	if (!reading->describes)
@@ -113,17 +114,16 @@ static __always_inline bool is_left_out(struct probe_draft *draft, const struct 
 	if (description_of(key, record) - described_values[key % DESCRIBED_SLOTS] <=
 	    moment_of(record))
 		return true;
-	draft->described[place] = key;
+	draft->described = key;
 	return false;
 }
 
 /* Only once the record is sent, as other threads' hits overtake one that sleeps. */
 VERIFIED_ONCE int note_descriptions(const struct probe_draft *draft)
 {
-	for (__u64 i = 0; draft && i < MAX_SITE_READINGS && i < draft->count; i++)
-		if (draft->described[i])
-			described_values[draft->described[i] % DESCRIBED_SLOTS] =
-				description_of(draft->described[i], &draft->record);
+	if (draft && draft->count && draft->described)
+		described_values[draft->described % DESCRIBED_SLOTS] =
+			description_of(draft->described, &draft->record);
 	return 0;
 }
 

@@ -86,7 +86,9 @@ struct reading {
 	__u16 form;
 	/* These two leave out the later readings as well. */
 	__u16 skipped_when; /* a bit for each value of the level's low four bits */
-	/* So many readings before it, and is taken only now and then for each set of their values.
+	/*
+	 * So many readings before it, and is taken only now and then for each set of their values.
+	 * A site has at most one such.
 	 */
 	__u32 describes;
 };
