@@ -168,6 +168,29 @@ static __always_inline bool record_frame(struct sample_record *sample, __u64 add
 	return true;
 }
 
+/*
+ * For a rule that needs a register which the cursor does not have. The thread's own is still that
+ * frame's if the frames within it have saved nothing, as is usual for the helpers of assembly.
+ */
+VERIFIED_ONCE int walk_frame_by_register(struct walk *walk, __u32 rule)
+{
+	__u64 number = rule_register(rule), value = 0;
+
+	if (!walk || number >= REGISTER_PC)
+		return STACK_UNSUPPORTED_RULE;
+
+	__u64 pc = walk->cursor.pc, return_addresses = walk->sample.user_frames * sizeof(__u64);
+	void *place = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+
+	bpf_probe_read_kernel(&walk->user, sizeof(walk->user), place);
+	bpf_probe_read_kernel(&value, sizeof(value),
+			      (char *)&walk->user + offset_of_register(number));
+	if (walk->cursor.sp != SAVED_SP(&walk->user) + return_addresses ||
+	    leave_aligned_frame(&walk->memory, &walk->cursor, rule, value))
+		return STACK_UNSUPPORTED_RULE;
+	return record_frame(&walk->sample, pc) ? STACK_END_UNKNOWN : STACK_TOO_DEEP;
+}
+
 /* Records the cursor's frame and moves to its caller, or returns why not. */
 VERIFIED_ONCE int walk_any_frame(struct walk *walk, const struct code_list *list)
 {
@@ -188,6 +211,8 @@ VERIFIED_ONCE int walk_any_frame(struct walk *walk, const struct code_list *list
 	}
 	if (rule_kind(rule) == RULE_RICH)
 		return STACK_UNSUPPORTED_RULE;
+	if (rule_register(rule) != REGISTER_COUNT)
+		return walk_frame_by_register(walk, rule);
 	if (rule_kind(rule) == RULE_GUESSED_BP)
 		walk->sample.state |= SAMPLE_THROUGH_JIT;
 	if (!record_frame(&walk->sample, unwind_frame_address(&walk->cursor, rule)))

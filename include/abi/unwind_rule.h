@@ -17,11 +17,15 @@ enum rule_kind {
 	RULE_ROOT,	     /* a thread's first frame */
 	RULE_SIGNAL,	     /* sp points at the kernel's ucontext */
 	RULE_SP_INTERRUPTED, /* as RULE_SP, but the caller did not call: it was interrupted */
-	RULE_OWN_1,	     /* these two are for the machine to define */
+	RULE_OWN_1,	     /* those named so are for the machine to define */
 	RULE_OWN_2,
 	RULE_GO_MORESTACK, /* on to the goroutine whose stack is growing; offset is of m.curg */
 	RULE_GUESSED_BP,   /* as RULE_BP, in code that may not keep a frame pointer */
 	RULE_RICH,	   /* only the file's own unwind data can say */
+	RULE_OWN_3,
+	RULE_OWN_4,
+	RULE_OWN_5,
+	RULE_OWN_6,
 };
 
 #define RULE_MAX_SAVES 0x3ff

@@ -73,7 +73,10 @@ ABI_INLINE __u64 unwind_frame_address(const struct unwind_cursor *cursor, __u32 
 	return cursor->pc + (rule_kind(rule) == RULE_SIGNAL);
 }
 
-/* Moves the cursor to the caller and returns STACK_END_UNKNOWN, or says why it cannot. */
+/*
+ * Moves the cursor to the caller and returns STACK_END_UNKNOWN, or says why it cannot. A rule that
+ * has a rule_register() takes leave_aligned_frame() instead.
+ */
 ABI_INLINE enum stack_end unwind_step(struct unwind_memory *memory, struct unwind_cursor *cursor,
 				      __u32 rule)
 {

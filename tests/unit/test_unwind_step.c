@@ -39,7 +39,8 @@ static void each_rule_finds_the_caller(void **state)
 	assert_step(&memory, rule_make(RULE_SP_INTERRUPTED, 32, 0), 0x501, AT(4), AT(10));
 	assert_step(&memory, FRAME_POINTER_RULE, 0x600, AT(12), 0xb2);
 	assert_step(&memory, GUESSED_RULE, 0x600, AT(12), 0xb2);
-	assert_step(&memory, rule_make(RULE_SP_INDIRECT, 32, 0), 0x500, AT(4), AT(10));
+	assert_step(&memory, rule_make(RULE_SP_INDIRECT, 32, 1 << HALF_SAVES_BITS), 0x500, AT(4),
+		    AT(10));
 	assert_step(&memory, rule_make(RULE_BP_INDIRECT, 8, 0), 0x500, AT(4), 0xb2);
 }
 

@@ -30,7 +30,8 @@ __asm__(".text\n"
 void hopeless(void);
 __asm__(".text\n"
 	".type hopeless, @function; hopeless:\n"
-	"push %rbx; mov %rsp, %rbx; and $-64, %rsp; call leaf; mov %rbx, %rsp; pop %rbx; ret\n"
+	"push %rbx; mov %rsp, %rbx; not %rbx; and $-64, %rsp; call leaf\n"
+	"not %rbx; mov %rbx, %rsp; pop %rbx; ret\n"
 	".size hopeless, . - hopeless\n");
 
 /* That of pthread_testcancel. Returns the slot through which it jumps. */

@@ -190,6 +190,19 @@ static u64 recover(struct evaluation *evaluation, const struct cfi_register *sav
 	}
 }
 
+/*
+ * In the epilogue of a frame that it has realigned, gcc goes on saying that registers are saved
+ * near the frame pointer, after it has restored them and that pointer.
+ */
+static bool is_outdated(const struct cfi_row *row, const struct cfi_register *saved,
+			const struct register_set *registers, u64 cfa)
+{
+	u64 sp = registers->values[REGISTER_SP], bp = registers->values[REGISTER_BP];
+
+	return saved->place == CFI_AT_EXPRESSION && !row->is_signal_frame &&
+	       *saved->expression == DW_OP_breg0 + REGISTER_BP && bp - sp >= cfa - sp;
+}
+
 enum stack_end cfi_step(const struct cfi_row *row, struct register_set *registers,
 			struct memory_reader memory)
 {
@@ -201,12 +214,15 @@ enum stack_end cfi_step(const struct cfi_row *row, struct register_set *register
 
 	if (evaluation.failure)
 		return evaluation.failure;
-	caller.known &= CALLEE_SAVED;
+	/* Assembly may rest its own rule on any register that it knows its callee to leave alone.
+	 */
 	register_set_put(&caller, REGISTER_SP, cfa);
 	for (enum machine_register number = 0; number < REGISTER_COUNT; number++) {
 		const struct cfi_register *saved = &row->registers[number];
 
-		if (saved->place == CFI_UNCHANGED)
+		if (saved->place == CFI_UNCHANGED ||
+		    (number != RETURN_COLUMN && number != REGISTER_SP &&
+		     is_outdated(row, saved, registers, cfa)))
 			continue;
 		evaluation.depth = 0;
 		evaluation.failure = STACK_END_UNKNOWN;

@@ -2,22 +2,40 @@
 
 #include "binary/frame_state.h"
 
+#define MAX_DISPATCHER_SIZE 64 /* nodes */
+#define MAX_NODES (2 * MIB)
 #define STEPS_PER_INSTRUCTION 32 /* bounds the work that failed readings can cause */
 
 static const struct frame_state entry_state = {.height = ENTRY_HEIGHT};
 
+/*
+ * Most of a numerical kernel bears on nothing here. Such instructions share the node of the next,
+ * whose address and size take them in.
+ */
 struct node {
 	struct instruction instruction;
 	struct frame_state state;
+	u8 idle_size; /* of those */
 	bool is_reached;
 	bool is_entry;
+	bool may_be_label;    /* an entry only in that its address is taken */
+	bool precedes_return; /* there is a `ret` before the next entry */
+	bool is_shared;
+	bool is_seen;	      /* by the search under way */
 	bool leads_to_loader; /* an indirect jump, and so no switch */
+};
+
+struct visit {
+	struct node *node;
+	size_t from; /* the visit before it on the way */
 };
 
 struct code_flow {
 	VEC(struct node) nodes;
 	VEC(struct node *) reading;	/* what the reading under trial has reached */
 	VEC(struct node *) after_calls; /* reached calls whose return is still to be followed */
+	VEC(struct node *) shared;	/* what the reading under trial has found to be so */
+	VEC(struct visit) search;
 	size_t steps_left;
 };
 
@@ -26,6 +44,7 @@ enum trial_option {
 	THROUGH_CALLS = 1 << 0,
 	/* The start is a guess. Without this, gcc's unaligned calls to leaf functions pass. */
 	STRICT = 1 << 1,
+	SHARING = 1 << 2, /* see share() */
 };
 
 struct code_flow *code_flow_create(void)
@@ -40,6 +59,8 @@ void code_flow_destroy(struct code_flow *flow)
 	vec_deinit(&flow->nodes);
 	vec_deinit(&flow->reading);
 	vec_deinit(&flow->after_calls);
+	vec_deinit(&flow->shared);
+	vec_deinit(&flow->search);
 	free(flow);
 }
 
@@ -53,15 +74,36 @@ static bool is_all(struct bytes code, u8 byte)
 	return *code.data == byte && !memcmp(code.data, code.data + 1, code.size - 1);
 }
 
-bool code_flow_add(struct code_flow *flow, u64 address, struct bytes code,
-		   const range_list *entries)
+static bool is_idle(const struct instruction *instruction)
+{
+	return instruction->flow == FLOW_NEXT && !instruction->effect && !instruction->target &&
+	       !instruction->changed && !instruction->move.kind && !instruction->link_use;
+}
+
+static bool join(struct node *last, const struct node *node)
+{
+	struct instruction joined = node->instruction;
+	u8 idle_size = last->instruction.size;
+
+	if (!is_idle(&last->instruction) || node->is_entry || is_filler(node) ||
+	    joined.effect == EFFECT_SIGNAL_RETURN || idle_size + joined.size > UINT8_MAX)
+		return false;
+	joined.address -= idle_size;
+	joined.size += idle_size;
+	last->instruction = joined;
+	last->idle_size = idle_size;
+	return true;
+}
+
+u64 code_flow_add(struct code_flow *flow, u64 address, struct bytes code, const range_list *entries)
 {
 	size_t before = flow->nodes.count, next = vec_count_at_most(entries, address - 1);
+	u64 start = address;
 	bool has_code = false;
 
 	if (!code.size || is_all(code, 0xcc) || is_all(code, 0))
-		return false;
-	while (code.size) {
+		return 0;
+	while (code.size && flow->nodes.count < MAX_NODES) {
 		bool is_entry = false;
 
 		for (; next < entries->count && entries->items[next].start <= address; next++)
@@ -72,14 +114,20 @@ bool code_flow_add(struct code_flow *flow, u64 address, struct bytes code,
 		struct bytes piece = bytes_slice(code, 0, min_u64(room, code.size));
 		struct node node = {decode_instruction(&piece, address), .is_entry = is_entry};
 
-		vec_push(&flow->nodes, node);
+		if (flow->nodes.count == before || !join(vec_last(&flow->nodes), &node))
+			vec_push(&flow->nodes, node);
 		has_code |= !is_filler(&node);
 		address += node.instruction.size;
 		bytes_take(&code, node.instruction.size);
 	}
-	if (!has_code)
+	if (!has_code && !code.size)
 		flow->nodes.count = before;
-	return has_code;
+	return flow->nodes.count > before ? address - start : 0;
+}
+
+bool code_flow_is_full(const struct code_flow *flow)
+{
+	return flow->nodes.count == MAX_NODES;
 }
 
 static struct node *node_at(const struct code_flow *flow, u64 address)
@@ -87,7 +135,7 @@ static struct node *node_at(const struct code_flow *flow, u64 address)
 	size_t before = vec_count_at_most(&flow->nodes, address);
 	struct node *node = before ? &flow->nodes.items[before - 1] : NULL;
 
-	return node && node->instruction.address == address ? node : NULL;
+	return node && address - node->instruction.address <= node->idle_size ? node : NULL;
 }
 
 static struct node *node_after(const struct code_flow *flow, struct node *node)
@@ -102,7 +150,7 @@ static bool agree(struct frame_state a, struct frame_state b)
 {
 	return a.is_root == b.is_root &&
 	       (a.is_root || (a.frame_below_cfa && a.frame_below_cfa == b.frame_below_cfa) ||
-		a.height == b.height);
+		(a.height == b.height && (a.height != UNKNOWN_HEIGHT || anchors_agree(&a, &b))));
 }
 
 static bool reach(struct code_flow *flow, struct node *node, struct frame_state state)
@@ -120,16 +168,6 @@ static bool may_call(struct frame_state state)
 	return state.is_root || is_fit_to_call(state);
 }
 
-/* Control passes to `next`, which may be another function, or code that we were not given. */
-static bool pass_to(struct code_flow *flow, struct node *next, struct frame_state state,
-		    unsigned options)
-{
-	if (next && !next->is_entry)
-		return reach(flow, next, state);
-	/* Unknown code may be this function's own cold part, but an entry is a tail call. */
-	return !next || !(options & STRICT) || state.is_root || state.height == ENTRY_HEIGHT;
-}
-
 /* Where a call returns to, unless it looks like the end of the function. */
 static struct node *return_site(const struct code_flow *flow, struct node *call)
 {
@@ -138,6 +176,85 @@ static struct node *return_site(const struct code_flow *flow, struct node *call)
 	while (code && !code->is_entry && code->instruction.flow == FLOW_PADDING)
 		code = node_after(flow, code);
 	return code && !code->is_entry ? site : NULL;
+}
+
+static void look_at(struct code_flow *flow, struct node *node, size_t from)
+{
+	if (!node || node->is_seen)
+		return;
+	node->is_seen = true;
+	vec_push(&flow->search, {node, from});
+}
+
+static bool surely_returns(const struct code_flow *flow, const struct node *call)
+{
+	const struct node *callee = node_at(flow, call->instruction.target);
+
+	return callee ? callee->precedes_return : !call->instruction.target;
+}
+
+/*
+ * Searches from `start` for the nearest `ret`, or the nearest node that has been reached if
+ * `any_will_do`. Returns its visit, or SIZE_MAX.
+ */
+static size_t find_way_out(struct code_flow *flow, struct node *start, bool any_will_do)
+{
+	size_t found = SIZE_MAX;
+
+	flow->search.count = 0;
+	look_at(flow, start, SIZE_MAX);
+	for (size_t i = 0; i < flow->search.count && found == SIZE_MAX && flow->steps_left; i++) {
+		struct node *node = flow->search.items[i].node;
+		enum flow kind = node->instruction.flow;
+
+		flow->steps_left--;
+		if (kind == FLOW_CALL && !surely_returns(flow, node))
+			continue;
+		if (kind == FLOW_RETURN || (any_will_do && node->is_reached))
+			found = i;
+		if (kind == FLOW_JUMP || kind == FLOW_BRANCH)
+			look_at(flow, node_at(flow, node->instruction.target), i);
+		if (kind == FLOW_CALL)
+			look_at(flow, return_site(flow, node), i);
+		if (kind == FLOW_NEXT || kind == FLOW_PADDING || kind == FLOW_BRANCH)
+			look_at(flow, node_after(flow, node), i);
+	}
+	vec_for_each(seen, &flow->search)
+		seen->node->is_seen = false;
+	return found;
+}
+
+/*
+ * Functions in assembly can share code that they leave by a computed jump, each with a frame of its
+ * own size. No one rule is right for that code.
+ */
+static bool share(struct code_flow *flow, struct node *start)
+{
+	if (find_way_out(flow, start, false) != SIZE_MAX)
+		return false;
+	vec_for_each(seen, &flow->search)
+		vec_push(&flow->shared, seen->node);
+	return true;
+}
+
+/* Several functions' calls of abort() stand in a row, where one seems to return to the next. */
+static bool repeats_call(const struct code_flow *flow, const struct node *node)
+{
+	return node != flow->nodes.items && node->instruction.flow == FLOW_CALL &&
+	       node[-1].instruction.flow == FLOW_CALL &&
+	       node[-1].instruction.target == node->instruction.target &&
+	       !surely_returns(flow, node);
+}
+
+/* Control passes to `next`, which may be another function, or code that we were not given. */
+static bool pass_to(struct code_flow *flow, struct node *next, struct frame_state state,
+		    unsigned options)
+{
+	if (next && !next->is_entry)
+		return reach(flow, next, state) || repeats_call(flow, next) ||
+		       (options & SHARING && share(flow, next));
+	/* Unknown code may be this function's own cold part, but an entry is a tail call. */
+	return !next || !(options & STRICT) || state.is_root || state.height == ENTRY_HEIGHT;
 }
 
 static bool follow(struct code_flow *flow, struct node *node, unsigned options)
@@ -174,7 +291,7 @@ static bool follow(struct code_flow *flow, struct node *node, unsigned options)
 static bool try_reading(struct code_flow *flow, struct node *start, struct frame_state state,
 			unsigned options)
 {
-	flow->reading.count = 0;
+	flow->reading.count = flow->shared.count = 0;
 
 	bool is_sound = reach(flow, start, state);
 
@@ -187,6 +304,8 @@ static bool try_reading(struct code_flow *flow, struct node *start, struct frame
 		if (is_sound && (*reached)->instruction.flow == FLOW_CALL)
 			vec_push(&flow->after_calls, *reached);
 	}
+	vec_for_each(shared, &flow->shared)
+		(*shared)->is_shared |= is_sound;
 	return is_sound;
 }
 
@@ -201,22 +320,92 @@ static void follow_returns(struct code_flow *flow)
 	flow->after_calls.count = 0;
 }
 
-/* Code that nothing was seen to reach is a function called by pointer, or a case of a switch. */
-static void read_unreached(struct code_flow *flow, struct node *start,
+/* The frame that code begins with, by what it takes off the stack on its way out. */
+static bool deduce_frame(struct code_flow *flow, struct node *start, struct frame_state *state)
+{
+	size_t at = find_way_out(flow, start, true);
+
+	if (at == SIZE_MAX)
+		return false;
+
+	const struct node *end = flow->search.items[at].node;
+
+	*state = end->is_reached ? end->state : entry_state;
+	while ((at = flow->search.items[at].from) != SIZE_MAX)
+		if (!undo_instruction(state, &flow->search.items[at].node->instruction))
+			return false;
+	return !end->is_shared && !state->is_root;
+}
+
+/* Fails for code that begins without a frame, as a function does. */
+static bool read_from_its_end(struct code_flow *flow, struct node *start)
+{
+	struct frame_state state;
+
+	if (!deduce_frame(flow, start, &state) || state.height == ENTRY_HEIGHT ||
+	    !try_reading(flow, start, state, 0))
+		return false;
+	start->is_entry = false;
+	return true;
+}
+
+/*
+ * A function may do no more than jump to one of its variants, which follow it. As it never returns,
+ * it would pass for a case of any switch.
+ */
+static bool is_dispatcher(struct code_flow *flow, struct node *start)
+{
+	struct node *node = start;
+	struct frame_state state;
+
+	if (start->instruction.address % 16 || find_way_out(flow, start, true) != SIZE_MAX)
+		return false;
+	for (int i = 0; i < MAX_DISPATCHER_SIZE && node && !node->is_reached && !node->is_entry;
+	     i++) {
+		bool jumps = node->instruction.flow == FLOW_INDIRECT_JUMP;
+
+		node = node_after(flow, node);
+		if (jumps && node && !node->is_reached && deduce_frame(flow, node, &state))
+			return state.height == ENTRY_HEIGHT;
+	}
+	return false;
+}
+
+static void read_entry(struct code_flow *flow, struct node *start)
+{
+	if (!try_reading(flow, start, entry_state, 0))
+		try_reading(flow, start, entry_state, SHARING);
+}
+
+static bool try_as_entry(struct code_flow *flow, struct node *start, unsigned options)
+{
+	bool is_sound = try_reading(flow, start, entry_state, options);
+
+	start->is_entry |= is_sound;
+	return is_sound;
+}
+
+static bool try_as_case(struct code_flow *flow, struct node *start, const struct node *last_switch,
+			unsigned options)
+{
+	return last_switch && try_reading(flow, start, last_switch->state, options);
+}
+
+/*
+ * Code that nothing was seen to reach is a function called by pointer, a case of a switch, or where
+ * assembly goes on after a computed jump.
+ */
+static bool read_unreached(struct code_flow *flow, struct node *start,
 			   const struct node *last_switch)
 {
-	static const unsigned attempts[] = {STRICT | THROUGH_CALLS, THROUGH_CALLS, STRICT};
-
-	for (size_t i = 0; i < ARRAY_SIZE(attempts); i++) {
-		if (last_switch && attempts[i] & STRICT &&
-		    try_reading(flow, start, last_switch->state, attempts[i]))
-			break;
-		if (try_reading(flow, start, entry_state, attempts[i])) {
-			start->is_entry = true;
-			break;
-		}
-	}
-	follow_returns(flow);
+	if (last_switch && is_dispatcher(flow, start))
+		last_switch = NULL;
+	return read_from_its_end(flow, start) ||
+	       try_as_case(flow, start, last_switch, STRICT | THROUGH_CALLS) ||
+	       try_as_entry(flow, start, STRICT | THROUGH_CALLS) ||
+	       try_as_entry(flow, start, THROUGH_CALLS) ||
+	       try_as_case(flow, start, last_switch, STRICT) || try_as_entry(flow, start, STRICT) ||
+	       try_as_entry(flow, start, THROUGH_CALLS | SHARING);
 }
 
 static void find_entries(struct code_flow *flow)
@@ -231,9 +420,18 @@ static void find_entries(struct code_flow *flow)
 
 		/* A lea may also take the address of a label, but functions are aligned. */
 		if (target && target != node + 1 &&
-		    (instruction->flow == FLOW_CALL || instruction->target % 16 == 0))
+		    (instruction->flow == FLOW_CALL || instruction->target % 16 == 0)) {
+			target->may_be_label = instruction->flow != FLOW_CALL &&
+					       (target->may_be_label || !target->is_entry);
 			target->is_entry = true;
+		}
 		node->is_entry |= instruction->effect == EFFECT_SIGNAL_RETURN;
+	}
+	for (size_t i = flow->nodes.count; i--;) {
+		struct node *node = &flow->nodes.items[i], *next = node_after(flow, node);
+
+		node->precedes_return = node->instruction.flow == FLOW_RETURN ||
+					(next && !next->is_entry && next->precedes_return);
 	}
 }
 
@@ -273,8 +471,12 @@ void code_flow_solve(struct code_flow *flow, u64 process_entry)
 	if (first && try_reading(flow, first, (struct frame_state){.is_root = true}, 0))
 		first->is_entry = true;
 	vec_for_each(node, &flow->nodes)
-		if (node->is_entry && !node->is_reached)
-			try_reading(flow, node, entry_state, 0);
+		if (node->is_entry && !node->may_be_label && !node->is_reached)
+			read_entry(flow, node);
+	follow_returns(flow);
+	vec_for_each(node, &flow->nodes)
+		if (node->may_be_label && !node->is_reached && !read_from_its_end(flow, node))
+			read_entry(flow, node);
 	follow_returns(flow);
 	vec_for_each(node, &flow->nodes)
 		read_lazy_binding(flow, node);
@@ -282,8 +484,9 @@ void code_flow_solve(struct code_flow *flow, u64 process_entry)
 	vec_for_each(node, &flow->nodes) {
 		enum flow kind = node->instruction.flow;
 
-		if (!node->is_reached && at_block_start && !is_filler(node))
-			read_unreached(flow, node, last_switch);
+		if (!node->is_reached && at_block_start && !is_filler(node) &&
+		    read_unreached(flow, node, last_switch))
+			follow_returns(flow);
 		if (node->is_entry)
 			last_switch = NULL;
 		if (node->is_reached && kind == FLOW_INDIRECT_JUMP && !node->leads_to_loader &&
@@ -298,7 +501,7 @@ void code_flow_solve(struct code_flow *flow, u64 process_entry)
 
 static u32 rule_of(const struct node *node)
 {
-	if (!node->is_reached)
+	if (!node->is_reached || node->is_shared)
 		return RULE_NONE;
 	if (node->state.is_root)
 		return RULE_ROOT;

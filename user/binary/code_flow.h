@@ -19,10 +19,12 @@ void code_flow_destroy(struct code_flow *flow);
 
 /*
  * Adds code, in rising order of address. `entries` are the sorted addresses at which functions are
- * known to begin. Returns false, and adds nothing, if this is only padding.
+ * known to begin. Returns how many bytes it took: none if they are only padding, and fewer than all
+ * if it is full.
  */
-bool code_flow_add(struct code_flow *flow, u64 address, struct bytes code,
-		   const range_list *entries);
+u64 code_flow_add(struct code_flow *flow, u64 address, struct bytes code,
+		  const range_list *entries);
+bool code_flow_is_full(const struct code_flow *flow);
 /* `process_entry` is where the kernel starts the program. */
 void code_flow_solve(struct code_flow *flow, u64 process_entry);
 

@@ -6,6 +6,31 @@
 
 #define UNKNOWN_HEIGHT (-1)
 
+/*
+ * What leads back to the CFA once the height is unknown: an ADDRESS, from which `below_cfa`
+ * remains, or the DISTANCE by which sp was lowered from there.
+ */
+struct anchor {
+	i32 below_cfa : 24;
+	enum { ANCHOR_NONE, ANCHOR_ADDRESS, ANCHOR_DISTANCE } kind : 2;
+	u32 holder : 6; /* its register, if it is in one */
+};
+
+/* A place in the frame: how far it is below where sp was when the height got lost. */
+struct depth {
+	i32 bytes : 31;
+	bool is_known : 1;
+};
+
+#define MAX_ANCHORS 4
+
+/* Only x86-64 has a use for this. */
+struct aligned_frame {
+	struct anchor in_registers[MAX_ANCHORS]; /* the preferred first, and unused ones last */
+	struct anchor in_slot;
+	struct depth slot, sp, bp, saved_bp;
+};
+
 /* Distances are down from the CFA. */
 struct frame_state {
 	i32 height;	  /* to sp */
@@ -13,6 +38,7 @@ struct frame_state {
 	i32 link_below_cfa;
 	i32 frame_below_cfa; /* to where the frame pointer points, or 0 */
 	bool is_root;
+	struct aligned_frame aligned;
 };
 
 #define ENTRY_HEIGHT (8 + LEVEL_FROM_SP)
@@ -34,6 +60,10 @@ static inline bool set_sp_from_bp(struct frame_state *state, i64 offset)
 
 /* False if the instruction makes no sense in this state. */
 bool apply_instruction(struct frame_state *state, const struct instruction *instruction);
+/* Turns the state after an instruction into that before it, or returns false if it cannot tell. */
+bool undo_instruction(struct frame_state *state, const struct instruction *instruction);
 /* Whether its stack is aligned as the ABI wants for a call, which not all compilers heed. */
 bool is_fit_to_call(struct frame_state state);
 u32 rule_of_frame(struct frame_state state);
+/* With unknown heights: whether the rule of one state also holds in another. */
+bool anchors_agree(const struct frame_state *first, const struct frame_state *other);

@@ -33,11 +33,29 @@ enum stack_effect {
 /* On a machine that has a link register. */
 enum link_use { LINK_UNUSED, LINK_LOADED, LINK_STORED, LINK_STORED_WITH_BP };
 
+/* The ways in which a copy of the stack pointer gets about. On x86-64 only. */
+enum move_kind {
+	MOVE_NONE,
+	MOVE_COPY,  /* to = from + offset */
+	MOVE_LOAD,  /* to = *(from + offset), from the stack */
+	MOVE_STORE, /* *(to + offset) = from, on the stack */
+	MOVE_ADD,   /* to += from */
+	MOVE_SUBTRACT,
+};
+
+/* Registers are whole, and count as they were before the instruction. */
+struct move {
+	i32 offset;
+	u8 kind, to, from;
+};
+
 struct instruction {
 	u64 address;
 	u64 target; /* of a direct call or jump, or the address that a lea takes; else 0 */
 	i32 amount;
 	i32 link_offset; /* where that is, from sp as it was before */
+	struct move move;
+	u16 changed; /* on x86-64: a bit for each register that it writes */
 	u8 link_use;
 	u8 size;
 	u8 flow;

@@ -3,6 +3,8 @@
 #include "abi/unwind_step.h"
 #include "binary/cfi_step.h"
 
+#define DOUBTED_FRAMES 4 /* assembly is at the inner end of a stack */
+
 struct unwind_memory {
 	const struct stack_copy *copy;
 	size_t last_page; /* where the next read most likely is */
@@ -15,24 +17,36 @@ struct walk {
 	/* Only a rich rule needs the other registers, so they trail behind until one does. */
 	struct register_set registers;
 	size_t registers_frame;
+	size_t doubted_frame; /* is left by what its instructions say; or SIZE_MAX */
 };
 
-static bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value)
+static const u8 *find_byte(struct unwind_memory *memory, u64 address)
 {
 	size_t count = memory->copy->pages.count;
 
 	for (size_t tried = 0; tried < count; tried++) {
 		const struct stack_page_record *page =
 			&memory->copy->pages.items[memory->last_page];
-		u64 offset = address - page->address;
 
-		if (offset <= sizeof(page->data) - sizeof(*value)) {
-			memcpy(value, page->data + offset, sizeof(*value));
-			return true;
-		}
+		if (address - page->address < sizeof(page->data))
+			return page->data + (address - page->address);
 		memory->last_page = (memory->last_page + 1) % count;
 	}
-	return false;
+	return NULL;
+}
+
+/* Assembly may leave its stack unaligned, so a word can lie across two pages. */
+static bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value)
+{
+	size_t size = min_u64(sizeof(*value), STACK_PAGE_SIZE - address % STACK_PAGE_SIZE);
+	const u8 *first = find_byte(memory, address);
+	const u8 *rest = size < sizeof(*value) ? find_byte(memory, address + size) : first;
+
+	if (!first || !rest)
+		return false;
+	memcpy(value, first, size);
+	memcpy((u8 *)value + size, rest, sizeof(*value) - size);
+	return true;
 }
 
 static bool read_for_cfi(void *context, u64 address, u64 *value)
@@ -44,37 +58,109 @@ static bool read_for_cfi(void *context, u64 address, u64 *value)
 	return found;
 }
 
-/* Turns the registers of a frame into its caller's. */
-static enum stack_end step_registers(struct walk *walk, const struct unwind_cursor *cursor,
-				     bool *is_signal_frame)
+/* NULL unless the address is in a binary that has been read. */
+static struct binary *binary_at(const struct walk *walk, u64 pc, u64 *address)
 {
-	const struct mapping *mapping = address_space_find(walk->space, cursor->pc);
-	struct cfi_row row;
-	u64 address;
+	const struct mapping *mapping = address_space_find(walk->space, pc);
 
-	if (!mapping || !mapping_file_address(mapping, cursor->pc, &address) ||
-	    !unwind_table_row(&mapping->binary->table, address, &row))
-		return STACK_UNSUPPORTED_RULE;
-	*is_signal_frame = row.is_signal_frame;
+	return mapping && mapping_file_address(mapping, pc, address) ? mapping->binary : NULL;
+}
+
+static bool find_row(const struct walk *walk, size_t frame, struct cfi_row *row)
+{
+	u64 address;
+	const struct binary *binary = binary_at(walk, walk->cursors[frame].pc, &address);
+
+	return binary && frame != walk->doubted_frame &&
+	       unwind_table_row(&binary->table, address, row);
+}
+
+/* Turns the registers of a frame into its caller's. */
+static enum stack_end step_registers(struct walk *walk, const struct cfi_row *row)
+{
+	const struct unwind_cursor *cursor = &walk->cursors[walk->registers_frame];
+
 	register_set_put(&walk->registers, REGISTER_SP, cursor->sp);
 	register_set_put(&walk->registers, REGISTER_BP, cursor->bp);
 	register_set_put(&walk->registers, REGISTER_PC, cursor->pc);
-	return cfi_step(&row, &walk->registers,
-			(struct memory_reader){read_for_cfi, &walk->memory});
+	return cfi_step(row, &walk->registers, (struct memory_reader){read_for_cfi, &walk->memory});
 }
 
-static enum stack_end step_richly(struct walk *walk, size_t frame)
+/* For a frame that was left without unwind data. What it has not saved, it has left alone. */
+static void restore_saved_registers(struct walk *walk, const struct unwind_cursor *cursor, u64 cfa)
 {
-	struct unwind_cursor *caller = &walk->cursors[frame + 1];
-	enum stack_end end = STACK_END_UNKNOWN;
-	bool is_signal_frame = false;
+	u64 address;
+	const struct binary *binary = binary_at(walk, cursor->pc, &address);
+	const struct address_range *function =
+		binary ? find_range(&binary->table.functions, address) : NULL;
+	i32 below_cfa[REGISTER_COUNT];
 
-	for (; walk->registers_frame <= frame; walk->registers_frame++) {
-		end = step_registers(walk, &walk->cursors[walk->registers_frame], &is_signal_frame);
-		if (end)
+	walk->registers.known &= function ? ~(u64)KEEPS_RETURN_ADDRESS : 0;
+	if (!function || cfa - cursor->sp <= sizeof(u64))
+		return;
+	find_saved_registers(binary->elf, function->start, address, below_cfa);
+	for (enum machine_register number = 0; number < REGISTER_COUNT; number++) {
+		u64 value;
+
+		if (below_cfa[number] &&
+		    read_for_cfi(&walk->memory, cfa - below_cfa[number], &value))
+			register_set_put(&walk->registers, number, value);
+		else if (below_cfa[number])
+			walk->registers.known &= ~(1ULL << number);
+	}
+}
+
+static void catch_up_registers(struct walk *walk, size_t frame)
+{
+	for (; walk->registers_frame < frame; walk->registers_frame++) {
+		const struct unwind_cursor *cursor = &walk->cursors[walk->registers_frame];
+		struct cfi_row row;
+
+		if (!find_row(walk, walk->registers_frame, &row))
+			restore_saved_registers(walk, cursor, cursor[1].sp);
+		else if (step_registers(walk, &row))
 			walk->registers.known = 0;
 	}
-	caller->pc = walk->registers.values[REGISTER_PC] - !is_signal_frame;
+}
+
+static bool returns_to_a_call(const struct walk *walk, size_t frame)
+{
+	struct unwind_cursor caller = walk->cursors[frame + 1];
+	u64 address;
+
+	unwind_past_trampoline(&caller, &walk->memory.copy->handover.returns);
+
+	const struct binary *binary = binary_at(walk, caller.pc, &address);
+
+	return !binary || follows_call(binary->elf, address + 1) ||
+	       rule_kind(unwind_table_rule(&binary->table, address)) == RULE_SIGNAL;
+}
+
+static enum stack_end step_richly(struct walk *walk, size_t frame, u32 rule)
+{
+	struct unwind_cursor *caller = &walk->cursors[frame + 1];
+	u64 needed = rule_register(rule);
+	struct cfi_row row;
+
+	catch_up_registers(walk, frame);
+	if (needed != REGISTER_COUNT) {
+		if (!(walk->registers.known >> needed & 1))
+			return STACK_UNSUPPORTED_RULE;
+
+		enum stack_end end = leave_aligned_frame(&walk->memory, caller, rule,
+							 walk->registers.values[needed]);
+
+		/* A callee may have changed it without saying so. */
+		return frame && (end || !returns_to_a_call(walk, frame)) ? STACK_UNSUPPORTED_RULE
+									 : end;
+	}
+	if (!find_row(walk, frame, &row))
+		return STACK_UNSUPPORTED_RULE;
+
+	enum stack_end end = step_registers(walk, &row);
+
+	walk->registers_frame++;
+	caller->pc = walk->registers.values[REGISTER_PC] - !row.is_signal_frame;
 	caller->sp = walk->registers.values[REGISTER_SP];
 	caller->bp = walk->registers.values[REGISTER_BP];
 	set_link(caller, 0);
@@ -101,24 +187,29 @@ static u32 rule_in(const struct mapping *mapping, u64 pc)
 	return unwind_table_rule(&mapping->binary->table, address);
 }
 
-enum stack_end finish_stack(const struct address_space *space, const struct stack_copy *copy,
-			    struct user_stack *stack)
+static u32 second_rule(const struct walk *walk, size_t frame)
 {
-	struct walk walk;
+	u64 address;
+	struct binary *binary = binary_at(walk, walk->cursors[frame].pc, &address);
 
-	walk.space = space;
-	walk.memory = (struct unwind_memory){.copy = copy};
-	walk.cursors[0] = copy->handover.cursor;
-	walk.registers_frame = 0;
-	walk.registers.known = stack->count ? 0 : (1ULL << REGISTER_COUNT) - 1;
-	memcpy(walk.registers.values, copy->handover.registers, sizeof(walk.registers.values));
+	return binary ? unwind_table_second_rule(&binary->table, binary->elf, address) : RULE_NONE;
+}
+
+static enum stack_end walk_stack(struct walk *walk, struct user_stack *stack)
+{
+	const struct handover_record *handover = &walk->memory.copy->handover;
+
+	walk->cursors[0] = handover->cursor;
+	walk->registers_frame = 0;
+	walk->registers.known = stack->count ? 0 : (1ULL << REGISTER_COUNT) - 1;
+	memcpy(walk->registers.values, handover->registers, sizeof(walk->registers.values));
 
 	for (size_t frame = 0; stack->count < MAX_USER_FRAMES; frame++) {
-		struct unwind_cursor *cursor = &walk.cursors[frame];
+		struct unwind_cursor *cursor = &walk->cursors[frame];
 
-		unwind_past_trampoline(cursor, &copy->handover.returns);
+		unwind_past_trampoline(cursor, &handover->returns);
 
-		const struct mapping *mapping = address_space_find(space, cursor->pc);
+		const struct mapping *mapping = address_space_find(walk->space, cursor->pc);
 
 		if (!mapping) {
 			/* The innermost address is certain. Any other may be no address at all. */
@@ -127,20 +218,63 @@ enum stack_end finish_stack(const struct address_space *space, const struct stac
 			return STACK_UNKNOWN_CODE;
 		}
 
-		u32 rule = rule_in(mapping, cursor->pc);
+		u32 rule = frame == walk->doubted_frame ? second_rule(walk, frame)
+							: rule_in(mapping, cursor->pc);
 
 		stack->frames[stack->count++] = unwind_frame_address(cursor, rule);
 		if (mapping->binary && binary_is_unread(mapping->binary))
 			return STACK_FILE_NOT_READ;
-		walk.cursors[frame + 1] = *cursor;
+		walk->cursors[frame + 1] = *cursor;
 
 		enum stack_end end =
-			rule_kind(rule) == RULE_RICH
-				? step_richly(&walk, frame)
-				: unwind_step(&walk.memory, &walk.cursors[frame + 1], rule);
+			rule_kind(rule) == RULE_RICH || rule_register(rule) != REGISTER_COUNT
+				? step_richly(walk, frame, rule)
+				: unwind_step(&walk->memory, &walk->cursors[frame + 1], rule);
 
 		if (end)
 			return end;
 	}
 	return STACK_TOO_DEEP;
+}
+
+/* The first of the frames just walked whose instructions belie its unwind data, or SIZE_MAX. */
+static size_t find_doubtful_frame(const struct walk *walk, size_t count)
+{
+	for (size_t frame = 0; frame < count && frame < DOUBTED_FRAMES; frame++) {
+		u64 pc = walk->cursors[frame].pc;
+		u32 rule = second_rule(walk, frame);
+
+		if (rule != RULE_NONE && rule != RULE_ROOT &&
+		    rule != rule_in(address_space_find(walk->space, pc), pc))
+			return frame;
+	}
+	return SIZE_MAX;
+}
+
+enum stack_end finish_stack(const struct address_space *space, const struct stack_copy *copy,
+			    struct user_stack *stack)
+{
+	size_t found_by_bpf = stack->count;
+	struct walk walk;
+
+	walk.space = space;
+	walk.memory = (struct unwind_memory){.copy = copy};
+	walk.doubted_frame = SIZE_MAX;
+
+	enum stack_end end = walk_stack(&walk, stack);
+
+	if (end == STACK_COMPLETE || end == STACK_TOO_DEEP || end == STACK_FILE_NOT_READ)
+		return end;
+	walk.doubted_frame = find_doubtful_frame(&walk, stack->count - found_by_bpf);
+	if (walk.doubted_frame == SIZE_MAX)
+		return end;
+
+	struct user_stack second = *stack;
+
+	second.count = found_by_bpf;
+	if (walk_stack(&walk, &second) != STACK_COMPLETE ||
+	    !returns_to_a_call(&walk, walk.doubted_frame))
+		return end;
+	*stack = second;
+	return STACK_COMPLETE;
 }

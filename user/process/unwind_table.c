@@ -4,10 +4,11 @@
 #include "base/text.h"
 #include "binary/cfi_rules.h"
 #include "binary/code_flow.h"
+#include "binary/frame_state.h"
 
 #define CODE_PAGE_SIZE 4096
 #define MAX_ROWS (32 * MIB)
-#define MAX_INFERRED_SIZE (8 * MIB) /* of code in one file; more is left to frame pointers */
+#define MAX_INFERRED_SIZE (32 * MIB) /* of code in one file; more is left to frame pointers */
 #define LEAST_V8_BUILTINS (256 * KIB)
 #define READ_AHEAD (256 * KIB)
 #define PIECES_PER_CHECK 64
@@ -119,14 +120,18 @@ static void add_gap(struct builder *builder, struct address_range gap)
 {
 	if (gap.start >= gap.end)
 		return;
-	if (gap.end - gap.start > MAX_INFERRED_SIZE - builder->inferred_size ||
-	    (builder->has_v8 && gap.end - gap.start >= LEAST_V8_BUILTINS)) {
-		add_piece(builder, (struct piece){gap, FROM_NOWHERE, 0});
-	} else if (code_flow_add(builder->flow, gap.start, read_code(builder, gap),
-				 &builder->entries)) {
-		builder->inferred_size += gap.end - gap.start;
-		add_piece(builder, (struct piece){gap, FROM_INSTRUCTIONS, 0});
-	}
+
+	u64 size = gap.end - gap.start, taken = 0;
+	bool is_read = size <= MAX_INFERRED_SIZE - builder->inferred_size &&
+		       !(builder->has_v8 && size >= LEAST_V8_BUILTINS);
+
+	if (is_read)
+		taken = code_flow_add(builder->flow, gap.start, read_code(builder, gap),
+				      &builder->entries);
+	builder->inferred_size += taken;
+	add_piece(builder, (struct piece){{gap.start, gap.start + taken}, FROM_INSTRUCTIONS, 0});
+	if (!is_read || (code_flow_is_full(builder->flow)))
+		add_piece(builder, (struct piece){{gap.start + taken, gap.end}, FROM_NOWHERE, 0});
 }
 
 /* Sections say best what is code: a segment can hold constants too. */
@@ -318,6 +323,7 @@ void unwind_table_deinit(struct unwind_table *table)
 	vec_deinit(&table->functions);
 	cfi_deinit(&table->eh_frame);
 	cfi_deinit(&table->debug_frame);
+	second_readings_deinit(&table->second_readings);
 }
 
 u32 unwind_table_rule(const struct unwind_table *table, u64 address)
@@ -331,6 +337,21 @@ bool unwind_table_row(const struct unwind_table *table, u64 address, struct cfi_
 {
 	return cfi_find_row(&table->eh_frame, address, row) ||
 	       cfi_find_row(&table->debug_frame, address, row);
+}
+
+u32 unwind_table_second_rule(struct unwind_table *table, const struct elf_file *file, u64 address)
+{
+	const struct cfi *cfi = &table->eh_frame;
+	size_t before = vec_count_at_most(&cfi->functions, address);
+	const struct cfi_function *function = before ? &cfi->functions.items[before - 1] : NULL;
+
+	/* The cold part of a function begins with a frame in place, and is a compiler's work. */
+	if (!function || address - function->start >= function->size ||
+	    unwind_table_rule(table, function->start) != rule_make(RULE_SP, ENTRY_HEIGHT, 0))
+		return RULE_NONE;
+	return second_reading_rule(
+		&table->second_readings, file,
+		(struct address_range){function->start, function->start + function->size}, address);
 }
 
 void unwind_table_move(struct unwind_table *table, u64 *destination)

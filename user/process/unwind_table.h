@@ -9,6 +9,7 @@
 
 #include "binary/cfi.h"
 #include "binary/go_table.h"
+#include "binary/second_reading.h"
 #include "binary/symbols.h"
 
 #define MAX_CODE_SIZE (1024 * MIB)
@@ -20,6 +21,7 @@ struct unwind_table {
 	bool words_are_borrowed;
 	range_list functions; /* sorted */
 	struct cfi eh_frame, debug_frame;
+	struct second_readings second_readings;
 };
 
 /* `go` may be NULL. `file` must outlive the table. */
@@ -29,5 +31,7 @@ void unwind_table_deinit(struct unwind_table *table);
 
 u32 unwind_table_rule(const struct unwind_table *table, u64 address);
 bool unwind_table_row(const struct unwind_table *table, u64 address, struct cfi_row *row);
+/* What the instructions say where there is call frame information too; else RULE_NONE. */
+u32 unwind_table_second_rule(struct unwind_table *table, const struct elf_file *file, u64 address);
 /* Moves the words to memory that BPF reads too, and that outlives the table. */
 void unwind_table_move(struct unwind_table *table, u64 *destination);

@@ -15,3 +15,8 @@
 /* x29 points at the pair. The CFA is right only if that is at the top of the frame. */
 #define FRAME_RECORD (SAVES_FROM_BASE | SAVES_BP_TOO | 1)
 #define GUESSED_RULE rule_make(RULE_GUESSED_BP, 16, FRAME_RECORD)
+
+ABI_INLINE __u64 rule_register(__u32 rule)
+{
+	return REGISTER_COUNT;
+}

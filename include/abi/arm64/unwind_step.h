@@ -62,6 +62,13 @@ ABI_INLINE enum stack_end leave_frame(struct unwind_memory *memory, struct unwin
 	return recover_link(memory, cursor, cfa) ? STACK_END_UNKNOWN : failure;
 }
 
+/* No rule has a register. */
+ABI_INLINE enum stack_end leave_aligned_frame(struct unwind_memory *memory,
+					      struct unwind_cursor *cursor, __u32 rule, __u64 value)
+{
+	return STACK_UNSUPPORTED_RULE;
+}
+
 #define recover_interrupted(memory, cursor, context) \
 	recover_link(memory, cursor, (context) + UCONTEXT_LINK)
 #define recover_suspended(memory, cursor, g, curg) \

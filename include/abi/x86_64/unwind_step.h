@@ -1,6 +1,38 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
+/* `value` is that of rule_register(), if there is one. */
+ABI_INLINE enum stack_end leave_aligned_frame(struct unwind_memory *memory,
+					      struct unwind_cursor *cursor, __u32 rule, __u64 value)
+{
+	enum rule_kind kind = rule_kind(rule);
+	__u64 slot = cursor->sp + rule_offset(rule), added = rule_offset(rule);
+	__u64 saves = rule_saves(rule) & HALF_SAVES_MAX, bp = cursor->bp, return_address;
+
+	if (kind == RULE_SP_UNALIGNED) {
+		value = cursor->sp + (rule_saves(rule) >> HALF_SAVES_BITS);
+	} else if (rule_register(rule) == REGISTER_COUNT) {
+		added = (rule_saves(rule) >> HALF_SAVES_BITS) * 8;
+		if (!unwind_read(memory, slot, &value))
+			return STACK_UNREADABLE;
+	}
+
+	bool is_distance = kind == RULE_SP_PLUS_REGISTER || kind == RULE_SP_PLUS_INDIRECT;
+	__u64 cfa = value + added + (is_distance ? cursor->sp : 0);
+	__u64 bp_at = kind == RULE_SP_PLUS_INDIRECT ? slot + saves * 8 : cfa - saves * 8;
+
+	if (saves == BP_IS_LOST)
+		bp = 0;
+	else if (saves && !unwind_read(memory, bp_at, &bp))
+		return STACK_UNREADABLE;
+	if (!unwind_read(memory, cfa - 8, &return_address))
+		return STACK_UNREADABLE;
+	cursor->pc = return_address - 1;
+	cursor->sp = cfa;
+	cursor->bp = bp;
+	return STACK_END_UNKNOWN;
+}
+
 ABI_INLINE enum stack_end leave_frame(struct unwind_memory *memory, struct unwind_cursor *cursor,
 				      __u32 rule)
 {
@@ -22,10 +54,9 @@ ABI_INLINE enum stack_end leave_frame(struct unwind_memory *memory, struct unwin
 		cfa = bp + rule_offset(rule);
 		break;
 	case RULE_SP_INDIRECT:
-		if (!unwind_read(memory, cursor->sp + rule_offset(rule), &cfa))
-			return failure;
-		cfa += 8;
-		break;
+	case RULE_SP_PLUS_INDIRECT:
+	case RULE_SP_UNALIGNED:
+		return leave_aligned_frame(memory, cursor, rule, 0);
 	case RULE_BP_INDIRECT:
 		if (!unwind_read(memory, bp - rule_offset(rule), &cfa))
 			return failure;

@@ -51,6 +51,11 @@ bool apply_instruction(struct frame_state *state, const struct instruction *inst
 	}
 }
 
+bool undo_instruction(struct frame_state *state, const struct instruction *instruction)
+{
+	return !instruction->effect && !instruction->link_use;
+}
+
 bool is_fit_to_call(struct frame_state state)
 {
 	return true;
@@ -62,4 +67,9 @@ u32 rule_of_frame(struct frame_state state)
 		return rule_with_saves(RULE_BP, state.frame_below_cfa, state.link_below_cfa,
 				       state.bp_below_cfa);
 	return rule_with_saves(RULE_SP, state.height, state.link_below_cfa, state.bp_below_cfa);
+}
+
+bool anchors_agree(const struct frame_state *first, const struct frame_state *other)
+{
+	return true;
 }

@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "binary/x86_64/saves.h"
+
 #define PLT_ENTRY_SIZE 16
 #define MAX_PLT_SIZE MIB
 
@@ -47,9 +49,11 @@ static u32 indirect_rule(const struct cfi_row *row)
 	i64 offset;
 
 	if (skip_register_offset(&in, REGISTER_SP, &offset)) {
-		if (skip_if(&in, DW_OP_deref) && skip_if(&in, DW_OP_plus_uconst) &&
-		    bytes_varint(&in) == 8 && !in.size)
-			return rule_if_it_fits(RULE_SP_INDIRECT, offset, bp_below_cfa(row));
+		bool loads = skip_if(&in, DW_OP_deref);
+		i64 added = skip_if(&in, DW_OP_plus_uconst) ? (i64)bytes_varint(&in) : 0;
+
+		if (loads && !in.size && !in.failed)
+			return slot_rule(RULE_SP_INDIRECT, offset, added, bp_below_cfa(row));
 	} else if (skip_register_offset(&in, REGISTER_BP, &offset)) {
 		if (skip_if(&in, DW_OP_deref) && !in.size &&
 		    is_saved_at(&row->registers[REGISTER_BP], REGISTER_BP, 0))
@@ -76,6 +80,9 @@ static u32 single_rule(const struct cfi_row *row)
 		return rule_if_it_fits(RULE_SP, row->cfa_offset, bp_below_cfa(row));
 	if (row->cfa_register == REGISTER_BP)
 		return rule_if_it_fits(RULE_BP, row->cfa_offset, bp_below_cfa(row));
+	if (row->cfa_register < REGISTER_PC)
+		return aligned_frame_rule(RULE_REGISTER, row->cfa_offset, (i64)row->cfa_register,
+					  bp_below_cfa(row));
 	return RULE_RICH;
 }
 

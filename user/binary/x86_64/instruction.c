@@ -27,18 +27,34 @@ static bool is_offset_from(const ZydisDecodedOperand *operand, ZydisRegister bas
 	       operand->mem.index == ZYDIS_REGISTER_NONE;
 }
 
-static bool writes(const struct decoded *decoded, ZydisRegister wanted)
+/* REGISTER_COUNT for any other. */
+static enum machine_register number_of(ZydisRegister part)
 {
+	static const u8 by_encoding[] = {
+		REGISTER_AX,  REGISTER_CX,  REGISTER_DX,  REGISTER_BX,	REGISTER_SP,  REGISTER_BP,
+		REGISTER_SI,  REGISTER_DI,  REGISTER_R8,  REGISTER_R9,	REGISTER_R10, REGISTER_R11,
+		REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15,
+	};
+
+	if (part < ZYDIS_REGISTER_AL || part > ZYDIS_REGISTER_R15)
+		return REGISTER_COUNT;
+	return by_encoding[ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part) -
+			   ZYDIS_REGISTER_RAX];
+}
+
+/* A bit for each, and that of REGISTER_COUNT for any other. */
+static u32 registers_written(const struct decoded *decoded)
+{
+	u32 written = 0;
+
 	for (size_t i = 0; i < decoded->base.operand_count; i++) {
 		const ZydisDecodedOperand *operand = &decoded->operands[i];
 
 		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-		    operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
-		    ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64,
-						     operand->reg.value) == wanted)
-			return true;
+		    operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+			written |= 1U << number_of(operand->reg.value);
 	}
-	return false;
+	return written;
 }
 
 static enum flow flow_of(const struct decoded *decoded)
@@ -95,6 +111,8 @@ static enum stack_effect known_effect(const struct decoded *decoded, i64 *amount
 		return is_register(to, ZYDIS_REGISTER_RBP) ? EFFECT_PUSH_BP : EFFECT_GROW;
 	case ZYDIS_MNEMONIC_POP:
 	case ZYDIS_MNEMONIC_POPFQ:
+		if (is_register(to, ZYDIS_REGISTER_RSP))
+			return EFFECT_LOSE_SP;
 		*amount = -8;
 		return is_register(to, ZYDIS_REGISTER_RBP) ? EFFECT_POP_BP : EFFECT_GROW;
 	case ZYDIS_MNEMONIC_LEAVE:
@@ -118,7 +136,8 @@ static enum stack_effect known_effect(const struct decoded *decoded, i64 *amount
 	case ZYDIS_MNEMONIC_MOV:
 		return effect_of_move(to, from, amount);
 	case ZYDIS_MNEMONIC_XOR:
-		return writes(decoded, ZYDIS_REGISTER_RBP) && is_register(from, to->reg.value)
+		return registers_written(decoded) & 1U << REGISTER_BP &&
+				       is_register(from, to->reg.value)
 			       ? EFFECT_CLEAR_BP
 			       : EFFECT_NONE;
 	default:
@@ -126,15 +145,74 @@ static enum stack_effect known_effect(const struct decoded *decoded, i64 *amount
 	}
 }
 
-static enum stack_effect effect_of(const struct decoded *decoded, i64 *amount)
+static enum stack_effect effect_of(const struct decoded *decoded, u32 written, i64 *amount)
 {
 	enum stack_effect effect = known_effect(decoded, amount);
 
 	if (effect != EFFECT_NONE)
 		return effect;
-	if (writes(decoded, ZYDIS_REGISTER_RSP))
+	if (written & 1U << REGISTER_SP)
 		return EFFECT_LOSE_SP;
-	return writes(decoded, ZYDIS_REGISTER_RBP) ? EFFECT_CHANGE_BP : EFFECT_NONE;
+	return written & 1U << REGISTER_BP ? EFFECT_CHANGE_BP : EFFECT_NONE;
+}
+
+static enum machine_register whole_register(const ZydisDecodedOperand *operand)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->size == 64
+		       ? number_of(operand->reg.value)
+		       : REGISTER_COUNT;
+}
+
+static enum machine_register stack_base(const ZydisDecodedOperand *operand)
+{
+	return is_offset_from(operand, ZYDIS_REGISTER_RSP)   ? REGISTER_SP
+	       : is_offset_from(operand, ZYDIS_REGISTER_RBP) ? REGISTER_BP
+							     : REGISTER_COUNT;
+}
+
+static struct move move_between(enum move_kind kind, enum machine_register to,
+				enum machine_register from, i64 offset)
+{
+	if (to == REGISTER_COUNT || from == REGISTER_COUNT)
+		return (struct move){0};
+	return (struct move){(i32)offset, kind, to, from};
+}
+
+static struct move move_of(const struct decoded *decoded)
+{
+	const ZydisDecodedOperand *to = &decoded->operands[0], *from = &decoded->operands[1];
+	bool adds = decoded->base.mnemonic == ZYDIS_MNEMONIC_ADD;
+
+	switch (decoded->base.mnemonic) {
+	case ZYDIS_MNEMONIC_PUSH:
+		return move_between(MOVE_STORE, REGISTER_SP, whole_register(to), -8);
+	case ZYDIS_MNEMONIC_POP:
+		return move_between(MOVE_LOAD, whole_register(to), REGISTER_SP, 0);
+	case ZYDIS_MNEMONIC_LEAVE:
+		return move_between(MOVE_COPY, REGISTER_SP, REGISTER_BP, 8);
+	case ZYDIS_MNEMONIC_LEA:
+		if (from->mem.index != ZYDIS_REGISTER_NONE)
+			return (struct move){0};
+		return move_between(MOVE_COPY, whole_register(to), number_of(from->mem.base),
+				    from->mem.disp.value);
+	case ZYDIS_MNEMONIC_MOV:
+		if (to->type == ZYDIS_OPERAND_TYPE_MEMORY)
+			return move_between(MOVE_STORE, stack_base(to), whole_register(from),
+					    to->mem.disp.value);
+		if (from->type == ZYDIS_OPERAND_TYPE_MEMORY)
+			return move_between(MOVE_LOAD, whole_register(to), stack_base(from),
+					    from->mem.disp.value);
+		return move_between(MOVE_COPY, whole_register(to), whole_register(from), 0);
+	case ZYDIS_MNEMONIC_ADD:
+	case ZYDIS_MNEMONIC_SUB:
+		if (from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+			return move_between(MOVE_COPY, whole_register(to), whole_register(to),
+					    adds ? from->imm.value.s : -from->imm.value.s);
+		return move_between(adds ? MOVE_ADD : MOVE_SUBTRACT, whole_register(to),
+				    whole_register(from), 0);
+	default:
+		return (struct move){0};
+	}
 }
 
 static bool is_signal_return(struct bytes code)
@@ -144,23 +222,6 @@ static bool is_signal_return(struct bytes code)
 
 	return bytes_start_with(code, with_rax, sizeof(with_rax)) ||
 	       bytes_start_with(code, with_eax, sizeof(with_eax));
-}
-
-/* REGISTER_COUNT for any other. */
-static enum machine_register number_of(ZydisRegister part)
-{
-	static const ZydisRegister numbered[REGISTER_PC] = {
-		ZYDIS_REGISTER_RAX, ZYDIS_REGISTER_RDX, ZYDIS_REGISTER_RCX, ZYDIS_REGISTER_RBX,
-		ZYDIS_REGISTER_RSI, ZYDIS_REGISTER_RDI, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP,
-		ZYDIS_REGISTER_R8,  ZYDIS_REGISTER_R9,	ZYDIS_REGISTER_R10, ZYDIS_REGISTER_R11,
-		ZYDIS_REGISTER_R12, ZYDIS_REGISTER_R13, ZYDIS_REGISTER_R14, ZYDIS_REGISTER_R15,
-	};
-	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
-
-	for (enum machine_register number = 0; number < REGISTER_PC; number++)
-		if (numbered[number] == whole)
-			return number;
-	return REGISTER_COUNT;
 }
 
 static bool is_short_branch(const ZydisDecodedInstruction *base)
@@ -261,6 +322,7 @@ static void find_traits(const struct decoded *decoded, const struct instruction 
 	const ZydisDecodedInstruction *base = &decoded->base;
 
 	*traits = (struct instruction_traits){
+		.written = registers_written(decoded),
 		.cost = cost_of(decoded, plain),
 		.condition = is_plain_branch(base) ? base->opcode & 0xf : CONDITION_ALWAYS,
 		.is_locked = base->attributes & ZYDIS_ATTRIB_HAS_LOCK,
@@ -272,11 +334,8 @@ static void find_traits(const struct decoded *decoded, const struct instruction 
 	for (size_t i = 0; i < base->operand_count; i++) {
 		const ZydisDecodedOperand *operand = &decoded->operands[i];
 
-		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-		    operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-			traits->written |= 1U << number_of(operand->reg.value);
-		else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
-			 i < base->operand_count_visible && plain->flow != FLOW_PADDING)
+		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && i < base->operand_count_visible &&
+		    plain->flow != FLOW_PADDING)
 			note_memory(operand, traits);
 	}
 }
@@ -310,9 +369,13 @@ struct instruction decode_with_traits(struct bytes *code, u64 address,
 	else if (decoded.base.mnemonic == ZYDIS_MNEMONIC_LEA &&
 		 is_offset_from(&decoded.operands[1], ZYDIS_REGISTER_RIP))
 		result.target = next + decoded.operands[1].mem.disp.value;
-	if (result.flow == FLOW_NEXT)
-		result.effect = is_signal_return(*code) ? EFFECT_SIGNAL_RETURN
-							: effect_of(&decoded, &amount);
+	if (result.flow == FLOW_NEXT) {
+		result.changed = (u16)registers_written(&decoded);
+		result.move = move_of(&decoded);
+		result.effect = is_signal_return(*code)
+					? EFFECT_SIGNAL_RETURN
+					: effect_of(&decoded, result.changed, &amount);
+	}
 	result.amount = (i32)amount;
 	if (traits)
 		find_traits(&decoded, &result, traits);

@@ -1,0 +1,27 @@
+/*
+ * What is read from a function's instructions only when a stack needs it. Above all, the unwind
+ * data of assembly is written by hand too, and some of it is wrong. To check it all would take too
+ * long.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "binary/elf_file.h"
+#include "binary/rules.h"
+
+/* Of one file. A zeroed one is empty. */
+struct second_readings {
+	struct map by_function;
+	size_t size; /* of the code that they cover */
+};
+
+/* The rule that the function's instructions give for an address in it, or RULE_NONE. */
+u32 second_reading_rule(struct second_readings *readings, const struct elf_file *file,
+			struct address_range function, u64 address);
+void second_readings_deinit(struct second_readings *readings);
+
+/* Where the prologue has saved each register by then: how far below the CFA, or 0. */
+void find_saved_registers(const struct elf_file *file, u64 function, u64 address,
+			  i32 below_cfa[REGISTER_COUNT]);
+/* Whether the instruction that ends just before this address can be a call. */
+bool follows_call(const struct elf_file *file, u64 address);
