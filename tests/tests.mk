@@ -71,7 +71,7 @@ test-busy:
 
 test-full:
 	$(NEED_ROOT)
-	@$(INSTALL_MISSING) test full
+	@$(INSTALL_MISSING) test full assembly
 	@$(AS_OWNER) $(MAKE) program $(BUILD)/checked/profbpf $(FUZZERS) $(BENCH_TOOLS)
 	@$(PYTEST_PARALLEL) tests/full
 	@$(PYTEST_PARALLEL) tests/e2e -m core --sanitized
@@ -121,7 +121,7 @@ guests-arm64:
 
 bench:
 	$(NEED_ROOT)
-	@$(INSTALL_MISSING) demo test full bench
+	@$(INSTALL_MISSING) demo test full assembly bench
 	@$(AS_OWNER) $(MAKE) program $(BENCH_TOOLS)
 	@$(PYTHON) tests/bench/run.py $(BENCH)
 
@@ -134,7 +134,7 @@ SHELL_SCRIPTS := .ci/run packaging/as-owner packaging/dependencies packaging/sys
 RUFF := $(BUILD)/lint/venv/bin/ruff
 
 lint:
-	@$(INSTALL_MISSING) test lint
+	@$(INSTALL_MISSING) test assembly lint
 	@$(AS_OWNER) $(MAKE) lint-c lint-scripts lint-page
 
 lint-c: $(patsubst %.c,$(BUILD)/lint/%.tidy,$(filter %.c,$(C_FILES)))

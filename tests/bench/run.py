@@ -12,6 +12,7 @@ from harness.machines import Host
 
 TITLES = {
     "stacks": "Stacks",
+    "assembly": "Assembly: complete; with `--unwinder user`; unwound in BPF; checked by stepping",
     "sample_cost": "A sample's cost to the target",
     "footprint": "profbpf's own cost, on redis-server",
     "python": "Python",
