@@ -1,5 +1,6 @@
 """What probes may cost a target, what gives way beyond that, and what is said of it."""
 
+import re
 import signal
 import time
 
@@ -154,12 +155,22 @@ def test_a_short_command_is_estimated_to_its_end(host, steady):
     assert (traced["step"]["total_ns"] or 0) <= (1 + ESTIMATES) * traced.run["duration_ns"]
 
 
+@alone
+def test_work_that_goes_by_a_timer_is_estimated_or_warned_of(host, steady):
+    line, traced = attached(host, [steady, "zoned", 300, 1], "--zones", "--calls", "seldom")
+    assert traced["step"]["calls"] > 2 * traced["step"]["seen"]
+    (times,) = re.findall(r"goes by a timer they are up to (\S+) times", notes_of(traced))
+    assert (
+        traced["seldom"]["calls"] < (1 + ESTIMATES) * float(times) * Pace.parse(line).seldom_calls
+    )
+
+
 def test_what_windows_cannot_know(host, steady):
     options = ["--max-overhead", 5, "--zones", "--calls", "main"]
     traced = trace(host, *options, "--", steady, "zoned", 0, 1)
     row = traced["main"]
     assert (row["seen"], row["calls"], row["total_ns"], row["p50_ns"]) == (1, None, None, None)
-    assert TOO_LOW in notes_of(traced)
+    assert TOO_LOW in notes_of(traced) and "zones" in traced.run["lower_bounds"]
 
 
 def test_a_busy_target_with_a_small_quota_gets_that_note_too(host, steady):

@@ -11,6 +11,7 @@
 #define WINDOW_NS (40 * NS_PER_MS)
 #define PAUSE_NS (210 * NS_PER_MS)
 #define WINDOW_SAMPLES 200
+#define PERIOD_NS (WINDOW_NS / WINDOW_SAMPLES)
 #define PAUSE_SAMPLES 210
 #define HIT_NS 1000.0
 #define PLACES 8
@@ -27,6 +28,7 @@ struct target {
 	bool has_many_probes; /* so a short window gives few snapshots at the one that tells */
 	bool has_clock;	      /* a word that moves with time, and is no counter */
 	bool has_bystander;   /* a thread that is as busy, and meets no probe */
+	u64 queued_ns;	      /* for which it waits for a CPU as each window opens */
 };
 
 struct simulation {
@@ -45,7 +47,7 @@ static void sample_work(struct simulation *simulation, u64 place, bool follows_h
 {
 	struct progress_sample sample = {WORK_PC + 4 * place, 1, 1, IN_OWN_CODE, follows_hit};
 
-	window_scaling_add(&simulation->scaling, &sample, false);
+	window_scaling_add(&simulation->scaling, &sample, false, PERIOD_NS);
 }
 
 static void sample_probe(struct simulation *simulation)
@@ -59,7 +61,7 @@ static void sample_probe(struct simulation *simulation)
 	bool is_elsewhere = simulation->target.has_many_probes && simulation->now > WINDOW_NS &&
 			    simulation->now % (WINDOW_NS / 5) >= WINDOW_NS / WINDOW_SAMPLES;
 
-	window_scaling_add(&simulation->scaling, &snapshot.sample, !is_elsewhere);
+	window_scaling_add(&simulation->scaling, &snapshot.sample, !is_elsewhere, PERIOD_NS);
 }
 
 static void sample_bystander(struct simulation *simulation)
@@ -67,7 +69,7 @@ static void sample_bystander(struct simulation *simulation)
 	struct progress_sample sample = {OTHER_PC, 1, 2, IN_OWN_CODE, false};
 
 	if (simulation->target.has_bystander)
-		window_scaling_add(&simulation->scaling, &sample, false);
+		window_scaling_add(&simulation->scaling, &sample, false, PERIOD_NS);
 }
 
 static u64 cpu_time(const struct simulation *simulation, u64 span_ns)
@@ -83,6 +85,7 @@ static double run_window(struct simulation *simulation)
 	double hits = floor(WINDOW_NS / step_ns);
 	u64 sampled_cost_ns = 0;
 
+	simulation->now += target->queued_ns;
 	for (int i = 0; i < WINDOW_SAMPLES; i++) {
 		double at = chance(simulation) * step_ns;
 
@@ -104,7 +107,7 @@ static double run_window(struct simulation *simulation)
 	}
 
 	/* A heavy cost is known only as well as samples tell it. */
-	struct cost_record span = {.span_ns = WINDOW_NS,
+	struct cost_record span = {.span_ns = WINDOW_NS + target->queued_ns,
 				   .cost_ns = 2 * HIT_NS < step_ns ? (u64)(hits * HIT_NS)
 								   : sampled_cost_ns,
 				   .hits = (u64)hits,
@@ -210,6 +213,13 @@ static void a_counter_that_is_found_needs_few_snapshots(void **state)
 			 0.02);
 }
 
+static void a_wait_for_a_cpu_does_not_mislead_a_counter(void **state)
+{
+	assert_estimated((struct target){2, 8, .counts_steps = true, .queued_ns = 2 * WINDOW_NS},
+			 0.02);
+	assert_estimated((struct target){500, .has_clock = true, .queued_ns = 10 * WINDOW_NS}, 0.2);
+}
+
 static void brief_work_without_one_is_doubted(void **state)
 {
 	for (u64 seed = 0; seed < SEEDS; seed++) {
@@ -254,6 +264,7 @@ int main(void)
 		cmocka_unit_test(other_threads_and_clocks_do_not_mislead),
 		cmocka_unit_test(a_counter_tells_however_brief_the_work),
 		cmocka_unit_test(a_counter_that_is_found_needs_few_snapshots),
+		cmocka_unit_test(a_wait_for_a_cpu_does_not_mislead_a_counter),
 		cmocka_unit_test(brief_work_without_one_is_doubted),
 		cmocka_unit_test(a_span_gets_no_tick_of_another),
 	};

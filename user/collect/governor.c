@@ -413,7 +413,8 @@ void governor_finish(struct governor *governor)
 			"timer they are up to %.1f times too high; --max-overhead off counts "
 			"exactly",
 			probe_meter_excess_by_clock(governor->meter));
-	if (probe_meter_doubts_estimates(governor->meter))
+	if (probe_meter_doubts_estimates(governor->meter)) {
+		append_loss(governor->processes->notes, LOSS_UNPROBED, 0, "");
 		append_note(governor->processes->notes,
 			    "probes slowed the target too much for its own pace to be measured "
 			    "well, so "
@@ -422,10 +423,11 @@ void governor_finish(struct governor *governor)
 				    ? "to sample allocations within the target, start "
 				      "it with --alloc=sampled -- COMMAND"
 				    : "--max-overhead off counts exactly");
-	else if (probe_meter_scant_basis(governor->meter))
+	} else if (probe_meter_scant_basis(governor->meter)) {
 		append_note(
 			governor->processes->notes,
 			"the estimates are rough, as they rest on only %s of the target's work; "
 			"run longer, or raise --max-overhead",
 			format_duration(probe_meter_scant_basis(governor->meter)).text);
+	}
 }

@@ -29,9 +29,12 @@ struct word {
 struct probe_point {
 	u64 pc, sp;
 	u64 first_time, last_time;
+	u64 first_busy_ns, last_busy_ns;
 	u32 snapshots; /* in this window */
 	u32 windows;
 	double hits, window_ns; /* over those, from the first snapshot to the last */
+	u64 time_before;	/* of the last window's last snapshot */
+	double away_ns;		/* from each such one to the next window's first */
 	double edge_hits;	/* their other hits, by which the words seem to move in pauses */
 	struct pauses between;
 	struct word words[WORDS];
@@ -64,7 +67,8 @@ static struct probe_point *point_of(struct loop_counters *counters,
 	return point;
 }
 
-void loop_counters_add(struct loop_counters *counters, const struct progress_snapshot *snapshot)
+void loop_counters_add(struct loop_counters *counters, const struct progress_snapshot *snapshot,
+		       u64 busy_ns)
 {
 	struct probe_point *point = point_of(counters, snapshot);
 
@@ -81,6 +85,8 @@ void loop_counters_add(struct loop_counters *counters, const struct progress_sna
 		word->first = point->snapshots ? word->first : value;
 		word->last = value;
 	}
+	point->first_busy_ns = point->snapshots ? point->first_busy_ns : busy_ns;
+	point->last_busy_ns = busy_ns;
 	point->first_time = point->snapshots++ ? point->first_time : snapshot->time;
 	point->last_time = snapshot->time;
 }
@@ -94,6 +100,7 @@ static double distance(u64 from, u64 to)
 static void keep_last_snapshot(struct probe_point *point)
 {
 	point->first_time = point->last_time;
+	point->first_busy_ns = point->last_busy_ns;
 	for (struct word *word = point->words; word < point->words + WORDS; word++)
 		word->first = word->last;
 }
@@ -104,7 +111,10 @@ static void end_window_at(struct probe_point *point, struct counted_window windo
 		keep_last_snapshot(point);
 
 	double seen_ns = (double)(point->last_time - point->first_time);
-	double hits = (double)window.hits * fmin(seen_ns / (double)window.span_ns, 1);
+	/* Not by the clock, as a target can spend most of a window waiting for a CPU. */
+	double hits = (double)window.sampled_hits *
+		      (double)(point->last_busy_ns - point->first_busy_ns) /
+		      (double)(window.busy_ns ?: 1);
 
 	for (struct word *word = point->words; word < point->words + WORDS; word++) {
 		double moved = distance(word->first, word->last);
@@ -122,12 +132,13 @@ static void end_window_at(struct probe_point *point, struct counted_window windo
 	point->window_ns += seen_ns;
 	if (point->windows++) {
 		point->edge_hits += (double)window.hits - hits;
-		point->between.span_ns += window.before.span_ns;
+		point->away_ns += (double)(point->first_time - point->time_before);
 		point->between.cpu_ns += window.before.cpu_ns;
 		point->between.doubtful_cpu_ns += window.before.doubtful_cpu_ns;
 		point->between.sampled_hits += window.before.sampled_hits;
 		point->between.assumed_hits += window.before.assumed_hits;
 	}
+	point->time_before = point->last_time;
 	point->snapshots = 0;
 }
 
@@ -141,7 +152,7 @@ static double hits_by(const struct probe_point *point, const struct word *word)
 	double hits = pace * point->hits - point->edge_hits, sampled = point->between.sampled_hits;
 	double most = MOST_FACTOR * sampled + MOST_HITS_PER_NS * point->between.doubtful_cpu_ns;
 
-	return pace * point->window_ns >= LEAST_SPEEDUP * point->between.span_ns &&
+	return pace * point->window_ns >= LEAST_SPEEDUP * point->away_ns &&
 			       hits >= LEAST_FACTOR * sampled && hits <= most
 		       ? hits
 		       : 0;

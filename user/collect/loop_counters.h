@@ -14,17 +14,20 @@ struct loop_counters {
 };
 
 void loop_counters_deinit(struct loop_counters *counters);
-/* Of the window that is open. */
-void loop_counters_add(struct loop_counters *counters, const struct progress_snapshot *snapshot);
+/* Of the window that is open. `busy_ns` is the window's so far. */
+void loop_counters_add(struct loop_counters *counters, const struct progress_snapshot *snapshot,
+		       u64 busy_ns);
 
 struct pauses {
-	double span_ns, cpu_ns;
+	double cpu_ns;
 	double doubtful_cpu_ns;		   /* in which samples may have told far too little */
 	double sampled_hits, assumed_hits; /* what samples have told, and what has been booked */
 };
 
 struct counted_window {
-	u64 span_ns, hits;
+	u64 hits;
+	/* The CPU time among probes, by samples, and the hits of the spans that had any. */
+	u64 busy_ns, sampled_hits;
 	struct pauses before;
 };
 

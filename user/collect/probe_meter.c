@@ -67,7 +67,8 @@ static int take_sample(void *context, void *data, size_t size)
 	if (!probed_processes_has(meter->processes, sample->pid))
 		return 0;
 	span_samples_add(&meter->samples, sample, meter->period_ns);
-	window_scaling_add(&meter->scaling, sample, size == sizeof(struct progress_snapshot));
+	window_scaling_add(&meter->scaling, sample, size == sizeof(struct progress_snapshot),
+			   meter->period_ns);
 	return 0;
 }
 

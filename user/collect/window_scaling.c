@@ -18,11 +18,13 @@ void window_scaling_deinit(struct window_scaling *scaling)
 }
 
 void window_scaling_add(struct window_scaling *scaling, const struct progress_sample *sample,
-			bool is_snapshot)
+			bool is_snapshot, u64 period_ns)
 {
 	progress_add(&scaling->progress, sample);
+	scaling->window.busy_ns += sample->follows_hit ? period_ns : 0;
 	if (is_snapshot)
-		loop_counters_add(&scaling->counters, (const struct progress_snapshot *)sample);
+		loop_counters_add(&scaling->counters, (const struct progress_snapshot *)sample,
+				  scaling->window.busy_ns);
 }
 
 /* Windows are sampled faster than pauses, which would make their work seem slower. */
@@ -53,7 +55,9 @@ void window_scaling_take_traced(struct window_scaling *scaling, const struct cos
 	scaling->traced_cpu_ns += span->hits ? span->target_ns : 0;
 	scaling->hits = scaling->hits * memory + (double)span->hits;
 	scaling->work_ns = scaling->work_ns * memory + work_of(span);
-	scaling->window.span_ns += span->span_ns;
+	scaling->window.sampled_hits +=
+		scaling->window.busy_ns > scaling->busy_before_span ? span->hits : 0;
+	scaling->busy_before_span = scaling->window.busy_ns;
 	scaling->window.hits += span->hits;
 	progress_end_window(&scaling->progress, span->target_ns - span->sampling_ns,
 			    (u64)work_of(span), span->hits);
@@ -89,6 +93,8 @@ void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_reco
 	struct unseen_hits unseen = progress_end_pause(&scaling->progress, cpu_ns);
 	struct pauses *pauses = &scaling->window.before;
 
+	/* Probes still trap as they go out and in, which is no part of a window. */
+	scaling->window.busy_ns = scaling->busy_before_span = 0;
 	if (!scaling->was_slowed_much) {
 		unseen.count = work_of(span) * scaling->hits / fmax(scaling->work_ns, 1);
 		unseen.may_be_low = false;
@@ -98,7 +104,6 @@ void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_reco
 				 ? scaling->counted_rate * (double)cpu_ns * unseen.familiar_share
 				 : unseen.count;
 
-	pauses->span_ns += (double)span->span_ns;
 	pauses->cpu_ns += (double)cpu_ns;
 	pauses->doubtful_cpu_ns += unseen.may_be_low ? (double)cpu_ns : 0;
 	pauses->sampled_hits += unseen.count;
@@ -123,12 +128,15 @@ void window_scaling_skip(struct window_scaling *scaling)
 	progress_drop_span(&scaling->progress);
 	loop_counters_deinit(&scaling->counters);
 	scaling->window = (struct counted_window){0};
+	scaling->busy_before_span = 0;
 	scaling->counted_rate = 0;
 }
 
 bool window_scaling_is_doubtful(const struct window_scaling *scaling)
 {
-	return scaling->doubtful_hits > MAX_DOUBTFUL_SHARE * scaling->estimated_hits;
+	/* A window without hits has nothing to multiply, so its pause is still owed. */
+	return scaling->doubtful_hits + fmax(scaling->owed_hits, 0) >
+	       MAX_DOUBTFUL_SHARE * scaling->estimated_hits;
 }
 
 u64 window_scaling_scant_basis(const struct window_scaling *scaling)

@@ -13,7 +13,8 @@ struct window_scaling {
 	struct progress progress;
 	struct loop_counters counters;
 	struct counted_window window; /* so far */
-	struct cost_record last;      /* traced span */
+	u64 busy_before_span;
+	struct cost_record last; /* traced span */
 	u64 traced_spans, traced_hits, traced_cpu_ns;
 	bool was_slowed_much;
 	double hits, work_ns; /* of traced spans; older ones count ever less */
@@ -26,7 +27,7 @@ struct window_scaling {
 
 void window_scaling_deinit(struct window_scaling *scaling);
 void window_scaling_add(struct window_scaling *scaling, const struct progress_sample *sample,
-			bool is_snapshot);
+			bool is_snapshot, u64 period_ns);
 
 /* Each of these three ends a span. `lost_share` is that of the worst-hit thread. */
 void window_scaling_take_traced(struct window_scaling *scaling, const struct cost_record *span,
