@@ -99,6 +99,9 @@ def test_a_running_process(host, blocks):
     assert heap.total["older_frees"] == 1
     by_label = {row["key"]: row["alloc_bytes"] for row in heap.summary["labels"]}
     assert set(by_label) == {"", "route=/handed"} and by_label["route=/handed"] == 4800
+    for section in ("labels", "processes"):
+        for key, total in (("alloc_bytes", "bytes"), ("live_bytes", "live_bytes")):
+            assert sum(row[key] for row in heap.summary[section]) == heap.total[total]
 
 
 def test_blocks_that_change_hands(host, blocks):
@@ -156,7 +159,24 @@ def test_the_heap_as_a_counter_of_calls(host, blocks):
 
 def test_go(host, build):
     check_go_cases(host, build("goheap", STRIPPED))
-    assert follow_heap(host, build("goheap", STRIPPED), "leak").names("leaks") == ["main.leaky"]
+    heap = follow_heap(host, build("goheap", STRIPPED), "leak")
+    assert sorted(heap.names("leaks")) == ["main.leaky", "main.stuck"]
+    assert heap.figures("main.stuck", "leaks")[3] == 100 and not heap.total["leaks_unsure"]
+    # Those of the last two collections' rounds, and a little more.
+    assert (
+        40 * 1024
+        <= heap.bytes("main.leaky", "unswept_bytes")
+        < heap.bytes("main.leaky", "live_bytes")
+    )
+
+
+def test_go_has_no_leaks_before_a_collection(host, build):
+    heap = follow_heap(host, build("goheap", STRIPPED), "bursts")
+    assert heap.names("leaks") == [] and heap.total["leaks_unsure"]
+    assert heap.total["unswept_bytes"] == heap.total["live_bytes"]
+    assert heap.bytes("main.garbage", "unswept_bytes") == 40 * 768
+    text = report(host, "run.pbpf", "--view", "leaks").stdout
+    assert "may be garbage" in text and "too few collections" in text
 
 
 def test_go_samples(host, build):

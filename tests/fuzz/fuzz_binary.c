@@ -138,6 +138,8 @@ static void plan_hooks(struct binary *binary)
 	finish(&plan, "heap");
 	plan_heap_samplers(&(struct heap_planning){{&plan, binary}});
 	finish(&plan, "sampled heap");
+	plan_heap_bypass(&(struct heap_planning){{&plan, binary}, true});
+	finish(&plan, "bypassed heap");
 }
 
 /* Finds it as a target's file is found. */

@@ -248,6 +248,36 @@ static void a_few_stray_blocks_are_no_leak(void **state)
 			assert_int_equal(is_suspect(blocks, run_ns), blocks >= 5);
 }
 
+static bool leaks_beside_collections_of(u32 pid)
+{
+	auto_world struct world world;
+
+	world_init(&world, 1);
+	for (u64 round = 1; round <= 100; round++) {
+		struct event block = {round * NS_PER_MS,	   64,
+				      .kind = EVENT_ALLOCATION,	   .pid = 1,
+				      .flags = BLOCK_IS_COLLECTED, .stack = world.stacks[0]};
+
+		heap_take(&world.heap, &world.catalog, &block, 0);
+		if (round % 10 == 0)
+			heap_take(&world.heap, &world.catalog,
+				  &(struct event){block.time, 1, .kind = EVENT_GC, .pid = pid}, 0);
+	}
+
+	auto_free u64 *swept_until = heap_sweep_times(&world.heap);
+
+	assert_int_equal(heap_awaits_collection(&world.heap), pid != 1);
+	assert_in_range(heap_unswept_bytes(&world.heap), (pid == 1 ? 10 : 100) * 64,
+			(pid == 1 ? 15 : 100) * 64);
+	return site_keeps_growing(&world.heap.sites, 0, *swept_until);
+}
+
+static void only_its_own_collections_show_that_a_process_leaks(void **state)
+{
+	assert_true(leaks_beside_collections_of(1));
+	assert_false(leaks_beside_collections_of(2));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -255,6 +285,7 @@ int main(void)
 		cmocka_unit_test(mappings_add_up_by_the_page),
 		cmocka_unit_test(samples_are_unbiased),
 		cmocka_unit_test(a_few_stray_blocks_are_no_leak),
+		cmocka_unit_test(only_its_own_collections_show_that_a_process_leaks),
 	};
 
 	return cmocka_run_group_tests_name("heap", tests, NULL, NULL);

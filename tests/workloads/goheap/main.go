@@ -1,4 +1,4 @@
-// goheap cases|shares|leak: allocations with known answers. For cases, it prints the runtime's own.
+// goheap cases|shares|leak|bursts: allocations with known answers. For cases, it prints the runtime's own.
 package main
 
 import (
@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"sync"
 	"time"
 )
 
@@ -26,6 +28,7 @@ var (
 	numbers []int64
 	small   *int16
 	hoard   [][]byte
+	cache   [120][]byte
 	revived = make(chan *node, 1)
 )
 
@@ -124,6 +127,48 @@ func leaky() {
 	hoard = append(hoard, make([]byte, 1024))
 }
 
+//go:noinline
+func cached(i int) {
+	cache[i*i%397%len(cache)] = make([]byte, 1024)
+}
+
+// Ever more goroutines, which all end. No collection frees what they had.
+func bursts() {
+	debug.SetGCPercent(-1)
+	for size := 10; size <= 400; size += 10 {
+		var started, ended sync.WaitGroup
+		started.Add(size)
+		ended.Add(size)
+		for i := 0; i < size; i++ {
+			go func() {
+				started.Done()
+				started.Wait()
+				ended.Done()
+			}()
+		}
+		ended.Wait()
+		garbage()
+		time.Sleep(time.Millisecond)
+	}
+}
+
+//go:noinline
+func stuck() {
+	go func() { select {} }()
+}
+
+// The runtime keeps the stacks of those that end, for the next ones.
+//
+//go:noinline
+func passing(count int) {
+	var ended sync.WaitGroup
+	ended.Add(count)
+	for i := 0; i < count; i++ {
+		go ended.Done()
+	}
+	ended.Wait()
+}
+
 func main() {
 	switch os.Args[1] {
 	case "shares":
@@ -132,9 +177,19 @@ func main() {
 			kept()
 		}
 		runtime.GC()
+	case "bursts":
+		bursts()
 	case "leak":
 		for i := 0; i < 400; i++ {
+			cached(i)
+		}
+		for i := 0; i < 400; i++ {
 			leaky()
+			cached(i)
+			passing(i / 8)
+			if i%4 == 0 {
+				stuck()
+			}
 			garbage()
 			if i%40 == 39 {
 				runtime.GC()
