@@ -198,8 +198,9 @@ def test_all_threads_are_seen(machine, calls):
 def test_children_and_libraries_that_come_later(machine, calls):
     grace = 400 * machine.slowness**2
     traced = trace_unharmed(machine, calls_of("tiny", "libm:cbrt"), calls, "late", grace)
-    traced.assert_counts({"tiny": 100, "cbrt": 70})
-    assert any("first events may be missing" in note for note in traced.run["notes"])
+    assert traced.column("calls") == {"tiny": 100, "cbrt": 70}
+    # Nothing waits at a dlopen, so the library might have been called too soon.
+    assert traced.run["lost"] == {"unprobed": 1} and "calls" in traced.run["lower_bounds"]
 
 
 def test_a_program_that_a_script_runs(host, calls):

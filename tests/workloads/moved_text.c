@@ -7,9 +7,7 @@
  * for `all`), `memfd`, or `foreign` (other code takes the place of inner()). PART is `all`, or
  * `inner` for that function's page alone. WHEN is `early`, or `late` for once it has read a line.
  */
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
+#define _GNU_SOURCE 1
 #include <string.h>
 #include <sys/mman.h>
 

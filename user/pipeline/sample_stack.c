@@ -129,14 +129,14 @@ static bool serves_python(const struct catalog *catalog, u32 caller,
 
 	if (is_trampoline(mapping))
 		return python->count;
-	if (!(innermost_frame_of(catalog, caller)->flags & FRAME_PYTHON) || !mapping ||
-	    mapping->binary != python->interpreter ||
+	if (!mapping || mapping->binary != python->interpreter ||
 	    !mapping_file_address(mapping, found->user.frames[index], &address))
 		return false;
 
 	const struct symbol *symbol = symbols_covering(&mapping->binary->symbols, address);
 
-	return !symbol || starts_with(symbol->name, PYTHON_BYTECODE_HANDLER);
+	return symbol ? starts_with(symbol->name, PYTHON_BYTECODE_HANDLER)
+		      : innermost_frame_of(catalog, caller)->flags & FRAME_PYTHON;
 }
 
 struct named_stack name_stack(struct stack_naming *naming, struct process_naming *process,
