@@ -3,7 +3,7 @@
 #pragma once
 
 #include "abi/probes.h"
-#include "common.h"
+#include "output.h"
 
 #define DESCRIBED_SLOTS 4096
 #define DESCRIBED_EPOCH_SHIFT 31 /* about two seconds */
@@ -104,7 +104,8 @@ static __always_inline bool is_left_out(struct probe_draft *draft, const struct 
 		return false;
 
 	__u64 epoch = record->header.time >> DESCRIBED_EPOCH_SHIFT;
-	__u64 key = mix(mix(0, record->header.pid), epoch + ((__u64)record->drops << 32));
+	__u64 key =
+		mix(mix(0, record->header.pid), epoch + ((record->drops + sending_epoch) << 32));
 
 	for (__u64 back = 1; back <= MAX_DESCRIBED; back++)
 		key = mix(key, draft->registers[REGISTER_RESULTS + place - back] *

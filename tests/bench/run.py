@@ -17,6 +17,7 @@ TITLES = {
     "footprint": "profbpf's own cost, on redis-server",
     "python": "Python",
     "hosts": "Many processes",
+    "busy_host": "With 64 busy threads on each core",
     "waits": "Time off the CPU",
     "labels": "Labels",
     "calls": "Calls and zones",

@@ -82,7 +82,7 @@ def test_a_twofold_slowdown_is_caught_across_builds(host, runs):
     assert red > blue + 50
     assert picture.box("steady").figures.endswith("within noise")
 
-    Diff(host, runs("base"), runs("slow"), "--fail-above", 120)
+    Diff(host, runs("base"), runs("slow"), "--fail-above", 90)
     assert Diff(host, runs("slow"), runs("base"), "--fail-above", 10).names("better") == [
         "changing"
     ]
@@ -152,7 +152,7 @@ def test_a_recording_against_its_folded_form(host, runs):
         ((50000, 50000), (54000, 54000), [5], 3),  # the total, and no one function
         ((9, 1), (9, 5), [5], 4),  # too few samples to tell
         ((60, 40), (67, 45), [5], 4),
-        ((60, 40), (60, 40), [5], 4),  # as 10% more could look just the same
+        ((60, 40), (60, 40), [5], 4),  # as 15% more could look just the same
         ((60, 40), (60, 40), [20], 0),
         ((600, 400), (540, 460), [5], 4),  # of one function
         ((60, 40), (20, 20), [5], 0),

@@ -6,9 +6,13 @@ import io
 import json
 import sqlite3
 
+import pytest
+
 from harness.recordings import VERSION_1
 from harness.reports import report, summary_of
+from harness.scenes import LOSS, Scene, convert
 
+UNSEEN_ALLOCATIONS = 13
 OF_CPU = {"functions", "callers", "callees", "lines", "paths", "processes", "containers", "labels"}
 
 
@@ -40,6 +44,17 @@ def test_nothing_is_marked_without_a_loss(host):
     report(host, "in.folded", "-o", "whole.pbpf")
     lists, texts = marks_in_each_format(host, "whole.pbpf")
     assert not any(lists) and not any("lower bounds" in text.lower() for text in texts)
+
+
+@pytest.mark.parametrize("start", ["0s", "20s", "150s"])
+def test_what_stays_out_of_sight_counts_once_in_any_range(host, start):
+    """The copy has a segment for each minute."""
+    scene = Scene()
+    scene.add(LOSS, 1, value=2, flags=UNSEEN_ALLOCATIONS)
+    for second in range(1, 200):
+        scene.sample(1000 * second, ["main"])
+    run = summary_of(host, convert(host, "pbpf", scene), "--from", start)["run"]
+    assert run["lost"] == {"unseen_allocations": 2}
 
 
 def test_stacks_without_callers_mark_only_what_needs_callers(host, build):

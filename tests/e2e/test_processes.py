@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import struct
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,18 @@ def test_exec_of_a_set_user_id_program(host, build, tmp_path):
     os.chown(program, 65534, 65534)
     program.chmod(0o4755)
     profile = host.record(*host.often, "--", program, "forks", 0.6, 4)
+    assert profile.count("main", "forks", "in_child", "leaf") == profile.samples_in(0.6)
+
+
+def test_exec_of_a_program_with_file_capabilities(host, build):
+    """As for set-user-ID. It is run from its own directory, which another user may not reach."""
+    program = Path(shutil.copy(build("shapes.c"), host.directory))
+    host.directory.chmod(0o777)
+    may_bind_ports = struct.pack("<5I", 0x2000001, 1 << 10, 0, 0, 0)
+    os.setxattr(program, "security.capability", may_bind_ports)
+    as_nobody = "setpriv", "--reuid", 65534, "--regid", 65534, "--clear-groups"
+    command = "sh", "-c", "exec ./shapes forks 0.6 4"
+    profile = host.record(*host.often, "--", *as_nobody, *command)
     assert profile.count("main", "forks", "in_child", "leaf") == profile.samples_in(0.6)
 
 

@@ -73,8 +73,8 @@ static int check_signals(void)
 {
 	pid_t child = fork();
 
-	while (!child)
-		pause();
+	if (!child)
+		_exit(pause());
 	kill(child, SIGSTOP);
 
 	int stopped = next_status();

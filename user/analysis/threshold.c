@@ -8,6 +8,7 @@
 #define SURE_DEVIATIONS 1.645 /* 95%, on one side */
 /* With so many between a growth and what it is to be told from, another try will mostly settle. */
 #define SETTLING_DEVIATIONS 4
+#define SURE_MARGIN 3 /* times the threshold: a pass has ruled out so much growth */
 #define MAX_OCCUPANCY 0.9
 
 static double tolerance_of(const struct diff *diff)
@@ -85,9 +86,12 @@ static double shortfall_of(const struct diff *diff, const struct change *change)
 		return 0;
 	if (growth > allowed)
 		return fmax(pow(SETTLING_DEVIATIONS * deviation / growth, 2), 2);
-	if (!diff->options.threshold || !allowed || most_growth_of(diff, change) <= 2 * allowed)
+	if (!diff->options.threshold || !allowed ||
+	    most_growth_of(diff, change) <= SURE_MARGIN * allowed)
 		return 0;
-	return fmax(pow(SETTLING_DEVIATIONS * deviation_of(diff, change) / (2 * allowed), 2), 2);
+	return fmax(
+		pow(SETTLING_DEVIATIONS * deviation_of(diff, change) / (SURE_MARGIN * allowed), 2),
+		2);
 }
 
 static void doubt_change(struct diff *diff, const char *name, const struct change *change)

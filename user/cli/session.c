@@ -98,7 +98,8 @@ static bool prepare_command(struct session *session, struct buffer *description,
 	/* A wait would be a slowdown beyond any limit that was set. */
 	if (session->command.pid && request_has_probes(probes) && !probes->max_overhead &&
 	    !probes->only_lists)
-		child_holder_init(&session->holder, session->command.pid);
+		child_holder_init(&session->holder, session->command.pid,
+				  probes->alloc == ALLOC_EXACT);
 	target->collector.holder = session->holder.helper ? &session->holder : NULL;
 	snprintf(session->name, sizeof(session->name), "%s", path_basename(*target->command));
 

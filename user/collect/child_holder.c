@@ -10,7 +10,7 @@
 #include "collect/checks.h"
 #include "collect/holding.h"
 
-void child_holder_init(struct child_holder *holder, u32 command_pid)
+void child_holder_init(struct child_holder *holder, u32 command_pid, bool awaits_tables)
 {
 	int holds[2] = {-1, -1}, answers[2] = {-1, -1};
 	/* Without the capability, a set-user-ID program that is traced would lose its rights. */
@@ -19,10 +19,10 @@ void child_holder_init(struct child_holder *holder, u32 command_pid)
 	struct hold ready;
 
 	if (!pid)
-		run_holding(command_pid, holds[1], answers[0]);
+		run_holding(command_pid, holds[1], answers[0], 1 + awaits_tables);
 	cleanup_fd(&holds[1]);
 	cleanup_fd(&answers[0]);
-	*holder = (struct child_holder){pid > 0 ? pid : 0, holds[0], answers[1]};
+	*holder = (struct child_holder){pid > 0 ? pid : 0, holds[0], answers[1], awaits_tables};
 	if (pid > 0 && TEMP_FAILURE_RETRY(read(holder->holds, &ready, sizeof(ready))) > 0) {
 		fcntl(holder->holds, F_SETFL, O_NONBLOCK);
 		fcntl(holder->answers, F_SETFL, O_NONBLOCK);
@@ -37,11 +37,20 @@ void child_holder_init(struct child_holder *holder, u32 command_pid)
 	cleanup_fd(&answers[1]);
 }
 
+/* Until the helper has gone, nobody else can see the command's status. */
+void child_holder_stop(const struct child_holder *holder)
+{
+	siginfo_t end;
+
+	kill((pid_t)holder->helper, SIGKILL);
+	TEMP_FAILURE_RETRY(waitid(P_PID, holder->helper, &end, WEXITED | WNOWAIT));
+}
+
 void child_holder_deinit(struct child_holder *holder)
 {
 	if (!holder->helper)
 		return;
-	kill((pid_t)holder->helper, SIGKILL);
+	child_holder_stop(holder);
 	TEMP_FAILURE_RETRY(waitpid((pid_t)holder->helper, NULL, 0));
 	cleanup_fd(&holder->holds);
 	cleanup_fd(&holder->answers);

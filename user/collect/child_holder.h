@@ -19,14 +19,16 @@ struct hold {
 struct child_holder {
 	u32 helper;	    /* its PID */
 	int holds, answers; /* pipes, of a struct hold and of a PID */
+	bool awaits_tables; /* then each hold takes a second answer, once BPF has those */
 };
 
 /*
  * For a command that has yet to exec. Call it before starting threads or loading BPF, which the
  * helper would inherit. Where the kernel refuses, nothing is held.
  */
-void child_holder_init(struct child_holder *holder, u32 command_pid);
-/* All go on. */
+void child_holder_init(struct child_holder *holder, u32 command_pid, bool awaits_tables);
+/* All go on. Answers are still taken, and do nothing. */
+void child_holder_stop(const struct child_holder *holder);
 void child_holder_deinit(struct child_holder *holder);
 
 /* Readable when there is a hold. -1 if there is no helper. */

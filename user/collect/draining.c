@@ -97,14 +97,28 @@ static void count_skips(struct collector *collector, u64 now, bool is_end)
 	collector->skips_read_at = now;
 }
 
+static void take_holds(struct collector *collector)
+{
+	struct child_holder *holder = collector->options.holder;
+
+	for (struct hold hold; holder && child_holder_next(holder, &hold);) {
+		struct record_header record = {monotonic_now(), .pid = hold.pid, .tid = hold.pid};
+
+		vec_push(&collector->holds, hold);
+		if (!holder->awaits_tables || hold.is_over)
+			continue;
+		append_record(records_of(collector), &record, RECORD_HOLD, sizeof(record));
+		collector->hurried_at = record.time + 1;
+	}
+}
+
 static void drain(struct collector *collector)
 {
+	take_holds(collector);
+
 	struct batch *batch = &collector->batches.filling;
-	struct child_holder *holder = collector->options.holder;
 	u64 until = max_u64(monotonic_now() - ORDERING_SLACK, collector->hurried_at);
 
-	for (struct hold hold; holder && child_holder_next(holder, &hold);)
-		vec_push(&collector->holds, hold);
 	/* In this order, a mapping is never drained later than a sample that ran in it. */
 	rings_drain(collector->rings, until + 2 * ORDERING_SLACK);
 
@@ -389,7 +403,7 @@ static void finish(struct collector *collector)
 		probe_watch_stop(collector->probes);
 	}
 	if (collector->options.holder)
-		child_holder_deinit(collector->options.holder);
+		child_holder_stop(collector->options.holder);
 	drain_to_end(collector);
 	count_skips(collector, end, true);
 	collector->batches.filling.complete_until = end;

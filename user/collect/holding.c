@@ -35,6 +35,7 @@
 
 struct tracee {
 	u64 held_since; /* 0 if it is not held */
+	u32 answers_left;
 	/* From an exec until its loader is done, it stops at each system call. */
 	u32 calls_left, reads_left;
 	bool is_mapping_code;
@@ -42,6 +43,7 @@ struct tracee {
 
 struct holding {
 	int holds, answers;
+	u32 answers_needed; /* for each hold */
 	pid_t profiler;
 	struct map tracees; /* by TID */
 	size_t held;
@@ -75,6 +77,7 @@ static void hold(struct holding *holding, u32 pid, struct tracee *tracee)
 {
 	holding->held++;
 	tracee->held_since = monotonic_now();
+	tracee->answers_left = holding->answers_needed;
 	if (holding->is_unanswered || !tell(holding, (struct hold){pid}))
 		release(holding, pid, tracee);
 }
@@ -158,7 +161,7 @@ static void take_exec(struct holding *holding, u32 pid, struct tracee *tracee)
 	trace(PTRACE_GETEVENTMSG, pid, (uintptr_t)&former);
 	if (former != pid)
 		forget(holding, former);
-	*tracee = (struct tracee){0, MAX_LOADER_CALLS, MAX_LOADER_READS};
+	*tracee = (struct tracee){.calls_left = MAX_LOADER_CALLS, .reads_left = MAX_LOADER_READS};
 	hold(holding, pid, tracee);
 }
 
@@ -218,7 +221,7 @@ static bool take_answers(struct holding *holding)
 		struct tracee *tracee = map_get_pointer(&holding->tracees, pid);
 
 		holding->is_unanswered = false;
-		if (tracee && tracee->held_since)
+		if (tracee && tracee->held_since && !--tracee->answers_left)
 			release(holding, pid, tracee);
 	}
 	return size;
@@ -262,9 +265,9 @@ static void close_all_but(int one, int other)
 	close_range(high + 1, ~0U, 0);
 }
 
-void run_holding(u32 command_pid, int holds, int answers)
+void run_holding(u32 command_pid, int holds, int answers, u32 answers_needed)
 {
-	struct holding holding = {holds, answers, getppid()};
+	struct holding holding = {holds, answers, answers_needed, getppid()};
 	u64 checked_at = 0;
 	sigset_t signals;
 

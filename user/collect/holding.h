@@ -4,4 +4,5 @@
 #include "base/common.h"
 
 /* Writes a first hold, of no process, once it traces the command. */
-__attribute__((noreturn)) void run_holding(u32 command_pid, int holds, int answers);
+__attribute__((noreturn)) void run_holding(u32 command_pid, int holds, int answers,
+					   u32 answers_needed);

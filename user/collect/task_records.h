@@ -20,6 +20,7 @@ enum task_record_kind {
 	RECORD_OTEL_CONTEXT,
 	RECORD_PROBE_COST,
 	RECORD_TAKEN_OFF,
+	RECORD_HOLD,	   /* a header alone; the process waits until BPF has its tables */
 	RECORD_DUMP,	   /* a header alone; the user asks for what --keep-last holds */
 	RECORD_WINDOW_END, /* these four too are headers alone */
 	RECORD_REST_BEGIN,

@@ -329,6 +329,13 @@ static inline bool stack_lacks_callers(enum stack_end end)
 	return end != STACK_END_UNKNOWN && end != STACK_COMPLETE && end != STACK_NO_USER_STACK;
 }
 
+/* It holds from then on, for as long as its process lives. The others are of a moment. */
+static inline bool loss_lasts(enum loss_cause cause)
+{
+	return cause == LOSS_UNSEEN_COROUTINES || cause == LOSS_UNSEEN_ALLOCATIONS ||
+	       cause == LOSS_MOVED_CODE || cause == LOSS_INLINED_CALLS;
+}
+
 static inline bool loss_counts_processes(enum loss_cause cause)
 {
 	return cause == LOSS_UNTRACKED_PROCESS || cause == LOSS_MOVED_CODE ||

@@ -11,13 +11,6 @@ static void deliver(struct live *live, struct event loss, const char *note)
 							   &live->stream->results.catalog, note)});
 }
 
-/* The others are of a moment, such as the process's start. */
-static bool lasts(enum loss_cause cause)
-{
-	return cause == LOSS_UNSEEN_COROUTINES || cause == LOSS_UNSEEN_ALLOCATIONS ||
-	       cause == LOSS_MOVED_CODE || cause == LOSS_INLINED_CALLS;
-}
-
 void live_losses_add(struct live *live, enum loss_cause cause, u32 pid, const char *note)
 {
 	struct event loss = {unix_time(live, live->reached), 1, .flags = cause};
@@ -27,7 +20,7 @@ void live_losses_add(struct live *live, enum loss_cause cause, u32 pid, const ch
 			live_deliver_own_note(live, note);
 		return;
 	}
-	if (lasts(cause))
+	if (loss_lasts(cause))
 		map_put_pointer(&live->losses.notes, pair_key(pid, cause), xstrdup(note));
 	deliver(live, loss, note);
 }

@@ -29,7 +29,7 @@ struct live_probes {
 	VEC(u32) taken_off;	     /* the stacks of those functions */
 	u64 summed_since, counted_at, recalled_at;
 	u64 sequence;
-	u32 drops;		      /* the most that a hit has told of */
+	u32 drops;		      /* up to the end of the batch */
 	const struct probe_hit *exit; /* that is being taken, or NULL */
 	struct buffer payload;
 };

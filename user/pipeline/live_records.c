@@ -47,7 +47,7 @@ static struct named_stack take_stack(struct live *live, const struct sample_reco
 
 	struct named_stack named = name_stack(&live->naming, &process->naming, &found);
 
-	if (tables && !was_handed_over && found.end != STACK_RING_FULL)
+	if (tables && !was_handed_over && !stack_was_dropped(found.end))
 		named.flags |= SAMPLE_UNWOUND_IN_BPF;
 	return named;
 }
@@ -246,6 +246,9 @@ void live_take_record(void *context, const struct record_header *record)
 		break;
 	case RECORD_NOTE:
 		live_deliver_own_note(live, ((const struct note_record *)record)->text);
+		break;
+	case RECORD_HOLD:
+		child_holder_answer(collector_options(live->collector)->holder, record->pid);
 		break;
 	case RECORD_LOSS:
 		live_losses_add(live, ((const struct note_record *)record)->cause, record->pid,

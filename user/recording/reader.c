@@ -11,6 +11,7 @@
 struct source {
 	struct file_index index;
 	u32 first_of_series; /* its events' `source` */
+	u32 first_segment;   /* that is read */
 	u32 segment;	     /* that `definitions` holds */
 	struct definition_reader definitions;
 };
@@ -122,7 +123,8 @@ struct run reader_file_run(const struct reader *reader, size_t source)
 /* Queues a file's batches, from the start of the first segment that reaches into the range. */
 static void plan_source(struct reader *reader, u32 number)
 {
-	const struct file_index *index = &reader->sources.items[number].index;
+	struct source *source = &reader->sources.items[number];
+	const struct file_index *index = &source->index;
 	const struct batch_entry *batches = index->batches.items;
 	u64 earliest = UINT64_MAX;
 	size_t first = 0;
@@ -132,6 +134,7 @@ static void plan_source(struct reader *reader, u32 number)
 	while (first && first < index->batches.count &&
 	       batches[first - 1].segment == batches[first].segment)
 		first--;
+	source->first_segment = first < index->batches.count ? batches[first].segment : 0;
 	for (size_t i = index->batches.count; i-- > first;) {
 		earliest = min_u64(earliest, batches[i].first_time);
 		if (earliest < reader->to)
@@ -182,7 +185,8 @@ static bool is_wanted(const struct reader *reader, const struct event *event)
 	if (event->time >= reader->from)
 		return event->time < reader->to;
 	return event->kind == EVENT_PROCESS || event->kind == EVENT_THREAD ||
-	       event->kind == EVENT_NOTE;
+	       event->kind == EVENT_NOTE ||
+	       (event->kind == EVENT_LOSS && loss_lasts(loss_cause_of(event)));
 }
 
 static void translate_events(const struct reader *reader, u32 source, struct decoded_batch *batch)
@@ -194,6 +198,15 @@ static void translate_events(const struct reader *reader, u32 source, struct dec
 	vec_for_each(event, &batch->events) {
 		if (!is_wanted(reader, event))
 			continue;
+		/* A segment repeats such losses, for one who has not read those before it. */
+		if (event->kind == EVENT_LOSS && !event->value &&
+		    loss_lasts(loss_cause_of(event))) {
+			if (reader->sources.items[source].segment !=
+			    reader->sources.items[source].first_segment)
+				continue;
+			event->value = event->count;
+			event->count = 0;
+		}
 		event->source = identity;
 		event->stack = defined_id(definitions, SECTION_STACKS, event->stack);
 		if (event->labels | event->text) {

@@ -27,6 +27,7 @@ struct writer {
 	struct definition_writer definitions;
 	struct map named_processes, named_threads; /* in this segment: ID to the task's index + 1 */
 	VEC(u32) notes;				   /* repeated in each segment */
+	u64 lasting_losses[LOSS_CAUSE_LIMIT];	   /* the same */
 
 	struct batch_header batch;
 	u64 flushed_until;
@@ -186,6 +187,13 @@ static bool make_room(struct writer *writer, u64 unix_time, struct error *error)
 			add_event(writer, (struct event){.time = unix_time,
 							 .kind = EVENT_NOTE,
 							 .text = writer->notes.items[i]});
+		for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
+			if (writer->lasting_losses[cause])
+				add_event(writer,
+					  (struct event){.time = unix_time,
+							 .count = writer->lasting_losses[cause],
+							 .kind = EVENT_LOSS,
+							 .flags = cause});
 	}
 	return true;
 }
@@ -213,6 +221,8 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 		return false;
 	if (event->kind == EVENT_NOTE)
 		remember_note(writer, event->text);
+	else if (event->kind == EVENT_LOSS && loss_lasts(loss_cause_of(event)))
+		writer->lasting_losses[event->flags] += event->value;
 	else if (event_has_thread(event))
 		name_tasks(writer, event);
 	add_event(writer, *event);
