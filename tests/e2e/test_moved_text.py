@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness.calls import UNLIMITED
+from harness.calls import UNLIMITED, trace
 from harness.machines import await_cpu
 from harness.reports import dump_of
 
@@ -12,7 +12,7 @@ PATH = ["main", "outer", "inner", "spin"]
 BUILDS = {
     "PIE": (),
     "fixed, in one segment": ("-no-pie", "-Wl,-z,noseparate-code"),
-    "library": ("-shared", "-fPIC"),
+    "library": ("-shared", "-fPIC", "-DIN_LIBRARY"),
 }
 
 
@@ -69,3 +69,14 @@ def test_calls_in_moved_text_are_a_lower_bound(host, mover, function, is_moved):
     assert ("calls" in profile.run["lower_bounds"]) == is_moved
     assert profile.run["lost"].get("moved_code", 0) == is_moved
     assert any(row["calls"] for row in profile.summary["calls"]) != is_moved
+
+
+def test_a_command_that_would_copy_the_probes_is_refused(host, mover):
+    refused = host.profbpf("--calls", "inner", "--", mover(), "remap", "all", "early")
+    assert refused.returncode == 1 and "attach with -p once it runs" in refused.stderr
+
+
+def test_a_child_that_would_copy_the_probes_goes_without(host, mover):
+    script = f"{mover()} remap all early >ready & until [ -s ready ]; do sleep 0.01; done; kill $!"
+    traced = trace(host, "--calls", "inner", "--", "sh", "-c", f"{script}; wait $!; echo $?")
+    assert traced.process.stdout == "143\n" and traced.run["lost"]["moved_code"] == 1

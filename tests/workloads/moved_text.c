@@ -4,8 +4,9 @@
  * nothing else.
  *
  * HOW is `remap` (a copy takes its place), `fill` (empty memory does, and is filled a while later;
- * for `all`), `memfd`, or `foreign` (other code takes the place of inner()). PART is `all`, or
- * `inner` for that function's page alone. WHEN is `early`, or `late` for once it has read a line.
+ * for `all`), `memfd`, `hugetlb` (for `all`, in a build that is aligned for it), or `foreign`
+ * (other code takes the place of inner()). PART is `all`, or `inner` for that function's page
+ * alone. WHEN is `early`, or `late` for once it has read a line.
  */
 #define _GNU_SOURCE 1
 #include <string.h>
@@ -14,10 +15,19 @@
 #include "workload.h"
 
 #define PAGE 4096
+#define HUGE_PAGE (2 << 20)
 #define ON_ITS_OWN_PAGE(name) __attribute__((section(".text.sorted." name), aligned(PAGE)))
 #define HIDDEN __attribute__((visibility("hidden")))
 
+/* Only a program has etext. */
+#ifdef IN_LIBRARY
+#define END _fini
+#else
+#define END etext
+#endif
+
 extern HIDDEN char _init[], _fini[];
+extern char etext[];
 
 FRAME static void spin(void)
 {
@@ -72,6 +82,14 @@ static void move(const char *how, char *text, size_t size)
 		must(write(file, copy, size) == (ssize_t)size);
 		must(mmap(text, size, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED, file, 0) ==
 		     text);
+	} else if (!strcmp(how, "hugetlb")) {
+		int file = memfd_create("text", MFD_HUGETLB);
+		char *huge = mmap(NULL, HUGE_PAGE, PROT_WRITE, MAP_SHARED, file, 0);
+
+		must(huge != MAP_FAILED);
+		memcpy(huge, copy, size);
+		must(mmap(text, HUGE_PAGE, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED, file,
+			  0) == text);
 	} else if (!strcmp(how, "fill")) {
 		((__typeof__(fill) *)(copy + ((char *)fill - text)))(text, copy, size, mmap,
 								     usleep);
@@ -87,7 +105,7 @@ int main(int argc, char **argv)
 
 	int is_all = !strcmp(argv[2], "all"), is_late = !strcmp(argv[3], "late");
 	char *start = is_all ? _init - (size_t)_init % PAGE : (char *)inner;
-	size_t size = is_all ? (size_t)(_fini - start) / PAGE * PAGE + PAGE : PAGE;
+	size_t size = is_all ? (size_t)(END - start) / PAGE * PAGE + PAGE : PAGE;
 
 	if (!is_late)
 		move(argv[1], start, size);

@@ -4,6 +4,7 @@
 
 #include "collect/blind_spots.h"
 #include "collect/probed_process.h"
+#include "planner/text_movers.h"
 
 #define MAX_LANDINGS 256 /* in a process, beyond those of the plans; each takes a descriptor */
 
@@ -72,6 +73,24 @@ static bool check_process(const struct probed_process *process, struct error *er
 	return true;
 }
 
+/* A program does that as it starts, so one that was running before us is safe. */
+static bool is_about_to_move(const struct probed_processes *processes,
+			     const struct probed_process *process, const struct probed_file *file)
+{
+	bool is_starting = false;
+
+	vec_for_each(code, &process->code) {
+		if (code->is_copy)
+			return false;
+		/* A command has yet to map its files. */
+		is_starting |= code->file == file &&
+			       (!code->end ||
+				(processes->started_at && code->since > processes->started_at));
+	}
+	return is_starting && file->is_program &&
+	       (file->may_move_text || is_told_to_move_text(process->pid));
+}
+
 static bool is_out(const struct probed_processes *processes, const struct attachment *attachment)
 {
 	return processes->out == ALL_OUT ||
@@ -87,6 +106,14 @@ static bool may_put_in(struct probed_processes *processes, const struct probed_p
 	if (!mapped_file_is_intact(source))
 		return error_set(error, "%s has changed since it was mapped, so it has no probes",
 				 source->path);
+	if (is_about_to_move(processes, process, attachment->file)) {
+		append_loss(processes->notes, LOSS_MOVED_CODE, process->pid, "");
+		return error_set(
+			error,
+			"%s may move its code to huge pages as it starts, and probes would then "
+			"kill it; attach with -p once it runs",
+			source->path);
+	}
 	return check_process(process, error) &&
 	       uprobes_have_room(processes->uprobes, attachment->plan, error);
 }

@@ -10,6 +10,7 @@
 #include "planner/mark_plan.h"
 #include "planner/near_names.h"
 #include "planner/return_safety.h"
+#include "planner/text_movers.h"
 #include "runtime/coroutine_runtime.h"
 
 #define LINGER_TIME (5 * NS_PER_SECOND)
@@ -200,7 +201,9 @@ bool probed_files_scan(struct probed_files *files, struct probed_file *file)
 	file->is_scanned = true;
 	if (!binary)
 		return false;
+	file->is_program = binary->elf->is_program;
 	file->may_load_code = may_load_code(binary);
+	file->may_move_text = may_move_own_text(binary);
 	if (!files->may_probe_returns || !may_switch_stacks(binary))
 		return false;
 	files->may_probe_returns = false;

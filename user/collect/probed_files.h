@@ -32,7 +32,7 @@ struct probed_file {
 	struct mapped_file source; /* with descriptors of its own */
 	size_t holders;
 	u64 released_at;
-	bool is_scanned, may_load_code;
+	bool is_scanned, is_program, may_load_code, may_move_text;
 	struct heap_traits heap;
 	struct file_plan {
 		bool is_made;
