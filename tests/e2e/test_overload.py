@@ -40,7 +40,7 @@ def test_labels_come_back_after_an_overload(host, swarm):
     os.mkfifo(host.directory / "trace.json")
     trace = os.open(host.directory / "trace.json", os.O_RDONLY | os.O_NONBLOCK)
     os.set_blocking(trace, True)
-    options = "--no-cpu --calls step --max-memory 48M -o trace.json".split()
+    options = "--no-cpu", "--calls", "step", "--max-memory", "48M", "-o", "trace.json"
     command = host.recording_command(*options, "--", swarm, "relabel").replace("-o run.folded", "")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with host.spawn("sh", "-c", f"exec {command}", **pipes) as profbpf, open(trace) as lines:

@@ -9,6 +9,8 @@
 #include "cli/status_line.h"
 #include "format/call_stream.h"
 
+#define BRIEFEST_RUN (10 * NS_PER_MS)
+
 enum { OPTION_STREAM = 0x600, OPTION_STREAM_FORMAT, OPTION_KEEP_LAST };
 
 struct record_options {
@@ -199,12 +201,27 @@ static void follow_run(struct session *session, bool may_draw)
 		say("Warning: " STOPPED_FOR_CAP);
 }
 
-static void explain_no_samples(const struct target_options *target, bool left_children_out)
+static bool has_ended_at_once(const struct target_options *target, const struct run *run)
+{
+	struct process_status status;
+
+	vec_for_each(pid, &target->pids)
+		if (procfs_status(*pid, &status) && !status.has_exited)
+			return false;
+	return !target->command && target->pids.count && run_duration(run) < BRIEFEST_RUN;
+}
+
+static void explain_no_samples(const struct target_options *target, const struct results *results,
+			       bool left_children_out)
 {
 	const struct probe_request *probes = &target->collector.probes;
 	auto_free char *conditions = selection_describe(&target->selection);
 
-	if (target->selection.conditions.count)
+	if (has_ended_at_once(target, &results->run))
+		say("The target ended as profiling began; to see all of it, give -- COMMAND");
+	else if (results_lost(results))
+		say("Nothing was seen, but not all could be; see what was lost");
+	else if (target->selection.conditions.count)
 		say("No samples match %s; see what there is with --group-by KEY", conditions);
 	else if (left_children_out)
 		say("Nothing was seen. If its children do the work, give --children");
@@ -212,9 +229,8 @@ static void explain_no_samples(const struct target_options *target, bool left_ch
 		say("The target allocated nothing that was seen; give it work, or run longer");
 	else if (probes->has_coroutines && !probes->calls.count && !probes->has_zones)
 		say("No coroutine was seen to run. Those that stay parked are not seen; nor are "
-		    "those of "
-		    "runtimes other than Go, tokio, Python, C++20, Nim, fibers and the marks of "
-		    "profbpf.h");
+		    "those of runtimes other than Go, tokio, Python, C++20, Nim, fibers and the "
+		    "marks of profbpf.h");
 	else if (request_traces(probes))
 		say("The target reached none of the probes; give it work, or run longer");
 	else
@@ -276,7 +292,7 @@ static int record(struct record_options *options, struct stream *stream, struct 
 	bool has_matched = session_verdict(session, succeeded ? &error : NULL);
 
 	if (results_are_empty(&stream->results) && has_matched && !stream->results.run.skipped_ns)
-		explain_no_samples(&options->target, children_left_out);
+		explain_no_samples(&options->target, &stream->results, children_left_out);
 	if (succeeded)
 		outputs_announce(&options->outputs, &stream->results.run);
 	if (!succeeded || !has_matched)
