@@ -129,3 +129,12 @@ def test_the_notes_are_those_of_any_usdt(host, zones):
     notes = host.shell(words("readelf", "--notes", zones)).stdout
     assert notes.count("Provider: profbpf") >= 15 and "Name: zone_begin" in notes
     assert "Semaphore: 0x0000000000000000" not in notes
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_zones_of_concurrent_coroutines_are_no_recursion(host, build, compiler):
+    program = build("awaiting_zones.cpp", "-std=c++20", compiler=compiler)
+    traced = trace(host, "--zones", "--", program)
+    traced.assert_counts({"request": 3})
+    own, row = host.measured(), traced["request"]
+    assert row["total_ns"] == row["self_ns"] == Between(own.total("within"), own.total("without"))

@@ -31,6 +31,7 @@ def test_frames(host, build, seed):
         seed([".eh_frame", "lines"], "plugin.c", *LIBRARY),
         seed(["rules", "names"], "plugin.c", "-shared", "-g0", NO_EH_FRAME),
         seed([".debug_frame", "inlined calls"], "shapes.c", NO_EH_FRAME, "-gz"),
+        seed(["names", "lines"], "partly_inlined.cpp"),
         seed(["labels"], "labelled.c", "-g0", "-s"),
         seed(["labels"], "labelled.c", "-DPOLAR=1", *LIBRARY, "-g0"),
         with_mini_debug_info(host, build),
@@ -43,6 +44,7 @@ def test_calls(host, seed):
         seed(["calls", "parameters"], "plugin.c", *LIBRARY),
         seed(["parameters"], "calls.c", "-DPROFBPF_DISABLE", "-fno-var-tracking-assignments"),
         seed(["calls"], "shapes.c", "-g0"),
+        seed(["calls"], "clones.c", "-g0"),
         seed(["zones"], "zones.c", "-g0"),
     ]
     fuzz(host, "fuzz_binary", seeds, RUNS, FUZZ_JOB="calls")

@@ -2,6 +2,7 @@
 #include "pipeline/traced_process.h"
 
 #define MAX_ZONE_TEXT 4096
+#define MAX_FRAME_SIZE MIB
 
 static u32 name_at(const struct traced_process *process, const struct probe_hit *hit,
 		   const char *unnamed)
@@ -20,9 +21,12 @@ static u32 stack_at(const struct traced_process *process, const struct probe_hit
 void begin_zone(struct traced_process *process, const struct probe_hit *hit)
 {
 	u32 name = name_at(process, hit, "zone");
+	u64 sp = hit->values[READING_ZONE_SP].value;
+	bool is_on_stack = (u64)llabs((i64)(hit->at.level - sp)) < MAX_FRAME_SIZE;
 	struct open_call *zone = open_calls_enter(
-		&process->zones, &(struct call_entry){hit->at, .function = hit->site->subject, name,
-						      .is_sure = true});
+		&process->zones,
+		&(struct call_entry){hit->at, .function = hit->site->subject, name, .is_sure = true,
+				     .coroutine_sp = is_on_stack ? 0 : sp});
 
 	zone->stack = stack_at(process, hit, name);
 	note_beginning(process->probes, zone, hit);

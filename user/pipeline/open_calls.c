@@ -302,12 +302,30 @@ static struct open_call *begin(struct open_calls *calls, struct strand *strand,
 	return call;
 }
 
+/* Another coroutine begins the same zone, and not from within the first, which has thus been
+ * suspended. */
+static struct open_call *suspended_namesake(const struct open_calls *calls,
+					    const struct strand *strand,
+					    const struct call_entry *entry)
+{
+	struct open_call *zone =
+		map_get_pointer(&calls->by_name, pair_key(strand->id, entry->name));
+
+	return zone && zone->entry.coroutine_sp &&
+			       zone->entry.coroutine_sp <= entry->coroutine_sp &&
+			       zone->entry.function == entry->function
+		       ? zone
+		       : NULL;
+}
+
 struct open_call *open_calls_enter(struct open_calls *calls, const struct call_entry *entry)
 {
 	struct strand *strand = hold_strand_at(calls, &entry->at);
 
 	if (calls->levels_are_ordered)
 		set_loose(calls, first_below(strand, entry->at.level), entry->at.time);
+	else if (entry->coroutine_sp)
+		set_loose(calls, suspended_namesake(calls, strand, entry), entry->at.time);
 
 	struct open_call *call =
 		goes_on_with(strand->top, entry) ? NULL : begin(calls, strand, entry);

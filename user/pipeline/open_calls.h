@@ -30,6 +30,8 @@ struct call_entry {
 	bool is_sure; /* a probe will see its end, however it returns */
 	bool is_part, is_reentered, has_tail_calls; /* as in struct subject */
 	u64 resolver;
+	u64 coroutine_sp; /* the stack pointer, for a zone whose variable is in a coroutine's frame
+			   */
 };
 
 struct call_exit {

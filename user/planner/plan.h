@@ -72,7 +72,7 @@ enum mark_kind {
 };
 
 /* The readings of a zone's beginning, and of the marks. Each has them up to the last it needs. */
-enum { READING_TEXT, READING_FILE, READING_LINE, READING_NUMBER };
+enum { READING_TEXT, READING_FILE, READING_LINE, READING_NUMBER, READING_ZONE_SP = READING_NUMBER };
 
 struct planned_site {
 	u64 address;

@@ -85,6 +85,10 @@ static void take_usdt(void *context, const struct usdt *usdt)
 
 		if (site)
 			site->mark = form->mark;
+		if (site && form->role == PROBE_ZONE_BEGIN)
+			plan_add_reading(planning->plan,
+					 (struct reading){{OPERAND_REGISTER, REGISTER_SP},
+							  .form = READ_VALUE});
 	}
 }
 
