@@ -42,3 +42,8 @@ def test_a_function_that_is_also_inlined_has_a_lower_bound(host, build, flags):
     assert traced.column("calls") == {"(anonymous namespace)::Parser::step": 1}
     assert traced.run["lost"]["inlined_calls"] == 1 and "calls" in traced.run["lower_bounds"]
     trace(host, "--calls", "twice", "--", program).assert_counts({"twice": 1})
+
+
+def test_a_go_function_that_is_also_inlined(host, build):
+    traced = trace(host, "--calls", "main.doubled", "--", build("gocalls"), 1)
+    assert traced["main.doubled"]["calls"] == 1 and traced.run["lost"] == {"inlined_calls": 1}

@@ -59,8 +59,16 @@ func serve(number int) {
 	time.Sleep(30 * time.Millisecond)
 }
 
+// It is inlined in main, and called through the variable too.
+func doubled(value int) int {
+	return value * 2
+}
+
+var indirectly = doubled
+
 func main() {
 	count, _ := strconv.Atoi(os.Args[1])
+	sum += int64(doubled(count) - indirectly(count+1))
 	var group sync.WaitGroup
 	for i := 0; i < count; i++ {
 		group.Add(1)
