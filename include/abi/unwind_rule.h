@@ -26,7 +26,11 @@ enum rule_kind {
 	RULE_OWN_4,
 	RULE_OWN_5,
 	RULE_OWN_6,
+	RULE_OWN_7,
 };
+
+/* As the saves of RULE_GO_MORESTACK: the goroutine is not growing, but in systemstack. */
+#define GO_IN_SYSTEMSTACK 1
 
 #define RULE_MAX_SAVES 0x3ff
 #define RULE_MAX_OFFSET (0x3ffff * 8)

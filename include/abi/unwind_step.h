@@ -32,13 +32,17 @@ ABI_INLINE enum stack_end unwind_through_signal(struct unwind_memory *memory,
 }
 
 ABI_INLINE enum stack_end unwind_to_goroutine(struct unwind_memory *memory,
-					      struct unwind_cursor *cursor, __u64 curg_offset)
+					      struct unwind_cursor *cursor, __u32 rule)
 {
-	__u64 thread, goroutine, return_address;
+	__u64 thread, goroutine, return_address, curg_offset = rule_offset(rule);
 
 	if (!unwind_read(memory, cursor->go_g + GO_G_M, &thread) ||
 	    !unwind_read(memory, thread + curg_offset, &goroutine))
 		return STACK_UNREADABLE;
+	if (rule_saves(rule) == GO_IN_SYSTEMSTACK)
+		return unwind_read(memory, goroutine + GO_G_SCHED_SP, &cursor->sp)
+			       ? leave_frame(memory, cursor, GO_SYSTEMSTACK_RULE)
+			       : STACK_UNREADABLE;
 	/* The goroutine was preempted, and this stack is now the scheduler's own. */
 	if (!goroutine)
 		return STACK_COMPLETE;
@@ -86,7 +90,7 @@ ABI_INLINE enum stack_end unwind_step(struct unwind_memory *memory, struct unwin
 	case RULE_SIGNAL:
 		return unwind_through_signal(memory, cursor);
 	case RULE_GO_MORESTACK:
-		return unwind_to_goroutine(memory, cursor, rule_offset(rule));
+		return unwind_to_goroutine(memory, cursor, rule);
 	case RULE_RICH:
 		return STACK_UNSUPPORTED_RULE;
 	default:

@@ -53,13 +53,24 @@ def test_go_and_c_in_one_stack(machine, build, unwinder):
     program = build("gocgo", env={"CGO_ENABLED": "1"})
     profile = machine.attach(program, [600], "--unwinder", unwinder, cpu=1)
     whole = [stack for stack in profile.stacks.elements() if stack[0] == "runtime.goexit"]
-    for leaf in ("spin_in_c", "main.workInGo_[i]"):
+    for leaf in ("spin_in_c", "main.workInGo"):
         assert any({leaf, "work_in_c", "main.callC"} <= set(stack) for stack in whole), profile
     profile.assert_complete(but=0.01)
 
 
 def test_a_go_service(machine, build):
     profile = machine.attach(build("goservice"), [600], cpu=1.5)
+    profile.assert_complete(but=0.01)
+
+
+def test_the_system_stack_of_go_before_1_21(machine, build):
+    program = build("golabels", compiler="/usr/lib/go-1.19/bin/go", env={"GOROOT": ""})
+    profile = machine.attach(program, ["garbage", 600], cpu=1.5)
+    marking = [
+        stack for stack in profile.stacks.elements() if "runtime.gcBgMarkWorker.func2" in stack
+    ]
+    path = ("runtime.goexit", "runtime.gcBgMarkWorker", "runtime.systemstack")
+    assert {stack[:3] for stack in marking if stack[0] != "[incomplete]"} == {path}, profile
     profile.assert_complete(but=0.01)
 
 

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -58,6 +59,40 @@ def test_cgo(snapshots, build):
         *("workInGo", "crosscall2", "runtime.cgocallback", "runtime.cgocallbackg"),
         *("runtime.cgocallbackg1", callback[0]),
     ]
+
+
+# Before Go 1.21, the functions that switch stacks keep no frame.
+COMPILERS = ["go", *sorted(Path("/usr/lib").glob("go-1.19/bin/go"))]
+old_and_new = pytest.mark.parametrize("go", COMPILERS, ids=str)
+
+
+def paths_of(samples, first):
+    """A wrapper for another calling convention has the name of what it wraps."""
+    return changes_in(changes_in(sample.since(first)) for sample in samples)
+
+
+@old_and_new
+def test_every_instruction_on_the_way_to_c(snapshots, build, go):
+    program = build("gocgo", compiler=go, env={"GOROOT": ""})
+    actions = "to=main.callC alone to=runtime.asmcgocall trace=45 to=spin_in_c save"
+    for path in paths_of(snapshots(actions, program, FOR_EVER), "main.callC"):
+        assert path[2:4] == ["runtime.cgocall", "runtime.asmcgocall"]
+
+
+@old_and_new
+def test_a_callback_that_has_moved_the_stack(snapshot, build, go):
+    program = build("gocgo", compiler=go, env={"GOROOT": ""})
+    sample = snapshot("to=main.descend " * 40, program, FOR_EVER, "grow")
+    path = changes_in(sample.since("main.main"))
+    assert path[3:6] == ["runtime.cgocall", "runtime.asmcgocall", "work_in_c"]
+
+
+@old_and_new
+def test_every_instruction_to_the_system_stack(snapshots, build, go):
+    program = build("gocgo", compiler=go, env={"GOROOT": ""})
+    actions = "to=runtime.main to=runtime.newproc alone to=runtime.systemstack trace=45"
+    for path in paths_of(snapshots(actions, program, FOR_EVER), "runtime.newproc"):
+        assert path[1] == "runtime.systemstack"
 
 
 @plain_and_stripped

@@ -338,8 +338,26 @@ static void visit_frame_sizes(const struct go_table *table, const struct functio
 				    walk.value));
 }
 
-/* The address from which a function runs on another stack, where frame sizes mean nothing. */
-static u64 find_stack_switch(const struct go_table *table, const struct function *function)
+/* RULE_RICH, which nothing can follow here, if the way to the goroutine is not known. */
+static u32 rule_to_goroutine(const struct go_table *table, u32 saves)
+{
+	return table->curg_offset
+		       ? rule_if_it_fits(RULE_GO_MORESTACK, table->curg_offset, saves * 8L)
+		       : RULE_RICH;
+}
+
+/* RULE_NONE unless the function never comes back from the other stack. */
+static u32 rule_after_one_way_switch(const struct go_table *table, const char *name)
+{
+	/* mcall starts the scheduler afresh, and clone a thread. */
+	if (!strcmp(name, "runtime.mcall") || !strcmp(name, "runtime.clone"))
+		return RULE_ROOT;
+	return strcmp(name, "runtime.morestack") != 0 ? RULE_NONE : rule_to_goroutine(table, 0);
+}
+
+/* While a function runs on another stack, the sizes of its frame mean nothing. */
+static void visit_stack_switch(const struct go_table *table, const struct function *function,
+			       rule_visitor *visit, void *context)
 {
 	auto_buffer struct buffer storage = {0};
 	struct bytes code = elf_file_read(
@@ -349,18 +367,27 @@ static u64 find_stack_switch(const struct go_table *table, const struct function
 
 	while (code.size && last.effect != EFFECT_LOSE_SP)
 		last = decode_instruction(&code, last.address + last.size);
-	return last.address + last.size;
-}
 
-static u32 rule_after_switch(const struct go_table *table, const char *name, i32 size)
-{
-	/* mcall starts the scheduler afresh, and clone a thread. */
-	if (!strcmp(name, "runtime.mcall") || !strcmp(name, "runtime.clone"))
-		return RULE_ROOT;
-	if (strcmp(name, "runtime.morestack") != 0)
-		return go_switched_rule(name, size);
-	return table->curg_offset ? rule_if_it_fits(RULE_GO_MORESTACK, table->curg_offset, 0)
-				  : RULE_NONE;
+	u64 address = last.address + last.size;
+	u32 one_way = rule_after_one_way_switch(table, function->name);
+	struct go_switch at = {function->name,
+			       value_at(table, function, function->sp_values, address),
+			       rule_to_goroutine(table, GO_IN_SYSTEMSTACK)};
+
+	if (one_way && address < function->end) {
+		visit(context, address, one_way);
+		return;
+	}
+	for (go_switch_begin(&at); code.size; address += last.size) {
+		i32 size = value_at(table, function, function->sp_values, address);
+		bool is_back = at.is_back || (at.size && !size);
+
+		last = decode_instruction(&code, address);
+		if (size >= 0)
+			visit(context, address,
+			      is_back ? go_frame_rule(at.name, RULE_SP, size) : at.rule);
+		go_switch_follow(&at, &last);
+	}
 }
 
 void go_table_rules(const struct go_table *table, size_t index, rule_visitor *visit, void *context)
@@ -377,15 +404,8 @@ void go_table_rules(const struct go_table *table, size_t index, rule_visitor *vi
 		return;
 	}
 	visit_frame_sizes(table, &function, visit, context);
-	if (function.flags & FLAG_WRITES_SP) {
-		u64 switched_at = find_stack_switch(table, &function);
-
-		if (switched_at < function.end)
-			visit(context, switched_at,
-			      rule_after_switch(
-				      table, function.name,
-				      value_at(table, &function, function.sp_values, switched_at)));
-	}
+	if (function.flags & FLAG_WRITES_SP)
+		visit_stack_switch(table, &function, visit, context);
 }
 
 static struct source_frame frame_at(const struct go_table *table, const struct function *function,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "abi/probes.h"
+#include "binary/instruction.h"
 #include "binary/rules.h"
 #include "binary/thread_locals.h"
 
@@ -59,9 +60,21 @@ struct operand parse_assembler_operand(const char *text);
 /* Of a program's own variable, from the thread pointer. */
 u64 fixed_thread_offset(const GElf_Phdr *tls, u64 in_segment);
 
-/* The rule for a Go function's frame of that size, and for a few that run on another stack. */
+/* The rule for a Go function's frame of that size. */
 u32 go_frame_rule(const char *name, enum rule_kind kind, i64 size);
-u32 go_switched_rule(const char *name, i64 size);
+
+/* One of the few functions that go on to another stack, from there on. */
+struct go_switch {
+	const char *name;
+	i64 size;	      /* of its frame */
+	u32 systemstack_rule; /* which finds the goroutine's stack without a frame pointer */
+	u32 rule;	      /* at the next instruction, unless it is back */
+	bool is_back;	      /* on the stack that it began on */
+	int steps;	      /* of the kind that this machine counts */
+};
+
+void go_switch_begin(struct go_switch *at);
+void go_switch_follow(struct go_switch *at, const struct instruction *done);
 /* The offset of m.curg by the code of systemstack, and that of g.labels by its setter's; or 0. */
 u32 go_curg_offset_in(struct bytes code);
 u32 go_labels_offset_in(struct bytes code);

@@ -12,6 +12,8 @@
 #define RULE_GO_CALLS_C \
 	RULE_OWN_1 /* the goroutine and its depth are at sp; offset is the frame's */
 
+#define GO_SYSTEMSTACK_RULE rule_make(RULE_SP, 16, SAVES_FROM_BASE | SAVES_BP_TOO)
+
 /* x29 points at the pair. The CFA is right only if that is at the top of the frame. */
 #define FRAME_RECORD (SAVES_FROM_BASE | SAVES_BP_TOO | 1)
 #define GUESSED_RULE rule_make(RULE_GUESSED_BP, 16, FRAME_RECORD)

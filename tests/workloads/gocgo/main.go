@@ -1,4 +1,5 @@
-// gocgo SECONDS: Go calls C, which works, and calls back into Go, which works too.
+// gocgo SECONDS [grow]: Go calls C, which works, and calls back into Go, which works too.
+// With "grow", the first callback outgrows the goroutine's stack, which is then moved.
 package main
 
 // void work_in_c(void);
@@ -13,8 +14,21 @@ import (
 
 var sink uint64
 
+//go:noinline
+func descend(depth int) {
+	var room [128]uint64
+	if depth > 0 {
+		descend(depth - 1)
+	}
+	room[sink%128] = sink
+	sink += room[depth]
+}
+
 //export workInGo
 func workInGo() {
+	if len(os.Args) > 2 {
+		descend(40)
+	}
 	for i := uint64(0); i < 500000; i++ {
 		sink = sink*sink + i
 	}

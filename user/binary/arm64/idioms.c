@@ -143,11 +143,22 @@ u32 go_frame_rule(const char *name, enum rule_kind kind, i64 size)
 	return rule_if_it_fits(kind, size, size ? (SAVES_FROM_BASE | SAVES_BP_TOO) * 8 : 0);
 }
 
-u32 go_switched_rule(const char *name, i64 size)
+void go_switch_begin(struct go_switch *at)
 {
-	if (starts_with(name, "runtime.asmcgocall"))
-		return go_frame_rule(name, RULE_GO_CALLS_C, size);
-	return size ? rule_if_it_fits(RULE_BP, size + 8, (i64)FRAME_RECORD * 8) : RULE_NONE;
+	if (starts_with(at->name, "runtime.asmcgocall"))
+		at->rule = go_frame_rule(at->name, RULE_GO_CALLS_C, at->size);
+	else if (at->size)
+		at->rule = rule_if_it_fits(RULE_BP, at->size + 8, (i64)FRAME_RECORD * 8);
+}
+
+/* Before Go 1.21, systemstack at once gives up its frame pointer for that of the other stack. */
+void go_switch_follow(struct go_switch *at, const struct instruction *done)
+{
+	if (!starts_with(at->name, "runtime.systemstack"))
+		return;
+	if (!at->steps++ && done->effect == EFFECT_CHANGE_BP)
+		at->rule = at->systemstack_rule;
+	at->is_back |= done->effect == EFFECT_LOSE_SP;
 }
 
 u32 go_curg_offset_in(struct bytes code)

@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <errno.h>
 
+#include "base/text.h"
 #include "binary/instruction.h"
+#include "binary/x86_64/saves.h"
 
 #define NOP 0x90
 #define CALL_OPCODE 0xe8
@@ -193,9 +195,33 @@ u32 go_frame_rule(const char *name, enum rule_kind kind, i64 size)
 	return rule_if_it_fits(kind, size + 8, size ? 16 : 0);
 }
 
-u32 go_switched_rule(const char *name, i64 size)
+/* Before Go 1.21 these two have no frame, and the frame pointer would lead past their caller. */
+void go_switch_begin(struct go_switch *at)
 {
-	return FRAME_POINTER_RULE;
+	at->rule = FRAME_POINTER_RULE;
+	if (!at->size && starts_with(at->name, "runtime.systemstack"))
+		at->rule = at->systemstack_rule;
+	if (!at->size && starts_with(at->name, "runtime.asmcgocall"))
+		at->rule = aligned_frame_rule(RULE_REGISTER, 8, REGISTER_DX, 0);
+}
+
+/* asmcgocall makes room, stores the goroutine and its depth, calls, and restores rsp; twice over.
+ */
+void go_switch_follow(struct go_switch *at, const struct instruction *done)
+{
+	bool calls_c = !strcmp(at->name, "runtime.asmcgocall");
+
+	if (!calls_c) {
+		at->is_back |= done->effect == EFFECT_LOSE_SP && at->rule == at->systemstack_rule;
+	} else if (done->effect == EFFECT_GROW && done->amount > 0) {
+		go_switch_begin(at);
+		at->is_back = false;
+	} else if (done->effect == EFFECT_LOSE_SP && done->move.kind == MOVE_COPY) {
+		at->is_back = true;
+	} else if (done->move.kind == MOVE_STORE && done->move.to == REGISTER_SP && !at->is_back &&
+		   at->steps++) {
+		at->rule = rule_if_it_fits(RULE_GO_CALLS_C, done->move.offset, at->size ? 16 : 0);
+	}
 }
 
 u32 go_curg_offset_in(struct bytes code)
