@@ -8,6 +8,7 @@
 #define BPF_CORE_READ(from, ...) \
 	PICK_FOLLOW(__VA_ARGS__, FOLLOW_3, FOLLOW_2, FOLLOW_1)(from, __VA_ARGS__)
 
+#define bpf_core_read(to, size, from) bpf_probe_read_kernel(to, size, from)
 #define bpf_core_field_exists(field) true
 #define bpf_core_type_size(type) sizeof(type)
 /* Only for PID namespaces, of which there are none here. */
