@@ -40,6 +40,11 @@ static void probe(struct binary *binary, u64 address)
 	if (unwind_table_row(&binary->table, address, &row))
 		cfi_step(&row, &registers, (struct memory_reader){read_anything});
 	binary_locate(binary, address, &found, &start);
+	if (binary->elf) {
+		unwind_table_second_rule(&binary->table, binary->elf, address);
+		find_saved_registers(binary->elf, start, address, (i32[REGISTER_COUNT]){0});
+		follows_call(binary->elf, address);
+	}
 	for (size_t i = 0; i < found.count; i++)
 		demangle(found.frames[i].name ?: found.frames[i].file ?: "", &name);
 	tell_reach(found.frames->name, "names");

@@ -49,3 +49,9 @@ def test_a_function_that_only_jumps_is_no_case_of_the_one_before(snapshots, buil
 def test_gcc_s_realigned_frame_without_unwind_data(snapshot, build):
     sample = snapshot("to=helper", build("assembly.c", *NO_UNWIND_DATA), "realigned", 0)
     assert sample.since("main") == [*CALLERS, "realigned", "helper"]
+
+
+def test_no_frame_pointer_is_guessed_in_too_much_code_that_keeps_none(snapshot, build):
+    """Following rbp would leave a caller out."""
+    sample = snapshot("to=helper", build("assembly.c", "-DTOO_MUCH_CODE"), "realigned", 0)
+    assert (sample.end, sample.names) == ("no_unwind_data", ["[incomplete]", "helper"])

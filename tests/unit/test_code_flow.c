@@ -138,6 +138,23 @@ static void unbalanced_code_gets_no_rule(void **state)
 	assert_int_equal(rules[3], RULE_NONE);
 }
 
+static void code_that_two_frames_share_gets_no_rule(void **state)
+{
+	static const char code[] = "\x48\x83\xec\x18" /*  0: sub $24, %rsp */
+				   "\xeb\x01"	      /*  4: jmp 7 */
+				   "\xcc"	      /*  6 */
+				   "\x31\xc0"	      /*  7: xor %eax, %eax */
+				   "\xff\xe1"	      /*  9: jmp *%rcx */
+				   "\x48\x83\xec\x38" /* 11: sub $56, %rsp */
+				   "\xeb\xf6";	      /* 15: jmp 7 */
+	u32 rules[64];
+
+	solve(code, sizeof(code) - 1, rules);
+	assert_int_equal(rules[4], rule_make(RULE_SP, 32, 0));
+	assert_int_equal(rules[7], RULE_NONE);
+	assert_int_equal(rules[15], rule_make(RULE_SP, 64, 0));
+}
+
 /* lld gives it no unwind data. Without section headers, its entries have no symbols either. */
 static void a_plt_s_header_comes_after_a_push(void **state)
 {
@@ -167,6 +184,7 @@ int main(void)
 		cmocka_unit_test(a_call_that_never_returns_ends_its_function),
 #ifndef MACHINE_ARM64
 		cmocka_unit_test(unbalanced_code_gets_no_rule),
+		cmocka_unit_test(code_that_two_frames_share_gets_no_rule),
 		cmocka_unit_test(a_plt_s_header_comes_after_a_push),
 #endif
 	};

@@ -18,6 +18,9 @@
 #define RETURN "pop %rbp; ret"
 
 // clang-format off
+#ifdef TOO_MUCH_CODE
+__asm__(".text; .fill 33 << 20, 1, 0x90");
+#endif
 FUNCTION(helper, WORK "ret");
 DESCRIBED(described_helper, WORK "ret");
 FUNCTION(helper_with_frame, "sub $24, %rsp\n" WORK "add $24, %rsp; ret");

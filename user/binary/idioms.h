@@ -24,7 +24,8 @@ struct machine_facts {
 	u8 least_instruction;
 	struct {
 		u32 value, size;
-	} mark; /* the instruction under a probe of profbpf.h */
+	} mark;			/* the instruction under a probe of profbpf.h */
+	u32 sets_frame_pointer; /* the first bytes of a prologue that does, or on arm64 its mov */
 	struct convention c_parameters, c_results, go;
 	bool passes_large_by_address; /* and not on the stack; the address of a result is apart */
 	bool may_probe_returns;

@@ -5,17 +5,26 @@
 #include "binary/cfi_rules.h"
 #include "binary/code_flow.h"
 #include "binary/frame_state.h"
+#include "binary/idioms.h"
 
 #define CODE_PAGE_SIZE 4096
 #define MAX_ROWS (32 * MIB)
 #define MAX_INFERRED_SIZE (32 * MIB) /* of code in one file; more is left to frame pointers */
 #define LEAST_V8_BUILTINS (256 * KIB)
+#define MAX_PROLOGUE_DISTANCE (8 * KIB) /* on average, in code that keeps frame pointers */
 #define READ_AHEAD (256 * KIB)
 #define PIECES_PER_CHECK 64
 #define LANDING_PAD_SIZE 4 /* endbr64, or arm64's bti or nop */
 
 /* In the order of preference, for code that two of them cover. */
-enum origin { FROM_GO, FROM_EH_FRAME, FROM_DEBUG_FRAME, FROM_INSTRUCTIONS, FROM_NOWHERE };
+enum origin {
+	FROM_GO,
+	FROM_EH_FRAME,
+	FROM_DEBUG_FRAME,
+	FROM_INSTRUCTIONS,
+	FROM_FRAME_POINTERS,
+	FROM_NOWHERE
+};
 
 struct piece {
 	struct address_range range;
@@ -116,6 +125,33 @@ static struct bytes read_code(struct builder *builder, struct address_range rang
 			   0, size);
 }
 
+/* In code that keeps none, to follow them would skip callers, and the stack would seem whole. */
+static bool keeps_frame_pointers(struct builder *builder, struct address_range range)
+{
+	range.end = min_u64(range.end, range.start + READ_AHEAD);
+
+	struct bytes code = read_code(builder, range);
+	size_t wanted = code.size / MAX_PROLOGUE_DISTANCE + 1;
+
+	for (const u8 *at;
+	     wanted && code.size &&
+	     (at = memmem(code.data, code.size, &machine.sets_frame_pointer, sizeof(u32)));
+	     wanted--)
+		code = bytes_from(code, at - code.data + sizeof(u32));
+	return !wanted;
+}
+
+static void add_unread(struct builder *builder, struct address_range range)
+{
+	if (range.start >= range.end)
+		return;
+
+	bool may_guess = builder->has_v8 || keeps_frame_pointers(builder, range);
+
+	add_piece(builder,
+		  (struct piece){range, may_guess ? FROM_FRAME_POINTERS : FROM_NOWHERE, 0});
+}
+
 static void add_gap(struct builder *builder, struct address_range gap)
 {
 	if (gap.start >= gap.end)
@@ -131,7 +167,7 @@ static void add_gap(struct builder *builder, struct address_range gap)
 	builder->inferred_size += taken;
 	add_piece(builder, (struct piece){{gap.start, gap.start + taken}, FROM_INSTRUCTIONS, 0});
 	if (!is_read || (code_flow_is_full(builder->flow)))
-		add_piece(builder, (struct piece){{gap.start + taken, gap.end}, FROM_NOWHERE, 0});
+		add_unread(builder, (struct address_range){gap.start + taken, gap.end});
 }
 
 /* Sections say best what is code: a segment can hold constants too. */
@@ -230,8 +266,11 @@ static void add_rows(struct builder *builder, const struct piece *piece)
 		code_flow_rules(builder->flow, piece->range, add_row, builder);
 		code_flow_functions(builder->flow, piece->range, &table->functions);
 		return;
-	case FROM_NOWHERE:
+	case FROM_FRAME_POINTERS:
 		add_row(builder, piece->range.start, GUESSED_RULE);
+		return;
+	case FROM_NOWHERE:
+		add_row(builder, piece->range.start, RULE_NONE);
 		return;
 	}
 	vec_push(&table->functions, piece->range);

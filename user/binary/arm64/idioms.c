@@ -18,6 +18,7 @@ const struct machine_facts machine = {
 	 R_AARCH64_TLS_TPREL, R_AARCH64_TLSDESC, R_AARCH64_TLS_DTPMOD},
 	INSTRUCTION_SIZE,
 	{NEXT_INSTRUCTION_JUMP, INSTRUCTION_SIZE},
+	.sets_frame_pointer = 0x910003fd,
 	.c_parameters = {{0, 1, 2, 3, 4, 5, 6, 7}, 8, 8},
 	.c_results = {{0, 1}, 2, 4},
 	.go = {{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}, 16, 16},

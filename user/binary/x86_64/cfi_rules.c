@@ -43,6 +43,12 @@ static i64 bp_below_cfa(const struct cfi_row *row)
 										      : -1;
 }
 
+/* The same, for the kinds that have only half of their saves for it. */
+static i64 bp_near_cfa(const struct cfi_row *row)
+{
+	return bp_below_cfa(row) / 8 < BP_IS_LOST ? bp_below_cfa(row) : -1;
+}
+
 static u32 indirect_rule(const struct cfi_row *row)
 {
 	struct bytes in = row->cfa_expression;
@@ -53,7 +59,7 @@ static u32 indirect_rule(const struct cfi_row *row)
 		i64 added = skip_if(&in, DW_OP_plus_uconst) ? (i64)bytes_varint(&in) : 0;
 
 		if (loads && !in.size && !in.failed)
-			return slot_rule(RULE_SP_INDIRECT, offset, added, bp_below_cfa(row));
+			return slot_rule(RULE_SP_INDIRECT, offset, added, bp_near_cfa(row));
 	} else if (skip_register_offset(&in, REGISTER_BP, &offset)) {
 		if (skip_if(&in, DW_OP_deref) && !in.size &&
 		    is_saved_at(&row->registers[REGISTER_BP], REGISTER_BP, 0))
@@ -82,7 +88,7 @@ static u32 single_rule(const struct cfi_row *row)
 		return rule_if_it_fits(RULE_BP, row->cfa_offset, bp_below_cfa(row));
 	if (row->cfa_register < REGISTER_PC)
 		return aligned_frame_rule(RULE_REGISTER, row->cfa_offset, (i64)row->cfa_register,
-					  bp_below_cfa(row));
+					  bp_near_cfa(row));
 	return RULE_RICH;
 }
 

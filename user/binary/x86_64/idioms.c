@@ -21,6 +21,7 @@ const struct machine_facts machine = {
 	 R_X86_64_TPOFF64, R_X86_64_TLSDESC, R_X86_64_DTPMOD64},
 	1,
 	{NOP, 1},
+	.sets_frame_pointer = 0xe5894855,
 	.c_parameters = {{REGISTER_DI, REGISTER_SI, REGISTER_DX, REGISTER_CX, REGISTER_R8,
 			  REGISTER_R9},
 			 6,
