@@ -249,6 +249,8 @@ static void a_span_gets_no_tick_of_another(void **state)
 		assert_int_equal(cpu_time_of(100, 40, clock_ms), 10000);
 		assert_int_equal(cpu_time_of(300, 40, 3 * clock_ms), 30000);
 	}
+	/* Nor time that was stolen from it. */
+	assert_int_equal(cpu_time_of(100, 40, 20), 11000);
 	/* The clock of a thread that often sleeps is up to date, and its samples go by chance. */
 	assert_int_equal(cpu_time_of(30, 2, 5), 5000);
 	assert_int_equal(cpu_time_of(0, 1, 5), 5000);

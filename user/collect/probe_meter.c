@@ -55,6 +55,7 @@ struct probe_meter {
 	u64 fast_period_ns, period_ns, period_chosen_at, periods;
 	u64 interrupt_ns;
 	struct span_samples samples;
+	struct map sampled_pids; /* in this span */
 	/* While sampling, and older spans ever less: the cost by samples, and by the trial. */
 	double sampled_ns, expected_ns;
 };
@@ -64,7 +65,10 @@ static int take_sample(void *context, void *data, size_t size)
 	struct probe_meter *meter = context;
 	const struct progress_sample *sample = data;
 
-	if (!probed_processes_has(meter->processes, sample->pid))
+	/* A process's last samples are read after it has gone. */
+	if (probed_processes_has(meter->processes, sample->pid))
+		map_put(&meter->sampled_pids, sample->pid, true);
+	else if (!map_get(&meter->sampled_pids, sample->pid))
 		return 0;
 	span_samples_add(&meter->samples, sample, meter->period_ns);
 	window_scaling_add(&meter->scaling, sample, size == sizeof(struct progress_snapshot),
@@ -134,6 +138,7 @@ void probe_meter_destroy(struct probe_meter *meter)
 	if (meter->delays.threads)
 		munmap((void *)meter->delays.threads, THREADS_SIZE);
 	window_scaling_deinit(&meter->scaling);
+	map_deinit(&meter->sampled_pids);
 	free(meter);
 }
 
@@ -312,6 +317,7 @@ struct cost_record probe_meter_end_span(struct probe_meter *meter, enum span_kin
 			meter->expected_ns / 2 + expected_since(meter, &meter->at_span);
 	}
 	meter->samples = (struct span_samples){0};
+	map_deinit(&meter->sampled_pids);
 	meter->at_span = meter->now;
 	return record;
 }

@@ -3,7 +3,9 @@
 #include <math.h>
 
 #define SAMPLES_IN_COARSE_STEP 6 /* from which they tell the time better than the CPU clock */
-#define TRIAL_ERROR 0.15	 /* how far a hit's cost usually is from the trial's */
+#define SAMPLES_TO_DOUBT_CLOCK 50
+#define MOST_BEYOND_SAMPLES 1.1
+#define TRIAL_ERROR 0.15 /* how far a hit's cost usually is from the trial's */
 #define MAX_CHANCE_DEVIATIONS 4
 
 void span_samples_add(struct span_samples *samples, const struct progress_sample *sample,
@@ -26,9 +28,14 @@ double span_samples_cpu_time(const struct span_samples *samples, u64 clock_ns, u
 	bool is_coarse = samples->count > SAMPLES_IN_COARSE_STEP * samples->clock_moves;
 	double late_ns =
 		is_coarse ? (double)tick_ns * ceil(samples->ns / (double)(span_ns + 1)) : 0;
+	double cpu_ns = (double)clock_ns - late_ns;
 
+	/* The clock also runs while a hypervisor has taken the CPU away, and no work is done then.
+	 */
+	if (is_coarse && samples->count >= SAMPLES_TO_DOUBT_CLOCK)
+		cpu_ns = fmin(cpu_ns, MOST_BEYOND_SAMPLES * samples->ns);
 	/* Samples can be lost, and the clock of a process that has gone cannot be read. */
-	return fmax((double)clock_ns - late_ns, samples->ns);
+	return fmax(cpu_ns, samples->ns);
 }
 
 /* Each counts by how precise it is, unless the two differ by more than chance explains. */
