@@ -19,12 +19,14 @@ def test_a_stripped_service(host, build, go):
     assert profile.count("main.descend", "runtime.morestack", "runtime.newstack") > 0
 
 
-@pytest.mark.parametrize("go", RELEASES, ids=lambda path: path.parts[3])
-def test_cgo(host, build, go):
-    profile = host.record(*host.often, "--", build("gocgo", compiler=go, env={"GOROOT": ""}), 0.5)
+@pytest.mark.parametrize("release", GO_RELEASES)
+def test_cgo(host, toolchains, release):
+    profile = host.record(
+        *host.often, "--", toolchains.build_with_go(release, "gocgo"), 0.5, "grow"
+    )
     profile.assert_complete(but=0.002)
-    in_c = [stack for stack in profile.stacks if "spin_in_c" in stack]
-    assert in_c and all("main.callC" in stack or "main.main" in stack for stack in in_c)
+    to_c = ("main.callC", "main._Cfunc_work_in_c", "runtime.cgocall", "runtime.asmcgocall")
+    profile.assert_called_by(*to_c, "work_in_c")
 
 
 @pytest.mark.parametrize("release", GO_RELEASES)
