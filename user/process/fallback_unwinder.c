@@ -237,17 +237,26 @@ static enum stack_end walk_stack(struct walk *walk, struct user_stack *stack)
 	return STACK_TOO_DEEP;
 }
 
-/* The first of the frames just walked whose instructions belie its unwind data, or SIZE_MAX. */
-static size_t find_doubtful_frame(const struct walk *walk, size_t count)
+/* Whether the instructions of a frame that was just walked lead elsewhere than its unwind data. */
+static bool is_doubtful(struct walk *walk, size_t frame)
 {
-	for (size_t frame = 0; frame < count && frame < DOUBTED_FRAMES; frame++) {
-		u64 pc = walk->cursors[frame].pc;
-		u32 rule = second_rule(walk, frame);
+	struct unwind_cursor caller = walk->cursors[frame];
+	u32 rule = second_rule(walk, frame);
 
-		if (rule != RULE_NONE && rule != RULE_ROOT &&
-		    rule != rule_in(address_space_find(walk->space, pc), pc))
+	if (rule == RULE_NONE ||
+	    rule == rule_in(address_space_find(walk->space, caller.pc), caller.pc))
+		return false;
+	return rule_register(rule) != REGISTER_COUNT ||
+	       (!unwind_step(&walk->memory, &caller, rule) &&
+		(caller.sp != walk->cursors[frame + 1].sp ||
+		 caller.bp != walk->cursors[frame + 1].bp));
+}
+
+static size_t find_doubtful_frame(struct walk *walk, size_t count)
+{
+	for (size_t frame = 0; frame < count && frame < DOUBTED_FRAMES; frame++)
+		if (is_doubtful(walk, frame))
 			return frame;
-	}
 	return SIZE_MAX;
 }
 
