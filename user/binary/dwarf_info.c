@@ -218,11 +218,11 @@ size_t dwarf_info_units_read(const struct dwarf_info *info)
 }
 
 /* Code can be defined in a namespace, in a class, or in a class that is local to a function. */
-static void index_functions(die_index *index, Dwarf_Die *scope, int depth)
+static void index_functions(die_index *index, Dwarf_Die *scope, int depth, const void **furthest)
 {
 	Dwarf_Die child;
 
-	for_each_child(&child, scope) {
+	for_each_new_child(&child, scope, furthest) {
 		switch (dwarf_tag(&child)) {
 		case DW_TAG_subprogram:
 			index_die(index, &child);
@@ -234,7 +234,7 @@ static void index_functions(die_index *index, Dwarf_Die *scope, int depth)
 		case DW_TAG_union_type:
 		case DW_TAG_lexical_block:
 			if (depth < MAX_SCOPE_DEPTH)
-				index_functions(index, &child, depth + 1);
+				index_functions(index, &child, depth + 1, furthest);
 			break;
 		default:
 			break;
@@ -259,7 +259,7 @@ static const die_index *functions_of(struct dwarf_info *info, Dwarf_Die *unit)
 
 	if (!functions) {
 		functions = NEW(die_index);
-		index_functions(functions, unit, 0);
+		index_functions(functions, unit, 0, &(const void *){NULL});
 		vec_sort(functions, compare_leading_u64);
 		note_symbols(info, functions);
 		map_put_pointer(&info->functions, dwarf_dieoffset(unit), functions);
@@ -348,11 +348,12 @@ const char *dwarf_info_declared_in(struct dwarf_info *info, Dwarf_Die *die)
 }
 
 /* Finds the inlined call directly within `scope` that holds the address, through any blocks. */
-static bool find_inlined_call(Dwarf_Die *scope, u64 address, Dwarf_Die *call, int depth)
+static bool find_inlined_call(Dwarf_Die *scope, u64 address, Dwarf_Die *call, int depth,
+			      const void **furthest)
 {
 	Dwarf_Die child;
 
-	for_each_child(&child, scope) {
+	for_each_new_child(&child, scope, furthest) {
 		int tag = dwarf_tag(&child);
 
 		if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&child, address) > 0) {
@@ -366,7 +367,7 @@ static bool find_inlined_call(Dwarf_Die *scope, u64 address, Dwarf_Die *call, in
 			dwarf_hasattr(&child, DW_AT_low_pc) || dwarf_hasattr(&child, DW_AT_ranges);
 
 		if ((!has_range || dwarf_haspc(&child, address) > 0) &&
-		    find_inlined_call(&child, address, call, depth + 1))
+		    find_inlined_call(&child, address, call, depth + 1, furthest))
 			return true;
 	}
 	return false;
@@ -386,7 +387,8 @@ bool dwarf_info_locate(struct dwarf_info *info, u64 address, struct source_frame
 	if (function)
 		for (scopes[depth++] = *function;
 		     depth < MAX_INLINE_DEPTH &&
-		     find_inlined_call(&scopes[depth - 1], address, &scopes[depth], 0);)
+		     find_inlined_call(&scopes[depth - 1], address, &scopes[depth], 0,
+				       &(const void *){NULL});)
 			depth++;
 
 	Dwarf_Line *row = dwarf_getsrc_die(unit, address);

@@ -34,6 +34,22 @@ const char *die_mangled_name(Dwarf_Die *die);
 	for (int status_ = dwarf_child(parent, child); !status_; \
 	     status_ = dwarf_siblingof(child, child))
 
+/*
+ * For a walk that recurs, with a `furthest` of NULL at its start. A damaged entry's sibling can be
+ * one of its own descendants, and visiting those again would take exponential time.
+ */
+#define for_each_new_child(child, parent, furthest)                                               \
+	for (int status_ = dwarf_child(parent, child); !status_ && die_advances(child, furthest); \
+	     status_ = dwarf_siblingof(child, child))
+
+static inline bool die_advances(const Dwarf_Die *die, const void **furthest)
+{
+	if ((uintptr_t)die->addr <= (uintptr_t)*furthest)
+		return false;
+	*furthest = die->addr;
+	return true;
+}
+
 static inline u64 die_number(Dwarf_Die *die, unsigned name, u64 otherwise)
 {
 	Dwarf_Attribute attribute;

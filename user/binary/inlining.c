@@ -39,22 +39,23 @@ static bool has_code(Dwarf_Die *function)
 }
 
 /* `caller` is the declaration of the function whose code this is, or 0. */
-static void search_scope(struct inlining_search *search, Dwarf_Die *scope, u64 caller, int depth)
+static void search_scope(struct inlining_search *search, Dwarf_Die *scope, u64 caller, int depth,
+			 const void **furthest)
 {
 	Dwarf_Die child;
 
 	if (depth == MAX_SCOPE_DEPTH)
 		return;
-	for_each_child(&child, scope) {
+	for_each_new_child(&child, scope, furthest) {
 		int tag = dwarf_tag(&child);
 
 		if (tag == DW_TAG_inlined_subroutine && caller)
 			note_call(search, &child, caller);
 		if (tag == DW_TAG_subprogram)
 			search_scope(search, &child, has_code(&child) ? declaration_key(&child) : 0,
-				     depth + 1);
+				     depth + 1, furthest);
 		else if (dwarf_haschildren(&child) > 0)
-			search_scope(search, &child, caller, depth + 1);
+			search_scope(search, &child, caller, depth + 1, furthest);
 	}
 }
 
@@ -63,7 +64,7 @@ static void search_unit(struct inlining_search *search, Dwarf_Die *unit)
 	if (!unit->addr || map_get(&search->units, die_key(unit)))
 		return;
 	map_put(&search->units, die_key(unit), true);
-	search_scope(search, unit, 0, 0);
+	search_scope(search, unit, 0, 0, &(const void *){NULL});
 }
 
 static void search_all(struct inlining_search *search, Dwarf *dwarf)
