@@ -45,6 +45,14 @@ def test_no_allocation_is_missed(host, build, family, kind):
     assert traced.process.stdout.count("done") == 2 and not traced.run["lost_events"]
 
 
+def test_a_child_that_may_switch_stacks_costs_no_event(host, build, family):
+    """Return probes would have to come out for it, in all processes."""
+    child = build("family.c", "-Wl,--undefined=sigaltstack")
+    traced = trace(host, "--alloc", "--", family, 2, child)
+    assert Heap(traced.summary).figures("work")[0] == 2 * CALLS_IN_ROUND
+    assert not traced.run["lost"]
+
+
 def test_only_the_chosen_children_are_probed(host, family):
     shutil.copy(family, host.directory / "chosen")
     options = "--calls", "work", "--probe-process", "chosen"

@@ -75,6 +75,8 @@ struct probe_watch *probe_watch_create(struct programs *programs,
 	processes->files =
 		probed_files_create(options->request, options->search, options->limits,
 				    processes->store, watch->may_probe_returns, &watch->notes);
+	if (options->holder && options->request->alloc == ALLOC_EXACT)
+		probed_files_stay_exact(processes->files);
 	return watch;
 }
 

@@ -23,7 +23,7 @@ struct probed_files {
 	struct site_store *store;
 	struct buffer *notes;
 	struct binary_set binaries;
-	bool may_probe_returns, has_return_probes, has_runtime, has_allocator;
+	bool may_probe_returns, must_stay_exact, has_return_probes, has_runtime, has_allocator;
 	struct pattern_set {
 		const char *option;
 		const pattern_list *list;
@@ -70,6 +70,12 @@ static void destroy_file(struct probed_file *file)
 	cleanup_fd(&file->source.root);
 	free(file->source.path);
 	free(file);
+}
+
+void probed_files_stay_exact(struct probed_files *files)
+{
+	files->must_stay_exact = true;
+	files->may_probe_returns &= !files->request->processes.count;
 }
 
 void probed_files_destroy(struct probed_files *files)
@@ -204,7 +210,11 @@ bool probed_files_scan(struct probed_files *files, struct probed_file *file)
 	file->is_program = binary->elf->is_program;
 	file->may_load_code = may_load_code(binary);
 	file->may_move_text = may_move_own_text(binary);
-	if (!files->may_probe_returns || !may_switch_stacks(binary))
+	if (!files->may_probe_returns)
+		return false;
+	/* The next program may switch stacks, and events are lost while probes are replaced. */
+	if (!may_switch_stacks(binary) &&
+	    !(files->must_stay_exact && !files->has_return_probes && may_run_programs(binary)))
 		return false;
 	files->may_probe_returns = false;
 	if (files->has_return_probes)

@@ -49,6 +49,8 @@ struct probed_files *probed_files_create(const struct probe_request *request,
 					 const struct debug_search *search,
 					 struct read_limits limits, struct site_store *store,
 					 bool may_probe_returns, struct buffer *notes);
+/* Also in the programs that the first ones go on to run, even if probes then cost more. */
+void probed_files_stay_exact(struct probed_files *files);
 void probed_files_destroy(struct probed_files *files);
 
 struct probed_file *probed_files_hold(struct probed_files *files, const struct mapped_file *source);

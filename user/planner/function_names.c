@@ -200,13 +200,18 @@ bool uses_any(const struct binary *binary, const char *list)
 	return search.is_found;
 }
 
-bool may_load_code(const struct binary *binary)
+bool may_run_programs(const struct binary *binary)
 {
 	if (binary->go && (go_table_find(binary->go, "syscall.forkExec").start ||
 			   go_table_find(binary->go, "syscall.Exec").start))
 		return true;
-	return uses_any(binary, "dlopen,dlmopen,execl,execle,execlp,execv,execve,execveat,execvp,"
+	return uses_any(binary, "execl,execle,execlp,execv,execve,execveat,execvp,"
 				"execvpe,fexecve,popen,posix_spawn,posix_spawnp,system");
+}
+
+bool may_load_code(const struct binary *binary)
+{
+	return may_run_programs(binary) || uses_any(binary, "dlopen,dlmopen");
 }
 
 struct export_search {

@@ -40,6 +40,7 @@ void match_list_deinit(match_list *matches);
 /* Whether it calls any of the library functions in a list that commas separate. */
 bool uses_any(const struct binary *binary, const char *list);
 bool is_built_by_go(const struct binary *binary);
+bool may_run_programs(const struct binary *binary);
 /* Whether it may load a library, or run a program. */
 bool may_load_code(const struct binary *binary);
 
