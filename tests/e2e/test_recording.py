@@ -3,9 +3,12 @@
 import json
 import shutil
 import signal
+import sqlite3
 import tempfile
 import time
 from pathlib import Path
+
+import pytest
 
 from harness.machines import TIMEOUT, words
 from harness.recordings import VERSION_1, Recording
@@ -101,6 +104,19 @@ def test_version_1_from_the_daemon_still_reads(host):
     run = summary["run"]
     assert sum(rest["count"] for rest in rests) == run["duration_ns"] - run["sampled_ns"]
     assert len({file.fields[14] for file in files}) == 1 < len(files)
+
+
+def test_sqlite_tells_the_scale_of_rests(host):
+    query = "select sampled_ns, scale, cpu_ns, (select sum(cpu_ns) from stack_totals) from run"
+    rested = VERSION_1.with_name("version-1-daemon")
+    for path in (rested, VERSION_1):
+        report(host, path, "-o", f"{path.stem}.sqlite")
+        database = sqlite3.connect(host.directory / f"{path.stem}.sqlite")
+        sampled, scale, total, of_events = database.execute(query).fetchone()
+        run = summary_of(host, path)["run"]
+        assert (sampled, total) == (run.get("sampled_ns", run["duration_ns"]), run["cpu_ns"])
+        assert scale == pytest.approx(run["scale"] if path == rested else 1)
+        assert of_events * scale == pytest.approx(total)
 
 
 def test_a_replay_equals_its_run_without_the_binary_or_root(host, build):

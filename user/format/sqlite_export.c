@@ -26,7 +26,7 @@ enum sql_table {
 #define TWELVE_VALUES ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
 
 static const char *const insert_statements[TABLE_COUNT] = {
-	[RUN] = "INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+	[RUN] = ("INSERT INTO run VALUES (?, ?, ?, ?, ?, ?" TWELVE_VALUES ")"),
 	[MODULES] = "INSERT INTO modules VALUES (?, ?, ?, ?)",
 	[FRAMES] = "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
 	[STACKS] = "INSERT INTO stacks VALUES (?, ?, ?, ?)",
@@ -324,14 +324,17 @@ static void write_run(struct sqlite_export *export)
 	struct weight total = results->cpu.total;
 	struct label start = format_utc(run->start_time);
 	auto_free char *lower_bounds = join_lower_bounds(results);
+	u64 duration = run_duration(run);
+	double scale = run_scale(run);
 
 	INSERT(export, RUN, text(run->start_time ? start.text : NULL), nonzero(run->start_time),
-	       nonzero(run_duration(run)), nonzero(run->frequency_hz), number(total.count),
+	       nonzero(duration), nonzero(run->frequency_hz), number(total.count),
 	       number_if(!ends[STACK_END_UNKNOWN], ends[STACK_COMPLETE]),
 	       number_if(results_know_cpu_time(results), total.amount),
 	       number(results_lost(results)), number(run->damaged_batches), number(run->truncated),
 	       number(run->is_command), string(export, run->target), string(export, run->host),
-	       string(export, run->kernel), string(export, run->sampler), text(lower_bounds));
+	       string(export, run->kernel), string(export, run->sampler), text(lower_bounds),
+	       number_if(duration, duration - min_u64(duration, run->rested_ns)), {.real = &scale});
 }
 
 static struct sql_value known(union cell cell)

@@ -7,7 +7,8 @@ const char sqlite_schema[] =
 	"  start_time TEXT, start_ns INTEGER, duration_ns INTEGER, frequency_hz INTEGER,\n"
 	"  samples INTEGER, complete_stacks INTEGER, cpu_ns INTEGER, lost_events INTEGER,\n"
 	"  damaged_batches INTEGER, truncated INTEGER, is_command INTEGER,\n"
-	"  target TEXT, host TEXT, kernel TEXT, event TEXT, lower_bounds TEXT);\n"
+	"  target TEXT, host TEXT, kernel TEXT, event TEXT, lower_bounds TEXT,\n"
+	"  sampled_ns INTEGER, scale REAL);\n"
 
 	"CREATE TABLE modules (id INTEGER PRIMARY KEY, name TEXT, path TEXT, build_id TEXT);\n"
 
