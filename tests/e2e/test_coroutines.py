@@ -58,7 +58,7 @@ def test_goroutines_that_are_older_than_the_attach(host, build):
 @pytest.mark.parametrize("flags", [(), ("-O0",)], ids=" ".join)
 def test_cpp(host, build, compiler, flags):
     found = follow(host, build("awaits.cpp", CPP20, *flags, compiler=compiler))
-    check_scenes(found, "c++20")
+    check_scenes(found, "c++20", unseen=int(compiler == "clang++" and not flags))
     assert found["leaf"]["line"] == line_of(WORKLOADS / "awaits.cpp", "task leaf()")
     assert (found.counts("failing"), found.counts("doomed")) == ((1, 1, 0, 0), (1, 0, 1, 0))
 
@@ -101,6 +101,16 @@ def check_unseen(found, words):
 def test_a_stripped_program_is_not_taken_for_one_without_coroutines(host, build):
     host.shell(f"strip -o stripped {build('awaits.cpp', CPP20, compiler='g++')}")
     check_unseen(follow(host, "./stripped"), "it is stripped")
+
+
+def test_a_start_that_clang_has_inlined_is_a_lower_bound(host, build):
+    inlined, apart = (
+        build("inlined_start.cpp", CPP20, f"-DSTART={start}", compiler="clang++")
+        for start in ("inline", "__attribute__((noinline))")
+    )
+    found = follow(host, apart)
+    assert found["early"]["exec_ns"] >= 10 * MS and "coroutines" not in found.run["lower_bounds"]
+    check_unseen(follow(host, inlined), "clang inlined the start")
 
 
 def test_generators_that_stand_for_coroutines(host):

@@ -53,8 +53,10 @@ def scenes_of(runtime):
     return SCENES | ({"blocker": (1, 0, 0, 0, 80)} if runtime == "go" else {})
 
 
-def check_scenes(found, runtime, precision=PRECISION):
-    assert found.run["lost_events"] == 0, found
+def check_scenes(found, runtime, precision=PRECISION, unseen=0):
+    assert found.run["lost_events"] == found.run["lost"].get("unseen_coroutines", 0) == unseen, (
+        found
+    )
     excesses = []
     for name, (calls, work, _, children, wall) in scenes_of(runtime).items():
         row = found[name]

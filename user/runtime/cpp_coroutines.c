@@ -13,6 +13,7 @@
 
 enum {
 	HOOK_CREATED,
+	HOOK_INLINED, /* the same, and what it does until it first suspends is out of sight */
 	HOOK_STARTED,
 	HOOK_RESUMED,
 	HOOK_SUSPENDED,
@@ -63,8 +64,7 @@ static void plan_calls_within(struct hook_planning *planning, const struct funct
 	}
 }
 
-/* Returns false if its start has been inlined into another function. */
-static bool plan_creation(struct hook_planning *planning, const struct coroutine_code *code,
+static void plan_creation(struct hook_planning *planning, const struct coroutine_code *code,
 			  const struct function_body *body, const struct step *store,
 			  struct operand frame)
 {
@@ -73,22 +73,22 @@ static bool plan_creation(struct hook_planning *planning, const struct coroutine
 	/* g++ calls the resumer at once. clang copies the code up to the first suspension. */
 	if (!code->is_of_clang || !creator || strcmp(creator->name, code->symbol) != 0) {
 		plan_hook_at(planning, body, store, code->resumer,
-			     &(struct hook){HOOK_CREATED, 0, {{frame}}});
-		return !code->is_of_clang;
+			     &(struct hook){code->is_of_clang ? HOOK_INLINED : HOOK_CREATED,
+					    0,
+					    {{frame}}});
+		return;
 	}
 	plan_span(planning, body, store, code->resumer,
 		  &(struct span_hooks){{HOOK_STARTED, 0, {{frame}}}, SUSPENSION});
 	plan_calls_within(planning, body);
-	return true;
 }
 
 /* Follows the pointer through the registers, to where it is stored. */
-static bool plan_creations(struct hook_planning *planning, const struct coroutine_code *code,
+static void plan_creations(struct hook_planning *planning, const struct coroutine_code *code,
 			   u64 reference)
 {
 	auto_body struct function_body body = {0};
 	const struct step *use = step_ending_at(&body, planning->binary, reference);
-	bool sees_starts = true;
 	u64 holders = 0;
 
 	for (const struct step *step = use;
@@ -102,13 +102,12 @@ static bool plan_creations(struct hook_planning *planning, const struct coroutin
 			break;
 		if (has_pointer && flow.stored_to.kind && flow.stored_to.base != REGISTER_SP &&
 		    flow.stored_to.offset >= 0)
-			sees_starts &= plan_creation(planning, code, &body, step, flow.stored_to);
+			plan_creation(planning, code, &body, step, flow.stored_to);
 		holders = has_pointer ? holders | flow.writes : holders & ~flow.writes;
 		holders &= step->plain.flow == FLOW_CALL ? CALLEE_SAVED : UINT64_MAX;
 		if (!holders)
 			break;
 	}
-	return sees_starts;
 }
 
 static void plan_runs(struct hook_planning *planning, const struct coroutine_code *code)
@@ -150,23 +149,16 @@ static void find_users(const struct binary *binary, code_list *codes)
 
 static void plan_all(struct hook_planning *planning, code_list *codes)
 {
-	bool sees_starts = true;
-
 	find_users(planning->binary, codes);
 	vec_for_each(code, codes) {
 		plan_runs(planning, code);
 		vec_for_each(reference, &code->users.references)
-			sees_starts &= plan_creations(planning, code, *reference);
+			plan_creations(planning, code, *reference);
 	}
 	vec_for_each(symbol, &planning->binary->symbols.sorted)
 		if (stem_before(symbol->name, ".destroy") || stem_before(symbol->name, ".cleanup"))
 			plan_entry_hook(planning, symbol->address, symbol->address,
 					&(struct hook){HOOK_DESTROYED, 0, FRAME_IN(ARGUMENT_1)});
-	if (!sees_starts)
-		plan_note(planning->plan, "clang inlined the start of some coroutines, so what "
-					  "those do before they first suspend "
-					  "counts for their callers; -fno-inline-functions, or "
-					  "[[gnu::noinline]] on them, brings it back");
 }
 
 static bool plan_cpp(struct hook_planning *planning)
@@ -206,7 +198,12 @@ static void resume(struct hooked_process *process, const struct hook_hit *hit)
 	thread->ended_id = 0;
 	if (hit->site->hook != HOOK_RESUMED)
 		tell(process, hit, change);
-	if (hit->site->hook != HOOK_CREATED && !is_destruction)
+	if (hit->site->hook == HOOK_INLINED)
+		process->unseen =
+			"clang inlined the start of some coroutines, so what those do before they "
+			"first suspend is missing from their rows, and counts for their callers; "
+			"-fno-inline-functions, or [[gnu::noinline]] on them, brings it back";
+	if (hit->site->hook >= HOOK_STARTED && !is_destruction)
 		begin_span(process, hit, change);
 }
 
