@@ -15,11 +15,18 @@
 #define BOOST_RECORD 64 /* above the stack. It holds the fiber's function */
 #define BOOST_RECORD_REACH 512
 
-enum { HOOK_MAKE, HOOK_SWAP, HOOK_SET, HOOK_ON_TOP };
+enum { HOOK_MAKE, HOOK_SWAP, HOOK_SET, HOOK_ON_TOP, HOOK_FLAGS };
 enum { MADE_STACK, MADE_SIZE, MADE_FUNCTION, MADE_BY, RECORD_WORDS };
 enum { TARGET, THREAD_POINTER, TARGET_STACK, TARGET_SIZE, PASSED = TARGET_STACK };
 
+enum { CONTROL_BLOCK, OTHER_BLOCK, NEW_FLAGS };
+
 #define RECORD_WORD_COUNT 3
+/* In Boost.Coroutine2's control block. */
+#define CONTROL_OTHER 8
+#define CONTROL_STATE 16
+#define STATE_COMPLETE 2
+#define MAX_STEPS_TO_STORE 6
 
 struct fiber {
 	struct range stack;
@@ -27,6 +34,7 @@ struct fiber {
 	/* It is older than the attach, and its bounds are what has been seen of it. */
 	bool is_guessed;
 	bool is_cancelled;
+	bool has_returned; /* its function has, and it is left only to be unwound */
 };
 
 static struct fiber *fiber_within(struct hooked_process *process, u64 low, u64 high)
@@ -192,6 +200,101 @@ const struct coroutine_runtime ucontext_runtime = {RUNTIME_UCONTEXT, plan_uconte
 #define TO_FCONTEXT {{VALUE_OF(ARGUMENT_1)}, {VALUE_OF(REGISTER_THREAD_POINTER)}, {VALUE_OF(ARGUMENT_2)}}
 // clang-format on
 
+static bool is_or_with(const struct function_body *body, const struct step *step, u64 constant)
+{
+	auto_buffer struct buffer storage = {0};
+	struct bytes code =
+		elf_file_read(body->binary->elf, step->plain.address, step->plain.size, &storage);
+
+	if (code.size < 3 || data_flow_of(body, step).constant != constant)
+		return false;
+
+	const u8 *opcode = code.data + (*code.data >> 4 == 4); /* past a REX prefix */
+
+	return (*opcode == 0x80 || *opcode == 0x83) && (opcode[1] >> 3 & 7) == 1;
+}
+
+/* Where `state |= complete`, if it begins at that step, is stored. Else NULL. */
+static const struct step *store_of_complete(const struct function_body *body,
+					    const struct code_part *part, const struct step *first)
+{
+	if (!is_or_with(body, first, STATE_COMPLETE))
+		return NULL;
+
+	u64 result = data_flow_of(body, first).writes;
+
+	for (const struct step *step = first;
+	     step <= vec_last(&part->steps) && step - first < MAX_STEPS_TO_STORE; step++) {
+		struct data_flow flow = data_flow_of(body, step);
+
+		if (flow.stored_to.kind && flow.stored_to.offset == CONTROL_STATE &&
+		    (step == first || flow.reads & result))
+			return step;
+	}
+	return NULL;
+}
+
+/* `state` is the address of those flags. */
+static struct hook flags_hook(struct operand state, struct operand flags)
+{
+	return (struct hook){HOOK_FLAGS,
+			     0,
+			     {{register_plus(state.base, state.offset - CONTROL_STATE)},
+			      {WORD_AT(RESULT(CONTROL_BLOCK), CONTROL_OTHER)},
+			      {flags}}};
+}
+
+static bool plan_inlined_ends(struct hook_planning *planning, const struct function_body *body)
+{
+	bool has_any = false;
+
+	vec_for_each(part, &body->parts) {
+		vec_for_each(step, &part->steps) {
+			const struct step *store = store_of_complete(body, part, step);
+
+			if (!store)
+				continue;
+
+			struct hook hook = flags_hook(data_flow_of(body, store).stored_to,
+						      (struct operand){0});
+
+			plan_hook_at(planning, body, store, body->entry, &hook);
+			has_any = true;
+		}
+	}
+	return has_any;
+}
+
+/*
+ * Boost.Coroutine2 unwinds each of its fibers, finished or not. What tells them apart is a flag
+ * that it sets once the function has returned. Unoptimized code calls an operator for that.
+ */
+static void plan_coroutine2(struct hook_planning *planning)
+{
+	const struct hook in_operator = flags_hook((struct operand)VALUE_OF(ARGUMENT_1),
+						   (struct operand)VALUE_OF(ARGUMENT_2));
+	bool is_used = false, sees_ends = false;
+
+	vec_for_each(symbol, &planning->binary->symbols.sorted) {
+		auto_body struct function_body body = {0};
+
+		if (!strstr(symbol->name, "11coroutines26detail") ||
+		    strstr(symbol->name, ".cold") || !load_for_hooks(planning))
+			continue;
+		is_used |= strstr(symbol->name, "11fiber_entry") != NULL;
+		if (starts_with(symbol->name, "_ZN5boost11coroutines26detailoR")) {
+			plan_entry_hook(planning, symbol->address, symbol->address, &in_operator);
+			sees_ends = true;
+		} else if (strstr(symbol->name, "13control_block") &&
+			   function_body_init(&body, planning->binary, symbol->address)) {
+			sees_ends |= plan_inlined_ends(planning, &body);
+		}
+	}
+	if (is_used && !sees_ends)
+		note_unseen(planning, "the ends of its Boost.Coroutine2 coroutines were not found, "
+				      "so those that finish count as cancelled");
+}
+
 static bool plan_boost(struct hook_planning *planning)
 {
 	static const struct named_hook hooks[] = {
@@ -210,6 +313,7 @@ static bool plan_boost(struct hook_planning *planning)
 	};
 
 	plan_named_hooks(planning, hooks, ARRAY_SIZE(hooks));
+	plan_coroutine2(planning);
 	return planning->binary->elf && function_named(planning->binary, "make_fcontext");
 }
 
@@ -285,8 +389,25 @@ static u32 locate_boost_fiber(struct hooked_process *process, const struct hook_
 		     : (struct source_frame){name});
 }
 
+/* The control block is above the fiber's stack, and points to its counterpart within that. */
+static void note_flags(struct hooked_process *process, const struct hook_hit *hit)
+{
+	u64 id, block = hit->values[CONTROL_BLOCK].value, other = hit->values[OTHER_BLOCK].value;
+	struct fiber *fiber =
+		find_running(process, hit, &id) ? fiber_within(process, id, id + 1) : NULL;
+
+	if (fiber && block >= fiber->stack.end && other >= fiber->stack.start && other < block &&
+	    (hit->site->probe.reading_count <= NEW_FLAGS ||
+	     (u32)hit->values[NEW_FLAGS].value == STATE_COMPLETE))
+		fiber->has_returned = true;
+}
+
 static void decode_boost(struct hooked_process *process, const struct hook_hit *hit)
 {
+	if (hit->site->hook == HOOK_FLAGS) {
+		note_flags(process, hit);
+		return;
+	}
 	if (hit->site->hook == HOOK_MAKE) {
 		make_fiber(process, hit,
 			   hit->values[MADE_STACK].value - hit->values[MADE_SIZE].value,
@@ -302,9 +423,15 @@ static void decode_boost(struct hooked_process *process, const struct hook_hit *
 	if (current && is_on_top && passed - current->stack.end < BOOST_RECORD_REACH)
 		end_fiber(process, hit, current,
 			  current->is_cancelled ? TRANSITION_CANCELLED : TRANSITION_COMPLETED);
+	else if (current && current->has_returned)
+		tell(process, hit, (struct transition){TRANSITION_COMPLETED, .id = current->id});
 
 	struct fiber *target = find_target(process, hit, 0, 0);
 
+	if (target && target->has_returned) {
+		ranges_remove(&process->fibers, &target->stack);
+		target = NULL;
+	}
 	if (target)
 		target->is_cancelled |= is_on_top && !passed;
 	switch_to(process, hit, target);

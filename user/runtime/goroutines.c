@@ -2,6 +2,7 @@
 #include <xxhash.h>
 
 #include "base/text.h"
+#include "planner/callers.h"
 #include "planner/function_names.h"
 #include "runtime/coroutine_runtime.h"
 
@@ -9,6 +10,7 @@
 #define FIRST_WITH_OWN_SYSCALLS 26 /* which no longer pass through casgstatus */
 #define GOBUF_G 16
 #define MAX_WAIT_REASONS 256
+#define PULLED_BY (1ULL << 61) /* with a goroutine, a key for the iterator that it is to pull */
 #define STRING_SIZE (2 * sizeof(u64))
 
 enum go_status {
@@ -20,7 +22,7 @@ enum go_status {
 	COPYING_STACK = 8,
 	DEAD_EXTRA = 11
 };
-enum { HOOK_STATUS, HOOK_PREEMPTED, HOOK_SWITCH, HOOK_ENTER_SYSCALL, HOOK_EXIT_SYSCALL };
+enum { HOOK_STATUS, HOOK_PREEMPTED, HOOK_SWITCH, HOOK_ENTER_SYSCALL, HOOK_EXIT_SYSCALL, HOOK_PULL };
 /* Every hook has the first two. */
 enum { G, START, OLD_STATUS, REASON, FRAMES };
 
@@ -97,6 +99,30 @@ static void plan_direct_switch(struct hook_planning *planning, const struct layo
 						     {WORD_AT(RESULT(1), layout->start_pc)}}});
 }
 
+/* Each instance of iter.Pull and Pull2 takes its dictionary, and then the iterator. */
+static void plan_pulls(struct hook_planning *planning)
+{
+	u64 newcoro = go_table_find(planning->binary->go, "runtime.newcoro").start;
+	const struct hook hook = {
+		HOOK_PULL, 0, {{VALUE_OF(GO_G_REGISTER)}, {WORD_AT(GO_ARGUMENT_2, 0)}}};
+	struct callers callers = {0};
+	struct map by_entry = {0};
+
+	if (!newcoro)
+		return;
+	map_put_pointer(&by_entry, newcoro, &callers);
+	find_callers(planning->binary, &by_entry);
+	vec_for_each(address, &callers.return_addresses) {
+		auto_buffer struct buffer storage = {0};
+		u64 entry = function_around(planning->binary, *address - 1).start;
+
+		if (starts_with(function_name_at(planning->binary, entry, &storage), "iter.Pull"))
+			plan_entry_hook(planning, entry, entry, &hook);
+	}
+	callers_deinit(&callers);
+	map_deinit(&by_entry);
+}
+
 static void plan_status_hook(struct hook_planning *planning, u64 entry, const struct layout *layout)
 {
 	const u16 unless_waiting = (u16) ~(1 << WAITING);
@@ -144,6 +170,7 @@ static bool plan_go(struct hook_planning *planning)
 				 layout);
 	}
 	plan_direct_switch(planning, layout);
+	plan_pulls(planning);
 	plan_wait_reasons(planning);
 	return true;
 }
@@ -261,6 +288,23 @@ static bool read_status(struct hooked_process *process, const struct hook_hit *h
 	return true;
 }
 
+/* All of iter.Pull's goroutines start in one function, so each is named for its iterator. */
+static void locate_pulled(struct hooked_process *process, const struct hook_hit *hit,
+			  struct transition *change)
+{
+	const struct catalog *catalog = process->namer->catalog;
+	u64 parent;
+
+	if (strcmp(frame_name(catalog, catalog_frame(catalog, change->location)),
+		   "runtime.corostart") != 0)
+		return;
+	change->location = 0;
+	if (change->kind == TRANSITION_CREATED && find_running(process, hit, &parent)) {
+		change->location = map_get(&process->frames, parent | PULLED_BY);
+		map_remove(&process->frames, parent | PULLED_BY);
+	}
+}
+
 static void decode_go(struct hooked_process *process, const struct hook_hit *hit)
 {
 	const struct read_value *values = hit->values + (hit->site->hook == HOOK_SWITCH);
@@ -268,8 +312,13 @@ static void decode_go(struct hooked_process *process, const struct hook_hit *hit
 				    .id = values[G].value,
 				    .location = location_at(process, values[START].value)};
 
+	if (hit->site->hook == HOOK_PULL) {
+		map_put(&process->frames, change.id | PULLED_BY, change.location);
+		return;
+	}
 	if (hit->site->hook == HOOK_STATUS && !read_status(process, hit, &change))
 		return;
+	locate_pulled(process, hit, &change);
 	if (hit->site->hook == HOOK_ENTER_SYSCALL)
 		enter_syscall(process, &change);
 	else if (hit->site->hook == HOOK_PREEMPTED)
