@@ -135,6 +135,15 @@ def task_seed(program, task, depth, others, reach, future=None):
     return Seed(bytes(excerpt), ["tokio", *reach])
 
 
+def block_on_seed(program):
+    """The shortest function that fills the budget for a future, and some that end its runs."""
+    excerpt = Excerpt(program)
+    loops = excerpt.named("16CachedParkThread8block_on")
+    ends = excerpt.named("16CachedParkThread4park|drop_in_place.*EnterRuntimeGuard|10rust_panic$")
+    excerpt.keep_functions([min(loops, key=lambda at: excerpt.functions[at][1]), *ends])
+    return Seed(bytes(excerpt), ["tokio.block_on", "?block_on?"])
+
+
 def test_tokio(host, toolchains):
     inlined, plain = map(toolchains.tokio_tasks, ["fat LTO, v0", "debug info"])
     wakers = "5waker11wake_by_ref|__rust_panic_cleanup"
@@ -146,6 +155,7 @@ def test_tokio(host, toolchains):
         task_seed(plain, "", 5, states, ["?spawned at src/*.rs:*"], BOXED_FUTURE),
         task_seed(plain, "", 1, states, ["a::f<b>::{block#0}"], "Pin<a::f<b>::{block_env#0}>"),
         task_seed(plain, "", 1, states, ["a::{#block#0}"], "a::{#block_env#0}"),
+        block_on_seed(plain),
     ]
     fuzz(host, "fuzz_binary", seeds, RUNS, FUZZ_JOB="hooks")
 
@@ -220,3 +230,24 @@ def test_asyncio(host, toolchains, release):
         (module,) = prefix.glob(f"lib/python{release}/lib-dynload/_asyncio.*.so")
     seeds = [asyncio_seed(module)]
     fuzz(host, "fuzz_binary", seeds, RUNS, FUZZ_JOB="hooks", FUZZ_FILE_NAME=module.name)
+
+
+def loops_seed(python):
+    """The type of coroutines has a table of methods, each of which is a name and a function."""
+    excerpt = Excerpt(python)
+    excerpt.keep_export(b"PyEval_EvalCode")
+    excerpt.keep(excerpt.keep_export(b"Py_Version"), 8)
+    excerpt.keep(excerpt.keep_export(b"_PyRuntime"), 512)
+    slot = excerpt.keep_export(b"PyCoro_Type") + 232
+    excerpt.keep(slot, 8)
+    for method in (excerpt.word(slot), excerpt.word(slot) + 32):
+        excerpt.keep(method, 16)
+        excerpt.keep(excerpt.word(method), len("throw") + 1)
+        excerpt.keep_functions([excerpt.word(method + 8)])
+    return Seed(bytes(excerpt), ["python"])
+
+
+def test_python_loops(host, toolchains):
+    """From 3.13 on, an interpreter tells its own layout."""
+    pythons = Path("/usr/bin/python3"), toolchains.from_conda("python=3.13") / "bin" / "python3"
+    fuzz(host, "fuzz_binary", [*map(loops_seed, pythons)], RUNS, FUZZ_JOB="hooks")

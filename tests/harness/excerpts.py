@@ -20,6 +20,7 @@ Section = namedtuple("Section", "name type flags address offset size link info a
 
 PT_LOAD = 1
 STT_FUNC = SHT_SYMTAB = 2
+SHT_DYNSYM = 11
 SHT_STRTAB, SHT_NOBITS, GLOBAL_FUNCTION, R_X86_64_RELATIVE = 3, 8, 0x12, 8
 # A call, a jump, or a mov or lea that is relative to rip. Some matches are by chance.
 REFERENCE = re.compile(
@@ -63,6 +64,7 @@ class Excerpt:
         self.unwind_entries = dict(self.read_unwind_entries())
         self.functions = dict(self.read_functions())  # by address: a name and a size
         self.kept_ranges, self.kept_sections, self.kept_functions = [], {}, {}
+        self.kept_exports = {}
 
     def table(self, row, offset, count):
         return row.iter_unpack(self.image[offset : offset + count * row.size])
@@ -156,6 +158,15 @@ class Excerpt:
                 self.kept_functions[part] = self.functions[part]
                 self.keep(part, self.functions[part][1])
 
+    def keep_export(self, wanted):
+        """Keeps a dynamic symbol, and returns its address."""
+        names = self.contents(".dynstr")
+        for name, *symbol in SYMBOL.iter_unpack(self.contents(".dynsym")):
+            if string_at(names, name) == wanted:
+                self.kept_exports[wanted] = symbol
+                return symbol[3]
+        raise KeyError(wanted)
+
     def keep_section(self, name, contents):
         """The contents take the place of the section's own, and may not be longer."""
         address = self.sections[name].address
@@ -229,6 +240,14 @@ class Excerpt:
             )
             add_unloaded(".strtab", SHT_STRTAB, strings)
             add_unloaded(".symtab", SHT_SYMTAB, symbols, link=len(sections) - 1)
+        if self.kept_exports:
+            strings = Strings()
+            symbols = b"".join(
+                SYMBOL.pack(strings.add(name), *symbol)
+                for name, symbol in self.kept_exports.items()
+            )
+            add_unloaded(".dynstr", SHT_STRTAB, strings)
+            add_unloaded(".dynsym", SHT_DYNSYM, symbols, link=len(sections) - 1)
         names.add(b".shstrtab")
         add_unloaded(".shstrtab", SHT_STRTAB, names)
         places = HEADER.size, append(b"".join(sections))

@@ -1,6 +1,7 @@
 #include "binary/declarations.h"
 
 #define MAX_WRAPPERS 6
+#define MAX_SEARCHED_TYPES 256
 
 static struct source_frame declaration_of(struct dwarf_info *info, Dwarf_Die *die)
 {
@@ -47,16 +48,58 @@ static bool unwrap(Dwarf_Die *die)
 }
 
 /* The state is an enum, whose first variant is for before it has started. */
+static bool is_async_state(Dwarf_Die *type, Dwarf_Die *unstarted)
+{
+	Dwarf_Die variants, variant;
+
+	return !strncmp(dwarf_diename(type) ?: "", "{async_", strlen("{async_")) &&
+	       find_child(type, DW_TAG_variant_part, &variants) &&
+	       find_child(&variants, DW_TAG_variant, &variant) &&
+	       find_child(&variant, DW_TAG_member, unstarted);
+}
+
 struct source_frame future_declaration(struct dwarf_info *info, u64 address)
 {
 	Dwarf_Die *function = info ? dwarf_info_function(info, address) : NULL;
-	Dwarf_Die die = function ? *function : (Dwarf_Die){0}, variants, variant, member;
+	Dwarf_Die die = function ? *function : (Dwarf_Die){0}, member;
 
 	for (int i = 0; function && i < MAX_WRAPPERS && unwrap(&die); i++)
-		if (!strncmp(dwarf_diename(&die) ?: "", "{async_", strlen("{async_")) &&
-		    find_child(&die, DW_TAG_variant_part, &variants) &&
-		    find_child(&variants, DW_TAG_variant, &variant) &&
-		    find_child(&variant, DW_TAG_member, &member))
+		if (is_async_state(&die, &member))
 			return declaration_of(info, &member);
+	return (struct source_frame){0};
+}
+
+struct source_frame wrapped_future_declaration(struct dwarf_info *info, u64 address,
+					       const char *skipped)
+{
+	Dwarf_Die *function = info ? dwarf_info_function(info, address) : NULL;
+	Dwarf_Die queue[MAX_SEARCHED_TYPES], child;
+	size_t count = 0;
+
+	if (function)
+		queue[count++] = *function;
+	for (size_t i = 0; i < count; i++) {
+		Dwarf_Die die = queue[i];
+		bool is_closure =
+			!strncmp(dwarf_diename(&die) ?: "", "{closure", strlen("{closure"));
+
+		if (is_async_state(&die, &child)) {
+			struct source_frame found = declaration_of(info, &child);
+
+			if (found.file && !strstr(found.file, skipped))
+				return found;
+		}
+		for_each_child(&child, &die)
+			if (count < MAX_SEARCHED_TYPES &&
+			    (dwarf_tag(&child) == DW_TAG_template_type_parameter ||
+			     (is_closure && dwarf_tag(&child) == DW_TAG_member)))
+				queue[count++] = child;
+		if (count < MAX_SEARCHED_TYPES &&
+		    (dwarf_tag(&die) == DW_TAG_subprogram
+			     ? die_follow(&die, DW_AT_abstract_origin) ||
+				       die_follow(&die, DW_AT_specification)
+			     : die_follow(&die, DW_AT_type)))
+			queue[count++] = die;
+	}
 	return (struct source_frame){0};
 }

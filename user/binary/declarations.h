@@ -7,3 +7,6 @@
 struct source_frame function_declaration(struct dwarf_info *info, u64 address);
 /* Of the Rust async function or block whose state is that function's first generic argument. */
 struct source_frame future_declaration(struct dwarf_info *info, u64 address);
+/* The same for one anywhere in its generics or their captures, unless its path holds `skipped`. */
+struct source_frame wrapped_future_declaration(struct dwarf_info *info, u64 address,
+					       const char *skipped);

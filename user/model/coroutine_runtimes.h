@@ -7,6 +7,7 @@
 
 #define RUNTIME_GO "go"
 #define RUNTIME_TOKIO "tokio"
+#define RUNTIME_BLOCK_ON "tokio.block_on"
 #define RUNTIME_CPP "c++20"
 #define RUNTIME_ASYNCIO "asyncio"
 #define RUNTIME_PYTHON "python"

@@ -9,7 +9,7 @@
 static const struct coroutine_runtime *const runtimes[] = {
 	&go_runtime,	  &tokio_runtime,	  &cpp_runtime,	     &asyncio_runtime,
 	&chronos_runtime, &asyncdispatch_runtime, &ucontext_runtime, &boost_runtime,
-	&marked_runtime,  &python_runtime,
+	&marked_runtime,  &python_runtime,	  &block_on_runtime,
 };
 
 static bool works_here(const struct coroutine_runtime *runtime)
@@ -135,8 +135,10 @@ struct open_span *innermost_span(struct hooked_process *process, const struct ho
 
 static void destroy_thread(struct hooked_thread *thread)
 {
-	if (thread)
-		vec_deinit(&thread->spans);
+	if (!thread)
+		return;
+	vec_deinit(&thread->spans);
+	vec_deinit(&thread->blocked_on);
 	free(thread);
 }
 

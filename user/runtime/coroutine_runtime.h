@@ -22,6 +22,11 @@ struct hooked_thread {
 	u64 ended_id;	 /* whose next run is only its destruction */
 	u32 spawned_at;	 /* the location for the next that it creates */
 	bool has_raised; /* in its current run */
+	/* For Rust. */
+	u64 caught_panic;     /* the payload of the last */
+	VEC(u64) blocked_on;  /* the futures in block_on, the innermost last */
+	size_t unwound_count; /* of those, how many there were at a panic that is not yet caught */
+	bool has_called_block_on;
 };
 
 /* It outlasts processes and windows, as only a site's first hits in a run carry its file. */
@@ -53,7 +58,7 @@ struct coroutine_runtime {
 
 extern const struct coroutine_runtime go_runtime, tokio_runtime, cpp_runtime, asyncio_runtime,
 	python_runtime, chronos_runtime, asyncdispatch_runtime, ucontext_runtime, boost_runtime,
-	marked_runtime;
+	marked_runtime, block_on_runtime;
 
 /* Returns whether the file uses any, even one that cannot be followed. */
 bool plan_coroutines(struct plan *plan, struct binary *binary);

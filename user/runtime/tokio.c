@@ -28,7 +28,7 @@ enum {
 	HOOK_SPAWNING,
 	HOOKS
 };
-enum { TASK, STATE, VTABLE, FUTURE };
+enum { TASK, STATE, VTABLE, FUTURE, ID_OFFSET, CELL };
 /* A place's key is a kind's vtable, the address of a spawn site, or a vtable with one of these. */
 #define SPAWNED_IN_MANY (1ULL << 61)
 #define OF_BOXES (1ULL << 60)
@@ -52,25 +52,6 @@ static const struct named_hook {
 	{"harness::Harness::complete", HOOK_COMPLETING},
 	{"core::Cell::new", HOOK_BOXED},
 };
-
-/* Leaves "a::B::f" of either mangling's "<a::B<T>>::f::<U>" or "a::B<T,S>::f". */
-static void drop_generics(char *name)
-{
-	char *out = name;
-	size_t depth = 0;
-
-	for (const char *at = name + (*name == '<'); *at; at++) {
-		if (*at == '<')
-			depth++;
-		else if (*at == '>')
-			depth -= depth && at[-1] != '-';
-		else if (!depth)
-			*out++ = *at;
-	}
-	while (out > name && out[-1] == ':')
-		out--;
-	*out = '\0';
-}
 
 static void find_functions(const struct binary *binary, struct map found[HOOKS])
 {
@@ -143,9 +124,16 @@ static struct hook task_hook(const struct tokio *tokio, int number, u32 flags)
 {
 	struct hook hook = {number, flags, TASK_IN(ARGUMENT_1)};
 
-	if (tokio->box_offset)
+	bool has_output = number == HOOK_COMPLETE || number == HOOK_COMPLETING;
+
+	if (tokio->box_offset || has_output)
 		hook.readings[FUTURE].value =
 			(struct operand)WORD_AT(ARGUMENT_1, (i32)tokio->box_offset);
+	if (has_output) {
+		hook.readings[ID_OFFSET].value =
+			(struct operand)WORD_AT(RESULT(VTABLE), VTABLE_ID_OFFSET);
+		hook.readings[CELL] = (struct reading){VALUE_OF(ARGUMENT_1), .form = READ_BYTES};
+	}
 	return hook;
 }
 
@@ -270,7 +258,9 @@ static bool plan_tokio(struct hook_planning *planning)
 		plan_tasks(planning, &tokio);
 		plan_hooks(planning, &tokio, HOOK_WOKEN, 0);
 		map_for_each(slot, &found[HOOK_PANIC])
-			plan_entry_hook(planning, slot->key, slot->key, &(struct hook){HOOK_PANIC});
+			plan_return_hook(
+				planning, slot->key,
+				&(struct hook){HOOK_PANIC, 0, {{VALUE_OF(RESULT_REGISTER)}}});
 		if (found[HOOK_RUNNING].count && found[HOOK_IDLE].count &&
 		    found[HOOK_COMPLETE].count) {
 			plan_hooks(planning, &tokio, HOOK_RUNNING, SITE_BEGINS_RUN);
@@ -342,11 +332,49 @@ static void locate_task(struct hooked_process *process, const struct hook_hit *h
 			: (struct source_frame){future->name, future->file, future->line});
 }
 
-static enum transition_kind finish_of(const struct hooked_thread *thread, bool is_cancelled)
+/*
+ * A task may have caught the panic itself, and may even return it. If tokio has, the output that
+ * follows the task's ID is a JoinError: that ID again, before or after the payload's two words.
+ */
+static bool has_failed(struct hooked_process *process, const struct hook_hit *hit)
 {
-	return is_cancelled	    ? TRANSITION_CANCELLED
-	       : thread->has_raised ? TRANSITION_FAILED
-				    : TRANSITION_COMPLETED;
+	u64 payload = hooked_thread_of(process, hit)->caught_panic,
+	    words[MAX_PROBE_TEXT / sizeof(u64)] = {0};
+
+	/* A future that is aligned as widely as its cell has its output beyond what was read. */
+	if (hit->site->probe.reading_count <= CELL || !hit->values[CELL].text.size ||
+	    hit->values[ID_OFFSET].value >= CELL_ALIGNMENT) {
+		process->unseen = "a panic was caught in the last run of a tokio task whose output "
+				  "cannot be read; it may have failed, and is not counted so";
+		return false;
+	}
+
+	size_t id = hit->values[ID_OFFSET].value / sizeof(u64);
+	struct bytes cell = hit->values[CELL].text;
+
+	memcpy(words, cell.data, min_u64(cell.size, sizeof(words)));
+	for (size_t i = 2; i + 2 < ARRAY_SIZE(words); i++)
+		if (i >= id + 2 && words[i] == payload &&
+		    (words[i - 1] == words[id] || words[i + 2] == words[id]))
+			return true;
+	return false;
+}
+
+static enum transition_kind finish_of(struct hooked_process *process, const struct hook_hit *hit,
+				      bool is_cancelled)
+{
+	if (is_cancelled)
+		return TRANSITION_CANCELLED;
+	return hooked_thread_of(process, hit)->has_raised && has_failed(process, hit)
+		       ? TRANSITION_FAILED
+		       : TRANSITION_COMPLETED;
+}
+
+static void catch_panic(struct hooked_thread *thread, u64 payload)
+{
+	thread->has_raised = true;
+	thread->caught_panic = payload;
+	thread->unwound_count = 0;
 }
 
 /*
@@ -357,7 +385,7 @@ static void end_poll(struct hooked_process *process, const struct hook_hit *hit)
 	u64 state = hit->values[STATE].value;
 	struct open_span span;
 
-	if (!end_span(process, hit, &span))
+	if (!end_span(process, hit, &span) || !span.id)
 		return;
 
 	bool goes_on = !hit->values[STATE].is_known ||
@@ -366,7 +394,7 @@ static void end_poll(struct hooked_process *process, const struct hook_hit *hit)
 
 	tell(process, hit,
 	     (struct transition){goes_on ? TRANSITION_PAUSED
-					 : finish_of(hooked_thread_of(process, hit), is_cancelled),
+					 : finish_of(process, hit, is_cancelled),
 				 .id = span.id});
 }
 
@@ -378,8 +406,7 @@ static void complete_in_poll(struct hooked_process *process, const struct hook_h
 	if (!span || span->id != hit->values[TASK].value)
 		return;
 	tell(process, hit,
-	     (struct transition){finish_of(hooked_thread_of(process, hit),
-					   span->outcome == TRANSITION_CANCELLED),
+	     (struct transition){finish_of(process, hit, span->outcome == TRANSITION_CANCELLED),
 				 .id = span->id});
 	span->id = 0;
 }
@@ -412,7 +439,7 @@ static void change_state(struct hooked_process *process, const struct hook_hit *
 		      : hook == HOOK_IDLE  ? TRANSITION_PAUSED
 		      : hook == HOOK_BOXED
 			      ? TRANSITION_CREATED
-			      : finish_of(thread, state & CANCELLED || hook == HOOK_SHUTDOWN);
+			      : finish_of(process, hit, state & CANCELLED || hook == HOOK_SHUTDOWN);
 	/* On another thread, it may have finished between the reading of its state and this hit. */
 	if (hook == HOOK_WOKEN && state & RUNNING)
 		change.flags &= ~PROVES_ALIVE;
@@ -436,7 +463,7 @@ static void decode_tokio(struct hooked_process *process, const struct hook_hit *
 		hooked_thread_of(process, hit)->spawned_at =
 			planned_location(process, hit, hit->site->subject->address);
 	else if (hit->site->hook == HOOK_PANIC)
-		hooked_thread_of(process, hit)->has_raised = true;
+		catch_panic(hooked_thread_of(process, hit), hit->values[0].value);
 	else if (hit->site->hook == HOOK_COMPLETING)
 		complete_in_poll(process, hit);
 	else if (hit->site->hook == HOOK_POLLED)

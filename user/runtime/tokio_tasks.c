@@ -7,7 +7,6 @@
 
 #define VTABLE_SCHEDULE 8
 #define VTABLE_TRAILER_OFFSET 56
-#define VTABLE_ID_OFFSET 72
 #define BOX_AFTER_ID 24 /* the ID, the stage's tag, the box's data, and then its vtable */
 #define MAX_ID_OFFSET 256
 /* In the vtable of a `dyn Future`. */
@@ -18,6 +17,24 @@
 #define MAX_SPAWNERS 16
 #define LOCATION_LOOKBACK 10 /* instructions before a call */
 #define MAX_PATH_SIZE 1024
+
+void drop_generics(char *name)
+{
+	char *out = name;
+	size_t depth = 0;
+
+	for (const char *at = name + (*name == '<'); *at; at++) {
+		if (*at == '<')
+			depth++;
+		else if (*at == '>')
+			depth -= depth && at[-1] != '-';
+		else if (!depth)
+			*out++ = *at;
+	}
+	while (out > name && out[-1] == ':')
+		out--;
+	*out = '\0';
+}
 
 /* Up to the comma or the bracket that ends it. */
 static int type_length(const char *type)
@@ -30,23 +47,17 @@ static int type_length(const char *type)
 	return length;
 }
 
-/* From "poll<Pin<Box<app::serve::{async_fn_env#0}>>, S>", "app::serve". The caller frees it. */
-static char *future_name(const char *poll)
+/* Of the path that goes on at `end`, among the generics that open at `first`. */
+static const char *start_of_path(const char *first, const char *end)
 {
-	const char *first = poll ? strchr(poll, '<') : NULL,
-		   *end = first ? strstr(first, "::{") : NULL;
+	for (size_t depth = 0; end > first + 1 && (depth || !strchr("<, ", end[-1])); end--)
+		depth += (end[-1] == '>') - (end[-1] == '<');
+	return end;
+}
 
-	if (!first)
-		return NULL;
-	if (!end)
-		return xasprintf("%.*s", type_length(first + 1), first + 1);
-
-	const char *start = end;
-	size_t depth = 0;
-
-	for (; start > first + 1 && (depth || !strchr("<, ", start[-1])); start--)
-		depth += (start[-1] == '>') - (start[-1] == '<');
-
+/* `end` is at the first "::{" of the path. */
+static char *name_of_closure(const char *start, const char *end)
+{
 	const char *last = end + strcspn(end, "<>, ");
 	char *name = xasprintf("%.*s", (int)(last - start), start), *ending = strrchr(name, '{');
 	char *env = ending ? strstr(ending, "_env#") : NULL;
@@ -56,6 +67,51 @@ static char *future_name(const char *poll)
 	else if (env)
 		memmove(env, strchr(env, '#'), strlen(strchr(env, '#')) + 1);
 	return name;
+}
+
+/* From "poll<Pin<Box<app::serve::{async_fn_env#0}>>, S>", "app::serve". The caller frees it. */
+static char *future_name(const char *poll)
+{
+	const char *first = poll ? strchr(poll, '<') : NULL,
+		   *end = first ? strstr(first, "::{") : NULL;
+
+	if (!first)
+		return NULL;
+	return end ? name_of_closure(start_of_path(first, end), end)
+		   : xasprintf("%.*s", type_length(first + 1), first + 1);
+}
+
+/* The same, where tokio's own closures and futures may come first. NULL if there are no others. */
+static char *own_future_name(const char *function)
+{
+	const char *first = function ? strchr(function, '<') : NULL;
+
+	for (const char *end = first; end && (end = strstr(end + 1, "::{"));) {
+		const char *start = start_of_path(first, end), *path = start + (*start == '<');
+
+		if (!starts_with(path, "tokio::") && !starts_with(path, "core::"))
+			return name_of_closure(start, end);
+	}
+	return NULL;
+}
+
+void add_blocked_on_place(struct plan *plan, struct binary *binary, u64 function)
+{
+	auto_buffer struct buffer storage = {0};
+	const char *symbol = function_name_at(binary, function, &storage);
+	struct dwarf_info *dwarf = binary_dwarf(binary);
+	struct source_frame place = {0};
+	auto_free char *name = NULL;
+
+	if (starts_with(symbol + (*symbol == '<'), "tokio::"))
+		name = own_future_name(function_declaration(dwarf, function).name)
+			       ?: own_future_name(symbol);
+	else
+		name = xasprintf("[block_on in %s]", symbol);
+	if (name && *name != '[')
+		place = wrapped_future_declaration(dwarf, function, "/tokio-1.");
+	place.name = name ?: "[block_on]";
+	plan_add_place(plan, function, place);
 }
 
 static bool is_only_a_box(const char *type)
@@ -85,7 +141,8 @@ static void name_by_type(struct binary *binary, const struct pointers *pointers,
 		return;
 	}
 	kind->is_named = kind->name;
-	kind->is_ignored = kind->name && starts_with(kind->name, "tokio::runtime::scheduler::");
+	kind->is_ignored = kind->name && starts_with(kind->name + (*kind->name == '<'),
+						     "tokio::runtime::scheduler::");
 	kind->file = future.file ? xstrdup(future.file) : NULL;
 	kind->line = future.line;
 }

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "planner/callers.h"
+#include "planner/plan.h"
+
+#define VTABLE_ID_OFFSET 72
 
 struct spawn_site {
 	u64 step_end; /* of the instruction that passes the place on to tokio */
@@ -28,6 +31,11 @@ void find_task_kinds(struct binary *binary, const struct map *polls, task_kind_l
 /* Whether its tasks are told apart by which of its sites has spawned them. */
 bool has_several_places(const struct task_kind *kind);
 void task_kinds_deinit(task_kind_list *kinds);
+
+/* Leaves "a::B::f" of either mangling's "<a::B<T>>::f::<U>" or "a::B<T,S>::f". */
+void drop_generics(char *name);
+/* Names the future that this part of block_on polls. The function's address is the place's key. */
+void add_blocked_on_place(struct plan *plan, struct binary *binary, u64 function);
 
 typedef void future_visitor(void *context, u64 vtable, struct source_frame future);
 

@@ -6,6 +6,8 @@
 #include "model/pattern.h"
 #include "planner/function_names.h"
 
+#define FUTURES_LOCAL "the futures in futures' LocalPool and block_on"
+
 /* Any one of the three signs gives it away. */
 static const struct unfollowed {
 	const char *what;
@@ -25,7 +27,9 @@ static const struct unfollowed {
 	{"Lua's coroutines", "liblua*.so*"},
 	{"PyPy's coroutines", "libpypy*.so"},
 	{"the tasks of smol and async-std", NULL, "10async_task3raw", "/async-task-"},
-	{"the tasks of futures' LocalPool", NULL, "16futures_executor10local_pool9LocalPool"},
+	{"the futures in smol's block_on", NULL, "8async_io6driver", "/async-io-"},
+	{FUTURES_LOCAL, NULL, "16futures_executor10local_pool"},
+	{FUTURES_LOCAL, NULL, "16futures_executor5enter"},
 	{"the tasks of futures' ThreadPool", NULL, "16futures_executor11thread_pool"},
 	{"the tasks of futures' executors", NULL, NULL, "/futures-executor-"},
 	{"glommio's tasks", NULL, "7glommio4task", "/glommio-"},
@@ -86,19 +90,23 @@ void note_unfollowed_runtimes(struct hook_planning *planning, bool is_known)
 	const char *name = path_basename(binary->source->path);
 	bool is_stripped = is_stripped_program(binary),
 	     is_stripped_rust = is_stripped && has_text(binary->elf, "/rustc/");
+	const char *last_noted = "";
 
 	for (const struct unfollowed *runtime = unfollowed;
 	     runtime < unfollowed + ARRAY_SIZE(unfollowed); runtime++) {
-		if (runtime->is_followed_on_x86 && machine.follows_all_runtimes)
+		if ((runtime->is_followed_on_x86 && machine.follows_all_runtimes) ||
+		    !strcmp(runtime->what, last_noted))
 			continue;
 		if ((runtime->file && pattern_matches(runtime->file, name)) ||
 		    (runtime->symbol && has_symbol(binary, runtime->symbol)) ||
-		    (runtime->text && is_stripped_rust && has_text(binary->elf, runtime->text)))
+		    (runtime->text && is_stripped_rust && has_text(binary->elf, runtime->text))) {
+			last_noted = runtime->what;
 			note_unseen(planning,
 				    "%s are not followed%s; --off-cpu shows where their "
 				    "threads block",
 				    runtime->what,
 				    runtime->is_followed_on_x86 ? " on " MACHINE_NAME : "");
+		}
 	}
 	if (!machine.follows_all_runtimes && uses_any(binary, "makecontext,make_fcontext"))
 		note_unseen(planning, "its fibers are not followed on " MACHINE_NAME);

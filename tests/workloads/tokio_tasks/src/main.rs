@@ -1,5 +1,6 @@
-//! tokio_tasks single|multi [boxed|N]: the scenes of coroutines.h or boxed.rs, or N yields.
+//! tokio_tasks single|multi [boxed|edges|ticking|N]: the scenes of coroutines.h or of a module, or N yields.
 mod boxed;
+mod edges;
 
 use std::io::Write;
 use std::time::{Duration, Instant};
@@ -115,6 +116,8 @@ fn main() {
     }
     match arguments.get(2) {
         Some(word) if word == "boxed" => runtime.block_on(boxed::scenes()),
+        Some(word) if word == "edges" => edges::play(&runtime),
+        Some(word) if word == "ticking" => runtime.block_on(edges::ticker()),
         Some(rounds) => runtime.block_on(runtime.spawn(partner(rounds.parse().unwrap()))).unwrap(),
         None => runtime.block_on(scenes()),
     }
