@@ -148,10 +148,13 @@ def test_panics_and_block_on_of_tokio(host, toolchains, settings, flavor):
     found = Coroutines(host.record("--coro", "--", program, flavor, "edges").summary)
     assert {name: found.counts(name) for name in tasks_of(found)} == {
         "edges::recovering": (1, 0, 0, 0),
+        "edges::reporting": (1, 0, 0, 0),
         "edges::relapsing": (1, 1, 0, 0),
     }
     # Without DWARF, one that is inlined whole is known only by the function that blocks on it.
     (name,) = found.rows.keys() & {"edges::direct", "[block_on in tokio_tasks::edges::play]"}
+    (fatal,) = (name for name in found.rows if "fatal" in name)
+    assert found.counts(fatal) == (1, 1, 0, 0)
     direct, measured = found[name], host.measured()
     assert (found.counts(name), found.counts("edges::brief")) == ((1, 0, 0, 0), (3, 0, 0, 0))
     assert direct["exec_ns"] == Between(measured.total("direct"), direct["wall_ns"] - 299 * MS)

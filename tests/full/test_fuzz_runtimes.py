@@ -140,7 +140,9 @@ def block_on_seed(program):
     excerpt = Excerpt(program)
     loops = excerpt.named("16CachedParkThread8block_on")
     ends = excerpt.named("16CachedParkThread4park|drop_in_place.*EnterRuntimeGuard|10rust_panic$")
-    excerpt.keep_functions([min(loops, key=lambda at: excerpt.functions[at][1]), *ends])
+    codes = {at: excerpt.read(at, excerpt.functions[at][1]) for at in loops}
+    filling = [at for at in loops if b"\x01\x80" in codes[at]]
+    excerpt.keep_functions([min(filling, key=lambda at: len(codes[at])), *ends])
     return Seed(bytes(excerpt), ["tokio.block_on", "?block_on?"])
 
 

@@ -8,7 +8,9 @@
 #include "runtime/coroutine_runtime.h"
 #include "runtime/tokio_tasks.h"
 
-#define FULL_BUDGET 0x8001 /* Some(128u8) */
+#define BUDGET 128
+#define FULL_BUDGET (BUDGET << 8 | 1) /* as an Option<u8> */
+#define MAX_STEPS_TO_CALL 4
 #define MAX_STEPS_TO_TASK 12
 #define MAX_WRAPPERS 3
 #define MAX_NESTING 1024
@@ -57,7 +59,7 @@ struct search {
 	struct hook_planning *planning;
 	struct pointers pointers;
 	struct map roles, left_out; /* by function */
-	bool has_polls, has_loops;
+	bool has_polls, has_loops, misses_polls;
 	bool polls_in_scheduler; /* so no return lies between the poll and what the scheduler does
 				    next */
 };
@@ -138,14 +140,37 @@ static void leave_out_callees(struct search *search, u64 function, int depth)
 	}
 }
 
+/* In code that it takes for cold, the compiler leaves the store to a function of the library's. */
+static bool leads_to_thread_local(const struct function_body *body, const struct step *first,
+				  const struct step *last)
+{
+	for (const struct step *step = first; step <= last && step - first < MAX_STEPS_TO_CALL;
+	     step++)
+		if (step->plain.flow > FLOW_PADDING)
+			return strstr(callee_of(body, step) ?: "", "LocalKey");
+	return false;
+}
+
 static bool fills_budget(const struct search *search, const struct function_body *body,
-			 const struct step *step)
+			 const struct step *step, const struct step *last)
 {
 	struct data_flow flow = data_flow_of(body, step);
 
+	if (flow.is_copy && flow.writes && flow.constant == BUDGET)
+		return leads_to_thread_local(body, step, last);
 	return (flow.is_copy && !flow.writes &&
 		(flow.constant == FULL_BUDGET || flow.constant == (u64)(int16_t)FULL_BUDGET)) ||
 	       role_used_by(search, body, step) == FILLS_BUDGET;
+}
+
+/* Whatever has been inlined, it has a poll. */
+static bool always_polls(const struct binary *binary, u64 function)
+{
+	auto_buffer struct buffer storage = {0};
+	auto_free char *name = xstrdup(function_name_at(binary, function, &storage));
+
+	drop_generics(name);
+	return ends_with(name, "::CachedParkThread::block_on");
 }
 
 /* A task's poll is the first in its vtable, so that is `call *(%register)`, of two bytes. */
@@ -189,7 +214,7 @@ static void plan_function(struct search *search, u64 entry, bool holds_loop)
 
 			is_scheduler |= used == RUNS_TASK || used == PARKS_SCHEDULER;
 			parks |= used == PARKS_THREAD || used == PARKS_SCHEDULER;
-			if (!fills_budget(search, &body, step))
+			if (!fills_budget(search, &body, step, vec_last(&part->steps)))
 				continue;
 			if (is_for_task(search, &body, step, vec_last(&part->steps)))
 				vec_push(&task_polls, step);
@@ -198,6 +223,7 @@ static void plan_function(struct search *search, u64 entry, bool holds_loop)
 		}
 	}
 	search->has_loops |= parks;
+	search->misses_polls |= !polls.count && always_polls(planning->binary, entry);
 	if (polls.count) {
 		search->has_polls = true;
 		search->polls_in_scheduler |= is_scheduler;
@@ -262,8 +288,8 @@ static bool plan_block_on(struct hook_planning *planning)
 				plan_function(&search, slot->key, slot->value == DRIVES);
 		if (search.has_polls)
 			plan_ends(&search);
-		else if (search.has_loops)
-			note_unseen(planning, "the futures that it gives to tokio's block_on are "
+		if (search.misses_polls || (search.has_loops && !search.has_polls))
+			note_unseen(planning, "some futures that it gives to tokio's block_on are "
 					      "not followed, as their polls were not found; "
 					      "spawn them as tasks");
 		pointers_deinit(&search.pointers);
