@@ -26,8 +26,8 @@
 
 /* A goroutine's depth is at rsp + offset, and the goroutine above that. rbp's slot is as usual. */
 #define RULE_GO_CALLS_C RULE_OWN_7
-#define GO_SYSTEMSTACK_RULE rule_make(RULE_SP, 8, 0) /* before Go 1.21, on the goroutine's stack \
-						      */
+/* Of systemstack before Go 1.21, on the goroutine's stack. */
+#define GO_SYSTEMSTACK_RULE rule_make(RULE_SP, 8, 0)
 
 /* The register, other than rsp and rbp, that a rule needs; or REGISTER_COUNT. */
 ABI_INLINE __u64 rule_register(__u32 rule)
