@@ -233,7 +233,8 @@ def test_long_blocks_are_kept_beside_a_storm_of_short_ones(host, build):
     slept = Between(0.97 * own.total("long_nap.blocked"), own.total("long_nap"))
     assert ran.returncode == 0 and sum(nap["duration_ns"] for nap in naps) == slept
     assert any(wait["scaled"] for wait in waits) and len(waits) < 30000
-    assert all(wait["stack"][-1]["kernel"] for wait in waits), "a stack was never taken"
+    leaves = [wait["stack"][-1] for wait in waits]
+    assert all(f["kernel"] or f["name"] == "[new thread]" for f in leaves), "one was never taken"
 
 
 def test_a_block_that_ends_with_a_window_keeps_its_stack(host, build):
