@@ -70,8 +70,6 @@ def stage(tmp_path_factory, build):
         for name in RECORDINGS.split():
             shutil.copy(home / "b.pbpf", home / f"{name}.pbpf")
         host.profbpf("-F", 9999, "--calls", "handle_request", "-o", "gated.pbpf", "--", program, 2)
-        for name in GATED.split():
-            shutil.copy(home / "gated.pbpf", home / f"{name}.pbpf")
         # The tests of containers have real ones, and only those in QEMU watch a whole host.
         yield (
             host,
@@ -106,6 +104,9 @@ def test_example(stage, example):
     host, stand_ins = stage
     command, arguments = adapt(example, stand_ins)
     assert not {"-a", "--all"} & set(arguments.split()), "that would watch the whole host"
+    # Anew for each, as other examples write brief runs under these names.
+    for name in GATED.split():
+        shutil.copy(host.directory / "gated.pbpf", host.directory / f"{name}.pbpf")
     script = f"{ZONE} no_proxy='*' {host.program} {arguments}"
     if command == "top":
         script = "(sleep 2; echo q) | " + words(
