@@ -258,6 +258,9 @@ u64 task_watch_drain(struct task_watch *watch, struct buffer *records)
 					  .unix_offset = unix_now() - monotonic_now()};
 	u64 gap = UINT64_MAX;
 
+	/* All at once, or a child's mappings on one CPU could come a drain before its fork. */
+	vec_for_each(ring, &watch->events.rings)
+		perf_ring_cut(&ring->ring);
 	/* The kernel tells of a loss only with the next record, so take a full ring to be one. */
 	vec_for_each(ring, &watch->events.rings)
 		if (perf_ring_drain(&ring->ring, translate, &translation) < LARGEST_RECORD)

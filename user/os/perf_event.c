@@ -24,11 +24,15 @@ void perf_ring_deinit(struct perf_ring *ring)
 	buffer_deinit(&ring->wrapped);
 }
 
+void perf_ring_cut(struct perf_ring *ring)
+{
+	ring->cut = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
 size_t perf_ring_drain(struct perf_ring *ring, perf_record_visitor *visit, void *context)
 {
 	const u8 *data = (const u8 *)ring->control + getpagesize();
-	u64 head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-	u64 first = ring->control->data_tail;
+	u64 head = ring->cut, first = ring->control->data_tail;
 
 	for (u64 tail = first; tail < head;) {
 		size_t at = tail & (ring->size - 1);

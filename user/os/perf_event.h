@@ -14,6 +14,7 @@ int perf_event_open(struct perf_event_attr *attr, int tid, int cpu);
 struct perf_ring {
 	struct perf_event_mmap_page *control;
 	size_t size;	       /* of the data */
+	u64 cut;	       /* the end of what the next drain takes */
 	struct buffer wrapped; /* a copy of a record that runs over the ring's end */
 };
 
@@ -23,5 +24,7 @@ void perf_ring_deinit(struct perf_ring *ring);
 
 typedef void perf_record_visitor(void *context, const struct perf_event_header *header,
 				 struct bytes body);
-/* Consumes what is there. Returns the least room that the kernel had meanwhile, in bytes. */
+void perf_ring_cut(struct perf_ring *ring);
+/* Consumes what was there at the cut. Returns the least room that the kernel had meanwhile, in
+ * bytes. */
 size_t perf_ring_drain(struct perf_ring *ring, perf_record_visitor *visit, void *context);
