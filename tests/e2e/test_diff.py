@@ -45,6 +45,8 @@ def runs(tmp_path_factory, build):
     for name, program, seconds, frequency in [
         ("base", "app-v1", 0.4, 999),
         ("same", "app-v2", 0.4, 499),
+        ("dense1", "app-v1", 0.4, 9999),  # enough samples to pass a threshold of 5%
+        ("dense2", "app-v2", 0.4, 4999),
         ("slow", "app-v2", 0.8, 999),
         ("bare1", "bare-1", 0.4, 499),
         ("bare2", "bare-2", 0.4, 499),
@@ -89,7 +91,7 @@ def test_a_twofold_slowdown_is_caught_across_builds(host, runs):
 
 
 def test_a_rebuild_at_another_frequency_passes(host, runs):
-    diff = Diff(host, runs("base"), runs("same"), "--fail-above", 30)
+    diff = Diff(host, runs("dense1"), runs("dense2"), "--fail-above", 5)
     assert {"steady", "changing"} <= set(diff.names("noise"))
     assert diff.function("steady")["self"]["before"] > 0
 
