@@ -214,8 +214,11 @@ int sample_progress(struct bpf_perf_event_data *context)
 									    : IN_KERNEL_FOR_ITSELF;
 	else if (sample.follows_hit && has_not_left_probe(thread, &user, task))
 		sample.kind = IN_PROBE;
-	if (sample.kind != IN_PROBE || !probe_control.wants_snapshots ||
-	    !send_snapshot(&sample, &user))
+
+	bool wants_snapshot = sample.kind == IN_PROBE ? probe_control.wants_snapshots
+						      : sample.tid == probe_control.followed_tid;
+
+	if (!wants_snapshot || !send_snapshot(&sample, &user))
 		bpf_ringbuf_output(&progress_ring, &sample, sizeof(sample), BPF_RB_NO_WAKEUP);
 	return 0;
 }

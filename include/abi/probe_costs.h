@@ -8,6 +8,7 @@
 #define HITS_FOR_SITE_SAMPLE 16
 #define PROGRESS_RING_SIZE (1 << 20)
 #define SNAPSHOT_STACK_WORDS 128
+#define SNAPSHOT_WORDS (REGISTER_COUNT + SNAPSHOT_STACK_WORDS)
 
 /* For each CPU. */
 struct probe_tally {
@@ -43,9 +44,9 @@ struct progress_sample {
 	__u16 clock_moved; /* the kernel has added to its CPU time since then */
 };
 
-/* A sample at a probe, with the words in which the target may be counting its work. */
+/* A sample with the words in which the target may be counting its work. */
 struct progress_snapshot {
 	struct progress_sample sample;
 	__u64 time, sp;
-	__u64 words[REGISTER_COUNT + SNAPSHOT_STACK_WORDS];
+	__u64 words[SNAPSHOT_WORDS];
 };

@@ -109,6 +109,13 @@ def test_a_counter_tells_of_a_target_that_ends_before_the_second_window(host, st
 
 
 @alone
+def test_a_counter_tells_of_a_change_of_pace_after_the_last_window(host, build):
+    slowing = build("steady.c", "-DLATER_WORK=30")
+    line, traced = attached(host, [slowing, "counting", 0, 1], "--alloc")
+    assert traced.run["heap"]["allocs"] == pytest.approx(Pace.parse(line).steps, rel=ESTIMATES)
+
+
+@alone
 def test_zones_are_estimated_and_keep_their_share_of_the_time(host, steady):
     # Part of a hit's cost lies outside its zone, so the share depends on the machine. The median
     # leaves out the few waits for a CPU, which fall within a zone or outside it by chance.

@@ -29,12 +29,15 @@ struct target {
 	bool has_clock;	      /* a word that moves with time, and is no counter */
 	bool has_bystander;   /* a thread that is as busy, and meets no probe */
 	u64 queued_ns;	      /* for which it waits for a CPU as each window opens */
+	double last_work_ns;  /* if it differs in the last pause */
+	bool leaves_loop;     /* in the last pause, and a word far ahead of the counter stays */
+	bool traps_late;      /* a probe is sampled as it goes out */
 };
 
 struct simulation {
 	struct target target;
 	struct window_scaling scaling;
-	u64 seed, now;
+	u64 seed, now, far_word;
 	double steps, estimated_steps;
 };
 
@@ -62,6 +65,17 @@ static void sample_probe(struct simulation *simulation)
 			    simulation->now % (WINDOW_NS / 5) >= WINDOW_NS / WINDOW_SAMPLES;
 
 	window_scaling_add(&simulation->scaling, &snapshot.sample, !is_elsewhere, PERIOD_NS);
+}
+
+/* Away from the probe, the counter is in another word. */
+static void sample_counting(struct simulation *simulation, bool is_in_loop)
+{
+	struct progress_snapshot snapshot = {{WORK_PC, 1, 1, IN_OWN_CODE}, simulation->now};
+
+	snapshot.words[1] = simulation->target.has_clock ? simulation->now : 0;
+	snapshot.words[2] = random_next(&simulation->seed);
+	snapshot.words[3] = is_in_loop ? (u64)simulation->steps : simulation->far_word;
+	window_scaling_add(&simulation->scaling, &snapshot.sample, true, PAUSE_NS / PAUSE_SAMPLES);
 }
 
 static void sample_bystander(struct simulation *simulation)
@@ -118,17 +132,25 @@ static double run_window(struct simulation *simulation)
 	return hits;
 }
 
-static struct cost_record run_pause(struct simulation *simulation)
+static struct cost_record run_pause(struct simulation *simulation, bool is_last)
 {
+	const struct target *target = &simulation->target;
 	struct cost_record span = {.span_ns = PAUSE_NS,
 				   .target_ns = cpu_time(simulation, PAUSE_NS)};
+	double work_ns = is_last && target->last_work_ns ? target->last_work_ns : target->work_ns;
 
+	simulation->far_word = (u64)(simulation->steps + 3 * PAUSE_NS / work_ns);
+	if (target->traps_late)
+		sample_probe(simulation);
 	for (int i = 0; i < PAUSE_SAMPLES; i++) {
-		sample_work(simulation, random_below(&simulation->seed, PLACES), false);
+		simulation->now += PAUSE_NS / PAUSE_SAMPLES;
+		simulation->steps += PAUSE_NS / work_ns / PAUSE_SAMPLES;
+		if (simulation->scaling.followed.last.tid)
+			sample_counting(simulation, !is_last || !target->leaves_loop);
+		else
+			sample_work(simulation, random_below(&simulation->seed, PLACES), false);
 		sample_bystander(simulation);
 	}
-	simulation->now += PAUSE_NS;
-	simulation->steps += PAUSE_NS / simulation->target.work_ns;
 	window_scaling_weigh_pause(&simulation->scaling, &span);
 	return span;
 }
@@ -140,7 +162,7 @@ static bool simulate(struct target target, u64 seed, double *ratio)
 
 	for (int i = 0; i < PERIODS; i++) {
 		double hits = run_window(&simulation);
-		struct cost_record pause = run_pause(&simulation);
+		struct cost_record pause = run_pause(&simulation, i == PERIODS - 1);
 
 		simulation.estimated_steps += hits * (1 + pause.weight);
 		assert_true(pause.time_weight * WINDOW_NS <= PAUSE_NS + 1);
@@ -220,6 +242,22 @@ static void a_wait_for_a_cpu_does_not_mislead_a_counter(void **state)
 	assert_estimated((struct target){500, .has_clock = true, .queued_ns = 10 * WINDOW_NS}, 0.2);
 }
 
+static void a_counter_tells_of_a_change_of_pace_in_the_last_pause(void **state)
+{
+	assert_estimated((struct target){6, 8, .counts_steps = true, .last_work_ns = 2}, 0.02);
+	assert_estimated((struct target){2, 8, .counts_steps = true, .last_work_ns = 20}, 0.02);
+}
+
+static void no_other_word_passes_for_a_counter_that_is_gone(void **state)
+{
+	assert_estimated((struct target){2, 8, .counts_steps = true, .leaves_loop = true}, 0.02);
+}
+
+static void a_probe_that_is_going_out_is_no_part_of_the_next_window(void **state)
+{
+	assert_estimated((struct target){2, 8, .counts_steps = true, .traps_late = true}, 0.02);
+}
+
 static void brief_work_without_one_is_doubted(void **state)
 {
 	for (u64 seed = 0; seed < SEEDS; seed++) {
@@ -267,6 +305,9 @@ int main(void)
 		cmocka_unit_test(a_counter_tells_however_brief_the_work),
 		cmocka_unit_test(a_counter_that_is_found_needs_few_snapshots),
 		cmocka_unit_test(a_wait_for_a_cpu_does_not_mislead_a_counter),
+		cmocka_unit_test(a_counter_tells_of_a_change_of_pace_in_the_last_pause),
+		cmocka_unit_test(no_other_word_passes_for_a_counter_that_is_gone),
+		cmocka_unit_test(a_probe_that_is_going_out_is_no_part_of_the_next_window),
 		cmocka_unit_test(brief_work_without_one_is_doubted),
 		cmocka_unit_test(a_span_gets_no_tick_of_another),
 	};

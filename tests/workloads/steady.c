@@ -20,6 +20,10 @@
 #define SELDOM_INTERVAL 0.0005
 #endif
 
+#ifndef LATER_WORK
+#define LATER_WORK 0 /* that a step has more in the second half of the time */
+#endif
+
 static long work;
 static volatile long steps, seldom_calls, first_second_steps;
 
@@ -87,10 +91,10 @@ int main(int argc, char **argv)
 			     : !strcmp(argv[1], "calling") ? often
 							   : allocating;
 	long increment = !strcmp(argv[1], "counting");
+	long first_work = strtol(argv[2], NULL, 10);
 	volatile long batches = 0;
 	pthread_t bystander;
 
-	work = strtol(argv[2], NULL, 10);
 	if (argc > 4)
 		pthread_create(&bystander, NULL, stand_by, NULL);
 	if (getenv("WAIT_FOR_INPUT")) {
@@ -108,6 +112,7 @@ int main(int argc, char **argv)
 			seldom();
 			seldom_due = now + SELDOM_INTERVAL;
 		}
+		work = first_work + (now > began + seconds / 2 ? LATER_WORK : 0);
 		run_batch(step);
 		batches += increment;
 		now = seconds_on(CLOCK_MONOTONIC);

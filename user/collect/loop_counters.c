@@ -5,7 +5,6 @@
 #include "base/alloc.h"
 
 #define MAX_POINTS 64
-#define WORDS (REGISTER_COUNT + SNAPSHOT_STACK_WORDS)
 #define LEAST_SNAPSHOTS 8 /* in a window, to tell how far a word moves for each hit */
 #define LEAST_STEPS 6	  /* in all */
 #define MAX_UNEVENNESS 3  /* of its move for each hit, from window to window */
@@ -28,6 +27,7 @@ struct word {
 /* The words mean the same only at the same instruction, and the same depth of the same stack. */
 struct probe_point {
 	u64 pc, sp;
+	u32 tid; /* of the last snapshot */
 	u64 first_time, last_time;
 	u64 first_busy_ns, last_busy_ns;
 	u32 snapshots; /* in this window */
@@ -37,7 +37,7 @@ struct probe_point {
 	double away_ns;		/* from each such one to the next window's first */
 	double edge_hits;	/* their other hits, by which the words seem to move in pauses */
 	struct pauses between;
-	struct word words[WORDS];
+	struct word words[SNAPSHOT_WORDS];
 };
 
 void loop_counters_deinit(struct loop_counters *counters)
@@ -61,7 +61,7 @@ static struct probe_point *point_of(struct loop_counters *counters,
 
 	point->pc = snapshot->sample.pc;
 	point->sp = snapshot->sp;
-	for (size_t i = 0; i < WORDS; i++)
+	for (size_t i = 0; i < SNAPSHOT_WORDS; i++)
 		point->words[i].last = snapshot->words[i];
 	vec_push(&counters->points, point);
 	return point;
@@ -74,7 +74,7 @@ void loop_counters_add(struct loop_counters *counters, const struct progress_sna
 
 	if (!point)
 		return;
-	for (size_t i = 0; i < WORDS; i++) {
+	for (size_t i = 0; i < SNAPSHOT_WORDS; i++) {
 		struct word *word = &point->words[i];
 		u64 value = snapshot->words[i];
 		int direction = COMPARE((i64)value, (i64)word->last);
@@ -89,6 +89,13 @@ void loop_counters_add(struct loop_counters *counters, const struct progress_sna
 	point->last_busy_ns = busy_ns;
 	point->first_time = point->snapshots++ ? point->first_time : snapshot->time;
 	point->last_time = snapshot->time;
+	point->tid = snapshot->sample.tid;
+}
+
+void loop_counters_drop_snapshots(struct loop_counters *counters)
+{
+	vec_for_each(point, &counters->points)
+		(*point)->snapshots = 0;
 }
 
 static double distance(u64 from, u64 to)
@@ -101,7 +108,7 @@ static void keep_last_snapshot(struct probe_point *point)
 {
 	point->first_time = point->last_time;
 	point->first_busy_ns = point->last_busy_ns;
-	for (struct word *word = point->words; word < point->words + WORDS; word++)
+	for (struct word *word = point->words; word < point->words + SNAPSHOT_WORDS; word++)
 		word->first = word->last;
 }
 
@@ -116,7 +123,7 @@ static void end_window_at(struct probe_point *point, struct counted_window windo
 		      (double)(point->last_busy_ns - point->first_busy_ns) /
 		      (double)(window.busy_ns ?: 1);
 
-	for (struct word *word = point->words; word < point->words + WORDS; word++) {
+	for (struct word *word = point->words; word < point->words + SNAPSHOT_WORDS; word++) {
 		double moved = distance(word->first, word->last);
 		double expected = point->hits ? word->in_windows / point->hits * hits : 0;
 		double step = word->in_windows / fmax(word->steps, 1);
@@ -139,7 +146,6 @@ static void end_window_at(struct probe_point *point, struct counted_window windo
 		point->between.assumed_hits += window.before.assumed_hits;
 	}
 	point->time_before = point->last_time;
-	point->snapshots = 0;
 }
 
 /* 0 if it is no counter. */
@@ -156,6 +162,30 @@ static double hits_by(const struct probe_point *point, const struct word *word)
 			       hits >= LEAST_FACTOR * sampled && hits <= most
 		       ? hits
 		       : 0;
+}
+
+static double share_of_thread(const struct loop_counters *counters, u32 tid)
+{
+	double own = 0, all = 0;
+
+	vec_for_each(point, &counters->points) {
+		own += (*point)->tid == tid ? (*point)->snapshots : 0;
+		all += (*point)->snapshots;
+	}
+	return own / all;
+}
+
+static struct counter_reading reading_of(const struct probe_point *point, const struct word *word)
+{
+	return (struct counter_reading){
+		point->tid,
+		word->last,
+		word->direction,
+		.step = word->in_windows / word->steps,
+		/* Its thread may have waited for a CPU, or have been one of many. */
+		.pace = word->in_pauses / fmin(point->away_ns, point->between.cpu_ns),
+		.hits_per_unit = point->hits / word->in_windows,
+	};
 }
 
 static int compare_rates(const void *left, const void *right)
@@ -187,18 +217,21 @@ struct counted_pauses loop_counters_end_window(struct loop_counters *counters,
 			continue;
 		}
 		end_window_at(*point, window);
-		for (size_t i = 0; i < WORDS; i++)
-			if (hits_by(*point, &(*point)->words[i]))
-				vec_push(&counts,
-					 {hits_by(*point, &(*point)->words[i]), (*point)->between});
+		for (struct word *word = (*point)->words; word < (*point)->words + SNAPSHOT_WORDS;
+		     word++)
+			if (hits_by(*point, word))
+				vec_push(&counts, {hits_by(*point, word), (*point)->between,
+						   reading_of(*point, word)});
 		counters->points.items[kept++] = *point;
 	}
 	counters->points.count = kept;
 	if (counts.count) {
 		vec_sort(&counts, compare_rates);
 		median = counts.items[counts.count / 2];
+		median.counter.thread_share = share_of_thread(counters, median.counter.tid);
 		note_correction(counters, median);
 	}
+	loop_counters_drop_snapshots(counters);
 	vec_deinit(&counts);
 	return median;
 }

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "abi/probe_costs.h"
 #include "base/vec.h"
+#include "collect/followed_counter.h"
 
 /* A zeroed one is empty. */
 struct loop_counters {
@@ -17,6 +17,8 @@ void loop_counters_deinit(struct loop_counters *counters);
 /* Of the window that is open. `busy_ns` is the window's so far. */
 void loop_counters_add(struct loop_counters *counters, const struct progress_snapshot *snapshot,
 		       u64 busy_ns);
+/* Those that were added since the last window ended. */
+void loop_counters_drop_snapshots(struct loop_counters *counters);
 
 struct pauses {
 	double cpu_ns;
@@ -32,8 +34,9 @@ struct counted_window {
 };
 
 struct counted_pauses {
-	double hits;	      /* 0 if no word tells */
-	struct pauses pauses; /* the latest, which those were in */
+	double hits;			/* 0 if no word tells */
+	struct pauses pauses;		/* the latest, which those were in */
+	struct counter_reading counter; /* that tells */
 };
 
 /* The caller books the difference between the counted and the assumed hits. */

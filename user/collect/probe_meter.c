@@ -311,6 +311,7 @@ struct cost_record probe_meter_end_span(struct probe_meter *meter, enum span_kin
 				(double)(meter->now.time - meter->at_period.time + 1));
 	if (kind == SPAN_ENDS_WINDOW)
 		window_scaling_end_window(&meter->scaling);
+	programs_probe_control(meter->programs)->followed_tid = meter->scaling.followed.last.tid;
 	if (meter->sampling && kind < SPAN_PAUSED) {
 		meter->sampled_ns = meter->sampled_ns / 2 + meter->samples.probe_ns;
 		meter->expected_ns =

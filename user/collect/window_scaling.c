@@ -20,11 +20,15 @@ void window_scaling_deinit(struct window_scaling *scaling)
 void window_scaling_add(struct window_scaling *scaling, const struct progress_sample *sample,
 			bool is_snapshot, u64 period_ns)
 {
+	const struct progress_snapshot *snapshot = (const void *)sample;
+
 	progress_add(&scaling->progress, sample);
 	scaling->window.busy_ns += sample->follows_hit ? period_ns : 0;
-	if (is_snapshot)
-		loop_counters_add(&scaling->counters, (const struct progress_snapshot *)sample,
-				  scaling->window.busy_ns);
+	if (is_snapshot && sample->kind == IN_PROBE)
+		loop_counters_add(&scaling->counters, snapshot, scaling->window.busy_ns);
+	else
+		followed_counter_add(&scaling->followed, is_snapshot ? snapshot->words : NULL,
+				     period_ns);
 }
 
 /* Windows are sampled faster than pauses, which would make their work seem slower. */
@@ -49,6 +53,7 @@ void window_scaling_take_traced(struct window_scaling *scaling, const struct cos
 	scaling->was_slowed_much = lost_share > MAX_LIGHT_COST ||
 				   (double)span->cost_ns > MAX_LIGHT_COST * (double)span->target_ns;
 	scaling->last = *span;
+	scaling->followed = (struct followed_counter){0};
 	scaling->covered_ns += (double)span->span_ns;
 	scaling->represented_ns += (double)span->span_ns;
 	scaling->traced_hits += span->hits;
@@ -78,6 +83,7 @@ void window_scaling_end_window(struct window_scaling *scaling)
 		loop_counters_deinit(&scaling->counters);
 	}
 	scaling->counted_rate = counted.hits ? counted.hits / counted.pauses.cpu_ns : 0;
+	scaling->followed.last = counted.counter;
 	scaling->window = (struct counted_window){0};
 }
 
@@ -95,13 +101,15 @@ void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_reco
 
 	/* Probes still trap as they go out and in, which is no part of a window. */
 	scaling->window.busy_ns = scaling->busy_before_span = 0;
+	loop_counters_drop_snapshots(&scaling->counters);
 	if (!scaling->was_slowed_much) {
 		unseen.count = work_of(span) * scaling->hits / fmax(scaling->work_ns, 1);
 		unseen.may_be_low = false;
 	}
 
+	double at_same_pace = scaling->counted_rate * (double)cpu_ns * unseen.familiar_share;
 	double assumed = scaling->counted_rate
-				 ? scaling->counted_rate * (double)cpu_ns * unseen.familiar_share
+				 ? followed_counter_end_span(&scaling->followed, at_same_pace)
 				 : unseen.count;
 
 	pauses->cpu_ns += (double)cpu_ns;
@@ -128,6 +136,7 @@ void window_scaling_skip(struct window_scaling *scaling)
 	progress_drop_span(&scaling->progress);
 	loop_counters_deinit(&scaling->counters);
 	scaling->window = (struct counted_window){0};
+	scaling->followed = (struct followed_counter){0};
 	scaling->busy_before_span = 0;
 	scaling->counted_rate = 0;
 }

@@ -12,7 +12,8 @@
 struct window_scaling {
 	struct progress progress;
 	struct loop_counters counters;
-	struct counted_window window; /* so far */
+	struct followed_counter followed; /* in a pause */
+	struct counted_window window;	  /* so far */
 	u64 busy_before_span;
 	struct cost_record last; /* traced span */
 	u64 traced_spans, traced_hits, traced_cpu_ns;

@@ -1,0 +1,36 @@
+/*
+ * Follows a loop's counter through a pause. No window closes a run's last pause, and a target's
+ * pace can change by a third within a second, so the pace of earlier pauses is a poor guide.
+ *
+ * Away from a probe the counter may be in any register or word, so it is known by its value: the
+ * one that is nearest to where it should be by now.
+ */
+#pragma once
+
+#include "abi/probe_costs.h"
+#include "base/common.h"
+
+/* As a window left it. */
+struct counter_reading {
+	u32 tid;
+	u64 value;
+	int direction;
+	double step;	      /* how far it moves at once */
+	double pace;	      /* how far for each ns, without probes */
+	double hits_per_unit; /* of all threads */
+	double thread_share;  /* of those hits */
+};
+
+/* A zeroed one follows nothing. */
+struct followed_counter {
+	struct counter_reading last; /* its `tid` is 0 once it is lost */
+	double unmoved_ns;	     /* for which the thread has run since then */
+	double moved;		     /* in this span */
+	u64 samples, samples_at_move;
+	double guessed_hits; /* that earlier spans have booked for the time since `last` */
+};
+
+/* Takes every sample of a pause. `words` is NULL but for a snapshot of the counter's thread. */
+void followed_counter_add(struct followed_counter *counter, const __u64 *words, u64 period_ns);
+/* Returns the span's hits. `guess` is how many there were, if the pace has not changed. */
+double followed_counter_end_span(struct followed_counter *counter, double guess);
