@@ -78,6 +78,7 @@ static __attribute__((noinline)) bool count_hit(const saved_registers *registers
 	__sync_fetch_and_add(&tally->hits, 1);
 	__sync_fetch_and_add(&tally->cost_ns, cost);
 	thread->cost_ns += cost;
+	thread->unsampled_hits++;
 	thread->pc = SAVED_PC(registers);
 	thread->registers = hash_registers(registers);
 
@@ -155,19 +156,23 @@ static __always_inline __u64 user_word(__u64 address)
 }
 
 /* Go schedules on a stack of its own. The program's words are on that of the goroutine. */
-static __always_inline __u64 program_sp(const saved_registers *user)
+static __always_inline void find_stack(struct progress_snapshot *snapshot,
+				       const saved_registers *user)
 {
 	__u64 g = SAVED_G(user), thread = user_word(g + GO_G_M);
+	bool is_scheduling = thread && user_word(thread) == g;
 
-	if (!thread || user_word(thread) != g)
-		return SAVED_SP(user);
-	for (__u64 offset = GO_M_CURG_FIRST; offset <= GO_M_CURG_LAST; offset += 8) {
+	snapshot->sp = SAVED_SP(user);
+	snapshot->is_goroutine = is_scheduling;
+	for (__u64 offset = GO_M_CURG_FIRST; thread && offset <= GO_M_CURG_LAST; offset += 8) {
 		__u64 current = user_word(thread + offset);
 
-		if (current != g && user_word(current + GO_G_M) == thread)
-			return user_word(current + GO_G_SCHED_SP);
+		snapshot->is_goroutine |= current == g;
+		if (is_scheduling && current != g && user_word(current + GO_G_M) == thread) {
+			snapshot->sp = user_word(current + GO_G_SCHED_SP);
+			return;
+		}
 	}
-	return SAVED_SP(user);
 }
 
 static __always_inline bool send_snapshot(const struct progress_sample *sample,
@@ -182,7 +187,7 @@ static __always_inline bool send_snapshot(const struct progress_sample *sample,
 		return false;
 	snapshot->sample = *sample;
 	snapshot->time = bpf_ktime_get_ns();
-	snapshot->sp = program_sp(user);
+	find_stack(snapshot, user);
 	copy_registers(snapshot->words, user);
 	/* In parts, as the stack may end within them. */
 	for (__u64 at = 0; at < SNAPSHOT_STACK_WORDS; at += 16)
@@ -205,14 +210,14 @@ int sample_progress(struct bpf_perf_event_data *context)
 		return 0;
 	bpf_probe_read_kernel(&user, sizeof(user), (void *)bpf_task_pt_regs(task));
 	sample.pc = SAVED_PC(&user);
-	sample.follows_hit = thread->sampled_cost_ns != thread->cost_ns;
+	sample.hits = thread->unsampled_hits < 0xffff ? thread->unsampled_hits : 0xffff;
 	sample.clock_moved = thread->sampled_ran_ns != time_run(task);
-	thread->sampled_cost_ns = thread->cost_ns;
+	thread->unsampled_hits = 0;
 	thread->sampled_ran_ns = time_run(task);
 	if (mode_of((const saved_registers *)&context->regs) == MODE_KERNEL)
-		sample.kind = sample.follows_hit && may_have_trapped(&user) ? IN_PROBE
-									    : IN_KERNEL_FOR_ITSELF;
-	else if (sample.follows_hit && has_not_left_probe(thread, &user, task))
+		sample.kind =
+			sample.hits && may_have_trapped(&user) ? IN_PROBE : IN_KERNEL_FOR_ITSELF;
+	else if (sample.hits && has_not_left_probe(thread, &user, task))
 		sample.kind = IN_PROBE;
 
 	bool wants_snapshot = sample.kind == IN_PROBE ? probe_control.wants_snapshots

@@ -25,8 +25,9 @@ struct thread_cost {
 	__u32 preemptions, sleeps;
 	__u32 tid; /* the kernel's own */
 	__u32 generation;
-	__u64 pc, registers;		       /* the second is a hash */
-	__u64 sampled_cost_ns, sampled_ran_ns; /* as of its last sample */
+	__u64 pc, registers;  /* the second is a hash */
+	__u64 sampled_ran_ns; /* as of its last sample */
+	__u64 unsampled_hits; /* since then */
 };
 
 enum progress_kind {
@@ -40,7 +41,7 @@ struct progress_sample {
 	__u64 pc; /* in user space, also while it is in the kernel */
 	__u32 pid, tid;
 	__u32 kind;
-	__u16 follows_hit; /* there was one since the thread's last sample */
+	__u16 hits;	   /* since the thread's last sample */
 	__u16 clock_moved; /* the kernel has added to its CPU time since then */
 };
 
@@ -48,5 +49,6 @@ struct progress_sample {
 struct progress_snapshot {
 	struct progress_sample sample;
 	__u64 time, sp;
+	__u64 is_goroutine; /* so its stack does not keep to one thread */
 	__u64 words[SNAPSHOT_WORDS];
 };

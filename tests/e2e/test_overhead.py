@@ -115,6 +115,14 @@ def test_a_counter_tells_of_a_change_of_pace_after_the_last_window(host, build):
     assert traced.run["heap"]["allocs"] == pytest.approx(Pace.parse(line).steps, rel=ESTIMATES)
 
 
+@pytest.mark.parametrize("threads", [2, 6])
+@alone
+def test_several_threads_are_estimated_or_marked(host, build, threads):
+    line, traced = attached(host, [build("counting_threads.c"), threads, 2], "--alloc")
+    least = 0 if "allocations" in traced.run["lower_bounds"] else 1 - ESTIMATES
+    assert least < traced.run["heap"]["allocs"] / int(line) < 1 + ESTIMATES
+
+
 @alone
 def test_zones_are_estimated_and_keep_their_share_of_the_time(host, steady):
     # Part of a hit's cost lies outside its zone, so the share depends on the machine. The median

@@ -38,6 +38,7 @@ struct simulation {
 	struct target target;
 	struct window_scaling scaling;
 	u64 seed, now, far_word;
+	u16 unsampled_hits;
 	double steps, estimated_steps;
 };
 
@@ -46,16 +47,26 @@ static double chance(struct simulation *simulation)
 	return (double)(random_next(&simulation->seed) >> 11) * 0x1p-53;
 }
 
-static void sample_work(struct simulation *simulation, u64 place, bool follows_hit)
+static u16 take_hits(struct simulation *simulation)
 {
-	struct progress_sample sample = {WORK_PC + 4 * place, 1, 1, IN_OWN_CODE, follows_hit};
+	u16 hits = simulation->unsampled_hits;
+
+	simulation->unsampled_hits = 0;
+	return hits;
+}
+
+static void sample_work(struct simulation *simulation, u64 place)
+{
+	struct progress_sample sample = {WORK_PC + 4 * place, 1, 1, IN_OWN_CODE,
+					 take_hits(simulation)};
 
 	window_scaling_add(&simulation->scaling, &sample, false, PERIOD_NS);
 }
 
 static void sample_probe(struct simulation *simulation)
 {
-	struct progress_snapshot snapshot = {{PROBE_PC, 1, 1, IN_PROBE, true}, simulation->now};
+	struct progress_snapshot snapshot = {{PROBE_PC, 1, 1, IN_PROBE, take_hits(simulation)},
+					     simulation->now};
 
 	snapshot.words[0] = random_next(&simulation->seed);
 	snapshot.words[1] = simulation->target.has_clock ? simulation->now : 0;
@@ -105,18 +116,19 @@ static double run_window(struct simulation *simulation)
 
 		simulation->now += WINDOW_NS / WINDOW_SAMPLES;
 		simulation->steps += hits / WINDOW_SAMPLES;
+		simulation->unsampled_hits = (u16)(floor(hits * (i + 1) / WINDOW_SAMPLES) -
+						   floor(hits * i / WINDOW_SAMPLES));
 		sampled_cost_ns += at < HIT_NS ? WINDOW_NS / WINDOW_SAMPLES : 0;
 		if (at < HIT_NS)
 			sample_probe(simulation);
 		else if (at < HIT_NS + target->recovery_ns)
-			sample_work(simulation, 0, true);
+			sample_work(simulation, 0);
 		else
 			sample_work(simulation,
 				    random_below(&simulation->seed,
 						 target->is_skewed && chance(simulation) < 0.9
 							 ? PLACES / 2
-							 : PLACES),
-				    true);
+							 : PLACES));
 		sample_bystander(simulation);
 	}
 
@@ -148,7 +160,7 @@ static struct cost_record run_pause(struct simulation *simulation, bool is_last)
 		if (simulation->scaling.followed.last.tid)
 			sample_counting(simulation, !is_last || !target->leaves_loop);
 		else
-			sample_work(simulation, random_below(&simulation->seed, PLACES), false);
+			sample_work(simulation, random_below(&simulation->seed, PLACES));
 		sample_bystander(simulation);
 	}
 	window_scaling_weigh_pause(&simulation->scaling, &span);

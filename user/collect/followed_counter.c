@@ -66,6 +66,5 @@ double followed_counter_end_span(struct followed_counter *counter, double guess)
 	}
 	counter->moved = 0;
 	counter->samples = 0;
-	/* It tells nothing of the other threads' pace. */
-	return guess + (hits - guess) * counter->last.thread_share;
+	return hits;
 }

@@ -12,13 +12,13 @@
 
 /* As a window left it. */
 struct counter_reading {
-	u32 tid;
+	u32 worker, tid;
 	u64 value;
 	int direction;
-	double step;	      /* how far it moves at once */
-	double pace;	      /* how far for each ns, without probes */
-	double hits_per_unit; /* of all threads */
-	double thread_share;  /* of those hits */
+	double step; /* how far it moves at once */
+	double pace; /* how far for each ns, without probes */
+	double hits_per_unit;
+	double rate; /* its worker's hits for each ns, in the pause before that window */
 };
 
 /* A zeroed one follows nothing. */
@@ -30,7 +30,8 @@ struct followed_counter {
 	double guessed_hits; /* that earlier spans have booked for the time since `last` */
 };
 
-/* Takes every sample of a pause. `words` is NULL but for a snapshot of the counter's thread. */
+/* Takes each sample of its worker in a pause. `words` is NULL but for a snapshot of its thread. */
 void followed_counter_add(struct followed_counter *counter, const __u64 *words, u64 period_ns);
-/* Returns the span's hits. `guess` is how many there were, if the pace has not changed. */
+/* Returns its worker's hits in the span. `guess` is how many those are if the pace has not changed.
+ */
 double followed_counter_end_span(struct followed_counter *counter, double guess);

@@ -10,6 +10,11 @@
 #define MAX_UNEVENNESS 3  /* of its move for each hit, from window to window */
 /* A clock moves no faster without probes. */
 #define LEAST_SPEEDUP 1.5
+#define MAX_DISAGREEMENT 3 /* of the counters of one worker */
+/* A stack takes turns with others if it is unseen for so much of a window, and not by chance. */
+#define LEAST_ABSENCE 0.125
+#define MOST_STACKS 16 /* a point with fewer of the snapshots is a passing event */
+#define LEAST_ABSENCE_IN_GAPS 16
 /* Samples tell the order of magnitude, and err on the low side. */
 #define LEAST_FACTOR 0.5
 #define MOST_FACTOR 100
@@ -17,28 +22,39 @@
 
 struct word {
 	u64 first, last;
-	u64 before;		      /* at the end of the last window */
-	double in_windows, in_pauses; /* how far it has moved */
+	u64 before;		     /* at the end of the last window */
+	double in_windows, in_pause; /* how far it has moved; the second is of the last pause */
 	u32 steps;
 	int direction;
 	bool is_ruled_out;
 };
 
+/* When a snapshot was taken, by the clock and by its worker's counts. */
+struct moment {
+	u64 time, hits, snapshots;
+};
+
 /* The words mean the same only at the same instruction, and the same depth of the same stack. */
 struct probe_point {
 	u64 pc, sp;
-	u32 tid; /* of the last snapshot */
-	u64 first_time, last_time;
-	u64 first_busy_ns, last_busy_ns;
-	u32 snapshots; /* in this window */
+	u32 worker, tid;
+	struct moment first, last; /* in this window */
+	struct moment before;	   /* the last in the one before */
+	u32 snapshots;		   /* in this window */
+	u64 longest_gap;	   /* there, in the worker's snapshots */
 	u32 windows;
 	double hits, window_ns; /* over those, from the first snapshot to the last */
-	u64 time_before;	/* of the last window's last snapshot */
-	double away_ns;		/* from each such one to the next window's first */
-	double edge_hits;	/* their other hits, by which the words seem to move in pauses */
-	struct pauses between;
 	struct word words[SNAPSHOT_WORDS];
 };
+
+struct count {
+	u32 worker;
+	double hits;
+	const struct probe_point *point;
+	const struct word *word;
+};
+
+typedef VEC(struct count) count_list;
 
 void loop_counters_deinit(struct loop_counters *counters)
 {
@@ -49,10 +65,11 @@ void loop_counters_deinit(struct loop_counters *counters)
 
 /* NULL if there are too many. */
 static struct probe_point *point_of(struct loop_counters *counters,
-				    const struct progress_snapshot *snapshot)
+				    const struct progress_snapshot *snapshot, u32 worker)
 {
 	vec_for_each(point, &counters->points)
-		if ((*point)->pc == snapshot->sample.pc && (*point)->sp == snapshot->sp)
+		if ((*point)->pc == snapshot->sample.pc && (*point)->sp == snapshot->sp &&
+		    (*point)->worker == worker)
 			return *point;
 	if (counters->points.count == MAX_POINTS)
 		return NULL;
@@ -61,6 +78,7 @@ static struct probe_point *point_of(struct loop_counters *counters,
 
 	point->pc = snapshot->sample.pc;
 	point->sp = snapshot->sp;
+	point->worker = worker;
 	for (size_t i = 0; i < SNAPSHOT_WORDS; i++)
 		point->words[i].last = snapshot->words[i];
 	vec_push(&counters->points, point);
@@ -68,9 +86,11 @@ static struct probe_point *point_of(struct loop_counters *counters,
 }
 
 void loop_counters_add(struct loop_counters *counters, const struct progress_snapshot *snapshot,
-		       u64 busy_ns)
+		       struct workers *workers, u32 worker)
 {
-	struct probe_point *point = point_of(counters, snapshot);
+	struct probe_point *point = point_of(counters, snapshot, worker);
+	struct moment now = {snapshot->time, workers->all.items[worker].hits,
+			     ++workers->all.items[worker].snapshots};
 
 	if (!point)
 		return;
@@ -85,10 +105,11 @@ void loop_counters_add(struct loop_counters *counters, const struct progress_sna
 		word->first = point->snapshots ? word->first : value;
 		word->last = value;
 	}
-	point->first_busy_ns = point->snapshots ? point->first_busy_ns : busy_ns;
-	point->last_busy_ns = busy_ns;
-	point->first_time = point->snapshots++ ? point->first_time : snapshot->time;
-	point->last_time = snapshot->time;
+	point->longest_gap = point->snapshots ? max_u64(point->longest_gap,
+							now.snapshots - point->last.snapshots)
+					      : now.snapshots;
+	point->first = point->snapshots++ ? point->first : now;
+	point->last = now;
 	point->tid = snapshot->sample.tid;
 }
 
@@ -106,22 +127,27 @@ static double distance(u64 from, u64 to)
 /* One reading is enough to close a pause. */
 static void keep_last_snapshot(struct probe_point *point)
 {
-	point->first_time = point->last_time;
-	point->first_busy_ns = point->last_busy_ns;
+	point->first = point->last;
 	for (struct word *word = point->words; word < point->words + SNAPSHOT_WORDS; word++)
 		word->first = word->last;
 }
 
-static void end_window_at(struct probe_point *point, struct counted_window window)
+/* Such a stack's share of a brief window says nothing of its share of a pause. */
+static bool takes_turns(const struct probe_point *point, const struct worker *worker)
+{
+	u64 gap = max_u64(point->longest_gap, worker->snapshots - point->last.snapshots);
+
+	return point->snapshots * MOST_STACKS >= worker->snapshots &&
+	       (double)gap > LEAST_ABSENCE * (double)worker->snapshots &&
+	       gap * point->snapshots > LEAST_ABSENCE_IN_GAPS * worker->snapshots;
+}
+
+static void end_window_at(struct probe_point *point)
 {
 	if (point->snapshots < LEAST_SNAPSHOTS)
 		keep_last_snapshot(point);
 
-	double seen_ns = (double)(point->last_time - point->first_time);
-	/* Not by the clock, as a target can spend most of a window waiting for a CPU. */
-	double hits = (double)window.sampled_hits *
-		      (double)(point->last_busy_ns - point->first_busy_ns) /
-		      (double)(window.busy_ns ?: 1);
+	double hits = (double)(point->last.hits - point->first.hits);
 
 	for (struct word *word = point->words; word < point->words + SNAPSHOT_WORDS; word++) {
 		double moved = distance(word->first, word->last);
@@ -132,106 +158,133 @@ static void end_window_at(struct probe_point *point, struct counted_window windo
 				      (moved > MAX_UNEVENNESS * (expected + step) ||
 				       expected > MAX_UNEVENNESS * (moved + step));
 		word->in_windows += moved;
-		word->in_pauses += point->windows ? distance(word->before, word->first) : 0;
+		word->in_pause = point->windows ? distance(word->before, word->first) : 0;
 		word->before = word->last;
 	}
 	point->hits += hits;
-	point->window_ns += seen_ns;
-	if (point->windows++) {
-		point->edge_hits += (double)window.hits - hits;
-		point->away_ns += (double)(point->first_time - point->time_before);
-		point->between.cpu_ns += window.before.cpu_ns;
-		point->between.doubtful_cpu_ns += window.before.doubtful_cpu_ns;
-		point->between.sampled_hits += window.before.sampled_hits;
-		point->between.assumed_hits += window.before.assumed_hits;
-	}
-	point->time_before = point->last_time;
+	point->window_ns += (double)(point->last.time - point->first.time);
+	point->windows++;
 }
 
-/* 0 if it is no counter. */
-static double hits_by(const struct probe_point *point, const struct word *word)
+/* Its worker's in the pause, or 0 if it is no counter. */
+static double hits_by(const struct probe_point *point, const struct word *word,
+		      const struct worker *worker, const struct pause *pause)
 {
-	if (word->is_ruled_out || word->steps < LEAST_STEPS || !point->between.cpu_ns)
+	if (word->is_ruled_out || word->steps < LEAST_STEPS || !worker->pause_ns)
 		return 0;
 
-	double pace = word->in_pauses / word->in_windows;
-	double hits = pace * point->hits - point->edge_hits, sampled = point->between.sampled_hits;
-	double most = MOST_FACTOR * sampled + MOST_HITS_PER_NS * point->between.doubtful_cpu_ns;
+	double pace = word->in_pause / word->in_windows;
+	/* It has also moved by the hits at the edges of the two windows. */
+	double hits = pace * point->hits - (double)(point->first.hits - point->before.hits);
+	double away_ns = (double)(point->first.time - point->before.time);
+	/* By the samples of all, or by its own if it is slower than the others. */
+	double least = LEAST_FACTOR * worker->pause_ns *
+		       fmin(pause->sampled_hits / pause->work_ns,
+			    worker->windows.hits / worker->windows.own_ns);
+	double most =
+		MOST_FACTOR * pause->sampled_hits + MOST_HITS_PER_NS * pause->doubtful_work_ns;
 
-	return pace * point->window_ns >= LEAST_SPEEDUP * point->away_ns &&
-			       hits >= LEAST_FACTOR * sampled && hits <= most
+	return pace * point->window_ns >= LEAST_SPEEDUP * away_ns && hits >= least && hits <= most
 		       ? hits
 		       : 0;
 }
 
-static double share_of_thread(const struct loop_counters *counters, u32 tid)
+static int compare_counts(const void *left, const void *right)
 {
-	double own = 0, all = 0;
+	const struct count *one = left, *other = right;
 
-	vec_for_each(point, &counters->points) {
-		own += (*point)->tid == tid ? (*point)->snapshots : 0;
-		all += (*point)->snapshots;
-	}
-	return own / all;
+	return COMPARE(one->worker, other->worker) ?: COMPARE(one->hits, other->hits);
 }
 
-static struct counter_reading reading_of(const struct probe_point *point, const struct word *word)
+/* They are sorted. Goroutines that run side by side each have a part of the truth. */
+static double consensus_of(const struct count *counts, size_t size)
 {
+	double median = counts[size / 2].hits, sum = 0, agreeing = 0;
+
+	for (const struct count *count = counts; count < counts + size; count++) {
+		if (fmax(count->hits / median, median / count->hits) <= MAX_DISAGREEMENT) {
+			sum += count->hits;
+			agreeing++;
+		}
+	}
+	return sum / agreeing;
+}
+
+/* Returns the middle count of the worker that has most hits. */
+static const struct count *tell_workers(count_list *counts, struct workers *workers)
+{
+	const struct count *best = NULL;
+
+	vec_sort(counts, compare_counts);
+	for (size_t first = 0, end = 0; first < counts->count; first = end) {
+		u32 worker = counts->items[first].worker;
+
+		while (end < counts->count && counts->items[end].worker == worker)
+			end++;
+
+		const struct count *middle = &counts->items[(first + end) / 2];
+
+		workers->all.items[worker].counted_hits =
+			consensus_of(&counts->items[first], end - first);
+		best = best && best->hits > middle->hits ? best : middle;
+	}
+	return best;
+}
+
+static struct counter_reading reading_of(const struct count *count, const struct worker *worker)
+{
+	const struct word *word = count->word;
+
 	return (struct counter_reading){
-		point->tid,
+		count->worker,
+		count->point->tid,
 		word->last,
 		word->direction,
 		.step = word->in_windows / word->steps,
-		/* Its thread may have waited for a CPU, or have been one of many. */
-		.pace = word->in_pauses / fmin(point->away_ns, point->between.cpu_ns),
-		.hits_per_unit = point->hits / word->in_windows,
+		.pace = word->in_pause / worker->pause_ns,
+		.hits_per_unit = count->point->hits / word->in_windows,
+		.rate = worker->counted_hits / worker->pause_ns,
 	};
 }
 
-static int compare_rates(const void *left, const void *right)
+struct counter_reading loop_counters_end_window(struct loop_counters *counters,
+						struct workers *workers, const struct pause *pause)
 {
-	const struct counted_pauses *one = left, *other = right;
-
-	return COMPARE(one->hits / one->pauses.cpu_ns, other->hits / other->pauses.cpu_ns);
-}
-
-/* A point that is younger has seen only a part of the pauses that are corrected. */
-static void note_correction(struct loop_counters *counters, struct counted_pauses counted)
-{
-	vec_for_each(point, &counters->points)
-		(*point)->between.assumed_hits +=
-			(counted.hits - counted.pauses.assumed_hits) *
-			fmin((*point)->between.cpu_ns / counted.pauses.cpu_ns, 1);
-}
-
-struct counted_pauses loop_counters_end_window(struct loop_counters *counters,
-					       struct counted_window window)
-{
-	VEC(struct counted_pauses) counts = {0};
-	struct counted_pauses median = {0};
+	count_list counts = {0};
+	struct map with_turns = {0};
 	size_t kept = 0;
 
-	vec_for_each(point, &counters->points) {
-		if ((*point)->snapshots < ((*point)->windows ? 1 : LEAST_SNAPSHOTS)) {
-			free(*point);
+	vec_for_each(point, &counters->points)
+		if (takes_turns(*point, &workers->all.items[(*point)->worker]))
+			map_put(&with_turns, (*point)->worker, true);
+	vec_for_each(each, &counters->points) {
+		struct probe_point *point = *each;
+		const struct worker *worker = &workers->all.items[point->worker];
+
+		if (point->snapshots < (point->windows ? 1 : LEAST_SNAPSHOTS) ||
+		    map_get(&with_turns, point->worker)) {
+			free(point);
 			continue;
 		}
-		end_window_at(*point, window);
-		for (struct word *word = (*point)->words; word < (*point)->words + SNAPSHOT_WORDS;
-		     word++)
-			if (hits_by(*point, word))
-				vec_push(&counts, {hits_by(*point, word), (*point)->between,
-						   reading_of(*point, word)});
-		counters->points.items[kept++] = *point;
+		end_window_at(point);
+		for (struct word *word = point->words; word < point->words + SNAPSHOT_WORDS;
+		     word++) {
+			double hits = hits_by(point, word, worker, pause);
+
+			if (hits)
+				vec_push(&counts, {point->worker, hits, point, word});
+		}
+		point->before = point->last;
+		point->snapshots = 0;
+		counters->points.items[kept++] = point;
 	}
 	counters->points.count = kept;
-	if (counts.count) {
-		vec_sort(&counts, compare_rates);
-		median = counts.items[counts.count / 2];
-		median.counter.thread_share = share_of_thread(counters, median.counter.tid);
-		note_correction(counters, median);
-	}
-	loop_counters_drop_snapshots(counters);
+	map_deinit(&with_turns);
+
+	const struct count *best = tell_workers(&counts, workers);
+	struct counter_reading reading = best ? reading_of(best, &workers->all.items[best->worker])
+					      : (struct counter_reading){0};
+
 	vec_deinit(&counts);
-	return median;
+	return reading;
 }

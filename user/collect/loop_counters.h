@@ -1,12 +1,13 @@
 /*
  * Finds the words in which the targets count their own work: a loop's index, say, or a place in a
- * buffer. Such a word moves one way, in step with the hits of each window. How far it has moved
- * between two windows then tells how many hits were missed, however brief the work between them.
+ * buffer. Such a word moves one way, in step with its worker's hits in each window. How far it has
+ * moved between two windows then tells how many hits were missed, however brief the work between
+ * them.
  */
 #pragma once
 
-#include "base/vec.h"
 #include "collect/followed_counter.h"
+#include "collect/workers.h"
 
 /* A zeroed one is empty. */
 struct loop_counters {
@@ -14,31 +15,20 @@ struct loop_counters {
 };
 
 void loop_counters_deinit(struct loop_counters *counters);
-/* Of the window that is open. `busy_ns` is the window's so far. */
+/* Of the window that is open. `worker` is the index of the one that has had this sample. */
 void loop_counters_add(struct loop_counters *counters, const struct progress_snapshot *snapshot,
-		       u64 busy_ns);
+		       struct workers *workers, u32 worker);
 /* Those that were added since the last window ended. */
 void loop_counters_drop_snapshots(struct loop_counters *counters);
 
-struct pauses {
-	double cpu_ns;
-	double doubtful_cpu_ns;		   /* in which samples may have told far too little */
+/* Of all workers, between two windows. */
+struct pause {
+	double work_ns;			   /* on a CPU, and outside probes */
+	double doubtful_work_ns;	   /* in which samples may have told far too little */
 	double sampled_hits, assumed_hits; /* what samples have told, and what has been booked */
+	double doubtful_hits;		   /* of the first */
 };
 
-struct counted_window {
-	u64 hits;
-	/* The CPU time among probes, by samples, and the hits of the spans that had any. */
-	u64 busy_ns, sampled_hits;
-	struct pauses before;
-};
-
-struct counted_pauses {
-	double hits;			/* 0 if no word tells */
-	struct pauses pauses;		/* the latest, which those were in */
-	struct counter_reading counter; /* that tells */
-};
-
-/* The caller books the difference between the counted and the assumed hits. */
-struct counted_pauses loop_counters_end_window(struct loop_counters *counters,
-					       struct counted_window window);
+/* Sets the workers' hits in the pause before this window, and returns the busiest one's counter. */
+struct counter_reading loop_counters_end_window(struct loop_counters *counters,
+						struct workers *workers, const struct pause *pause);

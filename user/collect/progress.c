@@ -8,16 +8,12 @@
 #define LEAST_REMEMBERED_COUNT 0.1
 #define MAX_THREADS 65536
 #define SAMPLES_TO_JUDGE_THREAD 8
-#define BYSTANDER_DIVISOR 10
-#define REGION_BITS 8
 /* A place is disturbed if it has so much more than its share, and so many deviations on top. */
 #define TOLERATED_EXCESS 0.15
 #define TOLERATED_DEVIATIONS 2.0
-#define MAX_DISTURBANCE 0.04 /* as a share of the time in probes */
-#define LEAST_UNDISTURBED_PART 0.4
 /* Beyond this, what is left of the work runs on caches so cold that its time says little. */
-#define MAX_SURE_SLOWDOWN 8
-#define LEAST_SURE_SAMPLES 16
+#define MAX_SURE_SLOWDOWN 5
+#define MAX_DISTURBANCE 0.04 /* as a share of the time in probes */
 
 enum { WITH_PROBES, WITHOUT_PROBES };
 
@@ -49,7 +45,7 @@ static void judge_threads(struct progress *progress)
 
 		if (seen >> 32 == MAX_REMEMBERED_SAMPLES)
 			seen = pair_key(seen >> 33, (u32)seen / 2);
-		map_put(&progress->threads, sample->tid, seen + pair_key(1, sample->follows_hit));
+		map_put(&progress->threads, sample->tid, seen + pair_key(1, sample->hits > 0));
 	}
 }
 
@@ -129,7 +125,7 @@ void progress_end_window(struct progress *progress, u64 cpu_ns, u64 work_ns, u64
 	progress->hits += progress->samples.count ? (double)hits : 0;
 	vec_for_each(sample, &progress->samples)
 		progress->window_ns +=
-			sample->follows_hit ? (double)cpu_ns / (double)progress->samples.count : 0;
+			sample->hits ? (double)cpu_ns / (double)progress->samples.count : 0;
 	map_deinit(&progress->familiar_regions);
 	vec_for_each(place, &progress->places)
 		map_put(&progress->familiar_regions, key_of_place(progress, place) >> REGION_BITS,
@@ -233,6 +229,11 @@ static double time_outside_probes(const struct progress *progress)
 	return time_ns;
 }
 
+bool is_too_little_work(double share, double samples)
+{
+	return share * (1 + TOLERATED_DEVIATIONS / sqrt(fmax(samples, 1))) * MAX_SURE_SLOWDOWN < 1;
+}
+
 struct unseen_hits progress_end_pause(struct progress *progress, u64 cpu_ns)
 {
 	remember_span(progress, WITHOUT_PROBES, cpu_ns);
@@ -256,8 +257,10 @@ struct unseen_hits progress_end_pause(struct progress *progress, u64 cpu_ns)
 
 	/* Probes also slow much of the code a little, which no few samples can show. */
 	struct unseen_hits unseen = {least * gain, find_familiar_share(progress),
-				     outside_ns / gain * MAX_SURE_SLOWDOWN < progress->window_ns ||
-					     progress->counts[WITH_PROBES] < LEAST_SURE_SAMPLES};
+				     is_too_little_work(outside_ns / gain / progress->window_ns,
+							progress->counts[WITH_PROBES]) ||
+					     progress->counts[WITH_PROBES] < LEAST_SURE_SAMPLES,
+				     (outside_ns - outside_ns / gain) / fmax(progress->hits, 1)};
 
 	progress_drop_span(progress);
 	return unseen;

@@ -10,6 +10,11 @@
 #include "abi/probe_costs.h"
 #include "base/interner.h"
 
+#define REGION_BITS 8	     /* code that differs only in these counts as the same */
+#define BYSTANDER_DIVISOR 10 /* with hits before fewer of its samples, a thread is not slowed */
+#define LEAST_SURE_SAMPLES 16
+#define LEAST_UNDISTURBED_PART 0.4 /* of the time outside probes */
+
 /* Of the samples at one place. The first of each pair is with probes, and the second without. */
 struct place_samples {
 	double count[2], time_ns[2];
@@ -39,6 +44,11 @@ struct unseen_hits {
 	double count;
 	double familiar_share; /* of the pause: in code that has run before the last window ended */
 	bool may_be_low;       /* the probes left too little of the work to go by */
+	double recovery_ns;    /* that a hit adds to the work after it */
 };
 
 struct unseen_hits progress_end_pause(struct progress *progress, u64 cpu_ns);
+
+/* Whether probes leave too little work to go by, if `samples` found it to be that share of the
+ * time. */
+bool is_too_little_work(double share, double samples);

@@ -6,27 +6,39 @@
 
 /* Up to this share of the time, the work is known well enough as the CPU time less the cost. */
 #define MAX_LIGHT_COST 0.33
+#define MAX_WORKERS 16384 /* most of so many have ended */
 #define SPAN_MEMORY 0.75
 #define MAX_DOUBTFUL_SHARE 0.25
+#define MAX_DOUBTFUL_TIME 0.1 /* as doubtful hits can be a small part of the true ones */
+#define LEAST_PACED_WORK (16 * NS_PER_MS) /* less is too few samples to tell a pace */
 /* Over less, even a steady target's pace can be far from its usual one. */
 #define LEAST_SURE_BASIS (50 * NS_PER_MS)
+
+static void forget_workers(struct window_scaling *scaling)
+{
+	loop_counters_deinit(&scaling->counters);
+	workers_deinit(&scaling->workers);
+	scaling->followed = (struct followed_counter){0};
+	scaling->counted_rate = 0;
+}
 
 void window_scaling_deinit(struct window_scaling *scaling)
 {
 	progress_deinit(&scaling->progress);
-	loop_counters_deinit(&scaling->counters);
+	forget_workers(scaling);
 }
 
 void window_scaling_add(struct window_scaling *scaling, const struct progress_sample *sample,
 			bool is_snapshot, u64 period_ns)
 {
 	const struct progress_snapshot *snapshot = (const void *)sample;
+	u32 worker = workers_add(&scaling->workers, sample, is_snapshot && snapshot->is_goroutine,
+				 period_ns);
 
 	progress_add(&scaling->progress, sample);
-	scaling->window.busy_ns += sample->follows_hit ? period_ns : 0;
 	if (is_snapshot && sample->kind == IN_PROBE)
-		loop_counters_add(&scaling->counters, snapshot, scaling->window.busy_ns);
-	else
+		loop_counters_add(&scaling->counters, snapshot, &scaling->workers, worker);
+	else if (worker == scaling->followed.last.worker)
 		followed_counter_add(&scaling->followed, is_snapshot ? snapshot->words : NULL,
 				     period_ns);
 }
@@ -53,38 +65,41 @@ void window_scaling_take_traced(struct window_scaling *scaling, const struct cos
 	scaling->was_slowed_much = lost_share > MAX_LIGHT_COST ||
 				   (double)span->cost_ns > MAX_LIGHT_COST * (double)span->target_ns;
 	scaling->last = *span;
-	scaling->followed = (struct followed_counter){0};
+	scaling->followed.last.tid = 0;
 	scaling->covered_ns += (double)span->span_ns;
 	scaling->represented_ns += (double)span->span_ns;
 	scaling->traced_hits += span->hits;
 	scaling->traced_cpu_ns += span->hits ? span->target_ns : 0;
 	scaling->hits = scaling->hits * memory + (double)span->hits;
 	scaling->work_ns = scaling->work_ns * memory + work_of(span);
-	scaling->window.sampled_hits +=
-		scaling->window.busy_ns > scaling->busy_before_span ? span->hits : 0;
-	scaling->busy_before_span = scaling->window.busy_ns;
-	scaling->window.hits += span->hits;
+	workers_end_traced_span(&scaling->workers, span->target_ns - span->sampling_ns);
 	progress_end_window(&scaling->progress, span->target_ns - span->sampling_ns,
 			    (u64)work_of(span), span->hits);
+	if (scaling->workers.all.count > MAX_WORKERS)
+		forget_workers(scaling);
 }
 
 /* Counters speak only once a pause is over, so the next one makes up for what it lacked. */
 void window_scaling_end_window(struct window_scaling *scaling)
 {
-	struct counted_pauses counted =
-		loop_counters_end_window(&scaling->counters, scaling->window);
+	const struct pause *pause = &scaling->pause;
+	struct counter_reading counter =
+		loop_counters_end_window(&scaling->counters, &scaling->workers, pause);
+	double hits = workers_counted_hits(&scaling->workers);
 
-	if (counted.hits) {
-		log_debug("a counter tells of %.0f hits between windows, and samples of %.0f",
-			  counted.hits, counted.pauses.sampled_hits);
-		scaling->owed_hits += counted.hits - counted.pauses.assumed_hits;
-		scaling->doubtful_hits -= fmin(scaling->doubtful_hits, counted.pauses.sampled_hits);
+	if (hits) {
+		log_debug("counters tell of %.0f hits between windows, and samples of %.0f", hits,
+			  pause->sampled_hits);
+		scaling->owed_hits += hits - pause->assumed_hits;
+		scaling->doubtful_hits -= scaling->counted_rate ? 0 : pause->doubtful_hits;
+		scaling->doubtful_ns -= scaling->counted_rate ? 0 : pause->doubtful_work_ns;
+		scaling->followed = (struct followed_counter){counter};
 	} else if (scaling->counted_rate) {
 		loop_counters_deinit(&scaling->counters);
 	}
-	scaling->counted_rate = counted.hits ? counted.hits / counted.pauses.cpu_ns : 0;
-	scaling->followed.last = counted.counter;
-	scaling->window = (struct counted_window){0};
+	scaling->counted_rate = hits ? hits / fmax(pause->work_ns, 1) : 0;
+	scaling->pause = (struct pause){0};
+	workers_end_window(&scaling->workers);
 }
 
 /* A window's durations hold its probes' cost, so only their share of the time carries over. */
@@ -93,37 +108,67 @@ static double weigh_time(const struct cost_record *window, const struct cost_rec
 	return fmin(pause->weight, (double)pause->span_ns / (double)(window->span_ns ?: 1));
 }
 
+/* The followed worker's own hits are measured, and the others keep pace with it. */
+static double count_hits(struct window_scaling *scaling, double work_ns, double own_ns,
+			 double familiar_share)
+{
+	double own_at_same_pace = scaling->followed.last.rate * own_ns;
+	double others = fmax(scaling->counted_rate * work_ns - own_at_same_pace, 0);
+	double own =
+		followed_counter_end_span(&scaling->followed, own_at_same_pace * familiar_share);
+
+	return own +
+	       others * (own_ns >= LEAST_PACED_WORK ? own / own_at_same_pace : familiar_share);
+}
+
+static double pause_of_followed(const struct window_scaling *scaling)
+{
+	return scaling->counted_rate
+		       ? scaling->workers.all.items[scaling->followed.last.worker].pause_ns
+		       : 0;
+}
+
 void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_record *span)
 {
 	u64 cpu_ns = span->target_ns - span->sampling_ns;
+	/* On a busy machine, probes can take most of a pause to go out and in. */
+	double work_ns = work_of(span);
 	struct unseen_hits unseen = progress_end_pause(&scaling->progress, cpu_ns);
-	struct pauses *pauses = &scaling->window.before;
+	struct worker_mix mix = workers_mix(&scaling->workers, unseen.recovery_ns);
+	struct pause *pause = &scaling->pause;
+	double followed_before = pause_of_followed(scaling);
 
+	workers_end_paused_span(&scaling->workers, cpu_ns);
 	/* Probes still trap as they go out and in, which is no part of a window. */
-	scaling->window.busy_ns = scaling->busy_before_span = 0;
 	loop_counters_drop_snapshots(&scaling->counters);
+	unseen.count *= mix.factor;
+	unseen.may_be_low |= mix.may_be_low;
 	if (!scaling->was_slowed_much) {
-		unseen.count = work_of(span) * scaling->hits / fmax(scaling->work_ns, 1);
+		unseen.count = work_ns * scaling->hits / fmax(scaling->work_ns, 1);
 		unseen.may_be_low = false;
 	}
 
-	double at_same_pace = scaling->counted_rate * (double)cpu_ns * unseen.familiar_share;
-	double assumed = scaling->counted_rate
-				 ? followed_counter_end_span(&scaling->followed, at_same_pace)
-				 : unseen.count;
+	double assumed =
+		scaling->counted_rate
+			? count_hits(scaling, work_ns, pause_of_followed(scaling) - followed_before,
+				     unseen.familiar_share)
+			: unseen.count;
+	bool is_doubtful = unseen.may_be_low && !scaling->counted_rate;
 
-	pauses->cpu_ns += (double)cpu_ns;
-	pauses->doubtful_cpu_ns += unseen.may_be_low ? (double)cpu_ns : 0;
-	pauses->sampled_hits += unseen.count;
-	pauses->assumed_hits += assumed;
+	pause->work_ns += work_ns;
+	pause->doubtful_work_ns += unseen.may_be_low ? work_ns : 0;
+	pause->sampled_hits += unseen.count;
+	pause->assumed_hits += assumed;
+	pause->doubtful_hits += unseen.may_be_low ? unseen.count : 0;
 
 	double due = assumed + scaling->owed_hits;
 	double hits = scaling->last.hits ? fmax(due, 0) : 0;
 
 	scaling->owed_hits = due - hits;
 	scaling->estimated_hits += hits;
-	scaling->doubtful_hits +=
-		unseen.may_be_low && !scaling->counted_rate ? fmax(unseen.count, 1) : 0;
+	scaling->estimated_ns += work_ns;
+	scaling->doubtful_hits += is_doubtful ? unseen.count : 0;
+	scaling->doubtful_ns += is_doubtful ? work_ns : 0;
 	span->weight = hits / (double)(scaling->last.hits ?: 1);
 	scaling->covered_ns += (double)span->span_ns;
 	scaling->represented_ns += span->weight * (double)scaling->last.span_ns;
@@ -134,18 +179,16 @@ void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_reco
 void window_scaling_skip(struct window_scaling *scaling)
 {
 	progress_drop_span(&scaling->progress);
-	loop_counters_deinit(&scaling->counters);
-	scaling->window = (struct counted_window){0};
-	scaling->followed = (struct followed_counter){0};
-	scaling->busy_before_span = 0;
-	scaling->counted_rate = 0;
+	forget_workers(scaling);
+	scaling->pause = (struct pause){0};
 }
 
 bool window_scaling_is_doubtful(const struct window_scaling *scaling)
 {
 	/* A window without hits has nothing to multiply, so its pause is still owed. */
 	return scaling->doubtful_hits + fmax(scaling->owed_hits, 0) >
-	       MAX_DOUBTFUL_SHARE * scaling->estimated_hits;
+		       MAX_DOUBTFUL_SHARE * scaling->estimated_hits ||
+	       scaling->doubtful_ns > MAX_DOUBTFUL_TIME * scaling->estimated_ns;
 }
 
 u64 window_scaling_scant_basis(const struct window_scaling *scaling)

@@ -11,17 +11,18 @@
 /* A zeroed one is empty. */
 struct window_scaling {
 	struct progress progress;
+	struct workers workers;
 	struct loop_counters counters;
 	struct followed_counter followed; /* in a pause */
-	struct counted_window window;	  /* so far */
-	u64 busy_before_span;
-	struct cost_record last; /* traced span */
+	struct pause pause;		  /* since the last window ended */
+	struct cost_record last;	  /* traced span */
 	u64 traced_spans, traced_hits, traced_cpu_ns;
 	bool was_slowed_much;
 	double hits, work_ns; /* of traced spans; older ones count ever less */
-	double counted_rate;  /* hits for each ns on a CPU in pauses; 0 if no counter tells */
+	double counted_rate;  /* hits for each ns of work in pauses; 0 if no counter tells */
 	double owed_hits;     /* that earlier estimates have turned out to lack */
 	double estimated_hits, doubtful_hits;
+	double estimated_ns, doubtful_ns; /* the work that those stand for */
 	double covered_ns,
 		represented_ns; /* the time that has passed, and that the windows count for */
 };
