@@ -219,11 +219,9 @@ int sample_progress(struct bpf_perf_event_data *context)
 			sample.hits && may_have_trapped(&user) ? IN_PROBE : IN_KERNEL_FOR_ITSELF;
 	else if (sample.hits && has_not_left_probe(thread, &user, task))
 		sample.kind = IN_PROBE;
-
-	bool wants_snapshot = sample.kind == IN_PROBE ? probe_control.wants_snapshots
-						      : sample.tid == probe_control.followed_tid;
-
-	if (!wants_snapshot || !send_snapshot(&sample, &user))
+	if (probe_control.snapshots !=
+		    (sample.kind == IN_PROBE ? SNAPSHOTS_IN_PROBES : SNAPSHOTS_OF_WORK) ||
+	    !send_snapshot(&sample, &user))
 		bpf_ringbuf_output(&progress_ring, &sample, sizeof(sample), BPF_RB_NO_WAKEUP);
 	return 0;
 }

@@ -45,6 +45,9 @@ struct progress_sample {
 	__u16 clock_moved; /* the kernel has added to its CPU time since then */
 };
 
+/* Which samples are sent as snapshots. */
+enum snapshots { NO_SNAPSHOTS, SNAPSHOTS_IN_PROBES, SNAPSHOTS_OF_WORK };
+
 /* A sample with the words in which the target may be counting its work. */
 struct progress_snapshot {
 	struct progress_sample sample;

@@ -165,8 +165,7 @@ struct probe_control {
 	__u64 answer_by;	     /* the reader moves this time on, for as long as it runs */
 	__u32 is_unheard; /* BPF sets it if the reader has stopped. Hits are then only counted */
 	__u32 generation; /* of the newest links that are all in place */
-	__u32 wants_snapshots; /* of the samples in probes */
-	__u32 followed_tid;    /* the thread whose other samples are snapshots too */
+	__u64 snapshots;  /* enum snapshots */
 };
 
 /* The kernel's own, for the thread and its process. */

@@ -157,7 +157,7 @@ static struct cost_record run_pause(struct simulation *simulation, bool is_last)
 	for (int i = 0; i < PAUSE_SAMPLES; i++) {
 		simulation->now += PAUSE_NS / PAUSE_SAMPLES;
 		simulation->steps += PAUSE_NS / work_ns / PAUSE_SAMPLES;
-		if (simulation->scaling.followed.last.tid)
+		if (simulation->scaling.is_following)
 			sample_counting(simulation, !is_last || !target->leaves_loop);
 		else
 			sample_work(simulation, random_below(&simulation->seed, PLACES));

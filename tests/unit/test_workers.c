@@ -62,7 +62,7 @@ static void run_to_sample(struct simulation *simulation, u32 index, bool has_pro
 	span->cost_ns += is_in_probe ? period : 0;
 	span->target_ns += period;
 	window_scaling_add(&simulation->scaling, &snapshot.sample,
-			   is_in_probe || tid == simulation->scaling.followed.last.tid, period);
+			   is_in_probe || simulation->scaling.is_following, period);
 }
 
 static struct cost_record run_span(struct simulation *simulation, bool has_probes)

@@ -34,9 +34,9 @@ void followed_counter_add(struct followed_counter *counter, const __u64 *words, 
 	struct counter_reading *last = &counter->last;
 
 	counter->samples++;
-	if (!words || !last->tid)
-		return;
 	counter->unmoved_ns += (double)period_ns;
+	if (!words || !last->direction)
+		return;
 
 	const __u64 *word = find_counter(counter, words);
 
@@ -46,7 +46,7 @@ void followed_counter_add(struct followed_counter *counter, const __u64 *words, 
 		counter->samples_at_move = counter->samples;
 		last->value = *word;
 	} else if (counter->unmoved_ns > PATIENCE + PATIENCE_IN_STEPS * last->step / last->pace) {
-		last->tid = 0;
+		last->direction = 0;
 	}
 }
 

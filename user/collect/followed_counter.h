@@ -12,25 +12,23 @@
 
 /* As a window left it. */
 struct counter_reading {
-	u32 worker, tid;
 	u64 value;
-	int direction;
-	double step; /* how far it moves at once */
-	double pace; /* how far for each ns, without probes */
+	int direction; /* 0 once it is lost */
+	double step;   /* how far it moves at once */
+	double pace;   /* how far for each ns, without probes */
 	double hits_per_unit;
-	double rate; /* its worker's hits for each ns, in the pause before that window */
 };
 
 /* A zeroed one follows nothing. */
 struct followed_counter {
-	struct counter_reading last; /* its `tid` is 0 once it is lost */
-	double unmoved_ns;	     /* for which the thread has run since then */
-	double moved;		     /* in this span */
+	struct counter_reading last;
+	double unmoved_ns; /* for which its worker has run since then */
+	double moved;	   /* in this span */
 	u64 samples, samples_at_move;
 	double guessed_hits; /* that earlier spans have booked for the time since `last` */
 };
 
-/* Takes each sample of its worker in a pause. `words` is NULL but for a snapshot of its thread. */
+/* Takes each sample of its worker in a pause. `words` is NULL but for a snapshot. */
 void followed_counter_add(struct followed_counter *counter, const __u64 *words, u64 period_ns);
 /* Returns its worker's hits in the span. `guess` is how many those are if the pace has not changed.
  */

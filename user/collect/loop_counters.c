@@ -37,7 +37,7 @@ struct moment {
 /* The words mean the same only at the same instruction, and the same depth of the same stack. */
 struct probe_point {
 	u64 pc, sp;
-	u32 worker, tid;
+	u32 worker;
 	struct moment first, last; /* in this window */
 	struct moment before;	   /* the last in the one before */
 	u32 snapshots;		   /* in this window */
@@ -110,7 +110,6 @@ void loop_counters_add(struct loop_counters *counters, const struct progress_sna
 					      : now.snapshots;
 	point->first = point->snapshots++ ? point->first : now;
 	point->last = now;
-	point->tid = snapshot->sample.tid;
 }
 
 void loop_counters_drop_snapshots(struct loop_counters *counters)
@@ -210,45 +209,36 @@ static double consensus_of(const struct count *counts, size_t size)
 	return sum / agreeing;
 }
 
-/* Returns the middle count of the worker that has most hits. */
-static const struct count *tell_workers(count_list *counts, struct workers *workers)
-{
-	const struct count *best = NULL;
-
-	vec_sort(counts, compare_counts);
-	for (size_t first = 0, end = 0; first < counts->count; first = end) {
-		u32 worker = counts->items[first].worker;
-
-		while (end < counts->count && counts->items[end].worker == worker)
-			end++;
-
-		const struct count *middle = &counts->items[(first + end) / 2];
-
-		workers->all.items[worker].counted_hits =
-			consensus_of(&counts->items[first], end - first);
-		best = best && best->hits > middle->hits ? best : middle;
-	}
-	return best;
-}
-
 static struct counter_reading reading_of(const struct count *count, const struct worker *worker)
 {
 	const struct word *word = count->word;
 
 	return (struct counter_reading){
-		count->worker,
-		count->point->tid,
 		word->last,
 		word->direction,
 		.step = word->in_windows / word->steps,
 		.pace = word->in_pause / worker->pause_ns,
 		.hits_per_unit = count->point->hits / word->in_windows,
-		.rate = worker->counted_hits / worker->pause_ns,
 	};
 }
 
-struct counter_reading loop_counters_end_window(struct loop_counters *counters,
-						struct workers *workers, const struct pause *pause)
+static void tell_workers(count_list *counts, struct workers *workers)
+{
+	vec_sort(counts, compare_counts);
+	for (size_t first = 0, end = 0; first < counts->count; first = end) {
+		u32 index = counts->items[first].worker;
+		struct worker *worker = &workers->all.items[index];
+
+		while (end < counts->count && counts->items[end].worker == index)
+			end++;
+		worker->counted_hits = consensus_of(&counts->items[first], end - first);
+		worker->counter = (struct followed_counter){
+			reading_of(&counts->items[(first + end) / 2], worker)};
+	}
+}
+
+void loop_counters_end_window(struct loop_counters *counters, struct workers *workers,
+			      const struct pause *pause)
 {
 	count_list counts = {0};
 	struct map with_turns = {0};
@@ -280,11 +270,6 @@ struct counter_reading loop_counters_end_window(struct loop_counters *counters,
 	}
 	counters->points.count = kept;
 	map_deinit(&with_turns);
-
-	const struct count *best = tell_workers(&counts, workers);
-	struct counter_reading reading = best ? reading_of(best, &workers->all.items[best->worker])
-					      : (struct counter_reading){0};
-
+	tell_workers(&counts, workers);
 	vec_deinit(&counts);
-	return reading;
 }

@@ -6,7 +6,6 @@
  */
 #pragma once
 
-#include "collect/followed_counter.h"
 #include "collect/workers.h"
 
 /* A zeroed one is empty. */
@@ -29,6 +28,6 @@ struct pause {
 	double doubtful_hits;		   /* of the first */
 };
 
-/* Sets the workers' hits in the pause before this window, and returns the busiest one's counter. */
-struct counter_reading loop_counters_end_window(struct loop_counters *counters,
-						struct workers *workers, const struct pause *pause);
+/* Gives workers their hits in the pause before this window, and a counter to follow in the next. */
+void loop_counters_end_window(struct loop_counters *counters, struct workers *workers,
+			      const struct pause *pause);

@@ -226,7 +226,10 @@ void probe_meter_sample(struct probe_meter *meter, enum sampling sampling)
 {
 	if (sampling == meter->sampling)
 		return;
-	programs_probe_control(meter->programs)->wants_snapshots = sampling == SAMPLE_FOR_ESTIMATES;
+	programs_probe_control(meter->programs)->snapshots =
+		sampling == SAMPLE_FOR_ESTIMATES ? SNAPSHOTS_IN_PROBES
+		: meter->scaling.is_following	 ? SNAPSHOTS_OF_WORK
+						 : NO_SNAPSHOTS;
 	ring_buffer__consume(meter->ring);
 
 	bool was_sampling = meter->sampling;
@@ -311,7 +314,6 @@ struct cost_record probe_meter_end_span(struct probe_meter *meter, enum span_kin
 				(double)(meter->now.time - meter->at_period.time + 1));
 	if (kind == SPAN_ENDS_WINDOW)
 		window_scaling_end_window(&meter->scaling);
-	programs_probe_control(meter->programs)->followed_tid = meter->scaling.followed.last.tid;
 	if (meter->sampling && kind < SPAN_PAUSED) {
 		meter->sampled_ns = meter->sampled_ns / 2 + meter->samples.probe_ns;
 		meter->expected_ns =

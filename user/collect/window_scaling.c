@@ -10,7 +10,6 @@
 #define SPAN_MEMORY 0.75
 #define MAX_DOUBTFUL_SHARE 0.25
 #define MAX_DOUBTFUL_TIME 0.1 /* as doubtful hits can be a small part of the true ones */
-#define LEAST_PACED_WORK (16 * NS_PER_MS) /* less is too few samples to tell a pace */
 /* Over less, even a steady target's pace can be far from its usual one. */
 #define LEAST_SURE_BASIS (50 * NS_PER_MS)
 
@@ -18,7 +17,7 @@ static void forget_workers(struct window_scaling *scaling)
 {
 	loop_counters_deinit(&scaling->counters);
 	workers_deinit(&scaling->workers);
-	scaling->followed = (struct followed_counter){0};
+	scaling->is_following = false;
 	scaling->counted_rate = 0;
 }
 
@@ -38,9 +37,9 @@ void window_scaling_add(struct window_scaling *scaling, const struct progress_sa
 	progress_add(&scaling->progress, sample);
 	if (is_snapshot && sample->kind == IN_PROBE)
 		loop_counters_add(&scaling->counters, snapshot, &scaling->workers, worker);
-	else if (worker == scaling->followed.last.worker)
-		followed_counter_add(&scaling->followed, is_snapshot ? snapshot->words : NULL,
-				     period_ns);
+	else if (scaling->is_following)
+		followed_counter_add(&scaling->workers.all.items[worker].counter,
+				     is_snapshot ? snapshot->words : NULL, period_ns);
 }
 
 /* Windows are sampled faster than pauses, which would make their work seem slower. */
@@ -65,7 +64,7 @@ void window_scaling_take_traced(struct window_scaling *scaling, const struct cos
 	scaling->was_slowed_much = lost_share > MAX_LIGHT_COST ||
 				   (double)span->cost_ns > MAX_LIGHT_COST * (double)span->target_ns;
 	scaling->last = *span;
-	scaling->followed.last.tid = 0;
+	scaling->is_following = false;
 	scaling->covered_ns += (double)span->span_ns;
 	scaling->represented_ns += (double)span->span_ns;
 	scaling->traced_hits += span->hits;
@@ -83,8 +82,9 @@ void window_scaling_take_traced(struct window_scaling *scaling, const struct cos
 void window_scaling_end_window(struct window_scaling *scaling)
 {
 	const struct pause *pause = &scaling->pause;
-	struct counter_reading counter =
-		loop_counters_end_window(&scaling->counters, &scaling->workers, pause);
+
+	loop_counters_end_window(&scaling->counters, &scaling->workers, pause);
+
 	double hits = workers_counted_hits(&scaling->workers);
 
 	if (hits) {
@@ -93,7 +93,7 @@ void window_scaling_end_window(struct window_scaling *scaling)
 		scaling->owed_hits += hits - pause->assumed_hits;
 		scaling->doubtful_hits -= scaling->counted_rate ? 0 : pause->doubtful_hits;
 		scaling->doubtful_ns -= scaling->counted_rate ? 0 : pause->doubtful_work_ns;
-		scaling->followed = (struct followed_counter){counter};
+		scaling->is_following = true;
 	} else if (scaling->counted_rate) {
 		loop_counters_deinit(&scaling->counters);
 	}
@@ -108,26 +108,6 @@ static double weigh_time(const struct cost_record *window, const struct cost_rec
 	return fmin(pause->weight, (double)pause->span_ns / (double)(window->span_ns ?: 1));
 }
 
-/* The followed worker's own hits are measured, and the others keep pace with it. */
-static double count_hits(struct window_scaling *scaling, double work_ns, double own_ns,
-			 double familiar_share)
-{
-	double own_at_same_pace = scaling->followed.last.rate * own_ns;
-	double others = fmax(scaling->counted_rate * work_ns - own_at_same_pace, 0);
-	double own =
-		followed_counter_end_span(&scaling->followed, own_at_same_pace * familiar_share);
-
-	return own +
-	       others * (own_ns >= LEAST_PACED_WORK ? own / own_at_same_pace : familiar_share);
-}
-
-static double pause_of_followed(const struct window_scaling *scaling)
-{
-	return scaling->counted_rate
-		       ? scaling->workers.all.items[scaling->followed.last.worker].pause_ns
-		       : 0;
-}
-
 void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_record *span)
 {
 	u64 cpu_ns = span->target_ns - span->sampling_ns;
@@ -136,11 +116,7 @@ void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_reco
 	struct unseen_hits unseen = progress_end_pause(&scaling->progress, cpu_ns);
 	struct worker_mix mix = workers_mix(&scaling->workers, unseen.recovery_ns);
 	struct pause *pause = &scaling->pause;
-	double followed_before = pause_of_followed(scaling);
 
-	workers_end_paused_span(&scaling->workers, cpu_ns);
-	/* Probes still trap as they go out and in, which is no part of a window. */
-	loop_counters_drop_snapshots(&scaling->counters);
 	unseen.count *= mix.factor;
 	unseen.may_be_low |= mix.may_be_low;
 	if (!scaling->was_slowed_much) {
@@ -148,13 +124,15 @@ void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_reco
 		unseen.may_be_low = false;
 	}
 
-	double assumed =
-		scaling->counted_rate
-			? count_hits(scaling, work_ns, pause_of_followed(scaling) - followed_before,
-				     unseen.familiar_share)
-			: unseen.count;
+	double assumed = scaling->counted_rate ? workers_follow(&scaling->workers, cpu_ns,
+								scaling->counted_rate * work_ns,
+								unseen.familiar_share)
+					       : unseen.count;
 	bool is_doubtful = unseen.may_be_low && !scaling->counted_rate;
 
+	workers_end_paused_span(&scaling->workers, cpu_ns);
+	/* Probes still trap as they go out and in, which is no part of a window. */
+	loop_counters_drop_snapshots(&scaling->counters);
 	pause->work_ns += work_ns;
 	pause->doubtful_work_ns += unseen.may_be_low ? work_ns : 0;
 	pause->sampled_hits += unseen.count;

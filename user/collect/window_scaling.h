@@ -13,11 +13,11 @@ struct window_scaling {
 	struct progress progress;
 	struct workers workers;
 	struct loop_counters counters;
-	struct followed_counter followed; /* in a pause */
-	struct pause pause;		  /* since the last window ended */
-	struct cost_record last;	  /* traced span */
+	struct pause pause;	 /* since the last window ended */
+	struct cost_record last; /* traced span */
 	u64 traced_spans, traced_hits, traced_cpu_ns;
 	bool was_slowed_much;
+	bool is_following;    /* counters, through a pause */
 	double hits, work_ns; /* of traced spans; older ones count ever less */
 	double counted_rate;  /* hits for each ns of work in pauses; 0 if no counter tells */
 	double owed_hits;     /* that earlier estimates have turned out to lack */

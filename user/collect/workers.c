@@ -6,7 +6,8 @@
 #include "collect/progress.h"
 
 #define WINDOW_MEMORY 0.75
-#define NOTABLE_SHARE 0.05 /* of a pause's CPU time */
+#define LEAST_PACED_WORK (16 * NS_PER_MS) /* less is too few samples to tell a pace */
+#define NOTABLE_SHARE 0.05		  /* of a pause's CPU time */
 
 void workers_deinit(struct workers *workers)
 {
@@ -95,8 +96,11 @@ void workers_end_paused_span(struct workers *workers, u64 cpu_ns)
 
 void workers_end_window(struct workers *workers)
 {
-	vec_for_each(worker, &workers->all)
+	vec_for_each(worker, &workers->all) {
+		worker->counted_rate =
+			worker->counted_hits ? worker->counted_hits / worker->pause_ns : 0;
 		worker->pause_ns = worker->counted_hits = 0;
+	}
 	map_deinit(&workers->pause_regions);
 }
 
@@ -150,6 +154,26 @@ struct worker_mix workers_mix(const struct workers *workers, double recovery_ns)
 		rated_ns ? 1 + (each_alone / rate_of(&together, recovery_ns) - rated_ns) / slowed_ns
 			 : 1,
 		unsure_ns > NOTABLE_SHARE * slowed_ns};
+}
+
+/* Those without a counter keep pace with those that have one. */
+double workers_follow(struct workers *workers, u64 cpu_ns, double guess, double familiar_share)
+{
+	double scale = scale_to(workers, cpu_ns), followed = 0, followed_ns = 0, at_same_pace = 0;
+
+	vec_for_each(worker, &workers->all) {
+		if (!worker->counted_rate)
+			continue;
+
+		double own_guess = worker->counted_rate * worker->span.own_ns * scale;
+
+		followed += followed_counter_end_span(&worker->counter, own_guess * familiar_share);
+		followed_ns += worker->span.own_ns;
+		at_same_pace += own_guess;
+	}
+	return followed +
+	       fmax(guess - at_same_pace, 0) *
+		       (followed_ns >= LEAST_PACED_WORK ? followed / at_same_pace : familiar_share);
 }
 
 /* For each worker, the share of its pause that it spent in code which counted ones ran too. */

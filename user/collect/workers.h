@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "abi/probe_costs.h"
 #include "base/map.h"
 #include "base/vec.h"
+#include "collect/followed_counter.h"
 
 struct worker_samples {
 	double count, own_count; /* the second are outside probes */
@@ -17,6 +17,9 @@ struct worker {
 	u64 hits;      /* in all windows */
 	u64 snapshots; /* in this window */
 	struct worker_samples span, windows;
+	struct followed_counter counter;
+	double counted_rate; /* hits for each ns of the pause before the last window; 0 if unknown
+			      */
 	/* Since the last window ended. */
 	double pause_ns;     /* on a CPU, and outside probes */
 	double counted_hits; /* 0 if no counter of its own tells */
@@ -48,5 +51,7 @@ struct worker_mix {
 
 /* Of a paused span that has yet to be ended. */
 struct worker_mix workers_mix(const struct workers *workers, double recovery_ns);
+/* The hits of all in such a span. `guess` is how many there are at the pace of the last pause. */
+double workers_follow(struct workers *workers, u64 cpu_ns, double guess, double familiar_share);
 /* The hits of all in the pause, from those that are counted. 0 if those tell too little. */
 double workers_counted_hits(const struct workers *workers);
