@@ -31,6 +31,7 @@ struct target {
 	u64 queued_ns;	      /* for which it waits for a CPU as each window opens */
 	double last_work_ns;  /* if it differs in the last pause */
 	bool leaves_loop;     /* in the last pause, and a word far ahead of the counter stays */
+	bool nears_bound;     /* in the last pause, and most samples see only the bound */
 	bool traps_late;      /* a probe is sampled as it goes out */
 };
 
@@ -151,14 +152,17 @@ static struct cost_record run_pause(struct simulation *simulation, bool is_last)
 				   .target_ns = cpu_time(simulation, PAUSE_NS)};
 	double work_ns = is_last && target->last_work_ns ? target->last_work_ns : target->work_ns;
 
-	simulation->far_word = (u64)(simulation->steps + 3 * PAUSE_NS / work_ns);
+	simulation->far_word =
+		(u64)(simulation->steps + (target->nears_bound ? 1 : 3) * PAUSE_NS / work_ns);
 	if (target->traps_late)
 		sample_probe(simulation);
 	for (int i = 0; i < PAUSE_SAMPLES; i++) {
 		simulation->now += PAUSE_NS / PAUSE_SAMPLES;
 		simulation->steps += PAUSE_NS / work_ns / PAUSE_SAMPLES;
 		if (simulation->scaling.is_following)
-			sample_counting(simulation, !is_last || !target->leaves_loop);
+			sample_counting(simulation,
+					!is_last || !(target->leaves_loop ||
+						      (target->nears_bound && i % 10 < 8)));
 		else
 			sample_work(simulation, random_below(&simulation->seed, PLACES));
 		sample_bystander(simulation);
@@ -260,9 +264,10 @@ static void a_counter_tells_of_a_change_of_pace_in_the_last_pause(void **state)
 	assert_estimated((struct target){2, 8, .counts_steps = true, .last_work_ns = 20}, 0.02);
 }
 
-static void no_other_word_passes_for_a_counter_that_is_gone(void **state)
+static void no_constant_passes_for_a_counter(void **state)
 {
 	assert_estimated((struct target){2, 8, .counts_steps = true, .leaves_loop = true}, 0.02);
+	assert_estimated((struct target){2, 8, .counts_steps = true, .nears_bound = true}, 0.002);
 }
 
 static void a_probe_that_is_going_out_is_no_part_of_the_next_window(void **state)
@@ -318,7 +323,7 @@ int main(void)
 		cmocka_unit_test(a_counter_that_is_found_needs_few_snapshots),
 		cmocka_unit_test(a_wait_for_a_cpu_does_not_mislead_a_counter),
 		cmocka_unit_test(a_counter_tells_of_a_change_of_pace_in_the_last_pause),
-		cmocka_unit_test(no_other_word_passes_for_a_counter_that_is_gone),
+		cmocka_unit_test(no_constant_passes_for_a_counter),
 		cmocka_unit_test(a_probe_that_is_going_out_is_no_part_of_the_next_window),
 		cmocka_unit_test(brief_work_without_one_is_doubted),
 		cmocka_unit_test(a_span_gets_no_tick_of_another),

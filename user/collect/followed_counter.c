@@ -6,6 +6,8 @@
 /* The range of likely values grows while none is found, and would come to hold some other word. */
 #define PATIENCE (20 * NS_PER_MS)
 #define PATIENCE_IN_STEPS 4
+#define FORESIGHT (200 * NS_PER_MS)
+#define MAX_CONSTANTS 4096
 
 static double move_to(const struct counter_reading *from, u64 value)
 {
@@ -13,23 +15,32 @@ static double move_to(const struct counter_reading *from, u64 value)
 }
 
 /* NULL if it has not moved, or is out of sight. */
-static const __u64 *find_counter(const struct followed_counter *counter, const __u64 *words)
+static const __u64 *find_counter(const struct followed_counter *counter, const __u64 *words,
+				 struct map *constants)
 {
 	const struct counter_reading *last = &counter->last;
 	double expected = last->pace * counter->unmoved_ns;
+	double farthest = MOST_SPEEDUP * (expected + last->step);
 	const __u64 *best = NULL;
 
+	if (constants->count > MAX_CONSTANTS)
+		map_deinit(constants);
 	for (const __u64 *word = words; word < words + SNAPSHOT_WORDS; word++) {
 		double move = move_to(last, *word);
 
-		if (move > 0 && move <= MOST_SPEEDUP * (expected + last->step) &&
-		    (!best || fabs(move - expected) < fabs(move_to(last, *best) - expected)))
+		if (move <= 0 || move > farthest + last->pace * FORESIGHT)
+			continue;
+		if (move > farthest)
+			map_put(constants, *word, true);
+		else if (!map_get(constants, *word) &&
+			 (!best || fabs(move - expected) < fabs(move_to(last, *best) - expected)))
 			best = word;
 	}
 	return best;
 }
 
-void followed_counter_add(struct followed_counter *counter, const __u64 *words, u64 period_ns)
+void followed_counter_add(struct followed_counter *counter, const __u64 *words, u64 period_ns,
+			  struct map *constants)
 {
 	struct counter_reading *last = &counter->last;
 
@@ -38,7 +49,7 @@ void followed_counter_add(struct followed_counter *counter, const __u64 *words, 
 	if (!words || !last->direction)
 		return;
 
-	const __u64 *word = find_counter(counter, words);
+	const __u64 *word = find_counter(counter, words, constants);
 
 	if (word) {
 		counter->moved += move_to(last, *word);

@@ -3,12 +3,13 @@
  * pace can change by a third within a second, so the pace of earlier pauses is a poor guide.
  *
  * Away from a probe the counter may be in any register or word, so it is known by its value: the
- * one that is nearest to where it should be by now.
+ * one that is nearest to where it should be by now. Constants lie on its way too, such as the
+ * loop's bound. They give themselves away by being seen before it can have got there.
  */
 #pragma once
 
 #include "abi/probe_costs.h"
-#include "base/common.h"
+#include "base/map.h"
 
 /* As a window left it. */
 struct counter_reading {
@@ -28,8 +29,10 @@ struct followed_counter {
 	double guessed_hits; /* that earlier spans have booked for the time since `last` */
 };
 
-/* Takes each sample of its worker in a pause. `words` is NULL but for a snapshot. */
-void followed_counter_add(struct followed_counter *counter, const __u64 *words, u64 period_ns);
+/* Takes each sample of its worker in a pause. `words` is NULL but for a snapshot. `constants` is a
+ * set that it fills, and that counters can share. */
+void followed_counter_add(struct followed_counter *counter, const __u64 *words, u64 period_ns,
+			  struct map *constants);
 /* Returns its worker's hits in the span. `guess` is how many those are if the pace has not changed.
  */
 double followed_counter_end_span(struct followed_counter *counter, double guess);

@@ -13,8 +13,7 @@
 #define MAX_DISAGREEMENT 3 /* of the counters of one worker */
 /* A stack takes turns with others if it is unseen for so much of a window, and not by chance. */
 #define LEAST_ABSENCE 0.125
-#define MOST_STACKS 16 /* a point with fewer of the snapshots is a passing event */
-#define LEAST_ABSENCE_IN_GAPS 16
+#define CHANCE_GAPS 5 /* by which the longest of n exceeds log n, once in 150 times */
 /* Samples tell the order of magnitude, and err on the low side. */
 #define LEAST_FACTOR 0.5
 #define MOST_FACTOR 100
@@ -135,10 +134,22 @@ static void keep_last_snapshot(struct probe_point *point)
 static bool takes_turns(const struct probe_point *point, const struct worker *worker)
 {
 	u64 gap = max_u64(point->longest_gap, worker->snapshots - point->last.snapshots);
+	double absence = (double)gap / (double)(worker->snapshots ?: 1);
 
-	return point->snapshots * MOST_STACKS >= worker->snapshots &&
-	       (double)gap > LEAST_ABSENCE * (double)worker->snapshots &&
-	       gap * point->snapshots > LEAST_ABSENCE_IN_GAPS * worker->snapshots;
+	return absence > LEAST_ABSENCE &&
+	       absence * point->snapshots > log(point->snapshots + 1) + CHANCE_GAPS;
+}
+
+/* For each worker, by how many snapshots those of such stacks outnumber the rest. */
+static i64 *weigh_turns(const struct loop_counters *counters, const struct workers *workers)
+{
+	i64 *balance = xcalloc(workers->all.count, sizeof(*balance));
+
+	vec_for_each(point, &counters->points)
+		balance[(*point)->worker] +=
+			(takes_turns(*point, &workers->all.items[(*point)->worker]) ? 1 : -1) *
+			(i64)(*point)->snapshots;
+	return balance;
 }
 
 static void end_window_at(struct probe_point *point)
@@ -241,18 +252,15 @@ void loop_counters_end_window(struct loop_counters *counters, struct workers *wo
 			      const struct pause *pause)
 {
 	count_list counts = {0};
-	struct map with_turns = {0};
+	auto_free i64 *turns = weigh_turns(counters, workers);
 	size_t kept = 0;
 
-	vec_for_each(point, &counters->points)
-		if (takes_turns(*point, &workers->all.items[(*point)->worker]))
-			map_put(&with_turns, (*point)->worker, true);
 	vec_for_each(each, &counters->points) {
 		struct probe_point *point = *each;
 		const struct worker *worker = &workers->all.items[point->worker];
 
 		if (point->snapshots < (point->windows ? 1 : LEAST_SNAPSHOTS) ||
-		    map_get(&with_turns, point->worker)) {
+		    takes_turns(point, worker) || turns[point->worker] > 0) {
 			free(point);
 			continue;
 		}
@@ -269,7 +277,6 @@ void loop_counters_end_window(struct loop_counters *counters, struct workers *wo
 		counters->points.items[kept++] = point;
 	}
 	counters->points.count = kept;
-	map_deinit(&with_turns);
 	tell_workers(&counts, workers);
 	vec_deinit(&counts);
 }

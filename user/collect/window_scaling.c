@@ -39,7 +39,8 @@ void window_scaling_add(struct window_scaling *scaling, const struct progress_sa
 		loop_counters_add(&scaling->counters, snapshot, &scaling->workers, worker);
 	else if (scaling->is_following)
 		followed_counter_add(&scaling->workers.all.items[worker].counter,
-				     is_snapshot ? snapshot->words : NULL, period_ns);
+				     is_snapshot ? snapshot->words : NULL, period_ns,
+				     &scaling->workers.constants);
 }
 
 /* Windows are sampled faster than pauses, which would make their work seem slower. */

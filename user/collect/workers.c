@@ -13,6 +13,7 @@ void workers_deinit(struct workers *workers)
 {
 	vec_deinit(&workers->all);
 	map_deinit(&workers->index_of);
+	map_deinit(&workers->constants);
 	map_deinit(&workers->go_processes);
 	vec_deinit(&workers->span_regions);
 	map_deinit(&workers->pause_regions);

@@ -29,6 +29,7 @@ struct worker {
 struct workers {
 	VEC(struct worker) all;
 	struct map index_of;	  /* one more than it */
+	struct map constants;	  /* among the values that their counters are to take */
 	struct map go_processes;  /* a set */
 	VEC(u64) span_regions;	  /* of each own sample, the worker and the region of its code */
 	struct map pause_regions; /* how many samples each such pair has, since the last window */
