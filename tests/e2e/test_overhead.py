@@ -16,6 +16,7 @@ from harness.waiting import wait_until
 
 core, alone = pytest.mark.core, pytest.mark.alone
 ESTIMATES = 0.2  # how close they are said to come
+ROUGH_ESTIMATES = 1 / 3
 DEFAULT_SLOWDOWN = 1 / (1 - 0.25)
 TOO_LOW = "estimates may be too low"
 ROUGH = "estimates are rough"
@@ -119,8 +120,9 @@ def test_a_counter_tells_of_a_change_of_pace_after_the_last_window(host, build):
 @alone
 def test_several_threads_are_estimated_or_marked(host, build, threads):
     line, traced = attached(host, [build("counting_threads.c"), threads, 2], "--alloc")
-    least = 0 if "allocations" in traced.run["lower_bounds"] else 1 - ESTIMATES
-    assert least < traced.run["heap"]["allocs"] / int(line) < 1 + ESTIMATES
+    error = ROUGH_ESTIMATES if ROUGH in notes_of(traced) else ESTIMATES
+    least = 0 if "allocations" in traced.run["lower_bounds"] else 1 - error
+    assert least < traced.run["heap"]["allocs"] / int(line) < 1 + error
 
 
 @alone

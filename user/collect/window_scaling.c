@@ -9,7 +9,8 @@
 #define MAX_WORKERS 16384 /* most of so many have ended */
 #define SPAN_MEMORY 0.75
 #define MAX_DOUBTFUL_SHARE 0.25
-#define MAX_DOUBTFUL_TIME 0.1 /* as doubtful hits can be a small part of the true ones */
+#define MAX_SHARE_BY_LIKENESS 0.1 /* as threads differ in pace, and so do CPUs */
+#define MAX_DOUBTFUL_TIME 0.1	  /* as doubtful hits can be a small part of the true ones */
 /* Over less, even a steady target's pace can be far from its usual one. */
 #define LEAST_SURE_BASIS (50 * NS_PER_MS)
 
@@ -86,7 +87,8 @@ void window_scaling_end_window(struct window_scaling *scaling)
 
 	loop_counters_end_window(&scaling->counters, &scaling->workers, pause);
 
-	double hits = workers_counted_hits(&scaling->workers);
+	struct counted_hits counted = workers_counted_hits(&scaling->workers);
+	double hits = counted.all;
 
 	if (hits) {
 		log_debug("counters tell of %.0f hits between windows, and samples of %.0f", hits,
@@ -95,6 +97,7 @@ void window_scaling_end_window(struct window_scaling *scaling)
 		scaling->doubtful_hits -= scaling->counted_rate ? 0 : pause->doubtful_hits;
 		scaling->doubtful_ns -= scaling->counted_rate ? 0 : pause->doubtful_work_ns;
 		scaling->is_following = true;
+		scaling->counts_few = counted.by_likeness > MAX_SHARE_BY_LIKENESS * hits;
 	} else if (scaling->counted_rate) {
 		loop_counters_deinit(&scaling->counters);
 	}
@@ -172,8 +175,10 @@ bool window_scaling_is_doubtful(const struct window_scaling *scaling)
 
 u64 window_scaling_scant_basis(const struct window_scaling *scaling)
 {
-	bool is_scant = scaling->traced_cpu_ns < LEAST_SURE_BASIS && !scaling->counted_rate &&
-			scaling->estimated_hits > (double)scaling->traced_hits;
+	bool is_scant = scaling->counted_rate ? scaling->counts_few
+					      : scaling->traced_cpu_ns < LEAST_SURE_BASIS;
 
-	return is_scant ? scaling->traced_cpu_ns : 0;
+	return is_scant && scaling->estimated_hits > (double)scaling->traced_hits
+		       ? scaling->traced_cpu_ns
+		       : 0;
 }

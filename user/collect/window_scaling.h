@@ -17,6 +17,7 @@ struct window_scaling {
 	struct cost_record last; /* traced span */
 	u64 traced_spans, traced_hits, traced_cpu_ns;
 	bool was_slowed_much;
+	bool counts_few;      /* of the threads that run the same code */
 	bool is_following;    /* counters, through a pause */
 	double hits, work_ns; /* of traced spans; older ones count ever less */
 	double counted_rate;  /* hits for each ns of work in pauses; 0 if no counter tells */

@@ -199,7 +199,7 @@ static double *find_likeness(const struct workers *workers)
 }
 
 /* One without a counter goes by its own samples, or else by those that run the same code. */
-double workers_counted_hits(const struct workers *workers)
+struct counted_hits workers_counted_hits(const struct workers *workers)
 {
 	auto_free double *likeness = find_likeness(workers);
 	double counted = 0, sampled = 0, counted_ns = 0, alike_ns = 0, unknown_ns = 0, all_ns = 0;
@@ -219,6 +219,9 @@ double workers_counted_hits(const struct workers *workers)
 		}
 	}
 	if (!counted_ns || unknown_ns > NOTABLE_SHARE * all_ns)
-		return 0;
-	return counted * (1 + alike_ns / counted_ns) + sampled;
+		return (struct counted_hits){0};
+
+	double by_likeness = counted * alike_ns / counted_ns;
+
+	return (struct counted_hits){counted + by_likeness + sampled, by_likeness};
 }

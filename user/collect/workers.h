@@ -54,5 +54,11 @@ struct worker_mix {
 struct worker_mix workers_mix(const struct workers *workers, double recovery_ns);
 /* The hits of all in such a span. `guess` is how many there are at the pace of the last pause. */
 double workers_follow(struct workers *workers, u64 cpu_ns, double guess, double familiar_share);
-/* The hits of all in the pause, from those that are counted. 0 if those tell too little. */
-double workers_counted_hits(const struct workers *workers);
+
+struct counted_hits {
+	double all;	    /* 0 if the counters tell too little */
+	double by_likeness; /* the part that is of workers which only run the same code */
+};
+
+/* In the pause before the window that ends. */
+struct counted_hits workers_counted_hits(const struct workers *workers);
