@@ -56,6 +56,24 @@ static __always_inline bool is_current_link(struct thread_cost *thread,
 	return generation == (thread->generation >= newest ? newest : site->old_generation);
 }
 
+static __always_inline void time_gap(struct hit_gaps *gaps, struct thread_cost *thread,
+				     struct task_struct *task)
+{
+	__u64 now = bpf_ktime_get_ns(), gap = now - thread->time;
+	__u64 switches = task->nvcsw + task->nivcsw;
+	bool counts = gap < LONGEST_HIT_GAP && switches == thread->switches;
+
+	thread->time = now;
+	thread->switches = switches;
+	if (counts && thread->unsampled_hits) {
+		__sync_fetch_and_add(&gaps->plain_ns, gap);
+		__sync_fetch_and_add(&gaps->plain_squares, gap * gap);
+	} else if (counts) {
+		__sync_fetch_and_add(&gaps->sampled_ns, gap);
+		__sync_fetch_and_add(&gaps->sampled, 1);
+	}
+}
+
 /* Returns false if the hit is to be ignored. */
 static __attribute__((noinline)) bool count_hit(const saved_registers *registers,
 						struct probe_tally *tally, struct probe_site *site,
@@ -78,6 +96,8 @@ static __attribute__((noinline)) bool count_hit(const saved_registers *registers
 	__sync_fetch_and_add(&tally->hits, 1);
 	__sync_fetch_and_add(&tally->cost_ns, cost);
 	thread->cost_ns += cost;
+	if (probe_control.snapshots == SNAPSHOTS_IN_PROBES)
+		time_gap(&tally->gaps, thread, task);
 	thread->unsampled_hits++;
 	thread->pc = SAVED_PC(registers);
 	thread->registers = hash_registers(registers);

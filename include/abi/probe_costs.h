@@ -10,12 +10,21 @@
 #define SNAPSHOT_STACK_WORDS 128
 #define SNAPSHOT_WORDS (REGISTER_COUNT + SNAPSHOT_STACK_WORDS)
 
+#define LONGEST_HIT_GAP 100000 /* in ns */
+
+/* Between the hits of a thread that kept its CPU, while samples are taken for estimates. */
+struct hit_gaps {
+	__u64 plain_ns, plain_squares;
+	__u64 sampled_ns, sampled; /* those with the timer's interrupt in them */
+};
+
 /* For each CPU. */
 struct probe_tally {
 	__u64 hits;
 	__u64 cost_ns;	    /* by the trial */
 	__u64 extra_ns;	    /* spent on what a trial does not do */
 	__u64 unheard_hits; /* see probe_control.is_unheard */
+	struct hit_gaps gaps;
 };
 
 /* As of its last hit. Threads that share a slot are taken for one, which errs on the safe side. */
@@ -26,6 +35,7 @@ struct thread_cost {
 	__u32 tid; /* the kernel's own */
 	__u32 generation;
 	__u64 pc, registers;  /* the second is a hash */
+	__u64 time, switches; /* only for the gaps */
 	__u64 sampled_ran_ns; /* as of its last sample */
 	__u64 unsampled_hits; /* since then */
 };

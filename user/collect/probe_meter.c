@@ -267,15 +267,36 @@ static double share_in_probes(const struct probe_meter *meter, double unsampled_
 					    expected_since(meter, &meter->at_span) / unsampled_ns);
 }
 
+static struct hit_gaps gaps_in_span(const struct probe_meter *meter)
+{
+	const struct hit_gaps *now = &meter->now.tally.gaps, *then = &meter->at_span.tally.gaps;
+
+	return (struct hit_gaps){now->plain_ns - then->plain_ns,
+				 now->plain_squares - then->plain_squares,
+				 now->sampled_ns - then->sampled_ns, now->sampled - then->sampled};
+}
+
+/* In a virtual machine an interrupt's cost can double from one moment to the next. */
+static double sampling_cost(const struct probe_meter *meter, const struct hit_gaps *gaps,
+			    double cpu_ns)
+{
+	double count = (double)meter->samples.count;
+
+	return count * span_samples_interrupt_cost(gaps)
+		       ?: fmin(count * (double)meter->interrupt_ns, MAX_SAMPLING_SHARE * cpu_ns);
+}
+
 /* Sets the cost, and the CPU time that it is a part of. */
 static void measure_cost(const struct probe_meter *meter, struct cost_record *record)
 {
 	const struct span_samples *samples = &meter->samples;
-	double cpu = span_samples_cpu_time(samples, meter->now.cpu_ns - meter->at_span.cpu_ns,
-					   record->span_ns, tick_length());
+	struct hit_gaps gaps = gaps_in_span(meter);
+	/* The gaps also cover a time in which the timer had yet to start. */
+	double cpu = fmax(span_samples_cpu_time(samples, meter->now.cpu_ns - meter->at_span.cpu_ns,
+						record->span_ns, tick_length()),
+			  (double)(gaps.plain_ns + gaps.sampled_ns));
 	double cost = cost_since(meter, &meter->at_span);
-	double sampling =
-		fmin((double)(samples->count * meter->interrupt_ns), MAX_SAMPLING_SHARE * cpu);
+	double sampling = sampling_cost(meter, &gaps, cpu);
 
 	if (samples->count >= LEAST_SAMPLES && samples->probe_ns > MIN_SAMPLED_SHARE * samples->ns)
 		cost = cpu * share_in_probes(meter, cpu - sampling);

@@ -490,6 +490,10 @@ struct probe_tally programs_probe_tally(const struct programs *programs)
 		sum.unheard_hits += each[cpu].unheard_hits;
 		sum.cost_ns += each[cpu].cost_ns;
 		sum.extra_ns += each[cpu].extra_ns;
+		sum.gaps.plain_ns += each[cpu].gaps.plain_ns;
+		sum.gaps.plain_squares += each[cpu].gaps.plain_squares;
+		sum.gaps.sampled_ns += each[cpu].gaps.sampled_ns;
+		sum.gaps.sampled += each[cpu].gaps.sampled;
 	}
 	return sum;
 }

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "collect/progress.h"
 
+#define BRIEFEST_HIT_NS 50
 #define WINDOW_MEMORY 0.75
 #define LEAST_PACED_WORK (16 * NS_PER_MS) /* less is too few samples to tell a pace */
 #define NOTABLE_SHARE 0.05		  /* of a pause's CPU time */
@@ -40,9 +41,11 @@ u32 workers_add(struct workers *workers, const struct progress_sample *sample, b
 	u32 index = index_for(workers, sample);
 	struct worker *worker = &workers->all.items[index];
 	bool is_own = sample->kind != IN_PROBE;
+	/* A first sample has all the hits from before the timer ran. */
+	u64 hits = min_u64(sample->hits, period_ns / BRIEFEST_HIT_NS);
 
-	worker->hits += sample->hits;
-	worker->span.hits += sample->hits;
+	worker->hits += hits;
+	worker->span.hits += (double)hits;
 	worker->span.count++;
 	worker->span.ns += (double)period_ns;
 	worker->span.own_count += is_own;
