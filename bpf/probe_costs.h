@@ -56,22 +56,34 @@ static __always_inline bool is_current_link(struct thread_cost *thread,
 	return generation == (thread->generation >= newest ? newest : site->old_generation);
 }
 
-static __always_inline void time_gap(struct hit_gaps *gaps, struct thread_cost *thread,
+static __always_inline void time_gap(struct probe_tally *tally, struct thread_cost *thread,
 				     struct task_struct *task)
 {
-	__u64 now = bpf_ktime_get_ns(), gap = now - thread->time;
+	struct hit_gaps *gaps = &tally->gaps[thread->gap.site % SITE_CLASSES];
+	__u64 now = bpf_ktime_get_ns(), length = now - thread->gap.began;
 	__u64 switches = task->nvcsw + task->nivcsw;
-	bool counts = gap < LONGEST_HIT_GAP && switches == thread->switches;
+	bool counts = length < LONGEST_HIT_GAP && switches == thread->gap.switches;
 
-	thread->time = now;
-	thread->switches = switches;
+	thread->gap.began = now;
+	thread->gap.switches = switches;
 	if (counts && thread->unsampled_hits) {
-		__sync_fetch_and_add(&gaps->plain_ns, gap);
-		__sync_fetch_and_add(&gaps->plain_squares, gap * gap);
+		__sync_fetch_and_add(&gaps->plain_ns, length);
+		__sync_fetch_and_add(&gaps->plain_squares, length * length);
+		__sync_fetch_and_add(&gaps->plain_cost_ns, thread->gap.cost_ns);
+		__sync_fetch_and_add(&gaps->plain_extra_ns, thread->gap.extra_ns);
 	} else if (counts) {
-		__sync_fetch_and_add(&gaps->sampled_ns, gap);
+		__sync_fetch_and_add(&gaps->sampled_ns, length);
 		__sync_fetch_and_add(&gaps->sampled, 1);
+		__sync_fetch_and_add(&gaps->sampled_in_probes, thread->gap.was_sampled_in_probe);
 	}
+}
+
+static __always_inline void note_extra_in_gap(__u64 since)
+{
+	struct thread_cost *thread = thread_cost_of(bpf_get_current_task_btf());
+
+	if (thread)
+		thread->gap.extra_ns = bpf_ktime_get_ns() - since;
 }
 
 /* Returns false if the hit is to be ignored. */
@@ -97,7 +109,10 @@ static __attribute__((noinline)) bool count_hit(const saved_registers *registers
 	__sync_fetch_and_add(&tally->cost_ns, cost);
 	thread->cost_ns += cost;
 	if (probe_control.snapshots == SNAPSHOTS_IN_PROBES)
-		time_gap(&tally->gaps, thread, task);
+		time_gap(tally, thread, task);
+	thread->gap.site = (__u32)cookie;
+	thread->gap.cost_ns = cost;
+	thread->gap.extra_ns = 0;
 	thread->unsampled_hits++;
 	thread->pc = SAVED_PC(registers);
 	thread->registers = hash_registers(registers);
@@ -239,6 +254,7 @@ int sample_progress(struct bpf_perf_event_data *context)
 			sample.hits && may_have_trapped(&user) ? IN_PROBE : IN_KERNEL_FOR_ITSELF;
 	else if (sample.hits && has_not_left_probe(thread, &user, task))
 		sample.kind = IN_PROBE;
+	thread->gap.was_sampled_in_probe = sample.kind == IN_PROBE;
 	if (probe_control.snapshots !=
 		    (sample.kind == IN_PROBE ? SNAPSHOTS_IN_PROBES : SNAPSHOTS_OF_WORK) ||
 	    !send_snapshot(&sample, &user))

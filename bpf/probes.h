@@ -291,6 +291,8 @@ static __always_inline void tally_extra_time(const struct probe_draft *draft)
 	__u32 zero = 0;
 	struct probe_tally *tally = bpf_map_lookup_elem(&probe_tallies, &zero);
 
+	if (probe_control.snapshots == SNAPSHOTS_IN_PROBES)
+		note_extra_in_gap(draft->began_at);
 	if (!tally || !(is_rare || has_chores(&draft->record)))
 		return;
 

@@ -12,20 +12,31 @@
 
 #define LONGEST_HIT_GAP 100000 /* in ns */
 
+#define SITE_CLASSES 4
+
 /* Between the hits of a thread that kept its CPU, while samples are taken for estimates. */
 struct hit_gaps {
 	__u64 plain_ns, plain_squares;
-	__u64 sampled_ns, sampled; /* those with the timer's interrupt in them */
+	__u64 plain_cost_ns, plain_extra_ns; /* of the hits that began them, as below */
+	__u64 sampled_ns, sampled;	     /* those with the timer's interrupt in them */
+	__u64 sampled_in_probes;
 };
 
 /* For each CPU. */
 struct probe_tally {
 	__u64 hits;
-	__u64 cost_ns;	    /* by the trial */
-	__u64 extra_ns;	    /* spent on what a trial does not do */
-	__u64 unheard_hits; /* see probe_control.is_unheard */
-	struct hit_gaps gaps;
+	__u64 cost_ns;			    /* by the trial */
+	__u64 extra_ns;			    /* spent on what a trial does not do */
+	__u64 unheard_hits;		    /* see probe_control.is_unheard */
+	struct hit_gaps gaps[SITE_CLASSES]; /* by the number of the site that began them */
 };
+
+/* `sign` is 1 or -1. A tally has nothing but sums. */
+static inline void add_tally(struct probe_tally *sum, const struct probe_tally *tally, int sign)
+{
+	for (unsigned i = 0; i < sizeof(*sum) / sizeof(__u64); i++)
+		((__u64 *)sum)[i] += sign * ((const __u64 *)tally)[i];
+}
 
 /* As of its last hit. Threads that share a slot are taken for one, which errs on the safe side. */
 struct thread_cost {
@@ -34,8 +45,11 @@ struct thread_cost {
 	__u32 preemptions, sleeps;
 	__u32 tid; /* the kernel's own */
 	__u32 generation;
-	__u64 pc, registers;  /* the second is a hash */
-	__u64 time, switches; /* only for the gaps */
+	__u64 pc, registers; /* the second is a hash */
+	struct {
+		__u64 began, switches, cost_ns, extra_ns;
+		__u32 site, was_sampled_in_probe;
+	} gap;
 	__u64 sampled_ran_ns; /* as of its last sample */
 	__u64 unsampled_hits; /* since then */
 };

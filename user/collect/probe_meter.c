@@ -7,6 +7,7 @@
 #include <time.h>
 #include <xxhash.h>
 
+#include "collect/hit_gaps.h"
 #include "collect/probe_trial.h"
 #include "collect/sampler.h"
 #include "collect/span_samples.h"
@@ -257,49 +258,41 @@ static u64 tick_length(void)
 }
 
 /* `unsampled_ns` is the span's CPU time without the timer's, which the trial's costs lack too. */
-static double share_in_probes(const struct probe_meter *meter, double unsampled_ns)
+static double share_in_probes(const struct probe_meter *meter, const struct probe_tally *span,
+			      double unsampled_ns)
 {
 	struct span_samples samples = meter->samples;
+	struct likely_cost tried = gaps_cost_of_hits(span);
 
 	if (meter->periods <= FEW_PERIODS)
 		samples.count /= SAMPLES_IN_STEP;
-	return span_samples_share_in_probes(&samples,
-					    expected_since(meter, &meter->at_span) / unsampled_ns);
+	return span_samples_share_in_probes(&samples, tried.ns / unsampled_ns, tried.error);
 }
 
-static struct hit_gaps gaps_in_span(const struct probe_meter *meter)
+static struct probe_tally tally_of_span(const struct probe_meter *meter)
 {
-	const struct hit_gaps *now = &meter->now.tally.gaps, *then = &meter->at_span.tally.gaps;
+	struct probe_tally tally = meter->now.tally;
 
-	return (struct hit_gaps){now->plain_ns - then->plain_ns,
-				 now->plain_squares - then->plain_squares,
-				 now->sampled_ns - then->sampled_ns, now->sampled - then->sampled};
-}
-
-/* In a virtual machine an interrupt's cost can double from one moment to the next. */
-static double sampling_cost(const struct probe_meter *meter, const struct hit_gaps *gaps,
-			    double cpu_ns)
-{
-	double count = (double)meter->samples.count;
-
-	return count * span_samples_interrupt_cost(gaps)
-		       ?: fmin(count * (double)meter->interrupt_ns, MAX_SAMPLING_SHARE * cpu_ns);
+	add_tally(&tally, &meter->at_span.tally, -1);
+	return tally;
 }
 
 /* Sets the cost, and the CPU time that it is a part of. */
 static void measure_cost(const struct probe_meter *meter, struct cost_record *record)
 {
 	const struct span_samples *samples = &meter->samples;
-	struct hit_gaps gaps = gaps_in_span(meter);
-	/* The gaps also cover a time in which the timer had yet to start. */
-	double cpu = fmax(span_samples_cpu_time(samples, meter->now.cpu_ns - meter->at_span.cpu_ns,
-						record->span_ns, tick_length()),
-			  (double)(gaps.plain_ns + gaps.sampled_ns));
+	struct probe_tally span = tally_of_span(meter);
+	double cpu = span_samples_cpu_time(samples, meter->now.cpu_ns - meter->at_span.cpu_ns,
+					   record->span_ns, tick_length());
 	double cost = cost_since(meter, &meter->at_span);
-	double sampling = sampling_cost(meter, &gaps, cpu);
+	double sampling = (double)samples->count * gaps_interrupt_cost(&span)
+				  ?: fmin((double)(samples->count * meter->interrupt_ns),
+					  MAX_SAMPLING_SHARE * cpu);
 
+	/* Samples miss the time before the timer starts, and the clock is too coarse to tell. */
+	cpu = fmax(cpu, gaps_time(&span) + sampling);
 	if (samples->count >= LEAST_SAMPLES && samples->probe_ns > MIN_SAMPLED_SHARE * samples->ns)
-		cost = cpu * share_in_probes(meter, cpu - sampling);
+		cost = cpu * share_in_probes(meter, &span, cpu - sampling);
 	if (samples->probe_ns >= LEAST_SAMPLES * (double)meter->period_ns &&
 	    samples->probe_ns > samples->ns / 2) {
 		double own = samples->ns - samples->probe_ns;

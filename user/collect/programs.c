@@ -485,16 +485,8 @@ struct probe_tally programs_probe_tally(const struct programs *programs)
 	struct probe_tally sum = {0};
 
 	bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.probe_tallies), &(u32){0}, each);
-	for (size_t cpu = 0; cpu < cpus; cpu++) {
-		sum.hits += each[cpu].hits;
-		sum.unheard_hits += each[cpu].unheard_hits;
-		sum.cost_ns += each[cpu].cost_ns;
-		sum.extra_ns += each[cpu].extra_ns;
-		sum.gaps.plain_ns += each[cpu].gaps.plain_ns;
-		sum.gaps.plain_squares += each[cpu].gaps.plain_squares;
-		sum.gaps.sampled_ns += each[cpu].gaps.sampled_ns;
-		sum.gaps.sampled += each[cpu].gaps.sampled;
-	}
+	for (size_t cpu = 0; cpu < cpus; cpu++)
+		add_tally(&sum, &each[cpu], 1);
 	return sum;
 }
 

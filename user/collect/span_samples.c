@@ -5,10 +5,7 @@
 #define SAMPLES_IN_COARSE_STEP 6 /* from which they tell the time better than the CPU clock */
 #define SAMPLES_TO_DOUBT_CLOCK 50
 #define MOST_BEYOND_SAMPLES 1.1
-#define TRIAL_ERROR 0.15 /* how far a hit's cost usually is from the trial's */
 #define MAX_CHANCE_DEVIATIONS 4
-#define LEAST_SAMPLED_GAPS 30
-#define LONGEST_TELLING_GAP (LONGEST_HIT_GAP / 6.0)
 
 void span_samples_add(struct span_samples *samples, const struct progress_sample *sample,
 		      u64 period_ns)
@@ -40,25 +37,12 @@ double span_samples_cpu_time(const struct span_samples *samples, u64 clock_ns, u
 	return fmax(cpu_ns, samples->ns);
 }
 
-/* A sample falls into a gap with a chance that grows with its length, hence the squares. */
-double span_samples_interrupt_cost(const struct hit_gaps *gaps)
-{
-	if (gaps->sampled < LEAST_SAMPLED_GAPS || !gaps->plain_ns)
-		return 0;
-
-	double usual = (double)gaps->plain_squares / (double)gaps->plain_ns;
-
-	return usual < LONGEST_TELLING_GAP
-		       ? fmax((double)gaps->sampled_ns / (double)gaps->sampled - usual, 0)
-		       : 0;
-}
-
 /* Each counts by how precise it is, unless the two differ by more than chance explains. */
-double span_samples_share_in_probes(const struct span_samples *samples, double tried)
+double span_samples_share_in_probes(const struct span_samples *samples, double tried, double error)
 {
 	double sampled = samples->probe_ns / samples->ns;
 	double of_samples = sampled * (1 - sampled) / (double)samples->count;
-	double of_trial = pow(TRIAL_ERROR * tried, 2); /* both are variances */
+	double of_trial = pow(error * tried, 2); /* both are variances */
 
 	if (tried >= 1 || !of_samples ||
 	    fabs(tried - sampled) > MAX_CHANCE_DEVIATIONS * sqrt(of_samples))

@@ -15,7 +15,6 @@ void span_samples_add(struct span_samples *samples, const struct progress_sample
 /* `clock_ns` is what the targets' CPU clocks have gained, and `span_ns` the time that passed. */
 double span_samples_cpu_time(const struct span_samples *samples, u64 clock_ns, u64 span_ns,
 			     u64 tick_ns);
-/* What a sample has cost the targets in that span, or 0 if its gaps do not tell. */
-double span_samples_interrupt_cost(const struct hit_gaps *gaps);
-/* `tried` is that share by the trial's costs. There must be a sample. */
-double span_samples_share_in_probes(const struct span_samples *samples, double tried);
+/* `tried` is that share by the trial's costs, off by about `error` of it. There must be a sample.
+ */
+double span_samples_share_in_probes(const struct span_samples *samples, double tried, double error);
