@@ -85,7 +85,7 @@ static struct cost_record run_span(struct simulation *simulation, bool has_probe
 /* Returns whether the estimates were doubted. */
 static bool simulate(struct program program, u64 seed, double *ratio)
 {
-	struct simulation simulation = {program, .seed = seed};
+	struct simulation simulation = {program, .seed = seed, .count = 1};
 	double estimated = 0, steps = 0;
 
 	while (simulation.count < MAX_LOOPS && program.loops[simulation.count].work_ns)

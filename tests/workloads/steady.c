@@ -112,7 +112,7 @@ int main(int argc, char **argv)
 			seldom();
 			seldom_due = now + SELDOM_INTERVAL;
 		}
-		work = first_work + (now > began + seconds / 2 ? LATER_WORK : 0);
+		work = first_work + (long)(now > began + seconds / 2) * LATER_WORK;
 		run_batch(step);
 		batches += increment;
 		now = seconds_on(CLOCK_MONOTONIC);
