@@ -11,6 +11,7 @@ from harness.labels import (
     SHARES,
     check_routes,
     check_routes_of_a_new_program,
+    label_rows,
     samples_of,
     served_and_labelled,
     shares_of,
@@ -24,7 +25,7 @@ LIBRARY = ("-shared", "-fPIC")
 
 
 def labels_of(profile):
-    return [row["labels"] for row in profile.summary["labels"]]
+    return [row["labels"] for row in label_rows(profile)]
 
 
 @pytest.mark.parametrize("unwinder", [pytest.param("bpf", marks=core), "user"])

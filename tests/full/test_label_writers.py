@@ -10,6 +10,7 @@ from harness.labels import (
     SHARES,
     check_routes,
     check_routes_of_a_new_program,
+    label_rows,
     samples_of,
 )
 from harness.toolchains import GO_RELEASES, STRIPPED, build_crate
@@ -27,7 +28,7 @@ LINKINGS = [
 def test_each_release_of_go(host, toolchains, release):
     program = toolchains.build_with_go(release, "golabels", STRIPPED)
     check_routes(host.attach(program, ["routes", 600], *BY_ROUTE, *host.often, cpu=0.2))
-    rows = host.attach(program, ["many", 600], *host.often, cpu=0.3).summary["labels"]
+    rows = label_rows(host.attach(program, ["many", 600], *host.often, cpu=0.3))
     sets = {int(row["labels"]["count"]): row["labels"] for row in rows if "count" in row["labels"]}
     assert len(sets) == 32
     for labels in (row["labels"] for row in rows if row["key"] not in ("", "@runtime=gc")):
