@@ -39,7 +39,8 @@ static struct named_stack take_stack(struct live *live, const struct sample_reco
 	found.end = find_user_stack(sample, &process->space, copy, &found.user);
 
 	/* Finishing the stack has loaded the tables that BPF lacked. */
-	if (was_handed_over && tables && !live->batch.is_last && !process->task.has_exited)
+	if (was_handed_over && tables && !live->batch.is_last && !process->task.has_exited &&
+	    !process->displaced.count)
 		table_store_publish(tables, record->pid, &process->space, record->time,
 				    &process->published);
 

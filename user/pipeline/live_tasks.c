@@ -190,7 +190,11 @@ static void apply_mapping(struct live_tasks *tasks, const struct mapping_record 
 
 	live_code_map(&code, record);
 	tasks->has_displaced_code |= process->displaced.count;
-	if (record->file && tasks->publishes_at_once && header->time > process->published.as_of)
+	/* BPF would walk a copy as generated code, until it has heard what that has become. */
+	if (process->displaced.count)
+		table_store_withdraw(tasks->tables, header->pid, &process->published);
+	else if (record->file && tasks->publishes_at_once &&
+		 header->time > process->published.as_of)
 		publish_all(tasks, header, &process->space);
 	else if (!record->file && process->space.replacement_count != replacements)
 		renew_code_list(tasks, header->pid, process, header->time);
