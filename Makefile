@@ -41,8 +41,11 @@ BPF_FLAGS := -std=gnu11 -O2 -g -target bpf -mcpu=v3 $(MACHINE_FLAGS) -Iinclude -
 LIBS := -lbpf -ldw -lelf -llzma -liberty $(if $(MACHINE_FLAGS),,-lZydis) -lxxhash -lprotobuf-c \
 	-lyajl -lzstd -lz -lm -ldl -lsqlite3 -lncursesw -ltinfo -pthread
 
-PROTOCOLS := $(patsubst user/format/%.proto,$(BUILD)/generated/%.pb-c,$(wildcard user/format/*.proto))
-SOURCES := $(filter-out user/preload/%,$(wildcard user/*/*.c user/*/$(MACHINE)/*.c)) $(PROTOCOLS:=.c)
+OTHER_MACHINE := $(filter-out $(MACHINE),arm64 x86_64)
+PROTO_FILES := $(wildcard user/output/*/*.proto)
+PROTOCOLS := $(patsubst %.proto,$(BUILD)/generated/%.pb-c,$(notdir $(PROTO_FILES)))
+SOURCES := $(sort $(shell find user -name '*.c' ! -path 'user/preload/*' ! -path '*/$(OTHER_MACHINE)/*')) \
+	$(PROTOCOLS:=.c)
 GENERATED := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c)) \
 	$(PROTOCOLS:=.h)
 
@@ -95,10 +98,11 @@ $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.o
 	$(call step,GEN) (echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name $*_bpf && \
 		echo '// NOLINTEND') >$@
 
-$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: user/format/%.proto
+vpath %.proto $(dir $(PROTO_FILES))
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto
 	$(call step,GEN) protoc-c --proto_path=$(<D) --c_out=$(@D) $(<F)
 
-include packaging/library.mk packaging/install.mk user/format/page/page.mk tests/tests.mk
+include packaging/library.mk packaging/install.mk user/output/page/page.mk tests/tests.mk
 include tests/snapshots/snapshots.mk
 
 -include $(shell find $(BUILD) -name sysroot -prune -o -name '*.d' -print 2>/dev/null)

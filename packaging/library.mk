@@ -4,7 +4,7 @@ READER := libprofbpf-reader
 READER_SONAME := $(READER).so.1
 READER_LIBS := -lzstd -lz -lxxhash -pthread
 READER_SOURCES := $(filter-out user/recording/writer.c,$(wildcard user/recording/*.c)) \
-	$(patsubst %,user/model/%.c,catalog details event memory run) \
+	$(patsubst %,user/model/%.c,catalog details event run) user/features/heap/events.c \
 	$(patsubst %,user/base/%.c,alloc buffer error interner io map text vec)
 
 .PHONY: library

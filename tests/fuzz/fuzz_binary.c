@@ -7,17 +7,17 @@
 #include "base/io.h"
 #include "binary/cfi_step.h"
 #include "binary/demangle.h"
-#include "binary/go_types.h"
+#include "features/calls/plan.h"
+#include "features/coroutines/hooks.h"
+#include "features/heap/hooks.h"
 #include "file_mutator.h"
 #include "fuzz_target.h"
 #include "model/details.h"
-#include "planner/call_plan.h"
 #include "planner/mark_plan.h"
 #include "planner/near_names.h"
 #include "planner/return_safety.h"
-#include "runtime/coroutine_runtime.h"
-#include "runtime/file_sources.h"
-#include "runtime/heap_source.h"
+#include "process/file_sources.h"
+#include "runtimes/go/types.h"
 
 #define MAX_PROBED 24
 #define MAX_PLANNED 8

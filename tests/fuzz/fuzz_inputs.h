@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 
 #include "base/io.h"
-#include "format/export.h"
-#include "format/summary_formats.h"
 #include "fuzz_target.h"
+#include "output/export.h"
+#include "output/summary_formats.h"
 #include "pipeline/replay.h"
 
 static inline int file_holding(const void *data, size_t size)

@@ -2,8 +2,8 @@
  * A thread's memory as the place of its labels, in each format, and OpenTelemetry's process
  * context.
  */
+#include "features/labels/decoder.h"
 #include "fuzz_target.h"
-#include "pipeline/live_labels.h"
 
 static struct bytes memory;
 

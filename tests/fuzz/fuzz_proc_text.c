@@ -2,7 +2,7 @@
 #include "base/json_tree.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "format/ini_reader.h"
+#include "cli/ini_reader.h"
 #include "fuzz_target.h"
 #include "os/cgroups.h"
 #include "os/kernel_symbols.h"

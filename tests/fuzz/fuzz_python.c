@@ -1,7 +1,7 @@
 /* A code object's description, in the forms of each version. */
 #include "fuzz_target.h"
-#include "runtime/python_codes.h"
-#include "runtime/python_objects.h"
+#include "runtimes/python/code_objects.h"
+#include "runtimes/python/objects.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {

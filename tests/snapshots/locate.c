@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "binary/go_table.h"
 #include "binary/symbols.h"
+#include "runtimes/go/pclntab.h"
 
 struct search {
 	const char *name;

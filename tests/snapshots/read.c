@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 
 #include "collect/source_watch.h"
-#include "format/json_labels.h"
 #include "mock_kernel.h"
+#include "output/json/labels.h"
 #include "pipeline/live.h"
 
 /* No real process has an ID from here on, so nothing in /proc can be taken for ours. */

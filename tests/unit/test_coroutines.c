@@ -1,6 +1,6 @@
 /* The engine on a fake clock: known scenes, odd streams, and random ones. */
-#include "analysis/coroutine_engine.h"
-#include "analysis/coroutines.h"
+#include "features/coroutines/coroutines.h"
+#include "features/coroutines/engine.h"
 #include "unit.h"
 
 #define MS 1000000ULL

@@ -4,7 +4,7 @@
 #include "unit.h"
 
 #include "abi/dither.h"
-#include "collect/dither.h"
+#include "features/cpu/dither.h"
 
 #define PERIOD 2004008
 #define SAMPLES 1500 /* in a run */

@@ -1,8 +1,8 @@
 /* Random programs, played to the live blocks and summed, against what they really did. */
-#include "analysis/heap.h"
-#include "analysis/heap_check.h"
-#include "analysis/live_blocks.h"
-#include "analysis/live_mappings.h"
+#include "features/heap/check.h"
+#include "features/heap/heap.h"
+#include "features/heap/live_blocks.h"
+#include "features/heap/live_mappings.h"
 #include "unit.h"
 
 #define SEEDS 100

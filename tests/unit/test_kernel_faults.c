@@ -3,8 +3,8 @@
 
 #include "abi/machine.h"
 #include "collect/private_stack.h"
-#include "collect/sampler.h"
 #include "collect/usercopy_lock.h"
+#include "features/cpu/sampler.h"
 
 #define BYTES_OF(array) ((struct bytes){(const u8 *)(array), sizeof(array)})
 

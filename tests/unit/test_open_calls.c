@@ -1,5 +1,5 @@
 /* Random programs, played to the pairing of calls and checked against what really happened. */
-#include "pipeline/open_calls.h"
+#include "features/calls/open_calls.h"
 #include "unit.h"
 
 #define SEEDS 300

@@ -3,8 +3,8 @@
 
 #include "unit.h"
 
-#include "collect/overhead.h"
-#include "collect/thread_delays.h"
+#include "collect/overhead/overhead.h"
+#include "collect/overhead/thread_delays.h"
 
 #define STEP (5 * NS_PER_MS)
 #define STEPS_IN_SECOND (NS_PER_SECOND / STEP)

@@ -1,8 +1,8 @@
 /* Plans for every function of real libraries, against what the compiler wrote down for them. */
 #include <sys/stat.h>
 
+#include "features/calls/plan.h"
 #include "loaded_files.h"
-#include "planner/call_plan.h"
 #include "process/binary_set.h"
 
 struct score {

@@ -3,8 +3,8 @@
 
 #include "unit.h"
 
-#include "collect/span_samples.h"
-#include "collect/window_scaling.h"
+#include "collect/overhead/span_samples.h"
+#include "collect/overhead/window_scaling.h"
 
 #define SEEDS 20
 #define PERIODS 16

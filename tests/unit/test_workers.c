@@ -3,7 +3,7 @@
 
 #include "unit.h"
 
-#include "collect/window_scaling.h"
+#include "collect/overhead/window_scaling.h"
 
 #define SEEDS 20
 #define PERIODS 8

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 
 #include "base/text.h"
-#include "model/coroutine_runtimes.h"
+#include "features/coroutines/runtime_facts.h"
 
 static PRINTF_LIKE(3, 4) void add(blind_spot_list *spots, struct blind_spot spot,
 				  const char *meaning, ...)

@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "analysis/call_count.h"
 #include "analysis/matching.h"
 #include "base/error.h"
+#include "features/calls/call_count.h"
 
 /* The chance that sampling alone makes anything at all in a comparison look worse. */
 #define FALSE_ALARM_RATE 0.01

@@ -1,13 +1,13 @@
 /* All that the analyses keep from a stream of events. Summaries and exports are made from it. */
 #pragma once
 
-#include "analysis/calls.h"
-#include "analysis/coroutines.h"
-#include "analysis/heap.h"
-#include "analysis/marks.h"
 #include "analysis/profile_type.h"
-#include "analysis/waits.h"
 #include "base/error.h"
+#include "features/calls/calls.h"
+#include "features/coroutines/coroutines.h"
+#include "features/heap/heap.h"
+#include "features/waits/waits.h"
+#include "features/zones/marks.h"
 #include "model/run.h"
 #include "model/tasks.h"
 

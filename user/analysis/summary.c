@@ -1,11 +1,11 @@
 #include "analysis/summary.h"
 
-#include "analysis/coroutine_views.h"
 #include "analysis/function_views.h"
-#include "analysis/heap_views.h"
-#include "analysis/stall_views.h"
 #include "analysis/task_views.h"
-#include "analysis/wait_views.h"
+#include "features/coroutines/sections.h"
+#include "features/coroutines/stall_sections.h"
+#include "features/heap/sections.h"
+#include "features/waits/sections.h"
 
 static const struct column function_columns[] = {
 	[FUNCTION_NAME] = {"name", "FUNCTION", COLUMN_TEXT},

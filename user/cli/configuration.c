@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cli/inputs.h"
 #include "daemon/secrets.h"
-#include "format/push_formats.h"
+#include "output/push/formats.h"
 
 #define FREQUENCY_HZ 19
 #define WINDOW (10 * NS_PER_SECOND)

@@ -3,8 +3,8 @@
 
 #include "analysis/threshold.h"
 #include "cli/inputs.h"
-#include "format/diff_formats.h"
 #include "os/output_file.h"
+#include "output/diff_formats.h"
 
 #define MAX_NAMED_FAILURES 10
 

@@ -7,14 +7,14 @@
 #include "cli/target_options.h"
 #include "collect/checks.h"
 #include "collect/private_stack.h"
-#include "collect/uprobe_support.h"
-#include "collect/uprobes.h"
+#include "collect/probes/uprobe_support.h"
+#include "collect/probes/uprobes.h"
 #include "collect/usercopy_lock.h"
 #include "os/kernel_symbols.h"
 #include "process/binary.h"
+#include "process/file_sources.h"
+#include "process/jit_names.h"
 #include "process/moved_text.h"
-#include "runtime/file_sources.h"
-#include "runtime/jit_names.h"
 
 enum verdict { WORKS, LIMITED, BROKEN };
 

@@ -1,13 +1,13 @@
 #include "cli/outputs.h"
 
 #include "analysis/gaps.h"
-#include "analysis/heap_views.h"
 #include "analysis/rests.h"
 #include "base/units.h"
 #include "cli/inputs.h"
-#include "format/summary_formats.h"
-#include "format/text_heap.h"
+#include "features/heap/sections.h"
+#include "features/heap/text_heap.h"
 #include "model/task_keys.h"
+#include "output/summary_formats.h"
 
 #define MAX_CHOICES 48
 #define DEFAULT_FLUSH_EVENTS 1024

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "format/export.h"
+#include "output/export.h"
 #include "pipeline/stream.h"
 
 struct output {

@@ -1,8 +1,8 @@
 #include "cli/probe_list.h"
 
 #include "base/text.h"
-#include "format/summary_formats.h"
-#include "format/text_table.h"
+#include "output/summary_formats.h"
+#include "output/text/table.h"
 
 enum { LIST_COST, LIST_ENDING, LIST_MODULE, LIST_NAME, LIST_REFUSAL };
 

@@ -1,7 +1,7 @@
 /* --list: what would be probed, how each call's end would be seen, and whether that is cheap. */
 #pragma once
 
-#include "collect/probed_files.h"
+#include "collect/probes/probed_files.h"
 
 enum list_format { LIST_TABLE, LIST_JSON, LIST_CSV }; /* as --format numbers them */
 

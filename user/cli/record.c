@@ -7,7 +7,7 @@
 #include "cli/probe_news.h"
 #include "cli/session.h"
 #include "cli/status_line.h"
-#include "format/call_stream.h"
+#include "output/stream/export.h"
 
 #define BRIEFEST_RUN (10 * NS_PER_MS)
 

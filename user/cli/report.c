@@ -3,7 +3,7 @@
 
 #include "cli/outputs.h"
 #include "cli/report_check.h"
-#include "format/event_dump.h"
+#include "output/json/event_dump.h"
 
 enum { OPTION_CHECK = 0x400, OPTION_DUMP };
 

@@ -1,8 +1,8 @@
 #include "cli/report_check.h"
 
-#include "analysis/heap_check.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "features/heap/check.h"
 #include "recording/archive.h"
 
 static void print_contents(const struct results *results)

@@ -8,8 +8,8 @@
 #include <sys/utsname.h>
 
 #include "base/text.h"
-#include "cli/preloading.h"
 #include "collect/checks.h"
+#include "features/heap/preloading.h"
 #include "os/clock.h"
 #include "os/thread.h"
 

@@ -6,7 +6,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "format/ini_reader.h"
+#include "cli/ini_reader.h"
 #include "os/text_file.h"
 #include "planner/near_names.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 #include "cli/session.h"
-#include "format/summary_formats.h"
+#include "output/summary_formats.h"
 #include "tui/terminal.h"
 #include "tui/top_view.h"
 

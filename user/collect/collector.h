@@ -5,11 +5,11 @@
 #pragma once
 
 #include "collect/batches.h"
-#include "collect/child_holder.h"
 #include "collect/command_files.h"
-#include "collect/probe_watch.h"
-#include "collect/sampler.h"
+#include "collect/probes/child_holder.h"
+#include "collect/probes/probe_watch.h"
 #include "collect/targets.h"
+#include "features/cpu/sampler.h"
 
 struct collector_options {
 	struct target_choice targets;

@@ -5,10 +5,10 @@
 #include <pthread.h>
 
 #include "collect/collector.h"
-#include "collect/idle_watch.h"
 #include "collect/rings.h"
 #include "collect/source_watch.h"
-#include "collect/wait_watch.h"
+#include "features/cpu/idle_watch.h"
+#include "features/waits/source.h"
 
 struct thread_id {
 	u32 pid, tid;

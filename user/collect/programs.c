@@ -9,8 +9,8 @@
 #include "base/log.h"
 #include "collect/checks.h"
 #include "collect/private_stack.h"
+#include "collect/probes/uprobe_support.h"
 #include "collect/program_fallback.h"
-#include "collect/uprobe_support.h"
 #include "collect/usercopy_lock.h"
 #include "model/details.h"
 

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "os/mapped_file.h"
-#include "runtime/file_sources.h"
+#include "process/file_sources.h"
 
 struct source_finder;
 

@@ -7,7 +7,7 @@
 #include "collect/source_finder.h"
 #include "collect/target_map.h"
 #include "collect/task_records.h"
-#include "runtime/otel_context.h"
+#include "runtimes/otel/context.h"
 
 #define MAX_KNOWN_FILES 16384
 #define MAX_SETTLING_TIME (2 * NS_PER_SECOND)

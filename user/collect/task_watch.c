@@ -7,7 +7,7 @@
 #include "collect/task_events.h"
 #include "os/clock.h"
 #include "process/moved_text.h"
-#include "process/trampolines.h"
+#include "runtimes/python/trampolines.h"
 
 #define LARGEST_RECORD (PATH_MAX + 128)
 #define MAX_OTHER_CODE 4096

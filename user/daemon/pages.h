@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/board.h"
-#include "format/diff_formats.h"
+#include "output/diff_formats.h"
 
 void print_index_page(FILE *out, const char *directory, const struct board *board);
 void print_diff_page(FILE *out, const struct diff *diff, struct diff_layout layout);

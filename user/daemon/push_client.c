@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "daemon/library.h"
 #include "daemon/secrets.h"
-#include "format/push_formats.h"
+#include "output/push/formats.h"
 
 #define CONNECT_SECONDS 10L
 #define REQUEST_SECONDS 30L

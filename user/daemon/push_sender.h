@@ -8,7 +8,7 @@
 
 #include "daemon/board.h"
 #include "daemon/push_client.h"
-#include "format/push_formats.h"
+#include "output/push/formats.h"
 
 /* Zero it, and give it the members up to `context`. */
 struct push_sender {

@@ -3,9 +3,9 @@
 #include "base/text.h"
 #include "daemon/metrics.h"
 #include "daemon/pages.h"
-#include "format/export.h"
-#include "format/summary_formats.h"
 #include "os/clock.h"
+#include "output/export.h"
+#include "output/summary_formats.h"
 #include "pipeline/replay.h"
 
 #define BAD_REQUEST 400

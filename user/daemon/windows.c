@@ -9,9 +9,9 @@
 #include "base/text.h"
 #include "daemon/children.h"
 #include "daemon/metrics.h"
-#include "format/summary_formats.h"
 #include "os/clock.h"
 #include "os/output_file.h"
+#include "output/summary_formats.h"
 
 #define LOGGED_GROUPS 8
 #define LEAST_PERIODS 10 /* in a shorter window, one sample would look like several cores */

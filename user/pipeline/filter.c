@@ -3,7 +3,7 @@
 #include <xxhash.h>
 
 #include "base/text.h"
-#include "model/memory.h"
+#include "features/heap/events.h"
 #include "model/own_labels.h"
 #include "model/task_keys.h"
 

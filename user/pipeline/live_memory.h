@@ -6,7 +6,7 @@
 #pragma once
 
 #include "collect/collector.h"
-#include "pipeline/live_heap.h"
+#include "features/heap/decoder.h"
 #include "pipeline/live_tasks.h"
 #include "pipeline/stack_trimmer.h"
 

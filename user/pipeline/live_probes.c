@@ -1,7 +1,7 @@
 #include "pipeline/live_probes.h"
 
-#include "pipeline/call_counters.h"
-#include "pipeline/statement.h"
+#include "features/calls/counters.h"
+#include "features/calls/statement.h"
 #include "pipeline/traced_process.h"
 #include "planner/mark_plan.h"
 

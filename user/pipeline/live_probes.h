@@ -2,13 +2,13 @@
  * memory. */
 #pragma once
 
-#include "analysis/lineages.h"
-#include "pipeline/call_sums.h"
-#include "pipeline/live_heap.h"
-#include "pipeline/live_labels.h"
+#include "features/calls/call_sums.h"
+#include "features/calls/source_names.h"
+#include "features/coroutines/hooks.h"
+#include "features/coroutines/lineages.h"
+#include "features/heap/decoder.h"
+#include "features/labels/decoder.h"
 #include "pipeline/probe_hit.h"
-#include "pipeline/source_names.h"
-#include "runtime/coroutine_runtime.h"
 
 /* Set the members up to `context`, the names' namer and the heap's limit, and zero the rest. */
 struct live_probes {

@@ -1,4 +1,4 @@
-#include "model/memory.h"
+#include "features/heap/events.h"
 #include "pipeline/live_state.h"
 
 /* Further behind than this, we read no file twice within a batch, whatever the cap says. */

@@ -4,12 +4,12 @@
  */
 #pragma once
 
+#include "features/waits/decoder.h"
 #include "pipeline/gate.h"
 #include "pipeline/live.h"
 #include "pipeline/live_losses.h"
 #include "pipeline/live_memory.h"
 #include "pipeline/live_probes.h"
-#include "pipeline/live_waits.h"
 #include "pipeline/order.h"
 #include "pipeline/stack_copies.h"
 

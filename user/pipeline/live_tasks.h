@@ -3,10 +3,10 @@
 
 #include "collect/table_store.h"
 #include "collect/task_records.h"
+#include "features/cpu/saturation.h"
 #include "pipeline/live_code.h"
 #include "pipeline/sample_stack.h"
-#include "pipeline/saturation.h"
-#include "runtime/otel_context.h"
+#include "runtimes/otel/context.h"
 
 /* What processes and threads have in common. */
 struct live_task {

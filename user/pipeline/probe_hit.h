@@ -1,8 +1,8 @@
 /* A probe's record, taken apart. */
 #pragma once
 
-#include "collect/site_store.h"
-#include "pipeline/open_calls.h"
+#include "collect/probes/site_store.h"
+#include "features/calls/open_calls.h"
 
 /* It points into the record. */
 struct probe_hit {

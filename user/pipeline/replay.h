@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "format/import.h"
+#include "import/import.h"
 #include "pipeline/filter.h"
 
 struct replay_request {

@@ -5,8 +5,8 @@
 
 #include "model/event.h"
 #include "process/fallback_unwinder.h"
-#include "runtime/jit_names.h"
-#include "runtime/python_stack.h"
+#include "process/jit_names.h"
+#include "runtimes/python/frames.h"
 
 /* `copy` is what was handed over for this sample, or NULL. */
 enum stack_end find_user_stack(const struct sample_record *sample,

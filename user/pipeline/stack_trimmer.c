@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "analysis/wait_views.h"
+#include "features/waits/sections.h"
 
 /*
  * In bytes, with hash tables as they are while they double. A stack is in the catalog and in two

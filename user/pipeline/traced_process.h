@@ -1,8 +1,8 @@
 /* What the parts of live_probes share: one process's open calls, zones, frames and coroutines. */
 #pragma once
 
+#include "features/coroutines/hooks.h"
 #include "pipeline/live_probes.h"
-#include "runtime/coroutine_runtime.h"
 
 struct open_frame {
 	struct call_moment at;

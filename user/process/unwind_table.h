@@ -8,9 +8,9 @@
 #pragma once
 
 #include "binary/cfi.h"
-#include "binary/go_table.h"
 #include "binary/second_reading.h"
 #include "binary/symbols.h"
+#include "runtimes/go/pclntab.h"
 
 #define MAX_CODE_SIZE (1024 * MIB)
 

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "model/memory.h"
+#include "features/heap/events.h"
 #include "profbpf/reader.h"
 #include "recording/reader.h"
 

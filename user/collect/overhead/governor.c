@@ -1,0 +1,433 @@
+#include "collect/overhead/governor.h"
+
+#include <math.h>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "collect/overhead/overhead.h"
+#include "collect/overhead/probe_meter.h"
+#include "collect/overhead/shedding.h"
+
+#define REPORT_INTERVAL (250 * NS_PER_MS)
+#define CHECK_INTERVAL (5 * NS_PER_MS)
+#define EASY_CHECK_INTERVAL (20 * NS_PER_MS) /* with no limit */
+#define ATTACHING_TIME (4 * NS_PER_MS)	     /* between two checks */
+#define SAMPLING_OVERHEAD 0.05 /* of an allocator's probes, unless the user has set a limit */
+#define NOTABLE_LOSS 0.05      /* a share of the time, from which it is worth sampling */
+#define LEAST_JUDGED_TIME (2 * NS_PER_MS)
+#define FIRST_SAMPLING_TIME (500 * NS_PER_MS) /* fast, so that a short run too has its cost */
+#define SAMPLING_LINGERS NS_PER_SECOND
+#define NOTABLE_EXCESS 1.2    /* as close as estimates are said to come */
+#define MAX_NAMED_FUNCTIONS 6 /* in one note */
+#define MAX_NAMED_SHEDDINGS 5
+#define MOSTLY_LASTING 0.8 /* with less, the last step of shedding has yet to take effect */
+
+struct governor {
+	const struct probe_request *request;
+	struct probed_processes *processes;
+	struct programs *programs;
+	volatile struct probe_control *control;
+	struct probe_meter *meter;
+	struct overhead overhead;
+	u64 hit_costs[COST_KINDS];
+	u64 windows, unheard_hits;
+	u64 due, sampled_since, sampled_until;
+	u32 sites_at_trigger, sheddings;
+	enum probe_rest rest;
+	bool samples_allocator;
+};
+
+struct governor *governor_create(struct programs *programs, const struct probe_request *request,
+				 struct probed_processes *processes,
+				 const u64 hit_costs[COST_KINDS], struct error *error)
+{
+	struct probe_meter *meter = probe_meter_create(programs, processes, hit_costs, error);
+
+	if (!meter)
+		return NULL;
+
+	struct governor *governor = NEW(struct governor);
+
+	*governor = (struct governor){request, processes, programs,
+				      programs_probe_control(programs), meter};
+	memcpy(governor->hit_costs, hit_costs, sizeof(governor->hit_costs));
+	overhead_init(&governor->overhead, request->max_overhead,
+		      request->calls.count || !programs_have_multi_links(programs),
+		      monotonic_now());
+	return governor;
+}
+
+void governor_destroy(struct governor *governor)
+{
+	if (governor)
+		probe_meter_destroy(governor->meter);
+	free(governor);
+}
+
+static void report(struct governor *governor, struct cost_record record)
+{
+	append_record(governor->processes->notes, &record.header, RECORD_PROBE_COST,
+		      sizeof(record));
+}
+
+static struct cost_record end_span(struct governor *governor)
+{
+	return probe_meter_end_span(governor->meter,
+				    governor->overhead.is_off ? SPAN_PAUSED : SPAN_TRACED);
+}
+
+static void begin_period(struct governor *governor)
+{
+	probe_meter_begin_period(governor->meter);
+	site_store_forget_hits(governor->processes->store);
+}
+
+void governor_start(struct governor *governor)
+{
+	probe_meter_end_span(governor->meter, SPAN_RESTED);
+	governor->control->window = ++governor->windows;
+	if (governor->overhead.aim)
+		return;
+	/* With no limit, a few milliseconds that are misjudged can outweigh all of its own work. */
+	governor->sampled_until = monotonic_now() + SAMPLING_LINGERS;
+	probe_meter_sample(governor->meter, SAMPLE_SLOWLY);
+}
+
+static void take_probes_out(struct governor *governor, enum probes_out out, enum cut_cause cause)
+{
+	governor->control->window = 0;
+
+	struct cost_record record =
+		cause == CUT_FOR_OVERHEAD ? probe_meter_end_span(governor->meter, SPAN_ENDS_WINDOW)
+					  : end_span(governor);
+
+	record.cut = cause;
+	report(governor, record);
+	probed_processes_switch(governor->processes, out);
+}
+
+/* The same site must not be attached twice. */
+static void put_probes_in(struct governor *governor, enum probes_out still_out)
+{
+	uprobes_await_closing(governor->processes->uprobes);
+	probed_processes_switch(governor->processes, still_out);
+	probed_processes_catch_up(governor->processes, 0);
+}
+
+static void end_window(struct governor *governor, u64 lost_ns)
+{
+	take_probes_out(governor, TRACES_OUT, CUT_FOR_OVERHEAD);
+	overhead_end_window(&governor->overhead, monotonic_now(), lost_ns);
+	begin_period(governor);
+	if (probe_meter_sampling(governor->meter))
+		probe_meter_sample(governor->meter, SAMPLE_SLOWLY);
+}
+
+/* The probes cost from when the first goes in, so that is when the period begins. */
+static void begin_window(struct governor *governor)
+{
+	begin_period(governor);
+	put_probes_in(governor, NONE_OUT);
+	report(governor, probe_meter_end_span(governor->meter, SPAN_PAUSED));
+	governor->control->window = ++governor->windows;
+	governor->sampled_until = monotonic_now() + SAMPLING_LINGERS;
+	if (probe_meter_sampling(governor->meter))
+		probe_meter_sample(governor->meter, SAMPLE_FOR_ESTIMATES);
+}
+
+/* A target's counter tells nothing before a second window, and a short run may end before that. */
+static void end_pause_if_due(struct governor *governor, u64 now, u64 lost_ns)
+{
+	struct overhead *overhead = &governor->overhead;
+
+	if (overhead_allows_window(overhead, now, lost_ns))
+		overhead_begin_window(overhead, now);
+	else if (overhead_allows_glance(overhead) && probe_meter_doubts_estimates(governor->meter))
+		overhead_begin_glance(overhead, now, lost_ns);
+	else
+		return;
+	begin_window(governor);
+}
+
+static void tell_of_shedding(struct governor *governor, const site_numbers *entries, u64 now)
+{
+	struct buffer *records = governor->processes->notes;
+	auto_buffer struct buffer names = {0};
+
+	for (size_t i = 0; i < entries->count; i++) {
+		struct taken_off_record record = {{now}, entries->items[i]};
+		const struct stored_plan *plan =
+			site_store_plan_of(governor->processes->store, entries->items[i]);
+
+		append_record(records, &record.header, RECORD_TAKEN_OFF, sizeof(record));
+		if (i < MAX_NAMED_FUNCTIONS)
+			buffer_format(&names, "%s%.60s", i ? ", " : "",
+				      stored_site(plan, entries->items[i])->subject->name);
+	}
+	if (entries->count > MAX_NAMED_FUNCTIONS)
+		buffer_format(&names, " and %zu more", entries->count - MAX_NAMED_FUNCTIONS);
+	if (!governor->sheddings++)
+		append_note(
+			records,
+			"too hot to be timed within --max-overhead, and so without figures: %s. "
+			"--max-overhead off times all",
+			buffer_string(&names));
+	else if (governor->sheddings <= MAX_NAMED_SHEDDINGS)
+		append_note(records, "too hot as well: %s", buffer_string(&names));
+	else
+		append_note(records, "yet more were too hot; --view calls shows all");
+}
+
+/* `share` is that of the time which the probes take. Returns false if that would not help. */
+static bool shed(struct governor *governor, u64 now, double share)
+{
+	site_numbers entries = {0};
+
+	if (!shed_functions(governor->processes->store, governor->hit_costs,
+			    overhead_affordable_part(&governor->overhead, share), &entries))
+		return false;
+	probed_processes_relink(governor->processes);
+	log_debug("probes took %.1f%% of the time, so %zu functions were taken off in %s",
+		  100 * share, entries.count, format_duration(monotonic_now() - now).text);
+	tell_of_shedding(governor, &entries, now);
+	vec_deinit(&entries);
+	return true;
+}
+
+/* Returns false if no function is to blame. */
+static bool cut_cost(struct governor *governor, u64 now, u64 lost_ns)
+{
+	struct overhead *overhead = &governor->overhead;
+	double lasting = lasting_part_of_cost(governor->processes->store, governor->hit_costs);
+	double share = fmin((double)lost_ns / (double)(now - overhead->period_start), 1);
+
+	if (lasting >= MOSTLY_LASTING && !shed(governor, now, lasting * share))
+		return false;
+	overhead_note_shedding(overhead, monotonic_now());
+	begin_period(governor);
+	return true;
+}
+
+/* Thousands of probes take long to go in, and the first may be the hottest. */
+static u64 attaching_time(const struct governor *governor)
+{
+	return governor->overhead.aim && governor->request->calls.count ? ATTACHING_TIME : 0;
+}
+
+bool governor_attach(struct governor *governor, struct error *error)
+{
+	struct overhead *overhead = &governor->overhead;
+
+	while (probed_processes_attach(governor->processes, attaching_time(governor), error)) {
+		if (probed_processes_are_attached(governor->processes))
+			return true;
+
+		u64 lost_ns = probe_meter_read(governor->meter), now = monotonic_now();
+
+		if (overhead_is_exceeded(overhead, now, lost_ns)) {
+			cut_cost(governor, now, lost_ns);
+		} else if (overhead_renew(overhead, now, lost_ns)) {
+			if (governor->sheddings)
+				overhead_note_shedding(overhead, now);
+			begin_period(governor);
+		}
+	}
+	return false;
+}
+
+static void choose_sampling(struct governor *governor, u64 now, u64 lost_ns)
+{
+	const struct overhead *overhead = &governor->overhead;
+	u64 elapsed = now - overhead->period_start;
+	bool needs_estimates = overhead_is_too_high(overhead, now, lost_ns);
+
+	if (elapsed < LEAST_JUDGED_TIME)
+		return;
+	if (needs_estimates || (double)lost_ns > NOTABLE_LOSS * (double)elapsed ||
+	    (double)lost_ns > NOTABLE_LOSS * (double)EASY_CHECK_INTERVAL * 4) {
+		governor->sampled_since = governor->sampled_since ?: now;
+		governor->sampled_until = now + SAMPLING_LINGERS;
+	}
+
+	enum sampling wanted = now >= governor->sampled_until ? SAMPLE_NOT
+			       : needs_estimates	      ? SAMPLE_FOR_ESTIMATES
+			       : now < governor->sampled_since + FIRST_SAMPLING_TIME
+				       ? SAMPLE_FAST
+				       : SAMPLE_SLOWLY;
+
+	if (!wanted != !probe_meter_sampling(governor->meter))
+		report(governor, end_span(governor));
+	probe_meter_sample(governor->meter, wanted);
+}
+
+static void keep_limit(struct governor *governor)
+{
+	struct overhead *overhead = &governor->overhead;
+	u64 lost_ns = probe_meter_read(governor->meter), now = monotonic_now();
+
+	if (overhead->is_off) {
+		if (uprobes_are_closed(governor->processes->uprobes))
+			end_pause_if_due(governor, now, lost_ns);
+	} else if (overhead_is_exceeded(overhead, now, lost_ns) &&
+		   overhead_has_seen_enough(overhead, probe_meter_cost(governor->meter))) {
+		if (!cut_cost(governor, now, lost_ns))
+			end_window(governor, lost_ns);
+		return;
+	} else {
+		choose_sampling(governor, now, lost_ns);
+		if (overhead_renew(overhead, now, lost_ns))
+			begin_period(governor);
+	}
+	/* Estimates go by a window's last span, which must not be a sliver. */
+	if (now >= probe_meter_span_start(governor->meter) + REPORT_INTERVAL &&
+	    (overhead->is_off || !overhead_is_near(overhead, lost_ns)))
+		report(governor, end_span(governor));
+}
+
+/* BPF has ignored the hits of a while, and no call that was open then can be trusted. */
+static void resume_hearing(struct governor *governor)
+{
+	struct cost_record record = end_span(governor);
+
+	if (governor->control->window)
+		governor->control->window = ++governor->windows;
+	governor->control->is_unheard = false;
+
+	u64 unheard = programs_probe_tally(governor->programs).unheard_hits;
+
+	record.cut = CUT_UNHEARD;
+	record.unheard_hits = unheard - governor->unheard_hits;
+	record.cost_may_be_low = true;
+	governor->unheard_hits = unheard;
+	report(governor, record);
+}
+
+static void drop_spent_triggers(struct governor *governor)
+{
+	struct site_store *store = governor->processes->store;
+
+	if (!governor->request->start_at.count || governor->control->phase == PROBES_AWAIT_START ||
+	    governor->sites_at_trigger == site_store_count(store))
+		return;
+	governor->sites_at_trigger = site_store_count(store);
+	if (shed_start_triggers(store))
+		probed_processes_relink(governor->processes);
+}
+
+u64 governor_step(struct governor *governor)
+{
+	const struct probe_request *request = governor->request;
+
+	probed_processes_catch_up(governor->processes, attaching_time(governor));
+
+	bool is_attaching = !probed_processes_are_attached(governor->processes);
+
+	if (governor->rest)
+		return is_attaching ? 0 : UINT64_MAX;
+	if (request->alloc == ALLOC_SAMPLED && !request->sets_overhead &&
+	    governor->processes->has_probed_allocator && !governor->samples_allocator) {
+		governor->samples_allocator = true;
+		overhead_init(&governor->overhead, SAMPLING_OVERHEAD, false, monotonic_now());
+		begin_period(governor);
+		governor->due = 0;
+	}
+	if (monotonic_now() < governor->due && !is_attaching)
+		return governor->due;
+	if (governor->control->is_unheard)
+		resume_hearing(governor);
+	drop_spent_triggers(governor);
+	keep_limit(governor);
+	governor->due =
+		monotonic_now() + (governor->overhead.aim ? CHECK_INTERVAL : EASY_CHECK_INTERVAL);
+	return is_attaching ? 0 : governor->due;
+}
+
+void governor_replace_probes(struct governor *governor)
+{
+	u64 began = monotonic_now();
+
+	/* Where the library samples, those plans were made but never used. */
+	if (!governor->processes->has_probed_allocator)
+		return;
+	if (governor->processes->out) {
+		probed_processes_switch(governor->processes, governor->processes->out);
+		return;
+	}
+	take_probes_out(governor, TRACES_OUT, CUT_FOR_NEW_PLANS);
+	put_probes_in(governor, NONE_OUT);
+	governor->control->window = ++governor->windows;
+	append_note(
+		governor->processes->notes,
+		"code came that can switch stacks, so return probes were replaced; the events of "
+		"those %s are missing",
+		format_duration(monotonic_now() - began).text);
+}
+
+/* The accounts of --max-overhead stand still during a rest. */
+void governor_rest(struct governor *governor, enum probe_rest rest)
+{
+	enum probe_rest before = governor->rest;
+	bool is_off = governor->overhead.is_off;
+
+	if (rest == before)
+		return;
+	governor->rest = rest;
+	if (!before) {
+		take_probes_out(governor, TRACES_OUT, CUT_FOR_REST);
+		probe_meter_sample(governor->meter, SAMPLE_NOT);
+	}
+	if (rest == PROBES_SUSPENDED) {
+		probed_processes_switch(governor->processes, ALL_OUT);
+		uprobes_await_closing(governor->processes->uprobes);
+		return;
+	}
+	put_probes_in(governor, is_off || rest ? TRACES_OUT : NONE_OUT);
+	if (rest)
+		return;
+
+	struct cost_record rested = probe_meter_end_span(governor->meter, SPAN_RESTED);
+
+	begin_period(governor);
+	if (is_off) {
+		probe_meter_sample(governor->meter, SAMPLE_SLOWLY);
+		return;
+	}
+	/* The windows around a rest stand for it, as if the probes had been in. */
+	if (before == PROBES_REST)
+		report(governor, rested);
+	overhead_begin_window(&governor->overhead, monotonic_now());
+	governor->control->window = ++governor->windows;
+}
+
+void governor_finish(struct governor *governor)
+{
+	if (governor->control->is_unheard)
+		resume_hearing(governor);
+	if (!governor->rest)
+		report(governor, end_span(governor));
+	probe_meter_sample(governor->meter, SAMPLE_NOT);
+	if (probe_meter_excess_by_clock(governor->meter) > NOTABLE_EXCESS)
+		append_note(
+			governor->processes->notes,
+			"the estimates go by the target's progress, so for any work that goes by a "
+			"timer they are up to %.1f times too high; --max-overhead off counts "
+			"exactly",
+			probe_meter_excess_by_clock(governor->meter));
+	if (probe_meter_doubts_estimates(governor->meter)) {
+		append_loss(governor->processes->notes, LOSS_UNPROBED, 0, "");
+		append_note(governor->processes->notes,
+			    "probes slowed the target too much for its own pace to be measured "
+			    "well, so "
+			    "the estimates may be too low; %s",
+			    governor->request->alloc
+				    ? "to sample allocations within the target, start "
+				      "it with --alloc=sampled -- COMMAND"
+				    : "--max-overhead off counts exactly");
+	} else if (probe_meter_scant_basis(governor->meter)) {
+		append_note(
+			governor->processes->notes,
+			"the estimates are rough, as they rest on only %s of the target's work; "
+			"run longer, or raise --max-overhead",
+			format_duration(probe_meter_scant_basis(governor->meter)).text);
+	}
+}

@@ -1,0 +1,33 @@
+/*
+ * Keeps probes within --max-overhead, and reports their cost. It takes off the hottest functions
+ * where that is enough, and else takes all probes out between windows. The probes' thread uses it.
+ */
+#pragma once
+
+#include "collect/probes/probed_processes.h"
+
+struct governor;
+
+/* Before the first probe goes in. Its records go to the notes of `processes`. */
+struct governor *governor_create(struct programs *programs, const struct probe_request *request,
+				 struct probed_processes *processes,
+				 const u64 hit_costs[COST_KINDS], struct error *error);
+void governor_destroy(struct governor *governor);
+
+/* Attaches to the targets, and takes off on the way the functions that prove too hot. */
+bool governor_attach(struct governor *governor, struct error *error);
+/* Hits count from here on. */
+void governor_start(struct governor *governor);
+/* Attaches to new code, does what else is due, and returns when more will be. */
+u64 governor_step(struct governor *governor);
+void governor_finish(struct governor *governor);
+
+enum probe_rest {
+	PROBES_WORK,
+	PROBES_REST,	  /* between the daemon's windows */
+	PROBES_SUSPENDED, /* all of them are out, as nobody will be there to watch them */
+};
+
+void governor_rest(struct governor *governor, enum probe_rest rest);
+/* For when the files' plans have been made anew. */
+void governor_replace_probes(struct governor *governor);

@@ -1,0 +1,77 @@
+#include "collect/overhead/hit_gaps.h"
+
+#include <math.h>
+
+#define LEAST_SAMPLES 30
+#define LEAST_TIMED_PART 0.5 /* of the hits, to stand for the rest */
+#define LONGEST_TELLING_GAP (LONGEST_HIT_GAP / 6.0)
+#define TRIAL_ERROR 0.15 /* how far a hit's cost usually is from the trial's */
+#define CLASS_ERROR 0.05 /* how much that differs from site to site */
+
+struct plain_gaps {
+	double ns, cost_ns, extra_ns;
+};
+
+static struct plain_gaps sum_of(const struct probe_tally *span)
+{
+	struct plain_gaps sum = {0};
+
+	for (size_t i = 0; i < SITE_CLASSES; i++) {
+		sum.ns += (double)span->gaps[i].plain_ns;
+		sum.cost_ns += (double)span->gaps[i].plain_cost_ns;
+		sum.extra_ns += (double)span->gaps[i].plain_extra_ns;
+	}
+	return sum;
+}
+
+double gaps_time(const struct probe_tally *span)
+{
+	struct plain_gaps all = sum_of(span);
+	double timed_part = all.cost_ns / (double)(span->cost_ns ?: 1);
+
+	return timed_part >= LEAST_TIMED_PART ? all.ns / timed_part : all.ns;
+}
+
+double gaps_interrupt_cost(const struct probe_tally *span)
+{
+	double added_ns = 0, samples = 0;
+
+	for (const struct hit_gaps *gaps = span->gaps; gaps < span->gaps + SITE_CLASSES; gaps++) {
+		/* A sample falls into a gap with a chance that grows with its length. */
+		double usual = (double)gaps->plain_squares / (double)(gaps->plain_ns ?: 1);
+
+		if (usual && usual < LONGEST_TELLING_GAP) {
+			added_ns += (double)gaps->sampled_ns - usual * (double)gaps->sampled;
+			samples += (double)gaps->sampled;
+		}
+	}
+	return samples >= LEAST_SAMPLES ? fmax(added_ns / samples, 0) : 0;
+}
+
+/*
+ * Some gaps hold little but a hit, as from malloc's entry to its return. Few samples are enough to
+ * show that, and their length is then the cost.
+ */
+struct likely_cost gaps_cost_of_hits(const struct probe_tally *span)
+{
+	struct likely_cost best = {(double)(span->cost_ns + span->extra_ns), TRIAL_ERROR};
+	struct plain_gaps all = sum_of(span);
+
+	for (const struct hit_gaps *gaps = span->gaps; gaps < span->gaps + SITE_CLASSES; gaps++) {
+		if (!gaps->sampled_in_probes || !gaps->plain_cost_ns)
+			continue;
+
+		double samples = (double)gaps->sampled, in_probes = (double)gaps->sampled_in_probes;
+		double traps_ns =
+			(double)gaps->plain_ns * in_probes / samples - (double)gaps->plain_extra_ns;
+		double times_trial =
+			traps_ns / (double)gaps->plain_cost_ns + all.extra_ns / all.cost_ns;
+		/* As if one more had found work, which may have been missed by chance. */
+		double error =
+			hypot(sqrt((samples - in_probes + 1) / (in_probes * samples)), CLASS_ERROR);
+
+		if (error < best.error && traps_ns > 0)
+			best = (struct likely_cost){times_trial * (double)span->cost_ns, error};
+	}
+	return best;
+}

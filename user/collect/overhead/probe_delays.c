@@ -1,0 +1,83 @@
+/* Counts the processes that have run code before its probes were in. */
+#include "collect/probes/probed_process.h"
+
+void probed_process_count_late(struct probed_processes *processes, struct probed_process *process)
+{
+	if (!process->is_counted_late)
+		append_loss(processes->notes, LOSS_UNPROBED, process->pid, "");
+	process->is_counted_late = true;
+	processes->longest_delay_ns = max_u64(processes->longest_delay_ns, process->delay_ns);
+	process->delay_ns = 0;
+}
+
+void probed_process_note_delay(struct probed_processes *processes, struct probed_process *process,
+			       u64 since, u64 until)
+{
+	if (!processes->started_at || since < processes->started_at || processes->out)
+		return;
+	process->delay_ns = max_u64(process->delay_ns, until > since ? until - since : 1);
+	if (!processes->may_be_held)
+		probed_process_count_late(processes, process);
+}
+
+static bool is_attached(const struct probed_process *process, const struct file_plan *plan)
+{
+	vec_for_each(attachment, &process->attachments)
+		if (attachment->plan == plan->stored)
+			return attachment->is_in;
+	return !plan->stored;
+}
+
+static bool lacks_probes(const struct probed_process *process, const struct code *code)
+{
+	for (enum plan_kind kind = PLAN_TRACES; kind < PLAN_KINDS; kind++) {
+		const struct file_plan *plan = &code->file->plans[kind];
+
+		if (kind != PLAN_BYPASS && probed_process_needs(process, kind) &&
+		    (plan->draft.sites.count || (plan->stored && !is_attached(process, plan))))
+			return true;
+	}
+	return false;
+}
+
+void probed_process_settle_delays(struct probed_processes *processes,
+				  struct probed_process *process, u64 time)
+{
+	struct error error;
+
+	if (process->is_held)
+		return;
+	if (process->is_changed && processes->started_at && !processes->out) {
+		probed_process_scan(processes, process);
+		if (!probed_process_plan(processes, process, &error))
+			append_note(processes->notes, "%s", error.message);
+		vec_for_each(code, &process->code)
+			if (lacks_probes(process, code))
+				probed_process_note_delay(processes, process, code->since, time);
+	}
+	if (process->delay_ns)
+		probed_process_count_late(processes, process);
+}
+
+void probed_processes_conclude(struct probed_processes *processes)
+{
+	map_for_each(slot, &processes->by_pid)
+		probed_process_settle_delays(processes, map_slot_pointer(slot), monotonic_now());
+}
+
+void probed_processes_release(struct probed_processes *processes, struct id_list *pids)
+{
+	*pids = (struct id_list){0};
+	if (!probed_processes_are_attached(processes))
+		return;
+	*pids = processes->held;
+	processes->held = (struct id_list){0};
+	vec_for_each(pid, pids) {
+		struct probed_process *process = map_get_pointer(&processes->by_pid, *pid);
+
+		if (process && process->is_held) {
+			process->is_held = false;
+			process->delay_ns = 0;
+		}
+	}
+}

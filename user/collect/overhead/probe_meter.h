@@ -1,0 +1,44 @@
+/*
+ * Measures what probes cost the targets. Counting hits at the trial's costs answers at once, and is
+ * close enough while they are few. Beyond that a timer samples how often a thread is in a probe.
+ */
+#pragma once
+
+#include "collect/probes/probed_processes.h"
+#include "collect/task_records.h"
+
+struct probe_meter;
+
+struct probe_meter *probe_meter_create(struct programs *programs,
+				       struct probed_processes *processes,
+				       const u64 hit_costs[COST_KINDS], struct error *error);
+void probe_meter_destroy(struct probe_meter *meter);
+
+/* Brings it up to date, and returns the time that the worst-hit thread has lost in this period. */
+u64 probe_meter_read(struct probe_meter *meter);
+/* The period's CPU time in probes, as of that reading. */
+u64 probe_meter_cost(const struct probe_meter *meter);
+void probe_meter_begin_period(struct probe_meter *meter);
+
+enum sampling { SAMPLE_NOT, SAMPLE_SLOWLY, SAMPLE_FAST, SAMPLE_FOR_ESTIMATES };
+
+/* End the span before starting or stopping. */
+void probe_meter_sample(struct probe_meter *meter, enum sampling sampling);
+enum sampling probe_meter_sampling(const struct probe_meter *meter);
+
+enum span_kind {
+	SPAN_TRACED,
+	SPAN_ENDS_WINDOW, /* traced too; what follows is estimated from it */
+	SPAN_PAUSED,
+	SPAN_RESTED, /* of no account */
+};
+
+/* Tells of the time since the last span ended. */
+struct cost_record probe_meter_end_span(struct probe_meter *meter, enum span_kind kind);
+u64 probe_meter_span_start(const struct probe_meter *meter);
+/* Whether much of what was estimated may be too low. */
+bool probe_meter_doubts_estimates(const struct probe_meter *meter);
+/* The CPU time that was traced, if it is too little to estimate well from; else 0. */
+u64 probe_meter_scant_basis(const struct probe_meter *meter);
+/* How many times the estimates are what they would be, were they scaled by the clock. */
+double probe_meter_excess_by_clock(const struct probe_meter *meter);

@@ -1,0 +1,152 @@
+#include "collect/overhead/shedding.h"
+
+/* Of the cost. Beyond it, windows are needed whatever functions are left. */
+#define MAX_OTHER_PART 0.5
+
+struct hot_site {
+	u64 rank; /* the cost that goes with it */
+	u64 cost;
+	u32 number;
+	bool is_shared;
+};
+
+struct survey {
+	VEC(struct hot_site) hot; /* of functions */
+	struct map own_costs;	  /* by subject, of the sites that it shares with none */
+	u64 cost, other_cost;
+	VEC(const struct subject *) given_up; /* the hottest first */
+};
+
+static bool is_of_function(const struct planned_site *site)
+{
+	return !(site->probe.flags & SITE_IS_TRIAL) &&
+	       (site->probe.role == PROBE_ENTER || site->probe.role == PROBE_EXIT ||
+		site->probe.role == PROBE_LANDING);
+}
+
+static const struct planned_site *site_at(const struct site_store *store, u32 number)
+{
+	return stored_site(site_store_plan_of(store, number), number);
+}
+
+double lasting_part_of_cost(const struct site_store *store, const u64 hit_costs[COST_KINDS])
+{
+	u64 all = 0, lasting = 0;
+
+	for (u32 number = 0; number < site_store_count(store); number++) {
+		const struct probe_site *probe = site_store_probe(store, number);
+		u64 cost = probe->recent_hits * hit_costs[probe->cost];
+
+		all += cost;
+		lasting += probe->generation == SITE_IS_OFF ? 0 : cost;
+	}
+	return all ? (double)lasting / (double)all : 1;
+}
+
+static void survey_sites(struct survey *survey, const struct site_store *store,
+			 const u64 hit_costs[COST_KINDS])
+{
+	for (u32 number = 0; number < site_store_count(store); number++) {
+		const struct probe_site *probe = site_store_probe(store, number);
+		const struct planned_site *site = site_at(store, number);
+		u64 cost = probe->recent_hits * hit_costs[probe->cost];
+		u64 key = (uintptr_t)site->subject;
+
+		if (!cost || probe->generation == SITE_IS_OFF)
+			continue;
+		survey->cost += cost;
+		survey->other_cost += is_of_function(site) ? 0 : cost;
+		if (is_of_function(site))
+			vec_push(&survey->hot, {cost, cost, number, site->sharers.count});
+		if (is_of_function(site) && !site->sharers.count)
+			map_put(&survey->own_costs, key, map_get(&survey->own_costs, key) + cost);
+	}
+	vec_for_each(hot, &survey->hot)
+		if (!hot->is_shared)
+			hot->rank = map_get(&survey->own_costs,
+					    (uintptr_t)site_at(store, hot->number)->subject);
+	vec_sort(&survey->hot, compare_leading_u64);
+}
+
+static void give_up(struct survey *survey, struct subject *function)
+{
+	if (function->is_taken_off)
+		return;
+	survey->cost -= map_get(&survey->own_costs, (uintptr_t)function);
+	function->is_taken_off = true;
+	vec_push(&survey->given_up, function);
+}
+
+static bool is_needed(const struct planned_site *site)
+{
+	vec_for_each(sharer, &site->sharers)
+		if (!(*sharer)->is_taken_off)
+			return true;
+	return !site->subject->is_taken_off;
+}
+
+static void choose_functions(struct survey *survey, const struct site_store *store,
+			     double kept_part)
+{
+	double affordable = kept_part * (double)survey->cost + (double)survey->other_cost;
+
+	do {
+		const struct hot_site *hot = &survey->hot.items[--survey->hot.count];
+		const struct planned_site *site = site_at(store, hot->number);
+
+		survey->cost -= hot->is_shared ? hot->cost : 0;
+		give_up(survey, site->subject);
+		vec_for_each(sharer, &site->sharers)
+			give_up(survey, *sharer);
+	} while (survey->hot.count && (double)survey->cost > affordable);
+}
+
+static void take_sites_off(const struct survey *survey, struct site_store *store,
+			   site_numbers *entries)
+{
+	struct map entry_of = {0}; /* by subject, to the number + 1 */
+
+	for (u32 number = 0; number < site_store_count(store); number++) {
+		const struct planned_site *site = site_at(store, number);
+
+		if (is_of_function(site) && !is_needed(site))
+			site_store_take_off(store, number);
+		if (site->probe.role == PROBE_ENTER)
+			map_put(&entry_of, (uintptr_t)site->subject, number + 1);
+	}
+	vec_for_each(function, &survey->given_up)
+		if (map_get(&entry_of, (uintptr_t)*function))
+			vec_push(entries, map_get(&entry_of, (uintptr_t)*function) - 1);
+	map_deinit(&entry_of);
+}
+
+bool shed_functions(struct site_store *store, const u64 hit_costs[COST_KINDS], double kept_part,
+		    site_numbers *entries)
+{
+	struct survey survey = {0};
+
+	survey_sites(&survey, store, hit_costs);
+
+	bool helps = survey.hot.count &&
+		     (double)survey.other_cost <= MAX_OTHER_PART * (double)survey.cost;
+
+	if (helps) {
+		choose_functions(&survey, store, kept_part);
+		take_sites_off(&survey, store, entries);
+	}
+	vec_deinit(&survey.hot);
+	vec_deinit(&survey.given_up);
+	map_deinit(&survey.own_costs);
+	return helps;
+}
+
+bool shed_start_triggers(struct site_store *store)
+{
+	bool has_shed = false;
+
+	for (u32 number = 0; number < site_store_count(store); number++)
+		if ((site_at(store, number)->probe.flags & (SITE_STARTS | SITE_STOPS)) ==
+		    SITE_STARTS)
+			has_shed |= site_store_take_off(store, number);
+	return has_shed;
+}

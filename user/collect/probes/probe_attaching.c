@@ -1,0 +1,360 @@
+/* Puts the plans into the processes, and takes them out. */
+#include <errno.h>
+#include <sys/inotify.h>
+
+#include "collect/probes/blind_spots.h"
+#include "collect/probes/probed_process.h"
+#include "planner/text_movers.h"
+
+#define MAX_LANDINGS 256 /* in a process, beyond those of the plans; each takes a descriptor */
+
+/* The library waits for a probe of its own, which must go in last. So that is for its second
+ * mapping. */
+static bool is_library_proper(const struct probed_process *process, const struct code *code)
+{
+	vec_for_each(first, &process->code)
+		if (is_sampling_library(first->file->source.path))
+			return first == code;
+	return false;
+}
+
+/* Were the file overwritten, its old sites would be put into the new code, and wreck it. */
+static void watch_file(struct probed_processes *processes, const struct probed_file *file)
+{
+	char path[32];
+
+	if (processes->modifications < 0)
+		processes->modifications = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+	sprintf(path, "/proc/self/fd/%d", file->source.handle);
+	inotify_add_watch(processes->modifications, path, IN_MODIFY);
+}
+
+static bool is_same_inode(const struct probed_file *a, const struct probed_file *b)
+{
+	return a->source.identity.device == b->source.identity.device &&
+	       a->source.identity.inode == b->source.identity.inode;
+}
+
+static struct attachment *attachment_for(struct probed_processes *processes,
+					 struct probed_process *process, struct probed_file *file,
+					 const struct stored_plan *plan, enum plan_kind kind)
+{
+	vec_for_each(attachment, &process->attachments)
+		if (attachment->plan == plan)
+			return attachment;
+	/* A file that was only touched is known twice. */
+	vec_for_each(attachment, &process->attachments) {
+		if (attachment->file != file && is_same_inode(attachment->file, file)) {
+			probed_process_detach(processes, process, attachment->file);
+			break;
+		}
+	}
+	vec_push(&process->attachments,
+		 {probed_files_hold(processes->files, &file->source), plan, kind});
+	return vec_last(&process->attachments);
+}
+
+/* The kernel would take the probes, and they would do harm or nothing. */
+static bool check_process(const struct probed_process *process, struct error *error)
+{
+	auto_buffer struct buffer storage = {0};
+	const char *status = read_text(&storage, "/proc/%u/status", process->pid) ?: "";
+	struct process_status facts;
+
+	if (strstr(status, "\nx86_Thread_features:\tshstk"))
+		return error_set(error, "process %u has a shadow stack, which probes could break",
+				 process->pid);
+	if (strstr(status, "\nState:\tZ") && procfs_status(process->pid, &facts) &&
+	    !facts.has_exited)
+		return error_set(
+			error,
+			"the first thread of process %u has exited, so the kernel cannot probe it",
+			process->pid);
+	return true;
+}
+
+/* A program does that as it starts, so one that was running before us is safe. */
+static bool is_about_to_move(const struct probed_processes *processes,
+			     const struct probed_process *process, const struct probed_file *file)
+{
+	bool is_starting = false;
+
+	vec_for_each(code, &process->code) {
+		if (code->is_copy)
+			return false;
+		/* A command has yet to map its files. */
+		is_starting |= code->file == file &&
+			       (!code->end ||
+				(processes->started_at && code->since > processes->started_at));
+	}
+	return is_starting && file->is_program &&
+	       (file->may_move_text || is_told_to_move_text(process->pid));
+}
+
+static bool is_out(const struct probed_processes *processes, const struct attachment *attachment)
+{
+	return processes->out == ALL_OUT ||
+	       (processes->out && !stays_between_windows(attachment->kind));
+}
+
+static bool may_put_in(struct probed_processes *processes, const struct probed_process *process,
+		       const struct attachment *attachment, struct error *error)
+{
+	const struct mapped_file *source = &attachment->file->source;
+
+	watch_file(processes, attachment->file);
+	if (!mapped_file_is_intact(source))
+		return error_set(error, "%s has changed since it was mapped, so it has no probes",
+				 source->path);
+	if (is_about_to_move(processes, process, attachment->file)) {
+		append_loss(processes->notes, LOSS_MOVED_CODE, process->pid, "");
+		return error_set(
+			error,
+			"%s may move its code to huge pages as it starts, and probes would then "
+			"kill it; attach with -p once it runs",
+			source->path);
+	}
+	return check_process(process, error) &&
+	       uprobes_have_room(processes->uprobes, attachment->plan, error);
+}
+
+static bool is_time_up(const struct probed_processes *processes)
+{
+	return processes->attach_until && monotonic_now() > processes->attach_until;
+}
+
+static bool put_in(struct probed_processes *processes, struct probed_process *process,
+		   struct attachment *attachment, struct error *error)
+{
+	if (attachment->is_in || !attachment->plan || is_out(processes, attachment))
+		return true;
+	if (!attachment->groups_in && !may_put_in(processes, process, attachment, error)) {
+		attachment->is_in = true;
+		return false;
+	}
+
+	const struct id_list *groups = &attachment->plan->groups;
+
+	do {
+		if (!uprobes_attach_group(processes->uprobes,
+					  groups->items[attachment->groups_in++], process->pid,
+					  attachment->file->source.handle, &attachment->links,
+					  error)) {
+			bool has_gone = errno == ESRCH;
+
+			uprobes_release(processes->uprobes, &attachment->links);
+			attachment->is_in = true;
+			return has_gone;
+		}
+		attachment->is_in = attachment->groups_in == groups->count;
+	} while (!attachment->is_in && !is_time_up(processes));
+	return true;
+}
+
+static bool attach_process(struct probed_processes *processes, struct probed_process *process,
+			   struct error *error)
+{
+	bool is_whole = true;
+
+	for (enum plan_kind kind = 0; kind < PLAN_KINDS; kind++) {
+		if (!probed_process_needs(process, kind))
+			continue;
+		vec_for_each(code, &process->code) {
+			const struct stored_plan *plan = NULL;
+			size_t known = process->attachments.count;
+			/* If the library has asked for these, it tells whether they came late. */
+			u64 since = kind == PLAN_BYPASS ? heap_sight_bypassed_since(&process->heap)
+							: code->since;
+
+			if (kind == PLAN_BYPASS && is_library_proper(process, code))
+				continue;
+			is_whole &= probed_files_store(processes->files, code->file, kind, &plan,
+						       is_whole ? error : NULL);
+			if (plan)
+				attachment_for(processes, process, code->file, plan, kind);
+			if (plan && kind != PLAN_DETOURS && !(code->examined_plans & 1U << kind))
+				report_blind_spots(processes->notes, plan,
+						   (struct probed_range){process->pid, code->offset,
+									 code->end - code->start,
+									 code->is_copy});
+			code->examined_plans |= 1U << kind;
+			if (process->attachments.count > known && kind != PLAN_DETOURS && since)
+				process->waiting_since =
+					min_u64(process->waiting_since ?: UINT64_MAX, since);
+		}
+	}
+	vec_for_each(attachment, &process->attachments) {
+		/* It has run another program, which is sampled in the other way. */
+		if (attachment->kind != PLAN_DETOURS &&
+		    !probed_process_needs(process, attachment->kind)) {
+			uprobes_release(processes->uprobes, &attachment->links);
+			attachment->plan = NULL;
+		}
+		processes->has_probed_allocator |=
+			(attachment->kind == PLAN_ALLOCATORS || attachment->kind == PLAN_BYPASS) &&
+			attachment->plan;
+		is_whole &= put_in(processes, process, attachment, is_whole ? error : NULL);
+		if (attachment->plan && !attachment->is_in && !is_out(processes, attachment))
+			return is_whole;
+	}
+	if (process->waiting_since)
+		probed_process_note_delay(processes, process, process->waiting_since,
+					  monotonic_now());
+	process->waiting_since = 0;
+	process->is_changed = false;
+	return is_whole;
+}
+
+static void add_landing(struct probed_processes *processes, const struct process_change *call)
+{
+	struct probed_process *process = map_get_pointer(&processes->by_pid, call->pid);
+	const struct stored_plan *plan = NULL;
+	struct probed_file *file = NULL;
+
+	for (size_t i = 0; process && !call->callee->is_taken_off &&
+			   process->landing_count < MAX_LANDINGS && i < process->code.count;
+	     i++) {
+		const struct code *code = &process->code.items[i];
+
+		if (call->start > code->start && call->start < code->end && !code->is_copy) {
+			file = code->file;
+			plan = probed_files_landing(processes->files, file,
+						    call->start - code->start + code->offset,
+						    call->callee);
+		}
+	}
+	if (!plan)
+		return;
+
+	size_t known = process->attachments.count;
+	struct attachment *attachment = attachment_for(processes, process, file, plan, PLAN_KINDS);
+
+	if (process->attachments.count == known || !put_in(processes, process, attachment, NULL))
+		return;
+	process->landing_count++;
+	site_store_note_landing(processes->store,
+				(struct landing_key){call->pid, file->source.key,
+						     plan->plan.sites.items->return_address},
+				monotonic_now());
+}
+
+bool probed_processes_attach(struct probed_processes *processes, u64 time_ns, struct error *error)
+{
+	bool is_whole = true;
+	size_t left = 0;
+
+	processes->attach_until = time_ns ? monotonic_now() + time_ns : 0;
+	for_each_changed(process, processes) {
+		if (!left && !attach_process(processes, process, is_whole ? error : NULL)) {
+			is_whole = false;
+			probed_process_count_late(processes, process);
+		}
+		if (process->is_changed)
+			processes->changed.items[left++] = process->pid;
+	}
+	processes->attach_until = 0;
+	vec_for_each(call, &processes->new_callers)
+		add_landing(processes, call);
+	processes->changed.count = left;
+	processes->new_callers.count = 0;
+	return is_whole;
+}
+
+void probed_processes_catch_up(struct probed_processes *processes, u64 time_ns)
+{
+	struct error error;
+
+	if (!probed_processes_plan(processes, &error))
+		append_note(processes->notes, "%s", error.message);
+	if (!probed_processes_attach(processes, time_ns, &error))
+		append_note(processes->notes, "%s", error.message);
+}
+
+static void relink(struct probed_processes *processes, const struct probed_process *process,
+		   struct attachment *attachment, u32 group, link_list *stale)
+{
+	size_t kept = 0, count = attachment->links.count;
+	struct error error;
+
+	vec_for_each(link, &attachment->links) {
+		if (link->group == group)
+			vec_push(stale, *link);
+		else
+			attachment->links.items[kept++] = *link;
+	}
+	attachment->links.count = kept;
+	if (kept < count &&
+	    !uprobes_attach_group(processes->uprobes, group, process->pid,
+				  attachment->file->source.handle, &attachment->links, &error) &&
+	    errno != ESRCH)
+		append_note(processes->notes, "%s; later calls are missing", error.message);
+}
+
+void probed_processes_relink(struct probed_processes *processes)
+{
+	for (u32 group = 0; site_store_begin_relinking(processes->store, &group);) {
+		link_list stale = {0};
+
+		map_for_each(slot, &processes->by_pid) {
+			struct probed_process *process = map_slot_pointer(slot);
+
+			vec_for_each(attachment, &process->attachments)
+				relink(processes, process, attachment, group, &stale);
+		}
+		site_store_end_relinking(processes->store);
+		uprobes_release(processes->uprobes, &stale);
+	}
+}
+
+bool probed_processes_has(const struct probed_processes *processes, u32 pid)
+{
+	const struct probed_process *process = map_get_pointer(&processes->by_pid, pid);
+
+	return process && process->attachments.count;
+}
+
+void probed_processes_switch(struct probed_processes *processes, enum probes_out out)
+{
+	link_list links = {0};
+
+	processes->out = out;
+	map_for_each(slot, &processes->by_pid) {
+		struct probed_process *process = probed_process_changed(processes, slot->key);
+
+		vec_for_each(attachment, &process->attachments) {
+			if (!is_out(processes, attachment))
+				continue;
+			vec_for_each(link, &attachment->links)
+				vec_push(&links, *link);
+			vec_deinit(&attachment->links);
+			attachment->is_in = false;
+			attachment->groups_in = 0;
+			if (attachment->kind != PLAN_KINDS &&
+			    attachment->plan != attachment->file->plans[attachment->kind].stored)
+				attachment->plan = NULL;
+		}
+	}
+	uprobes_release(processes->uprobes, &links);
+}
+
+void probed_processes_check_files(struct probed_processes *processes)
+{
+	char events[4096];
+
+	while (read(processes->modifications, events, sizeof(events)) > 0)
+		;
+	map_for_each(slot, &processes->by_pid) {
+		struct probed_process *process = map_slot_pointer(slot);
+
+		vec_for_each(attachment, &process->attachments) {
+			if (!attachment->links.count ||
+			    mapped_file_is_intact(&attachment->file->source))
+				continue;
+			uprobes_release(processes->uprobes, &attachment->links);
+			attachment->is_in = true;
+			append_note(processes->notes,
+				    "%s was overwritten, so its probes were taken out",
+				    attachment->file->source.path);
+		}
+	}
+}

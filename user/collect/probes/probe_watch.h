@@ -1,0 +1,55 @@
+/*
+ * Keeps the requested probes in the targets, as they fork, exec and load libraries, and accounts
+ * for what they cost. Planning and attaching take a while, so a thread of its own does them.
+ */
+#pragma once
+
+#include "collect/overhead/governor.h"
+#include "collect/probes/child_holder.h"
+
+struct probe_watch_options {
+	const struct probe_request *request;
+	const struct debug_search *search;
+	struct read_limits limits;
+	bool targets_may_grow; /* processes can come that the first files give no sign of */
+	const struct child_holder *holder; /* or NULL */
+};
+
+struct probe_watch;
+
+struct probe_watch *probe_watch_create(struct programs *programs,
+				       const struct probe_watch_options *options,
+				       struct error *error);
+/* Waits until the probes are out. */
+void probe_watch_destroy(struct probe_watch *watch);
+
+/* Takes task records, in order of time. */
+void probe_watch_take(struct probe_watch *watch, const struct record_header *const *records,
+		      size_t count);
+/* After the records that came before it. It is answered once the process has its probes. */
+void probe_watch_take_hold(struct probe_watch *watch, struct hold hold);
+/* Before the run: plans for what the records have told of. */
+bool probe_watch_settle(struct probe_watch *watch, struct error *error);
+/* What the user should hear at once, or NULL. */
+const char *probe_watch_warning(const struct probe_watch *watch);
+/* The probes cost from here on, so start soon after. */
+bool probe_watch_attach(struct probe_watch *watch, struct error *error);
+bool probe_watch_start(struct probe_watch *watch, struct error *error);
+/*
+ * Appends its own records, of which those from after the run's `end` get that time. Call it often,
+ * or BPF takes it that nobody is listening.
+ */
+void probe_watch_drain(struct probe_watch *watch, u64 end, struct buffer *records);
+/* Has the probes taken out, or put back in, as soon as may be. */
+void probe_watch_rest(struct probe_watch *watch, enum probe_rest rest);
+/* Until that has been done. */
+void probe_watch_await_rest(struct probe_watch *watch);
+/* No hit counts after this. */
+void probe_watch_pause(struct probe_watch *watch);
+/* Begins to take the probes out, and makes the last of its records. */
+void probe_watch_stop(struct probe_watch *watch);
+/* After that: fails if what was needed never matched. */
+bool probe_watch_verdict(const struct probe_watch *watch, struct error *error);
+
+struct site_store *probe_watch_store(const struct probe_watch *watch);
+const struct probed_files *probe_watch_files(const struct probe_watch *watch);

@@ -1,0 +1,285 @@
+/* Follows what the processes map, and has it planned. */
+#include <time.h>
+
+#include "collect/probes/probed_process.h"
+
+#define EXIT_GRACE (2 * NS_PER_SECOND)
+#define CLOCK_INTERVAL (2 * NS_PER_MS) /* for each process, so that many cost no more than one */
+
+static void forget_code(struct probed_processes *processes, struct probed_process *process,
+			u64 start, u64 end)
+{
+	size_t kept = 0;
+
+	vec_for_each(code, &process->code) {
+		if (end == UINT64_MAX || (code->start < end && start < code->end))
+			probed_files_release(processes->files, code->file);
+		else
+			process->code.items[kept++] = *code;
+	}
+	process->code.count = kept;
+}
+
+void probed_process_detach(struct probed_processes *processes, struct probed_process *process,
+			   const struct probed_file *file)
+{
+	size_t kept = 0;
+
+	vec_for_each(attachment, &process->attachments) {
+		if (file && attachment->file != file) {
+			process->attachments.items[kept++] = *attachment;
+			continue;
+		}
+		uprobes_release(processes->uprobes, &attachment->links);
+		probed_files_release(processes->files, attachment->file);
+	}
+	process->attachments.count = kept;
+}
+
+static void destroy_process(struct probed_processes *processes, struct probed_process *process)
+{
+	probed_process_detach(processes, process, NULL);
+	forget_code(processes, process, 0, UINT64_MAX);
+	vec_deinit(&process->attachments);
+	vec_deinit(&process->code);
+	free(process);
+}
+
+static bool has_plan(const struct probed_process *process, enum plan_kind kind)
+{
+	vec_for_each(code, &process->code)
+		if (code->file->plans[kind].stored || code->file->plans[kind].draft.sites.count)
+			return true;
+	return false;
+}
+
+bool probed_process_needs(const struct probed_process *process, enum plan_kind kind)
+{
+	return kind == PLAN_DETOURS ? has_plan(process, PLAN_TRACES)
+				    : heap_sight_needs(&process->heap, kind);
+}
+
+/* Its files must have been planned. */
+static void look_at_heap(struct probed_processes *processes, struct probed_process *process)
+{
+	process->heap = (struct heap_sight){0};
+	vec_for_each(code, &process->code)
+		heap_sight_add(&process->heap, code->file, code->since);
+	process->had_library |= process->heap.libraries;
+	if (process->had_library)
+		heap_sight_expect_library(&process->heap, process->pid);
+	vec_for_each(code, &process->code) {
+		if (heap_sight_needs(&process->heap, PLAN_BYPASS))
+			probed_files_plan(processes->files, code->file, PLAN_BYPASS, NULL);
+		code->is_heap_judged = code->is_heap_judged ||
+				       heap_sight_judge(&process->heap, code->file, process->pid,
+							code->end, processes->notes);
+	}
+}
+
+static void remove_process(struct probed_processes *processes, u32 pid, u64 time)
+{
+	struct probed_process *process = map_get_pointer(&processes->by_pid, pid);
+
+	if (!process)
+		return;
+	probed_process_settle_delays(processes, process, time);
+	destroy_process(processes, process);
+	map_remove(&processes->by_pid, pid);
+}
+
+void probed_processes_deinit(struct probed_processes *processes)
+{
+	map_for_each(slot, &processes->by_pid)
+		destroy_process(processes, map_slot_pointer(slot));
+	map_deinit(&processes->by_pid);
+	vec_deinit(&processes->changed);
+	vec_deinit(&processes->held);
+	vec_deinit(&processes->new_callers);
+	cleanup_fd(&processes->modifications);
+	processes->modifications = -1;
+}
+
+struct probed_process *probed_process_changed(struct probed_processes *processes, u32 pid)
+{
+	struct probed_process *process = map_get_pointer(&processes->by_pid, pid);
+
+	if (!process) {
+		process = NEW(struct probed_process);
+		process->pid = pid;
+		map_put_pointer(&processes->by_pid, pid, process);
+	}
+	if (!process->is_changed)
+		vec_push(&processes->changed, pid);
+	process->is_changed = true;
+	return process;
+}
+
+static void apply_fork(struct probed_processes *processes, const struct process_change *fork)
+{
+	const struct probed_process *parent = map_get_pointer(&processes->by_pid, fork->parent_pid);
+
+	remove_process(processes, fork->pid, fork->time);
+	if (!parent)
+		return;
+
+	struct probed_process *child = probed_process_changed(processes, fork->pid);
+
+	child->had_library = parent->had_library;
+	vec_for_each(code, &parent->code)
+		vec_push(&child->code,
+			 {probed_files_hold(processes->files, &code->file->source), code->start,
+			  code->end, code->offset, fork->time, code->is_copy});
+}
+
+void probed_processes_apply(struct probed_processes *processes, const struct process_change *change)
+{
+	struct probed_process *process = map_get_pointer(&processes->by_pid, change->pid);
+
+	switch (change->kind) {
+	case CHANGE_MAPPING:
+		process = probed_process_changed(processes, change->pid);
+		forget_code(processes, process, change->start, change->end);
+		vec_push(&process->code, {change->file, change->start, change->end, change->offset,
+					  change->time, change->is_copy});
+		break;
+	case CHANGE_FORK:
+		apply_fork(processes, change);
+		break;
+	case CHANGE_EXEC:
+		if (process)
+			probed_process_settle_delays(processes, process, change->time);
+		/* Probes are tied to the first thread, and another has taken its place. */
+		if (process && process->has_lost_first_thread)
+			remove_process(processes, change->pid, change->time);
+		else if (process)
+			forget_code(processes, process, 0, UINT64_MAX);
+		break;
+	case CHANGE_FIRST_THREAD_EXIT:
+		if (process)
+			process->has_lost_first_thread = true;
+		break;
+	case CHANGE_EXIT:
+		remove_process(processes, change->pid, change->time);
+		break;
+	case CHANGE_HOLD:
+		vec_push(&processes->held, change->pid);
+		if (process)
+			process->is_held = true;
+		break;
+	case CHANGE_HOLD_OVER:
+		if (process)
+			probed_process_count_late(processes, process);
+		else
+			append_loss(processes->notes, LOSS_UNPROBED, change->pid, "");
+		break;
+	case CHANGE_NEW_CALLER:
+		vec_push(&processes->new_callers, *change);
+	}
+}
+
+void probed_process_scan(struct probed_processes *processes, struct probed_process *process)
+{
+	vec_for_each(code, &process->code)
+		processes->are_plans_stale |= probed_files_scan(processes->files, code->file);
+}
+
+bool probed_processes_scan(struct probed_processes *processes)
+{
+	for_each_changed(process, processes)
+		probed_process_scan(processes, process);
+
+	bool are_plans_stale = processes->are_plans_stale;
+
+	processes->are_plans_stale = false;
+	return are_plans_stale;
+}
+
+/* Its files' notes say which. */
+static void tell_of_unseen_coroutines(struct probed_processes *processes,
+				      struct probed_process *process)
+{
+	vec_for_each(code, &process->code) {
+		const struct file_plan *plan = &code->file->plans[PLAN_COROUTINES];
+
+		if (process->has_unseen_coroutines ||
+		    !(plan->stored ? &plan->stored->plan : &plan->draft)->has_unseen)
+			continue;
+		append_loss(processes->notes, LOSS_UNSEEN_COROUTINES, process->pid, "");
+		process->has_unseen_coroutines = true;
+	}
+}
+
+bool probed_process_plan(struct probed_processes *processes, struct probed_process *process,
+			 struct error *error)
+{
+	bool fits = true;
+
+	vec_for_each(code, &process->code)
+		for (enum plan_kind kind = PLAN_TRACES; kind < PLAN_KINDS; kind++)
+			fits &= kind == PLAN_BYPASS ||
+				probed_files_plan(processes->files, code->file, kind,
+						  fits ? error : NULL);
+	look_at_heap(processes, process);
+	tell_of_unseen_coroutines(processes, process);
+	for (size_t i = probed_process_needs(process, PLAN_DETOURS) ? process->code.count : 0; i--;)
+		probed_files_plan(processes->files, process->code.items[i].file, PLAN_DETOURS,
+				  NULL);
+	return fits;
+}
+
+bool probed_processes_plan(struct probed_processes *processes, struct error *error)
+{
+	bool fits = true;
+
+	for_each_changed(process, processes)
+		fits &= probed_process_plan(processes, process, fits ? error : NULL);
+	return fits;
+}
+
+/* Returns false if the process has gone. */
+static bool read_clock(struct probed_processes *processes, struct probed_process *process)
+{
+	struct timespec time;
+	clockid_t clock;
+
+	if (clock_getcpuclockid((pid_t)process->pid, &clock) || clock_gettime(clock, &time))
+		return false;
+
+	u64 cpu_ns = time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+
+	if (process->attachments.count && process->cpu_ns)
+		processes->cpu_ns += cpu_ns - min_u64(cpu_ns, process->cpu_ns);
+	process->cpu_ns = cpu_ns ?: 1;
+	return true;
+}
+
+u64 probed_processes_follow_clocks(struct probed_processes *processes, u64 now)
+{
+	if (now < processes->clocks_read_at + CLOCK_INTERVAL * processes->by_pid.count)
+		return processes->cpu_ns;
+	processes->clocks_read_at = now;
+	map_for_each(slot, &processes->by_pid)
+		read_clock(processes, map_slot_pointer(slot));
+	return processes->cpu_ns;
+}
+
+u64 probed_processes_cpu_time(struct probed_processes *processes)
+{
+	struct id_list gone = {0};
+
+	map_for_each(slot, &processes->by_pid) {
+		struct probed_process *process = map_slot_pointer(slot);
+
+		if (read_clock(processes, process))
+			continue;
+		/* The records of its last moments, and of its children, may yet come. */
+		process->gone_at = process->gone_at ?: monotonic_now();
+		if (monotonic_now() > process->gone_at + EXIT_GRACE)
+			vec_push(&gone, process->pid);
+	}
+	vec_for_each(pid, &gone)
+		remove_process(processes, *pid, 0);
+	vec_deinit(&gone);
+	return processes->cpu_ns;
+}

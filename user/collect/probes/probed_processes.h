@@ -1,0 +1,87 @@
+/* Which files each target has mapped, and which plans are attached to it. One thread uses it. */
+#pragma once
+
+#include "collect/probes/probed_files.h"
+#include "collect/probes/uprobes.h"
+
+/* What a task record means for probes. */
+struct process_change {
+	enum {
+		CHANGE_MAPPING,
+		CHANGE_FORK,
+		CHANGE_EXEC,
+		CHANGE_FIRST_THREAD_EXIT,
+		CHANGE_EXIT,
+		CHANGE_NEW_CALLER,
+		CHANGE_HOLD,	 /* it has waited since its code changed, and waits for an answer */
+		CHANGE_HOLD_OVER /* it has stopped waiting */
+	} kind;
+	u32 pid;
+	u32 parent_pid; /* of a fork */
+	u64 time;
+	struct probed_file *file; /* of a mapping, and held */
+	u64 start, end, offset;	  /* of a mapping; a caller's return address is `start` */
+	bool is_copy;		  /* see struct mapping_record */
+	struct subject *callee;
+};
+
+enum probes_out { NONE_OUT, TRACES_OUT /* all that do not stay between windows */, ALL_OUT };
+
+/* Zero it, and give it the first four members. */
+struct probed_processes {
+	struct probed_files *files;
+	struct site_store *store;
+	struct uprobes *uprobes;
+	struct buffer *notes;
+	struct map by_pid;
+	struct id_list changed;
+	VEC(struct process_change) new_callers;
+	int modifications; /* inotify, of the files that have probes; -1 at first */
+	u64 started_at;	   /* 0 until the run has */
+	enum probes_out out;
+	u64 attach_until; /* 0 for no limit */
+	bool has_probed_allocator;
+	u64 cpu_ns, clocks_read_at;
+	bool are_plans_stale;
+	bool may_be_held;     /* so whether probes came late is known only afterwards */
+	struct id_list held;  /* these may go on once all are attached */
+	u64 longest_delay_ns; /* for which code has run without its probes */
+};
+
+void probed_processes_deinit(struct probed_processes *processes);
+
+void probed_processes_apply(struct probed_processes *processes,
+			    const struct process_change *change);
+/* Plans the files that are new. Returns true if all traces must come out, and go in again. */
+bool probed_processes_scan(struct probed_processes *processes);
+/* These two go on after a failure, and report the first. */
+bool probed_processes_plan(struct probed_processes *processes, struct error *error);
+/* Once it has taken `time_ns`, unless that is 0, it leaves the rest for the next call. */
+bool probed_processes_attach(struct probed_processes *processes, u64 time_ns, struct error *error);
+/* During the run: both of those, and a failure becomes a note. */
+void probed_processes_catch_up(struct probed_processes *processes, u64 time_ns);
+
+static inline bool probed_processes_are_attached(const struct probed_processes *processes)
+{
+	return !processes->changed.count;
+}
+
+/* Counts those that have run without their probes, as it does when one ends. */
+void probed_processes_conclude(struct probed_processes *processes);
+/* Initializes `pids` with those that have been waiting, and may go on now. */
+void probed_processes_release(struct probed_processes *processes, struct id_list *pids);
+
+/* Takes those probes out. Any others go in again with the next attach. */
+void probed_processes_switch(struct probed_processes *processes, enum probes_out out);
+/* Takes out the sites that the store has taken off. */
+void probed_processes_relink(struct probed_processes *processes);
+/* Whether it has probes, or had before they were taken out. */
+bool probed_processes_has(const struct probed_processes *processes, u32 pid);
+/* Call it when `modifications` is readable. */
+void probed_processes_check_files(struct probed_processes *processes);
+/*
+ * The CPU time of those with probes, since the start. A process takes its clock with it, so call
+ * the first often; it may give an earlier reading. The second forgets the processes that have gone.
+ */
+u64 probed_processes_follow_clocks(struct probed_processes *processes, u64 now);
+u64 probed_processes_cpu_time(struct probed_processes *processes);

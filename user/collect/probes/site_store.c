@@ -1,0 +1,276 @@
+#include "collect/probes/site_store.h"
+
+#include <sys/mman.h>
+#include <xxhash.h>
+
+#include "base/units.h"
+
+#define SITES_SIZE (MAX_PROBE_SITES * sizeof(struct probe_site))
+#define READINGS_SIZE (MAX_PROBE_READINGS * sizeof(struct reading))
+#define LEAST_GROUP_SIZE 64
+#define MAX_GROUPS 48	     /* of a plan */
+#define TAKEN_OFF UINT64_MAX /* in place of a PID, for a landing that was taken off */
+
+struct site_store {
+	struct probe_site *sites; /* BPF's */
+	struct reading *readings; /* the same */
+	size_t site_count, reading_count;
+	VEC(struct stored_plan *) plans;
+	struct map subject_ids;
+	volatile struct probe_control *control;
+	bool links_hold_many, may_shed;
+	struct map thinned_groups; /* that have lost sites since they were linked: to those' hits +
+				      1 */
+
+	pthread_mutex_t lock;
+	struct map landings; /* to the time + 1 */
+
+	const struct stored_plan *plan_of[MAX_PROBE_SITES];
+};
+
+_Static_assert(sizeof(struct probe_site) % 8 == 0 && sizeof(struct reading) % 8 == 0,
+	       "an array map pads its elements to 8 bytes");
+
+static void *map_array(int fd, size_t size)
+{
+	void *array = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	return array == MAP_FAILED ? NULL : array;
+}
+
+struct site_store *site_store_create(const struct programs *programs, bool may_shed,
+				     struct error *error)
+{
+	struct site_store *store = NEW(struct site_store);
+
+	pthread_mutex_init(&store->lock, NULL);
+	store->control = programs_probe_control(programs);
+	store->may_shed = may_shed;
+	store->links_hold_many = programs_have_multi_links(programs);
+	store->sites = map_array(programs_descriptors(programs)->probe_sites, SITES_SIZE);
+	store->readings = map_array(programs_descriptors(programs)->probe_readings, READINGS_SIZE);
+	if (store->sites && store->readings)
+		return store;
+	error_errno(error, "cannot map the table of probes");
+	site_store_destroy(store);
+	return NULL;
+}
+
+void site_store_destroy(struct site_store *store)
+{
+	if (!store)
+		return;
+	vec_for_each(stored, &store->plans) {
+		plan_deinit(&(*stored)->plan);
+		vec_deinit(&(*stored)->groups);
+		free((*stored)->group_of);
+		free((*stored)->path);
+		free(*stored);
+	}
+	vec_deinit(&store->plans);
+	if (store->sites)
+		munmap(store->sites, SITES_SIZE);
+	if (store->readings)
+		munmap(store->readings, READINGS_SIZE);
+	map_deinit(&store->subject_ids);
+	map_deinit(&store->thinned_groups);
+	map_deinit(&store->landings);
+	pthread_mutex_destroy(&store->lock);
+	free(store);
+}
+
+/* Subjects that share a number only compete for stacks. */
+static u32 subject_id(struct site_store *store, const struct subject *subject)
+{
+	if (!map_get(&store->subject_ids, (uintptr_t)subject))
+		map_put(&store->subject_ids, (uintptr_t)subject, store->subject_ids.count + 1);
+	return map_get(&store->subject_ids, (uintptr_t)subject) % MAX_PROBE_SUBJECTS;
+}
+
+/*
+ * The kernel visits every process that maps a file for each site that goes in or out, so a large
+ * link is slow to replace. But each link takes a tenth of a second to close.
+ */
+static size_t group_size(const struct site_store *store, size_t sites)
+{
+	if (!store->links_hold_many)
+		return 1;
+	return store->may_shed ? max_u64(LEAST_GROUP_SIZE, sites / MAX_GROUPS + 1) : sites;
+}
+
+/* The sites at one address share a link, as replacing one of two would change their order. */
+static void form_groups(const struct site_store *store, struct stored_plan *stored)
+{
+	size_t count = stored->plan.sites.count, size = group_size(store, count);
+	struct map by_address = {0};
+
+	stored->group_of = xcalloc(count, sizeof(u32));
+	for (size_t i = count; i--;) {
+		u64 address = stored->plan.sites.items[i].address;
+		u64 known = size > 1 ? map_get(&by_address, address) : 0;
+
+		stored->group_of[i] = known ? known - 1 : stored->first_site + i / size * size;
+		map_put(&by_address, address, stored->group_of[i] + 1);
+	}
+	for (size_t i = 0; i < count; i += size)
+		vec_push(&stored->groups, stored->first_site + i);
+	map_deinit(&by_address);
+}
+
+const struct stored_plan *site_store_add(struct site_store *store, struct plan *plan, u64 file_key,
+					 const char *path, struct error *error)
+{
+	if (plan->sites.count > MAX_PROBE_SITES - store->site_count ||
+	    plan->readings.count > MAX_PROBE_READINGS - store->reading_count) {
+		error_set(error,
+			  "%s needs too many probes; a run can have %s, which can read %s values",
+			  path, format_count(MAX_PROBE_SITES).text,
+			  format_count(MAX_PROBE_READINGS).text);
+		return NULL;
+	}
+
+	struct stored_plan *stored = NEW(struct stored_plan);
+
+	*stored = (struct stored_plan){*plan, store->site_count, file_key, xstrdup(path)};
+	*plan = (struct plan){0};
+	vec_push(&store->plans, stored);
+	form_groups(store, stored);
+	vec_for_each(site, &stored->plan.sites) {
+		struct probe_site probe = site->probe;
+
+		probe.first_reading += store->reading_count;
+		probe.subject = role_begins(probe.role) ? subject_id(store, site->subject) : 0;
+		store->sites[store->site_count] = probe;
+		store->plan_of[store->site_count++] = stored;
+	}
+	vec_for_each(reading, &stored->plan.readings)
+		store->readings[store->reading_count++] = *reading;
+	return stored;
+}
+
+const struct stored_plan *site_store_plan_of(const struct site_store *store, u32 site)
+{
+	return store->plan_of[site];
+}
+
+static u64 hash_of(struct landing_key key)
+{
+	return XXH3_64bits_withSeed(&key, sizeof(key), hash_seed);
+}
+
+void site_store_note_landing(struct site_store *store, struct landing_key key, u64 attached_at)
+{
+	pthread_mutex_lock(&store->lock);
+	map_put(&store->landings, hash_of(key), attached_at + 1);
+	pthread_mutex_unlock(&store->lock);
+}
+
+u32 site_store_count(const struct site_store *store)
+{
+	return store->site_count;
+}
+
+void site_store_ask_to_resend(struct site_store *store)
+{
+	for (u32 site = __atomic_load_n(&store->site_count, __ATOMIC_RELAXED); site--;)
+		__atomic_fetch_and(&store->sites[site].flags, ~SITE_TOLD_ONCE, __ATOMIC_RELAXED);
+}
+
+const struct probe_site *site_store_probe(const struct site_store *store, u32 site)
+{
+	return &store->sites[site];
+}
+
+void site_store_forget_hits(struct site_store *store)
+{
+	for (size_t i = 0; i < store->site_count; i++)
+		if (store->sites[i].recent_hits)
+			store->sites[i].recent_hits = 0;
+}
+
+bool site_store_take_off(struct site_store *store, u32 site)
+{
+	const struct stored_plan *stored = store->plan_of[site];
+	const struct planned_site *planned = stored_site(stored, site);
+	u32 group = stored->group_of[site - stored->first_site];
+
+	if (store->sites[site].generation == SITE_IS_OFF)
+		return false;
+	store->sites[site].generation = store->sites[site].old_generation = SITE_IS_OFF;
+	map_put(&store->thinned_groups, group,
+		(map_get(&store->thinned_groups, group) ?: 1) + store->sites[site].recent_hits);
+	if (planned->probe.role != PROBE_LANDING)
+		return true;
+
+	/* Other functions' calls may have ended there too. */
+	struct landing_key key = {TAKEN_OFF, stored->file_key, planned->return_address};
+
+	site_store_note_landing(store, key, 0);
+	return true;
+}
+
+/* The first site at an address pays for its trap. `unpaid` has the costs of those that are off. */
+static void pass_on_cost(struct probe_site *probe, u64 address, struct map *unpaid)
+{
+	if (probe->generation == SITE_IS_OFF && probe->cost != COST_SHARED) {
+		map_put(unpaid, address, probe->cost + 1);
+	} else if (probe->generation != SITE_IS_OFF && map_get(unpaid, address)) {
+		probe->cost = map_get(unpaid, address) - 1;
+		map_remove(unpaid, address);
+	}
+}
+
+bool site_store_begin_relinking(struct site_store *store, u32 *group)
+{
+	u32 generation = store->control->generation + 1;
+	struct map unpaid = {0};
+	u64 most = 0;
+
+	map_for_each(slot, &store->thinned_groups) {
+		*group = slot->value > most ? slot->key : *group;
+		most = max_u64(most, slot->value);
+	}
+	/* A site that is merely ignored still costs its trap, but harms no count. */
+	if (!most || generation == MAX_LINK_GENERATIONS)
+		return false;
+	map_remove(&store->thinned_groups, *group);
+
+	const struct stored_plan *stored = store->plan_of[*group];
+
+	for (size_t i = 0; i < stored->plan.sites.count; i++) {
+		struct probe_site *probe = &store->sites[stored->first_site + i];
+
+		if (stored->group_of[i] != *group)
+			continue;
+		pass_on_cost(probe, stored->plan.sites.items[i].address, &unpaid);
+		if (probe->generation == SITE_IS_OFF)
+			continue;
+		probe->old_generation = probe->generation;
+		__atomic_store_n(&probe->generation, generation, __ATOMIC_RELEASE);
+	}
+	map_deinit(&unpaid);
+	return true;
+}
+
+void site_store_end_relinking(struct site_store *store)
+{
+	store->control->generation++;
+}
+
+u64 site_store_landing_time(struct site_store *store, struct landing_key key)
+{
+	pthread_mutex_lock(&store->lock);
+
+	u64 own = map_get(&store->landings, hash_of(key)) - 1;
+
+	key.pid = 0;
+
+	u64 shared = map_get(&store->landings, hash_of(key)) - 1;
+
+	key.pid = TAKEN_OFF;
+
+	bool is_lost = map_get(&store->landings, hash_of(key));
+
+	pthread_mutex_unlock(&store->lock);
+	return is_lost ? UINT64_MAX : min_u64(own, shared);
+}

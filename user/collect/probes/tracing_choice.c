@@ -1,0 +1,121 @@
+#include "collect/probes/tracing_choice.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include "base/text.h"
+#include "binary/symbols.h"
+#include "os/procfs.h"
+
+#define MAX_KNOWN_FILES 16384
+#define STARTING_FUNCTIONS                                                                        \
+	"fork,vfork,_Fork,__fork,forkpty,daemon,clone,popen,system,wordexp,posix_spawn,"          \
+	"posix_spawnp,pidfd_spawn,pidfd_spawnp,execl,execle,execlp,execv,execve,execveat,execvp," \
+	"execvpe,fexecve"
+#define LEAK_CHECKER "__lsan_do_leak_check"
+
+enum habit { IS_KNOWN = 1, STARTS_OTHERS = 2, TRACES = 4 };
+
+static u32 habit_of_use(const char *name)
+{
+	return is_listed(STARTING_FUNCTIONS, name)	 ? STARTS_OTHERS
+	       : is_listed("ptrace," LEAK_CHECKER, name) ? TRACES
+							 : 0;
+}
+
+static void take_dynamic_symbol(void *context, const char *name, bool is_defined, u64 value)
+{
+	if (*name && (!is_defined || !strcmp(name, LEAK_CHECKER)))
+		*(u32 *)context |= habit_of_use(name);
+}
+
+static bool has_text(struct bytes bytes, const char *text)
+{
+	return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
+}
+
+/* Go makes its own system calls, and its linker leaves out what a program does not use. */
+static u32 habits_of_go(struct bytes table)
+{
+	return (has_text(table, "syscall.forkExec") || has_text(table, "syscall.Exec")
+			? STARTS_OTHERS
+			: 0) |
+	       (has_text(table, "syscall.ptrace") || has_text(table, "unix.ptrace") ? TRACES : 0);
+}
+
+/* It holds only what it needs. Without its symbols, it may do anything. */
+static u32 habits_of_static_program(const struct elf_file *file)
+{
+	struct symbols symbols = {0};
+	u32 habits = 0;
+
+	symbols_add_file(&symbols, file);
+	vec_for_each(symbol, &symbols.sorted)
+		habits |= strcmp(symbol->name, "clone") != 0 ? habit_of_use(symbol->name) : 0;
+	habits |= symbols.sorted.count ? 0 : STARTS_OTHERS;
+	symbols_deinit(&symbols);
+	return habits;
+}
+
+static u32 habits_of(int fd)
+{
+	struct elf_file *file = elf_file_create(fd, NULL);
+	u32 habits = IS_KNOWN;
+
+	if (!file)
+		return habits;
+
+	const struct elf_section *go = elf_file_section(file, ".gopclntab")
+					       ?: elf_file_section(file, ".data.rel.ro.gopclntab");
+
+	visit_dynamic_symbols(file, take_dynamic_symbol, &habits);
+	if (go)
+		habits |= habits_of_go(elf_section_bytes(go));
+	else if (elf_file_section(file, ".go.buildinfo"))
+		habits |= STARTS_OTHERS;
+	else if (file->is_program && !elf_file_section(file, ".interp"))
+		habits |= habits_of_static_program(file);
+	elf_file_destroy(file);
+	return habits;
+}
+
+struct search {
+	struct tracing_choice *choice;
+	u32 habits;
+};
+
+static void take_mapping(void *context, u32 tid, const struct code_mapping *mapping)
+{
+	struct search *search = context;
+	struct map *known = &search->choice->habits;
+	auto_free char *path = xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid,
+					 mapping->start, mapping->end);
+	struct stat status;
+
+	if (!mapping->inode)
+		return;
+	/* What cannot be looked into may want to trace. */
+	if (stat(path, &status) || !S_ISREG(status.st_mode)) {
+		search->habits |= TRACES;
+		return;
+	}
+
+	const u64 identity[] = {status.st_dev, status.st_ino, status.st_ctim.tv_sec,
+				status.st_ctim.tv_nsec};
+	u64 key = XXH3_64bits(identity, sizeof(identity));
+
+	if (known->count > MAX_KNOWN_FILES)
+		map_deinit(known);
+	if (!map_get(known, key))
+		map_put(known, key, habits_of(open(path, O_RDONLY | O_CLOEXEC)));
+	search->habits |= map_get(known, key);
+}
+
+bool is_worth_tracing(struct tracing_choice *choice, u32 pid)
+{
+	struct search search = {choice};
+
+	procfs_code_mappings(pid, take_mapping, &search);
+	return search.habits & STARTS_OTHERS && !(search.habits & TRACES);
+}

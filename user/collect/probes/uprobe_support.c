@@ -1,0 +1,113 @@
+#include "collect/probes/uprobe_support.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "binary/idioms.h"
+
+#define SYSCALL_URETPROBE 335
+#define FILTERED EDOM
+
+enum verdict { PASSES_FILTERS, HAS_NO_SUCH_CALL, IS_FILTERED };
+
+int create_multi_link(struct multi_link_request request)
+{
+	request.attach_type = ATTACH_UPROBE_MULTI;
+	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
+}
+
+/* The change that made the filter see all threads also refused a negative PID, before the path. */
+bool has_multi_links(void)
+{
+	const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+					{.code = BPF_JMP | BPF_EXIT}};
+	LIBBPF_OPTS(bpf_prog_load_opts, options,
+		    .expected_attach_type = (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
+	auto_close int program =
+		bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", code, ARRAY_SIZE(code), &options);
+	u64 offset = 0;
+	struct multi_link_request request = {program, .path = (uintptr_t) "/",
+					     .offsets = (uintptr_t)&offset, .count = 1,
+					     .pid = getpid()};
+
+	if (program < 0 || create_multi_link(request) >= 0 || errno != EBADF)
+		return false;
+	request.pid = UINT32_MAX;
+	return create_multi_link(request) < 0 && errno == EINVAL;
+}
+
+static sigjmp_buf after_call;
+
+static void come_back(int signal_number)
+{
+	siglongjmp(after_call, 1);
+}
+
+/* Made from anywhere but the trampoline, the real call raises SIGILL. This returns 0 for that. */
+static int try_call(void)
+{
+	if (sigsetjmp(after_call, true))
+		return 0;
+	syscall(SYSCALL_URETPROBE);
+	return errno;
+}
+
+static enum verdict test_under_filter(void)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYSCALL_URETPROBE, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | FILTERED),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = {ARRAY_SIZE(rules), rules};
+
+	signal(SIGILL, come_back);
+
+	int answer = try_call();
+
+	if (answer == ENOSYS || answer == EPERM)
+		return HAS_NO_SUCH_CALL;
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
+		return IS_FILTERED;
+	return try_call() == FILTERED ? IS_FILTERED : PASSES_FILTERS;
+}
+
+static bool is_older_than_6_11(void)
+{
+	struct utsname system = {0};
+	char *rest;
+
+	uname(&system);
+
+	unsigned long major = strtoul(system.release, &rest, 10);
+
+	return major < 6 || (major == 6 && strtoul(rest + !!*rest, NULL, 10) < 11);
+}
+
+bool return_probes_are_safe(void)
+{
+	if (!machine.may_probe_returns)
+		return false;
+
+	pid_t child = fork();
+	int status;
+
+	if (!child)
+		_exit(test_under_filter());
+	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || !WIFEXITED(status))
+		return false;
+	/* A filter of our own would make the call look missing. */
+	return WEXITSTATUS(status) == PASSES_FILTERS ||
+	       (WEXITSTATUS(status) == HAS_NO_SUCH_CALL && is_older_than_6_11());
+}

@@ -1,0 +1,56 @@
+#include "features/calls/inlined_calls.h"
+
+#include "binary/inlining.h"
+
+/* Of .debug_info. The run waits for this, so a large file is searched only in part, or not at all.
+ */
+#define MAX_SIZE_TO_SEARCH (64 * MIB)
+#define MAX_SIZE_TO_UNPACK (16 * MIB) /* which is about as much */
+
+static void add_name(void *context, const char *name)
+{
+	interner_add(context, name, strlen(name));
+}
+
+static bool has_name(const struct interner *names, const char *name)
+{
+	return name && interner_find(names, name, strlen(name)) != NOT_INTERNED;
+}
+
+static void mark_go_subjects(struct plan *plan, const struct go_table *table)
+{
+	struct interner inlined = {0};
+
+	go_table_inlined_functions(table, add_name, &inlined);
+	vec_for_each(subject, &plan->subjects)
+		(*subject)->is_also_inlined =
+			!(*subject)->refusal && has_name(&inlined, (*subject)->name);
+	interner_deinit(&inlined);
+}
+
+static void mark_native_subjects(struct plan *plan, struct binary *binary)
+{
+	const struct elf_section *section =
+		elf_file_section(binary->debug ?: binary->elf, ".debug_info");
+
+	if (!section || (section->header.sh_flags & SHF_COMPRESSED &&
+			 section->header.sh_size > MAX_SIZE_TO_UNPACK))
+		return;
+
+	struct dwarf_info *dwarf = binary_dwarf(binary);
+	struct inlining_search search = {dwarf, section->header.sh_size <= MAX_SIZE_TO_SEARCH};
+
+	vec_for_each(subject, &plan->subjects)
+		if (dwarf && !(*subject)->refusal)
+			(*subject)->is_also_inlined |=
+				is_also_inlined(&search, (*subject)->address);
+	inlining_search_deinit(&search);
+}
+
+void mark_inlined_subjects(struct plan *plan, struct binary *binary)
+{
+	if (binary->go && plan->subjects.count)
+		mark_go_subjects(plan, binary->go);
+	else if (plan->subjects.count)
+		mark_native_subjects(plan, binary);
+}

@@ -1,0 +1,463 @@
+#include "features/calls/open_calls.h"
+
+/* Calls that are further apart may be on two stacks, of which only one was unwound. */
+#define MAX_UNWOUND_GAP (64 * KIB)
+/* In bytes, between a switch's level and the pointer that it saves. */
+#define MAX_SAVED_REGISTERS 0x60
+#define TRAMPOLINE_ALIGNMENT 4096
+#define WORD sizeof(u64)
+
+/* It lasts while it has calls, or a holder. */
+struct strand {
+	struct open_call *top;
+	u32 id, holders;
+	u32 home_tid; /* the thread whose own it is, or 0 */
+	u32 lane;     /* 0 until it needs one */
+	u64 goroutine, parked_at;
+	bool is_loose; /* its calls were passed over: they are dead, or on a stack that we do not
+			  know */
+};
+
+struct calling_thread {
+	struct strand *home, *current; /* it holds both */
+};
+
+static u64 place_of(const struct call_moment *at)
+{
+	return at->level + at->goroutine * 0x9e3779b97f4a7c15;
+}
+
+static struct strand *add_strand(struct open_calls *calls)
+{
+	struct strand *strand = NEW(struct strand);
+
+	do
+		strand->id = ++calls->strand_serial;
+	while (map_get(&calls->strands, strand->id));
+	map_put_pointer(&calls->strands, strand->id, strand);
+	return strand;
+}
+
+static struct strand *hold(struct strand *strand)
+{
+	strand->holders++;
+	return strand;
+}
+
+static void unpark(struct open_calls *calls, struct strand *strand)
+{
+	if (map_get_pointer(&calls->parked, strand->parked_at) == strand)
+		map_remove(&calls->parked, strand->parked_at);
+}
+
+static void release(struct open_calls *calls, struct strand *strand)
+{
+	if (--strand->holders || strand->top)
+		return;
+	unpark(calls, strand);
+	map_remove(&calls->goroutines, strand->goroutine);
+	map_remove(&calls->strands, strand->id);
+	free(strand);
+}
+
+static struct calling_thread *thread_of(struct open_calls *calls, u32 tid)
+{
+	struct calling_thread *thread = map_get_pointer(&calls->threads, tid);
+
+	if (!thread) {
+		thread = NEW(struct calling_thread);
+		thread->current = hold(thread->home = hold(add_strand(calls)));
+		thread->home->home_tid = tid;
+		map_put_pointer(&calls->threads, tid, thread);
+	}
+	return thread;
+}
+
+static void move_thread(struct open_calls *calls, struct calling_thread *thread, struct strand *to)
+{
+	struct strand *from = thread->current;
+
+	thread->current = hold(to);
+	release(calls, from);
+}
+
+static struct strand *hold_strand_at(struct open_calls *calls, const struct call_moment *at)
+{
+	if (!at->goroutine) {
+		struct calling_thread *thread = thread_of(calls, at->tid);
+
+		if (thread->current->is_loose && !thread->current->top)
+			move_thread(calls, thread, thread->home);
+		return hold(thread->current);
+	}
+
+	struct strand *strand = map_get_pointer(&calls->goroutines, at->goroutine);
+
+	if (!strand) {
+		strand = add_strand(calls);
+		strand->goroutine = at->goroutine;
+		map_put_pointer(&calls->goroutines, at->goroutine, strand);
+	}
+	return hold(strand);
+}
+
+/* One in which nothing has ended after `since`. */
+static u32 take_lane(struct open_calls *calls, u64 since)
+{
+	__auto_type queue = &calls->free_lanes;
+
+	if (calls->first_free_lane == queue->count ||
+	    queue->items[calls->first_free_lane].since > since)
+		return ++calls->lane_count;
+
+	u32 lane = queue->items[calls->first_free_lane++].lane;
+
+	if (calls->first_free_lane > queue->count / 2) {
+		queue->count -= calls->first_free_lane;
+		memmove(queue->items, queue->items + calls->first_free_lane,
+			queue->count * sizeof(*queue->items));
+		calls->first_free_lane = 0;
+	}
+	return lane;
+}
+
+static void link_name(struct open_calls *calls, struct open_call *call)
+{
+	u64 key = pair_key(call->strand->id, call->entry.name);
+
+	call->namesake = map_get_pointer(&calls->by_name, key);
+	map_put_pointer(&calls->by_name, key, call);
+}
+
+static void unlink_name(struct open_calls *calls, const struct open_call *call)
+{
+	u64 key = pair_key(call->strand->id, call->entry.name);
+
+	if (call->namesake)
+		map_put_pointer(&calls->by_name, key, call->namesake);
+	else
+		map_remove(&calls->by_name, key);
+}
+
+static void push(struct open_calls *calls, struct strand *strand, struct open_call *call)
+{
+	bool is_at_home = strand->home_tid == call->entry.at.tid;
+
+	if (!is_at_home && !strand->lane)
+		strand->lane = take_lane(calls, call->entry.at.time);
+	call->lane = is_at_home ? 0 : strand->lane;
+	call->strand = strand;
+	call->caller = strand->top;
+	if (call->caller)
+		call->caller->callee = call;
+	strand->top = call;
+	link_name(calls, call);
+}
+
+static struct open_call *pop(struct open_calls *calls, struct strand *strand, u64 time)
+{
+	struct open_call *call = strand->top;
+
+	unlink_name(calls, call);
+	strand->top = call->caller;
+	if (!strand->top && strand->lane) {
+		vec_push(&calls->free_lanes, {strand->lane, time});
+		strand->lane = 0;
+	}
+	return call;
+}
+
+static bool is_at(const struct open_call *call, const struct call_moment *at)
+{
+	return call && call->entry.at.level == at->level &&
+	       call->entry.at.goroutine == at->goroutine;
+}
+
+struct open_call *open_calls_at(const struct open_calls *calls, const struct call_moment *at)
+{
+	struct open_call *call = map_get_pointer(&calls->by_place, place_of(at));
+
+	return is_at(call, at) ? call : NULL;
+}
+
+static void end_top(struct open_calls *calls, struct strand *strand, enum call_outcome outcome,
+		    u64 time)
+{
+	struct open_call *call = pop(calls, strand, time);
+	u64 duration = time - min_u64(time, call->entry.at.time), place = place_of(&call->entry.at);
+	bool is_timed = outcome != CALL_UNTIMED;
+
+	if (call->caller) {
+		call->caller->callee = NULL;
+		call->caller->children_ns += is_timed ? duration : call->children_ns;
+	}
+	if (call->namesake)
+		call->namesake->recursive_ns += is_timed ? duration : call->recursive_ns;
+	if (is_at(call->caller, &call->entry.at))
+		map_put_pointer(&calls->by_place, place, call->caller);
+	else
+		map_remove(&calls->by_place, place);
+	calls->count--;
+	calls->on_end(calls->context, call, outcome, call->entry.at.time + duration);
+	free(call);
+}
+
+/* Takes `first` and the calls within it off their strand. An end of their own may yet come. */
+static void set_loose(struct open_calls *calls, struct open_call *first, u64 time)
+{
+	if (!first)
+		return;
+
+	struct strand *from = first->strand;
+	struct open_call *caller = first->caller;
+
+	if (from->goroutine) {
+		while (from->top != caller)
+			end_top(calls, from, CALL_UNTIMED, time);
+		return;
+	}
+
+	struct strand *loose = add_strand(calls);
+
+	loose->is_loose = true;
+	while (from->top != caller)
+		pop(calls, from, time);
+	if (caller)
+		caller->callee = NULL;
+	for (struct open_call *call = first; call; call = call->callee) {
+		call->entry.is_sure = false;
+		push(calls, loose, call);
+	}
+}
+
+/* Ends the call, and those that it follows by tail calls. */
+static void end_place(struct open_calls *calls, struct open_call *call, enum call_outcome outcome,
+		      u64 time)
+{
+	struct strand *strand = hold(call->strand);
+	struct call_moment at = call->entry.at;
+
+	set_loose(calls, call->callee, time);
+	while (is_at(strand->top, &at))
+		end_top(calls, strand, outcome, time);
+	release(calls, strand);
+}
+
+/* The outermost of the strand's calls that are below a level. */
+static struct open_call *first_below(const struct strand *strand, u64 level)
+{
+	struct open_call *first = NULL;
+
+	for (struct open_call *call = strand->top; call && call->entry.at.level < level;
+	     call = call->caller)
+		first = call;
+	return first;
+}
+
+/* Whether the call is still running, and has jumped to the entry. */
+static bool may_have_jumped(const struct open_call *call, const struct call_entry *entry)
+{
+	return is_at(call, &entry->at) && call->entry.is_sure &&
+	       call->entry.at.drops == entry->at.drops &&
+	       (entry->return_address == call->entry.return_address ||
+		entry->return_address % TRAMPOLINE_ALIGNMENT == 0);
+}
+
+static bool goes_on_with(struct open_call *call, const struct call_entry *entry)
+{
+	bool has_jumped = may_have_jumped(call, entry);
+	bool is_loop = has_jumped && entry->is_reentered && entry->function == call->entry.function;
+	bool is_rest = call && entry->is_part && !call->entry.is_part &&
+		       entry->name == call->entry.name && (has_jumped || !is_at(call, &entry->at));
+	/* The loader has picked one variant, so another is entered only as that one's helper. */
+	bool is_helper = call && entry->resolver && entry->resolver == call->entry.resolver &&
+			 entry->name == call->entry.name &&
+			 entry->function != call->entry.function &&
+			 (has_jumped || !is_at(call, &entry->at));
+
+	if (!is_loop && !is_rest && !is_helper)
+		return false;
+	call->entry.is_part |= is_rest;
+	call->entry.has_tail_calls |= entry->has_tail_calls;
+	if (has_jumped)
+		call->last_entered = entry->at.time;
+	return true;
+}
+
+static struct open_call *begin(struct open_calls *calls, struct strand *strand,
+			       const struct call_entry *entry)
+{
+	struct open_call *call = xmalloc(sizeof(*call)),
+			 *earlier = open_calls_at(calls, &entry->at);
+
+	*call = (struct open_call){*entry, .last_entered = entry->at.time};
+	if (earlier == strand->top && may_have_jumped(earlier, entry) &&
+	    earlier->entry.has_tail_calls)
+		call->entry.return_address = earlier->entry.return_address;
+	else if (earlier)
+		end_place(calls, earlier, CALL_UNTIMED, entry->at.time);
+	push(calls, strand, call);
+	map_put_pointer(&calls->by_place, place_of(&entry->at), call);
+	calls->count++;
+	return call;
+}
+
+/* Another coroutine begins the same zone, and not from within the first, which has thus been
+ * suspended. */
+static struct open_call *suspended_namesake(const struct open_calls *calls,
+					    const struct strand *strand,
+					    const struct call_entry *entry)
+{
+	struct open_call *zone =
+		map_get_pointer(&calls->by_name, pair_key(strand->id, entry->name));
+
+	return zone && zone->entry.coroutine_sp &&
+			       zone->entry.coroutine_sp <= entry->coroutine_sp &&
+			       zone->entry.function == entry->function
+		       ? zone
+		       : NULL;
+}
+
+struct open_call *open_calls_enter(struct open_calls *calls, const struct call_entry *entry)
+{
+	struct strand *strand = hold_strand_at(calls, &entry->at);
+
+	if (calls->levels_are_ordered)
+		set_loose(calls, first_below(strand, entry->at.level), entry->at.time);
+	else if (entry->coroutine_sp)
+		set_loose(calls, suspended_namesake(calls, strand, entry), entry->at.time);
+
+	struct open_call *call =
+		goes_on_with(strand->top, entry) ? NULL : begin(calls, strand, entry);
+
+	release(calls, strand);
+	return call;
+}
+
+void open_calls_trim(struct open_calls *calls, struct open_call *call)
+{
+	if (calls->count <= MAX_OPEN_CALLS)
+		return;
+
+	struct strand *strand = hold(call->strand);
+
+	if (is_at(call->caller, &call->entry.at))
+		call->caller->last_entered = call->last_entered;
+	end_top(calls, strand, CALL_UNTIMED, call->entry.at.time);
+	release(calls, strand);
+}
+
+void open_calls_exit(struct open_calls *calls, const struct call_exit *exit)
+{
+	struct open_call *call = open_calls_at(calls, &exit->at);
+
+	if (!call)
+		return;
+
+	bool is_its_end =
+		call->entry.is_sure || exit->is_exclusive || exit->function == call->entry.function;
+	bool is_same_call = exit->entered_at ? exit->entered_at == call->last_entered
+					     : exit->at.drops == call->entry.at.drops;
+
+	if (is_its_end && is_same_call && !exit->at.goroutine)
+		move_thread(calls, thread_of(calls, exit->at.tid), call->strand);
+	end_place(calls, call, is_its_end && is_same_call ? CALL_RETURNED : CALL_UNTIMED,
+		  exit->at.time);
+}
+
+void open_calls_unwind(struct open_calls *calls, const struct call_moment *at)
+{
+	struct strand *strand = hold_strand_at(calls, at);
+	struct open_call *first = first_below(strand, at->level + 1), *far = first;
+	const struct open_call *survivor = first ? first->caller : strand->top;
+
+	for (u64 above = at->level; far; above = far->entry.at.level, far = far->callee)
+		if (!at->goroutine &&
+		    (u64)llabs((i64)(above - far->entry.at.level)) > MAX_UNWOUND_GAP)
+			break;
+	set_loose(calls, far, at->time);
+	while (strand->top != survivor) {
+		const struct call_entry *entry = &strand->top->entry;
+
+		end_top(calls, strand,
+			entry->is_sure && entry->at.drops == at->drops ? CALL_UNWOUND
+								       : CALL_UNTIMED,
+			at->time);
+	}
+	release(calls, strand);
+}
+
+void open_calls_switch(struct open_calls *calls, const struct call_moment *at, u64 target)
+{
+	struct calling_thread *thread = thread_of(calls, at->tid);
+	struct strand *next = NULL;
+
+	unpark(calls, thread->current);
+	thread->current->parked_at = at->level;
+	map_put_pointer(&calls->parked, at->level, thread->current);
+	for (u64 offset = 0; offset <= WORD + MAX_SAVED_REGISTERS && !next; offset += WORD)
+		next = map_get_pointer(&calls->parked, target - WORD + offset);
+	if (next)
+		unpark(calls, next);
+	move_thread(calls, thread, next ?: add_strand(calls));
+}
+
+struct open_call *open_calls_innermost(const struct open_calls *calls, u32 tid)
+{
+	const struct calling_thread *thread = map_get_pointer(&calls->threads, tid);
+
+	if (!thread)
+		return NULL;
+	return thread->current->top ?: thread->current->is_loose ? thread->home->top : NULL;
+}
+
+void open_calls_rename(struct open_calls *calls, struct open_call *call, u32 name)
+{
+	unlink_name(calls, call);
+	call->entry.name = name;
+	link_name(calls, call);
+}
+
+static void end_strand(struct open_calls *calls, struct strand *strand, enum call_outcome outcome,
+		       u64 time, u32 drops)
+{
+	while (strand->top) {
+		const struct call_entry *entry = &strand->top->entry;
+
+		end_top(calls, strand,
+			entry->is_sure && entry->at.drops == drops ? outcome : CALL_UNTIMED, time);
+	}
+}
+
+void open_calls_end_thread(struct open_calls *calls, u32 tid, u64 time, u32 drops)
+{
+	struct calling_thread *thread = map_get_pointer(&calls->threads, tid);
+
+	if (!thread)
+		return;
+	if (thread->current->holders == 1 + (thread->current == thread->home))
+		end_strand(calls, thread->current, CALL_UNFINISHED, time, drops);
+	thread->home->home_tid = 0;
+	release(calls, thread->current);
+	release(calls, thread->home);
+	map_remove(&calls->threads, tid);
+	free(thread);
+}
+
+void open_calls_end_all(struct open_calls *calls, enum call_outcome outcome, u64 time, u32 drops)
+{
+	map_for_each(slot, &calls->strands) {
+		end_strand(calls, map_slot_pointer(slot), outcome, time, drops);
+		free(map_slot_pointer(slot));
+	}
+	map_for_each(slot, &calls->threads)
+		free(map_slot_pointer(slot));
+	map_deinit(&calls->by_place);
+	map_deinit(&calls->by_name);
+	map_deinit(&calls->strands);
+	map_deinit(&calls->threads);
+	map_deinit(&calls->goroutines);
+	map_deinit(&calls->parked);
+	vec_deinit(&calls->free_lanes);
+	*calls = (struct open_calls){calls->on_end, calls->context, calls->levels_are_ordered};
+}

@@ -1,0 +1,314 @@
+/*
+ * A call's end is seen in the cheaper of two ways:
+ *   - sites at the function's own returns, and at those of the functions that it tail-calls;
+ *   - landings: sites in its callers, after their calls. Only these see the end of a tail call to
+ *     another file or through a pointer. Callers that the file does not show are learned as they
+ *     call.
+ *
+ * It is never seen by a return probe. A signal can interrupt any function, and a handler that
+ * throws or runs on another stack then meets the kernel's trampoline, which kills the program.
+ */
+#include "features/calls/plan.h"
+
+#include "features/calls/callers.h"
+#include "features/calls/inlined_calls.h"
+#include "model/details.h"
+
+#define MAX_TAIL_CALLEES 32
+#define MAX_OPTIONAL_LANDINGS 64
+#define MAX_KNOWN_LANDINGS 1024 /* the others are learned */
+
+struct planned_exit {
+	struct site site;
+	bool is_foreign;
+};
+
+struct traced_function {
+	struct subject *subject;
+	bool is_go;
+	struct site entry;
+	VEC(struct planned_exit) exits;
+	struct callers callers;
+	VEC(struct landing) landings;
+};
+
+struct planning {
+	struct plan *plan;
+	struct binary *binary;
+	u32 counters;
+};
+
+static u32 register_bit(struct operand operand)
+{
+	return operand.kind == OPERAND_REGISTER ? 1U << operand.base : 0;
+}
+
+static struct leeway leeway_for(const value_list *values, u32 counters)
+{
+	struct leeway leeway = {.passes_faults = !(counters & KERNEL_COUNTERS)};
+
+	vec_for_each(value, values)
+		leeway.kept_registers |=
+			register_bit(value->place) | register_bit(value->size_place);
+	return leeway;
+}
+
+static struct operand seen_from(struct operand place, i32 height)
+{
+	if (place.kind == OPERAND_MEMORY &&
+	    __builtin_add_overflow(place.offset, height, &place.offset))
+		place.kind = OPERAND_NONE;
+	return place;
+}
+
+static void add_readings(struct plan *plan, const value_list *values, i32 height)
+{
+	vec_for_each(value, values)
+		plan_add_reading(plan,
+				 (struct reading){seen_from(value->place, height),
+						  seen_from(value->size_place, height),
+						  value->type.kind == VALUE_STRING ? READ_STRING
+						  : value->type.kind == VALUE_SIZED_STRING
+							  ? READ_SIZED_TEXT
+							  : READ_VALUE});
+}
+
+static struct site entry_of(const struct function_body *body, bool is_go, struct leeway leeway)
+{
+	return is_go ? find_go_entry(body, leeway) : find_entry(body, leeway);
+}
+
+static bool add_returns(const struct planning *planning, struct traced_function *function,
+			const struct function_body *body)
+{
+	site_list sites = {0};
+	bool is_whole = find_exits(
+		body, function->is_go,
+		leeway_for(&function->subject->signature.results, planning->counters), &sites);
+
+	vec_for_each(site, &sites)
+		vec_push(&function->exits, {*site, body->entry != function->subject->address});
+	vec_deinit(&sites);
+	function->subject->needs_landings |= body->has_indirect_tail_call && !function->is_go;
+	return is_whole;
+}
+
+static void note_tail_calls(const struct planning *planning, struct traced_function *function,
+			    const struct function_body *body, address_list *callees)
+{
+	vec_for_each(call, &body->tail_calls) {
+		size_t at = 0;
+
+		while (at < callees->count && callees->items[at] != call->target)
+			at++;
+		if (import_at(planning->binary, call->target) || at == MAX_TAIL_CALLEES)
+			function->subject->needs_landings = true;
+		else if (at == callees->count)
+			vec_push(callees, call->target);
+	}
+}
+
+static void find_all_exits(const struct planning *planning, struct traced_function *function,
+			   const struct function_body *body)
+{
+	address_list callees = {0};
+
+	vec_push(&callees, body->entry);
+	function->subject->needs_landings |= !add_returns(planning, function, body);
+	note_tail_calls(planning, function, body, &callees);
+	for (size_t i = 1; i < callees.count; i++) {
+		auto_body struct function_body callee = {0};
+
+		if (function_body_init(&callee, planning->binary, callees.items[i]) &&
+		    add_returns(planning, function, &callee))
+			note_tail_calls(planning, function, &callee, &callees);
+		else
+			function->subject->needs_landings = true;
+	}
+	vec_deinit(&callees);
+}
+
+static u8 worst_exit_cost(const struct traced_function *function)
+{
+	vec_for_each(exit, &function->exits)
+		if (exit->site.cost == COST_STEPPED &&
+		    exit->site.address != function->entry.address)
+			return COST_STEPPED;
+	vec_for_each(landing, &function->landings)
+		if (landing->site.cost == COST_STEPPED)
+			return COST_STEPPED;
+	return function->subject->needs_landings && function->callers.has_others ? COST_STEPPED
+										 : COST_EMULATED;
+}
+
+static void study(const struct planning *planning, struct traced_function *function,
+		  const struct match *match)
+{
+	struct subject *subject = function->subject;
+	auto_body struct function_body body = {0};
+
+	subject->refusal = match->refusal;
+	if (!subject->refusal && !function_body_init(&body, planning->binary, match->address))
+		subject->refusal = UNDECODABLE;
+	if (subject->refusal)
+		return;
+	if (planning->counters & COUNTER_STATEMENT)
+		signature_init(&subject->signature, binary_dwarf(planning->binary), match->address,
+			       match->is_go, match->is_clone);
+
+	struct leeway leeway = leeway_for(&subject->signature.parameters, planning->counters);
+
+	function->is_go = match->is_go;
+	function->entry = entry_of(&body, match->is_go, leeway);
+	subject->is_part = match->is_part;
+	subject->resolver = match->resolver;
+	subject->is_reentered =
+		jumps_to_entry(&body) && function->entry.condition == CONDITION_ALWAYS;
+	subject->has_tail_calls = body.tail_calls.count || body.has_indirect_tail_call;
+	find_all_exits(planning, function, &body);
+}
+
+static bool could_use_landings(const struct traced_function *function)
+{
+	return !function->subject->refusal && !function->is_go &&
+	       (function->subject->needs_landings || worst_exit_cost(function) == COST_STEPPED);
+}
+
+static bool has_cheap_exit(const struct traced_function *function)
+{
+	vec_for_each(exit, &function->exits)
+		if (exit->site.cost != COST_STEPPED)
+			return true;
+	return false;
+}
+
+/* Where they are not needed, all its callers must be known, and no call may cost more by them. */
+static void choose_landings(const struct planning *planning, struct traced_function *function)
+{
+	struct subject *subject = function->subject;
+	const struct callers *callers = &function->callers;
+	size_t count = callers->return_addresses.count;
+	struct leeway leeway = leeway_for(&subject->signature.results, planning->counters);
+	bool are_better = count && count <= MAX_OPTIONAL_LANDINGS && !callers->has_others;
+	u8 worst_cost = has_cheap_exit(function) ? COST_EMULATED : COST_STEPPED,
+	   best_cost = COST_STEPPED;
+
+	for (size_t i = 0; i < min_u64(count, MAX_KNOWN_LANDINGS); i++) {
+		if (!are_better && !subject->needs_landings)
+			break;
+
+		struct landing landing =
+			find_landing(planning->binary, callers->return_addresses.items[i], leeway);
+
+		are_better &= landing.site.cost <= worst_cost && landing.is_exclusive;
+		best_cost = min_u64(best_cost, landing.site.cost);
+		if (landing.site.cost != COST_REFUSED)
+			vec_push(&function->landings, landing);
+	}
+	if (are_better && best_cost == COST_EMULATED) {
+		subject->needs_landings = true;
+		function->exits.count = 0;
+	} else if (!subject->needs_landings) {
+		function->landings.count = 0;
+	}
+	if (subject->needs_landings)
+		subject->ending = ENDS_IN_CALLERS;
+}
+
+static void add_landing(struct plan *plan, const struct binary *binary, struct subject *callee,
+			const struct landing *landing)
+{
+	struct planned_site *site =
+		plan_add_site(plan, binary, callee, PROBE_LANDING, landing->site);
+
+	site->probe.flags = SITE_IN_CALLER;
+	site->return_address = landing->return_address;
+	site->is_exclusive = landing->is_exclusive;
+	add_readings(plan, &callee->signature.results, 0);
+}
+
+static void add_sites(const struct planning *planning, const struct traced_function *function)
+{
+	struct subject *subject = function->subject;
+	struct plan *plan = planning->plan;
+	u32 flags = function->is_go ? SITE_IS_GO : 0;
+
+	subject->entry_cost = function->entry.cost;
+	subject->exit_cost = worst_exit_cost(function);
+	plan_add_site(plan, planning->binary, subject, PROBE_ENTER, function->entry)->probe.flags =
+		flags | (subject->needs_landings && !function->is_go ? SITE_NEEDS_LANDINGS : 0);
+	add_readings(plan, &subject->signature.parameters,
+		     function->entry.level.offset - LEVEL_FROM_SP);
+	vec_for_each(exit, &function->exits) {
+		struct planned_site *site =
+			plan_add_site(plan, planning->binary, subject, PROBE_EXIT, exit->site);
+
+		site->is_foreign = exit->is_foreign;
+		site->probe.flags = flags;
+		add_readings(plan, &subject->signature.results, 0);
+	}
+	vec_for_each(landing, &function->landings)
+		add_landing(plan, planning->binary, subject, landing);
+}
+
+void plan_calls(struct plan *plan, struct binary *binary, const match_list *matches, u32 counters)
+{
+	struct planning planning = {plan, binary, counters};
+	auto_free struct traced_function *functions = xcalloc(matches->count, sizeof(*functions));
+	struct map callers = {0};
+
+	for (size_t i = 0; i < matches->count; i++) {
+		const struct match *match = &matches->items[i];
+
+		functions[i].subject = plan_add_subject(plan, binary, match->name, match->address);
+		study(&planning, &functions[i], match);
+		if (could_use_landings(&functions[i]))
+			map_put_pointer(&callers, match->address, &functions[i].callers);
+	}
+	if (callers.count)
+		find_callers(binary, &callers);
+	for (struct traced_function *function = functions; function < functions + matches->count;
+	     function++) {
+		if (map_get(&callers, function->subject->address))
+			choose_landings(&planning, function);
+		if (!function->subject->refusal)
+			add_sites(&planning, function);
+		vec_deinit(&function->exits);
+		vec_deinit(&function->landings);
+		callers_deinit(&function->callers);
+	}
+	map_deinit(&callers);
+	mark_inlined_subjects(plan, binary);
+}
+
+void plan_triggers(struct plan *plan, const struct binary *binary, const match_list *matches,
+		   enum site_flag flag)
+{
+	vec_for_each(match, matches) {
+		struct subject *subject =
+			plan_add_subject(plan, binary, match->name, match->address);
+		auto_body struct function_body body = {0};
+
+		subject->refusal = match->refusal;
+		if (!subject->refusal && !function_body_init(&body, binary, match->address))
+			subject->refusal = UNDECODABLE;
+		if (subject->refusal)
+			continue;
+
+		struct site entry =
+			entry_of(&body, match->is_go, (struct leeway){.passes_faults = true});
+
+		subject->entry_cost = entry.cost;
+		plan_add_site(plan, binary, subject, PROBE_TRIGGER, entry)->probe.flags = flag;
+	}
+}
+
+void plan_landing(struct plan *plan, const struct binary *binary, u64 return_address,
+		  struct subject *callee, u32 counters)
+{
+	struct landing landing = find_landing(binary, return_address,
+					      leeway_for(&callee->signature.results, counters));
+
+	if (landing.site.cost != COST_REFUSED)
+		add_landing(plan, binary, callee, &landing);
+}

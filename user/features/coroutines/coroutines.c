@@ -1,0 +1,174 @@
+#include "features/coroutines/coroutines.h"
+
+static struct coroutine_row *row_for(struct coroutines *coroutines, const struct catalog *catalog,
+				     u32 frame_id)
+{
+	u64 known = map_get(&coroutines->by_frame, frame_id);
+
+	if (!known) {
+		const struct frame *frame = catalog_frame(catalog, frame_id);
+		const u32 key[] = {frame->name, frame->file, frame->line};
+
+		known = interner_add(&coroutines->keys, key, sizeof(key)) + 1;
+		map_put(&coroutines->by_frame, frame_id, known);
+		if (known > coroutines->rows.count)
+			vec_push(&coroutines->rows, {frame_id});
+	}
+	return &coroutines->rows.items[known - 1];
+}
+
+static void add_to(struct coroutine_row *row, enum coroutine_sum sum, u64 amount)
+{
+	row->sums[sum] = add_saturating(row->sums[sum], amount);
+	row->window[sum] = add_saturating(row->window[sum], amount);
+}
+
+static void add_run(struct coroutines *coroutines, const struct catalog *catalog,
+		    struct coroutine_row *row, const struct event *run)
+{
+	struct details details;
+
+	decode_details(run, &details);
+
+	u64 own_ns = self_time_of(run, &details);
+	u64 longest = event_is_listed(run) ? own_ns : detail_amount(&details, DETAIL_LONGEST_NS);
+
+	add_to(row, SUM_EXEC, own_ns);
+	add_to(row, SUM_RUNS, sample_count(run));
+	add_to(row, SUM_WAKE_DELAY, detail_amount(&details, DETAIL_WAKE_DELAY_NS));
+	row->run_max_ns = max_u64(row->run_max_ns, longest);
+	row->exec_max_ns =
+		max_u64(row->exec_max_ns,
+			add_saturating(detail_amount(&details, DETAIL_EARLIER_EXEC_NS), longest));
+	for (u32 at = catalog_stack(catalog, run->stack).caller; at;
+	     at = catalog_stack(catalog, at).caller)
+		add_to(row_for(coroutines, catalog, catalog_stack(catalog, at).frame),
+		       SUM_CHILDREN_EXEC, own_ns);
+}
+
+static void add_census(struct coroutines *coroutines, struct coroutine_row *row,
+		       const struct event *census)
+{
+	u64 key = pair_key(census->pid, row - coroutines->rows.items) +
+		  census->source * 0x9e3779b97f4a7c15;
+	u64 before = map_get(&coroutines->census, key), now = min_u64(census->value, UINT32_MAX);
+
+	row->live += now - (before ? before - 1 : 0);
+	row->is_counted = true;
+	if (now)
+		map_put(&coroutines->census, key, now + 1);
+	else
+		map_remove(&coroutines->census, key);
+}
+
+static void add_await(struct coroutines *coroutines, struct await_row more)
+{
+	u32 index = interner_add(&coroutines->await_keys,
+				 (u32[]){more.location, more.site, more.reason}, 3 * sizeof(u32));
+
+	if (index == coroutines->awaits.count)
+		vec_push(&coroutines->awaits, {more.location, more.site, more.reason});
+
+	struct await_row *row = &coroutines->awaits.items[index];
+
+	row->count = add_saturating(row->count, more.count);
+	row->wait_ns = add_saturating(row->wait_ns, more.wait_ns);
+}
+
+static void add_cost(struct coroutines *coroutines, const struct event *cost)
+{
+	struct window_weights weights = window_weights(cost);
+
+	vec_for_each(row, &coroutines->rows) {
+		for (enum coroutine_sum sum = 0; sum < COROUTINE_SUMS; sum++) {
+			double weight = sum < SUM_RUNS ? weights.time : weights.count;
+
+			if (cost->flags & PROBES_WERE_OFF) {
+				row->sums[sum] = add_saturating(
+					row->sums[sum],
+					scaled_amount(row->last_window[sum], weight));
+			} else {
+				row->last_window[sum] = row->window[sum];
+				row->window[sum] = 0;
+			}
+		}
+	}
+}
+
+void coroutines_add(struct coroutines *coroutines, const struct catalog *catalog,
+		    const struct event *event, u64 slower_than_ns)
+{
+	struct stack stack = catalog_stack(catalog, event->stack);
+
+	if (event->kind == EVENT_PROBE_COST) {
+		add_cost(coroutines, event);
+		return;
+	}
+	if (event->kind == EVENT_RUN || event->kind == EVENT_STALL)
+		stalls_take(&coroutines->stalls, catalog, event, stall_threshold(slower_than_ns));
+	if (event->kind == EVENT_STALL)
+		return;
+	if (event->kind == EVENT_AWAIT) {
+		add_await(coroutines,
+			  (struct await_row){stack.frame,
+					     catalog_stack(catalog, stack.caller).frame,
+					     event->text, sample_count(event), event->value});
+		return;
+	}
+
+	struct coroutine_row *row = row_for(coroutines, catalog, stack.frame);
+
+	row->runtime = event->text;
+	if (event->kind == EVENT_RUN) {
+		add_run(coroutines, catalog, row, event);
+	} else if (event->kind == EVENT_CENSUS) {
+		add_census(coroutines, row, event);
+	} else if (life_event_of(event) < LIFE_EVENT_LIMIT) {
+		add_to(row, SUM_LIFE + life_event_of(event), sample_count(event));
+		add_to(row, SUM_WALL, event->value);
+	}
+}
+
+void coroutines_append(struct coroutines *coroutines, const struct catalog *catalog,
+		       const struct coroutines *more)
+{
+	vec_for_each(added, &more->rows) {
+		struct coroutine_row *row = row_for(coroutines, catalog, added->frame);
+
+		for (enum coroutine_sum sum = 0; sum < COROUTINE_SUMS; sum++)
+			row->sums[sum] += added->sums[sum];
+		row->runtime = added->runtime;
+		row->exec_max_ns = max_u64(row->exec_max_ns, added->exec_max_ns);
+		row->run_max_ns = max_u64(row->run_max_ns, added->run_max_ns);
+		row->live = added->live;
+		row->is_counted = added->is_counted;
+	}
+	vec_for_each(added, &more->awaits)
+		add_await(coroutines, *added);
+	stalls_append(&coroutines->stalls, &more->stalls);
+}
+
+void coroutines_carry_on(struct coroutines *coroutines, const struct catalog *catalog,
+			 const struct coroutines *earlier)
+{
+	vec_for_each(old, &earlier->rows) {
+		struct coroutine_row *row = row_for(coroutines, catalog, old->frame);
+
+		*row = *old;
+		memset(row->sums, 0, sizeof(row->sums));
+		row->exec_max_ns = row->run_max_ns = 0;
+	}
+	map_for_each(slot, &earlier->census)
+		map_put(&coroutines->census, slot->key, slot->value);
+}
+
+void coroutines_deinit(struct coroutines *coroutines)
+{
+	vec_deinit(&coroutines->rows);
+	map_deinit(&coroutines->by_frame);
+	interner_deinit(&coroutines->keys);
+	map_deinit(&coroutines->census);
+	vec_deinit(&coroutines->awaits);
+	interner_deinit(&coroutines->await_keys);
+	stalls_deinit(&coroutines->stalls);
+}

@@ -1,0 +1,562 @@
+#include "features/coroutines/engine.h"
+
+#include "features/coroutines/stalls.h"
+
+#define STALLS_KEPT 5  /* of each location, in each epoch, however short they are */
+#define EPOCH_SHIFT 30 /* about a second */
+#define MAX_NESTING 1024
+
+struct coroutine {
+	u64 id, serial;
+	u64 created_at; /* 0 if it was adopted */
+	u64 exec_ns;
+	u64 since;    /* its last transition */
+	u64 woken_at; /* 0 unless it is ready */
+	u32 runtime, lineage, labels;
+	u32 reason, wait_site;
+	u32 drops;
+	u32 runner;	   /* the thread, or 0 while it is paused */
+	bool awaits_arrow; /* it has a parent, and has not run yet */
+};
+
+struct open_run {
+	struct coroutine *coroutine;
+	u64 began, nested_ns, wake_delay_ns;
+	u32 drops;
+	bool is_first;
+	struct hot_stacks hot;
+	u64 queued_ns;
+};
+
+struct running_thread {
+	VEC(struct open_run) runs;
+	u32 kept_location; /* see KEEPS_THREAD */
+};
+
+struct location {
+	u64 live;
+	u32 runtime;
+	bool has_changed;
+	u64 epoch, longest[STALLS_KEPT]; /* rising */
+};
+
+static u64 key_of(u32 runtime, u64 id)
+{
+	return id + runtime * 0x9e3779b97f4a7c15;
+}
+
+static u32 location_of(const struct coroutine_engine *engine, const struct coroutine *coroutine)
+{
+	return catalog_stack(engine->lineages->catalog, coroutine->lineage).frame;
+}
+
+static struct location *record_of(struct coroutine_engine *engine,
+				  const struct coroutine *coroutine)
+{
+	struct location *location =
+		map_get_pointer(&engine->locations, location_of(engine, coroutine));
+
+	if (!location) {
+		location = NEW(struct location);
+		location->runtime = coroutine->runtime;
+		map_put_pointer(&engine->locations, location_of(engine, coroutine), location);
+	}
+	return location;
+}
+
+static void count_live(struct coroutine_engine *engine, const struct coroutine *coroutine,
+		       int change)
+{
+	struct location *location = record_of(engine, coroutine);
+
+	location->live += change;
+	location->has_changed = true;
+}
+
+static struct event event_about(const struct coroutine *coroutine, enum event_kind kind, u64 time,
+				u32 tid)
+{
+	return (struct event){.time = time,
+			      .kind = kind,
+			      .tid = tid,
+			      .stack = coroutine->lineage,
+			      .labels = coroutine->labels,
+			      .text = coroutine->runtime};
+}
+
+static void emit_plain(struct coroutine_engine *engine, struct event event)
+{
+	struct details none;
+
+	none.present = 0;
+	engine->emit(engine->context, &event, &none);
+}
+
+static bool is_stall(struct coroutine_engine *engine, const struct coroutine *coroutine, u64 own_ns,
+		     u64 time)
+{
+	if (engine->slower_than_ns)
+		return own_ns >= engine->slower_than_ns;
+
+	struct location *location = record_of(engine, coroutine);
+	size_t at = 0;
+
+	if (location->epoch != time >> EPOCH_SHIFT)
+		memset(location->longest, 0, sizeof(location->longest));
+	location->epoch = time >> EPOCH_SHIFT;
+	if (own_ns <= location->longest[0])
+		return own_ns >= USUAL_STALL_NS;
+	for (; at + 1 < STALLS_KEPT && own_ns > location->longest[at + 1]; at++)
+		location->longest[at] = location->longest[at + 1];
+	location->longest[at] = own_ns;
+	return true;
+}
+
+static void emit_stall(struct coroutine_engine *engine, struct event run, u64 nested_ns,
+		       struct hot_stack hottest)
+{
+	struct catalog *catalog = engine->lineages->catalog;
+	struct details details = {0};
+
+	run.kind = EVENT_STALL;
+	run.stack =
+		catalog_add_stack(catalog, hottest.stack, catalog_stack(catalog, run.stack).frame);
+	run.flags = hottest.flags & SAMPLE_END_MASK;
+	run.payload = NULL;
+	set_amount(&details, DETAIL_CHILDREN_NS, nested_ns);
+	engine->emit(engine->context, &run, &details);
+}
+
+/* Where it was preempted, or sampled, is then chance. */
+static void blame_queue(struct catalog *catalog, const struct open_run *run, u64 own_ns,
+			struct hot_stack *hottest)
+{
+	if (own_ns < USUAL_STALL_NS || own_ns >= run->queued_ns + USUAL_STALL_NS)
+		return;
+
+	struct frame queue = {.name = catalog_add_string(catalog, STALL_FOR_CPU)};
+
+	hottest->stack = catalog_add_stack(catalog, 0, catalog_add_frame(catalog, queue));
+	hottest->flags = STACK_COMPLETE;
+}
+
+static void emit_run(struct coroutine_engine *engine, const struct open_run *run, u32 tid, u64 time)
+{
+	struct coroutine *coroutine = run->coroutine;
+	struct event event = event_about(coroutine, EVENT_RUN, time, tid);
+	u64 nested_ns = min_u64(run->nested_ns, time - run->began),
+	    own_ns = time - run->began - nested_ns;
+	bool stalls = is_stall(engine, coroutine, own_ns, time);
+	struct hot_stack hottest = stalls || !event.labels
+					   ? hottest_stack(&run->hot, engine->lineages->catalog)
+					   : (struct hot_stack){0};
+	struct details details;
+
+	coroutine->exec_ns += own_ns;
+	event.value = time - run->began;
+	event.labels = event.labels ?: hottest.labels;
+	details.present = 0;
+	set_amount(&details, DETAIL_CHILDREN_NS, nested_ns);
+	set_amount(&details, DETAIL_EARLIER_EXEC_NS, coroutine->exec_ns - own_ns);
+	set_amount(&details, DETAIL_WAKE_DELAY_NS, run->wake_delay_ns);
+	set_amount(&details, DETAIL_BIRTH, run->is_first ? coroutine->serial : 0);
+
+	struct event copy = event;
+
+	engine->emit(engine->context, &event, &details);
+	if (!stalls)
+		return;
+	blame_queue(engine->lineages->catalog, run, own_ns, &hottest);
+	emit_stall(engine, copy, nested_ns, hottest);
+}
+
+/* Returns when it ended. */
+static u64 end_innermost(struct coroutine_engine *engine, struct running_thread *thread, u64 time,
+			 bool counts, u32 drops)
+{
+	struct open_run *run = &thread->runs.items[--thread->runs.count];
+	struct coroutine *coroutine = run->coroutine;
+
+	time = max_u64(time, run->began);
+	if (counts && run->drops == drops)
+		emit_run(engine, run, coroutine->runner, time);
+	if (thread->runs.count)
+		vec_last(&thread->runs)->nested_ns += time - run->began;
+	hot_stacks_deinit(&run->hot);
+	coroutine->runner = 0;
+	coroutine->since = time;
+	coroutine->drops = drops;
+	return time;
+}
+
+/* Those within it go on, as new runs. */
+static void end_run(struct coroutine_engine *engine, struct coroutine *coroutine, u64 time,
+		    bool counts, u32 drops)
+{
+	u32 tid = coroutine->runner;
+	struct running_thread *thread = tid ? map_get_pointer(&engine->threads, tid) : NULL;
+
+	if (!thread || !thread->runs.items)
+		return;
+
+	size_t count = thread->runs.count;
+
+	while (coroutine->runner)
+		time = end_innermost(engine, thread, time,
+				     counts || vec_last(&thread->runs)->coroutine != coroutine,
+				     drops);
+	while (thread->runs.count + 1 < count) {
+		struct open_run *run = &thread->runs.items[thread->runs.count++];
+
+		*run = (struct open_run){run[1].coroutine, time, .drops = drops};
+		run->coroutine->runner = tid;
+	}
+}
+
+static void end_wait(struct coroutine_engine *engine, struct coroutine *coroutine, u64 time,
+		     u32 tid, u32 drops)
+{
+	struct catalog *catalog = engine->lineages->catalog;
+	struct event event = event_about(coroutine, EVENT_AWAIT, time, tid);
+
+	if (coroutine->reason && coroutine->drops == drops) {
+		event.value = time - min_u64(time, coroutine->since);
+		event.text = coroutine->reason;
+		event.stack = catalog_add_stack(catalog,
+						catalog_add_stack(catalog, 0, coroutine->wait_site),
+						location_of(engine, coroutine));
+		emit_plain(engine, event);
+	}
+	coroutine->reason = 0;
+}
+
+static void forget(struct coroutine_engine *engine, struct coroutine *coroutine)
+{
+	count_live(engine, coroutine, -1);
+	map_remove(&engine->coroutines, key_of(coroutine->runtime, coroutine->id));
+	free(coroutine);
+}
+
+static void emit_life(struct coroutine_engine *engine, const struct coroutine *coroutine,
+		      enum life_event what, u64 time, u32 tid)
+{
+	struct event event = event_about(coroutine, EVENT_COROUTINE, time, tid);
+	struct details details;
+
+	event.flags = what << LIFE_EVENT_SHIFT;
+	details.present = 0;
+	if (what == LIFE_CREATED && coroutine->awaits_arrow)
+		set_amount(&details, DETAIL_BIRTH, coroutine->serial);
+	else if (what >= LIFE_COMPLETED && coroutine->created_at)
+		event.value =
+			max_u64(coroutine->since, coroutine->created_at) - coroutine->created_at;
+	engine->emit(engine->context, &event, &details);
+}
+
+static void finish(struct coroutine_engine *engine, struct coroutine *coroutine,
+		   enum life_event what, const struct transition *at)
+{
+	end_run(engine, coroutine, at->time, true, at->drops);
+	end_wait(engine, coroutine, at->time, at->tid, at->drops);
+	coroutine->since = at->time;
+	emit_life(engine, coroutine, what, at->time, at->tid);
+	forget(engine, coroutine);
+}
+
+/* Its ID is in use again, so it has finished. Its last transition is all that tells when. */
+static void finish_unseen(struct coroutine_engine *engine, struct coroutine *coroutine,
+			  const struct transition *at)
+{
+	end_run(engine, coroutine, at->time, true, at->drops);
+	emit_life(engine, coroutine, LIFE_COMPLETED, at->time, at->tid);
+	forget(engine, coroutine);
+}
+
+static const struct coroutine *innermost_on(const struct coroutine_engine *engine, u32 tid)
+{
+	const struct running_thread *thread = map_get_pointer(&engine->threads, tid);
+
+	return thread && thread->runs.count ? vec_last(&thread->runs)->coroutine : NULL;
+}
+
+static u32 nameless(const struct coroutine_engine *engine, bool is_new)
+{
+	struct catalog *catalog = engine->lineages->catalog;
+
+	return catalog_add_frame(
+		catalog,
+		(struct frame){.name = catalog_add_string(
+				       catalog, is_new ? "[unknown]" : "[older than the attach]")});
+}
+
+/* NULL if there are too many. */
+static struct coroutine *add(struct coroutine_engine *engine, const struct transition *at)
+{
+	bool is_new = at->kind == TRANSITION_CREATED;
+	const struct coroutine *parent = is_new ? innermost_on(engine, at->tid) : NULL;
+
+	if (engine->coroutines.count == MAX_LIVE_COROUTINES) {
+		engine->refused++;
+		return NULL;
+	}
+
+	struct coroutine *coroutine = xmalloc(sizeof(*coroutine));
+
+	*coroutine = (struct coroutine){
+		at->id,
+		++engine->serial,
+		is_new ? at->time : 0,
+		.since = at->time,
+		.woken_at = is_new && at->flags & IS_READY ? at->time : 0,
+		.runtime = at->runtime,
+		.lineage = lineage_of(engine->lineages, parent ? parent->lineage : 0,
+				      at->location ?: nameless(engine, is_new)),
+		.labels = at->labels,
+		.drops = at->drops,
+		.awaits_arrow = parent};
+	map_put_pointer(&engine->coroutines, key_of(at->runtime, at->id), coroutine);
+	count_live(engine, coroutine, 1);
+	emit_life(engine, coroutine, is_new ? LIFE_CREATED : LIFE_ADOPTED, at->time, at->tid);
+	return coroutine;
+}
+
+static struct running_thread *thread_of(struct coroutine_engine *engine, u32 tid)
+{
+	struct running_thread *thread = map_get_pointer(&engine->threads, tid);
+
+	if (!thread) {
+		thread = NEW(struct running_thread);
+		map_put_pointer(&engine->threads, tid, thread);
+	}
+	return thread;
+}
+
+static struct coroutine *innermost_of(const struct running_thread *thread, u32 runtime)
+{
+	for (size_t i = thread ? thread->runs.count : 0; i--;)
+		if (thread->runs.items[i].coroutine->runtime == runtime)
+			return thread->runs.items[i].coroutine;
+	return NULL;
+}
+
+static void make_room(struct coroutine_engine *engine, struct running_thread *thread,
+		      const struct transition *at)
+{
+	struct coroutine *other = at->flags & (TAKES_THREAD | DISOWNS_OUTER)
+					  ? innermost_of(thread, at->runtime)
+					  : NULL;
+	bool is_scheduler =
+		other && at->flags & DISOWNS_OUTER && vec_last(&thread->runs)->drops == at->drops;
+
+	if (other)
+		end_run(engine, other, at->time, !is_scheduler, at->drops);
+	if (is_scheduler)
+		forget(engine, other);
+	/* So deep, the program has been leaving out its pauses. */
+	if (thread->runs.count == MAX_NESTING)
+		while (thread->runs.count)
+			end_innermost(engine, thread, at->time, false, at->drops);
+}
+
+static void start_run(struct coroutine_engine *engine, struct coroutine *coroutine,
+		      const struct transition *at)
+{
+	struct running_thread *thread = thread_of(engine, at->tid);
+	bool is_first = coroutine->awaits_arrow && !(at->flags & STARTS_CREATION);
+	bool knows_delay =
+		coroutine->woken_at && coroutine->drops == at->drops && !coroutine->runner;
+
+	if (coroutine->runner == at->tid && vec_last(&thread->runs)->drops == at->drops)
+		return;
+	end_run(engine, coroutine, at->time, true, at->drops);
+	end_wait(engine, coroutine, at->time, at->tid, at->drops);
+	make_room(engine, thread, at);
+	vec_push(&thread->runs,
+		 {coroutine, at->time, 0,
+		  knows_delay ? at->time - min_u64(at->time, coroutine->woken_at) : 0, at->drops,
+		  is_first});
+	thread->kept_location = 0;
+	coroutine->runner = at->tid;
+	coroutine->woken_at = 0;
+	coroutine->awaits_arrow &= !is_first;
+}
+
+static void pause_run(struct coroutine_engine *engine, struct coroutine *coroutine,
+		      const struct transition *at)
+{
+	/* Another thread can resume it before the first has told of the pause. */
+	if (coroutine->runner && coroutine->runner != at->tid)
+		return;
+	if (coroutine->runner)
+		coroutine->labels = at->labels;
+	else
+		end_wait(engine, coroutine, at->time, at->tid, at->drops);
+	end_run(engine, coroutine, at->time, true, at->drops);
+	thread_of(engine, at->tid)->kept_location =
+		at->flags & KEEPS_THREAD ? location_of(engine, coroutine) : 0;
+	coroutine->since = at->time;
+	coroutine->woken_at = coroutine->woken_at || at->flags & IS_READY ? at->time : 0;
+	coroutine->reason = at->reason;
+	coroutine->wait_site = at->wait_site;
+}
+
+static void wake(struct coroutine_engine *engine, struct coroutine *coroutine,
+		 const struct transition *at)
+{
+	end_wait(engine, coroutine, at->time, at->tid, at->drops);
+	coroutine->woken_at = coroutine->woken_at && coroutine->drops == at->drops
+				      ? coroutine->woken_at
+				      : at->time;
+	coroutine->drops = at->drops;
+}
+
+static void relocate(struct coroutine_engine *engine, struct coroutine *coroutine, u32 location)
+{
+	u32 ancestors = catalog_stack(engine->lineages->catalog, coroutine->lineage).caller;
+
+	count_live(engine, coroutine, -1);
+	coroutine->lineage = lineage_of(engine->lineages, ancestors, location);
+	count_live(engine, coroutine, 1);
+}
+
+static struct coroutine *find_or_add(struct coroutine_engine *engine, const struct transition *at)
+{
+	struct coroutine *known = map_get_pointer(&engine->coroutines, key_of(at->runtime, at->id));
+
+	if (known && at->flags & RELOCATES)
+		relocate(engine, known, at->location);
+
+	bool is_other = known && at->location && at->location != location_of(engine, known) &&
+			at->drops != known->drops;
+
+	if (known && (at->kind == TRANSITION_CREATED || is_other))
+		finish_unseen(engine, known, at);
+	else if (known)
+		return known;
+	return at->kind == TRANSITION_CREATED || at->kind == TRANSITION_RUNNING ||
+			       at->flags & PROVES_ALIVE
+		       ? add(engine, at)
+		       : NULL;
+}
+
+void coroutines_take(struct coroutine_engine *engine, const struct transition *at)
+{
+	if (at->kind == TRANSITION_STILLBORN) {
+		struct coroutine born = {.runtime = at->runtime,
+					 .lineage = lineage_of(engine->lineages, 0, at->location),
+					 .labels = at->labels};
+
+		count_live(engine, &born, 0);
+		emit_life(engine, &born, LIFE_STILLBORN, at->time, at->tid);
+		return;
+	}
+
+	struct coroutine *coroutine = find_or_add(engine, at);
+
+	if (!coroutine || at->kind == TRANSITION_CREATED)
+		return;
+	if (at->kind == TRANSITION_WOKEN) {
+		wake(engine, coroutine, at);
+	} else if (at->kind == TRANSITION_RUNNING) {
+		start_run(engine, coroutine, at);
+	} else if (at->kind == TRANSITION_PAUSED) {
+		pause_run(engine, coroutine, at);
+	} else {
+		coroutine->labels = coroutine->runner == at->tid ? at->labels : coroutine->labels;
+		finish(engine, coroutine, LIFE_COMPLETED + at->kind - TRANSITION_COMPLETED, at);
+	}
+}
+
+bool coroutines_running(const struct coroutine_engine *engine, u32 tid, u32 runtime, u64 *id)
+{
+	const struct coroutine *coroutine =
+		innermost_of(map_get_pointer(&engine->threads, tid), runtime);
+
+	if (coroutine)
+		*id = coroutine->id;
+	return coroutine;
+}
+
+u32 coroutines_location_of(const struct coroutine_engine *engine, u32 runtime, u64 id)
+{
+	const struct coroutine *coroutine =
+		map_get_pointer(&engine->coroutines, key_of(runtime, id));
+
+	return coroutine ? location_of(engine, coroutine) : 0;
+}
+
+u32 coroutines_location_on(const struct coroutine_engine *engine, u32 tid)
+{
+	const struct running_thread *thread = map_get_pointer(&engine->threads, tid);
+
+	if (!thread)
+		return 0;
+	return thread->runs.count ? location_of(engine, vec_last(&thread->runs)->coroutine)
+				  : thread->kept_location;
+}
+
+void coroutines_observe(struct coroutine_engine *engine, u32 tid, struct hot_stack stack)
+{
+	struct running_thread *thread = map_get_pointer(&engine->threads, tid);
+
+	if (thread && thread->runs.count)
+		hot_stacks_add(&vec_last(&thread->runs)->hot, stack);
+}
+
+void coroutines_observe_queue(struct coroutine_engine *engine, u32 tid, u64 ns)
+{
+	struct running_thread *thread = map_get_pointer(&engine->threads, tid);
+
+	if (thread && thread->runs.count)
+		vec_last(&thread->runs)->queued_ns += ns;
+}
+
+static void end_thread(struct coroutine_engine *engine, struct running_thread *thread, u64 time,
+		       u32 drops)
+{
+	while (thread->runs.count)
+		end_innermost(engine, thread, time, true, drops);
+	vec_deinit(&thread->runs);
+	free(thread);
+}
+
+void coroutines_end_thread(struct coroutine_engine *engine, u32 tid, u64 time, u32 drops)
+{
+	struct running_thread *thread = map_get_pointer(&engine->threads, tid);
+
+	if (thread)
+		end_thread(engine, thread, time, drops);
+	map_remove(&engine->threads, tid);
+}
+
+void coroutines_count(struct coroutine_engine *engine, u64 time)
+{
+	map_for_each(slot, &engine->locations) {
+		struct location *location = map_slot_pointer(slot);
+
+		if (location->live || location->has_changed)
+			emit_plain(engine, (struct event){.time = time,
+							  .value = location->live,
+							  .kind = EVENT_CENSUS,
+							  .stack = lineage_of(engine->lineages, 0,
+									      slot->key),
+							  .text = location->runtime});
+		location->has_changed = false;
+	}
+}
+
+void coroutines_end_all(struct coroutine_engine *engine, u64 time, u32 drops)
+{
+	map_for_each(slot, &engine->threads)
+		end_thread(engine, map_slot_pointer(slot), time, drops);
+	map_for_each(slot, &engine->coroutines) {
+		end_wait(engine, map_slot_pointer(slot), time, 0, drops);
+		free(map_slot_pointer(slot));
+	}
+	coroutines_count(engine, time);
+	map_for_each(slot, &engine->locations)
+		free(map_slot_pointer(slot));
+	map_deinit(&engine->threads);
+	map_deinit(&engine->coroutines);
+	map_deinit(&engine->locations);
+}

@@ -1,0 +1,83 @@
+/*
+ * Follows one process's coroutines through their transitions, and tells of each run, wait, birth
+ * and end as an event. It knows no runtime, and takes any order of transitions: what makes no sense
+ * is passed over, and a time that is in doubt is left out.
+ *
+ * A location is a frame in the catalog. Memory follows the coroutines that are alive.
+ */
+#pragma once
+
+#include "features/coroutines/hot_stacks.h"
+#include "features/coroutines/lineages.h"
+#include "model/details.h"
+
+#define MAX_LIVE_COROUTINES 10000000 /* in a process; later ones are counted as lost */
+
+enum transition_kind {
+	TRANSITION_CREATED,
+	TRANSITION_WOKEN,
+	TRANSITION_RUNNING,
+	TRANSITION_PAUSED,
+	TRANSITION_COMPLETED,
+	TRANSITION_FAILED,
+	TRANSITION_CANCELLED,
+	TRANSITION_STILLBORN,
+};
+
+enum transition_flag {
+	/* Of one that runs: those of its runtime never nest, so any other on the thread pauses. */
+	TAKES_THREAD = 1 << 0,
+	/* The same, but any other is the scheduler itself, and is forgotten. */
+	DISOWNS_OUTER = 1 << 1,
+	STARTS_CREATION = 1 << 2, /* the run may be no more than setting it up */
+	KEEPS_THREAD = 1 << 3,	  /* of a pause: what the thread does next is still its doing */
+	IS_READY = 1 << 4,	  /* of a creation or a pause: it can run at once */
+	/* One that is not known is adopted. Without this it is taken to have finished earlier. */
+	PROVES_ALIVE = 1 << 5,
+	RELOCATES = 1 << 6, /* its location is better than the one that it was created with */
+};
+
+struct transition {
+	enum transition_kind kind;
+	u32 flags;
+	u64 time, id;
+	u32 tid;
+	u32 drops;    /* if two transitions agree on it, none was lost between them */
+	u32 runtime;  /* string; each has IDs of its own */
+	u32 location; /* 0 if the transition does not tell */
+	u32 labels;
+	u32 reason, wait_site; /* of a pause: a string and a frame, or 0 */
+};
+
+/* The event lacks its PID and its payload. */
+typedef void coroutine_visitor(void *context, struct event *event, struct details *details);
+
+/* Set the first four, and zero the rest. */
+struct coroutine_engine {
+	struct lineages *lineages;
+	u64 slower_than_ns; /* every run that long is a stall; 0 for the usual ones */
+	coroutine_visitor *emit;
+	void *context;
+	struct map coroutines, threads;
+	struct map locations;
+	u64 serial;
+	u64 refused;
+};
+
+void coroutines_take(struct coroutine_engine *engine, const struct transition *transition);
+/* The ID of the runtime's innermost one on the thread. */
+bool coroutines_running(const struct coroutine_engine *engine, u32 tid, u32 runtime, u64 *id);
+/* 0 if it is not known to be alive. */
+u32 coroutines_location_of(const struct coroutine_engine *engine, u32 runtime, u64 id);
+/* The location that the thread is working for, or 0. */
+u32 coroutines_location_on(const struct coroutine_engine *engine, u32 tid);
+/* For a sample or a wait of the thread. */
+void coroutines_observe(struct coroutine_engine *engine, u32 tid, struct hot_stack stack);
+/* For time in which it was ready, and had no CPU. */
+void coroutines_observe_queue(struct coroutine_engine *engine, u32 tid, u64 ns);
+
+void coroutines_end_thread(struct coroutine_engine *engine, u32 tid, u64 time, u32 drops);
+/* Tells how many are alive at each location that has any, or has had since the last time. */
+void coroutines_count(struct coroutine_engine *engine, u64 time);
+/* Ends the runs and the waits, counts, and leaves it empty, with nothing to free. */
+void coroutines_end_all(struct coroutine_engine *engine, u64 time, u32 drops);

@@ -1,0 +1,202 @@
+#include "features/coroutines/hooks.h"
+
+#include "base/text.h"
+#include "binary/idioms.h"
+#include "features/coroutines/unfollowed_runtimes.h"
+
+#define MAX_OPEN_SPANS 65536
+
+static const struct coroutine_runtime *const runtimes[] = {
+	&go_coroutines,	     &tokio_coroutines,		&cpp_coroutines,      &asyncio_coroutines,
+	&chronos_coroutines, &asyncdispatch_coroutines, &ucontext_coroutines, &boost_coroutines,
+	&marked_coroutines,  &python_coroutines,	&block_on_coroutines,
+};
+
+static bool works_here(const struct coroutine_runtime *runtime)
+{
+	return machine.follows_all_runtimes || runtime == &go_coroutines ||
+	       runtime == &asyncio_coroutines || runtime == &python_coroutines ||
+	       runtime == &marked_coroutines;
+}
+
+bool plan_coroutines(struct plan *plan, struct binary *binary)
+{
+	struct hook_planning planning = {plan, binary};
+	bool has_any = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes) && binary->elf && binary->elf->is_native; i++) {
+		planning.owner = runtimes[i];
+		has_any |= works_here(runtimes[i]) && runtimes[i]->plan(&planning);
+	}
+	if (binary->elf && binary->elf->is_native)
+		note_unfollowed_runtimes(&planning, has_any);
+	vec_for_each(subject, &plan->subjects)
+		plan->has_unseen |= (*subject)->refusal != NULL;
+	return has_any || plan->has_unseen;
+}
+
+static const struct coroutine_runtime *runtime_of(const struct hook_hit *hit)
+{
+	return hit->site->owner;
+}
+
+void decode_hook(struct hooked_process *process, const struct hook_hit *hit)
+{
+	runtime_of(hit)->decode(process, hit);
+}
+
+static u32 runtime_id(struct hooked_process *process, const struct hook_hit *hit)
+{
+	u32 id = map_get(&process->frames, (uintptr_t)runtime_of(hit) | 1ULL << 63);
+
+	if (!id) {
+		id = catalog_add_string(process->namer->catalog, runtime_of(hit)->name);
+		map_put(&process->frames, (uintptr_t)runtime_of(hit) | 1ULL << 63, id);
+	}
+	return id;
+}
+
+void tell(struct hooked_process *process, const struct hook_hit *hit, struct transition transition)
+{
+	transition.time = hit->time;
+	transition.tid = hit->tid;
+	transition.drops = hit->drops;
+	transition.labels = hit->labels;
+	transition.runtime = transition.runtime ?: runtime_id(process, hit);
+	coroutines_take(&process->engine, &transition);
+}
+
+bool find_running(struct hooked_process *process, const struct hook_hit *hit, u64 *id)
+{
+	return coroutines_running(&process->engine, hit->tid, runtime_id(process, hit), id);
+}
+
+u32 known_location(struct hooked_process *process, const struct hook_hit *hit, u64 id)
+{
+	return coroutines_location_of(&process->engine, runtime_id(process, hit), id);
+}
+
+struct hooked_thread *hooked_thread_of(struct hooked_process *process, const struct hook_hit *hit)
+{
+	struct hooked_thread *thread = map_get_pointer(&process->threads, hit->tid);
+
+	if (!thread) {
+		thread = NEW(struct hooked_thread);
+		map_put_pointer(&process->threads, hit->tid, thread);
+	}
+	return thread;
+}
+
+/* An exception has left them, or their ends were lost. */
+static void drop_spans_below(struct hooked_process *process, const struct hook_hit *hit,
+			     struct hooked_thread *thread, u64 level)
+{
+	while (thread->spans.count &&
+	       (vec_last(&thread->spans)->level < level || thread->spans.count == MAX_OPEN_SPANS)) {
+		struct open_span span = thread->spans.items[--thread->spans.count];
+
+		tell(process, hit,
+		     (struct transition){TRANSITION_PAUSED, .id = span.id,
+					 .runtime = span.runtime});
+	}
+}
+
+void begin_span(struct hooked_process *process, const struct hook_hit *hit, struct transition run)
+{
+	struct hooked_thread *thread = hooked_thread_of(process, hit);
+
+	drop_spans_below(process, hit, thread, hit->level + 1);
+	vec_push(&thread->spans,
+		 {hit->level, run.id, runtime_id(process, hit), TRANSITION_COMPLETED});
+	run.kind = TRANSITION_RUNNING;
+	tell(process, hit, run);
+}
+
+bool end_span(struct hooked_process *process, const struct hook_hit *hit, struct open_span *span)
+{
+	struct hooked_thread *thread = hooked_thread_of(process, hit);
+
+	drop_spans_below(process, hit, thread, hit->level);
+	if (!thread->spans.count || vec_last(&thread->spans)->level != hit->level ||
+	    vec_last(&thread->spans)->runtime != runtime_id(process, hit))
+		return false;
+	*span = thread->spans.items[--thread->spans.count];
+	return true;
+}
+
+struct open_span *innermost_span(struct hooked_process *process, const struct hook_hit *hit)
+{
+	struct hooked_thread *thread = hooked_thread_of(process, hit);
+
+	return thread->spans.count && vec_last(&thread->spans)->runtime == runtime_id(process, hit)
+		       ? vec_last(&thread->spans)
+		       : NULL;
+}
+
+static void destroy_thread(struct hooked_thread *thread)
+{
+	if (!thread)
+		return;
+	vec_deinit(&thread->spans);
+	vec_deinit(&thread->blocked_on);
+	free(thread);
+}
+
+void hooked_process_end_thread(struct hooked_process *process, u32 tid, u64 time, u32 drops)
+{
+	coroutines_end_thread(&process->engine, tid, time, drops);
+	destroy_thread(map_get_pointer(&process->threads, tid));
+	map_remove(&process->threads, tid);
+}
+
+void hooked_process_end(struct hooked_process *process, u64 time, u32 drops)
+{
+	coroutines_end_all(&process->engine, time, drops);
+	map_for_each(slot, &process->threads)
+		destroy_thread(map_slot_pointer(slot));
+	map_deinit(&process->threads);
+	map_deinit(&process->frames);
+	ranges_deinit(&process->fibers);
+}
+
+u32 location_named(struct hooked_process *process, struct source_frame source)
+{
+	struct catalog *catalog = process->namer->catalog;
+
+	return catalog_add_frame(catalog,
+				 (struct frame){.name = catalog_add_string(catalog, source.name),
+						.file = catalog_add_string(catalog, source.file),
+						.line = source.file ? source.line : 0});
+}
+
+u32 planned_location(struct hooked_process *process, const struct hook_hit *hit, u64 key)
+{
+	const struct planned_place *place = plan_place(hit->plan, key);
+	u64 own_key = (uintptr_t)place | 1ULL << 63;
+	u32 location = place ? map_get(&process->frames, own_key) : 0;
+
+	if (place && !location) {
+		location = location_named(
+			process, (struct source_frame){place->name, place->file, place->line});
+		map_put(&process->frames, own_key, location);
+	}
+	return location;
+}
+
+u32 innermost_frame_at(struct hooked_process *process, u64 address)
+{
+	return catalog_stack(process->namer->catalog,
+			     namer_push_user(process->namer, 0, process->space, address))
+		.frame;
+}
+
+u32 function_frame_at(struct hooked_process *process, u64 address)
+{
+	struct catalog *catalog = process->namer->catalog;
+	struct stack stack =
+		catalog_stack(catalog, namer_push_user(process->namer, 0, process->space, address));
+
+	while (stack.caller)
+		stack = catalog_stack(catalog, stack.caller);
+	return stack.frame;
+}

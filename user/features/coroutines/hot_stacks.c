@@ -1,0 +1,93 @@
+#include "features/coroutines/hot_stacks.h"
+
+#define MAX_HOT_STACKS 128
+
+/* When it is full, a newcomer takes over the lightest, so that one that is frequent gets in. */
+void hot_stacks_add(struct hot_stacks *stacks, struct hot_stack more)
+{
+	struct hot_stack *lightest = stacks->list.items;
+
+	vec_for_each(known, &stacks->list) {
+		if (known->stack == more.stack) {
+			known->weight_ns += more.weight_ns;
+			return;
+		}
+		lightest = known->weight_ns < lightest->weight_ns ? known : lightest;
+	}
+	if (stacks->list.count < MAX_HOT_STACKS || !lightest) {
+		vec_push(&stacks->list, more);
+		return;
+	}
+	more.weight_ns += lightest->weight_ns;
+	*lightest = more;
+}
+
+struct candidate {
+	const struct hot_stack *hot;
+	u32 *frames;
+	size_t depth;
+};
+
+/* Stacks that end at this depth go together. */
+static u64 name_at(const struct catalog *catalog, const struct candidate *candidate, size_t depth)
+{
+	return depth < candidate->depth ? catalog_frame(catalog, candidate->frames[depth])->name
+					: UINT64_MAX;
+}
+
+/* Keeps those under the heaviest function at that depth, and returns how many they are. */
+static size_t narrow(struct candidate *candidates, size_t count, const struct catalog *catalog,
+		     size_t depth)
+{
+	struct map weights = {0};
+	u64 heaviest = name_at(catalog, candidates, depth);
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		u64 name = name_at(catalog, &candidates[i], depth);
+
+		map_put(&weights, name, map_get(&weights, name) + candidates[i].hot->weight_ns + 1);
+		heaviest = map_get(&weights, name) > map_get(&weights, heaviest) ? name : heaviest;
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (name_at(catalog, &candidates[i], depth) == heaviest)
+			candidates[kept++] = candidates[i];
+		else
+			free(candidates[i].frames);
+	}
+	map_deinit(&weights);
+	return kept;
+}
+
+struct hot_stack hottest_stack(const struct hot_stacks *stacks, const struct catalog *catalog)
+{
+	struct candidate candidates[MAX_HOT_STACKS];
+	struct hot_stack hottest = {0};
+	size_t count = stacks->list.count;
+
+	if (count < 2)
+		return count ? *stacks->list.items : hottest;
+	for (size_t i = 0; i < count; i++) {
+		const struct hot_stack *hot = &stacks->list.items[i];
+		u32 *frames = xcalloc(catalog_stack(catalog, hot->stack).depth + 1, sizeof(u32));
+		size_t depth = catalog_stack(catalog, hot->stack).depth;
+
+		for (u32 at = hot->stack, level = depth; level--;
+		     at = catalog_stack(catalog, at).caller)
+			frames[level] = catalog_stack(catalog, at).frame;
+		candidates[i] = (struct candidate){hot, frames, depth};
+	}
+	for (size_t depth = 0; count > 1 && depth <= candidates->depth; depth++)
+		count = narrow(candidates, count, catalog, depth);
+	for (size_t i = 0; i < count; i++) {
+		hottest = candidates[i].hot->weight_ns >= hottest.weight_ns ? *candidates[i].hot
+									    : hottest;
+		free(candidates[i].frames);
+	}
+	return hottest;
+}
+
+void hot_stacks_deinit(struct hot_stacks *stacks)
+{
+	vec_deinit(&stacks->list);
+}

@@ -1,0 +1,167 @@
+#include "features/coroutines/stall_sections.h"
+
+#include "base/text.h"
+#include "features/coroutines/sections.h"
+#include "features/waits/sections.h"
+
+static bool is_standard(const struct catalog *catalog, const struct frame *frame)
+{
+	static const char *const prefixes[] = {
+		"std::", "<std::", "core::", "<core::", "runtime.", "time."};
+	const char *module = frame_module_name(catalog, frame) ?: "[";
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (starts_with(frame_name(catalog, frame), prefixes[i]))
+			return true;
+	return frame->flags & FRAME_KERNEL || *module == '[' || is_c_library(module);
+}
+
+/* By where Python, Cargo, Go and the system keep what they have installed. */
+static bool is_of_library(const struct catalog *catalog, const struct frame *frame)
+{
+	static const char *const directories[] = {
+		"/lib/python3", "/lib64/python3", "-packages/", "<frozen ",
+		"/rustc/",	"/registry/src/", "/pkg/mod/",	"-linux-gnu/"};
+	const char *file = catalog_string(catalog, frame->file),
+		   *path = catalog_string(catalog, catalog_module(catalog, frame->module)->path);
+	bool is_native = !(frame->flags & FRAME_PYTHON);
+
+	for (size_t i = 0; i < ARRAY_SIZE(directories); i++)
+		if (strstr(file, directories[i]) || strstr(path, directories[i]))
+			return true;
+	return is_standard(catalog, frame) || starts_with(path, "/usr/lib64/") ||
+	       (is_native && (starts_with(path_basename(path), "python") ||
+			      starts_with(path_basename(path), "libpython")));
+}
+
+/* Rust's is a closure within the function that names it. */
+static bool is_body_of(const char *function, const char *coroutine)
+{
+	return starts_with(function, coroutine) &&
+	       (!function[strlen(coroutine)] || starts_with(function + strlen(coroutine), "::{"));
+}
+
+/* The innermost of the program's own frames within the coroutine, or NULL. */
+static const struct frame *own_frame_of(const struct catalog *catalog, u32 stack, u32 location)
+{
+	const char *coroutine = frame_name(catalog, catalog_frame(catalog, location));
+	const struct frame *own = NULL;
+
+	for (; stack; stack = catalog_stack(catalog, stack).caller) {
+		const struct frame *frame = innermost_frame_of(catalog, stack);
+
+		own = own ?: is_of_library(catalog, frame) ? NULL : frame;
+		if (is_body_of(frame_name(catalog, frame), coroutine))
+			return own;
+	}
+	return NULL;
+}
+
+/* All that use a library block in the same line of it, so its caller says more. */
+static const struct frame *culprit_of(const struct catalog *catalog, u32 stack, u32 location)
+{
+	const struct frame *own = own_frame_of(catalog, stack, location);
+
+	if (!strcmp(frame_name(catalog, innermost_frame_of(catalog, stack)), STALL_FOR_CPU))
+		return innermost_frame_of(catalog, stack);
+	while (stack && is_standard(catalog, innermost_frame_of(catalog, stack)))
+		stack = catalog_stack(catalog, stack).caller;
+	return own ?: innermost_frame_of(catalog, python_caller(catalog, stack));
+}
+
+const struct column stall_columns[] = {
+	SLOWEST_COLUMNS,
+	[STALL_FUNCTION] = {"function", NULL, COLUMN_TEXT},
+	[STALL_FILE] = {"file", NULL, COLUMN_TEXT},
+	[STALL_LINE] = {"line", NULL, COLUMN_ID},
+	{0},
+};
+
+void fill_stalls(const struct summary *summary, struct table *table)
+{
+	const struct catalog *catalog = &summary->results->catalog;
+
+	fill_slowest(summary, table, EVENT_STALL);
+	for (size_t row = 0; row < table_rows(table); row++) {
+		union cell *cells = table_row(table, row);
+		const struct event *event = cells[SLOW_DETAILS].event;
+		struct stack whole = catalog_stack(catalog, event->stack);
+		u32 stack = event->kind == EVENT_STALL ? whole.caller : 0;
+
+		cells[SLOW_STACK].number = stack ?: UNKNOWN_NUMBER;
+		set_place(cells + STALL_FUNCTION, catalog, culprit_of(catalog, stack, whole.frame));
+	}
+}
+
+const struct column stall_cause_columns[] = {
+	[CAUSE_FUNCTION] = {"function", "MOSTLY IN", COLUMN_TEXT},
+	[CAUSE_FILE] = {"file", NULL, COLUMN_TEXT},
+	[CAUSE_LINE] = {"line", "LINE", COLUMN_ID},
+	[CAUSE_COROUTINE] = {"name", "COROUTINE", COLUMN_TEXT},
+	[CAUSE_STALLS] = {"stalls", "STALLS", COLUMN_COUNT},
+	[CAUSE_TOTAL] = {"total_ns", "TOTAL", COLUMN_DURATION},
+	[CAUSE_MAX] = {"max_ns", "LONGEST", COLUMN_DURATION},
+	[CAUSE_STACK] = {"stack", NULL, COLUMN_FRAMES},
+	{0},
+};
+
+static bool is_blocked(const struct catalog *catalog, u32 stack)
+{
+	for (; stack && innermost_frame_of(catalog, stack)->flags & FRAME_KERNEL;
+	     stack = catalog_stack(catalog, stack).caller)
+		if (is_listed("schedule,io_schedule",
+			      frame_name(catalog, innermost_frame_of(catalog, stack))))
+			return true;
+	return false;
+}
+
+static int compare_totals(const void *left, const void *right)
+{
+	const struct stall_sum *a = left, *b = right;
+
+	return COMPARE(b->total_ns, a->total_ns) ?: COMPARE(b->max_ns, a->max_ns);
+}
+
+static void add_causes(const struct results *results, struct table *table)
+{
+	const struct catalog *catalog = &results->catalog;
+	VEC(struct stall_sum) sums = {0};
+	struct interner rows = {0};
+
+	vec_for_each(sum, &results->coroutines.stalls.sums)
+		if (sum->count)
+			vec_push(&sums, *sum);
+	/* So that each row shows the line and the stack that took most of its time. */
+	vec_sort(&sums, compare_totals);
+	vec_for_each(sum, &sums) {
+		const struct frame *culprit = culprit_of(catalog, sum->stack, sum->location),
+				   *coroutine = catalog_frame(catalog, sum->location);
+		/* In which line of a computation the samples fall is chance. */
+		const u32 key[] = {coroutine->name, culprit->name, culprit->file,
+				   is_blocked(catalog, sum->stack) ? culprit->line : 0};
+		union cell *cells = table_row_for(table, &rows, key, sizeof(key));
+
+		if (!cells[CAUSE_STALLS].number) {
+			set_place(cells + CAUSE_FUNCTION, catalog, culprit);
+			cells[CAUSE_COROUTINE].text = frame_name(catalog, coroutine);
+			cells[CAUSE_STACK].number = sum->stack ?: UNKNOWN_NUMBER;
+		}
+		cell_add(&cells[CAUSE_STALLS], sum->count);
+		cell_add(&cells[CAUSE_TOTAL], sum->total_ns);
+		cells[CAUSE_MAX].number = max_u64(cells[CAUSE_MAX].number, sum->max_ns);
+	}
+	interner_deinit(&rows);
+	vec_deinit(&sums);
+	table_sort(table, CAUSE_TOTAL);
+}
+
+void fill_stall_causes(const struct summary *summary, struct table *table)
+{
+	add_causes(summary->results, table);
+}
+
+void list_stall_causes(const struct results *results, struct table *table)
+{
+	table_init(table, stall_cause_columns);
+	add_causes(results, table);
+}

@@ -1,0 +1,5 @@
+#include "model/feature.h"
+
+const struct feature cpu_feature = {
+	.name = "cpu",
+};

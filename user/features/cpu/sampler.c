@@ -1,0 +1,296 @@
+#include "features/cpu/sampler.h"
+
+#include <errno.h>
+#include <math.h>
+#include <sys/ioctl.h>
+
+#include "os/clock.h"
+#include "os/procfs.h"
+
+#define CALIBRATION_NS (2 * NS_PER_MS)
+#define RATE_CHECK_INTERVAL (100 * NS_PER_MS)
+#define SAMPLES_FOR_RATE 32
+#define RATE_TOLERANCE 0.05
+#define MAX_SPEED_CHANGE 8.0 /* samples that go missing must not shorten the period without end */
+
+/* A first guess, or 0. Some hypervisors accept the event and then count nothing. */
+static u64 measure_cycles_per_second(void)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_HARDWARE,
+		.config = PERF_COUNT_HW_CPU_CYCLES,
+		.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+	};
+	struct {
+		u64 cycles, running_ns;
+	} count;
+
+	/* On a CPU with two kinds of core, the plain event would cover only one kind. */
+	if (!access("/sys/bus/event_source/devices/cpu_atom", F_OK))
+		return 0;
+
+	auto_close int event = perf_event_open(&attr, 0, ANY_CPU);
+
+	for (u64 end = monotonic_now() + CALIBRATION_NS; event >= 0 && monotonic_now() < end;)
+		;
+	if (event < 0 || read(event, &count, sizeof(count)) != sizeof(count) || !count.running_ns)
+		return 0;
+	return (u64)((double)count.cycles / (double)count.running_ns * 1e9);
+}
+
+static bool explain_refusal(u32 cpu, struct error *error)
+{
+	if (errno == EACCES || errno == EPERM)
+		return error_set(
+			error, "perf events are not permitted here, by kernel.perf_event_paranoid, "
+			       "seccomp or a user namespace; run as the host's root");
+	if (errno == ENOSYS)
+		return error_set(error,
+				 "the perf_event_open system call is missing; boot a kernel built "
+				 "with CONFIG_PERF_EVENTS=y, or allow the call in seccomp");
+	return error_errno(error, "cannot open a perf event on CPU %u", cpu);
+}
+
+static void tell_all(const struct sampler *sampler, unsigned long request)
+{
+	vec_for_each(event, &sampler->events)
+		ioctl(*event, request, 0);
+}
+
+/* `kept` is the timer of each CPU that is left alone, if there is such a one. */
+static void set_periods(const struct sampler *sampler, size_t kept)
+{
+	for (size_t i = 0; i < sampler->events.count; i++)
+		if (i % TIMERS_PER_CPU != kept)
+			ioctl(sampler->events.items[i], PERF_EVENT_IOC_PERIOD,
+			      &sampler->dither.periods.items[i]);
+}
+
+static bool open_on_cpu(struct sampler *sampler, u32 cpu, struct error *error)
+{
+	size_t first = sampler->events.count;
+
+	while (sampler->events.count < first + (sampler->is_dithered ? TIMERS_PER_CPU : 1)) {
+		int event = perf_event_open(&sampler->attr, ALL_TASKS, (int)cpu);
+
+		if (event < 0) {
+			/* It may just have gone off line. */
+			bool ok = errno == ENODEV || explain_refusal(cpu, error);
+
+			while (sampler->events.count > first)
+				close(sampler->events.items[--sampler->events.count]);
+			return ok;
+		}
+		vec_push(&sampler->events, event);
+	}
+	vec_push(&sampler->rates, {cpu, sampler->attr.sample_period});
+	return true;
+}
+
+static bool open_on_each_cpu(struct sampler *sampler, struct perf_event_attr attr,
+			     struct error *error)
+{
+	struct id_list cpus = {0};
+	bool ok = online_cpus(&cpus) ||
+		  error_set(error, "cannot read /sys/devices/system/cpu/online; mount /sys");
+
+	attr.disabled = true;
+	sampler->attr = attr;
+	for (size_t i = 0; i < cpus.count && ok; i++)
+		ok = open_on_cpu(sampler, cpus.items[i], error);
+	if (sampler->is_dithered) {
+		dither_init(&sampler->dither, sampler->period_ns, sampler_cpus(sampler),
+			    monotonic_now());
+		set_periods(sampler, TIMERS_PER_CPU);
+		/* Until it is attached. Were they to start at once, the first samples would be
+		 * late. */
+		tell_all(sampler, PERF_EVENT_IOC_ENABLE);
+	}
+	vec_deinit(&cpus);
+	return ok && (sampler->events.count || explain_refusal(0, error));
+}
+
+static void close_events(struct sampler *sampler)
+{
+	vec_for_each(event, &sampler->events)
+		close(*event);
+	vec_deinit(&sampler->events);
+	vec_deinit(&sampler->rates);
+	dither_deinit(&sampler->dither);
+}
+
+/* A pinned event that finds no free counter reads as empty, and would never fire. */
+static bool all_have_counters(struct sampler *sampler)
+{
+	bool ok = true;
+	u64 count;
+
+	sampler_start(sampler);
+	vec_for_each(event, &sampler->events)
+		ok &= read(*event, &count, sizeof(count)) == sizeof(count);
+	sampler_stop(sampler);
+	return ok;
+}
+
+static bool open_cycles(struct sampler *sampler, u32 frequency_hz, struct error *error)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_HARDWARE,
+		.config = PERF_COUNT_HW_CPU_CYCLES,
+		.sample_period = measure_cycles_per_second() / frequency_hz,
+		.pinned = true,
+	};
+
+	/* Even the trial below can lower it. */
+	if (attr.sample_period && !(sampler->limit_keeper = limit_keeper_create(error)))
+		return error_prefix(error, "sampling on cycles lowers a limit of the host's that "
+					   "could not be put back, so use --event cpu-clock");
+	return (attr.sample_period && open_on_each_cpu(sampler, attr, NULL) &&
+		all_have_counters(sampler)) ||
+	       error_set(error, "this machine cannot sample on cycles; use --event cpu-clock");
+}
+
+bool sampler_init(struct sampler *sampler, struct sampler_options options, struct error *error)
+{
+	u32 frequency_hz = options.frequency_hz;
+	struct perf_event_attr cpu_clock = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = NS_PER_SECOND / frequency_hz,
+		/* Only the samples that find a CPU idle tell when a thread's interval began. */
+		.exclude_idle = !options.includes_idle && !options.is_dithered,
+	};
+	i64 max_rate = sample_rate_limit();
+
+	*sampler = (struct sampler){.counts_cycles = options.choice == SAMPLER_CYCLES,
+				    .is_dithered = options.is_dithered,
+				    .period_ns = cpu_clock.sample_period};
+	/* The kernel would throttle the event, and time would go missing unseen. */
+	if (frequency_hz > max_rate)
+		return error_set(error,
+				 "%u Hz is above this kernel's limit of %" PRId64
+				 "; lower -F, or raise "
+				 "kernel.perf_event_max_sample_rate",
+				 frequency_hz, max_rate);
+	return sampler->counts_cycles ? open_cycles(sampler, frequency_hz, error)
+				      : open_on_each_cpu(sampler, cpu_clock, error);
+}
+
+void sampler_deinit(struct sampler *sampler)
+{
+	close_events(sampler);
+	limit_keeper_destroy(sampler->limit_keeper);
+	sampler->limit_keeper = NULL;
+}
+
+bool sampler_attach(struct sampler *sampler, int program, struct error *error)
+{
+	sampler->program = program;
+	tell_all(sampler, PERF_EVENT_IOC_DISABLE);
+	vec_for_each(event, &sampler->events)
+		if (ioctl(*event, PERF_EVENT_IOC_SET_BPF, program))
+			return error_errno(error, "cannot attach BPF to a perf event");
+	return true;
+}
+
+static bool measures_weights(const struct sampler *sampler)
+{
+	return sampler->programs && !sampler->is_dithered;
+}
+
+void sampler_connect(struct sampler *sampler, struct programs *programs)
+{
+	auto_free struct busy_clock *clocks = programs_busy_clocks(programs);
+
+	sampler->programs = programs;
+	vec_for_each(rate, &sampler->rates)
+		rate->total = clocks[rate->cpu].total;
+}
+
+void sampler_start(struct sampler *sampler)
+{
+	if (sampler->programs)
+		programs_note_sampling_start(sampler->programs, monotonic_now());
+	if (sampler->is_dithered) {
+		dither_resume(&sampler->dither, monotonic_now());
+		programs_note_spare_samples(sampler->programs, sampler->dither.spare_from);
+	}
+	tell_all(sampler, PERF_EVENT_IOC_ENABLE);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+	tell_all(sampler, PERF_EVENT_IOC_DISABLE);
+	dither_pause(&sampler->dither, monotonic_now());
+}
+
+u64 sampler_dither(struct sampler *sampler)
+{
+	struct dither *dither = &sampler->dither;
+	u64 now = monotonic_now();
+
+	if (!dither->periods.count || dither->paused_at)
+		return UINT64_MAX;
+	if (now >= dither->due) {
+		u64 began = thread_cpu_time();
+
+		dither_draw(dither, now);
+		programs_note_spare_samples(sampler->programs, dither->spare_from);
+		set_periods(sampler, dither->kept);
+		dither_schedule(dither, now, thread_cpu_time() - began);
+	}
+	return dither->due;
+}
+
+void sampler_follow_cpus(struct sampler *sampler)
+{
+	if (!sampler->attr.sample_period)
+		return;
+	close_events(sampler);
+	open_on_each_cpu(sampler, sampler->attr, NULL);
+	sampler_attach(sampler, sampler->program, NULL);
+	if (sampler->programs)
+		sampler_connect(sampler, sampler->programs);
+	sampler_start(sampler);
+}
+
+u64 correct_period(u64 period, u64 first, struct busy_total seen, u64 wanted_ns)
+{
+	double factor = (double)wanted_ns * (double)seen.samples / (double)seen.ns;
+
+	if (fabs(factor - 1) < RATE_TOLERANCE)
+		return period;
+	return (u64)fmin(fmax((double)period * factor, (double)first / MAX_SPEED_CHANGE),
+			 (double)first * MAX_SPEED_CHANGE);
+}
+
+/*
+ * The kernel's own way aims at the rate in all of a CPU's time, so it would shorten the period of
+ * one that is mostly idle, and then sample its work in bursts.
+ */
+void sampler_keep_rate(struct sampler *sampler, u64 now)
+{
+	if (!measures_weights(sampler) || now < sampler->rate_checked_at + RATE_CHECK_INTERVAL)
+		return;
+	sampler->rate_checked_at = now;
+
+	auto_free struct busy_clock *clocks = programs_busy_clocks(sampler->programs);
+
+	vec_for_each(rate, &sampler->rates) {
+		struct busy_total total = clocks[rate->cpu].total;
+		struct busy_total seen = {total.samples - rate->total.samples,
+					  total.ns - rate->total.ns};
+
+		if (seen.samples < SAMPLES_FOR_RATE)
+			continue;
+
+		u64 period = correct_period(rate->period, sampler->attr.sample_period, seen,
+					    sampler->period_ns);
+
+		rate->total = total;
+		if (period != rate->period &&
+		    !ioctl(sampler->events.items[rate - sampler->rates.items],
+			   PERF_EVENT_IOC_PERIOD, &period))
+			rate->period = period;
+	}
+}

@@ -1,0 +1,73 @@
+/*
+ * Perf events on each CPU, which run the sampling program. They count for the CPU, not for the
+ * target's threads: a thread's own event starts a fresh period, so brief threads would never be
+ * seen.
+ */
+#pragma once
+
+#include "collect/programs.h"
+#include "features/cpu/dither.h"
+#include "os/perf_event.h"
+#include "os/sample_rate_limit.h"
+
+enum sampler_choice {
+	SAMPLER_AUTO, /* cpu-clock */
+	SAMPLER_CYCLES,
+	SAMPLER_CPU_CLOCK,
+};
+
+struct sampler_options {
+	enum sampler_choice choice;
+	u32 frequency_hz;
+	bool includes_idle;
+	bool is_dithered; /* for cpu-clock; else each CPU has one event, of a fixed period */
+};
+
+struct event_rate {
+	u32 cpu;
+	u64 period;
+	struct busy_total total; /* as of the last look at the period */
+};
+
+struct sampler {
+	bool counts_cycles, is_dithered;
+	u64 period_ns;
+	struct perf_event_attr attr;
+	int program;
+	struct programs *programs; /* NULL unless it is dithered, or its weights are measured */
+	struct dither dither;
+	struct limit_keeper *limit_keeper;
+	VEC(int) events;	      /* CPU by CPU */
+	VEC(struct event_rate) rates; /* of each CPU */
+	u64 rate_checked_at;
+};
+
+/* Opens the events, stopped. Call sampler_deinit() even if this fails. A zeroed one has none. */
+bool sampler_init(struct sampler *sampler, struct sampler_options options, struct error *error);
+void sampler_deinit(struct sampler *sampler);
+
+bool sampler_attach(struct sampler *sampler, int program, struct error *error);
+/* For the programs that take CPU samples. Unless it is dithered, they must measure weights. */
+void sampler_connect(struct sampler *sampler, struct programs *programs);
+void sampler_start(struct sampler *sampler);
+void sampler_stop(struct sampler *sampler);
+/* Starts over on the CPUs that are on line now: one that goes off line loses its event. */
+void sampler_follow_cpus(struct sampler *sampler);
+/* Call it often. Where weights are measured, it adjusts each CPU's period to its clock speed. */
+void sampler_keep_rate(struct sampler *sampler, u64 now);
+/* Draws new periods if that is due, and returns when it is next. */
+u64 sampler_dither(struct sampler *sampler);
+
+/* The period that would have made those samples `wanted_ns` apart. `first` is the one at the start.
+ */
+u64 correct_period(u64 period, u64 first, struct busy_total seen, u64 wanted_ns);
+
+static inline size_t sampler_cpus(const struct sampler *sampler)
+{
+	return sampler->rates.count;
+}
+
+static inline const char *sampler_name(const struct sampler *sampler)
+{
+	return sampler->counts_cycles ? "cycles" : "cpu-clock";
+}

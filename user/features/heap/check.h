@@ -1,0 +1,27 @@
+/*
+ * Finds blocks that were freed twice, or given out while another was there. A zeroed one is empty.
+ */
+#pragma once
+
+#include "base/interner.h"
+#include "base/map.h"
+#include "base/vec.h"
+#include "features/heap/events.h"
+
+#define MAX_LISTED_FAULTS 20
+
+struct heap_fault {
+	bool is_double_free; /* or an overlap */
+	u64 time, address;
+	u32 pid, tid;
+	u32 stack, other_stack; /* of the free or the new block, and of the block that was there */
+};
+
+struct heap_check {
+	struct map processes;
+	u64 double_frees, overlaps;
+	VEC(struct heap_fault) faults; /* the first of each pair of stacks */
+};
+
+void heap_check_take(struct heap_check *check, const struct event *event);
+void heap_check_deinit(struct heap_check *check);

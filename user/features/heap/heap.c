@@ -1,0 +1,338 @@
+#include "features/heap/heap.h"
+
+#define KIND_FLAGS \
+	(3U << BLOCK_SPACE_SHIFT | BLOCK_IS_COLLECTED | BLOCK_IS_ARRAY | BLOCK_HAS_POINTERS)
+
+void heap_init(struct heap *heap)
+{
+	*heap = (struct heap){.profiles = NEW(struct heap_profiles)};
+}
+
+static void empty_profiles(struct heap_profiles *profiles)
+{
+	profile_deinit(&profiles->allocated);
+	profile_deinit(&profiles->live);
+	profile_deinit(&profiles->allocated_objects);
+	profile_deinit(&profiles->live_objects);
+	*profiles = (struct heap_profiles){0};
+}
+
+void heap_deinit(struct heap *heap)
+{
+	vec_deinit(&heap->entries);
+	interner_deinit(&heap->keys);
+	map_deinit(&heap->processes);
+	map_deinit(&heap->gc_began);
+	map_deinit(&heap->swept_until);
+	heap_sites_deinit(&heap->sites);
+	histogram_deinit(&heap->gc_cycles.durations);
+	histogram_deinit(&heap->gc_pauses.durations);
+	empty_profiles(heap->profiles);
+	free(heap->profiles);
+}
+
+static u64 time_within(const struct heap *heap, u64 time)
+{
+	return time - min_u64(time, heap->began_at);
+}
+
+struct entry_key {
+	u32 process_serial, owner, labels, stack, text, flags;
+};
+
+static struct entry_key key_of(const struct event *block, u32 process_serial)
+{
+	return (struct entry_key){
+		process_serial, block_owner(block),
+		block->labels,	block->stack,
+		block->text,	block->flags & (KIND_FLAGS | 7U << BLOCK_METHOD_SHIFT)};
+}
+
+const struct heap_entry *heap_find_entry(const struct heap *heap, const struct event *block)
+{
+	struct entry_key key =
+		key_of(block, map_get(&heap->processes, pair_key(block->source, block->pid)) >> 32);
+	u32 index = interner_find(&heap->keys, &key, sizeof(key));
+
+	return index == NOT_INTERNED ? NULL : &heap->entries.items[index];
+}
+
+/* Its serial number and its latest entry, as a pair. */
+static u64 process_of(struct heap *heap, const struct event *event)
+{
+	u64 key = pair_key(event->source, event->pid);
+
+	if (!map_get(&heap->processes, key))
+		map_put(&heap->processes, key, pair_key(++heap->process_serial, 0));
+	return map_get(&heap->processes, key);
+}
+
+static struct heap_entry *entry_of(struct heap *heap, const struct catalog *catalog,
+				   const struct event *event, u32 thread)
+{
+	u64 process_key = pair_key(event->source, event->pid);
+	u64 process = process_of(heap, event);
+	struct entry_key key = key_of(event, process >> 32);
+	u32 flags = key.flags, index = interner_add(&heap->keys, &key, sizeof(key));
+
+	if (index == heap->entries.count) {
+		vec_push(&heap->entries,
+			 {thread, event->labels, event->stack, event->text, flags,
+			  heap_site_of(&heap->sites, catalog, event), (u32)process, UINT64_MAX,
+			  .sums.lacks_frees = !method_sees_frees(method_of(flags))});
+		map_put(&heap->processes, process_key, pair_key(process >> 32, index + 1));
+	}
+	return &heap->entries.items[index];
+}
+
+/* Call it before and after the heap changes. */
+static void extend_curve(struct heap *heap, u64 time, bool is_after)
+{
+	struct heap_curve *curve = &heap->curve;
+
+	for (; time / curve_step(curve) >= CURVE_POINTS; curve->doublings++) {
+		for (size_t i = 0; i < curve->count; i++)
+			curve->most[i / 2] =
+				max_u64(curve->most[i], i % 2 ? curve->most[i / 2] : 0);
+		curve->count = (curve->count + 1) / 2;
+	}
+	while (curve->count <= time / curve_step(curve))
+		curve->most[curve->count++] = heap->held;
+	if (is_after)
+		curve->most[curve->count - 1] = max_u64(curve->most[curve->count - 1], heap->held);
+}
+
+/*
+ * An entry notes what it held at the peak only when it next changes, so a new peak costs nothing.
+ */
+static void set_held(struct heap *heap, struct heap_entry *entry, u64 held, u64 time)
+{
+	if (space_of(entry->flags) != SPACE_HEAP || entry->sums.lacks_frees)
+		return;
+	entry->sums.at_peak = heap_entry_sums(heap, entry).at_peak;
+	entry->peak_serial = heap->peak_serial;
+	extend_curve(heap, time_within(heap, time), false);
+	heap->held = add_saturating(heap->held - min_u64(heap->held, entry->held), held);
+	entry->held = held;
+	extend_curve(heap, time_within(heap, time), true);
+	if (heap->held > heap->peak) {
+		heap->peak = heap->held;
+		heap->peak_time = time;
+		heap->peak_serial++;
+	}
+}
+
+struct heap_sums heap_entry_sums(const struct heap *heap, const struct heap_entry *entry)
+{
+	struct heap_sums sums = entry->sums;
+
+	if (entry->peak_serial != heap->peak_serial)
+		sums.at_peak = entry->held;
+	return sums;
+}
+
+static void take_allocation(struct heap *heap, struct heap_entry *entry, const struct event *event)
+{
+	struct weight weight = {sample_count(event), event->value};
+	u64 birth = time_within(heap, event->time);
+
+	heap->methods |= 1U << method_of(event->flags);
+	if (weight.count > 1 || method_of(event->flags) == METHOD_GROWTH)
+		heap->largest_step =
+			(struct weight){max_u64(heap->largest_step.count, weight.count),
+					max_u64(heap->largest_step.amount, weight.amount)};
+	heap->stacks++;
+	heap->stack_ends[sample_stack_end(event)]++;
+	weight_add(&entry->sums.allocated, weight);
+	entry->first_birth = min_u64(entry->first_birth, event->time);
+	if (space_of(event->flags) == SPACE_HEAP && method_of(event->flags) != METHOD_GROWTH)
+		weight_add(&heap->sizes[octave_of(block_size(event))], weight);
+	if (entry->sums.lacks_frees)
+		return;
+	weight_add(&entry->sums.live, weight);
+	entry->sums.births += (double)birth * (double)weight.count;
+	heap_sites_allocate(&heap->sites, entry->site, birth, weight.amount);
+	set_held(heap, entry, add_saturating(entry->held, weight.amount), event->time);
+}
+
+static void count_lifetime(struct heap *heap, struct heap_entry *entry, const struct event *event)
+{
+	struct weight weight = {sample_count(event), event->value};
+	u64 cycles = block_detail(event, DETAIL_GC_CYCLES);
+
+	if (cycles ? cycles == 1 : event->age < TEMPORARY_LIFETIME)
+		entry->sums.temporaries = add_saturating(entry->sums.temporaries, weight.count);
+	if (space_of(event->flags) != SPACE_HEAP)
+		return;
+	weight_add(&heap->lifetimes[octave_of(event->age)], weight);
+	if (cycles)
+		weight_add(&heap->gc_lifetimes[octave_of(cycles)], weight);
+}
+
+static void take_free(struct heap *heap, struct heap_entry *entry, const struct event *event)
+{
+	struct heap_sums *sums = &entry->sums;
+	struct weight weight = {min_u64(block_count(event), sums->live.count),
+				min_u64(event->value, sums->live.amount)};
+	u64 birth = time_within(heap, birth_of(event));
+	enum free_cause cause = free_cause_of(event);
+
+	sums->live.count -= weight.count;
+	sums->live.amount -= weight.amount;
+	sums->births -= (double)birth * (double)weight.count;
+	sums->frees += cause == FREED_BY_EXEC ? 0 : weight.count;
+	if (cause == FREED)
+		count_lifetime(heap, entry, event);
+	/* What its first collection frees was garbage all along, and is no part of a trend. */
+	heap_sites_free(&heap->sites, entry->site, birth,
+			block_detail(event, DETAIL_GC_CYCLES) == 1 ? birth
+								   : time_within(heap, event->time),
+			weight.amount);
+	set_held(heap, entry, entry->held - min_u64(entry->held, weight.amount), event->time);
+}
+
+static void end_process(struct heap *heap, const struct event *event)
+{
+	u64 key = pair_key(event->source, event->pid);
+
+	for (u32 at = map_get(&heap->processes, key); at;
+	     at = heap->entries.items[at - 1].next_of_process)
+		set_held(heap, &heap->entries.items[at - 1], 0, event->time);
+	map_remove(&heap->processes, key);
+}
+
+static void take_gc(struct heap *heap, const struct event *event)
+{
+	struct gc_sums *sums = event->flags & GC_IS_PAUSE ? &heap->gc_pauses : &heap->gc_cycles;
+
+	histogram_add(&sums->durations, 1, event->value);
+	sums->total_ns = add_saturating(sums->total_ns, event->value);
+	sums->max_ns = max_u64(sums->max_ns, event->value);
+	if (sums == &heap->gc_pauses)
+		return;
+
+	u32 process = process_of(heap, event) >> 32;
+
+	/* A collection's sweep is sure to be over only when the next one begins. */
+	if (map_get(&heap->gc_began, process))
+		map_put(&heap->swept_until, process, map_get(&heap->gc_began, process));
+	map_put(&heap->gc_began, process,
+		time_within(heap, event->time - min_u64(event->time, event->value)) ?: 1);
+}
+
+void heap_take(struct heap *heap, const struct catalog *catalog, const struct event *event,
+	       u32 thread)
+{
+	heap->began_at = heap->events++ ? heap->began_at : event->time;
+	heap->latest_entry = 0;
+	if (event->kind == EVENT_HEAP_END) {
+		end_process(heap, event);
+		return;
+	}
+	if (event->kind == EVENT_GC) {
+		take_gc(heap, event);
+		return;
+	}
+
+	bool is_free = event->kind == EVENT_FREE;
+	struct heap_entry *entry = is_free && free_cause_of(event) == FREED_UNKNOWN
+					   ? NULL
+					   : entry_of(heap, catalog, event, thread);
+
+	if (!entry || (is_free && birth_of(event) < entry->first_birth)) {
+		heap->older_frees++;
+		return;
+	}
+	(is_free ? take_free : take_allocation)(heap, entry, event);
+	heap->latest_entry = entry - heap->entries.items + 1;
+}
+
+void heap_sums_add(struct heap_sums *sums, struct heap_sums more)
+{
+	weight_add(&sums->allocated, more.allocated);
+	weight_add(&sums->live, more.live);
+	sums->frees = add_saturating(sums->frees, more.frees);
+	sums->temporaries = add_saturating(sums->temporaries, more.temporaries);
+	sums->at_peak = add_saturating(sums->at_peak, more.at_peak);
+	sums->births += more.births;
+	sums->lacks_frees |= more.lacks_frees;
+}
+
+struct heap_sums heap_total(const struct heap *heap, enum memory_space space)
+{
+	struct heap_sums total = {0};
+
+	vec_for_each(entry, &heap->entries)
+		if (space_of(entry->flags) == space)
+			heap_sums_add(&total, heap_entry_sums(heap, entry));
+	return total;
+}
+
+/* UINT64_MAX if it has nothing that waits for a collector. */
+static u64 sweep_time_of(const struct heap *heap, const struct heap_entry *entry)
+{
+	const struct entry_key *key = interner_data(&heap->keys, entry - heap->entries.items);
+
+	return awaits_collector(entry->flags) && entry->sums.live.count
+		       ? map_get(&heap->swept_until, key->process_serial)
+		       : UINT64_MAX;
+}
+
+u64 *heap_sweep_times(const struct heap *heap)
+{
+	u64 *times = xcalloc(heap->sites.list.count, sizeof(*times));
+
+	for (size_t site = 0; site < heap->sites.list.count; site++)
+		times[site] = UINT64_MAX;
+	vec_for_each(entry, &heap->entries)
+		times[entry->site] = min_u64(times[entry->site], sweep_time_of(heap, entry));
+	return times;
+}
+
+u64 heap_unswept_bytes(const struct heap *heap)
+{
+	auto_free u64 *times = heap_sweep_times(heap);
+	u64 bytes = 0;
+
+	for (u32 site = 0; site < heap->sites.list.count; site++)
+		if (heap->sites.list.items[site].space == SPACE_HEAP)
+			bytes = add_saturating(bytes,
+					       site_unswept_bytes(&heap->sites, site, times[site]));
+	return bytes;
+}
+
+bool heap_awaits_collection(const struct heap *heap)
+{
+	vec_for_each(entry, &heap->entries)
+		if (sweep_time_of(heap, entry) < FIRST_SLICE_WIDTH)
+			return true;
+	return false;
+}
+
+static void add_weight(struct profile *bytes, struct profile *objects,
+		       const struct heap_entry *entry, struct weight weight)
+{
+	struct profile_entry added = {entry->thread, entry->labels, entry->stack, weight};
+
+	if (!is_in_profiles(entry->flags) || !weight.count)
+		return;
+	profile_add(bytes, added);
+	added.weight.amount = weight.count;
+	profile_add(objects, added);
+}
+
+const struct heap_profiles *heap_profiles(const struct heap *heap)
+{
+	struct heap_profiles *profiles = heap->profiles;
+
+	if (profiles->as_of == heap->events)
+		return profiles;
+	empty_profiles(profiles);
+	profiles->as_of = heap->events;
+	vec_for_each(entry, &heap->entries) {
+		add_weight(&profiles->allocated, &profiles->allocated_objects, entry,
+			   entry->sums.allocated);
+		add_weight(&profiles->live, &profiles->live_objects, entry, entry->sums.live);
+	}
+	return profiles;
+}

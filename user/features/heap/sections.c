@@ -1,0 +1,394 @@
+#include "features/heap/sections.h"
+
+#include "base/units.h"
+
+const struct column site_columns[] = {
+	[SITE_NAME] = {"name", "FUNCTION", COLUMN_TEXT},
+	[SITE_FILE] = {"file", NULL, COLUMN_TEXT},
+	[SITE_LINE] = {"line", "LINE", COLUMN_ID},
+	[SITE_ALLOCS] = {"allocs", "ALLOCS", COLUMN_COUNT},
+	[SITE_BYTES] = {"bytes", "BYTES", COLUMN_SIZE},
+	[SITE_FREES] = {"frees", "FREES", COLUMN_COUNT},
+	[SITE_LIVE_ALLOCS] = {"live_allocs", "LIVE", COLUMN_COUNT},
+	[SITE_LIVE_BYTES] = {"live_bytes", "LIVE BYTES", COLUMN_SIZE},
+	[SITE_UNSWEPT_BYTES] = {"unswept_bytes", "UNSWEPT", COLUMN_SIZE},
+	[SITE_PEAK_BYTES] = {"peak_bytes", NULL, COLUMN_SIZE},
+	[SITE_TEMPORARIES] = {"temporaries", NULL, COLUMN_COUNT},
+	[SITE_MEAN_AGE] = {"age_ns", NULL, COLUMN_DURATION},
+	[SITE_MODULE] = {"module", NULL, COLUMN_TEXT},
+	[SITE_SPACE] = {"space", NULL, COLUMN_TEXT},
+	[SITE_POOL] = {"pool", NULL, COLUMN_TEXT},
+	[SITE_STACK] = {"stack", NULL, COLUMN_FRAMES},
+	{0},
+};
+
+/* The entries of one site, or of one of its stacks. */
+struct row {
+	struct heap_sums sums;
+	u32 site;
+	u32 stack; /* the one with the most of what the section is about */
+	u64 stack_weight;
+};
+
+typedef VEC(struct row) row_list;
+
+static u64 figure_of(const struct heap_sums *sums, size_t column)
+{
+	return column == SITE_LIVE_BYTES    ? sums->live.amount
+	       : column == SITE_PEAK_BYTES  ? sums->at_peak
+	       : column == SITE_TEMPORARIES ? sums->temporaries
+					    : sums->allocated.amount;
+}
+
+static struct row *row_for(row_list *rows, struct map *indexes, u64 key, u32 site)
+{
+	if (!map_get(indexes, key)) {
+		vec_push(rows, {.site = site});
+		map_put(indexes, key, rows->count);
+	}
+	return &rows->items[map_get(indexes, key) - 1];
+}
+
+static void sum_stacks(const struct heap *heap, row_list *stacks)
+{
+	struct map indexes = {0};
+
+	vec_for_each(entry, &heap->entries) {
+		struct row *row =
+			row_for(stacks, &indexes, pair_key(entry->site, entry->stack), entry->site);
+
+		heap_sums_add(&row->sums, heap_entry_sums(heap, entry));
+		row->stack = entry->stack;
+	}
+	map_deinit(&indexes);
+}
+
+static void sum_sites(const row_list *stacks, size_t column, row_list *sites)
+{
+	struct map indexes = {0};
+
+	vec_for_each(stack, stacks) {
+		struct row *row = row_for(sites, &indexes, stack->site, stack->site);
+
+		heap_sums_add(&row->sums, stack->sums);
+		if (!row->stack || figure_of(&stack->sums, column) > row->stack_weight) {
+			row->stack = stack->stack;
+			row->stack_weight = figure_of(&stack->sums, column);
+		}
+	}
+	map_deinit(&indexes);
+}
+
+static u64 mean_age(const struct results *results, const struct heap_sums *sums)
+{
+	double age = (double)(results->run.end_time -
+			      min_u64(results->run.end_time, results->heap.began_at)) -
+		     sums->births / (double)sums->live.count;
+
+	return sums->live.count && age >= 0 ? scaled_amount(1, age) : UNKNOWN_NUMBER;
+}
+
+/* From SITE_ALLOCS to SITE_LIVE_BYTES. */
+static void set_figures(union cell *cells, const struct results *results,
+			const struct heap_sums *sums)
+{
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes filled arrays for empty
+	bool knows_frees = !sums->lacks_frees && !results_miss_frees(results);
+
+	cells[0].number = results_count_blocks(results) ? sums->allocated.count : UNKNOWN_NUMBER;
+	cells[1].number = sums->allocated.amount;
+	cells[2].number = knows_frees ? sums->frees : UNKNOWN_NUMBER;
+	cells[3].number = knows_frees ? sums->live.count : UNKNOWN_NUMBER;
+	cells[4].number = knows_frees ? sums->live.amount : UNKNOWN_NUMBER;
+}
+
+static void add_row(struct table *table, const struct results *results, const struct row *row,
+		    u64 unswept)
+{
+	const struct catalog *catalog = &results->catalog;
+	const struct heap_site *site = &results->heap.sites.list.items[row->site];
+	const struct frame *frame = catalog_frame(catalog, site->frame);
+	union cell *cells = table_add_row(table);
+
+	cells[SITE_NAME].text = frame_name(catalog, frame);
+	cells[SITE_FILE].text = catalog_string_or_null(catalog, frame->file);
+	cells[SITE_LINE].number = frame->line ?: UNKNOWN_NUMBER;
+	set_figures(cells + SITE_ALLOCS, results, &row->sums);
+
+	bool knows_frees = cells[SITE_FREES].number != UNKNOWN_NUMBER;
+
+	cells[SITE_UNSWEPT_BYTES].number =
+		knows_frees && site->is_collected ? unswept : UNKNOWN_NUMBER;
+	cells[SITE_PEAK_BYTES].number = results_know_heap(results) && site->space == SPACE_HEAP
+						? row->sums.at_peak
+						: UNKNOWN_NUMBER;
+	cells[SITE_TEMPORARIES].number = knows_frees ? row->sums.temporaries : UNKNOWN_NUMBER;
+	cells[SITE_MEAN_AGE].number = knows_frees ? mean_age(results, &row->sums) : UNKNOWN_NUMBER;
+	cells[SITE_MODULE].text = frame_module_name(catalog, frame);
+	cells[SITE_SPACE].text = memory_space_key(site->space);
+	cells[SITE_POOL].text = catalog_string_or_null(catalog, site->pool);
+	cells[SITE_STACK].number = row->stack ?: UNKNOWN_NUMBER;
+	if (site->pool)
+		table->columns[SITE_POOL].heading = "POOL";
+}
+
+static void hide_unknown_columns(struct table *table)
+{
+	for (size_t column = 0; column < table->width; column++) {
+		size_t row = 0;
+
+		while (row < table_rows(table) &&
+		       table_row(table, row)[column].number == UNKNOWN_NUMBER)
+			row++;
+		if (row && row == table_rows(table))
+			table->columns[column].heading = NULL;
+	}
+}
+
+enum site_choice { IN_HEAP = 1, BESIDE_HEAP = 2, BY_STACK = 4, IF_GROWING = 8 };
+
+static bool is_chosen(const struct results *results, const struct row *row, size_t column,
+		      u32 choice, u64 swept_until)
+{
+	const struct heap *heap = &results->heap;
+	bool is_in_heap = heap->sites.list.items[row->site].space <= SPACE_POOL;
+
+	if (!row->sums.allocated.count || !(choice & (is_in_heap ? IN_HEAP : BESIDE_HEAP)))
+		return false;
+	if (column == SITE_BYTES)
+		return true;
+	if (row->sums.lacks_frees || results_miss_frees(results) || !figure_of(&row->sums, column))
+		return false;
+	return !(choice & IF_GROWING) || site_keeps_growing(&heap->sites, row->site, swept_until);
+}
+
+/* It is sorted by that column. */
+static void fill_sites(const struct summary *summary, struct table *table, size_t column,
+		       u32 choice)
+{
+	const struct heap *heap = &summary->results->heap;
+	auto_free u64 *swept_until = heap_sweep_times(heap);
+	row_list stacks = {0}, sites = {0};
+
+	sum_stacks(heap, &stacks);
+	sum_sites(&stacks, column, &sites);
+	vec_for_each(row, choice & BY_STACK ? &stacks : &sites)
+		if (is_chosen(summary->results, row, column, choice, swept_until[row->site]))
+			add_row(table, summary->results, row,
+				choice & BY_STACK ? UNKNOWN_NUMBER
+						  : site_unswept_bytes(&heap->sites, row->site,
+								       swept_until[row->site]));
+	vec_deinit(&stacks);
+	vec_deinit(&sites);
+	hide_unknown_columns(table);
+	table_sort(table, column);
+}
+
+/* In a terminal, in place of the figures from `first_hidden` on. */
+static void show_instead(struct table *table, size_t first_hidden, size_t column,
+			 const char *heading)
+{
+	for (size_t hidden = first_hidden; hidden <= SITE_UNSWEPT_BYTES; hidden++)
+		table->columns[hidden].heading = NULL;
+	table->columns[column].heading = heading;
+}
+
+void fill_allocations(const struct summary *summary, struct table *table)
+{
+	fill_sites(summary, table, SITE_BYTES, IN_HEAP);
+}
+
+void fill_allocation_stacks(const struct summary *summary, struct table *table)
+{
+	fill_sites(summary, table, SITE_BYTES, IN_HEAP | BY_STACK);
+}
+
+void fill_leaks(const struct summary *summary, struct table *table)
+{
+	fill_sites(summary, table, SITE_LIVE_BYTES, IN_HEAP | BESIDE_HEAP | IF_GROWING);
+	table->columns[SITE_MEAN_AGE].heading = "MEAN AGE";
+}
+
+void fill_peak(const struct summary *summary, struct table *table)
+{
+	if (results_know_heap(summary->results))
+		fill_sites(summary, table, SITE_PEAK_BYTES, IN_HEAP);
+	show_instead(table, SITE_ALLOCS, SITE_PEAK_BYTES, "HELD");
+}
+
+void fill_temporaries(const struct summary *summary, struct table *table)
+{
+	fill_sites(summary, table, SITE_TEMPORARIES, IN_HEAP);
+	show_instead(table, SITE_FREES, SITE_TEMPORARIES, "TEMPORARY");
+}
+
+void fill_mappings(const struct summary *summary, struct table *table)
+{
+	fill_sites(summary, table, SITE_BYTES, BESIDE_HEAP);
+	table->columns[SITE_SPACE].heading = "KIND";
+}
+
+enum { TYPE_NAME, TYPE_IS_ARRAY, TYPE_HAS_POINTERS, TYPE_FIGURES };
+
+const struct column block_type_columns[] = {
+	[TYPE_NAME] = {"name", "TYPE", COLUMN_TEXT},
+	[TYPE_IS_ARRAY] = {"is_array", "ARRAY", COLUMN_FLAG},
+	[TYPE_HAS_POINTERS] = {"has_pointers", "POINTERS", COLUMN_FLAG},
+	{"allocs", "ALLOCS", COLUMN_COUNT},
+	{"bytes", "BYTES", COLUMN_SIZE},
+	{"frees", "FREES", COLUMN_COUNT},
+	{"live_allocs", "LIVE", COLUMN_COUNT},
+	{"live_bytes", "LIVE BYTES", COLUMN_SIZE},
+	{0},
+};
+
+void fill_block_types(const struct summary *summary, struct table *table)
+{
+	const struct results *results = summary->results;
+	struct map indexes = {0};
+	row_list rows = {0};
+
+	vec_for_each(entry, &results->heap.entries) {
+		u32 traits = entry->flags & (BLOCK_IS_ARRAY | BLOCK_HAS_POINTERS);
+
+		if (entry->flags & BLOCK_IS_COLLECTED &&
+		    method_of(entry->flags) != METHOD_GO_PROFILE &&
+		    method_of(entry->flags) != METHOD_GO_SPANS && entry->sums.allocated.count)
+			heap_sums_add(
+				&row_for(&rows, &indexes, pair_key(entry->text, traits), 0)->sums,
+				entry->sums);
+	}
+	map_for_each(slot, &indexes) {
+		union cell *cells = table_add_row(table);
+
+		cells[TYPE_NAME].text =
+			catalog_string_or_null(&results->catalog, slot->key >> 32) ?: "[untyped]";
+		cells[TYPE_IS_ARRAY].number = !!(slot->key & BLOCK_IS_ARRAY);
+		cells[TYPE_HAS_POINTERS].number = !!(slot->key & BLOCK_HAS_POINTERS);
+		set_figures(cells + TYPE_FIGURES, results, &rows.items[slot->value - 1].sums);
+	}
+	map_deinit(&indexes);
+	vec_deinit(&rows);
+	table_sort(table, TYPE_FIGURES + 1);
+}
+
+const struct column curve_columns[] = {
+	[CURVE_TIME] = {"time", NULL, COLUMN_ID},
+	[CURVE_BYTES] = {"live_bytes", "HELD", COLUMN_SIZE},
+	{0},
+};
+
+void fill_curve(const struct summary *summary, struct table *table)
+{
+	const struct heap *heap = &summary->results->heap;
+
+	for (size_t i = 0; i < heap->curve.count && results_know_heap(summary->results); i++) {
+		union cell *cells = table_add_row(table);
+
+		cells[CURVE_TIME].number = heap->began_at + i * curve_step(&heap->curve);
+		cells[CURVE_BYTES].number = heap->curve.most[i];
+	}
+}
+
+// clang-format off
+#define OCTAVE_COLUMNS(unit, type, counted, heading) { \
+	{"from_" unit, "FROM", type}, {"to_" unit, "BELOW", type}, \
+	{counted, heading, COLUMN_COUNT}, {"bytes", "BYTES", COLUMN_SIZE}, {0}}
+// clang-format on
+
+const struct column size_columns[] = OCTAVE_COLUMNS("bytes", COLUMN_COUNT, "allocs", "ALLOCS");
+const struct column lifetime_columns[] = OCTAVE_COLUMNS("ns", COLUMN_DURATION, "frees", "FREES");
+const struct column gc_lifetime_columns[] =
+	OCTAVE_COLUMNS("cycles", COLUMN_COUNT, "frees", "FREES");
+
+static void fill_octaves(struct table *table, const struct weight octaves[MAX_OCTAVES + 1])
+{
+	for (size_t octave = 0; octave <= MAX_OCTAVES; octave++) {
+		if (!octaves[octave].count)
+			continue;
+
+		union cell *cells = table_add_row(table);
+
+		cells[0].number = octave ? 1ULL << (octave - 1) : 0;
+		cells[1].number = octave < MAX_OCTAVES ? 1ULL << octave : UNKNOWN_NUMBER;
+		cells[2].number = octaves[octave].count;
+		cells[3].number = octaves[octave].amount;
+	}
+}
+
+void fill_sizes(const struct summary *summary, struct table *table)
+{
+	fill_octaves(table, summary->results->heap.sizes);
+}
+
+void fill_lifetimes(const struct summary *summary, struct table *table)
+{
+	if (!results_miss_frees(summary->results))
+		fill_octaves(table, summary->results->heap.lifetimes);
+}
+
+void fill_gc_lifetimes(const struct summary *summary, struct table *table)
+{
+	if (!results_miss_frees(summary->results))
+		fill_octaves(table, summary->results->heap.gc_lifetimes);
+}
+
+const struct column gc_columns[] = {
+	{"name", "WHAT", COLUMN_TEXT},
+	{"count", "COUNT", COLUMN_COUNT},
+	{"total_ns", "TOTAL", COLUMN_DURATION},
+	{"p50_ns", "MEDIAN", COLUMN_DURATION},
+	{"p99_ns", "P99", COLUMN_DURATION},
+	{"max_ns", "MAX", COLUMN_DURATION},
+	{0},
+};
+
+static void add_gc_row(struct table *table, const char *name, const struct gc_sums *sums)
+{
+	if (!sums->durations.count)
+		return;
+
+	const union cell cells[] = {{name},
+				    {.number = sums->durations.count},
+				    {.number = sums->total_ns},
+				    {.number = histogram_quantile(&sums->durations, 0.5)},
+				    {.number = histogram_quantile(&sums->durations, 0.99)},
+				    {.number = sums->max_ns}};
+
+	memcpy(table_add_row(table), cells, sizeof(cells));
+}
+
+void fill_gc(const struct summary *summary, struct table *table)
+{
+	add_gc_row(table, "pauses", &summary->results->heap.gc_pauses);
+	add_gc_row(table, "cycles", &summary->results->heap.gc_cycles);
+}
+
+const char *why_memory_is_unknown(const struct results *results, const struct section *section)
+{
+	bool needs_frees = section->fill == fill_leaks || section->fill == fill_curve ||
+			   section->fill == fill_peak || section->fill == fill_temporaries ||
+			   section->fill == fill_lifetimes || section->fill == fill_gc_lifetimes;
+
+	if (needs_frees && !results_know_heap(results))
+		return "not known, as frees were not followed";
+	if (section->fill == fill_leaks && heap_awaits_collection(&results->heap))
+		return "not known, as too few collections have run";
+	if ((section->fill == fill_mappings || section->fill == fill_block_types) &&
+	    !(results->run.alloc_modes & ALLOC_EXACT))
+		return "not known without --alloc=exact";
+	return NULL;
+}
+
+char *describe_garbage(const struct results *results)
+{
+	u64 bytes = results_know_heap(results) ? heap_unswept_bytes(&results->heap) : 0;
+
+	if (!bytes)
+		return NULL;
+	return xasprintf("%s of the live bytes may be garbage that no collection has swept yet%s",
+			 format_size(bytes).text,
+			 heap_awaits_collection(&results->heap)
+				 ? "; to tell leaks, run until there have been several"
+				 : "");
+}

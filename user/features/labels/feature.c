@@ -1,0 +1,5 @@
+#include "model/feature.h"
+
+const struct feature labels_feature = {
+	.name = "labels",
+};

@@ -1,0 +1,5 @@
+#include "model/feature.h"
+
+const struct feature waits_feature = {
+	.name = "waits",
+};

@@ -1,0 +1,5 @@
+#include "model/feature.h"
+
+const struct feature zones_feature = {
+	.name = "zones",
+};

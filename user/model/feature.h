@@ -1,0 +1,55 @@
+/*
+ * A feature is one thing that profbpf records, from its options to its sections. All of it is in
+ * user/features/NAME/. The core reaches it through this struct alone, and any member may be NULL.
+ *
+ * To add one:
+ *   1. Make the folder, with a feature.c that defines NAME_feature, and list it in features.c.
+ *   2. Give it the parts that it needs. The header that is named beside each says how.
+ *   3. Put what other features and runtimes may use into NAME.h, events.h or hooks.h.
+ */
+#pragma once
+
+#include "base/common.h"
+
+#define MAX_FEATURES 16
+
+struct feature {
+	const char *name;
+
+	/* What the user can ask for: model/option.h. */
+	const struct option_group *options;
+
+	/* What it needs of BPF and the kernel: collect/source.h. */
+	const struct source *source;
+
+	/* How its records become events: pipeline/decoder.h. */
+	const struct decoder *decoder;
+
+	/* What those events mean: model/event.h. */
+	const struct event_type *event_types;
+
+	/* What they add up to: analysis/analyzer.h. */
+	const struct analyzer *analyzer;
+
+	/* What the summary says of them: analysis/section.h. */
+	const struct section *sections;
+
+	/* How they appear on a timeline: analysis/track.h. */
+	const struct track_type *tracks;
+};
+
+/* In the order in which their sections are shown, and ended by NULL. */
+extern const struct feature *const features[];
+
+#define for_each_feature(each) \
+	for (const struct feature *const *row_ = features, *each; (each = *row_); row_++)
+
+/* Its row in the table. The core keeps each feature's state in arrays of MAX_FEATURES. */
+static inline size_t feature_index(const struct feature *feature)
+{
+	size_t index = 0;
+
+	while (features[index] != feature)
+		index++;
+	return index;
+}

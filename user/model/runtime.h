@@ -1,0 +1,40 @@
+/*
+ * A runtime is a language's implementation, or a library, whose insides profbpf knows. All of that
+ * is in user/runtimes/NAME/. The core and the features reach it through this struct alone. Any
+ * member may be NULL, and the figures that depend on it are then shown as unknown.
+ *
+ * To add one:
+ *   1. Make the folder, with a runtime.c that defines NAME_runtime, and list it in runtimes.c.
+ *   2. Give it the parts that it has. The header that is named beside each says how.
+ *   3. Test its readers on a saved process: docs/snapshots.md.
+ */
+#pragma once
+
+#include "base/common.h"
+
+#define MAX_RUNTIMES 32
+
+struct runtime {
+	const char *name;
+
+	/* What its compiler leaves in a file, and how its code makes calls: binary/toolchain.h. */
+	const struct toolchain *toolchain;
+
+	/* How its frames are found and named: process/unwinder.h. */
+	const struct unwinder *unwinder;
+
+	/* Where its threads keep their labels: features/labels/hooks.h. */
+	const struct label_hooks *labels;
+
+	/* Where it switches between tasks: features/coroutines/hooks.h. */
+	const struct coroutine_hooks *coroutines;
+
+	/* Where it allocates and frees: features/heap/hooks.h. */
+	const struct heap_hooks *heap;
+};
+
+/* Ended by NULL. */
+extern const struct runtime *const runtimes[];
+
+#define for_each_runtime(each) \
+	for (const struct runtime *const *row_ = runtimes, *each; (each = *row_); row_++)

@@ -1,0 +1,45 @@
+/* A comparison for a spreadsheet: a row for each function. */
+#include "base/text.h"
+#include "output/diff_formats.h"
+
+/* A spreadsheet would run a cell that starts like a formula, quoted or not. */
+static void write_text(FILE *out, const char *text)
+{
+	auto_buffer struct buffer printable = {0};
+	char first = text[strspn(text, " ")];
+
+	text_append_printable(&printable, text);
+	fputs(first && strchr("=+-@", first) ? "\"'" : "\"", out);
+	for (const char *at = buffer_string(&printable); *at; at++) {
+		if (*at == '"')
+			fputc('"', out);
+		fputc(*at, out);
+	}
+	fputs("\",", out);
+}
+
+static void write_change(FILE *out, const struct diff *diff, const struct change *change)
+{
+	if (has_fractions(diff))
+		fprintf(out, "%.9g,%.9g,", change->before, change->after);
+	else
+		fprintf(out, "%" PRIu64 ",%" PRIu64 ",", round_figure(change->before),
+			round_figure(change->after));
+	fprintf(out, "%s,", verdict_names[change->verdict]);
+}
+
+void print_diff_csv(FILE *out, const struct diff *diff, struct diff_layout layout)
+{
+	fputs("name,module,self_before,self_after,self_verdict,total_before,total_after,"
+	      "total_verdict,unit\r\n",
+	      out);
+	for (size_t i = 0; i < min_u64(diff->functions.count, layout.top ?: SIZE_MAX); i++) {
+		const struct function_change *function = &diff->functions.items[i];
+
+		write_text(out, function->name);
+		write_text(out, function->module);
+		write_change(out, diff, &function->self);
+		write_change(out, diff, &function->total);
+		fprintf(out, "%s\r\n", diff_unit(diff));
+	}
+}

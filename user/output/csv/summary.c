@@ -1,0 +1,167 @@
+/*
+ * One section of the summary as RFC 4180 CSV, which a spreadsheet takes as text and numbers only.
+ */
+#include "analysis/lower_bounds.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "output/stream/fields.h"
+#include "output/summary_formats.h"
+
+#define LINE_END "\r\n"
+
+static void print_text(FILE *out, const char *text)
+{
+	auto_buffer struct buffer storage = {0};
+
+	text_append_printable(&storage, text);
+	text = buffer_string(&storage);
+
+	char first = text[strspn(text, " ")];
+	/*
+	 * Where the list separator is a semicolon, one would start a new cell unless it is quoted.
+	 */
+	bool needs_quotes = strpbrk(text, ",;\"");
+
+	if (needs_quotes)
+		fputc('"', out);
+	if (first && strchr("=+-@", first))
+		fputc('\'', out);
+	for (; *text; text++) {
+		if (*text == '"')
+			fputc('"', out);
+		fputc(*text, out);
+	}
+	if (needs_quotes)
+		fputc('"', out);
+}
+
+static void describe_stack(struct buffer *text, const struct summary *summary,
+			   enum column_type type, u32 stack)
+{
+	const char *names[MAX_STACK_DEPTH];
+	size_t depth = summary_stack_names(summary, type, stack, names);
+
+	for (size_t i = 0; i < depth; i++)
+		buffer_format(text, "%s%s", i ? " > " : "", names[i]);
+}
+
+static void describe_details(struct buffer *text, const struct event *call, u32 counters)
+{
+	struct call_fields fields = {0};
+
+	list_call_details(&fields, call, counters);
+	describe_call_fields(text, &fields);
+	call_fields_deinit(&fields);
+}
+
+/* What cannot be known stays empty. */
+static void print_cell(FILE *out, const struct summary *summary, enum column_type type,
+		       union cell cell)
+{
+	auto_buffer struct buffer text = {0};
+
+	if (type == COLUMN_TEXT)
+		buffer_text(&text, cell.text ?: "");
+	else if (type == COLUMN_REAL ? name_of_nonfinite(cell.real) != NULL
+				     : cell.number == UNKNOWN_NUMBER)
+		return;
+	else if (type == COLUMN_STACK || type == COLUMN_FRAMES)
+		describe_stack(&text, summary, type, cell.number);
+	else if (type == COLUMN_LABEL_SET)
+		describe_label_set(&text, &summary->results->catalog, cell.number);
+	else if (type == COLUMN_DETAILS)
+		describe_details(&text, cell.event, summary->results->run.counters);
+	else if (type == COLUMN_REAL)
+		fprintf(out, "%.15g", cell.real);
+	else
+		fprintf(out, "%" PRIu64, cell.number);
+	print_text(out, buffer_string(&text));
+}
+
+/*
+ * The keys if `cells` is NULL. A histogram is left out, and a group's labels, which its key holds.
+ */
+static void print_row(FILE *out, const struct summary *summary, const struct table *table,
+		      const union cell *cells)
+{
+	for (size_t i = 0; i < table->width; i++) {
+		if (table->columns[i].type == COLUMN_LABELS ||
+		    table->columns[i].type == COLUMN_HISTOGRAM)
+			continue;
+		fputs(i ? "," : "", out);
+		if (!cells)
+			fputs(table->columns[i].key, out);
+		else if (table->columns[i].type != COLUMN_SHARE)
+			print_cell(out, summary, table->columns[i].type, cells[i]);
+		else if (table->whole)
+			fprintf(out, "%.9f", (double)cells[i].number / (double)table->whole);
+	}
+	fputs(LINE_END, out);
+}
+
+static void print_run(FILE *out, const struct summary *summary)
+{
+	const struct results *results = summary->results;
+	const struct run *run = &results->run;
+	const u64 *ends = results->quality.stack_ends;
+	auto_free char *lower_bounds = join_lower_bounds(results);
+	const u64 figures[] = {
+		run->lacks_duration ? UNKNOWN_NUMBER : run_duration(run),
+		run->frequency_hz ?: UNKNOWN_NUMBER,
+		results->cpu.total.count,
+		ends[STACK_END_UNKNOWN] ? UNKNOWN_NUMBER : ends[STACK_COMPLETE],
+		results_know_cpu_time(results) ? results->cpu.total.amount : UNKNOWN_NUMBER,
+		results_lost(results),
+		run->damaged_batches,
+	};
+
+	fputs("start_time,duration_ns,frequency_hz,samples,complete_stacks,cpu_ns,lost_events,"
+	      "damaged_batches,truncated,lower_bounds" LINE_END,
+	      out);
+	fputs(run->start_time ? format_utc(run->start_time).text : "", out);
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
+		fputc(',', out);
+		print_cell(out, summary, COLUMN_COUNT, (union cell){.number = figures[i]});
+	}
+	fprintf(out, ",%s,%s" LINE_END, run->truncated ? "true" : "false", lower_bounds);
+}
+
+static const char *usual_view(const struct summary *summary)
+{
+	const struct run *run = &summary->results->run;
+
+	if (summary->options->group_by)
+		return "labels";
+	if (run->alloc_modes && !summary->results->type)
+		return "allocations";
+	if (run->has_coroutines)
+		return "coroutines";
+	return run->has_calls ? "calls" : run->has_zones ? "zones" : "functions";
+}
+
+void print_summary_csv(FILE *out, const struct summary *summary, size_t width)
+{
+	const struct view_options *options = summary->options;
+	const struct section *section = find_section(options->view ?: usual_view(summary));
+	struct table table;
+
+	if (!section) {
+		print_run(out, summary);
+		return;
+	}
+	summary_table(summary, section, &table);
+	print_row(out, summary, &table, NULL);
+	for (size_t row = 0; row < min_u64(table_rows(&table), options->top ?: SIZE_MAX); row++)
+		print_row(out, summary, &table, table_row(&table, row));
+	table_deinit(&table);
+}
+
+void print_plain_table_csv(FILE *out, const struct table *table)
+{
+	static const struct results no_results;
+	const struct summary none = {&no_results};
+
+	print_row(out, &none, table, NULL);
+	for (size_t row = 0; row < table_rows(table); row++)
+		print_row(out, &none, table, table_row(table, row));
+}

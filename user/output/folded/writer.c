@@ -1,0 +1,91 @@
+/* Folded stacks: a line of `root;...;leaf COUNT` for each call path, in samples, µs or the type's
+ * unit. */
+#include "analysis/grouped_stacks.h"
+#include "base/text.h"
+#include "output/export.h"
+
+/* Functions of different modules can share a name, and then their paths share a line. */
+struct folder {
+	bool counts_samples; /* and not time */
+	struct interner names;
+	struct map line_ids; /* by (the caller's line, name), to the index + 1 */
+	VEC(struct folded_line {
+		u32 caller; /* index + 1 */
+		const char *name;
+		u64 count;
+	}) lines;
+};
+
+static u32 add_name(struct folder *folder, const struct call_tree *tree, u32 node,
+		    struct buffer *text)
+{
+	const struct function *function = call_node_function(tree, node);
+
+	text->size = 0;
+	text_append_printable(text, function->name);
+	for (char *at = buffer_string(text); (at = strchr(at, ';')); at++)
+		*at = ':';
+	if (function->is_kernel)
+		buffer_text(text, "_[k]");
+	else if (tree->nodes.items[node].is_inlined)
+		buffer_text(text, "_[i]");
+	return interner_add(&folder->names, text->data, text->size);
+}
+
+static void fold(struct folder *folder, const struct call_tree *tree)
+{
+	auto_free u32 *line_of_node = xcalloc(tree->nodes.count, sizeof(u32));
+	auto_buffer struct buffer text = {0};
+
+	for (u32 node = 1; node < tree->nodes.count; node++) {
+		u32 caller = line_of_node[tree->nodes.items[node].caller];
+		u32 name = add_name(folder, tree, node, &text);
+		u32 line = map_get(&folder->line_ids, pair_key(caller, name));
+
+		if (!line) {
+			vec_push(&folder->lines, {caller, interner_data(&folder->names, name), 0});
+			line = folder->lines.count;
+			map_put(&folder->line_ids, pair_key(caller, name), line);
+		}
+		line_of_node[node] = line;
+
+		struct weight self = tree->nodes.items[node].self;
+		u64 *count = &folder->lines.items[line - 1].count;
+
+		*count = add_saturating(*count, folder->counts_samples ? self.count : self.amount);
+	}
+}
+
+static void print_line(FILE *out, const struct folder *folder, const struct folded_line *line)
+{
+	const char *names[MAX_STACK_DEPTH];
+	size_t depth = 0;
+
+	for (u32 at = line - folder->lines.items + 1; at; at = folder->lines.items[at - 1].caller)
+		names[depth++] = folder->lines.items[at - 1].name;
+	while (depth--) {
+		fputs(names[depth], out);
+		fputc(depth ? ';' : ' ', out);
+	}
+	fprintf(out, "%" PRIu64 "\n", line->count);
+}
+
+bool write_folded(const struct export_request *request, struct error *error)
+{
+	struct folder folder = {.counts_samples = results_type(request->results) == PROFILE_CPU};
+	struct call_tree tree;
+
+	grouped_tree_init(&tree, request->results, request->options->group_by);
+	fold(&folder, &tree);
+	vec_for_each(line, &folder.lines) {
+		if (!folder.counts_samples && !type_is_of_memory(results_type(request->results)))
+			line->count = add_saturating(line->count, NS_PER_US / 2) / NS_PER_US;
+		if (line->count)
+			print_line(output_file_stream(request->file), &folder, line);
+	}
+	call_tree_deinit(&tree);
+	interner_deinit(&folder.names);
+	map_deinit(&folder.line_ids);
+	vec_deinit(&folder.lines);
+	return true;
+}

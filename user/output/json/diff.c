@@ -1,0 +1,112 @@
+/* A comparison for scripts. docs/diff.md lists the keys. */
+#include <math.h>
+
+#include "analysis/threshold.h"
+#include "base/json.h"
+#include "output/diff_formats.h"
+
+#define DIFF_VERSION 1
+
+static void double_member(struct json *json, const char *key, double value)
+{
+	json_string(json, key);
+	json_double(json, value);
+}
+
+static void write_input(struct json *json, const char *key, const struct diff_input *input,
+			u64 calls)
+{
+	const struct run *run = &input->results->run;
+	struct weight total = input->results->cpu.total;
+
+	json_string(json, key);
+	json_begin_object(json);
+	json_string_member(json, "name", input->name);
+	json_string_member(json, "start_time",
+			   run->start_time ? format_utc(run->start_time).text : NULL);
+	json_known_member(json, "duration_ns", run_duration(run), run_duration(run));
+	json_known_member(json, "frequency_hz", run->frequency_hz, run->frequency_hz);
+	json_uint_member(json, "samples", total.count);
+	json_known_member(json, "cpu_ns", total.amount, results_know_cpu_time(input->results));
+	json_uint_member(json, "lost_events", results_lost(input->results));
+	json_uint_member(json, "damaged_batches", run->damaged_batches);
+	json_bool_member(json, "truncated", run->truncated);
+	json_known_member(json, "exit_status", run->exit_status, run->has_exit_status);
+	json_known_member(json, "calls", calls, calls);
+	json_end_object(json);
+}
+
+static void write_figure(struct json *json, const struct diff *diff, const char *key, double figure)
+{
+	if (has_fractions(diff))
+		double_member(json, key, figure);
+	else
+		json_uint_member(json, key, round_figure(figure));
+}
+
+static void write_change(struct json *json, const struct diff *diff, const char *key,
+			 const struct change *change)
+{
+	json_string(json, key);
+	json_begin_object(json);
+	write_figure(json, diff, "before", change->before);
+	write_figure(json, diff, "after", change->after);
+	double_member(json, "growth", growth_of(change) / diff->total.before);
+	json_string_member(json, "verdict", verdict_names[change->verdict]);
+	json_end_object(json);
+}
+
+static void write_function(struct json *json, const struct diff *diff,
+			   const struct function_change *function)
+{
+	json_begin_object(json);
+	json_string_member(json, "name", function->name);
+	json_string_member(json, "module", *function->module ? function->module : NULL);
+	write_change(json, diff, "self", &function->self);
+	write_change(json, diff, "total", &function->total);
+	json_bool_member(json, "failed", diff_exceeds_threshold(diff, &function->self));
+	json_end_object(json);
+}
+
+void print_diff_json(FILE *out, const struct diff *diff, struct diff_layout layout)
+{
+	struct json json;
+
+	json_init(&json, out, true);
+	json_begin_object(&json);
+	json_uint_member(&json, "version", DIFF_VERSION);
+	write_input(&json, "before", &diff->inputs[BEFORE], diff->calls[BEFORE].calls);
+	write_input(&json, "after", &diff->inputs[AFTER], diff->calls[AFTER].calls);
+	json_string_member(&json, "type", results_type_name(diff->inputs[BEFORE].results)->key);
+	json_string_member(&json, "normalize", normalization_names[diff->options.normalization]);
+	json_string_member(&json, "per", diff->options.per);
+	double_member(&json, "scale", diff->scales[AFTER] / diff->scales[BEFORE]);
+	json_string_member(&json, "unit", diff_unit(diff));
+	double_member(&json, "fail_above",
+		      diff->options.has_threshold ? diff->options.threshold : NAN);
+	json_bool_member(&json, "failed", diff->outcome == OUTCOME_FAILED);
+	json_bool_member(&json, "inconclusive", diff->outcome == OUTCOME_INCONCLUSIVE);
+
+	json_string(&json, "doubts");
+	json_begin_array(&json);
+	vec_for_each(doubt, &diff->doubts)
+		json_string(&json, *doubt);
+	json_end_array(&json);
+
+	json_string(&json, "notes");
+	json_begin_array(&json);
+	vec_for_each(doubt, &diff->doubts)
+		json_string(&json, *doubt);
+	vec_for_each(warning, &diff->warnings)
+		json_string(&json, *warning);
+	json_end_array(&json);
+
+	write_change(&json, diff, "total", &diff->total);
+	json_string(&json, "functions");
+	json_begin_array(&json);
+	for (size_t i = 0; i < min_u64(diff->functions.count, layout.top ?: SIZE_MAX); i++)
+		write_function(&json, diff, &diff->functions.items[i]);
+	json_end_array(&json);
+	json_end_object(&json);
+	json_deinit(&json);
+}

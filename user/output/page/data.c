@@ -1,0 +1,502 @@
+#include "output/page/data.h"
+
+#include "analysis/lower_bounds.h"
+#include "analysis/rests.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "features/coroutines/stall_sections.h"
+#include "model/task_keys.h"
+
+#define MAX_STALL_CAUSES 20
+
+/* Distinct rows of numbers, packed as varints in the order of their IDs. */
+struct packed_table {
+	struct interner ids;
+	struct buffer rows;
+};
+
+struct page_task {
+	u32 owner; /* a thread's process */
+	u32 id;
+	u32 name;
+};
+
+/*
+ * Only what some sample refers to is numbered and written: a page that was filtered to one process
+ * gives away nothing about the others.
+ */
+struct page_data {
+	const struct results *results;
+	struct json json;
+	struct buffer text;
+	bool shows_units, is_coarse;
+	struct interner strings;
+	struct interner process_keys, thread_keys;
+	VEC(struct page_task) processes, threads;
+	struct packed_table functions, locations, label_sets, contexts;
+	struct map location_of_frame, context_ids; /* to the ID + 1 */
+	struct map stack_ids;			   /* by (caller, location); 0 is the root */
+	u32 *page_stacks;			   /* by the catalog's; 0 until it is known */
+	struct buffer stacks;
+};
+
+static u32 add_row(struct packed_table *table, const u32 *row, size_t width)
+{
+	size_t known = table->ids.entries.count;
+	u32 id = interner_add(&table->ids, row, width * sizeof(*row));
+
+	for (size_t i = 0; id == known && i < width; i++)
+		buffer_varint(&table->rows, row[i]);
+	return id;
+}
+
+static void packed_table_deinit(struct packed_table *table)
+{
+	interner_deinit(&table->ids);
+	buffer_deinit(&table->rows);
+}
+
+static u32 text_id(struct page_data *data, const char *text)
+{
+	return interner_add(&data->strings, text, strlen(text));
+}
+
+static u32 string_id(struct page_data *data, u32 string)
+{
+	return text_id(data, catalog_string(&data->results->catalog, string));
+}
+
+static u32 location_id(struct page_data *data, u32 frame_id)
+{
+	u64 found = map_get(&data->location_of_frame, frame_id);
+
+	if (found)
+		return found - 1;
+
+	const struct catalog *catalog = &data->results->catalog;
+	const struct frame *frame = catalog_frame(catalog, frame_id);
+	const u32 function[] = {string_id(data, frame->name),
+				string_id(data, catalog_module(catalog, frame->module)->name),
+				!!(frame->flags & FRAME_KERNEL)};
+	const u32 location[] = {add_row(&data->functions, function, ARRAY_SIZE(function)),
+				string_id(data, frame->file), frame->line,
+				!!(frame->flags & FRAME_INLINED)};
+	u32 id = add_row(&data->locations, location, ARRAY_SIZE(location));
+
+	map_put(&data->location_of_frame, frame_id, id + 1);
+	return id;
+}
+
+static u32 callee_id(struct page_data *data, u32 caller, u32 frame)
+{
+	u32 location = location_id(data, frame);
+	u32 id = map_get(&data->stack_ids, pair_key(caller, location));
+
+	if (!id) {
+		id = data->stack_ids.count + 1;
+		map_put(&data->stack_ids, pair_key(caller, location), id);
+		buffer_varint(&data->stacks, id - caller);
+		buffer_varint(&data->stacks, location);
+	}
+	return id;
+}
+
+static u32 stack_id(struct page_data *data, u32 stack)
+{
+	const struct catalog *catalog = &data->results->catalog;
+	u32 missing[MAX_STACK_DEPTH];
+	size_t count = 0;
+
+	if (!stack)
+		return callee_id(data, 0, 0);
+	for (; stack && !data->page_stacks[stack]; stack = catalog_stack(catalog, stack).caller)
+		missing[count++] = stack;
+
+	u32 id = data->page_stacks[stack];
+
+	while (count--) {
+		id = callee_id(data, id, catalog_stack(catalog, missing[count]).frame);
+		data->page_stacks[missing[count]] = id;
+	}
+	return id;
+}
+
+/* As in the summary, a task that changed its name is listed once, under the last. */
+static u32 thread_id(struct page_data *data, u32 index)
+{
+	const struct task_thread *thread = &data->results->tasks.threads.items[index];
+	const struct task_process *process = tasks_process_of(&data->results->tasks, index);
+	const u64 key[] = {process->pid, process->start_time, thread->tid};
+	u32 owner = interner_add(&data->process_keys, key, 2 * sizeof(*key));
+	u32 id = interner_add(&data->thread_keys, key, sizeof(key));
+
+	if (owner == data->processes.count)
+		vec_push(&data->processes, {.id = process->pid});
+	if (id == data->threads.count)
+		vec_push(&data->threads, {.owner = owner, .id = thread->tid});
+	if (process->name)
+		data->processes.items[owner].name = process->name;
+	if (thread->name)
+		data->threads.items[id].name = thread->name;
+	return id;
+}
+
+/* Every process has a unit, so it is worth a label only where they differ. */
+static bool has_several_units(const struct results *results)
+{
+	const struct task_process *first = results->tasks.processes.items;
+
+	vec_for_each(process, &results->tasks.processes)
+		if (place_value(&results->catalog, process->place, PLACE_UNIT) !=
+		    place_value(&results->catalog, first->place, PLACE_UNIT))
+			return true;
+	return false;
+}
+
+/* A row is the number of pairs, and then each key and value. The process's place is among them. */
+static u32 label_set_id(struct page_data *data, const struct profile_entry *entry)
+{
+	const struct catalog *catalog = &data->results->catalog;
+	u32 place = tasks_process_of(&data->results->tasks, entry->thread)->place;
+	u32 row[1 + 2 * (MAX_LABELS + PLACE_KEY_LIMIT)];
+	size_t count, width = 1;
+	const struct label_pair *pairs = catalog_labels(catalog, entry->labels, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		row[width++] = string_id(data, pairs[i].key);
+		row[width++] = string_id(data, pairs[i].value);
+	}
+	for (enum place_key key = 0; key < (data->shows_units ? PLACE_CGROUP : PLACE_UNIT); key++) {
+		if (!place_value(catalog, place, key))
+			continue;
+		row[width++] = text_id(data, task_key_names[KEY_PLACE + key]);
+		row[width++] = string_id(data, place_value(catalog, place, key));
+	}
+	row[0] = width / 2;
+	return add_row(&data->label_sets, row, width);
+}
+
+static u32 context_id(struct page_data *data, const struct profile_entry *entry)
+{
+	u64 found = map_get(&data->context_ids, pair_key(entry->thread, entry->labels));
+
+	if (found)
+		return found - 1;
+
+	const u32 row[] = {thread_id(data, entry->thread), label_set_id(data, entry)};
+	u32 id = add_row(&data->contexts, row, ARRAY_SIZE(row));
+
+	map_put(&data->context_ids, pair_key(entry->thread, entry->labels), id + 1);
+	return id;
+}
+
+static void write_base64(struct page_data *data, const struct buffer *packed)
+{
+	static const char digits[] =
+		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+	data->text.size = 0;
+	for (size_t at = 0; at < packed->size; at += 3) {
+		size_t size = min_u64(packed->size - at, 3);
+		u32 bits = 0;
+
+		for (size_t i = 0; i < size; i++)
+			bits |= packed->data[at + i] << (16 - 8 * i);
+		for (size_t i = 0; i < 4; i++)
+			buffer_uint(&data->text,
+				    i <= size ? digits[bits >> (18 - 6 * i) & 63] : '=', 1);
+	}
+	json_string(&data->json, buffer_string(&data->text));
+}
+
+static void write_packed(struct page_data *data, const char *key, const struct buffer *packed)
+{
+	json_string(&data->json, key);
+	write_base64(data, packed);
+}
+
+static void write_text(struct page_data *data, const char *text)
+{
+	data->text.size = 0;
+	text_append_printable(&data->text, text);
+	json_string(&data->json, buffer_string(&data->text));
+}
+
+static void write_text_member(struct page_data *data, const char *key, u32 string)
+{
+	json_string(&data->json, key);
+	write_text(data, catalog_string(&data->results->catalog, string));
+}
+
+static void write_profile(struct page_data *data, const struct timeline *timeline,
+			  bool counts_blocks)
+{
+	double scale = run_scale(&data->results->run);
+	auto_buffer struct buffer cells = {0};
+
+	for (size_t bucket = 0; bucket < TIMELINE_BUCKETS; bucket++) {
+		vec_for_each(entry, &timeline->buckets[bucket].entries) {
+			if (!entry->weight.count && !entry->weight.amount)
+				continue;
+			buffer_varint(&cells, bucket);
+			buffer_varint(&cells, context_id(data, entry));
+			buffer_varint(&cells, stack_id(data, entry->stack));
+			buffer_varint(&cells, scaled_amount(entry->weight.count,
+							    counts_blocks ? scale : 1));
+			buffer_varint(&cells, scaled_amount(entry->weight.amount, scale));
+		}
+	}
+	write_base64(data, &cells);
+}
+
+static void write_tasks(struct page_data *data, const char *key, const struct page_task *tasks,
+			size_t count)
+{
+	auto_buffer struct buffer rows = {0};
+
+	for (size_t i = 0; i < count; i++) {
+		buffer_varint(&rows, tasks[i].owner);
+		buffer_varint(&rows, tasks[i].id);
+		buffer_varint(&rows, string_id(data, tasks[i].name));
+	}
+	write_packed(data, key, &rows);
+}
+
+static void write_tables(struct page_data *data)
+{
+	write_tasks(data, "processes", data->processes.items, data->processes.count);
+	write_tasks(data, "threads", data->threads.items, data->threads.count);
+	write_packed(data, "labelSets", &data->label_sets.rows);
+	write_packed(data, "contexts", &data->contexts.rows);
+	write_packed(data, "functions", &data->functions.rows);
+	write_packed(data, "locations", &data->locations.rows);
+	write_packed(data, "stacks", &data->stacks);
+	json_string(&data->json, "strings");
+	json_begin_array(&data->json);
+	vec_for_each(string, &data->strings.entries)
+		write_text(data, string->data);
+	json_end_array(&data->json);
+}
+
+/* `measure` is a member of struct weight. */
+static void write_type(struct json *json, enum profile_type type, struct code_name name,
+		       const char *unit, const char *measure)
+{
+	json_begin_object(json);
+	json_string_member(json, "key", name.key);
+	json_string_member(json, "title", name.meaning);
+	json_string_member(json, "unit", unit);
+	json_uint_member(json, "profile", type);
+	json_string_member(json, "measure", measure);
+	json_end_object(json);
+}
+
+static void write_named_type(struct json *json, const struct results *results,
+			     enum profile_type type)
+{
+	const struct profile_type_name *name = &profile_type_names[type];
+	bool counts = type == PROFILE_ALLOC_OBJECTS || type == PROFILE_INUSE_OBJECTS;
+
+	/* Objects are the counts in the profile of their space. */
+	if (!type_is_of_memory(type) || results_have_memory_type(results, type))
+		write_type(json, type - counts, (struct code_name){name->key, name->title},
+			   counts ? "count" : name->unit, counts ? "count" : "amount");
+}
+
+static void write_heap(struct json *json, const struct results *results)
+{
+	const struct heap *heap = &results->heap;
+
+	json_string(json, "heap");
+	json_begin_object(json);
+	json_uint_member(json, "start",
+			 heap->began_at - min_u64(heap->began_at, results->run.start_time));
+	json_uint_member(json, "step", curve_step(&heap->curve));
+	json_uint_member(json, "peak", heap->peak);
+	json_string(json, "held");
+	json_begin_array(json);
+	for (size_t i = 0; i < heap->curve.count && results_know_heap(results); i++)
+		json_uint(json, heap->curve.most[i]);
+	json_end_array(json);
+	json_end_object(json);
+}
+
+/* What the page can weigh stacks by. It starts with the first. */
+static void write_types(struct json *json, const struct results *results)
+{
+	json_string(json, "types");
+	json_begin_array(json);
+	write_named_type(json, results, results_type(results));
+	for (enum profile_type type = PROFILE_CPU; type < PROFILE_TYPE_LIMIT; type++)
+		if (type != results_type(results))
+			write_named_type(json, results, type);
+	write_type(json, PROFILE_CPU, (struct code_name){"samples", "Samples"}, "count", "count");
+	json_end_array(json);
+}
+
+static void write_reason(struct json *json, u64 count, const struct code_name *name)
+{
+	if (!count)
+		return;
+	json_begin_object(json);
+	json_uint_member(json, "count", count);
+	json_string_member(json, "meaning", name->meaning);
+	json_end_object(json);
+}
+
+static void write_quality(struct page_data *data)
+{
+	const struct quality *quality = &data->results->quality;
+	struct json *json = &data->json;
+
+	json_uint_member(json, "completeStacks", quality->stack_ends[STACK_COMPLETE]);
+	json_uint_member(json, "unjudgedStacks", quality->stack_ends[STACK_END_UNKNOWN]);
+	json_uint_member(json, "late", quality->late);
+	json_string(json, "incomplete");
+	json_begin_array(json);
+	for (enum stack_end end = 0; end < STACK_END_LIMIT; end++)
+		if (end != STACK_COMPLETE)
+			write_reason(json, quality->stack_ends[end], stack_end_name(end));
+	json_end_array(json);
+	json_string(json, "lost");
+	json_begin_array(json);
+	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
+		write_reason(json, quality->lost[cause], loss_cause_name(cause));
+	json_end_array(json);
+	json_string(json, "notes");
+	json_begin_array(json);
+	vec_for_each(note, &quality->notes)
+		write_text(data, catalog_string(&data->results->catalog, *note));
+	if (data->is_coarse)
+		write_text(data,
+			   "the timeline has wider steps than usual, to stay within --max-memory");
+	json_end_array(json);
+}
+
+static void write_run(struct page_data *data)
+{
+	const struct run *run = &data->results->run;
+	auto_free char *rests = describe_rests(run);
+	struct json *json = &data->json;
+
+	json_string(json, "run");
+	json_begin_object(json);
+	json_string_member(json, "version", PROFBPF_VERSION);
+	write_text_member(data, "target", run->target);
+	write_text_member(data, "host", run->host);
+	write_text_member(data, "kernel", run->kernel);
+	write_text_member(data, "sampler", run->sampler);
+	json_string_member(json, "start", run->start_time ? format_utc(run->start_time).text : "");
+	json_uint_member(json, "duration", run_duration(run));
+	json_uint_member(json, "frequency", run->frequency_hz);
+	json_uint_member(json, "samples", data->results->cpu.total.count);
+	json_uint_member(json, "cpu", data->results->cpu.total.amount);
+	json_uint_member(json, "idle", data->results->idle_ns);
+	json_uint_member(json, "waited", waits_total(&data->results->waits));
+	json_uint_member(json, "waitedInCompleteStacks",
+			 data->results->quality.wait_ends[STACK_COMPLETE]);
+	json_uint_member(json, "largestScaledWait", data->results->quality.largest_scaled_wait);
+	json_uint_member(json, "allocated",
+			 heap_total(&data->results->heap, SPACE_HEAP).allocated.amount);
+	json_bool_member(json, "estimatesMemory", data->results->heap.methods >> 1);
+	json_bool_member(json, "doubtsLeaks",
+			 results_doubt_leaks(data->results) ||
+				 heap_awaits_collection(&data->results->heap));
+	json_string_member(json, "rests", rests ?: "");
+	json_bool_member(json, "isImported", run->lacks_timeline);
+	json_bool_member(json, "truncated", run->truncated);
+	json_uint_member(json, "damagedBatches", run->damaged_batches);
+	write_quality(data);
+	json_end_object(json);
+}
+
+static void write_stall_cause(struct page_data *data, const union cell *cells)
+{
+	struct json *json = &data->json;
+	auto_buffer struct buffer place = {0};
+
+	buffer_text(&place, path_basename(cells[CAUSE_FILE].text ?: ""));
+	if (cells[CAUSE_LINE].number != UNKNOWN_NUMBER)
+		buffer_format(&place, ":%" PRIu64, cells[CAUSE_LINE].number);
+	json_begin_object(json);
+	json_uint_member(json, "stalls", cells[CAUSE_STALLS].number);
+	json_uint_member(json, "total", cells[CAUSE_TOTAL].number);
+	json_uint_member(json, "longest", cells[CAUSE_MAX].number);
+	json_string(json, "culprit");
+	write_text(data, cells[CAUSE_FUNCTION].text ?: "");
+	json_string(json, "place");
+	write_text(data, buffer_string(&place));
+	json_string(json, "coroutine");
+	write_text(data, cells[CAUSE_COROUTINE].text);
+	json_end_object(json);
+}
+
+static void write_stalls(struct page_data *data)
+{
+	struct json *json = &data->json;
+	struct table causes;
+
+	list_stall_causes(data->results, &causes);
+	json_string(json, "stalls");
+	json_begin_object(json);
+	json_uint_member(json, "least", stall_threshold(results_slower_than(data->results)));
+	json_uint_member(json, "count", table_rows(&causes));
+	json_bool_member(json, "isLowerBound",
+			 section_is_lower_bound(data->results, find_section("stall_causes")));
+	json_string(json, "causes");
+	json_begin_array(json);
+	for (size_t row = 0; row < min_u64(table_rows(&causes), MAX_STALL_CAUSES); row++)
+		write_stall_cause(data, table_row(&causes, row));
+	json_end_array(json);
+	json_end_object(json);
+	table_deinit(&causes);
+}
+
+static void page_data_deinit(struct page_data *data)
+{
+	json_deinit(&data->json);
+	buffer_deinit(&data->text);
+	interner_deinit(&data->strings);
+	interner_deinit(&data->process_keys);
+	interner_deinit(&data->thread_keys);
+	vec_deinit(&data->processes);
+	vec_deinit(&data->threads);
+	packed_table_deinit(&data->functions);
+	packed_table_deinit(&data->locations);
+	packed_table_deinit(&data->label_sets);
+	packed_table_deinit(&data->contexts);
+	map_deinit(&data->location_of_frame);
+	map_deinit(&data->context_ids);
+	map_deinit(&data->stack_ids);
+	free(data->page_stacks);
+	buffer_deinit(&data->stacks);
+}
+
+void write_page_data(FILE *out, const struct results *results,
+		     const struct timeline timelines[PROFILE_TYPE_LIMIT], u64 span, bool is_coarse)
+{
+	struct page_data data = {
+		.results = results,
+		.is_coarse = is_coarse,
+		.shows_units = has_several_units(results),
+		.page_stacks = xcalloc(results->catalog.stacks.count, sizeof(u32)),
+	};
+
+	json_init(&data.json, out, false);
+	json_begin_object(&data.json);
+	write_run(&data);
+	json_uint_member(&data.json, "span", span);
+	json_uint_member(&data.json, "bucketWidth", timeline_bucket_width(&timelines[0]));
+	write_types(&data.json, results);
+	write_heap(&data.json, results);
+	write_stalls(&data);
+	json_string(&data.json, "profiles");
+	json_begin_array(&data.json);
+	for (enum profile_type type = 0; type < PROFILE_TYPE_LIMIT; type++)
+		write_profile(&data, &timelines[type], type_is_of_memory(type));
+	json_end_array(&data.json);
+	write_tables(&data);
+	json_end_object(&data.json);
+	page_data_deinit(&data);
+}

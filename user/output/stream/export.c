@@ -1,0 +1,175 @@
+#include "output/stream/export.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "output/stream/fields.h"
+
+#define SENDING_SIZE (64 * KIB)
+
+struct call_stream {
+	struct sink sink;
+	struct outlet *outlet;
+	enum stream_format format;
+	struct results *results;
+	bool has_started;
+	struct call_fields fields;
+	struct buffer lines;
+};
+
+/* printf would take longer than all else together. */
+static void write_integer(struct buffer *out, i64 value)
+{
+	char digits[24], *first = digits + sizeof(digits);
+	u64 left = value < 0 ? -(u64)value : (u64)value;
+
+	do
+		*--first = (char)('0' + left % 10);
+	while (left /= 10);
+	if (value < 0)
+		*--first = '-';
+	buffer_append(out, first, digits + sizeof(digits) - first);
+}
+
+static void write_json_value(struct buffer *out, const struct field *field)
+{
+	if (field->type == FIELD_INTEGER)
+		write_integer(out, field->integer);
+	else if (field->type == FIELD_TEXT)
+		text_append_quoted(out, field->text);
+	else if (field->type == FIELD_UNKNOWN)
+		buffer_text(out, "null");
+	else if (name_of_nonfinite(field->real))
+		text_append_quoted(out, name_of_nonfinite(field->real));
+	else
+		buffer_format(out, "%.15g", field->real);
+}
+
+static void write_tuple(struct buffer *out, const struct call_fields *fields)
+{
+	for (size_t i = 0; i < fields->count; i++) {
+		buffer_text(out, i ? ", " : "[ ");
+		write_json_value(out, &fields->list[i]);
+	}
+	buffer_text(out, " ]\n");
+}
+
+static void write_object(struct buffer *out, const struct call_fields *fields)
+{
+	for (size_t i = 0; i < fields->count; i++) {
+		buffer_text(out, i ? ",\"" : "{\"");
+		buffer_text(out, fields->list[i].key);
+		buffer_text(out, "\":");
+		write_json_value(out, &fields->list[i]);
+	}
+	buffer_text(out, "}\n");
+}
+
+static void write_element(struct buffer *out, const struct call_fields *fields)
+{
+	buffer_text(out, "<event");
+	for (const struct field *field = fields->list; field < fields->list + fields->count;
+	     field++) {
+		if (!field->type)
+			continue;
+		buffer_text(out, " ");
+		buffer_text(out, field->key);
+		buffer_text(out, "=\"");
+		if (field->type == FIELD_TEXT)
+			text_append_xml(out, field->text);
+		else if (field->type == FIELD_REAL && name_of_nonfinite(field->real))
+			buffer_text(out, name_of_nonfinite(field->real));
+		else
+			write_json_value(out, field);
+		buffer_text(out, "\"");
+	}
+	buffer_text(out, "/>\n");
+}
+
+static void list_fields(struct call_stream *stream, const struct event *event)
+{
+	list_call_fields(&stream->fields, &stream->results->catalog, event,
+			 stream->results->run.counters);
+}
+
+static bool start(struct call_stream *stream, struct error *error)
+{
+	auto_buffer struct buffer heading = {0};
+
+	if (stream->has_started)
+		return true;
+	stream->has_started = true;
+	list_fields(stream, &(struct event){.kind = EVENT_CALL});
+	for (size_t i = 0; stream->format == STREAM_TUPLES && i < stream->fields.count; i++)
+		buffer_format(&heading, "%s%s%s", i ? ", " : "# ", stream->fields.list[i].key,
+			      i + 1 < stream->fields.count ? "" : "\n");
+	if (stream->format == STREAM_XML)
+		buffer_text(&heading, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<events>\n");
+	return outlet_start(stream->outlet, buffer_bytes(&heading), error);
+}
+
+static bool send_lines(struct sink *sink, u64 time, struct error *error)
+{
+	struct call_stream *stream = container_of(sink, struct call_stream, sink);
+
+	if (!start(stream, error))
+		return false;
+	if (stream->lines.size)
+		outlet_send(stream->outlet, buffer_bytes(&stream->lines));
+	stream->lines.size = 0;
+	return true;
+}
+
+static bool take(struct sink *sink, const struct event *event, struct error *error)
+{
+	static void (*const writers[])(struct buffer *,
+				       const struct call_fields *) = {[STREAM_TUPLES] = write_tuple,
+								      [STREAM_JSONL] = write_object,
+								      [STREAM_XML] = write_element};
+	struct call_stream *stream = container_of(sink, struct call_stream, sink);
+
+	if (!results_list(stream->results, event) || event->kind == EVENT_STALL ||
+	    !outlet_admits(stream->outlet))
+		return true;
+	list_fields(stream, event);
+	writers[stream->format](&stream->lines, &stream->fields);
+	return stream->lines.size < SENDING_SIZE || send_lines(sink, 0, error);
+}
+
+static bool finish(struct sink *sink, struct error *error)
+{
+	struct call_stream *stream = container_of(sink, struct call_stream, sink);
+	const char *ending = stream->format == STREAM_XML ? "</events>\n" : "";
+
+	if (!send_lines(sink, 0, error))
+		return false;
+
+	struct outlet_account account =
+		outlet_finish(stream->outlet, bytes_of(ending, strlen(ending)));
+
+	stream->results->quality.is_streamed = true;
+	stream->results->quality.missed_by_stream = account.missed;
+	/* A reader is free to leave. */
+	return !account.failure || account.failure == EPIPE || account.failure == ECONNRESET ||
+	       error_set(error, "cannot write the stream: %s", describe_errno(account.failure));
+}
+
+static void destroy(struct sink *sink)
+{
+	struct call_stream *stream = container_of(sink, struct call_stream, sink);
+
+	outlet_destroy(stream->outlet);
+	call_fields_deinit(&stream->fields);
+	buffer_deinit(&stream->lines);
+	free(stream);
+}
+
+struct sink *call_stream_create(struct outlet *outlet, enum stream_format format,
+				struct results *results)
+{
+	struct call_stream *stream = NEW(struct call_stream);
+
+	*stream =
+		(struct call_stream){{take, send_lines, finish, destroy}, outlet, format, results};
+	return &stream->sink;
+}

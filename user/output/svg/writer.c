@@ -1,0 +1,156 @@
+/* A profile as one flame graph. */
+#include "analysis/gaps.h"
+#include "analysis/grouped_stacks.h"
+#include "base/units.h"
+#include "output/export.h"
+#include "output/svg/flame_graph.h"
+
+enum box_kind { BOX_USER, BOX_INLINED, BOX_KERNEL };
+
+/* A function's name picks its shade between the two, so that neighbours differ. */
+static const u32 shades[][2] = {
+	[BOX_USER] = {0xf4875a, 0xfdc463},
+	[BOX_INLINED] = {0xfbe3a6, 0xfdf0c4},
+	[BOX_KERNEL] = {0x7fc4b2, 0xb0dfc0},
+};
+#define ROOT_COLOUR 0xd8dee4
+
+static const struct flame_legend legend[] = {
+	{"user code", 0xf8a55e},
+	{"inlined", 0xfce9b5},
+	{"kernel", 0x97d1b9},
+	{0},
+};
+
+/* Some imported profiles have counts but no times. */
+static u64 size_of(const struct call_tree *tree, struct weight weight)
+{
+	return tree->nodes.items[0].total.amount ? weight.amount : weight.count;
+}
+
+static double own_width(const struct flame_graph *graph, u32 node)
+{
+	return (double)size_of(graph->tree, graph->tree->nodes.items[node].self);
+}
+
+static u32 colour(const struct flame_graph *graph, u32 node)
+{
+	if (!node)
+		return ROOT_COLOUR;
+
+	const struct function *function = call_node_function(graph->tree, node);
+	enum box_kind kind = function->is_kernel			 ? BOX_KERNEL
+			     : graph->tree->nodes.items[node].is_inlined ? BOX_INLINED
+									 : BOX_USER;
+	u32 hash = 0; /* not seeded, so that a function has the same shade in every picture */
+
+	for (const char *at = function->name; *at; at++)
+		hash = (hash + (u8)*at) * 0x9e3779b1;
+	return blend_colours(shades[kind][0], shades[kind][1], (hash >> 24) / 255.0);
+}
+
+static char *describe(const struct flame_graph *graph, u32 at)
+{
+	const struct call_tree *tree = graph->tree;
+	const struct call_node *node = &tree->nodes.items[at];
+	struct weight all = tree->nodes.items[0].total;
+
+	return xasprintf("%s%s%s sample%s, %s (self %s)",
+			 all.amount ? format_duration(node->total.amount).text : "",
+			 all.amount ? ", " : "", format_count(node->total.count).text,
+			 plural(node->total.count),
+			 format_share(size_of(tree, node->total), size_of(tree, all)).text,
+			 format_share(size_of(tree, node->self), size_of(tree, all)).text);
+}
+
+/* Waits have lengths of their own, so their number says nothing. */
+static char *describe_amount(const struct flame_graph *graph, u32 at)
+{
+	const struct profile_type_name *type = graph->context;
+	const struct call_node *node = &graph->tree->nodes.items[at];
+	u64 all = graph->tree->nodes.items[0].total.amount;
+
+	return xasprintf("%s, %s (self %s)", type->format(node->total.amount).text,
+			 format_share(node->total.amount, all).text,
+			 format_share(node->self.amount, all).text);
+}
+
+/* Takes over the text. */
+static void append(struct buffer *out, char *text)
+{
+	buffer_text(out, text);
+	free(text);
+}
+
+static void write_cpu_totals(struct buffer *out, const struct results *results)
+{
+	const struct run *run = &results->run;
+	const u64 *ends = results->quality.stack_ends;
+	struct weight total = results->cpu.total;
+
+	append(out, xasprintf("%s sample%s", format_count(total.count).text, plural(total.count)));
+	if (run->frequency_hz)
+		append(out, xasprintf(" at %u Hz", run->frequency_hz));
+	if (total.amount)
+		append(out, xasprintf(" · %s of CPU", format_duration(total.amount).text));
+	if (run_duration(run))
+		append(out, xasprintf(" in %s", format_duration(run_duration(run)).text));
+	if (total.count && !ends[STACK_END_UNKNOWN])
+		append(out, xasprintf(" · %s of stacks complete",
+				      format_share(ends[STACK_COMPLETE], total.count).text));
+}
+
+static void write_subtitle(struct buffer *out, const struct results *results)
+{
+	const struct run *run = &results->run;
+
+	if (results_type(results) == PROFILE_CPU)
+		write_cpu_totals(out, results);
+	else
+		append(out, xasprintf("%s %s over all threads, in %s%s",
+				      results_type_name(results)
+					      ->format(results_profile(results)->total.amount)
+					      .text,
+				      results_type_name(results)->suffix,
+				      format_duration(run_duration(run)).text,
+				      type_is_of_memory(results_type(results))
+					      ? (results->heap.methods >> 1 ? " · estimated" : "")
+				      : results->quality.largest_scaled_wait
+					      ? " · short waits are estimates"
+					      : ""));
+	if (run->host)
+		append(out, xasprintf(" · %s", catalog_string(&results->catalog, run->host)));
+	if (run->start_time)
+		append(out, xasprintf(" · %s", format_utc(run->start_time).text));
+}
+
+bool write_svg(const struct export_request *request, struct error *error)
+{
+	const struct results *results = request->results;
+	auto_buffer struct buffer subtitle = {0}, warnings = {0};
+	auto_free char *gaps = describe_gaps(results);
+	struct call_tree tree;
+
+	write_subtitle(&subtitle, results);
+	if (gaps)
+		append(&warnings, xasprintf("Lower bounds: %s\n", gaps));
+	grouped_tree_init(&tree, request->results, request->options->group_by);
+
+	const struct flame_graph graph = {
+		.tree = &tree,
+		.title = results->run.target
+				 ? catalog_string(&results->catalog, results->run.target)
+				 : "Flame graph",
+		.subtitle = buffer_string(&subtitle),
+		.warnings = buffer_string(&warnings),
+		.legend = legend,
+		.own_width = own_width,
+		.colour = colour,
+		.describe = results_type(results) == PROFILE_CPU ? describe : describe_amount,
+		.context = results_type_name(results),
+	};
+
+	flame_graph_draw(output_file_stream(request->file), &graph);
+	call_tree_deinit(&tree);
+	return true;
+}

@@ -1,0 +1,5 @@
+#include "model/runtime.h"
+
+const struct runtime cxx20_runtime = {
+	.name = "cxx20",
+};

@@ -1,0 +1,182 @@
+#include "runtimes/go/collector.h"
+
+#include "planner/function_names.h"
+
+#define OLDEST_RELEASE 19
+#define NEWEST_RELEASE 27
+#define TINY_BLOCK_SIZE 16
+#define MAX_SIZE_WITHOUT_HEADER 512
+#define HEADER_SIZE 8
+
+/* In runtime.mspan. */
+#define SPAN_START_AT 24
+#define SPAN_FREE_INDEX_AT 48
+
+static const struct span_layout {
+	u32 first_release;
+	i32 objects, object_size, bits, allocated;
+} layouts[] = {{22, 50, 104, 64, 96}, {21, 56, 112, 72, 104}, {0, 56, 104, 72, 96}};
+
+u32 known_go_release(struct binary *binary)
+{
+	u32 release = go_release(binary->elf);
+
+	binary_load(binary);
+	return binary->go && release >= OLDEST_RELEASE && release <= NEWEST_RELEASE ? release : 0;
+}
+
+u32 recognize_go_heap(struct heap_planning *planning)
+{
+	struct hook_planning *hooks = &planning->hooks;
+
+	if (!is_built_by_go(hooks->binary) || !load_for_hooks(hooks))
+		return 0;
+
+	u32 release = go_release(hooks->binary->elf);
+
+	planning->has_allocator = true;
+	if (known_go_release(hooks->binary))
+		return release;
+	plan_note(
+		hooks->plan,
+		"its heap is not followed, as it was built by Go 1.%u, and this profbpf knows 1.%u "
+		"to 1.%u; --alloc=growth works on any",
+		release, OLDEST_RELEASE, NEWEST_RELEASE);
+	return 0;
+}
+
+void plan_go_entry(struct hook_planning *planning, const char *function, const struct hook *hook)
+{
+	u64 entry = go_table_find(planning->binary->go, function).start;
+
+	if (entry)
+		plan_entry_hook(planning, entry, entry, hook);
+}
+
+void plan_span_hook(struct hook_planning *planning, const char *caller, const char *callee,
+		    bool is_after, int number)
+{
+	const struct span_layout *layout = layouts;
+	u64 entry = go_table_find(planning->binary->go, caller).start,
+	    target = go_table_find(planning->binary->go, callee).start;
+	auto_body struct function_body body = {0};
+	size_t before = planning->plan->subjects.count;
+
+	while (layout->first_release > go_release(planning->binary->elf))
+		layout++;
+
+	/* Only the low 16 bits of the counts are sure to be theirs. */
+	struct hook hook = {number,
+			    is_after ? SITE_TAKES_STACK | SITE_TAKES_LABELS : 0,
+			    {[SPAN_START] = {WORD_AT(GO_ARGUMENT_1, SPAN_START_AT)},
+			     [SPAN_OBJECT_SIZE] = {WORD_AT(GO_ARGUMENT_1, layout->object_size)},
+			     [SPAN_OBJECTS] = {WORD_AT(GO_ARGUMENT_1, layout->objects)},
+			     [SPAN_BITS] = {WORD_AT(GO_ARGUMENT_1, layout->bits),
+					    VALUE_OF(RESULT(SPAN_OBJECTS)), READ_BITS},
+			     [SPAN_ALLOCATED] = {WORD_AT(GO_ARGUMENT_1, layout->allocated)},
+			     [SPAN_FREE_INDEX] = {WORD_AT(GO_ARGUMENT_1, SPAN_FREE_INDEX_AT)}}};
+
+	if (!is_after)
+		hook.readings[SPAN_ALLOCATED] = (struct reading){0};
+	if (entry && target && function_body_init(&body, planning->binary, entry))
+		for_each_step(step, &body)
+			if (step->plain.flow == FLOW_CALL && step->plain.target == target &&
+			    step < vec_last(&body.parts.items->steps))
+				plan_hook_at(planning, &body, step + is_after, entry, &hook);
+	if (planning->plan->subjects.count == before)
+		plan_note(planning->plan, "%s is not as expected, so its heap's figures are wrong",
+			  caller);
+}
+
+/* By that call the bits are those of the objects that live on, finalizers' included. */
+void plan_sweep(struct hook_planning *planning)
+{
+	plan_span_hook(planning, "runtime.(*sweepLocked).sweep",
+		       "runtime.(*mspan).refillAllocCache", false, HOOK_SWEPT);
+}
+
+void plan_gc_phases(struct hook_planning *planning)
+{
+	plan_go_entry(planning, "runtime.stopTheWorldWithSema", &(struct hook){HOOK_STOPS_WORLD});
+	plan_go_entry(planning, "runtime.startTheWorldWithSema", &(struct hook){HOOK_STARTS_WORLD});
+	/* gcStart is only an attempt. */
+	plan_go_entry(planning, "runtime.finishsweep_m", &(struct hook){HOOK_STARTS_GC});
+	plan_go_entry(planning, "runtime.gcMarkTermination", &(struct hook){HOOK_ENDS_GC});
+}
+
+/* Tiny objects share a block, and a large one may follow a header. */
+static void free_object(struct heap_process *process, const struct hook_hit *hit, u64 start,
+			u64 size)
+{
+	u64 step = size == TINY_BLOCK_SIZE ? 1 : HEADER_SIZE;
+	u64 last = size == TINY_BLOCK_SIZE ? size - 1 : size > MAX_SIZE_WITHOUT_HEADER ? step : 0;
+
+	for (u64 offset = 0; offset <= last; offset += step)
+		blocks_free(&process->blocks, (struct block_key){start + offset}, freeing_at(hit));
+}
+
+static void sweep(struct heap_process *process, const struct hook_hit *hit)
+{
+	u64 size = hit->values[SPAN_OBJECT_SIZE].value;
+	size_t count =
+		min_u64((u16)hit->values[SPAN_OBJECTS].value, 8 * hit->values[SPAN_BITS].text.size);
+
+	process->untracked += !count;
+	for (size_t i = 0; i < count; i++)
+		if (!span_bit(hit, i))
+			free_object(process, hit, hit->values[SPAN_START].value + i * size, size);
+}
+
+static void emit_gc(struct heap_process *process, const struct hook_hit *hit, u64 since, u32 flags)
+{
+	struct block_output output = process->blocks.output;
+
+	if (since && since <= hit->time)
+		output.emit(output.context,
+			    &(struct event){.time = hit->time,
+					    .value = hit->time - since,
+					    .kind = EVENT_GC,
+					    .flags = flags,
+					    .tid = hit->tid},
+			    &(struct details){0});
+}
+
+/* The world stops for other things too. */
+static void start_world(struct heap_process *process, const struct hook_hit *hit)
+{
+	if (process->gc_phase == GC_STARTING || process->gc_phase == GC_ENDING)
+		emit_gc(process, hit, process->world_stopped_at, GC_IS_PAUSE);
+	if (process->gc_phase == GC_STARTING) {
+		process->gc_phase = GC_MARKING;
+	} else if (process->gc_phase == GC_ENDING) {
+		emit_gc(process, hit, process->gc_began_at, 0);
+		process->gc_phase = GC_IDLE;
+		process->gc_began_at = 0;
+	}
+	process->world_stopped_at = 0;
+}
+
+void decode_go_collector(struct heap_process *process, const struct hook_hit *hit)
+{
+	struct live_blocks *blocks = &process->blocks;
+
+	switch (hit->site->hook) {
+	case HOOK_SWEPT:
+		sweep(process, hit);
+		break;
+	case HOOK_STOPS_WORLD:
+		process->world_stopped_at = hit->time;
+		break;
+	case HOOK_STARTS_GC:
+		process->gc_phase = GC_STARTING;
+		process->gc_began_at = process->world_stopped_at;
+		blocks->gc_cycles_begun = blocks->gc_cycles_ended + 1;
+		break;
+	case HOOK_ENDS_GC:
+		process->gc_phase = GC_ENDING;
+		blocks->gc_cycles_begun = ++blocks->gc_cycles_ended;
+		break;
+	default:
+		start_world(process, hit);
+	}
+}

@@ -1,0 +1,329 @@
+/* Go changes a goroutine's status in one function, but for a few short cuts. */
+#include <xxhash.h>
+
+#include "base/text.h"
+#include "features/calls/callers.h"
+#include "features/coroutines/hooks.h"
+#include "planner/function_names.h"
+
+#define OLDEST_RELEASE 19
+#define FIRST_WITH_OWN_SYSCALLS 26 /* which no longer pass through casgstatus */
+#define GOBUF_G 16
+#define MAX_WAIT_REASONS 256
+#define PULLED_BY (1ULL << 61) /* with a goroutine, a key for the iterator that it is to pull */
+#define STRING_SIZE (2 * sizeof(u64))
+
+enum go_status {
+	RUNNABLE = 1,
+	RUNNING = 2,
+	IN_SYSCALL = 3,
+	WAITING = 4,
+	DEAD = 6,
+	COPYING_STACK = 8,
+	DEAD_EXTRA = 11
+};
+enum { HOOK_STATUS, HOOK_PREEMPTED, HOOK_SWITCH, HOOK_ENTER_SYSCALL, HOOK_EXIT_SYSCALL, HOOK_PULL };
+/* Every hook has the first two. */
+enum { G, START, OLD_STATUS, REASON, FRAMES };
+
+/* In runtime.g, for each release from the oldest on. */
+static const struct layout {
+	i32 start_pc, wait_reason, saved_bp;
+} layouts[] = {
+	{0x138, 0xb0, 0x68}, {0x138, 0xb0, 0x68}, {0x128, 0xb0, 0x68},
+	{0x128, 0xb0, 0x68}, {0x130, 0xb8, 0x68}, {0x130, 0xb8, 0x68},
+	{0x128, 0xb0, 0x60}, {0x130, 0xb0, 0x60}, {0x130, 0xb0, 0x60},
+};
+
+/* The runtime's table of them begins "", "GC assist marking", "IO wait". */
+static void plan_wait_reasons(struct hook_planning *planning)
+{
+	static const char second[] = "GC assist marking";
+	auto_pointers struct pointers pointers = {0};
+	address_list texts = {0}, places = {0};
+	struct map targets = {0};
+	u64 table = 0;
+
+	pointers_init(&pointers, planning->binary->elf);
+	find_bytes(pointers.file, bytes_of(second, strlen(second)), &texts);
+	vec_for_each(text, &texts)
+		map_put(&targets, *text, true);
+	find_pointers(&pointers, &targets, &places);
+	vec_for_each(place, &places)
+		if (pointer_at(&pointers, *place + 8) == strlen(second) &&
+		    pointer_at(&pointers, *place + 24) == strlen("IO wait"))
+			table = *place - STRING_SIZE;
+	for (u64 reason = 1; table && reason < MAX_WAIT_REASONS; reason++) {
+		u64 entry = table + reason * STRING_SIZE;
+		auto_free char *text = text_in_file(pointers.file, pointer_at(&pointers, entry),
+						    pointer_at(&pointers, entry + 8));
+
+		if (!text)
+			break;
+		plan_add_place(planning->plan, reason, (struct source_frame){text});
+	}
+	map_deinit(&targets);
+	vec_deinit(&texts);
+	vec_deinit(&places);
+}
+
+static void plan_simple_hook(struct hook_planning *planning, const char *function, int number,
+			     enum machine_register g, const struct layout *layout)
+{
+	u64 entry = go_table_find(planning->binary->go, function).start;
+
+	if (entry)
+		plan_entry_hook(planning, entry, entry,
+				&(struct hook){number,
+					       number == HOOK_EXIT_SYSCALL ? 0 : SITE_TAKES_LABELS,
+					       {{VALUE_OF(g)}, {WORD_AT(g, layout->start_pc)}}});
+}
+
+/* For iter.Pull. gogo takes the next goroutine's saved state on the stack. */
+static void plan_direct_switch(struct hook_planning *planning, const struct layout *layout)
+{
+	const struct go_table *go = planning->binary->go;
+	u64 entry = go_table_find(go, "runtime.coroswitch_m").start,
+	    gogo = go_table_find(go, "runtime.gogo").start;
+	auto_body struct function_body body = {0};
+
+	if (!entry || !function_body_init(&body, planning->binary, entry))
+		return;
+	for_each_step(step, &body)
+		if (step->plain.flow == FLOW_CALL && step->plain.target == gogo)
+			plan_hook_at(planning, &body, step, entry,
+				     &(struct hook){HOOK_SWITCH,
+						    0,
+						    {{WORD_AT(REGISTER_SP, GO_FIRST_ON_STACK)},
+						     {WORD_AT(RESULT(0), GOBUF_G)},
+						     {WORD_AT(RESULT(1), layout->start_pc)}}});
+}
+
+/* Each instance of iter.Pull and Pull2 takes its dictionary, and then the iterator. */
+static void plan_pulls(struct hook_planning *planning)
+{
+	u64 newcoro = go_table_find(planning->binary->go, "runtime.newcoro").start;
+	const struct hook hook = {
+		HOOK_PULL, 0, {{VALUE_OF(GO_G_REGISTER)}, {WORD_AT(GO_ARGUMENT_2, 0)}}};
+	struct callers callers = {0};
+	struct map by_entry = {0};
+
+	if (!newcoro)
+		return;
+	map_put_pointer(&by_entry, newcoro, &callers);
+	find_callers(planning->binary, &by_entry);
+	vec_for_each(address, &callers.return_addresses) {
+		auto_buffer struct buffer storage = {0};
+		u64 entry = function_around(planning->binary, *address - 1).start;
+
+		if (starts_with(function_name_at(planning->binary, entry, &storage), "iter.Pull"))
+			plan_entry_hook(planning, entry, entry, &hook);
+	}
+	callers_deinit(&callers);
+	map_deinit(&by_entry);
+}
+
+static void plan_status_hook(struct hook_planning *planning, u64 entry, const struct layout *layout)
+{
+	const u16 unless_waiting = (u16) ~(1 << WAITING);
+
+	plan_entry_hook(planning, entry, entry,
+			&(struct hook){HOOK_STATUS,
+				       SITE_TAKES_LABELS,
+				       {[G] = {VALUE_OF(GO_ARGUMENT_1)},
+					[START] = {WORD_AT(GO_ARGUMENT_1, layout->start_pc)},
+					[OLD_STATUS] = {VALUE_OF(GO_ARGUMENT_2)},
+					[REASON] = {WORD_AT(GO_ARGUMENT_1, layout->wait_reason),
+						    .skipped_when = unless_waiting},
+					[FRAMES] = {WORD_AT(GO_ARGUMENT_1, layout->saved_bp),
+						    .form = READ_FRAMES}},
+				       .selector = VALUE_OF(GO_ARGUMENT_3),
+				       .ignored_when = 1 << COPYING_STACK,
+				       .unlabelled_when = 1 << RUNNING});
+}
+
+static bool plan_go(struct hook_planning *planning)
+{
+	if (!is_built_by_go(planning->binary) || !load_for_hooks(planning))
+		return false;
+
+	const struct go_table *go = planning->binary->go;
+	u32 release = go_release(planning->binary->elf);
+	u64 entry = go ? go_table_find(go, "runtime.casgstatus").start : 0;
+
+	if (!entry || release - OLDEST_RELEASE >= ARRAY_SIZE(layouts)) {
+		note_unseen(planning,
+			    "its goroutines are not followed, as it was built by Go 1.%u, and this "
+			    "profbpf knows 1.%u to 1.%zu",
+			    release, OLDEST_RELEASE, OLDEST_RELEASE + ARRAY_SIZE(layouts) - 1);
+		return true;
+	}
+
+	const struct layout *layout = &layouts[release - OLDEST_RELEASE];
+
+	plan_status_hook(planning, entry, layout);
+	plan_simple_hook(planning, "runtime.preemptPark", HOOK_PREEMPTED, GO_ARGUMENT_1, layout);
+	if (release >= FIRST_WITH_OWN_SYSCALLS) {
+		plan_simple_hook(planning, "runtime.reentersyscall", HOOK_ENTER_SYSCALL,
+				 GO_G_REGISTER, layout);
+		plan_simple_hook(planning, "runtime.exitsyscall", HOOK_EXIT_SYSCALL, GO_G_REGISTER,
+				 layout);
+	}
+	plan_direct_switch(planning, layout);
+	plan_pulls(planning);
+	plan_wait_reasons(planning);
+	return true;
+}
+
+/*
+ * `go f(x)` starts in a wrapper. If that calls a function value, its own line is the go statement.
+ */
+static u32 location_at(struct hooked_process *process, u64 start)
+{
+	u32 location = map_get(&process->frames, start);
+
+	if (location || !start)
+		return location;
+
+	const struct mapping *mapping = address_space_find(process->space, start);
+	struct source_frames found = {0};
+	u64 address;
+
+	if (mapping && mapping_file_address(mapping, start, &address) && mapping->binary->go)
+		go_table_locate(mapping->binary->go, go_table_unwrap(mapping->binary->go, address),
+				&found);
+	location = location_named(process, found.count ? found.frames[found.count - 1]
+						       : (struct source_frame){"[unknown]"});
+	map_put(&process->frames, start, location);
+	return location;
+}
+
+static bool is_plumbing(const char *function)
+{
+	static const char *const packages[] = {"runtime.", "internal/", "sync.", "time.",  "net.",
+					       "os.",	   "syscall.",	"io.",	 "bufio.", "iter."};
+
+	for (size_t i = 0; i < ARRAY_SIZE(packages); i++)
+		if (starts_with(function, packages[i]))
+			return true;
+	return false;
+}
+
+/* The innermost of the program's own functions, or else the outermost that was read. */
+static u32 find_wait_site(struct hooked_process *process, struct bytes addresses)
+{
+	const struct catalog *catalog = process->namer->catalog;
+	u32 site = 0;
+
+	while (addresses.size) {
+		u32 stack = namer_push_user(process->namer, 0, process->space,
+					    bytes_u64(&addresses) - 1);
+
+		for (; stack; stack = catalog_stack(catalog, stack).caller) {
+			const char *name = frame_name(catalog, innermost_frame_of(catalog, stack));
+
+			if (*name == '[' || !strcmp(name, "runtime.goexit"))
+				return site;
+			site = catalog_stack(catalog, stack).frame;
+			if (!is_plumbing(name))
+				return site;
+		}
+	}
+	return site;
+}
+
+static u32 wait_site_of(struct hooked_process *process, struct bytes addresses)
+{
+	u64 key = XXH3_64bits(addresses.data, addresses.size) | 1ULL << 62;
+	u64 known = map_get(&process->frames, key);
+
+	if (!known) {
+		known = (u64)find_wait_site(process, addresses) + 1;
+		map_put(&process->frames, key, known);
+	}
+	return known - 1;
+}
+
+static u32 reason_of(struct hooked_process *process, const struct hook_hit *hit)
+{
+	struct catalog *catalog = process->namer->catalog;
+	u32 named = planned_location(process, hit, (u8)hit->values[REASON].value);
+
+	return named ? catalog_frame(catalog, named)->name : catalog_add_string(catalog, "waiting");
+}
+
+static void enter_syscall(struct hooked_process *process, struct transition *change)
+{
+	change->kind = TRANSITION_PAUSED;
+	change->flags |= KEEPS_THREAD;
+	change->reason = catalog_add_string(process->namer->catalog, "system call");
+}
+
+/* Returns false if it is no transition. */
+static bool read_status(struct hooked_process *process, const struct hook_hit *hit,
+			struct transition *change)
+{
+	enum go_status old = (u32)hit->values[OLD_STATUS].value, new = (u32)hit->level;
+
+	if (old == DEAD || old == DEAD_EXTRA) {
+		change->kind = TRANSITION_CREATED;
+		change->flags |= new == RUNNABLE ? IS_READY : 0;
+	} else if (new == DEAD || new == DEAD_EXTRA) {
+		change->kind = TRANSITION_COMPLETED;
+		return old;
+	} else if (new == RUNNING) {
+		return old != COPYING_STACK;
+	} else if (new == IN_SYSCALL) {
+		enter_syscall(process, change);
+	} else if (new == RUNNABLE) {
+		change->kind = old == RUNNING ? TRANSITION_PAUSED : TRANSITION_WOKEN;
+		change->flags |= IS_READY;
+	} else if (old == RUNNING) {
+		change->kind = TRANSITION_PAUSED;
+		change->reason = reason_of(process, hit);
+		change->wait_site = wait_site_of(process, hit->values[FRAMES].text);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+/* All of iter.Pull's goroutines start in one function, so each is named for its iterator. */
+static void locate_pulled(struct hooked_process *process, const struct hook_hit *hit,
+			  struct transition *change)
+{
+	const struct catalog *catalog = process->namer->catalog;
+	u64 parent;
+
+	if (strcmp(frame_name(catalog, catalog_frame(catalog, change->location)),
+		   "runtime.corostart") != 0)
+		return;
+	change->location = 0;
+	if (change->kind == TRANSITION_CREATED && find_running(process, hit, &parent)) {
+		change->location = map_get(&process->frames, parent | PULLED_BY);
+		map_remove(&process->frames, parent | PULLED_BY);
+	}
+}
+
+static void decode_go(struct hooked_process *process, const struct hook_hit *hit)
+{
+	const struct read_value *values = hit->values + (hit->site->hook == HOOK_SWITCH);
+	struct transition change = {TRANSITION_RUNNING, TAKES_THREAD | PROVES_ALIVE,
+				    .id = values[G].value,
+				    .location = location_at(process, values[START].value)};
+
+	if (hit->site->hook == HOOK_PULL) {
+		map_put(&process->frames, change.id | PULLED_BY, change.location);
+		return;
+	}
+	if (hit->site->hook == HOOK_STATUS && !read_status(process, hit, &change))
+		return;
+	locate_pulled(process, hit, &change);
+	if (hit->site->hook == HOOK_ENTER_SYSCALL)
+		enter_syscall(process, &change);
+	else if (hit->site->hook == HOOK_PREEMPTED)
+		change.kind = TRANSITION_PAUSED;
+	tell(process, hit, change);
+}
+
+const struct coroutine_runtime go_coroutines = {RUNTIME_GO, plan_go, decode_go};

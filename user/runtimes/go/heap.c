@@ -1,0 +1,188 @@
+/* Each of Go's allocations, with its type, and the stacks of goroutines. */
+#include <ctype.h>
+
+#include "base/text.h"
+#include "runtimes/go/collector.h"
+#include "runtimes/go/types.h"
+
+#define MALLOC "runtime.mallocgc"
+
+enum {
+	HOOK_ALLOCATES = GO_COLLECTOR_HOOKS,
+	HOOK_ALLOCATED,
+	HOOK_NEEDS_STACK,
+	HOOK_GOT_STACK,
+	HOOK_FREES_STACK,
+	HOOK_REUSES_GOROUTINE
+};
+enum { SIZE, TYPE, TYPE_SIZE, POINTER_BYTES };
+enum { STACK_START, STACK_END }; /* the first two words of a goroutine */
+
+static void plan_call(struct hook_planning *planning, u64 entry, int number)
+{
+	struct span_hooks hooks = {
+		{number,
+		 SITE_IS_GO,
+		 {[SIZE] = {VALUE_OF(GO_ARGUMENT_1)}, [TYPE] = {VALUE_OF(GO_ARGUMENT_2)}}},
+		{number + 1,
+		 SITE_IS_GO | SITE_TAKES_STACK | SITE_TAKES_LABELS,
+		 {{VALUE_OF(GO_ARGUMENT_1)}}}};
+	auto_body struct function_body body = {0};
+
+	if (number == HOOK_ALLOCATES) {
+		hooks.begin.readings[TYPE_SIZE] =
+			(struct reading){WORD_AT(RESULT(TYPE), GO_TYPE_SIZE)};
+		hooks.begin.readings[POINTER_BYTES] =
+			(struct reading){WORD_AT(RESULT(TYPE), GO_TYPE_POINTER_BYTES)};
+	}
+	if (entry && function_body_init(&body, planning->binary, entry))
+		plan_span(planning, &body, NULL, entry, &hooks);
+}
+
+/*
+ * From Go 1.24 mallocgc only picks one of several functions, and compiled code may call some of
+ * those itself. These others are parts of them.
+ */
+static bool is_allocator(const char *name)
+{
+	return starts_with(name, MALLOC) && name[strlen(MALLOC)] &&
+	       !strchr(name + strlen(MALLOC), '.') && !strstr(name, "SlowPath") &&
+	       !strstr(name, "Reuse");
+}
+
+/* A goroutine that has ended keeps its stack, for whichever `go` statement takes it over. */
+static void plan_reuse(struct hook_planning *planning)
+{
+	static const struct hook reuses = {HOOK_REUSES_GOROUTINE,
+					   SITE_IS_GO | SITE_TAKES_STACK | SITE_TAKES_LABELS,
+					   {[STACK_START] = {WORD_AT(GO_ARGUMENT_1, 0)},
+					    [STACK_END] = {WORD_AT(GO_ARGUMENT_1, 8)}}};
+	u64 entry = go_table_find(planning->binary->go, "runtime.gfget").start;
+
+	if (!entry)
+		return;
+	plan_return_hook(planning, entry, &reuses);
+	plan_go_entry(planning, "runtime.gfput",
+		      &(struct hook){HOOK_FREES_STACK, 0, {{WORD_AT(GO_ARGUMENT_2, 0)}}});
+}
+
+static void plan_go_heap(struct heap_planning *planning)
+{
+	struct hook_planning *hooks = &planning->hooks;
+
+	if (!planning->is_exact || !recognize_go_heap(planning))
+		return;
+
+	const struct go_table *go = hooks->binary->go;
+	size_t before = hooks->plan->subjects.count;
+
+	for (size_t i = 0; i < go_table_count(go); i++)
+		if (is_allocator(go_table_name(go, i) ?: ""))
+			plan_call(hooks, go_table_range(go, i).start, HOOK_ALLOCATES);
+	if (hooks->plan->subjects.count == before)
+		plan_call(hooks, go_table_find(go, MALLOC).start, HOOK_ALLOCATES);
+	plan_call(hooks, go_table_find(go, "runtime.stackalloc").start, HOOK_NEEDS_STACK);
+	plan_go_entry(hooks, "runtime.stackfree",
+		      &(struct hook){HOOK_FREES_STACK, 0, {{VALUE_OF(GO_ARGUMENT_1)}}});
+	plan_reuse(hooks);
+	plan_sweep(hooks);
+	plan_gc_phases(hooks);
+}
+
+bool go_calls_c(const struct binary *binary)
+{
+	for (size_t i = 0; binary->go && i < go_table_count(binary->go); i++) {
+		const char *name = go_table_name(binary->go, i) ?: "";
+
+		if ((strstr(name, "._Cfunc_") || strstr(name, "._C2func_")) &&
+		    !starts_with(name, "net.") && !starts_with(name, "os/user.") &&
+		    !starts_with(name, "plugin.") && !starts_with(name, "runtime/"))
+			return true;
+	}
+	return false;
+}
+
+/* reflect can make types, which are then in no file. */
+static u32 type_name(struct heap_process *process, const struct hook_hit *hit, u64 type)
+{
+	u32 known = map_get(&process->type_names, type);
+	const struct mapping *mapping = known ? NULL : mapping_of_hit(process->space, hit);
+
+	if (!mapping)
+		return known;
+	binary_load(mapping->binary);
+
+	auto_free char *name = mapping->binary->go
+				       ? go_type_name(mapping->binary->elf, mapping->binary->go,
+						      type - load_bias(process->space, hit))
+				       : NULL;
+
+	known = catalog_add_string(process->catalog, name ?: "[made at run time]");
+	map_put(&process->type_names, type, known);
+	return known;
+}
+
+static bool is_array_type(const char *name)
+{
+	return *name == '[' && isdigit((u8)name[1]);
+}
+
+static void allocate(struct heap_process *process, const struct hook_hit *hit,
+		     const struct begun_call *call)
+{
+	const u64 *asked = call->values;
+	struct allocation block =
+		allocation_at(hit, hit->values->value, asked[SIZE], BLOCK_IS_COLLECTED);
+
+	/* One of the functions has handed the work to another. */
+	if (!block.size ||
+	    blocks_birth(&process->blocks, (struct block_key){block.address}) >= call->time)
+		return;
+	block.origin.text = asked[TYPE] ? type_name(process, hit, asked[TYPE]) : 0;
+	block.origin.flags |= asked[POINTER_BYTES] ? BLOCK_HAS_POINTERS : 0;
+	if (asked[TYPE] && (asked[TYPE_SIZE] != block.size ||
+			    is_array_type(catalog_string(process->catalog, block.origin.text))))
+		block.origin.flags |= BLOCK_IS_ARRAY;
+	process->allocate(process, &block);
+}
+
+/* There may have been no goroutine to reuse, or it has just been given a new stack. */
+static void reuse_stack(struct heap_process *process, const struct hook_hit *hit)
+{
+	u64 start = hit->values[STACK_START].value, end = hit->values[STACK_END].value;
+	struct allocation stack =
+		allocation_at(hit, start, end - start, in_space(SPACE_GOROUTINE_STACK));
+
+	if (hit->values[STACK_START].is_known && start && start < end &&
+	    !blocks_birth(&process->blocks, (struct block_key){start, SPACE_GOROUTINE_STACK}))
+		process->allocate(process, &stack);
+}
+
+static void decode_go_heap(struct heap_process *process, const struct hook_hit *hit)
+{
+	struct begun_call call;
+
+	if (hit->site->hook < GO_COLLECTOR_HOOKS) {
+		decode_go_collector(process, hit);
+	} else if (hit->site->hook == HOOK_FREES_STACK) {
+		blocks_free(&process->blocks,
+			    (struct block_key){hit->values->value, SPACE_GOROUTINE_STACK},
+			    freeing_at(hit));
+	} else if (hit->site->hook == HOOK_REUSES_GOROUTINE) {
+		reuse_stack(process, hit);
+	} else if (hit->site->probe.role == PROBE_SPAN_BEGIN) {
+		begin_call(process, hit);
+	} else if (!end_call(process, hit, &call)) {
+		return;
+	} else if (hit->site->hook == HOOK_ALLOCATED) {
+		allocate(process, hit, &call);
+	} else {
+		struct allocation stack =
+			allocation_at(hit, hit->values->value, (u32)call.values[SIZE],
+				      in_space(SPACE_GOROUTINE_STACK));
+
+		process->allocate(process, &stack);
+	}
+}
+
+const struct heap_source go_heap_source = {plan_go_heap, decode_go_heap};

@@ -1,0 +1,139 @@
+/*
+ * Samples of Go's allocations, on the runtime's slow paths. If the program has the heap profile,
+ * the runtime picks them. Else each span that the allocator begins to fill is one, which goes to
+ * the allocation that asked for it.
+ */
+#include "runtimes/go/collector.h"
+
+#define DEFAULT_PROFILE_RATE (512 * KIB)
+#define FIRST_WITH_WIDE_SPECIALS 24
+
+enum { HOOK_PROFILED = GO_COLLECTOR_HOOKS, HOOK_FILLS_SPAN, HOOK_FREES_SPECIAL };
+enum { BLOCK, SIZE, RATE };
+enum { SPECIAL_KIND = 1, PROFILE_KIND };
+
+/* Without this, the linker turns the profile off. */
+static bool has_profile(const struct go_table *go)
+{
+	return go_table_find(go, "runtime.memProfileInternal").start ||
+	       go_table_find(go, "runtime.MemProfile").start;
+}
+
+/* runtime.MemProfileRate, by its first value; 0 if it is not found. */
+static u64 find_rate(const struct function_body *body)
+{
+	auto_buffer struct buffer storage = {0};
+
+	for_each_step(step, body) {
+		u64 place = data_flow_of(body, step).loaded_from;
+
+		if (place &&
+		    bytes_uint_at(elf_file_read(body->binary->elf, place, sizeof(u64), &storage), 0,
+				  sizeof(u64)) == DEFAULT_PROFILE_RATE)
+			return place;
+	}
+	return 0;
+}
+
+static bool plan_profile(struct hook_planning *planning, u32 release)
+{
+	u64 entry = go_table_find(planning->binary->go, "runtime.profilealloc").start;
+	auto_body struct function_body body = {0};
+	u64 rate =
+		entry && function_body_init(&body, planning->binary, entry) ? find_rate(&body) : 0;
+	i32 profile_kind = release >= 25 ? 4 : release >= 23 ? 3 : 2;
+
+	if (!rate)
+		return false;
+	plan_entry_hook(planning, entry, entry,
+			&(struct hook){HOOK_PROFILED,
+				       SITE_TAKES_STACK | SITE_TAKES_LABELS,
+				       {[BLOCK] = {VALUE_OF(GO_ARGUMENT_2)},
+					[SIZE] = {VALUE_OF(GO_ARGUMENT_3)},
+					[RATE] = {WORD_AT(REGISTER_PC, 0)}}});
+	vec_last(&planning->plan->readings)->value.offset =
+		(i32)(rate - vec_last(&planning->plan->sites)->address);
+	plan_go_entry(
+		planning, "runtime.freeSpecial",
+		&(struct hook){
+			HOOK_FREES_SPECIAL,
+			0,
+			{[BLOCK] = {VALUE_OF(GO_ARGUMENT_2)},
+			 [SPECIAL_KIND] = {WORD_AT(GO_ARGUMENT_1,
+						   release >= FIRST_WITH_WIDE_SPECIALS ? 16 : 10)},
+			 [PROFILE_KIND] = {{OPERAND_CONSTANT, .offset = profile_kind}}}});
+	return true;
+}
+
+static void plan_go_samples(struct heap_planning *planning)
+{
+	struct hook_planning *hooks = &planning->hooks;
+	u32 release = recognize_go_heap(planning);
+
+	if (!release)
+		return;
+	plan_gc_phases(hooks);
+	if (has_profile(hooks->binary->go) && plan_profile(hooks, release))
+		return;
+	plan_span_hook(hooks, "runtime.(*mcache).refill", "runtime.(*mcentral).cacheSpan", true,
+		       HOOK_FILLS_SPAN);
+	plan_span_hook(hooks, "runtime.(*mcache).allocLarge", "runtime.(*mheap).alloc", true,
+		       HOOK_FILLS_SPAN);
+	plan_sweep(hooks);
+	plan_note(hooks->plan,
+		  "it has no heap profile that can be used, so sites that take turns in one size "
+		  "class can "
+		  "be given each other's bytes; import runtime/pprof and use it, or use "
+		  "--alloc=exact");
+}
+
+/* Of what was taken with that chance, keeps as much as our own mean would have. */
+static void thin_out(struct heap_process *process, struct allocation *block, u64 count,
+		     double taken)
+{
+	double wanted = sampling_chance(block->size * count, process->sample_bytes);
+
+	wanted = wanted < taken ? wanted : taken;
+	block->scale = (double)count / wanted;
+	if (chance_at(block->time) * taken < wanted)
+		process->allocate(process, block);
+}
+
+static void take_span(struct heap_process *process, const struct hook_hit *hit)
+{
+	const struct read_value *span = hit->values;
+	size_t count = (u16)span[SPAN_OBJECTS].value, used = (u16)span[SPAN_ALLOCATED].value;
+	size_t first = (u16)span[SPAN_FREE_INDEX].value;
+
+	while (first < count && span_bit(hit, first))
+		first++;
+
+	struct allocation block = allocation_at(
+		hit, span[SPAN_START].value + first * span[SPAN_OBJECT_SIZE].value,
+		span[SPAN_OBJECT_SIZE].value, seen_by(METHOD_GO_SPANS) | BLOCK_IS_COLLECTED);
+
+	if (used < count)
+		thin_out(process, &block, count - used, 1);
+}
+
+static void decode_go_samples(struct heap_process *process, const struct hook_hit *hit)
+{
+	const struct read_value *values = hit->values;
+
+	if (hit->site->hook == HOOK_PROFILED) {
+		struct allocation block =
+			allocation_at(hit, values[BLOCK].value, values[SIZE].value,
+				      seen_by(METHOD_GO_PROFILE) | BLOCK_IS_COLLECTED);
+
+		thin_out(process, &block, 1, sampling_chance(block.size, values[RATE].value));
+	} else if (hit->site->hook == HOOK_FILLS_SPAN) {
+		take_span(process, hit);
+	} else if (hit->site->hook != HOOK_FREES_SPECIAL) {
+		decode_go_collector(process, hit);
+	} else if ((u8)values[SPECIAL_KIND].value == values[PROFILE_KIND].value) {
+		blocks_free(&process->blocks, (struct block_key){values[BLOCK].value},
+			    freeing_at(hit));
+	}
+}
+
+const struct heap_source go_sample_source = {plan_go_samples, decode_go_samples};

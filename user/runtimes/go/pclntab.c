@@ -1,0 +1,547 @@
+#include "runtimes/go/pclntab.h"
+
+#include "base/text.h"
+#include "binary/idioms.h"
+#include "binary/instruction.h"
+
+#define MAGIC_GO_1_18 0xfffffff0
+#define MAGIC_GO_1_20 0xfffffff1
+
+/* Words of the header. */
+enum {
+	HEADER_COUNT = 1,
+	HEADER_NAMES = 4,
+	HEADER_UNITS,
+	HEADER_FILES,
+	HEADER_VALUES,
+	HEADER_FUNCTIONS
+};
+/* Words of runtime.moduledata. */
+enum {
+	MODULE_TABLE,
+	MODULE_NAMES,
+	MODULE_TEXT = 22,
+	MODULE_TYPES_1_18 = 35,
+	MODULE_TYPES_1_20 = 37,
+	MODULE_GOFUNC_1_18 = 38,
+	MODULE_GOFUNC_1_20 = 40,
+	MODULE_WORDS = 56
+};
+
+#define FLAG_TOP_FRAME 1
+#define FLAG_WRITES_SP 2
+#define FLAG_ASSEMBLY 4
+#define PCDATA_INLINE_INDEX 2
+#define FUNCDATA_INLINE_TREE 3
+#define FUNCDATA_WRAPPED 7
+#define MAX_INLINED_CALLS 65536 /* in one function */
+#define MAX_SWITCHER_SIZE 1024
+#define BUILD_INFO_HEAD_SIZE 32
+
+struct go_table {
+	u64 types;
+	const struct elf_file *file;
+	bool is_1_18; /* or 1.19; else 1.20 and later */
+	size_t count;
+	u64 text;   /* what the functions' addresses count from */
+	u64 gofunc; /* what their data counts from */
+	u32 curg_offset;
+	struct bytes names, units, files, values, functions;
+};
+
+struct function {
+	u64 entry, end;
+	const char *name;
+	u32 sp_values, file_values, line_values, inline_values; /* offsets; 0 for none */
+	u32 unit;
+	u32 inline_tree, wrapped; /* UINT32_MAX for none */
+	u8 flags;
+};
+
+static u64 word(struct bytes in, size_t index)
+{
+	return bytes_uint_at(in, index * sizeof(u64), sizeof(u64));
+}
+
+static bool is_header(struct bytes in)
+{
+	u64 first = word(in, 0);
+
+	/* After the magic: two zeros, the smallest instruction's size and a pointer's. */
+	return first >> 32 == (sizeof(u64) << 24 | (u64)machine.least_instruction << 16) &&
+	       ((u32)first == MAGIC_GO_1_18 || (u32)first == MAGIC_GO_1_20);
+}
+
+/* An external linker may have merged the table into another section. */
+static struct bytes find_table(const struct elf_file *file, u64 *address)
+{
+	static const char *const names[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		const struct elf_section *section = elf_file_section(file, names[i]);
+		struct bytes all = elf_section_bytes(section);
+
+		for (struct bytes in = all; section && in.size; bytes_take(&in, sizeof(u64))) {
+			*address = section->header.sh_addr + (in.data - all.data);
+			if (is_header(in) && word(in, HEADER_FUNCTIONS) < in.size)
+				return in;
+		}
+	}
+	return (struct bytes){0};
+}
+
+struct loaded_data {
+	u64 address;
+	struct buffer contents;
+};
+
+/* Some linkers leave the pointers of position-independent code to the loader. */
+static void relocate(void *context, const GElf_Rela *relocation, const char *symbol)
+{
+	const struct loaded_data *data = context;
+	u64 at = relocation->r_offset - data->address;
+
+	if (GELF_R_TYPE(relocation->r_info) == machine.relocations.relative &&
+	    at < data->contents.size && data->contents.size - at >= sizeof(u64))
+		memcpy(data->contents.data + at, &relocation->r_addend, sizeof(u64));
+}
+
+static u64 find_gofunc(const struct go_table *table, struct bytes module,
+		       struct address_range extent)
+{
+	/* From Go 1.26 the data lies within the table, whose end is the next word. */
+	for (size_t i = MODULE_GOFUNC_1_20; i < MODULE_WORDS; i++)
+		if (word(module, i) > extent.start && word(module, i) < extent.end &&
+		    word(module, i + 1) == extent.end)
+			return word(module, i);
+	return word(module, table->is_1_18 ? MODULE_GOFUNC_1_18 : MODULE_GOFUNC_1_20);
+}
+
+/* The runtime's module data begins with pointers to the table and to its names. */
+static bool read_module(struct go_table *table, const char *section_name, struct bytes header,
+			u64 address)
+{
+	const struct elf_section *section = elf_file_section(table->file, section_name);
+
+	if (!section)
+		return false;
+
+	struct loaded_data data = {.address = section->header.sh_addr};
+	struct bytes in =
+		elf_file_read(table->file, data.address, section->header.sh_size, &data.contents);
+
+	elf_file_relocations(table->file, relocate, &data);
+	while (in.size && (word(in, MODULE_TABLE) != address ||
+			   word(in, MODULE_NAMES) != address + word(header, HEADER_NAMES)))
+		bytes_take(&in, sizeof(u64));
+	table->text = word(in, MODULE_TEXT);
+	table->types = word(in, table->is_1_18 ? MODULE_TYPES_1_18 : MODULE_TYPES_1_20);
+	table->gofunc =
+		find_gofunc(table, in, (struct address_range){address, address + header.size});
+	buffer_deinit(&data.contents);
+	return table->text && table->text < INT64_MAX;
+}
+
+/*
+ * The index pairs each function's address with the offset of its record, and has one more address.
+ */
+static u64 entry_of(const struct go_table *table, size_t index)
+{
+	return table->text + (u32)word(table->functions, index);
+}
+
+static struct bytes record_of(const struct go_table *table, size_t index)
+{
+	return bytes_from(table->functions, word(table->functions, index) >> 32);
+}
+
+const char *go_table_name(const struct go_table *table, size_t index)
+{
+	return bytes_string_at(table->names,
+			       bytes_uint_at(record_of(table, index), sizeof(u32), sizeof(u32)));
+}
+
+static struct function read_function(const struct go_table *table, size_t index)
+{
+	struct bytes in = record_of(table, index);
+	struct function function = {entry_of(table, index), entry_of(table, index + 1),
+				    go_table_name(table, index)};
+
+	bytes_u64(&in); /* the address again, and the name */
+	bytes_u64(&in); /* the size of its arguments, and where it runs deferred calls */
+	function.sp_values = bytes_u32(&in);
+	function.file_values = bytes_u32(&in);
+	function.line_values = bytes_u32(&in);
+
+	u64 pcdata_count = bytes_u32(&in);
+
+	function.unit = bytes_u32(&in);
+	bytes_take(&in, table->is_1_18 ? 1 : 5); /* its first line, and its special ID */
+	function.flags = bytes_uint(&in, 2);
+
+	u8 funcdata_count = bytes_u8(&in);
+	struct bytes pcdata = bytes_take(&in, pcdata_count * sizeof(u32));
+
+	function.inline_values =
+		bytes_uint_at(pcdata, PCDATA_INLINE_INDEX * sizeof(u32), sizeof(u32));
+	function.inline_tree =
+		funcdata_count > FUNCDATA_INLINE_TREE
+			? bytes_uint_at(in, FUNCDATA_INLINE_TREE * sizeof(u32), sizeof(u32))
+			: UINT32_MAX;
+	function.wrapped = funcdata_count > FUNCDATA_WRAPPED
+				   ? bytes_uint_at(in, FUNCDATA_WRAPPED * sizeof(u32), sizeof(u32))
+				   : UINT32_MAX;
+	return function;
+}
+
+/* Walks a list of values, each of which holds for a run of a function's code. */
+struct value_walk {
+	struct bytes in;
+	u64 start, end;
+	i32 value;
+	u64 function_end;
+};
+
+static struct value_walk walk_values(const struct go_table *table, const struct function *function,
+				     u32 offset)
+{
+	return (struct value_walk){
+		.in = offset ? bytes_from(table->values, offset) : (struct bytes){0},
+		.end = function->entry,
+		.value = -1,
+		.function_end = function->end,
+	};
+}
+
+static bool next_value(struct value_walk *walk)
+{
+	i64 change = bytes_zigzag(&walk->in);
+	u32 length = bytes_varint(&walk->in);
+
+	if ((!change && walk->start) || !length || walk->end >= walk->function_end)
+		return false;
+	walk->value = (i32)((u32)walk->value + (u32)change);
+	walk->start = walk->end;
+	walk->end += (u64)length * machine.least_instruction;
+	return true;
+}
+
+static i32 value_at(const struct go_table *table, const struct function *function, u32 offset,
+		    u64 address)
+{
+	for (struct value_walk walk = walk_values(table, function, offset); next_value(&walk);)
+		if (address < walk.end)
+			return walk.value;
+	return -1;
+}
+
+struct address_range go_table_range(const struct go_table *table, size_t index)
+{
+	struct function function = read_function(table, index);
+
+	if (!function.sp_values || function.end < function.entry)
+		function.end = function.entry;
+	return (struct address_range){function.entry, function.end};
+}
+
+struct address_range go_table_find(const struct go_table *table, const char *name)
+{
+	for (size_t i = 0; i < table->count; i++)
+		if (!strcmp(go_table_name(table, i), name))
+			return go_table_range(table, i);
+	return (struct address_range){0};
+}
+
+/* systemstack compares the goroutine with m.curg, an offset that differs between releases. */
+static u32 find_curg_offset(const struct go_table *table)
+{
+	auto_buffer struct buffer storage = {0};
+	u64 entry = go_table_find(table, "runtime.systemstack").start;
+
+	return go_curg_offset_in(elf_file_read(table->file, entry, entry ? 256 : 0, &storage));
+}
+
+u32 go_table_curg_offset(const struct go_table *table)
+{
+	return table->curg_offset;
+}
+
+/* The version is such as "go1.22.3", "go1.25rc1" or "devel go1.26-4d0a8b2". */
+u32 go_release(const struct elf_file *file)
+{
+	struct bytes info = bytes_from(elf_section_bytes(elf_file_section(file, ".go.buildinfo")),
+				       BUILD_INFO_HEAD_SIZE);
+	struct bytes version = bytes_counted(&info);
+	u32 release = 0;
+
+	while (version.size && !bytes_start_with(version, "go1.", 4))
+		bytes_take(&version, 1);
+	bytes_take(&version, 4);
+	for (u8 digit; release < 1000 && (digit = bytes_u8(&version) - '0') <= 9;)
+		release = release * 10 + digit;
+	return release;
+}
+
+struct go_table *go_table_create(const struct elf_file *file)
+{
+	if (!file->is_native ||
+	    (!elf_file_section(file, ".go.buildinfo") && !elf_file_section(file, ".gopclntab")))
+		return NULL;
+
+	u64 address = 0;
+	struct bytes header = find_table(file, &address);
+	struct go_table table = {
+		.file = file,
+		.is_1_18 = (u32)word(header, 0) == MAGIC_GO_1_18,
+		.count = word(header, HEADER_COUNT),
+		.names = bytes_from(header, word(header, HEADER_NAMES)),
+		.units = bytes_from(header, word(header, HEADER_UNITS)),
+		.files = bytes_from(header, word(header, HEADER_FILES)),
+		.values = bytes_from(header, word(header, HEADER_VALUES)),
+		.functions = bytes_from(header, word(header, HEADER_FUNCTIONS)),
+	};
+
+	if (!table.count || table.count >= table.functions.size / sizeof(u64) ||
+	    (!read_module(&table, ".go.module", header, address) &&
+	     !read_module(&table, ".noptrdata", header, address)))
+		return NULL;
+	table.curg_offset = find_curg_offset(&table);
+	return memcpy(NEW(struct go_table), &table, sizeof(table));
+}
+
+void go_table_destroy(struct go_table *table)
+{
+	free(table);
+}
+
+u64 go_table_types(const struct go_table *table)
+{
+	return table->types;
+}
+
+size_t go_table_count(const struct go_table *table)
+{
+	return table->count;
+}
+
+static void visit_frame_sizes(const struct go_table *table, const struct function *function,
+			      rule_visitor *visit, void *context)
+{
+	/* A signal handler makes it look as if the interrupted code had called these. */
+	bool interrupts = !strcmp(function->name, "runtime.asyncPreempt") ||
+			  !strcmp(function->name, "runtime.sigpanic");
+
+	for (struct value_walk walk = walk_values(table, function, function->sp_values);
+	     next_value(&walk);)
+		visit(context, walk.start,
+		      go_frame_rule(function->name, interrupts ? RULE_SP_INTERRUPTED : RULE_SP,
+				    walk.value));
+}
+
+/* RULE_RICH, which nothing can follow here, if the way to the goroutine is not known. */
+static u32 rule_to_goroutine(const struct go_table *table, u32 saves)
+{
+	return table->curg_offset
+		       ? rule_if_it_fits(RULE_GO_MORESTACK, table->curg_offset, saves * 8L)
+		       : RULE_RICH;
+}
+
+/* RULE_NONE unless the function never comes back from the other stack. */
+static u32 rule_after_one_way_switch(const struct go_table *table, const char *name)
+{
+	/* mcall starts the scheduler afresh, and clone a thread. */
+	if (!strcmp(name, "runtime.mcall") || !strcmp(name, "runtime.clone"))
+		return RULE_ROOT;
+	return strcmp(name, "runtime.morestack") != 0 ? RULE_NONE : rule_to_goroutine(table, 0);
+}
+
+/* While a function runs on another stack, the sizes of its frame mean nothing. */
+static void visit_stack_switch(const struct go_table *table, const struct function *function,
+			       rule_visitor *visit, void *context)
+{
+	auto_buffer struct buffer storage = {0};
+	struct bytes code = elf_file_read(
+		table->file, function->entry,
+		min_u64(function->end - function->entry, MAX_SWITCHER_SIZE), &storage);
+	struct instruction last = {.address = function->entry};
+
+	while (code.size && last.effect != EFFECT_LOSE_SP)
+		last = decode_instruction(&code, last.address + last.size);
+
+	u64 address = last.address + last.size;
+	u32 one_way = rule_after_one_way_switch(table, function->name);
+	struct go_switch at = {function->name,
+			       value_at(table, function, function->sp_values, address),
+			       rule_to_goroutine(table, GO_IN_SYSTEMSTACK)};
+
+	if (one_way && address < function->end) {
+		visit(context, address, one_way);
+		return;
+	}
+	for (go_switch_begin(&at); code.size; address += last.size) {
+		i32 size = value_at(table, function, function->sp_values, address);
+		bool is_back = at.is_back || (at.size && !size);
+
+		last = decode_instruction(&code, address);
+		if (size >= 0)
+			visit(context, address,
+			      is_back ? go_frame_rule(at.name, RULE_SP, size) : at.rule);
+		go_switch_follow(&at, &last);
+	}
+}
+
+void go_table_rules(const struct go_table *table, size_t index, rule_visitor *visit, void *context)
+{
+	struct function function = read_function(table, index);
+
+	if (starts_with(function.name, "runtime.sigreturn")) {
+		visit(context, function.entry - 1, RULE_SIGNAL);
+		return;
+	}
+	/* Go's own tracebacks stop at its signal handler, but the kernel's frame lies beyond. */
+	if (function.flags & FLAG_TOP_FRAME && strcmp(function.name, "runtime.sigtramp") != 0) {
+		visit(context, function.entry, RULE_ROOT);
+		return;
+	}
+	visit_frame_sizes(table, &function, visit, context);
+	if (function.flags & FLAG_WRITES_SP)
+		visit_stack_switch(table, &function, visit, context);
+}
+
+static struct source_frame frame_at(const struct go_table *table, const struct function *function,
+				    const char *name, u64 address)
+{
+	i32 file = value_at(table, function, function->file_values, address);
+	i32 line = value_at(table, function, function->line_values, address);
+	struct bytes entry =
+		bytes_from(table->units, ((u64)function->unit + (u32)file) * sizeof(u32));
+	u32 file_name = bytes_u32(&entry);
+
+	if (file < 0 || line < 0 || entry.failed)
+		return (struct source_frame){.name = name};
+	return (struct source_frame){name, bytes_string_at(table->files, file_name), line};
+}
+
+/* The wrapper by which assembly calls a function has that function's name, and no source. */
+bool go_table_is_compiled(const struct go_table *table, size_t index)
+{
+	struct function function = read_function(table, index);
+	const char *file = frame_at(table, &function, function.name, function.entry).file ?: "";
+
+	return !(function.flags & FLAG_ASSEMBLY) && !ends_with(file, ".s") &&
+	       (strcmp(file, "<autogenerated>") != 0 || strpbrk(function.name, "(-["));
+}
+
+static size_t inlined_call_size(const struct go_table *table)
+{
+	return table->is_1_18 ? 20 : 16;
+}
+
+static size_t inlined_name_offset(const struct go_table *table)
+{
+	return table->is_1_18 ? 12 : 4;
+}
+
+void go_table_inlined_functions(const struct go_table *table, go_name_visitor *visit, void *context)
+{
+	auto_buffer struct buffer storage = {0};
+	size_t size = inlined_call_size(table);
+
+	for (size_t i = 0; i < table->count; i++) {
+		struct function function = read_function(table, i);
+		i64 count = 0;
+
+		if (function.inline_tree == UINT32_MAX)
+			continue;
+		/* A call comes after those that it is within, so the last has code of its own. */
+		for (struct value_walk walk = walk_values(table, &function, function.inline_values);
+		     next_value(&walk);)
+			count = walk.value >= count ? walk.value + 1LL : count;
+
+		struct bytes calls =
+			elf_file_read(table->file, table->gofunc + function.inline_tree,
+				      min_u64(count, MAX_INLINED_CALLS) * size, &storage);
+
+		while (calls.size >= size) {
+			const char *name = bytes_string_at(table->names,
+							   bytes_uint_at(bytes_take(&calls, size),
+									 inlined_name_offset(table),
+									 sizeof(u32)));
+
+			if (strcmp(name, function.name) != 0)
+				visit(context, name);
+		}
+	}
+}
+
+/* The call that was inlined at `*address`, which then becomes the address of the call itself. */
+static const char *leave_inlined_call(const struct go_table *table, const struct function *function,
+				      i32 index, u64 *address)
+{
+	auto_buffer struct buffer storage = {0};
+	size_t size = inlined_call_size(table), name_at = inlined_name_offset(table);
+	struct bytes call = elf_file_read(
+		table->file, table->gofunc + function->inline_tree + index * size, size, &storage);
+	u64 name = bytes_uint_at(call, name_at, sizeof(u32));
+
+	*address = function->entry + bytes_uint_at(call, name_at + sizeof(u32), sizeof(u32));
+	/*
+	 * Were gofunc wrong, this would hardly be the start of a name and a place in the function.
+	 */
+	if (call.size != size || *address >= function->end || name >= table->names.size ||
+	    (name && table->names.data[name - 1]))
+		return NULL;
+	return bytes_string_at(table->names, name);
+}
+
+static struct function function_near(const struct go_table *table, u64 address)
+{
+	size_t low = 0, high = table->count;
+
+	while (high - low > 1) {
+		size_t middle = low + (high - low) / 2;
+
+		*(entry_of(table, middle) <= address ? &low : &high) = middle;
+	}
+	return read_function(table, low);
+}
+
+u64 go_table_unwrap(const struct go_table *table, u64 entry)
+{
+	auto_buffer struct buffer storage = {0};
+	struct function wrapper = function_near(table, entry);
+
+	if (wrapper.entry != entry || wrapper.wrapped == UINT32_MAX)
+		return entry;
+
+	struct bytes offset =
+		elf_file_read(table->file, table->gofunc + wrapper.wrapped, sizeof(u32), &storage);
+	u64 wrapped = table->text + bytes_u32(&offset);
+
+	return !offset.failed && function_near(table, wrapped).entry == wrapped ? wrapped : entry;
+}
+
+bool go_table_locate(const struct go_table *table, u64 address, struct source_frames *found)
+{
+	struct function function = function_near(table, address);
+
+	if (address < function.entry || address >= function.end || !function.sp_values)
+		return false;
+	for (found->count = 0; found->count < MAX_INLINE_DEPTH - 1;) {
+		i32 index = value_at(table, &function, function.inline_values, address);
+		u64 inner = address;
+
+		if (index < 0 || function.inline_tree == UINT32_MAX)
+			break;
+
+		const char *name = leave_inlined_call(table, &function, index, &address);
+
+		if (!name) {
+			*found = (struct source_frames){1, {{.name = function.name}}};
+			return true;
+		}
+		found->frames[found->count++] = frame_at(table, &function, name, inner);
+	}
+	found->frames[found->count++] = frame_at(table, &function, function.name, address);
+	return true;
+}

@@ -1,0 +1,5 @@
+#include "model/runtime.h"
+
+const struct runtime go_runtime = {
+	.name = "go",
+};

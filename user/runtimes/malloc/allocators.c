@@ -1,0 +1,251 @@
+/* glibc, musl, jemalloc, tcmalloc and mimalloc, by the names of their functions. */
+#include "base/text.h"
+#include "features/heap/hooks.h"
+#include "runtimes/malloc/plan.h"
+
+/* A function that has no arguments here frees its first. */
+struct allocator_function {
+	const char *names; /* joined with commas */
+	struct allocator_arguments arguments;
+	bool throws;
+};
+
+static const struct allocator_function common_functions[] = {
+	{"malloc,valloc,pvalloc,mallocx", {1}},
+	{"calloc", {1, 2}},
+	{"memalign,aligned_alloc", {2}},
+	{"posix_memalign", {3, .result = 1}},
+	{"realloc,rallocx", {2, .block = 1}},
+	{"reallocarray", {2, 3, .block = 1}},
+	{"free,cfree,dallocx,sdallocx,free_sized,free_aligned_sized"},
+	{0},
+};
+
+static const struct allocator_function mimalloc_functions[] = {
+	{"zalloc,malloc_small,zalloc_small,malloc_aligned,zalloc_aligned,malloc_aligned_at", {1}},
+	{"mallocn,calloc_aligned", {1, 2}},
+	{"rezalloc,realloc_aligned,rezalloc_aligned", {2, .block = 1}},
+	{"reallocn,recalloc", {2, 3, .block = 1}},
+	{"heap_malloc,heap_zalloc,heap_malloc_small,heap_malloc_aligned,heap_zalloc_aligned", {2}},
+	{"heap_calloc,heap_mallocn", {2, 3}},
+	{"heap_realloc,heap_realloc_aligned", {3, .block = 2}},
+	{"new,new_aligned,new_nothrow,new_aligned_nothrow", {1}, .throws = true},
+	{"new_n", {1, 2}, .throws = true},
+	{"free_size,free_aligned,free_size_aligned"},
+	{0},
+};
+
+/* The C++ libraries' own call malloc and free, but these allocators' do not. */
+static const struct allocator_function operators[] = {
+	{"_Znwm,_Znam,_ZnwmRKSt9nothrow_t,_ZnamRKSt9nothrow_t,_ZnwmSt11align_val_t,"
+	 "_ZnamSt11align_val_t,_ZnwmSt11align_val_tRKSt9nothrow_t,_ZnamSt11align_val_tRKSt9nothrow_"
+	 "t",
+	 {1},
+	 .throws = true},
+	{"_ZdlPv,_ZdaPv,_ZdlPvm,_ZdaPvm,_ZdlPvRKSt9nothrow_t,_ZdaPvRKSt9nothrow_t,"
+	 "_ZdlPvSt11align_val_t,_ZdaPvSt11align_val_t,_ZdlPvmSt11align_val_t,_ZdaPvmSt11align_val_"
+	 "t,"
+	 "_ZdlPvSt11align_val_tRKSt9nothrow_t,_ZdaPvSt11align_val_tRKSt9nothrow_t"},
+	{0},
+};
+
+/* Any of its marks shows that a prefix is the allocator's, and no other library's. */
+static const struct family {
+	const char *prefix, *marks;
+	const struct allocator_function *more;
+	bool has_operators;
+} families[] = {
+	{"", "__libc_malloc,__libc_malloc_impl,__freadptr"},
+	{"", "mallctl", .has_operators = true},
+	{"je_", "je_malloc,je_mallocx", .has_operators = true},
+	{"_rjem_", "_rjem_malloc,_rjem_mallocx"},
+	{"tc_", "tc_newarray,tc_version", .has_operators = true},
+	{"mi_", "mi_version,_mi_malloc_generic", mimalloc_functions, true},
+};
+
+#define THROWER "__cxa_allocate_exception"
+
+struct search {
+	struct heap_planning *planning;
+	struct symbols candidates; /* with all the names of each address */
+	struct map planned;
+	bool is_known; /* so its functions neither unwind nor look at their return address */
+};
+
+static bool is_candidate(const char *name)
+{
+	return strstr(name, "alloc") || strstr(name, "fre") || strstr(name, "memalign") ||
+	       strstr(name, "mallctl") || starts_with(name, "_Zn") || starts_with(name, "_Zd") ||
+	       starts_with(name, "mi_") || starts_with(name, "tc_");
+}
+
+static void find_candidates(struct search *search)
+{
+	const struct binary *binary = search->planning->hooks.binary;
+	struct symbols *symbols = &search->candidates;
+	size_t kept = 0;
+
+	symbols_add_file(symbols, binary->elf);
+	if (binary->debug)
+		symbols_add_file(symbols, binary->debug);
+	vec_for_each(symbol, &symbols->sorted)
+		if (is_candidate(symbol->name) && !symbol->is_indirect)
+			symbols->sorted.items[kept++] = *symbol;
+	symbols->sorted.count = kept;
+}
+
+static bool has_any(const struct search *search, const char *names)
+{
+	vec_for_each(symbol, &search->candidates.sorted)
+		if (is_listed(names, symbol->name))
+			return true;
+	return false;
+}
+
+static void plan_function(struct search *search, u64 entry, const struct allocator_function *what)
+{
+	struct heap_planning *planning = search->planning;
+
+	if (map_get(&search->planned, entry) || !load_for_hooks(&planning->hooks))
+		return;
+	map_put(&search->planned, entry, true);
+	if (what->arguments.size)
+		plan_allocating(planning->hooks.plan, planning->hooks.binary, entry,
+				what->arguments,
+				planning->may_probe_returns && search->is_known && !what->throws);
+	else if (planning->is_exact)
+		plan_allocator_entry(planning->hooks.plan, planning->hooks.binary, entry,
+				     PROBE_FREE);
+}
+
+static void plan_functions(struct search *search, const char *prefix,
+			   const struct allocator_function *functions)
+{
+	for (; functions && functions->names; functions++)
+		vec_for_each(symbol, &search->candidates.sorted)
+			if (starts_with(symbol->name, prefix) &&
+			    is_listed(functions->names, symbol->name + strlen(prefix)))
+				plan_function(search, symbol->address, functions);
+}
+
+/* Our library cannot wrap these, as programs look for them to tell which allocator they have. */
+static bool is_extension(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
+		if (*families[i].prefix && starts_with(name, families[i].prefix) &&
+		    (strstr(name, "alloc") || strstr(name, "free") || strstr(name, "new")))
+			return true;
+	return is_listed("mallocx,rallocx,dallocx,sdallocx", name);
+}
+
+static void take_dynamic_symbol(void *context, const char *name, bool is_defined, u64 value)
+{
+	struct heap_traits *traits = context;
+
+	if (is_defined)
+		traits->exports_malloc |= !strcmp(name, "malloc");
+	else if (is_listed("__libc_malloc,__libc_calloc,__libc_realloc,__libc_memalign", name))
+		traits->bypass = BYPASSES;
+	else if (!traits->bypass && is_extension(name))
+		traits->bypass = BYPASSES_IF_LINKED;
+}
+
+static void find_bypass(const struct search *search)
+{
+	const struct binary *binary = search->planning->hooks.binary;
+	struct heap_traits *traits = &search->planning->traits;
+
+	visit_dynamic_symbols(binary->elf, take_dynamic_symbol, traits);
+	traits->has_own_malloc = search->planned.count && !binary->go && binary->elf->is_program &&
+				 !strstr(path_basename(binary->source->path), ".so");
+	/* What exports malloc stands behind our library. Another allocator is the file's private
+	 * one. */
+	if (traits->exports_malloc)
+		traits->bypass = NO_BYPASS;
+	else if (search->planned.count)
+		traits->bypass = BYPASSES;
+}
+
+void plan_allocators(struct heap_planning *planning)
+{
+	struct hook_planning *hooks = &planning->hooks;
+	struct search search = {planning};
+
+	find_candidates(&search);
+	for (const struct family *family = families; family < families + ARRAY_SIZE(families);
+	     family++) {
+		if (!has_any(&search, family->marks))
+			continue;
+		search.is_known = true;
+		plan_functions(&search, "", family->has_operators ? operators : NULL);
+		plan_functions(&search, family->prefix, family->more);
+		plan_functions(&search, family->prefix, common_functions);
+	}
+	if (has_any(&search, "malloc") && has_any(&search, "free"))
+		plan_functions(&search, "", common_functions);
+	find_bypass(&search);
+	planning->has_allocator |= search.planned.count;
+	vec_for_each(symbol, &search.candidates.sorted)
+		if (!strcmp(symbol->name, THROWER) && load_for_hooks(hooks))
+			plan_allocator_entry(hooks->plan, hooks->binary, symbol->address,
+					     PROBE_THROWING);
+	symbols_deinit(&search.candidates);
+	map_deinit(&search.planned);
+}
+
+struct last_free {
+	u64 address, level;
+	const struct planned_site *site;
+};
+
+/* delete calls free, and realloc may. A program that frees twice does so with one function. */
+static bool is_repeated(struct heap_process *process, const struct hook_hit *hit, u64 address)
+{
+	struct last_free *last = map_get_pointer(&process->last_frees, hit->tid);
+
+	if (!last) {
+		last = NEW(struct last_free);
+		map_put_pointer(&process->last_frees, hit->tid, last);
+	}
+
+	bool is_nested =
+		last->address == address && last->site != hit->site && hit->level <= last->level;
+
+	*last = (struct last_free){address, hit->level, hit->site};
+	return is_nested || blocks_moving(&process->blocks, hit->tid) == address;
+}
+
+/* Its samples stand for that block. Without a stack, which is a loss by itself, it most likely is.
+ */
+static bool is_library_s(const struct hook_hit *hit)
+{
+	return hit->site->owner == &bypass_source && hit->stack_flags & STACK_MAY_BE_LIBRARY_S;
+}
+
+bool decode_allocator(struct heap_process *process, const struct hook_hit *hit,
+		      const struct probe_record *record)
+{
+	struct live_blocks *blocks = &process->blocks;
+
+	/*
+	 * If it is not known, nothing is lost by taking it for freed at once. Our library may have
+	 * told of the same move already.
+	 */
+	if (hit->site->probe.role == PROBE_ALLOCATING)
+		return !(hit->site->owner == &bypass_source &&
+			 blocks_moving(blocks, hit->tid) == record->block) &&
+		       !blocks_begin_move(blocks, record->block, freeing_at(hit));
+	if (hit->site->probe.role == PROBE_FREE) {
+		bool is_known =
+			blocks_free(blocks, (struct block_key){record->block}, freeing_at(hit));
+
+		return !is_repeated(process, hit, record->block) && !is_known;
+	}
+
+	struct allocation block = allocation_at(hit, record->block, record->size, 0);
+
+	blocks_settle_move(blocks, block.address || !block.size, freeing_at(hit));
+	if (block.address && !is_library_s(hit))
+		process->allocate(process, &block);
+	return false;
+}

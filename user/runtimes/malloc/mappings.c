@@ -1,0 +1,138 @@
+/* Anonymous memory that a program maps for itself, through its C library. */
+#include <sys/mman.h>
+
+#include "base/text.h"
+#include "features/heap/hooks.h"
+#include "features/waits/sections.h"
+#include "planner/function_names.h"
+
+#define MAX_ALLOCATOR_DEPTH 24
+#define PYTHON_ARENAS "[arenas of Python objects]"
+
+enum { HOOK_MAPS, HOOK_MAPPED, HOOK_REMAPS, HOOK_REMAPPED, HOOK_UNMAPS };
+enum { ADDRESS, SIZE, FLAGS, NEW_SIZE };
+
+static void plan_call(struct hook_planning *planning, const char *name, int number)
+{
+	const struct span_hooks hooks = {
+		{number,
+		 SITE_NOT_IN_ALLOCATOR,
+		 {{VALUE_OF(ARGUMENT_1)},
+		  {VALUE_OF(ARGUMENT_2)},
+		  {VALUE_OF(ARGUMENT_4)},
+		  {VALUE_OF(ARGUMENT_3)}}},
+		{number + 1,
+		 SITE_NOT_IN_ALLOCATOR | SITE_TAKES_STACK | SITE_TAKES_LABELS,
+		 {{VALUE_OF(RESULT_REGISTER)}}},
+		.follows_tail_calls = true};
+	u64 entry = function_with_alias(planning->binary, name);
+	auto_body struct function_body body = {0};
+
+	if (entry && load_for_hooks(planning) && function_body_init(&body, planning->binary, entry))
+		plan_span(planning, &body, NULL, entry, &hooks);
+}
+
+static void plan_mappings(struct heap_planning *planning)
+{
+	struct hook_planning *hooks = &planning->hooks;
+
+	/* The loader has a copy of its own, for libraries. */
+	if (!planning->has_allocator)
+		return;
+
+	u64 unmap = function_with_alias(hooks->binary, "munmap");
+
+	plan_call(hooks, "mmap", HOOK_MAPS);
+	if (!planning->is_exact)
+		return;
+	plan_call(hooks, "mremap", HOOK_REMAPS);
+	if (unmap && load_for_hooks(hooks))
+		plan_entry_hook(hooks, unmap, unmap,
+				&(struct hook){HOOK_UNMAPS,
+					       0,
+					       {{VALUE_OF(ARGUMENT_1)}, {VALUE_OF(ARGUMENT_2)}}});
+}
+
+/* Empty if the kernel would refuse it. */
+static struct range pages_of(u64 address, u64 size)
+{
+	u64 end = address + align_up(size, getpagesize());
+
+	return (struct range){address, address % getpagesize() || end < address ? address : end};
+}
+
+/* BPF does not see where a free ends, and a thread's first one may map its arena. */
+static bool is_within_free(const struct catalog *catalog, u32 stack)
+{
+	for (int depth = 0; stack && depth < MAX_ALLOCATOR_DEPTH; depth++) {
+		if (is_listed("free,cfree,__libc_free,tc_free,mi_free,operator delete",
+			      frame_name(catalog, innermost_frame_of(catalog, stack))))
+			return true;
+		stack = catalog_stack(catalog, stack).caller;
+	}
+	return false;
+}
+
+/* Whether the interpreter itself has called. Its functions that have no names are left out. */
+static bool is_python_s_own(const struct catalog *catalog, u32 stack)
+{
+	for (int depth = 0; stack && depth < MAX_ALLOCATOR_DEPTH; depth++) {
+		const struct frame *frame = innermost_frame_of(catalog, stack);
+		const char *module = frame_module_name(catalog, frame) ?: "";
+
+		if (!strstr(frame_name(catalog, frame), "mmap") || !is_c_library(module))
+			return frame->flags & FRAME_PYTHON || !strcmp(module, "python") ||
+			       starts_with(module, "python3") || starts_with(module, "libpython");
+		stack = catalog_stack(catalog, stack).caller;
+	}
+	return false;
+}
+
+/* An arena holds the objects of many lines, and the one that happened to need it is not to blame.
+ */
+static void disown_arena(struct heap_process *process, struct allocation *arena)
+{
+	arena->origin.stack = catalog_add_mark(process->catalog, 0, PYTHON_ARENAS);
+	arena->origin.labels = 0;
+	arena->origin.flags = (arena->origin.flags & ~SAMPLE_END_MASK) | STACK_COMPLETE;
+}
+
+static void take_result(struct heap_process *process, const struct hook_hit *hit,
+			const struct begun_call *call)
+{
+	bool is_remap = hit->site->hook == HOOK_REMAPPED;
+	struct range made = pages_of(hit->values->value, call->values[is_remap ? NEW_SIZE : SIZE]);
+	struct range old = pages_of(call->values[ADDRESS], call->values[SIZE]);
+	bool is_anonymous = is_remap ? !!ranges_find(&process->mappings.pieces, old.start, old.end)
+				     : call->values[FLAGS] & MAP_ANONYMOUS;
+	struct allocation mapping =
+		allocation_at(hit, made.start, made.end - made.start, in_space(SPACE_MAPPING));
+
+	if (!mapping.size)
+		return;
+	if (is_remap && !(call->values[FLAGS] & MREMAP_DONTUNMAP))
+		mappings_remove(&process->mappings, old, freeing_at(hit), call->time);
+	mappings_remove(&process->mappings, made, freeing_at(hit), UINT64_MAX);
+	/* The module mmap shares its memory, unless it is told otherwise. */
+	if (!is_remap && !(call->values[FLAGS] & MAP_SHARED) &&
+	    is_python_s_own(process->catalog, hit->stack))
+		disown_arena(process, &mapping);
+	if (is_anonymous && !is_within_free(process->catalog, hit->stack))
+		process->allocate(process, &mapping);
+}
+
+static void decode_mappings(struct heap_process *process, const struct hook_hit *hit)
+{
+	struct begun_call call;
+
+	if (hit->site->hook == HOOK_UNMAPS)
+		mappings_remove(&process->mappings,
+				pages_of(hit->values[ADDRESS].value, hit->values[SIZE].value),
+				freeing_at(hit), UINT64_MAX);
+	else if (hit->site->probe.role == PROBE_SPAN_BEGIN)
+		begin_call(process, hit);
+	else if (end_call(process, hit, &call))
+		take_result(process, hit, &call);
+}
+
+const struct heap_source mapping_source = {plan_mappings, decode_mappings};

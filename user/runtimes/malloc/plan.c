@@ -1,0 +1,141 @@
+#include "runtimes/malloc/plan.h"
+
+#include "planner/function_names.h"
+
+#define MAX_TAIL_CALLEES 32
+#define RESULT_FLAGS (SITE_TAKES_STACK | SITE_TAKES_LABELS)
+
+static struct leeway keeping(struct allocator_arguments arguments)
+{
+	static const u32 bits[] = {0, 1U << ARGUMENT_1, 1U << ARGUMENT_2, 1U << ARGUMENT_3,
+				   1U << ARGUMENT_4};
+
+	return (struct leeway){bits[arguments.size] | bits[arguments.count] |
+				       bits[arguments.block] | bits[arguments.result],
+			       .passes_faults = true};
+}
+
+/* NULL if it cannot be decoded. */
+static struct subject *add_function(struct plan *plan, const struct binary *binary, u64 entry,
+				    struct function_body *body)
+{
+	auto_buffer struct buffer storage = {0};
+	struct subject *subject =
+		plan_add_subject(plan, binary, function_name_at(binary, entry, &storage), entry);
+
+	if (function_body_init(body, binary, entry))
+		return subject;
+	subject->refusal = UNDECODABLE;
+	return NULL;
+}
+
+static void add_exit(struct plan *plan, const struct binary *binary, struct subject *subject,
+		     struct site site, u8 result_place)
+{
+	struct probe_site *probe =
+		&plan_add_site(plan, binary, subject, PROBE_ALLOCATED, site)->probe;
+
+	probe->flags = RESULT_FLAGS;
+	probe->arguments.block = result_place;
+	subject->exit_cost = max_u64(subject->exit_cost, site.cost);
+}
+
+/* A call through the PLT is taken to stay within the allocator, if that has such a function. */
+static void follow_tail_call(struct plan *plan, const struct binary *binary,
+			     struct subject *subject, const struct tail_call *call,
+			     address_list *callees)
+{
+	const struct symbol *symbol = symbols_at(&binary->symbols, call->target);
+	const char *import = import_at(binary, call->target), *whole = symbol ? symbol->name : "";
+	auto_free char *name = must_exist(strndup(whole, strcspn(whole, "@")));
+	u64 target = import ? function_with_alias(binary, name) : call->target;
+
+	/* These return their first argument. */
+	if (strstr(name, "memset") || strstr(name, "memcpy") || strstr(name, "memmove")) {
+		add_exit(plan, binary, subject,
+			 (struct site){call->step.plain.address, level_at_height(0),
+				       call->step.traits.cost, call->step.traits.condition},
+			 1);
+		return;
+	}
+	vec_for_each(callee, callees)
+		if (*callee == target)
+			return;
+	if (target && callees->count < MAX_TAIL_CALLEES)
+		vec_push(callees, target);
+	else if (target || !strstr(name, "alloc"))
+		subject->refusal = "it can end in a function whose return cannot be seen";
+}
+
+static void add_own_exits(struct plan *plan, const struct binary *binary, struct subject *subject,
+			  bool stores_result)
+{
+	struct leeway leeway = {1U << RESULT_REGISTER, !stores_result, .is_untimed = true};
+	address_list callees = {0};
+	site_list sites = {0};
+
+	vec_push(&callees, subject->address);
+	for (size_t i = 0; i < callees.count; i++) {
+		auto_body struct function_body body = {0};
+
+		if (!function_body_init(&body, binary, callees.items[i]) ||
+		    !find_exits(&body, false, leeway, &sites))
+			subject->refusal = "one of its returns cannot be probed";
+		vec_for_each(call, &body.tail_calls)
+			follow_tail_call(plan, binary, subject, call, &callees);
+	}
+	vec_for_each(site, &sites)
+		add_exit(plan, binary, subject, *site, 0);
+	vec_deinit(&callees);
+	vec_deinit(&sites);
+}
+
+static void add_return_probe(struct plan *plan, const struct binary *binary,
+			     struct subject *subject, u64 address)
+{
+	struct planned_site *site =
+		plan_add_site(plan, binary, subject, PROBE_ALLOCATED, return_probe_site(address));
+
+	site->is_return = true;
+	site->probe.flags = RESULT_FLAGS | SITE_IN_CALLER;
+	subject->ending = ENDS_BY_RETURN_PROBE;
+}
+
+void plan_allocating(struct plan *plan, const struct binary *binary, u64 entry,
+		     struct allocator_arguments arguments, bool may_probe_return)
+{
+	auto_body struct function_body body = {0};
+	struct subject *subject = add_function(plan, binary, entry, &body);
+
+	if (!subject)
+		return;
+
+	struct site start = find_entry(&body, keeping(arguments));
+	struct site for_return = find_entry_for_return(&body, keeping(arguments));
+
+	if (may_probe_return && for_return.cost <= start.cost) {
+		start = for_return;
+		add_return_probe(plan, binary, subject, start.address);
+	} else {
+		add_own_exits(plan, binary, subject, arguments.result);
+	}
+	subject->entry_cost = start.cost;
+	plan_add_site(plan, binary, subject, PROBE_ALLOCATING, start)->probe.arguments = arguments;
+}
+
+void plan_allocator_entry(struct plan *plan, const struct binary *binary, u64 entry,
+			  enum probe_role role)
+{
+	auto_body struct function_body body = {0};
+	struct subject *subject = add_function(plan, binary, entry, &body);
+
+	if (!subject)
+		return;
+
+	struct site start = find_entry(
+		&body, keeping((struct allocator_arguments){.block = role == PROBE_FREE}));
+
+	subject->is_mark = true;
+	subject->entry_cost = start.cost;
+	plan_add_site(plan, binary, subject, role, start);
+}

@@ -1,0 +1,222 @@
+/*
+ * CPython's Task is written in C. It is made in its type's __init__, and runs within a call of its
+ * step wrapper or of its wake-up method. Tables in the file point to all three, stripped or not.
+ */
+#include "base/text.h"
+#include "runtimes/python/coroutines.h"
+#include "runtimes/python/objects.h"
+
+#define FIRST_WITH_EAGER_TASKS 12
+#define WRAPPER_TASK 16
+#define TASK_EXCEPTION 48
+#define TYPE_NAME_SLOT 24
+#define SPEC_SLOTS 24
+#define MAX_SLOTS 128
+
+enum future_state { PENDING, CANCELLED, FINISHED };
+/* A hook's number is one of these, plus the minor version times HOOKS. */
+enum { HOOK_INIT, HOOK_STEP, HOOK_END, HOOKS };
+enum { TASK, COROUTINE };
+enum { STATE, EXCEPTION };
+
+static const struct task_layout {
+	u32 minor;
+	u32 size;
+	i32 coroutine, state;
+} layouts[] = {{11, 176, 136, 88},
+	       {12, 176, 136, 88},
+	       {13, 144, 120, 96},
+	       {14, 168, 128, 104},
+	       {15, 168, 128, 104}};
+
+/* Where a static type has it, and its number in a PyType_Spec. */
+struct type_slot {
+	u64 offset;
+	u32 number;
+};
+
+static const struct type_slot call_slot = {128, 50}, init_slot = {296, 60};
+
+/* Appends the places that point to the name, which may be the end of a longer one. */
+static void find_mentions(const struct pointers *pointers, const char *name, const char *prefix,
+			  address_list *places)
+{
+	address_list texts = {0};
+	struct map targets = {0};
+
+	find_bytes(pointers->file, bytes_of(name, strlen(name) + 1), &texts);
+	vec_for_each(text, &texts) {
+		map_put(&targets, *text, true);
+		map_put(&targets, *text - strlen(prefix), true);
+	}
+	if (texts.count)
+		find_pointers(pointers, &targets, places);
+	map_deinit(&targets);
+	vec_deinit(&texts);
+}
+
+static u64 slot_of_spec(const struct pointers *pointers, u64 spec, u32 number)
+{
+	u64 slots = pointer_at(pointers, spec + SPEC_SLOTS);
+
+	for (u64 at = slots; slots && at < slots + 16 * (u64)MAX_SLOTS && pointer_at(pointers, at);
+	     at += 16)
+		if ((u32)pointer_at(pointers, at) == number)
+			return pointer_at(pointers, at + 8);
+	return 0;
+}
+
+static u64 if_function(const struct binary *binary, u64 address)
+{
+	return function_around(binary, address).start == address ? address : 0;
+}
+
+/* In either kind of table, the size follows the name. With a size of 0, any will do. */
+static u64 find_type_function(const struct binary *binary, const struct pointers *pointers,
+			      const char *type, struct type_slot slot, u32 size, bool is_static)
+{
+	address_list places = {0};
+	u64 function = 0;
+
+	find_mentions(pointers, type, "_asyncio.", &places);
+	vec_for_each(place, &places)
+		if (!size || (u32)pointer_at(pointers, *place + 8) == size)
+			function =
+				function
+					?: if_function(
+						   binary,
+						   is_static ? pointer_at(pointers,
+									  *place - TYPE_NAME_SLOT +
+										  slot.offset)
+							     : slot_of_spec(pointers, *place,
+									    slot.number));
+	vec_deinit(&places);
+	return function;
+}
+
+static u64 find_method(const struct binary *binary, const struct pointers *pointers,
+		       const char *name)
+{
+	address_list places = {0};
+	u64 function = 0;
+
+	find_mentions(pointers, name, "", &places);
+	vec_for_each(place, &places)
+		function = function ?: if_function(binary, pointer_at(pointers, *place + 8));
+	vec_deinit(&places);
+	return function;
+}
+
+static void plan_task_span(struct hook_planning *planning, const struct task_layout *layout,
+			   u64 entry, int number, struct operand task, struct operand coroutine)
+{
+	int base = (int)layout->minor * HOOKS;
+	struct span_hooks hooks = {{base + number, 0, {[TASK] = {task}, [COROUTINE] = {coroutine}}},
+				   {base + HOOK_END,
+				    SITE_TAKES_LABELS,
+				    {[STATE] = {WORD_AT(REGISTER_CARRIED, layout->state)},
+				     [EXCEPTION] = {WORD_AT(REGISTER_CARRIED, TASK_EXCEPTION)}}},
+				   .follows_tail_calls = true};
+	auto_body struct function_body body = {0};
+
+	read_python_coroutine(&hooks.begin, COROUTINE, layout->minor);
+	if (number == HOOK_INIT && layout->minor < FIRST_WITH_EAGER_TASKS)
+		plan_entry_hook(planning, entry, entry, &hooks.begin);
+	else if (function_body_init(&body, planning->binary, entry))
+		plan_span(planning, &body, NULL, entry, &hooks);
+}
+
+static bool plan_tasks(struct hook_planning *planning, const struct task_layout *layout)
+{
+	const struct binary *binary = planning->binary;
+	const struct operand own_coroutine = WORD_AT(RESULT(TASK), layout->coroutine);
+	auto_pointers struct pointers pointers = {0};
+
+	pointers_init(&pointers, binary->elf);
+
+	bool is_static = layout->minor == 11;
+	u64 init = find_type_function(binary, &pointers, "_asyncio.Task", init_slot, layout->size,
+				      is_static);
+	u64 step = find_type_function(binary, &pointers, "TaskStepMethWrapper", call_slot, 0,
+				      is_static);
+	u64 wakeup = find_method(binary, &pointers, "task_wakeup");
+
+	if (!init || !step || !wakeup)
+		return false;
+	plan_task_span(
+		planning, layout, init, HOOK_INIT, (struct operand)VALUE_OF(ARGUMENT_1),
+		(struct operand)WORD_AT(ARGUMENT_2, python_layout_of(layout->minor)->tuple_items));
+	plan_task_span(planning, layout, step, HOOK_STEP,
+		       (struct operand)WORD_AT(ARGUMENT_1, WRAPPER_TASK), own_coroutine);
+	plan_task_span(planning, layout, wakeup, HOOK_STEP, (struct operand)VALUE_OF(ARGUMENT_1),
+		       own_coroutine);
+	return true;
+}
+
+static bool has_task_type(const struct elf_file *file)
+{
+	address_list places = {0};
+
+	find_bytes(file, bytes_of("_asyncio.Task", sizeof("_asyncio.Task")), &places);
+
+	bool has_it = places.count;
+
+	vec_deinit(&places);
+	return has_it;
+}
+
+static bool plan_asyncio(struct hook_planning *planning)
+{
+	const char *path = planning->binary->source->path;
+	u32 minor = starts_with(path_basename(path), "_asyncio.")
+			    ? python_minor_by_name(path)
+			    : python_minor_of(planning->binary->elf);
+
+	if (!minor || !has_task_type(planning->binary->elf) || !load_for_hooks(planning))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
+		if (layouts[i].minor == minor && plan_tasks(planning, &layouts[i]))
+			return true;
+	note_unseen(
+		planning,
+		"its tasks are not followed, as it is of Python 3.%u, and this profbpf knows the "
+		"usual builds of "
+		"3.%u to 3.%u, with the GIL",
+		minor, layouts[0].minor, layouts[ARRAY_SIZE(layouts) - 1].minor);
+	return true;
+}
+
+static void begin_step(struct hooked_process *process, const struct hook_hit *hit, bool is_new)
+{
+	struct transition change = {
+		TRANSITION_CREATED, is_new ? STARTS_CREATION : 0, .id = hit->values[TASK].value,
+		.location = python_coroutine_of(process, hit, hit->site->hook / HOOKS).location};
+
+	if (is_new)
+		tell(process, hit, change);
+	if (hit->site->probe.role == PROBE_SPAN_BEGIN)
+		begin_span(process, hit, change);
+}
+
+static void decode_asyncio(struct hooked_process *process, const struct hook_hit *hit)
+{
+	int hook = hit->site->hook % HOOKS;
+	struct open_span span;
+
+	if (hook <= HOOK_STEP) {
+		begin_step(process, hit, hook == HOOK_INIT);
+		return;
+	}
+
+	enum future_state state = (u8)hit->values[STATE].value;
+
+	if (end_span(process, hit, &span))
+		tell(process, hit,
+		     (struct transition){state == CANCELLED		? TRANSITION_CANCELLED
+					 : state != FINISHED		? TRANSITION_PAUSED
+					 : hit->values[EXCEPTION].value ? TRANSITION_FAILED
+									: TRANSITION_COMPLETED,
+					 .id = span.id});
+}
+
+const struct coroutine_runtime asyncio_coroutines = {RUNTIME_ASYNCIO, plan_asyncio, decode_asyncio};

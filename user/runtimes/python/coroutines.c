@@ -1,0 +1,126 @@
+/*
+ * CPython's coroutines are known by their code object, and Cython's by the C function that is their
+ * body. Any other object with the right methods can stand for one, and then its type is all we
+ * know.
+ */
+#include "runtimes/python/coroutines.h"
+
+#include <xxhash.h>
+
+#include "base/text.h"
+#include "runtimes/python/objects.h"
+
+#define TYPE_NAME_SLOT 24
+#define CYTHON_BODY 16
+/* Its qualified name is at one of two places, by Cython's release and the build's options. */
+#define CYTHON_LAYOUTS 2
+#define CYTHON_NAME 80
+#define CYTHON_CODE 96
+
+enum { TYPE = OWN_PYTHON_READINGS, BODY, CODE, TYPE_NAME, NAME, FILE_NAME, LINE, OF_CYTHON };
+/* For each of its layouts. */
+enum { ITS_NAME, ITS_CODE, ITS_FILE, CYTHON_READINGS };
+
+void read_python_coroutine(struct hook *hook, int coroutine, u32 minor)
+{
+	const struct python_layout *python = python_layout_of(minor);
+	const struct reading readings[OF_CYTHON] = {
+		[TYPE] = {WORD_AT(RESULT(coroutine), PYTHON_OBJECT_TYPE)},
+		[BODY] = {WORD_AT(RESULT(coroutine), CYTHON_BODY)},
+		[CODE] = {WORD_AT(RESULT(coroutine), python->coroutine_code)},
+		[TYPE_NAME] = {WORD_AT(RESULT(TYPE), TYPE_NAME_SLOT), .form = READ_STRING,
+			       .describes = TYPE_NAME - TYPE},
+		[NAME] = {WORD_AT(RESULT(CODE), python->code_name), .form = READ_BYTES},
+		[FILE_NAME] = {WORD_AT(RESULT(CODE), python->code_file), .form = READ_BYTES},
+		[LINE] = {WORD_AT(RESULT(CODE), python->code_line)}};
+
+	memcpy(hook->readings + TYPE, readings + TYPE, (OF_CYTHON - TYPE) * sizeof(*readings));
+	for (int layout = 0; layout < CYTHON_LAYOUTS; layout++) {
+		int first = OF_CYTHON + layout * CYTHON_READINGS, shift = layout * (int)sizeof(u64);
+
+		hook->readings[first + ITS_NAME] = (struct reading){
+			WORD_AT(RESULT(coroutine), CYTHON_NAME + shift), .form = READ_BYTES};
+		hook->readings[first + ITS_CODE] = (struct reading){
+			WORD_AT(RESULT(coroutine), CYTHON_CODE + shift), .form = READ_BYTES};
+		hook->readings[first + ITS_FILE] = (struct reading){
+			WORD_AT(RESULT(first + ITS_CODE), python->code_file), .form = READ_BYTES};
+	}
+}
+
+static u64 type_of(const struct read_value *object)
+{
+	return bytes_uint_at(object->text, PYTHON_OBJECT_TYPE, sizeof(u64));
+}
+
+/* In the right layout, the name and the code's file are strings, and the code is none. */
+static u32 cython_location(struct hooked_process *process, const struct hook_hit *hit, u32 minor)
+{
+	struct python_strings strings = python_strings_of(minor, false);
+
+	for (size_t layout = 0; layout < CYTHON_LAYOUTS; layout++) {
+		const struct read_value *values =
+			hit->values + OF_CYTHON + layout * CYTHON_READINGS;
+		u64 string_type = type_of(&values[ITS_NAME]);
+
+		if (type_of(&values[ITS_FILE]) != string_type ||
+		    type_of(&values[ITS_CODE]) == string_type)
+			continue;
+
+		auto_free char *name = python_text(strings, values[ITS_NAME].text),
+			       *file = python_text(strings, values[ITS_FILE].text);
+		u32 line = bytes_uint_at(values[ITS_CODE].text, python_layout_of(minor)->code_line,
+					 sizeof(u32));
+
+		if (name)
+			return location_named(process, (struct source_frame){name, file, line});
+	}
+	return 0;
+}
+
+static u32 own_location(struct hooked_process *process, const struct hook_hit *hit, u32 minor)
+{
+	struct python_strings strings = python_strings_of(minor, false);
+	auto_free char *name = python_text(strings, hit->values[NAME].text),
+		       *file = python_text(strings, hit->values[FILE_NAME].text);
+
+	return name ? location_named(process, (struct source_frame){name, file,
+								    (u32)hit->values[LINE].value})
+		    : 0;
+}
+
+static struct python_coroutine describe(struct hooked_process *process, const struct hook_hit *hit,
+					u32 minor)
+{
+	auto_free char *type = text_of(&hit->values[TYPE_NAME]) ?: xstrdup("unknown");
+	auto_free char *for_type = xasprintf("[%s]", type);
+	struct python_coroutine found = {0};
+
+	/* Before its release 3, Cython gave its types the names of CPython's. */
+	if (address_space_find(process->space, hit->values[BODY].value)) {
+		if (ends_with(type, "coroutine") || ends_with(type, "generator"))
+			found.location = cython_location(process, hit, minor);
+	} else if (is_listed("coroutine,generator", type)) {
+		found.kind = *type == 'c' ? PYTHON_COROUTINE : PYTHON_GENERATOR;
+		found.location = own_location(process, hit, minor);
+	}
+	found.location = found.location ?: location_named(process, (struct source_frame){for_type});
+	return found;
+}
+
+struct python_coroutine python_coroutine_of(struct hooked_process *process,
+					    const struct hook_hit *hit, u32 minor)
+{
+	const u64 identity[] = {hit->values[TYPE].value, hit->values[BODY].value,
+				hit->values[CODE].value};
+	u64 key = XXH3_64bits(identity, sizeof(identity)) >> 2 | 1ULL << 62;
+
+	if (hit->values[TYPE_NAME].is_known) {
+		struct python_coroutine found = describe(process, hit, minor);
+
+		map_put(&process->frames, key, (u64)found.kind << 32 | found.location);
+	}
+
+	u64 known = map_get(&process->frames, key);
+
+	return (struct python_coroutine){(u32)known, known >> 32};
+}

@@ -1,0 +1,208 @@
+/*
+ * A loop that is written in Python runs a coroutine by its methods send() and throw(). Trio and
+ * Curio do, and so does asyncio's Task where the one in C is not used. The C one's sends go another
+ * way.
+ */
+#include "base/text.h"
+#include "process/file_sources.h"
+#include "runtimes/python/coroutines.h"
+#include "runtimes/python/objects.h"
+
+#define TYPE_NAME_SLOT 24
+#define TYPE_METHODS 232
+#define METHOD_SIZE 32
+#define MAX_METHODS 8
+#define GIL_HOLDER 8
+#define GIL_HOLDER_IN_RUNTIME 368 /* in 3.11 */
+
+/* A hook's number is one of these, plus the minor version times HOOKS. */
+enum { HOOK_SEND, HOOK_THROW, HOOK_END, HOOKS };
+/* At the end, the last five lead to the exception by which it has finished. */
+enum { COROUTINE, STATE, TYPE, INTERPRETER, GIL, THREAD, EXCEPTION, ITS_TYPE, ITS_NAME };
+
+static const struct loop_layout {
+	u32 minor;
+	i32 state;			/* in a coroutine */
+	int8_t created, last_suspended; /* the states in which it can be resumed */
+	i32 gil;			/* in an interpreter */
+	i32 exception;			/* in a thread's state */
+} layouts[] = {{11, 75, -2, -1, 0, 96},
+	       {12, 67, -2, -1, 384, 96},
+	       {13, 67, -3, -1, 16, 112},
+	       {14, 67, -3, -1, 16, 112},
+	       {15, 67, 0, 3, 16, 136}};
+
+static const struct loop_layout *layout_of(u32 minor)
+{
+	return minor - layouts[0].minor < ARRAY_SIZE(layouts) ? &layouts[minor - layouts[0].minor]
+							      : NULL;
+}
+
+static u64 address_of(const struct elf_file *file, const char *name)
+{
+	GElf_Sym symbol;
+
+	return find_symbol(file, name, &symbol) && symbol.st_shndx != SHN_UNDEF ? symbol.st_value
+										: 0;
+}
+
+static u64 find_method(const struct pointers *pointers, u64 type, const char *name)
+{
+	u64 methods = pointer_at(pointers, type + TYPE_METHODS);
+
+	for (u64 at = methods; methods && at < methods + (u64)MAX_METHODS * METHOD_SIZE;
+	     at += METHOD_SIZE) {
+		auto_free char *found =
+			text_in_file(pointers->file, pointer_at(pointers, at), strlen(name) + 1);
+
+		if (found && !strcmp(found, name))
+			return pointer_at(pointers, at + sizeof(u64));
+	}
+	return 0;
+}
+
+/*
+ * The thread is the one that holds the GIL. The interpreter's variables are found from the
+ * coroutine's type, which is in the same file.
+ */
+static struct hook end_hook(const struct elf_file *file, const struct python_source *python,
+			    u64 type)
+{
+	const struct loop_layout *layout = layout_of(python->minor);
+	u64 main_interpreter = python->first_interpreter + sizeof(u64);
+	struct hook hook = {
+		python->minor * HOOKS + HOOK_END,
+		SITE_TAKES_LABELS,
+		{[COROUTINE] = {VALUE_OF(REGISTER_CARRIED)},
+		 [STATE] = {WORD_AT(REGISTER_CARRIED, layout->state)},
+		 [TYPE] = {WORD_AT(REGISTER_CARRIED, PYTHON_OBJECT_TYPE)},
+		 [INTERPRETER] = {WORD_AT(RESULT(TYPE), (i32)(main_interpreter - type))},
+		 [GIL] = {WORD_AT(RESULT(INTERPRETER), layout->gil)},
+		 [THREAD] = {WORD_AT(RESULT(GIL), GIL_HOLDER)},
+		 [EXCEPTION] = {WORD_AT(RESULT(THREAD), layout->exception)},
+		 [ITS_TYPE] = {WORD_AT(RESULT(EXCEPTION), PYTHON_OBJECT_TYPE)},
+		 [ITS_NAME] = {WORD_AT(RESULT(ITS_TYPE), TYPE_NAME_SLOT), .form = READ_STRING}}};
+
+	/* It has one GIL for all interpreters, and keeps an exception's type by itself. */
+	if (python->minor == 11) {
+		u64 holder = address_of(file, "_PyRuntime") + GIL_HOLDER_IN_RUNTIME;
+
+		hook.readings[THREAD].value =
+			(struct operand)WORD_AT(RESULT(TYPE), (i32)(holder - type));
+		hook.readings[ITS_TYPE].value = (struct operand)VALUE_OF(RESULT(EXCEPTION));
+	}
+	return hook;
+}
+
+static bool plan_methods(struct hook_planning *planning, const struct python_source *python)
+{
+	static const char *const names[] = {[HOOK_SEND] = "send", [HOOK_THROW] = "throw"};
+	const struct elf_file *file = planning->binary->elf;
+	u64 type = address_of(file, "PyCoro_Type");
+	auto_pointers struct pointers pointers = {0};
+
+	pointers_init(&pointers, file);
+	for (int number = HOOK_SEND; number <= HOOK_THROW; number++) {
+		u64 entry = find_method(&pointers, type, names[number]);
+		auto_body struct function_body body = {0};
+		struct span_hooks hooks = {
+			{python->minor * HOOKS + number,
+			 0,
+			 {[COROUTINE] = {VALUE_OF(ARGUMENT_1)},
+			  [STATE] = {WORD_AT(ARGUMENT_1, layout_of(python->minor)->state)}}},
+			end_hook(file, python, type),
+			.follows_tail_calls = true};
+
+		if (!entry || !function_body_init(&body, planning->binary, entry))
+			return false;
+		read_python_coroutine(&hooks.begin, COROUTINE, python->minor);
+		plan_span(planning, &body, NULL, entry, &hooks);
+	}
+	return true;
+}
+
+static bool plan_loops(struct hook_planning *planning)
+{
+	struct file_sources sources = {0};
+
+	find_python(&sources, planning->binary->elf);
+
+	struct python_source python = sources.python;
+	bool is_python = python.minor || sources.python_refusal;
+
+	file_sources_deinit(&sources);
+	if (!is_python || !load_for_hooks(planning))
+		return false;
+	if (!layout_of(python.minor) || python.strings.header_extra ||
+	    !plan_methods(planning, &python))
+		note_unseen(planning,
+			    "its coroutines are not followed, as this profbpf knows those of the "
+			    "usual builds of Python 3.%u to 3.%u, with the GIL",
+			    layouts[0].minor, layouts[ARRAY_SIZE(layouts) - 1].minor);
+	return true;
+}
+
+static bool can_resume(const struct loop_layout *layout, const struct hook_hit *hit)
+{
+	int8_t state = (int8_t)hit->values[STATE].value;
+
+	return state >= layout->created && state <= layout->last_suspended;
+}
+
+/* Its loop is itself a generator. */
+static bool is_trio_s(const struct catalog *catalog, u32 location)
+{
+	return strstr(catalog_string(catalog, catalog_frame(catalog, location)->file), "/trio/");
+}
+
+static void begin_step(struct hooked_process *process, const struct hook_hit *hit,
+		       const struct loop_layout *layout)
+{
+	struct python_coroutine coroutine = python_coroutine_of(process, hit, layout->minor);
+	struct transition change = {TRANSITION_CREATED, .id = hit->values[COROUTINE].value,
+				    .location = coroutine.location};
+	bool is_send = hit->site->hook % HOOKS == HOOK_SEND,
+	     is_new = (int8_t)hit->values[STATE].value == layout->created,
+	     is_nested = hooked_thread_of(process, hit)->spans.count;
+
+	/* Generators have the same methods, but next() runs them out of our sight. */
+	if (coroutine.kind == PYTHON_GENERATOR && is_send && !is_nested &&
+	    !is_trio_s(process->namer->catalog, coroutine.location))
+		process->unseen = "generators that are driven by send(), as in Twisted's "
+				  "inlineCallbacks, are not followed as coroutines";
+	if (coroutine.kind != PYTHON_COROUTINE || !can_resume(layout, hit))
+		return;
+	/* A Task throws into its own coroutine, and an await passes on what it gets. */
+	if (is_nested && !(is_new && is_send) && !known_location(process, hit, change.id))
+		return;
+	if (is_new)
+		tell(process, hit, change);
+	begin_span(process, hit, change);
+}
+
+static enum transition_kind finish_of(const struct hook_hit *hit)
+{
+	auto_free char *exception = text_of(&hit->values[ITS_NAME]);
+
+	if (!exception || !strcmp(exception, "StopIteration"))
+		return TRANSITION_COMPLETED;
+	return is_listed("CancelledError,Cancelled,TaskCancelled", exception) ? TRANSITION_CANCELLED
+									      : TRANSITION_FAILED;
+}
+
+static void decode_loops(struct hooked_process *process, const struct hook_hit *hit)
+{
+	const struct loop_layout *layout = layout_of(hit->site->hook / HOOKS);
+	struct open_span span;
+
+	if (hit->site->hook % HOOKS != HOOK_END)
+		begin_step(process, hit, layout);
+	else if (end_span(process, hit, &span))
+		tell(process, hit,
+		     (struct transition){!hit->values[STATE].is_known || can_resume(layout, hit)
+						 ? TRANSITION_PAUSED
+						 : finish_of(hit),
+					 .id = span.id});
+}
+
+const struct coroutine_runtime python_coroutines = {RUNTIME_PYTHON, plan_loops, decode_loops};

@@ -1,0 +1,5 @@
+#include "model/runtime.h"
+
+const struct runtime python_runtime = {
+	.name = "python",
+};

@@ -1,0 +1,82 @@
+/* Any other runtime, through the PROFBPF_CORO_ macros. */
+#include <xxhash.h>
+
+#include "features/coroutines/hooks.h"
+#include "planner/mark_plan.h"
+
+#define MAX_NAMES 4096
+
+enum { ID, NAME, FILE_NAME, LINE };
+
+/* A hook's number is its enum transition_kind. */
+static const struct {
+	const char *name, *arguments;
+	u32 flags;
+} marks[] = {
+	[TRANSITION_CREATED] = {"coro_created", "NTFN"},
+	[TRANSITION_WOKEN] = {"coro_woken", "N"},
+	[TRANSITION_RUNNING] = {"coro_running", "N", SITE_BEGINS_RUN},
+	[TRANSITION_PAUSED] = {"coro_paused", "N", SITE_TAKES_LABELS},
+	[TRANSITION_COMPLETED] = {"coro_completed", "N", SITE_TAKES_LABELS},
+	[TRANSITION_FAILED] = {"coro_failed", "N", SITE_TAKES_LABELS},
+	[TRANSITION_CANCELLED] = {"coro_cancelled", "N", SITE_TAKES_LABELS},
+	[TRANSITION_STILLBORN] = {"coro_stillborn", "NTFN"},
+};
+
+static void take_usdt(void *context, const struct usdt *usdt)
+{
+	for (int kind = 0; kind < (int)ARRAY_SIZE(marks); kind++)
+		if (!strcmp(usdt->name, marks[kind].name))
+			plan_usdt_hook(context, usdt, marks[kind].arguments, kind,
+				       marks[kind].flags);
+}
+
+static bool plan_marked(struct hook_planning *planning)
+{
+	size_t before = planning->plan->subjects.count;
+
+	visit_usdts(planning->binary->elf, MARK_PROVIDER, take_usdt, planning);
+	return planning->plan->subjects.count > before;
+}
+
+/* The macro is rather in a scheduler than in the coroutine, so a name has one place: its first. */
+static u32 location_of(struct hooked_process *process, const struct hook_hit *hit)
+{
+	struct catalog *catalog = process->namer->catalog;
+	auto_free char *name = text_of(&hit->values[NAME]),
+		       *file = text_of(&hit->values[FILE_NAME]);
+	struct marked_places *marked = process->marked;
+	u64 site = (uintptr_t)hit->site;
+
+	if (file)
+		map_put(&marked->files, site, catalog_add_string(catalog, file) + 1);
+
+	u64 hash = name ? XXH3_64bits_withSeed(name, strlen(name), hash_seed ^ hit->file_key) : 0;
+	u32 location = map_get(&marked->locations, hash),
+	    known_file = map_get(&marked->files, site);
+
+	if (location)
+		return location;
+	if (marked->locations.count == MAX_NAMES)
+		return location_named(process, (struct source_frame){"[other]"});
+	location = location_named(
+		process,
+		(struct source_frame){name ?: "[unnamed]",
+				      known_file ? catalog_string(catalog, known_file - 1) : NULL,
+				      hit->values[LINE].value});
+	map_put(&marked->locations, hash, location);
+	return location;
+}
+
+static void decode_marked(struct hooked_process *process, const struct hook_hit *hit)
+{
+	enum transition_kind kind = hit->site->hook;
+	bool is_birth = kind == TRANSITION_CREATED || kind == TRANSITION_STILLBORN;
+
+	tell(process, hit,
+	     (struct transition){kind, kind >= TRANSITION_COMPLETED ? PROVES_ALIVE : 0,
+				 .id = hit->values[ID].value,
+				 .location = is_birth ? location_of(process, hit) : 0});
+}
+
+const struct coroutine_runtime marked_coroutines = {RUNTIME_MARKED, plan_marked, decode_marked};

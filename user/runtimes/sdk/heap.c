@@ -1,0 +1,125 @@
+/* What a program tells through USDTs: its own pools, and the samples of our preloaded library. */
+#include "features/heap/hooks.h"
+#include "planner/mark_plan.h"
+
+#define MAX_POOLS 4096
+
+enum {
+	POOL_ALLOC,
+	POOL_FREE,
+	POOL_DISCARD,
+	SAMPLE,
+	SAMPLE_FREED,
+	SAMPLE_MOVES,
+	SAMPLE_SETTLED,
+	BYPASS_UNPROBED,
+	BYPASS_PROBED
+};
+enum { POOL_NAME, POOL_BLOCK, POOL_SIZE };
+enum { SAMPLE_BLOCK, SAMPLE_SIZE, SAMPLE_MEAN };
+
+#define TAKES_ORIGIN (SITE_TAKES_STACK | SITE_TAKES_LABELS)
+
+static const struct {
+	const char *name, *arguments;
+	u32 flags;
+} marks[] = {
+	[POOL_ALLOC] = {"pool_alloc", "TNN", TAKES_ORIGIN},
+	[POOL_FREE] = {"pool_free", "TN", SITE_TAKES_STACK},
+	[POOL_DISCARD] = {"pool_discard", "T"},
+	[SAMPLE] = {"sample", "NNN", TAKES_ORIGIN},
+	[SAMPLE_FREED] = {"sample_freed", "N"},
+	[SAMPLE_MOVES] = {"sample_moves", "N"},
+	[SAMPLE_SETTLED] = {"sample_settled", "N"},
+	[BYPASS_UNPROBED] = {"bypass_unprobed", "N"},
+	[BYPASS_PROBED] = {"bypass_probed", ""}, /* it is never hit, and only raises its counter */
+};
+
+static const struct heap_source *source_of(int mark)
+{
+	return mark < SAMPLE	      ? &pool_source
+	       : mark < BYPASS_PROBED ? &library_source
+				      : &bypass_source;
+}
+
+static void take_usdt(void *context, const struct usdt *usdt)
+{
+	struct heap_planning *planning = context;
+
+	for (int mark = 0; mark < (int)ARRAY_SIZE(marks); mark++) {
+		if (strcmp(usdt->name, marks[mark].name) != 0 ||
+		    source_of(mark) != planning->hooks.owner)
+			continue;
+		plan_usdt_hook(&planning->hooks, usdt, marks[mark].arguments, mark,
+			       marks[mark].flags);
+		planning->has_allocator |= mark == SAMPLE;
+	}
+}
+
+static void plan_marks(struct heap_planning *planning)
+{
+	visit_usdts(planning->hooks.binary->elf, MARK_PROVIDER, take_usdt, planning);
+}
+
+static u32 pool_of(struct heap_process *process, const struct hook_hit *hit)
+{
+	auto_free char *name = text_of(&hit->values[POOL_NAME]);
+	u32 pool = catalog_add_string(process->catalog, name ?: "[unnamed]");
+	const struct map *pools = &process->blocks.tables[SPACE_POOL];
+
+	return pools->count < MAX_POOLS || map_get(pools, pool)
+		       ? pool
+		       : catalog_add_string(process->catalog, "[other]");
+}
+
+static void decode_pool(struct heap_process *process, const struct hook_hit *hit)
+{
+	u32 pool = pool_of(process, hit);
+
+	if (hit->site->hook == POOL_DISCARD) {
+		blocks_discard_pool(&process->blocks, pool, freeing_at(hit));
+		return;
+	}
+
+	struct allocation block =
+		allocation_at(hit, hit->values[POOL_BLOCK].value, 0, in_space(SPACE_POOL));
+
+	block.origin.text = pool;
+	if (!block.address)
+		return;
+	if (hit->site->hook == POOL_ALLOC) {
+		block.size = hit->values[POOL_SIZE].value;
+		process->allocate(process, &block);
+	} else if (!blocks_free(&process->blocks,
+				(struct block_key){block.address, SPACE_POOL, pool},
+				freeing_at(hit))) {
+		process->free_unknown(process, &block);
+	}
+}
+
+static void decode_sample(struct heap_process *process, const struct hook_hit *hit)
+{
+	u64 first = hit->values->value;
+
+	if (hit->site->hook == SAMPLE_FREED) {
+		blocks_free(&process->blocks, (struct block_key){first}, freeing_at(hit));
+	} else if (hit->site->hook == SAMPLE_MOVES) {
+		blocks_begin_move(&process->blocks, first, freeing_at(hit));
+	} else if (hit->site->hook == SAMPLE_SETTLED) {
+		blocks_settle_move(&process->blocks, first, freeing_at(hit));
+	} else if (hit->site->hook != SAMPLE) {
+		process->miss(process, UNPROBED_BYPASS);
+	} else if (!first) {
+		process->untracked++;
+	} else {
+		struct allocation block = allocation_at(hit, first, hit->values[SAMPLE_SIZE].value,
+							seen_by(METHOD_LIBRARY));
+
+		block.scale = 1 / sampling_chance(block.size, hit->values[SAMPLE_MEAN].value);
+		process->allocate(process, &block);
+	}
+}
+
+const struct heap_source pool_source = {plan_marks, decode_pool},
+			 library_source = {plan_marks, decode_sample},
+			 bypass_source = {plan_marks, decode_sample};

@@ -1,0 +1,475 @@
+/*
+ * A tokio task begins with its state, and a pointer to its vtable. Three functions change that
+ * state. Where link-time optimization has inlined them, a run is a call of the vtable's poll.
+ */
+#include "base/text.h"
+#include "features/coroutines/hooks.h"
+#include "planner/function_names.h"
+#include "runtimes/tokio/tasks.h"
+
+#define HEADER_VTABLE 16
+#define CELL_ALIGNMENT 128
+#define MAX_CREATION_STEPS 600 /* between the use of a vtable, and the allocation of the task */
+#define MAX_CHECK_STEPS 12     /* from there to the check of its result */
+
+enum task_state { RUNNING = 1, COMPLETE = 2, NOTIFIED = 4, CANCELLED = 0x20 };
+enum {
+	HOOK_CREATED,
+	HOOK_WOKEN,
+	HOOK_RUNNING,
+	HOOK_IDLE,
+	HOOK_COMPLETE,
+	HOOK_SHUTDOWN,
+	HOOK_PANIC,
+	HOOK_POLL,
+	HOOK_POLLED,
+	HOOK_COMPLETING,
+	HOOK_BOXED,
+	HOOK_SPAWNING,
+	HOOKS
+};
+enum { TASK, STATE, VTABLE, FUTURE, ID_OFFSET, CELL };
+/* A place's key is a kind's vtable, the address of a spawn site, or a vtable with one of these. */
+#define SPAWNED_IN_MANY (1ULL << 61)
+#define OF_BOXES (1ULL << 60)
+#define OF_FUTURE (1ULL << 59)
+
+// clang-format off
+#define TASK_IN(base) {{VALUE_OF(base)}, {WORD_AT(base, 0)}, {WORD_AT(base, HEADER_VTABLE)}}
+// clang-format on
+
+static const struct named_hook {
+	const char *name; /* after "tokio::runtime::task::" */
+	int number;
+} named_hooks[] = {
+	{"waker::wake_by_val", HOOK_WOKEN},
+	{"waker::wake_by_ref", HOOK_WOKEN},
+	{"state::State::transition_to_running", HOOK_RUNNING},
+	{"state::State::transition_to_idle", HOOK_IDLE},
+	{"state::State::transition_to_complete", HOOK_COMPLETE},
+	{"raw::shutdown", HOOK_SHUTDOWN},
+	{"raw::poll", HOOK_POLL},
+	{"harness::Harness::complete", HOOK_COMPLETING},
+	{"core::Cell::new", HOOK_BOXED},
+};
+
+static void find_functions(const struct binary *binary, struct map found[HOOKS])
+{
+	static const char prefix[] = "tokio::runtime::task::";
+	auto_buffer struct buffer storage = {0};
+
+	vec_for_each(symbol, &binary->symbols.sorted) {
+		if (ends_with(symbol->name, "__rust_panic_cleanup"))
+			map_put(&found[HOOK_PANIC], symbol->address, true);
+		if (!strstr(symbol->name, "5tokio7runtime4task"))
+			continue;
+
+		auto_free char *name = xstrdup(function_name_at(binary, symbol->address, &storage));
+
+		drop_generics(name);
+		for (size_t i = 0; starts_with(name, prefix) && i < ARRAY_SIZE(named_hooks); i++)
+			if (!strcmp(name + strlen(prefix), named_hooks[i].name))
+				map_put(&found[named_hooks[i].number], symbol->address, true);
+	}
+}
+
+/* After `mov $128, %esi; call alloc`, the `test` of the new address. NULL if this is not that. */
+static const struct step *check_of_allocation(const struct function_body *body,
+					      const struct step *step)
+{
+	const struct step *last = vec_last(&body->parts.items->steps);
+	struct data_flow flow = step->traits.written == 1U << ARGUMENT_2 ? data_flow_of(body, step)
+									 : (struct data_flow){0};
+	size_t calls = 0;
+
+	if (flow.constant < CELL_ALIGNMENT || flow.constant & (flow.constant - 1) || !flow.is_copy)
+		return NULL;
+	for (const struct step *next = step + 1;
+	     next < last && next - step <= MAX_CHECK_STEPS && falls_through(next); next++) {
+		calls += next->plain.flow == FLOW_CALL;
+		if (calls == 1 && next[1].plain.flow == FLOW_BRANCH &&
+		    data_flow_of(body, next).tested != REGISTER_COUNT)
+			return next;
+	}
+	return NULL;
+}
+
+static bool plan_creation(struct hook_planning *planning, const struct task_kind *kind,
+			  u64 reference)
+{
+	auto_body struct function_body body = {0};
+	const struct step *use = step_ending_at(&body, planning->binary, reference), *check = NULL;
+
+	if (!use || data_flow_of(&body, use).constant != kind->vtable)
+		return false;
+	for (const struct step *step = use;
+	     !check && step < vec_last(&body.parts.items->steps) && step - use < MAX_CREATION_STEPS;
+	     step++)
+		check = check_of_allocation(&body, step);
+	if (check)
+		plan_hook_at(planning, &body, check, kind->vtable,
+			     &(struct hook){HOOK_CREATED,
+					    0,
+					    {{VALUE_OF(data_flow_of(&body, check).tested)}}});
+	return check;
+}
+
+/* What is in the binary. */
+struct tokio {
+	struct map found[HOOKS]; /* sets of functions */
+	u32 box_offset;		 /* 0 if no task is a boxed future */
+};
+
+static struct hook task_hook(const struct tokio *tokio, int number, u32 flags)
+{
+	struct hook hook = {number, flags, TASK_IN(ARGUMENT_1)};
+
+	bool has_output = number == HOOK_COMPLETE || number == HOOK_COMPLETING;
+
+	if (tokio->box_offset || has_output)
+		hook.readings[FUTURE].value =
+			(struct operand)WORD_AT(ARGUMENT_1, (i32)tokio->box_offset);
+	if (has_output) {
+		hook.readings[ID_OFFSET].value =
+			(struct operand)WORD_AT(RESULT(VTABLE), VTABLE_ID_OFFSET);
+		hook.readings[CELL] = (struct reading){VALUE_OF(ARGUMENT_1), .form = READ_BYTES};
+	}
+	return hook;
+}
+
+static void plan_hooks(struct hook_planning *planning, const struct tokio *tokio, int number,
+		       u32 flags)
+{
+	struct hook hook = task_hook(tokio, number, flags);
+
+	hook.may_repeat = true;
+	map_for_each(slot, &tokio->found[number])
+		plan_entry_hook(planning, slot->key, slot->key, &hook);
+}
+
+static void plan_polls(struct hook_planning *planning, const struct tokio *tokio)
+{
+	const struct span_hooks hooks = {
+		task_hook(tokio, HOOK_POLL, 0),
+		{HOOK_POLLED,
+		 SITE_TAKES_LABELS,
+		 {{VALUE_OF(REGISTER_CARRIED)}, {WORD_AT(REGISTER_CARRIED, 0)}}},
+		.follows_tail_calls = true};
+
+	map_for_each(slot, &tokio->found[HOOK_POLL]) {
+		auto_body struct function_body body = {0};
+
+		if (function_body_init(&body, planning->binary, slot->key))
+			plan_span(planning, &body, NULL, slot->key, &hooks);
+	}
+	plan_hooks(planning, tokio, HOOK_SHUTDOWN, 0);
+	plan_hooks(planning, tokio, HOOK_COMPLETING, SITE_TAKES_LABELS);
+}
+
+static void plan_spawn_sites(struct hook_planning *planning, const struct task_kind *kind)
+{
+	plan_add_place(planning->plan, kind->vtable | SPAWNED_IN_MANY, (struct source_frame){""});
+	vec_for_each(site, &kind->sites) {
+		auto_body struct function_body body = {0};
+		const struct step *step = step_ending_at(&body, planning->binary, site->step_end);
+
+		if (!step || plan_place(planning->plan, site->step_end))
+			continue;
+		plan_add_place(planning->plan, site->step_end,
+			       (struct source_frame){site->name, site->file, site->line});
+		plan_hook_at(planning, &body, step, site->step_end, &(struct hook){HOOK_SPAWNING});
+	}
+}
+
+static void add_future(void *plan, u64 vtable, struct source_frame future)
+{
+	plan_add_place(plan, vtable | OF_FUTURE, future);
+}
+
+static void plan_boxes(struct hook_planning *planning, struct tokio *tokio,
+		       const struct task_kind *kind)
+{
+	if (!tokio->box_offset)
+		visit_boxed_futures(planning->binary, add_future, planning->plan);
+	tokio->box_offset = tokio->box_offset ?: kind->box_offset;
+	if (kind->box_offset == tokio->box_offset)
+		plan_add_place(planning->plan, kind->vtable | OF_BOXES, (struct source_frame){""});
+}
+
+static void plan_tasks(struct hook_planning *planning, struct tokio *tokio)
+{
+	const struct map *found = tokio->found;
+	task_kind_list kinds = {0};
+	bool sees_creations = false, has_all_names = true;
+
+	find_task_kinds(planning->binary, &found[HOOK_POLL], &kinds);
+	vec_for_each(kind, &kinds) {
+		if (kind->is_ignored)
+			continue;
+		has_all_names &= kind->is_named || kind->is_dynamic;
+		plan_add_place(planning->plan, kind->vtable,
+			       (struct source_frame){kind->name, kind->file, kind->line});
+		if (has_several_places(kind))
+			plan_spawn_sites(planning, kind);
+		if (kind->box_offset)
+			plan_boxes(planning, tokio, kind);
+		vec_for_each(reference, &kind->users.references)
+			sees_creations |= plan_creation(planning, kind, *reference);
+	}
+	task_kinds_deinit(&kinds);
+	/* Unoptimized code makes the task far from where it takes the vtable. */
+	map_for_each(slot, &found[HOOK_BOXED])
+		if (!sees_creations)
+			plan_return_hook(planning, slot->key,
+					 &(struct hook){HOOK_BOXED, 0, TASK_IN(RESULT_REGISTER)});
+	if (!has_all_names)
+		plan_note(planning->plan, "its tasks are known only by where they are spawned; for "
+					  "their names, build with "
+					  "debug = true in Cargo's profile, or with "
+					  "RUSTFLAGS=-Csymbol-mangling-version=v0");
+}
+
+static bool explain_stripped(struct hook_planning *planning)
+{
+	static const char path[] = "/src/runtime/task/state.rs";
+	address_list places = {0};
+
+	if (planning->binary->elf->is_program &&
+	    !elf_file_section(planning->binary->elf, ".symtab"))
+		find_bytes(planning->binary->elf, bytes_of(path, strlen(path)), &places);
+	if (!places.count)
+		return false;
+	note_unseen(planning, "its tokio tasks are not followed, as it is stripped; build with "
+			      "strip = false in Cargo's profile, or give --debug-dir");
+	vec_deinit(&places);
+	return true;
+}
+
+static bool plan_tokio(struct hook_planning *planning)
+{
+	struct tokio tokio = {0};
+	struct map *found = tokio.found;
+
+	find_functions(planning->binary, found);
+
+	bool is_used = found[HOOK_POLL].count;
+
+	if (is_used && load_for_hooks(planning)) {
+		plan_tasks(planning, &tokio);
+		plan_hooks(planning, &tokio, HOOK_WOKEN, 0);
+		map_for_each(slot, &found[HOOK_PANIC])
+			plan_return_hook(
+				planning, slot->key,
+				&(struct hook){HOOK_PANIC, 0, {{VALUE_OF(RESULT_REGISTER)}}});
+		if (found[HOOK_RUNNING].count && found[HOOK_IDLE].count &&
+		    found[HOOK_COMPLETE].count) {
+			plan_hooks(planning, &tokio, HOOK_RUNNING, SITE_BEGINS_RUN);
+			plan_hooks(planning, &tokio, HOOK_IDLE, SITE_ENDS_RUN | SITE_TAKES_LABELS);
+			plan_hooks(planning, &tokio, HOOK_COMPLETE, SITE_TAKES_LABELS);
+		} else {
+			plan_polls(planning, &tokio);
+		}
+	}
+	for (int number = 0; number < HOOKS; number++)
+		map_deinit(&found[number]);
+	return is_used || explain_stripped(planning);
+}
+
+/* 0 for a kind of task that is ignored. */
+static u32 location_of(struct hooked_process *process, const struct hook_hit *hit)
+{
+	u64 vtable = hit->values[VTABLE].value, known = map_get(&process->frames, vtable);
+
+	if (!known) {
+		known = (u64)planned_location(process, hit,
+					      vtable - load_bias(process->space, hit)) +
+			1;
+		map_put(&process->frames, vtable, known);
+	}
+	return known - 1;
+}
+
+/* Of a new task. `vtable` is the file's own address. */
+static u32 birthplace_of(struct hooked_process *process, const struct hook_hit *hit, u64 vtable)
+{
+	struct hooked_thread *thread = hooked_thread_of(process, hit);
+	u32 site = plan_place(hit->plan, vtable | SPAWNED_IN_MANY) ? thread->spawned_at : 0;
+
+	thread->spawned_at = 0;
+	return site ?: planned_location(process, hit, vtable);
+}
+
+/*
+ * A task keeps the place where it was spawned. What is in a box shows only once the task is filled
+ * in, and then gives it its name.
+ */
+static void locate_task(struct hooked_process *process, const struct hook_hit *hit,
+			struct transition *change)
+{
+	const struct catalog *catalog = process->namer->catalog;
+	bool is_nameless = *frame_name(catalog, catalog_frame(catalog, change->location)) == '[';
+	u32 known = is_nameless ? known_location(process, hit, change->id) : 0;
+
+	change->location = known ?: change->location;
+
+	const struct frame *spawn = catalog_frame(catalog, change->location);
+
+	if (*frame_name(catalog, spawn) != '[' || hit->site->probe.reading_count <= FUTURE)
+		return;
+
+	u64 bias = load_bias(process->space, hit);
+	const struct planned_place *future =
+		plan_place(hit->plan, (hit->values[FUTURE].value - bias) | OF_FUTURE);
+
+	if (!future || !plan_place(hit->plan, (hit->values[VTABLE].value - bias) | OF_BOXES))
+		return;
+	change->flags |= RELOCATES;
+	change->location = location_named(
+		process,
+		spawn->line
+			? (struct source_frame){future->name, catalog_string(catalog, spawn->file),
+						spawn->line}
+			: (struct source_frame){future->name, future->file, future->line});
+}
+
+/*
+ * A task may have caught the panic itself, and may even return it. If tokio has, the output that
+ * follows the task's ID is a JoinError: that ID again, before or after the payload's two words.
+ */
+static bool has_failed(struct hooked_process *process, const struct hook_hit *hit)
+{
+	u64 payload = hooked_thread_of(process, hit)->caught_panic,
+	    words[MAX_PROBE_TEXT / sizeof(u64)] = {0};
+
+	/* A future that is aligned as widely as its cell has its output beyond what was read. */
+	if (hit->site->probe.reading_count <= CELL || !hit->values[CELL].text.size ||
+	    hit->values[ID_OFFSET].value >= CELL_ALIGNMENT) {
+		process->unseen = "a panic was caught in the last run of a tokio task whose output "
+				  "cannot be read; it may have failed, and is not counted so";
+		return false;
+	}
+
+	size_t id = hit->values[ID_OFFSET].value / sizeof(u64);
+	struct bytes cell = hit->values[CELL].text;
+
+	memcpy(words, cell.data, min_u64(cell.size, sizeof(words)));
+	for (size_t i = 2; i + 2 < ARRAY_SIZE(words); i++)
+		if (i >= id + 2 && words[i] == payload &&
+		    (words[i - 1] == words[id] || words[i + 2] == words[id]))
+			return true;
+	return false;
+}
+
+static enum transition_kind finish_of(struct hooked_process *process, const struct hook_hit *hit,
+				      bool is_cancelled)
+{
+	if (is_cancelled)
+		return TRANSITION_CANCELLED;
+	return hooked_thread_of(process, hit)->has_raised && has_failed(process, hit)
+		       ? TRANSITION_FAILED
+		       : TRANSITION_COMPLETED;
+}
+
+static void catch_panic(struct hooked_thread *thread, u64 payload)
+{
+	thread->has_raised = true;
+	thread->caught_panic = payload;
+	thread->unwound_count = 0;
+}
+
+/*
+ * A task that has finished may be freed by now, and an allocator's pointer be where its state was.
+ */
+static void end_poll(struct hooked_process *process, const struct hook_hit *hit)
+{
+	u64 state = hit->values[STATE].value;
+	struct open_span span;
+
+	if (!end_span(process, hit, &span) || !span.id)
+		return;
+
+	bool goes_on = !hit->values[STATE].is_known ||
+		       (state && state <= UINT32_MAX && !(state & COMPLETE));
+	bool is_cancelled = span.outcome == TRANSITION_CANCELLED;
+
+	tell(process, hit,
+	     (struct transition){goes_on ? TRANSITION_PAUSED
+					 : finish_of(process, hit, is_cancelled),
+				 .id = span.id});
+}
+
+/* It is about to wake whoever awaits it, who can end the program before the poll has returned. */
+static void complete_in_poll(struct hooked_process *process, const struct hook_hit *hit)
+{
+	struct open_span *span = innermost_span(process, hit);
+
+	if (!span || span->id != hit->values[TASK].value)
+		return;
+	tell(process, hit,
+	     (struct transition){finish_of(process, hit, span->outcome == TRANSITION_CANCELLED),
+				 .id = span->id});
+	span->id = 0;
+}
+
+static void change_state(struct hooked_process *process, const struct hook_hit *hit)
+{
+	struct hooked_thread *thread = hooked_thread_of(process, hit);
+	struct transition change = {.flags = PROVES_ALIVE,
+				    .id = hit->values[TASK].value,
+				    .location = location_of(process, hit)};
+	u64 state = hit->values[STATE].value;
+	int hook = hit->site->hook;
+	bool starts = hook == HOOK_RUNNING || hook == HOOK_POLL;
+
+	if (!change.location || state & COMPLETE ||
+	    (state & RUNNING && (starts || hook == HOOK_SHUTDOWN)) ||
+	    (state & NOTIFIED && hook == HOOK_WOKEN))
+		return;
+	if (hook == HOOK_BOXED)
+		change.location = birthplace_of(
+			process, hit, hit->values[VTABLE].value - load_bias(process->space, hit));
+	else
+		locate_task(process, hit, &change);
+	thread->has_raised &= !starts;
+	change.flags |= starts					 ? DISOWNS_OUTER
+			: hook == HOOK_BOXED || state & NOTIFIED ? IS_READY
+								 : 0;
+	change.kind = starts		   ? TRANSITION_RUNNING
+		      : hook == HOOK_WOKEN ? TRANSITION_WOKEN
+		      : hook == HOOK_IDLE  ? TRANSITION_PAUSED
+		      : hook == HOOK_BOXED
+			      ? TRANSITION_CREATED
+			      : finish_of(process, hit, state & CANCELLED || hook == HOOK_SHUTDOWN);
+	/* On another thread, it may have finished between the reading of its state and this hit. */
+	if (hook == HOOK_WOKEN && state & RUNNING)
+		change.flags &= ~PROVES_ALIVE;
+	if (hook != HOOK_POLL) {
+		tell(process, hit, change);
+		return;
+	}
+	begin_span(process, hit, change);
+	innermost_span(process, hit)->outcome =
+		state & CANCELLED ? TRANSITION_CANCELLED : TRANSITION_COMPLETED;
+}
+
+static void decode_tokio(struct hooked_process *process, const struct hook_hit *hit)
+{
+	if (hit->site->hook == HOOK_CREATED)
+		tell(process, hit,
+		     (struct transition){
+			     TRANSITION_CREATED, IS_READY, .id = hit->values[TASK].value,
+			     .location = birthplace_of(process, hit, hit->site->subject->address)});
+	else if (hit->site->hook == HOOK_SPAWNING)
+		hooked_thread_of(process, hit)->spawned_at =
+			planned_location(process, hit, hit->site->subject->address);
+	else if (hit->site->hook == HOOK_PANIC)
+		catch_panic(hooked_thread_of(process, hit), hit->values[0].value);
+	else if (hit->site->hook == HOOK_COMPLETING)
+		complete_in_poll(process, hit);
+	else if (hit->site->hook == HOOK_POLLED)
+		end_poll(process, hit);
+	else
+		change_state(process, hit);
+}
+
+const struct coroutine_runtime tokio_coroutines = {RUNTIME_TOKIO, plan_tokio, decode_tokio};

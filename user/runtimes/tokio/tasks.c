@@ -1,0 +1,437 @@
+#include "runtimes/tokio/tasks.h"
+
+#include "base/text.h"
+#include "binary/declarations.h"
+#include "planner/function_names.h"
+#include "planner/hook_plan.h"
+
+#define VTABLE_SCHEDULE 8
+#define VTABLE_TRAILER_OFFSET 56
+#define BOX_AFTER_ID 24 /* the ID, the stage's tag, the box's data, and then its vtable */
+#define MAX_ID_OFFSET 256
+/* In the vtable of a `dyn Future`. */
+#define FUTURE_ALIGNMENT 16
+#define FUTURE_POLL 24
+#define MAX_SPAWN_SITES 1024
+#define MAX_SPAWN_DEPTH 16 /* a debug build inlines none of the dozen or so */
+#define MAX_SPAWNERS 16
+#define LOCATION_LOOKBACK 10 /* instructions before a call */
+#define MAX_PATH_SIZE 1024
+
+void drop_generics(char *name)
+{
+	char *out = name;
+	size_t depth = 0;
+
+	for (const char *at = name + (*name == '<'); *at; at++) {
+		if (*at == '<')
+			depth++;
+		else if (*at == '>')
+			depth -= depth && at[-1] != '-';
+		else if (!depth)
+			*out++ = *at;
+	}
+	while (out > name && out[-1] == ':')
+		out--;
+	*out = '\0';
+}
+
+/* Up to the comma or the bracket that ends it. */
+static int type_length(const char *type)
+{
+	int length = 0;
+
+	for (int depth = 0; type[length] && (depth || !strchr(",>", type[length])); length++)
+		depth += !!strchr("<(", type[length]) -
+			 (type[length] == ')' || (type[length] == '>' && type[length - 1] != '-'));
+	return length;
+}
+
+/* Of the path that goes on at `end`, among the generics that open at `first`. */
+static const char *start_of_path(const char *first, const char *end)
+{
+	for (size_t depth = 0; end > first + 1 && (depth || !strchr("<, ", end[-1])); end--)
+		depth += (end[-1] == '>') - (end[-1] == '<');
+	return end;
+}
+
+/* `end` is at the first "::{" of the path. */
+static char *name_of_closure(const char *start, const char *end)
+{
+	const char *last = end + strcspn(end, "<>, ");
+	char *name = xasprintf("%.*s", (int)(last - start), start), *ending = strrchr(name, '{');
+	char *env = ending ? strstr(ending, "_env#") : NULL;
+
+	if (ending && (starts_with(ending, "{async_fn_env#") || !strcmp(ending, "{closure#0}")))
+		ending[-2] = '\0';
+	else if (env)
+		memmove(env, strchr(env, '#'), strlen(strchr(env, '#')) + 1);
+	return name;
+}
+
+/* From "poll<Pin<Box<app::serve::{async_fn_env#0}>>, S>", "app::serve". The caller frees it. */
+static char *future_name(const char *poll)
+{
+	const char *first = poll ? strchr(poll, '<') : NULL,
+		   *end = first ? strstr(first, "::{") : NULL;
+
+	if (!first)
+		return NULL;
+	return end ? name_of_closure(start_of_path(first, end), end)
+		   : xasprintf("%.*s", type_length(first + 1), first + 1);
+}
+
+/* The same, where tokio's own closures and futures may come first. NULL if there are no others. */
+static char *own_future_name(const char *function)
+{
+	const char *first = function ? strchr(function, '<') : NULL;
+
+	for (const char *end = first; end && (end = strstr(end + 1, "::{"));) {
+		const char *start = start_of_path(first, end), *path = start + (*start == '<');
+
+		if (!starts_with(path, "tokio::") && !starts_with(path, "core::"))
+			return name_of_closure(start, end);
+	}
+	return NULL;
+}
+
+void add_blocked_on_place(struct plan *plan, struct binary *binary, u64 function)
+{
+	auto_buffer struct buffer storage = {0};
+	const char *symbol = function_name_at(binary, function, &storage);
+	struct dwarf_info *dwarf = binary_dwarf(binary);
+	struct source_frame place = {0};
+	auto_free char *name = NULL;
+
+	if (starts_with(symbol + (*symbol == '<'), "tokio::"))
+		name = own_future_name(function_declaration(dwarf, function).name)
+			       ?: own_future_name(symbol);
+	else
+		name = xasprintf("[block_on in %s]", symbol);
+	if (name && *name != '[')
+		place = wrapped_future_declaration(dwarf, function, "/tokio-1.");
+	place.name = name ?: "[block_on]";
+	plan_add_place(plan, function, place);
+}
+
+static bool is_only_a_box(const char *type)
+{
+	static const char box[] = "core::pin::Pin<alloc::boxed::Box<";
+	const char *within = starts_with(type, box) ? type + strlen(box) : "";
+
+	return starts_with(within + (*within == '('), "dyn ");
+}
+
+static void name_by_type(struct binary *binary, const struct pointers *pointers,
+			 struct task_kind *kind)
+{
+	auto_buffer struct buffer storage = {0};
+	struct source_frame future = future_declaration(binary_dwarf(binary), kind->poll);
+
+	kind->name = future_name(function_declaration(binary_dwarf(binary), kind->poll).name)
+			     ?: future_name(function_name_at(binary, kind->poll, &storage));
+	kind->is_dynamic = kind->name && strstr(kind->name, "dyn core::future::future::Future");
+	if (kind->is_dynamic) {
+		u64 id = pointer_at(pointers, kind->vtable + VTABLE_ID_OFFSET);
+
+		kind->box_offset =
+			is_only_a_box(kind->name) && id < MAX_ID_OFFSET ? id + BOX_AFTER_ID : 0;
+		free(kind->name);
+		kind->name = NULL;
+		return;
+	}
+	kind->is_named = kind->name;
+	kind->is_ignored = kind->name && starts_with(kind->name + (*kind->name == '<'),
+						     "tokio::runtime::scheduler::");
+	kind->file = future.file ? xstrdup(future.file) : NULL;
+	kind->line = future.line;
+}
+
+/* Of a crate from a registry, the path is absolute and long. */
+static const char *from_crate_on(const char *path)
+{
+	const char *registry = strstr(path, "/registry/src/");
+	const char *crate = registry ? strchr(registry + strlen("/registry/src/"), '/') : NULL;
+
+	return crate ? crate + 1 : path;
+}
+
+/* A call of a #[track_caller] function passes a core::panic::Location: a file, a line, a column. */
+static bool take_location(const struct pointers *pointers, const struct step *step,
+			  struct task_kind *kind)
+{
+	u64 address = step->plain.flow == FLOW_NEXT ? step->plain.target : 0;
+	u64 size = address ? pointer_at(pointers, address + 8) : 0;
+	auto_free char *file =
+		size < MAX_PATH_SIZE
+			? text_in_file(pointers->file, pointer_at(pointers, address), size)
+			: NULL;
+
+	if (!file || !ends_with(file, ".rs"))
+		return false;
+	kind->is_ignored |= ends_with(file, "multi_thread/worker.rs") && !kind->is_named;
+	if (strstr(file, "/tokio-1.") || starts_with(file, "/rustc/") || strstr(file, "/library/"))
+		return false;
+
+	u32 line = (u32)pointer_at(pointers, address + 16);
+
+	if (kind->sites.count < MAX_SPAWN_SITES)
+		vec_push(&kind->sites, {step->plain.address + step->plain.size,
+					xasprintf("[spawned at %s:%u]", from_crate_on(file), line),
+					xstrdup(file), line});
+	return true;
+}
+
+static bool is_tokio_s(const struct binary *binary, u64 function)
+{
+	auto_buffer struct buffer storage = {0};
+	const char *name = function_name_at(binary, function, &storage);
+
+	name += *name == '<';
+	/* It reaches its scheduler through a thread-local Option. */
+	return starts_with(name, "tokio::") || starts_with(name, "std::thread::local::LocalKey") ||
+	       starts_with(name, "core::option::Option");
+}
+
+/* The search for one kind's spawn site, outwards from where its tasks are made. */
+struct climb {
+	struct task_kind *kind;
+	address_list functions; /* of tokio's, whose callers come next */
+	u64 spawner;		/* a function of the program's that was reached */
+	bool has_several;	/* of those */
+	u64 funnel;		/* the outermost of tokio's that all ways lead through */
+};
+
+static void reach_function(const struct binary *binary, struct climb *climb, u64 function,
+			   address_list *next)
+{
+	if (!is_tokio_s(binary, function)) {
+		climb->has_several |= climb->spawner && climb->spawner != function;
+		climb->spawner = function;
+		return;
+	}
+	vec_for_each(known, next)
+		if (*known == function)
+			return;
+	if (next->count < MAX_SPAWNERS)
+		vec_push(next, function);
+	else
+		climb->has_several = true;
+}
+
+static void look_at_call(const struct binary *binary, const struct pointers *pointers,
+			 struct climb *climb, u64 return_address, address_list *next)
+{
+	auto_body struct function_body caller = {0};
+	const struct step *call = step_ending_at(&caller, binary, return_address);
+
+	if (!call || call->plain.flow <= FLOW_PADDING)
+		return;
+	for (const struct step *step = call;
+	     step > caller.parts.items->steps.items && call - step < LOCATION_LOOKBACK &&
+	     step[-1].plain.flow <= FLOW_PADDING;
+	     step--)
+		if (take_location(pointers, step - 1, climb->kind))
+			return;
+	reach_function(binary, climb, caller.entry, next);
+}
+
+static void climb_all(const struct binary *binary, const struct pointers *pointers,
+		      struct climb *climbs, size_t count)
+{
+	struct map by_entry = {0};
+
+	for (size_t i = 0; i < count; i++)
+		vec_for_each(function, &climbs[i].functions)
+			if (!map_get(&by_entry, *function))
+				map_put_pointer(&by_entry, *function, NEW(struct callers));
+	if (by_entry.count)
+		find_callers(binary, &by_entry);
+	for (struct climb *climb = climbs; climb < climbs + count; climb++) {
+		address_list next = {0};
+
+		vec_for_each(function, &climb->functions) {
+			const struct callers *callers = map_get_pointer(&by_entry, *function);
+
+			vec_for_each(address, &callers->return_addresses)
+				look_at_call(binary, pointers, climb, *address, &next);
+			/* Tail calls are among these. */
+			vec_for_each(address, &callers->references)
+				look_at_call(binary, pointers, climb, *address, &next);
+		}
+		if (next.count == 1 && !climb->spawner)
+			climb->funnel = *next.items;
+		vec_deinit(&climb->functions);
+		climb->functions = next;
+	}
+	map_for_each(slot, &by_entry) {
+		callers_deinit(map_slot_pointer(slot));
+		free(map_slot_pointer(slot));
+	}
+	map_deinit(&by_entry);
+}
+
+/* Such a task is never scheduled again, so the function for that only panics. */
+static bool is_blocking(const struct binary *binary, const struct pointers *pointers,
+			const struct task_kind *kind)
+{
+	auto_body struct function_body body = {0};
+
+	if (!function_body_init(&body, binary,
+				pointer_at(pointers, kind->vtable + VTABLE_SCHEDULE)))
+		return false;
+	for_each_step(step, &body)
+		if (step->plain.flow == FLOW_RETURN || step->may_leave)
+			return false;
+	return !body.tail_calls.count;
+}
+
+static bool is_spawned_in_one_place(const struct task_kind *kind)
+{
+	vec_for_each(site, &kind->sites)
+		if (strcmp(site->name, kind->sites.items->name) != 0)
+			return false;
+	return kind->sites.count;
+}
+
+bool has_several_places(const struct task_kind *kind)
+{
+	return !kind->is_named && kind->sites.count && !is_spawned_in_one_place(kind);
+}
+
+static void name_by_spawn_site(const struct binary *binary, const struct pointers *pointers,
+			       const struct climb *climb)
+{
+	auto_buffer struct buffer storage = {0};
+	struct task_kind *kind = climb->kind;
+	const struct spawn_site *site = kind->sites.items;
+	u64 origin = climb->has_several ? climb->funnel : climb->spawner;
+
+	if (is_spawned_in_one_place(kind)) {
+		kind->file = xstrdup(site->file);
+		kind->line = site->line;
+	}
+	if (kind->is_named)
+		return;
+	kind->is_ignored = !site && !kind->file && !kind->is_dynamic &&
+			   (kind->is_ignored || is_blocking(binary, pointers, kind));
+	if (has_several_places(kind))
+		kind->name =
+			xasprintf("%.*s or elsewhere]", (int)strlen(site->name) - 1, site->name);
+	else if (kind->file)
+		kind->name = xasprintf("[spawned at %s:%u]", from_crate_on(kind->file), kind->line);
+	else
+		kind->name =
+			xasprintf("[task 0x%" PRIx64 "%s%s]", kind->vtable, origin ? " of " : "",
+				  origin ? function_name_at(binary, origin, &storage) : "");
+}
+
+static void find_spawn_sites(const struct binary *binary, const struct pointers *pointers,
+			     task_kind_list *kinds)
+{
+	auto_free struct climb *climbs = xcalloc(kinds->count, sizeof(*climbs));
+
+	for (size_t i = 0; kinds->items && i < kinds->count; i++) {
+		climbs[i].kind = &kinds->items[i];
+		vec_for_each(reference, &climbs[i].kind->users.references)
+			if (!climbs[i].kind->file)
+				reach_function(binary, &climbs[i],
+					       function_around(binary, *reference - 1).start,
+					       &climbs[i].functions);
+	}
+	for (int depth = 0; depth < MAX_SPAWN_DEPTH; depth++)
+		climb_all(binary, pointers, climbs, kinds->count);
+	for (size_t i = 0; i < kinds->count; i++) {
+		name_by_spawn_site(binary, pointers, &climbs[i]);
+		vec_deinit(&climbs[i].functions);
+	}
+}
+
+/* Other tables hold functions too, but not a function and then a small offset. */
+static bool is_vtable(const struct binary *binary, const struct pointers *pointers, u64 place)
+{
+	u64 schedule = pointer_at(pointers, place + VTABLE_SCHEDULE),
+	    trailer = place + VTABLE_TRAILER_OFFSET;
+
+	return schedule && function_around(binary, schedule).start == schedule &&
+	       !map_get(&pointers->relocated, trailer) && pointer_at(pointers, trailer);
+}
+
+void find_task_kinds(struct binary *binary, const struct map *polls, task_kind_list *kinds)
+{
+	auto_pointers struct pointers pointers = {0};
+	address_list places = {0};
+	struct map by_vtable = {0};
+
+	pointers_init(&pointers, binary->elf);
+	find_pointers(&pointers, polls, &places);
+	vec_for_each(place, &places)
+		if (is_vtable(binary, &pointers, *place))
+			vec_push(kinds, {*place, pointer_at(&pointers, *place)});
+	vec_for_each(kind, kinds) {
+		map_put_pointer(&by_vtable, kind->vtable, &kind->users);
+		name_by_type(binary, &pointers, kind);
+	}
+	find_callers(binary, &by_vtable);
+	find_spawn_sites(binary, &pointers, kinds);
+	map_deinit(&by_vtable);
+	vec_deinit(&places);
+}
+
+void task_kinds_deinit(task_kind_list *kinds)
+{
+	vec_for_each(kind, kinds) {
+		callers_deinit(&kind->users);
+		vec_for_each(site, &kind->sites) {
+			free(site->name);
+			free(site->file);
+		}
+		vec_deinit(&kind->sites);
+		free(kind->name);
+		free(kind->file);
+	}
+	vec_deinit(kinds);
+}
+
+/* An async function's is a closure within it. Returns its length without that, or else 0. */
+static size_t length_of_poll(const char *name)
+{
+	static const char *const endings[] = {"::{{closure}}", "::{closure#0}", "::poll"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		if (ends_with(name, endings[i]))
+			return strlen(name) - strlen(endings[i]);
+	return strstr(name, "::{closure#") ? strlen(name) : 0;
+}
+
+void visit_boxed_futures(struct binary *binary, future_visitor *visit, void *context)
+{
+	auto_pointers struct pointers pointers = {0};
+	auto_buffer struct buffer storage = {0};
+	struct map functions = {0};
+	address_list places = {0};
+
+	pointers_init(&pointers, binary->elf);
+	vec_for_each(symbol, &binary->symbols.sorted)
+		map_put(&functions, symbol->address, true);
+	find_pointers(&pointers, &functions, &places);
+	vec_for_each(place, &places) {
+		u64 vtable = *place - FUTURE_POLL, poll = pointer_at(&pointers, *place),
+		    alignment = pointer_at(&pointers, vtable + FUTURE_ALIGNMENT);
+
+		if (__builtin_popcountll(alignment) != 1)
+			continue;
+
+		const char *function = function_name_at(binary, poll, &storage);
+		auto_free char *name = xasprintf("%.*s", (int)length_of_poll(function), function);
+
+		if (!*name)
+			continue;
+
+		struct source_frame source = function_declaration(binary_dwarf(binary), poll);
+
+		visit(context, vtable, (struct source_frame){name, source.file, source.line});
+	}
+	map_deinit(&functions);
+	vec_deinit(&places);
+}

@@ -1,0 +1,43 @@
+/* The kinds of task in a program that uses tokio. Each has a vtable, to which its tasks point. */
+#pragma once
+
+#include "features/calls/callers.h"
+#include "planner/plan.h"
+
+#define VTABLE_ID_OFFSET 72
+
+struct spawn_site {
+	u64 step_end; /* of the instruction that passes the place on to tokio */
+	char *name, *file;
+	u32 line;
+};
+
+struct task_kind {
+	u64 vtable, poll;
+	struct callers users; /* its references are where such tasks are made */
+	char *name, *file;
+	u32 line;
+	VEC(struct spawn_site) sites; /* looked for only where the type does not tell its place */
+	bool is_dynamic; /* its future has a `dyn Future` within it, so it stands for many */
+	u32 box_offset;	 /* in a task that is only that, of the pointer to its future's vtable */
+	bool is_named;	 /* for its async function, and not only for where it is spawned */
+	bool is_ignored; /* it is, or may be, one of the scheduler's own threads */
+};
+
+typedef VEC(struct task_kind) task_kind_list;
+
+/* `polls` has the address of each instance of tokio's raw::poll. */
+void find_task_kinds(struct binary *binary, const struct map *polls, task_kind_list *kinds);
+/* Whether its tasks are told apart by which of its sites has spawned them. */
+bool has_several_places(const struct task_kind *kind);
+void task_kinds_deinit(task_kind_list *kinds);
+
+/* Leaves "a::B::f" of either mangling's "<a::B<T>>::f::<U>" or "a::B<T,S>::f". */
+void drop_generics(char *name);
+/* Names the future that this part of block_on polls. The function's address is the place's key. */
+void add_blocked_on_place(struct plan *plan, struct binary *binary, u64 function);
+
+typedef void future_visitor(void *context, u64 vtable, struct source_frame future);
+
+/* Each type that a `dyn Future` can have. */
+void visit_boxed_futures(struct binary *binary, future_visitor *visit, void *context);
