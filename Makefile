@@ -34,7 +34,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wundef -Wvla -Wstrict-prototypes -Wmissing-p
 C_FLAGS := -std=gnu11 -D_GNU_SOURCE $(MACHINE_FLAGS) -Iinclude -Iuser -isystem $(BUILD)/generated \
 	-pthread $(WARNINGS)
 HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
-BPF_FLAGS := -std=gnu11 -O2 -g -target bpf -mcpu=v3 $(MACHINE_FLAGS) -Iinclude -Ivmlinux \
+BPF_FLAGS := -std=gnu11 -O2 -g -target bpf -mcpu=v3 $(MACHINE_FLAGS) -Ibpf -Iinclude -Ivmlinux \
 	$(if $(MACHINE_FLAGS),-D__TARGET_ARCH_arm64 -D__aarch64__,-D__TARGET_ARCH_x86 -D__x86_64__) \
 	-idirafter $(SYSROOT)/usr/include/$(firstword $(subst -, ,$(TRIPLET)))-linux-gnu \
 	-Wall -Wextra -Wno-unused-parameter $(WERROR)
@@ -91,7 +91,7 @@ $(BUILD)/lib/libprofbpf-alloc.so: $(wildcard user/preload/*) include/profbpf.h i
 		-fvisibility=hidden -shared -Wl,-z,relro,-z,now $(filter %.c,$^) -ldl -o $@
 
 # bpftool's linker drops the DWARF and keeps the BTF.
-$(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/*.h include/abi/*.h include/abi/*/*.h vmlinux/*.h)
+$(BUILD)/bpf/%.o: bpf/%.bpf.c $(shell find bpf include/abi vmlinux -name '*.h')
 	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -c $< -o $@.full && $(BPFTOOL) gen object $@ $@.full
 
 $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.o

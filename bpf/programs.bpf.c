@@ -2,8 +2,8 @@
 /*
  * All sources of events, in one object as they share their maps. A run loads those that it needs.
  */
-#include "cgroups.h"
-#include "cpu.h"
-#include "growth.h"
-#include "probes.h"
-#include "waits.h"
+#include "capture/cgroups.h"
+#include "sources/cpu/samples.h"
+#include "sources/heap/growth.h"
+#include "sources/probes/hits.h"
+#include "sources/waits/switches.h"

@@ -60,8 +60,8 @@ struct wait_state {
 	__u64 since; /* the start of the phase */
 	__u64 stack;
 	__u64 labels, sent_labels;
-	__u64 run_queue, throttled_before; /* see bpf/throttling.h */
-	__u64 run_before, queued_before;   /* see bpf/unseen_switch.h */
+	__u64 run_queue, throttled_before; /* see bpf/sources/waits/throttling.h */
+	__u64 run_before, queued_before;   /* see bpf/sources/unseen_switch.h */
 	__u64 copies_paid_until;
 	__u64 described_at; /* by the sweep of that time; 0 if none has, since it last ran */
 	/* With a DEFERRED_STACK, the waits that are kept are sent once the thread runs. */
@@ -85,7 +85,7 @@ struct busy_total {
 	__u64 samples, ns;
 };
 
-/* For each CPU: see bpf/weight.h. */
+/* For each CPU: see bpf/sources/cpu/weight.h. */
 struct busy_clock {
 	__u64 claimed_at;
 	__u64 idle_ns;	  /* since then */
@@ -107,8 +107,9 @@ struct settings {
 	__u64 period_ns; /* the time between samples */
 	__u64 ring_size;
 	__u32 pid_namespace;	/* its inode; 0 for the initial one */
-	__u32 measure_weights;	/* samples are not evenly spaced in time: see bpf/weight.h */
-	__u32 has_sample_rings; /* see bpf/output.h */
+	__u32 measure_weights;	/* samples are not evenly spaced in time: see
+				   bpf/sources/cpu/weight.h */
+	__u32 has_sample_rings; /* see bpf/capture/ring.h */
 	__u32 scope;		/* enum target_scope */
 	int hierarchy;		/* of the target cgroups; 0 for version 2 */
 	__u32 page_size;

@@ -17,7 +17,7 @@
 
 /* Of several sites at one address, the kernel runs first the one that is latest in this list. */
 enum probe_role {
-	PROBE_FREE, /* these three, and PROBE_ALLOCATING, are of bpf/allocators.h */
+	PROBE_FREE, /* these three, and PROBE_ALLOCATING, are of bpf/sources/heap/allocators.h */
 	PROBE_ALLOCATED,
 	PROBE_THROWING,
 	PROBE_EXIT,
@@ -102,7 +102,7 @@ enum site_flag {
 	SITE_IS_TRIAL = 1 << 5,	    /* in profbpf itself, to measure what a hit costs */
 	SITE_TOLD_ONCE = 1 << 6,    /* BPF sets this */
 	SITE_TAKES_LABELS = 1 << 7, /* for a hook or a span */
-	SITE_BEGINS_RUN = 1 << 8,   /* as every span does; see probe_spans.h */
+	SITE_BEGINS_RUN = 1 << 8,   /* as every span does; see bpf/sources/coroutines/spans.h */
 	SITE_ENDS_RUN = 1 << 9,
 	SITE_IS_OF_HEAP = 1 << 10,
 	SITE_TAKES_STACK = 1 << 11,	 /* as a RECORD_HEAP_STACK */

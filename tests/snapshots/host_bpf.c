@@ -12,7 +12,7 @@
 /* Some have the names of functions in user space. */
 #undef VERIFIED_ONCE
 #define VERIFIED_ONCE static
-#include <cpu.h>
+#include <sources/cpu/samples.h>
 
 #define KERNEL_CODE_SEGMENT 0x10
 #define KERNEL_STACK 0xffffc90000000000

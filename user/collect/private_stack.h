@@ -1,6 +1,6 @@
 /*
  * Where the kernel keeps a loaded program's frames, by its machine code. One that can be preempted
- * must not have a private stack: see bpf/private_stack.h.
+ * must not have a private stack: see bpf/sources/probes/private_stack.h.
  */
 #pragma once
 

@@ -42,7 +42,7 @@ bool programs_have_multi_links(const struct programs *programs);
 enum target_scope programs_scope(const struct programs *programs);
 struct drop_counts programs_drops(const struct programs *programs);
 
-/* Of execs and exits on the whole host: see bpf/backups.h. */
+/* Of execs and exits on the whole host: see bpf/capture/backups.h. */
 struct skip_counts {
 	u64 first, backup; /* how often the kernel has skipped the first program, and the last */
 	u64 backed_up;

@@ -1,4 +1,4 @@
-/* The probes of malloc and its kin. See bpf/allocators.h. */
+/* The probes of malloc and its kin. See bpf/sources/heap/allocators.h. */
 #pragma once
 
 #include "planner/plan.h"

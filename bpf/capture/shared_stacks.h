@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "stack.h"
+#include "capture/stack.h"
 
 #define SENT_STACK_SLOTS 32768
 

@@ -2,8 +2,8 @@
 /* Reads the current thread's Python frames, for any kind of event. */
 #pragma once
 
-#include "target_memory.h"
-#include "targets.h"
+#include "capture/target_memory.h"
+#include "capture/targets.h"
 
 struct python_memory shared_python_memory = {};
 

@@ -4,8 +4,8 @@
 
 #include "abi/unwind_step.h"
 #include "abi/unwind_table.h"
-#include "python.h"
-#include "targets.h"
+#include "capture/targets.h"
+#include "unwinders/python.h"
 
 #define RULE_CACHE_BITS 14
 #define PLAIN_RUN_LENGTH 16 /* the verifier walks each round, so a longer run loads more slowly */

@@ -2,8 +2,8 @@
 /* The stacks and labels of threads that wait, and of those that wake them. */
 #pragma once
 
-#include "labels.h"
-#include "shared_stacks.h"
+#include "capture/labels.h"
+#include "capture/shared_stacks.h"
 
 #define MAX_WAKER_FRAMES 64
 

@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "labels.h"
-#include "probe_counters.h"
-#include "stack.h"
+#include "capture/labels.h"
+#include "capture/stack.h"
+#include "sources/probes/counters.h"
 
 #define PAGE_COUNTS 4
 

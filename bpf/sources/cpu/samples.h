@@ -2,9 +2,9 @@
 /* CPU samples, from the perf events of each CPU, on which one of the two programs runs. */
 #pragma once
 
-#include "labels.h"
-#include "stack.h"
-#include "weight.h"
+#include "capture/labels.h"
+#include "capture/stack.h"
+#include "sources/cpu/weight.h"
 
 /* Moves on whenever a CPU is going on or off line, which ends its perf events. */
 __u64 cpu_changes = 0;

@@ -2,7 +2,7 @@
 /* Follows processes from one cgroup to another. */
 #pragma once
 
-#include "targets.h"
+#include "capture/targets.h"
 
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(follow_move, struct cgroup *cgroup, const char *path, struct task_struct *task)

@@ -2,8 +2,8 @@
 /* Reads the current thread's labels, for any kind of event. */
 #pragma once
 
-#include "target_memory.h"
-#include "targets.h"
+#include "capture/target_memory.h"
+#include "capture/targets.h"
 
 #include "abi/label_reading.h"
 

@@ -5,10 +5,10 @@
  */
 #pragma once
 
-#include "probe_spans.h"
-#include "throttling.h"
-#include "unseen_switch.h"
-#include "wait_stacks.h"
+#include "sources/coroutines/spans.h"
+#include "sources/unseen_switch.h"
+#include "sources/waits/stacks.h"
+#include "sources/waits/throttling.h"
 
 #define NO_THREAD ((__u32)-1)
 #define LEAST_DESCRIBED_WAIT 10000000 /* ns; a shorter one will soon take its own stack */

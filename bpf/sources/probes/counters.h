@@ -3,8 +3,8 @@
 #pragma once
 
 #include "abi/probes.h"
-#include "probed_threads.h"
-#include "unseen_switch.h"
+#include "sources/probes/threads.h"
+#include "sources/unseen_switch.h"
 
 /* A probe's program can be preempted in this by a switch, which does the same. */
 static __always_inline void catch_up(struct thread_clock *clock, struct task_struct *task)

@@ -2,10 +2,10 @@
 /* Takes the current thread's stack, for any kind of event. */
 #pragma once
 
-#include "handover.h"
-#include "probe_traces.h"
-#include "targets.h"
-#include "unwind.h"
+#include "capture/handover.h"
+#include "capture/probe_traces.h"
+#include "capture/targets.h"
+#include "unwinders/native.h"
 
 #define RESTART_DISTANCE 32768
 

@@ -4,8 +4,8 @@
 
 #include "abi/probe_costs.h"
 #include "abi/unwind_context.h"
-#include "targets.h"
-#include "unseen_switch.h"
+#include "capture/targets.h"
+#include "sources/unseen_switch.h"
 
 #define LONGEST_INSTRUCTION 15
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "abi/probes.h"
-#include "output.h"
+#include "capture/ring.h"
 
 #define DESCRIBED_SLOTS 4096
 #define DESCRIBED_EPOCH_SHIFT 31 /* about two seconds */

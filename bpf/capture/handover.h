@@ -3,7 +3,7 @@
 #pragma once
 
 #include "abi/stack_end.h"
-#include "output.h"
+#include "capture/ring.h"
 
 /* Returns 0 if the ring is full. A page that is not in memory was never written, and is skipped. */
 VERIFIED_ONCE int send_page(const struct record_header *sample, __u64 address)

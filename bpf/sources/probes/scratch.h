@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "labels.h"
-#include "probe_readings.h"
-#include "unwind.h"
+#include "capture/labels.h"
+#include "sources/probes/readings.h"
+#include "unwinders/native.h"
 
 /*
  * Any number of threads can be asleep over their drafts, waiting for one page. So a thread that

@@ -9,8 +9,8 @@
 #pragma once
 
 #include "abi/probes.h"
-#include "output.h"
-#include "probed_threads.h"
+#include "capture/ring.h"
+#include "sources/probes/threads.h"
 
 static __always_inline __u64 argument_at(const saved_registers *registers, __u8 place)
 {

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "abi/thread_sources.h"
-#include "backups.h"
-#include "output.h"
+#include "capture/backups.h"
+#include "capture/ring.h"
 
 #define MAX_NAMESPACE_DEPTH 32
 #define MAX_CGROUP_DEPTH 32

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "output.h"
+#include "capture/ring.h"
 
 #define HANDLED_SLOTS 1024
 

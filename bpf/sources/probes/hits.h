@@ -7,16 +7,16 @@
 
 struct probe_control probe_control = {};
 
-#include "allocators.h"
-#include "labels.h"
-#include "private_stack.h"
-#include "probe_costs.h"
-#include "probe_counters.h"
-#include "probe_readings.h"
-#include "probe_scratch.h"
-#include "probe_spans.h"
-#include "shared_stacks.h"
-#include "slow_calls.h"
+#include "capture/labels.h"
+#include "capture/shared_stacks.h"
+#include "sources/calls/slow_calls.h"
+#include "sources/coroutines/spans.h"
+#include "sources/heap/allocators.h"
+#include "sources/probes/costs.h"
+#include "sources/probes/counters.h"
+#include "sources/probes/private_stack.h"
+#include "sources/probes/readings.h"
+#include "sources/probes/scratch.h"
 
 #define SENT_LABEL_SLOTS 1024
 #define SEEN_CALLER_SLOTS 4096
