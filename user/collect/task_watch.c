@@ -5,9 +5,10 @@
 
 #include "collect/target_map.h"
 #include "collect/task_events.h"
+#include "model/runtime.h"
 #include "os/clock.h"
 #include "process/moved_text.h"
-#include "runtimes/python/trampolines.h"
+#include "process/unwinder.h"
 
 #define LARGEST_RECORD (PATH_MAX + 128)
 #define MAX_OTHER_CODE 4096
@@ -78,21 +79,20 @@ void task_watch_locate(struct task_watch *watch, u32 pid, u64 time, struct buffe
 
 /* Returns where those at its start end. There may be several, as the kernel joins neighbours. */
 static u64 append_trampolines(const struct translation *translation, struct record_header header,
-			      const struct code_mapping *mapping)
+			      const struct code_mapping *mapping, const struct unwinder *unwinder)
 {
 	struct task_watch *watch = translation->watch;
-	u64 at = mapping->start, key = at ^ (u64)header.pid << 42;
+	u64 at = mapping->start, size = unwinder->arena_size;
+	u64 key = mix(at ^ (u64)header.pid << 42, (uintptr_t)unwinder);
 	const struct mapped_file *arena;
 
 	/* A JIT may change its pages' protection all day. */
-	if (mapping->inode || mapping->end - at < TRAMPOLINE_ARENA_SIZE ||
-	    map_get(&watch->other_code, key))
+	if (mapping->inode || mapping->end - at < size || map_get(&watch->other_code, key))
 		return at;
-	for (; mapping->end - at >= TRAMPOLINE_ARENA_SIZE &&
-	       (arena = find_trampoline_arena(&watch->files, header.tid, at));
-	     at += TRAMPOLINE_ARENA_SIZE) {
-		struct mapping_record record = {header, at, at + TRAMPOLINE_ARENA_SIZE,
-						TRAMPOLINE_ARENA_OFFSET, arena};
+	for (; mapping->end - at >= size &&
+	       (arena = unwinder->find_arena(&watch->files, header.tid, at));
+	     at += size) {
+		struct mapping_record record = {header, at, at + size, ARENA_FILE_OFFSET, arena};
 
 		append_record(translation->records, &record.header, RECORD_MAPPING, sizeof(record));
 	}
@@ -114,9 +114,15 @@ static void append_mapping(const struct translation *translation, struct record_
 	if (mapping->inode)
 		programs_note_code_change(watch->programs, header.pid, header.time);
 
+	u64 start = mapping->start;
+
+	for_each_runtime(runtime)
+		if (start == mapping->start && runtime->unwinder && runtime->unwinder->find_arena)
+			start = append_trampolines(translation, header, mapping, runtime->unwinder);
+
 	struct mapping_record record = {
 		header,
-		append_trampolines(translation, header, mapping),
+		start,
 		mapping->end,
 		mapping->offset,
 		file_registry_find(&watch->files, header.tid, mapping, mapped_by),

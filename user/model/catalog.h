@@ -33,8 +33,14 @@ struct module {
 enum frame_flag {
 	FRAME_KERNEL = 1 << 0,
 	FRAME_INLINED = 1 << 1, /* into the frame that calls it, at the same address */
-	FRAME_PYTHON = 1 << 2,
-	FRAME_JIT = 1 << 3,
+};
+
+#define FRAME_FLAG_BITS 2 /* a recording has the kind above these */
+
+/* Recordings store these numbers. The others are those of languages: model/language.h. */
+enum frame_kind {
+	FRAME_NATIVE = 0,
+	FRAME_JIT = 2, /* generated code that a perf map or a jitdump file names */
 };
 
 struct frame {
@@ -43,7 +49,8 @@ struct frame {
 	u32 module;
 	u32 file; /* string */
 	u32 line;
-	u64 flags;
+	u32 flags;
+	u32 kind;
 };
 
 /* Stacks form a tree: a stack is its innermost frame and the stack of that frame's caller. */

@@ -17,6 +17,9 @@
 struct runtime {
 	const char *name;
 
+	/* What its language is called, and what kind its frames have: model/language.h. */
+	const struct language_facts *language;
+
 	/* What its compiler leaves in a file, and how its code makes calls: binary/toolchain.h. */
 	const struct toolchain *toolchain;
 

@@ -20,7 +20,7 @@ struct mapped_file {
 	int root;   /* O_PATH, of the first process that mapped it; -1 if that is our own */
 	struct file_identity identity;
 	bool is_vdso;
-	bool is_trampolines; /* see process/trampolines.h */
+	bool is_trampolines; /* an arena of them: see process/unwinder.h */
 	bool is_crowded_out; /* it could be reached, but there was no descriptor to spare */
 	bool is_trusted;     /* only the host's root can have written it */
 	char *path;	     /* as that process saw it */

@@ -136,7 +136,7 @@ static bool serves_python(const struct catalog *catalog, u32 caller,
 	const struct symbol *symbol = symbols_covering(&mapping->binary->symbols, address);
 
 	return symbol ? starts_with(symbol->name, PYTHON_BYTECODE_HANDLER)
-		      : innermost_frame_of(catalog, caller)->flags & FRAME_PYTHON;
+		      : innermost_frame_of(catalog, caller)->kind == FRAME_PYTHON;
 }
 
 struct named_stack name_stack(struct stack_naming *naming, struct process_naming *process,

@@ -191,7 +191,7 @@ static u32 add_function_alone(const struct trimming *trimming)
 		*catalog_frame(trimming->catalog, trimming->frames[trimming->depth - 1]);
 
 	frame.address = frame.line = 0;
-	frame.flags &= ~(u64)FRAME_INLINED;
+	frame.flags &= ~FRAME_INLINED;
 	return catalog_add_stack(trimming->catalog, trimming->mark,
 				 catalog_add_frame(trimming->catalog, frame));
 }

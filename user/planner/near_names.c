@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "model/runtime.h"
 #include "planner/function_names.h"
 
 #define MAX_COMPARED 128
@@ -84,20 +85,12 @@ static void consider(void *context, const struct named_function *function)
 	list[at].name = xstrdup(name);
 }
 
-static const char *language_run_by(const struct binary *binary)
+static const struct language_facts *language_run_by(const struct binary *binary)
 {
-	static const char *const engines[][2] = {
-		{"Python", "PyEval_EvalCode"},
-		{"Java", "JVM_StartThread"},
-		{"JavaScript", "_ZN2v87Isolate5EnterEv"},
-		{"Ruby", "ruby_run_node"},
-		{"PHP", "zend_execute"},
-		{"Perl", "perl_run"},
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(engines); i++)
-		if (function_named(binary, engines[i][1]))
-			return engines[i][0];
+	for_each_runtime(runtime)
+		if (runtime->language && runtime->language->engine_function &&
+		    function_named(binary, runtime->language->engine_function))
+			return runtime->language;
 	return NULL;
 }
 
@@ -139,11 +132,9 @@ char *near_names_take(struct near_names *near)
 
 	if (near->language) {
 		buffer_format(&text, " in machine code, and %s functions cannot be probed",
-			      near->language);
-		if (!strcmp(near->language, "Python"))
-			buffer_text(&text,
-				    ". To see a Python function's time, sample with --off-cpu in "
-				    "place of probes, and give its name to 'report --function'");
+			      near->language->name);
+		if (near->language->instead_of_probes)
+			buffer_format(&text, ". %s", near->language->instead_of_probes);
 	}
 	if (names)
 		buffer_format(&text, "%s did you mean %s?", near->language ? ". Or" : ";", names);

@@ -1,6 +1,7 @@
 /* What someone may have meant by a pattern that matches nothing. */
 #pragma once
 
+#include "model/language.h"
 #include "process/binary.h"
 
 #define MAX_NEAR_NAMES 5
@@ -8,7 +9,8 @@
 /* A zeroed one, given a pattern, is empty. */
 struct near_names {
 	const char *pattern;
-	const char *language; /* of the targets, if its functions have no machine code in a file */
+	const struct language_facts
+		*language; /* of the targets, if its functions cannot be probed */
 	struct {
 		size_t distance;
 		char *name;

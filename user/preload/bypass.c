@@ -64,7 +64,8 @@ static void ask_for_probes(void)
 	report_unprobed_bypass();
 }
 
-/* Whoever opens an allocator by its name, as with Python's ctypes, gets its own functions. */
+/* Whoever opens an allocator by its name, as interpreters let a script do, gets its own functions.
+ */
 static bool is_allocator(const char *path)
 {
 	const char *name = strrchr(path, '/') ?: path;

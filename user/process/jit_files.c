@@ -125,7 +125,7 @@ static void read_perf_map(struct jit_files *files)
 	    (!file->is_behind && files->status.st_size == before.st_size &&
 	     !memcmp(&files->status.st_mtim, &before.st_mtim, sizeof(before.st_mtim))))
 		return;
-	/* A JVM writes it afresh each time that it is asked to. */
+	/* Some runtimes write it afresh each time that they are asked to. */
 	if ((!file->is_behind && files->status.st_size == before.st_size) ||
 	    hash_tail(file) != files->tail_hash)
 		file->position = 0;

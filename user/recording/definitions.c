@@ -60,7 +60,7 @@ static u32 define_frame(struct definition_writer *writer, u32 id)
 	frame.name = define_string(writer, frame.name);
 	frame.module = define_module(writer, frame.module);
 	frame.file = define_string(writer, frame.file);
-	buffer_varint(out, frame.flags);
+	buffer_varint(out, (u64)frame.kind << FRAME_FLAG_BITS | frame.flags);
 	buffer_varint(out, frame.module);
 	buffer_zigzag(out, (i32)(frame.name - previous->name));
 	buffer_zigzag(out, (i32)(frame.file - previous->file));
@@ -212,7 +212,10 @@ static u32 read_module(struct definition_reader *reader, struct bytes *in)
 /* `coded` is the frame before, with the segment's IDs, and becomes this one. */
 static u32 read_frame(struct definition_reader *reader, struct bytes *in, struct frame *coded)
 {
-	coded->flags = bytes_varint(in);
+	u64 kind_and_flags = bytes_varint(in);
+
+	coded->kind = kind_and_flags >> FRAME_FLAG_BITS;
+	coded->flags = kind_and_flags % (1 << FRAME_FLAG_BITS);
 	coded->module = bytes_varint(in);
 	coded->name += (u32)bytes_zigzag(in);
 	coded->file += (u32)bytes_zigzag(in);

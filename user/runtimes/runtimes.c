@@ -7,6 +7,12 @@
 	ROW(tokio) \
 	ROW(cxx20) \
 	ROW(python) \
+	ROW(v8) \
+	ROW(hotspot) \
+	ROW(dotnet) \
+	ROW(ruby) \
+	ROW(php) \
+	ROW(perl) \
 	ROW(nim) \
 	ROW(fibers) \
 	ROW(malloc) \

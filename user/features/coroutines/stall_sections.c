@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "features/coroutines/sections.h"
 #include "features/waits/sections.h"
+#include "model/language.h"
 
 static bool is_standard(const struct catalog *catalog, const struct frame *frame)
 {
@@ -16,22 +17,18 @@ static bool is_standard(const struct catalog *catalog, const struct frame *frame
 	return frame->flags & FRAME_KERNEL || *module == '[' || is_c_library(module);
 }
 
-/* By where Python, Cargo, Go and the system keep what they have installed. */
+/* By where Cargo, the system and each language keep what they have installed. */
 static bool is_of_library(const struct catalog *catalog, const struct frame *frame)
 {
-	static const char *const directories[] = {
-		"/lib/python3", "/lib64/python3", "-packages/", "<frozen ",
-		"/rustc/",	"/registry/src/", "/pkg/mod/",	"-linux-gnu/"};
+	static const char *const directories[] = {"/rustc/", "/registry/src/", "-linux-gnu/"};
 	const char *file = catalog_string(catalog, frame->file),
 		   *path = catalog_string(catalog, catalog_module(catalog, frame->module)->path);
-	bool is_native = !(frame->flags & FRAME_PYTHON);
 
 	for (size_t i = 0; i < ARRAY_SIZE(directories); i++)
 		if (strstr(file, directories[i]) || strstr(path, directories[i]))
 			return true;
 	return is_standard(catalog, frame) || starts_with(path, "/usr/lib64/") ||
-	       (is_native && (starts_with(path_basename(path), "python") ||
-			      starts_with(path_basename(path), "libpython")));
+	       is_in_language_library(catalog, frame);
 }
 
 /* Rust's is a closure within the function that names it. */
@@ -66,7 +63,7 @@ static const struct frame *culprit_of(const struct catalog *catalog, u32 stack, 
 		return innermost_frame_of(catalog, stack);
 	while (stack && is_standard(catalog, innermost_frame_of(catalog, stack)))
 		stack = catalog_stack(catalog, stack).caller;
-	return own ?: innermost_frame_of(catalog, python_caller(catalog, stack));
+	return own ?: innermost_frame_of(catalog, interpreted_caller(catalog, stack));
 }
 
 const struct column stall_columns[] = {

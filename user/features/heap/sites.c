@@ -3,6 +3,7 @@
 #include "analysis/build_names.h"
 #include "base/text.h"
 #include "features/waits/sections.h"
+#include "model/language.h"
 
 /* A few blocks that stay, such as the stacks of a runtime's workers, can be spread out by chance.
  */
@@ -81,7 +82,7 @@ u32 allocating_caller(const struct catalog *catalog, u32 stack, u32 flags)
 			return at;
 		if (!is_library && !is_allocator_or_container(catalog, frame) &&
 		    !is_unnamed_part_of_wrapper(catalog, at))
-			return python_caller(catalog, at);
+			return interpreted_caller(catalog, at);
 	}
 	/* The runtime allocates for itself too. */
 	while (catalog_stack(catalog, stack).caller &&

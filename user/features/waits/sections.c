@@ -1,6 +1,7 @@
 #include "features/waits/sections.h"
 
 #include "base/text.h"
+#include "model/language.h"
 
 enum { OFF_CPU_NAME = FUNCTION_NAME, OFF_CPU_MODULE = FUNCTION_MODULE, OFF_CPU_TIMES };
 
@@ -58,23 +59,6 @@ bool is_c_library(const char *module)
 	       starts_with(module, "libpthread") || starts_with(module, "ld-musl");
 }
 
-u32 python_caller(const struct catalog *catalog, u32 stack)
-{
-	for (u32 at = stack; at; at = catalog_stack(catalog, at).caller) {
-		const struct frame *frame = innermost_frame_of(catalog, at);
-		const char *path = catalog_string(catalog,
-						  catalog_module(catalog, frame->module)->path),
-			   *module = path_basename(path);
-
-		if (frame->flags & FRAME_PYTHON)
-			return at;
-		if (!starts_with(module, "python") && !starts_with(module, "libpython") &&
-		    !strstr(path, "/lib-dynload/"))
-			break;
-	}
-	return stack;
-}
-
 u32 blocking_caller(const struct catalog *catalog, u32 stack)
 {
 	for (; catalog_stack(catalog, stack).caller; stack = catalog_stack(catalog, stack).caller) {
@@ -84,7 +68,7 @@ u32 blocking_caller(const struct catalog *catalog, u32 stack)
 		    !is_c_library(frame_module_name(catalog, frame) ?: ""))
 			break;
 	}
-	return python_caller(catalog, stack);
+	return interpreted_caller(catalog, stack);
 }
 
 /* What a kernel function tells of why the thread entered the kernel, or NULL. */
@@ -134,7 +118,7 @@ static void describe_stack(const struct catalog *catalog, u32 stack, union cell 
 			chosen = chosen || is_scheduler(name) ? chosen : frame;
 			continue;
 		}
-		chosen = innermost_frame_of(catalog, python_caller(catalog, stack));
+		chosen = innermost_frame_of(catalog, interpreted_caller(catalog, stack));
 		if (!is_c_library(frame_module_name(catalog, frame) ?: ""))
 			break;
 	}

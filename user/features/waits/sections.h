@@ -12,7 +12,5 @@ extern const struct column block_columns[];
 void fill_blocks(const struct summary *summary, struct table *table);
 
 bool is_c_library(const char *module);
-/* The stack of the Python function for which the interpreter does this, or else `stack` itself. */
-u32 python_caller(const struct catalog *catalog, u32 stack);
 /* The stack of the function that a wait is listed under, or else of the outermost. */
 u32 blocking_caller(const struct catalog *catalog, u32 stack);

@@ -1,6 +1,7 @@
 /* A request of OTLP's profiles signal. Its profile refers to the tables of a dictionary. */
 #include <zlib.h>
 
+#include "model/language.h"
 #include "output/push/formats.h"
 #include "output/push/messages.h"
 
@@ -86,10 +87,11 @@ static i32 pop_location(struct otlp_writer *writer, u32 *stack)
 		pack(&location, MESSAGE(Location, location, ONE(lines, &line)));
 	} while (*stack && frame->flags & FRAME_INLINED);
 
+	const struct language_facts *language = frame_language(frame);
 	i32 kind = add_attribute(writer, "profile.frame.type",
-				 frame->flags & FRAME_KERNEL   ? "kernel"
-				 : frame->flags & FRAME_PYTHON ? "cpython"
-							       : "native");
+				 frame->flags & FRAME_KERNEL ? "kernel"
+				 : language		     ? language->otlp_frame_type
+							     : "native");
 
 	pack(&location, MESSAGE(Location, location, .mapping = add_mapping(writer, frame->module),
 				.address = frame->address, .n_attributes = 1, .attributes = &kind));

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "features/heap/hooks.h"
 #include "features/waits/sections.h"
+#include "model/language.h"
 #include "planner/function_names.h"
 
 #define MAX_ALLOCATOR_DEPTH 24
@@ -81,7 +82,7 @@ static bool is_python_s_own(const struct catalog *catalog, u32 stack)
 		const char *module = frame_module_name(catalog, frame) ?: "";
 
 		if (!strstr(frame_name(catalog, frame), "mmap") || !is_c_library(module))
-			return frame->flags & FRAME_PYTHON || !strcmp(module, "python") ||
+			return frame_language(frame) || !strcmp(module, "python") ||
 			       starts_with(module, "python3") || starts_with(module, "libpython");
 		stack = catalog_stack(catalog, stack).caller;
 	}

@@ -1,5 +1,29 @@
 #include "model/runtime.h"
+#include "model/language.h"
+#include "process/unwinder.h"
+#include "runtimes/python/code_objects.h"
+#include "runtimes/python/trampolines.h"
+
+static const struct language_facts language = {
+	.name = "Python",
+	.engine_function = "PyEval_EvalCode",
+	.instead_of_probes = "To see a Python function's time, sample with --off-cpu in place of "
+			     "probes, and give its name to 'report --function'",
+	.library_directories = (const char *const[]){"/lib/python3", "/lib64/python3", "-packages/",
+						     "<frozen ", NULL},
+	.frame_kind = FRAME_PYTHON,
+	.otlp_frame_type = "cpython",
+	.engine_files = (const char *const[]){"python", "libpython", NULL},
+	.engine_directory = "/lib-dynload/",
+};
+
+static const struct unwinder unwinder = {
+	.arena_size = TRAMPOLINE_ARENA_SIZE,
+	.find_arena = find_trampoline_arena,
+};
 
 const struct runtime python_runtime = {
 	.name = "python",
+	.language = &language,
+	.unwinder = &unwinder,
 };

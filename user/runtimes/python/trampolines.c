@@ -41,14 +41,14 @@ static void write_headers(struct buffer *image)
 	};
 	Elf64_Phdr segment = {PT_LOAD,
 			      PF_R | PF_X,
-			      TRAMPOLINE_ARENA_OFFSET,
-			      TRAMPOLINE_ARENA_OFFSET,
+			      ARENA_FILE_OFFSET,
+			      ARENA_FILE_OFFSET,
 			      .p_filesz = TRAMPOLINE_ARENA_SIZE,
 			      .p_memsz = TRAMPOLINE_ARENA_SIZE};
 
 	buffer_append(image, &header, sizeof(header));
 	buffer_append(image, &segment, sizeof(segment));
-	while (image->size < TRAMPOLINE_ARENA_OFFSET)
+	while (image->size < ARENA_FILE_OFFSET)
 		buffer_uint(image, 0, 1);
 }
 

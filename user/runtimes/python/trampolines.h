@@ -4,10 +4,9 @@
  */
 #pragma once
 
-#include "os/mapped_file.h"
+#include "process/unwinder.h"
 
 #define TRAMPOLINE_ARENA_SIZE (64 * KIB)
-#define TRAMPOLINE_ARENA_OFFSET (4 * KIB) /* in that file */
 
 /* NULL unless such an arena begins at the address. */
 const struct mapped_file *find_trampoline_arena(struct file_registry *registry, u32 tid,

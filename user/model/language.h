@@ -1,0 +1,33 @@
+/*
+ * What people and outputs need to know of a runtime's language. A replay has only the recording, so
+ * all that concerns frames goes by a frame's kind and by the paths of its files.
+ *
+ * To add one, set the runtime's `language`. Any member but the name may be left out. If its
+ * unwinder gives frames, take the next `frame_kind` that no runtime and no enum frame_kind has.
+ */
+#pragma once
+
+#include "model/catalog.h"
+
+struct language_facts {
+	const char *name;
+	/* A function of its engine, if the program's own have no machine code in any file. */
+	const char *engine_function;
+	const char *instead_of_probes; /* advice for whoever tries to probe those */
+	/* Parts of the paths under which its libraries are installed. Ended by NULL. */
+	const char *const *library_directories;
+
+	u32 frame_kind;		     /* recordings store it, so it never changes */
+	const char *otlp_frame_type; /* as in the attribute profile.frame.type */
+	/* How the names of its engine's files begin. Ended by NULL. */
+	const char *const *engine_files;
+	const char *engine_directory; /* a part of the paths of its standard native modules */
+};
+
+/* NULL for a frame of machine code. */
+const struct language_facts *frame_language(const struct frame *frame);
+
+/* The stack of the interpreted function for which its engine does this, or else `stack` itself. */
+u32 interpreted_caller(const struct catalog *catalog, u32 stack);
+/* Whether it is in some language's engine, or in a library that is installed for that. */
+bool is_in_language_library(const struct catalog *catalog, const struct frame *frame);

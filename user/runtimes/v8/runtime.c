@@ -1,0 +1,59 @@
+#include "model/runtime.h"
+#include "base/text.h"
+#include "model/language.h"
+#include "process/unwinder.h"
+
+/* Takes a ":123" off the end. */
+static u32 take_number(char *text)
+{
+	char *colon = strrchr(text, ':');
+
+	if (!colon || !colon[1] || colon[1 + strspn(colon + 1, "0123456789")])
+		return 0;
+	*colon = '\0';
+	return min_u64(strtoul(colon + 1, NULL, 10), INT32_MAX);
+}
+
+/* As in "JS:*get size /app/cache.js:12:9". The star is the tier, and either part may hold spaces.
+ */
+static bool split_name(char *text, struct source_frame *frame)
+{
+	static const char *const starts[] = {" /", " file://", " node:"};
+	size_t kind_size = strcspn(text, ":");
+	auto_free char *kind = must_exist(strndup(text, kind_size));
+
+	if (!text[kind_size] ||
+	    !is_listed("JS,LazyCompile,Function,InterpretedFunction,Script,Eval", kind))
+		return false;
+
+	char *name = text + kind_size + 1, *file = NULL;
+
+	name += strspn(name, "~^+*'");
+	for (size_t i = 0; i < ARRAY_SIZE(starts) && !file; i++)
+		file = strstr(name, starts[i]);
+	file = file ?: strrchr(name, ' ');
+	if (file) {
+		*file++ = '\0';
+
+		u32 last = take_number(file);
+
+		frame->line = take_number(file) ?: last;
+		frame->file = file + (starts_with(file, "file://") ? strlen("file://") : 0);
+	}
+	frame->name = *name ? name : "(anonymous)";
+	return true;
+}
+
+static const struct unwinder unwinder = {
+	.jit.name = "Node",
+	.jit.files = "node,nodejs,libnode.so",
+	.jit.advice_without_map =
+		"start it with --perf-basic-prof --interpreted-frames-native-stack",
+	.jit.split_name = split_name,
+};
+
+const struct runtime v8_runtime = {
+	.name = "v8",
+	.language = &(const struct language_facts){"JavaScript", "_ZN2v87Isolate5EnterEv"},
+	.unwinder = &unwinder,
+};
