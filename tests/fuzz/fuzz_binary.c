@@ -50,8 +50,8 @@ static void probe(struct binary *binary, u64 address)
 	tell_reach(found.frames->name, "names");
 	tell_reach(found.frames->line, "lines");
 	tell_reach(found.count > 1, "inlined calls");
-	if (binary->go)
-		go_table_unwrap(binary->go, address);
+	if (go_table_of(binary))
+		go_table_unwrap(go_table_of(binary), address);
 }
 
 /* What sampling reads: unwind data, symbols, DWARF, Go's table, and where the labels are. */
@@ -71,9 +71,10 @@ static void read_frames(struct binary *binary)
 	tell_reach(sources.labels.count, "labels");
 	file_sources_deinit(&sources);
 
-	auto_free char *type =
-		binary->go ? go_type_name(binary->elf, binary->go, go_table_types(binary->go))
-			   : NULL;
+	auto_free char *type = go_table_of(binary)
+				       ? go_type_name(binary->elf, go_table_of(binary),
+						      go_table_types(go_table_of(binary)))
+				       : NULL;
 
 	tell_reach(type, "types");
 }

@@ -12,7 +12,7 @@ struct search {
 
 static u64 address_in_file(const struct elf_file *file, const char *name)
 {
-	struct go_table *go = go_table_create(file);
+	struct function_table *go = go_table_create(file);
 	u64 address = go ? go_table_find(go, name).start : 0;
 	struct symbols symbols = {0};
 

@@ -95,7 +95,7 @@ static void every_row_is_as_libdw_has_it(void **state)
 		struct unwind_table table;
 		struct comparison comparison = {dwarf_getcfi_elf(file->elf), &table};
 
-		unwind_table_init(&table, file, NULL, &(struct symbols){0});
+		unwind_table_init(&table, file, NULL, NULL, &(struct symbols){0});
 		vec_for_each(function, &table.eh_frame.functions)
 			assert_int_equal(
 				cfi_visit_rows(&table.eh_frame, function, compare_row, &comparison),

@@ -58,7 +58,7 @@ static void it_nearly_always_agrees_with_the_compiler(void **state)
 		symbols_sort(&symbols);
 		vec_for_each(symbol, &symbols.sorted)
 			vec_push(&entries, {symbol->address, symbol->address + symbol->size});
-		unwind_table_init(&truth, file, NULL, &symbols);
+		unwind_table_init(&truth, file, NULL, NULL, &symbols);
 		assert_true(code_flow_add(flow, range.start, elf_section_bytes(text), &entries));
 		code_flow_solve(flow, 0);
 		code_flow_rules(flow, range, judge, &score);

@@ -1,5 +1,5 @@
 /*
- * What compilers, linkers and Go's runtime emit on this machine, as far as we look for it. Each
+ * What compilers and linkers emit on this machine, as far as we look for it. Each
  * machine has a directory with these, its instructions, and its reading of unwind data.
  */
 #pragma once
@@ -26,11 +26,11 @@ struct machine_facts {
 		u32 value, size;
 	} mark;			/* the instruction under a probe of profbpf.h */
 	u32 sets_frame_pointer; /* the first bytes of a prologue that does, or on arm64 its mov */
-	struct convention c_parameters, c_results, go;
+	struct convention c_parameters, c_results;
 	bool passes_large_by_address; /* and not on the stack; the address of a result is apart */
 	bool may_probe_returns;
 	bool probes_longjmp_at_end; /* as the key to its buffer cannot be read at its start */
-	bool follows_all_runtimes;  /* also those of coroutines that are known by their code */
+	bool follows_all_runtimes;  /* also those whose hooks are found by reading their code */
 };
 
 extern const struct machine_facts machine;
@@ -60,26 +60,3 @@ struct operand parse_assembler_operand(const char *text);
 
 /* Of a program's own variable, from the thread pointer. */
 u64 fixed_thread_offset(const GElf_Phdr *tls, u64 in_segment);
-
-/* The rule for a Go function's frame of that size. */
-u32 go_frame_rule(const char *name, enum rule_kind kind, i64 size);
-
-/* One of the few functions that go on to another stack, from there on. */
-struct go_switch {
-	const char *name;
-	i64 size;	      /* of its frame */
-	u32 systemstack_rule; /* which finds the goroutine's stack without a frame pointer */
-	u32 rule;	      /* at the next instruction, unless it is back */
-	bool is_back;	      /* on the stack that it began on */
-	int steps;	      /* of the kind that this machine counts */
-};
-
-void go_switch_begin(struct go_switch *at);
-void go_switch_follow(struct go_switch *at, const struct instruction *done);
-/* The offset of m.curg by the code of systemstack, and that of g.labels by its setter's; or 0. */
-u32 go_curg_offset_in(struct bytes code);
-u32 go_labels_offset_in(struct bytes code);
-#define LEAST_GO_OFFSET 128
-#define MOST_GO_OFFSET 1024
-/* Which function reaches the thread-local variable that holds the goroutine. */
-extern const char go_user_of_g[];

@@ -1,13 +1,15 @@
 #include "binary/signature.h"
 
-#include <dwarf.h>
-
 #include "base/text.h"
-#include "binary/idioms.h"
 
 #define WORD ((i32)sizeof(u64))
 #define MAX_STACK_ARGUMENTS (64 * KIB)
 #define MAX_PACK_DEPTH 4
+
+static const struct language_abi c_family = {0, &machine.c_parameters, &machine.c_results,
+					     "basic_string_view<char,*", .has_c_strings = true};
+static const struct language_abi rust = {0, &machine.c_parameters, &machine.c_results, "&str",
+					 .has_unstable_abi = true};
 
 /* Hands out places in order, until it meets a value whose place is not sure. */
 struct assignment {
@@ -17,11 +19,11 @@ struct assignment {
 	bool is_lost;
 };
 
-struct reading_of_function {
+struct parser {
 	struct signature *signature;
 	Dwarf_Die *function;
 	u64 entry;
-	enum language language;
+	const struct language_abi *language;
 	struct assignment parameters, results;
 };
 
@@ -47,8 +49,10 @@ static void set_places(struct typed_value *value, struct operand first, struct o
 		value->size_place = value->type.has_size_first ? first : second;
 }
 
-static void assign(struct assignment *next, struct typed_value *value)
+static void assign(const struct language_abi *language, struct assignment *next,
+		   struct typed_value *value)
 {
+	bool is_by_address = machine.passes_large_by_address && !language->passes_by_field;
 	const struct convention *convention = next->convention;
 	const struct value_type *type = &value->type;
 	const u8 *registers = convention->integers + next->integers;
@@ -56,7 +60,7 @@ static void assign(struct assignment *next, struct typed_value *value)
 	next->is_lost |= !type->is_placeable || type->size > MAX_STACK_ARGUMENTS;
 	if (next->is_lost)
 		return;
-	if (type->is_in_memory && machine.passes_large_by_address && convention != &machine.go) {
+	if (type->is_in_memory && is_by_address) {
 		next->is_lost = next->integers++ == convention->integer_count;
 		return;
 	}
@@ -67,8 +71,7 @@ static void assign(struct assignment *next, struct typed_value *value)
 			set_places(value, on_stack(next->stack), on_stack(next->stack + WORD));
 		next->stack += align_up(type->size, WORD);
 		/* arm64 also leaves unused the registers that did not suffice. */
-		next->is_lost |= machine.passes_large_by_address && convention != &machine.go &&
-				 type->size > WORD;
+		next->is_lost |= is_by_address && type->size > WORD;
 		return;
 	}
 	if (type->integer_registers)
@@ -99,15 +102,14 @@ static struct operand constant_of(Dwarf_Die *parameter)
  * Optimized code says where each parameter comes in, which holds whatever the convention.
  * Unoptimized code says only where it is stored afterwards, and then the convention's place stands.
  */
-static void locate(const struct reading_of_function *reading, Dwarf_Die *parameter,
-		   struct typed_value *value)
+static void locate(const struct parser *parser, Dwarf_Die *parameter, struct typed_value *value)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Op *operations = NULL;
 	size_t count = 0;
 
 	if (parameter && dwarf_attr(parameter, DW_AT_location, &attribute))
-		dwarf_getlocation_addr(&attribute, reading->entry, &operations, &count, 1);
+		dwarf_getlocation_addr(&attribute, parser->entry, &operations, &count, 1);
 	if (!count) {
 		/* Its callers need not pass what it does not use. */
 		value->place = parameter && value->type.kind < VALUE_FLOAT ? constant_of(parameter)
@@ -149,7 +151,7 @@ static bool is_listed_already(const value_list *values, const char *name)
 	return false;
 }
 
-static bool is_go_result(Dwarf_Die *parameter)
+static bool is_result_parameter(Dwarf_Die *parameter)
 {
 	Dwarf_Attribute attribute;
 	bool is_result = false;
@@ -159,16 +161,16 @@ static bool is_go_result(Dwarf_Die *parameter)
 	return is_result;
 }
 
-static void add_parameter(struct reading_of_function *reading, Dwarf_Die *parameter)
+static void add_parameter(struct parser *parser, Dwarf_Die *parameter)
 {
-	bool is_go = reading->language == LANGUAGE_GO, is_result = is_go && is_go_result(parameter);
-	struct signature *signature = reading->signature;
+	bool is_result = parser->language->lists_results && is_result_parameter(parameter);
+	struct signature *signature = parser->signature;
 	value_list *values = is_result ? &signature->results : &signature->parameters;
 	const char *name = dwarf_diename(parameter);
 	struct typed_value value = {0};
 	Dwarf_Die copy;
 
-	/* Go lists some results twice. */
+	/* Some results are listed twice. */
 	if (is_result && is_listed_already(values, name))
 		return;
 	if (values->count == MAX_SITE_TEXTS) {
@@ -176,15 +178,15 @@ static void add_parameter(struct reading_of_function *reading, Dwarf_Die *parame
 		return;
 	}
 	value.name = name ? xasprintf("%.255s", name) : NULL;
-	value_type_init(&value.type, parameter, reading->language);
-	assign(is_result ? &reading->results : &reading->parameters, &value);
-	if (!is_go)
-		locate(reading, find_copy(reading->function, parameter, &copy, 0) ? &copy : NULL,
+	value_type_init(&value.type, parameter, parser->language);
+	assign(parser->language, is_result ? &parser->results : &parser->parameters, &value);
+	if (!parser->language->lists_results)
+		locate(parser, find_copy(parser->function, parameter, &copy, 0) ? &copy : NULL,
 		       &value);
 	vec_push(values, value);
 }
 
-static void add_parameters(struct reading_of_function *reading, Dwarf_Die *scope, int depth)
+static void add_parameters(struct parser *parser, Dwarf_Die *scope, int depth)
 {
 	Dwarf_Die child;
 
@@ -192,73 +194,75 @@ static void add_parameters(struct reading_of_function *reading, Dwarf_Die *scope
 		int tag = dwarf_tag(&child);
 
 		if (tag == DW_TAG_formal_parameter)
-			add_parameter(reading, &child);
+			add_parameter(parser, &child);
 		else if (tag == DW_TAG_GNU_formal_parameter_pack && depth < MAX_PACK_DEPTH)
-			add_parameters(reading, &child, depth + 1);
-		reading->signature->has_more |= tag == DW_TAG_unspecified_parameters;
+			add_parameters(parser, &child, depth + 1);
+		parser->signature->has_more |= tag == DW_TAG_unspecified_parameters;
 	}
 }
 
-static void add_result(struct reading_of_function *reading)
+static void add_result(struct parser *parser)
 {
 	struct typed_value value = {0};
 
-	if (!value_type_init(&value.type, reading->function, reading->language))
+	if (!value_type_init(&value.type, parser->function, parser->language))
 		return;
-	assign(&reading->results, &value);
+	assign(parser->language, &parser->results, &value);
 	/* A large result is written to an address that comes before all parameters. */
-	reading->parameters.integers = value.type.is_in_memory && !machine.passes_large_by_address;
-	reading->parameters.is_lost |=
+	parser->parameters.integers = value.type.is_in_memory && !machine.passes_large_by_address;
+	parser->parameters.is_lost |=
 		!value.type.is_placeable &&
 		(!value.type.is_in_memory || value.type.kind != VALUE_AGGREGATE);
-	vec_push(&reading->signature->results, value);
+	vec_push(&parser->signature->results, value);
 }
 
-static enum language language_of(Dwarf_Die *function)
+/* NULL if it is unknown. */
+static const struct language_abi *language_of(Dwarf_Die *function)
 {
 	Dwarf_Die unit;
+	int code = dwarf_diecu(function, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
 
-	switch (dwarf_diecu(function, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1) {
+	switch (code) {
 	case DW_LANG_C89:
 	case DW_LANG_C:
 	case DW_LANG_C99:
 	case DW_LANG_C11:
 	case 0x2c: /* C17, as clang numbers it */
-		return LANGUAGE_C;
 	case DW_LANG_C_plus_plus:
 	case DW_LANG_C_plus_plus_03:
 	case DW_LANG_C_plus_plus_11:
 	case DW_LANG_C_plus_plus_14:
-		return LANGUAGE_CPP;
+		return &c_family;
 	case DW_LANG_Rust:
-		return LANGUAGE_RUST;
-	case DW_LANG_Go:
-		return LANGUAGE_GO;
+		return &rust;
 	default:
-		return LANGUAGE_OTHER;
+		for_each_toolchain(toolchain) if (toolchain->language &&
+						  toolchain->language->dwarf_code ==
+							  code) return toolchain->language;
+		return NULL;
 	}
 }
 
-static void read_function(struct reading_of_function *reading, bool is_clone)
+static void read_function(struct parser *parser, bool is_clone)
 {
-	bool is_go = reading->language == LANGUAGE_GO;
-	Dwarf_Die *function = reading->function, origin;
+	const struct language_abi *language = parser->language;
+	Dwarf_Die *function = parser->function, origin;
 	Dwarf_Attribute attribute;
-	/* Generic Go takes a dictionary that its DWARF does not always list. */
 	bool is_irregular =
-		is_clone || (is_go && strchr(dwarf_diename(function) ?: "", '[')) ||
+		is_clone ||
+		(language->generic_mark &&
+		 strstr(dwarf_diename(function) ?: "", language->generic_mark)) ||
 		die_number(function, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal;
 
-	reading->parameters = (struct assignment){is_go ? &machine.go : &machine.c_parameters,
-						  .is_lost = is_irregular};
-	reading->results = (struct assignment){is_go ? &machine.go : &machine.c_results,
-					       .is_lost = is_irregular};
-	if (!is_go)
-		add_result(reading);
-	if (!is_go &&
-	    dwarf_formref_die(dwarf_attr(function, DW_AT_abstract_origin, &attribute), &origin))
-		function = &origin;
-	add_parameters(reading, function, 0);
+	parser->parameters = (struct assignment){language->parameters, .is_lost = is_irregular};
+	parser->results = (struct assignment){language->results, .is_lost = is_irregular};
+	if (!language->lists_results) {
+		add_result(parser);
+		if (dwarf_formref_die(dwarf_attr(function, DW_AT_abstract_origin, &attribute),
+				      &origin))
+			function = &origin;
+	}
+	add_parameters(parser, function, 0);
 }
 
 static void list_registers(value_list *values, const struct convention *convention, size_t count)
@@ -272,19 +276,19 @@ static void list_registers(value_list *values, const struct convention *conventi
 				  in_register(convention->integers[i])});
 }
 
-void signature_init(struct signature *signature, struct dwarf_info *dwarf, u64 entry, bool is_go,
-		    bool is_clone)
+void signature_init(struct signature *signature, struct dwarf_info *dwarf, u64 entry,
+		    const struct toolchain *toolchain, bool is_clone)
 {
 	Dwarf_Die *function = dwarf ? dwarf_info_function(dwarf, entry) : NULL;
-	enum language language = function ? language_of(function) : LANGUAGE_OTHER;
+	const struct language_abi *language = function ? language_of(function) : NULL;
 
 	*signature = (struct signature){0};
-	if (language != LANGUAGE_OTHER) {
-		read_function(&(struct reading_of_function){signature, function, entry, language},
-			      is_clone);
+	if (language) {
+		read_function(&(struct parser){signature, function, entry, language}, is_clone);
 		return;
 	}
-	list_registers(&signature->parameters, is_go ? &machine.go : &machine.c_parameters,
+	language = toolchain->language ?: &c_family;
+	list_registers(&signature->parameters, language->parameters,
 		       machine.c_parameters.integer_count);
 	list_registers(&signature->results, &machine.c_results, 1);
 }

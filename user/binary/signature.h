@@ -26,6 +26,6 @@ struct signature {
  * Without DWARF, which may be NULL, it lists the registers that arguments would be in. A clone is a
  * copy that the compiler was free to give other parameters.
  */
-void signature_init(struct signature *signature, struct dwarf_info *dwarf, u64 entry, bool is_go,
-		    bool is_clone);
+void signature_init(struct signature *signature, struct dwarf_info *dwarf, u64 entry,
+		    const struct toolchain *toolchain, bool is_clone);
 void signature_deinit(struct signature *signature);

@@ -15,5 +15,5 @@ struct source_frame {
 struct source_frames {
 	size_t count;
 	struct source_frame frames[MAX_INLINE_DEPTH];
-	bool is_go; /* so the names are no symbols, and a dot in one begins no suffix */
+	bool is_demangled; /* the names are not symbols, so a dot in one begins no suffix */
 };

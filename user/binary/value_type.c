@@ -1,9 +1,8 @@
 #include "binary/value_type.h"
 
-#include <dwarf.h>
+#include <fnmatch.h>
 
 #include "base/text.h"
-#include "binary/idioms.h"
 
 #define MAX_DEPTH 16
 #define MAX_FIELDS 256
@@ -12,7 +11,7 @@
 
 /* The scalars that a value is made of. */
 struct flattening {
-	enum language language;
+	const struct language_abi *language;
 	size_t visited; /* types can nest so as to multiply */
 	u64 integers, floats;
 	u8 integer_words; /* a bit for each of the first two words that holds one */
@@ -86,7 +85,7 @@ static void flatten_array(struct flattening *parts, Dwarf_Die *array, u64 offset
 
 	if (!bare_type_of(array, &element) || !size_of(&element))
 		return;
-	parts->needs_memory |= parts->language == LANGUAGE_GO && size > size_of(&element);
+	parts->needs_memory |= parts->language->passes_by_field && size > size_of(&element);
 	for (u64 at = 0; at < min_u64(size, 2 * WORD); at = add_saturating(at, size_of(&element)))
 		flatten(parts, &element, offset + at, depth + 1);
 }
@@ -101,7 +100,7 @@ static void flatten(struct flattening *parts, Dwarf_Die *type, u64 offset, int d
 		flatten_record(parts, type, offset, depth);
 	} else if (dwarf_tag(type) == DW_TAG_array_type && !dwarf_hasattr(type, DW_AT_GNU_vector)) {
 		flatten_array(parts, type, offset, depth);
-	} else if (encoding == DW_ATE_complex_float && parts->language == LANGUAGE_GO) {
+	} else if (encoding == DW_ATE_complex_float && parts->language->passes_by_field) {
 		parts->floats += 2;
 	} else {
 		bool is_float = encoding == DW_ATE_float || encoding == DW_ATE_complex_float;
@@ -116,21 +115,21 @@ static void flatten(struct flattening *parts, Dwarf_Die *type, u64 offset, int d
 	}
 }
 
-/* Go gives each scalar a register. System V gives one to each word, of at most two. */
-static void classify(struct value_type *type, Dwarf_Die *die, enum language language)
+/* Unless each scalar gets a register, each word does, of at most two, as in System V. */
+static void classify(struct value_type *type, Dwarf_Die *die, const struct language_abi *language)
 {
 	struct flattening parts = {language};
 
 	flatten(&parts, die, 0, 0);
 	type->is_placeable = !parts.is_unsure && type->size != UINT64_MAX;
-	if (language == LANGUAGE_GO) {
+	if (language->passes_by_field) {
 		type->is_in_memory = parts.needs_memory;
 		type->integer_registers = parts.integers;
 		type->float_registers = parts.floats;
 		return;
 	}
 	/* Rust promises nothing, but treats scalars and pairs of them as C does. */
-	type->is_placeable &= language != LANGUAGE_RUST || type->kind != VALUE_AGGREGATE;
+	type->is_placeable &= !language->has_unstable_abi || type->kind != VALUE_AGGREGATE;
 	type->is_placeable |= type->kind == VALUE_SIZED_STRING;
 	/* arm64 has rules of its own for floating-point members. */
 	type->is_placeable &=
@@ -177,15 +176,11 @@ static enum value_kind kind_of_enumeration(struct value_type *type, Dwarf_Die *d
 }
 
 static enum value_kind kind_of_record(struct value_type *type, Dwarf_Die *die,
-				      enum language language)
+				      const struct language_abi *language)
 {
-	const char *name = dwarf_diename(die) ?: "";
 	Dwarf_Die child, member;
-	bool is_text = language == LANGUAGE_GO	   ? !strcmp(name, "string")
-		       : language == LANGUAGE_RUST ? !strcmp(name, "&str")
-						   : starts_with(name, "basic_string_view<char,");
 
-	if (!is_text || type->size != 2 * WORD)
+	if (type->size != 2 * WORD || fnmatch(language->string_type, dwarf_diename(die) ?: "", 0))
 		return VALUE_AGGREGATE;
 	for_each_child(&child, die)
 		if (dwarf_tag(&child) == DW_TAG_member && bare_type_of(&child, &member) &&
@@ -194,14 +189,15 @@ static enum value_kind kind_of_record(struct value_type *type, Dwarf_Die *die,
 	return VALUE_SIZED_STRING;
 }
 
-static enum value_kind kind_of(struct value_type *type, Dwarf_Die *die, enum language language)
+static enum value_kind kind_of(struct value_type *type, Dwarf_Die *die,
+			       const struct language_abi *language)
 {
 	Dwarf_Die target;
 
 	if (is_record(die))
 		return kind_of_record(type, die, language);
 	if (is_pointer(die))
-		return dwarf_tag(die) == DW_TAG_pointer_type && language <= LANGUAGE_CPP &&
+		return dwarf_tag(die) == DW_TAG_pointer_type && language->has_c_strings &&
 				       bare_type_of(die, &target) && is_named(&target, "char")
 			       ? VALUE_STRING
 			       : VALUE_POINTER;
@@ -211,7 +207,8 @@ static enum value_kind kind_of(struct value_type *type, Dwarf_Die *die, enum lan
 							 : kind_of_base(die);
 }
 
-bool value_type_init(struct value_type *type, Dwarf_Die *holder, enum language language)
+bool value_type_init(struct value_type *type, Dwarf_Die *holder,
+		     const struct language_abi *language)
 {
 	Dwarf_Die die;
 

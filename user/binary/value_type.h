@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/dwarf_info.h"
+#include "binary/toolchain.h"
 
 enum value_kind {
 	VALUE_OTHER,
@@ -12,11 +13,9 @@ enum value_kind {
 	VALUE_FLOAT,
 	VALUE_POINTER,
 	VALUE_STRING,	    /* a pointer to text that ends in a NUL */
-	VALUE_SIZED_STRING, /* a pointer and a size, as in Go, Rust and std::string_view */
+	VALUE_SIZED_STRING, /* a pointer and a size, as in Rust and std::string_view */
 	VALUE_AGGREGATE,
 };
-
-enum language { LANGUAGE_C, LANGUAGE_CPP, LANGUAGE_RUST, LANGUAGE_GO, LANGUAGE_OTHER };
 
 struct enumerator {
 	u64 value;
@@ -35,5 +34,6 @@ struct value_type {
 };
 
 /* The type of a parameter, or of a function's result. False if it has none. */
-bool value_type_init(struct value_type *type, Dwarf_Die *holder, enum language language);
+bool value_type_init(struct value_type *type, Dwarf_Die *holder,
+		     const struct language_abi *language);
 void value_type_deinit(struct value_type *type);

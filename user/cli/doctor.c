@@ -255,8 +255,8 @@ static const char *unwind_source(const struct binary *binary)
 	u64 by_eh_frame = described_bytes(&table->eh_frame);
 	u64 described = by_eh_frame + described_bytes(&table->debug_frame), code = 0;
 
-	if (binary->go)
-		return "Go's table";
+	if (binary->functions)
+		return binary->toolchain->table_name;
 	vec_for_each(function, &table->functions)
 		code += function->end - function->start;
 	if (code > 2 * described + (described ? ROOM_FOR_STUBS : 0))
@@ -280,7 +280,7 @@ static void examine_binary(struct doctor *doctor, struct binary *binary)
 
 	if (!binary->table.words)
 		tell(doctor, LIMITED, name, "not " MACHINE_NAME " code, so stacks stop here");
-	else if (binary->go || has_dwarf(described))
+	else if (binary->functions || has_dwarf(described))
 		tell(doctor, WORKS, name, "stacks by %s; names and lines%s", unwind_source(binary),
 		     binary->debug ? " from a debug file" : "");
 	else if (binary->mini_debug || binary->source->is_vdso ||

@@ -189,9 +189,11 @@ static bool follow(struct function_body *body, u64 address, address_list *pendin
 
 bool function_body_init(struct function_body *body, const struct binary *binary, u64 entry)
 {
+	static const struct toolchain plain_c;
 	address_list pending = {0};
 
-	*body = (struct function_body){binary, entry};
+	*body = (struct function_body){binary, entry,
+				       binary_toolchain_at(binary, entry) ?: &plain_c};
 
 	bool is_sound = binary->elf->is_native && add_part(body, entry);
 

@@ -32,7 +32,8 @@ struct tail_call {
 struct function_body {
 	const struct binary *binary;
 	u64 entry;
-	VEC(struct code_part) parts; /* the entry is in the first */
+	const struct toolchain *toolchain; /* how it is called; all zeros for C */
+	VEC(struct code_part) parts;	   /* the entry is in the first */
 	VEC(struct tail_call) tail_calls;
 	bool has_indirect_jump;
 	bool has_indirect_tail_call;

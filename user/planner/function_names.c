@@ -8,33 +8,23 @@ struct visit {
 	const struct binary *binary;
 	function_visitor *visit;
 	void *context;
-	bool is_old_go;
-	struct map go_entries;
 	struct buffer storage;
 };
 
-bool is_built_by_go(const struct binary *binary)
+static void visit_function_table(const struct visit *visit)
 {
-	return binary->go || elf_file_section(binary->elf, ".go.buildinfo") ||
-	       elf_file_section(binary->elf, ".gopclntab");
-}
+	const struct toolchain *toolchain = visit->binary->toolchain;
+	const struct function_table *table = visit->binary->functions;
 
-static void visit_go_functions(struct visit *visit)
-{
-	const struct go_table *table = visit->binary->go;
+	for (size_t i = 0; table && i < toolchain->count(table); i++) {
+		struct address_range range = toolchain->range(table, i);
+		const char *name = toolchain->name(table, i);
 
-	for (size_t i = 0; i < go_table_count(table); i++) {
-		struct address_range range = go_table_range(table, i);
-		const char *name = go_table_name(table, i);
-
-		if (range.start == range.end)
-			continue;
-		map_put(&visit->go_entries, range.start, true);
-		visit->visit(visit->context,
-			     &(struct named_function){range.start, name, name, .is_go = true,
-						      .refusal = go_table_is_compiled(table, i)
-									 ? NULL
-									 : "it is Go assembly"});
+		if (range.start != range.end)
+			visit->visit(
+				visit->context,
+				&(struct named_function){range.start, name, name,
+							 .refusal = toolchain->refusal(table, i)});
 	}
 }
 
@@ -58,17 +48,19 @@ static void visit_variants(const struct visit *visit, struct named_function func
 
 static void visit_symbol(struct visit *visit, const struct symbol *symbol)
 {
-	if (map_get(&visit->go_entries, symbol->address) || strstr(symbol->name, ".cold"))
+	const struct binary *binary = visit->binary;
+
+	if (binary_toolchain_at(binary, symbol->address) || strstr(symbol->name, ".cold"))
 		return;
 
 	struct named_function function = {symbol->address, demangle(symbol->name, &visit->storage),
 					  symbol->name, symbol->rank};
 
-	if (visit->is_old_go)
-		function.refusal = "it was built by a Go older than 1.18";
-	else if (!visit->binary->elf->is_native)
+	if (binary->toolchain && !binary->functions)
+		function.refusal = binary->toolchain->without_table;
+	if (!function.refusal && !binary->elf->is_native)
 		function.refusal = "it is not " MACHINE_NAME " code";
-	if (symbol->is_indirect && !function.refusal && visit->binary->is_loaded)
+	if (symbol->is_indirect && !function.refusal && binary->is_loaded)
 		visit_variants(visit, function);
 	else
 		visit->visit(visit->context, &function);
@@ -80,21 +72,18 @@ void visit_functions(const struct binary *binary, function_visitor *visitor, voi
 	struct visit visit = {binary, visitor, context};
 	struct symbols aliases = {0}; /* the binary keeps one name for each address */
 
-	if (binary->go)
-		visit_go_functions(&visit);
-	else if (binary->elf)
-		visit.is_old_go = is_built_by_go(binary);
+	visit_function_table(&visit);
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		if (files[i])
 			symbols_add_file(&aliases, files[i]);
 	vec_for_each(symbol, &aliases.sorted)
 		visit_symbol(&visit, symbol);
 	symbols_deinit(&aliases);
-	map_deinit(&visit.go_entries);
 	buffer_deinit(&visit.storage);
 }
 
 struct matching {
+	const struct binary *binary;
 	const char *module;
 	const pattern_list *patterns, *excluded;
 	bool *is_matched;
@@ -128,12 +117,16 @@ static void take_function(void *context, const struct named_function *function)
 	vec_for_each(pattern, matching->excluded)
 		if (is_meant(*pattern, matching->module, function))
 			map_put(&matching->excluded_addresses, function->address, true);
-	if (is_wanted)
-		vec_push(matching->matches,
-			 {function->address, xstrdup(function->name), function->rank,
-			  function->is_go, !function->is_go && is_clone(function->symbol),
-			  !function->is_go && strstr(function->symbol, ".part."), function->refusal,
-			  function->resolver});
+	if (!is_wanted)
+		return;
+
+	/* The dots in a toolchain's names begin no suffixes. */
+	const char *symbol =
+		binary_toolchain_at(matching->binary, function->address) ? "" : function->symbol;
+
+	vec_push(matching->matches,
+		 {function->address, xstrdup(function->name), function->rank, is_clone(symbol),
+		  strstr(symbol, ".part."), function->refusal, function->resolver});
 }
 
 static int compare_matches(const void *left, const void *right)
@@ -146,7 +139,7 @@ static int compare_matches(const void *left, const void *right)
 void match_functions(const struct binary *binary, const pattern_list *patterns,
 		     const pattern_list *excluded, bool *is_matched, match_list *matches)
 {
-	struct matching matching = {path_basename(binary->source->path), patterns, excluded,
+	struct matching matching = {binary, path_basename(binary->source->path), patterns, excluded,
 				    .matches = matches};
 	size_t kept = 0;
 
@@ -202,8 +195,8 @@ bool uses_any(const struct binary *binary, const char *list)
 
 bool may_run_programs(const struct binary *binary)
 {
-	if (binary->go && (go_table_find(binary->go, "syscall.forkExec").start ||
-			   go_table_find(binary->go, "syscall.Exec").start))
+	if (binary->functions && binary->toolchain->process_calls &&
+	    binary->toolchain->process_calls(binary->elf, binary->functions) & CALLS_EXEC)
 		return true;
 	return uses_any(binary, "execl,execle,execlp,execv,execve,execveat,execvp,"
 				"execvpe,fexecve,popen,posix_spawn,posix_spawnp,system");
@@ -258,7 +251,7 @@ const char *function_name_at(const struct binary *binary, u64 address, struct bu
 	const struct symbol *symbol = symbols_covering(&binary->symbols, address);
 	struct source_frames found;
 
-	if (binary->go && go_table_locate(binary->go, address, &found))
+	if (binary->functions && binary->toolchain->locate(binary->functions, address, &found))
 		return found.frames[found.count - 1].name;
 	return symbol ? demangle(symbol->name, storage) : "[unknown]";
 }

@@ -8,8 +8,7 @@ struct named_function {
 	u64 address;
 	const char *name; /* demangled */
 	const char *symbol;
-	u32 rank; /* of several names for one address, the lowest is best known */
-	bool is_go;
+	u32 rank;	     /* of several names for one address, the lowest is best known */
 	const char *refusal; /* why it cannot be traced, or NULL */
 	u64 resolver; /* if this is one of an indirect function's variants; see planner/variants.h
 		       */
@@ -23,7 +22,6 @@ struct match {
 	u64 address;
 	char *name;
 	u32 rank;
-	bool is_go;
 	bool is_clone; /* the compiler made it from the function of that name */
 	bool is_part;  /* a clone that holds the rest of that function, after its first checks */
 	const char *refusal;
@@ -39,7 +37,6 @@ void match_list_deinit(match_list *matches);
 
 /* Whether it calls any of the library functions in a list that commas separate. */
 bool uses_any(const struct binary *binary, const char *list);
-bool is_built_by_go(const struct binary *binary);
 bool may_run_programs(const struct binary *binary);
 /* Whether it may load a library, or run a program. */
 bool may_load_code(const struct binary *binary);

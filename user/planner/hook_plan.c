@@ -60,10 +60,7 @@ void plan_entry_hook(struct hook_planning *planning, u64 entry, u64 key, const s
 	auto_body struct function_body body = {0};
 
 	if (function_body_init(&body, planning->binary, entry))
-		add_site(planning, subject, PROBE_HOOK,
-			 (planning->binary->go ? find_go_entry : find_entry)(&body,
-									     leeway_for(hook)),
-			 hook);
+		add_site(planning, subject, PROBE_HOOK, find_entry(&body, leeway_for(hook)), hook);
 	else
 		subject->refusal = UNDECODABLE;
 }
@@ -81,7 +78,7 @@ static void add_returns(struct hook_planning *planning, struct subject *subject,
 {
 	site_list sites = {0};
 
-	if (!find_exits(body, hook->flags & SITE_IS_GO, leeway_for(hook), &sites))
+	if (!find_exits(body, leeway_for(hook), &sites))
 		subject->refusal = "one of its returns cannot be probed";
 	vec_for_each(site, &sites)
 		add_site(planning, subject, role, *site, hook);
@@ -138,8 +135,7 @@ static void add_ends(struct hook_planning *planning, struct subject *subject,
 		     address_list *callees)
 {
 	add_returns(planning, subject, body, PROBE_SPAN_END, &hooks->end);
-	/* Go makes no tail calls, and jumps through a register only in a switch. */
-	if (hooks->end.flags & SITE_IS_GO)
+	if (body->toolchain->has_no_tail_calls)
 		return;
 	vec_for_each(call, &body->tail_calls)
 		if (!hooks->follows_tail_calls ||
@@ -171,8 +167,7 @@ void plan_span(struct hook_planning *planning, const struct function_body *body,
 
 	add_site(planning, subject, PROBE_SPAN_BEGIN,
 		 step ? within_frame(planning->binary, find_site_from(body, step, leeway))
-		 : hooks->begin.flags & SITE_IS_GO ? find_go_entry(body, leeway)
-						   : find_entry(body, leeway),
+		      : find_entry(body, leeway),
 		 &hooks->begin);
 	vec_push(&callees, body->entry);
 	add_ends(planning, subject, body, hooks, &callees);

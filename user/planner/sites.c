@@ -1,7 +1,7 @@
 #include "planner/sites.h"
 
 #define MAX_SLIDE 32		  /* instructions */
-#define MAX_GO_CHECK 8		  /* the same */
+#define MAX_STACK_CHECK 8	  /* the same */
 #define MAX_SEARCHED_STEPS 131072 /* for all returns of a function together */
 #define MAX_CONDITIONAL_EXITS 6	  /* each costs a hit, whichever way it goes */
 #define WORD 8
@@ -66,13 +66,6 @@ static struct site slide(const struct code_part *part, const struct step *step, 
 	return best;
 }
 
-struct site find_entry(const struct function_body *body, struct leeway leeway)
-{
-	leeway.kept_registers |= KEEPS_RETURN_ADDRESS;
-	return slide(body->parts.items, step_at(body->parts.items, body->entry), 0, leeway,
-		     leeway.passes_joins ? PASSES_JOINS : 0);
-}
-
 struct site find_site_from(const struct function_body *body, const struct step *step,
 			   struct leeway leeway)
 {
@@ -100,26 +93,39 @@ static bool grows_stack(const struct function_body *body, const struct step *bra
 	return step && step->plain.flow == FLOW_JUMP && step->plain.target == body->entry;
 }
 
-struct site find_go_entry(const struct function_body *body, struct leeway leeway)
+/* The last branch of the check for room on the stack, which runs again once that has grown. */
+static const struct step *find_stack_check(const struct function_body *body)
 {
 	const struct code_part *part = body->parts.items;
 	const struct step *step = part->steps.items, *check = NULL;
 
-	for (; step < part->steps.items + min_u64(part->steps.count, MAX_GO_CHECK); step++) {
+	for (; step < part->steps.items + min_u64(part->steps.count, MAX_STACK_CHECK); step++) {
 		if (step->plain.flow == FLOW_BRANCH && grows_stack(body, step))
 			check = step;
 		else if (step->plain.flow > FLOW_PADDING || step->plain.effect)
 			break;
 	}
-	return check ? site_on(check, level_at_height(0), check->traits.condition ^ 1)
-		     : find_entry(body, leeway);
+	return check;
+}
+
+struct site find_entry(const struct function_body *body, struct leeway leeway)
+{
+	const struct step *check =
+		body->toolchain->has_split_stacks ? find_stack_check(body) : NULL;
+
+	if (check)
+		return site_on(check, level_at_height(0), check->traits.condition ^ 1);
+	leeway.kept_registers |= KEEPS_RETURN_ADDRESS;
+	return slide(body->parts.items, step_at(body->parts.items, body->entry), 0, leeway,
+		     leeway.passes_joins ? PASSES_JOINS : 0);
 }
 
 /* The search, backwards from one return, for cheap sites on all the ways there. */
 struct exit_search {
 	const struct code_part *part;
 	struct leeway leeway;
-	bool is_go;
+	bool restarts; /* a jump back to its entry is no loop, but follows the growth of its stack
+			*/
 	site_list *exits;
 	size_t conditions_left, steps_left;
 };
@@ -140,7 +146,7 @@ static bool is_in_loop(const struct exit_search *search, const struct step *bran
 
 		for (size_t i = 0; i < ARRAY_SIZE(next); i++) {
 			if (!next[i] || is_seen[next[i] - part->steps.items] ||
-			    (search->is_go && next[i] == part->steps.items))
+			    (search->restarts && next[i] == part->steps.items))
 				continue;
 			is_seen[next[i] - part->steps.items] = true;
 			comes_back |= next[i] == branch;
@@ -257,11 +263,14 @@ static bool find_cheap_exits(const struct function_body *body, struct exit_searc
 	return false;
 }
 
-bool find_exits(const struct function_body *body, bool is_go, struct leeway leeway,
-		site_list *exits)
+bool find_exits(const struct function_body *body, struct leeway leeway, site_list *exits)
 {
-	struct exit_search search = {
-		NULL, leeway, is_go, exits, MAX_CONDITIONAL_EXITS, MAX_SEARCHED_STEPS};
+	struct exit_search search = {NULL,
+				     leeway,
+				     body->toolchain->has_split_stacks,
+				     exits,
+				     MAX_CONDITIONAL_EXITS,
+				     MAX_SEARCHED_STEPS};
 
 	search.leeway.passes_faults &= leeway.is_untimed;
 	vec_for_each(part, &body->parts) {

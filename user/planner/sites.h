@@ -28,8 +28,6 @@ struct leeway {
 struct site find_entry(const struct function_body *body, struct leeway leeway);
 /* The same where the return address is on top of the stack, as a return probe needs. */
 struct site find_entry_for_return(const struct function_body *body, struct leeway leeway);
-/* Past the check for room on the stack, which runs again once the stack has grown. */
-struct site find_go_entry(const struct function_body *body, struct leeway leeway);
 
 /* That of a call whose frame has that height, beyond what the call itself has pushed. */
 static inline struct operand level_at_height(i32 height)
@@ -54,8 +52,7 @@ static inline bool jumps_to_entry(const struct function_body *body)
 }
 
 /* Appends sites of which exactly one holds on each return. False if some return can have none. */
-bool find_exits(const struct function_body *body, bool is_go, struct leeway leeway,
-		site_list *exits);
+bool find_exits(const struct function_body *body, struct leeway leeway, site_list *exits);
 
 struct landing {
 	struct site site;

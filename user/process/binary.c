@@ -19,12 +19,14 @@ void binary_unload(struct binary *binary)
 	binary_unload_dwarf(binary);
 	unwind_table_deinit(&binary->table);
 	symbols_deinit(&binary->symbols);
-	go_table_destroy(binary->go);
+	if (binary->functions)
+		binary->toolchain->close_table(binary->functions);
 	elf_file_destroy(binary->mini_debug);
 	elf_file_destroy(binary->debug);
 	elf_file_destroy(binary->elf);
 	binary->table = (struct unwind_table){0};
-	binary->go = NULL;
+	binary->functions = NULL;
+	binary->toolchain = NULL;
 	binary->mini_debug = binary->debug = binary->elf = NULL;
 	binary->has_names = binary->is_loaded = false;
 }
@@ -81,10 +83,12 @@ static void load_names(struct binary *binary)
 {
 	binary->has_names = true;
 	binary->elf = elf_file_create(mapped_file_open(binary->source), &binary->budget);
-	if (binary->elf) {
-		load_symbols(binary);
-		binary->go = go_table_create(binary->elf);
-	}
+	if (!binary->elf)
+		return;
+	load_symbols(binary);
+	binary->toolchain = toolchain_of(binary->elf);
+	if (binary->toolchain && binary->toolchain->open_table)
+		binary->functions = binary->toolchain->open_table(binary->elf);
 }
 
 static void load(struct binary *binary, bool with_table)
@@ -104,7 +108,8 @@ static void load(struct binary *binary, bool with_table)
 	if (!binary->has_names)
 		load_names(binary);
 	if (binary->elf && with_table)
-		unwind_table_init(&binary->table, binary->elf, binary->go, &binary->symbols);
+		unwind_table_init(&binary->table, binary->elf, binary->toolchain, binary->functions,
+				  &binary->symbols);
 	binary->is_too_costly = !end_reading(binary);
 	if (binary->is_too_costly)
 		binary_unload(binary);
@@ -182,8 +187,9 @@ static bool locate_in_dwarf(struct binary *binary, u64 address, struct source_fr
 void binary_locate(struct binary *binary, u64 address, struct source_frames *found,
 		   u64 *function_start)
 {
-	found->is_go = binary->go && go_table_locate(binary->go, address, found);
-	if (found->is_go)
+	found->is_demangled =
+		binary->functions && binary->toolchain->locate(binary->functions, address, found);
+	if (found->is_demangled)
 		return;
 	if (!locate_in_dwarf(binary, address, found)) {
 		found->count = 1;

@@ -21,7 +21,8 @@ struct binary {
 
 	struct elf_file *elf; /* NULL if it could not be opened, is not ELF, or was not read */
 	struct elf_file *debug, *mini_debug;
-	struct go_table *go;
+	const struct toolchain *toolchain; /* NULL for C and its like */
+	struct function_table *functions;  /* the toolchain's, or NULL */
 	struct symbols symbols;
 	struct unwind_table table;
 	struct dwarf_info *dwarf;
@@ -34,6 +35,14 @@ void binary_unload_dwarf(struct binary *binary);
 static inline bool binary_is_unread(const struct binary *binary)
 {
 	return binary->is_too_costly || binary->is_put_off;
+}
+
+/* The toolchain, if a function of its table begins at that address. */
+static inline const struct toolchain *binary_toolchain_at(const struct binary *binary, u64 entry)
+{
+	return binary->functions && binary->toolchain->is_entry(binary->functions, entry)
+		       ? binary->toolchain
+		       : NULL;
 }
 
 /* All but the unwind table. */

@@ -106,10 +106,10 @@ static struct named_binary *named_binary_of(struct namer *namer, const struct bi
 	return named;
 }
 
-static u32 add_name(struct namer *namer, const char *name, bool is_go)
+static u32 add_name(struct namer *namer, const char *name, bool is_demangled)
 {
 	return catalog_add_string(namer->catalog,
-				  name && !is_go ? demangle(name, &namer->scratch) : name);
+				  name && !is_demangled ? demangle(name, &namer->scratch) : name);
 }
 
 static void explain_missing_lines(struct namer *namer, const struct binary *binary)
@@ -132,14 +132,14 @@ static void add_frame_run(struct namer *namer, struct binary *binary, struct nam
 	bool forwent_dwarf = binary->forgoes_dwarf;
 
 	binary_locate(binary, address, &found, &function_start);
-	if (binary->forgoes_dwarf && !forwent_dwarf && !binary->go)
+	if (binary->forgoes_dwarf && !forwent_dwarf && !binary->functions)
 		explain_missing_lines(namer, binary);
 	vec_push(&named->frame_runs, found.count);
 	for (size_t i = found.count; i--;) {
 		const struct source_frame *source = &found.frames[i];
 		struct frame frame = {
 			.address = address,
-			.name = add_name(namer, source->name, found.is_go),
+			.name = add_name(namer, source->name, found.is_demangled),
 			.module = named->module,
 			.file = catalog_add_string(namer->catalog, source->file),
 			.line = source->line,

@@ -18,7 +18,7 @@
 
 /* In the order of preference, for code that two of them cover. */
 enum origin {
-	FROM_GO,
+	FROM_TOOLCHAIN,
 	FROM_EH_FRAME,
 	FROM_DEBUG_FRAME,
 	FROM_INSTRUCTIONS,
@@ -35,7 +35,8 @@ struct piece {
 struct builder {
 	struct unwind_table *table;
 	const struct elf_file *file;
-	const struct go_table *go;
+	const struct toolchain *toolchain;
+	const struct function_table *functions;
 	struct code_flow *flow;
 	VEC(struct piece) pieces;
 	range_list entries; /* of the functions that have symbols */
@@ -253,8 +254,8 @@ static void add_rows(struct builder *builder, const struct piece *piece)
 	struct unwind_table *table = builder->table;
 
 	switch (piece->origin) {
-	case FROM_GO:
-		go_table_rules(builder->go, piece->index, add_row, builder);
+	case FROM_TOOLCHAIN:
+		builder->toolchain->visit_rules(builder->functions, piece->index, add_row, builder);
 		break;
 	case FROM_EH_FRAME:
 		add_cfi_rows(builder, &table->eh_frame, piece);
@@ -313,23 +314,22 @@ static void fill_table(struct builder *builder)
 }
 
 void unwind_table_init(struct unwind_table *table, const struct elf_file *file,
-		       const struct go_table *go, const struct symbols *symbols)
+		       const struct toolchain *toolchain, const struct function_table *functions,
+		       const struct symbols *symbols)
 {
-	struct builder builder = {.table = table, .file = file, .go = go};
+	struct builder builder = {table, file, toolchain, functions};
 
 	*table = (struct unwind_table){.code = code_extent(file)};
 	if (!table->code.end)
 		return;
 
 	cfi_init_eh_frame(&table->eh_frame, file);
-	/*
-	 * Go's .debug_frame repeats its table, without the marks of first frames and stack
-	 * switches.
-	 */
-	if (!go)
+	/* It would repeat the toolchain's table, without the marks of roots and stack switches. */
+	if (!functions)
 		cfi_init_debug_frame(&table->debug_frame, file);
-	for (size_t i = 0; go && i < go_table_count(go); i++)
-		add_piece(&builder, (struct piece){go_table_range(go, i), FROM_GO, i});
+	for (size_t i = 0; functions && i < toolchain->count(functions); i++)
+		add_piece(&builder,
+			  (struct piece){toolchain->range(functions, i), FROM_TOOLCHAIN, i});
 	add_cfi_pieces(&builder, &table->eh_frame, FROM_EH_FRAME);
 	add_cfi_pieces(&builder, &table->debug_frame, FROM_DEBUG_FRAME);
 	sort_without_overlaps(&builder);

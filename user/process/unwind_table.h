@@ -2,15 +2,15 @@
  * All that is known about unwinding one file: the table that abi/unwind_table.h describes, where
  * its functions begin, and the call frame information behind the rules that are too rich for it.
  *
- * Rules come from Go's table, .eh_frame and .debug_frame. What none of them covers is worked out
- * from the instructions.
+ * Rules come from the toolchain's table, .eh_frame and .debug_frame. What none of them covers is
+ * worked out from the instructions.
  */
 #pragma once
 
 #include "binary/cfi.h"
 #include "binary/second_reading.h"
 #include "binary/symbols.h"
-#include "runtimes/go/pclntab.h"
+#include "binary/toolchain.h"
 
 #define MAX_CODE_SIZE (1024 * MIB)
 
@@ -24,9 +24,10 @@ struct unwind_table {
 	struct second_readings second_readings;
 };
 
-/* `go` may be NULL. `file` must outlive the table. */
+/* `functions` may be NULL. `file` must outlive the table. */
 void unwind_table_init(struct unwind_table *table, const struct elf_file *file,
-		       const struct go_table *go, const struct symbols *symbols);
+		       const struct toolchain *toolchain, const struct function_table *functions,
+		       const struct symbols *symbols);
 void unwind_table_deinit(struct unwind_table *table);
 
 u32 unwind_table_rule(const struct unwind_table *table, u64 address);

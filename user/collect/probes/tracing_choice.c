@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "binary/symbols.h"
+#include "binary/toolchain.h"
 #include "os/procfs.h"
 
 #define MAX_KNOWN_FILES 16384
@@ -15,12 +16,12 @@
 	"execvpe,fexecve"
 #define LEAK_CHECKER "__lsan_do_leak_check"
 
-enum habit { IS_KNOWN = 1, STARTS_OTHERS = 2, TRACES = 4 };
+#define IS_KNOWN (1U << 31) /* beside the bits of enum process_call */
 
 static u32 habit_of_use(const char *name)
 {
-	return is_listed(STARTING_FUNCTIONS, name)	 ? STARTS_OTHERS
-	       : is_listed("ptrace," LEAK_CHECKER, name) ? TRACES
+	return is_listed(STARTING_FUNCTIONS, name)	 ? CALLS_EXEC
+	       : is_listed("ptrace," LEAK_CHECKER, name) ? CALLS_PTRACE
 							 : 0;
 }
 
@@ -28,20 +29,6 @@ static void take_dynamic_symbol(void *context, const char *name, bool is_defined
 {
 	if (*name && (!is_defined || !strcmp(name, LEAK_CHECKER)))
 		*(u32 *)context |= habit_of_use(name);
-}
-
-static bool has_text(struct bytes bytes, const char *text)
-{
-	return bytes.size && memmem(bytes.data, bytes.size, text, strlen(text));
-}
-
-/* Go makes its own system calls, and its linker leaves out what a program does not use. */
-static u32 habits_of_go(struct bytes table)
-{
-	return (has_text(table, "syscall.forkExec") || has_text(table, "syscall.Exec")
-			? STARTS_OTHERS
-			: 0) |
-	       (has_text(table, "syscall.ptrace") || has_text(table, "unix.ptrace") ? TRACES : 0);
 }
 
 /* It holds only what it needs. Without its symbols, it may do anything. */
@@ -53,7 +40,7 @@ static u32 habits_of_static_program(const struct elf_file *file)
 	symbols_add_file(&symbols, file);
 	vec_for_each(symbol, &symbols.sorted)
 		habits |= strcmp(symbol->name, "clone") != 0 ? habit_of_use(symbol->name) : 0;
-	habits |= symbols.sorted.count ? 0 : STARTS_OTHERS;
+	habits |= symbols.sorted.count ? 0 : CALLS_EXEC;
 	symbols_deinit(&symbols);
 	return habits;
 }
@@ -66,14 +53,11 @@ static u32 habits_of(int fd)
 	if (!file)
 		return habits;
 
-	const struct elf_section *go = elf_file_section(file, ".gopclntab")
-					       ?: elf_file_section(file, ".data.rel.ro.gopclntab");
+	const struct toolchain *toolchain = toolchain_of(file);
 
 	visit_dynamic_symbols(file, take_dynamic_symbol, &habits);
-	if (go)
-		habits |= habits_of_go(elf_section_bytes(go));
-	else if (elf_file_section(file, ".go.buildinfo"))
-		habits |= STARTS_OTHERS;
+	if (toolchain && toolchain->process_calls)
+		habits |= toolchain->process_calls(file, NULL);
 	else if (file->is_program && !elf_file_section(file, ".interp"))
 		habits |= habits_of_static_program(file);
 	elf_file_destroy(file);
@@ -97,7 +81,7 @@ static void take_mapping(void *context, u32 tid, const struct code_mapping *mapp
 		return;
 	/* What cannot be looked into may want to trace. */
 	if (stat(path, &status) || !S_ISREG(status.st_mode)) {
-		search->habits |= TRACES;
+		search->habits |= CALLS_PTRACE;
 		return;
 	}
 
@@ -117,5 +101,5 @@ bool is_worth_tracing(struct tracing_choice *choice, u32 pid)
 	struct search search = {choice};
 
 	procfs_code_mappings(pid, take_mapping, &search);
-	return search.habits & STARTS_OTHERS && !(search.habits & TRACES);
+	return search.habits & CALLS_EXEC && !(search.habits & CALLS_PTRACE);
 }

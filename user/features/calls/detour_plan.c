@@ -8,13 +8,8 @@
 #define POINTER_GUARD 0x30 /* in glibc's control block of a thread */
 #define GUARD_ROTATION 17
 #define ADDRESS_BITS 47
-#define WHOLE_STACK (1 << 30) /* Go's limit */
 
-static const struct detour {
-	const char *names;
-	enum probe_role role;
-	struct operand target; /* the stack pointer to come */
-} detours[] = {
+static const struct nonlocal_exit c_exits[] = {
 	/* The frame that has caught, or has cleaned up, calls these. */
 	{"__cxa_begin_catch,_Unwind_Resume,std::panicking::try::cleanup,"
 	 "std::panicking::catch_unwind::cleanup",
@@ -22,9 +17,7 @@ static const struct detour {
 	{"longjmp,_longjmp,siglongjmp,__longjmp_chk",
 	 PROBE_JUMP,
 	 {OPERAND_MEMORY, ARGUMENT_1, JMP_BUF_SP}},
-	{"swapcontext", PROBE_SWITCH, {OPERAND_MEMORY, ARGUMENT_2, UCONTEXT_SP}},
-	{"setcontext", PROBE_SWITCH, {OPERAND_MEMORY, ARGUMENT_1, UCONTEXT_SP}},
-	{"jump_fcontext,ontop_fcontext", PROBE_SWITCH, {OPERAND_REGISTER, ARGUMENT_1}},
+	{NULL},
 };
 
 static bool is_planned(const struct plan *plan, u64 address)
@@ -60,7 +53,7 @@ static void add_jump_end(struct plan *plan, const char *name, const struct funct
 }
 
 static void add_detour(struct plan *plan, const struct binary *binary, const char *name,
-		       u64 address, const struct detour *detour)
+		       u64 address, const struct nonlocal_exit *detour)
 {
 	struct leeway leeway = {detour->target.kind ? 1U << detour->target.base : 0, true};
 	auto_body struct function_body body = {0};
@@ -80,34 +73,43 @@ static void add_detour(struct plan *plan, const struct binary *binary, const cha
 							 POINTER_GUARD}});
 }
 
-static void add_go_detour(struct plan *plan, const struct binary *binary, const char *name,
-			  i32 reach)
+/* It is in the toolchain's own table, so stripping does not hide it. */
+static void add_table_exit(struct plan *plan, const struct binary *binary,
+			   const struct nonlocal_exit *exit)
 {
-	u64 address = go_table_find(binary->go, name).start;
+	u64 address = binary->toolchain->find(binary->functions, exit->names).start;
 	auto_body struct function_body body = {0};
 
 	if (!address || !function_body_init(&body, binary, address))
 		return;
 
-	struct site site = find_go_entry(&body, (struct leeway){.passes_faults = true});
+	struct site site = find_entry(&body, (struct leeway){.passes_faults = true});
 
-	site.level.offset += reach;
-	plan_add_site(plan, binary, plan_add_subject(plan, binary, name, address), PROBE_CATCH,
-		      site)
-		->probe.flags = SITE_IS_GO;
+	site.level.offset += exit->reach;
+	plan_add_site(plan, binary, plan_add_subject(plan, binary, exit->names, address),
+		      exit->role, site)
+		->probe.flags = binary->toolchain->has_task_stacks ? SITE_IS_GO : 0;
+}
+
+static void add_if_listed(struct plan *plan, const struct binary *binary, const char *name,
+			  u64 address, const struct nonlocal_exit *exits)
+{
+	for (; exits && exits->names; exits++)
+		if (is_listed(exits->names, name))
+			add_detour(plan, binary, name, address, exits);
 }
 
 void plan_detours(struct plan *plan, struct binary *binary)
 {
 	auto_buffer struct buffer storage = {0};
 
-	if (binary->go) {
+	if (binary->functions) {
 		binary_load(binary);
-		if (!binary->go)
+		if (!binary->functions)
 			return;
-		/* A function that has recovered from a panic goes on there. */
-		add_go_detour(plan, binary, "runtime.deferreturn", 0);
-		add_go_detour(plan, binary, "runtime.Goexit", WHOLE_STACK);
+		for (const struct nonlocal_exit *exit = binary->toolchain->exits;
+		     exit && exit->names; exit++)
+			add_table_exit(plan, binary, exit);
 	}
 	/* That function has no symbol, so only the table shows it. */
 	if (machine.probes_longjmp_at_end && function_with_alias(binary, "siglongjmp"))
@@ -122,9 +124,9 @@ void plan_detours(struct plan *plan, struct binary *binary)
 
 		const char *name = demangle(symbol->name, &storage);
 
-		for (size_t i = 0; i < ARRAY_SIZE(detours); i++)
-			if (is_listed(detours[i].names, name))
-				add_detour(plan, binary, name, symbol->address, &detours[i]);
+		add_if_listed(plan, binary, name, symbol->address, c_exits);
+		for_each_toolchain(toolchain) if (!toolchain->open_table)
+			add_if_listed(plan, binary, name, symbol->address, toolchain->exits);
 	}
 }
 

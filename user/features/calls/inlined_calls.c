@@ -17,18 +17,18 @@ static bool has_name(const struct interner *names, const char *name)
 	return name && interner_find(names, name, strlen(name)) != NOT_INTERNED;
 }
 
-static void mark_go_subjects(struct plan *plan, const struct go_table *table)
+static void mark_by_table(struct plan *plan, const struct binary *binary)
 {
 	struct interner inlined = {0};
 
-	go_table_inlined_functions(table, add_name, &inlined);
+	binary->toolchain->visit_inlined(binary->functions, add_name, &inlined);
 	vec_for_each(subject, &plan->subjects)
 		(*subject)->is_also_inlined =
 			!(*subject)->refusal && has_name(&inlined, (*subject)->name);
 	interner_deinit(&inlined);
 }
 
-static void mark_native_subjects(struct plan *plan, struct binary *binary)
+static void mark_by_dwarf(struct plan *plan, struct binary *binary)
 {
 	const struct elf_section *section =
 		elf_file_section(binary->debug ?: binary->elf, ".debug_info");
@@ -49,8 +49,8 @@ static void mark_native_subjects(struct plan *plan, struct binary *binary)
 
 void mark_inlined_subjects(struct plan *plan, struct binary *binary)
 {
-	if (binary->go && plan->subjects.count)
-		mark_go_subjects(plan, binary->go);
+	if (binary->functions && plan->subjects.count)
+		mark_by_table(plan, binary);
 	else if (plan->subjects.count)
-		mark_native_subjects(plan, binary);
+		mark_by_dwarf(plan, binary);
 }

@@ -25,7 +25,7 @@ struct planned_exit {
 
 struct traced_function {
 	struct subject *subject;
-	bool is_go;
+	bool has_task_stack; /* which moves, so its calls never end at return sites */
 	struct site entry;
 	VEC(struct planned_exit) exits;
 	struct callers callers;
@@ -73,23 +73,19 @@ static void add_readings(struct plan *plan, const value_list *values, i32 height
 							  : READ_VALUE});
 }
 
-static struct site entry_of(const struct function_body *body, bool is_go, struct leeway leeway)
-{
-	return is_go ? find_go_entry(body, leeway) : find_entry(body, leeway);
-}
-
 static bool add_returns(const struct planning *planning, struct traced_function *function,
 			const struct function_body *body)
 {
 	site_list sites = {0};
 	bool is_whole = find_exits(
-		body, function->is_go,
-		leeway_for(&function->subject->signature.results, planning->counters), &sites);
+		body, leeway_for(&function->subject->signature.results, planning->counters),
+		&sites);
 
 	vec_for_each(site, &sites)
 		vec_push(&function->exits, {*site, body->entry != function->subject->address});
 	vec_deinit(&sites);
-	function->subject->needs_landings |= body->has_indirect_tail_call && !function->is_go;
+	function->subject->needs_landings |=
+		body->has_indirect_tail_call && !body->toolchain->has_no_tail_calls;
 	return is_whole;
 }
 
@@ -154,12 +150,12 @@ static void study(const struct planning *planning, struct traced_function *funct
 		return;
 	if (planning->counters & COUNTER_STATEMENT)
 		signature_init(&subject->signature, binary_dwarf(planning->binary), match->address,
-			       match->is_go, match->is_clone);
+			       body.toolchain, match->is_clone);
 
 	struct leeway leeway = leeway_for(&subject->signature.parameters, planning->counters);
 
-	function->is_go = match->is_go;
-	function->entry = entry_of(&body, match->is_go, leeway);
+	function->has_task_stack = body.toolchain->has_task_stacks;
+	function->entry = find_entry(&body, leeway);
 	subject->is_part = match->is_part;
 	subject->resolver = match->resolver;
 	subject->is_reentered =
@@ -170,7 +166,7 @@ static void study(const struct planning *planning, struct traced_function *funct
 
 static bool could_use_landings(const struct traced_function *function)
 {
-	return !function->subject->refusal && !function->is_go &&
+	return !function->subject->refusal && !function->has_task_stack &&
 	       (function->subject->needs_landings || worst_exit_cost(function) == COST_STEPPED);
 }
 
@@ -231,12 +227,13 @@ static void add_sites(const struct planning *planning, const struct traced_funct
 {
 	struct subject *subject = function->subject;
 	struct plan *plan = planning->plan;
-	u32 flags = function->is_go ? SITE_IS_GO : 0;
+	u32 flags = function->has_task_stack ? SITE_IS_GO : 0;
 
 	subject->entry_cost = function->entry.cost;
 	subject->exit_cost = worst_exit_cost(function);
 	plan_add_site(plan, planning->binary, subject, PROBE_ENTER, function->entry)->probe.flags =
-		flags | (subject->needs_landings && !function->is_go ? SITE_NEEDS_LANDINGS : 0);
+		flags |
+		(subject->needs_landings && !function->has_task_stack ? SITE_NEEDS_LANDINGS : 0);
 	add_readings(plan, &subject->signature.parameters,
 		     function->entry.level.offset - LEVEL_FROM_SP);
 	vec_for_each(exit, &function->exits) {
@@ -295,8 +292,7 @@ void plan_triggers(struct plan *plan, const struct binary *binary, const match_l
 		if (subject->refusal)
 			continue;
 
-		struct site entry =
-			entry_of(&body, match->is_go, (struct leeway){.passes_faults = true});
+		struct site entry = find_entry(&body, (struct leeway){.passes_faults = true});
 
 		subject->entry_cost = entry.cost;
 		plan_add_site(plan, binary, subject, PROBE_TRIGGER, entry)->probe.flags = flag;

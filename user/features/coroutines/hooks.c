@@ -6,7 +6,7 @@
 
 #define MAX_OPEN_SPANS 65536
 
-static const struct coroutine_runtime *const runtimes[] = {
+static const struct coroutine_runtime *const known[] = {
 	&go_coroutines,	     &tokio_coroutines,		&cpp_coroutines,      &asyncio_coroutines,
 	&chronos_coroutines, &asyncdispatch_coroutines, &ucontext_coroutines, &boost_coroutines,
 	&marked_coroutines,  &python_coroutines,	&block_on_coroutines,
@@ -24,9 +24,9 @@ bool plan_coroutines(struct plan *plan, struct binary *binary)
 	struct hook_planning planning = {plan, binary};
 	bool has_any = false;
 
-	for (size_t i = 0; i < ARRAY_SIZE(runtimes) && binary->elf && binary->elf->is_native; i++) {
-		planning.owner = runtimes[i];
-		has_any |= works_here(runtimes[i]) && runtimes[i]->plan(&planning);
+	for (size_t i = 0; i < ARRAY_SIZE(known) && binary->elf && binary->elf->is_native; i++) {
+		planning.owner = known[i];
+		has_any |= works_here(known[i]) && known[i]->plan(&planning);
 	}
 	if (binary->elf && binary->elf->is_native)
 		note_unfollowed_runtimes(&planning, has_any);

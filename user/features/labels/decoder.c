@@ -32,7 +32,7 @@ static struct bytes read_constant(const struct live_process *process, u64 addres
 
 		/* Labels come before their sample, so the file may not have been loaded yet. */
 		if (!mapping_file_address(mapping, mapping->start, &start) ||
-		    !mapping->binary->go || !mapped_file_is_intact(mapping->binary->source))
+		    !mapping->binary->functions || !mapped_file_is_intact(mapping->binary->source))
 			continue;
 
 		u64 in_file = address - mapping->start + start;

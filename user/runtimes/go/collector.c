@@ -22,7 +22,9 @@ u32 known_go_release(struct binary *binary)
 	u32 release = go_release(binary->elf);
 
 	binary_load(binary);
-	return binary->go && release >= OLDEST_RELEASE && release <= NEWEST_RELEASE ? release : 0;
+	return go_table_of(binary) && release >= OLDEST_RELEASE && release <= NEWEST_RELEASE
+		       ? release
+		       : 0;
 }
 
 u32 recognize_go_heap(struct heap_planning *planning)
@@ -47,7 +49,7 @@ u32 recognize_go_heap(struct heap_planning *planning)
 
 void plan_go_entry(struct hook_planning *planning, const char *function, const struct hook *hook)
 {
-	u64 entry = go_table_find(planning->binary->go, function).start;
+	u64 entry = go_table_find(planning->binary->functions, function).start;
 
 	if (entry)
 		plan_entry_hook(planning, entry, entry, hook);
@@ -57,8 +59,8 @@ void plan_span_hook(struct hook_planning *planning, const char *caller, const ch
 		    bool is_after, int number)
 {
 	const struct span_layout *layout = layouts;
-	u64 entry = go_table_find(planning->binary->go, caller).start,
-	    target = go_table_find(planning->binary->go, callee).start;
+	u64 entry = go_table_find(planning->binary->functions, caller).start,
+	    target = go_table_find(planning->binary->functions, callee).start;
 	auto_body struct function_body body = {0};
 	size_t before = planning->plan->subjects.count;
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "features/heap/hooks.h"
+#include "runtimes/go/pclntab.h"
 
 /* A source numbers its own hooks from GO_COLLECTOR_HOOKS on. */
 enum {

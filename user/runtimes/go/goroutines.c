@@ -5,6 +5,7 @@
 #include "features/calls/callers.h"
 #include "features/coroutines/hooks.h"
 #include "planner/function_names.h"
+#include "runtimes/go/pclntab.h"
 
 #define OLDEST_RELEASE 19
 #define FIRST_WITH_OWN_SYSCALLS 26 /* which no longer pass through casgstatus */
@@ -70,7 +71,7 @@ static void plan_wait_reasons(struct hook_planning *planning)
 static void plan_simple_hook(struct hook_planning *planning, const char *function, int number,
 			     enum machine_register g, const struct layout *layout)
 {
-	u64 entry = go_table_find(planning->binary->go, function).start;
+	u64 entry = go_table_find(planning->binary->functions, function).start;
 
 	if (entry)
 		plan_entry_hook(planning, entry, entry,
@@ -82,7 +83,7 @@ static void plan_simple_hook(struct hook_planning *planning, const char *functio
 /* For iter.Pull. gogo takes the next goroutine's saved state on the stack. */
 static void plan_direct_switch(struct hook_planning *planning, const struct layout *layout)
 {
-	const struct go_table *go = planning->binary->go;
+	const struct function_table *go = planning->binary->functions;
 	u64 entry = go_table_find(go, "runtime.coroswitch_m").start,
 	    gogo = go_table_find(go, "runtime.gogo").start;
 	auto_body struct function_body body = {0};
@@ -102,7 +103,7 @@ static void plan_direct_switch(struct hook_planning *planning, const struct layo
 /* Each instance of iter.Pull and Pull2 takes its dictionary, and then the iterator. */
 static void plan_pulls(struct hook_planning *planning)
 {
-	u64 newcoro = go_table_find(planning->binary->go, "runtime.newcoro").start;
+	u64 newcoro = go_table_find(planning->binary->functions, "runtime.newcoro").start;
 	const struct hook hook = {
 		HOOK_PULL, 0, {{VALUE_OF(GO_G_REGISTER)}, {WORD_AT(GO_ARGUMENT_2, 0)}}};
 	struct callers callers = {0};
@@ -147,7 +148,7 @@ static bool plan_go(struct hook_planning *planning)
 	if (!is_built_by_go(planning->binary) || !load_for_hooks(planning))
 		return false;
 
-	const struct go_table *go = planning->binary->go;
+	const struct function_table *go = planning->binary->functions;
 	u32 release = go_release(planning->binary->elf);
 	u64 entry = go ? go_table_find(go, "runtime.casgstatus").start : 0;
 
@@ -189,9 +190,10 @@ static u32 location_at(struct hooked_process *process, u64 start)
 	struct source_frames found = {0};
 	u64 address;
 
-	if (mapping && mapping_file_address(mapping, start, &address) && mapping->binary->go)
-		go_table_locate(mapping->binary->go, go_table_unwrap(mapping->binary->go, address),
-				&found);
+	if (mapping && mapping_file_address(mapping, start, &address) &&
+	    go_table_of(mapping->binary))
+		go_table_locate(go_table_of(mapping->binary),
+				go_table_unwrap(go_table_of(mapping->binary), address), &found);
 	location = location_named(process, found.count ? found.frames[found.count - 1]
 						       : (struct source_frame){"[unknown]"});
 	map_put(&process->frames, start, location);

@@ -57,7 +57,7 @@ static void plan_reuse(struct hook_planning *planning)
 					   SITE_IS_GO | SITE_TAKES_STACK | SITE_TAKES_LABELS,
 					   {[STACK_START] = {WORD_AT(GO_ARGUMENT_1, 0)},
 					    [STACK_END] = {WORD_AT(GO_ARGUMENT_1, 8)}}};
-	u64 entry = go_table_find(planning->binary->go, "runtime.gfget").start;
+	u64 entry = go_table_find(planning->binary->functions, "runtime.gfget").start;
 
 	if (!entry)
 		return;
@@ -73,7 +73,7 @@ static void plan_go_heap(struct heap_planning *planning)
 	if (!planning->is_exact || !recognize_go_heap(planning))
 		return;
 
-	const struct go_table *go = hooks->binary->go;
+	const struct function_table *go = hooks->binary->functions;
 	size_t before = hooks->plan->subjects.count;
 
 	for (size_t i = 0; i < go_table_count(go); i++)
@@ -91,8 +91,8 @@ static void plan_go_heap(struct heap_planning *planning)
 
 bool go_calls_c(const struct binary *binary)
 {
-	for (size_t i = 0; binary->go && i < go_table_count(binary->go); i++) {
-		const char *name = go_table_name(binary->go, i) ?: "";
+	for (size_t i = 0; go_table_of(binary) && i < go_table_count(binary->functions); i++) {
+		const char *name = go_table_name(binary->functions, i) ?: "";
 
 		if ((strstr(name, "._Cfunc_") || strstr(name, "._C2func_")) &&
 		    !starts_with(name, "net.") && !starts_with(name, "os/user.") &&
@@ -112,10 +112,11 @@ static u32 type_name(struct heap_process *process, const struct hook_hit *hit, u
 		return known;
 	binary_load(mapping->binary);
 
-	auto_free char *name = mapping->binary->go
-				       ? go_type_name(mapping->binary->elf, mapping->binary->go,
-						      type - load_bias(process->space, hit))
-				       : NULL;
+	auto_free char *name =
+		go_table_of(mapping->binary)
+			? go_type_name(mapping->binary->elf, go_table_of(mapping->binary),
+				       type - load_bias(process->space, hit))
+			: NULL;
 
 	known = catalog_add_string(process->catalog, name ?: "[made at run time]");
 	map_put(&process->type_names, type, known);

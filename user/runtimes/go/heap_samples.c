@@ -13,7 +13,7 @@ enum { BLOCK, SIZE, RATE };
 enum { SPECIAL_KIND = 1, PROFILE_KIND };
 
 /* Without this, the linker turns the profile off. */
-static bool has_profile(const struct go_table *go)
+static bool has_profile(const struct function_table *go)
 {
 	return go_table_find(go, "runtime.memProfileInternal").start ||
 	       go_table_find(go, "runtime.MemProfile").start;
@@ -37,7 +37,7 @@ static u64 find_rate(const struct function_body *body)
 
 static bool plan_profile(struct hook_planning *planning, u32 release)
 {
-	u64 entry = go_table_find(planning->binary->go, "runtime.profilealloc").start;
+	u64 entry = go_table_find(planning->binary->functions, "runtime.profilealloc").start;
 	auto_body struct function_body body = {0};
 	u64 rate =
 		entry && function_body_init(&body, planning->binary, entry) ? find_rate(&body) : 0;
@@ -73,7 +73,7 @@ static void plan_go_samples(struct heap_planning *planning)
 	if (!release)
 		return;
 	plan_gc_phases(hooks);
-	if (has_profile(hooks->binary->go) && plan_profile(hooks, release))
+	if (has_profile(hooks->binary->functions) && plan_profile(hooks, release))
 		return;
 	plan_span_hook(hooks, "runtime.(*mcache).refill", "runtime.(*mcentral).cacheSpan", true,
 		       HOOK_FILLS_SPAN);

@@ -2,8 +2,8 @@
  * The labels of runtime/pprof. Offsets change with every few releases, so they are read from the
  * runtime's own code. Only the labels' layout goes by the version.
  */
-#include "binary/idioms.h"
 #include "process/file_sources.h"
+#include "runtimes/go/idioms.h"
 #include "runtimes/go/pclntab.h"
 
 #define FIRST_WITH_LIST 24
@@ -21,7 +21,7 @@ static u32 find_labels_offset(const struct elf_file *file, struct address_range 
 }
 
 static void find_in_runtime(struct file_sources *sources, const struct elf_file *file,
-			    const struct go_table *go, struct address_range setter)
+			    const struct function_table *go, struct address_range setter)
 {
 	u32 release = go_release(file), labels_offset = find_labels_offset(file, setter);
 	struct address_range switcher = go_table_find(go, go_user_of_g);
@@ -45,7 +45,7 @@ static void find_in_runtime(struct file_sources *sources, const struct elf_file 
 
 void find_go_labels(struct file_sources *sources, const struct elf_file *file)
 {
-	struct go_table *go = go_table_create(file);
+	struct function_table *go = go_table_create(file);
 	struct address_range setter = {0};
 
 	/* The linker drops it from a program that never sets any. */

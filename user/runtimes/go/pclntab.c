@@ -1,8 +1,7 @@
 #include "runtimes/go/pclntab.h"
 
 #include "base/text.h"
-#include "binary/idioms.h"
-#include "binary/instruction.h"
+#include "runtimes/go/idioms.h"
 
 #define MAGIC_GO_1_18 0xfffffff0
 #define MAGIC_GO_1_20 0xfffffff1
@@ -38,7 +37,7 @@ enum {
 #define MAX_SWITCHER_SIZE 1024
 #define BUILD_INFO_HEAD_SIZE 32
 
-struct go_table {
+struct function_table {
 	u64 types;
 	const struct elf_file *file;
 	bool is_1_18; /* or 1.19; else 1.20 and later */
@@ -106,7 +105,7 @@ static void relocate(void *context, const GElf_Rela *relocation, const char *sym
 		memcpy(data->contents.data + at, &relocation->r_addend, sizeof(u64));
 }
 
-static u64 find_gofunc(const struct go_table *table, struct bytes module,
+static u64 find_gofunc(const struct function_table *table, struct bytes module,
 		       struct address_range extent)
 {
 	/* From Go 1.26 the data lies within the table, whose end is the next word. */
@@ -118,7 +117,7 @@ static u64 find_gofunc(const struct go_table *table, struct bytes module,
 }
 
 /* The runtime's module data begins with pointers to the table and to its names. */
-static bool read_module(struct go_table *table, const char *section_name, struct bytes header,
+static bool read_module(struct function_table *table, const char *section_name, struct bytes header,
 			u64 address)
 {
 	const struct elf_section *section = elf_file_section(table->file, section_name);
@@ -145,23 +144,23 @@ static bool read_module(struct go_table *table, const char *section_name, struct
 /*
  * The index pairs each function's address with the offset of its record, and has one more address.
  */
-static u64 entry_of(const struct go_table *table, size_t index)
+static u64 entry_of(const struct function_table *table, size_t index)
 {
 	return table->text + (u32)word(table->functions, index);
 }
 
-static struct bytes record_of(const struct go_table *table, size_t index)
+static struct bytes record_of(const struct function_table *table, size_t index)
 {
 	return bytes_from(table->functions, word(table->functions, index) >> 32);
 }
 
-const char *go_table_name(const struct go_table *table, size_t index)
+const char *go_table_name(const struct function_table *table, size_t index)
 {
 	return bytes_string_at(table->names,
 			       bytes_uint_at(record_of(table, index), sizeof(u32), sizeof(u32)));
 }
 
-static struct function read_function(const struct go_table *table, size_t index)
+static struct function read_function(const struct function_table *table, size_t index)
 {
 	struct bytes in = record_of(table, index);
 	struct function function = {entry_of(table, index), entry_of(table, index + 1),
@@ -202,8 +201,8 @@ struct value_walk {
 	u64 function_end;
 };
 
-static struct value_walk walk_values(const struct go_table *table, const struct function *function,
-				     u32 offset)
+static struct value_walk walk_values(const struct function_table *table,
+				     const struct function *function, u32 offset)
 {
 	return (struct value_walk){
 		.in = offset ? bytes_from(table->values, offset) : (struct bytes){0},
@@ -226,7 +225,7 @@ static bool next_value(struct value_walk *walk)
 	return true;
 }
 
-static i32 value_at(const struct go_table *table, const struct function *function, u32 offset,
+static i32 value_at(const struct function_table *table, const struct function *function, u32 offset,
 		    u64 address)
 {
 	for (struct value_walk walk = walk_values(table, function, offset); next_value(&walk);)
@@ -235,7 +234,7 @@ static i32 value_at(const struct go_table *table, const struct function *functio
 	return -1;
 }
 
-struct address_range go_table_range(const struct go_table *table, size_t index)
+struct address_range go_table_range(const struct function_table *table, size_t index)
 {
 	struct function function = read_function(table, index);
 
@@ -244,7 +243,7 @@ struct address_range go_table_range(const struct go_table *table, size_t index)
 	return (struct address_range){function.entry, function.end};
 }
 
-struct address_range go_table_find(const struct go_table *table, const char *name)
+struct address_range go_table_find(const struct function_table *table, const char *name)
 {
 	for (size_t i = 0; i < table->count; i++)
 		if (!strcmp(go_table_name(table, i), name))
@@ -253,7 +252,7 @@ struct address_range go_table_find(const struct go_table *table, const char *nam
 }
 
 /* systemstack compares the goroutine with m.curg, an offset that differs between releases. */
-static u32 find_curg_offset(const struct go_table *table)
+static u32 find_curg_offset(const struct function_table *table)
 {
 	auto_buffer struct buffer storage = {0};
 	u64 entry = go_table_find(table, "runtime.systemstack").start;
@@ -261,7 +260,7 @@ static u32 find_curg_offset(const struct go_table *table)
 	return go_curg_offset_in(elf_file_read(table->file, entry, entry ? 256 : 0, &storage));
 }
 
-u32 go_table_curg_offset(const struct go_table *table)
+u32 go_table_curg_offset(const struct function_table *table)
 {
 	return table->curg_offset;
 }
@@ -282,15 +281,14 @@ u32 go_release(const struct elf_file *file)
 	return release;
 }
 
-struct go_table *go_table_create(const struct elf_file *file)
+struct function_table *go_table_create(const struct elf_file *file)
 {
-	if (!file->is_native ||
-	    (!elf_file_section(file, ".go.buildinfo") && !elf_file_section(file, ".gopclntab")))
+	if (!file->is_native || !go_toolchain.has_built(file))
 		return NULL;
 
 	u64 address = 0;
 	struct bytes header = find_table(file, &address);
-	struct go_table table = {
+	struct function_table table = {
 		.file = file,
 		.is_1_18 = (u32)word(header, 0) == MAGIC_GO_1_18,
 		.count = word(header, HEADER_COUNT),
@@ -306,25 +304,25 @@ struct go_table *go_table_create(const struct elf_file *file)
 	     !read_module(&table, ".noptrdata", header, address)))
 		return NULL;
 	table.curg_offset = find_curg_offset(&table);
-	return memcpy(NEW(struct go_table), &table, sizeof(table));
+	return memcpy(NEW(struct function_table), &table, sizeof(table));
 }
 
-void go_table_destroy(struct go_table *table)
+void go_table_destroy(struct function_table *table)
 {
 	free(table);
 }
 
-u64 go_table_types(const struct go_table *table)
+u64 go_table_types(const struct function_table *table)
 {
 	return table->types;
 }
 
-size_t go_table_count(const struct go_table *table)
+size_t go_table_count(const struct function_table *table)
 {
 	return table->count;
 }
 
-static void visit_frame_sizes(const struct go_table *table, const struct function *function,
+static void visit_frame_sizes(const struct function_table *table, const struct function *function,
 			      rule_visitor *visit, void *context)
 {
 	/* A signal handler makes it look as if the interrupted code had called these. */
@@ -339,7 +337,7 @@ static void visit_frame_sizes(const struct go_table *table, const struct functio
 }
 
 /* RULE_RICH, which nothing can follow here, if the way to the goroutine is not known. */
-static u32 rule_to_goroutine(const struct go_table *table, u32 saves)
+static u32 rule_to_goroutine(const struct function_table *table, u32 saves)
 {
 	return table->curg_offset
 		       ? rule_if_it_fits(RULE_GO_MORESTACK, table->curg_offset, saves * 8L)
@@ -347,7 +345,7 @@ static u32 rule_to_goroutine(const struct go_table *table, u32 saves)
 }
 
 /* RULE_NONE unless the function never comes back from the other stack. */
-static u32 rule_after_one_way_switch(const struct go_table *table, const char *name)
+static u32 rule_after_one_way_switch(const struct function_table *table, const char *name)
 {
 	/* mcall starts the scheduler afresh, and clone a thread. */
 	if (!strcmp(name, "runtime.mcall") || !strcmp(name, "runtime.clone"))
@@ -356,7 +354,7 @@ static u32 rule_after_one_way_switch(const struct go_table *table, const char *n
 }
 
 /* While a function runs on another stack, the sizes of its frame mean nothing. */
-static void visit_stack_switch(const struct go_table *table, const struct function *function,
+static void visit_stack_switch(const struct function_table *table, const struct function *function,
 			       rule_visitor *visit, void *context)
 {
 	auto_buffer struct buffer storage = {0};
@@ -390,7 +388,8 @@ static void visit_stack_switch(const struct go_table *table, const struct functi
 	}
 }
 
-void go_table_rules(const struct go_table *table, size_t index, rule_visitor *visit, void *context)
+void go_table_rules(const struct function_table *table, size_t index, rule_visitor *visit,
+		    void *context)
 {
 	struct function function = read_function(table, index);
 
@@ -408,8 +407,8 @@ void go_table_rules(const struct go_table *table, size_t index, rule_visitor *vi
 		visit_stack_switch(table, &function, visit, context);
 }
 
-static struct source_frame frame_at(const struct go_table *table, const struct function *function,
-				    const char *name, u64 address)
+static struct source_frame frame_at(const struct function_table *table,
+				    const struct function *function, const char *name, u64 address)
 {
 	i32 file = value_at(table, function, function->file_values, address);
 	i32 line = value_at(table, function, function->line_values, address);
@@ -422,27 +421,32 @@ static struct source_frame frame_at(const struct go_table *table, const struct f
 	return (struct source_frame){name, bytes_string_at(table->files, file_name), line};
 }
 
-/* The wrapper by which assembly calls a function has that function's name, and no source. */
-bool go_table_is_compiled(const struct go_table *table, size_t index)
+/*
+ * Assembly need not be entered with the goroutine in its register. The wrapper by which it calls a
+ * function has that function's name, and no source.
+ */
+const char *go_table_refusal(const struct function_table *table, size_t index)
 {
 	struct function function = read_function(table, index);
 	const char *file = frame_at(table, &function, function.name, function.entry).file ?: "";
+	bool is_compiled = !(function.flags & FLAG_ASSEMBLY) && !ends_with(file, ".s") &&
+			   (strcmp(file, "<autogenerated>") != 0 || strpbrk(function.name, "(-["));
 
-	return !(function.flags & FLAG_ASSEMBLY) && !ends_with(file, ".s") &&
-	       (strcmp(file, "<autogenerated>") != 0 || strpbrk(function.name, "(-["));
+	return is_compiled ? NULL : "it is Go assembly";
 }
 
-static size_t inlined_call_size(const struct go_table *table)
+static size_t inlined_call_size(const struct function_table *table)
 {
 	return table->is_1_18 ? 20 : 16;
 }
 
-static size_t inlined_name_offset(const struct go_table *table)
+static size_t inlined_name_offset(const struct function_table *table)
 {
 	return table->is_1_18 ? 12 : 4;
 }
 
-void go_table_inlined_functions(const struct go_table *table, go_name_visitor *visit, void *context)
+void go_table_inlined_functions(const struct function_table *table, function_name_visitor *visit,
+				void *context)
 {
 	auto_buffer struct buffer storage = {0};
 	size_t size = inlined_call_size(table);
@@ -475,8 +479,8 @@ void go_table_inlined_functions(const struct go_table *table, go_name_visitor *v
 }
 
 /* The call that was inlined at `*address`, which then becomes the address of the call itself. */
-static const char *leave_inlined_call(const struct go_table *table, const struct function *function,
-				      i32 index, u64 *address)
+static const char *leave_inlined_call(const struct function_table *table,
+				      const struct function *function, i32 index, u64 *address)
 {
 	auto_buffer struct buffer storage = {0};
 	size_t size = inlined_call_size(table), name_at = inlined_name_offset(table);
@@ -494,7 +498,7 @@ static const char *leave_inlined_call(const struct go_table *table, const struct
 	return bytes_string_at(table->names, name);
 }
 
-static struct function function_near(const struct go_table *table, u64 address)
+static struct function function_near(const struct function_table *table, u64 address)
 {
 	size_t low = 0, high = table->count;
 
@@ -506,7 +510,14 @@ static struct function function_near(const struct go_table *table, u64 address)
 	return read_function(table, low);
 }
 
-u64 go_table_unwrap(const struct go_table *table, u64 entry)
+bool go_table_is_entry(const struct function_table *table, u64 address)
+{
+	struct function function = function_near(table, address);
+
+	return function.entry == address && function.sp_values && function.end > address;
+}
+
+u64 go_table_unwrap(const struct function_table *table, u64 entry)
 {
 	auto_buffer struct buffer storage = {0};
 	struct function wrapper = function_near(table, entry);
@@ -521,7 +532,7 @@ u64 go_table_unwrap(const struct go_table *table, u64 entry)
 	return !offset.failed && function_near(table, wrapped).entry == wrapped ? wrapped : entry;
 }
 
-bool go_table_locate(const struct go_table *table, u64 address, struct source_frames *found)
+bool go_table_locate(const struct function_table *table, u64 address, struct source_frames *found)
 {
 	struct function function = function_near(table, address);
 

@@ -9,7 +9,7 @@
 #define NAME_HEAD_SIZE 4
 #define MAX_NAME_SIZE 1024
 
-char *go_type_name(const struct elf_file *file, const struct go_table *table, u64 address)
+char *go_type_name(const struct elf_file *file, const struct function_table *table, u64 address)
 {
 	auto_buffer struct buffer storage = {0};
 	struct bytes type = elf_file_read(file, address, TYPE_RECORD_SIZE, &storage);

@@ -7,4 +7,4 @@
 #define GO_TYPE_POINTER_BYTES 8
 
 /* Such as "[]*main.node". NULL if no type is at that address in the file. The caller frees it. */
-char *go_type_name(const struct elf_file *file, const struct go_table *table, u64 address);
+char *go_type_name(const struct elf_file *file, const struct function_table *table, u64 address);

@@ -156,7 +156,8 @@ static void find_bypass(const struct search *search)
 	struct heap_traits *traits = &search->planning->traits;
 
 	visit_dynamic_symbols(binary->elf, take_dynamic_symbol, traits);
-	traits->has_own_malloc = search->planned.count && !binary->go && binary->elf->is_program &&
+	traits->has_own_malloc = search->planned.count && !binary->functions &&
+				 binary->elf->is_program &&
 				 !strstr(path_basename(binary->source->path), ".so");
 	/* What exports malloc stands behind our library. Another allocator is the file's private
 	 * one. */

@@ -14,7 +14,7 @@
 static const struct {
 	const char *symbol;
 	const struct hidden_heap *heap;
-} runtimes[] = {
+} known[] = {
 	{"_Py_MergeZeroLocalRefcount", HEAP(OWN_HEAP("Python without the GIL") TRY_GROWTH)},
 	{"PyEval_EvalCode",
 	 HEAP("Python keeps objects of up to 512 bytes in arenas of its own, so they are missing; "
@@ -45,7 +45,7 @@ static const struct hidden_heap stripped = {
 static void take_definition(size_t *first, const char *name)
 {
 	for (size_t i = 0; i < *first; i++)
-		if (*name == *runtimes[i].symbol && !strcmp(name, runtimes[i].symbol))
+		if (*name == *known[i].symbol && !strcmp(name, known[i].symbol))
 			*first = i;
 }
 
@@ -57,12 +57,12 @@ static void take_export(void *first, const char *name, bool is_defined, u64 valu
 
 static const struct hidden_heap *find_runtime(const struct binary *binary)
 {
-	size_t first = ARRAY_SIZE(runtimes);
+	size_t first = ARRAY_SIZE(known);
 
 	visit_dynamic_symbols(binary->elf, take_export, &first);
 	vec_for_each(symbol, &binary->symbols.sorted)
 		take_definition(&first, symbol->name);
-	return first < ARRAY_SIZE(runtimes) ? runtimes[first].heap : NULL;
+	return first < ARRAY_SIZE(known) ? known[first].heap : NULL;
 }
 
 bool is_static_program(const struct elf_file *file)

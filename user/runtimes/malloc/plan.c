@@ -79,7 +79,7 @@ static void add_own_exits(struct plan *plan, const struct binary *binary, struct
 		auto_body struct function_body body = {0};
 
 		if (!function_body_init(&body, binary, callees.items[i]) ||
-		    !find_exits(&body, false, leeway, &sites))
+		    !find_exits(&body, leeway, &sites))
 			subject->refusal = "one of its returns cannot be probed";
 		vec_for_each(call, &body.tail_calls)
 			follow_tail_call(plan, binary, subject, call, &callees);
