@@ -14,45 +14,26 @@ size_t batches_backlog(const struct batches *batches)
 	       batches->filling.records.size;
 }
 
-/* How many times the limit the backlog must be, for it to be dropped. 0 if it never is. */
-static size_t worth_of(const struct record_header *record)
+void batches_add_types(struct batches *batches, const struct record_type *types)
 {
-	switch (record->kind) {
-	case RECORD_HANDOVER:
-	case RECORD_STACK_PAGE:
-		return 1;
-	case RECORD_SAMPLE:
-	case RECORD_GROWTH:
-	case RECORD_WAIT:
-	case RECORD_LABELS:
-	case RECORD_WAIT_LABELS:
-	case RECORD_PROBE:
-	case RECORD_PROBE_STACK:
-	case RECORD_PROBE_LABELS:
-		return 2;
-	case RECORD_HEAP_STACK:
-	case RECORD_WAIT_STACK: /* one that is shared may not be sent again for long */
-		return ((const struct sample_record *)record)->id & UNIQUE_STACK ? 2 : 3;
-	default:
-		return 0;
-	}
+	for (; types && types->rank; types++)
+		batches->types[types->kind] = *types;
 }
 
 void batches_add(struct batches *batches, const struct record_header *record)
 {
 	struct batch *batch = &batches->filling;
-	size_t backlog = batches_backlog(batches), worth = worth_of(record);
+	const struct record_type *type = &batches->types[record->kind];
+	size_t backlog = batches_backlog(batches), rank = type->rank;
 	size_t limit = __atomic_load_n(&batches->max_backlog, __ATOMIC_RELAXED);
-	bool has_stack = record->kind == RECORD_SAMPLE || record->kind == RECORD_WAIT_STACK ||
-			 record->kind == RECORD_PROBE_STACK || record->kind == RECORD_HEAP_STACK ||
-			 record->kind == RECORD_GROWTH;
 
-	if (worth && backlog > worth * limit) {
+	batches->counts[record->kind]++;
+	if (rank == DROP_SHARED_STACK && ((const struct sample_record *)record)->id & UNIQUE_STACK)
+		rank = DROP_EVENT;
+	if (rank && backlog > rank * limit) {
 		batch->has_dropped = true;
-		batches->must_resend |= worth > 1;
-		batch->lost[LOSS_FELL_BEHIND] +=
-			record->kind == RECORD_SAMPLE || record->kind == RECORD_WAIT ||
-			record->kind == RECORD_GROWTH || record->kind == RECORD_PROBE;
+		batches->must_resend |= rank > DROP_STACK_COPY;
+		batch->lost[LOSS_FELL_BEHIND] += type->is_event;
 		batches->dropped_probes += record->kind == RECORD_PROBE;
 		return;
 	}
@@ -61,7 +42,7 @@ void batches_add(struct batches *batches, const struct record_header *record)
 	void *copy = batch->records.data + batch->records.size - record->size;
 	struct sample_record *sample = copy;
 
-	if (has_stack && backlog > limit && sample->state & SAMPLE_HANDED_OVER)
+	if (type->has_stack && backlog > limit && sample->state & SAMPLE_HANDED_OVER)
 		sample->end = STACK_FELL_BEHIND;
 	if (record->kind == RECORD_PROBE)
 		((struct probe_record *)copy)->drops += batches->dropped_probes;

@@ -18,8 +18,25 @@ struct batch {
 	bool is_last;	  /* sampling ended at `complete_until` */
 };
 
-/* A zeroed one, given its limit, is empty. */
+/* How many times its limit the backlog must be, for a record to be dropped. */
+enum drop_rank {
+	NEVER_DROPPED,
+	DROP_STACK_COPY,
+	DROP_EVENT,	   /* and what goes with one */
+	DROP_SHARED_STACK, /* it may not be sent again for long, unless it is a UNIQUE_STACK */
+};
+
+struct record_type {
+	u8 kind; /* enum record_kind */
+	enum drop_rank rank;
+	bool is_event;	/* so it counts as a loss if it is dropped */
+	bool has_stack; /* it is a sample_record */
+};
+
+/* Zero it, and give it its limit and its types. */
 struct batches {
+	struct record_type types[RECORD_FIRST_USER_KIND];
+	u64 counts[RECORD_FIRST_USER_KIND]; /* of all that have come, by kind */
 	size_t max_backlog; /* copies of stacks are dropped past this, and events past twice this */
 	struct batch filling; /* the draining thread's own */
 	u32 dropped_probes;   /* the same */
@@ -32,6 +49,8 @@ struct batches {
 	bool is_ready;
 };
 
+/* The list ends with a zeroed one. */
+void batches_add_types(struct batches *batches, const struct record_type *types);
 void batches_deinit(struct batches *batches);
 
 /* These are for the draining thread. */

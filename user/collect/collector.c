@@ -4,6 +4,7 @@
 #include "collect/checks.h"
 #include "collect/collector_state.h"
 #include "model/details.h"
+#include "model/feature.h"
 
 #define LEAST_DESCRIPTORS 128
 #define DESCRIPTORS_PER_CPU 4
@@ -25,7 +26,7 @@ static bool load_programs(struct collector *collector, size_t threads, struct er
 	const struct collector_options *options = &collector->options;
 	const struct target_choice *choice = &options->targets;
 	bool is_fixed = target_choice_scope(choice) == SCOPE_PROCESSES && !choice->is_before_exec;
-	size_t cpus = sampler_cpus(&collector->sampler);
+	size_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	struct program_options program_options = {
 		.period_ns = options->frequency_hz ? NS_PER_SECOND / options->frequency_hz : 0,
 		.busy_cpus = is_fixed ? min_u64(cpus, threads + SPARE_THREADS) : cpus,
@@ -33,7 +34,8 @@ static bool load_programs(struct collector *collector, size_t threads, struct er
 		.scope = target_choice_scope(choice),
 		.hierarchy = choice->cgroups ? choice->cgroups->hierarchy : 0,
 		.measure_weights = measures_weights(options),
-		.follows_waits = needs_waits(options),
+		.follows_waits = options->follows_waits ||
+				 (options->probes.has_coroutines && options->frequency_hz),
 		.waits_only_in_runs = !options->follows_waits && options->probes.has_coroutines,
 		.may_defer_stacks = options->follows_waits && options->probes.max_overhead,
 		.has_probes = request_has_probes(&options->probes),
@@ -49,11 +51,36 @@ static bool load_programs(struct collector *collector, size_t threads, struct er
 	if (!collector->programs)
 		return false;
 	collector->rings = rings_create(collector->programs, take_ring_record, collector, error);
-	if (options->frequency_hz)
-		sampler_connect(&collector->sampler, collector->programs);
-	return collector->rings &&
-	       sampler_attach(&collector->sampler,
-			      programs_descriptors(collector->programs)->sampler, error);
+	return collector->rings;
+}
+
+static bool init_sources(struct collector *collector, struct error *error)
+{
+	static const struct record_type own_records[] = {
+		{RECORD_HANDOVER, DROP_STACK_COPY},
+		{RECORD_STACK_PAGE, DROP_STACK_COPY},
+		{RECORD_PROBE, DROP_EVENT, .is_event = true},
+		{RECORD_PROBE_STACK, DROP_EVENT, .has_stack = true},
+		{0},
+	};
+
+	batches_add_types(&collector->batches, own_records);
+	for_each_feature(feature) {
+		const struct source *source = feature->source;
+
+		if (!source)
+			continue;
+		batches_add_types(&collector->batches, source->records);
+		if (!source->configure ||
+		    !source->configure(&collector->options, &collector->needs))
+			continue;
+		vec_push(&collector->active, {source, xcalloc(1, source->state_size ?: 1)});
+		if (source->init &&
+		    !source->init(vec_last(&collector->active)->state, &collector->options,
+				  records_of(collector), error))
+			return false;
+	}
+	return true;
 }
 
 static u64 read_limit_of(const struct collector_options *options)
@@ -129,23 +156,16 @@ static bool set_up(struct collector *collector, struct error *error)
 	if (collector->requests < 0)
 		return error_errno(error, "cannot create a descriptor");
 	collector->targets = targets_create(&options->targets, error);
-	if (!collector->targets)
-		return false;
-	if (options->frequency_hz &&
-	    !sampler_init(&collector->sampler,
-			  (struct sampler_options){options->sampler, options->frequency_hz,
-						   is_whole_host(collector),
-						   !measures_weights(options)},
-			  error))
+	if (!collector->targets || !init_sources(collector, error))
 		return false;
 
 	size_t threads = targets_count_threads(collector->targets);
 
 	if (!load_programs(collector, threads, error))
 		return false;
-	if (needs_waits(options))
-		collector->waits = wait_watch_create(
-			collector->programs, options->probes.max_overhead, records_of(collector));
+	for_each_source_with(attach, each, collector)
+		if (!each->source->attach(each->state, collector->programs, error))
+			return false;
 	if (!options->targets.is_before_exec && missing_access())
 		append_note(records_of(collector), "%s", missing_access());
 	if (is_whole_host(collector) && own_pid_namespace())
@@ -187,6 +207,7 @@ struct collector *collector_create(const struct collector_options *options, stru
 
 	*collector = (struct collector){
 		.options = *options,
+		.needs = source_needs(options),
 		.batches.max_backlog = max_backlog_of(options),
 		.requests = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -205,15 +226,17 @@ void collector_destroy(struct collector *collector)
 		collector_stop(collector);
 		pthread_join(collector->thread, NULL);
 	}
-	sampler_deinit(&collector->sampler);
+	for_each_source_with(deinit, each, collector)
+		each->source->deinit(each->state);
+	vec_for_each(each, &collector->active)
+		free(each->state);
+	vec_deinit(&collector->active);
 	rings_destroy(collector->rings);
 	probe_watch_destroy(collector->probes);
 	source_watch_destroy(collector->sources);
-	wait_watch_destroy(collector->waits);
 	task_watch_destroy(collector->watch);
 	targets_destroy(collector->targets);
 	programs_destroy(collector->programs);
-	idle_watch_deinit(&collector->idle);
 	batches_deinit(&collector->batches);
 	cleanup_fd(&collector->requests);
 	vec_deinit(&collector->to_adopt);
@@ -262,5 +285,9 @@ struct probe_watch *collector_probes(const struct collector *collector)
 
 const char *collector_sampler_name(const struct collector *collector)
 {
-	return collector->options.frequency_hz ? sampler_name(&collector->sampler) : NULL;
+	const struct collector_options *options = &collector->options;
+
+	return !options->frequency_hz		    ? NULL
+	       : options->sampler == SAMPLER_CYCLES ? "cycles"
+						    : "cpu-clock";
 }

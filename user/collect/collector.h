@@ -40,17 +40,6 @@ struct collector_options {
 /* How much of one file the memory cap allows to be read. */
 struct read_limits collector_read_limits(const struct collector_options *options);
 
-/*
- * Until BPF has a table, each allocation copies its stack, and a burst can fill the ring. Sampled
- * ones are too few to be worth the tables of everything that runs in a cgroup.
- */
-static inline bool needs_tables_early(const struct collector_options *options)
-{
-	return options->probes.alloc == ALLOC_EXACT ||
-	       (options->probes.alloc == ALLOC_SAMPLED &&
-		target_choice_scope(&options->targets) == SCOPE_PROCESSES);
-}
-
 struct collector;
 
 struct collector *collector_create(const struct collector_options *options, struct error *error);

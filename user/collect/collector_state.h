@@ -6,24 +6,27 @@
 
 #include "collect/collector.h"
 #include "collect/rings.h"
+#include "collect/source.h"
 #include "collect/source_watch.h"
-#include "features/cpu/idle_watch.h"
-#include "features/waits/source.h"
 
 struct thread_id {
 	u32 pid, tid;
 };
 
+struct active_source {
+	const struct source *source;
+	void *state;
+};
+
 struct collector {
 	struct collector_options options;
-	struct sampler sampler;
+	struct source_needs needs;
+	VEC(struct active_source) active;
 	struct programs *programs;
 	struct targets *targets;
 	struct task_watch *watch;
 	struct source_watch *sources;
-	struct wait_watch *waits;   /* NULL unless they are followed */
 	struct probe_watch *probes; /* NULL without any */
-	struct idle_watch idle;
 	struct rings *rings;
 	struct batches batches;
 	int requests; /* an eventfd */
@@ -41,8 +44,8 @@ struct collector {
 	struct skip_counts skips;
 	u64 skips_read_at, reported_skips;
 	u64 complete_until;
-	u64 turn_due; /* when the window or the rest ends */
-	bool is_resting, saw_handover;
+	u64 turn_due; /* when the window or the idle interval ends */
+	bool is_idle, saw_handover;
 	u64 cpu_changes, cpus_followed_at;
 
 	/* Shared, under the lock. */
@@ -61,11 +64,10 @@ static inline bool is_whole_host(const struct collector *collector)
 	return target_choice_scope(&collector->options.targets) == SCOPE_HOST;
 }
 
-/* They tell where a coroutine has blocked its thread. */
-static inline bool needs_waits(const struct collector_options *options)
-{
-	return options->follows_waits || (options->probes.has_coroutines && options->frequency_hz);
-}
+/* Each source of the run that has that callback. */
+#define for_each_source_with(callback, each, collector) \
+	vec_for_each(each, &(collector)->active)        \
+		if (each->source->callback)
 
 /* For each record in the rings, with the collector. */
 void take_ring_record(void *context, const struct record_header *record);

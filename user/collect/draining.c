@@ -12,7 +12,6 @@
 #define MIN_INTERVAL (5 * NS_PER_MS)
 /* How long a record may take from its timestamp to its buffer, and still be put in order. */
 #define ORDERING_SLACK (5 * NS_PER_MS)
-#define IDLE_INTERVAL NS_PER_SECOND
 #define CPU_CHANGE_INTERVAL (20 * NS_PER_MS) /* a change takes many steps */
 #define SKIP_INTERVAL NS_PER_SECOND
 #define MAX_HOLD_UP (5 * NS_PER_SECOND) /* of the ring, at the end */
@@ -47,9 +46,6 @@ void take_ring_record(void *context, const struct record_header *record)
 		break;
 	case RECORD_STOPPED:
 		collector->deadline = 0;
-		break;
-	case RECORD_WAIT:
-		wait_watch_count(collector->waits);
 		break;
 	default:
 		break;
@@ -153,31 +149,26 @@ static void append_mark(struct collector *collector, enum task_record_kind kind,
 		      sizeof(struct record_header));
 }
 
-static u64 start_sampling(struct collector *collector)
+static u64 start_sources(struct collector *collector)
 {
 	u64 start = monotonic_now();
 
-	sampler_start(&collector->sampler);
-	collector->idle.read_at = 0;
-	if (is_whole_host(collector))
-		idle_watch_read(&collector->idle, start, records_of(collector));
-	if (collector->waits)
-		wait_watch_start(collector->waits, start);
+	for_each_source_with(start, each, collector)
+		each->source->start(each->state, start);
 	return start;
 }
 
-/* Tells of the waits and the idle time so far, and returns the time up to which it has. */
-static u64 settle_accounts(struct collector *collector, bool stops)
+/* Has the sources report what is still going on, and returns the time up to which they have. */
+static u64 flush_sources(struct collector *collector, bool stops)
 {
-	if (stops)
-		sampler_stop(&collector->sampler);
+	for_each_source_with(stop, each, collector)
+		if (stops)
+			each->source->stop(each->state);
 
-	u64 end = !collector->waits ? monotonic_now()
-		  : stops	    ? wait_watch_stop(collector->waits)
-				    : wait_watch_settle(collector->waits);
+	u64 end = monotonic_now();
 
-	if (is_whole_host(collector))
-		idle_watch_read(&collector->idle, end, records_of(collector));
+	for_each_source_with(flush, each, collector)
+		each->source->flush(each->state, end);
 	return end;
 }
 
@@ -189,24 +180,24 @@ static u64 follow_windows(struct collector *collector, u64 now)
 
 	if (now < collector->turn_due)
 		return collector->turn_due;
-	if (collector->is_resting) {
-		collector->is_resting = false;
+	if (collector->is_idle) {
+		collector->is_idle = false;
 		if (collector->probes)
 			probe_watch_rest(collector->probes, PROBES_WORK);
-		append_mark(collector, RECORD_REST_END, start_sampling(collector));
+		append_mark(collector, RECORD_REST_END, start_sources(collector));
 	} else {
 		/* A range of time holds what is before its end. */
-		u64 end = settle_accounts(collector, options->rest_ns) + 1;
+		u64 end = flush_sources(collector, options->rest_ns) + 1;
 
 		append_mark(collector, RECORD_WINDOW_END, end);
-		collector->is_resting = options->rest_ns;
-		if (collector->is_resting)
+		collector->is_idle = options->rest_ns;
+		if (collector->is_idle)
 			append_mark(collector, RECORD_REST_BEGIN, end);
-		if (collector->is_resting && collector->probes)
+		if (collector->is_idle && collector->probes)
 			probe_watch_rest(collector->probes, PROBES_REST);
 	}
 
-	u64 span = collector->is_resting ? options->rest_ns : options->window_ns;
+	u64 span = collector->is_idle ? options->rest_ns : options->window_ns;
 
 	/* Small delays do not add up, and a long one is not made up for. */
 	collector->turn_due =
@@ -223,9 +214,8 @@ static u64 follow_cpus(struct collector *collector, u64 now)
 	if (now >= collector->cpus_followed_at + CPU_CHANGE_INTERVAL) {
 		collector->cpu_changes = changes;
 		task_watch_follow_cpus(collector->watch, records_of(collector));
-		sampler_follow_cpus(&collector->sampler);
-		if (collector->is_resting)
-			sampler_stop(&collector->sampler);
+		for_each_source_with(cpus_changed, each, collector)
+			each->source->cpus_changed(each->state);
 		append_loss(records_of(collector), LOSS_UNFOLLOWED, 0,
 			    "CPUs went on or off line; a CPU is sampled from a moment after "
 			    "it comes on line");
@@ -239,30 +229,27 @@ static u64 follow_targets(struct collector *collector)
 	size_t before = records_of(collector)->size;
 	u64 due = targets_follow(collector->targets, collector->batches.filling.lost);
 
-	if (collector->waits && records_of(collector)->size != before)
-		wait_watch_expect_sleepers(collector->waits);
+	for_each_source_with(targets_added, each, collector)
+		if (records_of(collector)->size != before)
+			each->source->targets_added(each->state);
 	return due;
 }
 
-static u64 do_chores(struct collector *collector)
+static u64 do_periodic_work(struct collector *collector)
 {
 	u64 now = monotonic_now();
 
-	if (is_whole_host(collector) && !collector->is_resting &&
-	    now >= collector->idle.read_at + IDLE_INTERVAL)
-		idle_watch_read(&collector->idle, now, records_of(collector));
-
 	if (now >= collector->skips_read_at + SKIP_INTERVAL)
 		count_skips(collector, now, false);
-	sampler_keep_rate(&collector->sampler, now);
 
 	u64 due = min_u64(follow_cpus(collector, now), follow_targets(collector));
 
 	due = min_u64(due, follow_windows(collector, now));
 	follow_task_records(collector);
-	if (collector->waits && !collector->is_resting)
-		due = min_u64(due, wait_watch_follow(collector->waits,
-						     batches_backlog(&collector->batches)));
+	for_each_source_with(after_drain, each, collector)
+		if (!collector->is_idle)
+			due = min_u64(due,
+				      each->source->after_drain(each->state, &collector->batches));
 	collector->followed = records_of(collector)->size;
 	return due;
 }
@@ -302,7 +289,7 @@ static void ask_for_dump(struct collector *collector)
 static void suspend(struct collector *collector)
 {
 	const struct collector_options *options = &collector->options;
-	bool was_resting = collector->is_resting;
+	bool was_idle = collector->is_idle;
 
 	/* Such a command loses nothing, and would run ahead of probes that had to go in again. */
 	if (options->targets.is_before_exec && is_suspended_too(*options->targets.pids->items)) {
@@ -311,26 +298,28 @@ static void suspend(struct collector *collector)
 	}
 	if (collector->probes)
 		probe_watch_rest(collector->probes, PROBES_SUSPENDED);
-	if (!was_resting)
-		append_mark(collector, RECORD_SUSPENSION, settle_accounts(collector, true) + 1);
+	if (!was_idle)
+		append_mark(collector, RECORD_SUSPENSION, flush_sources(collector, true) + 1);
 	if (collector->probes)
 		probe_watch_await_rest(collector->probes);
 	let_suspension_act(options->suspend_lock);
-	collector->is_resting = was_resting || monotonic_now() >= collector->deadline;
+	collector->is_idle = was_idle || monotonic_now() >= collector->deadline;
 	if (collector->probes) {
-		probe_watch_rest(collector->probes,
-				 collector->is_resting ? PROBES_REST : PROBES_WORK);
+		probe_watch_rest(collector->probes, collector->is_idle ? PROBES_REST : PROBES_WORK);
 		probe_watch_await_rest(collector->probes);
 	}
-	if (!collector->is_resting)
-		append_mark(collector, RECORD_REST_END, start_sampling(collector));
+	if (!collector->is_idle)
+		append_mark(collector, RECORD_REST_END, start_sources(collector));
 }
 
-/* Dithering is due far more often than draining, and is done in passing. */
 static void sleep_until(struct collector *collector, struct pollfd waits[WAIT_COUNT], u64 until)
 {
 	for (;;) {
-		u64 next = min_u64(until, sampler_dither(&collector->sampler));
+		u64 next = until;
+
+		for_each_source_with(before_sleep, each, collector)
+			next = min_u64(next, each->source->before_sleep(each->state));
+
 		u64 left = next - min_u64(next, monotonic_now());
 		struct timespec timeout = {(time_t)(left / NS_PER_SECOND),
 					   (long)(left % NS_PER_SECOND)};
@@ -357,7 +346,7 @@ static bool wait_for_work(struct collector *collector, u64 until)
 	};
 
 	sleep_until(collector, waits, until);
-	if (waits[WAIT_TASKS].revents && needs_tables_early(&collector->options))
+	if (waits[WAIT_TASKS].revents && collector->needs.early_tables)
 		collector->hurried_at = monotonic_now();
 	if (waits[WAIT_DUMP].revents)
 		ask_for_dump(collector);
@@ -394,7 +383,7 @@ static void finish(struct collector *collector)
 	if (collector->probes)
 		probe_watch_pause(collector->probes);
 
-	u64 end = collector->is_resting ? monotonic_now() : settle_accounts(collector, true);
+	u64 end = collector->is_idle ? monotonic_now() : flush_sources(collector, true);
 
 	collector->ended_at = end;
 	if (collector->probes) {
@@ -411,27 +400,18 @@ static void finish(struct collector *collector)
 	batches_deliver(&collector->batches);
 }
 
-/* Looking again sooner than the next sample can come would bring nothing. */
-static u64 shortest_interval(const struct collector_options *options)
-{
-	if (needs_waits(options) || request_traces(&options->probes) || options->probes.alloc)
-		return MIN_INTERVAL;
-	return min_u64(max_u64(MIN_INTERVAL, 2 * NS_PER_SECOND / options->frequency_hz),
-		       options->max_delay_ns);
-}
-
 static void *run_draining(void *context)
 {
 	struct collector *collector = context;
-	u64 shortest = shortest_interval(&collector->options), interval = shortest;
-	u64 delivered_at = monotonic_now(), chores_due = 0;
+	u64 shortest = max_u64(MIN_INTERVAL, collector->needs.drain_interval), interval = shortest;
+	u64 delivered_at = monotonic_now(), work_due = 0;
 
 	raise_thread_priority();
 	pthread_setname_np(pthread_self(), "profbpf-drain");
-	while (wait_for_work(collector, min_u64(min_u64(delivered_at + interval, chores_due),
+	while (wait_for_work(collector, min_u64(min_u64(delivered_at + interval, work_due),
 						collector->deadline))) {
 		drain(collector);
-		chores_due = do_chores(collector);
+		work_due = do_periodic_work(collector);
 		if (collector->saw_handover && programs_unwind_in_bpf(collector->programs))
 			interval = shortest;
 
@@ -455,7 +435,7 @@ bool collector_start(struct collector *collector, u64 *start, struct error *erro
 {
 	u64 duration = collector->options.duration_ns;
 
-	*start = start_sampling(collector);
+	*start = start_sources(collector);
 	collector->turn_due =
 		collector->options.window_ns ? *start + collector->options.window_ns : UINT64_MAX;
 	collector->deadline = duration ? *start + duration : UINT64_MAX;

@@ -1,3 +1,4 @@
+#include "collect/source.h"
 #include "pipeline/live_state.h"
 
 #define FORGETTING_INTERVAL (250 * NS_PER_MS)
@@ -43,7 +44,8 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 	};
 	if (programs_unwind_in_bpf(programs))
 		live->tasks.tables = table_store_create(programs, options->max_memory);
-	if (live->tasks.tables && needs_tables_early(options) && !options->probes.processes.count) {
+	if (live->tasks.tables && source_needs(options).early_tables &&
+	    !options->probes.processes.count) {
 		record_list known = {0};
 
 		collector_preview(collector, &known);

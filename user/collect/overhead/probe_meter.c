@@ -12,7 +12,7 @@
 #include "collect/overhead/span_samples.h"
 #include "collect/overhead/thread_delays.h"
 #include "collect/overhead/window_scaling.h"
-#include "features/cpu/sampler.h"
+#include "os/cpu_events.h"
 
 #define THREADS_SIZE (THREAD_COST_SLOTS * sizeof(struct thread_cost))
 #define FAST_PERIOD (197 * NS_PER_US)
@@ -50,7 +50,7 @@ struct probe_meter {
 	struct window_scaling scaling;
 	u64 lost_ns;
 
-	struct sampler sampler;
+	struct cpu_events timers;
 	struct ring_buffer *ring;
 	enum sampling sampling;
 	u64 fast_period_ns, period_ns, period_chosen_at, periods;
@@ -102,6 +102,10 @@ struct probe_meter *probe_meter_create(struct programs *programs,
 				       const u64 hit_costs[COST_KINDS], struct error *error)
 {
 	const struct program_descriptors *descriptors = programs_descriptors(programs);
+	const struct perf_event_attr timer = {.type = PERF_TYPE_SOFTWARE,
+					      .config = PERF_COUNT_SW_CPU_CLOCK,
+					      .sample_period = NS_PER_SECOND,
+					      .exclude_idle = true};
 	struct probe_meter *meter = NEW(struct probe_meter);
 	void *threads =
 		mmap(NULL, THREADS_SIZE, PROT_READ, MAP_SHARED, descriptors->thread_costs, 0);
@@ -116,9 +120,8 @@ struct probe_meter *probe_meter_create(struct programs *programs,
 	meter->ring = ring_buffer__new(descriptors->progress_ring, take_sample, meter, NULL);
 	if (!meter->ring || !meter->delays.threads)
 		error_errno(error, "cannot map the accounts of probes");
-	else if (sampler_init(&meter->sampler, (struct sampler_options){SAMPLER_CPU_CLOCK, 1},
-			      error) &&
-		 sampler_attach(&meter->sampler, descriptors->progress_sampler, error)) {
+	else if (cpu_events_open(&meter->timers, timer, 1, error) &&
+		 cpu_events_attach(&meter->timers, descriptors->progress_sampler, error)) {
 		for (enum probe_cost kind = 0; kind < COST_KINDS; kind++)
 			programs_probe_control(programs)->hit_costs[kind] = hit_costs[kind];
 		try_timer(meter, hit_costs[COST_STEPPED]);
@@ -134,7 +137,7 @@ void probe_meter_destroy(struct probe_meter *meter)
 {
 	if (!meter)
 		return;
-	sampler_deinit(&meter->sampler);
+	cpu_events_close(&meter->timers);
 	ring_buffer__free(meter->ring);
 	if (meter->delays.threads)
 		munmap((void *)meter->delays.threads, THREADS_SIZE);
@@ -184,7 +187,7 @@ static void choose_period(struct probe_meter *meter)
 	u64 now = monotonic_now();
 
 	meter->period_ns = usual + XXH3_64bits(&now, sizeof(now)) % (usual / JITTER_DIVISOR);
-	vec_for_each(event, &meter->sampler.events)
+	vec_for_each(event, &meter->timers.descriptors)
 		ioctl(*event, PERF_EVENT_IOC_PERIOD, &meter->period_ns);
 	meter->period_chosen_at = now;
 	meter->periods++;
@@ -238,10 +241,8 @@ void probe_meter_sample(struct probe_meter *meter, enum sampling sampling)
 	meter->sampling = sampling;
 	if (sampling)
 		choose_period(meter);
-	else
-		sampler_stop(&meter->sampler);
-	if (!was_sampling)
-		sampler_start(&meter->sampler);
+	if (!sampling || !was_sampling)
+		cpu_events_enable(&meter->timers, sampling);
 }
 
 enum sampling probe_meter_sampling(const struct probe_meter *meter)

@@ -1,11 +1,9 @@
 #include "features/cpu/sampler.h"
 
-#include <errno.h>
 #include <math.h>
 #include <sys/ioctl.h>
 
 #include "os/clock.h"
-#include "os/procfs.h"
 
 #define CALIBRATION_NS (2 * NS_PER_MS)
 #define RATE_CHECK_INTERVAL (100 * NS_PER_MS)
@@ -38,83 +36,38 @@ static u64 measure_cycles_per_second(void)
 	return (u64)((double)count.cycles / (double)count.running_ns * 1e9);
 }
 
-static bool explain_refusal(u32 cpu, struct error *error)
-{
-	if (errno == EACCES || errno == EPERM)
-		return error_set(
-			error, "perf events are not permitted here, by kernel.perf_event_paranoid, "
-			       "seccomp or a user namespace; run as the host's root");
-	if (errno == ENOSYS)
-		return error_set(error,
-				 "the perf_event_open system call is missing; boot a kernel built "
-				 "with CONFIG_PERF_EVENTS=y, or allow the call in seccomp");
-	return error_errno(error, "cannot open a perf event on CPU %u", cpu);
-}
-
-static void tell_all(const struct sampler *sampler, unsigned long request)
-{
-	vec_for_each(event, &sampler->events)
-		ioctl(*event, request, 0);
-}
-
 /* `kept` is the timer of each CPU that is left alone, if there is such a one. */
 static void set_periods(const struct sampler *sampler, size_t kept)
 {
-	for (size_t i = 0; i < sampler->events.count; i++)
+	for (size_t i = 0; i < sampler->events.descriptors.count; i++)
 		if (i % TIMERS_PER_CPU != kept)
-			ioctl(sampler->events.items[i], PERF_EVENT_IOC_PERIOD,
+			ioctl(sampler->events.descriptors.items[i], PERF_EVENT_IOC_PERIOD,
 			      &sampler->dither.periods.items[i]);
-}
-
-static bool open_on_cpu(struct sampler *sampler, u32 cpu, struct error *error)
-{
-	size_t first = sampler->events.count;
-
-	while (sampler->events.count < first + (sampler->is_dithered ? TIMERS_PER_CPU : 1)) {
-		int event = perf_event_open(&sampler->attr, ALL_TASKS, (int)cpu);
-
-		if (event < 0) {
-			/* It may just have gone off line. */
-			bool ok = errno == ENODEV || explain_refusal(cpu, error);
-
-			while (sampler->events.count > first)
-				close(sampler->events.items[--sampler->events.count]);
-			return ok;
-		}
-		vec_push(&sampler->events, event);
-	}
-	vec_push(&sampler->rates, {cpu, sampler->attr.sample_period});
-	return true;
 }
 
 static bool open_on_each_cpu(struct sampler *sampler, struct perf_event_attr attr,
 			     struct error *error)
 {
-	struct id_list cpus = {0};
-	bool ok = online_cpus(&cpus) ||
-		  error_set(error, "cannot read /sys/devices/system/cpu/online; mount /sys");
+	bool ok = cpu_events_open(&sampler->events, attr, sampler->is_dithered ? TIMERS_PER_CPU : 1,
+				  error);
 
-	attr.disabled = true;
 	sampler->attr = attr;
-	for (size_t i = 0; i < cpus.count && ok; i++)
-		ok = open_on_cpu(sampler, cpus.items[i], error);
+	vec_for_each(cpu, &sampler->events.cpus)
+		vec_push(&sampler->rates, {*cpu, attr.sample_period});
 	if (sampler->is_dithered) {
 		dither_init(&sampler->dither, sampler->period_ns, sampler_cpus(sampler),
 			    monotonic_now());
 		set_periods(sampler, TIMERS_PER_CPU);
 		/* Until it is attached. Were they to start at once, the first samples would be
 		 * late. */
-		tell_all(sampler, PERF_EVENT_IOC_ENABLE);
+		cpu_events_enable(&sampler->events, true);
 	}
-	vec_deinit(&cpus);
-	return ok && (sampler->events.count || explain_refusal(0, error));
+	return ok;
 }
 
 static void close_events(struct sampler *sampler)
 {
-	vec_for_each(event, &sampler->events)
-		close(*event);
-	vec_deinit(&sampler->events);
+	cpu_events_close(&sampler->events);
 	vec_deinit(&sampler->rates);
 	dither_deinit(&sampler->dither);
 }
@@ -126,7 +79,7 @@ static bool all_have_counters(struct sampler *sampler)
 	u64 count;
 
 	sampler_start(sampler);
-	vec_for_each(event, &sampler->events)
+	vec_for_each(event, &sampler->events.descriptors)
 		ok &= read(*event, &count, sizeof(count)) == sizeof(count);
 	sampler_stop(sampler);
 	return ok;
@@ -183,28 +136,14 @@ void sampler_deinit(struct sampler *sampler)
 	sampler->limit_keeper = NULL;
 }
 
-bool sampler_attach(struct sampler *sampler, int program, struct error *error)
-{
-	sampler->program = program;
-	tell_all(sampler, PERF_EVENT_IOC_DISABLE);
-	vec_for_each(event, &sampler->events)
-		if (ioctl(*event, PERF_EVENT_IOC_SET_BPF, program))
-			return error_errno(error, "cannot attach BPF to a perf event");
-	return true;
-}
-
-static bool measures_weights(const struct sampler *sampler)
-{
-	return sampler->programs && !sampler->is_dithered;
-}
-
-void sampler_connect(struct sampler *sampler, struct programs *programs)
+bool sampler_attach(struct sampler *sampler, struct programs *programs, struct error *error)
 {
 	auto_free struct busy_clock *clocks = programs_busy_clocks(programs);
 
 	sampler->programs = programs;
 	vec_for_each(rate, &sampler->rates)
 		rate->total = clocks[rate->cpu].total;
+	return cpu_events_attach(&sampler->events, programs_descriptors(programs)->sampler, error);
 }
 
 void sampler_start(struct sampler *sampler)
@@ -215,12 +154,12 @@ void sampler_start(struct sampler *sampler)
 		dither_resume(&sampler->dither, monotonic_now());
 		programs_note_spare_samples(sampler->programs, sampler->dither.spare_from);
 	}
-	tell_all(sampler, PERF_EVENT_IOC_ENABLE);
+	cpu_events_enable(&sampler->events, true);
 }
 
 void sampler_stop(struct sampler *sampler)
 {
-	tell_all(sampler, PERF_EVENT_IOC_DISABLE);
+	cpu_events_enable(&sampler->events, false);
 	dither_pause(&sampler->dither, monotonic_now());
 }
 
@@ -244,14 +183,9 @@ u64 sampler_dither(struct sampler *sampler)
 
 void sampler_follow_cpus(struct sampler *sampler)
 {
-	if (!sampler->attr.sample_period)
-		return;
 	close_events(sampler);
 	open_on_each_cpu(sampler, sampler->attr, NULL);
-	sampler_attach(sampler, sampler->program, NULL);
-	if (sampler->programs)
-		sampler_connect(sampler, sampler->programs);
-	sampler_start(sampler);
+	sampler_attach(sampler, sampler->programs, NULL);
 }
 
 u64 correct_period(u64 period, u64 first, struct busy_total seen, u64 wanted_ns)
@@ -270,7 +204,7 @@ u64 correct_period(u64 period, u64 first, struct busy_total seen, u64 wanted_ns)
  */
 void sampler_keep_rate(struct sampler *sampler, u64 now)
 {
-	if (!measures_weights(sampler) || now < sampler->rate_checked_at + RATE_CHECK_INTERVAL)
+	if (sampler->is_dithered || now < sampler->rate_checked_at + RATE_CHECK_INTERVAL)
 		return;
 	sampler->rate_checked_at = now;
 
@@ -289,7 +223,7 @@ void sampler_keep_rate(struct sampler *sampler, u64 now)
 
 		rate->total = total;
 		if (period != rate->period &&
-		    !ioctl(sampler->events.items[rate - sampler->rates.items],
+		    !ioctl(sampler->events.descriptors.items[rate - sampler->rates.items],
 			   PERF_EVENT_IOC_PERIOD, &period))
 			rate->period = period;
 	}

@@ -7,7 +7,7 @@
 
 #include "collect/programs.h"
 #include "features/cpu/dither.h"
-#include "os/perf_event.h"
+#include "os/cpu_events.h"
 #include "os/sample_rate_limit.h"
 
 enum sampler_choice {
@@ -33,11 +33,10 @@ struct sampler {
 	bool counts_cycles, is_dithered;
 	u64 period_ns;
 	struct perf_event_attr attr;
-	int program;
-	struct programs *programs; /* NULL unless it is dithered, or its weights are measured */
+	struct programs *programs; /* NULL until it is attached */
 	struct dither dither;
 	struct limit_keeper *limit_keeper;
-	VEC(int) events;	      /* CPU by CPU */
+	struct cpu_events events;
 	VEC(struct event_rate) rates; /* of each CPU */
 	u64 rate_checked_at;
 };
@@ -46,12 +45,11 @@ struct sampler {
 bool sampler_init(struct sampler *sampler, struct sampler_options options, struct error *error);
 void sampler_deinit(struct sampler *sampler);
 
-bool sampler_attach(struct sampler *sampler, int program, struct error *error);
-/* For the programs that take CPU samples. Unless it is dithered, they must measure weights. */
-void sampler_connect(struct sampler *sampler, struct programs *programs);
+/* Unless it is dithered, the programs must measure weights. */
+bool sampler_attach(struct sampler *sampler, struct programs *programs, struct error *error);
 void sampler_start(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);
-/* Starts over on the CPUs that are on line now: one that goes off line loses its event. */
+/* Opens the events anew, stopped: a CPU that goes off line loses its own. */
 void sampler_follow_cpus(struct sampler *sampler);
 /* Call it often. Where weights are measured, it adjusts each CPU's period to its clock speed. */
 void sampler_keep_rate(struct sampler *sampler, u64 now);
@@ -65,9 +63,4 @@ u64 correct_period(u64 period, u64 first, struct busy_total seen, u64 wanted_ns)
 static inline size_t sampler_cpus(const struct sampler *sampler)
 {
 	return sampler->rates.count;
-}
-
-static inline const char *sampler_name(const struct sampler *sampler)
-{
-	return sampler->counts_cycles ? "cycles" : "cpu-clock";
 }

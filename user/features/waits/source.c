@@ -1,4 +1,8 @@
-#include "features/waits/source.h"
+/*
+ * BPF reports a wait when it ends, so this looks for those that go on, and takes the stacks of
+ * threads that were asleep before we came. Under load, it has short waits sampled.
+ */
+#include "collect/source.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -26,46 +30,60 @@
 #define MIN_THRESHOLD (10 * NS_PER_US)
 #define MAX_THRESHOLD (100 * NS_PER_MS)
 
-struct wait_watch {
+struct wait_source {
 	struct programs *programs;
 	volatile struct wait_control *control;
 	struct buffer *records;
 	u64 rate; /* of records, that it aims at */
-	u64 next_sweep, rested_at;
+	u64 next_sweep, earliest_sweep;
 	struct buffer sleepers; /* each one's two records, until its stack has been copied */
 	size_t sleepers_done;	/* bytes of that */
-	u64 counted_since, count;
+	u64 counted_since, count_then;
 };
 
-struct wait_watch *wait_watch_create(struct programs *programs, double max_overhead,
-				     struct buffer *records)
+/* Waits also show where a coroutine has blocked its thread. */
+static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
-	struct wait_watch *watch = NEW(struct wait_watch);
-
-	*watch =
-		(struct wait_watch){programs, programs_wait_control(programs), records, USUAL_RATE};
-	if (max_overhead)
-		watch->rate = min_u64(
-			max_u64((u64)(max_overhead * NS_PER_SECOND / 2 / RECORD_COST), MIN_RATE),
-			USUAL_RATE);
-	return watch;
+	if (!options->follows_waits && !(options->probes.has_coroutines && options->frequency_hz))
+		return false;
+	needs->drain_interval = 0;
+	return true;
 }
 
-void wait_watch_destroy(struct wait_watch *watch)
+static bool init(void *state, const struct collector_options *options, struct buffer *records,
+		 struct error *error)
 {
-	if (watch)
-		buffer_deinit(&watch->sleepers);
-	free(watch);
+	struct wait_source *waits = state;
+	double limit = options->probes.max_overhead;
+	u64 affordable = limit ? (u64)(limit * NS_PER_SECOND / 2 / RECORD_COST) : USUAL_RATE;
+
+	waits->records = records;
+	waits->rate = min_u64(max_u64(affordable, MIN_RATE), USUAL_RATE);
+	return true;
+}
+
+static bool attach(void *state, struct programs *programs, struct error *error)
+{
+	struct wait_source *waits = state;
+
+	waits->programs = programs;
+	waits->control = programs_wait_control(programs);
+	return true;
+}
+
+static void deinit(void *state)
+{
+	buffer_deinit(&((struct wait_source *)state)->sleepers);
 }
 
 /* It stands until the whole stack is there, and for good if the thread wakes first. */
-static void append_kernel_part(struct wait_watch *watch, const struct sample_record *stack,
+static void append_kernel_part(struct wait_source *waits, const struct sample_record *stack,
 			       u64 time)
 {
-	struct sample_record *part = memcpy(buffer_reserve(watch->records, stack->header.size),
+	struct sample_record *part = memcpy(buffer_reserve(waits->records, stack->header.size),
 					    stack, stack->header.size);
 
-	watch->records->size += stack->header.size;
+	waits->records->size += stack->header.size;
 	part->header.time = time;
 	if (part->state & SAMPLE_HANDED_OVER) {
 		part->state &= ~SAMPLE_HANDED_OVER;
@@ -73,15 +91,15 @@ static void append_kernel_part(struct wait_watch *watch, const struct sample_rec
 	}
 }
 
-static void sweep(struct wait_watch *watch, u64 time, u64 shortest)
+static void sweep(struct wait_source *waits, u64 time, u64 shortest)
 {
 	auto_buffer struct buffer found = {0};
 	u64 began = thread_cpu_time();
 
-	watch->control->sweep_time = time;
-	watch->control->shortest_swept_ns = shortest;
+	waits->control->sweep_time = time;
+	waits->control->shortest_swept_ns = shortest;
 
-	auto_close int sweeper = bpf_iter_create(programs_descriptors(watch->programs)->sweeper);
+	auto_close int sweeper = bpf_iter_create(programs_descriptors(waits->programs)->sweeper);
 
 	/* The kernel asks for another try after a million tasks in a row with nothing to tell. */
 	while (!read_to_end(sweeper, &found, MAX_SWEEP_SIZE) && errno == EAGAIN)
@@ -92,125 +110,144 @@ static void sweep(struct wait_watch *watch, u64 time, u64 shortest)
 		if (!bytes_take(&rest, record->size).size)
 			break;
 		if (record->kind == RECORD_WAIT_STACK)
-			append_kernel_part(watch, (const struct sample_record *)record, time);
-		buffer_append(record->kind == RECORD_WAIT ? watch->records : &watch->sleepers,
+			append_kernel_part(waits, (const struct sample_record *)record, time);
+		buffer_append(record->kind == RECORD_WAIT ? waits->records : &waits->sleepers,
 			      record, record->size);
 	}
-	watch->next_sweep = time + SWEEP_INTERVAL;
-	watch->rested_at = time + (thread_cpu_time() - began) * SWEEP_TIME_DIVISOR;
+	waits->next_sweep = time + SWEEP_INTERVAL;
+	waits->earliest_sweep = time + (thread_cpu_time() - began) * SWEEP_TIME_DIVISOR;
 }
 
-static bool is_still_asleep(const struct wait_watch *watch, u32 key)
+static bool is_still_asleep(const struct wait_source *waits, u32 key)
 {
 	struct wait_state state;
 
-	return !bpf_map_lookup_elem(programs_descriptors(watch->programs)->wait_states, &key,
+	return !bpf_map_lookup_elem(programs_descriptors(waits->programs)->wait_states, &key,
 				    &state) &&
 	       state.described_at && state.phase != PHASE_RUNNING;
 }
 
-static void copy_stacks(struct wait_watch *watch, size_t room)
+static void copy_stacks(struct wait_source *waits, size_t room)
 {
-	struct buffer *records = watch->records, *sleepers = &watch->sleepers;
+	struct buffer *records = waits->records, *sleepers = &waits->sleepers;
 
 	for (size_t limit = records->size + room;
 	     records->size < limit &&
-	     watch->sleepers_done + sizeof(struct sleeper_record) < sleepers->size;) {
-		struct sleeper_record *sleeper = (void *)(sleepers->data + watch->sleepers_done);
+	     waits->sleepers_done + sizeof(struct sleeper_record) < sleepers->size;) {
+		struct sleeper_record *sleeper = (void *)(sleepers->data + waits->sleepers_done);
 		struct sample_record *stack = (void *)(sleeper + 1);
 		size_t before = records->size;
 		struct thread_sources sources;
 
-		watch->sleepers_done += sizeof(*sleeper) + stack->header.size;
+		waits->sleepers_done += sizeof(*sleeper) + stack->header.size;
 		if (!(stack->state & SAMPLE_HANDED_OVER))
 			continue;
 		append_sleeper_stack(
 			sleeper, stack,
-			find_thread_sources(watch->programs, stack->header.pid, &sources) ? &sources
+			find_thread_sources(waits->programs, stack->header.pid, &sources) ? &sources
 											  : NULL,
 			records);
 		/* A thread that has run meanwhile may have written over what we read. */
-		if (!is_still_asleep(watch, sleeper->key))
+		if (!is_still_asleep(waits, sleeper->key))
 			records->size = before;
 	}
-	if (watch->sleepers_done + sizeof(struct sleeper_record) >= sleepers->size) {
+	if (waits->sleepers_done + sizeof(struct sleeper_record) >= sleepers->size) {
 		buffer_deinit(sleepers);
-		watch->sleepers_done = 0;
+		waits->sleepers_done = 0;
 	}
 }
 
-void wait_watch_start(struct wait_watch *watch, u64 start)
+static void start(void *state, u64 time)
 {
-	int states = programs_descriptors(watch->programs)->wait_states;
+	struct wait_source *waits = state;
+	int states = programs_descriptors(waits->programs)->wait_states;
 
-	/* After a rest, they are out of date. */
+	/* After an idle interval, they are out of date. */
 	for (u32 key; !bpf_map_get_next_key(states, NULL, &key);)
 		bpf_map_delete_elem(states, &key);
-	watch->counted_since = start;
-	watch->control->is_recording = true;
-	sweep(watch, start, SHORTEST_SWEPT);
-	copy_stacks(watch, PORTION_SIZE);
+	waits->counted_since = time;
+	waits->control->is_recording = true;
+	sweep(waits, time, SHORTEST_SWEPT);
+	copy_stacks(waits, PORTION_SIZE);
 }
 
-u64 wait_watch_settle(struct wait_watch *watch)
+static void flush(void *state, u64 time)
 {
-	u64 now = monotonic_now();
-
-	sweep(watch, now, 0);
-	return now;
+	sweep(state, time, 0);
 }
 
-u64 wait_watch_stop(struct wait_watch *watch)
+static void stop(void *state)
 {
-	copy_stacks(watch, MAX_SWEEP_SIZE);
-	if (watch->control->defers_stacks) {
-		wait_watch_settle(watch);
-		copy_stacks(watch, MAX_SWEEP_SIZE);
+	struct wait_source *waits = state;
+
+	copy_stacks(waits, MAX_SWEEP_SIZE);
+	if (waits->control->defers_stacks) {
+		flush(waits, monotonic_now());
+		copy_stacks(waits, MAX_SWEEP_SIZE);
 	}
-	watch->control->is_recording = false;
-	return wait_watch_settle(watch);
+	waits->control->is_recording = false;
 }
 
-void wait_watch_count(struct wait_watch *watch)
+/* The new targets' threads may be asleep. */
+static void expect_sleepers(void *state)
 {
-	watch->count++;
-}
+	struct wait_source *waits = state;
 
-void wait_watch_expect_sleepers(struct wait_watch *watch)
-{
-	watch->next_sweep = min_u64(watch->next_sweep, watch->rested_at);
+	waits->next_sweep = min_u64(waits->next_sweep, waits->earliest_sweep);
 }
 
 /* A wait is kept in proportion to its length, so the rate falls as the threshold rises. */
-static void adjust_threshold(struct wait_watch *watch, u64 now)
+static void adjust_threshold(struct wait_source *waits, u64 now, u64 total)
 {
-	u64 elapsed = now - watch->counted_since, threshold = watch->control->threshold_ns;
+	u64 count = total - waits->count_then;
+	u64 elapsed = now - waits->counted_since, threshold = waits->control->threshold_ns;
 
-	if (elapsed < COUNTING_TIME &&
-	    watch->count < 2 * watch->rate * COUNTING_TIME / NS_PER_SECOND)
+	if (elapsed < COUNTING_TIME && count < 2 * waits->rate * COUNTING_TIME / NS_PER_SECOND)
 		return;
 
-	u64 rate = watch->count * NS_PER_SECOND / (elapsed ?: 1);
+	u64 rate = count * NS_PER_SECOND / (elapsed ?: 1);
 
-	if (rate > 2 * watch->rate)
-		threshold = min_u64(max_u64(threshold, MIN_THRESHOLD) * rate / watch->rate,
+	if (rate > 2 * waits->rate)
+		threshold = min_u64(max_u64(threshold, MIN_THRESHOLD) * rate / waits->rate,
 				    MAX_THRESHOLD);
-	else if (rate < watch->rate / 2)
+	else if (rate < waits->rate / 2)
 		threshold = threshold > MIN_THRESHOLD ? threshold / 2 : 0;
-	watch->control->threshold_ns = threshold;
-	watch->control->defers_stacks = threshold && programs_can_defer_stacks(watch->programs);
-	watch->counted_since = now;
-	watch->count = 0;
+	waits->control->threshold_ns = threshold;
+	waits->control->defers_stacks = threshold && programs_can_defer_stacks(waits->programs);
+	waits->counted_since = now;
+	waits->count_then = total;
 }
 
-u64 wait_watch_follow(struct wait_watch *watch, size_t backlog)
+static u64 after_drain(void *state, const struct batches *batches)
 {
+	struct wait_source *waits = state;
+	size_t backlog = batches_backlog(batches);
 	u64 now = monotonic_now();
 
-	adjust_threshold(watch, now);
-	if (now >= watch->next_sweep && !watch->sleepers.size)
-		sweep(watch, now, SHORTEST_SWEPT);
+	adjust_threshold(waits, now, batches->counts[RECORD_WAIT]);
+	if (now >= waits->next_sweep && !waits->sleepers.size)
+		sweep(waits, now, SHORTEST_SWEPT);
 	if (backlog < PORTION_SIZE)
-		copy_stacks(watch, PORTION_SIZE);
-	return watch->sleepers.size ? now + PORTION_INTERVAL : watch->next_sweep;
+		copy_stacks(waits, PORTION_SIZE);
+	return waits->sleepers.size ? now + PORTION_INTERVAL : waits->next_sweep;
 }
+
+static const struct record_type record_types[] = {
+	{RECORD_WAIT, DROP_EVENT, .is_event = true},
+	{RECORD_WAIT_STACK, DROP_SHARED_STACK, .has_stack = true},
+	{0},
+};
+
+const struct source waits_source = {
+	.records = record_types,
+	.configure = configure,
+	.state_size = sizeof(struct wait_source),
+	.init = init,
+	.attach = attach,
+	.deinit = deinit,
+	.start = start,
+	.stop = stop,
+	.flush = flush,
+	.after_drain = after_drain,
+	.targets_added = expect_sleepers,
+};

@@ -1,0 +1,55 @@
+/*
+ * A source is how a feature collects: what it loads into the kernel, what it does on the draining
+ * thread, and where it puts probes. It produces records, which the feature's decoder reads.
+ *
+ * One thread at a time makes the calls, in the order of the table of features. Any member may be
+ * NULL. Nothing here may block for long: meanwhile the rings fill.
+ *
+ * To add one:
+ *   1. Say in configure() whether the options ask for it. If not, only its plans are consulted.
+ *   2. List the kinds of its records that may be dropped when the reader falls behind.
+ *   3. Record only between start() and stop(), which come again around each idle interval.
+ *   4. Report what is still going on in flush(), so that each window's sums are whole.
+ */
+#pragma once
+
+#include "collect/collector.h"
+
+/* What the sources of a run ask of the core, together. */
+struct source_needs {
+	/* Draining sooner than this would bring nothing. A source can only lower it. */
+	u64 drain_interval;
+	bool early_tables; /* unwind tables go to BPF as files are mapped, and not on demand */
+};
+
+struct source {
+	const struct record_type *records; /* ended by a zeroed one */
+
+	/* Returns whether the run uses it, and adds to `needs` if so. */
+	bool (*configure)(const struct collector_options *options, struct source_needs *needs);
+
+	size_t state_size; /* the state begins zeroed */
+	/* Before BPF is loaded. `records` is where it may append its own, until deinit(). */
+	bool (*init)(void *state, const struct collector_options *options, struct buffer *records,
+		     struct error *error);
+	bool (*attach)(void *state, struct programs *programs, struct error *error);
+	/* Even if one of those two has failed. */
+	void (*deinit)(void *state);
+
+	void (*start)(void *state, u64 time);
+	void (*stop)(void *state);
+	/* At the end of a window, and after stop(): reports all up to that time. */
+	void (*flush)(void *state, u64 time);
+
+	/* These two return when they must be called again, at the latest. */
+
+	/* After each drain, while it is started. */
+	u64 (*after_drain)(void *state, const struct batches *batches);
+	/* Whenever the thread is about to sleep: for what is due far more often than a drain. */
+	u64 (*before_sleep)(void *state);
+
+	void (*cpus_changed)(void *state);  /* some have gone on or off line */
+	void (*targets_added)(void *state); /* processes that were already running */
+};
+
+struct source_needs source_needs(const struct collector_options *options);

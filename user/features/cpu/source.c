@@ -1,0 +1,138 @@
+/* Takes CPU samples, and on the whole host reads the kernel's own count of idle time. */
+#include "collect/source.h"
+
+#include "features/cpu/sampler.h"
+#include "os/clock.h"
+
+#define IDLE_READ_INTERVAL NS_PER_SECOND
+#define ROUNDING (20 * NS_PER_MS) /* two counts, each in hundredths of a second */
+
+struct cpu_source {
+	struct sampler sampler;
+	struct buffer *records;
+	bool is_whole_host, is_started;
+	struct map idle_times; /* by CPU */
+	u64 idle_read_at;
+};
+
+static bool configure(const struct collector_options *options, struct source_needs *needs)
+{
+	if (options->frequency_hz)
+		needs->drain_interval =
+			min_u64(needs->drain_interval, 2 * NS_PER_SECOND / options->frequency_hz);
+	return options->frequency_hz;
+}
+
+static bool init(void *state, const struct collector_options *options, struct buffer *records,
+		 struct error *error)
+{
+	struct cpu_source *cpu = state;
+	bool measures_weights = options->measure_weights || options->sampler == SAMPLER_CYCLES;
+
+	cpu->records = records;
+	cpu->is_whole_host = target_choice_scope(&options->targets) == SCOPE_HOST;
+	return sampler_init(&cpu->sampler,
+			    (struct sampler_options){options->sampler, options->frequency_hz,
+						     cpu->is_whole_host, !measures_weights},
+			    error);
+}
+
+static bool attach(void *state, struct programs *programs, struct error *error)
+{
+	return sampler_attach(&((struct cpu_source *)state)->sampler, programs, error);
+}
+
+static void deinit(void *state)
+{
+	struct cpu_source *cpu = state;
+
+	sampler_deinit(&cpu->sampler);
+	map_deinit(&cpu->idle_times);
+}
+
+/* Appends a record of the time since the last call, if there was one. */
+static void read_idle_time(void *state, u64 now)
+{
+	struct cpu_source *cpu = state;
+	struct idle_record record = {{now}, .span_ns = now - cpu->idle_read_at};
+	struct map times = {0};
+
+	if (!cpu->is_whole_host)
+		return;
+	procfs_idle_times(&times);
+	map_for_each(slot, &times) {
+		u64 before = map_get(&cpu->idle_times, slot->key);
+
+		/* A CPU's count can start again, or leap, when it comes back on line. */
+		if (before && slot->value > before)
+			record.idle_ns += min_u64(slot->value - before, record.span_ns + ROUNDING);
+	}
+	if (cpu->idle_read_at)
+		append_record(cpu->records, &record.header, RECORD_IDLE, sizeof(record));
+	map_deinit(&cpu->idle_times);
+	cpu->idle_times = times;
+	cpu->idle_read_at = now;
+}
+
+static void start(void *state, u64 time)
+{
+	struct cpu_source *cpu = state;
+
+	sampler_start(&cpu->sampler);
+	cpu->is_started = true;
+	cpu->idle_read_at = 0;
+	read_idle_time(cpu, time);
+}
+
+static void stop(void *state)
+{
+	struct cpu_source *cpu = state;
+
+	sampler_stop(&cpu->sampler);
+	cpu->is_started = false;
+}
+
+static u64 after_drain(void *state, const struct batches *batches)
+{
+	struct cpu_source *cpu = state;
+	u64 now = monotonic_now();
+
+	if (now >= cpu->idle_read_at + IDLE_READ_INTERVAL)
+		read_idle_time(cpu, now);
+	sampler_keep_rate(&cpu->sampler, now);
+	return UINT64_MAX;
+}
+
+static u64 dither(void *state)
+{
+	return sampler_dither(&((struct cpu_source *)state)->sampler);
+}
+
+static void follow_cpus(void *state)
+{
+	struct cpu_source *cpu = state;
+
+	sampler_follow_cpus(&cpu->sampler);
+	if (cpu->is_started)
+		sampler_start(&cpu->sampler);
+}
+
+static const struct record_type record_types[] = {
+	{RECORD_SAMPLE, DROP_EVENT, .is_event = true, .has_stack = true},
+	{0},
+};
+
+const struct source cpu_source = {
+	.records = record_types,
+	.configure = configure,
+	.state_size = sizeof(struct cpu_source),
+	.init = init,
+	.attach = attach,
+	.deinit = deinit,
+	.start = start,
+	.stop = stop,
+	.flush = read_idle_time,
+	.after_drain = after_drain,
+	.before_sleep = dither,
+	.cpus_changed = follow_cpus,
+};
