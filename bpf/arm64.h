@@ -14,7 +14,7 @@ typedef struct {
 
 #define SAVED_PC(registers) ((registers)->pc)
 #define SAVED_SP(registers) ((registers)->sp)
-#define SAVED_G(registers) ((registers)->regs[GO_G_REGISTER])
+#define SAVED_TASK(registers) ((registers)->regs[TASK_REGISTER])
 #define SAVED_RESULT(registers) ((registers)->regs[RESULT_REGISTER])
 #define SAVED_ARGUMENT(registers, number) ((registers)->regs[(number)-1])
 
@@ -37,7 +37,7 @@ static __always_inline enum processor_mode mode_of(const saved_registers *regist
 static __always_inline struct unwind_cursor cursor_of(const saved_registers *registers)
 {
 	return (struct unwind_cursor){registers->pc, registers->sp, registers->regs[REGISTER_BP],
-				      SAVED_G(registers), registers->regs[REGISTER_LINK]};
+				      SAVED_TASK(registers), registers->regs[REGISTER_LINK]};
 }
 
 /* An exec clears the link register, and leaves the new program at its entry, not past a call. */

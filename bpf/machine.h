@@ -4,6 +4,8 @@
 
 #include "common.h"
 
+#include "abi/user_tasks.h"
+
 enum processor_mode { MODE_KERNEL, MODE_USER, MODE_USER_32 };
 
 #ifdef MACHINE_ARM64

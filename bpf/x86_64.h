@@ -17,7 +17,7 @@ typedef struct pt_regs saved_registers;
 
 #define SAVED_PC(registers) ((registers)->rip)
 #define SAVED_SP(registers) ((registers)->rsp)
-#define SAVED_G(registers) ((registers)->r14)
+#define SAVED_TASK(registers) ((registers)->r14)
 #define SAVED_RESULT(registers) ((registers)->rax)
 #define SAVED_ARGUMENT(registers, number)   \
 	((number) == 1	 ? (registers)->rdi \

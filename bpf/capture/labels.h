@@ -5,7 +5,7 @@
 #include "capture/target_memory.h"
 #include "capture/targets.h"
 
-#include "abi/label_reading.h"
+#include "abi/labels/reading.h"
 
 /* A sample can interrupt a switch. */
 enum reader_slot {
@@ -23,14 +23,14 @@ struct {
 	__type(value, struct label_reader);
 } label_readers SEC(".maps");
 
-static __always_inline __u64 g_register_of(struct task_struct *task)
+static __always_inline __u64 task_register_of(struct task_struct *task)
 {
 	__u64 g = 0;
 
-	if (!GO_KEEPS_G_IN_MEMORY)
+	if (!TASK_IS_THREAD_LOCAL)
 		bpf_probe_read_kernel(&g, sizeof(g),
 				      (void *)bpf_task_pt_regs(task) +
-					      offset_of_register(GO_G_REGISTER));
+					      offset_of_register(TASK_REGISTER));
 	return g;
 }
 
@@ -46,7 +46,7 @@ static __always_inline struct label_record *take_labels(enum reader_slot slot,
 
 	if (!reader)
 		return NULL;
-	*size = read_labels(reader, sources, thread_pointer_of(task), g_register_of(task));
+	*size = read_labels(reader, sources, thread_pointer_of(task), task_register_of(task));
 	reader->record.header = *event;
 	return &reader->record;
 }
@@ -77,8 +77,8 @@ static __always_inline bool send_sample_labels(enum reader_slot slot, struct sam
 	__u64 size = 0;
 	struct label_record *record = take_labels(slot, &sample->header, task, &size);
 
-	if (record && record->state & LABELS_ARE_OF_GO)
-		sample->state |= SAMPLE_OF_GO;
+	if (record && record->state & LABELS_ARE_OF_TASK)
+		sample->state |= SAMPLE_OF_TASK;
 	if (!record || !size)
 		return true;
 	sample->state |= SAMPLE_HAS_LABELS;

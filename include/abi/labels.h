@@ -12,8 +12,8 @@
 
 /* What a thread-local variable holds. */
 enum label_format {
-	LABELS_GO_MAP,	/* a goroutine, whose labels are a map, as before Go 1.24 */
-	LABELS_GO_LIST, /* the same, and they are a slice */
+	LABELS_TASK_MAP, /* a user task, whose labels are a hash map: see abi/user_tasks.h */
+	LABELS_TASK_LIST, /* the same, and they are an array */
 	LABELS_OWN,	/* the set of profbpf.h */
 	LABELS_POLAR,	/* a pointer to a set of the Polar Signals ABI */
 	LABELS_OTEL,	/* a pointer to OpenTelemetry's thread context */
@@ -30,7 +30,7 @@ enum tls_model {
 struct label_source {
 	__u64 location;
 	__u16 model, format;
-	__u16 go_curg, go_labels; /* offsets in runtime.m and runtime.g */
+	__u16 task_offset, labels_offset; /* of the current task in a thread, and of its labels */
 };
 
 enum label_item_form {
@@ -47,7 +47,7 @@ struct label_item {
 };
 
 enum label_state {
-	LABELS_ARE_OF_GO = 1 << 0,
+	LABELS_ARE_OF_TASK = 1 << 0,
 	LABELS_LEFT_OUT = 1 << 1,
 	LABELS_UNREADABLE = 1 << 2,
 };

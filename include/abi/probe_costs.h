@@ -76,6 +76,6 @@ enum snapshots { NO_SNAPSHOTS, SNAPSHOTS_IN_PROBES, SNAPSHOTS_OF_WORK };
 struct progress_snapshot {
 	struct progress_sample sample;
 	__u64 time, sp;
-	__u64 is_goroutine; /* so its stack does not keep to one thread */
+	__u64 is_user_task; /* so its stack does not keep to one thread */
 	__u64 words[SNAPSHOT_WORDS];
 };

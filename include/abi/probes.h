@@ -24,7 +24,7 @@ enum probe_role {
 	PROBE_SPAN_END, /* see planner/hook_plan.h */
 	PROBE_LANDING,	/* in a caller, after its call has returned */
 	PROBE_JUMP,	/* longjmp */
-	PROBE_SWITCH,	/* to another fiber */
+	PROBE_SWITCH,	/* to another stack, from which the thread may come back */
 	PROBE_ZONE_END,
 	PROBE_MARK, /* any other USDT */
 	PROBE_HOOK,
@@ -94,7 +94,7 @@ struct reading {
 };
 
 enum site_flag {
-	SITE_IS_GO = 1 << 0,
+	SITE_ON_TASK_STACK = 1 << 0, /* see abi/user_tasks.h */
 	SITE_IN_CALLER = 1 << 1,      /* the call has returned by then */
 	SITE_NEEDS_LANDINGS = 1 << 2, /* its function can end where no probe of its own is */
 	SITE_STARTS = 1 << 3,
@@ -138,8 +138,8 @@ struct probe_site {
 
 #define SITE_IS_OFF 0xffff
 
-/* A goroutine's stack moves, so its levels count down from this at the stack's top. */
-#define GO_TOP_LEVEL (1ULL << 40)
+/* A user task's stack moves, so its levels count down from this at the stack's top. */
+#define TASK_TOP_LEVEL (1ULL << 40)
 
 #define COOKIE_RUNS_FIRST (1U << 31) /* of its link's sites at that address */
 #define MAX_LINK_GENERATIONS (COOKIE_RUNS_FIRST / MAX_PROBE_SITES)
@@ -201,7 +201,7 @@ struct probe_record {
 		__u64 size; /* of a PROBE_ALLOCATED */
 	};
 	union {
-		__u64 goroutine;
+		__u64 user_task;
 		__u64 block; /* in the roles of allocators */
 	};
 	union {

@@ -65,7 +65,7 @@ enum sample_state {
 	SAMPLE_EXITING = 1 << 1,
 	SAMPLE_KERNEL_CUT = 1 << 2,
 	SAMPLE_HAS_LABELS = 1 << 3,
-	SAMPLE_OF_GO = 1 << 4, /* in a Go program that can have labels */
+	SAMPLE_OF_TASK = 1 << 4, /* in a program whose user tasks can have labels */
 	/* At the end of a traced call, the innermost frame is one of these. */
 	SAMPLE_IN_CALLEE = 1 << 5,
 	SAMPLE_AFTER_CALL = 1 << 6,

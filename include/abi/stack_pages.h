@@ -6,12 +6,12 @@
 #pragma once
 
 #include "abi/records.h"
-#include "abi/unwind_context.h"
+#include "abi/user_tasks.h"
 #include "abi/unwind_rule.h"
 
 #define RED_ZONE 128
 #define MAX_COPY_PAGES 64
-#define UNKNOWN_STACK_PAGES 16	 /* of a stack whose top is not known: a fiber's */
+#define UNKNOWN_STACK_PAGES 16	 /* of a stack whose top is not known, such as one that the program made */
 #define LINKED_STACK_PAGES 4	 /* of another stack, that frame pointers lead to */
 #define MAX_STACK_SIZE (8 << 20) /* a top further away than this is some other stack's */
 #define MAX_LINKS 64
@@ -53,13 +53,13 @@ STACK_PAGES_FUNCTION int find_interrupted(const struct record_header *sample, __
 }
 
 /*
- * Go runs C and its own runtime on another stack, and only frame pointers lead back. `g` is the
- * goroutine whose stack this is, or 0.
+ * User tasks run C and their runtime on a system stack, and only frame pointers lead back. `task` is
+ * the one whose stack this is, or 0.
  */
 STACK_PAGES_FUNCTION int send_linked_stack(const struct record_header *sample, __u64 bp, __u64 sp,
-					   __u64 top, __u64 g)
+					   __u64 top, __u64 task)
 {
-	__u64 low = sp - 8; /* on arm64, Go keeps a frame's link just below it */
+	__u64 low = sp - 8; /* on arm64, a frame's link can be just below it */
 
 	/* With two comparisons, the verifier would explore too many states. */
 	for (int i = 0; i < MAX_LINKS && bp - low < top - low; i++)
@@ -71,38 +71,15 @@ STACK_PAGES_FUNCTION int send_linked_stack(const struct record_header *sample, _
 
 	/* C has called back. On arm64, the way from there to its caller is by the stack's bounds.
 	 */
-	if (g)
+	if (task)
 		return send_pages(sample, bp, bp + size) &&
-		       send_pages(sample, g + GO_G_STACK_HIGH, g + GO_G_STACK_HIGH + 8);
+		       send_pages(sample, task + TASK_STACK_TOP, task + TASK_STACK_TOP + 8);
 	/* Without frame pointers that register holds anything, so ask for what looks like one more
 	 * link. */
 	return read_word(sample, bp) - bp >= size || send_pages(sample, bp, bp + size);
 }
 
-/* While Go grows a goroutine's stack, only its own structures lead back to that stack. */
-STACK_PAGES_FUNCTION int send_current_goroutine(const struct record_header *sample, __u64 g)
-{
-	__u64 thread = read_word(sample, g + GO_G_M);
-
-	/*
-	 * Go's thread structure begins with its system goroutine. No other program has this loop.
-	 */
-	if (!thread || read_word(sample, thread) != g)
-		return 1;
-	if (!send_pages(sample, g + GO_G_M, g + GO_G_M + 8) ||
-	    !send_pages(sample, thread + GO_M_CURG_LAST, thread + GO_M_CURG_LAST + 8))
-		return 0;
-	for (__u64 offset = GO_M_CURG_FIRST; offset <= GO_M_CURG_LAST; offset += 8) {
-		__u64 current = read_word(sample, thread + offset);
-
-		if (current == g || read_word(sample, current + GO_G_M) != thread)
-			continue;
-		return send_pages(sample, current + GO_G_SCHED_PC, current + GO_G_SCHED_PC + 8) &&
-		       send_pages(sample, read_word(sample, current + GO_G_SCHED_SP),
-				  read_word(sample, current + GO_G_STACK_HIGH));
-	}
-	return 1;
-}
+#include TASK_PAGES
 
 ABI_INLINE __u64 stack_top(const struct stack_bounds *bounds, __u64 sp)
 {
@@ -115,19 +92,10 @@ ABI_INLINE __u64 stack_top(const struct stack_bounds *bounds, __u64 sp)
 	return sp + (distance < MAX_STACK_SIZE ? distance : UNKNOWN_STACK_PAGES * STACK_PAGE_SIZE);
 }
 
-/* 0 unless `g` is the goroutine whose stack this is. Only those have sizes that are powers of two.
- */
-ABI_INLINE __u64 goroutine_top(const struct record_header *sample, __u64 g, __u64 sp)
-{
-	__u64 low = read_word(sample, g), size = read_word(sample, g + GO_G_STACK_HIGH) - low;
-
-	return sp - low < size && size <= MAX_STACK_SIZE && !(size & (size - 1)) ? low + size : 0;
-}
-
 ABI_INLINE bool send_stacks(const struct record_header *sample, const struct stack_bounds *bounds,
 			    const struct unwind_cursor *cursor)
 {
-	__u64 sp = cursor->sp, bp = cursor->bp, g = cursor->go_g, context = 0;
+	__u64 sp = cursor->sp, bp = cursor->bp, task = cursor->user_task, context = 0;
 	__u64 alt_stack = bounds->alt_stack, alt_size = bounds->alt_size;
 
 	if (sp - alt_stack < alt_size) {
@@ -137,12 +105,12 @@ ABI_INLINE bool send_stacks(const struct record_header *sample, const struct sta
 			return true;
 		sp = read_word(sample, context + UCONTEXT_SP);
 		bp = read_word(sample, context + UCONTEXT_BP);
-		g = read_word(sample, context + UCONTEXT_G);
+		task = read_word(sample, context + UCONTEXT_TASK);
 	}
 
-	__u64 top_in_go = goroutine_top(sample, g, sp), top = top_in_go ?: stack_top(bounds, sp);
+	__u64 task_top = task_stack_top(sample, task, sp), top = task_top ?: stack_top(bounds, sp);
 
 	return send_pages(sample, sp, top) &&
-	       send_linked_stack(sample, bp, sp, top, top_in_go ? g : 0) &&
-	       send_current_goroutine(sample, g);
+	       send_linked_stack(sample, bp, sp, top, task_top ? task : 0) &&
+	       send_current_task(sample, task);
 }

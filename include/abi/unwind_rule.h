@@ -19,7 +19,7 @@ enum rule_kind {
 	RULE_SP_INTERRUPTED, /* as RULE_SP, but the caller did not call: it was interrupted */
 	RULE_OWN_1,	     /* those named so are for the machine to define */
 	RULE_OWN_2,
-	RULE_GO_MORESTACK, /* on to the goroutine whose stack is growing; offset is of m.curg */
+	RULE_TO_TASK, /* from a system stack on to the thread's user task: abi/user_tasks.h */
 	RULE_GUESSED_BP,   /* as RULE_BP, in code that may not keep a frame pointer */
 	RULE_RICH,	   /* only the file's own unwind data can say */
 	RULE_OWN_3,
@@ -28,9 +28,6 @@ enum rule_kind {
 	RULE_OWN_6,
 	RULE_OWN_7,
 };
-
-/* As the saves of RULE_GO_MORESTACK: the goroutine is not growing, but in systemstack. */
-#define GO_IN_SYSTEMSTACK 1
 
 #define RULE_MAX_SAVES 0x3ff
 #define RULE_MAX_OFFSET (0x3ffff * 8)

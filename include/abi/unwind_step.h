@@ -4,53 +4,34 @@
 
 #include "abi/records.h"
 #include "abi/stack_end.h"
-#include "abi/unwind_context.h"
+#include "abi/user_tasks.h"
 #include "abi/unwind_rule.h"
 
 /* The includer defines these: the target's memory, and a read of one word from it. */
 struct unwind_memory;
 static bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value);
 
+/* For RULE_TASK_CALLS_C: the stack pointer with which a user task left its stack to call C. */
+ABI_INLINE bool find_task_frame(struct unwind_memory *memory, const struct unwind_cursor *cursor, __u32 rule, __u64 *sp);
+
 #ifdef MACHINE_ARM64
 #include "abi/arm64/unwind_step.h"
 #else
 #include "abi/x86_64/unwind_step.h"
 #endif
+#include TASK_UNWINDING
 
 ABI_INLINE enum stack_end unwind_through_signal(struct unwind_memory *memory,
 						struct unwind_cursor *cursor)
 {
 	__u64 context = cursor->sp + SIGNAL_CONTEXT;
 
-	if (!unwind_read(memory, context + UCONTEXT_G, &cursor->go_g) ||
+	if (!unwind_read(memory, context + UCONTEXT_TASK, &cursor->user_task) ||
 	    !unwind_read(memory, context + UCONTEXT_BP, &cursor->bp) ||
 	    !unwind_read(memory, context + UCONTEXT_SP, &cursor->sp) ||
 	    !unwind_read(memory, context + UCONTEXT_PC, &cursor->pc) ||
 	    !recover_interrupted(memory, cursor, context))
 		return STACK_UNREADABLE;
-	return STACK_END_UNKNOWN;
-}
-
-ABI_INLINE enum stack_end unwind_to_goroutine(struct unwind_memory *memory,
-					      struct unwind_cursor *cursor, __u32 rule)
-{
-	__u64 thread, goroutine, return_address, curg_offset = rule_offset(rule);
-
-	if (!unwind_read(memory, cursor->go_g + GO_G_M, &thread) ||
-	    !unwind_read(memory, thread + curg_offset, &goroutine))
-		return STACK_UNREADABLE;
-	if (rule_saves(rule) == GO_IN_SYSTEMSTACK)
-		return unwind_read(memory, goroutine + GO_G_SCHED_SP, &cursor->sp)
-			       ? leave_frame(memory, cursor, GO_SYSTEMSTACK_RULE)
-			       : STACK_UNREADABLE;
-	/* The goroutine was preempted, and this stack is now the scheduler's own. */
-	if (!goroutine)
-		return STACK_COMPLETE;
-	if (!unwind_read(memory, goroutine + GO_G_SCHED_SP, &cursor->sp) ||
-	    !unwind_read(memory, goroutine + GO_G_SCHED_PC, &return_address) ||
-	    !recover_suspended(memory, cursor, goroutine, curg_offset))
-		return STACK_UNREADABLE;
-	cursor->pc = return_address - 1;
 	return STACK_END_UNKNOWN;
 }
 
@@ -89,8 +70,8 @@ ABI_INLINE enum stack_end unwind_step(struct unwind_memory *memory, struct unwin
 		return STACK_COMPLETE;
 	case RULE_SIGNAL:
 		return unwind_through_signal(memory, cursor);
-	case RULE_GO_MORESTACK:
-		return unwind_to_goroutine(memory, cursor, rule);
+	case RULE_TO_TASK:
+		return unwind_to_task(memory, cursor, rule);
 	case RULE_RICH:
 		return STACK_UNSUPPORTED_RULE;
 	default:

@@ -18,7 +18,7 @@ static bool read_target(const void *reader, void *to, __u32 size, __u64 address)
 
 #define READING_FUNCTION static
 #define barrier_var(variable) (void)0
-#include "abi/label_reading.h"
+#include "abi/labels/reading.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	tell_reach(process.otel_keys.names.count, "keys");
 	reader->record.header.kind = RECORD_LABELS;
 	/* One format at a time, as a set that has been read in one is passed over in the others. */
-	for (enum label_format format = LABELS_GO_MAP; format <= LABELS_OTEL; format++) {
+	for (enum label_format format = LABELS_TASK_MAP; format <= LABELS_OTEL; format++) {
 		/* The thread pointer is 16, so the second word is its variable. */
 		struct thread_sources sources = {.count = 2,
 						 .list = {{-8, TLS_FIXED, format, 8, 16},

@@ -51,7 +51,7 @@ static void saved_contexts_are_followed(void **state)
 	struct unwind_memory go = {{[36] = AT(40), [42] = AT(50), [57] = 0xc000, [58] = 0x801}};
 
 	assert_step(&signal, RULE_SIGNAL, 0x700, 0x9000, 0xb3);
-	assert_step(&go, rule_make(RULE_GO_MORESTACK, 16, 0), 0x800, 0xc000, AT(10));
+	assert_step(&go, rule_make(RULE_TO_TASK, 16, 0), 0x800, 0xc000, AT(10));
 }
 
 static enum stack_end end_of(u32 rule, u64 bp)

@@ -54,7 +54,7 @@ static void run_to_sample(struct simulation *simulation, u32 index, bool has_pro
 		 is_in_probe ? IN_PROBE : IN_OWN_CODE, hits},
 		simulation->now,
 		.sp = index,
-		.is_goroutine = simulation->program.has_goroutines,
+		.is_user_task = simulation->program.has_goroutines,
 		.words = {loop->counts_steps ? (u64)loop->steps : 0}};
 
 	loop->sampled_steps = loop->steps;

@@ -297,8 +297,8 @@ static void examine_binary(struct doctor *doctor, struct binary *binary)
 static void examine_sources(struct doctor *doctor, const struct binary *binary)
 {
 	static const char *const writers[] = {
-		[LABELS_GO_MAP] = "runtime/pprof",
-		[LABELS_GO_LIST] = "runtime/pprof",
+		[LABELS_TASK_MAP] = "runtime/pprof",
+		[LABELS_TASK_LIST] = "runtime/pprof",
 		[LABELS_OWN] = "profbpf.h",
 		[LABELS_POLAR] = "the Polar Signals ABI",
 		[LABELS_OTEL] = "OpenTelemetry's thread context",

@@ -12,7 +12,7 @@ struct hook_hit hook_hit_of(const struct probe_hit *hit)
 	return (struct hook_hit){
 		&hit->plan->plan,    hit->site,	    hit->values,
 		hit->plan->file_key, hit->at.time,  hit->at.level,
-		hit->at.tid,	     hit->at.drops, .goroutine = hit->record->goroutine};
+		hit->at.tid,	     hit->at.drops, .user_task = hit->record->user_task};
 }
 
 bool ends_program(const struct record_header *record)

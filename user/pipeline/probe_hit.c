@@ -24,7 +24,7 @@ void probe_hit_init(struct probe_hit *hit, const struct probe_record *record,
 	hit->record = record;
 	hit->plan = site_store_plan_of(store, record->site);
 	hit->site = stored_site(hit->plan, record->site);
-	hit->at = (struct call_moment){record->header.time, record->goroutine, record->level,
+	hit->at = (struct call_moment){record->header.time, record->user_task, record->level,
 				       record->header.tid, record->drops};
 	hit->counters = NULL;
 	if (counters & KERNEL_COUNTERS && rest.size >= sizeof(*hit->counters) &&

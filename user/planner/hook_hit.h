@@ -11,7 +11,7 @@ struct hook_hit {
 	u64 file_key;
 	u64 time, level;
 	u32 tid, drops, labels;
-	u64 goroutine;		/* with SITE_IS_GO */
+	u64 user_task;		/* with SITE_ON_TASK_STACK */
 	u32 stack, stack_flags; /* with SITE_TAKES_STACK */
 };
 

@@ -13,9 +13,7 @@ struct hook {
 	struct reading readings[MAX_SITE_READINGS]; /* up to the first without an operand */
 	/* So it may move into a loop, such as one that retries an atomic operation. */
 	bool may_repeat;
-	/*
-	 * For Go: the low bits of this register pick a bit of the masks, here and in the readings.
-	 */
+	/* The low bits of this register pick a bit of the masks, here and in the readings. */
 	struct operand selector;
 	u16 ignored_when, unlabelled_when;
 };

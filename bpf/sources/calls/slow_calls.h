@@ -39,7 +39,7 @@ struct {
 
 static __always_inline __u64 place_of(const struct probe_record *record)
 {
-	return mix(mix(record->goroutine, (__u64)record->header.pid << 41), record->level);
+	return mix(mix(record->user_task, (__u64)record->header.pid << 41), record->level);
 }
 
 static __always_inline struct call_start *start_slot(__u64 place)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "abi/probe_costs.h"
-#include "abi/unwind_context.h"
+#include "abi/user_tasks.h"
 #include "capture/targets.h"
 #include "sources/unseen_switch.h"
 
@@ -190,26 +190,6 @@ static __always_inline __u64 user_word(__u64 address)
 	return word;
 }
 
-/* Go schedules on a stack of its own. The program's words are on that of the goroutine. */
-static __always_inline void find_stack(struct progress_snapshot *snapshot,
-				       const saved_registers *user)
-{
-	__u64 g = SAVED_G(user), thread = user_word(g + GO_G_M);
-	bool is_scheduling = thread && user_word(thread) == g;
-
-	snapshot->sp = SAVED_SP(user);
-	snapshot->is_goroutine = is_scheduling;
-	for (__u64 offset = GO_M_CURG_FIRST; thread && offset <= GO_M_CURG_LAST; offset += 8) {
-		__u64 current = user_word(thread + offset);
-
-		snapshot->is_goroutine |= current == g;
-		if (is_scheduling && current != g && user_word(current + GO_G_M) == thread) {
-			snapshot->sp = user_word(current + GO_G_SCHED_SP);
-			return;
-		}
-	}
-}
-
 static __always_inline bool send_snapshot(const struct progress_sample *sample,
 					  const saved_registers *user)
 {
@@ -222,7 +202,8 @@ static __always_inline bool send_snapshot(const struct progress_sample *sample,
 		return false;
 	snapshot->sample = *sample;
 	snapshot->time = bpf_ktime_get_ns();
-	find_stack(snapshot, user);
+	snapshot->sp = SAVED_SP(user);
+	snapshot->is_user_task = find_task_stack(user_word, SAVED_TASK(user), &snapshot->sp);
 	copy_registers(snapshot->words, user);
 	/* In parts, as the stack may end within them. */
 	for (__u64 at = 0; at < SNAPSHOT_STACK_WORDS; at += 16)

@@ -100,7 +100,7 @@ VERIFIED_ONCE int send_probe_labels(struct probe_bench *bench, struct probe_reco
 	const struct thread_sources *sources = bpf_map_lookup_elem(&thread_sources, &pid);
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 size = sources ? read_labels(&bench->labels, sources, thread_pointer_of(task),
-					   g_register_of(task))
+					   task_register_of(task))
 			     : 0;
 
 	if (!size)
@@ -193,7 +193,7 @@ static __always_inline bool may_have_labels(__u32 pid, struct task_struct *task)
 		__u64 value = 0;
 
 		if (source->model != TLS_FIXED ||
-		    (!GO_KEEPS_G_IN_MEMORY && source->format <= LABELS_GO_LIST))
+		    (!TASK_IS_THREAD_LOCAL && source->format <= LABELS_TASK_LIST))
 			return true;
 		bpf_probe_read_user(&value, sizeof(value),
 				    (void *)thread_pointer_of(task) + source->location);
@@ -252,10 +252,10 @@ static __always_inline __u32 find_needs(const saved_registers *registers, struct
 		needs |= NEEDS_STACK;
 	if (role == PROBE_ENTER || role == PROBE_FREE || role == PROBE_ALLOCATING)
 		record->return_address = read_return_address(registers, record->level);
-	if (site->flags & SITE_IS_GO) {
-		record->goroutine = SAVED_G(registers);
-		record->level += GO_TOP_LEVEL -
-				 read_word(&record->header, record->goroutine + GO_G_STACK_HIGH);
+	if (site->flags & SITE_ON_TASK_STACK) {
+		record->user_task = SAVED_TASK(registers);
+		record->level += TASK_TOP_LEVEL -
+				 read_word(&record->header, record->user_task + TASK_STACK_TOP);
 	}
 	if (role_begins(role))
 		note_call_start(record, site->subject);

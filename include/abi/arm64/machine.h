@@ -24,11 +24,6 @@ enum machine_register {
 #define ARGUMENT_3 (REGISTER_X0 + 2)
 #define ARGUMENT_4 (REGISTER_X0 + 3)
 #define RESULT_REGISTER REGISTER_X0
-#define GO_ARGUMENT_1 ARGUMENT_1
-#define GO_ARGUMENT_2 ARGUMENT_2
-#define GO_ARGUMENT_3 ARGUMENT_3
-#define GO_G_REGISTER REGISTER_X28
-#define GO_FIRST_ON_STACK 8
 
 #define LEVEL_FROM_SP (-8)
 #define KEEPS_RETURN_ADDRESS (1U << REGISTER_LINK)
@@ -37,7 +32,6 @@ enum machine_register {
 #define STEPPED_CODE "mov x9, sp"
 
 #define UCONTEXT_ALT_STACK 16
-#define UCONTEXT_G 408
 #define UCONTEXT_BP 416
 #define UCONTEXT_LINK 424
 #define UCONTEXT_SP 432
@@ -49,7 +43,7 @@ struct unwind_cursor {
 	__u64 pc;
 	__u64 sp;
 	__u64 bp;
-	__u64 go_g;
+	__u64 user_task;
 	__u64 link; /* 0 unless the frame was interrupted, as a call overwrites it */
 };
 
@@ -80,5 +74,3 @@ ABI_INLINE __u64 blocks_of_musl(const struct thread_head *head)
 {
 	return head->of_musl;
 }
-
-#define GO_KEEPS_G_IN_MEMORY false /* but with cgo */

@@ -9,10 +9,8 @@
 #define SAVES_FROM_BASE 0x100 /* up from sp or x29, and not down from the CFA */
 #define SAVES_BP_TOO 0x200    /* in the word below it */
 
-#define RULE_GO_CALLS_C \
-	RULE_OWN_1 /* the goroutine and its depth are at sp; offset is the frame's */
-
-#define GO_SYSTEMSTACK_RULE rule_make(RULE_SP, 16, SAVES_FROM_BASE | SAVES_BP_TOO)
+/* The user task and its depth are at sp. The offset is the frame's. */
+#define RULE_TASK_CALLS_C RULE_OWN_1
 
 /* x29 points at the pair. The CFA is right only if that is at the top of the frame. */
 #define FRAME_RECORD (SAVES_FROM_BASE | SAVES_BP_TOO | 1)

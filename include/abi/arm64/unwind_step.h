@@ -1,11 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Go's signal handler fakes a call, and keeps the link register in this much of the stack. */
-#define GO_FAKED_CALL_SIZE 16
-/* g.sched lost a word in the release in which m.curg moved by one. */
-#define GO_G_SCHED_LINK_BEFORE_CURG 96
-
 ABI_INLINE bool recover_link(struct unwind_memory *memory, struct unwind_cursor *cursor,
 			     __u64 address)
 {
@@ -18,7 +13,6 @@ ABI_INLINE enum stack_end leave_frame(struct unwind_memory *memory, struct unwin
 	enum rule_kind kind = rule_kind(rule);
 	enum stack_end failure = STACK_UNREADABLE;
 	__u64 base = cursor->sp, saves = rule_saves(rule), bp = cursor->bp, link = cursor->link;
-	__u64 g, top;
 
 	switch (__builtin_expect(kind, RULE_SP)) {
 	case RULE_SP:
@@ -32,13 +26,9 @@ ABI_INLINE enum stack_end leave_frame(struct unwind_memory *memory, struct unwin
 	case RULE_BP:
 		base = bp;
 		break;
-	case RULE_GO_CALLS_C:
-		/* Without a goroutine, the second word is the stack pointer itself. */
-		if (!unwind_read(memory, cursor->sp, &g) ||
-		    !unwind_read(memory, cursor->sp + 8, &base) ||
-		    (g && !unwind_read(memory, g + GO_G_STACK_HIGH, &top)))
+	case RULE_TASK_CALLS_C:
+		if (!find_task_frame(memory, cursor, rule, &base))
 			return failure;
-		base = g ? top - base : base;
 		break;
 	default:
 		return STACK_NO_UNWIND_DATA;
@@ -58,7 +48,7 @@ ABI_INLINE enum stack_end leave_frame(struct unwind_memory *memory, struct unwin
 	cursor->link = 0;
 	if (kind != RULE_SP_INTERRUPTED)
 		return STACK_END_UNKNOWN;
-	cursor->sp += GO_FAKED_CALL_SIZE;
+	cursor->sp += INJECTED_CALL_SIZE;
 	return recover_link(memory, cursor, cfa) ? STACK_END_UNKNOWN : failure;
 }
 
@@ -71,8 +61,6 @@ ABI_INLINE enum stack_end leave_aligned_frame(struct unwind_memory *memory,
 
 #define recover_interrupted(memory, cursor, context) \
 	recover_link(memory, cursor, (context) + UCONTEXT_LINK)
-#define recover_suspended(memory, cursor, g, curg) \
-	recover_link(memory, cursor, (g) + (curg)-GO_G_SCHED_LINK_BEFORE_CURG)
 
 ABI_INLINE void set_link(struct unwind_cursor *cursor, __u64 link)
 {

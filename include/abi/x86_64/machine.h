@@ -33,11 +33,6 @@ enum machine_register {
 #define ARGUMENT_3 REGISTER_DX
 #define ARGUMENT_4 REGISTER_CX
 #define RESULT_REGISTER REGISTER_AX
-#define GO_ARGUMENT_1 REGISTER_AX
-#define GO_ARGUMENT_2 REGISTER_BX
-#define GO_ARGUMENT_3 REGISTER_CX
-#define GO_G_REGISTER REGISTER_R14
-#define GO_FIRST_ON_STACK 0 /* from the caller's stack pointer */
 
 /* A call's level is the word below its caller's stack. This is from sp, at its entry and return. */
 #define LEVEL_FROM_SP 0
@@ -50,7 +45,6 @@ enum machine_register {
 /* A ucontext; where a signal handler's is, from the sp at its return; and what that is aligned to.
  */
 #define UCONTEXT_ALT_STACK 16
-#define UCONTEXT_G 88
 #define UCONTEXT_BP 120
 #define UCONTEXT_SP 160
 #define UCONTEXT_PC 168
@@ -61,7 +55,7 @@ struct unwind_cursor {
 	__u64 pc; /* within the instruction that the frame is executing */
 	__u64 sp;
 	__u64 bp;
-	__u64 go_g; /* r14 of the innermost frame, where Go keeps the current goroutine */
+	__u64 user_task; /* TASK_REGISTER of the innermost frame: see abi/user_tasks.h */
 };
 
 ABI_INLINE __u64 without_signature(__u64 return_address)
@@ -94,8 +88,6 @@ ABI_INLINE __u64 blocks_of_musl(const struct thread_head *head)
 {
 	return head->blocks;
 }
-
-#define GO_KEEPS_G_IN_MEMORY true
 
 #define ENTRY_AREA 0xfffffe0000000000ULL /* the kernel's small stacks for entering and leaving */
 #define ENTRY_AREA_SIZE (1ULL << 39)

@@ -24,10 +24,8 @@
 #define HALF_SAVES_MAX 31
 #define BP_IS_LOST HALF_SAVES_MAX /* in place of its slot */
 
-/* A goroutine's depth is at rsp + offset, and the goroutine above that. rbp's slot is as usual. */
-#define RULE_GO_CALLS_C RULE_OWN_7
-/* Of systemstack before Go 1.21, on the goroutine's stack. */
-#define GO_SYSTEMSTACK_RULE rule_make(RULE_SP, 8, 0)
+/* A user task's depth is at rsp + offset, and the task above that. rbp's slot is as usual. */
+#define RULE_TASK_CALLS_C RULE_OWN_7
 
 /* The register, other than rsp and rbp, that a rule needs; or REGISTER_COUNT. */
 ABI_INLINE __u64 rule_register(__u32 rule)

@@ -1,24 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-#define GO_LEAST_STACK_SIZE 2048 /* so every stack's top is a multiple of this */
-
-/* The stack pointer with which Go set out for C. A callback may have moved that stack since. */
-ABI_INLINE bool find_go_stack(struct unwind_memory *memory, __u64 slot, __u64 bp, __u64 *sp)
-{
-	__u64 g, top;
-
-	/* Without a goroutine, the depth is the stack pointer itself. */
-	if (!unwind_read(memory, slot, sp) || !unwind_read(memory, slot + 8, &g))
-		return false;
-	/* A copy for user space may lack the goroutine, but then rbp is just above the place. */
-	if (g)
-		*sp = unwind_read(memory, g + GO_G_STACK_HIGH, &top)
-			      ? top - *sp
-			      : bp - (bp + *sp) % GO_LEAST_STACK_SIZE;
-	return true;
-}
-
 /* `value` is that of rule_register(), if there is one. */
 ABI_INLINE enum stack_end leave_aligned_frame(struct unwind_memory *memory,
 					      struct unwind_cursor *cursor, __u32 rule, __u64 value)
@@ -75,8 +57,8 @@ ABI_INLINE enum stack_end leave_frame(struct unwind_memory *memory, struct unwin
 	case RULE_SP_PLUS_INDIRECT:
 	case RULE_SP_UNALIGNED:
 		return leave_aligned_frame(memory, cursor, rule, 0);
-	case RULE_GO_CALLS_C:
-		if (!find_go_stack(memory, cursor->sp + rule_offset(rule), bp, &cfa))
+	case RULE_TASK_CALLS_C:
+		if (!find_task_frame(memory, cursor, rule, &cfa))
 			return failure;
 		cfa += (rule_saves(rule) ?: 1) * 8;
 		break;
@@ -103,7 +85,6 @@ ABI_INLINE enum stack_end leave_frame(struct unwind_memory *memory, struct unwin
 
 /* There is no link register. */
 #define recover_interrupted(memory, cursor, context) true
-#define recover_suspended(memory, cursor, g, curg) true
 
 ABI_INLINE void set_link(struct unwind_cursor *cursor, __u64 link)
 {

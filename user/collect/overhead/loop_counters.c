@@ -206,7 +206,7 @@ static int compare_counts(const void *left, const void *right)
 	return COMPARE(one->worker, other->worker) ?: COMPARE(one->hits, other->hits);
 }
 
-/* They are sorted. Goroutines that run side by side each have a part of the truth. */
+/* They are sorted. User tasks that run side by side each have a part of the truth. */
 static double consensus_of(const struct count *counts, size_t size)
 {
 	double median = counts[size / 2].hits, sum = 0, agreeing = 0;

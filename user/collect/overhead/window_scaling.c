@@ -32,7 +32,7 @@ void window_scaling_add(struct window_scaling *scaling, const struct progress_sa
 			bool is_snapshot, u64 period_ns)
 {
 	const struct progress_snapshot *snapshot = (const void *)sample;
-	u32 worker = workers_add(&scaling->workers, sample, is_snapshot && snapshot->is_goroutine,
+	u32 worker = workers_add(&scaling->workers, sample, is_snapshot && snapshot->is_user_task,
 				 period_ns);
 
 	progress_add(&scaling->progress, sample);

@@ -15,7 +15,7 @@ void workers_deinit(struct workers *workers)
 	vec_deinit(&workers->all);
 	map_deinit(&workers->index_of);
 	map_deinit(&workers->constants);
-	map_deinit(&workers->go_processes);
+	map_deinit(&workers->whole_processes);
 	vec_deinit(&workers->span_regions);
 	map_deinit(&workers->pause_regions);
 }
@@ -23,7 +23,7 @@ void workers_deinit(struct workers *workers)
 static u32 index_for(struct workers *workers, const struct progress_sample *sample)
 {
 	u64 key = pair_key(sample->pid,
-			   map_get(&workers->go_processes, sample->pid) ? 0 : sample->tid);
+			   map_get(&workers->whole_processes, sample->pid) ? 0 : sample->tid);
 
 	if (!map_get(&workers->index_of, key)) {
 		vec_push(&workers->all, {0});
@@ -32,11 +32,11 @@ static u32 index_for(struct workers *workers, const struct progress_sample *samp
 	return map_get(&workers->index_of, key) - 1;
 }
 
-u32 workers_add(struct workers *workers, const struct progress_sample *sample, bool is_goroutine,
+u32 workers_add(struct workers *workers, const struct progress_sample *sample, bool is_user_task,
 		u64 period_ns)
 {
-	if (is_goroutine)
-		map_put(&workers->go_processes, sample->pid, true);
+	if (is_user_task)
+		map_put(&workers->whole_processes, sample->pid, true);
 
 	u32 index = index_for(workers, sample);
 	struct worker *worker = &workers->all.items[index];

@@ -1,5 +1,5 @@
 /*
- * What samples tell of each worker: a thread, or a whole process of Go, whose work moves from
+ * What samples tell of each worker: a thread, or a whole process whose tasks move from
  * thread to thread. Probes slow each by its own factor, and each gets its own share of the CPUs.
  */
 #pragma once
@@ -30,14 +30,14 @@ struct workers {
 	VEC(struct worker) all;
 	struct map index_of;	  /* one more than it */
 	struct map constants;	  /* among the values that their counters are to take */
-	struct map go_processes;  /* a set */
+	struct map whole_processes;  /* those that are one worker */
 	VEC(u64) span_regions;	  /* of each own sample, the worker and the region of its code */
 	struct map pause_regions; /* how many samples each such pair has, since the last window */
 };
 
 void workers_deinit(struct workers *workers);
 /* Returns the index of its worker. */
-u32 workers_add(struct workers *workers, const struct progress_sample *sample, bool is_goroutine,
+u32 workers_add(struct workers *workers, const struct progress_sample *sample, bool is_user_task,
 		u64 period_ns);
 
 /* These two end a span, in which all together used `cpu_ns`. */

@@ -88,7 +88,7 @@ static void add_table_exit(struct plan *plan, const struct binary *binary,
 	site.level.offset += exit->reach;
 	plan_add_site(plan, binary, plan_add_subject(plan, binary, exit->names, address),
 		      exit->role, site)
-		->probe.flags = binary->toolchain->has_task_stacks ? SITE_IS_GO : 0;
+		->probe.flags = binary->toolchain->has_task_stacks ? SITE_ON_TASK_STACK : 0;
 }
 
 static void add_if_listed(struct plan *plan, const struct binary *binary, const char *name,

@@ -13,7 +13,7 @@ struct strand {
 	u32 id, holders;
 	u32 home_tid; /* the thread whose own it is, or 0 */
 	u32 lane;     /* 0 until it needs one */
-	u64 goroutine, parked_at;
+	u64 user_task, parked_at;
 	bool is_loose; /* its calls were passed over: they are dead, or on a stack that we do not
 			  know */
 };
@@ -24,7 +24,7 @@ struct calling_thread {
 
 static u64 place_of(const struct call_moment *at)
 {
-	return at->level + at->goroutine * 0x9e3779b97f4a7c15;
+	return at->level + at->user_task * 0x9e3779b97f4a7c15;
 }
 
 static struct strand *add_strand(struct open_calls *calls)
@@ -55,7 +55,7 @@ static void release(struct open_calls *calls, struct strand *strand)
 	if (--strand->holders || strand->top)
 		return;
 	unpark(calls, strand);
-	map_remove(&calls->goroutines, strand->goroutine);
+	map_remove(&calls->user_tasks, strand->user_task);
 	map_remove(&calls->strands, strand->id);
 	free(strand);
 }
@@ -83,7 +83,7 @@ static void move_thread(struct open_calls *calls, struct calling_thread *thread,
 
 static struct strand *hold_strand_at(struct open_calls *calls, const struct call_moment *at)
 {
-	if (!at->goroutine) {
+	if (!at->user_task) {
 		struct calling_thread *thread = thread_of(calls, at->tid);
 
 		if (thread->current->is_loose && !thread->current->top)
@@ -91,12 +91,12 @@ static struct strand *hold_strand_at(struct open_calls *calls, const struct call
 		return hold(thread->current);
 	}
 
-	struct strand *strand = map_get_pointer(&calls->goroutines, at->goroutine);
+	struct strand *strand = map_get_pointer(&calls->user_tasks, at->user_task);
 
 	if (!strand) {
 		strand = add_strand(calls);
-		strand->goroutine = at->goroutine;
-		map_put_pointer(&calls->goroutines, at->goroutine, strand);
+		strand->user_task = at->user_task;
+		map_put_pointer(&calls->user_tasks, at->user_task, strand);
 	}
 	return hold(strand);
 }
@@ -170,7 +170,7 @@ static struct open_call *pop(struct open_calls *calls, struct strand *strand, u6
 static bool is_at(const struct open_call *call, const struct call_moment *at)
 {
 	return call && call->entry.at.level == at->level &&
-	       call->entry.at.goroutine == at->goroutine;
+	       call->entry.at.user_task == at->user_task;
 }
 
 struct open_call *open_calls_at(const struct open_calls *calls, const struct call_moment *at)
@@ -211,7 +211,7 @@ static void set_loose(struct open_calls *calls, struct open_call *first, u64 tim
 	struct strand *from = first->strand;
 	struct open_call *caller = first->caller;
 
-	if (from->goroutine) {
+	if (from->user_task) {
 		while (from->top != caller)
 			end_top(calls, from, CALL_UNTIMED, time);
 		return;
@@ -359,7 +359,7 @@ void open_calls_exit(struct open_calls *calls, const struct call_exit *exit)
 	bool is_same_call = exit->entered_at ? exit->entered_at == call->last_entered
 					     : exit->at.drops == call->entry.at.drops;
 
-	if (is_its_end && is_same_call && !exit->at.goroutine)
+	if (is_its_end && is_same_call && !exit->at.user_task)
 		move_thread(calls, thread_of(calls, exit->at.tid), call->strand);
 	end_place(calls, call, is_its_end && is_same_call ? CALL_RETURNED : CALL_UNTIMED,
 		  exit->at.time);
@@ -372,7 +372,7 @@ void open_calls_unwind(struct open_calls *calls, const struct call_moment *at)
 	const struct open_call *survivor = first ? first->caller : strand->top;
 
 	for (u64 above = at->level; far; above = far->entry.at.level, far = far->callee)
-		if (!at->goroutine &&
+		if (!at->user_task &&
 		    (u64)llabs((i64)(above - far->entry.at.level)) > MAX_UNWOUND_GAP)
 			break;
 	set_loose(calls, far, at->time);
@@ -456,7 +456,7 @@ void open_calls_end_all(struct open_calls *calls, enum call_outcome outcome, u64
 	map_deinit(&calls->by_name);
 	map_deinit(&calls->strands);
 	map_deinit(&calls->threads);
-	map_deinit(&calls->goroutines);
+	map_deinit(&calls->user_tasks);
 	map_deinit(&calls->parked);
 	vec_deinit(&calls->free_lanes);
 	*calls = (struct open_calls){calls->on_end, calls->context, calls->levels_are_ordered};

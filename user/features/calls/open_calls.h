@@ -3,7 +3,7 @@
  *
  * A call is known by its level: the address of its return address, or of a zone's variable. So an
  * end finds its beginning whatever the thread did in between. Calls that are within each other form
- * a strand: a thread's own, a fiber's or a goroutine's. Where it is in doubt when a call ended, it
+ * a strand: those on one stack, a thread's or a task's. Where it is in doubt when a call ended, it
  * is counted, and gets no time.
  */
 #pragma once
@@ -17,7 +17,7 @@
 /* Where and when a probe fired. */
 struct call_moment {
 	u64 time;
-	u64 goroutine, level;
+	u64 user_task, level;
 	u32 tid;
 	u32 drops; /* if two moments agree on it, nothing was lost between them */
 };
@@ -73,7 +73,7 @@ struct open_calls {
 	bool levels_are_ordered; /* an inner call's is always lower, which a zone's is not */
 	size_t count;
 	struct map by_place, by_name;
-	struct map strands, threads, goroutines, parked;
+	struct map strands, threads, user_tasks, parked;
 	u32 strand_serial, lane_count;
 	VEC(struct free_lane) free_lanes; /* a queue */
 	size_t first_free_lane;

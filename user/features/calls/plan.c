@@ -227,7 +227,7 @@ static void add_sites(const struct planning *planning, const struct traced_funct
 {
 	struct subject *subject = function->subject;
 	struct plan *plan = planning->plan;
-	u32 flags = function->has_task_stack ? SITE_IS_GO : 0;
+	u32 flags = function->has_task_stack ? SITE_ON_TASK_STACK : 0;
 
 	subject->entry_cost = function->entry.cost;
 	subject->exit_cost = worst_exit_cost(function);

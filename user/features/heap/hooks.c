@@ -114,7 +114,7 @@ struct allocation allocation_at(const struct hook_hit *hit, u64 address, u64 siz
 
 static u64 key_of(const struct hook_hit *hit)
 {
-	const u64 place[] = {hit->goroutine ?: hit->tid, hit->level};
+	const u64 place[] = {hit->user_task ?: hit->tid, hit->level};
 
 	return XXH3_64bits(place, sizeof(place));
 }

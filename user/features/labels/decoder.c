@@ -222,7 +222,7 @@ static bool is_collecting_garbage(struct live_labels *labels, u32 stack)
 u32 live_labels_of_sample(struct live_labels *labels, const struct live_thread *thread,
 			  const struct sample_record *sample, u32 stack)
 {
-	if (sample->state & SAMPLE_OF_GO && is_collecting_garbage(labels, stack))
+	if (sample->state & SAMPLE_OF_TASK && is_collecting_garbage(labels, stack))
 		return own_label(labels, RUNTIME_KEY, RUNTIME_GC);
 	if (!(sample->state & SAMPLE_HAS_LABELS))
 		return 0;

@@ -20,7 +20,7 @@ static bool read_target(const void *reader, void *to, __u32 size, __u64 address)
 #define READING_FUNCTION static
 #define barrier_var(variable) (void)0
 #define python_memory(reader) copying.python
-#include "abi/label_reading.h"
+#include "abi/labels/reading.h"
 #include "abi/python_reading.h"
 
 static int send_page(const struct record_header *sample, __u64 address)
@@ -45,7 +45,7 @@ static void append_labels(const struct record_header *event, const struct thread
 {
 	struct label_reader reader = {.record = {*event, FIRST_STACK}};
 	size_t size = read_labels(&reader, sources, sleeper->bounds.control_block,
-				  sleeper->handover.cursor.go_g);
+				  sleeper->handover.cursor.user_task);
 
 	if (size)
 		append_record(copying.records, &reader.record.header, RECORD_WAIT_LABELS, size);

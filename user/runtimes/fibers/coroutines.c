@@ -1,5 +1,4 @@
 /* ucontext and Boost.Context. A fiber is known by its stack, and a switch by where it goes. */
-#include "abi/unwind_context.h"
 #include "base/text.h"
 #include "features/coroutines/hooks.h"
 #include "os/procfs.h"

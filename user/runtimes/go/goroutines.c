@@ -105,7 +105,7 @@ static void plan_pulls(struct hook_planning *planning)
 {
 	u64 newcoro = go_table_find(planning->binary->functions, "runtime.newcoro").start;
 	const struct hook hook = {
-		HOOK_PULL, 0, {{VALUE_OF(GO_G_REGISTER)}, {WORD_AT(GO_ARGUMENT_2, 0)}}};
+		HOOK_PULL, 0, {{VALUE_OF(TASK_REGISTER)}, {WORD_AT(GO_ARGUMENT_2, 0)}}};
 	struct callers callers = {0};
 	struct map by_entry = {0};
 
@@ -166,8 +166,8 @@ static bool plan_go(struct hook_planning *planning)
 	plan_simple_hook(planning, "runtime.preemptPark", HOOK_PREEMPTED, GO_ARGUMENT_1, layout);
 	if (release >= FIRST_WITH_OWN_SYSCALLS) {
 		plan_simple_hook(planning, "runtime.reentersyscall", HOOK_ENTER_SYSCALL,
-				 GO_G_REGISTER, layout);
-		plan_simple_hook(planning, "runtime.exitsyscall", HOOK_EXIT_SYSCALL, GO_G_REGISTER,
+				 TASK_REGISTER, layout);
+		plan_simple_hook(planning, "runtime.exitsyscall", HOOK_EXIT_SYSCALL, TASK_REGISTER,
 				 layout);
 	}
 	plan_direct_switch(planning, layout);

@@ -22,10 +22,10 @@ static void plan_call(struct hook_planning *planning, u64 entry, int number)
 {
 	struct span_hooks hooks = {
 		{number,
-		 SITE_IS_GO,
+		 SITE_ON_TASK_STACK,
 		 {[SIZE] = {VALUE_OF(GO_ARGUMENT_1)}, [TYPE] = {VALUE_OF(GO_ARGUMENT_2)}}},
 		{number + 1,
-		 SITE_IS_GO | SITE_TAKES_STACK | SITE_TAKES_LABELS,
+		 SITE_ON_TASK_STACK | SITE_TAKES_STACK | SITE_TAKES_LABELS,
 		 {{VALUE_OF(GO_ARGUMENT_1)}}}};
 	auto_body struct function_body body = {0};
 
@@ -54,7 +54,7 @@ static bool is_allocator(const char *name)
 static void plan_reuse(struct hook_planning *planning)
 {
 	static const struct hook reuses = {HOOK_REUSES_GOROUTINE,
-					   SITE_IS_GO | SITE_TAKES_STACK | SITE_TAKES_LABELS,
+					   SITE_ON_TASK_STACK | SITE_TAKES_STACK | SITE_TAKES_LABELS,
 					   {[STACK_START] = {WORD_AT(GO_ARGUMENT_1, 0)},
 					    [STACK_END] = {WORD_AT(GO_ARGUMENT_1, 8)}}};
 	u64 entry = go_table_find(planning->binary->functions, "runtime.gfget").start;

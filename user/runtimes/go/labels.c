@@ -39,7 +39,7 @@ static void find_in_runtime(struct file_sources *sources, const struct elf_file 
 	else
 		vec_push(&sources->labels,
 			 {g.location, g.model,
-			  release >= FIRST_WITH_LIST ? LABELS_GO_LIST : LABELS_GO_MAP,
+			  release >= FIRST_WITH_LIST ? LABELS_TASK_LIST : LABELS_TASK_MAP,
 			  go_table_curg_offset(go), labels_offset});
 }
 

@@ -340,7 +340,7 @@ static void visit_frame_sizes(const struct function_table *table, const struct f
 static u32 rule_to_goroutine(const struct function_table *table, u32 saves)
 {
 	return table->curg_offset
-		       ? rule_if_it_fits(RULE_GO_MORESTACK, table->curg_offset, saves * 8L)
+		       ? rule_if_it_fits(RULE_TO_TASK, table->curg_offset, saves * 8L)
 		       : RULE_RICH;
 }
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "abi/go/tasks.h"
 #include "process/binary.h"
 
 extern const struct toolchain go_toolchain;

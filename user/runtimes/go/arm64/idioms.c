@@ -19,7 +19,7 @@ u32 go_frame_rule(const char *name, enum rule_kind kind, i64 size)
 void go_switch_begin(struct go_switch *at)
 {
 	if (starts_with(at->name, "runtime.asmcgocall"))
-		at->rule = go_frame_rule(at->name, RULE_GO_CALLS_C, at->size);
+		at->rule = go_frame_rule(at->name, RULE_TASK_CALLS_C, at->size);
 	else if (at->size)
 		at->rule = rule_if_it_fits(RULE_BP, at->size + 8, (i64)FRAME_RECORD * 8);
 }

@@ -41,7 +41,7 @@ void go_switch_follow(struct go_switch *at, const struct instruction *done)
 		at->is_back = true;
 	} else if (done->move.kind == MOVE_STORE && done->move.to == REGISTER_SP && !at->is_back &&
 		   at->steps++) {
-		at->rule = rule_if_it_fits(RULE_GO_CALLS_C, done->move.offset, at->size ? 16 : 0);
+		at->rule = rule_if_it_fits(RULE_TASK_CALLS_C, done->move.offset, at->size ? 16 : 0);
 	}
 }
 

@@ -6,36 +6,19 @@
 #pragma once
 
 #include "abi/thread_sources.h"
-#include "abi/unwind_context.h"
+#include "abi/user_tasks.h"
 #include "abi/unwind_rule.h"
 
 #define MAX_LABEL_SLOTS 48 /* in an array, of which some may be empty */
 #define OWN_SLOTS_AT 32
 
-/* Of Go's maps before 1.24, from string to string. */
-#define GO_MAP_SAME_SIZE_FLAG 8
-#define GO_BUCKET_SLOTS 8
-#define GO_BUCKET_VALUES 136
-#define GO_BUCKET_OVERFLOW 264
-#define GO_BUCKET_SIZE 272
-#define GO_LEAST_TOP_HASH 5 /* lower ones mark a slot that is empty, or has moved */
-#define MAX_GO_BUCKETS 16
-#define MAX_GO_OVERFLOW 4
-
-#define OTEL_VALID_AT 24
-#define OTEL_HEAD_SIZE 28
-
 struct label_reader {
 	struct label_record record;
-	__u64 thread_pointer, g_register;
+	__u64 thread_pointer, task_register;
 	__u64 last_set; /* several sources often lead to the same */
 	/* On Linux 6.1 all nested calls share 512 bytes of stack, so these are here. */
 	struct thread_head thread;
-	struct {
-		__u64 count;
-		__u8 flags, log_size;
-		__u64 buckets, old_buckets;
-	} go_map;
+	__u64 scratch[4]; /* for a format's own reader */
 };
 
 /*
@@ -101,9 +84,9 @@ READING_FUNCTION int add_text(struct label_reader *reader, __u64 address, __u64 
 	return 0;
 }
 
-/* Each is two words. Go has the pointer first, and the Polar Signals ABI the size. */
+/* Each is two words. In the Polar Signals ABI the size comes first. */
 READING_FUNCTION int add_label(struct label_reader *reader, __u64 key_at, __u64 value_at,
-			       __u64 is_go)
+			       __u64 has_pointer_first)
 {
 	__u64 key[2] = {0}, value[2] = {0};
 
@@ -115,7 +98,7 @@ READING_FUNCTION int add_label(struct label_reader *reader, __u64 key_at, __u64 
 		return 0;
 	}
 	reader->record.count++;
-	if (is_go) {
+	if (has_pointer_first) {
 		add_text(reader, key[0], key[1], MAX_LABEL_KEY);
 		return add_text(reader, value[0], value[1], MAX_LABEL_VALUE);
 	}
@@ -123,8 +106,8 @@ READING_FUNCTION int add_label(struct label_reader *reader, __u64 key_at, __u64 
 	return add_text(reader, value[1], value[0], MAX_LABEL_VALUE);
 }
 
-/* A Go slice and a Polar Signals set both begin with the array and its length. */
-READING_FUNCTION int add_label_array(struct label_reader *reader, __u64 set, __u64 is_go)
+/* A set begins with the array and its length. */
+READING_FUNCTION int add_label_array(struct label_reader *reader, __u64 set, __u64 has_pointer_first)
 {
 	__u64 head[2] = {0};
 
@@ -135,96 +118,12 @@ READING_FUNCTION int add_label_array(struct label_reader *reader, __u64 set, __u
 	if (head[1] > MAX_LABEL_SLOTS)
 		reader->record.state |= LABELS_LEFT_OUT;
 	for (__u64 i = 0; i < MAX_LABEL_SLOTS && i < head[1]; i++)
-		add_label(reader, head[0] + i * 32, head[0] + i * 32 + 16, is_go);
+		add_label(reader, head[0] + i * 32, head[0] + i * 32 + 16, has_pointer_first);
 	return 0;
 }
 
-READING_FUNCTION int add_go_bucket(struct label_reader *reader, __u64 bucket)
-{
-	__u64 top_hashes = reader ? follow(reader, bucket, 0) : 0;
-
-	for (__u64 i = 0; i < GO_BUCKET_SLOTS; i++, top_hashes >>= 8)
-		if ((top_hashes & 0xff) >= GO_LEAST_TOP_HASH)
-			add_label(reader, bucket + 8 + i * 16, bucket + GO_BUCKET_VALUES + i * 16,
-				  true);
-	return 0;
-}
-
-READING_FUNCTION int add_go_chain(struct label_reader *reader, __u64 bucket)
-{
-	for (int i = 0; reader && bucket && i <= MAX_GO_OVERFLOW; i++) {
-		add_go_bucket(reader, bucket);
-		bucket = follow(reader, bucket, GO_BUCKET_OVERFLOW);
-	}
-	return 0;
-}
-
-READING_FUNCTION int add_go_buckets(struct label_reader *reader, __u64 buckets, __u64 count)
-{
-	for (__u64 i = 0; buckets && i < MAX_GO_BUCKETS && i < count; i++)
-		add_go_chain(reader, buckets + i * GO_BUCKET_SIZE);
-	return 0;
-}
-
-/* A map grows bit by bit as it is written to, so one that is finished can stay half moved. */
-ABI_INLINE int add_go_map(struct label_reader *reader, __u64 map)
-{
-	__typeof__(reader->go_map) *head = &reader->go_map;
-
-	if (!map || !read_part(reader, head, sizeof(*head), map))
-		return 0;
-
-	__u64 count = 1ULL << (head->log_size & 31);
-	__u16 state = reader->record.state, whole = reader->record.count + head->count;
-
-	if (head->count > MAX_READ_LABELS)
-		reader->record.state |= LABELS_LEFT_OUT;
-	add_go_buckets(reader, head->buckets, count);
-	add_go_buckets(reader, head->old_buckets,
-		       head->flags & GO_MAP_SAME_SIZE_FLAG ? count : count / 2);
-	/* An empty bucket may lie in a page that was never written. */
-	if (reader->record.count == whole && !(state & LABELS_UNREADABLE))
-		reader->record.state &= ~LABELS_UNREADABLE;
-	return 0;
-}
-
-/* On the thread's system stack, the goroutine that counts is the one it runs for. */
-ABI_INLINE void add_go_labels(struct label_reader *reader, const struct label_source *source,
-			      __u64 g)
-{
-	__u64 current = follow(reader, follow(reader, g, GO_G_M), source->go_curg);
-	__u64 labels = follow(reader, current, source->go_labels);
-
-	reader->record.state |= LABELS_ARE_OF_GO;
-	if (source->format == LABELS_GO_LIST)
-		add_label_array(reader, labels, true);
-	else
-		add_go_map(reader, follow(reader, labels, 0));
-}
-
-READING_FUNCTION int add_otel_record(struct label_reader *reader, __u64 record)
-{
-	struct {
-		__u8 is_valid, flags;
-		__u16 attributes_size;
-	} head = {0};
-
-	if (!reader || !record || record == reader->last_set ||
-	    !read_part(reader, &head, sizeof(head), record + OTEL_VALID_AT) || head.is_valid != 1)
-		return 0;
-	reader->last_set = record;
-
-	__u32 size = OTEL_HEAD_SIZE + head.attributes_size;
-
-	/* A part would not do, as a later attribute overrides an earlier one. */
-	if (size > MAX_OTEL_RECORD) {
-		reader->record.state |= LABELS_LEFT_OUT;
-		size = OTEL_HEAD_SIZE;
-	}
-	add_item(reader, (struct label_item){size, ITEM_OTEL_RECORD, false}, record,
-		 MAX_OTEL_RECORD);
-	return 0;
-}
+#include TASK_LABELS
+#include "abi/otel/labels.h"
 
 /* 0 if the thread has not touched the module's variables yet. */
 ABI_INLINE __u64 variable_by_index(struct label_reader *reader, __u64 index)
@@ -279,8 +178,8 @@ READING_FUNCTION int add_source(struct label_reader *reader, const struct label_
 	case LABELS_OTEL:
 		return add_otel_record(reader, value);
 	default:
-		add_go_labels(reader, source,
-			      value || GO_KEEPS_G_IN_MEMORY ? value : reader->g_register);
+		add_task_labels(reader, source,
+			      value || TASK_IS_THREAD_LOCAL ? value : reader->task_register);
 		return 0;
 	}
 }
@@ -290,24 +189,24 @@ READING_FUNCTION int add_source(struct label_reader *reader, const struct label_
  * tell.
  */
 ABI_INLINE __u64 read_labels(struct label_reader *reader, const struct thread_sources *sources,
-			     __u64 thread_pointer, __u64 g_register)
+			     __u64 thread_pointer, __u64 task_register)
 {
 	struct label_record *record = &reader->record;
 
 	record->as_of = sources->as_of;
 	record->used = record->count = record->state = 0;
 	reader->thread_pointer = thread_pointer;
-	reader->g_register = g_register;
+	reader->task_register = task_register;
 	reader->last_set = 0;
 	for (__u64 i = 0; i < MAX_LABEL_SOURCES && i < sources->count &&
-			  (thread_pointer || !GO_KEEPS_G_IN_MEMORY);
+			  (thread_pointer || !TASK_IS_THREAD_LOCAL);
 	     i++)
 		add_source(reader, &sources->list[i]);
 
 	__u64 used = record->used;
 
 	barrier_var(used);
-	if (used > LABEL_DATA_SIZE || (!used && !(record->state & ~LABELS_ARE_OF_GO)))
+	if (used > LABEL_DATA_SIZE || (!used && !(record->state & ~LABELS_ARE_OF_TASK)))
 		return 0;
 	return __builtin_offsetof(struct label_record, data) + used;
 }
