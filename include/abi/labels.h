@@ -12,11 +12,11 @@
 
 /* What a thread-local variable holds. */
 enum label_format {
-	LABELS_TASK_MAP, /* a user task, whose labels are a hash map: see abi/user_tasks.h */
+	LABELS_TASK_MAP,  /* a user task, whose labels are a hash map: see abi/user_tasks.h */
 	LABELS_TASK_LIST, /* the same, and they are an array */
-	LABELS_OWN,	/* the set of profbpf.h */
-	LABELS_POLAR,	/* a pointer to a set of the Polar Signals ABI */
-	LABELS_OTEL,	/* a pointer to OpenTelemetry's thread context */
+	LABELS_OWN,	  /* the set of profbpf.h */
+	LABELS_POLAR,	  /* a pointer to a set of the Polar Signals ABI */
+	LABELS_OTEL,	  /* a pointer to OpenTelemetry's thread context */
 };
 
 /* How to find such a variable. But for the first, the loader has written the answer. */

@@ -94,7 +94,7 @@ struct reading {
 };
 
 enum site_flag {
-	SITE_ON_TASK_STACK = 1 << 0, /* see abi/user_tasks.h */
+	SITE_ON_TASK_STACK = 1 << 0,  /* see abi/user_tasks.h */
 	SITE_IN_CALLER = 1 << 1,      /* the call has returned by then */
 	SITE_NEEDS_LANDINGS = 1 << 2, /* its function can end where no probe of its own is */
 	SITE_STARTS = 1 << 3,

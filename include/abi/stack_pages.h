@@ -6,12 +6,13 @@
 #pragma once
 
 #include "abi/records.h"
-#include "abi/user_tasks.h"
 #include "abi/unwind_rule.h"
+#include "abi/user_tasks.h"
 
 #define RED_ZONE 128
 #define MAX_COPY_PAGES 64
-#define UNKNOWN_STACK_PAGES 16	 /* of a stack whose top is not known, such as one that the program made */
+#define UNKNOWN_STACK_PAGES \
+	16 /* of a stack whose top is not known, such as one that the program made */
 #define LINKED_STACK_PAGES 4	 /* of another stack, that frame pointers lead to */
 #define MAX_STACK_SIZE (8 << 20) /* a top further away than this is some other stack's */
 #define MAX_LINKS 64
@@ -53,8 +54,8 @@ STACK_PAGES_FUNCTION int find_interrupted(const struct record_header *sample, __
 }
 
 /*
- * User tasks run C and their runtime on a system stack, and only frame pointers lead back. `task` is
- * the one whose stack this is, or 0.
+ * User tasks run C and their runtime on a system stack, and only frame pointers lead back. `task`
+ * is the one whose stack this is, or 0.
  */
 STACK_PAGES_FUNCTION int send_linked_stack(const struct record_header *sample, __u64 bp, __u64 sp,
 					   __u64 top, __u64 task)

@@ -19,9 +19,9 @@ enum rule_kind {
 	RULE_SP_INTERRUPTED, /* as RULE_SP, but the caller did not call: it was interrupted */
 	RULE_OWN_1,	     /* those named so are for the machine to define */
 	RULE_OWN_2,
-	RULE_TO_TASK, /* from a system stack on to the thread's user task: abi/user_tasks.h */
-	RULE_GUESSED_BP,   /* as RULE_BP, in code that may not keep a frame pointer */
-	RULE_RICH,	   /* only the file's own unwind data can say */
+	RULE_TO_TASK,	 /* from a system stack on to the thread's user task: abi/user_tasks.h */
+	RULE_GUESSED_BP, /* as RULE_BP, in code that may not keep a frame pointer */
+	RULE_RICH,	 /* only the file's own unwind data can say */
 	RULE_OWN_3,
 	RULE_OWN_4,
 	RULE_OWN_5,

@@ -4,15 +4,16 @@
 
 #include "abi/records.h"
 #include "abi/stack_end.h"
-#include "abi/user_tasks.h"
 #include "abi/unwind_rule.h"
+#include "abi/user_tasks.h"
 
 /* The includer defines these: the target's memory, and a read of one word from it. */
 struct unwind_memory;
 static bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value);
 
 /* For RULE_TASK_CALLS_C: the stack pointer with which a user task left its stack to call C. */
-ABI_INLINE bool find_task_frame(struct unwind_memory *memory, const struct unwind_cursor *cursor, __u32 rule, __u64 *sp);
+ABI_INLINE bool find_task_frame(struct unwind_memory *memory, const struct unwind_cursor *cursor,
+				__u32 rule, __u64 *sp);
 
 #ifdef MACHINE_ARM64
 #include "abi/arm64/unwind_step.h"

@@ -29,18 +29,17 @@ READING_FUNCTION int add_go_bucket(struct label_reader *reader, __u64 bucket)
 	return 0;
 }
 
-READING_FUNCTION int add_go_chain(struct label_reader *reader, __u64 bucket)
+ABI_INLINE void add_go_chain(struct label_reader *reader, __u64 bucket)
 {
-	for (int i = 0; reader && bucket && i <= MAX_GO_OVERFLOW; i++) {
+	for (int i = 0; bucket && i <= MAX_GO_OVERFLOW; i++) {
 		add_go_bucket(reader, bucket);
 		bucket = follow(reader, bucket, GO_BUCKET_OVERFLOW);
 	}
-	return 0;
 }
 
 READING_FUNCTION int add_go_buckets(struct label_reader *reader, __u64 buckets, __u64 count)
 {
-	for (__u64 i = 0; buckets && i < MAX_GO_BUCKETS && i < count; i++)
+	for (__u64 i = 0; reader && buckets && i < MAX_GO_BUCKETS && i < count; i++)
 		add_go_chain(reader, buckets + i * GO_BUCKET_SIZE);
 	return 0;
 }
@@ -71,7 +70,7 @@ ABI_INLINE int add_go_map(struct label_reader *reader, __u64 map)
 
 /* On the thread's system stack, the goroutine that counts is the one it runs for. */
 ABI_INLINE void add_task_labels(struct label_reader *reader, const struct label_source *source,
-			      __u64 g)
+				__u64 g)
 {
 	__u64 current = follow(reader, follow(reader, g, GO_G_M), source->task_offset);
 	__u64 labels = follow(reader, current, source->labels_offset);

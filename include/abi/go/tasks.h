@@ -13,7 +13,7 @@
 #define TASK_REGISTER REGISTER_X28
 #define UCONTEXT_TASK 408
 #define TASK_IS_THREAD_LOCAL false /* but with cgo */
-#define INJECTED_CALL_SIZE 16 /* in which the signal handler keeps the link register */
+#define INJECTED_CALL_SIZE 16	   /* in which the signal handler keeps the link register */
 #else
 #define GO_ARGUMENT_1 REGISTER_AX
 #define GO_ARGUMENT_2 REGISTER_BX

@@ -11,7 +11,8 @@
 #define recover_suspended(memory, cursor, g, curg) \
 	recover_link(memory, cursor, (g) + (curg)-GO_G_SCHED_LINK_BEFORE_CURG)
 
-ABI_INLINE bool find_task_frame(struct unwind_memory *memory, const struct unwind_cursor *cursor, __u32 rule, __u64 *sp)
+ABI_INLINE bool find_task_frame(struct unwind_memory *memory, const struct unwind_cursor *cursor,
+				__u32 rule, __u64 *sp)
 {
 	__u64 g, top;
 
@@ -32,7 +33,8 @@ ABI_INLINE bool find_task_frame(struct unwind_memory *memory, const struct unwin
 #define recover_suspended(memory, cursor, g, curg) true
 
 /* It is kept as a depth, since a callback may move the stack. */
-ABI_INLINE bool find_task_frame(struct unwind_memory *memory, const struct unwind_cursor *cursor, __u32 rule, __u64 *sp)
+ABI_INLINE bool find_task_frame(struct unwind_memory *memory, const struct unwind_cursor *cursor,
+				__u32 rule, __u64 *sp)
 {
 	__u64 slot = cursor->sp + rule_offset(rule), bp = cursor->bp, g, top;
 
@@ -50,8 +52,8 @@ ABI_INLINE bool find_task_frame(struct unwind_memory *memory, const struct unwin
 #endif
 
 /* For RULE_TO_TASK. */
-ABI_INLINE enum stack_end unwind_to_task(struct unwind_memory *memory,
-					      struct unwind_cursor *cursor, __u32 rule)
+ABI_INLINE enum stack_end unwind_to_task(struct unwind_memory *memory, struct unwind_cursor *cursor,
+					 __u32 rule)
 {
 	__u64 thread, goroutine, return_address, curg_offset = rule_offset(rule);
 

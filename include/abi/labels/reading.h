@@ -6,8 +6,8 @@
 #pragma once
 
 #include "abi/thread_sources.h"
-#include "abi/user_tasks.h"
 #include "abi/unwind_rule.h"
+#include "abi/user_tasks.h"
 
 #define MAX_LABEL_SLOTS 48 /* in an array, of which some may be empty */
 #define OWN_SLOTS_AT 32
@@ -75,13 +75,10 @@ ABI_INLINE void add_item(struct label_reader *reader, struct label_item item, __
 	reader->record.used = at + sizeof(item) + ((size + 7) & ~7);
 }
 
-READING_FUNCTION int add_text(struct label_reader *reader, __u64 address, __u64 size, __u64 limit)
+ABI_INLINE void add_text(struct label_reader *reader, __u64 address, __u64 size, __u64 limit)
 {
-	if (reader)
-		add_item(reader,
-			 (struct label_item){size < limit ? size : limit, ITEM_TEXT, size > limit},
-			 address, MAX_LABEL_VALUE);
-	return 0;
+	add_item(reader, (struct label_item){size < limit ? size : limit, ITEM_TEXT, size > limit},
+		 address, MAX_LABEL_VALUE);
 }
 
 /* Each is two words. In the Polar Signals ABI the size comes first. */
@@ -98,16 +95,16 @@ READING_FUNCTION int add_label(struct label_reader *reader, __u64 key_at, __u64 
 		return 0;
 	}
 	reader->record.count++;
-	if (has_pointer_first) {
-		add_text(reader, key[0], key[1], MAX_LABEL_KEY);
-		return add_text(reader, value[0], value[1], MAX_LABEL_VALUE);
-	}
-	add_text(reader, key[1], key[0], MAX_LABEL_KEY);
-	return add_text(reader, value[1], value[0], MAX_LABEL_VALUE);
+	add_text(reader, has_pointer_first ? key[0] : key[1], has_pointer_first ? key[1] : key[0],
+		 MAX_LABEL_KEY);
+	add_text(reader, has_pointer_first ? value[0] : value[1],
+		 has_pointer_first ? value[1] : value[0], MAX_LABEL_VALUE);
+	return 0;
 }
 
 /* A set begins with the array and its length. */
-READING_FUNCTION int add_label_array(struct label_reader *reader, __u64 set, __u64 has_pointer_first)
+READING_FUNCTION int add_label_array(struct label_reader *reader, __u64 set,
+				     __u64 has_pointer_first)
 {
 	__u64 head[2] = {0};
 
@@ -179,7 +176,7 @@ READING_FUNCTION int add_source(struct label_reader *reader, const struct label_
 		return add_otel_record(reader, value);
 	default:
 		add_task_labels(reader, source,
-			      value || TASK_IS_THREAD_LOCAL ? value : reader->task_register);
+				value || TASK_IS_THREAD_LOCAL ? value : reader->task_register);
 		return 0;
 	}
 }

@@ -28,11 +28,11 @@ struct worker {
 /* A zeroed one is empty. */
 struct workers {
 	VEC(struct worker) all;
-	struct map index_of;	  /* one more than it */
-	struct map constants;	  /* among the values that their counters are to take */
-	struct map whole_processes;  /* those that are one worker */
-	VEC(u64) span_regions;	  /* of each own sample, the worker and the region of its code */
-	struct map pause_regions; /* how many samples each such pair has, since the last window */
+	struct map index_of;	    /* one more than it */
+	struct map constants;	    /* among the values that their counters are to take */
+	struct map whole_processes; /* those that are one worker */
+	VEC(u64) span_regions;	    /* of each own sample, the worker and the region of its code */
+	struct map pause_regions;   /* how many samples each such pair has, since the last window */
 };
 
 void workers_deinit(struct workers *workers);

@@ -54,7 +54,8 @@ static bool is_allocator(const char *name)
 static void plan_reuse(struct hook_planning *planning)
 {
 	static const struct hook reuses = {HOOK_REUSES_GOROUTINE,
-					   SITE_ON_TASK_STACK | SITE_TAKES_STACK | SITE_TAKES_LABELS,
+					   SITE_ON_TASK_STACK | SITE_TAKES_STACK |
+						   SITE_TAKES_LABELS,
 					   {[STACK_START] = {WORD_AT(GO_ARGUMENT_1, 0)},
 					    [STACK_END] = {WORD_AT(GO_ARGUMENT_1, 8)}}};
 	u64 entry = go_table_find(planning->binary->functions, "runtime.gfget").start;

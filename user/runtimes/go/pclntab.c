@@ -339,9 +339,8 @@ static void visit_frame_sizes(const struct function_table *table, const struct f
 /* RULE_RICH, which nothing can follow here, if the way to the goroutine is not known. */
 static u32 rule_to_goroutine(const struct function_table *table, u32 saves)
 {
-	return table->curg_offset
-		       ? rule_if_it_fits(RULE_TO_TASK, table->curg_offset, saves * 8L)
-		       : RULE_RICH;
+	return table->curg_offset ? rule_if_it_fits(RULE_TO_TASK, table->curg_offset, saves * 8L)
+				  : RULE_RICH;
 }
 
 /* RULE_NONE unless the function never comes back from the other stack. */
