@@ -12,7 +12,9 @@ _profbpf() {
 	elif [[ $before == -p || $before == --pid ]]; then
 		choices=$(cd /proc && echo [0-9]*)
 	elif [[ $word == -* ]]; then
-		choices=$("$1" "$command" --help | sed -n 's/^  \(-., \|    \)\(--[a-z-]*\).*/\2/p')
+		choices=$("$1" "$command" --completions=-)
+	elif [[ $before == --* ]]; then
+		choices=$("$1" "$command" --completions="$before")
 	elif [[ $COMP_CWORD == 1 ]]; then
 		choices=$commands
 	elif [[ $before == ctl ]]; then

@@ -12,7 +12,9 @@ if (( separator < CURRENT )); then
 elif [[ $words[CURRENT-1] == (-p|--pid) ]]; then
 	_pids
 elif [[ $PREFIX == -* ]]; then
-	compadd -- ${(f)"$($words[1] $chosen --help | sed -n 's/^  \(-., \|    \)\(--[a-z-]*\).*/\2/p')"}
+	compadd -- ${(f)"$($words[1] $chosen --completions=-)"}
+elif [[ $words[CURRENT-1] == --* ]]; then
+	compadd -- ${(f)"$($words[1] $chosen --completions=$words[CURRENT-1])"} || _files
 elif (( CURRENT == 2 )); then
 	compadd -a known
 elif [[ $words[CURRENT-1] == ctl ]]; then

@@ -14,11 +14,12 @@ LAYERS = [
     ["pipeline"],
     ["features"],
     ["runtimes"],
+    ["options"],
     ["daemon", "tui"],
     ["cli"],
 ]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names}
-USERS_OF_OUTPUT = {"output", "import", "daemon", "tui", "cli"}
+USERS_OF_OUTPUT = {"output", "import", "options", "daemon", "tui", "cli"}
 
 ONLY_USER_OF = {
     r"gelf\.h|libelf\.h|dwarf\.h|elfutils/|Zydis/|libiberty/": ["binary"],

@@ -102,7 +102,7 @@ guests-6.18 guests-newest:
 ARM64_ROOT := $(abspath $(BUILD))/arm64/sysroot
 ARM64_PACKAGES := libc6-dev libbpf-dev libelf-dev libdw-dev liblzma-dev libiberty-dev libxxhash-dev \
 	libprotobuf-c-dev libyajl-dev zlib1g-dev libzstd-dev libsqlite3-dev libncurses-dev \
-	libcurl4-openssl-dev libmicrohttpd-dev libcmocka-dev libstdc++6 \
+	libinih-dev libutf8proc-dev libcurl4-openssl-dev libmicrohttpd-dev libcmocka-dev libstdc++6 \
 	busybox-static python3.11-minimal
 
 ARM64_UNIT_TESTS := $(addprefix $(BUILD)/arm64/plain/,test_cfi test_code_flow)

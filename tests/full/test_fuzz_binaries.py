@@ -67,7 +67,7 @@ def test_text_from_proc(host):
     texts = {
         "mapping": "1000-2000 r-xp 00001000 fe:00 42   /bin/größe\n",
         "symbols": "1000 T _stext\n2000 T _etext\n3000 t f\t[m]\nm 9 0 - L 0x3000\n",
-        "setting": "[a] # b\n --c_d = 'e' ; f\ng: h \\\n i\nj",
+        "setting": "[a] # b\n --max_size = 'e' ; f\ncalls: h \\\n i\ncoro",
         "cpus": "0-3,8",
         "cgroup": "1 2 0:3 /a /b\\040c rw - cgroup cgroup rw,cpu\n2:cpu:/a/b.service\n0::/",
         "pid": '{"pid": 1, "list": [{"id": "a"}]}',

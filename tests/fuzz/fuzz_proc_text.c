@@ -2,8 +2,8 @@
 #include "base/json_tree.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/ini_reader.h"
 #include "fuzz_target.h"
+#include "options/settings.h"
 #include "os/cgroups.h"
 #include "os/kernel_symbols.h"
 #include "os/procfs.h"
@@ -41,20 +41,18 @@ static void read_as_cgroups(const char *text)
 	cgroup_mounts_deinit(&mounts);
 }
 
-static bool check_line(void *context, const struct ini_line *line, struct error *error)
-{
-	if (!*line->key || strlen(line->value ?: "") > strlen(line->as_typed))
-		abort();
-	tell_reach(line->value, "setting");
-	return true;
-}
-
 static void read_as_settings(const char *text)
 {
 	auto_free char *copy = xstrdup(text);
+	settings list = {0};
 	struct error error;
 
-	read_ini(copy, check_line, NULL, &error);
+	settings_from_text(&list, "conf", copy, &error);
+	vec_for_each(setting, &list)
+		if (!find_option(setting->name, IN_DAEMON, NULL))
+			abort();
+	tell_reach(list.count, "setting");
+	settings_deinit(&list);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

@@ -7,6 +7,6 @@
 void log_set_handler(void (*handler)(const char *line));
 void log_debug(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* What a daemon always tells. */
+/* What the user always sees, on standard error. */
 void log_set_notice_handler(void (*handler)(const char *line));
 void log_notice(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <ctype.h>
+
 #define INVALID UINT32_MAX
 #define REPLACEMENT 0xfffd
 
@@ -254,4 +256,49 @@ char *text_trim(char *text)
 	for (size_t size = strlen(text); size && strchr(spaces, text[size - 1]);)
 		text[--size] = '\0';
 	return text;
+}
+
+size_t count_edits(const char *a, const char *b)
+{
+	size_t a_size = strlen(a), b_size = strlen(b), allowed = 1 + a_size / 4;
+	u8 rows[3][MAX_COMPARED + 1];
+
+	if (a_size > MAX_COMPARED || b_size > MAX_COMPARED || a_size > b_size + allowed ||
+	    b_size > a_size + allowed)
+		return SIZE_MAX;
+	for (size_t i = 0; i <= a_size; i++) {
+		u8 *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
+
+		for (size_t j = 0; j <= b_size; j++) {
+			if (!i || !j) {
+				row[j] = i + j;
+				continue;
+			}
+			row[j] = min_u64(min_u64(above[j], row[j - 1]) + 1,
+					 above[j - 1] +
+						 (tolower((u8)a[i - 1]) != tolower((u8)b[j - 1])));
+			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+				row[j] = min_u64(row[j], two_above[j - 2] + 1);
+		}
+	}
+	return rows[a_size % 3][b_size] <= allowed ? rows[a_size % 3][b_size] : SIZE_MAX;
+}
+
+char *shell_quote(const char *text)
+{
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
+	struct buffer quoted = {0};
+
+	if (*text && !text[strspn(text, plain)])
+		return xstrdup(text);
+	buffer_text(&quoted, "'");
+	for (; *text; text++) {
+		if (*text == '\'')
+			buffer_text(&quoted, "'\\''");
+		else
+			buffer_append(&quoted, text, 1);
+	}
+	buffer_text(&quoted, "'");
+	return buffer_string(&quoted);
 }

@@ -32,6 +32,13 @@ char *text_trim(char *text);
 /* Whether a list that commas separate holds the word. */
 bool is_listed(const char *list, const char *word);
 
+/* A word that a shell reads back as `text`. The caller frees it. */
+char *shell_quote(const char *text);
+
+#define MAX_COMPARED 128 /* bytes */
+/* SIZE_MAX if they are far apart. Swapping two neighbours counts as one edit, and case as none. */
+size_t count_edits(const char *a, const char *b);
+
 void text_append_hex(struct buffer *out, struct bytes data);
 
 static inline bool starts_with(const char *text, const char *prefix)

@@ -1,7 +1,5 @@
-/* What the commands share: exit statuses, messages, and parsing their arguments. */
+/* What the commands share: exit statuses and messages. */
 #pragma once
-
-#include <argp.h>
 
 #include "base/error.h"
 
@@ -27,22 +25,8 @@ void say(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Prints the error, and returns EXIT_FAILED. */
 int fail_with(const struct error *error);
 __attribute__((noreturn)) void usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Whose --help that points to. */
+void set_help_command(const char *command);
 
-/* Where the options that follow come from, such as a line of a file; NULL for the command line. */
-void set_usage_origin(const char *origin);
-
-/* Adds --help, --version and --verbose, and exits with one line if the arguments are wrong. */
-void parse_arguments(const struct argp *argp, const char *command, int argc, char **argv,
-		     void *input);
-/*
- * The index of `value` in a NULL-ended list. A usage error that lists the choices if it is not
- * there.
- */
-int parse_choice(const char *option, const char *value, const char *const *choices);
-/* A usage error if it is no duration, or 0. */
-u64 parse_duration_option(const char *option, const char *text);
-
-/* A word that a shell reads back as `text`. The caller frees it. */
-char *shell_quote(const char *text);
 /* 0 if the descriptor is not a terminal. */
 size_t terminal_width(int fd);

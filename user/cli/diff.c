@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "analysis/threshold.h"
+#include "cli/arguments.h"
 #include "cli/inputs.h"
 #include "os/output_file.h"
 #include "output/diff_formats.h"
@@ -23,186 +24,55 @@ struct diff_output {
 };
 
 struct diff_arguments {
-	VEC(const char *) paths;
-	const char *ranges[SIDE_COUNT];
-	struct selection selection;
-	struct diff_options options;
+	struct options *options;
 	VEC(struct diff_output) outputs; /* the summary comes last */
-	struct diff_output summary;
-	size_t top;
-	enum profile_type type;
 };
 
-enum {
-	OPTION_BEFORE = 0x400,
-	OPTION_AFTER,
-	OPTION_NORMALIZE,
-	OPTION_PER,
-	OPTION_FAIL_ABOVE,
-	OPTION_FORMAT,
-	OPTION_SUMMARY,
-	OPTION_TYPE,
-	OPTION_TOP
-};
+static const struct command_line command = {
+	"profbpf diff", IN_DIFF, "BEFORE AFTER\nFILE --before FROM..TO --after FROM..TO",
+	"Shows what got worse and what got better between two recordings, pprof or folded files, "
+	"even of different builds. Needs no root.\v"
+	"A selection applies to both sides.\n"
+	"Exit status: 0 done, 1 failed, 2 wrong usage, 3 above --fail-above, 4 inconclusive."};
 
-static const char *const range_options[] = {[BEFORE] = "--before", [AFTER] = "--after"};
-
-static const struct argp_option options[] = {
-	{.doc = "Comparison:", .group = 1},
-	{"before", OPTION_BEFORE, "FROM..TO", 0,
-	 "Only this range of BEFORE, such as 0s..10s or 03:10..03:15; an end may be left out"},
-	{"after", OPTION_AFTER, "FROM..TO", 0, "Only this range of AFTER"},
-	{"normalize", OPTION_NORMALIZE, "HOW", 0,
-	 "Scale AFTER to BEFORE's duration (time), to its total (share), or not (none). The "
-	 "default is none for two runs of a command, and time otherwise"},
-	{"per", OPTION_PER, "FUNCTION", 0,
-	 "Compare the cost for each call of a function that both sides traced with --calls"},
-	{"fail-above", OPTION_FAIL_ABOVE, "PERCENT", 0,
-	 "Exit with 3 if the total, or a function's self time, grew by more than this part of the "
-	 "earlier total and by more than sampling noise; with 4 if the inputs cannot tell"},
-	{.doc = "Output:", .group = 10},
-	{"output", 'o', "FILE", 0,
-	 "Write a red and blue flame graph (.svg), or .json or .csv; may be repeated"},
-	{"format", OPTION_FORMAT, "NAME", 0,
-	 "The summary's format: table (default), json, csv or svg"},
-	{"summary", OPTION_SUMMARY, "FILE", 0, "Write the summary to FILE, not to standard output"},
-	{"type", OPTION_TYPE, "NAME", 0,
-	 "What is compared: cpu (default), off_cpu, wall, alloc_space, alloc_objects, inuse_space "
-	 "or inuse_objects"},
-	{"top", OPTION_TOP, "N", 0, "Rows in each list (default: a few in a table, else all)"},
-	{0},
-};
-
-static int format_for_path(const char *path)
+/* FORMAT_TABLE if there is none. */
+static int format_named(const char *name)
 {
-	const char *dot = strrchr(path, '.');
-
-	for (int format = FORMAT_JSON; dot && format_names[format]; format++)
-		if (!strcasecmp(dot + 1, format_names[format]))
+	for (int format = FORMAT_JSON; format_names[format]; format++)
+		if (!strcasecmp(name, format_names[format]))
 			return format;
-	usage_error("diff cannot write '%s'; end the name in .svg, .json or .csv", path);
+	return FORMAT_TABLE;
 }
 
-static double parse_percent(const char *text)
+static void settle_arguments(struct diff_arguments *arguments)
 {
-	char *end;
-	double percent = strtod(text, &end);
+	struct options *options = arguments->options;
+	pattern_list *paths = &options->operands;
 
-	if (end == text || end != text + strspn(text, "0123456789.") ||
-	    (*end && strcmp(end, "%") != 0))
-		usage_error("--fail-above takes a percentage such as 5 or 2.5, not '%s'", text);
-	return percent / 100;
-}
-
-/* The selection for one side. It borrows all but its times from the common one. */
-static struct selection selection_of(const struct diff_arguments *arguments, enum side side)
-{
-	struct selection selection = arguments->selection;
-	const char *range = arguments->ranges[side], *option = range_options[side];
-
-	if (!range)
-		return selection;
-
-	auto_free char *from = xstrdup(range);
-	char *dots = strstr(from, "..");
-
-	if (!dots)
-		usage_error("%s takes a range such as 0s..10s or 03:10..03:15, not '%s'", option,
-			    range);
-	*dots = '\0';
-	if (*from)
-		selection.from = parse_time_option(option, from);
-	if (dots[2])
-		selection.to = parse_time_option(option, dots + 2);
-	if (selection.from.kind && selection.from.kind == selection.to.kind &&
-	    selection.from.ns >= selection.to.ns)
-		usage_error("%s %s ends before it starts", option, range);
-	return selection;
-}
-
-static void settle_paths(struct diff_arguments *arguments)
-{
-	if (arguments->paths.count == 1 && arguments->ranges[BEFORE] && arguments->ranges[AFTER])
-		vec_push(&arguments->paths, arguments->paths.items[0]);
-	if (arguments->paths.count != SIDE_COUNT)
-		usage_error("diff needs two files, or one with --before FROM..TO and --after "
-			    "FROM..TO");
-	if (!strcmp(arguments->paths.items[BEFORE], "-") &&
-	    !strcmp(arguments->paths.items[AFTER], "-"))
-		usage_error("standard input can be read only once; save it in a file");
-	vec_push(&arguments->outputs, arguments->summary);
-}
-
-static error_t parse_option(int key, char *value, struct argp_state *state)
-{
-	struct diff_arguments *arguments = state->input;
-	u64 number;
-
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &arguments->selection;
-		return 0;
-	case OPTION_BEFORE:
-	case OPTION_AFTER:
-		arguments->ranges[key == OPTION_AFTER ? AFTER : BEFORE] = value;
-		return 0;
-	case OPTION_NORMALIZE:
-		arguments->options.normalization =
-			parse_choice("--normalize", value, normalization_names);
-		return 0;
-	case OPTION_PER:
-		arguments->options.per = value;
-		return 0;
-	case OPTION_FAIL_ABOVE:
-		arguments->options.has_threshold = true;
-		arguments->options.threshold = parse_percent(value);
-		return 0;
-	case 'o':
-		vec_push(&arguments->outputs, {value, format_for_path(value)});
-		return 0;
-	case OPTION_FORMAT:
-		arguments->summary.format = parse_choice("--format", value, format_names);
-		return 0;
-	case OPTION_SUMMARY:
-		arguments->summary.path = value;
-		return 0;
-	case OPTION_TYPE:
-		arguments->type = parse_profile_type(value);
-		return 0;
-	case OPTION_TOP:
-		if (!parse_number(value, 1, UINT32_MAX, &number))
-			usage_error("--top takes a number of rows, 1 or more, not '%s'", value);
-		arguments->top = number;
-		return 0;
-	case ARGP_KEY_ARG:
-		vec_push(&arguments->paths, value);
-		return 0;
-	case ARGP_KEY_END:
-		if (arguments->options.per && arguments->options.normalization != NORMALIZE_DEFAULT)
-			usage_error("--per takes the place of --normalize; give only one");
-		settle_paths(arguments);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
+	vec_for_each(path, &options->output.paths) {
+		vec_push(&arguments->outputs,
+			 {*path, format_named((strrchr(*path, '.') ?: ".") + 1)});
+		if (vec_last(&arguments->outputs)->format == FORMAT_TABLE)
+			usage_error("diff cannot write '%s'; end the name in .svg, .json or .csv",
+				    *path);
 	}
+	vec_push(&arguments->outputs, {options->output.summary_path ?: "-",
+				       format_named(options->output.summary_format)});
+	if (options->diff.per && options->diff.normalization != NORMALIZE_DEFAULT)
+		usage_error("--per takes the place of --normalize; give only one");
+	if (paths->count == 1 && options->ranges[BEFORE].text && options->ranges[AFTER].text)
+		vec_push(paths, paths->items[0]);
+	if (paths->count != SIDE_COUNT)
+		usage_error(
+			"diff needs two files, or one with --before FROM..TO and --after FROM..TO");
+	if (!strcmp(paths->items[BEFORE], "-") && !strcmp(paths->items[AFTER], "-"))
+		usage_error("standard input can be read only once; save it in a file");
 }
-
-static const struct argp_child children[] = {{&selection_argp}, {0}};
-static const struct argp diff_argp = {
-	.options = options,
-	.parser = parse_option,
-	.args_doc = "BEFORE AFTER\nFILE --before FROM..TO --after FROM..TO",
-	.doc = "Shows what got worse and what got better between two recordings, pprof or folded "
-	       "files, even of different builds. Needs no root.\v"
-	       "A selection applies to both sides.\n"
-	       "Exit status: 0 done, 1 failed, 2 wrong usage, 3 above --fail-above, 4 "
-	       "inconclusive.",
-	.children = children,
-};
 
 static bool open_outputs(struct diff_arguments *arguments, struct error *error)
 {
-	struct audience inputs = audience_of_inputs(arguments->paths.items, arguments->paths.count);
+	struct audience inputs = audience_of_inputs(arguments->options->operands.items,
+						    arguments->options->operands.count);
 
 	vec_for_each(output, &arguments->outputs) {
 		output->file = output_file_create(output->path, error);
@@ -224,7 +94,7 @@ static bool write_outputs(const struct diff_arguments *arguments, const struct d
 {
 	vec_for_each(output, &arguments->outputs) {
 		bool is_standard = !strcmp(output->path, "-");
-		struct diff_layout layout = {arguments->top,
+		struct diff_layout layout = {arguments->options->output.view.top,
 					     is_standard ? terminal_width(STDOUT_FILENO) : 0};
 
 		printers[output->format](output_file_stream(output->file), diff, layout);
@@ -234,7 +104,7 @@ static bool write_outputs(const struct diff_arguments *arguments, const struct d
 	for (size_t i = 0; i + 1 < arguments->outputs.count; i++)
 		say("Saved %s", arguments->outputs.items[i].path);
 	/* The other formats hold them. */
-	if (arguments->summary.format != FORMAT_CSV)
+	if (vec_last(&arguments->outputs)->format != FORMAT_CSV)
 		return true;
 	if (!diff->options.has_threshold)
 		say_doubts(diff);
@@ -277,17 +147,18 @@ static int compare(const struct diff_arguments *arguments, const struct stream s
 	struct diff diff;
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		const char *path = arguments->paths.items[side], *range = arguments->ranges[side];
+		const char *path = arguments->options->operands.items[side],
+			   *range = arguments->options->ranges[side].text;
 
 		names[side] = range ? xasprintf("%s (%s)", path, range) : xstrdup(path);
 		inputs[side] = (struct diff_input){names[side], &streams[side].results};
 	}
-	if (!diff_init(&diff, inputs, arguments->options, &error)) {
+	if (!diff_init(&diff, inputs, arguments->options->diff, &error)) {
 		fail_with(&error);
 		status = diff.outcome == OUTCOME_INCONCLUSIVE ? EXIT_INCONCLUSIVE : EXIT_FAILED;
 	} else if (!write_outputs(arguments, &diff, &error)) {
 		status = fail_with(&error);
-	} else if (arguments->options.has_threshold) {
+	} else if (arguments->options->diff.has_threshold) {
 		status = explain_outcome(&diff);
 	}
 	diff_deinit(&diff);
@@ -298,24 +169,25 @@ static int compare(const struct diff_arguments *arguments, const struct stream s
 
 int run_diff(int argc, char **argv)
 {
-	struct diff_arguments arguments = {.options.normalization = NORMALIZE_DEFAULT,
-					   .summary = {"-", FORMAT_TABLE}};
+	struct options *options = parse_arguments(&command, argc, argv);
+	const struct selection selections[] = {selection_of_side(options, BEFORE),
+					       selection_of_side(options, AFTER)};
+	struct diff_arguments arguments = {options};
 	struct stream streams[SIDE_COUNT];
 	struct error error;
 
-	parse_arguments(&diff_argp, "profbpf diff", argc, argv, &arguments);
+	settle_arguments(&arguments);
 
-	const struct selection selections[] = {selection_of(&arguments, BEFORE),
-					       selection_of(&arguments, AFTER)};
 	bool is_ready = open_outputs(&arguments, &error);
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		stream_init(&streams[side]);
 		/* Both sides must be of one type, whatever each recorded. */
-		streams[side].results.type =
-			side == BEFORE ? arguments.type : results_type(&streams[BEFORE].results);
+		streams[side].results.type = side == BEFORE
+						     ? profile_type_named(options->output.type)
+						     : results_type(&streams[BEFORE].results);
 		is_ready = is_ready &&
-			   load_request((struct replay_request){&arguments.paths.items[side], 1,
+			   load_request((struct replay_request){&options->operands.items[side], 1,
 								&selections[side],
 								.is_side_of_diff = true},
 					&streams[side], &error);
@@ -328,7 +200,6 @@ int run_diff(int argc, char **argv)
 	vec_for_each(output, &arguments.outputs)
 		output_file_destroy(output->file);
 	vec_deinit(&arguments.outputs);
-	vec_deinit(&arguments.paths);
-	selection_deinit(&arguments.selection);
+	options_destroy(options);
 	return status;
 }

@@ -4,7 +4,8 @@
 
 #include "base/text.h"
 #include "binary/idioms.h"
-#include "cli/target_options.h"
+#include "cli/arguments.h"
+#include "cli/cli.h"
 #include "collect/checks.h"
 #include "collect/private_stack.h"
 #include "collect/probes/uprobe_support.h"
@@ -16,16 +17,17 @@
 #include "process/jit_names.h"
 #include "process/moved_text.h"
 
-enum verdict { WORKS, LIMITED, BROKEN };
+#define TRIAL_FREQUENCY_HZ 499
+
+enum check_result { WORKS, LIMITED, BROKEN };
 
 struct doctor {
-	struct id_list pids;
 	bool found_fault;
 };
 
 PRINTF_LIKE(4, 5)
-static void tell(struct doctor *doctor, enum verdict verdict, const char *subject,
-		 const char *format, ...)
+static void report(struct doctor *doctor, enum check_result verdict, const char *subject,
+		   const char *format, ...)
 {
 	static const char *const words[] = {
 		[WORKS] = "ok", [LIMITED] = "limited", [BROKEN] = "FAILED"};
@@ -49,7 +51,7 @@ static bool require(struct doctor *doctor, bool (*check)(struct error *), const 
 	struct error error;
 	bool works = check(&error);
 
-	tell(doctor, works ? WORKS : BROKEN, subject, "%s", works ? if_it_works : error.message);
+	report(doctor, works ? WORKS : BROKEN, subject, "%s", works ? if_it_works : error.message);
 	return works;
 }
 
@@ -58,12 +60,12 @@ static void examine_sampling(struct doctor *doctor)
 	struct sampler sampler;
 	struct error error;
 
-	if (!sampler_init(&sampler, (struct sampler_options){SAMPLER_AUTO, DEFAULT_FREQUENCY_HZ},
+	if (!sampler_init(&sampler, (struct sampler_options){SAMPLER_AUTO, TRIAL_FREQUENCY_HZ},
 			  &error))
-		tell(doctor, BROKEN, "sampling", "%s", error.message);
+		report(doctor, BROKEN, "sampling", "%s", error.message);
 	else
-		tell(doctor, WORKS, "sampling", "on cpu-clock, on %zu CPUs",
-		     sampler_cpus(&sampler));
+		report(doctor, WORKS, "sampling", "on cpu-clock, on %zu CPUs",
+		       sampler_cpus(&sampler));
 	sampler_deinit(&sampler);
 }
 
@@ -72,11 +74,11 @@ static void examine_cycles(struct doctor *doctor)
 	struct sampler sampler;
 	struct error error;
 
-	if (sampler_init(&sampler, (struct sampler_options){SAMPLER_CYCLES, DEFAULT_FREQUENCY_HZ},
+	if (sampler_init(&sampler, (struct sampler_options){SAMPLER_CYCLES, TRIAL_FREQUENCY_HZ},
 			 &error))
-		tell(doctor, WORKS, "--event cycles", "the PMU counts them");
+		report(doctor, WORKS, "--event cycles", "the PMU counts them");
 	else
-		tell(doctor, LIMITED, "--event cycles", "%s", error.message);
+		report(doctor, LIMITED, "--event cycles", "%s", error.message);
 	sampler_deinit(&sampler);
 }
 
@@ -101,8 +103,8 @@ static void examine_ring_lock(struct doctor *doctor, const struct utsname *syste
 	struct kernel_version version = upstream_version(system->release, system->version, NULL);
 	bool may_freeze = version.major == 6 && version.minor >= 15 && version.minor <= 18;
 
-	tell(doctor, WORKS, "rings in NMI", "a shared one %s; on cycles each CPU has its own",
-	     may_freeze ? "may freeze this kernel for 250 ms" : "would lose samples");
+	report(doctor, WORKS, "rings in NMI", "a shared one %s; on cycles each CPU has its own",
+	       may_freeze ? "may freeze this kernel for 250 ms" : "would lose samples");
 }
 
 static void examine_probe_stack(struct doctor *doctor, const struct programs *programs)
@@ -110,17 +112,18 @@ static void examine_probe_stack(struct doctor *doctor, const struct programs *pr
 	const char *subject = "preempted probes";
 
 	if (find_stack_kind(programs_descriptors(programs)->probe) == STACK_HIDDEN)
-		tell(doctor, LIMITED, subject,
-		     "avoid the shared stack of Linux 6.13 and later, but that cannot be checked; "
-		     "it "
-		     "takes CAP_SYSLOG, and kernel.kptr_restrict below 2");
+		report(doctor, LIMITED, subject,
+		       "avoid the shared stack of Linux 6.13 and later, but that cannot be "
+		       "checked; "
+		       "it "
+		       "takes CAP_SYSLOG, and kernel.kptr_restrict below 2");
 	else if (find_usual_probe_stack() == STACK_OF_CPU)
-		tell(doctor, WORKS, subject,
-		     "can crash this kernel, which gives them one stack for each CPU; profbpf's "
-		     "keep "
-		     "their thread's");
+		report(doctor, WORKS, subject,
+		       "can crash this kernel, which gives them one stack for each CPU; profbpf's "
+		       "keep "
+		       "their thread's");
 	else
-		tell(doctor, WORKS, subject, "keep their thread's stack");
+		report(doctor, WORKS, subject, "keep their thread's stack");
 }
 
 static void examine_unwinding(struct doctor *doctor)
@@ -130,13 +133,14 @@ static void examine_unwinding(struct doctor *doctor)
 		programs_create(&(struct program_options){.period_ns = 1}, &error);
 
 	if (!programs)
-		tell(doctor, BROKEN, "unwinding", "%s", error.message);
+		report(doctor, BROKEN, "unwinding", "%s", error.message);
 	else if (programs_unwind_in_bpf(programs))
-		tell(doctor, WORKS, "unwinding", "in BPF");
+		report(doctor, WORKS, "unwinding", "in BPF");
 	else
-		tell(doctor, LIMITED, "unwinding",
-		     "in user space, from copies of stacks; Linux 6.1 or later does it in BPF, for "
-		     "less");
+		report(doctor, LIMITED, "unwinding",
+		       "in user space, from copies of stacks; Linux 6.1 or later does it in BPF, "
+		       "for "
+		       "less");
 	programs_destroy(programs);
 }
 
@@ -147,9 +151,9 @@ static void examine_waits(struct doctor *doctor)
 		programs_create(&(struct program_options){.follows_waits = true}, &error);
 
 	if (programs)
-		tell(doctor, WORKS, "--off-cpu", "can follow the scheduler");
+		report(doctor, WORKS, "--off-cpu", "can follow the scheduler");
 	else
-		tell(doctor, LIMITED, "--off-cpu", "%s", error.message);
+		report(doctor, LIMITED, "--off-cpu", "%s", error.message);
 	programs_destroy(programs);
 }
 
@@ -160,16 +164,17 @@ static void examine_probes(struct doctor *doctor)
 		programs_create(&(struct program_options){.has_probes = true}, &error);
 
 	if (!programs)
-		tell(doctor, LIMITED, "--calls, --zones", "%s", error.message);
+		report(doctor, LIMITED, "--calls, --zones", "%s", error.message);
 	else if (programs_have_multi_links(programs))
-		tell(doctor, WORKS, "--calls, --zones", "with multi-uprobe links%s",
-		     !machine.may_probe_returns || return_probes_are_safe()
-			     ? ""
-			     : "; --alloc avoids return probes, which seccomp can punish here");
+		report(doctor, WORKS, "--calls, --zones", "with multi-uprobe links%s",
+		       !machine.may_probe_returns || return_probes_are_safe()
+			       ? ""
+			       : "; --alloc avoids return probes, which seccomp can punish here");
 	else
-		tell(doctor, LIMITED, "--calls, --zones",
-		     "at most %u probes, each slow to remove; Linux 6.10 or later takes thousands",
-		     MAX_SINGLE_PROBES);
+		report(doctor, LIMITED, "--calls, --zones",
+		       "at most %u probes, each slow to remove; Linux 6.10 or later takes "
+		       "thousands",
+		       MAX_SINGLE_PROBES);
 	if (programs)
 		examine_probe_stack(doctor, programs);
 	programs_destroy(programs);
@@ -182,12 +187,12 @@ static void examine_containers(struct doctor *doctor)
 	containers_init(&containers);
 	containers_scan(&containers);
 	if (containers.mounts.list.count)
-		tell(doctor, WORKS, "containers", "%zu running; cgroups at %s",
-		     containers.running.count, containers.mounts.list.items->directory);
+		report(doctor, WORKS, "containers", "%zu running; cgroups at %s",
+		       containers.running.count, containers.mounts.list.items->directory);
 	else
-		tell(doctor, LIMITED, "containers",
-		     "no cgroups are mounted; for --container and --cgroup, mount the host's "
-		     "/sys/fs/cgroup");
+		report(doctor, LIMITED, "containers",
+		       "no cgroups are mounted; for --container and --cgroup, mount the host's "
+		       "/sys/fs/cgroup");
 	containers_deinit(&containers);
 }
 
@@ -197,11 +202,11 @@ static void examine_kernel_names(struct doctor *doctor)
 
 	kernel_symbols_init(&symbols);
 	if (symbols.sorted.count)
-		tell(doctor, WORKS, "kernel names", "from /proc/kallsyms");
+		report(doctor, WORKS, "kernel names", "from /proc/kallsyms");
 	else
-		tell(doctor, LIMITED, "kernel names",
-		     "/proc/kallsyms hides their addresses; it takes CAP_SYSLOG, and "
-		     "kernel.kptr_restrict below 2");
+		report(doctor, LIMITED, "kernel names",
+		       "/proc/kallsyms hides their addresses; it takes CAP_SYSLOG, and "
+		       "kernel.kptr_restrict below 2");
 	kernel_symbols_deinit(&symbols);
 }
 
@@ -220,7 +225,7 @@ static void examine_machine(struct doctor *doctor)
 	if (!is_privileged)
 		return;
 	if (missing_access())
-		tell(doctor, LIMITED, "other users", "%s", missing_access());
+		report(doctor, LIMITED, "other users", "%s", missing_access());
 	if (require(doctor, check_bpf, "BPF",
 		    "has a ring buffer and the helpers; not locked down") &&
 	    has_btf) {
@@ -270,28 +275,28 @@ static void examine_binary(struct doctor *doctor, struct binary *binary)
 
 	binary_load(binary);
 	if (!binary->elf) {
-		tell(doctor, LIMITED, name, "%s, so its code has no names",
-		     mapped_file_is_intact(binary->source) ? "not an ELF file"
-							   : "cannot be opened");
+		report(doctor, LIMITED, name, "%s, so its code has no names",
+		       mapped_file_is_intact(binary->source) ? "not an ELF file"
+							     : "cannot be opened");
 		return;
 	}
 
 	const struct elf_file *described = binary->debug ?: binary->elf;
 
 	if (!binary->table.words)
-		tell(doctor, LIMITED, name, "not " MACHINE_NAME " code, so stacks stop here");
+		report(doctor, LIMITED, name, "not " MACHINE_NAME " code, so stacks stop here");
 	else if (binary->functions || has_dwarf(described))
-		tell(doctor, WORKS, name, "stacks by %s; names and lines%s", unwind_source(binary),
-		     binary->debug ? " from a debug file" : "");
+		report(doctor, WORKS, name, "stacks by %s; names and lines%s",
+		       unwind_source(binary), binary->debug ? " from a debug file" : "");
 	else if (binary->mini_debug || binary->source->is_vdso ||
 		 elf_file_section(described, ".symtab"))
-		tell(doctor, WORKS, name, "stacks by %s; names, but no lines",
-		     unwind_source(binary));
+		report(doctor, WORKS, name, "stacks by %s; names, but no lines",
+		       unwind_source(binary));
 	else
-		tell(doctor, LIMITED, name,
-		     "stacks by %s; exported names only: install its debug package, or use "
-		     "--debuginfod",
-		     unwind_source(binary));
+		report(doctor, LIMITED, name,
+		       "stacks by %s; exported names only: install its debug package, or use "
+		       "--debuginfod",
+		       unwind_source(binary));
 }
 
 static void examine_sources(struct doctor *doctor, const struct binary *binary)
@@ -309,14 +314,14 @@ static void examine_sources(struct doctor *doctor, const struct binary *binary)
 	if (binary->elf)
 		file_sources_init(&sources, binary->elf);
 	vec_for_each(source, &sources.labels)
-		tell(doctor, WORKS, name, "labels, by %s", writers[source->format]);
+		report(doctor, WORKS, name, "labels, by %s", writers[source->format]);
 	if (sources.label_refusal)
-		tell(doctor, LIMITED, name, "its labels are not read, as %s",
-		     sources.label_refusal);
+		report(doctor, LIMITED, name, "its labels are not read, as %s",
+		       sources.label_refusal);
 	if (sources.python.minor)
-		tell(doctor, WORKS, name, "the frames of Python 3.%u", sources.python.minor);
+		report(doctor, WORKS, name, "the frames of Python 3.%u", sources.python.minor);
 	if (sources.python_refusal)
-		tell(doctor, LIMITED, name, "only native frames, as %s", sources.python_refusal);
+		report(doctor, LIMITED, name, "only native frames, as %s", sources.python_refusal);
 	file_sources_deinit(&sources);
 }
 
@@ -358,11 +363,11 @@ static void examine_generated_code(struct doctor *doctor, u32 pid,
 	auto_free char *advice = explain_unnamed_code(files, space);
 
 	if (jit_files_exist(files))
-		tell(doctor, WORKS, "generated code",
-		     "stacks by frame pointers; names by its own map");
+		report(doctor, WORKS, "generated code",
+		       "stacks by frame pointers; names by its own map");
 	else
-		tell(doctor, LIMITED, "generated code", "%s",
-		     advice ?: "has no names, and is unwound by frame pointers");
+		report(doctor, LIMITED, "generated code", "%s",
+		       advice ?: "has no names, and is unwound by frame pointers");
 	jit_files_destroy(files);
 }
 
@@ -375,15 +380,15 @@ static void examine_process(struct doctor *doctor, u32 pid)
 
 	printf("\nProcess %u\n", pid);
 	if (!check_process(pid, &status, &error)) {
-		tell(doctor, BROKEN, "process", "%s", error.message);
+		report(doctor, BROKEN, "process", "%s", error.message);
 		return;
 	}
-	tell(doctor, WORKS, "process", "%s, with %u thread%s", status.comm, status.threads,
-	     status.threads == 1 ? "" : "s");
+	report(doctor, WORKS, "process", "%s, with %u thread%s", status.comm, status.threads,
+	       status.threads == 1 ? "" : "s");
 	if (!visit_code_mappings(status.pid, examine_mapping, &examination) &&
 	    !status.is_kernel_thread)
-		tell(doctor, BROKEN, "mappings", "cannot read /proc/%u/maps; run with sudo",
-		     status.pid);
+		report(doctor, BROKEN, "mappings", "cannot read /proc/%u/maps; run with sudo",
+		       status.pid);
 	if (examination.has_anonymous_code)
 		examine_generated_code(doctor, status.pid, &examination.space);
 	address_space_deinit(&examination.space);
@@ -391,34 +396,21 @@ static void examine_process(struct doctor *doctor, u32 pid)
 	file_registry_deinit(&examination.files);
 }
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
-{
-	struct doctor *doctor = state->input;
-
-	if (key == ARGP_KEY_ARG)
-		usage_error("unexpected argument '%s'; to examine a process, give -p PID", value);
-	if (key != 'p')
-		return ARGP_ERR_UNKNOWN;
-	parse_pids(value, &doctor->pids);
-	return 0;
-}
-
 int run_doctor(int argc, char **argv)
 {
-	static const struct argp_option options[] = {
-		{"pid", 'p', "PID[,PID]", 0, "Also examine these processes' files"},
-		{0},
-	};
-	static const struct argp argp = {options, parse_option,
-					 .doc = "Tries what profiling needs on this machine, and "
-						"tells how to get what is missing. "
-						"Exits with 1 if profiling would fail."};
+	static const struct command_line command = {
+		"profbpf doctor", IN_DOCTOR,
+		.help = "Tries what profiling needs on this machine, and tells how to get what is "
+			"missing. Exits with 1 if profiling would fail."};
+	struct options *options = parse_arguments(&command, argc, argv);
 	struct doctor doctor = {0};
 
-	parse_arguments(&argp, "profbpf doctor", argc, argv, &doctor);
+	if (options->operands.count)
+		usage_error("unexpected argument '%s'; to examine a process, give -p PID",
+			    *options->operands.items);
 	examine_machine(&doctor);
-	vec_for_each(pid, &doctor.pids)
+	vec_for_each(pid, &options->target.pids)
 		examine_process(&doctor, *pid);
-	vec_deinit(&doctor.pids);
+	options_destroy(options);
 	return doctor.found_fault ? EXIT_FAILED : EXIT_DONE;
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/log.h"
 #include "cli/cli.h"
 #include "cli/lack_of_memory.h"
 
@@ -23,10 +24,16 @@ static void fill_standard_descriptors(void)
 	cleanup_fd(&fd);
 }
 
+static void print_notice(const char *line)
+{
+	say("%s", line);
+}
+
 int main(int argc, char **argv)
 {
 	handle_lack_of_memory();
 	fill_standard_descriptors();
+	log_set_notice_handler(print_notice);
 	for (size_t i = 0; i < ARRAY_SIZE(commands) && argc > 1; i++)
 		if (!strcmp(argv[1], commands[i].name))
 			return commands[i].run(argc - 1, argv + 1);

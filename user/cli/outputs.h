@@ -1,7 +1,8 @@
-/* The options that say what to print and what to write, and the files behind them. */
+/* What a command prints and writes, and the files behind that. */
 #pragma once
 
 #include "cli/cli.h"
+#include "options/options.h"
 #include "output/export.h"
 #include "pipeline/stream.h"
 
@@ -11,31 +12,21 @@ struct output {
 	struct output_file *file;
 };
 
-/* A zeroed one has the defaults. */
 struct outputs {
+	const struct output_options *options;
 	VEC(struct output) files;
-	const struct export_format *forced_format;
-	int summary_format;
-	const char *summary_path;
 	struct output_file *summary_file; /* NULL if an export takes standard output */
-	struct view_options view;
-	struct buffer group_keys; /* which that points to */
-	enum profile_type type;
-	u64 slower_than_ns;
-	bool is_streamed_to_standard_output;
-	struct audience inputs; /* of a conversion */
+	struct audience inputs;		  /* of a conversion */
 };
 
-/* Its input is a struct outputs. */
-extern const struct argp outputs_argp;
-
+/* Exits with a usage error if the options do not go together. */
+void outputs_init(struct outputs *outputs, const struct output_options *options);
 void outputs_add(struct outputs *outputs, const char *path, const struct export_format *format);
 /* Creates the files, so that a bad path fails before any work, and adds their sinks. */
 bool outputs_open(struct outputs *outputs, struct stream *stream, struct error *error);
 /* Fails if an option asks for what the run does not record. */
 bool outputs_check(const struct outputs *outputs, const struct run *run, struct error *error);
 bool is_standard_output(const char *path);
-bool outputs_view_waits(const struct outputs *outputs);
 /*
  * Prints the summary and finishes the files. One failure does not keep the rest from being written.
  */

@@ -36,15 +36,15 @@ static void add_subject(void *context, const char *path, const struct subject *s
 		table->columns[LIST_REFUSAL].heading = "REFUSED AS";
 }
 
-void print_probe_list(FILE *out, const struct probed_files *files, enum list_format format)
+void print_probe_list(FILE *out, const struct probed_files *files, const char *format)
 {
 	struct table table;
 
 	table_init(&table, columns);
 	probed_files_visit(files, add_subject, &table);
-	if (format == LIST_TABLE)
+	if (!strcmp(format, "table"))
 		print_text_table(out, &table, (struct text_layout){SIZE_MAX});
-	else if (format == LIST_JSON)
+	else if (!strcmp(format, "json"))
 		print_plain_table_json(out, "probes", &table);
 	else
 		print_plain_table_csv(out, &table);

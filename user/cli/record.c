@@ -3,79 +3,31 @@
 #include <time.h>
 
 #include "base/units.h"
+#include "cli/arguments.h"
 #include "cli/outputs.h"
+#include "cli/probe_list.h"
 #include "cli/probe_news.h"
-#include "cli/session.h"
 #include "cli/status_line.h"
 #include "output/stream/export.h"
+#include "pipeline/session.h"
 
 #define BRIEFEST_RUN (10 * NS_PER_MS)
 
-enum { OPTION_STREAM = 0x600, OPTION_STREAM_FORMAT, OPTION_KEEP_LAST };
-
-struct record_options {
-	struct target_options target;
-	struct outputs outputs;
-	const char *stream_to;
-	const char *stream_format_name;
-	enum stream_format stream_format;
-};
-
-static const struct argp_option record_options[] = {
-	{.doc = "While it runs:", .group = 11},
-	{"stream", OPTION_STREAM, "TO", 0,
-	 "Write each call, zone and mark as it ends, to a FILE, to - (standard output), or to "
-	 "whoever listens at unix:PATH or tcp:HOST:PORT"},
-	{"stream-format", OPTION_STREAM_FORMAT, "NAME", 0, "tuples (default), jsonl or xml"},
-	{"keep-last", OPTION_KEEP_LAST, "TIME", 0,
-	 "Hold only the latest events, and write them on SIGUSR1, at --stop-at or at the end"},
-	{0},
-};
-
-static error_t parse_option(int key, char *value, struct argp_state *state)
-{
-	static const char *const formats[] = {
-		[STREAM_TUPLES] = "tuples", [STREAM_JSONL] = "jsonl", [STREAM_XML] = "xml", NULL};
-	struct record_options *options = state->input;
-
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &options->target;
-		state->child_inputs[1] = &options->outputs;
-		return 0;
-	case OPTION_STREAM:
-		options->stream_to = value;
-		return 0;
-	case OPTION_STREAM_FORMAT:
-		options->stream_format_name = value;
-		options->stream_format = parse_choice("--stream-format", value, formats);
-		return 0;
-	case OPTION_KEEP_LAST:
-		options->target.collector.keep_last_ns =
-			parse_duration_option("--keep-last", value);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-}
-
-static const struct argp_child children[] = {{&target_argp}, {&outputs_argp}, {0}};
-static const struct argp record_argp = {
-	.options = record_options,
-	.parser = parse_option,
-	.args_doc = TARGET_USAGE,
-	.doc = "Shows where a program spends its time, on the CPU and off it, with complete "
-	       "stacks, and saves a recording. Needs root.\v"
-	       "Other commands, each with a --help of its own:\n"
-	       "  profbpf report FILE...    summarize or convert recordings; needs no root\n"
-	       "  profbpf diff BEFORE AFTER what got worse, and what got better\n"
-	       "  profbpf top -p PID        a live view in the terminal\n"
-	       "  profbpf daemon -a         profile all the time; 'profbpf ctl' steers it\n"
-	       "  profbpf doctor [-p PID]   check what works on this kernel and target\n\n"
-	       "Without -o, the recording is saved as profbpf-COMM-TIME.pbpf.\n"
-	       "Exit status: 0 done, 1 failed, 2 wrong usage; with -- COMMAND, the command's own "
-	       "if profiling succeeded.",
-	.children = children,
+static const struct command_line command = {
+	"profbpf",
+	IN_RECORD,
+	TARGET_USAGE,
+	"Shows where a program spends its time, on the CPU and off it, with complete "
+	"stacks, and saves a recording. Needs root.\v"
+	"Other commands, each with a --help of its own:\n"
+	"  profbpf report FILE...    summarize or convert recordings; needs no root\n"
+	"  profbpf diff BEFORE AFTER what got worse, and what got better\n"
+	"  profbpf top -p PID        a live view in the terminal\n"
+	"  profbpf daemon -a         profile all the time; 'profbpf ctl' steers it\n"
+	"  profbpf doctor [-p PID]   check what works on this kernel and target\n\n"
+	"Without -o, the recording is saved as profbpf-COMM-TIME.pbpf.\n"
+	"Exit status: 0 done, 1 failed, 2 wrong usage; with -- COMMAND, the command's own "
+	"if profiling succeeded.",
 };
 
 /* A target chooses its own name, so only its plainest characters go into a path. */
@@ -215,13 +167,13 @@ static void explain_no_samples(const struct target_options *target, const struct
 			       bool left_children_out)
 {
 	const struct probe_request *probes = &target->collector.probes;
-	auto_free char *conditions = selection_describe(&target->selection);
+	auto_free char *conditions = selection_describe(target->selection);
 
 	if (has_ended_at_once(target, &results->run))
 		say("The target ended as profiling began; to see all of it, give -- COMMAND");
 	else if (results_lost(results))
 		say("Nothing was seen, but not all could be; see what was lost");
-	else if (target->selection.conditions.count)
+	else if (target->selection->conditions.count)
 		say("No samples match %s; see what there is with --group-by KEY", conditions);
 	else if (left_children_out)
 		say("Nothing was seen. If its children do the work, give --children");
@@ -238,20 +190,26 @@ static void explain_no_samples(const struct target_options *target, const struct
 		    "-F, or see where it waits with --off-cpu");
 }
 
-static int list_probes(const struct outputs *outputs, struct session *session)
+static int list_probes(const struct output_options *output, struct session *session)
 {
 	struct error error;
-	struct output_file *file = output_file_create(outputs->summary_path ?: "-", &error);
-	bool succeeded = file &&
-			 session_list_probes(session, output_file_stream(file),
-					     outputs->summary_format, &error) &&
-			 output_file_finish(file, &error);
+	struct output_file *file = output_file_create(output->summary_path ?: "-", &error);
+
+	session->collector = file ? collector_create(&session->target->collector, &error) : NULL;
+	if (session->collector) {
+		print_probe_list(output_file_stream(file),
+				 probe_watch_files(collector_probes(session->collector)),
+				 output->summary_format);
+		session_warn(session);
+	}
+
+	bool succeeded = session->collector && output_file_finish(file, &error);
 
 	output_file_destroy(file);
 	return succeeded ? EXIT_DONE : fail_with(&error);
 }
 
-static bool open_stream(const struct record_options *options, struct stream *stream,
+static bool open_stream(const struct output_options *options, struct stream *stream,
 			struct error *error)
 {
 	struct outlet *outlet =
@@ -263,38 +221,39 @@ static bool open_stream(const struct record_options *options, struct stream *str
 	return outlet || !options->stream_to;
 }
 
-static int record(struct record_options *options, struct stream *stream, struct session *session)
+static int record(struct options *options, struct outputs *outputs, struct stream *stream,
+		  struct session *session)
 {
 	struct error error;
 
 	if (!session_init(session, &options->target, stream, &error))
 		return fail_with(&error);
 	if (options->target.collector.probes.only_lists)
-		return list_probes(&options->outputs, session);
+		return list_probes(&options->output, session);
 
 	size_t children_left_out = count_children_left_out(&options->target);
 
-	if (!options->outputs.files.count)
-		add_default_recording(&options->outputs, session->name);
-	if (!outputs_open(&options->outputs, stream, &error) ||
-	    !open_stream(options, stream, &error) || !session_start(session, &error))
+	if (!outputs->files.count)
+		add_default_recording(outputs, session->name);
+	if (!outputs_open(outputs, stream, &error) ||
+	    !open_stream(&options->output, stream, &error) || !session_start(session, &error))
 		return fail_with(&error);
 	announce_start(session, children_left_out);
 	if (!session_release_command(session, &error))
 		return fail_with(&error);
 	/* The line would be drawn amid the events, or stand still. */
-	follow_run(session,
-		   !(options->outputs.is_streamed_to_standard_output && isatty(STDOUT_FILENO)) &&
-			   !options->target.collector.keep_last_ns);
+	follow_run(session, !(is_standard_output(options->output.stream_to ?: "") &&
+			      isatty(STDOUT_FILENO)) &&
+				    !options->target.collector.keep_last_ns);
 	session_note_command(session);
 
-	bool succeeded = outputs_finish(&options->outputs, stream, &error);
+	bool succeeded = outputs_finish(outputs, stream, &error);
 	bool has_matched = session_verdict(session, succeeded ? &error : NULL);
 
 	if (results_are_empty(&stream->results) && has_matched && !stream->results.run.skipped_ns)
 		explain_no_samples(&options->target, &stream->results, children_left_out);
 	if (succeeded)
-		outputs_announce(&options->outputs, &stream->results.run);
+		outputs_announce(outputs, &stream->results.run);
 	if (!succeeded || !has_matched)
 		fail_with(&error);
 	session_detach(session);
@@ -304,68 +263,43 @@ static int record(struct record_options *options, struct stream *stream, struct 
 	return succeeded && has_matched ? status : EXIT_FAILED;
 }
 
-static void settle_stream(struct record_options *options)
+static void check_options(struct options *options, const struct outputs *outputs)
 {
-	const char *to = options->stream_to;
-	struct outputs *outputs = &options->outputs;
-
-	if (options->stream_format_name && !to)
-		usage_error(
-			"--stream-format needs --stream FILE, or --stream - for standard output");
-	if (!to)
-		return;
-	if (!request_traces(&options->target.collector.probes))
-		usage_error("--stream needs --calls PATTERN, --zones or --coro");
-	vec_for_each(output, &outputs->files)
-		if (!strcmp(output->path, to))
-			usage_error("-o and --stream both name %s", to);
-	if (outputs->summary_path && !strcmp(outputs->summary_path, to))
-		usage_error("--summary and --stream both name %s", to);
-	outputs->is_streamed_to_standard_output = is_standard_output(to);
-}
-
-static void settle_options(struct record_options *options)
-{
-	enum profile_type type = options->outputs.type;
-
-	/* To ask for a view of waits is to ask for them. */
-	options->target.collector.follows_waits |= type == PROFILE_OFF_CPU ||
-						   type == PROFILE_WALL ||
-						   outputs_view_waits(&options->outputs);
-	if (type_is_of_memory(type) && !options->target.collector.probes.alloc)
-		usage_error("--type %s needs --alloc", profile_type_names[type].key);
-	if (type > PROFILE_ALLOC_SPACE && options->target.collector.probes.alloc == ALLOC_GROWTH)
-		usage_error("--alloc=growth has only --type alloc_space");
-	if (options->target.lacks_cpu && (type == PROFILE_CPU || type == PROFILE_WALL))
-		usage_error("--type %s needs CPU samples; leave out --no-cpu",
-			    profile_type_names[type].key);
-	target_options_settle(&options->target);
-	settle_stream(options);
-	options->target.collector.probes.slower_than_ns = options->outputs.slower_than_ns;
-
+	const struct collector_options *collector = &options->target.collector;
+	enum profile_type type = profile_type_named(options->output.type);
 	struct run run = target_options_run(&options->target);
 	struct error error;
 
-	if (!outputs_check(&options->outputs, &run, &error))
+	if (type_is_of_memory(type) && !collector->probes.alloc)
+		usage_error("--type %s needs --alloc", profile_type_names[type].key);
+	if (type > PROFILE_ALLOC_SPACE && collector->probes.alloc == ALLOC_GROWTH)
+		usage_error("--alloc=growth has only --type alloc_space");
+	if (run.lacks_cpu && (type == PROFILE_CPU || type == PROFILE_WALL))
+		usage_error("--type %s needs CPU samples; leave out --no-cpu",
+			    profile_type_names[type].key);
+	if (settings_find(&options->settings, "stream-format") && !options->output.stream_to)
+		usage_error(
+			"--stream-format needs --stream FILE, or --stream - for standard output");
+	if (!outputs_check(outputs, &run, &error))
 		usage_error("%s", error.message);
 }
 
 int run_record(int argc, char **argv)
 {
-	struct record_options options = {0};
+	struct options *options = parse_arguments(&command, argc, argv);
+	struct outputs outputs;
 	struct session session;
 	struct stream stream;
 
-	parse_arguments(&record_argp, "profbpf", target_options_init(&options.target, argc, argv),
-			argv, &options);
-	settle_options(&options);
+	outputs_init(&outputs, &options->output);
+	check_options(options, &outputs);
 	stream_init(&stream);
 
-	int status = record(&options, &stream, &session);
+	int status = record(options, &outputs, &stream, &session);
 
 	session_deinit(&session);
 	stream_deinit(&stream);
-	outputs_deinit(&options.outputs);
-	target_options_deinit(&options.target);
+	outputs_deinit(&outputs);
+	options_destroy(options);
 	return status;
 }

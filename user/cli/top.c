@@ -4,8 +4,10 @@
 #include <signal.h>
 
 #include "base/units.h"
-#include "cli/session.h"
+#include "cli/arguments.h"
+#include "cli/cli.h"
 #include "output/summary_formats.h"
+#include "pipeline/session.h"
 #include "tui/terminal.h"
 #include "tui/top_view.h"
 
@@ -14,23 +16,14 @@
 /* The terminal is given back on Ctrl-Z, and that happens in the collector's thread. */
 static pthread_mutex_t screen_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
-{
-	if (key != ARGP_KEY_INIT)
-		return ARGP_ERR_UNKNOWN;
-	state->child_inputs[0] = state->input;
-	return 0;
-}
-
-static const struct argp_child children[] = {{&target_argp}, {0}};
-static const struct argp top_argp = {
-	.parser = parse_option,
-	.args_doc = TARGET_USAGE,
-	.doc = "Shows live where a program spends its time. Saves nothing. Needs root.\v"
-	       "Keys: Tab for another section, / to filter, s to sort, Enter for callers, p to "
-	       "pause, ? for the rest, q to quit.\n"
-	       "A command gets /dev/null in place of the terminal, and q leaves it running.",
-	.children = children,
+static const struct command_line command = {
+	"profbpf top",
+	IN_TOP,
+	TARGET_USAGE,
+	"Shows live where a program spends its time. Saves nothing. Needs root.\v"
+	"Keys: Tab for another section, / to filter, s to sort, Enter for callers, p to "
+	"pause, ? for the rest, q to quit.\n"
+	"A command gets /dev/null in place of the terminal, and q leaves it running.",
 };
 
 /* The command is forked here. With the terminal, it would take our keys and write over the view. */
@@ -133,23 +126,21 @@ static int top(struct target_options *target, struct stream *stream, struct sess
 
 int run_top(int argc, char **argv)
 {
-	struct target_options target;
+	struct options *options = parse_arguments(&command, argc, argv);
+	struct target_options *target = &options->target;
 	struct session session;
 	struct stream stream;
 
-	parse_arguments(&top_argp, "profbpf top", target_options_init(&target, argc, argv), argv,
-			&target);
-	if (target.collector.probes.only_lists)
+	if (target->collector.probes.only_lists)
 		usage_error("--list shows no view; leave out 'top'");
-	target_options_settle(&target);
-	target.collector.max_delay_ns = KEY_DELAY;
-	target.collector.suspend_lock = &screen_lock;
+	target->collector.max_delay_ns = KEY_DELAY;
+	target->collector.suspend_lock = &screen_lock;
 	stream_init(&stream);
 
-	int status = top(&target, &stream, &session);
+	int status = top(target, &stream, &session);
 
 	session_deinit(&session);
 	stream_deinit(&stream);
-	target_options_deinit(&target);
+	options_destroy(options);
 	return status;
 }

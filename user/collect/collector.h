@@ -10,9 +10,11 @@
 #include "collect/probes/probe_watch.h"
 #include "collect/targets.h"
 #include "features/cpu/sampler.h"
+#include "model/option.h"
 
 struct collector_options {
 	struct target_choice targets;
+	const struct feature_options *features;
 	u32 frequency_hz; /* 0 to take no CPU samples */
 	bool follows_waits;
 	struct probe_request probes;

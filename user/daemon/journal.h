@@ -6,8 +6,8 @@
 
 #include "analysis/results.h"
 #include "daemon/board.h"
-#include "daemon/options.h"
 #include "model/sink.h"
+#include "options/daemon.h"
 
 struct journal {
 	struct sink sink;

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "daemon/library.h"
-#include "daemon/secrets.h"
+#include "options/secrets.h"
 #include "output/push/formats.h"
 
 #define CONNECT_SECONDS 10L

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "daemon/options.h"
+#include "options/daemon.h"
 
 #define PUSH_LANES 8 /* requests that are under way at once */
 

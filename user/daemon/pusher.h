@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "daemon/board.h"
-#include "daemon/options.h"
+#include "options/daemon.h"
 
 /* Tells the channel that it has started, and once that is shut, sends what is left and returns. */
 bool run_pusher(const struct daemon_options *options, struct board *board, int cursor, int channel,

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "daemon/board.h"
-#include "daemon/options.h"
+#include "options/daemon.h"
 
 /* Makes it if need be, and locks it for as long as the descriptor is open. -1 on failure. */
 int claim_directory(const char *path, struct error *error);

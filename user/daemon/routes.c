@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "daemon/metrics.h"
 #include "daemon/pages.h"
+#include "options/options.h"
 #include "os/clock.h"
 #include "output/export.h"
 #include "output/summary_formats.h"
@@ -15,16 +16,6 @@
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 #define HTML "text/html; charset=utf-8"
 
-/* What a request asks of the recordings. */
-struct query {
-	struct selection selection;			/* without its range */
-	struct moment from[SIDE_COUNT], to[SIDE_COUNT]; /* a single range is the one BEFORE */
-	enum profile_type type;
-	struct view_options view;
-	const char *format, *per;
-	bool compares;
-};
-
 void refuse(struct request *request, unsigned status, const char *why)
 {
 	request->status = status;
@@ -33,118 +24,57 @@ void refuse(struct request *request, unsigned status, const char *why)
 	fputc('\n', output_file_stream(request->file));
 }
 
-static bool read_time(struct query *query, struct parameter given, struct error *error)
+static bool settle_ranges(struct options *query, enum option_place place, struct error *error)
 {
-	enum side side = starts_with(given.key, "after") ? AFTER : BEFORE;
-	auto_free char *text = xstrdup(given.value);
+	struct time_range *before = &query->ranges[BEFORE];
+	struct selection range = selection_of_side(query, BEFORE);
 
-	return parse_moment(text_trim(text), unix_now(),
-			    ends_with(given.key, "from") ? &query->from[side] : &query->to[side]) ||
-	       error_set(error,
-			 "%s takes a time such as -15m, 03:10 or 2025-01-31T03:10:00Z, not '%s'",
-			 given.key, given.value);
-}
+	if (place == IN_HTTP_DIFF && (!before->from.kind || !query->ranges[AFTER].from.kind))
+		return error_set(error, "a comparison needs before_from and after_from");
+	if (place == IN_HTTP_DIFF && !before->to.kind)
+		before->to = query->ranges[AFTER].from;
+	if (!range.from.kind && range.to.kind != MOMENT_FROM_START) {
+		u64 end = range.to.kind ? range.to.ns : unix_now();
 
-static bool read_type(struct query *query, const char *name, struct error *error)
-{
-	for (query->type = PROFILE_CPU; query->type < PROFILE_TYPE_LIMIT; query->type++)
-		if (!strcmp(profile_type_names[query->type].key, name))
-			return true;
-	return error_set(error,
-			 "type takes cpu, off_cpu, wall, alloc_space, alloc_objects, inuse_space "
-			 "or inuse_objects, not '%s'",
-			 name);
-}
-
-static bool read_label(struct query *query, const char *pair, struct error *error)
-{
-	auto_free char *key = must_exist(strndup(pair, strcspn(pair, "=")));
-
-	if (!*key || !pair[strlen(key)])
-		return error_set(error, "label takes KEY=VALUE, not '%s'", pair);
-	selection_require(&query->selection, key, pair + strlen(key) + 1, false);
+		before->from = (struct moment){MOMENT_UNIX, end - min_u64(end, USUAL_RANGE)};
+	}
 	return true;
 }
 
-static bool read_parameter(struct query *query, struct parameter given, bool compares,
-			   struct error *error)
+/* NULL if it has refused the request. A single range of time is the one BEFORE. */
+static struct options *read_query(struct request *request, enum option_place place)
 {
-	u64 number = 0;
+	settings list = {0};
+	struct error error = {0};
 
-	if (is_listed(compares ? "before_from,before_to,after_from,after_to" : "from,to",
-		      given.key))
-		return read_time(query, given, error);
-	if (!strcmp(given.key, "type"))
-		return read_type(query, given.value, error);
-	if (!strcmp(given.key, "label"))
-		return read_label(query, given.value, error);
-	if (is_listed("seconds,top", given.key) &&
-	    !parse_number(given.value, 1, INT32_MAX, &number))
-		return error_set(error, "%s takes a whole number, 1 or more, not '%s'", given.key,
-				 given.value);
-	if (!strcmp(given.key, "seconds"))
-		query->from[BEFORE] = (struct moment){
-			MOMENT_UNIX, unix_now() - min_u64(unix_now(), number * NS_PER_SECOND)};
-	else if (!strcmp(given.key, "top"))
-		query->view.top = number;
-	else if (!strcmp(given.key, "process"))
-		selection_require(&query->selection, "@comm", given.value, true);
-	else if (!strcmp(given.key, "container"))
-		selection_require(&query->selection, "@container", given.value, true);
-	else if (!strcmp(given.key, "function"))
-		vec_push(&query->selection.functions, given.value);
-	else if (!strcmp(given.key, "group_by"))
-		query->view.group_by = given.value;
-	else if (compares && !strcmp(given.key, "per"))
-		query->per = given.value;
-	else if (compares && !strcmp(given.key, "format") &&
-		 is_listed("html,json,svg", given.value))
-		query->format = given.value;
-	else
-		return error_set(error, "'%s=%s' is not known here; see /", given.key, given.value);
-	return true;
-}
-
-/* Call selection_deinit() even if this refuses. */
-static bool read_query(struct request *request, struct query *query, bool compares)
-{
-	struct error error;
-
-	*query = (struct query){.view.functions = &query->selection.functions,
-				.format = "html",
-				.compares = compares};
 	vec_for_each(parameter, &request->parameters) {
-		if (!read_parameter(query, *parameter, compares, &error)) {
-			refuse(request, BAD_REQUEST, error.message);
-			return false;
-		}
-	}
-	if (compares && (!query->from[BEFORE].kind || !query->from[AFTER].kind)) {
-		refuse(request, BAD_REQUEST, "a comparison needs before_from and after_from");
-		return false;
-	}
-	if (compares && !query->to[BEFORE].kind)
-		query->to[BEFORE] = query->from[AFTER];
-	if (!query->from[BEFORE].kind && query->to[BEFORE].kind != MOMENT_FROM_START) {
-		u64 end = query->to[BEFORE].kind ? query->to[BEFORE].ns : unix_now();
+		auto_free char *name = option_name_as_typed(parameter->key);
 
-		query->from[BEFORE] = (struct moment){MOMENT_UNIX, end - min_u64(end, USUAL_RANGE)};
+		settings_add(&list, name, parameter->value, NULL);
+		if (!find_option(name, place, NULL))
+			error_set(&error, "'%s=%s' is not known here; see /", parameter->key,
+				  parameter->value);
 	}
-	return true;
+
+	struct options *query = *error.message ? NULL : options_create(place, &list, NULL, &error);
+
+	settings_deinit(&list);
+	if (query && settle_ranges(query, place, &error))
+		return query;
+	options_destroy(query);
+	refuse(request, BAD_REQUEST, error.message);
+	return NULL;
 }
 
-static bool load(struct request *request, const struct query *query, enum side side,
+static bool load(struct request *request, const struct options *query, enum side side,
 		 struct stream *stream)
 {
-	struct selection selection = query->selection;
+	struct selection selection = selection_of_side(query, side);
 	struct error error;
 
-	selection.from = query->from[side];
-	selection.to = query->to[side];
 	selection.max_memory = request->options->max_memory;
-	stream->results.type = query->type;
 	if (replay(&(struct replay_request){&request->options->directory, 1, &selection,
-					    .is_side_of_diff = query->compares},
+					    .is_side_of_diff = query->ranges[AFTER].from.kind},
 		   stream, &error) &&
 	    stream_finish(stream, &error))
 		return true;
@@ -155,26 +85,27 @@ static bool load(struct request *request, const struct query *query, enum side s
 /* Without a format, it is the summary. */
 static void answer_range(struct request *request, const char *format)
 {
+	struct options *query = read_query(request, IN_HTTP_REPORT);
 	struct stream stream;
-	struct query query;
 	struct summary summary;
 
 	stream_init(&stream);
-	if (read_query(request, &query, false)) {
+	if (query) {
+		stream.results.type = profile_type_named(query->output.type);
 		if (format)
 			stream_add_sink(&stream,
 					export_create(export_format_named(format),
-						      &(struct export_request){request->file,
-									       &stream.results,
-									       &query.view}));
-		if (load(request, &query, BEFORE, &stream) && !format) {
-			summary_init(&summary, &stream.results, &query.view);
+						      &(struct export_request){
+							      request->file, &stream.results,
+							      &query->output.view}));
+		if (load(request, query, BEFORE, &stream) && !format) {
+			summary_init(&summary, &stream.results, &query->output.view);
 			print_summary_json(output_file_stream(request->file), &summary, 0);
 			summary_deinit(&summary);
 		}
 	}
 	stream_deinit(&stream);
-	selection_deinit(&query.selection);
+	options_destroy(query);
 }
 
 static void answer_report(struct request *request)
@@ -198,11 +129,11 @@ static void answer_summary(struct request *request)
 	answer_range(request, NULL);
 }
 
-static void compare(struct request *request, const struct query *query,
+static void compare(struct request *request, const struct options *query,
 		    const struct stream streams[SIDE_COUNT])
 {
 	FILE *out = output_file_stream(request->file);
-	struct diff_layout layout = {query->view.top};
+	struct diff_layout layout = {query->output.view.top};
 	struct label names[SIDE_COUNT];
 	struct diff_input inputs[SIDE_COUNT];
 	struct error error;
@@ -212,13 +143,12 @@ static void compare(struct request *request, const struct query *query,
 		names[side] = format_utc(streams[side].results.run.start_time);
 		inputs[side] = (struct diff_input){names[side].text, &streams[side].results};
 	}
-	if (!diff_init(&diff, inputs, (struct diff_options){NORMALIZE_DEFAULT, .per = query->per},
-		       &error)) {
+	if (!diff_init(&diff, inputs, query->diff, &error)) {
 		refuse(request, NOT_FOUND, error.message);
-	} else if (!strcmp(query->format, "json")) {
+	} else if (!strcmp(query->output.summary_format, "json")) {
 		request->content_type = "application/json";
 		print_diff_json(out, &diff, layout);
-	} else if (!strcmp(query->format, "svg")) {
+	} else if (!strcmp(query->output.summary_format, "svg")) {
 		request->content_type = "image/svg+xml";
 		print_diff_svg(out, &diff, layout);
 	} else {
@@ -230,19 +160,20 @@ static void compare(struct request *request, const struct query *query,
 
 static void answer_diff(struct request *request)
 {
+	struct options *query = read_query(request, IN_HTTP_DIFF);
 	struct stream streams[SIDE_COUNT];
-	struct query query;
 
 	stream_init(&streams[BEFORE]);
 	stream_init(&streams[AFTER]);
-	if (read_query(request, &query, true) && load(request, &query, BEFORE, &streams[BEFORE])) {
-		query.type = results_type(&streams[BEFORE].results);
-		if (load(request, &query, AFTER, &streams[AFTER]))
-			compare(request, &query, streams);
+	streams[BEFORE].results.type = profile_type_named(query ? query->output.type : NULL);
+	if (query && load(request, query, BEFORE, &streams[BEFORE])) {
+		streams[AFTER].results.type = results_type(&streams[BEFORE].results);
+		if (load(request, query, AFTER, &streams[AFTER]))
+			compare(request, query, streams);
 	}
 	stream_deinit(&streams[BEFORE]);
 	stream_deinit(&streams[AFTER]);
-	selection_deinit(&query.selection);
+	options_destroy(query);
 }
 
 static void answer_index(struct request *request)

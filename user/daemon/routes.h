@@ -3,7 +3,7 @@
 
 #include "base/units.h"
 #include "daemon/board.h"
-#include "daemon/options.h"
+#include "options/daemon.h"
 #include "os/output_file.h"
 
 struct parameter {

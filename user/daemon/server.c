@@ -13,7 +13,7 @@
 #include "daemon/children.h"
 #include "daemon/library.h"
 #include "daemon/routes.h"
-#include "daemon/secrets.h"
+#include "options/secrets.h"
 #include "os/invoker.h"
 #include "os/permissions.h"
 #include "os/tcp_peer.h"

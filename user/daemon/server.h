@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "daemon/board.h"
-#include "daemon/options.h"
+#include "options/daemon.h"
 
 /* Binds just that address, and refuses any but loopback without a token. -1 on failure. */
 int server_listen(const struct daemon_options *options, struct error *error);

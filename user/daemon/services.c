@@ -7,8 +7,8 @@
 #include "base/units.h"
 #include "daemon/push_cursor.h"
 #include "daemon/pusher.h"
-#include "daemon/secrets.h"
 #include "daemon/server.h"
+#include "options/secrets.h"
 #include "os/clock.h"
 #include "os/command.h"
 

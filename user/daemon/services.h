@@ -3,7 +3,7 @@
 
 #include "daemon/board.h"
 #include "daemon/children.h"
-#include "daemon/options.h"
+#include "options/daemon.h"
 
 struct services {
 	struct board *board;

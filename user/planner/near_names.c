@@ -6,7 +6,6 @@
 #include "model/runtime.h"
 #include "planner/function_names.h"
 
-#define MAX_COMPARED 128
 #define MIN_PART_SIZE 3
 #define FAR SIZE_MAX
 
@@ -15,32 +14,6 @@ struct search {
 	char wanted[MAX_COMPARED + 1]; /* without the module, or wildcards */
 	const char *module;	       /* to name, if the pattern has another */
 };
-
-size_t count_edits(const char *a, const char *b)
-{
-	size_t a_size = strlen(a), b_size = strlen(b), allowed = 1 + a_size / 4;
-	u8 rows[3][MAX_COMPARED + 1];
-
-	if (a_size > MAX_COMPARED || b_size > MAX_COMPARED || a_size > b_size + allowed ||
-	    b_size > a_size + allowed)
-		return FAR;
-	for (size_t i = 0; i <= a_size; i++) {
-		u8 *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
-
-		for (size_t j = 0; j <= b_size; j++) {
-			if (!i || !j) {
-				row[j] = i + j;
-				continue;
-			}
-			row[j] = min_u64(min_u64(above[j], row[j - 1]) + 1,
-					 above[j - 1] +
-						 (tolower((u8)a[i - 1]) != tolower((u8)b[j - 1])));
-			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-				row[j] = min_u64(row[j], two_above[j - 2] + 1);
-		}
-	}
-	return rows[a_size % 3][b_size] <= allowed ? rows[a_size % 3][b_size] : FAR;
-}
 
 /* People leave out namespaces and packages. */
 static const char *last_word(const char *name)

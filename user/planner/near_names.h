@@ -17,9 +17,6 @@ struct near_names {
 	} list[MAX_NEAR_NAMES]; /* the nearest first */
 };
 
-/* SIZE_MAX if they are far apart. Swapping two neighbours counts as one edit, and case as none. */
-size_t count_edits(const char *a, const char *b);
-
 void near_names_search(struct near_names *near, const struct binary *binary);
 /* To follow "matches no function". It empties the list, and the caller frees the text. */
 char *near_names_take(struct near_names *near);

@@ -1,5 +1,6 @@
-#include "model/feature.h"
+#include "features/calls/options.h"
 
 const struct feature calls_feature = {
 	.name = "calls",
+	.options = &calls_option_group,
 };

@@ -1,5 +1,6 @@
-#include "model/feature.h"
+#include "features/coroutines/options.h"
 
 const struct feature coroutines_feature = {
 	.name = "coroutines",
+	.options = &coroutines_option_group,
 };

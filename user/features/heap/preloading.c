@@ -5,7 +5,7 @@
 
 #include "abi/sampler.h"
 #include "base/alloc.h"
-#include "cli/cli.h"
+#include "base/log.h"
 
 /* Beside the program in a checkout, or under its prefix. */
 static char *find_library(void)
@@ -42,9 +42,10 @@ char *plan_preloading(u64 sample_bytes, setting_list *environment)
 		vec_push(environment, xstrdup(MAY_WAIT_VARIABLE "=1"));
 		return library;
 	}
-	say("Warning: %s, so allocations are probed in windows",
-	    library ? "LD_PRELOAD cannot hold the space or colon in the path of " SAMPLER_LIBRARY
-		    : "there is no lib/" SAMPLER_LIBRARY " beside profbpf");
+	log_notice("Warning: %s, so allocations are probed in windows",
+		   library ? "LD_PRELOAD cannot hold the space or colon in the path "
+			     "of " SAMPLER_LIBRARY
+			   : "there is no lib/" SAMPLER_LIBRARY " beside profbpf");
 	free(library);
 	return NULL;
 }

@@ -1,4 +1,4 @@
-#include "daemon/secrets.h"
+#include "options/secrets.h"
 
 #include <ctype.h>
 

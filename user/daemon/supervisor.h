@@ -4,13 +4,13 @@
  */
 #pragma once
 
-#include "cli/recorder.h"
 #include "daemon/exec_queue.h"
+#include "daemon/recorder.h"
 #include "daemon/services.h"
 #include "os/command.h"
 
 struct supervisor {
-	struct configuration *current;
+	struct options *current;
 	struct command command;
 	struct board *board;
 	int directory;
@@ -19,7 +19,7 @@ struct supervisor {
 	struct named_processes named;
 
 	struct child recorder, next, leaving; /* the last has only its probes left to take out */
-	struct configuration *candidate;      /* what `next` runs, unless that is the current */
+	struct options *candidate;	      /* what `next` runs, unless that is the current */
 	bool is_reload;			      /* so the services go over to it too */
 	bool is_next_ready, is_next_told, is_recorder_told, has_recorder_ended;
 	bool has_started, is_paused, is_resuming, is_stopping, wants_successor;
@@ -31,9 +31,8 @@ struct supervisor {
 	int exit_status;
 };
 
-/* Takes over the configuration. Call supervisor_deinit() even if this fails. */
-bool supervisor_init(struct supervisor *supervisor, struct configuration *configuration,
-		     struct error *error);
+/* Takes over the options. Call supervisor_deinit() even if this fails. */
+bool supervisor_init(struct supervisor *supervisor, struct options *options, struct error *error);
 void supervisor_deinit(struct supervisor *supervisor);
 
 /* Does what is due. Returns when to call it again, if nothing happens before. */
@@ -48,4 +47,5 @@ void supervisor_pause(struct supervisor *supervisor, bool pauses);
 void supervisor_change(struct supervisor *supervisor, const settings *list, bool is_reload);
 /* At any time. */
 void supervisor_stop(struct supervisor *supervisor);
+void supervisor_fail(struct supervisor *supervisor, const struct error *error);
 bool supervisor_has_stopped(const struct supervisor *supervisor);

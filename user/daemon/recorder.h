@@ -1,8 +1,8 @@
 /* The daemon's child that profiles. Each pause, and each change of options, takes a new one. */
 #pragma once
 
-#include "cli/configuration.h"
 #include "daemon/board.h"
+#include "options/options.h"
 
 /* The processes that -p or a command named, told apart from later ones with their IDs. */
 struct named_processes {
@@ -16,7 +16,7 @@ void named_processes_learn(struct named_processes *named, const struct id_list *
 bool named_processes_are_gone(const struct named_processes *named, const struct id_list *pids);
 
 struct recorder_brief {
-	struct configuration *configuration;
+	struct options *options;
 	const struct named_processes *named;
 	struct board *board;
 	int directory;

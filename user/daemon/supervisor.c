@@ -1,13 +1,14 @@
-#include "cli/supervisor.h"
+#include "daemon/supervisor.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "cli/session.h"
+#include "base/log.h"
 #include "collect/checks.h"
 #include "daemon/retention.h"
 #include "os/clock.h"
+#include "pipeline/session.h"
 
 #define ENDING_TIME (20 * NS_PER_SECOND) /* after which a recorder is killed */
 #define LAST_COMMANDS_TIME (5 * NS_PER_SECOND)
@@ -15,21 +16,20 @@
 #define MAX_BACKOFF (60 * NS_PER_SECOND)
 #define RETENTION_INTERVAL (60 * NS_PER_SECOND)
 
-bool supervisor_init(struct supervisor *supervisor, struct configuration *configuration,
-		     struct error *error)
+bool supervisor_init(struct supervisor *supervisor, struct options *options, struct error *error)
 {
-	struct target_options *target = &configuration->target;
+	struct target_options *target = &options->target;
 
-	*supervisor = (struct supervisor){configuration, .board = board_create(), .directory = -1};
+	*supervisor = (struct supervisor){options, .board = board_create(), .directory = -1};
 	services_init(&supervisor->services, supervisor->board, -1);
 	if (!check_privileges(error) ||
 	    (target->command && !hold_command(target, &supervisor->command, error)))
 		return false;
 	named_processes_learn(&supervisor->named, &target->pids);
 	supervisor->services.directory = supervisor->directory =
-		claim_directory(configuration->daemon.directory, error);
+		claim_directory(options->daemon.directory, error);
 	return supervisor->directory >= 0 &&
-	       services_prepare(&supervisor->services, &configuration->daemon, error);
+	       services_prepare(&supervisor->services, &options->daemon, error);
 }
 
 void supervisor_deinit(struct supervisor *supervisor)
@@ -40,24 +40,24 @@ void supervisor_deinit(struct supervisor *supervisor)
 	services_deinit(&supervisor->services);
 	exec_queue_deinit(&supervisor->commands);
 	if (supervisor->has_started && supervisor->command.pid)
-		say("%s (PID %u) is left running", supervisor->command.name,
-		    supervisor->command.pid);
+		log_notice("%s (PID %u) is left running", supervisor->command.name,
+			   supervisor->command.pid);
 	command_deinit(&supervisor->command);
 	cleanup_fd(&supervisor->directory);
 	map_deinit(&supervisor->named.start_ticks);
-	configuration_destroy(supervisor->candidate);
-	configuration_destroy(supervisor->current);
+	options_destroy(supervisor->candidate);
+	options_destroy(supervisor->current);
 }
 
 static void drop_candidate(struct supervisor *supervisor)
 {
-	configuration_destroy(supervisor->candidate);
+	options_destroy(supervisor->candidate);
 	supervisor->candidate = NULL;
 }
 
 static void adopt_candidate(struct supervisor *supervisor)
 {
-	struct configuration *old = supervisor->current;
+	struct options *old = supervisor->current;
 	struct error error;
 
 	supervisor->current = supervisor->candidate;
@@ -66,10 +66,10 @@ static void adopt_candidate(struct supervisor *supervisor)
 	supervisor->retention_due = 0;
 	if (supervisor->is_reload &&
 	    !services_start(&supervisor->services, &supervisor->current->daemon, &error))
-		say("Warning: %s", error.message);
+		log_notice("Warning: %s", error.message);
 	if (supervisor->is_reload)
-		say("The new settings are in effect");
-	configuration_destroy(old);
+		log_notice("The new settings are in effect");
+	options_destroy(old);
 }
 
 static void retry_later(struct supervisor *supervisor)
@@ -87,12 +87,11 @@ static void fail_change(struct supervisor *supervisor, const char *why)
 {
 	error_set(&supervisor->failure, "%s", why);
 	if (!supervisor->has_started) {
-		supervisor->exit_status = fail_with(&supervisor->failure);
-		supervisor_stop(supervisor);
+		supervisor_fail(supervisor, &supervisor->failure);
 	} else if (supervisor->candidate || supervisor->is_resuming) {
-		say("Warning: %s; all stays as it was", why);
+		log_notice("Warning: %s; all stays as it was", why);
 	} else {
-		say("Warning: %s; trying again later", why);
+		log_notice("Warning: %s; trying again later", why);
 		retry_later(supervisor);
 	}
 	supervisor->is_paused |= supervisor->is_resuming;
@@ -109,7 +108,7 @@ static void start_next(struct supervisor *supervisor)
 
 	supervisor->is_next_ready = supervisor->is_next_told = false;
 	if (supervisor->has_started &&
-	    named_processes_are_gone(&supervisor->named, &brief.configuration->target.pids)) {
+	    named_processes_are_gone(&supervisor->named, &brief.options->target.pids)) {
 		fail_change(supervisor, "the target has exited");
 		if (!supervisor->recorder.pid)
 			supervisor_stop(supervisor);
@@ -135,8 +134,7 @@ static void take_start(struct supervisor *supervisor, const char *target)
 	if (supervisor->candidate)
 		adopt_candidate(supervisor);
 	if (is_first && supervisor->command.pid && !command_release(&supervisor->command, &error)) {
-		supervisor->exit_status = fail_with(&error);
-		supervisor_stop(supervisor);
+		supervisor_fail(supervisor, &error);
 	}
 }
 
@@ -165,7 +163,7 @@ static void take_message(struct supervisor *supervisor, struct child *child,
 		supervisor->retention_due = 0;
 		break;
 	case MESSAGE_WORN_OUT:
-		say("Starting afresh, as %s", message->said.message);
+		log_notice("Starting afresh, as %s", message->said.message);
 		supervisor->wants_successor = true;
 		break;
 	case MESSAGE_ENDED:
@@ -203,7 +201,7 @@ static void reap_recorder(struct supervisor *supervisor, pid_t pid, int status)
 		child_forget(&supervisor->recorder);
 		if (supervisor->is_recorder_told || supervisor->has_recorder_ended)
 			return;
-		say("Warning: %s, and will be started again", what);
+		log_notice("Warning: %s, and will be started again", what);
 		supervisor->board->restarts++;
 		retry_later(supervisor);
 	}
@@ -331,7 +329,7 @@ void supervisor_pause(struct supervisor *supervisor, bool pauses)
 {
 	*supervisor->failure.message = '\0';
 	if (pauses && !supervisor->is_paused)
-		say("Pausing");
+		log_notice("Pausing");
 	supervisor->is_resuming = !pauses && supervisor->is_paused;
 	supervisor->is_paused = pauses;
 	supervisor->retry_at = 0;
@@ -358,9 +356,9 @@ void supervisor_change(struct supervisor *supervisor, const settings *list, bool
 	*error->message = '\0';
 	supervisor->is_reload = is_reload;
 	supervisor->candidate =
-		configuration_create(list, supervisor->current->target.command, error);
+		options_create(IN_DAEMON, list, supervisor->current->target.command, error);
 	if (!supervisor->candidate || !check_candidate(supervisor, error)) {
-		say("Warning: %s; all stays as it was", error->message);
+		log_notice("Warning: %s; all stays as it was", error->message);
 		drop_candidate(supervisor);
 	} else if (supervisor->is_paused) {
 		adopt_candidate(supervisor);
@@ -373,6 +371,13 @@ void supervisor_stop(struct supervisor *supervisor)
 		supervisor->kill_at = monotonic_now() + ENDING_TIME;
 	supervisor->is_stopping = true;
 	child_kill(&supervisor->next);
+}
+
+void supervisor_fail(struct supervisor *supervisor, const struct error *error)
+{
+	log_notice("profbpf: %s", error->message);
+	supervisor->exit_status = EXIT_FAILURE;
+	supervisor_stop(supervisor);
 }
 
 bool supervisor_has_stopped(const struct supervisor *supervisor)

@@ -1,12 +1,7 @@
 /* The daemon's side of `profbpf ctl`. A request is a verb, and then settings. */
 #pragma once
 
-#include "cli/supervisor.h"
-
-/* The options that `ctl add` and `ctl remove` take. */
-#define CHANGEABLE_OPTIONS                                                                       \
-	"off-cpu,coro,alloc,sample-bytes,calls,exclude,zones,counters,slower-than,max-overhead," \
-	"probe-process"
+#include "daemon/supervisor.h"
 
 struct ctl_request {
 	const char *verb; /* it points into the packet */

@@ -1,4 +1,4 @@
-#include "cli/ctl_requests.h"
+#include "daemon/ctl_requests.h"
 
 #include "base/json.h"
 #include "base/text.h"
@@ -25,6 +25,11 @@ void decode_request(struct buffer *packet, struct ctl_request *request)
 
 		settings_add(&request->settings, name, value, NULL);
 	}
+}
+
+static bool is_changeable(const struct option_setting *setting)
+{
+	return daemon_option_flags(setting->name) & OPTION_CHANGEABLE;
 }
 
 static char *describe_setting(const struct option_setting *setting)
@@ -68,7 +73,7 @@ static void print_status(FILE *out, const struct supervisor *supervisor, const c
 	vec_for_each(setting, &supervisor->current->settings) {
 		auto_free char *text = describe_setting(setting);
 
-		if (!is_listed(CHANGEABLE_OPTIONS, setting->name))
+		if (!is_changeable(setting))
 			continue;
 		fputs(has_probes ? " " : "\nWith        ", out);
 		text_print(out, text);
@@ -110,7 +115,7 @@ static void print_status_json(FILE *out, const struct supervisor *supervisor, co
 	vec_for_each(setting, &supervisor->current->settings) {
 		auto_free char *text = describe_setting(setting);
 
-		if (is_listed(CHANGEABLE_OPTIONS, setting->name))
+		if (is_changeable(setting))
 			json_string(&json, text);
 	}
 	json_end_array(&json);
@@ -149,9 +154,10 @@ char *describe_status(const struct supervisor *supervisor, bool as_json)
 	return text;
 }
 
-/* Returns whether that is news. */
+/* Returns whether the list has changed. */
 static bool add_setting(settings *list, const struct option_setting *added)
 {
+	const struct option_spec *spec = find_option(added->name, IN_DAEMON, NULL);
 	bool was_there = false;
 
 	vec_for_each(setting, list)
@@ -159,29 +165,24 @@ static bool add_setting(settings *list, const struct option_setting *added)
 			     !strcmp(setting->value ?: "", added->value ?: "");
 	if (was_there)
 		return false;
-	if (!is_repeatable(added->name))
+	if (!(spec->flags & OPTION_REPEATS))
 		settings_remove(list, added->name, NULL);
-	/* The first counter would otherwise take the place of those that there are by default. */
-	if (!strcmp(added->name, "counters") && !settings_find(list, "counters"))
-		settings_add(list, "counters", "time,ticks", NULL);
+	/* The first word would otherwise take the place of those that there are by default. */
+	if (spec->flags & OPTION_IS_SET && !settings_find(list, spec->name))
+		settings_add(list, spec->name, spec->preset, NULL);
 	settings_remove(list, added->name, added->value);
 	settings_add(list, added->name, added->value, NULL);
 	return true;
 }
 
-static void remove_what_is_left_hanging(settings *list)
+static void remove_unneeded(settings *list)
 {
-	const struct option_setting *alloc = settings_find(list, "alloc");
+	const struct option_spec *spec;
 
-	if (!alloc || strcasecmp(alloc->value ?: "", "sampled") != 0)
-		settings_remove(list, "sample-bytes", NULL);
-	if (settings_find(list, "calls"))
-		return;
-	settings_remove(list, "exclude", NULL);
-	if (settings_find(list, "zones") || settings_find(list, "coro"))
-		return;
-	settings_remove(list, "counters", NULL);
-	settings_remove(list, "slower-than", NULL);
+	for (size_t i = 0; (spec = option_at(i, NULL)); i++)
+		if (spec->flags & OPTION_CHANGEABLE &&
+		    !settings_meet_needs(list, spec, IN_DAEMON, NULL))
+			settings_remove(list, spec->name, NULL);
 }
 
 static void change_settings(struct supervisor *supervisor, const struct ctl_request *request,
@@ -192,18 +193,19 @@ static void change_settings(struct supervisor *supervisor, const struct ctl_requ
 
 	settings_add_all(&list, &supervisor->current->settings);
 	vec_for_each(setting, &request->settings) {
-		if (!is_listed(CHANGEABLE_OPTIONS, setting->name))
+		if (!is_changeable(setting))
 			error_set(&supervisor->failure, "--%s cannot be changed with ctl",
 				  setting->name);
 		else
-			has_changed |=
-				adds ? add_setting(&list, setting)
-				     : settings_remove(&list, setting->name,
-						       is_repeatable(setting->name) ? setting->value
-										    : NULL);
+			has_changed |= adds ? add_setting(&list, setting)
+					    : settings_remove(&list, setting->name,
+							      daemon_option_flags(setting->name) &
+									      OPTION_REPEATS
+								      ? setting->value
+								      : NULL);
 	}
 	if (!adds)
-		remove_what_is_left_hanging(&list);
+		remove_unneeded(&list);
 	if (has_changed && !*supervisor->failure.message)
 		supervisor_change(supervisor, &list, false);
 	settings_deinit(&list);

@@ -9,7 +9,9 @@
 enum push_format { PUSH_PYROSCOPE, PUSH_OTLP };
 
 struct daemon_options {
+	const char *config; /* the file of settings, or NULL */
 	const char *directory, *socket;
+	u64 duration_ns; /* of the daemon's life; 0 for no limit */
 	u64 keep_ns, max_size;
 	u64 rotate_ns, rotate_size;
 	u64 max_memory; /* of each process; 0 for no limit */

@@ -1,5 +1,6 @@
-#include "cli/session.h"
+#include "pipeline/session.h"
 
+#include <errno.h>
 #include <malloc.h>
 #include <poll.h>
 #include <signal.h>
@@ -7,6 +8,7 @@
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "collect/checks.h"
 #include "features/heap/preloading.h"
@@ -140,6 +142,28 @@ static bool resolve_target(struct session *session, struct buffer *description, 
 	return true;
 }
 
+struct run target_options_run(const struct target_options *target)
+{
+	const struct collector_options *collector = &target->collector;
+	const struct probe_request *probes = &collector->probes;
+
+	return (struct run){
+		.frequency_hz = collector->frequency_hz,
+		.is_command = target->command,
+		.lacks_cpu = !collector->frequency_hz,
+		.has_waits = collector->follows_waits,
+		.is_whole_host = target->is_whole_host,
+		.has_calls = probes->calls.count,
+		.has_coroutines = probes->has_coroutines,
+		.alloc_modes = probes->alloc,
+		.has_zones = probes->has_zones,
+		.has_gaps =
+			probes->start_at.count || probes->stop_at.count || collector->keep_last_ns,
+		.counters = probes->counters,
+		.slower_than_ns = probes->slower_than_ns,
+	};
+}
+
 static void describe_run(struct session *session, const char *description)
 {
 	struct catalog *catalog = &session->stream->results.catalog;
@@ -257,7 +281,7 @@ bool session_attach(struct session *session, struct error *error)
 	if (!session->collector)
 		return false;
 	session->live =
-		live_create(session->collector, session->stream, &session->target->selection);
+		live_create(session->collector, session->stream, session->target->selection);
 	return live_check_cap(session->live, error) &&
 	       collector_attach_probes(session->collector, error);
 }
@@ -282,22 +306,22 @@ void session_warn(const struct session *session)
 	const struct probe_watch *probes = collector_probes(session->collector);
 
 	if (probes && probe_watch_warning(probes))
-		say("Warning: %s", probe_watch_warning(probes));
+		log_notice("Warning: %s", probe_watch_warning(probes));
 }
 
 void session_announce(const struct session *session, const char *ending)
 {
 	const struct results *results = &session->stream->results;
 
-	say("Profiling %s%s%s%s%s", catalog_string(&results->catalog, results->run.target),
-	    format_rate(results->run.frequency_hz).text,
-	    !results->run.has_waits  ? ""
-	    : results->run.lacks_cpu ? " off the CPU"
-				     : " and off the CPU",
-	    request_has_probes(&session->target->collector.probes) ? " with probes"
-	    : results->run.alloc_modes				   ? " with memory growth"
-								   : "",
-	    ending);
+	log_notice("Profiling %s%s%s%s%s", catalog_string(&results->catalog, results->run.target),
+		   format_rate(results->run.frequency_hz).text,
+		   !results->run.has_waits  ? ""
+		   : results->run.lacks_cpu ? " off the CPU"
+					    : " and off the CPU",
+		   request_has_probes(&session->target->collector.probes) ? " with probes"
+		   : results->run.alloc_modes				  ? " with memory growth"
+									  : "",
+		   ending);
 	session_warn(session);
 }
 
@@ -306,17 +330,6 @@ bool session_verdict(const struct session *session, struct error *error)
 	const struct probe_watch *probes = collector_probes(session->collector);
 
 	return !probes || probe_watch_verdict(probes, error);
-}
-
-bool session_list_probes(struct session *session, FILE *out, enum list_format format,
-			 struct error *error)
-{
-	session->collector = collector_create(&session->target->collector, error);
-	if (!session->collector)
-		return false;
-	print_probe_list(out, probe_watch_files(collector_probes(session->collector)), format);
-	session_warn(session);
-	return true;
 }
 
 bool session_release_command(struct session *session, struct error *error)
@@ -346,7 +359,7 @@ int session_await_command(struct session *session)
 	struct command *command = &session->command;
 
 	if (!command->pid)
-		return EXIT_DONE;
+		return EXIT_SUCCESS;
 
 	auto_close int pidfd = (int)syscall(SYS_pidfd_open, command->pid, 0);
 	struct pollfd waits[] = {{pidfd, POLLIN}, {session->signals, POLLIN}};
@@ -358,12 +371,12 @@ int session_await_command(struct session *session)
 			  received.ssi_code != SI_KERNEL;
 
 	if (!poll(waits, 1, EXIT_GRACE_MS) && !was_killed) {
-		say("Waiting for %s (PID %u) to exit", command->name, command->pid);
+		log_notice("Waiting for %s (PID %u) to exit", command->name, command->pid);
 		TEMP_FAILURE_RETRY(poll(waits, ARRAY_SIZE(waits), -1));
 		poll(waits, 1, EXIT_GRACE_MS);
 	}
 	if (waits[0].revents)
 		return command_reap(command);
-	say("%s (PID %u) is left running", command->name, command->pid);
-	return EXIT_DONE;
+	log_notice("%s (PID %u) is left running", command->name, command->pid);
+	return EXIT_SUCCESS;
 }

@@ -1,10 +1,10 @@
-#include "cli/recorder.h"
+#include "daemon/recorder.h"
 
 #include <signal.h>
 
-#include "cli/session.h"
 #include "daemon/children.h"
 #include "daemon/windows.h"
+#include "pipeline/session.h"
 
 void named_processes_learn(struct named_processes *named, const struct id_list *pids)
 {
@@ -71,7 +71,7 @@ static void announce(const struct session *session, const struct daemon_options 
 
 static void record(const struct recorder_brief *brief, struct session *session, int channel)
 {
-	const struct daemon_options *options = &brief->configuration->daemon;
+	const struct daemon_options *options = &brief->options->daemon;
 	const struct collector_options *collector = &session->target->collector;
 	const struct results *results = &session->stream->results;
 	struct windows windows = {
@@ -91,7 +91,7 @@ static void record(const struct recorder_brief *brief, struct session *session, 
 int run_recorder(void *context, int channel)
 {
 	const struct recorder_brief *brief = context;
-	struct target_options *target = &brief->configuration->target;
+	struct target_options *target = &brief->options->target;
 	struct session session;
 	struct stream stream;
 	struct error error;
@@ -120,5 +120,5 @@ int run_recorder(void *context, int channel)
 		send_message(channel, MESSAGE_FAILED, error.message, -1);
 	session_deinit(&session);
 	stream_deinit(&stream);
-	return EXIT_DONE;
+	return EXIT_SUCCESS;
 }

@@ -3,12 +3,26 @@
  */
 #pragma once
 
-#include "cli/probe_list.h"
-#include "cli/target_options.h"
 #include "os/command.h"
 #include "pipeline/live.h"
 
 #define SESSION_NAME_SIZE 64
+
+/* What to profile, and how. */
+struct target_options {
+	struct id_list pids;
+	char **command; /* what followed "--", or NULL */
+	VEC(struct named_cgroup {
+		enum choice_kind kind;
+		const char *name;
+	}) cgroups;
+	bool is_whole_host;
+	struct collector_options collector;
+	const struct selection *selection;
+};
+
+/* What a run with them records. */
+struct run target_options_run(const struct target_options *target);
 
 struct session {
 	struct target_options *target;
@@ -40,14 +54,11 @@ void session_announce(const struct session *session, const char *ending);
 void session_warn(const struct session *session);
 /* After the last step: fails if what was needed never matched. */
 bool session_verdict(const struct session *session, struct error *error);
-/* In place of session_start(). */
-bool session_list_probes(struct session *session, FILE *out, enum list_format format,
-			 struct error *error);
 /* Lets the command run, if there is one. */
 bool session_release_command(struct session *session, struct error *error);
 /* After the last step: tells the stream what has become of it. */
 void session_note_command(struct session *session);
 /* Takes everything out of the kernel. */
 void session_detach(struct session *session);
-/* The command's status, once it has one. EXIT_DONE without a command, or if we leave it running. */
+/* The command's status, once it has one. 0 without a command, or if we leave it running. */
 int session_await_command(struct session *session);

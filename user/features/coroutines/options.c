@@ -1,0 +1,12 @@
+#include "features/coroutines/options.h"
+
+static const struct option_spec specs[] = {
+	{"coro", NULL,
+	 "Time coroutines, goroutines, tasks and fibers, and find the runs that stall", IN_RUNS,
+	 UNDER_PROBES, option_switch, FIELD_OF(struct coroutines_options, is_on),
+	 OPTION_CHANGEABLE | OPTION_RECORDS | OPTION_PROBES | OPTION_TRACES},
+	{0},
+};
+
+const struct option_group coroutines_option_group = {specs, sizeof(struct coroutines_options),
+						     .rank = 3, .spans = "runs"};

@@ -1,0 +1,15 @@
+/* What the user has asked of this feature. */
+#pragma once
+
+#include "features/cpu/sampler.h"
+#include "model/option.h"
+
+struct cpu_options {
+	bool is_off;
+	u32 frequency_hz; /* 0 if it is off */
+	enum sampler_choice sampler;
+	bool measures_weights; /* even on cpu-clock */
+};
+
+extern const struct feature cpu_feature;
+extern const struct option_group cpu_option_group;

@@ -1,0 +1,23 @@
+#include "features/heap/options.h"
+
+#include "abi/sampler.h"
+
+#define AT(member) FIELD_OF(struct heap_options, member)
+
+static const char *const modes[] = {"exact", "sampled", "growth", NULL};
+
+static const struct option_spec specs[] = {
+	{"alloc", "MODE",
+	 "Record who allocates, what is still alive, and what leaks: exact (default; every "
+	 "allocation), sampled (cheap estimates) or growth (of resident memory, with no probes)",
+	 IN_RUNS, UNDER_PROBES, option_bit, AT(mode),
+	 OPTION_CHANGEABLE | OPTION_RECORDS | OPTION_PROBES, .bare = "exact", .choices = modes},
+	{"sample-bytes", "SIZE",
+	 "The mean distance between samples of --alloc=sampled (default 512K)", IN_RUNS,
+	 UNDER_PROBES, option_size, AT(sample_bytes), OPTION_CHANGEABLE, .preset = "512K",
+	 .least = 1, .most = MAX_SAMPLE_BYTES, .takes = "a size from 1 to 1024G, such as 64K",
+	 .needs = "alloc=sampled"},
+	{0},
+};
+
+const struct option_group heap_option_group = {specs, sizeof(struct heap_options), .rank = 4};
