@@ -11,7 +11,7 @@
 
 #include "collect/source_watch.h"
 #include "mock_kernel.h"
-#include "output/json/labels.h"
+#include "output/json/fields.h"
 #include "pipeline/live.h"
 
 /* No real process has an ID from here on, so nothing in /proc can be taken for ours. */
@@ -149,7 +149,8 @@ static void print_samples(struct reader *reader, u32 pid, u32 index)
 		if (!way || !tell_the_same(sample, &before)) {
 			json_string_member(json, "end",
 					   stack_end_name(sample->flags & SAMPLE_END_MASK)->key);
-			json_labels_member(json, "labels", catalog, sample->labels);
+			json_field(json, catalog,
+				   (struct field){"labels", FIELD_LABELS, {sample->labels}});
 			json_string(json, "stack");
 			print_stack(json, catalog, sample->stack);
 		}

@@ -36,6 +36,10 @@ struct feature {
 
 	/* How they appear on a timeline: analysis/track.h. */
 	const struct track_type *tracks;
+
+	/* How they are written one by one, and their tables in SQLite: model/event_fields.h. */
+	const struct event_fields *fields;
+	const struct sql_definition *sql;
 };
 
 /* In the order in which their sections are shown, and ended by NULL. */

@@ -4,7 +4,7 @@
 #include "base/histogram.h"
 #include "model/catalog.h"
 #include "model/details.h"
-#include "model/run.h"
+#include "model/event_fields.h"
 
 #define FEW_SLOWEST 5	  /* of each name */
 #define ALL_SLOWEST 25000 /* with --slower-than, all are kept up to so many in all */
@@ -106,3 +106,21 @@ bool calls_have_shed(const struct calls *calls);
 /* `costs` may be of a part of the run. The caller frees it. */
 char *overhead_warning(const struct calls *calls, const struct probe_costs *costs,
 		       const struct run *run);
+
+/* For all features whose events are written as calls are: fields.c. */
+field_lister list_call_dump, list_call_row, list_call_line, list_call_details;
+#define CALL_FIELDS(kind, line)                                                                    \
+	{                                                                                          \
+		kind, list_call_dump, list_call_row, "calls", true, false, line, list_call_details \
+	}
+/* Those counters but `time` and `ticks`, and then a mark's `text` and `value`. */
+void add_call_details(struct fields *fields, const struct event *event, u32 counters);
+
+/* And drawn: tracks.c. `side` is the title of a track beside the thread's, or NULL. */
+struct tracks;
+void draw_call(struct tracks *tracks, const struct event *event, const char *side);
+/* Its steps. `ending` is an argument that says how it ended. */
+u32 call_track(struct tracks *tracks, const struct event *event, const char *side);
+struct track_item call_item(struct tracks *tracks, const struct event *event, const char *side);
+void draw_call_item(struct tracks *tracks, const struct event *event, struct track_item item,
+		    struct field ending);

@@ -1,6 +1,14 @@
 #include "features/calls/options.h"
+#include "model/event_fields.h"
+
+extern const struct track_type calls_tracks;
+extern const struct event_fields calls_fields[];
+extern const struct sql_definition calls_sql[];
 
 const struct feature calls_feature = {
 	.name = "calls",
 	.options = &calls_option_group,
+	.tracks = &calls_tracks,
+	.fields = calls_fields,
+	.sql = calls_sql,
 };

@@ -1,6 +1,14 @@
 #include "features/coroutines/options.h"
+#include "model/event_fields.h"
+
+extern const struct track_type coroutines_tracks;
+extern const struct event_fields coroutines_fields[];
+extern const struct sql_definition coroutines_sql[];
 
 const struct feature coroutines_feature = {
 	.name = "coroutines",
 	.options = &coroutines_option_group,
+	.tracks = &coroutines_tracks,
+	.fields = coroutines_fields,
+	.sql = coroutines_sql,
 };

@@ -1,9 +1,16 @@
 #include "features/cpu/options.h"
+#include "model/event_fields.h"
 
 extern const struct source cpu_source;
+extern const struct track_type cpu_tracks;
+extern const struct event_fields cpu_fields[];
+extern const struct sql_definition cpu_sql[];
 
 const struct feature cpu_feature = {
 	.name = "cpu",
 	.options = &cpu_option_group,
 	.source = &cpu_source,
+	.tracks = &cpu_tracks,
+	.fields = cpu_fields,
+	.sql = cpu_sql,
 };

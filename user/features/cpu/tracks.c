@@ -1,9 +1,40 @@
-#include "features/cpu/tracks.h"
+/*
+ * A flame chart on each thread's track, and a counter of the cores that each process uses.
+ *
+ * A sample covers the CPU time that led up to it, and the calls that it shares with the sample
+ * before it go on as one slice. A track's time only moves forward, so its slices always nest.
+ */
+#include "analysis/track.h"
 
 #define MAX_SLICE_DEPTH 250	      /* older Perfettos drop slices from 255 deep */
 #define SHORTEST_SAMPLE 1000	      /* ns. Viewers reorder slices that have no length. */
 #define IDLE_TIME (2 * NS_PER_SECOND) /* longer than any sampling period */
 #define COUNTER_WINDOW (100 * NS_PER_MS)
+
+struct open_slice {
+	u64 identity;
+	u64 samples_before;
+};
+
+struct flame_chart {
+	u32 track;
+	u64 end; /* of the last sample's slices */
+	u64 samples;
+	VEC(struct open_slice) slices;
+};
+
+struct core_counter {
+	u32 track;
+	u64 window;
+	u64 cpu_ns; /* in that window */
+};
+
+struct cpu_tracks {
+	VEC(struct flame_chart) charts;	   /* by track */
+	VEC(struct core_counter) counters; /* the same */
+	VEC(u32) open_charts;
+	u64 swept_at;
+};
 
 enum level_kind { LEVEL_FRAME, LEVEL_LABELS, LEVEL_OMITTED };
 
@@ -45,99 +76,93 @@ static u64 identity_of(const struct catalog *catalog, struct level level)
 	return pair_key(frame->name, frame->module);
 }
 
-static void begin_frame(struct trace_samples *samples, const struct flame_chart *chart, u32 id)
+static void begin_slice(struct tracks *tracks, const struct flame_chart *chart, const char *name,
+			const char *category)
 {
-	const struct catalog *catalog = samples->catalog;
-	const struct frame *frame = catalog_frame(catalog, id);
-	u32 module = catalog_module(catalog, frame->module)->name;
-	struct json *json = &samples->writer->json;
-
-	trace_begin_event(samples->writer, "B", chart->place, chart->end,
-			  frame_name(catalog, frame));
-	json_string_member(json, "cat", frame->flags & FRAME_KERNEL ? "cpu,kernel" : "cpu");
-	trace_begin_arguments(samples->writer);
-	if (module)
-		json_string_member(json, "module", catalog_string(catalog, module));
-	if (frame->file)
-		json_string_member(json, "file", catalog_string(catalog, frame->file));
-	if (frame->flags & FRAME_INLINED)
-		json_bool_member(json, "inlined", true);
-	trace_end_event(samples->writer);
+	tracks_add(tracks,
+		   (struct track_item){ITEM_SLICE_BEGIN, chart->track, chart->end, name, category});
 }
 
-static void begin_level(struct trace_samples *samples, const struct flame_chart *chart,
-			struct level level)
+static void begin_frame(struct tracks *tracks, const struct flame_chart *chart, u32 id)
 {
-	if (level.kind == LEVEL_FRAME) {
-		begin_frame(samples, chart, level.id);
-		return;
-	}
+	const struct catalog *catalog = &tracks->results->catalog;
+	const struct frame *frame = catalog_frame(catalog, id);
+	struct fields *arguments = &tracks->arguments;
 
+	ADD_FIELDS(arguments,
+		   string_field(arguments, "module", catalog_module(catalog, frame->module)->name),
+		   string_field(arguments, "file", frame->file),
+		   field_if(frame->flags & FRAME_INLINED, flag_field("inlined", true)));
+	begin_slice(tracks, chart, frame_name(catalog, frame),
+		    frame->flags & FRAME_KERNEL ? "cpu,kernel" : "cpu");
+}
+
+static void begin_labels(struct tracks *tracks, const struct flame_chart *chart, u32 set)
+{
+	const struct catalog *catalog = &tracks->results->catalog;
 	auto_buffer struct buffer name = {0};
 	size_t count;
-	const struct label_pair *pairs = catalog_labels(samples->catalog, level.id, &count);
+	const struct label_pair *pairs = catalog_labels(catalog, set, &count);
 
 	for (size_t i = 0; i < count; i++) {
 		buffer_text(&name, i ? ", " : "");
-		buffer_text(&name, catalog_string(samples->catalog, pairs[i].key));
+		buffer_text(&name, catalog_string(catalog, pairs[i].key));
 		buffer_text(&name, "=");
-		buffer_text(&name, catalog_string(samples->catalog, pairs[i].value));
+		buffer_text(&name, catalog_string(catalog, pairs[i].value));
 	}
-	trace_begin_event(samples->writer, "B", chart->place, chart->end,
-			  count ? buffer_string(&name) : "[frames left out]");
-	json_string_member(&samples->writer->json, "cat", count ? "labels" : "cpu");
-	trace_begin_arguments(samples->writer);
-	trace_end_event(samples->writer);
+	begin_slice(tracks, chart, buffer_string(&name), "labels");
 }
 
-static void end_slices(struct trace_samples *samples, struct flame_chart *chart, size_t kept)
+static void end_slices(struct tracks *tracks, struct flame_chart *chart, size_t kept)
 {
 	for (; chart->slices.count > kept; chart->slices.count--) {
-		trace_begin_event(samples->writer, "E", chart->place, chart->end, NULL);
-		trace_begin_arguments(samples->writer);
-		json_uint_member(&samples->writer->json, "samples",
-				 chart->samples - vec_last(&chart->slices)->samples_before);
-		trace_end_event(samples->writer);
+		u64 samples = chart->samples - vec_last(&chart->slices)->samples_before;
+
+		ADD_FIELDS(&tracks->arguments, number_field("samples", samples));
+		tracks_add(tracks, (struct track_item){ITEM_SLICE_END, chart->track, chart->end});
 	}
 }
 
-static void change_slices(struct trace_samples *samples, struct flame_chart *chart,
+static void change_slices(struct tracks *tracks, struct flame_chart *chart,
 			  const struct event *sample)
 {
+	const struct catalog *catalog = &tracks->results->catalog;
 	struct level levels[MAX_SLICE_DEPTH];
-	size_t count = list_levels(samples->catalog, sample, levels), shared = 0;
+	size_t count = list_levels(catalog, sample, levels), shared = 0;
 
 	while (shared < count && shared < chart->slices.count &&
-	       chart->slices.items[shared].identity ==
-		       identity_of(samples->catalog, levels[shared]))
+	       chart->slices.items[shared].identity == identity_of(catalog, levels[shared]))
 		shared++;
-	end_slices(samples, chart, shared);
+	end_slices(tracks, chart, shared);
 	for (size_t i = shared; i < count; i++) {
-		begin_level(samples, chart, levels[i]);
-		vec_push(&chart->slices,
-			 {identity_of(samples->catalog, levels[i]), chart->samples});
+		if (levels[i].kind == LEVEL_FRAME)
+			begin_frame(tracks, chart, levels[i].id);
+		else if (levels[i].kind == LEVEL_LABELS)
+			begin_labels(tracks, chart, levels[i].id);
+		else
+			begin_slice(tracks, chart, "[frames left out]", "cpu");
+		vec_push(&chart->slices, {identity_of(catalog, levels[i]), chart->samples});
 	}
 	chart->samples = add_saturating(chart->samples, sample_count(sample));
 }
 
-static void write_cores(struct trace_writer *writer, const struct core_counter *counter)
+static void draw_cores(struct tracks *tracks, const struct core_counter *counter)
 {
-	trace_begin_event(writer, "C", counter->place, counter->window * COUNTER_WINDOW, "CPU");
-	trace_begin_arguments(writer);
-	json_string(&writer->json, "cores");
-	json_double(&writer->json, (double)counter->cpu_ns / COUNTER_WINDOW);
-	trace_end_event(writer);
+	ADD_FIELDS(&tracks->arguments,
+		   {"cores", FIELD_REAL, .real = (double)counter->cpu_ns / COUNTER_WINDOW});
+	tracks_add(tracks, (struct track_item){ITEM_COUNTER, counter->track,
+					       counter->window * COUNTER_WINDOW, "CPU"});
 }
 
-static void advance_counter(struct trace_writer *writer, struct core_counter *counter, u64 window)
+static void advance_counter(struct tracks *tracks, struct core_counter *counter, u64 window)
 {
 	if (window <= counter->window)
 		return;
 	if (counter->cpu_ns) {
-		write_cores(writer, counter);
+		draw_cores(tracks, counter);
 		counter->cpu_ns = 0;
 		if (++counter->window < window)
-			write_cores(writer, counter);
+			draw_cores(tracks, counter);
 	}
 	counter->window = window;
 }
@@ -148,75 +173,90 @@ static u64 untimed_length(const struct event *sample)
 	return sample->value ?: min_u64(sample_count(sample), UINT32_MAX) * NS_PER_MS;
 }
 
-void trace_samples_add(struct trace_samples *samples, struct track track, u64 time,
-		       const struct event *sample)
+static void draw_sample(struct cpu_tracks *cpu, struct tracks *tracks, const struct event *sample)
 {
-	while (samples->charts.count <= track.thread)
-		vec_push(&samples->charts, {0});
-	while (samples->counters.count <= track.process)
-		vec_push(&samples->counters, {0});
+	const struct run *run = &tracks->results->run;
+	/* Where calls are traced, they have the thread's own track. */
+	u32 track = run_has_traces(run) ? thread_side_track(tracks, sample, "samples")
+					: thread_track(tracks, sample);
+	u32 process = tracks->list.items[track].process;
 
-	struct flame_chart *chart = &samples->charts.items[track.thread];
-	struct core_counter *counter = &samples->counters.items[track.process];
+	for (u32 next = cpu->charts.count; next <= track; next++)
+		vec_push(&cpu->charts, {next});
+	for (u32 next = cpu->counters.count; next <= process; next++)
+		vec_push(&cpu->counters, {next});
+
+	struct flame_chart *chart = &cpu->charts.items[track];
+	struct core_counter *counter = &cpu->counters.items[process];
+	u64 time = track_time(tracks, sample->time);
 	u64 start = time - min_u64(time, sample->age ?: sample->value), end = time;
 
-	chart->place = track.place;
-	counter->place = (struct trace_place){track.place.pid, track.place.pid};
 	if (!chart->slices.count)
-		vec_push(&samples->open_charts, track.thread);
-	if (samples->run->lacks_timeline && sample_stack_end(sample) == STACK_END_UNKNOWN) {
+		vec_push(&cpu->open_charts, track);
+	if (is_imported_sum(run, sample)) {
 		end = add_saturating(chart->end, untimed_length(sample));
 	} else {
 		/* Samples jitter, so a gap of less than half of one is no pause. */
 		if (start > chart->end &&
 		    (!chart->slices.count || start - chart->end > sample->value / 2)) {
-			end_slices(samples, chart, 0);
+			end_slices(tracks, chart, 0);
 			chart->end = start;
 		}
-		advance_counter(samples->writer, counter, time / COUNTER_WINDOW);
+		advance_counter(tracks, counter, time / COUNTER_WINDOW);
 		counter->cpu_ns = add_saturating(counter->cpu_ns, sample->value);
 	}
-	change_slices(samples, chart, sample);
+	change_slices(tracks, chart, sample);
 	chart->end = max_u64(end, add_saturating(chart->end, SHORTEST_SAMPLE));
 }
 
-static void close_charts(struct trace_samples *samples, u64 ended_by)
+static void close_charts(struct cpu_tracks *cpu, struct tracks *tracks, u64 ended_by)
 {
 	size_t kept = 0;
 
-	vec_for_each(thread, &samples->open_charts) {
-		struct flame_chart *chart = &samples->charts.items[*thread];
+	vec_for_each(track, &cpu->open_charts) {
+		struct flame_chart *chart = &cpu->charts.items[*track];
 
 		if (chart->end > ended_by) {
-			samples->open_charts.items[kept++] = *thread;
+			cpu->open_charts.items[kept++] = *track;
 		} else {
-			end_slices(samples, chart, 0);
+			end_slices(tracks, chart, 0);
 			vec_deinit(&chart->slices);
 		}
 	}
-	samples->open_charts.count = kept;
+	cpu->open_charts.count = kept;
 }
 
-void trace_samples_sweep(struct trace_samples *samples, u64 time)
+/* Ends the slices of the threads that have not run for a while. */
+static void sweep(void *state, struct tracks *tracks, u64 time)
 {
-	if (time < add_saturating(samples->swept_at, IDLE_TIME))
-		return;
-	samples->swept_at = time;
-	close_charts(samples, time - IDLE_TIME);
+	struct cpu_tracks *cpu = state;
+
+	if (time == END_OF_TRACKS) {
+		close_charts(cpu, tracks, UINT64_MAX);
+		vec_for_each(counter, &cpu->counters)
+			advance_counter(tracks, counter, UINT64_MAX);
+	} else if (time >= add_saturating(cpu->swept_at, IDLE_TIME)) {
+		cpu->swept_at = time;
+		close_charts(cpu, tracks, time - IDLE_TIME);
+	}
 }
 
-void trace_samples_finish(struct trace_samples *samples)
+static void take(void *state, struct tracks *tracks, const struct event *event)
 {
-	close_charts(samples, UINT64_MAX);
-	vec_for_each(counter, &samples->counters)
-		advance_counter(samples->writer, counter, UINT64_MAX);
+	sweep(state, tracks, track_time(tracks, event->time));
+	if (event->kind == EVENT_CPU_SAMPLE)
+		draw_sample(state, tracks, event);
 }
 
-void trace_samples_deinit(struct trace_samples *samples)
+static void deinit(void *state)
 {
-	vec_for_each(chart, &samples->charts)
+	struct cpu_tracks *cpu = state;
+
+	vec_for_each(chart, &cpu->charts)
 		vec_deinit(&chart->slices);
-	vec_deinit(&samples->charts);
-	vec_deinit(&samples->counters);
-	vec_deinit(&samples->open_charts);
+	vec_deinit(&cpu->charts);
+	vec_deinit(&cpu->counters);
+	vec_deinit(&cpu->open_charts);
 }
+
+const struct track_type cpu_tracks = {sizeof(struct cpu_tracks), take, sweep, deinit};

@@ -1,9 +1,16 @@
 #include "features/heap/options.h"
+#include "model/event_fields.h"
 
 extern const struct source heap_source;
+extern const struct track_type heap_tracks;
+extern const struct event_fields heap_fields[];
+extern const struct sql_definition heap_sql[];
 
 const struct feature heap_feature = {
 	.name = "heap",
 	.options = &heap_option_group,
 	.source = &heap_source,
+	.tracks = &heap_tracks,
+	.fields = heap_fields,
+	.sql = heap_sql,
 };

@@ -1,37 +1,36 @@
-#include "features/heap/tracks.h"
+/* Each process's heap as a counter, and its collections as slices. */
+#include "analysis/track.h"
+#include "features/heap/events.h"
 
 #define STEP NS_PER_MS /* each gets its highest value, and then its last */
 
 struct heap_counter {
-	struct trace_place place;
+	u32 track;
 	u64 first_birth;
 	u64 held, changed_at;
 	u64 highest, highest_at, step_start;
 	bool is_pending;
 };
 
-static void write_value(struct trace_heap *heap, struct trace_place place, u64 time, u64 bytes)
+static void draw_value(struct tracks *tracks, u32 track, u64 time, u64 bytes)
 {
-	trace_begin_event(heap->writer, "C", place, time, "heap");
-	json_string_member(&heap->writer->json, "cat", "memory");
-	trace_begin_arguments(heap->writer);
-	json_uint_member(&heap->writer->json, "bytes", bytes);
-	trace_end_event(heap->writer);
+	ADD_FIELDS(&tracks->arguments, number_field("bytes", bytes));
+	tracks_add(tracks, (struct track_item){ITEM_COUNTER, track, time, "heap", "memory"});
 }
 
-static void write_pending(struct trace_heap *heap, struct heap_counter *counter)
+static void draw_pending(struct tracks *tracks, struct heap_counter *counter)
 {
 	if (counter->is_pending && counter->highest > counter->held)
-		write_value(heap, counter->place, counter->highest_at, counter->highest);
+		draw_value(tracks, counter->track, counter->highest_at, counter->highest);
 	if (counter->is_pending)
-		write_value(heap, counter->place, counter->changed_at, counter->held);
+		draw_value(tracks, counter->track, counter->changed_at, counter->held);
 	counter->is_pending = false;
 }
 
-static void set_held(struct trace_heap *heap, struct heap_counter *counter, u64 time, u64 held)
+static void set_held(struct tracks *tracks, struct heap_counter *counter, u64 time, u64 held)
 {
 	if (time >= counter->step_start + STEP)
-		write_pending(heap, counter);
+		draw_pending(tracks, counter);
 	if (!counter->is_pending || held > counter->highest) {
 		counter->highest = held;
 		counter->highest_at = time;
@@ -42,68 +41,68 @@ static void set_held(struct trace_heap *heap, struct heap_counter *counter, u64 
 	counter->is_pending = true;
 }
 
-static void write_gc(struct trace_heap *heap, u64 time, const struct event *gc)
+static void draw_gc(struct tracks *tracks, u64 time, const struct event *gc)
 {
-	struct track track = trace_track_of(heap->tracks, heap->writer, heap->results, gc);
-	u64 start = time - min_u64(time, gc->value);
+	u64 duration = min_u64(time, gc->value);
 
-	trace_begin_event(heap->writer, "X",
-			  trace_process_track(heap->tracks, heap->writer, track, "GC").place, start,
-			  gc->flags & GC_IS_PAUSE ? "GC pause" : "GC");
-	json_string_member(&heap->writer->json, "cat", "gc");
-	json_string(&heap->writer->json, "dur");
-	json_double(&heap->writer->json, (double)(time - start) / 1e3);
-	trace_begin_arguments(heap->writer);
-	trace_end_event(heap->writer);
+	tracks_add(tracks,
+		   (struct track_item){ITEM_SLICE, process_side_track(tracks, gc, "GC"),
+				       time - duration, gc->flags & GC_IS_PAUSE ? "GC pause" : "GC",
+				       "gc", duration});
 }
 
-static bool changes_heap(const struct trace_heap *heap, const struct event *event)
+static bool changes_heap(const struct tracks *tracks, const struct event *event)
 {
 	return space_of(event->flags) == SPACE_HEAP && method_sees_frees(method_of(event->flags)) &&
-	       !results_miss_frees(heap->results);
+	       !results_miss_frees(tracks->results);
 }
 
-void trace_heap_add(struct trace_heap *heap, u64 time, const struct event *event)
+/* The state has the counters, by source and PID. */
+static void take(void *counters, struct tracks *tracks, const struct event *event)
 {
-	u64 key = pair_key(event->source, event->pid);
-	struct heap_counter *counter = map_get_pointer(&heap->counters, key);
+	if (!event_is_of_memory(event))
+		return;
+
+	u64 key = pair_key(event->source, event->pid), time = track_time(tracks, event->time);
+	struct heap_counter *counter = map_get_pointer(counters, key);
 
 	if (event->kind == EVENT_GC) {
-		write_gc(heap, time, event);
+		draw_gc(tracks, time, event);
 	} else if (event->kind == EVENT_HEAP_END && counter) {
-		write_pending(heap, counter);
-		write_value(heap, counter->place, time, 0);
-		map_remove(&heap->counters, key);
+		draw_pending(tracks, counter);
+		draw_value(tracks, counter->track, time, 0);
+		map_remove(counters, key);
 		free(counter);
-	} else if (event->kind == EVENT_ALLOCATION && changes_heap(heap, event)) {
+	} else if (event->kind == EVENT_ALLOCATION && changes_heap(tracks, event)) {
 		if (!counter) {
 			counter = NEW(struct heap_counter);
-			counter->place =
-				trace_track_of(heap->tracks, heap->writer, heap->results, event)
-					.place;
+			counter->track = thread_track(tracks, event);
 			counter->first_birth = event->time;
-			map_put_pointer(&heap->counters, key, counter);
+			map_put_pointer(counters, key, counter);
 		}
-		set_held(heap, counter, time, add_saturating(counter->held, event->value));
-	} else if (event->kind == EVENT_FREE && counter && changes_heap(heap, event) &&
+		set_held(tracks, counter, time, add_saturating(counter->held, event->value));
+	} else if (event->kind == EVENT_FREE && counter && changes_heap(tracks, event) &&
 		   birth_of(event) >= counter->first_birth) {
-		set_held(heap, counter, time, counter->held - min_u64(counter->held, event->value));
+		set_held(tracks, counter, time,
+			 counter->held - min_u64(counter->held, event->value));
 	}
 }
 
-void trace_heap_sweep(struct trace_heap *heap, u64 time, bool is_last)
+static void sweep(void *state, struct tracks *tracks, u64 time)
 {
-	map_for_each(slot, &heap->counters) {
+	map_for_each(slot, (struct map *)state) {
 		struct heap_counter *counter = map_slot_pointer(slot);
 
-		if (is_last || time >= counter->step_start + STEP)
-			write_pending(heap, counter);
+		if (time >= counter->step_start + STEP)
+			draw_pending(tracks, counter);
 	}
 }
 
-void trace_heap_deinit(struct trace_heap *heap)
+static void deinit(void *state)
 {
-	map_for_each(slot, &heap->counters)
+	map_for_each(slot, (struct map *)state)
 		free(map_slot_pointer(slot));
-	map_deinit(&heap->counters);
+	map_deinit(state);
 }
+
+const struct track_type heap_tracks = {sizeof(struct map), take, sweep, deinit};

@@ -1,9 +1,16 @@
 #include "features/waits/options.h"
+#include "model/event_fields.h"
 
 extern const struct source waits_source;
+extern const struct track_type waits_tracks;
+extern const struct event_fields waits_fields[];
+extern const struct sql_definition waits_sql[];
 
 const struct feature waits_feature = {
 	.name = "waits",
 	.options = &waits_option_group,
 	.source = &waits_source,
+	.tracks = &waits_tracks,
+	.fields = waits_fields,
+	.sql = waits_sql,
 };

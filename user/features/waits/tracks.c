@@ -1,39 +1,35 @@
-#include "features/waits/tracks.h"
+/*
+ * Each thread has a side track for its waits, since a CPU sample's slice stands for more time than
+ * the thread may have run.
+ */
+#include "analysis/track.h"
 
-#include "output/json/labels.h"
-
-void trace_waits_add(struct trace_waits *waits, u64 time, const struct event *wait)
+/* The state maps a track to where its last slice ends, as slices must not overlap. */
+static void take(void *ends, struct tracks *tracks, const struct event *wait)
 {
-	const struct catalog *catalog = &waits->results->catalog;
-	struct json *json = &waits->writer->json;
-	struct track track =
-		trace_side_track(waits->tracks, waits->writer, waits->results,
-				 trace_track_of(waits->tracks, waits->writer, waits->results, wait),
-				 wait->tid, "waits");
-	/* Slices on a track must not overlap. */
-	u64 start = max_u64(time - min_u64(time, event_span(wait)),
-			    map_get(&waits->ends, track.thread));
+	if (wait->kind != EVENT_WAIT)
+		return;
+
+	u32 track = thread_side_track(tracks, wait, "waits");
+	u64 time = track_time(tracks, wait->time);
+	u64 start = max_u64(time - min_u64(time, event_span(wait)), map_get(ends, track));
 	u64 end = max_u64(time, start);
 
 	if (end)
-		map_put(&waits->ends, track.thread, end);
-	trace_begin_event(waits->writer, "X", track.place, start,
-			  wait_kind_name(wait_kind_of(wait))->meaning);
-	json_string_member(json, "cat", "wait");
-	json_string(json, "dur");
-	json_double(json, (double)(end - start) / 1e3);
-	trace_begin_arguments(waits->writer);
-	if (wait->text)
-		json_string_member(json, "woken_by", catalog_string(catalog, wait->text));
-	if (wait->flags & WAIT_IS_SCALED)
-		json_uint_member(json, "stands_for_ns", wait->value);
-	if (wait->labels)
-		json_labels_member(json, "labels", catalog, wait->labels);
-	trace_stack_argument(waits->writer, catalog, wait->stack);
-	trace_end_event(waits->writer);
+		map_put(ends, track, end);
+	ADD_FIELDS(
+		&tracks->arguments, string_field(&tracks->arguments, "woken_by", wait->text),
+		field_if(wait->flags & WAIT_IS_SCALED, number_field("stands_for_ns", wait->value)),
+		typed_field("labels", FIELD_LABELS, wait->labels),
+		{"stack", FIELD_STACK, {wait->stack}});
+	tracks_add(tracks, (struct track_item){ITEM_SLICE, track, start,
+					       wait_kind_name(wait_kind_of(wait))->meaning, "wait",
+					       end - start});
 }
 
-void trace_waits_deinit(struct trace_waits *waits)
+static void deinit(void *ends)
 {
-	map_deinit(&waits->ends);
+	map_deinit(ends);
 }
+
+const struct track_type waits_tracks = {sizeof(struct map), take, .deinit = deinit};

@@ -1,6 +1,12 @@
 #include "features/zones/options.h"
+#include "model/event_fields.h"
+
+extern const struct track_type zones_tracks;
+extern const struct event_fields zones_fields[];
 
 const struct feature zones_feature = {
 	.name = "zones",
 	.options = &zones_option_group,
+	.tracks = &zones_tracks,
+	.fields = zones_fields,
 };

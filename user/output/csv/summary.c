@@ -4,7 +4,8 @@
 #include "analysis/lower_bounds.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "output/stream/fields.h"
+#include "model/event_fields.h"
+#include "output/json/fields.h"
 #include "output/summary_formats.h"
 
 #define LINE_END "\r\n"
@@ -45,13 +46,23 @@ static void describe_stack(struct buffer *text, const struct summary *summary,
 		buffer_format(text, "%s%s", i ? " > " : "", names[i]);
 }
 
-static void describe_details(struct buffer *text, const struct event *call, u32 counters)
+static void describe_details(struct buffer *text, const struct results *results,
+			     const struct event *event)
 {
-	struct call_fields fields = {0};
+	struct fields fields = {&results->catalog, &results->run};
 
-	list_call_details(&fields, call, counters);
-	describe_call_fields(text, &fields);
-	call_fields_deinit(&fields);
+	event_fields_of(event->kind)->details(&fields, event);
+	for_each_field_of(field, &fields) {
+		if (field->type)
+			buffer_format(text, "%s%s=", text->size ? " " : "", field->key);
+		if (field->type == FIELD_TEXT)
+			buffer_text(text, field->text);
+		else if (field->type == FIELD_REAL)
+			buffer_format(text, "%.15g", field->real);
+		else if (field->type)
+			buffer_format(text, "%" PRId64, field->integer);
+	}
+	fields_deinit(&fields);
 }
 
 /* What cannot be known stays empty. */
@@ -70,7 +81,7 @@ static void print_cell(FILE *out, const struct summary *summary, enum column_typ
 	else if (type == COLUMN_LABEL_SET)
 		describe_label_set(&text, &summary->results->catalog, cell.number);
 	else if (type == COLUMN_DETAILS)
-		describe_details(&text, cell.event, summary->results->run.counters);
+		describe_details(&text, summary->results, cell.event);
 	else if (type == COLUMN_REAL)
 		fprintf(out, "%.15g", cell.real);
 	else

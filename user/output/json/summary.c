@@ -2,9 +2,9 @@
 #include "analysis/lower_bounds.h"
 #include "base/json.h"
 #include "base/units.h"
-#include "output/json/labels.h"
+#include "model/event_fields.h"
+#include "output/json/fields.h"
 #include "output/json/lower_bounds.h"
-#include "output/stream/fields.h"
 #include "output/summary_formats.h"
 
 #define SUMMARY_VERSION 1
@@ -235,15 +235,18 @@ static void write_histogram(struct json *json, const struct histogram *histogram
 	json_end_array(json);
 }
 
-static void write_details(struct json *json, const struct event *call, u32 counters)
+static void write_details(struct json *json, const struct results *results,
+			  const struct event *event)
 {
-	struct call_fields fields = {0};
+	struct fields fields = {&results->catalog, &results->run};
 
-	list_call_details(&fields, call, counters);
+	event_fields_of(event->kind)->details(&fields, event);
 	json_begin_object(json);
-	json_call_fields(json, &fields, false);
+	for_each_field_of(field, &fields)
+		if (field->type)
+			json_field(json, fields.catalog, *field);
 	json_end_object(json);
-	call_fields_deinit(&fields);
+	fields_deinit(&fields);
 }
 
 static void write_labels(struct json *json, const struct label_groups *groups, size_t index)
@@ -277,7 +280,7 @@ static void write_cell(struct json *json, const struct summary *summary, const s
 	else if (type == COLUMN_HISTOGRAM)
 		write_histogram(json, cell.histogram);
 	else if (type == COLUMN_DETAILS)
-		write_details(json, cell.event, summary->results->run.counters);
+		write_details(json, summary->results, cell.event);
 	else
 		json_uint(json, cell.number);
 }

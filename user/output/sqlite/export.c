@@ -3,85 +3,25 @@
 #include "analysis/lower_bounds.h"
 #include "base/units.h"
 #include "features/coroutines/stall_sections.h"
+#include "model/event_fields.h"
+#include "model/feature.h"
 #include "model/place.h"
 #include "output/sqlite/schema.h"
 #include "output/sqlite/scratch.h"
-#include "output/stream/fields.h"
 
-enum sql_table {
-	RUN,
-	MODULES,
-	FRAMES,
-	STACKS,
-	PROCESSES,
-	THREADS,
-	LABELS,
-	EVENTS,
-	CALLS,
-	BLOCKS,
-	STALL_CAUSES,
-	TABLE_COUNT
-};
-
-#define TWELVE_VALUES ", ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
-
-static const char *const insert_statements[TABLE_COUNT] = {
-	[RUN] = ("INSERT INTO run VALUES (?, ?, ?, ?, ?, ?" TWELVE_VALUES ")"),
-	[MODULES] = "INSERT INTO modules VALUES (?, ?, ?, ?)",
-	[FRAMES] = "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-	[STACKS] = "INSERT INTO stacks VALUES (?, ?, ?, ?)",
-	[PROCESSES] = "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-	[THREADS] = "INSERT INTO threads VALUES (?, ?, ?, ?)",
-	[LABELS] = "INSERT INTO labels VALUES (?, ?, ?)",
-	[EVENTS] = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-	[CALLS] = ("INSERT INTO calls VALUES (NULL" TWELVE_VALUES TWELVE_VALUES TWELVE_VALUES ")"),
-	[BLOCKS] = ("INSERT INTO blocks VALUES (NULL" TWELVE_VALUES ", ?, ?, ?, ?, ?, ?, ?)"),
-	[STALL_CAUSES] = "INSERT INTO stall_causes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-};
+/* Each has a statement of its own, as has each kind of event after them. */
+enum row_type { RUN, MODULES, FRAMES, STACKS, PROCESSES, THREADS, LABELS, SECTION, FIRST_EVENT };
 
 struct sqlite_export {
 	struct sink sink;
 	struct output_file *file;
 	struct results *results;
 	sqlite3 *database;
-	sqlite3_stmt *inserts[TABLE_COUNT];
-	struct call_fields fields;
-	struct map written; /* by (table, ID) */
+	sqlite3_stmt *inserts[FIRST_EVENT + EVENT_KIND_LIMIT];
+	struct fields fields;
+	struct map written; /* by (row type, ID) */
 	int failure;	    /* SQLite's code for the first one */
 };
-
-/* A zeroed one is NULL. */
-struct sql_value {
-	const char *text;
-	bool is_number;
-	i64 number;
-	const double *real;
-};
-
-static struct sql_value number(u64 value)
-{
-	return (struct sql_value){.is_number = true, .number = (i64)min_u64(value, INT64_MAX)};
-}
-
-static struct sql_value number_if(bool is_known, u64 value)
-{
-	return is_known ? number(value) : (struct sql_value){0};
-}
-
-static struct sql_value nonzero(u64 value)
-{
-	return number_if(value, value);
-}
-
-static struct sql_value text(const char *value)
-{
-	return (struct sql_value){.text = value};
-}
-
-static struct sql_value string(const struct sqlite_export *export, u32 id)
-{
-	return text(id ? catalog_string(&export->results->catalog, id) : NULL);
-}
 
 static void check(struct sqlite_export *export, int result)
 {
@@ -89,61 +29,83 @@ static void check(struct sqlite_export *export, int result)
 		export->failure = result;
 }
 
-static int bind_value(sqlite3_stmt *statement, int place, const struct sql_value *value)
+static int bind_field(sqlite3_stmt *statement, int place, const struct field *field)
 {
-	if (value->real)
-		return sqlite3_bind_double(statement, place, *value->real);
-	return value->is_number
-		       ? sqlite3_bind_int64(statement, place, value->number)
-		       : sqlite3_bind_text(statement, place, value->text, -1, SQLITE_STATIC);
+	switch (field->type) {
+	case FIELD_UNKNOWN:
+		return sqlite3_bind_null(statement, place);
+	case FIELD_INTEGER:
+		return sqlite3_bind_int64(statement, place, field->integer);
+	case FIELD_REAL:
+		return sqlite3_bind_double(statement, place, field->real);
+	case FIELD_TEXT:
+		return sqlite3_bind_text(statement, place, field->text, -1, SQLITE_STATIC);
+	default:
+		return sqlite3_bind_int64(statement, place, (i64)min_u64(field->number, INT64_MAX));
+	}
 }
 
-static void insert_row(struct sqlite_export *export, enum sql_table table,
-		       const struct sql_value *values, size_t count)
+static int prepare_insert(struct sqlite_export *export, const char *table, sqlite3_stmt **statement)
 {
-	sqlite3_stmt *statement = export->inserts[table];
+	auto_buffer struct buffer sql = {0};
 
-	if (export->failure)
-		return;
-	for (int i = 0; i < (int)count; i++)
-		check(export, bind_value(statement, i + 1, &values[i]));
-	check(export, sqlite3_step(statement));
-	sqlite3_reset(statement);
+	buffer_format(&sql, "INSERT INTO %s ", table);
+	for (size_t i = 0; i < export->fields.count; i++)
+		buffer_format(&sql, "%s%s", i ? ", " : "(", export->fields.list[i].key);
+	for (size_t i = 0; i < export->fields.count; i++)
+		buffer_text(&sql, i ? ", ?" : ") VALUES (?");
+	buffer_text(&sql, ")");
+	return sqlite3_prepare_v2(export->database, buffer_string(&sql), -1, statement, NULL);
 }
 
-#define INSERT(export, table, ...)                                 \
-	do {                                                       \
-		const struct sql_value row_[] = {__VA_ARGS__};     \
-		insert_row(export, table, row_, ARRAY_SIZE(row_)); \
-	} while (0)
-
-static bool is_first_use(struct sqlite_export *export, enum sql_table table, u32 id)
+/* Inserts the fields, and clears them. All rows of a type have the same keys. */
+static void insert_row(struct sqlite_export *export, enum row_type type, const char *table)
 {
-	if (map_get(&export->written, pair_key(table, id)))
+	sqlite3_stmt **statement = &export->inserts[type];
+
+	if (!export->failure && !*statement)
+		check(export, prepare_insert(export, table, statement));
+	for (int i = 0; i < (int)export->fields.count && !export->failure; i++)
+		check(export, bind_field(*statement, i + 1, &export->fields.list[i]));
+	if (!export->failure)
+		check(export, sqlite3_step(*statement));
+	sqlite3_reset(*statement);
+	fields_clear(&export->fields);
+}
+
+static bool is_first_use(struct sqlite_export *export, enum row_type type, u32 id)
+{
+	if (map_get(&export->written, pair_key(type, id)))
 		return false;
-	map_put(&export->written, pair_key(table, id), true);
+	map_put(&export->written, pair_key(type, id), true);
 	return true;
 }
 
 static void write_frame(struct sqlite_export *export, u32 id)
 {
-	const struct catalog *catalog = &export->results->catalog;
-	const struct frame *frame = catalog_frame(catalog, id);
-	const struct module *module = catalog_module(catalog, frame->module);
-	/*
-	 * SQLite's integers are signed, so the kernel's addresses keep their bits but not their
-	 * sign.
-	 */
-	struct sql_value address = {.is_number = frame->address, .number = (i64)frame->address};
+	struct fields *row = &export->fields;
+	const struct frame *frame = catalog_frame(row->catalog, id);
+	const struct module *module = catalog_module(row->catalog, frame->module);
 
 	if (!is_first_use(export, FRAMES, id))
 		return;
-	if (frame->module && is_first_use(export, MODULES, frame->module))
-		INSERT(export, MODULES, number(frame->module), string(export, module->name),
-		       string(export, module->path), string(export, module->build_id));
-	INSERT(export, FRAMES, number(id), text(frame_name(catalog, frame)), nonzero(frame->module),
-	       address, string(export, frame->file), nonzero(frame->line),
-	       number(!!(frame->flags & FRAME_KERNEL)), number(!!(frame->flags & FRAME_INLINED)));
+	if (frame->module && is_first_use(export, MODULES, frame->module)) {
+		ADD_FIELDS(row, number_field("id", frame->module),
+			   string_field(row, "name", module->name),
+			   string_field(row, "path", module->path),
+			   string_field(row, "build_id", module->build_id));
+		insert_row(export, MODULES, "modules");
+	}
+	/* SQLite's integers are signed, so the kernel's addresses keep their bits but are negative.
+	 */
+	ADD_FIELDS(row, number_field("id", id),
+		   text_field("function", frame_name(row->catalog, frame)),
+		   nonzero_field("module_id", frame->module),
+		   typed_field("address", FIELD_INTEGER, frame->address),
+		   string_field(row, "file", frame->file), nonzero_field("line", frame->line),
+		   flag_field("is_kernel", frame->flags & FRAME_KERNEL),
+		   flag_field("is_inlined", frame->flags & FRAME_INLINED));
+	insert_row(export, FRAMES, "frames");
 }
 
 /* The empty stack gets a row too, with the unknown frame, so that no join drops a sample. */
@@ -153,34 +115,36 @@ static void write_stack(struct sqlite_export *export, u32 id)
 		struct stack stack = catalog_stack(&export->results->catalog, id);
 
 		write_frame(export, stack.frame);
-		INSERT(export, STACKS, number(id), nonzero(stack.caller), number(stack.frame),
-		       number(stack.depth ?: 1));
+		ADD_FIELDS(&export->fields, number_field("id", id),
+			   nonzero_field("caller_id", stack.caller),
+			   number_field("frame_id", stack.frame),
+			   number_field("depth", stack.depth ?: 1));
+		insert_row(export, STACKS, "stacks");
 		id = stack.caller ?: id;
 	}
-}
-
-static struct sql_value place(const struct sqlite_export *export,
-			      const struct task_process *process, enum place_key key)
-{
-	return text(place_text(&export->results->catalog, process->place, key));
 }
 
 static void write_thread(struct sqlite_export *export, u32 id)
 {
 	const struct task_thread *thread = &export->results->tasks.threads.items[id];
 	const struct task_process *process = tasks_process_of(&export->results->tasks, id);
+	struct fields *row = &export->fields;
 
 	if (!is_first_use(export, THREADS, id))
 		return;
-	if (is_first_use(export, PROCESSES, thread->process))
-		INSERT(export, PROCESSES, number(thread->process), nonzero(process->pid),
-		       string(export, process->name), nonzero(process->start_time),
-		       place(export, process, PLACE_CONTAINER),
-		       place(export, process, PLACE_CONTAINER_ID),
-		       place(export, process, PLACE_POD), place(export, process, PLACE_NAMESPACE),
-		       place(export, process, PLACE_UNIT), place(export, process, PLACE_CGROUP));
-	INSERT(export, THREADS, number(id), number(thread->process), nonzero(thread->tid),
-	       string(export, thread->name));
+	if (is_first_use(export, PROCESSES, thread->process)) {
+		ADD_FIELDS(row, number_field("id", thread->process),
+			   nonzero_field("pid", process->pid),
+			   string_field(row, "comm", process->name),
+			   nonzero_field("first_seen_ns", process->start_time));
+		for (enum place_key key = 0; key < PLACE_KEY_LIMIT; key++)
+			ADD_FIELDS(row, text_field(place_key_names[key],
+						   place_text(row->catalog, process->place, key)));
+		insert_row(export, PROCESSES, "processes");
+	}
+	ADD_FIELDS(row, number_field("id", id), number_field("process_id", thread->process),
+		   nonzero_field("tid", thread->tid), string_field(row, "name", thread->name));
+	insert_row(export, THREADS, "threads");
 }
 
 static void write_labels(struct sqlite_export *export, u32 id)
@@ -191,129 +155,29 @@ static void write_labels(struct sqlite_export *export, u32 id)
 
 	if (!count || !is_first_use(export, LABELS, id))
 		return;
-	for (size_t i = 0; i < count; i++)
-		INSERT(export, LABELS, number(id), text(catalog_string(catalog, pairs[i].key)),
-		       text(catalog_string(catalog, pairs[i].value)));
+	for (size_t i = 0; i < count; i++) {
+		ADD_FIELDS(&export->fields, number_field("label_set_id", id),
+			   text_field("key", catalog_string(catalog, pairs[i].key)),
+			   text_field("value", catalog_string(catalog, pairs[i].value)));
+		insert_row(export, LABELS, "labels");
+	}
 }
 
-static void write_sample(struct sqlite_export *export, const struct event *sample)
+static void write_event(struct sqlite_export *export, const struct event *event)
 {
-	u32 thread = tasks_thread_of(&export->results->tasks, sample);
-	enum stack_end end = sample_stack_end(sample);
-	/* An imported sum has no moment or CPU of its own. */
-	bool is_single = !export->results->run.lacks_timeline || end != STACK_END_UNKNOWN;
-	bool is_wait = sample->kind == EVENT_WAIT;
+	const struct event_fields *type = event_fields_of(event->kind);
 
-	write_thread(export, thread);
-	write_stack(export, sample->stack);
-	write_labels(export, sample->labels);
-	INSERT(export, EVENTS, number_if(is_single, sample->time),
-	       text(event_kind_key(sample->kind)), number_if(is_single && !is_wait, sample->cpu),
-	       nonzero(sample->pid), nonzero(sample->tid), number(thread), number(sample->stack),
-	       nonzero(sample->labels), number(sample_count(sample)),
-	       nonzero(is_wait ? 0 : sample->value), text(stack_end_name(end)->key),
-	       number_if(is_wait, sample->value),
-	       text(is_wait ? wait_kind_name(wait_kind_of(sample))->key : NULL),
-	       string(export, sample->text));
-}
+	if (type->has_stack) {
+		u32 thread = tasks_thread_of(&export->results->tasks, event);
 
-static struct sql_value value_of(const struct field *field)
-{
-	if (field->type == FIELD_REAL)
-		return (struct sql_value){.real = &field->real};
-	if (field->type == FIELD_INTEGER)
-		return (struct sql_value){.is_number = true, .number = field->integer};
-	return text(field->type ? field->text : NULL);
-}
-
-static void write_call(struct sqlite_export *export, const struct event *call)
-{
-	const struct frame *frame = innermost_frame_of(&export->results->catalog, call->stack);
-	u32 thread = tasks_thread_of(&export->results->tasks, call);
-	struct call_fields *fields = &export->fields;
-
-	write_thread(export, thread);
-	write_stack(export, call->stack);
-	write_labels(export, call->labels);
-	list_call_fields(fields, &export->results->catalog, call, ALL_COUNTERS);
-
-	const struct sql_value more[] = {
-		number_if(event_has_duration(call), self_time_of(call, &fields->details)),
-		string(export, frame->file),
-		nonzero(frame->line),
-		number(thread),
-		number(call->stack),
-		nonzero(call->labels)};
-	struct sql_value row[MAX_CALL_FIELDS + ARRAY_SIZE(more)];
-
-	for (size_t i = 0; i < fields->count; i++)
-		row[i] = value_of(&fields->list[i]);
-	memcpy(row + fields->count, more, sizeof(more));
-	insert_row(export, CALLS, row, fields->count + ARRAY_SIZE(more));
-}
-
-static void write_coroutine_event(struct sqlite_export *export, const struct event *event)
-{
-	const struct sql_value null = {0};
-	u32 thread = tasks_thread_of(&export->results->tasks, event);
-	bool is_census = event->kind == EVENT_CENSUS;
-
-	write_thread(export, thread);
-	write_stack(export, event->stack);
-	write_labels(export, event->labels);
-	INSERT(export, EVENTS, number(event->time), text(event_kind_key(event->kind)), null,
-	       nonzero(event->pid), nonzero(event->tid), number(thread), number(event->stack),
-	       nonzero(event->labels), number(is_census ? event->value : sample_count(event)), null,
-	       string(export, event->text), number_if(!is_census, event->value),
-	       text(event->kind == EVENT_COROUTINE ? life_event_key(life_event_of(event)) : NULL),
-	       null);
-}
-
-static void write_block(struct sqlite_export *export, const struct event *event)
-{
-	u32 thread = tasks_thread_of(&export->results->tasks, event), flags = event->flags;
-	bool is_free = event->kind == EVENT_FREE;
-	bool is_known = !is_free || free_cause_of(event) != FREED_UNKNOWN;
-
-	write_thread(export, thread);
-	write_stack(export, event->stack);
-	write_labels(export, event->labels);
-	INSERT(export, BLOCKS, number(event->time), text(event_kind_key(event->kind)),
-	       number(event->pid), number(event->tid), nonzero(event->address),
-	       number_if(is_known, block_size(event)), number(block_count(event)),
-	       number_if(is_known, event->value), text(memory_space_key(space_of(flags))),
-	       text(heap_method_name(method_of(flags))->key), string(export, event->text),
-	       number_if(knows_type_traits(flags), !!(flags & BLOCK_IS_ARRAY)),
-	       number_if(knows_type_traits(flags), !!(flags & BLOCK_HAS_POINTERS)),
-	       text(is_free ? free_cause_key(free_cause_of(event)) : NULL),
-	       number_if(is_free && is_known, event->age),
-	       nonzero(block_detail(event, DETAIL_GC_CYCLES)), number(thread),
-	       nonzero(event->stack), nonzero(event->labels));
-}
-
-static void write_other_event(struct sqlite_export *export, const struct event *event)
-{
-	const struct sql_value null = {0};
-	bool is_loss = event->kind == EVENT_LOSS;
-	u32 text_id = event->kind == EVENT_TAKEN_OFF
-			      ? innermost_frame_of(&export->results->catalog, event->stack)->name
-			      : event->text;
-	struct sql_value duration =
-		event->kind == EVENT_GAP
-			? number(event->count)
-			: number_if(event->kind == EVENT_IDLE || event->kind == EVENT_PROBE_COST ||
-					    event->kind == EVENT_GC,
-				    event->value);
-
-	INSERT(export, EVENTS, nonzero(event->time), text(event_kind_key(event->kind)), null,
-	       nonzero(event->pid), nonzero(event->tid), null, null, null,
-	       number_if(is_loss, event->value), null,
-	       is_loss ? text(loss_cause_name(loss_cause_of(event))->key) : string(export, text_id),
-	       duration,
-	       text(event->kind != EVENT_GC	 ? NULL
-		    : event->flags & GC_IS_PAUSE ? "pause"
-						 : "cycle"),
-	       null);
+		write_thread(export, thread);
+		write_stack(export, event->stack);
+		write_labels(export, event->labels);
+		ADD_FIELDS(&export->fields, number_field("thread_id", thread),
+			   nonzero_field("label_set_id", event->labels));
+	}
+	type->row(&export->fields, event);
+	insert_row(export, FIRST_EVENT + event->kind, type->table ?: "events");
 }
 
 static void write_run(struct sqlite_export *export)
@@ -321,44 +185,62 @@ static void write_run(struct sqlite_export *export)
 	const struct results *results = export->results;
 	const struct run *run = &results->run;
 	const u64 *ends = results->quality.stack_ends;
+	struct fields *row = &export->fields;
 	struct weight total = results->cpu.total;
 	struct label start = format_utc(run->start_time);
 	auto_free char *lower_bounds = join_lower_bounds(results);
-	u64 duration = run_duration(run);
-	double scale = run_scale(run);
+	u64 duration = run_duration(run), sampled = duration - min_u64(duration, run->rested_ns);
 
-	INSERT(export, RUN, text(run->start_time ? start.text : NULL), nonzero(run->start_time),
-	       nonzero(duration), nonzero(run->frequency_hz), number(total.count),
-	       number_if(!ends[STACK_END_UNKNOWN], ends[STACK_COMPLETE]),
-	       number_if(results_know_cpu_time(results), total.amount),
-	       number(results_lost(results)), number(run->damaged_batches), number(run->truncated),
-	       number(run->is_command), string(export, run->target), string(export, run->host),
-	       string(export, run->kernel), string(export, run->sampler), text(lower_bounds),
-	       number_if(duration, duration - min_u64(duration, run->rested_ns)), {.real = &scale});
+	ADD_FIELDS(
+		row, text_field("start_time", run->start_time ? start.text : NULL),
+		nonzero_field("start_ns", run->start_time), nonzero_field("duration_ns", duration),
+		nonzero_field("frequency_hz", run->frequency_hz),
+		number_field("samples", total.count),
+		field_if(!ends[STACK_END_UNKNOWN],
+			 number_field("complete_stacks", ends[STACK_COMPLETE])),
+		field_if(results_know_cpu_time(results), number_field("cpu_ns", total.amount)),
+		number_field("lost_events", results_lost(results)),
+		number_field("damaged_batches", run->damaged_batches),
+		flag_field("truncated", run->truncated), flag_field("is_command", run->is_command),
+		string_field(row, "target", run->target), string_field(row, "host", run->host),
+		string_field(row, "kernel", run->kernel), string_field(row, "event", run->sampler),
+		text_field("lower_bounds", lower_bounds),
+		field_if(duration, number_field("sampled_ns", sampled)),
+		{"scale", FIELD_REAL, .real = run_scale(run)});
+	insert_row(export, RUN, "run");
 }
 
-static struct sql_value known(union cell cell)
+static void write_section_row(struct sqlite_export *export, const char *name,
+			      const struct table *table, const union cell *cells)
 {
-	return number_if(cell.number != UNKNOWN_NUMBER, cell.number);
-}
+	for (size_t i = 0; i < table->width; i++)
+		if (table->columns[i].type == COLUMN_FRAMES && cells[i].number != UNKNOWN_NUMBER)
+			write_stack(export, cells[i].number);
+	for (size_t i = 0; i < table->width; i++) {
+		const struct column *column = &table->columns[i];
+		const char *key = column->type == COLUMN_FRAMES ? "stack_id" : column->key;
 
-static void write_stall_causes(struct sqlite_export *export)
-{
-	struct table causes;
-
-	list_stall_causes(export->results, &causes);
-	for (size_t row = 0; row < table_rows(&causes); row++) {
-		const union cell *cells = table_row(&causes, row);
-
-		if (cells[CAUSE_STACK].number != UNKNOWN_NUMBER)
-			write_stack(export, cells[CAUSE_STACK].number);
-		INSERT(export, STALL_CAUSES, text(cells[CAUSE_FUNCTION].text),
-		       text(cells[CAUSE_FILE].text), known(cells[CAUSE_LINE]),
-		       text(cells[CAUSE_COROUTINE].text), known(cells[CAUSE_STALLS]),
-		       known(cells[CAUSE_TOTAL]), known(cells[CAUSE_MAX]),
-		       known(cells[CAUSE_STACK]));
+		if (sqlite3_table_column_metadata(export->database, NULL, name, key, NULL, NULL,
+						  NULL, NULL, NULL) != SQLITE_OK)
+			continue;
+		ADD_FIELDS(&export->fields, column->type == COLUMN_TEXT
+						    ? text_field(key, cells[i].text)
+						    : field_if(cells[i].number != UNKNOWN_NUMBER,
+							       number_field(key, cells[i].number)));
 	}
-	table_deinit(&causes);
+	insert_row(export, SECTION, name);
+}
+
+static void write_section(struct sqlite_export *export, const char *name)
+{
+	struct table table;
+
+	list_stall_causes(export->results, &table);
+	for (size_t row = 0; row < table_rows(&table); row++)
+		write_section_row(export, name, &table, table_row(&table, row));
+	table_deinit(&table);
+	sqlite3_finalize(export->inserts[SECTION]);
+	export->inserts[SECTION] = NULL;
 }
 
 static void execute(struct sqlite_export *export, const char *sql)
@@ -380,16 +262,8 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 {
 	struct sqlite_export *export = container_of(sink, struct sqlite_export, sink);
 
-	if (event_has_stack(event))
-		write_sample(export, event);
-	else if (results_list(export->results, event))
-		write_call(export, event);
-	else if (event_is_of_block(event))
-		write_block(export, event);
-	else if (!event_is_traced(event) && event_is_of_coroutine(event))
-		write_coroutine_event(export, event);
-	else if (!event_is_traced(event))
-		write_other_event(export, event);
+	if (!event_is_traced(event) || results_list(export->results, event))
+		write_event(export, event);
 	return is_sound(export, error);
 }
 
@@ -398,7 +272,10 @@ static bool finish(struct sink *sink, struct error *error)
 	struct sqlite_export *export = container_of(sink, struct sqlite_export, sink);
 
 	write_run(export);
-	write_stall_causes(export);
+	for_each_feature(feature)
+		for (const struct sql_definition *sql = feature->sql; sql && sql->position; sql++)
+			if (sql->section)
+				write_section(export, sql->section);
 	execute(export, "COMMIT");
 	if (!export->failure)
 		check(export,
@@ -410,27 +287,28 @@ static void destroy(struct sink *sink)
 {
 	struct sqlite_export *export = container_of(sink, struct sqlite_export, sink);
 
-	for (enum sql_table table = 0; table < TABLE_COUNT; table++)
-		sqlite3_finalize(export->inserts[table]);
+	for (size_t i = 0; i < ARRAY_SIZE(export->inserts); i++)
+		sqlite3_finalize(export->inserts[i]);
 	sqlite3_close(export->database);
 	map_deinit(&export->written);
-	call_fields_deinit(&export->fields);
+	fields_deinit(&export->fields);
 	free(export);
 }
 
 struct sink *create_sqlite_export(const struct export_request *request)
 {
 	struct sqlite_export *export = NEW(struct sqlite_export);
+	auto_buffer struct buffer schema = {0};
 
-	export->sink = (struct sink){.take = take, .finish = finish, .destroy = destroy};
-	export->file = request->file;
-	export->results = request->results;
+	*export = (struct sqlite_export){
+		{take, NULL, finish, destroy},
+		request->file,
+		request->results,
+		.fields = {&request->results->catalog, &request->results->run}};
 	check(export, scratch_database_open(&export->database));
 	/* A database that fails is thrown away whole, so it needs no journal. */
 	execute(export, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
-	execute(export, sqlite_schema);
-	for (enum sql_table table = 0; table < TABLE_COUNT && !export->failure; table++)
-		check(export, sqlite3_prepare_v2(export->database, insert_statements[table], -1,
-						 &export->inserts[table], NULL));
+	write_sqlite_schema(&schema);
+	execute(export, buffer_string(&schema));
 	return &export->sink;
 }

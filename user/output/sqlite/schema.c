@@ -1,6 +1,9 @@
 #include "output/sqlite/schema.h"
 
-const char sqlite_schema[] =
+#include "model/event_fields.h"
+#include "model/feature.h"
+
+static const char core_tables[] =
 	"PRAGMA user_version = 1;\n"
 
 	"CREATE TABLE run (\n"
@@ -35,83 +38,43 @@ const char sqlite_schema[] =
 	"  id INTEGER PRIMARY KEY, time_ns INTEGER, kind TEXT, cpu INTEGER, pid INTEGER,\n"
 	"  tid INTEGER, thread_id INTEGER REFERENCES threads,\n"
 	"  stack_id INTEGER REFERENCES stacks, label_set_id INTEGER, count INTEGER,\n"
-	"  cpu_ns INTEGER, detail TEXT, duration_ns INTEGER, state TEXT, waker TEXT);\n"
+	"  cpu_ns INTEGER, detail TEXT, duration_ns INTEGER, state TEXT, waker TEXT);\n";
 
-	/* From time_ns to value, as list_call_fields() gives them. */
-	"CREATE TABLE calls (\n"
-	"  id INTEGER PRIMARY KEY, time_ns INTEGER, duration_ns INTEGER,\n"
-	"  cpu_user INTEGER, cpu_system INTEGER, cpu_children_user INTEGER,\n"
-	"  cpu_children_system INTEGER, memory_resident INTEGER, memory_change INTEGER,\n"
-	"  memory_peak INTEGER, memory_swap INTEGER, memory_heap INTEGER,\n"
-	"  io_minor_faults INTEGER, io_major_faults INTEGER, io_bytes_read INTEGER,\n"
-	"  io_bytes_written INTEGER, io_voluntary_switches INTEGER,\n"
-	"  io_involuntary_switches INTEGER, pc_caller TEXT, pc_callee TEXT, caller TEXT,\n"
-	"  event INTEGER, statement TEXT, kind TEXT, name TEXT, module TEXT, pid INTEGER,\n"
-	"  tid INTEGER, outcome TEXT, text TEXT, value, self_ns INTEGER, file TEXT,\n"
-	"  line INTEGER, thread_id INTEGER REFERENCES threads,\n"
-	"  stack_id INTEGER REFERENCES stacks, label_set_id INTEGER);\n"
+static void add_stack_frames(struct buffer *schema, const char *stacks)
+{
+	buffer_format(
+		schema,
+		"CREATE VIEW stack_frames AS\n"
+		"  WITH RECURSIVE walk (stack_id, level, at) AS (\n"
+		"    SELECT stack_id, 0, stack_id FROM (%s)\n"
+		"    UNION ALL\n"
+		"    SELECT stack_id, level + 1, caller_id FROM walk JOIN stacks ON id = at\n"
+		"    WHERE caller_id IS NOT NULL)\n"
+		"  SELECT stack_id, level, frame_id, function, m.name AS module, file, line,\n"
+		"    is_kernel, is_inlined\n"
+		"  FROM walk JOIN stacks s ON s.id = at JOIN frames f ON f.id = frame_id\n"
+		"  LEFT JOIN modules m ON m.id = module_id;\n",
+		stacks);
+}
 
-	"CREATE TABLE blocks (\n"
-	"  id INTEGER PRIMARY KEY, time_ns INTEGER, kind TEXT, pid INTEGER, tid INTEGER,\n"
-	"  address INTEGER, size INTEGER, count INTEGER, bytes INTEGER, space TEXT, method TEXT,\n"
-	"  type TEXT, is_array INTEGER, has_pointers INTEGER, cause TEXT, age_ns INTEGER,\n"
-	"  gc_cycles INTEGER, thread_id INTEGER REFERENCES threads,\n"
-	"  stack_id INTEGER REFERENCES stacks, label_set_id INTEGER);\n"
+void write_sqlite_schema(struct buffer *schema)
+{
+	const char *statements[MAX_SQL_POSITION + 1] = {core_tables};
+	auto_free char *stacks = xstrdup("SELECT stack_id FROM events WHERE stack_id IS NOT NULL");
 
-	"CREATE TABLE stall_causes (\n"
-	"  function TEXT, file TEXT, line INTEGER, name TEXT, stalls INTEGER, total_ns INTEGER,\n"
-	"  max_ns INTEGER, stack_id INTEGER REFERENCES stacks);\n"
+	for_each_feature(feature) {
+		for (const struct sql_definition *sql = feature->sql; sql && sql->position; sql++) {
+			statements[sql->position] = sql->statement;
+			if (sql->stacks) {
+				auto_free char *others = stacks;
 
-	"CREATE VIEW samples AS\n"
-	"  SELECT e.id, e.time_ns, (e.time_ns - (SELECT start_ns FROM run)) / 1e9 AS seconds,\n"
-	"    e.cpu, e.pid, p.comm, e.tid, t.name AS thread, f.function, m.name AS module,\n"
-	"    f.file, f.line, e.count, e.cpu_ns, e.stack_id, e.label_set_id,\n"
-	"    e.detail AS stack_end\n"
-	"  FROM events e\n"
-	"  JOIN threads t ON t.id = e.thread_id JOIN processes p ON p.id = t.process_id\n"
-	"  JOIN stacks s ON s.id = e.stack_id JOIN frames f ON f.id = s.frame_id\n"
-	"  LEFT JOIN modules m ON m.id = f.module_id\n"
-	"  WHERE e.kind = 'cpu_sample';\n"
-
-	"CREATE VIEW waits AS\n"
-	"  SELECT e.id, e.time_ns, (e.time_ns - (SELECT start_ns FROM run)) / 1e9 AS seconds,\n"
-	"    e.pid, p.comm, e.tid, t.name AS thread, e.state, e.duration_ns, e.count, e.waker,\n"
-	"    e.stack_id, e.label_set_id, e.detail AS stack_end\n"
-	"  FROM events e\n"
-	"  JOIN threads t ON t.id = e.thread_id JOIN processes p ON p.id = t.process_id\n"
-	"  WHERE e.kind = 'wait';\n"
-
-	"CREATE VIEW stack_totals AS\n"
-	"  SELECT stack_id, sum(count) AS samples, sum(cpu_ns) AS cpu_ns\n"
-	"  FROM events WHERE kind = 'cpu_sample' GROUP BY stack_id;\n"
-
-	"CREATE VIEW stack_frames AS\n"
-	"  WITH RECURSIVE walk (stack_id, level, at) AS (\n"
-	"    SELECT stack_id, 0, stack_id FROM (SELECT stack_id FROM calls UNION\n"
-	"      SELECT stack_id FROM stall_causes WHERE stack_id IS NOT NULL UNION\n"
-	"      SELECT stack_id FROM blocks WHERE stack_id IS NOT NULL UNION\n"
-	"      SELECT stack_id FROM events WHERE stack_id IS NOT NULL)\n"
-	"    UNION ALL\n"
-	"    SELECT stack_id, level + 1, caller_id FROM walk JOIN stacks ON id = at\n"
-	"    WHERE caller_id IS NOT NULL)\n"
-	"  SELECT stack_id, level, frame_id, function, m.name AS module, file, line,\n"
-	"    is_kernel, is_inlined\n"
-	"  FROM walk JOIN stacks s ON s.id = at JOIN frames f ON f.id = frame_id\n"
-	"  LEFT JOIN modules m ON m.id = module_id;\n"
-
-	"CREATE VIEW functions AS\n"
-	"  SELECT function AS name, module, sum(cpu_ns * is_innermost) AS self_ns,\n"
-	"    sum(cpu_ns) AS total_ns, sum(samples * is_innermost) AS self_samples,\n"
-	"    sum(samples) AS total_samples\n"
-	"  FROM (SELECT stack_id, function, module, min(level) = 0 AS is_innermost\n"
-	"        FROM stack_frames GROUP BY stack_id, function, module)\n"
-	"  JOIN stack_totals USING (stack_id) GROUP BY function, module;\n"
-
-	"CREATE VIEW paths AS\n"
-	"  WITH RECURSIVE walk (next, path, samples, cpu_ns) AS (\n"
-	"    SELECT stack_id, NULL, samples, cpu_ns FROM stack_totals\n"
-	"    UNION ALL\n"
-	"    SELECT caller_id, function || coalesce(';' || path, ''), samples, cpu_ns\n"
-	"    FROM walk JOIN stacks s ON s.id = next JOIN frames f ON f.id = frame_id)\n"
-	"  SELECT path, sum(samples) AS samples, sum(cpu_ns) AS cpu_ns\n"
-	"  FROM walk WHERE next IS NULL GROUP BY path;\n";
+				stacks = xasprintf("%s UNION\n      %s", sql->stacks, others);
+			}
+		}
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(statements); i++)
+		if (i == STACK_FRAMES_POSITION)
+			add_stack_frames(schema, stacks);
+		else
+			buffer_text(schema, statements[i] ?: "");
+}

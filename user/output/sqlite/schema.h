@@ -1,5 +1,7 @@
 /* The tables and views of a .sqlite export. docs/sqlite.md describes them. */
 #pragma once
 
-/* Run on an empty database. */
-extern const char sqlite_schema[];
+#include "base/buffer.h"
+
+/* The statements that make them in an empty database. */
+void write_sqlite_schema(struct buffer *schema);

@@ -3,7 +3,8 @@
 #include <errno.h>
 
 #include "base/text.h"
-#include "output/stream/fields.h"
+#include "model/event_fields.h"
+#include "output/json/fields.h"
 
 #define SENDING_SIZE (64 * KIB)
 
@@ -13,7 +14,7 @@ struct call_stream {
 	enum stream_format format;
 	struct results *results;
 	bool has_started;
-	struct call_fields fields;
+	struct fields fields;
 	struct buffer lines;
 };
 
@@ -35,6 +36,8 @@ static void write_json_value(struct buffer *out, const struct field *field)
 {
 	if (field->type == FIELD_INTEGER)
 		write_integer(out, field->integer);
+	else if (field->type == FIELD_NUMBER)
+		write_integer(out, (i64)min_u64(field->number, INT64_MAX));
 	else if (field->type == FIELD_TEXT)
 		text_append_quoted(out, field->text);
 	else if (field->type == FIELD_UNKNOWN)
@@ -45,7 +48,7 @@ static void write_json_value(struct buffer *out, const struct field *field)
 		buffer_format(out, "%.15g", field->real);
 }
 
-static void write_tuple(struct buffer *out, const struct call_fields *fields)
+static void write_tuple(struct buffer *out, const struct fields *fields)
 {
 	for (size_t i = 0; i < fields->count; i++) {
 		buffer_text(out, i ? ", " : "[ ");
@@ -54,7 +57,7 @@ static void write_tuple(struct buffer *out, const struct call_fields *fields)
 	buffer_text(out, " ]\n");
 }
 
-static void write_object(struct buffer *out, const struct call_fields *fields)
+static void write_object(struct buffer *out, const struct fields *fields)
 {
 	for (size_t i = 0; i < fields->count; i++) {
 		buffer_text(out, i ? ",\"" : "{\"");
@@ -65,11 +68,10 @@ static void write_object(struct buffer *out, const struct call_fields *fields)
 	buffer_text(out, "}\n");
 }
 
-static void write_element(struct buffer *out, const struct call_fields *fields)
+static void write_element(struct buffer *out, const struct fields *fields)
 {
 	buffer_text(out, "<event");
-	for (const struct field *field = fields->list; field < fields->list + fields->count;
-	     field++) {
+	for_each_field_of(field, fields) {
 		if (!field->type)
 			continue;
 		buffer_text(out, " ");
@@ -86,10 +88,17 @@ static void write_element(struct buffer *out, const struct call_fields *fields)
 	buffer_text(out, "/>\n");
 }
 
-static void list_fields(struct call_stream *stream, const struct event *event)
+/* All kinds of event have the same keys, so an empty one of any kind gives them. */
+static void write_keys(struct buffer *out, struct fields *fields)
 {
-	list_call_fields(&stream->fields, &stream->results->catalog, event,
-			 stream->results->run.counters);
+	struct event event = {0};
+
+	while (!event_fields_of(event.kind)->line)
+		event.kind++;
+	event_fields_of(event.kind)->line(fields_clear(fields), &event);
+	for (size_t i = 0; i < fields->count; i++)
+		buffer_format(out, "%s%s", i ? ", " : "# ", fields->list[i].key);
+	buffer_text(out, "\n");
 }
 
 static bool start(struct call_stream *stream, struct error *error)
@@ -99,10 +108,8 @@ static bool start(struct call_stream *stream, struct error *error)
 	if (stream->has_started)
 		return true;
 	stream->has_started = true;
-	list_fields(stream, &(struct event){.kind = EVENT_CALL});
-	for (size_t i = 0; stream->format == STREAM_TUPLES && i < stream->fields.count; i++)
-		buffer_format(&heading, "%s%s%s", i ? ", " : "# ", stream->fields.list[i].key,
-			      i + 1 < stream->fields.count ? "" : "\n");
+	if (stream->format == STREAM_TUPLES)
+		write_keys(&heading, &stream->fields);
 	if (stream->format == STREAM_XML)
 		buffer_text(&heading, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<events>\n");
 	return outlet_start(stream->outlet, buffer_bytes(&heading), error);
@@ -122,16 +129,17 @@ static bool send_lines(struct sink *sink, u64 time, struct error *error)
 
 static bool take(struct sink *sink, const struct event *event, struct error *error)
 {
-	static void (*const writers[])(struct buffer *,
-				       const struct call_fields *) = {[STREAM_TUPLES] = write_tuple,
-								      [STREAM_JSONL] = write_object,
-								      [STREAM_XML] = write_element};
+	static void (*const writers[])(struct buffer *, const struct fields *) = {
+		[STREAM_TUPLES] = write_tuple,
+		[STREAM_JSONL] = write_object,
+		[STREAM_XML] = write_element,
+	};
 	struct call_stream *stream = container_of(sink, struct call_stream, sink);
+	field_lister *list = event_fields_of(event->kind)->line;
 
-	if (!results_list(stream->results, event) || event->kind == EVENT_STALL ||
-	    !outlet_admits(stream->outlet))
+	if (!list || !results_list(stream->results, event) || !outlet_admits(stream->outlet))
 		return true;
-	list_fields(stream, event);
+	list(fields_clear(&stream->fields), event);
 	writers[stream->format](&stream->lines, &stream->fields);
 	return stream->lines.size < SENDING_SIZE || send_lines(sink, 0, error);
 }
@@ -159,7 +167,7 @@ static void destroy(struct sink *sink)
 	struct call_stream *stream = container_of(sink, struct call_stream, sink);
 
 	outlet_destroy(stream->outlet);
-	call_fields_deinit(&stream->fields);
+	fields_deinit(&stream->fields);
 	buffer_deinit(&stream->lines);
 	free(stream);
 }
@@ -169,7 +177,10 @@ struct sink *call_stream_create(struct outlet *outlet, enum stream_format format
 {
 	struct call_stream *stream = NEW(struct call_stream);
 
-	*stream =
-		(struct call_stream){{take, send_lines, finish, destroy}, outlet, format, results};
+	*stream = (struct call_stream){{take, send_lines, finish, destroy},
+				       outlet,
+				       format,
+				       results,
+				       .fields = {&results->catalog, &results->run}};
 	return &stream->sink;
 }

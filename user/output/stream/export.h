@@ -1,4 +1,4 @@
-/* --stream: a line for each call, zone and mark, as it ends. */
+/* --stream: a line for each traced event, as it ends. */
 #pragma once
 
 #include "analysis/results.h"
@@ -7,6 +7,6 @@
 
 enum stream_format { STREAM_TUPLES, STREAM_JSONL, STREAM_XML };
 
-/* Takes over the outlet. When it finishes, it tells the results what the reader missed. */
+/* Takes over the outlet. When it finishes, it notes in the results what the reader missed. */
 struct sink *call_stream_create(struct outlet *outlet, enum stream_format format,
 				struct results *results);

@@ -1,56 +1,155 @@
-/* A Chrome trace, written as events come. All kinds of event share one clock: the run's. */
+/*
+ * The tracks as a Chrome trace, written as events come. Each item has a line, and only whole lines
+ * are written out, so a file that is still growing lacks nothing but its closing brackets.
+ */
 #include "output/export.h"
+#include "analysis/track.h"
 #include "base/units.h"
-#include "features/calls/tracks.h"
-#include "features/cpu/tracks.h"
-#include "features/heap/tracks.h"
-#include "features/waits/tracks.h"
+#include "output/json/fields.h"
 #include "output/json/lower_bounds.h"
+
+#define MAX_PENDING_SIZE MIB
+#define MAX_LISTED_FRAMES 64
+#define FIRST_SPARE_ID 10000000 /* above any that Linux gives out */
 
 struct chrome_trace {
 	struct sink sink;
 	struct export_request request;
-	struct trace_writer writer;
-	struct trace_tracks tracks;
-	struct trace_samples samples;
-	struct trace_waits waits;
-	struct trace_calls calls;
-	struct trace_heap heap;
-	struct map written_notes; /* a recording repeats them in each segment */
+	struct tracks tracks;
+	VEC(u32) ids; /* by track: its PID or TID in the trace */
+	struct map used_ids;
+	u32 spare_ids;
+	struct json json; /* it writes to `pending` */
+	char *pending;
+	size_t pending_size;
+	u64 lines, unflushed;
 	bool is_published;
-	u64 unflushed;
 };
 
-static u64 time_in_trace(const struct chrome_trace *trace, u64 time)
+/*
+ * A viewer tells tasks apart by their IDs alone, and takes 0 for the idle task. So a task keeps its
+ * own ID only if no other has had it: one from another merged file, or one that ended earlier.
+ */
+static u32 claim_id(struct chrome_trace *trace, const struct track *track)
 {
-	return time - min_u64(time, trace->request.results->run.start_time);
+	u32 id = track->task_id;
+
+	if (track->kind == TRACK_OF_THREAD &&
+	    id == trace->tracks.list.items[track->process].task_id)
+		return trace->ids.items[track->process];
+	while (!id || id > INT32_MAX || map_get(&trace->used_ids, id))
+		id = FIRST_SPARE_ID + trace->spare_ids++;
+	map_put(&trace->used_ids, id, true);
+	return id;
 }
 
-/* A mark across all tracks. */
-static void write_mark(struct chrome_trace *trace, u64 time, const char *name, const char *text)
+static void begin_line(struct chrome_trace *trace, const char *phase, u32 track, u64 time)
 {
-	trace_begin_event(&trace->writer, "i", (struct trace_place){0}, time, name);
-	json_string_member(&trace->writer.json, "cat", "profbpf");
-	json_string_member(&trace->writer.json, "s", "g");
-	trace_begin_arguments(&trace->writer);
-	json_string_member(&trace->writer.json, "text", text);
-	trace_end_event(&trace->writer);
+	struct json *json = &trace->json;
+
+	if (trace->lines++)
+		fputc(',', json->out);
+	json_begin_object(json);
+	json_string_member(json, "ph", phase);
+	json_uint_member(json, "pid", trace->ids.items[trace->tracks.list.items[track].process]);
+	json_uint_member(json, "tid", trace->ids.items[track]);
+	json_string(json, "ts");
+	json_double(json, (double)time / 1e3);
 }
 
-static void write_loss(struct chrome_trace *trace, u64 time, const struct event *loss)
+/* Only its names, from the innermost. */
+static void write_stack(struct json *json, const struct catalog *catalog, struct field field)
 {
-	auto_free char *text = xasprintf("%s %s", format_count(loss->value).text,
-					 loss_cause_name(loss_cause_of(loss))->meaning);
+	u32 stack = field.number;
 
-	write_mark(trace, time, "Lost", text);
+	json_string(json, field.key);
+	json_begin_array(json);
+	for (size_t i = 0; stack && i < MAX_LISTED_FRAMES; i++) {
+		json_string(json, frame_name(catalog, innermost_frame_of(catalog, stack)));
+		stack = catalog_stack(catalog, stack).caller;
+	}
+	json_end_array(json);
 }
 
-static void write_note(struct chrome_trace *trace, u64 time, u32 text)
+static void end_line(struct chrome_trace *trace, const struct field *arguments, size_t count)
 {
-	if (map_get(&trace->written_notes, text))
-		return;
-	map_put(&trace->written_notes, text, true);
-	write_mark(trace, time, "Note", catalog_string(&trace->request.results->catalog, text));
+	const struct catalog *catalog = &trace->request.results->catalog;
+	struct json *json = &trace->json;
+
+	json_string(json, "args");
+	json_begin_object(json);
+	for (size_t i = 0; i < count; i++)
+		if (arguments[i].type == FIELD_STACK)
+			write_stack(json, catalog, arguments[i]);
+		else if (arguments[i].type)
+			json_field(json, catalog, arguments[i]);
+	json_end_object(json);
+	json_end_object(json);
+	json_end_line(json);
+}
+
+static void write_name(struct tracks *tracks, u32 index, const char *name)
+{
+	struct chrome_trace *trace = container_of(tracks, struct chrome_trace, tracks);
+	const struct track *track = &tracks->list.items[index];
+
+	if (index == trace->ids.count)
+		vec_push(&trace->ids, claim_id(trace, track));
+
+	bool has_other_id = track->task_id && track->task_id != trace->ids.items[index];
+	auto_free char *with_id = xasprintf("%s (%u)", name, track->task_id);
+	struct field shown = text_field("name", has_other_id ? with_id : name);
+
+	begin_line(trace, "M", index, 0);
+	json_string_member(&trace->json, "name",
+			   track->kind == TRACK_OF_PROCESS ? "process_name" : "thread_name");
+	end_line(trace, &shown, 1);
+}
+
+static void write_item(struct tracks *tracks, const struct track_item *item)
+{
+	static const struct {
+		const char *phase, *key, *value;
+	} syntax[] = {
+		[ITEM_SLICE] = {"X"},
+		[ITEM_SLICE_BEGIN] = {"B"},
+		[ITEM_SLICE_END] = {"E"},
+		[ITEM_INSTANT] = {"i", "s", "t"},
+		[ITEM_PROCESS_INSTANT] = {"i", "s", "p"},
+		[ITEM_COUNTER] = {"C"},
+		[ITEM_FLOW_BEGIN] = {"s"},
+		[ITEM_FLOW_END] = {"f", "bp", "e"},
+	};
+	struct chrome_trace *trace = container_of(tracks, struct chrome_trace, tracks);
+	struct json *json = &trace->json;
+
+	begin_line(trace, syntax[item->kind].phase, item->track, item->time);
+	if (item->name)
+		json_string_member(json, "name", item->name);
+	if (item->category)
+		json_string_member(json, "cat", item->category);
+	if (item->flow)
+		json_string_member(json, "id", item->flow);
+	/* An instant of the whole run has the global scope. */
+	if (syntax[item->kind].key)
+		json_string_member(json, syntax[item->kind].key,
+				   item->track ? syntax[item->kind].value : "g");
+	if (item->kind == ITEM_SLICE) {
+		json_string(json, "dur");
+		json_double(json, (double)item->duration / 1e3);
+	}
+	end_line(trace, tracks->arguments.list, tracks->arguments.count);
+}
+
+static bool flush(struct sink *sink, u64 time, struct error *error)
+{
+	struct chrome_trace *trace = container_of(sink, struct chrome_trace, sink);
+
+	if (fflush(trace->json.out) || ferror(trace->json.out))
+		must_exist(NULL);
+	fwrite(trace->pending, 1, trace->pending_size, output_file_stream(trace->request.file));
+	fseek(trace->json.out, 0, SEEK_SET);
+	return output_file_flush(trace->request.file, error);
 }
 
 static bool flush_if_due(struct chrome_trace *trace, u64 more_events, struct error *error)
@@ -58,67 +157,35 @@ static bool flush_if_due(struct chrome_trace *trace, u64 more_events, struct err
 	size_t limit = trace->request.options->flush_events;
 
 	trace->unflushed += more_events;
-	if ((!limit || trace->unflushed < limit) && !trace_is_full(&trace->writer))
+	if ((!limit || trace->unflushed < limit) &&
+	    (size_t)ftell(trace->json.out) < MAX_PENDING_SIZE)
 		return true;
 	trace->unflushed = 0;
-	return trace_flush(&trace->writer, error);
-}
-
-/* Where calls are traced, they have the thread's own track. */
-static struct track track_of_sample(struct chrome_trace *trace, const struct event *sample)
-{
-	struct results *results = trace->request.results;
-	struct track track = trace_track_of(&trace->tracks, &trace->writer, results, sample);
-
-	if (!run_has_traces(&results->run))
-		return track;
-	return trace_side_track(&trace->tracks, &trace->writer, results, track, sample->tid,
-				"samples");
+	return flush(&trace->sink, 0, error);
 }
 
 static bool take(struct sink *sink, const struct event *event, struct error *error)
 {
 	struct chrome_trace *trace = container_of(sink, struct chrome_trace, sink);
-	u64 time = time_in_trace(trace, event->time), before = trace->writer.events;
+	u64 before = trace->lines;
 
-	trace_samples_sweep(&trace->samples, time);
-	if (event->kind == EVENT_CPU_SAMPLE)
-		trace_samples_add(&trace->samples, track_of_sample(trace, event), time, event);
-	else if (event->kind == EVENT_COROUTINE && !results_slower_than(trace->request.results))
-		trace_calls_add_birth(&trace->calls, time, event);
-	else if (results_list(trace->request.results, event) && event->kind != EVENT_STALL)
-		trace_calls_add(&trace->calls, time, event);
-	else if (event->kind == EVENT_WAIT)
-		trace_waits_add(&trace->waits, time, event);
-	else if (event_is_of_memory(event))
-		trace_heap_add(&trace->heap, time, event);
-	else if (event->kind == EVENT_LOSS)
-		write_loss(trace, time, event);
-	else if (event->kind == EVENT_NOTE)
-		write_note(trace, time, event->text);
-	/* A sample that only lengthens slices counts too, or a steady loop would never show. */
-	return flush_if_due(
-		trace, max_u64(trace->writer.events - before, !event_is_of_block(event)), error);
+	tracks_take(&trace->tracks, event);
+	/* An event that only lengthens slices counts too, or a steady loop would never show. */
+	return flush_if_due(trace, max_u64(trace->lines - before, 1), error);
 }
 
 static bool tick(struct sink *sink, u64 time, struct error *error)
 {
 	struct chrome_trace *trace = container_of(sink, struct chrome_trace, sink);
-	u64 before = trace->writer.events;
+	u64 before = trace->lines;
 
 	if (!trace->is_published) {
 		trace->is_published = true;
 		if (!output_file_publish(trace->request.file, error))
 			return false;
 	}
-	trace_samples_sweep(&trace->samples, time_in_trace(trace, time));
-	trace_heap_sweep(&trace->heap, time_in_trace(trace, time), false);
-	return flush_if_due(trace, trace->writer.events - before, error);
-}
-
-static bool flush(struct sink *sink, u64 time, struct error *error)
-{
-	return trace_flush(&container_of(sink, struct chrome_trace, sink)->writer, error);
+	tracks_sweep(&trace->tracks, track_time(&trace->tracks, time));
+	return flush_if_due(trace, trace->lines - before, error);
 }
 
 static void describe_run(struct json *json, const struct results *results)
@@ -144,29 +211,26 @@ static void describe_run(struct json *json, const struct results *results)
 static bool finish(struct sink *sink, struct error *error)
 {
 	struct chrome_trace *trace = container_of(sink, struct chrome_trace, sink);
-	const struct results *results = trace->request.results;
 
-	trace_samples_finish(&trace->samples);
-	trace_heap_sweep(&trace->heap, 0, true);
-	if (results->run.truncated)
-		write_mark(trace, time_in_trace(trace, results->run.end_time), "Lost",
-			   "all that came later, as the recording was cut short");
-	trace_begin_description(&trace->writer);
-	describe_run(&trace->writer.json, results);
-	return trace_finish(&trace->writer, error);
+	tracks_finish(&trace->tracks);
+	fputs("],\"otherData\":", trace->json.out);
+	json_begin_object(&trace->json);
+	describe_run(&trace->json, trace->request.results);
+	json_end_object(&trace->json);
+	fputs("}\n", trace->json.out);
+	return flush(sink, 0, error) && output_file_finish(trace->request.file, error);
 }
 
 static void destroy(struct sink *sink)
 {
 	struct chrome_trace *trace = container_of(sink, struct chrome_trace, sink);
 
-	trace_writer_deinit(&trace->writer);
-	trace_tracks_deinit(&trace->tracks);
-	trace_samples_deinit(&trace->samples);
-	trace_waits_deinit(&trace->waits);
-	trace_calls_deinit(&trace->calls);
-	trace_heap_deinit(&trace->heap);
-	map_deinit(&trace->written_notes);
+	tracks_deinit(&trace->tracks);
+	vec_deinit(&trace->ids);
+	map_deinit(&trace->used_ids);
+	fclose(trace->json.out);
+	json_deinit(&trace->json);
+	free(trace->pending);
 	free(trace);
 }
 
@@ -174,14 +238,13 @@ struct sink *create_chrome_trace(const struct export_request *request)
 {
 	struct chrome_trace *trace = NEW(struct chrome_trace);
 
-	*trace = (struct chrome_trace){
-		.sink = {take, tick, finish, destroy, flush},
-		.request = *request,
-		.samples = {&trace->writer, &request->results->catalog, &request->results->run},
-		.waits = {&trace->writer, &trace->tracks, request->results},
-		.calls = {&trace->writer, &trace->tracks, request->results},
-		.heap = {&trace->writer, &trace->tracks, request->results},
-	};
-	trace_writer_init(&trace->writer, request->file);
+	*trace = (struct chrome_trace){{take, tick, finish, destroy, flush},
+				       *request,
+				       {request->results, write_name, write_item}};
+	tracks_init(&trace->tracks);
+	vec_push(&trace->ids, 0);
+	json_init(&trace->json, must_exist(open_memstream(&trace->pending, &trace->pending_size)),
+		  false);
+	fputs("{\"traceEvents\":[\n", trace->json.out);
 	return &trace->sink;
 }

@@ -1,0 +1,9 @@
+#include "features/calls/calls.h"
+
+const struct event_fields zones_fields[] = {
+	CALL_FIELDS(EVENT_ZONE, list_call_line),
+	CALL_FIELDS(EVENT_FRAME, list_call_line),
+	CALL_FIELDS(EVENT_MESSAGE, list_call_line),
+	CALL_FIELDS(EVENT_PLOT, list_call_line),
+	{0},
+};
