@@ -11,7 +11,8 @@ struct blind_spot {
 	const char *key;
 	const char *sections; /* their names, joined with commas */
 	u64 amount;
-	bool is_duration; /* or else a count */
+	bool is_duration;	  /* or else a count */
+	bool is_shown_when_empty; /* as it may be why its sections are */
 	char meaning[200];
 };
 
@@ -22,6 +23,9 @@ static inline struct label format_blind_spot(const struct blind_spot *spot)
 	return (spot->is_duration ? format_duration : format_count)(spot->amount);
 }
 
+/* Unless its amount is 0. */
+void add_blind_spot(blind_spot_list *spots, struct blind_spot spot, const char *meaning, ...)
+	PRINTF_LIKE(3, 4);
 /* The caller frees the list. */
 blind_spot_list find_blind_spots(const struct results *results);
 bool section_has_blind_spot(const struct results *results, const char *section);

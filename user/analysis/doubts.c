@@ -43,8 +43,9 @@ static void doubt_losses(struct diff *diff, enum side side)
 	const struct results *results = input->results;
 	enum normalization normalization = diff->options.normalization;
 	auto_free char *gaps = describe_gaps(results);
-	bool is_short = type_is_lower_bound(results, PROFILE_DEFAULT) ||
-			(normalization == NORMALIZE_PER && calls_are_lower_bounds(results));
+	bool is_short = type_is_lower_bound(results) ||
+			(normalization == NORMALIZE_PER &&
+			 feature_is_lower_bound(results, section_feature(find_section("calls"))));
 	/* What is too low can still be too high, unless the loss also raised the scale. */
 	bool is_floor = side == AFTER &&
 			(normalization == NORMALIZE_NONE || normalization == NORMALIZE_TIME);

@@ -1,6 +1,107 @@
 #include "analysis/function_views.h"
 
 #define NO_ROW UINT32_MAX
+#define TRUNK_SHARE 0.95
+
+static const struct column function_columns[] = {
+	[FUNCTION_NAME] = {"name", "FUNCTION", COLUMN_TEXT},
+	[FUNCTION_MODULE] = {"module", "MODULE", COLUMN_TEXT},
+	[FUNCTION_SELF] = {"self_ns", "SELF", COLUMN_TIME},
+	[FUNCTION_TOTAL] = {"total_ns", "TOTAL", COLUMN_TIME},
+	[FUNCTION_SELF_SAMPLES] = {"self_samples", NULL, COLUMN_SAMPLES},
+	[FUNCTION_TOTAL_SAMPLES] = {"total_samples", NULL, COLUMN_SAMPLES},
+	{0},
+};
+
+static void add_function(struct table *table, const struct function *function)
+{
+	union cell *row = table_add_row(table);
+
+	row[FUNCTION_NAME].text = function->name;
+	row[FUNCTION_MODULE].text = *function->module ? function->module : NULL;
+	row[FUNCTION_SELF].number = function->self.amount;
+	row[FUNCTION_TOTAL].number = function->total.amount;
+	row[FUNCTION_SELF_SAMPLES].number = function->self.count;
+	row[FUNCTION_TOTAL_SAMPLES].number = function->total.count;
+}
+
+static void fill_functions(const struct summary *summary, struct table *table)
+{
+	vec_for_each(function, &summary->tree.functions)
+		add_function(table, function);
+	table_sort(table, FUNCTION_SELF);
+}
+
+static int compare_totals(const void *left, const void *right)
+{
+	const struct function *a = left, *b = right;
+
+	return COMPARE(b->total.amount, a->total.amount) ?: COMPARE(b->total.count, a->total.count) ?:
+	       COMPARE(a->least_depth, b->least_depth) ?: strcmp(a->name, b->name) ?: strcmp(a->module, b->module);
+}
+
+static void fill_by_total(const struct summary *summary, struct table *table)
+{
+	VEC(struct function) sorted = {0};
+
+	vec_for_each(function, &summary->tree.functions)
+		vec_push(&sorted, *function);
+	vec_sort(&sorted, compare_totals);
+	vec_for_each(function, &sorted)
+		add_function(table, function);
+	vec_deinit(&sorted);
+}
+
+static double share_in(const struct call_tree *tree, struct weight part)
+{
+	struct weight whole = tree->nodes.items[0].total;
+
+	return whole.amount ? (double)part.amount / (double)whole.amount
+			    : (double)part.count / (double)(whole.count ?: 1);
+}
+
+/* The callee that has nearly all of a profile, if it is the program's own; or 0. */
+static u32 trunk_after(const struct call_tree *tree, u32 node)
+{
+	const struct call_node *nodes = tree->nodes.items;
+
+	for (u32 at = nodes[node].first_callee; at; at = nodes[at].next_sibling)
+		if (share_in(tree, nodes[at].total) > TRUNK_SHARE &&
+		    !call_node_function(tree, at)->is_kernel)
+			return at;
+	return 0;
+}
+
+void drop_common_callers(struct table *table, const struct call_tree *tree, size_t room)
+{
+	if (table_rows(table) <= room)
+		return;
+	for (u32 at = trunk_after(tree, 0); at && trunk_after(tree, at); at = trunk_after(tree, at))
+		if (share_in(tree, call_node_function(tree, at)->self) < 1 - TRUNK_SHARE)
+			table_drop_rows(table, FUNCTION_NAME, call_node_function(tree, at)->name);
+}
+
+static const struct column path_columns[] = {
+	[PATH_STACK] = {"stack", "PATH", COLUMN_STACK},
+	[PATH_TIME] = {"cpu_ns", "CPU", COLUMN_TIME},
+	[PATH_SAMPLES] = {"samples", NULL, COLUMN_SAMPLES},
+	{0},
+};
+
+static void fill_paths(const struct summary *summary, struct table *table)
+{
+	vec_for_each(node, &summary->tree.nodes) {
+		if (!node->self.count)
+			continue;
+
+		union cell *row = table_add_row(table);
+
+		row[PATH_STACK].number = node - summary->tree.nodes.items;
+		row[PATH_TIME].number = node->self.amount;
+		row[PATH_SAMPLES].number = node->self.count;
+	}
+	table_sort(table, PATH_TIME);
+}
 
 /* A node of a tree of calls, which comes after its caller. Node 0 is the root. */
 struct counted_node {
@@ -65,7 +166,7 @@ static void tally_deinit(struct tally *tally)
 
 enum { NEIGHBOUR_NAME, NEIGHBOUR_MODULE, NEIGHBOUR_TIME, NEIGHBOUR_SAMPLES };
 
-const struct column neighbour_columns[] = {
+static const struct column neighbour_columns[] = {
 	[NEIGHBOUR_NAME] = {"name", "FUNCTION", COLUMN_TEXT},
 	[NEIGHBOUR_MODULE] = {"module", "MODULE", COLUMN_TEXT},
 	[NEIGHBOUR_TIME] = {"cpu_ns", "CPU", COLUMN_TIME},
@@ -111,12 +212,12 @@ static void fill_neighbours(const struct summary *summary, struct table *table, 
 	table_sort(table, NEIGHBOUR_TIME);
 }
 
-void fill_callers(const struct summary *summary, struct table *table)
+static void fill_callers(const struct summary *summary, struct table *table)
 {
 	fill_neighbours(summary, table, true);
 }
 
-void fill_callees(const struct summary *summary, struct table *table)
+static void fill_callees(const struct summary *summary, struct table *table)
 {
 	fill_neighbours(summary, table, false);
 }
@@ -132,7 +233,7 @@ enum {
 	LINE_TOTAL_SAMPLES
 };
 
-const struct column line_columns[] = {
+static const struct column line_columns[] = {
 	[LINE_NAME] = {"name", "FUNCTION", COLUMN_TEXT},
 	[LINE_MODULE] = {"module", NULL, COLUMN_TEXT},
 	[LINE_FILE] = {"file", "FILE", COLUMN_TEXT},
@@ -183,7 +284,8 @@ static void tally_lines(const struct summary *summary, struct interner *lines, s
 	sum_rows(tally);
 }
 
-void fill_lines(const struct summary *summary, struct table *table)
+/* Of all functions, if none is chosen. */
+static void fill_lines(const struct summary *summary, struct table *table)
 {
 	const struct catalog *catalog = &summary->results->catalog;
 	struct interner lines = {0};
@@ -210,3 +312,28 @@ void fill_lines(const struct summary *summary, struct table *table)
 	tally_deinit(&tally);
 	table_sort(table, LINE_SELF);
 }
+
+static bool has_chosen_function(const struct summary *summary)
+{
+	return view_has_functions(summary->options);
+}
+
+#define OF_PROFILE .follows_type = true, .sums_stacks = true
+
+const struct section profile_sections[] = {
+	{"functions", "Functions by self time", function_columns, fill_functions, 15, AS_FUNCTIONS,
+	 OF_PROFILE, .is_estimated = has_idle_intervals},
+	{"callers", "Callers", neighbour_columns, fill_callers, 10, OF_PROFILE,
+	 .needs_function = true},
+	{"callees", "Callees", neighbour_columns, fill_callees, 10, OF_PROFILE,
+	 .needs_function = true},
+	{"lines", "Hottest source lines", line_columns, fill_lines, 15, OF_PROFILE,
+	 .applies = has_chosen_function},
+	{"paths", "Hottest call paths", path_columns, fill_paths, 5, AS_PATHS, OF_PROFILE,
+	 .is_only_for_people = true},
+	{0},
+};
+
+const struct section functions_by_total = {"functions",
+					   "Functions by total time, with what they call",
+					   function_columns, fill_by_total, OF_PROFILE};

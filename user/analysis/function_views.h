@@ -1,14 +1,28 @@
 /*
- * The summary's sections about the chosen functions: who calls them, what they call, and their
- * source lines. A sample counts once in a row, however often recursion repeats that call or line.
+ * The summary's sections on the profile that --type chooses: its functions and call paths, and the
+ * chosen functions' callers, callees and source lines. A sample counts once in a row, however often
+ * recursion repeats that call or line.
  */
 #pragma once
 
 #include "analysis/summary.h"
 
-extern const struct column neighbour_columns[], line_columns[];
+extern const struct section profile_sections[];
+/* The first of those by total time instead, with callers before their callees on a tie. */
+extern const struct section functions_by_total;
 
-void fill_callers(const struct summary *summary, struct table *table);
-void fill_callees(const struct summary *summary, struct table *table);
-/* Of all functions, if none is chosen. */
-void fill_lines(const struct summary *summary, struct table *table);
+/*
+ * Nearly all stacks begin alike, and the last of those calls can stand for them all. This drops the
+ * others from a table whose first column names the tree's functions, if it exceeds the room.
+ */
+void drop_common_callers(struct table *table, const struct call_tree *tree, size_t room);
+
+enum {
+	FUNCTION_NAME,
+	FUNCTION_MODULE,
+	FUNCTION_SELF,
+	FUNCTION_TOTAL,
+	FUNCTION_SELF_SAMPLES,
+	FUNCTION_TOTAL_SAMPLES
+};
+enum { PATH_STACK, PATH_TIME, PATH_SAMPLES };

@@ -129,29 +129,31 @@ struct label_group *label_groups_find(struct label_groups *groups, const struct 
 	return &groups->list.items[found - 1];
 }
 
+struct group_visitor {
+	struct task_visitor visitor;
+	struct label_groups *groups;
+	const char *group_by;
+};
+
+static struct task_sums *find_sums(struct task_visitor *visitor, u32 thread, u32 labels)
+{
+	struct group_visitor *grouper = container_of(visitor, struct group_visitor, visitor);
+
+	return &label_groups_find(grouper->groups, visitor->results,
+				  &(struct profile_entry){thread, labels}, grouper->group_by)
+			->sums;
+}
+
 void label_groups_init(struct label_groups *groups, const struct results *results,
 		       const char *group_by)
 {
-	*groups = (struct label_groups){0};
-	vec_for_each(entry, &results->cpu.entries)
-		weight_add(&label_groups_find(groups, results, entry, group_by)->sums.cpu,
-			   entry->weight);
-	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
-		vec_for_each(entry, &results->waits.by_kind[kind].entries)
-			weight_add(&label_groups_find(groups, results, entry, group_by)
-					    ->sums.waits[kind],
-				   entry->weight);
-	vec_for_each(entry, &results->heap.entries) {
-		struct profile_entry context = {entry->thread, entry->labels, entry->stack};
+	struct group_visitor grouper = {{find_sums, results}, groups, group_by};
 
-		if (is_in_profiles(entry->flags) && entry->sums.allocated.count)
-			add_heap_entry(
-				&label_groups_find(groups, results, &context, group_by)->sums,
-				entry);
-	}
+	*groups = (struct label_groups){0};
+	sum_tasks(&grouper.visitor);
 }
 
-bool label_groups_have_program_s(const struct label_groups *groups)
+bool has_program_labels(const struct label_groups *groups)
 {
 	vec_for_each(pair, &groups->pairs)
 		if (strcmp(pair->key, RUNTIME_KEY) != 0)

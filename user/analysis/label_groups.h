@@ -1,7 +1,7 @@
 /* Time summed by label set, or by the values of chosen keys. */
 #pragma once
 
-#include "analysis/results.h"
+#include "analysis/task_sums.h"
 
 #define UNLABELLED "(unlabelled)" /* how people see the key "" */
 
@@ -12,7 +12,7 @@ struct group_pair {
 struct label_group {
 	const char *key; /* the `k=v` pairs, sorted, escaped and joined with |; "" if it has none */
 	size_t first_pair, pair_count;
-	struct time_sums sums;
+	struct task_sums sums;
 };
 
 struct label_groups {
@@ -32,7 +32,7 @@ void label_groups_deinit(struct label_groups *groups);
 struct label_group *label_groups_find(struct label_groups *groups, const struct results *results,
 				      const struct profile_entry *entry, const char *group_by);
 /* Whether there are any labels but a runtime's. */
-bool label_groups_have_program_s(const struct label_groups *groups);
+bool has_program_labels(const struct label_groups *groups);
 /* Lists the keys, joined with commas: apart, those with too many values to read, such as IDs. */
 void label_groups_sort_keys(const struct label_groups *groups, struct buffer *few,
 			    struct buffer *many);

@@ -1,128 +1,122 @@
 #include "analysis/lower_bounds.h"
 
-#include "analysis/blind_spots.h"
+#include "base/text.h"
 
 #define NOTABLE_SHARE 0.01 /* of stacks that cannot be unwound */
+#define PROBE_LOSSES (1U << LOSS_MOVED_CODE | 1U << LOSS_UNHEARD | 1U << LOSS_UNPROBED)
 
-static u32 figures_short_by(const struct run *run, enum loss_cause cause)
+/* A loss counts against every feature, unless it is only the probes' or some features' own. */
+bool feature_is_lower_bound(const struct results *results, const struct feature *feature)
 {
-	u32 probed = FIGURES_OF_CALLS | FIGURES_OF_COROUTINES |
-		     (run->alloc_modes & ~ALLOC_GROWTH ? FIGURES_OF_MEMORY : 0);
-
-	switch (cause) {
-	case LOSS_UNTRACKED_THREAD:
-		return FIGURES_OF_WAITS;
-	case LOSS_UNTRACKED_COROUTINE:
-	case LOSS_UNSEEN_COROUTINES:
-		return FIGURES_OF_COROUTINES;
-	case LOSS_UNTRACKED_BLOCK:
-	case LOSS_UNSEEN_ALLOCATIONS:
-		return FIGURES_OF_MEMORY;
-	case LOSS_INLINED_CALLS:
-		return FIGURES_OF_CALLS;
-	case LOSS_MOVED_CODE:
-	case LOSS_UNHEARD:
-	case LOSS_UNPROBED:
-		return probed;
-	default:
-		return ALL_FIGURES;
-	}
-}
-
-static u32 short_figures(const struct results *results)
-{
+	const struct summarizer *own = feature->summarizer;
 	const struct run *run = &results->run;
-	u32 figures = run->truncated || run->damaged_batches ? ALL_FIGURES : 0;
+	u32 harmless = own->uses_probes && own->uses_probes(run) ? 0 : PROBE_LOSSES;
 
+	for_each_summarizer(other, summarizer)
+		harmless |= summarizer->own_losses & ~own->own_losses;
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
-		figures |= results->quality.lost[cause] ? figures_short_by(run, cause) : 0;
-	return figures;
+		if (results->quality.lost[cause] && !(harmless >> cause & 1))
+			return true;
+	return run->truncated || run->damaged_batches;
 }
 
-static u32 figures_of_type(const struct results *results, enum profile_type type)
+static bool is_part_of_type(const struct results *results, const struct feature *feature)
 {
-	type = type ?: results_type(results);
-	return type == PROFILE_CPU	 ? FIGURES_OF_CPU
-	       : type == PROFILE_OFF_CPU ? FIGURES_OF_WAITS
-	       : type == PROFILE_WALL	 ? FIGURES_OF_CPU | FIGURES_OF_WAITS
-					 : FIGURES_OF_MEMORY;
+	enum profile_type type = results_type(results);
+
+	return is_listed(type == PROFILE_CPU	   ? "cpu"
+			 : type == PROFILE_OFF_CPU ? "waits"
+			 : type == PROFILE_WALL	   ? "cpu,waits"
+						   : "heap",
+			 feature->name);
 }
 
-bool type_is_lower_bound(const struct results *results, enum profile_type type)
+bool type_is_lower_bound(const struct results *results)
 {
-	return short_figures(results) & figures_of_type(results, type);
-}
-
-bool calls_are_lower_bounds(const struct results *results)
-{
-	return short_figures(results) & FIGURES_OF_CALLS;
+	for_each_summarizer(feature, summarizer)
+		if (is_part_of_type(results, feature) && feature_is_lower_bound(results, feature))
+			return true;
+	return false;
 }
 
 bool totals_are_lower_bounds(const struct results *results)
 {
-	const struct run *run = &results->run;
-
-	return short_figures(results) &
-	       ((run->lacks_cpu ? 0 : FIGURES_OF_CPU) | (run->has_waits ? FIGURES_OF_WAITS : 0) |
-		(run->has_calls || run->has_zones ? FIGURES_OF_CALLS : 0) |
-		(run->has_coroutines ? FIGURES_OF_COROUTINES : 0) |
-		(run->alloc_modes ? FIGURES_OF_MEMORY : 0));
+	for_each_summarizer(feature, summarizer)
+		if (summarizer->is_recorded(&results->run) &&
+		    feature_is_lower_bound(results, feature))
+			return true;
+	return false;
 }
 
-/* Any that profbpf has dropped do. Some always fail to unwind, as when a thread starts. */
-static bool lacks_callers(const u64 ends[STACK_END_LIMIT], bool is_exact)
+u64 count_without_callers(const u64 ends[STACK_END_LIMIT], bool is_exact)
 {
-	double all = 0, broken = 0;
+	double all = 0;
+	u64 broken = 0;
+	bool has_dropped = false;
 
 	for (enum stack_end end = 0; end < STACK_END_LIMIT; end++) {
-		if (is_exact && stack_was_dropped(end) && ends[end])
-			return true;
+		has_dropped |= stack_was_dropped(end) && ends[end];
 		all += (double)ends[end];
-		broken += stack_lacks_callers(end) ? (double)ends[end] : 0;
+		broken = add_saturating(broken, stack_lacks_callers(end) ? ends[end] : 0);
 	}
-	return broken > NOTABLE_SHARE * all;
-}
-
-static u32 figures_without_callers(const struct results *results)
-{
-	return (lacks_callers(results->quality.stack_ends, false) ? FIGURES_OF_CPU : 0) |
-	       (lacks_callers(results->quality.wait_ends, false) ? FIGURES_OF_WAITS : 0) |
-	       (lacks_callers(results->heap.stack_ends, true) ? FIGURES_OF_MEMORY : 0);
+	return (is_exact && has_dropped) || (double)broken > NOTABLE_SHARE * all ? broken : 0;
 }
 
 u64 stacks_without_callers(const struct results *results)
 {
-	u32 figures = figures_without_callers(results);
-	u64 count = figures & FIGURES_OF_WAITS ? results->quality.waits_without_callers : 0;
+	u64 count = 0;
 
-	for (enum stack_end end = 0; end < STACK_END_LIMIT; end++) {
-		if (stack_lacks_callers(end) && figures & FIGURES_OF_CPU)
-			count = add_saturating(count, results->quality.stack_ends[end]);
-		if (stack_lacks_callers(end) && figures & FIGURES_OF_MEMORY)
-			count = add_saturating(count, results->heap.stack_ends[end]);
-	}
+	for_each_summarizer(feature, summarizer)
+		if (summarizer->stacks_without_callers)
+			count = add_saturating(count, summarizer->stacks_without_callers(results));
 	return count;
+}
+
+static bool has_figures_of(const struct results *results, const struct section *section,
+			   const struct feature *feature)
+{
+	if (section->has_task_columns)
+		return feature->summarizer->task_columns &&
+		       feature->summarizer->is_recorded(&results->run);
+	return section->follows_type ? is_part_of_type(results, feature)
+				     : feature == section_feature(section);
 }
 
 bool section_is_lower_bound(const struct results *results, const struct section *section)
 {
-	u32 figures = section->follows_type ? figures_of_type(results, PROFILE_DEFAULT)
-					    : section_figures(section, &results->run);
-
-	return section_has_blind_spot(results, section->name) ||
-	       figures & (short_figures(results) |
-			  (section_sums_stacks(section) ? figures_without_callers(results) : 0));
+	for_each_summarizer(feature, summarizer)
+		if (has_figures_of(results, section, feature) &&
+		    (feature_is_lower_bound(results, feature) ||
+		     (section->sums_stacks && summarizer->stacks_without_callers &&
+		      summarizer->stacks_without_callers(results))))
+			return true;
+	return section_has_blind_spot(results, section->name);
 }
 
 name_list list_lower_bounds(const struct results *results)
 {
 	name_list names = {0};
 
-	for (const struct section *section = summary_sections; section->name; section++)
-		if (!section_lacks(section, &results->run) &&
+	for_each_section(section)
+		if (!section_missing_option(section, &results->run) &&
 		    (run_has_profile(&results->run) || !section->follows_type) &&
 		    section_is_lower_bound(results, section))
 			vec_push(&names, section->name);
+	return names;
+}
+
+name_list list_estimates(const struct results *results)
+{
+	name_list names = {0};
+
+	/* The core's sections come first. */
+	for (int is_of_feature = 0; is_of_feature <= 1; is_of_feature++)
+		for_each_section(section)
+			if (!!section_feature(section) == is_of_feature &&
+			    !section_missing_option(section, &results->run) &&
+			    ((section->is_probed && calls_are_estimated(&results->calls)) ||
+			     (section->is_estimated && section->is_estimated(results))))
+				vec_push(&names, section->name);
 	return names;
 }
 

@@ -3,9 +3,10 @@
 
 #include "analysis/summary.h"
 
-/* Whether the total of that type may be. PROFILE_DEFAULT is the results' own. */
-bool type_is_lower_bound(const struct results *results, enum profile_type type);
-bool calls_are_lower_bounds(const struct results *results);
+/* Whether that feature's totals may be. */
+bool feature_is_lower_bound(const struct results *results, const struct feature *feature);
+/* The total of the profile that --type chooses. */
+bool type_is_lower_bound(const struct results *results);
 /* Any of those that the run has recorded. */
 bool totals_are_lower_bounds(const struct results *results);
 /* This also counts stacks that lack their callers, which leave the totals right. */
@@ -13,8 +14,11 @@ bool section_is_lower_bound(const struct results *results, const struct section 
 
 /* The stacks that lack their outer frames, if those matter beside the sampling error; else 0. */
 u64 stacks_without_callers(const struct results *results);
-#define WITHOUT_CALLERS_KEY "outer_frames"
-#define WITHOUT_CALLERS "stacks' outer frames, for the reasons above"
+/*
+ * The same for one feature. Some always fail to unwind, as when a thread starts. But of figures
+ * that are exact, any stack that profbpf has dropped matters.
+ */
+u64 count_without_callers(const u64 ends[STACK_END_LIMIT], bool is_exact);
 
 typedef VEC(const char *) name_list;
 
@@ -22,3 +26,5 @@ typedef VEC(const char *) name_list;
 name_list list_lower_bounds(const struct results *results);
 /* The same names, joined with spaces. */
 char *join_lower_bounds(const struct results *results);
+/* The sections whose figures are estimates. The caller frees the list. */
+name_list list_estimates(const struct results *results);

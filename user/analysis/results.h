@@ -129,18 +129,3 @@ static inline const struct profile_type_name *results_type_name(const struct res
 {
 	return &profile_type_names[results_type(results)];
 }
-
-/* The time of some tasks or labels, of every kind. */
-struct time_sums {
-	struct weight cpu, waits[WAIT_KIND_LIMIT];
-	struct weight allocated, live; /* and their memory */
-};
-
-/* As the run's totals do, it leaves out pools, whose blocks lie within other memory. */
-static inline void add_heap_entry(struct time_sums *sums, const struct heap_entry *entry)
-{
-	if (space_of(entry->flags) != SPACE_HEAP)
-		return;
-	weight_add(&sums->allocated, entry->sums.allocated);
-	weight_add(&sums->live, entry->sums.live);
-}

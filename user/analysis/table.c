@@ -5,9 +5,23 @@
 void table_init(struct table *table, const struct column *columns)
 {
 	*table = (struct table){.format = format_duration};
+	table_add_columns(table, columns);
+}
+
+void table_add_columns(struct table *table, const struct column *columns)
+{
 	do
-		table->columns[table->width] = columns[table->width];
-	while (columns[++table->width].key);
+		table->columns[table->width++] = *columns;
+	while ((++columns)->key && table->width < MAX_COLUMNS);
+}
+
+size_t table_column(const struct table *table, const char *key)
+{
+	size_t column = 0;
+
+	while (column < table->width && strcmp(table->columns[column].key, key) != 0)
+		column++;
+	return column;
 }
 
 void table_deinit(struct table *table)
@@ -56,9 +70,21 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 void table_sort(struct table *table, size_t column)
 {
+	table->sorted_by = column;
 	if (table_rows(table) > 1)
 		qsort_r(table->cells.items, table_rows(table), table->width * sizeof(union cell),
 			compare_rows, &(struct sorting){table, column});
+}
+
+void table_drop_rows(struct table *table, size_t column, const char *text)
+{
+	size_t kept = 0;
+
+	for (size_t row = 0; row < table_rows(table); row++)
+		if (strcmp(table_row(table, row)[column].text ?: "", text) != 0)
+			memmove(table_row(table, kept++), table_row(table, row),
+				table->width * sizeof(union cell));
+	table->cells.count = kept * table->width;
 }
 
 void table_forget_column(struct table *table, size_t column)
@@ -66,6 +92,31 @@ void table_forget_column(struct table *table, size_t column)
 	table->columns[column].heading = NULL;
 	for (size_t row = 0; row < table_rows(table); row++)
 		table_row(table, row)[column].number = UNKNOWN_NUMBER;
+}
+
+void set_source_cells(union cell *cells, const struct catalog *catalog, const struct frame *frame)
+{
+	cells[0].text = catalog_string_or_null(catalog, frame->file);
+	cells[1].number = frame->line ?: UNKNOWN_NUMBER;
+}
+
+struct label format_cell(const struct table *table, size_t column, union cell cell)
+{
+	enum column_type type = table->columns[column].type;
+	struct label label = {"-"};
+
+	if (type == COLUMN_REAL)
+		snprintf(label.text, sizeof(label.text), "%.6g", cell.real);
+	else if (cell.number == UNKNOWN_NUMBER)
+		return label;
+	else if (type == COLUMN_ID)
+		snprintf(label.text, sizeof(label.text), "%" PRIu64, cell.number);
+	else
+		label = (type == COLUMN_TIME	   ? table->format
+			 : type == COLUMN_DURATION ? format_duration
+			 : type == COLUMN_SIZE	   ? format_size
+						   : format_count)(cell.number);
+	return label;
 }
 
 void table_forget_times(struct table *table)

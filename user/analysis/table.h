@@ -4,6 +4,7 @@
 #include "base/histogram.h"
 #include "base/interner.h"
 #include "base/units.h"
+#include "model/catalog.h"
 #include "model/event.h"
 
 #define MAX_COLUMNS 20
@@ -46,13 +47,17 @@ union cell {
 
 struct table {
 	struct column columns[MAX_COLUMNS + 1]; /* ended by one without a key */
-	size_t width;
+	size_t width, sorted_by;
 	u64 whole;			    /* what shares are shares of, by profile_measure() */
 	struct label (*format)(u64 amount); /* for a COLUMN_TIME */
 	VEC(union cell) cells;
 };
 
 void table_init(struct table *table, const struct column *columns);
+/* Before the first row. */
+void table_add_columns(struct table *table, const struct column *columns);
+/* The index of the column with that key, or the table's width if there is none. */
+size_t table_column(const struct table *table, const char *key);
 void table_deinit(struct table *table);
 /* Returns the new row's cells, zeroed, which are valid until the next is added. */
 union cell *table_add_row(struct table *table);
@@ -60,6 +65,12 @@ union cell *table_add_row(struct table *table);
 union cell *table_row_for(struct table *table, struct interner *keys, const void *key, size_t size);
 /* The largest first. Ties go by the other columns, so that the order is always the same. */
 void table_sort(struct table *table, size_t column);
+/* Those that have this text in the column. */
+void table_drop_rows(struct table *table, size_t column, const char *text);
+/* Sets two cells: the frame's file, and its line. */
+void set_source_cells(union cell *cells, const struct catalog *catalog, const struct frame *frame);
+/* A cell that holds one number, as people read it. */
+struct label format_cell(const struct table *table, size_t column, union cell cell);
 
 /* Makes every cell of a column unknown, and keeps it out of terminals. */
 void table_forget_column(struct table *table, size_t column);
@@ -78,6 +89,16 @@ static inline size_t table_rows(const struct table *table)
 static inline union cell *table_row(const struct table *table, size_t row)
 {
 	return &table->cells.items[row * table->width];
+}
+
+static inline union cell table_cell(const struct table *table, size_t row, const char *key)
+{
+	return table_row(table, row)[table_column(table, key)];
+}
+
+static inline u64 if_known(bool is_known, u64 number)
+{
+	return is_known ? number : UNKNOWN_NUMBER;
 }
 
 static inline void cell_add(union cell *cell, u64 more)

@@ -2,76 +2,77 @@
 
 #include "model/place.h"
 
-/* Each of these tables has the same columns of figures, after those that name its rows. */
-enum {
-	FIGURE_CPU,
-	FIGURE_SAMPLES,
-	FIGURE_WAITS,
-	FIGURE_ALLOCATED = FIGURE_WAITS + WAIT_KIND_LIMIT,
-	FIGURE_LIVE
-};
-
-// clang-format off
-#define FIGURE_COLUMNS \
-	{"cpu_ns", "CPU", COLUMN_TIME}, {"samples", NULL, COLUMN_SAMPLES}, \
-	{"blocked_ns", "BLOCKED", COLUMN_DURATION}, {"runqueue_ns", "RUN QUEUE", COLUMN_DURATION}, \
-	{"throttled_ns", "THROTTLED", COLUMN_DURATION}, \
-	{"alloc_bytes", "ALLOCATED", COLUMN_SIZE}, {"live_bytes", "LIVE", COLUMN_SIZE}
-// clang-format on
-
-static void add_figures(union cell *figures, const struct time_sums *sums)
+void add_task_profile(struct task_visitor *visitor, size_t weight, const struct profile *profile)
 {
-	cell_add(&figures[FIGURE_CPU], sums->cpu.amount);
-	cell_add(&figures[FIGURE_SAMPLES], sums->cpu.count);
-	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
-		cell_add(&figures[FIGURE_WAITS + kind], sums->waits[kind].amount);
-	cell_add(&figures[FIGURE_ALLOCATED], sums->allocated.amount);
-	cell_add(&figures[FIGURE_LIVE], sums->live.amount);
+	vec_for_each(entry, &profile->entries)
+		weight_add(&task_weights(visitor, entry->thread, entry->labels)[weight],
+			   entry->weight);
 }
 
-/* What was not recorded is unknown, and not 0. */
+void sum_tasks(struct task_visitor *visitor)
+{
+	for_each_summarizer(feature, summarizer) {
+		if (!summarizer->task_columns)
+			continue;
+		summarizer->sum_tasks(visitor->results, visitor);
+		for (const struct column *column = summarizer->task_columns; column->key; column++)
+			visitor->first += column->type != COLUMN_SAMPLES;
+	}
+}
+
+/* To the features' columns, which begin at `first`. */
+static void add_figures(const struct table *table, union cell *row, size_t first,
+			const struct task_sums *sums)
+{
+	for (size_t i = first, next = 0; i < table->width; i++)
+		cell_add(&row[i], table->columns[i].type == COLUMN_SAMPLES
+					  ? sums->weights[next - 1].count
+					  : sums->weights[next++].amount);
+}
+
 static void finish_figures(const struct results *results, struct table *table, size_t first)
 {
-	table->whole = profile_measure(&results->cpu, results->cpu.total);
-	table_sort(table, first + FIGURE_CPU);
-	for (size_t figure = 0; figure < FIGURE_ALLOCATED; figure++)
-		if (figure < FIGURE_WAITS ? results->run.lacks_cpu : !results->run.has_waits)
-			table_forget_column(table, first + figure);
-	if (!results->run.alloc_modes)
-		table_forget_column(table, first + FIGURE_ALLOCATED);
-	if (!results_know_heap(results))
-		table_forget_column(table, first + FIGURE_LIVE);
-	if (!results->waits.by_kind[WAIT_THROTTLED].total.count)
-		table->columns[first + FIGURE_WAITS + WAIT_THROTTLED].heading = NULL;
+	table_sort(table, first);
+	for_each_summarizer(feature, summarizer) {
+		if (!summarizer->task_columns)
+			continue;
+		summarizer->finish_task_columns(results, table, first);
+		for (const struct column *column = summarizer->task_columns; column->key; column++)
+			first++;
+	}
 }
 
-static bool has_time(const struct time_sums *sums)
+static bool has_events(const struct task_sums *sums)
 {
-	u64 events = sums->cpu.count | sums->allocated.count;
+	for (size_t i = 0; i < MAX_TASK_WEIGHTS; i++)
+		if (sums->weights[i].count)
+			return true;
+	return false;
+}
 
-	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
-		events |= sums->waits[kind].count;
-	return events;
+struct process_visitor {
+	struct task_visitor visitor;
+	struct task_sums *sums;
+};
+
+static struct task_sums *find_process(struct task_visitor *visitor, u32 thread, u32 labels)
+{
+	return container_of(visitor, struct process_visitor, visitor)->sums +
+	       visitor->results->tasks.threads.items[thread].process;
 }
 
 /* One for each of the tasks' processes. The caller frees them. */
-static struct time_sums *sum_processes(const struct results *results)
+static struct task_sums *sum_processes(const struct results *results)
 {
-	const struct task_thread *threads = results->tasks.threads.items;
-	struct time_sums *sums = xcalloc(results->tasks.processes.count, sizeof(*sums));
+	struct process_visitor processes = {
+		{find_process, results},
+		xcalloc(results->tasks.processes.count, sizeof(struct task_sums))};
 
-	vec_for_each(entry, &results->cpu.entries)
-		weight_add(&sums[threads[entry->thread].process].cpu, entry->weight);
-	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
-		vec_for_each(entry, &results->waits.by_kind[kind].entries)
-			weight_add(&sums[threads[entry->thread].process].waits[kind],
-				   entry->weight);
-	vec_for_each(entry, &results->heap.entries)
-		add_heap_entry(&sums[threads[entry->thread].process], entry);
-	return sums;
+	sum_tasks(&processes.visitor);
+	return processes.sums;
 }
 
-bool has_containers(const struct summary *summary)
+static bool has_containers(const struct summary *summary)
 {
 	vec_for_each(process, &summary->results->tasks.processes)
 		if (place_value(&summary->results->catalog, process->place, PLACE_CONTAINER_ID))
@@ -81,19 +82,18 @@ bool has_containers(const struct summary *summary)
 
 enum { PROCESS_PID, PROCESS_NAME, PROCESS_CONTAINER, PROCESS_FIGURES };
 
-const struct column process_columns[] = {
+static const struct column process_columns[] = {
 	[PROCESS_PID] = {"pid", "PID", COLUMN_ID},
 	[PROCESS_NAME] = {"comm", "PROCESS", COLUMN_TEXT},
 	[PROCESS_CONTAINER] = {"container", "CONTAINER", COLUMN_TEXT},
-	FIGURE_COLUMNS,
 	{0},
 };
 
 /* A process that changed its name or its place has one row, under the last. */
-void fill_processes(const struct summary *summary, struct table *table)
+static void fill_processes(const struct summary *summary, struct table *table)
 {
 	const struct results *results = summary->results;
-	auto_free struct time_sums *sums = sum_processes(results);
+	auto_free struct task_sums *sums = sum_processes(results);
 	struct interner rows = {0};
 
 	for (size_t i = 0; i < results->tasks.processes.count; i++) {
@@ -103,7 +103,7 @@ void fill_processes(const struct summary *summary, struct table *table)
 							      ? process->name
 							      : process->start_time};
 
-		if (!has_time(&sums[i]) || (!process->pid && !process->name))
+		if (!has_events(&sums[i]) || (!process->pid && !process->name))
 			continue;
 
 		union cell *row = table_row_for(table, &rows, identity, sizeof(identity));
@@ -113,7 +113,7 @@ void fill_processes(const struct summary *summary, struct table *table)
 			row[PROCESS_NAME].text = catalog_string(&results->catalog, process->name);
 		row[PROCESS_CONTAINER].text =
 			place_text(&results->catalog, process->place, PLACE_CONTAINER);
-		add_figures(row + PROCESS_FIGURES, &sums[i]);
+		add_figures(table, row, PROCESS_FIGURES, &sums[i]);
 	}
 	interner_deinit(&rows);
 	if (!has_containers(summary))
@@ -123,20 +123,19 @@ void fill_processes(const struct summary *summary, struct table *table)
 
 enum { CONTAINER_NAME, CONTAINER_POD, CONTAINER_NAMESPACE, CONTAINER_ID, CONTAINER_FIGURES };
 
-const struct column container_columns[] = {
+static const struct column container_columns[] = {
 	[CONTAINER_NAME] = {"name", "CONTAINER", COLUMN_TEXT},
 	[CONTAINER_POD] = {"pod", "POD", COLUMN_TEXT},
 	[CONTAINER_NAMESPACE] = {"namespace", "NAMESPACE", COLUMN_TEXT},
 	[CONTAINER_ID] = {"id", NULL, COLUMN_TEXT},
-	FIGURE_COLUMNS,
 	{0},
 };
 
-void fill_containers(const struct summary *summary, struct table *table)
+static void fill_containers(const struct summary *summary, struct table *table)
 {
 	const struct results *results = summary->results;
 	const struct catalog *catalog = &results->catalog;
-	auto_free struct time_sums *sums = sum_processes(results);
+	auto_free struct task_sums *sums = sum_processes(results);
 	struct interner rows = {0};
 	bool has_pods = false;
 
@@ -144,7 +143,7 @@ void fill_containers(const struct summary *summary, struct table *table)
 		u32 place = results->tasks.processes.items[i].place;
 		u32 id = place_value(catalog, place, PLACE_CONTAINER_ID);
 
-		if (!id || !has_time(&sums[i]))
+		if (!id || !has_events(&sums[i]))
 			continue;
 
 		union cell *row = table_row_for(table, &rows, &id, sizeof(id));
@@ -153,7 +152,7 @@ void fill_containers(const struct summary *summary, struct table *table)
 		row[CONTAINER_NAME].text = place_text(catalog, place, PLACE_CONTAINER);
 		row[CONTAINER_POD].text = place_text(catalog, place, PLACE_POD);
 		row[CONTAINER_NAMESPACE].text = place_text(catalog, place, PLACE_NAMESPACE);
-		add_figures(row + CONTAINER_FIGURES, &sums[i]);
+		add_figures(table, row, CONTAINER_FIGURES, &sums[i]);
 		has_pods |= row[CONTAINER_POD].text != NULL;
 	}
 	interner_deinit(&rows);
@@ -165,23 +164,47 @@ void fill_containers(const struct summary *summary, struct table *table)
 
 enum { GROUP_KEY, GROUP_LABELS, GROUP_SHARE, GROUP_FIGURES };
 
-const struct column group_columns[] = {
+static const struct column group_columns[] = {
 	[GROUP_KEY] = {"key", "LABELS", COLUMN_TEXT},
 	[GROUP_LABELS] = {"labels", NULL, COLUMN_LABELS},
 	[GROUP_SHARE] = {"share", NULL, COLUMN_SHARE},
-	FIGURE_COLUMNS,
 	{0},
 };
 
-void fill_groups(const struct summary *summary, struct table *table)
+static void fill_groups(const struct summary *summary, struct table *table)
 {
 	vec_for_each(group, &summary->groups.list) {
 		union cell *row = table_add_row(table);
 
 		row[GROUP_KEY].text = group->key;
 		row[GROUP_LABELS].number = group - summary->groups.list.items;
-		row[GROUP_SHARE].number = profile_measure(&summary->results->cpu, group->sums.cpu);
-		add_figures(row + GROUP_FIGURES, &group->sums);
+		row[GROUP_SHARE].number =
+			profile_measure(&summary->results->cpu, group->sums.weights[0]);
+		add_figures(table, row, GROUP_FIGURES, &group->sums);
 	}
 	finish_figures(summary->results, table, GROUP_FIGURES);
 }
+
+/* A single process is already named in the heading. */
+static void drop_only_process(const struct summary *summary, struct table *table, size_t room)
+{
+	if (table_rows(table) == 1)
+		table->cells.count = 0;
+}
+
+static bool has_labels(const struct summary *summary)
+{
+	return summary->options->group_by || has_program_labels(&summary->groups);
+}
+
+#define OF_TASKS .has_task_columns = true, .is_estimated = has_idle_intervals
+
+const struct section task_sections[] = {
+	{"processes", "Processes", process_columns, fill_processes, 10, OF_TASKS,
+	 .thin = drop_only_process},
+	{"containers", "Containers", container_columns, fill_containers, 10, OF_TASKS,
+	 .applies = has_containers},
+	{"labels", "Labels", group_columns, fill_groups, 15, AS_LABEL_GROUPS, OF_TASKS,
+	 .applies = has_labels},
+	{0},
+};

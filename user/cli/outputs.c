@@ -1,12 +1,8 @@
 #include "cli/outputs.h"
 
-#include "analysis/gaps.h"
-#include "analysis/rests.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/inputs.h"
-#include "features/heap/sections.h"
-#include "features/heap/text_heap.h"
 #include "model/task_keys.h"
 #include "output/summary_formats.h"
 
@@ -56,7 +52,7 @@ void outputs_init(struct outputs *outputs, const struct output_options *options)
 			refuse_ending(*path);
 	}
 	check_paths(options);
-	if ((!strcmp(view, "callers") || !strcmp(view, "callees")) &&
+	if (find_section(view) && find_section(view)->needs_function &&
 	    !view_has_functions(&options->view))
 		usage_error("--view %s needs 'profbpf report FILE --function NAME'", view);
 }
@@ -110,9 +106,9 @@ bool outputs_check(const struct outputs *outputs, const struct run *run, struct 
 {
 	const struct section *section = find_section(outputs->options->view.view ?: "");
 
-	if (section && section_lacks(section, run))
+	if (section && section_missing_option(section, run))
 		return error_set(error, "--view %s needs a recording made with %s", section->name,
-				 section_lacks(section, run));
+				 section_missing_option(section, run));
 	if (outputs->options->slower_than_ns && !run_has_traces(run))
 		return error_set(
 			error,
@@ -143,33 +139,13 @@ static bool print_summary(struct outputs *outputs, const struct results *results
 	return output_file_finish(outputs->summary_file, error);
 }
 
-/* For when the summary, which would tell of them, has no place for it. */
-static void tell_of_losses_and_notes(const struct results *results)
+/* For when the summary, which would report them, has no place for them. */
+static void report_losses_and_notes(const struct results *results)
 {
-	auto_free char *rests = describe_rests(&results->run);
-	auto_free char *gaps = describe_gaps(results);
-	auto_free char *garbage = describe_garbage(results);
+	auto_free char *lines = describe_run_briefly(results);
 
-	if (rests)
-		say("Note: %s", rests);
-	if (gaps)
-		say("The figures are lower bounds: %s", gaps);
-	if (results->quality.largest_scaled_wait)
-		say("Note: under load, short waits were sampled, so their times are estimates");
-	if (calls_are_estimated(&results->calls))
-		say("Note: the probes were in only at times, so their figures "
-		    "are estimates");
-	if (results->heap.methods >> 1)
-		say("Note: the figures of memory are estimates");
-	if (garbage)
-		say("Note: %s", garbage);
-	if (results_doubt_leaks(results))
-		say("Warning: " UNSURE_LEAKS);
-	if (results->quality.missed_by_stream)
-		say("Note: " MISSED_BY_STREAM,
-		    format_count(results->quality.missed_by_stream).text);
-	vec_for_each(note, &results->quality.notes)
-		say("Note: %s", catalog_string(&results->catalog, *note));
+	for (char *rest = lines, *line; *(line = strsep(&rest, "\n"));)
+		say("%s", line);
 }
 
 void warn_of_overhead(const struct results *results, const struct probe_costs *costs)
@@ -187,7 +163,7 @@ bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error
 		       print_summary(outputs, &stream->results, wrote ? error : NULL);
 
 	if (!outputs->summary_file || !strcmp(outputs->options->summary_format, "csv"))
-		tell_of_losses_and_notes(&stream->results);
+		report_losses_and_notes(&stream->results);
 	if ((!outputs->summary_file || strcmp(outputs->options->summary_format, "table") != 0) &&
 	    overhead_is_notable(&stream->results.calls.costs))
 		warn_of_overhead(&stream->results, &stream->results.calls.costs);

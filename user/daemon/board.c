@@ -88,18 +88,16 @@ void board_end_change(struct board *board)
 
 struct board_tables *board_copy_tables(const struct board *board)
 {
-	const struct board_tables *tables = &board->tables;
+	const struct series_table *from = board->tables.list;
 	struct board_tables *copy = NEW(struct board_tables);
-	const struct series_table *from[] = {&tables->containers, &tables->labels,
-					     &tables->coroutines};
-	struct series_table *to[] = {&copy->containers, &copy->labels, &copy->coroutines};
+	struct series_table *to = copy->list;
 
 	for (int tries = 0; tries < COPYING_TRIES; tries++, usleep(1000)) {
 		u64 version = __atomic_load_n(&board->tables_version, __ATOMIC_SEQ_CST);
 
-		for (size_t i = 0; i < ARRAY_SIZE(from); i++) {
-			to[i]->count = min_u64(from[i]->count, MAX_SERIES);
-			memcpy(to[i]->rows, from[i]->rows, to[i]->count * sizeof(struct series));
+		for (size_t i = 0; i < MAX_SERIES_TABLES; i++) {
+			to[i].count = min_u64(from[i].count, MAX_SERIES);
+			memcpy(to[i].rows, from[i].rows, to[i].count * sizeof(struct series));
 		}
 		__atomic_thread_fence(__ATOMIC_SEQ_CST);
 		if (version % 2 == 0 &&

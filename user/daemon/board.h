@@ -31,8 +31,10 @@ struct series_table {
 	struct series rows[MAX_SERIES];
 };
 
+enum { TABLE_OF_CONTAINERS, TABLE_OF_LABELS, FIRST_FEATURE_TABLE, MAX_SERIES_TABLES = 6 };
+
 struct board_tables {
-	struct series_table containers, labels, coroutines;
+	struct series_table list[MAX_SERIES_TABLES];
 };
 
 #define MAX_LOSS_CAUSES 32

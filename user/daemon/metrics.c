@@ -1,5 +1,7 @@
 #include "daemon/metrics.h"
 
+#include <assert.h>
+
 #include "base/text.h"
 #include "model/place.h"
 #include "os/clock.h"
@@ -9,27 +11,26 @@
 
 _Static_assert(LOSS_CAUSE_LIMIT <= MAX_LOSS_CAUSES, "the board has room for each");
 
-struct metric {
-	const char *name,
-		*help;	    /* one that ends in _total is a counter, and times are in seconds */
-	const char *column; /* of the summary */
-};
-
-static const struct metric coroutine_metrics[MAX_SERIES_SUMS] = {
-	{"coroutine_exec_seconds_total", "Time that coroutines occupied a thread.", "exec_ns"},
-	{"coroutine_exec_with_children_seconds_total", "The same, with that of their descendants.",
-	 "exec_with_children_ns"},
-	{"coroutine_wall_seconds_total", "Time from creation to finish, of those that finished.",
-	 "wall_ns"},
-	{"coroutine_calls_total", "Coroutines that finished.", "calls"},
-	{"coroutine_run_max_seconds", "The longest single run in the last window.", "run_max_ns"},
-	{"coroutine_exec_max_seconds",
-	 "The largest total of one coroutine that ran in the last window.", "exec_max_ns"},
-};
-
 static bool is_counter(const char *name)
 {
 	return ends_with(name, "_total");
+}
+
+static bool has_metric(const struct metric *metrics, size_t index)
+{
+	return index < MAX_SERIES_SUMS && metrics[index].name;
+}
+
+/* The features that have metrics take the tables in turn. */
+static struct series_table *feature_series(struct board_tables *tables,
+					   const struct feature *feature)
+{
+	size_t index = FIRST_FEATURE_TABLE;
+
+	for_each_summarizer(other, summarizer)
+		index += summarizer->metrics && feature_index(other) < feature_index(feature);
+	assert(index < MAX_SERIES_TABLES);
+	return &tables->list[index];
 }
 
 static void add_label(struct buffer *labels, const char *name, const char *value)
@@ -105,61 +106,54 @@ static void add_labels(struct series_table *table, const struct label_groups *gr
 	/* One slow window would make IDs look like few values, and they would then fill the table.
 	 */
 	vec_for_each(group, &groups->list) {
-		for (size_t i = 0; i < group->pair_count && group->sums.cpu.amount; i++) {
+		for (size_t i = 0; i < group->pair_count && group->sums.weights[0].amount; i++) {
 			const struct group_pair *pair = &groups->pairs.items[group->first_pair + i];
 
 			if (keys ? is_listed(keys, pair->key)
 				 : is_listed(buffer_string(&few), pair->key) &&
 					    !is_listed("trace_id,span_id", pair->key))
-				add_label_value(table, pair, group->sums.cpu.amount, now);
+				add_label_value(table, pair, group->sums.weights[0].amount, now);
 		}
 	}
 }
 
-static union cell cell_named(const struct table *table, size_t row, const char *key)
-{
-	size_t column = 0;
-
-	while (strcmp(table->columns[column].key, key) != 0)
-		column++;
-	return table_row(table, row)[column];
-}
-
-static void add_coroutine(struct series_table *all, const struct table *table, size_t row, u64 now)
+static void add_row(struct series_table *all, const struct metric *metrics,
+		    const struct table *table, size_t row, u64 now)
 {
 	auto_buffer struct buffer labels = {0};
-	u64 line = cell_named(table, row, "line").number;
+	u64 line = table_cell(table, row, "line").number;
 	auto_free char *location = xasprintf(
-		"%s:%" PRIu64, path_basename(cell_named(table, row, "file").text ?: ""), line);
+		"%s:%" PRIu64, path_basename(table_cell(table, row, "file").text ?: ""), line);
 
-	add_label(&labels, "name", cell_named(table, row, "name").text);
+	add_label(&labels, "name", table_cell(table, row, "name").text);
 	add_label(&labels, "location", line == UNKNOWN_NUMBER ? "" : location);
-	add_label(&labels, "runtime", cell_named(table, row, "runtime").text);
+	add_label(&labels, "runtime", table_cell(table, row, "runtime").text);
 
 	struct series *series = series_for(all, buffer_string(&labels), now);
 
-	for (size_t i = 0; series && i < MAX_SERIES_SUMS; i++) {
-		u64 figure = cell_named(table, row, coroutine_metrics[i].column).number;
+	for (size_t i = 0; series && has_metric(metrics, i); i++) {
+		u64 figure = table_cell(table, row, metrics[i].column).number;
 		u64 *sum = &series->sums[i];
 
 		series->unknown = (series->unknown & ~(1U << i)) | (figure == UNKNOWN_NUMBER) << i;
 		if (figure != UNKNOWN_NUMBER)
-			*sum = is_counter(coroutine_metrics[i].name) ? *sum + figure
-								     : max_u64(*sum, figure);
+			*sum = is_counter(metrics[i].name) ? *sum + figure : max_u64(*sum, figure);
 	}
 }
 
-static void add_coroutines(struct series_table *all, const struct summary *summary, u64 now)
+static void add_section(struct series_table *all, const struct summary *summary,
+			const struct summarizer *summarizer, u64 now)
 {
+	const struct metric *metrics = summarizer->metrics;
 	struct table table;
 
 	for (size_t row = 0; row < all->count; row++)
-		for (size_t i = 0; i < MAX_SERIES_SUMS; i++)
-			if (!is_counter(coroutine_metrics[i].name))
+		for (size_t i = 0; has_metric(metrics, i); i++)
+			if (!is_counter(metrics[i].name))
 				all->rows[row].sums[i] = 0;
-	summary_table(summary, find_section("coroutines"), &table);
+	summary_table(summary, summarizer->sections, &table);
 	for (size_t row = 0; row < table_rows(&table); row++)
-		add_coroutine(all, &table, row, now);
+		add_row(all, metrics, &table, row, now);
 	table_deinit(&table);
 }
 
@@ -180,9 +174,12 @@ void metrics_add_window(struct board *board, const struct results *results, cons
 
 	label_groups_init(&summary.groups, results, NULL);
 	board_begin_change(board);
-	add_containers(&board->tables.containers, results, now);
-	add_labels(&board->tables.labels, &summary.groups, label_keys, now);
-	add_coroutines(&board->tables.coroutines, &summary, now);
+	add_containers(&board->tables.list[TABLE_OF_CONTAINERS], results, now);
+	add_labels(&board->tables.list[TABLE_OF_LABELS], &summary.groups, label_keys, now);
+	for_each_summarizer(feature, summarizer)
+		if (summarizer->metrics)
+			add_section(feature_series(&board->tables, feature), &summary, summarizer,
+				    now);
 	board_end_change(board);
 	label_groups_deinit(&summary.groups);
 }
@@ -234,15 +231,21 @@ static void print_targets(FILE *out, const struct board *board, size_t top)
 	print_single(out, "cpu_seconds_total", "CPU time of all targets, estimated from samples.",
 		     board->cpu_ns);
 	print_table(out, (struct metric){"container_cpu_seconds_total", "CPU time by container."},
-		    &tables->containers, 0, MAX_SERIES);
+		    &tables->list[TABLE_OF_CONTAINERS], 0, MAX_SERIES);
 	print_table(
 		out,
 		(struct metric){"label_cpu_seconds_total", "CPU time by the programs' own labels."},
-		&tables->labels, 0, MAX_SERIES);
-	sort_items(tables->coroutines.rows, tables->coroutines.count, sizeof(struct series),
-		   compare_first_sums);
-	for (size_t i = 0; i < MAX_SERIES_SUMS; i++)
-		print_table(out, coroutine_metrics[i], &tables->coroutines, i, top);
+		&tables->list[TABLE_OF_LABELS], 0, MAX_SERIES);
+	for_each_summarizer(feature, summarizer) {
+		if (!summarizer->metrics)
+			continue;
+
+		struct series_table *table = feature_series(tables, feature);
+
+		sort_items(table->rows, table->count, sizeof(struct series), compare_first_sums);
+		for (size_t i = 0; has_metric(summarizer->metrics, i); i++)
+			print_table(out, summarizer->metrics[i], table, i, top);
+	}
 }
 
 static void print_own(FILE *out, const struct board *board)

@@ -6,5 +6,5 @@
 
 /* `label_keys` are the program's that get series; NULL for all that have few values. */
 void metrics_add_window(struct board *board, const struct results *results, const char *label_keys);
-/* `top` is how many coroutines' locations get series. */
+/* `top` is how many rows of a feature's section get series. */
 void print_metrics(FILE *out, const struct board *board, size_t top, bool pushes);

@@ -26,7 +26,8 @@ static int compare_groups(const void *left, const void *right)
 {
 	const struct label_group *a = left, *b = right;
 
-	return COMPARE(b->sums.cpu.amount, a->sums.cpu.amount) ?: strcmp(a->key, b->key);
+	return COMPARE(b->sums.weights[0].amount, a->sums.weights[0].amount)
+		       ?: strcmp(a->key, b->key);
 }
 
 static void append_shares(struct buffer *line, const struct results *results, const char *group_by)
@@ -47,11 +48,11 @@ static void append_shares(struct buffer *line, const struct results *results, co
 		auto_free char *key = xstrdup(*group->key ? group->key : UNLABELLED);
 
 		text_shorten(key, MAX_LOGGED_KEY);
-		if (group->sums.cpu.amount)
-			buffer_format(
-				line, "%s%s %s", i ? ", " : "; ", key,
-				format_share(group->sums.cpu.amount, results->cpu.total.amount)
-					.text);
+		if (group->sums.weights[0].amount)
+			buffer_format(line, "%s%s %s", i ? ", " : "; ", key,
+				      format_share(group->sums.weights[0].amount,
+						   results->cpu.total.amount)
+					      .text);
 	}
 	if (groups.list.count > LOGGED_GROUPS)
 		buffer_format(line, ", and %zu more", groups.list.count - LOGGED_GROUPS);

@@ -32,7 +32,7 @@ struct feature {
 	const struct analyzer *analyzer;
 
 	/* What the summary says of them: analysis/section.h. */
-	const struct section *sections;
+	const struct summarizer *summarizer;
 
 	/* How they appear on a timeline: analysis/track.h. */
 	const struct track_type *tracks;

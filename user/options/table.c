@@ -44,7 +44,12 @@ static const char *const status_formats[] = {"table", "json", NULL};
 
 static const char *view_at(size_t index)
 {
-	return index ? summary_sections[index - 1].name : "run";
+	if (!index)
+		return "run";
+	for_each_section(section)
+		if (!--index)
+			return section->name;
+	return NULL;
 }
 
 static const char *type_at(size_t index)

@@ -3,13 +3,10 @@
 
 #include "analysis/summary.h"
 
-#define MISSED_BY_STREAM "the stream's reader was slow or went away, and missed %s of the events"
-
 /* `width` is the terminal's, in columns; 0 if the output is no terminal. */
 void print_summary_table(FILE *out, const struct summary *summary, size_t width);
 void print_summary_json(FILE *out, const struct summary *summary, size_t width);
-/* One table: the view, or else the first there is of labels with --group-by, coroutines, calls,
- * zones and functions. */
+/* One table: see summary_main_section(). */
 void print_summary_csv(FILE *out, const struct summary *summary, size_t width);
 
 /* For a table that holds only text, and is no part of a summary. */

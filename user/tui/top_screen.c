@@ -162,16 +162,8 @@ static char *cell_text(const struct screen *screen, size_t row, size_t column)
 		return xstrdup(cell.text ?: "-");
 	if (type == COLUMN_STACK)
 		return path_text(listing->tree, cell.number, MB_LEN_MAX * screen->size.width);
-	if (cell.number == UNKNOWN_NUMBER)
-		return xstrdup("-");
-	if (type == COLUMN_ID)
-		return xasprintf("%" PRIu64, cell.number);
-	if (type == COLUMN_DURATION)
-		return xstrdup(format_duration(cell.number).text);
-	if (type == COLUMN_SIZE)
-		return xstrdup(format_size(cell.number).text);
-	if (type != COLUMN_TIME)
-		return xstrdup(format_count(cell.number).text);
+	if (type != COLUMN_TIME || cell.number == UNKNOWN_NUMBER)
+		return xstrdup(format_cell(&listing->table, column, cell).text);
 
 	struct label share = format_share(cell.number, listing->table.whole);
 

@@ -51,14 +51,16 @@ static struct pane pane_with(const struct column *columns)
 /* A section gets its tab once there is something for it, and keeps it from then on. */
 static void add_tabs(struct top_view *view)
 {
-	for (const struct section *section = summary_sections; section->name; section++) {
+	for_each_section(section) {
+		struct table empty;
 		size_t tab = 0;
 
 		while (tab < view->tab_count && view->tabs[tab].section != section)
 			tab++;
 		if (tab == view->tab_count && tab < MAX_TABS && !section->is_final &&
 		    summary_shows(&view->summary, section, true)) {
-			view->tabs[view->tab_count++] = pane_with(section->columns);
+			section_init_table(section, &empty);
+			view->tabs[view->tab_count++] = pane_with(empty.columns);
 			view->tabs[tab].section = section;
 		}
 	}

@@ -1,6 +1,7 @@
 /* Calls, zones and frames, summed by name, and what their probes cost. A zeroed one is empty. */
 #pragma once
 
+#include "analysis/table.h"
 #include "base/histogram.h"
 #include "model/catalog.h"
 #include "model/details.h"
@@ -124,3 +125,16 @@ u32 call_track(struct tracks *tracks, const struct event *event, const char *sid
 struct track_item call_item(struct tracks *tracks, const struct event *event, const char *side);
 void draw_call_item(struct tracks *tracks, const struct event *event, struct track_item item,
 		    struct field ending);
+
+/* For the sections of those that are summed as calls are. */
+struct results;
+struct summary;
+
+extern const struct column call_columns[];
+void fill_call_rows(const struct summary *summary, struct table *table, enum event_kind kind);
+/* For event_columns. */
+void fill_slowest(const struct summary *summary, struct table *table, enum event_kind kind);
+/* Keeps the first row of each name, unless all fit or --slower-than asks for them. */
+void keep_slowest_of_each(const struct summary *summary, struct table *table, size_t room);
+/* One line, on both calls and zones. */
+void describe_call_totals(struct buffer *out, const struct results *results);

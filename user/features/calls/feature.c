@@ -4,6 +4,7 @@
 extern const struct track_type calls_tracks;
 extern const struct event_fields calls_fields[];
 extern const struct sql_definition calls_sql[];
+extern const struct summarizer calls_summarizer;
 
 const struct feature calls_feature = {
 	.name = "calls",
@@ -11,4 +12,5 @@ const struct feature calls_feature = {
 	.tracks = &calls_tracks,
 	.fields = calls_fields,
 	.sql = calls_sql,
+	.summarizer = &calls_summarizer,
 };

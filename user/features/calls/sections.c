@@ -1,7 +1,28 @@
-#include "features/calls/sections.h"
+/* What the summary says of calls. Zones and stalls use its tables too. */
+#include "analysis/summary.h"
 
 #define MAX_CUT_SHARE 0.1
 #define MAX_CUT_CALLS 0.02
+
+enum {
+	CALL_NAME,
+	CALL_MODULE,
+	CALL_COUNT,
+	CALL_TOTAL,
+	CALL_SELF,
+	CALL_P50,
+	CALL_P90,
+	CALL_P99,
+	CALL_MAX,
+	CALL_FILE,
+	CALL_LINE,
+	CALL_SEEN,
+	CALL_UNWOUND_COUNT,
+	CALL_UNFINISHED_COUNT,
+	CALL_UNTIMED_COUNT,
+	CALL_TAKEN_OFF,
+	CALL_HISTOGRAM,
+};
 
 const struct column call_columns[] = {
 	[CALL_NAME] = {"name", "FUNCTION", COLUMN_TEXT},
@@ -23,11 +44,6 @@ const struct column call_columns[] = {
 	[CALL_HISTOGRAM] = {"histogram", NULL, COLUMN_HISTOGRAM},
 	{0},
 };
-
-static u64 if_known(bool is_known, u64 number)
-{
-	return is_known ? number : UNKNOWN_NUMBER;
-}
 
 static void set_figures(union cell *cells, const struct call_row *row, bool is_estimate)
 {
@@ -67,7 +83,7 @@ static void set_figures(union cell *cells, const struct call_row *row, bool is_e
 		cells[CALL_UNTIMED_COUNT].number = cells[CALL_HISTOGRAM].number = UNKNOWN_NUMBER;
 }
 
-static void fill_rows(const struct summary *summary, struct table *table, enum event_kind kind)
+void fill_call_rows(const struct summary *summary, struct table *table, enum event_kind kind)
 {
 	const struct catalog *catalog = &summary->results->catalog;
 	const struct calls *calls = &summary->results->calls;
@@ -82,8 +98,7 @@ static void fill_rows(const struct summary *summary, struct table *table, enum e
 
 		cells[CALL_NAME].text = frame_name(catalog, frame);
 		cells[CALL_MODULE].text = frame_module_name(catalog, frame);
-		cells[CALL_FILE].text = catalog_string_or_null(catalog, frame->file);
-		cells[CALL_LINE].number = frame->line ?: UNKNOWN_NUMBER;
+		set_source_cells(cells + CALL_FILE, catalog, frame);
 		set_figures(cells, row, calls_are_estimated(calls));
 		if (row->is_taken_off) {
 			table->columns[CALL_TAKEN_OFF].heading = "TOO HOT";
@@ -99,27 +114,10 @@ static void fill_rows(const struct summary *summary, struct table *table, enum e
 	table_sort(table, CALL_TOTAL);
 }
 
-void fill_calls(const struct summary *summary, struct table *table)
+static void fill_calls(const struct summary *summary, struct table *table)
 {
-	fill_rows(summary, table, EVENT_CALL);
+	fill_call_rows(summary, table, EVENT_CALL);
 }
-
-void fill_zones(const struct summary *summary, struct table *table)
-{
-	table->columns[CALL_NAME].heading = "ZONE";
-	fill_rows(summary, table, EVENT_ZONE);
-}
-
-void fill_frames(const struct summary *summary, struct table *table)
-{
-	table->columns[CALL_NAME].heading = "NAME";
-	table->columns[CALL_COUNT] = (struct column){"frames", "FRAMES", COLUMN_COUNT};
-	table->columns[CALL_P90].heading = "P90";
-	table->columns[CALL_SELF].heading = table->columns[CALL_MODULE].heading = NULL;
-	fill_rows(summary, table, EVENT_FRAME);
-}
-
-const struct column slowest_columns[] = {SLOWEST_COLUMNS, {0}};
 
 static void add_slow_call(struct table *table, const struct catalog *catalog,
 			  const struct event *call)
@@ -127,16 +125,16 @@ static void add_slow_call(struct table *table, const struct catalog *catalog,
 	const struct frame *frame = innermost_frame_of(catalog, call->stack);
 	union cell *cells = table_add_row(table);
 
-	cells[SLOW_NAME].text = frame_name(catalog, frame);
-	cells[SLOW_MODULE].text = frame_module_name(catalog, frame);
-	cells[SLOW_TIME].number = event_start(call);
-	cells[SLOW_DURATION].number = call->value;
-	cells[SLOW_OUTCOME].text = call_outcome_key(call_outcome_of(call));
-	cells[SLOW_PID].number = call->pid;
-	cells[SLOW_TID].number = call->tid;
-	cells[SLOW_LABELS].number = call->labels;
-	cells[SLOW_STACK].number = call_has_callers(call) ? call->stack : UNKNOWN_NUMBER;
-	cells[SLOW_DETAILS].event = call;
+	cells[ROW_NAME].text = frame_name(catalog, frame);
+	cells[ROW_MODULE].text = frame_module_name(catalog, frame);
+	cells[ROW_START].number = event_start(call);
+	cells[ROW_DURATION].number = call->value;
+	cells[ROW_OUTCOME].text = call_outcome_key(call_outcome_of(call));
+	cells[ROW_PID].number = call->pid;
+	cells[ROW_TID].number = call->tid;
+	cells[ROW_LABELS].number = call->labels;
+	cells[ROW_STACK].number = call_has_callers(call) ? call->stack : UNKNOWN_NUMBER;
+	cells[ROW_DETAILS].event = call;
 }
 
 void fill_slowest(const struct summary *summary, struct table *table, enum event_kind kind)
@@ -151,79 +149,150 @@ void fill_slowest(const struct summary *summary, struct table *table, enum event
 		     i < min_u64(row->slowest.count, calls_slowest_wanted(&results->calls)); i++)
 			add_slow_call(table, &results->catalog, &row->slowest.items[i]);
 	}
-	table_sort(table, SLOW_DURATION);
+	table_sort(table, ROW_DURATION);
 }
 
-void fill_slowest_calls(const struct summary *summary, struct table *table)
+static void fill_slowest_calls(const struct summary *summary, struct table *table)
 {
 	fill_slowest(summary, table, EVENT_CALL);
 }
 
-void fill_slowest_zones(const struct summary *summary, struct table *table)
+void keep_slowest_of_each(const struct summary *summary, struct table *table, size_t room)
 {
-	fill_slowest(summary, table, EVENT_ZONE);
+	struct interner names = {0};
+	size_t kept = 0;
+
+	if (table_rows(table) <= FEW_SLOWEST || results_slower_than(summary->results))
+		return;
+	for (size_t row = 0; row < table_rows(table); row++)
+		if (interner_add(&names, table_row(table, row), ROW_START * sizeof(union cell)) ==
+		    kept)
+			memmove(table_row(table, kept++), table_row(table, row),
+				table->width * sizeof(union cell));
+	table->cells.count = kept * table->width;
+	interner_deinit(&names);
 }
 
-void fill_slowest_frames(const struct summary *summary, struct table *table)
-{
-	fill_slowest(summary, table, EVENT_FRAME);
-}
-
-enum { MESSAGE_COUNT, MESSAGE_FILE, MESSAGE_LINE, MESSAGE_TEXT };
-
-const struct column message_columns[] = {
-	[MESSAGE_COUNT] = {"count", "COUNT", COLUMN_COUNT},
-	[MESSAGE_FILE] = {"file", "FILE", COLUMN_TEXT},
-	[MESSAGE_LINE] = {"line", "LINE", COLUMN_ID},
-	[MESSAGE_TEXT] = {"last", "LAST", COLUMN_TEXT},
+static const struct section sections[] = {
+	{"calls", "Calls", call_columns, fill_calls, 15, .is_main = true, .is_probed = true},
+	{"slowest_calls", "Slowest calls", event_columns, fill_slowest_calls, 5, AS_EVENTS,
+	 .is_final = true, .thin = keep_slowest_of_each},
 	{0},
 };
 
-void fill_messages(const struct summary *summary, struct table *table)
+void describe_call_totals(struct buffer *out, const struct results *results)
 {
-	const struct catalog *catalog = &summary->results->catalog;
+	const struct run *run = &results->run;
+	u64 calls = calls_count(&results->calls, EVENT_CALL),
+	    zones = calls_count(&results->calls, EVENT_ZONE);
 
-	vec_for_each(row, &summary->results->marks.rows) {
-		if (row->kind != EVENT_MESSAGE)
-			continue;
-
-		const struct frame *frame = catalog_frame(catalog, row->frame);
-		union cell *cells = table_add_row(table);
-
-		cells[MESSAGE_COUNT].number = row->count;
-		cells[MESSAGE_FILE].text = catalog_string_or_null(catalog, frame->file);
-		cells[MESSAGE_LINE].number = frame->line ?: UNKNOWN_NUMBER;
-		cells[MESSAGE_TEXT].text = (const char *)row->last_text.data;
-	}
-	table_sort(table, MESSAGE_COUNT);
+	buffer_text(out, "Traced");
+	if (run->has_calls)
+		buffer_format(out, " %s call%s%s", format_count(calls).text, plural(calls),
+			      run->has_zones ? " and" : "");
+	if (run->has_zones)
+		buffer_format(out, " %s zone%s", format_count(zones).text, plural(zones));
+	if (!run_has_profile(run) && run_duration(run))
+		buffer_format(out, " in %s", format_duration(run_duration(run)).text);
+	buffer_text(out, "\n");
 }
 
-enum { PLOT_NAME, PLOT_COUNT, PLOT_LEAST, PLOT_MOST, PLOT_LAST };
+static void list_remarks(const struct results *results, struct remarks *remarks)
+{
+	describe_call_totals(&remarks->groups[REMARKS_ON_TOTALS], results);
+}
 
-const struct column plot_columns[] = {
-	[PLOT_NAME] = {"name", "PLOT", COLUMN_TEXT},
-	[PLOT_COUNT] = {"count", "POINTS", COLUMN_COUNT},
-	[PLOT_LEAST] = {"min", "MIN", COLUMN_REAL},
-	[PLOT_MOST] = {"max", "MAX", COLUMN_REAL},
-	[PLOT_LAST] = {"last", "LAST", COLUMN_REAL},
-	{0},
+static void add_unlisted(blind_spot_list *spots, const struct results *results)
+{
+	static const struct list {
+		enum event_kind kind;
+		const char *what, *section, *with_sums, *cut_key, *summed_key;
+	} lists[] = {
+		{EVENT_CALL, "calls", "slowest_calls", "slowest_calls", "unlisted_calls",
+		 "summed_calls"},
+		{EVENT_ZONE, "zones", "slowest_zones", "slowest_zones", "unlisted_zones",
+		 "summed_zones"},
+		{EVENT_FRAME, "frames", "slowest_frames", "slowest_frames", "unlisted_frames",
+		 "summed_frames"},
+		{EVENT_STALL, "runs", "stalls", "stalls,stall_causes", "unlisted_stalls",
+		 "summed_stalls"},
+	};
+	const struct calls *calls = &results->calls;
+
+	for (const struct list *list = lists; list < lists + ARRAY_SIZE(lists); list++) {
+		struct blind_spot cut = {list->cut_key, list->section},
+				  summed = {list->summed_key, list->with_sums};
+
+		vec_for_each(row, &calls->rows) {
+			if (row->kind != list->kind || row->is_taken_off)
+				continue;
+			cut.amount += row->slow_count -
+				      min_u64(row->slow_count, calls_slowest_wanted(calls));
+			summed.amount = add_saturating(summed.amount, row->summed_count);
+		}
+		add_blind_spot(
+			spots, cut,
+			"slow %s, left out of the list for their number; raise --slower-than, or "
+			"export to SQLite",
+			list->what);
+		add_blind_spot(
+			spots, summed,
+			"%s or fewer that took %s, as the recording lists only those of %s or more",
+			list->what, format_duration(calls->asked_ns).text,
+			format_duration(results->run.slower_than_ns).text);
+	}
+}
+
+static void add_taken_off(blind_spot_list *spots, const struct results *results)
+{
+	struct blind_spot spot = {"taken_off", "slowest_calls"};
+
+	vec_for_each(row, &results->calls.rows)
+		spot.amount += row->is_taken_off && results_slower_than(results);
+	add_blind_spot(spots, spot,
+		       "functions that were too hot to time, whose slow calls are not listed");
+}
+
+/* The other sections are estimated for that time. */
+static void add_time_between_windows(blind_spot_list *spots, const struct results *results)
+{
+	bool lists_all = results_slower_than(results);
+
+	if (lists_all || results->run.has_coroutines)
+		add_blind_spot(
+			spots,
+			(struct blind_spot){"between_windows_ns",
+					    lists_all ? "stall_causes,awaits,stalls,slowest_calls,"
+							"slowest_zones,slowest_frames"
+						      : "stall_causes,awaits",
+					    results->calls.costs.off_ns, true},
+			"in which the probes were out, so its slow calls, stalls and waits are not "
+			"listed");
+}
+
+static void list_blind_spots(const struct results *results, blind_spot_list *spots)
+{
+	add_unlisted(spots, results);
+	add_taken_off(spots, results);
+	add_time_between_windows(spots, results);
+}
+
+static bool is_recorded(const struct run *run)
+{
+	return run->has_calls;
+}
+
+static bool uses_probes(const struct run *run)
+{
+	return true;
+}
+
+const struct summarizer calls_summarizer = {
+	.sections = sections,
+	.list_remarks = list_remarks,
+	.own_losses = 1U << LOSS_INLINED_CALLS,
+	.list_blind_spots = list_blind_spots,
+	.option = "--calls",
+	.is_recorded = is_recorded,
+	.uses_probes = uses_probes,
 };
-
-void fill_plots(const struct summary *summary, struct table *table)
-{
-	const struct catalog *catalog = &summary->results->catalog;
-
-	vec_for_each(row, &summary->results->marks.rows) {
-		if (row->kind != EVENT_PLOT)
-			continue;
-
-		union cell *cells = table_add_row(table);
-
-		cells[PLOT_NAME].text = frame_name(catalog, catalog_frame(catalog, row->frame));
-		cells[PLOT_COUNT].number = row->count;
-		cells[PLOT_LEAST].real = row->least;
-		cells[PLOT_MOST].real = row->most;
-		cells[PLOT_LAST].real = row->last;
-	}
-	table_sort(table, PLOT_COUNT);
-}

@@ -4,6 +4,7 @@
 extern const struct track_type coroutines_tracks;
 extern const struct event_fields coroutines_fields[];
 extern const struct sql_definition coroutines_sql[];
+extern const struct summarizer coroutines_summarizer;
 
 const struct feature coroutines_feature = {
 	.name = "coroutines",
@@ -11,4 +12,5 @@ const struct feature coroutines_feature = {
 	.tracks = &coroutines_tracks,
 	.fields = coroutines_fields,
 	.sql = coroutines_sql,
+	.summarizer = &coroutines_summarizer,
 };

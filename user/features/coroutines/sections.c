@@ -1,6 +1,7 @@
-#include "features/coroutines/sections.h"
-
+/* What the summary says of coroutines. */
+#include "features/calls/calls.h"
 #include "features/coroutines/runtime_facts.h"
+#include "features/coroutines/stall_sections.h"
 
 enum {
 	NAME,
@@ -23,7 +24,7 @@ enum {
 	RUNS,
 };
 
-const struct column coroutine_columns[] = {
+static const struct column coroutine_columns[] = {
 	[NAME] = {"name", "COROUTINE", COLUMN_TEXT},
 	[FILE_NAME] = {"file", NULL, COLUMN_TEXT},
 	[LINE] = {"line", NULL, COLUMN_ID},
@@ -80,7 +81,7 @@ static void hide_if_empty(struct table *table, size_t column)
 	table->columns[column].heading = NULL;
 }
 
-void fill_coroutines(const struct summary *summary, struct table *table)
+static void fill_coroutines(const struct summary *summary, struct table *table)
 {
 	/* Each window starts afresh, and so knows no coroutine's past. */
 	static const size_t unknown_to_windows[] = {
@@ -99,8 +100,7 @@ void fill_coroutines(const struct summary *summary, struct table *table)
 		union cell *cells = table_add_row(table);
 
 		cells[NAME].text = frame_name(catalog, frame);
-		cells[FILE_NAME].text = catalog_string_or_null(catalog, frame->file);
-		cells[LINE].number = frame->line ?: UNKNOWN_NUMBER;
+		set_source_cells(cells + FILE_NAME, catalog, frame);
 		cells[RUNTIME].text = catalog_string_or_null(catalog, row->runtime);
 		set_figures(cells, row);
 	}
@@ -115,7 +115,7 @@ void fill_coroutines(const struct summary *summary, struct table *table)
 
 enum { AWAIT_NAME, AWAIT_REASON, AWAIT_FUNCTION, AWAIT_FILE, AWAIT_LINE, AWAIT_TIME, AWAIT_COUNT };
 
-const struct column await_columns[] = {
+static const struct column await_columns[] = {
 	[AWAIT_NAME] = {"name", "COROUTINE", COLUMN_TEXT},
 	[AWAIT_REASON] = {"reason", "FOR", COLUMN_TEXT},
 	[AWAIT_FUNCTION] = {"function", "IN", COLUMN_TEXT},
@@ -126,14 +126,7 @@ const struct column await_columns[] = {
 	{0},
 };
 
-void set_place(union cell *cells, const struct catalog *catalog, const struct frame *frame)
-{
-	cells[0].text = catalog_string_or_null(catalog, frame->name);
-	cells[1].text = catalog_string_or_null(catalog, frame->file);
-	cells[2].number = frame->line ?: UNKNOWN_NUMBER;
-}
-
-void fill_awaits(const struct summary *summary, struct table *table)
+static void fill_awaits(const struct summary *summary, struct table *table)
 {
 	const struct catalog *catalog = &summary->results->catalog;
 	struct interner rows = {0};
@@ -156,3 +149,111 @@ void fill_awaits(const struct summary *summary, struct table *table)
 	interner_deinit(&rows);
 	table_sort(table, AWAIT_TIME);
 }
+
+/* A program can have coroutines of its own making, which nothing gives away. */
+static const char *why_empty(const struct results *results)
+{
+	return results->coroutines.rows.count ? NULL
+					      : "no task ran in a runtime that profbpf knows";
+}
+
+static struct label name_threshold(const struct results *results)
+{
+	struct label label;
+
+	snprintf(label.text, sizeof(label.text), ": runs of %.24s or more",
+		 format_duration(stall_threshold(results_slower_than(results))).text);
+	return label;
+}
+
+static const struct section sections[] = {
+	{"coroutines", "Coroutines", coroutine_columns, fill_coroutines, 15, .is_main = true,
+	 .is_probed = true, .why_empty = why_empty},
+	{"stall_causes", "Stalls by cause", stall_cause_columns, fill_stall_causes, 10,
+	 .title_suffix = name_threshold, .why_empty = why_empty},
+	{"stalls", "Longest runs", event_columns, fill_stalls, 5, AS_EVENTS, .is_final = true,
+	 .thin = keep_slowest_of_each, .why_empty = why_empty},
+	{"awaits", "Where coroutines wait", await_columns, fill_awaits, 10, .why_empty = why_empty},
+	{0},
+};
+
+static void list_remarks(const struct results *results, struct remarks *remarks)
+{
+	u64 finished = 0, exec_ns = 0;
+
+	vec_for_each(row, &results->coroutines.rows) {
+		finished = add_saturating(finished, finished_of(row));
+		exec_ns = add_saturating(exec_ns, row->sums[SUM_EXEC]);
+	}
+	buffer_format(&remarks->groups[REMARKS_ON_TOTALS],
+		      "Coroutines ran for %s%s, and %s finished\n",
+		      calls_are_estimated(&results->calls) ? "about " : "",
+		      format_total_time(exec_ns).text, format_count(finished).text);
+}
+
+static void add_unread_waits(blind_spot_list *spots, const struct results *results)
+{
+	u64 pauses = 0;
+
+	vec_for_each(row, &results->coroutines.rows) {
+		u64 runs = row->sums[SUM_RUNS];
+
+		if (!runtime_facts_named(catalog_string(&results->catalog, row->runtime))
+			     ->tells_waits)
+			pauses = add_saturating(pauses, runs - min_u64(runs, finished_of(row)));
+	}
+	add_blind_spot(spots, (struct blind_spot){"unread_awaits", "awaits", pauses},
+		       "pauses of coroutines, as profbpf reads where they wait only in Go");
+}
+
+static void add_parked(blind_spot_list *spots, const struct results *results)
+{
+	if (results->run.has_coroutines && !results->run.is_command)
+		add_blind_spot(spots,
+			       (struct blind_spot){"parked_coroutines", "coroutines,awaits",
+						   results->tasks.process_by_pid.count ?: 1,
+						   .is_shown_when_empty = true},
+			       "processes whose coroutines are not seen while they stay parked "
+			       "from before "
+			       "the start");
+}
+
+static void list_blind_spots(const struct results *results, blind_spot_list *spots)
+{
+	add_unread_waits(spots, results);
+	add_parked(spots, results);
+}
+
+static const struct metric metrics[] = {
+	{"coroutine_exec_seconds_total", "Time that coroutines occupied a thread.", "exec_ns"},
+	{"coroutine_exec_with_children_seconds_total", "The same, with that of their descendants.",
+	 "exec_with_children_ns"},
+	{"coroutine_wall_seconds_total", "Time from creation to finish, of those that finished.",
+	 "wall_ns"},
+	{"coroutine_calls_total", "Coroutines that finished.", "calls"},
+	{"coroutine_run_max_seconds", "The longest single run in the last window.", "run_max_ns"},
+	{"coroutine_exec_max_seconds",
+	 "The largest total of one coroutine that ran in the last window.", "exec_max_ns"},
+	{0},
+};
+
+static bool is_recorded(const struct run *run)
+{
+	return run->has_coroutines;
+}
+
+static bool uses_probes(const struct run *run)
+{
+	return true;
+}
+
+const struct summarizer coroutines_summarizer = {
+	.sections = sections,
+	.list_remarks = list_remarks,
+	.own_losses = 1U << LOSS_UNTRACKED_COROUTINE | 1U << LOSS_UNSEEN_COROUTINES,
+	.list_blind_spots = list_blind_spots,
+	.metrics = metrics,
+	.option = "--coro",
+	.is_recorded = is_recorded,
+	.uses_probes = uses_probes,
+};

@@ -1,7 +1,7 @@
 #include "features/coroutines/stall_sections.h"
 
 #include "base/text.h"
-#include "features/coroutines/sections.h"
+#include "features/calls/calls.h"
 #include "features/waits/sections.h"
 #include "model/language.h"
 
@@ -66,27 +66,35 @@ static const struct frame *culprit_of(const struct catalog *catalog, u32 stack, 
 	return own ?: innermost_frame_of(catalog, interpreted_caller(catalog, stack));
 }
 
-const struct column stall_columns[] = {
-	SLOWEST_COLUMNS,
-	[STALL_FUNCTION] = {"function", NULL, COLUMN_TEXT},
-	[STALL_FILE] = {"file", NULL, COLUMN_TEXT},
-	[STALL_LINE] = {"line", NULL, COLUMN_ID},
+static const struct column place_columns[] = {
+	{"function", NULL, COLUMN_TEXT},
+	{"file", NULL, COLUMN_TEXT},
+	{"line", NULL, COLUMN_ID},
 	{0},
 };
 
+void set_place(union cell *cells, const struct catalog *catalog, const struct frame *frame)
+{
+	cells[0].text = catalog_string_or_null(catalog, frame->name);
+	set_source_cells(cells + 1, catalog, frame);
+}
+
+/* A stall has the columns of a slow call, and then where its time went. */
 void fill_stalls(const struct summary *summary, struct table *table)
 {
 	const struct catalog *catalog = &summary->results->catalog;
 
+	table_add_columns(table, place_columns);
 	fill_slowest(summary, table, EVENT_STALL);
 	for (size_t row = 0; row < table_rows(table); row++) {
 		union cell *cells = table_row(table, row);
-		const struct event *event = cells[SLOW_DETAILS].event;
+		const struct event *event = cells[ROW_DETAILS].event;
 		struct stack whole = catalog_stack(catalog, event->stack);
 		u32 stack = event->kind == EVENT_STALL ? whole.caller : 0;
 
-		cells[SLOW_STACK].number = stack ?: UNKNOWN_NUMBER;
-		set_place(cells + STALL_FUNCTION, catalog, culprit_of(catalog, stack, whole.frame));
+		cells[ROW_STACK].number = stack ?: UNKNOWN_NUMBER;
+		set_place(cells + EVENT_COLUMN_COUNT, catalog,
+			  culprit_of(catalog, stack, whole.frame));
 	}
 }
 

@@ -1,12 +1,8 @@
 /* The sections of the summary on the runs that stall a thread. */
 #pragma once
 
-#include "features/calls/sections.h"
+#include "analysis/summary.h"
 
-/* A stall has the columns of a slow call, and then where its time went. */
-enum { STALL_FUNCTION = SLOW_DETAILS + 1, STALL_FILE, STALL_LINE };
-
-extern const struct column stall_columns[];
 void fill_stalls(const struct summary *summary, struct table *table);
 
 enum {
@@ -21,6 +17,8 @@ enum {
 };
 
 extern const struct column stall_cause_columns[];
+/* Sets three cells: the function, its file and its line. */
+void set_place(union cell *cells, const struct catalog *catalog, const struct frame *frame);
 void fill_stall_causes(const struct summary *summary, struct table *table);
 /* The same rows, for a format that has no summary. The caller deinitializes the table. */
 void list_stall_causes(const struct results *results, struct table *table);

@@ -5,6 +5,7 @@ extern const struct source cpu_source;
 extern const struct track_type cpu_tracks;
 extern const struct event_fields cpu_fields[];
 extern const struct sql_definition cpu_sql[];
+extern const struct summarizer cpu_summarizer;
 
 const struct feature cpu_feature = {
 	.name = "cpu",
@@ -13,4 +14,5 @@ const struct feature cpu_feature = {
 	.tracks = &cpu_tracks,
 	.fields = cpu_fields,
 	.sql = cpu_sql,
+	.summarizer = &cpu_summarizer,
 };

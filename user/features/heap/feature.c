@@ -5,6 +5,7 @@ extern const struct source heap_source;
 extern const struct track_type heap_tracks;
 extern const struct event_fields heap_fields[];
 extern const struct sql_definition heap_sql[];
+extern const struct summarizer heap_summarizer;
 
 const struct feature heap_feature = {
 	.name = "heap",
@@ -13,4 +14,5 @@ const struct feature heap_feature = {
 	.tracks = &heap_tracks,
 	.fields = heap_fields,
 	.sql = heap_sql,
+	.summarizer = &heap_summarizer,
 };

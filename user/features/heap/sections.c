@@ -1,8 +1,29 @@
+/* The summary's sections on memory. */
 #include "features/heap/sections.h"
 
-#include "base/units.h"
+#include "analysis/lower_bounds.h"
 
-const struct column site_columns[] = {
+enum {
+	SITE_NAME,
+	SITE_FILE,
+	SITE_LINE,
+	SITE_ALLOCS,
+	SITE_BYTES,
+	SITE_FREES,
+	SITE_LIVE_ALLOCS,
+	SITE_LIVE_BYTES,
+	SITE_UNSWEPT_BYTES,
+	SITE_PEAK_BYTES,
+	SITE_TEMPORARIES,
+	SITE_MEAN_AGE,
+	SITE_MODULE,
+	SITE_SPACE,
+	SITE_POOL,
+	SITE_STACK,
+};
+enum { CURVE_TIME, CURVE_BYTES };
+
+static const struct column site_columns[] = {
 	[SITE_NAME] = {"name", "FUNCTION", COLUMN_TEXT},
 	[SITE_FILE] = {"file", NULL, COLUMN_TEXT},
 	[SITE_LINE] = {"line", "LINE", COLUMN_ID},
@@ -111,8 +132,7 @@ static void add_row(struct table *table, const struct results *results, const st
 	union cell *cells = table_add_row(table);
 
 	cells[SITE_NAME].text = frame_name(catalog, frame);
-	cells[SITE_FILE].text = catalog_string_or_null(catalog, frame->file);
-	cells[SITE_LINE].number = frame->line ?: UNKNOWN_NUMBER;
+	set_source_cells(cells + SITE_FILE, catalog, frame);
 	set_figures(cells + SITE_ALLOCS, results, &row->sums);
 
 	bool knows_frees = cells[SITE_FREES].number != UNKNOWN_NUMBER;
@@ -193,36 +213,36 @@ static void show_instead(struct table *table, size_t first_hidden, size_t column
 	table->columns[column].heading = heading;
 }
 
-void fill_allocations(const struct summary *summary, struct table *table)
+static void fill_allocations(const struct summary *summary, struct table *table)
 {
 	fill_sites(summary, table, SITE_BYTES, IN_HEAP);
 }
 
-void fill_allocation_stacks(const struct summary *summary, struct table *table)
+static void fill_allocation_stacks(const struct summary *summary, struct table *table)
 {
 	fill_sites(summary, table, SITE_BYTES, IN_HEAP | BY_STACK);
 }
 
-void fill_leaks(const struct summary *summary, struct table *table)
+static void fill_leaks(const struct summary *summary, struct table *table)
 {
 	fill_sites(summary, table, SITE_LIVE_BYTES, IN_HEAP | BESIDE_HEAP | IF_GROWING);
 	table->columns[SITE_MEAN_AGE].heading = "MEAN AGE";
 }
 
-void fill_peak(const struct summary *summary, struct table *table)
+static void fill_peak(const struct summary *summary, struct table *table)
 {
 	if (results_know_heap(summary->results))
 		fill_sites(summary, table, SITE_PEAK_BYTES, IN_HEAP);
 	show_instead(table, SITE_ALLOCS, SITE_PEAK_BYTES, "HELD");
 }
 
-void fill_temporaries(const struct summary *summary, struct table *table)
+static void fill_temporaries(const struct summary *summary, struct table *table)
 {
 	fill_sites(summary, table, SITE_TEMPORARIES, IN_HEAP);
 	show_instead(table, SITE_FREES, SITE_TEMPORARIES, "TEMPORARY");
 }
 
-void fill_mappings(const struct summary *summary, struct table *table)
+static void fill_mappings(const struct summary *summary, struct table *table)
 {
 	fill_sites(summary, table, SITE_BYTES, BESIDE_HEAP);
 	table->columns[SITE_SPACE].heading = "KIND";
@@ -230,7 +250,7 @@ void fill_mappings(const struct summary *summary, struct table *table)
 
 enum { TYPE_NAME, TYPE_IS_ARRAY, TYPE_HAS_POINTERS, TYPE_FIGURES };
 
-const struct column block_type_columns[] = {
+static const struct column block_type_columns[] = {
 	[TYPE_NAME] = {"name", "TYPE", COLUMN_TEXT},
 	[TYPE_IS_ARRAY] = {"is_array", "ARRAY", COLUMN_FLAG},
 	[TYPE_HAS_POINTERS] = {"has_pointers", "POINTERS", COLUMN_FLAG},
@@ -242,7 +262,7 @@ const struct column block_type_columns[] = {
 	{0},
 };
 
-void fill_block_types(const struct summary *summary, struct table *table)
+static void fill_block_types(const struct summary *summary, struct table *table)
 {
 	const struct results *results = summary->results;
 	struct map indexes = {0};
@@ -272,13 +292,13 @@ void fill_block_types(const struct summary *summary, struct table *table)
 	table_sort(table, TYPE_FIGURES + 1);
 }
 
-const struct column curve_columns[] = {
+static const struct column curve_columns[] = {
 	[CURVE_TIME] = {"time", NULL, COLUMN_ID},
 	[CURVE_BYTES] = {"live_bytes", "HELD", COLUMN_SIZE},
 	{0},
 };
 
-void fill_curve(const struct summary *summary, struct table *table)
+static void fill_curve(const struct summary *summary, struct table *table)
 {
 	const struct heap *heap = &summary->results->heap;
 
@@ -288,6 +308,7 @@ void fill_curve(const struct summary *summary, struct table *table)
 		cells[CURVE_TIME].number = heap->began_at + i * curve_step(&heap->curve);
 		cells[CURVE_BYTES].number = heap->curve.most[i];
 	}
+	table->whole = heap->peak;
 }
 
 // clang-format off
@@ -296,9 +317,11 @@ void fill_curve(const struct summary *summary, struct table *table)
 	{counted, heading, COLUMN_COUNT}, {"bytes", "BYTES", COLUMN_SIZE}, {0}}
 // clang-format on
 
-const struct column size_columns[] = OCTAVE_COLUMNS("bytes", COLUMN_COUNT, "allocs", "ALLOCS");
-const struct column lifetime_columns[] = OCTAVE_COLUMNS("ns", COLUMN_DURATION, "frees", "FREES");
-const struct column gc_lifetime_columns[] =
+static const struct column size_columns[] =
+	OCTAVE_COLUMNS("bytes", COLUMN_COUNT, "allocs", "ALLOCS");
+static const struct column lifetime_columns[] =
+	OCTAVE_COLUMNS("ns", COLUMN_DURATION, "frees", "FREES");
+static const struct column gc_lifetime_columns[] =
 	OCTAVE_COLUMNS("cycles", COLUMN_COUNT, "frees", "FREES");
 
 static void fill_octaves(struct table *table, const struct weight octaves[MAX_OCTAVES + 1])
@@ -316,24 +339,24 @@ static void fill_octaves(struct table *table, const struct weight octaves[MAX_OC
 	}
 }
 
-void fill_sizes(const struct summary *summary, struct table *table)
+static void fill_sizes(const struct summary *summary, struct table *table)
 {
 	fill_octaves(table, summary->results->heap.sizes);
 }
 
-void fill_lifetimes(const struct summary *summary, struct table *table)
+static void fill_lifetimes(const struct summary *summary, struct table *table)
 {
 	if (!results_miss_frees(summary->results))
 		fill_octaves(table, summary->results->heap.lifetimes);
 }
 
-void fill_gc_lifetimes(const struct summary *summary, struct table *table)
+static void fill_gc_lifetimes(const struct summary *summary, struct table *table)
 {
 	if (!results_miss_frees(summary->results))
 		fill_octaves(table, summary->results->heap.gc_lifetimes);
 }
 
-const struct column gc_columns[] = {
+static const struct column gc_columns[] = {
 	{"name", "WHAT", COLUMN_TEXT},
 	{"count", "COUNT", COLUMN_COUNT},
 	{"total_ns", "TOTAL", COLUMN_DURATION},
@@ -358,37 +381,131 @@ static void add_gc_row(struct table *table, const char *name, const struct gc_su
 	memcpy(table_add_row(table), cells, sizeof(cells));
 }
 
-void fill_gc(const struct summary *summary, struct table *table)
+static void fill_gc(const struct summary *summary, struct table *table)
 {
 	add_gc_row(table, "pauses", &summary->results->heap.gc_pauses);
 	add_gc_row(table, "cycles", &summary->results->heap.gc_cycles);
 }
 
-const char *why_memory_is_unknown(const struct results *results, const struct section *section)
+static const char *why_no_frees(const struct results *results)
 {
-	bool needs_frees = section->fill == fill_leaks || section->fill == fill_curve ||
-			   section->fill == fill_peak || section->fill == fill_temporaries ||
-			   section->fill == fill_lifetimes || section->fill == fill_gc_lifetimes;
+	return results_know_heap(results) ? NULL : "not known, as frees were not followed";
+}
 
-	if (needs_frees && !results_know_heap(results))
-		return "not known, as frees were not followed";
-	if (section->fill == fill_leaks && heap_awaits_collection(&results->heap))
+static const char *why_no_leaks(const struct results *results)
+{
+	if (results_know_heap(results) && heap_awaits_collection(&results->heap))
 		return "not known, as too few collections have run";
-	if ((section->fill == fill_mappings || section->fill == fill_block_types) &&
-	    !(results->run.alloc_modes & ALLOC_EXACT))
-		return "not known without --alloc=exact";
-	return NULL;
+	return why_no_frees(results);
 }
 
-char *describe_garbage(const struct results *results)
+static const char *why_not_exact(const struct results *results)
 {
-	u64 bytes = results_know_heap(results) ? heap_unswept_bytes(&results->heap) : 0;
-
-	if (!bytes)
-		return NULL;
-	return xasprintf("%s of the live bytes may be garbage that no collection has swept yet%s",
-			 format_size(bytes).text,
-			 heap_awaits_collection(&results->heap)
-				 ? "; to tell leaks, run until there have been several"
-				 : "");
+	return results->run.alloc_modes & ALLOC_EXACT ? NULL : "not known without --alloc=exact";
 }
+
+static bool are_allocations_estimated(const struct results *results)
+{
+	return results->heap.methods >> 1 || results_miss_frees(results);
+}
+
+static bool are_leaks_estimated(const struct results *results)
+{
+	return results->heap.methods >> 1 && results_know_heap(results);
+}
+
+#define OF_OCTAVES MAX_OCTAVES, .is_final = true, .is_only_for_scripts = true
+
+static const struct section sections[] = {
+	{"allocations", "Allocations", site_columns, fill_allocations, 15, .sums_stacks = true,
+	 .is_main = true, .is_estimated = are_allocations_estimated},
+	{"allocation_stacks", "Allocations by stack", site_columns, fill_allocation_stacks, 10,
+	 AS_STACKS, .sums_stacks = true, .is_only_viewed = true, .is_final = true},
+	{"leaks", "Leak suspects, whose live bytes keep growing", site_columns, fill_leaks, 5,
+	 AS_TABLE_AND_STACKS, .sums_stacks = true, .is_estimated = are_leaks_estimated,
+	 .why_empty = why_no_leaks},
+	{"heap", "The heap over time, at its highest", curve_columns, fill_curve, CURVE_POINTS,
+	 AS_CURVE, .is_final = true, .why_empty = why_no_frees},
+	{"peak", "Who held the heap at its peak", site_columns, fill_peak, 5, .sums_stacks = true,
+	 .is_final = true, .why_empty = why_no_frees},
+	{"temporaries", "Short-lived temporaries", site_columns, fill_temporaries, 5,
+	 .sums_stacks = true, .is_final = true, .why_empty = why_no_frees},
+	{"types", "Allocations by type", block_type_columns, fill_block_types, 10, .is_final = true,
+	 .why_empty = why_not_exact},
+	{"mappings", "Memory beside the heap", site_columns, fill_mappings, 5, .sums_stacks = true,
+	 .is_final = true, .why_empty = why_not_exact},
+	{"sizes", "Sizes in bytes", size_columns, fill_sizes, OF_OCTAVES},
+	{"lifetimes", "Lifetimes", lifetime_columns, fill_lifetimes, OF_OCTAVES,
+	 .why_empty = why_no_frees},
+	{"gc_lifetimes", "Lifetimes in GC cycles", gc_lifetime_columns, fill_gc_lifetimes,
+	 OF_OCTAVES, .why_empty = why_no_frees},
+	{"gc", "Garbage collection", gc_columns, fill_gc, 2, .is_final = true},
+	{0},
+};
+
+static bool replaces_functions(const struct results *results)
+{
+	return results_type(results) == PROFILE_ALLOC_SPACE && !results->type;
+}
+
+static u64 count_broken_stacks(const struct results *results)
+{
+	return count_without_callers(results->heap.stack_ends, true);
+}
+
+enum { TASK_ALLOCATED, TASK_LIVE };
+
+static const struct column task_columns[] = {
+	[TASK_ALLOCATED] = {"alloc_bytes", "ALLOCATED", COLUMN_SIZE},
+	[TASK_LIVE] = {"live_bytes", "LIVE", COLUMN_SIZE},
+	{0},
+};
+
+/* As the run's totals do, the sums leave out pools, which lie within other memory. */
+static void add_to_tasks(const struct results *results, struct task_visitor *tasks)
+{
+	vec_for_each(entry, &results->heap.entries) {
+		if (!is_in_profiles(entry->flags) || !entry->sums.allocated.count)
+			continue;
+
+		struct weight *weights = task_weights(tasks, entry->thread, entry->labels);
+
+		if (space_of(entry->flags) == SPACE_HEAP) {
+			weight_add(&weights[TASK_ALLOCATED], entry->sums.allocated);
+			weight_add(&weights[TASK_LIVE], entry->sums.live);
+		}
+	}
+}
+
+static void finish_task_columns(const struct results *results, struct table *table, size_t first)
+{
+	if (!results->run.alloc_modes)
+		table_forget_column(table, first + TASK_ALLOCATED);
+	if (!results_know_heap(results))
+		table_forget_column(table, first + TASK_LIVE);
+}
+
+static bool is_recorded(const struct run *run)
+{
+	return run->alloc_modes;
+}
+
+static bool uses_probes(const struct run *run)
+{
+	return run->alloc_modes & ~ALLOC_GROWTH;
+}
+
+const struct summarizer heap_summarizer = {
+	.sections = sections,
+	.replaces_functions = replaces_functions,
+	.list_facts = list_heap_facts,
+	.list_remarks = list_heap_remarks,
+	.own_losses = 1U << LOSS_UNTRACKED_BLOCK | 1U << LOSS_UNSEEN_ALLOCATIONS,
+	.stacks_without_callers = count_broken_stacks,
+	.task_columns = task_columns,
+	.sum_tasks = add_to_tasks,
+	.finish_task_columns = finish_task_columns,
+	.option = "--alloc",
+	.is_recorded = is_recorded,
+	.uses_probes = uses_probes,
+};

@@ -5,6 +5,7 @@ extern const struct source waits_source;
 extern const struct track_type waits_tracks;
 extern const struct event_fields waits_fields[];
 extern const struct sql_definition waits_sql[];
+extern const struct summarizer waits_summarizer;
 
 const struct feature waits_feature = {
 	.name = "waits",
@@ -13,4 +14,5 @@ const struct feature waits_feature = {
 	.tracks = &waits_tracks,
 	.fields = waits_fields,
 	.sql = waits_sql,
+	.summarizer = &waits_summarizer,
 };

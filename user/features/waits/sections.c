@@ -1,11 +1,14 @@
+/* What the summary says of time off the CPU. */
 #include "features/waits/sections.h"
 
+#include "analysis/function_views.h"
+#include "analysis/lower_bounds.h"
 #include "base/text.h"
 #include "model/language.h"
 
 enum { OFF_CPU_NAME = FUNCTION_NAME, OFF_CPU_MODULE = FUNCTION_MODULE, OFF_CPU_TIMES };
 
-const struct column off_cpu_columns[] = {
+static const struct column off_cpu_columns[] = {
 	[OFF_CPU_NAME] = {"name", "FUNCTION", COLUMN_TEXT},
 	[OFF_CPU_MODULE] = {"module", "MODULE", COLUMN_TEXT},
 	[OFF_CPU_TIMES + WAIT_BLOCKED] = {"total_ns", "BLOCKED", COLUMN_TIME},
@@ -14,7 +17,8 @@ const struct column off_cpu_columns[] = {
 	{0},
 };
 
-void fill_off_cpu(const struct summary *summary, struct table *table)
+/* For each function: the time that threads spent off the CPU with it on their stack. */
+static void fill_off_cpu(const struct summary *summary, struct table *table)
 {
 	const struct results *results = summary->results;
 	struct interner rows = {0};
@@ -42,7 +46,7 @@ void fill_off_cpu(const struct summary *summary, struct table *table)
 
 enum { BLOCK_THREAD, BLOCK_NAME, BLOCK_MODULE, BLOCK_CALL, BLOCK_WAKER, BLOCK_TIME, BLOCK_COUNT };
 
-const struct column block_columns[] = {
+static const struct column block_columns[] = {
 	[BLOCK_THREAD] = {"thread", "THREAD", COLUMN_TEXT},
 	[BLOCK_NAME] = {"name", "FUNCTION", COLUMN_TEXT},
 	[BLOCK_MODULE] = {"module", NULL, COLUMN_TEXT},
@@ -146,7 +150,8 @@ static void add_block(const struct results *results, struct table *table, struct
 	cell_add(&row[BLOCK_COUNT], entry->weight.count);
 }
 
-void fill_blocks(const struct summary *summary, struct table *table)
+/* For each place where threads block: in which system call, and who woke them. */
+static void fill_blocks(const struct summary *summary, struct table *table)
 {
 	const struct results *results = summary->results;
 	struct interner rows = {0};
@@ -164,3 +169,134 @@ void fill_blocks(const struct summary *summary, struct table *table)
 	table->whole = results->waits.by_kind[WAIT_BLOCKED].total.amount;
 	table_sort(table, BLOCK_TIME);
 }
+
+/* The kernel's part of a wait is much the same for all, and would fill the few rows. */
+static void thin_off_cpu(const struct summary *summary, struct table *table, size_t room)
+{
+	const struct results *results = summary->results;
+	struct call_tree tree;
+
+	table_drop_rows(table, OFF_CPU_MODULE, "[kernel]");
+	call_tree_init(&tree, &results->waits.by_kind[WAIT_BLOCKED], &results->catalog);
+	drop_common_callers(table, &tree, room);
+	call_tree_deinit(&tree);
+}
+
+static bool is_estimated(const struct results *results)
+{
+	return results->quality.largest_scaled_wait || has_idle_intervals(results);
+}
+
+static const struct section sections[] = {
+	{"blocks", "Where threads block", block_columns, fill_blocks, 10, .sums_stacks = true,
+	 .is_estimated = is_estimated},
+	{"off_cpu", "Functions by time blocked in and below them", off_cpu_columns, fill_off_cpu,
+	 10, .sums_stacks = true, .is_estimated = is_estimated, .thin = thin_off_cpu},
+	{0},
+};
+
+/* By self time, every wait is the scheduler's. */
+static bool replaces_functions(const struct results *results)
+{
+	return results_type(results) == PROFILE_OFF_CPU;
+}
+
+static const struct column task_columns[] = {
+	[WAIT_BLOCKED] = {"blocked_ns", "BLOCKED", COLUMN_DURATION},
+	[WAIT_RUN_QUEUE] = {"runqueue_ns", "RUN QUEUE", COLUMN_DURATION},
+	[WAIT_THROTTLED] = {"throttled_ns", "THROTTLED", COLUMN_DURATION},
+	{0},
+};
+
+static void add_to_tasks(const struct results *results, struct task_visitor *tasks)
+{
+	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
+		add_task_profile(tasks, kind, &results->waits.by_kind[kind]);
+}
+
+static void finish_task_columns(const struct results *results, struct table *table, size_t first)
+{
+	for (enum wait_kind kind = 0; !results->run.has_waits && kind < WAIT_KIND_LIMIT; kind++)
+		table_forget_column(table, first + kind);
+	if (!results->waits.by_kind[WAIT_THROTTLED].total.count)
+		table->columns[first + WAIT_THROTTLED].heading = NULL;
+}
+
+static void list_facts(const struct results *results, struct facts *facts)
+{
+	fact_list *totals = &facts->groups[FACTS_OF_TOTALS];
+
+	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
+		add_number_fact(totals, task_columns[kind].key,
+				if_known(results->run.has_waits,
+					 results->waits.by_kind[kind].total.amount));
+	if (results->run.has_waits)
+		add_stack_ends_fact(totals, "incomplete_waits_ns", results->quality.wait_ends);
+}
+
+static void describe_totals(struct buffer *out, const struct results *results)
+{
+	const struct profile *waits = results->waits.by_kind;
+
+	buffer_format(out, "Off the CPU, over all threads: %s blocked",
+		      format_total_time(waits[WAIT_BLOCKED].total.amount).text);
+	buffer_format(out, ", %s in the run queue",
+		      format_total_time(waits[WAIT_RUN_QUEUE].total.amount).text);
+	if (waits[WAIT_THROTTLED].total.count)
+		buffer_format(out, ", %s throttled",
+			      format_duration(waits[WAIT_THROTTLED].total.amount).text);
+	if (results->run.lacks_cpu && run_duration(&results->run))
+		buffer_format(out, ", in %s", format_duration(run_duration(&results->run)).text);
+	buffer_text(out, "\n");
+}
+
+static void list_remarks(const struct results *results, struct remarks *remarks)
+{
+	const struct quality *quality = &results->quality;
+	u64 waited = waits_total(&results->waits);
+	struct buffer *groups = remarks->groups;
+
+	describe_totals(&groups[REMARKS_ON_TOTALS], results);
+	if (waited) {
+		buffer_format(&groups[REMARKS_ON_STACKS],
+			      "Stacks off the CPU: complete for %s of that time\n",
+			      format_share(quality->wait_ends[STACK_COMPLETE], waited).text);
+		add_stack_ends_remarks(&groups[REMARKS_ON_STACKS], quality->wait_ends,
+				       format_duration);
+	}
+	if (!quality->largest_scaled_wait)
+		return;
+	buffer_format(&groups[REMARKS_ON_SAMPLING],
+		      "Note: under load, waits shorter than %s were sampled, so their times are "
+		      "estimates\n",
+		      format_duration(quality->largest_scaled_wait).text);
+	buffer_text(&groups[BRIEFLY_ON_SAMPLING],
+		    "Note: under load, short waits were sampled, so their times are estimates\n");
+}
+
+/* Whether they matter goes by their time. */
+static u64 count_broken_stacks(const struct results *results)
+{
+	return count_without_callers(results->quality.wait_ends, false)
+		       ? results->quality.waits_without_callers
+		       : 0;
+}
+
+static bool is_recorded(const struct run *run)
+{
+	return run->has_waits;
+}
+
+const struct summarizer waits_summarizer = {
+	.sections = sections,
+	.replaces_functions = replaces_functions,
+	.list_facts = list_facts,
+	.list_remarks = list_remarks,
+	.own_losses = 1U << LOSS_UNTRACKED_THREAD,
+	.stacks_without_callers = count_broken_stacks,
+	.task_columns = task_columns,
+	.sum_tasks = add_to_tasks,
+	.finish_task_columns = finish_task_columns,
+	.option = "--off-cpu",
+	.is_recorded = is_recorded,
+};

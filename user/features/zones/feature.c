@@ -3,10 +3,12 @@
 
 extern const struct track_type zones_tracks;
 extern const struct event_fields zones_fields[];
+extern const struct summarizer zones_summarizer;
 
 const struct feature zones_feature = {
 	.name = "zones",
 	.options = &zones_option_group,
 	.tracks = &zones_tracks,
 	.fields = zones_fields,
+	.summarizer = &zones_summarizer,
 };

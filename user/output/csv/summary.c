@@ -112,48 +112,35 @@ static void print_row(FILE *out, const struct summary *summary, const struct tab
 
 static void print_run(FILE *out, const struct summary *summary)
 {
-	const struct results *results = summary->results;
-	const struct run *run = &results->run;
-	const u64 *ends = results->quality.stack_ends;
-	auto_free char *lower_bounds = join_lower_bounds(results);
-	const u64 figures[] = {
-		run->lacks_duration ? UNKNOWN_NUMBER : run_duration(run),
-		run->frequency_hz ?: UNKNOWN_NUMBER,
-		results->cpu.total.count,
-		ends[STACK_END_UNKNOWN] ? UNKNOWN_NUMBER : ends[STACK_COMPLETE],
-		results_know_cpu_time(results) ? results->cpu.total.amount : UNKNOWN_NUMBER,
-		results_lost(results),
-		run->damaged_batches,
-	};
+	static const char *const keys[] = {"start_time",  "duration_ns",     "frequency_hz",
+					   "samples",	  "complete_stacks", "cpu_ns",
+					   "lost_events", "damaged_batches", "truncated"};
+	auto_free char *lower_bounds = join_lower_bounds(summary->results);
+	struct facts facts;
 
-	fputs("start_time,duration_ns,frequency_hz,samples,complete_stacks,cpu_ns,lost_events,"
-	      "damaged_batches,truncated,lower_bounds" LINE_END,
-	      out);
-	fputs(run->start_time ? format_utc(run->start_time).text : "", out);
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
+	facts_init(&facts, summary->results);
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		fprintf(out, "%s,", keys[i]);
+	fputs("lower_bounds" LINE_END, out);
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		const struct fact *fact = find_fact(&facts, keys[i]);
+
+		if (fact->type == FACT_FLAG)
+			fputs(fact->value.number ? "true" : "false", out);
+		else
+			print_cell(out, summary,
+				   fact->type == FACT_TEXT ? COLUMN_TEXT : COLUMN_COUNT,
+				   fact->value);
 		fputc(',', out);
-		print_cell(out, summary, COLUMN_COUNT, (union cell){.number = figures[i]});
 	}
-	fprintf(out, ",%s,%s" LINE_END, run->truncated ? "true" : "false", lower_bounds);
-}
-
-static const char *usual_view(const struct summary *summary)
-{
-	const struct run *run = &summary->results->run;
-
-	if (summary->options->group_by)
-		return "labels";
-	if (run->alloc_modes && !summary->results->type)
-		return "allocations";
-	if (run->has_coroutines)
-		return "coroutines";
-	return run->has_calls ? "calls" : run->has_zones ? "zones" : "functions";
+	fprintf(out, "%s" LINE_END, lower_bounds);
+	facts_deinit(&facts);
 }
 
 void print_summary_csv(FILE *out, const struct summary *summary, size_t width)
 {
 	const struct view_options *options = summary->options;
-	const struct section *section = find_section(options->view ?: usual_view(summary));
+	const struct section *section = summary_main_section(summary);
 	struct table table;
 
 	if (!section) {

@@ -5,6 +5,7 @@
 #include "base/units.h"
 
 #define GAP 2
+#define TIME_WIDTH 7
 #define MIN_TEXT_WIDTH 12
 #define MAX_PADDED_WIDTH 60 /* one long name should not push every row's next column away */
 
@@ -18,7 +19,6 @@ static char *cell_text(struct buffer *storage, const struct table *table, size_t
 {
 	union cell cell = table_row(table, row)[column];
 	enum column_type type = table->columns[column].type;
-	char figure[2 * sizeof(struct label)];
 
 	storage->size = 0;
 	if (type == COLUMN_TEXT) {
@@ -29,30 +29,18 @@ static char *cell_text(struct buffer *storage, const struct table *table, size_t
 									 : cell.text);
 		return buffer_string(storage);
 	}
-	if (type == COLUMN_REAL)
-		snprintf(figure, sizeof(figure), "%.6g", cell.real);
-	else if (cell.number == UNKNOWN_NUMBER)
-		snprintf(figure, sizeof(figure), "-");
-	else if (type == COLUMN_TIME)
-		snprintf(figure, sizeof(figure), "%s %7s",
-			 format_share(cell.number, table->whole).text,
-			 table->format(cell.number).text);
-	else if (type == COLUMN_SIZE)
-		snprintf(figure, sizeof(figure), "%s", format_size(cell.number).text);
-	else if (type == COLUMN_FLAG)
-		snprintf(figure, sizeof(figure), "%s", cell.number ? "yes" : "no");
-	else if (type == COLUMN_SAMPLES)
-		snprintf(figure, sizeof(figure), "%s %*s",
-			 format_share(cell.number, table->whole).text,
-			 (int)strlen(format_count(table->whole).text),
-			 format_count(cell.number).text);
-	else if (type == COLUMN_DURATION)
-		snprintf(figure, sizeof(figure), "%s", format_duration(cell.number).text);
-	else if (type == COLUMN_COUNT)
-		snprintf(figure, sizeof(figure), "%s", format_count(cell.number).text);
-	else
-		snprintf(figure, sizeof(figure), "%" PRIu64, cell.number);
-	buffer_text(storage, figure);
+	if (type == COLUMN_FLAG && cell.number != UNKNOWN_NUMBER) {
+		buffer_text(storage, cell.number ? "yes" : "no");
+	} else if ((type == COLUMN_TIME || type == COLUMN_SAMPLES) &&
+		   cell.number != UNKNOWN_NUMBER) {
+		int width = type == COLUMN_TIME ? TIME_WIDTH
+						: (int)strlen(format_count(table->whole).text);
+
+		buffer_format(storage, "%s %*s", format_share(cell.number, table->whole).text,
+			      width, format_cell(table, column, cell).text);
+	} else {
+		buffer_text(storage, format_cell(table, column, cell).text);
+	}
 	return buffer_string(storage);
 }
 

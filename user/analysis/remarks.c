@@ -1,0 +1,240 @@
+#include "analysis/build_names.h"
+#include "analysis/gaps.h"
+#include "analysis/lower_bounds.h"
+#include "analysis/rests.h"
+#include "base/text.h"
+
+#define NOTABLE_UNNAMED_SHARE 0.1
+
+void add_remark(struct buffer *lines, const char *words, const char *text)
+{
+	if (!text)
+		return;
+	buffer_text(lines, words);
+	text_append_printable(lines, text);
+	buffer_text(lines, "\n");
+}
+
+void add_stack_ends_remarks(struct buffer *lines, const u64 ends[STACK_END_LIMIT],
+			    struct label (*format)(u64))
+{
+	for (enum stack_end end = 0; end < STACK_END_LIMIT; end++)
+		if (end != STACK_COMPLETE && ends[end])
+			buffer_format(lines, "  %9s  %s\n", format(ends[end]).text,
+				      stack_end_name(end)->meaning);
+}
+
+static void ask_features(const struct results *results, struct remarks *remarks)
+{
+	*remarks = (struct remarks){0};
+	for_each_summarizer(feature, summarizer)
+		if (summarizer->list_remarks && summarizer->is_recorded(&results->run))
+			summarizer->list_remarks(results, remarks);
+}
+
+static void remarks_deinit(struct remarks *remarks)
+{
+	for (enum remark_group group = 0; group < REMARK_GROUP_LIMIT; group++)
+		buffer_deinit(&remarks->groups[group]);
+}
+
+static void describe_heading(struct buffer *out, const struct results *results, const char *totals)
+{
+	const struct run *run = &results->run;
+	auto_free char *status = run->exit_status ? describe_exit_status(run) : NULL;
+	auto_free char *scaling = describe_rests(run);
+
+	add_remark(out, "", catalog_string_or_null(&results->catalog, run->target));
+	add_remark(out, "The command ended with ", status);
+	buffer_text(out, totals);
+	if (totals_are_lower_bounds(results))
+		buffer_text(out, "These totals are lower bounds; see Lost, below\n");
+	add_remark(out, "Note: ", scaling);
+	if (run->skipped_ns)
+		buffer_format(out, "Not kept, %s: %s\n",
+			      run->has_gaps ? "by --start-at or --keep-last"
+					    : "as profbpf was suspended",
+			      format_duration(run->skipped_ns).text);
+}
+
+/* An empty section is left out, unless it is the view. */
+static bool is_on_show(const struct summary *summary, const struct blind_spot *spot)
+{
+	bool is_shown = false;
+
+	for_each_section(section) {
+		struct table table;
+
+		if (!is_listed(spot->sections, section->name) ||
+		    !summary_shows(summary, section, true))
+			continue;
+		summary_table(summary, section, &table);
+		is_shown |=
+			summary->options->view || table_rows(&table) || spot->is_shown_when_empty;
+		table_deinit(&table);
+	}
+	return is_shown;
+}
+
+static void list_blind_spots(struct buffer *lines, const struct summary *summary)
+{
+	blind_spot_list spots = find_blind_spots(summary->results);
+
+	vec_for_each(spot, &spots)
+		if (is_on_show(summary, spot))
+			buffer_format(lines, "  %9s  %s\n", format_blind_spot(spot).text,
+				      spot->meaning);
+	vec_deinit(&spots);
+}
+
+static void describe_losses(struct buffer *out, const struct summary *summary)
+{
+	const struct results *results = summary->results;
+	const struct run *run = &results->run;
+	u64 broken = stacks_without_callers(results);
+	auto_buffer struct buffer spots = {0};
+
+	list_blind_spots(&spots, summary);
+	if (!results_lost(results) && !spots.size && !broken && !run->truncated &&
+	    !run->damaged_batches) {
+		buffer_text(out, run->lacks_timeline
+					 ? "Lost: not known, as other tools' formats do not say\n"
+					 : "Lost: nothing\n");
+		return;
+	}
+	buffer_text(out, "Lost, so the marked figures may be too low:\n");
+	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
+		if (results->quality.lost[cause])
+			buffer_format(out, "  %9s  %s\n",
+				      format_count(results->quality.lost[cause]).text,
+				      loss_cause_name(cause)->meaning);
+	if (broken)
+		buffer_format(out, "  %9s  stacks' outer frames, for the reasons above\n",
+			      format_count(broken).text);
+	buffer_text(out, buffer_string(&spots));
+	if (run->damaged_batches)
+		buffer_format(
+			out,
+			"  %9s  damaged batch%s skipped; names defined there show as [unknown]\n",
+			format_count(run->damaged_batches).text,
+			run->damaged_batches == 1 ? "" : "es");
+	if (run->truncated)
+		buffer_format(out, "  %9s  that came later, as the recording was cut short\n",
+			      "all");
+}
+
+static void describe_unnamed(struct buffer *out, const struct summary *summary)
+{
+	const struct call_tree *tree = &summary->tree;
+	u64 whole = tree->nodes.items[0].total.amount, most = 0;
+	struct map by_module = {0};
+	const char *worst = NULL;
+
+	vec_for_each(function, &tree->functions) {
+		if (!function->self.amount || !offset_in_name(function->name))
+			continue;
+
+		u64 key = (uintptr_t)function->module;
+		u64 sum = add_saturating(map_get(&by_module, key), function->self.amount);
+
+		map_put(&by_module, key, sum);
+		worst = sum > most ? function->module : worst;
+		most = max_u64(most, sum);
+	}
+	map_deinit(&by_module);
+	if (!worst || (double)most < NOTABLE_UNNAMED_SHARE * (double)whole)
+		return;
+	buffer_format(out, "Note: %s is in functions of ", format_share(most, whole).text);
+	text_append_printable(out, worst);
+	buffer_text(
+		out,
+		" that have no names; record with its debug package installed, or with --debug-dir "
+		"or --debuginfod\n");
+}
+
+static void describe_probe_costs(struct buffer *out, const struct results *results)
+{
+	const struct probe_costs *costs = &results->calls.costs;
+
+	if (!costs->on_ns && !costs->off_ns)
+		return;
+
+	auto_free char *slowdown = describe_slowdown(costs);
+	auto_free char *warning = overhead_warning(&results->calls, costs, &results->run);
+
+	if (costs->cost_ns)
+		buffer_format(
+			out,
+			"Probes: %s hit%s made the target %s: they took %s, %s of its time on a "
+			"CPU\n",
+			format_count(costs->hits).text, plural(costs->hits), slowdown,
+			format_duration(costs->cost_ns).text,
+			format_share(min_u64(costs->cost_ns, costs->target_ns), costs->target_ns)
+				.text);
+	else
+		buffer_text(out,
+			    "Probes: the target reached none, so they took none of its time\n");
+	if (overhead_is_notable(costs))
+		add_remark(out, "Warning: ", warning);
+	if (calls_are_estimated(&results->calls))
+		buffer_format(
+			out,
+			"Note: the probes were in for %s of the time, so their figures are "
+			"estimates\n",
+			format_share(costs->on_ns, add_saturating(costs->on_ns, costs->off_ns))
+				.text);
+}
+
+static void describe_stream(struct buffer *out, const struct results *results)
+{
+	if (results->quality.missed_by_stream)
+		buffer_format(out,
+			      "Note: the stream's reader was slow or went away, and missed %s of "
+			      "the events\n",
+			      format_count(results->quality.missed_by_stream).text);
+}
+
+static void describe_notes(struct buffer *out, const struct results *results)
+{
+	vec_for_each(note, &results->quality.notes)
+		add_remark(out, "Note: ", catalog_string(&results->catalog, *note));
+}
+
+void describe_whole_run(const struct summary *summary, struct buffer *above, struct buffer *below)
+{
+	const struct results *results = summary->results;
+	struct remarks remarks;
+
+	ask_features(results, &remarks);
+	describe_heading(above, results, buffer_string(&remarks.groups[REMARKS_ON_TOTALS]));
+	describe_losses(&remarks.groups[REMARKS_ON_STACKS], summary);
+	describe_probe_costs(&remarks.groups[REMARKS_ON_COVERAGE], results);
+	describe_stream(&remarks.groups[REMARKS_ON_SAMPLING], results);
+	describe_unnamed(&remarks.groups[REMARKS_OF_ADVICE], summary);
+	describe_notes(&remarks.groups[REMARKS_OF_ADVICE], results);
+	for (enum remark_group group = REMARKS_ON_STACKS; group <= REMARKS_OF_ADVICE; group++)
+		buffer_text(below, buffer_string(&remarks.groups[group]));
+	remarks_deinit(&remarks);
+}
+
+char *describe_run_briefly(const struct results *results)
+{
+	auto_free char *scaling = describe_rests(&results->run);
+	auto_free char *gaps = describe_gaps(results);
+	struct buffer out = {0};
+	struct remarks remarks;
+
+	ask_features(results, &remarks);
+	add_remark(&out, "Note: ", scaling);
+	add_remark(&out, "The figures are lower bounds: ", gaps);
+	buffer_text(&out, buffer_string(&remarks.groups[BRIEFLY_ON_SAMPLING]));
+	if (calls_are_estimated(&results->calls))
+		buffer_text(
+			&out,
+			"Note: the probes were in only at times, so their figures are estimates\n");
+	buffer_text(&out, buffer_string(&remarks.groups[BRIEFLY_ON_COVERAGE]));
+	describe_stream(&out, results);
+	describe_notes(&out, results);
+	remarks_deinit(&remarks);
+	return buffer_string(&out);
+}

@@ -1,0 +1,136 @@
+/*
+ * What a feature adds to the summary. It only describes: the terminal, JSON, CSV, `top` and the
+ * daemon's metrics all render these descriptions, and know no feature.
+ *
+ * A section is one table. The summary has those on the profile that --type chooses, then each
+ * feature's, and then those on tasks. Names and columns' keys are public, and never change.
+ *
+ * To add a section:
+ *   1. List its columns (analysis/table.h), and write a function that fills and sorts its rows.
+ *   2. Give it a row in the `sections` of its feature's summarizer, in features/NAME/sections.c.
+ *   3. Describe it in docs/. --view, JSON, CSV and `top` have it from then on.
+ */
+#pragma once
+
+#include "analysis/blind_spots.h"
+#include "analysis/facts.h"
+#include "analysis/table.h"
+#include "analysis/task_sums.h"
+#include "model/feature.h"
+
+struct summary;
+
+/* How a terminal shows a section. Scripts always get the plain rows. */
+enum section_style {
+	AS_TABLE,	     /* and below it the first row's COLUMN_HISTOGRAM, if there is one */
+	AS_STACKS,	     /* each row's "stack", beside the figure that the rows are sorted by */
+	AS_TABLE_AND_STACKS, /* both of these */
+	AS_EVENTS,	     /* a few lines for each row of event_columns */
+	AS_CURVE, /* rows of a time and a size, as bars. The table's whole is the widest */
+	/* These are for the core's own sections. */
+	AS_FUNCTIONS,
+	AS_PATHS,
+	AS_LABEL_GROUPS,
+};
+
+struct section {
+	const char *name; /* its JSON key, and its --view */
+	const char *title;
+	const struct column *columns;
+	void (*fill)(const struct summary *summary, struct table *table);
+	size_t terminal_rows; /* by default */
+	enum section_style style;
+
+	/* Where it is shown without --view. By default everywhere, if its feature was recorded. */
+	bool (*applies)(const struct summary *summary);
+	bool is_only_for_people, is_only_for_scripts, is_only_viewed;
+	bool is_final;	     /* `top` has no tab for it */
+	bool is_main;	     /* CSV has one table: the first of these */
+	bool needs_function; /* it is empty without --function */
+
+	/* What its figures are made of, which decides when they are marked. */
+	bool follows_type;     /* the profile that --type chooses, whose unit its times take */
+	bool has_task_columns; /* every feature's, after its own */
+	bool sums_stacks;      /* so stacks without their callers make it a lower bound */
+	bool is_probed;	       /* so it is estimated for the time in which the probes were out */
+	bool (*is_estimated)(const struct results *results); /* for another reason */
+
+	/* For a terminal. Without --view, this drops the rows that say the least. */
+	void (*thin)(const struct summary *summary, struct table *table, size_t room);
+	struct label (*title_suffix)(const struct results *results);
+	/* Why an empty table may not mean that there was nothing, or NULL. */
+	const char *(*why_empty)(const struct results *results);
+};
+
+/* A figure of a section's rows for Prometheus. The daemon adds up the windows'. */
+struct metric {
+	const char *name; /* one that ends in _total is a counter; times are in seconds */
+	const char *help;
+	const char *column;
+};
+
+/* Any member may be left out. Lists end with a zeroed item. */
+struct summarizer {
+	const struct section *sections;
+	/* Whether its sections leave people no use for that of functions by self time. */
+	bool (*replaces_functions)(const struct results *results);
+
+	/* Of the run as a whole. Facts are asked for even if the feature was not recorded. */
+	void (*list_facts)(const struct results *results, struct facts *facts);
+	void (*list_remarks)(const struct results *results, struct remarks *remarks);
+
+	/* What its figures may lack. */
+	u32 own_losses; /* a bit for each enum loss_cause that leaves other features' whole */
+	u64 (*stacks_without_callers)(const struct results *results); /* 0 if too few to matter */
+	void (*list_blind_spots)(const struct results *results, blind_spot_list *spots);
+
+	/* What it adds to the sections on processes, containers and labels. */
+	const struct column *task_columns;
+	void (*sum_tasks)(const struct results *results, struct task_visitor *tasks);
+	/* Hides or forgets those of its columns, from `first` on, that the run cannot fill. */
+	void (*finish_task_columns)(const struct results *results, struct table *table,
+				    size_t first);
+
+	/* Of its first section. A row's "name", "file", "line" and "runtime" label its series. */
+	const struct metric *metrics;
+
+	const char *option;
+	bool (*is_recorded)(const struct run *run);
+	bool (*uses_probes)(const struct run *run);
+};
+
+/* `each` is the summarizer of `feature`, for all features that have one. */
+#define for_each_summarizer(feature, each) \
+	for_each_feature(feature)          \
+		for (const struct summarizer *each = feature->summarizer; each; each = NULL)
+
+/* In the order in which they are shown. The view "run" is no table, and is not among them. */
+#define for_each_section(each) \
+	for (const struct section *each = next_section(NULL); each; each = next_section(each))
+
+const struct section *next_section(const struct section *section);
+/* NULL if there is none. */
+const struct section *find_section(const char *name);
+/* NULL for one of the core's. */
+const struct feature *section_feature(const struct section *section);
+/* The option without which the run has nothing for the section, or NULL. */
+const char *section_missing_option(const struct section *section, const struct run *run);
+/* With its columns, and no rows. */
+void section_init_table(const struct section *section, struct table *table);
+
+/* For AS_EVENTS. A section may add "function", "file" and "line": where the time mostly went. */
+enum {
+	ROW_NAME,
+	ROW_MODULE,
+	ROW_START,
+	ROW_DURATION,
+	ROW_OUTCOME,
+	ROW_PID,
+	ROW_TID,
+	ROW_LABELS,
+	ROW_STACK,
+	ROW_DETAILS,
+	EVENT_COLUMN_COUNT,
+};
+
+extern const struct column event_columns[];

@@ -1,0 +1,111 @@
+/* What the summary says of the run's memory as a whole. */
+#include "features/heap/sections.h"
+
+#define UNSURE_LEAKS "Warning: events are missing, so the live and leak figures are unsure\n"
+
+void list_heap_facts(const struct results *results, struct facts *facts)
+{
+	const struct heap *heap = &results->heap;
+	struct heap_sums total = heap_total(heap, SPACE_HEAP);
+	fact_list *list = &facts->groups[FACTS_OF_DETAILS];
+	bool knows_heap = results_know_heap(results);
+
+	if (!results->run.alloc_modes)
+		return;
+	add_bracket(list, "heap", FACT_OBJECT);
+	add_bracket(list, "methods", FACT_LIST);
+	for (enum heap_method method = 0; method < METHOD_LIMIT; method++)
+		if (heap->methods >> method & 1)
+			add_text_fact(list, NULL, heap_method_name(method)->key);
+	add_bracket(list, NULL, FACT_LIST_END);
+	add_number_fact(list, "allocs",
+			if_known(results_count_blocks(results), total.allocated.count));
+	add_number_fact(list, "bytes", total.allocated.amount);
+	add_number_fact(list, "frees", if_known(knows_heap, total.frees));
+	add_number_fact(list, "live_allocs", if_known(knows_heap, total.live.count));
+	add_number_fact(list, "live_bytes", if_known(knows_heap, total.live.amount));
+	add_number_fact(list, "unswept_bytes", if_known(knows_heap, heap_unswept_bytes(heap)));
+	add_number_fact(list, "peak_bytes", if_known(knows_heap, heap->peak));
+	add_number_fact(list, "peak_time", if_known(knows_heap && heap->peak, heap->peak_time));
+	add_number_fact(list, "older_frees", if_known(knows_heap, heap->older_frees));
+	add_flag_fact(list, "leaks_unsure",
+		      results_doubt_leaks(results) || heap_awaits_collection(heap));
+	add_number_fact(list, "stacks", heap->stacks);
+	add_number_fact(list, "complete_stacks", heap->stack_ends[STACK_COMPLETE]);
+	add_stack_ends_fact(list, "incomplete_stacks", heap->stack_ends);
+	add_bracket(list, NULL, FACT_OBJECT_END);
+}
+
+static void describe_methods(struct buffer *out, const struct heap *heap)
+{
+	const char *before = "Estimated from ";
+
+	for (enum heap_method method = METHOD_EXACT + 1; method < METHOD_LIMIT; method++) {
+		if (heap->methods >> method & 1) {
+			buffer_format(out, "%s%s", before, heap_method_name(method)->meaning);
+			before = "; and from ";
+		}
+	}
+	if (heap->methods >> 1)
+		buffer_text(out, "\n");
+}
+
+static void describe_totals(struct buffer *out, const struct results *results)
+{
+	const struct heap *heap = &results->heap;
+	struct heap_sums total = heap_total(heap, SPACE_HEAP);
+
+	if (!results_count_blocks(results))
+		buffer_format(out, "Resident memory grew by %s",
+			      format_size(total.allocated.amount).text);
+	else
+		buffer_format(
+			out, "Allocated %s in %s block%s", format_size(total.allocated.amount).text,
+			format_count(total.allocated.count).text, plural(total.allocated.count));
+	if (results_know_heap(results))
+		buffer_format(out, "; %s in %s still live, and %s at the peak",
+			      format_size(total.live.amount).text,
+			      format_count(total.live.count).text, format_size(heap->peak).text);
+	buffer_text(out, "\n");
+}
+
+/* How much of what is live may be garbage, or NULL. */
+static char *describe_garbage(const struct results *results)
+{
+	u64 bytes = results_know_heap(results) ? heap_unswept_bytes(&results->heap) : 0;
+
+	if (!bytes)
+		return NULL;
+	return xasprintf("%s of the live bytes may be garbage that no collection has swept yet%s",
+			 format_size(bytes).text,
+			 heap_awaits_collection(&results->heap)
+				 ? "; to tell leaks, run until there have been several"
+				 : "");
+}
+
+void list_heap_remarks(const struct results *results, struct remarks *remarks)
+{
+	const struct heap *heap = &results->heap;
+	struct buffer *groups = remarks->groups, *brief = &groups[BRIEFLY_ON_COVERAGE];
+	auto_free char *garbage = describe_garbage(results);
+
+	describe_totals(&groups[REMARKS_ON_TOTALS], results);
+	add_remark(&groups[REMARKS_ON_TOTALS], "", garbage);
+	describe_methods(&groups[REMARKS_ON_TOTALS], heap);
+	if (heap->stacks) {
+		buffer_format(&groups[REMARKS_ON_STACKS], "Stacks of allocations: %s complete\n",
+			      format_share(heap->stack_ends[STACK_COMPLETE], heap->stacks).text);
+		add_stack_ends_remarks(&groups[REMARKS_ON_STACKS], heap->stack_ends, format_count);
+	}
+	if (heap->older_frees)
+		buffer_format(&groups[REMARKS_ON_COVERAGE],
+			      "Frees of blocks from before the run: %s, which are not counted\n",
+			      format_count(heap->older_frees).text);
+	if (heap->methods >> 1)
+		buffer_text(brief, "Note: the figures of memory are estimates\n");
+	add_remark(brief, "Note: ", garbage);
+	if (results_doubt_leaks(results)) {
+		buffer_text(&groups[REMARKS_ON_COVERAGE], UNSURE_LEAKS);
+		buffer_text(brief, UNSURE_LEAKS);
+	}
+}
