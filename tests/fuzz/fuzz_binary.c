@@ -13,11 +13,12 @@
 #include "file_mutator.h"
 #include "fuzz_target.h"
 #include "model/details.h"
-#include "planner/mark_plan.h"
 #include "planner/near_names.h"
 #include "planner/return_safety.h"
 #include "process/file_sources.h"
 #include "runtimes/go/types.h"
+
+extern const struct plan_type zone_plan;
 
 #define MAX_PROBED 24
 #define MAX_PLANNED 8
@@ -122,7 +123,9 @@ static void plan_functions(struct binary *binary)
 	plan_triggers(&plan, binary, &matches, SITE_STARTS);
 	plan_detours(&plan, binary);
 	finish(&plan, "calls");
-	plan_zones(&plan, binary);
+	zone_plan.plan(
+		&(struct file_planning){.plan = &plan, binary, .totals = &(struct plan_totals){0}},
+		NULL);
 	finish(&plan, "zones");
 	near_names_search(&near, binary);
 	free(near_names_take(&near));

@@ -15,8 +15,7 @@ static const struct column columns[] = {
 	{0},
 };
 
-static void add_subject(void *context, const char *path, const struct subject *subject,
-			enum plan_kind kind)
+static void add_subject(void *context, const char *path, const struct subject *subject)
 {
 	static const char *const endings[] = {[ENDS_AT_SITES] = "own sites",
 					      [ENDS_BY_RETURN_PROBE] = "return probe",
@@ -26,9 +25,8 @@ static void add_subject(void *context, const char *path, const struct subject *s
 	bool is_stepped = subject->entry_cost == COST_STEPPED || subject->exit_cost == COST_STEPPED;
 
 	row[LIST_COST].text = subject->refusal ? "refused" : is_stepped ? "high" : "low";
-	row[LIST_ENDING].text = subject->refusal || subject->is_mark || stays_between_windows(kind)
-					? NULL
-					: endings[subject->ending];
+	row[LIST_ENDING].text =
+		subject->refusal || subject->is_mark ? NULL : endings[subject->ending];
 	row[LIST_MODULE].text = path_basename(path);
 	row[LIST_NAME].text = subject->name;
 	row[LIST_REFUSAL].text = subject->refusal;

@@ -38,7 +38,7 @@ static bool load_programs(struct collector *collector, size_t threads, struct er
 				 (options->probes.has_coroutines && options->frequency_hz),
 		.waits_only_in_runs = !options->follows_waits && options->probes.has_coroutines,
 		.may_defer_stacks = options->follows_waits && options->probes.max_overhead,
-		.has_probes = request_has_probes(&options->probes),
+		.has_probes = collector->needs.has_probes,
 		.alloc = options->probes.alloc,
 		.probes_read_text = request_probes_heap(&options->probes) ||
 				    options->probes.has_zones || options->probes.has_coroutines ||
@@ -72,7 +72,7 @@ static bool init_sources(struct collector *collector, struct error *error)
 			continue;
 		batches_add_types(&collector->batches, source->records);
 		if (!source->configure ||
-		    !source->configure(&collector->options, &collector->needs))
+		    !source->configure(&collector->options, &(struct source_needs){0}))
 			continue;
 		vec_push(&collector->active, {source, xcalloc(1, source->state_size ?: 1)});
 		if (source->init &&
@@ -108,10 +108,9 @@ static bool create_probes(struct collector *collector, struct error *error)
 {
 	const struct collector_options *options = &collector->options;
 	struct probe_watch_options probe_options = {
-		&options->probes, &options->search, collector_read_limits(options),
+		options, &collector->needs.probes,
 		options->targets.cgroups || is_whole_host(collector) ||
-			(options->targets.is_before_exec && options->probes.processes.count),
-		options->holder};
+			(options->targets.is_before_exec && options->probes.processes.count)};
 
 	collector->probes = probe_watch_create(collector->programs, &probe_options, error);
 	return collector->probes;
@@ -178,7 +177,7 @@ static bool set_up(struct collector *collector, struct error *error)
 	collector->sources = source_watch_create(collector->programs, read_limit_of(options),
 						 records_of(collector), error);
 	if (!collector->sources ||
-	    (request_has_probes(&options->probes) && !create_probes(collector, error)))
+	    (collector->needs.has_probes && !create_probes(collector, error)))
 		return false;
 	if (options->targets.is_before_exec)
 		expect_command(collector);

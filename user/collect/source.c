@@ -1,15 +1,53 @@
 #include "collect/source.h"
 
 #include "model/feature.h"
+#include "planner/hook_plan.h"
+
+#define TRIGGER_ORDER 100 /* last, so that a trigger fires before the others at its site */
+
+void use_plan(struct source_needs *needs, struct plan_use use)
+{
+	struct plan_use *plans = needs->probes.plans;
+	size_t at = needs->probes.plan_count++;
+
+	for (; at && plans[at - 1].type->order > use.type->order; at--)
+		plans[at] = plans[at - 1];
+	plans[at] = use;
+	plans[at].feature = needs->feature;
+	needs->has_probes |= !use.type->is_auxiliary;
+}
+
+static bool plan_start(const struct file_planning *planning, struct error *error)
+{
+	plan_triggers(planning->plan, planning->binary, planning->matches, SITE_STARTS);
+	return true;
+}
+
+static bool plan_stop(const struct file_planning *planning, struct error *error)
+{
+	plan_triggers(planning->plan, planning->binary, planning->matches, SITE_STOPS);
+	return true;
+}
 
 struct source_needs source_needs(const struct collector_options *options)
 {
+	static const struct plan_type start = {TRIGGER_ORDER, true, .plan = plan_start},
+				      stop = {TRIGGER_ORDER, true, .plan = plan_stop};
+	const struct probe_request *request = &options->probes;
 	struct source_needs needs = {.drain_interval = options->max_delay_ns};
 
-	for_each_feature(feature)
-		if (feature->source && feature->source->configure)
-			feature->source->configure(options, &needs);
-	if (request_traces(&options->probes))
+	for (; features[needs.feature]; needs.feature++) {
+		const struct source *source = features[needs.feature]->source;
+
+		if (source && source->configure)
+			source->configure(options, &needs);
+	}
+	needs.feature = MAX_FEATURES;
+	if (request->start_at.count)
+		use_plan(&needs, (struct plan_use){&start, "--start-at", &request->start_at});
+	if (request->stop_at.count)
+		use_plan(&needs, (struct plan_use){&stop, "--stop-at", &request->stop_at});
+	if (needs.traces)
 		needs.drain_interval = 0;
 	return needs;
 }

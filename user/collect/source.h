@@ -6,7 +6,7 @@
  * NULL. Nothing here may block for long: meanwhile the rings fill.
  *
  * To add one:
- *   1. Say in configure() whether the options ask for it. If not, only its plans are consulted.
+ *   1. Say in configure() whether the options ask for it, and which plans of probes it uses.
  *   2. List the kinds of its records that may be dropped when the reader falls behind.
  *   3. Record only between start() and stop(), which come again around each idle interval.
  *   4. Report what is still going on in flush(), so that each window's sums are whole.
@@ -20,12 +20,16 @@ struct source_needs {
 	/* Draining sooner than this would bring nothing. A source can only lower it. */
 	u64 drain_interval;
 	bool early_tables; /* unwind tables go to BPF as files are mapped, and not on demand */
+	bool has_probes;
+	bool traces; /* its probes time spans, so that --slower-than and --counters apply */
+	struct probe_needs probes;
+	u8 feature; /* whose source is being asked */
 };
 
 struct source {
 	const struct record_type *records; /* ended by a zeroed one */
 
-	/* Returns whether the run uses it, and adds to `needs` if so. */
+	/* Adds to `needs`. Returns whether the run uses it; if not, it gets no other call. */
 	bool (*configure)(const struct collector_options *options, struct source_needs *needs);
 
 	size_t state_size; /* the state begins zeroed */
@@ -53,3 +57,5 @@ struct source {
 };
 
 struct source_needs source_needs(const struct collector_options *options);
+/* For configure(). See collect/probes/plan_type.h. */
+void use_plan(struct source_needs *needs, struct plan_use use);

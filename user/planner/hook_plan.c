@@ -1,7 +1,6 @@
 #include "planner/hook_plan.h"
 
-#include "planner/function_names.h"
-#include "planner/mark_plan.h"
+#include "binary/idioms.h"
 
 #define MAX_TAIL_CALLEES 32
 
@@ -93,6 +92,54 @@ void plan_return_hook(struct hook_planning *planning, u64 entry, const struct ho
 		add_returns(planning, add_subject(planning, entry, entry), &body, PROBE_HOOK, hook);
 }
 
+/* The kernel would put a breakpoint, and raise a counter, wherever a note said. */
+static bool is_sound(const struct elf_file *file, const struct usdt *usdt, u64 *semaphore_offset)
+{
+	auto_buffer struct buffer storage = {0};
+	struct bytes code = elf_file_read(file, usdt->address, machine.mark.size, &storage);
+	bool is_code = false, is_data = false;
+
+	vec_for_each(segment, &file->segments) {
+		is_code |= segment->is_code && usdt->address - segment->address < segment->size;
+		is_data |=
+			segment->is_writable && usdt->semaphore - segment->address < segment->size;
+	}
+	return is_code && bytes_uint(&code, machine.mark.size) == machine.mark.value && is_data &&
+	       usdt->semaphore % sizeof(u16) == 0 &&
+	       elf_file_offset_of(file, usdt->semaphore, semaphore_offset);
+}
+
+struct planned_site *plan_usdt(struct plan *plan, const struct binary *binary,
+			       const struct usdt *usdt, const char *arguments, enum probe_role role)
+{
+	struct subject *subject = plan_add_subject(plan, binary, usdt->name, usdt->address);
+	bool has_variable = *arguments == 'V';
+	struct site site = {usdt->address,
+			    has_variable ? usdt->arguments->place
+					 : (struct operand){OPERAND_REGISTER, REGISTER_SP},
+			    COST_EMULATED, CONDITION_ALWAYS};
+	u64 semaphore_offset;
+
+	subject->is_mark = true;
+	if (usdt->argument_count != strlen(arguments) || site.level.kind != OPERAND_REGISTER ||
+	    !is_sound(binary->elf, usdt, &semaphore_offset)) {
+		subject->refusal =
+			"its note is damaged, or was made by another version of profbpf.h";
+		return NULL;
+	}
+
+	struct planned_site *planned = plan_add_site(plan, binary, subject, role, site);
+
+	planned->semaphore_offset = semaphore_offset;
+	for (size_t i = has_variable; i < usdt->argument_count; i++)
+		plan_add_reading(plan,
+				 (struct reading){usdt->arguments[i].place,
+						  .form = arguments[i] == 'T'	? READ_STRING
+							  : arguments[i] == 'F' ? READ_STRING_ONCE
+										: READ_VALUE});
+	return planned;
+}
+
 void plan_usdt_hook(struct hook_planning *planning, const struct usdt *usdt, const char *arguments,
 		    int number, u32 flags)
 {
@@ -178,6 +225,28 @@ void plan_span(struct hook_planning *planning, const struct function_body *body,
 		add_ends(planning, subject, &callee, hooks, &callees);
 	}
 	vec_deinit(&callees);
+}
+
+void plan_triggers(struct plan *plan, const struct binary *binary, const match_list *matches,
+		   enum site_flag flag)
+{
+	vec_for_each(match, matches) {
+		struct subject *subject =
+			plan_add_subject(plan, binary, match->name, match->address);
+		auto_body struct function_body body = {0};
+
+		subject->refusal = match->refusal;
+		if (!subject->refusal && !function_body_init(&body, binary, match->address))
+			subject->refusal = UNDECODABLE;
+		if (subject->refusal)
+			continue;
+
+		struct site entry = find_entry(&body, (struct leeway){.passes_faults = true});
+
+		subject->is_mark = true;
+		subject->entry_cost = entry.cost;
+		plan_add_site(plan, binary, subject, PROBE_TRIGGER, entry)->probe.flags = flag;
+	}
 }
 
 const char *callee_of(const struct function_body *body, const struct step *step)

@@ -5,7 +5,10 @@
 #pragma once
 
 #include "binary/usdt.h"
+#include "planner/function_names.h"
 #include "planner/plan.h"
+
+#define MARK_PROVIDER "profbpf" /* of the USDTs in profbpf.h */
 
 struct hook {
 	int number;
@@ -43,7 +46,13 @@ void plan_hook_at(struct hook_planning *planning, const struct function_body *bo
 		  const struct step *step, u64 key, const struct hook *hook);
 /* Where a function returns. */
 void plan_return_hook(struct hook_planning *planning, u64 entry, const struct hook *hook);
-/* Its readings are its arguments, with a letter for each as in plan_usdt(). */
+/*
+ * Its readings are its arguments. There is a letter for each: a Variable whose address stands for
+ * the level, a Text, a File, or a Number. NULL if the note is not as they say.
+ */
+struct planned_site *plan_usdt(struct plan *plan, const struct binary *binary,
+			       const struct usdt *usdt, const char *arguments,
+			       enum probe_role role);
 void plan_usdt_hook(struct hook_planning *planning, const struct usdt *usdt, const char *arguments,
 		    int number, u32 flags);
 
@@ -59,6 +68,10 @@ struct span_hooks {
 /* From `step`, or with NULL from the entry. */
 void plan_span(struct hook_planning *planning, const struct function_body *body,
 	       const struct step *step, u64 key, const struct span_hooks *hooks);
+
+/* `flag` is SITE_STARTS or SITE_STOPS. */
+void plan_triggers(struct plan *plan, const struct binary *binary, const match_list *matches,
+		   enum site_flag flag);
 
 /* The symbol of what a direct call or tail call leads to, or NULL. */
 const char *callee_of(const struct function_body *body, const struct step *step);

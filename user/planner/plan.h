@@ -53,7 +53,7 @@ struct subject {
 	bool is_reentered;	  /* a loop of its own can lead back to its entry site */
 	bool has_tail_calls;
 	bool needs_landings;
-	bool is_mark;
+	bool is_mark;		    /* it is a single place, which has no end */
 	bool is_taken_off;	    /* for --max-overhead. Only the probes' thread may look */
 	struct signature signature; /* empty unless statements are wanted */
 };
@@ -81,6 +81,7 @@ struct planned_site {
 	struct subject *subject;
 	VEC(struct subject *) sharers; /* others that need it too, such as tail callers */
 	enum mark_kind mark;
+	u8 feature; /* the index of the one whose decoder gets its hits */
 	bool is_return;
 	bool is_foreign; /* an exit in a function to which the subject makes a tail call */
 	/* Of a hook or a span. */
@@ -106,12 +107,14 @@ struct planned_place {
 
 /* A zeroed one is empty. */
 struct plan {
+	const struct plan_type *type;
 	VEC(struct subject *) subjects;
 	VEC(struct planned_site) sites;
 	VEC(struct reading) readings;
 	struct map places;
-	VEC(char *) notes; /* what the file hides, each to follow its name */
-	bool has_unseen;   /* among that are whole coroutines */
+	VEC(char *) notes;	 /* what the file hides, each to follow its name */
+	bool has_unseen;	 /* among that is what it was made to see */
+	double default_overhead; /* the limit while it is attached, if the user has set none */
 };
 
 void plan_deinit(struct plan *plan);

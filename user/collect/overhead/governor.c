@@ -12,8 +12,7 @@
 #define CHECK_INTERVAL (5 * NS_PER_MS)
 #define EASY_CHECK_INTERVAL (20 * NS_PER_MS) /* with no limit */
 #define ATTACHING_TIME (4 * NS_PER_MS)	     /* between two checks */
-#define SAMPLING_OVERHEAD 0.05 /* of an allocator's probes, unless the user has set a limit */
-#define NOTABLE_LOSS 0.05      /* a share of the time, from which it is worth sampling */
+#define NOTABLE_LOSS 0.05 /* a share of the time, from which it is worth sampling */
 #define LEAST_JUDGED_TIME (2 * NS_PER_MS)
 #define FIRST_SAMPLING_TIME (500 * NS_PER_MS) /* fast, so that a short run too has its cost */
 #define SAMPLING_LINGERS NS_PER_SECOND
@@ -34,7 +33,7 @@ struct governor {
 	u64 due, sampled_since, sampled_until;
 	u32 sites_at_trigger, sheddings;
 	enum probe_rest rest;
-	bool samples_allocator;
+	bool has_default_limit;
 };
 
 struct governor *governor_create(struct programs *programs, const struct probe_request *request,
@@ -52,7 +51,8 @@ struct governor *governor_create(struct programs *programs, const struct probe_r
 				      programs_probe_control(programs), meter};
 	memcpy(governor->hit_costs, hit_costs, sizeof(governor->hit_costs));
 	overhead_init(&governor->overhead, request->max_overhead,
-		      request->calls.count || !programs_have_multi_links(programs),
+		      processes->needs->may_detach_functions ||
+			      !programs_have_multi_links(programs),
 		      monotonic_now());
 	return governor;
 }
@@ -211,7 +211,9 @@ static bool cut_cost(struct governor *governor, u64 now, u64 lost_ns)
 /* Thousands of probes take long to go in, and the first may be the hottest. */
 static u64 attaching_time(const struct governor *governor)
 {
-	return governor->overhead.aim && governor->request->calls.count ? ATTACHING_TIME : 0;
+	return governor->overhead.aim && governor->processes->needs->may_detach_functions
+		       ? ATTACHING_TIME
+		       : 0;
 }
 
 bool governor_attach(struct governor *governor, struct error *error)
@@ -324,10 +326,11 @@ u64 governor_step(struct governor *governor)
 
 	if (governor->rest)
 		return is_attaching ? 0 : UINT64_MAX;
-	if (request->alloc == ALLOC_SAMPLED && !request->sets_overhead &&
-	    governor->processes->has_probed_allocator && !governor->samples_allocator) {
-		governor->samples_allocator = true;
-		overhead_init(&governor->overhead, SAMPLING_OVERHEAD, false, monotonic_now());
+	if (governor->processes->default_overhead && !request->sets_overhead &&
+	    !governor->has_default_limit) {
+		governor->has_default_limit = true;
+		overhead_init(&governor->overhead, governor->processes->default_overhead, false,
+			      monotonic_now());
 		begin_period(governor);
 		governor->due = 0;
 	}
@@ -346,8 +349,8 @@ void governor_replace_probes(struct governor *governor)
 {
 	u64 began = monotonic_now();
 
-	/* Where the library samples, those plans were made but never used. */
-	if (!governor->processes->has_probed_allocator)
+	/* Such plans may have been made, but never used. */
+	if (!governor->processes->may_have_return_probes)
 		return;
 	if (governor->processes->out) {
 		probed_processes_switch(governor->processes, governor->processes->out);
@@ -419,10 +422,8 @@ void governor_finish(struct governor *governor)
 			    "probes slowed the target too much for its own pace to be measured "
 			    "well, so "
 			    "the estimates may be too low; %s",
-			    governor->request->alloc
-				    ? "to sample allocations within the target, start "
-				      "it with --alloc=sampled -- COMMAND"
-				    : "--max-overhead off counts exactly");
+			    governor->processes->needs->overhead_advice
+				    ?: "--max-overhead off counts exactly");
 	} else if (probe_meter_scant_basis(governor->meter)) {
 		append_note(
 			governor->processes->notes,

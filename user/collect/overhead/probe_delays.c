@@ -28,12 +28,10 @@ static bool is_attached(const struct probed_process *process, const struct file_
 	return !plan->stored;
 }
 
-static bool lacks_probes(const struct probed_process *process, const struct code *code)
+static bool lacks_probes(struct probed_process *process, const struct code *code)
 {
-	for (enum plan_kind kind = PLAN_TRACES; kind < PLAN_KINDS; kind++) {
-		const struct file_plan *plan = &code->file->plans[kind];
-
-		if (kind != PLAN_BYPASS && probed_process_needs(process, kind) &&
+	vec_for_each(plan, &code->file->plans) {
+		if (!plan->type->is_on_demand && probed_process_needs(process, plan->type) &&
 		    (plan->draft.sites.count || (plan->stored && !is_attached(process, plan))))
 			return true;
 	}

@@ -2,21 +2,11 @@
 #include <errno.h>
 #include <sys/inotify.h>
 
-#include "collect/probes/blind_spots.h"
+#include "base/text.h"
 #include "collect/probes/probed_process.h"
 #include "planner/text_movers.h"
 
 #define MAX_LANDINGS 256 /* in a process, beyond those of the plans; each takes a descriptor */
-
-/* The library waits for a probe of its own, which must go in last. So that is for its second
- * mapping. */
-static bool is_library_proper(const struct probed_process *process, const struct code *code)
-{
-	vec_for_each(first, &process->code)
-		if (is_sampling_library(first->file->source.path))
-			return first == code;
-	return false;
-}
 
 /* Were the file overwritten, its old sites would be put into the new code, and wreck it. */
 static void watch_file(struct probed_processes *processes, const struct probed_file *file)
@@ -37,7 +27,8 @@ static bool is_same_inode(const struct probed_file *a, const struct probed_file 
 
 static struct attachment *attachment_for(struct probed_processes *processes,
 					 struct probed_process *process, struct probed_file *file,
-					 const struct stored_plan *plan, enum plan_kind kind)
+					 const struct stored_plan *plan,
+					 const struct file_plan *origin)
 {
 	vec_for_each(attachment, &process->attachments)
 		if (attachment->plan == plan)
@@ -49,8 +40,8 @@ static struct attachment *attachment_for(struct probed_processes *processes,
 			break;
 		}
 	}
-	vec_push(&process->attachments,
-		 {probed_files_hold(processes->files, &file->source), plan, kind});
+	vec_push(&process->attachments, {probed_files_hold(processes->files, &file->source), plan,
+					 plan->plan.type, origin});
 	return vec_last(&process->attachments);
 }
 
@@ -94,7 +85,7 @@ static bool is_about_to_move(const struct probed_processes *processes,
 static bool is_out(const struct probed_processes *processes, const struct attachment *attachment)
 {
 	return processes->out == ALL_OUT ||
-	       (processes->out && !stays_between_windows(attachment->kind));
+	       (processes->out && !attachment->type->stays_between_windows);
 }
 
 static bool may_put_in(struct probed_processes *processes, const struct probed_process *process,
@@ -151,48 +142,73 @@ static bool put_in(struct probed_processes *processes, struct probed_process *pr
 	return true;
 }
 
+static void report_moved_sites(struct buffer *records, const struct stored_plan *plan, u32 pid,
+			       const struct code *copy)
+{
+	vec_for_each(site, &plan->plan.sites) {
+		if (site->offset - copy->offset >= copy->end - copy->start)
+			continue;
+
+		auto_free char *note =
+			xasprintf("process %u has moved the code of %.100s to other memory, such "
+				  "as huge pages, "
+				  "where probes do not fire, so %.200s is not seen; start it "
+				  "without that move",
+				  pid, path_basename(plan->path), site->subject->name);
+
+		append_loss(records, LOSS_MOVED_CODE, pid, note);
+		return;
+	}
+}
+
+static bool add_attachment(struct probed_processes *processes, struct probed_process *process,
+			   struct code *code, size_t index, struct error *error)
+{
+	const struct file_plan *origin = &code->file->plans.items[index];
+	const struct plan_type *type = origin->type;
+	u64 since = type->needed_since ? type->needed_since(process, code) : code->since;
+	size_t known = process->attachments.count;
+	const struct stored_plan *plan = NULL;
+
+	if (since == NEVER_NEEDED)
+		return true;
+
+	bool is_stored = probed_files_store(processes->files, code->file, index, &plan, error);
+
+	if (plan)
+		attachment_for(processes, process, code->file, plan, origin);
+	if (!plan || type->is_auxiliary)
+		return is_stored;
+	if (code->is_copy && !(code->examined_plans & 1U << index))
+		report_moved_sites(processes->notes, plan, process->pid, code);
+	code->examined_plans |= 1U << index;
+	if (process->attachments.count > known && since)
+		process->waiting_since = min_u64(process->waiting_since ?: UINT64_MAX, since);
+	return true;
+}
+
 static bool attach_process(struct probed_processes *processes, struct probed_process *process,
 			   struct error *error)
 {
 	bool is_whole = true;
 
-	for (enum plan_kind kind = 0; kind < PLAN_KINDS; kind++) {
-		if (!probed_process_needs(process, kind))
-			continue;
-		vec_for_each(code, &process->code) {
-			const struct stored_plan *plan = NULL;
-			size_t known = process->attachments.count;
-			/* If the library has asked for these, it tells whether they came late. */
-			u64 since = kind == PLAN_BYPASS ? heap_sight_bypassed_since(&process->heap)
-							: code->since;
-
-			if (kind == PLAN_BYPASS && is_library_proper(process, code))
-				continue;
-			is_whole &= probed_files_store(processes->files, code->file, kind, &plan,
-						       is_whole ? error : NULL);
-			if (plan)
-				attachment_for(processes, process, code->file, plan, kind);
-			if (plan && kind != PLAN_DETOURS && !(code->examined_plans & 1U << kind))
-				report_blind_spots(processes->notes, plan,
-						   (struct probed_range){process->pid, code->offset,
-									 code->end - code->start,
-									 code->is_copy});
-			code->examined_plans |= 1U << kind;
-			if (process->attachments.count > known && kind != PLAN_DETOURS && since)
-				process->waiting_since =
-					min_u64(process->waiting_since ?: UINT64_MAX, since);
-		}
-	}
+	for (size_t i = 0; i < processes->needs->plan_count; i++)
+		if (probed_process_needs(process, processes->needs->plans[i].type))
+			vec_for_each(code, &process->code)
+				is_whole &= add_attachment(processes, process, code, i,
+							   is_whole ? error : NULL);
 	vec_for_each(attachment, &process->attachments) {
-		/* It has run another program, which is sampled in the other way. */
-		if (attachment->kind != PLAN_DETOURS &&
-		    !probed_process_needs(process, attachment->kind)) {
+		/* It has run another program, which needs other plans. */
+		if (!attachment->type->is_auxiliary &&
+		    !probed_process_needs(process, attachment->type)) {
 			uprobes_release(processes->uprobes, &attachment->links);
 			attachment->plan = NULL;
 		}
-		processes->has_probed_allocator |=
-			(attachment->kind == PLAN_ALLOCATORS || attachment->kind == PLAN_BYPASS) &&
-			attachment->plan;
+		if (attachment->plan) {
+			processes->may_have_return_probes |= attachment->type->may_probe_returns;
+			processes->default_overhead = attachment->plan->plan.default_overhead
+							      ?: processes->default_overhead;
+		}
 		is_whole &= put_in(processes, process, attachment, is_whole ? error : NULL);
 		if (attachment->plan && !attachment->is_in && !is_out(processes, attachment))
 			return is_whole;
@@ -227,7 +243,7 @@ static void add_landing(struct probed_processes *processes, const struct process
 		return;
 
 	size_t known = process->attachments.count;
-	struct attachment *attachment = attachment_for(processes, process, file, plan, PLAN_KINDS);
+	struct attachment *attachment = attachment_for(processes, process, file, plan, NULL);
 
 	if (process->attachments.count == known || !put_in(processes, process, attachment, NULL))
 		return;
@@ -329,8 +345,7 @@ void probed_processes_switch(struct probed_processes *processes, enum probes_out
 			vec_deinit(&attachment->links);
 			attachment->is_in = false;
 			attachment->groups_in = 0;
-			if (attachment->kind != PLAN_KINDS &&
-			    attachment->plan != attachment->file->plans[attachment->kind].stored)
+			if (attachment->origin && attachment->plan != attachment->origin->stored)
 				attachment->plan = NULL;
 		}
 	}

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "base/units.h"
+#include "collect/collector.h"
 #include "collect/overhead/probe_trial.h"
 #include "collect/probes/uprobe_support.h"
 #include "collect/task_records.h"
@@ -43,6 +44,14 @@ struct probe_watch {
 	pthread_cond_t rest_changed;
 };
 
+static bool wants_return_probes(const struct probe_needs *needs)
+{
+	for (size_t i = 0; i < needs->plan_count; i++)
+		if (needs->plans[i].type->may_probe_returns)
+			return true;
+	return false;
+}
+
 struct probe_watch *probe_watch_create(struct programs *programs,
 				       const struct probe_watch_options *options,
 				       struct error *error)
@@ -53,10 +62,10 @@ struct probe_watch *probe_watch_create(struct programs *programs,
 	*watch = (struct probe_watch){*options,
 				      programs,
 				      eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-				      .processes = {.notes = &watch->notes,
+				      .processes = {options->needs, .notes = &watch->notes,
 						    .modifications = -1,
-						    .may_be_held = options->holder},
-				      .may_probe_returns = request_probes_heap(options->request) &&
+						    .may_be_held = options->run->holder},
+				      .may_probe_returns = wants_return_probes(options->needs) &&
 							   return_probes_are_safe(),
 				      .lock = PTHREAD_MUTEX_INITIALIZER,
 				      .rest_changed = PTHREAD_COND_INITIALIZER};
@@ -64,19 +73,17 @@ struct probe_watch *probe_watch_create(struct programs *programs,
 	if (watch->wakeups < 0)
 		error_errno(error, "cannot create a descriptor");
 	else
-		processes->store = site_store_create(
-			programs, options->request->max_overhead && options->request->calls.count,
-			error);
+		processes->store = site_store_create(programs,
+						     options->run->probes.max_overhead &&
+							     options->needs->may_detach_functions,
+						     error);
 	processes->uprobes = uprobes_create(programs, processes->store);
 	if (!processes->store) {
 		probe_watch_destroy(watch);
 		return NULL;
 	}
-	processes->files =
-		probed_files_create(options->request, options->search, options->limits,
-				    processes->store, watch->may_probe_returns, &watch->notes);
-	if (options->holder && options->request->alloc == ALLOC_EXACT)
-		probed_files_stay_exact(processes->files);
+	processes->files = probed_files_create(options->run, options->needs, processes->store,
+					       watch->may_probe_returns, &watch->notes);
 	return watch;
 }
 
@@ -153,7 +160,7 @@ static bool has_chosen_name(const struct probe_request *request, const struct re
 /* A process is judged by its name when we first see it, and at each exec. A child inherits. */
 static bool is_of_chosen_process(struct probe_watch *watch, const struct record_header *record)
 {
-	const struct probe_request *request = watch->options.request;
+	const struct probe_request *request = &watch->options.run->probes;
 	bool was_chosen = map_get(&watch->chosen, record->pid), is_chosen = was_chosen;
 
 	if (!request->processes.count)
@@ -209,7 +216,7 @@ static void answer_holds(struct probe_watch *watch)
 
 	probed_processes_release(&watch->processes, &ready);
 	vec_for_each(pid, &ready)
-		child_holder_answer(watch->options.holder, *pid);
+		child_holder_answer(watch->options.run->holder, *pid);
 	vec_deinit(&ready);
 }
 
@@ -257,7 +264,7 @@ void probe_watch_drain(struct probe_watch *watch, u64 end, struct buffer *record
 
 bool probe_watch_settle(struct probe_watch *watch, struct error *error)
 {
-	const struct probe_request *request = watch->options.request;
+	const struct probe_request *request = &watch->options.run->probes;
 	struct probed_processes *processes = &watch->processes;
 
 	apply_changes(watch);
@@ -269,7 +276,7 @@ bool probe_watch_settle(struct probe_watch *watch, struct error *error)
 	bool may_grow = !request->only_lists && (watch->options.targets_may_grow ||
 						 probed_files_may_grow(processes->files));
 
-	if (watch->verdict == NEEDED_LACK && !may_grow)
+	if (watch->verdict == REQUIRED_MISSING && !may_grow)
 		return error_set(error, "%s", watch->mismatch.message);
 	error_set(&watch->warning, "%s%s", watch->mismatch.message,
 		  may_grow ? " (what is loaded later is searched too)" : "");
@@ -284,7 +291,7 @@ bool probe_watch_attach(struct probe_watch *watch, struct error *error)
 	if (!measure_hit_costs(processes->uprobes, processes->store, watch->may_probe_returns,
 			       hit_costs, &watch->trial_links, error))
 		return false;
-	watch->governor = governor_create(watch->programs, watch->options.request, processes,
+	watch->governor = governor_create(watch->programs, &watch->options.run->probes, processes,
 					  hit_costs, error);
 	return watch->governor && governor_attach(watch->governor, error);
 }
@@ -366,7 +373,7 @@ static void *run_watching(void *context)
 
 bool probe_watch_start(struct probe_watch *watch, struct error *error)
 {
-	const struct probe_request *request = watch->options.request;
+	const struct probe_request *request = &watch->options.run->probes;
 	volatile struct probe_control *control = programs_probe_control(watch->programs);
 
 	watch->processes.started_at = watch->tidied_at = monotonic_now();
@@ -411,7 +418,8 @@ void probe_watch_stop(struct probe_watch *watch)
 
 bool probe_watch_verdict(const struct probe_watch *watch, struct error *error)
 {
-	return watch->verdict != NEEDED_LACK || error_set(error, "%s", watch->mismatch.message);
+	return watch->verdict != REQUIRED_MISSING ||
+	       error_set(error, "%s", watch->mismatch.message);
 }
 
 struct site_store *probe_watch_store(const struct probe_watch *watch)

@@ -8,11 +8,9 @@
 #include "collect/probes/child_holder.h"
 
 struct probe_watch_options {
-	const struct probe_request *request;
-	const struct debug_search *search;
-	struct read_limits limits;
+	const struct collector_options *run;
+	const struct probe_needs *needs;
 	bool targets_may_grow; /* processes can come that the first files give no sign of */
-	const struct child_holder *holder; /* or NULL */
 };
 
 struct probe_watch;

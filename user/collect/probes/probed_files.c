@@ -2,13 +2,11 @@
 
 #include <fcntl.h>
 
+#include "base/states.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "binary/idioms.h"
-#include "collect/task_records.h"
-#include "features/calls/plan.h"
-#include "features/coroutines/hooks.h"
-#include "planner/mark_plan.h"
+#include "collect/collector.h"
+#include "model/feature.h"
 #include "planner/near_names.h"
 #include "planner/return_safety.h"
 #include "planner/text_movers.h"
@@ -16,20 +14,15 @@
 #define LINGER_TIME (5 * NS_PER_SECOND)
 #define NO_LANDING 1 /* in place of a plan */
 
-enum pattern_kind { OF_CALLS, OF_START, OF_STOP, PATTERN_KINDS };
-
 struct probed_files {
-	const struct probe_request *request;
+	const struct collector_options *options;
+	const struct probe_needs *needs;
 	struct site_store *store;
 	struct buffer *notes;
 	struct binary_set binaries;
-	bool may_probe_returns, must_stay_exact, has_return_probes, has_runtime, has_allocator;
-	struct pattern_set {
-		const char *option;
-		const pattern_list *list;
-		bool *is_matched;
-	} patterns[PATTERN_KINDS];
-	size_t matched_count, function_count, zone_count;
+	bool may_probe_returns, must_stay_exact, has_return_probes;
+	bool *is_matched[MAX_PLAN_TYPES]; /* by use, and by pattern */
+	struct plan_totals totals[MAX_FEATURES + 1];
 
 	pthread_mutex_t lock; /* of `by_key`, and of the files' holders */
 	struct map by_key;
@@ -37,45 +30,42 @@ struct probed_files {
 
 typedef VEC(struct probed_file *) file_list;
 
-struct probed_files *probed_files_create(const struct probe_request *request,
-					 const struct debug_search *search,
-					 struct read_limits limits, struct site_store *store,
+struct probed_files *probed_files_create(const struct collector_options *options,
+					 const struct probe_needs *needs, struct site_store *store,
 					 bool may_probe_returns, struct buffer *notes)
 {
 	struct probed_files *files = NEW(struct probed_files);
+	/* Also in the programs that a command goes on to run. */
+	bool must_stay_exact = options->holder && needs->is_exact;
 
 	*files = (struct probed_files){
-		request,
+		options,
+		needs,
 		store,
 		notes,
-		{search, limits, .reads_variables = true},
-		may_probe_returns,
-		.patterns = {{"--calls", &request->calls},
-			     {"--start-at", &request->start_at},
-			     {"--stop-at", &request->stop_at}},
+		{&options->search, collector_read_limits(options), .reads_variables = true},
+		may_probe_returns && !(must_stay_exact && options->probes.processes.count),
+		must_stay_exact,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
-	for (enum pattern_kind kind = 0; kind < PATTERN_KINDS; kind++)
-		files->patterns[kind].is_matched =
-			xcalloc(files->patterns[kind].list->count, sizeof(bool));
+	for (size_t i = 0; i < needs->plan_count; i++)
+		if (needs->plans[i].patterns)
+			files->is_matched[i] =
+				xcalloc(needs->plans[i].patterns->count, sizeof(bool));
 	return files;
 }
 
 static void destroy_file(struct probed_file *file)
 {
-	for (enum plan_kind kind = 0; kind < PLAN_KINDS; kind++)
-		plan_deinit(&file->plans[kind].draft);
+	vec_for_each(plan, &file->plans)
+		plan_deinit(&plan->draft);
+	vec_deinit(&file->plans);
+	states_deinit(&file->states);
 	map_deinit(&file->landings);
 	cleanup_fd(&file->source.handle);
 	cleanup_fd(&file->source.root);
 	free(file->source.path);
 	free(file);
-}
-
-void probed_files_stay_exact(struct probed_files *files)
-{
-	files->must_stay_exact = true;
-	files->may_probe_returns &= !files->request->processes.count;
 }
 
 void probed_files_destroy(struct probed_files *files)
@@ -86,8 +76,8 @@ void probed_files_destroy(struct probed_files *files)
 	map_for_each(slot, &files->by_key)
 		destroy_file(map_slot_pointer(slot));
 	map_deinit(&files->by_key);
-	for (enum pattern_kind kind = 0; kind < PATTERN_KINDS; kind++)
-		free(files->patterns[kind].is_matched);
+	for (size_t i = 0; i < MAX_PLAN_TYPES; i++)
+		free(files->is_matched[i]);
 	free(files);
 }
 
@@ -110,6 +100,8 @@ struct probed_file *probed_files_hold(struct probed_files *files, const struct m
 						    .is_trusted = source->is_trusted,
 						    .path = xstrdup(source->path),
 						    .key = source->key};
+		for (size_t i = 0; i < files->needs->plan_count; i++)
+			vec_push(&file->plans, {files->needs->plans[i].type});
 		map_put_pointer(&files->by_key, source->key, file);
 	}
 	file->holders++;
@@ -148,8 +140,8 @@ static file_list list_files(const struct probed_files *files)
 /* One with plans stays, or a program that is run again and again would use up the sites. */
 static bool is_forgettable(const struct probed_file *file, u64 now)
 {
-	for (enum plan_kind kind = 0; kind < PLAN_KINDS; kind++)
-		if (file->plans[kind].stored)
+	vec_for_each(plan, &file->plans)
+		if (plan->stored)
 			return false;
 	return !file->holders && file->released_at + LINGER_TIME < now;
 }
@@ -187,14 +179,16 @@ static struct binary *binary_of(struct probed_files *files, struct probed_file *
 	return NULL;
 }
 
-static void forget_allocators(struct probed_files *files)
+static void forget_return_probes(struct probed_files *files)
 {
 	file_list all = list_files(files);
 
 	vec_for_each(file, &all) {
-		for (enum plan_kind kind = PLAN_ALLOCATORS; kind <= PLAN_BYPASS; kind++) {
-			plan_deinit(&(*file)->plans[kind].draft);
-			(*file)->plans[kind] = (struct file_plan){0};
+		vec_for_each(plan, &(*file)->plans) {
+			if (!plan->type->may_probe_returns)
+				continue;
+			plan_deinit(&plan->draft);
+			*plan = (struct file_plan){plan->type};
 		}
 	}
 	vec_deinit(&all);
@@ -218,107 +212,55 @@ bool probed_files_scan(struct probed_files *files, struct probed_file *file)
 		return false;
 	files->may_probe_returns = false;
 	if (files->has_return_probes)
-		forget_allocators(files);
+		forget_return_probes(files);
 	return files->has_return_probes;
 }
 
 /* Only a file with a match is worth its unwind table, which then tells indirect functions apart. */
 static struct binary *find_matches(struct probed_files *files, struct probed_file *file,
-				   enum pattern_kind kind, match_list *matches)
+				   size_t index, match_list *matches)
 {
 	static const pattern_list nothing;
-	const struct pattern_set *set = &files->patterns[kind];
-	const pattern_list *excluded = kind == OF_CALLS ? &files->request->excluded : &nothing;
+	const struct plan_use *use = &files->needs->plans[index];
+	const pattern_list *excluded = use->excluded ?: &nothing;
 	struct binary *binary = binary_of(files, file, false);
 	bool had_table = binary && binary->is_loaded;
 
-	if (binary)
-		match_functions(binary, set->list, excluded, set->is_matched, matches);
+	if (binary && use->patterns)
+		match_functions(binary, use->patterns, excluded, files->is_matched[index], matches);
 	if (!matches->count || had_table)
 		return binary;
 	match_list_deinit(matches);
 	binary = binary_of(files, file, true);
 	if (binary)
-		match_functions(binary, set->list, excluded, set->is_matched, matches);
+		match_functions(binary, use->patterns, excluded, files->is_matched[index], matches);
 	return binary;
 }
 
-static bool plan_traces(struct probed_files *files, struct probed_file *file, struct plan *plan,
-			struct error *error)
+static bool add_to_plan(struct probed_files *files, struct probed_file *file, size_t index,
+			struct plan *plan, struct error *error)
 {
-	const struct probe_request *request = files->request;
+	const struct plan_use *use = &files->needs->plans[index];
 	match_list matches = {0};
-	struct binary *binary = find_matches(files, file, OF_CALLS, &matches);
-	size_t wanted = files->matched_count + matches.count;
-	bool fits = wanted <= MAX_TRACED_FUNCTIONS || request->only_lists;
+	struct binary *binary = find_matches(files, file, index, &matches);
+	struct file_planning planning = {files->options,
+					 plan,
+					 binary,
+					 &matches,
+					 files->may_probe_returns,
+					 &files->totals[use->feature],
+					 &file->states};
+	size_t first = plan->sites.count;
+	bool fits = !binary || use->type->plan(&planning, error);
 
-	if (binary && fits) {
-		plan_calls(plan, binary, &matches, request->counters);
-		files->matched_count = wanted;
-		vec_for_each(subject, &plan->subjects)
-			files->function_count += !(*subject)->refusal;
-	}
-	if (binary && request->has_zones)
-		plan_zones(plan, binary);
-	vec_for_each(site, &plan->sites)
-		files->zone_count += !!site->semaphore_offset;
+	for (size_t i = first; i < plan->sites.count; i++)
+		plan->sites.items[i].feature = use->feature;
 	match_list_deinit(&matches);
-	return fits ||
-	       error_set(error,
-			 "--calls matches %s functions, with those of %s, and the limit is %s; "
-			 "name a MODULE, or --exclude some (--list shows them)",
-			 format_count(wanted).text, path_basename(file->source.path),
-			 format_count(MAX_TRACED_FUNCTIONS).text);
+	return fits;
 }
 
-static void plan_both_triggers(struct probed_files *files, struct probed_file *file,
-			       struct plan *plan)
-{
-	for (enum pattern_kind kind = OF_START; kind <= OF_STOP; kind++) {
-		match_list matches = {0};
-		struct binary *binary = find_matches(files, file, kind, &matches);
-
-		if (binary)
-			plan_triggers(plan, binary, &matches,
-				      kind == OF_START ? SITE_STARTS : SITE_STOPS);
-		match_list_deinit(&matches);
-	}
-}
-
-static void plan_runtimes(struct probed_files *files, struct probed_file *file, struct plan *plan)
-{
-	struct binary *binary =
-		files->request->has_coroutines ? binary_of(files, file, false) : NULL;
-
-	if (binary)
-		files->has_runtime |= plan_coroutines(plan, binary);
-}
-
-static void plan_memory(struct probed_files *files, struct probed_file *file, struct plan *plan,
-			enum plan_kind kind)
-{
-	struct binary *binary =
-		request_probes_heap(files->request) ? binary_of(files, file, false) : NULL;
-	struct heap_planning planning = {{plan, binary},
-					 files->request->alloc == ALLOC_EXACT ||
-						 kind == PLAN_BYPASS,
-					 files->may_probe_returns};
-
-	if (!binary)
-		return;
-	if (kind == PLAN_SAMPLERS) {
-		plan_heap_samplers(&planning);
-	} else if (kind == PLAN_BYPASS) {
-		plan_heap_bypass(&planning);
-	} else {
-		plan_heap(&planning);
-		file->heap = planning.traits;
-	}
-	files->has_allocator |= planning.has_allocator;
-}
-
-static void tell_of_refusals(struct probed_files *files, const struct probed_file *file,
-			     const struct plan *plan)
+static void report_refusals(struct probed_files *files, const struct probed_file *file,
+			    const struct plan *plan)
 {
 	const struct subject *first = NULL;
 	size_t count = 0;
@@ -337,38 +279,43 @@ static void tell_of_refusals(struct probed_files *files, const struct probed_fil
 		    path_basename(file->source.path), first->refusal, count > 1 ? others : "");
 }
 
-bool probed_files_plan(struct probed_files *files, struct probed_file *file, enum plan_kind kind,
+bool probed_files_plan(struct probed_files *files, struct probed_file *file, size_t index,
 		       struct error *error)
 {
-	struct file_plan *plan = &file->plans[kind];
+	struct file_plan *plan = &file->plans.items[index];
 	bool fits = true;
 
 	if (plan->is_made)
 		return true;
-	plan->is_made = true;
-	if (kind == PLAN_TRACES)
-		fits = plan_traces(files, file, &plan->draft, error);
-	else if (kind == PLAN_TRIGGERS)
-		plan_both_triggers(files, file, &plan->draft);
-	else if (kind == PLAN_COROUTINES)
-		plan_runtimes(files, file, &plan->draft);
-	else if (kind != PLAN_DETOURS)
-		plan_memory(files, file, &plan->draft, kind);
-	else if (binary_of(files, file, false))
-		plan_detours(&plan->draft, binary_of(files, file, false));
+	plan->draft.type = plan->type;
+	for (size_t i = index;
+	     i < file->plans.count && file->plans.items[i].type->order == plan->type->order; i++) {
+		file->plans.items[i].is_made = true;
+		fits &= add_to_plan(files, file, i, &plan->draft, error);
+	}
 	plan_finish(&plan->draft);
 	vec_for_each(site, &plan->draft.sites)
 		files->has_return_probes |= site->is_return;
 	vec_for_each(note, &plan->draft.notes)
 		append_note(files->notes, "%.100s: %s", path_basename(file->source.path), *note);
-	tell_of_refusals(files, file, &plan->draft);
+	report_refusals(files, file, &plan->draft);
 	return fits;
 }
 
-bool probed_files_store(struct probed_files *files, struct probed_file *file, enum plan_kind kind,
+const struct plan *probed_file_plan(const struct probed_file *file, int order)
+{
+	static const struct plan none;
+
+	vec_for_each(plan, &file->plans)
+		if (plan->type->order == order)
+			return plan->stored ? &plan->stored->plan : &plan->draft;
+	return &none;
+}
+
+bool probed_files_store(struct probed_files *files, struct probed_file *file, size_t index,
 			const struct stored_plan **stored, struct error *error)
 {
-	struct file_plan *plan = &file->plans[kind];
+	struct file_plan *plan = &file->plans.items[index];
 
 	if (plan->draft.sites.count) {
 		plan->stored = site_store_add(files->store, &plan->draft, file->source.key,
@@ -392,13 +339,21 @@ const struct stored_plan *probed_files_landing(struct probed_files *files, struc
 {
 	u64 known = map_get(&file->landings, return_offset), address;
 	struct binary *binary = known ? NULL : binary_of(files, file, false);
-	struct plan plan = {0};
+	const struct plan_use *use = files->needs->plans;
+
+	while (!use->type->plan_return_site)
+		use++;
+
+	struct plan plan = {use->type};
 
 	if (binary && binary_address_of(binary, return_offset, 1, &address) &&
 	    site_store_landing_time(files->store,
 				    (struct landing_key){0, file->source.key, address}) &&
 	    binary_of(files, file, true))
-		plan_landing(&plan, binary, address, callee, files->request->counters);
+		use->type->plan_return_site(&(struct file_planning){files->options, &plan, binary},
+					    address, callee);
+	vec_for_each(site, &plan.sites)
+		site->feature = use->feature;
 	if (plan.sites.count)
 		known = (uintptr_t)site_store_add(files->store, &plan, file->source.key,
 						  file->source.path, NULL);
@@ -412,9 +367,10 @@ void probed_files_visit(const struct probed_files *files, subject_visitor *visit
 	file_list all = list_files(files);
 
 	vec_for_each(file, &all)
-		for (enum plan_kind kind = PLAN_TRACES; kind < PLAN_KINDS; kind++)
-			vec_for_each(subject, &(*file)->plans[kind].draft.subjects)
-				visit(context, (*file)->source.path, *subject, kind);
+		vec_for_each(plan, &(*file)->plans)
+			vec_for_each(subject, &plan->draft.subjects)
+				if (!plan->type->is_auxiliary)
+					visit(context, (*file)->source.path, *subject);
 	vec_deinit(&all);
 }
 
@@ -438,62 +394,47 @@ static void explain_mismatch(struct probed_files *files, const char *option, con
 }
 
 /* NULL if all of them have matched. */
-static const char *first_mismatch(const struct pattern_set *set, bool *has_match)
+static const char *first_mismatch(const pattern_list *patterns, const bool *is_matched,
+				  bool *has_match)
 {
 	const char *first = NULL;
 
 	*has_match = false;
-	for (size_t i = set->list->count; i--;) {
-		*has_match |= set->is_matched[i];
-		first = set->is_matched[i] ? first : set->list->items[i];
+	for (size_t i = patterns ? patterns->count : 0; i--;) {
+		*has_match |= is_matched[i];
+		first = is_matched[i] ? first : patterns->items[i];
 	}
 	return first;
 }
 
 enum match_verdict probed_files_check(struct probed_files *files, struct error *why)
 {
+	const struct plan_use *uses = files->needs->plans, *end = uses + files->needs->plan_count;
 	enum match_verdict verdict = ALL_MATCH;
 	bool has_match;
 
-	for (const struct pattern_set *set = files->patterns; set < files->patterns + PATTERN_KINDS;
-	     set++) {
-		const char *pattern = first_mismatch(set, &has_match);
+	for (const struct plan_use *use = uses; use < end; use++) {
+		const char *pattern =
+			first_mismatch(use->patterns, files->is_matched[use - uses], &has_match);
 
 		if (!pattern || (verdict && has_match))
 			continue;
-		explain_mismatch(files, set->option, pattern, why);
+		explain_mismatch(files, use->option, pattern, why);
 		if (!has_match)
-			return NEEDED_LACK;
-		verdict = SOME_LACK;
+			return REQUIRED_MISSING;
+		verdict = SOME_MISSING;
 	}
-	if (files->request->calls.count && !files->function_count) {
-		error_set(why,
-			  files->matched_count
-				  ? "none of the functions that --calls matches can be probed; "
-				    "--list says why"
-				  : "--exclude leaves none of the functions that --calls matches");
-		return NEEDED_LACK;
+	for (const struct plan_use *use = uses; use < end; use++) {
+		const struct plan_totals *totals = &files->totals[use->feature];
+
+		if (!use->type->explain_nothing || totals->has_found || (verdict && !use->patterns))
+			continue;
+		error_set(why, "%s", use->type->explain_nothing(totals));
+		if (use->patterns)
+			return REQUIRED_MISSING;
+		verdict = SOME_MISSING;
 	}
-	if (!verdict && files->request->has_coroutines && !files->has_runtime) {
-		error_set(why,
-			  "--coro finds no runtime that it knows; %s, and any other runtime needs "
-			  "the PROFBPF_CORO_ macros",
-			  machine.follows_all_runtimes
-				  ? "C++20 and Nim need their symbols, so do not strip them"
-				  : "on " MACHINE_NAME " those are Go and asyncio");
-		return SOME_LACK;
-	}
-	if (!verdict && request_probes_heap(files->request) && !files->has_allocator) {
-		error_set(why, "--alloc finds no malloc; a static program needs its symbols, so "
-			       "do not strip it, or use --alloc=growth");
-		return SOME_LACK;
-	}
-	if (verdict || !files->request->has_zones || files->zone_count)
-		return verdict;
-	error_set(
-		why,
-		"--zones finds no marks; they need profbpf.h, and a build without PROFBPF_DISABLE");
-	return SOME_LACK;
+	return verdict;
 }
 
 bool probed_files_may_grow(const struct probed_files *files)

@@ -4,53 +4,35 @@
  */
 #pragma once
 
+#include "collect/probes/plan_type.h"
 #include "collect/probes/site_store.h"
-#include "features/heap/hooks.h"
 
-#define MAX_TRACED_FUNCTIONS 10000
-
-/*
- * In the order in which they are attached, so that a trigger fires before the others at its site.
- */
-enum plan_kind {
-	PLAN_DETOURS,
-	PLAN_TRACES,
-	PLAN_COROUTINES,
-	PLAN_SAMPLERS, /* of allocations, within the target */
-	PLAN_ALLOCATORS,
-	PLAN_BYPASS, /* of allocators too, for the calls that go past our library */
-	PLAN_TRIGGERS,
-	PLAN_KINDS
+struct file_plan {
+	const struct plan_type *type;
+	bool is_made;
+	struct plan draft;
+	const struct stored_plan *stored; /* which takes over the draft, when first needed */
 };
-
-static inline bool stays_between_windows(enum plan_kind kind)
-{
-	return kind == PLAN_TRIGGERS || kind == PLAN_SAMPLERS;
-}
 
 struct probed_file {
 	struct mapped_file source; /* with descriptors of its own */
 	size_t holders;
 	u64 released_at;
 	bool is_scanned, is_program, may_load_code, may_move_text;
-	struct heap_traits heap;
-	struct file_plan {
-		bool is_made;
-		struct plan draft;
-		const struct stored_plan
-			*stored; /* which takes over the draft, when first needed */
-	} plans[PLAN_KINDS];
 	struct map landings; /* by the return address's offset, a stored plan of its own */
+	struct map states;   /* the features' own */
+	/* As the run's uses. Of those that share a plan, the first has it. */
+	VEC(struct file_plan) plans;
 };
+
+/* The file's plan of that order, wherever it is kept by now. It is empty if there is none. */
+const struct plan *probed_file_plan(const struct probed_file *file, int order);
 
 struct probed_files;
 
-struct probed_files *probed_files_create(const struct probe_request *request,
-					 const struct debug_search *search,
-					 struct read_limits limits, struct site_store *store,
+struct probed_files *probed_files_create(const struct collector_options *options,
+					 const struct probe_needs *needs, struct site_store *store,
 					 bool may_probe_returns, struct buffer *notes);
-/* Also in the programs that the first ones go on to run, even if probes then cost more. */
-void probed_files_stay_exact(struct probed_files *files);
 void probed_files_destroy(struct probed_files *files);
 
 struct probed_file *probed_files_hold(struct probed_files *files, const struct mapped_file *source);
@@ -63,11 +45,11 @@ void probed_files_tidy(struct probed_files *files);
  * probes unsafe, and plans that were handed out have some. They are then made anew.
  */
 bool probed_files_scan(struct probed_files *files, struct probed_file *file);
-/* If this fails, the plan stays empty. */
-bool probed_files_plan(struct probed_files *files, struct probed_file *file, enum plan_kind kind,
+/* `index` is that of a use. */
+bool probed_files_plan(struct probed_files *files, struct probed_file *file, size_t index,
 		       struct error *error);
 /* Sets `stored` to NULL if the plan has no sites. */
-bool probed_files_store(struct probed_files *files, struct probed_file *file, enum plan_kind kind,
+bool probed_files_store(struct probed_files *files, struct probed_file *file, size_t index,
 			const struct stored_plan **stored, struct error *error);
 /*
  * For the code mapped from that offset. NULL if it needs no landing of its own, or can have none.
@@ -75,11 +57,10 @@ bool probed_files_store(struct probed_files *files, struct probed_file *file, en
 const struct stored_plan *probed_files_landing(struct probed_files *files, struct probed_file *file,
 					       u64 return_offset, struct subject *callee);
 
-typedef void subject_visitor(void *context, const char *path, const struct subject *subject,
-			     enum plan_kind kind);
+typedef void subject_visitor(void *context, const char *path, const struct subject *subject);
 void probed_files_visit(const struct probed_files *files, subject_visitor *visit, void *context);
 
-enum match_verdict { ALL_MATCH, SOME_LACK, NEEDED_LACK };
+enum match_verdict { ALL_MATCH, SOME_MISSING, REQUIRED_MISSING };
 
 /* Whether the patterns have matched so far. If not all have, `why` says so, with near names. */
 enum match_verdict probed_files_check(struct probed_files *files, struct error *why);

@@ -42,39 +42,8 @@ static void destroy_process(struct probed_processes *processes, struct probed_pr
 	forget_code(processes, process, 0, UINT64_MAX);
 	vec_deinit(&process->attachments);
 	vec_deinit(&process->code);
+	states_deinit(&process->states);
 	free(process);
-}
-
-static bool has_plan(const struct probed_process *process, enum plan_kind kind)
-{
-	vec_for_each(code, &process->code)
-		if (code->file->plans[kind].stored || code->file->plans[kind].draft.sites.count)
-			return true;
-	return false;
-}
-
-bool probed_process_needs(const struct probed_process *process, enum plan_kind kind)
-{
-	return kind == PLAN_DETOURS ? has_plan(process, PLAN_TRACES)
-				    : heap_sight_needs(&process->heap, kind);
-}
-
-/* Its files must have been planned. */
-static void look_at_heap(struct probed_processes *processes, struct probed_process *process)
-{
-	process->heap = (struct heap_sight){0};
-	vec_for_each(code, &process->code)
-		heap_sight_add(&process->heap, code->file, code->since);
-	process->had_library |= process->heap.libraries;
-	if (process->had_library)
-		heap_sight_expect_library(&process->heap, process->pid);
-	vec_for_each(code, &process->code) {
-		if (heap_sight_needs(&process->heap, PLAN_BYPASS))
-			probed_files_plan(processes->files, code->file, PLAN_BYPASS, NULL);
-		code->is_heap_judged = code->is_heap_judged ||
-				       heap_sight_judge(&process->heap, code->file, process->pid,
-							code->end, processes->notes);
-	}
 }
 
 static void remove_process(struct probed_processes *processes, u32 pid, u64 time)
@@ -125,7 +94,7 @@ static void apply_fork(struct probed_processes *processes, const struct process_
 
 	struct probed_process *child = probed_process_changed(processes, fork->pid);
 
-	child->had_library = parent->had_library;
+	states_copy(&child->states, &parent->states);
 	vec_for_each(code, &parent->code)
 		vec_push(&child->code,
 			 {probed_files_hold(processes->files, &code->file->source), code->start,
@@ -195,36 +164,33 @@ bool probed_processes_scan(struct probed_processes *processes)
 	return are_plans_stale;
 }
 
-/* Its files' notes say which. */
-static void tell_of_unseen_coroutines(struct probed_processes *processes,
-				      struct probed_process *process)
-{
-	vec_for_each(code, &process->code) {
-		const struct file_plan *plan = &code->file->plans[PLAN_COROUTINES];
-
-		if (process->has_unseen_coroutines ||
-		    !(plan->stored ? &plan->stored->plan : &plan->draft)->has_unseen)
-			continue;
-		append_loss(processes->notes, LOSS_UNSEEN_COROUTINES, process->pid, "");
-		process->has_unseen_coroutines = true;
-	}
-}
-
 bool probed_process_plan(struct probed_processes *processes, struct probed_process *process,
 			 struct error *error)
 {
+	const struct probe_needs *needs = processes->needs;
 	bool fits = true;
 
 	vec_for_each(code, &process->code)
-		for (enum plan_kind kind = PLAN_TRACES; kind < PLAN_KINDS; kind++)
-			fits &= kind == PLAN_BYPASS ||
-				probed_files_plan(processes->files, code->file, kind,
+		for (size_t i = 0; i < needs->plan_count; i++)
+			fits &= needs->plans[i].type->is_on_demand ||
+				probed_files_plan(processes->files, code->file, i,
 						  fits ? error : NULL);
-	look_at_heap(processes, process);
-	tell_of_unseen_coroutines(processes, process);
-	for (size_t i = probed_process_needs(process, PLAN_DETOURS) ? process->code.count : 0; i--;)
-		probed_files_plan(processes->files, process->code.items[i].file, PLAN_DETOURS,
-				  NULL);
+	for (size_t i = 0; i < needs->plan_count; i++) {
+		const struct plan_type *type = needs->plans[i].type;
+
+		if (type->update)
+			type->update(process);
+
+		bool is_demanded = type->is_on_demand && probed_process_needs(process, type);
+
+		vec_for_each(code, &process->code) {
+			if (is_demanded)
+				probed_files_plan(processes->files, code->file, i, NULL);
+			if (type->report_gaps && !(code->reported_plans & 1U << i))
+				code->reported_plans |=
+					type->report_gaps(process, code, processes->notes) << i;
+		}
+	}
 	return fits;
 }
 

@@ -27,8 +27,9 @@ struct process_change {
 
 enum probes_out { NONE_OUT, TRACES_OUT /* all that do not stay between windows */, ALL_OUT };
 
-/* Zero it, and give it the first four members. */
+/* Zero it, and give it the first five members. */
 struct probed_processes {
+	const struct probe_needs *needs;
 	struct probed_files *files;
 	struct site_store *store;
 	struct uprobes *uprobes;
@@ -39,8 +40,9 @@ struct probed_processes {
 	int modifications; /* inotify, of the files that have probes; -1 at first */
 	u64 started_at;	   /* 0 until the run has */
 	enum probes_out out;
-	u64 attach_until; /* 0 for no limit */
-	bool has_probed_allocator;
+	u64 attach_until;	     /* 0 for no limit */
+	bool may_have_return_probes; /* some plan of such a type has been attached */
+	double default_overhead;     /* of the plans that have been */
 	u64 cpu_ns, clocks_read_at;
 	bool are_plans_stale;
 	bool may_be_held;     /* so whether probes came late is known only afterwards */

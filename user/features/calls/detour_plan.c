@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "binary/demangle.h"
 #include "binary/idioms.h"
-#include "planner/function_names.h"
+#include "features/calls/plan.h"
 #include "planner/mark_plan.h"
 
 #define JMP_BUF_SP 48

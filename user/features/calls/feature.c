@@ -5,6 +5,7 @@ extern const struct track_type calls_tracks;
 extern const struct event_fields calls_fields[];
 extern const struct sql_definition calls_sql[];
 extern const struct summarizer calls_summarizer;
+extern const struct source calls_source;
 
 const struct feature calls_feature = {
 	.name = "calls",
@@ -13,4 +14,5 @@ const struct feature calls_feature = {
 	.fields = calls_fields,
 	.sql = calls_sql,
 	.summarizer = &calls_summarizer,
+	.source = &calls_source,
 };

@@ -278,27 +278,6 @@ void plan_calls(struct plan *plan, struct binary *binary, const match_list *matc
 	mark_inlined_subjects(plan, binary);
 }
 
-void plan_triggers(struct plan *plan, const struct binary *binary, const match_list *matches,
-		   enum site_flag flag)
-{
-	vec_for_each(match, matches) {
-		struct subject *subject =
-			plan_add_subject(plan, binary, match->name, match->address);
-		auto_body struct function_body body = {0};
-
-		subject->refusal = match->refusal;
-		if (!subject->refusal && !function_body_init(&body, binary, match->address))
-			subject->refusal = UNDECODABLE;
-		if (subject->refusal)
-			continue;
-
-		struct site entry = find_entry(&body, (struct leeway){.passes_faults = true});
-
-		subject->entry_cost = entry.cost;
-		plan_add_site(plan, binary, subject, PROBE_TRIGGER, entry)->probe.flags = flag;
-	}
-}
-
 void plan_landing(struct plan *plan, const struct binary *binary, u64 return_address,
 		  struct subject *callee, u32 counters)
 {

@@ -5,9 +5,12 @@
 #include "planner/plan.h"
 
 void plan_calls(struct plan *plan, struct binary *binary, const match_list *matches, u32 counters);
-/* `flag` is SITE_STARTS or SITE_STOPS. */
-void plan_triggers(struct plan *plan, const struct binary *binary, const match_list *matches,
-		   enum site_flag flag);
 /* For a call of `callee` that was seen to return there. It adds nothing if no site will do. */
 void plan_landing(struct plan *plan, const struct binary *binary, u64 return_address,
 		  struct subject *callee, u32 counters);
+
+/*
+ * The functions by which a thread leaves calls without returning from them: to a handler of an
+ * exception or a panic, by longjmp, or for another fiber.
+ */
+void plan_detours(struct plan *plan, struct binary *binary);

@@ -5,6 +5,7 @@ extern const struct track_type coroutines_tracks;
 extern const struct event_fields coroutines_fields[];
 extern const struct sql_definition coroutines_sql[];
 extern const struct summarizer coroutines_summarizer;
+extern const struct source coroutines_source;
 
 const struct feature coroutines_feature = {
 	.name = "coroutines",
@@ -13,4 +14,5 @@ const struct feature coroutines_feature = {
 	.fields = coroutines_fields,
 	.sql = coroutines_sql,
 	.summarizer = &coroutines_summarizer,
+	.source = &coroutines_source,
 };

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "collect/probes/plan_type.h"
 #include "features/heap/live_blocks.h"
 #include "features/heap/live_mappings.h"
 #include "model/catalog.h"
@@ -76,6 +77,8 @@ struct heap_source {
 
 extern const struct heap_source mapping_source, pool_source, library_source, bypass_source,
 	go_heap_source, go_sample_source;
+
+extern const struct plan_type sampler_plan, allocator_plan, bypass_plan;
 
 /* The probes that see every allocation. */
 void plan_heap(struct heap_planning *planning);

@@ -1,5 +1,7 @@
 #include "collect/source.h"
 
+#include "features/heap/hooks.h"
+
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
 	enum alloc_mode mode = options->probes.alloc;
@@ -14,6 +16,14 @@ static bool configure(const struct collector_options *options, struct source_nee
 	needs->early_tables |=
 		mode == ALLOC_EXACT || (mode == ALLOC_SAMPLED &&
 					target_choice_scope(&options->targets) == SCOPE_PROCESSES);
+	needs->probes.is_exact |= mode == ALLOC_EXACT;
+	needs->probes.overhead_advice =
+		"to sample allocations within the target, start it with --alloc=sampled -- COMMAND";
+	if (mode == ALLOC_GROWTH)
+		return true;
+	use_plan(needs, (struct plan_use){&sampler_plan});
+	use_plan(needs, (struct plan_use){&allocator_plan});
+	use_plan(needs, (struct plan_use){&bypass_plan});
 	return true;
 }
 

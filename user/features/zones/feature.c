@@ -4,6 +4,7 @@
 extern const struct track_type zones_tracks;
 extern const struct event_fields zones_fields[];
 extern const struct summarizer zones_summarizer;
+extern const struct source zones_source;
 
 const struct feature zones_feature = {
 	.name = "zones",
@@ -11,4 +12,5 @@ const struct feature zones_feature = {
 	.tracks = &zones_tracks,
 	.fields = zones_fields,
 	.summarizer = &zones_summarizer,
+	.source = &zones_source,
 };

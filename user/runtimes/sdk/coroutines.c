@@ -2,7 +2,6 @@
 #include <xxhash.h>
 
 #include "features/coroutines/hooks.h"
-#include "planner/mark_plan.h"
 
 #define MAX_NAMES 4096
 

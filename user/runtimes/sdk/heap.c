@@ -1,6 +1,5 @@
 /* What a program tells through USDTs: its own pools, and the samples of our preloaded library. */
 #include "features/heap/hooks.h"
-#include "planner/mark_plan.h"
 
 #define MAX_POOLS 4096
 

@@ -1,0 +1,116 @@
+#include "collect/source.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "collect/probes/probed_process.h"
+#include "features/calls/hooks.h"
+#include "features/calls/plan.h"
+
+#define MAX_TRACED_FUNCTIONS 10000
+
+static bool plan_matches(const struct file_planning *planning, struct error *error)
+{
+	const struct probe_request *request = &planning->options->probes;
+	size_t wanted = planning->totals->matched + planning->matches->count;
+
+	if (wanted > MAX_TRACED_FUNCTIONS && !request->only_lists)
+		return error_set(
+			error,
+			"--calls matches %s functions, with those of %s, and the limit is %s; "
+			"name a MODULE, or --exclude some (--list shows them)",
+			format_count(wanted).text, path_basename(planning->binary->source->path),
+			format_count(MAX_TRACED_FUNCTIONS).text);
+	plan_calls(planning->plan, planning->binary, planning->matches, request->counters);
+	planning->totals->matched = wanted;
+	vec_for_each(subject, &planning->plan->subjects)
+		planning->totals->has_found |= !(*subject)->refusal;
+	return true;
+}
+
+static const char *explain_nothing(const struct plan_totals *totals)
+{
+	return totals->matched
+		       ? "none of the functions that --calls matches can be probed; --list says why"
+		       : "--exclude leaves none of the functions that --calls matches";
+}
+
+static bool report_inlined_calls(struct probed_process *process, const struct code *code,
+				 struct buffer *records)
+{
+	const struct plan *plan = probed_file_plan(code->file, CALLS_ORDER);
+	const struct subject *first = NULL;
+	size_t count = 0;
+
+	vec_for_each(each, &plan->subjects) {
+		const struct subject *subject = *each;
+
+		if (subject->is_also_inlined) {
+			first = first ?: subject;
+			count += first == subject || strcmp(first->name, subject->name) != 0;
+		}
+	}
+	if (!first || !plan->sites.count || code->is_copy)
+		return true;
+
+	auto_free char *others = xasprintf(", as are %s more", format_count(count - 1).text);
+	auto_free char *note = xasprintf(
+		"%.200s in %.100s is also inlined in some callers%s, and those calls are "
+		"not counted; "
+		"build it as noinline to count all",
+		first->name, path_basename(code->file->source.path), count > 1 ? others : "");
+
+	append_loss(records, LOSS_INLINED_CALLS, process->pid, note);
+	return true;
+}
+
+static void plan_new_caller(const struct file_planning *planning, u64 return_address,
+			    struct subject *callee)
+{
+	plan_landing(planning->plan, planning->binary, return_address, callee,
+		     planning->options->probes.counters);
+}
+
+static const struct plan_type call_plan = {
+	.order = CALLS_ORDER,
+	.plan = plan_matches,
+	.explain_nothing = explain_nothing,
+	.report_gaps = report_inlined_calls,
+	.plan_return_site = plan_new_caller,
+};
+
+static bool plan_exits(const struct file_planning *planning, struct error *error)
+{
+	plan_detours(planning->plan, planning->binary);
+	return true;
+}
+
+static bool has_calls_probed(struct probed_process *process)
+{
+	vec_for_each(code, &process->code)
+		if (probed_file_plan(code->file, CALLS_ORDER)->sites.count)
+			return true;
+	return false;
+}
+
+static const struct plan_type nonlocal_exit_plan = {
+	.order = 10,
+	.is_on_demand = true,
+	.is_auxiliary = true,
+	.plan = plan_exits,
+	.is_needed = has_calls_probed,
+};
+
+static bool configure(const struct collector_options *options, struct source_needs *needs)
+{
+	const struct probe_request *request = &options->probes;
+
+	use_plan(needs, (struct plan_use){&nonlocal_exit_plan});
+	if (!request->calls.count)
+		return false;
+	use_plan(needs,
+		 (struct plan_use){&call_plan, "--calls", &request->calls, &request->excluded});
+	needs->traces = needs->probes.may_detach_functions = true;
+	return true;
+}
+
+const struct source calls_source = {.configure = configure};

@@ -1,0 +1,70 @@
+#include "collect/source.h"
+
+#include "features/calls/hooks.h"
+#include "planner/hook_plan.h"
+
+static const struct mark_form {
+	const char *name, *arguments;
+	enum probe_role role;
+	enum mark_kind mark;
+} forms[] = {
+	{"zone_begin", "VTFN", PROBE_ZONE_BEGIN},
+	{"zone_end", "V", PROBE_ZONE_END},
+	{"zone_text", "T", PROBE_MARK, MARK_ZONE_TEXT},
+	{"zone_value", "N", PROBE_MARK, MARK_ZONE_VALUE},
+	{"zone_name", "T", PROBE_MARK, MARK_ZONE_NAME},
+	{"frame_mark", "TFN", PROBE_MARK, MARK_FRAME},
+	{"frame_start", "TFN", PROBE_MARK, MARK_FRAME_START},
+	{"frame_end", "T", PROBE_MARK, MARK_FRAME_END},
+	{"message", "TFN", PROBE_MARK, MARK_MESSAGE},
+	{"plot", "TFNN", PROBE_MARK, MARK_PLOT},
+	{"thread_name", "T", PROBE_MARK, MARK_THREAD_NAME},
+};
+
+static void take_usdt(void *context, const struct usdt *usdt)
+{
+	const struct file_planning *planning = context;
+
+	for (const struct mark_form *form = forms; form < forms + ARRAY_SIZE(forms); form++) {
+		struct planned_site *site = strcmp(usdt->name, form->name) != 0
+						    ? NULL
+						    : plan_usdt(planning->plan, planning->binary,
+								usdt, form->arguments, form->role);
+
+		if (site)
+			site->mark = form->mark;
+		if (site && form->role == PROBE_ZONE_BEGIN)
+			plan_add_reading(planning->plan,
+					 (struct reading){{OPERAND_REGISTER, REGISTER_SP},
+							  .form = READ_VALUE});
+	}
+}
+
+static bool plan_zones(const struct file_planning *planning, struct error *error)
+{
+	size_t before = planning->plan->sites.count;
+
+	visit_usdts(planning->binary->elf, MARK_PROVIDER, take_usdt, (void *)planning);
+	planning->totals->has_found |= planning->plan->sites.count > before;
+	return true;
+}
+
+static const char *explain_nothing(const struct plan_totals *totals)
+{
+	return "--zones finds no marks; they need profbpf.h, and a build without PROFBPF_DISABLE";
+}
+
+/* A mark's nop can be the site of a function's entry or exit too. */
+const struct plan_type zone_plan = {CALLS_ORDER, .plan = plan_zones,
+				    .explain_nothing = explain_nothing};
+
+static bool configure(const struct collector_options *options, struct source_needs *needs)
+{
+	if (!options->probes.has_zones)
+		return false;
+	use_plan(needs, (struct plan_use){&zone_plan});
+	needs->traces = true;
+	return true;
+}
+
+const struct source zones_source = {.configure = configure};
