@@ -23,6 +23,19 @@
  */
 #define VERIFIED_ONCE __attribute__((noinline))
 
+/*
+ * Declares a map of scratch buffers, with a slot for each program that uses it. Programs can
+ * interrupt one another, but the kernel skips one that is under way on its CPU, even if it was
+ * preempted. Probes are the exception: see sources/probes/scratch.h.
+ */
+#define PER_CPU_SCRATCH(name, value_type, slots)         \
+	struct {                                         \
+		__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY); \
+		__uint(max_entries, slots);              \
+		__type(key, __u32);                      \
+		__type(value, value_type);               \
+	} name SEC(".maps")
+
 const volatile struct settings settings = {};
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -7,22 +7,6 @@
 
 #include "abi/labels/reading.h"
 
-/* A sample can interrupt a switch. */
-enum reader_slot {
-	READER_FOR_SAMPLE,
-	READER_FOR_SWITCH,
-	READER_FOR_RESUMPTION,
-	READER_FOR_GROWTH,
-	READER_SLOTS
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, READER_SLOTS);
-	__type(key, __u32);
-	__type(value, struct label_reader);
-} label_readers SEC(".maps");
-
 static __always_inline __u64 task_register_of(struct task_struct *task)
 {
 	__u64 g = 0;
@@ -34,15 +18,18 @@ static __always_inline __u64 task_register_of(struct task_struct *task)
 	return g;
 }
 
-/* NULL if the process has no labels at all. Else `size` is that of the record, or 0. */
-static __always_inline struct label_record *take_labels(enum reader_slot slot,
+/*
+ * `readers` is a PER_CPU_SCRATCH of them. Returns NULL if the process has no labels at all. Else
+ * `size` is that of the record, or 0.
+ */
+static __always_inline struct label_record *take_labels(void *readers, __u32 slot,
 							const struct record_header *event,
 							struct task_struct *task, __u64 *size)
 {
-	__u32 pid = event->pid, key = slot;
+	__u32 pid = event->pid;
 	const struct thread_sources *sources = bpf_map_lookup_elem(&thread_sources, &pid);
 	struct label_reader *reader =
-		sources && sources->count ? bpf_map_lookup_elem(&label_readers, &key) : NULL;
+		sources && sources->count ? bpf_map_lookup_elem(readers, &slot) : NULL;
 
 	if (!reader)
 		return NULL;
@@ -71,11 +58,11 @@ static __always_inline __u64 identify_labels(struct label_record *record)
 }
 
 /* They go ahead of the sample. Returns false if they did not fit, and the sample is lost. */
-static __always_inline bool send_sample_labels(enum reader_slot slot, struct sample_record *sample,
+static __always_inline bool send_sample_labels(void *readers, struct sample_record *sample,
 					       struct task_struct *task)
 {
 	__u64 size = 0;
-	struct label_record *record = take_labels(slot, &sample->header, task, &size);
+	struct label_record *record = take_labels(readers, 0, &sample->header, task, &size);
 
 	if (record && record->state & LABELS_ARE_OF_TASK)
 		sample->state |= SAMPLE_OF_TASK;

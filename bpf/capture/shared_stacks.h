@@ -7,8 +7,6 @@
 
 #include "capture/stack.h"
 
-#define SENT_STACK_SLOTS 32768
-
 /* A stack that has lost its slot to another is only sent again. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -32,7 +30,7 @@ static long hash_frame(__u32 index, struct sample_record **context)
 static __always_inline __u64 send_stack_once(struct sample_record *sample, __u64 owner)
 {
 	sample->id = mix(owner, sample->end);
-	bpf_loop(count_frames(sample), hash_frame, &sample, 0);
+	bpf_loop(sample_word_count(sample), hash_frame, &sample, 0);
 	sample->id = (sample->id & ~UNIQUE_STACK) ?: 1;
 
 	__u32 index = sample->id % SENT_STACK_SLOTS;

@@ -1,34 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Takes the current thread's stack, for any kind of event. */
+/*
+ * Takes the current thread's stack, for any kind of event. A source:
+ *   1. calls begin_walk(), on scratch space that no other program uses;
+ *   2. adds the kernel's frames, if it wants them;
+ *   3. finds the innermost user frame, with one of the start_ functions;
+ *   4. calls capture_stack() if there is one;
+ *   5. sends the sample, or shares it (shared_stacks.h).
+ */
 #pragma once
 
 #include "capture/handover.h"
 #include "capture/probe_traces.h"
 #include "capture/targets.h"
 #include "unwinders/native.h"
+#include "unwinders/table.h"
 
 #define RESTART_DISTANCE 32768
-
-/*
- * A CPU's scratch space. Programs can interrupt one another, but the kernel skips one that is under
- * way on its CPU, even if it was preempted. Probes are the exception, and have their own.
- */
-enum walk_slot {
-	WALK_FOR_SAMPLE,
-	WALK_FOR_SWITCH,
-	WALK_FOR_RESUMPTION,
-	WALK_FOR_WAKER,
-	WALK_FOR_SLEEPER,
-	WALK_FOR_GROWTH,
-	WALK_SLOTS
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, WALK_SLOTS);
-	__type(key, __u32);
-	__type(value, struct walk);
-} walks SEC(".maps");
 
 #define KERNEL_STACK_SIZE (MAX_KERNEL_FRAMES * sizeof(__u64))
 
@@ -61,8 +48,8 @@ static __always_inline struct unwind_cursor innermost_frame(const saved_register
 	return cursor;
 }
 
-static __always_inline void set_out(struct walk *walk, struct task_struct *task,
-				    struct unwind_cursor innermost, bool is_in_kernel)
+static __always_inline void start_at(struct walk *walk, struct task_struct *task,
+				     struct unwind_cursor innermost, bool is_in_kernel)
 {
 	walk->innermost = innermost;
 	see_through_probes(&walk->innermost, &walk->returns, task, is_in_kernel);
@@ -70,7 +57,7 @@ static __always_inline void set_out(struct walk *walk, struct task_struct *task,
 }
 
 /* Sets the cursor and returns true, or finishes the sample if there is nothing to unwind. */
-static __always_inline bool find_user_frame(struct walk *walk, struct task_struct *task)
+static __always_inline bool start_from_kernel(struct walk *walk, struct task_struct *task)
 {
 	struct sample_record *sample = &walk->sample;
 	saved_registers *user = &walk->user;
@@ -90,13 +77,23 @@ static __always_inline bool find_user_frame(struct walk *walk, struct task_struc
 		sample->end = STACK_COMPLETE;
 		return false;
 	}
-	set_out(walk, task, innermost_frame(user), true);
+	start_at(walk, task, innermost_frame(user), true);
 	if (mode_of(user) != MODE_USER_32)
 		return true;
 	record_frame(sample, walk->cursor.pc);
 	sample->mappings_as_of = sample->header.time;
 	sample->end = STACK_32_BIT;
 	return false;
+}
+
+/* At a uprobe, where the registers are still those of the probed instruction. */
+static __always_inline void start_at_probe(struct walk *walk, struct task_struct *task)
+{
+	read_user_registers(task, &walk->user);
+	walk->cursor = walk->innermost = innermost_frame(&walk->user);
+	walk->returns.trampoline = 0;
+	if (has_pending_returns(task, walk->innermost.sp))
+		start_at(walk, task, walk->innermost, false);
 }
 
 /* Returns whether user space must go on from where it has stopped. */
@@ -122,19 +119,59 @@ static __always_inline void hand_over_rest(struct walk *walk, struct task_struct
 	hand_over(sample, task, user, &walk->cursor, &walk->returns);
 }
 
+static __always_inline void add_runtime_frames(struct walk *walk, struct task_struct *task)
+{
+	const struct thread_sources *sources =
+		bpf_map_lookup_elem(&thread_sources, &walk->sample.header.pid);
+
+	for (int i = 0; sources && i < MAX_PROCESS_RUNTIMES && sources->runtimes[i].kind; i++)
+		unwind_runtime(walk, &sources->runtimes[i],
+			       mix(mix(0, sources->as_of), task->group_leader->start_time));
+}
+
+#define MAY_COPY STACK_END_UNKNOWN
+
+/*
+ * Adds the user frames, and those of the process's runtimes. Where BPF cannot go on, it sends a
+ * copy of the stack for user space to finish, and returns true. A source that cannot afford a copy
+ * gives, in place of MAY_COPY, the end that such a stack then has.
+ *
+ * It is inlined, to leave the unwinders one more level of calls, and so that a program for which
+ * `with_tables` is a constant false refers to none of their maps.
+ */
+static __always_inline bool capture_stack(struct walk *walk, struct task_struct *task,
+					  bool with_tables, enum stack_end end_without_copy)
+{
+	struct sample_record *sample = &walk->sample;
+	bool is_stuck = walk_until_stuck(walk, with_tables);
+	bool copies = is_stuck && end_without_copy == MAY_COPY;
+
+	if (copies) {
+		hand_over_rest(walk, task);
+	} else if (is_stuck) {
+		sample->end = end_without_copy;
+		if (end_without_copy == STACK_RING_FULL && !sample->user_frames) {
+			record_frame(sample, walk->innermost.pc);
+			sample->mappings_as_of = sample->header.time;
+		}
+	}
+	add_runtime_frames(walk, task);
+	return copies;
+}
+
+/* The caller fills in the header. */
 static __always_inline void reset_walk(struct walk *walk, const struct task_struct *task)
 {
 	walk->generation = 0;
-	walk->sample.kernel_frames = walk->sample.user_frames = walk->sample.python_frames = 0;
+	walk->sample.kernel_frames = walk->sample.user_frames = walk->sample.runtime_words = 0;
 	walk->sample.state = task->flags & PF_EXITING ? SAMPLE_EXITING : 0;
 }
 
-/* The first steps of every stack. NULL only to the verifier. */
-static __always_inline struct walk *begin_walk(enum walk_slot slot, enum record_kind kind,
+/* `walks` is a PER_CPU_SCRATCH of them. NULL only to the verifier. */
+static __always_inline struct walk *begin_walk(void *walks, __u32 slot, __u16 kind,
 					       struct task_struct *task, __u32 pid)
 {
-	__u32 key = slot;
-	struct walk *walk = bpf_map_lookup_elem(&walks, &key);
+	struct walk *walk = bpf_map_lookup_elem(walks, &slot);
 
 	if (!walk)
 		return NULL;
@@ -143,15 +180,11 @@ static __always_inline struct walk *begin_walk(enum walk_slot slot, enum record_
 	return walk;
 }
 
-static __always_inline __u64 count_frames(const struct sample_record *sample)
-{
-	return (__u64)sample->kernel_frames + sample->user_frames + sample->python_frames;
-}
-
 /* Of the part that is in use. */
 static __always_inline __u64 sample_size(const struct sample_record *sample)
 {
-	__u64 size = offsetof(struct sample_record, frames) + count_frames(sample) * sizeof(__u64);
+	__u64 size =
+		offsetof(struct sample_record, frames) + sample_word_count(sample) * sizeof(__u64);
 
 	barrier_var(size);
 	return size < sizeof(*sample) ? size : sizeof(*sample);

@@ -63,7 +63,7 @@ static __always_inline __u32 thread_id(struct task_struct *task)
 	return number_in_namespace((__u64)BPF_CORE_READ(task, thread_pid));
 }
 
-static __always_inline void fill_header(struct record_header *header, enum record_kind kind,
+static __always_inline void fill_header(struct record_header *header, __u16 kind,
 					struct task_struct *task, __u32 pid)
 {
 	header->time = bpf_ktime_get_ns();

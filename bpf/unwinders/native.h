@@ -5,7 +5,7 @@
 #include "abi/unwind_step.h"
 #include "abi/unwind_table.h"
 #include "capture/targets.h"
-#include "unwinders/python.h"
+#include "capture/walk.h"
 
 #define RULE_CACHE_BITS 14
 #define PLAIN_RUN_LENGTH 16 /* the verifier walks each round, so a longer run loads more slowly */
@@ -45,24 +45,6 @@ struct cached_rule rule_cache[1 << RULE_CACHE_BITS] = {};
 
 /* Moves on before the memory of any table is used for another. */
 volatile __u64 table_evictions = 0;
-
-/* One helper call reads the rest of a page, which usually holds many frames. */
-struct unwind_memory {
-	__u64 window_start;
-	__u64 window_size;
-	__u64 window[STACK_PAGE_SIZE / sizeof(__u64)];
-};
-
-/* It lives in a map, where the verifier does not follow values from step to step. */
-struct walk {
-	struct sample_record sample;
-	struct unwind_cursor cursor, innermost;
-	struct pending_returns returns;
-	__u64 generation;
-	struct unwind_memory memory;
-	struct python_reader python;
-	saved_registers user; /* too large for the 512 bytes of stack that all calls share */
-};
 
 struct table_view {
 	void *slab;
@@ -127,13 +109,13 @@ VERIFIED_ONCE int find_rule(const struct code_list *list, __u64 pc, __u32 *rule)
 
 	if (pc - range.start >= range.size)
 		return 0;
-	if (range.slab == NO_TABLE) {
+	if (range.unwinder == UNWIND_BY_FRAME_POINTER) {
 		*rule = GUESSED_RULE;
 		return 1;
 	}
 
-	struct table_view table = {bpf_map_lookup_elem(&table_slabs, &range.slab),
-				   range.table_position};
+	__u32 slab = range.slab;
+	struct table_view table = {bpf_map_lookup_elem(&table_slabs, &slab), range.table_position};
 
 	if (!table.slab)
 		return 0;
@@ -154,18 +136,6 @@ static __always_inline bool is_cached(__u64 generation, __u64 pc, __u32 *rule)
 
 	*rule = answer;
 	return answer >> 32 == generation && (entry->check ^ answer) == pc;
-}
-
-static __always_inline bool record_frame(struct sample_record *sample, __u64 address)
-{
-	__u64 at = (__u64)sample->kernel_frames + sample->user_frames;
-
-	barrier_var(at);
-	if (sample->user_frames == MAX_USER_FRAMES || at >= MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
-		return false;
-	sample->frames[at] = address;
-	sample->user_frames++;
-	return true;
 }
 
 /*

@@ -4,11 +4,14 @@
 
 #include "capture/target_memory.h"
 #include "capture/targets.h"
+#include "capture/walk.h"
+
+#include "abi/python.h"
 
 struct python_memory shared_python_memory = {};
 
 #define python_memory(reader) (&shared_python_memory)
-#include "abi/python_reading.h"
+#include "abi/python/reading.h"
 
 static __always_inline bool send_code_in(struct python_reader *reader,
 					 const struct record_header *event, __u64 size, __u64 room)
@@ -38,22 +41,20 @@ READING_FUNCTION int send_python_code(struct python_reader *reader,
 	return send_code_in(reader, event, line_table_size, MAX_PYTHON_LINE_TABLE);
 }
 
-/* Once the sample has all its native frames. */
-static __always_inline void add_python_stack(struct python_reader *reader,
-					     struct sample_record *sample,
-					     const struct unwind_cursor *innermost,
-					     struct task_struct *task)
+VERIFIED_ONCE int unwind_python(struct walk *walk, const struct runtime_source *source, __u64 owner)
 {
-	const struct thread_sources *sources =
-		bpf_map_lookup_elem(&thread_sources, &sample->header.pid);
+	if (!walk || !source)
+		return 0;
 
-	if (!sources || !sources->python.first_interpreter)
-		return;
-	reader->source = sources->python;
-	reader->thread_pointer = thread_pointer_of(task);
-	reader->owner = mix(mix(0, sources->as_of), task->group_leader->start_time);
+	struct python_reader *reader = (void *)walk->scratch;
+
+	_Static_assert(sizeof(*reader) <= sizeof(walk->scratch), "it must fit");
+	reader->source = *(const struct python_source *)source->layout;
+	reader->thread_pointer = thread_pointer_of(bpf_get_current_task_btf());
+	reader->owner = owner;
 	reader->likely_state = 0;
-	reader->pc = innermost->pc;
-	reader->sp = innermost->sp;
-	read_python_stack(reader, sample);
+	reader->pc = walk->innermost.pc;
+	reader->sp = walk->innermost.sp;
+	read_python_stack(reader, &walk->sample);
+	return 0;
 }

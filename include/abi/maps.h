@@ -27,14 +27,20 @@ enum target_state {
 };
 
 #define MAX_TABLE_SLABS 256
-#define NO_TABLE 0xffffffff
+
+/* What steps from a frame in a range of code to its caller. */
+enum range_unwinder {
+	UNWIND_BY_TABLE,
+	UNWIND_BY_FRAME_POINTER, /* in generated code, which may not keep one */
+};
 
 /* Code that BPF can unwind. */
 struct code_range {
 	__u64 start;
 	__u32 size;
 	__u32 table_address;  /* of `start` */
-	__u32 slab;	      /* which holds the table; NO_TABLE to follow frame pointers */
+	__u16 unwinder;	      /* enum range_unwinder */
+	__u16 slab;	      /* which holds the table */
 	__u32 table_position; /* of the table's first word in that slab */
 };
 
@@ -97,7 +103,7 @@ struct drop_counts {
 	__u64 ring_full;
 	__u64 held_up; /* hits of probes that found no scratch space */
 	__u64 untracked_processes;
-	__u64 unfollowed_processes; /* without their labels and Python frames */
+	__u64 unfollowed_processes; /* without their thread_sources */
 	__u64 untracked_threads;
 	__u64 untracked_blocks;
 };

@@ -5,7 +5,10 @@
  */
 #pragma once
 
-#include "abi/records.h"
+#include "abi/frames.h"
+
+#define PYTHON_FRAMES 1 /* their kind */
+#define MAX_PYTHON_FRAMES MAX_RUNTIME_FRAMES
 
 /* How a string object holds its text. */
 struct python_strings {
@@ -20,8 +23,11 @@ struct python_prologue {
 	__u32 size, frame_size;
 };
 
-/* The offsets within a frame, a code object or a thread's state are all below 256. */
-struct python_source {
+/*
+ * The layout in a runtime_source. The offsets within a frame, a code object or a thread's state are
+ * all below 256.
+ */
+struct __attribute__((may_alias)) python_source {
 	__u64 first_interpreter; /* the address of that pointer; 0 if there is no Python */
 	__u16 next_interpreter, first_thread;
 	__u8 next_thread, thread_id, current_frame;
@@ -33,6 +39,9 @@ struct python_source {
 	struct python_strings strings;
 	struct python_prologue prologue;
 };
+
+_Static_assert(sizeof(struct python_source) <= sizeof(((struct runtime_source *)0)->layout),
+	       "it must fit");
 
 #define PYTHON_EVALUATOR "_PyEval_EvalFrameDefault"
 
@@ -61,9 +70,8 @@ ABI_INLINE bool has_c_frames(__u32 minor)
 
 enum python_part { PYTHON_NAME, PYTHON_FILE, PYTHON_LINE_TABLE, PYTHON_PARTS };
 
-/* Its time is 0, which puts it ahead of all that may refer to it. */
 struct python_code_record {
-	struct record_header header;
+	struct runtime_code_record head;
 	__u64 id;
 	/* Of the objects that could not be read, as they are still only in the interpreter's file.
 	 */

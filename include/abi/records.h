@@ -12,8 +12,9 @@
 
 #define MAX_KERNEL_FRAMES 127 /* the kernel's own default limit */
 #define MAX_USER_FRAMES 512
-#define MAX_PYTHON_FRAMES 256
-#define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES + MAX_PYTHON_FRAMES)
+#define MAX_PROCESS_RUNTIMES 2
+#define MAX_RUNTIME_FRAMES 256
+#define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES + MAX_PROCESS_RUNTIMES + MAX_RUNTIME_FRAMES)
 #define STACK_PAGE_SIZE 4096
 
 enum record_kind {
@@ -32,7 +33,7 @@ enum record_kind {
 	RECORD_HEAP_STACK,   /* a sample_record with an ID, to which probe_records refer */
 	RECORD_GROWTH,	     /* a sample_record, whose weight is in bytes */
 	RECORD_NEW_CALLER,   /* a probe_record, whose return address may need a probe */
-	RECORD_PYTHON_CODE,  /* see abi/python.h */
+	RECORD_RUNTIME_CODE, /* see abi/frames.h */
 	/* These are a header alone. */
 	RECORD_STARTED, /* the target has reached --start-at */
 	RECORD_STOPPED,
@@ -69,10 +70,7 @@ enum sample_state {
 	/* At the end of a traced call, the innermost frame is one of these. */
 	SAMPLE_IN_CALLEE = 1 << 5,
 	SAMPLE_AFTER_CALL = 1 << 6,
-	SAMPLE_OF_PYTHON = 1 << 7, /* in a process whose Python frames can be read */
-	SAMPLE_PYTHON_CUT = 1 << 8,
-	SAMPLE_PYTHON_UNREAD = 1 << 9,
-	SAMPLE_THROUGH_JIT = 1 << 10,
+	SAMPLE_THROUGH_JIT = 1 << 7,
 };
 
 struct sample_record {
@@ -86,9 +84,10 @@ struct sample_record {
 	__u64 mappings_as_of; /* of the list that the user frames were unwound with */
 	__u8 end;	      /* enum stack_end */
 	__u8 kernel_frames;
-	__u16 user_frames, python_frames;
+	__u16 user_frames;
+	__u16 runtime_words; /* see abi/frames.h */
 	__u16 state;
-	/* Those three lists, each innermost first. Only the used part is sent. */
+	/* Those three parts, each innermost first. Only the used part is sent. */
 	__u64 frames[MAX_FRAMES];
 };
 

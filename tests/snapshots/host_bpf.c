@@ -25,8 +25,8 @@ static struct {
 
 static void *bpf_map_lookup_elem(void *map, const void *key)
 {
-	static struct walk walk_slots[WALK_SLOTS];
-	static struct label_reader reader_slots[READER_SLOTS];
+	static struct walk walk;
+	static struct label_reader reader;
 	static struct busy_clock clock;
 	static __u32 running = TARGET_RUNNING;
 	const struct table_slab *slab = map;
@@ -45,10 +45,10 @@ static void *bpf_map_lookup_elem(void *map, const void *key)
 		return &running;
 	if (map == &busy_clocks)
 		return &clock;
-	if (map == &walks)
-		return &walk_slots[index];
-	if (map == &label_readers)
-		return &reader_slots[index];
+	if (map == &sample_walks)
+		return &walk;
+	if (map == &sample_labels)
+		return &reader;
 	errx(1, "BPF uses a map that %s lacks", __FILE__);
 }
 

@@ -118,10 +118,16 @@ static void install(struct source_watch *watch, const struct file_sources *in_fi
 		if (source.format == LABELS_OTEL)
 			vec_push(&watch->awaited, {mapping->pid, monotonic_now()});
 	}
-	if (in_file->python.minor) {
-		sources.python = in_file->python;
-		sources.python.first_interpreter += mapping->start - address;
-		sources.python.prologue.start += mapping->start - address;
+
+	struct runtime_source *runtime = runtime_source_for(&sources, PYTHON_FRAMES);
+
+	if (runtime && in_file->python.minor) {
+		struct python_source *python = (void *)runtime->layout;
+
+		runtime->kind = PYTHON_FRAMES;
+		*python = in_file->python;
+		python->first_interpreter += mapping->start - address;
+		python->prologue.start += mapping->start - address;
 	}
 	if (bpf_map_update_elem(programs_descriptors(watch->programs)->thread_sources,
 				&mapping->pid, &sources, BPF_ANY))

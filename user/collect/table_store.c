@@ -210,7 +210,7 @@ static void add_guessed_range(struct code_list *list, const struct mapping *mapp
 		list->ranges[list->count++] = (struct code_range){
 			.start = mapping->start,
 			.size = min_u64(mapping->end - mapping->start, UINT32_MAX),
-			.slab = NO_TABLE,
+			.unwinder = UNWIND_BY_FRAME_POINTER,
 		};
 }
 

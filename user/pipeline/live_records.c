@@ -233,7 +233,7 @@ void live_take_record(void *context, const struct record_header *record)
 		live_labels_take(&live->labels, live_process_of(&live->tasks, record),
 				 live_thread_of(&live->tasks, record), whole);
 		break;
-	case RECORD_PYTHON_CODE:
+	case RECORD_RUNTIME_CODE:
 		python_codes_add(&live->naming.python.codes, whole, live->reached);
 		break;
 	case RECORD_WAIT_STACK:

@@ -145,7 +145,7 @@ struct named_stack name_stack(struct stack_naming *naming, struct process_naming
 	struct namer *namer = naming->namer;
 	struct kernel_stack kernel = found->kernel;
 	enum stack_end end = found->end;
-	bool has_python = found->sample->state & SAMPLE_OF_PYTHON;
+	bool has_python = found->sample->runtime_words;
 	struct python_stack python;
 	u32 stack = 0;
 

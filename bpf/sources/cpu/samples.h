@@ -6,6 +6,9 @@
 #include "capture/stack.h"
 #include "sources/cpu/weight.h"
 
+PER_CPU_SCRATCH(sample_walks, struct walk, 1);
+PER_CPU_SCRATCH(sample_labels, struct label_reader, 1);
+
 /* Moves on whenever a CPU is going on or off line, which ends its perf events. */
 __u64 cpu_changes = 0;
 
@@ -17,7 +20,7 @@ static __always_inline bool add_frames(struct bpf_perf_event_data *context, stru
 	enum processor_mode mode = mode_of(interrupted);
 
 	if (mode == MODE_USER) {
-		set_out(walk, task, cursor_of(interrupted), false);
+		start_at(walk, task, cursor_of(interrupted), false);
 	} else {
 		if (mode == MODE_KERNEL)
 			add_kernel_frames(context, &walk->sample);
@@ -25,12 +28,10 @@ static __always_inline bool add_frames(struct bpf_perf_event_data *context, stru
 			walk->sample.end = STACK_NO_USER_STACK;
 			return false;
 		}
-		if (!find_user_frame(walk, task))
+		if (!start_from_kernel(walk, task))
 			return false;
 	}
-	if (walk_until_stuck(walk, with_tables))
-		hand_over_rest(walk, task);
-	add_python_stack(&walk->python, &walk->sample, &walk->innermost, task);
+	capture_stack(walk, task, with_tables, MAY_COPY);
 	return true;
 }
 
@@ -48,7 +49,7 @@ static __always_inline int take_sample(struct bpf_perf_event_data *context, bool
 	if (!may_be_interrupt && !is_profiled(pid))
 		return 0;
 
-	struct walk *walk = begin_walk(WALK_FOR_SAMPLE, RECORD_SAMPLE, task, pid);
+	struct walk *walk = begin_walk(&sample_walks, 0, RECORD_SAMPLE, task, pid);
 
 	if (!walk)
 		return 0;
@@ -60,7 +61,7 @@ static __always_inline int take_sample(struct bpf_perf_event_data *context, bool
 	walk->sample.weight_ns = weight;
 	walk->sample.interval_ns = interval;
 	if (!add_frames(context, walk, task, with_tables) ||
-	    send_sample_labels(READER_FOR_SAMPLE, &walk->sample, task))
+	    send_sample_labels(&sample_labels, &walk->sample, task))
 		send_record(&walk->sample.header, sample_size(&walk->sample));
 	if (is_in_sample)
 		*is_in_sample = false;

@@ -24,6 +24,9 @@ struct {
 	__type(value, struct resident_count);
 } resident_counts SEC(".maps");
 
+PER_CPU_SCRATCH(growth_walks, struct walk, 1);
+PER_CPU_SCRATCH(growth_labels, struct label_reader, 1);
+
 static __always_inline __u64 pages_gained(__u32 pid, struct mm_struct *mm, __u32 kind)
 {
 	struct resident_count *last = bpf_map_lookup_elem(&resident_counts, &pid);
@@ -56,19 +59,17 @@ int BPF_PROG(follow_growth, struct mm_struct *mm, int kind)
 		return 0;
 
 	__u64 pages = pages_gained(pid, mm, kind);
-	struct walk *walk = pages ? begin_walk(WALK_FOR_GROWTH, RECORD_GROWTH, task, pid) : NULL;
+	struct walk *walk = pages ? begin_walk(&growth_walks, 0, RECORD_GROWTH, task, pid) : NULL;
 
 	if (!walk)
 		return 0;
 	walk->sample.grown_bytes = pages * settings.page_size;
 
-	bool has_user_frame = find_user_frame(walk, task);
+	bool has_user_frame = start_from_kernel(walk, task);
 
-	if (has_user_frame && walk_until_stuck(walk, settings.unwinds_in_bpf))
-		hand_over_rest(walk, task);
 	if (has_user_frame)
-		add_python_stack(&walk->python, &walk->sample, &walk->innermost, task);
-	if (!has_user_frame || send_sample_labels(READER_FOR_GROWTH, &walk->sample, task))
+		capture_stack(walk, task, settings.unwinds_in_bpf, MAY_COPY);
+	if (!has_user_frame || send_sample_labels(&growth_labels, &walk->sample, task))
 		send_record(&walk->sample.header, sample_size(&walk->sample));
 	return 0;
 }

@@ -130,22 +130,11 @@ static __always_inline void send_probe_stack(struct walk *walk, struct probe_rec
 	if (site->role != PROBE_ZONE_END && site->role != PROBE_HOOK)
 		sample->state |=
 			site->flags & SITE_IN_CALLER ? SAMPLE_AFTER_CALL : SAMPLE_IN_CALLEE;
-	read_user_registers(task, &walk->user);
-	walk->cursor = walk->innermost = innermost_frame(&walk->user);
-	walk->returns.trampoline = 0;
-	if (has_pending_returns(task, walk->innermost.sp))
-		set_out(walk, task, walk->innermost, false);
-	if (walk_until_stuck(walk, settings.unwinds_in_bpf)) {
-		sample->end = STACK_RING_FULL;
-		/* The rest of the ring is for the events themselves. */
-		if (ring_used() < settings.ring_size / (is_shared ? 2 : 4)) {
-			hand_over_rest(walk, task);
-		} else if (!sample->user_frames) {
-			record_frame(sample, walk->innermost.pc);
-			sample->mappings_as_of = sample->header.time;
-		}
-	}
-	add_python_stack(&walk->python, sample, &walk->innermost, task);
+	start_at_probe(walk, task);
+	/* The rest of the ring is for the events themselves. */
+	capture_stack(walk, task, settings.unwinds_in_bpf,
+		      ring_used() < settings.ring_size / (is_shared ? 2 : 4) ? MAY_COPY
+									     : STACK_RING_FULL);
 	if (!is_shared) {
 		send_record(&sample->header, sample_size(sample));
 		return;

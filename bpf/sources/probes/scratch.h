@@ -6,8 +6,8 @@
 #pragma once
 
 #include "capture/labels.h"
+#include "capture/walk.h"
 #include "sources/probes/readings.h"
-#include "unwinders/native.h"
 
 /*
  * Any number of threads can be asleep over their drafts, waiting for one page. So a thread that

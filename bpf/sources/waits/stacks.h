@@ -11,13 +11,19 @@
 #define COPY_BURST 32
 #define COPY_INTERVAL 500000 /* ns */
 
+/* Only the first two take labels. */
+enum wait_slot { FOR_SWITCH, FOR_RESUMPTION, FOR_WAKER, FOR_SLEEPER, WAIT_SLOTS };
+
+PER_CPU_SCRATCH(wait_walks, struct walk, WAIT_SLOTS);
+PER_CPU_SCRATCH(wait_labels, struct label_reader, FOR_WAKER);
+
 /* Returns their ID. They are sent only if they differ from those of the thread's last wait. */
 static __always_inline __u64 take_wait_labels(struct wait_state *state,
 					      const struct record_header *event,
-					      struct task_struct *task, enum reader_slot slot)
+					      struct task_struct *task, enum wait_slot slot)
 {
 	__u64 size = 0;
-	struct label_record *record = take_labels(slot, event, task, &size);
+	struct label_record *record = take_labels(&wait_labels, slot, event, task, &size);
 
 	if (!record || !size)
 		return 0;
@@ -35,15 +41,17 @@ static __always_inline __u64 take_wait_labels(struct wait_state *state,
  * Or one thread that switches all the time would leave no room for the others' stacks. Half of
  * its copies are kept for blocks, so that a flurry of preemptions cannot cost the next its stack.
  */
-static __always_inline bool may_copy(struct wait_state *state, __u64 now, bool is_block)
+static __always_inline bool may_copy(const struct wait_state *state, __u64 now, bool is_block)
 {
 	__u64 burst = is_block ? COPY_BURST : COPY_BURST / 2;
 
-	if (state->copies_paid_until > now + burst * COPY_INTERVAL)
-		return false;
+	return state->copies_paid_until <= now + burst * COPY_INTERVAL;
+}
+
+static __always_inline void pay_for_copy(struct wait_state *state, __u64 now)
+{
 	state->copies_paid_until =
 		(state->copies_paid_until > now ? state->copies_paid_until : now) + COPY_INTERVAL;
-	return true;
 }
 
 /*
@@ -54,8 +62,8 @@ static __always_inline __u64 take_wait_stack(void *context, struct wait_state *s
 					     struct task_struct *task, __u32 pid, bool is_back,
 					     __u64 time)
 {
-	struct walk *walk = begin_walk(is_back ? WALK_FOR_RESUMPTION : WALK_FOR_SWITCH,
-				       RECORD_WAIT_STACK, task, pid);
+	enum wait_slot slot = is_back ? FOR_RESUMPTION : FOR_SWITCH;
+	struct walk *walk = begin_walk(&wait_walks, slot, RECORD_WAIT_STACK, task, pid);
 
 	if (!walk)
 		return UNIQUE_STACK;
@@ -64,28 +72,23 @@ static __always_inline __u64 take_wait_stack(void *context, struct wait_state *s
 
 	sample->header.time = time;
 	add_kernel_frames(context, sample);
+	state->labels = 0;
+	if (start_from_kernel(walk, task)) {
+		state->labels = take_wait_labels(state, &sample->header, task, slot);
 
-	bool has_user_frame = find_user_frame(walk, task);
+		bool is_block = is_back ? state->block_end : task->__state != TASK_RUNNING;
 
-	state->labels = has_user_frame ? take_wait_labels(state, &sample->header, task,
-							  is_back ? READER_FOR_RESUMPTION
-								  : READER_FOR_SWITCH)
-				       : 0;
-	if (has_user_frame && walk_until_stuck(walk, settings.unwinds_in_bpf)) {
-		sample->end = STACK_FELL_BEHIND;
-		if (may_copy(state, sample->header.time,
-			     is_back ? state->block_end : task->__state != TASK_RUNNING))
-			hand_over_rest(walk, task);
+		if (capture_stack(walk, task, settings.unwinds_in_bpf,
+				  may_copy(state, time, is_block) ? MAY_COPY : STACK_FELL_BEHIND))
+			pay_for_copy(state, time);
 	}
-	if (has_user_frame)
-		add_python_stack(&walk->python, sample, &walk->innermost, task);
 	return share_stack(walk, task);
 }
 
 /* Only its kernel frames, which tell a thread that wakes another from an interrupt that does. */
 static __always_inline __u64 take_waker_stack(void *context, struct task_struct *woken, __u32 pid)
 {
-	struct walk *walk = begin_walk(WALK_FOR_WAKER, RECORD_WAKER_STACK, woken, pid);
+	struct walk *walk = begin_walk(&wait_walks, FOR_WAKER, RECORD_WAKER_STACK, woken, pid);
 
 	if (!walk)
 		return 0;

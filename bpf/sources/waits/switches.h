@@ -349,7 +349,7 @@ struct sleeper_record sleeper = {};
 static __always_inline void describe_sleeper(struct seq_file *out, struct task_struct *task,
 					     __u32 pid)
 {
-	struct walk *walk = begin_walk(WALK_FOR_SLEEPER, RECORD_WAIT_STACK, task, pid);
+	struct walk *walk = begin_walk(&wait_walks, FOR_SLEEPER, RECORD_WAIT_STACK, task, pid);
 
 	if (!walk)
 		return;
@@ -362,7 +362,7 @@ static __always_inline void describe_sleeper(struct seq_file *out, struct task_s
 	sleeper.handover.header = sample->header;
 	sleeper.handover.header.kind = RECORD_SLEEPER;
 	sleeper.handover.header.size = sizeof(sleeper);
-	if (find_user_frame(walk, task)) {
+	if (start_from_kernel(walk, task)) {
 		fill_handover(&sleeper.handover, &walk->user, &walk->cursor, &walk->returns);
 		sleeper.bounds = stack_bounds_of(task);
 		sample->state |= SAMPLE_HANDED_OVER;

@@ -21,7 +21,7 @@ static bool read_target(const void *reader, void *to, __u32 size, __u64 address)
 #define barrier_var(variable) (void)0
 #define python_memory(reader) copying.python
 #include "abi/labels/reading.h"
-#include "abi/python_reading.h"
+#include "abi/python/reading.h"
 
 static int send_page(const struct record_header *sample, __u64 address)
 {
@@ -59,7 +59,7 @@ static int send_python_code(struct python_reader *reader, const struct record_he
 		xcalloc(1, sizeof(*record) + align_up(room, 8));
 
 	fill_python_code(reader, event, record, room, room);
-	buffer_append(copying.records, record, record->header.size);
+	buffer_append(copying.records, record, record->head.header.size);
 	return true;
 }
 
@@ -68,16 +68,16 @@ static int send_python_code(struct python_reader *reader, const struct record_he
 static void add_python_stack(struct sample_record *sample, const struct thread_sources *sources,
 			     u64 thread_pointer)
 {
-	struct python_reader reader = {sources->python, thread_pointer,
-				       mix(sources->as_of, sample->header.pid)};
+	struct python_reader reader = {*(const struct python_source *)sources->runtimes[0].layout,
+				       thread_pointer, mix(sources->as_of, sample->header.pid)};
 
 	/* Threads come in the order of their making, and a state begins with a link to the next. */
 	reader.likely_state = python_pointer(&reader, copying.last_python_state);
 	copying.python = NEW(struct python_memory);
 	read_python_stack(&reader, sample);
 	copying.last_python_state =
-		sample->python_frames ? reader.likely_state : copying.last_python_state;
-	sample->header.size += sample->python_frames * sizeof(u64);
+		reader.list.count ? reader.likely_state : copying.last_python_state;
+	sample->header.size += sample->runtime_words * sizeof(u64);
 	free(copying.python);
 }
 
@@ -93,7 +93,7 @@ void append_sleeper_stack(struct sleeper_record *sleeper, const struct sample_re
 	target_memory_init(&copying.memory, sample.header.tid);
 	if (sources)
 		append_labels(&sample.header, sources, sleeper);
-	if (sources && sources->python.minor)
+	if (sources && sources->runtimes[0].kind == PYTHON_FRAMES)
 		add_python_stack(&sample, sources, sleeper->bounds.control_block);
 	append_record(records, &handover->header, RECORD_HANDOVER, sizeof(*handover));
 	send_stacks(&sample.header, &sleeper->bounds, &handover->cursor);

@@ -116,10 +116,10 @@ static void share_out(const __u64 *frames, size_t native_count, bool skips_first
 }
 
 /* A generator that yields lets go of its caller a moment before the thread does of it. */
-static bool is_unlinked(const struct sample_record *sample, const __u64 *frames)
+static bool is_unlinked(const struct frame_list *list, const __u64 *frames)
 {
-	return sample->python_frames && !(sample->state & SAMPLE_PYTHON_CUT) &&
-	       !(frames[sample->python_frames - 1] & PYTHON_ENTRY);
+	return list->count && !(list->state & FRAMES_CUT) &&
+	       !(frames[list->count - 1] & PYTHON_ENTRY);
 }
 
 enum stack_end place_python_frames(struct python_stacks *stacks, struct namer *namer,
@@ -128,23 +128,25 @@ enum stack_end place_python_frames(struct python_stacks *stacks, struct namer *n
 				   const struct user_stack *native, enum stack_end end,
 				   struct python_stack *placed)
 {
-	const __u64 *frames = sample->frames + sample->kernel_frames + sample->user_frames;
+	const struct frame_list *list =
+		(const void *)(sample->frames + sample->kernel_frames + sample->user_frames);
+	const __u64 *frames = frame_list_words(list);
 	struct python_file file = {0};
-	bool is_read = !(sample->state & SAMPLE_PYTHON_UNREAD) && !is_unlinked(sample, frames);
+	bool is_read = !(list->state & FRAMES_UNREAD) && !is_unlinked(list, frames);
 	size_t entries = 0;
 
 	placed->interpreter = NULL;
 
 	size_t calls = mark_evaluators(stacks, space, native, placed, &file);
 
-	for (size_t i = 0; i < sample->python_frames && is_read; i++) {
+	for (size_t i = 0; i < list->count && is_read; i++) {
 		is_read = python_codes_frame(&stacks->codes, namer, file, frames[i],
 					     &placed->frames[i]);
 		entries += frames[i] & PYTHON_ENTRY;
 	}
-	placed->count = is_read ? sample->python_frames : 0;
+	placed->count = is_read ? list->count : 0;
 
-	bool is_whole = end == STACK_COMPLETE && !(sample->state & SAMPLE_PYTHON_CUT);
+	bool is_whole = end == STACK_COMPLETE && !(list->state & FRAMES_CUT);
 
 	/* The innermost call has yet to link its frame, or has unlinked it. */
 	share_out(frames, native->count, is_whole && calls == entries + 1, placed);

@@ -27,6 +27,7 @@ struct python_reader {
 	__u64 owner;	    /* keeps apart the IDs of different processes */
 	__u64 likely_state; /* of the thread, or 0; afterwards, the one that was found */
 	__u64 pc, sp;	    /* where it was interrupted, or 0 */
+	struct frame_list list;
 	__u64 next, passed;
 	__u64 code_address, code_id; /* of the last frame */
 	__u64 code[PYTHON_OBJECT_WORDS];
@@ -82,9 +83,10 @@ ABI_INLINE void fill_python_code(const struct python_reader *reader,
 
 	barrier_var(size);
 	size = size < room ? size : room;
-	record->header = (struct record_header){0,	    RECORD_PYTHON_CODE,
-						event->cpu, sizeof(*record) + (size + 7) / 8 * 8,
-						event->pid, event->tid};
+	record->head = (struct runtime_code_record){{0, RECORD_RUNTIME_CODE, event->cpu,
+						     sizeof(*record) + (size + 7) / 8 * 8,
+						     event->pid, event->tid},
+						    PYTHON_FRAMES};
 	record->id = reader->code_id;
 	record->strings = source->strings;
 	record->minor = source->minor;
@@ -213,14 +215,15 @@ READING_FUNCTION int add_python_frame(struct python_reader *reader, struct sampl
 		return false;
 
 	const struct python_source *source = &reader->source;
-	__u64 at = (__u64)sample->kernel_frames + sample->user_frames + sample->python_frames;
+	struct frame_list *list = &reader->list;
+	__u64 at = sample_word_count(sample);
 
 	barrier_var(at);
-	if (sample->python_frames == MAX_PYTHON_FRAMES || at >= MAX_FRAMES) {
-		sample->state |= SAMPLE_PYTHON_CUT;
+	if (list->count == MAX_PYTHON_FRAMES || at >= MAX_FRAMES) {
+		list->state |= FRAMES_CUT;
 		return false;
 	}
-	sample->state |= SAMPLE_PYTHON_UNREAD;
+	list->state |= FRAMES_UNREAD;
 
 	const __u64 *frame = copy_python_frame(reader);
 
@@ -239,14 +242,16 @@ READING_FUNCTION int add_python_frame(struct python_reader *reader, struct sampl
 		sample->frames[at] = reader->code_id << PYTHON_ID_SHIFT |
 				     python_position(reader, frame) << PYTHON_POSITION_SHIFT |
 				     (source->minor < 11 || (source->minor == 11 && owner));
-		sample->python_frames++;
-	} else if (at && sample->python_frames && !(sample->frames[at - 1] & PYTHON_ENTRY)) {
+		list->count++;
+		sample->runtime_words++;
+	} else if (at && list->count && !(sample->frames[at - 1] & PYTHON_ENTRY)) {
 		sample->frames[at - 1] |= PYTHON_ENTRY;
 	} else if (reader->next) {
 		sample->frames[at] = PYTHON_ENTRY;
-		sample->python_frames++;
+		list->count++;
+		sample->runtime_words++;
 	}
-	sample->state &= ~SAMPLE_PYTHON_UNREAD;
+	list->state &= ~FRAMES_UNREAD;
 	return reader->next != 0;
 }
 
@@ -330,15 +335,12 @@ READING_FUNCTION int add_python_frames(struct python_reader *reader, struct samp
 }
 
 /* The reader needs its members up to `sp`. A thread can call from one interpreter into a newer. */
-READING_FUNCTION int read_python_stack(struct python_reader *reader, struct sample_record *sample)
+ABI_INLINE void read_python_stack(struct python_reader *reader, struct sample_record *sample)
 {
-	if (!reader || !sample)
-		return 0;
-
 	__u64 interpreter = python_pointer(reader, reader->source.first_interpreter);
 
 	reader->code_address = ~0ULL;
-	sample->state |= SAMPLE_OF_PYTHON;
+	begin_frame_list(sample, &reader->list, PYTHON_FRAMES);
 	for (int i = 0; i < MAX_PYTHON_INTERPRETERS && interpreter; i++) {
 		__u64 older = python_pointer(reader, interpreter + reader->source.next_interpreter);
 
@@ -347,9 +349,9 @@ READING_FUNCTION int read_python_stack(struct python_reader *reader, struct samp
 		find_python_frame(reader, &sample->header, interpreter);
 		if (reader->next)
 			add_python_frames(reader, sample);
-		if (sample->state & (SAMPLE_PYTHON_UNREAD | SAMPLE_PYTHON_CUT))
+		if (reader->list.state)
 			break;
 		interpreter = older;
 	}
-	return 0;
+	end_frame_list(sample, &reader->list);
 }
