@@ -7,27 +7,9 @@
 #pragma once
 
 #include "analysis/results.h"
-#include "analysis/table.h"
+#include "model/fields.h"
 
-enum fact_type {
-	FACT_NUMBER,
-	FACT_REAL,
-	FACT_FLAG,
-	FACT_TEXT,
-	/* The facts that follow one of these are its members, up to the matching end. */
-	FACT_OBJECT,
-	FACT_OBJECT_END,
-	FACT_LIST,
-	FACT_LIST_END,
-};
-
-struct fact {
-	const char *key; /* public, as a column's is. NULL within a list, and for an end */
-	enum fact_type type;
-	union cell value; /* which may be unknown, as in a table */
-};
-
-typedef VEC(struct fact) fact_list;
+typedef VEC(struct field) fact_list;
 
 enum fact_group {
 	FACTS_OF_SAMPLES,
@@ -47,20 +29,17 @@ struct facts {
 void facts_init(struct facts *facts, const struct results *results);
 void facts_deinit(struct facts *facts);
 /* The first with that key, which must exist. */
-const struct fact *find_fact(const struct facts *facts, const char *key);
+struct field find_fact(const struct facts *facts, const char *key);
 
-void add_fact(fact_list *list, const char *key, enum fact_type type, union cell value);
-void add_number_fact(fact_list *list, const char *key, u64 number);
-void add_flag_fact(fact_list *list, const char *key, bool flag);
-void add_text_fact(fact_list *list, const char *key, const char *text);
+#define ADD_FACTS(list, ...)                                      \
+	do {                                                      \
+		const struct field more_[] = {__VA_ARGS__};       \
+		for (size_t i_ = 0; i_ < ARRAY_SIZE(more_); i_++) \
+			vec_push(list, more_[i_]);                \
+	} while (0)
+
 /* An object of the amounts of incomplete stacks, by why they are. */
 void add_stack_ends_fact(fact_list *list, const char *key, const u64 ends[STACK_END_LIMIT]);
-
-/* Begins or ends an object or a list. */
-static inline void add_bracket(fact_list *list, const char *key, enum fact_type type)
-{
-	add_fact(list, key, type, (union cell){0});
-}
 
 enum remark_group {
 	REMARKS_ON_TOTALS, /* above the sections; the next four are below them */

@@ -22,6 +22,11 @@ enum field_type {
 	FIELD_ADDRESS,
 	FIELD_STACK,  /* in the catalog */
 	FIELD_LABELS, /* the same */
+	/* Only among a run's facts: those up to the matching end are its members. */
+	FIELD_OBJECT,
+	FIELD_OBJECT_END,
+	FIELD_LIST, /* whose items have no key, as an end has none */
+	FIELD_LIST_END,
 };
 
 struct field {
@@ -63,6 +68,16 @@ static inline struct field field_if(bool is_known, struct field field)
 static inline struct field number_field(const char *key, u64 number)
 {
 	return (struct field){key, FIELD_NUMBER, {number}};
+}
+
+static inline struct field known_field(const char *key, u64 number, bool is_known)
+{
+	return field_if(is_known, number_field(key, number));
+}
+
+static inline struct field real_field(const char *key, double real)
+{
+	return (struct field){key, FIELD_REAL, .real = real};
 }
 
 static inline struct field flag_field(const char *key, bool is_set)

@@ -12,3 +12,4 @@ void print_summary_csv(FILE *out, const struct summary *summary, size_t width);
 /* For a table that holds only text, and is no part of a summary. */
 void print_plain_table_json(FILE *out, const char *name, const struct table *table);
 void print_plain_table_csv(FILE *out, const struct table *table);
+void print_csv_text(FILE *out, const char *text, bool always_quotes);

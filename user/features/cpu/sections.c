@@ -9,16 +9,14 @@ static void list_facts(const struct results *results, struct facts *facts)
 	fact_list *groups = facts->groups;
 	bool knows_ends = !quality->stack_ends[STACK_END_UNKNOWN];
 
-	add_number_fact(&groups[FACTS_OF_SAMPLES], "samples", results->cpu.total.count);
-	add_number_fact(&groups[FACTS_OF_SAMPLES], "complete_stacks",
-			if_known(knows_ends, quality->stack_ends[STACK_COMPLETE]));
-	add_number_fact(&groups[FACTS_OF_TOTALS], "cpu_ns",
-			if_known(results_know_cpu_time(results), results->cpu.total.amount));
-	add_number_fact(&groups[FACTS_OF_TOTALS], "idle_ns",
-			if_known(results->run.is_whole_host, results->idle_ns));
-	add_number_fact(&groups[FACTS_OF_QUALITY], "unwound_in_bpf",
-			if_known(knows_ends, quality->unwound_in_bpf));
-	add_number_fact(&groups[FACTS_OF_QUALITY], "late_events", quality->late);
+	ADD_FACTS(&groups[FACTS_OF_SAMPLES], number_field("samples", results->cpu.total.count),
+		  known_field("complete_stacks", quality->stack_ends[STACK_COMPLETE], knows_ends));
+	ADD_FACTS(&groups[FACTS_OF_TOTALS],
+		  known_field("cpu_ns", results->cpu.total.amount, results_know_cpu_time(results)),
+		  known_field("idle_ns", results->idle_ns, results->run.is_whole_host));
+	ADD_FACTS(&groups[FACTS_OF_QUALITY],
+		  known_field("unwound_in_bpf", quality->unwound_in_bpf, knows_ends),
+		  number_field("late_events", quality->late));
 	add_stack_ends_fact(&groups[FACTS_OF_LOSSES], "incomplete_stacks", quality->stack_ends);
 }
 

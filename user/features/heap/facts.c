@@ -12,28 +12,26 @@ void list_heap_facts(const struct results *results, struct facts *facts)
 
 	if (!results->run.alloc_modes)
 		return;
-	add_bracket(list, "heap", FACT_OBJECT);
-	add_bracket(list, "methods", FACT_LIST);
+	ADD_FACTS(list, {"heap", FIELD_OBJECT}, {"methods", FIELD_LIST});
 	for (enum heap_method method = 0; method < METHOD_LIMIT; method++)
 		if (heap->methods >> method & 1)
-			add_text_fact(list, NULL, heap_method_name(method)->key);
-	add_bracket(list, NULL, FACT_LIST_END);
-	add_number_fact(list, "allocs",
-			if_known(results_count_blocks(results), total.allocated.count));
-	add_number_fact(list, "bytes", total.allocated.amount);
-	add_number_fact(list, "frees", if_known(knows_heap, total.frees));
-	add_number_fact(list, "live_allocs", if_known(knows_heap, total.live.count));
-	add_number_fact(list, "live_bytes", if_known(knows_heap, total.live.amount));
-	add_number_fact(list, "unswept_bytes", if_known(knows_heap, heap_unswept_bytes(heap)));
-	add_number_fact(list, "peak_bytes", if_known(knows_heap, heap->peak));
-	add_number_fact(list, "peak_time", if_known(knows_heap && heap->peak, heap->peak_time));
-	add_number_fact(list, "older_frees", if_known(knows_heap, heap->older_frees));
-	add_flag_fact(list, "leaks_unsure",
-		      results_doubt_leaks(results) || heap_awaits_collection(heap));
-	add_number_fact(list, "stacks", heap->stacks);
-	add_number_fact(list, "complete_stacks", heap->stack_ends[STACK_COMPLETE]);
+			ADD_FACTS(list, text_field(NULL, heap_method_name(method)->key));
+	ADD_FACTS(list, {NULL, FIELD_LIST_END},
+		  known_field("allocs", total.allocated.count, results_count_blocks(results)),
+		  number_field("bytes", total.allocated.amount),
+		  known_field("frees", total.frees, knows_heap),
+		  known_field("live_allocs", total.live.count, knows_heap),
+		  known_field("live_bytes", total.live.amount, knows_heap),
+		  known_field("unswept_bytes", heap_unswept_bytes(heap), knows_heap),
+		  known_field("peak_bytes", heap->peak, knows_heap),
+		  known_field("peak_time", heap->peak_time, knows_heap && heap->peak),
+		  known_field("older_frees", heap->older_frees, knows_heap),
+		  flag_field("leaks_unsure",
+			     results_doubt_leaks(results) || heap_awaits_collection(heap)),
+		  number_field("stacks", heap->stacks),
+		  number_field("complete_stacks", heap->stack_ends[STACK_COMPLETE]));
 	add_stack_ends_fact(list, "incomplete_stacks", heap->stack_ends);
-	add_bracket(list, NULL, FACT_OBJECT_END);
+	ADD_FACTS(list, {NULL, FIELD_OBJECT_END});
 }
 
 static void describe_methods(struct buffer *out, const struct heap *heap)

@@ -227,9 +227,9 @@ static void list_facts(const struct results *results, struct facts *facts)
 	fact_list *totals = &facts->groups[FACTS_OF_TOTALS];
 
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
-		add_number_fact(totals, task_columns[kind].key,
-				if_known(results->run.has_waits,
-					 results->waits.by_kind[kind].total.amount));
+		ADD_FACTS(totals, known_field(task_columns[kind].key,
+					      results->waits.by_kind[kind].total.amount,
+					      results->run.has_waits));
 	if (results->run.has_waits)
 		add_stack_ends_fact(totals, "incomplete_waits_ns", results->quality.wait_ends);
 }

@@ -1,22 +1,6 @@
 /* A comparison for a spreadsheet: a row for each function. */
-#include "base/text.h"
 #include "output/diff_formats.h"
-
-/* A spreadsheet would run a cell that starts like a formula, quoted or not. */
-static void write_text(FILE *out, const char *text)
-{
-	auto_buffer struct buffer printable = {0};
-	char first = text[strspn(text, " ")];
-
-	text_append_printable(&printable, text);
-	fputs(first && strchr("=+-@", first) ? "\"'" : "\"", out);
-	for (const char *at = buffer_string(&printable); *at; at++) {
-		if (*at == '"')
-			fputc('"', out);
-		fputc(*at, out);
-	}
-	fputs("\",", out);
-}
+#include "output/summary_formats.h"
 
 static void write_change(FILE *out, const struct diff *diff, const struct change *change)
 {
@@ -36,8 +20,10 @@ void print_diff_csv(FILE *out, const struct diff *diff, struct diff_layout layou
 	for (size_t i = 0; i < min_u64(diff->functions.count, layout.top ?: SIZE_MAX); i++) {
 		const struct function_change *function = &diff->functions.items[i];
 
-		write_text(out, function->name);
-		write_text(out, function->module);
+		print_csv_text(out, function->name, true);
+		fputc(',', out);
+		print_csv_text(out, function->module, true);
+		fputc(',', out);
 		write_change(out, diff, &function->self);
 		write_change(out, diff, &function->total);
 		fprintf(out, "%s\r\n", diff_unit(diff));

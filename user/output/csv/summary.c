@@ -10,7 +10,8 @@
 
 #define LINE_END "\r\n"
 
-static void print_text(FILE *out, const char *text)
+/* A spreadsheet would run a cell that starts like a formula, quoted or not. */
+void print_csv_text(FILE *out, const char *text, bool always_quotes)
 {
 	auto_buffer struct buffer storage = {0};
 
@@ -18,10 +19,8 @@ static void print_text(FILE *out, const char *text)
 	text = buffer_string(&storage);
 
 	char first = text[strspn(text, " ")];
-	/*
-	 * Where the list separator is a semicolon, one would start a new cell unless it is quoted.
-	 */
-	bool needs_quotes = strpbrk(text, ",;\"");
+	/* Where the list separator is a semicolon, one that is not quoted starts a new cell. */
+	bool needs_quotes = always_quotes || strpbrk(text, ",;\"");
 
 	if (needs_quotes)
 		fputc('"', out);
@@ -86,7 +85,7 @@ static void print_cell(FILE *out, const struct summary *summary, enum column_typ
 		fprintf(out, "%.15g", cell.real);
 	else
 		fprintf(out, "%" PRIu64, cell.number);
-	print_text(out, buffer_string(&text));
+	print_csv_text(out, buffer_string(&text), false);
 }
 
 /*
@@ -123,14 +122,15 @@ static void print_run(FILE *out, const struct summary *summary)
 		fprintf(out, "%s,", keys[i]);
 	fputs("lower_bounds" LINE_END, out);
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		const struct fact *fact = find_fact(&facts, keys[i]);
+		struct field fact = find_fact(&facts, keys[i]);
 
-		if (fact->type == FACT_FLAG)
-			fputs(fact->value.number ? "true" : "false", out);
-		else
-			print_cell(out, summary,
-				   fact->type == FACT_TEXT ? COLUMN_TEXT : COLUMN_COUNT,
-				   fact->value);
+		if (fact.type == FIELD_NUMBER)
+			fprintf(out, "%" PRIu64, fact.number);
+		else if (fact.type)
+			fputs(fact.type == FIELD_TEXT ? fact.text
+			      : fact.number	      ? "true"
+						      : "false",
+			      out);
 		fputc(',', out);
 	}
 	fprintf(out, "%s" LINE_END, lower_bounds);

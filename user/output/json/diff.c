@@ -1,9 +1,10 @@
 /* A comparison for scripts. docs/diff.md lists the keys. */
 #include <math.h>
 
+#include "analysis/facts.h"
 #include "analysis/threshold.h"
-#include "base/json.h"
 #include "output/diff_formats.h"
+#include "output/json/fields.h"
 
 #define DIFF_VERSION 1
 
@@ -16,22 +17,21 @@ static void double_member(struct json *json, const char *key, double value)
 static void write_input(struct json *json, const char *key, const struct diff_input *input,
 			u64 calls)
 {
-	const struct run *run = &input->results->run;
-	struct weight total = input->results->cpu.total;
+	static const char *const shared[] = {"frequency_hz", "samples",		"cpu_ns",
+					     "lost_events",  "damaged_batches", "truncated",
+					     "exit_status"};
+	u64 duration = run_duration(&input->results->run);
+	struct facts facts;
 
+	facts_init(&facts, input->results);
 	json_string(json, key);
 	json_begin_object(json);
 	json_string_member(json, "name", input->name);
-	json_string_member(json, "start_time",
-			   run->start_time ? format_utc(run->start_time).text : NULL);
-	json_known_member(json, "duration_ns", run_duration(run), run_duration(run));
-	json_known_member(json, "frequency_hz", run->frequency_hz, run->frequency_hz);
-	json_uint_member(json, "samples", total.count);
-	json_known_member(json, "cpu_ns", total.amount, results_know_cpu_time(input->results));
-	json_uint_member(json, "lost_events", results_lost(input->results));
-	json_uint_member(json, "damaged_batches", run->damaged_batches);
-	json_bool_member(json, "truncated", run->truncated);
-	json_known_member(json, "exit_status", run->exit_status, run->has_exit_status);
+	json_field(json, NULL, find_fact(&facts, "start_time"));
+	json_known_member(json, "duration_ns", duration, duration);
+	for (size_t i = 0; i < ARRAY_SIZE(shared); i++)
+		json_field(json, NULL, find_fact(&facts, shared[i]));
+	facts_deinit(&facts);
 	json_known_member(json, "calls", calls, calls);
 	json_end_object(json);
 }

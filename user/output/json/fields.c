@@ -43,7 +43,8 @@ void json_field(struct json *json, const struct catalog *catalog, struct field f
 {
 	char address[24];
 
-	json_string(json, field.key);
+	if (field.key)
+		json_string(json, field.key);
 	switch (field.type) {
 	case FIELD_NUMBER:
 		return json_uint(json, field.number);
@@ -63,6 +64,12 @@ void json_field(struct json *json, const struct catalog *catalog, struct field f
 		return write_stack(json, catalog, field.number);
 	case FIELD_LABELS:
 		return json_labels(json, catalog, field.number);
+	case FIELD_OBJECT:
+	case FIELD_LIST:
+		return (field.type == FIELD_LIST ? json_begin_array : json_begin_object)(json);
+	case FIELD_OBJECT_END:
+	case FIELD_LIST_END:
+		return (field.type == FIELD_LIST_END ? json_end_array : json_end_object)(json);
 	default:
 		return json_null(json);
 	}

@@ -5,26 +5,6 @@
 
 #define SUMMARY_VERSION 1
 
-static void write_fact(struct json *json, const struct fact *fact)
-{
-	if (fact->key)
-		json_string(json, fact->key);
-	if (fact->type == FACT_TEXT)
-		json_string(json, fact->value.text);
-	else if (fact->type == FACT_REAL)
-		json_double(json, fact->value.real);
-	else if (fact->type == FACT_OBJECT || fact->type == FACT_OBJECT_END)
-		(fact->type == FACT_OBJECT ? json_begin_object : json_end_object)(json);
-	else if (fact->type == FACT_LIST || fact->type == FACT_LIST_END)
-		(fact->type == FACT_LIST ? json_begin_array : json_end_array)(json);
-	else if (fact->value.number == UNKNOWN_NUMBER)
-		json_null(json);
-	else if (fact->type == FACT_FLAG)
-		json_bool(json, fact->value.number);
-	else
-		json_uint(json, fact->value.number);
-}
-
 static void write_run(struct json *json, const struct results *results)
 {
 	struct facts facts;
@@ -34,7 +14,7 @@ static void write_run(struct json *json, const struct results *results)
 	json_begin_object(json);
 	for (enum fact_group group = 0; group < FACT_GROUP_LIMIT; group++)
 		vec_for_each(fact, &facts.groups[group])
-			write_fact(json, fact);
+			json_field(json, &results->catalog, *fact);
 	json_end_object(json);
 	facts_deinit(&facts);
 }
@@ -117,9 +97,10 @@ static void write_cell(struct json *json, const struct summary *summary, const s
 		json_uint(json, cell.number);
 }
 
-static void write_rows(struct json *json, const struct summary *summary, const struct table *table,
-		       size_t rows)
+static void write_table(struct json *json, const struct summary *summary, const char *name,
+			const struct table *table, size_t rows)
 {
+	json_string(json, name);
 	json_begin_array(json);
 	for (size_t row = 0; row < min_u64(table_rows(table), rows); row++) {
 		json_begin_object(json);
@@ -133,17 +114,6 @@ static void write_rows(struct json *json, const struct summary *summary, const s
 	json_end_array(json);
 }
 
-static void write_section(struct json *json, const struct summary *summary,
-			  const struct section *section)
-{
-	struct table table;
-
-	summary_table(summary, section, &table);
-	json_string(json, section->name);
-	write_rows(json, summary, &table, summary->options->top ?: SIZE_MAX);
-	table_deinit(&table);
-}
-
 void print_summary_json(FILE *out, const struct summary *summary, size_t width)
 {
 	struct json json;
@@ -153,9 +123,16 @@ void print_summary_json(FILE *out, const struct summary *summary, size_t width)
 	json_uint_member(&json, "version", SUMMARY_VERSION);
 	/* Always there: a script should not get figures without what was lost from them. */
 	write_run(&json, summary->results);
-	for_each_section(section)
-		if (summary_shows(summary, section, false))
-			write_section(&json, summary, section);
+	for_each_section(section) {
+		struct table table;
+
+		if (!summary_shows(summary, section, false))
+			continue;
+		summary_table(summary, section, &table);
+		write_table(&json, summary, section->name, &table,
+			    summary->options->top ?: SIZE_MAX);
+		table_deinit(&table);
+	}
 	json_end_object(&json);
 	json_deinit(&json);
 }
@@ -167,8 +144,7 @@ void print_plain_table_json(FILE *out, const char *name, const struct table *tab
 	json_init(&json, out, true);
 	json_begin_object(&json);
 	json_uint_member(&json, "version", SUMMARY_VERSION);
-	json_string(&json, name);
-	write_rows(&json, NULL, table, SIZE_MAX);
+	write_table(&json, NULL, name, table, SIZE_MAX);
 	json_end_object(&json);
 	json_deinit(&json);
 }
