@@ -2,7 +2,7 @@
 
 READER := libprofbpf-reader
 READER_SONAME := $(READER).so.1
-READER_LIBS := -lzstd -lz -lxxhash -pthread
+READER_LIBS := -lzstd -lz -lxxhash -lutf8proc -pthread
 READER_SOURCES := $(filter-out user/recording/writer.c,$(wildcard user/recording/*.c)) \
 	$(patsubst %,user/model/%.c,catalog details event run) user/features/heap/events.c \
 	$(patsubst %,user/base/%.c,alloc buffer error interner io map text vec)
@@ -34,6 +34,6 @@ $(BUILD)/lib/$(READER).so: $(BUILD)/lib/$(READER_SONAME)
 $(BUILD)/include/%.h: include/%.h
 	$(call step,COPY) cp $< $@
 
-$(BUILD)/lib/pkgconfig/%.pc: packaging/%.pc.in user/base/common.h
+$(BUILD)/lib/pkgconfig/%.pc: packaging/%.pc.in packaging/library.mk user/base/common.h
 	$(call step,GEN) sed -e 's/@LIBS@/$(READER_LIBS)/' \
 		-e 's/@VERSION@/$(VERSION)/' $< >$@

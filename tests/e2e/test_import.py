@@ -19,7 +19,10 @@ SAVED_AS = {
     "old mac": FOLDED.replace("\n", "\r"),
     "no last newline": FOLDED.rstrip(),
     "utf-16": FOLDED.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16 without a mark": FOLDED.encode("utf-16-be"),
+    "utf-16, big-endian": ("\ufeff" + FOLDED).encode("utf-16-be"),
+    "utf-16, with a pair across two reads": ("#" + "🔥" * 20000 + "\n#-" + "🔥" * 20000 + "\n" + FOLDED).encode(
+        "utf-16"
+    ),
     "comments": "# rate 99\n#made by hand\n\n" + FOLDED.replace("\n", "\n \n"),
     "blanks": "  " + FOLDED.replace(" 30", "\t30").replace("\n", " \t\n"),
     "decimals": FOLDED.replace(" 30", " 3e1").replace(" 10", " 10.0") + "idle 0\n",
@@ -37,6 +40,18 @@ def save(host, content, name="input"):
 def test_folded_reads_however_it_was_saved(host, form):
     report(host, save(host, SAVED_AS[form]), "-o", "out.folded")
     assert parse_folded(host.read("out.folded")) == parse_folded(FOLDED)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (FOLDED.encode("utf-16")[:-1], "half of a UTF-16 character"),
+        (FOLDED.encode("utf-16-le"), "save the file as UTF-8"),
+    ],
+    ids=["cut short", "without a mark"],
+)
+def test_unreadable_utf16_is_named(host, content, cause):
+    assert cause in refusal(host, save(host, content))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-#include <fnmatch.h>
+#include <string.h>
 #include <time.h>
 
 #include "model/pattern.h"
@@ -73,18 +73,24 @@ static void random_text(u64 *seed, const char *alphabet, char text[static 8])
 		text[length] = alphabet[random_below(seed, 4)];
 }
 
-static void patterns_agree_with_fnmatch(void **state)
+static void only_stars_and_question_marks_are_special(void **state)
 {
-	char pattern[8], text[8];
+	char text[8];
 	u64 seed = 1;
 
 	for (int i = 0; i < 50000; i++) {
-		random_text(&seed, "ab*?", pattern);
-		random_text(&seed, "aab*", text);
-		assert_int_equal(pattern_matches(pattern, text), !fnmatch(pattern, text, 0));
+		random_text(&seed, "a[]\\", text);
+		assert_true(pattern_matches(text, text));
+		assert_int_equal(pattern_matches(text, "a"), !strcmp(text, "a"));
 	}
-	assert_true(pattern_matches("operator[]", "operator[]"));
 	assert_true(pattern_matches("gr?n", "gr\xc3\xbcn"));
+	assert_true(pattern_matches("gr?n*", "gr\xfcn.so"));
+	assert_true(pattern_matches("operator\\*", "operator*"));
+	assert_false(pattern_matches("operator\\*", "operator*="));
+	assert_false(pattern_matches("empty\\?", "empty!"));
+	assert_false(pattern_matches(
+		"*a*a*a*a*a*a*a*a*a*a*a*a*a*a*a*a*a*a*b",
+		"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"));
 }
 
 static bool matches_function(const char *pattern, const char *module, const char *name)
@@ -127,7 +133,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(times_are_read_in_every_form),
 		cmocka_unit_test(what_is_no_time_is_refused),
-		cmocka_unit_test(patterns_agree_with_fnmatch),
+		cmocka_unit_test(only_stars_and_question_marks_are_special),
 		cmocka_unit_test(a_lone_colon_names_the_module),
 		cmocka_unit_test(a_merged_duration_leaves_out_the_gaps),
 	};

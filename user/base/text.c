@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <utf8proc.h>
 
 #define INVALID UINT32_MAX
 #define REPLACEMENT 0xfffd
@@ -8,26 +9,11 @@
 /* Consumes one character, or one byte if no valid character starts here. */
 static u32 next_character(struct bytes *in)
 {
-	static const u32 smallest[] = {0, 0x80, 0x800, 0x10000};
-	u32 code = bytes_u8(in);
+	i32 code = *in->data;
+	ssize_t size = code < 0x80 ? 1 : utf8proc_iterate(in->data, (ssize_t)in->size, &code);
 
-	if (code < 0x80)
-		return code;
-
-	size_t more = (code >= 0xc0) + (code >= 0xe0) + (code >= 0xf0);
-
-	if (!more || code > 0xf4 || more > in->size)
-		return INVALID;
-	code &= 0x3f >> more;
-	for (size_t i = 0; i < more; i++) {
-		if ((in->data[i] & 0xc0) != 0x80)
-			return INVALID;
-		code = code << 6 | (in->data[i] & 0x3f);
-	}
-	if (code < smallest[more] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-		return INVALID;
-	bytes_take(in, more);
-	return code;
+	bytes_take(in, size > 0 ? size : 1);
+	return size > 0 ? (u32)code : INVALID;
 }
 
 void text_append_valid(struct buffer *out, const char *text, size_t size, size_t limit)
@@ -226,15 +212,9 @@ bool is_hex_id(const char *text)
 
 size_t text_whole_characters(struct bytes text)
 {
-	for (size_t back = 1; back <= min_u64(text.size, 3); back++) {
-		u8 byte = text.data[text.size - back];
-
-		if (byte < 0x80)
-			break;
-		if (byte >= 0xc0)
-			return back <= 1U + (byte >= 0xe0) + (byte >= 0xf0) ? text.size - back
-									    : text.size;
-	}
+	for (size_t back = 1; back <= min_u64(text.size, 3); back++)
+		if ((size_t)utf8proc_utf8class[text.data[text.size - back]] > back)
+			return text.size - back;
 	return text.size;
 }
 

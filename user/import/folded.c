@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <math.h>
 
+#include "base/encoding.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "import/foreign_formats.h"
@@ -20,8 +21,7 @@
 
 struct folded_reader {
 	struct import *import;
-	enum text_encoding encoding;
-	u32 high_surrogate; /* that waits for its other half */
+	struct text_decoder decoder;
 	struct buffer line;
 	bool follows_return;
 	u64 line_number, stack_lines, lines_with_two_counts;
@@ -252,49 +252,17 @@ static bool take_byte(struct folded_reader *reader, u8 byte, struct error *error
 	return true;
 }
 
-/* A lone surrogate becomes invalid UTF-8, which the catalog replaces. */
-static bool take_character(struct folded_reader *reader, u32 code, struct error *error)
-{
-	static const u8 leads[] = {0, 0xc0, 0xe0, 0xf0};
-	unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-	if (!take_byte(reader, leads[more] | code >> 6 * more, error))
-		return false;
-	while (more--)
-		buffer_uint(&reader->line, 0x80 | (code >> 6 * more & 0x3f), 1);
-	return true;
-}
-
-static bool take_utf16(struct folded_reader *reader, u32 unit, struct error *error)
-{
-	u32 high = reader->high_surrogate;
-
-	reader->high_surrogate = unit >> 10 == 0xd800 >> 10 ? unit : 0;
-	if (high && unit >> 10 == 0xdc00 >> 10)
-		return take_character(reader, 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)),
-				      error);
-	return (!high || take_character(reader, high, error)) &&
-	       (reader->high_surrogate || take_character(reader, unit, error));
-}
-
-/* Only the last chunk can have an odd size. */
 static bool take_chunk(struct folded_reader *reader, struct bytes chunk, struct error *error)
 {
-	if (reader->encoding == TEXT_UTF8) {
-		for (size_t i = 0; i < chunk.size; i++)
-			if (!take_byte(reader, chunk.data[i], error))
-				return false;
-		return true;
-	}
-	while (chunk.size >= 2) {
-		u16 unit = bytes_uint(&chunk, 2);
+	auto_buffer struct buffer text = {0};
+	bool is_valid = decode_text(&reader->decoder, chunk, &text);
 
-		if (!take_utf16(reader,
-				reader->encoding == TEXT_UTF16_BE ? __builtin_bswap16(unit) : unit,
-				error))
+	for (size_t i = 0; i < text.size; i++)
+		if (!take_byte(reader, text.data[i], error))
 			return false;
-	}
-	return !chunk.size || error_set(error, "it ends within a UTF-16 character; copy it again");
+	if (!is_valid)
+		return error_set(error, "it holds half of a UTF-16 character; copy it again");
+	return chunk.size || end_line(reader, error);
 }
 
 static long double rounding_error(const struct folded_reader *reader, long double scale)
@@ -352,12 +320,10 @@ static bool read_lines(struct folded_reader *reader, struct import_source *sourc
 
 		if (!import_source_next(source, &chunk, error))
 			return false;
-		if (is_first) {
-			reader->encoding = text_encoding_of(chunk);
+		if (is_first)
 			buffer_append(&reader->start, chunk.data,
 				      min_u64(chunk.size, SIGNATURE_REACH));
-		}
-		if (chunk.size ? !take_chunk(reader, chunk, error) : !end_line(reader, error))
+		if (!take_chunk(reader, chunk, error))
 			return error_prefix(error, "line %" PRIu64, reader->line_number);
 		if (!chunk.size)
 			return true;
@@ -373,6 +339,7 @@ bool read_folded(struct import *import, struct import_source *source, struct err
 	if (!succeeded || reader.strays.count)
 		succeeded &= refuse_foreign_text(buffer_string(&reader.start), error);
 	succeeded = succeeded && check_strays(&reader, error) && make_events(&reader, error);
+	text_decoder_deinit(&reader.decoder);
 	buffer_deinit(&reader.start);
 	buffer_deinit(&reader.strays.first);
 	buffer_deinit(&reader.line);

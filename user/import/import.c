@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include "base/encoding.h"
 #include "import/foreign_formats.h"
 #include "recording/layout.h"
 
@@ -61,20 +62,6 @@ bool import_source_next(struct import_source *source, struct bytes *chunk, struc
 	return true;
 }
 
-enum text_encoding text_encoding_of(struct bytes start)
-{
-	if (bytes_start_with(start, "\xff\xfe", 2))
-		return TEXT_UTF16_LE;
-	if (bytes_start_with(start, "\xfe\xff", 2))
-		return TEXT_UTF16_BE;
-	/* Without a mark, two ASCII characters give it away. */
-	if (start.size >= 4 && start.data[0] && !start.data[1] && start.data[2] && !start.data[3])
-		return TEXT_UTF16_LE;
-	if (start.size >= 4 && !start.data[0] && start.data[1] && !start.data[2] && start.data[3])
-		return TEXT_UTF16_BE;
-	return TEXT_UTF8;
-}
-
 static bool is_recording(struct bytes start)
 {
 	return (start.size && start.data[0] == (u8)RECORDING_MAGIC[0]) ||
@@ -98,8 +85,7 @@ static enum input_kind kind_of(struct bytes start)
 		return INPUT_RECORDING;
 	if (is_binary(start) && looks_like_pprof(start))
 		return INPUT_PPROF;
-	if (text_encoding_of(start) != TEXT_UTF8 || !is_binary(start) ||
-	    !memchr(start.data, 0, start.size))
+	if (has_utf16_mark(start) || !is_binary(start) || !memchr(start.data, 0, start.size))
 		return INPUT_FOLDED;
 	return INPUT_RECORDING; /* its reader says why the file is foreign */
 }

@@ -48,7 +48,3 @@ bool read_folded(struct import *import, struct import_source *source, struct err
 bool read_pprof(struct import *import, struct import_source *source, struct error *error);
 /* Whether these first bytes of a file are fields of a profile. */
 bool looks_like_pprof(struct bytes start);
-
-enum text_encoding { TEXT_UTF8, TEXT_UTF16_LE, TEXT_UTF16_BE };
-
-enum text_encoding text_encoding_of(struct bytes start);

@@ -1,35 +1,34 @@
 #include "model/pattern.h"
 
+#include <fnmatch.h>
+#include <locale.h>
 #include <string.h>
 
-static const char *after_character(const char *text)
+#include "base/buffer.h"
+
+static locale_t utf8; /* in which ? is a character, and not a byte */
+
+__attribute__((constructor)) static void load_locale(void)
 {
-	for (text++; (*text & 0xc0) == 0x80; text++)
-		;
-	return text;
+	utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 }
 
-/* Only the latest star ever needs to take more, so there is no recursion to blow up. */
+/* Names hold brackets and backslashes, as operator[] does, so those stand for themselves. */
 static bool matches(const char *pattern, const char *end, const char *text)
 {
-	const char *after_star = NULL, *star_reach = NULL;
+	auto_buffer struct buffer escaped = {0};
 
-	while (*text) {
-		if (pattern < end && *pattern == '*') {
-			after_star = ++pattern;
-			star_reach = text;
-		} else if (pattern < end && (*pattern == '?' || *pattern == *text)) {
-			text = *pattern++ == '?' ? after_character(text) : text + 1;
-		} else if (after_star) {
-			pattern = after_star;
-			text = star_reach = after_character(star_reach);
-		} else {
-			return false;
-		}
+	for (const char *at = pattern; at < end; at++) {
+		if (*at == '[' || (*at == '\\' && !(at + 1 < end && strchr("*?", at[1]))))
+			buffer_text(&escaped, "\\");
+		buffer_append(&escaped, at, 1);
 	}
-	while (pattern < end && *pattern == '*')
-		pattern++;
-	return pattern == end;
+
+	locale_t usual = uselocale(memchr(pattern, '?', end - pattern) ? utf8 : NULL);
+	bool is_match = !fnmatch(buffer_string(&escaped), text, 0);
+
+	uselocale(usual);
+	return is_match;
 }
 
 bool pattern_matches(const char *pattern, const char *text)

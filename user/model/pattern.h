@@ -1,4 +1,4 @@
-/* The patterns that users type: * is any text, ? is one character, and all else is itself. */
+/* The patterns that users type: * is any text, ? is one character, \* and \? are those signs. */
 #pragma once
 
 #include "base/vec.h"

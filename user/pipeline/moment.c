@@ -8,86 +8,57 @@
 
 #define LAST_YEAR 2500 /* nanoseconds overflow soon after */
 
-static bool take_character(const char **at, const char *choices)
+/* Moves past the format, or returns false and changes nothing. */
+static bool take(const char **at, const char *format, struct tm *time)
 {
-	bool is_there = **at && strchr(choices, **at);
+	struct tm parsed = *time;
+	const char *end = strptime(*at, format, &parsed);
 
-	*at += is_there;
-	return is_there;
-}
-
-static bool take_number(const char **at, int least_digits, int most_digits, int most, int *number)
-{
-	int digits = 0;
-
-	for (*number = 0; digits < most_digits && isdigit((u8)(*at)[0]); digits++)
-		*number = *number * 10 + *(*at)++ - '0';
-	return digits >= least_digits && *number <= most;
+	*time = end ? parsed : *time;
+	*at = end ?: *at;
+	return end;
 }
 
 static bool take_clock(const char **at, struct tm *time, u64 *fraction_ns)
 {
+	const char *colon = strchr(*at, ':');
+
 	time->tm_sec = 0;
-	if (!take_number(at, 1, 2, 23, &time->tm_hour) || !take_character(at, ":") ||
-	    !take_number(at, 2, 2, 59, &time->tm_min))
+	/* 12:3 could be a slip for 12:03 or for 12:30. */
+	if (!take(at, "%R", time) || *at != colon + strlen(":30"))
 		return false;
-	if (!take_character(at, ":"))
+	if (!take(at, ":%S", time))
 		return true;
-	if (!take_number(at, 2, 2, 60, &time->tm_sec))
-		return false;
-	if (take_character(at, ".,"))
+	if (take(at, ".", time) || take(at, ",", time))
 		for (u64 unit = NS_PER_SECOND / 10; isdigit((u8)(*at)[0]); unit /= 10)
 			*fraction_ns += unit * (*(*at)++ - '0');
 	return true;
 }
 
-static bool take_date(const char **at, struct tm *time)
-{
-	int year, month, day;
-
-	if (!take_number(at, 4, 4, LAST_YEAR, &year) || !take_character(at, "-") ||
-	    !take_number(at, 2, 2, 12, &month) || !take_character(at, "-") ||
-	    !take_number(at, 2, 2, 31, &day))
-		return false;
-	*time = (struct tm){.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
-	/* This moves a day that does not exist into another month. */
-	return timegm(time) >= 0 && time->tm_mon == month - 1;
-}
-
-static bool take_zone(const char **at, int *seconds_east)
-{
-	int sign = **at == '-' ? -1 : 1, hours, minutes = 0;
-
-	if (take_character(at, "Zz"))
-		return true;
-	if (!take_character(at, "+-") || !take_number(at, 2, 2, 23, &hours))
-		return false;
-	if ((take_character(at, ":") || **at) && !take_number(at, 2, 2, 59, &minutes))
-		return false;
-	*seconds_east = sign * (hours * 60 + minutes) * 60;
-	return true;
-}
-
 static bool parse_iso_8601(const char *at, u64 *ns)
 {
-	struct tm time;
-	int seconds_east = 0;
+	struct tm time = {0}, offset = {0};
 
 	*ns = 0;
-	if (!take_date(&at, &time) || (take_character(&at, "Tt ") && !take_clock(&at, &time, ns)))
+	if (!take(&at, "%F", &time) || time.tm_year + 1900 > LAST_YEAR)
 		return false;
-	take_character(&at, " ");
 
-	bool has_zone = *at;
+	int month = time.tm_mon;
 
-	if (has_zone && (!take_zone(&at, &seconds_east) || *at))
+	/* This moves a day that does not exist into another month. */
+	if (timegm(&time) < 0 || time.tm_mon != month)
 		return false;
+	if (*at && strchr("Tt ", *at) && (at++, !take_clock(&at, &time, ns)))
+		return false;
+
+	bool is_local = !take(&at, "%z", &offset) && !take(&at, " z", &offset);
+
 	time.tm_isdst = -1;
 
-	time_t seconds = has_zone ? timegm(&time) - seconds_east : mktime(&time);
+	time_t seconds = is_local ? mktime(&time) : timegm(&time) - offset.tm_gmtoff;
 
 	*ns += (u64)seconds * NS_PER_SECOND;
-	return seconds >= 0;
+	return !*at && seconds >= 0;
 }
 
 static bool parse_time_of_day(const char *at, u64 now, u64 *ns)

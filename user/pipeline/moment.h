@@ -11,7 +11,7 @@ struct moment {
 
 /*
  * "5s" from the start, "-15m" before `now`, "03:10" or "03:10:30" (the latest such, in local time),
- * or ISO 8601, which is local time unless it names a zone.
+ * or ISO 8601, which is local time unless it gives its offset from UTC.
  */
 bool parse_moment(const char *text, u64 now, struct moment *moment);
 
