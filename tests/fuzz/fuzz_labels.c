@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	static const struct selection everything;
 	struct live_labels labels = {.selection = &everything, .limits.catalog = &catalog};
 	struct live_process process = {0};
-	struct live_thread thread = {0};
+	struct thread_labels thread = {0};
 
 	memory = bytes_of(data, size);
 	catalog_init(&catalog);

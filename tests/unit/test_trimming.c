@@ -205,6 +205,8 @@ static void one_long_wait_keeps_its_stack(void **state)
 	stream_deinit(&bench.stream);
 }
 
+static const struct stack_use allocating = {EVENT_ALLOCATION};
+
 static void share(struct bench *bench, struct shared_stacks *shared, struct live_process *process,
 		  u64 id, const struct path *path)
 {
@@ -214,7 +216,7 @@ static void share(struct bench *bench, struct shared_stacks *shared, struct live
 	catalog_open_draft(catalog);
 	for (size_t i = 0; i < path->depth; i++)
 		named.stack = catalog_add_stack(catalog, named.stack, path->frames[i]);
-	shared_stacks_add(shared, process, id, EVENT_ALLOCATION, named);
+	shared_stacks_add(shared, process, &(struct own_stack){0}, id, allocating, named);
 }
 
 /* BPF sends it once, among rare ones whose IDs differ from its own only in their high bits. */
@@ -240,7 +242,8 @@ static void a_shared_stack_becomes_whole_by_its_uses(void **state)
 		struct path path = rare_path(&bench);
 
 		share(&bench, &shared, &process, ++id << 32, &path);
-		assert_true(shared_stacks_find(&shared, &process, 1ULL << 31, 1, &found));
+		assert_true(shared_stacks_find(&shared, &process, &(struct own_stack){0},
+					       1ULL << 31, allocating, 1, &found));
 		assert_true(use || (found.flags & SAMPLE_END_MASK) == STACK_TRIMMED);
 	}
 	assert_int_equal(found.flags & SAMPLE_END_MASK, STACK_COMPLETE);

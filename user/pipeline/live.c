@@ -7,55 +7,92 @@
 #define MAX_JIT_NAMES_SIZE (256 * MIB)
 #define JIT_MEMORY_DIVISOR 4
 
+static void start_decoder(struct live *live, const struct feature *feature)
+{
+	struct decoder_state *state = live->states[feature_index(feature)];
+	const struct decoder *decoder = feature->decoder;
+	struct live_tasks *tasks = &live->pipeline.tasks;
+
+	if (decoder->init && !decoder->init(state))
+		return;
+	state->process_offset = live_tasks_reserve(&tasks->process_layout, decoder->process_size,
+						   decoder->deinit_process);
+	state->thread_offset = live_tasks_reserve(&tasks->thread_layout, decoder->thread_size,
+						  decoder->deinit_thread);
+	live_add_routes(live, decoder->records, state);
+	vec_push(&live->decoders, state);
+	if (decoder->probes) {
+		vec_push(&live->probe_decoders, state);
+		live->hit_takers[feature_index(feature)] = state;
+	}
+	if (decoder->annotate)
+		vec_push(&live->annotators, state);
+	if (decoder->labels_of)
+		live->label_reader = state;
+}
+
+static void start_decoders(struct live *live)
+{
+	live_add_routes(live, core_routes, live);
+	live_add_routes(live, probe_routes, live);
+	for_each_feature(feature) {
+		if (!feature->decoder)
+			continue;
+
+		struct decoder_state *state = xcalloc(1, feature->decoder->size);
+
+		*state = (struct decoder_state){&live->pipeline, feature->decoder};
+		live->states[feature_index(feature)] = state;
+	}
+	for_each_feature(feature)
+		if (feature->decoder)
+			start_decoder(live, feature);
+}
+
+void *pipeline_state_of(const struct pipeline *pipeline, const struct feature *feature)
+{
+	return live_of(pipeline)->states[feature_index(feature)];
+}
+
 struct live *live_create(struct collector *collector, struct stream *stream,
 			 const struct selection *selection)
 {
 	const struct collector_options *options = collector_options(collector);
 	struct programs *programs = collector_programs(collector);
 	struct probe_watch *probes = collector_probes(collector);
+	u64 cap = options->max_memory ?: UINT64_MAX;
 	struct live *live = NEW(struct live);
+	struct pipeline *pipeline = &live->pipeline;
+	struct live_tasks *tasks = &pipeline->tasks;
 
 	*live = (struct live){
+		.pipeline = {options, selection, &stream->results.run, &stream->results.catalog,
+			     &stream->trimmer, probes ? probe_watch_store(probes) : NULL,
+			     .stacks = {&stream->trimmer, STACK_RING_FULL}},
 		.collector = collector,
 		.stream = stream,
 		.gate = {live_pass_on, live, options->keep_last_ns,
-			 min_u64(MAX_KEPT_SIZE,
-				 (options->max_memory ?: UINT64_MAX) / KEPT_MEMORY_DIVISOR),
+			 min_u64(MAX_KEPT_SIZE, cap / KEPT_MEMORY_DIVISOR),
 			 options->probes.start_at.count ? UINT64_MAX : 0, UINT64_MAX},
 		.filter = {selection, stream},
-		.tasks = {.programs = programs,
-			  .binaries = {&options->search, collector_read_limits(options)}},
-		.naming = {&live->namer, .jit_room = {min_u64(MAX_JIT_NAMES_SIZE,
-							      (options->max_memory ?: UINT64_MAX) /
-								      JIT_MEMORY_DIVISOR)}},
-		.shared_stacks = {&stream->trimmer, STACK_RING_FULL},
-		.waits = {&live->namer, &live->shared_stacks},
-		.labels = {selection, {&stream->results.catalog}},
-		.probes = {&options->probes,
-			   probes ? probe_watch_store(probes) : NULL,
-			   &live->tasks,
-			   &live->labels,
-			   live_deliver_timed,
-			   live,
-			   {&live->namer},
-			   {MAX_BLOCKS, &live->shared_stacks}},
-		.memory = {options->max_memory, &live->tasks, &live->namer, collector,
-			   &stream->trimmer, &live->probes.heap},
+		.naming = {&pipeline->namer,
+			   .jit_room = {min_u64(MAX_JIT_NAMES_SIZE, cap / JIT_MEMORY_DIVISOR)}},
+		.memory = {options->max_memory, pipeline, collector, &live->decoders},
 	};
+	live_tasks_init(tasks, programs);
+	tasks->binaries = (struct binary_set){&options->search, collector_read_limits(options)};
 	if (programs_unwind_in_bpf(programs))
-		live->tasks.tables = table_store_create(programs, options->max_memory);
-	if (live->tasks.tables && source_needs(options).early_tables &&
+		tasks->tables = table_store_create(programs, options->max_memory);
+	namer_init(&pipeline->namer, pipeline->catalog);
+	start_decoders(live);
+	if (tasks->tables && source_needs(options).early_tables &&
 	    !options->probes.processes.count) {
 		record_list known = {0};
 
 		collector_preview(collector, &known);
-		live_tasks_prepare(&live->tasks, &known, !options->targets.is_before_exec);
+		live_tasks_prepare(tasks, &known, !options->targets.is_before_exec);
 		vec_deinit(&known);
 	}
-	namer_init(&live->namer, &stream->results.catalog);
-	/* The first waits come at once, and BPF gets no tables while we read this. */
-	if (options->follows_waits)
-		namer_read_kernel(&live->namer);
 	stream->has_trimmed_blocks = true;
 	stream->results.max_memory = options->max_memory;
 	live_memory_start(&live->memory);
@@ -71,25 +108,32 @@ void live_destroy(struct live *live)
 {
 	if (!live)
 		return;
+	live->is_closing = true;
+	live_probes_end(live, END_UNSEEN, 0);
+	vec_for_each(state, &live->decoders)
+		if ((*state)->decoder->deinit)
+			(*state)->decoder->deinit(*state);
+	for (size_t i = 0; i < MAX_FEATURES; i++)
+		free(live->states[i]);
+	vec_deinit(&live->decoders);
+	vec_deinit(&live->probe_decoders);
+	vec_deinit(&live->annotators);
+	buffer_deinit(&live->payload);
 	stack_copies_deinit(&live->copies);
-	vec_deinit(&live->cpus);
-	live_probes_deinit(&live->probes);
 	gate_deinit(&live->gate);
-	namer_deinit(&live->namer);
+	namer_deinit(&live->pipeline.namer);
 	python_stacks_deinit(&live->naming.python);
-	live_labels_deinit(&live->labels);
 	live_losses_deinit(&live->losses);
-	live_waits_deinit(&live->waits);
-	shared_stacks_deinit(&live->shared_stacks);
-	live_tasks_deinit(&live->tasks);
-	table_store_destroy(live->tasks.tables);
+	shared_stacks_deinit(&live->pipeline.stacks);
+	live_tasks_deinit(&live->pipeline.tasks);
+	table_store_destroy(live->pipeline.tasks.tables);
 	filter_deinit(&live->filter);
 	order_deinit(&live->order);
 	buffer_deinit(&live->batch.records);
 	free(live);
 }
 
-static void tell_of_exit(void *context, u32 pid, const struct live_process *process)
+static void report_exit(void *context, u32 pid, const struct live_process *process)
 {
 	struct live *live = context;
 	struct record_header record = {.time = live->reached, .pid = pid, .tid = pid};
@@ -102,31 +146,25 @@ static void tell_of_exit(void *context, u32 pid, const struct live_process *proc
 
 static void deliver_notes(struct live *live)
 {
-	vec_for_each(note, &live->namer.notes)
+	vec_for_each(note, &live->pipeline.namer.notes)
 		live_deliver_note(live, *note);
-	vec_for_each(note, &live->labels.limits.notes)
-		live_deliver_note(live, *note);
-	live->namer.notes.count = live->labels.limits.notes.count = 0;
+	live->pipeline.namer.notes.count = 0;
 }
 
-static void deliver_losses(struct live *live, u64 now)
+static void deliver_losses(struct live *live)
 {
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++) {
-		if (!live->batch.lost[cause])
-			continue;
-		live_tasks_doubt(&live->tasks);
-		live_deliver(live, &(struct event){.time = now,
-						   .kind = EVENT_LOSS,
-						   .flags = cause,
-						   .value = live->batch.lost[cause]});
+		if (live->batch.lost[cause])
+			live_tasks_unverify(&live->pipeline.tasks);
+		pipeline_emit_loss(&live->pipeline, cause, live->batch.lost[cause], live->reached);
 	}
 }
 
 /* Returns the time up to which all events have been handed on. */
 static u64 advance_gate(struct live *live, u64 now)
 {
-	if (live->gate.has_overflowed && !live->has_told_of_overflow) {
-		live->has_told_of_overflow = true;
+	if (live->gate.has_overflowed && !live->has_reported_overflow) {
+		live->has_reported_overflow = true;
 		live_deliver_own_note(
 			live, "--keep-last ran out of room, and held less than its time; trace "
 			      "fewer calls, or add --slower-than");
@@ -161,8 +199,8 @@ void live_renew(struct live *live)
 	deliver_notes(live);
 	tasks_deinit(&results->tasks);
 	filter_restart(&live->filter);
-	live_tasks_unannounce(&live->tasks);
-	/* Their open calls, coroutines and blocks all refer to it. */
+	live_tasks_unannounce(&live->pipeline.tasks);
+	/* What probe decoders keep from one hit to the next refers to the catalog. */
 	if (collector_probes(live->collector))
 		return;
 	catalog_init(catalog);
@@ -170,13 +208,20 @@ void live_renew(struct live *live)
 		*texts[i] = catalog_copy_string(catalog, &old, *texts[i]);
 	vec_for_each(note, &results->quality.notes)
 		*note = catalog_copy_string(catalog, &old, *note);
-	live_tasks_move(&live->tasks, catalog, &old);
-	shared_stacks_restart(&live->shared_stacks);
-	namer_restart(&live->namer);
+	shared_stacks_renew(&live->pipeline.stacks, &live->pipeline.tasks, &old);
+	namer_restart(&live->pipeline.namer);
 	python_codes_restart(&live->naming.python.codes);
-	live_labels_deinit(&live->labels);
-	live->labels = (struct live_labels){live->filter.selection, {catalog}};
+	vec_for_each(state, &live->decoders)
+		if ((*state)->decoder->renew)
+			(*state)->decoder->renew(*state, &old);
 	catalog_deinit(&old);
+}
+
+void live_flush(struct live *live, enum flush_cause cause, u64 time)
+{
+	vec_for_each(state, &live->decoders)
+		if ((*state)->decoder->flush)
+			(*state)->decoder->flush(*state, cause, time);
 }
 
 void live_enforce_cap(struct live *live)
@@ -208,10 +253,10 @@ bool live_step(struct live *live)
 			live->stream->results.run.start_time;
 		live->start_monotonic = live->stream->results.run.start_monotonic;
 	}
-	/* No later hit may come, to tell that the end of a call was dropped. */
-	live->probes.drops = batch->probe_drops;
+	/* There may be no later hit to show that one was dropped. */
+	live->pipeline.probe_drops = batch->probe_drops;
 	if (batch->has_dropped || batch->lost[LOSS_RING_FULL])
-		live->shared_stacks.why_missing =
+		live->pipeline.stacks.why_missing =
 			batch->has_dropped ? STACK_FELL_BEHIND : STACK_RING_FULL;
 	order_release(&live->order, buffer_bytes(&batch->records), batch->complete_until,
 		      live_take_record, live);
@@ -220,18 +265,18 @@ bool live_step(struct live *live)
 	u64 now = unix_time(live, live->reached);
 
 	if (batch->is_last)
-		live_probes_end(&live->probes, CALL_UNFINISHED, live->reached);
-	live_probes_flush(&live->probes, live->reached, false);
-	live_deliver_rest(live, live->reached);
+		live_probes_end(live, END_EXIT, live->reached);
+	live_flush(live, FLUSH_BATCH, live->reached);
+	live_deliver_idle_interval(live, live->reached);
 	deliver_notes(live);
-	deliver_losses(live, now);
-	live_tasks_look_for_copies(&live->tasks, live->reached);
+	deliver_losses(live);
+	live_tasks_look_for_copies(&live->pipeline.tasks, live->reached);
 	if (live->reached >= live->forgot_at + FORGETTING_INTERVAL) {
 		live->forgot_at = live->reached;
-		live_tasks_forget_exited(&live->tasks, live->reached, tell_of_exit, live);
+		live_tasks_forget_exited(&live->pipeline.tasks, live->reached, report_exit, live);
 	}
 	if (!batch->is_last) {
-		shared_stacks_sweep(&live->shared_stacks, &live->tasks, live->reached);
+		shared_stacks_sweep(&live->pipeline.stacks, &live->pipeline.tasks, live->reached);
 		live_memory_collect(&live->memory, live->reached);
 		live_enforce_cap(live);
 	} else {

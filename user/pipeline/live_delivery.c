@@ -58,8 +58,8 @@ static void announce(struct live *live, struct live_task *task, struct event eve
 /* Tasks are named with their first event, so the many that have none take no room. */
 static void announce_tasks(struct live *live, const struct record_header *now)
 {
-	struct live_process *process = live_process_of(&live->tasks, now);
-	struct live_thread *thread = live_thread_of(&live->tasks, now);
+	struct live_process *process = live_process_of(&live->pipeline.tasks, now);
+	struct live_thread *thread = live_thread_of(&live->pipeline.tasks, now);
 
 	if (!process->task.is_announced) {
 		struct event naming = event_for(live, now, EVENT_PROCESS);
@@ -72,40 +72,88 @@ static void announce_tasks(struct live *live, const struct record_header *now)
 		announce(live, &thread->task, event_for(live, now, EVENT_THREAD));
 }
 
-void live_deliver_timed(void *context, struct event *event)
+u32 pipeline_labels_of(struct pipeline *pipeline, const struct record_header *record, u64 id,
+		       u32 stack)
 {
-	struct live *live = context;
-	struct record_header now = {event->time, .cpu = event->cpu, .pid = event->pid,
-				    .tid = event->tid};
+	struct decoder_state *reader = live_of(pipeline)->label_reader;
 
-	if (live->rested_until && event_has_thread(event) && event->time >= live->rested_until &&
-	    event->kind != EVENT_HEAP_END && event->kind != EVENT_CENSUS && !event_is_span(event))
-		return;
-	if (event_has_thread(event))
-		announce_tasks(live, &now);
-	event->flags |= event->time < live->reached && event_has_thread(event) ? SAMPLE_LATE : 0;
-	event->time = unix_time(live, event->time);
-	live_deliver(live, event);
+	return reader ? reader->decoder->labels_of(reader, record, id, stack) : 0;
 }
 
-void live_deliver_for(struct live *live, const struct record_header *record, struct event *event)
+u32 pipeline_labels_of_hit(struct pipeline *pipeline, const struct probe_hit *hit)
+{
+	const struct probe_record *record = hit->record;
+	u32 own = record->labels ? pipeline_labels_of(pipeline, &record->header, record->labels, 0)
+				 : 0;
+
+	if (!live_of(pipeline)->annotators.count)
+		return own;
+
+	struct event event = {.labels = own};
+
+	pipeline_annotate(pipeline, &record->header, &event);
+	return event.labels;
+}
+
+void pipeline_annotate(struct pipeline *pipeline, const struct record_header *record,
+		       struct event *event)
 {
 	event->cpu = record->cpu;
 	event->pid = record->pid;
 	event->tid = record->tid;
-	if (live->stream->results.run.has_coroutines)
-		live_probes_attribute(&live->probes, event);
-	if (event->kind != EVENT_WAIT || live->stream->results.run.has_waits)
-		live_deliver_timed(live, event);
+	vec_for_each(state, &live_of(pipeline)->annotators)
+		(*state)->decoder->annotate(*state, event);
 }
 
-void live_deliver_rest(struct live *live, u64 until)
+void pipeline_emit_status(struct pipeline *pipeline, struct event *event,
+			  const struct details *details)
 {
-	while (live->rested_until && live->rested_until < until) {
-		u64 span = min_u64(until - live->rested_until, MAX_EVENT_SPAN);
+	struct live *live = live_of(pipeline);
 
-		live->rested_until += span;
-		live_deliver(live, &(struct event){.time = unix_time(live, live->rested_until),
+	if (live->is_closing)
+		return;
+	if (event_has_thread(event)) {
+		announce_tasks(live, &(struct record_header){event->time, .cpu = event->cpu,
+							     .pid = event->pid, .tid = event->tid});
+		event->flags |= event->time < live->reached ? SAMPLE_LATE : 0;
+	}
+	event->payload =
+		details && details->present ? encode_details(details, &live->payload) : NULL;
+	event->time = unix_time(live, event->time);
+	live_deliver(live, event);
+}
+
+void pipeline_emit(struct pipeline *pipeline, struct event *event, const struct details *details)
+{
+	u64 idle_until = live_of(pipeline)->idle_until;
+
+	/* Nothing is measured in an idle interval, but a span may have begun before it. */
+	if (!idle_until || event->time < idle_until || !event_has_thread(event) ||
+	    event_is_span(event))
+		pipeline_emit_status(pipeline, event, details);
+}
+
+void pipeline_emit_sample(struct pipeline *pipeline, const struct sample_record *sample,
+			  struct event *event)
+{
+	struct named_stack named = pipeline_stack_of(pipeline, sample, kernel_stack_of(sample));
+
+	event->time = sample->header.time;
+	event->stack = named.stack;
+	event->flags |= named.flags;
+	event->labels = pipeline_labels_of(pipeline, &sample->header, 0, named.stack);
+	trim_stack(pipeline->trimmer, event, 1);
+	pipeline_annotate(pipeline, &sample->header, event);
+	pipeline_emit(pipeline, event, NULL);
+}
+
+void live_deliver_idle_interval(struct live *live, u64 until)
+{
+	while (live->idle_until && live->idle_until < until) {
+		u64 span = min_u64(until - live->idle_until, MAX_EVENT_SPAN);
+
+		live->idle_until += span;
+		live_deliver(live, &(struct event){.time = unix_time(live, live->idle_until),
 						   .count = span,
 						   .kind = EVENT_GAP,
 						   .flags = live->is_suspended ? 0 : GAP_IS_REST});

@@ -11,8 +11,18 @@ static void deliver(struct live *live, struct event loss, const char *note)
 							   &live->stream->results.catalog, note)});
 }
 
-void live_losses_add(struct live *live, enum loss_cause cause, u32 pid, const char *note)
+void pipeline_emit_loss(struct pipeline *pipeline, enum loss_cause cause, u64 count, u64 time)
 {
+	if (count)
+		pipeline_emit(pipeline,
+			      &(struct event){time, count, .kind = EVENT_LOSS, .flags = cause},
+			      NULL);
+}
+
+void pipeline_report_unseen(struct pipeline *pipeline, enum loss_cause cause, u32 pid,
+			    const char *note)
+{
+	struct live *live = live_of(pipeline);
 	struct event loss = {unix_time(live, live->reached), 1, .flags = cause};
 
 	if (map_get(&live->losses.notes, pair_key(pid, cause))) {

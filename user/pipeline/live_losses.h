@@ -1,6 +1,6 @@
 /*
- * What is out of sight in a process. That counts once, however often it is noticed. It holds for as
- * long as the process lives, so each of the daemon's windows tells of it again.
+ * What pipeline_report_unseen() has reported. It holds for as long as the process lives, so each of
+ * the daemon's windows reports it again.
  */
 #pragma once
 
@@ -14,8 +14,6 @@ struct live_losses {
 
 struct live;
 
-/* The note says what it is, and why; it may be empty. */
-void live_losses_add(struct live *live, enum loss_cause cause, u32 pid, const char *note);
 void live_losses_repeat(struct live *live, u64 time);
 void live_losses_forget(struct live_losses *losses, u32 pid);
 void live_losses_deinit(struct live_losses *losses);

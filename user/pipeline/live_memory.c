@@ -55,7 +55,37 @@ static void mark_mapped(struct live_tasks *tasks, u64 now)
 				mapping->binary->last_mapped = now;
 }
 
-/* Results and blocks each get up to three quarters. What neither takes is for binaries. */
+static struct memory_use use_of_decoders(const struct live_memory *memory)
+{
+	struct memory_use all = {0};
+
+	vec_for_each(state, memory->decoders) {
+		if (!(*state)->decoder->memory_use)
+			continue;
+
+		struct memory_use use = (*state)->decoder->memory_use(*state);
+
+		all.size += use.size;
+		all.unallocated += use.unallocated;
+		all.needs_room |= use.needs_room;
+	}
+	return all;
+}
+
+/* Each may have what the others have left of the room. */
+static void limit_decoders(const struct live_memory *memory, u64 room, u64 used)
+{
+	vec_for_each(state, memory->decoders) {
+		const struct decoder *decoder = (*state)->decoder;
+
+		if (decoder->limit_memory)
+			decoder->limit_memory(
+				*state,
+				room - min_u64(room, used - decoder->memory_use(*state).size));
+	}
+}
+
+/* Results and decoders each get up to three quarters. What neither takes is for binaries. */
 static u64 share_beside(u64 other, u64 shared)
 {
 	return shared - min_u64(max_u64(other, shared / 4), shared / 4 * 3);
@@ -64,27 +94,23 @@ static u64 share_beside(u64 other, u64 shared)
 static void share_out(struct live_memory *memory)
 {
 	u64 left = memory->shared - min_u64(memory->shared - LEAST_ROOM, memory->excess);
-	u64 grown = results_footprint(memory->trimmer->results) / 4 * 5;
-	u64 stored = memory->heap->stored_blocks;
-	bool has_blocks = stored || collector_options(memory->collector)->probes.alloc &
-					    (ALLOC_EXACT | ALLOC_SAMPLED);
-	/* Without room for blocks totals would be wrong, so half is theirs, even before the first.
-	 */
-	u64 of_blocks = has_blocks ? max_u64(stored * BLOCK_COST, left / 2) : 0;
+	u64 grown = results_footprint(memory->pipeline->trimmer->results) / 4 * 5;
+	struct memory_use use = use_of_decoders(memory);
+	/* Without their room totals would be wrong, so half is theirs before they have used any. */
+	u64 of_decoders = use.needs_room ? max_u64(use.size, left / 2) : 0;
 	/* An excess may only be a burst of records, so it leaves room for common stacks. */
-	u64 for_common = min_u64(grown, share_beside(of_blocks, memory->shared));
+	u64 for_common = min_u64(grown, share_beside(of_decoders, memory->shared));
 
-	memory->trimmer->room = max_u64(share_beside(of_blocks, left), for_common);
-	memory->heap->max_blocks = min_u64(share_beside(grown, left) / BLOCK_COST, MAX_BLOCKS);
+	memory->pipeline->trimmer->room = max_u64(share_beside(of_decoders, left), for_common);
+	limit_decoders(memory, share_beside(grown, left), use.size);
 }
 
 void live_memory_collect(struct live_memory *memory, u64 reached)
 {
-	struct live_tasks *tasks = memory->tasks;
+	struct live_tasks *tasks = &memory->pipeline->tasks;
 	binary_list unmapped = {0};
 	bool has_unloaded = false;
 
-	live_heap_recount(memory->heap);
 	if (memory->cap)
 		share_out(memory);
 	if (reached < memory->collected_at + COLLECTING_INTERVAL)
@@ -102,11 +128,11 @@ void live_memory_collect(struct live_memory *memory, u64 reached)
 			continue;
 		has_unloaded |= (*binary)->is_loaded;
 		unload(tasks, *binary);
-		namer_forget(memory->namer, *binary);
+		namer_forget(&memory->pipeline->namer, *binary);
 		binary_set_remove(&tasks->binaries, *binary);
 	}
 	vec_deinit(&unmapped);
-	/* Reading a file leaves holes in the heap too. */
+	/* Reading a file leaves holes among our allocations too. */
 	if (has_unloaded || memory->trimmed_loads != tasks->binaries.loads)
 		malloc_trim(0);
 	memory->trimmed_loads = tasks->binaries.loads;
@@ -122,15 +148,15 @@ static u64 memory_in_use(const struct live_tasks *tasks)
 /* What is not taken yet, but can be at any moment: when a table doubles, or an output is made. */
 static u64 memory_promised(const struct live_memory *memory)
 {
-	u64 footprint = results_footprint(memory->trimmer->results);
+	u64 footprint = results_footprint(memory->pipeline->trimmer->results);
 
 	return (memory->makes_outputs ? footprint_of_outputs(footprint) : footprint / 8) +
-	       live_heap_room_to_grow(memory->heap);
+	       use_of_decoders(memory).unallocated;
 }
 
 static bool is_below(const struct live_memory *memory, u64 percent)
 {
-	return memory_in_use(memory->tasks) + memory_promised(memory) <=
+	return memory_in_use(&memory->pipeline->tasks) + memory_promised(memory) <=
 	       memory->cap / 100 * percent;
 }
 
@@ -155,7 +181,7 @@ static void unload_until_low(struct live_memory *memory, u64 idle_since)
 	binary_list loaded = {0};
 	bool is_low = is_low_enough(memory);
 
-	map_for_each(slot, &memory->tasks->binaries.by_file)
+	map_for_each(slot, &memory->pipeline->tasks.binaries.by_file)
 		if (((struct binary *)map_slot_pointer(slot))->is_loaded)
 			vec_push(&loaded, map_slot_pointer(slot));
 	vec_sort(&loaded, compare_last_use);
@@ -169,7 +195,7 @@ static void unload_until_low(struct live_memory *memory, u64 idle_since)
 	for (size_t i = 0; i < loaded.count && !is_low && loaded.items[i]->last_used <= idle_since;
 	     i++) {
 		log_debug("%s: unloaded", loaded.items[i]->source->path);
-		unload(memory->tasks, loaded.items[i]);
+		unload(&memory->pipeline->tasks, loaded.items[i]);
 		is_low = is_low_enough(memory);
 	}
 	vec_deinit(&loaded);
@@ -182,15 +208,15 @@ void live_memory_start(struct live_memory *memory)
 	if (!memory->cap)
 		return;
 	malloc_trim(0);
-	memory->at_start = memory_in_use(memory->tasks);
+	memory->at_start = memory_in_use(&memory->pipeline->tasks);
 
 	u64 taken = memory->at_start + BACKLOG_COPIES * (memory->cap / LEAST_BACKLOG_DIVISOR);
 
-	if (collector_options(memory->collector)->frequency_hz && !memory->namer->has_read_kernel)
+	if (memory->pipeline->has_kernel_stacks && !memory->pipeline->namer.has_read_kernel)
 		taken += KERNEL_SYMBOLS_SIZE;
 	memory->shared = max_u64(usable - min_u64(usable, taken), LEAST_ROOM);
 	share_out(memory);
-	log_debug("memory: %s in use at the start, and %s for results and blocks",
+	log_debug("memory: %s in use at the start, and %s for results and decoders",
 		  format_size(memory->at_start).text, format_size(memory->shared).text);
 }
 
@@ -205,7 +231,7 @@ bool live_memory_check_start(const struct live_memory *memory, struct error *err
 
 static bool is_check_due(const struct live_memory *memory, u64 size, u64 reached)
 {
-	return memory->tasks->binaries.loads != memory->loads ||
+	return memory->pipeline->tasks.binaries.loads != memory->loads ||
 	       size > memory->checked_size + memory->cap / 100 ||
 	       reached >=
 		       memory->checked_at + (memory->passed_at ? PASSING_TIME : CHECKING_INTERVAL);
@@ -213,22 +239,26 @@ static bool is_check_due(const struct live_memory *memory, u64 size, u64 reached
 
 bool live_memory_enforce(struct live_memory *memory, u64 reached)
 {
-	u64 high = memory->cap / 100 * HIGH_PERCENT;
-	u64 footprint = results_footprint(memory->trimmer->results);
-	u64 size = footprint + memory->heap->stored_blocks * BLOCK_COST;
-
-	if (!memory->cap || !is_check_due(memory, size, reached))
+	if (!memory->cap)
 		return true;
-	memory->loads = memory->tasks->binaries.loads;
+
+	struct live_tasks *tasks = &memory->pipeline->tasks;
+	u64 high = memory->cap / 100 * HIGH_PERCENT;
+	u64 size = results_footprint(memory->pipeline->trimmer->results) +
+		   use_of_decoders(memory).size;
+
+	if (!is_check_due(memory, size, reached))
+		return true;
+	memory->loads = tasks->binaries.loads;
 	memory->checked_at = reached;
 	memory->checked_size = size;
 
-	u64 in_use = memory_in_use(memory->tasks);
+	u64 in_use = memory_in_use(tasks);
 
 	if (in_use + memory_promised(memory) > high) {
-		unload_until_low(memory, memory->tasks->binaries.now -
-						 min_u64(memory->tasks->binaries.now, BUSY_TIME));
-		in_use = memory_in_use(memory->tasks);
+		unload_until_low(memory,
+				 tasks->binaries.now - min_u64(tasks->binaries.now, BUSY_TIME));
+		in_use = memory_in_use(tasks);
 	}
 
 	u64 needed = in_use + memory_promised(memory);

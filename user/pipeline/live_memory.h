@@ -1,30 +1,28 @@
 /*
  * Keeps a live run's memory in bounds. It frees the binaries that no process maps any more, and
  * near the cap unloads those that were used longest ago. They are read again when next needed.
- * It shares out the rest among what cannot be read again: results, live blocks and waiting records.
+ * It shares out the rest among what cannot be read again: results, decoders' state and waiting
+ * records.
  */
 #pragma once
 
-#include "collect/collector.h"
-#include "features/heap/decoder.h"
-#include "pipeline/live_tasks.h"
-#include "pipeline/stack_trimmer.h"
+#include "pipeline/decoder.h"
 
-/* Set the members up to `heap`, and zero the rest. */
+typedef VEC(struct decoder_state *) decoder_list;
+
+/* Set the members up to `decoders`, and zero the rest. */
 struct live_memory {
 	u64 cap; /* 0 for none */
-	struct live_tasks *tasks;
-	struct namer *namer;
+	struct pipeline *pipeline;
 	struct collector *collector;
-	struct stack_trimmer *trimmer;
-	struct live_heap *heap;
+	const decoder_list *decoders;
 
 	bool makes_outputs; /* at any time, and not only after the last batch */
 	u64 at_start;
-	u64 shared; /* what results and blocks may take together */
+	u64 shared; /* what results and decoders may take together */
 	u64 excess; /* by which the last check found too much in use, after unloading */
 	u64 checked_at, collected_at;
-	u64 checked_size;	  /* of results and blocks */
+	u64 checked_size;	  /* of results and decoders */
 	u64 loads, trimmed_loads; /* the binary set's, at those two times */
 	u64 passed_at;		  /* since when each check has found the cap passed, or 0 */
 };

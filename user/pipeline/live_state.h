@@ -1,47 +1,56 @@
 /*
- * What the parts of the live pipeline share. live.c takes batches, live_records.c makes events of
- * their records, and live_delivery.c hands those on.
+ * What the parts of the live pipeline share. live.c takes batches, live_records.c routes their
+ * records, live_probes.c routes the hits of probes, and live_delivery.c hands the events on.
  */
 #pragma once
 
-#include "features/waits/decoder.h"
+#include "pipeline/decoder.h"
 #include "pipeline/gate.h"
 #include "pipeline/live.h"
 #include "pipeline/live_losses.h"
 #include "pipeline/live_memory.h"
-#include "pipeline/live_probes.h"
 #include "pipeline/order.h"
 #include "pipeline/stack_copies.h"
 
-#define INTERRUPTS_PID 0
-
 struct live {
+	struct pipeline pipeline;
 	struct collector *collector;
 	struct stream *stream;
+
+	/* These are filled once, so that no record or event needs a search. */
+	struct {
+		record_taker *take;
+		void *state;
+	} routes[UINT8_MAX + 1];
+	struct decoder_state *states[MAX_FEATURES];	    /* by feature_index() */
+	struct decoder_state *hit_takers[MAX_FEATURES + 1]; /* by a site's `feature`; or NULL */
+	decoder_list decoders, probe_decoders, annotators;  /* those that have work in this run */
+	struct decoder_state *label_reader;		    /* or NULL */
+
 	struct gate gate;
 	struct filter filter;
 	struct batch batch;
 	struct order order;
-	struct live_tasks tasks;
-	struct shared_stacks shared_stacks;
-	struct live_waits waits;
-	struct live_labels labels;
-	struct live_probes probes;
 	struct live_losses losses;
 	struct live_memory memory;
-	struct namer namer;
 	struct stack_naming naming;
 	struct stack_copies copies;
-	cpu_utilizations cpus;
+	struct buffer payload;		 /* of the event that is being emitted */
 	u64 reached;			 /* the latest time that has been handed on */
 	u64 start_time, start_monotonic; /* what the two clocks read at one moment */
 	window_visitor *on_window;
 	void *window_context;
-	u64 rested_until;  /* as far as events have told; 0 outside a rest */
-	bool is_suspended; /* in place of a rest */
+	u64 idle_until;	   /* how far events cover the idle interval under way; 0 outside one */
+	bool is_suspended; /* that interval is a stop by job control */
 	u64 forgot_at;
-	bool has_passed_cap, has_told_of_overflow;
+	bool has_passed_cap, has_reported_overflow;
+	bool is_closing; /* so events are dropped */
 };
+
+static inline struct live *live_of(const struct pipeline *pipeline)
+{
+	return container_of(pipeline, struct live, pipeline);
+}
 
 static inline u64 unix_time(const struct live *live, u64 monotonic)
 {
@@ -60,18 +69,33 @@ static inline struct event event_for(const struct live *live, const struct recor
 	};
 }
 
-/* Each `context` is the struct live. */
-void live_take_record(void *context, const struct record_header *record);
+/* In live.c. */
+
+void live_flush(struct live *live, enum flush_cause cause, u64 time);
 void live_enforce_cap(struct live *live);
 
-/* For an event that has passed the gate. */
+/* In live_records.c. */
+
+/* Each route's `take` gets `state`. No kind may have two routes. */
+void live_add_routes(struct live *live, const struct record_route *routes, void *state);
+/* The core's own. Their state is the struct live. */
+extern const struct record_route core_routes[], probe_routes[];
+/* `context` is the struct live. */
+void live_take_record(void *context, const struct record_header *record);
+
+/* In live_probes.c. */
+
+/* Before a record about tasks is applied: passes on the end of a thread or a program. */
+void live_probes_follow(struct live *live, const struct record_header *record);
+/* No more hits will be seen of what the processes have begun. */
+void live_probes_end(struct live *live, enum end_cause cause, u64 time);
+
+/* In live_delivery.c. Times in events are Unix times here. */
+
+/* For an event that has passed the gate. `context` is the struct live. */
 void live_pass_on(void *context, const struct event *event);
 void live_deliver(struct live *live, const struct event *event);
 void live_deliver_note(struct live *live, u32 text);
 void live_deliver_own_note(struct live *live, const char *text);
-/* For an event whose time is monotonic. */
-void live_deliver_timed(void *context, struct event *event);
-/* The same, for the record's thread and the coroutine that it is running. */
-void live_deliver_for(struct live *live, const struct record_header *record, struct event *event);
-/* Accounts for the rest between two windows, if one is under way. */
-void live_deliver_rest(struct live *live, u64 until);
+/* Accounts for the idle interval between two windows, if one is under way. */
+void live_deliver_idle_interval(struct live *live, u64 until);

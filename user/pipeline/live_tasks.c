@@ -5,14 +5,38 @@
 
 #define QUIET_TIME NS_PER_SECOND
 
-static void destroy_process(struct live_process *process)
+void live_tasks_init(struct live_tasks *tasks, struct programs *programs)
+{
+	*tasks = (struct live_tasks){
+		programs, {sizeof(struct live_process)}, {sizeof(struct live_thread)}};
+}
+
+size_t live_tasks_reserve(struct task_layout *layout, size_t size, task_state_destructor *deinit)
+{
+	size_t offset = layout->size;
+
+	layout->size += align_up(size, sizeof(u64));
+	if (deinit)
+		vec_push(&layout->parts, {offset, deinit});
+	return offset;
+}
+
+static void destroy_task(const struct task_layout *layout, void *task)
+{
+	if (task)
+		vec_for_each(part, &layout->parts)
+			part->deinit((u8 *)task + part->offset);
+	free(task);
+}
+
+static void destroy_process(struct live_tasks *tasks, struct live_process *process)
 {
 	address_space_deinit(&process->space);
 	vec_deinit(&process->displaced);
 	jit_files_destroy(process->naming.jit_files);
 	map_deinit(&process->shared_stacks);
 	otel_keys_deinit(&process->otel_keys);
-	free(process);
+	destroy_task(&tasks->process_layout, process);
 }
 
 static void remove_process(struct live_tasks *tasks, u32 pid)
@@ -22,35 +46,28 @@ static void remove_process(struct live_tasks *tasks, u32 pid)
 	if (!process)
 		return;
 	table_store_withdraw(tasks->tables, pid, &process->published);
-	destroy_process(process);
+	destroy_process(tasks, process);
 	map_remove(&tasks->processes, pid);
 	tasks->has_orphans = true;
 }
 
-static void destroy_thread(struct live_thread *thread)
-{
-	if (!thread)
-		return;
-	buffer_deinit(&thread->labels.of_waits.record);
-	buffer_deinit(&thread->labels.of_probes.record);
-	free(thread);
-}
-
 static void remove_thread(struct live_tasks *tasks, u32 tid)
 {
-	destroy_thread(map_get_pointer(&tasks->threads, tid));
+	destroy_task(&tasks->thread_layout, map_get_pointer(&tasks->threads, tid));
 	map_remove(&tasks->threads, tid);
 }
 
 void live_tasks_deinit(struct live_tasks *tasks)
 {
 	map_for_each(slot, &tasks->processes)
-		destroy_process(map_slot_pointer(slot));
+		destroy_process(tasks, map_slot_pointer(slot));
 	map_for_each(slot, &tasks->threads)
-		destroy_thread(map_slot_pointer(slot));
+		destroy_task(&tasks->thread_layout, map_slot_pointer(slot));
 	map_deinit(&tasks->processes);
 	map_deinit(&tasks->threads);
 	vec_deinit(&tasks->exited);
+	vec_deinit(&tasks->process_layout.parts);
+	vec_deinit(&tasks->thread_layout.parts);
 	binary_set_deinit(&tasks->binaries);
 }
 
@@ -59,7 +76,7 @@ struct live_process *live_process_of(struct live_tasks *tasks, const struct reco
 	struct live_process *process = map_get_pointer(&tasks->processes, record->pid);
 
 	if (!process) {
-		process = NEW(struct live_process);
+		process = xcalloc(1, tasks->process_layout.size);
 		process->first_seen = record->time;
 		map_put_pointer(&tasks->processes, record->pid, process);
 	}
@@ -72,7 +89,7 @@ struct live_thread *live_thread_of(struct live_tasks *tasks, const struct record
 	struct live_thread *thread = map_get_pointer(&tasks->threads, record->tid);
 
 	if (!thread) {
-		thread = NEW(struct live_thread);
+		thread = xcalloc(1, tasks->thread_layout.size);
 		map_put_pointer(&tasks->threads, record->tid, thread);
 	}
 	thread->pid = record->pid;
@@ -353,28 +370,7 @@ void live_tasks_unannounce(struct live_tasks *tasks)
 		((struct live_thread *)map_slot_pointer(slot))->task.is_announced = false;
 }
 
-void live_tasks_move(struct live_tasks *tasks, struct catalog *catalog, const struct catalog *old)
-{
-	map_for_each(slot, &tasks->processes) {
-		struct live_process *process = map_slot_pointer(slot);
-
-		map_for_each(shared, &process->shared_stacks)
-			shared->value =
-				pair_key(shared->value >> 32,
-					 catalog_copy_stack(catalog, old, (u32)shared->value));
-	}
-	map_for_each(slot, &tasks->threads) {
-		struct live_thread *thread = map_slot_pointer(slot);
-		struct thread_labels *labels = &thread->labels;
-
-		thread->waiting.stack.stack =
-			catalog_copy_stack(catalog, old, thread->waiting.stack.stack);
-		labels->of_sample = catalog_copy_labels(catalog, old, labels->of_sample);
-		labels->of_waits.set = catalog_copy_labels(catalog, old, labels->of_waits.set);
-	}
-}
-
-void live_tasks_doubt(struct live_tasks *tasks)
+void live_tasks_unverify(struct live_tasks *tasks)
 {
 	map_for_each(slot, &tasks->processes)
 		((struct live_process *)map_slot_pointer(slot))->is_verified = false;

@@ -3,7 +3,6 @@
 
 #include "collect/table_store.h"
 #include "collect/task_records.h"
-#include "features/cpu/saturation.h"
 #include "pipeline/live_code.h"
 #include "pipeline/sample_stack.h"
 #include "runtimes/otel/context.h"
@@ -11,7 +10,7 @@
 /* What processes and threads have in common. */
 struct live_task {
 	char name[COMM_SIZE];
-	u32 given_name;	    /* a string, by PROFBPF_THREAD_NAME, that stands in its place */
+	u32 given_name;	    /* a string that the program gave, which stands in its place */
 	bool is_announced;  /* an event has given this name */
 	bool was_announced; /* or an earlier one */
 	bool has_exited;
@@ -33,43 +32,10 @@ struct live_process {
 	bool is_verified;  /* it was there, and since then no record has been lost */
 };
 
-/* A long wait is reported many times, each time from its start. */
-struct thread_waiting {
-	u64 since, counted_until, throttled_ns;
-	u16 phase;
-	bool goes_on;
-	u64 stack_id; /* of the last stack that was the thread's alone */
-	struct named_stack stack;
-};
-
-/* Labels that BPF sends once, and then refers to. */
-struct sent_labels {
-	u64 id;
-	struct buffer record; /* until they are needed */
-	u32 set;
-};
-
-struct thread_labels {
-	u64 sampled_at;
-	u32 of_sample; /* a label set */
-	struct sent_labels of_waits, of_probes;
-};
-
-/* The callers of the traced call that ended then. */
-struct probe_stack {
-	u64 time, level;
-	struct named_stack named;
-};
-
 struct live_thread {
 	struct live_task task;
 	u32 pid;
 	bool is_watched; /* or we have asked for it to be */
-	struct thread_waiting waiting;
-	struct thread_labels labels;
-	struct utilization utilization;
-	struct probe_stack probe_stack;
-	struct probe_stack heap_stack; /* the last that was its alone; the time is its ID */
 };
 
 struct exited_task {
@@ -77,9 +43,22 @@ struct exited_task {
 	bool is_process;
 };
 
-/* Zero it, and give it the first two members and the binaries' search. */
+typedef void task_state_destructor(void *state);
+
+struct task_part {
+	size_t offset;
+	task_state_destructor *deinit;
+};
+
+/* Decoders' state for a process or a thread follows the core's struct, in one allocation. */
+struct task_layout {
+	size_t size;
+	VEC(struct task_part) parts;
+};
+
 struct live_tasks {
 	struct programs *programs;
+	struct task_layout process_layout, thread_layout;
 	struct table_store *tables;    /* NULL if BPF does not unwind */
 	struct map processes, threads; /* by ID */
 	VEC(struct exited_task) exited;
@@ -89,18 +68,22 @@ struct live_tasks {
 	bool has_orphans; /* threads may be left whose process has been forgotten */
 };
 
+/* Then set the tables and the binaries. */
+void live_tasks_init(struct live_tasks *tasks, struct programs *programs);
 void live_tasks_deinit(struct live_tasks *tasks);
+/* Before there is any task. Returns the offset of the state. `deinit` may be NULL. */
+size_t live_tasks_reserve(struct task_layout *layout, size_t size, task_state_destructor *deinit);
 
 /*
  * Gives BPF these files' tables now, and later ones as they are mapped. Probes can take stacks so
  * fast that the copies would fill the ring before the first had asked for its table.
  */
 void live_tasks_prepare(struct live_tasks *tasks, const record_list *records, bool are_in_place);
-/* Any record that tells of tasks, and not of their time. */
+/* For a record that describes tasks or their mappings. It ignores any other. */
 void live_tasks_apply(struct live_tasks *tasks, const struct record_header *record);
 /* Call it for each batch. */
 void live_tasks_look_for_copies(struct live_tasks *tasks, u64 now);
-/* The record's own. They are created if nothing has told of them. */
+/* The record's own. They are created if no record has described them. */
 struct live_process *live_process_of(struct live_tasks *tasks, const struct record_header *record);
 struct live_thread *live_thread_of(struct live_tasks *tasks, const struct record_header *record);
 
@@ -110,9 +93,7 @@ void live_tasks_forget_exited(struct live_tasks *tasks, u64 now, process_visitor
 			      void *context);
 /* Each is named again with its next event. */
 void live_tasks_unannounce(struct live_tasks *tasks);
-/* Makes the IDs that they hold those of another catalog. */
-void live_tasks_move(struct live_tasks *tasks, struct catalog *catalog, const struct catalog *old);
-/* Records have been lost, and some may have told of exits. */
-void live_tasks_doubt(struct live_tasks *tasks);
+/* Records have been lost, and some may have been exits. */
+void live_tasks_unverify(struct live_tasks *tasks);
 /* Call it now and then. */
 void live_tasks_find_lost_exits(struct live_tasks *tasks);

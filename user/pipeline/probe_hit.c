@@ -34,3 +34,11 @@ void probe_hit_init(struct probe_hit *hit, const struct probe_record *record,
 	for (size_t i = 0; i < hit->value_count; i++)
 		hit->values[i] = rest.size ? take_value(&rest) : (struct read_value){0};
 }
+
+struct hook_hit hook_hit_of(const struct probe_hit *hit)
+{
+	return (struct hook_hit){
+		&hit->plan->plan,    hit->site,	    hit->values,
+		hit->plan->file_key, hit->at.time,  hit->at.level,
+		hit->at.tid,	     hit->at.drops, .user_task = hit->record->user_task};
+}

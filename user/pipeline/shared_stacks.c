@@ -1,12 +1,12 @@
 #include "pipeline/shared_stacks.h"
 
 /* How long after a stack has lost its slot an event that began earlier may still refer to it. */
-#define ALLOCATION_GRACE (250 * NS_PER_MS)
-#define WAIT_GRACE MAX_EVENT_SPAN
+#define GRACE (250 * NS_PER_MS)
+#define LATE_GRACE MAX_EVENT_SPAN
 
 /* Beside a stack's own flags, in the process's map. */
 #define IS_IN_USE (1U << 31) /* since the last sweep */
-#define IS_OF_WAIT (1U << 30)
+#define IS_USED_LATE (1U << 30)
 
 struct parked_stack {
 	u64 id;
@@ -14,7 +14,7 @@ struct parked_stack {
 	u32 frames[]; /* outermost first */
 };
 
-void shared_stacks_restart(struct shared_stacks *shared)
+static void forget_parked(struct shared_stacks *shared)
 {
 	for (size_t i = 0; i < PARKED_STACK_SLOTS; i++) {
 		free(shared->parked[i]);
@@ -25,8 +25,21 @@ void shared_stacks_restart(struct shared_stacks *shared)
 
 void shared_stacks_deinit(struct shared_stacks *shared)
 {
-	shared_stacks_restart(shared);
+	forget_parked(shared);
 	free(shared->sent);
+}
+
+void shared_stacks_renew(struct shared_stacks *shared, struct live_tasks *tasks,
+			 const struct catalog *old)
+{
+	struct catalog *catalog = &shared->trimmer->results->catalog;
+
+	forget_parked(shared);
+	map_for_each(slot, &tasks->processes)
+		map_for_each(stack, &((struct live_process *)map_slot_pointer(slot))->shared_stacks)
+			stack->value =
+				pair_key(stack->value >> 32,
+					 catalog_copy_stack(catalog, old, (u32)stack->value));
 }
 
 struct named_stack trim_named_stack(struct stack_trimmer *trimmer, enum event_kind kind,
@@ -38,12 +51,11 @@ struct named_stack trim_named_stack(struct stack_trimmer *trimmer, enum event_ki
 	return (struct named_stack){event.stack, event.flags};
 }
 
-static void remember(struct live_process *process, u64 id, enum event_kind kind,
+static void remember(struct live_process *process, u64 id, struct stack_use use,
 		     struct named_stack named)
 {
 	map_put(&process->shared_stacks, id,
-		pair_key(named.flags | IS_IN_USE | (kind == EVENT_WAIT ? IS_OF_WAIT : 0),
-			 named.stack));
+		pair_key(named.flags | IS_IN_USE | (use.is_late ? IS_USED_LATE : 0), named.stack));
 }
 
 static void park(struct shared_stacks *shared, u64 id, struct named_stack named)
@@ -62,16 +74,22 @@ static void park(struct shared_stacks *shared, u64 id, struct named_stack named)
 	map_put_pointer(&shared->parked_by_id, id, *slot);
 }
 
-void shared_stacks_add(struct shared_stacks *shared, struct live_process *process, u64 id,
-		       enum event_kind kind, struct named_stack named)
+void shared_stacks_add(struct shared_stacks *shared, struct live_process *process,
+		       struct own_stack *own, u64 id, struct stack_use use,
+		       struct named_stack named)
 {
+	if (id & UNIQUE_STACK) {
+		*own = (struct own_stack){id,
+					  trim_named_stack(shared->trimmer, use.kind, named, 1)};
+		return;
+	}
 	if (!shared->sent)
 		shared->sent = xcalloc(SENT_STACK_SLOTS, sizeof(u64));
 	shared->sent[id % SENT_STACK_SLOTS] = id;
 	shared->added++;
 	if (stack_trimmer_is_short(shared->trimmer))
 		park(shared, id, named);
-	remember(process, id, kind, trim_named_stack(shared->trimmer, kind, named, 0));
+	remember(process, id, use, trim_named_stack(shared->trimmer, use.kind, named, 0));
 }
 
 static struct named_stack draft_whole(struct catalog *catalog, const struct parked_stack *parked)
@@ -84,39 +102,41 @@ static struct named_stack draft_whole(struct catalog *catalog, const struct park
 	return (struct named_stack){stack, parked->flags};
 }
 
-bool shared_stacks_find(struct shared_stacks *shared, struct live_process *process, u64 id,
-			u64 sightings, struct named_stack *named)
+bool shared_stacks_find(struct shared_stacks *shared, struct live_process *process,
+			const struct own_stack *own, u64 id, struct stack_use use, u64 sightings,
+			struct named_stack *named)
 {
 	u64 found = map_get(&process->shared_stacks, id);
 	u32 flags = found >> 32;
-	enum event_kind kind = flags & IS_OF_WAIT ? EVENT_WAIT : EVENT_ALLOCATION;
 
-	if (!found)
-		return false;
-	*named = (struct named_stack){(u32)found, flags & ~(IS_IN_USE | IS_OF_WAIT)};
+	if (!found) {
+		*named = own->named;
+		return id == own->id;
+	}
+	*named = (struct named_stack){(u32)found, flags & ~(IS_IN_USE | IS_USED_LATE)};
 
 	const struct parked_stack *parked = (flags & SAMPLE_END_MASK) == STACK_TRIMMED
 						    ? map_get_pointer(&shared->parked_by_id, id)
 						    : NULL;
 
 	if (parked)
-		*named = trim_named_stack(shared->trimmer, kind,
+		*named = trim_named_stack(shared->trimmer, use.kind,
 					  draft_whole(&shared->trimmer->results->catalog, parked),
 					  sightings);
 	if (parked || !(flags & IS_IN_USE))
-		remember(process, id, kind, *named);
+		remember(process, id, use, *named);
 	return true;
 }
 
 static void sweep_process(const struct shared_stacks *shared, struct live_process *process,
-			  bool sweeps_waits)
+			  bool sweeps_late)
 {
 	VEC(u64) stale = {0};
 
 	map_for_each(slot, &process->shared_stacks) {
 		u32 flags = slot->value >> 32;
 
-		if (flags & IS_OF_WAIT && !sweeps_waits)
+		if (flags & IS_USED_LATE && !sweeps_late)
 			continue;
 		if (flags & IS_IN_USE || shared->sent[slot->key % SENT_STACK_SLOTS] == slot->key)
 			slot->value = pair_key(flags & ~IS_IN_USE, (u32)slot->value);
@@ -130,14 +150,14 @@ static void sweep_process(const struct shared_stacks *shared, struct live_proces
 
 void shared_stacks_sweep(struct shared_stacks *shared, struct live_tasks *tasks, u64 now)
 {
-	bool sweeps_waits = now >= shared->swept_waits_at + WAIT_GRACE;
+	bool sweeps_late = now >= shared->swept_late_at + LATE_GRACE;
 
-	if (shared->added < SENT_STACK_SLOTS / 2 || now < shared->swept_at + ALLOCATION_GRACE)
+	if (shared->added < SENT_STACK_SLOTS / 2 || now < shared->swept_at + GRACE)
 		return;
 	map_for_each(slot, &tasks->processes)
-		sweep_process(shared, map_slot_pointer(slot), sweeps_waits);
+		sweep_process(shared, map_slot_pointer(slot), sweeps_late);
 	shared->added = 0;
 	shared->swept_at = now;
-	if (sweeps_waits)
-		shared->swept_waits_at = now;
+	if (sweeps_late)
+		shared->swept_late_at = now;
 }

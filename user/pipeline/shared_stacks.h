@@ -1,5 +1,5 @@
 /*
- * The stacks of waits and allocations that BPF sends once, and then refers to by their IDs. Each
+ * The stacks that BPF sends once, and that later records refer to by their IDs. Each
  * process has a map of its own; this keeps all of those small, however many stacks there are.
  */
 #pragma once
@@ -19,19 +19,34 @@ struct shared_stacks {
 	size_t oldest_parked;
 	struct map parked_by_id;
 	size_t added; /* since the last sweep */
-	u64 swept_at, swept_waits_at;
+	u64 swept_at, swept_late_at;
+};
+
+/* What a feature uses its stacks for. */
+struct stack_use {
+	enum event_kind kind;
+	bool is_late; /* a record may refer to one that was taken up to MAX_EVENT_SPAN before */
+};
+
+/* The last UNIQUE_STACK of a thread. The feature keeps it in its state for that thread. */
+struct own_stack {
+	u64 id;
+	struct named_stack named;
 };
 
 void shared_stacks_deinit(struct shared_stacks *shared);
-/* For a catalog that has been emptied. */
-void shared_stacks_restart(struct shared_stacks *shared);
+/* Makes the processes' stacks those of the trimmer's catalog, which has been emptied. */
+void shared_stacks_renew(struct shared_stacks *shared, struct live_tasks *tasks,
+			 const struct catalog *old);
 
-/* `kind` is EVENT_WAIT or EVENT_ALLOCATION. It closes the catalog's draft. */
-void shared_stacks_add(struct shared_stacks *shared, struct live_process *process, u64 id,
-		       enum event_kind kind, struct named_stack named);
+/* It closes the catalog's draft. */
+void shared_stacks_add(struct shared_stacks *shared, struct live_process *process,
+		       struct own_stack *own, u64 id, struct stack_use use,
+		       struct named_stack named);
 /* For one use, which is worth so many sightings. False if it is not known. */
-bool shared_stacks_find(struct shared_stacks *shared, struct live_process *process, u64 id,
-			u64 sightings, struct named_stack *named);
+bool shared_stacks_find(struct shared_stacks *shared, struct live_process *process,
+			const struct own_stack *own, u64 id, struct stack_use use, u64 sightings,
+			struct named_stack *named);
 /* Call it after each batch. Forgets those that BPF would send again before it referred to them. */
 void shared_stacks_sweep(struct shared_stacks *shared, struct live_tasks *tasks, u64 now);
 

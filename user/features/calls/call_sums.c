@@ -29,10 +29,8 @@ void call_sums_add(struct call_sums *sums, const struct event *call, const struc
 	sum->wake_delay_ns += detail_amount(details, DETAIL_WAKE_DELAY_NS);
 }
 
-void call_sums_flush(struct call_sums *sums, u64 time, traced_visitor *visit, void *context)
+void call_sums_flush(struct call_sums *sums, struct pipeline *pipeline, u64 time)
 {
-	auto_buffer struct buffer storage = {0};
-
 	vec_for_each(sum, &sums->sums) {
 		struct details details = {0};
 
@@ -43,8 +41,7 @@ void call_sums_flush(struct call_sums *sums, u64 time, traced_visitor *visit, vo
 		set_amount(&details, DETAIL_WAKE_DELAY_NS, sum->wake_delay_ns);
 		sum->event.time = time;
 		sum->event.flags |= CALL_IS_SUM;
-		sum->event.payload = encode_details(&details, &storage);
-		visit(context, &sum->event);
+		pipeline_emit(pipeline, &sum->event, &details);
 	}
 	interner_deinit(&sums->keys);
 	vec_deinit(&sums->sums);

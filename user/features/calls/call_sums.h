@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/interner.h"
-#include "model/details.h"
+#include "pipeline/decoder.h"
 
 struct call_sum {
 	struct event event;
@@ -19,8 +19,6 @@ struct call_sums {
 	VEC(struct call_sum) sums;
 };
 
-typedef void traced_visitor(void *context, struct event *event);
-
 void call_sums_add(struct call_sums *sums, const struct event *call, const struct details *details);
-/* Hands each on, as of `time`, and leaves nothing to free. */
-void call_sums_flush(struct call_sums *sums, u64 time, traced_visitor *visit, void *context);
+/* Emits each, as of `time`, and leaves nothing to free. */
+void call_sums_flush(struct call_sums *sums, struct pipeline *pipeline, u64 time);

@@ -6,6 +6,7 @@ extern const struct event_fields calls_fields[];
 extern const struct sql_definition calls_sql[];
 extern const struct summarizer calls_summarizer;
 extern const struct source calls_source;
+extern const struct decoder calls_decoder;
 
 const struct feature calls_feature = {
 	.name = "calls",
@@ -15,4 +16,5 @@ const struct feature calls_feature = {
 	.sql = calls_sql,
 	.summarizer = &calls_summarizer,
 	.source = &calls_source,
+	.decoder = &calls_decoder,
 };

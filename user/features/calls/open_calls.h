@@ -11,16 +11,9 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "model/event.h"
+#include "pipeline/probe_hit.h"
 
 #define MAX_OPEN_CALLS 1000000
-
-/* Where and when a probe fired. */
-struct call_moment {
-	u64 time;
-	u64 user_task, level;
-	u32 tid;
-	u32 drops; /* if two moments agree on it, nothing was lost between them */
-};
 
 struct call_entry {
 	struct call_moment at;

@@ -1,61 +1,98 @@
-/* Hands the hits of runtimes' hooks to their decoders, and the engine's events on. */
+/* Hands the hits of runtimes' hooks to those runtimes, and the engine's events on. */
+#include "features/calls/tracer.h"
+#include "features/coroutines/hooks.h"
 #include "model/own_labels.h"
-#include "pipeline/live_losses.h"
-#include "pipeline/traced_process.h"
 
 #define CENSUS_INTERVAL NS_PER_SECOND
 
-static void deliver_event(void *context, struct event *event, struct details *details)
-{
-	struct traced_process *process = context;
-	struct live_probes *probes = process->probes;
-	bool is_brief =
-		event->kind != EVENT_STALL && event->kind != EVENT_CENSUS &&
-		probes->request->slower_than_ns &&
-		(event->kind != EVENT_RUN || event->value < probes->request->slower_than_ns);
+struct coroutines_decoder {
+	struct decoder_state base;
+	struct tracer *tracer;
+	struct lineages lineages;
+	struct marked_places marked;
+	struct map joined_labels; /* by (labels, location) */
+	u64 counted_at;
+};
 
-	event->pid = process->pid;
-	event->tid = event->tid ?: process->pid;
-	if (event->kind == EVENT_AWAIT || is_brief) {
-		call_sums_add(&probes->sums, event, details);
-	} else if (event->kind == EVENT_RUN) {
-		deliver_traced(probes, event, details);
-	} else {
-		event->payload = encode_details(details, &probes->payload);
-		probes->deliver(probes->context, event);
-	}
+struct coroutine_process {
+	struct probed_process base;
+	struct hooked_process hooked;
+};
+
+static bool init(void *state)
+{
+	struct coroutines_decoder *decoder = state;
+	struct pipeline *pipeline = decoder->base.pipeline;
+
+	decoder->tracer = pipeline_state_of(pipeline, &calls_feature);
+	decoder->lineages.catalog = pipeline->catalog;
+	return pipeline->options->probes.has_coroutines;
 }
 
-void take_hook(struct traced_process *process, const struct probe_hit *hit)
+static void deinit(void *state)
 {
-	struct live_probes *probes = process->probes;
-	struct hooked_process *hooked = &process->coroutines;
+	struct coroutines_decoder *decoder = state;
+
+	lineages_deinit(&decoder->lineages);
+	map_deinit(&decoder->marked.files);
+	map_deinit(&decoder->marked.locations);
+	map_deinit(&decoder->joined_labels);
+}
+
+static void emit(void *context, struct event *event, struct details *details)
+{
+	const struct coroutine_process *process = context;
+	const struct coroutines_decoder *decoder = process->base.state;
+	u64 slower_than_ns = process->hooked.engine.slower_than_ns;
+	bool is_brief = event->kind != EVENT_STALL && slower_than_ns &&
+			(event->kind != EVENT_RUN || event->value < slower_than_ns);
+
+	event->pid = process->base.pid;
+	event->tid = event->tid ?: process->base.pid;
+	if (event->kind == EVENT_CENSUS)
+		pipeline_emit_status(decoder->base.pipeline, event, details);
+	else if (event->kind == EVENT_AWAIT || is_brief)
+		call_sums_add(&decoder->tracer->sums, event, details);
+	else if (event->kind == EVENT_RUN)
+		tracer_emit(decoder->tracer, event, details);
+	else
+		pipeline_emit(decoder->base.pipeline, event, details);
+}
+
+static void init_process(void *state)
+{
+	struct coroutine_process *process = state;
+	struct coroutines_decoder *decoder = process->base.state;
+
+	process->hooked = (struct hooked_process){
+		{&decoder->lineages, decoder->tracer->request->slower_than_ns, emit, process},
+		&decoder->base.pipeline->namer,
+		&decoder->marked,
+		.pid = process->base.pid};
+}
+
+static void take_hit(void *state, const struct probe_hit *hit)
+{
+	struct coroutine_process *process = state;
+	struct pipeline *pipeline = process->base.pipeline;
+	struct hooked_process *hooked = &process->hooked;
 	struct hook_hit hook = hook_hit_of(hit);
-
-	if (!hooked->namer) {
-		probes->lineages.catalog = probes->names.namer->catalog;
-		*hooked =
-			(struct hooked_process){{&probes->lineages, probes->request->slower_than_ns,
-						 deliver_event, process},
-						probes->names.namer,
-						&probes->marked,
-						.pid = process->pid};
-	}
-	hooked->space = &live_process_of(probes->tasks, &hit->record->header)->space;
-	hook.labels = own_labels_at(probes, hit);
-
 	bool had_unseen = hooked->unseen;
 
+	hooked->space = &hit->process->space;
+	if (hit->record->labels)
+		hook.labels =
+			pipeline_labels_of(pipeline, &hit->record->header, hit->record->labels, 0);
 	decode_hook(hooked, &hook);
 	if (hooked->unseen && !had_unseen)
-		live_losses_add(probes->context, LOSS_UNSEEN_COROUTINES, process->pid,
-				hooked->unseen);
+		pipeline_report_unseen(pipeline, LOSS_UNSEEN_COROUTINES, hooked->pid,
+				       hooked->unseen);
 }
 
-static u32 with_coroutine(struct live_probes *probes, u32 labels, u32 location)
+static u32 with_coroutine(struct coroutines_decoder *decoder, u32 labels, u32 location)
 {
-	struct catalog *catalog = probes->names.namer->catalog;
-	u32 joined = map_get(&probes->coroutine_labels, pair_key(labels, location));
+	struct catalog *catalog = decoder->base.pipeline->catalog;
+	u32 joined = map_get(&decoder->joined_labels, pair_key(labels, location));
 	struct label_pair pairs[MAX_LABELS];
 	size_t count;
 
@@ -69,63 +106,95 @@ static u32 with_coroutine(struct live_probes *probes, u32 labels, u32 location)
 	pairs[count] = (struct label_pair){catalog_add_string(catalog, COROUTINE_KEY),
 					   catalog_frame(catalog, location)->name};
 	joined = catalog_add_labels(catalog, pairs, count + 1);
-	map_put(&probes->coroutine_labels, pair_key(labels, location), joined);
+	map_put(&decoder->joined_labels, pair_key(labels, location), joined);
 	return joined;
 }
 
-u32 attributed_labels(struct live_probes *probes, u32 pid, u32 tid, u32 labels)
+/* Counts a sample or a wait for the run that it falls in, and names that coroutine in its labels.
+ */
+static void annotate(void *state, struct event *event)
 {
-	const struct traced_process *process = map_get_pointer(&probes->processes, pid);
-	u32 location = process ? coroutines_location_on(&process->coroutines.engine, tid) : 0;
-
-	return location ? with_coroutine(probes, labels, location) : labels;
-}
-
-void live_probes_attribute(struct live_probes *probes, struct event *event)
-{
-	struct traced_process *process = map_get_pointer(&probes->processes, event->pid);
+	struct coroutines_decoder *decoder = state;
+	struct coroutine_process *process = map_get_pointer(&decoder->base.probed, event->pid);
 
 	if (!process)
 		return;
+
+	struct coroutine_engine *engine = &process->hooked.engine;
+
 	/* To wait for a CPU is no doing of the code that was interrupted. */
 	if (event->kind == EVENT_CPU_SAMPLE ||
 	    (event->kind == EVENT_WAIT && wait_kind_of(event) == WAIT_BLOCKED))
-		coroutines_observe(&process->coroutines.engine, event->tid,
+		coroutines_observe(engine, event->tid,
 				   (struct hot_stack){event->stack, event->labels, event->flags,
 						      event->value});
 	else if (event->kind == EVENT_WAIT)
-		coroutines_observe_queue(&process->coroutines.engine, event->tid, event->value);
-	event->labels = attributed_labels(probes, event->pid, event->tid, event->labels);
+		coroutines_observe_queue(engine, event->tid, event->value);
+
+	u32 location = coroutines_location_on(engine, event->tid);
+
+	if (location)
+		event->labels = with_coroutine(decoder, event->labels, location);
 }
 
-void account_for_coroutines(struct live_probes *probes, struct traced_process *process, u64 time)
+static void report_limits(struct coroutine_process *process, u64 time)
 {
-	struct coroutine_engine *engine = &process->coroutines.engine;
+	struct pipeline *pipeline = process->base.pipeline;
+	struct coroutine_engine *engine = &process->hooked.engine;
 
 	if (engine->refused)
-		probes->deliver(probes->context, &(struct event){.time = time,
-								 .value = engine->refused,
-								 .kind = EVENT_LOSS,
-								 .flags = LOSS_UNTRACKED_COROUTINE,
-								 .pid = process->pid,
-								 .tid = process->pid});
+		pipeline_emit(pipeline,
+			      &(struct event){.time = time,
+					      .value = engine->refused,
+					      .kind = EVENT_LOSS,
+					      .flags = LOSS_UNTRACKED_COROUTINE,
+					      .pid = process->base.pid,
+					      .tid = process->base.pid},
+			      NULL);
 	engine->refused = 0;
-	if (probes->lineages.is_cut_short)
-		namer_note(probes->names.namer,
+	if (engine->lineages->is_cut_short)
+		namer_note(&pipeline->namer,
 			   xstrdup("coroutines descend from each other in too many ways, so the "
-				   "time of some "
-				   "counts only for their parents, and not for earlier ancestors"));
+				   "time of some counts only for their parents, and not for "
+				   "earlier ancestors"));
 }
 
-void count_coroutines(struct live_probes *probes, u64 time)
+static void end_thread(void *state, u32 tid, u64 time)
 {
-	if (time < probes->counted_at + CENSUS_INTERVAL)
-		return;
-	probes->counted_at = time;
-	map_for_each(slot, &probes->processes) {
-		struct traced_process *process = map_slot_pointer(slot);
+	struct coroutine_process *process = state;
 
-		coroutines_count(&process->coroutines.engine, time);
-		account_for_coroutines(probes, process, time);
+	hooked_process_end_thread(&process->hooked, tid, time, process->base.pipeline->probe_drops);
+}
+
+static void end_process(void *state, enum end_cause cause, u64 time)
+{
+	struct coroutine_process *process = state;
+
+	hooked_process_end(&process->hooked, time, process->base.pipeline->probe_drops);
+	report_limits(process, time);
+}
+
+static void take_census(void *state, enum flush_cause cause, u64 time)
+{
+	struct coroutines_decoder *decoder = state;
+
+	if (time < decoder->counted_at + CENSUS_INTERVAL)
+		return;
+	decoder->counted_at = time;
+	map_for_each(slot, &decoder->base.probed) {
+		struct coroutine_process *process = map_slot_pointer(slot);
+
+		coroutines_count(&process->hooked.engine, time);
+		report_limits(process, time);
 	}
 }
+
+const struct decoder coroutines_decoder = {
+	.size = sizeof(struct coroutines_decoder),
+	.init = init,
+	.deinit = deinit,
+	.probes = &(const struct probe_decoder){sizeof(struct coroutine_process), init_process,
+						take_hit, end_thread, end_process},
+	.annotate = annotate,
+	.flush = take_census,
+};

@@ -6,6 +6,7 @@ extern const struct event_fields coroutines_fields[];
 extern const struct sql_definition coroutines_sql[];
 extern const struct summarizer coroutines_summarizer;
 extern const struct source coroutines_source;
+extern const struct decoder coroutines_decoder;
 
 const struct feature coroutines_feature = {
 	.name = "coroutines",
@@ -15,4 +16,5 @@ const struct feature coroutines_feature = {
 	.sql = coroutines_sql,
 	.summarizer = &coroutines_summarizer,
 	.source = &coroutines_source,
+	.decoder = &coroutines_decoder,
 };

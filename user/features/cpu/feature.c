@@ -2,6 +2,7 @@
 #include "model/event_fields.h"
 
 extern const struct source cpu_source;
+extern const struct decoder cpu_decoder;
 extern const struct track_type cpu_tracks;
 extern const struct event_fields cpu_fields[];
 extern const struct sql_definition cpu_sql[];
@@ -11,6 +12,7 @@ const struct feature cpu_feature = {
 	.name = "cpu",
 	.options = &cpu_option_group,
 	.source = &cpu_source,
+	.decoder = &cpu_decoder,
 	.tracks = &cpu_tracks,
 	.fields = cpu_fields,
 	.sql = cpu_sql,

@@ -1,14 +1,40 @@
+/* Keeps each process's live allocations, hands hits to the runtimes' hooks, and their events on. */
+#include "features/heap/decoder.h"
+
 #include "base/text.h"
 #include "features/heap/hooks.h"
-#include "pipeline/live_losses.h"
-#include "pipeline/traced_process.h"
+#include "pipeline/decoder.h"
 
 #define MAX_ALLOCATOR_DEPTH 8
+#define MAX_STORED 40000000
+#define STORED_COST 104 /* of a live allocation, in bytes, while the table that it is in doubles \
+			 */
+
+/* What was allocated while the probes were in, at one origin and in sizes that are much alike. */
+struct window_sum {
+	u32 pid;
+	u64 count, bytes;
+	double owed_count; /* what rounding has left over */
+};
+
+struct window_sums {
+	struct interner keys;
+	VEC(struct window_sum) sums;
+};
+
+/* Its state for a thread is a struct own_stack. */
+struct heap_decoder {
+	struct decoder_state base;
+	const struct probe_request *request;
+	u64 stored;	/* allocations that the processes have room for */
+	u64 max_stored; /* later ones are counted as lost */
+	struct window_sums window, last_window;
+	bool has_paused; /* for --max-overhead, so frees have been missed */
+};
 
 struct heap_of_process {
+	struct probed_process base;
 	struct heap_process heap;
-	struct live_probes *probes;
-	u32 pid;
 	bool has_events;
 	bool is_bypassed;   /* it has our library, and probes for what goes past that */
 	const char *missed; /* the latest note */
@@ -19,25 +45,35 @@ struct window_key {
 	u32 pid, size_bits;
 };
 
-static void deliver_event(void *context, struct event *event, const struct details *details)
+static const struct stack_use allocating = {EVENT_ALLOCATION};
+
+static bool init(void *state)
+{
+	struct heap_decoder *decoder = state;
+
+	decoder->request = &decoder->base.pipeline->options->probes;
+	decoder->max_stored = MAX_STORED;
+	return decoder->request->alloc;
+}
+
+static void emit(void *context, struct event *event, const struct details *details)
 {
 	struct heap_of_process *process = context;
-	struct live_probes *probes = process->probes;
 
 	process->has_events = true;
-	event->pid = process->pid;
-	event->payload = details->present ? encode_details(details, &probes->payload) : NULL;
-	probes->deliver(probes->context, event);
+	event->pid = process->base.pid;
+	pipeline_emit(process->base.pipeline, event, details);
 }
 
 static void add_to_window(struct heap_of_process *process, const struct allocation *block)
 {
-	struct window_sums *window = &process->probes->heap.window;
-	struct window_key key = {block->origin, process->pid, __builtin_clzll(block->size | 1)};
+	struct window_sums *window = &((struct heap_decoder *)process->base.state)->window;
+	struct window_key key = {block->origin, process->base.pid,
+				 __builtin_clzll(block->size | 1)};
 	u32 index = interner_add(&window->keys, &key, sizeof(key));
 
 	if (index == window->sums.count)
-		vec_push(&window->sums, {process->pid});
+		vec_push(&window->sums, {process->base.pid});
 	window->sums.items[index].count++;
 	window->sums.items[index].bytes =
 		add_saturating(window->sums.items[index].bytes, block->size);
@@ -46,7 +82,7 @@ static void add_to_window(struct heap_of_process *process, const struct allocati
 /* Before the block is stored, as its free must repeat its stack in any window or file. */
 static void trim_origin(const struct heap_of_process *process, struct allocation *block)
 {
-	struct stack_trimmer *trimmer = process->probes->heap.stacks->trimmer;
+	struct stack_trimmer *trimmer = process->base.pipeline->trimmer;
 	struct block_origin *origin = &block->origin;
 
 	if (!stack_trimmer_is_short(trimmer))
@@ -55,7 +91,7 @@ static void trim_origin(const struct heap_of_process *process, struct allocation
 	struct event event = {.kind = EVENT_ALLOCATION,
 			      .value = block->size,
 			      .flags = origin->flags,
-			      .pid = process->pid,
+			      .pid = process->base.pid,
 			      .tid = origin->tid,
 			      .stack = origin->stack,
 			      .labels = origin->labels,
@@ -68,29 +104,30 @@ static void trim_origin(const struct heap_of_process *process, struct allocation
 
 static void store_block(struct heap_of_process *process, struct allocation *block)
 {
-	struct live_heap *all = &process->probes->heap;
+	struct heap_decoder *decoder = process->base.state;
 	struct live_blocks *blocks = &process->heap.blocks;
 	size_t stored = blocks->stored.count;
 
-	if (blocks->count == stored && all->stored_blocks >= all->max_blocks) {
+	if (blocks->count == stored && decoder->stored >= decoder->max_stored) {
 		process->heap.untracked++;
 		return;
 	}
 	trim_origin(process, block);
 	blocks_allocate(blocks, block);
-	all->stored_blocks += blocks->stored.count - stored;
+	decoder->stored += blocks->stored.count - stored;
 }
 
 static void allocate(struct heap_process *heap, struct allocation *block)
 {
 	struct heap_of_process *process = container_of(heap, struct heap_of_process, heap);
-	const struct probe_request *request = process->probes->request;
+	const struct heap_decoder *decoder = process->base.state;
+	const struct probe_request *request = decoder->request;
 	bool is_probed = method_of(block->origin.flags) == METHOD_EXACT;
 	bool has_frees = request->alloc == ALLOC_EXACT || process->is_bypassed;
 
 	if (is_probed && (request->alloc == ALLOC_SAMPLED || request->max_overhead))
 		add_to_window(process, block);
-	if (is_probed && (!has_frees || process->probes->heap.has_paused)) {
+	if (is_probed && (!has_frees || decoder->has_paused)) {
 		block->origin.flags |= seen_by(METHOD_WINDOWS);
 		emit_allocation(heap->blocks.output, block);
 	} else if (space_of(block->origin.flags) == SPACE_MAPPING) {
@@ -104,8 +141,9 @@ static void allocate(struct heap_process *heap, struct allocation *block)
 static void free_unknown(struct heap_process *heap, const struct allocation *block)
 {
 	struct heap_of_process *process = container_of(heap, struct heap_of_process, heap);
+	const struct heap_decoder *decoder = process->base.state;
 
-	if (process->probes->request->alloc == ALLOC_EXACT && !process->probes->heap.has_paused)
+	if (decoder->request->alloc == ALLOC_EXACT && !decoder->has_paused)
 		emit_free(heap->blocks.output, block,
 			  (struct freeing){block->time, block->origin.tid, FREED_UNKNOWN}, 0);
 }
@@ -115,28 +153,24 @@ static void miss(struct heap_process *heap, const char *note)
 	struct heap_of_process *process = container_of(heap, struct heap_of_process, heap);
 
 	if (process->missed != note)
-		live_losses_add(process->probes->context, LOSS_UNSEEN_ALLOCATIONS, process->pid,
-				note);
+		pipeline_report_unseen(process->base.pipeline, LOSS_UNSEEN_ALLOCATIONS,
+				       process->base.pid, note);
 	process->missed = note;
 }
 
-static struct heap_of_process *heap_of(struct live_probes *probes, u32 pid)
+static void init_process(void *state)
 {
-	struct heap_of_process *process = map_get_pointer(&probes->heap.processes, pid);
+	struct heap_of_process *process = state;
+	const struct heap_decoder *decoder = process->base.state;
+	struct block_output output = {emit, process};
 
-	if (!process) {
-		process = NEW(struct heap_of_process);
-
-		struct block_output output = {deliver_event, process};
-
-		*process = (struct heap_of_process){
-			{probes->names.namer->catalog, probes->request->sample_bytes, allocate,
-			 free_unknown, miss, .blocks.output = output, .mappings.output = output},
-			probes,
-			pid};
-		map_put_pointer(&probes->heap.processes, pid, process);
-	}
-	return process;
+	process->heap = (struct heap_process){process->base.pipeline->catalog,
+					      decoder->request->sample_bytes,
+					      allocate,
+					      free_unknown,
+					      miss,
+					      .blocks.output = output,
+					      .mappings.output = output};
 }
 
 static bool is_in_library(const struct catalog *catalog, u32 stack)
@@ -157,7 +191,8 @@ static bool is_of_allocator(const struct catalog *catalog, u32 stack)
 	return is_in_library(catalog, stack);
 }
 
-struct named_stack without_allocator(const struct catalog *catalog, struct named_stack named)
+/* Takes off the frames of our probes, and of an allocator that calls them. */
+static struct named_stack without_allocator(const struct catalog *catalog, struct named_stack named)
 {
 	u32 stack = named.stack;
 
@@ -170,40 +205,46 @@ struct named_stack without_allocator(const struct catalog *catalog, struct named
 	return named;
 }
 
-static struct named_stack stack_of(struct live_probes *probes, struct live_process *process,
-				   const struct probe_record *record)
+static void take_stack(void *state, const void *record)
 {
-	if (record->stack & UNIQUE_STACK) {
-		const struct probe_stack *own =
-			&live_thread_of(probes->tasks, &record->header)->heap_stack;
+	struct pipeline *pipeline = ((struct decoder_state *)state)->pipeline;
+	const struct sample_record *sample = record;
+	struct named_stack named = pipeline_stack_of(pipeline, sample, kernel_stack_of(sample));
 
-		if (own->time == record->stack)
-			return own->named;
-	}
+	shared_stacks_add(&pipeline->stacks, live_process_of(&pipeline->tasks, record),
+			  thread_state_of(state, record), sample->id, allocating,
+			  without_allocator(pipeline->catalog, named));
+}
 
+static void take_growth(void *state, const void *record)
+{
+	const struct sample_record *sample = record;
+
+	pipeline_emit_sample(((struct decoder_state *)state)->pipeline, sample,
+			     &(struct event){.kind = EVENT_ALLOCATION,
+					     .value = sample->grown_bytes,
+					     .flags = seen_by(METHOD_GROWTH)});
+}
+
+static struct named_stack stack_of(const struct decoder_state *state, const struct probe_hit *hit)
+{
+	struct pipeline *pipeline = state->pipeline;
+	u64 id = hit->record->stack;
 	struct named_stack named;
 
-	if (!shared_stacks_find(probes->heap.stacks, process, record->stack, 1, &named)) {
-		named = name_lost_stack(probes->names.namer,
-					record->stack ? probes->heap.stacks->why_missing
-						      : STACK_HELD_UP);
+	if (!id || !shared_stacks_find(&pipeline->stacks, hit->process,
+				       thread_state_of(state, &hit->record->header), id, allocating,
+				       1, &named)) {
+		named = name_lost_stack(&pipeline->namer,
+					id ? pipeline->stacks.why_missing : STACK_HELD_UP);
 		named.flags |= STACK_MAY_BE_LIBRARY_S;
 	}
 	return named;
 }
 
-static void deliver_loss(struct live_probes *probes, u64 time, u64 count)
-{
-	if (count)
-		probes->deliver(probes->context, &(struct event){.time = time,
-								 .value = count,
-								 .kind = EVENT_LOSS,
-								 .flags = LOSS_UNTRACKED_BLOCK});
-}
-
 /* As a thread ends, glibc frees once more what it had kept in that thread's cache. */
-static bool is_allocator_s_own(const struct heap_process *heap, const struct hook_hit *hit,
-			       u64 return_address, u32 caller)
+static bool is_internal_free(const struct heap_process *heap, const struct hook_hit *hit,
+			     u64 return_address, u32 caller)
 {
 	const struct mapping *mapping = mapping_of_hit(heap->space, hit);
 
@@ -213,22 +254,22 @@ static bool is_allocator_s_own(const struct heap_process *heap, const struct hoo
 			 frame_name(heap->catalog, innermost_frame_of(heap->catalog, caller)));
 }
 
-void live_heap_take(struct live_probes *probes, const struct probe_hit *raw)
+static void take_hit(void *state, const struct probe_hit *raw)
 {
 	const struct probe_record *record = raw->record;
-	struct heap_of_process *owner = heap_of(probes, record->header.pid);
+	struct heap_of_process *owner = state;
+	struct pipeline *pipeline = owner->base.pipeline;
 	struct heap_process *heap = &owner->heap;
-	struct live_process *process = live_process_of(probes->tasks, &record->header);
 	struct hook_hit hit = hook_hit_of(raw);
 
-	heap->space = &process->space;
+	heap->space = &raw->process->space;
 	owner->is_bypassed |= hit.site->owner == &bypass_source;
 	if (hit.site->probe.flags & SITE_TAKES_STACK) {
-		struct named_stack named = stack_of(probes, process, record);
+		struct named_stack named = stack_of(owner->base.state, raw);
 
 		hit.stack = named.stack;
 		hit.stack_flags = named.flags;
-		hit.labels = labels_at(probes, raw);
+		hit.labels = pipeline_labels_of_hit(pipeline, raw);
 	}
 	if (!role_is_of_allocator(hit.site->probe.role)) {
 		decode_heap_hook(heap, &hit);
@@ -240,42 +281,40 @@ void live_heap_take(struct live_probes *probes, const struct probe_hit *raw)
 	struct allocation unknown = allocation_at(&hit, record->block, 0, 0);
 
 	if (record->return_address)
-		unknown.origin.stack = namer_push_user(probes->names.namer, 0, heap->space,
+		unknown.origin.stack = namer_push_user(&pipeline->namer, 0, heap->space,
 						       record->return_address - 1);
-	if (!is_allocator_s_own(heap, &hit, record->return_address, unknown.origin.stack))
+	if (!is_internal_free(heap, &hit, record->return_address, unknown.origin.stack))
 		free_unknown(heap, &unknown);
 }
 
-static void destroy(struct heap_of_process *process)
+static void end_thread(void *state, u32 tid, u64 time)
 {
-	heap_process_deinit(&process->heap);
-	free(process);
+	struct heap_process *heap = &((struct heap_of_process *)state)->heap;
+
+	free(map_get_pointer(&heap->last_frees, tid));
+	map_remove(&heap->last_frees, tid);
 }
 
-void live_heap_follow(struct live_probes *probes, const struct record_header *record)
+static void end_process(void *state, enum end_cause cause, u64 time)
 {
-	struct heap_of_process *process = map_get_pointer(&probes->heap.processes, record->pid);
-	struct freeing at = {record->time, record->pid, FREED_BY_EXEC};
+	struct heap_of_process *process = state;
+	u32 pid = process->base.pid;
+	struct freeing at = {time, pid, FREED_BY_EXEC};
 
-	if (process && record->kind == RECORD_THREAD_EXIT) {
-		free(map_get_pointer(&process->heap.last_frees, record->tid));
-		map_remove(&process->heap.last_frees, record->tid);
-	}
-	if (!process || !ends_program(record))
-		return;
-	if (record->kind == RECORD_EXEC) {
+	if (cause == END_EXEC) {
 		blocks_free_all(&process->heap.blocks, at);
 		mappings_remove(&process->heap.mappings, (struct range){0, UINT64_MAX}, at,
 				UINT64_MAX);
 	} else if (process->has_events) {
-		deliver_event(
-			process,
-			&(struct event){.time = at.time, .kind = EVENT_HEAP_END, .tid = at.tid},
-			&(struct details){0});
+		pipeline_emit_status(
+			process->base.pipeline,
+			&(struct event){
+				.time = time, .kind = EVENT_HEAP_END, .pid = pid, .tid = pid},
+			NULL);
 	}
-	deliver_loss(probes, at.time, process->heap.untracked);
-	map_remove(&probes->heap.processes, record->pid);
-	destroy(process);
+	pipeline_emit_loss(process->base.pipeline, LOSS_UNTRACKED_BLOCK, process->heap.untracked,
+			   time);
+	heap_process_deinit(&process->heap);
 }
 
 static void window_sums_deinit(struct window_sums *window)
@@ -284,9 +323,9 @@ static void window_sums_deinit(struct window_sums *window)
 	vec_deinit(&window->sums);
 }
 
-static void deliver_estimates(struct live_probes *probes, const struct cost_record *cost)
+static void emit_estimates(struct heap_decoder *decoder, const struct cost_record *cost)
 {
-	struct window_sums *window = &probes->heap.last_window;
+	struct window_sums *window = &decoder->last_window;
 
 	vec_for_each(sum, &window->sums) {
 		const struct window_key *key =
@@ -295,8 +334,8 @@ static void deliver_estimates(struct live_probes *probes, const struct cost_reco
 
 		sum->owed_count -= (double)count;
 		if (count)
-			probes->deliver(
-				probes->context,
+			pipeline_emit(
+				decoder->base.pipeline,
 				&(struct event){
 					.time = cost->header.time,
 					.value = scaled_amount(sum->bytes,
@@ -308,16 +347,18 @@ static void deliver_estimates(struct live_probes *probes, const struct cost_reco
 					.tid = key->origin.tid,
 					.stack = key->origin.stack,
 					.labels = key->origin.labels,
-					.text = key->origin.text});
+					.text = key->origin.text},
+				NULL);
 	}
 }
 
-void live_heap_account(struct live_probes *probes, const struct cost_record *cost)
+/* Ends a window or, for a time without probes, reports what was likely allocated. */
+static void end_period(void *state, const struct cost_record *cost)
 {
-	struct live_heap *heap = &probes->heap;
-	u64 lost = cost->cut == CUT_FOR_NEW_PLANS && request_probes_heap(probes->request);
+	struct heap_decoder *decoder = state;
+	u64 lost = cost->cut == CUT_FOR_NEW_PLANS && request_probes_heap(decoder->request);
 
-	map_for_each(slot, &heap->processes) {
+	map_for_each(slot, &decoder->base.probed) {
 		struct heap_of_process *process = map_slot_pointer(slot);
 
 		lost += process->heap.untracked;
@@ -325,56 +366,81 @@ void live_heap_account(struct live_probes *probes, const struct cost_record *cos
 		if (process->is_bypassed && cost->cut == CUT_FOR_OVERHEAD)
 			miss(&process->heap, UNPROBED_BYPASS);
 	}
-	deliver_loss(probes, cost->header.time, lost);
-	heap->has_paused |= cost->cut == CUT_FOR_OVERHEAD;
+	pipeline_emit_loss(decoder->base.pipeline, LOSS_UNTRACKED_BLOCK, lost, cost->header.time);
+	decoder->has_paused |= cost->cut == CUT_FOR_OVERHEAD;
 	if (cost->was_off) {
-		deliver_estimates(probes, cost);
+		emit_estimates(decoder, cost);
 		return;
 	}
-	window_sums_deinit(&heap->last_window);
-	heap->last_window = heap->window;
-	heap->window = (struct window_sums){0};
+	window_sums_deinit(&decoder->last_window);
+	decoder->last_window = decoder->window;
+	decoder->window = (struct window_sums){0};
 }
 
-bool live_heap_in_use(const struct live_probes *probes, u32 pid, u64 *bytes)
+bool heap_in_use(const struct heap_decoder *decoder, u32 pid, u64 *bytes)
 {
-	const struct heap_of_process *process = map_get_pointer(&probes->heap.processes, pid);
-	const struct probe_request *request = probes->request;
+	const struct heap_of_process *process = map_get_pointer(&decoder->base.probed, pid);
 
 	*bytes = process ? process->heap.blocks.heap_bytes : 0;
-	return request->alloc == ALLOC_EXACT ? !probes->heap.has_paused : *bytes != 0;
+	return decoder->request->alloc == ALLOC_EXACT ? !decoder->has_paused : *bytes != 0;
 }
 
-void live_heap_recount(struct live_heap *heap)
+/* Takes the room of processes that are gone off the count. */
+static void recount(void *state, enum flush_cause cause, u64 time)
 {
-	heap->stored_blocks = 0;
-	map_for_each(slot, &heap->processes) {
-		const struct heap_of_process *process = map_slot_pointer(slot);
+	struct heap_decoder *decoder = state;
 
-		heap->stored_blocks += process->heap.blocks.stored.count;
-	}
+	if (cause != FLUSH_BATCH)
+		return;
+	decoder->stored = 0;
+	map_for_each(slot, &decoder->base.probed)
+		decoder->stored += ((struct heap_of_process *)map_slot_pointer(slot))
+					   ->heap.blocks.stored.count;
 }
 
-u64 live_heap_room_to_grow(const struct live_heap *heap)
+static struct memory_use memory_use(void *state)
 {
-	u64 room = 0;
+	const struct heap_decoder *decoder = state;
+	struct memory_use use = {decoder->stored * STORED_COST,
+				 .needs_room = request_probes_heap(decoder->request)};
 
-	map_for_each(slot, &heap->processes) {
+	map_for_each(slot, &decoder->base.probed) {
 		const struct heap_of_process *process = map_slot_pointer(slot);
 		const struct live_blocks *blocks = &process->heap.blocks;
-		u64 for_table = blocks->stored.count * (BLOCK_COST - sizeof(struct stored_block));
+		u64 for_table = blocks->stored.count * (STORED_COST - sizeof(struct stored_block));
 
-		room += for_table - min_u64(for_table, blocks->tables[SPACE_HEAP].capacity *
+		use.unallocated +=
+			for_table - min_u64(for_table, blocks->tables[SPACE_HEAP].capacity *
 							       sizeof(struct map_slot));
 	}
-	return room;
+	return use;
 }
 
-void live_heap_deinit(struct live_heap *heap)
+static void limit_memory(void *state, u64 size)
 {
-	map_for_each(slot, &heap->processes)
-		destroy(map_slot_pointer(slot));
-	map_deinit(&heap->processes);
-	window_sums_deinit(&heap->window);
-	window_sums_deinit(&heap->last_window);
+	((struct heap_decoder *)state)->max_stored = min_u64(size / STORED_COST, MAX_STORED);
 }
+
+static void deinit(void *state)
+{
+	struct heap_decoder *decoder = state;
+
+	window_sums_deinit(&decoder->window);
+	window_sums_deinit(&decoder->last_window);
+}
+
+const struct decoder heap_decoder = {
+	.size = sizeof(struct heap_decoder),
+	.thread_size = sizeof(struct own_stack),
+	.init = init,
+	.deinit = deinit,
+	.records = (const struct record_route[]){{RECORD_HEAP_STACK, take_stack},
+						 {RECORD_GROWTH, take_growth},
+						 {0}},
+	.probes = &(const struct probe_decoder){sizeof(struct heap_of_process), init_process,
+						take_hit, end_thread, end_process,
+						.outlasts_probes = true, .end_period = end_period},
+	.flush = recount,
+	.memory_use = memory_use,
+	.limit_memory = limit_memory,
+};

@@ -2,6 +2,7 @@
 #include "model/event_fields.h"
 
 extern const struct source heap_source;
+extern const struct decoder heap_decoder;
 extern const struct track_type heap_tracks;
 extern const struct event_fields heap_fields[];
 extern const struct sql_definition heap_sql[];
@@ -11,6 +12,7 @@ const struct feature heap_feature = {
 	.name = "heap",
 	.options = &heap_option_group,
 	.source = &heap_source,
+	.decoder = &heap_decoder,
 	.tracks = &heap_tracks,
 	.fields = heap_fields,
 	.sql = heap_sql,

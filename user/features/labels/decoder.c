@@ -17,8 +17,10 @@ struct decoding {
 	bool is_incomplete;
 };
 
-void live_labels_deinit(struct live_labels *labels)
+void live_labels_deinit(void *state)
 {
+	struct live_labels *labels = state;
+
 	label_limits_deinit(&labels->limits);
 	map_deinit(&labels->collector_stacks);
 }
@@ -179,10 +181,8 @@ static u32 decode(struct live_labels *labels, struct live_process *process,
 }
 
 void live_labels_take(struct live_labels *labels, struct live_process *process,
-		      struct live_thread *thread, const struct label_record *record)
+		      struct thread_labels *known, const struct label_record *record)
 {
-	struct thread_labels *known = &thread->labels;
-
 	if (record->header.kind == RECORD_LABELS) {
 		known->sampled_at = record->header.time;
 		known->of_sample = decode(labels, process, record);
@@ -219,20 +219,20 @@ static bool is_collecting_garbage(struct live_labels *labels, u32 stack)
 	return found;
 }
 
-u32 live_labels_of_sample(struct live_labels *labels, const struct live_thread *thread,
-			  const struct sample_record *sample, u32 stack)
+static u32 labels_of_sample(struct live_labels *labels, const struct thread_labels *known,
+			    const struct sample_record *sample, u32 stack)
 {
 	if (sample->state & SAMPLE_OF_TASK && is_collecting_garbage(labels, stack))
 		return own_label(labels, RUNTIME_KEY, RUNTIME_GC);
 	if (!(sample->state & SAMPLE_HAS_LABELS))
 		return 0;
-	return thread->labels.sampled_at == sample->header.time
-		       ? thread->labels.of_sample
+	return known->sampled_at == sample->header.time
+		       ? known->of_sample
 		       : own_label(labels, MISSING_KEY, LOST_LABEL);
 }
 
-u32 live_labels_by_id(struct live_labels *labels, struct live_process *process,
-		      struct sent_labels *sent, u64 id)
+static u32 labels_by_id(struct live_labels *labels, struct live_process *process,
+			struct sent_labels *sent, u64 id)
 {
 	if (!id || id != sent->id)
 		return id && id != FIRST_STACK ? own_label(labels, MISSING_KEY, LOST_LABEL) : 0;
@@ -242,3 +242,78 @@ u32 live_labels_by_id(struct live_labels *labels, struct live_process *process,
 	}
 	return sent->set;
 }
+
+static u32 labels_of(void *state, const struct record_header *record, u64 id, u32 stack)
+{
+	struct live_labels *labels = state;
+	struct thread_labels *known = thread_state_of(state, record);
+
+	if (record->kind != RECORD_WAIT && record->kind != RECORD_PROBE)
+		return labels_of_sample(labels, known, (const void *)record, stack);
+	return labels_by_id(labels, live_process_of(&labels->base.pipeline->tasks, record),
+			    record->kind == RECORD_WAIT ? &known->of_waits : &known->of_probes, id);
+}
+
+static void take_labels(void *state, const void *record)
+{
+	struct live_labels *labels = state;
+
+	live_labels_take(labels, live_process_of(&labels->base.pipeline->tasks, record),
+			 thread_state_of(state, record), record);
+}
+
+static bool init(void *state)
+{
+	struct live_labels *labels = state;
+	const struct pipeline *pipeline = labels->base.pipeline;
+
+	*labels = (struct live_labels){labels->base, pipeline->selection, {pipeline->catalog}};
+	return true;
+}
+
+static void deinit_thread(void *state)
+{
+	struct thread_labels *known = state;
+
+	buffer_deinit(&known->of_waits.record);
+	buffer_deinit(&known->of_probes.record);
+}
+
+static void flush(void *state, enum flush_cause cause, u64 time)
+{
+	struct live_labels *labels = state;
+
+	vec_for_each(note, &labels->limits.notes)
+		vec_push(&labels->base.pipeline->namer.notes, *note);
+	labels->limits.notes.count = 0;
+}
+
+static void renew(void *state, const struct catalog *old)
+{
+	struct pipeline *pipeline = ((struct decoder_state *)state)->pipeline;
+
+	map_for_each(slot, &pipeline->tasks.threads) {
+		struct thread_labels *known = thread_state_in(state, map_slot_pointer(slot));
+
+		known->of_sample = catalog_copy_labels(pipeline->catalog, old, known->of_sample);
+		known->of_waits.set =
+			catalog_copy_labels(pipeline->catalog, old, known->of_waits.set);
+	}
+	live_labels_deinit(state);
+	init(state);
+}
+
+const struct decoder labels_decoder = {
+	.size = sizeof(struct live_labels),
+	.thread_size = sizeof(struct thread_labels),
+	.init = init,
+	.deinit = live_labels_deinit,
+	.deinit_thread = deinit_thread,
+	.records = (const struct record_route[]){{RECORD_LABELS, take_labels},
+						 {RECORD_WAIT_LABELS, take_labels},
+						 {RECORD_PROBE_LABELS, take_labels},
+						 {0}},
+	.labels_of = labels_of,
+	.flush = flush,
+	.renew = renew,
+};

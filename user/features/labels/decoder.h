@@ -3,25 +3,32 @@
 
 #include "abi/labels.h"
 #include "model/label_limits.h"
-#include "pipeline/filter.h"
-#include "pipeline/live_tasks.h"
+#include "pipeline/decoder.h"
+
+/* Labels that BPF sends once, and then refers to. */
+struct sent_labels {
+	u64 id;
+	struct buffer record; /* until they are needed */
+	u32 set;
+};
+
+struct thread_labels {
+	u64 sampled_at;
+	u32 of_sample; /* a label set */
+	struct sent_labels of_waits, of_probes;
+};
 
 /* A zeroed one, given a `selection` and the limits' catalog, is empty. */
 struct live_labels {
+	struct decoder_state base;
 	const struct selection *selection;
 	struct label_limits limits;  /* its notes are ours too */
 	struct map collector_stacks; /* by stack: 1, or 2 if it is of Go's garbage collector */
 	bool has_told_of_left_out;
 };
 
-void live_labels_deinit(struct live_labels *labels);
+void live_labels_deinit(void *state);
 
 /* For a record of labels, of any kind. */
 void live_labels_take(struct live_labels *labels, struct live_process *process,
-		      struct live_thread *thread, const struct label_record *record);
-
-u32 live_labels_of_sample(struct live_labels *labels, const struct live_thread *thread,
-			  const struct sample_record *sample, u32 stack);
-/* For a wait or a probe. */
-u32 live_labels_by_id(struct live_labels *labels, struct live_process *process,
-		      struct sent_labels *sent, u64 id);
+		      struct thread_labels *known, const struct label_record *record);

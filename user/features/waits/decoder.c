@@ -1,59 +1,95 @@
-#include "features/waits/decoder.h"
+/* Turns records of waits into events: finds their stacks and wakers, and counts no moment twice. */
+#include "pipeline/decoder.h"
 
-/* One record, on its way to becoming events. */
-struct conversion {
-	const struct wait_record *record;
-	struct event event;
-	wait_visitor *visit;
-	void *context;
+#include "pipeline/kernel_context.h"
+
+struct waits_decoder {
+	struct decoder_state base;
+	struct map waker_contexts; /* an enum kernel_context, by the ID of the stack */
 };
 
-void live_waits_deinit(struct live_waits *waits)
+/* A long wait is reported many times, each time from its start. */
+struct waiting_thread {
+	u64 since, counted_until, throttled_ns;
+	u16 phase;
+	bool goes_on;
+	struct own_stack stack;
+};
+
+static const struct stack_use waiting = {EVENT_WAIT, .is_late = true};
+
+static bool init(void *state)
 {
-	map_deinit(&waits->waker_contexts);
+	struct pipeline *pipeline = ((struct decoder_state *)state)->pipeline;
+
+	/* The first waits come at once, and BPF gets no tables while we read this. */
+	if (pipeline->run->has_waits)
+		namer_read_kernel(&pipeline->namer);
+	return true;
 }
 
-void live_waits_add_stack(struct live_waits *waits, struct live_process *process,
-			  struct live_thread *thread, u64 id, struct named_stack stack)
+static void deinit(void *state)
 {
-	if (id & UNIQUE_STACK) {
-		thread->waiting.stack_id = id;
-		thread->waiting.stack =
-			trim_named_stack(waits->stacks->trimmer, EVENT_WAIT, stack, 1);
-	} else {
-		shared_stacks_add(waits->stacks, process, id, EVENT_WAIT, stack);
+	map_deinit(&((struct waits_decoder *)state)->waker_contexts);
+}
+
+static void renew(void *state, const struct catalog *old)
+{
+	const struct decoder_state *base = state;
+
+	map_for_each(slot, &base->pipeline->tasks.threads) {
+		struct waiting_thread *thread = thread_state_in(base, map_slot_pointer(slot));
+		u32 *stack = &thread->stack.named.stack;
+
+		*stack = catalog_copy_stack(base->pipeline->catalog, old, *stack);
 	}
 }
 
-void live_waits_add_waker(struct live_waits *waits, const struct sample_record *stack)
+static void take_stack(void *state, const void *record)
 {
-	enum kernel_context context = kernel_context_of(waits->namer, kernel_stack_of(stack));
+	struct pipeline *pipeline = ((struct decoder_state *)state)->pipeline;
+	const struct sample_record *sample = record;
+	struct waiting_thread *thread = thread_state_of(state, record);
+	struct named_stack named = pipeline_stack_of(
+		pipeline, sample, from_scheduler_on(&pipeline->namer, kernel_stack_of(sample)));
 
-	if (context)
-		map_put(&waits->waker_contexts, stack->id, context);
+	shared_stacks_add(&pipeline->stacks, live_process_of(&pipeline->tasks, record),
+			  &thread->stack, sample->id, waiting, named);
 }
 
-static struct named_stack find_stack(struct live_waits *waits, struct live_process *process,
-				     const struct live_thread *thread, u64 id, u64 ns)
+static void take_waker_stack(void *state, const void *record)
+{
+	struct waits_decoder *waits = state;
+	const struct sample_record *sample = record;
+	enum kernel_context context =
+		kernel_context_of(&waits->base.pipeline->namer, kernel_stack_of(sample));
+
+	if (context)
+		map_put(&waits->waker_contexts, sample->id, context);
+}
+
+static struct named_stack find_stack(struct pipeline *pipeline, const struct waiting_thread *thread,
+				     const struct wait_record *record, u64 ns)
 {
 	struct named_stack named;
 
-	if (id == NEW_THREAD_STACK)
-		return (struct named_stack){
-			catalog_add_mark(waits->namer->catalog, 0, "[new thread]"), STACK_COMPLETE};
-	if (shared_stacks_find(waits->stacks, process, id, sightings_of_wait(ns), &named))
+	if (record->stack == NEW_THREAD_STACK)
+		return (struct named_stack){catalog_add_mark(pipeline->catalog, 0, "[new thread]"),
+					    STACK_COMPLETE};
+	if (shared_stacks_find(&pipeline->stacks,
+			       live_process_of(&pipeline->tasks, &record->header), &thread->stack,
+			       record->stack, waiting, sightings_of_wait(ns), &named))
 		return named;
-	if (id == thread->waiting.stack_id)
-		return thread->waiting.stack;
-	return name_lost_stack(waits->namer,
-			       id == FIRST_STACK ? STACK_WOKE_EARLY : waits->stacks->why_missing);
+	return name_lost_stack(&pipeline->namer, record->stack == FIRST_STACK
+							 ? STACK_WOKE_EARLY
+							 : pipeline->stacks.why_missing);
 }
 
 /* An interrupt borrows whichever thread is on the CPU, and that thread has woken nobody. */
-static u32 name_waker(const struct live_waits *waits, const struct waker *waker)
+static u32 name_waker(const struct waits_decoder *waits, const struct waker *waker)
 {
 	enum kernel_context context = map_get(&waits->waker_contexts, waker->stack);
-	struct catalog *catalog = waits->namer->catalog;
+	struct catalog *catalog = waits->base.pipeline->catalog;
 	char name[COMM_SIZE + sizeof(" (4294967295)")];
 
 	if (context != CONTEXT_TASK)
@@ -64,13 +100,13 @@ static u32 name_waker(const struct live_waits *waits, const struct waker *waker)
 	return catalog_add_string(catalog, name);
 }
 
-static void visit_part(const struct conversion *conversion, enum wait_kind kind, u64 from, u64 to)
+static void emit_part(struct pipeline *pipeline, const struct wait_record *record,
+		      const struct event *wait, enum wait_kind kind, u64 from, u64 to)
 {
-	const struct wait_record *record = conversion->record;
 	u64 whole = record->header.time - record->since;
 
 	while (from < to) {
-		struct event event = conversion->event;
+		struct event event = *wait;
 
 		event.value = min_u64(to - from, MAX_EVENT_SPAN);
 		event.time = from += event.value;
@@ -85,15 +121,19 @@ static void visit_part(const struct conversion *conversion, enum wait_kind kind,
 			event.count = (record->threshold_ns + whole / 2) / whole;
 			event.value = event.value * record->threshold_ns / whole;
 		}
-		conversion->visit(conversion->context, record, &event);
+		event.labels = pipeline_labels_of(pipeline, &record->header, record->labels, 0);
+		pipeline_annotate(pipeline, &record->header, &event);
+		/* Else BPF has sent it only for a feature that annotates it. */
+		if (pipeline->run->has_waits)
+			pipeline_emit(pipeline, &event, NULL);
 	}
 }
 
-void live_waits_take(struct live_waits *waits, struct live_process *process,
-		     struct live_thread *thread, const struct wait_record *record,
-		     wait_visitor *visit, void *context)
+static void take_wait(void *state, const void *whole)
 {
-	struct thread_waiting *seen = &thread->waiting;
+	struct pipeline *pipeline = ((struct decoder_state *)state)->pipeline;
+	const struct wait_record *record = whole;
+	struct waiting_thread *seen = thread_state_of(state, whole);
 	bool is_same = record->since == seen->since && record->phase == seen->phase;
 	u64 end = record->header.time, from = max_u64(record->since, seen->counted_until);
 
@@ -101,22 +141,18 @@ void live_waits_take(struct live_waits *waits, struct live_process *process,
 	if ((is_same && !seen->goes_on) || from >= end)
 		return;
 
-	struct named_stack stack = find_stack(waits, process, thread, record->stack, end - from);
-	struct conversion conversion = {
-		record,
-		{.kind = EVENT_WAIT, .stack = stack.stack, .flags = stack.flags},
-		visit,
-		context};
+	struct named_stack stack = find_stack(pipeline, seen, record, end - from);
+	struct event wait = {.kind = EVENT_WAIT, .stack = stack.stack, .flags = stack.flags};
 	u64 throttled_in_all = record->throttled_ns > 0 ? (u64)record->throttled_ns : 0;
 	u64 throttled_before = is_same ? min_u64(seen->throttled_ns, throttled_in_all) : 0;
 	u64 throttled = min_u64(throttled_in_all - throttled_before, end - from);
 
 	if (record->phase == PHASE_BLOCKED) {
-		conversion.event.text = name_waker(waits, &record->waker);
-		visit_part(&conversion, WAIT_BLOCKED, from, end);
+		wait.text = name_waker(state, &record->waker);
+		emit_part(pipeline, record, &wait, WAIT_BLOCKED, from, end);
 	} else {
-		visit_part(&conversion, WAIT_THROTTLED, from, from + throttled);
-		visit_part(&conversion, WAIT_RUN_QUEUE, from + throttled, end);
+		emit_part(pipeline, record, &wait, WAIT_THROTTLED, from, from + throttled);
+		emit_part(pipeline, record, &wait, WAIT_RUN_QUEUE, from + throttled, end);
 	}
 	seen->since = record->since;
 	seen->phase = record->phase;
@@ -124,3 +160,15 @@ void live_waits_take(struct live_waits *waits, struct live_process *process,
 	seen->counted_until = end;
 	seen->throttled_ns = throttled_before + throttled;
 }
+
+const struct decoder waits_decoder = {
+	.size = sizeof(struct waits_decoder),
+	.thread_size = sizeof(struct waiting_thread),
+	.init = init,
+	.deinit = deinit,
+	.records = (const struct record_route[]){{RECORD_WAIT, take_wait},
+						 {RECORD_WAIT_STACK, take_stack},
+						 {RECORD_WAKER_STACK, take_waker_stack},
+						 {0}},
+	.renew = renew,
+};

@@ -2,6 +2,7 @@
 #include "model/event_fields.h"
 
 extern const struct source waits_source;
+extern const struct decoder waits_decoder;
 extern const struct track_type waits_tracks;
 extern const struct event_fields waits_fields[];
 extern const struct sql_definition waits_sql[];
@@ -11,6 +12,7 @@ const struct feature waits_feature = {
 	.name = "waits",
 	.options = &waits_option_group,
 	.source = &waits_source,
+	.decoder = &waits_decoder,
 	.tracks = &waits_tracks,
 	.fields = waits_fields,
 	.sql = waits_sql,

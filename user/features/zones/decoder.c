@@ -1,51 +1,94 @@
 /* What a program marks with profbpf.h. */
-#include "pipeline/traced_process.h"
+#include "features/calls/tracer.h"
 
 #define MAX_ZONE_TEXT 4096
 #define MAX_FRAME_SIZE MIB
 
-static u32 name_at(const struct traced_process *process, const struct probe_hit *hit,
+struct zones_decoder {
+	struct decoder_state base;
+	struct tracer *tracer;
+	size_t zone_type;
+};
+
+struct open_frame {
+	struct call_moment at;
+	u32 stack, labels;
+};
+
+/* The frames of one name. */
+struct frame_series {
+	struct open_frame last_mark;
+	VEC(struct open_frame) regions; /* at most one for each thread, oldest first */
+};
+
+struct marked_process {
+	struct probed_process base;
+	struct tracer *tracer;
+	struct spans *zones;
+	struct map frame_series; /* by name */
+};
+
+static const struct span_type zone_type = {EVENT_ZONE, DETAIL_TEXT,
+					   .end_function = "profbpf_zone_end_"};
+
+static bool init(void *state)
+{
+	struct zones_decoder *decoder = state;
+
+	if (!decoder->base.pipeline->options->probes.has_zones)
+		return false;
+	decoder->tracer = pipeline_state_of(decoder->base.pipeline, &calls_feature);
+	decoder->zone_type = tracer_add_span_type(decoder->tracer, &zone_type);
+	return true;
+}
+
+static void init_process(void *state)
+{
+	struct marked_process *process = state;
+	const struct zones_decoder *decoder = process->base.state;
+
+	process->tracer = decoder->tracer;
+	process->zones = tracer_spans_of(decoder->tracer, process->base.pid, decoder->zone_type);
+}
+
+static u32 name_at(const struct marked_process *process, const struct probe_hit *hit,
 		   const char *unnamed)
 {
-	return mark_name(&process->probes->names, &hit->values[READING_TEXT], unnamed);
+	return mark_name(&process->tracer->names, &hit->values[READING_TEXT], unnamed);
 }
 
-static u32 stack_at(const struct traced_process *process, const struct probe_hit *hit, u32 name)
+static u32 stack_at(const struct marked_process *process, const struct probe_hit *hit, u32 name)
 {
-	struct live_probes *probes = process->probes;
-
-	return mark_stack(&probes->names,
-			  &live_process_of(probes->tasks, &hit->record->header)->space, hit, name);
+	return mark_stack(&process->tracer->names, &hit->process->space, hit, name);
 }
 
-void begin_zone(struct traced_process *process, const struct probe_hit *hit)
+static void begin_zone(struct marked_process *process, const struct probe_hit *hit)
 {
 	u32 name = name_at(process, hit, "zone");
 	u64 sp = hit->values[READING_ZONE_SP].value;
 	bool is_on_stack = (u64)llabs((i64)(hit->at.level - sp)) < MAX_FRAME_SIZE;
 	struct open_call *zone = open_calls_enter(
-		&process->zones,
+		&process->zones->open,
 		&(struct call_entry){hit->at, .function = hit->site->subject, name, .is_sure = true,
 				     .coroutine_sp = is_on_stack ? 0 : sp});
 
 	zone->stack = stack_at(process, hit, name);
-	note_beginning(process->probes, zone, hit);
-	if (process->probes->request->counters & COUNTER_PC)
-		notes_of(zone)->callee_pc = function_address_in(
-			&live_process_of(process->probes->tasks, &hit->record->header)->space, hit);
-	open_calls_trim(&process->zones, zone);
+	tracer_begin(process->tracer, zone, hit);
+	if (process->tracer->request->counters & COUNTER_PC)
+		notes_of(zone)->callee_pc = function_address_in(&hit->process->space, hit);
+	open_calls_trim(&process->zones->open, zone);
 }
 
-static void annotate_zone(struct traced_process *process, const struct probe_hit *hit)
+static void annotate_zone(struct marked_process *process, const struct probe_hit *hit)
 {
-	struct open_call *zone = open_calls_innermost(&process->zones, hit->at.tid);
+	struct open_call *zone = open_calls_innermost(&process->zones->open, hit->at.tid);
 
 	/* After a loss, the innermost zone may be one that we have not seen. */
 	if (!zone || zone->entry.at.drops != hit->at.drops)
 		return;
 	if (hit->site->mark == MARK_ZONE_NAME) {
-		open_calls_rename(&process->zones, zone, name_at(process, hit, "zone"));
-		zone->stack = renamed_stack(&process->probes->names, zone->stack, zone->entry.name);
+		open_calls_rename(&process->zones->open, zone, name_at(process, hit, "zone"));
+		zone->stack = renamed_stack(&process->tracer->names, zone->stack, zone->entry.name);
 		return;
 	}
 
@@ -62,7 +105,7 @@ static void annotate_zone(struct traced_process *process, const struct probe_hit
 	}
 }
 
-static struct frame_series *series_of(struct traced_process *process, u32 name)
+static struct frame_series *series_of(struct marked_process *process, u32 name)
 {
 	struct frame_series *series = map_get_pointer(&process->frame_series, name);
 
@@ -73,19 +116,19 @@ static struct frame_series *series_of(struct traced_process *process, u32 name)
 	return series;
 }
 
-static void deliver_frame(struct traced_process *process, const struct open_frame *frame, u32 flags,
-			  u64 time)
+static void emit_frame(struct marked_process *process, const struct open_frame *frame, u32 flags,
+		       u64 time)
 {
-	deliver_traced(process->probes,
-		       &(struct event){.time = time,
-				       .value = time - min_u64(time, frame->at.time),
-				       .kind = EVENT_FRAME,
-				       .flags = flags,
-				       .pid = process->pid,
-				       .tid = frame->at.tid,
-				       .stack = frame->stack,
-				       .labels = frame->labels},
-		       &(struct details){0});
+	tracer_emit(process->tracer,
+		    &(struct event){.time = time,
+				    .value = time - min_u64(time, frame->at.time),
+				    .kind = EVENT_FRAME,
+				    .flags = flags,
+				    .pid = process->base.pid,
+				    .tid = frame->at.tid,
+				    .stack = frame->stack,
+				    .labels = frame->labels},
+		    &(struct details){0});
 }
 
 static u32 outcome_flags(const struct open_frame *frame, u32 drops, enum call_outcome outcome)
@@ -94,19 +137,19 @@ static u32 outcome_flags(const struct open_frame *frame, u32 drops, enum call_ou
 	       << CALL_OUTCOME_SHIFT;
 }
 
-static void mark_frame(struct traced_process *process, struct frame_series *series,
+static void mark_frame(struct marked_process *process, struct frame_series *series,
 		       struct open_frame now)
 {
 	struct open_frame ended = now;
 
 	ended.at.time = series->last_mark.at.time ?: now.at.time;
-	deliver_frame(process, &ended,
-		      outcome_flags(&series->last_mark, now.at.drops, CALL_RETURNED), now.at.time);
+	emit_frame(process, &ended, outcome_flags(&series->last_mark, now.at.drops, CALL_RETURNED),
+		   now.at.time);
 	series->last_mark = now;
 }
 
 /* The thread's own, or else for an end the oldest, as another thread may have started it. */
-static void end_region(struct traced_process *process, struct frame_series *series,
+static void end_region(struct marked_process *process, struct frame_series *series,
 		       const struct probe_hit *hit)
 {
 	bool is_end = hit->site->mark == MARK_FRAME_END;
@@ -116,15 +159,15 @@ static void end_region(struct traced_process *process, struct frame_series *seri
 		region = open->at.tid == hit->at.tid ? open : region;
 	if (!region)
 		return;
-	deliver_frame(process, region,
-		      FRAME_IS_REGION | outcome_flags(region, hit->at.drops,
-						      is_end ? CALL_RETURNED : CALL_UNTIMED),
-		      hit->at.time);
+	emit_frame(process, region,
+		   FRAME_IS_REGION | outcome_flags(region, hit->at.drops,
+						   is_end ? CALL_RETURNED : CALL_UNTIMED),
+		   hit->at.time);
 	memmove(region, region + 1, (vec_last(&series->regions) - region) * sizeof(*region));
 	series->regions.count--;
 }
 
-static void take_frame(struct traced_process *process, const struct probe_hit *hit)
+static void take_frame(struct marked_process *process, const struct probe_hit *hit)
 {
 	u32 name = name_at(process, hit, "frame");
 	struct frame_series *series = series_of(process, name);
@@ -135,7 +178,7 @@ static void take_frame(struct traced_process *process, const struct probe_hit *h
 		return;
 
 	struct open_frame now = {hit->at, stack_at(process, hit, name),
-				 labels_at(process->probes, hit)};
+				 pipeline_labels_of_hit(process->base.pipeline, hit)};
 
 	if (hit->site->mark == MARK_FRAME)
 		mark_frame(process, series, now);
@@ -143,31 +186,33 @@ static void take_frame(struct traced_process *process, const struct probe_hit *h
 		vec_push(&series->regions, now);
 }
 
-void end_frames(struct traced_process *process, enum call_outcome outcome, u64 time)
+/* The tracer ends its zones. */
+static void end_process(void *state, enum end_cause cause, u64 time)
 {
+	struct marked_process *process = state;
+	enum call_outcome outcome = outcome_of_end(cause);
+	u32 drops = process->base.pipeline->probe_drops;
+
 	map_for_each(slot, &process->frame_series) {
 		struct frame_series *series = map_slot_pointer(slot);
 
 		vec_for_each(region, &series->regions)
-			deliver_frame(
-				process, region,
-				FRAME_IS_REGION |
-					outcome_flags(region, process->probes->drops, outcome),
-				time);
+			emit_frame(process, region,
+				   FRAME_IS_REGION | outcome_flags(region, drops, outcome), time);
 		vec_deinit(&series->regions);
 		free(series);
 	}
 	map_deinit(&process->frame_series);
 }
 
-static void take_message_or_plot(struct traced_process *process, const struct probe_hit *hit)
+static void take_message_or_plot(struct marked_process *process, const struct probe_hit *hit)
 {
-	struct live_probes *probes = process->probes;
+	struct pipeline *pipeline = process->base.pipeline;
 	auto_buffer struct buffer text = {0};
 	struct event event = {.time = hit->at.time,
-			      .pid = process->pid,
+			      .pid = process->base.pid,
 			      .tid = hit->at.tid,
-			      .labels = labels_at(probes, hit)};
+			      .labels = pipeline_labels_of_hit(pipeline, hit)};
 	struct details details = {0};
 
 	if (hit->site->mark == MARK_PLOT) {
@@ -176,25 +221,25 @@ static void take_message_or_plot(struct traced_process *process, const struct pr
 		event.value = hit->values[READING_NUMBER].value;
 	} else {
 		event.kind = EVENT_MESSAGE;
-		event.stack = stack_at(process, hit,
-				       catalog_add_string(probes->names.namer->catalog, "message"));
+		event.stack =
+			stack_at(process, hit, catalog_add_string(pipeline->catalog, "message"));
 		append_read_text(&text, &hit->values[READING_TEXT]);
 		set_text_detail(&details, DETAIL_TEXT, buffer_bytes(&text));
 	}
-	deliver_traced(probes, &event, &details);
+	tracer_emit(process->tracer, &event, &details);
 }
 
-static void name_thread(struct traced_process *process, const struct probe_hit *hit)
+static void name_thread(struct marked_process *process, const struct probe_hit *hit)
 {
 	struct live_task *task =
-		&live_thread_of(process->probes->tasks, &hit->record->header)->task;
+		&live_thread_of(&process->base.pipeline->tasks, &hit->record->header)->task;
 	u32 name = name_at(process, hit, "");
 
 	task->is_announced &= task->given_name == name;
 	task->given_name = name;
 }
 
-void take_mark(struct traced_process *process, const struct probe_hit *hit)
+static void take_mark(struct marked_process *process, const struct probe_hit *hit)
 {
 	switch (hit->site->mark) {
 	case MARK_ZONE_TEXT:
@@ -215,3 +260,24 @@ void take_mark(struct traced_process *process, const struct probe_hit *hit)
 		name_thread(process, hit);
 	}
 }
+
+static void take_hit(void *state, const struct probe_hit *hit)
+{
+	struct marked_process *process = state;
+
+	if (hit->site->probe.role == PROBE_ZONE_BEGIN) {
+		begin_zone(process, hit);
+	} else if (hit->site->probe.role == PROBE_ZONE_END) {
+		tracer_claim_stack(process->tracer, hit);
+		tracer_end(process->zones, hit, hit->site->subject, true);
+	} else {
+		take_mark(process, hit);
+	}
+}
+
+const struct decoder zones_decoder = {
+	.size = sizeof(struct zones_decoder),
+	.init = init,
+	.probes = &(const struct probe_decoder){sizeof(struct marked_process), init_process,
+						take_hit, .end_process = end_process},
+};

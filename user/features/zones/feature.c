@@ -5,6 +5,7 @@ extern const struct track_type zones_tracks;
 extern const struct event_fields zones_fields[];
 extern const struct summarizer zones_summarizer;
 extern const struct source zones_source;
+extern const struct decoder zones_decoder;
 
 const struct feature zones_feature = {
 	.name = "zones",
@@ -13,4 +14,5 @@ const struct feature zones_feature = {
 	.fields = zones_fields,
 	.summarizer = &zones_summarizer,
 	.source = &zones_source,
+	.decoder = &zones_decoder,
 };

@@ -1,0 +1,233 @@
+/* Takes the hits at functions' entries and exits, and at the places that leave calls unfinished. */
+#include "features/heap/decoder.h"
+#include "features/calls/statement.h"
+#include "features/calls/tracer.h"
+#include "planner/mark_plan.h"
+
+#define SUMMING_TIME (250 * NS_PER_MS)
+
+/* Those of other features come first, as they lie within calls. */
+#define for_each_spans(each, process)                                                             \
+	for (struct spans *end_ = (process)->spans + (process)->spans->tracer->type_count, *each; \
+	     end_ > (process)->spans && (each = --end_);)
+
+static const struct span_type call_type = {EVENT_CALL, DETAIL_STATEMENT, .are_frames = true};
+
+/* Other features use the tracer, so it is there whenever anything is traced. */
+static bool init(void *state)
+{
+	struct tracer *tracer = state;
+	struct pipeline *pipeline = tracer->base.pipeline;
+
+	tracer->request = &pipeline->options->probes;
+	tracer->names.namer = &pipeline->namer;
+	tracer->heap = pipeline_state_of(pipeline, &heap_feature);
+	tracer->call_type = tracer_add_span_type(tracer, &call_type);
+	return pipeline->sites;
+}
+
+static void deinit(void *state)
+{
+	struct tracer *tracer = state;
+
+	vec_deinit(&tracer->taken_off);
+	source_names_deinit(&tracer->names);
+}
+
+/* 0 if the address is in no file. */
+static u64 address_in_file(const struct address_space *space, u64 address, u64 *file_key)
+{
+	const struct mapping *mapping = address_space_find(space, address);
+
+	if (!mapping || !mapping_file_address(mapping, address, &address))
+		return 0;
+	*file_key = mapping->binary->source->key;
+	return address;
+}
+
+static bool has_landing(struct tracer *tracer, const struct address_space *space,
+			const struct probe_hit *hit)
+{
+	struct landing_key key = {hit->record->header.pid};
+
+	key.return_address = address_in_file(space, hit->record->return_address, &key.file_key);
+	return site_store_landing_time(tracer->base.pipeline->sites, key) <= hit->at.time;
+}
+
+static void note_addresses(struct tracer *tracer, const struct address_space *space,
+			   struct open_call *call, const struct probe_hit *hit)
+{
+	struct namer *namer = tracer->names.namer;
+	u32 stack = namer_push_user(namer, 0, space, call->entry.return_address - 1);
+
+	notes_of(call)->callee_pc = function_address_in(space, hit);
+	notes_of(call)->caller = innermost_frame_of(namer->catalog, stack)->name;
+}
+
+static void enter(struct spans *calls, const struct probe_hit *hit)
+{
+	struct tracer *tracer = calls->tracer;
+	const struct address_space *space = &hit->process->space;
+	const struct subject *subject = hit->site->subject;
+	u32 stack = function_stack(&tracer->names, space, hit);
+	struct call_entry entry = {hit->at,
+				   hit->record->return_address,
+				   subject,
+				   innermost_frame_of(tracer->names.namer->catalog, stack)->name,
+				   !subject->needs_landings || has_landing(tracer, space, hit),
+				   subject->is_part,
+				   subject->is_reentered,
+				   subject->has_tail_calls,
+				   subject->resolver};
+	struct open_call *call = open_calls_enter(&calls->open, &entry);
+
+	if (!call)
+		return;
+	call->stack = stack;
+	tracer_begin(tracer, call, hit);
+	if (tracer->request->counters & COUNTER_PC)
+		note_addresses(tracer, space, call, hit);
+	if (tracer->request->counters & COUNTER_STATEMENT) {
+		notes_of(call)->has_text = true;
+		write_call(&notes_of(call)->text, subject, hit);
+	}
+	open_calls_trim(&calls->open, call);
+}
+
+/* Other code, and other calls, can lead to a landing too. */
+static bool ends_its_call(struct spans *calls, const struct probe_hit *hit)
+{
+	const struct open_call *call = open_calls_at(&calls->open, &hit->at);
+	const struct address_space *space = &hit->process->space;
+	u64 file_key = 0;
+
+	return call &&
+	       address_in_file(space, call->entry.return_address, &file_key) ==
+		       hit->site->return_address &&
+	       file_key == hit->plan->file_key;
+}
+
+static void leave(struct spans *calls, const struct probe_hit *hit)
+{
+	const struct planned_site *site = hit->site;
+	bool is_landing = site->probe.role == PROBE_LANDING;
+
+	tracer_claim_stack(calls->tracer, hit);
+	if (!is_landing || ends_its_call(calls, hit))
+		tracer_end(calls, hit, is_landing || site->is_foreign ? NULL : site->subject,
+			   site->is_exclusive);
+}
+
+static void take_catch(struct spans *calls, const struct probe_hit *hit)
+{
+	const struct open_call *call = open_calls_at(&calls->open, &hit->at);
+	const struct subject *callee = call ? call->entry.function : NULL;
+
+	/* The function that reports it may be traced itself. */
+	if (!callee || callee->address != hit->site->subject->address)
+		open_calls_unwind(&calls->open, &hit->at);
+}
+
+static void jump(struct traced_process *process, const struct probe_hit *hit)
+{
+	struct call_moment target = hit->at;
+
+	if (!hit->values[0].is_known)
+		return;
+	target.level = jump_target_level(hit->values[0].value, hit->values[1].value);
+	for_each_spans(spans, process) open_calls_unwind(&spans->open, &target);
+}
+
+static void take_hit(void *state, const struct probe_hit *hit)
+{
+	struct traced_process *process = state;
+	struct spans *calls = &process->spans[process->spans->tracer->call_type];
+
+	switch (hit->site->probe.role) {
+	case PROBE_ENTER:
+		enter(calls, hit);
+		break;
+	case PROBE_CATCH:
+		take_catch(calls, hit);
+		break;
+	case PROBE_JUMP:
+		jump(process, hit);
+		break;
+	case PROBE_SWITCH:
+		for_each_spans(spans, process)
+			open_calls_switch(&spans->open, &hit->at, hit->values[0].value);
+		break;
+	default:
+		leave(calls, hit);
+	}
+}
+
+static void end_thread(void *state, u32 tid, u64 time)
+{
+	for_each_spans(spans, (struct traced_process *)state) open_calls_end_thread(
+		&spans->open, tid, time, spans->tracer->base.pipeline->probe_drops);
+}
+
+static void end_process(void *state, enum end_cause cause, u64 time)
+{
+	for_each_spans(spans, (struct traced_process *)state)
+		open_calls_end_all(&spans->open, outcome_of_end(cause), time,
+				   spans->tracer->base.pipeline->probe_drops);
+}
+
+static void take_exit_stack(void *state, const void *record)
+{
+	struct pipeline *pipeline = ((struct decoder_state *)state)->pipeline;
+	const struct sample_record *sample = record;
+	struct named_stack named = pipeline_stack_of(pipeline, sample, kernel_stack_of(sample));
+
+	*(struct exit_stack *)thread_state_of(state, record) = (struct exit_stack){
+		sample->header.time, 0, trim_named_stack(pipeline->trimmer, EVENT_CALL, named, 1)};
+}
+
+static void emit_taken_off(struct tracer *tracer, u32 stack, u64 time)
+{
+	pipeline_emit(tracer->base.pipeline,
+		      &(struct event){.time = time, .kind = EVENT_TAKEN_OFF, .stack = stack}, NULL);
+}
+
+static void take_taken_off(void *state, const void *whole)
+{
+	struct tracer *tracer = state;
+	const struct taken_off_record *record = whole;
+	u32 site = record->entry_site;
+
+	vec_push(&tracer->taken_off,
+		 stack_of_entry(&tracer->names,
+				site_store_plan_of(tracer->base.pipeline->sites, site), site));
+	emit_taken_off(tracer, *vec_last(&tracer->taken_off), record->header.time);
+}
+
+static void flush(void *state, enum flush_cause cause, u64 time)
+{
+	struct tracer *tracer = state;
+
+	/* So that any range of a recording knows which functions were taken off. */
+	if (cause == FLUSH_WINDOW || time >= tracer->repeated_at + NS_PER_SECOND) {
+		tracer->repeated_at = time;
+		vec_for_each(stack, &tracer->taken_off)
+			emit_taken_off(tracer, *stack, time);
+	}
+	if (cause != FLUSH_BATCH || time >= tracer->summed_since + SUMMING_TIME) {
+		tracer->summed_since = time;
+		call_sums_flush(&tracer->sums, tracer->base.pipeline, time);
+	}
+}
+
+const struct decoder calls_decoder = {
+	.size = sizeof(struct tracer),
+	.thread_size = sizeof(struct exit_stack),
+	.init = init,
+	.deinit = deinit,
+	.records = (const struct record_route[]){{RECORD_PROBE_STACK, take_exit_stack},
+						 {RECORD_TAKEN_OFF, take_taken_off},
+						 {0}},
+	.probes = &(const struct probe_decoder){sizeof(struct traced_process), traced_process_init,
+						take_hit, end_thread, end_process},
+	.flush = flush,
+};

@@ -1,0 +1,160 @@
+#include "features/calls/tracer.h"
+
+#include <assert.h>
+
+#include "features/calls/counters.h"
+#include "features/calls/statement.h"
+#include "features/heap/decoder.h"
+
+size_t tracer_add_span_type(struct tracer *tracer, const struct span_type *type)
+{
+	assert(tracer->type_count < MAX_SPAN_TYPES);
+	tracer->types[tracer->type_count] = type;
+	return tracer->type_count++;
+}
+
+struct spans *tracer_spans_of(struct tracer *tracer, u32 pid, size_t type)
+{
+	return &((struct traced_process *)probed_process_of(&tracer->base, pid))->spans[type];
+}
+
+struct call_notes *notes_of(struct open_call *call)
+{
+	if (!call->notes)
+		call->notes = NEW(struct call_notes);
+	return call->notes;
+}
+
+void tracer_begin(struct tracer *tracer, struct open_call *call, const struct probe_hit *hit)
+{
+	call->labels = pipeline_labels_of_hit(tracer->base.pipeline, hit);
+	if (hit->counters) {
+		notes_of(call)->counters = *hit->counters;
+		notes_of(call)->has_counters = true;
+	}
+}
+
+void tracer_claim_stack(struct tracer *tracer, const struct probe_hit *hit)
+{
+	struct exit_stack *taken = thread_state_of(&tracer->base, &hit->record->header);
+
+	if (taken->time == hit->at.time)
+		taken->level = hit->at.level;
+}
+
+void tracer_end(struct spans *spans, const struct probe_hit *hit, const void *function,
+		bool is_exclusive)
+{
+	spans->tracer->exit = hit;
+	open_calls_exit(&spans->open, &(struct call_exit){hit->at, hit->record->entered_at,
+							  function, is_exclusive});
+	spans->tracer->exit = NULL;
+}
+
+void tracer_emit(struct tracer *tracer, struct event *event, struct details *details)
+{
+	if (tracer->request->counters & COUNTER_EVENT)
+		set_detail(details, DETAIL_SEQUENCE, (i64)++tracer->sequence);
+	pipeline_emit(tracer->base.pipeline, event, details);
+}
+
+static void add_callers(const struct spans *spans, const struct open_call *call,
+			struct event *event)
+{
+	const struct tracer *tracer = spans->tracer;
+	struct catalog *catalog = tracer->base.pipeline->catalog;
+	const struct exit_stack *taken =
+		thread_state_of(&tracer->base, &tracer->exit->record->header);
+	const char *end_function = spans->type->end_function;
+
+	if (taken->time < call->entry.at.time || taken->level != call->entry.at.level)
+		return;
+
+	u32 callers = taken->named.stack;
+
+	if (end_function &&
+	    !strcmp(frame_name(catalog, innermost_frame_of(catalog, callers)), end_function))
+		callers = catalog_stack(catalog, callers).caller;
+	event->stack =
+		catalog_add_stack(catalog, callers, catalog_stack(catalog, call->stack).frame);
+	event->flags |= taken->named.flags;
+}
+
+static void add_notes(const struct spans *spans, const struct open_call *call,
+		      const struct event *event, struct details *details)
+{
+	const struct tracer *tracer = spans->tracer;
+	const struct probe_hit *exit =
+		call_outcome_of(event) == CALL_RETURNED ? tracer->exit : NULL;
+	struct call_notes *notes = call->notes;
+	u64 heap_bytes;
+
+	if (exit && tracer->request->counters & COUNTER_MEMORY &&
+	    heap_in_use(tracer->heap, event->pid, &heap_bytes))
+		set_detail(details, DETAIL_HEAP, (i64)heap_bytes);
+	if (exit && exit->counters && notes->has_counters)
+		add_counter_details(details, tracer->request->counters,
+				    (struct counted_call){&notes->counters, exit->counters,
+							  event->value,
+							  exit->at.tid == call->entry.at.tid});
+	if (exit && notes->has_text && event->kind == EVENT_CALL)
+		write_results(&notes->text, call->entry.function, exit);
+	if (notes->has_text)
+		set_text_detail(details, spans->type->text_detail, buffer_bytes(&notes->text));
+	if (notes->has_value)
+		set_detail(details, DETAIL_VALUE, notes->value);
+	set_amount(details, DETAIL_CALLEE_PC, notes->callee_pc);
+	if (notes->caller) {
+		const char *caller = catalog_string(tracer->names.namer->catalog, notes->caller);
+
+		set_amount(details, DETAIL_CALLER_PC, call->entry.return_address);
+		set_text_detail(details, DETAIL_CALLER, bytes_of(caller, strlen(caller)));
+	}
+}
+
+static void emit_ended(void *context, const struct open_call *call, enum call_outcome outcome,
+		       u64 time)
+{
+	const struct spans *spans = context;
+	struct tracer *tracer = spans->tracer;
+	bool is_slow = time - call->entry.at.time >= tracer->request->slower_than_ns;
+	struct call_notes *notes = call->notes;
+	struct event event = {.time = time,
+			      .value = time - call->entry.at.time,
+			      .kind = spans->type->kind,
+			      .flags = outcome << CALL_OUTCOME_SHIFT,
+			      .pid = spans->pid,
+			      .tid = call->entry.at.tid,
+			      .stack = call->stack,
+			      .labels = call->labels};
+	struct details details;
+
+	details.present = 0;
+	set_amount(&details, DETAIL_CHILDREN_NS, call->children_ns);
+	set_amount(&details, DETAIL_RECURSIVE_NS, call->recursive_ns);
+	set_amount(&details, DETAIL_LANE, call->lane);
+	if (outcome == CALL_RETURNED && is_slow)
+		add_callers(spans, call, &event);
+	if (notes)
+		add_notes(spans, call, &event, &details);
+	if (is_slow || outcome == CALL_UNTIMED)
+		tracer_emit(tracer, &event, &details);
+	else
+		call_sums_add(&tracer->sums, &event, &details);
+	if (notes)
+		buffer_deinit(&notes->text);
+	free(notes);
+}
+
+void traced_process_init(void *state)
+{
+	struct traced_process *process = state;
+	struct tracer *tracer = process->base.state;
+
+	for (size_t i = 0; i < tracer->type_count; i++)
+		process->spans[i] = (struct spans){
+			{emit_ended, &process->spans[i], tracer->types[i]->are_frames},
+			tracer->types[i],
+			tracer,
+			process->base.pid};
+}
