@@ -72,10 +72,9 @@ static void read_frames(struct binary *binary)
 	tell_reach(sources.labels.count, "labels");
 	file_sources_deinit(&sources);
 
-	auto_free char *type = go_table_of(binary)
-				       ? go_type_name(binary->elf, go_table_of(binary),
-						      go_table_types(go_table_of(binary)))
-				       : NULL;
+	auto_free char *type = go_table_of(binary) ? go_type_name(binary->elf, go_table_of(binary),
+								  binary->functions->types)
+						   : NULL;
 
 	tell_reach(type, "types");
 }

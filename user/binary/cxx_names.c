@@ -48,7 +48,7 @@ static bool find_call_operator(Dwarf_Die *type, Dwarf_Die *call)
 	if (dwarf_diename(type))
 		return false;
 	for_each_child(call, type)
-		if (starts_with(dwarf_diename(call) ?: "", CALL_OPERATOR) &&
+		if (starts_with(die_name(call), CALL_OPERATOR) &&
 		    dwarf_hasattr(call, DW_AT_artificial))
 			return true;
 	return false;
@@ -68,10 +68,8 @@ static u64 number_in_symbol(const struct cxx_names *names, Dwarf_Die *call)
 
 static bool numbers_by_signature(Dwarf_Die *die)
 {
-	Dwarf_Attribute attribute;
 	Dwarf_Die unit;
-	const char *producer = dwarf_formstring(
-		dwarf_attr(dwarf_diecu(die, &unit, NULL, NULL), DW_AT_producer, &attribute));
+	const char *producer = die_string(dwarf_diecu(die, &unit, NULL, NULL), DW_AT_producer);
 	unsigned major;
 
 	// NOLINTNEXTLINE(cert-err34-c): any number will do
@@ -189,7 +187,7 @@ static bool spell_by_method(const struct cxx_names *names, struct buffer *out, D
 			continue;
 
 		const char *whole = demangle(symbol, &storage);
-		auto_free char *ending = xasprintf("::%s", dwarf_diename(&method) ?: "");
+		auto_free char *ending = xasprintf("::%s", die_name(&method));
 
 		if (ends_with(whole, ending)) {
 			buffer_append(out, whole, strlen(whole) - strlen(ending));
@@ -210,7 +208,7 @@ static bool is_unit(Dwarf_Die *die)
 static bool has_c_linkage(Dwarf_Die *function, Dwarf_Die *scope)
 {
 	return dwarf_hasattr(function, DW_AT_external) && !is_class_tag(dwarf_tag(scope)) &&
-	       !strchr(dwarf_diename(function) ?: "", '<');
+	       !strchr(die_name(function), '<');
 }
 
 /* As the scope of what is local to it, which tells overloads apart. */
@@ -244,7 +242,7 @@ static void tell_from_namesakes(struct buffer *out, Dwarf_Die *die, Dwarf_Die *s
 	for_each_child(&other, scope) {
 		if (die_key(&other) == die_key(die))
 			break;
-		number += !strcmp(dwarf_diename(&other) ?: "", name);
+		number += !strcmp(die_name(&other), name);
 	}
 	if (number > 1)
 		buffer_format(out, "#%zu", number);
@@ -254,8 +252,7 @@ static void tell_from_namesakes(struct buffer *out, Dwarf_Die *die, Dwarf_Die *s
 static bool spell_by_linkage(struct buffer *out, Dwarf_Die *type)
 {
 	auto_buffer struct buffer storage = {0};
-	Dwarf_Attribute attribute;
-	const char *mangled = dwarf_formstring(dwarf_attr(type, DW_AT_linkage_name, &attribute));
+	const char *mangled = die_string(type, DW_AT_linkage_name);
 
 	if (!mangled || *mangled == '<')
 		return false;
@@ -310,23 +307,6 @@ static const char *qualified_name(struct naming *naming, Dwarf_Die *die)
 static const char *name_type(struct cxx_speller *speller, Dwarf_Die *type)
 {
 	return qualified_name(container_of(speller, struct naming, speller), type);
-}
-
-/* A unit that dwz has made, for what several share, has no language. */
-bool may_be_cxx(Dwarf_Die *function)
-{
-	Dwarf_Die declaration = die_declaration(function), unit;
-
-	switch (dwarf_diecu(&declaration, &unit, NULL, NULL) ? dwarf_srclang(&unit) : DW_LANG_C) {
-	case -1:
-	case DW_LANG_C_plus_plus:
-	case DW_LANG_C_plus_plus_03:
-	case DW_LANG_C_plus_plus_11:
-	case DW_LANG_C_plus_plus_14:
-		return true;
-	default:
-		return false;
-	}
 }
 
 /* With -g1 or -gline-tables-only, a unit has no types, and all its functions stand at its top. */

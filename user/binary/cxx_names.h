@@ -22,7 +22,6 @@ struct cxx_names {
 
 void cxx_names_deinit(struct cxx_names *names);
 
-bool may_be_cxx(Dwarf_Die *function);
 /* Tells it the symbol of a function, which is surer than anything put together. */
 void cxx_names_add_symbol(struct cxx_names *names, Dwarf_Die *function, const char *symbol);
 /* Of a function that has only a plain name in DWARF. It lasts as long as `names`, and may be

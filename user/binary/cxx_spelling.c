@@ -179,8 +179,7 @@ static void list_arguments(Dwarf_Die *template, die_list *list)
 	size_t half = list->count / 2;
 
 	/* g++ lists those of a generic lambda twice. */
-	if (half &&
-	    !strcmp(dwarf_diename(list->items) ?: "?", dwarf_diename(&list->items[half]) ?: ""))
+	if (half && !strcmp(dwarf_diename(list->items) ?: "?", die_name(&list->items[half])))
 		list->count = half;
 }
 

@@ -1,5 +1,7 @@
 #include "binary/declarations.h"
 
+#include "base/text.h"
+
 #define MAX_WRAPPERS 6
 #define MAX_SEARCHED_TYPES 256
 
@@ -52,7 +54,7 @@ static bool is_async_state(Dwarf_Die *type, Dwarf_Die *unstarted)
 {
 	Dwarf_Die variants, variant;
 
-	return !strncmp(dwarf_diename(type) ?: "", "{async_", strlen("{async_")) &&
+	return starts_with(die_name(type), "{async_") &&
 	       find_child(type, DW_TAG_variant_part, &variants) &&
 	       find_child(&variants, DW_TAG_variant, &variant) &&
 	       find_child(&variant, DW_TAG_member, unstarted);
@@ -80,8 +82,7 @@ struct source_frame wrapped_future_declaration(struct dwarf_info *info, u64 addr
 		queue[count++] = *function;
 	for (size_t i = 0; i < count; i++) {
 		Dwarf_Die die = queue[i];
-		bool is_closure =
-			!strncmp(dwarf_diename(&die) ?: "", "{closure", strlen("{closure"));
+		bool is_closure = starts_with(die_name(&die), "{closure");
 
 		if (is_async_state(&die, &child)) {
 			struct source_frame found = declaration_of(info, &child);

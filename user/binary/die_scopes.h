@@ -31,8 +31,3 @@ static inline u64 die_key(const Dwarf_Die *die)
 {
 	return (uintptr_t)die->addr;
 }
-
-static inline bool is_class_tag(int tag)
-{
-	return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
-}

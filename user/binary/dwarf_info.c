@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "binary/cxx_names.h"
 
+#define CLANG_C17 0x2c /* as DW_LANG_C11 */
 #define MAX_UNPACKED_SIZE (2048 * MIB)
 #define MAPPED_DISCOUNT 4     /* most of what is mapped is never looked at */
 #define MAX_RANGES (16 * MIB) /* in one index; lists of ranges can be shared, and so multiply */
@@ -87,9 +88,7 @@ static bool prepare_sections(Elf *elf, const struct elf_file *file, bool with_va
 			   gelf_getchdr(section, &compression)) {
 			unpacked = add_saturating(unpacked, compression.ch_size);
 		} else if (starts_with(name, ".zdebug")) {
-			const Elf_Data *raw = elf_rawdata(section, NULL);
-			struct bytes start = raw && raw->d_buf ? bytes_of(raw->d_buf, raw->d_size)
-							       : (struct bytes){0};
+			struct bytes start = elf_data_bytes(elf_rawdata(section, NULL));
 
 			unpacked = add_saturating(unpacked,
 						  __builtin_bswap64(bytes_uint_at(start, 4, 8)));
@@ -223,22 +222,14 @@ static void index_functions(die_index *index, Dwarf_Die *scope, int depth, const
 	Dwarf_Die child;
 
 	for_each_new_child(&child, scope, furthest) {
-		switch (dwarf_tag(&child)) {
-		case DW_TAG_subprogram:
+		int tag = dwarf_tag(&child);
+
+		if (tag == DW_TAG_subprogram)
 			index_die(index, &child);
-			__attribute__((fallthrough));
-		case DW_TAG_namespace:
-		case DW_TAG_module:
-		case DW_TAG_class_type:
-		case DW_TAG_structure_type:
-		case DW_TAG_union_type:
-		case DW_TAG_lexical_block:
-			if (depth < MAX_SCOPE_DEPTH)
-				index_functions(index, &child, depth + 1, furthest);
-			break;
-		default:
-			break;
-		}
+		if (depth < MAX_SCOPE_DEPTH &&
+		    (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+		     tag == DW_TAG_lexical_block || is_class_tag(tag)))
+			index_functions(index, &child, depth + 1, furthest);
 	}
 }
 
@@ -274,6 +265,26 @@ Dwarf_Die *dwarf_info_function(struct dwarf_info *info, u64 address)
 	return unit ? find_die(functions_of(info, unit), address) : NULL;
 }
 
+const char *die_string(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr(die, name, &attribute));
+}
+
+int die_language(Dwarf_Die *die, int otherwise)
+{
+	Dwarf_Die unit;
+	int code = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : otherwise;
+
+	if (code == DW_LANG_C89 || code == DW_LANG_C99 || code == DW_LANG_C11 || code == CLANG_C17)
+		return DW_LANG_C;
+	if (code == DW_LANG_C_plus_plus_03 || code == DW_LANG_C_plus_plus_11 ||
+	    code == DW_LANG_C_plus_plus_14)
+		return DW_LANG_C_plus_plus;
+	return code;
+}
+
 static const char *linkage_name(Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
@@ -290,8 +301,7 @@ const char *die_mangled_name(Dwarf_Die *die)
 	return name && (starts_with(name, "_Z") || starts_with(name, "_R")) ? name : NULL;
 }
 
-/* After link-time optimization, a function's copies may be in any unit but the one that declares
- * it. */
+/* After link-time optimization, a function's copies may be outside the unit that declares it. */
 static void find_distant_symbols(struct dwarf_info *info, Dwarf_Die *function)
 {
 	Dwarf_Die declaration = die_declaration(function), unit;
@@ -310,7 +320,12 @@ static const char *function_name(struct dwarf_info *info, Dwarf_Die *die)
 {
 	if (die_mangled_name(die) || !dwarf_diename(die))
 		return linkage_name(die);
-	if (!may_be_cxx(die))
+
+	Dwarf_Die declaration = die_declaration(die);
+	int language = die_language(&declaration, DW_LANG_C);
+
+	/* A unit that dwz has made, for what several share, has no language. */
+	if (language != DW_LANG_C_plus_plus && language != -1)
 		return dwarf_diename(die);
 	find_distant_symbols(info, die);
 	return cxx_function_name(&info->cxx, die);
@@ -319,8 +334,7 @@ static const char *function_name(struct dwarf_info *info, Dwarf_Die *die)
 /* Only an absolute directory is worth adding: distributions replace theirs with a relative one. */
 static const char *full_path(struct dwarf_info *info, Dwarf_Die *unit, const char *file)
 {
-	Dwarf_Attribute attribute;
-	const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+	const char *directory = die_string(unit, DW_AT_comp_dir);
 
 	if (!file || *file == '/' || !directory || *directory != '/')
 		return file;

@@ -27,6 +27,10 @@ Dwarf_Die *dwarf_info_function(struct dwarf_info *info, u64 address);
 /* The whole path of the file that declares it, or NULL. */
 const char *dwarf_info_declared_in(struct dwarf_info *info, Dwarf_Die *die);
 
+/* NULL if it has no such attribute of its own. `die` may be NULL. */
+const char *die_string(Dwarf_Die *die, unsigned name);
+/* The DW_LANG_* of its unit, with one for all versions of C and one for C++'s; else `otherwise`. */
+int die_language(Dwarf_Die *die, int otherwise);
 /* NULL if DWARF has none for it. */
 const char *die_mangled_name(Dwarf_Die *die);
 
@@ -35,7 +39,7 @@ const char *die_mangled_name(Dwarf_Die *die);
 	     status_ = dwarf_siblingof(child, child))
 
 /*
- * For a walk that recurs, with a `furthest` of NULL at its start. A damaged entry's sibling can be
+ * For a recursive walk, with a `furthest` of NULL at its start. A damaged entry's sibling can be
  * one of its own descendants, and visiting those again would take exponential time.
  */
 #define for_each_new_child(child, parent, furthest)                                               \
@@ -48,6 +52,17 @@ static inline bool die_advances(const Dwarf_Die *die, const void **furthest)
 		return false;
 	*furthest = die->addr;
 	return true;
+}
+
+/* "" if it has none. */
+static inline const char *die_name(Dwarf_Die *die)
+{
+	return dwarf_diename(die) ?: "";
+}
+
+static inline bool is_class_tag(int tag)
+{
+	return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
 static inline u64 die_number(Dwarf_Die *die, unsigned name, u64 otherwise)

@@ -22,7 +22,7 @@ static void read_build_id(struct elf_file *file, u64 offset, u64 size, u64 align
 	GElf_Nhdr note;
 
 	for (size_t at = 0; notes && (at = gelf_getnote(notes, at, &note, &name_at, &id_at));) {
-		struct bytes all = bytes_of(notes->d_buf, notes->d_size);
+		struct bytes all = elf_data_bytes(notes);
 		struct buffer hex = {0};
 
 		if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz > MAX_BUILD_ID_SIZE ||
@@ -37,12 +37,10 @@ static void read_build_id(struct elf_file *file, u64 offset, u64 size, u64 align
 /* Some libraries can be run too, but only a program has a debugger's entry or this flag. */
 static bool is_marked_as_program(const struct elf_file *file, u64 offset, u64 size)
 {
-	const Elf_Data *data = elf_getdata_rawchunk(file->elf, (i64)offset,
-						    min_u64(size, MAX_DYNAMIC_SIZE), ELF_T_BYTE);
+	struct bytes in = elf_data_bytes(elf_getdata_rawchunk(
+		file->elf, (i64)offset, min_u64(size, MAX_DYNAMIC_SIZE), ELF_T_BYTE));
 
-	for (struct bytes in = data && data->d_buf ? bytes_of(data->d_buf, data->d_size)
-						   : (struct bytes){0};
-	     in.size;) {
+	while (in.size) {
 		u64 tag = bytes_u64(&in), value = bytes_u64(&in);
 
 		if (tag == DT_DEBUG || (tag == DT_FLAGS_1 && value & DF_1_PIE))
@@ -198,10 +196,7 @@ struct bytes elf_section_bytes(const struct elf_section *section)
 	     elf_compress(section->handle, 0, 0) < 0))
 		return (struct bytes){0};
 	((struct elf_section *)section)->budget = NULL;
-
-	const Elf_Data *data = elf_getdata(section->handle, NULL);
-
-	return data && data->d_buf ? bytes_of(data->d_buf, data->d_size) : (struct bytes){0};
+	return elf_data_bytes(elf_getdata(section->handle, NULL));
 }
 
 struct bytes elf_file_read(const struct elf_file *file, u64 address, u64 size,
@@ -227,7 +222,24 @@ struct bytes elf_file_read(const struct elf_file *file, u64 address, u64 size,
 	return buffer_bytes(storage);
 }
 
-/* A segment's alignment says nothing, as mold mixes notes. Those aligned to 8 need no padding. */
+u64 elf_file_uint(const struct elf_file *file, u64 address, size_t size)
+{
+	auto_buffer struct buffer storage = {0};
+
+	return bytes_uint_at(elf_file_read(file, address, size, &storage), 0, size);
+}
+
+struct elf_note elf_note_read(struct bytes *in)
+{
+	u64 owner_size = bytes_u32(in), size = bytes_u32(in);
+	struct elf_note note = {bytes_u32(in)};
+
+	note.owner = bytes_take(in, align_up(owner_size, 4));
+	note.contents = bytes_take(in, align_up(size, 4));
+	return note;
+}
+
+/* A segment's alignment says nothing, as mold mixes notes of both kinds. */
 u64 elf_file_find_note(const struct elf_file *file, const char *name, u32 type)
 {
 	auto_buffer struct buffer storage = {0};
@@ -237,13 +249,11 @@ u64 elf_file_find_note(const struct elf_file *file, const char *name, u32 type)
 						min_u64(notes->size, MAX_NOTES_SIZE), &storage);
 
 		while (in.size) {
-			u64 name_size = bytes_u32(&in), size = bytes_u32(&in);
-			bool has_type = bytes_u32(&in) == type;
-			struct bytes owner = bytes_take(&in, align_up(name_size, 4));
+			struct elf_note note = elf_note_read(&in);
 
-			if (has_type && bytes_start_with(owner, name, strlen(name) + 1) && in.size)
-				return notes->address + (in.data - storage.data);
-			bytes_take(&in, align_up(size, 4));
+			if (note.type == type && note.contents.size &&
+			    bytes_start_with(note.owner, name, strlen(name) + 1))
+				return notes->address + (note.contents.data - storage.data);
 		}
 	}
 	return 0;
@@ -264,9 +274,7 @@ bool segments_address_of(const segment_list *segments, u64 offset, u64 size, u64
 {
 	const struct elf_segment *best = NULL;
 
-	/*
-	 * Segments can share a page of the file, so a mapping may begin in the one before its own.
-	 */
+	/* Segments can share a page of the file, so a mapping may begin in the previous one. */
 	vec_for_each(segment, segments) {
 		bool overlaps =
 			offset < segment->offset + segment->size && segment->offset < offset + size;
@@ -279,34 +287,37 @@ bool segments_address_of(const segment_list *segments, u64 offset, u64 size, u64
 	return best;
 }
 
-void elf_file_relocations(const struct elf_file *file, relocation_visitor *visit, void *context)
+/* The tables can be large and are needed once, so they are not left in libelf's care. */
+static void read_relocation_table(struct relocation *at)
 {
-	const struct elf_section *tables[] = {
-		elf_file_section(file, ".rela.dyn") ?: elf_file_section(file, ".rela"),
-		elf_file_section(file, ".rela.plt"),
-	};
-	struct bytes symbols = elf_section_bytes(elf_file_section(file, ".dynsym"));
-	struct bytes names = elf_section_bytes(elf_file_section(file, ".dynstr"));
-	auto_buffer struct buffer storage = {0};
+	const struct elf_file *file = at->file;
+	const struct elf_section *table = at->tables_read++ ? elf_file_section(file, ".rela.plt") : elf_file_section(file, ".rela.dyn") ?: elf_file_section(file, ".rela");
 
-	for (size_t i = 0; i < ARRAY_SIZE(tables) && file->is_native; i++) {
-		if (!tables[i])
-			continue;
+	at->symbols = elf_section_bytes(elf_file_section(file, ".dynsym"));
+	at->names = elf_section_bytes(elf_file_section(file, ".dynstr"));
+	if (table)
+		at->rest = elf_file_read(file, table->header.sh_addr, table->header.sh_size,
+					 &at->storage);
+}
 
-		/* These can be large and are needed once, so they are not left in libelf's care. */
-		struct bytes in = elf_file_read(file, tables[i]->header.sh_addr,
-						tables[i]->header.sh_size, &storage);
-		GElf_Rela relocation;
-
-		while (in.size >= sizeof(relocation)) {
-			memcpy(&relocation, bytes_take(&in, sizeof(relocation)).data,
-			       sizeof(relocation));
-
-			u64 name = bytes_uint_at(symbols,
-						 GELF_R_SYM(relocation.r_info) * sizeof(Elf64_Sym),
-						 sizeof(Elf64_Word));
-
-			visit(context, &relocation, bytes_string_at(names, name));
-		}
+bool relocation_next(struct relocation *at)
+{
+	while (at->rest.size < sizeof(Elf64_Rela)) {
+		if (at->tables_read == 2 || !at->file->is_native)
+			return false;
+		read_relocation_table(at);
 	}
+	at->place = bytes_u64(&at->rest);
+	at->type = bytes_u32(&at->rest);
+	at->symbol_index = bytes_u32(&at->rest);
+	at->addend = bytes_u64(&at->rest);
+	at->symbol = bytes_string_at(at->names, bytes_uint_at(at->symbols,
+							      at->symbol_index * sizeof(Elf64_Sym),
+							      sizeof(Elf64_Word)));
+	return true;
+}
+
+void relocation_deinit(struct relocation *at)
+{
+	buffer_deinit(&at->storage);
 }

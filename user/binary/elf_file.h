@@ -24,7 +24,7 @@ struct elf_section {
 	const char *name;
 	GElf_Shdr header;
 	Elf_Scn *handle;
-	struct read_budget *budget; /* NULL once it has been paid for */
+	struct read_budget *budget; /* NULL once its size has been charged */
 };
 
 struct elf_file {
@@ -54,9 +54,16 @@ const struct elf_section *elf_file_section(const struct elf_file *file, const ch
 /* Decompressed, and kept until the file is destroyed. Empty if `section` is NULL or unreadable. */
 struct bytes elf_section_bytes(const struct elf_section *section);
 
+static inline struct bytes elf_data_bytes(const Elf_Data *data)
+{
+	return data && data->d_buf ? bytes_of(data->d_buf, data->d_size) : (struct bytes){0};
+}
+
 /* Reads loaded contents into `storage`: `size` bytes, or fewer where the segment ends. */
 struct bytes elf_file_read(const struct elf_file *file, u64 address, u64 size,
 			   struct buffer *storage);
+/* An integer of 1 to 8 bytes, or 0 if it is not there. */
+u64 elf_file_uint(const struct elf_file *file, u64 address, size_t size);
 
 /* The address of a loaded note's contents, or 0. */
 u64 elf_file_find_note(const struct elf_file *file, const char *name, u32 type);
@@ -65,6 +72,31 @@ bool elf_file_offset_of(const struct elf_file *file, u64 address, u64 *offset);
 /* The address of the code that was mapped from `offset`. */
 bool segments_address_of(const segment_list *segments, u64 offset, u64 size, u64 *address);
 
-typedef void relocation_visitor(void *context, const GElf_Rela *relocation, const char *symbol);
-/* The relocations that the loader applies. `symbol` is "" for those without one. */
-void elf_file_relocations(const struct elf_file *file, relocation_visitor *visit, void *context);
+struct elf_note {
+	u32 type;
+	struct bytes owner, contents;
+};
+
+/* Consumes one. Even those that are aligned to 8 bytes are padded only to 4. */
+struct elf_note elf_note_read(struct bytes *in);
+
+/* One that the loader applies. */
+struct relocation {
+	u64 place, addend;
+	u32 type, symbol_index;
+	const char *symbol; /* "" if it has none */
+
+	/* The state of the loop. */
+	const struct elf_file *file;
+	size_t tables_read;
+	struct bytes rest, symbols, names;
+	struct buffer storage;
+};
+
+bool relocation_next(struct relocation *at);
+void relocation_deinit(struct relocation *at);
+
+#define for_each_relocation(each, in_file)                                                      \
+	for (__attribute__((                                                                    \
+		     cleanup(relocation_deinit))) struct relocation each = {.file = (in_file)}; \
+	     relocation_next(&(each));)

@@ -58,6 +58,26 @@ static inline bool set_sp_from_bp(struct frame_state *state, i64 offset)
 	return grow_frame(state, -offset);
 }
 
+/* The effects that mean the same on every machine. */
+static inline bool apply_common_effect(struct frame_state *state,
+				       const struct instruction *instruction)
+{
+	enum stack_effect effect = instruction->effect;
+
+	if (effect == EFFECT_GROW)
+		return grow_frame(state, instruction->amount);
+	if (effect == EFFECT_SP_FROM_BP)
+		return set_sp_from_bp(state, instruction->amount);
+	if (effect == EFFECT_LOSE_SP)
+		state->height = UNKNOWN_HEIGHT;
+	/* The ABI marks a thread's first frame by clearing the frame pointer without saving it. */
+	if (effect == EFFECT_CLEAR_BP)
+		state->is_root = !state->bp_below_cfa && state->height == ENTRY_HEIGHT;
+	if (effect == EFFECT_CLEAR_BP || effect == EFFECT_CHANGE_BP)
+		state->frame_below_cfa = 0;
+	return true;
+}
+
 /* False if the instruction makes no sense in this state. */
 bool apply_instruction(struct frame_state *state, const struct instruction *instruction);
 /* Turns the state after an instruction into that before it, or returns false if it cannot tell. */

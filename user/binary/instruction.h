@@ -63,9 +63,6 @@ struct instruction {
 	bool is_push; /* on arm64: a store that makes its own room on the stack */
 };
 
-/* Consumes one instruction, or one byte if there is none. `code` must not be empty. */
-struct instruction decode_instruction(struct bytes *code, u64 address);
-
 /* What else the probe planner needs to know. */
 struct instruction_traits {
 	u32 written;  /* a bit for each enum machine_register */
@@ -80,8 +77,10 @@ struct instruction_traits {
 	u64 constants_at;      /* it loads from there, so that is no code */
 };
 
+/* Consumes one instruction, or one byte if there is none. `code` must not be empty. */
 struct instruction decode_with_traits(struct bytes *code, u64 address,
 				      struct instruction_traits *traits);
+#define decode_instruction(code, address) decode_with_traits(code, address, NULL)
 
 /* Where an instruction takes a value from, and where it puts it. */
 struct data_flow {

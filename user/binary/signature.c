@@ -125,14 +125,13 @@ static void locate(const struct parser *parser, Dwarf_Die *parameter, struct typ
 /* A function that is also inlined lists its parameters once, and its own copy refers to those. */
 static bool find_copy(Dwarf_Die *scope, Dwarf_Die *original, Dwarf_Die *copy, int depth)
 {
-	Dwarf_Attribute attribute;
-	Dwarf_Die origin, child;
+	Dwarf_Die child;
 
 	for_each_child(&child, scope) {
-		if (child.addr == original->addr ||
-		    (dwarf_formref_die(dwarf_attr(&child, DW_AT_abstract_origin, &attribute),
-				       &origin) &&
-		     origin.addr == original->addr)) {
+		Dwarf_Die origin = child;
+
+		die_follow(&origin, DW_AT_abstract_origin);
+		if (child.addr == original->addr || origin.addr == original->addr) {
 			*copy = child;
 			return true;
 		}
@@ -219,50 +218,32 @@ static void add_result(struct parser *parser)
 /* NULL if it is unknown. */
 static const struct language_abi *language_of(Dwarf_Die *function)
 {
-	Dwarf_Die unit;
-	int code = dwarf_diecu(function, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+	int code = die_language(function, -1);
 
-	switch (code) {
-	case DW_LANG_C89:
-	case DW_LANG_C:
-	case DW_LANG_C99:
-	case DW_LANG_C11:
-	case 0x2c: /* C17, as clang numbers it */
-	case DW_LANG_C_plus_plus:
-	case DW_LANG_C_plus_plus_03:
-	case DW_LANG_C_plus_plus_11:
-	case DW_LANG_C_plus_plus_14:
-		return &c_family;
-	case DW_LANG_Rust:
-		return &rust;
-	default:
-		for_each_toolchain(toolchain) if (toolchain->language &&
-						  toolchain->language->dwarf_code ==
-							  code) return toolchain->language;
-		return NULL;
-	}
+	for_each_toolchain(toolchain)
+		if (toolchain->language && toolchain->language->dwarf_code == code)
+			return toolchain->language;
+	return code == DW_LANG_C || code == DW_LANG_C_plus_plus ? &c_family
+	       : code == DW_LANG_Rust				? &rust
+								: NULL;
 }
 
 static void read_function(struct parser *parser, bool is_clone)
 {
 	const struct language_abi *language = parser->language;
-	Dwarf_Die *function = parser->function, origin;
-	Dwarf_Attribute attribute;
+	Dwarf_Die *function = parser->function, origin = *function;
 	bool is_irregular =
 		is_clone ||
-		(language->generic_mark &&
-		 strstr(dwarf_diename(function) ?: "", language->generic_mark)) ||
+		(language->generic_mark && strstr(die_name(function), language->generic_mark)) ||
 		die_number(function, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal;
 
 	parser->parameters = (struct assignment){language->parameters, .is_lost = is_irregular};
 	parser->results = (struct assignment){language->results, .is_lost = is_irregular};
 	if (!language->lists_results) {
 		add_result(parser);
-		if (dwarf_formref_die(dwarf_attr(function, DW_AT_abstract_origin, &attribute),
-				      &origin))
-			function = &origin;
+		die_follow(&origin, DW_AT_abstract_origin);
 	}
-	add_parameters(parser, function, 0);
+	add_parameters(parser, &origin, 0);
 }
 
 static void list_registers(value_list *values, const struct convention *convention, size_t count)

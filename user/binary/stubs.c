@@ -2,7 +2,6 @@
 
 #include "base/map.h"
 #include "binary/idioms.h"
-#include "binary/instruction.h"
 
 #define MAX_STUB_SIZE 16
 #define MAX_NAME_SIZE 4096
@@ -13,25 +12,16 @@ struct slot_names {
 	struct map by_address;
 };
 
-static void remember_slot(void *context, const GElf_Rela *relocation, const char *symbol)
+/* The slot of an indirect function names only its resolver, which has the function's name. */
+static const char *target_of(const struct symbols *symbols, const struct relocation *slot)
 {
-	struct slot_names *slots = context;
-	u32 type = GELF_R_TYPE(relocation->r_info);
+	const struct symbol *resolver = slot->type == machine.relocations.indirect
+						? symbols_at(symbols, slot->addend)
+						: NULL;
+	bool is_by_name = slot->type == machine.relocations.jump_slot ||
+			  slot->type == machine.relocations.global_data;
 
-	/*
-	 * The slot of an indirect function names only its resolver, which bears the function's
-	 * name.
-	 */
-	if (type == machine.relocations.indirect) {
-		const struct symbol *resolver = symbols_at(slots->symbols, relocation->r_addend);
-
-		symbol = resolver ? resolver->name : "";
-	} else if (type != machine.relocations.jump_slot &&
-		   type != machine.relocations.global_data) {
-		return;
-	}
-	if (*symbol)
-		map_put_pointer(&slots->by_address, relocation->r_offset, symbol);
+	return resolver ? resolver->name : is_by_name ? slot->symbol : "";
 }
 
 static void name_stub(void *context, struct address_range stub, u64 slot)
@@ -53,7 +43,9 @@ void name_plt_entries(struct symbols *symbols, const struct elf_file *file)
 	static const char *const tables[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
 	struct slot_names slots = {symbols, file->budget};
 
-	elf_file_relocations(file, remember_slot, &slots);
+	for_each_relocation(slot, file)
+		if (*target_of(symbols, &slot))
+			map_put_pointer(&slots.by_address, slot.place, target_of(symbols, &slot));
 	for (size_t i = 0; i < ARRAY_SIZE(tables) && slots.by_address.count; i++) {
 		const struct elf_section *section = elf_file_section(file, tables[i]);
 

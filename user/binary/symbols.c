@@ -68,16 +68,35 @@ void symbols_add_file(struct symbols *symbols, const struct elf_file *file)
 	add_table(symbols, file, ".dynsym");
 }
 
-void visit_dynamic_symbols(const struct elf_file *file, name_visitor *visit, void *context)
+struct dynamic_symbol dynamic_symbols_of(const struct elf_file *file)
 {
-	struct bytes in = elf_section_bytes(elf_file_section(file, ".dynsym"));
-	struct bytes names = elf_section_bytes(elf_file_section(file, ".dynstr"));
+	return (struct dynamic_symbol){
+		.rest = elf_section_bytes(file->is_native ? elf_file_section(file, ".dynsym")
+							  : NULL),
+		.names = elf_section_bytes(elf_file_section(file, ".dynstr"))};
+}
 
-	for (Elf64_Sym symbol; file->is_native && in.size >= sizeof(symbol);) {
-		memcpy(&symbol, bytes_take(&in, sizeof(symbol)).data, sizeof(symbol));
-		visit(context, bytes_string_at(names, symbol.st_name), symbol.st_shndx != SHN_UNDEF,
-		      symbol.st_value);
-	}
+bool dynamic_symbol_next(struct dynamic_symbol *at)
+{
+	Elf64_Sym symbol;
+
+	if (at->rest.size < sizeof(symbol))
+		return false;
+	memcpy(&symbol, bytes_take(&at->rest, sizeof(symbol)).data, sizeof(symbol));
+	at->name = bytes_string_at(at->names, symbol.st_name);
+	at->value = symbol.st_value;
+	at->is_defined = symbol.st_shndx != SHN_UNDEF;
+	return true;
+}
+
+u64 exported_address(const struct elf_file *file, const char *name)
+{
+	u64 address = 0;
+
+	for_each_dynamic_symbol(symbol, file)
+		if (symbol.is_defined && !strcmp(symbol.name, name))
+			address = symbol.value;
+	return address;
 }
 
 void symbols_add_made(struct symbols *symbols, u64 address, u32 size, char *name)

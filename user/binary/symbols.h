@@ -26,9 +26,22 @@ void symbols_add_made(struct symbols *symbols, u64 address, u32 size, char *name
 void symbols_sort(struct symbols *symbols);
 void symbols_deinit(struct symbols *symbols);
 
-typedef void name_visitor(void *context, const char *name, bool is_defined, u64 value);
-/* All that the file imports and exports, functions or not. */
-void visit_dynamic_symbols(const struct elf_file *file, name_visitor *visit, void *context);
+/* What a file imports or exports, whether a function or not. */
+struct dynamic_symbol {
+	const char *name;
+	u64 value;
+	bool is_defined;
+	struct bytes rest, names; /* the state of the loop */
+};
+
+struct dynamic_symbol dynamic_symbols_of(const struct elf_file *file);
+bool dynamic_symbol_next(struct dynamic_symbol *at);
+
+#define for_each_dynamic_symbol(each, file) \
+	for (struct dynamic_symbol each = dynamic_symbols_of(file); dynamic_symbol_next(&(each));)
+
+/* The value of the last export of that name, or 0. */
+u64 exported_address(const struct elf_file *file, const char *name);
 
 /* The symbol whose size covers `address`, or NULL. */
 const struct symbol *symbols_covering(const struct symbols *symbols, u64 address);

@@ -32,39 +32,27 @@ bool find_symbol(const struct elf_file *file, const char *name, GElf_Sym *symbol
 				    find_in_table(file, ".symtab", name, symbol)));
 }
 
-struct relocation_search {
-	const char *name;
-	const GElf_Sym *symbol;
-	struct thread_local *found;
-	bool is_found;
-};
-
-static void consider_relocation(void *context, const GElf_Rela *relocation, const char *name)
+/* TLS_FIXED if the relocation is not for that variable. */
+static enum tls_model model_of(const struct relocation *relocation, const char *name,
+			       const GElf_Sym *symbol)
 {
-	struct relocation_search *search = context;
-	u32 type = GELF_R_TYPE(relocation->r_info);
+	u32 type = relocation->type;
 	/* If no other file can define it, the linker names only its offset. */
-	bool is_by_offset = !GELF_R_SYM(relocation->r_info) &&
-			    type != machine.relocations.tls_module &&
-			    search->symbol->st_shndx != SHN_UNDEF &&
-			    (u64)relocation->r_addend == search->symbol->st_value;
-	enum tls_model model = type == machine.relocations.tls_offset	    ? TLS_OFFSET
-			       : type == machine.relocations.tls_descriptor ? TLS_DESCRIPTOR
-			       : type == machine.relocations.tls_module	    ? TLS_INDEX
-									    : TLS_FIXED;
+	bool is_by_offset = !relocation->symbol_index && type != machine.relocations.tls_module &&
+			    symbol->st_shndx != SHN_UNDEF && relocation->addend == symbol->st_value;
 
-	if (model == TLS_FIXED || (!is_by_offset && strcmp(name, search->name) != 0))
-		return;
-	/* An index works only in the threads that have gone through one. */
-	if (!search->is_found || search->found->model == TLS_INDEX)
-		*search->found = (struct thread_local){model, relocation->r_offset};
-	search->is_found = true;
+	if (!is_by_offset && strcmp(relocation->symbol, name) != 0)
+		return TLS_FIXED;
+	return type == machine.relocations.tls_offset	    ? TLS_OFFSET
+	       : type == machine.relocations.tls_descriptor ? TLS_DESCRIPTOR
+	       : type == machine.relocations.tls_module	    ? TLS_INDEX
+							    : TLS_FIXED;
 }
 
 bool thread_local_by_symbol(const struct elf_file *file, const char *name, const GElf_Sym *symbol,
 			    struct thread_local *found)
 {
-	struct relocation_search search = {name, symbol, found};
+	bool is_found = false;
 
 	if (GELF_ST_TYPE(symbol->st_info) != STT_TLS)
 		return false;
@@ -73,6 +61,13 @@ bool thread_local_by_symbol(const struct elf_file *file, const char *name, const
 					       fixed_thread_offset(&file->tls, symbol->st_value)};
 		return is_thread_offset(found->location);
 	}
-	elf_file_relocations(file, consider_relocation, &search);
-	return search.is_found;
+	for_each_relocation(relocation, file) {
+		enum tls_model model = model_of(&relocation, name, symbol);
+
+		/* An index works only in the threads that have gone through one. */
+		if (model != TLS_FIXED && (!is_found || found->model == TLS_INDEX))
+			*found = (struct thread_local){model, relocation.place};
+		is_found |= model != TLS_FIXED;
+	}
+	return is_found;
 }

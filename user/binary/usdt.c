@@ -25,35 +25,39 @@ static void parse_arguments(struct usdt *usdt, const char *text)
 		usdt->arguments[usdt->argument_count++] = parse_usdt_argument(word);
 }
 
-void visit_usdts(const struct elf_file *file, const char *provider, usdt_visitor *visit,
-		 void *context)
+struct usdt usdts_of(const struct elf_file *file)
 {
-	const struct elf_section *base = elf_file_section(file, ".stapsdt.base");
-	struct bytes in = elf_section_bytes(elf_file_section(file, ".note.stapsdt"));
+	return (struct usdt){
+		.rest = elf_section_bytes(file->is_native ? elf_file_section(file, ".note.stapsdt")
+							  : NULL),
+		.base = elf_file_section(file, ".stapsdt.base")};
+}
 
-	while (in.size && file->is_native) {
-		u64 owner_size = bytes_u32(&in), size = bytes_u32(&in);
-		bool has_type = bytes_u32(&in) == NOTE_TYPE;
-		struct bytes owner = bytes_take(&in, align_up(owner_size, 4));
-		struct bytes note = bytes_take(&in, align_up(size, 4));
-		struct usdt usdt = {.address = bytes_u64(&note)};
+bool usdt_next(struct usdt *usdt, const char *provider)
+{
+	while (usdt->rest.size) {
+		struct elf_note note = elf_note_read(&usdt->rest);
+		struct bytes *fields = &note.contents;
+
+		*usdt = (struct usdt){
+			.address = bytes_u64(fields), .rest = usdt->rest, .base = usdt->base};
+
 		/* Prelinking moves a file's contents, and leaves its notes as they were. */
-		u64 old_base = bytes_u64(&note), moved = base ? base->header.sh_addr - old_base : 0;
+		u64 old_base = bytes_u64(fields);
+		u64 moved = usdt->base && old_base ? usdt->base->header.sh_addr - old_base : 0;
 
-		usdt.semaphore = bytes_u64(&note);
-		usdt.provider = bytes_string(&note);
-		usdt.name = bytes_string(&note);
-
-		const char *arguments = bytes_string(&note);
-
+		usdt->semaphore = bytes_u64(fields);
+		usdt->provider = bytes_string(fields);
+		usdt->name = bytes_string(fields);
+		parse_arguments(usdt, bytes_string(fields));
 		/* Linkers leave the probes of code that they dropped at address 0. */
-		if (!has_type || !bytes_start_with(owner, NOTE_OWNER, sizeof(NOTE_OWNER)) ||
-		    note.failed || !usdt.address || strcmp(usdt.provider, provider) != 0)
+		if (note.type != NOTE_TYPE ||
+		    !bytes_start_with(note.owner, NOTE_OWNER, sizeof(NOTE_OWNER)) ||
+		    fields->failed || !usdt->address || strcmp(usdt->provider, provider) != 0)
 			continue;
-		moved = old_base ? moved : 0;
-		usdt.address += moved;
-		usdt.semaphore += usdt.semaphore ? moved : 0;
-		parse_arguments(&usdt, arguments);
-		visit(context, &usdt);
+		usdt->address += moved;
+		usdt->semaphore += usdt->semaphore ? moved : 0;
+		return true;
 	}
+	return false;
 }

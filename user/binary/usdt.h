@@ -19,11 +19,17 @@ struct usdt {
 	u64 semaphore; /* its address, or 0 */
 	size_t argument_count;
 	struct usdt_argument arguments[MAX_USDT_ARGUMENTS];
+
+	/* The state of the loop. */
+	struct bytes rest;
+	const struct elf_section *base;
 };
 
-typedef void usdt_visitor(void *context, const struct usdt *usdt);
-void visit_usdts(const struct elf_file *file, const char *provider, usdt_visitor *visit,
-		 void *context);
+struct usdt usdts_of(const struct elf_file *file);
+bool usdt_next(struct usdt *usdt, const char *provider);
+
+#define for_each_usdt(each, file, provider) \
+	for (struct usdt each = usdts_of(file); usdt_next(&(each), provider);)
 
 /* One word of a note, such as "-4@%esi", "8@16(%rsp)" or "4@$7". */
 struct usdt_argument parse_usdt_argument(const char *text);

@@ -35,18 +35,6 @@ static bool is_pointer(Dwarf_Die *type)
 	       tag == DW_TAG_unspecified_type;
 }
 
-static bool is_record(Dwarf_Die *type)
-{
-	int tag = dwarf_tag(type);
-
-	return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
-}
-
-static bool is_named(Dwarf_Die *die, const char *name)
-{
-	return !strcmp(dwarf_diename(die) ?: "", name);
-}
-
 static u64 size_of(Dwarf_Die *type)
 {
 	Dwarf_Word size;
@@ -96,7 +84,7 @@ static void flatten(struct flattening *parts, Dwarf_Die *type, u64 offset, int d
 
 	if (depth > MAX_DEPTH || ++parts->visited > MAX_FIELDS) {
 		parts->is_unsure = true;
-	} else if (is_record(type)) {
+	} else if (is_class_tag(dwarf_tag(type))) {
 		flatten_record(parts, type, offset, depth);
 	} else if (dwarf_tag(type) == DW_TAG_array_type && !dwarf_hasattr(type, DW_AT_GNU_vector)) {
 		flatten_array(parts, type, offset, depth);
@@ -146,9 +134,9 @@ static enum value_kind kind_of_base(Dwarf_Die *type)
 	case DW_ATE_signed:
 		return VALUE_SIGNED;
 	case DW_ATE_signed_char:
-		return is_named(type, "char") ? VALUE_CHARACTER : VALUE_SIGNED;
+		return !strcmp(die_name(type), "char") ? VALUE_CHARACTER : VALUE_SIGNED;
 	case DW_ATE_unsigned_char:
-		return is_named(type, "char") ? VALUE_CHARACTER : VALUE_UNSIGNED;
+		return !strcmp(die_name(type), "char") ? VALUE_CHARACTER : VALUE_UNSIGNED;
 	case DW_ATE_unsigned:
 	case DW_ATE_UTF:
 		return VALUE_UNSIGNED;
@@ -180,7 +168,7 @@ static enum value_kind kind_of_record(struct value_type *type, Dwarf_Die *die,
 {
 	Dwarf_Die child, member;
 
-	if (type->size != 2 * WORD || fnmatch(language->string_type, dwarf_diename(die) ?: "", 0))
+	if (type->size != 2 * WORD || fnmatch(language->string_type, die_name(die), 0))
 		return VALUE_AGGREGATE;
 	for_each_child(&child, die)
 		if (dwarf_tag(&child) == DW_TAG_member && bare_type_of(&child, &member) &&
@@ -194,11 +182,12 @@ static enum value_kind kind_of(struct value_type *type, Dwarf_Die *die,
 {
 	Dwarf_Die target;
 
-	if (is_record(die))
+	if (is_class_tag(dwarf_tag(die)))
 		return kind_of_record(type, die, language);
 	if (is_pointer(die))
 		return dwarf_tag(die) == DW_TAG_pointer_type && language->has_c_strings &&
-				       bare_type_of(die, &target) && is_named(&target, "char")
+				       bare_type_of(die, &target) &&
+				       !strcmp(die_name(&target), "char")
 			       ? VALUE_STRING
 			       : VALUE_POINTER;
 	if (type->size > WORD || !type->size)

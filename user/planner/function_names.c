@@ -170,27 +170,16 @@ void match_list_deinit(match_list *matches)
 	vec_deinit(matches);
 }
 
-struct use_search {
-	const char *list;
-	bool is_found;
-};
-
-static void check_import(void *context, const char *name, bool is_defined, u64 value)
-{
-	struct use_search *search = context;
-
-	search->is_found |= !is_defined && *name && is_listed(search->list, name);
-}
-
 bool uses_any(const struct binary *binary, const char *list)
 {
-	struct use_search search = {list};
-
-	visit_dynamic_symbols(binary->elf, check_import, &search);
+	for_each_dynamic_symbol(symbol, binary->elf)
+		if (!symbol.is_defined && *symbol.name && is_listed(list, symbol.name))
+			return true;
 	/* A library holds all that anyone may need, but a program only what it does need. */
-	for (size_t i = 0; binary->elf->is_program && i < binary->symbols.sorted.count; i++)
-		search.is_found |= is_listed(list, binary->symbols.sorted.items[i].name);
-	return search.is_found;
+	vec_for_each(symbol, &binary->symbols.sorted)
+		if (binary->elf->is_program && is_listed(list, symbol->name))
+			return true;
+	return false;
 }
 
 bool may_run_programs(const struct binary *binary)
@@ -207,29 +196,14 @@ bool may_load_code(const struct binary *binary)
 	return may_run_programs(binary) || uses_any(binary, "dlopen,dlmopen");
 }
 
-struct export_search {
-	const char *symbol;
-	u64 address;
-};
-
-static void check_export(void *context, const char *name, bool is_defined, u64 value)
-{
-	struct export_search *search = context;
-
-	if (is_defined && !strcmp(name, search->symbol))
-		search->address = value;
-}
-
 u64 function_named(const struct binary *binary, const char *symbol)
 {
-	struct export_search search = {symbol};
+	u64 address = binary->elf ? exported_address(binary->elf, symbol) : 0;
 
-	if (binary->elf)
-		visit_dynamic_symbols(binary->elf, check_export, &search);
 	vec_for_each(known, &binary->symbols.sorted)
-		if (!search.address && !strcmp(known->name, symbol))
-			search.address = known->address;
-	return search.address;
+		if (!address && !strcmp(known->name, symbol))
+			address = known->address;
+	return address;
 }
 
 u64 function_with_alias(const struct binary *binary, const char *symbol)

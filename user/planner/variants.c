@@ -29,18 +29,15 @@ static bool is_function(const struct search *search, u64 address)
 	return address && function_around(search->binary, address).start == address;
 }
 
-static void note_binding(void *context, const GElf_Rela *relocation, const char *symbol)
-{
-	if (*symbol)
-		map_put_pointer(context, relocation->r_offset, symbol);
-}
-
 /* NULL unless the loader fills that word by a name. */
 static const char *symbol_in(struct search *search, u64 place)
 {
 	if (!search->pointers.file) {
 		pointers_init(&search->pointers, search->binary->elf);
-		elf_file_relocations(search->binary->elf, note_binding, &search->bound);
+		for_each_relocation(relocation, search->binary->elf)
+			if (*relocation.symbol)
+				map_put_pointer(&search->bound, relocation.place,
+						relocation.symbol);
 	}
 	return map_get_pointer(&search->bound, place);
 }

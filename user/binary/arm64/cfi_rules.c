@@ -2,16 +2,6 @@
 
 #include "binary/arm64/saves.h"
 
-/* Negative if it cannot be put that way. */
-static i64 below_cfa(const struct cfi_register *saved)
-{
-	if (saved->place == CFI_UNCHANGED || saved->place == CFI_UNDEFINED)
-		return 0;
-	return saved->place == CFI_AT_OFFSET && saved->offset < 0 && saved->offset > INT32_MIN
-		       ? -saved->offset
-		       : -1;
-}
-
 static u32 single_rule(const struct cfi_row *row)
 {
 	const struct cfi_register *link = &row->registers[REGISTER_LINK];

@@ -26,29 +26,11 @@ bool apply_instruction(struct frame_state *state, const struct instruction *inst
 	    state->link_below_cfa)
 		return false;
 	note_saves(state, instruction, state->height);
-	switch (instruction->effect) {
-	case EFFECT_GROW:
-		return grow_frame(state, instruction->amount);
-	case EFFECT_LOSE_SP:
-		state->height = UNKNOWN_HEIGHT;
-		return true;
-	case EFFECT_BP_FROM_SP:
+	if (instruction->effect == EFFECT_BP_FROM_SP)
 		state->frame_below_cfa = state->bp_below_cfa && state->height > instruction->amount
 						 ? state->height - instruction->amount
 						 : 0;
-		return true;
-	case EFFECT_SP_FROM_BP:
-		return set_sp_from_bp(state, instruction->amount);
-	case EFFECT_CLEAR_BP:
-		/* Clearing x29 without saving it is how the ABI marks a thread's first frame. */
-		state->is_root = !state->bp_below_cfa && state->height == ENTRY_HEIGHT;
-		__attribute__((fallthrough));
-	case EFFECT_CHANGE_BP:
-		state->frame_below_cfa = 0;
-		return true;
-	default:
-		return true;
-	}
+	return apply_common_effect(state, instruction);
 }
 
 bool undo_instruction(struct frame_state *state, const struct instruction *instruction)

@@ -240,11 +240,6 @@ static void decode(struct decoding *at)
 		at->plain.effect = EFFECT_CHANGE_BP;
 }
 
-struct instruction decode_instruction(struct bytes *code, u64 address)
-{
-	return decode_with_traits(code, address, NULL);
-}
-
 struct instruction decode_with_traits(struct bytes *code, u64 address,
 				      struct instruction_traits *traits)
 {

@@ -98,16 +98,16 @@ static void prefer_lasting_anchor(struct aligned_frame *frame)
 	anchors[best] = first;
 }
 
-static void forget_depths(struct aligned_frame *frame)
-{
-	frame->in_slot = (struct anchor){0};
-	frame->slot = frame->sp = frame->bp = frame->saved_bp = (struct depth){0};
-}
-
 static void forget_slot(struct aligned_frame *frame)
 {
 	frame->in_slot = (struct anchor){0};
 	frame->slot = (struct depth){0};
+}
+
+static void forget_depths(struct aligned_frame *frame)
+{
+	forget_slot(frame);
+	frame->sp = frame->bp = frame->saved_bp = (struct depth){0};
 }
 
 /* Depths count from here on. */

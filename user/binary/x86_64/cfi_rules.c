@@ -32,21 +32,12 @@ static bool is_saved_at(const struct cfi_register *saved, enum machine_register 
 	return skip_register_offset(&in, base, &offset) && offset == wanted && !in.size;
 }
 
-/* As rule_if_it_fits() wants it, and negative if it cannot be put that way. */
-static i64 bp_below_cfa(const struct cfi_row *row)
-{
-	const struct cfi_register *bp = &row->registers[REGISTER_BP];
-
-	if (bp->place == CFI_UNCHANGED || bp->place == CFI_UNDEFINED)
-		return 0;
-	return bp->place == CFI_AT_OFFSET && bp->offset < 0 && bp->offset > INT32_MIN ? -bp->offset
-										      : -1;
-}
-
-/* The same, for the kinds that have only half of their saves for it. */
+/* For the kinds that have only half of their saves for it. */
 static i64 bp_near_cfa(const struct cfi_row *row)
 {
-	return bp_below_cfa(row) / 8 < BP_IS_LOST ? bp_below_cfa(row) : -1;
+	i64 distance = below_cfa(&row->registers[REGISTER_BP]);
+
+	return distance / 8 < BP_IS_LOST ? distance : -1;
 }
 
 static u32 indirect_rule(const struct cfi_row *row)
@@ -82,10 +73,9 @@ static u32 single_rule(const struct cfi_row *row)
 		return RULE_RICH;
 	if (row->cfa_expression.size)
 		return indirect_rule(row);
-	if (row->cfa_register == REGISTER_SP)
-		return rule_if_it_fits(RULE_SP, row->cfa_offset, bp_below_cfa(row));
-	if (row->cfa_register == REGISTER_BP)
-		return rule_if_it_fits(RULE_BP, row->cfa_offset, bp_below_cfa(row));
+	if (row->cfa_register == REGISTER_SP || row->cfa_register == REGISTER_BP)
+		return rule_if_it_fits(row->cfa_register == REGISTER_SP ? RULE_SP : RULE_BP,
+				       row->cfa_offset, below_cfa(&row->registers[REGISTER_BP]));
 	if (row->cfa_register < REGISTER_PC)
 		return aligned_frame_rule(RULE_REGISTER, row->cfa_offset, (i64)row->cfa_register,
 					  bp_near_cfa(row));

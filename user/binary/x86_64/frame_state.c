@@ -16,11 +16,6 @@ static bool pop_bp(struct frame_state *state)
 static bool apply_effect(struct frame_state *state, const struct instruction *instruction)
 {
 	switch (instruction->effect) {
-	case EFFECT_GROW:
-		return grow_frame(state, instruction->amount);
-	case EFFECT_LOSE_SP:
-		state->height = UNKNOWN_HEIGHT;
-		return true;
 	case EFFECT_PUSH_BP:
 		if (!state->bp_below_cfa && state->height != UNKNOWN_HEIGHT)
 			state->bp_below_cfa = state->height + 8;
@@ -38,19 +33,10 @@ static bool apply_effect(struct frame_state *state, const struct instruction *in
 				? FRAME_HEIGHT
 				: 0;
 		return true;
-	case EFFECT_SP_FROM_BP:
-		return set_sp_from_bp(state, instruction->amount);
 	case EFFECT_LEAVE:
 		return set_sp_from_bp(state, 0) && pop_bp(state);
-	case EFFECT_CLEAR_BP:
-		/* Clearing rbp without saving it is how the ABI marks a thread's first frame. */
-		state->is_root = !state->bp_below_cfa && state->height == ENTRY_HEIGHT;
-		__attribute__((fallthrough));
-	case EFFECT_CHANGE_BP:
-		state->frame_below_cfa = 0;
-		return true;
 	default:
-		return true;
+		return apply_common_effect(state, instruction);
 	}
 }
 

@@ -340,11 +340,6 @@ static void find_traits(const struct decoded *decoded, const struct instruction 
 	}
 }
 
-struct instruction decode_instruction(struct bytes *code, u64 address)
-{
-	return decode_with_traits(code, address, NULL);
-}
-
 struct instruction decode_with_traits(struct bytes *code, u64 address,
 				      struct instruction_traits *traits)
 {

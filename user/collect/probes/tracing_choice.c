@@ -25,12 +25,6 @@ static u32 habit_of_use(const char *name)
 							 : 0;
 }
 
-static void take_dynamic_symbol(void *context, const char *name, bool is_defined, u64 value)
-{
-	if (*name && (!is_defined || !strcmp(name, LEAK_CHECKER)))
-		*(u32 *)context |= habit_of_use(name);
-}
-
 /* It holds only what it needs. Without its symbols, it may do anything. */
 static u32 habits_of_static_program(const struct elf_file *file)
 {
@@ -55,7 +49,9 @@ static u32 habits_of(int fd)
 
 	const struct toolchain *toolchain = toolchain_of(file);
 
-	visit_dynamic_symbols(file, take_dynamic_symbol, &habits);
+	for_each_dynamic_symbol(symbol, file)
+		if (*symbol.name && (!symbol.is_defined || !strcmp(symbol.name, LEAK_CHECKER)))
+			habits |= habit_of_use(symbol.name);
 	if (toolchain && toolchain->process_calls)
 		habits |= toolchain->process_calls(file, NULL);
 	else if (file->is_program && !elf_file_section(file, ".interp"))

@@ -52,11 +52,6 @@ static void scan_data(const struct scan *scan, struct bytes data, u64 address)
 		note_reference(scan, bytes_u64(&data));
 }
 
-static void check_export(void *context, const char *name, bool is_defined, u64 value)
-{
-	note_reference(context, value);
-}
-
 /* The addends of relocations are in a loaded segment too. */
 void find_callers(const struct binary *binary, const struct map *by_entry)
 {
@@ -69,7 +64,8 @@ void find_callers(const struct binary *binary, const struct map *by_entry)
 		((struct callers *)map_slot_pointer(slot))->has_others |=
 			may_have_short_jump(binary->elf, slot->key);
 	}
-	visit_dynamic_symbols(binary->elf, check_export, scan);
+	for_each_dynamic_symbol(symbol, binary->elf)
+		note_reference(scan, symbol.value);
 	vec_for_each(segment, &binary->elf->segments) {
 		for (u64 at = 0; at < min_u64(segment->size, MAX_CODE_SIZE); at += CHUNK_SIZE) {
 			u64 address = segment->address + at;

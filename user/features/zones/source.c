@@ -21,10 +21,8 @@ static const struct mark_form {
 	{"thread_name", "T", PROBE_MARK, MARK_THREAD_NAME},
 };
 
-static void take_usdt(void *context, const struct usdt *usdt)
+static void plan_mark(const struct file_planning *planning, const struct usdt *usdt)
 {
-	const struct file_planning *planning = context;
-
 	for (const struct mark_form *form = forms; form < forms + ARRAY_SIZE(forms); form++) {
 		struct planned_site *site = strcmp(usdt->name, form->name) != 0
 						    ? NULL
@@ -44,7 +42,8 @@ static bool plan_zones(const struct file_planning *planning, struct error *error
 {
 	size_t before = planning->plan->sites.count;
 
-	visit_usdts(planning->binary->elf, MARK_PROVIDER, take_usdt, (void *)planning);
+	for_each_usdt(usdt, planning->binary->elf, MARK_PROVIDER)
+		plan_mark(planning, &usdt);
 	planning->totals->has_found |= planning->plan->sites.count > before;
 	return true;
 }

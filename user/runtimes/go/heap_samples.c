@@ -22,14 +22,11 @@ static bool has_profile(const struct function_table *go)
 /* runtime.MemProfileRate, by its first value; 0 if it is not found. */
 static u64 find_rate(const struct function_body *body)
 {
-	auto_buffer struct buffer storage = {0};
-
 	for_each_step(step, body) {
 		u64 place = data_flow_of(body, step).loaded_from;
 
 		if (place &&
-		    bytes_uint_at(elf_file_read(body->binary->elf, place, sizeof(u64), &storage), 0,
-				  sizeof(u64)) == DEFAULT_PROFILE_RATE)
+		    elf_file_uint(body->binary->elf, place, sizeof(u64)) == DEFAULT_PROFILE_RATE)
 			return place;
 	}
 	return 0;

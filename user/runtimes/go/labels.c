@@ -32,7 +32,7 @@ static void find_in_runtime(struct file_sources *sources, const struct elf_file 
 			xasprintf("Go 1.%u is newer than this profbpf knows", release);
 	else if (!release)
 		sources->label_refusal = xstrdup("it does not say which Go built it");
-	else if (!labels_offset || !go_table_curg_offset(go) ||
+	else if (!labels_offset || !go->curg_offset ||
 		 !thread_local_by_code(file, switcher.start, &g))
 		sources->label_refusal =
 			xasprintf("its runtime is unlike that of Go 1.%u", release);
@@ -40,7 +40,7 @@ static void find_in_runtime(struct file_sources *sources, const struct elf_file 
 		vec_push(&sources->labels,
 			 {g.location, g.model,
 			  release >= FIRST_WITH_LIST ? LABELS_TASK_LIST : LABELS_TASK_MAP,
-			  go_table_curg_offset(go), labels_offset});
+			  go->curg_offset, labels_offset});
 }
 
 void find_go_labels(struct file_sources *sources, const struct elf_file *file)

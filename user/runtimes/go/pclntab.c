@@ -37,17 +37,6 @@ enum {
 #define MAX_SWITCHER_SIZE 1024
 #define BUILD_INFO_HEAD_SIZE 32
 
-struct function_table {
-	u64 types;
-	const struct elf_file *file;
-	bool is_1_18; /* or 1.19; else 1.20 and later */
-	size_t count;
-	u64 text;   /* what the functions' addresses count from */
-	u64 gofunc; /* what their data counts from */
-	u32 curg_offset;
-	struct bytes names, units, files, values, functions;
-};
-
 struct function {
 	u64 entry, end;
 	const char *name;
@@ -89,20 +78,16 @@ static struct bytes find_table(const struct elf_file *file, u64 *address)
 	return (struct bytes){0};
 }
 
-struct loaded_data {
-	u64 address;
-	struct buffer contents;
-};
-
 /* Some linkers leave the pointers of position-independent code to the loader. */
-static void relocate(void *context, const GElf_Rela *relocation, const char *symbol)
+static void relocate(const struct elf_file *file, u64 address, struct buffer *data)
 {
-	const struct loaded_data *data = context;
-	u64 at = relocation->r_offset - data->address;
+	for_each_relocation(relocation, file) {
+		u64 at = relocation.place - address;
 
-	if (GELF_R_TYPE(relocation->r_info) == machine.relocations.relative &&
-	    at < data->contents.size && data->contents.size - at >= sizeof(u64))
-		memcpy(data->contents.data + at, &relocation->r_addend, sizeof(u64));
+		if (relocation.type == machine.relocations.relative && at < data->size &&
+		    data->size - at >= sizeof(u64))
+			memcpy(data->data + at, &relocation.addend, sizeof(u64));
+	}
 }
 
 static u64 find_gofunc(const struct function_table *table, struct bytes module,
@@ -125,11 +110,11 @@ static bool read_module(struct function_table *table, const char *section_name, 
 	if (!section)
 		return false;
 
-	struct loaded_data data = {.address = section->header.sh_addr};
+	auto_buffer struct buffer data = {0};
 	struct bytes in =
-		elf_file_read(table->file, data.address, section->header.sh_size, &data.contents);
+		elf_file_read(table->file, section->header.sh_addr, section->header.sh_size, &data);
 
-	elf_file_relocations(table->file, relocate, &data);
+	relocate(table->file, section->header.sh_addr, &data);
 	while (in.size && (word(in, MODULE_TABLE) != address ||
 			   word(in, MODULE_NAMES) != address + word(header, HEADER_NAMES)))
 		bytes_take(&in, sizeof(u64));
@@ -137,13 +122,10 @@ static bool read_module(struct function_table *table, const char *section_name, 
 	table->types = word(in, table->is_1_18 ? MODULE_TYPES_1_18 : MODULE_TYPES_1_20);
 	table->gofunc =
 		find_gofunc(table, in, (struct address_range){address, address + header.size});
-	buffer_deinit(&data.contents);
 	return table->text && table->text < INT64_MAX;
 }
 
-/*
- * The index pairs each function's address with the offset of its record, and has one more address.
- */
+/* The index pairs each function's address with the offset of its record. An end address follows. */
 static u64 entry_of(const struct function_table *table, size_t index)
 {
 	return table->text + (u32)word(table->functions, index);
@@ -260,11 +242,6 @@ static u32 find_curg_offset(const struct function_table *table)
 	return go_curg_offset_in(elf_file_read(table->file, entry, entry ? 256 : 0, &storage));
 }
 
-u32 go_table_curg_offset(const struct function_table *table)
-{
-	return table->curg_offset;
-}
-
 /* The version is such as "go1.22.3", "go1.25rc1" or "devel go1.26-4d0a8b2". */
 u32 go_release(const struct elf_file *file)
 {
@@ -310,11 +287,6 @@ struct function_table *go_table_create(const struct elf_file *file)
 void go_table_destroy(struct function_table *table)
 {
 	free(table);
-}
-
-u64 go_table_types(const struct function_table *table)
-{
-	return table->types;
 }
 
 size_t go_table_count(const struct function_table *table)
@@ -488,8 +460,7 @@ static const char *leave_inlined_call(const struct function_table *table,
 	u64 name = bytes_uint_at(call, name_at, sizeof(u32));
 
 	*address = function->entry + bytes_uint_at(call, name_at + sizeof(u32), sizeof(u32));
-	/*
-	 * Were gofunc wrong, this would hardly be the start of a name and a place in the function.
+	/* If gofunc is wrong, these are unlikely to be a name's start and a place in the function.
 	 */
 	if (call.size != size || *address >= function->end || name >= table->names.size ||
 	    (name && table->names.data[name - 1]))

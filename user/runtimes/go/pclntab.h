@@ -8,6 +8,17 @@
 #include "abi/go/tasks.h"
 #include "process/binary.h"
 
+struct function_table {
+	u64 types; /* what the names of types count from */
+	const struct elf_file *file;
+	bool is_1_18; /* or 1.19; else 1.20 and later */
+	size_t count;
+	u64 text;	 /* what the functions' addresses count from */
+	u64 gofunc;	 /* what their data counts from */
+	u32 curg_offset; /* in runtime.m, or 0 if it is unknown */
+	struct bytes names, units, files, values, functions;
+};
+
 extern const struct toolchain go_toolchain;
 
 static inline bool is_built_by_go(const struct binary *binary)
@@ -35,10 +46,6 @@ bool go_table_is_entry(const struct function_table *table, u64 address);
 struct address_range go_table_find(const struct function_table *table, const char *name);
 bool go_table_locate(const struct function_table *table, u64 address, struct source_frames *found);
 
-/* Of curg in runtime.m, or 0 if it is unknown. */
-u32 go_table_curg_offset(const struct function_table *table);
-/* The address from which the names of types count. */
-u64 go_table_types(const struct function_table *table);
 /* N for a file that Go 1.N built, or 0. */
 u32 go_release(const struct elf_file *file);
 /* The function that a wrapper of a go statement calls, if that is fixed; else `entry` itself. */

@@ -17,7 +17,7 @@ char *go_type_name(const struct elf_file *file, const struct function_table *tab
 	if (type.size != TYPE_RECORD_SIZE)
 		return NULL;
 
-	u64 name = go_table_types(table) + bytes_uint_at(type, TYPE_NAME, sizeof(u32));
+	u64 name = table->types + bytes_uint_at(type, TYPE_NAME, sizeof(u32));
 	bool has_star = bytes_uint_at(type, TYPE_FLAGS, 1) & HAS_EXTRA_STAR;
 	struct bytes head = bytes_from(elf_file_read(file, name, NAME_HEAD_SIZE, &storage), 1);
 	u64 size = min_u64(bytes_varint(&head), MAX_NAME_SIZE);

@@ -138,24 +138,19 @@ static bool is_extension(const char *name)
 	return is_listed("mallocx,rallocx,dallocx,sdallocx", name);
 }
 
-static void take_dynamic_symbol(void *context, const char *name, bool is_defined, u64 value)
-{
-	struct heap_traits *traits = context;
-
-	if (is_defined)
-		traits->exports_malloc |= !strcmp(name, "malloc");
-	else if (is_listed("__libc_malloc,__libc_calloc,__libc_realloc,__libc_memalign", name))
-		traits->bypass = BYPASSES;
-	else if (!traits->bypass && is_extension(name))
-		traits->bypass = BYPASSES_IF_LINKED;
-}
-
 static void find_bypass(const struct search *search)
 {
 	const struct binary *binary = search->planning->hooks.binary;
 	struct heap_traits *traits = &search->planning->traits;
 
-	visit_dynamic_symbols(binary->elf, take_dynamic_symbol, traits);
+	for_each_dynamic_symbol(symbol, binary->elf)
+		if (symbol.is_defined)
+			traits->exports_malloc |= !strcmp(symbol.name, "malloc");
+		else if (is_listed("__libc_malloc,__libc_calloc,__libc_realloc,__libc_memalign",
+				   symbol.name))
+			traits->bypass = BYPASSES;
+		else if (!traits->bypass && is_extension(symbol.name))
+			traits->bypass = BYPASSES_IF_LINKED;
 	traits->has_own_malloc = search->planned.count && !binary->functions &&
 				 binary->elf->is_program &&
 				 !strstr(path_basename(binary->source->path), ".so");

@@ -49,17 +49,13 @@ static void take_definition(size_t *first, const char *name)
 			*first = i;
 }
 
-static void take_export(void *first, const char *name, bool is_defined, u64 value)
-{
-	if (is_defined)
-		take_definition(first, name);
-}
-
 static const struct hidden_heap *find_runtime(const struct binary *binary)
 {
 	size_t first = ARRAY_SIZE(known);
 
-	visit_dynamic_symbols(binary->elf, take_export, &first);
+	for_each_dynamic_symbol(symbol, binary->elf)
+		if (symbol.is_defined)
+			take_definition(&first, symbol.name);
 	vec_for_each(symbol, &binary->symbols.sorted)
 		take_definition(&first, symbol->name);
 	return first < ARRAY_SIZE(known) ? known[first].heap : NULL;

@@ -25,24 +25,15 @@ struct python_strings python_strings_of(u32 minor, bool is_free_threaded)
 
 u32 python_minor_at(const struct elf_file *file, u64 address)
 {
-	auto_buffer struct buffer storage = {0};
-	u32 version =
-		bytes_uint_at(elf_file_read(file, address, sizeof(u32), &storage), 0, sizeof(u32));
+	u32 version = elf_file_uint(file, address, sizeof(u32));
 
 	return version >> 24 == 3 ? version >> 16 & 0xff : 0;
 }
 
-static void find_version(void *context, const char *name, bool is_defined, u64 value)
-{
-	if (is_defined && !strcmp(name, "Py_Version"))
-		*(u64 *)context = value;
-}
-
 u32 python_minor_of(const struct elf_file *file)
 {
-	u64 address = 0;
+	u64 address = exported_address(file, "Py_Version");
 
-	visit_dynamic_symbols(file, find_version, &address);
 	return address ? python_minor_at(file, address) : 0;
 }
 

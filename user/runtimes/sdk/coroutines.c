@@ -22,19 +22,15 @@ static const struct {
 	[TRANSITION_STILLBORN] = {"coro_stillborn", "NTFN"},
 };
 
-static void take_usdt(void *context, const struct usdt *usdt)
-{
-	for (int kind = 0; kind < (int)ARRAY_SIZE(marks); kind++)
-		if (!strcmp(usdt->name, marks[kind].name))
-			plan_usdt_hook(context, usdt, marks[kind].arguments, kind,
-				       marks[kind].flags);
-}
-
 static bool plan_marked(struct hook_planning *planning)
 {
 	size_t before = planning->plan->subjects.count;
 
-	visit_usdts(planning->binary->elf, MARK_PROVIDER, take_usdt, planning);
+	for_each_usdt(usdt, planning->binary->elf, MARK_PROVIDER)
+		for (int kind = 0; kind < (int)ARRAY_SIZE(marks); kind++)
+			if (!strcmp(usdt.name, marks[kind].name))
+				plan_usdt_hook(planning, &usdt, marks[kind].arguments, kind,
+					       marks[kind].flags);
 	return planning->plan->subjects.count > before;
 }
 

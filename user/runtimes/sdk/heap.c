@@ -41,23 +41,18 @@ static const struct heap_source *source_of(int mark)
 				      : &bypass_source;
 }
 
-static void take_usdt(void *context, const struct usdt *usdt)
-{
-	struct heap_planning *planning = context;
-
-	for (int mark = 0; mark < (int)ARRAY_SIZE(marks); mark++) {
-		if (strcmp(usdt->name, marks[mark].name) != 0 ||
-		    source_of(mark) != planning->hooks.owner)
-			continue;
-		plan_usdt_hook(&planning->hooks, usdt, marks[mark].arguments, mark,
-			       marks[mark].flags);
-		planning->has_allocator |= mark == SAMPLE;
-	}
-}
-
 static void plan_marks(struct heap_planning *planning)
 {
-	visit_usdts(planning->hooks.binary->elf, MARK_PROVIDER, take_usdt, planning);
+	for_each_usdt(usdt, planning->hooks.binary->elf, MARK_PROVIDER) {
+		for (int mark = 0; mark < (int)ARRAY_SIZE(marks); mark++) {
+			if (strcmp(usdt.name, marks[mark].name) != 0 ||
+			    source_of(mark) != planning->hooks.owner)
+				continue;
+			plan_usdt_hook(&planning->hooks, &usdt, marks[mark].arguments, mark,
+				       marks[mark].flags);
+			planning->has_allocator |= mark == SAMPLE;
+		}
+	}
 }
 
 static u32 pool_of(struct heap_process *process, const struct hook_hit *hit)

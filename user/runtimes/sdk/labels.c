@@ -43,13 +43,11 @@ static void find_by_name(struct file_sources *sources, const struct elf_file *fi
 /* A file that only uses the variable does not say. */
 static u32 polar_version(const struct elf_file *file)
 {
-	auto_buffer struct buffer storage = {0};
 	GElf_Sym symbol;
 
 	if (!find_symbol(file, POLAR_VERSION, &symbol) || symbol.st_shndx == SHN_UNDEF)
 		return 1;
-	return bytes_uint_at(elf_file_read(file, symbol.st_value, sizeof(u32), &storage), 0,
-			     sizeof(u32));
+	return elf_file_uint(file, symbol.st_value, sizeof(u32));
 }
 
 void find_native_labels(struct file_sources *sources, const struct elf_file *file)
