@@ -4,7 +4,8 @@ READER := libprofbpf-reader
 READER_SONAME := $(READER).so.1
 READER_LIBS := -lzstd -lz -lxxhash -lutf8proc -pthread
 READER_SOURCES := $(filter-out user/recording/writer.c,$(wildcard user/recording/*.c)) \
-	$(patsubst %,user/model/%.c,catalog details event run) user/features/heap/events.c \
+	$(patsubst %,user/model/%.c,catalog details event run) \
+	user/features/features.c $(wildcard user/features/*/events.c) \
 	$(patsubst %,user/base/%.c,alloc buffer error interner io map text vec)
 
 .PHONY: library
@@ -15,7 +16,7 @@ library: $(BUILD)/include/profbpf/reader.h $(BUILD)/lib/pkgconfig/profbpf-reader
 	$(BUILD)/lib/$(READER).so $(BUILD)/lib/$(READER).a
 	@:
 
-$(eval $(call compile_into,reader,$$(CC) $$(CPPFLAGS) $$(HARDENING) $$(CFLAGS) -fPIC -fvisibility=hidden))
+$(eval $(call compile_into,reader,$$(CC) $$(CPPFLAGS) $$(HARDENING) $$(CFLAGS) -fPIC -fvisibility=hidden -DREADER_LIBRARY))
 
 # One object with the inner names made local, so that they cannot clash in a static link either.
 $(BUILD)/reader/reader.o: $(call objects_in,reader,$(READER_SOURCES))

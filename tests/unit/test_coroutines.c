@@ -46,7 +46,7 @@ static void end(struct stage *stage)
 static void stage_deinit(struct stage *stage)
 {
 	end(stage);
-	coroutines_deinit(&stage->sums);
+	coroutines_analyzer.deinit(&stage->sums);
 	lineages_deinit(&stage->lineages);
 	catalog_deinit(&stage->catalog);
 	buffer_deinit(&stage->payload);

@@ -39,7 +39,6 @@ static void world_init(struct world *world, u64 seed)
 
 	*world = (struct world){seed, 1, .blocks = {output}, .mappings = {output}};
 	catalog_init(&world->catalog);
-	heap_init(&world->heap);
 	for (u32 i = 0; i < SITES; i++)
 		world->stacks[i] = catalog_add_stack(
 			&world->catalog, 0,
@@ -50,7 +49,7 @@ static void world_deinit(struct world *world)
 {
 	live_blocks_deinit(&world->blocks);
 	live_mappings_deinit(&world->mappings);
-	heap_deinit(&world->heap);
+	heap_analyzer.deinit(&world->heap);
 	heap_check_deinit(&world->check);
 	catalog_deinit(&world->catalog);
 	buffer_deinit(&world->payload);

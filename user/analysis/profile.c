@@ -62,3 +62,12 @@ void profile_deinit(struct profile *profile)
 	map_deinit(&profile->contexts);
 	map_deinit(&profile->by_key);
 }
+
+void profile_scale(struct profile *profile, double factor)
+{
+	profile->total.amount = 0;
+	vec_for_each(entry, &profile->entries) {
+		scale_up(&entry->weight.amount, factor);
+		profile->total.amount = add_saturating(profile->total.amount, entry->weight.amount);
+	}
+}

@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "base/vec.h"
-#include "model/event.h"
+#include "model/details.h"
 
 struct weight {
 	u64 count;
@@ -30,6 +30,8 @@ bool profile_has(const struct profile *profile, struct profile_entry entry);
 /* The entry stays, even with no weight left. */
 void profile_subtract(struct profile *profile, struct profile_entry entry);
 void profile_add_all(struct profile *profile, const struct profile *more);
+/* Only the amounts: counts stay as they are. */
+void profile_scale(struct profile *profile, double factor);
 void profile_deinit(struct profile *profile);
 
 static inline struct profile_entry profile_entry_of(const struct event *event, u32 thread)

@@ -1,5 +1,8 @@
 #include "analysis/profile_type.h"
 
+#include "features/cpu/events.h"
+#include "features/waits/events.h"
+
 const struct profile_type_name profile_type_names[PROFILE_TYPE_LIMIT] = {
 	[PROFILE_CPU] = {"cpu", "CPU time", "of CPU", "ns", format_duration},
 	[PROFILE_OFF_CPU] = {"off_cpu", "Time blocked", "blocked", "ns", format_duration},

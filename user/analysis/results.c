@@ -1,21 +1,31 @@
 #include "analysis/results.h"
 
+static void start_sums(struct results *results)
+{
+	void **of = results->sums.of;
+
+	of[feature_index(&cpu_feature)] = &results->idle_ns;
+	of[feature_index(&waits_feature)] = &results->waits;
+	of[feature_index(&calls_feature)] = &results->calls;
+	of[feature_index(&zones_feature)] = &results->marks;
+	of[feature_index(&coroutines_feature)] = &results->coroutines;
+	of[feature_index(&heap_feature)] = &results->heap;
+}
+
 void results_init(struct results *results)
 {
 	*results = (struct results){0};
 	catalog_init(&results->catalog);
-	heap_init(&results->heap);
+	start_sums(results);
 }
 
-static void free_figures(struct results *results)
+static void free_sums(struct results *results)
 {
-	profile_deinit(&results->cpu);
-	waits_deinit(&results->waits);
-	profile_deinit(&results->wall);
-	calls_deinit(&results->calls);
-	coroutines_deinit(&results->coroutines);
-	heap_deinit(&results->heap);
-	marks_deinit(&results->marks);
+	profile_deinit(&results->samples);
+	profile_deinit(&results->weighed);
+	for_each_feature(feature)
+		if (feature->analyzer && feature->analyzer->deinit)
+			feature->analyzer->deinit(results_state(results, feature));
 	vec_deinit(&results->quality.notes);
 }
 
@@ -23,7 +33,7 @@ void results_deinit(struct results *results)
 {
 	catalog_deinit(&results->catalog);
 	tasks_deinit(&results->tasks);
-	free_figures(results);
+	free_sums(results);
 }
 
 void results_restart(struct results *results)
@@ -35,11 +45,17 @@ void results_restart(struct results *results)
 	next.run.start_monotonic += next.run.end_time - next.run.start_time;
 	next.run.start_time = next.run.end_time;
 	next.run.skipped_ns = next.run.rested_ns = 0;
-	heap_init(&next.heap);
-	calls_carry_on(&next.calls, &next.catalog, &results->calls);
-	coroutines_carry_on(&next.coroutines, &next.catalog, &results->coroutines);
-	free_figures(results);
+	next.probe_costs.has_detached = results->probe_costs.has_detached;
+	start_sums(&next);
+	sums_carry_on(&next.sums, &next.catalog, &results->sums);
+	free_sums(results);
 	*results = next;
+	start_sums(results);
+}
+
+void *results_state(const struct results *results, const struct feature *feature)
+{
+	return results->sums.of[feature_index(feature)];
 }
 
 static void count_up(u64 *sum, u64 more)
@@ -47,38 +63,17 @@ static void count_up(u64 *sum, u64 more)
 	*sum = add_saturating(*sum, more);
 }
 
-static void take_sample(struct results *results, const struct event *sample, u32 thread)
+static void take_sample(struct results *results, const struct event *sample)
 {
 	struct quality *quality = &results->quality;
 	u64 count = sample_count(sample);
 
-	profile_add(&results->cpu, profile_entry_of(sample, thread));
+	profile_add(&results->samples,
+		    profile_entry_of(sample, tasks_thread_of(&results->tasks, sample)));
 	count_up(&quality->stack_ends[sample_stack_end(sample)], count);
 	count_up(&quality->unwound_in_bpf, sample->flags & SAMPLE_UNWOUND_IN_BPF ? count : 0);
 	count_up(&quality->saturated, sample->flags & SAMPLE_IS_SATURATED ? count : 0);
 	count_up(&quality->late, sample->flags & SAMPLE_LATE ? count : 0);
-}
-
-static void take_wait(struct results *results, const struct event *wait, u32 thread)
-{
-	struct quality *quality = &results->quality;
-
-	waits_take(&results->waits, wait, thread);
-	count_up(&quality->wait_ends[sample_stack_end(wait)], wait->value);
-	count_up(&quality->waits_without_callers, stack_lacks_callers(sample_stack_end(wait)));
-	if (wait->flags & WAIT_IS_SCALED)
-		quality->largest_scaled_wait = max_u64(quality->largest_scaled_wait, wait->value);
-}
-
-static void take_time(struct results *results, const struct event *event)
-{
-	u32 thread = tasks_thread_of(&results->tasks, event);
-	struct profile_entry entry;
-
-	(event->kind == EVENT_WAIT ? take_wait : take_sample)(results, event, thread);
-	if (results->type == PROFILE_WALL &&
-	    weigh_event(PROFILE_WALL, &results->catalog, event, thread, &entry))
-		profile_add(&results->wall, entry);
 }
 
 static void take_loss(struct results *results, const struct event *loss)
@@ -93,9 +88,9 @@ static void take_exit(struct results *results, const struct event *exit)
 {
 	struct run *run = &results->run;
 
-	if (!(exit->flags & EXIT_OF_COMMAND)) {
-		tasks_observe(&results->tasks, exit);
-	} else if (exit->flags & COMMAND_RUNS_ON) {
+	if (!(exit->flags & EXIT_OF_COMMAND))
+		return;
+	if (exit->flags & COMMAND_RUNS_ON) {
 		run->command_ran_on = true;
 	} else if (!command_has_failed(run) && (exit->value || !run->has_exit_status)) {
 		run->has_exit_status = true;
@@ -126,58 +121,17 @@ static void note_trimming(struct results *results)
 			 "stacks whole, raise --max-memory"));
 }
 
-static void take_for_coroutines(struct results *results, const struct event *event)
+static void take_core_event(struct results *results, const struct event *event)
 {
-	coroutines_add(&results->coroutines, &results->catalog, event,
-		       results_slower_than(results));
-}
-
-static void take_for_calls(struct results *results, const struct event *event)
-{
-	results->calls.keeps_slowest = true;
-	results->calls.slower_than_ns = results_slower_than(results);
-	results->calls.asked_ns = results->slower_than_ns;
-	calls_take(&results->calls, &results->catalog, event);
-}
-
-void results_take(struct results *results, const struct event *event)
-{
-	if (sample_stack_end(event) == STACK_TRIMMED && event_has_thread(event))
-		note_trimming(results);
 	switch (event->kind) {
-	case EVENT_CPU_SAMPLE:
-	case EVENT_WAIT:
-		take_time(results, event);
-		break;
-	case EVENT_COROUTINE ... EVENT_CENSUS:
-		take_for_coroutines(results, event);
-		break;
-	case EVENT_RUN:
-	case EVENT_STALL:
 	case EVENT_PROBE_COST:
-		take_for_coroutines(results, event);
-		take_for_calls(results, event);
-		break;
-	case EVENT_CALL ... EVENT_FRAME:
 	case EVENT_TAKEN_OFF:
-		take_for_calls(results, event);
-		break;
-	case EVENT_MESSAGE:
-	case EVENT_PLOT:
-		marks_take(&results->marks, &results->catalog, event);
-		break;
-	case EVENT_ALLOCATION ... EVENT_GC:
-		heap_take(&results->heap, &results->catalog, event,
-			  tasks_thread_of(&results->tasks, event));
+		probe_costs_take(&results->probe_costs, event);
 		break;
 	case EVENT_GAP:
 		count_up(event->flags & GAP_IS_REST ? &results->run.rested_ns
 						    : &results->run.skipped_ns,
 			 event->count);
-		results->heap.has_gap |= results->heap.events;
-		break;
-	case EVENT_IDLE:
-		count_up(&results->idle_ns, event->value);
 		break;
 	case EVENT_LOSS:
 		take_loss(results, event);
@@ -193,6 +147,38 @@ void results_take(struct results *results, const struct event *event)
 	}
 }
 
+static const struct weight_type *chosen(const struct results *results)
+{
+	return results->type ? weight_types[results->type - 1] : NULL;
+}
+
+void results_choose_weight(struct results *results, const struct weight_type *type)
+{
+	results->type = type ? weight_type_index(type) + 1 : 0;
+}
+
+void results_take(struct results *results, const struct event *event)
+{
+	const struct weight_type *type = chosen(results);
+	struct profile_entry entry;
+
+	if (sample_stack_end(event) == STACK_TRIMMED && event_has_thread(event))
+		note_trimming(results);
+	if (event_is(event, IS_SAMPLE))
+		take_sample(results, event);
+	else if (!event_type_of(event)->feature)
+		take_core_event(results, event);
+	sums_take(&results->sums, results, event);
+	if (type && !type->profile && type->weigh(results, event, &entry))
+		profile_add(&results->weighed, entry);
+	if (event->kind == EVENT_WAIT) {
+		memcpy(results->quality.wait_ends, results->waits.stack_ends,
+		       sizeof(results->quality.wait_ends));
+		results->quality.largest_scaled_wait = results->waits.largest_scaled;
+		results->quality.waits_without_callers = results->waits.without_callers;
+	}
+}
+
 u64 results_lost(const struct results *results)
 {
 	u64 lost = 0;
@@ -202,90 +188,25 @@ u64 results_lost(const struct results *results)
 	return lost;
 }
 
-/* A block that was never seen is no suspect, so what is out of sight leaves the others right. */
-static bool may_have_lost_frees(const struct results *results)
+const struct weight_type *results_weight(const struct results *results)
 {
-	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
-		if (results->quality.lost[cause] && !loss_counts_processes(cause))
-			return true;
-	return false;
-}
-
-bool results_doubt_leaks(const struct results *results)
-{
-	const struct run *run = &results->run;
-
-	return results_count_blocks(results) && run->alloc_modes &&
-	       (may_have_lost_frees(results) || run->truncated || run->unrecorded_ns ||
-		results->heap.has_gap);
-}
-
-enum profile_type results_type(const struct results *results)
-{
-	const struct run *run = &results->run;
-
-	if (results->type || !run->lacks_cpu)
-		return results->type ?: PROFILE_CPU;
-	return run->has_waits	  ? PROFILE_OFF_CPU
-	       : run->alloc_modes ? PROFILE_ALLOC_SPACE
-				  : PROFILE_CPU;
-}
-
-bool results_have_memory_type(const struct results *results, enum profile_type type)
-{
-	if (type >= PROFILE_INUSE_SPACE)
-		return results_know_heap(results);
-	return results->run.alloc_modes &&
-	       (type == PROFILE_ALLOC_SPACE || results_count_blocks(results));
-}
-
-const struct profile *results_profile_of(const struct results *results, enum profile_type type)
-{
-	static const struct profile unknown;
-
-	if (type_is_of_memory(type) && !results_have_memory_type(results, type))
-		return &unknown;
-	switch (type) {
-	case PROFILE_OFF_CPU:
-		return &results->waits.by_kind[WAIT_BLOCKED];
-	case PROFILE_WALL:
-		return &results->wall;
-	case PROFILE_ALLOC_SPACE:
-		return &heap_profiles(&results->heap)->allocated;
-	case PROFILE_ALLOC_OBJECTS:
-		return &heap_profiles(&results->heap)->allocated_objects;
-	case PROFILE_INUSE_SPACE:
-		return &heap_profiles(&results->heap)->live;
-	case PROFILE_INUSE_OBJECTS:
-		return &heap_profiles(&results->heap)->live_objects;
-	default:
-		return &results->cpu;
-	}
+	for (size_t i = 0; !results->type && weight_types[i]; i++)
+		if (run_has(&results->run, weight_types[i]->feature))
+			return weight_types[i];
+	return chosen(results) ?: weight_types[0];
 }
 
 const struct profile *results_profile(const struct results *results)
 {
-	return results_profile_of(results, results_type(results));
+	const struct weight_type *type = results_weight(results);
+
+	return type->profile ? type->profile(results) : &results->weighed;
 }
 
 bool results_check_type(const struct results *results, struct error *error)
 {
-	enum profile_type type = results_type(results);
+	const struct weight_type *type = chosen(results);
+	const char *missing = type ? type->missing(results) : NULL;
 
-	if (type_is_of_memory(type))
-		return results_have_memory_type(results, type) ||
-		       error_set(
-			       error, "--type %s needs a recording %s",
-			       profile_type_names[type].key,
-			       !results->run.alloc_modes ? "made with --alloc"
-			       : !results_count_blocks(results)
-				       ? "of blocks, and --alloc=growth has only alloc_space"
-				       : "that followed all frees, and this one probed in windows");
-	if (type != PROFILE_CPU && !results->run.has_waits)
-		return error_set(error, "--type %s needs a recording made with --off-cpu",
-				 profile_type_names[type].key);
-	if (results->type && type != PROFILE_OFF_CPU && results->run.lacks_cpu)
-		return error_set(error, "--type %s needs a recording made without --no-cpu",
-				 profile_type_names[type].key);
-	return true;
+	return !missing || error_set(error, "--type %s needs a recording %s", type->key, missing);
 }

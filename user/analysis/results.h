@@ -1,10 +1,13 @@
 /* All that the analyses keep from a stream of events. Summaries and exports are made from it. */
 #pragma once
 
+#include "analysis/analyzer.h"
+#include "analysis/probe_costs.h"
 #include "analysis/profile_type.h"
 #include "base/error.h"
 #include "features/calls/calls.h"
 #include "features/coroutines/coroutines.h"
+#include "features/cpu/cpu.h"
 #include "features/heap/heap.h"
 #include "features/waits/waits.h"
 #include "features/zones/marks.h"
@@ -14,9 +17,7 @@
 /* How far the figures can be trusted. */
 struct quality {
 	u64 stack_ends[STACK_END_LIMIT]; /* samples, by how their unwinding ended */
-	u64 wait_ends[STACK_END_LIMIT];	 /* the same for waits, in ns */
-	u64 largest_scaled_wait;	 /* 0 if every wait was recorded as it was */
-	u64 waits_without_callers;
+	u64 wait_ends[STACK_END_LIMIT], largest_scaled_wait, waits_without_callers; /* old */
 	u64 unwound_in_bpf;
 	u64 late, saturated;
 	u64 lost[LOSS_CAUSE_LIMIT];
@@ -33,14 +34,22 @@ struct results {
 	enum profile_type type; /* set it before the first event */
 	u64 slower_than_ns;	/* the same */
 	u64 max_memory;		/* the cap that they are made under, or 0 */
-	struct profile cpu;
+	union {
+		struct profile samples,
+			cpu; /* of the events with IS_SAMPLE; `cpu` is the old name */
+	};
+	struct profile weighed; /* by the chosen type, if that keeps no profile of its own */
+	struct probe_costs probe_costs;
+	struct feature_sums sums;
+
+	/* Old: use waits_of() and the like. */
 	struct waits waits;
-	struct profile wall; /* kept only if it is the type */
 	struct calls calls;
 	struct marks marks;
 	struct coroutines coroutines;
 	struct heap heap;
 	u64 idle_ns;
+
 	struct quality quality;
 };
 
@@ -52,60 +61,40 @@ void results_take(struct results *results, const struct event *event);
 
 u64 results_lost(const struct results *results);
 
-/* Never PROFILE_DEFAULT. */
-enum profile_type results_type(const struct results *results);
+/* The chosen type; else that of the samples, or the first that the run has recorded. */
+const struct weight_type *results_weight(const struct results *results);
+/* Before the first event. NULL for the default. */
+void results_choose_weight(struct results *results, const struct weight_type *type);
 /* The profile of that type. */
 const struct profile *results_profile(const struct results *results);
-const struct profile *results_profile_of(const struct results *results, enum profile_type type);
-/* Whether the run knows that type of memory's. */
-bool results_have_memory_type(const struct results *results, enum profile_type type);
-/* Fails if the run did not record what that type needs. */
+/* Fails if the run did not record what the chosen type needs. */
 bool results_check_type(const struct results *results, struct error *error);
 
-/* Of all profiles of time. */
+/* For a weight's weigh(): the event's count and value, under its own thread. Returns true. */
+static inline bool results_entry_of(struct results *results, const struct event *event,
+				    struct profile_entry *entry)
+{
+	*entry = profile_entry_of(event, tasks_thread_of(&results->tasks, event));
+	return true;
+}
+
+/* Old. */
+#define results_type(results) ((enum profile_type)(weight_type_index(results_weight(results)) + 1))
+#define results_profile_of(results, type) (weight_types[(type)-1]->profile(results))
+#define results_have_memory_type(results, type) (!weight_types[(type)-1]->missing(results))
+
+/* Of all profiles. */
 static inline size_t results_entry_count(const struct results *results)
 {
-	size_t count = results->cpu.entries.count + results->waits.woken.entries.count;
-
-	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
-		count += results->waits.by_kind[kind].entries.count;
-	return count;
+	return results->samples.entries.count + sums_footprint(&results->sums).entries;
 }
 
 static inline bool results_are_empty(const struct results *results)
 {
-	return !results->cpu.total.count && !waits_total(&results->waits) &&
-	       !results->calls.rows.count && !results->marks.rows.count &&
-	       !results->coroutines.rows.count && !results->heap.events;
+	return !results->samples.total.count && sums_are_empty(&results->sums);
 }
 
-/* Growth is in bytes alone. */
-static inline bool results_count_blocks(const struct results *results)
-{
-	return !(results->run.alloc_modes & ALLOC_GROWTH);
-}
-
-/* The allocator's probes were out at times, for --max-overhead or in rests. */
-static inline bool results_miss_frees(const struct results *results)
-{
-	bool has_probed_frees =
-		results->run.alloc_modes & ALLOC_EXACT || results->heap.methods & 1 << METHOD_EXACT;
-
-	return (has_probed_frees && calls_are_estimated(&results->calls)) ||
-	       (results->run.alloc_modes && results->run.rested_ns);
-}
-
-/* Whether the frees of all blocks were followed. */
-static inline bool results_know_heap(const struct results *results)
-{
-	return results->run.alloc_modes && results_count_blocks(results) &&
-	       !results_miss_frees(results) && !(results->heap.methods >> METHOD_WINDOWS);
-}
-
-/* Whether some frees may be missing all the same. */
-bool results_doubt_leaks(const struct results *results);
-
-/* Faster calls are not listed. */
+/* Faster spans are not listed. */
 static inline u64 results_slower_than(const struct results *results)
 {
 	return max_u64(results->slower_than_ns, results->run.slower_than_ns);
@@ -114,15 +103,14 @@ static inline u64 results_slower_than(const struct results *results)
 /* Whether it is a traced event that the user wants to see by itself. */
 static inline bool results_list(const struct results *results, const struct event *event)
 {
-	bool is_call = event_is_span(event) && event->kind != EVENT_FRAME;
-
 	return event_is_listed(event) &&
-	       (!is_call || !event_has_duration(event) || event->value >= results->slower_than_ns);
+	       (event_is(event, IS_ALWAYS_LISTED) || !event_has_duration(event) ||
+		event->value >= results->slower_than_ns);
 }
 
 static inline bool results_know_cpu_time(const struct results *results)
 {
-	return profile_has_times(&results->cpu) && !results->run.lacks_cpu;
+	return profile_has_times(&results->samples) && !weight_types[0]->missing(results);
 }
 
 static inline const struct profile_type_name *results_type_name(const struct results *results)

@@ -19,8 +19,8 @@ void tell_probe_news(struct probe_news *news, const struct results *results, dou
 	struct probe_costs now = results->calls.costs, before = news->costs;
 	struct probe_costs latest = {now.cost_ns - before.cost_ns, now.target_ns - before.target_ns,
 				     .on_ns = now.on_ns - before.on_ns,
-				     .doubtful_work_ns =
-					     now.doubtful_work_ns - before.doubtful_work_ns};
+				     .uncertain_work_ns =
+					     now.uncertain_work_ns - before.uncertain_work_ns};
 
 	if (is_news(now.off_ns && limit && results->run.alloc_modes != ALLOC_SAMPLED,
 		    &news->of_windows, line))

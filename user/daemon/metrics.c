@@ -265,6 +265,8 @@ static void print_own(FILE *out, const struct board *board)
 	for (enum loss_cause cause = LOSS_RING_FULL; cause < LOSS_CAUSE_LIMIT; cause++) {
 		auto_buffer struct buffer labels = {0};
 
+		if (!loss_cause_name(cause)->key)
+			continue;
 		add_label(&labels, "cause", loss_cause_name(cause)->key);
 		print_value(out, "lost_events_total", buffer_string(&labels), board->lost[cause]);
 	}

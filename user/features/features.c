@@ -12,8 +12,15 @@
 	ROW(labels)
 // clang-format on
 
+#ifndef READER_LIBRARY
 #define DECLARATION(name) extern const struct feature name##_feature;
 #define ADDRESS(name) &name##_feature,
+#else /* It links no more of a feature than its events.c, if there is one. */
+#define DECLARATION(name)                                                                      \
+	extern const struct event_schema name##_events __attribute__((weak, visibility("hidde" \
+										       "n")));
+#define ADDRESS(name) &(const struct feature){#name, .events = &name##_events},
+#endif
 
 FEATURES(DECLARATION)
 

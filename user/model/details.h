@@ -1,98 +1,42 @@
 /*
  * What an event tells beyond its fixed fields, as its payload. Recordings store the numbers in
- * these enums, so they never change.
+ * this enum, so they never change. The numbers between them are in the features' events.h.
  */
 #pragma once
 
 #include "base/buffer.h"
 #include "model/event.h"
 
-/* What --counters picks from. */
-enum counter {
-	COUNTER_TIME = 1 << 0,
-	COUNTER_TICKS = 1 << 1,
-	COUNTER_CPU = 1 << 2,
-	COUNTER_MEMORY = 1 << 3,
-	COUNTER_IO = 1 << 4,
-	COUNTER_PC = 1 << 5,
-	COUNTER_EVENT = 1 << 6,
-	COUNTER_STATEMENT = 1 << 7,
-	KERNEL_COUNTERS = COUNTER_CPU | COUNTER_MEMORY | COUNTER_IO,
-	ALL_COUNTERS = 2 * COUNTER_STATEMENT - 1,
-	DEFAULT_COUNTERS = COUNTER_TIME | COUNTER_TICKS,
-};
-
-/* By their bits, and ended by NULL. */
-extern const char *const counter_names[];
-
 enum detail {
-	DETAIL_CHILDREN_NS = 0,	 /* in the traced calls, or the zones, directly within it */
+	DETAIL_CHILDREN_NS = 0,	 /* in the spans of its kind directly within it */
 	DETAIL_RECURSIVE_NS = 1, /* in those of its own name, at any depth */
 	DETAIL_LONGEST_NS = 2,	 /* of those in a sum */
 	DETAIL_SEQUENCE = 3,
 	DETAIL_VALUE = 4,
 	DETAIL_TEXT = 5,
-	DETAIL_STATEMENT = 6,
-	DETAIL_CALLER = 7,
-	DETAIL_CALLER_PC = 8,
-	DETAIL_CALLEE_PC = 9,
-	DETAIL_USER_NS = 10,
-	DETAIL_SYSTEM_NS = 11,
-	DETAIL_CHILDREN_USER_NS = 12,
-	DETAIL_CHILDREN_SYSTEM_NS = 13,
-	DETAIL_RESIDENT = 14,
-	DETAIL_RESIDENT_CHANGE = 15,
-	DETAIL_RESIDENT_PEAK = 16,
-	DETAIL_SWAP = 17,
-	DETAIL_HEAP = 18,
-	DETAIL_MINOR_FAULTS = 19,
-	DETAIL_MAJOR_FAULTS = 20,
-	DETAIL_BYTES_READ = 21,
-	DETAIL_BYTES_WRITTEN = 22,
-	DETAIL_VOLUNTARY_SWITCHES = 23,
-	DETAIL_INVOLUNTARY_SWITCHES = 24,
+	LAST_TEXT_DETAIL = 7, /* those from DETAIL_TEXT to this are texts, and the others numbers */
 	/* Of an EVENT_PROBE_COST. */
 	DETAIL_HITS = 25,
 	DETAIL_TARGET_NS = 26, /* what the cost is a share of */
 	DETAIL_WEIGHT = 27,    /* in millionths: what the target did meanwhile, in last windows */
-	DETAIL_LANE = 28, /* of a goroutine or a fiber. The calls in one lane of a process nest */
-	/* Of a run. In a sum, the first is such that the longest run makes it the largest total. */
-	DETAIL_EARLIER_EXEC_NS = 29,
-	DETAIL_WAKE_DELAY_NS = 30,
-	DETAIL_BIRTH = 31, /* the same number on a child's creation and on its first run */
-	/* Of a block. */
-	DETAIL_SIZE = 32,	 /* of the one that was seen, if it stands for more */
-	DETAIL_OWNER = 33,	 /* the thread that allocated it, if another frees it */
-	DETAIL_GC_CYCLES = 34,	 /* that it took for it to be collected */
+	/* Of a span on a stack that is not its thread's own. A process's spans in one lane nest. */
+	DETAIL_LANE = 28,
 	DETAIL_TIME_WEIGHT = 35, /* of a probe cost: as DETAIL_WEIGHT, for durations */
-	DETAIL_LIMIT,
+	DETAIL_LIMIT,		 /* above the features' numbers too, and at most 64 */
 };
 
 #define WEIGHT_UNIT 1e6
-
-enum detail_form { FORM_NUMBER, FORM_DURATION, FORM_SIZE, FORM_ADDRESS, FORM_TEXT };
-
-/* The details that a counter adds to each event, as every format names them. */
-struct detail_column {
-	const char *key;
-	enum detail detail;
-	enum counter counter;
-	enum detail_form form;
-};
-
-/* Ended by one without a key. */
-extern const struct detail_column detail_columns[];
 
 /* Only `present` need be zeroed. Texts are not owned, and may hold any bytes. */
 struct details {
 	u64 present;
 	i64 numbers[DETAIL_LIMIT];
-	struct bytes texts[DETAIL_CALLER - DETAIL_TEXT + 1];
+	struct bytes texts[LAST_TEXT_DETAIL - DETAIL_TEXT + 1];
 };
 
 static inline bool is_text_detail(enum detail detail)
 {
-	return detail >= DETAIL_TEXT && detail <= DETAIL_CALLER;
+	return detail >= DETAIL_TEXT && detail <= LAST_TEXT_DETAIL;
 }
 
 static inline bool has_detail(const struct details *details, enum detail detail)
@@ -153,3 +97,14 @@ static inline u64 scaled_amount(u64 amount, double weight)
 
 	return product < (double)INT64_MAX ? (u64)product : INT64_MAX;
 }
+
+static inline void scale_up(u64 *amount, double factor)
+{
+	*amount = scaled_amount(*amount, factor);
+}
+
+/* Until each user includes what it needs. */
+#include "features/calls/events.h"
+#include "features/coroutines/events.h"
+#include "features/heap/events.h"
+#include "features/zones/events.h"

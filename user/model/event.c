@@ -1,36 +1,90 @@
 #include "model/event.h"
 
-const char *event_kind_key(enum event_kind kind)
-{
-	static const char *const keys[EVENT_KIND_LIMIT] = {
-		[EVENT_CPU_SAMPLE] = "cpu_sample",
-		[EVENT_PROCESS] = "process",
-		[EVENT_THREAD] = "thread",
-		[EVENT_EXIT] = "exit",
-		[EVENT_LOSS] = "loss",
-		[EVENT_NOTE] = "note",
-		[EVENT_WAIT] = "wait",
-		[EVENT_IDLE] = "idle",
-		[EVENT_CALL] = "call",
-		[EVENT_ZONE] = "zone",
-		[EVENT_FRAME] = "frame",
-		[EVENT_MESSAGE] = "message",
-		[EVENT_PLOT] = "plot",
-		[EVENT_PROBE_COST] = "probe_cost",
-		[EVENT_GAP] = "gap",
-		[EVENT_RUN] = "coroutine_run",
-		[EVENT_STALL] = "stall",
-		[EVENT_COROUTINE] = "coroutine",
-		[EVENT_AWAIT] = "await",
-		[EVENT_CENSUS] = "census",
-		[EVENT_ALLOCATION] = "allocation",
-		[EVENT_FREE] = "free",
-		[EVENT_HEAP_END] = "heap_end",
-		[EVENT_GC] = "gc",
-		[EVENT_TAKEN_OFF] = "taken_off",
-	};
+#include <assert.h>
 
-	return keys[kind];
+#include "model/feature.h"
+
+struct event_type event_types[EVENT_KIND_LIMIT];
+struct loss_type loss_types[LOSS_CAUSE_LIMIT];
+
+static const struct event_type core_types[] = {
+	{EVENT_PROCESS, "process"},
+	{EVENT_THREAD, "thread"},
+	{EVENT_EXIT, "exit"},
+	{EVENT_LOSS, "loss"},
+	{EVENT_NOTE, "note"},
+	{EVENT_PROBE_COST, "probe_cost"},
+	{EVENT_GAP, "gap", COVERS_COUNT},
+	{EVENT_TAKEN_OFF, "taken_off", IS_NAMED},
+	{0},
+};
+
+static const struct loss_type core_losses[] = {
+	{LOSS_UNKNOWN, {"unknown", "events, for a reason that this version does not know"}},
+	{LOSS_RING_FULL,
+	 {"ring_full", "events, as the ring buffer was full; try a lower -F, or fewer probes"}},
+	{LOSS_TASK_EVENTS,
+	 {"task_events", "mapping and thread records; some frames may have no name"}},
+	{LOSS_UNTRACKED_PROCESS,
+	 {"untracked_process", "child processes, as too many ran at once"},
+	 COUNTS_PROCESSES},
+	{LOSS_DAMAGED_BATCH, {"damaged_batch", "events in damaged parts of the file"}},
+	{LOSS_NOT_WRITTEN, {"not_written", "events that the daemon could not write to disk"}},
+	{LOSS_UNHEARD,
+	 {"unheard", "hits of probes, while profbpf was stopped or got no CPU"},
+	 IS_OF_PROBES},
+	{LOSS_SKIPPED,
+	 {"skipped",
+	  "execs and exits on the host that the kernel did not show; some may be a target's"}},
+	{LOSS_UNPROBED,
+	 {"unprobed", "processes that ran code which had no probes yet"},
+	 COUNTS_PROCESSES | IS_OF_PROBES},
+	{LOSS_FELL_BEHIND,
+	 {"fell_behind", "events, as profbpf fell too far behind; try a lower -F, "
+			 "fewer probes or a higher --max-memory"}},
+	{LOSS_HELD_UP, {"held_up", "events, as threads were preempted in probes"}},
+	{LOSS_STRAY_LINE, {"stray_line", "lines of a folded file that have no count"}},
+	{LOSS_BEFORE_EXPORT,
+	 {"before_export", "events or more, in the run that this pprof file is of"}},
+	{LOSS_MOVED_CODE,
+	 {"moved_code", "processes that have moved code out of the probes' reach"},
+	 COUNTS_PROCESSES | IS_LASTING | IS_OF_PROBES},
+	{LOSS_UNFOLLOWED,
+	 {"unfollowed", "processes or CPUs that were not followed in full for a time"},
+	 COUNTS_PROCESSES},
+	{0},
+};
+
+static void add_schema(const struct event_schema *schema, const struct feature *feature)
+{
+	for (const struct event_type *type = schema->types; type && type->key; type++) {
+		assert(type->kind < EVENT_KIND_LIMIT && !event_types[type->kind].key);
+		event_types[type->kind] = *type;
+		event_types[type->kind].feature = feature;
+	}
+	for (const struct loss_type *type = schema->losses; type && type->name.key; type++) {
+		assert(type->cause < LOSS_CAUSE_LIMIT && !loss_types[type->cause].name.key);
+		loss_types[type->cause] = *type;
+		loss_types[type->cause].feature = feature;
+	}
+}
+
+/* Before other constructors, as those of a program that links the reader library may use it. */
+__attribute__((constructor(101))) static void index_types(void)
+{
+	add_schema(&(struct event_schema){core_types, core_losses}, NULL);
+	for_each_feature(feature)
+		if (feature->events)
+			add_schema(feature->events, feature);
+}
+
+u16 sample_kind(void)
+{
+	const struct event_type *type = event_types;
+
+	while (!(type->traits & IS_SAMPLE))
+		type++;
+	return type->kind;
 }
 
 const char *call_outcome_key(enum call_outcome outcome)
@@ -44,14 +98,6 @@ const char *call_outcome_key(enum call_outcome outcome)
 	};
 
 	return keys[outcome];
-}
-
-const char *life_event_key(enum life_event what)
-{
-	static const char *const keys[LIFE_EVENT_LIMIT] = {"created",	"adopted", "stillborn",
-							   "completed", "failed",  "cancelled"};
-
-	return what < LIFE_EVENT_LIMIT ? keys[what] : NULL;
 }
 
 const struct code_name *stack_end_name(enum stack_end end)
@@ -90,67 +136,6 @@ const struct code_name *stack_end_name(enum stack_end end)
 	return &names[end];
 }
 
-const struct code_name *loss_cause_name(enum loss_cause cause)
-{
-	static const struct code_name names[LOSS_CAUSE_LIMIT] = {
-		[LOSS_UNKNOWN] = {"unknown",
-				  "events, for a reason that this version does not know"},
-		[LOSS_RING_FULL] =
-			{"ring_full",
-			 "events, as the ring buffer was full; try a lower -F, or fewer probes"},
-		[LOSS_TASK_EVENTS] = {"task_events",
-				      "mapping and thread records; some frames may have no name"},
-		[LOSS_UNTRACKED_PROCESS] = {"untracked_process",
-					    "child processes, as too many ran at once"},
-		[LOSS_DAMAGED_BATCH] = {"damaged_batch", "events in damaged parts of the file"},
-		[LOSS_UNTRACKED_COROUTINE] = {"untracked_coroutine",
-					      "transitions of coroutines beyond the ten million "
-					      "that a process can have"},
-		[LOSS_UNTRACKED_BLOCK] = {"untracked_block",
-					  "blocks beyond those that can be followed, or moments "
-					  "without the allocator's probes"},
-		[LOSS_NOT_WRITTEN] = {"not_written",
-				      "events that the daemon could not write to disk"},
-		[LOSS_UNHEARD] = {"unheard",
-				  "hits of probes, while profbpf was stopped or got no CPU"},
-		[LOSS_SKIPPED] = {"skipped", "execs and exits on the host that the kernel did not "
-					     "show; some may be a target's"},
-		[LOSS_UNPROBED] = {"unprobed", "processes that ran code which had no probes yet"},
-		[LOSS_FELL_BEHIND] = {"fell_behind",
-				      "events, as profbpf fell too far behind; try a lower -F, "
-				      "fewer probes or a higher --max-memory"},
-		[LOSS_UNFOLLOWED] = {"unfollowed",
-				     "processes or CPUs that were not followed in full for a time"},
-		[LOSS_HELD_UP] = {"held_up", "events, as threads were preempted in probes"},
-		[LOSS_UNSEEN_COROUTINES] = {"unseen_coroutines",
-					    "processes with coroutines that profbpf cannot see"},
-		[LOSS_UNSEEN_ALLOCATIONS] = {"unseen_allocations",
-					     "processes with allocations that profbpf cannot see"},
-		[LOSS_STRAY_LINE] = {"stray_line", "lines of a folded file that have no count"},
-		[LOSS_MOVED_CODE] = {"moved_code",
-				     "processes that have moved code out of the probes' reach"},
-		[LOSS_INLINED_CALLS] = {"inlined_calls",
-					"processes in which a traced function is also inlined"},
-		[LOSS_BEFORE_EXPORT] = {"before_export",
-					"events or more, in the run that this pprof file is of"},
-		[LOSS_UNTRACKED_THREAD] = {"untracked_thread",
-					   "waits, as there was no room to follow their threads"},
-	};
-
-	return &names[cause];
-}
-
-const struct code_name *wait_kind_name(enum wait_kind kind)
-{
-	static const struct code_name names[WAIT_KIND_LIMIT] = {
-		[WAIT_BLOCKED] = {"blocked", "[blocked]"},
-		[WAIT_RUN_QUEUE] = {"runqueue", "[run queue]"},
-		[WAIT_THROTTLED] = {"throttled", "[throttled]"},
-	};
-
-	return &names[kind];
-}
-
 bool event_clip(struct event *event, u64 from, u64 to)
 {
 	u64 span = event_span(event), end = min_u64(event->time, to);
@@ -161,12 +146,10 @@ bool event_clip(struct event *event, u64 from, u64 to)
 	if (start >= end)
 		return false;
 	event->value = (unsigned __int128)event->value * (end - start) / span;
-	if (event->kind != EVENT_WAIT) {
+	if (event_is(event, COVERS_COUNT))
 		event->count = end - start;
-	} else if (end < event->time) {
-		event->flags |= WAIT_GOES_ON;
-		event->text = 0;
-	}
+	else if (end < event->time && event_type_of(event)->cut_short)
+		event_type_of(event)->cut_short(event);
 	event->time = end;
 	return true;
 }

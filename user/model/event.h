@@ -1,108 +1,67 @@
 /*
  * What happened, after ordering and naming: the same whether it is live or read from a file.
- * The numbers in these enums are stored in recordings, so they never change.
+ *
+ * Every event is the same struct, and its `kind` selects a struct event_type, which says what the
+ * members mean. The core records, selects, trims and exports events by that description alone.
+ * Recordings store the numbers of kinds, flags, details and causes of loss, so those never change.
+ *
+ * To add a kind of event, or a cause of loss:
+ *   1. Take the next free number in docs/recording-format.md, and describe it there.
+ *   2. Name it and its flags in your feature's events.h, and give it a row in events.c. That file
+ *      is part of the reader library, so it may use only base/ and model/.
+ *   3. Sum it in an analyzer: analysis/analyzer.h.
+ *   4. Give it a name in include/profbpf/reader.h.
  */
 #pragma once
 
 #include "abi/stack_end.h"
 #include "base/bytes.h"
 
+#define MAX_NOTES 100 /* distinct ones that are kept */
+
+/* No event reaches further back. What takes longer comes in parts. */
+#define MAX_EVENT_SPAN (2 * NS_PER_SECOND)
+
+/* The core's own kinds. */
 enum event_kind {
-	/*
-	 * `value` ns of CPU time in `stack`, with `labels`; `flags` as below. An imported one may
-	 * stand for `count` samples, which took `value` together; that is 0 if its file gives no
-	 * times. Unless `age` is 0, its CPU was last sampled about that long before.
-	 */
-	EVENT_CPU_SAMPLE = 1,
 	/*
 	 * From here on `pid` is the process first seen at the time `value`, is named `text`, and
 	 * runs in the place `labels`.
 	 */
 	EVENT_PROCESS = 2,
-	/* From here on `tid` is named `text`. */
-	EVENT_THREAD = 3,
-	/* The process `pid` ended a while ago, and will have no more events; see EXIT_OF_COMMAND.
-	 */
-	EVENT_EXIT = 4,
-	/* `value` things were lost; `flags` is an enum loss_cause. Damage spans `count` batches. */
+	EVENT_THREAD = 3, /* from here on `tid` is named `text` */
+	EVENT_EXIT = 4,	  /* the process `pid` ended a while ago, and will have no more events */
+	/* `value` things were lost, by the cause in `flags`. Damage spans `count` batches. */
 	EVENT_LOSS = 5,
-	/* `text` is something that a reader of the results should know. */
-	EVENT_NOTE = 6,
-	/*
-	 * The thread was off the CPU in `stack` for the `value` ns up to now; `flags` as below.
-	 * `text` names who ended a block.
-	 */
-	EVENT_WAIT = 7,
-	/* The host's CPUs were idle for `value` ns together, in the `count` ns up to now. */
-	EVENT_IDLE = 8,
-	/*
-	 * A call of the innermost function of `stack`, which took the `value` ns up to now. `flags`
-	 * is an enum call_flag, and the payload holds its details.
-	 */
-	EVENT_CALL = 9,
-	EVENT_ZONE = 10, /* the same, and the innermost frame is its name and place in the source */
-	EVENT_FRAME = 11,   /* as a zone: the time since the last mark of that name, or a region */
-	EVENT_MESSAGE = 12, /* its text is a detail */
-	EVENT_PLOT = 13,    /* named as a zone is; `value` holds the bits of a double */
-	/* Probes cost the target `value` ns in the `count` ns up to now; see PROBES_WERE_OFF. */
-	EVENT_PROBE_COST = 14,
-	/* Nothing was kept of the `count` ns up to now; see GAP_IS_REST. */
-	EVENT_GAP = 15,
-	/*
-	 * In these five, the innermost frame of `stack` is a coroutine's location, and `text` its
-	 * runtime. This is as a call, and the other frames are the locations of its ancestors.
-	 */
-	EVENT_RUN = 16,
-	EVENT_STALL = 17, /* one of the longest runs again, under the stack that took most of it */
-	EVENT_COROUTINE =
-		18,	   /* an enum life_event in `flags`; after a finish, `value` is its age */
-	EVENT_AWAIT = 19,  /* `count` waits took `value`, at the caller's frame and for `text` */
-	EVENT_CENSUS = 20, /* `value` are alive in the process */
-	/*
-	 * `count` blocks of `value` bytes together, the first at `address`; `flags` as in memory.h.
-	 * `text` is their type or their pool.
-	 */
-	EVENT_ALLOCATION = 21,
-	EVENT_FREE = 22,     /* it repeats all that of the block, which was `age` ns old */
-	EVENT_HEAP_END = 23, /* the process has exited, with the blocks that it had */
-	EVENT_GC = 24,	     /* a collection, or a pause for one, took the `value` ns up to now */
+	EVENT_NOTE = 6,	       /* `text` is something that a reader of the results should know */
+	EVENT_PROBE_COST = 14, /* probes cost the target `value` ns in the `count` ns up to now */
+	EVENT_GAP = 15,	       /* nothing was kept of the `count` ns up to now */
 	/* The innermost function of `stack` is timed no more. It is repeated each second. */
 	EVENT_TAKEN_OFF = 25,
-	EVENT_KIND_LIMIT,
+	EVENT_KIND_LIMIT = 64,
 };
 
-/* No event reaches further back. A longer wait comes in parts. */
-#define MAX_EVENT_SPAN (2 * NS_PER_SECOND)
+/* Their flags. */
+enum {
+	/* It only reports, at the run's end, the command's status in `value`, as a shell gives it.
+	 */
+	EXIT_OF_COMMAND = 1 << 0,
+	COMMAND_RUNS_ON = 1 << 1, /* beside that: it has none yet, and `pid` is 0 */
+	PROBES_WERE_OFF = 1 << 0, /* to keep within --max-overhead */
+	COST_MAY_BE_LOW = 1 << 1, /* the target did too little beside them to be measured */
+	GAP_IS_REST = 1 << 0, /* an idle interval: the windows around it stand for its time too */
+};
 
-#define GAP_IS_REST 1 /* a flag: the windows around it stand for its time too */
-
-/* The flags of an EVENT_EXIT that only tells, at the run's end, what became of its command. */
-#define EXIT_OF_COMMAND 1 /* `value` is its status, as a shell gives it */
-#define COMMAND_RUNS_ON 2 /* beside that: it has none yet, and `pid` is 0 */
-
-#define MAX_NOTES 100 /* distinct ones that are kept */
-
-enum sample_flag {
+/* The flags of any event of a thread. The bits from 10 up are its kind's own. */
+enum {
 	SAMPLE_END_MASK = 0xff,		/* an enum stack_end */
 	SAMPLE_UNWOUND_IN_BPF = 1 << 8, /* with no help from user space */
 	SAMPLE_LATE = 1 << 9,		/* it arrived after later events had been handed on */
-	/* A wait has these too. */
-	WAIT_KIND_SHIFT = 10,	/* two bits: an enum wait_kind */
-	WAIT_GOES_ON = 1 << 12, /* the thread is still waiting */
-	WAIT_IS_SCALED =
-		1 << 13, /* it stands for `count` short ones, which took `value` together */
-	/* Only of a CPU sample: lately its thread has hardly slept, or the targets fill its CPU. */
+	/* With IS_SAMPLE: lately its thread has hardly slept, or the targets fill its CPU. */
 	SAMPLE_IS_SATURATED = 1 << 14,
-};
-
-/* The low bits are as for a sample. If they are 0, the stack is only the function itself. */
-enum call_flag {
+	/* With IS_TRACED. */
 	CALL_OUTCOME_SHIFT = 10, /* three bits: an enum call_outcome */
-	CALL_IS_SUM = 1 << 13,	 /* of `count` calls too fast to list, with times much alike */
-	FRAME_IS_REGION = 1 << 14,
-	/* Of an EVENT_PROBE_COST: to keep within --max-overhead, no calls were recorded. */
-	PROBES_WERE_OFF = 1 << 0,
-	COST_MAY_BE_LOW = 1 << 1, /* the target did too little beside them to be measured */
+	CALL_IS_SUM = 1 << 13,	 /* of `count` spans too fast to list, with times much alike */
 };
 
 enum call_outcome {
@@ -114,49 +73,24 @@ enum call_outcome {
 	CALL_OUTCOME_LIMIT,
 };
 
-#define LIFE_EVENT_SHIFT 10 /* three bits */
-
-enum life_event {
-	LIFE_CREATED = 0,
-	LIFE_ADOPTED = 1,
-	LIFE_STILLBORN = 2,
-	LIFE_COMPLETED = 3,
-	LIFE_FAILED = 4,
-	LIFE_CANCELLED = 5,
-	LIFE_EVENT_LIMIT,
-};
-
-enum wait_kind {
-	WAIT_BLOCKED = 0,
-	WAIT_RUN_QUEUE = 1,
-	WAIT_THROTTLED = 2, /* ready to run, but its cgroup had used up its quota */
-	WAIT_KIND_LIMIT,
-};
-
+/* The core's own causes of loss. */
 enum loss_cause {
 	LOSS_UNKNOWN = 0,
 	LOSS_RING_FULL = 1,
 	LOSS_TASK_EVENTS = 2,
 	LOSS_UNTRACKED_PROCESS = 3,
 	LOSS_DAMAGED_BATCH = 4,
-	LOSS_UNTRACKED_THREAD = 5,
-	LOSS_UNTRACKED_COROUTINE = 6,
-	LOSS_UNTRACKED_BLOCK = 7,
 	LOSS_NOT_WRITTEN = 8,
 	LOSS_UNHEARD = 9,
 	LOSS_SKIPPED = 10,
-	/* These three count processes. A note says what in them was out of sight, and why. */
 	LOSS_UNPROBED = 11,
-	LOSS_UNSEEN_COROUTINES = 12,
-	LOSS_UNSEEN_ALLOCATIONS = 13,
 	LOSS_FELL_BEHIND = 14,
 	LOSS_HELD_UP = 15,
 	LOSS_STRAY_LINE = 16,
 	LOSS_BEFORE_EXPORT = 17,
-	LOSS_MOVED_CODE = 18, /* these two count processes as well */
-	LOSS_INLINED_CALLS = 19,
-	LOSS_UNFOLLOWED = 20, /* processes or CPUs */
-	LOSS_CAUSE_LIMIT,
+	LOSS_MOVED_CODE = 18,
+	LOSS_UNFOLLOWED = 20,
+	LOSS_CAUSE_LIMIT = 32,
 };
 
 struct event {
@@ -172,69 +106,129 @@ struct event {
 	u64 address, age;
 };
 
+enum event_trait {
+	HAS_THREAD = 1 << 0, /* and labels. It is selected by both */
+	/* `stack` is a call stack. Any of its functions selects it, and it may be trimmed. */
+	HAS_CALL_STACK = 1 << 1,
+	IS_NAMED = 1 << 2,	 /* by the innermost frame of `stack`, which alone selects it */
+	IS_THREAD_TIME = 1 << 3, /* `value` is so many ns of its thread's time, in `stack` */
+	/* A timer took it. Imported files hold these, and they are what outputs count as samples.
+	 */
+	IS_SAMPLE = 1 << 4,
+	IS_TRACED = 1 << 5, /* a probe saw it, and outputs list it by itself unless it is a sum */
+	IS_SPAN = 1 << 6, /* a traced one that took the `value` ns up to now, and has an outcome */
+	/* A span whose stack is a call stack if its flags say how that ends; else only its name. */
+	MAY_HAVE_CALLERS = 1 << 7,
+	IS_ALWAYS_LISTED = 1 << 8, /* a span that --slower-than does not hide */
+	IS_REPEAT = 1 << 9,	   /* of the event before it, with more detail */
+	COVERS_COUNT = 1 << 10,	   /* it is spread over the `count` ns up to now */
+	IS_OF_PROCESS = 1 << 11,   /* it is selected if any earlier event of its process was */
+	/* An object's end repeats the stack and labels of its start, which was `age` ns earlier. */
+	STARTS_OBJECT = 1 << 12,
+	ENDS_OBJECT = 1 << 13,
+
+	NAMED_SPAN = HAS_THREAD | IS_NAMED | IS_TRACED | IS_SPAN,
+};
+
+struct event_type {
+	u16 kind;
+	const char *key; /* as scripts see it */
+	u32 traits;
+
+	/* For one that is spread over the time up to now: how many ns. */
+	u64 (*reach)(const struct event *event);
+	/* Marks such a one whose end has been clipped off. */
+	void (*cut_short)(struct event *event);
+
+	/* For an object's start or end: whether the other of the two is recorded as well. */
+	bool (*is_paired)(const struct event *event);
+	/* The thread that started the object. */
+	u32 (*owner)(const struct event *event);
+
+	const struct feature *feature; /* the core sets it; NULL for its own kinds */
+};
+
 /* A code as scripts see it, and as people do. */
 struct code_name {
 	const char *key;
 	const char *meaning;
 };
 
-const char *event_kind_key(enum event_kind kind);
+enum loss_trait {
+	COUNTS_PROCESSES =
+		1 << 0,	       /* and not events. A note says what was missed in them, and why */
+	IS_LASTING = 1 << 1,   /* it holds for as long as its process lives */
+	IS_OF_PROBES = 1 << 2, /* it leaves whole all that needs no probes */
+};
+
+struct loss_type {
+	u32 cause;
+	struct code_name name; /* its meaning follows a number */
+	u32 traits;
+	const struct feature *feature; /* the core sets it: the only one whose figures are short */
+};
+
+/* All that a feature puts into a recording. */
+struct event_schema {
+	/* Each is ended by one without a key. */
+	const struct event_type *types;
+	const struct loss_type *losses;
+
+	/* How the file's header says that it was recorded: by a flag, or by modes in a field. */
+	u32 header_flag;
+	bool flag_means_absent;
+	u8 modes_field;
+	u32 known_modes;
+	u32 probed_modes;  /* those that use probes. With a flag, the only mode is 1 */
+	u8 settings_field; /* more bits of its own, on which merged files may differ */
+};
+
+/* By their numbers. They are filled before main(), and a row that is not in use has no key. */
+extern struct event_type event_types[EVENT_KIND_LIMIT];
+extern struct loss_type loss_types[LOSS_CAUSE_LIMIT];
+
 const struct code_name *stack_end_name(enum stack_end end);
-const struct code_name *loss_cause_name(enum loss_cause cause);
 const char *call_outcome_key(enum call_outcome outcome);
-/* NULL for one that a later version added. */
-const char *life_event_key(enum life_event what);
-const struct code_name *wait_kind_name(enum wait_kind kind);
+/* The kind that has IS_SAMPLE. */
+u16 sample_kind(void);
 
-/* Whether it is time of one thread's, in a stack. */
-static inline bool event_has_stack(const struct event *event)
+/* A kind that a later version added has no key and no traits. */
+static inline const struct event_type *event_type_of(const struct event *event)
 {
-	return event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_WAIT;
+	return &event_types[event->kind < EVENT_KIND_LIMIT ? event->kind : 0];
 }
 
-/* Whether a probe saw it. It has a thread and labels too, but is no part of a profile. */
-static inline bool event_is_traced(const struct event *event)
+/* Whether its type has any of those traits. */
+static inline bool event_is(const struct event *event, u32 traits)
 {
-	return (event->kind >= EVENT_CALL && event->kind <= EVENT_PLOT) ||
-	       event->kind == EVENT_RUN || event->kind == EVENT_STALL;
-}
-
-/* A traced one that has a beginning and an end. */
-static inline bool event_is_span(const struct event *event)
-{
-	return event_is_traced(event) && event->kind != EVENT_MESSAGE && event->kind != EVENT_PLOT;
-}
-
-static inline bool event_is_of_coroutine(const struct event *event)
-{
-	return event->kind >= EVENT_RUN && event->kind <= EVENT_CENSUS;
-}
-
-static inline enum life_event life_event_of(const struct event *event)
-{
-	return event->flags >> LIFE_EVENT_SHIFT & 7;
-}
-
-static inline bool event_is_of_block(const struct event *event)
-{
-	return event->kind == EVENT_ALLOCATION || event->kind == EVENT_FREE;
-}
-
-static inline bool event_is_of_memory(const struct event *event)
-{
-	return event->kind >= EVENT_ALLOCATION && event->kind <= EVENT_GC;
+	return event_type_of(event)->traits & traits;
 }
 
 static inline bool event_has_thread(const struct event *event)
 {
-	return event_has_stack(event) || event_is_traced(event) || event_is_of_coroutine(event) ||
-	       event_is_of_memory(event);
+	return event_is(event, HAS_THREAD);
 }
 
-/* Whether it is one call, zone, frame or mark, and no sum. */
+static inline bool event_names_task(const struct event *event)
+{
+	return event->kind == EVENT_PROCESS || event->kind == EVENT_THREAD;
+}
+
+/* Whether it is one traced event, and no sum. */
 static inline bool event_is_listed(const struct event *event)
 {
-	return event_is_traced(event) && !(event->flags & CALL_IS_SUM);
+	return event_is(event, IS_TRACED) && !(event->flags & CALL_IS_SUM);
+}
+
+static inline bool event_is_paired(const struct event *event)
+{
+	return event_type_of(event)->is_paired && event_type_of(event)->is_paired(event);
+}
+
+/* Of the end of an object: the time of its start. */
+static inline u64 birth_of(const struct event *end)
+{
+	return end->time - min_u64(end->age, end->time);
 }
 
 static inline enum call_outcome call_outcome_of(const struct event *call)
@@ -246,12 +240,7 @@ static inline enum call_outcome call_outcome_of(const struct event *call)
 
 static inline bool event_has_duration(const struct event *event)
 {
-	return event_is_span(event) && call_outcome_of(event) != CALL_UNTIMED;
-}
-
-static inline bool is_frame_mark(const struct event *event)
-{
-	return event->kind == EVENT_FRAME && !(event->flags & FRAME_IS_REGION);
+	return event_is(event, IS_SPAN) && call_outcome_of(event) != CALL_UNTIMED;
 }
 
 static inline bool call_has_callers(const struct event *call)
@@ -262,15 +251,7 @@ static inline bool call_has_callers(const struct event *call)
 /* Of a traced event: when it began. */
 static inline u64 event_start(const struct event *event)
 {
-	return event->time - (event_is_span(event) ? min_u64(event->value, event->time) : 0);
-}
-
-static inline double plot_value(const struct event *plot)
-{
-	double value;
-
-	memcpy(&value, &plot->value, sizeof(value));
-	return value;
+	return event->time - (event_is(event, IS_SPAN) ? min_u64(event->value, event->time) : 0);
 }
 
 /* Whoever set the payload has made sure that its size is right. */
@@ -289,21 +270,16 @@ static inline size_t event_payload_size(const struct event *event)
 	return event->payload ? payload.data + payload.size - event->payload : 0;
 }
 
-/* How far back it reaches. 0 for one that is only a moment, as a call is that of its end. */
+/* How far back it reaches. 0 for one that is only a moment, as a span is that of its end. */
 static inline u64 event_span(const struct event *event)
 {
-	if (event->kind == EVENT_IDLE || event->kind == EVENT_GAP)
-		return event->count;
-	return event->kind == EVENT_WAIT && !(event->flags & WAIT_IS_SCALED) ? event->value : 0;
+	const struct event_type *type = event_type_of(event);
+
+	return type->traits & COVERS_COUNT ? event->count : type->reach ? type->reach(event) : 0;
 }
 
-/* Leaves the part of it that is before `to` and, if it has a span, not before `from`. */
+/* Leaves the part of it that is before `to` and, if it reaches back, not before `from`. */
 bool event_clip(struct event *event, u64 from, u64 to);
-
-static inline enum wait_kind wait_kind_of(const struct event *wait)
-{
-	return (wait->flags >> WAIT_KIND_SHIFT & 3) % WAIT_KIND_LIMIT;
-}
 
 static inline u64 sample_count(const struct event *sample)
 {
@@ -329,21 +305,34 @@ static inline bool stack_lacks_callers(enum stack_end end)
 	return end != STACK_END_UNKNOWN && end != STACK_COMPLETE && end != STACK_NO_USER_STACK;
 }
 
-/* It holds from then on, for as long as its process lives. The others are of a moment. */
+static inline enum loss_cause loss_cause_of(const struct event *loss)
+{
+	return loss->flags < LOSS_CAUSE_LIMIT && loss_types[loss->flags].name.key ? loss->flags
+										  : LOSS_UNKNOWN;
+}
+
+static inline const struct code_name *loss_cause_name(enum loss_cause cause)
+{
+	return &loss_types[cause].name;
+}
+
 static inline bool loss_lasts(enum loss_cause cause)
 {
-	return cause == LOSS_UNSEEN_COROUTINES || cause == LOSS_UNSEEN_ALLOCATIONS ||
-	       cause == LOSS_MOVED_CODE || cause == LOSS_INLINED_CALLS;
+	return loss_types[cause].traits & IS_LASTING;
 }
 
 static inline bool loss_counts_processes(enum loss_cause cause)
 {
-	return cause == LOSS_UNTRACKED_PROCESS || cause == LOSS_MOVED_CODE ||
-	       cause == LOSS_INLINED_CALLS || cause == LOSS_UNFOLLOWED ||
-	       (cause >= LOSS_UNPROBED && cause <= LOSS_UNSEEN_ALLOCATIONS);
+	return loss_types[cause].traits & COUNTS_PROCESSES;
 }
 
-static inline enum loss_cause loss_cause_of(const struct event *loss)
-{
-	return loss->flags < LOSS_CAUSE_LIMIT ? loss->flags : LOSS_UNKNOWN;
-}
+/* To be replaced by event_type_of() and event_is(). */
+#define event_kind_key(kind) (event_types[kind].key)
+#define event_has_stack(event) event_is(event, IS_THREAD_TIME)
+#define event_is_traced(event) event_is(event, IS_TRACED)
+#define event_is_span(event) event_is(event, IS_SPAN)
+
+/* Until each user includes what it needs. */
+#include "features/cpu/events.h"
+#include "features/waits/events.h"
+#include "model/details.h"

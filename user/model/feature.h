@@ -26,7 +26,7 @@ struct feature {
 	const struct decoder *decoder;
 
 	/* What those events mean: model/event.h. */
-	const struct event_type *event_types;
+	const struct event_schema *events;
 
 	/* What they add up to: analysis/analyzer.h. */
 	const struct analyzer *analyzer;

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/vec.h"
+#include "model/event.h"
 
 #define SIGNALLED 128 /* and the signal's number */
 #define TIMED_OUT 124 /* by timeout(1) */
@@ -12,6 +13,64 @@
 struct span {
 	u64 start, end;
 };
+
+u32 run_modes(const struct run *run, const struct feature *feature)
+{
+	const struct event_schema *schema = feature->events;
+
+	if (!schema || schema->modes_field)
+		return schema ? run->feature_fields[schema->modes_field] : 0;
+	return !!(run->feature_flags & schema->header_flag) != schema->flag_means_absent;
+}
+
+void run_set_modes(struct run *run, const struct feature *feature, u32 modes)
+{
+	const struct event_schema *schema = feature->events;
+
+	if (!schema)
+		return;
+	if (schema->modes_field)
+		run->feature_fields[schema->modes_field] = modes;
+	else if (!!modes != schema->flag_means_absent)
+		run->feature_flags |= schema->header_flag;
+	else
+		run->feature_flags &= ~schema->header_flag;
+}
+
+bool run_has_probes(const struct run *run, const struct feature *feature)
+{
+	for_each_feature(each)
+		if ((!feature || each == feature) && each->events &&
+		    run_modes(run, each) & each->events->probed_modes)
+			return true;
+	return false;
+}
+
+/* Whether it has recorded a feature with a kind of event that has such traits. */
+static bool has_type(const struct run *run, u32 traits, bool must_reach_back)
+{
+	for (const struct event_type *type = event_types; type < event_types + EVENT_KIND_LIMIT;
+	     type++)
+		if (type->feature && (type->traits & traits) && (type->reach || !must_reach_back) &&
+		    run_has(run, type->feature))
+			return true;
+	return false;
+}
+
+bool run_has_profile(const struct run *run)
+{
+	return has_type(run, HAS_CALL_STACK, false);
+}
+
+bool run_has_traces(const struct run *run)
+{
+	return has_type(run, IS_TRACED, false);
+}
+
+bool run_reaches_back(const struct run *run)
+{
+	return run->is_whole_host || run->has_gaps || has_type(run, HAS_THREAD, true);
+}
 
 static u32 if_same(u32 a, u32 b)
 {
@@ -33,14 +92,12 @@ static void widen(struct run *merged, const struct run *run)
 	merged->end_time = max_u64(merged->end_time, run->end_time);
 	merged->frequency_hz = if_same(merged->frequency_hz, run->frequency_hz);
 	merged->is_command &= run->is_command;
-	merged->lacks_cpu &= run->lacks_cpu;
-	merged->has_waits |= run->has_waits;
-	merged->has_calls |= run->has_calls;
-	merged->has_zones |= run->has_zones;
-	merged->has_coroutines |= run->has_coroutines;
-	merged->alloc_modes |= run->alloc_modes;
+	for_each_feature(feature)
+		run_set_modes(merged, feature,
+			      run_modes(merged, feature) | run_modes(run, feature));
+	for (size_t i = 0; i < MAX_HEADER_FIELDS; i++)
+		merged->feature_fields[i] |= run->feature_fields[i];
 	merged->has_gaps |= run->has_gaps;
-	merged->counters |= run->counters;
 	merged->slower_than_ns = max_u64(merged->slower_than_ns, run->slower_than_ns);
 	merged->is_whole_host |= run->is_whole_host;
 	merged->target = if_same(merged->target, run->target);

@@ -1,10 +1,9 @@
 /* The facts about a run as a whole. Strings are IDs in the catalog. */
 #pragma once
 
-#include "base/common.h"
+#include "model/feature.h"
 
-/* As a bit each, since merged runs can have several. */
-enum alloc_mode { ALLOC_EXACT = 1, ALLOC_SAMPLED = 2, ALLOC_GROWTH = 4, ALL_ALLOC_MODES = 7 };
+#define MAX_HEADER_FIELDS 20
 
 struct run {
 	u64 start_time;	     /* Unix time in ns; 0 if unknown */
@@ -13,18 +12,28 @@ struct run {
 	u64 unrecorded_ns;   /* of the time between the two: the gaps between merged files */
 	u32 frequency_hz;    /* 0 if unknown */
 	bool is_command;     /* profbpf started the target, so the run covers all of its work */
-	bool lacks_cpu;	     /* no CPU samples were taken */
-	bool has_waits;	     /* time off the CPU was recorded */
 	bool is_whole_host;  /* so idle time was recorded */
-	bool has_calls, has_zones, has_coroutines;
-	u32 alloc_modes;
-	bool has_gaps;	    /* a trigger or --keep-last may have left out some of its time */
-	u32 counters;	    /* enum counter */
-	u64 slower_than_ns; /* faster calls are only summed */
-	u64 series;	    /* shared by the files that one run of the daemon is cut into; else 0 */
-	u32 target;	    /* what was profiled, in words */
-	u32 sampler;	    /* "cpu-clock" or "cycles" */
+	bool has_gaps;	     /* a trigger or --keep-last may have left out some of its time */
+	u64 slower_than_ns;  /* faster spans are only summed */
+	u64 series;  /* shared by the files that one run of the daemon is cut into; else 0 */
+	u32 target;  /* what was profiled, in words */
+	u32 sampler; /* "cpu-clock" or "cycles" */
 	u32 host, boot_id, kernel;
+
+	/* What each feature recorded, as the file's header has it: see struct event_schema. */
+	union {
+		u32 feature_flags;
+		struct {
+			u32 : 4, lacks_cpu : 1, has_waits : 1, : 1, has_calls : 1,
+				has_zones : 1, : 1, has_coroutines : 1;
+		};
+	};
+	union {
+		u32 feature_fields[MAX_HEADER_FIELDS];
+		struct {
+			u32 before_counters[11], counters, after_counters, alloc_modes;
+		};
+	};
 
 	/* What became of the command, by the events. */
 	bool has_exit_status, command_ran_on;
@@ -40,16 +49,22 @@ struct run {
 	bool lacks_duration;
 };
 
-/* Stacks with weights, and not only calls and the like. */
-static inline bool run_has_profile(const struct run *run)
+/* 0 if the run did not record that feature; else 1, or the modes that the feature defines. */
+u32 run_modes(const struct run *run, const struct feature *feature);
+void run_set_modes(struct run *run, const struct feature *feature, u32 modes);
+
+static inline bool run_has(const struct run *run, const struct feature *feature)
 {
-	return !run->lacks_cpu || run->has_waits || run->alloc_modes;
+	return run_modes(run, feature);
 }
 
-static inline bool run_has_traces(const struct run *run)
-{
-	return run->has_calls || run->has_zones || run->has_coroutines;
-}
+/* Whether it got that feature's events from probes; with NULL, any feature's. */
+bool run_has_probes(const struct run *run, const struct feature *feature);
+/* Stacks with weights, and not only traced events. */
+bool run_has_profile(const struct run *run);
+bool run_has_traces(const struct run *run);
+/* Whether an event of it may reach back from its time, by up to MAX_EVENT_SPAN. */
+bool run_reaches_back(const struct run *run);
 
 /* 0 if unknown. */
 static inline u64 run_duration(const struct run *run)
@@ -81,3 +96,6 @@ char *describe_exit_status(const struct run *run);
  * on which they differ become unknown.
  */
 struct run runs_merged(const struct run *runs, size_t count, u64 from, u64 to);
+
+/* Until each user includes what it needs. */
+#include "model/event.h"

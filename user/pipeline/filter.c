@@ -3,7 +3,6 @@
 #include <xxhash.h>
 
 #include "base/text.h"
-#include "features/heap/events.h"
 #include "model/own_labels.h"
 #include "model/task_keys.h"
 
@@ -178,14 +177,12 @@ static bool selects_stack(struct filter *filter, u32 stack)
 	return is_selected;
 }
 
-/* Only a few calls have their callers, so those do not count. */
+/* Only a few spans have their callers, so those do not count. */
 static bool selects_function(struct filter *filter, const struct event *event)
 {
-	if (!filter->selection->functions.count)
+	if (!filter->selection->functions.count || !event_is(event, HAS_CALL_STACK | IS_NAMED))
 		return true;
-	if (event->kind == EVENT_GC || event->kind == EVENT_HEAP_END)
-		return true;
-	if (event_has_stack(event) || event_is_of_block(event))
+	if (event_is(event, HAS_CALL_STACK))
 		return selects_stack(filter, event->stack);
 	return judge_frame(filter,
 			   catalog_stack(&filter->stream->results.catalog, event->stack).frame) ==
@@ -243,72 +240,67 @@ static u32 keep_chosen_keys(struct filter *filter, u32 labels)
 	return left;
 }
 
-/* A free goes with its block, whichever thread makes it, and whatever that one is named by then. */
-static bool selects_memory(struct filter *filter, const struct event *event, u32 thread)
+static bool has_selected_process(const struct filter *filter, const struct event *event)
 {
-	const u32 owner[] = {event->source, event->pid, block_owner(event), event->labels};
-	u64 key = XXH3_64bits(owner, sizeof(owner)), first = map_get(&filter->first_births, key);
+	return map_get(&filter->named_processes, pair_key(event->source, event->pid));
+}
 
-	if (event->kind == EVENT_HEAP_END)
-		return map_get(&filter->named_processes, pair_key(event->source, event->pid));
-	if (event->kind == EVENT_FREE && free_cause_of(event) != FREED_UNKNOWN)
-		return (!filter->selection->conditions.count && !filter->selection->from.kind) ||
-		       (first && first <= birth_of(event) &&
-			birth_of(event) <= map_get(&filter->last_births, key));
+/* An end goes with its start, whichever thread makes it, and whatever that one is named by then. */
+static bool selects_object(struct filter *filter, const struct event *event, u32 thread)
+{
+	const u32 owner[] = {event->source, event->pid, event_type_of(event)->owner(event),
+			     event->labels};
+	u64 key = XXH3_64bits(owner, sizeof(owner)), first = map_get(&filter->first_births, key);
+	bool skips_starts = filter->selection->conditions.count || filter->selection->from.kind;
+
+	if (event_is(event, ENDS_OBJECT) && event_is_paired(event))
+		return !skips_starts || (first && first <= birth_of(event) &&
+					 birth_of(event) <= map_get(&filter->last_births, key));
 	if (!selects_context(filter, thread, event->labels))
 		return false;
-	if (event->kind == EVENT_ALLOCATION &&
-	    (filter->selection->conditions.count || filter->selection->from.kind)) {
+	if (event_is(event, STARTS_OBJECT) && skips_starts) {
 		map_put(&filter->first_births, key, first ?: event->time ?: 1);
 		map_put(&filter->last_births, key, event->time ?: 1);
 	}
 	return true;
 }
 
-static void take_sample(struct filter *filter, const struct event *sample)
+static void take_of_thread(struct filter *filter, const struct event *event)
 {
-	u32 thread = tasks_thread_of(&filter->tasks, sample);
+	u32 thread = tasks_thread_of(&filter->tasks, event);
+	bool is_selected =
+		event_is(event, STARTS_OBJECT | ENDS_OBJECT) ? selects_object(filter, event, thread)
+		: event_is(event, IS_OF_PROCESS)	     ? has_selected_process(filter, event)
+						 : selects_context(filter, thread, event->labels);
 
-	if (sample->kind == EVENT_CPU_SAMPLE)
-		filter->samples_seen = add_saturating(filter->samples_seen, sample_count(sample));
-	if ((event_is_of_memory(sample) ? selects_memory(filter, sample, thread)
-					: selects_context(filter, thread, sample->labels)) &&
-	    selects_function(filter, sample)) {
-		struct event kept = *sample;
+	if (event_is(event, IS_SAMPLE))
+		filter->samples_seen = add_saturating(filter->samples_seen, sample_count(event));
+	if (is_selected && selects_function(filter, event)) {
+		struct event kept = *event;
 
-		kept.labels = keep_chosen_keys(filter, sample->labels);
-		name_tasks(filter, sample, thread);
+		kept.labels = keep_chosen_keys(filter, event->labels);
+		name_tasks(filter, event, thread);
 		stream_deliver(filter->stream, &kept);
 	}
 }
 
 void filter_take(struct filter *filter, const struct event *event)
 {
-	struct event moved;
-
-	switch (event->kind) {
-	case EVENT_CPU_SAMPLE:
-	case EVENT_WAIT:
-	case EVENT_CALL ... EVENT_PLOT:
-	case EVENT_RUN ... EVENT_GC:
-		take_sample(filter, event);
-		break;
-	case EVENT_PROCESS:
-	case EVENT_THREAD:
+	if (event_has_thread(event)) {
+		take_of_thread(filter, event);
+	} else if (event_names_task(event)) {
 		tasks_observe(&filter->tasks, event);
-		break;
-	case EVENT_TAKEN_OFF:
+	} else if (event_is(event, IS_NAMED)) {
 		if (selects_function(filter, event))
 			stream_deliver(filter->stream, event);
-		break;
-	case EVENT_EXIT:
-		if (event->flags & EXIT_OF_COMMAND ||
-		    map_get(&filter->named_processes, pair_key(event->source, event->pid)))
+	} else if (event->kind == EVENT_EXIT) {
+		if (event->flags & EXIT_OF_COMMAND || has_selected_process(filter, event))
 			stream_deliver(filter->stream, event);
-		break;
-	default: /* No one knows whose the lost events were, and notes may come from before the
-		    range. */
-		moved = *event;
+	} else {
+		/* No one knows whose the lost events were, and notes may be from before the range.
+		 */
+		struct event moved = *event;
+
 		moved.time = max_u64(moved.time, filter->stream->results.run.start_time);
 		stream_deliver(filter->stream, &moved);
 	}

@@ -49,7 +49,8 @@ struct filter {
 	VEC(u8) stack_verdicts;
 	struct map function_verdicts; /* by (name, module) */
 	struct map kept_labels;	      /* by label set, to that which is left of it + 1 */
-	/* By the hash of a thread and labels: when its first and last allocation was selected. */
+	/* By the hash of a thread and labels: when the first and last start of an object was
+	 * selected. */
 	struct map first_births, last_births;
 	u64 samples_seen;
 };

@@ -182,15 +182,14 @@ static bool select_times(struct replay *replay, struct error *error)
 	replay->to = to;
 
 	/* An event that ends after the range may reach back into it. */
-	bool has_spans = all.has_waits || all.is_whole_host || all.has_gaps;
-
-	reader_seek(replay->reader, from, add_saturating(to, has_spans ? MAX_EVENT_SPAN : 0));
+	reader_seek(replay->reader, from,
+		    add_saturating(to, run_reaches_back(&all) ? MAX_EVENT_SPAN : 0));
 	return results_check_type(&replay->stream->results, error);
 }
 
 static void pass_on(struct replay *replay, const struct event *event)
 {
-	if (event->kind == EVENT_CPU_SAMPLE) {
+	if (event_is(event, IS_SAMPLE)) {
 		replay->has_times |= event->value != 0;
 		replay->lacks_times |= !event->value && event->count;
 	}
@@ -202,8 +201,7 @@ static void pass_on(struct replay *replay, const struct event *event)
 
 	struct event clipped = *event;
 
-	if (event_clip(&clipped, replay->from, replay->to) || event->kind == EVENT_PROCESS ||
-	    event->kind == EVENT_THREAD)
+	if (event_clip(&clipped, replay->from, replay->to) || event_names_task(event))
 		filter_take(&replay->filter, &clipped);
 }
 
@@ -326,12 +324,10 @@ static bool runs_record_alike(const struct replay *replay)
 	const struct run *merged = &replay->stream->results.run;
 
 	vec_for_each(run, &replay->runs)
-		if (run->lacks_cpu != merged->lacks_cpu || run->has_waits != merged->has_waits ||
-		    run->is_whole_host != merged->is_whole_host ||
-		    run->has_calls != merged->has_calls || run->has_zones != merged->has_zones ||
-		    run->has_coroutines != merged->has_coroutines ||
-		    run->alloc_modes != merged->alloc_modes)
-			return false;
+		for_each_feature(feature)
+			if (run->is_whole_host != merged->is_whole_host ||
+			    run_modes(run, feature) != run_modes(merged, feature))
+				return false;
 	return true;
 }
 
@@ -364,7 +360,7 @@ static void note_what_was_left_out(struct replay *replay)
 	else if (*conditions)
 		add_note(replay,
 			 xasprintf("selected %s of %s samples, by %s",
-				   format_count(replay->stream->results.cpu.total.count).text,
+				   format_count(replay->stream->results.samples.total.count).text,
 				   format_count(replay->filter.samples_seen).text, conditions));
 }
 

@@ -2,15 +2,11 @@
 
 #include <xxhash.h>
 
-#include "features/waits/sections.h"
-
 /*
  * In bytes, with hash tables as they are while they double. A stack is in the catalog and in two
- * trees; an entry in the results, in `top`'s three copies or the page's, and in a table's row.
+ * trees.
  */
 #define STACK_COST 240
-#define ENTRY_COST 320
-#define HEAP_ENTRY_COST 1024
 #define FRAME_COST 320
 #define THREAD_COST 512
 #define LABEL_SET_COST 512
@@ -20,7 +16,6 @@
 #define SIGHTING_WORTH_BITS                                                   \
 	11 /* at first one sighting pays for 2 KiB, and in the end for a byte \
 	    */
-#define BYTES_FOR_SIGHTING (64 * KIB)
 #define ROOM_FOR_SLOT 1024
 #define MIN_SLOTS 4096
 #define MAX_CUTS 8
@@ -71,9 +66,8 @@ u64 results_footprint(const struct results *results)
 {
 	const struct catalog *catalog = &results->catalog;
 
-	return catalog->stacks.count * STACK_COST + results_entry_count(results) * ENTRY_COST +
-	       results->heap.entries.count * HEAP_ENTRY_COST +
-	       catalog->frames.entries.count * FRAME_COST +
+	return catalog->stacks.count * STACK_COST + results->samples.entries.count * ENTRY_COST +
+	       sums_footprint(&results->sums).bytes + catalog->frames.entries.count * FRAME_COST +
 	       catalog->label_sets.entries.count * LABEL_SET_COST +
 	       results->tasks.threads.count * THREAD_COST +
 	       catalog_text_size(catalog) * TEXT_COPIES;
@@ -125,36 +119,27 @@ static u64 sighting_worth(const struct stack_trimmer *trimmer, enum trimming_tie
 	return 1U << (SIGHTING_WORTH_BITS - spent * (SIGHTING_WORTH_BITS + 1) / part);
 }
 
+static const struct analyzer *analyzer_of(const struct event *event)
+{
+	return event_type_of(event)->feature->analyzer;
+}
+
 /* What it would add to the results to give the event that stack, once the catalog has it. */
 static u64 entry_cost(const struct trimming *trimming, u32 stack)
 {
 	struct results *results = trimming->trimmer->results;
 	struct event event = *trimming->event;
+	struct profile_entry entry;
 
-	if (!trimming->has_thread || event_is_traced(&event))
+	if (!trimming->has_thread)
 		return 0;
 	event.stack = stack;
-	if (event_is_of_block(&event)) {
-		const struct heap_entry *entry = heap_find_entry(&results->heap, &event);
-
-		/* A block that is older than the entry was given a shorter stack. */
-		return entry && (event.kind != EVENT_FREE || entry->first_birth <= birth_of(&event))
-			       ? 0
-			       : HEAP_ENTRY_COST;
-	}
-
-	struct profile_entry entry =
-		profile_entry_of(&event, tasks_thread_of(&results->tasks, &event));
-
-	if (event.kind == EVENT_CPU_SAMPLE)
-		return profile_has(&results->cpu, entry) ? 0 : ENTRY_COST;
-
-	u64 cost =
-		profile_has(&results->waits.by_kind[wait_kind_of(&event)], entry) ? 0 : ENTRY_COST;
-	bool is_woken = wait_kind_of(&event) == WAIT_BLOCKED && !(event.flags & WAIT_GOES_ON);
-
-	entry.labels = event.text;
-	return cost + (is_woken && !profile_has(&results->waits.woken, entry) ? ENTRY_COST : 0);
+	if (event_is(&event, IS_SAMPLE) && results_entry_of(results, &event, &entry))
+		return profile_has(&results->samples, entry) ? 0 : ENTRY_COST;
+	if (!analyzer_of(&event)->cost)
+		return 0;
+	return analyzer_of(&event)->cost(results_state(results, event_type_of(&event)->feature),
+					 results, &event);
 }
 
 static u32 root_of(const struct trimming *trimming, size_t kept)
@@ -201,11 +186,9 @@ static size_t least_depth(const struct catalog *catalog, const struct event *eve
 {
 	u32 outermost = event->stack;
 
-	if (event->kind == EVENT_WAIT)
-		outermost = blocking_caller(catalog, event->stack);
-	else if (event_is_of_block(event))
-		outermost = allocating_caller(catalog, event->stack, event->flags);
-	else if (event_is_traced(event))
+	if (analyzer_of(event)->charged_stack)
+		outermost = analyzer_of(event)->charged_stack(catalog, event);
+	else if (event_is(event, IS_TRACED))
 		outermost = catalog_stack(catalog, event->stack).caller ?: outermost;
 	return catalog_stack(catalog, event->stack).depth -
 	       catalog_stack(catalog, outermost).depth + 1;
@@ -241,7 +224,7 @@ static size_t choose_cut(const struct trimming *trimming, const struct cut *cuts
 					  : i		 ? TIER_CALLERS
 							 : TIER_LINES;
 
-		if (!cost || (trimming->event->kind != EVENT_FREE &&
+		if (!cost || (!event_is(trimming->event, ENDS_OBJECT) &&
 			      cost <= count_sightings(trimmer, cuts[i].hash, sightings) *
 					      sighting_worth(trimmer, tier))) {
 			trimmer->spent[tier] += cost;
@@ -251,13 +234,13 @@ static size_t choose_cut(const struct trimming *trimming, const struct cut *cuts
 	return 0;
 }
 
-/* A coroutine's stack is its ancestors, and most calls have only their function. */
+/* An end whose start was not seen has only its caller, and most spans only their name. */
 static bool has_callers(const struct event *event)
 {
-	if (event_is_of_block(event))
-		return event->kind == EVENT_ALLOCATION || free_cause_of(event) != FREED_UNKNOWN;
-	return event_has_stack(event) ||
-	       (event_is_span(event) && event->kind != EVENT_RUN && call_has_callers(event));
+	if (event_is(event, ENDS_OBJECT))
+		return event_is_paired(event);
+	return event_is(event, HAS_CALL_STACK) ||
+	       (event_is(event, MAY_HAVE_CALLERS) && call_has_callers(event));
 }
 
 static void trim(struct stack_trimmer *trimmer, struct event *event, bool has_thread, u64 sightings)
@@ -286,7 +269,7 @@ static void trim(struct stack_trimmer *trimmer, struct event *event, bool has_th
 	size_t count = list_cuts(&trimming, least, cuts);
 	size_t kept = sightings ? choose_cut(&trimming, cuts, count, sightings) : 0;
 
-	if (!kept && event->kind != EVENT_CPU_SAMPLE)
+	if (!kept && !event_is(event, IS_SAMPLE))
 		kept = cuts[0].kept;
 	event->stack = kept ? add_stack(&trimming, kept) : add_function_alone(&trimming);
 	if (kept < trimming.depth)
@@ -300,11 +283,8 @@ void trim_stack(struct stack_trimmer *trimmer, struct event *event, u64 sighting
 
 void trim_event(struct stack_trimmer *trimmer, struct event *event)
 {
-	u64 sightings = sample_count(event);
+	const struct analyzer *analyzer = analyzer_of(event);
 
-	if (event->kind == EVENT_WAIT)
-		sightings = sightings_of_wait(event->value);
-	else if (event->kind == EVENT_ALLOCATION)
-		sightings = 1 + event->value / BYTES_FOR_SIGHTING;
-	trim(trimmer, event, true, sightings);
+	trim(trimmer, event, true,
+	     analyzer->sightings ? analyzer->sightings(event) : sample_count(event));
 }

@@ -49,12 +49,6 @@ bool stack_trimmer_is_full(const struct stack_trimmer *trimmer);
 void trim_stack(struct stack_trimmer *trimmer, struct event *event, u64 sightings);
 /*
  * For an event on its way to the results, where each thread and label set pays for a stack again.
- * A free gets the stack that its allocation got, if the results still hold that.
+ * An object's end gets the stack that its start got, if the results still hold that.
  */
 void trim_event(struct stack_trimmer *trimmer, struct event *event);
-
-/* A long wait is worth as much as the samples that would have been taken in its time. */
-static inline u64 sightings_of_wait(u64 ns)
-{
-	return 1 + ns / (2 * NS_PER_MS);
-}

@@ -38,8 +38,7 @@ void stream_deliver(struct stream *stream, const struct event *event)
 	struct event trimmed;
 
 	if (stream->trimmer.room && event_has_thread(event) &&
-	    !(stream->has_trimmed_blocks && event_is_of_block(event) &&
-	      method_sees_frees(method_of(event->flags)))) {
+	    !(stream->has_trimmed_blocks && event_is_paired(event))) {
 		trimmed = *event;
 		trim_event(&stream->trimmer, &trimmed);
 		event = &trimmed;

@@ -7,8 +7,7 @@
 struct stream {
 	struct results results;
 	struct stack_trimmer trimmer;
-	/* Whoever follows the blocks has trimmed their stacks, so that each free repeats its own.
-	 */
+	/* Whoever pairs starts and ends of objects has trimmed them, so that their stacks agree. */
 	bool has_trimmed_blocks;
 	VEC(struct sink *) sinks;
 	/*

@@ -9,7 +9,7 @@
 #define MAX_WORKERS 4
 #define SLOTS 8 /* how far decoding runs ahead */
 
-struct workbench {
+struct scratch {
 	ZSTD_DCtx *decompressor;
 	struct buffer stored;
 };
@@ -19,7 +19,7 @@ struct batch_decoder {
 	size_t job_count;
 	pthread_t workers[MAX_WORKERS];
 	size_t worker_count;
-	struct workbench own; /* the caller works too, rather than wait */
+	struct scratch own; /* the caller works too, rather than wait */
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -35,10 +35,10 @@ void decoded_batch_deinit(struct decoded_batch *batch)
 	vec_deinit(&batch->events);
 }
 
-static bool unpack(struct workbench *bench, const struct batch_job *job, struct buffer *unpacked)
+static bool unpack(struct scratch *scratch, const struct batch_job *job, struct buffer *unpacked)
 {
 	size_t stored_size = job->entry->stored_size;
-	u8 *stored = buffer_reserve(&bench->stored, stored_size);
+	u8 *stored = buffer_reserve(&scratch->stored, stored_size);
 
 	if (!file_index_read(job->file, job->entry, stored))
 		return false;
@@ -47,9 +47,9 @@ static bool unpack(struct workbench *bench, const struct batch_job *job, struct 
 
 	if (size > MAX_BATCH_SIZE) /* as its codes for errors are */
 		return false;
-	if (!bench->decompressor)
-		bench->decompressor = must_exist(ZSTD_createDCtx());
-	if (ZSTD_decompressDCtx(bench->decompressor, buffer_reserve(unpacked, size), size, stored,
+	if (!scratch->decompressor)
+		scratch->decompressor = must_exist(ZSTD_createDCtx());
+	if (ZSTD_decompressDCtx(scratch->decompressor, buffer_reserve(unpacked, size), size, stored,
 				stored_size) != size)
 		return false;
 	unpacked->size = size;
@@ -77,7 +77,7 @@ static bool decode_events(struct bytes in, const struct batch_job *job, struct d
 		decode_event(&in, &event);
 		if (in.failed || event.time < entry.first_time || event.time > entry.last_time)
 			return false;
-		if (!event.kind || event.kind >= EVENT_KIND_LIMIT)
+		if (!event_type_of(&event)->key)
 			continue;
 		is_sorted &= event.time >= latest;
 		latest = event.time;
@@ -93,7 +93,7 @@ static bool decode_events(struct bytes in, const struct batch_job *job, struct d
 	return !in.size;
 }
 
-static bool decode(struct workbench *bench, const struct batch_job *job,
+static bool decode(struct scratch *scratch, const struct batch_job *job,
 		   struct decoded_batch *batch)
 {
 	struct bytes events = {0};
@@ -101,7 +101,7 @@ static bool decode(struct workbench *bench, const struct batch_job *job,
 	batch->unpacked.size = batch->events.count = 0;
 	batch->has_payloads = false;
 	memset(batch->definitions, 0, sizeof(batch->definitions));
-	if (!unpack(bench, job, &batch->unpacked))
+	if (!unpack(scratch, job, &batch->unpacked))
 		return false;
 
 	struct bytes in = buffer_bytes(&batch->unpacked);
@@ -119,7 +119,7 @@ static bool decode(struct workbench *bench, const struct batch_job *job,
 }
 
 /* Called with the lock held. Does one job, or waits for something to change. */
-static void work_or_wait(struct batch_decoder *decoder, struct workbench *bench)
+static void work_or_wait(struct batch_decoder *decoder, struct scratch *scratch)
 {
 	size_t job = decoder->claimed;
 
@@ -132,28 +132,28 @@ static void work_or_wait(struct batch_decoder *decoder, struct workbench *bench)
 
 	decoder->claimed++;
 	pthread_mutex_unlock(&decoder->lock);
-	slot->is_damaged = !decode(bench, &decoder->jobs[job], slot);
+	slot->is_damaged = !decode(scratch, &decoder->jobs[job], slot);
 	pthread_mutex_lock(&decoder->lock);
 	decoder->is_done[job % SLOTS] = true;
 	pthread_cond_broadcast(&decoder->changed);
 }
 
-static void clear_workbench(struct workbench *bench)
+static void free_scratch(struct scratch *scratch)
 {
-	ZSTD_freeDCtx(bench->decompressor);
-	buffer_deinit(&bench->stored);
+	ZSTD_freeDCtx(scratch->decompressor);
+	buffer_deinit(&scratch->stored);
 }
 
 static void *run_worker(void *context)
 {
 	struct batch_decoder *decoder = context;
-	struct workbench bench = {0};
+	struct scratch scratch = {0};
 
 	pthread_mutex_lock(&decoder->lock);
 	while (!decoder->should_stop && decoder->claimed < decoder->job_count)
-		work_or_wait(decoder, &bench);
+		work_or_wait(decoder, &scratch);
 	pthread_mutex_unlock(&decoder->lock);
-	clear_workbench(&bench);
+	free_scratch(&scratch);
 	return NULL;
 }
 
@@ -186,7 +186,7 @@ void batch_decoder_destroy(struct batch_decoder *decoder)
 		pthread_join(decoder->workers[i], NULL);
 	for (size_t i = 0; i < SLOTS; i++)
 		decoded_batch_deinit(&decoder->slots[i]);
-	clear_workbench(&decoder->own);
+	free_scratch(&decoder->own);
 	pthread_cond_destroy(&decoder->changed);
 	pthread_mutex_destroy(&decoder->lock);
 	free(decoder);

@@ -2,6 +2,8 @@
 
 #include <zlib.h>
 
+#include "model/event.h"
+
 u32 checksum_of(u32 before, const void *data, size_t size)
 {
 	return size ? crc32_z(before, data, size) : before;
@@ -19,6 +21,23 @@ static void put_text(struct buffer *out, enum header_field field, const char *te
 	buffer_counted(out, text, strlen(text));
 }
 
+/* The bits that features know in a field of theirs, or in the flags. */
+static u32 feature_bits(u64 field)
+{
+	u32 bits = 0;
+
+	for_each_feature(feature) {
+		const struct event_schema *schema = feature->events;
+
+		if (schema && field)
+			bits |= field == FIELD_FLAGS		  ? schema->header_flag
+				: field == schema->modes_field	  ? schema->known_modes
+				: field == schema->settings_field ? UINT32_MAX
+								  : 0;
+	}
+	return bits;
+}
+
 u32 header_write(struct buffer *out, const struct run *run, const struct catalog *catalog)
 {
 	auto_buffer struct buffer fields = {0};
@@ -32,22 +51,20 @@ u32 header_write(struct buffer *out, const struct run *run, const struct catalog
 			   (run->truncated ? HEADER_SOURCE_TRUNCATED : 0) |
 			   (run->lacks_timeline ? HEADER_LACKS_TIMELINE : 0) |
 			   (run->lacks_duration ? HEADER_LACKS_DURATION : 0) |
-			   (run->lacks_cpu ? HEADER_LACKS_CPU : 0) |
-			   (run->has_waits ? HEADER_HAS_WAITS : 0) |
 			   (run->is_whole_host ? HEADER_IS_WHOLE_HOST : 0) |
-			   (run->has_calls ? HEADER_HAS_CALLS : 0) |
-			   (run->has_zones ? HEADER_HAS_ZONES : 0) |
-			   (run->has_coroutines ? HEADER_HAS_COROUTINES : 0) |
-			   (run->has_gaps ? HEADER_HAS_GAPS : 0));
+			   (run->has_gaps ? HEADER_HAS_GAPS : 0) | run->feature_flags);
 	put_number(&fields, FIELD_UNRECORDED, run->unrecorded_ns);
 	put_text(&fields, FIELD_TARGET, catalog_string(catalog, run->target));
 	put_text(&fields, FIELD_SAMPLER, catalog_string(catalog, run->sampler));
 	put_text(&fields, FIELD_HOST, catalog_string(catalog, run->host));
 	put_text(&fields, FIELD_BOOT_ID, catalog_string(catalog, run->boot_id));
 	put_text(&fields, FIELD_KERNEL, catalog_string(catalog, run->kernel));
-	put_number(&fields, FIELD_COUNTERS, run->counters);
-	put_number(&fields, FIELD_SLOWER_THAN, run->slower_than_ns);
-	put_number(&fields, FIELD_ALLOC_MODES, run->alloc_modes);
+	for (enum header_field field = FIELD_KERNEL + 1; field < MAX_HEADER_FIELDS; field++) {
+		if (field == FIELD_SLOWER_THAN)
+			put_number(&fields, field, run->slower_than_ns);
+		else if (feature_bits(field))
+			put_number(&fields, field, run->feature_fields[field]);
+	}
 	if (run->series)
 		put_number(&fields, FIELD_SERIES, run->series);
 
@@ -81,26 +98,20 @@ static void read_field(struct run *run, struct catalog *catalog, u64 field, stru
 		run->frequency_hz = number;
 	} else if (field == FIELD_UNRECORDED) {
 		run->unrecorded_ns = number;
-	} else if (field == FIELD_COUNTERS) {
-		run->counters = number;
 	} else if (field == FIELD_SLOWER_THAN) {
 		run->slower_than_ns = number;
-	} else if (field == FIELD_ALLOC_MODES) {
-		run->alloc_modes = number & ALL_ALLOC_MODES;
 	} else if (field == FIELD_SERIES) {
 		run->series = number;
 	} else if (field == FIELD_FLAGS) {
-		run->has_calls = number & HEADER_HAS_CALLS;
-		run->has_zones = number & HEADER_HAS_ZONES;
-		run->has_coroutines = number & HEADER_HAS_COROUTINES;
+		run->feature_flags = number & feature_bits(field);
 		run->has_gaps = number & HEADER_HAS_GAPS;
 		run->is_command = number & HEADER_IS_COMMAND;
 		run->truncated = number & HEADER_SOURCE_TRUNCATED;
 		run->lacks_timeline = number & HEADER_LACKS_TIMELINE;
 		run->lacks_duration = number & HEADER_LACKS_DURATION;
-		run->lacks_cpu = number & HEADER_LACKS_CPU;
-		run->has_waits = number & HEADER_HAS_WAITS;
 		run->is_whole_host = number & HEADER_IS_WHOLE_HOST;
+	} else if (field < MAX_HEADER_FIELDS) {
+		run->feature_fields[field] = number & feature_bits(field);
 	}
 }
 

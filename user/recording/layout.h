@@ -22,6 +22,7 @@ struct file_header {
 	u32 fields_size;
 };
 
+/* The other fields and flags are the features': see struct event_schema. */
 enum header_field {
 	FIELD_START_TIME = 1,
 	FIELD_START_MONOTONIC = 2,
@@ -33,9 +34,7 @@ enum header_field {
 	FIELD_HOST = 8,
 	FIELD_BOOT_ID = 9,
 	FIELD_KERNEL = 10,
-	FIELD_COUNTERS = 11,
 	FIELD_SLOWER_THAN = 12,
-	FIELD_ALLOC_MODES = 13,
 	FIELD_SERIES = 14,
 };
 
@@ -44,13 +43,8 @@ enum header_flag {
 	HEADER_SOURCE_TRUNCATED = 1 << 1, /* made from a file that was cut short */
 	HEADER_LACKS_TIMELINE = 1 << 2,
 	HEADER_LACKS_DURATION = 1 << 3,
-	HEADER_LACKS_CPU = 1 << 4,
-	HEADER_HAS_WAITS = 1 << 5,
 	HEADER_IS_WHOLE_HOST = 1 << 6,
-	HEADER_HAS_CALLS = 1 << 7,
-	HEADER_HAS_ZONES = 1 << 8,
 	HEADER_HAS_GAPS = 1 << 9,
-	HEADER_HAS_COROUTINES = 1 << 10,
 };
 
 /* Times count from the file's start time. */

@@ -2,7 +2,12 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "features/calls/events.h"
+#include "features/coroutines/events.h"
+#include "features/cpu/events.h"
 #include "features/heap/events.h"
+#include "features/waits/events.h"
+#include "features/zones/events.h"
 #include "profbpf/reader.h"
 #include "recording/reader.h"
 

@@ -184,8 +184,7 @@ static bool is_wanted(const struct reader *reader, const struct event *event)
 {
 	if (event->time >= reader->from)
 		return event->time < reader->to;
-	return event->kind == EVENT_PROCESS || event->kind == EVENT_THREAD ||
-	       event->kind == EVENT_NOTE ||
+	return event_names_task(event) || event->kind == EVENT_NOTE ||
 	       (event->kind == EVENT_LOSS && loss_lasts(loss_cause_of(event)));
 }
 

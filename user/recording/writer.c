@@ -211,7 +211,7 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 {
 	struct writer *writer = container_of(sink, struct writer, sink);
 
-	if (event->kind == EVENT_PROCESS || event->kind == EVENT_THREAD)
+	if (event_names_task(event))
 		return true;
 
 	bool has_room = make_room(writer, event->time, error);

@@ -1,44 +1,36 @@
 #include "tui/activity.h"
 
-void stretch_deinit(struct stretch *stretch)
+static struct stretch stretch_from(u64 start)
 {
-	profile_deinit(&stretch->cpu);
-	waits_deinit(&stretch->waits);
-	calls_deinit(&stretch->calls);
-	coroutines_deinit(&stretch->coroutines);
+	struct stretch stretch = {start};
+
+	sums_init(&stretch.sums, true);
+	return stretch;
 }
 
-static void add_sample(struct stretch *stretch, const struct event *sample, u32 thread)
+void stretch_deinit(struct stretch *stretch)
 {
-	if (sample->kind == EVENT_WAIT) {
-		waits_take(&stretch->waits, sample, thread);
-		return;
+	profile_deinit(&stretch->samples);
+	sums_deinit(&stretch->sums);
+}
+
+static void add_event(struct stretch *stretch, struct results *results, const struct event *event)
+{
+	if (event_is(event, IS_SAMPLE)) {
+		profile_add(&stretch->samples,
+			    profile_entry_of(event, tasks_thread_of(&results->tasks, event)));
+		stretch->complete_stacks += sample_stack_end(event) == STACK_COMPLETE;
 	}
-	profile_add(&stretch->cpu, profile_entry_of(sample, thread));
-	stretch->complete_stacks += sample_stack_end(sample) == STACK_COMPLETE;
+	probe_costs_take(&stretch->probe_costs, event);
+	sums_take(&stretch->sums, results, event);
 }
 
 static bool take(struct sink *sink, const struct event *event, struct error *error)
 {
 	struct activity *activity = container_of(sink, struct activity, sink);
 
-	if (event_has_stack(event)) {
-		u32 thread = tasks_thread_of(&activity->results->tasks, event);
-
-		add_sample(&activity->seconds[0], event, thread);
-		add_sample(&activity->all, event, thread);
-	} else if (is_for_calls(event)) {
-		calls_take(&activity->seconds[0].calls, &activity->results->catalog, event);
-		calls_take(&activity->all.calls, &activity->results->catalog, event);
-	}
-	if (event->kind == EVENT_PROBE_COST || event_is_of_coroutine(event)) {
-		const struct results *results = activity->results;
-
-		coroutines_add(&activity->seconds[0].coroutines, &results->catalog, event,
-			       results_slower_than(results));
-		coroutines_add(&activity->all.coroutines, &results->catalog, event,
-			       results_slower_than(results));
-	}
+	add_event(&activity->seconds[0], activity->results, event);
+	add_event(&activity->all, activity->results, event);
 	return true;
 }
 
@@ -50,30 +42,33 @@ static bool tick(struct sink *sink, u64 time, struct error *error)
 	if (time >= seconds[0].start + NS_PER_SECOND) {
 		stretch_deinit(&seconds[RECENT_SECONDS - 1]);
 		memmove(seconds + 1, seconds, (RECENT_SECONDS - 1) * sizeof(*seconds));
-		seconds[0] = (struct stretch){.start = time};
-		coroutines_carry_on(&seconds[0].coroutines, &activity->results->catalog,
-				    &seconds[1].coroutines);
-		calls_carry_on(&seconds[0].calls, &activity->results->catalog, &seconds[1].calls);
+		seconds[0] = stretch_from(time);
+		sums_carry_on(&seconds[0].sums, &activity->results->catalog, &seconds[1].sums);
 	}
 	return true;
 }
 
-void activity_reset(struct activity *activity)
+static void free_stretches(struct activity *activity)
 {
 	for (size_t i = 0; i < RECENT_SECONDS; i++) {
 		stretch_deinit(&activity->seconds[i]);
 		activity->seconds[i] = (struct stretch){0};
 	}
 	stretch_deinit(&activity->all);
-	activity->all = activity->seconds[0] =
-		(struct stretch){.start = activity->results->run.end_time};
+}
+
+void activity_reset(struct activity *activity)
+{
+	free_stretches(activity);
+	activity->all = stretch_from(activity->results->run.end_time);
+	activity->seconds[0] = stretch_from(activity->all.start);
 }
 
 static void destroy(struct sink *sink)
 {
 	struct activity *activity = container_of(sink, struct activity, sink);
 
-	activity_reset(activity);
+	free_stretches(activity);
 	free(activity);
 }
 
@@ -90,16 +85,14 @@ struct activity *activity_create(struct results *results)
 struct stretch activity_copy(const struct activity *activity, bool only_recent)
 {
 	const struct stretch *parts = only_recent ? activity->seconds : &activity->all;
-	struct stretch copy = {0};
+	struct stretch copy = stretch_from(0);
 
 	for (size_t i = only_recent ? RECENT_SECONDS : 1; i--;) {
 		copy.start = copy.start ?: parts[i].start;
 		copy.complete_stacks += parts[i].complete_stacks;
-		profile_add_all(&copy.cpu, &parts[i].cpu);
-		waits_append(&copy.waits, &parts[i].waits);
-		coroutines_append(&copy.coroutines, &activity->results->catalog,
-				  &parts[i].coroutines);
-		calls_append(&copy.calls, &activity->results->catalog, &parts[i].calls);
+		profile_add_all(&copy.samples, &parts[i].samples);
+		probe_costs_add(&copy.probe_costs, parts[i].probe_costs);
+		sums_append(&copy.sums, &activity->results->catalog, &parts[i].sums);
 	}
 	return copy;
 }

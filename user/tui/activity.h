@@ -9,10 +9,9 @@
 /* The samples of a stretch of time. */
 struct stretch {
 	u64 start;
-	struct profile cpu;
-	struct waits waits;
-	struct calls calls;
-	struct coroutines coroutines;
+	struct profile samples;
+	struct probe_costs probe_costs;
+	struct feature_sums sums;
 	u64 complete_stacks;
 };
 

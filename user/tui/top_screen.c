@@ -72,7 +72,7 @@ static void draw_title(struct screen *screen)
 static void draw_totals(struct screen *screen, bool has_gaps)
 {
 	const struct top_view *view = screen->view;
-	struct weight total = view->stretch.cpu.total;
+	struct weight total = view->stretch.samples.total;
 	const char *span = view->shows_all ? "All" : "Last",
 		   *lost = has_gaps ? "" : ", nothing lost";
 	double seconds = (double)view->duration / 1e9;
@@ -86,16 +86,16 @@ static void draw_totals(struct screen *screen, bool has_gaps)
 				    lost)
 			: xasprintf("%s %.1f s: no samples%s", span, seconds, lost);
 
-	const struct calls *calls = &view->stretch.calls;
-	auto_free char *slowdown = describe_slowdown(&calls->costs);
-	auto_free char *probes = xasprintf(
-		"; probes cost %.1f%%, so it is %s%s", 100 * probe_overhead(&calls->costs),
-		slowdown, calls_are_estimated(calls) ? ", figures are estimates" : "");
+	const struct probe_costs *costs = &view->stretch.probe_costs;
+	auto_free char *slowdown = describe_slowdown(costs);
+	auto_free char *probes =
+		xasprintf("; probes cost %.1f%%, so it is %s%s", 100 * probe_overhead(costs),
+			  slowdown, probes_were_off(costs) ? ", figures are estimates" : "");
 	int column = put_word(screen, 0, STYLE_PLAIN, line);
 
-	if (calls->costs.target_ns)
-		put_word(screen, column,
-			 overhead_is_notable(&calls->costs) ? STYLE_WARNING : STYLE_PLAIN, probes);
+	if (costs->target_ns)
+		put_word(screen, column, overhead_is_notable(costs) ? STYLE_WARNING : STYLE_PLAIN,
+			 probes);
 	screen->row++;
 }
 
@@ -262,7 +262,7 @@ static const char *why_empty(const struct screen *screen)
 	if (screen->pane->section &&
 	    section_has_blind_spot(&screen->view->results, screen->pane->section->name))
 		return " Nothing that profbpf can see";
-	if (!screen->view->stretch.cpu.total.count)
+	if (!screen->view->stretch.samples.total.count)
 		return " Waiting for the target to use the CPU";
 	return screen->pane->section ? " Nothing in this time" : " No callers in this time";
 }

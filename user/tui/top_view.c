@@ -17,10 +17,13 @@
 static void borrow_results(struct top_view *view)
 {
 	view->results = *view->activity->results;
-	view->results.cpu = view->stretch.cpu;
-	view->results.waits = view->stretch.waits;
-	view->results.calls = view->stretch.calls;
-	view->results.coroutines = view->stretch.coroutines;
+	view->results.samples = view->stretch.samples;
+	view->results.probe_costs = view->stretch.probe_costs;
+	for (size_t i = 0; i < MAX_FEATURES; i++)
+		view->results.sums.of[i] = view->stretch.sums.of[i] ?: view->results.sums.of[i];
+	view->results.waits = *waits_of(&view->results);
+	view->results.calls = *calls_of(&view->results);
+	view->results.coroutines = *coroutines_of(&view->results);
 }
 
 static void fill_pane(struct top_view *view)

@@ -1,6 +1,7 @@
 /* What the coroutine engine's events add up to, by location. A zeroed one is empty. */
 #pragma once
 
+#include "analysis/analyzer.h"
 #include "features/coroutines/stalls.h"
 
 /* Those that add up, and that windows can estimate. */
@@ -41,16 +42,16 @@ struct coroutines {
 	struct stalls stalls;
 };
 
+extern const struct analyzer coroutines_analyzer;
+
 /* A run, a stall, a life event, a wait, a census or a cost. `slower_than_ns` may be 0. */
 void coroutines_add(struct coroutines *coroutines, const struct catalog *catalog,
 		    const struct event *event, u64 slower_than_ns);
-/* `more` is the later. */
-void coroutines_append(struct coroutines *coroutines, const struct catalog *catalog,
-		       const struct coroutines *more);
-/* Lets an empty one go on from the counts and the windows of the one that it follows. */
-void coroutines_carry_on(struct coroutines *coroutines, const struct catalog *catalog,
-			 const struct coroutines *earlier);
-void coroutines_deinit(struct coroutines *coroutines);
+
+static inline const struct coroutines *coroutines_of(const struct results *results)
+{
+	return results_state(results, &coroutines_feature);
+}
 
 static inline u64 finished_of(const struct coroutine_row *row)
 {

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "features/coroutines/events.h"
 #include "model/catalog.h"
-#include "model/details.h"
 
 /* A run this long is a stall, unless --slower-than says otherwise. */
 #define USUAL_STALL_NS NS_PER_MS
@@ -29,12 +29,6 @@ struct stalls {
 static inline u64 stall_threshold(u64 slower_than_ns)
 {
 	return slower_than_ns ?: USUAL_STALL_NS;
-}
-
-static inline bool is_stall_of(const struct event *stall, const struct event *run)
-{
-	return stall->kind == EVENT_STALL && run->kind == EVENT_RUN && stall->time == run->time &&
-	       stall->tid == run->tid && stall->value == run->value;
 }
 
 /* A run or a stall. One whose own time is less than `least_ns` is left out. */

@@ -1,5 +1,39 @@
 #include "features/heap/events.h"
 
+static bool will_be_freed(const struct event *allocation)
+{
+	return method_sees_frees(method_of(allocation->flags));
+}
+
+static bool was_allocated(const struct event *free)
+{
+	return free_cause_of(free) != FREED_UNKNOWN;
+}
+
+static const struct event_type types[] = {
+	{EVENT_ALLOCATION, "allocation", HAS_THREAD | HAS_CALL_STACK | STARTS_OBJECT,
+	 .is_paired = will_be_freed, .owner = block_owner},
+	{EVENT_FREE, "free", HAS_THREAD | HAS_CALL_STACK | ENDS_OBJECT, .is_paired = was_allocated,
+	 .owner = block_owner},
+	{EVENT_HEAP_END, "heap_end", HAS_THREAD | IS_OF_PROCESS},
+	{EVENT_GC, "gc", HAS_THREAD},
+	{0},
+};
+
+static const struct loss_type losses[] = {
+	{LOSS_UNTRACKED_BLOCK,
+	 {"untracked_block",
+	  "blocks beyond those that can be followed, or moments without the allocator's probes"}},
+	{LOSS_UNSEEN_ALLOCATIONS,
+	 {"unseen_allocations", "processes with allocations that profbpf cannot see"},
+	 COUNTS_PROCESSES | IS_LASTING},
+	{0},
+};
+
+const struct event_schema heap_events = {types, losses, .modes_field = 13,
+					 .known_modes = ALL_ALLOC_MODES,
+					 .probed_modes = ALLOC_EXACT | ALLOC_SAMPLED};
+
 const char *memory_space_key(enum memory_space space)
 {
 	static const char *const keys[SPACE_LIMIT] = {"heap", "pool", "mmap", "goroutine_stack"};

@@ -1,7 +1,25 @@
-/* The flags of EVENT_ALLOCATION, EVENT_FREE and EVENT_GC. Recordings store these numbers. */
+/* The events of memory. Recordings store these numbers. */
 #pragma once
 
 #include "model/details.h"
+#include "model/run.h"
+
+/* `count` blocks of `value` bytes together, the first at `address`. `text` is their type or pool.
+ */
+#define EVENT_ALLOCATION 21
+#define EVENT_FREE 22	  /* it repeats all that of the block, which was `age` ns old */
+#define EVENT_HEAP_END 23 /* the process has exited, with the blocks that it had */
+#define EVENT_GC 24	  /* a collection, or a pause for one, took the `value` ns up to now */
+
+#define LOSS_UNTRACKED_BLOCK 7
+#define LOSS_UNSEEN_ALLOCATIONS 13
+
+#define DETAIL_SIZE 32	    /* of the block that was seen, if it stands for more */
+#define DETAIL_OWNER 33	    /* the thread that allocated it, if another frees it */
+#define DETAIL_GC_CYCLES 34 /* that it took for it to be collected */
+
+/* As a bit each, since merged runs can have several. */
+enum alloc_mode { ALLOC_EXACT = 1, ALLOC_SAMPLED = 2, ALLOC_GROWTH = 4, ALL_ALLOC_MODES = 7 };
 
 /* Each has addresses of its own. The others lie within the heap, or beside it. */
 enum memory_space { SPACE_HEAP, SPACE_POOL, SPACE_MAPPING, SPACE_GOROUTINE_STACK, SPACE_LIMIT };
@@ -37,9 +55,28 @@ enum block_flag {
 	GC_IS_PAUSE = 1 << 0,
 };
 
+extern const struct event_schema heap_events;
+extern const struct feature heap_feature;
+
 const char *memory_space_key(enum memory_space space);
 const struct code_name *heap_method_name(enum heap_method method);
 const char *free_cause_key(enum free_cause cause);
+
+/* Bits of enum alloc_mode; 0 if memory was not recorded. */
+static inline u32 run_alloc_modes(const struct run *run)
+{
+	return run->feature_fields[heap_events.modes_field];
+}
+
+static inline bool event_is_of_block(const struct event *event)
+{
+	return event->kind == EVENT_ALLOCATION || event->kind == EVENT_FREE;
+}
+
+static inline bool event_is_of_memory(const struct event *event)
+{
+	return event->kind >= EVENT_ALLOCATION && event->kind <= EVENT_GC;
+}
 
 static inline enum memory_space space_of(u32 flags)
 {
@@ -64,12 +101,6 @@ static inline bool method_sees_frees(enum heap_method method)
 static inline bool knows_type_traits(u32 flags)
 {
 	return flags & BLOCK_IS_COLLECTED && method_of(flags) == METHOD_EXACT;
-}
-
-/* Of a free. */
-static inline u64 birth_of(const struct event *free)
-{
-	return free->time - min_u64(free->age, free->time);
 }
 
 /* What an allocation adds to the number of live blocks, or a free takes from it. */

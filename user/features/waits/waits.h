@@ -1,8 +1,8 @@
 /* Time off the CPU, by kind and by who ended it. A zeroed one is empty. */
 #pragma once
 
-#include "analysis/profile.h"
-#include "model/event.h"
+#include "analysis/analyzer.h"
+#include "features/waits/events.h"
 
 /* The part of a block that has been reported while its thread sleeps on. */
 struct open_block {
@@ -15,14 +15,20 @@ struct waits {
 	/* The blocks that have ended. An entry's `labels` is the string that names the waker. */
 	struct profile woken;
 	VEC(struct open_block) open;
-	struct map open_by_thread; /* to the index + 1 */
-	struct map first_wakers;   /* by thread: the waker of its first block to end, + 1 */
+	struct map open_by_thread;	 /* to the index + 1 */
+	struct map first_wakers;	 /* by thread: the waker of its first block to end, + 1 */
+	u64 stack_ends[STACK_END_LIMIT]; /* in ns, by how their unwinding ended */
+	u64 without_callers;		 /* a count */
+	u64 largest_scaled;		 /* 0 if every wait was recorded as it was */
 };
 
-void waits_take(struct waits *waits, const struct event *wait, u32 thread);
-/* Adds the stretch of time that came next. */
-void waits_append(struct waits *waits, const struct waits *later);
-void waits_deinit(struct waits *waits);
+extern const struct analyzer waits_analyzer;
+extern const struct weight_type off_cpu_weight, wall_weight;
+
+static inline const struct waits *waits_of(const struct results *results)
+{
+	return results_state(results, &waits_feature);
+}
 
 /* Of all kinds, in ns. */
 static inline u64 waits_total(const struct waits *waits)
@@ -32,4 +38,10 @@ static inline u64 waits_total(const struct waits *waits)
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
 		total = add_saturating(total, waits->by_kind[kind].total.amount);
 	return total;
+}
+
+/* A long wait is worth as much as the samples that would have been taken in its time. */
+static inline u64 sightings_of_wait(u64 ns)
+{
+	return 1 + ns / (2 * NS_PER_MS);
 }

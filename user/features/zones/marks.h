@@ -1,8 +1,8 @@
 /* Messages by their place in the source, and plots by name. A zeroed one is empty. */
 #pragma once
 
-#include "model/catalog.h"
-#include "model/details.h"
+#include "analysis/analyzer.h"
+#include "features/zones/events.h"
 
 struct mark_row {
 	u32 kind; /* enum event_kind */
@@ -17,5 +17,9 @@ struct marks {
 	struct interner keys;
 };
 
-void marks_take(struct marks *marks, const struct catalog *catalog, const struct event *mark);
-void marks_deinit(struct marks *marks);
+extern const struct analyzer zones_analyzer;
+
+static inline const struct marks *marks_of(const struct results *results)
+{
+	return results_state(results, &zones_feature);
+}

@@ -41,8 +41,7 @@ static size_t count_cells(const struct html_report *report)
 static void keep_within_cap(struct html_report *report)
 {
 	const struct results *results = report->request.results;
-	size_t allowed = results->max_memory / MEMORY_FOR_CELL + results_entry_count(results) +
-			 2 * results->heap.entries.count;
+	size_t allowed = results->max_memory / MEMORY_FOR_CELL + results_entry_count(results);
 
 	while (count_cells(report) > allowed &&
 	       report->least_span / TIMELINE_BUCKETS <= report->latest / 2 &&

@@ -1,10 +1,7 @@
-#include "features/calls/calls.h"
+#include "features/calls/analyzer.h"
 
-#include "base/units.h"
-#include "features/coroutines/stalls.h"
-
-#define NOTABLE_OVERHEAD 0.1
-#define NOTABLE_DELAY 0.02 /* a share of the time that has passed */
+#include "analysis/results.h"
+#include "features/calls/call_count.h"
 
 static struct call_row *row_for(struct calls *calls, const struct catalog *catalog, u32 kind,
 				u32 frame_id)
@@ -138,34 +135,12 @@ static void take_run(struct calls *calls, const struct catalog *catalog, const s
 	calls->last_run = own;
 }
 
-static void add_costs(struct probe_costs *costs, struct probe_costs more)
-{
-	costs->cost_ns = add_saturating(costs->cost_ns, more.cost_ns);
-	costs->target_ns = add_saturating(costs->target_ns, more.target_ns);
-	costs->hits = add_saturating(costs->hits, more.hits);
-	costs->on_ns = add_saturating(costs->on_ns, more.on_ns);
-	costs->off_ns = add_saturating(costs->off_ns, more.off_ns);
-	costs->doubtful_work_ns = add_saturating(costs->doubtful_work_ns, more.doubtful_work_ns);
-}
-
 static void take_cost(struct calls *calls, const struct event *cost)
 {
 	bool was_off = cost->flags & PROBES_WERE_OFF;
-	struct details details;
-
-	decode_details(cost, &details);
-
-	u64 target_ns = detail_amount(&details, DETAIL_TARGET_NS);
-
-	add_costs(&calls->costs,
-		  (struct probe_costs){cost->value, target_ns, detail_amount(&details, DETAIL_HITS),
-				       was_off ? 0 : cost->count, was_off ? cost->count : 0,
-				       cost->flags & COST_MAY_BE_LOW
-					       ? target_ns - min_u64(cost->value, target_ns)
-					       : 0});
-
 	struct window_weights weights = window_weights(cost);
 
+	probe_costs_take(&calls->costs, cost);
 	vec_for_each(row, &calls->rows) {
 		struct call_totals last = row->last_window;
 
@@ -181,22 +156,33 @@ static void take_cost(struct calls *calls, const struct event *cost)
 	}
 }
 
-void calls_take(struct calls *calls, const struct catalog *catalog, const struct event *event)
+static void take(void *state, struct results *results, const struct event *event)
 {
+	struct calls *calls = state;
+	const struct catalog *catalog = &results->catalog;
+
+	/* The stretches of `top` list none. */
+	calls->keeps_slowest = calls == calls_of(results);
+	calls->slower_than_ns = calls->keeps_slowest ? results_slower_than(results) : 0;
+	calls->asked_ns = calls->keeps_slowest ? results->slower_than_ns : 0;
 	if (event->kind == EVENT_PROBE_COST)
 		take_cost(calls, event);
 	else if (event->kind == EVENT_TAKEN_OFF)
 		row_for(calls, catalog, EVENT_CALL, catalog_stack(catalog, event->stack).frame)
 			->is_taken_off = true;
-	else if (event->kind == EVENT_RUN || event->kind == EVENT_STALL)
-		take_run(calls, catalog, event);
-	else
+	else if (event->kind != EVENT_RUN && event->kind != EVENT_STALL)
 		take_call(calls, catalog, event);
+	else if (calls->keeps_slowest)
+		take_run(calls, catalog, event);
 }
 
-void calls_append(struct calls *calls, const struct catalog *catalog, const struct calls *more)
+/* Adds all but the slowest. */
+static void append(void *state, const struct catalog *catalog, const void *later)
 {
-	add_costs(&calls->costs, more->costs);
+	struct calls *calls = state;
+	const struct calls *more = later;
+
+	probe_costs_add(&calls->costs, more->costs);
 	vec_for_each(added, &more->rows) {
 		struct call_row *row = row_for(calls, catalog, added->kind, added->frame);
 
@@ -212,9 +198,10 @@ void calls_append(struct calls *calls, const struct catalog *catalog, const stru
 	}
 }
 
-void calls_carry_on(struct calls *calls, const struct catalog *catalog, const struct calls *earlier)
+/* So that it can estimate from the last window. */
+static void carry_on(void *calls, const struct catalog *catalog, const void *earlier)
 {
-	vec_for_each(old, &earlier->rows) {
+	vec_for_each(old, &((const struct calls *)earlier)->rows) {
 		if (!old->window.calls && !old->last_window.calls && !old->is_taken_off)
 			continue;
 
@@ -226,8 +213,10 @@ void calls_carry_on(struct calls *calls, const struct catalog *catalog, const st
 	}
 }
 
-void calls_deinit(struct calls *calls)
+static void deinit(void *state)
 {
+	struct calls *calls = state;
+
 	vec_for_each(row, &calls->rows) {
 		keep_slowest(row, 0);
 		vec_deinit(&row->slowest);
@@ -247,29 +236,6 @@ u64 calls_count(const struct calls *calls, enum event_kind kind)
 	return count;
 }
 
-bool overhead_is_notable(const struct probe_costs *costs)
-{
-	return probe_overhead(costs) > NOTABLE_OVERHEAD &&
-	       (double)costs->cost_ns >
-		       NOTABLE_DELAY * (double)add_saturating(costs->on_ns, costs->off_ns);
-}
-
-char *describe_slowdown(const struct probe_costs *costs)
-{
-	double slowdown = probe_slowdown(costs);
-	const char *hedge = slowdown_is_lower_bound(costs) ? "at least" : "about";
-
-	if (!costs->cost_ns)
-		return xstrdup("no slower");
-	if (!slowdown)
-		return xstrdup("many times slower");
-	if (slowdown < 2)
-		return xasprintf(
-			"%s %s slower", hedge,
-			format_share(costs->cost_ns, costs->target_ns - costs->cost_ns).text);
-	return xasprintf("%s %.*f times slower", hedge, slowdown < 10, slowdown);
-}
-
 bool calls_have_shed(const struct calls *calls)
 {
 	vec_for_each(row, &calls->rows)
@@ -278,15 +244,42 @@ bool calls_have_shed(const struct calls *calls)
 	return false;
 }
 
-char *overhead_warning(const struct calls *calls, const struct probe_costs *costs,
-		       const struct run *run)
+static bool is_empty(const void *calls)
 {
-	auto_free char *slowdown = describe_slowdown(costs);
-	bool is_limited = calls->costs.off_ns || calls_have_shed(calls);
-
-	return xasprintf("the probes make the target %s, and inflate short times; %s", slowdown,
-			 is_limited			  ? "a lower --max-overhead costs less"
-			 : run->alloc_modes & ALLOC_EXACT ? "--alloc=sampled costs far less"
-			 : run->has_calls ? "--exclude the busiest calls, or set --max-overhead"
-					  : "--max-overhead bounds that");
+	return !((const struct calls *)calls)->rows.count;
 }
+
+static void add_unseen(u64 *unseen, u64 seen, double factor)
+{
+	*unseen = scaled_amount(add_saturating(*unseen, seen), factor) - min_u64(seen, INT64_MAX);
+}
+
+static void scale(void *calls, double factor)
+{
+	vec_for_each(row, &((struct calls *)calls)->rows) {
+		add_unseen(&row->unseen.calls, row->seen.calls, factor);
+		add_unseen(&row->unseen.total_ns, row->seen.total_ns, factor);
+		add_unseen(&row->unseen.self_ns, row->seen.self_ns, factor);
+	}
+}
+
+static const char *advise_on_overhead(const struct run *run)
+{
+	return run_has(run, &calls_feature) ? "--exclude the busiest calls, or set --max-overhead"
+					    : NULL;
+}
+
+const struct analyzer calls_analyzer = {
+	sizeof(struct calls),
+	KIND_BIT(EVENT_CALL) | KIND_BIT(EVENT_ZONE) | KIND_BIT(EVENT_FRAME) | KIND_BIT(EVENT_RUN) |
+		KIND_BIT(EVENT_STALL) | KIND_BIT(EVENT_PROBE_COST) | KIND_BIT(EVENT_TAKEN_OFF),
+	take,
+	.deinit = deinit,
+	.is_empty = is_empty,
+	.carry_on = carry_on,
+	.append = append,
+	.scale = scale,
+	.count_calls = count_calls_of,
+	.costliest_call = costliest_call,
+	.advise_on_overhead = advise_on_overhead,
+};

@@ -1,14 +1,13 @@
-#include "features/heap/heap.h"
+#include "features/heap/analyzer.h"
 
+#include "analysis/results.h"
+
+#define HEAP_ENTRY_COST 1024 /* as ENTRY_COST */
+#define BYTES_FOR_SIGHTING (64 * KIB)
 #define KIND_FLAGS \
 	(3U << BLOCK_SPACE_SHIFT | BLOCK_IS_COLLECTED | BLOCK_IS_ARRAY | BLOCK_HAS_POINTERS)
 
-void heap_init(struct heap *heap)
-{
-	*heap = (struct heap){.profiles = NEW(struct heap_profiles)};
-}
-
-static void empty_profiles(struct heap_profiles *profiles)
+void heap_profiles_deinit(struct heap_profiles *profiles)
 {
 	profile_deinit(&profiles->allocated);
 	profile_deinit(&profiles->live);
@@ -17,8 +16,10 @@ static void empty_profiles(struct heap_profiles *profiles)
 	*profiles = (struct heap_profiles){0};
 }
 
-void heap_deinit(struct heap *heap)
+static void deinit(void *state)
 {
+	struct heap *heap = state;
+
 	vec_deinit(&heap->entries);
 	interner_deinit(&heap->keys);
 	map_deinit(&heap->processes);
@@ -27,8 +28,7 @@ void heap_deinit(struct heap *heap)
 	heap_sites_deinit(&heap->sites);
 	histogram_deinit(&heap->gc_cycles.durations);
 	histogram_deinit(&heap->gc_pauses.durations);
-	empty_profiles(heap->profiles);
-	free(heap->profiles);
+	heap_profiles_deinit(&heap->profiles);
 }
 
 static u64 time_within(const struct heap *heap, u64 time)
@@ -46,15 +46,6 @@ static struct entry_key key_of(const struct event *block, u32 process_serial)
 		process_serial, block_owner(block),
 		block->labels,	block->stack,
 		block->text,	block->flags & (KIND_FLAGS | 7U << BLOCK_METHOD_SHIFT)};
-}
-
-const struct heap_entry *heap_find_entry(const struct heap *heap, const struct event *block)
-{
-	struct entry_key key =
-		key_of(block, map_get(&heap->processes, pair_key(block->source, block->pid)) >> 32);
-	u32 index = interner_find(&heap->keys, &key, sizeof(key));
-
-	return index == NOT_INTERNED ? NULL : &heap->entries.items[index];
 }
 
 /* Its serial number and its latest entry, as a pair. */
@@ -309,30 +300,90 @@ bool heap_awaits_collection(const struct heap *heap)
 	return false;
 }
 
-static void add_weight(struct profile *bytes, struct profile *objects,
-		       const struct heap_entry *entry, struct weight weight)
+static void take(void *state, struct results *results, const struct event *event)
 {
-	struct profile_entry added = {entry->thread, entry->labels, entry->stack, weight};
+	struct heap *heap = state;
 
-	if (!is_in_profiles(entry->flags) || !weight.count)
-		return;
-	profile_add(bytes, added);
-	added.weight.amount = weight.count;
-	profile_add(objects, added);
+	if (event->kind == EVENT_GAP)
+		heap->has_gap |= heap->events;
+	else
+		heap_take(heap, &results->catalog, event, tasks_thread_of(&results->tasks, event));
 }
 
-const struct heap_profiles *heap_profiles(const struct heap *heap)
+static bool is_empty(const void *heap)
 {
-	struct heap_profiles *profiles = heap->profiles;
-
-	if (profiles->as_of == heap->events)
-		return profiles;
-	empty_profiles(profiles);
-	profiles->as_of = heap->events;
-	vec_for_each(entry, &heap->entries) {
-		add_weight(&profiles->allocated, &profiles->allocated_objects, entry,
-			   entry->sums.allocated);
-		add_weight(&profiles->live, &profiles->live_objects, entry, entry->sums.live);
-	}
-	return profiles;
+	return !((const struct heap *)heap)->events;
 }
+
+static void scale_weight(struct weight *weight, double factor)
+{
+	scale_up(&weight->count, factor);
+	scale_up(&weight->amount, factor);
+}
+
+static void scale(void *state, double factor)
+{
+	struct heap *heap = state;
+
+	vec_for_each(entry, &heap->entries)
+		scale_weight(&entry->sums.allocated, factor);
+	for (size_t i = 0; i < ARRAY_SIZE(heap->sizes); i++)
+		scale_weight(&heap->sizes[i], factor);
+	heap->profiles.as_of = 0;
+}
+
+/* An entry is in the profile of what was allocated, and in that of what is alive. */
+static struct footprint footprint(const void *heap)
+{
+	size_t count = ((const struct heap *)heap)->entries.count;
+
+	return (struct footprint){count * HEAP_ENTRY_COST, 2 * count};
+}
+
+static u64 cost(const void *state, struct results *results, const struct event *block)
+{
+	const struct heap *heap = state;
+	struct entry_key key =
+		key_of(block, map_get(&heap->processes, pair_key(block->source, block->pid)) >> 32);
+	u32 index = interner_find(&heap->keys, &key, sizeof(key));
+
+	/* A block that is older than the entry was given a shorter stack. */
+	bool has_entry = index != NOT_INTERNED &&
+			 (block->kind != EVENT_FREE ||
+			  heap->entries.items[index].first_birth <= birth_of(block));
+
+	return has_entry ? 0 : HEAP_ENTRY_COST;
+}
+
+static u32 charged_stack(const struct catalog *catalog, const struct event *block)
+{
+	return allocating_caller(catalog, block->stack, block->flags);
+}
+
+static u64 sightings(const struct event *block)
+{
+	return 1 + block->value / BYTES_FOR_SIGHTING;
+}
+
+static const char *advise_on_overhead(const struct run *run)
+{
+	return run_alloc_modes(run) & ALLOC_EXACT ? "--alloc=sampled costs far less" : NULL;
+}
+
+const struct analyzer heap_analyzer = {
+	sizeof(struct heap),
+	KIND_BIT(EVENT_ALLOCATION) | KIND_BIT(EVENT_FREE) | KIND_BIT(EVENT_HEAP_END) |
+		KIND_BIT(EVENT_GC) | KIND_BIT(EVENT_GAP),
+	take,
+	.deinit = deinit,
+	.is_empty = is_empty,
+	.scale = scale,
+	.weights = (const struct weight_type *const[]){&alloc_space_weight, &alloc_objects_weight,
+						       &inuse_space_weight, &inuse_objects_weight,
+						       NULL},
+	.footprint = footprint,
+	.cost = cost,
+	.charged_stack = charged_stack,
+	.sightings = sightings,
+	.advise_on_overhead = advise_on_overhead,
+};

@@ -2,8 +2,12 @@
 
 #include <math.h>
 
-void marks_take(struct marks *marks, const struct catalog *catalog, const struct event *mark)
+#include "analysis/results.h"
+
+static void take(void *state, struct results *results, const struct event *mark)
 {
+	struct marks *marks = state;
+	const struct catalog *catalog = &results->catalog;
 	const struct frame *frame = innermost_frame_of(catalog, mark->stack);
 	bool is_plot = mark->kind == EVENT_PLOT;
 	const u32 key[] = {mark->kind, is_plot ? frame->name : frame->file,
@@ -30,10 +34,22 @@ void marks_take(struct marks *marks, const struct catalog *catalog, const struct
 	}
 }
 
-void marks_deinit(struct marks *marks)
+static void deinit(void *state)
 {
+	struct marks *marks = state;
+
 	vec_for_each(row, &marks->rows)
 		buffer_deinit(&row->last_text);
 	vec_deinit(&marks->rows);
 	interner_deinit(&marks->keys);
 }
+
+static bool is_empty(const void *marks)
+{
+	return !((const struct marks *)marks)->rows.count;
+}
+
+/* Zones and frames are summed with the calls. */
+const struct analyzer zones_analyzer = {sizeof(struct marks),
+					KIND_BIT(EVENT_MESSAGE) | KIND_BIT(EVENT_PLOT), take,
+					deinit, is_empty};

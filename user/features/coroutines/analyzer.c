@@ -1,5 +1,7 @@
 #include "features/coroutines/coroutines.h"
 
+#include "analysis/results.h"
+
 static struct coroutine_row *row_for(struct coroutines *coroutines, const struct catalog *catalog,
 				     u32 frame_id)
 {
@@ -129,9 +131,16 @@ void coroutines_add(struct coroutines *coroutines, const struct catalog *catalog
 	}
 }
 
-void coroutines_append(struct coroutines *coroutines, const struct catalog *catalog,
-		       const struct coroutines *more)
+static void take(void *coroutines, struct results *results, const struct event *event)
 {
+	coroutines_add(coroutines, &results->catalog, event, results_slower_than(results));
+}
+
+static void append(void *state, const struct catalog *catalog, const void *later)
+{
+	struct coroutines *coroutines = state;
+	const struct coroutines *more = later;
+
 	vec_for_each(added, &more->rows) {
 		struct coroutine_row *row = row_for(coroutines, catalog, added->frame);
 
@@ -148,9 +157,12 @@ void coroutines_append(struct coroutines *coroutines, const struct catalog *cata
 	stalls_append(&coroutines->stalls, &more->stalls);
 }
 
-void coroutines_carry_on(struct coroutines *coroutines, const struct catalog *catalog,
-			 const struct coroutines *earlier)
+/* From the counts and the windows. */
+static void carry_on(void *state, const struct catalog *catalog, const void *earlier_state)
 {
+	struct coroutines *coroutines = state;
+	const struct coroutines *earlier = earlier_state;
+
 	vec_for_each(old, &earlier->rows) {
 		struct coroutine_row *row = row_for(coroutines, catalog, old->frame);
 
@@ -162,8 +174,10 @@ void coroutines_carry_on(struct coroutines *coroutines, const struct catalog *ca
 		map_put(&coroutines->census, slot->key, slot->value);
 }
 
-void coroutines_deinit(struct coroutines *coroutines)
+static void deinit(void *state)
 {
+	struct coroutines *coroutines = state;
+
 	vec_deinit(&coroutines->rows);
 	map_deinit(&coroutines->by_frame);
 	interner_deinit(&coroutines->keys);
@@ -172,3 +186,33 @@ void coroutines_deinit(struct coroutines *coroutines)
 	interner_deinit(&coroutines->await_keys);
 	stalls_deinit(&coroutines->stalls);
 }
+
+static bool is_empty(const void *coroutines)
+{
+	return !((const struct coroutines *)coroutines)->rows.count;
+}
+
+static void scale(void *state, double factor)
+{
+	struct coroutines *coroutines = state;
+
+	vec_for_each(row, &coroutines->rows)
+		for (size_t i = 0; i < COROUTINE_SUMS; i++)
+			scale_up(&row->sums[i], factor);
+	vec_for_each(row, &coroutines->awaits) {
+		scale_up(&row->count, factor);
+		scale_up(&row->wait_ns, factor);
+	}
+}
+
+const struct analyzer coroutines_analyzer = {
+	sizeof(struct coroutines),
+	KIND_BIT(EVENT_RUN) | KIND_BIT(EVENT_STALL) | KIND_BIT(EVENT_COROUTINE) |
+		KIND_BIT(EVENT_AWAIT) | KIND_BIT(EVENT_CENSUS) | KIND_BIT(EVENT_PROBE_COST),
+	take,
+	.deinit = deinit,
+	.is_empty = is_empty,
+	.carry_on = carry_on,
+	.append = append,
+	.scale = scale,
+};

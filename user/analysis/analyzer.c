@@ -1,0 +1,86 @@
+#include "analysis/analyzer.h"
+
+#define for_each_bit(index, bits)                                                        \
+	for (u32 left_ = (bits), index; left_ && ((index) = __builtin_ctz(left_), true); \
+	     left_ &= left_ - 1)
+
+/* By the features' indexes, and sets of those as bits, so that an event meets only its takers. */
+static const struct analyzer *analyzers[MAX_FEATURES];
+static u32 all, measurable, takers[EVENT_KIND_LIMIT];
+
+__attribute__((constructor)) static void index_analyzers(void)
+{
+	for (u32 i = 0; features[i]; i++) {
+		analyzers[i] = features[i]->analyzer;
+		if (!analyzers[i])
+			continue;
+		all |= 1U << i;
+		measurable |= analyzers[i]->footprint ? 1U << i : 0;
+		for (enum event_kind kind = 0; kind < EVENT_KIND_LIMIT; kind++)
+			takers[kind] |= analyzers[i]->kinds & KIND_BIT(kind) ? 1U << i : 0;
+	}
+}
+
+void sums_init(struct feature_sums *sums, bool only_appendable)
+{
+	*sums = (struct feature_sums){0};
+	for_each_bit(i, all) if (analyzers[i]->append || !only_appendable) sums->of[i] =
+		xcalloc(1, analyzers[i]->size);
+}
+
+void sums_deinit(struct feature_sums *sums)
+{
+	for_each_bit(i, all)
+	{
+		if (sums->of[i] && analyzers[i]->deinit)
+			analyzers[i]->deinit(sums->of[i]);
+		free(sums->of[i]);
+	}
+}
+
+void sums_take(struct feature_sums *sums, struct results *results, const struct event *event)
+{
+	for_each_bit(i, takers[event_type_of(event)->kind]) if (sums->of[i]) analyzers[i]->take(
+		sums->of[i], results, event);
+}
+
+void sums_carry_on(struct feature_sums *sums, const struct catalog *catalog,
+		   const struct feature_sums *earlier)
+{
+	for_each_bit(i, all) if (sums->of[i] && earlier->of[i] && analyzers[i]->carry_on)
+		analyzers[i]
+			->carry_on(sums->of[i], catalog, earlier->of[i]);
+}
+
+void sums_append(struct feature_sums *sums, const struct catalog *catalog,
+		 const struct feature_sums *later)
+{
+	for_each_bit(i, all) if (sums->of[i] && later->of[i] && analyzers[i]->append) analyzers[i]
+		->append(sums->of[i], catalog, later->of[i]);
+}
+
+void sums_scale(struct feature_sums *sums, double scale)
+{
+	for_each_bit(i, all) if (sums->of[i] && analyzers[i]->scale) analyzers[i]->scale(
+		sums->of[i], scale);
+}
+
+bool sums_are_empty(const struct feature_sums *sums)
+{
+	for_each_bit(i, all) if (sums->of[i] && analyzers[i]->is_empty &&
+				 !analyzers[i]->is_empty(sums->of[i])) return false;
+	return true;
+}
+
+struct footprint sums_footprint(const struct feature_sums *sums)
+{
+	struct footprint sum = {0};
+
+	for_each_bit(i, measurable)
+	{
+		struct footprint part = analyzers[i]->footprint(sums->of[i]);
+
+		sum = (struct footprint){sum.bytes + part.bytes, sum.entries + part.entries};
+	}
+	return sum;
+}

@@ -1,0 +1,88 @@
+/*
+ * An analyzer sums a feature's events. struct results holds its state, which only the feature
+ * reads. Live runs and replays feed it the same events, and it sees nothing else, so they agree.
+ * Its memory must follow what is distinct or alive, and never the number of events.
+ *
+ * To add one:
+ *   1. Define a state that is empty when zeroed, and in analyzer.c how events add to it.
+ *   2. Let sections reach it through a function in NAME.h that calls results_state().
+ *   3. If its events have call stacks, give the members for the memory cap, and list the weights
+ *      that --type can choose: analysis/weight_type.h.
+ */
+#pragma once
+
+#include "analysis/weight_type.h"
+#include "model/catalog.h"
+#include "model/run.h"
+
+#define KIND_BIT(kind) (UINT64_C(1) << (kind))
+
+/* In bytes: a profile's entry in the results, in `top`'s three copies or the page's, and in a row.
+ */
+#define ENTRY_COST 320
+
+struct footprint {
+	u64 bytes;	/* with all that the costliest output makes of it */
+	size_t entries; /* of the profiles that it holds or makes */
+};
+
+/* How much work a run did, counted in calls. */
+struct call_count {
+	u64 calls;
+	bool is_partial;   /* its probes were taken off */
+	bool is_estimated; /* they were in only for windows */
+};
+
+/* Only the first three members are required. */
+struct analyzer {
+	size_t size; /* of the state */
+	u64 kinds;   /* a KIND_BIT() for each that it takes, which may be another feature's */
+	void (*take)(void *state, struct results *results, const struct event *event);
+	void (*deinit)(void *state);
+	bool (*is_empty)(const void *state);
+
+	/* Lets an empty state go on from that of the window before. */
+	void (*carry_on)(void *state, const struct catalog *catalog, const void *earlier);
+	/* Adds the stretch of time that came next. Without it, `top` shows the whole run's sums. */
+	void (*append)(void *state, const struct catalog *catalog, const void *later);
+	/* Multiplies its totals, so that they stand for the daemon's idle intervals too. */
+	void (*scale)(void *state, double scale);
+
+	const struct weight_type *const *weights; /* ended by NULL */
+
+	/* For the memory cap: pipeline/stack_trimmer.h. The events are the feature's own. */
+	struct footprint (*footprint)(const void *state);
+	/* The bytes that taking the event would add to that. */
+	u64 (*cost)(const void *state, struct results *results, const struct event *event);
+	/* The caller's stack whose innermost function the event is listed under, and so must keep.
+	 */
+	u32 (*charged_stack)(const struct catalog *catalog, const struct event *event);
+	/* As how many samples it counts towards keeping its stack whole. */
+	u64 (*sightings)(const struct event *event);
+
+	/* For diff --per: the calls that match [MODULE:]PATTERN, and the costliest one's name. */
+	struct call_count (*count_calls)(const struct results *results, const char *pattern);
+	const char *(*costliest_call)(const struct results *results);
+	/* How that run could have had cheaper probes, or NULL. */
+	const char *(*advise_on_overhead)(const struct run *run);
+};
+
+/* A state for each feature, by its index. Those that are NULL are left out of all below. */
+struct feature_sums {
+	void *of[MAX_FEATURES];
+};
+
+void *results_state(const struct results *results, const struct feature *feature);
+
+/* With `only_appendable`, for those whose analyzer can append. */
+void sums_init(struct feature_sums *sums, bool only_appendable);
+void sums_deinit(struct feature_sums *sums);
+void sums_take(struct feature_sums *sums, struct results *results, const struct event *event);
+void sums_carry_on(struct feature_sums *sums, const struct catalog *catalog,
+		   const struct feature_sums *earlier);
+void sums_append(struct feature_sums *sums, const struct catalog *catalog,
+		 const struct feature_sums *later);
+/* Once, after the last event. */
+void sums_scale(struct feature_sums *sums, double scale);
+bool sums_are_empty(const struct feature_sums *sums);
+struct footprint sums_footprint(const struct feature_sums *sums);

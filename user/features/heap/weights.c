@@ -1,0 +1,195 @@
+/* The choices of --type for memory, and what a run must have followed for each. */
+#include "analysis/results.h"
+#include "features/heap/analyzer.h"
+
+#define EXACT_STEP 1e-6 /* so fine that any change in what was counted is no noise */
+
+bool results_count_blocks(const struct results *results)
+{
+	return !(run_alloc_modes(&results->run) & ALLOC_GROWTH);
+}
+
+bool results_miss_frees(const struct results *results)
+{
+	u32 modes = run_alloc_modes(&results->run);
+	bool has_probed_frees =
+		modes & ALLOC_EXACT || heap_of(results)->methods & 1 << METHOD_EXACT;
+
+	return (has_probed_frees && probes_were_off(&results->probe_costs)) ||
+	       (modes && results->run.rested_ns);
+}
+
+bool results_know_heap(const struct results *results)
+{
+	return run_alloc_modes(&results->run) && results_count_blocks(results) &&
+	       !results_miss_frees(results) && !(heap_of(results)->methods >> METHOD_WINDOWS);
+}
+
+/* A block that was never seen is no suspect, so what is out of sight leaves the others right. */
+static bool may_have_lost_frees(const struct results *results)
+{
+	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
+		if (results->quality.lost[cause] && !loss_counts_processes(cause))
+			return true;
+	return false;
+}
+
+bool results_doubt_leaks(const struct results *results)
+{
+	const struct run *run = &results->run;
+
+	return results_count_blocks(results) && run_alloc_modes(run) &&
+	       (may_have_lost_frees(results) || run->truncated || run->unrecorded_ns ||
+		heap_of(results)->has_gap);
+}
+
+static const char *missing_bytes(const struct results *results)
+{
+	return run_alloc_modes(&results->run) ? NULL : "made with --alloc";
+}
+
+static const char *missing_objects(const struct results *results)
+{
+	return results_count_blocks(results) ? missing_bytes(results)
+					     : "of blocks, and --alloc=growth has only alloc_space";
+}
+
+static const char *missing_frees(const struct results *results)
+{
+	return results_know_heap(results)
+		       ? NULL
+		       : missing_objects(results) ?: "that followed all frees, and this one probed in windows";
+}
+
+static void add_weight(struct profile *bytes, struct profile *objects,
+		       const struct heap_entry *entry, struct weight weight)
+{
+	struct profile_entry added = {entry->thread, entry->labels, entry->stack, weight};
+
+	if (!is_in_profiles(entry->flags) || !weight.count)
+		return;
+	profile_add(bytes, added);
+	added.weight.amount = weight.count;
+	profile_add(objects, added);
+}
+
+/* Of the heap and the pools, until the next event. They are empty if that type is missing. */
+static const struct heap_profiles *profiles_for(const struct weight_type *type,
+						const struct results *results)
+{
+	static const struct heap_profiles unknown;
+	struct heap *heap = results_state(results, &heap_feature);
+	struct heap_profiles *profiles = &heap->profiles;
+
+	if (type->missing(results))
+		return &unknown;
+	if (profiles->as_of == heap->events)
+		return profiles;
+	heap_profiles_deinit(profiles);
+	profiles->as_of = heap->events;
+	vec_for_each(entry, &heap->entries) {
+		add_weight(&profiles->allocated, &profiles->allocated_objects, entry,
+			   entry->sums.allocated);
+		add_weight(&profiles->live, &profiles->live_objects, entry, entry->sums.live);
+	}
+	return profiles;
+}
+
+static const struct profile *allocated(const struct results *results)
+{
+	return &profiles_for(&alloc_space_weight, results)->allocated;
+}
+
+static const struct profile *allocated_objects(const struct results *results)
+{
+	return &profiles_for(&alloc_objects_weight, results)->allocated_objects;
+}
+
+static const struct profile *live(const struct results *results)
+{
+	return &profiles_for(&inuse_space_weight, results)->live;
+}
+
+static const struct profile *live_objects(const struct results *results)
+{
+	return &profiles_for(&inuse_objects_weight, results)->live_objects;
+}
+
+/* A free counts for the thread that allocated its block. */
+static bool weigh_block(struct results *results, const struct event *event,
+			struct profile_entry *entry)
+{
+	if (!event_is_of_block(event) || !is_in_profiles(event->flags))
+		return false;
+
+	const struct heap *heap = heap_of(results);
+
+	if (heap->latest_entry)
+		*entry = (struct profile_entry){heap->entries.items[heap->latest_entry - 1].thread,
+						event->labels,
+						event->stack,
+						{block_count(event), event->value}};
+	return heap->latest_entry;
+}
+
+static bool weigh_allocation(struct results *results, const struct event *event,
+			     struct profile_entry *entry)
+{
+	return event->kind == EVENT_ALLOCATION && weigh_block(results, event, entry);
+}
+
+static double step_in_bytes(const struct results *results)
+{
+	return (double)heap_of(results)->largest_step.amount ?: EXACT_STEP;
+}
+
+static double step_in_objects(const struct results *results)
+{
+	return (double)heap_of(results)->largest_step.count ?: EXACT_STEP;
+}
+
+const struct weight_type alloc_space_weight = {"alloc_space",
+					       "Bytes allocated",
+					       "allocated",
+					       "bytes",
+					       format_size,
+					       &heap_feature,
+					       .weigh = weigh_allocation,
+					       .profile = allocated,
+					       .missing = missing_bytes,
+					       .resolution = step_in_bytes};
+
+const struct weight_type alloc_objects_weight = {"alloc_objects",
+						 "Allocations",
+						 "allocations",
+						 "objects",
+						 format_count,
+						 &heap_feature,
+						 .counts_of = &alloc_space_weight,
+						 .profile = allocated_objects,
+						 .missing = missing_objects,
+						 .resolution = step_in_objects};
+
+const struct weight_type inuse_space_weight = {"inuse_space",
+					       "Live bytes",
+					       "live",
+					       "bytes",
+					       format_size,
+					       &heap_feature,
+					       .is_level = true,
+					       .weigh = weigh_block,
+					       .profile = live,
+					       .missing = missing_frees,
+					       .resolution = step_in_bytes};
+
+const struct weight_type inuse_objects_weight = {"inuse_objects",
+						 "Live blocks",
+						 "live blocks",
+						 "objects",
+						 format_count,
+						 &heap_feature,
+						 .is_level = true,
+						 .counts_of = &inuse_space_weight,
+						 .profile = live_objects,
+						 .missing = missing_frees,
+						 .resolution = step_in_objects};

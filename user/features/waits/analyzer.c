@@ -1,0 +1,144 @@
+#include "features/waits/waits.h"
+
+#include "analysis/results.h"
+#include "features/waits/sections.h"
+
+static void prolong_block(struct waits *waits, struct open_block part)
+{
+	u64 found = map_get(&waits->open_by_thread, part.thread);
+
+	if (found) {
+		part.ns = add_saturating(part.ns, waits->open.items[found - 1].ns);
+		waits->open.items[found - 1] = part;
+	} else {
+		vec_push(&waits->open, part);
+		map_put(&waits->open_by_thread, part.thread, waits->open.count);
+	}
+}
+
+/* All of a block goes to its waker, who is known only at its end. */
+static void end_block(struct waits *waits, u32 thread, u32 waker)
+{
+	u64 found = map_get(&waits->open_by_thread, thread);
+	struct open_block *block = found ? &waits->open.items[found - 1] : NULL;
+
+	if (block && block->ns) {
+		profile_add(&waits->woken,
+			    (struct profile_entry){thread, waker, block->stack, {0, block->ns}});
+		block->ns = 0;
+	}
+	if (!map_get(&waits->first_wakers, thread))
+		map_put(&waits->first_wakers, thread, (u64)waker + 1);
+}
+
+static void take(void *state, struct results *results, const struct event *wait)
+{
+	struct waits *waits = state;
+	u32 thread = tasks_thread_of(&results->tasks, wait);
+	struct profile_entry entry = profile_entry_of(wait, thread);
+	enum stack_end end = sample_stack_end(wait);
+
+	waits->stack_ends[end] = add_saturating(waits->stack_ends[end], wait->value);
+	waits->without_callers += stack_lacks_callers(end);
+	if (wait->flags & WAIT_IS_SCALED)
+		waits->largest_scaled = max_u64(waits->largest_scaled, wait->value);
+	profile_add(&waits->by_kind[wait_kind_of(wait)], entry);
+	if (wait_kind_of(wait) != WAIT_BLOCKED)
+		return;
+	if (wait->flags & WAIT_GOES_ON) {
+		prolong_block(waits, (struct open_block){thread, wait->stack, wait->value});
+		return;
+	}
+	end_block(waits, thread, wait->text);
+	entry.labels = wait->text;
+	profile_add(&waits->woken, entry);
+}
+
+static void append(void *state, const struct catalog *catalog, const void *later_state)
+{
+	struct waits *waits = state;
+	const struct waits *later = later_state;
+
+	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
+		profile_add_all(&waits->by_kind[kind], &later->by_kind[kind]);
+	profile_add_all(&waits->woken, &later->woken);
+	map_for_each(slot, &later->first_wakers)
+		end_block(waits, slot->key, slot->value - 1);
+	vec_for_each(block, &later->open)
+		if (block->ns)
+			prolong_block(waits, *block);
+}
+
+static void deinit(void *state)
+{
+	struct waits *waits = state;
+
+	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
+		profile_deinit(&waits->by_kind[kind]);
+	profile_deinit(&waits->woken);
+	vec_deinit(&waits->open);
+	map_deinit(&waits->open_by_thread);
+	map_deinit(&waits->first_wakers);
+}
+
+static bool is_empty(const void *waits)
+{
+	return !waits_total(waits);
+}
+
+static void scale(void *state, double factor)
+{
+	struct waits *waits = state;
+
+	profile_scale(&waits->woken, factor);
+	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
+		profile_scale(&waits->by_kind[kind], factor);
+	for (enum stack_end end = 0; end < STACK_END_LIMIT; end++)
+		scale_up(&waits->stack_ends[end], factor);
+}
+
+static struct footprint footprint(const void *state)
+{
+	const struct waits *waits = state;
+	size_t count = waits->woken.entries.count;
+
+	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
+		count += waits->by_kind[kind].entries.count;
+	return (struct footprint){count * ENTRY_COST, count};
+}
+
+static u64 cost(const void *state, struct results *results, const struct event *wait)
+{
+	const struct waits *waits = state;
+	struct profile_entry entry = profile_entry_of(wait, tasks_thread_of(&results->tasks, wait));
+	u64 bytes = profile_has(&waits->by_kind[wait_kind_of(wait)], entry) ? 0 : ENTRY_COST;
+	bool is_woken = wait_kind_of(wait) == WAIT_BLOCKED && !(wait->flags & WAIT_GOES_ON);
+
+	entry.labels = wait->text;
+	return bytes + (is_woken && !profile_has(&waits->woken, entry) ? ENTRY_COST : 0);
+}
+
+static u32 charged_stack(const struct catalog *catalog, const struct event *wait)
+{
+	return blocking_caller(catalog, wait->stack);
+}
+
+static u64 sightings(const struct event *wait)
+{
+	return sightings_of_wait(wait->value);
+}
+
+const struct analyzer waits_analyzer = {
+	sizeof(struct waits),
+	KIND_BIT(EVENT_WAIT),
+	take,
+	.deinit = deinit,
+	.is_empty = is_empty,
+	.append = append,
+	.scale = scale,
+	.weights = (const struct weight_type *const[]){&off_cpu_weight, &wall_weight, NULL},
+	.footprint = footprint,
+	.cost = cost,
+	.charged_stack = charged_stack,
+	.sightings = sightings,
+};
