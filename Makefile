@@ -39,7 +39,7 @@ BPF_FLAGS := -std=gnu11 -O2 -g -target bpf -mcpu=v3 $(MACHINE_FLAGS) -Ibpf -Iinc
 	-idirafter $(SYSROOT)/usr/include/$(firstword $(subst -, ,$(TRIPLET)))-linux-gnu \
 	-Wall -Wextra -Wno-unused-parameter $(WERROR)
 LIBS := -lbpf -ldw -lelf -llzma -liberty $(if $(MACHINE_FLAGS),,-lZydis) -lxxhash -lprotobuf-c \
-	-linih -lutf8proc -lyajl -lzstd -lz -lm -ldl -lsqlite3 -lncursesw -ltinfo -pthread
+	-linih -lutf8proc -lyajl -lzstd -lz -lm -ldl -lresolv -lsqlite3 -lncursesw -ltinfo -pthread
 
 OTHER_MACHINE := $(filter-out $(MACHINE),arm64 x86_64)
 PROTO_FILES := $(wildcard user/output/*/*.proto)

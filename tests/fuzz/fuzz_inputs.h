@@ -7,8 +7,7 @@
 
 #include "base/io.h"
 #include "fuzz_target.h"
-#include "output/export.h"
-#include "output/summary_formats.h"
+#include "output/format.h"
 #include "pipeline/replay.h"
 
 static inline int file_holding(const void *data, size_t size)
@@ -31,12 +30,12 @@ static inline void print_everything(struct results *results)
 
 	tell_reach(results->catalog.stacks.count > 1, "stacks");
 	summary_init(&summary, results, &options);
-	print_summary_table(output_file_stream(request.file), &summary, 80);
-	print_summary_json(output_file_stream(request.file), &summary, 0);
-	print_summary_csv(output_file_stream(request.file), &summary, 0);
+	output_format_named("table")->print_summary(output_file_stream(request.file), &summary, 80);
+	output_format_named("json")->print_summary(output_file_stream(request.file), &summary, 0);
+	output_format_named("csv")->print_summary(output_file_stream(request.file), &summary, 0);
 	summary_deinit(&summary);
-	write_folded(&request, NULL);
-	write_pprof(&request, NULL);
+	output_format_named("folded")->write(&request);
+	output_format_named("pprof")->write(&request);
 	output_file_destroy(request.file);
 }
 

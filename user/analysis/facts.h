@@ -50,6 +50,11 @@ enum remark_group {
 	/* In place of all those, beside an output that has no room for them. */
 	BRIEFLY_ON_SAMPLING,
 	BRIEFLY_ON_COVERAGE,
+	/* And on the page. */
+	PAGE_FIGURES, /* in its heading: a title, a tab and a value */
+	PAGE_WARNINGS_ON_TOTALS,
+	PAGE_WARNINGS_ON_STACKS,
+	PAGE_NOTES,
 	REMARK_GROUP_LIMIT,
 };
 
@@ -57,6 +62,10 @@ enum remark_group {
 struct remarks {
 	struct buffer groups[REMARK_GROUP_LIMIT];
 };
+
+/* Only the features' own. */
+void remarks_init(struct remarks *remarks, const struct results *results);
+void remarks_deinit(struct remarks *remarks);
 
 struct summary;
 

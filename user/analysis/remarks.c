@@ -24,7 +24,7 @@ void add_stack_ends_remarks(struct buffer *lines, const u64 ends[STACK_END_LIMIT
 				      stack_end_name(end)->meaning);
 }
 
-static void ask_features(const struct results *results, struct remarks *remarks)
+void remarks_init(struct remarks *remarks, const struct results *results)
 {
 	*remarks = (struct remarks){0};
 	for_each_summarizer(feature, summarizer)
@@ -32,7 +32,7 @@ static void ask_features(const struct results *results, struct remarks *remarks)
 			summarizer->list_remarks(results, remarks);
 }
 
-static void remarks_deinit(struct remarks *remarks)
+void remarks_deinit(struct remarks *remarks)
 {
 	for (enum remark_group group = 0; group < REMARK_GROUP_LIMIT; group++)
 		buffer_deinit(&remarks->groups[group]);
@@ -205,7 +205,7 @@ void describe_whole_run(const struct summary *summary, struct buffer *above, str
 	const struct results *results = summary->results;
 	struct remarks remarks;
 
-	ask_features(results, &remarks);
+	remarks_init(&remarks, results);
 	describe_heading(above, results, buffer_string(&remarks.groups[REMARKS_ON_TOTALS]));
 	describe_losses(&remarks.groups[REMARKS_ON_STACKS], summary);
 	describe_probe_costs(&remarks.groups[REMARKS_ON_COVERAGE], results);
@@ -224,7 +224,7 @@ char *describe_run_briefly(const struct results *results)
 	struct buffer out = {0};
 	struct remarks remarks;
 
-	ask_features(results, &remarks);
+	remarks_init(&remarks, results);
 	add_remark(&out, "Note: ", scaling);
 	add_remark(&out, "The figures are lower bounds: ", gaps);
 	buffer_text(&out, buffer_string(&remarks.groups[BRIEFLY_ON_SAMPLING]));

@@ -69,9 +69,20 @@ struct metric {
 	const char *column;
 };
 
+/* A section on the page, where it is of the whole run: a chart if it is AS_CURVE, else a table. */
+struct panel {
+	const char *section;
+	const char *id;	   /* of its element */
+	const char *title; /* NULL for the section's */
+	const struct column
+		*columns;    /* by their keys, with new headings. "file" gets its line too */
+	const char *unknown; /* in place of another text that is not known */
+};
+
 /* Any member may be left out. Lists end with a zeroed item. */
 struct summarizer {
 	const struct section *sections;
+	const struct panel *panel;
 	/* Whether its sections leave people no use for that of functions by self time. */
 	bool (*replaces_functions)(const struct results *results);
 

@@ -30,6 +30,13 @@ void summary_deinit(struct summary *summary);
 void summary_table(const struct summary *summary, const struct section *section,
 		   struct table *table);
 
+/* The same without a summary, for a section that needs no call tree. */
+static inline void section_table(const struct results *results, const struct section *section,
+				 struct table *table)
+{
+	summary_table(&(struct summary){results, &(struct view_options){0}}, section, table);
+}
+
 /* Whether the options and the results call for the section, in a terminal or for a script. */
 bool summary_shows(const struct summary *summary, const struct section *section,
 		   bool is_for_people);

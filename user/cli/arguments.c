@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "output/format.h"
 
 enum { KEY_COMPLETE = 0x100, FIRST_KEY };
 
@@ -62,8 +63,9 @@ static char *fill_in_lists(int key, const char *text, void *input)
 	if (!start)
 		return (char *)text;
 
-	auto_free char *list = starts_with(start, "{spans}")
-				       ? list_spans()
+	auto_free char *list = starts_with(start, "{spans}") ? list_spans()
+			       : starts_with(start, "{endings}")
+				       ? list_endings(USE_EXPORT, true)
 				       : list_choices(option_at(key - FIRST_KEY, NULL), ", ");
 
 	return xasprintf("%.*s%s%s", (int)(start - text), text, list, strchr(start, '}') + 1);

@@ -1,25 +1,15 @@
 /* profbpf diff: what got worse and what got better. */
-#include <strings.h>
-
 #include "analysis/threshold.h"
 #include "cli/arguments.h"
 #include "cli/inputs.h"
 #include "os/output_file.h"
-#include "output/diff_formats.h"
+#include "output/format.h"
 
 #define MAX_NAMED_FAILURES 10
 
-typedef void diff_printer(FILE *out, const struct diff *diff, struct diff_layout layout);
-
-enum { FORMAT_TABLE, FORMAT_JSON, FORMAT_CSV, FORMAT_SVG };
-
-static const char *const format_names[] = {"table", "json", "csv", "svg", NULL};
-static diff_printer *const printers[] = {print_diff_table, print_diff_json, print_diff_csv,
-					 print_diff_svg};
-
 struct diff_output {
 	const char *path;
-	int format;
+	const struct output_format *format;
 	struct output_file *file;
 };
 
@@ -35,29 +25,19 @@ static const struct command_line command = {
 	"A selection applies to both sides.\n"
 	"Exit status: 0 done, 1 failed, 2 wrong usage, 3 above --fail-above, 4 inconclusive."};
 
-/* FORMAT_TABLE if there is none. */
-static int format_named(const char *name)
-{
-	for (int format = FORMAT_JSON; format_names[format]; format++)
-		if (!strcasecmp(name, format_names[format]))
-			return format;
-	return FORMAT_TABLE;
-}
-
 static void settle_arguments(struct diff_arguments *arguments)
 {
 	struct options *options = arguments->options;
 	pattern_list *paths = &options->operands;
 
 	vec_for_each(path, &options->output.paths) {
-		vec_push(&arguments->outputs,
-			 {*path, format_named((strrchr(*path, '.') ?: ".") + 1)});
-		if (vec_last(&arguments->outputs)->format == FORMAT_TABLE)
+		vec_push(&arguments->outputs, {*path, output_format_for_path(USE_DIFF, *path)});
+		if (!vec_last(&arguments->outputs)->format)
 			usage_error("diff cannot write '%s'; end the name in .svg, .json or .csv",
 				    *path);
 	}
 	vec_push(&arguments->outputs, {options->output.summary_path ?: "-",
-				       format_named(options->output.summary_format)});
+				       output_format_named(options->output.summary_format)});
 	if (options->diff.per && options->diff.normalization != NORMALIZE_DEFAULT)
 		usage_error("--per takes the place of --normalize; give only one");
 	if (paths->count == 1 && options->ranges[BEFORE].text && options->ranges[AFTER].text)
@@ -97,14 +77,13 @@ static bool write_outputs(const struct diff_arguments *arguments, const struct d
 		struct diff_layout layout = {arguments->options->output.view.top,
 					     is_standard ? terminal_width(STDOUT_FILENO) : 0};
 
-		printers[output->format](output_file_stream(output->file), diff, layout);
+		output->format->print_diff(output_file_stream(output->file), diff, layout);
 		if (!output_file_finish(output->file, error))
 			return false;
 	}
 	for (size_t i = 0; i + 1 < arguments->outputs.count; i++)
 		say("Saved %s", arguments->outputs.items[i].path);
-	/* The other formats hold them. */
-	if (vec_last(&arguments->outputs)->format != FORMAT_CSV)
+	if (!vec_last(&arguments->outputs)->format->omits_notes)
 		return true;
 	if (!diff->options.has_threshold)
 		say_doubts(diff);

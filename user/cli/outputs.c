@@ -4,21 +4,8 @@
 #include "base/units.h"
 #include "cli/inputs.h"
 #include "model/task_keys.h"
-#include "output/summary_formats.h"
 
 #define STANDARD_OUTPUT "-"
-
-__attribute__((noreturn)) static void refuse_ending(const char *path)
-{
-	auto_buffer struct buffer endings = {0};
-
-	for (const struct export_format *format = export_formats; format->name; format++) {
-		buffer_text(&endings, format->endings[0]);
-		buffer_text(&endings, ", ");
-	}
-	usage_error("cannot tell a format from the name '%s'; end it in %sor give --output-format",
-		    path, buffer_string(&endings));
-}
 
 static void check_paths(const struct output_options *options)
 {
@@ -46,10 +33,12 @@ void outputs_init(struct outputs *outputs, const struct output_options *options)
 		usage_error("--output-format needs -o FILE");
 	vec_for_each(path, &options->paths) {
 		outputs_add(outputs, *path,
-			    options->forced_format ? export_format_named(options->forced_format)
-						   : export_format_for_path(*path));
+			    options->forced_format ? output_format_named(options->forced_format)
+						   : output_format_for_path(USE_EXPORT, *path));
 		if (!vec_last(&outputs->files)->format)
-			refuse_ending(*path);
+			usage_error("cannot tell a format from the name '%s'; end it in %s, or "
+				    "give --output-format",
+				    *path, list_endings(USE_EXPORT, false));
 	}
 	check_paths(options);
 	if (find_section(view) && find_section(view)->needs_function &&
@@ -57,7 +46,7 @@ void outputs_init(struct outputs *outputs, const struct output_options *options)
 		usage_error("--view %s needs 'profbpf report FILE --function NAME'", view);
 }
 
-void outputs_add(struct outputs *outputs, const char *path, const struct export_format *format)
+void outputs_add(struct outputs *outputs, const char *path, const struct output_format *format)
 {
 	vec_push(&outputs->files, {xstrdup(path), format, NULL});
 }
@@ -114,7 +103,7 @@ bool outputs_check(const struct outputs *outputs, const struct run *run, struct 
 			error,
 			"--slower-than needs a recording made with --calls, --zones or --coro");
 	vec_for_each(output, &outputs->files)
-		if (!run_has_profile(run) && !output->format->holds_calls)
+		if (!run_has_profile(run) && !output->format->holds_events)
 			return error_set(
 				error,
 				"%s would be empty with --no-cpu; what probes record goes to "
@@ -126,15 +115,12 @@ bool outputs_check(const struct outputs *outputs, const struct run *run, struct 
 static bool print_summary(struct outputs *outputs, const struct results *results,
 			  struct error *error)
 {
-	const char *format = outputs->options->summary_format;
 	struct summary summary;
 
 	summary_init(&summary, results, &outputs->options->view);
-	(*format == 't'	  ? print_summary_table
-	 : *format == 'j' ? print_summary_json
-			  : print_summary_csv)(
-		output_file_stream(outputs->summary_file), &summary,
-		outputs->options->summary_path ? 0 : terminal_width(STDOUT_FILENO));
+	output_format_named(outputs->options->summary_format)
+		->print_summary(output_file_stream(outputs->summary_file), &summary,
+				outputs->options->summary_path ? 0 : terminal_width(STDOUT_FILENO));
 	summary_deinit(&summary);
 	return output_file_finish(outputs->summary_file, error);
 }
@@ -162,7 +148,8 @@ bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error
 	bool printed = !outputs->summary_file ||
 		       print_summary(outputs, &stream->results, wrote ? error : NULL);
 
-	if (!outputs->summary_file || !strcmp(outputs->options->summary_format, "csv"))
+	if (!outputs->summary_file ||
+	    output_format_named(outputs->options->summary_format)->omits_notes)
 		report_losses_and_notes(&stream->results);
 	if ((!outputs->summary_file || strcmp(outputs->options->summary_format, "table") != 0) &&
 	    overhead_is_notable(&stream->results.calls.costs))
@@ -179,11 +166,11 @@ void outputs_announce(const struct outputs *outputs, const struct run *run)
 		if (is_standard_output(output->path))
 			continue;
 		say("Saved %s", output->path);
-		if (output->format == export_format_named("pbpf"))
+		if (output->format == output_format_named("pbpf"))
 			recording = output;
-		else if (output->format == export_format_named("pprof"))
+		else if (output->format == output_format_named("pprof"))
 			pprof = output;
-		else if (output->format == export_format_named("html"))
+		else if (output->format == output_format_named("html"))
 			page = output;
 	}
 

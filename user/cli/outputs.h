@@ -3,12 +3,12 @@
 
 #include "cli/cli.h"
 #include "options/options.h"
-#include "output/export.h"
+#include "output/format.h"
 #include "pipeline/stream.h"
 
 struct output {
 	char *path;
-	const struct export_format *format;
+	const struct output_format *format;
 	struct output_file *file;
 };
 
@@ -21,7 +21,7 @@ struct outputs {
 
 /* Exits with a usage error if the options do not go together. */
 void outputs_init(struct outputs *outputs, const struct output_options *options);
-void outputs_add(struct outputs *outputs, const char *path, const struct export_format *format);
+void outputs_add(struct outputs *outputs, const char *path, const struct output_format *format);
 /* Creates the files, so that a bad path fails before any work, and adds their sinks. */
 bool outputs_open(struct outputs *outputs, struct stream *stream, struct error *error);
 /* Fails if an option asks for what the run does not record. */

@@ -1,7 +1,7 @@
 #include "cli/probe_list.h"
 
 #include "base/text.h"
-#include "output/summary_formats.h"
+#include "output/plain_table.h"
 #include "output/text/table.h"
 
 enum { LIST_COST, LIST_ENDING, LIST_MODULE, LIST_NAME, LIST_REFUSAL };

@@ -49,7 +49,7 @@ static void add_default_recording(struct outputs *outputs, const char *target_na
 		free(path);
 		path = xasprintf("profbpf-%s-%s-%u.pbpf", name, stamp, serial);
 	}
-	outputs_add(outputs, path, export_format_named("pbpf"));
+	outputs_add(outputs, path, output_format_named("pbpf"));
 }
 
 /* A server's work is often done by children that were started before we came. */

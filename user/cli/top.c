@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "cli/arguments.h"
 #include "cli/cli.h"
-#include "output/summary_formats.h"
+#include "output/format.h"
 #include "pipeline/session.h"
 #include "tui/terminal.h"
 #include "tui/top_view.h"
@@ -89,7 +89,8 @@ static void print_summary(const struct results *results)
 	struct summary summary;
 
 	summary_init(&summary, results, &defaults);
-	print_summary_table(stdout, &summary, terminal_width(STDOUT_FILENO));
+	output_format_named("table")->print_summary(stdout, &summary,
+						    terminal_width(STDOUT_FILENO));
 	fflush(stdout);
 	summary_deinit(&summary);
 }

@@ -5,8 +5,7 @@
 #include "daemon/pages.h"
 #include "options/options.h"
 #include "os/clock.h"
-#include "output/export.h"
-#include "output/summary_formats.h"
+#include "output/format.h"
 #include "pipeline/replay.h"
 
 #define BAD_REQUEST 400
@@ -94,13 +93,14 @@ static void answer_range(struct request *request, const char *format)
 		stream.results.type = profile_type_named(query->output.type);
 		if (format)
 			stream_add_sink(&stream,
-					export_create(export_format_named(format),
+					export_create(output_format_named(format),
 						      &(struct export_request){
 							      request->file, &stream.results,
 							      &query->output.view}));
 		if (load(request, query, BEFORE, &stream) && !format) {
 			summary_init(&summary, &stream.results, &query->output.view);
-			print_summary_json(output_file_stream(request->file), &summary, 0);
+			output_format_named("json")->print_summary(
+				output_file_stream(request->file), &summary, 0);
 			summary_deinit(&summary);
 		}
 	}

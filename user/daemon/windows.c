@@ -11,7 +11,7 @@
 #include "daemon/metrics.h"
 #include "os/clock.h"
 #include "os/output_file.h"
-#include "output/summary_formats.h"
+#include "output/format.h"
 
 #define LOGGED_GROUPS 8
 #define LEAST_PERIODS 10 /* in a shorter window, one sample would look like several cores */
@@ -99,7 +99,7 @@ static int write_summary(const struct windows *windows, const struct results *re
 	struct summary summary;
 
 	summary_init(&summary, results, &view);
-	print_summary_json(output_file_stream(file), &summary, 0);
+	output_format_named("json")->print_summary(output_file_stream(file), &summary, 0);
 	summary_deinit(&summary);
 
 	bool is_whole = output_file_finish(file, NULL) && !lseek(fd, 0, SEEK_SET);

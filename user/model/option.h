@@ -80,7 +80,7 @@ typedef bool option_type(const struct option_value *value, void *field);
 struct option_spec {
 	const char *name;
 	const char *argument; /* as --help shows it; NULL for a switch */
-	/* NULL hides it. {choices} and {spans} stand for lists that the features make up. */
+	/* NULL hides it. {choices}, {spans} and {endings} stand for lists that come from tables. */
 	const char *help;
 	u32 places;
 	enum option_heading heading;

@@ -3,7 +3,7 @@
 #include "model/task_keys.h"
 #include "options/options.h"
 #include "options/types.h"
-#include "output/export.h"
+#include "output/format.h"
 #include "output/push/formats.h"
 #include "output/stream/export.h"
 
@@ -37,8 +37,6 @@ static const char *const stream_formats[] = {
 	[STREAM_TUPLES] = "tuples", [STREAM_JSONL] = "jsonl", [STREAM_XML] = "xml", NULL};
 static const char *const push_formats[] = {
 	[PUSH_PYROSCOPE] = "pyroscope", [PUSH_OTLP] = "otlp", NULL};
-static const char *const summary_formats[] = {"table", "json", "csv", NULL};
-static const char *const diff_formats[] = {"table", "json", "csv", "svg", NULL};
 static const char *const served_diff_formats[] = {"html", "json", "svg", NULL};
 static const char *const status_formats[] = {"table", "json", NULL};
 
@@ -59,9 +57,24 @@ static const char *type_at(size_t index)
 		       : NULL;
 }
 
+static const char *format_at(enum output_use use, size_t index)
+{
+	return output_format_at(use, index) ? output_format_at(use, index)->name : NULL;
+}
+
 static const char *export_at(size_t index)
 {
-	return export_formats[index].name;
+	return format_at(USE_EXPORT, index);
+}
+
+static const char *summary_format_at(size_t index)
+{
+	return format_at(USE_SUMMARY, index);
+}
+
+static const char *diff_format_at(size_t index)
+{
+	return format_at(USE_DIFF, index);
 }
 
 static const struct option_spec specs[] = {
@@ -155,18 +168,16 @@ static const struct option_spec specs[] = {
 	 "Trim the outer frames of rare stacks to stay within SIZE (default: off)", IN_READERS,
 	 UNDER_SELECTION, option_memory_cap, AT(selection.max_memory), MEMORY_CAP},
 
-	{"output", "FILE",
-	 "Write FILE; may be repeated. Its ending picks the format: .pbpf, .pb.gz or .pprof, "
-	 ".folded, .html (a page with flame graphs), .svg, .json (a Chrome trace), .sqlite",
+	{"output", "FILE", "Write FILE; may be repeated. Its ending picks the format: {endings}",
 	 IN_SUMMARIES, UNDER_OUTPUT, option_texts, AT(output.paths), OPTION_REPEATS, 'o'},
 	{"output-format", "NAME", "The format of every -o, whatever its ending: {choices}",
 	 IN_SUMMARIES, UNDER_OUTPUT, option_name, AT(output.forced_format), .choice = export_at},
 	{"flush-events", "N", "Flush a trace every N events (default 1024; 0 for only at the end)",
 	 IN_SUMMARIES, UNDER_OUTPUT, option_number, AT(output.view.flush_events), .preset = "1024",
 	 .most = UINT32_MAX, .takes = "a number of events, or 0"},
-	{"format", "NAME", "The summary's format: table (default), json or csv", IN_SUMMARIES,
+	{"format", "NAME", "The summary's format (default: table): {choices}", IN_SUMMARIES,
 	 UNDER_OUTPUT, option_name, AT(output.summary_format), .preset = "table",
-	 .choices = summary_formats},
+	 .choice = summary_format_at},
 	{"summary", "FILE", "Write the summary to FILE, not to standard output",
 	 IN_SUMMARIES | IN_DIFF, UNDER_OUTPUT, option_text, AT(output.summary_path)},
 	{"view", "NAME", "Only one section: {choices}", IN_SUMMARIES, UNDER_OUTPUT, option_name,
@@ -231,9 +242,9 @@ static const struct option_spec specs[] = {
 	{"output", "FILE",
 	 "Write a red and blue flame graph (.svg), or .json or .csv; may be repeated", IN_DIFF,
 	 UNDER_OUTPUT, option_texts, AT(output.paths), OPTION_REPEATS, 'o'},
-	{"format", "NAME", "The summary's format: table (default), json, csv or svg", IN_DIFF,
+	{"format", "NAME", "The summary's format (default: table): {choices}", IN_DIFF,
 	 UNDER_OUTPUT, option_name, AT(output.summary_format), .preset = "table",
-	 .choices = diff_formats},
+	 .choice = diff_format_at},
 	{"format", "NAME", NULL, IN_HTTP_DIFF, UNDER_OUTPUT, option_name, AT(output.summary_format),
 	 .preset = "html", .choices = served_diff_formats},
 

@@ -247,8 +247,18 @@ static bool uses_probes(const struct run *run)
 	return true;
 }
 
+static const struct column panel_columns[] = {{"total_ns", "Total"},
+					      {"stalls", "Stalls"},
+					      {"max_ns", "Longest"},
+					      {"function", "Mostly in"},
+					      {"file", "At"},
+					      {"name", "Coroutine"},
+					      {0}};
+
 const struct summarizer coroutines_summarizer = {
 	.sections = sections,
+	.panel = &(const struct panel){"stall_causes", "stalls", NULL, panel_columns,
+				       "(not sampled)"},
 	.list_remarks = list_remarks,
 	.own_losses = 1U << LOSS_UNTRACKED_COROUTINE | 1U << LOSS_UNSEEN_COROUTINES,
 	.list_blind_spots = list_blind_spots,

@@ -127,8 +127,9 @@ static int compare_totals(const void *left, const void *right)
 	return COMPARE(b->total_ns, a->total_ns) ?: COMPARE(b->max_ns, a->max_ns);
 }
 
-static void add_causes(const struct results *results, struct table *table)
+void fill_stall_causes(const struct summary *summary, struct table *table)
 {
+	const struct results *results = summary->results;
 	const struct catalog *catalog = &results->catalog;
 	VEC(struct stall_sum) sums = {0};
 	struct interner rows = {0};
@@ -158,15 +159,4 @@ static void add_causes(const struct results *results, struct table *table)
 	interner_deinit(&rows);
 	vec_deinit(&sums);
 	table_sort(table, CAUSE_TOTAL);
-}
-
-void fill_stall_causes(const struct summary *summary, struct table *table)
-{
-	add_causes(summary->results, table);
-}
-
-void list_stall_causes(const struct results *results, struct table *table)
-{
-	table_init(table, stall_cause_columns);
-	add_causes(results, table);
 }

@@ -20,5 +20,3 @@ extern const struct column stall_cause_columns[];
 /* Sets three cells: the function, its file and its line. */
 void set_place(union cell *cells, const struct catalog *catalog, const struct frame *frame);
 void fill_stall_causes(const struct summary *summary, struct table *table);
-/* The same rows, for a format that has no summary. The caller deinitializes the table. */
-void list_stall_causes(const struct results *results, struct table *table);

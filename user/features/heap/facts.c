@@ -85,6 +85,7 @@ void list_heap_remarks(const struct results *results, struct remarks *remarks)
 {
 	const struct heap *heap = &results->heap;
 	struct buffer *groups = remarks->groups, *brief = &groups[BRIEFLY_ON_COVERAGE];
+	u64 allocated = heap_total(heap, SPACE_HEAP).allocated.amount;
 	auto_free char *garbage = describe_garbage(results);
 
 	describe_totals(&groups[REMARKS_ON_TOTALS], results);
@@ -99,8 +100,16 @@ void list_heap_remarks(const struct results *results, struct remarks *remarks)
 		buffer_format(&groups[REMARKS_ON_COVERAGE],
 			      "Frees of blocks from before the run: %s, which are not counted\n",
 			      format_count(heap->older_frees).text);
-	if (heap->methods >> 1)
+	if (allocated)
+		add_remark(&groups[PAGE_FIGURES], "allocated\t", format_size(allocated).text);
+	if (heap->methods >> 1) {
 		buffer_text(brief, "Note: the figures of memory are estimates\n");
+		buffer_text(&groups[PAGE_NOTES],
+			    "The figures of memory are estimates from samples.\n");
+	}
+	if (results_doubt_leaks(results) || heap_awaits_collection(heap))
+		buffer_text(&groups[PAGE_WARNINGS_ON_TOTALS],
+			    "The figures of live memory are unsure.\n");
 	add_remark(brief, "Note: ", garbage);
 	if (results_doubt_leaks(results)) {
 		buffer_text(&groups[REMARKS_ON_COVERAGE], UNSURE_LEAKS);

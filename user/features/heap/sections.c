@@ -495,8 +495,11 @@ static bool uses_probes(const struct run *run)
 	return run->alloc_modes & ~ALLOC_GROWTH;
 }
 
+static const struct column panel_columns[] = {{"time"}, {"live_bytes", "Heap"}, {0}};
+
 const struct summarizer heap_summarizer = {
 	.sections = sections,
+	.panel = &(const struct panel){"heap", "heap", "The whole heap", panel_columns},
 	.replaces_functions = replaces_functions,
 	.list_facts = list_heap_facts,
 	.list_remarks = list_heap_remarks,

@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "model/language.h"
 
+#define NEARLY_ALL 0.99
+
 enum { OFF_CPU_NAME = FUNCTION_NAME, OFF_CPU_MODULE = FUNCTION_MODULE, OFF_CPU_TIMES };
 
 static const struct column off_cpu_columns[] = {
@@ -263,13 +265,24 @@ static void list_remarks(const struct results *results, struct remarks *remarks)
 			      format_share(quality->wait_ends[STACK_COMPLETE], waited).text);
 		add_stack_ends_remarks(&groups[REMARKS_ON_STACKS], quality->wait_ends,
 				       format_duration);
+		add_remark(&groups[PAGE_FIGURES], "off the CPU\t", format_duration(waited).text);
+		buffer_format(&groups[PAGE_NOTES],
+			      "%s of the time off the CPU has a complete stack.\n",
+			      format_share(quality->wait_ends[STACK_COMPLETE], waited).text);
 	}
+	if ((double)quality->wait_ends[STACK_COMPLETE] < NEARLY_ALL * (double)waited)
+		buffer_text(&groups[PAGE_WARNINGS_ON_STACKS],
+			    "Some of the time off the CPU has incomplete stacks.\n");
 	if (!quality->largest_scaled_wait)
 		return;
 	buffer_format(&groups[REMARKS_ON_SAMPLING],
 		      "Note: under load, waits shorter than %s were sampled, so their times are "
 		      "estimates\n",
 		      format_duration(quality->largest_scaled_wait).text);
+	buffer_format(
+		&groups[PAGE_NOTES],
+		"Under load, waits shorter than %s were sampled, so their times are estimates.\n",
+		format_duration(quality->largest_scaled_wait).text);
 	buffer_text(&groups[BRIEFLY_ON_SAMPLING],
 		    "Note: under load, short waits were sampled, so their times are estimates\n");
 }

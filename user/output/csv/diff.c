@@ -1,6 +1,6 @@
 /* A comparison for a spreadsheet: a row for each function. */
 #include "output/diff_formats.h"
-#include "output/summary_formats.h"
+#include "output/plain_table.h"
 
 static void write_change(FILE *out, const struct diff *diff, const struct change *change)
 {

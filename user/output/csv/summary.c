@@ -5,8 +5,9 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/event_fields.h"
+#include "output/format.h"
 #include "output/json/fields.h"
-#include "output/summary_formats.h"
+#include "output/plain_table.h"
 
 #define LINE_END "\r\n"
 
@@ -137,7 +138,7 @@ static void print_run(FILE *out, const struct summary *summary)
 	facts_deinit(&facts);
 }
 
-void print_summary_csv(FILE *out, const struct summary *summary, size_t width)
+static void print_summary_csv(FILE *out, const struct summary *summary, size_t width)
 {
 	const struct view_options *options = summary->options;
 	const struct section *section = summary_main_section(summary);
@@ -163,3 +164,9 @@ void print_plain_table_csv(FILE *out, const struct table *table)
 	for (size_t row = 0; row < table_rows(table); row++)
 		print_row(out, &none, table, table_row(table, row));
 }
+
+const struct output_format csv_format = {"csv",
+					 {".csv"},
+					 .print_summary = print_summary_csv,
+					 .print_diff = print_diff_csv,
+					 .omits_notes = true};

@@ -2,7 +2,7 @@
  * unit. */
 #include "analysis/grouped_stacks.h"
 #include "base/text.h"
-#include "output/export.h"
+#include "output/format.h"
 
 /* Functions of different modules can share a name, and then their paths share a line. */
 struct folder {
@@ -70,7 +70,7 @@ static void print_line(FILE *out, const struct folder *folder, const struct fold
 	fprintf(out, "%" PRIu64 "\n", line->count);
 }
 
-bool write_folded(const struct export_request *request, struct error *error)
+static void write_folded(const struct export_request *request)
 {
 	struct folder folder = {.counts_samples = results_type(request->results) == PROFILE_CPU};
 	struct call_tree tree;
@@ -87,5 +87,7 @@ bool write_folded(const struct export_request *request, struct error *error)
 	interner_deinit(&folder.names);
 	map_deinit(&folder.line_ids);
 	vec_deinit(&folder.lines);
-	return true;
 }
+
+const struct output_format folded_format = {
+	"folded", {".folded"}, .write = write_folded, .groups_stacks = true};

@@ -1,7 +1,8 @@
 #include "base/json.h"
 #include "model/event_fields.h"
+#include "output/format.h"
 #include "output/json/fields.h"
-#include "output/summary_formats.h"
+#include "output/plain_table.h"
 
 #define SUMMARY_VERSION 1
 
@@ -114,7 +115,7 @@ static void write_table(struct json *json, const struct summary *summary, const 
 	json_end_array(json);
 }
 
-void print_summary_json(FILE *out, const struct summary *summary, size_t width)
+static void print_summary_json(FILE *out, const struct summary *summary, size_t width)
 {
 	struct json json;
 
@@ -148,3 +149,6 @@ void print_plain_table_json(FILE *out, const char *name, const struct table *tab
 	json_end_object(&json);
 	json_deinit(&json);
 }
+
+const struct output_format json_format = {
+	"json", {".json"}, .print_summary = print_summary_json, .print_diff = print_diff_json};

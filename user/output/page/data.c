@@ -1,14 +1,15 @@
 #include "output/page/data.h"
 
+#include <resolv.h>
+
 #include "analysis/lower_bounds.h"
 #include "analysis/rests.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "features/coroutines/stall_sections.h"
 #include "model/task_keys.h"
 
-#define MAX_STALL_CAUSES 20
+#define MAX_PANEL_ROWS 20
 
 /* Distinct rows of numbers, packed as varints in the order of their IDs. */
 struct packed_table {
@@ -193,21 +194,11 @@ static u32 context_id(struct page_data *data, const struct profile_entry *entry)
 
 static void write_base64(struct page_data *data, const struct buffer *packed)
 {
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+	size_t room = packed->size / 3 * 4 + 5;
+	auto_free char *text = xmalloc(room);
 
-	data->text.size = 0;
-	for (size_t at = 0; at < packed->size; at += 3) {
-		size_t size = min_u64(packed->size - at, 3);
-		u32 bits = 0;
-
-		for (size_t i = 0; i < size; i++)
-			bits |= packed->data[at + i] << (16 - 8 * i);
-		for (size_t i = 0; i < 4; i++)
-			buffer_uint(&data->text,
-				    i <= size ? digits[bits >> (18 - 6 * i) & 63] : '=', 1);
-	}
-	json_string(&data->json, buffer_string(&data->text));
+	b64_ntop(packed->data, packed->size, text, room);
+	json_string(&data->json, text);
 }
 
 static void write_packed(struct page_data *data, const char *key, const struct buffer *packed)
@@ -304,24 +295,6 @@ static void write_named_type(struct json *json, const struct results *results,
 			   counts ? "count" : name->unit, counts ? "count" : "amount");
 }
 
-static void write_heap(struct json *json, const struct results *results)
-{
-	const struct heap *heap = &results->heap;
-
-	json_string(json, "heap");
-	json_begin_object(json);
-	json_uint_member(json, "start",
-			 heap->began_at - min_u64(heap->began_at, results->run.start_time));
-	json_uint_member(json, "step", curve_step(&heap->curve));
-	json_uint_member(json, "peak", heap->peak);
-	json_string(json, "held");
-	json_begin_array(json);
-	for (size_t i = 0; i < heap->curve.count && results_know_heap(results); i++)
-		json_uint(json, heap->curve.most[i]);
-	json_end_array(json);
-	json_end_object(json);
-}
-
 /* What the page can weigh stacks by. It starts with the first. */
 static void write_types(struct json *json, const struct results *results)
 {
@@ -374,10 +347,22 @@ static void write_quality(struct page_data *data)
 	json_end_array(json);
 }
 
+static void write_remarks(struct page_data *data)
+{
+	static const char *const keys[] = {"figures", "totalWarnings", "stackWarnings", "remarks"};
+	struct remarks remarks;
+
+	remarks_init(&remarks, data->results);
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		json_string_member(&data->json, keys[i],
+				   buffer_string(&remarks.groups[PAGE_FIGURES + i]));
+	remarks_deinit(&remarks);
+}
+
 static void write_run(struct page_data *data)
 {
 	const struct run *run = &data->results->run;
-	auto_free char *rests = describe_rests(run);
+	auto_free char *scaling = describe_rests(run);
 	struct json *json = &data->json;
 
 	json_string(json, "run");
@@ -393,17 +378,8 @@ static void write_run(struct page_data *data)
 	json_uint_member(json, "samples", data->results->cpu.total.count);
 	json_uint_member(json, "cpu", data->results->cpu.total.amount);
 	json_uint_member(json, "idle", data->results->idle_ns);
-	json_uint_member(json, "waited", waits_total(&data->results->waits));
-	json_uint_member(json, "waitedInCompleteStacks",
-			 data->results->quality.wait_ends[STACK_COMPLETE]);
-	json_uint_member(json, "largestScaledWait", data->results->quality.largest_scaled_wait);
-	json_uint_member(json, "allocated",
-			 heap_total(&data->results->heap, SPACE_HEAP).allocated.amount);
-	json_bool_member(json, "estimatesMemory", data->results->heap.methods >> 1);
-	json_bool_member(json, "doubtsLeaks",
-			 results_doubt_leaks(data->results) ||
-				 heap_awaits_collection(&data->results->heap));
-	json_string_member(json, "rests", rests ?: "");
+	write_remarks(data);
+	json_string_member(json, "scaling", scaling ?: "");
 	json_bool_member(json, "isImported", run->lacks_timeline);
 	json_bool_member(json, "truncated", run->truncated);
 	json_uint_member(json, "damagedBatches", run->damaged_batches);
@@ -411,46 +387,63 @@ static void write_run(struct page_data *data)
 	json_end_object(json);
 }
 
-static void write_stall_cause(struct page_data *data, const union cell *cells)
+static void write_cell(struct page_data *data, const struct panel *panel, const struct table *table,
+		       size_t row, const char *key)
 {
-	struct json *json = &data->json;
+	enum column_type type = table->columns[table_column(table, key)].type;
+	union cell cell = table_cell(table, row, key);
 	auto_buffer struct buffer place = {0};
 
-	buffer_text(&place, path_basename(cells[CAUSE_FILE].text ?: ""));
-	if (cells[CAUSE_LINE].number != UNKNOWN_NUMBER)
-		buffer_format(&place, ":%" PRIu64, cells[CAUSE_LINE].number);
-	json_begin_object(json);
-	json_uint_member(json, "stalls", cells[CAUSE_STALLS].number);
-	json_uint_member(json, "total", cells[CAUSE_TOTAL].number);
-	json_uint_member(json, "longest", cells[CAUSE_MAX].number);
-	json_string(json, "culprit");
-	write_text(data, cells[CAUSE_FUNCTION].text ?: "");
-	json_string(json, "place");
-	write_text(data, buffer_string(&place));
-	json_string(json, "coroutine");
-	write_text(data, cells[CAUSE_COROUTINE].text);
-	json_end_object(json);
+	if (!strcmp(key, "file")) {
+		buffer_text(&place, path_basename(cell.text ?: ""));
+		if (table_cell(table, row, "line").number != UNKNOWN_NUMBER)
+			buffer_format(&place, ":%" PRIu64, table_cell(table, row, "line").number);
+		write_text(data, buffer_string(&place));
+	} else if (type == COLUMN_TEXT) {
+		write_text(data, cell.text ?: panel->unknown);
+	} else if (!strcmp(key, "time")) {
+		json_uint(&data->json,
+			  cell.number - min_u64(cell.number, data->results->run.start_time));
+	} else {
+		json_uint(&data->json, cell.number);
+	}
 }
 
-static void write_stalls(struct page_data *data)
+static void write_panel(struct page_data *data, const struct panel *panel)
 {
+	const struct section *section = find_section(panel->section);
+	bool is_curve = section->style == AS_CURVE;
+	auto_free char *title =
+		xasprintf("%s%s", panel->title ?: section->title,
+			  section->title_suffix ? section->title_suffix(data->results).text : "");
 	struct json *json = &data->json;
-	struct table causes;
+	struct table table;
 
-	list_stall_causes(data->results, &causes);
-	json_string(json, "stalls");
+	section_table(data->results, section, &table);
 	json_begin_object(json);
-	json_uint_member(json, "least", stall_threshold(results_slower_than(data->results)));
-	json_uint_member(json, "count", table_rows(&causes));
-	json_bool_member(json, "isLowerBound",
-			 section_is_lower_bound(data->results, find_section("stall_causes")));
-	json_string(json, "causes");
+	json_string_member(json, "id", panel->id);
+	json_string_member(json, "title", title);
+	json_bool_member(json, "isCurve", is_curve);
+	json_bool_member(json, "isLowerBound", section_is_lower_bound(data->results, section));
+	json_uint_member(json, "whole", table.whole);
+	json_uint_member(json, "count", table_rows(&table));
+	json_string(json, "columns");
 	json_begin_array(json);
-	for (size_t row = 0; row < min_u64(table_rows(&causes), MAX_STALL_CAUSES); row++)
-		write_stall_cause(data, table_row(&causes, row));
+	for (const struct column *column = panel->columns; column->key; column++) {
+		json_begin_object(json);
+		json_string_member(json, "key", column->key);
+		json_string_member(json, "heading", column->heading ?: "");
+		json_string(json, "cells");
+		json_begin_array(json);
+		for (size_t row = 0; row < table_rows(&table) && (is_curve || row < MAX_PANEL_ROWS);
+		     row++)
+			write_cell(data, panel, &table, row, column->key);
+		json_end_array(json);
+		json_end_object(json);
+	}
 	json_end_array(json);
 	json_end_object(json);
-	table_deinit(&causes);
+	table_deinit(&table);
 }
 
 static void page_data_deinit(struct page_data *data)
@@ -489,8 +482,12 @@ void write_page_data(FILE *out, const struct results *results,
 	json_uint_member(&data.json, "span", span);
 	json_uint_member(&data.json, "bucketWidth", timeline_bucket_width(&timelines[0]));
 	write_types(&data.json, results);
-	write_heap(&data.json, results);
-	write_stalls(&data);
+	json_string(&data.json, "panels");
+	json_begin_array(&data.json);
+	for_each_summarizer(feature, summarizer)
+		if (summarizer->panel)
+			write_panel(&data, summarizer->panel);
+	json_end_array(&data.json);
 	json_string(&data.json, "profiles");
 	json_begin_array(&data.json);
 	for (enum profile_type type = 0; type < PROFILE_TYPE_LIMIT; type++)

@@ -1,5 +1,5 @@
 /*
- * Unpacks what page_data.c wrote. Each table is rows of varints in base64, and refers to the others
+ * Unpacks what data.c wrote. Each table is rows of varints in base64, and refers to the others
  * by row number.
  */
 
@@ -10,21 +10,15 @@
  *   duration: number, frequency: number, samples: number, cpu: number, truncated: boolean,
  *   damagedBatches: number, completeStacks: number, unjudgedStacks: number, late: number,
  *   incomplete: Reason[], lost: Reason[], notes: string[], isImported: boolean, idle: number,
- *   waited: number, waitedInCompleteStacks: number, largestScaledWait: number, allocated: number,
- *   estimatesMemory: boolean, doubtsLeaks: boolean, rests: string
+ *   scaling: string, figures: string, totalWarnings: string, stackWarnings: string, remarks: string
  * }} Run
  * @typedef {{
  *   key: string, title: string, unit: string, profile: number, measure: "count" | "amount"
  * }} ProfileType
  * @typedef {{
- *   stalls: number, total: number, longest: number, culprit: string, place: string,
- *   coroutine: string
- * }} StallCause
- * @typedef {{
  *   run: Run, span: number, bucketWidth: number, types: ProfileType[], profiles: string[],
  *   processes: string, threads: string, labelSets: string, contexts: string, functions: string,
- *   locations: string, stacks: string, strings: string[], heap: HeapCurve,
- *   stalls: {least: number, count: number, isLowerBound: boolean, causes: StallCause[]}
+ *   locations: string, stacks: string, strings: string[], panels: Panel[]
  * }} Packed
  * @typedef {ReturnType<typeof loadData>} Data
  */
@@ -144,8 +138,7 @@ function loadData(packed) {
   return {
     run: packed.run,
     span: packed.span,
-    heap: packed.heap,
-    stalls: packed.stalls,
+    panels: packed.panels.filter((panel) => panel.count),
     bucketWidth: packed.bucketWidth,
     bucketCount: Math.ceil(packed.span / packed.bucketWidth),
     types: types.length ? types : packed.types.slice(0, 1),

@@ -1,7 +1,7 @@
 /* The HTML report: one file that holds the page, its data and its scripts. */
-#include "output/export.h"
 #include "analysis/grouped_stacks.h"
 #include "base/embed.h"
+#include "output/format.h"
 #include "output/page/data.h"
 
 #define PAGE "user/output/page"
@@ -14,8 +14,8 @@ EMBED(page_style, PAGE, "page.css");
 EMBED(page_body, PAGE, "body.html");
 /* They share one scope. Only main.js runs anything when it is loaded. */
 EMBED(page_script, PAGE,
-      "text.js,data.js,selection.js,tree.js,flame.js,timeline.js,heap.js,sections.js,"
-      "table.js,stalls.js,run.js,state.js,main.js");
+      "text.js,data.js,selection.js,tree.js,flame.js,timeline.js,panels.js,sections.js,"
+      "table.js,run.js,state.js,main.js");
 
 struct html_report {
 	struct sink sink;
@@ -161,7 +161,7 @@ static void destroy(struct sink *sink)
 	free(report);
 }
 
-struct sink *create_html_report(const struct export_request *request)
+static struct sink *create_html_report(const struct export_request *request)
 {
 	struct html_report *report = NEW(struct html_report);
 
@@ -170,3 +170,6 @@ struct sink *create_html_report(const struct export_request *request)
 	report->grouper = (struct stack_grouper){request->results, request->options->group_by};
 	return &report->sink;
 }
+
+const struct output_format html_format = {
+	"html", {".html", ".htm"}, "a page with flame graphs", create_html_report};

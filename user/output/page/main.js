@@ -41,7 +41,9 @@ class ReportPage {
     this.matches = this.findMatches();
     this.flame = new FlameGraph(this.tree, (zoom) => this.update({ zoom }));
     this.timeline = new Timeline(data, this.selected, (range) => this.update({ range }));
-    this.heap = new HeapChart(data);
+    this.curves = data.panels
+      .filter((panel) => panel.isCurve && data.span)
+      .map((panel) => new CurvePanel(panel, data.span));
     this.table = new SummaryTable(this.selected, (choice) => {
       this.update(choice);
       byId("flame-view").scrollIntoView({ block: "nearest" });
@@ -117,7 +119,7 @@ class ReportPage {
     const { type, whole, unfiltered } = this.selected;
     flame.show(this.tree, state.zoom, this.matches);
     this.timeline.show(this.selected, state.range, this.matches);
-    this.heap.draw();
+    this.curves.forEach((curve) => curve.draw());
     setPressed(byId("top-down"), !state.inverted);
     setPressed(byId("inverted"), state.inverted);
     byId("reset").toggleAttribute("disabled", !differingKeys(state, EVERYTHING).length);
@@ -185,7 +187,7 @@ function start() {
   const { dataset } = document.documentElement;
   dataset.theme = prefersDark.matches ? "dark" : "light";
   showRun(data.run);
-  showStalls(data.stalls);
+  data.panels.filter((panel) => !panel.isCurve).forEach(showTablePanel);
 
   const started = new ReportPage(data);
   /** @param {boolean} isDark */

@@ -3,6 +3,11 @@
 const FEW_SAMPLES = 100;
 const NEARLY_ALL = 0.99;
 
+/** @param {string} remarks those of the features, each on a line */
+function linesOf(remarks) {
+  return withMicroSigns(remarks).split("\n").filter(Boolean);
+}
+
 /** @param {Run} run */
 function showHeading(run) {
   const target = run.target || "Profile";
@@ -21,9 +26,8 @@ function showHeading(run) {
     duration: run.duration && formatDuration(run.duration),
     cores: run.cpu && run.duration && (run.cpu / run.duration).toFixed(2),
     "idle cores": run.idle && run.duration && (run.idle / run.duration).toFixed(2),
-    "off the CPU": run.waited && formatDuration(run.waited),
-    allocated: run.allocated && formatSize(run.allocated),
-    samples: (run.samples || !(run.waited || run.allocated)) && formatCount(run.samples),
+    ...Object.fromEntries(linesOf(run.figures).map((line) => line.split("\t"))),
+    samples: (run.samples || !run.figures) && formatCount(run.samples),
     "complete stacks": isJudged && formatShare(run.completeStacks, run.samples),
   };
   for (const [title, value] of Object.entries(figures)) {
@@ -56,11 +60,7 @@ function listFindings(run) {
     run.completeStacks &&
       `${formatCount(run.completeStacks)} of ${formatCounted(run.samples, "stack")} reached the thread's first frame.`,
     ...run.incomplete.map(({ count, meaning }) => `${formatCounted(count, "stack")}: ${meaning}.`),
-    run.waited &&
-      `${formatShare(run.waitedInCompleteStacks, run.waited)} of the time off the CPU has a complete stack.`,
-    run.largestScaledWait &&
-      `Under load, waits shorter than ${formatDuration(run.largestScaledWait)} were sampled, so their times are estimates.`,
-    run.estimatesMemory && "The figures of memory are estimates from samples.",
+    ...linesOf(run.remarks),
     run.late && `${formatCounted(run.late, "sample")} arrived out of order; all are counted.`,
     !run.isImported &&
       run.samples &&
@@ -78,12 +78,11 @@ function listWarnings(run) {
     run.truncated && "The recording was cut short.",
     run.damagedBatches && "Parts of the recording are damaged.",
     run.lost.length && "Something was lost, so the figures are lower bounds.",
-    run.rests && `Note: ${run.rests}.`,
-    run.doubtsLeaks && "The figures of live memory are unsure.",
+    run.scaling && `Note: ${run.scaling}.`,
+    ...linesOf(run.totalWarnings),
     run.completeStacks < NEARLY_ALL * judged &&
       `${formatShare(broken, run.samples)} of the stacks are incomplete, so callers' totals are lower bounds.`,
-    run.waitedInCompleteStacks < NEARLY_ALL * run.waited &&
-      "Some of the time off the CPU has incomplete stacks.",
+    ...linesOf(run.stackWarnings),
     run.notes.length && `Note: ${shorten(run.notes[0], 200)}.`,
     run.notes.length > 1 && `And ${formatCounted(run.notes.length - 1, "more note")}.`,
   ].filter(Boolean);

@@ -18,6 +18,11 @@ function formatDuration(ns) {
   return `${formatDigits(ns / 1e9)} s`;
 }
 
+/** For a text of profbpf's own, whose durations are written for terminals. @param {string} text */
+function withMicroSigns(text) {
+  return text.replace(/(\d) us\b/g, "$1 µs");
+}
+
 /** @param {number} bytes */
 function formatSize(bytes) {
   if (bytes < 1000) return `${bytes} B`;

@@ -6,7 +6,7 @@
 
 #include "analysis/gaps.h"
 #include "model/task_keys.h"
-#include "output/export.h"
+#include "output/format.h"
 #include "output/pprof/comments.h"
 #include "output/push/formats.h"
 #include "pprof.pb-c.h"
@@ -381,7 +381,7 @@ static size_t finish(struct pprof_writer *writer)
 	return size;
 }
 
-bool write_pprof(const struct export_request *request, struct error *error)
+static void write_pprof(const struct export_request *request)
 {
 	struct pprof_writer writer = {request->results, &request->results->catalog,
 				      output_file_stream(request->file),
@@ -398,7 +398,6 @@ bool write_pprof(const struct export_request *request, struct error *error)
 		vec_for_each(entry, &request->results->heap.entries)
 			emit_block_sample(&writer, entry);
 	finish(&writer);
-	return true;
 }
 
 size_t write_pushed_pprof(FILE *out, const struct results *results,
@@ -422,3 +421,5 @@ size_t write_pushed_pprof(FILE *out, const struct results *results,
 					  sample->weight.amount});
 	return finish(&writer);
 }
+
+const struct output_format pprof_format = {"pprof", {".pb.gz", ".pprof"}, .write = write_pprof};

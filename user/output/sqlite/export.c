@@ -1,11 +1,10 @@
 /* Events as rows, written as they come. What an event refers to is written on its first use. */
-#include "output/export.h"
 #include "analysis/lower_bounds.h"
 #include "base/units.h"
-#include "features/coroutines/stall_sections.h"
 #include "model/event_fields.h"
 #include "model/feature.h"
 #include "model/place.h"
+#include "output/format.h"
 #include "output/sqlite/schema.h"
 #include "output/sqlite/scratch.h"
 
@@ -235,7 +234,7 @@ static void write_section(struct sqlite_export *export, const char *name)
 {
 	struct table table;
 
-	list_stall_causes(export->results, &table);
+	section_table(export->results, find_section(name), &table);
 	for (size_t row = 0; row < table_rows(&table); row++)
 		write_section_row(export, name, &table, table_row(&table, row));
 	table_deinit(&table);
@@ -295,7 +294,7 @@ static void destroy(struct sink *sink)
 	free(export);
 }
 
-struct sink *create_sqlite_export(const struct export_request *request)
+static struct sink *create_sqlite_export(const struct export_request *request)
 {
 	struct sqlite_export *export = NEW(struct sqlite_export);
 	auto_buffer struct buffer schema = {0};
@@ -312,3 +311,6 @@ struct sink *create_sqlite_export(const struct export_request *request)
 	execute(export, buffer_string(&schema));
 	return &export->sink;
 }
+
+const struct output_format sqlite_format = {
+	"sqlite", {".sqlite"}, .create_sink = create_sqlite_export, .holds_events = true};

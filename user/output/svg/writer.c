@@ -2,7 +2,7 @@
 #include "analysis/gaps.h"
 #include "analysis/grouped_stacks.h"
 #include "base/units.h"
-#include "output/export.h"
+#include "output/format.h"
 #include "output/svg/flame_graph.h"
 
 enum box_kind { BOX_USER, BOX_INLINED, BOX_KERNEL };
@@ -124,7 +124,7 @@ static void write_subtitle(struct buffer *out, const struct results *results)
 		append(out, xasprintf(" · %s", format_utc(run->start_time).text));
 }
 
-bool write_svg(const struct export_request *request, struct error *error)
+static void write_svg(const struct export_request *request)
 {
 	const struct results *results = request->results;
 	auto_buffer struct buffer subtitle = {0}, warnings = {0};
@@ -152,5 +152,7 @@ bool write_svg(const struct export_request *request, struct error *error)
 
 	flame_graph_draw(output_file_stream(request->file), &graph);
 	call_tree_deinit(&tree);
-	return true;
 }
+
+const struct output_format svg_format = {
+	"svg", {".svg"}, .write = write_svg, .groups_stacks = true, .print_diff = print_diff_svg};

@@ -1,7 +1,7 @@
 #include "analysis/function_views.h"
 #include "analysis/lower_bounds.h"
 #include "base/text.h"
-#include "output/summary_formats.h"
+#include "output/format.h"
 #include "output/text/styles.h"
 #include "output/text/table.h"
 
@@ -117,7 +117,7 @@ static void print_labels(const struct page *page, const struct section *section)
 	label_groups_deinit(&coarser.groups);
 }
 
-void print_summary_table(FILE *out, const struct summary *summary, size_t width)
+static void print_summary_table(FILE *out, const struct summary *summary, size_t width)
 {
 	const struct page page = {out, summary, width};
 	auto_buffer struct buffer above = {0}, below = {0};
@@ -130,3 +130,6 @@ void print_summary_table(FILE *out, const struct summary *summary, size_t width)
 											   section);
 	fprintf(out, "\n%s", buffer_string(&below));
 }
+
+const struct output_format table_format = {"table", .print_summary = print_summary_table,
+					   .print_diff = print_diff_table};

@@ -2,9 +2,9 @@
  * The tracks as a Chrome trace, written as events come. Each item has a line, and only whole lines
  * are written out, so a file that is still growing lacks nothing but its closing brackets.
  */
-#include "output/export.h"
 #include "analysis/track.h"
 #include "base/units.h"
+#include "output/format.h"
 #include "output/json/fields.h"
 #include "output/json/lower_bounds.h"
 
@@ -234,7 +234,7 @@ static void destroy(struct sink *sink)
 	free(trace);
 }
 
-struct sink *create_chrome_trace(const struct export_request *request)
+static struct sink *create_chrome_trace(const struct export_request *request)
 {
 	struct chrome_trace *trace = NEW(struct chrome_trace);
 
@@ -248,3 +248,6 @@ struct sink *create_chrome_trace(const struct export_request *request)
 	fputs("{\"traceEvents\":[\n", trace->json.out);
 	return &trace->sink;
 }
+
+const struct output_format trace_format = {
+	"trace", {".json"}, "a Chrome trace", create_chrome_trace, .holds_events = true};

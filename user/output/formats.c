@@ -1,4 +1,5 @@
-#include "output/export.h"
+/* The one place outside its folder that lists an output. */
+#include "output/format.h"
 
 #include <strings.h>
 
@@ -13,30 +14,46 @@ static struct sink *create_recording(const struct export_request *request)
 				       &results->tasks);
 }
 
-const struct export_format export_formats[] = {
-	{"pbpf", {".pbpf"}, .create_sink = create_recording, .holds_calls = true},
-	{"pprof", {".pb.gz", ".pprof"}, .write = write_pprof},
-	{"folded", {".folded"}, .write = write_folded, .groups_stacks = true},
-	{"html", {".html", ".htm"}, .create_sink = create_html_report},
-	{"svg", {".svg"}, .write = write_svg, .groups_stacks = true},
-	{"trace", {".json"}, .create_sink = create_chrome_trace, .holds_calls = true},
-	{"sqlite", {".sqlite"}, .create_sink = create_sqlite_export, .holds_calls = true},
-	{0},
+static const struct output_format pbpf_format = {
+	"pbpf", {".pbpf"}, .create_sink = create_recording, .holds_events = true};
+extern const struct output_format table_format, json_format, csv_format, pprof_format,
+	folded_format, html_format, svg_format, trace_format, sqlite_format;
+
+/* In the order in which choices are listed. */
+static const struct output_format *const formats[] = {
+	&table_format,	&json_format, &csv_format, &pbpf_format,  &pprof_format,
+	&folded_format, &html_format, &svg_format, &trace_format, &sqlite_format,
 };
 
-const struct export_format *export_format_named(const char *name)
+static bool serves(const struct output_format *format, enum output_use use)
 {
-	for (const struct export_format *format = export_formats; format->name; format++)
-		if (!strcasecmp(format->name, name))
-			return format;
+	if (use == USE_EXPORT)
+		return format->create_sink || format->write;
+	return use == USE_SUMMARY ? !!format->print_summary : !!format->print_diff;
+}
+
+const struct output_format *output_format_at(enum output_use use, size_t index)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (serves(formats[i], use) && !index--)
+			return formats[i];
 	return NULL;
 }
 
-const struct export_format *export_format_for_path(const char *path)
+const struct output_format *output_format_named(const char *name)
 {
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (!strcasecmp(formats[i]->name, name))
+			return formats[i];
+	return NULL;
+}
+
+const struct output_format *output_format_for_path(enum output_use use, const char *path)
+{
+	const struct output_format *format;
 	size_t size = strlen(path);
 
-	for (const struct export_format *format = export_formats; format->name; format++)
+	for (size_t i = 0; (format = output_format_at(use, i)); i++)
 		for (const char *const *ending = format->endings; *ending; ending++)
 			if (size >= strlen(*ending) &&
 			    !strcasecmp(path + size - strlen(*ending), *ending))
@@ -44,9 +61,25 @@ const struct export_format *export_format_for_path(const char *path)
 	return NULL;
 }
 
+char *list_endings(enum output_use use, bool at_length)
+{
+	const struct output_format *format;
+	struct buffer list = {0};
+
+	for (size_t i = 0; (format = output_format_at(use, i)); i++) {
+		if (format->endings[0])
+			buffer_format(&list, "%s%s", list.size ? ", " : "", format->endings[0]);
+		if (at_length && format->endings[1] && !format->hint)
+			buffer_format(&list, " or %s", format->endings[1]);
+		if (at_length && format->hint)
+			buffer_format(&list, " (%s)", format->hint);
+	}
+	return buffer_string(&list);
+}
+
 struct final_export {
 	struct sink sink;
-	const struct export_format *format;
+	const struct output_format *format;
 	struct export_request request;
 	struct stack_grouper grouper;
 };
@@ -75,8 +108,8 @@ static bool finish(struct sink *sink, struct error *error)
 {
 	struct final_export *export = container_of(sink, struct final_export, sink);
 
-	return export->format->write(&export->request, error) &&
-	       output_file_finish(export->request.file, error);
+	export->format->write(&export->request);
+	return output_file_finish(export->request.file, error);
 }
 
 static void destroy(struct sink *sink)
@@ -87,7 +120,7 @@ static void destroy(struct sink *sink)
 	free(export);
 }
 
-struct sink *export_create(const struct export_format *format, const struct export_request *request)
+struct sink *export_create(const struct output_format *format, const struct export_request *request)
 {
 	if (format->create_sink)
 		return format->create_sink(request);
