@@ -120,7 +120,7 @@ static void plan_functions(struct binary *binary)
 	thin_out(&matches);
 	plan_calls(&plan, binary, &matches, COUNTER_STATEMENT);
 	plan_triggers(&plan, binary, &matches, SITE_STARTS);
-	plan_detours(&plan, binary);
+	plan_nonlocal_exits(&plan, binary);
 	finish(&plan, "calls");
 	zone_plan.plan(
 		&(struct file_planning){.plan = &plan, binary, .totals = &(struct plan_totals){0}},

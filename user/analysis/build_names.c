@@ -38,9 +38,7 @@ static bool is_clone_suffix(const char *dot)
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		if (size == strlen(kinds[i]) && starts_with(dot + 1, kinds[i]))
-			/*
-			 * Numbers or more of the same must follow: Go has names like os.part.Read.
-			 */
+			/* Only numbers and other suffixes may follow: os.part.Read is a name. */
 			return !*rest || isdigit((u8)rest[1]) || is_clone_suffix(rest);
 	return false;
 }
@@ -52,7 +50,7 @@ static size_t added_size(const char *name, const char *at)
 		return 0;
 	if ((*at == '.' && is_clone_suffix(at)) || starts_with(at, " [clone "))
 		return strlen(at);
-	/* GCC numbers static functions. Go's numbered closures have a package, and so a dot. */
+	/* GCC numbers static functions. A name with a package, such as pkg.init.0, is not one. */
 	if (*at == '.' && at[1] && !at[1 + strspn(at + 1, DIGITS)] && strchr(name, '.') == at)
 		return strlen(at);
 	if (starts_with(at, "::h") && strspn(at + 3, HEX_DIGITS) == RUST_HASH_SIZE)

@@ -3,12 +3,12 @@
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
-static int go_down(void *context)
+static int descend(void *context)
 {
 	return ++*(int *)context <= MAX_JSON_DEPTH;
 }
 
-static int go_up(void *context)
+static int ascend(void *context)
 {
 	--*(int *)context;
 	return true;
@@ -17,10 +17,10 @@ static int go_up(void *context)
 /* YAJL frees a tree by recursion, and leaks one that it could not finish, so check first. */
 static bool is_shallow_json(const char *text)
 {
-	static const yajl_callbacks callbacks = {.yajl_start_map = go_down,
-						 .yajl_end_map = go_up,
-						 .yajl_start_array = go_down,
-						 .yajl_end_array = go_up};
+	static const yajl_callbacks callbacks = {.yajl_start_map = descend,
+						 .yajl_end_map = ascend,
+						 .yajl_start_array = descend,
+						 .yajl_end_array = ascend};
 	int depth = 0;
 	yajl_handle parser = yajl_alloc(&callbacks, NULL, &depth);
 	bool is_sound = yajl_parse(parser, (const u8 *)text, strlen(text)) == yajl_status_ok &&

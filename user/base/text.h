@@ -19,7 +19,7 @@ void text_append_xml(struct buffer *out, const char *text);
 
 /* The number of characters in valid UTF-8. */
 size_t text_length(const char *text);
-/* Of a path, or a name that begins with one as Go's do, puts ".." for directories until it fits. */
+/* In a path, or a name that begins with one, puts ".." for directories until it fits. */
 void text_drop_directories(char *text, size_t length);
 /* Shortens valid UTF-8 in place to `length` characters (5 or more): that way, then in the middle.
  */

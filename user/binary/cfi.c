@@ -114,7 +114,7 @@ static bool read_cie(const struct cfi *cfi, u64 offset, struct cie *cie)
 	return !in.failed;
 }
 
-/* Consumes an entry of either kind. False unless it was a sound FDE. */
+/* Consumes an entry of either kind. False unless it was a valid FDE. */
 static bool read_fde(const struct cfi *cfi, struct bytes *entries, struct fde *fde)
 {
 	u64 cie_offset;
@@ -247,7 +247,7 @@ static struct bytes read_expression(struct bytes *in)
 	return expression;
 }
 
-/* The instructions whose first operand is a register to give a place to. */
+/* The instructions that set the rule of the register in their first operand. */
 static void run_register_instruction(struct interpreter *interpreter, u8 opcode)
 {
 	struct bytes *in = &interpreter->program;
@@ -366,7 +366,7 @@ static void run_instruction(struct interpreter *interpreter, u8 opcode)
 	case DW_CFA_GNU_args_size:
 		bytes_varint(in);
 		break;
-	case DW_CFA_GNU_window_save: /* on arm64: the return address is signed, or no longer */
+	case DW_CFA_GNU_window_save: /* on arm64: toggles the signing of the return address */
 	case DW_CFA_nop:
 		break;
 	default:

@@ -9,7 +9,7 @@
 #include "abi/records.h"
 #include "binary/elf_file.h"
 
-/* Where the caller's value of a register is. */
+/* Where the caller's value of a register is: DWARF's register rules. */
 enum cfi_place {
 	CFI_UNCHANGED,
 	CFI_UNDEFINED,
@@ -60,9 +60,7 @@ void cfi_init_debug_frame(struct cfi *cfi, const struct elf_file *file);
 void cfi_deinit(struct cfi *cfi);
 
 typedef void cfi_row_visitor(void *context, const struct cfi_row *row);
-/*
- * Visits the rows in order. Returns where they end: short of the function's end if it is malformed.
- */
+/* Visits the rows in order. Returns their end, which is early if the function is malformed. */
 u64 cfi_visit_rows(const struct cfi *cfi, const struct cfi_function *function,
 		   cfi_row_visitor *visit, void *context);
 bool cfi_find_row(const struct cfi *cfi, u64 address, struct cfi_row *row);

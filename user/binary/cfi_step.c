@@ -214,8 +214,7 @@ enum stack_end cfi_step(const struct cfi_row *row, struct register_set *register
 
 	if (evaluation.failure)
 		return evaluation.failure;
-	/* Assembly may rest its own rule on any register that it knows its callee to leave alone.
-	 */
+	/* Other registers are kept: assembly may base its rule on any that its callee spares. */
 	register_set_put(&caller, REGISTER_SP, cfa);
 	for (enum machine_register number = 0; number < REGISTER_COUNT; number++) {
 		const struct cfi_register *saved = &row->registers[number];
@@ -233,8 +232,7 @@ enum stack_end cfi_step(const struct cfi_row *row, struct register_set *register
 		if (evaluation.failure)
 			caller.known &= ~(1ULL << number);
 	}
-	/* Only a link register can hold the return address unchanged, and the call has used it up.
-	 */
+	/* Only a link register can hold the return address unchanged, until a call sets it. */
 	if (row->registers[RETURN_COLUMN].place == CFI_UNCHANGED &&
 	    !(registers->known & KEEPS_RETURN_ADDRESS))
 		return STACK_UNSUPPORTED_RULE;

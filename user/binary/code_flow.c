@@ -4,21 +4,21 @@
 
 #define MAX_DISPATCHER_SIZE 64 /* nodes */
 #define MAX_NODES (2 * MIB)
-#define STEPS_PER_INSTRUCTION 32 /* bounds the work that failed readings can cause */
+#define STEPS_PER_INSTRUCTION 32 /* bounds the work that failed trials can cause */
 
 static const struct frame_state entry_state = {.height = ENTRY_HEIGHT};
 
 /*
- * Most of a numerical kernel bears on nothing here. Such instructions share the node of the next,
- * whose address and size take them in.
+ * Most instructions of a numerical kernel affect neither the stack nor the control flow. These
+ * neutral ones are merged into the node of the next, whose address and size include them.
  */
 struct node {
 	struct instruction instruction;
 	struct frame_state state;
-	u8 idle_size; /* of those */
+	u8 merged_size; /* of the merged instructions */
 	bool is_reached;
 	bool is_entry;
-	bool may_be_label;    /* an entry only in that its address is taken */
+	bool may_be_label;    /* the only sign of an entry is that its address is taken */
 	bool precedes_return; /* there is a `ret` before the next entry */
 	bool is_shared;
 	bool is_seen;	      /* by the search under way */
@@ -32,9 +32,9 @@ struct visit {
 
 struct code_flow {
 	VEC(struct node) nodes;
-	VEC(struct node *) reading;	/* what the reading under trial has reached */
+	VEC(struct node *) trial;	/* what the current trial has reached */
 	VEC(struct node *) after_calls; /* reached calls whose return is still to be followed */
-	VEC(struct node *) shared;	/* what the reading under trial has found to be so */
+	VEC(struct node *) shared;	/* what it has found to be shared: see share() */
 	VEC(struct visit) search;
 	size_t steps_left;
 };
@@ -57,7 +57,7 @@ void code_flow_destroy(struct code_flow *flow)
 	if (!flow)
 		return;
 	vec_deinit(&flow->nodes);
-	vec_deinit(&flow->reading);
+	vec_deinit(&flow->trial);
 	vec_deinit(&flow->after_calls);
 	vec_deinit(&flow->shared);
 	vec_deinit(&flow->search);
@@ -74,7 +74,7 @@ static bool is_all(struct bytes code, u8 byte)
 	return *code.data == byte && !memcmp(code.data, code.data + 1, code.size - 1);
 }
 
-static bool is_idle(const struct instruction *instruction)
+static bool is_neutral(const struct instruction *instruction)
 {
 	return instruction->flow == FLOW_NEXT && !instruction->effect && !instruction->target &&
 	       !instruction->changed && !instruction->move.kind && !instruction->link_use;
@@ -83,15 +83,15 @@ static bool is_idle(const struct instruction *instruction)
 static bool join(struct node *last, const struct node *node)
 {
 	struct instruction joined = node->instruction;
-	u8 idle_size = last->instruction.size;
+	u8 merged_size = last->instruction.size;
 
-	if (!is_idle(&last->instruction) || node->is_entry || is_filler(node) ||
-	    joined.effect == EFFECT_SIGNAL_RETURN || idle_size + joined.size > UINT8_MAX)
+	if (!is_neutral(&last->instruction) || node->is_entry || is_filler(node) ||
+	    joined.effect == EFFECT_SIGNAL_RETURN || merged_size + joined.size > UINT8_MAX)
 		return false;
-	joined.address -= idle_size;
-	joined.size += idle_size;
+	joined.address -= merged_size;
+	joined.size += merged_size;
 	last->instruction = joined;
-	last->idle_size = idle_size;
+	last->merged_size = merged_size;
 	return true;
 }
 
@@ -135,7 +135,7 @@ static struct node *node_at(const struct code_flow *flow, u64 address)
 	size_t before = vec_count_at_most(&flow->nodes, address);
 	struct node *node = before ? &flow->nodes.items[before - 1] : NULL;
 
-	return node && address - node->instruction.address <= node->idle_size ? node : NULL;
+	return node && address - node->instruction.address <= node->merged_size ? node : NULL;
 }
 
 static struct node *node_after(const struct code_flow *flow, struct node *node)
@@ -159,13 +159,13 @@ static bool reach(struct code_flow *flow, struct node *node, struct frame_state 
 		return agree(node->state, state);
 	node->is_reached = true;
 	node->state = state;
-	vec_push(&flow->reading, node);
+	vec_push(&flow->trial, node);
 	return true;
 }
 
 static bool may_call(struct frame_state state)
 {
-	return state.is_root || is_fit_to_call(state);
+	return state.is_root || is_aligned_for_call(state);
 }
 
 /* Where a call returns to, unless it looks like the end of the function. */
@@ -178,7 +178,7 @@ static struct node *return_site(const struct code_flow *flow, struct node *call)
 	return code && !code->is_entry ? site : NULL;
 }
 
-static void look_at(struct code_flow *flow, struct node *node, size_t from)
+static void enqueue(struct code_flow *flow, struct node *node, size_t from)
 {
 	if (!node || node->is_seen)
 		return;
@@ -195,14 +195,14 @@ static bool surely_returns(const struct code_flow *flow, const struct node *call
 
 /*
  * Searches from `start` for the nearest `ret`, or the nearest node that has been reached if
- * `any_will_do`. Returns its visit, or SIZE_MAX.
+ * `accepts_reached`. Returns its visit, or SIZE_MAX.
  */
-static size_t find_way_out(struct code_flow *flow, struct node *start, bool any_will_do)
+static size_t find_exit(struct code_flow *flow, struct node *start, bool accepts_reached)
 {
 	size_t found = SIZE_MAX;
 
 	flow->search.count = 0;
-	look_at(flow, start, SIZE_MAX);
+	enqueue(flow, start, SIZE_MAX);
 	for (size_t i = 0; i < flow->search.count && found == SIZE_MAX && flow->steps_left; i++) {
 		struct node *node = flow->search.items[i].node;
 		enum flow kind = node->instruction.flow;
@@ -210,14 +210,14 @@ static size_t find_way_out(struct code_flow *flow, struct node *start, bool any_
 		flow->steps_left--;
 		if (kind == FLOW_CALL && !surely_returns(flow, node))
 			continue;
-		if (kind == FLOW_RETURN || (any_will_do && node->is_reached))
+		if (kind == FLOW_RETURN || (accepts_reached && node->is_reached))
 			found = i;
 		if (kind == FLOW_JUMP || kind == FLOW_BRANCH)
-			look_at(flow, node_at(flow, node->instruction.target), i);
+			enqueue(flow, node_at(flow, node->instruction.target), i);
 		if (kind == FLOW_CALL)
-			look_at(flow, return_site(flow, node), i);
+			enqueue(flow, return_site(flow, node), i);
 		if (kind == FLOW_NEXT || kind == FLOW_PADDING || kind == FLOW_BRANCH)
-			look_at(flow, node_after(flow, node), i);
+			enqueue(flow, node_after(flow, node), i);
 	}
 	vec_for_each(seen, &flow->search)
 		seen->node->is_seen = false;
@@ -230,7 +230,7 @@ static size_t find_way_out(struct code_flow *flow, struct node *start, bool any_
  */
 static bool share(struct code_flow *flow, struct node *start)
 {
-	if (find_way_out(flow, start, false) != SIZE_MAX)
+	if (find_exit(flow, start, false) != SIZE_MAX)
 		return false;
 	vec_for_each(seen, &flow->search)
 		vec_push(&flow->shared, seen->node);
@@ -287,26 +287,26 @@ static bool follow(struct code_flow *flow, struct node *node, unsigned options)
 	}
 }
 
-/* Reads the code from `start` on, and keeps that reading if nothing contradicts it. */
-static bool try_reading(struct code_flow *flow, struct node *start, struct frame_state state,
-			unsigned options)
+/* Follows the code from `start` on, and keeps the result if nothing contradicts it. */
+static bool try_from(struct code_flow *flow, struct node *start, struct frame_state state,
+		     unsigned options)
 {
-	flow->reading.count = flow->shared.count = 0;
+	flow->trial.count = flow->shared.count = 0;
 
-	bool is_sound = reach(flow, start, state);
+	bool is_consistent = reach(flow, start, state);
 
-	for (size_t i = 0; i < flow->reading.count && is_sound; i++) {
-		is_sound = flow->steps_left && follow(flow, flow->reading.items[i], options);
+	for (size_t i = 0; i < flow->trial.count && is_consistent; i++) {
+		is_consistent = flow->steps_left && follow(flow, flow->trial.items[i], options);
 		flow->steps_left -= flow->steps_left > 0;
 	}
-	vec_for_each(reached, &flow->reading) {
-		(*reached)->is_reached = is_sound;
-		if (is_sound && (*reached)->instruction.flow == FLOW_CALL)
+	vec_for_each(reached, &flow->trial) {
+		(*reached)->is_reached = is_consistent;
+		if (is_consistent && (*reached)->instruction.flow == FLOW_CALL)
 			vec_push(&flow->after_calls, *reached);
 	}
 	vec_for_each(shared, &flow->shared)
-		(*shared)->is_shared |= is_sound;
-	return is_sound;
+		(*shared)->is_shared |= is_consistent;
+	return is_consistent;
 }
 
 static void follow_returns(struct code_flow *flow)
@@ -315,7 +315,7 @@ static void follow_returns(struct code_flow *flow)
 		struct node *call = flow->after_calls.items[i], *site = return_site(flow, call);
 
 		if (site && !site->is_reached)
-			try_reading(flow, site, call->state, may_call(call->state) ? STRICT : 0);
+			try_from(flow, site, call->state, may_call(call->state) ? STRICT : 0);
 	}
 	flow->after_calls.count = 0;
 }
@@ -323,7 +323,7 @@ static void follow_returns(struct code_flow *flow)
 /* The frame that code begins with, by what it takes off the stack on its way out. */
 static bool deduce_frame(struct code_flow *flow, struct node *start, struct frame_state *state)
 {
-	size_t at = find_way_out(flow, start, true);
+	size_t at = find_exit(flow, start, true);
 
 	if (at == SIZE_MAX)
 		return false;
@@ -338,12 +338,12 @@ static bool deduce_frame(struct code_flow *flow, struct node *start, struct fram
 }
 
 /* Fails for code that begins without a frame, as a function does. */
-static bool read_from_its_end(struct code_flow *flow, struct node *start)
+static bool try_from_exit(struct code_flow *flow, struct node *start)
 {
 	struct frame_state state;
 
 	if (!deduce_frame(flow, start, &state) || state.height == ENTRY_HEIGHT ||
-	    !try_reading(flow, start, state, 0))
+	    !try_from(flow, start, state, 0))
 		return false;
 	start->is_entry = false;
 	return true;
@@ -351,14 +351,14 @@ static bool read_from_its_end(struct code_flow *flow, struct node *start)
 
 /*
  * A function may do no more than jump to one of its variants, which follow it. As it never returns,
- * it would pass for a case of any switch.
+ * it would be mistaken for a case of any switch.
  */
 static bool is_dispatcher(struct code_flow *flow, struct node *start)
 {
 	struct node *node = start;
 	struct frame_state state;
 
-	if (start->instruction.address % 16 || find_way_out(flow, start, true) != SIZE_MAX)
+	if (start->instruction.address % 16 || find_exit(flow, start, true) != SIZE_MAX)
 		return false;
 	for (int i = 0; i < MAX_DISPATCHER_SIZE && node && !node->is_reached && !node->is_entry;
 	     i++) {
@@ -371,36 +371,36 @@ static bool is_dispatcher(struct code_flow *flow, struct node *start)
 	return false;
 }
 
-static void read_entry(struct code_flow *flow, struct node *start)
+static void follow_entry(struct code_flow *flow, struct node *start)
 {
-	if (!try_reading(flow, start, entry_state, 0))
-		try_reading(flow, start, entry_state, SHARING);
+	if (!try_from(flow, start, entry_state, 0))
+		try_from(flow, start, entry_state, SHARING);
 }
 
 static bool try_as_entry(struct code_flow *flow, struct node *start, unsigned options)
 {
-	bool is_sound = try_reading(flow, start, entry_state, options);
+	bool is_consistent = try_from(flow, start, entry_state, options);
 
-	start->is_entry |= is_sound;
-	return is_sound;
+	start->is_entry |= is_consistent;
+	return is_consistent;
 }
 
 static bool try_as_case(struct code_flow *flow, struct node *start, const struct node *last_switch,
 			unsigned options)
 {
-	return last_switch && try_reading(flow, start, last_switch->state, options);
+	return last_switch && try_from(flow, start, last_switch->state, options);
 }
 
 /*
  * Code that nothing was seen to reach is a function called by pointer, a case of a switch, or where
  * assembly goes on after a computed jump.
  */
-static bool read_unreached(struct code_flow *flow, struct node *start,
-			   const struct node *last_switch)
+static bool follow_unreached(struct code_flow *flow, struct node *start,
+			     const struct node *last_switch)
 {
 	if (last_switch && is_dispatcher(flow, start))
 		last_switch = NULL;
-	return read_from_its_end(flow, start) ||
+	return try_from_exit(flow, start) ||
 	       try_as_case(flow, start, last_switch, STRICT | THROUGH_CALLS) ||
 	       try_as_entry(flow, start, STRICT | THROUGH_CALLS) ||
 	       try_as_entry(flow, start, THROUGH_CALLS) ||
@@ -447,15 +447,15 @@ static struct node *jump_after_push(const struct code_flow *flow, struct node *n
 
 /*
  * To be bound lazily, an entry of a PLT pushes its number and jumps back to the table's header,
- * which pushes a word more and jumps to the loader. Alone, the header would pass for a function.
+ * which pushes a word more and jumps to the loader. Alone, the header would look like a function.
  */
-static void read_lazy_binding(struct code_flow *flow, struct node *push)
+static void follow_lazy_binding(struct code_flow *flow, struct node *push)
 {
 	struct node *jump = push->is_reached ? NULL : jump_after_push(flow, push, FLOW_JUMP);
 	struct node *header = jump ? node_at(flow, jump->instruction.target) : NULL;
 	struct node *last = jump_after_push(flow, header, FLOW_INDIRECT_JUMP);
 
-	if (last && header < push && !header->is_reached && try_reading(flow, push, entry_state, 0))
+	if (last && header < push && !header->is_reached && try_from(flow, push, entry_state, 0))
 		header->is_entry = last->leads_to_loader = true;
 }
 
@@ -468,24 +468,24 @@ void code_flow_solve(struct code_flow *flow, u64 process_entry)
 	flow->steps_left = flow->nodes.count * STEPS_PER_INSTRUCTION;
 	find_entries(flow);
 	/* A library's entry address often just names its first function, which then returns. */
-	if (first && try_reading(flow, first, (struct frame_state){.is_root = true}, 0))
+	if (first && try_from(flow, first, (struct frame_state){.is_root = true}, 0))
 		first->is_entry = true;
 	vec_for_each(node, &flow->nodes)
 		if (node->is_entry && !node->may_be_label && !node->is_reached)
-			read_entry(flow, node);
+			follow_entry(flow, node);
 	follow_returns(flow);
 	vec_for_each(node, &flow->nodes)
-		if (node->may_be_label && !node->is_reached && !read_from_its_end(flow, node))
-			read_entry(flow, node);
+		if (node->may_be_label && !node->is_reached && !try_from_exit(flow, node))
+			follow_entry(flow, node);
 	follow_returns(flow);
 	vec_for_each(node, &flow->nodes)
-		read_lazy_binding(flow, node);
+		follow_lazy_binding(flow, node);
 
 	vec_for_each(node, &flow->nodes) {
 		enum flow kind = node->instruction.flow;
 
 		if (!node->is_reached && at_block_start && !is_filler(node) &&
-		    read_unreached(flow, node, last_switch))
+		    follow_unreached(flow, node, last_switch))
 			follow_returns(flow);
 		if (node->is_entry)
 			last_switch = NULL;
@@ -525,10 +525,7 @@ void code_flow_rules(const struct code_flow *flow, struct address_range range, r
 	for_each_node_in(node, flow, range) {
 		bool starts_trampoline = node->instruction.effect == EFFECT_SIGNAL_RETURN;
 
-		/*
-		 * Return addresses are looked up one byte back, even this one, which follows no
-		 * call.
-		 */
+		/* Return addresses are looked up one byte back, though no call precedes this. */
 		if (starts_trampoline)
 			visit(context, node->instruction.address - 1, RULE_SIGNAL);
 		else if (!in_trampoline && (node->is_reached || !is_filler(node)))

@@ -2,10 +2,11 @@
  * Unwind rules for code that has no unwind data, such as all of musl, found by following what its
  * instructions do to the stack.
  *
- * Compiled code keeps three promises: at an entry or a `ret` the function has nothing on the
+ * Compiled code has three invariants: at an entry or a `ret` the function has nothing on the
  * stack, every path to an instruction arrives with the same stack height, and at a call the stack
- * is aligned, or the link register saved. A reading of some code that breaks one of them is thrown
- * away, and code with no sound reading gets RULE_NONE.
+ * is aligned, or the link register saved. Each trial assumes a frame at one instruction and follows
+ * the control flow from there. A trial that breaks an invariant is discarded, and code for which
+ * all fail gets RULE_NONE.
  */
 #pragma once
 

@@ -20,7 +20,7 @@ void cxx_names_deinit(struct cxx_names *names)
 	map_deinit(&names->symbols);
 	map_deinit(&names->numbers);
 	map_deinit(&names->spellings);
-	map_deinit(&names->namesakes);
+	map_deinit(&names->ambiguous);
 	interner_deinit(&names->texts);
 }
 
@@ -54,7 +54,7 @@ static bool find_call_operator(Dwarf_Die *type, Dwarf_Die *call)
 	return false;
 }
 
-/* The 2 of "load()::{lambda(int)#2}::operator()"; 0 if no symbol tells. */
+/* The 2 of "load()::{lambda(int)#2}::operator()"; 0 if there is no symbol. */
 static u64 number_in_symbol(const struct cxx_names *names, Dwarf_Die *call)
 {
 	auto_buffer struct buffer storage = {0};
@@ -88,7 +88,7 @@ static int compare_positions(const void *left, const void *right)
 }
 
 /*
- * They count in the order of the source. A lambda that is never used may be missing from DWARF, so
+ * They are numbered in source order. A lambda that is never used may be missing from DWARF, so
  * the count goes on from the number in any symbol: no two lambdas may get the same.
  */
 static void number_classes(struct naming *naming, Dwarf_Die *scope)
@@ -102,8 +102,7 @@ static void number_classes(struct naming *naming, Dwarf_Die *scope)
 
 	list_scope(scope, &members);
 	vec_sort(&members, compare_positions);
-	/* A lambda's parameter can be another lambda of this scope, which then must not count
-	 * again. */
+	/* Mark all first, as a lambda's parameter can be another lambda of this scope. */
 	vec_for_each(type, &members)
 		if (is_class_tag(dwarf_tag(type)) && !dwarf_diename(type))
 			map_put(&names->numbers, die_key(type), 1);
@@ -136,14 +135,14 @@ static const char *name_of_user(Dwarf_Die *scope, Dwarf_Die *type, bool is_lambd
 	Dwarf_Die member;
 
 	for_each_child(&member, scope) {
-		Dwarf_Die its_type = member;
+		Dwarf_Die member_type = member;
 
 		if (dwarf_tag(&member) != (is_lambda ? DW_TAG_variable : DW_TAG_typedef) ||
-		    !die_follow(&its_type, DW_AT_type))
+		    !die_follow(&member_type, DW_AT_type))
 			continue;
-		if (dwarf_tag(&its_type) == DW_TAG_const_type)
-			die_follow(&its_type, DW_AT_type);
-		if (die_key(&its_type) == die_key(type))
+		if (dwarf_tag(&member_type) == DW_TAG_const_type)
+			die_follow(&member_type, DW_AT_type);
+		if (die_key(&member_type) == die_key(type))
 			return dwarf_diename(&member);
 	}
 	return NULL;
@@ -211,7 +210,7 @@ static bool has_c_linkage(Dwarf_Die *function, Dwarf_Die *scope)
 	       !strchr(die_name(function), '<');
 }
 
-/* As the scope of what is local to it, which tells overloads apart. */
+/* As the scope of its local names, it has parameters, which distinguish overloads. */
 static void spell_enclosing_function(struct naming *naming, struct buffer *out, Dwarf_Die *function)
 {
 	auto_buffer struct buffer storage = {0};
@@ -230,8 +229,8 @@ static void spell_enclosing_function(struct naming *naming, struct buffer *out, 
 		spell_parameters(&naming->speller, out, &declaration);
 }
 
-/* In the compiler's words, all of a function's lambdas that take the same parameters are alike. */
-static void tell_from_namesakes(struct buffer *out, Dwarf_Die *die, Dwarf_Die *scope)
+/* The compiler gives one name to all of a function's lambdas that take the same parameters. */
+static void append_ordinal(struct buffer *out, Dwarf_Die *die, Dwarf_Die *scope)
 {
 	const char *name = dwarf_diename(die);
 	size_t number = 1;
@@ -284,7 +283,7 @@ static void spell_declaration(struct naming *naming, struct buffer *out, Dwarf_D
 	else if (!dwarf_diename(die))
 		spell_unnamed_type(naming, out, die, &scope);
 	else if (!spell_own_name(&naming->speller, out, die))
-		tell_from_namesakes(out, die, &scope);
+		append_ordinal(out, die, &scope);
 }
 
 static const char *qualified_name(struct naming *naming, Dwarf_Die *die)
@@ -310,13 +309,13 @@ static const char *name_type(struct cxx_speller *speller, Dwarf_Die *type)
 }
 
 /* With -g1 or -gline-tables-only, a unit has no types, and all its functions stand at its top. */
-static void find_namesakes(struct cxx_names *names, Dwarf_Die *unit)
+static void find_ambiguous(struct cxx_names *names, Dwarf_Die *unit)
 {
 	struct interner seen = {0};
 	struct map first = {0}; /* by name */
 	Dwarf_Die child;
 
-	map_put(&names->namesakes, die_key(unit), true);
+	map_put(&names->ambiguous, die_key(unit), true);
 	for_each_child(&child, unit)
 		if (dwarf_tag(&child) != DW_TAG_subprogram && dwarf_tag(&child) != DW_TAG_variable)
 			return;
@@ -333,9 +332,9 @@ static void find_namesakes(struct cxx_names *names, Dwarf_Die *unit)
 		u32 id = interner_add(&seen, name, strlen(name));
 
 		if (map_get(&first, id))
-			map_put(&names->namesakes, map_get(&first, id), true);
+			map_put(&names->ambiguous, map_get(&first, id), true);
 		if (map_get(&first, id) || starts_with(name, CALL_OPERATOR))
-			map_put(&names->namesakes, die_key(&child), true);
+			map_put(&names->ambiguous, die_key(&child), true);
 		map_put(&first, id, die_key(&child));
 	}
 	map_deinit(&first);
@@ -343,7 +342,8 @@ static void find_namesakes(struct cxx_names *names, Dwarf_Die *unit)
 }
 
 /* Where it is defined or, as that is often left out too, where it is called. */
-static const char *name_by_place(struct cxx_names *names, Dwarf_Die *call, Dwarf_Die *declaration)
+static const char *name_by_position(struct cxx_names *names, Dwarf_Die *call,
+				    Dwarf_Die *declaration)
 {
 	bool has_line = dwarf_hasattr(declaration, DW_AT_decl_line);
 	Dwarf_Die *die = has_line ? declaration : call, unit;
@@ -373,9 +373,9 @@ const char *cxx_function_name(struct cxx_names *names, Dwarf_Die *function)
 	if (symbol_of(names, function))
 		return symbol_of(names, function);
 	if (dwarf_diecu(&declaration, &unit, NULL, NULL) &&
-	    !map_get(&names->namesakes, die_key(&unit)))
-		find_namesakes(names, &unit);
-	return map_get(&names->namesakes, die_key(&declaration))
-		       ? name_by_place(names, function, &declaration)
+	    !map_get(&names->ambiguous, die_key(&unit)))
+		find_ambiguous(names, &unit);
+	return map_get(&names->ambiguous, die_key(&declaration))
+		       ? name_by_position(names, function, &declaration)
 		       : qualified_name(&naming, function);
 }

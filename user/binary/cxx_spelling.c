@@ -77,7 +77,7 @@ static Dwarf_Die unqualified(Dwarf_Die type)
 }
 
 /* What a pointer or a qualifier adds to the type within it; NULL for any other type. */
-static const char *mark_of(int tag)
+static const char *declarator_of(int tag)
 {
 	switch (tag) {
 	case DW_TAG_typedef:
@@ -119,7 +119,7 @@ static void spell_type(struct cxx_speller *speller, struct buffer *out, Dwarf_Di
 {
 	auto_buffer struct buffer longer = {0};
 	int tag = tag_of(&type);
-	const char *mark = mark_of(tag);
+	const char *mark = declarator_of(tag);
 
 	if (strlen(declarator) > MAX_DEMANGLED_SIZE || !speller_enter(speller, out))
 		return;
@@ -162,11 +162,11 @@ static void list_children(Dwarf_Die *parent, int tag, int other_tag, int pack_ta
 	Dwarf_Die child;
 
 	for_each_child(&child, parent) {
-		int its_tag = dwarf_tag(&child);
+		int child_tag = dwarf_tag(&child);
 
-		if (its_tag == tag || its_tag == other_tag)
+		if (child_tag == tag || child_tag == other_tag)
 			vec_push(list, child);
-		else if (pack_tag && its_tag == pack_tag)
+		else if (pack_tag && child_tag == pack_tag)
 			list_children(&child, tag, other_tag, 0, list);
 	}
 }
@@ -191,7 +191,7 @@ static bool spell_generic(struct buffer *out, Dwarf_Die type, Dwarf_Die *argumen
 	bool is_forwarded = tag_of(&deduced) == DW_TAG_reference_type;
 
 	for (int i = 0; die_key(&type) != die_key(&deduced); i++, type = type_of(&type)) {
-		const char *mark = mark_of(tag_of(&type));
+		const char *mark = declarator_of(tag_of(&type));
 
 		if (!mark || i == MAX_WRAPPERS)
 			return false;

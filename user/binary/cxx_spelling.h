@@ -1,4 +1,4 @@
-/* C++'s types, parameters and template arguments from DWARF, in the words of the demangler. */
+/* C++'s types, parameters and template arguments from DWARF, as the demangler would print them. */
 #pragma once
 
 #include "binary/die_scopes.h"
@@ -10,12 +10,11 @@ struct cxx_speller {
 	int depth;
 };
 
-/* Around each step that recurs. False once the work, the depth or the text has grown too large. */
+/* Around each recursive step. False once the work, the depth or the text has grown too large. */
 bool speller_enter(struct cxx_speller *speller, const struct buffer *out);
 void speller_leave(struct cxx_speller *speller);
 
-/* Without its scope, but with any template arguments. False if DWARF leaves some of those out, so
- * that they are in the compiler's words. */
+/* Without its scope. False if DWARF omits template arguments, so the compiler's text is used. */
 bool spell_own_name(struct cxx_speller *speller, struct buffer *out, Dwarf_Die *die);
 /* As in "(int, char const*) const". */
 void spell_parameters(struct cxx_speller *speller, struct buffer *out, Dwarf_Die *function);

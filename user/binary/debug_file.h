@@ -13,7 +13,7 @@ struct debug_search {
 /* Whether debuginfod can be used: its library is installed, and a server is named. */
 bool debuginfod_check(struct error *error);
 
-/* Where to look for one binary's: under the root of the process that mapped it, then under ours. */
+/* A binary's is sought under the root of the process that mapped it, then under ours. */
 struct debug_places {
 	const struct debug_search *search;
 	const struct mapped_file *binary;

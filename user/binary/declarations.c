@@ -21,7 +21,7 @@ struct source_frame function_declaration(struct dwarf_info *info, u64 address)
 		function ? declaration_of(info, function) : (struct source_frame){0};
 	struct source_frames found;
 
-	/* What a compiler has made up is declared nowhere, but its first instruction has a line. */
+	/* A generated function is declared nowhere, but its first instruction has a line. */
 	if (function && !source.file && dwarf_info_locate(info, address, &found)) {
 		source.file = found.frames[found.count - 1].file;
 		source.line = found.frames[found.count - 1].line;

@@ -69,7 +69,7 @@ static const char *spell(const char *symbol, int options, struct buffer *storage
 	bool is_plt = ends_with(bare, PLT_SUFFIX);
 
 	bare[strcspn(bare, "@")] = '\0';
-	/* A name with a space is one that we have made, and a dot in it begins no suffix. */
+	/* A name with a space was reconstructed by us, and a dot in it begins no suffix. */
 	for (char *dot = strchr(bare, ' ') ? NULL : strchr(bare, '.'); dot;
 	     dot = strchr(dot + 1, '.')) {
 		if (dot != bare && is_clone_suffix(dot + 1)) {

@@ -22,7 +22,7 @@ static void index_scope(struct die_scopes *scopes, Dwarf_Die *holder, const Dwar
 			index_scope(scopes, &child, scope, depth + 1, furthest);
 		} else if (tag == DW_TAG_subprogram || tag == DW_TAG_namespace ||
 			   tag == DW_TAG_enumeration_type || is_class_tag(tag)) {
-			/* Most are methods, whose mangled names say it all. */
+			/* Most are methods, whose mangled names include their scopes. */
 			if (scope && (tag != DW_TAG_subprogram || !die_mangled_name(&child)))
 				map_put(&scopes->parents, die_key(&child), die_key(scope));
 			index_scope(scopes, &child, &child, depth + 1, furthest);

@@ -4,8 +4,7 @@
 #include "base/map.h"
 #include "binary/dwarf_info.h"
 
-/* A zeroed one, given a `dwarf`, is empty. A unit is read when one of its entries first needs it.
- */
+/* A zeroed one, given a `dwarf`, is empty. Each unit is indexed on first use. */
 struct die_scopes {
 	Dwarf *dwarf;
 	struct map units;   /* a set of those read */
@@ -14,8 +13,7 @@ struct die_scopes {
 
 void die_scopes_deinit(struct die_scopes *scopes);
 
-/* The namespace, class, function or unit that declares a type or a function. Blocks do not count.
- */
+/* The namespace, class, function or unit that declares it. Lexical blocks are skipped. */
 Dwarf_Die die_scope_of(struct die_scopes *scopes, Dwarf_Die *die);
 
 typedef VEC(Dwarf_Die) die_list;

@@ -59,7 +59,7 @@ bool has_dwarf(const struct elf_file *file)
 	       (elf_file_section(file, ".debug_info") || elf_file_section(file, ".zdebug_info"));
 }
 
-/* Where variables live and what macros say: large, often compressed, and seldom of use. */
+/* The locations of variables, and macros: large, often compressed, and seldom of use. */
 static bool is_unneeded(const char *name, bool with_variables)
 {
 	return (!with_variables && starts_with(name, ".debug_loc")) ||
@@ -233,7 +233,7 @@ static void index_functions(die_index *index, Dwarf_Die *scope, int depth, const
 	}
 }
 
-/* Where functions were folded into one, there is no telling whose the symbol is. */
+/* Where the linker has folded functions into one, the symbol may be that of any. */
 static void note_symbols(struct dwarf_info *info, const die_index *functions)
 {
 	vec_for_each(function, functions) {

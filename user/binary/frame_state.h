@@ -7,8 +7,8 @@
 #define UNKNOWN_HEIGHT (-1)
 
 /*
- * What leads back to the CFA once the height is unknown: an ADDRESS, from which `below_cfa`
- * remains, or the DISTANCE by which sp was lowered from there.
+ * A saved value that gives the CFA once the stack's height is unknown: an ADDRESS that is
+ * `below_cfa` below it, or the DISTANCE by which sp was lowered from that address.
  */
 struct anchor {
 	i32 below_cfa : 24;
@@ -16,7 +16,7 @@ struct anchor {
 	u32 holder : 6; /* its register, if it is in one */
 };
 
-/* A place in the frame: how far it is below where sp was when the height got lost. */
+/* A place in the frame: how far it is below where sp was when the height became unknown. */
 struct depth {
 	i32 bytes : 31;
 	bool is_known : 1;
@@ -80,10 +80,10 @@ static inline bool apply_common_effect(struct frame_state *state,
 
 /* False if the instruction makes no sense in this state. */
 bool apply_instruction(struct frame_state *state, const struct instruction *instruction);
-/* Turns the state after an instruction into that before it, or returns false if it cannot tell. */
+/* Turns the state after an instruction into that before it, or returns false if that is unknown. */
 bool undo_instruction(struct frame_state *state, const struct instruction *instruction);
-/* Whether its stack is aligned as the ABI wants for a call, which not all compilers heed. */
-bool is_fit_to_call(struct frame_state state);
+/* Whether its stack is aligned as the ABI wants for a call, which not all compilers ensure. */
+bool is_aligned_for_call(struct frame_state state);
 u32 rule_of_frame(struct frame_state state);
 /* With unknown heights: whether the rule of one state also holds in another. */
 bool anchors_agree(const struct frame_state *first, const struct frame_state *other);

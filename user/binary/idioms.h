@@ -1,6 +1,6 @@
 /*
  * What compilers and linkers emit on this machine, as far as we look for it. Each
- * machine has a directory with these, its instructions, and its reading of unwind data.
+ * machine has a directory with these, its instructions, and its translation of unwind data.
  */
 #pragma once
 
@@ -52,11 +52,11 @@ static inline bool passes_filter(const u8 *filter, u64 address)
 	return filter[address % REFERENCE_FILTER_BITS / 8] >> address % 8 & 1;
 }
 
-/* Whether a jump that the above is blind to may lead to the address. */
+/* Whether a short jump, which visit_references() does not find, may lead to the address. */
 bool may_have_short_jump(const struct elf_file *file, u64 address);
 
-/* An operand of a USDT, in the assembler's words. */
+/* An operand of a USDT, in the assembler's syntax. */
 struct operand parse_assembler_operand(const char *text);
 
-/* Of a program's own variable, from the thread pointer. */
+/* The offset of a program's own thread-local variable from the thread pointer. */
 u64 fixed_thread_offset(const GElf_Phdr *tls, u64 in_segment);

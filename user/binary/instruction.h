@@ -1,4 +1,4 @@
-/* What an instruction does to control flow and to the stack, and how it takes a probe. */
+/* What an instruction does to control flow and to the stack, and what a probe on it costs. */
 #pragma once
 
 #include "abi/probes.h"
@@ -33,7 +33,7 @@ enum stack_effect {
 /* On a machine that has a link register. */
 enum link_use { LINK_UNUSED, LINK_LOADED, LINK_STORED, LINK_STORED_WITH_BP };
 
-/* The ways in which a copy of the stack pointer gets about. On x86-64 only. */
+/* The ways in which a copy of the stack pointer can be passed on. On x86-64 only. */
 enum move_kind {
 	MOVE_NONE,
 	MOVE_COPY,  /* to = from + offset */
@@ -70,7 +70,7 @@ struct instruction_traits {
 	u8 condition; /* of a branch that a probe can evaluate; else CONDITION_ALWAYS */
 	bool is_invalid;
 	bool is_locked;
-	bool is_brief;	       /* it takes no time to speak of, page faults aside */
+	bool is_brief;	       /* it takes negligible time, unless it faults */
 	bool may_fault;	       /* it touches memory other than the stack */
 	bool loads_offset;     /* from a table of 32-bit ones, as a switch does */
 	bool has_fixed_target; /* a call or jump, direct or through one slot such as the GOT's */

@@ -1,6 +1,7 @@
 /*
  * How much one file may cost us to read, where anyone on the host may have written it. Once it is
- * spent, all that is still to be read looks empty, and what was made of the file must be dropped.
+ * spent, all that is still to be read looks empty, and what was derived from the file must be
+ * dropped.
  */
 #pragma once
 

@@ -1,12 +1,10 @@
-/* How the sources of unwind rules hand them over. */
+/* What the producers of unwind rules have in common. */
 #pragma once
 
 #include "abi/unwind_rule.h"
 #include "base/vec.h"
 
-/*
- * A rule holds from its address to the next one's, and replaces any given for that or a later one.
- */
+/* A rule holds until the next one's address, and replaces earlier rules from its own on. */
 typedef void rule_visitor(void *context, u64 address, u32 rule);
 
 struct address_range {

@@ -1,6 +1,6 @@
 /*
- * What is read from a function's instructions only when a stack needs it. Above all, the unwind
- * data of assembly is written by hand too, and some of it is wrong. To check it all would take too
+ * Unwind rules that are inferred from a function's instructions on demand, to check its unwind
+ * data: that of assembly is written by hand, and some is wrong. To check all of it would take too
  * long.
  */
 #pragma once

@@ -11,12 +11,12 @@ static const struct language_abi c_family = {0, &machine.c_parameters, &machine.
 static const struct language_abi rust = {0, &machine.c_parameters, &machine.c_results, "&str",
 					 .has_unstable_abi = true};
 
-/* Hands out places in order, until it meets a value whose place is not sure. */
+/* Hands out places in order, until it meets a value whose place is uncertain. */
 struct assignment {
 	const struct convention *convention;
 	size_t integers, floats;
 	u64 stack;
-	bool is_lost;
+	bool is_uncertain;
 };
 
 struct parser {
@@ -57,11 +57,11 @@ static void assign(const struct language_abi *language, struct assignment *next,
 	const struct value_type *type = &value->type;
 	const u8 *registers = convention->integers + next->integers;
 
-	next->is_lost |= !type->is_placeable || type->size > MAX_STACK_ARGUMENTS;
-	if (next->is_lost)
+	next->is_uncertain |= !type->is_placeable || type->size > MAX_STACK_ARGUMENTS;
+	if (next->is_uncertain)
 		return;
 	if (type->is_in_memory && is_by_address) {
-		next->is_lost = next->integers++ == convention->integer_count;
+		next->is_uncertain = next->integers++ == convention->integer_count;
 		return;
 	}
 	if (type->is_in_memory ||
@@ -71,7 +71,7 @@ static void assign(const struct language_abi *language, struct assignment *next,
 			set_places(value, on_stack(next->stack), on_stack(next->stack + WORD));
 		next->stack += align_up(type->size, WORD);
 		/* arm64 also leaves unused the registers that did not suffice. */
-		next->is_lost |= is_by_address && type->size > WORD;
+		next->is_uncertain |= is_by_address && type->size > WORD;
 		return;
 	}
 	if (type->integer_registers)
@@ -209,7 +209,7 @@ static void add_result(struct parser *parser)
 	assign(parser->language, &parser->results, &value);
 	/* A large result is written to an address that comes before all parameters. */
 	parser->parameters.integers = value.type.is_in_memory && !machine.passes_large_by_address;
-	parser->parameters.is_lost |=
+	parser->parameters.is_uncertain |=
 		!value.type.is_placeable &&
 		(!value.type.is_in_memory || value.type.kind != VALUE_AGGREGATE);
 	vec_push(&parser->signature->results, value);
@@ -237,8 +237,9 @@ static void read_function(struct parser *parser, bool is_clone)
 		(language->generic_mark && strstr(die_name(function), language->generic_mark)) ||
 		die_number(function, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal;
 
-	parser->parameters = (struct assignment){language->parameters, .is_lost = is_irregular};
-	parser->results = (struct assignment){language->results, .is_lost = is_irregular};
+	parser->parameters =
+		(struct assignment){language->parameters, .is_uncertain = is_irregular};
+	parser->results = (struct assignment){language->results, .is_uncertain = is_irregular};
 	if (!language->lists_results) {
 		add_result(parser);
 		die_follow(&origin, DW_AT_abstract_origin);

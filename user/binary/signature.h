@@ -1,6 +1,6 @@
 /*
  * A function's parameters and results: their types, and where they are as it begins and returns.
- * What cannot be placed for sure is not placed at all.
+ * A location is given only if it is certain.
  */
 #pragma once
 

@@ -32,10 +32,10 @@ static void name_stub(void *context, struct address_range stub, u64 slot)
 	const char *version = length ? memchr(target, '@', length) : NULL;
 
 	if (length && read_budget_take(slots->budget, length))
-		symbols_add_made(slots->symbols, stub.start, stub.end - stub.start,
-				 xasprintf("%.*s@plt",
-					   (int)(version ? version - target : (ptrdiff_t)length),
-					   target));
+		symbols_add_synthetic(
+			slots->symbols, stub.start, stub.end - stub.start,
+			xasprintf("%.*s@plt", (int)(version ? version - target : (ptrdiff_t)length),
+				  target));
 }
 
 void name_plt_entries(struct symbols *symbols, const struct elf_file *file)
@@ -71,7 +71,7 @@ void name_jump_targets(struct symbols *symbols, const struct elf_file *file)
 		while (code.size && last.flow != FLOW_JUMP)
 			last = decode_instruction(&code, last.address + last.size);
 		if (last.flow == FLOW_JUMP)
-			symbols_add_made(symbols, last.target, 0, xstrdup(symbol.name));
+			symbols_add_synthetic(symbols, last.target, 0, xstrdup(symbol.name));
 	}
 	symbols_sort(symbols);
 }

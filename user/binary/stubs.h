@@ -1,4 +1,4 @@
-/* Names for code that no symbol table lists, but that a jump gives away. */
+/* Names for code that no symbol table lists, but that a jump leads to or from. */
 #pragma once
 
 #include "binary/symbols.h"

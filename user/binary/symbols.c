@@ -99,9 +99,9 @@ u64 exported_address(const struct elf_file *file, const char *name)
 	return address;
 }
 
-void symbols_add_made(struct symbols *symbols, u64 address, u32 size, char *name)
+void symbols_add_synthetic(struct symbols *symbols, u64 address, u32 size, char *name)
 {
-	vec_push(&symbols->made_names, name);
+	vec_push(&symbols->synthetic_names, name);
 	vec_push(&symbols->sorted, {address, name, size, 0});
 }
 
@@ -131,9 +131,9 @@ void symbols_sort(struct symbols *symbols)
 
 void symbols_deinit(struct symbols *symbols)
 {
-	vec_for_each(name, &symbols->made_names)
+	vec_for_each(name, &symbols->synthetic_names)
 		free(*name);
-	vec_deinit(&symbols->made_names);
+	vec_deinit(&symbols->synthetic_names);
 	vec_deinit(&symbols->sorted);
 }
 

@@ -15,13 +15,13 @@ struct symbol {
 /* A zeroed one is empty. The files that were added must outlive it. */
 struct symbols {
 	VEC(struct symbol) sorted;
-	VEC(char *) made_names;
+	VEC(char *) synthetic_names;
 };
 
 /* Its .symtab and .dynsym. */
 void symbols_add_file(struct symbols *symbols, const struct elf_file *file);
-/* Takes over the name. */
-void symbols_add_made(struct symbols *symbols, u64 address, u32 size, char *name);
+/* One that no table lists. Takes over the name. */
+void symbols_add_synthetic(struct symbols *symbols, u64 address, u32 size, char *name);
 /* Call it after adding, and before finding. */
 void symbols_sort(struct symbols *symbols);
 void symbols_deinit(struct symbols *symbols);

@@ -4,7 +4,7 @@
 #include "abi/labels.h"
 #include "binary/elf_file.h"
 
-/* But for TLS_FIXED, the location is an address in the file. */
+/* Except with TLS_FIXED, the location is an address in the file. */
 struct thread_local
 {
 	enum tls_model model;

@@ -15,7 +15,7 @@ struct flattening {
 	size_t visited; /* types can nest so as to multiply */
 	u64 integers, floats;
 	u8 integer_words; /* a bit for each of the first two words that holds one */
-	bool is_unsure, needs_memory;
+	bool is_uncertain, needs_memory;
 };
 
 static bool bare_type_of(Dwarf_Die *holder, Dwarf_Die *type)
@@ -50,12 +50,12 @@ static void flatten_record(struct flattening *parts, Dwarf_Die *record, u64 offs
 	bool is_by_value = die_number(record, DW_AT_calling_convention, 0) == DW_CC_pass_by_value;
 	Dwarf_Die child, type;
 
-	parts->is_unsure |= dwarf_hasattr(record, DW_AT_declaration) ||
-			    (dwarf_hasattr(record, DW_AT_calling_convention) && !is_by_value);
+	parts->is_uncertain |= dwarf_hasattr(record, DW_AT_declaration) ||
+			       (dwarf_hasattr(record, DW_AT_calling_convention) && !is_by_value);
 	for_each_child(&child, record) {
 		int tag = dwarf_tag(&child);
 
-		parts->is_unsure |= tag == DW_TAG_subprogram && !is_by_value;
+		parts->is_uncertain |= tag == DW_TAG_subprogram && !is_by_value;
 		if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
 		    !dwarf_hasattr(&child, DW_AT_declaration) && bare_type_of(&child, &type))
 			flatten(parts, &type,
@@ -83,7 +83,7 @@ static void flatten(struct flattening *parts, Dwarf_Die *type, u64 offset, int d
 	u64 encoding = die_number(type, DW_AT_encoding, 0), size = size_of(type);
 
 	if (depth > MAX_DEPTH || ++parts->visited > MAX_FIELDS) {
-		parts->is_unsure = true;
+		parts->is_uncertain = true;
 	} else if (is_class_tag(dwarf_tag(type))) {
 		flatten_record(parts, type, offset, depth);
 	} else if (dwarf_tag(type) == DW_TAG_array_type && !dwarf_hasattr(type, DW_AT_GNU_vector)) {
@@ -94,8 +94,8 @@ static void flatten(struct flattening *parts, Dwarf_Die *type, u64 offset, int d
 		bool is_float = encoding == DW_ATE_float || encoding == DW_ATE_complex_float;
 
 		/* Wide, packed and vector types each have rules of their own. */
-		parts->is_unsure |= !size || size > WORD || offset % size ||
-				    dwarf_tag(type) == DW_TAG_array_type;
+		parts->is_uncertain |= !size || size > WORD || offset % size ||
+				       dwarf_tag(type) == DW_TAG_array_type;
 		parts->floats += is_float;
 		parts->integers += !is_float;
 		if (!is_float && offset < 2 * WORD)
@@ -109,7 +109,7 @@ static void classify(struct value_type *type, Dwarf_Die *die, const struct langu
 	struct flattening parts = {language};
 
 	flatten(&parts, die, 0, 0);
-	type->is_placeable = !parts.is_unsure && type->size != UINT64_MAX;
+	type->is_placeable = !parts.is_uncertain && type->size != UINT64_MAX;
 	if (language->passes_by_field) {
 		type->is_in_memory = parts.needs_memory;
 		type->integer_registers = parts.integers;

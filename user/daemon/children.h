@@ -19,7 +19,7 @@ enum message_kind {
 	MESSAGE_WORN_OUT, /* it wants to be replaced */
 	MESSAGE_ENDED,	  /* its file is complete, though its probes may not be out yet */
 	/* To one. */
-	MESSAGE_GO,
+	MESSAGE_BEGIN,
 };
 
 struct message {

@@ -263,7 +263,7 @@ static u64 follow_recorders(struct supervisor *supervisor, u64 now)
 	if (supervisor->next.pid && supervisor->is_next_ready && !supervisor->is_next_told &&
 	    !supervisor->recorder.pid) {
 		supervisor->is_next_told = true;
-		send_message(supervisor->next.channel, MESSAGE_GO, "", -1);
+		send_message(supervisor->next.channel, MESSAGE_BEGIN, "", -1);
 	}
 
 	struct child *ending = supervisor->leaving.pid	      ? &supervisor->leaving

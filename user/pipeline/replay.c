@@ -263,7 +263,7 @@ static void pass_on_deferred(struct replay *replay, struct event event)
 	catalog_drop_draft(catalog);
 }
 
-static bool can_go_on(const struct replay *replay, struct error *error)
+static bool can_continue(const struct replay *replay, struct error *error)
 {
 	if (replay->has_times && replay->lacks_times)
 		return error_set(error,
@@ -302,11 +302,11 @@ static bool pass_on_all(struct replay *replay, struct error *error)
 		progress_report(replay->request->progress, progress.bytes_done,
 				progress.bytes_total);
 		set_room(replay);
-		if (!can_go_on(replay, error))
+		if (!can_continue(replay, error))
 			return false;
 	}
 	pass_on_imports(replay, &next_import, UINT64_MAX);
-	return can_go_on(replay, error);
+	return can_continue(replay, error);
 }
 
 /* Takes over the text. */

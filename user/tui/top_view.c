@@ -159,7 +159,7 @@ static void sort_by_next_column(struct pane *pane)
 	pane->order = (struct listing_order){indexes[at + 1 < count ? at + 1 : 0]};
 }
 
-static void go_back(struct top_view *view)
+static void leave_view(struct top_view *view)
 {
 	struct pane *pane = top_view_pane(view);
 
@@ -230,7 +230,7 @@ static void run_command(struct top_view *view, int key)
 		break;
 	case PRESSED_ESCAPE:
 	case PRESSED_BACKSPACE:
-		go_back(view);
+		leave_view(view);
 		break;
 	case '/':
 		view->is_typing = true;

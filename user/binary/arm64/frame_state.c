@@ -38,7 +38,7 @@ bool undo_instruction(struct frame_state *state, const struct instruction *instr
 	return !instruction->effect && !instruction->link_use;
 }
 
-bool is_fit_to_call(struct frame_state state)
+bool is_aligned_for_call(struct frame_state state)
 {
 	return true;
 }

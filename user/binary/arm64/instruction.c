@@ -204,8 +204,7 @@ static void decode_memory(struct decoding *at)
 		   is(at, 0x3b200c00, 0x38200800)) {
 		decode_single(at, is_vector);
 	} else {
-		/* Atomics, among others. A trap between an exclusive load and its store undoes it.
-		 */
+		/* Atomics, among others. A trap after an exclusive load makes its store fail. */
 		at->traits = (struct instruction_traits){
 			CALLEE_SAVED >> 1 | ((1U << REGISTER_X19) - 1), .cost = COST_REFUSED,
 			.condition = CONDITION_ALWAYS, .may_fault = true};
@@ -263,7 +262,7 @@ struct instruction decode_with_traits(struct bytes *code, u64 address,
 	return at.plain;
 }
 
-/* It tells only of a load from a fixed address, at the adrp that begins one. */
+/* It finds only a load from a fixed address, at the adrp that begins one. */
 struct data_flow decode_data_flow(struct bytes code, u64 address)
 {
 	struct data_flow flow = {.tested = REGISTER_COUNT};

@@ -28,7 +28,7 @@ static struct depth depth_at(const struct aligned_frame *frame, u8 base, i64 off
 	return raised(base == REGISTER_SP ? frame->sp : frame->bp, offset);
 }
 
-/* What a register plus an offset is good for. */
+/* The anchor that a register plus an offset is, if any. */
 static struct anchor anchor_in(const struct frame_state *state, u8 holder, i64 offset)
 {
 	struct anchor found = {0};
@@ -44,7 +44,7 @@ static struct anchor anchor_in(const struct frame_state *state, u8 holder, i64 o
 	return found;
 }
 
-/* What a move puts in its register. */
+/* The anchor that a move puts in its register, if any. */
 static struct anchor anchor_moved(const struct frame_state *state, struct move move)
 {
 	const struct aligned_frame *frame = &state->aligned;
@@ -84,7 +84,8 @@ static void add_anchor(struct aligned_frame *frame, struct anchor anchor, u8 hol
 	frame->in_registers[at] = (struct anchor){anchor.below_cfa, anchor.kind, holder};
 }
 
-/* The copy that is meant to last is most likely in a register that calls spare, or the latest. */
+/* The copy that is meant to last is most likely in a register that calls preserve, or the latest.
+ */
 static void prefer_lasting_anchor(struct aligned_frame *frame)
 {
 	struct anchor *anchors = frame->in_registers, first = anchors[0];
@@ -210,7 +211,7 @@ void follow_anchors(struct frame_state *state, const struct frame_state *before,
 	follow_other_registers(state, before, instruction);
 	if (state->height != UNKNOWN_HEIGHT) {
 		forget_depths(frame);
-		/* Once the height is lost, the code knows that its callees spare the anchor. */
+		/* Once the height is lost, the code knows that its callees preserve the anchor. */
 		if (instruction->flow == FLOW_CALL)
 			forget_registers(frame, ~CALLEE_SAVED);
 		if (frame->in_registers[0].kind == ANCHOR_DISTANCE)
@@ -220,7 +221,7 @@ void follow_anchors(struct frame_state *state, const struct frame_state *before,
 	}
 }
 
-/* The anchor was where this move takes it from. */
+/* Going backwards: before this move, the anchor was in its source. */
 static bool trace_anchor(struct aligned_frame *frame, i32 below_cfa, struct move move)
 {
 	struct anchor anchor = {below_cfa, ANCHOR_ADDRESS};
@@ -308,7 +309,7 @@ static i64 bp_slot_of(const struct frame_state *state)
 	return bp_slot(state->aligned.saved_bp.is_known ? -1 : state->bp_below_cfa);
 }
 
-/* A slot lasts, whereas the register is soon put to other use. */
+/* A slot is preferred, as the register is soon reused. */
 u32 rule_by_anchor(const struct frame_state *state)
 {
 	u32 rule = rule_by_slot(state, bp_slot_of(state));

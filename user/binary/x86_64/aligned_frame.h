@@ -9,8 +9,7 @@
 /* `state` has the instruction's other effects already. This sets its height if sp is restored. */
 void follow_anchors(struct frame_state *state, const struct frame_state *before,
 		    const struct instruction *instruction);
-/* Parts of undo_instruction(): for one that sets sp anew, and for others while the height is lost.
- */
+/* Parts of undo_instruction(): for one that sets sp, and for others at an unknown height. */
 bool undo_restoring(struct frame_state *state, struct move move);
 bool undo_for_anchors(struct frame_state *state, const struct instruction *instruction);
 /* RULE_RICH if there is none. */

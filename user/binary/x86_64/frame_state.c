@@ -100,7 +100,7 @@ bool undo_instruction(struct frame_state *state, const struct instruction *instr
 	return true;
 }
 
-bool is_fit_to_call(struct frame_state state)
+bool is_aligned_for_call(struct frame_state state)
 {
 	return state.height == UNKNOWN_HEIGHT || state.height % 16 == 0;
 }

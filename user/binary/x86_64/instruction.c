@@ -277,7 +277,8 @@ static bool has_bad_prefix(const ZydisDecodedInstruction *base, bool is_jump)
 
 /*
  * By arch/x86/kernel/uprobes.c. It knows an instruction by its opcode alone, and so takes some with
- * VEX for a jump, and `xchg %r8d, %eax` for a nop. Only what is surely run right is accepted.
+ * VEX for a jump, and `xchg %r8d, %eax` for a nop. Only what it is known to run correctly is
+ * accepted.
  */
 static enum probe_cost cost_of(const struct decoded *decoded, const struct instruction *plain)
 {

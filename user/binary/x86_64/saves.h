@@ -2,8 +2,7 @@
 
 #include "binary/rules.h"
 
-/* For the kinds whose saves have two halves. `upper` is a register or in words, the rest in bytes.
- */
+/* For kinds whose saves have two halves. `upper` is a register or in words; the rest are bytes. */
 static inline u32 aligned_frame_rule(enum rule_kind kind, i64 offset, i64 upper, i64 bp)
 {
 	if (upper < 0 || upper > HALF_SAVES_MAX || bp < 0 || bp / 8 > BP_IS_LOST)

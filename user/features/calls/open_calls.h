@@ -79,7 +79,7 @@ void open_calls_trim(struct open_calls *calls, struct open_call *call);
 void open_calls_exit(struct open_calls *calls, const struct call_exit *exit);
 /* The calls at that level and below have been left by an exception, a panic or longjmp. */
 void open_calls_unwind(struct open_calls *calls, const struct call_moment *at);
-/* The thread goes on in the fiber whose stack pointer was saved as `target`. */
+/* The thread goes on with the stack whose pointer was saved as `target`. */
 void open_calls_switch(struct open_calls *calls, const struct call_moment *at, u64 target);
 
 /* NULL if there is none. After tail calls several are at one place, and this is the latest. */

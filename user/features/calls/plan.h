@@ -11,6 +11,6 @@ void plan_landing(struct plan *plan, const struct binary *binary, u64 return_add
 
 /*
  * The functions by which a thread leaves calls without returning from them: to a handler of an
- * exception or a panic, by longjmp, or for another fiber.
+ * exception or a panic, by longjmp, or for another stack.
  */
-void plan_detours(struct plan *plan, struct binary *binary);
+void plan_nonlocal_exits(struct plan *plan, struct binary *binary);

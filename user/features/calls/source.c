@@ -80,7 +80,7 @@ static const struct plan_type call_plan = {
 
 static bool plan_exits(const struct file_planning *planning, struct error *error)
 {
-	plan_detours(planning->plan, planning->binary);
+	plan_nonlocal_exits(planning->plan, planning->binary);
 	return true;
 }
 

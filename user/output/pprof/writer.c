@@ -268,16 +268,15 @@ static void emit_block_sample(struct pprof_writer *writer, const struct heap_ent
 /* A type that the user has asked for leaves out those of the other kind. */
 static void choose_values(struct pprof_writer *writer)
 {
-	static const enum profile_type as_go_has_them[] = {
-		PROFILE_ALLOC_OBJECTS, PROFILE_ALLOC_SPACE, PROFILE_INUSE_OBJECTS,
-		PROFILE_INUSE_SPACE};
+	static const enum profile_type usual_order[] = {PROFILE_ALLOC_OBJECTS, PROFILE_ALLOC_SPACE,
+							PROFILE_INUSE_OBJECTS, PROFILE_INUSE_SPACE};
 	const struct results *results = writer->results;
 
 	if (!type_is_of_memory(results_type(results)))
 		writer->time_values = profile_has_times(&results->cpu) ? 2 : 1;
 	for (size_t i = 0; i < MEMORY_TYPES && !(results->type && writer->time_values); i++)
-		if (results_have_memory_type(results, as_go_has_them[i]))
-			writer->memory_types[writer->memory_values++] = as_go_has_them[i];
+		if (results_have_memory_type(results, usual_order[i]))
+			writer->memory_types[writer->memory_values++] = usual_order[i];
 }
 
 static Pprof__ValueType value_type(struct pprof_writer *writer, const char *type, const char *unit)

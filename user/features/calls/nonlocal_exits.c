@@ -52,43 +52,29 @@ static void add_jump_end(struct plan *plan, const char *name, const struct funct
 	}
 }
 
-static void add_detour(struct plan *plan, const struct binary *binary, const char *name,
-		       u64 address, const struct nonlocal_exit *detour)
+static void add_exit(struct plan *plan, const struct binary *binary, const char *name, u64 address,
+		     const struct nonlocal_exit *exit)
 {
-	struct leeway leeway = {detour->target.kind ? 1U << detour->target.base : 0, true};
-	auto_body struct function_body body = {0};
-
-	if (!function_body_init(&body, binary, address))
-		return;
-	if (detour->role == PROBE_JUMP && machine.probes_longjmp_at_end) {
-		add_jump_end(plan, name, &body, true);
-		return;
-	}
-	plan_add_site(plan, binary, plan_add_subject(plan, binary, name, address), detour->role,
-		      find_entry(&body, leeway));
-	if (detour->target.kind)
-		plan_add_reading(plan, (struct reading){detour->target});
-	if (detour->role == PROBE_JUMP)
-		plan_add_reading(plan, (struct reading){{OPERAND_MEMORY, REGISTER_THREAD_POINTER,
-							 POINTER_GUARD}});
-}
-
-/* It is in the toolchain's own table, so stripping does not hide it. */
-static void add_table_exit(struct plan *plan, const struct binary *binary,
-			   const struct nonlocal_exit *exit)
-{
-	u64 address = binary->toolchain->find(binary->functions, exit->names).start;
+	struct leeway leeway = {exit->target.kind ? 1U << exit->target.base : 0, true};
 	auto_body struct function_body body = {0};
 
 	if (!address || !function_body_init(&body, binary, address))
 		return;
+	if (exit->role == PROBE_JUMP && machine.probes_longjmp_at_end) {
+		add_jump_end(plan, name, &body, true);
+		return;
+	}
 
-	struct site site = find_entry(&body, (struct leeway){.passes_faults = true});
+	struct site site = find_entry(&body, leeway);
 
 	site.level.offset += exit->reach;
-	plan_add_site(plan, binary, plan_add_subject(plan, binary, exit->names, address),
-		      exit->role, site)
-		->probe.flags = binary->toolchain->has_task_stacks ? SITE_ON_TASK_STACK : 0;
+	plan_add_site(plan, binary, plan_add_subject(plan, binary, name, address), exit->role, site)
+		->probe.flags = body.toolchain->has_task_stacks ? SITE_ON_TASK_STACK : 0;
+	if (exit->target.kind)
+		plan_add_reading(plan, (struct reading){exit->target});
+	if (exit->role == PROBE_JUMP)
+		plan_add_reading(plan, (struct reading){{OPERAND_MEMORY, REGISTER_THREAD_POINTER,
+							 POINTER_GUARD}});
 }
 
 static void add_if_listed(struct plan *plan, const struct binary *binary, const char *name,
@@ -96,10 +82,10 @@ static void add_if_listed(struct plan *plan, const struct binary *binary, const 
 {
 	for (; exits && exits->names; exits++)
 		if (is_listed(exits->names, name))
-			add_detour(plan, binary, name, address, exits);
+			add_exit(plan, binary, name, address, exits);
 }
 
-void plan_detours(struct plan *plan, struct binary *binary)
+void plan_nonlocal_exits(struct plan *plan, struct binary *binary)
 {
 	auto_buffer struct buffer storage = {0};
 
@@ -109,9 +95,11 @@ void plan_detours(struct plan *plan, struct binary *binary)
 			return;
 		for (const struct nonlocal_exit *exit = binary->toolchain->exits;
 		     exit && exit->names; exit++)
-			add_table_exit(plan, binary, exit);
+			add_exit(plan, binary, exit->names,
+				 binary->toolchain->find(binary->functions, exit->names).start,
+				 exit);
 	}
-	/* That function has no symbol, so only the table shows it. */
+	/* The function in which longjmp ends has no symbol, so only the unwind table shows it. */
 	if (machine.probes_longjmp_at_end && function_with_alias(binary, "siglongjmp"))
 		binary_load(binary);
 	vec_for_each(symbol, &binary->symbols.sorted) {
@@ -125,12 +113,14 @@ void plan_detours(struct plan *plan, struct binary *binary)
 		const char *name = demangle(symbol->name, &storage);
 
 		add_if_listed(plan, binary, name, symbol->address, c_exits);
-		for_each_toolchain(toolchain) if (!toolchain->open_table)
-			add_if_listed(plan, binary, name, symbol->address, toolchain->exits);
+		for_each_toolchain(toolchain)
+			if (!toolchain->open_table)
+				add_if_listed(plan, binary, name, symbol->address,
+					      toolchain->exits);
 	}
 }
 
-/* glibc scrambles the pointer, and musl does not. Only the right reading is an address. */
+/* glibc scrambles the pointer, and musl does not. Only the right interpretation is an address. */
 u64 jump_target_level(u64 saved_sp, u64 pointer_guard)
 {
 	u64 unscrambled =
