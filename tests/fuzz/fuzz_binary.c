@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "binary/cfi_step.h"
 #include "binary/demangle.h"
+#include "collect/probes/plan_type.h"
 #include "features/calls/plan.h"
 #include "features/coroutines/hooks.h"
 #include "features/heap/hooks.h"
@@ -139,14 +140,15 @@ static void plan_hooks(struct binary *binary)
 	plan_coroutines(&plan, binary);
 	vec_for_each(site, &plan.sites)
 		tell_reach(!site->subject->refusal,
-			   ((const struct coroutine_runtime *)site->owner)->name);
+			   ((const struct coroutine_hooks *)site->owner)->name);
 	finish(&plan, "coroutines");
 	for (int is_exact = 0; is_exact <= 1; is_exact++)
-		plan_heap(&(struct heap_planning){{&plan, binary}, is_exact, is_exact});
+		plan_heap(&(struct heap_planning){
+			{&plan, binary}, PROBE_ALLOCATORS, is_exact, is_exact});
 	finish(&plan, "heap");
-	plan_heap_samplers(&(struct heap_planning){{&plan, binary}});
+	plan_heap(&(struct heap_planning){{&plan, binary}, PROBE_SAMPLERS});
 	finish(&plan, "sampled heap");
-	plan_heap_bypass(&(struct heap_planning){{&plan, binary}, true});
+	plan_heap(&(struct heap_planning){{&plan, binary}, PROBE_BYPASS, true});
 	finish(&plan, "bypassed heap");
 }
 

@@ -68,11 +68,8 @@ static bool init_sources(struct collector *collector, struct error *error)
 	for_each_feature(feature) {
 		const struct source *source = feature->source;
 
-		if (!source)
-			continue;
-		batches_add_types(&collector->batches, source->records);
-		if (!source->configure ||
-		    !source->configure(&collector->options, &(struct source_needs){0}))
+		batches_add_types(&collector->batches, source ? source->records : NULL);
+		if (!source_is_used(source, &collector->options))
 			continue;
 		vec_push(&collector->active, {source, xcalloc(1, source->state_size ?: 1)});
 		if (source->init &&

@@ -1,7 +1,5 @@
 #include "collect/command_files.h"
 
-#include <glob.h>
-
 #include "base/text.h"
 #include "binary/elf_file.h"
 #include "os/clock.h"
@@ -11,7 +9,7 @@
 #define MAX_SCRIPT_DEPTH 4
 #define MAX_FIRST_LINE 256 /* as the kernel has it */
 
-static const char *add_path(path_list *paths, const char *path)
+const char *path_list_add(path_list *paths, const char *path)
 {
 	char *real = realpath(path, NULL);
 
@@ -35,25 +33,8 @@ static void add_libraries(path_list *paths, const char *loader, const char *prog
 		if (address)
 			*address = '\0';
 		if (strchr(line, '/'))
-			add_path(paths, text_trim(arrow ? arrow + strlen(" => ") : line));
+			path_list_add(paths, text_trim(arrow ? arrow + strlen(" => ") : line));
 	}
-}
-
-/* Python loads its tasks' code later, and may run the first of them a few milliseconds on. */
-static void add_asyncio(path_list *paths, const char *program)
-{
-	const char *name = path_basename(program);
-
-	if (!starts_with(name, "python3.") || strpbrk(program, "*?[\\"))
-		return;
-
-	auto_free char *pattern = xasprintf("%.*s../lib*/%s/lib-dynload/_asyncio.*.so",
-					    (int)(name - program), program, name);
-	glob_t found;
-
-	if (!glob(pattern, 0, NULL, &found))
-		add_path(paths, *found.gl_pathv);
-	globfree(&found);
 }
 
 static void add_program(path_list *paths, const char *name, int depth)
@@ -78,7 +59,7 @@ static void add_program(path_list *paths, const char *name, int depth)
 	}
 
 	struct elf_file *file = elf_file_create(take_fd(&fd), NULL);
-	const char *real = file ? add_path(paths, path) : NULL;
+	const char *real = file ? path_list_add(paths, path) : NULL;
 
 	if (real)
 		add_libraries(
@@ -88,11 +69,9 @@ static void add_program(path_list *paths, const char *name, int depth)
 	elf_file_destroy(file);
 }
 
-void find_command_files(const char *command, bool with_runtimes, path_list *paths)
+void find_command_files(const char *command, path_list *paths)
 {
 	add_program(paths, command, 0);
-	if (with_runtimes && paths->count)
-		add_asyncio(paths, *paths->items);
 }
 
 void path_list_deinit(path_list *paths)

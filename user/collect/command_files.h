@@ -8,7 +8,9 @@ typedef VEC(char *) path_list;
 /*
  * Appends its program, or a script's interpreter, and the libraries that the loader names for it.
  */
-void find_command_files(const char *command, bool with_runtimes, path_list *paths);
+void find_command_files(const char *command, path_list *paths);
+/* Appends its real path, and returns that. NULL if there is no such file. */
+const char *path_list_add(path_list *paths, const char *path);
 void path_list_deinit(path_list *paths);
 
 /* Appends a mapping record for each, at no address. */

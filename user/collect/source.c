@@ -51,3 +51,8 @@ struct source_needs source_needs(const struct collector_options *options)
 		needs.drain_interval = 0;
 	return needs;
 }
+
+bool source_is_used(const struct source *source, const struct collector_options *options)
+{
+	return source && source->configure && source->configure(options, &(struct source_needs){0});
+}

@@ -32,6 +32,10 @@ struct source {
 	/* Adds to `needs`. Returns whether the run uses it; if not, it gets no other call. */
 	bool (*configure)(const struct collector_options *options, struct source_needs *needs);
 
+	/* Before a command starts. Adds files that it will map, and "NAME=VALUE" for it. */
+	void (*prepare_command)(const struct collector_options *options, path_list *files,
+				path_list *environment);
+
 	size_t state_size; /* the state begins zeroed */
 	/* Before BPF is loaded. `records` is where it may append its own, until deinit(). */
 	bool (*init)(void *state, const struct collector_options *options, struct buffer *records,
@@ -56,6 +60,7 @@ struct source {
 	void (*targets_added)(void *state); /* processes that were already running */
 };
 
+bool source_is_used(const struct source *source, const struct collector_options *options);
 struct source_needs source_needs(const struct collector_options *options);
 /* For configure(). See collect/probes/plan_type.h. */
 void use_plan(struct source_needs *needs, struct plan_use use);

@@ -37,8 +37,9 @@ void probe_hit_init(struct probe_hit *hit, const struct probe_record *record,
 
 struct hook_hit hook_hit_of(const struct probe_hit *hit)
 {
-	return (struct hook_hit){
-		&hit->plan->plan,    hit->site,	    hit->values,
-		hit->plan->file_key, hit->at.time,  hit->at.level,
-		hit->at.tid,	     hit->at.drops, .user_task = hit->record->user_task};
+	return (struct hook_hit){&hit->plan->plan,    hit->site,
+				 hit->values,	      hit->record,
+				 hit->plan->file_key, hit->at.time,
+				 hit->at.level,	      hit->at.tid,
+				 hit->at.drops,	      .user_task = hit->record->user_task};
 }

@@ -11,7 +11,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "collect/checks.h"
-#include "features/heap/preloading.h"
+#include "collect/source.h"
 #include "os/clock.h"
 #include "os/thread.h"
 
@@ -66,23 +66,18 @@ static bool resolve_pids(struct session *session, struct buffer *description, st
 bool hold_command(struct target_options *target, struct command *command, struct error *error)
 {
 	struct collector_options *collector = &target->collector;
-	setting_list settings = {0};
-	char *library = collector->probes.alloc == ALLOC_SAMPLED
-				? plan_preloading(collector->probes.sample_bytes, &settings)
-				: NULL;
+	path_list environment = {0};
 
-	vec_push(&settings, NULL);
+	find_command_files(*target->command, &collector->command_files);
+	for_each_feature(feature)
+		if (source_is_used(feature->source, collector) && feature->source->prepare_command)
+			feature->source->prepare_command(collector, &collector->command_files,
+							 &environment);
+	vec_push(&environment, NULL);
 
-	bool is_prepared = command_prepare(command, target->command, settings.items, error);
+	bool is_prepared = command_prepare(command, target->command, environment.items, error);
 
-	vec_for_each(setting, &settings)
-		free(*setting);
-	vec_deinit(&settings);
-	if (is_prepared)
-		find_command_files(*target->command, collector->probes.has_coroutines,
-				   &collector->command_files);
-	if (library)
-		vec_push(&collector->command_files, library);
+	path_list_deinit(&environment);
 	vec_push(&target->pids, command->pid);
 	collector->targets.is_before_exec = true;
 	return is_prepared;
@@ -93,15 +88,15 @@ static bool prepare_command(struct session *session, struct buffer *description,
 {
 	struct target_options *target = session->target;
 	const struct probe_request *probes = &target->collector.probes;
+	struct source_needs needs = source_needs(&target->collector);
 
 	if (!target->collector.targets.is_before_exec &&
 	    !hold_command(target, &session->command, error))
 		return false;
 	/* A wait would be a slowdown beyond any limit that was set. */
-	if (session->command.pid && request_has_probes(probes) && !probes->max_overhead &&
+	if (session->command.pid && needs.has_probes && !probes->max_overhead &&
 	    !probes->only_lists)
-		child_holder_init(&session->holder, session->command.pid,
-				  probes->alloc == ALLOC_EXACT);
+		child_holder_init(&session->holder, session->command.pid, needs.probes.is_exact);
 	target->collector.holder = session->holder.helper ? &session->holder : NULL;
 	snprintf(session->name, sizeof(session->name), "%s", path_basename(*target->command));
 

@@ -8,6 +8,7 @@ struct hook_hit {
 	const struct plan *plan;
 	const struct planned_site *site;
 	const struct read_value *values;
+	const struct probe_record *record;
 	u64 file_key;
 	u64 time, level;
 	u32 tid, drops, labels;

@@ -1,6 +1,7 @@
 #include "planner/hook_plan.h"
 
 #include "binary/idioms.h"
+#include "binary/pointers.h"
 
 #define MAX_TAIL_CALLEES 32
 
@@ -256,4 +257,16 @@ const char *callee_of(const struct function_body *body, const struct step *step)
 		is_call ? symbols_at(&body->binary->symbols, step->plain.target) : NULL;
 
 	return symbol ? symbol->name : NULL;
+}
+
+bool elf_file_has_text(const struct elf_file *file, const char *text)
+{
+	address_list places = {0};
+
+	find_bytes(file, bytes_of(text, strlen(text)), &places);
+
+	bool has_it = places.count;
+
+	vec_deinit(&places);
+	return has_it;
 }

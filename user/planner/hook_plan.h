@@ -73,6 +73,7 @@ void plan_span(struct hook_planning *planning, const struct function_body *body,
 void plan_triggers(struct plan *plan, const struct binary *binary, const match_list *matches,
 		   enum site_flag flag);
 
+bool elf_file_has_text(const struct elf_file *file, const char *text);
 /* The symbol of what a direct call or tail call leads to, or NULL. */
 const char *callee_of(const struct function_body *body, const struct step *step);
 

@@ -9,7 +9,7 @@ struct coroutines_decoder {
 	struct decoder_state base;
 	struct tracer *tracer;
 	struct lineages lineages;
-	struct marked_places marked;
+	struct map run_states;
 	struct map joined_labels; /* by (labels, location) */
 	u64 counted_at;
 };
@@ -34,8 +34,7 @@ static void deinit(void *state)
 	struct coroutines_decoder *decoder = state;
 
 	lineages_deinit(&decoder->lineages);
-	map_deinit(&decoder->marked.files);
-	map_deinit(&decoder->marked.locations);
+	states_deinit(&decoder->run_states);
 	map_deinit(&decoder->joined_labels);
 }
 
@@ -67,7 +66,7 @@ static void init_process(void *state)
 	process->hooked = (struct hooked_process){
 		{&decoder->lineages, decoder->tracer->request->slower_than_ns, emit, process},
 		&decoder->base.pipeline->namer,
-		&decoder->marked,
+		&decoder->run_states,
 		.pid = process->base.pid};
 }
 

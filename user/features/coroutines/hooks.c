@@ -1,41 +1,18 @@
 #include "features/coroutines/hooks.h"
 
-#include "base/text.h"
-#include "binary/idioms.h"
-#include "features/coroutines/unfollowed_runtimes.h"
-
 #define MAX_OPEN_SPANS 65536
 
-static const struct coroutine_runtime *const known[] = {
-	&go_coroutines,	     &tokio_coroutines,		&cpp_coroutines,      &asyncio_coroutines,
-	&chronos_coroutines, &asyncdispatch_coroutines, &ucontext_coroutines, &boost_coroutines,
-	&marked_coroutines,  &python_coroutines,	&block_on_coroutines,
-};
-
-static bool works_here(const struct coroutine_runtime *runtime)
+const struct coroutine_hooks *coroutine_hooks_named(const char *name)
 {
-	return machine.follows_all_runtimes || runtime == &go_coroutines ||
-	       runtime == &asyncio_coroutines || runtime == &python_coroutines ||
-	       runtime == &marked_coroutines;
+	static const struct coroutine_hooks unknown;
+
+	for_each_coroutine_hooks(hooks)
+		if (name && hooks->name && !strcmp(hooks->name, name))
+			return hooks;
+	return &unknown;
 }
 
-bool plan_coroutines(struct plan *plan, struct binary *binary)
-{
-	struct hook_planning planning = {plan, binary};
-	bool has_any = false;
-
-	for (size_t i = 0; i < ARRAY_SIZE(known) && binary->elf && binary->elf->is_native; i++) {
-		planning.owner = known[i];
-		has_any |= works_here(known[i]) && known[i]->plan(&planning);
-	}
-	if (binary->elf && binary->elf->is_native)
-		note_unfollowed_runtimes(&planning, has_any);
-	vec_for_each(subject, &plan->subjects)
-		plan->has_unseen |= (*subject)->refusal != NULL;
-	return has_any || plan->has_unseen;
-}
-
-static const struct coroutine_runtime *runtime_of(const struct hook_hit *hit)
+static const struct coroutine_hooks *runtime_of(const struct hook_hit *hit)
 {
 	return hit->site->owner;
 }
@@ -56,7 +33,8 @@ static u32 runtime_id(struct hooked_process *process, const struct hook_hit *hit
 	return id;
 }
 
-void tell(struct hooked_process *process, const struct hook_hit *hit, struct transition transition)
+void emit_transition(struct hooked_process *process, const struct hook_hit *hit,
+		     struct transition transition)
 {
 	transition.time = hit->time;
 	transition.tid = hit->tid;
@@ -95,9 +73,9 @@ static void drop_spans_below(struct hooked_process *process, const struct hook_h
 	       (vec_last(&thread->spans)->level < level || thread->spans.count == MAX_OPEN_SPANS)) {
 		struct open_span span = thread->spans.items[--thread->spans.count];
 
-		tell(process, hit,
-		     (struct transition){TRANSITION_PAUSED, .id = span.id,
-					 .runtime = span.runtime});
+		emit_transition(process, hit,
+				(struct transition){TRANSITION_PAUSED, .id = span.id,
+						    .runtime = span.runtime});
 	}
 }
 
@@ -109,7 +87,7 @@ void begin_span(struct hooked_process *process, const struct hook_hit *hit, stru
 	vec_push(&thread->spans,
 		 {hit->level, run.id, runtime_id(process, hit), TRANSITION_COMPLETED});
 	run.kind = TRANSITION_RUNNING;
-	tell(process, hit, run);
+	emit_transition(process, hit, run);
 }
 
 bool end_span(struct hooked_process *process, const struct hook_hit *hit, struct open_span *span)
@@ -138,7 +116,7 @@ static void destroy_thread(struct hooked_thread *thread)
 	if (!thread)
 		return;
 	vec_deinit(&thread->spans);
-	vec_deinit(&thread->blocked_on);
+	states_deinit(&thread->states);
 	free(thread);
 }
 
@@ -156,7 +134,7 @@ void hooked_process_end(struct hooked_process *process, u64 time, u32 drops)
 		destroy_thread(map_slot_pointer(slot));
 	map_deinit(&process->threads);
 	map_deinit(&process->frames);
-	ranges_deinit(&process->fibers);
+	states_deinit(&process->states);
 }
 
 u32 location_named(struct hooked_process *process, struct source_frame source)
@@ -181,13 +159,6 @@ u32 planned_location(struct hooked_process *process, const struct hook_hit *hit,
 		map_put(&process->frames, own_key, location);
 	}
 	return location;
-}
-
-u32 innermost_frame_at(struct hooked_process *process, u64 address)
-{
-	return catalog_stack(process->namer->catalog,
-			     namer_push_user(process->namer, 0, process->space, address))
-		.frame;
 }
 
 u32 function_frame_at(struct hooked_process *process, u64 address)

@@ -1,13 +1,20 @@
 /*
- * A runtime of coroutines is two functions: one recognizes it in a file and plans its hooks, and
- * the other turns their hits into transitions. Adding one is a file, and a row in
- * coroutine_runtime.c.
+ * Where a runtime switches between its coroutines. plan() recognizes it in a file and plans hooks,
+ * none of which is a return probe. decode() turns their hits into transitions, for an engine that
+ * knows no runtime. What a runtime does not report is shown as unknown, and never as 0.
+ *
+ * To add one:
+ *   1. Give the runtime a struct coroutine_hooks, and chain one more for each other scheduler.
+ *   2. Keep its own state with state_of(), in the `states` of the thread, the process or the run.
+ *   3. Say with note_unseen() what it recognizes but cannot follow.
+ *   4. Add it to the sentences in supported.h, and a workload to tests/e2e/test_coroutines.py.
  */
 #pragma once
 
-#include "base/ranges.h"
+#include "base/states.h"
+#include "collect/command_files.h"
 #include "features/coroutines/engine.h"
-#include "features/coroutines/runtime_facts.h"
+#include "model/runtime.h"
 #include "planner/hook_hit.h"
 #include "process/namer.h"
 
@@ -19,46 +26,52 @@ struct open_span {
 
 struct hooked_thread {
 	VEC(struct open_span) spans;
-	u64 ended_id;	 /* whose next run is only its destruction */
-	u32 spawned_at;	 /* the location for the next that it creates */
-	bool has_raised; /* in its current run */
-	/* For Rust. */
-	u64 caught_panic;     /* the payload of the last */
-	VEC(u64) blocked_on;  /* the futures in block_on, the innermost last */
-	size_t unwound_count; /* of those, how many there were at a panic that is not yet caught */
-	bool has_called_block_on;
-};
-
-/* It outlasts processes and windows, as only a site's first hits in a run carry its file. */
-struct marked_places {
-	struct map files;     /* by site */
-	struct map locations; /* by the hash of a name and its binary */
+	struct map states;
 };
 
 /* Set the engine and the next four, and zero the rest. */
 struct hooked_process {
 	struct coroutine_engine engine;
 	struct namer *namer;
-	struct marked_places *marked;
+	struct map *run_states;		   /* these outlast processes and windows */
 	const struct address_space *space; /* as of each hit */
 	u32 pid;
 	struct map threads;
 	struct map frames; /* locations and wait sites, by keys of the runtimes' choosing */
-	struct ranges fibers;
-	u64 main_stack;
+	struct map states;
 	const char *unseen; /* a note on coroutines that hits have shown, but cannot follow */
 };
 
-struct coroutine_runtime {
-	const char *name;
+/* Coroutines that cannot be followed, so that they are not taken for none. Any one sign will do. */
+struct unfollowed {
+	const char *what;
+	const char *files[3];	/* patterns for a file's name */
+	const char *symbols[2]; /* parts of mangled names. With a dot first, suffixes of C++'s */
+	const char *text;	/* in a stripped program of Rust's: the path in one of its panics */
+};
+
+struct coroutine_hooks {
+	const char *name; /* as recordings and summaries give it */
 	/* Returns whether the file uses it. The binary's names are loaded. */
 	bool (*plan)(struct hook_planning *planning);
 	void (*decode)(struct hooked_process *process, const struct hook_hit *hit);
+	bool reports_wakes, reports_waits, hides_failures, hides_parents;
+	bool reads_machine_code;      /* so plan() needs machine.follows_all_runtimes */
+	struct unfollowed unfollowed; /* where it has no plan() that works */
+	/* These two may be NULL. For a stripped program with no known runtime: a note, or NULL. */
+	const char *(*explain_stripped)(const struct binary *binary);
+	/* Appends the files with hooks that this program will load only once it runs. */
+	void (*add_late_files)(const char *program, path_list *files);
+	const struct coroutine_hooks *next;
 };
 
-extern const struct coroutine_runtime go_coroutines, tokio_coroutines, cpp_coroutines,
-	asyncio_coroutines, python_coroutines, chronos_coroutines, asyncdispatch_coroutines,
-	ucontext_coroutines, boost_coroutines, marked_coroutines, block_on_coroutines;
+#define for_each_coroutine_hooks(each)                                                \
+	for_each_runtime(runtime_)                                                    \
+		for (const struct coroutine_hooks *each = runtime_->coroutines; each; \
+		     each = each->next)
+
+/* Never NULL, even for a name that only another version knows. */
+const struct coroutine_hooks *coroutine_hooks_named(const char *name);
 
 /* Returns whether the file uses any, even one that cannot be followed. */
 bool plan_coroutines(struct plan *plan, struct binary *binary);
@@ -70,16 +83,17 @@ void hooked_process_end(struct hooked_process *process, u64 time, u32 drops);
 /* The rest is for the runtimes. */
 
 /* It fills in who and when. */
-void tell(struct hooked_process *process, const struct hook_hit *hit, struct transition transition);
+void emit_transition(struct hooked_process *process, const struct hook_hit *hit,
+		     struct transition transition);
 /* The ID of the thread's innermost coroutine of the hit's runtime. */
 bool find_running(struct hooked_process *process, const struct hook_hit *hit, u64 *id);
 /* 0 if that one of the hit's runtime is not known to be alive. */
 u32 known_location(struct hooked_process *process, const struct hook_hit *hit, u64 id);
 struct hooked_thread *hooked_thread_of(struct hooked_process *process, const struct hook_hit *hit);
 
-/* Tells that it runs. */
+/* Emits that it runs. */
 void begin_span(struct hooked_process *process, const struct hook_hit *hit, struct transition run);
-/* False if none was open at the hit's level. The caller tells how it ended. */
+/* False if none was open at the hit's level. The caller emits how it ended. */
 bool end_span(struct hooked_process *process, const struct hook_hit *hit, struct open_span *span);
 /* NULL if there is none. */
 struct open_span *innermost_span(struct hooked_process *process, const struct hook_hit *hit);
@@ -87,6 +101,5 @@ struct open_span *innermost_span(struct hooked_process *process, const struct ho
 u32 location_named(struct hooked_process *process, struct source_frame source);
 /* Of the plan's place with that key. */
 u32 planned_location(struct hooked_process *process, const struct hook_hit *hit, u64 key);
-/* The innermost frame at an address in the process, or the function that holds it. */
-u32 innermost_frame_at(struct hooked_process *process, u64 address);
+/* Of the function that holds an address in the process. */
 u32 function_frame_at(struct hooked_process *process, u64 address);

@@ -1,9 +1,10 @@
 #include "features/coroutines/options.h"
 
+#include "features/coroutines/supported.h"
+
 static const struct option_spec specs[] = {
-	{"coro", NULL,
-	 "Time coroutines, goroutines, tasks and fibers, and find the runs that stall", IN_RUNS,
-	 UNDER_PROBES, option_switch, FIELD_OF(struct coroutines_options, is_on),
+	{"coro", NULL, CORO_HELP, IN_RUNS, UNDER_PROBES, option_switch,
+	 FIELD_OF(struct coroutines_options, is_on),
 	 OPTION_CHANGEABLE | OPTION_RECORDS | OPTION_PROBES | OPTION_TRACES},
 	{0},
 };

@@ -1,7 +1,8 @@
 /* What the summary says of coroutines. */
 #include "features/calls/calls.h"
-#include "features/coroutines/runtime_facts.h"
+#include "features/coroutines/hooks.h"
 #include "features/coroutines/stall_sections.h"
+#include "features/coroutines/supported.h"
 
 enum {
 	NAME,
@@ -49,11 +50,11 @@ static const struct column coroutine_columns[] = {
 static void set_figures(union cell *cells, const struct coroutine_row *row)
 {
 	const u64 *life = row->sums + SUM_LIFE;
-	const struct runtime_facts *facts = runtime_facts_named(cells[RUNTIME].text);
+	const struct coroutine_hooks *facts = coroutine_hooks_named(cells[RUNTIME].text);
 
 	cells[CALLS].number = finished_of(row);
 	cells[STILLBORN].number = life[LIFE_STILLBORN];
-	cells[FAILED].number = facts->tells_failures ? life[LIFE_FAILED] : UNKNOWN_NUMBER;
+	cells[FAILED].number = !facts->hides_failures ? life[LIFE_FAILED] : UNKNOWN_NUMBER;
 	cells[CANCELLED].number = life[LIFE_CANCELLED];
 	cells[LIVE].number = row->is_counted ? row->live : UNKNOWN_NUMBER;
 	cells[ADOPTED].number = life[LIFE_ADOPTED];
@@ -66,7 +67,7 @@ static void set_figures(union cell *cells, const struct coroutine_row *row)
 	if (facts->hides_parents)
 		cells[CHILDREN_EXEC].number = cells[EXEC_WITH_CHILDREN].number = UNKNOWN_NUMBER;
 	cells[WALL].number = row->sums[SUM_WALL];
-	cells[WAKE_DELAY].number = facts->tells_wakes || row->sums[SUM_WAKE_DELAY]
+	cells[WAKE_DELAY].number = facts->reports_wakes || row->sums[SUM_WAKE_DELAY]
 					   ? row->sums[SUM_WAKE_DELAY]
 					   : UNKNOWN_NUMBER;
 	cells[RUNS].number = row->sums[SUM_RUNS];
@@ -198,12 +199,13 @@ static void add_unread_waits(blind_spot_list *spots, const struct results *resul
 	vec_for_each(row, &results->coroutines.rows) {
 		u64 runs = row->sums[SUM_RUNS];
 
-		if (!runtime_facts_named(catalog_string(&results->catalog, row->runtime))
-			     ->tells_waits)
+		if (!coroutine_hooks_named(catalog_string(&results->catalog, row->runtime))
+			     ->reports_waits)
 			pauses = add_saturating(pauses, runs - min_u64(runs, finished_of(row)));
 	}
-	add_blind_spot(spots, (struct blind_spot){"unread_awaits", "awaits", pauses},
-		       "pauses of coroutines, as profbpf reads where they wait only in Go");
+	add_blind_spot(
+		spots, (struct blind_spot){"unread_awaits", "awaits", pauses},
+		"pauses of coroutines, as profbpf reads where they wait only in " WITH_WAIT_SITES);
 }
 
 static void add_parked(blind_spot_list *spots, const struct results *results)

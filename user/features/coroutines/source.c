@@ -3,8 +3,12 @@
 #include "binary/idioms.h"
 #include "collect/probes/probed_process.h"
 #include "features/coroutines/hooks.h"
+#include "features/coroutines/supported.h"
 
 #define COROUTINES_ORDER 30
+#define NONE_FOUND(why)                               \
+	"--coro finds no runtime that it knows; " why \
+	", and any other runtime needs the PROFBPF_CORO_ macros"
 
 static bool plan_runtimes(const struct file_planning *planning, struct error *error)
 {
@@ -15,12 +19,8 @@ static bool plan_runtimes(const struct file_planning *planning, struct error *er
 static const char *explain_nothing(const struct plan_totals *totals)
 {
 	return machine.follows_all_runtimes
-		       ? "--coro finds no runtime that it knows; C++20 and Nim need their symbols, "
-			 "so do not strip them, and any other runtime needs the PROFBPF_CORO_ "
-			 "macros"
-		       : "--coro finds no runtime that it knows; on " MACHINE_NAME
-			 " those are Go and asyncio, and any other runtime needs the PROFBPF_CORO_ "
-			 "macros";
+		       ? NONE_FOUND(NEEDS_SYMBOLS)
+		       : NONE_FOUND("on " MACHINE_NAME " those are " FOLLOWED_ON_ANY_MACHINE);
 }
 
 /* The plan's notes say which. */
@@ -48,4 +48,12 @@ static bool configure(const struct collector_options *options, struct source_nee
 	return true;
 }
 
-const struct source coroutines_source = {.configure = configure};
+static void add_late_files(const struct collector_options *options, path_list *files,
+			   path_list *environment)
+{
+	for_each_coroutine_hooks(hooks)
+		if (hooks->add_late_files && files->count)
+			hooks->add_late_files(*files->items, files);
+}
+
+const struct source coroutines_source = {.configure = configure, .prepare_command = add_late_files};

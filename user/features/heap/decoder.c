@@ -7,8 +7,9 @@
 
 #define MAX_ALLOCATOR_DEPTH 8
 #define MAX_STORED 40000000
-#define STORED_COST 104 /* of a live allocation, in bytes, while the table that it is in doubles \
-			 */
+#define STORED_COST                                                                  \
+	104 /* of a live allocation, in bytes, while the table that it is in doubles \
+	     */
 
 /* What was allocated while the probes were in, at one origin and in sizes that are much alike. */
 struct window_sum {
@@ -164,7 +165,7 @@ static void init_process(void *state)
 	const struct heap_decoder *decoder = process->base.state;
 	struct block_output output = {emit, process};
 
-	process->heap = (struct heap_process){process->base.pipeline->catalog,
+	process->heap = (struct heap_process){&process->base.pipeline->namer,
 					      decoder->request->sample_bytes,
 					      allocate,
 					      free_unknown,
@@ -181,13 +182,12 @@ static bool is_in_library(const struct catalog *catalog, u32 stack)
 
 static bool is_of_allocator(const struct catalog *catalog, u32 stack)
 {
-	static const char *const prefixes[] = {"profbpf_", "runtime.mallocgc",
-					       "runtime.profilealloc", "runtime.(*mcache)."};
+	const char *name = frame_name(catalog, innermost_frame_of(catalog, stack));
 
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (starts_with(frame_name(catalog, innermost_frame_of(catalog, stack)),
-				prefixes[i]))
-			return true;
+	for_each_heap_hooks(hooks)
+		for (const char *const *prefix = hooks->own_frames; prefix && *prefix; prefix++)
+			if (starts_with(name, *prefix))
+				return true;
 	return is_in_library(catalog, stack);
 }
 
@@ -197,7 +197,7 @@ static struct named_stack without_allocator(const struct catalog *catalog, struc
 	u32 stack = named.stack;
 
 	for (int depth = 0; stack && depth < MAX_ALLOCATOR_DEPTH; depth++) {
-		named.flags |= is_in_library(catalog, stack) ? STACK_MAY_BE_LIBRARY_S : 0;
+		named.flags |= is_in_library(catalog, stack) ? STACK_MAY_PASS_LIBRARY : 0;
 		stack = catalog_stack(catalog, stack).caller;
 	}
 	while (catalog_stack(catalog, named.stack).caller && is_of_allocator(catalog, named.stack))
@@ -237,33 +237,20 @@ static struct named_stack stack_of(const struct decoder_state *state, const stru
 				       1, &named)) {
 		named = name_lost_stack(&pipeline->namer,
 					id ? pipeline->stacks.why_missing : STACK_HELD_UP);
-		named.flags |= STACK_MAY_BE_LIBRARY_S;
+		named.flags |= STACK_MAY_PASS_LIBRARY;
 	}
 	return named;
 }
 
-/* As a thread ends, glibc frees once more what it had kept in that thread's cache. */
-static bool is_internal_free(const struct heap_process *heap, const struct hook_hit *hit,
-			     u64 return_address, u32 caller)
-{
-	const struct mapping *mapping = mapping_of_hit(heap->space, hit);
-
-	if (mapping && strstr(path_basename(mapping->binary->source->path), ".so"))
-		return mapping == address_space_find(heap->space, return_address);
-	return is_listed("tcache_thread_shutdown,__malloc_arena_thread_freeres",
-			 frame_name(heap->catalog, innermost_frame_of(heap->catalog, caller)));
-}
-
 static void take_hit(void *state, const struct probe_hit *raw)
 {
-	const struct probe_record *record = raw->record;
 	struct heap_of_process *owner = state;
 	struct pipeline *pipeline = owner->base.pipeline;
 	struct heap_process *heap = &owner->heap;
 	struct hook_hit hit = hook_hit_of(raw);
 
 	heap->space = &raw->process->space;
-	owner->is_bypassed |= hit.site->owner == &bypass_source;
+	owner->is_bypassed |= is_bypass_hit(&hit);
 	if (hit.site->probe.flags & SITE_TAKES_STACK) {
 		struct named_stack named = stack_of(owner->base.state, raw);
 
@@ -271,20 +258,7 @@ static void take_hit(void *state, const struct probe_hit *raw)
 		hit.stack_flags = named.flags;
 		hit.labels = pipeline_labels_of_hit(pipeline, raw);
 	}
-	if (!role_is_of_allocator(hit.site->probe.role)) {
-		decode_heap_hook(heap, &hit);
-		return;
-	}
-	if (!decode_allocator(heap, &hit, record))
-		return;
-
-	struct allocation unknown = allocation_at(&hit, record->block, 0, 0);
-
-	if (record->return_address)
-		unknown.origin.stack = namer_push_user(&pipeline->namer, 0, heap->space,
-						       record->return_address - 1);
-	if (!is_internal_free(heap, &hit, record->return_address, unknown.origin.stack))
-		free_unknown(heap, &unknown);
+	((const struct heap_hooks *)hit.site->owner)->decode(heap, &hit);
 }
 
 static void end_thread(void *state, u32 tid, u64 time)

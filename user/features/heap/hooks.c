@@ -4,88 +4,111 @@
 
 #include "abi/sampler.h"
 #include "base/text.h"
-#include "planner/function_names.h"
-#include "runtimes/go/collector.h"
 
 #define MAX_BEGUN_CALLS 1000000 /* there can be so many only if their ends were missed */
 
-static void plan_sources(struct heap_planning *planning, const struct heap_source *const *sources,
-			 u32 flags)
-{
-	for (; *sources; sources++) {
-		planning->hooks.owner = *sources;
-		(*sources)->plan(planning);
-	}
-	vec_for_each(site, &planning->hooks.plan->sites)
-		site->probe.flags |= SITE_IS_OF_HEAP | flags;
-}
+/* Those of which profbpf knows nothing else. */
+static const struct hidden_heap other_heaps[] = {
+	{OWN_HEAP("Mono") TRY_GROWTH, "mono_gc_collect"},
+	{OWN_HEAP("LuaJIT") TRY_GROWTH, "luaopen_jit"},
+	{OWN_HEAP("Erlang") TRY_GROWTH, "erts_atom_table"},
+	{OWN_HEAP("OCaml") TRY_GROWTH, "caml_alloc_shr"},
+	{OWN_HEAP("Haskell") TRY_GROWTH, "hs_perform_gc"},
+	{OWN_HEAP("Boehm's collector") TRY_GROWTH, "GC_gcollect"},
+};
 
 bool is_sampling_library(const char *path)
 {
 	return starts_with(path_basename(path), SAMPLER_LIBRARY);
 }
 
-static void find_traits(struct heap_planning *planning)
+/* It is a program that no loader starts. */
+static bool is_static_program(const struct elf_file *file)
 {
-	static const struct hidden_heap refused = {""}; /* a note of the plan's says why */
+	GElf_Phdr header;
+
+	for (int i = 0; file->is_program && gelf_getphdr(file->elf, i, &header); i++)
+		if (header.p_type == PT_INTERP)
+			return false;
+	return file->is_program;
+}
+
+/* `count` if it gives none of them away. */
+static size_t index_of_symbol(const struct hidden_heap *const *heaps, size_t count,
+			      const char *name)
+{
+	for (size_t i = 0; i < count; i++)
+		if (*name == *heaps[i]->symbol && !strcmp(name, heaps[i]->symbol))
+			return i;
+	return count;
+}
+
+/* Of several, the first counts. */
+static const struct hidden_heap *find_by_symbol(const struct binary *binary)
+{
+	VEC(const struct hidden_heap *) heaps = {0};
+	size_t first;
+
+	for_each_heap_hooks(hooks)
+		if (hooks->hidden.symbol)
+			vec_push(&heaps, &hooks->hidden);
+	for (size_t i = 0; i < ARRAY_SIZE(other_heaps); i++)
+		vec_push(&heaps, &other_heaps[i]);
+	first = heaps.count;
+	for_each_dynamic_symbol(symbol, binary->elf)
+		if (symbol.is_defined)
+			first = index_of_symbol(heaps.items, first, symbol.name);
+	vec_for_each(symbol, &binary->symbols.sorted)
+		first = index_of_symbol(heaps.items, first, symbol->name);
+
+	const struct hidden_heap *found = first < heaps.count ? heaps.items[first] : NULL;
+
+	vec_deinit(&heaps);
+	return found;
+}
+
+static void find_hidden_heap(struct heap_planning *planning)
+{
+	static const struct hidden_heap refused = {""},
+					of_other_machine = {
+						"it is a program for another machine, or of 32 "
+						"bits, so its allocations are missing" TRY_GROWTH};
 	const struct binary *binary = planning->hooks.binary;
 	struct heap_traits *traits = &planning->traits;
-	bool is_go = is_built_by_go(binary);
 
-	traits->is_static = is_static_program(binary->elf);
-	traits->calls_c = go_calls_c(binary);
-	traits->hidden = find_hidden_heap(binary, planning->has_allocator || is_go);
-	/* Such as Python's mimalloc, which only its own heap uses. */
+	if (binary->elf->is_native)
+		traits->hidden = find_by_symbol(binary) ?: traits->hidden;
+	else if (binary->elf->is_program)
+		traits->hidden = &of_other_machine;
+	/* Any allocator that is linked into it serves only that heap. */
 	if (traits->hidden && traits->bypass == BYPASSES)
 		traits->bypass = NO_BYPASS;
-	if (!traits->hidden && is_go && !known_go_release(planning->hooks.binary))
-		traits->hidden = &refused;
 	vec_for_each(subject, &planning->hooks.plan->subjects)
-		if (!traits->hidden && (*subject)->refusal)
-			traits->hidden = &refused;
+		planning->is_refused |= !!(*subject)->refusal;
+	if (!traits->hidden && planning->is_refused)
+		traits->hidden = &refused;
 }
 
 void plan_heap(struct heap_planning *planning)
 {
-	static const struct heap_source *const sources[] = {&mapping_source, &pool_source,
-							    &go_heap_source, NULL};
-
 	const struct binary *binary = planning->hooks.binary;
+	bool is_native = binary->elf->is_native;
 
-	if (is_sampling_library(binary->source->path))
+	if (planning->kind == PROBE_ALLOCATORS
+		    ? is_sampling_library(binary->source->path)
+		    : planning->kind == PROBE_SAMPLERS && planning->is_exact)
 		return;
-	if (binary->elf->is_native) {
-		plan_allocators(planning);
-		plan_sources(planning, sources, 0);
+	planning->traits.is_static = is_static_program(binary->elf);
+	for_each_heap_hooks(hooks) {
+		planning->hooks.owner = hooks;
+		if (hooks->plan && is_native && binary->elf)
+			hooks->plan(planning);
 	}
-	find_traits(planning);
-}
-
-void plan_heap_bypass(struct heap_planning *planning)
-{
-	static const struct heap_source *const sources[] = {&bypass_source, NULL};
-
-	if (!planning->hooks.binary->elf->is_native)
-		return;
-	if (!is_sampling_library(planning->hooks.binary->source->path))
-		plan_allocators(planning);
-	plan_sources(planning, sources, 0);
 	vec_for_each(site, &planning->hooks.plan->sites)
-		site->owner = &bypass_source;
-}
-
-void plan_heap_samplers(struct heap_planning *planning)
-{
-	static const struct heap_source *const sources[] = {&library_source, &go_sample_source,
-							    NULL};
-
-	if (!planning->is_exact && planning->hooks.binary->elf->is_native)
-		plan_sources(planning, sources, SITE_IGNORES_WINDOWS);
-}
-
-void decode_heap_hook(struct heap_process *process, const struct hook_hit *hit)
-{
-	((const struct heap_source *)hit->site->owner)->decode(process, hit);
+		site->probe.flags |= SITE_IS_OF_HEAP |
+				     (planning->kind == PROBE_SAMPLERS ? SITE_IGNORES_WINDOWS : 0);
+	if (planning->kind == PROBE_ALLOCATORS && binary->elf)
+		find_hidden_heap(planning);
 }
 
 static void free_values(struct map *map)
@@ -101,7 +124,7 @@ void heap_process_deinit(struct heap_process *process)
 	live_mappings_deinit(&process->mappings);
 	free_values(&process->begun_calls);
 	free_values(&process->last_frees);
-	map_deinit(&process->type_names);
+	states_deinit(&process->states);
 }
 
 struct allocation allocation_at(const struct hook_hit *hit, u64 address, u64 size, u32 flags)

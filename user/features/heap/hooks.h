@@ -1,15 +1,32 @@
 /*
- * A source of allocations is two functions, as a runtime of coroutines is: one plans its probes in
- * a file, and the other turns their hits into operations on the process's blocks.
+ * Where a runtime allocates and frees. plan() recognizes it in a file and plans probes, and
+ * decode() turns their hits into operations on the process's live allocations. A runtime whose heap
+ * cannot be followed says so, so that its memory is not taken for none.
+ *
+ * To add one:
+ *   1. Give the runtime a struct heap_hooks, and chain one more for each other way of allocating.
+ *   2. In plan(), serve the kinds of plan that it can, and set has_allocator.
+ *   3. Keep its own state with state_of(), in the process's `states`.
+ *   4. Add a workload to tests/e2e/test_allocations.py.
  */
 #pragma once
 
-#include "collect/probes/plan_type.h"
+#include "base/states.h"
 #include "features/heap/live_blocks.h"
 #include "features/heap/live_mappings.h"
-#include "model/catalog.h"
+#include "model/runtime.h"
 #include "planner/hook_hit.h"
-#include "runtimes/malloc/hidden_heaps.h"
+#include "process/namer.h"
+
+/* Memory that no probe or library can follow, as a file manages it by itself. */
+struct hidden_heap {
+	const char *note; /* what is missing and what to do, to follow the file's name; may be "" */
+	const char *symbol;  /* which its file defines even when stripped, if it is known by one */
+	const char *setting; /* NULL, or how a variable begins with which it uses malloc instead */
+};
+
+#define TRY_GROWTH "; --alloc=growth shows which stacks make memory grow"
+#define OWN_HEAP(runtime) runtime " keeps its objects in a heap of its own, so they are missing"
 
 /* Whether a file's calls reach an allocator without passing through our preloaded library. */
 enum bypass {
@@ -19,26 +36,35 @@ enum bypass {
 	BYPASS_KINDS
 };
 
-/* What plan_heap() finds out about a file. */
+/* What a plan of PROBE_ALLOCATORS finds out about a file. */
 struct heap_traits {
 	bool has_own_malloc; /* it is a program, so no library can take that over */
 	bool exports_malloc, is_static;
-	bool calls_c; /* from Go, beyond what its standard library does */
 	enum bypass bypass;
 	const struct hidden_heap *hidden; /* or NULL */
+	/* What its own sampler misses unless our library is there too; or NULL. */
+	const struct hidden_heap *unsampled;
+};
+
+enum heap_plan_kind {
+	PROBE_ALLOCATORS, /* these see every allocation */
+	PROBE_SAMPLERS,	  /* where a target samples its own */
+	PROBE_BYPASS,	  /* allocators too, for the calls that go past our library */
 };
 
 struct heap_planning {
 	struct hook_planning hooks;
+	enum heap_plan_kind kind;
 	bool is_exact; /* or the probes are in only for short windows, and frees are left out */
 	bool may_probe_returns;
 	/* What was found. */
 	bool has_allocator;
+	bool is_refused; /* its heap cannot be followed, and a note of the plan's says why */
 	struct heap_traits traits;
 };
 
 /* Beside a stack's own flags: our library made the call. */
-#define STACK_MAY_BE_LIBRARY_S (1U << 24)
+#define STACK_MAY_PASS_LIBRARY (1U << 24)
 
 /* The readings at the beginning of a span. */
 struct begun_call {
@@ -48,20 +74,19 @@ struct begun_call {
 
 /* Set the first five members and the two outputs, and zero the rest. */
 struct heap_process {
-	struct catalog *catalog;
+	struct namer *namer;
 	u64 sample_bytes;
-	/* It takes the block, or tells of it without keeping it. */
+	/* It takes the block, or reports it without keeping it. */
 	void (*allocate)(struct heap_process *process, struct allocation *block);
 	void (*free_unknown)(struct heap_process *process, const struct allocation *block);
-	void (*miss)(struct heap_process *process, const char *note); /* some are out of sight */
+	void (*miss)(struct heap_process *process, const char *note); /* some cannot be seen */
 	u64 untracked;			   /* blocks or spans that could not be followed */
 	const struct address_space *space; /* as of each hit */
 	struct live_blocks blocks;
 	struct live_mappings mappings;
-	struct map begun_calls, last_frees;
-	struct map type_names;
-	u64 world_stopped_at, gc_began_at;
-	enum { GC_IDLE, GC_STARTING, GC_MARKING, GC_ENDING } gc_phase;
+	struct map begun_calls;
+	struct map last_frees; /* by thread: freed as that ends */
+	struct map states;
 };
 
 #define UNPROBED_BYPASS                                                                           \
@@ -70,40 +95,31 @@ struct heap_process {
 	"all the time, so some of its allocations and frees may be missing; --alloc=exact with "  \
 	"--max-overhead off sees all"
 
-struct heap_source {
+/* Any member may be NULL. */
+struct heap_hooks {
 	void (*plan)(struct heap_planning *planning);
 	void (*decode)(struct heap_process *process, const struct hook_hit *hit);
+	/* How the names of its frames begin that stand between a probe and the caller. */
+	const char *const *own_frames;
+	struct hidden_heap hidden; /* if it has a symbol */
+	/* If memory that this frame maps holds the objects of many callers: a name for it. */
+	const char *(*arena_name)(const struct catalog *catalog, const struct frame *frame);
+	const struct heap_hooks *next;
 };
 
-extern const struct heap_source mapping_source, pool_source, library_source, bypass_source,
-	go_heap_source, go_sample_source;
+#define for_each_heap_hooks(each)  \
+	for_each_runtime(runtime_) \
+		for (const struct heap_hooks *each = runtime_->heap; each; each = each->next)
 
-extern const struct plan_type sampler_plan, allocator_plan, bypass_plan;
-
-/* The probes that see every allocation. */
 void plan_heap(struct heap_planning *planning);
-/* Those at the places where a target samples its own. */
-void plan_heap_samplers(struct heap_planning *planning);
-/* Those for what goes past our library. Their sites' owner is bypass_source. */
-void plan_heap_bypass(struct heap_planning *planning);
 bool is_sampling_library(const char *path);
-void decode_heap_hook(struct heap_process *process, const struct hook_hit *hit);
 void heap_process_deinit(struct heap_process *process);
 
-/* In allocators.c. */
+/* The rest is for the runtimes. */
 
-void plan_allocators(struct heap_planning *planning);
-/* Returns whether it frees a block that was not known. */
-bool decode_allocator(struct heap_process *process, const struct hook_hit *hit,
-		      const struct probe_record *record);
-
-/* In go_heap.c. */
-
-bool go_calls_c(const struct binary *binary);
-
-/* The rest is for the sources. */
-
-/* All that the hit tells of it. `flags` are an enum block_flag. */
+/* Its plan is of PROBE_BYPASS. */
+bool is_bypass_hit(const struct hook_hit *hit);
+/* All that the hit says of it. `flags` are an enum block_flag. */
 struct allocation allocation_at(const struct hook_hit *hit, u64 address, u64 size, u32 flags);
 void begin_call(struct heap_process *process, const struct hook_hit *hit);
 /* False if its beginning was not seen. */

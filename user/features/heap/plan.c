@@ -2,7 +2,7 @@
  * A process's allocations are seen by probes on its allocators, or where it samples them itself.
  * This chooses between the two by its files, and reports what neither sees.
  */
-#include "features/heap/hooks.h"
+#include "features/heap/plan.h"
 
 #include <elf.h>
 #include <unistd.h>
@@ -11,16 +11,13 @@
 #include "base/text.h"
 #include "collect/collector.h"
 #include "collect/probes/probed_process.h"
+#include "features/heap/hooks.h"
 
 #define NAP_US 100
 #define MAX_NAPS 30
 #define SAMPLING_OVERHEAD 0.05 /* of an allocator's probes, unless the user has set a limit */
 
 enum { STAT_NAME = 2, STAT_MEMORY_SIZE = 23, STAT_CODE_START = 26 };
-
-static const struct hidden_heap of_cgo = {
-	"what its C code allocates is missing; start it with --alloc=sampled -- COMMAND, unless it "
-	"is static, or use --alloc=exact"};
 
 /* What a process's files add up to. */
 struct heap_coverage {
@@ -183,10 +180,10 @@ static bool report_hidden_heap(struct probed_process *process, const struct code
 	const struct hidden_heap *hidden = traits->hidden;
 	auto_buffer struct buffer environment = {0};
 
-	if (!hidden && traits->calls_c && coverage->has_sampler && !coverage->libraries) {
+	if (!hidden && traits->unsampled && coverage->has_sampler && !coverage->libraries) {
 		if (coverage->awaits_library)
 			return false;
-		hidden = &of_cgo;
+		hidden = traits->unsampled;
 	}
 	if (!hidden)
 		return true;
@@ -206,21 +203,19 @@ static bool report_hidden_heap(struct probed_process *process, const struct code
 
 static bool plan_file(const struct file_planning *file, struct error *error)
 {
-	const struct plan_type *type = file->plan->type;
+	enum heap_plan_kind kind = file->plan->type == &sampler_plan  ? PROBE_SAMPLERS
+				   : file->plan->type == &bypass_plan ? PROBE_BYPASS
+								      : PROBE_ALLOCATORS;
 	bool is_exact = file->options->probes.alloc == ALLOC_EXACT;
 	struct heap_planning planning = {{file->plan, file->binary},
-					 is_exact || type == &bypass_plan,
+					 kind,
+					 is_exact || kind == PROBE_BYPASS,
 					 file->may_probe_returns};
 
-	if (type == &sampler_plan) {
-		plan_heap_samplers(&planning);
-	} else if (type == &bypass_plan) {
-		plan_heap_bypass(&planning);
-	} else {
-		plan_heap(&planning);
+	plan_heap(&planning);
+	if (kind == PROBE_ALLOCATORS)
 		*(struct heap_traits *)state_of(file->states, &traits_state) = planning.traits;
-	}
-	if (!is_exact && type != &sampler_plan)
+	if (!is_exact && kind != PROBE_SAMPLERS)
 		file->plan->default_overhead = SAMPLING_OVERHEAD;
 	file->totals->has_found |= planning.has_allocator;
 	return true;
@@ -257,3 +252,8 @@ const struct plan_type bypass_plan = {
 	.is_needed = needs_bypass,
 	.needed_since = bypass_needed_since,
 };
+
+bool is_bypass_hit(const struct hook_hit *hit)
+{
+	return hit->plan->type == &bypass_plan;
+}

@@ -1,6 +1,10 @@
 #include "collect/source.h"
 
-#include "features/heap/hooks.h"
+#include <libgen.h>
+
+#include "abi/sampler.h"
+#include "base/log.h"
+#include "features/heap/plan.h"
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
@@ -27,6 +31,55 @@ static bool configure(const struct collector_options *options, struct source_nee
 	return true;
 }
 
+/* Beside the program in a checkout, or under its prefix. */
+static char *find_library(void)
+{
+	static const char *const places[] = {"lib", "../lib", "../lib/profbpf"};
+	auto_free char *program = realpath("/proc/self/exe", NULL);
+	const char *directory = program ? dirname(program) : NULL;
+	char *found = NULL;
+
+	for (size_t i = 0; directory && !found && i < ARRAY_SIZE(places); i++) {
+		auto_free char *path = xasprintf("%s/%s/" SAMPLER_LIBRARY, directory, places[i]);
+
+		found = realpath(path, NULL);
+	}
+	return found;
+}
+
+static void put_first(path_list *environment, const char *name, const char *value)
+{
+	const char *rest = getenv(name) ?: "";
+
+	vec_push(environment, xasprintf("%s=%s%s%s", name, value, *rest ? ":" : "", rest));
+}
+
+/* Has the command load the library that samples its allocations. */
+static void preload_sampler(const struct collector_options *options, path_list *files,
+			    path_list *environment)
+{
+	if (options->probes.alloc != ALLOC_SAMPLED)
+		return;
+
+	char *library = find_library();
+
+	if (library && !strpbrk(library, " :")) {
+		put_first(environment, "LD_PRELOAD", library);
+		/* Or a program with AddressSanitizer would refuse to start. */
+		put_first(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
+		vec_push(environment, xasprintf(SAMPLE_BYTES_VARIABLE "=%" PRIu64,
+						options->probes.sample_bytes));
+		vec_push(environment, xstrdup(MAY_WAIT_VARIABLE "=1"));
+		vec_push(files, library);
+		return;
+	}
+	log_notice("Warning: %s, so allocations are probed in windows",
+		   library ? "LD_PRELOAD cannot hold the space or colon in the path "
+			     "of " SAMPLER_LIBRARY
+			   : "there is no lib/" SAMPLER_LIBRARY " beside profbpf");
+	free(library);
+}
+
 static const struct record_type record_types[] = {
 	{RECORD_GROWTH, DROP_EVENT, .is_event = true, .has_stack = true},
 	{RECORD_HEAP_STACK, DROP_SHARED_STACK, .has_stack = true},
@@ -36,4 +89,5 @@ static const struct record_type record_types[] = {
 const struct source heap_source = {
 	.records = record_types,
 	.configure = configure,
+	.prepare_command = preload_sampler,
 };

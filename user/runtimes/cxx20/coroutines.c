@@ -186,18 +186,21 @@ static bool plan_cpp(struct hook_planning *planning)
 	return is_used;
 }
 
+/* Of a thread: the coroutine whose next run is only its destruction. */
+static const struct state_type ended_state = {sizeof(u64)};
+
 static void resume(struct hooked_process *process, const struct hook_hit *hit)
 {
-	struct hooked_thread *thread = hooked_thread_of(process, hit);
+	u64 *ended_id = state_of(&hooked_thread_of(process, hit)->states, &ended_state);
 	struct transition change = {
 		TRANSITION_CREATED, .id = hit->values[FRAME].value,
 		.location = planned_location(process, hit, hit->site->subject->address)};
 	/* g++ destroys one by resuming it. */
-	bool is_destruction = hit->site->hook == HOOK_RESUMED && thread->ended_id == change.id;
+	bool is_destruction = hit->site->hook == HOOK_RESUMED && *ended_id == change.id;
 
-	thread->ended_id = 0;
+	*ended_id = 0;
 	if (hit->site->hook != HOOK_RESUMED)
-		tell(process, hit, change);
+		emit_transition(process, hit, change);
 	if (hit->site->hook == HOOK_INLINED)
 		process->unseen =
 			"clang inlined the start of some coroutines, so what those do before they "
@@ -220,14 +223,16 @@ static void suspend(struct hooked_process *process, const struct hook_hit *hit)
 		       (resumer->is_known &&
 			plan_place(hit->plan, resumer->value - load_bias(process->space, hit)));
 
-	tell(process, hit,
-	     (struct transition){goes_on ? TRANSITION_PAUSED : span.outcome, .id = span.id});
+	emit_transition(
+		process, hit,
+		(struct transition){goes_on ? TRANSITION_PAUSED : span.outcome, .id = span.id});
 }
 
 /* The one that it has handed over to can destroy it while its own call is still open. */
 static void destroy(struct hooked_process *process, const struct hook_hit *hit)
 {
 	struct hooked_thread *thread = hooked_thread_of(process, hit);
+	u64 *ended_id = state_of(&thread->states, &ended_state);
 	struct transition change = {hit->values[RESUMER].value ? TRANSITION_CANCELLED
 							       : TRANSITION_COMPLETED,
 				    .id = hit->values[FRAME].value};
@@ -240,8 +245,8 @@ static void destroy(struct hooked_process *process, const struct hook_hit *hit)
 			span->id = 0;
 		}
 	}
-	thread->ended_id = change.id;
-	tell(process, hit, change);
+	*ended_id = change.id;
+	emit_transition(process, hit, change);
 }
 
 static void decode_cpp(struct hooked_process *process, const struct hook_hit *hit)
@@ -257,9 +262,24 @@ static void decode_cpp(struct hooked_process *process, const struct hook_hit *hi
 	} else if (span && hit->site->hook == HOOK_RAISES) {
 		span->outcome = TRANSITION_FAILED;
 	} else if (span && span->id == hit->values[FRAME].value) {
-		tell(process, hit, (struct transition){span->outcome, .id = span->id});
+		emit_transition(process, hit, (struct transition){span->outcome, .id = span->id});
 		span->id = 0;
 	}
 }
 
-const struct coroutine_runtime cpp_coroutines = {RUNTIME_CPP, plan_cpp, decode_cpp};
+static const char *explain_stripped(const struct binary *binary)
+{
+	return uses_any(binary, "_Znwm,__gxx_personality_v0")
+		       ? "it is stripped, so any C++20 coroutines in it are not followed; keep its "
+			 "symbols, or give --debug-dir"
+		       : NULL;
+}
+
+const struct coroutine_hooks cxx20_coroutines = {
+	.name = "c++20",
+	.plan = plan_cpp,
+	.decode = decode_cpp,
+	.reads_machine_code = true,
+	.unfollowed = {"C++20's coroutines", .symbols = {".actor", ".resume"}},
+	.explain_stripped = explain_stripped,
+};

@@ -1,8 +1,19 @@
 #include "model/runtime.h"
+#include "features/coroutines/hooks.h"
+#include "features/heap/hooks.h"
 #include "process/unwinder.h"
 
 static const struct unwinder unwinder = {
 	.jit = {".NET", "libcoreclr.so", "start it with DOTNET_PerfMapEnabled=1"},
 };
 
-const struct runtime dotnet_runtime = {.name = "dotnet", .unwinder = &unwinder};
+static const struct coroutine_hooks coroutines = {
+	.unfollowed = {".NET's tasks", {"libcoreclr.so"}},
+};
+
+const struct runtime dotnet_runtime = {
+	.name = "dotnet",
+	.unwinder = &unwinder,
+	.coroutines = &coroutines,
+	.heap = &(const struct heap_hooks){.hidden = {OWN_HEAP(".NET") TRY_GROWTH, "g_dacTable"}},
+};

@@ -1,5 +1,7 @@
 /* ucontext and Boost.Context. A fiber is known by its stack, and a switch by where it goes. */
+#include "base/ranges.h"
 #include "base/text.h"
+#include "binary/idioms.h"
 #include "features/coroutines/hooks.h"
 #include "os/procfs.h"
 #include "planner/function_names.h"
@@ -36,16 +38,34 @@ struct fiber {
 	bool has_returned; /* its function has, and it is left only to be unwound */
 };
 
+/* Of a process. */
+struct stacks {
+	struct ranges fibers;
+	u64 main_stack;
+};
+
+static void deinit_stacks(void *stacks)
+{
+	ranges_deinit(&((struct stacks *)stacks)->fibers);
+}
+
+static struct stacks *stacks_of(struct hooked_process *process)
+{
+	static const struct state_type type = {sizeof(struct stacks), deinit_stacks};
+
+	return state_of(&process->states, &type);
+}
+
 static struct fiber *fiber_within(struct hooked_process *process, u64 low, u64 high)
 {
-	return ranges_find(&process->fibers, low, high);
+	return ranges_find(&stacks_of(process)->fibers, low, high);
 }
 
 static void end_fiber(struct hooked_process *process, const struct hook_hit *hit,
 		      struct fiber *fiber, enum transition_kind how)
 {
-	tell(process, hit, (struct transition){how, .id = fiber->id});
-	ranges_remove(&process->fibers, &fiber->stack);
+	emit_transition(process, hit, (struct transition){how, .id = fiber->id});
+	ranges_remove(&stacks_of(process)->fibers, &fiber->stack);
 }
 
 /* A fiber whose stack is used again was given up. NULL if those are no bounds. */
@@ -60,7 +80,7 @@ static struct fiber *add_fiber(struct hooked_process *process, const struct hook
 	struct fiber *fiber = NEW(struct fiber);
 
 	*fiber = (struct fiber){{low, low + size}, low};
-	ranges_add(&process->fibers, &fiber->stack);
+	ranges_add(&stacks_of(process)->fibers, &fiber->stack);
 	return fiber;
 }
 
@@ -70,18 +90,20 @@ static void make_fiber(struct hooked_process *process, const struct hook_hit *hi
 	const struct fiber *fiber = add_fiber(process, hit, low, hit->values[MADE_SIZE].value);
 
 	if (fiber)
-		tell(process, hit,
-		     (struct transition){TRANSITION_CREATED, .id = fiber->id,
-					 .location = location});
+		emit_transition(process, hit,
+				(struct transition){TRANSITION_CREATED, .id = fiber->id,
+						    .location = location});
 }
 
 /* In doubt it is, so that a thread's own time is never given to a fiber. */
 static bool is_on_thread_stack(struct hooked_process *process, const struct hook_hit *hit,
 			       u64 address)
 {
-	if (!process->main_stack)
-		process->main_stack = procfs_stack_start(process->pid) ?: 1;
-	return process->main_stack == 1 || process->main_stack - address < THREAD_STACK_REACH ||
+	struct stacks *stacks = stacks_of(process);
+
+	if (!stacks->main_stack)
+		stacks->main_stack = procfs_stack_start(process->pid) ?: 1;
+	return stacks->main_stack == 1 || stacks->main_stack - address < THREAD_STACK_REACH ||
 	       (hit->tid != process->pid &&
 		hit->values[THREAD_POINTER].value - address < THREAD_STACK_REACH);
 }
@@ -129,10 +151,11 @@ static void switch_to(struct hooked_process *process, const struct hook_hit *hit
 	u64 id;
 
 	if (find_running(process, hit, &id))
-		tell(process, hit, (struct transition){TRANSITION_PAUSED, .id = id});
+		emit_transition(process, hit, (struct transition){TRANSITION_PAUSED, .id = id});
 	if (target)
-		tell(process, hit,
-		     (struct transition){TRANSITION_RUNNING, TAKES_THREAD, .id = target->id});
+		emit_transition(
+			process, hit,
+			(struct transition){TRANSITION_RUNNING, TAKES_THREAD, .id = target->id});
 }
 
 struct named_hook {
@@ -191,9 +214,6 @@ static void decode_ucontext(struct hooked_process *process, const struct hook_hi
 		  find_target(process, hit, hit->values[TARGET_STACK].value,
 			      hit->values[TARGET_SIZE].value));
 }
-
-const struct coroutine_runtime ucontext_coroutines = {RUNTIME_UCONTEXT, plan_ucontext,
-						      decode_ucontext};
 
 // clang-format off
 #define TO_FCONTEXT {{VALUE_OF(ARGUMENT_1)}, {VALUE_OF(REGISTER_THREAD_POINTER)}, {VALUE_OF(ARGUMENT_2)}}
@@ -423,12 +443,13 @@ static void decode_boost(struct hooked_process *process, const struct hook_hit *
 		end_fiber(process, hit, current,
 			  current->is_cancelled ? TRANSITION_CANCELLED : TRANSITION_COMPLETED);
 	else if (current && current->has_returned)
-		tell(process, hit, (struct transition){TRANSITION_COMPLETED, .id = current->id});
+		emit_transition(process, hit,
+				(struct transition){TRANSITION_COMPLETED, .id = current->id});
 
 	struct fiber *target = find_target(process, hit, 0, 0);
 
 	if (target && target->has_returned) {
-		ranges_remove(&process->fibers, &target->stack);
+		ranges_remove(&stacks_of(process)->fibers, &target->stack);
 		target = NULL;
 	}
 	if (target)
@@ -436,4 +457,27 @@ static void decode_boost(struct hooked_process *process, const struct hook_hit *
 	switch_to(process, hit, target);
 }
 
-const struct coroutine_runtime boost_coroutines = {RUNTIME_BOOST, plan_boost, decode_boost};
+static const struct coroutine_hooks boost_coroutines = {
+	.name = "boost.context",
+	.plan = plan_boost,
+	.decode = decode_boost,
+	.hides_failures = true,
+	.reads_machine_code = true,
+};
+
+static bool plan_or_refuse(struct hook_planning *planning)
+{
+	if (machine.follows_all_runtimes)
+		return plan_ucontext(planning);
+	if (uses_any(planning->binary, "makecontext,make_fcontext"))
+		note_unseen(planning, "its fibers are not followed on " MACHINE_NAME);
+	return false;
+}
+
+const struct coroutine_hooks ucontext_coroutines = {
+	.name = "ucontext",
+	.plan = plan_or_refuse,
+	.decode = decode_ucontext,
+	.hides_failures = true,
+	.next = &boost_coroutines,
+};

@@ -129,6 +129,12 @@ static void sweep(struct heap_process *process, const struct hook_hit *hit)
 			free_object(process, hit, hit->values[SPAN_START].value + i * size, size);
 }
 
+/* Of a process. */
+struct gc_state {
+	u64 world_stopped_at, began_at;
+	enum { GC_IDLE, GC_STARTING, GC_MARKING, GC_ENDING } phase;
+};
+
 static void emit_gc(struct heap_process *process, const struct hook_hit *hit, u64 since, u32 flags)
 {
 	struct block_output output = process->blocks.output;
@@ -144,22 +150,25 @@ static void emit_gc(struct heap_process *process, const struct hook_hit *hit, u6
 }
 
 /* The world stops for other things too. */
-static void start_world(struct heap_process *process, const struct hook_hit *hit)
+static void start_world(struct heap_process *process, struct gc_state *gc,
+			const struct hook_hit *hit)
 {
-	if (process->gc_phase == GC_STARTING || process->gc_phase == GC_ENDING)
-		emit_gc(process, hit, process->world_stopped_at, GC_IS_PAUSE);
-	if (process->gc_phase == GC_STARTING) {
-		process->gc_phase = GC_MARKING;
-	} else if (process->gc_phase == GC_ENDING) {
-		emit_gc(process, hit, process->gc_began_at, 0);
-		process->gc_phase = GC_IDLE;
-		process->gc_began_at = 0;
+	if (gc->phase == GC_STARTING || gc->phase == GC_ENDING)
+		emit_gc(process, hit, gc->world_stopped_at, GC_IS_PAUSE);
+	if (gc->phase == GC_STARTING) {
+		gc->phase = GC_MARKING;
+	} else if (gc->phase == GC_ENDING) {
+		emit_gc(process, hit, gc->began_at, 0);
+		gc->phase = GC_IDLE;
+		gc->began_at = 0;
 	}
-	process->world_stopped_at = 0;
+	gc->world_stopped_at = 0;
 }
 
 void decode_go_collector(struct heap_process *process, const struct hook_hit *hit)
 {
+	static const struct state_type gc_state = {sizeof(struct gc_state)};
+	struct gc_state *gc = state_of(&process->states, &gc_state);
 	struct live_blocks *blocks = &process->blocks;
 
 	switch (hit->site->hook) {
@@ -167,18 +176,18 @@ void decode_go_collector(struct heap_process *process, const struct hook_hit *hi
 		sweep(process, hit);
 		break;
 	case HOOK_STOPS_WORLD:
-		process->world_stopped_at = hit->time;
+		gc->world_stopped_at = hit->time;
 		break;
 	case HOOK_STARTS_GC:
-		process->gc_phase = GC_STARTING;
-		process->gc_began_at = process->world_stopped_at;
+		gc->phase = GC_STARTING;
+		gc->began_at = gc->world_stopped_at;
 		blocks->gc_cycles_begun = blocks->gc_cycles_ended + 1;
 		break;
 	case HOOK_ENDS_GC:
-		process->gc_phase = GC_ENDING;
+		gc->phase = GC_ENDING;
 		blocks->gc_cycles_begun = ++blocks->gc_cycles_ended;
 		break;
 	default:
-		start_world(process, hit);
+		start_world(process, gc, hit);
 	}
 }

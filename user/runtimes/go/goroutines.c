@@ -325,7 +325,13 @@ static void decode_go(struct hooked_process *process, const struct hook_hit *hit
 		enter_syscall(process, &change);
 	else if (hit->site->hook == HOOK_PREEMPTED)
 		change.kind = TRANSITION_PAUSED;
-	tell(process, hit, change);
+	emit_transition(process, hit, change);
 }
 
-const struct coroutine_runtime go_coroutines = {RUNTIME_GO, plan_go, decode_go};
+const struct coroutine_hooks go_coroutines = {
+	.name = "go",
+	.plan = plan_go,
+	.decode = decode_go,
+	.reports_wakes = true,
+	.reports_waits = true,
+};

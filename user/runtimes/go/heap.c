@@ -67,10 +67,32 @@ static void plan_reuse(struct hook_planning *planning)
 		      &(struct hook){HOOK_FREES_STACK, 0, {{WORD_AT(GO_ARGUMENT_2, 0)}}});
 }
 
+/* Beyond what its standard library does. */
+static bool calls_c(const struct binary *binary)
+{
+	for (size_t i = 0; go_table_of(binary) && i < go_table_count(binary->functions); i++) {
+		const char *name = go_table_name(binary->functions, i) ?: "";
+
+		if ((strstr(name, "._Cfunc_") || strstr(name, "._C2func_")) &&
+		    !starts_with(name, "net.") && !starts_with(name, "os/user.") &&
+		    !starts_with(name, "plugin.") && !starts_with(name, "runtime/"))
+			return true;
+	}
+	return false;
+}
+
 static void plan_go_heap(struct heap_planning *planning)
 {
+	static const struct hidden_heap of_cgo = {
+		"what its C code allocates is missing; start it with --alloc=sampled -- COMMAND, "
+		"unless it is static, or use --alloc=exact"};
 	struct hook_planning *hooks = &planning->hooks;
 
+	if (planning->kind != PROBE_ALLOCATORS || !is_built_by_go(hooks->binary))
+		return;
+	planning->has_allocator = true;
+	planning->is_refused = !known_go_release(hooks->binary);
+	planning->traits.unsampled = calls_c(hooks->binary) ? &of_cgo : NULL;
 	if (!planning->is_exact || !recognize_go_heap(planning))
 		return;
 
@@ -90,23 +112,18 @@ static void plan_go_heap(struct heap_planning *planning)
 	plan_gc_phases(hooks);
 }
 
-bool go_calls_c(const struct binary *binary)
+static void deinit_map(void *map)
 {
-	for (size_t i = 0; go_table_of(binary) && i < go_table_count(binary->functions); i++) {
-		const char *name = go_table_name(binary->functions, i) ?: "";
-
-		if ((strstr(name, "._Cfunc_") || strstr(name, "._C2func_")) &&
-		    !starts_with(name, "net.") && !starts_with(name, "os/user.") &&
-		    !starts_with(name, "plugin.") && !starts_with(name, "runtime/"))
-			return true;
-	}
-	return false;
+	map_deinit(map);
 }
+
+static const struct state_type type_names_state = {sizeof(struct map), deinit_map};
 
 /* reflect can make types, which are then in no file. */
 static u32 type_name(struct heap_process *process, const struct hook_hit *hit, u64 type)
 {
-	u32 known = map_get(&process->type_names, type);
+	struct map *type_names = state_of(&process->states, &type_names_state);
+	u32 known = map_get(type_names, type);
 	const struct mapping *mapping = known ? NULL : mapping_of_hit(process->space, hit);
 
 	if (!mapping)
@@ -119,8 +136,8 @@ static u32 type_name(struct heap_process *process, const struct hook_hit *hit, u
 				       type - load_bias(process->space, hit))
 			: NULL;
 
-	known = catalog_add_string(process->catalog, name ?: "[made at run time]");
-	map_put(&process->type_names, type, known);
+	known = catalog_add_string(process->namer->catalog, name ?: "[made at run time]");
+	map_put(type_names, type, known);
 	return known;
 }
 
@@ -142,8 +159,9 @@ static void allocate(struct heap_process *process, const struct hook_hit *hit,
 		return;
 	block.origin.text = asked[TYPE] ? type_name(process, hit, asked[TYPE]) : 0;
 	block.origin.flags |= asked[POINTER_BYTES] ? BLOCK_HAS_POINTERS : 0;
-	if (asked[TYPE] && (asked[TYPE_SIZE] != block.size ||
-			    is_array_type(catalog_string(process->catalog, block.origin.text))))
+	if (asked[TYPE] &&
+	    (asked[TYPE_SIZE] != block.size ||
+	     is_array_type(catalog_string(process->namer->catalog, block.origin.text))))
 		block.origin.flags |= BLOCK_IS_ARRAY;
 	process->allocate(process, &block);
 }
@@ -187,4 +205,12 @@ static void decode_go_heap(struct heap_process *process, const struct hook_hit *
 	}
 }
 
-const struct heap_source go_heap_source = {plan_go_heap, decode_go_heap};
+extern const struct heap_hooks go_sampled_heap;
+
+const struct heap_hooks go_heap = {
+	.plan = plan_go_heap,
+	.decode = decode_go_heap,
+	.own_frames = (const char *const[]){"runtime.mallocgc", "runtime.profilealloc",
+					    "runtime.(*mcache).", NULL},
+	.next = &go_sampled_heap,
+};

@@ -65,7 +65,7 @@ static bool plan_profile(struct hook_planning *planning, u32 release)
 static void plan_go_samples(struct heap_planning *planning)
 {
 	struct hook_planning *hooks = &planning->hooks;
-	u32 release = recognize_go_heap(planning);
+	u32 release = planning->kind == PROBE_SAMPLERS ? recognize_go_heap(planning) : 0;
 
 	if (!release)
 		return;
@@ -133,4 +133,4 @@ static void decode_go_samples(struct heap_process *process, const struct hook_hi
 	}
 }
 
-const struct heap_source go_sample_source = {plan_go_samples, decode_go_samples};
+const struct heap_hooks go_sampled_heap = {plan_go_samples, decode_go_samples};

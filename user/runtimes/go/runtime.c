@@ -7,9 +7,13 @@ static const struct language_facts language = {
 };
 
 extern const struct toolchain go_toolchain;
+extern const struct coroutine_hooks go_coroutines;
+extern const struct heap_hooks go_heap;
 
 const struct runtime go_runtime = {
 	.name = "go",
 	.language = &language,
 	.toolchain = &go_toolchain,
+	.coroutines = &go_coroutines,
+	.heap = &go_heap,
 };

@@ -1,5 +1,7 @@
 #include "model/runtime.h"
 #include "base/text.h"
+#include "features/coroutines/hooks.h"
+#include "features/heap/hooks.h"
 #include "model/language.h"
 #include "process/unwinder.h"
 
@@ -27,8 +29,15 @@ static const struct unwinder unwinder = {
 	.jit.split_name = split_name,
 };
 
+static const struct coroutine_hooks coroutines = {
+	.unfollowed = {"Java's virtual threads and Kotlin's coroutines", {"libjvm.so"}},
+};
+
 const struct runtime hotspot_runtime = {
 	.name = "hotspot",
 	.language = &(const struct language_facts){"Java", "JVM_StartThread"},
 	.unwinder = &unwinder,
+	.coroutines = &coroutines,
+	.heap = &(const struct heap_hooks){.hidden = {OWN_HEAP("Java") TRY_GROWTH,
+						      "gHotSpotVMStructs"}},
 };

@@ -1,5 +1,6 @@
 /* glibc, musl, jemalloc, tcmalloc and mimalloc, by the names of their functions. */
 #include "base/text.h"
+#include "binary/pointers.h"
 #include "features/heap/hooks.h"
 #include "runtimes/malloc/plan.h"
 
@@ -162,11 +163,53 @@ static void find_bypass(const struct search *search)
 		traits->bypass = BYPASSES;
 }
 
-void plan_allocators(struct heap_planning *planning)
+static bool has_text_at(const struct elf_file *file, u64 address, const char *text)
+{
+	auto_buffer struct buffer storage = {0};
+
+	return bytes_start_with(elf_file_read(file, address, strlen(text), &storage), text,
+				strlen(text));
+}
+
+/* By how its messages begin: what stands before and after that word. */
+static bool has_allocator_messages(const struct elf_file *file)
+{
+	static const char word[] = "malloc", *const around[][2] = {
+						     {"<je", ">: "}, {"mi", ": "}, {"tc", ": "}};
+	address_list places = {0};
+	bool has_any = false;
+
+	find_bytes(file, bytes_of(word, strlen(word)), &places);
+	vec_for_each(place, &places)
+		for (size_t i = 0; i < ARRAY_SIZE(around); i++)
+			has_any |= has_text_at(file, *place - strlen(around[i][0]), around[i][0]) &&
+				   has_text_at(file, *place + strlen(word), around[i][1]);
+	vec_deinit(&places);
+	return has_any;
+}
+
+static void find_stripped_allocator(struct heap_planning *planning)
+{
+	static const struct hidden_heap stripped = {
+		"its allocator is linked in and has no symbols, so those allocations are missing; "
+		"do not strip it, or use --alloc=growth"};
+	const struct binary *binary = planning->hooks.binary;
+
+	if (planning->has_allocator || binary->functions || binary->debug ||
+	    elf_file_section(binary->elf, ".symtab"))
+		return;
+	if (planning->traits.is_static ||
+	    (uses_any(binary, "mmap,mmap64,sbrk,__sbrk") && has_allocator_messages(binary->elf)))
+		planning->traits.hidden = &stripped;
+}
+
+static void plan_allocators(struct heap_planning *planning)
 {
 	struct hook_planning *hooks = &planning->hooks;
 	struct search search = {planning};
 
+	if (planning->kind == PROBE_SAMPLERS || is_sampling_library(hooks->binary->source->path))
+		return;
 	find_candidates(&search);
 	for (const struct family *family = families; family < families + ARRAY_SIZE(families);
 	     family++) {
@@ -185,6 +228,10 @@ void plan_allocators(struct heap_planning *planning)
 		if (!strcmp(symbol->name, THROWER) && load_for_hooks(hooks))
 			plan_allocator_entry(hooks->plan, hooks->binary, symbol->address,
 					     PROBE_THROWING);
+	vec_for_each(site, &hooks->plan->sites)
+		site->owner = site->owner ?: hooks->owner;
+	if (planning->kind == PROBE_ALLOCATORS)
+		find_stripped_allocator(planning);
 	symbols_deinit(&search.candidates);
 	map_deinit(&search.planned);
 }
@@ -213,35 +260,66 @@ static bool is_repeated(struct heap_process *process, const struct hook_hit *hit
 
 /* Its samples stand for that block. Without a stack, which is a loss by itself, it most likely is.
  */
-static bool is_library_s(const struct hook_hit *hit)
+static bool is_sampled_by_library(const struct hook_hit *hit)
 {
-	return hit->site->owner == &bypass_source && hit->stack_flags & STACK_MAY_BE_LIBRARY_S;
+	return is_bypass_hit(hit) && hit->stack_flags & STACK_MAY_PASS_LIBRARY;
 }
 
-bool decode_allocator(struct heap_process *process, const struct hook_hit *hit,
-		      const struct probe_record *record)
+/* As a thread ends, glibc frees once more what it had kept in that thread's cache. */
+static bool is_internal_free(const struct heap_process *heap, const struct hook_hit *hit,
+			     u64 return_address, u32 caller)
 {
+	const struct catalog *catalog = heap->namer->catalog;
+	const struct mapping *mapping = mapping_of_hit(heap->space, hit);
+
+	if (mapping && strstr(path_basename(mapping->binary->source->path), ".so"))
+		return mapping == address_space_find(heap->space, return_address);
+	return is_listed("tcache_thread_shutdown,__malloc_arena_thread_freeres",
+			 frame_name(catalog, innermost_frame_of(catalog, caller)));
+}
+
+/* Of a block that was not known. */
+static void free_unknown(struct heap_process *process, const struct hook_hit *hit)
+{
+	u64 return_address = hit->record->return_address;
+	struct allocation unknown = allocation_at(hit, hit->record->block, 0, 0);
+
+	if (return_address)
+		unknown.origin.stack =
+			namer_push_user(process->namer, 0, process->space, return_address - 1);
+	if (!is_internal_free(process, hit, return_address, unknown.origin.stack))
+		process->free_unknown(process, &unknown);
+}
+
+static void decode_allocator(struct heap_process *process, const struct hook_hit *hit)
+{
+	const struct probe_record *record = hit->record;
 	struct live_blocks *blocks = &process->blocks;
 
 	/*
 	 * If it is not known, nothing is lost by taking it for freed at once. Our library may have
-	 * told of the same move already.
+	 * reported the same move already.
 	 */
-	if (hit->site->probe.role == PROBE_ALLOCATING)
-		return !(hit->site->owner == &bypass_source &&
-			 blocks_moving(blocks, hit->tid) == record->block) &&
-		       !blocks_begin_move(blocks, record->block, freeing_at(hit));
-	if (hit->site->probe.role == PROBE_FREE) {
+	if (hit->site->probe.role == PROBE_ALLOCATING) {
+		if (!(is_bypass_hit(hit) && blocks_moving(blocks, hit->tid) == record->block) &&
+		    !blocks_begin_move(blocks, record->block, freeing_at(hit)))
+			free_unknown(process, hit);
+	} else if (hit->site->probe.role == PROBE_FREE) {
 		bool is_known =
 			blocks_free(blocks, (struct block_key){record->block}, freeing_at(hit));
 
-		return !is_repeated(process, hit, record->block) && !is_known;
+		if (!is_repeated(process, hit, record->block) && !is_known)
+			free_unknown(process, hit);
+	} else {
+		struct allocation block = allocation_at(hit, record->block, record->size, 0);
+
+		blocks_settle_move(blocks, block.address || !block.size, freeing_at(hit));
+		if (block.address && !is_sampled_by_library(hit))
+			process->allocate(process, &block);
 	}
-
-	struct allocation block = allocation_at(hit, record->block, record->size, 0);
-
-	blocks_settle_move(blocks, block.address || !block.size, freeing_at(hit));
-	if (block.address && !is_library_s(hit))
-		process->allocate(process, &block);
-	return false;
 }
+
+extern const struct heap_hooks mapping_hooks;
+
+const struct heap_hooks allocator_hooks = {plan_allocators, decode_allocator,
+					   .next = &mapping_hooks};

@@ -4,11 +4,9 @@
 #include "base/text.h"
 #include "features/heap/hooks.h"
 #include "features/waits/sections.h"
-#include "model/language.h"
 #include "planner/function_names.h"
 
 #define MAX_ALLOCATOR_DEPTH 24
-#define PYTHON_ARENAS "[arenas of Python objects]"
 
 enum { HOOK_MAPS, HOOK_MAPPED, HOOK_REMAPS, HOOK_REMAPPED, HOOK_UNMAPS };
 enum { ADDRESS, SIZE, FLAGS, NEW_SIZE };
@@ -38,7 +36,7 @@ static void plan_mappings(struct heap_planning *planning)
 	struct hook_planning *hooks = &planning->hooks;
 
 	/* The loader has a copy of its own, for libraries. */
-	if (!planning->has_allocator)
+	if (planning->kind != PROBE_ALLOCATORS || !planning->has_allocator)
 		return;
 
 	u64 unmap = function_with_alias(hooks->binary, "munmap");
@@ -74,26 +72,33 @@ static bool is_within_free(const struct catalog *catalog, u32 stack)
 	return false;
 }
 
-/* Whether the interpreter itself has called. Its functions that have no names are left out. */
-static bool is_python_s_own(const struct catalog *catalog, u32 stack)
+/* NULL unless a runtime has mapped it for its own heap. */
+static const char *arena_name(const struct catalog *catalog, u32 stack)
 {
 	for (int depth = 0; stack && depth < MAX_ALLOCATOR_DEPTH; depth++) {
 		const struct frame *frame = innermost_frame_of(catalog, stack);
-		const char *module = frame_module_name(catalog, frame) ?: "";
 
-		if (!strstr(frame_name(catalog, frame), "mmap") || !is_c_library(module))
-			return frame_language(frame) || !strcmp(module, "python") ||
-			       starts_with(module, "python3") || starts_with(module, "libpython");
 		stack = catalog_stack(catalog, stack).caller;
+		if (strstr(frame_name(catalog, frame), "mmap") &&
+		    is_c_library(frame_module_name(catalog, frame) ?: ""))
+			continue;
+		for_each_heap_hooks(hooks)
+			if (hooks->arena_name && hooks->arena_name(catalog, frame))
+				return hooks->arena_name(catalog, frame);
+		break;
 	}
-	return false;
+	return NULL;
 }
 
 /* An arena holds the objects of many lines, and the one that happened to need it is not to blame.
  */
 static void disown_arena(struct heap_process *process, struct allocation *arena)
 {
-	arena->origin.stack = catalog_add_mark(process->catalog, 0, PYTHON_ARENAS);
+	const char *name = arena_name(process->namer->catalog, arena->origin.stack);
+
+	if (!name)
+		return;
+	arena->origin.stack = catalog_add_mark(process->namer->catalog, 0, name);
 	arena->origin.labels = 0;
 	arena->origin.flags = (arena->origin.flags & ~SAMPLE_END_MASK) | STACK_COMPLETE;
 }
@@ -114,11 +119,10 @@ static void take_result(struct heap_process *process, const struct hook_hit *hit
 	if (is_remap && !(call->values[FLAGS] & MREMAP_DONTUNMAP))
 		mappings_remove(&process->mappings, old, freeing_at(hit), call->time);
 	mappings_remove(&process->mappings, made, freeing_at(hit), UINT64_MAX);
-	/* The module mmap shares its memory, unless it is told otherwise. */
-	if (!is_remap && !(call->values[FLAGS] & MAP_SHARED) &&
-	    is_python_s_own(process->catalog, hit->stack))
+	/* No arena is shared, whereas a script's own mappings are by default. */
+	if (!is_remap && !(call->values[FLAGS] & MAP_SHARED))
 		disown_arena(process, &mapping);
-	if (is_anonymous && !is_within_free(process->catalog, hit->stack))
+	if (is_anonymous && !is_within_free(process->namer->catalog, hit->stack))
 		process->allocate(process, &mapping);
 }
 
@@ -136,4 +140,4 @@ static void decode_mappings(struct heap_process *process, const struct hook_hit 
 		take_result(process, hit, &call);
 }
 
-const struct heap_source mapping_source = {plan_mappings, decode_mappings};
+const struct heap_hooks mapping_hooks = {plan_mappings, decode_mappings};

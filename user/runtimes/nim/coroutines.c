@@ -133,19 +133,23 @@ static void decode_asyncdispatch(struct hooked_process *process, const struct ho
 	int hook = hit->site->hook;
 
 	if (hook <= HOOK_CONTINUES)
-		(hook == HOOK_CALLED ? tell : begin_span)(
+		(hook == HOOK_CALLED ? emit_transition : begin_span)(
 			process, hit,
 			(struct transition){TRANSITION_CREATED, .id = hit->values->value,
 					    .location = planned_location(
 						    process, hit, hit->site->subject->address)});
 	else if (hook == HOOK_RETURNS && end_span(process, hit, &ended))
-		tell(process, hit, (struct transition){ended.outcome, .id = ended.id});
+		emit_transition(process, hit, (struct transition){ended.outcome, .id = ended.id});
 	else if (hook != HOOK_RETURNS && open)
 		open->outcome = hook == HOOK_WAITS ? TRANSITION_PAUSED : TRANSITION_FAILED;
 }
 
-const struct coroutine_runtime asyncdispatch_coroutines = {
-	RUNTIME_ASYNCDISPATCH, plan_asyncdispatch, decode_asyncdispatch};
+static const struct coroutine_hooks asyncdispatch_coroutines = {
+	.name = "asyncdispatch",
+	.plan = plan_asyncdispatch,
+	.decode = decode_asyncdispatch,
+	.reads_machine_code = true,
+};
 
 /* In chronos, every future points to the place in the source where it was made. */
 
@@ -227,7 +231,8 @@ static void decode_chronos(struct hooked_process *process, const struct hook_hit
 
 	if (hit->site->hook == HOOK_CONTINUED) {
 		if (end_span(process, hit, &span))
-			tell(process, hit, (struct transition){TRANSITION_PAUSED, .id = span.id});
+			emit_transition(process, hit,
+					(struct transition){TRANSITION_PAUSED, .id = span.id});
 		return;
 	}
 
@@ -242,7 +247,23 @@ static void decode_chronos(struct hooked_process *process, const struct hook_hit
 		change.kind = state == CANCELLED ? TRANSITION_CANCELLED
 			      : state == FAILED	 ? TRANSITION_FAILED
 						 : TRANSITION_COMPLETED;
-	(hit->site->hook == HOOK_CONTINUE ? begin_span : tell)(process, hit, change);
+	(hit->site->hook == HOOK_CONTINUE ? begin_span : emit_transition)(process, hit, change);
 }
 
-const struct coroutine_runtime chronos_coroutines = {RUNTIME_CHRONOS, plan_chronos, decode_chronos};
+static const char *explain_stripped(const struct binary *binary)
+{
+	return elf_file_has_text(binary->elf, "asyncfutures.nim")
+		       ? "its async procs are not followed, as it is stripped; keep its symbols, "
+			 "or give --debug-dir"
+		       : NULL;
+}
+
+const struct coroutine_hooks chronos_coroutines = {
+	.name = "chronos",
+	.plan = plan_chronos,
+	.decode = decode_chronos,
+	.reads_machine_code = true,
+	.unfollowed = {"Nim's async procs", .symbols = {"NimAsyncContinue", "futureContinue"}},
+	.explain_stripped = explain_stripped,
+	.next = &asyncdispatch_coroutines,
+};

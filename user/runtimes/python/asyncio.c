@@ -2,6 +2,8 @@
  * CPython's Task is written in C. It is made in its type's __init__, and runs within a call of its
  * step wrapper or of its wake-up method. Tables in the file point to all three, stripped or not.
  */
+#include <glob.h>
+
 #include "base/text.h"
 #include "runtimes/python/coroutines.h"
 #include "runtimes/python/objects.h"
@@ -193,7 +195,7 @@ static void begin_step(struct hooked_process *process, const struct hook_hit *hi
 		.location = python_coroutine_of(process, hit, hit->site->hook / HOOKS).location};
 
 	if (is_new)
-		tell(process, hit, change);
+		emit_transition(process, hit, change);
 	if (hit->site->probe.role == PROBE_SPAN_BEGIN)
 		begin_span(process, hit, change);
 }
@@ -211,12 +213,38 @@ static void decode_asyncio(struct hooked_process *process, const struct hook_hit
 	enum future_state state = (u8)hit->values[STATE].value;
 
 	if (end_span(process, hit, &span))
-		tell(process, hit,
-		     (struct transition){state == CANCELLED		? TRANSITION_CANCELLED
-					 : state != FINISHED		? TRANSITION_PAUSED
-					 : hit->values[EXCEPTION].value ? TRANSITION_FAILED
-									: TRANSITION_COMPLETED,
-					 .id = span.id});
+		emit_transition(process, hit,
+				(struct transition){state == CANCELLED	? TRANSITION_CANCELLED
+						    : state != FINISHED ? TRANSITION_PAUSED
+						    : hit->values[EXCEPTION].value
+							    ? TRANSITION_FAILED
+							    : TRANSITION_COMPLETED,
+						    .id = span.id});
 }
 
-const struct coroutine_runtime asyncio_coroutines = {RUNTIME_ASYNCIO, plan_asyncio, decode_asyncio};
+/* Python loads its tasks' code later, and may run the first of them a few milliseconds on. */
+static void add_asyncio(const char *program, path_list *paths)
+{
+	const char *name = path_basename(program);
+
+	if (!starts_with(name, "python3.") || strpbrk(program, "*?[\\"))
+		return;
+
+	auto_free char *pattern = xasprintf("%.*s../lib*/%s/lib-dynload/_asyncio.*.so",
+					    (int)(name - program), program, name);
+	glob_t found;
+
+	if (!glob(pattern, 0, NULL, &found))
+		path_list_add(paths, *found.gl_pathv);
+	globfree(&found);
+}
+
+extern const struct coroutine_hooks python_coroutines;
+
+const struct coroutine_hooks asyncio_coroutines = {
+	.name = "asyncio",
+	.plan = plan_asyncio,
+	.decode = decode_asyncio,
+	.add_late_files = add_asyncio,
+	.next = &python_coroutines,
+};

@@ -176,7 +176,7 @@ static void begin_step(struct hooked_process *process, const struct hook_hit *hi
 	if (is_nested && !(is_new && is_send) && !known_location(process, hit, change.id))
 		return;
 	if (is_new)
-		tell(process, hit, change);
+		emit_transition(process, hit, change);
 	begin_span(process, hit, change);
 }
 
@@ -198,11 +198,17 @@ static void decode_loops(struct hooked_process *process, const struct hook_hit *
 	if (hit->site->hook % HOOKS != HOOK_END)
 		begin_step(process, hit, layout);
 	else if (end_span(process, hit, &span))
-		tell(process, hit,
-		     (struct transition){!hit->values[STATE].is_known || can_resume(layout, hit)
-						 ? TRANSITION_PAUSED
-						 : finish_of(hit),
-					 .id = span.id});
+		emit_transition(
+			process, hit,
+			(struct transition){!hit->values[STATE].is_known || can_resume(layout, hit)
+						    ? TRANSITION_PAUSED
+						    : finish_of(hit),
+					    .id = span.id});
 }
 
-const struct coroutine_runtime python_coroutines = {RUNTIME_PYTHON, plan_loops, decode_loops};
+const struct coroutine_hooks python_coroutines = {
+	.name = "python",
+	.plan = plan_loops,
+	.decode = decode_loops,
+	.hides_parents = true,
+};

@@ -22,8 +22,13 @@ static const struct unwinder unwinder = {
 	.find_arena = find_trampoline_arena,
 };
 
+extern const struct coroutine_hooks asyncio_coroutines;
+extern const struct heap_hooks python_heap;
+
 const struct runtime python_runtime = {
 	.name = "python",
 	.language = &language,
 	.unwinder = &unwinder,
+	.coroutines = &asyncio_coroutines,
+	.heap = &python_heap,
 };

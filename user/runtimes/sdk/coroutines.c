@@ -34,13 +34,29 @@ static bool plan_marked(struct hook_planning *planning)
 	return planning->plan->subjects.count > before;
 }
 
+/* Of the whole run, as only a site's first hits carry its file. */
+struct marked_places {
+	struct map files;     /* by site */
+	struct map locations; /* by the hash of a name and its binary */
+};
+
+static void deinit_places(void *state)
+{
+	struct marked_places *marked = state;
+
+	map_deinit(&marked->files);
+	map_deinit(&marked->locations);
+}
+
+static const struct state_type places_state = {sizeof(struct marked_places), deinit_places};
+
 /* The macro is rather in a scheduler than in the coroutine, so a name has one place: its first. */
 static u32 location_of(struct hooked_process *process, const struct hook_hit *hit)
 {
 	struct catalog *catalog = process->namer->catalog;
 	auto_free char *name = text_of(&hit->values[NAME]),
 		       *file = text_of(&hit->values[FILE_NAME]);
-	struct marked_places *marked = process->marked;
+	struct marked_places *marked = state_of(process->run_states, &places_state);
 	u64 site = (uintptr_t)hit->site;
 
 	if (file)
@@ -68,10 +84,14 @@ static void decode_marked(struct hooked_process *process, const struct hook_hit 
 	enum transition_kind kind = hit->site->hook;
 	bool is_birth = kind == TRANSITION_CREATED || kind == TRANSITION_STILLBORN;
 
-	tell(process, hit,
-	     (struct transition){kind, kind >= TRANSITION_COMPLETED ? PROVES_ALIVE : 0,
-				 .id = hit->values[ID].value,
-				 .location = is_birth ? location_of(process, hit) : 0});
+	emit_transition(process, hit,
+			(struct transition){kind, kind >= TRANSITION_COMPLETED ? PROVES_ALIVE : 0,
+					    .id = hit->values[ID].value,
+					    .location = is_birth ? location_of(process, hit) : 0});
 }
 
-const struct coroutine_runtime marked_coroutines = {RUNTIME_MARKED, plan_marked, decode_marked};
+const struct coroutine_hooks marked_coroutines = {
+	.name = "profbpf.h",
+	.plan = plan_marked,
+	.decode = decode_marked,
+};

@@ -1,4 +1,4 @@
-/* What a program tells through USDTs: its own pools, and the samples of our preloaded library. */
+/* What a program reports through USDTs: its own pools, and the samples of our preloaded library. */
 #include "features/heap/hooks.h"
 
 #define MAX_POOLS 4096
@@ -34,11 +34,11 @@ static const struct {
 	[BYPASS_PROBED] = {"bypass_probed", ""}, /* it is never hit, and only raises its counter */
 };
 
-static const struct heap_source *source_of(int mark)
+static enum heap_plan_kind kind_of(int mark)
 {
-	return mark < SAMPLE	      ? &pool_source
-	       : mark < BYPASS_PROBED ? &library_source
-				      : &bypass_source;
+	return mark < SAMPLE	      ? PROBE_ALLOCATORS
+	       : mark < BYPASS_PROBED ? PROBE_SAMPLERS
+				      : PROBE_BYPASS;
 }
 
 static void plan_marks(struct heap_planning *planning)
@@ -46,7 +46,7 @@ static void plan_marks(struct heap_planning *planning)
 	for_each_usdt(usdt, planning->hooks.binary->elf, MARK_PROVIDER) {
 		for (int mark = 0; mark < (int)ARRAY_SIZE(marks); mark++) {
 			if (strcmp(usdt.name, marks[mark].name) != 0 ||
-			    source_of(mark) != planning->hooks.owner)
+			    kind_of(mark) != planning->kind)
 				continue;
 			plan_usdt_hook(&planning->hooks, &usdt, marks[mark].arguments, mark,
 				       marks[mark].flags);
@@ -58,12 +58,12 @@ static void plan_marks(struct heap_planning *planning)
 static u32 pool_of(struct heap_process *process, const struct hook_hit *hit)
 {
 	auto_free char *name = text_of(&hit->values[POOL_NAME]);
-	u32 pool = catalog_add_string(process->catalog, name ?: "[unnamed]");
+	u32 pool = catalog_add_string(process->namer->catalog, name ?: "[unnamed]");
 	const struct map *pools = &process->blocks.tables[SPACE_POOL];
 
 	return pools->count < MAX_POOLS || map_get(pools, pool)
 		       ? pool
-		       : catalog_add_string(process->catalog, "[other]");
+		       : catalog_add_string(process->namer->catalog, "[other]");
 }
 
 static void decode_pool(struct heap_process *process, const struct hook_hit *hit)
@@ -91,11 +91,13 @@ static void decode_pool(struct heap_process *process, const struct hook_hit *hit
 	}
 }
 
-static void decode_sample(struct heap_process *process, const struct hook_hit *hit)
+static void decode_mark(struct heap_process *process, const struct hook_hit *hit)
 {
 	u64 first = hit->values->value;
 
-	if (hit->site->hook == SAMPLE_FREED) {
+	if (hit->site->hook < SAMPLE) {
+		decode_pool(process, hit);
+	} else if (hit->site->hook == SAMPLE_FREED) {
 		blocks_free(&process->blocks, (struct block_key){first}, freeing_at(hit));
 	} else if (hit->site->hook == SAMPLE_MOVES) {
 		blocks_begin_move(&process->blocks, first, freeing_at(hit));
@@ -114,6 +116,5 @@ static void decode_sample(struct heap_process *process, const struct hook_hit *h
 	}
 }
 
-const struct heap_source pool_source = {plan_marks, decode_pool},
-			 library_source = {plan_marks, decode_sample},
-			 bypass_source = {plan_marks, decode_sample};
+const struct heap_hooks marked_heap = {plan_marks, decode_mark,
+				       (const char *const[]){"profbpf_", NULL}};

@@ -4,9 +4,9 @@
  * until that loop parks or turns to the tasks, and the future has finished once the loop is left.
  */
 #include "base/text.h"
-#include "features/coroutines/hooks.h"
 #include "planner/function_names.h"
 #include "runtimes/tokio/tasks.h"
+#include "runtimes/tokio/threads.h"
 
 #define BUDGET 128
 #define FULL_BUDGET (BUDGET << 8 | 1) /* as an Option<u8> */
@@ -302,22 +302,23 @@ static bool plan_block_on(struct hook_planning *planning)
 /* Its ID is the level of its poll on the stack, so those that are nested in it have lower ones. */
 static void end_up_to(struct hooked_process *process, const struct hook_hit *hit, u64 level)
 {
-	struct hooked_thread *thread = hooked_thread_of(process, hit);
+	struct tokio_thread *thread = tokio_thread_of(process, hit);
 
 	while (thread->blocked_on.count && *vec_last(&thread->blocked_on) <= level) {
 		bool is_unwound = thread->blocked_on.count <= thread->unwound_count;
 
-		tell(process, hit,
-		     (struct transition){
-			     is_unwound ? TRANSITION_FAILED : TRANSITION_COMPLETED,
-			     .id = thread->blocked_on.items[--thread->blocked_on.count]});
+		emit_transition(
+			process, hit,
+			(struct transition){
+				is_unwound ? TRANSITION_FAILED : TRANSITION_COMPLETED,
+				.id = thread->blocked_on.items[--thread->blocked_on.count]});
 		thread->unwound_count = min_u64(thread->unwound_count, thread->blocked_on.count);
 	}
 }
 
 static void begin_poll(struct hooked_process *process, const struct hook_hit *hit)
 {
-	struct hooked_thread *thread = hooked_thread_of(process, hit);
+	struct tokio_thread *thread = tokio_thread_of(process, hit);
 	struct transition change = {
 		TRANSITION_CREATED, .id = hit->level,
 		.location = planned_location(process, hit, hit->site->subject->address)};
@@ -329,16 +330,16 @@ static void begin_poll(struct hooked_process *process, const struct hook_hit *hi
 		vec_push(&thread->blocked_on, change.id);
 		/* Else it is older than the attach. */
 		if (thread->has_called_block_on)
-			tell(process, hit, change);
+			emit_transition(process, hit, change);
 	}
 	thread->has_called_block_on = false;
 	change.kind = TRANSITION_RUNNING;
-	tell(process, hit, change);
+	emit_transition(process, hit, change);
 }
 
 static void decode_block_on(struct hooked_process *process, const struct hook_hit *hit)
 {
-	struct hooked_thread *thread = hooked_thread_of(process, hit);
+	struct tokio_thread *thread = tokio_thread_of(process, hit);
 	u64 id;
 
 	if (hit->site->hook == HOOK_ENTERS)
@@ -350,8 +351,24 @@ static void decode_block_on(struct hooked_process *process, const struct hook_hi
 	else if (hit->site->hook == HOOK_LEAVES)
 		end_up_to(process, hit, hit->level + sizeof(u64));
 	else if (find_running(process, hit, &id))
-		tell(process, hit, (struct transition){TRANSITION_PAUSED, .id = id});
+		emit_transition(process, hit, (struct transition){TRANSITION_PAUSED, .id = id});
 }
 
-const struct coroutine_runtime block_on_coroutines = {RUNTIME_BLOCK_ON, plan_block_on,
-						      decode_block_on};
+static void deinit_thread(void *thread)
+{
+	vec_deinit(&((struct tokio_thread *)thread)->blocked_on);
+}
+
+struct tokio_thread *tokio_thread_of(struct hooked_process *process, const struct hook_hit *hit)
+{
+	static const struct state_type type = {sizeof(struct tokio_thread), deinit_thread};
+
+	return state_of(&hooked_thread_of(process, hit)->states, &type);
+}
+
+const struct coroutine_hooks block_on_coroutines = {
+	.name = "tokio.block_on",
+	.plan = plan_block_on,
+	.decode = decode_block_on,
+	.reads_machine_code = true,
+};

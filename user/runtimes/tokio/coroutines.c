@@ -3,9 +3,9 @@
  * state. Where link-time optimization has inlined them, a run is a call of the vtable's poll.
  */
 #include "base/text.h"
-#include "features/coroutines/hooks.h"
 #include "planner/function_names.h"
 #include "runtimes/tokio/tasks.h"
+#include "runtimes/tokio/threads.h"
 
 #define HEADER_VTABLE 16
 #define CELL_ALIGNMENT 128
@@ -292,7 +292,7 @@ static u32 location_of(struct hooked_process *process, const struct hook_hit *hi
 /* Of a new task. `vtable` is the file's own address. */
 static u32 birthplace_of(struct hooked_process *process, const struct hook_hit *hit, u64 vtable)
 {
-	struct hooked_thread *thread = hooked_thread_of(process, hit);
+	struct tokio_thread *thread = tokio_thread_of(process, hit);
 	u32 site = plan_place(hit->plan, vtable | SPAWNED_IN_MANY) ? thread->spawned_at : 0;
 
 	thread->spawned_at = 0;
@@ -338,7 +338,7 @@ static void locate_task(struct hooked_process *process, const struct hook_hit *h
  */
 static bool has_failed(struct hooked_process *process, const struct hook_hit *hit)
 {
-	u64 payload = hooked_thread_of(process, hit)->caught_panic,
+	u64 payload = tokio_thread_of(process, hit)->caught_panic,
 	    words[MAX_PROBE_TEXT / sizeof(u64)] = {0};
 
 	/* A future that is aligned as widely as its cell has its output beyond what was read. */
@@ -365,12 +365,12 @@ static enum transition_kind finish_of(struct hooked_process *process, const stru
 {
 	if (is_cancelled)
 		return TRANSITION_CANCELLED;
-	return hooked_thread_of(process, hit)->has_raised && has_failed(process, hit)
+	return tokio_thread_of(process, hit)->has_raised && has_failed(process, hit)
 		       ? TRANSITION_FAILED
 		       : TRANSITION_COMPLETED;
 }
 
-static void catch_panic(struct hooked_thread *thread, u64 payload)
+static void catch_panic(struct tokio_thread *thread, u64 payload)
 {
 	thread->has_raised = true;
 	thread->caught_panic = payload;
@@ -392,10 +392,10 @@ static void end_poll(struct hooked_process *process, const struct hook_hit *hit)
 		       (state && state <= UINT32_MAX && !(state & COMPLETE));
 	bool is_cancelled = span.outcome == TRANSITION_CANCELLED;
 
-	tell(process, hit,
-	     (struct transition){goes_on ? TRANSITION_PAUSED
-					 : finish_of(process, hit, is_cancelled),
-				 .id = span.id});
+	emit_transition(process, hit,
+			(struct transition){goes_on ? TRANSITION_PAUSED
+						    : finish_of(process, hit, is_cancelled),
+					    .id = span.id});
 }
 
 /* It is about to wake whoever awaits it, who can end the program before the poll has returned. */
@@ -405,15 +405,16 @@ static void complete_in_poll(struct hooked_process *process, const struct hook_h
 
 	if (!span || span->id != hit->values[TASK].value)
 		return;
-	tell(process, hit,
-	     (struct transition){finish_of(process, hit, span->outcome == TRANSITION_CANCELLED),
-				 .id = span->id});
+	emit_transition(
+		process, hit,
+		(struct transition){finish_of(process, hit, span->outcome == TRANSITION_CANCELLED),
+				    .id = span->id});
 	span->id = 0;
 }
 
 static void change_state(struct hooked_process *process, const struct hook_hit *hit)
 {
-	struct hooked_thread *thread = hooked_thread_of(process, hit);
+	struct tokio_thread *thread = tokio_thread_of(process, hit);
 	struct transition change = {.flags = PROVES_ALIVE,
 				    .id = hit->values[TASK].value,
 				    .location = location_of(process, hit)};
@@ -444,7 +445,7 @@ static void change_state(struct hooked_process *process, const struct hook_hit *
 	if (hook == HOOK_WOKEN && state & RUNNING)
 		change.flags &= ~PROVES_ALIVE;
 	if (hook != HOOK_POLL) {
-		tell(process, hit, change);
+		emit_transition(process, hit, change);
 		return;
 	}
 	begin_span(process, hit, change);
@@ -455,15 +456,16 @@ static void change_state(struct hooked_process *process, const struct hook_hit *
 static void decode_tokio(struct hooked_process *process, const struct hook_hit *hit)
 {
 	if (hit->site->hook == HOOK_CREATED)
-		tell(process, hit,
-		     (struct transition){
-			     TRANSITION_CREATED, IS_READY, .id = hit->values[TASK].value,
-			     .location = birthplace_of(process, hit, hit->site->subject->address)});
+		emit_transition(process, hit,
+				(struct transition){
+					TRANSITION_CREATED, IS_READY, .id = hit->values[TASK].value,
+					.location = birthplace_of(process, hit,
+								  hit->site->subject->address)});
 	else if (hit->site->hook == HOOK_SPAWNING)
-		hooked_thread_of(process, hit)->spawned_at =
+		tokio_thread_of(process, hit)->spawned_at =
 			planned_location(process, hit, hit->site->subject->address);
 	else if (hit->site->hook == HOOK_PANIC)
-		catch_panic(hooked_thread_of(process, hit), hit->values[0].value);
+		catch_panic(tokio_thread_of(process, hit), hit->values[0].value);
 	else if (hit->site->hook == HOOK_COMPLETING)
 		complete_in_poll(process, hit);
 	else if (hit->site->hook == HOOK_POLLED)
@@ -472,4 +474,15 @@ static void decode_tokio(struct hooked_process *process, const struct hook_hit *
 		change_state(process, hit);
 }
 
-const struct coroutine_runtime tokio_coroutines = {RUNTIME_TOKIO, plan_tokio, decode_tokio};
+extern const struct coroutine_hooks block_on_coroutines;
+
+const struct coroutine_hooks tokio_coroutines = {
+	.name = "tokio",
+	.plan = plan_tokio,
+	.decode = decode_tokio,
+	.reports_wakes = true,
+	.reads_machine_code = true,
+	.unfollowed = {"tokio's tasks", .symbols = {"5tokio7runtime4task"},
+		       "/src/runtime/task/state.rs"},
+	.next = &block_on_coroutines,
+};

@@ -1,5 +1,7 @@
 #include "model/runtime.h"
 #include "base/text.h"
+#include "features/coroutines/hooks.h"
+#include "features/heap/hooks.h"
 #include "model/language.h"
 #include "process/unwinder.h"
 
@@ -52,8 +54,15 @@ static const struct unwinder unwinder = {
 	.jit.split_name = split_name,
 };
 
+static const struct coroutine_hooks coroutines = {
+	.unfollowed = {"JavaScript's async functions", {"node", "nodejs", "libnode.so*"}},
+};
+
 const struct runtime v8_runtime = {
 	.name = "v8",
 	.language = &(const struct language_facts){"JavaScript", "_ZN2v87Isolate5EnterEv"},
 	.unwinder = &unwinder,
+	.coroutines = &coroutines,
+	.heap = &(const struct heap_hooks){.hidden = {OWN_HEAP("V8") TRY_GROWTH,
+						      "_ZN2v87Isolate10GetCurrentEv"}},
 };
