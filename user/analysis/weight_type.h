@@ -6,8 +6,21 @@
 #include "base/units.h"
 
 #define MAX_WEIGHT_TYPES 16
+#define MAX_FAMILY_SIZE 4
 
 struct results;
+
+/* With its amount of each member of a family. */
+typedef void entry_visitor(void *context, const struct profile_entry *entry, const u64 *amounts);
+
+/* Weights that are no times, which a pprof profile holds side by side. */
+struct weight_family {
+	const struct weight_type *members[MAX_FAMILY_SIZE + 1]; /* in pprof's order; then NULL */
+	const char *period_type, *period_unit;
+	void (*visit_entries)(const struct results *results, entry_visitor *visit, void *context);
+	/* What else losses mean for them, after "The figures are lower bounds"; or "". */
+	const char *(*caveat)(const struct results *results);
+};
 
 struct weight_type {
 	const char *key;    /* for --type */
@@ -34,6 +47,11 @@ struct weight_type {
 	const char *(*missing)(const struct results *results);
 	/* For diff: the most that one event adds by chance. Without it, an average sample. */
 	double (*resolution)(const struct results *results);
+
+	/* For a picture's subtitle: how it is estimated, or NULL. */
+	const char *(*estimate)(const struct results *results);
+	const char *pushed_as;		    /* Pyroscope's name for it; NULL if it is not pushed */
+	const struct weight_family *family; /* NULL for a time */
 };
 
 /* In the order of the features, and ended by NULL. The first is that of the samples. */

@@ -58,7 +58,7 @@ static void list_for_argp(struct reader *reader)
 /* argp frees what is not the text itself. */
 static char *fill_in_lists(int key, const char *text, void *input)
 {
-	const char *start = text && key >= FIRST_KEY ? strchr(text, '{') : NULL;
+	const char *start = text && key < ARGP_KEY_HELP_PRE_DOC ? strchr(text, '{') : NULL;
 
 	if (!start)
 		return (char *)text;

@@ -11,7 +11,7 @@
 #include "recording/archive.h"
 #include "recording/file_index.h"
 
-#define WAIT_REPORTING_TIME (MAX_EVENT_SPAN + NS_PER_SECOND)
+#define LATE_EVENT_TIME (MAX_EVENT_SPAN + NS_PER_SECOND)
 #define MAX_CLOCK_ERROR (2 * NS_PER_SECOND)
 
 struct pusher {
@@ -50,9 +50,17 @@ static bool wait_to_retry(void *context, u64 ns)
 }
 
 struct window {
-	u64 from, to; /* `to` is 0 if none has ended yet */
-	bool may_get_waits;
+	u64 from, to;		  /* `to` is 0 if none has ended yet */
+	bool may_get_late_events; /* those that reach back into it */
 };
+
+static bool has_late_events(const struct run *run)
+{
+	for (size_t kind = 0; kind < EVENT_KIND_LIMIT; kind++)
+		if (event_types[kind].reach && run_has(run, event_types[kind].feature))
+			return true;
+	return false;
+}
 
 static struct window find_window_in(const char *path, u64 after)
 {
@@ -64,7 +72,7 @@ static struct window find_window_in(const char *path, u64 after)
 	if (file_index_init(&index, open(path, O_RDONLY | O_CLOEXEC), &catalog, NULL)) {
 		const struct run *run = &index.header.run;
 
-		window = (struct window){max_u64(after, run->start_time), 0, run->has_waits};
+		window = (struct window){max_u64(after, run->start_time), 0, has_late_events(run)};
 		vec_for_each(batch, &index.batches)
 			if (!window.to && batch->ends_window && batch->last_time > window.from)
 				window.to = batch->last_time;
@@ -144,7 +152,7 @@ bool run_pusher(const struct daemon_options *options, struct board *board, int c
 	send_message(channel, MESSAGE_STARTED, "", -1);
 	for (bool goes_on = true; goes_on;) {
 		struct window window = find_next_window(&pusher);
-		u64 due = window.to + (window.may_get_waits ? WAIT_REPORTING_TIME : 0),
+		u64 due = window.to + (window.may_get_late_events ? LATE_EVENT_TIME : 0),
 		    now = unix_now();
 
 		if (window.to && (now >= due || pusher.is_flushing))

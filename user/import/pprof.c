@@ -463,7 +463,7 @@ static void take_labels(struct pprof_reader *reader, const struct sample *sample
 
 static void read_sample(struct pprof_reader *reader, struct bytes message)
 {
-	struct event event = {.kind = EVENT_CPU_SAMPLE};
+	struct event event = {.kind = sample_kind()};
 	struct sample sample;
 
 	sample.depth = sample.value_count = sample.label_count = 0;

@@ -6,9 +6,8 @@
 static void add_row(struct fields *fields, const struct event *event, u64 time, const char *detail)
 {
 	ADD_FIELDS(fields, nonzero_field("time_ns", time),
-		   text_field("kind", event_kind_key(event->kind)),
-		   nonzero_field("pid", event->pid), nonzero_field("tid", event->tid),
-		   text_field("detail", detail));
+		   text_field("kind", event_type_of(event)->key), nonzero_field("pid", event->pid),
+		   nonzero_field("tid", event->tid), text_field("detail", detail));
 }
 
 void add_event_row(struct fields *fields, const struct event *event)
@@ -41,18 +40,14 @@ static void list_dump(struct fields *fields, const struct event *event)
 		break;
 	case EVENT_EXIT:
 		if (event->flags & EXIT_OF_COMMAND)
-			ADD_FIELDS(fields, field_if(!(event->flags & COMMAND_RUNS_ON),
-						    number_field("exit_status", event->value)));
+			ADD_FIELDS(fields, known_field("exit_status", event->value,
+						       !(event->flags & COMMAND_RUNS_ON)));
 		break;
 	case EVENT_LOSS:
 		ADD_FIELDS(fields, text_field("cause", loss_cause_name(loss_cause_of(event))->key),
 			   number_field("lost", event->value));
 		if (loss_cause_of(event) == LOSS_DAMAGED_BATCH)
 			ADD_FIELDS(fields, number_field("batches", event->count ?: 1));
-		break;
-	case EVENT_IDLE:
-		ADD_FIELDS(fields, number_field("idle_ns", event->value),
-			   number_field("duration_ns", event->count));
 		break;
 	case EVENT_PROBE_COST:
 		decode_details(event, &details);
@@ -83,7 +78,7 @@ static void list_row(struct fields *fields, const struct event *event)
 	} else {
 		add_event_row(fields, event);
 	}
-	if (event->kind == EVENT_IDLE || event->kind == EVENT_PROBE_COST)
+	if (event->kind == EVENT_PROBE_COST)
 		ADD_FIELDS(fields, number_field("duration_ns", event->value));
 	else if (event->kind == EVENT_GAP)
 		ADD_FIELDS(fields, number_field("duration_ns", event->count));

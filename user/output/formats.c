@@ -89,17 +89,11 @@ static bool group_stack(struct sink *sink, const struct event *event, struct err
 {
 	struct final_export *export = container_of(sink, struct final_export, sink);
 	struct results *results = export->request.results;
-	enum profile_type type = results_type(results);
-	bool is_of_memory = type_is_of_memory(type);
+	const struct weight_type *type = results_weight(results);
+	struct profile_entry entry;
 
-	if (!results->max_memory ||
-	    !(is_of_memory ? event->kind == EVENT_ALLOCATION : event_has_stack(event)))
-		return true;
-
-	struct profile_entry entry =
-		profile_entry_of(event, tasks_thread_of(&results->tasks, event));
-
-	if (is_of_memory || weigh_event(type, &results->catalog, event, entry.thread, &entry))
+	if (results->max_memory && !event_is(event, ENDS_OBJECT) &&
+	    (type->counts_of ?: type)->weigh(results, event, &entry))
 		stack_grouper_move(&export->grouper, &entry);
 	return true;
 }

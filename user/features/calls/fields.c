@@ -1,5 +1,7 @@
 /* A call as named values. Zones, marks and the runs of coroutines are written in the same way. */
 #include "features/calls/calls.h"
+#include "features/calls/events.h"
+#include "features/zones/events.h"
 
 static struct field detail_field(struct fields *fields, const struct details *details,
 				 const struct detail_column *column)
@@ -44,18 +46,19 @@ void add_call_details(struct fields *fields, const struct event *event, u32 coun
 
 void list_call_details(struct fields *fields, const struct event *event)
 {
-	add_call_details(fields, event, fields->run->counters);
+	add_call_details(fields, event, run_counters(fields->run));
 }
 
 static struct field duration_field(const char *key, const struct event *event, u64 ns)
 {
-	return field_if(event_has_duration(event), number_field(key, ns));
+	return known_field(key, ns, event_has_duration(event));
 }
 
 static struct field outcome_field(const struct event *event)
 {
-	return text_field("outcome",
-			  event_is_span(event) ? call_outcome_key(call_outcome_of(event)) : NULL);
+	return text_field("outcome", event_is(event, IS_SPAN)
+					     ? call_outcome_key(call_outcome_of(event))
+					     : NULL);
 }
 
 void list_call_dump(struct fields *fields, const struct event *event)
@@ -64,7 +67,7 @@ void list_call_dump(struct fields *fields, const struct event *event)
 
 	decode_details(event, &details);
 	ADD_FIELDS(fields, name_field(fields, event));
-	if (event_is_span(event))
+	if (event_is(event, IS_SPAN))
 		ADD_FIELDS(fields, duration_field("duration_ns", event, event->value),
 			   duration_field("self_ns", event, self_time_of(event, &details)),
 			   outcome_field(event), flag_field("summed", !event_is_listed(event)));
@@ -79,7 +82,7 @@ static void add_call(struct fields *fields, const struct event *event, struct de
 
 	decode_details(event, details);
 	add_counters(fields, details, counters);
-	ADD_FIELDS(fields, text_field("kind", event_kind_key(event->kind)),
+	ADD_FIELDS(fields, text_field("kind", event_type_of(event)->key),
 		   text_field("name", frame_name(fields->catalog, frame)),
 		   text_field("module", frame_module_name(fields->catalog, frame)),
 		   number_field("pid", event->pid), number_field("tid", event->tid),
@@ -91,11 +94,11 @@ void list_call_line(struct fields *fields, const struct event *event)
 {
 	struct details details;
 
-	if (fields->run->counters & COUNTER_TIME)
+	if (run_counters(fields->run) & COUNTER_TIME)
 		ADD_FIELDS(fields, number_field("time", event_start(event)));
-	if (fields->run->counters & COUNTER_TICKS)
+	if (run_counters(fields->run) & COUNTER_TICKS)
 		ADD_FIELDS(fields, duration_field("ticks", event, event->value));
-	add_call(fields, event, &details, fields->run->counters);
+	add_call(fields, event, &details, run_counters(fields->run));
 }
 
 void list_call_row(struct fields *fields, const struct event *event)

@@ -1,6 +1,7 @@
 /* Calls are slices on their thread's own track, or on that of their lane if they have one. */
 #include "analysis/track.h"
 #include "features/calls/calls.h"
+#include "features/calls/events.h"
 
 u32 call_track(struct tracks *tracks, const struct event *event, const char *side)
 {
@@ -12,7 +13,7 @@ u32 call_track(struct tracks *tracks, const struct event *event, const char *sid
 	decode_details(event, &details);
 	if (!detail_amount(&details, DETAIL_LANE))
 		return thread_track(tracks, event);
-	sprintf(title, "%ss %" PRIu64, event_kind_key(event->kind),
+	sprintf(title, "%ss %" PRIu64, event_type_of(event)->key,
 		detail_amount(&details, DETAIL_LANE));
 	return process_side_track(tracks, event, title);
 }
@@ -26,7 +27,7 @@ struct track_item call_item(struct tracks *tracks, const struct event *event, co
 				   call_track(tracks, event, side),
 				   start,
 				   frame_name(catalog, innermost_frame_of(catalog, event->stack)),
-				   event_kind_key(event->kind),
+				   event_type_of(event)->key,
 				   track_time(tracks, event->time) - start};
 }
 

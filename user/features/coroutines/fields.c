@@ -1,4 +1,5 @@
 #include "features/calls/calls.h"
+#include "features/coroutines/events.h"
 
 static void list_dump(struct fields *fields, const struct event *event)
 {
@@ -18,7 +19,7 @@ static void list_row(struct fields *fields, const struct event *event)
 	add_event_row(fields, event);
 	ADD_FIELDS(fields, number_field("stack_id", event->stack),
 		   number_field("count", is_census ? event->value : sample_count(event)),
-		   field_if(!is_census, number_field("duration_ns", event->value)));
+		   known_field("duration_ns", event->value, !is_census));
 	if (event->kind == EVENT_COROUTINE)
 		ADD_FIELDS(fields, text_field("state", life_event_key(life_event_of(event))));
 }

@@ -1,11 +1,13 @@
 /* Runs are drawn as calls are, with an arrow from a coroutine's creation to its first run. */
 #include "analysis/track.h"
 #include "features/calls/calls.h"
+#include "features/coroutines/events.h"
+#include "features/zones/events.h"
 
 /* A run ends wherever a call may be, so the two would not nest. */
 static const char *side_title(const struct run *run)
 {
-	return run->has_calls || run->has_zones ? "coroutines" : NULL;
+	return run_has(run, &calls_feature) || run_has(run, &zones_feature) ? "coroutines" : NULL;
 }
 
 static void draw_arrow(struct tracks *tracks, const struct event *event, enum item_kind end)

@@ -38,6 +38,7 @@ const struct weight_type cpu_weight = {"cpu",
 				       .is_time = true,
 				       .weigh = weigh,
 				       .profile = profile,
+				       .pushed_as = "process_cpu",
 				       .missing = missing};
 
 const struct analyzer cpu_analyzer = {

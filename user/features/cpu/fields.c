@@ -1,3 +1,4 @@
+#include "features/cpu/events.h"
 #include "model/event_fields.h"
 
 static void list_dump(struct fields *fields, const struct event *sample)
@@ -8,12 +9,24 @@ static void list_dump(struct fields *fields, const struct event *sample)
 static void list_row(struct fields *fields, const struct event *sample)
 {
 	add_sample_row(fields, sample);
-	ADD_FIELDS(
-		fields, nonzero_field("cpu_ns", sample->value),
-		field_if(!is_imported_sum(fields->run, sample), number_field("cpu", sample->cpu)));
+	ADD_FIELDS(fields, nonzero_field("cpu_ns", sample->value),
+		   known_field("cpu", sample->cpu, !is_imported_sum(fields->run, sample)));
+}
+
+static void list_idle_dump(struct fields *fields, const struct event *idle)
+{
+	ADD_FIELDS(fields, number_field("idle_ns", idle->value),
+		   number_field("duration_ns", idle->count));
+}
+
+static void list_idle_row(struct fields *fields, const struct event *idle)
+{
+	add_event_row(fields, idle);
+	ADD_FIELDS(fields, number_field("duration_ns", idle->value));
 }
 
 const struct event_fields cpu_fields[] = {
+	{EVENT_IDLE, list_idle_dump, list_idle_row},
 	{EVENT_CPU_SAMPLE, list_dump, list_row, .has_stack = true, .has_cpu = true},
 	{0},
 };

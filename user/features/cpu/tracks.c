@@ -5,6 +5,7 @@
  * before it go on as one slice. A track's time only moves forward, so its slices always nest.
  */
 #include "analysis/track.h"
+#include "features/cpu/events.h"
 
 #define MAX_SLICE_DEPTH 250	      /* older Perfettos drop slices from 255 deep */
 #define SHORTEST_SAMPLE 1000	      /* ns. Viewers reorder slices that have no length. */

@@ -9,8 +9,8 @@ static bool is_known(const struct event *event)
 static void add_block(struct fields *fields, const struct event *event)
 {
 	ADD_FIELDS(fields, typed_field("address", FIELD_ADDRESS, event->address),
-		   field_if(is_known(event), number_field("size", block_size(event))),
-		   field_if(is_known(event), number_field("bytes", event->value)),
+		   known_field("size", block_size(event), is_known(event)),
+		   known_field("bytes", event->value, is_known(event)),
 		   text_field("space", memory_space_key(space_of(event->flags))),
 		   text_field("method", heap_method_name(method_of(event->flags))->key));
 }
@@ -30,7 +30,7 @@ static void add_free(struct fields *fields, const struct event *event)
 
 	ADD_FIELDS(fields,
 		   text_field("cause", is_free ? free_cause_key(free_cause_of(event)) : NULL),
-		   field_if(is_free && is_known(event), number_field("age_ns", event->age)));
+		   known_field("age_ns", event->age, is_free && is_known(event)));
 }
 
 static void list_block_dump(struct fields *fields, const struct event *event)
@@ -44,8 +44,7 @@ static void list_block_dump(struct fields *fields, const struct event *event)
 	if (event->kind == EVENT_ALLOCATION)
 		return;
 	add_free(fields, event);
-	ADD_FIELDS(fields,
-		   field_if(is_known(event), number_field("owner_tid", block_owner(event))));
+	ADD_FIELDS(fields, known_field("owner_tid", block_owner(event), is_known(event)));
 	if (block_detail(event, DETAIL_GC_CYCLES))
 		ADD_FIELDS(fields,
 			   number_field("gc_cycles", block_detail(event, DETAIL_GC_CYCLES)));
@@ -57,7 +56,7 @@ static void list_block_row(struct fields *fields, const struct event *event)
 	add_type_traits(fields, event->flags);
 	add_free(fields, event);
 	ADD_FIELDS(fields, number_field("time_ns", event->time),
-		   text_field("kind", event_kind_key(event->kind)), number_field("pid", event->pid),
+		   text_field("kind", event_type_of(event)->key), number_field("pid", event->pid),
 		   number_field("tid", event->tid), number_field("count", block_count(event)),
 		   string_field(fields, "type", event->text),
 		   nonzero_field("stack_id", event->stack),

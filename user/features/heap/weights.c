@@ -148,6 +148,36 @@ static double step_in_objects(const struct results *results)
 	return (double)heap_of(results)->largest_step.count ?: EXACT_STEP;
 }
 
+static const char *estimate(const struct results *results)
+{
+	return heap_of(results)->methods >> 1 ? "estimated" : NULL;
+}
+
+static void visit_entries(const struct results *results, entry_visitor *visit, void *context)
+{
+	vec_for_each(entry, &heap_of(results)->entries) {
+		struct weight all = entry->sums.allocated, alive = entry->sums.live;
+
+		if (all.count && is_in_profiles(entry->flags))
+			visit(context,
+			      &(struct profile_entry){entry->thread, entry->labels, entry->stack},
+			      (u64[]){all.count, all.amount, alive.count, alive.amount});
+	}
+}
+
+static const char *caveat(const struct results *results)
+{
+	return results_doubt_leaks(results) ? ", and those of leaks unsure" : "";
+}
+
+/* As pprof's own heap profiles have them. */
+static const struct weight_family family = {
+	{&alloc_objects_weight, &alloc_space_weight, &inuse_objects_weight, &inuse_space_weight},
+	"space",
+	"bytes",
+	visit_entries,
+	caveat};
+
 const struct weight_type alloc_space_weight = {"alloc_space",
 					       "Bytes allocated",
 					       "allocated",
@@ -157,7 +187,10 @@ const struct weight_type alloc_space_weight = {"alloc_space",
 					       .weigh = weigh_allocation,
 					       .profile = allocated,
 					       .missing = missing_bytes,
-					       .resolution = step_in_bytes};
+					       .pushed_as = "memory",
+					       .resolution = step_in_bytes,
+					       .estimate = estimate,
+					       .family = &family};
 
 const struct weight_type alloc_objects_weight = {"alloc_objects",
 						 "Allocations",
@@ -168,7 +201,9 @@ const struct weight_type alloc_objects_weight = {"alloc_objects",
 						 .counts_of = &alloc_space_weight,
 						 .profile = allocated_objects,
 						 .missing = missing_objects,
-						 .resolution = step_in_objects};
+						 .resolution = step_in_objects,
+						 .estimate = estimate,
+						 .family = &family};
 
 const struct weight_type inuse_space_weight = {"inuse_space",
 					       "Live bytes",
@@ -180,7 +215,9 @@ const struct weight_type inuse_space_weight = {"inuse_space",
 					       .weigh = weigh_block,
 					       .profile = live,
 					       .missing = missing_frees,
-					       .resolution = step_in_bytes};
+					       .resolution = step_in_bytes,
+					       .estimate = estimate,
+					       .family = &family};
 
 const struct weight_type inuse_objects_weight = {"inuse_objects",
 						 "Live blocks",
@@ -192,4 +229,6 @@ const struct weight_type inuse_objects_weight = {"inuse_objects",
 						 .counts_of = &inuse_space_weight,
 						 .profile = live_objects,
 						 .missing = missing_frees,
-						 .resolution = step_in_objects};
+						 .resolution = step_in_objects,
+						 .estimate = estimate,
+						 .family = &family};

@@ -1,3 +1,4 @@
+#include "features/waits/events.h"
 #include "model/event_fields.h"
 
 static void add_wait(struct fields *fields, const struct event *wait)

@@ -3,6 +3,7 @@
  * the thread may have run.
  */
 #include "analysis/track.h"
+#include "features/waits/events.h"
 
 /* The state maps a track to where its last slice ends, as slices must not overlap. */
 static void take(void *ends, struct tracks *tracks, const struct event *wait)
@@ -17,11 +18,10 @@ static void take(void *ends, struct tracks *tracks, const struct event *wait)
 
 	if (end)
 		map_put(ends, track, end);
-	ADD_FIELDS(
-		&tracks->arguments, string_field(&tracks->arguments, "woken_by", wait->text),
-		field_if(wait->flags & WAIT_IS_SCALED, number_field("stands_for_ns", wait->value)),
-		typed_field("labels", FIELD_LABELS, wait->labels),
-		{"stack", FIELD_STACK, {wait->stack}});
+	ADD_FIELDS(&tracks->arguments, string_field(&tracks->arguments, "woken_by", wait->text),
+		   known_field("stands_for_ns", wait->value, wait->flags & WAIT_IS_SCALED),
+		   typed_field("labels", FIELD_LABELS, wait->labels),
+		   {"stack", FIELD_STACK, {wait->stack}});
 	tracks_add(tracks, (struct track_item){ITEM_SLICE, track, start,
 					       wait_kind_name(wait_kind_of(wait))->meaning, "wait",
 					       end - start});

@@ -28,6 +28,11 @@ static double wait_resolution(const struct results *results)
 	return (double)max_u64(waits_of(results)->largest_scaled, WAIT_RESOLUTION);
 }
 
+static const char *estimate(const struct results *results)
+{
+	return waits_of(results)->largest_scaled ? "short waits are estimates" : NULL;
+}
+
 const struct weight_type off_cpu_weight = {"off_cpu",
 					   "Time blocked",
 					   "blocked",
@@ -38,7 +43,9 @@ const struct weight_type off_cpu_weight = {"off_cpu",
 					   .weigh = weigh_blocked,
 					   .profile = blocked_profile,
 					   .missing = missing_waits,
-					   .resolution = wait_resolution};
+					   .resolution = wait_resolution,
+					   .estimate = estimate,
+					   .pushed_as = "off_cpu"};
 
 /* A wait's stack ends in a frame that names its kind. */
 static bool weigh_wall(struct results *results, const struct event *event,
@@ -75,4 +82,5 @@ const struct weight_type wall_weight = {"wall",
 					.is_time = true,
 					.weigh = weigh_wall,
 					.missing = missing_wall,
-					.resolution = wall_resolution};
+					.resolution = wall_resolution,
+					.estimate = estimate};

@@ -1,4 +1,5 @@
 #include "features/calls/calls.h"
+#include "features/zones/events.h"
 
 const struct event_fields zones_fields[] = {
 	CALL_FIELDS(EVENT_ZONE, list_call_line),

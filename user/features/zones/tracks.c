@@ -1,6 +1,7 @@
 /* Zones are drawn as calls are, marks as instants, and plots as counters. */
 #include "analysis/track.h"
 #include "features/calls/calls.h"
+#include "features/zones/events.h"
 
 static void draw_mark(struct tracks *tracks, const struct event *event)
 {
@@ -20,8 +21,7 @@ static void draw_mark(struct tracks *tracks, const struct event *event)
 		item.kind = ITEM_PROCESS_INSTANT;
 		item.time += item.duration;
 		draw_call_item(tracks, event, item,
-			       field_if(event_has_duration(event),
-					number_field("frame_ns", event->value)));
+			       known_field("frame_ns", event->value, event_has_duration(event)));
 	}
 }
 

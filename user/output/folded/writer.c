@@ -72,13 +72,14 @@ static void print_line(FILE *out, const struct folder *folder, const struct fold
 
 static void write_folded(const struct export_request *request)
 {
-	struct folder folder = {.counts_samples = results_type(request->results) == PROFILE_CPU};
+	const struct weight_type *type = results_weight(request->results);
+	struct folder folder = {.counts_samples = weighs_samples(type)};
 	struct call_tree tree;
 
 	grouped_tree_init(&tree, request->results, request->options->group_by);
 	fold(&folder, &tree);
 	vec_for_each(line, &folder.lines) {
-		if (!folder.counts_samples && !type_is_of_memory(results_type(request->results)))
+		if (!folder.counts_samples && type->is_time)
 			line->count = add_saturating(line->count, NS_PER_US / 2) / NS_PER_US;
 		if (line->count)
 			print_line(output_file_stream(request->file), &folder, line);

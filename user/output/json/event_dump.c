@@ -30,7 +30,7 @@ static void write_run(struct event_dump *dump)
 	struct fields *fields = &dump->fields;
 
 	ADD_FIELDS(fields, text_field("kind", "run"), nonzero_field("time_ns", run->start_time),
-		   field_if(!run->lacks_duration, number_field("duration_ns", run_duration(run))),
+		   known_field("duration_ns", run_duration(run), !run->lacks_duration),
 		   nonzero_field("frequency_hz", run->frequency_hz),
 		   string_field(fields, "target", run->target),
 		   string_field(fields, "host", run->host),
@@ -46,9 +46,9 @@ static void write_event(struct event_dump *dump, const struct event *event)
 	bool is_imported = dump->results->run.lacks_timeline;
 	struct fields *fields = &dump->fields;
 
-	ADD_FIELDS(fields, text_field("kind", event_kind_key(event->kind)),
-		   field_if(!is_imported, number_field("time_ns", event->time)),
-		   field_if(!is_imported && type->has_cpu, number_field("cpu", event->cpu)),
+	ADD_FIELDS(fields, text_field("kind", event_type_of(event)->key),
+		   known_field("time_ns", event->time, !is_imported),
+		   known_field("cpu", event->cpu, !is_imported && type->has_cpu),
 		   nonzero_field("pid", event->pid), nonzero_field("tid", event->tid));
 	if (type->has_stack)
 		ADD_FIELDS(fields, number_field("count", sample_count(event)));

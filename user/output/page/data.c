@@ -221,7 +221,7 @@ static void write_text_member(struct page_data *data, const char *key, u32 strin
 }
 
 static void write_profile(struct page_data *data, const struct timeline *timeline,
-			  bool counts_blocks)
+			  bool scales_counts)
 {
 	double scale = run_scale(&data->results->run);
 	auto_buffer struct buffer cells = {0};
@@ -234,7 +234,7 @@ static void write_profile(struct page_data *data, const struct timeline *timelin
 			buffer_varint(&cells, context_id(data, entry));
 			buffer_varint(&cells, stack_id(data, entry->stack));
 			buffer_varint(&cells, scaled_amount(entry->weight.count,
-							    counts_blocks ? scale : 1));
+							    scales_counts ? scale : 1));
 			buffer_varint(&cells, scaled_amount(entry->weight.amount, scale));
 		}
 	}
@@ -270,29 +270,18 @@ static void write_tables(struct page_data *data)
 	json_end_array(&data->json);
 }
 
-/* `measure` is a member of struct weight. */
-static void write_type(struct json *json, enum profile_type type, struct code_name name,
-		       const char *unit, const char *measure)
+static void write_type(struct json *json, const struct results *results,
+		       const struct weight_type *type)
 {
+	if (!type->is_time && type->missing(results))
+		return;
 	json_begin_object(json);
-	json_string_member(json, "key", name.key);
-	json_string_member(json, "title", name.meaning);
-	json_string_member(json, "unit", unit);
-	json_uint_member(json, "profile", type);
-	json_string_member(json, "measure", measure);
+	json_string_member(json, "key", type->key);
+	json_string_member(json, "title", type->title);
+	json_string_member(json, "unit", type->unit);
+	json_uint_member(json, "profile", weight_type_index(type->counts_of ?: type));
+	json_string_member(json, "measure", type->counts_of ? "count" : "amount");
 	json_end_object(json);
-}
-
-static void write_named_type(struct json *json, const struct results *results,
-			     enum profile_type type)
-{
-	const struct profile_type_name *name = &profile_type_names[type];
-	bool counts = type == PROFILE_ALLOC_OBJECTS || type == PROFILE_INUSE_OBJECTS;
-
-	/* Objects are the counts in the profile of their space. */
-	if (!type_is_of_memory(type) || results_have_memory_type(results, type))
-		write_type(json, type - counts, (struct code_name){name->key, name->title},
-			   counts ? "count" : name->unit, counts ? "count" : "amount");
 }
 
 /* What the page can weigh stacks by. It starts with the first. */
@@ -300,11 +289,13 @@ static void write_types(struct json *json, const struct results *results)
 {
 	json_string(json, "types");
 	json_begin_array(json);
-	write_named_type(json, results, results_type(results));
-	for (enum profile_type type = PROFILE_CPU; type < PROFILE_TYPE_LIMIT; type++)
-		if (type != results_type(results))
-			write_named_type(json, results, type);
-	write_type(json, PROFILE_CPU, (struct code_name){"samples", "Samples"}, "count", "count");
+	write_type(json, results, results_weight(results));
+	for (size_t i = 0; weight_types[i]; i++)
+		if (weight_types[i] != results_weight(results))
+			write_type(json, results, weight_types[i]);
+	write_type(json, results,
+		   &(struct weight_type){"samples", "Samples", .unit = "count", .is_time = true,
+					 .counts_of = weight_types[0]});
 	json_end_array(json);
 }
 
@@ -364,7 +355,9 @@ static void write_run(struct page_data *data)
 	const struct run *run = &data->results->run;
 	auto_free char *scaling = describe_rests(run);
 	struct json *json = &data->json;
+	struct facts facts;
 
+	facts_init(&facts, data->results);
 	json_string(json, "run");
 	json_begin_object(json);
 	json_string_member(json, "version", PROFBPF_VERSION);
@@ -375,9 +368,9 @@ static void write_run(struct page_data *data)
 	json_string_member(json, "start", run->start_time ? format_utc(run->start_time).text : "");
 	json_uint_member(json, "duration", run_duration(run));
 	json_uint_member(json, "frequency", run->frequency_hz);
-	json_uint_member(json, "samples", data->results->cpu.total.count);
-	json_uint_member(json, "cpu", data->results->cpu.total.amount);
-	json_uint_member(json, "idle", data->results->idle_ns);
+	json_uint_member(json, "samples", data->results->samples.total.count);
+	json_uint_member(json, "cpu", data->results->samples.total.amount);
+	json_uint_member(json, "idle", find_fact(&facts, "idle_ns").number);
 	write_remarks(data);
 	json_string_member(json, "scaling", scaling ?: "");
 	json_bool_member(json, "isImported", run->lacks_timeline);
@@ -385,6 +378,7 @@ static void write_run(struct page_data *data)
 	json_uint_member(json, "damagedBatches", run->damaged_batches);
 	write_quality(data);
 	json_end_object(json);
+	facts_deinit(&facts);
 }
 
 static void write_cell(struct page_data *data, const struct panel *panel, const struct table *table,
@@ -466,8 +460,8 @@ static void page_data_deinit(struct page_data *data)
 	buffer_deinit(&data->stacks);
 }
 
-void write_page_data(FILE *out, const struct results *results,
-		     const struct timeline timelines[PROFILE_TYPE_LIMIT], u64 span, bool is_coarse)
+void write_page_data(FILE *out, const struct results *results, const struct timeline *timelines,
+		     u64 span, bool is_coarse)
 {
 	struct page_data data = {
 		.results = results,
@@ -490,8 +484,8 @@ void write_page_data(FILE *out, const struct results *results,
 	json_end_array(&data.json);
 	json_string(&data.json, "profiles");
 	json_begin_array(&data.json);
-	for (enum profile_type type = 0; type < PROFILE_TYPE_LIMIT; type++)
-		write_profile(&data, &timelines[type], type_is_of_memory(type));
+	for (size_t i = 0; weight_types[i]; i++)
+		write_profile(&data, &timelines[i], !weight_types[i]->is_time);
 	json_end_array(&data.json);
 	write_tables(&data);
 	json_end_object(&data.json);

@@ -20,7 +20,7 @@ EMBED(page_script, PAGE,
 struct html_report {
 	struct sink sink;
 	struct export_request request;
-	struct timeline timelines[PROFILE_TYPE_LIMIT];
+	struct timeline timelines[MAX_WEIGHT_TYPES];
 	struct stack_grouper grouper;
 	u64 latest; /* sample's time, from the start of the run */
 	u64 events;
@@ -31,7 +31,7 @@ static size_t count_cells(const struct html_report *report)
 {
 	size_t cells = 0;
 
-	for (enum profile_type type = 0; type < PROFILE_TYPE_LIMIT; type++)
+	for (size_t type = 0; weight_types[type]; type++)
 		for (size_t i = 0; i < TIMELINE_BUCKETS; i++)
 			cells += report->timelines[type].buckets[i].entries.count;
 	return cells;
@@ -47,33 +47,9 @@ static void keep_within_cap(struct html_report *report)
 	       report->least_span / TIMELINE_BUCKETS <= report->latest / 2 &&
 	       report->least_span < UINT64_MAX / 4) {
 		report->least_span = 2 * max_u64(report->least_span, report->latest ?: 1);
-		for (enum profile_type type = 0; type < PROFILE_TYPE_LIMIT; type++)
+		for (size_t type = 0; weight_types[type]; type++)
 			timeline_reach(&report->timelines[type], report->least_span);
 	}
-}
-
-/* A live block is shown at the time of its allocation. Each profile has both counts and bytes. */
-static void take_block(struct html_report *report, const struct event *event, u64 time)
-{
-	const struct heap *heap = &report->request.results->heap;
-
-	if (!heap->latest_entry || !is_in_profiles(event->flags))
-		return;
-
-	struct profile_entry entry = {heap->entries.items[heap->latest_entry - 1].thread,
-				      event->labels,
-				      event->stack,
-				      {block_count(event), event->value}};
-
-	stack_grouper_move(&report->grouper, &entry);
-	report->latest = max_u64(report->latest, time);
-	if (event->kind == EVENT_FREE) {
-		timeline_subtract(&report->timelines[PROFILE_INUSE_SPACE],
-				  time - min_u64(time, event->age), entry);
-		return;
-	}
-	timeline_add(&report->timelines[PROFILE_ALLOC_SPACE], time, 0, entry);
-	timeline_add(&report->timelines[PROFILE_INUSE_SPACE], time, 0, entry);
 }
 
 static bool take(struct sink *sink, const struct event *event, struct error *error)
@@ -84,23 +60,25 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 
 	if (results->max_memory && !(++report->events % COUNTING_INTERVAL))
 		keep_within_cap(report);
-	if (event_is_of_block(event))
-		take_block(report, event, time);
-	if (!event_has_stack(event))
-		return true;
+	if (event_is(event, IS_THREAD_TIME))
+		report->latest = max_u64(report->latest, time);
+	for (size_t i = 0; weight_types[i]; i++) {
+		const struct weight_type *type = weight_types[i];
+		struct profile_entry entry;
 
-	u32 thread = tasks_thread_of(&results->tasks, event);
-	bool has_both = results->run.has_waits && !results->run.lacks_cpu;
-	struct profile_entry entry;
-
-	for (enum profile_type type = PROFILE_CPU; !type_is_of_memory(type); type++) {
-		if ((type == PROFILE_WALL && !has_both) ||
-		    !weigh_event(type, &results->catalog, event, thread, &entry))
+		/* One without a profile of its own would take room even where it is of no use. */
+		if (!type->weigh || (!type->profile && type->missing(results)) ||
+		    !type->weigh(results, event, &entry))
 			continue;
 		stack_grouper_move(&report->grouper, &entry);
-		timeline_add(&report->timelines[type], time, event_span(event), entry);
+		report->latest = max_u64(report->latest, time);
+		/* What is alive is shown at the time of its start. */
+		if (event_is(event, ENDS_OBJECT))
+			timeline_subtract(&report->timelines[i], time - min_u64(time, event->age),
+					  entry);
+		else
+			timeline_add(&report->timelines[i], time, event_span(event), entry);
 	}
-	report->latest = max_u64(report->latest, time);
 	return true;
 }
 
@@ -133,7 +111,7 @@ static void write_data(FILE *out, struct html_report *report)
 		fopencookie(out, "w", (cookie_io_functions_t){.write = write_without_tags}));
 	u64 span = timeline_span(report);
 
-	for (enum profile_type type = 0; type < PROFILE_TYPE_LIMIT; type++)
+	for (size_t type = 0; weight_types[type]; type++)
 		timeline_reach(&report->timelines[type], span);
 	write_page_data(escaped, report->request.results, report->timelines, span,
 			report->least_span > span);
@@ -155,7 +133,7 @@ static void destroy(struct sink *sink)
 {
 	struct html_report *report = container_of(sink, struct html_report, sink);
 
-	for (enum profile_type type = 0; type < PROFILE_TYPE_LIMIT; type++)
+	for (size_t type = 0; weight_types[type]; type++)
 		timeline_deinit(&report->timelines[type]);
 	stack_grouper_deinit(&report->grouper);
 	free(report);

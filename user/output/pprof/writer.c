@@ -14,18 +14,19 @@
 #define GZIP_WINDOW (15 + 16)
 #define KERNEL_START UINT64_C(0xffff800000000000)
 #define CHUNK_SIZE (64 * KIB)
-#define MEMORY_TYPES 4
-#define MAX_VALUES (2 + MEMORY_TYPES)
+#define MAX_VALUES (2 + MAX_FAMILY_SIZE)
 
 struct pprof_writer {
 	const struct results *results;
 	const struct catalog *catalog;
 	FILE *out;
-	enum profile_type type;
+	const struct weight_type *type;
 	bool omits_tasks;
-	/* Samples and time, then each type of memory, as far as they are wanted and known. */
-	size_t time_values, memory_values;
-	enum profile_type memory_types[MEMORY_TYPES];
+	/* The values are samples and time, and then the members of a family, as far as wanted. */
+	size_t time_values;
+	const struct weight_family *family;
+	bool has_member[MAX_FAMILY_SIZE];
+	size_t value_count;
 	z_stream gzip;
 	struct buffer packed;
 	struct interner strings;
@@ -240,7 +241,7 @@ static void emit_sample(struct pprof_writer *writer, const struct profile_entry 
 	while (stack);
 	list_labels(writer, entry, &labels);
 	sample.location_id = locations;
-	sample.n_value = writer->time_values + writer->memory_values;
+	sample.n_value = writer->value_count;
 	for (size_t i = 0; i < sample.n_value; i++)
 		values[i] = (i64)min_u64(amounts[i], INT64_MAX);
 	sample.value = values;
@@ -249,34 +250,23 @@ static void emit_sample(struct pprof_writer *writer, const struct profile_entry 
 	emit(writer, (Pprof__Profile){.n_sample = 1, .sample = &list});
 }
 
-static void emit_block_sample(struct pprof_writer *writer, const struct heap_entry *entry)
+static void emit_family_sample(void *context, const struct profile_entry *entry, const u64 *amounts)
 {
-	const u64 by_type[] = {[PROFILE_ALLOC_SPACE] = entry->sums.allocated.amount,
-			       [PROFILE_ALLOC_OBJECTS] = entry->sums.allocated.count,
-			       [PROFILE_INUSE_SPACE] = entry->sums.live.amount,
-			       [PROFILE_INUSE_OBJECTS] = entry->sums.live.count};
-	u64 amounts[MAX_VALUES] = {0};
+	struct pprof_writer *writer = context;
+	u64 values[MAX_VALUES] = {0};
 
-	for (size_t i = 0; i < writer->memory_values; i++)
-		amounts[writer->time_values + i] = by_type[writer->memory_types[i]];
-	if (entry->sums.allocated.count && is_in_profiles(entry->flags))
-		emit_sample(writer,
-			    &(struct profile_entry){entry->thread, entry->labels, entry->stack},
-			    amounts);
+	for (size_t i = 0, at = writer->time_values; i < MAX_FAMILY_SIZE; i++)
+		if (writer->has_member[i])
+			values[at++] = amounts[i];
+	emit_sample(writer, entry, values);
 }
 
-/* A type that the user has asked for leaves out those of the other kind. */
-static void choose_values(struct pprof_writer *writer)
+/* A time is joined by the first family that there is. */
+static const struct weight_family *family_beside(const struct weight_type *type)
 {
-	static const enum profile_type usual_order[] = {PROFILE_ALLOC_OBJECTS, PROFILE_ALLOC_SPACE,
-							PROFILE_INUSE_OBJECTS, PROFILE_INUSE_SPACE};
-	const struct results *results = writer->results;
-
-	if (!type_is_of_memory(results_type(results)))
-		writer->time_values = profile_has_times(&results->cpu) ? 2 : 1;
-	for (size_t i = 0; i < MEMORY_TYPES && !(results->type && writer->time_values); i++)
-		if (results_have_memory_type(results, usual_order[i]))
-			writer->memory_types[writer->memory_values++] = usual_order[i];
+	for (size_t i = 0; !type->family; i++)
+		type = weight_types[i];
+	return type->family;
 }
 
 static Pprof__ValueType value_type(struct pprof_writer *writer, const char *type, const char *unit)
@@ -291,26 +281,25 @@ static Pprof__ValueType value_type(struct pprof_writer *writer, const char *type
 static void emit_run(struct pprof_writer *writer)
 {
 	const struct run *run = &writer->results->run;
-	const char *chosen = profile_type_names[writer->type].key;
+	const struct weight_family *family = writer->family;
+	const char *chosen = writer->type->key;
 	Pprof__ValueType values[MAX_VALUES] = {value_type(writer, "samples", "count"),
 					       value_type(writer, chosen, "nanoseconds")};
-	Pprof__ValueType *types[MAX_VALUES], space = value_type(writer, "space", "bytes");
-	size_t count = writer->time_values + writer->memory_values;
+	Pprof__ValueType *types[MAX_VALUES],
+		period = value_type(writer, family->period_type, family->period_unit);
+	size_t count = writer->time_values;
 
-	for (size_t i = 0; i < writer->memory_values; i++) {
-		const struct profile_type_name *name = &profile_type_names[writer->memory_types[i]];
-
-		values[writer->time_values + i] = value_type(
-			writer, name->key, strcmp(name->unit, "bytes") != 0 ? "count" : "bytes");
-	}
+	for (size_t i = 0; i < MAX_FAMILY_SIZE; i++)
+		if (writer->has_member[i])
+			values[count++] = value_type(writer, family->members[i]->key,
+						     pprof_unit(family->members[i]));
 	for (size_t i = 0; i < count; i++)
 		types[i] = &values[i];
+	writer->value_count = count;
 
 	auto_free char *gaps = describe_gaps(writer->results);
 	auto_free char *warning =
-		xasprintf(COMMENT_OF_LOSS "%s: %s",
-			  results_doubt_leaks(writer->results) ? ", and those of leaks unsure" : "",
-			  gaps ?: "");
+		xasprintf(COMMENT_OF_LOSS "%s: %s", family->caveat(writer->results), gaps ?: "");
 	auto_free char *status = xasprintf(COMMENT_OF_STATUS "%u", run->exit_status);
 	i64 comments[3];
 	size_t comment_count = 0;
@@ -324,20 +313,21 @@ static void emit_run(struct pprof_writer *writer)
 			writer, "Cumulative figures are too low: --max-memory left " TRIMMED_MARK
 				" in place of the outer frames of rare stacks");
 
-	emit(writer,
-	     (Pprof__Profile){
-		     .n_sample_type = count,
-		     .sample_type = types,
-		     .period_type = writer->time_values ? &values[writer->time_values - 1] : &space,
-		     .default_sample_type = writer->memory_values ? add_string(writer, chosen) : 0,
-		     .period = run->frequency_hz && writer->time_values
-				       ? (i64)(NS_PER_SECOND / run->frequency_hz)
-				       : 0,
-		     .time_nanos = (i64)run->start_time,
-		     .duration_nanos = (i64)run_duration(run),
-		     .n_comment = comment_count,
-		     .comment = comments,
-	     });
+	emit(writer, (Pprof__Profile){
+			     .n_sample_type = count,
+			     .sample_type = types,
+			     .period_type = writer->time_values ? &values[writer->time_values - 1]
+								: &period,
+			     .default_sample_type =
+				     count > writer->time_values ? add_string(writer, chosen) : 0,
+			     .period = run->frequency_hz && writer->time_values
+					       ? (i64)(NS_PER_SECOND / run->frequency_hz)
+					       : 0,
+			     .time_nanos = (i64)run->start_time,
+			     .duration_nanos = (i64)run_duration(run),
+			     .n_comment = comment_count,
+			     .comment = comments,
+		     });
 }
 
 /* pprof takes the first mapping to be the program. */
@@ -382,42 +372,53 @@ static size_t finish(struct pprof_writer *writer)
 
 static void write_pprof(const struct export_request *request)
 {
-	struct pprof_writer writer = {request->results, &request->results->catalog,
-				      output_file_stream(request->file),
-				      results_type(request->results)};
+	const struct results *results = request->results;
+	const struct weight_type *type = results_weight(results);
+	struct pprof_writer writer = {results, &results->catalog, output_file_stream(request->file),
+				      type, .family = family_beside(type)};
 
-	choose_values(&writer);
+	if (type->is_time)
+		writer.time_values = profile_has_times(&results->samples) ? 2 : 1;
+	/* A time that the user has asked for stands alone. */
+	for (size_t i = 0; writer.family->members[i] && !(results->type && type->is_time); i++)
+		writer.has_member[i] = !writer.family->members[i]->missing(results);
 	begin(&writer);
 	add_program_mapping(&writer);
-	if (writer.time_values)
-		vec_for_each(entry, &results_profile(request->results)->entries)
+	if (type->is_time)
+		vec_for_each(entry, &results_profile(results)->entries)
 			emit_sample(&writer, entry,
 				    (u64[MAX_VALUES]){entry->weight.count, entry->weight.amount});
-	if (writer.memory_values)
-		vec_for_each(entry, &request->results->heap.entries)
-			emit_block_sample(&writer, entry);
+	if (writer.value_count > writer.time_values)
+		writer.family->visit_entries(results, emit_family_sample, &writer);
 	finish(&writer);
 }
 
 size_t write_pushed_pprof(FILE *out, const struct results *results,
 			  const struct pushed_sample *samples, size_t count)
 {
-	struct pprof_writer writer = {results, &results->catalog, out, samples->type, true};
-	bool has_counts = samples->type == PROFILE_CPU || samples->type == PROFILE_OFF_CPU ||
-			  results_count_blocks(results);
+	const struct weight_type *type = weight_types[samples->type];
+	struct pprof_writer writer = {results,
+				      &results->catalog,
+				      out,
+				      type,
+				      true,
+				      type->is_time ? 2 : 0,
+				      family_beside(type)};
 
-	if (!type_is_of_memory(samples->type))
-		writer.time_values = 2;
-	else if (has_counts)
-		writer.memory_types[writer.memory_values++] = PROFILE_ALLOC_OBJECTS;
-	if (!writer.time_values)
-		writer.memory_types[writer.memory_values++] = PROFILE_ALLOC_SPACE;
+	for (size_t i = 0; writer.family->members[i]; i++) {
+		const struct weight_type *member = writer.family->members[i];
+
+		writer.has_member[i] =
+			member == type || (member->counts_of == type && !member->missing(results));
+	}
 	begin(&writer);
-	for (const struct pushed_sample *sample = samples; sample < samples + count; sample++)
-		emit_sample(
-			&writer, &(struct profile_entry){0, sample->labels, sample->stack},
-			(u64[MAX_VALUES]){has_counts ? sample->weight.count : sample->weight.amount,
-					  sample->weight.amount});
+	for (const struct pushed_sample *sample = samples; sample < samples + count; sample++) {
+		struct weight weight = sample->weight;
+
+		emit_sample(&writer, &(struct profile_entry){0, sample->labels, sample->stack},
+			    (u64[MAX_VALUES]){writer.value_count > 1 ? weight.count : weight.amount,
+					      weight.amount});
+	}
 	return finish(&writer);
 }
 

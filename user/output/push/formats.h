@@ -13,7 +13,7 @@ struct origin {
 };
 
 struct pushed_sample {
-	enum profile_type type; /* CPU, off the CPU, or allocated */
+	u32 type; /* an index in weight_types */
 	struct origin origin;
 	u32 labels, stack;
 	struct weight weight;
@@ -22,7 +22,7 @@ struct pushed_sample {
 struct push_choices {
 	const char *service;	/* NULL to name each for its container, unit or program */
 	const char *label_keys; /* joined with commas; NULL for none of the program's */
-	/* Its keys are as in Prometheus, and it counts blocks in the profile of their space. */
+	/* Its keys are as in Prometheus, and a weight's counts go in that weight's own profile. */
 	bool is_for_pyroscope;
 };
 
@@ -41,6 +41,11 @@ push_encoder encode_for_pyroscope, encode_for_otlp;
 
 /* The number of profiles that a reply rejects, and in `message` why. */
 u64 read_otlp_reply(struct bytes reply, struct buffer *message);
+
+static inline const char *pprof_unit(const struct weight_type *type)
+{
+	return type->is_time ? "nanoseconds" : !strcmp(type->unit, "bytes") ? "bytes" : "count";
+}
 
 /* The samples are of one profile. Returns the size before compression. */
 size_t write_pushed_pprof(FILE *out, const struct results *results,

@@ -123,27 +123,27 @@ static void add_sample(struct otlp_writer *writer, struct buffer *profile,
 	pack(profile, MESSAGE(Profile, profile, ONE(samples, &packed)));
 }
 
+static void pack_value_type(struct otlp_writer *writer, struct buffer *out, const char *type,
+			    const char *unit)
+{
+	pack(out, MESSAGE(ValueType, value_type, .type = add_string(writer, type),
+			  .unit = add_string(writer, unit)));
+}
+
 static void pack_profile(struct otlp_writer *writer, struct buffer *profile,
 			 const struct pushed_sample *samples, size_t count)
 {
 	const struct run *run = &writer->results->run;
-	enum profile_type type = samples->type;
-	const char *unit = !type_is_of_memory(type)	 ? "nanoseconds"
-			   : type == PROFILE_ALLOC_SPACE ? "bytes"
-							 : "count";
+	const struct weight_type *type = weight_types[samples->type];
 	auto_buffer struct buffer kind = {0}, period_kind = {0};
-	/* Pyroscope names a profile by its period's type, which it reads only if there is a period.
-	 */
-	u64 period = type == PROFILE_CPU && run->frequency_hz ? NS_PER_SECOND / run->frequency_hz
-							      : type_is_of_memory(type);
+	/* Pyroscope names a profile by its period's type, but only if there is a period. */
+	u64 period = weighs_samples(type) && run->frequency_hz ? NS_PER_SECOND / run->frequency_hz
+							       : !!type->family;
 
-	pack(&kind, MESSAGE(ValueType, value_type,
-			    .type = add_string(writer, profile_type_names[type].key),
-			    .unit = add_string(writer, unit)));
-	if (type_is_of_memory(type))
-		pack(&period_kind,
-		     MESSAGE(ValueType, value_type, .type = add_string(writer, "space"),
-			     .unit = add_string(writer, "bytes")));
+	pack_value_type(writer, &kind, type->key, pprof_unit(type));
+	if (type->family)
+		pack_value_type(writer, &period_kind, type->family->period_type,
+				type->family->period_unit);
 	pack(profile, MESSAGE(Profile, profile, .sample_type = as_field(&kind),
 			      .time = run->start_time, .duration = run_duration(run),
 			      .period_type = as_field(period_kind.size ? &period_kind : &kind),

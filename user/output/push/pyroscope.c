@@ -14,17 +14,14 @@ static void add_label(struct buffer *series, const char *name, const char *value
 size_t encode_for_pyroscope(struct buffer *out, const struct results *results,
 			    const struct pushed_sample *samples, size_t count)
 {
-	static const char *const names[] = {[PROFILE_CPU] = "process_cpu",
-					    [PROFILE_OFF_CPU] = "off_cpu",
-					    [PROFILE_ALLOC_SPACE] = "memory"};
 	const struct catalog *catalog = &results->catalog;
 	auto_buffer struct buffer series = {0}, profile = {0}, sample = {0};
 	FILE *stream = must_exist(open_memstream((char **)&profile.data, &profile.size));
 	size_t size = write_pushed_pprof(stream, results, samples, count);
 
 	fclose(stream);
-	add_label(&series, "__name__", names[samples->type]);
-	/* Or it would take allocations for running totals, and subtract the last ones. */
+	add_label(&series, "__name__", weight_types[samples->type]->pushed_as);
+	/* Or it would take some types for running totals, and subtract the last ones. */
 	add_label(&series, "__delta__", "false");
 	add_label(&series, "service_name", catalog_string(catalog, samples->origin.service));
 	add_label(&series, "host", catalog_string(catalog, results->run.host));

@@ -95,9 +95,9 @@ static u32 chosen_labels(struct lister *lister, u32 labels)
 	return catalog_add_labels(catalog, kept, kept_count);
 }
 
-static void add_profile(struct lister *lister, enum profile_type type)
+static void add_profile(struct lister *lister, u32 type)
 {
-	vec_for_each(entry, &results_profile_of(lister->results, type)->entries) {
+	vec_for_each(entry, &weight_types[type]->profile(lister->results)->entries) {
 		struct pushed_sample sample = {type, origin_of(lister, entry->thread),
 					       chosen_labels(lister, entry->labels), entry->stack};
 		u32 index =
@@ -120,11 +120,13 @@ void list_pushed_samples(struct results *results, struct push_choices choices,
 {
 	struct lister lister = {results, choices, samples};
 
-	add_profile(&lister, PROFILE_CPU);
-	add_profile(&lister, PROFILE_OFF_CPU);
-	add_profile(&lister, PROFILE_ALLOC_SPACE);
-	if (!choices.is_for_pyroscope)
-		add_profile(&lister, PROFILE_ALLOC_OBJECTS);
+	for (u32 i = 0; weight_types[i]; i++) {
+		const struct weight_type *counted = weight_types[i]->counts_of;
+
+		if (counted ? counted->pushed_as && !choices.is_for_pyroscope
+			    : !!weight_types[i]->pushed_as)
+			add_profile(&lister, i);
+	}
 	vec_sort(samples, compare_samples);
 	interner_deinit(&lister.origins);
 	interner_deinit(&lister.keys);

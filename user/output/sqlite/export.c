@@ -1,6 +1,5 @@
 /* Events as rows, written as they come. What an event refers to is written on its first use. */
 #include "analysis/lower_bounds.h"
-#include "base/units.h"
 #include "model/event_fields.h"
 #include "model/feature.h"
 #include "model/place.h"
@@ -181,32 +180,26 @@ static void write_event(struct sqlite_export *export, const struct event *event)
 
 static void write_run(struct sqlite_export *export)
 {
-	const struct results *results = export->results;
-	const struct run *run = &results->run;
-	const u64 *ends = results->quality.stack_ends;
-	struct fields *row = &export->fields;
-	struct weight total = results->cpu.total;
-	struct label start = format_utc(run->start_time);
-	auto_free char *lower_bounds = join_lower_bounds(results);
+	static const char *const keys[] = {
+		"start_time", "frequency_hz", "samples",	 "complete_stacks",
+		"cpu_ns",     "lost_events",  "damaged_batches", "truncated",
+		"target",     "host",	      "kernel",		 "event"};
+	const struct run *run = &export->results->run;
+	auto_free char *lower_bounds = join_lower_bounds(export->results);
 	u64 duration = run_duration(run), sampled = duration - min_u64(duration, run->rested_ns);
+	struct facts facts;
 
-	ADD_FIELDS(
-		row, text_field("start_time", run->start_time ? start.text : NULL),
-		nonzero_field("start_ns", run->start_time), nonzero_field("duration_ns", duration),
-		nonzero_field("frequency_hz", run->frequency_hz),
-		number_field("samples", total.count),
-		field_if(!ends[STACK_END_UNKNOWN],
-			 number_field("complete_stacks", ends[STACK_COMPLETE])),
-		field_if(results_know_cpu_time(results), number_field("cpu_ns", total.amount)),
-		number_field("lost_events", results_lost(results)),
-		number_field("damaged_batches", run->damaged_batches),
-		flag_field("truncated", run->truncated), flag_field("is_command", run->is_command),
-		string_field(row, "target", run->target), string_field(row, "host", run->host),
-		string_field(row, "kernel", run->kernel), string_field(row, "event", run->sampler),
-		text_field("lower_bounds", lower_bounds),
-		field_if(duration, number_field("sampled_ns", sampled)),
-		{"scale", FIELD_REAL, .real = run_scale(run)});
+	facts_init(&facts, export->results);
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		ADD_FIELDS(&export->fields, find_fact(&facts, keys[i]));
+	ADD_FIELDS(&export->fields, nonzero_field("start_ns", run->start_time),
+		   nonzero_field("duration_ns", duration),
+		   flag_field("is_command", run->is_command),
+		   text_field("lower_bounds", lower_bounds),
+		   known_field("sampled_ns", sampled, duration),
+		   {"scale", FIELD_REAL, .real = run_scale(run)});
 	insert_row(export, RUN, "run");
+	facts_deinit(&facts);
 }
 
 static void write_section_row(struct sqlite_export *export, const char *name,
@@ -222,10 +215,11 @@ static void write_section_row(struct sqlite_export *export, const char *name,
 		if (sqlite3_table_column_metadata(export->database, NULL, name, key, NULL, NULL,
 						  NULL, NULL, NULL) != SQLITE_OK)
 			continue;
-		ADD_FIELDS(&export->fields, column->type == COLUMN_TEXT
-						    ? text_field(key, cells[i].text)
-						    : field_if(cells[i].number != UNKNOWN_NUMBER,
-							       number_field(key, cells[i].number)));
+		ADD_FIELDS(&export->fields,
+			   column->type == COLUMN_TEXT
+				   ? text_field(key, cells[i].text)
+				   : known_field(key, cells[i].number,
+						 cells[i].number != UNKNOWN_NUMBER));
 	}
 	insert_row(export, SECTION, name);
 }
@@ -261,7 +255,7 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 {
 	struct sqlite_export *export = container_of(sink, struct sqlite_export, sink);
 
-	if (!event_is_traced(event) || results_list(export->results, event))
+	if (!event_is(event, IS_TRACED) || results_list(export->results, event))
 		write_event(export, event);
 	return is_sound(export, error);
 }

@@ -63,10 +63,10 @@ static char *describe(const struct flame_graph *graph, u32 at)
 			 format_share(size_of(tree, node->self), size_of(tree, all)).text);
 }
 
-/* Waits have lengths of their own, so their number says nothing. */
+/* Events other than samples have weights of their own, so their number says nothing. */
 static char *describe_amount(const struct flame_graph *graph, u32 at)
 {
-	const struct profile_type_name *type = graph->context;
+	const struct weight_type *type = graph->context;
 	const struct call_node *node = &graph->tree->nodes.items[at];
 	u64 all = graph->tree->nodes.items[0].total.amount;
 
@@ -75,53 +75,41 @@ static char *describe_amount(const struct flame_graph *graph, u32 at)
 			 format_share(node->self.amount, all).text);
 }
 
-/* Takes over the text. */
-static void append(struct buffer *out, char *text)
-{
-	buffer_text(out, text);
-	free(text);
-}
-
-static void write_cpu_totals(struct buffer *out, const struct results *results)
+static void write_sample_totals(struct buffer *out, const struct results *results)
 {
 	const struct run *run = &results->run;
 	const u64 *ends = results->quality.stack_ends;
-	struct weight total = results->cpu.total;
+	struct weight total = results->samples.total;
 
-	append(out, xasprintf("%s sample%s", format_count(total.count).text, plural(total.count)));
+	buffer_format(out, "%s sample%s", format_count(total.count).text, plural(total.count));
 	if (run->frequency_hz)
-		append(out, xasprintf(" at %u Hz", run->frequency_hz));
+		buffer_format(out, " at %u Hz", run->frequency_hz);
 	if (total.amount)
-		append(out, xasprintf(" · %s of CPU", format_duration(total.amount).text));
+		buffer_format(out, " · %s of CPU", format_duration(total.amount).text);
 	if (run_duration(run))
-		append(out, xasprintf(" in %s", format_duration(run_duration(run)).text));
+		buffer_format(out, " in %s", format_duration(run_duration(run)).text);
 	if (total.count && !ends[STACK_END_UNKNOWN])
-		append(out, xasprintf(" · %s of stacks complete",
-				      format_share(ends[STACK_COMPLETE], total.count).text));
+		buffer_format(out, " · %s of stacks complete",
+			      format_share(ends[STACK_COMPLETE], total.count).text);
 }
 
 static void write_subtitle(struct buffer *out, const struct results *results)
 {
 	const struct run *run = &results->run;
+	const struct weight_type *type = results_weight(results);
 
-	if (results_type(results) == PROFILE_CPU)
-		write_cpu_totals(out, results);
+	if (weighs_samples(type))
+		write_sample_totals(out, results);
 	else
-		append(out, xasprintf("%s %s over all threads, in %s%s",
-				      results_type_name(results)
-					      ->format(results_profile(results)->total.amount)
-					      .text,
-				      results_type_name(results)->suffix,
-				      format_duration(run_duration(run)).text,
-				      type_is_of_memory(results_type(results))
-					      ? (results->heap.methods >> 1 ? " · estimated" : "")
-				      : results->quality.largest_scaled_wait
-					      ? " · short waits are estimates"
-					      : ""));
+		buffer_format(out, "%s %s over all threads, in %s",
+			      type->format(results_profile(results)->total.amount).text,
+			      type->suffix, format_duration(run_duration(run)).text);
+	if (type->estimate && type->estimate(results))
+		buffer_format(out, " · %s", type->estimate(results));
 	if (run->host)
-		append(out, xasprintf(" · %s", catalog_string(&results->catalog, run->host)));
+		buffer_format(out, " · %s", catalog_string(&results->catalog, run->host));
 	if (run->start_time)
-		append(out, xasprintf(" · %s", format_utc(run->start_time).text));
+		buffer_format(out, " · %s", format_utc(run->start_time).text);
 }
 
 static void write_svg(const struct export_request *request)
@@ -133,7 +121,7 @@ static void write_svg(const struct export_request *request)
 
 	write_subtitle(&subtitle, results);
 	if (gaps)
-		append(&warnings, xasprintf("Lower bounds: %s\n", gaps));
+		buffer_format(&warnings, "Lower bounds: %s\n", gaps);
 	grouped_tree_init(&tree, request->results, request->options->group_by);
 
 	const struct flame_graph graph = {
@@ -146,8 +134,8 @@ static void write_svg(const struct export_request *request)
 		.legend = legend,
 		.own_width = own_width,
 		.colour = colour,
-		.describe = results_type(results) == PROFILE_CPU ? describe : describe_amount,
-		.context = results_type_name(results),
+		.describe = weighs_samples(results_weight(results)) ? describe : describe_amount,
+		.context = results_weight(results),
 	};
 
 	flame_graph_draw(output_file_stream(request->file), &graph);

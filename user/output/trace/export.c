@@ -2,11 +2,11 @@
  * The tracks as a Chrome trace, written as events come. Each item has a line, and only whole lines
  * are written out, so a file that is still growing lacks nothing but its closing brackets.
  */
+#include "analysis/lower_bounds.h"
 #include "analysis/track.h"
 #include "base/units.h"
 #include "output/format.h"
 #include "output/json/fields.h"
-#include "output/json/lower_bounds.h"
 
 #define MAX_PENDING_SIZE MIB
 #define MAX_LISTED_FRAMES 64
@@ -168,10 +168,11 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 {
 	struct chrome_trace *trace = container_of(sink, struct chrome_trace, sink);
 	u64 before = trace->lines;
+	/* One that only lengthens slices counts too, or a steady loop would never show. */
+	bool counts = !event_is(event, STARTS_OBJECT | ENDS_OBJECT);
 
 	tracks_take(&trace->tracks, event);
-	/* An event that only lengthens slices counts too, or a steady loop would never show. */
-	return flush_if_due(trace, max_u64(trace->lines - before, 1), error);
+	return flush_if_due(trace, max_u64(trace->lines - before, counts), error);
 }
 
 static bool tick(struct sink *sink, u64 time, struct error *error)
@@ -191,6 +192,7 @@ static bool tick(struct sink *sink, u64 time, struct error *error)
 static void describe_run(struct json *json, const struct results *results)
 {
 	const struct run *run = &results->run;
+	name_list lower_bounds = list_lower_bounds(results);
 
 	json_string_member(json, "version", "profbpf " PROFBPF_VERSION);
 	if (run->target)
@@ -201,11 +203,16 @@ static void describe_run(struct json *json, const struct results *results)
 		json_uint_member(json, "start_monotonic_ns", run->start_monotonic);
 	if (run->frequency_hz)
 		json_uint_member(json, "frequency_hz", run->frequency_hz);
-	json_uint_member(json, "samples", results->cpu.total.count);
+	json_uint_member(json, "samples", results->samples.total.count);
 	json_uint_member(json, "lost_events", results_lost(results));
 	json_uint_member(json, "damaged_batches", run->damaged_batches);
 	json_bool_member(json, "truncated", run->truncated);
-	json_lower_bounds(json, results);
+	json_string(json, "lower_bounds");
+	json_begin_array(json);
+	vec_for_each(name, &lower_bounds)
+		json_string(json, *name);
+	json_end_array(json);
+	vec_deinit(&lower_bounds);
 }
 
 static bool finish(struct sink *sink, struct error *error)
