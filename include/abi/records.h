@@ -27,6 +27,7 @@ enum record_kind {
 	RECORD_SLEEPER,
 	RECORD_LABELS,	     /* a label_record, of the sample that has the same time */
 	RECORD_WAIT_LABELS,  /* the same, of the thread's waits from here on */
+	RECORD_LABEL_KEYS,   /* from user space: what a process says of its keys */
 	RECORD_PROBE,	     /* see abi/probes.h */
 	RECORD_PROBE_STACK,  /* a sample_record, of the probe_record that has the same time */
 	RECORD_PROBE_LABELS, /* a label_record, of the thread's probes from here on */

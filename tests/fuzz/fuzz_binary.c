@@ -16,7 +16,7 @@
 #include "model/details.h"
 #include "planner/near_names.h"
 #include "planner/return_safety.h"
-#include "process/file_sources.h"
+#include "process/thread_reader.h"
 #include "runtimes/go/types.h"
 
 extern const struct plan_type zone_plan;
@@ -60,7 +60,7 @@ static void probe(struct binary *binary, u64 address)
 static void read_frames(struct binary *binary)
 {
 	const range_list *functions = &binary->table.functions;
-	struct file_sources sources;
+	struct detections detections;
 
 	for (size_t i = 0; i < functions->count; i += 1 + functions->count / MAX_PROBED) {
 		probe(binary, functions->items[i].start);
@@ -69,9 +69,9 @@ static void read_frames(struct binary *binary)
 	tell_reach(binary->table.eh_frame.functions.count, ".eh_frame");
 	tell_reach(binary->table.debug_frame.functions.count, ".debug_frame");
 	tell_reach(binary->mini_debug, ".gnu_debugdata");
-	file_sources_init(&sources, binary->elf);
-	tell_reach(sources.labels.count, "labels");
-	file_sources_deinit(&sources);
+	detections_init(&detections, binary->elf);
+	tell_reach(detections.list.items->layout.size, "labels");
+	detections_deinit(&detections);
 
 	auto_free char *type = go_table_of(binary) ? go_type_name(binary->elf, go_table_of(binary),
 								  binary->functions->types)

@@ -27,13 +27,12 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	static const struct selection everything;
 	struct live_labels labels = {.selection = &everything, .limits.catalog = &catalog};
 	struct live_process process = {0};
-	struct thread_labels thread = {0};
+	struct label_keys keys = {0};
 
 	memory = bytes_of(data, size);
 	catalog_init(&catalog);
-	otel_keys_parse(&process.otel_keys, memory);
-	tell_reach(process.otel_keys.names.count, "keys");
-	reader->record.header.kind = RECORD_LABELS;
+	for_each_label_hooks(hooks) if (hooks->parse_keys) hooks->parse_keys(&keys, memory);
+	tell_reach(keys.names.count, "keys");
 	/* One format at a time, as a set that has been read in one is passed over in the others. */
 	for (enum label_format format = LABELS_TASK_MAP; format <= LABELS_OTEL; format++) {
 		/* The thread pointer is 16, so the second word is its variable. */
@@ -42,10 +41,10 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 							  {16, TLS_DESCRIPTOR, format, 8, 16}}};
 
 		if (read_labels(reader, &sources, 16, 0))
-			live_labels_take(&labels, &process, &thread, &reader->record);
+			decode_labels(&labels, &process, &keys, &reader->record);
 		tell_reach(reader->record.used, format == LABELS_OTEL ? "context" : "labels");
 	}
-	otel_keys_deinit(&process.otel_keys);
+	label_keys_clear(&keys);
 	live_labels_deinit(&labels);
 	catalog_deinit(&catalog);
 	return 0;

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "model/label_limits.h"
+#include "features/labels/limits.h"
 #include "model/own_labels.h"
 #include "profbpf.h"
 #include "unit.h"

@@ -13,9 +13,9 @@
 #include "collect/usercopy_lock.h"
 #include "os/kernel_symbols.h"
 #include "process/binary.h"
-#include "process/file_sources.h"
 #include "process/jit_names.h"
 #include "process/moved_text.h"
+#include "process/thread_reader.h"
 
 #define TRIAL_FREQUENCY_HZ 499
 
@@ -301,28 +301,18 @@ static void examine_binary(struct doctor *doctor, struct binary *binary)
 
 static void examine_sources(struct doctor *doctor, const struct binary *binary)
 {
-	static const char *const writers[] = {
-		[LABELS_TASK_MAP] = "runtime/pprof",
-		[LABELS_TASK_LIST] = "runtime/pprof",
-		[LABELS_OWN] = "profbpf.h",
-		[LABELS_POLAR] = "the Polar Signals ABI",
-		[LABELS_OTEL] = "OpenTelemetry's thread context",
-	};
 	const char *name = path_basename(binary->source->path);
-	struct file_sources sources = {0};
+	struct detections detections;
 
-	if (binary->elf)
-		file_sources_init(&sources, binary->elf);
-	vec_for_each(source, &sources.labels)
-		report(doctor, WORKS, name, "labels, by %s", writers[source->format]);
-	if (sources.label_refusal)
-		report(doctor, LIMITED, name, "its labels are not read, as %s",
-		       sources.label_refusal);
-	if (sources.python.minor)
-		report(doctor, WORKS, name, "the frames of Python 3.%u", sources.python.minor);
-	if (sources.python_refusal)
-		report(doctor, LIMITED, name, "only native frames, as %s", sources.python_refusal);
-	file_sources_deinit(&sources);
+	detections_init(&detections, binary->elf);
+	vec_for_each(detection, &detections.list) {
+		for (char *rest = buffer_string(&detection->summary); *rest;)
+			report(doctor, WORKS, name, "%s", strsep(&rest, "\n"));
+		if (detection->refusal)
+			report(doctor, LIMITED, name, "%s, as %s",
+			       detection->reader->wording.refused_briefly, detection->refusal);
+	}
+	detections_deinit(&detections);
 }
 
 struct examination {

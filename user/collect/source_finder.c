@@ -9,14 +9,8 @@
 
 #define MAX_FILE_TIME (2 * NS_PER_SECOND)
 
-struct job {
-	struct found_sources found; /* first, so that the two are freed as one */
-	int handle;
-	struct job *next;
-};
-
 struct queue {
-	struct job *first, *last;
+	struct found_sources *first, *last;
 };
 
 struct source_finder {
@@ -31,34 +25,35 @@ struct source_finder {
 	bool should_stop;
 };
 
-static void push(struct queue *queue, struct job *job)
+static void push(struct queue *queue, struct found_sources *job)
 {
 	job->next = NULL;
 	*(queue->first ? &queue->last->next : &queue->first) = job;
 	queue->last = job;
 }
 
-static struct job *pop(struct queue *queue)
+static struct found_sources *pop(struct queue *queue)
 {
-	struct job *job = queue->first;
+	struct found_sources *job = queue->first;
 
 	if (job)
 		queue->first = job->next;
 	return job;
 }
 
-static void look_into(const struct source_finder *finder, struct job *job)
+static void look_into(const struct source_finder *finder, struct found_sources *job)
 {
 	struct read_budget budget = {finder->read_limit, thread_cpu_time() + MAX_FILE_TIME};
 	struct elf_file *file = elf_file_create(reopen_handle(job->handle), &budget);
-	struct file_sources *sources = &job->found.sources;
 
-	if (file)
-		file_sources_init(sources, file);
-	if (budget.is_spent && !has_sources(sources)) {
-		free(sources->label_refusal);
-		sources->label_refusal =
-			xstrdup("looking for them would take too much; raise --max-memory");
+	detections_init(&job->detections, file);
+	vec_for_each(detection, &job->detections.list) {
+		const char *too_costly = detection->reader->wording.too_costly;
+
+		if (too_costly && budget.is_spent && !job->detections.segments.count) {
+			free(detection->refusal);
+			detection->refusal = xstrdup(too_costly);
+		}
 	}
 	elf_file_destroy(file);
 	close(take_fd(&job->handle));
@@ -72,7 +67,7 @@ static void *run_finding(void *context)
 	pthread_setname_np(pthread_self(), "profbpf-labels");
 	pthread_mutex_lock(&finder->lock);
 	while (!finder->should_stop) {
-		struct job *job = pop(&finder->questions);
+		struct found_sources *job = pop(&finder->questions);
 
 		if (!job) {
 			pthread_cond_wait(&finder->asked, &finder->lock);
@@ -109,8 +104,8 @@ struct source_finder *source_finder_create(u64 read_limit, struct error *error)
 
 void found_sources_destroy(struct found_sources *found)
 {
-	cleanup_fd(&container_of(found, struct job, found)->handle);
-	file_sources_deinit(&found->sources);
+	cleanup_fd(&found->handle);
+	detections_deinit(&found->detections);
 	free(found->path);
 	free(found);
 }
@@ -125,18 +120,18 @@ void source_finder_destroy(struct source_finder *finder)
 	pthread_cond_signal(&finder->asked);
 	if (finder->has_thread)
 		pthread_join(finder->thread, NULL);
-	for (struct job *job; (job = pop(&finder->questions) ?: pop(&finder->answers));)
-		found_sources_destroy(&job->found);
+	for (struct found_sources *job; (job = pop(&finder->questions) ?: pop(&finder->answers));)
+		found_sources_destroy(job);
 	cleanup_fd(&finder->answered);
 	free(finder);
 }
 
 void source_finder_ask(struct source_finder *finder, const struct mapped_file *file)
 {
-	struct job *job = NEW(struct job);
+	struct found_sources *job = NEW(struct found_sources);
 
-	*job = (struct job){{file->key, xstrdup(file->path)},
-			    fcntl(file->handle, F_DUPFD_CLOEXEC, 0)};
+	*job = (struct found_sources){file->key, xstrdup(file->path),
+				      .handle = fcntl(file->handle, F_DUPFD_CLOEXEC, 0)};
 	pthread_mutex_lock(&finder->lock);
 	push(&finder->questions, job);
 	pthread_mutex_unlock(&finder->lock);
@@ -154,10 +149,10 @@ struct found_sources *source_finder_answer(struct source_finder *finder)
 
 	pthread_mutex_lock(&finder->lock);
 
-	struct job *job = pop(&finder->answers);
+	struct found_sources *job = pop(&finder->answers);
 
 	if (job && !finder->answers.first)
 		eventfd_read(finder->answered, &count);
 	pthread_mutex_unlock(&finder->lock);
-	return job ? &job->found : NULL;
+	return job;
 }

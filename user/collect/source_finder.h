@@ -1,19 +1,23 @@
 /*
- * Looks into files for labels and Python, on a thread of its own: a large file takes too long for
- * the draining thread, and the reader may be busy for longer than a new process should go unread.
+ * Has the thread readers look into files, on a thread of its own: a large file takes too long for
+ * the draining thread, and the pipeline may be busy for longer than a new process should go unread.
  */
 #pragma once
 
 #include "base/error.h"
 #include "os/mapped_file.h"
-#include "process/file_sources.h"
+#include "process/thread_reader.h"
 
 struct source_finder;
 
 struct found_sources {
 	u64 key; /* the mapped file's */
 	char *path;
-	struct file_sources sources;
+	struct detections detections;
+
+	/* The finder's own. */
+	int handle;
+	struct found_sources *next;
 };
 
 /* It reads at most `read_limit` bytes of a file. */

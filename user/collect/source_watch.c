@@ -7,12 +7,11 @@
 #include "collect/source_finder.h"
 #include "collect/target_map.h"
 #include "collect/task_records.h"
-#include "runtimes/otel/context.h"
 
 #define MAX_KNOWN_FILES 16384
 #define MAX_SETTLING_TIME (2 * NS_PER_SECOND)
 #define NOTABLE_DELAY (50 * NS_PER_MS)
-#define CONTEXT_WAITING_TIME (5 * NS_PER_SECOND)
+#define PROCESS_WAITING_TIME (5 * NS_PER_SECOND)
 
 /* In `files`, in place of a struct found_sources. */
 enum { HAS_NONE = 1, IS_ASKED };
@@ -24,8 +23,9 @@ struct open_mapping {
 	u64 time, start, size, offset;
 };
 
-/* A process that is expected to publish OpenTelemetry's context. */
-struct awaited_context {
+/* A process that has yet to set up what a reader needs. */
+struct awaited_process {
+	const struct thread_reader *reader;
 	u32 pid;
 	u64 since, due;
 };
@@ -37,7 +37,7 @@ struct source_watch {
 	struct map files; /* by key */
 	size_t questions; /* without an answer */
 	VEC(struct open_mapping) open;
-	VEC(struct awaited_context) awaited;
+	VEC(struct awaited_process) awaited;
 	u64 settled_at;
 };
 
@@ -86,22 +86,17 @@ void forget_thread_sources(struct programs *programs, u32 pid)
 	bpf_map_delete_elem(programs_descriptors(programs)->thread_sources, &pid);
 }
 
-static void add_source(struct thread_sources *sources, struct label_source source)
+static void report_no_room(struct source_watch *watch, u32 pid)
 {
-	for (size_t i = 0; i < sources->count; i++)
-		if (!memcmp(&sources->list[i], &source, sizeof(source)))
-			return;
-	/*
-	 * So many come only from libraries that are loaded again and again. The first is the
-	 * program's.
-	 */
-	if (sources->count == MAX_LABEL_SOURCES)
-		memmove(sources->list + 1, sources->list + 2,
-			(--sources->count - 1) * sizeof(source));
-	sources->list[sources->count++] = source;
+	auto_buffer struct buffer note = {0};
+
+	for_each_thread_reader(reader) buffer_format(
+		&note, "%s %s", note.size ? " or" : "some processes show no", reader->wording.what);
+	buffer_text(&note, ", as the kernel had no room to note where those are");
+	append_loss(watch->records, LOSS_UNFOLLOWED, pid, buffer_string(&note));
 }
 
-static void install(struct source_watch *watch, const struct file_sources *in_file,
+static void install(struct source_watch *watch, const struct detections *in_file,
 		    const struct open_mapping *mapping)
 {
 	struct thread_sources sources = {.as_of = mapping->time};
@@ -110,30 +105,17 @@ static void install(struct source_watch *watch, const struct file_sources *in_fi
 	if (!segments_address_of(&in_file->segments, mapping->offset, mapping->size, &address))
 		return;
 	find_thread_sources(watch->programs, mapping->pid, &sources);
-	vec_for_each(label, &in_file->labels) {
-		struct label_source source = *label;
-
-		source.location += source.model == TLS_FIXED ? 0 : mapping->start - address;
-		add_source(&sources, source);
-		if (source.format == LABELS_OTEL)
-			vec_push(&watch->awaited, {mapping->pid, monotonic_now()});
-	}
-
-	struct runtime_source *runtime = runtime_source_for(&sources, PYTHON_FRAMES);
-
-	if (runtime && in_file->python.minor) {
-		struct python_source *python = (void *)runtime->layout;
-
-		runtime->kind = PYTHON_FRAMES;
-		*python = in_file->python;
-		python->first_interpreter += mapping->start - address;
-		python->prologue.start += mapping->start - address;
+	vec_for_each(detection, &in_file->list) {
+		if (detection->layout.size)
+			detection->reader->install(&sources, buffer_bytes(&detection->layout),
+						   mapping->start - address);
+		if (detection->needs_process)
+			vec_push(&watch->awaited,
+				 {detection->reader, mapping->pid, monotonic_now()});
 	}
 	if (bpf_map_update_elem(programs_descriptors(watch->programs)->thread_sources,
 				&mapping->pid, &sources, BPF_ANY))
-		append_loss(watch->records, LOSS_UNFOLLOWED, mapping->pid,
-			    "some processes show no labels or Python frames, as the kernel had no "
-			    "room to note where those are");
+		report_no_room(watch, mapping->pid);
 }
 
 static u64 look_into(struct source_watch *watch, const struct mapped_file *file)
@@ -172,7 +154,7 @@ static void take_mapping(struct source_watch *watch, const struct mapping_record
 	if (known == IS_ASKED)
 		vec_push(&watch->open, mapping);
 	else
-		install(watch, &((const struct found_sources *)(uintptr_t)known)->sources,
+		install(watch, &((const struct found_sources *)(uintptr_t)known)->detections,
 			&mapping);
 }
 
@@ -225,15 +207,26 @@ static void take_record(struct source_watch *watch, const struct record_header *
 	}
 }
 
-static void tell_of_delay(struct source_watch *watch, const struct found_sources *found, u64 delay)
+/* Of the readers that were late, the last speaks for all. */
+static void report_limits(struct source_watch *watch, const struct found_sources *found, u64 delay)
 {
-	bool is_python = found->sources.python.minor;
-	auto_free char *note =
-		xasprintf("the first %s of %s %s", format_duration(delay).text, found->path,
-			  is_python ? "have no Python frames" : "count as unlabelled");
+	const char *delayed = NULL;
 
-	if (is_python || found->sources.labels.count)
-		append_loss(watch->records, LOSS_UNFOLLOWED, 0, note);
+	vec_for_each(detection, &found->detections.list) {
+		const struct reader_wording *wording = &detection->reader->wording;
+
+		if (detection->refusal)
+			append_note(watch->records, "%s%s%s, as %s", wording->refused[0],
+				    found->path, wording->refused[1], detection->refusal);
+		delayed = detection->layout.size ? wording->delayed : delayed;
+	}
+	if (!delayed || delay <= NOTABLE_DELAY)
+		return;
+
+	auto_free char *note = xasprintf("the first %s of %s %s", format_duration(delay).text,
+					 found->path, delayed);
+
+	append_loss(watch->records, LOSS_UNFOLLOWED, 0, note);
 }
 
 static void take_answer(struct source_watch *watch, struct found_sources *found)
@@ -246,51 +239,29 @@ static void take_answer(struct source_watch *watch, struct found_sources *found)
 			watch->open.items[kept++] = *mapping;
 			continue;
 		}
-		install(watch, &found->sources, mapping);
+		install(watch, &found->detections, mapping);
 		delay = max_u64(delay,
 				now - min_u64(now, max_u64(mapping->time, watch->settled_at)));
 	}
 	watch->open.count = kept;
 	watch->questions--;
-	if (found->sources.label_refusal)
-		append_note(watch->records, "the labels of %s are not read, as %s", found->path,
-			    found->sources.label_refusal);
-	if (found->sources.python_refusal)
-		append_note(watch->records, "%s shows only its native frames, as %s", found->path,
-			    found->sources.python_refusal);
-	if (delay > NOTABLE_DELAY)
-		tell_of_delay(watch, found, delay);
+	report_limits(watch, found, delay);
 	map_put(&watch->files, found->key,
-		has_sources(&found->sources) ? (uintptr_t)found : HAS_NONE);
-	if (!has_sources(&found->sources))
+		found->detections.segments.count ? (uintptr_t)found : HAS_NONE);
+	if (!found->detections.segments.count)
 		found_sources_destroy(found);
 }
 
-static bool pass_context_on(struct source_watch *watch, u32 pid, u64 now)
-{
-	auto_buffer struct buffer message = {0};
-	struct otel_context_record record = {{now, .pid = pid, .tid = pid}};
-
-	if (!otel_context_read(pid, &message))
-		return false;
-	if (message.size && message.size <= sizeof(record.message)) {
-		record.size = message.size;
-		memcpy(record.message, message.data, message.size);
-		append_record(watch->records, &record.header, RECORD_OTEL_CONTEXT, sizeof(record));
-	}
-	return true;
-}
-
 /* A brief process may be gone before the pipeline comes to its samples. We look ever less often. */
-static void look_for_contexts(struct source_watch *watch)
+static void read_awaited(struct source_watch *watch)
 {
 	u64 now = monotonic_now();
 	size_t kept = 0;
 
 	vec_for_each(awaited, &watch->awaited) {
 		if (now >= awaited->due) {
-			if (now > awaited->since + CONTEXT_WAITING_TIME ||
-			    pass_context_on(watch, awaited->pid, now))
+			if (now > awaited->since + PROCESS_WAITING_TIME ||
+			    awaited->reader->read_process(awaited->pid, watch->records))
 				continue;
 			awaited->due = now + (now - awaited->since);
 		}
@@ -306,7 +277,7 @@ void source_watch_follow(struct source_watch *watch, const record_list *records)
 	for (struct found_sources *found;
 	     watch->questions && (found = source_finder_answer(watch->finder));)
 		take_answer(watch, found);
-	look_for_contexts(watch);
+	read_awaited(watch);
 	if (!watch->questions && watch->files.count > MAX_KNOWN_FILES)
 		forget_files(watch);
 }

@@ -1,5 +1,5 @@
 /*
- * Tells BPF where each process keeps its labels and its Python frames, as its files are mapped. BPF
+ * Gives BPF the layouts that the thread readers find, for each process as its files are mapped. BPF
  * itself passes that on to children. One thread at a time may use it.
  */
 #pragma once

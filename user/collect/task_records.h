@@ -17,7 +17,6 @@ enum task_record_kind {
 	RECORD_IDLE,
 	RECORD_NOTE,
 	RECORD_LOSS,
-	RECORD_OTEL_CONTEXT,
 	RECORD_PROBE_COST,
 	RECORD_TAKEN_OFF,
 	RECORD_HOLD,	   /* a header alone; the process waits until BPF has its tables */
@@ -78,12 +77,6 @@ struct cost_record {
 struct taken_off_record {
 	struct record_header header;
 	u64 entry_site;
-};
-
-struct otel_context_record {
-	struct record_header header;
-	u64 size;
-	u8 message[8192]; /* the pipeline reads a longer one itself */
 };
 
 struct note_record {

@@ -22,6 +22,9 @@ struct feature {
 	/* What it needs of BPF and the kernel: collect/source.h. */
 	const struct source *source;
 
+	/* What it reads from each thread's memory: process/thread_reader.h. */
+	const struct thread_reader *thread_reader;
+
 	/* How its records become events: pipeline/decoder.h. */
 	const struct decoder *decoder;
 

@@ -122,7 +122,7 @@ void live_destroy(struct live *live)
 	stack_copies_deinit(&live->copies);
 	gate_deinit(&live->gate);
 	namer_deinit(&live->pipeline.namer);
-	python_stacks_deinit(&live->naming.python);
+	stack_naming_deinit(&live->naming);
 	live_losses_deinit(&live->losses);
 	shared_stacks_deinit(&live->pipeline.stacks);
 	live_tasks_deinit(&live->pipeline.tasks);
@@ -210,7 +210,7 @@ void live_renew(struct live *live)
 		*note = catalog_copy_string(catalog, &old, *note);
 	shared_stacks_renew(&live->pipeline.stacks, &live->pipeline.tasks, &old);
 	namer_restart(&live->pipeline.namer);
-	python_codes_restart(&live->naming.python.codes);
+	stack_naming_restart(&live->naming);
 	vec_for_each(state, &live->decoders)
 		if ((*state)->decoder->renew)
 			(*state)->decoder->renew(*state, &old);

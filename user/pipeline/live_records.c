@@ -34,9 +34,9 @@ struct named_stack pipeline_stack_of(struct pipeline *pipeline, const struct sam
 	keep_watching(live, process, sample);
 	pipeline->tasks.binaries.now = record->time;
 	found.sample = sample;
-	found.space = &process->space;
+	found.native.space = &process->space;
 	found.kernel = kernel;
-	found.end = find_user_stack(sample, &process->space, copy, &found.user);
+	found.native.end = find_user_stack(sample, &process->space, copy, &found.native.user);
 
 	/* Finishing the stack has loaded the tables that BPF lacked. */
 	if (was_handed_over && tables && !live->batch.is_last && !process->task.has_exited &&
@@ -48,7 +48,7 @@ struct named_stack pipeline_stack_of(struct pipeline *pipeline, const struct sam
 
 	struct named_stack named = name_stack(&live->naming, &process->naming, &found);
 
-	if (tables && !was_handed_over && !stack_was_dropped(found.end))
+	if (tables && !was_handed_over && !stack_was_dropped(found.native.end))
 		named.flags |= SAMPLE_UNWOUND_IN_BPF;
 	return named;
 }
@@ -58,11 +58,11 @@ static void take_stack_copy(void *state, const void *record)
 	stack_copies_add(&((struct live *)state)->copies, record);
 }
 
-static void take_python_code(void *state, const void *record)
+static void take_runtime_code(void *state, const void *record)
 {
 	struct live *live = state;
 
-	python_codes_add(&live->naming.python.codes, record, live->reached);
+	stack_naming_take(&live->naming, record, live->reached);
 }
 
 static void take_note(void *state, const void *record)
@@ -123,7 +123,7 @@ static void take_idle_interval(void *state, const void *whole)
 const struct record_route core_routes[] = {
 	{RECORD_HANDOVER, take_stack_copy},
 	{RECORD_STACK_PAGE, take_stack_copy},
-	{RECORD_RUNTIME_CODE, take_python_code},
+	{RECORD_RUNTIME_CODE, take_runtime_code},
 	{RECORD_NOTE, take_note},
 	{RECORD_LOSS, take_note},
 	{RECORD_HOLD, take_hold},

@@ -35,7 +35,6 @@ static void destroy_process(struct live_tasks *tasks, struct live_process *proce
 	vec_deinit(&process->displaced);
 	jit_files_destroy(process->naming.jit_files);
 	map_deinit(&process->shared_stacks);
-	otel_keys_deinit(&process->otel_keys);
 	destroy_task(&tasks->process_layout, process);
 }
 
@@ -238,11 +237,9 @@ static void apply_exec(struct live_process *process, u64 time)
 {
 	address_space_clear(&process->space, time);
 	vec_deinit(&process->displaced);
-	otel_keys_deinit(&process->otel_keys);
 	jit_files_destroy(process->naming.jit_files);
 	process->naming = (struct process_naming){0};
 	process->exec_at = time;
-	process->otel_keys_due = 0;
 }
 
 /* Unless a new target has its PID by now. */
@@ -262,15 +259,6 @@ static void apply_place(struct live_tasks *tasks, const struct place_record *rec
 
 	process->task.is_announced &= process->place == record->place;
 	process->place = record->place;
-}
-
-static void apply_otel_context(struct live_tasks *tasks, const struct otel_context_record *record)
-{
-	struct live_process *process = live_process_of(tasks, &record->header);
-
-	/* Any that it has were read later than these. */
-	if (!process->otel_keys.names.count)
-		otel_keys_parse(&process->otel_keys, bytes_of(record->message, record->size));
 }
 
 /* If it was a target before, we have not followed what it did meanwhile. */
@@ -312,9 +300,6 @@ void live_tasks_apply(struct live_tasks *tasks, const struct record_header *reco
 		break;
 	case RECORD_PLACE:
 		apply_place(tasks, (const struct place_record *)record);
-		break;
-	case RECORD_OTEL_CONTEXT:
-		apply_otel_context(tasks, (const struct otel_context_record *)record);
 		break;
 	case RECORD_JOINED:
 		apply_join(tasks, record);

@@ -5,7 +5,6 @@
 #include "collect/task_records.h"
 #include "pipeline/live_code.h"
 #include "pipeline/sample_stack.h"
-#include "runtimes/otel/context.h"
 
 /* What processes and threads have in common. */
 struct live_task {
@@ -26,10 +25,8 @@ struct live_process {
 	struct process_naming naming;
 	const struct place *place; /* NULL if unknown */
 	struct map shared_stacks;  /* by BPF's ID: the flags and the stack, as a pair */
-	struct otel_keys otel_keys;
-	u64 otel_keys_due; /* events from before this cannot have newer keys */
-	bool is_joining;   /* it is about to be described */
-	bool is_verified;  /* it was there, and since then no record has been lost */
+	bool is_joining;	   /* it is about to be described */
+	bool is_verified;	   /* it was there, and since then no record has been lost */
 };
 
 struct live_thread {

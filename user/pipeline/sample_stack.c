@@ -1,8 +1,7 @@
 #include "pipeline/sample_stack.h"
 
-#include "base/text.h"
+#include "model/language.h"
 
-#define PYTHON_BYTECODE_HANDLER "_TAIL_CALL_"
 #define EXPLAINING_INTERVAL NS_PER_SECOND
 
 /*
@@ -63,8 +62,9 @@ static void explain_gaps(struct stack_naming *naming, struct process_naming *pro
 		: naming->jit_room.has_run_out
 			? xstrdup("some generated code has no names, as they would take too "
 				  "much memory; raise --max-memory")
-			: explain_unnamed_code(process->jit_files, found->space);
-	const char *of_stacks = ends_stack ? explain_missing_frame_pointers(found->space) : NULL;
+			: explain_unnamed_code(process->jit_files, found->native.space);
+	const char *of_stacks =
+		ends_stack ? explain_missing_frame_pointers(found->native.space) : NULL;
 
 	if (of_names)
 		namer_note(naming->namer, of_names);
@@ -72,14 +72,9 @@ static void explain_gaps(struct stack_naming *naming, struct process_naming *pro
 		namer_note(naming->namer, xstrdup(of_stacks));
 }
 
-static bool is_trampoline(const struct mapping *mapping)
-{
-	return mapping && mapping->binary && mapping->binary->source->is_trampolines;
-}
-
 static bool is_generated(const struct mapping *mapping, u64 address)
 {
-	return is_trampoline(mapping) ||
+	return mapping_is_trampolines(mapping) ||
 	       (mapping && !mapping_file_address(mapping, address, &address) &&
 		rule_without_table(mapping) == GUESSED_RULE);
 }
@@ -88,55 +83,82 @@ static u32 push_native(struct stack_naming *naming, struct process_naming *proce
 		       const struct found_stack *found, u32 caller, size_t index)
 {
 	const struct record_header *event = &found->sample->header;
-	u64 address = found->user.frames[index];
-	const struct mapping *mapping = address_space_find(found->space, address);
+	u64 address = found->native.user.frames[index];
+	const struct mapping *mapping = address_space_find(found->native.space, address);
 	struct namer *namer = naming->namer;
 
 	if (!is_generated(mapping, address))
-		return namer_push_user(namer, caller, found->space, address);
+		return namer_push_user(namer, caller, found->native.space, address);
 	if (!process->jit_files)
 		process->jit_files = jit_files_create(event->pid, &naming->jit_room);
 
 	struct jit_code *code =
-		jit_files_find(process->jit_files, found->space, address, event->time);
-	bool ends_stack = index + 1 == found->user.count && found->end == STACK_NO_UNWIND_DATA;
+		jit_files_find(process->jit_files, found->native.space, address, event->time);
+	bool ends_stack =
+		index + 1 == found->native.user.count && found->native.end == STACK_NO_UNWIND_DATA;
 
 	if (!code || ends_stack)
 		explain_gaps(naming, process, found, !code, ends_stack);
 	return code ? catalog_add_stack(namer->catalog, caller, jit_frame_of(namer, code))
-		    : namer_push_user(namer, caller, found->space, address);
+		    : namer_push_user(namer, caller, found->native.space, address);
 }
 
-static u32 push_python(struct catalog *catalog, u32 caller, const struct python_stack *python,
+static const struct unwinder_state *unwinder_of(struct stack_naming *naming, u64 kind)
+{
+	struct unwinder_state *known = &naming->unwinders[kind];
+
+	if (known->unwinder)
+		return known;
+	for_each_unwinder(unwinder) if (unwinder->kind == kind) *known =
+		(struct unwinder_state){unwinder, xcalloc(1, unwinder->state_size)};
+	return known;
+}
+
+void stack_naming_deinit(struct stack_naming *naming)
+{
+	for_each_unwinder(unwinder)
+	{
+		void *state = naming->unwinders[unwinder->kind].state;
+
+		if (state && unwinder->deinit)
+			unwinder->deinit(state);
+		free(state);
+	}
+}
+
+void stack_naming_restart(struct stack_naming *naming)
+{
+	for_each_unwinder(unwinder) if (naming->unwinders[unwinder->kind].state &&
+					unwinder->restart)
+		unwinder->restart(naming->unwinders[unwinder->kind].state);
+}
+
+void stack_naming_take(struct stack_naming *naming, const struct runtime_code_record *record,
+		       u64 now)
+{
+	const struct unwinder_state *owner = unwinder_of(naming, record->kind);
+
+	owner->unwinder->take_record(owner->state, record, now);
+}
+
+static u32 push_placed(struct catalog *catalog, u32 caller, const struct placed_frames *placed,
 		       size_t from, size_t to)
 {
 	while (to-- > from)
-		if (python->frames[to])
-			caller = catalog_add_stack(catalog, caller, python->frames[to]);
+		if (placed->frames[to])
+			caller = catalog_add_stack(catalog, caller, placed->frames[to]);
 	return caller;
 }
 
-/*
- * What only serves a Python function counts as that function: its trampoline, the handlers of its
- * bytecodes in a tail-calling build, and the interpreter's helpers that have no names.
- */
-static bool serves_python(const struct catalog *catalog, u32 caller,
-			  const struct found_stack *found, size_t index,
-			  const struct python_stack *python)
+/* Returns whether the native frame has given way. */
+static bool replace_native(struct catalog *catalog, u32 *stack, const struct placed_frames *placed,
+			   size_t index)
 {
-	const struct mapping *mapping = address_space_find(found->space, found->user.frames[index]);
-	u64 address;
-
-	if (is_trampoline(mapping))
-		return python->count;
-	if (!mapping || mapping->binary != python->interpreter ||
-	    !mapping_file_address(mapping, found->user.frames[index], &address))
-		return false;
-
-	const struct symbol *symbol = symbols_covering(&mapping->binary->symbols, address);
-
-	return symbol ? starts_with(symbol->name, PYTHON_BYTECODE_HANDLER)
-		      : innermost_frame_of(catalog, caller)->kind == FRAME_PYTHON;
+	if (placed->roles[index] != NATIVE_REPLACED)
+		return placed->roles[index] == NATIVE_HELPER &&
+		       frame_language(innermost_frame_of(catalog, *stack));
+	*stack = push_placed(catalog, *stack, placed, placed->ends[index], placed->ends[index + 1]);
+	return true;
 }
 
 struct named_stack name_stack(struct stack_naming *naming, struct process_naming *process,
@@ -144,26 +166,33 @@ struct named_stack name_stack(struct stack_naming *naming, struct process_naming
 {
 	struct namer *namer = naming->namer;
 	struct kernel_stack kernel = found->kernel;
-	enum stack_end end = found->end;
-	bool has_python = found->sample->runtime_words;
-	struct python_stack python;
+	const struct native_stack *native = &found->native;
+	enum stack_end end = native->end;
+	struct placed_frames placed[MAX_PROCESS_RUNTIMES];
+	size_t lists = 0;
 	u32 stack = 0;
 
-	if (has_python)
-		end = place_python_frames(&naming->python, namer, found->sample, found->space,
-					  &found->user, end, &python);
+	for_each_frame_list(list, found->sample)
+	{
+		const struct unwinder_state *owner = unwinder_of(naming, list->kind);
+		enum stack_end own_end = owner->unwinder->place_frames(owner->state, namer, list,
+								       native, &placed[lists++]);
+
+		end = end == STACK_COMPLETE ? own_end : end;
+	}
 	/* A mark keeps a partial stack from passing for a whole one, in every format. */
 	if (end != STACK_COMPLETE && (end != STACK_NO_USER_STACK || !kernel.count))
 		stack = catalog_add_mark(namer->catalog, stack,
 					 end == STACK_TOO_DEEP ? "[cut]" : "[incomplete]");
-	if (has_python)
-		stack = push_python(namer->catalog, stack, &python, python.ends[found->user.count],
-				    python.count);
-	for (size_t i = found->user.count; i--;) {
-		if (has_python && python.is_evaluator[i])
-			stack = push_python(namer->catalog, stack, &python, python.ends[i],
-					    python.ends[i + 1]);
-		else if (!has_python || !serves_python(namer->catalog, stack, found, i, &python))
+	for (size_t i = 0; i < lists; i++)
+		stack = push_placed(namer->catalog, stack, &placed[i],
+				    placed[i].ends[native->user.count], placed[i].count);
+	for (size_t i = native->user.count; i--;) {
+		size_t asked = 0;
+
+		while (asked < lists && !replace_native(namer->catalog, &stack, &placed[asked], i))
+			asked++;
+		if (asked == lists)
 			stack = push_native(naming, process, found, stack, i);
 	}
 	if (kernel.is_cut) {

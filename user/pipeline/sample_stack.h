@@ -4,9 +4,8 @@
 #pragma once
 
 #include "model/event.h"
-#include "process/fallback_unwinder.h"
 #include "process/jit_names.h"
-#include "runtimes/python/frames.h"
+#include "process/unwinder.h"
 
 /* `copy` is what was handed over for this sample, or NULL. */
 enum stack_end find_user_stack(const struct sample_record *sample,
@@ -37,12 +36,21 @@ struct named_stack {
 	u32 flags; /* enum sample_flag */
 };
 
-/* What naming keeps from one stack to the next. */
+/* What naming keeps from one stack to the next. Zero it, and give it the first two members. */
 struct stack_naming {
 	struct namer *namer;
-	struct python_stacks python;
 	struct jit_room jit_room;
+	struct unwinder_state {
+		const struct unwinder *unwinder; /* NULL until its kind is met */
+		void *state;
+	} unwinders[MAX_RUNTIMES + 1]; /* by kind */
 };
+
+void stack_naming_deinit(struct stack_naming *naming);
+/* For a catalog that has been emptied. */
+void stack_naming_restart(struct stack_naming *naming);
+void stack_naming_take(struct stack_naming *naming, const struct runtime_code_record *record,
+		       u64 now);
 
 /* What it keeps of one process. */
 struct process_naming {
@@ -52,10 +60,8 @@ struct process_naming {
 
 struct found_stack {
 	const struct sample_record *sample;
-	const struct address_space *space;
 	struct kernel_stack kernel;
-	struct user_stack user;
-	enum stack_end end;
+	struct native_stack native;
 };
 
 /* This may load DWARF, which can take a while. */

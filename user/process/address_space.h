@@ -38,3 +38,8 @@ bool address_space_replaced_since(const struct address_space *space, u64 address
 
 /* Loads the mapping's binary. False if it has none, or none that describes this memory. */
 bool mapping_file_address(const struct mapping *mapping, u64 address, u64 *file_address);
+
+static inline bool mapping_is_trampolines(const struct mapping *mapping)
+{
+	return mapping && mapping->binary && mapping->binary->source->is_trampolines;
+}

@@ -1,7 +1,6 @@
 #include "process/jit_names.h"
 
 #include "base/text.h"
-#include "model/runtime.h"
 #include "process/unwinder.h"
 
 static const struct jit *jit_of(const struct address_space *space)
@@ -13,10 +12,9 @@ static const struct jit *jit_of(const struct address_space *space)
 
 		if (version)
 			version[strlen(".so")] = '\0';
-		for_each_runtime(runtime)
-			if (runtime->unwinder && runtime->unwinder->jit.files &&
-			    is_listed(runtime->unwinder->jit.files, file))
-				return &runtime->unwinder->jit;
+		for_each_unwinder(
+			unwinder) if (unwinder->jit.files &&
+				      is_listed(unwinder->jit.files, file)) return &unwinder->jit;
 	}
 	return NULL;
 }
@@ -50,11 +48,10 @@ u32 jit_frame_of(struct namer *namer, struct jit_code *code)
 
 	auto_free char *text = xstrdup(code->name);
 	struct source_frame source = {text};
+	bool is_split = false;
 
-	for_each_runtime(runtime)
-		if (runtime->unwinder && runtime->unwinder->jit.split_name &&
-		    runtime->unwinder->jit.split_name(text, &source))
-			break;
+	for_each_unwinder(unwinder) is_split =
+		is_split || (unwinder->jit.split_name && unwinder->jit.split_name(text, &source));
 	code->frame_generation = namer->generation;
 	code->frame = catalog_add_frame(
 		namer->catalog,

@@ -6,11 +6,12 @@
 #include "binary/code_flow.h"
 #include "binary/frame_state.h"
 #include "binary/idioms.h"
+#include "process/unwinder.h"
 
 #define CODE_PAGE_SIZE 4096
 #define MAX_ROWS (32 * MIB)
 #define MAX_INFERRED_SIZE (32 * MIB) /* of code in one file; more is left to frame pointers */
-#define LEAST_V8_BUILTINS (256 * KIB)
+#define LEAST_BUILTINS_SIZE (256 * KIB)
 #define MAX_PROLOGUE_DISTANCE (8 * KIB) /* on average, in code that keeps frame pointers */
 #define READ_AHEAD (256 * KIB)
 #define PIECES_PER_CHECK 64
@@ -41,8 +42,7 @@ struct builder {
 	VEC(struct piece) pieces;
 	range_list entries; /* of the functions that have symbols */
 	size_t inferred_size;
-	bool has_v8; /* whose built-in functions keep frame pointers, and none of the ABI's other
-			rules */
+	bool has_builtins;    /* see struct unwinder */
 	struct buffer window; /* of code: the gaps between functions are many and small */
 	u64 window_address;
 	VEC(u64) words;
@@ -147,7 +147,7 @@ static void add_unread(struct builder *builder, struct address_range range)
 	if (range.start >= range.end)
 		return;
 
-	bool may_guess = builder->has_v8 || keeps_frame_pointers(builder, range);
+	bool may_guess = builder->has_builtins || keeps_frame_pointers(builder, range);
 
 	add_piece(builder,
 		  (struct piece){range, may_guess ? FROM_FRAME_POINTERS : FROM_NOWHERE, 0});
@@ -160,7 +160,7 @@ static void add_gap(struct builder *builder, struct address_range gap)
 
 	u64 size = gap.end - gap.start, taken = 0;
 	bool is_read = size <= MAX_INFERRED_SIZE - builder->inferred_size &&
-		       !(builder->has_v8 && size >= LEAST_V8_BUILTINS);
+		       !(builder->has_builtins && size >= LEAST_BUILTINS_SIZE);
 
 	if (is_read)
 		taken = code_flow_add(builder->flow, gap.start, read_code(builder, gap),
@@ -341,8 +341,10 @@ void unwind_table_init(struct unwind_table *table, const struct elf_file *file,
 		if (!memmem(symbol->name, strnlen(symbol->name, KIB), ".cold", strlen(".cold")))
 			vec_push(&builder.entries,
 				 {symbol->address, symbol->address + symbol->size});
-	vec_for_each(symbol, &symbols->sorted)
-		builder.has_v8 |= starts_with(symbol->name, "_ZN2v87Isolate");
+	for_each_unwinder(unwinder) for (size_t i = 0;
+					 unwinder->builtins_symbol && i < symbols->sorted.count;
+					 i++) builder.has_builtins |=
+		starts_with(symbols->sorted.items[i].name, unwinder->builtins_symbol);
 	builder.flow = code_flow_create();
 	add_gaps(&builder);
 	code_flow_solve(builder.flow, file->entry);

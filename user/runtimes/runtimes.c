@@ -17,6 +17,7 @@
 	ROW(fibers) \
 	ROW(malloc) \
 	ROW(sdk) \
+	ROW(polar) \
 	ROW(otel)
 // clang-format on
 

@@ -4,12 +4,30 @@
 #include "model/own_labels.h"
 
 #define CUT_MARK "…"
-#define KEY_READING_INTERVAL (10 * NS_PER_MS) /* after a failure */
+
+/* Labels that BPF sends once, and then refers to. */
+struct sent_labels {
+	u64 id;
+	struct buffer record; /* until they are needed */
+	u32 set;
+};
+
+struct thread_labels {
+	u64 sampled_at;
+	u32 of_sample; /* a label set */
+	struct sent_labels of_waits, of_probes;
+};
+
+struct process_labels {
+	struct label_keys keys;
+	u64 exec_at; /* of the program whose keys those are */
+};
 
 /* The texts move as `storage` grows, so they are offsets until all are there. */
-struct decoding {
+struct label_decoding {
 	struct live_labels *labels;
-	struct live_process *process;
+	const struct live_process *process;
+	struct label_keys *keys;
 	const struct label_record *record;
 	struct buffer storage;
 	size_t ends[2 * MAX_LABELS];
@@ -25,7 +43,7 @@ void live_labels_deinit(void *state)
 	map_deinit(&labels->collector_stacks);
 }
 
-/* A string of Go's may be a constant in a part of its file that was never paged in. */
+/* A string may be a constant in a part of its file that was never paged in. */
 static struct bytes read_constant(const struct live_process *process, u64 address, u64 size,
 				  struct buffer *storage)
 {
@@ -46,7 +64,7 @@ static struct bytes read_constant(const struct live_process *process, u64 addres
 	return (struct bytes){0};
 }
 
-static void add_text(struct decoding *decoding, struct bytes text, bool is_cut)
+static void add_text(struct label_decoding *decoding, struct bytes text, bool is_cut)
 {
 	if (decoding->texts == ARRAY_SIZE(decoding->ends))
 		return;
@@ -57,49 +75,25 @@ static void add_text(struct decoding *decoding, struct bytes text, bool is_cut)
 	decoding->ends[decoding->texts++] = decoding->storage.size;
 }
 
-static void add_string(struct decoding *decoding, const char *text, size_t limit)
+static void add_string(struct label_decoding *decoding, const char *text, size_t limit)
 {
 	add_text(decoding, bytes_of(text, min_u64(strlen(text), limit)), strlen(text) > limit);
 }
 
-static void add_id(struct decoding *decoding, const char *key, struct bytes id)
+void add_decoded_label(struct label_decoding *decoding, const char *key, struct bytes value)
 {
-	auto_buffer struct buffer hex = {0};
-
-	if (!id.size)
-		return;
-	text_append_hex(&hex, id);
 	add_string(decoding, key, MAX_LABEL_KEY);
-	add_text(decoding, buffer_bytes(&hex), false);
+	add_text(decoding, value, false);
 }
 
-static void add_otel_record(struct decoding *decoding, struct bytes record)
+static bool decode_item(struct label_decoding *decoding, u16 form, struct bytes item)
 {
-	const struct record_header *header = &decoding->record->header;
-	struct live_process *process = decoding->process;
-	struct otel_keys *keys = &process->otel_keys;
-	struct otel_thread thread;
-
-	otel_thread_parse(&thread, record);
-	if (thread.key_count > keys->names.count && header->time >= process->otel_keys_due) {
-		bool is_read =
-			otel_keys_read(keys, header->tid) || otel_keys_read(keys, header->pid);
-
-		process->otel_keys_due = monotonic_now() + (is_read ? 0 : KEY_READING_INTERVAL);
-	}
-	/* Of a process that has names for its keys, any other number is to be ignored. */
-	decoding->is_incomplete |= thread.key_count && !keys->names.count;
-	add_id(decoding, "trace_id", thread.trace_id);
-	add_id(decoding, "span_id", thread.span_id);
-	for (size_t key = 0; key < min_u64(thread.key_count, keys->names.count); key++) {
-		if (thread.values[key].data) {
-			add_string(decoding, keys->names.items[key], MAX_LABEL_KEY);
-			add_text(decoding, thread.values[key], false);
-		}
-	}
+	for_each_label_hooks(hooks) if (hooks->decode_item && hooks->item_form == form) return hooks
+		->decode_item(decoding, item, &decoding->record->header, decoding->keys);
+	return false;
 }
 
-static void add_item(struct decoding *decoding, struct bytes *items)
+static void add_item(struct label_decoding *decoding, struct bytes *items)
 {
 	auto_buffer struct buffer storage = {0};
 	struct label_item item = {bytes_u32(items)};
@@ -112,10 +106,8 @@ static void add_item(struct decoding *decoding, struct bytes *items)
 			? read_constant(decoding->process, bytes_u64(items), item.size, &storage)
 			: bytes_slice(bytes_take(items, align_up(item.size, 8)), 0, item.size);
 
-	if (item.form == ITEM_OTEL_RECORD && text.size)
-		add_otel_record(decoding, text);
-	else if (item.form == ITEM_OTEL_RECORD)
-		decoding->is_incomplete = true;
+	if (item.form > ITEM_NOT_IN_MEMORY)
+		decoding->is_incomplete |= !text.size || !decode_item(decoding, item.form, text);
 	else if (text.size == item.size)
 		add_text(decoding, text, item.is_cut);
 	else
@@ -132,7 +124,7 @@ static u32 own_label(struct live_labels *labels, const char *key, const char *va
 				  1);
 }
 
-static u32 make_set(struct decoding *decoding)
+static u32 make_set(struct label_decoding *decoding)
 {
 	struct label_text texts[MAX_LABELS];
 	size_t count = 0;
@@ -151,11 +143,11 @@ static u32 make_set(struct decoding *decoding)
 	return label_limits_add(&decoding->labels->limits, texts, count);
 }
 
-static u32 decode(struct live_labels *labels, struct live_process *process,
-		  const struct label_record *record)
+u32 decode_labels(struct live_labels *labels, const struct live_process *process,
+		  struct label_keys *keys, const struct label_record *record)
 {
-	struct decoding decoding = {labels, process, record,
-				    .is_incomplete = record->state & LABELS_UNREADABLE};
+	struct label_decoding decoding = {labels, process, keys, record,
+					  .is_incomplete = record->state & LABELS_UNREADABLE};
 
 	/* BPF hears of a new program a moment late, and until then reads it as the old one. */
 	if (record->as_of < process->exec_at)
@@ -166,8 +158,8 @@ static u32 decode(struct live_labels *labels, struct live_process *process,
 		add_string(&decoding, MISSING_KEY, MAX_LABEL_KEY);
 		add_string(&decoding, UNREADABLE_LABEL, MAX_LABEL_VALUE);
 	}
-	if (record->state & LABELS_LEFT_OUT && !labels->has_told_of_left_out) {
-		labels->has_told_of_left_out = true;
+	if (record->state & LABELS_LEFT_OUT && !labels->has_reported_left_out) {
+		labels->has_reported_left_out = true;
 		vec_push(&labels->limits.notes,
 			 catalog_add_string(labels->limits.catalog,
 					    "a thread had more labels than can be kept (16 with "
@@ -180,12 +172,51 @@ static u32 decode(struct live_labels *labels, struct live_process *process,
 	return set;
 }
 
-void live_labels_take(struct live_labels *labels, struct live_process *process,
-		      struct thread_labels *known, const struct label_record *record)
+void label_keys_clear(struct label_keys *keys)
 {
+	vec_for_each(name, &keys->names)
+		free(*name);
+	vec_deinit(&keys->names);
+}
+
+static struct label_keys *keys_of(struct live_labels *labels, const struct record_header *record)
+{
+	struct process_labels *known = process_state_of(&labels->base, record);
+	u64 exec_at = live_process_of(&labels->base.pipeline->tasks, record)->exec_at;
+
+	if (known->exec_at != exec_at) {
+		label_keys_clear(&known->keys);
+		*known = (struct process_labels){.exec_at = exec_at};
+	}
+	return &known->keys;
+}
+
+/* `header` is of the record that needs them. */
+static u32 decode(struct live_labels *labels, const struct record_header *header,
+		  const void *record)
+{
+	return decode_labels(labels, live_process_of(&labels->base.pipeline->tasks, header),
+			     keys_of(labels, header), record);
+}
+
+static void take_keys(void *state, const void *whole)
+{
+	const struct label_keys_record *record = whole;
+	struct label_keys *keys = keys_of(state, &record->header);
+
+	/* Any that it has were read later than these. */
+	if (!keys->names.count)
+		record->hooks->parse_keys(keys, bytes_of(record->message, record->size));
+}
+
+static void take_labels(void *state, const void *whole)
+{
+	const struct label_record *record = whole;
+	struct thread_labels *known = thread_state_of(state, &record->header);
+
 	if (record->header.kind == RECORD_LABELS) {
 		known->sampled_at = record->header.time;
-		known->of_sample = decode(labels, process, record);
+		known->of_sample = decode(state, &record->header, record);
 		return;
 	}
 	/* Under load most waits are never reported, and their values must not use up the limits. */
@@ -197,23 +228,24 @@ void live_labels_take(struct live_labels *labels, struct live_process *process,
 	buffer_append(&sent->record, record, record->header.size);
 }
 
+static bool is_gc_worker(const char *function)
+{
+	for_each_label_hooks(hooks) for (const char *const *start = hooks->gc_workers;
+					 start && *start;
+					 start++) if (starts_with(function, *start)) return true;
+	return false;
+}
+
 static bool is_collecting_garbage(struct live_labels *labels, u32 stack)
 {
-	static const char *const workers[] = {"runtime.gcBgMarkWorker", "runtime.bgsweep",
-					      "runtime.bgscavenge", "runtime.forcegchelper"};
 	const struct catalog *catalog = labels->limits.catalog;
 	u64 known = map_get(&labels->collector_stacks, stack);
 	bool found = false;
 
 	if (known)
 		return known > 1;
-	for (u32 at = stack; at && !found; at = catalog_stack(catalog, at).caller) {
-		const char *name = frame_name(
-			catalog, catalog_frame(catalog, catalog_stack(catalog, at).frame));
-
-		for (size_t i = 0; i < ARRAY_SIZE(workers); i++)
-			found |= starts_with(name, workers[i]);
-	}
+	for (u32 at = stack; at && !found; at = catalog_stack(catalog, at).caller)
+		found = is_gc_worker(frame_name(catalog, innermost_frame_of(catalog, at)));
 	if (!catalog_is_draft(catalog, stack))
 		map_put(&labels->collector_stacks, stack, 1 + found);
 	return found;
@@ -231,13 +263,13 @@ static u32 labels_of_sample(struct live_labels *labels, const struct thread_labe
 		       : own_label(labels, MISSING_KEY, LOST_LABEL);
 }
 
-static u32 labels_by_id(struct live_labels *labels, struct live_process *process,
+static u32 labels_by_id(struct live_labels *labels, const struct record_header *header,
 			struct sent_labels *sent, u64 id)
 {
 	if (!id || id != sent->id)
 		return id && id != FIRST_STACK ? own_label(labels, MISSING_KEY, LOST_LABEL) : 0;
 	if (sent->record.size) {
-		sent->set = decode(labels, process, (const void *)sent->record.data);
+		sent->set = decode(labels, header, sent->record.data);
 		buffer_deinit(&sent->record);
 	}
 	return sent->set;
@@ -250,16 +282,8 @@ static u32 labels_of(void *state, const struct record_header *record, u64 id, u3
 
 	if (record->kind != RECORD_WAIT && record->kind != RECORD_PROBE)
 		return labels_of_sample(labels, known, (const void *)record, stack);
-	return labels_by_id(labels, live_process_of(&labels->base.pipeline->tasks, record),
+	return labels_by_id(labels, record,
 			    record->kind == RECORD_WAIT ? &known->of_waits : &known->of_probes, id);
-}
-
-static void take_labels(void *state, const void *record)
-{
-	struct live_labels *labels = state;
-
-	live_labels_take(labels, live_process_of(&labels->base.pipeline->tasks, record),
-			 thread_state_of(state, record), record);
 }
 
 static bool init(void *state)
@@ -269,6 +293,11 @@ static bool init(void *state)
 
 	*labels = (struct live_labels){labels->base, pipeline->selection, {pipeline->catalog}};
 	return true;
+}
+
+static void deinit_process(void *state)
+{
+	label_keys_clear(&((struct process_labels *)state)->keys);
 }
 
 static void deinit_thread(void *state)
@@ -305,13 +334,16 @@ static void renew(void *state, const struct catalog *old)
 
 const struct decoder labels_decoder = {
 	.size = sizeof(struct live_labels),
+	.process_size = sizeof(struct process_labels),
 	.thread_size = sizeof(struct thread_labels),
 	.init = init,
 	.deinit = live_labels_deinit,
+	.deinit_process = deinit_process,
 	.deinit_thread = deinit_thread,
 	.records = (const struct record_route[]){{RECORD_LABELS, take_labels},
 						 {RECORD_WAIT_LABELS, take_labels},
 						 {RECORD_PROBE_LABELS, take_labels},
+						 {RECORD_LABEL_KEYS, take_keys},
 						 {0}},
 	.labels_of = labels_of,
 	.flush = flush,

@@ -6,6 +6,7 @@ static const struct language_facts language = {
 	.library_directories = (const char *const[]){"/pkg/mod/", NULL},
 };
 
+extern const struct label_hooks go_labels;
 extern const struct toolchain go_toolchain;
 extern const struct coroutine_hooks go_coroutines;
 extern const struct heap_hooks go_heap;
@@ -14,6 +15,7 @@ const struct runtime go_runtime = {
 	.name = "go",
 	.language = &language,
 	.toolchain = &go_toolchain,
+	.labels = &go_labels,
 	.coroutines = &go_coroutines,
 	.heap = &go_heap,
 };

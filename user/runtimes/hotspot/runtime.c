@@ -1,4 +1,3 @@
-#include "model/runtime.h"
 #include "base/text.h"
 #include "features/coroutines/hooks.h"
 #include "features/heap/hooks.h"

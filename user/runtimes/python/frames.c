@@ -1,7 +1,10 @@
-#include "runtimes/python/frames.h"
-
+/* Puts a thread's Python frames in the places of the calls of the evaluator that run them. */
+#include "base/text.h"
 #include "binary/instruction.h"
+#include "runtimes/python/code_objects.h"
+#include "runtimes/python/unwinder.h"
 
+#define BYTECODE_HANDLER "_TAIL_CALL_"
 #define MAX_EVALUATOR_SIZE MIB
 #define MAX_EVALUATOR_PARTS 8
 #define MAX_KNOWN_FILES 4096
@@ -12,6 +15,11 @@ struct evaluator {
 	struct address_range parts[MAX_EVALUATOR_PARTS];
 };
 
+struct python_stacks {
+	struct python_codes codes;
+	struct map evaluators; /* by a file's key */
+};
+
 static void forget_evaluators(struct python_stacks *stacks)
 {
 	map_for_each(slot, &stacks->evaluators)
@@ -19,10 +27,22 @@ static void forget_evaluators(struct python_stacks *stacks)
 	map_deinit(&stacks->evaluators);
 }
 
-void python_stacks_deinit(struct python_stacks *stacks)
+static void deinit(void *state)
 {
+	struct python_stacks *stacks = state;
+
 	python_codes_deinit(&stacks->codes);
 	forget_evaluators(stacks);
+}
+
+static void restart(void *state)
+{
+	python_codes_restart(&((struct python_stacks *)state)->codes);
+}
+
+static void take_record(void *state, const void *record, u64 now)
+{
+	python_codes_add(&((struct python_stacks *)state)->codes, record, now);
 }
 
 static bool is_within(const struct evaluator *evaluator, u64 address)
@@ -76,81 +96,109 @@ static const struct evaluator *evaluator_of(struct python_stacks *stacks,
 }
 
 /* Returns how many calls of it there are. */
-static size_t mark_evaluators(struct python_stacks *stacks, const struct address_space *space,
-			      const struct user_stack *native, struct python_stack *placed,
-			      struct python_file *file)
+static size_t mark_evaluators(struct python_stacks *stacks, const struct native_stack *native,
+			      struct placed_frames *placed, struct python_file *interpreter)
 {
 	size_t calls = 0;
 
-	for (size_t i = 0; i < native->count; i++) {
-		const struct mapping *mapping = address_space_find(space, native->frames[i]);
-		u64 address;
+	for (size_t i = 0; i < native->user.count; i++) {
+		u64 pc = native->user.frames[i], address;
+		const struct mapping *mapping = address_space_find(native->space, pc);
 
-		placed->is_evaluator[i] =
-			mapping && mapping_file_address(mapping, native->frames[i], &address) &&
-			is_within(evaluator_of(stacks, mapping->binary), address);
-		if (!placed->is_evaluator[i])
+		placed->roles[i] = NATIVE_KEPT;
+		if (!mapping || !mapping_file_address(mapping, pc, &address) ||
+		    !is_within(evaluator_of(stacks, mapping->binary), address))
 			continue;
+		placed->roles[i] = NATIVE_REPLACED;
+		*interpreter = (struct python_file){mapping->binary->elf, pc - address};
 		calls++;
-		placed->interpreter = mapping->binary;
-		*file = (struct python_file){mapping->binary->elf, native->frames[i] - address};
 	}
 	return calls;
 }
 
-/* A call of the evaluator that is left without frames stays as it is. */
-static void share_out(const __u64 *frames, size_t native_count, bool skips_first,
-		      struct python_stack *placed)
+/*
+ * What only serves a Python function counts as that function: its trampoline, the handlers of its
+ * bytecodes in a tail-calling build, and the interpreter's helpers that have no names.
+ */
+static enum native_role role_of(const struct mapping *mapping, u64 pc,
+				struct python_file interpreter, bool has_frames)
+{
+	u64 address;
+
+	if (mapping_is_trampolines(mapping))
+		return has_frames ? NATIVE_REPLACED : NATIVE_KEPT;
+	if (!mapping || !mapping->binary || mapping->binary->elf != interpreter.file ||
+	    !mapping_file_address(mapping, pc, &address))
+		return NATIVE_KEPT;
+
+	const struct symbol *symbol = symbols_covering(&mapping->binary->symbols, address);
+
+	if (!symbol)
+		return NATIVE_HELPER;
+	return starts_with(symbol->name, BYTECODE_HANDLER) ? NATIVE_REPLACED : NATIVE_KEPT;
+}
+
+/* A call of the evaluator that is left without frames is like any other native frame. */
+static void share_out(const __u64 *frames, const struct native_stack *native,
+		      struct python_file interpreter, bool skips_first,
+		      struct placed_frames *placed)
 {
 	size_t next = 0;
 
 	placed->ends[0] = 0;
-	for (size_t i = 0; i < native_count; i++) {
-		if (placed->is_evaluator[i] && (skips_first || next == placed->count))
-			placed->is_evaluator[i] = skips_first = false;
-		while (placed->is_evaluator[i] && next < placed->count &&
-		       !(frames[next++] & PYTHON_ENTRY))
+	for (size_t i = 0; i < native->user.count; i++) {
+		u64 pc = native->user.frames[i];
+		bool is_call = placed->roles[i] == NATIVE_REPLACED;
+
+		if (is_call && (skips_first || next == placed->count))
+			is_call = skips_first = false;
+		while (is_call && next < placed->count && !(frames[next++] & PYTHON_ENTRY))
 			;
 		placed->ends[i + 1] = next;
+		if (!is_call)
+			placed->roles[i] = role_of(address_space_find(native->space, pc), pc,
+						   interpreter, placed->count);
 	}
 }
 
 /* A generator that yields lets go of its caller a moment before the thread does of it. */
-static bool is_unlinked(const struct frame_list *list, const __u64 *frames)
+static bool is_unlinked(const struct frame_list *list)
 {
 	return list->count && !(list->state & FRAMES_CUT) &&
-	       !(frames[list->count - 1] & PYTHON_ENTRY);
+	       !(frame_list_words(list)[list->count - 1] & PYTHON_ENTRY);
 }
 
-enum stack_end place_python_frames(struct python_stacks *stacks, struct namer *namer,
-				   const struct sample_record *sample,
-				   const struct address_space *space,
-				   const struct user_stack *native, enum stack_end end,
-				   struct python_stack *placed)
+static enum stack_end place_frames(void *state, struct namer *namer, const struct frame_list *list,
+				   const struct native_stack *native, struct placed_frames *placed)
 {
-	const struct frame_list *list =
-		(const void *)(sample->frames + sample->kernel_frames + sample->user_frames);
+	struct python_stacks *stacks = state;
 	const __u64 *frames = frame_list_words(list);
-	struct python_file file = {0};
-	bool is_read = !(list->state & FRAMES_UNREAD) && !is_unlinked(list, frames);
-	size_t entries = 0;
-
-	placed->interpreter = NULL;
-
-	size_t calls = mark_evaluators(stacks, space, native, placed, &file);
+	struct python_file interpreter = {0};
+	bool is_read = !(list->state & FRAMES_UNREAD) && !is_unlinked(list);
+	bool is_whole = native->end == STACK_COMPLETE && !(list->state & FRAMES_CUT);
+	size_t calls = mark_evaluators(stacks, native, placed, &interpreter), entries = 0;
 
 	for (size_t i = 0; i < list->count && is_read; i++) {
-		is_read = python_codes_frame(&stacks->codes, namer, file, frames[i],
+		is_read = python_codes_frame(&stacks->codes, namer, interpreter, frames[i],
 					     &placed->frames[i]);
 		entries += frames[i] & PYTHON_ENTRY;
 	}
 	placed->count = is_read ? list->count : 0;
-
-	bool is_whole = end == STACK_COMPLETE && !(list->state & FRAMES_CUT);
-
 	/* The innermost call has yet to link its frame, or has unlinked it. */
-	share_out(frames, native->count, is_whole && calls == entries + 1, placed);
-	if (end == STACK_COMPLETE && !placed->count && calls > is_read)
-		return STACK_PYTHON_NOT_READ;
-	return end == STACK_COMPLETE && !is_whole ? STACK_TOO_DEEP : end;
+	share_out(frames, native, interpreter, is_whole && calls == entries + 1, placed);
+	if (!placed->count && calls > is_read)
+		return STACK_RUNTIME_NOT_READ;
+	return is_whole ? STACK_COMPLETE : STACK_TOO_DEEP;
 }
+
+const struct unwinder python_unwinder = {
+	.kind = PYTHON_FRAMES,
+	.reader = &python_thread_reader,
+	.state_size = sizeof(struct python_stacks),
+	.deinit = deinit,
+	.restart = restart,
+	.take_record = take_record,
+	.place_frames = place_frames,
+	.arena_size = TRAMPOLINE_ARENA_SIZE,
+	.find_arena = find_trampoline_arena,
+};

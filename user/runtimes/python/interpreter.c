@@ -1,8 +1,8 @@
 /* Recognizes CPython in a file, and says where its build keeps frames. */
 #include "base/text.h"
 #include "binary/instruction.h"
-#include "process/file_sources.h"
 #include "runtimes/python/objects.h"
+#include "runtimes/python/unwinder.h"
 
 #define OLDEST_KNOWN 9
 #define NEWEST_KNOWN 15
@@ -144,14 +144,14 @@ static struct python_prologue find_prologue(const struct elf_file *file)
 	return prologue;
 }
 
-void find_python(struct file_sources *sources, const struct elf_file *file)
+char *find_python(const struct elf_file *file, struct python_source *found)
 {
 	auto_buffer struct buffer storage = {0};
 	struct python_source python;
 	GElf_Sym runtime;
 
 	if (!find_definition(file, "PyEval_EvalCode", &runtime))
-		return;
+		return NULL;
 
 	u32 minor = find_minor(file);
 
@@ -159,23 +159,51 @@ void find_python(struct file_sources *sources, const struct elf_file *file)
 	    !find_definition(file, "_PyRuntime", &runtime)) {
 		auto_free char *which = minor ? xasprintf("3.%u", minor) : xstrdup("older");
 
-		sources->python_refusal =
-			xasprintf("this profbpf knows Python 3.%u to 3.%u, and it is %s",
-				  OLDEST_KNOWN, NEWEST_KNOWN, which);
-		return;
+		return xasprintf("this profbpf knows Python 3.%u to 3.%u, and it is %s",
+				 OLDEST_KNOWN, NEWEST_KNOWN, which);
 	}
 	if (minor < FIRST_WITH_OFFSETS) {
 		python = fixed_layouts[minor - OLDEST_KNOWN];
 		python.strings = python_strings_of(minor, false);
 	} else if (!read_offsets(elf_file_read(file, runtime.st_value, OFFSETS_SIZE, &storage),
 				 minor, &python)) {
-		sources->python_refusal =
-			xasprintf("it is unlike the releases of Python 3.%u", minor);
-		return;
+		return xasprintf("it is unlike the releases of Python 3.%u", minor);
 	}
 	python.first_interpreter += runtime.st_value;
 	python.minor = minor;
 	if (has_c_frames(minor))
 		python.prologue = find_prologue(file);
-	sources->python = python;
+	*found = python;
+	return NULL;
 }
+
+static void detect(struct detection *detection, const struct elf_file *file)
+{
+	struct python_source python = {0};
+
+	detection->refusal = find_python(file, &python);
+	if (!python.minor)
+		return;
+	buffer_append(&detection->layout, &python, sizeof(python));
+	buffer_format(&detection->summary, "the frames of Python 3.%u\n", python.minor);
+}
+
+static void install(struct thread_sources *sources, struct bytes layout, u64 bias)
+{
+	struct runtime_source *source = runtime_source_for(sources, PYTHON_FRAMES);
+	struct python_source python = *(const struct python_source *)layout.data;
+
+	if (!source)
+		return;
+	python.first_interpreter += bias;
+	python.prologue.start += bias;
+	source->kind = PYTHON_FRAMES;
+	memcpy(source->layout, &python, sizeof(python));
+}
+
+const struct thread_reader python_thread_reader = {
+	.detect = detect,
+	.install = install,
+	.read_sleeper = read_sleeping_python,
+	.wording = FRAMES_WORDING("Python"),
+};

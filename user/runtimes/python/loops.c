@@ -4,7 +4,6 @@
  * way.
  */
 #include "base/text.h"
-#include "process/file_sources.h"
 #include "runtimes/python/coroutines.h"
 #include "runtimes/python/objects.h"
 
@@ -123,15 +122,10 @@ static bool plan_methods(struct hook_planning *planning, const struct python_sou
 
 static bool plan_loops(struct hook_planning *planning)
 {
-	struct file_sources sources = {0};
+	struct python_source python = {0};
+	auto_free char *refusal = find_python(planning->binary->elf, &python);
 
-	find_python(&sources, planning->binary->elf);
-
-	struct python_source python = sources.python;
-	bool is_python = python.minor || sources.python_refusal;
-
-	file_sources_deinit(&sources);
-	if (!is_python || !load_for_hooks(planning))
+	if ((!python.minor && !refusal) || !load_for_hooks(planning))
 		return false;
 	if (!layout_of(python.minor) || python.strings.header_extra ||
 	    !plan_methods(planning, &python))

@@ -17,6 +17,9 @@ const struct python_layout *python_layout_of(u32 minor);
 
 struct python_strings python_strings_of(u32 minor, bool is_free_threaded);
 
+/* Fills in `found` if it is an interpreter that we know. Returns why another is not, or NULL. */
+char *find_python(const struct elf_file *file, struct python_source *found);
+
 /* By the address of Py_Version. */
 u32 python_minor_at(const struct elf_file *file, u64 address);
 /* Of an interpreter, from 3.11 on; else 0. */

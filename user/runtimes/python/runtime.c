@@ -1,8 +1,6 @@
-#include "model/runtime.h"
 #include "model/language.h"
-#include "process/unwinder.h"
 #include "runtimes/python/code_objects.h"
-#include "runtimes/python/trampolines.h"
+#include "runtimes/python/unwinder.h"
 
 static const struct language_facts language = {
 	.name = "Python",
@@ -17,18 +15,13 @@ static const struct language_facts language = {
 	.engine_directory = "/lib-dynload/",
 };
 
-static const struct unwinder unwinder = {
-	.arena_size = TRAMPOLINE_ARENA_SIZE,
-	.find_arena = find_trampoline_arena,
-};
-
 extern const struct coroutine_hooks asyncio_coroutines;
 extern const struct heap_hooks python_heap;
 
 const struct runtime python_runtime = {
 	.name = "python",
 	.language = &language,
-	.unwinder = &unwinder,
+	.unwinder = &python_unwinder,
 	.coroutines = &asyncio_coroutines,
 	.heap = &python_heap,
 };

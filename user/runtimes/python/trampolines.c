@@ -1,10 +1,12 @@
-#include "runtimes/python/trampolines.h"
-
+/*
+ * With -X perf, CPython calls each function through a copy of one trampoline, which may keep
+ * no frame pointer. An arena of them is given an ELF file of our making, and so an unwind table.
+ */
 #include <elf.h>
 
 #include "binary/idioms.h"
 #include "binary/instruction.h"
-#include "os/target_memory.h"
+#include "runtimes/python/unwinder.h"
 
 #define MAX_INSTRUCTIONS 8
 #define EXAMINED_SIZE (4 * KIB)

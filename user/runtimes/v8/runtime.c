@@ -1,4 +1,3 @@
-#include "model/runtime.h"
 #include "base/text.h"
 #include "features/coroutines/hooks.h"
 #include "features/heap/hooks.h"
@@ -52,6 +51,7 @@ static const struct unwinder unwinder = {
 	.jit.advice_without_map =
 		"start it with --perf-basic-prof --interpreted-frames-native-stack",
 	.jit.split_name = split_name,
+	.builtins_symbol = "_ZN2v87Isolate",
 };
 
 static const struct coroutine_hooks coroutines = {

@@ -1,4 +1,4 @@
-#include "model/label_limits.h"
+#include "features/labels/limits.h"
 
 #include <xxhash.h>
 

@@ -1,0 +1,90 @@
+#include "features/labels/reader.h"
+
+#include "collect/task_records.h"
+#include "os/clock.h"
+
+void add_label_source(struct label_search *search, struct label_source source)
+{
+	buffer_append(&search->detection->layout, &source, sizeof(source));
+	buffer_format(&search->detection->summary, "labels, by %s\n", search->hooks->writer);
+	search->detection->needs_process |= search->hooks->read_keys != NULL;
+}
+
+void add_label_symbol(struct label_search *search, const char *name, const GElf_Sym *symbol,
+		      enum label_format format)
+{
+	struct thread_local variable;
+
+	if (thread_local_by_symbol(search->file, name, symbol, &variable))
+		add_label_source(search,
+				 (struct label_source){variable.location, variable.model, format});
+}
+
+static void detect(struct detection *detection, const struct elf_file *file)
+{
+	struct label_search search = {file, detection};
+
+	for_each_label_hooks(hooks)
+	{
+		search.hooks = hooks;
+		hooks->find(&search);
+	}
+}
+
+static void list_source(struct thread_sources *sources, struct label_source source)
+{
+	for (size_t i = 0; i < sources->count; i++)
+		if (!memcmp(&sources->list[i], &source, sizeof(source)))
+			return;
+	/*
+	 * So many come only from libraries that are loaded again and again. The first is the
+	 * program's.
+	 */
+	if (sources->count == MAX_LABEL_SOURCES)
+		memmove(sources->list + 1, sources->list + 2,
+			(--sources->count - 1) * sizeof(source));
+	sources->list[sources->count++] = source;
+}
+
+static void install(struct thread_sources *sources, struct bytes layout, u64 bias)
+{
+	for (struct label_source source; layout.size;) {
+		memcpy(&source, bytes_take(&layout, sizeof(source)).data, sizeof(source));
+		source.location += source.model == TLS_FIXED ? 0 : bias;
+		list_source(sources, source);
+	}
+}
+
+static bool pass_keys_on(const struct label_hooks *hooks, u32 pid, struct buffer *records)
+{
+	auto_buffer struct buffer message = {0};
+	struct label_keys_record record = {{monotonic_now(), .pid = pid, .tid = pid}, hooks};
+
+	if (!hooks->read_keys(pid, &message))
+		return false;
+	if (message.size && message.size <= sizeof(record.message)) {
+		record.size = message.size;
+		memcpy(record.message, message.data, message.size);
+		append_record(records, &record.header, RECORD_LABEL_KEYS, sizeof(record));
+	}
+	return true;
+}
+
+static bool read_process(u32 pid, struct buffer *records)
+{
+	for_each_label_hooks(hooks) if (hooks->read_keys &&
+					pass_keys_on(hooks, pid, records)) return true;
+	return false;
+}
+
+const struct thread_reader label_thread_reader = {
+	detect,
+	install,
+	read_process,
+	read_sleeping_labels,
+	{"labels",
+	 "count as unlabelled",
+	 {"the labels of ", " are not read"},
+	 "its labels are not read",
+	 "looking for them would take too much; raise --max-memory"},
+};

@@ -1,0 +1,13 @@
+/* The parts of the unwinder, each in a file of its own. */
+#pragma once
+
+#include "process/unwinder.h"
+
+#define TRAMPOLINE_ARENA_SIZE (64 * KIB)
+
+extern const struct unwinder python_unwinder;
+extern const struct thread_reader python_thread_reader;
+
+void read_sleeping_python(const struct sleeping_thread *thread);
+const struct mapped_file *find_trampoline_arena(struct file_registry *registry, u32 tid,
+						u64 address);
