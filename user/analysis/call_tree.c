@@ -125,15 +125,6 @@ void call_tree_deinit(struct call_tree *tree)
 	vec_deinit(&tree->nodes);
 }
 
-size_t call_tree_path(const struct call_tree *tree, u32 node, u32 path[MAX_STACK_DEPTH])
-{
-	size_t depth = tree->nodes.items[node].depth;
-
-	for (; node; node = tree->nodes.items[node].caller)
-		path[tree->nodes.items[node].depth - 1] = node;
-	return depth;
-}
-
 size_t call_tree_names(const struct call_tree *tree, u32 node, const char *names[MAX_STACK_DEPTH])
 {
 	size_t depth = tree->nodes.items[node].depth;

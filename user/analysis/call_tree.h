@@ -33,9 +33,6 @@ void call_tree_init(struct call_tree *tree, const struct profile *profile,
 		    const struct catalog *catalog);
 void call_tree_deinit(struct call_tree *tree);
 
-/* Writes the nodes from the outermost call to `node`, and returns how many there are. */
-size_t call_tree_path(const struct call_tree *tree, u32 node, u32 path[MAX_STACK_DEPTH]);
-
 static inline const struct function *call_node_function(const struct call_tree *tree, u32 node)
 {
 	return &tree->functions.items[tree->nodes.items[node].function];

@@ -1,15 +1,14 @@
 #include "analysis/diff.h"
 
-#include "analysis/doubts.h"
+#include "analysis/caveats.h"
 #include "analysis/noise.h"
 #include "analysis/rests.h"
+#include "analysis/section.h"
 #include "analysis/threshold.h"
 #include "analysis/unmatched.h"
 
-#define WAIT_RESOLUTION 10000 /* ns: about what recording a wait adds to it */
 #define LEAST_PERIOD 10000
 #define LEAST_DISTINCT_COUNTS 5
-#define EXACT_STEP 1e-6 /* so fine that any change in what was counted is no noise */
 
 const char *const normalization_names[] = {[NORMALIZE_NONE] = "none",
 					   [NORMALIZE_TIME] = "time",
@@ -23,6 +22,16 @@ const char *const verdict_names[] = {
 	[VERDICT_UNMATCHED] = "unmatched",
 	[VERDICT_INCONCLUSIVE] = "inconclusive",
 };
+
+struct call_count diff_count_calls(const struct diff *diff, enum side side, const char *pattern)
+{
+	return diff->counter->analyzer->count_calls(diff->inputs[side].results, pattern);
+}
+
+const char *diff_costliest_call(const struct diff *diff, enum side side)
+{
+	return diff->counter->analyzer->costliest_call(diff->inputs[side].results);
+}
 
 static struct weight total_of(const struct diff *diff, enum side side)
 {
@@ -61,7 +70,7 @@ static enum normalization default_normalization(struct diff *diff)
 	if (diff->options.per)
 		return NORMALIZE_PER;
 	/* What is alive is a level, and no rate. */
-	if (results_type(diff->inputs[BEFORE].results) >= PROFILE_INUSE_SPACE)
+	if (diff_weight(diff)->is_level)
 		return NORMALIZE_NONE;
 	if (before->is_command && after->is_command &&
 	    (is_whole_command(before) || is_whole_command(after)))
@@ -87,7 +96,7 @@ static enum normalization default_normalization(struct diff *diff)
 static bool check_calls(const struct diff *diff, enum side side, struct error *error)
 {
 	const struct diff_input *input = &diff->inputs[side];
-	const char *per = diff->options.per, *other = costliest_call(input->results);
+	const char *per = diff->options.per, *other = diff_costliest_call(diff, side);
 	auto_free char *status = describe_exit_status(&input->results->run);
 
 	if (diff->calls[side].is_partial)
@@ -104,14 +113,13 @@ static bool check_calls(const struct diff *diff, enum side side, struct error *e
 			"%s has no calls of %s, and its command ended with %s; record a run "
 			"that exits with 0",
 			input->name, per, status);
-	return error_set(error, "%s has no calls of %s%s%s; record it with --calls '%s'",
-			 input->name, per, other ? ", but has some of " : "", other ?: "", per);
+	return error_set(error, "%s has no calls of %s%s%s; record it with %s '%s'", input->name, per, other ? ", but has some of " : "", other ?: "", diff->counter->summarizer->option, per);
 }
 
 static bool divide_by_calls(struct diff *diff, struct error *error)
 {
 	for (enum side side = 0; side < SIDE_COUNT; side++)
-		diff->calls[side] = count_calls_of(diff->inputs[side].results, diff->options.per);
+		diff->calls[side] = diff_count_calls(diff, side, diff->options.per);
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		struct call_count calls = diff->calls[side];
 		const struct run *run = &diff->inputs[side].results->run;
@@ -163,7 +171,7 @@ static u64 counts_in_a_sample(const struct results *results)
 
 	if (!results->run.lacks_timeline)
 		return 1;
-	vec_for_each(entry, &results->cpu.entries) {
+	vec_for_each(entry, &results->samples.entries) {
 		if (distinct.count < LEAST_DISTINCT_COUNTS)
 			map_put(&distinct, entry->weight.count, 1);
 		for (u64 rest = entry->weight.count; rest;) {
@@ -187,23 +195,8 @@ static double sample_size(const struct diff *diff, enum side side)
 	struct weight total = total_of(diff, side);
 	u32 frequency = results->run.frequency_hz;
 
-	switch (results_type(results)) {
-	case PROFILE_ALLOC_SPACE:
-	case PROFILE_INUSE_SPACE:
-		return (double)results->heap.largest_step.amount ?: EXACT_STEP;
-	case PROFILE_ALLOC_OBJECTS:
-	case PROFILE_INUSE_OBJECTS:
-		return (double)results->heap.largest_step.count ?: EXACT_STEP;
-	default:
-		break;
-	}
-	/* Waits are measured, so only those that were scaled and the CPU samples carry noise. */
-	if (results_type(results) != PROFILE_CPU) {
-		bool has_samples = results_type(results) == PROFILE_WALL && frequency;
-
-		return (double)max_u64(results->quality.largest_scaled_wait,
-				       has_samples ? NS_PER_SECOND / frequency : WAIT_RESOLUTION);
-	}
+	if (diff_weight(diff)->resolution)
+		return diff_weight(diff)->resolution(results);
 	if (total.count)
 		return figure_of(diff, total) / (double)total.count *
 		       (double)counts_in_a_sample(results);
@@ -222,13 +215,13 @@ static void warn_of_inputs(struct diff *diff)
 			vec_push(&diff->warnings,
 				 xasprintf("%s: %s", input->name,
 					   catalog_string(&input->results->catalog, *note)));
-		if (overhead_is_notable(&input->results->calls.costs) &&
-		    !type_is_of_memory(results_type(input->results)))
+		if (overhead_is_notable(&input->results->probe_costs) &&
+		    diff_weight(diff)->is_time)
 			vec_push(&diff->warnings,
 				 xasprintf("%s: probes took %.0f%% of its CPU time, which the "
 					   "figures include",
 					   input->name,
-					   100 * probe_overhead(&input->results->calls.costs)));
+					   100 * probe_overhead(&input->results->probe_costs)));
 		if (!total_of(diff, side).count)
 			vec_push(&diff->warnings, xasprintf("%s has no samples", input->name));
 		if (!has_times(diff, side) && total_of(diff, !side).amount &&
@@ -296,6 +289,9 @@ bool diff_init(struct diff *diff, const struct diff_input inputs[SIDE_COUNT],
 	       struct diff_options options, struct error *error)
 {
 	*diff = (struct diff){{inputs[BEFORE], inputs[AFTER]}, options};
+	for_each_feature(feature)
+		if (feature->analyzer && feature->analyzer->count_calls)
+			diff->counter = feature;
 	diff->is_timed = has_times(diff, BEFORE) && has_times(diff, AFTER);
 	if (options.normalization == NORMALIZE_DEFAULT)
 		diff->options.normalization = default_normalization(diff);
@@ -303,13 +299,13 @@ bool diff_init(struct diff *diff, const struct diff_input inputs[SIDE_COUNT],
 		return false;
 	for (enum side side = 0; side < SIDE_COUNT; side++)
 		diff->per_sample[side] = (sample_size(diff, side) ?: sample_size(diff, !side) ?: 1) * diff->scales[side];
-	doubt_inputs(diff);
+	check_inputs(diff);
 	warn_of_inputs(diff);
 	matching_init(&diff->matching, (const struct results *const[]){inputs[BEFORE].results,
 								       inputs[AFTER].results});
 	compare_all(diff);
-	if (diff->doubts_failure || diff->is_saturated ||
-	    (diff->doubts.count && diff->total.verdict != VERDICT_WORSE))
+	if (diff->prevents_failure || diff->is_saturated ||
+	    (diff->caveats.count && diff->total.verdict != VERDICT_WORSE))
 		diff->total.verdict = VERDICT_INCONCLUSIVE;
 	if (options.has_threshold)
 		judge_by_threshold(diff);
@@ -321,9 +317,9 @@ void diff_deinit(struct diff *diff)
 	vec_for_each(warning, &diff->warnings)
 		free(*warning);
 	vec_deinit(&diff->warnings);
-	vec_for_each(doubt, &diff->doubts)
-		free(*doubt);
-	vec_deinit(&diff->doubts);
+	vec_for_each(caveat, &diff->caveats)
+		free(*caveat);
+	vec_deinit(&diff->caveats);
 	vec_deinit(&diff->functions);
 	matching_deinit(&diff->matching);
 }

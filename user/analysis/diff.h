@@ -7,7 +7,6 @@
 
 #include "analysis/matching.h"
 #include "base/error.h"
-#include "features/calls/call_count.h"
 
 /* The chance that sampling alone makes anything at all in a comparison look worse. */
 #define FALSE_ALARM_RATE 0.01
@@ -32,8 +31,8 @@ enum verdict {
 
 enum outcome { OUTCOME_PASSED, OUTCOME_FAILED, OUTCOME_INCONCLUSIVE };
 
-/* What a doubt keeps a comparison from. */
-enum doubt_reach { DOUBTS_PASS, DOUBTS_ALL };
+/* What a caveat rules out. */
+enum caveat_effect { PREVENTS_PASS, PREVENTS_ANY_VERDICT };
 
 extern const char *const verdict_names[];
 
@@ -65,14 +64,15 @@ struct diff {
 	struct diff_options options; /* with the default settled */
 	struct matching matching;
 	bool is_timed;
+	const struct feature *counter;	     /* the one that counts calls */
 	struct call_count calls[SIDE_COUNT]; /* with `per` */
 	double scales[SIDE_COUNT];
 	double per_sample[SIDE_COUNT]; /* after scaling */
 	struct change total;
 	VEC(struct function_change) functions; /* by growth in self time, the most first */
 	VEC(char *) warnings;		       /* why the figures may mislead, a sentence each */
-	VEC(char *) doubts;   /* why they cannot be compared, and what would settle it */
-	bool doubts_failure;  /* even a growth that is above the threshold */
+	VEC(char *) caveats;   /* why they cannot be compared, and what would settle it */
+	bool prevents_failure;  /* even a growth that is above the threshold */
 	bool is_saturated;    /* so a total is only the CPU time that its side was given */
 	enum outcome outcome; /* by the threshold; a comparison without one passes */
 };
@@ -82,15 +82,25 @@ bool diff_init(struct diff *diff, const struct diff_input inputs[SIDE_COUNT],
 	       struct diff_options options, struct error *error);
 void diff_deinit(struct diff *diff);
 
+struct call_count diff_count_calls(const struct diff *diff, enum side side, const char *pattern);
+/* The traced function that took the most time, or NULL. */
+const char *diff_costliest_call(const struct diff *diff, enum side side);
+
 /* By a test that takes `alarm_rate` for its chance of a false alarm. The figures are scaled. */
 enum verdict diff_verdict(const struct diff *diff, double before, double after, double alarm_rate);
 /* With such a verdict. */
 struct change diff_compare(const struct diff *diff, struct weight before, struct weight after,
 			   double alarm_rate);
 
+/* Both sides have the same. */
+static inline const struct weight_type *diff_weight(const struct diff *diff)
+{
+	return results_weight(diff->inputs[BEFORE].results);
+}
+
 static inline const char *diff_unit(const struct diff *diff)
 {
-	return diff->is_timed ? results_type_name(diff->inputs[BEFORE].results)->unit : "samples";
+	return diff->is_timed ? diff_weight(diff)->unit : "samples";
 }
 
 static inline double growth_of(const struct change *change)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "analysis/doubts.h"
+#include "analysis/caveats.h"
 
 #define LEAST_TOLERANCE 0.01  /* no number of samples rules out all growth */
 #define SURE_DEVIATIONS 1.645 /* 95%, on one side */
@@ -19,11 +19,11 @@ static double tolerance_of(const struct diff *diff)
 /* Where both sides are saturated, one that was only given more of the CPU is no worse. */
 static double own_growth_of(const struct diff *diff, const struct change *change)
 {
-	double windfall = diff->is_saturated && diff->total.before
+	double cpu_ratio = diff->is_saturated && diff->total.before
 				  ? fmax(diff->total.after / diff->total.before, 1)
 				  : 1;
 
-	return change->after / windfall - change->before - change->moved;
+	return change->after / cpu_ratio - change->before - change->moved;
 }
 
 static bool exceeds(const struct diff *diff, const struct change *change, double whole)
@@ -34,7 +34,7 @@ static bool exceeds(const struct diff *diff, const struct change *change, double
 
 bool diff_exceeds_threshold(const struct diff *diff, const struct change *change)
 {
-	return diff->options.has_threshold && !diff->doubts_failure &&
+	return diff->options.has_threshold && !diff->prevents_failure &&
 	       exceeds(diff, change, diff->total.before);
 }
 
@@ -55,7 +55,7 @@ static double variance_of(const struct diff *diff, enum side side, double figure
 	const struct results *results = diff->inputs[side].results;
 	double room = (double)run_duration(&results->run) * (double)results->tasks.threads.count *
 		      diff->scales[side];
-	bool is_binomial = results_type(results) == PROFILE_CPU && diff->is_timed && room &&
+	bool is_binomial = weighs_samples(diff_weight(diff)) && diff->is_timed && room &&
 			   !results->run.lacks_timeline;
 
 	return diff->per_sample[side] * (figure + diff->per_sample[side]) *
@@ -94,7 +94,7 @@ static double shortfall_of(const struct diff *diff, const struct change *change)
 		2);
 }
 
-static void doubt_change(struct diff *diff, const char *name, const struct change *change)
+static void add_too_few_samples(struct diff *diff, const char *name, const struct change *change)
 {
 	double whole = diff->total.before / 100;
 	u64 factor = (u64)fmin(ceil(shortfall_of(diff, change)), 1e9);
@@ -108,21 +108,21 @@ static void doubt_change(struct diff *diff, const char *name, const struct chang
 				    most_growth_of(diff, change) / whole,
 				    change == &diff->total ? "" : " of the earlier total");
 
-	add_doubt(diff, DOUBTS_PASS,
+	add_caveat(diff, PREVENTS_PASS,
 		  xasprintf("there are too few samples: %s; about %s times as many would settle "
 			    "it, so run longer%s",
 			    finding, format_count(factor).text,
-			    results_type(diff->inputs[BEFORE].results) == PROFILE_CPU
+			    weighs_samples(diff_weight(diff))
 				    ? ", or raise -F"
 				    : ""));
 }
 
-static void doubt_samples(struct diff *diff)
+static void check_samples(struct diff *diff)
 {
 	const struct function_change *worst = NULL;
 
 	if (diff->options.normalization != NORMALIZE_SHARE && shortfall_of(diff, &diff->total)) {
-		doubt_change(diff, "the total", &diff->total);
+		add_too_few_samples(diff, "the total", &diff->total);
 		return;
 	}
 	vec_for_each(function, &diff->functions)
@@ -130,66 +130,65 @@ static void doubt_samples(struct diff *diff)
 		    (worst ? shortfall_of(diff, &worst->self) : 0))
 			worst = function;
 	if (worst)
-		doubt_change(diff, worst->name, &worst->self);
+		add_too_few_samples(diff, worst->name, &worst->self);
 }
 
 /* To allocate nothing, or never to wait, is a result; to run for no time is not. */
-static void doubt_emptiness(struct diff *diff, enum side side)
+static void check_emptiness(struct diff *diff, enum side side)
 {
 	const struct diff_input *input = &diff->inputs[side];
 
-	if (results_type(input->results) == PROFILE_CPU && !input->results->cpu.total.count &&
+	if (weighs_samples(diff_weight(diff)) && !input->results->samples.total.count &&
 	    !command_has_failed(&input->results->run))
-		add_doubt(diff, DOUBTS_PASS,
+		add_caveat(diff, PREVENTS_PASS,
 			  xasprintf("nothing was measured in %s; check the selection, or record a "
 				    "target that has work to do",
 				    input->name));
 }
 
 /* A server whose clients wait for its replies does less when it is slower, even if it idles. */
-static void doubt_work(struct diff *diff)
+static void check_work(struct diff *diff)
 {
-	const struct results *before = diff->inputs[BEFORE].results;
-	const char *name = costliest_call(before);
+	const char *name = diff_costliest_call(diff, BEFORE);
 
 	if (diff->options.normalization != NORMALIZE_TIME || !name || !has_exact_calls(diff, name))
 		return;
 
-	double calls = (double)count_calls_of(diff->inputs[AFTER].results, name).calls;
-	double work = calls * diff->scales[AFTER] / (double)count_calls_of(before, name).calls;
+	double calls = (double)diff_count_calls(diff, AFTER, name).calls;
+	double work = calls * diff->scales[AFTER] / (double)diff_count_calls(diff, BEFORE, name).calls;
 	double allowed = 1 + tolerance_of(diff);
 
 	if (work * allowed < 1 && diff->total.after > diff->total.before * work * allowed)
-		add_doubt(diff, DOUBTS_PASS,
+		add_caveat(diff, PREVENTS_PASS,
 			  xasprintf("the later side did less work, with %.0f%% fewer calls of %s a "
 				    "second; compare the cost of a call, with --per '%s'",
 				    100 * (1 - work), name, name));
 }
 
 /* At each end of a range, a call may have done its work on the other side. */
-static void doubt_calls(struct diff *diff, enum side side)
+static void check_call_count(struct diff *diff, enum side side)
 {
 	const struct diff_input *input = &diff->inputs[side];
 	u64 needed = (u64)ceil(2 / tolerance_of(diff));
 
 	if (diff->options.per && !is_whole_command(&input->results->run) &&
 	    diff->calls[side].calls < needed)
-		add_doubt(diff, DOUBTS_ALL,
+		add_caveat(diff, PREVENTS_ANY_VERDICT,
 			  xasprintf("%s has too few calls of %s, as one more or less would decide; "
 				    "record at least %" PRIu64,
 				    input->name, diff->options.per, needed));
 }
 
 /* Their cost is in the samples, and so makes the same growth a smaller part of the total. */
-static void doubt_probes(struct diff *diff)
+static void check_probes(struct diff *diff)
 {
 	const struct results *before = diff->inputs[BEFORE].results;
-	double overhead = probe_overhead(&before->calls.costs);
+	double overhead = probe_overhead(&before->probe_costs);
 
-	if (results_type(before) == PROFILE_CPU &&
+	if (weighs_samples(diff_weight(diff)) &&
 	    any_exceeds(diff, diff->total.before * (1 - overhead)))
-		add_doubt(
-			diff, DOUBTS_PASS,
+		add_caveat(
+			diff, PREVENTS_PASS,
 			xasprintf(
 				"probes took %.0f%% of the time of %s, and without that the growth "
 				"is above the threshold; trace only what is called less often",
@@ -199,19 +198,19 @@ static void doubt_probes(struct diff *diff)
 void judge_by_threshold(struct diff *diff)
 {
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		doubt_calls(diff, side);
-		doubt_emptiness(diff, side);
+		check_call_count(diff, side);
+		check_emptiness(diff, side);
 	}
-	if (!diff->doubts_failure && any_exceeds(diff, diff->total.before)) {
+	if (!diff->prevents_failure && any_exceeds(diff, diff->total.before)) {
 		diff->outcome = OUTCOME_FAILED;
 		return;
 	}
 	/* More samples of what cannot be compared would settle nothing. */
-	if (!diff->doubts.count)
-		doubt_work(diff);
-	if (!diff->doubts.count)
-		doubt_probes(diff);
-	if (!diff->doubts.count)
-		doubt_samples(diff);
-	diff->outcome = diff->doubts.count ? OUTCOME_INCONCLUSIVE : OUTCOME_PASSED;
+	if (!diff->caveats.count)
+		check_work(diff);
+	if (!diff->caveats.count)
+		check_probes(diff);
+	if (!diff->caveats.count)
+		check_samples(diff);
+	diff->outcome = diff->caveats.count ? OUTCOME_INCONCLUSIVE : OUTCOME_PASSED;
 }

@@ -6,6 +6,6 @@
 
 #include "analysis/diff.h"
 
-/* Adds the doubts that depend on the threshold, and sets the outcome. */
+/* Adds the caveats that depend on the threshold, and sets the outcome. */
 void judge_by_threshold(struct diff *diff);
 bool diff_exceeds_threshold(const struct diff *diff, const struct change *change);

@@ -63,10 +63,10 @@ static bool open_outputs(struct diff_arguments *arguments, struct error *error)
 	return true;
 }
 
-static void say_doubts(const struct diff *diff)
+static void say_caveats(const struct diff *diff)
 {
-	vec_for_each(doubt, &diff->doubts)
-		say("%s: %s", diff->outcome == OUTCOME_FAILED ? "Note" : "Inconclusive", *doubt);
+	vec_for_each(caveat, &diff->caveats)
+		say("%s: %s", diff->outcome == OUTCOME_FAILED ? "Note" : "Inconclusive", *caveat);
 }
 
 static bool write_outputs(const struct diff_arguments *arguments, const struct diff *diff,
@@ -86,7 +86,7 @@ static bool write_outputs(const struct diff_arguments *arguments, const struct d
 	if (!vec_last(&arguments->outputs)->format->omits_notes)
 		return true;
 	if (!diff->options.has_threshold)
-		say_doubts(diff);
+		say_caveats(diff);
 	vec_for_each(warning, &diff->warnings)
 		say("Note: %s", *warning);
 	return true;
@@ -113,7 +113,7 @@ static int explain_outcome(const struct diff *diff)
 	vec_for_each(function, &diff->functions)
 		if (diff_exceeds_threshold(diff, &function->self) && named++ < MAX_NAMED_FAILURES)
 			say_failure(diff, function->name, &function->self);
-	say_doubts(diff);
+	say_caveats(diff);
 	return statuses[diff->outcome];
 }
 

@@ -77,7 +77,7 @@ void print_diff_json(FILE *out, const struct diff *diff, struct diff_layout layo
 	json_uint_member(&json, "version", DIFF_VERSION);
 	write_input(&json, "before", &diff->inputs[BEFORE], diff->calls[BEFORE].calls);
 	write_input(&json, "after", &diff->inputs[AFTER], diff->calls[AFTER].calls);
-	json_string_member(&json, "type", results_type_name(diff->inputs[BEFORE].results)->key);
+	json_string_member(&json, "type", results_weight(diff->inputs[BEFORE].results)->key);
 	json_string_member(&json, "normalize", normalization_names[diff->options.normalization]);
 	json_string_member(&json, "per", diff->options.per);
 	double_member(&json, "scale", diff->scales[AFTER] / diff->scales[BEFORE]);
@@ -89,14 +89,14 @@ void print_diff_json(FILE *out, const struct diff *diff, struct diff_layout layo
 
 	json_string(&json, "doubts");
 	json_begin_array(&json);
-	vec_for_each(doubt, &diff->doubts)
-		json_string(&json, *doubt);
+	vec_for_each(caveat, &diff->caveats)
+		json_string(&json, *caveat);
 	json_end_array(&json);
 
 	json_string(&json, "notes");
 	json_begin_array(&json);
-	vec_for_each(doubt, &diff->doubts)
-		json_string(&json, *doubt);
+	vec_for_each(caveat, &diff->caveats)
+		json_string(&json, *caveat);
 	vec_for_each(warning, &diff->warnings)
 		json_string(&json, *warning);
 	json_end_array(&json);

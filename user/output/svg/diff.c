@@ -111,8 +111,8 @@ void print_diff_svg(FILE *out, const struct diff *diff, struct diff_layout layou
 	auto_free char *subtitle = xasprintf("%s · %s", total, normalization);
 	auto_buffer struct buffer warnings = {0};
 
-	vec_for_each(doubt, &diff->doubts) {
-		text_append_printable(&warnings, *doubt);
+	vec_for_each(caveat, &diff->caveats) {
+		text_append_printable(&warnings, *caveat);
 		buffer_text(&warnings, "\n");
 	}
 	vec_for_each(warning, &diff->warnings) {

@@ -37,12 +37,12 @@ static void print_input(FILE *out, const char *heading, const struct diff_input 
 	fputs(heading, out);
 	text_print(out, input->name);
 	fputs(": ", out);
-	if (results_type(input->results) == PROFILE_CPU)
+	if (weighs_samples(results_weight(input->results)))
 		fprintf(out, "%s sample%s%s%s", format_count(total.count).text, plural(total.count),
 			format_rate(run->frequency_hz).text, total.amount ? ", " : "");
-	if (total.amount || results_type(input->results) != PROFILE_CPU)
-		fprintf(out, "%s %s", results_type_name(input->results)->format(total.amount).text,
-			results_type_name(input->results)->suffix);
+	if (total.amount || !weighs_samples(results_weight(input->results)))
+		fprintf(out, "%s %s", results_weight(input->results)->format(total.amount).text,
+			results_weight(input->results)->suffix);
 	if (run_duration(run))
 		fprintf(out, " in %s", format_duration(run_duration(run)).text);
 	if (calls)
@@ -148,9 +148,9 @@ void print_diff_table(FILE *out, const struct diff *diff, struct diff_layout lay
 	print_input(out, "After   ", &diff->inputs[AFTER], diff->calls[AFTER].calls);
 	text_print(out, normalization);
 	fprintf(out, "\n\n%s\n", total);
-	vec_for_each(doubt, &diff->doubts)
+	vec_for_each(caveat, &diff->caveats)
 		print_remark(out,
-			     diff->outcome == OUTCOME_FAILED ? "Note: " : "Inconclusive: ", *doubt);
+			     diff->outcome == OUTCOME_FAILED ? "Note: " : "Inconclusive: ", *caveat);
 	print_functions(out, diff, layout);
 	if (diff->warnings.count)
 		fputc('\n', out);

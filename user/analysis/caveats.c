@@ -1,4 +1,4 @@
-#include "analysis/doubts.h"
+#include "analysis/caveats.h"
 
 #include <math.h>
 
@@ -9,26 +9,26 @@
 #define FULL_THREAD 0.1	     /* how far its time may be from the run's duration */
 #define SAME_DURATION 0.01
 
-void add_doubt(struct diff *diff, enum doubt_reach reach, char *text)
+void add_caveat(struct diff *diff, enum caveat_effect effect, char *text)
 {
-	vec_push(&diff->doubts, text);
-	diff->doubts_failure |= reach == DOUBTS_ALL;
+	vec_push(&diff->caveats, text);
+	diff->prevents_failure |= effect == PREVENTS_ANY_VERDICT;
 }
 
-static void doubt_command(struct diff *diff, enum side side)
+static void check_command(struct diff *diff, enum side side)
 {
 	const struct diff_input *input = &diff->inputs[side];
 	const struct run *run = &input->results->run;
 	auto_free char *status = describe_exit_status(run);
 
 	if (command_has_failed(run))
-		add_doubt(diff, DOUBTS_ALL,
+		add_caveat(diff, PREVENTS_ANY_VERDICT,
 			  xasprintf("the command of %s ended with %s, so it may not have done all "
 				    "its work; record a run that exits with 0",
 				    input->name, status));
 	else if (command_was_stopped(run) && is_whole_command(&diff->inputs[!side].results->run) &&
 		 diff->options.normalization != NORMALIZE_PER)
-		add_doubt(diff, DOUBTS_ALL,
+		add_caveat(diff, PREVENTS_ANY_VERDICT,
 			  xasprintf("the command of %s %s%s, and that of %s ran to its end; record "
 				    "both alike",
 				    input->name,
@@ -37,7 +37,7 @@ static void doubt_command(struct diff *diff, enum side side)
 				    run->command_ran_on ? "" : status, diff->inputs[!side].name));
 }
 
-static void doubt_losses(struct diff *diff, enum side side)
+static void check_losses(struct diff *diff, enum side side)
 {
 	const struct diff_input *input = &diff->inputs[side];
 	const struct results *results = input->results;
@@ -45,7 +45,7 @@ static void doubt_losses(struct diff *diff, enum side side)
 	auto_free char *gaps = describe_gaps(results);
 	bool is_short = type_is_lower_bound(results) ||
 			(normalization == NORMALIZE_PER &&
-			 feature_is_lower_bound(results, section_feature(find_section("calls"))));
+			 feature_is_lower_bound(results, diff->counter));
 	/* What is too low can still be too high, unless the loss also raised the scale. */
 	bool is_floor = side == AFTER &&
 			(normalization == NORMALIZE_NONE || normalization == NORMALIZE_TIME);
@@ -56,7 +56,7 @@ static void doubt_losses(struct diff *diff, enum side side)
 		vec_push(&diff->warnings, xasprintf("%s is incomplete: %s", input->name, gaps));
 		return;
 	}
-	add_doubt(diff, is_floor ? DOUBTS_PASS : DOUBTS_ALL,
+	add_caveat(diff, is_floor ? PREVENTS_PASS : PREVENTS_ANY_VERDICT,
 		  xasprintf("%s is incomplete, so its figures may be too low: %s; %s", input->name,
 			    gaps,
 			    results->quality.lost[LOSS_STRAY_LINE]
@@ -71,7 +71,7 @@ static double time_of_full_threads(const struct results *results)
 	auto_free double *times = xcalloc(results->tasks.threads.count + 1, sizeof(*times));
 	double duration = (double)run_duration(&results->run), sum = 0;
 
-	vec_for_each(entry, &results->cpu.entries)
+	vec_for_each(entry, &results->samples.entries)
 		times[entry->thread] += (double)entry->weight.amount;
 	for (size_t i = 0; i < results->tasks.threads.count; i++)
 		sum += fabs(times[i] - duration) <= FULL_THREAD * duration ? times[i] : 0;
@@ -80,7 +80,7 @@ static double time_of_full_threads(const struct results *results)
 
 static bool is_saturated(const struct results *results)
 {
-	struct weight total = results->cpu.total;
+	struct weight total = results->samples.total;
 
 	return (double)results->quality.saturated > SATURATED_SHARE * (double)total.count ||
 	       time_of_full_threads(results) > SATURATED_SHARE * (double)total.amount;
@@ -89,7 +89,7 @@ static bool is_saturated(const struct results *results)
 bool has_exact_calls(const struct diff *diff, const char *name)
 {
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		struct call_count count = count_calls_of(diff->inputs[side].results, name);
+		struct call_count count = diff_count_calls(diff, side, name);
 
 		if (!count.calls || count.is_partial || count.is_estimated)
 			return false;
@@ -99,22 +99,22 @@ bool has_exact_calls(const struct diff *diff, const char *name)
 
 static char *advise_per(const struct diff *diff)
 {
-	const char *name = costliest_call(diff->inputs[BEFORE].results);
+	const char *name = diff_costliest_call(diff, BEFORE);
 
 	if (name && has_exact_calls(diff, name))
 		return xasprintf("compare the cost of a call, as with --per '%s'", name);
-	return xstrdup("record both with --calls FUNCTION --max-overhead off, for one that each "
-		       "request calls, and compare them with --per FUNCTION");
+	return xasprintf("record both with %s FUNCTION --max-overhead off, for one that each "
+		       "request calls, and compare them with --per FUNCTION", diff->counter->summarizer->option);
 }
 
-static void doubt_saturation(struct diff *diff)
+static void check_saturation(struct diff *diff)
 {
 	const struct results *before = diff->inputs[BEFORE].results;
 	const struct results *after = diff->inputs[AFTER].results;
 	enum normalization normalization = diff->options.normalization;
 
 	if (normalization == NORMALIZE_PER || normalization == NORMALIZE_SHARE ||
-	    results_type(before) >= PROFILE_INUSE_SPACE || !is_saturated(before) ||
+	    diff_weight(diff)->is_level || !is_saturated(before) ||
 	    !is_saturated(after))
 		return;
 
@@ -124,7 +124,7 @@ static void doubt_saturation(struct diff *diff)
 	diff->is_saturated = normalization == NORMALIZE_TIME || !is_whole_command(&before->run) ||
 			     !is_whole_command(&after->run);
 	if (diff->is_saturated)
-		add_doubt(diff, DOUBTS_PASS,
+		add_caveat(diff, PREVENTS_PASS,
 			  xasprintf("both sides are saturated: they take all the CPU that they can "
 				    "get, so slower code does less work in the same time; %s",
 				    advice));
@@ -136,18 +136,18 @@ static void doubt_saturation(struct diff *diff)
 				  advice));
 }
 
-void doubt_inputs(struct diff *diff)
+void check_inputs(struct diff *diff)
 {
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		const struct diff_input *input = &diff->inputs[side];
 
-		doubt_command(diff, side);
-		doubt_losses(diff, side);
+		check_command(diff, side);
+		check_losses(diff, side);
 		if (diff->calls[side].is_estimated)
-			add_doubt(diff, DOUBTS_ALL,
+			add_caveat(diff, PREVENTS_ANY_VERDICT,
 				  xasprintf("the calls of %s are estimates; record it with "
 					    "--max-overhead off",
 					    input->name));
 	}
-	doubt_saturation(diff);
+	check_saturation(diff);
 }

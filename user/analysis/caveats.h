@@ -4,9 +4,9 @@
 #include "analysis/diff.h"
 
 /* Takes over the text. */
-void add_doubt(struct diff *diff, enum doubt_reach reach, char *text);
+void add_caveat(struct diff *diff, enum caveat_effect effect, char *text);
 /* Those that come of how the inputs were recorded. The scale must be known. */
-void doubt_inputs(struct diff *diff);
+void check_inputs(struct diff *diff);
 
 /* On both sides. */
 bool has_exact_calls(const struct diff *diff, const char *name);
