@@ -108,6 +108,8 @@ struct profbpf_event {
 	const char *space, *method, *free_cause;
 	bool gc_is_pause;
 	bool gap_is_rest; /* between two windows of the daemon, which stand for it too */
+	/* Another thread that has a part in the event, and that one's stack; each 0 for none. */
+	uint32_t peer_tid, peer_stack;
 };
 
 struct profbpf_frame {

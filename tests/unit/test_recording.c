@@ -291,6 +291,40 @@ static void later_kinds_and_sections_are_skipped(void **state)
 	}
 }
 
+/* Of three events: one of a later version, and two samples that are out of order. */
+static struct story story_of_peers(const char *peers, size_t size)
+{
+	auto_buffer struct buffer events = {0}, unpacked = {0};
+	const struct event all[] = {{0},
+				    {.time = 1, .kind = 99},
+				    {.time = 9, .kind = EVENT_CPU_SAMPLE},
+				    {.time = 5, .kind = EVENT_CPU_SAMPLE}};
+
+	for (size_t i = 1; i < ARRAY_SIZE(all); i++)
+		encode_event(&events, &all[i], &all[i - 1]);
+	buffer_varint(&unpacked, SECTION_EVENTS);
+	buffer_counted(&unpacked, events.data, events.size);
+	buffer_varint(&unpacked, SECTION_PEERS);
+	buffer_counted(&unpacked, peers, size);
+	return story_of_batch(&unpacked, 3);
+}
+
+static void peers_stay_with_their_events(void **state)
+{
+	struct story without = story_of_peers("", 0), with = story_of_peers("\0\7\0\1\10\0", 6);
+
+	assert_int_equal(with.lines.count, 2);
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a failed assertion does not return
+	assert_int_equal(with.lines.items[0].facts, without.lines.items[0].facts);
+	assert_int_not_equal(with.lines.items[1].facts, without.lines.items[1].facts);
+	vec_deinit(&with.lines);
+	vec_deinit(&without.lines);
+
+	assert_int_equal(story_of_peers("\3\7\0", 3).damaged_batches, 1);
+	assert_int_equal(story_of_peers("\1\7", 2).damaged_batches, 1);
+	assert_int_equal(story_of_peers("\1\7\0\0\7\0", 6).damaged_batches, 1);
+}
+
 static void other_files_are_refused_by_name(void **state)
 {
 	static const char *const cases[][2] = {
@@ -324,6 +358,7 @@ int main(void)
 		cmocka_unit_test(seeking_equals_filtering),
 		cmocka_unit_test(merging_keeps_order_and_names),
 		cmocka_unit_test(later_kinds_and_sections_are_skipped),
+		cmocka_unit_test(peers_stay_with_their_events),
 		cmocka_unit_test(other_files_are_refused_by_name),
 	};
 

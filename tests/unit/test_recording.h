@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/io.h"
+#include "features/cpu/events.h"
 #include "recording/file_index.h"
 #include "recording/reader.h"
 #include "recording/writer.h"
@@ -37,22 +38,33 @@ static inline u64 mix_string(u64 hash, const struct catalog *catalog, u32 id)
 	return mix(hash, 1);
 }
 
+static inline u64 mix_stack(u64 hash, const struct catalog *catalog, u32 stack)
+{
+	for (u32 at = stack; at; at = catalog_stack(catalog, at).caller) {
+		const struct frame *frame = innermost_frame_of(catalog, at);
+
+		hash = mix_string(mix_string(hash, catalog, frame->name), catalog, frame->file);
+		hash = mix_string(hash, catalog, catalog_module(catalog, frame->module)->build_id);
+		hash = mix(mix(mix(hash, frame->address), frame->line), frame->flags);
+	}
+	return hash;
+}
+
 static inline u64 hash_names(const struct catalog *catalog, struct tasks *tasks,
 			     const struct event *event)
 {
 	u32 thread = tasks_thread_of(tasks, event);
 	u64 hash = mix_string(0, catalog, tasks->threads.items[thread].name);
+	struct event peer;
 	size_t count;
 	const struct label_pair *pairs = catalog_labels(catalog, event->labels, &count);
 
 	hash = mix_string(hash, catalog, tasks_process_of(tasks, thread)->name);
-	for (u32 at = event->stack; at; at = catalog_stack(catalog, at).caller) {
-		const struct frame *frame =
-			catalog_frame(catalog, catalog_stack(catalog, at).frame);
-
-		hash = mix_string(mix_string(hash, catalog, frame->name), catalog, frame->file);
-		hash = mix_string(hash, catalog, catalog_module(catalog, frame->module)->build_id);
-		hash = mix(mix(mix(hash, frame->address), frame->line), frame->flags);
+	hash = mix_stack(mix(mix_stack(hash, catalog, event->stack), 0), catalog,
+			 event->peer_stack);
+	if (event->peer_tid && tasks_find_peer(tasks, event, &peer)) {
+		thread = tasks_thread_of(tasks, &peer);
+		hash = mix_string(mix(hash, peer.pid), catalog, tasks->threads.items[thread].name);
 	}
 	for (size_t i = 0; i < count; i++) /* a sum, as their order follows their IDs */
 		hash += mix_string(mix_string(0, catalog, pairs[i].key), catalog, pairs[i].value);
@@ -62,7 +74,7 @@ static inline u64 hash_names(const struct catalog *catalog, struct tasks *tasks,
 static inline void tell(struct story *story, const struct catalog *catalog, struct tasks *tasks,
 			const struct event *event)
 {
-	u64 facts = mix(mix(event->kind, event->value), event->count);
+	u64 facts = mix(mix(pair_key(event->peer_tid, event->kind), event->value), event->count);
 
 	facts = mix(mix(facts, pair_key(event->flags, event->cpu)),
 		    pair_key(event->pid, event->tid));
@@ -135,6 +147,11 @@ static inline struct event random_event(struct catalog *catalog, u64 *seed, u64 
 	event.stack = random_stack(catalog, seed);
 	event.flags = random_below(seed, 1024);
 	event.count = random_below(seed, 4) ? 0 : random_number(seed);
+	if (!random_below(seed, 4)) {
+		event.peer_tid =
+			random_below(seed, 8) ? pids[random_below(seed, ARRAY_SIZE(pids))] : 0;
+		event.peer_stack = random_stack(catalog, seed);
+	}
 	return event;
 }
 

@@ -23,18 +23,19 @@ static void check_command(struct diff *diff, enum side side)
 
 	if (command_has_failed(run))
 		add_caveat(diff, PREVENTS_ANY_VERDICT,
-			  xasprintf("the command of %s ended with %s, so it may not have done all "
-				    "its work; record a run that exits with 0",
-				    input->name, status));
+			   xasprintf("the command of %s ended with %s, so it may not have done all "
+				     "its work; record a run that exits with 0",
+				     input->name, status));
 	else if (command_was_stopped(run) && is_whole_command(&diff->inputs[!side].results->run) &&
 		 diff->options.normalization != NORMALIZE_PER)
-		add_caveat(diff, PREVENTS_ANY_VERDICT,
-			  xasprintf("the command of %s %s%s, and that of %s ran to its end; record "
-				    "both alike",
-				    input->name,
-				    run->command_ran_on ? "outlasted the recording"
-							: "was stopped, with ",
-				    run->command_ran_on ? "" : status, diff->inputs[!side].name));
+		add_caveat(
+			diff, PREVENTS_ANY_VERDICT,
+			xasprintf("the command of %s %s%s, and that of %s ran to its end; record "
+				  "both alike",
+				  input->name,
+				  run->command_ran_on ? "outlasted the recording"
+						      : "was stopped, with ",
+				  run->command_ran_on ? "" : status, diff->inputs[!side].name));
 }
 
 static void check_losses(struct diff *diff, enum side side)
@@ -43,9 +44,9 @@ static void check_losses(struct diff *diff, enum side side)
 	const struct results *results = input->results;
 	enum normalization normalization = diff->options.normalization;
 	auto_free char *gaps = describe_gaps(results);
-	bool is_short = type_is_lower_bound(results) ||
-			(normalization == NORMALIZE_PER &&
-			 feature_is_lower_bound(results, diff->counter));
+	bool is_short =
+		type_is_lower_bound(results) ||
+		(normalization == NORMALIZE_PER && feature_is_lower_bound(results, diff->counter));
 	/* What is too low can still be too high, unless the loss also raised the scale. */
 	bool is_floor = side == AFTER &&
 			(normalization == NORMALIZE_NONE || normalization == NORMALIZE_TIME);
@@ -56,13 +57,14 @@ static void check_losses(struct diff *diff, enum side side)
 		vec_push(&diff->warnings, xasprintf("%s is incomplete: %s", input->name, gaps));
 		return;
 	}
-	add_caveat(diff, is_floor ? PREVENTS_PASS : PREVENTS_ANY_VERDICT,
-		  xasprintf("%s is incomplete, so its figures may be too low: %s; %s", input->name,
-			    gaps,
-			    results->quality.lost[LOSS_STRAY_LINE]
-				    ? "mend or delete its stray lines"
-				    : "record it again, so that 'profbpf report' says that nothing "
-				      "was lost"));
+	add_caveat(
+		diff, is_floor ? PREVENTS_PASS : PREVENTS_ANY_VERDICT,
+		xasprintf("%s is incomplete, so its figures may be too low: %s; %s", input->name,
+			  gaps,
+			  results->quality.lost[LOSS_STRAY_LINE]
+				  ? "mend or delete its stray lines"
+				  : "record it again, so that 'profbpf report' says that nothing "
+				    "was lost"));
 }
 
 /* For files whose samples do not say. */
@@ -104,7 +106,8 @@ static char *advise_per(const struct diff *diff)
 	if (name && has_exact_calls(diff, name))
 		return xasprintf("compare the cost of a call, as with --per '%s'", name);
 	return xasprintf("record both with %s FUNCTION --max-overhead off, for one that each "
-		       "request calls, and compare them with --per FUNCTION", diff->counter->summarizer->option);
+			 "request calls, and compare them with --per FUNCTION",
+			 diff->counter->summarizer->option);
 }
 
 static void check_saturation(struct diff *diff)
@@ -114,8 +117,7 @@ static void check_saturation(struct diff *diff)
 	enum normalization normalization = diff->options.normalization;
 
 	if (normalization == NORMALIZE_PER || normalization == NORMALIZE_SHARE ||
-	    diff_weight(diff)->is_level || !is_saturated(before) ||
-	    !is_saturated(after))
+	    diff_weight(diff)->is_level || !is_saturated(before) || !is_saturated(after))
 		return;
 
 	auto_free char *advice = advise_per(diff);
@@ -124,10 +126,11 @@ static void check_saturation(struct diff *diff)
 	diff->is_saturated = normalization == NORMALIZE_TIME || !is_whole_command(&before->run) ||
 			     !is_whole_command(&after->run);
 	if (diff->is_saturated)
-		add_caveat(diff, PREVENTS_PASS,
-			  xasprintf("both sides are saturated: they take all the CPU that they can "
-				    "get, so slower code does less work in the same time; %s",
-				    advice));
+		add_caveat(
+			diff, PREVENTS_PASS,
+			xasprintf("both sides are saturated: they take all the CPU that they can "
+				  "get, so slower code does less work in the same time; %s",
+				  advice));
 	else if (fabs((double)run_duration(&after->run) - duration) < SAME_DURATION * duration)
 		vec_push(
 			&diff->warnings,
@@ -145,9 +148,9 @@ void check_inputs(struct diff *diff)
 		check_losses(diff, side);
 		if (diff->calls[side].is_estimated)
 			add_caveat(diff, PREVENTS_ANY_VERDICT,
-				  xasprintf("the calls of %s are estimates; record it with "
-					    "--max-overhead off",
-					    input->name));
+				   xasprintf("the calls of %s are estimates; record it with "
+					     "--max-overhead off",
+					     input->name));
 	}
 	check_saturation(diff);
 }

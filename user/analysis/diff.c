@@ -113,7 +113,9 @@ static bool check_calls(const struct diff *diff, enum side side, struct error *e
 			"%s has no calls of %s, and its command ended with %s; record a run "
 			"that exits with 0",
 			input->name, per, status);
-	return error_set(error, "%s has no calls of %s%s%s; record it with %s '%s'", input->name, per, other ? ", but has some of " : "", other ?: "", diff->counter->summarizer->option, per);
+	return error_set(error, "%s has no calls of %s%s%s; record it with %s '%s'", input->name,
+			 per, other ? ", but has some of " : "", other ?: "",
+			 diff->counter->summarizer->option, per);
 }
 
 static bool divide_by_calls(struct diff *diff, struct error *error)
@@ -215,8 +217,7 @@ static void warn_of_inputs(struct diff *diff)
 			vec_push(&diff->warnings,
 				 xasprintf("%s: %s", input->name,
 					   catalog_string(&input->results->catalog, *note)));
-		if (overhead_is_notable(&input->results->probe_costs) &&
-		    diff_weight(diff)->is_time)
+		if (overhead_is_notable(&input->results->probe_costs) && diff_weight(diff)->is_time)
 			vec_push(&diff->warnings,
 				 xasprintf("%s: probes took %.0f%% of its CPU time, which the "
 					   "figures include",

@@ -72,9 +72,9 @@ struct diff {
 	VEC(struct function_change) functions; /* by growth in self time, the most first */
 	VEC(char *) warnings;		       /* why the figures may mislead, a sentence each */
 	VEC(char *) caveats;   /* why they cannot be compared, and what would settle it */
-	bool prevents_failure;  /* even a growth that is above the threshold */
-	bool is_saturated;    /* so a total is only the CPU time that its side was given */
-	enum outcome outcome; /* by the threshold; a comparison without one passes */
+	bool prevents_failure; /* even a growth that is above the threshold */
+	bool is_saturated;     /* so a total is only the CPU time that its side was given */
+	enum outcome outcome;  /* by the threshold; a comparison without one passes */
 };
 
 /* The inputs must outlive it. Call diff_deinit() even if this fails; it has an outcome then too. */

@@ -7,9 +7,8 @@ static u32 move_under(struct stack_grouper *grouper, u32 root, u32 stack)
 
 	if (moved)
 		return moved;
-	moved = root;
-	for (size_t i = 0, depth = catalog_stack_frames(catalog, stack, frames); i < depth; i++)
-		moved = catalog_add_stack(catalog, moved, frames[i]);
+	moved = catalog_add_frames(catalog, root, frames,
+				   catalog_stack_frames(catalog, stack, frames));
 	map_put(&grouper->moved, pair_key(root, stack), moved);
 	return moved;
 }
@@ -23,10 +22,8 @@ void stack_grouper_move(struct stack_grouper *grouper, struct profile_entry *ent
 	const char *key =
 		label_groups_find(&grouper->groups, grouper->results, entry, grouper->group_by)
 			->key;
-	struct frame frame = {.name = catalog_add_string(catalog, *key ? key : UNLABELLED)};
 
-	entry->stack = move_under(grouper,
-				  catalog_add_stack(catalog, 0, catalog_add_frame(catalog, frame)),
+	entry->stack = move_under(grouper, catalog_add_mark(catalog, 0, *key ? key : UNLABELLED),
 				  entry->stack);
 }
 

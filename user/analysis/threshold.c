@@ -20,8 +20,8 @@ static double tolerance_of(const struct diff *diff)
 static double own_growth_of(const struct diff *diff, const struct change *change)
 {
 	double cpu_ratio = diff->is_saturated && diff->total.before
-				  ? fmax(diff->total.after / diff->total.before, 1)
-				  : 1;
+				   ? fmax(diff->total.after / diff->total.before, 1)
+				   : 1;
 
 	return change->after / cpu_ratio - change->before - change->moved;
 }
@@ -109,12 +109,10 @@ static void add_too_few_samples(struct diff *diff, const char *name, const struc
 				    change == &diff->total ? "" : " of the earlier total");
 
 	add_caveat(diff, PREVENTS_PASS,
-		  xasprintf("there are too few samples: %s; about %s times as many would settle "
-			    "it, so run longer%s",
-			    finding, format_count(factor).text,
-			    weighs_samples(diff_weight(diff))
-				    ? ", or raise -F"
-				    : ""));
+		   xasprintf("there are too few samples: %s; about %s times as many would settle "
+			     "it, so run longer%s",
+			     finding, format_count(factor).text,
+			     weighs_samples(diff_weight(diff)) ? ", or raise -F" : ""));
 }
 
 static void check_samples(struct diff *diff)
@@ -141,9 +139,9 @@ static void check_emptiness(struct diff *diff, enum side side)
 	if (weighs_samples(diff_weight(diff)) && !input->results->samples.total.count &&
 	    !command_has_failed(&input->results->run))
 		add_caveat(diff, PREVENTS_PASS,
-			  xasprintf("nothing was measured in %s; check the selection, or record a "
-				    "target that has work to do",
-				    input->name));
+			   xasprintf("nothing was measured in %s; check the selection, or record a "
+				     "target that has work to do",
+				     input->name));
 }
 
 /* A server whose clients wait for its replies does less when it is slower, even if it idles. */
@@ -155,14 +153,16 @@ static void check_work(struct diff *diff)
 		return;
 
 	double calls = (double)diff_count_calls(diff, AFTER, name).calls;
-	double work = calls * diff->scales[AFTER] / (double)diff_count_calls(diff, BEFORE, name).calls;
+	double work =
+		calls * diff->scales[AFTER] / (double)diff_count_calls(diff, BEFORE, name).calls;
 	double allowed = 1 + tolerance_of(diff);
 
 	if (work * allowed < 1 && diff->total.after > diff->total.before * work * allowed)
-		add_caveat(diff, PREVENTS_PASS,
-			  xasprintf("the later side did less work, with %.0f%% fewer calls of %s a "
-				    "second; compare the cost of a call, with --per '%s'",
-				    100 * (1 - work), name, name));
+		add_caveat(
+			diff, PREVENTS_PASS,
+			xasprintf("the later side did less work, with %.0f%% fewer calls of %s a "
+				  "second; compare the cost of a call, with --per '%s'",
+				  100 * (1 - work), name, name));
 }
 
 /* At each end of a range, a call may have done its work on the other side. */
@@ -173,10 +173,11 @@ static void check_call_count(struct diff *diff, enum side side)
 
 	if (diff->options.per && !is_whole_command(&input->results->run) &&
 	    diff->calls[side].calls < needed)
-		add_caveat(diff, PREVENTS_ANY_VERDICT,
-			  xasprintf("%s has too few calls of %s, as one more or less would decide; "
-				    "record at least %" PRIu64,
-				    input->name, diff->options.per, needed));
+		add_caveat(
+			diff, PREVENTS_ANY_VERDICT,
+			xasprintf("%s has too few calls of %s, as one more or less would decide; "
+				  "record at least %" PRIu64,
+				  input->name, diff->options.per, needed));
 }
 
 /* Their cost is in the samples, and so makes the same growth a smaller part of the total. */

@@ -68,6 +68,13 @@ u32 catalog_add_stack(struct catalog *catalog, u32 caller, u32 frame)
 	return id;
 }
 
+u32 catalog_add_frames(struct catalog *catalog, u32 caller, const u32 *frames, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		caller = catalog_add_stack(catalog, caller, frames[i]);
+	return caller;
+}
+
 u32 catalog_add_mark(struct catalog *catalog, u32 caller, const char *mark)
 {
 	struct frame frame = {.name = catalog_add_string(catalog, mark)};

@@ -83,6 +83,8 @@ u32 catalog_add_module(struct catalog *catalog, struct module module);
 u32 catalog_add_frame(struct catalog *catalog, struct frame frame);
 /* The stack in which `caller` calls `frame`. At MAX_STACK_DEPTH, `caller` itself. */
 u32 catalog_add_stack(struct catalog *catalog, u32 caller, u32 frame);
+/* The same for several frames, outermost first. */
+u32 catalog_add_frames(struct catalog *catalog, u32 caller, const u32 *frames, size_t count);
 /* The same for a frame that is only a name, such as "[cut]". */
 u32 catalog_add_mark(struct catalog *catalog, u32 caller, const char *mark);
 /* Sorts the pairs, which may be at most MAX_LABELS. */

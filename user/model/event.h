@@ -104,6 +104,12 @@ struct event {
 	u32 stack, labels, text; /* IDs in the catalog */
 	const u8 *payload; /* counted bytes, or NULL. They last only while it is handed over */
 	u64 address, age;
+	/*
+	 * Another thread that has a part in it, such as a lock's holder, and that one's stack.
+	 * Either may be 0. An EVENT_THREAD gives its process and name. It plays no part in
+	 * selections.
+	 */
+	u32 peer_tid, peer_stack;
 };
 
 enum event_trait {

@@ -79,6 +79,16 @@ u32 tasks_thread_of(struct tasks *tasks, const struct event *event)
 			  (struct task_thread){process, event->tid, is_same ? known->name : 0});
 }
 
+bool tasks_find_peer(const struct tasks *tasks, const struct event *event, struct event *peer)
+{
+	u64 found = map_get(&tasks->thread_by_tid, pair_key(event->source, event->peer_tid));
+
+	*peer = *event;
+	peer->tid = event->peer_tid;
+	peer->pid = found ? tasks_process_of(tasks, found - 1)->pid : 0;
+	return found;
+}
+
 void tasks_deinit(struct tasks *tasks)
 {
 	vec_deinit(&tasks->processes);

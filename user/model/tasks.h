@@ -32,6 +32,8 @@ struct tasks {
 void tasks_observe(struct tasks *tasks, const struct event *event);
 /* The index of the event's thread. One that no event has named gets an entry without a name. */
 u32 tasks_thread_of(struct tasks *tasks, const struct event *event);
+/* Makes `peer` the same event, as if it were its peer's. False if no event has named that. */
+bool tasks_find_peer(const struct tasks *tasks, const struct event *event, struct event *peer);
 void tasks_deinit(struct tasks *tasks);
 
 static inline const struct task_process *tasks_process_of(const struct tasks *tasks, u32 thread)

@@ -276,10 +276,12 @@ static void take_of_thread(struct filter *filter, const struct event *event)
 	if (event_is(event, IS_SAMPLE))
 		filter->samples_seen = add_saturating(filter->samples_seen, sample_count(event));
 	if (is_selected && selects_function(filter, event)) {
-		struct event kept = *event;
+		struct event kept = *event, peer;
 
 		kept.labels = keep_chosen_keys(filter, event->labels);
 		name_tasks(filter, event, thread);
+		if (event->peer_tid && tasks_find_peer(&filter->tasks, event, &peer))
+			name_tasks(filter, &peer, tasks_thread_of(&filter->tasks, &peer));
 		stream_deliver(filter->stream, &kept);
 	}
 }

@@ -258,7 +258,11 @@ static void pass_on_deferred(struct replay *replay, struct event event)
 	struct catalog *catalog = &replay->stream->results.catalog;
 
 	catalog_open_draft(catalog);
-	event.stack = event_has_thread(&event) ? reader_stack(replay->reader) : 0;
+	event.stack = event_has_thread(&event) ? reader_stack(replay->reader, event.stack) : 0;
+	if (event.peer_stack)
+		event.peer_stack = event_has_thread(&event)
+					   ? reader_stack(replay->reader, event.peer_stack)
+					   : 0;
 	pass_on(replay, &event);
 	catalog_drop_draft(catalog);
 }

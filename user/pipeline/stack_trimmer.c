@@ -13,16 +13,14 @@
 #define TEXT_COPIES 3
 
 #define SHORT_PERCENT 60
-#define SIGHTING_WORTH_BITS                                                   \
-	11 /* at first one sighting pays for 2 KiB, and in the end for a byte \
-	    */
+#define FIRST_CREDIT_BITS 11 /* at first one sighting pays for 2 KiB, and in the end for a byte */
 #define ROOM_FOR_SLOT 1024
 #define MIN_SLOTS 4096
 #define MAX_CUTS 8
 
 /*
- * In percent of the room. A sighting's worth falls as a tier's own part is spent, so that no flood
- * of one kind crowds out another. It is 0 once the results as a whole have reached the limit.
+ * In percent of the room. What a sighting pays for falls as a tier's own part is spent, so that no
+ * flood of one kind crowds out another. It is 0 once the results as a whole have reached the limit.
  */
 static const struct {
 	u64 part, limit;
@@ -110,13 +108,13 @@ static u64 count_sightings(struct stack_trimmer *trimmer, u64 hash, u64 more)
 	return more;
 }
 
-static u64 sighting_worth(const struct stack_trimmer *trimmer, enum trimming_tier tier)
+static u64 bytes_per_sighting(const struct stack_trimmer *trimmer, enum trimming_tier tier)
 {
 	u64 part = trimmer->room / 100 * tiers[tier].part, spent = trimmer->spent[tier];
 
 	if (spent >= part || has_used(trimmer, tiers[tier].limit))
 		return 0;
-	return 1U << (SIGHTING_WORTH_BITS - spent * (SIGHTING_WORTH_BITS + 1) / part);
+	return 1U << (FIRST_CREDIT_BITS - spent * (FIRST_CREDIT_BITS + 1) / part);
 }
 
 static const struct analyzer *analyzer_of(const struct event *event)
@@ -162,11 +160,8 @@ static u64 cost_of(const struct trimming *trimming, size_t kept)
 
 static u32 add_stack(const struct trimming *trimming, size_t kept)
 {
-	u32 stack = root_of(trimming, kept);
-
-	for (size_t i = trimming->depth - kept; i < trimming->depth; i++)
-		stack = catalog_add_stack(trimming->catalog, stack, trimming->frames[i]);
-	return stack;
+	return catalog_add_frames(trimming->catalog, root_of(trimming, kept),
+				  trimming->frames + trimming->depth - kept, kept);
 }
 
 /* The innermost function without its address and line, of which there are many to each. */
@@ -226,7 +221,7 @@ static size_t choose_cut(const struct trimming *trimming, const struct cut *cuts
 
 		if (!cost || (!event_is(trimming->event, ENDS_OBJECT) &&
 			      cost <= count_sightings(trimmer, cuts[i].hash, sightings) *
-					      sighting_worth(trimmer, tier))) {
+					      bytes_per_sighting(trimmer, tier))) {
 			trimmer->spent[tier] += cost;
 			return cuts[i].kept;
 		}
@@ -234,9 +229,12 @@ static size_t choose_cut(const struct trimming *trimming, const struct cut *cuts
 	return 0;
 }
 
-/* An end whose start was not seen has only its caller, and most spans only their name. */
+/* An end whose start was not seen has only its caller, and most spans only their name. A peer's
+ * stack, which stands in for the event's own, always has. */
 static bool has_callers(const struct event *event)
 {
+	if (event->stack == event->peer_stack)
+		return true;
 	if (event_is(event, ENDS_OBJECT))
 		return event_is_paired(event);
 	return event_is(event, HAS_CALL_STACK) ||
@@ -281,10 +279,34 @@ void trim_stack(struct stack_trimmer *trimmer, struct event *event, u64 sighting
 	trim(trimmer, event, false, sightings);
 }
 
+/* The draft may hold both stacks, and is kept or dropped as a whole. So each gets one of its own.
+ */
+static void trim_with_peer(struct stack_trimmer *trimmer, struct event *event, u64 sightings)
+{
+	struct catalog *catalog = &trimmer->results->catalog;
+	struct event peer = *event;
+	u32 frames[MAX_STACK_DEPTH], peer_frames[MAX_STACK_DEPTH];
+	size_t depth = catalog_stack_frames(catalog, event->stack, frames);
+	size_t peer_depth = catalog_stack_frames(catalog, event->peer_stack, peer_frames);
+
+	catalog_drop_draft(catalog);
+	catalog_open_draft(catalog);
+	event->stack = catalog_add_frames(catalog, 0, frames, depth);
+	event->peer_stack = 0;
+	trim(trimmer, event, true, sightings);
+	catalog_open_draft(catalog);
+	peer.stack = peer.peer_stack = catalog_add_frames(catalog, 0, peer_frames, peer_depth);
+	trim(trimmer, &peer, false, sightings);
+	event->peer_stack = peer.stack;
+}
+
 void trim_event(struct stack_trimmer *trimmer, struct event *event)
 {
 	const struct analyzer *analyzer = analyzer_of(event);
+	u64 sightings = analyzer->sightings ? analyzer->sightings(event) : sample_count(event);
 
-	trim(trimmer, event, true,
-	     analyzer->sightings ? analyzer->sightings(event) : sample_count(event));
+	if (event->peer_stack)
+		trim_with_peer(trimmer, event, sightings);
+	else
+		trim(trimmer, event, true, sightings);
 }

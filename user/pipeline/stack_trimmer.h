@@ -5,7 +5,7 @@
  * nothing. From then on a stack that is new must earn its place by being seen again, the more often
  * the less room is left. Until it has, it keeps as many inner frames as have earned theirs, under a
  * frame named TRIMMED_MARK, and ends as STACK_TRIMMED. It always keeps the function that the event
- * is charged to: the one that ran, blocked or allocated. Nothing else about an event changes.
+ * is charged to: such as the one that ran. Nothing else about an event changes.
  */
 #pragma once
 
@@ -40,7 +40,7 @@ bool stack_trimmer_is_short(const struct stack_trimmer *trimmer);
 bool stack_trimmer_is_full(const struct stack_trimmer *trimmer);
 
 /*
- * These two may change the event's stack and how it ends. The stack may be in the catalog's draft,
+ * These two may change the event's stacks and how its own ends. They may be in the catalog's draft,
  * which they close.
  */
 

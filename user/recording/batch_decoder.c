@@ -64,12 +64,13 @@ static int compare_events(const void *left, const void *right)
 	return COMPARE(a->time, b->time) ?: COMPARE(a->source, b->source);
 }
 
-static bool decode_events(struct bytes in, const struct batch_job *job, struct decoded_batch *batch)
+static bool decode_events(struct bytes in, struct bytes peers, const struct batch_job *job,
+			  struct decoded_batch *batch)
 {
 	const struct batch_entry entry = *job->entry;
 	struct event event = {.time = job->file->header.run.start_time};
 	bool is_sorted = true;
-	u64 latest = 0;
+	u64 latest = 0, next_with_peer = peers.size ? bytes_varint(&peers) : UINT64_MAX;
 	size_t count = 0;
 
 	vec_reserve(&batch->events, entry.event_count);
@@ -77,6 +78,12 @@ static bool decode_events(struct bytes in, const struct batch_job *job, struct d
 		decode_event(&in, &event);
 		if (in.failed || event.time < entry.first_time || event.time > entry.last_time)
 			return false;
+		event.peer_tid = event.peer_stack = 0;
+		if (i == next_with_peer) {
+			event.peer_tid = bytes_varint(&peers);
+			event.peer_stack = bytes_varint(&peers);
+			next_with_peer += peers.size ? bytes_varint(&peers) : 0;
+		}
 		if (!event_type_of(&event)->key)
 			continue;
 		is_sorted &= event.time >= latest;
@@ -90,13 +97,13 @@ static bool decode_events(struct bytes in, const struct batch_job *job, struct d
 	batch->unknown_events = entry.event_count - count;
 	if (!is_sorted)
 		vec_sort(&batch->events, compare_events);
-	return !in.size;
+	return !in.size && !peers.size && !peers.failed;
 }
 
 static bool decode(struct scratch *scratch, const struct batch_job *job,
 		   struct decoded_batch *batch)
 {
-	struct bytes events = {0};
+	struct bytes events = {0}, peers = {0};
 
 	batch->unpacked.size = batch->events.count = 0;
 	batch->has_payloads = false;
@@ -114,8 +121,10 @@ static bool decode(struct scratch *scratch, const struct batch_job *job,
 			batch->definitions[kind] = section;
 		else if (kind == SECTION_EVENTS)
 			events = section;
+		else if (kind == SECTION_PEERS)
+			peers = section;
 	}
-	return !in.failed && decode_events(events, job, batch);
+	return !in.failed && decode_events(events, peers, job, batch);
 }
 
 /* Called with the lock held. Does one job, or waits for something to change. */

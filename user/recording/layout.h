@@ -68,7 +68,7 @@ enum batch_flag {
 	BATCH_ENDS_WINDOW = 1 << 1,
 };
 
-/* A batch unpacks to sections, in this order. All but the last define IDs. */
+/* A batch unpacks to sections, in this order. Those before the events define IDs. */
 enum section_kind {
 	SECTION_STRINGS,
 	SECTION_MODULES,
@@ -76,7 +76,7 @@ enum section_kind {
 	SECTION_STACKS,
 	SECTION_LABEL_SETS,
 	SECTION_EVENTS,
-	SECTION_KIND_LIMIT,
+	SECTION_PEERS, /* apart from their events, so that older readers can skip them */
 };
 
 #define DEFINITION_KINDS SECTION_EVENTS

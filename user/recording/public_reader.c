@@ -165,8 +165,10 @@ const struct profbpf_event *profbpf_reader_next(struct profbpf_reader *reader)
 		.wait_kind = wait_flags ? wait_kind_of(event) : 0,
 		.wait_goes_on = wait_flags & WAIT_GOES_ON,
 		.wait_is_scaled = wait_flags & WAIT_IS_SCALED,
+		.peer_tid = event->peer_tid,
+		.peer_stack = event->peer_stack,
 	};
-	if (event_is_traced(event))
+	if (event_is(event, IS_TRACED))
 		describe_traced(reader, event);
 	else if (event_is_of_block(event))
 		describe_block(&reader->event, event);

@@ -42,7 +42,7 @@ struct reader {
 	VEC(struct batch_job) jobs;
 	size_t next_turn;
 	struct batch_decoder *decoder; /* NULL until the first event is asked for */
-	VEC(struct open_batch) open;   /* a heap, by each one's next event */
+	VEC(struct open_batch) open;   /* a priority queue, by each one's next event */
 	struct decoded_batch spare;
 	u64 next_turn_time;
 	struct reader_progress progress;
@@ -208,7 +208,9 @@ static void translate_events(const struct reader *reader, u32 source, struct dec
 		}
 		event->source = identity;
 		event->stack = defined_id(definitions, SECTION_STACKS, event->stack);
-		if (event->labels | event->text) {
+		if (event->labels | event->text | event->peer_stack) {
+			event->peer_stack =
+				defined_id(definitions, SECTION_STACKS, event->peer_stack);
 			event->labels = defined_id(definitions, SECTION_LABEL_SETS, event->labels);
 			event->text = defined_id(definitions, SECTION_STRINGS, event->text);
 		}
@@ -285,40 +287,40 @@ static void open_next_batch(struct reader *reader)
 	batch->events.items = NULL;
 	batch->events.count = batch->events.capacity = 0;
 
-	struct open_batch *heap = reader->open.items;
+	struct open_batch *queue = reader->open.items;
 
-	for (size_t at = reader->open.count - 1; at && comes_first(&heap[at], &heap[(at - 1) / 2]);
-	     at = (at - 1) / 2)
-		exchange(&heap[at], &heap[(at - 1) / 2]);
+	for (size_t at = reader->open.count - 1;
+	     at && comes_first(&queue[at], &queue[(at - 1) / 2]); at = (at - 1) / 2)
+		exchange(&queue[at], &queue[(at - 1) / 2]);
 }
 
 static void close_first(struct reader *reader)
 {
-	struct open_batch *heap = reader->open.items;
+	struct open_batch *queue = reader->open.items;
 
 	vec_deinit(&reader->spare.events);
-	reader->spare.events.items = heap->events;
-	reader->spare.events.capacity = heap->capacity;
-	free(heap->payloads);
-	deferred_stacks_release(heap->stacks);
-	*heap = heap[--reader->open.count];
+	reader->spare.events.items = queue->events;
+	reader->spare.events.capacity = queue->capacity;
+	free(queue->payloads);
+	deferred_stacks_release(queue->stacks);
+	*queue = queue[--reader->open.count];
 }
 
-/* After the first of the heap has moved on, or run out. */
-static void restore_heap(struct reader *reader)
+/* After the first of the queue has moved on, or run out. */
+static void restore_order(struct reader *reader)
 {
-	struct open_batch *heap = reader->open.items;
+	struct open_batch *queue = reader->open.items;
 
-	if (heap->next == heap->end)
+	if (queue->next == queue->end)
 		close_first(reader);
 	else
-		heap->time = heap->next->time;
+		queue->time = queue->next->time;
 	for (size_t at = 0, child; (child = 2 * at + 1) < reader->open.count; at = child) {
 		if (child + 1 < reader->open.count)
-			child += comes_first(&heap[child + 1], &heap[child]);
-		if (!comes_first(&heap[child], &heap[at]))
+			child += comes_first(&queue[child + 1], &queue[child]);
+		if (!comes_first(&queue[child], &queue[at]))
 			break;
-		exchange(&heap[at], &heap[child]);
+		exchange(&queue[at], &queue[child]);
 	}
 }
 
@@ -340,7 +342,7 @@ __attribute__((noinline)) static void open_due_batches(struct reader *reader)
 const struct event *reader_next(struct reader *reader)
 {
 	if (reader->open.count)
-		restore_heap(reader);
+		restore_order(reader);
 	if (!reader->open.count || reader->next_turn_time < reader->open.items->time)
 		open_due_batches(reader);
 	if (!reader->open.count)
@@ -354,12 +356,9 @@ void reader_defer_stacks(struct reader *reader)
 	reader->defers_stacks = true;
 }
 
-u32 reader_stack(struct reader *reader)
+u32 reader_stack(struct reader *reader, u32 index)
 {
-	const struct open_batch *batch = reader->open.items;
-	u32 index = batch->next[-1].stack;
-
-	return index ? deferred_stack_id(batch->stacks, reader->catalog, index) : 0;
+	return index ? deferred_stack_id(reader->open.items->stacks, reader->catalog, index) : 0;
 }
 
 struct reader_progress reader_progress(const struct reader *reader)

@@ -30,12 +30,12 @@ bool reader_add(struct reader *reader, int fd, const char *name, struct error *e
 struct run reader_file_run(const struct reader *reader, size_t source);
 
 /*
- * Before the first event. From then on an event's stack is no ID, and the catalog gets only those
- * that reader_stack() is asked for.
+ * Before the first event. From then on an event's stacks are no IDs, and the catalog gets only
+ * those that reader_stack() is asked for.
  */
 void reader_defer_stacks(struct reader *reader);
-/* The catalog's ID for the stack of the latest event. It may add to the catalog's draft. */
-u32 reader_stack(struct reader *reader);
+/* The catalog's ID for a stack of the latest event. It may add to the catalog's draft. */
+u32 reader_stack(struct reader *reader, u32 index);
 
 /*
  * Starts over with the events from `from` to before `to` (Unix times). Earlier events that name

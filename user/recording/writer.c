@@ -33,7 +33,8 @@ struct writer {
 	u64 flushed_until;
 	struct writer_progress progress;
 	struct event previous;
-	struct buffer events, unpacked, stored;
+	u32 last_with_peer; /* the index of that event in the batch */
+	struct buffer events, peers, unpacked, stored;
 };
 
 static u64 time_in_file(const struct writer *writer, u64 time)
@@ -75,6 +76,10 @@ static bool write_batch(struct writer *writer, u64 until, u32 flags, struct erro
 	definition_writer_flush(&writer->definitions, &writer->unpacked);
 	buffer_varint(&writer->unpacked, SECTION_EVENTS);
 	buffer_counted(&writer->unpacked, writer->events.data, writer->events.size);
+	if (writer->peers.size) {
+		buffer_varint(&writer->unpacked, SECTION_PEERS);
+		buffer_counted(&writer->unpacked, writer->peers.data, writer->peers.size);
+	}
 	compress_batch(writer);
 
 	batch->magic = BATCH_MAGIC;
@@ -94,7 +99,7 @@ static bool write_batch(struct writer *writer, u64 until, u32 flags, struct erro
 				       .segment = batch->segment,
 				       .events_before = batch->events_before + batch->event_count};
 	writer->previous = (struct event){0};
-	writer->events.size = 0;
+	writer->events.size = writer->peers.size = writer->last_with_peer = 0;
 	if (!output_file_flush(writer->file, error))
 		return false;
 	writer->progress.size += sizeof(*batch) + writer->stored.size;
@@ -112,6 +117,12 @@ static void add_event(struct writer *writer, struct event event)
 	event.text = define_string(&writer->definitions, event.text);
 	encode_event(&writer->events, &event, &writer->previous);
 	writer->previous = event;
+	if (event.peer_tid || event.peer_stack) {
+		buffer_varint(&writer->peers, batch->event_count - writer->last_with_peer);
+		buffer_varint(&writer->peers, event.peer_tid);
+		buffer_varint(&writer->peers, define_stack(&writer->definitions, event.peer_stack));
+		writer->last_with_peer = batch->event_count;
+	}
 	batch->first_time =
 		batch->event_count++ ? min_u64(batch->first_time, event.time) : event.time;
 	batch->last_time = max_u64(batch->last_time, event.time);
@@ -161,7 +172,7 @@ static bool segment_is_full(const struct writer *writer, u64 time)
 
 static size_t batch_size(const struct writer *writer)
 {
-	size_t size = writer->events.size;
+	size_t size = writer->events.size + writer->peers.size;
 
 	for (enum section_kind kind = 0; kind < DEFINITION_KINDS; kind++)
 		size += writer->definitions.pending[kind].size;
@@ -210,6 +221,7 @@ static void remember_note(struct writer *writer, u32 text)
 static bool take(struct sink *sink, const struct event *event, struct error *error)
 {
 	struct writer *writer = container_of(sink, struct writer, sink);
+	struct event peer;
 
 	if (event_names_task(event))
 		return true;
@@ -225,6 +237,8 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 		writer->lasting_losses[event->flags] += event->value;
 	else if (event_has_thread(event))
 		name_tasks(writer, event);
+	if (event->peer_tid && tasks_find_peer(writer->tasks, event, &peer))
+		name_tasks(writer, &peer);
 	add_event(writer, *event);
 	if (batch_size(writer) > MAX_BATCH_SIZE / 2)
 		return error_set(error, "cannot write %s: one stack's names take more than %zu MB",
@@ -277,6 +291,7 @@ static void destroy(struct sink *sink)
 	ZSTD_freeCCtx(writer->compressor);
 	vec_deinit(&writer->notes);
 	buffer_deinit(&writer->events);
+	buffer_deinit(&writer->peers);
 	buffer_deinit(&writer->unpacked);
 	buffer_deinit(&writer->stored);
 	free(writer);

@@ -58,6 +58,9 @@ static void write_event(struct event_dump *dump, const struct event *event)
 			   text_field("stack_end", stack_end_name(sample_stack_end(event))->key),
 			   {"labels", FIELD_LABELS, {event->labels}},
 			   {"stack", FIELD_STACK, {event->stack}});
+	if (event->peer_tid || event->peer_stack)
+		ADD_FIELDS(fields, nonzero_field("peer_tid", event->peer_tid),
+			   {"peer_stack", FIELD_STACK, {event->peer_stack}});
 	write_line(dump);
 }
 

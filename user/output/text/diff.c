@@ -149,8 +149,8 @@ void print_diff_table(FILE *out, const struct diff *diff, struct diff_layout lay
 	text_print(out, normalization);
 	fprintf(out, "\n\n%s\n", total);
 	vec_for_each(caveat, &diff->caveats)
-		print_remark(out,
-			     diff->outcome == OUTCOME_FAILED ? "Note: " : "Inconclusive: ", *caveat);
+		print_remark(out, diff->outcome == OUTCOME_FAILED ? "Note: " : "Inconclusive: ",
+			     *caveat);
 	print_functions(out, diff, layout);
 	if (diff->warnings.count)
 		fputc('\n', out);
