@@ -44,6 +44,18 @@ int compare_leading_u64(const void *left, const void *right);
 #define vec_sort(vec, compare) sort_items((vec)->items, (vec)->count, vec_item_size(vec), compare)
 #define vec_count_at_most(vec, key) \
 	count_at_most((vec)->items, (vec)->count, vec_item_size(vec), key)
+/* The last of those items, or NULL. */
+#define vec_floor(vec, key)                                  \
+	({                                                   \
+		size_t floor_ = vec_count_at_most(vec, key); \
+		floor_ ? &(vec)->items[floor_ - 1] : NULL;   \
+	})
+/* The same, if its member `end` is above the key. */
+#define vec_range_at(vec, key)                                 \
+	({                                                     \
+		__auto_type range_ = vec_floor(vec, key);      \
+		range_ && (key) < range_->end ? range_ : NULL; \
+	})
 #define vec_deinit(vec) \
 	(free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 

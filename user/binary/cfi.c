@@ -132,10 +132,11 @@ static bool read_fde(const struct cfi *cfi, struct bytes *entries, struct fde *f
 	       fde->size <= UINT32_MAX;
 }
 
-static void index_functions(struct cfi *cfi)
+static void cfi_init(struct cfi *cfi, struct bytes section, u64 address, bool is_eh_frame)
 {
 	struct fde fde;
 
+	*cfi = (struct cfi){.section = section, .address = address, .is_eh_frame = is_eh_frame};
 	for (struct bytes in = cfi->section; bytes_uint_at(in, 0, 4);) {
 		u32 offset = in.data - cfi->section.data;
 
@@ -143,12 +144,6 @@ static void index_functions(struct cfi *cfi)
 			vec_push(&cfi->functions, {fde.start, fde.size, offset});
 	}
 	vec_sort(&cfi->functions, compare_leading_u64);
-}
-
-void cfi_init(struct cfi *cfi, struct bytes section, u64 address, bool is_eh_frame)
-{
-	*cfi = (struct cfi){.section = section, .address = address, .is_eh_frame = is_eh_frame};
-	index_functions(cfi);
 }
 
 void cfi_init_eh_frame(struct cfi *cfi, const struct elf_file *file)
@@ -427,9 +422,8 @@ static void keep_if_wanted(void *context, const struct cfi_row *row)
 
 bool cfi_find_row(const struct cfi *cfi, u64 address, struct cfi_row *row)
 {
-	size_t before = vec_count_at_most(&cfi->functions, address);
+	const struct cfi_function *function = vec_floor(&cfi->functions, address);
 
-	return before &&
-	       address < cfi_visit_rows(cfi, &cfi->functions.items[before - 1], keep_if_wanted,
-					&(struct row_search){address, row});
+	return function && address < cfi_visit_rows(cfi, function, keep_if_wanted,
+						    &(struct row_search){address, row});
 }

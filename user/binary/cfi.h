@@ -54,7 +54,6 @@ struct cfi {
 };
 
 /* These skip what is malformed. */
-void cfi_init(struct cfi *cfi, struct bytes section, u64 address, bool is_eh_frame);
 void cfi_init_eh_frame(struct cfi *cfi, const struct elf_file *file);
 void cfi_init_debug_frame(struct cfi *cfi, const struct elf_file *file);
 void cfi_deinit(struct cfi *cfi);

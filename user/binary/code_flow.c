@@ -132,8 +132,7 @@ bool code_flow_is_full(const struct code_flow *flow)
 
 static struct node *node_at(const struct code_flow *flow, u64 address)
 {
-	size_t before = vec_count_at_most(&flow->nodes, address);
-	struct node *node = before ? &flow->nodes.items[before - 1] : NULL;
+	struct node *node = vec_floor(&flow->nodes, address);
 
 	return node && address - node->instruction.address <= node->merged_size ? node : NULL;
 }

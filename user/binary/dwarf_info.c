@@ -145,10 +145,9 @@ static void index_die(die_index *index, Dwarf_Die *die)
 
 static Dwarf_Die *find_die(const die_index *index, u64 address)
 {
-	size_t before = vec_count_at_most(index, address);
+	struct die_range *range = vec_range_at(index, address);
 
-	return before && address < index->items[before - 1].end ? &index->items[before - 1].die
-								: NULL;
+	return range ? &range->die : NULL;
 }
 
 /* Left alone, libdw would open whatever path the file names, even a device or a pipe. */

@@ -11,36 +11,44 @@
 #define MAX_DYNAMIC_SIZE (16 * KIB)
 #define MAX_BUILD_ID_SIZE 64
 
-static void read_build_id(struct elf_file *file, u64 offset, u64 size, u64 alignment)
+struct elf_note elf_note_read(struct bytes *in)
+{
+	u64 owner_size = bytes_u32(in), size = bytes_u32(in);
+	struct elf_note note = {bytes_u32(in)};
+
+	note.owner = bytes_slice(bytes_take(in, align_up(owner_size, 4)), 0, owner_size);
+	note.contents = bytes_take(in, size);
+	bytes_take(in, -size % 4);
+	return note;
+}
+
+static struct bytes read_chunk(const struct elf_file *file, u64 offset, u64 size)
+{
+	return elf_data_bytes(elf_getdata_rawchunk(file->elf, (i64)offset, size, ELF_T_BYTE));
+}
+
+static void read_build_id(struct elf_file *file, u64 offset, u64 size)
 {
 	if (file->build_id || size > MAX_NOTES_SIZE || !read_budget_take(file->budget, size))
 		return;
-
-	Elf_Data *notes = elf_getdata_rawchunk(file->elf, (i64)offset, size,
-					       alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
-	size_t name_at, id_at;
-	GElf_Nhdr note;
-
-	for (size_t at = 0; notes && (at = gelf_getnote(notes, at, &note, &name_at, &id_at));) {
-		struct bytes all = elf_data_bytes(notes);
+	for (struct bytes in = read_chunk(file, offset, size); in.size && !file->build_id;) {
+		struct elf_note note = elf_note_read(&in);
 		struct buffer hex = {0};
 
-		if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz > MAX_BUILD_ID_SIZE ||
-		    !bytes_start_with(bytes_slice(all, name_at, note.n_namesz), "GNU", 4))
+		if (note.type != NT_GNU_BUILD_ID || note.contents.failed ||
+		    note.contents.size > MAX_BUILD_ID_SIZE ||
+		    !bytes_start_with(note.owner, "GNU", 4))
 			continue;
-		text_append_hex(&hex, bytes_slice(all, id_at, note.n_descsz));
+		text_append_hex(&hex, note.contents);
 		file->build_id = buffer_string(&hex);
-		return;
 	}
 }
 
 /* Some libraries can be run too, but only a program has a debugger's entry or this flag. */
 static bool is_marked_as_program(const struct elf_file *file, u64 offset, u64 size)
 {
-	struct bytes in = elf_data_bytes(elf_getdata_rawchunk(
-		file->elf, (i64)offset, min_u64(size, MAX_DYNAMIC_SIZE), ELF_T_BYTE));
-
-	while (in.size) {
+	for (struct bytes in = read_chunk(file, offset, min_u64(size, MAX_DYNAMIC_SIZE));
+	     in.size;) {
 		u64 tag = bytes_u64(&in), value = bytes_u64(&in);
 
 		if (tag == DT_DEBUG || (tag == DT_FLAGS_1 && value & DF_1_PIE))
@@ -63,7 +71,7 @@ static void read_segments(struct elf_file *file)
 		else if (header.p_type == PT_GNU_EH_FRAME)
 			file->eh_frame_header = header.p_vaddr;
 		else if (header.p_type == PT_NOTE)
-			read_build_id(file, header.p_offset, in_file, header.p_align);
+			read_build_id(file, header.p_offset, in_file);
 		else if (header.p_type == PT_TLS)
 			file->tls = header;
 		else if (header.p_type == PT_DYNAMIC)
@@ -91,7 +99,7 @@ static void read_sections(struct elf_file *file)
 		vec_push(&file->sections, {elf_strptr(file->elf, names, header.sh_name) ?: "",
 					   header, handle, file->budget});
 		if (header.sh_type == SHT_NOTE)
-			read_build_id(file, header.sh_offset, header.sh_size, header.sh_addralign);
+			read_build_id(file, header.sh_offset, header.sh_size);
 	}
 }
 
@@ -227,16 +235,6 @@ u64 elf_file_uint(const struct elf_file *file, u64 address, size_t size)
 	auto_buffer struct buffer storage = {0};
 
 	return bytes_uint_at(elf_file_read(file, address, size, &storage), 0, size);
-}
-
-struct elf_note elf_note_read(struct bytes *in)
-{
-	u64 owner_size = bytes_u32(in), size = bytes_u32(in);
-	struct elf_note note = {bytes_u32(in)};
-
-	note.owner = bytes_take(in, align_up(owner_size, 4));
-	note.contents = bytes_take(in, align_up(size, 4));
-	return note;
 }
 
 /* A segment's alignment says nothing, as mold mixes notes of both kinds. */

@@ -13,15 +13,6 @@ struct address_range {
 
 typedef VEC(struct address_range) range_list;
 
-/* The range of a sorted list that holds `address`, or NULL. */
-static inline const struct address_range *find_range(const range_list *ranges, u64 address)
-{
-	size_t before = vec_count_at_most(ranges, address);
-
-	return before && address < ranges->items[before - 1].end ? &ranges->items[before - 1]
-								 : NULL;
-}
-
 /* RULE_RICH if the figures do not fit. Both are in bytes. */
 static inline u32 rule_if_it_fits(enum rule_kind kind, i64 offset, i64 saves)
 {

@@ -152,9 +152,7 @@ const struct symbol *symbols_covering(const struct symbols *symbols, u64 address
 
 const struct symbol *symbols_at(const struct symbols *symbols, u64 address)
 {
-	size_t before = vec_count_at_most(&symbols->sorted, address);
+	const struct symbol *symbol = vec_floor(&symbols->sorted, address);
 
-	return before && symbols->sorted.items[before - 1].address == address
-		       ? &symbols->sorted.items[before - 1]
-		       : NULL;
+	return symbol && symbol->address == address ? symbol : NULL;
 }

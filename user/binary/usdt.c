@@ -5,7 +5,8 @@
 #define NOTE_OWNER "stapsdt"
 #define NOTE_TYPE 3
 
-struct usdt_argument parse_usdt_argument(const char *text)
+/* One word of a note, such as "-4@%esi", "8@16(%rsp)" or "4@$7". */
+static struct usdt_argument parse_usdt_argument(const char *text)
 {
 	char *end;
 	long size = strtol(text, &end, 10);

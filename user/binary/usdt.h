@@ -30,6 +30,3 @@ bool usdt_next(struct usdt *usdt, const char *provider);
 
 #define for_each_usdt(each, file, provider) \
 	for (struct usdt each = usdts_of(file); usdt_next(&(each), provider);)
-
-/* One word of a note, such as "-4@%esi", "8@16(%rsp)" or "4@$7". */
-struct usdt_argument parse_usdt_argument(const char *text);

@@ -124,9 +124,7 @@ static int compare_symbols(const void *left, const void *right)
 
 static bool is_in_extent(const extent_list *extents, u64 address)
 {
-	size_t before = extents->items ? vec_count_at_most(extents, address) : 0;
-
-	return before && address < extents->items[before - 1].end;
+	return vec_range_at(extents, address);
 }
 
 static void build(struct kernel_symbols *symbols, FILE *kallsyms, FILE *modules,
@@ -176,8 +174,7 @@ void kernel_symbols_deinit(struct kernel_symbols *symbols)
 bool kernel_symbols_find(const struct kernel_symbols *symbols, u64 address,
 			 struct kernel_function *function)
 {
-	size_t before = vec_count_at_most(&symbols->sorted, address);
-	const struct kernel_symbol *symbol = before ? &symbols->sorted.items[before - 1] : NULL;
+	const struct kernel_symbol *symbol = vec_floor(&symbols->sorted, address);
 
 	if (!symbol || !symbol->name)
 		return false;

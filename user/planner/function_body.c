@@ -9,7 +9,7 @@
 struct address_range function_around(const struct binary *binary, u64 address)
 {
 	const struct symbol *symbol = symbols_covering(&binary->symbols, address);
-	const struct address_range *known = find_range(&binary->table.functions, address);
+	const struct address_range *known = vec_range_at(&binary->table.functions, address);
 
 	if (symbol)
 		return (struct address_range){symbol->address, symbol->address + symbol->size};
@@ -18,11 +18,9 @@ struct address_range function_around(const struct binary *binary, u64 address)
 
 struct step *step_at(const struct code_part *part, u64 address)
 {
-	size_t before = vec_count_at_most(&part->steps, address);
+	struct step *step = vec_floor(&part->steps, address);
 
-	return before && part->steps.items[before - 1].plain.address == address
-		       ? &part->steps.items[before - 1]
-		       : NULL;
+	return step && step->plain.address == address ? step : NULL;
 }
 
 u32 rule_at(const struct binary *binary, u64 address)
@@ -37,15 +35,10 @@ const char *import_at(const struct binary *binary, u64 address)
 	return symbol && ends_with(symbol->name, "@plt") ? symbol->name : NULL;
 }
 
-static bool holds(const struct code_part *part, u64 address)
-{
-	return address >= part->range.start && address < part->range.end;
-}
-
 static struct code_part *part_holding(const struct function_body *body, u64 address)
 {
 	vec_for_each(part, &body->parts)
-		if (holds(part, address))
+		if (address >= part->range.start && address < part->range.end)
 			return part;
 	return NULL;
 }
@@ -217,9 +210,7 @@ const struct step *step_ending_at(struct function_body *body, const struct binar
 	if (!function_body_init(body, binary, function_around(binary, end - 1).start))
 		return NULL;
 
-	const struct code_part *part = body->parts.items;
-	size_t before = vec_count_at_most(&part->steps, end - 1);
-	const struct step *step = before ? &part->steps.items[before - 1] : NULL;
+	const struct step *step = vec_floor(&body->parts.items->steps, end - 1);
 
 	return step && step->plain.address + step->plain.size == end ? step : NULL;
 }

@@ -84,11 +84,7 @@ void address_space_deinit(struct address_space *space)
 
 const struct mapping *address_space_find(const struct address_space *space, u64 address)
 {
-	size_t before = vec_count_at_most(&space->mappings, address);
-
-	return before && address < space->mappings.items[before - 1].end
-		       ? &space->mappings.items[before - 1]
-		       : NULL;
+	return vec_range_at(&space->mappings, address);
 }
 
 bool address_space_replaced_since(const struct address_space *space, u64 address, u64 time)

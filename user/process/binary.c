@@ -196,7 +196,7 @@ void binary_locate(struct binary *binary, u64 address, struct source_frames *fou
 		found->frames[0] = (struct source_frame){0};
 	}
 
-	const struct address_range *function = find_range(&binary->table.functions, address);
+	const struct address_range *function = vec_range_at(&binary->table.functions, address);
 	const struct symbol *symbol = symbols_covering(&binary->symbols, address);
 
 	*function_start = function ? function->start : address;

@@ -92,7 +92,7 @@ static void restore_saved_registers(struct walk *walk, const struct unwind_curso
 	u64 address;
 	const struct binary *binary = binary_at(walk, cursor->pc, &address);
 	const struct address_range *function =
-		binary ? find_range(&binary->table.functions, address) : NULL;
+		binary ? vec_range_at(&binary->table.functions, address) : NULL;
 	i32 below_cfa[REGISTER_COUNT];
 
 	walk->registers.known &= function ? ~(u64)KEEPS_RETURN_ADDRESS : 0;

@@ -280,6 +280,8 @@ struct function_table *go_table_create(const struct elf_file *file)
 	    (!read_module(&table, ".go.module", header, address) &&
 	     !read_module(&table, ".noptrdata", header, address)))
 		return NULL;
+	table.inlined_size = table.is_1_18 ? 20 : 16;
+	table.inlined_name_at = table.is_1_18 ? 12 : 4;
 	table.curg_offset = find_curg_offset(&table);
 	return memcpy(NEW(struct function_table), &table, sizeof(table));
 }
@@ -406,21 +408,11 @@ const char *go_table_refusal(const struct function_table *table, size_t index)
 	return is_compiled ? NULL : "it is Go assembly";
 }
 
-static size_t inlined_call_size(const struct function_table *table)
-{
-	return table->is_1_18 ? 20 : 16;
-}
-
-static size_t inlined_name_offset(const struct function_table *table)
-{
-	return table->is_1_18 ? 12 : 4;
-}
-
 void go_table_inlined_functions(const struct function_table *table, function_name_visitor *visit,
 				void *context)
 {
 	auto_buffer struct buffer storage = {0};
-	size_t size = inlined_call_size(table);
+	size_t size = table->inlined_size;
 
 	for (size_t i = 0; i < table->count; i++) {
 		struct function function = read_function(table, i);
@@ -438,10 +430,9 @@ void go_table_inlined_functions(const struct function_table *table, function_nam
 				      min_u64(count, MAX_INLINED_CALLS) * size, &storage);
 
 		while (calls.size >= size) {
-			const char *name = bytes_string_at(table->names,
-							   bytes_uint_at(bytes_take(&calls, size),
-									 inlined_name_offset(table),
-									 sizeof(u32)));
+			const char *name = bytes_string_at(
+				table->names, bytes_uint_at(bytes_take(&calls, size),
+							    table->inlined_name_at, sizeof(u32)));
 
 			if (strcmp(name, function.name) != 0)
 				visit(context, name);
@@ -454,7 +445,7 @@ static const char *leave_inlined_call(const struct function_table *table,
 				      const struct function *function, i32 index, u64 *address)
 {
 	auto_buffer struct buffer storage = {0};
-	size_t size = inlined_call_size(table), name_at = inlined_name_offset(table);
+	size_t size = table->inlined_size, name_at = table->inlined_name_at;
 	struct bytes call = elf_file_read(
 		table->file, table->gofunc + function->inline_tree + index * size, size, &storage);
 	u64 name = bytes_uint_at(call, name_at, sizeof(u32));

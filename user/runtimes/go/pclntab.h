@@ -13,9 +13,10 @@ struct function_table {
 	const struct elf_file *file;
 	bool is_1_18; /* or 1.19; else 1.20 and later */
 	size_t count;
-	u64 text;	 /* what the functions' addresses count from */
-	u64 gofunc;	 /* what their data counts from */
-	u32 curg_offset; /* in runtime.m, or 0 if it is unknown */
+	u64 text;			      /* what the functions' addresses count from */
+	u64 gofunc;			      /* what their data counts from */
+	u32 curg_offset;		      /* in runtime.m, or 0 if it is unknown */
+	size_t inlined_size, inlined_name_at; /* of the record of an inlined call */
 	struct bytes names, units, files, values, functions;
 };
 

@@ -68,7 +68,7 @@ static void find_parts(struct evaluator *evaluator, const struct binary *binary,
 		struct instruction jump = decode_instruction(&code, address);
 		const struct address_range *part =
 			jump.flow == FLOW_BRANCH || jump.flow == FLOW_JUMP
-				? find_range(&binary->table.functions, jump.target)
+				? vec_range_at(&binary->table.functions, jump.target)
 				: NULL;
 
 		if (part && !is_within(evaluator, jump.target) &&
