@@ -20,6 +20,13 @@ static void add_names(fact_list *list, const char *key, name_list names)
 	vec_deinit(&names);
 }
 
+static void move_facts(fact_list *list, fact_list *more)
+{
+	vec_for_each(fact, more)
+		vec_push(list, *fact);
+	vec_deinit(more);
+}
+
 static void add_accuracy(fact_list *list, const struct results *results)
 {
 	const struct run *run = &results->run;
@@ -41,7 +48,7 @@ static void add_target(fact_list *list, const struct results *results)
 	const struct catalog *catalog = &results->catalog;
 	const struct run *run = &results->run;
 
-	ADD_FACTS(list, text_field("type", results_type_name(results)->key),
+	ADD_FACTS(list, text_field("type", results_weight(results)->key),
 		  text_field("target", catalog_string_or_null(catalog, run->target)),
 		  known_field("exit_status", run->exit_status, run->has_exit_status),
 		  text_field("host", catalog_string_or_null(catalog, run->host)),
@@ -49,23 +56,16 @@ static void add_target(fact_list *list, const struct results *results)
 		  text_field("event", catalog_string_or_null(catalog, run->sampler)));
 }
 
-static void add_probes(fact_list *list, const struct results *results)
+static void add_probes(fact_list *list, const struct probe_costs *costs, fact_list *more)
 {
-	const struct probe_costs *costs = &results->calls.costs;
-
 	ADD_FACTS(list, {"probes", FIELD_OBJECT}, number_field("hits", costs->hits),
 		  number_field("cost_ns", costs->cost_ns),
 		  real_field("overhead", probe_overhead(costs)),
 		  field_if(probe_slowdown(costs), real_field("slowdown", probe_slowdown(costs))),
-		  flag_field("slowdown_is_lower_bound", slowdown_is_lower_bound(costs)),
-		  {"taken_off", FIELD_LIST});
-	vec_for_each(row, &results->calls.rows)
-		if (row->is_taken_off)
-			ADD_FACTS(list, text_field(NULL, frame_name(&results->catalog,
-								    catalog_frame(&results->catalog,
-										  row->frame))));
-	ADD_FACTS(list, {NULL, FIELD_LIST_END}, number_field("on_ns", costs->on_ns),
-		  number_field("off_ns", costs->off_ns), {NULL, FIELD_OBJECT_END});
+		  flag_field("slowdown_is_lower_bound", slowdown_is_lower_bound(costs)));
+	move_facts(list, more);
+	ADD_FACTS(list, number_field("on_ns", costs->on_ns), number_field("off_ns", costs->off_ns),
+		  {NULL, FIELD_OBJECT_END});
 }
 
 static void add_losses(fact_list *list, const struct results *results)
@@ -94,40 +94,48 @@ static void add_losses(fact_list *list, const struct results *results)
 void facts_init(struct facts *facts, const struct results *results)
 {
 	const struct run *run = &results->run;
-	fact_list *groups = facts->groups, *first = &groups[FACTS_OF_SAMPLES];
+	const struct quality *quality = &results->quality;
+	bool knows_ends = !quality->stack_ends[STACK_END_UNKNOWN];
+	struct feature_facts theirs = {0};
+	fact_list *list = &facts->list;
 
 	*facts = (struct facts){.start_time = format_utc(run->start_time)};
-	ADD_FACTS(first, text_field("start_time", run->start_time ? facts->start_time.text : NULL),
-		  known_field("duration_ns", run_duration(run),
-			      run->end_time && !run->lacks_duration),
-		  nonzero_field("frequency_hz", run->frequency_hz));
 	for_each_summarizer(feature, summarizer)
 		if (summarizer->list_facts)
-			summarizer->list_facts(results, facts);
-	add_accuracy(first, results);
-	add_target(&groups[FACTS_OF_TOTALS], results);
+			summarizer->list_facts(results, &theirs);
+	ADD_FACTS(list, text_field("start_time", run->start_time ? facts->start_time.text : NULL),
+		  known_field("duration_ns", run_duration(run),
+			      run->end_time && !run->lacks_duration),
+		  nonzero_field("frequency_hz", run->frequency_hz),
+		  number_field("samples", results->samples.total.count),
+		  known_field("complete_stacks", quality->stack_ends[STACK_COMPLETE], knows_ends));
+	add_accuracy(list, results);
+	move_facts(list, &theirs.totals);
+	add_target(list, results);
+	move_facts(list, &theirs.details);
 	if (run->has_gaps || run->skipped_ns)
-		ADD_FACTS(&groups[FACTS_OF_DETAILS], number_field("skipped_ns", run->skipped_ns));
-	if (results->quality.is_streamed)
-		ADD_FACTS(&groups[FACTS_OF_DETAILS],
-			  number_field("missed_by_stream", results->quality.missed_by_stream));
-	if (results->calls.costs.target_ns)
-		add_probes(&groups[FACTS_OF_DETAILS], results);
-	ADD_FACTS(&groups[FACTS_OF_QUALITY], number_field("damaged_batches", run->damaged_batches));
-	add_losses(&groups[FACTS_OF_LOSSES], results);
+		ADD_FACTS(list, number_field("skipped_ns", run->skipped_ns));
+	if (quality->is_streamed)
+		ADD_FACTS(list, number_field("missed_by_stream", quality->missed_by_stream));
+	if (results->probe_costs.target_ns)
+		add_probes(list, &results->probe_costs, &theirs.probes);
+	vec_deinit(&theirs.probes);
+	ADD_FACTS(list, known_field("unwound_in_bpf", quality->unwound_in_bpf, knows_ends),
+		  number_field("late_events", quality->late),
+		  number_field("damaged_batches", run->damaged_batches));
+	add_stack_ends_fact(list, "incomplete_stacks", quality->stack_ends);
+	add_losses(list, results);
 }
 
 void facts_deinit(struct facts *facts)
 {
-	for (enum fact_group group = 0; group < FACT_GROUP_LIMIT; group++)
-		vec_deinit(&facts->groups[group]);
+	vec_deinit(&facts->list);
 }
 
 struct field find_fact(const struct facts *facts, const char *key)
 {
-	for (enum fact_group group = 0; group < FACT_GROUP_LIMIT; group++)
-		vec_for_each(fact, &facts->groups[group])
-			if (fact->key && !strcmp(fact->key, key))
-				return *fact;
+	vec_for_each(fact, &facts->list)
+		if (fact->key && !strcmp(fact->key, key))
+			return *fact;
 	abort();
 }

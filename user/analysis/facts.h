@@ -1,8 +1,8 @@
 /*
  * What the summary says of the run as a whole: typed facts for scripts, and remarks for people.
  *
- * Both come in groups, which are shown in the order of their enum. Within a group the features
- * follow their table, and the core adds its own before and after theirs.
+ * Both have places, at which the features follow the order of their table. The core adds its own
+ * between those.
  */
 #pragma once
 
@@ -11,17 +11,15 @@
 
 typedef VEC(struct field) fact_list;
 
-enum fact_group {
-	FACTS_OF_SAMPLES,
-	FACTS_OF_TOTALS,
-	FACTS_OF_DETAILS, /* the place for an object of a feature's own */
-	FACTS_OF_QUALITY,
-	FACTS_OF_LOSSES,
-	FACT_GROUP_LIMIT,
+/* The places at which features add theirs. */
+struct feature_facts {
+	fact_list totals;
+	fact_list details; /* for an object of a feature's own */
+	fact_list probes;  /* within the object on the probes, if there is one */
 };
 
 struct facts {
-	fact_list groups[FACT_GROUP_LIMIT];
+	fact_list list;
 	struct label start_time; /* the text of that fact */
 };
 
@@ -41,26 +39,14 @@ struct field find_fact(const struct facts *facts, const char *key);
 /* An object of the amounts of incomplete stacks, by why they are. */
 void add_stack_ends_fact(fact_list *list, const char *key, const u64 ends[STACK_END_LIMIT]);
 
-enum remark_group {
-	REMARKS_ON_TOTALS, /* above the sections; the next four are below them */
-	REMARKS_ON_STACKS,
-	REMARKS_ON_COVERAGE,
-	REMARKS_ON_SAMPLING,
-	REMARKS_OF_ADVICE,
-	/* In place of all those, beside an output that has no room for them. */
-	BRIEFLY_ON_SAMPLING,
-	BRIEFLY_ON_COVERAGE,
-	/* And on the page. */
-	PAGE_FIGURES, /* in its heading: a title, a tab and a value */
-	PAGE_WARNINGS_ON_TOTALS,
-	PAGE_WARNINGS_ON_STACKS,
-	PAGE_NOTES,
-	REMARK_GROUP_LIMIT,
-};
-
 /* Whole lines, which are safe in a terminal: a target's text goes through add_remark(). */
 struct remarks {
-	struct buffer groups[REMARK_GROUP_LIMIT];
+	struct buffer totals;			  /* above a terminal's sections */
+	struct buffer stacks, coverage, sampling; /* below them */
+	/* In place of those, beside an output that has no room for them. */
+	struct buffer brief_sampling, brief_coverage;
+	struct buffer page_figures; /* in the page's heading: a title, a tab and a value */
+	struct buffer page_total_warnings, page_stack_warnings, page_notes;
 };
 
 /* Only the features' own. */

@@ -164,8 +164,6 @@ static void tally_deinit(struct tally *tally)
 	vec_deinit(&tally->rows);
 }
 
-enum { NEIGHBOUR_NAME, NEIGHBOUR_MODULE, NEIGHBOUR_TIME, NEIGHBOUR_SAMPLES };
-
 static const struct column neighbour_columns[] = {
 	[NEIGHBOUR_NAME] = {"name", "FUNCTION", COLUMN_TEXT},
 	[NEIGHBOUR_MODULE] = {"module", "MODULE", COLUMN_TEXT},
@@ -174,17 +172,11 @@ static const struct column neighbour_columns[] = {
 	{0},
 };
 
-static void fill_neighbours(const struct summary *summary, struct table *table, bool wants_callers)
+static void add_neighbours(struct table *table, const struct call_tree *tree, const bool *is_chosen,
+			   bool wants_callers)
 {
-	const struct call_tree *tree = &summary->tree;
-	auto_free bool *is_chosen = xcalloc(tree->functions.count, sizeof(bool));
 	struct tally tally = {0};
 
-	vec_for_each(function, &tree->functions)
-		is_chosen[function - tree->functions.items] =
-			view_has_functions(summary->options) &&
-			patterns_match_function(summary->options->functions, function->module,
-						function->name);
 	vec_for_each(node, &tree->nodes) {
 		u32 caller = tree->nodes.items[node->caller].function, callee = node->function;
 		bool counts = node->caller && is_chosen[wants_callers ? callee : caller];
@@ -209,7 +201,37 @@ static void fill_neighbours(const struct summary *summary, struct table *table, 
 		row[NEIGHBOUR_SAMPLES].number = sums->total.count;
 	}
 	tally_deinit(&tally);
+}
+
+static void fill_neighbours(const struct summary *summary, struct table *table, bool wants_callers)
+{
+	const struct call_tree *tree = &summary->tree;
+	auto_free bool *is_chosen = xcalloc(tree->functions.count, sizeof(bool));
+
+	vec_for_each(function, &tree->functions)
+		is_chosen[function - tree->functions.items] =
+			view_has_functions(summary->options) &&
+			patterns_match_function(summary->options->functions, function->module,
+						function->name);
+	add_neighbours(table, tree, is_chosen, wants_callers);
 	table_sort(table, NEIGHBOUR_TIME);
+}
+
+void list_callers(const struct summary *summary, const char *name, const char *module,
+		  struct table *table)
+{
+	const struct call_tree *tree = &summary->tree;
+	auto_free bool *is_chosen = xcalloc(tree->functions.count, sizeof(bool));
+
+	vec_for_each(function, &tree->functions)
+		is_chosen[function - tree->functions.items] =
+			!strcmp(function->name, name) && !strcmp(function->module, module);
+	table_init(table, neighbour_columns);
+	table->columns[NEIGHBOUR_NAME].heading = "CALLER";
+	table->columns[NEIGHBOUR_TIME].heading = "TIME";
+	table->whole = summary_whole(summary);
+	table->format = results_weight(summary->results)->format;
+	add_neighbours(table, tree, is_chosen, true);
 }
 
 static void fill_callers(const struct summary *summary, struct table *table)

@@ -11,6 +11,10 @@ extern const struct section profile_sections[];
 /* The first of those by total time instead, with callers before their callees on a tie. */
 extern const struct section functions_by_total;
 
+/* For `top`: initializes the table with the callers of just that function, in no order. */
+void list_callers(const struct summary *summary, const char *name, const char *module,
+		  struct table *table);
+
 /*
  * Nearly all stacks begin alike, and the last of those calls can stand for them all. This drops the
  * others from a table whose first column names the tree's functions, if it exceeds the room.
@@ -25,4 +29,5 @@ enum {
 	FUNCTION_SELF_SAMPLES,
 	FUNCTION_TOTAL_SAMPLES
 };
+enum { NEIGHBOUR_NAME, NEIGHBOUR_MODULE, NEIGHBOUR_TIME, NEIGHBOUR_SAMPLES };
 enum { PATH_STACK, PATH_TIME, PATH_SAMPLES };

@@ -1,34 +1,30 @@
 #include "analysis/lower_bounds.h"
 
-#include "base/text.h"
-
 #define NOTABLE_SHARE 0.01 /* of stacks that cannot be unwound */
-#define PROBE_LOSSES (1U << LOSS_MOVED_CODE | 1U << LOSS_UNHEARD | 1U << LOSS_UNPROBED)
 
-/* A loss counts against every feature, unless it is only the probes' or some features' own. */
+/* A loss counts against every feature, unless it is only the probes' or one feature's own. */
 bool feature_is_lower_bound(const struct results *results, const struct feature *feature)
 {
-	const struct summarizer *own = feature->summarizer;
 	const struct run *run = &results->run;
-	u32 harmless = own->uses_probes && own->uses_probes(run) ? 0 : PROBE_LOSSES;
+	/* The sums of one that was not recorded may still hold another's events. */
+	bool is_probed = run_has(run, feature) ? run_has_probes(run, feature)
+					       : feature->events->probed_modes;
 
-	for_each_summarizer(other, summarizer)
-		harmless |= summarizer->own_losses & ~own->own_losses;
-	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
-		if (results->quality.lost[cause] && !(harmless >> cause & 1))
+	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++) {
+		const struct feature *owner = loss_types[cause].feature;
+
+		if (results->quality.lost[cause] &&
+		    (owner ? owner == feature || owner == feature->summarizer->shares_losses_of
+			   : is_probed || !(loss_types[cause].traits & IS_OF_PROBES)))
 			return true;
+	}
 	return run->truncated || run->damaged_batches;
 }
 
 static bool is_part_of_type(const struct results *results, const struct feature *feature)
 {
-	enum profile_type type = results_type(results);
-
-	return is_listed(type == PROFILE_CPU	   ? "cpu"
-			 : type == PROFILE_OFF_CPU ? "waits"
-			 : type == PROFILE_WALL	   ? "cpu,waits"
-						   : "heap",
-			 feature->name);
+	return feature == results_weight(results)->feature ||
+	       feature == results_weight(results)->other_feature;
 }
 
 bool type_is_lower_bound(const struct results *results)
@@ -42,8 +38,7 @@ bool type_is_lower_bound(const struct results *results)
 bool totals_are_lower_bounds(const struct results *results)
 {
 	for_each_summarizer(feature, summarizer)
-		if (summarizer->is_recorded(&results->run) &&
-		    feature_is_lower_bound(results, feature))
+		if (run_has(&results->run, feature) && feature_is_lower_bound(results, feature))
 			return true;
 	return false;
 }
@@ -76,8 +71,7 @@ static bool has_figures_of(const struct results *results, const struct section *
 			   const struct feature *feature)
 {
 	if (section->has_task_columns)
-		return feature->summarizer->task_columns &&
-		       feature->summarizer->is_recorded(&results->run);
+		return feature->summarizer->task_columns && run_has(&results->run, feature);
 	return section->follows_type ? is_part_of_type(results, feature)
 				     : feature == section_feature(section);
 }
@@ -114,7 +108,7 @@ name_list list_estimates(const struct results *results)
 		for_each_section(section)
 			if (!!section_feature(section) == is_of_feature &&
 			    !section_missing_option(section, &results->run) &&
-			    ((section->is_probed && calls_are_estimated(&results->calls)) ||
+			    ((section->is_probed && probes_were_off(&results->probe_costs)) ||
 			     (section->is_estimated && section->is_estimated(results))))
 				vec_push(&names, section->name);
 	return names;

@@ -4,6 +4,7 @@
 #include "analysis/rests.h"
 #include "base/text.h"
 
+#define FEW_SAMPLES 100
 #define NOTABLE_UNNAMED_SHARE 0.1
 
 void add_remark(struct buffer *lines, const char *words, const char *text)
@@ -28,14 +29,25 @@ void remarks_init(struct remarks *remarks, const struct results *results)
 {
 	*remarks = (struct remarks){0};
 	for_each_summarizer(feature, summarizer)
-		if (summarizer->list_remarks && summarizer->is_recorded(&results->run))
+		if (summarizer->list_remarks && run_has(&results->run, feature))
 			summarizer->list_remarks(results, remarks);
 }
 
 void remarks_deinit(struct remarks *remarks)
 {
-	for (enum remark_group group = 0; group < REMARK_GROUP_LIMIT; group++)
-		buffer_deinit(&remarks->groups[group]);
+	struct buffer *all[] = {&remarks->totals,
+				&remarks->stacks,
+				&remarks->coverage,
+				&remarks->sampling,
+				&remarks->brief_sampling,
+				&remarks->brief_coverage,
+				&remarks->page_figures,
+				&remarks->page_total_warnings,
+				&remarks->page_stack_warnings,
+				&remarks->page_notes};
+
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
+		buffer_deinit(all[i]);
 }
 
 static void describe_heading(struct buffer *out, const struct results *results, const char *totals)
@@ -55,6 +67,20 @@ static void describe_heading(struct buffer *out, const struct results *results, 
 			      run->has_gaps ? "by --start-at or --keep-last"
 					    : "as profbpf was suspended",
 			      format_duration(run->skipped_ns).text);
+}
+
+static void describe_sampled_stacks(struct buffer *out, const struct results *results)
+{
+	const u64 *ends = results->quality.stack_ends;
+	u64 samples = results->samples.total.count;
+
+	if (ends[STACK_END_UNKNOWN] == samples)
+		return;
+	buffer_format(out, "Stacks: %s complete (%s of %s), %s unwound in BPF\n",
+		      format_share(ends[STACK_COMPLETE], samples).text,
+		      format_count(ends[STACK_COMPLETE]).text, format_count(samples).text,
+		      format_share(results->quality.unwound_in_bpf, samples).text);
+	add_stack_ends_remarks(out, ends, format_count);
 }
 
 /* An empty section is left out, unless it is the view. */
@@ -154,13 +180,13 @@ static void describe_unnamed(struct buffer *out, const struct summary *summary)
 
 static void describe_probe_costs(struct buffer *out, const struct results *results)
 {
-	const struct probe_costs *costs = &results->calls.costs;
+	const struct probe_costs *costs = &results->probe_costs;
 
 	if (!costs->on_ns && !costs->off_ns)
 		return;
 
 	auto_free char *slowdown = describe_slowdown(costs);
-	auto_free char *warning = overhead_warning(&results->calls, costs, &results->run);
+	auto_free char *warning = describe_overhead(results, costs);
 
 	if (costs->cost_ns)
 		buffer_format(
@@ -176,7 +202,7 @@ static void describe_probe_costs(struct buffer *out, const struct results *resul
 			    "Probes: the target reached none, so they took none of its time\n");
 	if (overhead_is_notable(costs))
 		add_remark(out, "Warning: ", warning);
-	if (calls_are_estimated(&results->calls))
+	if (probes_were_off(&results->probe_costs))
 		buffer_format(
 			out,
 			"Note: the probes were in for %s of the time, so their figures are "
@@ -203,17 +229,27 @@ static void describe_notes(struct buffer *out, const struct results *results)
 void describe_whole_run(const struct summary *summary, struct buffer *above, struct buffer *below)
 {
 	const struct results *results = summary->results;
+	u64 samples = results->samples.total.count, late = results->quality.late;
 	struct remarks remarks;
 
 	remarks_init(&remarks, results);
-	describe_heading(above, results, buffer_string(&remarks.groups[REMARKS_ON_TOTALS]));
-	describe_losses(&remarks.groups[REMARKS_ON_STACKS], summary);
-	describe_probe_costs(&remarks.groups[REMARKS_ON_COVERAGE], results);
-	describe_stream(&remarks.groups[REMARKS_ON_SAMPLING], results);
-	describe_unnamed(&remarks.groups[REMARKS_OF_ADVICE], summary);
-	describe_notes(&remarks.groups[REMARKS_OF_ADVICE], results);
-	for (enum remark_group group = REMARKS_ON_STACKS; group <= REMARKS_OF_ADVICE; group++)
-		buffer_text(below, buffer_string(&remarks.groups[group]));
+	describe_heading(above, results, buffer_string(&remarks.totals));
+	describe_sampled_stacks(below, results);
+	buffer_text(below, buffer_string(&remarks.stacks));
+	describe_losses(below, summary);
+	buffer_text(below, buffer_string(&remarks.coverage));
+	describe_probe_costs(below, results);
+	if (late)
+		buffer_format(below, "Note: %s sample%s arrived out of order; all are counted\n",
+			      format_count(late).text, plural(late));
+	buffer_text(below, buffer_string(&remarks.sampling));
+	describe_stream(below, results);
+	if (samples && samples < FEW_SAMPLES && !results->run.lacks_timeline)
+		buffer_text(
+			below,
+			"Note: so few samples give only rough shares; run longer, or raise -F\n");
+	describe_unnamed(below, summary);
+	describe_notes(below, results);
 	remarks_deinit(&remarks);
 }
 
@@ -227,12 +263,12 @@ char *describe_run_briefly(const struct results *results)
 	remarks_init(&remarks, results);
 	add_remark(&out, "Note: ", scaling);
 	add_remark(&out, "The figures are lower bounds: ", gaps);
-	buffer_text(&out, buffer_string(&remarks.groups[BRIEFLY_ON_SAMPLING]));
-	if (calls_are_estimated(&results->calls))
+	buffer_text(&out, buffer_string(&remarks.brief_sampling));
+	if (probes_were_off(&results->probe_costs))
 		buffer_text(
 			&out,
 			"Note: the probes were in only at times, so their figures are estimates\n");
-	buffer_text(&out, buffer_string(&remarks.groups[BRIEFLY_ON_COVERAGE]));
+	buffer_text(&out, buffer_string(&remarks.brief_coverage));
 	describe_stream(&out, results);
 	describe_notes(&out, results);
 	remarks_deinit(&remarks);

@@ -59,8 +59,7 @@ const char *section_missing_option(const struct section *section, const struct r
 {
 	const struct feature *feature = section_feature(section);
 
-	return feature && !feature->summarizer->is_recorded(run) ? feature->summarizer->option
-								 : NULL;
+	return feature && !run_has(run, feature) ? feature->summarizer->option : NULL;
 }
 
 void section_init_table(const struct section *section, struct table *table)

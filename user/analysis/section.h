@@ -58,6 +58,10 @@ struct section {
 	/* For a terminal. Without --view, this drops the rows that say the least. */
 	void (*thin)(const struct summary *summary, struct table *table, size_t room);
 	struct label (*title_suffix)(const struct results *results);
+	/* For AS_EVENTS. Adds a line of key=value for each detail. Returns a better name, or NULL.
+	 */
+	const char *(*describe_event)(const struct event *event, struct buffer *storage,
+				      struct buffer *lines);
 	/* Why an empty table may not mean that there was nothing, or NULL. */
 	const char *(*why_empty)(const struct results *results);
 };
@@ -82,16 +86,17 @@ struct panel {
 /* Any member may be left out. Lists end with a zeroed item. */
 struct summarizer {
 	const struct section *sections;
+	const char *option; /* that records them, for errors */
 	const struct panel *panel;
 	/* Whether its sections leave people no use for that of functions by self time. */
 	bool (*replaces_functions)(const struct results *results);
 
 	/* Of the run as a whole. Facts are asked for even if the feature was not recorded. */
-	void (*list_facts)(const struct results *results, struct facts *facts);
+	void (*list_facts)(const struct results *results, struct feature_facts *facts);
 	void (*list_remarks)(const struct results *results, struct remarks *remarks);
 
 	/* What its figures may lack. */
-	u32 own_losses; /* a bit for each enum loss_cause that leaves other features' whole */
+	const struct feature *shares_losses_of; /* a feature whose own losses count here too */
 	u64 (*stacks_without_callers)(const struct results *results); /* 0 if too few to matter */
 	void (*list_blind_spots)(const struct results *results, blind_spot_list *spots);
 
@@ -104,10 +109,6 @@ struct summarizer {
 
 	/* Of its first section. A row's "name", "file", "line" and "runtime" label its series. */
 	const struct metric *metrics;
-
-	const char *option;
-	bool (*is_recorded)(const struct run *run);
-	bool (*uses_probes)(const struct run *run);
 };
 
 /* `each` is the summarizer of `feature`, for all features that have one. */

@@ -26,12 +26,12 @@ static void follow_type(const struct results *results, struct table *table)
 		{"self_ns", "objects", "self_objects"},	    {"total_ns", "bytes", "total_bytes"},
 		{"total_ns", "objects", "total_objects"},
 	};
-	const struct profile_type_name *name = results_type_name(results);
+	const struct weight_type *name = results_weight(results);
 
 	table->format = name->format;
 	for (struct column *column = table->columns; column->key; column++) {
-		for (size_t i = 0; results_type(results) != PROFILE_CPU && i < ARRAY_SIZE(changes);
-		     i++) {
+		for (size_t i = 0;
+		     !weighs_samples(results_weight(results)) && i < ARRAY_SIZE(changes); i++) {
 			if (!strcmp(column->key, changes[i].key) &&
 			    !strcmp(name->unit, changes[i].unit)) {
 				column->key = changes[i].new_key;
@@ -49,7 +49,7 @@ void summary_table(const struct summary *summary, const struct section *section,
 	section->fill(summary, table);
 	if (section->follows_type)
 		follow_type(summary->results, table);
-	if (!profile_has_times(&summary->results->cpu))
+	if (!profile_has_times(&summary->results->samples))
 		table_forget_times(table);
 }
 

@@ -179,7 +179,7 @@ static void fill_groups(const struct summary *summary, struct table *table)
 		row[GROUP_KEY].text = group->key;
 		row[GROUP_LABELS].number = group - summary->groups.list.items;
 		row[GROUP_SHARE].number =
-			profile_measure(&summary->results->cpu, group->sums.weights[0]);
+			profile_measure(&summary->results->samples, group->sums.weights[0]);
 		add_figures(table, row, GROUP_FIGURES, &group->sums);
 	}
 	finish_figures(summary->results, table, GROUP_FIGURES);

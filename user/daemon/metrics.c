@@ -52,7 +52,7 @@ static void add_containers(struct series_table *table, const struct results *res
 	const struct catalog *catalog = &results->catalog;
 	struct map by_place = {0};
 
-	vec_for_each(entry, &results->cpu.entries) {
+	vec_for_each(entry, &results->samples.entries) {
 		u32 place = tasks_process_of(&results->tasks, entry->thread)->place;
 
 		if (entry->weight.amount && place_value(catalog, place, PLACE_CONTAINER))
@@ -164,11 +164,11 @@ void metrics_add_window(struct board *board, const struct results *results, cons
 
 	board->windows++;
 	board->window_ended_at = results->run.end_time;
-	board->samples += results->cpu.total.count;
+	board->samples += results->samples.total.count;
 	board->complete_stacks += results->quality.stack_ends[STACK_COMPLETE];
-	board->cpu_ns += results->cpu.total.amount;
+	board->cpu_ns += results->samples.total.amount;
 	board->sampled_ns += duration - min_u64(duration, results->run.rested_ns);
-	board->probe_cost_ns += results->calls.costs.cost_ns;
+	board->probe_cost_ns += results->probe_costs.cost_ns;
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
 		board->lost[cause] += results->quality.lost[cause];
 

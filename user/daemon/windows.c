@@ -51,7 +51,7 @@ static void append_shares(struct buffer *line, const struct results *results, co
 		if (group->sums.weights[0].amount)
 			buffer_format(line, "%s%s %s", i ? ", " : "; ", key,
 				      format_share(group->sums.weights[0].amount,
-						   results->cpu.total.amount)
+						   results->samples.total.amount)
 					      .text);
 	}
 	if (groups.list.count > LOGGED_GROUPS)
@@ -62,15 +62,15 @@ static void append_shares(struct buffer *line, const struct results *results, co
 static void log_window(struct windows *windows, const struct results *results)
 {
 	auto_buffer struct buffer line = {0};
-	u64 duration = run_duration(&results->run), samples = results->cpu.total.count;
+	u64 duration = run_duration(&results->run), samples = results->samples.total.count;
 
 	buffer_format(&line, "%s: %s", format_utc(results->run.end_time).text,
 		      format_duration(duration).text);
-	if (!results->run.lacks_cpu &&
+	if (run_has(&results->run, weight_types[0]->feature) &&
 	    duration >= LEAST_PERIODS * NS_PER_SECOND / (results->run.frequency_hz ?: 1))
 		buffer_format(&line, ", %s%.2f cores", results->run.rested_ns ? "about " : "",
-			      (double)results->cpu.total.amount / (double)duration);
-	if (!results->run.lacks_cpu)
+			      (double)results->samples.total.amount / (double)duration);
+	if (run_has(&results->run, weight_types[0]->feature))
 		buffer_format(&line, ", %s sample%s", format_count(samples).text, plural(samples));
 	if (results_lost(results))
 		buffer_format(&line, ", %s events lost", format_count(results_lost(results)).text);
@@ -157,7 +157,7 @@ static void renew(struct windows *windows, u64 time)
 	    (keeps_stacks(&results->run) && stack_trimmer_is_short(&windows->stream->trimmer)))
 		ask_for_successor(windows,
 				  "the names and stacks that probes have met fill their memory");
-	if (calls_have_shed(&results->calls))
+	if (results->probe_costs.has_detached)
 		ask_for_successor(windows, "functions that were too hot get another chance");
 }
 

@@ -4,7 +4,7 @@
 
 struct label format_figure(const struct diff *diff, double figure)
 {
-	const struct profile_type_name *type = results_type_name(diff->inputs[BEFORE].results);
+	const struct weight_type *type = results_weight(diff->inputs[BEFORE].results);
 	struct label label;
 
 	if (diff->options.per && figure < (has_fractions(diff) ? 999.5 : 10)) {
@@ -46,7 +46,7 @@ char *describe_total_change(const struct diff *diff)
 {
 	const struct change *total = &diff->total;
 	const char *what =
-		diff->is_timed ? results_type_name(diff->inputs[BEFORE].results)->title : "Samples";
+		diff->is_timed ? results_weight(diff->inputs[BEFORE].results)->title : "Samples";
 
 	if (diff->options.normalization == NORMALIZE_SHARE)
 		return xasprintf("%s: %s on both sides, as shares are compared", what,

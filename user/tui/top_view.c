@@ -1,14 +1,14 @@
 #include "tui/top_view.h"
 
+#include "analysis/function_views.h"
 #include "os/clock.h"
-#include "tui/callers.h"
 #include "tui/terminal.h"
 #include "tui/top_screen.h"
 
 #define UPDATE_INTERVAL NS_PER_SECOND
 #define FIRST_UPDATE_INTERVAL (250 * NS_PER_MS) /* while there is little to show */
 /* However large the profile, updates take at most one part in this many of a core. */
-#define REST_PER_WORK 20
+#define INTERVAL_PER_UPDATE 20
 #define MAX_FILTER_SIZE 200
 
 /*
@@ -21,9 +21,6 @@ static void borrow_results(struct top_view *view)
 	view->results.probe_costs = view->stretch.probe_costs;
 	for (size_t i = 0; i < MAX_FEATURES; i++)
 		view->results.sums.of[i] = view->stretch.sums.of[i] ?: view->results.sums.of[i];
-	view->results.waits = *waits_of(&view->results);
-	view->results.calls = *calls_of(&view->results);
-	view->results.coroutines = *coroutines_of(&view->results);
 }
 
 static void fill_pane(struct top_view *view)
@@ -32,40 +29,35 @@ static void fill_pane(struct top_view *view)
 	struct table table;
 
 	borrow_results(view);
-	if (pane->section) {
+	if (pane->section)
 		summary_table(&view->summary, pane->section, &table);
-	} else {
-		list_callers(&view->summary.tree, pane->name, pane->module, &table);
-		table.whole = summary_whole(&view->summary);
-		table.format = results_type_name(&view->results)->format;
-	}
+	else
+		list_callers(&view->summary, pane->name, pane->module, &table);
 	listing_fill(&pane->listing, table, &view->summary.tree, buffer_string(&pane->filter),
 		     pane->order);
 }
 
-static struct pane pane_with(const struct column *columns)
+static struct pane open_section(const struct section *section)
 {
 	size_t indexes[MAX_COLUMNS] = {0};
+	struct table empty;
 
-	shown_columns(columns, indexes);
-	return (struct pane){.order.column = indexes[0]};
+	section_init_table(section, &empty);
+	shown_columns(empty.columns, indexes);
+	return (struct pane){section, .order.column = indexes[0]};
 }
 
 /* A section gets its tab once there is something for it, and keeps it from then on. */
 static void add_tabs(struct top_view *view)
 {
 	for_each_section(section) {
-		struct table empty;
 		size_t tab = 0;
 
 		while (tab < view->tab_count && view->tabs[tab].section != section)
 			tab++;
 		if (tab == view->tab_count && tab < MAX_TABS && !section->is_final &&
-		    summary_shows(&view->summary, section, true)) {
-			section_init_table(section, &empty);
-			view->tabs[view->tab_count++] = pane_with(empty.columns);
-			view->tabs[tab].section = section;
-		}
+		    summary_shows(&view->summary, section, true))
+			view->tabs[view->tab_count++] = open_section(section);
 	}
 }
 
@@ -84,7 +76,7 @@ static void update(struct top_view *view)
 	fill_pane(view);
 	view->interval =
 		max_u64(view->duration < UPDATE_INTERVAL ? FIRST_UPDATE_INTERVAL : UPDATE_INTERVAL,
-			(monotonic_now() - began) * REST_PER_WORK);
+			(monotonic_now() - began) * INTERVAL_PER_UPDATE);
 	view->next_update = began + view->interval;
 }
 
@@ -121,7 +113,7 @@ void top_view_deinit(struct top_view *view)
 static void open_callers(struct top_view *view)
 {
 	const struct listing *listing = &top_view_pane(view)->listing;
-	struct pane callers = pane_with(caller_columns);
+	struct pane callers = {.order.column = NEIGHBOUR_TIME};
 
 	for (size_t i = 0; listing->rows.count && i < listing->table.width; i++) {
 		const struct column *column = &listing->table.columns[i];

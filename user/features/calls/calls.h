@@ -24,7 +24,7 @@ void draw_call_item(struct tracks *tracks, const struct event *event, struct tra
 		    struct field ending);
 
 /* For the sections of those that are summed as calls are. */
-struct results;
+struct remarks;
 struct summary;
 
 extern const struct column call_columns[];
@@ -33,5 +33,9 @@ void fill_call_rows(const struct summary *summary, struct table *table, enum eve
 void fill_slowest(const struct summary *summary, struct table *table, enum event_kind kind);
 /* Keeps the first row of each name, unless all fit or --slower-than asks for them. */
 void keep_slowest_of_each(const struct summary *summary, struct table *table, size_t room);
+const char *describe_slow_call(const struct event *call, struct buffer *storage,
+			       struct buffer *lines);
+#define SLOWEST(fill) \
+	event_columns, fill, 5, AS_EVENTS, .is_final = true, .describe_event = describe_slow_call
 /* One line, on both calls and zones. */
-void describe_call_totals(struct buffer *out, const struct results *results);
+void list_call_remarks(const struct results *results, struct remarks *remarks);

@@ -1,5 +1,8 @@
 /* What the summary says of calls. Zones and stalls use its tables too. */
 #include "analysis/summary.h"
+#include "features/calls/calls.h"
+#include "features/coroutines/events.h"
+#include "features/zones/events.h"
 
 #define MAX_CUT_SHARE 0.1
 #define MAX_CUT_CALLS 0.02
@@ -86,7 +89,7 @@ static void set_figures(union cell *cells, const struct call_row *row, bool is_e
 void fill_call_rows(const struct summary *summary, struct table *table, enum event_kind kind)
 {
 	const struct catalog *catalog = &summary->results->catalog;
-	const struct calls *calls = &summary->results->calls;
+	const struct calls *calls = calls_of(summary->results);
 
 	vec_for_each(row, &calls->rows) {
 		if (row->kind != kind ||
@@ -99,7 +102,7 @@ void fill_call_rows(const struct summary *summary, struct table *table, enum eve
 		cells[CALL_NAME].text = frame_name(catalog, frame);
 		cells[CALL_MODULE].text = frame_module_name(catalog, frame);
 		set_source_cells(cells + CALL_FILE, catalog, frame);
-		set_figures(cells, row, calls_are_estimated(calls));
+		set_figures(cells, row, probes_were_off(&summary->results->probe_costs));
 		if (row->is_taken_off) {
 			table->columns[CALL_TAKEN_OFF].heading = "TOO HOT";
 			continue;
@@ -141,12 +144,12 @@ void fill_slowest(const struct summary *summary, struct table *table, enum event
 {
 	const struct results *results = summary->results;
 
-	vec_for_each(row, &results->calls.rows) {
+	vec_for_each(row, &calls_of(results)->rows) {
 		if (row->kind != kind || row->is_taken_off)
 			continue;
 		vec_sort(&row->slowest, compare_durations);
 		for (size_t i = 0;
-		     i < min_u64(row->slowest.count, calls_slowest_wanted(&results->calls)); i++)
+		     i < min_u64(row->slowest.count, calls_slowest_wanted(calls_of(results))); i++)
 			add_slow_call(table, &results->catalog, &row->slowest.items[i]);
 	}
 	table_sort(table, ROW_DURATION);
@@ -155,6 +158,40 @@ void fill_slowest(const struct summary *summary, struct table *table, enum event
 static void fill_slowest_calls(const struct summary *summary, struct table *table)
 {
 	fill_slowest(summary, table, EVENT_CALL);
+}
+
+/* Counters that did not move are left out. */
+static void describe_counter(struct buffer *lines, const struct details *details,
+			     const struct detail_column *column)
+{
+	auto_buffer struct buffer text = {0};
+	i64 number = details->numbers[column->detail];
+	struct label (*format)(u64) = column->form == FORM_DURATION ? format_duration
+				      : column->form == FORM_SIZE   ? format_size
+								    : format_count;
+
+	if (column->form == FORM_ADDRESS || column->form == FORM_TEXT) {
+		buffer_text(lines, column->key);
+		add_remark(lines, "=", detail_text(details, column->detail, &text));
+	} else if (number) {
+		buffer_format(lines, "%s=%s%s\n", column->key, number < 0 ? "-" : "",
+			      format(number < 0 ? -(u64)number : (u64)number).text);
+	}
+}
+
+const char *describe_slow_call(const struct event *call, struct buffer *storage,
+			       struct buffer *lines)
+{
+	struct details details;
+
+	decode_details(call, &details);
+	if (has_detail(&details, DETAIL_VALUE))
+		buffer_format(lines, "value=%" PRId64 "\n", details.numbers[DETAIL_VALUE]);
+	add_remark(lines, "text=", detail_text(&details, DETAIL_TEXT, storage));
+	for (const struct detail_column *column = detail_columns; column->key; column++)
+		if (has_detail(&details, column->detail) && column->detail != DETAIL_STATEMENT)
+			describe_counter(lines, &details, column);
+	return detail_text(&details, DETAIL_STATEMENT, storage);
 }
 
 void keep_slowest_of_each(const struct summary *summary, struct table *table, size_t room)
@@ -175,31 +212,40 @@ void keep_slowest_of_each(const struct summary *summary, struct table *table, si
 
 static const struct section sections[] = {
 	{"calls", "Calls", call_columns, fill_calls, 15, .is_main = true, .is_probed = true},
-	{"slowest_calls", "Slowest calls", event_columns, fill_slowest_calls, 5, AS_EVENTS,
-	 .is_final = true, .thin = keep_slowest_of_each},
+	{"slowest_calls", "Slowest calls", SLOWEST(fill_slowest_calls),
+	 .thin = keep_slowest_of_each},
 	{0},
 };
 
-void describe_call_totals(struct buffer *out, const struct results *results)
+static void list_facts(const struct results *results, struct feature_facts *facts)
 {
+	const struct catalog *catalog = &results->catalog;
+
+	ADD_FACTS(&facts->probes, {"taken_off", FIELD_LIST});
+	vec_for_each(row, &calls_of(results)->rows)
+		if (row->is_taken_off)
+			ADD_FACTS(&facts->probes,
+				  text_field(NULL, frame_name(catalog,
+							      catalog_frame(catalog, row->frame))));
+	ADD_FACTS(&facts->probes, {NULL, FIELD_LIST_END});
+}
+
+void list_call_remarks(const struct results *results, struct remarks *remarks)
+{
+	struct buffer *out = &remarks->totals;
 	const struct run *run = &results->run;
-	u64 calls = calls_count(&results->calls, EVENT_CALL),
-	    zones = calls_count(&results->calls, EVENT_ZONE);
+	u64 calls = calls_count(calls_of(results), EVENT_CALL),
+	    zones = calls_count(calls_of(results), EVENT_ZONE);
 
 	buffer_text(out, "Traced");
-	if (run->has_calls)
+	if (run_has(run, &calls_feature))
 		buffer_format(out, " %s call%s%s", format_count(calls).text, plural(calls),
-			      run->has_zones ? " and" : "");
-	if (run->has_zones)
+			      run_has(run, &zones_feature) ? " and" : "");
+	if (run_has(run, &zones_feature))
 		buffer_format(out, " %s zone%s", format_count(zones).text, plural(zones));
 	if (!run_has_profile(run) && run_duration(run))
 		buffer_format(out, " in %s", format_duration(run_duration(run)).text);
 	buffer_text(out, "\n");
-}
-
-static void list_remarks(const struct results *results, struct remarks *remarks)
-{
-	describe_call_totals(&remarks->groups[REMARKS_ON_TOTALS], results);
 }
 
 static void add_unlisted(blind_spot_list *spots, const struct results *results)
@@ -217,7 +263,7 @@ static void add_unlisted(blind_spot_list *spots, const struct results *results)
 		{EVENT_STALL, "runs", "stalls", "stalls,stall_causes", "unlisted_stalls",
 		 "summed_stalls"},
 	};
-	const struct calls *calls = &results->calls;
+	const struct calls *calls = calls_of(results);
 
 	for (const struct list *list = lists; list < lists + ARRAY_SIZE(lists); list++) {
 		struct blind_spot cut = {list->cut_key, list->section},
@@ -247,7 +293,7 @@ static void add_taken_off(blind_spot_list *spots, const struct results *results)
 {
 	struct blind_spot spot = {"taken_off", "slowest_calls"};
 
-	vec_for_each(row, &results->calls.rows)
+	vec_for_each(row, &calls_of(results)->rows)
 		spot.amount += row->is_taken_off && results_slower_than(results);
 	add_blind_spot(spots, spot,
 		       "functions that were too hot to time, whose slow calls are not listed");
@@ -258,14 +304,14 @@ static void add_time_between_windows(blind_spot_list *spots, const struct result
 {
 	bool lists_all = results_slower_than(results);
 
-	if (lists_all || results->run.has_coroutines)
+	if (lists_all || run_has(&results->run, &coroutines_feature))
 		add_blind_spot(
 			spots,
 			(struct blind_spot){"between_windows_ns",
 					    lists_all ? "stall_causes,awaits,stalls,slowest_calls,"
 							"slowest_zones,slowest_frames"
 						      : "stall_causes,awaits",
-					    results->calls.costs.off_ns, true},
+					    results->probe_costs.off_ns, true},
 			"in which the probes were out, so its slow calls, stalls and waits are not "
 			"listed");
 }
@@ -277,22 +323,10 @@ static void list_blind_spots(const struct results *results, blind_spot_list *spo
 	add_time_between_windows(spots, results);
 }
 
-static bool is_recorded(const struct run *run)
-{
-	return run->has_calls;
-}
-
-static bool uses_probes(const struct run *run)
-{
-	return true;
-}
-
 const struct summarizer calls_summarizer = {
 	.sections = sections,
-	.list_remarks = list_remarks,
-	.own_losses = 1U << LOSS_INLINED_CALLS,
+	.list_facts = list_facts,
+	.list_remarks = list_call_remarks,
 	.list_blind_spots = list_blind_spots,
 	.option = "--calls",
-	.is_recorded = is_recorded,
-	.uses_probes = uses_probes,
 };

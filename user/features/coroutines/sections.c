@@ -1,5 +1,6 @@
 /* What the summary says of coroutines. */
 #include "features/calls/calls.h"
+#include "features/coroutines/coroutines.h"
 #include "features/coroutines/hooks.h"
 #include "features/coroutines/stall_sections.h"
 #include "features/coroutines/supported.h"
@@ -90,7 +91,7 @@ static void fill_coroutines(const struct summary *summary, struct table *table)
 	const struct results *results = summary->results;
 	const struct catalog *catalog = &results->catalog;
 
-	vec_for_each(row, &results->coroutines.rows) {
+	vec_for_each(row, &coroutines_of(results)->rows) {
 		const struct frame *frame = catalog_frame(catalog, row->frame);
 		const u64 *sums = row->sums;
 
@@ -106,7 +107,7 @@ static void fill_coroutines(const struct summary *summary, struct table *table)
 		set_figures(cells, row);
 	}
 	for (size_t i = 0;
-	     calls_are_estimated(&results->calls) && i < ARRAY_SIZE(unknown_to_windows); i++)
+	     probes_were_off(&results->probe_costs) && i < ARRAY_SIZE(unknown_to_windows); i++)
 		table_forget_column(table, unknown_to_windows[i]);
 	hide_if_empty(table, FAILED);
 	hide_if_empty(table, CANCELLED);
@@ -132,9 +133,9 @@ static void fill_awaits(const struct summary *summary, struct table *table)
 	const struct catalog *catalog = &summary->results->catalog;
 	struct interner rows = {0};
 
-	if (calls_are_estimated(&summary->results->calls))
+	if (probes_were_off(&summary->results->probe_costs))
 		return;
-	vec_for_each(await, &summary->results->coroutines.awaits) {
+	vec_for_each(await, &coroutines_of(summary->results)->awaits) {
 		union cell key[AWAIT_TIME] = {
 			{frame_name(catalog, catalog_frame(catalog, await->location))},
 			{catalog_string_or_null(catalog, await->reason)}};
@@ -154,8 +155,8 @@ static void fill_awaits(const struct summary *summary, struct table *table)
 /* A program can have coroutines of its own making, which nothing gives away. */
 static const char *why_empty(const struct results *results)
 {
-	return results->coroutines.rows.count ? NULL
-					      : "no task ran in a runtime that profbpf knows";
+	return coroutines_of(results)->rows.count ? NULL
+						  : "no task ran in a runtime that profbpf knows";
 }
 
 static struct label name_threshold(const struct results *results)
@@ -172,8 +173,8 @@ static const struct section sections[] = {
 	 .is_probed = true, .why_empty = why_empty},
 	{"stall_causes", "Stalls by cause", stall_cause_columns, fill_stall_causes, 10,
 	 .title_suffix = name_threshold, .why_empty = why_empty},
-	{"stalls", "Longest runs", event_columns, fill_stalls, 5, AS_EVENTS, .is_final = true,
-	 .thin = keep_slowest_of_each, .why_empty = why_empty},
+	{"stalls", "Longest runs", SLOWEST(fill_stalls), .thin = keep_slowest_of_each,
+	 .why_empty = why_empty},
 	{"awaits", "Where coroutines wait", await_columns, fill_awaits, 10, .why_empty = why_empty},
 	{0},
 };
@@ -182,13 +183,12 @@ static void list_remarks(const struct results *results, struct remarks *remarks)
 {
 	u64 finished = 0, exec_ns = 0;
 
-	vec_for_each(row, &results->coroutines.rows) {
+	vec_for_each(row, &coroutines_of(results)->rows) {
 		finished = add_saturating(finished, finished_of(row));
 		exec_ns = add_saturating(exec_ns, row->sums[SUM_EXEC]);
 	}
-	buffer_format(&remarks->groups[REMARKS_ON_TOTALS],
-		      "Coroutines ran for %s%s, and %s finished\n",
-		      calls_are_estimated(&results->calls) ? "about " : "",
+	buffer_format(&remarks->totals, "Coroutines ran for %s%s, and %s finished\n",
+		      probes_were_off(&results->probe_costs) ? "about " : "",
 		      format_total_time(exec_ns).text, format_count(finished).text);
 }
 
@@ -196,7 +196,7 @@ static void add_unread_waits(blind_spot_list *spots, const struct results *resul
 {
 	u64 pauses = 0;
 
-	vec_for_each(row, &results->coroutines.rows) {
+	vec_for_each(row, &coroutines_of(results)->rows) {
 		u64 runs = row->sums[SUM_RUNS];
 
 		if (!coroutine_hooks_named(catalog_string(&results->catalog, row->runtime))
@@ -210,7 +210,7 @@ static void add_unread_waits(blind_spot_list *spots, const struct results *resul
 
 static void add_parked(blind_spot_list *spots, const struct results *results)
 {
-	if (results->run.has_coroutines && !results->run.is_command)
+	if (run_has(&results->run, &coroutines_feature) && !results->run.is_command)
 		add_blind_spot(spots,
 			       (struct blind_spot){"parked_coroutines", "coroutines,awaits",
 						   results->tasks.process_by_pid.count ?: 1,
@@ -239,16 +239,6 @@ static const struct metric metrics[] = {
 	{0},
 };
 
-static bool is_recorded(const struct run *run)
-{
-	return run->has_coroutines;
-}
-
-static bool uses_probes(const struct run *run)
-{
-	return true;
-}
-
 static const struct column panel_columns[] = {{"total_ns", "Total"},
 					      {"stalls", "Stalls"},
 					      {"max_ns", "Longest"},
@@ -262,10 +252,7 @@ const struct summarizer coroutines_summarizer = {
 	.panel = &(const struct panel){"stall_causes", "stalls", NULL, panel_columns,
 				       "(not sampled)"},
 	.list_remarks = list_remarks,
-	.own_losses = 1U << LOSS_UNTRACKED_COROUTINE | 1U << LOSS_UNSEEN_COROUTINES,
 	.list_blind_spots = list_blind_spots,
 	.metrics = metrics,
 	.option = "--coro",
-	.is_recorded = is_recorded,
-	.uses_probes = uses_probes,
 };

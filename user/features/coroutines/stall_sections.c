@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "features/calls/calls.h"
+#include "features/coroutines/coroutines.h"
 #include "features/waits/sections.h"
 #include "model/language.h"
 
@@ -134,7 +135,7 @@ void fill_stall_causes(const struct summary *summary, struct table *table)
 	VEC(struct stall_sum) sums = {0};
 	struct interner rows = {0};
 
-	vec_for_each(sum, &results->coroutines.stalls.sums)
+	vec_for_each(sum, &coroutines_of(results)->stalls.sums)
 		if (sum->count)
 			vec_push(&sums, *sum);
 	/* So that each row shows the line and the stack that took most of its time. */

@@ -3,14 +3,14 @@
 
 #define UNSURE_LEAKS "Warning: events are missing, so the live and leak figures are unsure\n"
 
-void list_heap_facts(const struct results *results, struct facts *facts)
+void list_heap_facts(const struct results *results, struct feature_facts *facts)
 {
-	const struct heap *heap = &results->heap;
+	const struct heap *heap = heap_of(results);
 	struct heap_sums total = heap_total(heap, SPACE_HEAP);
-	fact_list *list = &facts->groups[FACTS_OF_DETAILS];
+	fact_list *list = &facts->details;
 	bool knows_heap = results_know_heap(results);
 
-	if (!results->run.alloc_modes)
+	if (!run_alloc_modes(&results->run))
 		return;
 	ADD_FACTS(list, {"heap", FIELD_OBJECT}, {"methods", FIELD_LIST});
 	for (enum heap_method method = 0; method < METHOD_LIMIT; method++)
@@ -50,7 +50,7 @@ static void describe_methods(struct buffer *out, const struct heap *heap)
 
 static void describe_totals(struct buffer *out, const struct results *results)
 {
-	const struct heap *heap = &results->heap;
+	const struct heap *heap = heap_of(results);
 	struct heap_sums total = heap_total(heap, SPACE_HEAP);
 
 	if (!results_count_blocks(results))
@@ -70,49 +70,49 @@ static void describe_totals(struct buffer *out, const struct results *results)
 /* How much of what is live may be garbage, or NULL. */
 static char *describe_garbage(const struct results *results)
 {
-	u64 bytes = results_know_heap(results) ? heap_unswept_bytes(&results->heap) : 0;
+	u64 bytes = results_know_heap(results) ? heap_unswept_bytes(heap_of(results)) : 0;
 
 	if (!bytes)
 		return NULL;
 	return xasprintf("%s of the live bytes may be garbage that no collection has swept yet%s",
 			 format_size(bytes).text,
-			 heap_awaits_collection(&results->heap)
+			 heap_awaits_collection(heap_of(results))
 				 ? "; to tell leaks, run until there have been several"
 				 : "");
 }
 
 void list_heap_remarks(const struct results *results, struct remarks *remarks)
 {
-	const struct heap *heap = &results->heap;
-	struct buffer *groups = remarks->groups, *brief = &groups[BRIEFLY_ON_COVERAGE];
+	const struct heap *heap = heap_of(results);
+	struct buffer *brief = &remarks->brief_coverage;
 	u64 allocated = heap_total(heap, SPACE_HEAP).allocated.amount;
 	auto_free char *garbage = describe_garbage(results);
 
-	describe_totals(&groups[REMARKS_ON_TOTALS], results);
-	add_remark(&groups[REMARKS_ON_TOTALS], "", garbage);
-	describe_methods(&groups[REMARKS_ON_TOTALS], heap);
+	describe_totals(&remarks->totals, results);
+	add_remark(&remarks->totals, "", garbage);
+	describe_methods(&remarks->totals, heap);
 	if (heap->stacks) {
-		buffer_format(&groups[REMARKS_ON_STACKS], "Stacks of allocations: %s complete\n",
+		buffer_format(&remarks->stacks, "Stacks of allocations: %s complete\n",
 			      format_share(heap->stack_ends[STACK_COMPLETE], heap->stacks).text);
-		add_stack_ends_remarks(&groups[REMARKS_ON_STACKS], heap->stack_ends, format_count);
+		add_stack_ends_remarks(&remarks->stacks, heap->stack_ends, format_count);
 	}
 	if (heap->older_frees)
-		buffer_format(&groups[REMARKS_ON_COVERAGE],
+		buffer_format(&remarks->coverage,
 			      "Frees of blocks from before the run: %s, which are not counted\n",
 			      format_count(heap->older_frees).text);
 	if (allocated)
-		add_remark(&groups[PAGE_FIGURES], "allocated\t", format_size(allocated).text);
+		add_remark(&remarks->page_figures, "allocated\t", format_size(allocated).text);
 	if (heap->methods >> 1) {
 		buffer_text(brief, "Note: the figures of memory are estimates\n");
-		buffer_text(&groups[PAGE_NOTES],
+		buffer_text(&remarks->page_notes,
 			    "The figures of memory are estimates from samples.\n");
 	}
 	if (results_doubt_leaks(results) || heap_awaits_collection(heap))
-		buffer_text(&groups[PAGE_WARNINGS_ON_TOTALS],
+		buffer_text(&remarks->page_total_warnings,
 			    "The figures of live memory are unsure.\n");
 	add_remark(brief, "Note: ", garbage);
 	if (results_doubt_leaks(results)) {
-		buffer_text(&groups[REMARKS_ON_COVERAGE], UNSURE_LEAKS);
+		buffer_text(&remarks->coverage, UNSURE_LEAKS);
 		buffer_text(brief, UNSURE_LEAKS);
 	}
 }

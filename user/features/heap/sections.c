@@ -103,7 +103,7 @@ static void sum_sites(const row_list *stacks, size_t column, row_list *sites)
 static u64 mean_age(const struct results *results, const struct heap_sums *sums)
 {
 	double age = (double)(results->run.end_time -
-			      min_u64(results->run.end_time, results->heap.began_at)) -
+			      min_u64(results->run.end_time, heap_of(results)->began_at)) -
 		     sums->births / (double)sums->live.count;
 
 	return sums->live.count && age >= 0 ? scaled_amount(1, age) : UNKNOWN_NUMBER;
@@ -127,7 +127,7 @@ static void add_row(struct table *table, const struct results *results, const st
 		    u64 unswept)
 {
 	const struct catalog *catalog = &results->catalog;
-	const struct heap_site *site = &results->heap.sites.list.items[row->site];
+	const struct heap_site *site = &heap_of(results)->sites.list.items[row->site];
 	const struct frame *frame = catalog_frame(catalog, site->frame);
 	union cell *cells = table_add_row(table);
 
@@ -170,7 +170,7 @@ enum site_choice { IN_HEAP = 1, BESIDE_HEAP = 2, BY_STACK = 4, IF_GROWING = 8 };
 static bool is_chosen(const struct results *results, const struct row *row, size_t column,
 		      u32 choice, u64 swept_until)
 {
-	const struct heap *heap = &results->heap;
+	const struct heap *heap = heap_of(results);
 	bool is_in_heap = heap->sites.list.items[row->site].space <= SPACE_POOL;
 
 	if (!row->sums.allocated.count || !(choice & (is_in_heap ? IN_HEAP : BESIDE_HEAP)))
@@ -186,7 +186,7 @@ static bool is_chosen(const struct results *results, const struct row *row, size
 static void fill_sites(const struct summary *summary, struct table *table, size_t column,
 		       u32 choice)
 {
-	const struct heap *heap = &summary->results->heap;
+	const struct heap *heap = heap_of(summary->results);
 	auto_free u64 *swept_until = heap_sweep_times(heap);
 	row_list stacks = {0}, sites = {0};
 
@@ -268,7 +268,7 @@ static void fill_block_types(const struct summary *summary, struct table *table)
 	struct map indexes = {0};
 	row_list rows = {0};
 
-	vec_for_each(entry, &results->heap.entries) {
+	vec_for_each(entry, &heap_of(results)->entries) {
 		u32 traits = entry->flags & (BLOCK_IS_ARRAY | BLOCK_HAS_POINTERS);
 
 		if (entry->flags & BLOCK_IS_COLLECTED &&
@@ -300,7 +300,7 @@ static const struct column curve_columns[] = {
 
 static void fill_curve(const struct summary *summary, struct table *table)
 {
-	const struct heap *heap = &summary->results->heap;
+	const struct heap *heap = heap_of(summary->results);
 
 	for (size_t i = 0; i < heap->curve.count && results_know_heap(summary->results); i++) {
 		union cell *cells = table_add_row(table);
@@ -341,19 +341,19 @@ static void fill_octaves(struct table *table, const struct weight octaves[MAX_OC
 
 static void fill_sizes(const struct summary *summary, struct table *table)
 {
-	fill_octaves(table, summary->results->heap.sizes);
+	fill_octaves(table, heap_of(summary->results)->sizes);
 }
 
 static void fill_lifetimes(const struct summary *summary, struct table *table)
 {
 	if (!results_miss_frees(summary->results))
-		fill_octaves(table, summary->results->heap.lifetimes);
+		fill_octaves(table, heap_of(summary->results)->lifetimes);
 }
 
 static void fill_gc_lifetimes(const struct summary *summary, struct table *table)
 {
 	if (!results_miss_frees(summary->results))
-		fill_octaves(table, summary->results->heap.gc_lifetimes);
+		fill_octaves(table, heap_of(summary->results)->gc_lifetimes);
 }
 
 static const struct column gc_columns[] = {
@@ -383,8 +383,8 @@ static void add_gc_row(struct table *table, const char *name, const struct gc_su
 
 static void fill_gc(const struct summary *summary, struct table *table)
 {
-	add_gc_row(table, "pauses", &summary->results->heap.gc_pauses);
-	add_gc_row(table, "cycles", &summary->results->heap.gc_cycles);
+	add_gc_row(table, "pauses", &heap_of(summary->results)->gc_pauses);
+	add_gc_row(table, "cycles", &heap_of(summary->results)->gc_cycles);
 }
 
 static const char *why_no_frees(const struct results *results)
@@ -394,24 +394,25 @@ static const char *why_no_frees(const struct results *results)
 
 static const char *why_no_leaks(const struct results *results)
 {
-	if (results_know_heap(results) && heap_awaits_collection(&results->heap))
+	if (results_know_heap(results) && heap_awaits_collection(heap_of(results)))
 		return "not known, as too few collections have run";
 	return why_no_frees(results);
 }
 
 static const char *why_not_exact(const struct results *results)
 {
-	return results->run.alloc_modes & ALLOC_EXACT ? NULL : "not known without --alloc=exact";
+	return run_alloc_modes(&results->run) & ALLOC_EXACT ? NULL
+							    : "not known without --alloc=exact";
 }
 
 static bool are_allocations_estimated(const struct results *results)
 {
-	return results->heap.methods >> 1 || results_miss_frees(results);
+	return heap_of(results)->methods >> 1 || results_miss_frees(results);
 }
 
 static bool are_leaks_estimated(const struct results *results)
 {
-	return results->heap.methods >> 1 && results_know_heap(results);
+	return heap_of(results)->methods >> 1 && results_know_heap(results);
 }
 
 #define OF_OCTAVES MAX_OCTAVES, .is_final = true, .is_only_for_scripts = true
@@ -445,12 +446,12 @@ static const struct section sections[] = {
 
 static bool replaces_functions(const struct results *results)
 {
-	return results_type(results) == PROFILE_ALLOC_SPACE && !results->type;
+	return results_weight(results)->feature == &heap_feature && !results->type;
 }
 
 static u64 count_broken_stacks(const struct results *results)
 {
-	return count_without_callers(results->heap.stack_ends, true);
+	return count_without_callers(heap_of(results)->stack_ends, true);
 }
 
 enum { TASK_ALLOCATED, TASK_LIVE };
@@ -464,7 +465,7 @@ static const struct column task_columns[] = {
 /* As the run's totals do, the sums leave out pools, which lie within other memory. */
 static void add_to_tasks(const struct results *results, struct task_visitor *tasks)
 {
-	vec_for_each(entry, &results->heap.entries) {
+	vec_for_each(entry, &heap_of(results)->entries) {
 		if (!is_in_profiles(entry->flags) || !entry->sums.allocated.count)
 			continue;
 
@@ -479,20 +480,10 @@ static void add_to_tasks(const struct results *results, struct task_visitor *tas
 
 static void finish_task_columns(const struct results *results, struct table *table, size_t first)
 {
-	if (!results->run.alloc_modes)
+	if (!run_alloc_modes(&results->run))
 		table_forget_column(table, first + TASK_ALLOCATED);
 	if (!results_know_heap(results))
 		table_forget_column(table, first + TASK_LIVE);
-}
-
-static bool is_recorded(const struct run *run)
-{
-	return run->alloc_modes;
-}
-
-static bool uses_probes(const struct run *run)
-{
-	return run->alloc_modes & ~ALLOC_GROWTH;
 }
 
 static const struct column panel_columns[] = {{"time"}, {"live_bytes", "Heap"}, {0}};
@@ -503,12 +494,9 @@ const struct summarizer heap_summarizer = {
 	.replaces_functions = replaces_functions,
 	.list_facts = list_heap_facts,
 	.list_remarks = list_heap_remarks,
-	.own_losses = 1U << LOSS_UNTRACKED_BLOCK | 1U << LOSS_UNSEEN_ALLOCATIONS,
 	.stacks_without_callers = count_broken_stacks,
 	.task_columns = task_columns,
 	.sum_tasks = add_to_tasks,
 	.finish_task_columns = finish_task_columns,
 	.option = "--alloc",
-	.is_recorded = is_recorded,
-	.uses_probes = uses_probes,
 };

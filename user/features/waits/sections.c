@@ -4,6 +4,8 @@
 #include "analysis/function_views.h"
 #include "analysis/lower_bounds.h"
 #include "base/text.h"
+#include "features/cpu/events.h"
+#include "features/waits/waits.h"
 #include "model/language.h"
 
 #define NEARLY_ALL 0.99
@@ -28,7 +30,7 @@ static void fill_off_cpu(const struct summary *summary, struct table *table)
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++) {
 		struct call_tree tree;
 
-		call_tree_init(&tree, &results->waits.by_kind[kind], &results->catalog);
+		call_tree_init(&tree, &waits_of(results)->by_kind[kind], &results->catalog);
 		vec_for_each(function, &tree.functions) {
 			const char *key[] = {function->name, function->module};
 			union cell *row = table_row_for(table, &rows, key, sizeof(key));
@@ -40,8 +42,8 @@ static void fill_off_cpu(const struct summary *summary, struct table *table)
 		call_tree_deinit(&tree);
 	}
 	interner_deinit(&rows);
-	table->whole = results->waits.by_kind[WAIT_BLOCKED].total.amount;
-	if (!results->waits.by_kind[WAIT_THROTTLED].total.count)
+	table->whole = waits_of(results)->by_kind[WAIT_BLOCKED].total.amount;
+	if (!waits_of(results)->by_kind[WAIT_THROTTLED].total.count)
 		table->columns[OFF_CPU_TIMES + WAIT_THROTTLED].heading = NULL;
 	table_sort(table, OFF_CPU_TIMES + WAIT_BLOCKED);
 }
@@ -158,17 +160,17 @@ static void fill_blocks(const struct summary *summary, struct table *table)
 	const struct results *results = summary->results;
 	struct interner rows = {0};
 
-	vec_for_each(entry, &results->waits.woken.entries)
+	vec_for_each(entry, &waits_of(results)->woken.entries)
 		add_block(results, table, &rows, entry,
 			  catalog_string_or_null(&results->catalog, entry->labels));
-	vec_for_each(block, &results->waits.open)
+	vec_for_each(block, &waits_of(results)->open)
 		if (block->ns)
 			add_block(results, table, &rows,
 				  &(struct profile_entry){
 					  block->thread, 0, block->stack, {0, block->ns}},
 				  "[not woken]");
 	interner_deinit(&rows);
-	table->whole = results->waits.by_kind[WAIT_BLOCKED].total.amount;
+	table->whole = waits_of(results)->by_kind[WAIT_BLOCKED].total.amount;
 	table_sort(table, BLOCK_TIME);
 }
 
@@ -179,14 +181,14 @@ static void thin_off_cpu(const struct summary *summary, struct table *table, siz
 	struct call_tree tree;
 
 	table_drop_rows(table, OFF_CPU_MODULE, "[kernel]");
-	call_tree_init(&tree, &results->waits.by_kind[WAIT_BLOCKED], &results->catalog);
+	call_tree_init(&tree, &waits_of(results)->by_kind[WAIT_BLOCKED], &results->catalog);
 	drop_common_callers(table, &tree, room);
 	call_tree_deinit(&tree);
 }
 
 static bool is_estimated(const struct results *results)
 {
-	return results->quality.largest_scaled_wait || has_idle_intervals(results);
+	return waits_of(results)->largest_scaled || has_idle_intervals(results);
 }
 
 static const struct section sections[] = {
@@ -200,7 +202,7 @@ static const struct section sections[] = {
 /* By self time, every wait is the scheduler's. */
 static bool replaces_functions(const struct results *results)
 {
-	return results_type(results) == PROFILE_OFF_CPU;
+	return results_weight(results) == &off_cpu_weight;
 }
 
 static const struct column task_columns[] = {
@@ -213,32 +215,32 @@ static const struct column task_columns[] = {
 static void add_to_tasks(const struct results *results, struct task_visitor *tasks)
 {
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
-		add_task_profile(tasks, kind, &results->waits.by_kind[kind]);
+		add_task_profile(tasks, kind, &waits_of(results)->by_kind[kind]);
 }
 
 static void finish_task_columns(const struct results *results, struct table *table, size_t first)
 {
-	for (enum wait_kind kind = 0; !results->run.has_waits && kind < WAIT_KIND_LIMIT; kind++)
+	for (enum wait_kind kind = 0;
+	     !run_has(&results->run, &waits_feature) && kind < WAIT_KIND_LIMIT; kind++)
 		table_forget_column(table, first + kind);
-	if (!results->waits.by_kind[WAIT_THROTTLED].total.count)
+	if (!waits_of(results)->by_kind[WAIT_THROTTLED].total.count)
 		table->columns[first + WAIT_THROTTLED].heading = NULL;
 }
 
-static void list_facts(const struct results *results, struct facts *facts)
+static void list_facts(const struct results *results, struct feature_facts *facts)
 {
-	fact_list *totals = &facts->groups[FACTS_OF_TOTALS];
-
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
-		ADD_FACTS(totals, known_field(task_columns[kind].key,
-					      results->waits.by_kind[kind].total.amount,
-					      results->run.has_waits));
-	if (results->run.has_waits)
-		add_stack_ends_fact(totals, "incomplete_waits_ns", results->quality.wait_ends);
+		ADD_FACTS(&facts->totals, known_field(task_columns[kind].key,
+						      waits_of(results)->by_kind[kind].total.amount,
+						      run_has(&results->run, &waits_feature)));
+	if (run_has(&results->run, &waits_feature))
+		add_stack_ends_fact(&facts->totals, "incomplete_waits_ns",
+				    waits_of(results)->stack_ends);
 }
 
 static void describe_totals(struct buffer *out, const struct results *results)
 {
-	const struct profile *waits = results->waits.by_kind;
+	const struct profile *waits = waits_of(results)->by_kind;
 
 	buffer_format(out, "Off the CPU, over all threads: %s blocked",
 		      format_total_time(waits[WAIT_BLOCKED].total.amount).text);
@@ -247,57 +249,50 @@ static void describe_totals(struct buffer *out, const struct results *results)
 	if (waits[WAIT_THROTTLED].total.count)
 		buffer_format(out, ", %s throttled",
 			      format_duration(waits[WAIT_THROTTLED].total.amount).text);
-	if (results->run.lacks_cpu && run_duration(&results->run))
+	if (!run_has(&results->run, &cpu_feature) && run_duration(&results->run))
 		buffer_format(out, ", in %s", format_duration(run_duration(&results->run)).text);
 	buffer_text(out, "\n");
 }
 
 static void list_remarks(const struct results *results, struct remarks *remarks)
 {
-	const struct quality *quality = &results->quality;
-	u64 waited = waits_total(&results->waits);
-	struct buffer *groups = remarks->groups;
+	const struct waits *waits = waits_of(results);
+	u64 waited = waits_total(waits);
 
-	describe_totals(&groups[REMARKS_ON_TOTALS], results);
+	describe_totals(&remarks->totals, results);
 	if (waited) {
-		buffer_format(&groups[REMARKS_ON_STACKS],
+		buffer_format(&remarks->stacks,
 			      "Stacks off the CPU: complete for %s of that time\n",
-			      format_share(quality->wait_ends[STACK_COMPLETE], waited).text);
-		add_stack_ends_remarks(&groups[REMARKS_ON_STACKS], quality->wait_ends,
-				       format_duration);
-		add_remark(&groups[PAGE_FIGURES], "off the CPU\t", format_duration(waited).text);
-		buffer_format(&groups[PAGE_NOTES],
+			      format_share(waits->stack_ends[STACK_COMPLETE], waited).text);
+		add_stack_ends_remarks(&remarks->stacks, waits->stack_ends, format_duration);
+		add_remark(&remarks->page_figures, "off the CPU\t", format_duration(waited).text);
+		buffer_format(&remarks->page_notes,
 			      "%s of the time off the CPU has a complete stack.\n",
-			      format_share(quality->wait_ends[STACK_COMPLETE], waited).text);
+			      format_share(waits->stack_ends[STACK_COMPLETE], waited).text);
 	}
-	if ((double)quality->wait_ends[STACK_COMPLETE] < NEARLY_ALL * (double)waited)
-		buffer_text(&groups[PAGE_WARNINGS_ON_STACKS],
+	if ((double)waits->stack_ends[STACK_COMPLETE] < NEARLY_ALL * (double)waited)
+		buffer_text(&remarks->page_stack_warnings,
 			    "Some of the time off the CPU has incomplete stacks.\n");
-	if (!quality->largest_scaled_wait)
+	if (!waits->largest_scaled)
 		return;
-	buffer_format(&groups[REMARKS_ON_SAMPLING],
+	buffer_format(&remarks->sampling,
 		      "Note: under load, waits shorter than %s were sampled, so their times are "
 		      "estimates\n",
-		      format_duration(quality->largest_scaled_wait).text);
+		      format_duration(waits->largest_scaled).text);
 	buffer_format(
-		&groups[PAGE_NOTES],
+		&remarks->page_notes,
 		"Under load, waits shorter than %s were sampled, so their times are estimates.\n",
-		format_duration(quality->largest_scaled_wait).text);
-	buffer_text(&groups[BRIEFLY_ON_SAMPLING],
+		format_duration(waits->largest_scaled).text);
+	buffer_text(&remarks->brief_sampling,
 		    "Note: under load, short waits were sampled, so their times are estimates\n");
 }
 
 /* Whether they matter goes by their time. */
 static u64 count_broken_stacks(const struct results *results)
 {
-	return count_without_callers(results->quality.wait_ends, false)
-		       ? results->quality.waits_without_callers
+	return count_without_callers(waits_of(results)->stack_ends, false)
+		       ? waits_of(results)->without_callers
 		       : 0;
-}
-
-static bool is_recorded(const struct run *run)
-{
-	return run->has_waits;
 }
 
 const struct summarizer waits_summarizer = {
@@ -305,11 +300,9 @@ const struct summarizer waits_summarizer = {
 	.replaces_functions = replaces_functions,
 	.list_facts = list_facts,
 	.list_remarks = list_remarks,
-	.own_losses = 1U << LOSS_UNTRACKED_THREAD,
 	.stacks_without_callers = count_broken_stacks,
 	.task_columns = task_columns,
 	.sum_tasks = add_to_tasks,
 	.finish_task_columns = finish_task_columns,
 	.option = "--off-cpu",
-	.is_recorded = is_recorded,
 };

@@ -1,6 +1,7 @@
 /* What the summary says of zones and the other marks. */
 #include "analysis/summary.h"
 #include "features/calls/calls.h"
+#include "features/zones/marks.h"
 
 static void set_heading(struct table *table, const char *key, const char *heading)
 {
@@ -48,7 +49,7 @@ static void fill_messages(const struct summary *summary, struct table *table)
 {
 	const struct catalog *catalog = &summary->results->catalog;
 
-	vec_for_each(row, &summary->results->marks.rows) {
+	vec_for_each(row, &marks_of(summary->results)->rows) {
 		if (row->kind != EVENT_MESSAGE)
 			continue;
 
@@ -77,7 +78,7 @@ static void fill_plots(const struct summary *summary, struct table *table)
 {
 	const struct catalog *catalog = &summary->results->catalog;
 
-	vec_for_each(row, &summary->results->marks.rows) {
+	vec_for_each(row, &marks_of(summary->results)->rows) {
 		if (row->kind != EVENT_PLOT)
 			continue;
 
@@ -94,11 +95,10 @@ static void fill_plots(const struct summary *summary, struct table *table)
 
 static const struct section sections[] = {
 	{"zones", "Zones", call_columns, fill_zones, 15, .is_main = true, .is_probed = true},
-	{"slowest_zones", "Slowest zones", event_columns, fill_slowest_zones, 5, AS_EVENTS,
-	 .is_final = true, .thin = keep_slowest_of_each},
+	{"slowest_zones", "Slowest zones", SLOWEST(fill_slowest_zones),
+	 .thin = keep_slowest_of_each},
 	{"frames", "Frames", call_columns, fill_frames, 10, .is_probed = true},
-	{"slowest_frames", "Slowest frames", event_columns, fill_slowest_frames, 5, AS_EVENTS,
-	 .is_final = true},
+	{"slowest_frames", "Slowest frames", SLOWEST(fill_slowest_frames)},
 	{"messages", "Messages", message_columns, fill_messages, 5, .is_final = true},
 	{"plots", "Plots", plot_columns, fill_plots, 10, .is_final = true},
 	{0},
@@ -106,25 +106,13 @@ static const struct section sections[] = {
 
 static void list_remarks(const struct results *results, struct remarks *remarks)
 {
-	if (!results->run.has_calls)
-		describe_call_totals(&remarks->groups[REMARKS_ON_TOTALS], results);
-}
-
-static bool is_recorded(const struct run *run)
-{
-	return run->has_zones;
-}
-
-static bool uses_probes(const struct run *run)
-{
-	return true;
+	if (!run_has(&results->run, &calls_feature))
+		list_call_remarks(results, remarks);
 }
 
 const struct summarizer zones_summarizer = {
 	.sections = sections,
 	.list_remarks = list_remarks,
-	.own_losses = 1U << LOSS_INLINED_CALLS,
+	.shares_losses_of = &calls_feature,
 	.option = "--zones",
-	.is_recorded = is_recorded,
-	.uses_probes = uses_probes,
 };

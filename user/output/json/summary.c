@@ -13,9 +13,8 @@ static void write_run(struct json *json, const struct results *results)
 	facts_init(&facts, results);
 	json_string(json, "run");
 	json_begin_object(json);
-	for (enum fact_group group = 0; group < FACT_GROUP_LIMIT; group++)
-		vec_for_each(fact, &facts.groups[group])
-			json_field(json, &results->catalog, *fact);
+	vec_for_each(fact, &facts.list)
+		json_field(json, &results->catalog, *fact);
 	json_end_object(json);
 	facts_deinit(&facts);
 }

@@ -340,13 +340,15 @@ static void write_quality(struct page_data *data)
 
 static void write_remarks(struct page_data *data)
 {
-	static const char *const keys[] = {"figures", "totalWarnings", "stackWarnings", "remarks"};
 	struct remarks remarks;
 
 	remarks_init(&remarks, data->results);
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		json_string_member(&data->json, keys[i],
-				   buffer_string(&remarks.groups[PAGE_FIGURES + i]));
+	json_string_member(&data->json, "figures", buffer_string(&remarks.page_figures));
+	json_string_member(&data->json, "totalWarnings",
+			   buffer_string(&remarks.page_total_warnings));
+	json_string_member(&data->json, "stackWarnings",
+			   buffer_string(&remarks.page_stack_warnings));
+	json_string_member(&data->json, "remarks", buffer_string(&remarks.page_notes));
 	remarks_deinit(&remarks);
 }
 

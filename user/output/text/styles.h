@@ -20,7 +20,8 @@ static inline size_t wrapping_width(size_t terminal_width)
 /* These print the first rows of a table. See enum section_style. */
 void print_stacks(const struct page *page, const struct table *table, size_t rows);
 void print_paths(const struct page *page, const struct table *table, size_t rows);
-void print_events(const struct page *page, const struct table *table, size_t rows);
+void print_events(const struct page *page, const struct section *section, const struct table *table,
+		  size_t rows);
 void print_histograms(FILE *out, const struct table *table, size_t most);
 void print_curve(FILE *out, const struct table *table, u64 start_time);
 

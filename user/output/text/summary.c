@@ -30,21 +30,21 @@ static void print_title(const struct page *page, const struct section *section, 
 
 	fprintf(page->out, "\n%s%s", section->title,
 		section->title_suffix ? section->title_suffix(results).text : "");
-	if (section->follows_type && results_type(results) != PROFILE_CPU)
-		fprintf(page->out, " [%s]", results_type_name(results)->key);
-	if (section->is_probed && calls_are_estimated(&results->calls))
+	if (section->follows_type && !weighs_samples(results_weight(results)))
+		fprintf(page->out, " [%s]", results_weight(results)->key);
+	if (section->is_probed && probes_were_off(&results->probe_costs))
 		fputs(" [estimated]", page->out);
 	/* Self time needs no callers. */
 	if (is_short && (section->style != AS_FUNCTIONS || type_is_lower_bound(results)))
 		fputs(LOWER_BOUNDS, page->out);
 }
 
-static void print_rows(const struct page *page, enum section_style style, const struct table *table,
-		       size_t rows, bool is_short)
+static void print_rows(const struct page *page, const struct section *section,
+		       const struct table *table, size_t rows, bool is_short)
 {
 	struct text_layout layout = {rows, page->width};
 
-	switch (style) {
+	switch (section->style) {
 	case AS_TABLE:
 	case AS_LABEL_GROUPS:
 		print_text_table(page->out, table, layout);
@@ -57,7 +57,7 @@ static void print_rows(const struct page *page, enum section_style style, const 
 		print_stacks(page, table, rows);
 		break;
 	case AS_EVENTS:
-		print_events(page, table, rows);
+		print_events(page, section, table, rows);
 		break;
 	case AS_CURVE:
 		print_curve(page->out, table, page->summary->results->run.start_time);
@@ -87,7 +87,7 @@ static void print_section(const struct page *page, const struct section *section
 			fprintf(page->out, " (top %zu of %s)", rows,
 				format_count(table_rows(&table)).text);
 		fputc('\n', page->out);
-		print_rows(page, section->style, &table, rows, is_short);
+		print_rows(page, section, &table, rows, is_short);
 	} else if (options->view && (is_short || !results_are_empty(results))) {
 		const char *why = section->why_empty ? section->why_empty(results) : NULL;
 
