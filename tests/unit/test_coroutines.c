@@ -47,7 +47,7 @@ static void stage_deinit(struct stage *stage)
 {
 	end(stage);
 	coroutines_analyzer.deinit(&stage->sums);
-	lineages_deinit(&stage->lineages);
+	map_deinit(&stage->lineages.known);
 	catalog_deinit(&stage->catalog);
 	buffer_deinit(&stage->payload);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/common.h"
+#include "base/alloc.h"
 
 struct map_slot {
 	u64 key;
@@ -55,9 +55,35 @@ static inline void *map_slot_pointer(const struct map_slot *slot)
 	return (void *)(uintptr_t)slot->value;
 }
 
+/* The object with that key. If there is none, a zeroed one of that size is added. */
+static inline void *map_get_or_allocate(struct map *map, u64 key, size_t size)
+{
+	void *object = map_get_pointer(map, key);
+
+	if (!object)
+		map_put_pointer(map, key, object = xcalloc(1, size));
+	return object;
+}
+
+#define map_get_or_new(map, key, type) ((type *)map_get_or_allocate(map, key, sizeof(type)))
+
 /* The next used slot after `slot`, or the first if that is NULL. */
 struct map_slot *map_next(const struct map *map, const struct map_slot *slot);
 
 /* In no particular order. The map must not change meanwhile. */
 #define map_for_each(slot, map) \
 	for (struct map_slot *slot = map_next(map, NULL); slot; (slot) = map_next(map, slot))
+
+/* The same for a map of pointers to `type`, with `each` as the pointer. */
+#define map_for_each_pointer(type, each, map)                                       \
+	for (type * each, *each##_slot = (void *)map_next(map, NULL);               \
+	     each##_slot && ((each) = map_slot_pointer((const void *)each##_slot)); \
+	     each##_slot = (void *)map_next(map, (const void *)each##_slot))
+
+/* Calls `destroy` for each of its pointers, and empties it. */
+#define map_destroy(map, destroy)                         \
+	do {                                              \
+		map_for_each(slot_, map)                  \
+			destroy(map_slot_pointer(slot_)); \
+		map_deinit(map);                          \
+	} while (0)

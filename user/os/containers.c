@@ -23,16 +23,9 @@ static void container_destroy(struct container *container)
 	free(container);
 }
 
-static void destroy_all(struct map *by_file)
-{
-	map_for_each(slot, by_file)
-		container_destroy(map_slot_pointer(slot));
-	map_deinit(by_file);
-}
-
 void containers_deinit(struct containers *containers)
 {
-	destroy_all(&containers->by_file);
+	map_destroy(&containers->by_file, container_destroy);
 	vec_deinit(&containers->running);
 	cgroup_mounts_deinit(&containers->mounts);
 }
@@ -205,7 +198,7 @@ void containers_scan(struct containers *containers)
 	if (init_has_other_root())
 		scan_below(containers, &known, HOST_ROOT);
 	scan_below(containers, &known, "");
-	destroy_all(&known);
+	map_destroy(&known, container_destroy);
 	vec_sort(&containers->running, compare_names);
 }
 

@@ -340,9 +340,7 @@ bool file_registry_release(struct file_registry *registry, const struct mapped_f
 
 void file_registry_deinit(struct file_registry *registry)
 {
-	map_for_each(slot, &registry->files)
-		destroy_file(map_slot_pointer(slot));
-	map_deinit(&registry->files);
+	map_destroy(&registry->files, destroy_file);
 	map_deinit(&registry->seen_as);
 	map_deinit(&registry->our_disks);
 }

@@ -99,7 +99,7 @@ enum end_cause {
 };
 
 /* The first member of a probe decoder's state for a process. The core fills it in. */
-struct probed_process {
+struct decoder_process {
 	struct pipeline *pipeline;
 	void *state; /* for the run */
 	u32 pid;
@@ -120,10 +120,15 @@ struct probe_decoder {
 
 /* State. */
 
+static inline struct pipeline *pipeline_of(const void *state)
+{
+	return ((const struct decoder_state *)state)->pipeline;
+}
+
 /* Another feature's, for its public functions. It is there from the first `init` on. */
 void *pipeline_state_of(const struct pipeline *pipeline, const struct feature *feature);
 /* It is created if this is the process's first hit. */
-void *probed_process_of(struct decoder_state *state, u32 pid);
+void *decoder_process_of(struct decoder_state *state, u32 pid);
 
 static inline void *process_state_of(const struct decoder_state *state,
 				     const struct record_header *record)

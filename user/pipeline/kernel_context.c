@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 
-#define MAX_TRACING_FRAMES 8
-
 /* What a function's name begins with, and what it tells of an interrupt that it runs in. */
 static const struct {
 	const char *prefix;
@@ -74,23 +72,4 @@ const char *kernel_context_name(enum kernel_context context)
 	};
 
 	return names[context];
-}
-
-struct kernel_stack from_scheduler_on(struct namer *namer, struct kernel_stack stack)
-{
-	size_t first = 0;
-
-	for (size_t i = 0; i < min_u64(stack.count, MAX_TRACING_FRAMES); i++) {
-		const char *function = namer_kernel_function(namer, kernel_stack_address(stack, i));
-
-		/* At a function's entry, frame pointers leave out its caller. */
-		if (starts_with(function, "finish_task_switch") ||
-		    starts_with(function, "bpf_prog_"))
-			first = i + 1;
-		if (!strcmp(function, "__schedule")) {
-			first = i;
-			break;
-		}
-	}
-	return (struct kernel_stack){stack.frames + first, stack.count - first, stack.is_cut};
 }

@@ -15,6 +15,3 @@ enum kernel_context {
 enum kernel_context kernel_context_of(struct namer *namer, struct kernel_stack stack);
 /* "[timer]" and the like. NULL for the first two. */
 const char *kernel_context_name(enum kernel_context context);
-
-/* Leaves out the frames of our own program and of its tracepoint, in a thread that is leaving. */
-struct kernel_stack from_scheduler_on(struct namer *namer, struct kernel_stack stack);

@@ -52,7 +52,5 @@ void live_losses_forget(struct live_losses *losses, u32 pid)
 
 void live_losses_deinit(struct live_losses *losses)
 {
-	map_for_each(slot, &losses->notes)
-		free(map_slot_pointer(slot));
-	map_deinit(&losses->notes);
+	map_destroy(&losses->notes, free);
 }

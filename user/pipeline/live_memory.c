@@ -48,9 +48,8 @@ static void unload(struct live_tasks *tasks, struct binary *binary)
 
 static void mark_mapped(struct live_tasks *tasks, u64 now)
 {
-	map_for_each(slot, &tasks->processes)
-		vec_for_each(mapping,
-			     &((struct live_process *)map_slot_pointer(slot))->space.mappings)
+	map_for_each_pointer(struct live_process, process, &tasks->processes)
+		vec_for_each(mapping, &process->space.mappings)
 			if (mapping->binary)
 				mapping->binary->last_mapped = now;
 }
@@ -118,9 +117,9 @@ void live_memory_collect(struct live_memory *memory, u64 reached)
 	memory->collected_at = reached;
 	live_tasks_find_lost_exits(tasks);
 	mark_mapped(tasks, reached);
-	map_for_each(slot, &tasks->binaries.by_file)
-		if (((struct binary *)map_slot_pointer(slot))->last_mapped + LINGER_TIME < reached)
-			vec_push(&unmapped, map_slot_pointer(slot));
+	map_for_each_pointer(struct binary, binary, &tasks->binaries.by_file)
+		if (binary->last_mapped + LINGER_TIME < reached)
+			vec_push(&unmapped, binary);
 	vec_for_each(binary, &unmapped) {
 		/* Else a record that we have not seen yet may point to the file. */
 		if (!file_registry_release(collector_files(memory->collector), (*binary)->source,
@@ -181,9 +180,9 @@ static void unload_until_low(struct live_memory *memory, u64 idle_since)
 	binary_list loaded = {0};
 	bool is_low = is_low_enough(memory);
 
-	map_for_each(slot, &memory->pipeline->tasks.binaries.by_file)
-		if (((struct binary *)map_slot_pointer(slot))->is_loaded)
-			vec_push(&loaded, map_slot_pointer(slot));
+	map_for_each_pointer(struct binary, binary, &memory->pipeline->tasks.binaries.by_file)
+		if (binary->is_loaded)
+			vec_push(&loaded, binary);
 	vec_sort(&loaded, compare_last_use);
 	for (size_t i = 0; i < loaded.count && !is_low; i++) {
 		if (loaded.items[i]->dwarf) {

@@ -2,14 +2,14 @@
  */
 #include "pipeline/live_state.h"
 
-void *probed_process_of(struct decoder_state *state, u32 pid)
+void *decoder_process_of(struct decoder_state *state, u32 pid)
 {
 	const struct probe_decoder *decoder = state->decoder->probes;
-	struct probed_process *process = map_get_pointer(&state->probed, pid);
+	struct decoder_process *process = map_get_pointer(&state->probed, pid);
 
 	if (!process) {
 		process = xcalloc(1, decoder->process_size);
-		*process = (struct probed_process){state->pipeline, state, pid};
+		*process = (struct decoder_process){state->pipeline, state, pid};
 		map_put_pointer(&state->probed, pid, process);
 		decoder->init_process(process);
 	}
@@ -30,10 +30,10 @@ static void take_hit(void *context, const void *record)
 		return;
 	pipeline->tasks.binaries.now = hit.at.time;
 	hit.process = live_process_of(&pipeline->tasks, &hit.record->header);
-	state->decoder->probes->take_hit(probed_process_of(state, hit.record->header.pid), &hit);
+	state->decoder->probes->take_hit(decoder_process_of(state, hit.record->header.pid), &hit);
 }
 
-static void end_process(struct probed_process *process, enum end_cause cause, u64 time)
+static void end_process(struct decoder_process *process, enum end_cause cause, u64 time)
 {
 	const struct decoder_state *state = process->state;
 
@@ -48,7 +48,7 @@ void live_probes_follow(struct live *live, const struct record_header *record)
 	bool is_exec = record->kind == RECORD_EXEC, has_ended = false;
 
 	vec_for_each(state, &live->probe_decoders) {
-		struct probed_process *process = map_get_pointer(&(*state)->probed, record->pid);
+		struct decoder_process *process = map_get_pointer(&(*state)->probed, record->pid);
 		const struct probe_decoder *decoder = (*state)->decoder->probes;
 
 		if (process && record->kind == RECORD_THREAD_EXIT && decoder->end_thread) {

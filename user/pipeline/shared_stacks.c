@@ -35,8 +35,8 @@ void shared_stacks_renew(struct shared_stacks *shared, struct live_tasks *tasks,
 	struct catalog *catalog = &shared->trimmer->results->catalog;
 
 	forget_parked(shared);
-	map_for_each(slot, &tasks->processes)
-		map_for_each(stack, &((struct live_process *)map_slot_pointer(slot))->shared_stacks)
+	map_for_each_pointer(struct live_process, process, &tasks->processes)
+		map_for_each(stack, &process->shared_stacks)
 			stack->value =
 				pair_key(stack->value >> 32,
 					 catalog_copy_stack(catalog, old, (u32)stack->value));

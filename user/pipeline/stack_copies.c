@@ -17,9 +17,7 @@ static void destroy(struct stack_copy *copy)
 
 void stack_copies_deinit(struct stack_copies *copies)
 {
-	map_for_each(slot, &copies->open)
-		destroy(map_slot_pointer(slot));
-	map_deinit(&copies->open);
+	map_destroy(&copies->open, destroy);
 	destroy(copies->spare);
 }
 

@@ -7,9 +7,7 @@ void plan_deinit(struct plan *plan)
 		free((*subject)->name);
 		free(*subject);
 	}
-	map_for_each(slot, &plan->places) {
-		struct planned_place *place = map_slot_pointer(slot);
-
+	map_for_each_pointer(struct planned_place, place, &plan->places) {
 		free(place->name);
 		free(place->file);
 		free(place);

@@ -32,9 +32,7 @@ void binary_set_remove(struct binary_set *set, struct binary *binary)
 
 void binary_set_deinit(struct binary_set *set)
 {
-	map_for_each(slot, &set->by_file)
-		destroy_binary(map_slot_pointer(slot));
-	map_deinit(&set->by_file);
+	map_destroy(&set->by_file, destroy_binary);
 }
 
 bool binary_set_has_time(const struct binary_set *set)

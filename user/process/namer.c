@@ -33,9 +33,7 @@ void namer_forget(struct namer *namer, const struct binary *binary)
 
 void namer_deinit(struct namer *namer)
 {
-	map_for_each(slot, &namer->binaries)
-		destroy_named(map_slot_pointer(slot));
-	map_deinit(&namer->binaries);
+	map_destroy(&namer->binaries, destroy_named);
 	map_deinit(&namer->kernel_frames);
 	vec_deinit(&namer->notes);
 	map_deinit(&namer->given_notes);

@@ -239,11 +239,8 @@ static void give_up_if_due(struct holding *holding)
 	u64 now = monotonic_now();
 
 	holding->is_unanswered = is_stopped(holding->profiler);
-	map_for_each(slot, &holding->tracees) {
-		const struct tracee *tracee = map_slot_pointer(slot);
-
+	map_for_each_pointer(const struct tracee, tracee, &holding->tracees)
 		holding->is_unanswered |= tracee->held_since && now > tracee->held_since + MAX_HOLD;
-	}
 	map_for_each(slot, &holding->tracees) {
 		struct tracee *tracee = map_slot_pointer(slot);
 

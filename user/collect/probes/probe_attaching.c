@@ -311,12 +311,9 @@ void probed_processes_relink(struct probed_processes *processes)
 	for (u32 group = 0; site_store_begin_relinking(processes->store, &group);) {
 		link_list stale = {0};
 
-		map_for_each(slot, &processes->by_pid) {
-			struct probed_process *process = map_slot_pointer(slot);
-
+		map_for_each_pointer(struct probed_process, process, &processes->by_pid)
 			vec_for_each(attachment, &process->attachments)
 				relink(processes, process, attachment, group, &stale);
-		}
 		site_store_end_relinking(processes->store);
 		uprobes_release(processes->uprobes, &stale);
 	}
@@ -358,9 +355,7 @@ void probed_processes_check_files(struct probed_processes *processes)
 
 	while (read(processes->modifications, events, sizeof(events)) > 0)
 		;
-	map_for_each(slot, &processes->by_pid) {
-		struct probed_process *process = map_slot_pointer(slot);
-
+	map_for_each_pointer(struct probed_process, process, &processes->by_pid) {
 		vec_for_each(attachment, &process->attachments) {
 			if (!attachment->links.count ||
 			    mapped_file_is_intact(&attachment->file->source))

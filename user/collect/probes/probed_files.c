@@ -73,9 +73,7 @@ void probed_files_destroy(struct probed_files *files)
 	if (!files)
 		return;
 	binary_set_deinit(&files->binaries);
-	map_for_each(slot, &files->by_key)
-		destroy_file(map_slot_pointer(slot));
-	map_deinit(&files->by_key);
+	map_destroy(&files->by_key, destroy_file);
 	for (size_t i = 0; i < MAX_PLAN_TYPES; i++)
 		free(files->is_matched[i]);
 	free(files);

@@ -234,9 +234,7 @@ u64 probed_processes_cpu_time(struct probed_processes *processes)
 {
 	struct id_list gone = {0};
 
-	map_for_each(slot, &processes->by_pid) {
-		struct probed_process *process = map_slot_pointer(slot);
-
+	map_for_each_pointer(struct probed_process, process, &processes->by_pid) {
 		if (read_clock(processes, process))
 			continue;
 		/* The records of its last moments, and of its children, may yet come. */

@@ -1,7 +1,7 @@
 /* Takes the hits at functions' entries and exits, and at the places that leave calls unfinished. */
-#include "features/heap/decoder.h"
+#include "features/calls/hooks.h"
 #include "features/calls/statement.h"
-#include "features/calls/tracer.h"
+#include "features/heap/heap.h"
 #include "planner/mark_plan.h"
 
 #define SUMMING_TIME (250 * NS_PER_MS)
@@ -20,7 +20,6 @@ static bool init(void *state)
 	struct pipeline *pipeline = tracer->base.pipeline;
 
 	tracer->request = &pipeline->options->probes;
-	tracer->names.namer = &pipeline->namer;
 	tracer->heap = pipeline_state_of(pipeline, &heap_feature);
 	tracer->call_type = tracer_add_span_type(tracer, &call_type);
 	return pipeline->sites;
@@ -31,50 +30,62 @@ static void deinit(void *state)
 	struct tracer *tracer = state;
 
 	vec_deinit(&tracer->taken_off);
-	source_names_deinit(&tracer->names);
+	map_deinit(&tracer->stacks_by_site);
 }
 
-/* 0 if the address is in no file. */
-static u64 address_in_file(const struct address_space *space, u64 address, u64 *file_key)
+static u32 function_stack(struct tracer *tracer, const struct probe_hit *hit)
 {
-	const struct mapping *mapping = address_space_find(space, address);
+	struct pipeline *pipeline = tracer->base.pipeline;
+	u32 stack = map_get(&tracer->stacks_by_site, hit->record->site);
 
-	if (!mapping || !mapping_file_address(mapping, address, &address))
-		return 0;
-	*file_key = mapping->binary->source->key;
-	return address;
+	if (!stack) {
+		struct frame frame = frame_of_site(&pipeline->namer, hit);
+
+		/* Of its aliases, the one that was asked for. */
+		frame.name = catalog_add_string(pipeline->catalog, hit->site->subject->name);
+		stack = stack_of_frame(pipeline->catalog, frame);
+		map_put(&tracer->stacks_by_site, hit->record->site, stack);
+	}
+	return stack;
 }
 
-static bool has_landing(struct tracer *tracer, const struct address_space *space,
-			const struct probe_hit *hit)
+/* Its address is 0 if it is in no file. */
+static struct landing_key return_site_at(const struct probe_hit *hit, u64 address)
 {
-	struct landing_key key = {hit->record->header.pid};
+	const struct mapping *mapping = address_space_find(&hit->process->space, address);
+	u32 pid = hit->record->header.pid;
 
-	key.return_address = address_in_file(space, hit->record->return_address, &key.file_key);
-	return site_store_landing_time(tracer->base.pipeline->sites, key) <= hit->at.time;
+	return mapping && mapping_file_address(mapping, address, &address)
+		       ? (struct landing_key){pid, mapping->binary->source->key, address}
+		       : (struct landing_key){pid};
 }
 
-static void note_addresses(struct tracer *tracer, const struct address_space *space,
-			   struct open_call *call, const struct probe_hit *hit)
+static bool has_return_site(const struct pipeline *pipeline, const struct probe_hit *hit)
 {
-	struct namer *namer = tracer->names.namer;
-	u32 stack = namer_push_user(namer, 0, space, call->entry.return_address - 1);
+	return site_store_landing_time(pipeline->sites,
+				       return_site_at(hit, hit->record->return_address)) <=
+	       hit->at.time;
+}
 
-	notes_of(call)->callee_pc = function_address_in(space, hit);
+static void note_addresses(struct namer *namer, struct open_call *call, const struct probe_hit *hit)
+{
+	u32 stack = namer_push_user(namer, 0, &hit->process->space, call->entry.return_address - 1);
+
+	notes_of(call)->callee_pc = function_address_of(hit);
 	notes_of(call)->caller = innermost_frame_of(namer->catalog, stack)->name;
 }
 
 static void enter(struct spans *calls, const struct probe_hit *hit)
 {
 	struct tracer *tracer = calls->tracer;
-	const struct address_space *space = &hit->process->space;
+	struct pipeline *pipeline = tracer->base.pipeline;
 	const struct subject *subject = hit->site->subject;
-	u32 stack = function_stack(&tracer->names, space, hit);
+	u32 stack = function_stack(tracer, hit);
 	struct call_entry entry = {hit->at,
 				   hit->record->return_address,
 				   subject,
-				   innermost_frame_of(tracer->names.namer->catalog, stack)->name,
-				   !subject->needs_landings || has_landing(tracer, space, hit),
+				   innermost_frame_of(pipeline->catalog, stack)->name,
+				   !subject->needs_landings || has_return_site(pipeline, hit),
 				   subject->is_part,
 				   subject->is_reentered,
 				   subject->has_tail_calls,
@@ -86,7 +97,7 @@ static void enter(struct spans *calls, const struct probe_hit *hit)
 	call->stack = stack;
 	tracer_begin(tracer, call, hit);
 	if (tracer->request->counters & COUNTER_PC)
-		note_addresses(tracer, space, call, hit);
+		note_addresses(&pipeline->namer, call, hit);
 	if (tracer->request->counters & COUNTER_STATEMENT) {
 		notes_of(call)->has_text = true;
 		write_call(&notes_of(call)->text, subject, hit);
@@ -94,27 +105,28 @@ static void enter(struct spans *calls, const struct probe_hit *hit)
 	open_calls_trim(&calls->open, call);
 }
 
-/* Other code, and other calls, can lead to a landing too. */
+/* Other code, and other calls, can lead to a return site too. */
 static bool ends_its_call(struct spans *calls, const struct probe_hit *hit)
 {
 	const struct open_call *call = open_calls_at(&calls->open, &hit->at);
-	const struct address_space *space = &hit->process->space;
-	u64 file_key = 0;
 
-	return call &&
-	       address_in_file(space, call->entry.return_address, &file_key) ==
-		       hit->site->return_address &&
-	       file_key == hit->plan->file_key;
+	if (!call)
+		return false;
+
+	struct landing_key site = return_site_at(hit, call->entry.return_address);
+
+	return site.return_address == hit->site->return_address &&
+	       site.file_key == hit->plan->file_key;
 }
 
 static void leave(struct spans *calls, const struct probe_hit *hit)
 {
 	const struct planned_site *site = hit->site;
-	bool is_landing = site->probe.role == PROBE_LANDING;
+	bool is_return_site = site->probe.role == PROBE_LANDING;
 
 	tracer_claim_stack(calls->tracer, hit);
-	if (!is_landing || ends_its_call(calls, hit))
-		tracer_end(calls, hit, is_landing || site->is_foreign ? NULL : site->subject,
+	if (!is_return_site || ends_its_call(calls, hit))
+		tracer_end(calls, hit, is_return_site || site->is_foreign ? NULL : site->subject,
 			   site->is_exclusive);
 }
 
@@ -135,7 +147,8 @@ static void jump(struct traced_process *process, const struct probe_hit *hit)
 	if (!hit->values[0].is_known)
 		return;
 	target.level = jump_target_level(hit->values[0].value, hit->values[1].value);
-	for_each_spans(spans, process) open_calls_unwind(&spans->open, &target);
+	for_each_spans(spans, process)
+		open_calls_unwind(&spans->open, &target);
 }
 
 static void take_hit(void *state, const struct probe_hit *hit)
@@ -164,8 +177,9 @@ static void take_hit(void *state, const struct probe_hit *hit)
 
 static void end_thread(void *state, u32 tid, u64 time)
 {
-	for_each_spans(spans, (struct traced_process *)state) open_calls_end_thread(
-		&spans->open, tid, time, spans->tracer->base.pipeline->probe_drops);
+	for_each_spans(spans, (struct traced_process *)state)
+		open_calls_end_thread(&spans->open, tid, time,
+				      spans->tracer->base.pipeline->probe_drops);
 }
 
 static void end_process(void *state, enum end_cause cause, u64 time)
@@ -177,7 +191,7 @@ static void end_process(void *state, enum end_cause cause, u64 time)
 
 static void take_exit_stack(void *state, const void *record)
 {
-	struct pipeline *pipeline = ((struct decoder_state *)state)->pipeline;
+	struct pipeline *pipeline = pipeline_of(state);
 	const struct sample_record *sample = record;
 	struct named_stack named = pipeline_stack_of(pipeline, sample, kernel_stack_of(sample));
 
@@ -195,11 +209,16 @@ static void take_taken_off(void *state, const void *whole)
 {
 	struct tracer *tracer = state;
 	const struct taken_off_record *record = whole;
-	u32 site = record->entry_site;
+	struct pipeline *pipeline = tracer->base.pipeline;
+	const struct stored_plan *plan = site_store_plan_of(pipeline->sites, record->entry_site);
+	const struct subject *function = stored_site(plan, record->entry_site)->subject;
+	/* Until it has had a hit, its line is not known. */
+	struct frame frame = {function->address,
+			      catalog_add_string(pipeline->catalog, function->name),
+			      namer_module(&pipeline->namer, plan->path, "")};
 
-	vec_push(&tracer->taken_off,
-		 stack_of_entry(&tracer->names,
-				site_store_plan_of(tracer->base.pipeline->sites, site), site));
+	vec_push(&tracer->taken_off, map_get(&tracer->stacks_by_site, record->entry_site)
+					     ?: stack_of_frame(pipeline->catalog, frame));
 	emit_taken_off(tracer, *vec_last(&tracer->taken_off), record->header.time);
 }
 

@@ -446,16 +446,12 @@ void open_calls_end_thread(struct open_calls *calls, u32 tid, u64 time, u32 drop
 
 void open_calls_end_all(struct open_calls *calls, enum call_outcome outcome, u64 time, u32 drops)
 {
-	map_for_each(slot, &calls->strands) {
-		end_strand(calls, map_slot_pointer(slot), outcome, time, drops);
-		free(map_slot_pointer(slot));
-	}
-	map_for_each(slot, &calls->threads)
-		free(map_slot_pointer(slot));
+	map_for_each_pointer(struct strand, strand, &calls->strands)
+		end_strand(calls, strand, outcome, time, drops);
+	map_destroy(&calls->strands, free);
+	map_destroy(&calls->threads, free);
 	map_deinit(&calls->by_place);
 	map_deinit(&calls->by_name);
-	map_deinit(&calls->strands);
-	map_deinit(&calls->threads);
 	map_deinit(&calls->user_tasks);
 	map_deinit(&calls->parked);
 	vec_deinit(&calls->free_lanes);

@@ -1,10 +1,10 @@
-#include "features/calls/tracer.h"
+#include "features/calls/hooks.h"
 
 #include <assert.h>
 
 #include "features/calls/counters.h"
 #include "features/calls/statement.h"
-#include "features/heap/decoder.h"
+#include "features/heap/heap.h"
 
 size_t tracer_add_span_type(struct tracer *tracer, const struct span_type *type)
 {
@@ -15,7 +15,30 @@ size_t tracer_add_span_type(struct tracer *tracer, const struct span_type *type)
 
 struct spans *tracer_spans_of(struct tracer *tracer, u32 pid, size_t type)
 {
-	return &((struct traced_process *)probed_process_of(&tracer->base, pid))->spans[type];
+	return &((struct traced_process *)decoder_process_of(&tracer->base, pid))->spans[type];
+}
+
+u64 function_address_of(const struct probe_hit *hit)
+{
+	u64 offset = hit->site->subject->offset;
+
+	vec_for_each(mapping, &hit->process->space.mappings)
+		if (mapping->binary && mapping->binary->source->key == hit->plan->file_key &&
+		    offset - mapping->offset < mapping->end - mapping->start)
+			return mapping->start + offset - mapping->offset;
+	return 0;
+}
+
+struct frame frame_of_site(struct namer *namer, const struct probe_hit *hit)
+{
+	u64 address = function_address_of(hit);
+	u32 stack = address ? namer_push_user(namer, 0, &hit->process->space, address) : 0;
+	u32 frames[MAX_STACK_DEPTH];
+
+	if (stack && catalog_stack_frames(namer->catalog, stack, frames))
+		return *catalog_frame(namer->catalog, frames[0]);
+	return (struct frame){hit->site->subject->address,
+			      .module = namer_module(namer, hit->plan->path, "")};
 }
 
 struct call_notes *notes_of(struct open_call *call)
@@ -105,7 +128,7 @@ static void add_notes(const struct spans *spans, const struct open_call *call,
 		set_detail(details, DETAIL_VALUE, notes->value);
 	set_amount(details, DETAIL_CALLEE_PC, notes->callee_pc);
 	if (notes->caller) {
-		const char *caller = catalog_string(tracer->names.namer->catalog, notes->caller);
+		const char *caller = catalog_string(tracer->base.pipeline->catalog, notes->caller);
 
 		set_amount(details, DETAIL_CALLER_PC, call->entry.return_address);
 		set_text_detail(details, DETAIL_CALLER, bytes_of(caller, strlen(caller)));

@@ -1,5 +1,5 @@
 /* Hands the hits of runtimes' hooks to those runtimes, and the engine's events on. */
-#include "features/calls/tracer.h"
+#include "features/calls/hooks.h"
 #include "features/coroutines/hooks.h"
 #include "model/own_labels.h"
 
@@ -15,7 +15,7 @@ struct coroutines_decoder {
 };
 
 struct coroutine_process {
-	struct probed_process base;
+	struct decoder_process base;
 	struct hooked_process hooked;
 };
 
@@ -33,7 +33,7 @@ static void deinit(void *state)
 {
 	struct coroutines_decoder *decoder = state;
 
-	lineages_deinit(&decoder->lineages);
+	map_deinit(&decoder->lineages.known);
 	states_deinit(&decoder->run_states);
 	map_deinit(&decoder->joined_labels);
 }
@@ -180,9 +180,7 @@ static void take_census(void *state, enum flush_cause cause, u64 time)
 	if (time < decoder->counted_at + CENSUS_INTERVAL)
 		return;
 	decoder->counted_at = time;
-	map_for_each(slot, &decoder->base.probed) {
-		struct coroutine_process *process = map_slot_pointer(slot);
-
+	map_for_each_pointer(struct coroutine_process, process, &decoder->base.probed) {
 		coroutines_count(&process->hooked.engine, time);
 		report_limits(process, time);
 	}

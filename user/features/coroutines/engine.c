@@ -24,7 +24,7 @@ struct open_run {
 	u64 began, nested_ns, wake_delay_ns;
 	u32 drops;
 	bool is_first;
-	struct hot_stacks hot;
+	hot_stack_list hot;
 	u64 queued_ns;
 };
 
@@ -54,13 +54,9 @@ static struct location *record_of(struct coroutine_engine *engine,
 				  const struct coroutine *coroutine)
 {
 	struct location *location =
-		map_get_pointer(&engine->locations, location_of(engine, coroutine));
+		map_get_or_new(&engine->locations, location_of(engine, coroutine), struct location);
 
-	if (!location) {
-		location = NEW(struct location);
-		location->runtime = coroutine->runtime;
-		map_put_pointer(&engine->locations, location_of(engine, coroutine), location);
-	}
+	location->runtime = location->runtime ?: coroutine->runtime;
 	return location;
 }
 
@@ -182,7 +178,7 @@ static u64 end_innermost(struct coroutine_engine *engine, struct running_thread 
 		emit_run(engine, run, coroutine->runner, time);
 	if (thread->runs.count)
 		vec_last(&thread->runs)->nested_ns += time - run->began;
-	hot_stacks_deinit(&run->hot);
+	vec_deinit(&run->hot);
 	coroutine->runner = 0;
 	coroutine->since = time;
 	coroutine->drops = drops;
@@ -320,17 +316,6 @@ static struct coroutine *add(struct coroutine_engine *engine, const struct trans
 	return coroutine;
 }
 
-static struct running_thread *thread_of(struct coroutine_engine *engine, u32 tid)
-{
-	struct running_thread *thread = map_get_pointer(&engine->threads, tid);
-
-	if (!thread) {
-		thread = NEW(struct running_thread);
-		map_put_pointer(&engine->threads, tid, thread);
-	}
-	return thread;
-}
-
 static struct coroutine *innermost_of(const struct running_thread *thread, u32 runtime)
 {
 	for (size_t i = thread ? thread->runs.count : 0; i--;)
@@ -361,7 +346,8 @@ static void make_room(struct coroutine_engine *engine, struct running_thread *th
 static void start_run(struct coroutine_engine *engine, struct coroutine *coroutine,
 		      const struct transition *at)
 {
-	struct running_thread *thread = thread_of(engine, at->tid);
+	struct running_thread *thread =
+		map_get_or_new(&engine->threads, at->tid, struct running_thread);
 	bool is_first = coroutine->awaits_arrow && !(at->flags & STARTS_CREATION);
 	bool knows_delay =
 		coroutine->woken_at && coroutine->drops == at->drops && !coroutine->runner;
@@ -392,7 +378,7 @@ static void pause_run(struct coroutine_engine *engine, struct coroutine *corouti
 	else
 		end_wait(engine, coroutine, at->time, at->tid, at->drops);
 	end_run(engine, coroutine, at->time, true, at->drops);
-	thread_of(engine, at->tid)->kept_location =
+	map_get_or_new(&engine->threads, at->tid, struct running_thread)->kept_location =
 		at->flags & KEEPS_THREAD ? location_of(engine, coroutine) : 0;
 	coroutine->since = at->time;
 	coroutine->woken_at = coroutine->woken_at || at->flags & IS_READY ? at->time : 0;
@@ -549,14 +535,10 @@ void coroutines_end_all(struct coroutine_engine *engine, u64 time, u32 drops)
 {
 	map_for_each(slot, &engine->threads)
 		end_thread(engine, map_slot_pointer(slot), time, drops);
-	map_for_each(slot, &engine->coroutines) {
-		end_wait(engine, map_slot_pointer(slot), time, 0, drops);
-		free(map_slot_pointer(slot));
-	}
+	map_for_each_pointer(struct coroutine, coroutine, &engine->coroutines)
+		end_wait(engine, coroutine, time, 0, drops);
 	coroutines_count(engine, time);
-	map_for_each(slot, &engine->locations)
-		free(map_slot_pointer(slot));
 	map_deinit(&engine->threads);
-	map_deinit(&engine->coroutines);
-	map_deinit(&engine->locations);
+	map_destroy(&engine->coroutines, free);
+	map_destroy(&engine->locations, free);
 }

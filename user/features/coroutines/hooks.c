@@ -56,13 +56,7 @@ u32 known_location(struct hooked_process *process, const struct hook_hit *hit, u
 
 struct hooked_thread *hooked_thread_of(struct hooked_process *process, const struct hook_hit *hit)
 {
-	struct hooked_thread *thread = map_get_pointer(&process->threads, hit->tid);
-
-	if (!thread) {
-		thread = NEW(struct hooked_thread);
-		map_put_pointer(&process->threads, hit->tid, thread);
-	}
-	return thread;
+	return map_get_or_new(&process->threads, hit->tid, struct hooked_thread);
 }
 
 /* An exception has left them, or their ends were lost. */
@@ -130,9 +124,7 @@ void hooked_process_end_thread(struct hooked_process *process, u32 tid, u64 time
 void hooked_process_end(struct hooked_process *process, u64 time, u32 drops)
 {
 	coroutines_end_all(&process->engine, time, drops);
-	map_for_each(slot, &process->threads)
-		destroy_thread(map_slot_pointer(slot));
-	map_deinit(&process->threads);
+	map_destroy(&process->threads, destroy_thread);
 	map_deinit(&process->frames);
 	states_deinit(&process->states);
 }

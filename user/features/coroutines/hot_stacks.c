@@ -3,19 +3,19 @@
 #define MAX_HOT_STACKS 128
 
 /* When it is full, a newcomer takes over the lightest, so that one that is frequent gets in. */
-void hot_stacks_add(struct hot_stacks *stacks, struct hot_stack more)
+void hot_stacks_add(hot_stack_list *stacks, struct hot_stack more)
 {
-	struct hot_stack *lightest = stacks->list.items;
+	struct hot_stack *lightest = stacks->items;
 
-	vec_for_each(known, &stacks->list) {
+	vec_for_each(known, stacks) {
 		if (known->stack == more.stack) {
 			known->weight_ns += more.weight_ns;
 			return;
 		}
 		lightest = known->weight_ns < lightest->weight_ns ? known : lightest;
 	}
-	if (stacks->list.count < MAX_HOT_STACKS || !lightest) {
-		vec_push(&stacks->list, more);
+	if (stacks->count < MAX_HOT_STACKS || !lightest) {
+		vec_push(stacks, more);
 		return;
 	}
 	more.weight_ns += lightest->weight_ns;
@@ -59,16 +59,16 @@ static size_t narrow(struct candidate *candidates, size_t count, const struct ca
 	return kept;
 }
 
-struct hot_stack hottest_stack(const struct hot_stacks *stacks, const struct catalog *catalog)
+struct hot_stack hottest_stack(const hot_stack_list *stacks, const struct catalog *catalog)
 {
 	struct candidate candidates[MAX_HOT_STACKS];
 	struct hot_stack hottest = {0};
-	size_t count = stacks->list.count;
+	size_t count = stacks->count;
 
 	if (count < 2)
-		return count ? *stacks->list.items : hottest;
+		return count ? *stacks->items : hottest;
 	for (size_t i = 0; i < count; i++) {
-		const struct hot_stack *hot = &stacks->list.items[i];
+		const struct hot_stack *hot = &stacks->items[i];
 		u32 *frames = xcalloc(catalog_stack(catalog, hot->stack).depth + 1, sizeof(u32));
 		size_t depth = catalog_stack(catalog, hot->stack).depth;
 
@@ -85,9 +85,4 @@ struct hot_stack hottest_stack(const struct hot_stacks *stacks, const struct cat
 		free(candidates[i].frames);
 	}
 	return hottest;
-}
-
-void hot_stacks_deinit(struct hot_stacks *stacks)
-{
-	vec_deinit(&stacks->list);
 }

@@ -8,11 +8,8 @@ struct hot_stack {
 	u64 weight_ns;
 };
 
-struct hot_stacks {
-	VEC(struct hot_stack) list;
-};
+typedef VEC(struct hot_stack) hot_stack_list;
 
-void hot_stacks_add(struct hot_stacks *stacks, struct hot_stack more);
+void hot_stacks_add(hot_stack_list *stacks, struct hot_stack more);
 /* The one at the end of the heaviest path of functions. Zeroed if there is none. */
-struct hot_stack hottest_stack(const struct hot_stacks *stacks, const struct catalog *catalog);
-void hot_stacks_deinit(struct hot_stacks *stacks);
+struct hot_stack hottest_stack(const hot_stack_list *stacks, const struct catalog *catalog);

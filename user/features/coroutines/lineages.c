@@ -32,8 +32,3 @@ u32 lineage_of(struct lineages *lineages, u32 parent, u32 location)
 		map_put(&lineages->known, pair_key(parent, location), lineage);
 	return lineage;
 }
-
-void lineages_deinit(struct lineages *lineages)
-{
-	map_deinit(&lineages->known);
-}

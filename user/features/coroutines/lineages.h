@@ -10,7 +10,7 @@
 #define MAX_ANCESTOR_LOCATIONS 256
 #define MAX_LINEAGES 100000
 
-/* A zeroed one, given a `catalog`, is empty. */
+/* A zeroed one, given a `catalog`, is empty. Only its map needs freeing. */
 struct lineages {
 	struct catalog *catalog;
 	struct map known;  /* by (the parent's lineage, location) */
@@ -19,4 +19,3 @@ struct lineages {
 
 /* `parent` is a lineage, or 0. */
 u32 lineage_of(struct lineages *lineages, u32 parent, u32 location);
-void lineages_deinit(struct lineages *lineages);

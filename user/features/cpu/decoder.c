@@ -14,7 +14,7 @@ struct cpu_decoder {
 
 static bool init(void *state)
 {
-	struct pipeline *pipeline = ((struct decoder_state *)state)->pipeline;
+	struct pipeline *pipeline = pipeline_of(state);
 
 	pipeline->has_kernel_stacks |= pipeline->options->frequency_hz != 0;
 	return true;
@@ -60,7 +60,7 @@ static void take_idle(void *state, const void *record)
 	u64 parts = idle->span_ns / MAX_EVENT_SPAN + 1, span = idle->span_ns / parts;
 
 	for (u64 later = parts; later--;)
-		pipeline_emit(((struct decoder_state *)state)->pipeline,
+		pipeline_emit(pipeline_of(state),
 			      &(struct event){.time = idle->header.time - later * span,
 					      .kind = EVENT_IDLE,
 					      .value = idle->idle_ns / parts,

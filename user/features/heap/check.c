@@ -19,24 +19,16 @@ static struct checked_space *space_for(struct heap_check *check, const struct ev
 	u64 process_key = pair_key(event->source, event->pid);
 	u64 key = pair_key(space_of(event->flags),
 			   space_of(event->flags) == SPACE_POOL ? event->text : 0);
-	struct map *spaces = map_get_pointer(&check->processes, process_key);
+	struct map *spaces = map_get_or_new(&check->processes, process_key, struct map);
 
-	if (!spaces) {
-		spaces = NEW(struct map);
-		map_put_pointer(&check->processes, process_key, spaces);
-	}
-	if (!map_get(spaces, key))
-		map_put_pointer(spaces, key, NEW(struct checked_space));
-	return map_get_pointer(spaces, key);
+	return map_get_or_new(spaces, key, struct checked_space);
 }
 
 static void destroy_spaces(struct map *spaces)
 {
 	if (!spaces)
 		return;
-	map_for_each(slot, spaces) {
-		struct checked_space *space = map_slot_pointer(slot);
-
+	map_for_each_pointer(struct checked_space, space, spaces) {
 		ranges_deinit(&space->live);
 		map_deinit(&space->freed);
 		free(space);
@@ -115,8 +107,6 @@ void heap_check_take(struct heap_check *check, const struct event *event)
 
 void heap_check_deinit(struct heap_check *check)
 {
-	map_for_each(slot, &check->processes)
-		destroy_spaces(map_slot_pointer(slot));
-	map_deinit(&check->processes);
+	map_destroy(&check->processes, destroy_spaces);
 	vec_deinit(&check->faults);
 }

@@ -1,9 +1,8 @@
 /* Keeps each process's live allocations, hands hits to the runtimes' hooks, and their events on. */
-#include "features/heap/decoder.h"
-
-#include "base/text.h"
-#include "features/heap/hooks.h"
 #include "pipeline/decoder.h"
+#include "base/text.h"
+#include "features/heap/heap.h"
+#include "features/heap/hooks.h"
 
 #define MAX_ALLOCATOR_DEPTH 8
 #define MAX_STORED 40000000
@@ -34,7 +33,7 @@ struct heap_decoder {
 };
 
 struct heap_of_process {
-	struct probed_process base;
+	struct decoder_process base;
 	struct heap_process heap;
 	bool has_events;
 	bool is_bypassed;   /* it has our library, and probes for what goes past that */
@@ -207,7 +206,7 @@ static struct named_stack without_allocator(const struct catalog *catalog, struc
 
 static void take_stack(void *state, const void *record)
 {
-	struct pipeline *pipeline = ((struct decoder_state *)state)->pipeline;
+	struct pipeline *pipeline = pipeline_of(state);
 	const struct sample_record *sample = record;
 	struct named_stack named = pipeline_stack_of(pipeline, sample, kernel_stack_of(sample));
 
@@ -220,7 +219,7 @@ static void take_growth(void *state, const void *record)
 {
 	const struct sample_record *sample = record;
 
-	pipeline_emit_sample(((struct decoder_state *)state)->pipeline, sample,
+	pipeline_emit_sample(pipeline_of(state), sample,
 			     &(struct event){.kind = EVENT_ALLOCATION,
 					     .value = sample->grown_bytes,
 					     .flags = seen_by(METHOD_GROWTH)});
@@ -332,9 +331,7 @@ static void end_period(void *state, const struct cost_record *cost)
 	struct heap_decoder *decoder = state;
 	u64 lost = cost->cut == CUT_FOR_NEW_PLANS && request_probes_heap(decoder->request);
 
-	map_for_each(slot, &decoder->base.probed) {
-		struct heap_of_process *process = map_slot_pointer(slot);
-
+	map_for_each_pointer(struct heap_of_process, process, &decoder->base.probed) {
 		lost += process->heap.untracked;
 		process->heap.untracked = 0;
 		if (process->is_bypassed && cost->cut == CUT_FOR_OVERHEAD)
@@ -367,9 +364,8 @@ static void recount(void *state, enum flush_cause cause, u64 time)
 	if (cause != FLUSH_BATCH)
 		return;
 	decoder->stored = 0;
-	map_for_each(slot, &decoder->base.probed)
-		decoder->stored += ((struct heap_of_process *)map_slot_pointer(slot))
-					   ->heap.blocks.stored.count;
+	map_for_each_pointer(struct heap_of_process, process, &decoder->base.probed)
+		decoder->stored += process->heap.blocks.stored.count;
 }
 
 static struct memory_use memory_use(void *state)
@@ -378,8 +374,7 @@ static struct memory_use memory_use(void *state)
 	struct memory_use use = {decoder->stored * STORED_COST,
 				 .needs_room = request_probes_heap(decoder->request)};
 
-	map_for_each(slot, &decoder->base.probed) {
-		const struct heap_of_process *process = map_slot_pointer(slot);
+	map_for_each_pointer(const struct heap_of_process, process, &decoder->base.probed) {
 		const struct live_blocks *blocks = &process->heap.blocks;
 		u64 for_table = blocks->stored.count * (STORED_COST - sizeof(struct stored_block));
 

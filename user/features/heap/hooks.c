@@ -111,19 +111,12 @@ void plan_heap(struct heap_planning *planning)
 		find_hidden_heap(planning);
 }
 
-static void free_values(struct map *map)
-{
-	map_for_each(slot, map)
-		free(map_slot_pointer(slot));
-	map_deinit(map);
-}
-
 void heap_process_deinit(struct heap_process *process)
 {
 	live_blocks_deinit(&process->blocks);
 	live_mappings_deinit(&process->mappings);
-	free_values(&process->begun_calls);
-	free_values(&process->last_frees);
+	map_destroy(&process->begun_calls, free);
+	map_destroy(&process->last_frees, free);
 	states_deinit(&process->states);
 }
 
@@ -151,7 +144,7 @@ void begin_call(struct heap_process *process, const struct hook_hit *hit)
 	     i++)
 		call->values[i] = hit->values[i].value;
 	if (process->begun_calls.count == MAX_BEGUN_CALLS)
-		free_values(&process->begun_calls);
+		map_destroy(&process->begun_calls, free);
 	free(map_get_pointer(&process->begun_calls, key_of(hit)));
 	map_put_pointer(&process->begun_calls, key_of(hit), call);
 }

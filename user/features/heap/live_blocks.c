@@ -2,16 +2,9 @@
 
 static struct map *table_of(struct live_blocks *blocks, struct block_key key)
 {
-	if (key.space != SPACE_POOL)
-		return &blocks->tables[key.space];
-
-	struct map *pool = map_get_pointer(&blocks->tables[SPACE_POOL], key.pool);
-
-	if (!pool) {
-		pool = NEW(struct map);
-		map_put_pointer(&blocks->tables[SPACE_POOL], key.pool, pool);
-	}
-	return pool;
+	return key.space == SPACE_POOL
+		       ? map_get_or_new(&blocks->tables[SPACE_POOL], key.pool, struct map)
+		       : &blocks->tables[key.space];
 }
 
 static u64 heap_bytes_of(const struct allocation *block)
@@ -172,10 +165,9 @@ void blocks_free_all(struct live_blocks *blocks, struct freeing at)
 
 void live_blocks_deinit(struct live_blocks *blocks)
 {
-	map_for_each(slot, &blocks->tables[SPACE_POOL]) {
-		map_deinit(map_slot_pointer(slot));
-		free(map_slot_pointer(slot));
-	}
+	map_for_each_pointer(struct map, pool, &blocks->tables[SPACE_POOL])
+		map_deinit(pool);
+	map_destroy(&blocks->tables[SPACE_POOL], free);
 	for (enum memory_space space = 0; space < SPACE_LIMIT; space++)
 		map_deinit(&blocks->tables[space]);
 	vec_deinit(&blocks->stored);

@@ -1,7 +1,10 @@
 /* Turns records of waits into events: finds their stacks and wakers, and counts no moment twice. */
 #include "pipeline/decoder.h"
 
+#include "base/text.h"
 #include "pipeline/kernel_context.h"
+
+#define MAX_TRACING_FRAMES 8
 
 struct waits_decoder {
 	struct decoder_state base;
@@ -20,7 +23,7 @@ static const struct stack_use waiting = {EVENT_WAIT, .is_late = true};
 
 static bool init(void *state)
 {
-	struct pipeline *pipeline = ((struct decoder_state *)state)->pipeline;
+	struct pipeline *pipeline = pipeline_of(state);
 
 	/* The first waits come at once, and BPF gets no tables while we read this. */
 	if (pipeline->run->has_waits)
@@ -45,9 +48,29 @@ static void renew(void *state, const struct catalog *old)
 	}
 }
 
+/* Leaves out the frames of our own program and of its tracepoint, in a thread that is leaving. */
+static struct kernel_stack from_scheduler_on(struct namer *namer, struct kernel_stack stack)
+{
+	size_t first = 0;
+
+	for (size_t i = 0; i < min_u64(stack.count, MAX_TRACING_FRAMES); i++) {
+		const char *function = namer_kernel_function(namer, kernel_stack_address(stack, i));
+
+		/* At a function's entry, frame pointers leave out its caller. */
+		if (starts_with(function, "finish_task_switch") ||
+		    starts_with(function, "bpf_prog_"))
+			first = i + 1;
+		if (!strcmp(function, "__schedule")) {
+			first = i;
+			break;
+		}
+	}
+	return (struct kernel_stack){stack.frames + first, stack.count - first, stack.is_cut};
+}
+
 static void take_stack(void *state, const void *record)
 {
-	struct pipeline *pipeline = ((struct decoder_state *)state)->pipeline;
+	struct pipeline *pipeline = pipeline_of(state);
 	const struct sample_record *sample = record;
 	struct waiting_thread *thread = thread_state_of(state, record);
 	struct named_stack named = pipeline_stack_of(
@@ -131,7 +154,7 @@ static void emit_part(struct pipeline *pipeline, const struct wait_record *recor
 
 static void take_wait(void *state, const void *whole)
 {
-	struct pipeline *pipeline = ((struct decoder_state *)state)->pipeline;
+	struct pipeline *pipeline = pipeline_of(state);
 	const struct wait_record *record = whole;
 	struct waiting_thread *seen = thread_state_of(state, whole);
 	bool is_same = record->since == seen->since && record->phase == seen->phase;

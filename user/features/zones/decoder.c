@@ -1,13 +1,20 @@
 /* What a program marks with profbpf.h. */
-#include "features/calls/tracer.h"
+#include <xxhash.h>
+
+#include "base/text.h"
+#include "features/calls/hooks.h"
 
 #define MAX_ZONE_TEXT 4096
 #define MAX_FRAME_SIZE MIB
+#define MAX_MARK_NAMES 4096 /* a program can make them up as it goes */
 
 struct zones_decoder {
 	struct decoder_state base;
 	struct tracer *tracer;
 	size_t zone_type;
+	struct map names;   /* by the hash of their bytes, as strings */
+	struct map by_site; /* a mark's stack of one frame, but for its name */
+	struct map by_name; /* by (that, name) */
 };
 
 struct open_frame {
@@ -22,7 +29,7 @@ struct frame_series {
 };
 
 struct marked_process {
-	struct probed_process base;
+	struct decoder_process base;
 	struct tracer *tracer;
 	struct spans *zones;
 	struct map frame_series; /* by name */
@@ -42,6 +49,15 @@ static bool init(void *state)
 	return true;
 }
 
+static void deinit(void *state)
+{
+	struct zones_decoder *decoder = state;
+
+	map_deinit(&decoder->names);
+	map_deinit(&decoder->by_site);
+	map_deinit(&decoder->by_name);
+}
+
 static void init_process(void *state)
 {
 	struct marked_process *process = state;
@@ -51,15 +67,86 @@ static void init_process(void *state)
 	process->zones = tracer_spans_of(decoder->tracer, process->base.pid, decoder->zone_type);
 }
 
+/* With a mark if it is cut, or could not be read. */
+static void append_read_text(struct buffer *out, const struct read_value *text)
+{
+	if (text->text.data)
+		buffer_append(out, text->text.data,
+			      text->is_cut ? text_whole_characters(text->text) : text->text.size);
+	else if (text->value || !text->is_known)
+		buffer_text(out, "[unreadable]");
+	buffer_text(out, text->is_cut ? "…" : "");
+}
+
+/* A string. `unnamed` stands for NULL. */
 static u32 name_at(const struct marked_process *process, const struct probe_hit *hit,
 		   const char *unnamed)
 {
-	return mark_name(&process->tracer->names, &hit->values[READING_TEXT], unnamed);
+	struct zones_decoder *decoder = process->base.state;
+	const struct read_value *text = &hit->values[READING_TEXT];
+	struct catalog *catalog = decoder->base.pipeline->catalog;
+
+	if (!text->text.size)
+		return catalog_add_string(catalog, text->value && !text->text.data ? "[unreadable]"
+										   : unnamed);
+
+	u64 hash = XXH3_64bits_withSeed(text->text.data, text->text.size, hash_seed);
+	u32 name = map_get(&decoder->names, hash);
+
+	if (name)
+		return name;
+	if (decoder->names.count == MAX_MARK_NAMES) {
+		namer_note(
+			&decoder->base.pipeline->namer,
+			xasprintf("the program gave more than %u names to zones, frames, plots and "
+				  "threads, so later ones are \"[other]\"; put what varies in "
+				  "PROFBPF_ZONE_TEXT",
+				  MAX_MARK_NAMES));
+		return catalog_add_string(catalog, "[other]");
+	}
+
+	auto_buffer struct buffer whole = {0};
+
+	append_read_text(&whole, text);
+	name = catalog_add_text(catalog, buffer_string(&whole), whole.size);
+	map_put(&decoder->names, hash, name);
+	return name;
+}
+
+static u32 renamed_stack(struct zones_decoder *decoder, u32 stack, u32 name)
+{
+	struct catalog *catalog = decoder->base.pipeline->catalog;
+	u32 renamed = map_get(&decoder->by_name, pair_key(stack, name));
+
+	if (!renamed) {
+		struct frame frame = *innermost_frame_of(catalog, stack);
+
+		frame.name = name;
+		renamed = stack_of_frame(catalog, frame);
+		map_put(&decoder->by_name, pair_key(stack, name), renamed);
+	}
+	return renamed;
 }
 
 static u32 stack_at(const struct marked_process *process, const struct probe_hit *hit, u32 name)
 {
-	return mark_stack(&process->tracer->names, &hit->process->space, hit, name);
+	struct zones_decoder *decoder = process->base.state;
+	struct catalog *catalog = decoder->base.pipeline->catalog;
+	struct bytes file = hit->values[READING_FILE].text;
+	u32 stack = map_get(&decoder->by_site, hit->record->site);
+
+	/* Only a site's first hits carry the file. */
+	if (!stack || file.size) {
+		struct frame frame = frame_of_site(&decoder->base.pipeline->namer, hit);
+
+		frame.file = file.size
+				     ? catalog_add_text(catalog, (const char *)file.data, file.size)
+				     : 0;
+		frame.line = hit->values[READING_LINE].value;
+		stack = stack_of_frame(catalog, frame);
+		map_put(&decoder->by_site, hit->record->site, stack);
+	}
+	return renamed_stack(decoder, stack, name);
 }
 
 static void begin_zone(struct marked_process *process, const struct probe_hit *hit)
@@ -75,7 +162,7 @@ static void begin_zone(struct marked_process *process, const struct probe_hit *h
 	zone->stack = stack_at(process, hit, name);
 	tracer_begin(process->tracer, zone, hit);
 	if (process->tracer->request->counters & COUNTER_PC)
-		notes_of(zone)->callee_pc = function_address_in(&hit->process->space, hit);
+		notes_of(zone)->callee_pc = function_address_of(hit);
 	open_calls_trim(&process->zones->open, zone);
 }
 
@@ -88,7 +175,7 @@ static void annotate_zone(struct marked_process *process, const struct probe_hit
 		return;
 	if (hit->site->mark == MARK_ZONE_NAME) {
 		open_calls_rename(&process->zones->open, zone, name_at(process, hit, "zone"));
-		zone->stack = renamed_stack(&process->tracer->names, zone->stack, zone->entry.name);
+		zone->stack = renamed_stack(process->base.state, zone->stack, zone->entry.name);
 		return;
 	}
 
@@ -103,17 +190,6 @@ static void annotate_zone(struct marked_process *process, const struct probe_hit
 		buffer_text(&notes->text, notes->text.size < MAX_ZONE_TEXT ? "" : "…");
 		notes->has_text = true;
 	}
-}
-
-static struct frame_series *series_of(struct marked_process *process, u32 name)
-{
-	struct frame_series *series = map_get_pointer(&process->frame_series, name);
-
-	if (!series) {
-		series = NEW(struct frame_series);
-		map_put_pointer(&process->frame_series, name, series);
-	}
-	return series;
 }
 
 static void emit_frame(struct marked_process *process, const struct open_frame *frame, u32 flags,
@@ -170,7 +246,8 @@ static void end_region(struct marked_process *process, struct frame_series *seri
 static void take_frame(struct marked_process *process, const struct probe_hit *hit)
 {
 	u32 name = name_at(process, hit, "frame");
-	struct frame_series *series = series_of(process, name);
+	struct frame_series *series =
+		map_get_or_new(&process->frame_series, name, struct frame_series);
 
 	if (hit->site->mark != MARK_FRAME)
 		end_region(process, series, hit);
@@ -193,9 +270,7 @@ static void end_process(void *state, enum end_cause cause, u64 time)
 	enum call_outcome outcome = outcome_of_end(cause);
 	u32 drops = process->base.pipeline->probe_drops;
 
-	map_for_each(slot, &process->frame_series) {
-		struct frame_series *series = map_slot_pointer(slot);
-
+	map_for_each_pointer(struct frame_series, series, &process->frame_series) {
 		vec_for_each(region, &series->regions)
 			emit_frame(process, region,
 				   FRAME_IS_REGION | outcome_flags(region, drops, outcome), time);
@@ -278,6 +353,7 @@ static void take_hit(void *state, const struct probe_hit *hit)
 const struct decoder zones_decoder = {
 	.size = sizeof(struct zones_decoder),
 	.init = init,
+	.deinit = deinit,
 	.probes = &(const struct probe_decoder){sizeof(struct marked_process), init_process,
 						take_hit, .end_process = end_process},
 };

@@ -244,12 +244,7 @@ struct last_free {
 /* delete calls free, and realloc may. A program that frees twice does so with one function. */
 static bool is_repeated(struct heap_process *process, const struct hook_hit *hit, u64 address)
 {
-	struct last_free *last = map_get_pointer(&process->last_frees, hit->tid);
-
-	if (!last) {
-		last = NEW(struct last_free);
-		map_put_pointer(&process->last_frees, hit->tid, last);
-	}
+	struct last_free *last = map_get_or_new(&process->last_frees, hit->tid, struct last_free);
 
 	bool is_nested =
 		last->address == address && last->site != hit->site && hit->level <= last->level;
