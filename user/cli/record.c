@@ -216,8 +216,8 @@ static bool open_stream(const struct output_options *options, struct stream *str
 		options->stream_to ? outlet_create(options->stream_to, error) : NULL;
 
 	if (outlet)
-		stream_add_sink(stream, call_stream_create(outlet, options->stream_format,
-							   &stream->results));
+		stream_add_sink(stream, event_stream_create(outlet, options->stream_format,
+							    &stream->results));
 	return outlet || !options->stream_to;
 }
 

@@ -1,5 +1,4 @@
-/* How far pushing has come, kept in a file beside the recordings so that a restart goes on there.
- */
+/* How far pushing has come. It is in a file beside the recordings, for restarts to go on from. */
 #pragma once
 
 #include "base/error.h"
@@ -9,9 +8,9 @@
 
 /* All members are numbers of 64 bits, and the file holds them in this order. */
 struct push_cursor {
-	u64 from;    /* the start of the first window that is not done with */
-	u64 digest;  /* of that window's samples; 0 until it is begun */
-	u64 is_torn; /* some of it will never arrive */
+	u64 from;	   /* the start of the first window that is not done with */
+	u64 digest;	   /* of that window's samples; 0 until it is begun */
+	u64 is_incomplete; /* some of it will never arrive */
 	/* A lane takes every PUSH_LANES-th of the window's profiles, in order. */
 	struct lane_position {
 		u64 profiles;	    /* that it is done with */

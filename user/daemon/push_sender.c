@@ -11,7 +11,7 @@
 #define SMALL_REQUEST_SIZE (64 * KIB)
 #define FIRST_BACKOFF (500 * NS_PER_MS)
 #define MAX_BACKOFF (60 * NS_PER_SECOND)
-#define PASSING_FAILURES 2 /* in a row, which are no trouble yet */
+#define PASSING_FAILURES 2 /* in a row, which are not shown as an error yet */
 #define MAX_LAG (300 * NS_PER_SECOND)
 
 struct pushed_profile {
@@ -23,7 +23,7 @@ struct request {
 	struct buffer body; /* empty once it has been dealt with */
 	size_t count, size; /* of its samples; before compression */
 	size_t max_count;
-	bool is_in_doubt;
+	bool may_be_stored;
 };
 
 struct delivery {
@@ -39,7 +39,7 @@ static void save_cursor(struct push_sender *sender)
 }
 
 /* The reason may be the backend's own text. */
-static void show_trouble(struct push_sender *sender, const char *what, const char *reason)
+static void show_error(struct push_sender *sender, const char *what, const char *reason)
 {
 	auto_buffer struct buffer text = {0};
 
@@ -48,20 +48,20 @@ static void show_trouble(struct push_sender *sender, const char *what, const cha
 	board_set_push_trouble(sender->board, buffer_string(&text));
 }
 
-static void tear_window(struct push_sender *sender, const char *reason)
+static void mark_incomplete(struct push_sender *sender, const char *reason)
 {
 	auto_free char *what = xasprintf("the window from %s did not arrive whole",
 					 format_utc(sender->cursor.from).text);
 
-	if (sender->cursor.is_torn)
+	if (sender->cursor.is_incomplete)
 		return;
-	sender->cursor.is_torn = sender->has_warned = true;
+	sender->cursor.is_incomplete = sender->has_warned = true;
 	sender->board->torn_windows++;
-	show_trouble(sender, what, reason);
+	show_error(sender, what, reason);
 	log_notice("Warning: %s: %s", what, reason);
 }
 
-static void doubt_request(struct push_sender *sender)
+static void warn_of_repeat(struct push_sender *sender)
 {
 	sender->board->push_repeats++;
 	log_notice("Warning: a request of the window from %s is sent again, though the backend "
@@ -83,7 +83,7 @@ void push_sender_start(struct push_sender *sender)
 	sender->has_warned = *sender->board->push_trouble;
 	for (size_t lane = 0; lane < PUSH_LANES; lane++)
 		if (sender->cursor.lanes[lane].is_under_way)
-			doubt_request(sender);
+			warn_of_repeat(sender);
 }
 
 void push_sender_move_to(struct push_sender *sender, u64 from)
@@ -91,13 +91,13 @@ void push_sender_move_to(struct push_sender *sender, u64 from)
 	if (from == sender->cursor.from)
 		return;
 	if (sender->cursor.digest)
-		tear_window(sender, "its recording is gone");
+		mark_incomplete(sender, "its recording is gone");
 	start_window(sender, from);
 }
 
 void push_sender_give_up(struct push_sender *sender, const char *reason, u64 to)
 {
-	tear_window(sender, reason);
+	mark_incomplete(sender, reason);
 	start_window(sender, to);
 }
 
@@ -161,7 +161,7 @@ static void pass_request(struct delivery *delivery, size_t lane)
 	position->samples += request->count;
 	position->parts++;
 	request->body.size = 0;
-	request->is_in_doubt = false;
+	request->may_be_stored = false;
 	if (position->samples < profile_of(delivery, lane)->count)
 		return;
 	*position = (struct lane_position){position->profiles + 1};
@@ -176,7 +176,7 @@ static bool needs_halving(const struct delivery *delivery, const struct push_rep
 	return request->count > 1 &&
 	       (reply->outcome == PUSH_TOO_LARGE ||
 		(reply->outcome == PUSH_THROTTLED && request->size > SMALL_REQUEST_SIZE &&
-		 delivery->sender->failures > PASSING_FAILURES && !request->is_in_doubt));
+		 delivery->sender->failures > PASSING_FAILURES && !request->may_be_stored));
 }
 
 /* Returns whether the lane may go on at once. */
@@ -200,15 +200,15 @@ static bool take_reply(struct delivery *delivery, const struct push_reply *reply
 	case PUSH_REJECTED:
 		if (!is_halved) {
 			sender->board->push_rejections++;
-			tear_window(sender, reply->reason.message);
+			mark_incomplete(sender, reply->reason.message);
 			pass_request(delivery, reply->lane);
 		}
 		return true;
 	default:
 		sender->board->push_retries++;
-		if (reply->may_be_stored && !request->is_in_doubt)
-			doubt_request(sender);
-		request->is_in_doubt |= reply->may_be_stored;
+		if (reply->may_be_stored && !request->may_be_stored)
+			warn_of_repeat(sender);
+		request->may_be_stored |= reply->may_be_stored;
 		return false;
 	}
 }
@@ -226,7 +226,7 @@ static bool back_off(struct push_sender *sender, const struct push_reply *failur
 			   failure->reason.message);
 	sender->has_warned = true;
 	if (failure->outcome == PUSH_DENIED || pause > FIRST_BACKOFF << (PASSING_FAILURES - 1))
-		show_trouble(sender, "cannot push", failure->reason.message);
+		show_error(sender, "cannot push", failure->reason.message);
 	return sender->wait(sender->context, pause);
 }
 
@@ -296,7 +296,7 @@ static void note_whole_window(struct push_sender *sender, u64 to)
 		log_notice("Pushing works again");
 	sender->has_warned = false;
 	if (lag > MAX_LAG)
-		show_trouble(sender, "pushing is behind", format_duration(lag).text);
+		show_error(sender, "pushing is behind", format_duration(lag).text);
 	else
 		board_set_push_trouble(sender->board, "");
 }
@@ -322,7 +322,7 @@ bool push_sender_send(struct push_sender *sender, struct results *results,
 	bool is_done = send_rounds(&delivery);
 
 	/* An empty one says nothing of the backend. */
-	if (is_done && samples->count && !sender->cursor.is_torn)
+	if (is_done && samples->count && !sender->cursor.is_incomplete)
 		note_whole_window(sender, to);
 	if (is_done)
 		start_window(sender, to);

@@ -1,8 +1,8 @@
 /*
- * Gets a window's samples to the backend, and tells the board what became of them.
+ * Gets a window's samples to the backend, and counts what became of them.
  *
  * A request holds one profile, or a part of one. Pyroscope takes or refuses each profile by itself,
- * so after an error there would be no telling which ones of a batch to send again.
+ * so after an error it would be unknown which ones of a batch to send again.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
  * Pushes each window, as the recordings have it. They are the only queue, and the cursor says how
- * far it has come. A window arrives once and whole, or the board shows that it may not have.
+ * far it has come. A window arrives once and whole, or the counters show that it may not have.
  */
 #pragma once
 
@@ -8,6 +8,6 @@
 #include "daemon/board.h"
 #include "options/daemon.h"
 
-/* Tells the channel that it has started, and once that is shut, sends what is left and returns. */
+/* Reports its start on the channel. Once that is shut, it sends what is left and returns. */
 bool run_pusher(const struct daemon_options *options, struct board *board, int cursor, int channel,
 		struct error *error);

@@ -8,7 +8,7 @@
 
 #define SENDING_SIZE (64 * KIB)
 
-struct call_stream {
+struct event_stream {
 	struct sink sink;
 	struct outlet *outlet;
 	enum stream_format format;
@@ -101,7 +101,7 @@ static void write_keys(struct buffer *out, struct fields *fields)
 	buffer_text(out, "\n");
 }
 
-static bool start(struct call_stream *stream, struct error *error)
+static bool start(struct event_stream *stream, struct error *error)
 {
 	auto_buffer struct buffer heading = {0};
 
@@ -117,7 +117,7 @@ static bool start(struct call_stream *stream, struct error *error)
 
 static bool send_lines(struct sink *sink, u64 time, struct error *error)
 {
-	struct call_stream *stream = container_of(sink, struct call_stream, sink);
+	struct event_stream *stream = container_of(sink, struct event_stream, sink);
 
 	if (!start(stream, error))
 		return false;
@@ -134,7 +134,7 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 		[STREAM_JSONL] = write_object,
 		[STREAM_XML] = write_element,
 	};
-	struct call_stream *stream = container_of(sink, struct call_stream, sink);
+	struct event_stream *stream = container_of(sink, struct event_stream, sink);
 	field_lister *list = event_fields_of(event->kind)->line;
 
 	if (!list || !results_list(stream->results, event) || !outlet_admits(stream->outlet))
@@ -146,7 +146,7 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 
 static bool finish(struct sink *sink, struct error *error)
 {
-	struct call_stream *stream = container_of(sink, struct call_stream, sink);
+	struct event_stream *stream = container_of(sink, struct event_stream, sink);
 	const char *ending = stream->format == STREAM_XML ? "</events>\n" : "";
 
 	if (!send_lines(sink, 0, error))
@@ -164,7 +164,7 @@ static bool finish(struct sink *sink, struct error *error)
 
 static void destroy(struct sink *sink)
 {
-	struct call_stream *stream = container_of(sink, struct call_stream, sink);
+	struct event_stream *stream = container_of(sink, struct event_stream, sink);
 
 	outlet_destroy(stream->outlet);
 	fields_deinit(&stream->fields);
@@ -172,15 +172,15 @@ static void destroy(struct sink *sink)
 	free(stream);
 }
 
-struct sink *call_stream_create(struct outlet *outlet, enum stream_format format,
-				struct results *results)
+struct sink *event_stream_create(struct outlet *outlet, enum stream_format format,
+				 struct results *results)
 {
-	struct call_stream *stream = NEW(struct call_stream);
+	struct event_stream *stream = NEW(struct event_stream);
 
-	*stream = (struct call_stream){{take, send_lines, finish, destroy},
-				       outlet,
-				       format,
-				       results,
-				       .fields = {&results->catalog, &results->run}};
+	*stream = (struct event_stream){{take, send_lines, finish, destroy},
+					outlet,
+					format,
+					results,
+					.fields = {&results->catalog, &results->run}};
 	return &stream->sink;
 }

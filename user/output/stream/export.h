@@ -8,5 +8,5 @@
 enum stream_format { STREAM_TUPLES, STREAM_JSONL, STREAM_XML };
 
 /* Takes over the outlet. When it finishes, it notes in the results what the reader missed. */
-struct sink *call_stream_create(struct outlet *outlet, enum stream_format format,
-				struct results *results);
+struct sink *event_stream_create(struct outlet *outlet, enum stream_format format,
+				 struct results *results);
