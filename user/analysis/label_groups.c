@@ -16,7 +16,7 @@ static bool groups_by(const char *group_by, const char *key)
 {
 	if (!group_by || (is_listed(group_by, key) && task_key_named(key) == TASK_KEY_LIMIT))
 		return true;
-	if (!is_own_label_key(key) || !strcmp(key, COROUTINE_KEY))
+	if (!explains_missing_labels(key))
 		return false;
 	for (const char *at = group_by; at; at = strchr(at + 1, ','))
 		if (at[at != group_by] != '@')

@@ -16,7 +16,7 @@
 #define LOGGED_GROUPS 8
 #define LEAST_PERIODS 10 /* in a shorter window, one sample would look like several cores */
 #define MAX_LOGGED_KEY 100
-#define MAX_TOLD_NOTES 1000
+#define MAX_LOGGED_NOTES 1000
 #define MAX_CLOCK_ERROR NS_PER_SECOND
 #define MAX_NAMES_MEMORY (256 * MIB)
 #define NAMES_MEMORY_DIVISOR 4
@@ -77,15 +77,15 @@ static void log_window(struct windows *windows, const struct results *results)
 	append_shares(&line, results, windows->options->group_by);
 	log_notice("Window to %s", buffer_string(&line));
 
-	if (windows->told_notes.count > MAX_TOLD_NOTES)
-		map_deinit(&windows->told_notes);
+	if (windows->logged_notes.count > MAX_LOGGED_NOTES)
+		map_deinit(&windows->logged_notes);
 	vec_for_each(note, &results->quality.notes) {
 		const char *text = catalog_string(&results->catalog, *note);
 		u64 hash = XXH3_64bits(text, strlen(text));
 
-		if (!map_get(&windows->told_notes, hash))
+		if (!map_get(&windows->logged_notes, hash))
 			log_notice("Note: %s", text);
-		map_put(&windows->told_notes, hash, true);
+		map_put(&windows->logged_notes, hash, true);
 	}
 }
 
@@ -131,14 +131,9 @@ static void ask_for_successor(struct windows *windows, const char *reason)
 }
 
 /* Probes keep their stacks from one file to the next, so a new one brings them no room. */
-static bool keeps_stacks(const struct run *run)
-{
-	return run_has_traces(run) || run->alloc_modes & ~ALLOC_GROWTH;
-}
-
 static bool needs_room(const struct stream *stream)
 {
-	return keeps_stacks(&stream->results.run) ? stack_trimmer_is_full(&stream->trimmer)
+	return run_has_probes(&stream->results.run, NULL) ? stack_trimmer_is_full(&stream->trimmer)
 						  : stack_trimmer_is_short(&stream->trimmer);
 }
 
@@ -154,7 +149,7 @@ static void renew(struct windows *windows, u64 time)
 	windows->renewed_at = time;
 	malloc_trim(0);
 	if (catalog_memory(&results->catalog) > room ||
-	    (keeps_stacks(&results->run) && stack_trimmer_is_short(&windows->stream->trimmer)))
+	    (run_has_probes(&results->run, NULL) && stack_trimmer_is_short(&windows->stream->trimmer)))
 		ask_for_successor(windows,
 				  "the names and stacks that probes have met fill their memory");
 	if (results->probe_costs.has_detached)
@@ -184,7 +179,7 @@ void windows_begin(struct windows *windows, int directory)
 	struct results *results = &windows->stream->results;
 
 	results->run.is_command = false;
-	results->run.has_gaps = windows->has_rests;
+	results->run.has_gaps = windows->has_idle_intervals;
 	windows->renewed_at = results->run.start_time;
 	windows->board->alive_at = monotonic_now();
 	windows->journal = journal_create(windows->options, directory, results, windows->board);
@@ -200,9 +195,9 @@ void windows_step(struct windows *windows)
 	u64 anchor = run->start_time - run->start_monotonic;
 
 	windows->board->alive_at = after;
-	if (windows->files_told != windows->journal->files)
+	if (windows->files_announced != windows->journal->files)
 		send_message(windows->channel, MESSAGE_NEW_FILE, "", -1);
-	windows->files_told = windows->journal->files;
+	windows->files_announced = windows->journal->files;
 	/* Times count from one reading of the clock, which a suspend or a person can move. */
 	if (clock + MAX_CLOCK_ERROR < anchor + before || clock > anchor + after + MAX_CLOCK_ERROR)
 		ask_for_successor(windows, "the clock has been set");
@@ -214,5 +209,5 @@ void windows_end(struct windows *windows)
 	sum_up(windows);
 	board_account(windows->board, ROLE_RECORDER);
 	windows->board->own_memory[ROLE_RECORDER] = 0;
-	map_deinit(&windows->told_notes);
+	map_deinit(&windows->logged_notes);
 }

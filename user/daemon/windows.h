@@ -11,15 +11,15 @@ struct windows {
 	struct board *board;
 	int channel; /* to the supervisor */
 	u64 window_ns, max_memory;
-	bool has_rests;
+	bool has_idle_intervals;
 
 	struct journal *journal;
-	u64 files_told, renewed_at;
-	struct map told_notes; /* by their hashes */
+	u64 files_announced, renewed_at;
+	struct map logged_notes; /* by their hashes */
 	bool has_asked_for_successor;
 };
 
-/* Set the members up to `has_rests`, and zero the rest. Call it once the run has started. */
+/* Set the members up to `has_idle_intervals`, and zero the rest. Call it once the run has started. */
 void windows_begin(struct windows *windows, int directory);
 /* After each step of the live pipeline. */
 void windows_step(struct windows *windows);

@@ -30,6 +30,7 @@ struct feature {
 
 	/* What those events mean: model/event.h. */
 	const struct event_schema *events;
+	const char *label_key; /* of a label that it adds to other events: model/own_labels.h */
 
 	/* What they add up to: analysis/analyzer.h. */
 	const struct analyzer *analyzer;

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "base/common.h"
+#include "model/feature.h"
 
 #define RUNTIME_KEY "@runtime" /* work that a runtime does for no request in particular */
 #define RUNTIME_GC "gc"
@@ -13,10 +13,16 @@
 #define LOST_LABEL "[lost]"
 #define OVERFLOW_LABEL "[overflow]"
 
-#define COROUTINE_KEY "@coroutine" /* the name of the one that was running */
+/* Whether it says why an event has none of the program's labels. */
+static inline bool explains_missing_labels(const char *key)
+{
+	return !strcmp(key, RUNTIME_KEY) || !strcmp(key, MISSING_KEY);
+}
 
 static inline bool is_own_label_key(const char *key)
 {
-	return !strcmp(key, RUNTIME_KEY) || !strcmp(key, MISSING_KEY) ||
-	       !strcmp(key, COROUTINE_KEY);
+	for_each_feature(feature)
+		if (feature->label_key && !strcmp(key, feature->label_key))
+			return true;
+	return explains_missing_labels(key);
 }

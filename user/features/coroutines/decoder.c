@@ -1,7 +1,6 @@
 /* Hands the hits of runtimes' hooks to those runtimes, and the engine's events on. */
 #include "features/calls/hooks.h"
 #include "features/coroutines/hooks.h"
-#include "model/own_labels.h"
 
 #define CENSUS_INTERVAL NS_PER_SECOND
 
@@ -102,7 +101,7 @@ static u32 with_coroutine(struct coroutines_decoder *decoder, u32 labels, u32 lo
 
 	count = min_u64(count, MAX_LABELS - 1);
 	memcpy(pairs, own, count * sizeof(*own));
-	pairs[count] = (struct label_pair){catalog_add_string(catalog, COROUTINE_KEY),
+	pairs[count] = (struct label_pair){catalog_add_string(catalog, coroutines_feature.label_key),
 					   catalog_frame(catalog, location)->name};
 	joined = catalog_add_labels(catalog, pairs, count + 1);
 	map_put(&decoder->joined_labels, pair_key(labels, location), joined);

@@ -14,6 +14,7 @@ const struct feature coroutines_feature = {
 	.name = "coroutines",
 	.options = &coroutines_option_group,
 	.events = &coroutines_events,
+	.label_key = "@coroutine", /* the name of the one that was running */
 	.analyzer = &coroutines_analyzer,
 	.tracks = &coroutines_tracks,
 	.fields = coroutines_fields,
