@@ -15,6 +15,12 @@ struct label_group {
 	struct task_sums sums;
 };
 
+/* Of its samples. */
+static inline u64 group_time(const struct label_group *group)
+{
+	return group->sums.weights[0].amount;
+}
+
 struct label_groups {
 	VEC(struct label_group) list;
 	VEC(struct group_pair) pairs;

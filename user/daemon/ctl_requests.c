@@ -39,34 +39,34 @@ static char *describe_setting(const struct option_setting *setting)
 	return xasprintf("--%s%s%s", setting->name, value ? "=" : "", value ?: "");
 }
 
-static void print_pushing(FILE *out, const struct board *board)
+static void print_pushing(FILE *out, const struct daemon_stats *stats)
 {
-	u64 lost = board_lost_windows(board);
+	u64 lost = stats_lost_windows(stats);
 
 	fprintf(out, "Pushed      up to %s, with %s retries and %s refusals\n",
-		format_utc(board->pushed_until).text, format_count(board->push_retries).text,
-		format_count(board->push_rejections).text);
+		format_utc(stats->pushed_until).text, format_count(stats->push_retries).text,
+		format_count(stats->push_rejections).text);
 	if (lost)
 		fprintf(out, "            %s window%s did not arrive whole; the log says why\n",
 			format_count(lost).text, plural(lost));
-	if (board->push_repeats)
+	if (stats->push_repeats)
 		fprintf(out, "            %s request%s may have arrived twice\n",
-			format_count(board->push_repeats).text, plural(board->push_repeats));
+			format_count(stats->push_repeats).text, plural(stats->push_repeats));
 }
 
 static void print_status(FILE *out, const struct supervisor *supervisor, const char *trouble,
 			 const char *address)
 {
 	const struct daemon_options *options = &supervisor->current->daemon;
-	const struct board *board = supervisor->board;
+	const struct daemon_stats *stats = supervisor->stats;
 	bool has_probes = false;
 	u64 lost = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(board->lost); i++)
-		lost += board->lost[i];
-	fprintf(out, "State       %s, as PID %d since %s\n", daemon_phase_name(board->phase),
-		getpid(), format_utc(board->started_at).text);
-	if (*trouble && (board->phase == DAEMON_RUNNING || board->phase == DAEMON_PAUSED))
+	for (size_t i = 0; i < ARRAY_SIZE(stats->lost); i++)
+		lost += stats->lost[i];
+	fprintf(out, "State       %s, as PID %d since %s\n", daemon_phase_name(stats->phase),
+		getpid(), format_utc(stats->started_at).text);
+	if (*trouble && (stats->phase == DAEMON_RUNNING || stats->phase == DAEMON_PAUSED))
 		fprintf(out, "Trouble     %s\n", trouble);
 	fputs("Target      ", out);
 	text_print(out, supervisor->target.message);
@@ -80,35 +80,35 @@ static void print_status(FILE *out, const struct supervisor *supervisor, const c
 		has_probes = true;
 	}
 	fprintf(out, "\nWindows     %s, with %s samples and %s events lost\n",
-		format_count(board->windows).text, format_count(board->samples).text,
+		format_count(stats->windows).text, format_count(stats->samples).text,
 		format_count(lost).text);
-	fprintf(out, "Recordings  %s in %s file%s, in ", format_size(board->stored_bytes).text,
-		format_count(board->stored_files).text, plural(board->stored_files));
+	fprintf(out, "Recordings  %s in %s file%s, in ", format_size(stats->stored_bytes).text,
+		format_count(stats->stored_files).text, plural(stats->stored_files));
 	text_print(out, options->directory);
 	fputc('\n', out);
 	if (address)
 		fprintf(out, "Serving     http://%s/\n", address);
 	if (options->push_url)
-		print_pushing(out, board);
+		print_pushing(out, stats);
 }
 
 static void print_status_json(FILE *out, const struct supervisor *supervisor, const char *trouble,
 			      const char *address)
 {
 	const struct daemon_options *options = &supervisor->current->daemon;
-	const struct board *board = supervisor->board;
+	const struct daemon_stats *stats = supervisor->stats;
 	struct json json;
 	u64 lost = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(board->lost); i++)
-		lost += board->lost[i];
+	for (size_t i = 0; i < ARRAY_SIZE(stats->lost); i++)
+		lost += stats->lost[i];
 	json_init(&json, out, true);
 	json_begin_object(&json);
 	json_uint_member(&json, "version", 1);
-	json_string_member(&json, "state", daemon_phase_name(board->phase));
+	json_string_member(&json, "state", daemon_phase_name(stats->phase));
 	json_string_member(&json, "trouble", *trouble ? trouble : NULL);
 	json_uint_member(&json, "pid", getpid());
-	json_string_member(&json, "start_time", format_utc(board->started_at).text);
+	json_string_member(&json, "start_time", format_utc(stats->started_at).text);
 	json_string_member(&json, "target", supervisor->target.message);
 	json_string(&json, "probes");
 	json_begin_array(&json);
@@ -119,21 +119,21 @@ static void print_status_json(FILE *out, const struct supervisor *supervisor, co
 			json_string(&json, text);
 	}
 	json_end_array(&json);
-	json_uint_member(&json, "windows", board->windows);
-	json_uint_member(&json, "samples", board->samples);
+	json_uint_member(&json, "windows", stats->windows);
+	json_uint_member(&json, "samples", stats->samples);
 	json_uint_member(&json, "lost_events", lost);
-	json_uint_member(&json, "restarts", board->restarts);
+	json_uint_member(&json, "restarts", stats->restarts);
 	json_string_member(&json, "dir", options->directory);
-	json_uint_member(&json, "files", board->stored_files);
-	json_uint_member(&json, "bytes", board->stored_bytes);
+	json_uint_member(&json, "files", stats->stored_files);
+	json_uint_member(&json, "bytes", stats->stored_bytes);
 	json_string_member(&json, "listen", address);
 	json_string_member(&json, "pushed_until",
-			   options->push_url ? format_utc(board->pushed_until).text : NULL);
-	json_uint_member(&json, "push_retries", board->push_retries);
-	json_uint_member(&json, "push_rejections", board->push_rejections);
-	json_uint_member(&json, "push_repeats", board->push_repeats);
-	json_uint_member(&json, "push_windows", board->whole_windows);
-	json_uint_member(&json, "push_lost_windows", board_lost_windows(board));
+			   options->push_url ? format_utc(stats->pushed_until).text : NULL);
+	json_uint_member(&json, "push_retries", stats->push_retries);
+	json_uint_member(&json, "push_rejections", stats->push_rejections);
+	json_uint_member(&json, "push_repeats", stats->push_repeats);
+	json_uint_member(&json, "push_windows", stats->whole_windows);
+	json_uint_member(&json, "push_lost_windows", stats_lost_windows(stats));
 	json_end_object(&json);
 	json_deinit(&json);
 }
@@ -147,7 +147,7 @@ char *describe_status(const struct supervisor *supervisor, bool as_json)
 	size_t size;
 	FILE *out = must_exist(open_memstream(&text, &size));
 
-	board_is_healthy(supervisor->board, &trouble);
+	stats_is_healthy(supervisor->stats, &trouble);
 	(as_json ? print_status_json : print_status)(out, supervisor, buffer_string(&trouble),
 						     address);
 	fclose(out);

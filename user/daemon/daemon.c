@@ -83,7 +83,7 @@ static void take_request(struct daemon *daemon, size_t index)
 	} else if (!strcmp(client->request.verb, "status")) {
 		if (supervisor->has_started)
 			enforce_retention(&supervisor->current->daemon, supervisor->directory,
-					  supervisor->board);
+					  supervisor->stats);
 
 		auto_free char *text = describe_status(
 			supervisor, settings_find(&client->request.settings, "json"));

@@ -19,7 +19,7 @@ static int take_oldest(struct exec_queue *queue)
 	return summary;
 }
 
-void exec_queue_add(struct exec_queue *queue, int summary, struct board *board)
+void exec_queue_add(struct exec_queue *queue, int summary, struct daemon_stats *stats)
 {
 	bool is_behind = queue->summaries.count == MAX_WAITING;
 
@@ -28,12 +28,12 @@ void exec_queue_add(struct exec_queue *queue, int summary, struct board *board)
 			   "skipped");
 	if (is_behind)
 		close(take_oldest(queue));
-	board->skipped_commands += is_behind;
+	stats->skipped_commands += is_behind;
 	queue->is_behind = is_behind || (queue->is_behind && queue->summaries.count);
 	vec_push(&queue->summaries, summary);
 }
 
-u64 exec_queue_follow(struct exec_queue *queue, const char *command, struct board *board)
+u64 exec_queue_follow(struct exec_queue *queue, const char *command, struct daemon_stats *stats)
 {
 	while (!queue->running && queue->summaries.count) {
 		auto_close int summary = take_oldest(queue);
@@ -41,7 +41,7 @@ u64 exec_queue_follow(struct exec_queue *queue, const char *command, struct boar
 
 		if (pid < 0) {
 			log_notice("Warning: cannot start the --exec command: %m");
-			board->failed_commands++;
+			stats->failed_commands++;
 		}
 		queue->running = pid < 0 ? 0 : pid;
 		queue->deadline = monotonic_now() + TIME_LIMIT;
@@ -54,13 +54,13 @@ u64 exec_queue_follow(struct exec_queue *queue, const char *command, struct boar
 	return queue->running ? queue->deadline : UINT64_MAX;
 }
 
-void exec_queue_reap(struct exec_queue *queue, int status, struct board *board)
+void exec_queue_reap(struct exec_queue *queue, int status, struct daemon_stats *stats)
 {
 	if (status && !queue->is_failing)
 		log_notice("Warning: the --exec command ended with status %d",
 			   exit_status_of(status));
 	queue->is_failing = status;
-	board->failed_commands += !!status;
+	stats->failed_commands += !!status;
 	queue->running = 0;
 }
 

@@ -23,7 +23,7 @@ static void drop_file(struct journal *journal)
 static void count_unwritten(struct journal *journal, u64 count)
 {
 	journal->unwritten += count;
-	journal->board->lost[LOSS_NOT_WRITTEN] += count;
+	journal->stats->lost[LOSS_NOT_WRITTEN] += count;
 }
 
 static void fail(struct journal *journal, u64 time, const struct error *error)
@@ -39,12 +39,12 @@ static void fail(struct journal *journal, u64 time, const struct error *error)
 				 0);
 	}
 	drop_file(journal);
-	if (!journal->board->write_error)
+	if (!journal->stats->write_error)
 		log_notice(
 			"Warning: %s; sampling goes on, and nothing is saved until that is mended",
 			error->message);
-	journal->board->write_error = cause;
-	journal->board->write_failures++;
+	journal->stats->write_error = cause;
+	journal->stats->write_failures++;
 	journal->retry_at = time + RETRY_INTERVAL;
 }
 
@@ -59,11 +59,11 @@ static bool tell_of_unwritten(struct journal *journal, u64 time, struct error *e
 	if ((loss.value && !journal->writer->take(journal->writer, &loss, error)) ||
 	    !journal->writer->flush(journal->writer, time, error))
 		return false;
-	if (journal->board->write_error)
+	if (journal->stats->write_error)
 		log_notice("Recordings are being written again; %s event%s lost",
 			   format_count(loss.value).text, loss.value == 1 ? " was" : "s were");
 	journal->unwritten = 0;
-	journal->board->write_error = 0;
+	journal->stats->write_error = 0;
 	return true;
 }
 
@@ -160,12 +160,12 @@ static void destroy(struct sink *sink)
 }
 
 struct journal *journal_create(const struct daemon_options *options, int directory,
-			       struct results *results, struct board *board)
+			       struct results *results, struct daemon_stats *stats)
 {
 	struct journal *journal = NEW(struct journal);
 
 	*journal = (struct journal){
-		{take, tick, .destroy = destroy}, options, results, board, directory};
+		{take, tick, .destroy = destroy}, options, results, stats, directory};
 	if (getrandom(&results->run.series, sizeof(u64), 0) != sizeof(u64) || !results->run.series)
 		results->run.series = results->run.start_time;
 	journal_open(journal, results->run.start_time);

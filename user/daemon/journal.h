@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/results.h"
-#include "daemon/board.h"
+#include "daemon/stats.h"
 #include "model/sink.h"
 #include "options/daemon.h"
 
@@ -13,7 +13,7 @@ struct journal {
 	struct sink sink;
 	const struct daemon_options *options;
 	struct results *results;
-	struct board *board;
+	struct daemon_stats *stats;
 	int directory;
 
 	struct run run; /* of the open file, or of the last */
@@ -26,7 +26,7 @@ struct journal {
 
 /* The results must have their start. The stream that takes its sink frees it. */
 struct journal *journal_create(const struct daemon_options *options, int directory,
-			       struct results *results, struct board *board);
+			       struct results *results, struct daemon_stats *stats);
 
 void journal_end_window(struct journal *journal, u64 time);
 /* Whether the file would be too old by `time`, or is too large. */

@@ -9,7 +9,7 @@
 #define MAX_VALUE_LENGTH 120
 #define OTHER "[other]"
 
-_Static_assert(LOSS_CAUSE_LIMIT <= MAX_LOSS_CAUSES, "the board has room for each");
+_Static_assert(LOSS_CAUSE_LIMIT <= MAX_LOSS_CAUSES, "the stats have room for each");
 
 static bool is_counter(const char *name)
 {
@@ -22,7 +22,7 @@ static bool has_metric(const struct metric *metrics, size_t index)
 }
 
 /* The features that have metrics take the tables in turn. */
-static struct series_table *feature_series(struct board_tables *tables,
+static struct series_table *feature_series(struct series_tables *tables,
 					   const struct feature *feature)
 {
 	size_t index = FIRST_FEATURE_TABLE;
@@ -103,16 +103,15 @@ static void add_labels(struct series_table *table, const struct label_groups *gr
 	auto_buffer struct buffer few = {0}, many = {0};
 
 	label_groups_sort_keys(groups, &few, &many);
-	/* One slow window would make IDs look like few values, and they would then fill the table.
-	 */
+	/* In a slow window IDs would look like a key with few values, and then fill the table. */
 	vec_for_each(group, &groups->list) {
-		for (size_t i = 0; i < group->pair_count && group->sums.weights[0].amount; i++) {
+		for (size_t i = 0; i < group->pair_count && group_time(group); i++) {
 			const struct group_pair *pair = &groups->pairs.items[group->first_pair + i];
 
 			if (keys ? is_listed(keys, pair->key)
 				 : is_listed(buffer_string(&few), pair->key) &&
 					    !is_listed("trace_id,span_id", pair->key))
-				add_label_value(table, pair, group->sums.weights[0].amount, now);
+				add_label_value(table, pair, group_time(group), now);
 		}
 	}
 }
@@ -157,30 +156,31 @@ static void add_section(struct series_table *all, const struct summary *summary,
 	table_deinit(&table);
 }
 
-void metrics_add_window(struct board *board, const struct results *results, const char *label_keys)
+void metrics_add_window(struct daemon_stats *stats, const struct results *results,
+			const char *label_keys)
 {
 	struct summary summary = {results, &(struct view_options){0}};
 	u64 now = monotonic_now(), duration = run_duration(&results->run);
 
-	board->windows++;
-	board->window_ended_at = results->run.end_time;
-	board->samples += results->samples.total.count;
-	board->complete_stacks += results->quality.stack_ends[STACK_COMPLETE];
-	board->cpu_ns += results->samples.total.amount;
-	board->sampled_ns += duration - min_u64(duration, results->run.rested_ns);
-	board->probe_cost_ns += results->probe_costs.cost_ns;
+	stats->windows++;
+	stats->window_ended_at = results->run.end_time;
+	stats->samples += results->samples.total.count;
+	stats->complete_stacks += results->quality.stack_ends[STACK_COMPLETE];
+	stats->cpu_ns += results->samples.total.amount;
+	stats->sampled_ns += duration - min_u64(duration, results->run.rested_ns);
+	stats->probe_cost_ns += results->probe_costs.cost_ns;
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
-		board->lost[cause] += results->quality.lost[cause];
+		stats->lost[cause] += results->quality.lost[cause];
 
 	label_groups_init(&summary.groups, results, NULL);
-	board_begin_change(board);
-	add_containers(&board->tables.list[TABLE_OF_CONTAINERS], results, now);
-	add_labels(&board->tables.list[TABLE_OF_LABELS], &summary.groups, label_keys, now);
+	stats_begin_change(stats);
+	add_containers(&stats->tables.list[TABLE_OF_CONTAINERS], results, now);
+	add_labels(&stats->tables.list[TABLE_OF_LABELS], &summary.groups, label_keys, now);
 	for_each_summarizer(feature, summarizer)
 		if (summarizer->metrics)
-			add_section(feature_series(&board->tables, feature), &summary, summarizer,
+			add_section(feature_series(&stats->tables, feature), &summary, summarizer,
 				    now);
-	board_end_change(board);
+	stats_end_change(stats);
 	label_groups_deinit(&summary.groups);
 }
 
@@ -224,12 +224,12 @@ static int compare_first_sums(const void *left, const void *right)
 	return COMPARE(b->sums[0], a->sums[0]) ?: strcmp(a->labels, b->labels);
 }
 
-static void print_targets(FILE *out, const struct board *board, size_t top)
+static void print_targets(FILE *out, const struct daemon_stats *stats, size_t top)
 {
-	auto_free struct board_tables *tables = board_copy_tables(board);
+	auto_free struct series_tables *tables = stats_copy_tables(stats);
 
 	print_single(out, "cpu_seconds_total", "CPU time of all targets, estimated from samples.",
-		     board->cpu_ns);
+		     stats->cpu_ns);
 	print_table(out, (struct metric){"container_cpu_seconds_total", "CPU time by container."},
 		    &tables->list[TABLE_OF_CONTAINERS], 0, MAX_SERIES);
 	print_table(
@@ -248,19 +248,19 @@ static void print_targets(FILE *out, const struct board *board, size_t top)
 	}
 }
 
-static void print_own(FILE *out, const struct board *board)
+static void print_own(FILE *out, const struct daemon_stats *stats)
 {
 	u64 cpu_ns = 0, memory = 0;
 
 	for (enum daemon_role role = 0; role < ROLE_COUNT; role++) {
-		cpu_ns += board->own_cpu_ns[role];
-		memory += board->own_memory[role];
+		cpu_ns += stats->own_cpu_ns[role];
+		memory += stats->own_memory[role];
 	}
 	print_single(out, "own_cpu_seconds_total", "CPU time of the daemon's processes.", cpu_ns);
 	print_single(out, "own_resident_bytes",
 		     "Their resident memory, in which shared pages count for each.", memory);
 	print_single(out, "probe_cost_seconds_total", "What probes have cost the targets.",
-		     board->probe_cost_ns);
+		     stats->probe_cost_ns);
 	print_heading(out, "lost_events_total", "Events that were lost.");
 	for (enum loss_cause cause = LOSS_RING_FULL; cause < LOSS_CAUSE_LIMIT; cause++) {
 		auto_buffer struct buffer labels = {0};
@@ -268,45 +268,45 @@ static void print_own(FILE *out, const struct board *board)
 		if (!loss_cause_name(cause)->key)
 			continue;
 		add_label(&labels, "cause", loss_cause_name(cause)->key);
-		print_value(out, "lost_events_total", buffer_string(&labels), board->lost[cause]);
+		print_value(out, "lost_events_total", buffer_string(&labels), stats->lost[cause]);
 	}
 }
 
-void print_metrics(FILE *out, const struct board *board, size_t top, bool pushes)
+void print_metrics(FILE *out, const struct daemon_stats *stats, size_t top, bool pushes)
 {
-	print_targets(out, board, top);
-	print_own(out, board);
+	print_targets(out, stats, top);
+	print_own(out, stats);
 	print_single(out, "sampling", "1 while it runs, and 0 while it is paused or failing.",
-		     board->phase == DAEMON_RUNNING);
-	print_single(out, "windows_total", "Windows that have ended.", board->windows);
-	print_single(out, "sampled_seconds_total", "Time within windows.", board->sampled_ns);
-	print_single(out, "samples_total", "CPU samples.", board->samples);
+		     stats->phase == DAEMON_RUNNING);
+	print_single(out, "windows_total", "Windows that have ended.", stats->windows);
+	print_single(out, "sampled_seconds_total", "Time within windows.", stats->sampled_ns);
+	print_single(out, "samples_total", "CPU samples.", stats->samples);
 	print_single(out, "complete_stacks_total", "Those whose stack is complete.",
-		     board->complete_stacks);
+		     stats->complete_stacks);
 	print_single(out, "restarts_total", "Times that the recorder ended unasked.",
-		     board->restarts);
+		     stats->restarts);
 	print_single(out, "write_failures_total", "Times that a recording could not be written.",
-		     board->write_failures);
+		     stats->write_failures);
 	print_single(out, "stored_bytes", "The size of the recordings, when retention last looked.",
-		     board->stored_bytes);
+		     stats->stored_bytes);
 	print_single(out, "exec_failures_total", "Windows for which --exec failed, or was skipped.",
-		     board->failed_commands + board->skipped_commands);
+		     stats->failed_commands + stats->skipped_commands);
 	if (!pushes)
 		return;
 	print_single(out, "push_requests_total", "Requests that the backend took.",
-		     board->push_requests);
+		     stats->push_requests);
 	print_single(out, "push_retries_total", "Requests that failed, and were sent again.",
-		     board->push_retries);
+		     stats->push_retries);
 	print_single(out, "push_rejections_total",
 		     "Requests that it refused for good, in whole or in part.",
-		     board->push_rejections);
+		     stats->push_rejections);
 	print_single(out, "push_repeats_total",
 		     "Requests that were sent again, though it may have stored them.",
-		     board->push_repeats);
+		     stats->push_repeats);
 	print_single(out, "push_windows_total", "Windows with samples that arrived whole.",
-		     board->whole_windows);
+		     stats->whole_windows);
 	print_single(out, "push_lost_windows_total",
-		     "Windows of which some or all will never arrive.", board_lost_windows(board));
+		     "Windows of which some or all will never arrive.", stats_lost_windows(stats));
 	print_single(out, "pushed_until_timestamp_seconds",
-		     "All before this has been pushed, or counted as lost.", board->pushed_until);
+		     "All before this has been pushed, or counted as lost.", stats->pushed_until);
 }

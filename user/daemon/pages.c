@@ -29,7 +29,7 @@ static void print_local_time(FILE *out, u64 unix_ns)
 	print_escaped(out, text);
 }
 
-void print_index_page(FILE *out, const char *directory, const struct board *board)
+void print_index_page(FILE *out, const char *directory, const struct daemon_stats *stats)
 {
 	auto_buffer struct buffer trouble = {0};
 	struct utsname system = {0};
@@ -46,13 +46,13 @@ void print_index_page(FILE *out, const char *directory, const struct board *boar
 
 	fprintf(out, "%s<h1>profbpf on ", daemon_head);
 	print_escaped(out, system.nodename);
-	fprintf(out, "</h1>\n<p id=\"status\">The daemon is %s", daemon_phase_name(board->phase));
-	if (!board_is_healthy(board, &trouble)) {
+	fprintf(out, "</h1>\n<p id=\"status\">The daemon is %s", daemon_phase_name(stats->phase));
+	if (!stats_is_healthy(stats, &trouble)) {
 		fputs(", and not well: ", out);
 		print_escaped(out, buffer_string(&trouble));
 	}
 	fprintf(out, ". It has %s of recordings, since ", format_size(size).text);
-	print_local_time(out, start ?: board->started_at);
+	print_local_time(out, start ?: stats->started_at);
 	fputs(". The time here is ", out);
 	print_local_time(out, unix_now());
 	fprintf(out, ".</p>\n%s", daemon_forms);

@@ -45,7 +45,7 @@ static void show_error(struct push_sender *sender, const char *what, const char 
 
 	buffer_format(&text, "%s: ", what);
 	text_append_printable(&text, reason);
-	board_set_push_trouble(sender->board, buffer_string(&text));
+	stats_set_push_error(sender->stats, buffer_string(&text));
 }
 
 static void mark_incomplete(struct push_sender *sender, const char *reason)
@@ -56,14 +56,14 @@ static void mark_incomplete(struct push_sender *sender, const char *reason)
 	if (sender->cursor.is_incomplete)
 		return;
 	sender->cursor.is_incomplete = sender->has_warned = true;
-	sender->board->torn_windows++;
+	sender->stats->torn_windows++;
 	show_error(sender, what, reason);
 	log_notice("Warning: %s: %s", what, reason);
 }
 
 static void warn_of_repeat(struct push_sender *sender)
 {
-	sender->board->push_repeats++;
+	sender->stats->push_repeats++;
 	log_notice("Warning: a request of the window from %s is sent again, though the backend "
 		   "may have stored it",
 		   format_utc(sender->cursor.from).text);
@@ -72,15 +72,15 @@ static void warn_of_repeat(struct push_sender *sender)
 static void start_window(struct push_sender *sender, u64 from)
 {
 	sender->cursor = (struct push_cursor){from};
-	sender->board->pushed_until = sender->board->loaded_until = from;
+	sender->stats->pushed_until = sender->stats->loaded_until = from;
 	save_cursor(sender);
 }
 
 void push_sender_start(struct push_sender *sender)
 {
 	push_cursor_read(sender->cursor_file, &sender->cursor);
-	sender->board->pushed_until = sender->board->loaded_until = sender->cursor.from;
-	sender->has_warned = *sender->board->push_trouble;
+	sender->stats->pushed_until = sender->stats->loaded_until = sender->cursor.from;
+	sender->has_warned = *sender->stats->push_error;
 	for (size_t lane = 0; lane < PUSH_LANES; lane++)
 		if (sender->cursor.lanes[lane].is_under_way)
 			warn_of_repeat(sender);
@@ -193,19 +193,19 @@ static bool take_reply(struct delivery *delivery, const struct push_reply *reply
 	}
 	switch (reply->outcome) {
 	case PUSH_TAKEN:
-		sender->board->push_requests++;
+		sender->stats->push_requests++;
 		pass_request(delivery, reply->lane);
 		return true;
 	case PUSH_TOO_LARGE:
 	case PUSH_REJECTED:
 		if (!is_halved) {
-			sender->board->push_rejections++;
+			sender->stats->push_rejections++;
 			mark_incomplete(sender, reply->reason.message);
 			pass_request(delivery, reply->lane);
 		}
 		return true;
 	default:
-		sender->board->push_retries++;
+		sender->stats->push_retries++;
 		if (reply->may_be_stored && !request->may_be_stored)
 			warn_of_repeat(sender);
 		request->may_be_stored |= reply->may_be_stored;
@@ -291,14 +291,14 @@ static void note_whole_window(struct push_sender *sender, u64 to)
 {
 	u64 lag = unix_now() - min_u64(to, unix_now());
 
-	sender->board->whole_windows++;
+	sender->stats->whole_windows++;
 	if (sender->has_warned)
 		log_notice("Pushing works again");
 	sender->has_warned = false;
 	if (lag > MAX_LAG)
 		show_error(sender, "pushing is behind", format_duration(lag).text);
 	else
-		board_set_push_trouble(sender->board, "");
+		stats_set_push_error(sender->stats, "");
 }
 
 bool push_sender_send(struct push_sender *sender, struct results *results,
@@ -313,7 +313,7 @@ bool push_sender_send(struct push_sender *sender, struct results *results,
 		return true;
 	}
 	sender->cursor.digest = digest;
-	sender->board->loaded_until = to;
+	sender->stats->loaded_until = to;
 	for (size_t at = 0; at < samples->count; at += vec_last(&delivery.profiles)->count)
 		vec_push(&delivery.profiles,
 			 {samples->items + at,

@@ -6,14 +6,14 @@
  */
 #pragma once
 
-#include "daemon/board.h"
 #include "daemon/push_client.h"
+#include "daemon/stats.h"
 #include "output/push/formats.h"
 
 /* Zero it, and give it the members up to `context`. */
 struct push_sender {
 	const struct daemon_options *options;
-	struct board *board;
+	struct daemon_stats *stats;
 	struct push_client *client;
 	int cursor_file;
 	/* Between two tries. False if the pusher is to end instead. */

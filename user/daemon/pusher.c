@@ -135,16 +135,16 @@ static bool push_window(struct pusher *pusher, struct window window)
 	vec_deinit(&samples);
 	stream_deinit(&stream);
 	malloc_trim(0);
-	board_account(pusher->sender.board, ROLE_PUSHER);
+	stats_account(pusher->sender.stats, ROLE_PUSHER);
 	return goes_on;
 }
 
-bool run_pusher(const struct daemon_options *options, struct board *board, int cursor, int channel,
-		struct error *error)
+bool run_pusher(const struct daemon_options *options, struct daemon_stats *stats, int cursor,
+		int channel, struct error *error)
 {
 	struct push_client *client = push_client_create(options, error);
 	struct pusher pusher = {
-		options, {options, board, client, cursor, wait_to_retry, &pusher}, channel};
+		options, {options, stats, client, cursor, wait_to_retry, &pusher}, channel};
 
 	if (!client)
 		return false;

@@ -5,9 +5,9 @@
 #pragma once
 
 #include "base/error.h"
-#include "daemon/board.h"
+#include "daemon/stats.h"
 #include "options/daemon.h"
 
 /* Reports its start on the channel. Once that is shut, it sends what is left and returns. */
-bool run_pusher(const struct daemon_options *options, struct board *board, int cursor, int channel,
-		struct error *error);
+bool run_pusher(const struct daemon_options *options, struct daemon_stats *stats, int cursor,
+		int channel, struct error *error);

@@ -75,7 +75,7 @@ static void record(const struct recorder_brief *brief, struct session *session, 
 	const struct collector_options *collector = &session->target->collector;
 	const struct results *results = &session->stream->results;
 	struct windows windows = {
-		options, session->live,	       session->stream,	      brief->board,
+		options, session->live,	       session->stream,	      brief->stats,
 		channel, collector->window_ns, collector->max_memory, collector->rest_ns};
 
 	windows_begin(&windows, brief->directory);

@@ -1,7 +1,7 @@
 /* The daemon's child that profiles. Each pause, and each change of options, takes a new one. */
 #pragma once
 
-#include "daemon/board.h"
+#include "daemon/stats.h"
 #include "options/options.h"
 
 /* The processes that -p or a command named, told apart from later ones with their IDs. */
@@ -18,7 +18,7 @@ bool named_processes_are_gone(const struct named_processes *named, const struct 
 struct recorder_brief {
 	struct options *options;
 	const struct named_processes *named;
-	struct board *board;
+	struct daemon_stats *stats;
 	int directory;
 	bool is_first;
 };

@@ -71,7 +71,8 @@ static u64 count_windows_after(int directory, const struct archived_file *file, 
 	return count;
 }
 
-void enforce_retention(const struct daemon_options *options, int directory, struct board *board)
+void enforce_retention(const struct daemon_options *options, int directory,
+		       struct daemon_stats *stats)
 {
 	u64 now = unix_now(), size = 0, count = 0;
 	struct archive archive;
@@ -89,8 +90,8 @@ void enforce_retention(const struct daemon_options *options, int directory, stru
 		    !may_delete(directory, file))
 			continue;
 
-		u64 unpushed = board->pushes
-				       ? count_windows_after(directory, file, board->loaded_until)
+		u64 unpushed = stats->pushes
+				       ? count_windows_after(directory, file, stats->loaded_until)
 				       : 0;
 
 		if (unlinkat(directory, file->name, 0)) {
@@ -103,11 +104,11 @@ void enforce_retention(const struct daemon_options *options, int directory, stru
 				   "--%s to outlast such an outage",
 				   file->name, format_count(unpushed).text, plural(unpushed),
 				   is_too_much ? "max-size" : "keep");
-		board->deleted_windows += unpushed;
+		stats->deleted_windows += unpushed;
 		size -= file->size;
 		count--;
 	}
-	board->stored_files = count;
-	board->stored_bytes = size;
+	stats->stored_files = count;
+	stats->stored_bytes = size;
 	archive_deinit(&archive);
 }

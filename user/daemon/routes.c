@@ -180,7 +180,7 @@ static void answer_index(struct request *request)
 {
 	request->content_type = HTML;
 	print_index_page(output_file_stream(request->file), request->options->directory,
-			 request->board);
+			 request->stats);
 }
 
 static void answer_health(struct request *request)
@@ -189,9 +189,9 @@ static void answer_health(struct request *request)
 	bool is_brief = request->is_from_stranger;
 
 	request->content_type = PLAIN_TEXT;
-	if (board_is_healthy(request->board, &reason))
+	if (stats_is_healthy(request->stats, &reason))
 		fprintf(output_file_stream(request->file), "%s\n",
-			is_brief ? "up" : daemon_phase_name(request->board->phase));
+			is_brief ? "up" : daemon_phase_name(request->stats->phase));
 	else
 		refuse(request, UNAVAILABLE, is_brief ? "down" : buffer_string(&reason));
 }
@@ -199,7 +199,7 @@ static void answer_health(struct request *request)
 static void answer_metrics(struct request *request)
 {
 	request->content_type = "text/plain; version=0.0.4; charset=utf-8";
-	print_metrics(output_file_stream(request->file), request->board,
+	print_metrics(output_file_stream(request->file), request->stats,
 		      request->options->metrics_top, request->options->push_url);
 }
 

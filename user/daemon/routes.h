@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "daemon/board.h"
+#include "daemon/stats.h"
 #include "options/daemon.h"
 #include "os/output_file.h"
 
@@ -12,7 +12,7 @@ struct parameter {
 
 struct request {
 	const struct daemon_options *options;
-	const struct board *board;
+	const struct daemon_stats *stats;
 	const char *path;
 	struct output_file *file; /* for the reply's body */
 	unsigned status;

@@ -48,7 +48,7 @@ static struct {
 
 struct server {
 	const struct daemon_options *options;
-	struct board *board;
+	struct daemon_stats *stats;
 	char *token;		 /* NULL for none */
 	pthread_mutex_t reading; /* one request at a time reads recordings, which bounds memory */
 };
@@ -316,7 +316,7 @@ static enum MHD_Result serve(void *context, struct MHD_Connection *connection, c
 {
 	struct server *server = context;
 	auto_close int body = memfd_create("reply", MFD_CLOEXEC);
-	struct request request = {server->options, server->board, path,
+	struct request request = {server->options, server->stats, path,
 				  output_file_adopt(dup(body), "the reply"), MHD_HTTP_OK};
 
 	library.MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_parameter,
@@ -337,14 +337,14 @@ static enum MHD_Result serve(void *context, struct MHD_Connection *connection, c
 	}
 	output_file_destroy(request.file);
 	vec_deinit(&request.parameters);
-	board_account(server->board, ROLE_SERVER);
+	stats_account(server->stats, ROLE_SERVER);
 	return result;
 }
 
-bool run_server(const struct daemon_options *options, struct board *board, int listener,
+bool run_server(const struct daemon_options *options, struct daemon_stats *stats, int listener,
 		int channel, struct error *error)
 {
-	struct server server = {options, board, .reading = PTHREAD_MUTEX_INITIALIZER};
+	struct server server = {options, stats, .reading = PTHREAD_MUTEX_INITIALIZER};
 
 	if (!LOAD_LIBRARY(HTTP_FUNCTIONS, "libmicrohttpd.so.12", "libmicrohttpd12", error) ||
 	    (options->token_file && !(server.token = read_token(options->token_file, error))))

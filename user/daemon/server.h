@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "daemon/board.h"
+#include "daemon/stats.h"
 #include "options/daemon.h"
 
 /* Binds just that address, and refuses any but loopback without a token. -1 on failure. */
@@ -12,5 +12,5 @@ bool server_may_listen(int listener, const struct daemon_options *options, struc
 /* "127.0.0.1:8080", with the port that the kernel chose for 0. The caller frees it. */
 char *server_address(int listener);
 /* Tells the channel that it has started, and then returns only if that is closed. */
-bool run_server(const struct daemon_options *options, struct board *board, int listener,
+bool run_server(const struct daemon_options *options, struct daemon_stats *stats, int listener,
 		int channel, struct error *error);

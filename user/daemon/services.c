@@ -22,9 +22,9 @@ static void close_descriptor(int *fd)
 	*fd = -1;
 }
 
-void services_init(struct services *services, struct board *board, int directory)
+void services_init(struct services *services, struct daemon_stats *stats, int directory)
 {
-	*services = (struct services){board, directory, .listener = -1, .next_listener = -1,
+	*services = (struct services){stats, directory, .listener = -1, .next_listener = -1,
 				      .cursor = -1};
 }
 
@@ -37,19 +37,19 @@ static void stop_both(struct services *services)
 		poll(&(struct pollfd){services->pusher.channel, POLLIN}, 1, FLUSHING_MS);
 	}
 	child_kill(&services->pusher);
-	services->board->own_memory[ROLE_SERVER] = services->board->own_memory[ROLE_PUSHER] = 0;
+	services->stats->own_memory[ROLE_SERVER] = services->stats->own_memory[ROLE_PUSHER] = 0;
 }
 
 void services_deinit(struct services *services)
 {
-	const struct board *board = services->board;
+	const struct daemon_stats *stats = services->stats;
 
 	stop_both(services);
-	if (board->pushes &&
-	    max_u64(board->loaded_until, board->window_ended_at) > board->pushed_until)
+	if (stats->pushes &&
+	    max_u64(stats->loaded_until, stats->window_ended_at) > stats->pushed_until)
 		log_notice("Warning: what was recorded from %s on has not been pushed; the next "
 			   "start will do that",
-			   format_utc(board->pushed_until).text);
+			   format_utc(stats->pushed_until).text);
 	close_descriptor(&services->listener);
 	close_descriptor(&services->next_listener);
 	close_descriptor(&services->cursor);
@@ -73,7 +73,7 @@ bool services_prepare(struct services *services, const struct daemon_options *op
 		services->cursor = push_cursor_open(options, services->directory, error);
 		/* For retention, which may come before the pusher. */
 		push_cursor_read(services->cursor, &cursor);
-		services->board->pushed_until = services->board->loaded_until = cursor.from;
+		services->stats->pushed_until = services->stats->loaded_until = cursor.from;
 	}
 	return !options->push_url || services->cursor >= 0;
 }
@@ -84,7 +84,7 @@ static int serve(void *context, int channel)
 	struct error error;
 
 	drop_privileges();
-	if (!run_server(services->options, services->board, services->listener, channel, &error))
+	if (!run_server(services->options, services->stats, services->listener, channel, &error))
 		send_message(channel, MESSAGE_FAILED, error.message, -1);
 	return 0;
 }
@@ -95,7 +95,7 @@ static int push(void *context, int channel)
 	struct error error;
 
 	drop_privileges();
-	if (!run_pusher(services->options, services->board, services->cursor, channel, &error))
+	if (!run_pusher(services->options, services->stats, services->cursor, channel, &error))
 		send_message(channel, MESSAGE_FAILED, error.message, -1);
 	return 0;
 }
@@ -125,7 +125,7 @@ static bool start_missing(struct services *services, struct error *error)
 		!services->options->push_url || services->pusher.pid ||
 		start(services, &services->pusher, "profbpf-pusher", push, services->cursor, error);
 
-	services->board->pusher_is_down = !pushes;
+	services->stats->pusher_is_down = !pushes;
 	services->retry_at = serves && pushes ? 0 : monotonic_now() + RETRY_INTERVAL;
 	return serves && pushes;
 }
@@ -135,7 +135,7 @@ bool services_start(struct services *services, const struct daemon_options *opti
 {
 	stop_both(services);
 	services->options = options;
-	services->board->pushes = options->push_url;
+	services->stats->pushes = options->push_url;
 	warn_if_exposed(options->token_file);
 	warn_if_exposed(options->push_headers_file);
 	warn_if_exposed(options->push_cert_file);
@@ -173,7 +173,7 @@ void services_reap(struct services *services, pid_t pid, int status)
 		return;
 	log_notice("Warning: the %s ended with status %d, and will be started again",
 		   is_server ? "server" : "pusher", exit_status_of(status));
-	services->board->pusher_is_down |= !is_server;
+	services->stats->pusher_is_down |= !is_server;
 	child_forget(is_server ? &services->server : &services->pusher);
 	services->retry_at = monotonic_now() + NS_PER_SECOND;
 }

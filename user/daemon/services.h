@@ -1,12 +1,12 @@
 /* Keeps the server and the pusher running, as far as the options ask for them. */
 #pragma once
 
-#include "daemon/board.h"
 #include "daemon/children.h"
+#include "daemon/stats.h"
 #include "options/daemon.h"
 
 struct services {
-	struct board *board;
+	struct daemon_stats *stats;
 	int directory;
 	const struct daemon_options *options;
 	int listener, next_listener, cursor;
@@ -15,7 +15,7 @@ struct services {
 	u64 retry_at;
 };
 
-void services_init(struct services *services, struct board *board, int directory);
+void services_init(struct services *services, struct daemon_stats *stats, int directory);
 /* The pusher gets a moment to send what is left. */
 void services_deinit(struct services *services);
 

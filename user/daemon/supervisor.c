@@ -20,8 +20,8 @@ bool supervisor_init(struct supervisor *supervisor, struct options *options, str
 {
 	struct target_options *target = &options->target;
 
-	*supervisor = (struct supervisor){options, .board = board_create(), .directory = -1};
-	services_init(&supervisor->services, supervisor->board, -1);
+	*supervisor = (struct supervisor){options, .stats = stats_create(), .directory = -1};
+	services_init(&supervisor->services, supervisor->stats, -1);
 	if (!check_privileges(error) ||
 	    (target->command && !hold_command(target, &supervisor->command, error)))
 		return false;
@@ -102,7 +102,7 @@ static void fail_change(struct supervisor *supervisor, const char *why)
 static void start_next(struct supervisor *supervisor)
 {
 	struct recorder_brief brief = {supervisor->candidate ?: supervisor->current,
-				       &supervisor->named, supervisor->board, supervisor->directory,
+				       &supervisor->named, supervisor->stats, supervisor->directory,
 				       !supervisor->has_started};
 	struct error error;
 
@@ -156,7 +156,7 @@ static void take_message(struct supervisor *supervisor, struct child *child,
 	case MESSAGE_WINDOW:
 		if (message->descriptor >= 0)
 			exec_queue_add(&supervisor->commands, message->descriptor,
-				       supervisor->board);
+				       supervisor->stats);
 		services_tell_of_window(&supervisor->services);
 		break;
 	case MESSAGE_NEW_FILE:
@@ -202,7 +202,7 @@ static void reap_recorder(struct supervisor *supervisor, pid_t pid, int status)
 		if (supervisor->is_recorder_told || supervisor->has_recorder_ended)
 			return;
 		log_notice("Warning: %s, and will be started again", what);
-		supervisor->board->restarts++;
+		supervisor->stats->restarts++;
 		retry_later(supervisor);
 	}
 }
@@ -221,7 +221,7 @@ void supervisor_reap(struct supervisor *supervisor)
 		if (waitpid(pid, &status, WNOHANG) != pid)
 			continue;
 		if (pid == supervisor->commands.running) {
-			exec_queue_reap(&supervisor->commands, status, supervisor->board);
+			exec_queue_reap(&supervisor->commands, status, supervisor->stats);
 		} else if (pid == (pid_t)supervisor->command.pid) {
 			supervisor->command.pid = 0;
 			supervisor->exit_status = supervisor->exit_status ?: exit_status_of(status);
@@ -301,15 +301,15 @@ u64 supervisor_follow(struct supervisor *supervisor)
 	u64 now = monotonic_now(), due = follow_recorders(supervisor, now);
 
 	if (supervisor->has_started && now >= supervisor->retention_due) {
-		enforce_retention(options, supervisor->directory, supervisor->board);
-		board_account(supervisor->board, ROLE_SUPERVISOR);
+		enforce_retention(options, supervisor->directory, supervisor->stats);
+		stats_account(supervisor->stats, ROLE_SUPERVISOR);
 		supervisor->retention_due = now + min_u64(RETENTION_INTERVAL, options->keep_ns / 4);
 	}
 	if (supervisor->is_stopping && has_recorders(supervisor))
 		supervisor->commands_end_at = now + LAST_COMMANDS_TIME;
-	supervisor->board->phase = phase_of(supervisor);
+	supervisor->stats->phase = phase_of(supervisor);
 	due = min_u64(due,
-		      exec_queue_follow(&supervisor->commands, options->exec, supervisor->board));
+		      exec_queue_follow(&supervisor->commands, options->exec, supervisor->stats));
 	if (supervisor->is_stopping)
 		return min_u64(due, supervisor->commands_end_at);
 	return min_u64(

@@ -12,7 +12,7 @@
 struct supervisor {
 	struct options *current;
 	struct command command;
-	struct board *board;
+	struct daemon_stats *stats;
 	int directory;
 	struct services services;
 	struct exec_queue commands;

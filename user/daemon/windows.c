@@ -26,8 +26,7 @@ static int compare_groups(const void *left, const void *right)
 {
 	const struct label_group *a = left, *b = right;
 
-	return COMPARE(b->sums.weights[0].amount, a->sums.weights[0].amount)
-		       ?: strcmp(a->key, b->key);
+	return COMPARE(group_time(b), group_time(a)) ?: strcmp(a->key, b->key);
 }
 
 static void append_shares(struct buffer *line, const struct results *results, const char *group_by)
@@ -48,10 +47,9 @@ static void append_shares(struct buffer *line, const struct results *results, co
 		auto_free char *key = xstrdup(*group->key ? group->key : UNLABELLED);
 
 		text_shorten(key, MAX_LOGGED_KEY);
-		if (group->sums.weights[0].amount)
+		if (group_time(group))
 			buffer_format(line, "%s%s %s", i ? ", " : "; ", key,
-				      format_share(group->sums.weights[0].amount,
-						   results->samples.total.amount)
+				      format_share(group_time(group), results->samples.total.amount)
 					      .text);
 	}
 	if (groups.list.count > LOGGED_GROUPS)
@@ -116,7 +114,7 @@ static void sum_up(struct windows *windows)
 		return;
 	scale_for_rests(results);
 	log_window(windows, results);
-	metrics_add_window(windows->board, results, windows->options->label_keys);
+	metrics_add_window(windows->stats, results, windows->options->label_keys);
 
 	auto_close int summary = windows->options->exec ? write_summary(windows, results) : -1;
 
@@ -133,8 +131,9 @@ static void ask_for_successor(struct windows *windows, const char *reason)
 /* Probes keep their stacks from one file to the next, so a new one brings them no room. */
 static bool needs_room(const struct stream *stream)
 {
-	return run_has_probes(&stream->results.run, NULL) ? stack_trimmer_is_full(&stream->trimmer)
-						  : stack_trimmer_is_short(&stream->trimmer);
+	return run_has_probes(&stream->results.run, NULL)
+		       ? stack_trimmer_is_full(&stream->trimmer)
+		       : stack_trimmer_is_short(&stream->trimmer);
 }
 
 static void renew(struct windows *windows, u64 time)
@@ -149,7 +148,8 @@ static void renew(struct windows *windows, u64 time)
 	windows->renewed_at = time;
 	malloc_trim(0);
 	if (catalog_memory(&results->catalog) > room ||
-	    (run_has_probes(&results->run, NULL) && stack_trimmer_is_short(&windows->stream->trimmer)))
+	    (run_has_probes(&results->run, NULL) &&
+	     stack_trimmer_is_short(&windows->stream->trimmer)))
 		ask_for_successor(windows,
 				  "the names and stacks that probes have met fill their memory");
 	if (results->probe_costs.has_detached)
@@ -171,7 +171,7 @@ static void end_window(void *context, u64 time)
 	    soon >= windows->renewed_at + windows->options->rotate_ns ||
 	    results->tasks.threads.count > MAX_REMEMBERED_THREADS || needs_room(windows->stream))
 		renew(windows, time);
-	board_account(windows->board, ROLE_RECORDER);
+	stats_account(windows->stats, ROLE_RECORDER);
 }
 
 void windows_begin(struct windows *windows, int directory)
@@ -181,9 +181,9 @@ void windows_begin(struct windows *windows, int directory)
 	results->run.is_command = false;
 	results->run.has_gaps = windows->has_idle_intervals;
 	windows->renewed_at = results->run.start_time;
-	windows->board->alive_at = monotonic_now();
-	windows->journal = journal_create(windows->options, directory, results, windows->board);
-	board_account(windows->board, ROLE_RECORDER);
+	windows->stats->alive_at = monotonic_now();
+	windows->journal = journal_create(windows->options, directory, results, windows->stats);
+	stats_account(windows->stats, ROLE_RECORDER);
 	stream_add_sink(windows->stream, &windows->journal->sink);
 	live_on_window(windows->live, end_window, windows);
 }
@@ -194,7 +194,7 @@ void windows_step(struct windows *windows)
 	u64 before = monotonic_now(), clock = unix_now(), after = monotonic_now();
 	u64 anchor = run->start_time - run->start_monotonic;
 
-	windows->board->alive_at = after;
+	windows->stats->alive_at = after;
 	if (windows->files_announced != windows->journal->files)
 		send_message(windows->channel, MESSAGE_NEW_FILE, "", -1);
 	windows->files_announced = windows->journal->files;
@@ -207,7 +207,7 @@ void windows_end(struct windows *windows)
 {
 	journal_close(windows->journal, windows->stream->results.run.end_time);
 	sum_up(windows);
-	board_account(windows->board, ROLE_RECORDER);
-	windows->board->own_memory[ROLE_RECORDER] = 0;
+	stats_account(windows->stats, ROLE_RECORDER);
+	windows->stats->own_memory[ROLE_RECORDER] = 0;
 	map_deinit(&windows->logged_notes);
 }

@@ -8,7 +8,7 @@ struct windows {
 	const struct daemon_options *options;
 	struct live *live;
 	struct stream *stream;
-	struct board *board;
+	struct daemon_stats *stats;
 	int channel; /* to the supervisor */
 	u64 window_ns, max_memory;
 	bool has_idle_intervals;
@@ -19,7 +19,8 @@ struct windows {
 	bool has_asked_for_successor;
 };
 
-/* Set the members up to `has_idle_intervals`, and zero the rest. Call it once the run has started. */
+/* Set the members up to `has_idle_intervals`, and zero the rest. Call it once the run has started.
+ */
 void windows_begin(struct windows *windows, int directory);
 /* After each step of the live pipeline. */
 void windows_step(struct windows *windows);

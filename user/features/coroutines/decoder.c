@@ -101,8 +101,9 @@ static u32 with_coroutine(struct coroutines_decoder *decoder, u32 labels, u32 lo
 
 	count = min_u64(count, MAX_LABELS - 1);
 	memcpy(pairs, own, count * sizeof(*own));
-	pairs[count] = (struct label_pair){catalog_add_string(catalog, coroutines_feature.label_key),
-					   catalog_frame(catalog, location)->name};
+	pairs[count] =
+		(struct label_pair){catalog_add_string(catalog, coroutines_feature.label_key),
+				    catalog_frame(catalog, location)->name};
 	joined = catalog_add_labels(catalog, pairs, count + 1);
 	map_put(&decoder->joined_labels, pair_key(labels, location), joined);
 	return joined;

@@ -22,7 +22,7 @@ enum daemon_role { ROLE_SUPERVISOR, ROLE_RECORDER, ROLE_SERVER, ROLE_PUSHER, ROL
 struct series {
 	char labels[MAX_SERIES_LABELS]; /* as Prometheus writes them */
 	u64 sums[MAX_SERIES_SUMS];
-	u32 unknown; /* a bit for each sum that the last window could not tell */
+	u32 unknown; /* a bit for each sum that was unknown in the last window */
 	u64 touched_at;
 };
 
@@ -33,14 +33,14 @@ struct series_table {
 
 enum { TABLE_OF_CONTAINERS, TABLE_OF_LABELS, FIRST_FEATURE_TABLE, MAX_SERIES_TABLES = 6 };
 
-struct board_tables {
+struct series_tables {
 	struct series_table list[MAX_SERIES_TABLES];
 };
 
 #define MAX_LOSS_CAUSES 32
-#define MAX_TROUBLE_SIZE 1024
+#define MAX_PUSH_ERROR_SIZE 1024
 
-struct board {
+struct daemon_stats {
 	/* The supervisor's. */
 	enum daemon_phase phase;
 	u64 started_at, restarts, stored_files, stored_bytes, failed_commands, skipped_commands;
@@ -54,37 +54,37 @@ struct board {
 	u64 write_failures;
 	int write_error;    /* an errno, while it lasts */
 	u64 tables_version; /* odd while they change */
-	struct board_tables tables;
+	struct series_tables tables;
 
 	/* The pusher's. */
 	u64 pushed_until, loaded_until; /* the window between the two is in its memory */
 	u64 whole_windows, torn_windows;
 	u64 push_requests, push_retries, push_rejections, push_repeats;
-	char push_trouble[MAX_TROUBLE_SIZE]; /* while it lasts; printable */
+	char push_error[MAX_PUSH_ERROR_SIZE]; /* while it lasts; printable */
 
 	u64 own_cpu_ns[ROLE_COUNT], own_memory[ROLE_COUNT];
 };
 
-struct board *board_create(void);
-/* Enters what the calling process has cost since it last did. */
-void board_account(struct board *board, enum daemon_role role);
+struct daemon_stats *stats_create(void);
+/* Adds the calling process's CPU time since its last call, and notes its memory. */
+void stats_account(struct daemon_stats *stats, enum daemon_role role);
 
 const char *daemon_phase_name(enum daemon_phase phase);
-/* Whether it is doing what it was told to. If not, `reason` gets why. */
-bool board_is_healthy(const struct board *board, struct buffer *reason);
+/* Whether the daemon works as configured. If not, `reason` gets why. */
+bool stats_is_healthy(const struct daemon_stats *stats, struct buffer *reason);
 
-void board_set_push_trouble(struct board *board, const char *text);
+void stats_set_push_error(struct daemon_stats *stats, const char *text);
 
-/* Those of which the backend will never have all. */
-static inline u64 board_lost_windows(const struct board *board)
+/* The windows that will never reach the backend whole. */
+static inline u64 stats_lost_windows(const struct daemon_stats *stats)
 {
-	return board->torn_windows + board->deleted_windows;
+	return stats->torn_windows + stats->deleted_windows;
 }
 
-void board_begin_change(struct board *board);
-void board_end_change(struct board *board);
+void stats_begin_change(struct daemon_stats *stats);
+void stats_end_change(struct daemon_stats *stats);
 /* The caller frees it. */
-struct board_tables *board_copy_tables(const struct board *board);
+struct series_tables *stats_copy_tables(const struct daemon_stats *stats);
 /* In a full table it takes the place of one that has long been idle, or else returns NULL. */
 struct series *series_for(struct series_table *table, const char *labels, u64 now);
 /* The same for the row that sums up all that found no room. */

@@ -1,4 +1,4 @@
-#include "daemon/board.h"
+#include "daemon/stats.h"
 
 #include <sys/mman.h>
 #include <time.h>
@@ -12,17 +12,17 @@
 #define MAX_SILENCE (30 * NS_PER_SECOND)
 #define COPYING_TRIES 100
 
-struct board *board_create(void)
+struct daemon_stats *stats_create(void)
 {
-	struct board *board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE,
-				   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct daemon_stats *stats = mmap(NULL, sizeof(*stats), PROT_READ | PROT_WRITE,
+					  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
-	board = must_exist(board == MAP_FAILED ? NULL : board);
-	board->started_at = unix_now();
-	return board;
+	stats = must_exist(stats == MAP_FAILED ? NULL : stats);
+	stats->started_at = unix_now();
+	return stats;
 }
 
-void board_account(struct board *board, enum daemon_role role)
+void stats_account(struct daemon_stats *stats, enum daemon_role role)
 {
 	static u64 entered[ROLE_COUNT]; /* a child has another role than its parent */
 	struct timespec used;
@@ -31,10 +31,10 @@ void board_account(struct board *board, enum daemon_role role)
 
 	u64 now = used.tv_sec * NS_PER_SECOND + used.tv_nsec;
 
-	__atomic_add_fetch(&board->own_cpu_ns[role],
+	__atomic_add_fetch(&stats->own_cpu_ns[role],
 			   now - __atomic_exchange_n(&entered[role], now, __ATOMIC_RELAXED),
 			   __ATOMIC_RELAXED);
-	board->own_memory[role] = resident_size();
+	stats->own_memory[role] = resident_size();
 }
 
 const char *daemon_phase_name(enum daemon_phase phase)
@@ -44,56 +44,56 @@ const char *daemon_phase_name(enum daemon_phase phase)
 	return names[min_u64(phase, DAEMON_STOPPING)];
 }
 
-static void describe_recorder(const struct board *board, struct buffer *reason)
+static void describe_recorder(const struct daemon_stats *stats, struct buffer *reason)
 {
-	if (board->phase != DAEMON_RUNNING)
-		buffer_text(reason, daemon_phase_name(board->phase));
-	else if (board->write_error)
+	if (stats->phase != DAEMON_RUNNING)
+		buffer_text(reason, daemon_phase_name(stats->phase));
+	else if (stats->write_error)
 		buffer_format(reason, "cannot write recordings: %s",
-			      describe_errno(board->write_error));
-	else if (monotonic_now() > board->alive_at + MAX_SILENCE)
+			      describe_errno(stats->write_error));
+	else if (monotonic_now() > stats->alive_at + MAX_SILENCE)
 		buffer_text(reason, "the recorder is stuck");
 }
 
-bool board_is_healthy(const struct board *board, struct buffer *reason)
+bool stats_is_healthy(const struct daemon_stats *stats, struct buffer *reason)
 {
-	if (board->phase != DAEMON_PAUSED)
-		describe_recorder(board, reason);
-	if (!reason->size && board->pushes)
-		buffer_format(reason, "%.*s", MAX_TROUBLE_SIZE,
-			      board->pusher_is_down ? "the pusher is not running"
-						    : board->push_trouble);
+	if (stats->phase != DAEMON_PAUSED)
+		describe_recorder(stats, reason);
+	if (!reason->size && stats->pushes)
+		buffer_format(reason, "%.*s", MAX_PUSH_ERROR_SIZE,
+			      stats->pusher_is_down ? "the pusher is not running"
+						    : stats->push_error);
 	return !reason->size;
 }
 
 /* A reader may see parts of two texts, but never an empty one between them. */
-void board_set_push_trouble(struct board *board, const char *text)
+void stats_set_push_error(struct daemon_stats *stats, const char *text)
 {
-	size_t size = text_whole_characters(bytes_of(text, strnlen(text, MAX_TROUBLE_SIZE - 1)));
+	size_t size = text_whole_characters(bytes_of(text, strnlen(text, MAX_PUSH_ERROR_SIZE - 1)));
 
-	board->push_trouble[size] = '\0';
-	memcpy(board->push_trouble, text, size);
+	stats->push_error[size] = '\0';
+	memcpy(stats->push_error, text, size);
 }
 
 /* A writer that was killed has left it odd. */
-void board_begin_change(struct board *board)
+void stats_begin_change(struct daemon_stats *stats)
 {
-	__atomic_or_fetch(&board->tables_version, 1, __ATOMIC_SEQ_CST);
+	__atomic_or_fetch(&stats->tables_version, 1, __ATOMIC_SEQ_CST);
 }
 
-void board_end_change(struct board *board)
+void stats_end_change(struct daemon_stats *stats)
 {
-	__atomic_add_fetch(&board->tables_version, 1, __ATOMIC_SEQ_CST);
+	__atomic_add_fetch(&stats->tables_version, 1, __ATOMIC_SEQ_CST);
 }
 
-struct board_tables *board_copy_tables(const struct board *board)
+struct series_tables *stats_copy_tables(const struct daemon_stats *stats)
 {
-	const struct series_table *from = board->tables.list;
-	struct board_tables *copy = NEW(struct board_tables);
+	const struct series_table *from = stats->tables.list;
+	struct series_tables *copy = NEW(struct series_tables);
 	struct series_table *to = copy->list;
 
 	for (int tries = 0; tries < COPYING_TRIES; tries++, usleep(1000)) {
-		u64 version = __atomic_load_n(&board->tables_version, __ATOMIC_SEQ_CST);
+		u64 version = __atomic_load_n(&stats->tables_version, __ATOMIC_SEQ_CST);
 
 		for (size_t i = 0; i < MAX_SERIES_TABLES; i++) {
 			to[i].count = min_u64(from[i].count, MAX_SERIES);
@@ -101,7 +101,7 @@ struct board_tables *board_copy_tables(const struct board *board)
 		}
 		__atomic_thread_fence(__ATOMIC_SEQ_CST);
 		if (version % 2 == 0 &&
-		    version == __atomic_load_n(&board->tables_version, __ATOMIC_SEQ_CST))
+		    version == __atomic_load_n(&stats->tables_version, __ATOMIC_SEQ_CST))
 			return copy;
 	}
 	return memset(copy, 0, sizeof(*copy));
