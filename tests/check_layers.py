@@ -20,6 +20,8 @@ LAYERS = [
 ]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names}
 USERS_OF_OUTPUT = {"output", "import", "options", "daemon", "tui", "cli"}
+# Its public header names every kind of event.
+PUBLIC_READER = Path("user/recording/public_reader.c")
 
 ONLY_USER_OF = {
     r"gelf\.h|libelf\.h|dwarf\.h|elfutils/|Zydis/|libiberty/": ["binary"],
@@ -40,8 +42,8 @@ WORDS = {
     "calls": r"EVENT_CALL|--calls|has_calls|struct calls\b",
     "zones": r"(?i)(?<!time.)(?<!time)(?<!red.)(?<!tm_)zone",
     "coroutines": r"(?i:corout)|--coro\b|EVENT_(RUN|STALL|AWAIT|CENSUS)\b",
-    "heap": r"(?i:(?<!c)heap|alloc_mode)|--alloc\b|EVENT_(ALLOCATION|FREE|GC)\b",
-    "go": r"\bGo\b|(?i:gorout)|(\b|_)(go|GO)_|_(go|GO)\b",
+    "heap": r"(?i:(?<![c[])heap|alloc_mode)|--alloc\b|EVENT_(ALLOCATION|FREE|GC)\b",
+    "go": r"\bGo\b(?!-Pprof)|(?i:gorout)|(\b|_)(go|GO)_|_(go|GO)\b",
     "python": r"(?i)python|asyncio",
     "tokio": r"(?i)tokio",
     "cxx20": r"(?i)c\+\+20",
@@ -62,7 +64,8 @@ def plug_of(path):
 def may_include_plug(path, included):
     kind, name, header = included.split("/", 2)
     is_public = kind == "features" and header in (f"{name}.h", "events.h", "hooks.h")
-    return plug_of(path) == (kind, name) or (plug_of(path) and is_public)
+    is_reader = path == PUBLIC_READER and header == "events.h"
+    return plug_of(path) == (kind, name) or (is_public and (plug_of(path) or is_reader))
 
 
 def faults_in(path):
