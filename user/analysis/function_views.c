@@ -42,14 +42,13 @@ static int compare_totals(const void *left, const void *right)
 
 static void fill_by_total(const struct summary *summary, struct table *table)
 {
-	VEC(struct function) sorted = {0};
+	auto_vec VEC(struct function) sorted = {0};
 
 	vec_for_each(function, &summary->tree.functions)
 		vec_push(&sorted, *function);
 	vec_sort(&sorted, compare_totals);
 	vec_for_each(function, &sorted)
 		add_function(table, function);
-	vec_deinit(&sorted);
 }
 
 static double share_in(const struct call_tree *tree, struct weight part)

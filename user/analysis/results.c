@@ -100,9 +100,8 @@ static void take_exit(struct results *results, const struct event *exit)
 
 static void take_note(struct quality *quality, u32 text)
 {
-	vec_for_each(note, &quality->notes)
-		if (*note == text)
-			return;
+	if (vec_contains(&quality->notes, text))
+		return;
 	if (text && quality->notes.count < MAX_NOTES)
 		vec_push(&quality->notes, text);
 }

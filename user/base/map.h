@@ -40,6 +40,8 @@ void map_put(struct map *map, u64 key, u64 value);
 void map_remove(struct map *map, u64 key);
 void map_deinit(struct map *map);
 
+#define auto_map __attribute__((cleanup(map_deinit)))
+
 static inline void *map_get_pointer(const struct map *map, u64 key)
 {
 	return (void *)(uintptr_t)map_get(map, key);

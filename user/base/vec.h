@@ -59,7 +59,27 @@ int compare_leading_u64(const void *left, const void *right);
 #define vec_deinit(vec) \
 	(free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 
+#define auto_vec auto_free /* for a local one, whose items are its first member */
+
 /* `item` points at each in turn. The array must not grow meanwhile. */
 #define vec_for_each(item, vec)                                                               \
 	for (__auto_type item = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; \
 	     (item)++)
+
+/* Removes the items for which the condition on `item` is false. */
+#define vec_keep_if(item, vec, condition)                        \
+	do {                                                     \
+		size_t kept_ = 0;                                \
+		vec_for_each(item, vec)                          \
+			if (condition)                           \
+				(vec)->items[kept_++] = *(item); \
+		(vec)->count = kept_;                            \
+	} while (0)
+
+#define vec_contains(vec, value)                                           \
+	({                                                                 \
+		size_t at_ = 0;                                            \
+		while (at_ < (vec)->count && (vec)->items[at_] != (value)) \
+			at_++;                                             \
+		at_ < (vec)->count;                                        \
+	})

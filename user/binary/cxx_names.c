@@ -96,8 +96,8 @@ static void number_classes(struct naming *naming, Dwarf_Die *scope)
 	struct cxx_names *names = naming->names;
 	bool is_by_signature = numbers_by_signature(scope);
 	struct interner kinds = {0};
-	struct map counts = {0};
-	die_list members = {0};
+	auto_map struct map counts = {0};
+	auto_vec die_list members = {0};
 	Dwarf_Die call;
 
 	list_scope(scope, &members);
@@ -124,8 +124,6 @@ static void number_classes(struct naming *naming, Dwarf_Die *scope)
 		map_put(&counts, id, number ?: 1);
 		map_put(&names->numbers, die_key(type), number ?: 1);
 	}
-	vec_deinit(&members);
-	map_deinit(&counts);
 	interner_deinit(&kinds);
 }
 

@@ -210,7 +210,7 @@ static bool spell_generic(struct buffer *out, Dwarf_Die type, Dwarf_Die *argumen
 static bool spell_list(struct cxx_speller *speller, struct buffer *out, Dwarf_Die *function,
 		       const die_list *generics)
 {
-	die_list parameters = {0};
+	auto_vec die_list parameters = {0};
 	size_t written = 0, generic = 0;
 	bool is_const = false, is_variadic = false;
 
@@ -236,7 +236,6 @@ static bool spell_list(struct cxx_speller *speller, struct buffer *out, Dwarf_Di
 			spell_type(speller, out, type, "");
 	}
 	buffer_text(out, !is_variadic ? ")" : written ? ", ...)" : "...)");
-	vec_deinit(&parameters);
 	return is_const;
 }
 
@@ -248,11 +247,10 @@ void spell_parameters(struct cxx_speller *speller, struct buffer *out, Dwarf_Die
 
 void spell_lambda_parameters(struct cxx_speller *speller, struct buffer *out, Dwarf_Die *call)
 {
-	die_list generics = {0};
+	auto_vec die_list generics = {0};
 
 	list_arguments(call, &generics);
 	spell_list(speller, out, call, &generics);
-	vec_deinit(&generics);
 }
 
 /* False if it is no integer. */
@@ -293,7 +291,7 @@ static bool ends_in(const struct buffer *text, u8 last)
 static bool spell_arguments(struct cxx_speller *speller, struct buffer *out, Dwarf_Die *template,
 			    size_t count)
 {
-	die_list arguments = {0};
+	auto_vec die_list arguments = {0};
 
 	list_arguments(template, &arguments);
 
@@ -308,7 +306,6 @@ static bool spell_arguments(struct cxx_speller *speller, struct buffer *out, Dwa
 			is_whole = spell_value(speller, out, &arguments.items[i]);
 	}
 	buffer_text(out, ends_in(out, '>') ? " >" : ">");
-	vec_deinit(&arguments);
 	return is_whole;
 }
 

@@ -55,7 +55,7 @@ static void add_default_recording(struct outputs *outputs, const char *target_na
 /* A server's work is often done by children that were started before we came. */
 static size_t count_children_left_out(const struct target_options *target)
 {
-	struct id_list found = {0};
+	auto_vec struct id_list found = {0};
 	size_t count = 0;
 
 	if (target->command || target->collector.targets.has_descendants)
@@ -69,7 +69,6 @@ static size_t count_children_left_out(const struct target_options *target)
 			is_named |= *pid == *child;
 		count += !is_named;
 	}
-	vec_deinit(&found);
 	return count;
 }
 

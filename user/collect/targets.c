@@ -123,8 +123,8 @@ static void list_processes(void *context, const char *directory, u64 id)
 static void visit_descendants(const struct id_list *roots, void (*visit)(void *, u32),
 			      void *context)
 {
-	struct id_list found = {0};
-	struct map seen = {0};
+	auto_vec struct id_list found = {0};
+	auto_map struct map seen = {0};
 
 	map_put(&seen, getpid(), true);
 	vec_for_each(pid, roots) {
@@ -138,8 +138,6 @@ static void visit_descendants(const struct id_list *roots, void (*visit)(void *,
 		visit(context, found.items[i]);
 		procfs_children(found.items[i], &found);
 	}
-	map_deinit(&seen);
-	vec_deinit(&found);
 }
 
 static void list_process(void *context, u32 pid)
@@ -150,7 +148,7 @@ static void list_process(void *context, u32 pid)
 size_t targets_count_threads(const struct targets *targets)
 {
 	const struct target_choice *choice = &targets->choice;
-	struct id_list pids = {0};
+	auto_vec struct id_list pids = {0};
 
 	if (target_choice_scope(choice) == SCOPE_HOST)
 		return SIZE_MAX;
@@ -160,11 +158,7 @@ size_t targets_count_threads(const struct targets *targets)
 		visit_descendants(choice->pids, list_process, &pids);
 	if (choice->cgroups)
 		cgroup_choice_visit(choice->cgroups, list_processes, &pids);
-
-	size_t threads = count_threads(&pids);
-
-	vec_deinit(&pids);
-	return threads;
+	return count_threads(&pids);
 }
 
 /* Watching comes before describing, so that no mapping can fall between the two. */
@@ -199,7 +193,7 @@ static void adopt_descendant(void *context, u32 pid)
 static void drop_those_that_left(struct targets *targets, const struct id_list *adopted,
 				 const struct id_list *listed)
 {
-	struct map members = {0};
+	auto_map struct map members = {0};
 
 	vec_for_each(pid, listed)
 		map_put(&members, *pid, true);
@@ -212,13 +206,12 @@ static void drop_those_that_left(struct targets *targets, const struct id_list *
 		remove_target(targets->programs, *pid);
 		append_record(targets->records, &exit, RECORD_PROCESS_EXIT, sizeof(exit));
 	}
-	map_deinit(&members);
 }
 
 /* A process can start another before its own turn comes, so list them until none is new. */
 static void adopt_members(struct targets *targets, const char *directory)
 {
-	struct id_list listed = {0}, adopted = {0};
+	auto_vec struct id_list listed = {0}, adopted = {0};
 
 	for (int round = 0; round <= MAX_LISTING_ROUNDS && (!round || adopted.count); round++) {
 		listed.count = 0;
@@ -242,8 +235,6 @@ static void adopt_members(struct targets *targets, const char *directory)
 					    "begun to run, as after a restart");
 		}
 	}
-	vec_deinit(&listed);
-	vec_deinit(&adopted);
 }
 
 static void add_cgroup(void *context, const char *directory, u64 id)

@@ -62,7 +62,7 @@ static bool add_ring(struct task_events *events, u32 cpu, struct error *error)
 
 bool task_events_init(struct task_events *events, size_t threads, struct error *error)
 {
-	struct id_list cpus = {0};
+	auto_vec struct id_list cpus = {0};
 	struct rlimit descriptors = {0};
 	bool ok = online_cpus(&cpus) ||
 		  error_set(error, "cannot read /sys/devices/system/cpu/online; mount /sys");
@@ -83,7 +83,6 @@ bool task_events_init(struct task_events *events, size_t threads, struct error *
 		log_debug("the threads are too many to watch singly; watching each CPU");
 	for (size_t i = 0; i < cpus.count && ok; i++)
 		ok = add_ring(events, cpus.items[i], error);
-	vec_deinit(&cpus);
 	return ok;
 }
 
@@ -146,8 +145,8 @@ bool task_events_add_thread(struct task_events *events, u32 tid, size_t first_ri
 bool task_events_add_process(struct task_events *events, u32 pid, size_t first_ring,
 			     struct error *error)
 {
-	struct id_list tids = {0};
-	struct map watched = {0};
+	auto_vec struct id_list tids = {0};
+	auto_map struct map watched = {0};
 	size_t before = SIZE_MAX;
 	bool ok = true;
 
@@ -162,8 +161,6 @@ bool task_events_add_process(struct task_events *events, u32 pid, size_t first_r
 			map_put(&watched, *tid, true);
 		}
 	}
-	map_deinit(&watched);
-	vec_deinit(&tids);
 	return ok;
 }
 
@@ -177,7 +174,7 @@ static bool has_ring(const struct task_events *events, u32 cpu)
 
 size_t task_events_follow_cpus(struct task_events *events)
 {
-	struct id_list cpus = {0};
+	auto_vec struct id_list cpus = {0};
 
 	/* A CPU's own events die when it goes off line, and nothing tells which have. */
 	for (; events->is_host_wide && events->rings.count; events->rings.count--)
@@ -189,6 +186,5 @@ size_t task_events_follow_cpus(struct task_events *events)
 	vec_for_each(cpu, &cpus)
 		if (!has_ring(events, *cpu))
 			add_ring(events, *cpu, NULL);
-	vec_deinit(&cpus);
 	return first_new;
 }

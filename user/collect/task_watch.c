@@ -149,7 +149,7 @@ static void describe_mapping(void *context, u32 tid, const struct code_mapping *
 void task_watch_describe(struct task_watch *watch, u32 pid, u32 tid, struct buffer *records)
 {
 	struct description description = {{watch, records}, {.time = monotonic_now(), .pid = pid}};
-	struct id_list tids = {0};
+	auto_vec struct id_list tids = {0};
 
 	if (!tid)
 		procfs_threads(pid, &tids);
@@ -163,19 +163,17 @@ void task_watch_describe(struct task_watch *watch, u32 pid, u32 tid, struct buff
 		if (*record.name)
 			append_record(records, &record.header, RECORD_NAME, sizeof(record));
 	}
-	vec_deinit(&tids);
 	visit_code_mappings(pid, describe_mapping, &description);
 	task_watch_locate(watch, pid, description.header.time, records);
 }
 
 void task_watch_describe_all(struct task_watch *watch, struct buffer *records)
 {
-	struct id_list pids = {0};
+	auto_vec struct id_list pids = {0};
 
 	list_targets(watch->programs, &pids);
 	vec_for_each(pid, &pids)
 		task_watch_describe(watch, *pid, 0, records);
-	vec_deinit(&pids);
 }
 
 static void translate_mapping(const struct translation *translation, struct record_header header,
@@ -279,7 +277,7 @@ u64 task_watch_drain(struct task_watch *watch, struct buffer *records)
 void task_watch_follow_cpus(struct task_watch *watch, struct buffer *records)
 {
 	size_t first_new = task_events_follow_cpus(&watch->events);
-	struct id_list pids = {0};
+	auto_vec struct id_list pids = {0};
 
 	if (first_new == watch->events.rings.count)
 		return;
@@ -287,7 +285,6 @@ void task_watch_follow_cpus(struct task_watch *watch, struct buffer *records)
 		list_targets(watch->programs, &pids);
 	vec_for_each(pid, &pids)
 		task_events_add_process(&watch->events, *pid, first_new, NULL);
-	vec_deinit(&pids);
 	/* Until now, nothing told what was mapped on those CPUs. */
 	task_watch_describe_all(watch, records);
 }

@@ -111,7 +111,7 @@ static void widen(struct run *merged, const struct run *run)
 /* The part of the time from `from` to `to` that no run covers. */
 static u64 unrecorded(const struct run *runs, size_t count, u64 from, u64 to)
 {
-	VEC(struct span) spans = {0};
+	auto_vec VEC(struct span) spans = {0};
 	u64 sum = 0, covered_until = from;
 
 	for (const struct run *run = runs; run < runs + count; run++) {
@@ -124,7 +124,6 @@ static u64 unrecorded(const struct run *runs, size_t count, u64 from, u64 to)
 		sum = add_saturating(sum, span->start - min_u64(span->start, covered_until));
 		covered_until = max_u64(covered_until, span->end);
 	}
-	vec_deinit(&spans);
 	return add_saturating(sum, to - min_u64(to, covered_until));
 }
 

@@ -41,14 +41,13 @@ static bool open_on_cpu(struct cpu_events *events, struct perf_event_attr *attr,
 bool cpu_events_open(struct cpu_events *events, struct perf_event_attr attr, size_t per_cpu,
 		     struct error *error)
 {
-	struct id_list cpus = {0};
+	auto_vec struct id_list cpus = {0};
 	bool ok = online_cpus(&cpus) ||
 		  error_set(error, "cannot read /sys/devices/system/cpu/online; mount /sys");
 
 	attr.disabled = true;
 	for (size_t i = 0; i < cpus.count && ok; i++)
 		ok = open_on_cpu(events, &attr, per_cpu, cpus.items[i], error);
-	vec_deinit(&cpus);
 	return ok && (events->cpus.count || explain_refusal(0, error));
 }
 

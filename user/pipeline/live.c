@@ -87,11 +87,10 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 	start_decoders(live);
 	if (tasks->tables && source_needs(options).early_tables &&
 	    !options->probes.processes.count) {
-		record_list known = {0};
+		auto_vec record_list known = {0};
 
 		collector_preview(collector, &known);
 		live_tasks_prepare(tasks, &known, !options->targets.is_before_exec);
-		vec_deinit(&known);
 	}
 	stream->has_trimmed_blocks = true;
 	stream->results.max_memory = options->max_memory;

@@ -177,7 +177,7 @@ static int compare_last_use(const void *left, const void *right)
  */
 static void unload_until_low(struct live_memory *memory, u64 idle_since)
 {
-	binary_list loaded = {0};
+	auto_vec binary_list loaded = {0};
 	bool is_low = is_low_enough(memory);
 
 	map_for_each_pointer(struct binary, binary, &memory->pipeline->tasks.binaries.by_file)
@@ -197,7 +197,6 @@ static void unload_until_low(struct live_memory *memory, u64 idle_since)
 		unload(&memory->pipeline->tasks, loaded.items[i]);
 		is_low = is_low_enough(memory);
 	}
-	vec_deinit(&loaded);
 }
 
 void live_memory_start(struct live_memory *memory)

@@ -363,7 +363,7 @@ void live_tasks_unverify(struct live_tasks *tasks)
 
 static void remove_orphans(struct live_tasks *tasks)
 {
-	struct id_list orphans = {0};
+	auto_vec struct id_list orphans = {0};
 
 	map_for_each(slot, &tasks->threads)
 		if (!map_get(&tasks->processes,
@@ -371,7 +371,6 @@ static void remove_orphans(struct live_tasks *tasks)
 			vec_push(&orphans, slot->key);
 	vec_for_each(tid, &orphans)
 		remove_thread(tasks, *tid);
-	vec_deinit(&orphans);
 	tasks->has_orphans = false;
 }
 

@@ -131,7 +131,7 @@ bool shared_stacks_find(struct shared_stacks *shared, struct live_process *proce
 static void sweep_process(const struct shared_stacks *shared, struct live_process *process,
 			  bool sweeps_late)
 {
-	VEC(u64) stale = {0};
+	auto_vec VEC(u64) stale = {0};
 
 	map_for_each(slot, &process->shared_stacks) {
 		u32 flags = slot->value >> 32;
@@ -145,7 +145,6 @@ static void sweep_process(const struct shared_stacks *shared, struct live_proces
 	}
 	vec_for_each(id, &stale)
 		map_remove(&process->shared_stacks, *id);
-	vec_deinit(&stale);
 }
 
 void shared_stacks_sweep(struct shared_stacks *shared, struct live_tasks *tasks, u64 now)

@@ -30,7 +30,7 @@ static void visit_function_table(const struct visit *visit)
 
 static void visit_variants(const struct visit *visit, struct named_function function)
 {
-	address_list variants = {0};
+	auto_vec address_list variants = {0};
 
 	function.resolver = function.address;
 	if (find_variants(visit->binary, function.resolver, &variants)) {
@@ -43,7 +43,6 @@ static void visit_variants(const struct visit *visit, struct named_function func
 				   "kernel; trace the function that samples show in its place";
 		visit->visit(visit->context, &function);
 	}
-	vec_deinit(&variants);
 }
 
 static void visit_symbol(struct visit *visit, const struct symbol *symbol)

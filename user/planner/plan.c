@@ -89,7 +89,7 @@ static int compare_sites(const void *left, const void *right)
 
 void plan_finish(struct plan *plan)
 {
-	struct map paid = {0};
+	auto_map struct map paid = {0};
 	size_t kept = 0;
 
 	vec_sort(&plan->sites, compare_sites);
@@ -111,5 +111,4 @@ void plan_finish(struct plan *plan)
 		plan->sites.items[kept++] = *site;
 	}
 	plan->sites.count = kept;
-	map_deinit(&paid);
 }

@@ -188,7 +188,7 @@ static void add_gaps(struct builder *builder)
 {
 	size_t described = builder->pieces.count, next = 0;
 	u64 at = builder->table->code.start;
-	range_list regions = {0};
+	auto_vec range_list regions = {0};
 
 	find_code_regions(builder->file, &regions);
 	vec_for_each(region, &regions) {
@@ -204,7 +204,6 @@ static void add_gaps(struct builder *builder)
 		add_gap(builder, (struct address_range){at, end});
 		at = max_u64(at, end);
 	}
-	vec_deinit(&regions);
 }
 
 /* A later rule overrides any at or after its address, and one that changes nothing is dropped. */

@@ -211,9 +211,8 @@ static bool make_room(struct writer *writer, u64 unix_time, struct error *error)
 
 static void remember_note(struct writer *writer, u32 text)
 {
-	vec_for_each(note, &writer->notes)
-		if (*note == text)
-			return;
+	if (vec_contains(&writer->notes, text))
+		return;
 	if (writer->notes.count < MAX_NOTES)
 		vec_push(&writer->notes, text);
 }

@@ -171,10 +171,9 @@ bool terminal_can_show(const char *text)
 
 int terminal_measure(const char *text)
 {
-	wide_text wide = {0};
+	auto_vec wide_text wide = {0};
 	int used = widen(&wide, text);
 
-	vec_deinit(&wide);
 	return used;
 }
 
@@ -185,7 +184,7 @@ void terminal_put(int row, int column, int width, enum style style, const char *
 		[STYLE_FAINT] = A_DIM,	      [STYLE_HEADING] = A_BOLD | COLOR_PAIR(PAIR_HEADING),
 		[STYLE_SELECTED] = A_REVERSE, [STYLE_WARNING] = A_BOLD | COLOR_PAIR(PAIR_WARNING),
 	};
-	wide_text wide = {0};
+	auto_vec wide_text wide = {0};
 
 	if (width > COLS - column)
 		width = COLS - column;
@@ -201,5 +200,4 @@ void terminal_put(int row, int column, int width, enum style style, const char *
 	if (wide.count)
 		addnwstr(wide.items, (int)wide.count);
 	printw("%-*s", width - used, mark);
-	vec_deinit(&wide);
 }

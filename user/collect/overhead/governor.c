@@ -181,7 +181,7 @@ static void tell_of_shedding(struct governor *governor, const site_numbers *entr
 /* `share` is that of the time which the probes take. Returns false if that would not help. */
 static bool shed(struct governor *governor, u64 now, double share)
 {
-	site_numbers entries = {0};
+	auto_vec site_numbers entries = {0};
 
 	if (!shed_functions(governor->processes->store, governor->hit_costs,
 			    overhead_affordable_part(&governor->overhead, share), &entries))
@@ -190,7 +190,6 @@ static bool shed(struct governor *governor, u64 now, double share)
 	log_debug("probes took %.1f%% of the time, so %zu functions were taken off in %s",
 		  100 * share, entries.count, format_duration(monotonic_now() - now).text);
 	tell_of_shedding(governor, &entries, now);
-	vec_deinit(&entries);
 	return true;
 }
 

@@ -185,7 +185,7 @@ static double *find_likeness(const struct workers *workers)
 {
 	double *likeness = xcalloc(workers->all.count, sizeof(*likeness));
 	auto_free double *samples = xcalloc(workers->all.count, sizeof(*samples));
-	struct map counted_regions = {0};
+	auto_map struct map counted_regions = {0};
 
 	map_for_each(slot, &workers->pause_regions)
 		if (workers->all.items[slot->key >> 32].counted_hits)
@@ -197,7 +197,6 @@ static double *find_likeness(const struct workers *workers)
 	}
 	for (size_t i = 0; i < workers->all.count; i++)
 		likeness[i] /= samples[i] ?: 1;
-	map_deinit(&counted_regions);
 	return likeness;
 }
 

@@ -232,7 +232,7 @@ u64 probed_processes_follow_clocks(struct probed_processes *processes, u64 now)
 
 u64 probed_processes_cpu_time(struct probed_processes *processes)
 {
-	struct id_list gone = {0};
+	auto_vec struct id_list gone = {0};
 
 	map_for_each_pointer(struct probed_process, process, &processes->by_pid) {
 		if (read_clock(processes, process))
@@ -244,6 +244,5 @@ u64 probed_processes_cpu_time(struct probed_processes *processes)
 	}
 	vec_for_each(pid, &gone)
 		remove_process(processes, *pid, 0);
-	vec_deinit(&gone);
 	return processes->cpu_ns;
 }

@@ -102,7 +102,7 @@ static size_t group_size(const struct site_store *store, size_t sites)
 static void form_groups(const struct site_store *store, struct stored_plan *stored)
 {
 	size_t count = stored->plan.sites.count, size = group_size(store, count);
-	struct map by_address = {0};
+	auto_map struct map by_address = {0};
 
 	stored->group_of = xcalloc(count, sizeof(u32));
 	for (size_t i = count; i--;) {
@@ -114,7 +114,6 @@ static void form_groups(const struct site_store *store, struct stored_plan *stor
 	}
 	for (size_t i = 0; i < count; i += size)
 		vec_push(&stored->groups, stored->first_site + i);
-	map_deinit(&by_address);
 }
 
 const struct stored_plan *site_store_add(struct site_store *store, struct plan *plan, u64 file_key,
@@ -223,7 +222,7 @@ static void pass_on_cost(struct probe_site *probe, u64 address, struct map *unpa
 bool site_store_begin_relinking(struct site_store *store, u32 *group)
 {
 	u32 generation = store->control->generation + 1;
-	struct map unpaid = {0};
+	auto_map struct map unpaid = {0};
 	u64 most = 0;
 
 	map_for_each(slot, &store->thinned_groups) {
@@ -248,7 +247,6 @@ bool site_store_begin_relinking(struct site_store *store, u32 *group)
 		probe->old_generation = probe->generation;
 		__atomic_store_n(&probe->generation, generation, __ATOMIC_RELEASE);
 	}
-	map_deinit(&unpaid);
 	return true;
 }
 

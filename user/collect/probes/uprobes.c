@@ -163,13 +163,12 @@ static u64 cookie_of(const struct attaching *attaching, const struct planned_sit
 /* The kernel runs the latest at an address first. */
 static void mark_first_to_run(const u64 *offsets, u64 *cookies, size_t count)
 {
-	struct map seen = {0};
+	auto_map struct map seen = {0};
 
 	for (size_t i = count; i--;) {
 		cookies[i] |= map_get(&seen, offsets[i]) ? 0 : COOKIE_RUNS_FIRST;
 		map_put(&seen, offsets[i], true);
 	}
-	map_deinit(&seen);
 }
 
 static bool attach_together(struct attaching *attaching, bool returns)

@@ -85,6 +85,13 @@ void hooked_process_end(struct hooked_process *process, u64 time, u32 drops);
 /* It fills in who and when. */
 void emit_transition(struct hooked_process *process, const struct hook_hit *hit,
 		     struct transition transition);
+
+static inline void emit_change(struct hooked_process *process, const struct hook_hit *hit,
+			       enum transition_kind kind, u64 id)
+{
+	emit_transition(process, hit, (struct transition){kind, .id = id});
+}
+
 /* The ID of the thread's innermost coroutine of the hit's runtime. */
 bool find_running(struct hooked_process *process, const struct hook_hit *hit, u64 *id);
 /* 0 if that one of the hit's runtime is not known to be alive. */

@@ -39,7 +39,7 @@ static u64 name_at(const struct catalog *catalog, const struct candidate *candid
 static size_t narrow(struct candidate *candidates, size_t count, const struct catalog *catalog,
 		     size_t depth)
 {
-	struct map weights = {0};
+	auto_map struct map weights = {0};
 	u64 heaviest = name_at(catalog, candidates, depth);
 	size_t kept = 0;
 
@@ -55,7 +55,6 @@ static size_t narrow(struct candidate *candidates, size_t count, const struct ca
 		else
 			free(candidates[i].frames);
 	}
-	map_deinit(&weights);
 	return kept;
 }
 

@@ -46,7 +46,7 @@ static size_t index_of_symbol(const struct hidden_heap *const *heaps, size_t cou
 /* Of several, the first counts. */
 static const struct hidden_heap *find_by_symbol(const struct binary *binary)
 {
-	VEC(const struct hidden_heap *) heaps = {0};
+	auto_vec VEC(const struct hidden_heap *) heaps = {0};
 	size_t first;
 
 	for_each_heap_hooks(hooks)
@@ -63,7 +63,6 @@ static const struct hidden_heap *find_by_symbol(const struct binary *binary)
 
 	const struct hidden_heap *found = first < heaps.count ? heaps.items[first] : NULL;
 
-	vec_deinit(&heaps);
 	return found;
 }
 

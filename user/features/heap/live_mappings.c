@@ -61,7 +61,7 @@ static void cut(struct live_mappings *mappings, struct piece *found, struct rang
 void mappings_remove(struct live_mappings *mappings, struct range range, struct freeing at,
 		     u64 unless_after)
 {
-	VEC(struct range) left = {0};
+	auto_vec VEC(struct range) left = {0};
 
 	vec_push(&left, range);
 	while (left.count) {
@@ -79,7 +79,6 @@ void mappings_remove(struct live_mappings *mappings, struct range range, struct 
 		if (piece->whole->mapping.time <= unless_after)
 			cut(mappings, piece, shared, at);
 	}
-	vec_deinit(&left);
 }
 
 void live_mappings_deinit(struct live_mappings *mappings)

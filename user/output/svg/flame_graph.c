@@ -85,17 +85,13 @@ static int compare_widest_first(const void *left, const void *right)
 /* Only boxes wider than this are drawn. */
 static double cutoff_width(const struct call_tree *tree, const double *widths)
 {
-	VEC(double) visible = {0};
+	auto_vec VEC(double) visible = {0};
 
 	for (size_t node = 0; node < tree->nodes.count; node++)
 		if (widths[node] > MIN_BOX_WIDTH && tree->nodes.items[node].depth < MAX_ROWS)
 			vec_push(&visible, widths[node]);
 	vec_sort(&visible, compare_widest_first);
-
-	double cutoff = visible.count > MAX_BOXES ? visible.items[MAX_BOXES] : MIN_BOX_WIDTH;
-
-	vec_deinit(&visible);
-	return cutoff;
+	return visible.count > MAX_BOXES ? visible.items[MAX_BOXES] : MIN_BOX_WIDTH;
 }
 
 /* By name, so that two pictures of one program look alike. */

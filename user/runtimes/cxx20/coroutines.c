@@ -131,8 +131,8 @@ static void plan_runs(struct hook_planning *planning, const struct coroutine_cod
 static void find_users(const struct binary *binary, code_list *codes)
 {
 	auto_pointers struct pointers pointers = {0};
-	struct map by_address = {0};
-	address_list places = {0};
+	auto_map struct map by_address = {0};
+	auto_vec address_list places = {0};
 
 	pointers_init(&pointers, binary->elf);
 	vec_for_each(code, codes)
@@ -143,8 +143,6 @@ static void find_users(const struct binary *binary, code_list *codes)
 			map_put(&by_address, *place,
 				map_get(&by_address, pointer_at(&pointers, *place)));
 	find_callers(binary, &by_address);
-	map_deinit(&by_address);
-	vec_deinit(&places);
 }
 
 static void plan_all(struct hook_planning *planning, code_list *codes)
@@ -163,7 +161,7 @@ static void plan_all(struct hook_planning *planning, code_list *codes)
 
 static bool plan_cpp(struct hook_planning *planning)
 {
-	code_list codes = {0};
+	auto_vec code_list codes = {0};
 
 	vec_for_each(symbol, &planning->binary->symbols.sorted) {
 		size_t of_clang = stem_before(symbol->name, ".resume"),
@@ -182,7 +180,6 @@ static bool plan_cpp(struct hook_planning *planning)
 		callers_deinit(&code->users);
 		free(code->symbol);
 	}
-	vec_deinit(&codes);
 	return is_used;
 }
 
@@ -223,9 +220,7 @@ static void suspend(struct hooked_process *process, const struct hook_hit *hit)
 		       (resumer->is_known &&
 			plan_place(hit->plan, resumer->value - load_bias(process->space, hit)));
 
-	emit_transition(
-		process, hit,
-		(struct transition){goes_on ? TRANSITION_PAUSED : span.outcome, .id = span.id});
+	emit_change(process, hit, goes_on ? TRANSITION_PAUSED : span.outcome, span.id);
 }
 
 /* The one that it has handed over to can destroy it while its own call is still open. */
@@ -262,7 +257,7 @@ static void decode_cpp(struct hooked_process *process, const struct hook_hit *hi
 	} else if (span && hit->site->hook == HOOK_RAISES) {
 		span->outcome = TRANSITION_FAILED;
 	} else if (span && span->id == hit->values[FRAME].value) {
-		emit_transition(process, hit, (struct transition){span->outcome, .id = span->id});
+		emit_change(process, hit, span->outcome, span->id);
 		span->id = 0;
 	}
 }

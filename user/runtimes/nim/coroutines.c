@@ -95,8 +95,8 @@ static void plan_proc(struct hook_planning *planning, const struct async_proc *p
 
 static bool plan_asyncdispatch(struct hook_planning *planning)
 {
-	VEC(struct async_proc) procs = {0};
-	struct map by_entry = {0};
+	auto_vec VEC(struct async_proc) procs = {0};
+	auto_map struct map by_entry = {0};
 
 	vec_for_each(symbol, &planning->binary->symbols.sorted) {
 		auto_free char *name =
@@ -122,8 +122,6 @@ static bool plan_asyncdispatch(struct hook_planning *planning)
 		callers_deinit(&proc->callers);
 		free(proc->name);
 	}
-	map_deinit(&by_entry);
-	vec_deinit(&procs);
 	return is_used;
 }
 
@@ -139,7 +137,7 @@ static void decode_asyncdispatch(struct hooked_process *process, const struct ho
 					    .location = planned_location(
 						    process, hit, hit->site->subject->address)});
 	else if (hook == HOOK_RETURNS && end_span(process, hit, &ended))
-		emit_transition(process, hit, (struct transition){ended.outcome, .id = ended.id});
+		emit_change(process, hit, ended.outcome, ended.id);
 	else if (hook != HOOK_RETURNS && open)
 		open->outcome = hook == HOOK_WAITS ? TRANSITION_PAUSED : TRANSITION_FAILED;
 }
@@ -231,8 +229,7 @@ static void decode_chronos(struct hooked_process *process, const struct hook_hit
 
 	if (hit->site->hook == HOOK_CONTINUED) {
 		if (end_span(process, hit, &span))
-			emit_transition(process, hit,
-					(struct transition){TRANSITION_PAUSED, .id = span.id});
+			emit_change(process, hit, TRANSITION_PAUSED, span.id);
 		return;
 	}
 

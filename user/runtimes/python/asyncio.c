@@ -43,8 +43,8 @@ static const struct type_slot call_slot = {128, 50}, init_slot = {296, 60};
 static void find_mentions(const struct pointers *pointers, const char *name, const char *prefix,
 			  address_list *places)
 {
-	address_list texts = {0};
-	struct map targets = {0};
+	auto_vec address_list texts = {0};
+	auto_map struct map targets = {0};
 
 	find_bytes(pointers->file, bytes_of(name, strlen(name) + 1), &texts);
 	vec_for_each(text, &texts) {
@@ -53,8 +53,6 @@ static void find_mentions(const struct pointers *pointers, const char *name, con
 	}
 	if (texts.count)
 		find_pointers(pointers, &targets, places);
-	map_deinit(&targets);
-	vec_deinit(&texts);
 }
 
 static u64 slot_of_spec(const struct pointers *pointers, u64 spec, u32 number)
@@ -77,35 +75,28 @@ static u64 if_function(const struct binary *binary, u64 address)
 static u64 find_type_function(const struct binary *binary, const struct pointers *pointers,
 			      const char *type, struct type_slot slot, u32 size, bool is_static)
 {
-	address_list places = {0};
+	auto_vec address_list places = {0};
 	u64 function = 0;
 
 	find_mentions(pointers, type, "_asyncio.", &places);
 	vec_for_each(place, &places)
-		if (!size || (u32)pointer_at(pointers, *place + 8) == size)
-			function =
-				function
-					?: if_function(
-						   binary,
-						   is_static ? pointer_at(pointers,
-									  *place - TYPE_NAME_SLOT +
-										  slot.offset)
-							     : slot_of_spec(pointers, *place,
-									    slot.number));
-	vec_deinit(&places);
+		if (!function && (!size || (u32)pointer_at(pointers, *place + 8) == size))
+			function = if_function(
+				binary, is_static ? pointer_at(pointers, *place - TYPE_NAME_SLOT +
+										 slot.offset)
+						  : slot_of_spec(pointers, *place, slot.number));
 	return function;
 }
 
 static u64 find_method(const struct binary *binary, const struct pointers *pointers,
 		       const char *name)
 {
-	address_list places = {0};
+	auto_vec address_list places = {0};
 	u64 function = 0;
 
 	find_mentions(pointers, name, "", &places);
 	vec_for_each(place, &places)
 		function = function ?: if_function(binary, pointer_at(pointers, *place + 8));
-	vec_deinit(&places);
 	return function;
 }
 
@@ -155,18 +146,6 @@ static bool plan_tasks(struct hook_planning *planning, const struct task_layout 
 	return true;
 }
 
-static bool has_task_type(const struct elf_file *file)
-{
-	address_list places = {0};
-
-	find_bytes(file, bytes_of("_asyncio.Task", sizeof("_asyncio.Task")), &places);
-
-	bool has_it = places.count;
-
-	vec_deinit(&places);
-	return has_it;
-}
-
 static bool plan_asyncio(struct hook_planning *planning)
 {
 	const char *path = planning->binary->source->path;
@@ -174,7 +153,8 @@ static bool plan_asyncio(struct hook_planning *planning)
 			    ? python_minor_by_name(path)
 			    : python_minor_of(planning->binary->elf);
 
-	if (!minor || !has_task_type(planning->binary->elf) || !load_for_hooks(planning))
+	if (!minor || !elf_file_has_text(planning->binary->elf, "_asyncio.Task") ||
+	    !load_for_hooks(planning))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
 		if (layouts[i].minor == minor && plan_tasks(planning, &layouts[i]))
@@ -213,13 +193,12 @@ static void decode_asyncio(struct hooked_process *process, const struct hook_hit
 	enum future_state state = (u8)hit->values[STATE].value;
 
 	if (end_span(process, hit, &span))
-		emit_transition(process, hit,
-				(struct transition){state == CANCELLED	? TRANSITION_CANCELLED
-						    : state != FINISHED ? TRANSITION_PAUSED
-						    : hit->values[EXCEPTION].value
-							    ? TRANSITION_FAILED
-							    : TRANSITION_COMPLETED,
-						    .id = span.id});
+		emit_change(process, hit,
+			    state == CANCELLED		   ? TRANSITION_CANCELLED
+			    : state != FINISHED		   ? TRANSITION_PAUSED
+			    : hit->values[EXCEPTION].value ? TRANSITION_FAILED
+							   : TRANSITION_COMPLETED,
+			    span.id);
 }
 
 /* Python loads its tasks' code later, and may run the first of them a few milliseconds on. */

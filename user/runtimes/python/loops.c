@@ -144,7 +144,7 @@ static bool can_resume(const struct loop_layout *layout, const struct hook_hit *
 }
 
 /* Its loop is itself a generator. */
-static bool is_trio_s(const struct catalog *catalog, u32 location)
+static bool is_of_trio(const struct catalog *catalog, u32 location)
 {
 	return strstr(catalog_string(catalog, catalog_frame(catalog, location)->file), "/trio/");
 }
@@ -159,9 +159,9 @@ static void begin_step(struct hooked_process *process, const struct hook_hit *hi
 	     is_new = (int8_t)hit->values[STATE].value == layout->created,
 	     is_nested = hooked_thread_of(process, hit)->spans.count;
 
-	/* Generators have the same methods, but next() runs them out of our sight. */
+	/* Generators have the same methods, but next() runs them where we cannot see it. */
 	if (coroutine.kind == PYTHON_GENERATOR && is_send && !is_nested &&
-	    !is_trio_s(process->namer->catalog, coroutine.location))
+	    !is_of_trio(process->namer->catalog, coroutine.location))
 		process->unseen = "generators that are driven by send(), as in Twisted's "
 				  "inlineCallbacks, are not followed as coroutines";
 	if (coroutine.kind != PYTHON_COROUTINE || !can_resume(layout, hit))
@@ -192,12 +192,11 @@ static void decode_loops(struct hooked_process *process, const struct hook_hit *
 	if (hit->site->hook % HOOKS != HOOK_END)
 		begin_step(process, hit, layout);
 	else if (end_span(process, hit, &span))
-		emit_transition(
-			process, hit,
-			(struct transition){!hit->values[STATE].is_known || can_resume(layout, hit)
-						    ? TRANSITION_PAUSED
-						    : finish_of(hit),
-					    .id = span.id});
+		emit_change(process, hit,
+			    !hit->values[STATE].is_known || can_resume(layout, hit)
+				    ? TRANSITION_PAUSED
+				    : finish_of(hit),
+			    span.id);
 }
 
 const struct coroutine_hooks python_coroutines = {

@@ -90,7 +90,7 @@ static void add_callers_of_ends(struct search *search)
 {
 	const struct binary *binary = search->planning->binary;
 	struct callers callers = {0};
-	struct map ends = {0};
+	auto_map struct map ends = {0};
 
 	map_for_each(slot, &search->roles)
 		if (slot->value == LEAVES_RUNTIME)
@@ -104,7 +104,6 @@ static void add_callers_of_ends(struct search *search)
 			map_put(&search->roles, caller, DRIVES);
 	}
 	callers_deinit(&callers);
-	map_deinit(&ends);
 }
 
 /* The one that it calls, or whose address it takes from the GOT. */
@@ -201,7 +200,7 @@ static void plan_function(struct search *search, u64 entry, bool holds_loop)
 {
 	struct hook_planning *planning = search->planning;
 	auto_body struct function_body body = {0};
-	VEC(const struct step *) polls = {0}, task_polls = {0};
+	auto_vec VEC(const struct step *) polls = {0}, task_polls = {0};
 	bool is_scheduler = false, parks = false;
 
 	if (holds_loop)
@@ -240,8 +239,6 @@ static void plan_function(struct search *search, u64 entry, bool holds_loop)
 				? &(struct hook){HOOK_LEAVES, SITE_TAKES_LABELS}
 				: &(struct hook){HOOK_PAUSES, SITE_TAKES_LABELS | SITE_ENDS_RUN});
 	}
-	vec_deinit(&polls);
-	vec_deinit(&task_polls);
 }
 
 static void plan_ends(struct search *search)
@@ -256,9 +253,9 @@ static void plan_ends(struct search *search)
 
 	map_for_each(slot, &search->roles) {
 		/* These are hit often, and so are probed only where they are needed. */
-		bool is_scheduler_s = slot->value == RUNS_TASK || slot->value == PARKS_SCHEDULER;
+		bool is_of_scheduler = slot->value == RUNS_TASK || slot->value == PARKS_SCHEDULER;
 
-		if (hooks[slot->value].number && (!is_scheduler_s || search->polls_in_scheduler))
+		if (hooks[slot->value].number && (!is_of_scheduler || search->polls_in_scheduler))
 			plan_entry_hook(search->planning, slot->key, slot->key,
 					&hooks[slot->value]);
 	}
@@ -307,11 +304,8 @@ static void end_up_to(struct hooked_process *process, const struct hook_hit *hit
 	while (thread->blocked_on.count && *vec_last(&thread->blocked_on) <= level) {
 		bool is_unwound = thread->blocked_on.count <= thread->unwound_count;
 
-		emit_transition(
-			process, hit,
-			(struct transition){
-				is_unwound ? TRANSITION_FAILED : TRANSITION_COMPLETED,
-				.id = thread->blocked_on.items[--thread->blocked_on.count]});
+		emit_change(process, hit, is_unwound ? TRANSITION_FAILED : TRANSITION_COMPLETED,
+			    thread->blocked_on.items[--thread->blocked_on.count]);
 		thread->unwound_count = min_u64(thread->unwound_count, thread->blocked_on.count);
 	}
 }
@@ -351,7 +345,7 @@ static void decode_block_on(struct hooked_process *process, const struct hook_hi
 	else if (hit->site->hook == HOOK_LEAVES)
 		end_up_to(process, hit, hit->level + sizeof(u64));
 	else if (find_running(process, hit, &id))
-		emit_transition(process, hit, (struct transition){TRANSITION_PAUSED, .id = id});
+		emit_change(process, hit, TRANSITION_PAUSED, id);
 }
 
 static void deinit_thread(void *thread)

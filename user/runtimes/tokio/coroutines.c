@@ -7,6 +7,7 @@
 #include "runtimes/tokio/tasks.h"
 #include "runtimes/tokio/threads.h"
 
+#define PATH_IN_PANICS "/src/runtime/task/state.rs"
 #define HEADER_VTABLE 16
 #define CELL_ALIGNMENT 128
 #define MAX_CREATION_STEPS 600 /* between the use of a vtable, and the allocation of the task */
@@ -231,17 +232,13 @@ static void plan_tasks(struct hook_planning *planning, struct tokio *tokio)
 
 static bool explain_stripped(struct hook_planning *planning)
 {
-	static const char path[] = "/src/runtime/task/state.rs";
-	address_list places = {0};
+	const struct elf_file *file = planning->binary->elf;
 
-	if (planning->binary->elf->is_program &&
-	    !elf_file_section(planning->binary->elf, ".symtab"))
-		find_bytes(planning->binary->elf, bytes_of(path, strlen(path)), &places);
-	if (!places.count)
+	if (!file->is_program || elf_file_section(file, ".symtab") ||
+	    !elf_file_has_text(file, PATH_IN_PANICS))
 		return false;
 	note_unseen(planning, "its tokio tasks are not followed, as it is stripped; build with "
 			      "strip = false in Cargo's profile, or give --debug-dir");
-	vec_deinit(&places);
 	return true;
 }
 
@@ -392,10 +389,8 @@ static void end_poll(struct hooked_process *process, const struct hook_hit *hit)
 		       (state && state <= UINT32_MAX && !(state & COMPLETE));
 	bool is_cancelled = span.outcome == TRANSITION_CANCELLED;
 
-	emit_transition(process, hit,
-			(struct transition){goes_on ? TRANSITION_PAUSED
-						    : finish_of(process, hit, is_cancelled),
-					    .id = span.id});
+	emit_change(process, hit,
+		    goes_on ? TRANSITION_PAUSED : finish_of(process, hit, is_cancelled), span.id);
 }
 
 /* It is about to wake whoever awaits it, who can end the program before the poll has returned. */
@@ -405,10 +400,8 @@ static void complete_in_poll(struct hooked_process *process, const struct hook_h
 
 	if (!span || span->id != hit->values[TASK].value)
 		return;
-	emit_transition(
-		process, hit,
-		(struct transition){finish_of(process, hit, span->outcome == TRANSITION_CANCELLED),
-				    .id = span->id});
+	emit_change(process, hit, finish_of(process, hit, span->outcome == TRANSITION_CANCELLED),
+		    span->id);
 	span->id = 0;
 }
 
@@ -482,7 +475,6 @@ const struct coroutine_hooks tokio_coroutines = {
 	.decode = decode_tokio,
 	.reports_wakes = true,
 	.reads_machine_code = true,
-	.unfollowed = {"tokio's tasks", .symbols = {"5tokio7runtime4task"},
-		       "/src/runtime/task/state.rs"},
+	.unfollowed = {"tokio's tasks", .symbols = {"5tokio7runtime4task"}, PATH_IN_PANICS},
 	.next = &block_on_coroutines,
 };

@@ -182,7 +182,7 @@ static bool take_location(const struct pointers *pointers, const struct step *st
 	return true;
 }
 
-static bool is_tokio_s(const struct binary *binary, u64 function)
+static bool is_of_tokio(const struct binary *binary, u64 function)
 {
 	auto_buffer struct buffer storage = {0};
 	const char *name = function_name_at(binary, function, &storage);
@@ -205,14 +205,13 @@ struct climb {
 static void reach_function(const struct binary *binary, struct climb *climb, u64 function,
 			   address_list *next)
 {
-	if (!is_tokio_s(binary, function)) {
+	if (!is_of_tokio(binary, function)) {
 		climb->has_several |= climb->spawner && climb->spawner != function;
 		climb->spawner = function;
 		return;
 	}
-	vec_for_each(known, next)
-		if (*known == function)
-			return;
+	if (vec_contains(next, function))
+		return;
 	if (next->count < MAX_SPAWNERS)
 		vec_push(next, function);
 	else
@@ -239,7 +238,7 @@ static void look_at_call(const struct binary *binary, const struct pointers *poi
 static void climb_all(const struct binary *binary, const struct pointers *pointers,
 		      struct climb *climbs, size_t count)
 {
-	struct map by_entry = {0};
+	auto_map struct map by_entry = {0};
 
 	for (size_t i = 0; i < count; i++)
 		vec_for_each(function, &climbs[i].functions)
@@ -268,7 +267,6 @@ static void climb_all(const struct binary *binary, const struct pointers *pointe
 		callers_deinit(map_slot_pointer(slot));
 		free(map_slot_pointer(slot));
 	}
-	map_deinit(&by_entry);
 }
 
 /* Such a task is never scheduled again, so the function for that only panics. */
@@ -360,8 +358,8 @@ static bool is_vtable(const struct binary *binary, const struct pointers *pointe
 void find_task_kinds(struct binary *binary, const struct map *polls, task_kind_list *kinds)
 {
 	auto_pointers struct pointers pointers = {0};
-	address_list places = {0};
-	struct map by_vtable = {0};
+	auto_vec address_list places = {0};
+	auto_map struct map by_vtable = {0};
 
 	pointers_init(&pointers, binary->elf);
 	find_pointers(&pointers, polls, &places);
@@ -374,8 +372,6 @@ void find_task_kinds(struct binary *binary, const struct map *polls, task_kind_l
 	}
 	find_callers(binary, &by_vtable);
 	find_spawn_sites(binary, &pointers, kinds);
-	map_deinit(&by_vtable);
-	vec_deinit(&places);
 }
 
 void task_kinds_deinit(task_kind_list *kinds)
@@ -408,8 +404,8 @@ void visit_boxed_futures(struct binary *binary, future_visitor *visit, void *con
 {
 	auto_pointers struct pointers pointers = {0};
 	auto_buffer struct buffer storage = {0};
-	struct map functions = {0};
-	address_list places = {0};
+	auto_map struct map functions = {0};
+	auto_vec address_list places = {0};
 
 	pointers_init(&pointers, binary->elf);
 	vec_for_each(symbol, &binary->symbols.sorted)
@@ -432,6 +428,4 @@ void visit_boxed_futures(struct binary *binary, future_visitor *visit, void *con
 
 		visit(context, vtable, (struct source_frame){name, source.file, source.line});
 	}
-	map_deinit(&functions);
-	vec_deinit(&places);
 }
