@@ -173,7 +173,7 @@ static double play(bool loses, bool hides_detours)
 		auto_free struct world *world = NEW(struct world);
 
 		*world = (struct world){seed, .loses = loses, .hides_detours = hides_detours,
-					.calls = {check_end, world, .levels_are_ordered = true}};
+					.calls = {check_end, world, .frames_are_ordered = true}};
 		world->running = world->fibers;
 		for (size_t step = 0; step < STEPS; step++)
 			take_step(world);
@@ -214,7 +214,7 @@ static void count_untimed(void *context, const struct open_call *call, enum call
 static void an_endless_chain_of_tail_calls_is_bounded(void **state)
 {
 	size_t untimed = 0;
-	struct open_calls calls = {count_untimed, &untimed, .levels_are_ordered = true};
+	struct open_calls calls = {count_untimed, &untimed, .frames_are_ordered = true};
 	struct call_entry entry = {
 		{.level = 4096, .tid = 1}, 1, .is_sure = true, .has_tail_calls = true};
 

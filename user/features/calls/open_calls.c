@@ -2,62 +2,62 @@
 
 /* Calls that are further apart may be on two stacks, of which only one was unwound. */
 #define MAX_UNWOUND_GAP (64 * KIB)
-/* In bytes, between a switch's level and the pointer that it saves. */
+/* In bytes, between a switch's frame address and the pointer that it saves. */
 #define MAX_SAVED_REGISTERS 0x60
 #define TRAMPOLINE_ALIGNMENT 4096
 #define WORD sizeof(u64)
 
 /* It lasts while it has calls, or a holder. */
-struct strand {
+struct shadow_stack {
 	struct open_call *top;
 	u32 id, holders;
 	u32 home_tid; /* the thread whose own it is, or 0 */
 	u32 lane;     /* 0 until it needs one */
 	u64 user_task, parked_at;
-	bool is_loose; /* its calls were passed over: they are dead, or on a stack that we do not
+	bool is_detached; /* its calls were passed over: they are dead, or on a stack that we do not
 			  know */
 };
 
 struct calling_thread {
-	struct strand *home, *current; /* it holds both */
+	struct shadow_stack *home, *current; /* it holds both */
 };
 
-static u64 place_of(const struct call_moment *at)
+static u64 frame_key(const struct call_moment *at)
 {
 	return at->level + at->user_task * 0x9e3779b97f4a7c15;
 }
 
-static struct strand *add_strand(struct open_calls *calls)
+static struct shadow_stack *add_shadow_stack(struct open_calls *calls)
 {
-	struct strand *strand = NEW(struct strand);
+	struct shadow_stack *shadow = NEW(struct shadow_stack);
 
 	do
-		strand->id = ++calls->strand_serial;
-	while (map_get(&calls->strands, strand->id));
-	map_put_pointer(&calls->strands, strand->id, strand);
-	return strand;
+		shadow->id = ++calls->shadow_serial;
+	while (map_get(&calls->shadows, shadow->id));
+	map_put_pointer(&calls->shadows, shadow->id, shadow);
+	return shadow;
 }
 
-static struct strand *hold(struct strand *strand)
+static struct shadow_stack *hold(struct shadow_stack *shadow)
 {
-	strand->holders++;
-	return strand;
+	shadow->holders++;
+	return shadow;
 }
 
-static void unpark(struct open_calls *calls, struct strand *strand)
+static void unpark(struct open_calls *calls, struct shadow_stack *shadow)
 {
-	if (map_get_pointer(&calls->parked, strand->parked_at) == strand)
-		map_remove(&calls->parked, strand->parked_at);
+	if (map_get_pointer(&calls->parked, shadow->parked_at) == shadow)
+		map_remove(&calls->parked, shadow->parked_at);
 }
 
-static void release(struct open_calls *calls, struct strand *strand)
+static void release(struct open_calls *calls, struct shadow_stack *shadow)
 {
-	if (--strand->holders || strand->top)
+	if (--shadow->holders || shadow->top)
 		return;
-	unpark(calls, strand);
-	map_remove(&calls->user_tasks, strand->user_task);
-	map_remove(&calls->strands, strand->id);
-	free(strand);
+	unpark(calls, shadow);
+	map_remove(&calls->user_tasks, shadow->user_task);
+	map_remove(&calls->shadows, shadow->id);
+	free(shadow);
 }
 
 static struct calling_thread *thread_of(struct open_calls *calls, u32 tid)
@@ -66,39 +66,40 @@ static struct calling_thread *thread_of(struct open_calls *calls, u32 tid)
 
 	if (!thread) {
 		thread = NEW(struct calling_thread);
-		thread->current = hold(thread->home = hold(add_strand(calls)));
+		thread->current = hold(thread->home = hold(add_shadow_stack(calls)));
 		thread->home->home_tid = tid;
 		map_put_pointer(&calls->threads, tid, thread);
 	}
 	return thread;
 }
 
-static void move_thread(struct open_calls *calls, struct calling_thread *thread, struct strand *to)
+static void move_thread(struct open_calls *calls, struct calling_thread *thread,
+			struct shadow_stack *to)
 {
-	struct strand *from = thread->current;
+	struct shadow_stack *from = thread->current;
 
 	thread->current = hold(to);
 	release(calls, from);
 }
 
-static struct strand *hold_strand_at(struct open_calls *calls, const struct call_moment *at)
+static struct shadow_stack *hold_shadow_at(struct open_calls *calls, const struct call_moment *at)
 {
 	if (!at->user_task) {
 		struct calling_thread *thread = thread_of(calls, at->tid);
 
-		if (thread->current->is_loose && !thread->current->top)
+		if (thread->current->is_detached && !thread->current->top)
 			move_thread(calls, thread, thread->home);
 		return hold(thread->current);
 	}
 
-	struct strand *strand = map_get_pointer(&calls->user_tasks, at->user_task);
+	struct shadow_stack *shadow = map_get_pointer(&calls->user_tasks, at->user_task);
 
-	if (!strand) {
-		strand = add_strand(calls);
-		strand->user_task = at->user_task;
-		map_put_pointer(&calls->user_tasks, at->user_task, strand);
+	if (!shadow) {
+		shadow = add_shadow_stack(calls);
+		shadow->user_task = at->user_task;
+		map_put_pointer(&calls->user_tasks, at->user_task, shadow);
 	}
-	return hold(strand);
+	return hold(shadow);
 }
 
 /* One in which nothing has ended after `since`. */
@@ -123,46 +124,46 @@ static u32 take_lane(struct open_calls *calls, u64 since)
 
 static void link_name(struct open_calls *calls, struct open_call *call)
 {
-	u64 key = pair_key(call->strand->id, call->entry.name);
+	u64 key = pair_key(call->shadow->id, call->entry.name);
 
-	call->namesake = map_get_pointer(&calls->by_name, key);
+	call->same_name = map_get_pointer(&calls->by_name, key);
 	map_put_pointer(&calls->by_name, key, call);
 }
 
 static void unlink_name(struct open_calls *calls, const struct open_call *call)
 {
-	u64 key = pair_key(call->strand->id, call->entry.name);
+	u64 key = pair_key(call->shadow->id, call->entry.name);
 
-	if (call->namesake)
-		map_put_pointer(&calls->by_name, key, call->namesake);
+	if (call->same_name)
+		map_put_pointer(&calls->by_name, key, call->same_name);
 	else
 		map_remove(&calls->by_name, key);
 }
 
-static void push(struct open_calls *calls, struct strand *strand, struct open_call *call)
+static void push(struct open_calls *calls, struct shadow_stack *shadow, struct open_call *call)
 {
-	bool is_at_home = strand->home_tid == call->entry.at.tid;
+	bool is_at_home = shadow->home_tid == call->entry.at.tid;
 
-	if (!is_at_home && !strand->lane)
-		strand->lane = take_lane(calls, call->entry.at.time);
-	call->lane = is_at_home ? 0 : strand->lane;
-	call->strand = strand;
-	call->caller = strand->top;
+	if (!is_at_home && !shadow->lane)
+		shadow->lane = take_lane(calls, call->entry.at.time);
+	call->lane = is_at_home ? 0 : shadow->lane;
+	call->shadow = shadow;
+	call->caller = shadow->top;
 	if (call->caller)
 		call->caller->callee = call;
-	strand->top = call;
+	shadow->top = call;
 	link_name(calls, call);
 }
 
-static struct open_call *pop(struct open_calls *calls, struct strand *strand, u64 time)
+static struct open_call *pop(struct open_calls *calls, struct shadow_stack *shadow, u64 time)
 {
-	struct open_call *call = strand->top;
+	struct open_call *call = shadow->top;
 
 	unlink_name(calls, call);
-	strand->top = call->caller;
-	if (!strand->top && strand->lane) {
-		vec_push(&calls->free_lanes, {strand->lane, time});
-		strand->lane = 0;
+	shadow->top = call->caller;
+	if (!shadow->top && shadow->lane) {
+		vec_push(&calls->free_lanes, {shadow->lane, time});
+		shadow->lane = 0;
 	}
 	return call;
 }
@@ -175,40 +176,41 @@ static bool is_at(const struct open_call *call, const struct call_moment *at)
 
 struct open_call *open_calls_at(const struct open_calls *calls, const struct call_moment *at)
 {
-	struct open_call *call = map_get_pointer(&calls->by_place, place_of(at));
+	struct open_call *call = map_get_pointer(&calls->by_frame, frame_key(at));
 
 	return is_at(call, at) ? call : NULL;
 }
 
-static void end_top(struct open_calls *calls, struct strand *strand, enum call_outcome outcome,
-		    u64 time)
+static void end_top(struct open_calls *calls, struct shadow_stack *shadow,
+		    enum call_outcome outcome, u64 time)
 {
-	struct open_call *call = pop(calls, strand, time);
-	u64 duration = time - min_u64(time, call->entry.at.time), place = place_of(&call->entry.at);
+	struct open_call *call = pop(calls, shadow, time);
+	u64 duration = time - min_u64(time, call->entry.at.time), key = frame_key(&call->entry.at);
 	bool is_timed = outcome != CALL_UNTIMED;
 
 	if (call->caller) {
 		call->caller->callee = NULL;
 		call->caller->children_ns += is_timed ? duration : call->children_ns;
 	}
-	if (call->namesake)
-		call->namesake->recursive_ns += is_timed ? duration : call->recursive_ns;
+	if (call->same_name)
+		call->same_name->recursive_ns += is_timed ? duration : call->recursive_ns;
 	if (is_at(call->caller, &call->entry.at))
-		map_put_pointer(&calls->by_place, place, call->caller);
+		map_put_pointer(&calls->by_frame, key, call->caller);
 	else
-		map_remove(&calls->by_place, place);
+		map_remove(&calls->by_frame, key);
 	calls->count--;
 	calls->on_end(calls->context, call, outcome, call->entry.at.time + duration);
 	free(call);
 }
 
-/* Takes `first` and the calls within it off their strand. An end of their own may yet come. */
-static void set_loose(struct open_calls *calls, struct open_call *first, u64 time)
+/* Takes `first` and the calls within it off their shadow stack. An end of their own may yet come.
+ */
+static void detach(struct open_calls *calls, struct open_call *first, u64 time)
 {
 	if (!first)
 		return;
 
-	struct strand *from = first->strand;
+	struct shadow_stack *from = first->shadow;
 	struct open_call *caller = first->caller;
 
 	if (from->user_task) {
@@ -217,38 +219,38 @@ static void set_loose(struct open_calls *calls, struct open_call *first, u64 tim
 		return;
 	}
 
-	struct strand *loose = add_strand(calls);
+	struct shadow_stack *detached = add_shadow_stack(calls);
 
-	loose->is_loose = true;
+	detached->is_detached = true;
 	while (from->top != caller)
 		pop(calls, from, time);
 	if (caller)
 		caller->callee = NULL;
 	for (struct open_call *call = first; call; call = call->callee) {
 		call->entry.is_sure = false;
-		push(calls, loose, call);
+		push(calls, detached, call);
 	}
 }
 
 /* Ends the call, and those that it follows by tail calls. */
-static void end_place(struct open_calls *calls, struct open_call *call, enum call_outcome outcome,
+static void end_frame(struct open_calls *calls, struct open_call *call, enum call_outcome outcome,
 		      u64 time)
 {
-	struct strand *strand = hold(call->strand);
+	struct shadow_stack *shadow = hold(call->shadow);
 	struct call_moment at = call->entry.at;
 
-	set_loose(calls, call->callee, time);
-	while (is_at(strand->top, &at))
-		end_top(calls, strand, outcome, time);
-	release(calls, strand);
+	detach(calls, call->callee, time);
+	while (is_at(shadow->top, &at))
+		end_top(calls, shadow, outcome, time);
+	release(calls, shadow);
 }
 
-/* The outermost of the strand's calls that are below a level. */
-static struct open_call *first_below(const struct strand *strand, u64 level)
+/* The outermost of the shadow stack's calls that are below a frame address. */
+static struct open_call *first_below(const struct shadow_stack *shadow, u64 level)
 {
 	struct open_call *first = NULL;
 
-	for (struct open_call *call = strand->top; call && call->entry.at.level < level;
+	for (struct open_call *call = shadow->top; call && call->entry.at.level < level;
 	     call = call->caller)
 		first = call;
 	return first;
@@ -267,49 +269,50 @@ static bool goes_on_with(struct open_call *call, const struct call_entry *entry)
 {
 	bool has_jumped = may_have_jumped(call, entry);
 	bool is_loop = has_jumped && entry->is_reentered && entry->function == call->entry.function;
-	bool is_rest = call && entry->is_part && !call->entry.is_part &&
-		       entry->name == call->entry.name && (has_jumped || !is_at(call, &entry->at));
+	bool is_cold_part = call && entry->is_part && !call->entry.is_part &&
+			    entry->name == call->entry.name &&
+			    (has_jumped || !is_at(call, &entry->at));
 	/* The loader has picked one variant, so another is entered only as that one's helper. */
 	bool is_helper = call && entry->resolver && entry->resolver == call->entry.resolver &&
 			 entry->name == call->entry.name &&
 			 entry->function != call->entry.function &&
 			 (has_jumped || !is_at(call, &entry->at));
 
-	if (!is_loop && !is_rest && !is_helper)
+	if (!is_loop && !is_cold_part && !is_helper)
 		return false;
-	call->entry.is_part |= is_rest;
+	call->entry.is_part |= is_cold_part;
 	call->entry.has_tail_calls |= entry->has_tail_calls;
 	if (has_jumped)
 		call->last_entered = entry->at.time;
 	return true;
 }
 
-static struct open_call *begin(struct open_calls *calls, struct strand *strand,
+static struct open_call *begin(struct open_calls *calls, struct shadow_stack *shadow,
 			       const struct call_entry *entry)
 {
 	struct open_call *call = xmalloc(sizeof(*call)),
 			 *earlier = open_calls_at(calls, &entry->at);
 
 	*call = (struct open_call){*entry, .last_entered = entry->at.time};
-	if (earlier == strand->top && may_have_jumped(earlier, entry) &&
+	if (earlier == shadow->top && may_have_jumped(earlier, entry) &&
 	    earlier->entry.has_tail_calls)
 		call->entry.return_address = earlier->entry.return_address;
 	else if (earlier)
-		end_place(calls, earlier, CALL_UNTIMED, entry->at.time);
-	push(calls, strand, call);
-	map_put_pointer(&calls->by_place, place_of(&entry->at), call);
+		end_frame(calls, earlier, CALL_UNTIMED, entry->at.time);
+	push(calls, shadow, call);
+	map_put_pointer(&calls->by_frame, frame_key(&entry->at), call);
 	calls->count++;
 	return call;
 }
 
 /* Another coroutine begins the same zone, and not from within the first, which has thus been
  * suspended. */
-static struct open_call *suspended_namesake(const struct open_calls *calls,
-					    const struct strand *strand,
-					    const struct call_entry *entry)
+static struct open_call *suspended_zone(const struct open_calls *calls,
+					const struct shadow_stack *shadow,
+					const struct call_entry *entry)
 {
 	struct open_call *zone =
-		map_get_pointer(&calls->by_name, pair_key(strand->id, entry->name));
+		map_get_pointer(&calls->by_name, pair_key(shadow->id, entry->name));
 
 	return zone && zone->entry.coroutine_sp &&
 			       zone->entry.coroutine_sp <= entry->coroutine_sp &&
@@ -320,17 +323,17 @@ static struct open_call *suspended_namesake(const struct open_calls *calls,
 
 struct open_call *open_calls_enter(struct open_calls *calls, const struct call_entry *entry)
 {
-	struct strand *strand = hold_strand_at(calls, &entry->at);
+	struct shadow_stack *shadow = hold_shadow_at(calls, &entry->at);
 
-	if (calls->levels_are_ordered)
-		set_loose(calls, first_below(strand, entry->at.level), entry->at.time);
+	if (calls->frames_are_ordered)
+		detach(calls, first_below(shadow, entry->at.level), entry->at.time);
 	else if (entry->coroutine_sp)
-		set_loose(calls, suspended_namesake(calls, strand, entry), entry->at.time);
+		detach(calls, suspended_zone(calls, shadow, entry), entry->at.time);
 
 	struct open_call *call =
-		goes_on_with(strand->top, entry) ? NULL : begin(calls, strand, entry);
+		goes_on_with(shadow->top, entry) ? NULL : begin(calls, shadow, entry);
 
-	release(calls, strand);
+	release(calls, shadow);
 	return call;
 }
 
@@ -339,12 +342,12 @@ void open_calls_trim(struct open_calls *calls, struct open_call *call)
 	if (calls->count <= MAX_OPEN_CALLS)
 		return;
 
-	struct strand *strand = hold(call->strand);
+	struct shadow_stack *shadow = hold(call->shadow);
 
 	if (is_at(call->caller, &call->entry.at))
 		call->caller->last_entered = call->last_entered;
-	end_top(calls, strand, CALL_UNTIMED, call->entry.at.time);
-	release(calls, strand);
+	end_top(calls, shadow, CALL_UNTIMED, call->entry.at.time);
+	release(calls, shadow);
 }
 
 void open_calls_exit(struct open_calls *calls, const struct call_exit *exit)
@@ -360,37 +363,37 @@ void open_calls_exit(struct open_calls *calls, const struct call_exit *exit)
 					     : exit->at.drops == call->entry.at.drops;
 
 	if (is_its_end && is_same_call && !exit->at.user_task)
-		move_thread(calls, thread_of(calls, exit->at.tid), call->strand);
-	end_place(calls, call, is_its_end && is_same_call ? CALL_RETURNED : CALL_UNTIMED,
+		move_thread(calls, thread_of(calls, exit->at.tid), call->shadow);
+	end_frame(calls, call, is_its_end && is_same_call ? CALL_RETURNED : CALL_UNTIMED,
 		  exit->at.time);
 }
 
 void open_calls_unwind(struct open_calls *calls, const struct call_moment *at)
 {
-	struct strand *strand = hold_strand_at(calls, at);
-	struct open_call *first = first_below(strand, at->level + 1), *far = first;
-	const struct open_call *survivor = first ? first->caller : strand->top;
+	struct shadow_stack *shadow = hold_shadow_at(calls, at);
+	struct open_call *first = first_below(shadow, at->level + 1), *far = first;
+	const struct open_call *survivor = first ? first->caller : shadow->top;
 
 	for (u64 above = at->level; far; above = far->entry.at.level, far = far->callee)
 		if (!at->user_task &&
 		    (u64)llabs((i64)(above - far->entry.at.level)) > MAX_UNWOUND_GAP)
 			break;
-	set_loose(calls, far, at->time);
-	while (strand->top != survivor) {
-		const struct call_entry *entry = &strand->top->entry;
+	detach(calls, far, at->time);
+	while (shadow->top != survivor) {
+		const struct call_entry *entry = &shadow->top->entry;
 
-		end_top(calls, strand,
+		end_top(calls, shadow,
 			entry->is_sure && entry->at.drops == at->drops ? CALL_UNWOUND
 								       : CALL_UNTIMED,
 			at->time);
 	}
-	release(calls, strand);
+	release(calls, shadow);
 }
 
 void open_calls_switch(struct open_calls *calls, const struct call_moment *at, u64 target)
 {
 	struct calling_thread *thread = thread_of(calls, at->tid);
-	struct strand *next = NULL;
+	struct shadow_stack *next = NULL;
 
 	unpark(calls, thread->current);
 	thread->current->parked_at = at->level;
@@ -399,7 +402,7 @@ void open_calls_switch(struct open_calls *calls, const struct call_moment *at, u
 		next = map_get_pointer(&calls->parked, target - WORD + offset);
 	if (next)
 		unpark(calls, next);
-	move_thread(calls, thread, next ?: add_strand(calls));
+	move_thread(calls, thread, next ?: add_shadow_stack(calls));
 }
 
 struct open_call *open_calls_innermost(const struct open_calls *calls, u32 tid)
@@ -408,7 +411,7 @@ struct open_call *open_calls_innermost(const struct open_calls *calls, u32 tid)
 
 	if (!thread)
 		return NULL;
-	return thread->current->top ?: thread->current->is_loose ? thread->home->top : NULL;
+	return thread->current->top ?: thread->current->is_detached ? thread->home->top : NULL;
 }
 
 void open_calls_rename(struct open_calls *calls, struct open_call *call, u32 name)
@@ -418,13 +421,13 @@ void open_calls_rename(struct open_calls *calls, struct open_call *call, u32 nam
 	link_name(calls, call);
 }
 
-static void end_strand(struct open_calls *calls, struct strand *strand, enum call_outcome outcome,
-		       u64 time, u32 drops)
+static void end_shadow(struct open_calls *calls, struct shadow_stack *shadow,
+		       enum call_outcome outcome, u64 time, u32 drops)
 {
-	while (strand->top) {
-		const struct call_entry *entry = &strand->top->entry;
+	while (shadow->top) {
+		const struct call_entry *entry = &shadow->top->entry;
 
-		end_top(calls, strand,
+		end_top(calls, shadow,
 			entry->is_sure && entry->at.drops == drops ? outcome : CALL_UNTIMED, time);
 	}
 }
@@ -436,7 +439,7 @@ void open_calls_end_thread(struct open_calls *calls, u32 tid, u64 time, u32 drop
 	if (!thread)
 		return;
 	if (thread->current->holders == 1 + (thread->current == thread->home))
-		end_strand(calls, thread->current, CALL_UNFINISHED, time, drops);
+		end_shadow(calls, thread->current, CALL_UNFINISHED, time, drops);
 	thread->home->home_tid = 0;
 	release(calls, thread->current);
 	release(calls, thread->home);
@@ -446,14 +449,14 @@ void open_calls_end_thread(struct open_calls *calls, u32 tid, u64 time, u32 drop
 
 void open_calls_end_all(struct open_calls *calls, enum call_outcome outcome, u64 time, u32 drops)
 {
-	map_for_each_pointer(struct strand, strand, &calls->strands)
-		end_strand(calls, strand, outcome, time, drops);
-	map_destroy(&calls->strands, free);
+	map_for_each_pointer(struct shadow_stack, shadow, &calls->shadows)
+		end_shadow(calls, shadow, outcome, time, drops);
+	map_destroy(&calls->shadows, free);
 	map_destroy(&calls->threads, free);
-	map_deinit(&calls->by_place);
+	map_deinit(&calls->by_frame);
 	map_deinit(&calls->by_name);
 	map_deinit(&calls->user_tasks);
 	map_deinit(&calls->parked);
 	vec_deinit(&calls->free_lanes);
-	*calls = (struct open_calls){calls->on_end, calls->context, calls->levels_are_ordered};
+	*calls = (struct open_calls){calls->on_end, calls->context, calls->frames_are_ordered};
 }

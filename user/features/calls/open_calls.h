@@ -1,10 +1,10 @@
 /*
  * Pairs the beginnings and the ends of one process's calls, or of its zones.
  *
- * A call is known by its level: the address of its return address, or of a zone's variable. So an
- * end finds its beginning whatever the thread did in between. Calls that are within each other form
- * a strand: those on one stack, a thread's or a task's. Where it is in doubt when a call ended, it
- * is counted, and gets no time.
+ * A call is known by its frame address: that of its return address, or of a zone's variable. So an
+ * end finds its beginning whatever the thread did in between. The open calls on one stack, a
+ * thread's or a task's, form a shadow stack. A call whose end is uncertain is counted, but gets no
+ * time.
  */
 #pragma once
 
@@ -31,7 +31,7 @@ struct call_exit {
 	struct call_moment at;
 	u64 entered_at;	      /* as BPF remembers it, or 0 */
 	const void *function; /* whose own code it is in, or NULL */
-	bool is_exclusive;    /* nothing but the end of the latest call at this level leads here */
+	bool is_exclusive;    /* nothing but the end of the latest call in this frame leads here */
 };
 
 struct open_call {
@@ -46,8 +46,9 @@ struct open_call {
 	void *notes;
 
 	u64 last_entered;
-	struct strand *strand;
-	struct open_call *caller, *callee, *namesake;
+	struct shadow_stack *shadow;
+	struct open_call *caller, *callee;
+	struct open_call *same_name; /* the nearest caller that has its name */
 };
 
 /* The call is gone afterwards. */
@@ -63,11 +64,12 @@ struct free_lane {
 struct open_calls {
 	call_visitor *on_end;
 	void *context;
-	bool levels_are_ordered; /* an inner call's is always lower, which a zone's is not */
+	bool frames_are_ordered; /* an inner call's address is always lower, which a zone's is not
+				  */
 	size_t count;
-	struct map by_place, by_name;
-	struct map strands, threads, user_tasks, parked;
-	u32 strand_serial, lane_count;
+	struct map by_frame, by_name;
+	struct map shadows, threads, user_tasks, parked;
+	u32 shadow_serial, lane_count;
 	VEC(struct free_lane) free_lanes; /* a queue */
 	size_t first_free_lane;
 };
@@ -77,12 +79,12 @@ struct open_call *open_calls_enter(struct open_calls *calls, const struct call_e
 /* Gives up on the call if too many are open. */
 void open_calls_trim(struct open_calls *calls, struct open_call *call);
 void open_calls_exit(struct open_calls *calls, const struct call_exit *exit);
-/* The calls at that level and below have been left by an exception, a panic or longjmp. */
+/* The calls at that frame address and below have been left by an exception, a panic or longjmp. */
 void open_calls_unwind(struct open_calls *calls, const struct call_moment *at);
 /* The thread goes on with the stack whose pointer was saved as `target`. */
 void open_calls_switch(struct open_calls *calls, const struct call_moment *at, u64 target);
 
-/* NULL if there is none. After tail calls several are at one place, and this is the latest. */
+/* NULL if there is none. After tail calls several are in one frame, and this is the latest. */
 struct open_call *open_calls_at(const struct open_calls *calls, const struct call_moment *at);
 struct open_call *open_calls_innermost(const struct open_calls *calls, u32 tid);
 /* Of an innermost one. */
