@@ -17,7 +17,7 @@
 #include "planner/near_names.h"
 #include "planner/return_safety.h"
 #include "process/thread_reader.h"
-#include "runtimes/go/types.h"
+#include "runtimes/go/pclntab.h"
 
 extern const struct plan_type zone_plan;
 
@@ -73,9 +73,9 @@ static void read_frames(struct binary *binary)
 	tell_reach(detections.list.items->layout.size, "labels");
 	detections_deinit(&detections);
 
-	auto_free char *type = go_table_of(binary) ? go_type_name(binary->elf, go_table_of(binary),
-								  binary->functions->types)
-						   : NULL;
+	auto_free char *type = go_table_of(binary)
+				       ? go_type_name(go_table_of(binary), binary->functions->types)
+				       : NULL;
 
 	tell_reach(type, "types");
 }

@@ -218,6 +218,13 @@ size_t text_whole_characters(struct bytes text)
 	return text.size;
 }
 
+bool starts_with_any(const char *text, const char *const *prefixes)
+{
+	while (prefixes && *prefixes && !starts_with(text, *prefixes))
+		prefixes++;
+	return prefixes && *prefixes;
+}
+
 bool is_listed(const char *list, const char *word)
 {
 	for (size_t size; *list; list += size + (list[size] == ',')) {

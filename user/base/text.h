@@ -46,6 +46,8 @@ static inline bool starts_with(const char *text, const char *prefix)
 	return !strncmp(text, prefix, strlen(prefix));
 }
 
+/* `prefixes` is ended by NULL, and may be NULL. */
+bool starts_with_any(const char *text, const char *const *prefixes);
 bool ends_with(const char *text, const char *suffix);
 /* What follows the last slash. */
 const char *path_basename(const char *path);

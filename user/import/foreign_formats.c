@@ -2,6 +2,10 @@
 
 #include <regex.h>
 
+#include "model/language.h"
+#include "model/runtime.h"
+
+#define REFUSAL(format) "this is " format ", which profbpf does not read; %s"
 #define MAGIC(bytes) bytes, sizeof(bytes) - 1
 #define FOLD_WITH(script) "convert it with FlameGraph's '" script " FILE >stacks.folded'"
 #define RECORD_INSTEAD "run 'sudo profbpf -- COMMAND' instead"
@@ -40,7 +44,6 @@ static const struct {
 static const struct {
 	const char *pattern, *name, *advice;
 } text_formats[] = {
-	{"^heap profile: .* @ heap/", "a heap profile of Go's, as text", IS_OF_MEMORY},
 	{"^heap profile: .* @ ", "a gperftools heap profile", IS_OF_MEMORY},
 	{"^heap_v2/[0-9]", "a jemalloc heap profile", IS_OF_MEMORY},
 	{"^time_unit: ", "a Massif heap profile", IS_OF_MEMORY},
@@ -64,16 +67,12 @@ static const struct {
 	 "convert it with FlameGraph's stackcollapse-chrome-tracing.py"},
 };
 
-static bool refuse(const char *name, const char *advice, struct error *error)
-{
-	return error_set(error, "this is %s, which profbpf does not read; %s", name, advice);
-}
-
 bool refuse_foreign_binary(struct bytes start, struct error *error)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(binary_formats); i++)
 		if (bytes_start_with(start, binary_formats[i].magic, binary_formats[i].size))
-			return refuse(binary_formats[i].name, binary_formats[i].advice, error);
+			return error_set(error, REFUSAL("%s"), binary_formats[i].name,
+					 binary_formats[i].advice);
 	return true;
 }
 
@@ -92,8 +91,17 @@ static bool has_match(const char *pattern, const char *text)
 
 bool refuse_foreign_text(const char *start, struct error *error)
 {
+	for_each_runtime(runtime) {
+		const struct language_facts *language = runtime->language;
+
+		if (language && language->memory_profile_pattern &&
+		    has_match(language->memory_profile_pattern, start))
+			return error_set(error, REFUSAL("a heap profile of %s's, as text"),
+					 language->name, IS_OF_MEMORY);
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(text_formats); i++)
 		if (has_match(text_formats[i].pattern, start))
-			return refuse(text_formats[i].name, text_formats[i].advice, error);
+			return error_set(error, REFUSAL("%s"), text_formats[i].name,
+					 text_formats[i].advice);
 	return true;
 }

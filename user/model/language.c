@@ -18,14 +18,6 @@ static const char *path_of(const struct catalog *catalog, const struct frame *fr
 	return catalog_string(catalog, catalog_module(catalog, frame->module)->path);
 }
 
-static bool is_engine_file(const struct language_facts *language, const char *path)
-{
-	for (const char *const *start = language->engine_files; start && *start; start++)
-		if (starts_with(path_basename(path), *start))
-			return true;
-	return false;
-}
-
 /* 0 if other code lies between. */
 static u32 caller_in(const struct language_facts *language, const struct catalog *catalog,
 		     u32 stack)
@@ -36,7 +28,7 @@ static u32 caller_in(const struct language_facts *language, const struct catalog
 
 		if (frame->kind == language->frame_kind)
 			break;
-		if (!is_engine_file(language, path) &&
+		if (!starts_with_any(path_basename(path), language->engine_files) &&
 		    !(language->engine_directory && strstr(path, language->engine_directory)))
 			return 0;
 	}
@@ -62,7 +54,8 @@ bool is_in_language_library(const struct catalog *catalog, const struct frame *f
 
 		if (!language)
 			continue;
-		if (frame->kind != language->frame_kind && is_engine_file(language, path))
+		if (frame->kind != language->frame_kind &&
+		    starts_with_any(path_basename(path), language->engine_files))
 			return true;
 		for (const char *const *part = language->library_directories; part && *part; part++)
 			if (strstr(file, *part) || strstr(path, *part))

@@ -16,6 +16,10 @@ struct language_facts {
 	const char *instead_of_probes; /* advice for whoever tries to probe those */
 	/* Parts of the paths under which its libraries are installed. Ended by NULL. */
 	const char *const *library_directories;
+	/* How the names of its runtime's functions begin, sleeping included. Ended by NULL. */
+	const char *const *runtime_functions;
+	/* A regular expression for its own memory profiles as text, which we do not import. */
+	const char *memory_profile_pattern;
 
 	u32 frame_kind;		     /* recordings store it, so it never changes */
 	const char *otlp_frame_type; /* as in the attribute profile.frame.type */

@@ -261,9 +261,8 @@ u64 procfs_find_mapping(u32 tid, const char *const *prefixes)
 	size_t capacity = 0;
 
 	while (maps && getline(&line, &capacity, maps) > 0)
-		for (const char *const *prefix = prefixes; *prefix; prefix++)
-			if (starts_with(skip_fields(line, 5), *prefix))
-				return strtoull(line, NULL, 16);
+		if (starts_with_any(skip_fields(line, 5), prefixes))
+			return strtoull(line, NULL, 16);
 	return 0;
 }
 

@@ -23,6 +23,17 @@ struct step *step_at(const struct code_part *part, u64 address)
 	return step && step->plain.address == address ? step : NULL;
 }
 
+bool add_address(address_list *list, u64 address, size_t limit)
+{
+	vec_for_each(known, list)
+		if (*known == address)
+			return true;
+	if (list->count >= limit)
+		return false;
+	vec_push(list, address);
+	return true;
+}
+
 u32 rule_at(const struct binary *binary, u64 address)
 {
 	return binary->is_loaded ? unwind_table_rule(&binary->table, address) : RULE_NONE;

@@ -69,6 +69,10 @@ static inline bool falls_through(const struct step *step)
 	return step->plain.flow <= FLOW_BRANCH;
 }
 
+/* Returns false if it is not in the list yet, and there is no room for it. */
+bool add_address(address_list *list, u64 address, size_t limit);
+#define MAX_TAIL_CALLEES 32
+
 /* Where the function has nothing of its own on the stack. */
 static inline bool is_empty_frame(u32 rule)
 {

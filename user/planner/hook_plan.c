@@ -3,8 +3,6 @@
 #include "binary/idioms.h"
 #include "binary/pointers.h"
 
-#define MAX_TAIL_CALLEES 32
-
 bool load_for_hooks(struct hook_planning *planning)
 {
 	binary_load(planning->binary);
@@ -154,28 +152,12 @@ void plan_usdt_hook(struct hook_planning *planning, const struct usdt *usdt, con
 	site->probe.flags = flags;
 }
 
-static void end_at_jump(struct hook_planning *planning, struct subject *subject,
-			const struct step *jump, const struct hook *end)
-{
-	add_site(planning, subject, PROBE_SPAN_END,
-		 (struct site){jump->plain.address, level_at_height(0), jump->traits.cost,
-			       jump->traits.condition},
-		 end);
-}
-
 static bool can_follow(const struct binary *binary, u64 target, address_list *callees)
 {
-	vec_for_each(callee, callees)
-		if (*callee == target)
-			return true;
-
 	auto_body struct function_body body = {0};
 
-	if (import_at(binary, target) || callees->count == MAX_TAIL_CALLEES ||
-	    !function_body_init(&body, binary, target))
-		return false;
-	vec_push(callees, target);
-	return true;
+	return !import_at(binary, target) && function_body_init(&body, binary, target) &&
+	       add_address(callees, target, MAX_TAIL_CALLEES);
 }
 
 static void add_ends(struct hook_planning *planning, struct subject *subject,
@@ -188,11 +170,13 @@ static void add_ends(struct hook_planning *planning, struct subject *subject,
 	vec_for_each(call, &body->tail_calls)
 		if (!hooks->follows_tail_calls ||
 		    !can_follow(planning->binary, call->target, callees))
-			end_at_jump(planning, subject, &call->step, &hooks->end);
+			add_site(planning, subject, PROBE_SPAN_END, site_at_jump(&call->step),
+				 &hooks->end);
 	/* With an index, it is rather a switch. */
 	for_each_step(step, body)
 		if (step->may_leave && !data_flow_of(body, step).has_index)
-			end_at_jump(planning, subject, step, &hooks->end);
+			add_site(planning, subject, PROBE_SPAN_END, site_at_jump(step),
+				 &hooks->end);
 }
 
 static struct site within_frame(const struct binary *binary, struct site site)

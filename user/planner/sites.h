@@ -35,6 +35,13 @@ static inline struct operand level_at_height(i32 height)
 	return (struct operand){OPERAND_REGISTER, REGISTER_SP, height + LEVEL_FROM_SP};
 }
 
+/* On a jump that leaves the function. It holds only if the jump is taken. */
+static inline struct site site_at_jump(const struct step *jump)
+{
+	return (struct site){jump->plain.address, level_at_height(0), jump->traits.cost,
+			     jump->traits.condition};
+}
+
 /* For a return probe at that address. By the time it fires, the return address has been popped. */
 static inline struct site return_probe_site(u64 address)
 {

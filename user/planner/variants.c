@@ -16,14 +16,6 @@ struct search {
 	address_list *variants;
 };
 
-static void add_once(address_list *list, u64 address)
-{
-	vec_for_each(known, list)
-		if (*known == address)
-			return;
-	vec_push(list, address);
-}
-
 static bool is_function(const struct search *search, u64 address)
 {
 	return address && function_around(search->binary, address).start == address;
@@ -82,7 +74,7 @@ static bool follow_addresses(struct search *search, u64 taken, struct data_flow 
 		return true;
 	if (!flow.loaded_from && !is_function(search, taken))
 		return !is_table(search, taken);
-	add_once(search->variants, taken);
+	add_address(search->variants, taken, SIZE_MAX);
 	return taken && !import_at(search->binary, taken);
 }
 
@@ -94,7 +86,7 @@ static bool follow_call(struct search *search, u64 callee, u64 slot, address_lis
 				    : NULL;
 
 	if (callee && !import)
-		add_once(list, callee);
+		add_address(list, callee, SIZE_MAX);
 	return import ? !starts_with(import, "dlsym") && !starts_with(import, "dlvsym") : callee;
 }
 
@@ -133,7 +125,7 @@ bool find_variants(const struct binary *binary, u64 resolver, address_list *vari
 		/* As a rule, what it calls only looks at the CPU. */
 		if (!variants->count && i + 1 == search.choosers.count)
 			vec_for_each(callee, &search.callees)
-				add_once(&search.choosers, *callee);
+				add_address(&search.choosers, *callee, SIZE_MAX);
 	}
 	vec_deinit(&search.choosers);
 	vec_deinit(&search.callees);

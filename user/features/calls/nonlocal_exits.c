@@ -43,9 +43,7 @@ static void add_jump_end(struct plan *plan, const char *name, const struct funct
 		    !is_planned(plan, step->plain.address))
 			plan_add_site(plan, binary,
 				      plan_add_subject(plan, binary, name, body->entry),
-				      PROBE_CATCH,
-				      (struct site){step->plain.address, level_at_height(0),
-						    step->traits.cost, CONDITION_ALWAYS});
+				      PROBE_CATCH, site_at_jump(step));
 		if (may_be_in_callee && step->plain.flow == FLOW_CALL && step->plain.target &&
 		    function_body_init(&callee, binary, step->plain.target))
 			add_jump_end(plan, name, &callee, false);

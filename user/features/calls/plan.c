@@ -14,7 +14,6 @@
 #include "features/calls/inlined_calls.h"
 #include "model/details.h"
 
-#define MAX_TAIL_CALLEES 32
 #define MAX_OPTIONAL_LANDINGS 64
 #define MAX_KNOWN_LANDINGS 1024 /* the others are learned */
 
@@ -92,16 +91,10 @@ static bool add_returns(const struct planning *planning, struct traced_function 
 static void note_tail_calls(const struct planning *planning, struct traced_function *function,
 			    const struct function_body *body, address_list *callees)
 {
-	vec_for_each(call, &body->tail_calls) {
-		size_t at = 0;
-
-		while (at < callees->count && callees->items[at] != call->target)
-			at++;
-		if (import_at(planning->binary, call->target) || at == MAX_TAIL_CALLEES)
+	vec_for_each(call, &body->tail_calls)
+		if (import_at(planning->binary, call->target) ||
+		    !add_address(callees, call->target, MAX_TAIL_CALLEES))
 			function->subject->needs_landings = true;
-		else if (at == callees->count)
-			vec_push(callees, call->target);
-	}
 }
 
 static void find_all_exits(const struct planning *planning, struct traced_function *function,

@@ -5,17 +5,20 @@
 #include "features/coroutines/coroutines.h"
 #include "features/waits/sections.h"
 #include "model/language.h"
+#include "model/runtime.h"
 
 static bool is_standard(const struct catalog *catalog, const struct frame *frame)
 {
-	static const char *const prefixes[] = {
-		"std::", "<std::", "core::", "<core::", "runtime.", "time."};
-	const char *module = frame_module_name(catalog, frame) ?: "[";
+	static const char *const prefixes[] = {"std::", "<std::", "core::", "<core::", NULL};
+	const char *name = frame_name(catalog, frame),
+		   *module = frame_module_name(catalog, frame) ?: "[";
 
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (starts_with(frame_name(catalog, frame), prefixes[i]))
+	for_each_runtime(runtime)
+		if (runtime->language &&
+		    starts_with_any(name, runtime->language->runtime_functions))
 			return true;
-	return frame->flags & FRAME_KERNEL || *module == '[' || is_c_library(module);
+	return starts_with_any(name, prefixes) || frame->flags & FRAME_KERNEL || *module == '[' ||
+	       is_c_library(module);
 }
 
 /* By where Cargo, the system and each language keep what they have installed. */

@@ -184,9 +184,8 @@ static bool is_of_allocator(const struct catalog *catalog, u32 stack)
 	const char *name = frame_name(catalog, innermost_frame_of(catalog, stack));
 
 	for_each_heap_hooks(hooks)
-		for (const char *const *prefix = hooks->own_frames; prefix && *prefix; prefix++)
-			if (starts_with(name, *prefix))
-				return true;
+		if (starts_with_any(name, hooks->own_frames))
+			return true;
 	return is_in_library(catalog, stack);
 }
 

@@ -34,6 +34,7 @@ const struct event_schema heap_events = {types, losses, .modes_field = 13,
 					 .known_modes = ALL_ALLOC_MODES,
 					 .probed_modes = ALLOC_EXACT | ALLOC_SAMPLED};
 
+/* These keys are public, and the reader library has no runtimes to ask. */
 const char *memory_space_key(enum memory_space space)
 {
 	static const char *const keys[SPACE_LIMIT] = {"heap", "pool", "mmap", "goroutine_stack"};
@@ -46,8 +47,8 @@ const struct code_name *heap_method_name(enum heap_method method)
 	static const struct code_name names[METHOD_LIMIT] = {
 		[METHOD_EXACT] = {"exact", "every allocation and free"},
 		[METHOD_LIBRARY] = {"library", "samples by the preloaded library"},
-		[METHOD_GO_PROFILE] = {"go_profile", "the samples of Go's own heap profile"},
-		[METHOD_GO_SPANS] = {"go_spans", "samples of the spans that Go's allocator fills"},
+		[METHOD_OWN_PROFILE] = {"go_profile", "the samples of Go's own heap profile"},
+		[METHOD_SPANS] = {"go_spans", "samples of the spans that Go's allocator fills"},
 		[METHOD_WINDOWS] = {"windows",
 				    "probes in short windows, which cannot tell what is alive"},
 		[METHOD_GROWTH] = {"growth",

@@ -22,14 +22,14 @@
 enum alloc_mode { ALLOC_EXACT = 1, ALLOC_SAMPLED = 2, ALLOC_GROWTH = 4, ALL_ALLOC_MODES = 7 };
 
 /* Each has addresses of its own. The others lie within the heap, or beside it. */
-enum memory_space { SPACE_HEAP, SPACE_POOL, SPACE_MAPPING, SPACE_GOROUTINE_STACK, SPACE_LIMIT };
+enum memory_space { SPACE_HEAP, SPACE_POOL, SPACE_MAPPING, SPACE_TASK_STACK, SPACE_LIMIT };
 
 /* How an allocation was seen. */
 enum heap_method {
 	METHOD_EXACT = 0,
 	METHOD_LIBRARY = 1,
-	METHOD_GO_PROFILE = 2,
-	METHOD_GO_SPANS = 3,
+	METHOD_OWN_PROFILE = 2, /* by a runtime's own sampler */
+	METHOD_SPANS = 3,	/* as its allocator begins to fill a run of pages */
 	METHOD_WINDOWS = 4,
 	METHOD_GROWTH = 5,
 	METHOD_LIMIT,

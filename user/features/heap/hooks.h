@@ -101,6 +101,14 @@ struct heap_hooks {
 	void (*decode)(struct heap_process *process, const struct hook_hit *hit);
 	/* How the names of its frames begin that stand between a probe and the caller. */
 	const char *const *own_frames;
+	/*
+	 * For the site of an allocation, by name, as a replay has only the recording: how the names
+	 * of its allocator and containers begin, the functions that allocate any type for their
+	 * caller, and those whose allocations it keeps for reuse. Commas separate the last two
+	 * lists.
+	 */
+	const char *const *library_frames;
+	const char *generic_functions, *pooling_functions;
 	struct hidden_heap hidden; /* if it has a symbol */
 	/* If memory that this frame maps holds the objects of many callers: a name for it. */
 	const char *(*arena_name)(const struct catalog *catalog, const struct frame *frame);

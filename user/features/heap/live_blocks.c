@@ -160,7 +160,7 @@ void blocks_free_all(struct live_blocks *blocks, struct freeing at)
 	map_for_each(slot, &blocks->tables[SPACE_POOL])
 		free_table(blocks, map_slot_pointer(slot), at);
 	free_table(blocks, &blocks->tables[SPACE_HEAP], at);
-	free_table(blocks, &blocks->tables[SPACE_GOROUTINE_STACK], at);
+	free_table(blocks, &blocks->tables[SPACE_TASK_STACK], at);
 }
 
 void live_blocks_deinit(struct live_blocks *blocks)

@@ -272,8 +272,8 @@ static void fill_block_types(const struct summary *summary, struct table *table)
 		u32 traits = entry->flags & (BLOCK_IS_ARRAY | BLOCK_HAS_POINTERS);
 
 		if (entry->flags & BLOCK_IS_COLLECTED &&
-		    method_of(entry->flags) != METHOD_GO_PROFILE &&
-		    method_of(entry->flags) != METHOD_GO_SPANS && entry->sums.allocated.count)
+		    method_of(entry->flags) != METHOD_OWN_PROFILE &&
+		    method_of(entry->flags) != METHOD_SPANS && entry->sums.allocated.count)
 			heap_sums_add(
 				&row_for(&rows, &indexes, pair_key(entry->text, traits), 0)->sums,
 				entry->sums);

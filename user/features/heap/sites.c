@@ -2,6 +2,7 @@
 
 #include "analysis/build_names.h"
 #include "base/text.h"
+#include "features/heap/hooks.h"
 #include "features/waits/sections.h"
 #include "model/language.h"
 
@@ -10,20 +11,22 @@
 #define SLICES_OF_LEAK 5
 #define LEAST_SLICES_OF_LEAK 3 /* where a collector has swept only a few */
 #define LEAST_LATE_GROWTH 0.1  /* in the second half, as a share of what is alive */
-/*
- * What Go allocates for a goroutine, or for its wait, is kept for any other. Only samples, which do
- * not have the goroutines' stacks, need these to show where goroutines pile up.
- */
+
+/* Samples do not include the stacks of tasks, and need these to show where tasks pile up. */
 static bool pools_blocks(const char *function, u32 flags)
 {
-	return knows_type_traits(flags) && is_listed("runtime.malg,runtime.acquireSudog", function);
+	for_each_heap_hooks(hooks)
+		if (knows_type_traits(flags) && is_listed(hooks->pooling_functions ?: "", function))
+			return true;
+	return false;
 }
 
-static bool starts_with_any(const char *text, const char *const *prefixes)
+static bool is_generic(const char *function)
 {
-	while (*prefixes && !starts_with(text, *prefixes))
-		prefixes++;
-	return *prefixes;
+	for_each_heap_hooks(hooks)
+		if (is_listed(hooks->generic_functions ?: "", function))
+			return true;
+	return false;
 }
 
 static bool is_allocator_or_container(const struct catalog *catalog, const struct frame *frame)
@@ -39,14 +42,14 @@ static bool is_allocator_or_container(const struct catalog *catalog, const struc
 		"operator new", "std::", "__gnu_cxx::",
 		/* Rust */
 		"alloc::", "core::", "hashbrown::", "<alloc::", "<core::", "<std::", "<hashbrown::",
-		"<T as ", "<str as ", "<u8 as ", "<[", "__rust", "__rdl_", "__rg_",
-		/* Go */
-		"runtime.", "internal/", "reflect.", "bytes.", "strings.", "slices.", "maps.",
-		"container/", "sync.(*Map)", NULL};
+		"<T as ", "<str as ", "<u8 as ", "<[", "__rust", "__rdl_", "__rg_", NULL};
 	static const char *const modules[] = {"libstdc++.",  "libc++.",	    "libjemalloc.",
 					      "libtcmalloc", "libmimalloc", NULL};
 	const char *name = frame_name(catalog, frame), *file = catalog_string(catalog, frame->file);
 
+	for_each_heap_hooks(hooks)
+		if (starts_with_any(name, hooks->library_frames))
+			return true;
 	return starts_with_any(name, prefixes) ||
 	       starts_with_any(frame_module_name(catalog, frame) ?: "", modules) ||
 	       is_listed("strdup,strndup,__strdup,__strndup,wcsdup,malloc,calloc,realloc,"
@@ -86,8 +89,7 @@ u32 allocating_caller(const struct catalog *catalog, u32 stack, u32 flags)
 	}
 	/* The runtime allocates for itself too. */
 	while (catalog_stack(catalog, stack).caller &&
-	       is_listed("runtime.newobject,runtime.makeslice,runtime.newarray",
-			 frame_name(catalog, innermost_frame_of(catalog, stack))))
+	       is_generic(frame_name(catalog, innermost_frame_of(catalog, stack))))
 		stack = catalog_stack(catalog, stack).caller;
 	return stack;
 }

@@ -27,10 +27,10 @@ struct heap_sites {
 	u64 last_birth;
 };
 
-/* A collection also shrinks the stacks of goroutines, and frees spare ones. */
+/* A collection also shrinks the stacks of tasks, and frees spare ones. */
 static inline bool awaits_collector(u32 flags)
 {
-	return flags & BLOCK_IS_COLLECTED || space_of(flags) == SPACE_GOROUTINE_STACK;
+	return flags & BLOCK_IS_COLLECTED || space_of(flags) == SPACE_TASK_STACK;
 }
 
 /* Its index. */

@@ -49,7 +49,7 @@ u32 recognize_go_heap(struct heap_planning *planning)
 
 void plan_go_entry(struct hook_planning *planning, const char *function, const struct hook *hook)
 {
-	u64 entry = go_table_find(planning->binary->functions, function).start;
+	u64 entry = go_entry(planning->binary, function);
 
 	if (entry)
 		plan_entry_hook(planning, entry, entry, hook);
@@ -59,8 +59,7 @@ void plan_span_hook(struct hook_planning *planning, const char *caller, const ch
 		    bool is_after, int number)
 {
 	const struct span_layout *layout = layouts;
-	u64 entry = go_table_find(planning->binary->functions, caller).start,
-	    target = go_table_find(planning->binary->functions, callee).start;
+	u64 entry = go_entry(planning->binary, caller), target = go_entry(planning->binary, callee);
 	auto_body struct function_body body = {0};
 	size_t before = planning->plan->subjects.count;
 

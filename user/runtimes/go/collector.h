@@ -1,6 +1,4 @@
-/*
- * What Go's exact and sampled sources share: the layout of a span, the sweep, and the GC's phases.
- */
+/* What Go's exact and sampled hooks share: a span's layout, the sweep, and the GC's phases. */
 #pragma once
 
 #include "features/heap/hooks.h"

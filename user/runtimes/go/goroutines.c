@@ -71,7 +71,7 @@ static void plan_wait_reasons(struct hook_planning *planning)
 static void plan_simple_hook(struct hook_planning *planning, const char *function, int number,
 			     enum machine_register g, const struct layout *layout)
 {
-	u64 entry = go_table_find(planning->binary->functions, function).start;
+	u64 entry = go_entry(planning->binary, function);
 
 	if (entry)
 		plan_entry_hook(planning, entry, entry,
@@ -83,9 +83,8 @@ static void plan_simple_hook(struct hook_planning *planning, const char *functio
 /* For iter.Pull. gogo takes the next goroutine's saved state on the stack. */
 static void plan_direct_switch(struct hook_planning *planning, const struct layout *layout)
 {
-	const struct function_table *go = planning->binary->functions;
-	u64 entry = go_table_find(go, "runtime.coroswitch_m").start,
-	    gogo = go_table_find(go, "runtime.gogo").start;
+	u64 entry = go_entry(planning->binary, "runtime.coroswitch_m");
+	u64 gogo = go_entry(planning->binary, "runtime.gogo");
 	auto_body struct function_body body = {0};
 
 	if (!entry || !function_body_init(&body, planning->binary, entry))
@@ -103,7 +102,7 @@ static void plan_direct_switch(struct hook_planning *planning, const struct layo
 /* Each instance of iter.Pull and Pull2 takes its dictionary, and then the iterator. */
 static void plan_pulls(struct hook_planning *planning)
 {
-	u64 newcoro = go_table_find(planning->binary->functions, "runtime.newcoro").start;
+	u64 newcoro = go_entry(planning->binary, "runtime.newcoro");
 	const struct hook hook = {
 		HOOK_PULL, 0, {{VALUE_OF(TASK_REGISTER)}, {WORD_AT(GO_ARGUMENT_2, 0)}}};
 	struct callers callers = {0};
@@ -148,9 +147,9 @@ static bool plan_go(struct hook_planning *planning)
 	if (!is_built_by_go(planning->binary) || !load_for_hooks(planning))
 		return false;
 
-	const struct function_table *go = planning->binary->functions;
 	u32 release = go_release(planning->binary->elf);
-	u64 entry = go ? go_table_find(go, "runtime.casgstatus").start : 0;
+	u64 entry =
+		planning->binary->functions ? go_entry(planning->binary, "runtime.casgstatus") : 0;
 
 	if (!entry || release - OLDEST_RELEASE >= ARRAY_SIZE(layouts)) {
 		note_unseen(planning,
@@ -200,16 +199,8 @@ static u32 location_at(struct hooked_process *process, u64 start)
 	return location;
 }
 
-static bool is_plumbing(const char *function)
-{
-	static const char *const packages[] = {"runtime.", "internal/", "sync.", "time.",  "net.",
-					       "os.",	   "syscall.",	"io.",	 "bufio.", "iter."};
-
-	for (size_t i = 0; i < ARRAY_SIZE(packages); i++)
-		if (starts_with(function, packages[i]))
-			return true;
-	return false;
-}
+static const char *const plumbing[] = {"runtime.", "internal/", "sync.",  "time.", "net.", "os.",
+				       "syscall.", "io.",	"bufio.", "iter.", NULL};
 
 /* The innermost of the program's own functions, or else the outermost that was read. */
 static u32 find_wait_site(struct hooked_process *process, struct bytes addresses)
@@ -227,7 +218,7 @@ static u32 find_wait_site(struct hooked_process *process, struct bytes addresses
 			if (*name == '[' || !strcmp(name, "runtime.goexit"))
 				return site;
 			site = catalog_stack(catalog, stack).frame;
-			if (!is_plumbing(name))
+			if (!starts_with_any(name, plumbing))
 				return site;
 		}
 	}

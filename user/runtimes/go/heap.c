@@ -3,9 +3,10 @@
 
 #include "base/text.h"
 #include "runtimes/go/collector.h"
-#include "runtimes/go/types.h"
 
 #define MALLOC "runtime.mallocgc"
+#define GO_TYPE_SIZE 0
+#define GO_TYPE_POINTER_BYTES 8
 
 enum {
 	HOOK_ALLOCATES = GO_COLLECTOR_HOOKS,
@@ -58,7 +59,7 @@ static void plan_reuse(struct hook_planning *planning)
 						   SITE_TAKES_LABELS,
 					   {[STACK_START] = {WORD_AT(GO_ARGUMENT_1, 0)},
 					    [STACK_END] = {WORD_AT(GO_ARGUMENT_1, 8)}}};
-	u64 entry = go_table_find(planning->binary->functions, "runtime.gfget").start;
+	u64 entry = go_entry(planning->binary, "runtime.gfget");
 
 	if (!entry)
 		return;
@@ -130,11 +131,8 @@ static u32 type_name(struct heap_process *process, const struct hook_hit *hit, u
 		return known;
 	binary_load(mapping->binary);
 
-	auto_free char *name =
-		go_table_of(mapping->binary)
-			? go_type_name(mapping->binary->elf, go_table_of(mapping->binary),
-				       type - load_bias(process->space, hit))
-			: NULL;
+	const struct function_table *go = go_table_of(mapping->binary);
+	auto_free char *name = go ? go_type_name(go, type - load_bias(process->space, hit)) : NULL;
 
 	known = catalog_add_string(process->namer->catalog, name ?: "[made at run time]");
 	map_put(type_names, type, known);
@@ -171,10 +169,10 @@ static void reuse_stack(struct heap_process *process, const struct hook_hit *hit
 {
 	u64 start = hit->values[STACK_START].value, end = hit->values[STACK_END].value;
 	struct allocation stack =
-		allocation_at(hit, start, end - start, in_space(SPACE_GOROUTINE_STACK));
+		allocation_at(hit, start, end - start, in_space(SPACE_TASK_STACK));
 
 	if (hit->values[STACK_START].is_known && start && start < end &&
-	    !blocks_birth(&process->blocks, (struct block_key){start, SPACE_GOROUTINE_STACK}))
+	    !blocks_birth(&process->blocks, (struct block_key){start, SPACE_TASK_STACK}))
 		process->allocate(process, &stack);
 }
 
@@ -186,7 +184,7 @@ static void decode_go_heap(struct heap_process *process, const struct hook_hit *
 		decode_go_collector(process, hit);
 	} else if (hit->site->hook == HOOK_FREES_STACK) {
 		blocks_free(&process->blocks,
-			    (struct block_key){hit->values->value, SPACE_GOROUTINE_STACK},
+			    (struct block_key){hit->values->value, SPACE_TASK_STACK},
 			    freeing_at(hit));
 	} else if (hit->site->hook == HOOK_REUSES_GOROUTINE) {
 		reuse_stack(process, hit);
@@ -199,7 +197,7 @@ static void decode_go_heap(struct heap_process *process, const struct hook_hit *
 	} else {
 		struct allocation stack =
 			allocation_at(hit, hit->values->value, (u32)call.values[SIZE],
-				      in_space(SPACE_GOROUTINE_STACK));
+				      in_space(SPACE_TASK_STACK));
 
 		process->allocate(process, &stack);
 	}
@@ -212,5 +210,11 @@ const struct heap_hooks go_heap = {
 	.decode = decode_go_heap,
 	.own_frames = (const char *const[]){"runtime.mallocgc", "runtime.profilealloc",
 					    "runtime.(*mcache).", NULL},
+	.library_frames =
+		(const char *const[]){"runtime.", "internal/", "reflect.", "bytes.", "strings.",
+				      "slices.", "maps.", "container/", "sync.(*Map)", NULL},
+	.generic_functions = "runtime.newobject,runtime.makeslice,runtime.newarray",
+	/* What is allocated for a goroutine, or for its wait, is kept for any other. */
+	.pooling_functions = "runtime.malg,runtime.acquireSudog",
 	.next = &go_sampled_heap,
 };

@@ -13,10 +13,10 @@ enum { BLOCK, SIZE, RATE };
 enum { SPECIAL_KIND = 1, PROFILE_KIND };
 
 /* Without this, the linker turns the profile off. */
-static bool has_profile(const struct function_table *go)
+static bool has_profile(const struct binary *binary)
 {
-	return go_table_find(go, "runtime.memProfileInternal").start ||
-	       go_table_find(go, "runtime.MemProfile").start;
+	return go_entry(binary, "runtime.memProfileInternal") ||
+	       go_entry(binary, "runtime.MemProfile");
 }
 
 /* runtime.MemProfileRate, by its first value; 0 if it is not found. */
@@ -34,7 +34,7 @@ static u64 find_rate(const struct function_body *body)
 
 static bool plan_profile(struct hook_planning *planning, u32 release)
 {
-	u64 entry = go_table_find(planning->binary->functions, "runtime.profilealloc").start;
+	u64 entry = go_entry(planning->binary, "runtime.profilealloc");
 	auto_body struct function_body body = {0};
 	u64 rate =
 		entry && function_body_init(&body, planning->binary, entry) ? find_rate(&body) : 0;
@@ -70,7 +70,7 @@ static void plan_go_samples(struct heap_planning *planning)
 	if (!release)
 		return;
 	plan_gc_phases(hooks);
-	if (has_profile(hooks->binary->functions) && plan_profile(hooks, release))
+	if (has_profile(hooks->binary) && plan_profile(hooks, release))
 		return;
 	plan_span_hook(hooks, "runtime.(*mcache).refill", "runtime.(*mcentral).cacheSpan", true,
 		       HOOK_FILLS_SPAN);
@@ -79,8 +79,7 @@ static void plan_go_samples(struct heap_planning *planning)
 	plan_sweep(hooks);
 	plan_note(hooks->plan,
 		  "it has no heap profile that can be used, so sites that take turns in one size "
-		  "class can "
-		  "be given each other's bytes; import runtime/pprof and use it, or use "
+		  "class can be given each other's bytes; import runtime/pprof and use it, or use "
 		  "--alloc=exact");
 }
 
@@ -107,7 +106,7 @@ static void take_span(struct heap_process *process, const struct hook_hit *hit)
 
 	struct allocation block = allocation_at(
 		hit, span[SPAN_START].value + first * span[SPAN_OBJECT_SIZE].value,
-		span[SPAN_OBJECT_SIZE].value, seen_by(METHOD_GO_SPANS) | BLOCK_IS_COLLECTED);
+		span[SPAN_OBJECT_SIZE].value, seen_by(METHOD_SPANS) | BLOCK_IS_COLLECTED);
 
 	if (used < count)
 		thin_out(process, &block, count - used, 1);
@@ -120,7 +119,7 @@ static void decode_go_samples(struct heap_process *process, const struct hook_hi
 	if (hit->site->hook == HOOK_PROFILED) {
 		struct allocation block =
 			allocation_at(hit, values[BLOCK].value, values[SIZE].value,
-				      seen_by(METHOD_GO_PROFILE) | BLOCK_IS_COLLECTED);
+				      seen_by(METHOD_OWN_PROFILE) | BLOCK_IS_COLLECTED);
 
 		thin_out(process, &block, 1, sampling_chance(block.size, values[RATE].value));
 	} else if (hit->site->hook == HOOK_FILLS_SPAN) {

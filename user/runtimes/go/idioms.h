@@ -20,8 +20,9 @@ struct go_switch {
 
 void go_switch_begin(struct go_switch *at);
 void go_switch_follow(struct go_switch *at, const struct instruction *done);
-/* The offset of m.curg by the code of systemstack, and that of g.labels by its setter's; or 0. */
+/* The offset of m.curg by the code of systemstack, or 0. */
 u32 go_curg_offset_in(struct bytes code);
+/* That of g.labels, by its setter's one store into a structure of this size; or 0. */
 u32 go_labels_offset_in(struct bytes code);
 #define LEAST_GO_OFFSET 128
 #define MOST_GO_OFFSET 1024

@@ -11,20 +11,14 @@
 
 #define MAX_SETTER_SIZE 160
 
-/* By the setter's one store into a structure of that size. */
-static u32 find_labels_offset(const struct elf_file *file, struct address_range setter)
-{
-	auto_buffer struct buffer storage = {0};
-
-	return go_labels_offset_in(elf_file_read(
-		file, setter.start, min_u64(setter.end - setter.start, MAX_SETTER_SIZE), &storage));
-}
-
 static void find_in_runtime(struct label_search *search, const struct function_table *go,
 			    struct address_range setter)
 {
 	const struct elf_file *file = search->file;
-	u32 release = go_release(file), labels_offset = find_labels_offset(file, setter);
+	auto_buffer struct buffer storage = {0};
+	u64 size = min_u64(setter.end - setter.start, MAX_SETTER_SIZE);
+	u32 labels_offset = go_labels_offset_in(elf_file_read(file, setter.start, size, &storage));
+	u32 release = go_release(file);
 	struct address_range switcher = go_table_find(go, go_user_of_g);
 	struct thread_local g;
 

@@ -47,6 +47,10 @@ bool go_table_is_entry(const struct function_table *table, u64 address);
 struct address_range go_table_find(const struct function_table *table, const char *name);
 bool go_table_locate(const struct function_table *table, u64 address, struct source_frames *found);
 
+/* The address of a function, or 0. The binary must have a table. */
+#define go_entry(binary, name) go_table_find((binary)->functions, name).start
+/* Such as "[]*main.node". NULL if no type is at that address in the file. The caller frees it. */
+char *go_type_name(const struct function_table *table, u64 address);
 /* N for a file that Go 1.N built, or 0. */
 u32 go_release(const struct elf_file *file);
 /* The function that a wrapper of a go statement calls, if that is fixed; else `entry` itself. */

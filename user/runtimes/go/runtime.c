@@ -4,6 +4,8 @@
 static const struct language_facts language = {
 	.name = "Go",
 	.library_directories = (const char *const[]){"/pkg/mod/", NULL},
+	.runtime_functions = (const char *const[]){"runtime.", "time.", NULL},
+	.memory_profile_pattern = "^heap profile: .* @ heap/",
 };
 
 extern const struct label_hooks go_labels;

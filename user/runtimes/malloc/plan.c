@@ -2,7 +2,6 @@
 
 #include "planner/function_names.h"
 
-#define MAX_TAIL_CALLEES 32
 #define RESULT_FLAGS (SITE_TAKES_STACK | SITE_TAKES_LABELS)
 
 static struct leeway keeping(struct allocator_arguments arguments)
@@ -51,19 +50,9 @@ static void follow_tail_call(struct plan *plan, const struct binary *binary,
 	u64 target = import ? function_with_alias(binary, name) : call->target;
 
 	/* These return their first argument. */
-	if (strstr(name, "memset") || strstr(name, "memcpy") || strstr(name, "memmove")) {
-		add_exit(plan, binary, subject,
-			 (struct site){call->step.plain.address, level_at_height(0),
-				       call->step.traits.cost, call->step.traits.condition},
-			 1);
-		return;
-	}
-	vec_for_each(callee, callees)
-		if (*callee == target)
-			return;
-	if (target && callees->count < MAX_TAIL_CALLEES)
-		vec_push(callees, target);
-	else if (target || !strstr(name, "alloc"))
+	if (strstr(name, "memset") || strstr(name, "memcpy") || strstr(name, "memmove"))
+		add_exit(plan, binary, subject, site_at_jump(&call->step), 1);
+	else if (target ? !add_address(callees, target, MAX_TAIL_CALLEES) : !strstr(name, "alloc"))
 		subject->refusal = "it can end in a function whose return cannot be seen";
 }
 
