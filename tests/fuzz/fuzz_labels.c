@@ -31,7 +31,9 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 
 	memory = bytes_of(data, size);
 	catalog_init(&catalog);
-	for_each_label_hooks(hooks) if (hooks->parse_keys) hooks->parse_keys(&keys, memory);
+	for_each_label_hooks(hooks)
+		if (hooks->parse_keys)
+			hooks->parse_keys(&keys, memory);
 	tell_reach(keys.names.count, "keys");
 	/* One format at a time, as a set that has been read in one is passed over in the others. */
 	for (enum label_format format = LABELS_TASK_MAP; format <= LABELS_OTEL; format++) {
@@ -44,7 +46,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 			decode_labels(&labels, &process, &keys, &reader->record);
 		tell_reach(reader->record.used, format == LABELS_OTEL ? "context" : "labels");
 	}
-	label_keys_clear(&keys);
+	vec_free_all(&keys.names);
 	live_labels_deinit(&labels);
 	catalog_deinit(&catalog);
 	return 0;

@@ -315,12 +315,8 @@ bool diff_init(struct diff *diff, const struct diff_input inputs[SIDE_COUNT],
 
 void diff_deinit(struct diff *diff)
 {
-	vec_for_each(warning, &diff->warnings)
-		free(*warning);
-	vec_deinit(&diff->warnings);
-	vec_for_each(caveat, &diff->caveats)
-		free(*caveat);
-	vec_deinit(&diff->caveats);
+	vec_free_all(&diff->warnings);
+	vec_free_all(&diff->caveats);
 	vec_deinit(&diff->functions);
 	matching_deinit(&diff->matching);
 }

@@ -58,9 +58,7 @@ u32 interner_add(struct interner *interner, const void *data, size_t size)
 
 void interner_deinit(struct interner *interner)
 {
-	vec_for_each(block, &interner->blocks)
-		free(*block);
-	vec_deinit(&interner->blocks);
+	vec_free_all(&interner->blocks);
 	vec_deinit(&interner->entries);
 	map_deinit(&interner->by_hash);
 	*interner = (struct interner){0};

@@ -83,3 +83,11 @@ int compare_leading_u64(const void *left, const void *right);
 			at_++;                                             \
 		at_ < (vec)->count;                                        \
 	})
+
+/* For an array of pointers that it owns. */
+#define vec_free_all(vec)                \
+	do {                             \
+		vec_for_each(each_, vec) \
+			free(*each_);    \
+		vec_deinit(vec);         \
+	} while (0)

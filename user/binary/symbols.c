@@ -131,9 +131,7 @@ void symbols_sort(struct symbols *symbols)
 
 void symbols_deinit(struct symbols *symbols)
 {
-	vec_for_each(name, &symbols->synthetic_names)
-		free(*name);
-	vec_deinit(&symbols->synthetic_names);
+	vec_free_all(&symbols->synthetic_names);
 	vec_deinit(&symbols->sorted);
 }
 

@@ -76,9 +76,7 @@ void find_command_files(const char *command, path_list *paths)
 
 void path_list_deinit(path_list *paths)
 {
-	vec_for_each(path, paths)
-		free(*path);
-	vec_deinit(paths);
+	vec_free_all(paths);
 }
 
 void describe_command_files(const path_list *paths, u32 pid, struct file_registry *registry,

@@ -1,24 +1,34 @@
 #include "collect/source_watch.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 
 #include "base/units.h"
-#include "collect/source_finder.h"
 #include "collect/target_map.h"
-#include "collect/task_records.h"
+#include "os/foreign_path.h"
+#include "os/thread.h"
+#include "process/thread_reader.h"
 
 #define MAX_KNOWN_FILES 16384
 #define MAX_SETTLING_TIME (2 * NS_PER_SECOND)
 #define NOTABLE_DELAY (50 * NS_PER_MS)
 #define PROCESS_WAITING_TIME (5 * NS_PER_SECOND)
+#define MAX_FILE_TIME (2 * NS_PER_SECOND)
+#define HAS_NONE 1 /* in `files`, in place of a file without layouts */
 
-/* In `files`, in place of a struct found_sources. */
-enum { HAS_NONE = 1, IS_ASKED };
+struct inspected_file {
+	u64 key; /* the mapped file's */
+	char *path;
+	int handle;
+	bool is_ready; /* until then, `detections` is the inspecting thread's */
+	struct detections detections;
+};
 
-/* Of a file that has not been looked into yet. */
+/* Of a file that is not ready yet. */
 struct open_mapping {
-	u64 file;
+	const struct inspected_file *file;
 	u32 pid;
 	u64 time, start, size, offset;
 };
@@ -32,31 +42,95 @@ struct awaited_process {
 
 struct source_watch {
 	struct programs *programs;
-	struct source_finder *finder;
 	struct buffer *records;
+	u64 read_limit;
+	int done;	  /* an eventfd, which counts the files that have been inspected */
 	struct map files; /* by key */
-	size_t questions; /* without an answer */
 	VEC(struct open_mapping) open;
 	VEC(struct awaited_process) awaited;
 	u64 settled_at;
+	pthread_t thread;
+	bool has_thread;
+
+	pthread_mutex_t lock;
+	pthread_cond_t queued;
+	VEC(struct inspected_file *) queue; /* emptied when all are ready */
+	size_t started, ready;		    /* from its beginning */
+	bool should_stop;
 };
+
+static void inspect(struct inspected_file *file, u64 read_limit)
+{
+	struct read_budget budget = {read_limit, thread_cpu_time() + MAX_FILE_TIME};
+	struct elf_file *elf = elf_file_create(reopen_handle(file->handle), &budget);
+
+	detections_init(&file->detections, elf);
+	vec_for_each(detection, &file->detections.list) {
+		const char *too_costly = detection->reader->wording.too_costly;
+
+		if (too_costly && budget.is_spent && !file->detections.segments.count) {
+			free(detection->refusal);
+			detection->refusal = xstrdup(too_costly);
+		}
+	}
+	elf_file_destroy(elf);
+	close(take_fd(&file->handle));
+}
+
+static void *run_inspections(void *context)
+{
+	struct source_watch *watch = context;
+
+	raise_thread_priority();
+	pthread_setname_np(pthread_self(), "profbpf-labels");
+	pthread_mutex_lock(&watch->lock);
+	while (!watch->should_stop) {
+		if (watch->started == watch->queue.count) {
+			pthread_cond_wait(&watch->queued, &watch->lock);
+			continue;
+		}
+
+		struct inspected_file *file = watch->queue.items[watch->started++];
+
+		pthread_mutex_unlock(&watch->lock);
+		inspect(file, watch->read_limit);
+		pthread_mutex_lock(&watch->lock);
+		eventfd_write(watch->done, 1);
+	}
+	pthread_mutex_unlock(&watch->lock);
+	return NULL;
+}
 
 struct source_watch *source_watch_create(struct programs *programs, u64 read_limit,
 					 struct buffer *records, struct error *error)
 {
-	struct source_finder *finder = source_finder_create(read_limit, error);
-	struct source_watch *watch = finder ? NEW(struct source_watch) : NULL;
+	struct source_watch *watch = NEW(struct source_watch);
 
-	if (watch)
-		*watch = (struct source_watch){programs, finder, records, .settled_at = UINT64_MAX};
-	return watch;
+	*watch = (struct source_watch){programs, records, read_limit,
+				       eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+				       .settled_at = UINT64_MAX};
+	watch->has_thread = watch->done < 0
+				    ? error_errno(error, "cannot start a thread")
+				    : start_thread(&watch->thread, run_inspections, watch, error);
+	if (watch->has_thread)
+		return watch;
+	source_watch_destroy(watch);
+	return NULL;
+}
+
+static void destroy_file(struct inspected_file *file)
+{
+	cleanup_fd(&file->handle);
+	detections_deinit(&file->detections);
+	free(file->path);
+	free(file);
 }
 
 static void forget_files(struct source_watch *watch)
 {
 	map_for_each(slot, &watch->files)
-		if (slot->value > IS_ASKED)
-			found_sources_destroy(map_slot_pointer(slot));
+		if (slot->value != HAS_NONE)
+			destroy_file(map_slot_pointer(slot));
 	map_deinit(&watch->files);
 }
 
@@ -64,8 +138,15 @@ void source_watch_destroy(struct source_watch *watch)
 {
 	if (!watch)
 		return;
-	source_finder_destroy(watch->finder);
+	pthread_mutex_lock(&watch->lock);
+	watch->should_stop = true;
+	pthread_mutex_unlock(&watch->lock);
+	pthread_cond_signal(&watch->queued);
+	if (watch->has_thread)
+		pthread_join(watch->thread, NULL);
+	cleanup_fd(&watch->done);
 	forget_files(watch);
+	vec_deinit(&watch->queue);
 	vec_deinit(&watch->open);
 	vec_deinit(&watch->awaited);
 	free(watch);
@@ -73,7 +154,7 @@ void source_watch_destroy(struct source_watch *watch)
 
 int source_watch_descriptor(const struct source_watch *watch)
 {
-	return source_finder_descriptor(watch->finder);
+	return watch->done;
 }
 
 bool find_thread_sources(const struct programs *programs, u32 pid, struct thread_sources *sources)
@@ -90,15 +171,16 @@ static void report_no_room(struct source_watch *watch, u32 pid)
 {
 	auto_buffer struct buffer note = {0};
 
-	for_each_thread_reader(reader) buffer_format(
-		&note, "%s %s", note.size ? " or" : "some processes show no", reader->wording.what);
+	for_each_thread_reader(reader)
+		buffer_format(&note, "%s %s", note.size ? " or" : "some processes show no",
+			      reader->wording.what);
 	buffer_text(&note, ", as the kernel had no room to note where those are");
 	append_loss(watch->records, LOSS_UNFOLLOWED, pid, buffer_string(&note));
 }
 
-static void install(struct source_watch *watch, const struct detections *in_file,
-		    const struct open_mapping *mapping)
+static void install(struct source_watch *watch, const struct open_mapping *mapping)
 {
+	const struct detections *in_file = &mapping->file->detections;
 	struct thread_sources sources = {.as_of = mapping->time};
 	u64 address;
 
@@ -118,61 +200,53 @@ static void install(struct source_watch *watch, const struct detections *in_file
 		report_no_room(watch, mapping->pid);
 }
 
-static u64 look_into(struct source_watch *watch, const struct mapped_file *file)
+/* NULL if it has no layouts. One that is new is queued. */
+static struct inspected_file *find_file(struct source_watch *watch,
+					const struct mapped_file *mapped)
 {
-	if (!file || file->handle < 0 || file->is_vdso)
-		return HAS_NONE;
+	if (!mapped || mapped->handle < 0 || mapped->is_vdso ||
+	    map_get(&watch->files, mapped->key) == HAS_NONE)
+		return NULL;
 
-	u64 known = map_get(&watch->files, file->key);
+	struct inspected_file *file = map_get_pointer(&watch->files, mapped->key);
 
-	if (known)
-		return known;
-	source_finder_ask(watch->finder, file);
-	map_put(&watch->files, file->key, IS_ASKED);
-	watch->questions++;
-	return IS_ASKED;
+	if (file)
+		return file;
+	file = NEW(struct inspected_file);
+	*file = (struct inspected_file){mapped->key, xstrdup(mapped->path),
+					fcntl(mapped->handle, F_DUPFD_CLOEXEC, 0)};
+	map_put_pointer(&watch->files, file->key, file);
+	pthread_mutex_lock(&watch->lock);
+	vec_push(&watch->queue, file);
+	pthread_mutex_unlock(&watch->lock);
+	pthread_cond_signal(&watch->queued);
+	return file;
 }
 
 void source_watch_expect(struct source_watch *watch, const record_list *mappings)
 {
 	vec_for_each(record, mappings)
-		look_into(watch, ((const struct mapping_record *)*record)->file);
+		find_file(watch, ((const struct mapping_record *)*record)->file);
 }
 
 static void take_mapping(struct source_watch *watch, const struct mapping_record *record)
 {
-	const struct mapped_file *file = record->file;
-	u64 known = look_into(watch, file);
-
-	if (known == HAS_NONE)
-		return;
-
+	const struct inspected_file *file = find_file(watch, record->file);
 	struct open_mapping mapping = {
-		file->key,     record->header.pid,	    record->header.time,
+		file,	       record->header.pid,	    record->header.time,
 		record->start, record->end - record->start, record->offset};
 
-	if (known == IS_ASKED)
+	if (file && file->is_ready)
+		install(watch, &mapping);
+	else if (file)
 		vec_push(&watch->open, mapping);
-	else
-		install(watch, &((const struct found_sources *)(uintptr_t)known)->detections,
-			&mapping);
-}
-
-static void forget_mappings(struct source_watch *watch, u32 pid)
-{
-	size_t kept = 0;
-
-	vec_for_each(mapping, &watch->open)
-		if (mapping->pid != pid)
-			watch->open.items[kept++] = *mapping;
-	watch->open.count = kept;
 }
 
 static void take_fork(struct source_watch *watch, const struct fork_record *fork)
 {
 	if (fork->header.pid == fork->parent_pid)
 		return;
-	forget_mappings(watch, fork->header.pid);
+	vec_keep_if(mapping, &watch->open, mapping->pid != fork->header.pid);
 	for (size_t i = watch->open.count; i--;) {
 		if (watch->open.items[i].pid == fork->parent_pid) {
 			vec_push(&watch->open, watch->open.items[i]);
@@ -200,7 +274,7 @@ static void take_record(struct source_watch *watch, const struct record_header *
 	} else if (record->kind == RECORD_FORK) {
 		take_fork(watch, (const struct fork_record *)record);
 	} else if (record->kind == RECORD_EXEC || record->kind == RECORD_JOINED) {
-		forget_mappings(watch, record->pid);
+		vec_keep_if(mapping, &watch->open, mapping->pid != record->pid);
 		forget_thread_sources(watch->programs, record->pid);
 	} else if (record->kind == RECORD_TASK_GAP) {
 		take_gap(watch);
@@ -208,86 +282,88 @@ static void take_record(struct source_watch *watch, const struct record_header *
 }
 
 /* Of the readers that were late, the last speaks for all. */
-static void report_limits(struct source_watch *watch, const struct found_sources *found, u64 delay)
+static void report_limits(struct source_watch *watch, const struct inspected_file *file, u64 delay)
 {
 	const char *delayed = NULL;
 
-	vec_for_each(detection, &found->detections.list) {
+	vec_for_each(detection, &file->detections.list) {
 		const struct reader_wording *wording = &detection->reader->wording;
 
 		if (detection->refusal)
 			append_note(watch->records, "%s%s%s, as %s", wording->refused[0],
-				    found->path, wording->refused[1], detection->refusal);
+				    file->path, wording->refused[1], detection->refusal);
 		delayed = detection->layout.size ? wording->delayed : delayed;
 	}
 	if (!delayed || delay <= NOTABLE_DELAY)
 		return;
 
 	auto_free char *note = xasprintf("the first %s of %s %s", format_duration(delay).text,
-					 found->path, delayed);
+					 file->path, delayed);
 
 	append_loss(watch->records, LOSS_UNFOLLOWED, 0, note);
 }
 
-static void take_answer(struct source_watch *watch, struct found_sources *found)
+static void take_file(struct source_watch *watch, struct inspected_file *file)
 {
-	u64 now = monotonic_now(), delay = 0;
-	size_t kept = 0;
+	u64 now = monotonic_now(), since = now;
 
+	file->is_ready = true;
 	vec_for_each(mapping, &watch->open) {
-		if (mapping->file != found->key) {
-			watch->open.items[kept++] = *mapping;
-			continue;
+		if (mapping->file == file) {
+			install(watch, mapping);
+			since = min_u64(since, max_u64(mapping->time, watch->settled_at));
 		}
-		install(watch, &found->detections, mapping);
-		delay = max_u64(delay,
-				now - min_u64(now, max_u64(mapping->time, watch->settled_at)));
 	}
-	watch->open.count = kept;
-	watch->questions--;
-	report_limits(watch, found, delay);
-	map_put(&watch->files, found->key,
-		found->detections.segments.count ? (uintptr_t)found : HAS_NONE);
-	if (!found->detections.segments.count)
-		found_sources_destroy(found);
+	vec_keep_if(mapping, &watch->open, mapping->file != file);
+	report_limits(watch, file, now - since);
+	if (!file->detections.segments.count) {
+		map_put(&watch->files, file->key, HAS_NONE);
+		destroy_file(file);
+	}
+}
+
+static void take_inspected(struct source_watch *watch)
+{
+	eventfd_t count = 0;
+
+	pthread_mutex_lock(&watch->lock);
+	eventfd_read(watch->done, &count);
+	while (count--)
+		take_file(watch, watch->queue.items[watch->ready++]);
+	if (watch->ready == watch->queue.count)
+		watch->queue.count = watch->started = watch->ready = 0;
+	pthread_mutex_unlock(&watch->lock);
 }
 
 /* A brief process may be gone before the pipeline comes to its samples. We look ever less often. */
-static void read_awaited(struct source_watch *watch)
+static bool is_still_awaited(struct source_watch *watch, struct awaited_process *awaited)
 {
 	u64 now = monotonic_now();
-	size_t kept = 0;
 
-	vec_for_each(awaited, &watch->awaited) {
-		if (now >= awaited->due) {
-			if (now > awaited->since + PROCESS_WAITING_TIME ||
-			    awaited->reader->read_process(awaited->pid, watch->records))
-				continue;
-			awaited->due = now + (now - awaited->since);
-		}
-		watch->awaited.items[kept++] = *awaited;
-	}
-	watch->awaited.count = kept;
+	if (now < awaited->due)
+		return true;
+	awaited->due = now + (now - awaited->since);
+	return now <= awaited->since + PROCESS_WAITING_TIME &&
+	       !awaited->reader->read_process(awaited->pid, watch->records);
 }
 
 void source_watch_follow(struct source_watch *watch, const record_list *records)
 {
 	vec_for_each(record, records)
 		take_record(watch, *record);
-	for (struct found_sources *found;
-	     watch->questions && (found = source_finder_answer(watch->finder));)
-		take_answer(watch, found);
-	read_awaited(watch);
-	if (!watch->questions && watch->files.count > MAX_KNOWN_FILES)
+	if (watch->queue.count)
+		take_inspected(watch);
+	vec_keep_if(awaited, &watch->awaited, is_still_awaited(watch, awaited));
+	if (!watch->queue.count && watch->files.count > MAX_KNOWN_FILES)
 		forget_files(watch);
 }
 
 void source_watch_settle(struct source_watch *watch)
 {
-	struct pollfd answers = {source_watch_descriptor(watch), POLLIN};
+	struct pollfd answers = {watch->done, POLLIN};
 	u64 deadline = monotonic_now() + MAX_SETTLING_TIME;
 
-	for (u64 now; watch->questions && (now = monotonic_now()) < deadline;) {
+	for (u64 now; watch->queue.count && (now = monotonic_now()) < deadline;) {
 		poll(&answers, 1, (int)((deadline - now) / NS_PER_MS) + 1);
 		source_watch_follow(watch, &(record_list){0});
 	}

@@ -1,6 +1,9 @@
 /*
  * Gives BPF the layouts that the thread readers find, for each process as its files are mapped. BPF
  * itself passes that on to children. One thread at a time may use it.
+ *
+ * Files are inspected on a thread of its own: a large one takes too long for the draining thread,
+ * and the pipeline may be busy for longer than a new process should go unread.
  */
 #pragma once
 
@@ -10,18 +13,18 @@
 
 struct source_watch;
 
-/* It adds notes to `records`. */
+/* It reads at most `read_limit` bytes of a file, and adds notes to `records`. */
 struct source_watch *source_watch_create(struct programs *programs, u64 read_limit,
 					 struct buffer *records, struct error *error);
 void source_watch_destroy(struct source_watch *watch);
 
 /* Readable when it has more to do. */
 int source_watch_descriptor(const struct source_watch *watch);
-/* Acts on task records, and on the files that have been looked into. */
+/* Acts on task records, and on the files that have been inspected. */
 void source_watch_follow(struct source_watch *watch, const record_list *records);
-/* Has these files looked into, so that a process which maps one need not wait for that. */
+/* Has these files inspected, so that a process which maps one need not wait for that. */
 void source_watch_expect(struct source_watch *watch, const record_list *mappings);
-/* Before a run: waits a while for the files that it has been told of. */
+/* Before a run: waits a while for the files that are being inspected. */
 void source_watch_settle(struct source_watch *watch);
 
 /* Any thread may call these. */

@@ -303,9 +303,7 @@ void options_destroy(struct options *options)
 			vec_deinit((pattern_list *)field_of(options, spec, owner));
 	for (size_t i = 0; i < MAX_FEATURES; i++)
 		free(options->features.of[i]);
-	vec_for_each(text, &options->texts)
-		free(*text);
-	vec_deinit(&options->texts);
+	vec_free_all(&options->texts);
 	vec_deinit(&options->operands);
 	vec_deinit(&options->target.pids);
 	vec_deinit(&options->target.cgroups);

@@ -208,7 +208,5 @@ void container_state_deinit(struct container_state *state)
 	free(state->name);
 	free(state->pod);
 	free(state->namespace);
-	vec_for_each(directory, &state->cgroup_directories)
-		free(*directory);
-	vec_deinit(&state->cgroup_directories);
+	vec_free_all(&state->cgroup_directories);
 }

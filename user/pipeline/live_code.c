@@ -96,12 +96,7 @@ static void map_examined(const struct live_code *code, const struct mapping *map
 
 static void forget_old(const struct live_code *code)
 {
-	size_t kept = 0;
-
-	vec_for_each(displaced, code->displaced)
-		if (code->time < displaced->since + MAX_COPYING_TIME)
-			code->displaced->items[kept++] = *displaced;
-	code->displaced->count = kept;
+	vec_keep_if(displaced, code->displaced, code->time < displaced->since + MAX_COPYING_TIME);
 }
 
 void live_code_map(const struct live_code *code, const struct mapping_record *record)

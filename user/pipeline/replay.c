@@ -136,12 +136,8 @@ static bool add_directory(struct replay *replay, const char *path, struct error 
 /* A file from another time says nothing of how the range was recorded. */
 static void keep_runs_within(struct replay *replay, u64 from, u64 to)
 {
-	size_t kept = 0;
-
-	vec_for_each(run, &replay->runs)
-		if (!run->series || (run->end_time > from && run->start_time < to))
-			replay->runs.items[kept++] = *run;
-	replay->runs.count = kept;
+	vec_keep_if(run, &replay->runs,
+		    !run->series || (run->end_time > from && run->start_time < to));
 }
 
 static bool select_times(struct replay *replay, struct error *error)

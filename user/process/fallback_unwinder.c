@@ -3,7 +3,7 @@
 #include "abi/unwind_step.h"
 #include "binary/cfi_step.h"
 
-#define DOUBTED_FRAMES 4 /* assembly is at the inner end of a stack */
+#define SUSPECT_FRAMES 4 /* assembly is at the inner end of a stack */
 
 struct unwind_memory {
 	const struct stack_copy *copy;
@@ -17,7 +17,7 @@ struct walk {
 	/* Only a rich rule needs the other registers, so they trail behind until one does. */
 	struct register_set registers;
 	size_t registers_frame;
-	size_t doubted_frame; /* is left by what its instructions say; or SIZE_MAX */
+	size_t suspect_frame; /* is unwound by its instructions, not its CFI; or SIZE_MAX */
 };
 
 static const u8 *find_byte(struct unwind_memory *memory, u64 address)
@@ -71,7 +71,7 @@ static bool find_row(const struct walk *walk, size_t frame, struct cfi_row *row)
 	u64 address;
 	const struct binary *binary = binary_at(walk, walk->cursors[frame].pc, &address);
 
-	return binary && frame != walk->doubted_frame &&
+	return binary && frame != walk->suspect_frame &&
 	       unwind_table_row(&binary->table, address, row);
 }
 
@@ -218,7 +218,7 @@ static enum stack_end walk_stack(struct walk *walk, struct user_stack *stack)
 			return STACK_UNKNOWN_CODE;
 		}
 
-		u32 rule = frame == walk->doubted_frame ? second_rule(walk, frame)
+		u32 rule = frame == walk->suspect_frame ? second_rule(walk, frame)
 							: rule_in(mapping, cursor->pc);
 
 		stack->frames[stack->count++] = unwind_frame_address(cursor, rule);
@@ -238,7 +238,7 @@ static enum stack_end walk_stack(struct walk *walk, struct user_stack *stack)
 }
 
 /* Whether the instructions of a frame that was just walked lead elsewhere than its unwind data. */
-static bool is_doubtful(struct walk *walk, size_t frame)
+static bool is_suspect(struct walk *walk, size_t frame)
 {
 	struct unwind_cursor caller = walk->cursors[frame];
 	u32 rule = second_rule(walk, frame);
@@ -252,10 +252,10 @@ static bool is_doubtful(struct walk *walk, size_t frame)
 		 caller.bp != walk->cursors[frame + 1].bp));
 }
 
-static size_t find_doubtful_frame(struct walk *walk, size_t count)
+static size_t find_suspect_frame(struct walk *walk, size_t count)
 {
-	for (size_t frame = 0; frame < count && frame < DOUBTED_FRAMES; frame++)
-		if (is_doubtful(walk, frame))
+	for (size_t frame = 0; frame < count && frame < SUSPECT_FRAMES; frame++)
+		if (is_suspect(walk, frame))
 			return frame;
 	return SIZE_MAX;
 }
@@ -268,21 +268,21 @@ enum stack_end finish_stack(const struct address_space *space, const struct stac
 
 	walk.space = space;
 	walk.memory = (struct unwind_memory){.copy = copy};
-	walk.doubted_frame = SIZE_MAX;
+	walk.suspect_frame = SIZE_MAX;
 
 	enum stack_end end = walk_stack(&walk, stack);
 
 	if (end == STACK_COMPLETE || end == STACK_TOO_DEEP || end == STACK_FILE_NOT_READ)
 		return end;
-	walk.doubted_frame = find_doubtful_frame(&walk, stack->count - found_by_bpf);
-	if (walk.doubted_frame == SIZE_MAX)
+	walk.suspect_frame = find_suspect_frame(&walk, stack->count - found_by_bpf);
+	if (walk.suspect_frame == SIZE_MAX)
 		return end;
 
 	struct user_stack second = *stack;
 
 	second.count = found_by_bpf;
 	if (walk_stack(&walk, &second) != STACK_COMPLETE ||
-	    !returns_to_a_call(&walk, walk.doubted_frame))
+	    !returns_to_a_call(&walk, walk.suspect_frame))
 		return end;
 	*stack = second;
 	return STACK_COMPLETE;

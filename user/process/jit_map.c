@@ -113,17 +113,13 @@ struct jit_dump_header read_jit_dump_header(struct bytes start)
 {
 	u32 magic = bytes_u32(&start), version = bytes_u32(&start), size = bytes_u32(&start);
 
-	bytes_u64(&start); /* the machine, and padding */
-
-	u32 pid = bytes_u32(&start);
-
-	bytes_u64(&start); /* the time */
+	bytes_take(&start, 20); /* the machine, padding, the process and the time */
 
 	u64 flags = bytes_u64(&start);
 	bool is_known = !start.failed && magic == DUMP_MAGIC && version <= 2 &&
 			size >= JIT_DUMP_HEADER_SIZE;
 
-	return (struct jit_dump_header){is_known ? size : 0, pid, !(flags & DUMP_HAS_CYCLES)};
+	return (struct jit_dump_header){is_known ? size : 0, !(flags & DUMP_HAS_CYCLES)};
 }
 
 struct jit_record_head read_jit_record_head(struct bytes start)

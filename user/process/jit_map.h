@@ -40,7 +40,6 @@ size_t jit_map_add_lines(struct jit_map *map, struct bytes text, u64 time);
 
 struct jit_dump_header {
 	u32 size; /* 0 if it is none that we can read */
-	u32 pid;
 	bool has_our_clock;
 };
 

@@ -11,16 +11,15 @@
 
 #define HUGE_PAGE_SIZE (2 * MIB)
 #define PIECE_SIZE (4 * KIB)
-#define MAX_COMPARED_PIECES                                                                \
-	1024		   /* of one copy; those between two that are alike count as alike \
-			    */
+/* Of one copy. Those between two that are alike count as alike. */
+#define MAX_COMPARED_PIECES 1024
 #define PATCHED_DIVISOR 16 /* so much may differ, by breakpoints and the loader's patches */
 #define MAX_HEADERS_SIZE MIB
 #define MAX_SEGMENT_GAP (32 * MIB)
 #define MAX_SEGMENTS_TRIED 8
 #define MAX_COPIES 64 /* in one process */
 
-enum likeness { NOT_TOLD, EMPTY, ALIKE, UNLIKE };
+enum likeness { UNDECIDED, EMPTY, ALIKE, UNLIKE };
 
 bool may_be_text_copy(const struct code_mapping *mapping)
 {
@@ -48,7 +47,7 @@ static enum likeness compare_piece(const struct text_copy *copy, const struct ta
 		different += seen[i] != original.data[i];
 	}
 	if (!used_in_copy)
-		return used ? EMPTY : NOT_TOLD;
+		return used ? EMPTY : UNDECIDED;
 	return different <= used / PATCHED_DIVISOR ? ALIKE : UNLIKE;
 }
 
@@ -62,7 +61,7 @@ static bool compare_segment(const struct text_copy *copy, const struct elf_file 
 	struct address_range part = {first, first};
 	auto_buffer struct buffer storage = {0};
 	struct target_memory memory;
-	enum likeness latest = NOT_TOLD;
+	enum likeness latest = UNDECIDED;
 	bool is_filled = true;
 
 	target_memory_init(&memory, copy->tid);

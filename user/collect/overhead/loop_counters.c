@@ -57,9 +57,7 @@ typedef VEC(struct count) count_list;
 
 void loop_counters_deinit(struct loop_counters *counters)
 {
-	vec_for_each(point, &counters->points)
-		free(*point);
-	vec_deinit(&counters->points);
+	vec_free_all(&counters->points);
 }
 
 /* NULL if there are too many. */

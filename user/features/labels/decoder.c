@@ -88,8 +88,10 @@ void add_decoded_label(struct label_decoding *decoding, const char *key, struct 
 
 static bool decode_item(struct label_decoding *decoding, u16 form, struct bytes item)
 {
-	for_each_label_hooks(hooks) if (hooks->decode_item && hooks->item_form == form) return hooks
-		->decode_item(decoding, item, &decoding->record->header, decoding->keys);
+	for_each_label_hooks(hooks)
+		if (hooks->decode_item && hooks->item_form == form)
+			return hooks->decode_item(decoding, item, &decoding->record->header,
+						  decoding->keys);
 	return false;
 }
 
@@ -172,20 +174,13 @@ u32 decode_labels(struct live_labels *labels, const struct live_process *process
 	return set;
 }
 
-void label_keys_clear(struct label_keys *keys)
-{
-	vec_for_each(name, &keys->names)
-		free(*name);
-	vec_deinit(&keys->names);
-}
-
 static struct label_keys *keys_of(struct live_labels *labels, const struct record_header *record)
 {
 	struct process_labels *known = process_state_of(&labels->base, record);
 	u64 exec_at = live_process_of(&labels->base.pipeline->tasks, record)->exec_at;
 
 	if (known->exec_at != exec_at) {
-		label_keys_clear(&known->keys);
+		vec_free_all(&known->keys.names);
 		*known = (struct process_labels){.exec_at = exec_at};
 	}
 	return &known->keys;
@@ -230,9 +225,10 @@ static void take_labels(void *state, const void *whole)
 
 static bool is_gc_worker(const char *function)
 {
-	for_each_label_hooks(hooks) for (const char *const *start = hooks->gc_workers;
-					 start && *start;
-					 start++) if (starts_with(function, *start)) return true;
+	for_each_label_hooks(hooks)
+		for (const char *const *start = hooks->gc_workers; start && *start; start++)
+			if (starts_with(function, *start))
+				return true;
 	return false;
 }
 
@@ -297,7 +293,7 @@ static bool init(void *state)
 
 static void deinit_process(void *state)
 {
-	label_keys_clear(&((struct process_labels *)state)->keys);
+	vec_free_all(&((struct process_labels *)state)->keys.names);
 }
 
 static void deinit_thread(void *state)

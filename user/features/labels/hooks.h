@@ -32,8 +32,6 @@ struct label_keys {
 	u64 due; /* events from before this cannot have newer keys */
 };
 
-void label_keys_clear(struct label_keys *keys);
-
 struct label_decoding;
 void add_decoded_label(struct label_decoding *decoding, const char *key, struct bytes value);
 

@@ -8,7 +8,7 @@
 #define FEW_VALUES 64
 
 /* A set in the making. */
-struct draft {
+struct pending_set {
 	struct label_pair pairs[MAX_LABELS];
 	struct limited_key *keys[MAX_LABELS];
 	size_t count;
@@ -84,73 +84,74 @@ static u32 find_value(struct label_limits *limits, struct limited_key *key, stru
 	return value;
 }
 
-static bool has_key(const struct draft *draft, const struct limited_key *key)
+static bool has_key(const struct pending_set *pending, const struct limited_key *key)
 {
-	for (size_t i = 0; i < draft->count; i++)
-		if (draft->pairs[i].key == key->name)
+	for (size_t i = 0; i < pending->count; i++)
+		if (pending->pairs[i].key == key->name)
 			return true;
 	return false;
 }
 
 /* Keys that each have few enough values can still have too many combinations. */
-static bool fold_richest_key(struct label_limits *limits, struct draft *draft)
+static bool fold_richest_key(struct label_limits *limits, struct pending_set *pending)
 {
 	size_t richest = SIZE_MAX;
 
-	for (size_t i = 0; i < draft->count; i++)
-		if (!draft->keys[i]->is_folded &&
-		    (richest == SIZE_MAX || draft->keys[i]->values > draft->keys[richest]->values))
+	for (size_t i = 0; i < pending->count; i++)
+		if (!pending->keys[i]->is_folded &&
+		    (richest == SIZE_MAX ||
+		     pending->keys[i]->values > pending->keys[richest]->values))
 			richest = i;
 	if (richest == SIZE_MAX || USUAL_LABEL_SETS + limits->extra_sets >= MAX_LABEL_SETS)
 		return false;
-	draft->keys[richest]->is_folded = draft->keys[richest]->has_overflowed = true;
-	draft->pairs[richest].value = overflow_value(limits);
+	pending->keys[richest]->is_folded = pending->keys[richest]->has_overflowed = true;
+	pending->pairs[richest].value = overflow_value(limits);
 	limits->extra_sets += LABEL_SET_STEP;
 	add_note(limits,
 		 xasprintf("labels have too many combinations, so from %s sets on all values "
 			   "of %s count as " OVERFLOW_LABEL "; --label-keys can leave it out",
 			   format_count(limits->sets.count).text,
-			   catalog_string(limits->catalog, draft->pairs[richest].key)));
+			   catalog_string(limits->catalog, pending->pairs[richest].key)));
 	return true;
 }
 
 /* The same in any order. */
-static u64 hash_draft(const struct draft *draft)
+static u64 hash_set(const struct pending_set *pending)
 {
 	u64 sum = 0;
 
-	for (size_t i = 0; i < draft->count; i++)
-		sum += hash_of(bytes_of(&draft->pairs[i], sizeof(draft->pairs[i])), 0);
+	for (size_t i = 0; i < pending->count; i++)
+		sum += hash_of(bytes_of(&pending->pairs[i], sizeof(pending->pairs[i])), 0);
 	return sum;
 }
 
 u32 label_limits_add(struct label_limits *limits, const struct label_text *labels, size_t count)
 {
-	struct draft draft;
+	struct pending_set pending;
 
-	draft.count = 0;
+	pending.count = 0;
 	for (size_t i = 0; i < count; i++) {
 		struct limited_key *key = find_key(limits, labels[i].key);
 
-		if (!key || has_key(&draft, key))
+		if (!key || has_key(&pending, key))
 			continue;
-		draft.keys[draft.count] = key;
-		draft.pairs[draft.count++] =
+		pending.keys[pending.count] = key;
+		pending.pairs[pending.count++] =
 			(struct label_pair){key->name, find_value(limits, key, labels[i].value)};
 	}
 
-	u32 set = map_get(&limits->sets, hash_draft(&draft));
+	u32 set = map_get(&limits->sets, hash_set(&pending));
 
-	if (set || !draft.count)
+	if (set || !pending.count)
 		return set;
 	if (limits->sets.count >= USUAL_LABEL_SETS + limits->extra_sets &&
-	    !fold_richest_key(limits, &draft)) {
-		draft.pairs[0] = (struct label_pair){
+	    !fold_richest_key(limits, &pending)) {
+		pending.pairs[0] = (struct label_pair){
 			catalog_add_string(limits->catalog, MISSING_KEY), overflow_value(limits)};
-		draft.count = 1;
+		pending.count = 1;
 	}
-	set = catalog_add_labels(limits->catalog, draft.pairs, draft.count);
-	map_put(&limits->sets, hash_draft(&draft), set);
+	set = catalog_add_labels(limits->catalog, pending.pairs, pending.count);
+	map_put(&limits->sets, hash_set(&pending), set);
 	return set;
 }
 

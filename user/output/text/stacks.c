@@ -64,9 +64,7 @@ void print_row_stack(const struct page *page, const struct table *table, size_t 
 		first++;
 	wrap_steps(page->out, &steps, first, room, indent);
 	fputc('\n', page->out);
-	vec_for_each(step, &steps)
-		free(*step);
-	vec_deinit(&steps);
+	vec_free_all(&steps);
 }
 
 void print_stacks(const struct page *page, const struct table *table, size_t rows)

@@ -84,15 +84,11 @@ static void find_candidates(struct search *search)
 {
 	const struct binary *binary = search->planning->hooks.binary;
 	struct symbols *symbols = &search->candidates;
-	size_t kept = 0;
 
 	symbols_add_file(symbols, binary->elf);
 	if (binary->debug)
 		symbols_add_file(symbols, binary->debug);
-	vec_for_each(symbol, &symbols->sorted)
-		if (is_candidate(symbol->name) && !symbol->is_indirect)
-			symbols->sorted.items[kept++] = *symbol;
-	symbols->sorted.count = kept;
+	vec_keep_if(symbol, &symbols->sorted, is_candidate(symbol->name) && !symbol->is_indirect);
 }
 
 static bool has_any(const struct search *search, const char *names)

@@ -83,7 +83,7 @@ static bool parse_keys(struct label_keys *keys, struct bytes message)
 	if (!equals(schema, "tls_v1") && !equals(schema, "tlsdesc_v1") &&
 	    !equals(schema, "tlsdesc_v1_dev"))
 		return false;
-	label_keys_clear(keys);
+	vec_free_all(&keys->names);
 	for (struct bytes element;
 	     keys->names.count < MAX_KEYS && next_field(&list, ELEMENTS, &element);) {
 		struct bytes name = field_of(element, STRING);

@@ -8,13 +8,11 @@
 /* A file that only uses the variable does not say. */
 static u32 version_of(const struct elf_file *file)
 {
-	auto_buffer struct buffer storage = {0};
 	GElf_Sym symbol;
 
 	if (!find_symbol(file, VERSION_SYMBOL, &symbol) || symbol.st_shndx == SHN_UNDEF)
 		return 1;
-	return bytes_uint_at(elf_file_read(file, symbol.st_value, sizeof(u32), &storage), 0,
-			     sizeof(u32));
+	return elf_file_uint(file, symbol.st_value, sizeof(u32));
 }
 
 static void find(struct label_search *search)

@@ -1,6 +1,5 @@
 #include "runtimes/python/code_objects.h"
 
-#include "runtimes/python/lines.h"
 #include "runtimes/python/objects.h"
 
 /* An epoch, and time for the records that are on their way. */

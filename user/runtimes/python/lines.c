@@ -1,6 +1,5 @@
-#include "runtimes/python/lines.h"
-
-#include "abi/python.h"
+/* The three forms in which CPython's code objects say which line an instruction is of. */
+#include "runtimes/python/objects.h"
 
 #define NO_LINE_IN_PAIR (-128)
 

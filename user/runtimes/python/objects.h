@@ -29,3 +29,5 @@ u32 python_minor_by_name(const char *path);
 
 /* As UTF-8, from the first bytes of a string object. NULL if it is none. The caller frees it. */
 char *python_text(struct python_strings strings, struct bytes object);
+/* `position` is as in abi/python.h. 0 if it has no line, or lies beyond the table. */
+u32 python_line_at(struct bytes table, u32 minor, i32 first_line, u32 position);
