@@ -86,7 +86,7 @@ $(BUILD)/profbpf: $(call objects_in,release,$(SOURCES))
 	$(call step,LINK) $(CC) $(CFLAGS) -Wl,-z,relro,-z,now $(LDFLAGS) $^ $(LIBS) -o $@
 
 # It goes into any target, so it needs nothing that only some C libraries have.
-$(BUILD)/lib/libprofbpf-alloc.so: $(wildcard user/preload/*) include/profbpf.h include/abi/sampler.h
+$(BUILD)/lib/libprofbpf-alloc.so: $(wildcard user/preload/*) include/profbpf.h include/abi/heap/sampler.h
 	$(call step,CC) $(CC) $(C_FLAGS) -O2 -g -U_FORTIFY_SOURCE -fno-builtin -fPIC -fno-plt \
 		-fvisibility=hidden -shared -Wl,-z,relro,-z,now $(filter %.c,$^) -ldl -o $@
 

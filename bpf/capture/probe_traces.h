@@ -13,10 +13,10 @@
  * The kernel replaces a return address before it lists it, and unlists it before it puts it back.
  * For those moments our own probes leave it here, by CPU.
  */
-struct latest_return {
+static struct latest_return {
 	__u64 task, slot, address;
 	__u64 rest_of_cache_line[5];
-} latest_returns[LATEST_RETURN_SLOTS] = {};
+} latest_returns[LATEST_RETURN_SLOTS];
 
 static __always_inline volatile struct latest_return *latest_return(void)
 {

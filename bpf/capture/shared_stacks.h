@@ -10,7 +10,7 @@
 /* A stack that has lost its slot to another is only sent again. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, SENT_STACK_SLOTS);
+	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, __u64);
 } sent_stacks SEC(".maps");

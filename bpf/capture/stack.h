@@ -105,8 +105,13 @@ static __always_inline bool walk_until_stuck(struct walk *walk, bool with_tables
 	return walk->sample.end == STACK_UNKNOWN_CODE || walk->sample.end == STACK_UNSUPPORTED_RULE;
 }
 
-static __always_inline void hand_over_rest(struct walk *walk, struct task_struct *task)
+/* Inlined, its variables would lie on the stack beneath the unwinders' frames. */
+VERIFIED_ONCE int hand_over_rest(struct walk *walk)
 {
+	if (!walk)
+		return 0;
+
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct sample_record *sample = &walk->sample;
 	saved_registers *user = &walk->user;
 
@@ -117,6 +122,7 @@ static __always_inline void hand_over_rest(struct walk *walk, struct task_struct
 		walk->cursor = walk->innermost;
 	}
 	hand_over(sample, task, user, &walk->cursor, &walk->returns);
+	return 0;
 }
 
 static __always_inline void add_runtime_frames(struct walk *walk, struct task_struct *task)
@@ -147,7 +153,7 @@ static __always_inline bool capture_stack(struct walk *walk, struct task_struct 
 	bool copies = is_stuck && end_without_copy == MAY_COPY;
 
 	if (copies) {
-		hand_over_rest(walk, task);
+		hand_over_rest(walk);
 	} else if (is_stuck) {
 		sample->end = end_without_copy;
 		if (end_without_copy == STACK_RING_FULL && !sample->user_frames) {

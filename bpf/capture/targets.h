@@ -18,7 +18,7 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, MAX_TARGET_CGROUPS);
+	__uint(max_entries, 1);
 	__type(key, __u64); /* the ID, in the run's hierarchy */
 	__type(value, __u8);
 } target_cgroups SEC(".maps");

@@ -41,7 +41,7 @@ struct cached_rule {
 	__u64 answer; /* the code list's generation (high half), and the rule */
 };
 
-struct cached_rule rule_cache[1 << RULE_CACHE_BITS] = {};
+static struct cached_rule rule_cache[1 << RULE_CACHE_BITS];
 
 /* Moves on before the memory of any table is used for another. */
 volatile __u64 table_evictions = 0;

@@ -8,7 +8,7 @@
 
 #include "abi/python.h"
 
-struct python_memory shared_python_memory = {};
+static struct python_memory shared_python_memory;
 
 #define python_memory(reader) (&shared_python_memory)
 #include "abi/python/reading.h"

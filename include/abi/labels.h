@@ -4,6 +4,14 @@
 
 #include "abi/records.h"
 
+/* Each is a label_record. */
+#define RECORD_LABELS FEATURE_RECORD(2, 0)	 /* of the sample that has the same time */
+#define RECORD_WAIT_LABELS FEATURE_RECORD(2, 1)	 /* of the thread's waits from here on */
+#define RECORD_PROBE_LABELS FEATURE_RECORD(2, 2) /* of the thread's probes from here on */
+
+/* From user space: what a process says of its keys. */
+#define RECORD_LABEL_KEYS FEATURE_RECORD(2, 3)
+
 #define MAX_LABEL_SOURCES 16
 #define MAX_READ_LABELS 32
 #define MAX_LABEL_KEY 64

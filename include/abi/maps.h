@@ -6,11 +6,6 @@
 
 #define MAX_TARGETS 16384
 #define MAX_TARGET_CGROUPS 1024
-#define MAX_WAITING_THREADS 65536
-#define MAX_PROBED_THREADS 65536
-#define MAX_PROBE_DRAFTS                                                         \
-	8192 /* one for each CPU, and for each thread that is held up in a probe \
-	      */
 
 enum target_scope {
 	SCOPE_PROCESSES, /* those in the map of targets, and their children */
@@ -62,53 +57,18 @@ struct code_list {
  */
 #define CHANGE_SLOTS 4096
 
-struct wait_state {
-	__u64 since; /* the start of the phase */
-	__u64 stack;
-	__u64 labels, sent_labels;
-	__u64 run_queue, throttled_before; /* see bpf/sources/waits/throttling.h */
-	__u64 run_before, queued_before;   /* see bpf/sources/unseen_switch.h */
-	__u64 copies_paid_until;
-	__u64 described_at; /* by the sweep of that time; 0 if none has, since it last ran */
-	/* With a DEFERRED_STACK, the waits that are kept are sent once the thread runs. */
-	__u64 block_start, block_end, queue_end; /* an end is 0 if there is nothing to send */
-	__u32 phase;				 /* enum wait_phase */
-	/* The wait is sent if it lasts for keep_from_ns, which is drawn from 0 to the threshold. */
-	__u32 threshold_ns, keep_from_ns;
-	struct waker waker;
-};
-
-/* User space sets these. */
-struct wait_control {
-	__u32 is_recording;
-	__u32 threshold_ns; /* shorter waits are sampled in proportion to their length */
-	__u64 defers_stacks;
-	__u64 sweep_time;
-	__u64 shortest_swept_ns;
-};
-
-struct busy_total {
-	__u64 samples, ns;
-};
-
-/* For each CPU: see bpf/sources/cpu/weight.h. */
-struct busy_clock {
-	__u64 claimed_at;
-	__u64 idle_ns;	  /* since then */
-	__u64 idle_since; /* 0 while it is busy */
-	struct busy_total total;
-};
-
 struct drop_counts {
 	__u64 ring_full;
 	__u64 held_up; /* hits of probes that found no scratch space */
 	__u64 untracked_processes;
 	__u64 unfollowed_processes; /* without their thread_sources */
-	__u64 untracked_threads;
-	__u64 untracked_blocks;
+	__u64 by_cause[32]; /* the features' own, by the number that recordings have for the loss */
 };
 
-/* Constant once loaded, so that the verifier drops the code that a run does not need. */
+/*
+ * Constant once loaded, so that the verifier drops the code that a run does not need. A feature's
+ * own are constants beside its programs.
+ */
 struct settings {
 	__u64 period_ns; /* the time between samples */
 	__u64 ring_size;
@@ -120,9 +80,7 @@ struct settings {
 	int hierarchy;		/* of the target cgroups; 0 for version 2 */
 	__u32 page_size;
 	__u32 unwinds_in_bpf;
-	__u32 probe_benches;
-	__u32 probes_sleep, probes_count, probes_time_cpu;
+	__u32 probe_scratch_count;
+	__u32 probes_sleep, probes_take_stacks;
 	__u32 can_disable_preemption;
-	__u32 follows_heap;
-	__u32 waits_only_in_runs; /* of coroutines */
 };

@@ -9,31 +9,41 @@
 
 #define MAX_PROBE_SITES 131072
 #define MAX_PROBE_READINGS 131072
-#define MAX_PROBE_SUBJECTS 32768 /* functions and zones */
+#define MAX_PROBE_SUBJECTS 32768 /* functions and marked spans */
+#define CALL_START_SLOTS 32768
+#define MAX_PROBED_THREADS 65536
+/* One for each CPU, and for each thread that is held up in a probe. */
+#define MAX_PENDING_RECORDS 8192
 #define MAX_SITE_READINGS 16
 #define MAX_SITE_TEXTS 12  /* a record has room for so many readings of the largest size */
 #define MAX_PROBE_TEXT 256 /* with its NUL */
 #define SLOWEST_KEPT 5	   /* so many calls of a subject get a stack, in each second */
 
-/* Of several sites at one address, the kernel runs first the one that is latest in this list. */
+enum role_trait {
+	ROLE_BEGINS = 1 << 0, /* a span that is timed, such as a call */
+	ROLE_ENDS = 1 << 1,
+	ROLE_IN_BODY =
+		1 << 2, /* its stack is of the function that it is in, and not only of callers */
+};
+
+/*
+ * What a site is for. Of several at one address, the kernel runs first the one of the highest rank,
+ * which is below 32. A feature defines further roles in abi/NAME.h, with ranks that are free.
+ */
+#define PROBE_ROLE(rank, traits) ((rank) << 3 | (traits))
+
 enum probe_role {
-	PROBE_FREE, /* these three, and PROBE_ALLOCATING, are of bpf/sources/heap/allocators.h */
-	PROBE_ALLOCATED,
-	PROBE_THROWING,
-	PROBE_EXIT,
-	PROBE_SPAN_END, /* see planner/hook_plan.h */
-	PROBE_LANDING,	/* in a caller, after its call has returned */
-	PROBE_JUMP,	/* longjmp */
-	PROBE_SWITCH,	/* to another stack, from which the thread may come back */
-	PROBE_ZONE_END,
-	PROBE_MARK, /* any other USDT */
-	PROBE_HOOK,
-	PROBE_ZONE_BEGIN,
-	PROBE_SPAN_BEGIN,
-	PROBE_ALLOCATING,
-	PROBE_ENTER,
-	PROBE_CATCH,   /* calls at this level and below have been unwound */
-	PROBE_TRIGGER, /* of --start-at or --stop-at */
+	PROBE_EXIT = PROBE_ROLE(6, ROLE_ENDS),
+	PROBE_SPAN_END = PROBE_ROLE(8, 0),	   /* see planner/hook_plan.h */
+	PROBE_LANDING = PROBE_ROLE(10, ROLE_ENDS), /* in a caller, after its call has returned */
+	PROBE_JUMP = PROBE_ROLE(12, 0),		   /* longjmp */
+	PROBE_SWITCH = PROBE_ROLE(13, 0),	   /* to another stack */
+	PROBE_MARK = PROBE_ROLE(16, 0),		   /* a USDT that begins and ends nothing */
+	PROBE_HOOK = PROBE_ROLE(18, ROLE_IN_BODY),
+	PROBE_SPAN_BEGIN = PROBE_ROLE(22, 0),
+	PROBE_ENTER = PROBE_ROLE(26, ROLE_BEGINS),
+	PROBE_CATCH = PROBE_ROLE(28, 0),   /* calls at this level and below have been unwound */
+	PROBE_TRIGGER = PROBE_ROLE(30, 0), /* of --start-at or --stop-at */
 };
 
 /* What a hit costs the target depends on the instruction under the probe. */
@@ -102,25 +112,15 @@ enum site_flag {
 	SITE_IS_TRIAL = 1 << 5,	    /* in profbpf itself, to measure what a hit costs */
 	SITE_TOLD_ONCE = 1 << 6,    /* BPF sets this */
 	SITE_TAKES_LABELS = 1 << 7, /* for a hook or a span */
-	SITE_BEGINS_RUN = 1 << 8,   /* as every span does; see bpf/sources/coroutines/spans.h */
-	SITE_ENDS_RUN = 1 << 9,
-	SITE_IS_OF_HEAP = 1 << 10,
-	SITE_TAKES_STACK = 1 << 11,	 /* as a RECORD_HEAP_STACK */
-	SITE_NOT_IN_ALLOCATOR = 1 << 12, /* it is ignored within a call of malloc and its kin */
-	SITE_IGNORES_WINDOWS = 1 << 13,
-};
-
-/* Where an allocator's function has what, among its first four arguments. From 1; 0 for none. */
-struct allocator_arguments {
-	__u8 size, count;
-	__u8 block;  /* which it frees or moves; at a tail call of memset, which it returns */
-	__u8 result; /* a place for the address; then it returns 0 if it succeeds */
+	SITE_TAKES_STACK = 1 << 8,  /* as a RECORD_SHARED_PROBE_STACK */
+	SITE_IGNORES_WINDOWS = 1 << 9,
+	/* The bits from 16 on are for the features, in abi/NAME.h. */
 };
 
 struct probe_site {
 	/*
-	 * The word below the stack of the call's caller, or a zone's variable: it tells one from
-	 * all others.
+	 * The word below the stack of the call's caller, or a marked span's variable: it tells one
+	 * from all others.
 	 */
 	struct operand level;
 	__u32 subject;
@@ -129,7 +129,7 @@ struct probe_site {
 	__u8 role, cost, condition;
 	__u32 flags;
 	__u16 ignored_when, unlabelled_when; /* as skipped_when */
-	struct allocator_arguments arguments;
+	__u8 role_data[4];		     /* for the feature that defines its role */
 	/* Of the links that it is in: see is_current_link(). Both are SITE_IS_OFF once it is in
 	 * none. */
 	__u16 generation, old_generation;
@@ -198,11 +198,11 @@ struct probe_record {
 	__u64 labels; /* the ID of their record, or 0 */
 	union {
 		__u64 level;
-		__u64 size; /* of a PROBE_ALLOCATED */
+		__u64 size; /* this and `address` are for the feature that defines its role */
 	};
 	union {
 		__u64 user_task;
-		__u64 block; /* in the roles of allocators */
+		__u64 address;
 	};
 	union {
 		__u64 stack;	      /* with SITE_TAKES_STACK, its ID */
@@ -213,15 +213,10 @@ struct probe_record {
 
 static inline int role_begins(__u8 role)
 {
-	return role == PROBE_ENTER || role == PROBE_ZONE_BEGIN;
-}
-
-static inline int role_is_of_allocator(__u8 role)
-{
-	return role <= PROBE_THROWING || role == PROBE_ALLOCATING;
+	return role & ROLE_BEGINS;
 }
 
 static inline int role_ends(__u8 role)
 {
-	return role == PROBE_EXIT || role == PROBE_LANDING || role == PROBE_ZONE_END;
+	return role & ROLE_ENDS;
 }

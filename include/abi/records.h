@@ -18,23 +18,13 @@
 #define STACK_PAGE_SIZE 4096
 
 enum record_kind {
-	RECORD_SAMPLE,
-	RECORD_HANDOVER,
+	RECORD_HANDOVER = 1,
 	RECORD_STACK_PAGE,
-	RECORD_WAIT,
-	RECORD_WAIT_STACK,  /* a sample_record with an ID, to which waits refer */
-	RECORD_WAKER_STACK, /* the same, for their wakers */
-	RECORD_SLEEPER,
-	RECORD_LABELS,	     /* a label_record, of the sample that has the same time */
-	RECORD_WAIT_LABELS,  /* the same, of the thread's waits from here on */
-	RECORD_LABEL_KEYS,   /* from user space: what a process says of its keys */
-	RECORD_PROBE,	     /* see abi/probes.h */
-	RECORD_PROBE_STACK,  /* a sample_record, of the probe_record that has the same time */
-	RECORD_PROBE_LABELS, /* a label_record, of the thread's probes from here on */
-	RECORD_HEAP_STACK,   /* a sample_record with an ID, to which probe_records refer */
-	RECORD_GROWTH,	     /* a sample_record, whose weight is in bytes */
-	RECORD_NEW_CALLER,   /* a probe_record, whose return address may need a probe */
-	RECORD_RUNTIME_CODE, /* see abi/frames.h */
+	RECORD_RUNTIME_CODE,	   /* see abi/frames.h */
+	RECORD_PROBE,		   /* see abi/probes.h */
+	RECORD_PROBE_STACK,	   /* a sample_record, of the probe_record that has the same time */
+	RECORD_SHARED_PROBE_STACK, /* a sample_record with an ID, to which probe_records refer */
+	RECORD_NEW_CALLER,	   /* a probe_record, whose return address may need a probe */
 	/* These are a header alone. */
 	RECORD_STARTED, /* the target has reached --start-at */
 	RECORD_STOPPED,
@@ -43,8 +33,15 @@ enum record_kind {
 	RECORD_JOINED,	     /* a process that nobody watches has become a target */
 	RECORD_MOVED,	     /* a target is in another cgroup */
 	RECORD_NEW_CGROUP,
-	RECORD_FIRST_USER_KIND,
+	RECORD_FIRST_FEATURE_KIND = 32,
+	RECORD_FIRST_USER_KIND = 128,
 };
+
+/*
+ * A feature defines its own kinds, and their records, in abi/NAME.h. It takes a block that no other
+ * has, from 0 to 11, which holds 8 kinds.
+ */
+#define FEATURE_RECORD(block, number) (RECORD_FIRST_FEATURE_KIND + 8 * (block) + (number))
 
 /* One step of the hash by which records refer to each other. */
 ABI_INLINE __u64 mix(__u64 hash, __u64 word)
@@ -78,7 +75,7 @@ struct sample_record {
 	struct record_header header;
 	union {
 		__u64 weight_ns;
-		__u64 grown_bytes;
+		__u64 weight_bytes;
 		__u64 id; /* of a stack that others refer to */
 	};
 	__u64 interval_ns;    /* of a CPU sample: since its CPU's last, whoever's that was; or 0 */
@@ -122,41 +119,14 @@ struct stack_bounds {
 	__u64 alt_stack, alt_size;
 };
 
-/* A stack ID with this bit is no hash, and means nothing to other threads or later waits. */
+/* A stack ID with this bit is no hash, and means nothing to other threads or later events. */
 #define UNIQUE_STACK (1ULL << 63)
-/* That of a thread that has been waiting since before we came. */
-#define FIRST_STACK (UNIQUE_STACK | 1)
-/* Not taken yet, as the wait may be too short to keep. */
-#define DEFERRED_STACK (UNIQUE_STACK | 2)
-/* That of a thread which has yet to run. */
-#define NEW_THREAD_STACK (UNIQUE_STACK | 3)
 /* BPF remembers a shared stack until another is sent whose ID has the same remainder by this. */
 #define SENT_STACK_SLOTS 32768
 
-/* Such a thread, as a sweep finds it. Its RECORD_WAIT_STACK follows. */
+/* A thread that is asleep, so that user space can read its stack. */
 struct sleeper_record {
 	struct handover_record handover;
 	struct stack_bounds bounds;
-	__u64 key; /* of its wait_state */
-};
-
-enum wait_phase { PHASE_RUNNING, PHASE_BLOCKED, PHASE_RUNNABLE };
-
-/* The task that was on the CPU when a thread was woken. */
-struct waker {
-	__u64 stack; /* 0 if nothing is known */
-	__u64 tid;
-	char name[16];
-};
-
-struct wait_record {
-	struct record_header header; /* its time is the wait's end */
-	__u64 since;
-	__u64 stack;
-	__u64 labels; /* the ID of their record, or 0 */
-	__s64 throttled_ns;
-	__u32 threshold_ns; /* a wait that is shorter stands for this much */
-	__u16 phase;	    /* enum wait_phase */
-	__u16 goes_on;	    /* a sweep found it, and a later record will cover it again */
-	struct waker waker;
+	__u64 key; /* the kernel's own ID for it */
 };

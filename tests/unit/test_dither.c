@@ -3,7 +3,7 @@
 
 #include "unit.h"
 
-#include "abi/dither.h"
+#include "abi/cpu/dither.h"
 #include "features/cpu/dither.h"
 
 #define PERIOD 2004008

@@ -4,7 +4,9 @@
 #include "collect/program_fallback.h"
 #include "unit.h"
 
-static const struct optional_parts all = {HOOK_TRACEPOINT, true, true};
+static const struct bpf_part needed = {"follow_switch"},
+			     optional = {"follow_resumption", .is_optional = true};
+static const struct optional_parts all = {{&needed, &optional}, true, true};
 
 static bool refuse(struct optional_parts *parts, const char *program, int error)
 {
@@ -21,11 +23,11 @@ static void only_the_refused_part_is_given_up(void **state)
 	struct optional_parts parts = all;
 
 	assert_true(refuse(&parts, "take_hit", EINVAL));
-	assert_true(parts.hook && !parts.probes_sleep && parts.unwind_in_bpf);
+	assert_true(parts.list[1] && !parts.probes_sleep && parts.unwind_in_bpf);
 	assert_true(refuse(&parts, "take_hit", E2BIG));
-	assert_true(parts.hook && parts.probes_sleep && !parts.unwind_in_bpf);
+	assert_true(parts.list[1] && parts.probes_sleep && !parts.unwind_in_bpf);
 	assert_true(refuse(&parts, "follow_resumption", EACCES));
-	assert_true(!parts.hook && parts.probes_sleep);
+	assert_true(!parts.list[1] && parts.probes_sleep);
 	assert_false(refuse(&parts, "follow_switch", EINVAL));
 }
 
@@ -39,7 +41,7 @@ static void a_lack_of_resources_or_rights_is_no_reason(void **state)
 		assert_false(refuse(&parts, "sample_unwinding", errors[i]));
 	refusal_read_warning(&of_map, "libbpf: map 'ring': failed to create: Invalid argument");
 	assert_false(fall_back(&parts, &all, &of_map));
-	assert_true(parts.hook && parts.probes_sleep && parts.unwind_in_bpf);
+	assert_true(parts.list[1] && parts.probes_sleep && parts.unwind_in_bpf);
 }
 
 int main(void)

@@ -10,6 +10,7 @@
 #include "collect/private_stack.h"
 #include "collect/probes/uprobe_support.h"
 #include "collect/probes/uprobes.h"
+#include "collect/source.h"
 #include "collect/usercopy_lock.h"
 #include "os/kernel_symbols.h"
 #include "process/binary.h"
@@ -126,11 +127,18 @@ static void examine_probe_stack(struct doctor *doctor, const struct programs *pr
 		report(doctor, WORKS, subject, "keep their thread's stack");
 }
 
+static struct programs *load_for(const struct collector_options *options, struct error *error)
+{
+	struct source_needs needs = source_needs(options);
+
+	return programs_create(&needs.bpf, error);
+}
+
 static void examine_unwinding(struct doctor *doctor)
 {
 	struct error error;
 	struct programs *programs =
-		programs_create(&(struct program_options){.period_ns = 1}, &error);
+		load_for(&(struct collector_options){.frequency_hz = TRIAL_FREQUENCY_HZ}, &error);
 
 	if (!programs)
 		report(doctor, BROKEN, "unwinding", "%s", error.message);
@@ -148,7 +156,7 @@ static void examine_waits(struct doctor *doctor)
 {
 	struct error error;
 	struct programs *programs =
-		programs_create(&(struct program_options){.follows_waits = true}, &error);
+		load_for(&(struct collector_options){.follows_waits = true}, &error);
 
 	if (programs)
 		report(doctor, WORKS, "--off-cpu", "can follow the scheduler");
@@ -160,8 +168,8 @@ static void examine_waits(struct doctor *doctor)
 static void examine_probes(struct doctor *doctor)
 {
 	struct error error;
-	struct programs *programs =
-		programs_create(&(struct program_options){.has_probes = true}, &error);
+	struct programs *programs = programs_create(
+		&(struct program_options){.has_probes = true, .probes_take_stacks = true}, &error);
 
 	if (!programs)
 		report(doctor, LIMITED, "--calls, --zones", "%s", error.message);

@@ -16,38 +16,21 @@
 #define MIN_DWARF_LIMIT (2 * MIB)
 #define SPARE_THREADS 2 /* that a running process may yet start */
 
-static bool measures_weights(const struct collector_options *options)
-{
-	return options->measure_weights || options->sampler == SAMPLER_CYCLES;
-}
-
 static bool load_programs(struct collector *collector, size_t threads, struct error *error)
 {
 	const struct collector_options *options = &collector->options;
 	const struct target_choice *choice = &options->targets;
 	bool is_fixed = target_choice_scope(choice) == SCOPE_PROCESSES && !choice->is_before_exec;
 	size_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
-	struct program_options program_options = {
-		.period_ns = options->frequency_hz ? NS_PER_SECOND / options->frequency_hz : 0,
-		.busy_cpus = is_fixed ? min_u64(cpus, threads + SPARE_THREADS) : cpus,
-		.max_memory = options->max_memory,
-		.scope = target_choice_scope(choice),
-		.hierarchy = choice->cgroups ? choice->cgroups->hierarchy : 0,
-		.measure_weights = measures_weights(options),
-		.follows_waits = options->follows_waits ||
-				 (options->probes.has_coroutines && options->frequency_hz),
-		.waits_only_in_runs = !options->follows_waits && options->probes.has_coroutines,
-		.may_defer_stacks = options->follows_waits && options->probes.max_overhead,
-		.has_probes = collector->needs.has_probes,
-		.alloc = options->probes.alloc,
-		.probes_read_text = request_probes_heap(&options->probes) ||
-				    options->probes.has_zones || options->probes.has_coroutines ||
-				    options->probes.counters & COUNTER_STATEMENT,
-		.counters = options->probes.counters,
-		.unwinder = options->unwinder,
-	};
+	struct program_options bpf = collector->needs.bpf;
 
-	collector->programs = programs_create(&program_options, error);
+	bpf.has_probes = collector->needs.has_probes;
+	bpf.busy_cpus = is_fixed ? min_u64(cpus, threads + SPARE_THREADS) : cpus;
+	bpf.max_memory = options->max_memory;
+	bpf.scope = target_choice_scope(choice);
+	bpf.hierarchy = choice->cgroups ? choice->cgroups->hierarchy : 0;
+	bpf.unwinder = options->unwinder;
+	collector->programs = programs_create(&bpf, error);
 	if (!collector->programs)
 		return false;
 	collector->rings = rings_create(collector->programs, take_ring_record, collector, error);

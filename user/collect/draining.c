@@ -65,8 +65,8 @@ static void count_drops(struct collector *collector)
 	lost[LOSS_HELD_UP] += drops.held_up - old.held_up;
 	lost[LOSS_UNTRACKED_PROCESS] += drops.untracked_processes - old.untracked_processes;
 	lost[LOSS_UNFOLLOWED] += drops.unfollowed_processes - old.unfollowed_processes;
-	lost[LOSS_UNTRACKED_THREAD] += drops.untracked_threads - old.untracked_threads;
-	lost[LOSS_UNTRACKED_BLOCK] += drops.untracked_blocks - old.untracked_blocks;
+	for (size_t cause = 0; cause < ARRAY_SIZE(drops.by_cause); cause++)
+		lost[cause] += drops.by_cause[cause] - old.by_cause[cause];
 	collector->reported_drops = drops;
 	collector->batches.filling.probe_drops =
 		drops.ring_full + drops.held_up + collector->batches.dropped_probes;

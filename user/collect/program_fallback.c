@@ -24,9 +24,15 @@ bool fall_back(struct optional_parts *parts, const struct optional_parts *wanted
 {
 	if (!*refusal->program || !means_unsupported(refusal->error))
 		return false;
-	if (parts->hook && is_listed("follow_resumption,follow_end_of_switch", refusal->program)) {
-		parts->hook = HOOK_NONE;
-	} else if (parts->probes_sleep && !strcmp(refusal->program, "take_hit")) {
+	for (const struct bpf_part **part = parts->list; part < parts->list + MAX_BPF_PARTS;
+	     part++) {
+		if (*part && (*part)->is_optional &&
+		    is_listed((*part)->programs, refusal->program)) {
+			*part = NULL;
+			return true;
+		}
+	}
+	if (parts->probes_sleep && !strcmp(refusal->program, "take_hit")) {
 		parts->probes_sleep = false;
 	} else if (parts->unwind_in_bpf && !parts->must_unwind_in_bpf) {
 		/* The others hold the unwinder too, and may have been refused only for that. */

@@ -1,14 +1,11 @@
 /* What to do without when the kernel refuses a BPF program. */
 #pragma once
 
-#include "base/common.h"
+#include "collect/bpf_part.h"
 
-/* Where a thread is seen as it comes back from the scheduler. */
-enum resumption_hook { HOOK_NONE, HOOK_TRACEPOINT, HOOK_KPROBE };
-
-/* The parts that older kernels lack. */
+/* What to load, some of which older kernels lack. */
 struct optional_parts {
-	enum resumption_hook hook;
+	const struct bpf_part *list[MAX_BPF_PARTS]; /* with NULL for one that is given up */
 	bool probes_sleep, unwind_in_bpf;
 	bool must_unwind_in_bpf; /* the user says so */
 };

@@ -5,32 +5,13 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 
-#include "abi/python.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "collect/checks.h"
 #include "collect/private_stack.h"
 #include "collect/probes/uprobe_support.h"
 #include "collect/program_fallback.h"
 #include "collect/usercopy_lock.h"
-#include "model/details.h"
-
-/* The skeleton names these types of the BPF side's, which user space never looks into. */
-struct carried_value {
-	__u64 words[2];
-};
-
-struct thread_run {
-	__u64 words[2];
-};
-
-struct latest_return {
-	__u64 words[8];
-};
-
-struct cached_rule {
-	u64 words[2];
-};
-
 #include "programs.skel.h"
 
 #define MIN_RING_SIZE (2 * MIB)
@@ -39,18 +20,13 @@ struct cached_rule {
 /* The ring should hold the copies of stacks that are made while its reader waits for a CPU. */
 #define READER_DELAY (25 * NS_PER_MS)
 #define USUAL_STACK_COPY (20 * KIB)
-#define WAIT_RING_SIZE (8 * MIB)   /* each wait copies its stack, until BPF has the tables */
-#define PROBE_RING_SIZE (16 * MIB) /* a CPU can hit a probe each microsecond */
-#define HEAP_RING_SIZE (64 * MIB)  /* and each allocation copies its stack, as a wait does */
 #define RING_MEMORY_DIVISOR 16
 /* For threads that were preempted at a probe. */
-#define MIN_SPARE_BENCHES 64
-#define MAX_SPARE_BENCHES 256
-#define MEMORY_FOR_BENCH MIB /* of the cap; a bench takes 30 KB */
+#define MIN_SPARE_SCRATCH 64
+#define MAX_SPARE_SCRATCH 256
+#define MEMORY_FOR_SCRATCH MIB /* of the cap; one buffer takes 30 KB */
 
-/* What the kernel adds to a hash map, for each possible entry and for each present one. */
-#define BUCKET_SIZE 16
-#define ENTRY_OVERHEAD 64
+#define BUCKET_SIZE 16 /* what the kernel adds to a hash map for each possible entry */
 #define CODE_SIZE (256 * KIB)
 
 struct programs {
@@ -60,6 +36,41 @@ struct programs {
 	struct program_descriptors descriptors;
 	bool has_multi_links, can_disable_preemption;
 };
+
+static const struct bpf_part process_part = {
+	"follow_fork,follow_exec,back_up_exec_1,back_up_exec_2,back_up_exec_3,follow_exit,"
+	"back_up_exit_1,back_up_exit_2,back_up_exit_3,follow_cpus"};
+static const struct bpf_part move_part = {"follow_move"};
+static const struct bpf_part cgroup_part = {"follow_move,follow_new_cgroup",
+					    {{"target_cgroups", MAX_TARGET_CGROUPS}}};
+static const struct bpf_part probe_part = {
+	"take_hit",
+	{{"probe_sites", MAX_PROBE_SITES},
+	 {"probe_readings", MAX_PROBE_READINGS},
+	 {"call_starts", CALL_START_SLOTS},
+	 {"slowest_calls", MAX_PROBE_SUBJECTS},
+	 {"pending_records", MAX_PENDING_RECORDS}},
+	.ring_size = 16 * MIB, /* a CPU can hit a probe each microsecond */
+};
+static const struct bpf_part probe_cost_part = {
+	"sample_progress",
+	{{"thread_costs", THREAD_COST_SLOTS}, {"progress_ring", PROGRESS_RING_SIZE}},
+	.reads_in_interrupts = true,
+};
+
+#define for_each_part(part, parts)                                                                \
+	for (const struct bpf_part *const *row_ = (parts), *part; row_ < (parts) + MAX_BPF_PARTS; \
+	     row_++)                                                                              \
+		if ((part = *row_))
+
+void use_bpf(struct program_options *options, const struct bpf_part *part)
+{
+	size_t at = 0;
+
+	while (options->parts[at])
+		at++;
+	options->parts[at] = part;
+}
 
 /* Of the last load. libbpf tells only its log which program it was. */
 static struct refusal last_refusal;
@@ -110,88 +121,55 @@ static u32 choose_sample_ring_size(const struct program_options *options)
 static u32 choose_ring_size(const struct program_options *options)
 {
 	u64 cpus = has_sample_rings(options) ? 0 : options->busy_cpus;
-	u64 needed = max_u64(cpus * room_for_samples_of_cpu(options),
-			     options->alloc == ALLOC_EXACT		? HEAP_RING_SIZE
-			     : options->has_probes			? PROBE_RING_SIZE
-			     : options->follows_waits || options->alloc ? WAIT_RING_SIZE
-									: 0);
+	u64 needed = cpus * room_for_samples_of_cpu(options);
 
+	for_each_part(part, options->parts) needed = max_u64(needed, part->ring_size);
 	return grow_ring(options, MIN_RING_SIZE, needed, 1);
 }
 
-static u32 count_benches(const struct program_options *options)
+static u32 count_probe_scratch(const struct program_options *options)
 {
-	u64 affordable = (options->max_memory ?: UINT64_MAX) / MEMORY_FOR_BENCH;
+	u64 affordable = (options->max_memory ?: UINT64_MAX) / MEMORY_FOR_SCRATCH;
 
 	return libbpf_num_possible_cpus() +
-	       min_u64(max_u64(affordable, MIN_SPARE_BENCHES), MAX_SPARE_BENCHES);
+	       min_u64(max_u64(affordable, MIN_SPARE_SCRATCH), MAX_SPARE_SCRATCH);
 }
 
-static void choose_parts(struct programs_bpf *skeleton, const struct programs *programs)
+static void add_part(struct programs_bpf *skeleton, const struct bpf_part *part)
 {
-	const struct program_options *options = &programs->options;
-	bool unwind_in_bpf = programs->parts.unwind_in_bpf;
-	__typeof__(skeleton->progs) *all = &skeleton->progs;
-	bool samples = options->period_ns, waits = options->follows_waits;
-	bool has_cgroups = options->scope == SCOPE_CGROUPS;
-	bool keeps_threads =
-		options->has_probes && (options->alloc || options->counters & COUNTER_CPU);
-	const struct {
-		struct bpf_program *program;
-		bool is_needed;
-	} parts[] = {
-		{all->sample_unwinding, samples && unwind_in_bpf},
-		{all->sample_copying, samples && !unwind_in_bpf},
-		{all->follow_idle, samples && options->measure_weights},
-		{all->follow_move, has_cgroups || !access("/proc/self/cgroup", F_OK)},
-		{all->follow_new_cgroup, has_cgroups},
-		{all->follow_switch, waits},
-		{all->follow_waker, waits},
-		{all->follow_wakeup, waits},
-		{all->follow_first_wakeup, waits},
-		{all->sweep_waits, waits},
-		{all->follow_resumption, programs->parts.hook == HOOK_TRACEPOINT},
-		{all->follow_end_of_switch, programs->parts.hook == HOOK_KPROBE},
-		{all->take_hit, options->has_probes},
-		{all->sample_progress, options->has_probes},
-		{all->forget_probed_thread, keeps_threads},
-		{all->follow_growth, options->alloc == ALLOC_GROWTH},
-		{all->follow_clocks, options->counters & COUNTER_CPU},
-	};
+	struct bpf_program *program;
 
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-		bpf_program__set_autoload(parts[i].program, parts[i].is_needed);
-	if (!waits)
-		bpf_map__set_max_entries(skeleton->maps.wait_states, 1);
-	if (!keeps_threads)
-		bpf_map__set_max_entries(skeleton->maps.probed_threads, 1);
-	if (!waits && !options->alloc)
-		bpf_map__set_max_entries(skeleton->maps.sent_stacks, 1);
-	if (options->alloc != ALLOC_GROWTH)
-		bpf_map__set_max_entries(skeleton->maps.resident_counts, 1);
+	bpf_object__for_each_program(
+		program,
+		skeleton->obj) if (is_listed(part->programs ?: "", bpf_program__name(program)))
+		bpf_program__set_autoload(program, true);
+	for (size_t i = 0; i < ARRAY_SIZE(part->maps) && part->maps[i].name; i++)
+		bpf_map__set_max_entries(
+			bpf_object__find_map_by_name(skeleton->obj, part->maps[i].name),
+			part->maps[i].entries);
+	if (part->prepare)
+		part->prepare(skeleton);
+}
+
+static void prepare(struct programs_bpf *skeleton, const struct programs *programs)
+{
+	const struct settings *settings = &skeleton->rodata->settings;
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, skeleton->obj)
+		bpf_program__set_autoload(program, false);
+	for_each_part(part, programs->parts.list) add_part(skeleton, part);
+	bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_size);
+	if (settings->has_sample_rings)
+		bpf_map__set_max_entries(skeleton->maps.sample_rings, libbpf_num_possible_cpus());
 	/* Before Linux 6.1, a program on a perf event may use no map that allocates. */
-	if (!unwind_in_bpf)
+	if (!settings->unwinds_in_bpf)
 		bpf_map__set_map_flags(skeleton->maps.thread_sources, 0);
-	if (!has_cgroups)
-		bpf_map__set_max_entries(skeleton->maps.target_cgroups, 1);
-	if (options->scope == SCOPE_HOST)
+	if (settings->scope == SCOPE_HOST)
 		bpf_map__set_max_entries(skeleton->maps.targets, 1);
-}
-
-static void prepare_probes(struct programs_bpf *skeleton, const struct programs *programs)
-{
-	struct bpf_map *large[] = {skeleton->maps.probe_sites,	skeleton->maps.probe_readings,
-				   skeleton->maps.call_starts,	skeleton->maps.slowest_calls,
-				   skeleton->maps.probe_drafts, skeleton->maps.thread_costs};
-
-	if (!programs->options.has_probes) {
-		for (size_t i = 0; i < ARRAY_SIZE(large); i++)
-			bpf_map__set_max_entries(large[i], 1);
-		bpf_map__set_max_entries(skeleton->maps.progress_ring, getpagesize());
-		return;
-	}
-	bpf_map__set_max_entries(skeleton->maps.probe_benches,
-				 skeleton->rodata->settings.probe_benches);
+	if (programs->options.has_probes)
+		bpf_map__set_max_entries(skeleton->maps.probe_scratches,
+					 settings->probe_scratch_count);
 	if (programs->has_multi_links)
 		bpf_program__set_expected_attach_type(skeleton->progs.take_hit,
 						      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
@@ -203,7 +181,6 @@ static void prepare_probes(struct programs_bpf *skeleton, const struct programs 
 static struct programs_bpf *load(const struct programs *programs)
 {
 	const struct program_options *options = &programs->options;
-	bool unwind_in_bpf = programs->parts.unwind_in_bpf;
 	struct programs_bpf *skeleton = programs_bpf__open();
 
 	last_refusal = (struct refusal){errno};
@@ -218,20 +195,13 @@ static struct programs_bpf *load(const struct programs *programs)
 		.scope = options->scope,
 		.hierarchy = options->hierarchy,
 		.page_size = getpagesize(),
-		.unwinds_in_bpf = unwind_in_bpf,
-		.probe_benches = count_benches(options),
-		.waits_only_in_runs = options->waits_only_in_runs,
-		.follows_heap = options->alloc,
+		.unwinds_in_bpf = programs->parts.unwind_in_bpf,
+		.probe_scratch_count = count_probe_scratch(options),
 		.probes_sleep = programs->parts.probes_sleep,
+		.probes_take_stacks = options->probes_take_stacks,
 		.can_disable_preemption = programs->can_disable_preemption,
-		.probes_count = options->counters & KERNEL_COUNTERS,
-		.probes_time_cpu = options->counters & COUNTER_CPU,
 	};
-	bpf_map__set_max_entries(skeleton->maps.ring, skeleton->rodata->settings.ring_size);
-	if (has_sample_rings(options))
-		bpf_map__set_max_entries(skeleton->maps.sample_rings, libbpf_num_possible_cpus());
-	choose_parts(skeleton, programs);
-	prepare_probes(skeleton, programs);
+	prepare(skeleton, programs);
 
 	int status = programs_bpf__load(skeleton) ?: programs_bpf__attach(skeleton);
 
@@ -248,18 +218,12 @@ static struct program_descriptors find_descriptors(const struct programs *progra
 	const struct programs_bpf *skeleton = programs->skeleton;
 
 	return (struct program_descriptors){
-		.sampler = bpf_program__fd(programs->parts.unwind_in_bpf
-						   ? skeleton->progs.sample_unwinding
-						   : skeleton->progs.sample_copying),
-		.sweeper = skeleton->links.sweep_waits ? bpf_link__fd(skeleton->links.sweep_waits)
-						       : -1,
 		.ring = bpf_map__fd(skeleton->maps.ring),
 		.targets = bpf_map__fd(skeleton->maps.targets),
 		.target_cgroups = bpf_map__fd(skeleton->maps.target_cgroups),
 		.code_lists = bpf_map__fd(skeleton->maps.code_lists),
 		.table_slabs = bpf_map__fd(skeleton->maps.table_slabs),
 		.thread_sources = bpf_map__fd(skeleton->maps.thread_sources),
-		.wait_states = bpf_map__fd(skeleton->maps.wait_states),
 		.probe = bpf_program__fd(skeleton->progs.take_hit),
 		.probe_sites = bpf_map__fd(skeleton->maps.probe_sites),
 		.probe_readings = bpf_map__fd(skeleton->maps.probe_readings),
@@ -294,17 +258,6 @@ static bool check_probe_stack(const struct programs *programs, struct error *err
 			 "crash; run without probes, and report its version as a bug");
 }
 
-/* The compiler may have renamed the function. */
-static bool attach_to_end_of_switch(struct programs_bpf *skeleton)
-{
-	const struct bpf_program *program = skeleton->progs.follow_end_of_switch;
-
-	skeleton->links.follow_end_of_switch =
-		bpf_program__attach_kprobe(program, false, "finish_task_switch.isra.0")
-			?: bpf_program__attach_kprobe(program, false, "finish_task_switch");
-	return skeleton->links.follow_end_of_switch;
-}
-
 static bool kernel_has_function(const char *name)
 {
 	struct btf *types = btf__load_vmlinux_btf();
@@ -314,7 +267,7 @@ static bool kernel_has_function(const char *name)
 	return has_it;
 }
 
-static bool load_what_is_taken(struct programs *programs, struct error *error)
+static bool load_with_fallbacks(struct programs *programs, struct error *error)
 {
 	const struct optional_parts wanted = programs->parts;
 
@@ -332,38 +285,45 @@ static bool load_what_is_taken(struct programs *programs, struct error *error)
 			  describe_errno(refusal.error)));
 }
 
+static bool set_up(struct programs *programs, struct error *error)
+{
+	struct program_options *options = &programs->options;
+	bool reads_in_interrupts = false;
+
+	use_bpf(options, &process_part);
+	if (options->scope == SCOPE_CGROUPS)
+		use_bpf(options, &cgroup_part);
+	else if (!access("/proc/self/cgroup", F_OK))
+		use_bpf(options, &move_part);
+	if (options->has_probes) {
+		use_bpf(options, &probe_part);
+		use_bpf(options, &probe_cost_part);
+		programs->has_multi_links = has_multi_links();
+		programs->can_disable_preemption = kernel_has_function("bpf_preempt_disable");
+	}
+	memcpy(programs->parts.list, options->parts, sizeof(options->parts));
+	for_each_part(part, options->parts) reads_in_interrupts |= part->reads_in_interrupts;
+	if ((reads_in_interrupts && !check_usercopy_lock(error)) ||
+	    !load_with_fallbacks(programs, error))
+		return false;
+	programs->descriptors = find_descriptors(programs);
+	return (!options->has_probes || check_probe_stack(programs, error)) &&
+	       (!has_sample_rings(options) || add_sample_rings(programs, error));
+}
+
 struct programs *programs_create(const struct program_options *options, struct error *error)
 {
-	struct programs programs = {.parts = {HOOK_NONE, options->probes_read_text,
-					      options->unwinder != UNWINDER_USER,
-					      options->unwinder != UNWINDER_AUTO},
-				    .options = *options,
-				    .has_multi_links = options->has_probes && has_multi_links()};
+	struct programs *programs = NEW(struct programs);
 
+	programs->options = *options;
+	programs->parts = (struct optional_parts){{0},
+						  options->probes_read_text,
+						  options->unwinder != UNWINDER_USER,
+						  options->unwinder != UNWINDER_AUTO};
 	libbpf_set_print(log_libbpf);
-	/* With probes, the targets' progress is sampled. */
-	if ((options->period_ns || options->follows_waits || options->has_probes) &&
-	    !check_usercopy_lock(error))
-		return NULL;
-	programs.can_disable_preemption =
-		options->has_probes && kernel_has_function("bpf_preempt_disable");
-	if (options->may_defer_stacks)
-		programs.parts.hook =
-			libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0
-				? HOOK_TRACEPOINT
-				: HOOK_KPROBE;
-	if (!load_what_is_taken(&programs, error))
-		return NULL;
-	if (programs.parts.hook == HOOK_KPROBE && !attach_to_end_of_switch(programs.skeleton))
-		programs.parts.hook = HOOK_NONE;
-	programs.descriptors = find_descriptors(&programs);
-
-	struct programs *created = memcpy(NEW(struct programs), &programs, sizeof(programs));
-
-	if ((!options->has_probes || check_probe_stack(created, error)) &&
-	    (!has_sample_rings(options) || add_sample_rings(created, error)))
-		return created;
-	programs_destroy(created);
+	if (set_up(programs, error))
+		return programs;
+	programs_destroy(programs);
 	return NULL;
 }
 
@@ -383,7 +343,8 @@ void programs_destroy(struct programs *programs)
 	vec_for_each(ring, &programs->descriptors.sample_rings)
 		close(*ring);
 	vec_deinit(&programs->descriptors.sample_rings);
-	detach_in_reverse(programs->skeleton->skeleton);
+	if (programs->skeleton)
+		detach_in_reverse(programs->skeleton->skeleton);
 	programs_bpf__destroy(programs->skeleton);
 	free(programs);
 }
@@ -393,9 +354,9 @@ bool programs_unwind_in_bpf(const struct programs *programs)
 	return programs->parts.unwind_in_bpf;
 }
 
-bool programs_can_defer_stacks(const struct programs *programs)
+struct programs_bpf *programs_skeleton(const struct programs *programs)
 {
-	return programs->parts.hook;
+	return programs->skeleton;
 }
 
 bool programs_have_multi_links(const struct programs *programs)
@@ -458,19 +419,13 @@ size_t programs_memory(const struct programs *programs, size_t threads)
 	bpf_object__for_each_map(map, programs->skeleton->obj) size += map_memory(map);
 	size += programs->descriptors.sample_rings.count *
 		choose_sample_ring_size(&programs->options);
-	if (programs->options.follows_waits)
-		size += threads * (sizeof(struct wait_state) + 2 * (size_t)ENTRY_OVERHEAD);
+	for_each_part(part, programs->options.parts) size += threads * part->bytes_per_thread;
 	return size;
 }
 
 const struct program_descriptors *programs_descriptors(const struct programs *programs)
 {
 	return &programs->descriptors;
-}
-
-volatile struct wait_control *programs_wait_control(const struct programs *programs)
-{
-	return &programs->skeleton->bss->wait_control;
 }
 
 volatile struct probe_control *programs_probe_control(const struct programs *programs)
@@ -488,24 +443,6 @@ struct probe_tally programs_probe_tally(const struct programs *programs)
 	for (size_t cpu = 0; cpu < cpus; cpu++)
 		add_tally(&sum, &each[cpu], 1);
 	return sum;
-}
-
-void programs_note_sampling_start(struct programs *programs, u64 time)
-{
-	__atomic_store_n(&programs->skeleton->bss->sampling_since, time, __ATOMIC_SEQ_CST);
-}
-
-void programs_note_spare_samples(struct programs *programs, u64 from)
-{
-	__atomic_store_n(&programs->skeleton->bss->samples_spare_from, from, __ATOMIC_RELAXED);
-}
-
-struct busy_clock *programs_busy_clocks(const struct programs *programs)
-{
-	struct busy_clock *each = xcalloc(libbpf_num_possible_cpus(), sizeof(*each));
-
-	bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.busy_clocks), &(u32){0}, each);
-	return each;
 }
 
 u64 programs_cpu_changes(const struct programs *programs)

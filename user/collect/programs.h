@@ -5,7 +5,7 @@
 #include "abi/probe_costs.h"
 #include "base/error.h"
 #include "base/vec.h"
-#include "model/run.h"
+#include "collect/bpf_part.h"
 #include "os/procfs.h"
 
 enum unwinder_choice {
@@ -15,29 +15,29 @@ enum unwinder_choice {
 };
 
 struct program_options {
-	u64 period_ns;	  /* 0 to take no CPU samples */
+	/* The sources set these. */
+	const struct bpf_part *parts[MAX_BPF_PARTS];
+	u64 period_ns;	      /* between a CPU's samples; 0 for none */
+	bool measure_weights; /* and take samples as if they came in NMI */
+	bool has_probes, probes_read_text, probes_take_stacks;
+
 	size_t busy_cpus; /* how many the targets are expected to fill, at most */
 	u64 max_memory;	  /* of the whole run; 0 for no limit */
 	enum target_scope scope;
-	int hierarchy;	      /* of the target cgroups */
-	bool measure_weights; /* and take samples as if they came in NMI */
-	bool follows_waits, waits_only_in_runs;
-	bool may_defer_stacks; /* of waits, until the thread runs again */
-	bool has_probes;
-	enum alloc_mode alloc;
-	bool probes_read_text;
-	u32 counters; /* enum counter */
+	int hierarchy; /* of the target cgroups */
 	enum unwinder_choice unwinder;
 };
 
+void use_bpf(struct program_options *options, const struct bpf_part *part);
+
 struct programs;
 
-/* Loads them, and attaches all but the sampler. */
+/* Loads them, and attaches all but those for perf events and uprobes. */
 struct programs *programs_create(const struct program_options *options, struct error *error);
 void programs_destroy(struct programs *programs);
 
+struct programs_bpf *programs_skeleton(const struct programs *programs);
 bool programs_unwind_in_bpf(const struct programs *programs);
-bool programs_can_defer_stacks(const struct programs *programs);
 bool programs_have_multi_links(const struct programs *programs);
 enum target_scope programs_scope(const struct programs *programs);
 struct drop_counts programs_drops(const struct programs *programs);
@@ -54,9 +54,7 @@ struct skip_counts programs_skips(const struct programs *programs);
 size_t programs_memory(const struct programs *programs, size_t threads);
 
 struct program_descriptors {
-	int sampler; /* the program to run on each perf event */
-	int sweeper; /* the link of the iterator over waiting threads */
-	int ring, targets, target_cgroups, code_lists, table_slabs, wait_states, thread_sources;
+	int ring, targets, target_cgroups, code_lists, table_slabs, thread_sources;
 	int probe; /* the program to run at each uprobe */
 	int probe_sites, probe_readings;
 	int progress_sampler, progress_ring, thread_costs;
@@ -66,16 +64,9 @@ struct program_descriptors {
 const struct program_descriptors *programs_descriptors(const struct programs *programs);
 
 /* Variables that BPF shares with us. */
-volatile struct wait_control *programs_wait_control(const struct programs *programs);
 volatile struct probe_control *programs_probe_control(const struct programs *programs);
 /* Of all CPUs. */
 struct probe_tally programs_probe_tally(const struct programs *programs);
-/* Time before this goes into no sample's weight or interval. */
-void programs_note_sampling_start(struct programs *programs, u64 time);
-/* See collect/dither.h. */
-void programs_note_spare_samples(struct programs *programs, u64 from);
-/* By CPU. The caller frees it. */
-struct busy_clock *programs_busy_clocks(const struct programs *programs);
 u64 programs_cpu_changes(const struct programs *programs);
 /* The stacks, labels and descriptions that BPF sends only once. */
 void programs_ask_to_resend(struct programs *programs);

@@ -21,6 +21,7 @@ struct source_needs {
 	u64 drain_interval;
 	bool early_tables; /* unwind tables go to BPF as files are mapped, and not on demand */
 	bool has_probes;
+	struct program_options bpf; /* see collect/bpf_part.h */
 	bool traces; /* its probes time spans, so that --slower-than and --counters apply */
 	struct probe_needs probes;
 	u8 feature; /* whose source is being asked */

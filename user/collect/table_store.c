@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <xxhash.h>
 
-#include "abi/sampler.h"
+#include "abi/heap/sampler.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "process/fallback_unwinder.h"

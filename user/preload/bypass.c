@@ -15,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "abi/sampler.h"
+#include "abi/heap/sampler.h"
 #include "profbpf.h"
 
 #define NAP_NS 500000

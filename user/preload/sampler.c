@@ -9,7 +9,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "abi/sampler.h"
+#include "abi/heap/sampler.h"
 #include "preload/bypass.h"
 #include "profbpf.h"
 

@@ -9,9 +9,6 @@
 PER_CPU_SCRATCH(sample_walks, struct walk, 1);
 PER_CPU_SCRATCH(sample_labels, struct label_reader, 1);
 
-/* Moves on whenever a CPU is going on or off line, which ends its perf events. */
-__u64 cpu_changes = 0;
-
 /* Returns whether the thread runs code of its own, and so can have labels. */
 static __always_inline bool add_frames(struct bpf_perf_event_data *context, struct walk *walk,
 				       struct task_struct *task, bool with_tables)
@@ -79,11 +76,4 @@ SEC("perf_event")
 int sample_copying(struct bpf_perf_event_data *context)
 {
 	return take_sample(context, false);
-}
-
-SEC("tp_btf/cpuhp_exit")
-int BPF_PROG(follow_cpus)
-{
-	__sync_fetch_and_add(&cpu_changes, 1);
-	return 0;
 }

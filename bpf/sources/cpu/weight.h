@@ -10,7 +10,8 @@
  */
 #pragma once
 
-#include "abi/dither.h"
+#include "abi/cpu.h"
+#include "abi/cpu/dither.h"
 #include "common.h"
 
 struct {

@@ -5,9 +5,10 @@
  */
 #pragma once
 
+#include "abi/heap.h"
 #include "capture/labels.h"
 #include "capture/stack.h"
-#include "sources/probes/counters.h"
+#include "sources/resident_pages.h"
 
 #define PAGE_COUNTS 4
 
@@ -19,7 +20,7 @@ struct resident_count {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, MAX_TARGETS);
+	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct resident_count);
 } resident_counts SEC(".maps");
@@ -63,7 +64,7 @@ int BPF_PROG(follow_growth, struct mm_struct *mm, int kind)
 
 	if (!walk)
 		return 0;
-	walk->sample.grown_bytes = pages * settings.page_size;
+	walk->sample.weight_bytes = pages * settings.page_size;
 
 	bool has_user_frame = start_from_kernel(walk, task);
 

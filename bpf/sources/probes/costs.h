@@ -5,6 +5,7 @@
 #include "abi/probe_costs.h"
 #include "abi/user_tasks.h"
 #include "capture/targets.h"
+#include "sources/probes/hooks.h"
 #include "sources/unseen_switch.h"
 
 #define LONGEST_INSTRUCTION 15
@@ -19,14 +20,14 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, THREAD_COST_SLOTS);
+	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct thread_cost);
 } thread_costs SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, PROGRESS_RING_SIZE);
+	__uint(max_entries, 4096); /* libbpf rounds it up to a page */
 } progress_ring SEC(".maps");
 
 static __always_inline struct thread_cost *thread_cost_of(struct task_struct *task)
@@ -140,7 +141,7 @@ static __attribute__((noinline)) bool count_hit(const saved_registers *registers
  * it so leaves a record of that instead of its own, later than that of any hit that is heard.
  * One that only waits for a CPU looks the same, so no hit is given up while the ring has room.
  */
-static __always_inline bool is_heard(struct record_header *hit, struct probe_tally *tally)
+static __always_inline bool is_reader_alive(struct record_header *hit, struct probe_tally *tally)
 {
 	if (!probe_control.is_unheard) {
 		if (hit->time <= probe_control.answer_by ||

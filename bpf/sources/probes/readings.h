@@ -13,13 +13,13 @@
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, MAX_PROBE_READINGS);
+	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct reading);
 } probe_readings SEC(".maps");
 
 /* A record that is being put together. */
-struct probe_draft {
+struct pending_record {
 	__u64 is_taken;
 	__u64 began_at;
 	__u32 needs, site_flags;
@@ -33,16 +33,16 @@ struct probe_draft {
 	__u64 count; /* of the readings that have been taken */
 };
 
-static __always_inline bool read_noting(struct probe_draft *draft, void *to, __u32 size,
+static __always_inline bool read_noting(struct pending_record *pending, void *to, __u32 size,
 					__u64 address)
 {
 	bool is_read = !bpf_probe_read_user(to, size, (void *)address);
 
-	draft->missing = is_read ? draft->missing : address;
+	pending->missing = is_read ? pending->missing : address;
 	return is_read;
 }
 
-static __always_inline bool evaluate(struct probe_draft *draft, struct operand operand,
+static __always_inline bool evaluate(struct pending_record *pending, struct operand operand,
 				     __u64 *value)
 {
 	__u64 base = operand.base;
@@ -53,11 +53,11 @@ static __always_inline bool evaluate(struct probe_draft *draft, struct operand o
 		return true;
 	if (operand.kind == OPERAND_NONE || base >= REGISTER_LIMIT)
 		return false;
-	if (base >= REGISTER_CARRIED && !draft->registers[base])
+	if (base >= REGISTER_CARRIED && !pending->registers[base])
 		return false;
-	*value += draft->registers[base];
+	*value += pending->registers[base];
 	return operand.kind == OPERAND_REGISTER ||
-	       read_noting(draft, value, sizeof(*value), *value);
+	       read_noting(pending, value, sizeof(*value), *value);
 }
 
 /* Returns their size. */
@@ -91,13 +91,13 @@ static __always_inline __u64 description_of(__u64 key, const struct probe_record
 	return key >> DESCRIBED_EPOCH_SHIFT << DESCRIBED_EPOCH_SHIFT | moment_of(record);
 }
 
-static __always_inline bool is_left_out(struct probe_draft *draft, const struct reading *reading,
-					__u64 place)
+static __always_inline bool is_left_out(struct pending_record *pending,
+					const struct reading *reading, __u64 place)
 {
-	const struct probe_record *record = &draft->record;
+	const struct probe_record *record = &pending->record;
 
 	if (!place)
-		draft->described = 0;
+		pending->described = 0;
 	if (reading->skipped_when >> (record->level & 15) & 1)
 		return true;
 	if (!reading->describes)
@@ -108,27 +108,27 @@ static __always_inline bool is_left_out(struct probe_draft *draft, const struct 
 		mix(mix(0, record->header.pid), epoch + ((record->drops + sending_epoch) << 32));
 
 	for (__u64 back = 1; back <= MAX_DESCRIBED; back++)
-		key = mix(key, draft->registers[REGISTER_RESULTS + place - back] *
+		key = mix(key, pending->registers[REGISTER_RESULTS + place - back] *
 				       (back <= reading->describes));
 
 	/* A thread that was preempted cannot rely on a later hit: user space reads by time. */
 	if (description_of(key, record) - described_values[key % DESCRIBED_SLOTS] <=
 	    moment_of(record))
 		return true;
-	draft->described = key;
+	pending->described = key;
 	return false;
 }
 
 /* Only once the record is sent, as other threads' hits overtake one that sleeps. */
-VERIFIED_ONCE int note_descriptions(const struct probe_draft *draft)
+VERIFIED_ONCE int note_descriptions(const struct pending_record *pending)
 {
-	if (draft && draft->count && draft->described)
-		described_values[draft->described % DESCRIBED_SLOTS] =
-			description_of(draft->described, &draft->record);
+	if (pending && pending->count && pending->described)
+		described_values[pending->described % DESCRIBED_SLOTS] =
+			description_of(pending->described, &pending->record);
 	return 0;
 }
 
-static __always_inline void read_text(struct probe_draft *draft, const struct reading *reading,
+static __always_inline void read_text(struct pending_record *pending, const struct reading *reading,
 				      struct reading_result *result)
 {
 	__u8 *text = (__u8 *)(result + 1);
@@ -136,22 +136,22 @@ static __always_inline void read_text(struct probe_draft *draft, const struct re
 
 	if (reading->form == READ_BYTES) {
 		whole = size = MAX_PROBE_TEXT - 1;
-		if (!read_noting(draft, text, MAX_PROBE_TEXT - 1, result->value))
+		if (!read_noting(pending, text, MAX_PROBE_TEXT - 1, result->value))
 			return;
 	} else if (reading->form == READ_FRAMES) {
 		whole = size = read_frames((__u64 *)text, result->value);
 	} else if (reading->form != READ_SIZED_TEXT && reading->form != READ_BITS) {
 		size = bpf_probe_read_user_str(text, MAX_PROBE_TEXT, (void *)result->value) - 1;
 		if (size >= MAX_PROBE_TEXT) {
-			draft->missing = result->value;
+			pending->missing = result->value;
 			return;
 		}
 		whole = size;
 		if (size == MAX_PROBE_TEXT - 1 &&
-		    read_noting(draft, text + size, 1, result->value + size))
+		    read_noting(pending, text + size, 1, result->value + size))
 			whole += !!text[size];
 	} else {
-		if (!evaluate(draft, reading->size, &whole))
+		if (!evaluate(pending, reading->size, &whole))
 			return;
 		if (reading->form == READ_BITS)
 			whole = ((__u16)whole + 7) / 8;
@@ -159,7 +159,7 @@ static __always_inline void read_text(struct probe_draft *draft, const struct re
 		barrier_var(size);
 		if (size >= MAX_PROBE_TEXT)
 			size = MAX_PROBE_TEXT - 1;
-		if (size && !read_noting(draft, text, size, result->value))
+		if (size && !read_noting(pending, text, size, result->value))
 			return;
 	}
 	result->text_size = size;
@@ -167,32 +167,32 @@ static __always_inline void read_text(struct probe_draft *draft, const struct re
 }
 
 /* Returns whether to go on. */
-VERIFIED_ONCE int append_reading(struct probe_draft *draft, __u32 index, __u32 site_flags)
+VERIFIED_ONCE int append_reading(struct pending_record *pending, __u32 index, __u32 site_flags)
 {
 	__u32 key = index;
 	const struct reading *reading = bpf_map_lookup_elem(&probe_readings, &key);
-	__u64 used = draft ? draft->used : PROBE_DATA_SIZE;
+	__u64 used = pending ? pending->used : PROBE_DATA_SIZE;
 
 	barrier_var(used);
-	if (!reading || !draft || used > PROBE_DATA_SIZE - MAX_READING_SIZE)
+	if (!reading || !pending || used > PROBE_DATA_SIZE - MAX_READING_SIZE)
 		return 0;
 
-	__u64 place = draft->count;
+	__u64 place = pending->count;
 
 	barrier_var(place);
-	draft->missing = 0;
-	if (place >= MAX_SITE_READINGS || is_left_out(draft, reading, place))
+	pending->missing = 0;
+	if (place >= MAX_SITE_READINGS || is_left_out(pending, reading, place))
 		return 0;
 
-	struct reading_result *result = (void *)(draft->data + used);
+	struct reading_result *result = (void *)(pending->data + used);
 
 	result->text_size = 0;
-	result->state = evaluate(draft, reading->value, &result->value) ? 0 : READING_FAILED;
+	result->state = evaluate(pending, reading->value, &result->value) ? 0 : READING_FAILED;
 	if (!result->state && result->value && reading->form != READ_VALUE &&
 	    (reading->form != READ_STRING_ONCE || !(site_flags & SITE_TOLD_ONCE)))
-		read_text(draft, reading, result);
-	draft->used = used + sizeof(*result) + ((result->text_size + 7) & ~7);
-	draft->registers[REGISTER_RESULTS + place] =
+		read_text(pending, reading, result);
+	pending->used = used + sizeof(*result) + ((result->text_size + 7) & ~7);
+	pending->registers[REGISTER_RESULTS + place] =
 		result->state & READING_FAILED ? 0 : result->value;
 	return 1;
 }
@@ -201,19 +201,20 @@ VERIFIED_ONCE int append_reading(struct probe_draft *draft, __u32 index, __u32 s
  * Where the kernel lets the program sleep, it brings in pages that the target has not touched, such
  * as those of its string constants. No function that is verified on its own may do that.
  */
-static __always_inline bool take_reading(struct probe_draft *draft, __u32 index, __u32 site_flags)
+static __always_inline bool take_reading(struct pending_record *pending, __u32 index,
+					 __u32 site_flags)
 {
-	__u64 used = draft->used;
+	__u64 used = pending->used;
 
-	if (!append_reading(draft, index, site_flags))
+	if (!append_reading(pending, index, site_flags))
 		return false;
-	if (settings.probes_sleep && draft->missing &&
-	    !bpf_copy_from_user(&draft->paged_in, 1, (void *)draft->missing)) {
-		bpf_copy_from_user(&draft->paged_in, 1,
-				   (void *)draft->missing + MAX_PROBE_TEXT - 1);
-		draft->used = used;
-		append_reading(draft, index, site_flags);
+	if (settings.probes_sleep && pending->missing &&
+	    !bpf_copy_from_user(&pending->paged_in, 1, (void *)pending->missing)) {
+		bpf_copy_from_user(&pending->paged_in, 1,
+				   (void *)pending->missing + MAX_PROBE_TEXT - 1);
+		pending->used = used;
+		append_reading(pending, index, site_flags);
 	}
-	draft->count++;
+	pending->count++;
 	return true;
 }

@@ -7,56 +7,39 @@
 
 #include "common.h"
 
-/* The outermost call of an allocator that it is in. */
-struct allocator_call {
-	__u64 level; /* 0 if there is none */
-	__u64 size, result;
-	__u64 window;
-	__u32 site;
-	__u32 moves_block;
-};
+/* Declares such a map, and the program that forgets the threads which have ended. */
+#define THREAD_STATES(name, state_type, forgetting_program)        \
+	struct {                                                   \
+		__uint(type, BPF_MAP_TYPE_HASH);                   \
+		__uint(map_flags, BPF_F_NO_PREALLOC);              \
+		__uint(max_entries, 1);                            \
+		__type(key, __u64); /* its task_struct */          \
+		__type(value, state_type);                         \
+	} name SEC(".maps");                                       \
+                                                                   \
+	SEC("tp_btf/sched_process_free")                           \
+	int BPF_PROG(forgetting_program, struct task_struct *task) \
+	{                                                          \
+		if (find_thread_state(&name, task))                \
+			bpf_map_delete_elem(&name, &task);         \
+		return 0;                                          \
+	}                                                          \
+	_Static_assert(sizeof(state_type) <= sizeof(blank_thread_state), "it must fit")
 
-/* The kernel's own CPU times move only at a tick, so its time off the CPU is counted here. */
-struct thread_clock {
-	__u64 left_at, run_before;
-	__u64 off_cpu_ns;
-};
+__u8 blank_thread_state[64] = {};
 
-struct probed_thread {
-	struct allocator_call call;
-	struct thread_clock clock;
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, MAX_PROBED_THREADS);
-	__type(key, __u64); /* its task_struct */
-	__type(value, struct probed_thread);
-} probed_threads SEC(".maps");
-
-__u8 blank_thread[sizeof(struct probed_thread)] = {};
-
-static __always_inline struct probed_thread *find_probed_thread(struct task_struct *task)
+static __always_inline void *find_thread_state(void *states, struct task_struct *task)
 {
-	return bpf_map_lookup_elem(&probed_threads, &task);
+	return bpf_map_lookup_elem(states, &task);
 }
 
-/* Adds it if it is new. NULL if there is no room. */
-static __always_inline struct probed_thread *probed_thread_of(struct task_struct *task)
+/* Adds it, zeroed, if it is new. NULL if there is no room. */
+static __always_inline void *thread_state_of(void *states, struct task_struct *task)
 {
-	struct probed_thread *thread = find_probed_thread(task);
+	void *state = find_thread_state(states, task);
 
-	if (thread)
-		return thread;
-	bpf_map_update_elem(&probed_threads, &task, blank_thread, BPF_NOEXIST);
-	return find_probed_thread(task);
-}
-
-SEC("tp_btf/sched_process_free")
-int BPF_PROG(forget_probed_thread, struct task_struct *task)
-{
-	if (find_probed_thread(task))
-		bpf_map_delete_elem(&probed_threads, &task);
-	return 0;
+	if (state)
+		return state;
+	bpf_map_update_elem(states, &task, blank_thread_state, BPF_NOEXIST);
+	return find_thread_state(states, task);
 }

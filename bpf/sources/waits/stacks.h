@@ -2,6 +2,7 @@
 /* The stacks and labels of threads that wait, and of those that wake them. */
 #pragma once
 
+#include "abi/waits.h"
 #include "capture/labels.h"
 #include "capture/shared_stacks.h"
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "sources/coroutines/spans.h"
+#include "sources/coroutines/runs.h"
 #include "sources/unseen_switch.h"
 #include "sources/waits/stacks.h"
 #include "sources/waits/throttling.h"
@@ -17,12 +17,19 @@
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, MAX_WAITING_THREADS);
+	__uint(max_entries, 1);
 	__type(key, __u32); /* the kernel's own ID for the thread */
 	__type(value, struct wait_state);
 } wait_states SEC(".maps");
 
-struct wait_control wait_control = {};
+/* User space sets these. */
+struct {
+	__u32 is_recording;
+	__u32 threshold_ns; /* shorter waits are sampled in proportion to their length */
+	__u64 defers_stacks;
+	__u64 sweep_time;
+	__u64 shortest_swept_ns;
+} wait_control = {};
 
 /* The thread that was last seen to come on this CPU, unless it has waits to send. */
 struct {
@@ -41,7 +48,7 @@ static __always_inline __u32 *settled_thread(void)
 
 static __always_inline bool is_wait_wanted(struct task_struct *task)
 {
-	return !settings.waits_only_in_runs || is_in_run(task);
+	return !follows_runs || is_in_run(task);
 }
 
 static __always_inline struct wait_state *find_state(struct task_struct *task)
@@ -61,12 +68,12 @@ static __always_inline struct wait_state *add_state(struct task_struct *task,
 	struct wait_state *state = find_state(task);
 
 	if (!state)
-		__sync_fetch_and_add(&drops.untracked_threads, 1);
+		__sync_fetch_and_add(&drops.by_cause[LOSS_UNTRACKED_THREAD], 1);
 	return state;
 }
 
 /* It is too large for the stack, most of which the unwinder needs. */
-struct wait_state running_state = {.phase = PHASE_RUNNING};
+static struct wait_state running_state = {.phase = PHASE_RUNNING};
 
 static __always_inline struct wait_state *state_of(struct task_struct *task)
 {
@@ -343,7 +350,7 @@ int BPF_PROG(follow_first_wakeup, struct task_struct *task)
 }
 
 /* Too large for the stack. Only one sweep runs at a time. */
-struct sleeper_record sleeper = {};
+static struct sleeper_record sleeper;
 
 /* What user space needs to take the stack of a thread that was waiting before we came. */
 static __always_inline void describe_sleeper(struct seq_file *out, struct task_struct *task,

@@ -18,6 +18,7 @@ struct label_reader {
 	__u64 last_set; /* several sources often lead to the same */
 	/* On Linux 6.1 all nested calls share 512 bytes of stack, so these are here. */
 	struct thread_head thread;
+	__u64 key[2], value[2];
 	__u64 scratch[4]; /* for a format's own reader */
 };
 
@@ -85,10 +86,13 @@ ABI_INLINE void add_text(struct label_reader *reader, __u64 address, __u64 size,
 READING_FUNCTION int add_label(struct label_reader *reader, __u64 key_at, __u64 value_at,
 			       __u64 has_pointer_first)
 {
-	__u64 key[2] = {0}, value[2] = {0};
+	if (!reader)
+		return 0;
 
-	if (!reader || !read_part(reader, key, sizeof(key), key_at) || !key[0] || !key[1] ||
-	    !read_part(reader, value, sizeof(value), value_at))
+	__u64 *key = reader->key, *value = reader->value;
+
+	if (!read_part(reader, key, sizeof(reader->key), key_at) || !key[0] || !key[1] ||
+	    !read_part(reader, value, sizeof(reader->value), value_at))
 		return 0;
 	if (reader->record.count >= MAX_READ_LABELS) {
 		reader->record.state |= LABELS_LEFT_OUT;

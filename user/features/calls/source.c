@@ -5,6 +5,7 @@
 #include "collect/probes/probed_process.h"
 #include "features/calls/hooks.h"
 #include "features/calls/plan.h"
+#include "programs.skel.h"
 
 #define MAX_TRACED_FUNCTIONS 10000
 
@@ -100,16 +101,36 @@ static const struct plan_type nonlocal_exit_plan = {
 	.is_needed = has_calls_probed,
 };
 
+static void read_counters(struct programs_bpf *bpf)
+{
+	bpf->rodata->reads_counters = true;
+}
+
+static void count_time_off_cpu(struct programs_bpf *bpf)
+{
+	bpf->rodata->counts_time_off_cpu = true;
+}
+
+static const struct bpf_part clock_part = {"follow_clocks,forget_clock",
+					   {{"thread_clocks", MAX_PROBED_THREADS}},
+					   .prepare = count_time_off_cpu};
+static const struct bpf_part counter_part = {.prepare = read_counters};
+
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
 	const struct probe_request *request = &options->probes;
 
 	use_plan(needs, (struct plan_use){&nonlocal_exit_plan});
+	if (request->counters & KERNEL_COUNTERS)
+		use_bpf(&needs->bpf, &counter_part);
+	if (request->counters & COUNTER_CPU)
+		use_bpf(&needs->bpf, &clock_part);
+	needs->bpf.probes_read_text |= !!(request->counters & COUNTER_STATEMENT);
 	if (!request->calls.count)
 		return false;
 	use_plan(needs,
 		 (struct plan_use){&call_plan, "--calls", &request->calls, &request->excluded});
-	needs->traces = needs->probes.may_detach_functions = true;
+	needs->traces = needs->bpf.probes_take_stacks = needs->probes.may_detach_functions = true;
 	return true;
 }
 

@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "abi/coroutines.h"
 #include "base/states.h"
 #include "collect/command_files.h"
 #include "features/coroutines/engine.h"

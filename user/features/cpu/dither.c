@@ -4,7 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "abi/dither.h"
+#include "abi/cpu/dither.h"
 
 #define LEAST_RATE 0.05 /* of a timer, in samples a period. So none is faster than -F */
 #define FIRST_DRAWS 6	/* after which the even start has left no trace */

@@ -1,9 +1,11 @@
 #include "features/cpu/sampler.h"
 
+#include <bpf/bpf.h>
 #include <math.h>
 #include <sys/ioctl.h>
 
 #include "os/clock.h"
+#include "programs.skel.h"
 
 #define CALIBRATION_NS (2 * NS_PER_MS)
 #define RATE_CHECK_INTERVAL (100 * NS_PER_MS)
@@ -136,23 +138,43 @@ void sampler_deinit(struct sampler *sampler)
 	sampler->limit_keeper = NULL;
 }
 
-bool sampler_attach(struct sampler *sampler, struct programs *programs, struct error *error)
+/* By CPU. The caller frees it. */
+static struct busy_clock *read_busy_clocks(const struct sampler *sampler)
 {
-	auto_free struct busy_clock *clocks = programs_busy_clocks(programs);
+	struct busy_clock *each = xcalloc(libbpf_num_possible_cpus(), sizeof(*each));
 
-	sampler->programs = programs;
+	bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.busy_clocks), &(u32){0}, each);
+	return each;
+}
+
+bool sampler_attach(struct sampler *sampler, struct programs_bpf *bpf, struct error *error)
+{
+	sampler->bpf = bpf;
+
+	auto_free struct busy_clock *clocks = read_busy_clocks(sampler);
+	int program =
+		bpf_program__fd(bpf->rodata->settings.unwinds_in_bpf ? bpf->progs.sample_unwinding
+								     : bpf->progs.sample_copying);
+
 	vec_for_each(rate, &sampler->rates)
 		rate->total = clocks[rate->cpu].total;
-	return cpu_events_attach(&sampler->events, programs_descriptors(programs)->sampler, error);
+	return cpu_events_attach(&sampler->events, program, error);
+}
+
+static void publish_spare_time(struct sampler *sampler)
+{
+	__atomic_store_n(&sampler->bpf->bss->samples_spare_from, sampler->dither.spare_from,
+			 __ATOMIC_RELAXED);
 }
 
 void sampler_start(struct sampler *sampler)
 {
-	if (sampler->programs)
-		programs_note_sampling_start(sampler->programs, monotonic_now());
+	if (sampler->bpf)
+		__atomic_store_n(&sampler->bpf->bss->sampling_since, monotonic_now(),
+				 __ATOMIC_SEQ_CST);
 	if (sampler->is_dithered) {
 		dither_resume(&sampler->dither, monotonic_now());
-		programs_note_spare_samples(sampler->programs, sampler->dither.spare_from);
+		publish_spare_time(sampler);
 	}
 	cpu_events_enable(&sampler->events, true);
 }
@@ -174,7 +196,7 @@ u64 sampler_dither(struct sampler *sampler)
 		u64 began = thread_cpu_time();
 
 		dither_draw(dither, now);
-		programs_note_spare_samples(sampler->programs, dither->spare_from);
+		publish_spare_time(sampler);
 		set_periods(sampler, dither->kept);
 		dither_schedule(dither, now, thread_cpu_time() - began);
 	}
@@ -185,7 +207,7 @@ void sampler_follow_cpus(struct sampler *sampler)
 {
 	close_events(sampler);
 	open_on_each_cpu(sampler, sampler->attr, NULL);
-	sampler_attach(sampler, sampler->programs, NULL);
+	sampler_attach(sampler, sampler->bpf, NULL);
 }
 
 u64 correct_period(u64 period, u64 first, struct busy_total seen, u64 wanted_ns)
@@ -208,7 +230,7 @@ void sampler_keep_rate(struct sampler *sampler, u64 now)
 		return;
 	sampler->rate_checked_at = now;
 
-	auto_free struct busy_clock *clocks = programs_busy_clocks(sampler->programs);
+	auto_free struct busy_clock *clocks = read_busy_clocks(sampler);
 
 	vec_for_each(rate, &sampler->rates) {
 		struct busy_total total = clocks[rate->cpu].total;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "abi/cpu.h"
 #include "collect/programs.h"
 #include "features/cpu/dither.h"
 #include "os/cpu_events.h"
@@ -33,7 +34,7 @@ struct sampler {
 	bool counts_cycles, is_dithered;
 	u64 period_ns;
 	struct perf_event_attr attr;
-	struct programs *programs; /* NULL until it is attached */
+	struct programs_bpf *bpf; /* NULL until it is attached */
 	struct dither dither;
 	struct limit_keeper *limit_keeper;
 	struct cpu_events events;
@@ -46,7 +47,7 @@ bool sampler_init(struct sampler *sampler, struct sampler_options options, struc
 void sampler_deinit(struct sampler *sampler);
 
 /* Unless it is dithered, the programs must measure weights. */
-bool sampler_attach(struct sampler *sampler, struct programs *programs, struct error *error);
+bool sampler_attach(struct sampler *sampler, struct programs_bpf *bpf, struct error *error);
 void sampler_start(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);
 /* Opens the events anew, stopped: a CPU that goes off line loses its own. */

@@ -3,6 +3,7 @@
 
 #include "features/cpu/sampler.h"
 #include "os/clock.h"
+#include "programs.skel.h"
 
 #define IDLE_READ_INTERVAL NS_PER_SECOND
 #define ROUNDING (20 * NS_PER_MS) /* two counts, each in hundredths of a second */
@@ -15,31 +16,52 @@ struct cpu_source {
 	u64 idle_read_at;
 };
 
+static void choose_programs(struct programs_bpf *bpf)
+{
+	const struct settings *settings = &bpf->rodata->settings;
+
+	bpf_program__set_autoload(bpf->progs.sample_unwinding, settings->unwinds_in_bpf);
+	bpf_program__set_autoload(bpf->progs.sample_copying, !settings->unwinds_in_bpf);
+	bpf_program__set_autoload(bpf->progs.follow_idle, settings->measure_weights);
+}
+
+static const struct bpf_part bpf_part = {.reads_in_interrupts = true, .prepare = choose_programs};
+
+static bool measures_weights(const struct collector_options *options)
+{
+	return options->measure_weights || options->sampler == SAMPLER_CYCLES;
+}
+
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
-	if (options->frequency_hz)
-		needs->drain_interval =
-			min_u64(needs->drain_interval, 2 * NS_PER_SECOND / options->frequency_hz);
-	return options->frequency_hz;
+	if (!options->frequency_hz)
+		return false;
+	use_bpf(&needs->bpf, &bpf_part);
+	needs->bpf.period_ns = NS_PER_SECOND / options->frequency_hz;
+	needs->bpf.measure_weights = measures_weights(options);
+	needs->drain_interval =
+		min_u64(needs->drain_interval, 2 * NS_PER_SECOND / options->frequency_hz);
+	return true;
 }
 
 static bool init(void *state, const struct collector_options *options, struct buffer *records,
 		 struct error *error)
 {
 	struct cpu_source *cpu = state;
-	bool measures_weights = options->measure_weights || options->sampler == SAMPLER_CYCLES;
 
 	cpu->records = records;
 	cpu->is_whole_host = target_choice_scope(&options->targets) == SCOPE_HOST;
 	return sampler_init(&cpu->sampler,
 			    (struct sampler_options){options->sampler, options->frequency_hz,
-						     cpu->is_whole_host, !measures_weights},
+						     cpu->is_whole_host,
+						     !measures_weights(options)},
 			    error);
 }
 
 static bool attach(void *state, struct programs *programs, struct error *error)
 {
-	return sampler_attach(&((struct cpu_source *)state)->sampler, programs, error);
+	return sampler_attach(&((struct cpu_source *)state)->sampler, programs_skeleton(programs),
+			      error);
 }
 
 static void deinit(void *state)

@@ -220,7 +220,7 @@ static void take_growth(void *state, const void *record)
 
 	pipeline_emit_sample(pipeline_of(state), sample,
 			     &(struct event){.kind = EVENT_ALLOCATION,
-					     .value = sample->grown_bytes,
+					     .value = sample->weight_bytes,
 					     .flags = seen_by(METHOD_GROWTH)});
 }
 
@@ -402,7 +402,7 @@ const struct decoder heap_decoder = {
 	.thread_size = sizeof(struct own_stack),
 	.init = init,
 	.deinit = deinit,
-	.records = (const struct record_route[]){{RECORD_HEAP_STACK, take_stack},
+	.records = (const struct record_route[]){{RECORD_SHARED_PROBE_STACK, take_stack},
 						 {RECORD_GROWTH, take_growth},
 						 {0}},
 	.probes = &(const struct probe_decoder){sizeof(struct heap_of_process), init_process,

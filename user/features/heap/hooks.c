@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "abi/sampler.h"
+#include "abi/heap/sampler.h"
 #include "base/text.h"
 
 #define MAX_BEGUN_CALLS 1000000 /* there can be so many only if their ends were missed */

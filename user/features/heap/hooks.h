@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "abi/heap.h"
 #include "base/states.h"
 #include "features/heap/live_blocks.h"
 #include "features/heap/live_mappings.h"

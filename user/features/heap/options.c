@@ -1,6 +1,6 @@
 #include "features/heap/options.h"
 
-#include "abi/sampler.h"
+#include "abi/heap/sampler.h"
 
 #define AT(member) FIELD_OF(struct heap_options, member)
 

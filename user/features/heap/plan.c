@@ -7,7 +7,7 @@
 #include <elf.h>
 #include <unistd.h>
 
-#include "abi/sampler.h"
+#include "abi/heap/sampler.h"
 #include "base/text.h"
 #include "collect/collector.h"
 #include "collect/probes/probed_process.h"

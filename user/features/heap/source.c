@@ -2,9 +2,26 @@
 
 #include <libgen.h>
 
-#include "abi/sampler.h"
+#include "abi/heap.h"
+#include "abi/heap/sampler.h"
 #include "base/log.h"
 #include "features/heap/plan.h"
+#include "programs.skel.h"
+
+static void follow_allocators(struct programs_bpf *bpf)
+{
+	bpf->rodata->follows_allocators = true;
+}
+
+static const struct bpf_part probe_part = {
+	"forget_allocator",
+	{{"allocator_calls", MAX_PROBED_THREADS}, {"sent_stacks", SENT_STACK_SLOTS}},
+	.prepare = follow_allocators,
+};
+/* Each allocation copies its stack, until BPF has the tables. */
+static const struct bpf_part exact_part = {.ring_size = 64 * MIB};
+static const struct bpf_part growth_part = {
+	"follow_growth", {{"resident_counts", MAX_TARGETS}}, 8 * MIB};
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
@@ -23,8 +40,12 @@ static bool configure(const struct collector_options *options, struct source_nee
 	needs->probes.is_exact |= mode == ALLOC_EXACT;
 	needs->probes.overhead_advice =
 		"to sample allocations within the target, start it with --alloc=sampled -- COMMAND";
+	use_bpf(&needs->bpf, mode == ALLOC_GROWTH ? &growth_part : &probe_part);
 	if (mode == ALLOC_GROWTH)
 		return true;
+	if (mode == ALLOC_EXACT)
+		use_bpf(&needs->bpf, &exact_part);
+	needs->bpf.probes_take_stacks = needs->bpf.probes_read_text = true;
 	use_plan(needs, (struct plan_use){&sampler_plan});
 	use_plan(needs, (struct plan_use){&allocator_plan});
 	use_plan(needs, (struct plan_use){&bypass_plan});
@@ -82,7 +103,7 @@ static void preload_sampler(const struct collector_options *options, path_list *
 
 static const struct record_type record_types[] = {
 	{RECORD_GROWTH, DROP_EVENT, .is_event = true, .has_stack = true},
-	{RECORD_HEAP_STACK, DROP_SHARED_STACK, .has_stack = true},
+	{RECORD_SHARED_PROBE_STACK, DROP_SHARED_STACK, .has_stack = true},
 	{0},
 };
 

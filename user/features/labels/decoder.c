@@ -1,5 +1,6 @@
 #include "features/labels/decoder.h"
 
+#include "abi/waits.h"
 #include "base/text.h"
 #include "model/own_labels.h"
 

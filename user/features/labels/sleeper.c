@@ -1,4 +1,5 @@
 /* Copies the labels of a thread that is asleep, as BPF does for one that runs. */
+#include "abi/waits.h"
 #include "collect/task_records.h"
 #include "features/labels/reader.h"
 #include "process/sleeper_reading.h"

@@ -1,6 +1,7 @@
 /* Turns records of waits into events: finds their stacks and wakers, and counts no moment twice. */
 #include "pipeline/decoder.h"
 
+#include "abi/waits.h"
 #include "base/text.h"
 #include "pipeline/kernel_context.h"
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/thread_sources.h"
+#include "abi/waits.h"
 #include "base/buffer.h"
 
 /* Appends the thread readers' records, a handover, the pages and `stack`. `sources` may be NULL. */

@@ -12,6 +12,7 @@
 #include "collect/source_watch.h"
 #include "features/waits/sleeper_stack.h"
 #include "os/clock.h"
+#include "programs.skel.h"
 
 /* Together these keep a part of a wait within MAX_EVENT_SPAN. */
 #define SWEEP_INTERVAL NS_PER_SECOND
@@ -32,7 +33,9 @@
 
 struct wait_source {
 	struct programs *programs;
-	volatile struct wait_control *control;
+	struct programs_bpf *bpf;
+	volatile __typeof__(((struct programs_bpf *)0)->bss->wait_control) *control;
+	bool can_defer_stacks; /* until the thread runs again */
 	struct buffer *records;
 	u64 rate; /* of records, that it aims at */
 	u64 next_sweep, earliest_sweep;
@@ -41,12 +44,44 @@ struct wait_source {
 	u64 counted_since, count_then;
 };
 
+static const struct bpf_part switch_part = {
+	"follow_switch,follow_waker,follow_wakeup,follow_first_wakeup,sweep_waits",
+	{{"wait_states", MAX_WAITING_THREADS}, {"sent_stacks", SENT_STACK_SLOTS}},
+	.ring_size = 8 * MIB, /* each wait copies its stack, until BPF has the tables */
+	.bytes_per_thread = sizeof(struct wait_state) + 2 * (size_t)ENTRY_OVERHEAD,
+	.reads_in_interrupts = true,
+};
+
+static void follow_runs(struct programs_bpf *bpf)
+{
+	bpf->rodata->follows_runs = true;
+}
+
+static const struct bpf_part only_in_runs_part = {.prepare = follow_runs};
+
+static void choose_hook(struct programs_bpf *bpf)
+{
+	bool has_tracepoint = libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
+
+	bpf_program__set_autoload(bpf->progs.follow_resumption, has_tracepoint);
+	bpf_program__set_autoload(bpf->progs.follow_end_of_switch, !has_tracepoint);
+}
+
+/* Sees a thread as it comes back from the scheduler. */
+static const struct bpf_part resumption_part = {"follow_resumption,follow_end_of_switch",
+						.is_optional = true, .prepare = choose_hook};
+
 /* Waits also show where a coroutine has blocked its thread. */
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
 	if (!options->follows_waits && !(options->probes.has_coroutines && options->frequency_hz))
 		return false;
 	needs->drain_interval = 0;
+	use_bpf(&needs->bpf, &switch_part);
+	if (!options->follows_waits)
+		use_bpf(&needs->bpf, &only_in_runs_part);
+	else if (options->probes.max_overhead)
+		use_bpf(&needs->bpf, &resumption_part);
 	return true;
 }
 
@@ -62,12 +97,27 @@ static bool init(void *state, const struct collector_options *options, struct bu
 	return true;
 }
 
+/* The compiler may have renamed the function. */
+static bool attach_to_end_of_switch(struct programs_bpf *bpf)
+{
+	const struct bpf_program *program = bpf->progs.follow_end_of_switch;
+
+	if (bpf_program__autoload(program))
+		bpf->links.follow_end_of_switch =
+			bpf_program__attach_kprobe(program, false, "finish_task_switch.isra.0")
+				?: bpf_program__attach_kprobe(program, false, "finish_task_switch");
+	return bpf->links.follow_end_of_switch;
+}
+
 static bool attach(void *state, struct programs *programs, struct error *error)
 {
 	struct wait_source *waits = state;
 
 	waits->programs = programs;
-	waits->control = programs_wait_control(programs);
+	waits->bpf = programs_skeleton(programs);
+	waits->control = &waits->bpf->bss->wait_control;
+	waits->can_defer_stacks =
+		waits->bpf->links.follow_resumption || attach_to_end_of_switch(waits->bpf);
 	return true;
 }
 
@@ -99,7 +149,7 @@ static void sweep(struct wait_source *waits, u64 time, u64 shortest)
 	waits->control->sweep_time = time;
 	waits->control->shortest_swept_ns = shortest;
 
-	auto_close int sweeper = bpf_iter_create(programs_descriptors(waits->programs)->sweeper);
+	auto_close int sweeper = bpf_iter_create(bpf_link__fd(waits->bpf->links.sweep_waits));
 
 	/* The kernel asks for another try after a million tasks in a row with nothing to tell. */
 	while (!read_to_end(sweeper, &found, MAX_SWEEP_SIZE) && errno == EAGAIN)
@@ -122,8 +172,7 @@ static bool is_still_asleep(const struct wait_source *waits, u32 key)
 {
 	struct wait_state state;
 
-	return !bpf_map_lookup_elem(programs_descriptors(waits->programs)->wait_states, &key,
-				    &state) &&
+	return !bpf_map_lookup_elem(bpf_map__fd(waits->bpf->maps.wait_states), &key, &state) &&
 	       state.described_at && state.phase != PHASE_RUNNING;
 }
 
@@ -160,7 +209,7 @@ static void copy_stacks(struct wait_source *waits, size_t room)
 static void start(void *state, u64 time)
 {
 	struct wait_source *waits = state;
-	int states = programs_descriptors(waits->programs)->wait_states;
+	int states = bpf_map__fd(waits->bpf->maps.wait_states);
 
 	/* After an idle interval, they are out of date. */
 	for (u32 key; !bpf_map_get_next_key(states, NULL, &key);)
@@ -213,7 +262,7 @@ static void adjust_threshold(struct wait_source *waits, u64 now, u64 total)
 	else if (rate < waits->rate / 2)
 		threshold = threshold > MIN_THRESHOLD ? threshold / 2 : 0;
 	waits->control->threshold_ns = threshold;
-	waits->control->defers_stacks = threshold && programs_can_defer_stacks(waits->programs);
+	waits->control->defers_stacks = threshold && waits->can_defer_stacks;
 	waits->counted_since = now;
 	waits->count_then = total;
 }

@@ -1,6 +1,7 @@
 /* What a program marks with profbpf.h. */
 #include <xxhash.h>
 
+#include "abi/zones.h"
 #include "base/text.h"
 #include "features/calls/hooks.h"
 

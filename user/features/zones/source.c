@@ -1,5 +1,6 @@
 #include "collect/source.h"
 
+#include "abi/zones.h"
 #include "features/calls/hooks.h"
 #include "planner/hook_plan.h"
 
@@ -62,7 +63,7 @@ static bool configure(const struct collector_options *options, struct source_nee
 	if (!options->probes.has_zones)
 		return false;
 	use_plan(needs, (struct plan_use){&zone_plan});
-	needs->traces = true;
+	needs->traces = needs->bpf.probes_take_stacks = needs->bpf.probes_read_text = true;
 	return true;
 }
 

@@ -273,7 +273,7 @@ static bool is_internal_free(const struct heap_process *heap, const struct hook_
 static void free_unknown(struct heap_process *process, const struct hook_hit *hit)
 {
 	u64 return_address = hit->record->return_address;
-	struct allocation unknown = allocation_at(hit, hit->record->block, 0, 0);
+	struct allocation unknown = allocation_at(hit, hit->record->address, 0, 0);
 
 	if (return_address)
 		unknown.origin.stack =
@@ -292,17 +292,17 @@ static void decode_allocator(struct heap_process *process, const struct hook_hit
 	 * reported the same move already.
 	 */
 	if (hit->site->probe.role == PROBE_ALLOCATING) {
-		if (!(is_bypass_hit(hit) && blocks_moving(blocks, hit->tid) == record->block) &&
-		    !blocks_begin_move(blocks, record->block, freeing_at(hit)))
+		if (!(is_bypass_hit(hit) && blocks_moving(blocks, hit->tid) == record->address) &&
+		    !blocks_begin_move(blocks, record->address, freeing_at(hit)))
 			free_unknown(process, hit);
 	} else if (hit->site->probe.role == PROBE_FREE) {
 		bool is_known =
-			blocks_free(blocks, (struct block_key){record->block}, freeing_at(hit));
+			blocks_free(blocks, (struct block_key){record->address}, freeing_at(hit));
 
-		if (!is_repeated(process, hit, record->block) && !is_known)
+		if (!is_repeated(process, hit, record->address) && !is_known)
 			free_unknown(process, hit);
 	} else {
-		struct allocation block = allocation_at(hit, record->block, record->size, 0);
+		struct allocation block = allocation_at(hit, record->address, record->size, 0);
 
 		blocks_settle_move(blocks, block.address || !block.size, freeing_at(hit));
 		if (block.address && !is_sampled_by_library(hit))

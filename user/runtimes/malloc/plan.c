@@ -35,7 +35,7 @@ static void add_exit(struct plan *plan, const struct binary *binary, struct subj
 		&plan_add_site(plan, binary, subject, PROBE_ALLOCATED, site)->probe;
 
 	probe->flags = RESULT_FLAGS;
-	probe->arguments.block = result_place;
+	allocator_arguments_of(probe)->block = result_place;
 	subject->exit_cost = max_u64(subject->exit_cost, site.cost);
 }
 
@@ -109,7 +109,8 @@ void plan_allocating(struct plan *plan, const struct binary *binary, u64 entry,
 		add_own_exits(plan, binary, subject, arguments.result);
 	}
 	subject->entry_cost = start.cost;
-	plan_add_site(plan, binary, subject, PROBE_ALLOCATING, start)->probe.arguments = arguments;
+	*allocator_arguments_of(
+		&plan_add_site(plan, binary, subject, PROBE_ALLOCATING, start)->probe) = arguments;
 }
 
 void plan_allocator_entry(struct plan *plan, const struct binary *binary, u64 entry,

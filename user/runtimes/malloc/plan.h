@@ -1,6 +1,7 @@
 /* The probes of malloc and its kin. See bpf/sources/heap/allocators.h. */
 #pragma once
 
+#include "abi/heap.h"
 #include "planner/plan.h"
 
 /* A return probe is used only with `may_probe_return`; return_safety.h says where that is safe. */

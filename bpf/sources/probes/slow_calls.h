@@ -5,10 +5,9 @@
  */
 #pragma once
 
-#include "abi/probes.h"
-#include "common.h"
+#include "sources/probes/hooks.h"
+#include "sources/probes/spans.h"
 
-#define CALL_START_SLOTS 32768
 #define EPOCH_SHIFT 30 /* about a second */
 
 /* After a tail call several calls end together. The first and the last of them are kept. */
@@ -20,7 +19,7 @@ struct call_start {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, CALL_START_SLOTS);
+	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct call_start);
 } call_starts SEC(".maps");
@@ -32,15 +31,10 @@ struct slowest_calls {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, MAX_PROBE_SUBJECTS);
+	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct slowest_calls);
 } slowest_calls SEC(".maps");
-
-static __always_inline __u64 place_of(const struct probe_record *record)
-{
-	return mix(mix(record->user_task, (__u64)record->header.pid << 41), record->level);
-}
 
 static __always_inline struct call_start *start_slot(__u64 place)
 {

@@ -2,9 +2,21 @@
 /* The kernel's counters for the current thread, as a call begins or ends. */
 #pragma once
 
-#include "abi/probes.h"
+#include "sources/probes/hooks.h"
 #include "sources/probes/threads.h"
+#include "sources/resident_pages.h"
 #include "sources/unseen_switch.h"
+
+const volatile bool reads_counters = false, counts_time_off_cpu = false;
+
+/* The kernel's own CPU times move only at a tick, so a thread's time off the CPU is counted here.
+ */
+struct thread_clock {
+	__u64 left_at, run_before;
+	__u64 off_cpu_ns;
+};
+
+THREAD_STATES(thread_clocks, struct thread_clock, forget_clock);
 
 /* A probe's program can be preempted in this by a switch, which does the same. */
 static __always_inline void catch_up(struct thread_clock *clock, struct task_struct *task)
@@ -22,61 +34,45 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(follow_clocks, bool is_preempted, struct task_struct *previous,
 	     struct task_struct *next)
 {
-	struct probed_thread *thread = find_probed_thread(previous);
+	struct thread_clock *clock = find_thread_state(&thread_clocks, previous);
 
-	if (thread) {
-		catch_up(&thread->clock, previous);
-		thread->clock.left_at = bpf_ktime_get_ns();
-		thread->clock.run_before = time_run(previous);
+	if (clock) {
+		catch_up(clock, previous);
+		clock->left_at = bpf_ktime_get_ns();
+		clock->run_before = time_run(previous);
 	}
-	thread = find_probed_thread(next);
-	if (thread && thread->clock.left_at) {
-		thread->clock.off_cpu_ns += bpf_ktime_get_ns() - thread->clock.left_at;
-		thread->clock.left_at = 0;
+	clock = find_thread_state(&thread_clocks, next);
+	if (clock && clock->left_at) {
+		clock->off_cpu_ns += bpf_ktime_get_ns() - clock->left_at;
+		clock->left_at = 0;
 	}
 	return 0;
 }
 
 static __always_inline __u64 time_off_cpu(struct task_struct *task)
 {
-	struct probed_thread *thread = settings.probes_time_cpu ? probed_thread_of(task) : NULL;
+	struct thread_clock *clock =
+		counts_time_off_cpu ? thread_state_of(&thread_clocks, task) : NULL;
 
-	if (!thread)
+	if (!clock)
 		return -1;
-	catch_up(&thread->clock, task);
-	return thread->clock.off_cpu_ns;
+	catch_up(clock, task);
+	return clock->off_cpu_ns;
 }
 
-enum page_count { PAGES_OF_FILES, PAGES_ANONYMOUS, PAGES_SWAPPED, PAGES_SHARED };
-
-/*
- * Each CPU, or before Linux 6.2 each thread, holds back a few pages' worth of changes.
- * Inlined in a loop, the offset that this kernel lacks would be worked out before it.
- */
-static __attribute__((noinline)) __u64 count_pages(struct mm_struct *mm, enum page_count kind)
+static __always_inline __u32 needs_of_counters(const struct probe_site *site)
 {
-	struct mm_struct___before_6_2 *old = (void *)mm;
-	long pages = 0;
-
-	if (bpf_core_field_exists(old->rss_stat.count))
-		bpf_probe_read_kernel(&pages, sizeof(pages),
-				      (void *)old + bpf_core_field_offset(old->rss_stat.count) +
-					      kind * sizeof(pages));
-	else if (bpf_core_field_exists(mm->rss_stat))
-		bpf_probe_read_kernel(
-			&pages, sizeof(pages),
-			(void *)mm + bpf_core_field_offset(mm->rss_stat) +
-				kind * (__u64)bpf_core_type_size(struct percpu_counter) +
-				bpf_core_field_offset(struct percpu_counter, count));
-	return pages > 0 ? pages : 0;
+	return reads_counters && site->role & (ROLE_BEGINS | ROLE_ENDS) ? NEEDS_COUNTERS : 0;
 }
 
-static __always_inline void read_counters(struct probe_counters *counters, __u64 off_cpu_ns,
-					  struct task_struct *task)
+static __attribute__((noinline)) void read_counters(struct probe_counters *counters)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	counters->off_cpu_ns = time_off_cpu(task);
+
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 
-	counters->off_cpu_ns = off_cpu_ns;
 	counters->user_ns = task->utime;
 	counters->system_ns = task->stime;
 	counters->children_user_ns = task->signal->cutime;

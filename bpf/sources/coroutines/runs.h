@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Which threads are running a coroutine, so that only their waits need be followed. The table is
+ * not locked, and an entry can lose its slot: then a wait within that run has no stack.
+ */
+#pragma once
+
+#include "abi/coroutines.h"
+#include "abi/heap.h"
+#include "common.h"
+
+#define RUN_SLOTS 4096
+
+const volatile bool follows_runs = false;
+
+/* The level of a thread's outermost run. */
+struct thread_run {
+	__u64 tid, level;
+};
+
+static struct thread_run thread_runs[RUN_SLOTS];
+
+static __always_inline bool is_in_run(struct task_struct *task)
+{
+	__u32 tid = task->pid;
+
+	return thread_runs[tid % RUN_SLOTS].tid == tid;
+}
+
+static __always_inline void follow_run(struct task_struct *task, const struct probe_site *site,
+				       __u64 level)
+{
+	if (!follows_runs || site->flags & SITE_IS_OF_HEAP)
+		return;
+
+	__u32 tid = task->pid;
+	struct thread_run *run = &thread_runs[tid % RUN_SLOTS];
+	bool is_outermost = run->tid != tid || level >= run->level;
+
+	if (is_outermost && (site->role == PROBE_SPAN_BEGIN || site->flags & SITE_BEGINS_RUN))
+		*run = (struct thread_run){tid, level};
+	else if (run->tid == tid &&
+		 ((is_outermost && site->role == PROBE_SPAN_END) || site->flags & SITE_ENDS_RUN))
+		run->tid = 0;
+}
