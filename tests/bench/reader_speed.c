@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "features/cpu/events.h"
 #include "os/clock.h"
 #include "recording/reader.h"
 #include "recording/writer.h"

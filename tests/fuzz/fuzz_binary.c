@@ -8,6 +8,7 @@
 #include "binary/cfi_step.h"
 #include "binary/demangle.h"
 #include "collect/probes/plan_type.h"
+#include "features/calls/events.h"
 #include "features/calls/plan.h"
 #include "features/coroutines/hooks.h"
 #include "features/heap/hooks.h"

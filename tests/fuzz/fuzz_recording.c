@@ -5,6 +5,10 @@
  */
 #include <zstd.h>
 
+#include "features/calls/events.h"
+#include "features/coroutines/events.h"
+#include "features/heap/events.h"
+#include "features/zones/events.h"
 #include "fuzz_inputs.h"
 #include "recording/header.h"
 
@@ -20,14 +24,15 @@ static void seal(struct bytes in, struct buffer *file)
 
 	catalog_init(&catalog);
 
-	u32 checksum = header_write(file,
-				    &(struct run){.start_time = START_TIME,
-						  .has_calls = true,
-						  .has_zones = true,
-						  .has_coroutines = true,
-						  .alloc_modes = ALLOC_EXACT,
-						  .counters = ALL_COUNTERS},
-				    &catalog);
+	struct run run = {.start_time = START_TIME};
+
+	run_set_modes(&run, &calls_feature, 1);
+	run_set_modes(&run, &zones_feature, 1);
+	run_set_modes(&run, &coroutines_feature, 1);
+	run_set_modes(&run, &heap_feature, ALLOC_EXACT);
+	run.feature_fields[calls_events.settings_field] = ALL_COUNTERS;
+
+	u32 checksum = header_write(file, &run, &catalog);
 
 	for (; in.size; batch.sequence++) {
 		u8 choices = bytes_u8(&in);

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "collect/source_watch.h"
+#include "features/cpu/events.h"
 #include "mock_kernel.h"
 #include "output/json/fields.h"
 #include "pipeline/live.h"

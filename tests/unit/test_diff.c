@@ -44,7 +44,7 @@ static void add(struct pair *pair, enum side side, struct place place, u64 sampl
 		.weight = {samples, samples * (NS_PER_SECOND / results->run.frequency_hz)}};
 
 	if (samples)
-		profile_add(&results->cpu, entry);
+		profile_add(&results->samples, entry);
 }
 
 static bool fails(struct pair *pair, enum normalization normalization, double threshold)

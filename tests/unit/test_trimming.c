@@ -2,6 +2,9 @@
 #include "unit.h"
 
 #include "analysis/call_tree.h"
+#include "features/cpu/events.h"
+#include "features/heap/heap.h"
+#include "features/waits/waits.h"
 #include "pipeline/shared_stacks.h"
 
 #define FUNCTIONS 24
@@ -134,7 +137,7 @@ static void check_self_times(const struct results *results, const struct map *by
 {
 	struct call_tree tree;
 
-	call_tree_init(&tree, &results->cpu, &results->catalog);
+	call_tree_init(&tree, &results->samples, &results->catalog);
 	vec_for_each(function, &tree.functions)
 		assert_int_equal(function->self.amount,
 				 map_get(by_name, (uintptr_t)function->name));
@@ -167,8 +170,8 @@ static void flood_with_samples(u64 seed)
 		common_trimmed += is_common && !is_whole;
 	}
 	assert_in_range(results_footprint(results), ROOM / 2, ROOM);
-	assert_int_equal(results->cpu.total.count, EVENTS);
-	assert_int_equal(results->cpu.total.amount, total);
+	assert_int_equal(results->samples.total.count, EVENTS);
+	assert_int_equal(results->samples.total.amount, total);
 	check_self_times(results, &self_times);
 	assert_in_range(trimmed, EVENTS / 2, EVENTS);
 	assert_int_equal(results->quality.stack_ends[STACK_TRIMMED], trimmed);
@@ -201,7 +204,7 @@ static void one_long_wait_keeps_its_stack(void **state)
 		assert_true(deliver(&bench, wait, &path) || i < EVENTS - 1);
 	}
 	assert_in_range(results_footprint(&bench.stream.results), ROOM / 2, ROOM);
-	assert_int_equal(waits_total(&bench.stream.results.waits), total);
+	assert_int_equal(waits_total(waits_of(&bench.stream.results)), total);
 	stream_deinit(&bench.stream);
 }
 
@@ -296,9 +299,9 @@ static void flood_with_blocks(u64 seed)
 				.frame,
 			block->path.frames[block->path.depth - 2]);
 	}
-	assert_in_range(results->heap.stack_ends[STACK_TRIMMED], EVENTS / 2, EVENTS);
-	assert_int_equal(results->heap.older_frees, 0);
-	assert_int_equal(heap_total(&results->heap, SPACE_HEAP).live.amount, live);
+	assert_in_range(heap_of(results)->stack_ends[STACK_TRIMMED], EVENTS / 2, EVENTS);
+	assert_int_equal(heap_of(results)->older_frees, 0);
+	assert_int_equal(heap_total(heap_of(results), SPACE_HEAP).live.amount, live);
 	assert_in_range(results_footprint(results), 2 * ROOM, 4 * ROOM);
 	stream_deinit(&bench.stream);
 }

@@ -13,9 +13,6 @@ void scale_for_rests(struct results *results)
 	profile_scale(&results->samples, scale);
 	profile_scale(&results->weighed, scale);
 	sums_scale(&results->sums, scale);
-	results->calls.costs = *costs;
-	memcpy(results->quality.wait_ends, results->waits.stack_ends,
-	       sizeof(results->quality.wait_ends));
 }
 
 char *describe_rests(const struct run *run)

@@ -1,31 +1,17 @@
 #include "analysis/results.h"
 
-static void start_sums(struct results *results)
-{
-	void **of = results->sums.of;
-
-	of[feature_index(&cpu_feature)] = &results->idle_ns;
-	of[feature_index(&waits_feature)] = &results->waits;
-	of[feature_index(&calls_feature)] = &results->calls;
-	of[feature_index(&zones_feature)] = &results->marks;
-	of[feature_index(&coroutines_feature)] = &results->coroutines;
-	of[feature_index(&heap_feature)] = &results->heap;
-}
-
 void results_init(struct results *results)
 {
 	*results = (struct results){0};
 	catalog_init(&results->catalog);
-	start_sums(results);
+	sums_init(&results->sums, false);
 }
 
 static void free_sums(struct results *results)
 {
 	profile_deinit(&results->samples);
 	profile_deinit(&results->weighed);
-	for_each_feature(feature)
-		if (feature->analyzer && feature->analyzer->deinit)
-			feature->analyzer->deinit(results_state(results, feature));
+	sums_deinit(&results->sums);
 	vec_deinit(&results->quality.notes);
 }
 
@@ -46,11 +32,10 @@ void results_restart(struct results *results)
 	next.run.start_time = next.run.end_time;
 	next.run.skipped_ns = next.run.rested_ns = 0;
 	next.probe_costs.has_detached = results->probe_costs.has_detached;
-	start_sums(&next);
+	sums_init(&next.sums, false);
 	sums_carry_on(&next.sums, &next.catalog, &results->sums);
 	free_sums(results);
 	*results = next;
-	start_sums(results);
 }
 
 void *results_state(const struct results *results, const struct feature *feature)
@@ -146,19 +131,9 @@ static void take_core_event(struct results *results, const struct event *event)
 	}
 }
 
-static const struct weight_type *chosen(const struct results *results)
-{
-	return results->type ? weight_types[results->type - 1] : NULL;
-}
-
-void results_choose_weight(struct results *results, const struct weight_type *type)
-{
-	results->type = type ? weight_type_index(type) + 1 : 0;
-}
-
 void results_take(struct results *results, const struct event *event)
 {
-	const struct weight_type *type = chosen(results);
+	const struct weight_type *type = results->type;
 	struct profile_entry entry;
 
 	if (sample_stack_end(event) == STACK_TRIMMED && event_has_thread(event))
@@ -170,12 +145,6 @@ void results_take(struct results *results, const struct event *event)
 	sums_take(&results->sums, results, event);
 	if (type && !type->profile && type->weigh(results, event, &entry))
 		profile_add(&results->weighed, entry);
-	if (event->kind == EVENT_WAIT) {
-		memcpy(results->quality.wait_ends, results->waits.stack_ends,
-		       sizeof(results->quality.wait_ends));
-		results->quality.largest_scaled_wait = results->waits.largest_scaled;
-		results->quality.waits_without_callers = results->waits.without_callers;
-	}
 }
 
 u64 results_lost(const struct results *results)
@@ -192,7 +161,7 @@ const struct weight_type *results_weight(const struct results *results)
 	for (size_t i = 0; !results->type && weight_types[i]; i++)
 		if (run_has(&results->run, weight_types[i]->feature))
 			return weight_types[i];
-	return chosen(results) ?: weight_types[0];
+	return results->type ?: weight_types[0];
 }
 
 const struct profile *results_profile(const struct results *results)
@@ -204,7 +173,7 @@ const struct profile *results_profile(const struct results *results)
 
 bool results_check_type(const struct results *results, struct error *error)
 {
-	const struct weight_type *type = chosen(results);
+	const struct weight_type *type = results->type;
 	const char *missing = type ? type->missing(results) : NULL;
 
 	return !missing || error_set(error, "--type %s needs a recording %s", type->key, missing);

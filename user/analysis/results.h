@@ -3,21 +3,13 @@
 
 #include "analysis/analyzer.h"
 #include "analysis/probe_costs.h"
-#include "analysis/profile_type.h"
 #include "base/error.h"
-#include "features/calls/calls.h"
-#include "features/coroutines/coroutines.h"
-#include "features/cpu/cpu.h"
-#include "features/heap/heap.h"
-#include "features/waits/waits.h"
-#include "features/zones/marks.h"
 #include "model/run.h"
 #include "model/tasks.h"
 
 /* How far the figures can be trusted. */
 struct quality {
 	u64 stack_ends[STACK_END_LIMIT]; /* samples, by how their unwinding ended */
-	u64 wait_ends[STACK_END_LIMIT], largest_scaled_wait, waits_without_callers; /* old */
 	u64 unwound_in_bpf;
 	u64 late, saturated;
 	u64 lost[LOSS_CAUSE_LIMIT];
@@ -31,25 +23,13 @@ struct results {
 	struct catalog catalog;
 	struct run run;
 	struct tasks tasks;
-	enum profile_type type; /* set it before the first event */
-	u64 slower_than_ns;	/* the same */
-	u64 max_memory;		/* the cap that they are made under, or 0 */
-	union {
-		struct profile samples,
-			cpu; /* of the events with IS_SAMPLE; `cpu` is the old name */
-	};
+	const struct weight_type *type; /* that of --type, or NULL; set it before the first event */
+	u64 slower_than_ns;		/* the same */
+	u64 max_memory;			/* the cap that they are made under, or 0 */
+	struct profile samples;		/* of the events with IS_SAMPLE */
 	struct profile weighed; /* by the chosen type, if that keeps no profile of its own */
 	struct probe_costs probe_costs;
 	struct feature_sums sums;
-
-	/* Old: use waits_of() and the like. */
-	struct waits waits;
-	struct calls calls;
-	struct marks marks;
-	struct coroutines coroutines;
-	struct heap heap;
-	u64 idle_ns;
-
 	struct quality quality;
 };
 
@@ -63,8 +43,6 @@ u64 results_lost(const struct results *results);
 
 /* The chosen type; else that of the samples, or the first that the run has recorded. */
 const struct weight_type *results_weight(const struct results *results);
-/* Before the first event. NULL for the default. */
-void results_choose_weight(struct results *results, const struct weight_type *type);
 /* The profile of that type. */
 const struct profile *results_profile(const struct results *results);
 /* Fails if the run did not record what the chosen type needs. */
@@ -77,11 +55,6 @@ static inline bool results_entry_of(struct results *results, const struct event 
 	*entry = profile_entry_of(event, tasks_thread_of(&results->tasks, event));
 	return true;
 }
-
-/* Old. */
-#define results_type(results) ((enum profile_type)(weight_type_index(results_weight(results)) + 1))
-#define results_profile_of(results, type) (weight_types[(type)-1]->profile(results))
-#define results_have_memory_type(results, type) (!weight_types[(type)-1]->missing(results))
 
 /* Of all profiles. */
 static inline size_t results_entry_count(const struct results *results)
@@ -111,9 +84,4 @@ static inline bool results_list(const struct results *results, const struct even
 static inline bool results_know_cpu_time(const struct results *results)
 {
 	return profile_has_times(&results->samples) && !weight_types[0]->missing(results);
-}
-
-static inline const struct profile_type_name *results_type_name(const struct results *results)
-{
-	return &profile_type_names[results_type(results)];
 }

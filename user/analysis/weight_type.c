@@ -24,7 +24,7 @@ const struct weight_type *weight_type_named(const char *key)
 {
 	size_t index = 0;
 
-	while (weight_types[index] && strcmp(weight_types[index]->key, key) != 0)
+	while (weight_types[index] && (!key || strcmp(weight_types[index]->key, key) != 0))
 		index++;
 	return weight_types[index];
 }

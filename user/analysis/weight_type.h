@@ -57,7 +57,7 @@ struct weight_type {
 /* In the order of the features, and ended by NULL. The first is that of the samples. */
 extern const struct weight_type *weight_types[MAX_WEIGHT_TYPES + 1];
 
-/* NULL if there is none. */
+/* NULL if there is none, or no key. */
 const struct weight_type *weight_type_named(const char *key);
 size_t weight_type_index(const struct weight_type *type);
 

@@ -163,8 +163,8 @@ int run_diff(int argc, char **argv)
 		stream_init(&streams[side]);
 		/* Both sides must be of one type, whatever each recorded. */
 		streams[side].results.type = side == BEFORE
-						     ? profile_type_named(options->output.type)
-						     : results_type(&streams[BEFORE].results);
+						     ? weight_type_named(options->output.type)
+						     : results_weight(&streams[BEFORE].results);
 		is_ready = is_ready &&
 			   load_request((struct replay_request){&options->operands.items[side], 1,
 								&selections[side],

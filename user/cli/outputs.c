@@ -70,7 +70,7 @@ bool outputs_open(struct outputs *outputs, struct stream *stream, struct error *
 {
 	const char *summary_path = outputs->options->summary_path ?: STANDARD_OUTPUT;
 
-	stream->results.type = profile_type_named(outputs->options->type);
+	stream->results.type = weight_type_named(outputs->options->type);
 	stream->results.slower_than_ns = outputs->options->slower_than_ns;
 	if (is_standard_output(outputs->options->stream_to ?: "") &&
 	    !outputs->options->summary_path)
@@ -136,7 +136,7 @@ static void report_losses_and_notes(const struct results *results)
 
 void warn_of_overhead(const struct results *results, const struct probe_costs *costs)
 {
-	auto_free char *warning = overhead_warning(&results->calls, costs, &results->run);
+	auto_free char *warning = describe_overhead(results, costs);
 
 	say("Warning: %s", warning);
 }
@@ -152,8 +152,8 @@ bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error
 	    output_format_named(outputs->options->summary_format)->omits_notes)
 		report_losses_and_notes(&stream->results);
 	if ((!outputs->summary_file || strcmp(outputs->options->summary_format, "table") != 0) &&
-	    overhead_is_notable(&stream->results.calls.costs))
-		warn_of_overhead(&stream->results, &stream->results.calls.costs);
+	    overhead_is_notable(&stream->results.probe_costs))
+		warn_of_overhead(&stream->results, &stream->results.probe_costs);
 	/* Only the run itself tells whether it could follow the frees. */
 	return wrote && printed && results_check_type(&stream->results, error);
 }

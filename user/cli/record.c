@@ -8,6 +8,9 @@
 #include "cli/probe_list.h"
 #include "cli/probe_news.h"
 #include "cli/status_line.h"
+#include "features/cpu/events.h"
+#include "features/heap/heap.h"
+#include "features/waits/waits.h"
 #include "output/stream/export.h"
 #include "pipeline/session.h"
 
@@ -95,27 +98,29 @@ static void announce_start(const struct session *session, size_t children_left_o
 static void draw_progress(struct status_line *line, const struct session *session)
 {
 	const struct results *results = &session->stream->results;
-	u64 samples = results->cpu.total.count, elapsed = run_duration(&results->run);
+	u64 samples = results->samples.total.count, elapsed = run_duration(&results->run);
 	u64 lost = results_lost(results);
-	auto_free char *slowdown = describe_slowdown(&results->calls.costs);
+	auto_free char *slowdown = describe_slowdown(&results->probe_costs);
 
-	if (run_has_traces(&results->run) || results->run.alloc_modes & ~ALLOC_GROWTH)
+	if (run_has_probes(&results->run, NULL))
 		status_line_draw(line,
 				 line->is_shared ? "[%.0f s, %s probe hits]"
 						 : "%.1f s, %s probe hits, the target is %s%s",
 				 (double)elapsed / 1e9,
-				 format_count(results->calls.costs.hits).text, slowdown,
+				 format_count(results->probe_costs.hits).text, slowdown,
 				 lost ? ", and some lost" : "");
-	else if (results->run.lacks_cpu && !results->run.has_waits)
+	else if (!run_has(&results->run, &cpu_feature) && !run_has(&results->run, &waits_feature))
 		status_line_draw(line,
 				 line->is_shared ? "[%.0f s, %s steps of growth]"
 						 : "%.1f s, %s steps of growth",
-				 (double)elapsed / 1e9, format_count(results->heap.events).text);
-	else if (results->run.lacks_cpu)
-		status_line_draw(
-			line,
-			line->is_shared ? "[%.0f s, %s off the CPU]" : "%.1f s, %s off the CPU",
-			(double)elapsed / 1e9, format_duration(waits_total(&results->waits)).text);
+				 (double)elapsed / 1e9,
+				 format_count(heap_of(results)->events).text);
+	else if (!run_has(&results->run, &cpu_feature))
+		status_line_draw(line,
+				 line->is_shared ? "[%.0f s, %s off the CPU]"
+						 : "%.1f s, %s off the CPU",
+				 (double)elapsed / 1e9,
+				 format_duration(waits_total(waits_of(results))).text);
 	else if (line->is_shared)
 		status_line_draw(line, "[%.0f s, %s samples]", (double)elapsed / 1e9,
 				 format_count(samples).text);
@@ -126,7 +131,7 @@ static void draw_progress(struct status_line *line, const struct session *sessio
 		status_line_draw(
 			line, "%.1f s, %s samples, %.2f cores, %s of stacks complete%s%s%s",
 			(double)elapsed / 1e9, format_count(samples).text,
-			(double)results->cpu.total.amount / (double)(elapsed ?: 1),
+			(double)results->samples.total.amount / (double)(elapsed ?: 1),
 			format_share(results->quality.stack_ends[STACK_COMPLETE], samples).text,
 			lost ? ", " : "", lost ? format_count(lost).text : "", lost ? " lost" : "");
 }
@@ -265,17 +270,18 @@ static int record(struct options *options, struct outputs *outputs, struct strea
 static void check_options(struct options *options, const struct outputs *outputs)
 {
 	const struct collector_options *collector = &options->target.collector;
-	enum profile_type type = profile_type_named(options->output.type);
+	const struct weight_type *type = weight_type_named(options->output.type);
 	struct run run = target_options_run(&options->target);
 	struct error error;
 
-	if (type_is_of_memory(type) && !collector->probes.alloc)
-		usage_error("--type %s needs --alloc", profile_type_names[type].key);
-	if (type > PROFILE_ALLOC_SPACE && collector->probes.alloc == ALLOC_GROWTH)
+	if (type && type->feature == &heap_feature && !collector->probes.alloc)
+		usage_error("--type %s needs --alloc", type->key);
+	if (type && type->feature == &heap_feature && type != &alloc_space_weight &&
+	    collector->probes.alloc == ALLOC_GROWTH)
 		usage_error("--alloc=growth has only --type alloc_space");
-	if (run.lacks_cpu && (type == PROFILE_CPU || type == PROFILE_WALL))
-		usage_error("--type %s needs CPU samples; leave out --no-cpu",
-			    profile_type_names[type].key);
+	if (!run_has(&run, &cpu_feature) && type &&
+	    (type->feature == &cpu_feature || type->other_feature == &cpu_feature))
+		usage_error("--type %s needs CPU samples; leave out --no-cpu", type->key);
 	if (settings_find(&options->settings, "stream-format") && !options->output.stream_to)
 		usage_error(
 			"--stream-format needs --stream FILE, or --stream - for standard output");

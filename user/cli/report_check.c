@@ -2,24 +2,27 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "features/calls/calls.h"
 #include "features/heap/check.h"
+#include "features/heap/heap.h"
+#include "features/zones/events.h"
 #include "recording/archive.h"
 
 static void print_contents(const struct results *results)
 {
-	u64 samples = results->cpu.total.count;
+	u64 samples = results->samples.total.count;
 
 	printf("%s sample%s", format_count(samples).text, plural(samples));
 	for (enum event_kind kind = EVENT_CALL; kind <= EVENT_FRAME; kind++) {
-		u64 count = calls_count(&results->calls, kind);
+		u64 count = calls_count(calls_of(results), kind);
 
 		if (count)
-			printf(", %s %s%s", format_count(count).text, event_kind_key(kind),
+			printf(", %s %s%s", format_count(count).text, event_types[kind].key,
 			       plural(count));
 	}
-	if (results->run.alloc_modes)
-		printf(", %s allocation%s", format_count(results->heap.stacks).text,
-		       plural(results->heap.stacks));
+	if (run_alloc_modes(&results->run))
+		printf(", %s allocation%s", format_count(heap_of(results)->stacks).text,
+		       plural(heap_of(results)->stacks));
 	if (run_duration(&results->run))
 		printf(" in %s", format_duration(run_duration(&results->run)).text);
 	putchar('\n');

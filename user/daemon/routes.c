@@ -90,7 +90,7 @@ static void answer_range(struct request *request, const char *format)
 
 	stream_init(&stream);
 	if (query) {
-		stream.results.type = profile_type_named(query->output.type);
+		stream.results.type = weight_type_named(query->output.type);
 		if (format)
 			stream_add_sink(&stream,
 					export_create(output_format_named(format),
@@ -165,9 +165,9 @@ static void answer_diff(struct request *request)
 
 	stream_init(&streams[BEFORE]);
 	stream_init(&streams[AFTER]);
-	streams[BEFORE].results.type = profile_type_named(query ? query->output.type : NULL);
+	streams[BEFORE].results.type = weight_type_named(query ? query->output.type : NULL);
 	if (query && load(request, query, BEFORE, &streams[BEFORE])) {
-		streams[AFTER].results.type = results_type(&streams[BEFORE].results);
+		streams[AFTER].results.type = results_weight(&streams[BEFORE].results);
 		if (load(request, query, AFTER, &streams[AFTER]))
 			compare(request, query, streams);
 	}

@@ -302,7 +302,7 @@ static bool make_events(struct folded_reader *reader, struct error *error)
 		    ns = (u64)roundl(entry->count * period);
 
 		if (count)
-			vec_push(&import->events, {.kind = EVENT_CPU_SAMPLE,
+			vec_push(&import->events, {.kind = sample_kind(),
 						   .value = max_u64(ns, period > 0),
 						   .count = count,
 						   .stack = entry->stack});

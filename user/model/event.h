@@ -332,12 +332,6 @@ static inline bool loss_counts_processes(enum loss_cause cause)
 	return loss_types[cause].traits & COUNTS_PROCESSES;
 }
 
-/* To be replaced by event_type_of() and event_is(). */
-#define event_kind_key(kind) (event_types[kind].key)
-#define event_has_stack(event) event_is(event, IS_THREAD_TIME)
-#define event_is_traced(event) event_is(event, IS_TRACED)
-#define event_is_span(event) event_is(event, IS_SPAN)
-
 /* Until each user includes what it needs. */
 #include "features/cpu/events.h"
 #include "features/waits/events.h"

@@ -21,19 +21,7 @@ struct run {
 	u32 host, boot_id, kernel;
 
 	/* What each feature recorded, as the file's header has it: see struct event_schema. */
-	union {
-		u32 feature_flags;
-		struct {
-			u32 : 4, lacks_cpu : 1, has_waits : 1, : 1, has_calls : 1,
-				has_zones : 1, : 1, has_coroutines : 1;
-		};
-	};
-	union {
-		u32 feature_fields[MAX_HEADER_FIELDS];
-		struct {
-			u32 before_counters[11], counters, after_counters, alloc_modes;
-		};
-	};
+	u32 feature_flags, feature_fields[MAX_HEADER_FIELDS];
 
 	/* What became of the command, by the events. */
 	bool has_exit_status, command_ran_on;

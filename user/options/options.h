@@ -1,6 +1,8 @@
 /* All that a user can ask for, parsed from settings. Bad ones give an error, and never an exit. */
 #pragma once
 
+#include "analysis/profile_type.h"
+
 #include "analysis/diff.h"
 #include "analysis/summary.h"
 #include "options/daemon.h"

@@ -52,9 +52,7 @@ static const char *view_at(size_t index)
 
 static const char *type_at(size_t index)
 {
-	return index + PROFILE_CPU < PROFILE_TYPE_LIMIT
-		       ? profile_type_names[index + PROFILE_CPU].key
-		       : NULL;
+	return weight_types[index] ? weight_types[index]->key : NULL;
 }
 
 static const char *format_at(enum output_use use, size_t index)

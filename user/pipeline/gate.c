@@ -7,7 +7,7 @@ struct held_event {
 
 static bool is_measurement(const struct event *event)
 {
-	return event_has_thread(event) || event->kind == EVENT_IDLE || event->kind == EVENT_GAP;
+	return event_is(event, HAS_THREAD | COVERS_COUNT);
 }
 
 static void skip_until(struct gate *gate, u64 time)

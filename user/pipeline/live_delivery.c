@@ -129,7 +129,7 @@ void pipeline_emit(struct pipeline *pipeline, struct event *event, const struct 
 
 	/* Nothing is measured in an idle interval, but a span may have begun before it. */
 	if (!idle_until || event->time < idle_until || !event_has_thread(event) ||
-	    event_is_span(event))
+	    event_is(event, IS_SPAN))
 		pipeline_emit_status(pipeline, event, details);
 }
 

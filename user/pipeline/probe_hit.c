@@ -1,5 +1,6 @@
 #include "pipeline/probe_hit.h"
 
+#include "features/calls/events.h"
 #include "model/details.h"
 
 static struct read_value take_value(struct bytes *in)

@@ -12,6 +12,12 @@
 #include "base/text.h"
 #include "collect/checks.h"
 #include "collect/source.h"
+#include "features/calls/events.h"
+#include "features/coroutines/events.h"
+#include "features/cpu/events.h"
+#include "features/heap/events.h"
+#include "features/waits/events.h"
+#include "features/zones/events.h"
 #include "os/clock.h"
 #include "os/thread.h"
 
@@ -142,21 +148,23 @@ struct run target_options_run(const struct target_options *target)
 	const struct collector_options *collector = &target->collector;
 	const struct probe_request *probes = &collector->probes;
 
-	return (struct run){
+	struct run run = {
 		.frequency_hz = collector->frequency_hz,
 		.is_command = target->command,
-		.lacks_cpu = !collector->frequency_hz,
-		.has_waits = collector->follows_waits,
 		.is_whole_host = target->is_whole_host,
-		.has_calls = probes->calls.count,
-		.has_coroutines = probes->has_coroutines,
-		.alloc_modes = probes->alloc,
-		.has_zones = probes->has_zones,
 		.has_gaps =
 			probes->start_at.count || probes->stop_at.count || collector->keep_last_ns,
-		.counters = probes->counters,
 		.slower_than_ns = probes->slower_than_ns,
 	};
+
+	run_set_modes(&run, &cpu_feature, collector->frequency_hz);
+	run_set_modes(&run, &waits_feature, collector->follows_waits);
+	run_set_modes(&run, &calls_feature, probes->calls.count);
+	run_set_modes(&run, &coroutines_feature, probes->has_coroutines);
+	run_set_modes(&run, &heap_feature, probes->alloc);
+	run_set_modes(&run, &zones_feature, probes->has_zones);
+	run.feature_fields[calls_events.settings_field] = probes->counters;
+	return run;
 }
 
 static void describe_run(struct session *session, const char *description)
@@ -310,11 +318,11 @@ void session_announce(const struct session *session, const char *ending)
 
 	log_notice("Profiling %s%s%s%s%s", catalog_string(&results->catalog, results->run.target),
 		   format_rate(results->run.frequency_hz).text,
-		   !results->run.has_waits  ? ""
-		   : results->run.lacks_cpu ? " off the CPU"
-					    : " and off the CPU",
+		   !run_has(&results->run, &waits_feature) ? ""
+		   : !run_has(&results->run, &cpu_feature) ? " off the CPU"
+							   : " and off the CPU",
 		   request_has_probes(&session->target->collector.probes) ? " with probes"
-		   : results->run.alloc_modes				  ? " with memory growth"
+		   : run_alloc_modes(&results->run)			  ? " with memory growth"
 									  : "",
 		   ending);
 	session_warn(session);

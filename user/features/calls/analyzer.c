@@ -140,7 +140,6 @@ static void take_cost(struct calls *calls, const struct event *cost)
 	bool was_off = cost->flags & PROBES_WERE_OFF;
 	struct window_weights weights = window_weights(cost);
 
-	probe_costs_take(&calls->costs, cost);
 	vec_for_each(row, &calls->rows) {
 		struct call_totals last = row->last_window;
 
@@ -182,7 +181,6 @@ static void append(void *state, const struct catalog *catalog, const void *later
 	struct calls *calls = state;
 	const struct calls *more = later;
 
-	probe_costs_add(&calls->costs, more->costs);
 	vec_for_each(added, &more->rows) {
 		struct call_row *row = row_for(calls, catalog, added->kind, added->frame);
 
@@ -234,14 +232,6 @@ u64 calls_count(const struct calls *calls, enum event_kind kind)
 	vec_for_each(row, &calls->rows)
 		count = add_saturating(count, row->kind == kind ? row->seen.calls : 0);
 	return count;
-}
-
-bool calls_have_shed(const struct calls *calls)
-{
-	vec_for_each(row, &calls->rows)
-		if (row->is_taken_off)
-			return true;
-	return false;
 }
 
 static bool is_empty(const void *calls)

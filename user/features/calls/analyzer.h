@@ -3,7 +3,6 @@
 #pragma once
 
 #include "analysis/analyzer.h"
-#include "analysis/probe_costs.h"
 #include "base/histogram.h"
 #include "features/calls/events.h"
 #include "features/coroutines/events.h"
@@ -45,7 +44,6 @@ struct calls {
 	u64 asked_ns;	    /* by the user, which may be less than the recording allows */
 	u64 slow_count;
 	struct event last_run; /* until its stall has taken its place */
-	struct probe_costs costs;
 };
 
 extern const struct analyzer calls_analyzer;
@@ -56,11 +54,6 @@ u64 calls_count(const struct calls *calls, enum event_kind kind);
 size_t calls_slowest_wanted(const struct calls *calls);
 /* The longest first. */
 int compare_durations(const void *left, const void *right);
-
-/* To be replaced by the results' probe_costs. */
-#define calls_are_estimated(calls) ((calls)->costs.off_ns != 0)
-bool calls_have_shed(const struct calls *calls);
-#define overhead_warning(calls, costs, run) describe_overhead(results, costs)
 
 static inline const struct calls *calls_of(const struct results *results)
 {

@@ -1,6 +1,8 @@
 #include "features/calls/call_count.h"
 
 #include "analysis/build_names.h"
+#include "features/calls/analyzer.h"
+#include "features/zones/events.h"
 #include "model/pattern.h"
 
 static bool is_of_work(const struct call_row *row)
@@ -24,9 +26,9 @@ struct call_count count_calls_of(const struct results *results, const char *patt
 {
 	/* The daemon's rests leave out as much of the cost as of the calls. */
 	struct call_count count = {.is_estimated =
-					   results->calls.costs.off_ns > results->run.rested_ns};
+					   results->probe_costs.off_ns > results->run.rested_ns};
 
-	vec_for_each(row, &results->calls.rows) {
+	vec_for_each(row, &calls_of(results)->rows) {
 		if (!is_of_work(row) || !matches(&results->catalog, row, pattern))
 			continue;
 		count.calls = add_saturating(count.calls,
@@ -40,7 +42,7 @@ const char *costliest_call(const struct results *results)
 {
 	const struct call_row *costliest = NULL;
 
-	vec_for_each(row, &results->calls.rows)
+	vec_for_each(row, &calls_of(results)->rows)
 		if (is_of_work(row) &&
 		    (!costliest || row->seen.total_ns > costliest->seen.total_ns))
 			costliest = row;

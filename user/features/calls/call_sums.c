@@ -1,6 +1,7 @@
 #include "features/calls/call_sums.h"
 
 #include "base/histogram.h"
+#include "features/coroutines/events.h"
 
 void call_sums_add(struct call_sums *sums, const struct event *call, const struct details *details)
 {

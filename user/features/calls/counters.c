@@ -1,5 +1,7 @@
 #include "features/calls/counters.h"
 
+#include "features/calls/events.h"
+
 #define UNKNOWN UINT64_MAX
 
 #define SET_CHANGE(details, detail, call, counter) \

@@ -1,4 +1,5 @@
 /* Takes the hits at functions' entries and exits, and at the places that leave calls unfinished. */
+#include "features/calls/events.h"
 #include "features/calls/hooks.h"
 #include "features/calls/statement.h"
 #include "features/heap/heap.h"

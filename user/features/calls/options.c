@@ -1,5 +1,6 @@
 #include "features/calls/options.h"
 
+#include "features/calls/events.h"
 #include "model/details.h"
 
 #define AT(member) FIELD_OF(struct calls_options, member)

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "features/calls/counters.h"
+#include "features/calls/events.h"
 #include "features/calls/statement.h"
 #include "features/heap/heap.h"
 

@@ -1,6 +1,9 @@
 /* Hands the hits of runtimes' hooks to those runtimes, and the engine's events on. */
 #include "features/calls/hooks.h"
+#include "features/coroutines/events.h"
 #include "features/coroutines/hooks.h"
+#include "features/cpu/events.h"
+#include "features/waits/events.h"
 
 #define CENSUS_INTERVAL NS_PER_SECOND
 

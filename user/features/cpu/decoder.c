@@ -1,6 +1,7 @@
 /* Turns samples, and the time for which the host's CPUs were idle, into events. */
 #include "pipeline/decoder.h"
 
+#include "features/cpu/events.h"
 #include "features/cpu/saturation.h"
 #include "pipeline/kernel_context.h"
 

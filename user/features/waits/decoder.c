@@ -3,6 +3,7 @@
 
 #include "abi/waits.h"
 #include "base/text.h"
+#include "features/waits/waits.h"
 #include "pipeline/kernel_context.h"
 
 #define MAX_TRACING_FRAMES 8
@@ -27,7 +28,7 @@ static bool init(void *state)
 	struct pipeline *pipeline = pipeline_of(state);
 
 	/* The first waits come at once, and BPF gets no tables while we read this. */
-	if (pipeline->run->has_waits)
+	if (run_has(pipeline->run, &waits_feature))
 		namer_read_kernel(&pipeline->namer);
 	return true;
 }
@@ -148,7 +149,7 @@ static void emit_part(struct pipeline *pipeline, const struct wait_record *recor
 		event.labels = pipeline_labels_of(pipeline, &record->header, record->labels, 0);
 		pipeline_annotate(pipeline, &record->header, &event);
 		/* Else BPF has sent it only for a feature that annotates it. */
-		if (pipeline->run->has_waits)
+		if (run_has(pipeline->run, &waits_feature))
 			pipeline_emit(pipeline, &event, NULL);
 	}
 }

@@ -3,7 +3,9 @@
 
 #include "abi/zones.h"
 #include "base/text.h"
+#include "features/calls/events.h"
 #include "features/calls/hooks.h"
+#include "features/zones/events.h"
 
 #define MAX_ZONE_TEXT 4096
 #define MAX_FRAME_SIZE MIB
