@@ -36,11 +36,9 @@ static u32 callee_of(struct tree_builder *builder, u32 caller, u32 frame_id)
 	if (!node) {
 		node = tree->nodes.count;
 		vec_push(&tree->nodes, {.caller = caller,
-					.next_sibling = tree->nodes.items[caller].first_callee,
 					.function = function,
 					.depth = tree->nodes.items[caller].depth + 1,
 					.is_inlined = is_inlined});
-		tree->nodes.items[caller].first_callee = node;
 		map_put(&builder->node_ids, key, node);
 	}
 	return node;
@@ -94,6 +92,21 @@ static void sum_functions(struct call_tree *tree)
 	}
 }
 
+void call_tree_sum(struct call_tree *tree)
+{
+	struct call_node *nodes = tree->nodes.items;
+
+	for (u32 at = 1; at < tree->nodes.count; at++) {
+		nodes[at].next_sibling = nodes[nodes[at].caller].first_callee;
+		nodes[nodes[at].caller].first_callee = at;
+	}
+	for (u32 at = tree->nodes.count; --at;) {
+		weight_add(&nodes[at].total, nodes[at].self);
+		weight_add(&nodes[nodes[at].caller].total, nodes[at].total);
+	}
+	sum_functions(tree);
+}
+
 void call_tree_init(struct call_tree *tree, const struct profile *profile,
 		    const struct catalog *catalog)
 {
@@ -107,13 +120,7 @@ void call_tree_init(struct call_tree *tree, const struct profile *profile,
 
 		weight_add(&tree->nodes.items[node].self, entry->weight);
 	}
-	for (size_t i = tree->nodes.count; --i;) {
-		struct call_node *node = &tree->nodes.items[i];
-
-		weight_add(&node->total, node->self);
-		weight_add(&tree->nodes.items[node->caller].total, node->total);
-	}
-	sum_functions(tree);
+	call_tree_sum(tree);
 	map_deinit(&builder.function_ids);
 	map_deinit(&builder.node_ids);
 	free(builder.node_of_stack);

@@ -31,6 +31,8 @@ struct call_tree {
 
 void call_tree_init(struct call_tree *tree, const struct profile *profile,
 		    const struct catalog *catalog);
+/* For one that is made by hand: from each node's caller, function and self, it finds the rest. */
+void call_tree_sum(struct call_tree *tree);
 void call_tree_deinit(struct call_tree *tree);
 
 static inline const struct function *call_node_function(const struct call_tree *tree, u32 node)

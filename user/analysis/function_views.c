@@ -1,6 +1,5 @@
 #include "analysis/function_views.h"
 
-#define NO_ROW UINT32_MAX
 #define TRUNK_SHARE 0.95
 
 static const struct column function_columns[] = {
@@ -102,65 +101,15 @@ static void fill_paths(const struct summary *summary, struct table *table)
 	table_sort(table, PATH_TIME);
 }
 
-/* A node of a tree of calls, which comes after its caller. Node 0 is the root. */
-struct counted_node {
-	u32 caller, first_callee, next_sibling;
-	u32 row; /* that its time counts towards */
-	struct weight self, total;
-};
-
-struct tally {
-	VEC(struct counted_node) nodes;
-	VEC(struct row_sums {
-		struct weight self;
-		struct weight total;
-		u32 on_path;
-	}) rows;
-};
-
-static void tally_node(struct tally *tally, u32 caller, u32 row, struct weight self)
+/*
+ * A tally is a call tree in which each "function" is the row that a node's time counts towards.
+ * The first is for the nodes that count towards none.
+ */
+static void tally_node(struct call_tree *tally, u32 caller, u32 row, struct weight self)
 {
-	vec_push(&tally->nodes, {.caller = caller, .row = row, .self = self, .total = self});
-	while (row != NO_ROW && tally->rows.count <= row)
-		vec_push(&tally->rows, {.on_path = 0});
-}
-
-static void sum_rows(struct tally *tally)
-{
-	struct counted_node *nodes = tally->nodes.items;
-	struct row_sums *rows = tally->rows.items;
-
-	if (!rows)
-		return;
-	for (u32 at = tally->nodes.count; --at;) {
-		weight_add(&nodes[nodes[at].caller].total, nodes[at].total);
-		nodes[at].next_sibling = nodes[nodes[at].caller].first_callee;
-		nodes[nodes[at].caller].first_callee = at;
-	}
-	for (u32 at = nodes[0].first_callee; at;) {
-		if (nodes[at].row != NO_ROW) {
-			weight_add(&rows[nodes[at].row].self, nodes[at].self);
-			if (!rows[nodes[at].row].on_path++)
-				weight_add(&rows[nodes[at].row].total, nodes[at].total);
-		}
-		if (nodes[at].first_callee) {
-			at = nodes[at].first_callee;
-			continue;
-		}
-		for (; at; at = nodes[at].caller) {
-			if (nodes[at].row != NO_ROW)
-				rows[nodes[at].row].on_path--;
-			if (nodes[at].next_sibling)
-				break;
-		}
-		at = nodes[at].next_sibling;
-	}
-}
-
-static void tally_deinit(struct tally *tally)
-{
-	vec_deinit(&tally->nodes);
-	vec_deinit(&tally->rows);
+	vec_push(&tally->nodes, {.caller = caller, .function = row, .self = self});
+	while (tally->functions.count <= row)
+		vec_push(&tally->functions, {0});
 }
 
 static const struct column neighbour_columns[] = {
@@ -174,24 +123,23 @@ static const struct column neighbour_columns[] = {
 static void add_neighbours(struct table *table, const struct call_tree *tree, const bool *is_chosen,
 			   bool wants_callers)
 {
-	struct tally tally = {0};
+	struct call_tree tally = {0};
 
 	vec_for_each(node, &tree->nodes) {
 		u32 caller = tree->nodes.items[node->caller].function, callee = node->function;
 		bool counts = node->caller && is_chosen[wants_callers ? callee : caller];
 
-		tally_node(&tally, node->caller,
-			   !counts	   ? NO_ROW
-			   : wants_callers ? caller
-					   : callee,
+		tally_node(&tally, node->caller, counts ? 1 + (wants_callers ? caller : callee) : 0,
 			   node->self);
 	}
-	sum_rows(&tally);
-	vec_for_each(sums, &tally.rows) {
+	call_tree_sum(&tally);
+	for (size_t i = 1; i < tally.functions.count; i++) {
+		const struct function *sums = &tally.functions.items[i];
+
 		if (!sums->total.count)
 			continue;
 
-		const struct function *function = &tree->functions.items[sums - tally.rows.items];
+		const struct function *function = &tree->functions.items[i - 1];
 		union cell *row = table_add_row(table);
 
 		row[NEIGHBOUR_NAME].text = function->name;
@@ -199,7 +147,7 @@ static void add_neighbours(struct table *table, const struct call_tree *tree, co
 		row[NEIGHBOUR_TIME].number = sums->total.amount;
 		row[NEIGHBOUR_SAMPLES].number = sums->total.count;
 	}
-	tally_deinit(&tally);
+	call_tree_deinit(&tally);
 }
 
 static void fill_neighbours(const struct summary *summary, struct table *table, bool wants_callers)
@@ -282,11 +230,12 @@ static u32 line_of_frame(const struct summary *summary, struct interner *lines, 
 	if (view_has_functions(summary->options) &&
 	    !patterns_match_function(chosen, catalog_string(catalog, line.module),
 				     frame_name(catalog, frame)))
-		return NO_ROW;
-	return interner_add(lines, &line, sizeof(line));
+		return 0;
+	return 1 + interner_add(lines, &line, sizeof(line));
 }
 
-static void tally_lines(const struct summary *summary, struct interner *lines, struct tally *tally)
+static void tally_lines(const struct summary *summary, struct interner *lines,
+			struct call_tree *tally)
 {
 	const struct catalog *catalog = &summary->results->catalog;
 	auto_free u32 *line_of = xcalloc(catalog->frames.entries.count, sizeof(u32));
@@ -300,9 +249,7 @@ static void tally_lines(const struct summary *summary, struct interner *lines, s
 		weight_add(entry->stack ? &tally->nodes.items[entry->stack].self : &stackless,
 			   entry->weight);
 	tally_node(tally, 0, line_of[0], stackless);
-	vec_for_each(node, &tally->nodes)
-		node->total = node->self;
-	sum_rows(tally);
+	call_tree_sum(tally);
 }
 
 /* Of all functions, if none is chosen. */
@@ -310,14 +257,16 @@ static void fill_lines(const struct summary *summary, struct table *table)
 {
 	const struct catalog *catalog = &summary->results->catalog;
 	struct interner lines = {0};
-	struct tally tally = {0};
+	struct call_tree tally = {0};
 
 	tally_lines(summary, &lines, &tally);
-	vec_for_each(sums, &tally.rows) {
+	for (size_t i = 1; i < tally.functions.count; i++) {
+		const struct function *sums = &tally.functions.items[i];
+
 		if (!sums->total.count)
 			continue;
 
-		const struct source_line *line = interner_data(&lines, sums - tally.rows.items);
+		const struct source_line *line = interner_data(&lines, i - 1);
 		union cell *row = table_add_row(table);
 
 		row[LINE_NAME].text = frame_name(catalog, &(struct frame){.name = line->name});
@@ -330,7 +279,7 @@ static void fill_lines(const struct summary *summary, struct table *table)
 		row[LINE_TOTAL_SAMPLES].number = sums->total.count;
 	}
 	interner_deinit(&lines);
-	tally_deinit(&tally);
+	call_tree_deinit(&tally);
 	table_sort(table, LINE_SELF);
 }
 

@@ -1,9 +1,8 @@
 /* Time summed by label set, or by the values of chosen keys. */
 #pragma once
 
+#include "analysis/table.h"
 #include "analysis/task_sums.h"
-
-#define UNLABELLED "(unlabelled)" /* how people see the key "" */
 
 struct group_pair {
 	const char *key, *value;

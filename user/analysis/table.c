@@ -27,6 +27,7 @@ size_t table_column(const struct table *table, const char *key)
 void table_deinit(struct table *table)
 {
 	vec_deinit(&table->cells);
+	interner_deinit(&table->keys);
 }
 
 union cell *table_add_row(struct table *table)
@@ -37,9 +38,9 @@ union cell *table_add_row(struct table *table)
 		      table->width * sizeof(union cell));
 }
 
-union cell *table_row_for(struct table *table, struct interner *keys, const void *key, size_t size)
+union cell *table_row_for(struct table *table, const void *key, size_t size)
 {
-	u32 index = interner_add(keys, key, size);
+	u32 index = interner_add(&table->keys, key, size);
 
 	return index < table_rows(table) ? table_row(table, index) : table_add_row(table);
 }
@@ -117,6 +118,24 @@ struct label format_cell(const struct table *table, size_t column, union cell ce
 			 : type == COLUMN_SIZE	   ? format_size
 						   : format_count)(cell.number);
 	return label;
+}
+
+size_t shown_columns(const struct column *columns, size_t indexes[MAX_COLUMNS])
+{
+	size_t count = 0;
+
+	for (int figures = 1; figures >= 0; figures--)
+		for (size_t i = 0; columns[i].key; i++)
+			if (columns[i].heading && is_figure(&columns[i]) == figures)
+				indexes[count++] = i;
+	return count;
+}
+
+const char *text_of_cell(const struct table *table, size_t column, union cell cell)
+{
+	bool is_group = table->columns[column + 1].type == COLUMN_LABELS;
+
+	return !cell.text ? "-" : is_group && !*cell.text ? UNLABELLED : cell.text;
 }
 
 void table_forget_times(struct table *table)

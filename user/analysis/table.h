@@ -8,6 +8,7 @@
 #include "model/event.h"
 
 #define MAX_COLUMNS 20
+#define UNLABELLED "(unlabelled)" /* how people see the group of labels whose key is "" */
 
 enum column_type {
 	COLUMN_TEXT,
@@ -51,6 +52,7 @@ struct table {
 	u64 whole;			    /* what shares are shares of, by profile_measure() */
 	struct label (*format)(u64 amount); /* for a COLUMN_TIME */
 	VEC(union cell) cells;
+	struct interner keys; /* of table_row_for(), numbered as the rows are */
 };
 
 void table_init(struct table *table, const struct column *columns);
@@ -61,15 +63,16 @@ size_t table_column(const struct table *table, const char *key);
 void table_deinit(struct table *table);
 /* Returns the new row's cells, zeroed, which are valid until the next is added. */
 union cell *table_add_row(struct table *table);
-/* The row for a key, which is added if it is new. `keys` numbers the rows, and starts empty. */
-union cell *table_row_for(struct table *table, struct interner *keys, const void *key, size_t size);
+/* The row for a key, which is added if it is new. Only until the table is sorted. */
+union cell *table_row_for(struct table *table, const void *key, size_t size);
 /* The largest first. Ties go by the other columns, so that the order is always the same. */
 void table_sort(struct table *table, size_t column);
 /* Those that have this text in the column. */
 void table_drop_rows(struct table *table, size_t column, const char *text);
 /* Sets two cells: the frame's file, and its line. */
 void set_source_cells(union cell *cells, const struct catalog *catalog, const struct frame *frame);
-/* A cell that holds one number, as people read it. */
+/* These give a cell as people read it: one of text, and one that holds a number. */
+const char *text_of_cell(const struct table *table, size_t column, union cell cell);
 struct label format_cell(const struct table *table, size_t column, union cell cell);
 
 /* Makes every cell of a column unknown, and keeps it out of terminals. */
@@ -104,4 +107,13 @@ static inline u64 if_known(bool is_known, u64 number)
 static inline void cell_add(union cell *cell, u64 more)
 {
 	cell->number = add_saturating(cell->number, more);
+}
+
+/* Writes the columns that have a heading, figures before names, and returns how many there are. */
+size_t shown_columns(const struct column *columns, size_t indexes[MAX_COLUMNS]);
+
+static inline bool is_figure(const struct column *column)
+{
+	return column->type != COLUMN_TEXT && column->type != COLUMN_ID &&
+	       column->type != COLUMN_STACK;
 }

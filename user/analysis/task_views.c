@@ -94,7 +94,6 @@ static void fill_processes(const struct summary *summary, struct table *table)
 {
 	const struct results *results = summary->results;
 	auto_free struct task_sums *sums = sum_processes(results);
-	struct interner rows = {0};
 
 	for (size_t i = 0; i < results->tasks.processes.count; i++) {
 		const struct task_process *process = &results->tasks.processes.items[i];
@@ -106,7 +105,7 @@ static void fill_processes(const struct summary *summary, struct table *table)
 		if (!has_events(&sums[i]) || (!process->pid && !process->name))
 			continue;
 
-		union cell *row = table_row_for(table, &rows, identity, sizeof(identity));
+		union cell *row = table_row_for(table, identity, sizeof(identity));
 
 		row[PROCESS_PID].number = process->pid;
 		if (process->name)
@@ -115,7 +114,6 @@ static void fill_processes(const struct summary *summary, struct table *table)
 			place_text(&results->catalog, process->place, PLACE_CONTAINER);
 		add_figures(table, row, PROCESS_FIGURES, &sums[i]);
 	}
-	interner_deinit(&rows);
 	if (!has_containers(summary))
 		table->columns[PROCESS_CONTAINER].heading = NULL;
 	finish_figures(results, table, PROCESS_FIGURES);
@@ -136,7 +134,6 @@ static void fill_containers(const struct summary *summary, struct table *table)
 	const struct results *results = summary->results;
 	const struct catalog *catalog = &results->catalog;
 	auto_free struct task_sums *sums = sum_processes(results);
-	struct interner rows = {0};
 	bool has_pods = false;
 
 	for (size_t i = 0; i < results->tasks.processes.count; i++) {
@@ -146,7 +143,7 @@ static void fill_containers(const struct summary *summary, struct table *table)
 		if (!id || !has_events(&sums[i]))
 			continue;
 
-		union cell *row = table_row_for(table, &rows, &id, sizeof(id));
+		union cell *row = table_row_for(table, &id, sizeof(id));
 
 		row[CONTAINER_ID].text = catalog_string(catalog, id);
 		row[CONTAINER_NAME].text = place_text(catalog, place, PLACE_CONTAINER);
@@ -155,7 +152,6 @@ static void fill_containers(const struct summary *summary, struct table *table)
 		add_figures(table, row, CONTAINER_FIGURES, &sums[i]);
 		has_pods |= row[CONTAINER_POD].text != NULL;
 	}
-	interner_deinit(&rows);
 	if (!has_pods)
 		table->columns[CONTAINER_POD].heading =
 			table->columns[CONTAINER_NAMESPACE].heading = NULL;

@@ -35,6 +35,14 @@ static u32 caller_in(const struct language_facts *language, const struct catalog
 	return stack;
 }
 
+bool is_in_c_library(const struct catalog *catalog, const struct frame *frame)
+{
+	const char *module = frame_module_name(catalog, frame) ?: "";
+
+	return starts_with(module, "libc.so") || starts_with(module, "libc-") ||
+	       starts_with(module, "libpthread") || starts_with(module, "ld-musl");
+}
+
 u32 interpreted_caller(const struct catalog *catalog, u32 stack)
 {
 	u32 caller = 0;

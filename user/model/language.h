@@ -35,3 +35,4 @@ const struct language_facts *frame_language(const struct frame *frame);
 u32 interpreted_caller(const struct catalog *catalog, u32 stack);
 /* Whether it is in some language's engine, or in a library that is installed for that. */
 bool is_in_language_library(const struct catalog *catalog, const struct frame *frame);
+bool is_in_c_library(const struct catalog *catalog, const struct frame *frame);

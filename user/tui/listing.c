@@ -12,17 +12,6 @@ struct sorting {
 	struct listing_order order;
 };
 
-size_t shown_columns(const struct column *columns, size_t indexes[MAX_COLUMNS])
-{
-	size_t count = 0;
-
-	for (int figures = 1; figures >= 0; figures--)
-		for (size_t i = 0; columns[i].key; i++)
-			if (columns[i].heading && is_figure(&columns[i]) == figures)
-				indexes[count++] = i;
-	return count;
-}
-
 static void add_name(struct description *description, const char *name, const char *filter)
 {
 	description->identity = XXH3_64bits_withSeed(name, strlen(name), description->identity);

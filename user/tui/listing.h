@@ -29,12 +29,3 @@ void listing_fill(struct listing *listing, struct table table, const struct call
 void listing_deinit(struct listing *listing);
 /* As far as there are rows. */
 void listing_move(struct listing *listing, i64 rows);
-
-/* Writes the columns that have a heading, figures before names, and returns how many there are. */
-size_t shown_columns(const struct column *columns, size_t indexes[MAX_COLUMNS]);
-
-static inline bool is_figure(const struct column *column)
-{
-	return column->type != COLUMN_TEXT && column->type != COLUMN_ID &&
-	       column->type != COLUMN_STACK;
-}

@@ -156,10 +156,8 @@ static char *cell_text(const struct screen *screen, size_t row, size_t column)
 	union cell cell = listing->rows.items[row].cells[column];
 	enum column_type type = listing->table.columns[column].type;
 
-	if (type == COLUMN_TEXT && listing->table.columns[column + 1].type == COLUMN_LABELS)
-		return xstrdup(*cell.text ? cell.text : UNLABELLED);
 	if (type == COLUMN_TEXT)
-		return xstrdup(cell.text ?: "-");
+		return xstrdup(text_of_cell(&listing->table, column, cell));
 	if (type == COLUMN_STACK)
 		return path_text(listing->tree, cell.number, MB_LEN_MAX * screen->size.width);
 	if (type != COLUMN_TIME || cell.number == UNKNOWN_NUMBER)

@@ -131,7 +131,6 @@ static const struct column await_columns[] = {
 static void fill_awaits(const struct summary *summary, struct table *table)
 {
 	const struct catalog *catalog = &summary->results->catalog;
-	struct interner rows = {0};
 
 	if (probes_were_off(&summary->results->probe_costs))
 		return;
@@ -142,13 +141,12 @@ static void fill_awaits(const struct summary *summary, struct table *table)
 
 		set_place(key + AWAIT_FUNCTION, catalog, catalog_frame(catalog, await->site));
 
-		union cell *cells = table_row_for(table, &rows, key, sizeof(key));
+		union cell *cells = table_row_for(table, key, sizeof(key));
 
 		memcpy(cells, key, sizeof(key));
 		cell_add(&cells[AWAIT_TIME], await->wait_ns);
 		cell_add(&cells[AWAIT_COUNT], await->count);
 	}
-	interner_deinit(&rows);
 	table_sort(table, AWAIT_TIME);
 }
 

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "features/calls/calls.h"
 #include "features/coroutines/coroutines.h"
-#include "features/waits/sections.h"
 #include "model/language.h"
 #include "model/runtime.h"
 
@@ -18,7 +17,7 @@ static bool is_standard(const struct catalog *catalog, const struct frame *frame
 		    starts_with_any(name, runtime->language->runtime_functions))
 			return true;
 	return starts_with_any(name, prefixes) || frame->flags & FRAME_KERNEL || *module == '[' ||
-	       is_c_library(module);
+	       is_in_c_library(catalog, frame);
 }
 
 /* By where Cargo, the system and each language keep what they have installed. */
@@ -136,7 +135,6 @@ void fill_stall_causes(const struct summary *summary, struct table *table)
 	const struct results *results = summary->results;
 	const struct catalog *catalog = &results->catalog;
 	VEC(struct stall_sum) sums = {0};
-	struct interner rows = {0};
 
 	vec_for_each(sum, &coroutines_of(results)->stalls.sums)
 		if (sum->count)
@@ -149,7 +147,7 @@ void fill_stall_causes(const struct summary *summary, struct table *table)
 		/* In which line of a computation the samples fall is chance. */
 		const u32 key[] = {coroutine->name, culprit->name, culprit->file,
 				   is_blocked(catalog, sum->stack) ? culprit->line : 0};
-		union cell *cells = table_row_for(table, &rows, key, sizeof(key));
+		union cell *cells = table_row_for(table, key, sizeof(key));
 
 		if (!cells[CAUSE_STALLS].number) {
 			set_place(cells + CAUSE_FUNCTION, catalog, culprit);
@@ -160,7 +158,6 @@ void fill_stall_causes(const struct summary *summary, struct table *table)
 		cell_add(&cells[CAUSE_TOTAL], sum->total_ns);
 		cells[CAUSE_MAX].number = max_u64(cells[CAUSE_MAX].number, sum->max_ns);
 	}
-	interner_deinit(&rows);
 	vec_deinit(&sums);
 	table_sort(table, CAUSE_TOTAL);
 }

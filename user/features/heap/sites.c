@@ -3,7 +3,6 @@
 #include "analysis/build_names.h"
 #include "base/text.h"
 #include "features/heap/hooks.h"
-#include "features/waits/sections.h"
 #include "model/language.h"
 
 /* A few blocks that stay, such as the stacks of a runtime's workers, can be spread out by chance.
@@ -75,8 +74,8 @@ u32 allocating_caller(const struct catalog *catalog, u32 stack, u32 flags)
 		const struct frame *frame = innermost_frame_of(catalog, at);
 		const char *name = frame_name(catalog, frame);
 		/* Whatever touches a page first makes it resident, and that is often memset. */
-		bool is_library = method_of(flags) == METHOD_GROWTH &&
-				  is_c_library(frame_module_name(catalog, frame) ?: "");
+		bool is_library =
+			method_of(flags) == METHOD_GROWTH && is_in_c_library(catalog, frame);
 
 		if (!strcmp(name, "[incomplete]") || !strcmp(name, "[cut]") ||
 		    !strcmp(name, TRIMMED_MARK) || !strcmp(name, "_start"))

@@ -1,7 +1,7 @@
 #include "features/waits/waits.h"
 
 #include "analysis/results.h"
-#include "features/waits/sections.h"
+#include "model/language.h"
 
 static void prolong_block(struct waits *waits, struct open_block part)
 {
@@ -118,9 +118,18 @@ static u64 cost(const void *state, struct results *results, const struct event *
 	return bytes + (is_woken && !profile_has(&waits->woken, entry) ? ENTRY_COST : 0);
 }
 
+/* The stack of the function that a wait is listed under, or else of the outermost. */
 static u32 charged_stack(const struct catalog *catalog, const struct event *wait)
 {
-	return blocking_caller(catalog, wait->stack);
+	u32 stack = wait->stack;
+
+	for (; catalog_stack(catalog, stack).caller; stack = catalog_stack(catalog, stack).caller) {
+		const struct frame *frame = innermost_frame_of(catalog, stack);
+
+		if (!(frame->flags & FRAME_KERNEL) && !is_in_c_library(catalog, frame))
+			break;
+	}
+	return interpreted_caller(catalog, stack);
 }
 
 static u64 sightings(const struct event *wait)

@@ -1,6 +1,4 @@
 /* What the summary says of time off the CPU. */
-#include "features/waits/sections.h"
-
 #include "analysis/function_views.h"
 #include "analysis/lower_bounds.h"
 #include "base/text.h"
@@ -25,7 +23,6 @@ static const struct column off_cpu_columns[] = {
 static void fill_off_cpu(const struct summary *summary, struct table *table)
 {
 	const struct results *results = summary->results;
-	struct interner rows = {0};
 
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++) {
 		struct call_tree tree;
@@ -33,7 +30,7 @@ static void fill_off_cpu(const struct summary *summary, struct table *table)
 		call_tree_init(&tree, &waits_of(results)->by_kind[kind], &results->catalog);
 		vec_for_each(function, &tree.functions) {
 			const char *key[] = {function->name, function->module};
-			union cell *row = table_row_for(table, &rows, key, sizeof(key));
+			union cell *row = table_row_for(table, key, sizeof(key));
 
 			row[OFF_CPU_NAME].text = function->name;
 			row[OFF_CPU_MODULE].text = *function->module ? function->module : NULL;
@@ -41,45 +38,34 @@ static void fill_off_cpu(const struct summary *summary, struct table *table)
 		}
 		call_tree_deinit(&tree);
 	}
-	interner_deinit(&rows);
 	table->whole = waits_of(results)->by_kind[WAIT_BLOCKED].total.amount;
 	if (!waits_of(results)->by_kind[WAIT_THROTTLED].total.count)
 		table->columns[OFF_CPU_TIMES + WAIT_THROTTLED].heading = NULL;
 	table_sort(table, OFF_CPU_TIMES + WAIT_BLOCKED);
 }
 
-enum { BLOCK_THREAD, BLOCK_NAME, BLOCK_MODULE, BLOCK_CALL, BLOCK_WAKER, BLOCK_TIME, BLOCK_COUNT };
+enum {
+	WAITER_THREAD,
+	WAITER_NAME,
+	WAITER_MODULE,
+	WAITER_CALL,
+	WAITER_WAKER,
+	WAITER_TIME,
+	WAITER_COUNT
+};
 
-static const struct column block_columns[] = {
-	[BLOCK_THREAD] = {"thread", "THREAD", COLUMN_TEXT},
-	[BLOCK_NAME] = {"name", "FUNCTION", COLUMN_TEXT},
-	[BLOCK_MODULE] = {"module", NULL, COLUMN_TEXT},
-	[BLOCK_CALL] = {"call", "IN", COLUMN_TEXT},
-	[BLOCK_WAKER] = {"waker", "WOKEN BY", COLUMN_TEXT},
-	[BLOCK_TIME] = {"blocked_ns", "BLOCKED", COLUMN_TIME},
-	[BLOCK_COUNT] = {"wakeups", "WAKE-UPS", COLUMN_COUNT},
+static const struct column waiter_columns[] = {
+	[WAITER_THREAD] = {"thread", "THREAD", COLUMN_TEXT},
+	[WAITER_NAME] = {"name", "FUNCTION", COLUMN_TEXT},
+	[WAITER_MODULE] = {"module", NULL, COLUMN_TEXT},
+	[WAITER_CALL] = {"call", "IN", COLUMN_TEXT},
+	[WAITER_WAKER] = {"waker", "WOKEN BY", COLUMN_TEXT},
+	[WAITER_TIME] = {"blocked_ns", "BLOCKED", COLUMN_TIME},
+	[WAITER_COUNT] = {"wakeups", "WAKE-UPS", COLUMN_COUNT},
 	{0},
 };
 
-bool is_c_library(const char *module)
-{
-	return starts_with(module, "libc.so") || starts_with(module, "libc-") ||
-	       starts_with(module, "libpthread") || starts_with(module, "ld-musl");
-}
-
-u32 blocking_caller(const struct catalog *catalog, u32 stack)
-{
-	for (; catalog_stack(catalog, stack).caller; stack = catalog_stack(catalog, stack).caller) {
-		const struct frame *frame = innermost_frame_of(catalog, stack);
-
-		if (!(frame->flags & FRAME_KERNEL) &&
-		    !is_c_library(frame_module_name(catalog, frame) ?: ""))
-			break;
-	}
-	return interpreted_caller(catalog, stack);
-}
-
-/* What a kernel function tells of why the thread entered the kernel, or NULL. */
+/* What a kernel function shows of why the thread entered the kernel, or NULL. */
 static const char *entry_reason(const char *function)
 {
 	/* The first of these is often not on the stack, as it only jumps to another. */
@@ -119,59 +105,57 @@ static void describe_stack(const struct catalog *catalog, u32 stack, union cell 
 		const char *name = frame_name(catalog, frame);
 
 		if (frame->flags & FRAME_KERNEL) {
-			key[BLOCK_CALL].text = entry_reason(name) ?: key[BLOCK_CALL].text;
-			if (!key[BLOCK_CALL].text && is_dispatcher(name))
-				key[BLOCK_CALL].text = callee;
+			key[WAITER_CALL].text = entry_reason(name) ?: key[WAITER_CALL].text;
+			if (!key[WAITER_CALL].text && is_dispatcher(name))
+				key[WAITER_CALL].text = callee;
 			callee = name;
 			chosen = chosen || is_scheduler(name) ? chosen : frame;
 			continue;
 		}
 		chosen = innermost_frame_of(catalog, interpreted_caller(catalog, stack));
-		if (!is_c_library(frame_module_name(catalog, frame) ?: ""))
+		if (!is_in_c_library(catalog, frame))
 			break;
 	}
 	chosen = chosen ?: catalog_frame(catalog, 0);
-	key[BLOCK_NAME].text = frame_name(catalog, chosen);
-	key[BLOCK_MODULE].text =
+	key[WAITER_NAME].text = frame_name(catalog, chosen);
+	key[WAITER_MODULE].text =
 		catalog_string_or_null(catalog, catalog_module(catalog, chosen->module)->name);
 }
 
-static void add_block(const struct results *results, struct table *table, struct interner *rows,
-		      const struct profile_entry *entry, const char *waker)
+static void add_waiter(const struct results *results, struct table *table,
+		       const struct profile_entry *entry, const char *waker)
 {
 	const struct catalog *catalog = &results->catalog;
-	union cell key[BLOCK_TIME] = {0};
+	union cell key[WAITER_TIME] = {0};
 
-	key[BLOCK_THREAD].text =
+	key[WAITER_THREAD].text =
 		catalog_string_or_null(catalog, results->tasks.threads.items[entry->thread].name);
-	key[BLOCK_WAKER].text = waker;
+	key[WAITER_WAKER].text = waker;
 	describe_stack(catalog, entry->stack, key);
 
-	union cell *row = table_row_for(table, rows, key, sizeof(key));
+	union cell *row = table_row_for(table, key, sizeof(key));
 
 	memcpy(row, key, sizeof(key));
-	cell_add(&row[BLOCK_TIME], entry->weight.amount);
-	cell_add(&row[BLOCK_COUNT], entry->weight.count);
+	cell_add(&row[WAITER_TIME], entry->weight.amount);
+	cell_add(&row[WAITER_COUNT], entry->weight.count);
 }
 
 /* For each place where threads block: in which system call, and who woke them. */
-static void fill_blocks(const struct summary *summary, struct table *table)
+static void fill_waiters(const struct summary *summary, struct table *table)
 {
 	const struct results *results = summary->results;
-	struct interner rows = {0};
 
 	vec_for_each(entry, &waits_of(results)->woken.entries)
-		add_block(results, table, &rows, entry,
-			  catalog_string_or_null(&results->catalog, entry->labels));
-	vec_for_each(block, &waits_of(results)->open)
-		if (block->ns)
-			add_block(results, table, &rows,
-				  &(struct profile_entry){
-					  block->thread, 0, block->stack, {0, block->ns}},
-				  "[not woken]");
-	interner_deinit(&rows);
+		add_waiter(results, table, entry,
+			   catalog_string_or_null(&results->catalog, entry->labels));
+	vec_for_each(wait, &waits_of(results)->open)
+		if (wait->ns)
+			add_waiter(results, table,
+				   &(struct profile_entry){
+					   wait->thread, 0, wait->stack, {0, wait->ns}},
+				   "[not woken]");
 	table->whole = waits_of(results)->by_kind[WAIT_BLOCKED].total.amount;
-	table_sort(table, BLOCK_TIME);
+	table_sort(table, WAITER_TIME);
 }
 
 /* The kernel's part of a wait is much the same for all, and would fill the few rows. */
@@ -192,7 +176,7 @@ static bool is_estimated(const struct results *results)
 }
 
 static const struct section sections[] = {
-	{"blocks", "Where threads block", block_columns, fill_blocks, 10, .sums_stacks = true,
+	{"blocks", "Where threads block", waiter_columns, fill_waiters, 10, .sums_stacks = true,
 	 .is_estimated = is_estimated},
 	{"off_cpu", "Functions by time blocked in and below them", off_cpu_columns, fill_off_cpu,
 	 10, .sums_stacks = true, .is_estimated = is_estimated, .thin = thin_off_cpu},

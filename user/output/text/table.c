@@ -1,6 +1,5 @@
 #include "output/text/table.h"
 
-#include "analysis/label_groups.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -10,7 +9,6 @@
 #define MAX_PADDED_WIDTH 60 /* one long name should not push every row's next column away */
 
 struct laid_column {
-	size_t index; /* in the table */
 	size_t width;
 	bool is_text;
 };
@@ -22,14 +20,8 @@ static char *cell_text(struct buffer *storage, const struct table *table, size_t
 
 	storage->size = 0;
 	if (type == COLUMN_TEXT) {
-		bool is_group = table->columns[column + 1].type == COLUMN_LABELS;
-
-		text_append_printable(storage, !cell.text		 ? "-"
-					       : is_group && !*cell.text ? UNLABELLED
-									 : cell.text);
-		return buffer_string(storage);
-	}
-	if (type == COLUMN_FLAG && cell.number != UNKNOWN_NUMBER) {
+		text_append_printable(storage, text_of_cell(table, column, cell));
+	} else if (type == COLUMN_FLAG && cell.number != UNKNOWN_NUMBER) {
 		buffer_text(storage, cell.number ? "yes" : "no");
 	} else if ((type == COLUMN_TIME || type == COLUMN_SAMPLES) &&
 		   cell.number != UNKNOWN_NUMBER) {
@@ -42,23 +34,6 @@ static char *cell_text(struct buffer *storage, const struct table *table, size_t
 		buffer_text(storage, format_cell(table, column, cell).text);
 	}
 	return buffer_string(storage);
-}
-
-static size_t choose_columns(const struct table *table, struct laid_column *columns)
-{
-	size_t count = 0;
-
-	for (int names = 0; names <= 1; names++) {
-		for (size_t i = 0; i < table->width; i++) {
-			const struct column *column = &table->columns[i];
-			bool is_name = column->type == COLUMN_TEXT || column->type == COLUMN_ID;
-
-			if (column->heading && is_name == names)
-				columns[count++] = (struct laid_column){
-					i, strlen(column->heading), column->type == COLUMN_TEXT};
-		}
-	}
-	return count;
 }
 
 static void fit_columns(struct laid_column *columns, size_t count, size_t width)
@@ -94,21 +69,24 @@ void print_text_table(FILE *out, const struct table *table, struct text_layout l
 {
 	auto_buffer struct buffer storage = {0};
 	struct laid_column columns[MAX_COLUMNS];
-	size_t count = choose_columns(table, columns),
-	       rows = min_u64(layout.rows, table_rows(table));
+	size_t indexes[MAX_COLUMNS], count = shown_columns(table->columns, indexes);
+	size_t rows = min_u64(layout.rows, table_rows(table));
 
-	for (size_t row = 0; row < rows; row++)
-		for (size_t i = 0; i < count; i++)
-			columns[i].width = max_u64(
-				columns[i].width,
-				text_length(cell_text(&storage, table, row, columns[i].index)));
+	for (size_t i = 0; i < count; i++) {
+		const struct column *column = &table->columns[indexes[i]];
+		size_t width = strlen(column->heading);
+
+		for (size_t row = 0; row < rows; row++)
+			width = max_u64(width,
+					text_length(cell_text(&storage, table, row, indexes[i])));
+		columns[i] = (struct laid_column){width, column->type == COLUMN_TEXT};
+	}
 	fit_columns(columns, count, layout.width);
 	for (size_t i = 0; i < count; i++)
-		print_cell(out, table->columns[columns[i].index].heading, &columns[i],
-			   i + 1 == count);
+		print_cell(out, table->columns[indexes[i]].heading, &columns[i], i + 1 == count);
 	for (size_t row = 0; row < rows; row++) {
 		for (size_t i = 0; i < count; i++) {
-			char *text = cell_text(&storage, table, row, columns[i].index);
+			char *text = cell_text(&storage, table, row, indexes[i]);
 
 			if (layout.width && columns[i].is_text)
 				text_shorten(text, max_u64(columns[i].width, MIN_TEXT_WIDTH));

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "features/heap/hooks.h"
-#include "features/waits/sections.h"
+#include "model/language.h"
 #include "planner/function_names.h"
 
 #define MAX_ALLOCATOR_DEPTH 24
@@ -79,8 +79,7 @@ static const char *arena_name(const struct catalog *catalog, u32 stack)
 		const struct frame *frame = innermost_frame_of(catalog, stack);
 
 		stack = catalog_stack(catalog, stack).caller;
-		if (strstr(frame_name(catalog, frame), "mmap") &&
-		    is_c_library(frame_module_name(catalog, frame) ?: ""))
+		if (strstr(frame_name(catalog, frame), "mmap") && is_in_c_library(catalog, frame))
 			continue;
 		for_each_heap_hooks(hooks)
 			if (hooks->arena_name && hooks->arena_name(catalog, frame))
