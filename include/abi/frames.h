@@ -8,7 +8,7 @@
  * own. In user space, the unwinder of that kind names them and places them among the user frames.
  *
  * A kind is a number from 1, which the runtime's header in abi/ defines. bpf/unwinders/table.h
- * lists them.
+ * lists them. Recordings store it with each frame, so it never changes. 2 is taken by FRAME_JIT.
  */
 #pragma once
 

@@ -16,8 +16,8 @@ enum stack_end {
 	STACK_RING_FULL = 10,
 	STACK_WOKE_EARLY = 11,
 	STACK_FILE_NOT_READ = 12,
-	STACK_RUNTIME_NOT_READ = 13,
-	STACK_TRIMMED = 14, /* afterwards, for the memory cap */
+	STACK_RUNTIME_NOT_READ = 13, /* a language names it: model/language.h */
+	STACK_TRIMMED = 14,	     /* afterwards, for the memory cap */
 	STACK_FELL_BEHIND = 15,
 	STACK_HELD_UP = 16,
 	STACK_END_LIMIT,

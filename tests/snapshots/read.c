@@ -9,7 +9,7 @@
 #include <err.h>
 #include <sys/stat.h>
 
-#include "collect/source_watch.h"
+#include "collect/layout_tracker.h"
 #include "features/cpu/events.h"
 #include "mock_kernel.h"
 #include "output/json/fields.h"
@@ -33,7 +33,7 @@ struct reader {
 	struct stream stream;
 	struct selection everything;
 	struct live *live;
-	struct source_watch *sources;
+	struct layout_tracker *layouts;
 	struct file_registry files;
 	struct buffer watch_notes;
 	struct json json;
@@ -93,10 +93,10 @@ static void announce_process(struct reader *reader, u32 pid)
 		if (parse_maps_line(*line, &mapping))
 			announce_mapping(reader, pid, mapping);
 	list_task_records(&kernel.ring, 0, &records);
-	source_watch_follow(reader->sources, &records);
+	layout_tracker_follow(reader->layouts, &records);
 	vec_deinit(&records);
 	for (int i = 0; i < SETTLINGS; i++)
-		source_watch_settle(reader->sources);
+		layout_tracker_settle(reader->layouts);
 	buffer_append(&kernel.ring, reader->watch_notes.data, reader->watch_notes.size);
 	reader->watch_notes.size = 0;
 	live_step(reader->live);
@@ -203,8 +203,8 @@ static void reader_init(struct reader *reader)
 	reader->stream.results.run.start_time = NS_PER_SECOND;
 	reader->stream.results.run.start_monotonic = kernel.now = FIRST_TIME;
 	reader->live = live_create(NULL, &reader->stream, &reader->everything);
-	reader->sources = source_watch_create(NULL, UINT64_MAX, &reader->watch_notes, &error);
-	if (!reader->sources)
+	reader->layouts = layout_tracker_create(NULL, UINT64_MAX, &reader->watch_notes, &error);
+	if (!reader->layouts)
 		errx(1, "%s", error.message);
 	json_init(&reader->json, stdout, false);
 }
@@ -212,7 +212,7 @@ static void reader_init(struct reader *reader)
 static void reader_deinit(struct reader *reader)
 {
 	json_deinit(&reader->json);
-	source_watch_destroy(reader->sources);
+	layout_tracker_destroy(reader->layouts);
 	live_destroy(reader->live);
 	stream_deinit(&reader->stream);
 	file_registry_deinit(&reader->files);

@@ -104,7 +104,7 @@ static void expect_command(struct collector *collector)
 	describe_command_files(&options->command_files, *options->targets.pids->items,
 			       collector_files(collector), &collector->expected);
 	list_task_records(&collector->expected, 0, list);
-	source_watch_expect(collector->sources, list);
+	layout_tracker_expect(collector->layouts, list);
 	if (collector->probes)
 		probe_watch_take(collector->probes, list->items, list->count);
 }
@@ -154,9 +154,9 @@ static bool set_up(struct collector *collector, struct error *error)
 	if (!collector->watch || !targets_attach(collector->targets, collector->programs,
 						 collector->watch, records_of(collector), error))
 		return false;
-	collector->sources = source_watch_create(collector->programs, read_limit_of(options),
-						 records_of(collector), error);
-	if (!collector->sources ||
+	collector->layouts = layout_tracker_create(collector->programs, read_limit_of(options),
+						   records_of(collector), error);
+	if (!collector->layouts ||
 	    (collector->needs.has_probes && !create_probes(collector, error)))
 		return false;
 	if (options->targets.is_before_exec)
@@ -164,7 +164,7 @@ static bool set_up(struct collector *collector, struct error *error)
 	follow_task_records(collector);
 	if (collector->probes && !probe_watch_settle(collector->probes, error))
 		return false;
-	source_watch_settle(collector->sources);
+	layout_tracker_settle(collector->layouts);
 	collector->followed = records_of(collector)->size;
 	return true;
 }
@@ -212,7 +212,7 @@ void collector_destroy(struct collector *collector)
 	vec_deinit(&collector->active);
 	rings_destroy(collector->rings);
 	probe_watch_destroy(collector->probes);
-	source_watch_destroy(collector->sources);
+	layout_tracker_destroy(collector->layouts);
 	task_watch_destroy(collector->watch);
 	targets_destroy(collector->targets);
 	programs_destroy(collector->programs);

@@ -5,9 +5,9 @@
 #include <pthread.h>
 
 #include "collect/collector.h"
+#include "collect/layout_tracker.h"
 #include "collect/rings.h"
 #include "collect/source.h"
-#include "collect/source_watch.h"
 
 struct thread_id {
 	u32 pid, tid;
@@ -25,7 +25,7 @@ struct collector {
 	struct programs *programs;
 	struct targets *targets;
 	struct task_watch *watch;
-	struct source_watch *sources;
+	struct layout_tracker *layouts;
 	struct probe_watch *probes; /* NULL without any */
 	struct rings *rings;
 	struct batches batches;

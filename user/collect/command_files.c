@@ -74,11 +74,6 @@ void find_command_files(const char *command, path_list *paths)
 	add_program(paths, command, 0);
 }
 
-void path_list_deinit(path_list *paths)
-{
-	vec_free_all(paths);
-}
-
 void describe_command_files(const path_list *paths, u32 pid, struct file_registry *registry,
 			    struct buffer *records)
 {

@@ -11,7 +11,6 @@ typedef VEC(char *) path_list;
 void find_command_files(const char *command, path_list *paths);
 /* Appends its real path, and returns that. NULL if there is no such file. */
 const char *path_list_add(path_list *paths, const char *path);
-void path_list_deinit(path_list *paths);
 
 /* Appends a mapping record for each, at no address. */
 void describe_command_files(const path_list *paths, u32 pid, struct file_registry *registry,

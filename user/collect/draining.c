@@ -20,7 +20,7 @@ enum wait_slot {
 	WAIT_RING,
 	WAIT_TASKS,
 	WAIT_HOLDS,
-	WAIT_SOURCES,
+	WAIT_LAYOUTS,
 	WAIT_EXITS,
 	WAIT_STOP,
 	WAIT_DUMP,
@@ -137,7 +137,7 @@ void follow_task_records(struct collector *collector)
 	list_task_records(records_of(collector), collector->followed, list);
 	if (collector->probes)
 		probe_watch_take(collector->probes, list->items, list->count);
-	source_watch_follow(collector->sources, list);
+	layout_tracker_follow(collector->layouts, list);
 	vec_for_each(hold, &collector->holds)
 		probe_watch_take_hold(collector->probes, *hold);
 	collector->holds.count = 0;
@@ -337,7 +337,7 @@ static bool wait_for_work(struct collector *collector, u64 until)
 		[WAIT_RING] = {rings_descriptor(collector->rings), POLLIN},
 		[WAIT_TASKS] = {task_watch_descriptor(collector->watch), POLLIN},
 		[WAIT_HOLDS] = {holder ? child_holder_descriptor(holder) : -1, POLLIN},
-		[WAIT_SOURCES] = {source_watch_descriptor(collector->sources), POLLIN},
+		[WAIT_LAYOUTS] = {layout_tracker_descriptor(collector->layouts), POLLIN},
 		[WAIT_EXITS] = {targets_descriptor(collector->targets), POLLIN},
 		[WAIT_STOP] = {collector->options.stop_descriptor, POLLIN},
 		[WAIT_DUMP] = {collector->options.dump_descriptor, POLLIN},

@@ -37,7 +37,7 @@ enum frame_flag {
 
 #define FRAME_FLAG_BITS 2 /* a recording has the kind above these */
 
-/* Recordings store these numbers. The others are those of languages: model/language.h. */
+/* Recordings store these numbers. The others are those of unwinders: abi/frames.h. */
 enum frame_kind {
 	FRAME_NATIVE = 0,
 	FRAME_JIT = 2, /* generated code that a perf map or a jitdump file names */

@@ -2,12 +2,12 @@
  * What people and outputs need to know of a runtime's language. A replay has only the recording, so
  * all that concerns frames goes by a frame's kind and by the paths of its files.
  *
- * To add one, set the runtime's `language`. Any member but the name may be left out. If its
- * unwinder gives frames, take the next `frame_kind` that no runtime and no enum frame_kind has.
+ * To add one, set the runtime's `language`. Any member but the name may be left out.
  */
 #pragma once
 
 #include "model/catalog.h"
+#include "model/event.h"
 
 struct language_facts {
 	const char *name;
@@ -21,7 +21,10 @@ struct language_facts {
 	/* A regular expression for its own memory profiles as text, which we do not import. */
 	const char *memory_profile_pattern;
 
-	u32 frame_kind;		     /* recordings store it, so it never changes */
+	/* The rest is for one whose unwinder gives frames. Recordings store the two numbers. */
+	u32 frame_kind;		   /* the unwinder's kind */
+	enum stack_end unread_end; /* of a stack whose frames could not be read */
+	struct code_name unread_name;
 	const char *otlp_frame_type; /* as in the attribute profile.frame.type */
 	/* How the names of its engine's files begin. Ended by NULL. */
 	const char *const *engine_files;

@@ -309,7 +309,7 @@ void options_destroy(struct options *options)
 	vec_deinit(&options->target.cgroups);
 	vec_deinit(&options->target.collector.probes.processes);
 	vec_deinit(&options->target.collector.search.directories);
-	path_list_deinit(&options->target.collector.command_files);
+	vec_free_all(&options->target.collector.command_files);
 	selection_deinit(&options->selection);
 	buffer_deinit(&options->output.group_keys);
 	settings_deinit(&options->settings);

@@ -1,6 +1,6 @@
 #include "pipeline/live_tasks.h"
 
-#include "collect/source_watch.h"
+#include "collect/layout_tracker.h"
 #include "collect/target_map.h"
 
 #define QUIET_TIME NS_PER_SECOND

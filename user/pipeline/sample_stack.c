@@ -109,15 +109,16 @@ static const struct unwinder_state *unwinder_of(struct stack_naming *naming, u64
 
 	if (known->unwinder)
 		return known;
-	for_each_unwinder(unwinder) if (unwinder->kind == kind) *known =
-		(struct unwinder_state){unwinder, xcalloc(1, unwinder->state_size)};
+	for_each_unwinder(unwinder)
+		if (unwinder->kind == kind)
+			*known =
+				(struct unwinder_state){unwinder, xcalloc(1, unwinder->state_size)};
 	return known;
 }
 
 void stack_naming_deinit(struct stack_naming *naming)
 {
-	for_each_unwinder(unwinder)
-	{
+	for_each_unwinder(unwinder) {
 		void *state = naming->unwinders[unwinder->kind].state;
 
 		if (state && unwinder->deinit)
@@ -128,9 +129,9 @@ void stack_naming_deinit(struct stack_naming *naming)
 
 void stack_naming_restart(struct stack_naming *naming)
 {
-	for_each_unwinder(unwinder) if (naming->unwinders[unwinder->kind].state &&
-					unwinder->restart)
-		unwinder->restart(naming->unwinders[unwinder->kind].state);
+	for_each_unwinder(unwinder)
+		if (naming->unwinders[unwinder->kind].state && unwinder->restart)
+			unwinder->restart(naming->unwinders[unwinder->kind].state);
 }
 
 void stack_naming_take(struct stack_naming *naming, const struct runtime_code_record *record,
@@ -172,8 +173,7 @@ struct named_stack name_stack(struct stack_naming *naming, struct process_naming
 	size_t lists = 0;
 	u32 stack = 0;
 
-	for_each_frame_list(list, found->sample)
-	{
+	for_each_frame_list(list, found->sample) {
 		const struct unwinder_state *owner = unwinder_of(naming, list->kind);
 		enum stack_end own_end = owner->unwinder->place_frames(owner->state, namer, list,
 								       native, &placed[lists++]);

@@ -83,7 +83,7 @@ bool hold_command(struct target_options *target, struct command *command, struct
 
 	bool is_prepared = command_prepare(command, target->command, environment.items, error);
 
-	path_list_deinit(&environment);
+	vec_free_all(&environment);
 	vec_push(&target->pids, command->pid);
 	collector->targets.is_before_exec = true;
 	return is_prepared;

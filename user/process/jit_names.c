@@ -12,9 +12,9 @@ static const struct jit *jit_of(const struct address_space *space)
 
 		if (version)
 			version[strlen(".so")] = '\0';
-		for_each_unwinder(
-			unwinder) if (unwinder->jit.files &&
-				      is_listed(unwinder->jit.files, file)) return &unwinder->jit;
+		for_each_unwinder(unwinder)
+			if (unwinder->jit.files && is_listed(unwinder->jit.files, file))
+				return &unwinder->jit;
 	}
 	return NULL;
 }
@@ -50,8 +50,9 @@ u32 jit_frame_of(struct namer *namer, struct jit_code *code)
 	struct source_frame source = {text};
 	bool is_split = false;
 
-	for_each_unwinder(unwinder) is_split =
-		is_split || (unwinder->jit.split_name && unwinder->jit.split_name(text, &source));
+	for_each_unwinder(unwinder)
+		is_split = is_split ||
+			   (unwinder->jit.split_name && unwinder->jit.split_name(text, &source));
 	code->frame_generation = namer->generation;
 	code->frame = catalog_add_frame(
 		namer->catalog,

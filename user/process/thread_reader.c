@@ -11,7 +11,9 @@ const struct thread_reader *const *thread_readers(void)
 	for_each_feature(feature)
 		if (feature->thread_reader)
 			list[count++] = feature->thread_reader;
-	for_each_unwinder(unwinder) if (unwinder->reader) list[count++] = unwinder->reader;
+	for_each_unwinder(unwinder)
+		if (unwinder->reader)
+			list[count++] = unwinder->reader;
 	return list;
 }
 
@@ -20,8 +22,7 @@ void detections_init(struct detections *detections, const struct elf_file *file)
 	bool has_layout = false;
 
 	*detections = (struct detections){0};
-	for_each_thread_reader(reader)
-	{
+	for_each_thread_reader(reader) {
 		struct detection detection = {reader};
 
 		if (file)

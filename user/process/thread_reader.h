@@ -42,6 +42,7 @@ struct thread_reader {
 	bool (*read_process)(u32 pid, struct buffer *records);
 	void (*read_sleeper)(const struct sleeping_thread *thread);
 
+	/* For notes and for doctor. */
 	struct reader_wording {
 		const char *what;	     /* "some processes show no ..." */
 		const char *delayed;	     /* "the first 80 ms of FILE ..." */

@@ -340,10 +340,10 @@ void unwind_table_init(struct unwind_table *table, const struct elf_file *file,
 		if (!memmem(symbol->name, strnlen(symbol->name, KIB), ".cold", strlen(".cold")))
 			vec_push(&builder.entries,
 				 {symbol->address, symbol->address + symbol->size});
-	for_each_unwinder(unwinder) for (size_t i = 0;
-					 unwinder->builtins_symbol && i < symbols->sorted.count;
-					 i++) builder.has_builtins |=
-		starts_with(symbols->sorted.items[i].name, unwinder->builtins_symbol);
+	for_each_unwinder(unwinder)
+		for (size_t i = 0; unwinder->builtins_symbol && i < symbols->sorted.count; i++)
+			builder.has_builtins |= starts_with(symbols->sorted.items[i].name,
+							    unwinder->builtins_symbol);
 	builder.flow = code_flow_create();
 	add_gaps(&builder);
 	code_flow_solve(builder.flow, file->entry);

@@ -3,12 +3,14 @@
  * half appends a list of words to each sample (abi/frames.h). This half names them, and says where
  * among the native frames they go. A compiler without such a list can still describe its `jit`.
  *
- * A name is never guessed: what cannot be checked stays a native frame. Any member may be zero.
+ * A name is never guessed: what cannot be checked stays a native frame. One with a `kind` needs
+ * `state_size` and `place_frames`. The other members may be zero.
  *
  * To add one:
- *   1. Take a `kind`, and write the BPF half in bpf/unwinders/.
+ *   1. Take a `kind` (abi/frames.h), and write the BPF half in bpf/unwinders/.
  *   2. Give it a `reader`, which recognizes the runtime and passes its layout to BPF.
- *   3. Write `place_frames`. The frames' kind in the catalog is in model/language.h.
+ *   3. Write `place_frames`, and give the frames that kind in the catalog.
+ *   4. Describe the language for the outputs: model/language.h.
  */
 #pragma once
 
@@ -56,14 +58,13 @@ struct native_stack {
 };
 
 /* For a thread_reader of frames. */
-#define FRAMES_WORDING(language)                                                    \
-	{                                                                           \
-		language " frames", "have no " language " frames",                  \
-			{"", " shows only its native frames"}, "only native frames" \
-	}
+#define FRAMES_WORDING(language)                                                              \
+	.wording.what = language " frames", .wording.delayed = "have no " language " frames", \
+	.wording.refused = {"", " shows only its native frames"},                             \
+	.wording.refused_briefly = "only native frames"
 
 struct unwinder {
-	u8 kind; /* of its lists and its records */
+	u8 kind; /* of its lists, its records and its frames; 0 if it has only a `jit` */
 	const struct thread_reader *reader;
 
 	/* Its state for the run starts out zeroed. Only the pipeline's thread uses it. */

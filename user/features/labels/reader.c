@@ -24,8 +24,7 @@ static void detect(struct detection *detection, const struct elf_file *file)
 {
 	struct label_search search = {file, detection};
 
-	for_each_label_hooks(hooks)
-	{
+	for_each_label_hooks(hooks) {
 		search.hooks = hooks;
 		hooks->find(&search);
 	}
@@ -72,19 +71,20 @@ static bool pass_keys_on(const struct label_hooks *hooks, u32 pid, struct buffer
 
 static bool read_process(u32 pid, struct buffer *records)
 {
-	for_each_label_hooks(hooks) if (hooks->read_keys &&
-					pass_keys_on(hooks, pid, records)) return true;
+	for_each_label_hooks(hooks)
+		if (hooks->read_keys && pass_keys_on(hooks, pid, records))
+			return true;
 	return false;
 }
 
 const struct thread_reader label_thread_reader = {
-	detect,
-	install,
-	read_process,
-	read_sleeping_labels,
-	{"labels",
-	 "count as unlabelled",
-	 {"the labels of ", " are not read"},
-	 "its labels are not read",
-	 "looking for them would take too much; raise --max-memory"},
+	.detect = detect,
+	.install = install,
+	.read_process = read_process,
+	.read_sleeper = read_sleeping_labels,
+	.wording.what = "labels",
+	.wording.delayed = "count as unlabelled",
+	.wording.refused = {"the labels of ", " are not read"},
+	.wording.refused_briefly = "its labels are not read",
+	.wording.too_costly = "looking for them would take too much; raise --max-memory",
 };

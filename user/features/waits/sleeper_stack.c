@@ -33,8 +33,9 @@ void append_sleeper_stack(struct sleeper_record *sleeper, const struct sample_re
 	memcpy(&sample, stack, stack->header.size);
 	handover->header.time = sample.header.time = monotonic_now();
 	target_memory_init(&thread.memory, sample.header.tid);
-	for_each_thread_reader(reader) if (sources && reader->read_sleeper)
-		reader->read_sleeper(&thread);
+	for_each_thread_reader(reader)
+		if (sources && reader->read_sleeper)
+			reader->read_sleeper(&thread);
 	sample.header.size += sample.runtime_words * sizeof(u64);
 	sleeping = &thread;
 	append_record(records, &handover->header, RECORD_HANDOVER, sizeof(*handover));

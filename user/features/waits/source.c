@@ -9,7 +9,7 @@
 
 #include "abi/stack_end.h"
 #include "base/io.h"
-#include "collect/source_watch.h"
+#include "collect/layout_tracker.h"
 #include "features/waits/sleeper_stack.h"
 #include "os/clock.h"
 #include "programs.skel.h"

@@ -129,7 +129,7 @@ static u32 add_frame(struct namer *namer, struct interned described, u32 positio
 			.module = namer_module(namer, file ?: "[python]", ""),
 			.file = catalog_add_string(namer->catalog, file),
 			.line = python_line_at(lines, code->minor, (i32)code->first_line, position),
-			.kind = FRAME_PYTHON});
+			.kind = PYTHON_FRAMES});
 }
 
 bool python_codes_frame(struct python_codes *codes, struct namer *namer,

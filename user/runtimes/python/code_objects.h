@@ -7,8 +7,6 @@
 #include "abi/python.h"
 #include "process/namer.h"
 
-#define FRAME_PYTHON 1 /* its frame kind */
-
 struct python_generation {
 	struct interner codes; /* the workers of a server have the same ones */
 	struct map by_id;      /* to an index of those, plus 1 */

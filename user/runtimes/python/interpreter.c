@@ -205,5 +205,5 @@ const struct thread_reader python_thread_reader = {
 	.detect = detect,
 	.install = install,
 	.read_sleeper = read_sleeping_python,
-	.wording = FRAMES_WORDING("Python"),
+	FRAMES_WORDING("Python"),
 };

@@ -1,5 +1,5 @@
+#include "abi/python.h"
 #include "model/language.h"
-#include "runtimes/python/code_objects.h"
 #include "runtimes/python/unwinder.h"
 
 static const struct language_facts language = {
@@ -9,7 +9,9 @@ static const struct language_facts language = {
 			     "probes, and give its name to 'report --function'",
 	.library_directories = (const char *const[]){"/lib/python3", "/lib64/python3", "-packages/",
 						     "<frozen ", NULL},
-	.frame_kind = FRAME_PYTHON,
+	.frame_kind = PYTHON_FRAMES,
+	.unread_end = STACK_RUNTIME_NOT_READ,
+	.unread_name = {"python_not_read", "has Python frames that could not be read"},
 	.otlp_frame_type = "cpython",
 	.engine_files = (const char *const[]){"python", "libpython", NULL},
 	.engine_directory = "/lib-dynload/",

@@ -1,4 +1,4 @@
-#include "collect/source_watch.h"
+#include "collect/layout_tracker.h"
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
@@ -40,7 +40,7 @@ struct awaited_process {
 	u64 since, due;
 };
 
-struct source_watch {
+struct layout_tracker {
 	struct programs *programs;
 	struct buffer *records;
 	u64 read_limit;
@@ -79,42 +79,42 @@ static void inspect(struct inspected_file *file, u64 read_limit)
 
 static void *run_inspections(void *context)
 {
-	struct source_watch *watch = context;
+	struct layout_tracker *tracker = context;
 
 	raise_thread_priority();
 	pthread_setname_np(pthread_self(), "profbpf-labels");
-	pthread_mutex_lock(&watch->lock);
-	while (!watch->should_stop) {
-		if (watch->started == watch->queue.count) {
-			pthread_cond_wait(&watch->queued, &watch->lock);
+	pthread_mutex_lock(&tracker->lock);
+	while (!tracker->should_stop) {
+		if (tracker->started == tracker->queue.count) {
+			pthread_cond_wait(&tracker->queued, &tracker->lock);
 			continue;
 		}
 
-		struct inspected_file *file = watch->queue.items[watch->started++];
+		struct inspected_file *file = tracker->queue.items[tracker->started++];
 
-		pthread_mutex_unlock(&watch->lock);
-		inspect(file, watch->read_limit);
-		pthread_mutex_lock(&watch->lock);
-		eventfd_write(watch->done, 1);
+		pthread_mutex_unlock(&tracker->lock);
+		inspect(file, tracker->read_limit);
+		pthread_mutex_lock(&tracker->lock);
+		eventfd_write(tracker->done, 1);
 	}
-	pthread_mutex_unlock(&watch->lock);
+	pthread_mutex_unlock(&tracker->lock);
 	return NULL;
 }
 
-struct source_watch *source_watch_create(struct programs *programs, u64 read_limit,
-					 struct buffer *records, struct error *error)
+struct layout_tracker *layout_tracker_create(struct programs *programs, u64 read_limit,
+					     struct buffer *records, struct error *error)
 {
-	struct source_watch *watch = NEW(struct source_watch);
+	struct layout_tracker *tracker = NEW(struct layout_tracker);
 
-	*watch = (struct source_watch){programs, records, read_limit,
-				       eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-				       .settled_at = UINT64_MAX};
-	watch->has_thread = watch->done < 0
-				    ? error_errno(error, "cannot start a thread")
-				    : start_thread(&watch->thread, run_inspections, watch, error);
-	if (watch->has_thread)
-		return watch;
-	source_watch_destroy(watch);
+	*tracker = (struct layout_tracker){programs, records, read_limit,
+					   eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+					   .settled_at = UINT64_MAX};
+	tracker->has_thread =
+		tracker->done < 0 ? error_errno(error, "cannot start a thread")
+				  : start_thread(&tracker->thread, run_inspections, tracker, error);
+	if (tracker->has_thread)
+		return tracker;
+	layout_tracker_destroy(tracker);
 	return NULL;
 }
 
@@ -126,35 +126,35 @@ static void destroy_file(struct inspected_file *file)
 	free(file);
 }
 
-static void forget_files(struct source_watch *watch)
+static void forget_files(struct layout_tracker *tracker)
 {
-	map_for_each(slot, &watch->files)
+	map_for_each(slot, &tracker->files)
 		if (slot->value != HAS_NONE)
 			destroy_file(map_slot_pointer(slot));
-	map_deinit(&watch->files);
+	map_deinit(&tracker->files);
 }
 
-void source_watch_destroy(struct source_watch *watch)
+void layout_tracker_destroy(struct layout_tracker *tracker)
 {
-	if (!watch)
+	if (!tracker)
 		return;
-	pthread_mutex_lock(&watch->lock);
-	watch->should_stop = true;
-	pthread_mutex_unlock(&watch->lock);
-	pthread_cond_signal(&watch->queued);
-	if (watch->has_thread)
-		pthread_join(watch->thread, NULL);
-	cleanup_fd(&watch->done);
-	forget_files(watch);
-	vec_deinit(&watch->queue);
-	vec_deinit(&watch->open);
-	vec_deinit(&watch->awaited);
-	free(watch);
+	pthread_mutex_lock(&tracker->lock);
+	tracker->should_stop = true;
+	pthread_mutex_unlock(&tracker->lock);
+	pthread_cond_signal(&tracker->queued);
+	if (tracker->has_thread)
+		pthread_join(tracker->thread, NULL);
+	cleanup_fd(&tracker->done);
+	forget_files(tracker);
+	vec_deinit(&tracker->queue);
+	vec_deinit(&tracker->open);
+	vec_deinit(&tracker->awaited);
+	free(tracker);
 }
 
-int source_watch_descriptor(const struct source_watch *watch)
+int layout_tracker_descriptor(const struct layout_tracker *tracker)
 {
-	return watch->done;
+	return tracker->done;
 }
 
 bool find_thread_sources(const struct programs *programs, u32 pid, struct thread_sources *sources)
@@ -167,7 +167,7 @@ void forget_thread_sources(struct programs *programs, u32 pid)
 	bpf_map_delete_elem(programs_descriptors(programs)->thread_sources, &pid);
 }
 
-static void report_no_room(struct source_watch *watch, u32 pid)
+static void report_no_room(struct layout_tracker *tracker, u32 pid)
 {
 	auto_buffer struct buffer note = {0};
 
@@ -175,10 +175,10 @@ static void report_no_room(struct source_watch *watch, u32 pid)
 		buffer_format(&note, "%s %s", note.size ? " or" : "some processes show no",
 			      reader->wording.what);
 	buffer_text(&note, ", as the kernel had no room to note where those are");
-	append_loss(watch->records, LOSS_UNFOLLOWED, pid, buffer_string(&note));
+	append_loss(tracker->records, LOSS_UNFOLLOWED, pid, buffer_string(&note));
 }
 
-static void install(struct source_watch *watch, const struct open_mapping *mapping)
+static void install(struct layout_tracker *tracker, const struct open_mapping *mapping)
 {
 	const struct detections *in_file = &mapping->file->detections;
 	struct thread_sources sources = {.as_of = mapping->time};
@@ -186,103 +186,104 @@ static void install(struct source_watch *watch, const struct open_mapping *mappi
 
 	if (!segments_address_of(&in_file->segments, mapping->offset, mapping->size, &address))
 		return;
-	find_thread_sources(watch->programs, mapping->pid, &sources);
+	find_thread_sources(tracker->programs, mapping->pid, &sources);
 	vec_for_each(detection, &in_file->list) {
 		if (detection->layout.size)
 			detection->reader->install(&sources, buffer_bytes(&detection->layout),
 						   mapping->start - address);
 		if (detection->needs_process)
-			vec_push(&watch->awaited,
+			vec_push(&tracker->awaited,
 				 {detection->reader, mapping->pid, monotonic_now()});
 	}
-	if (bpf_map_update_elem(programs_descriptors(watch->programs)->thread_sources,
+	if (bpf_map_update_elem(programs_descriptors(tracker->programs)->thread_sources,
 				&mapping->pid, &sources, BPF_ANY))
-		report_no_room(watch, mapping->pid);
+		report_no_room(tracker, mapping->pid);
 }
 
 /* NULL if it has no layouts. One that is new is queued. */
-static struct inspected_file *find_file(struct source_watch *watch,
+static struct inspected_file *find_file(struct layout_tracker *tracker,
 					const struct mapped_file *mapped)
 {
 	if (!mapped || mapped->handle < 0 || mapped->is_vdso ||
-	    map_get(&watch->files, mapped->key) == HAS_NONE)
+	    map_get(&tracker->files, mapped->key) == HAS_NONE)
 		return NULL;
 
-	struct inspected_file *file = map_get_pointer(&watch->files, mapped->key);
+	struct inspected_file *file = map_get_pointer(&tracker->files, mapped->key);
 
 	if (file)
 		return file;
 	file = NEW(struct inspected_file);
 	*file = (struct inspected_file){mapped->key, xstrdup(mapped->path),
 					fcntl(mapped->handle, F_DUPFD_CLOEXEC, 0)};
-	map_put_pointer(&watch->files, file->key, file);
-	pthread_mutex_lock(&watch->lock);
-	vec_push(&watch->queue, file);
-	pthread_mutex_unlock(&watch->lock);
-	pthread_cond_signal(&watch->queued);
+	map_put_pointer(&tracker->files, file->key, file);
+	pthread_mutex_lock(&tracker->lock);
+	vec_push(&tracker->queue, file);
+	pthread_mutex_unlock(&tracker->lock);
+	pthread_cond_signal(&tracker->queued);
 	return file;
 }
 
-void source_watch_expect(struct source_watch *watch, const record_list *mappings)
+void layout_tracker_expect(struct layout_tracker *tracker, const record_list *mappings)
 {
 	vec_for_each(record, mappings)
-		find_file(watch, ((const struct mapping_record *)*record)->file);
+		find_file(tracker, ((const struct mapping_record *)*record)->file);
 }
 
-static void take_mapping(struct source_watch *watch, const struct mapping_record *record)
+static void take_mapping(struct layout_tracker *tracker, const struct mapping_record *record)
 {
-	const struct inspected_file *file = find_file(watch, record->file);
+	const struct inspected_file *file = find_file(tracker, record->file);
 	struct open_mapping mapping = {
 		file,	       record->header.pid,	    record->header.time,
 		record->start, record->end - record->start, record->offset};
 
 	if (file && file->is_ready)
-		install(watch, &mapping);
+		install(tracker, &mapping);
 	else if (file)
-		vec_push(&watch->open, mapping);
+		vec_push(&tracker->open, mapping);
 }
 
-static void take_fork(struct source_watch *watch, const struct fork_record *fork)
+static void take_fork(struct layout_tracker *tracker, const struct fork_record *fork)
 {
 	if (fork->header.pid == fork->parent_pid)
 		return;
-	vec_keep_if(mapping, &watch->open, mapping->pid != fork->header.pid);
-	for (size_t i = watch->open.count; i--;) {
-		if (watch->open.items[i].pid == fork->parent_pid) {
-			vec_push(&watch->open, watch->open.items[i]);
-			vec_last(&watch->open)->pid = fork->header.pid;
+	vec_keep_if(mapping, &tracker->open, mapping->pid != fork->header.pid);
+	for (size_t i = tracker->open.count; i--;) {
+		if (tracker->open.items[i].pid == fork->parent_pid) {
+			vec_push(&tracker->open, tracker->open.items[i]);
+			vec_last(&tracker->open)->pid = fork->header.pid;
 		}
 	}
 }
 
 /* Any process may have run another program unseen. All are described again. */
-static void take_gap(struct source_watch *watch)
+static void take_gap(struct layout_tracker *tracker)
 {
 	struct id_list pids = {0};
 
-	list_targets(watch->programs, &pids);
+	list_targets(tracker->programs, &pids);
 	vec_for_each(pid, &pids)
-		forget_thread_sources(watch->programs, *pid);
+		forget_thread_sources(tracker->programs, *pid);
 	vec_deinit(&pids);
-	watch->open.count = 0;
+	tracker->open.count = 0;
 }
 
-static void take_record(struct source_watch *watch, const struct record_header *record)
+static void take_record(struct layout_tracker *tracker, const struct record_header *record)
 {
 	if (record->kind == RECORD_MAPPING) {
-		take_mapping(watch, (const struct mapping_record *)record);
+		take_mapping(tracker, (const struct mapping_record *)record);
 	} else if (record->kind == RECORD_FORK) {
-		take_fork(watch, (const struct fork_record *)record);
+		take_fork(tracker, (const struct fork_record *)record);
 	} else if (record->kind == RECORD_EXEC || record->kind == RECORD_JOINED) {
-		vec_keep_if(mapping, &watch->open, mapping->pid != record->pid);
-		forget_thread_sources(watch->programs, record->pid);
+		vec_keep_if(mapping, &tracker->open, mapping->pid != record->pid);
+		forget_thread_sources(tracker->programs, record->pid);
 	} else if (record->kind == RECORD_TASK_GAP) {
-		take_gap(watch);
+		take_gap(tracker);
 	}
 }
 
 /* Of the readers that were late, the last speaks for all. */
-static void report_limits(struct source_watch *watch, const struct inspected_file *file, u64 delay)
+static void report_limits(struct layout_tracker *tracker, const struct inspected_file *file,
+			  u64 delay)
 {
 	const char *delayed = NULL;
 
@@ -290,7 +291,7 @@ static void report_limits(struct source_watch *watch, const struct inspected_fil
 		const struct reader_wording *wording = &detection->reader->wording;
 
 		if (detection->refusal)
-			append_note(watch->records, "%s%s%s, as %s", wording->refused[0],
+			append_note(tracker->records, "%s%s%s, as %s", wording->refused[0],
 				    file->path, wording->refused[1], detection->refusal);
 		delayed = detection->layout.size ? wording->delayed : delayed;
 	}
@@ -300,43 +301,43 @@ static void report_limits(struct source_watch *watch, const struct inspected_fil
 	auto_free char *note = xasprintf("the first %s of %s %s", format_duration(delay).text,
 					 file->path, delayed);
 
-	append_loss(watch->records, LOSS_UNFOLLOWED, 0, note);
+	append_loss(tracker->records, LOSS_UNFOLLOWED, 0, note);
 }
 
-static void take_file(struct source_watch *watch, struct inspected_file *file)
+static void take_file(struct layout_tracker *tracker, struct inspected_file *file)
 {
 	u64 now = monotonic_now(), since = now;
 
 	file->is_ready = true;
-	vec_for_each(mapping, &watch->open) {
+	vec_for_each(mapping, &tracker->open) {
 		if (mapping->file == file) {
-			install(watch, mapping);
-			since = min_u64(since, max_u64(mapping->time, watch->settled_at));
+			install(tracker, mapping);
+			since = min_u64(since, max_u64(mapping->time, tracker->settled_at));
 		}
 	}
-	vec_keep_if(mapping, &watch->open, mapping->file != file);
-	report_limits(watch, file, now - since);
+	vec_keep_if(mapping, &tracker->open, mapping->file != file);
+	report_limits(tracker, file, now - since);
 	if (!file->detections.segments.count) {
-		map_put(&watch->files, file->key, HAS_NONE);
+		map_put(&tracker->files, file->key, HAS_NONE);
 		destroy_file(file);
 	}
 }
 
-static void take_inspected(struct source_watch *watch)
+static void take_inspected(struct layout_tracker *tracker)
 {
 	eventfd_t count = 0;
 
-	pthread_mutex_lock(&watch->lock);
-	eventfd_read(watch->done, &count);
+	pthread_mutex_lock(&tracker->lock);
+	eventfd_read(tracker->done, &count);
 	while (count--)
-		take_file(watch, watch->queue.items[watch->ready++]);
-	if (watch->ready == watch->queue.count)
-		watch->queue.count = watch->started = watch->ready = 0;
-	pthread_mutex_unlock(&watch->lock);
+		take_file(tracker, tracker->queue.items[tracker->ready++]);
+	if (tracker->ready == tracker->queue.count)
+		tracker->queue.count = tracker->started = tracker->ready = 0;
+	pthread_mutex_unlock(&tracker->lock);
 }
 
 /* A brief process may be gone before the pipeline comes to its samples. We look ever less often. */
-static bool is_still_awaited(struct source_watch *watch, struct awaited_process *awaited)
+static bool is_still_awaited(struct layout_tracker *tracker, struct awaited_process *awaited)
 {
 	u64 now = monotonic_now();
 
@@ -344,28 +345,28 @@ static bool is_still_awaited(struct source_watch *watch, struct awaited_process 
 		return true;
 	awaited->due = now + (now - awaited->since);
 	return now <= awaited->since + PROCESS_WAITING_TIME &&
-	       !awaited->reader->read_process(awaited->pid, watch->records);
+	       !awaited->reader->read_process(awaited->pid, tracker->records);
 }
 
-void source_watch_follow(struct source_watch *watch, const record_list *records)
+void layout_tracker_follow(struct layout_tracker *tracker, const record_list *records)
 {
 	vec_for_each(record, records)
-		take_record(watch, *record);
-	if (watch->queue.count)
-		take_inspected(watch);
-	vec_keep_if(awaited, &watch->awaited, is_still_awaited(watch, awaited));
-	if (!watch->queue.count && watch->files.count > MAX_KNOWN_FILES)
-		forget_files(watch);
+		take_record(tracker, *record);
+	if (tracker->queue.count)
+		take_inspected(tracker);
+	vec_keep_if(awaited, &tracker->awaited, is_still_awaited(tracker, awaited));
+	if (!tracker->queue.count && tracker->files.count > MAX_KNOWN_FILES)
+		forget_files(tracker);
 }
 
-void source_watch_settle(struct source_watch *watch)
+void layout_tracker_settle(struct layout_tracker *tracker)
 {
-	struct pollfd answers = {watch->done, POLLIN};
+	struct pollfd answers = {tracker->done, POLLIN};
 	u64 deadline = monotonic_now() + MAX_SETTLING_TIME;
 
-	for (u64 now; watch->queue.count && (now = monotonic_now()) < deadline;) {
+	for (u64 now; tracker->queue.count && (now = monotonic_now()) < deadline;) {
 		poll(&answers, 1, (int)((deadline - now) / NS_PER_MS) + 1);
-		source_watch_follow(watch, &(record_list){0});
+		layout_tracker_follow(tracker, &(record_list){0});
 	}
-	watch->settled_at = monotonic_now();
+	tracker->settled_at = monotonic_now();
 }

@@ -11,21 +11,21 @@
 #include "collect/programs.h"
 #include "collect/task_records.h"
 
-struct source_watch;
+struct layout_tracker;
 
 /* It reads at most `read_limit` bytes of a file, and adds notes to `records`. */
-struct source_watch *source_watch_create(struct programs *programs, u64 read_limit,
-					 struct buffer *records, struct error *error);
-void source_watch_destroy(struct source_watch *watch);
+struct layout_tracker *layout_tracker_create(struct programs *programs, u64 read_limit,
+					     struct buffer *records, struct error *error);
+void layout_tracker_destroy(struct layout_tracker *tracker);
 
 /* Readable when it has more to do. */
-int source_watch_descriptor(const struct source_watch *watch);
+int layout_tracker_descriptor(const struct layout_tracker *tracker);
 /* Acts on task records, and on the files that have been inspected. */
-void source_watch_follow(struct source_watch *watch, const record_list *records);
+void layout_tracker_follow(struct layout_tracker *tracker, const record_list *records);
 /* Has these files inspected, so that a process which maps one need not wait for that. */
-void source_watch_expect(struct source_watch *watch, const record_list *mappings);
+void layout_tracker_expect(struct layout_tracker *tracker, const record_list *mappings);
 /* Before a run: waits a while for the files that are being inspected. */
-void source_watch_settle(struct source_watch *watch);
+void layout_tracker_settle(struct layout_tracker *tracker);
 
 /* Any thread may call these. */
 bool find_thread_sources(const struct programs *programs, u32 pid, struct thread_sources *sources);
