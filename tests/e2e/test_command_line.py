@@ -242,3 +242,4 @@ def test_doctor(machine, build):
 def test_help(host, command):
     shown = subprocess.run([host.program, *command, "--help"], capture_output=True, text=True)
     assert shown.returncode == 0 and shown.stdout.startswith("Usage: profbpf")
+    assert "{" not in shown.stdout

@@ -11,25 +11,23 @@
 #include "model/event.h"
 #include "model/fields.h"
 
-/* It appends to the list. Within a run, it gives the same keys each time, but for `dump`. */
+/* It appends to the list. A `row` or a `line` has the same keys for all events of a run. */
 typedef void field_lister(struct fields *fields, const struct event *event);
 
 /* A list of them ends with a zeroed one. A kind that has none gets only add_event_row(). */
 struct event_fields {
 	u16 kind;
-	field_lister *dump; /* beside the kind, time, PID and TID */
-	field_lister *row;  /* by column */
-	const char *table;  /* of that row; NULL for `events` */
-	bool has_stack;	    /* the outputs then add its count, thread, labels and stack */
-	bool has_cpu;
+	field_lister *dump;    /* beside the kind, time, PID and TID */
+	field_lister *row;     /* by column */
+	const char *table;     /* of that row; NULL for `events` */
+	bool has_stack;	       /* the outputs then add its count, thread, labels and stack */
 	field_lister *line;    /* of --stream, or NULL; all kinds give the same keys */
 	field_lister *details; /* for a cell of the summary, or NULL */
 };
 
 /* A list of them ends with a zeroed one. */
 struct sql_definition {
-	unsigned position; /* in the schema, whose order stays; for a new one, raise the limit below
-			    */
+	unsigned position; /* in the schema. A new one takes the next, and raises the limit */
 	const char *statement;
 	const char *stacks;  /* a query for the stacks in its table, which `stack_frames` unfolds */
 	const char *section; /* that fills the table of the same name, by the keys of its columns */

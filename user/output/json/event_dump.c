@@ -48,7 +48,7 @@ static void write_event(struct event_dump *dump, const struct event *event)
 
 	ADD_FIELDS(fields, text_field("kind", event_type_of(event)->key),
 		   known_field("time_ns", event->time, !is_imported),
-		   known_field("cpu", event->cpu, !is_imported && type->has_cpu),
+		   known_field("cpu", event->cpu, !is_imported && event_is(event, IS_SAMPLE)),
 		   nonzero_field("pid", event->pid), nonzero_field("tid", event->tid));
 	if (type->has_stack)
 		ADD_FIELDS(fields, number_field("count", sample_count(event)));

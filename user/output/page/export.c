@@ -57,17 +57,20 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 	struct html_report *report = container_of(sink, struct html_report, sink);
 	struct results *results = report->request.results;
 	u64 time = event->time - min_u64(event->time, results->run.start_time);
+	const struct feature *feature = event_type_of(event)->feature;
 
 	if (results->max_memory && !(++report->events % COUNTING_INTERVAL))
 		keep_within_cap(report);
 	if (event_is(event, IS_THREAD_TIME))
 		report->latest = max_u64(report->latest, time);
-	for (size_t i = 0; weight_types[i]; i++) {
+	for (size_t i = 0; feature && weight_types[i]; i++) {
 		const struct weight_type *type = weight_types[i];
 		struct profile_entry entry;
 
+		if ((type->feature != feature && type->other_feature != feature) || !type->weigh)
+			continue;
 		/* One without a profile of its own would take room even where it is of no use. */
-		if (!type->weigh || (!type->profile && type->missing(results)) ||
+		if ((!type->profile && type->missing(results)) ||
 		    !type->weigh(results, event, &entry))
 			continue;
 		stack_grouper_move(&report->grouper, &entry);

@@ -23,16 +23,6 @@ static const struct flame_legend legend[] = {
 	{0},
 };
 
-struct diff_graph {
-	struct flame_graph graph;
-	const struct diff *diff;
-};
-
-static const struct diff *diff_of(const struct flame_graph *graph)
-{
-	return container_of(graph, const struct diff_graph, graph)->diff;
-}
-
 /* Also if the path is on one side only, and it was such a function that made it so. */
 static bool is_unmatched(const struct matching *matching, u32 node)
 {
@@ -62,7 +52,7 @@ static struct change total_change(const struct diff *diff, u32 node)
 /* The larger of the two, so that both what is new and what is gone can be seen. */
 static double own_width(const struct flame_graph *graph, u32 node)
 {
-	const struct diff *diff = diff_of(graph);
+	const struct diff *diff = graph->context;
 	struct change self = diff_compare(diff, diff->matching.trees[BEFORE].nodes.items[node].self,
 					  diff->matching.trees[AFTER].nodes.items[node].self, 0);
 
@@ -71,7 +61,7 @@ static double own_width(const struct flame_graph *graph, u32 node)
 
 static u32 colour(const struct flame_graph *graph, u32 node)
 {
-	struct change change = total_change(diff_of(graph), node);
+	struct change change = total_change(graph->context, node);
 
 	switch (change.verdict) {
 	case VERDICT_WORSE:
@@ -93,7 +83,7 @@ static char *describe(const struct flame_graph *graph, u32 node)
 		[VERDICT_BETTER] = "better",
 		[VERDICT_UNMATCHED] = "not matched",
 	};
-	const struct diff *diff = diff_of(graph);
+	const struct diff *diff = graph->context;
 	struct change change = total_change(diff, node);
 
 	return xasprintf("%s -> %s%s (%s), %s", format_figure(diff, change.before).text,
@@ -120,17 +110,17 @@ void print_diff_svg(FILE *out, const struct diff *diff, struct diff_layout layou
 		buffer_text(&warnings, "\n");
 	}
 
-	const struct diff_graph drawing = {
-		.graph = {.tree = &diff->matching.trees[AFTER],
-			  .title = title,
-			  .subtitle = subtitle,
-			  .warnings = buffer_string(&warnings),
-			  .legend = legend,
-			  .own_width = own_width,
-			  .colour = colour,
-			  .describe = describe},
-		.diff = diff,
+	const struct flame_graph graph = {
+		.tree = &diff->matching.trees[AFTER],
+		.title = title,
+		.subtitle = subtitle,
+		.warnings = buffer_string(&warnings),
+		.legend = legend,
+		.own_width = own_width,
+		.colour = colour,
+		.describe = describe,
+		.context = diff,
 	};
 
-	flame_graph_draw(out, &drawing.graph);
+	flame_graph_draw(out, &graph);
 }

@@ -5,10 +5,13 @@
 #include "analysis/lower_bounds.h"
 #include "analysis/track.h"
 #include "base/units.h"
+#include <stdio_ext.h>
+
 #include "output/format.h"
 #include "output/json/fields.h"
 
 #define MAX_PENDING_SIZE MIB
+#define MAX_EXACT_TIME UINT64_C(1000000000000000) /* ns. A double holds 15 digits. */
 #define MAX_LISTED_FRAMES 64
 #define FIRST_SPARE_ID 10000000 /* above any that Linux gives out */
 
@@ -43,6 +46,21 @@ static u32 claim_id(struct chrome_trace *trace, const struct track *track)
 	return id;
 }
 
+/* In microseconds. printf's floats would take a quarter of the whole export's time. */
+static void write_time(struct json *json, const char *key, u64 ns)
+{
+	char digits[32];
+	size_t size = sprintf(digits, "%" PRIu64 ".%03u", ns / NS_PER_US, (u32)(ns % NS_PER_US));
+
+	while (digits[size - 1] == '0')
+		size--;
+	json_string(json, key);
+	if (ns < MAX_EXACT_TIME)
+		yajl_gen_number(json->generator, digits, size - (digits[size - 1] == '.'));
+	else
+		json_double(json, (double)ns / NS_PER_US);
+}
+
 static void begin_line(struct chrome_trace *trace, const char *phase, u32 track, u64 time)
 {
 	struct json *json = &trace->json;
@@ -53,8 +71,7 @@ static void begin_line(struct chrome_trace *trace, const char *phase, u32 track,
 	json_string_member(json, "ph", phase);
 	json_uint_member(json, "pid", trace->ids.items[trace->tracks.list.items[track].process]);
 	json_uint_member(json, "tid", trace->ids.items[track]);
-	json_string(json, "ts");
-	json_double(json, (double)time / 1e3);
+	write_time(json, "ts", time);
 }
 
 /* Only its names, from the innermost. */
@@ -134,10 +151,8 @@ static void write_item(struct tracks *tracks, const struct track_item *item)
 	if (syntax[item->kind].key)
 		json_string_member(json, syntax[item->kind].key,
 				   item->track ? syntax[item->kind].value : "g");
-	if (item->kind == ITEM_SLICE) {
-		json_string(json, "dur");
-		json_double(json, (double)item->duration / 1e3);
-	}
+	if (item->kind == ITEM_SLICE)
+		write_time(json, "dur", item->duration);
 	end_line(trace, tracks->arguments.list, tracks->arguments.count);
 }
 
@@ -156,6 +171,8 @@ static bool flush_if_due(struct chrome_trace *trace, u64 more_events, struct err
 {
 	size_t limit = trace->request.options->flush_events;
 
+	if (!more_events)
+		return true;
 	trace->unflushed += more_events;
 	if ((!limit || trace->unflushed < limit) &&
 	    (size_t)ftell(trace->json.out) < MAX_PENDING_SIZE)
@@ -252,6 +269,7 @@ static struct sink *create_chrome_trace(const struct export_request *request)
 	vec_push(&trace->ids, 0);
 	json_init(&trace->json, must_exist(open_memstream(&trace->pending, &trace->pending_size)),
 		  false);
+	__fsetlocking(trace->json.out, FSETLOCKING_BYCALLER);
 	fputs("{\"traceEvents\":[\n", trace->json.out);
 	return &trace->sink;
 }
