@@ -104,7 +104,7 @@ static void thin_out(match_list *matches)
 
 	for (size_t i = 0; i < matches->count; i++)
 		if (i % stride)
-			free(matches->items[i].name);
+			free((char *)matches->items[i].name);
 		else
 			matches->items[kept++] = matches->items[i];
 	matches->count = kept;

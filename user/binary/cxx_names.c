@@ -310,7 +310,7 @@ static const char *name_type(struct cxx_speller *speller, Dwarf_Die *type)
 static void find_ambiguous(struct cxx_names *names, Dwarf_Die *unit)
 {
 	struct interner seen = {0};
-	struct map first = {0}; /* by name */
+	auto_map struct map first = {0}; /* by name */
 	Dwarf_Die child;
 
 	map_put(&names->ambiguous, die_key(unit), true);
@@ -335,7 +335,6 @@ static void find_ambiguous(struct cxx_names *names, Dwarf_Die *unit)
 			map_put(&names->ambiguous, die_key(&child), true);
 		map_put(&first, id, die_key(&child));
 	}
-	map_deinit(&first);
 	interner_deinit(&seen);
 }
 

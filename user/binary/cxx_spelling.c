@@ -47,18 +47,6 @@ static struct base_type base_type_of(Dwarf_Die *type)
 	return (struct base_type){name, name};
 }
 
-/* Its `addr` is NULL for void. */
-static Dwarf_Die type_of(Dwarf_Die *die)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Die type;
-
-	return die->addr && dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute),
-					      &type)
-		       ? type
-		       : (Dwarf_Die){0};
-}
-
 static int tag_of(Dwarf_Die *type)
 {
 	return type->addr ? dwarf_tag(type) : 0;
@@ -71,7 +59,7 @@ static Dwarf_Die unqualified(Dwarf_Die type)
 		if (tag != DW_TAG_typedef && tag != DW_TAG_const_type &&
 		    tag != DW_TAG_volatile_type && tag != DW_TAG_restrict_type)
 			break;
-		type = type_of(&type);
+		type = die_type(&type);
 	}
 	return type;
 }
@@ -152,7 +140,7 @@ static void spell_type(struct cxx_speller *speller, struct buffer *out, Dwarf_Di
 		speller_leave(speller);
 		return;
 	}
-	spell_type(speller, out, type_of(&type), buffer_string(&longer));
+	spell_type(speller, out, die_type(&type), buffer_string(&longer));
 	speller_leave(speller);
 }
 
@@ -187,10 +175,10 @@ static void list_arguments(Dwarf_Die *template, die_list *list)
 static bool spell_generic(struct buffer *out, Dwarf_Die type, Dwarf_Die *argument, size_t number)
 {
 	auto_buffer struct buffer marks = {0};
-	Dwarf_Die deduced = type_of(argument);
+	Dwarf_Die deduced = die_type(argument);
 	bool is_forwarded = tag_of(&deduced) == DW_TAG_reference_type;
 
-	for (int i = 0; die_key(&type) != die_key(&deduced); i++, type = type_of(&type)) {
+	for (int i = 0; die_key(&type) != die_key(&deduced); i++, type = die_type(&type)) {
 		const char *mark = declarator_of(tag_of(&type));
 
 		if (!mark || i == MAX_WRAPPERS)
@@ -218,7 +206,7 @@ static bool spell_list(struct cxx_speller *speller, struct buffer *out, Dwarf_Di
 		      DW_TAG_GNU_formal_parameter_pack, &parameters);
 	buffer_text(out, "(");
 	vec_for_each(parameter, &parameters) {
-		Dwarf_Die type = unqualified(type_of(parameter)), target = type_of(&type);
+		Dwarf_Die type = unqualified(die_type(parameter)), target = die_type(&type);
 
 		if (dwarf_hasattr(parameter, DW_AT_artificial)) {
 			is_const |= tag_of(&target) == DW_TAG_const_type;
@@ -256,7 +244,7 @@ void spell_lambda_parameters(struct cxx_speller *speller, struct buffer *out, Dw
 /* False if it is no integer. */
 static bool spell_value(struct cxx_speller *speller, struct buffer *out, Dwarf_Die *argument)
 {
-	Dwarf_Die type = unqualified(type_of(argument));
+	Dwarf_Die type = unqualified(die_type(argument));
 	Dwarf_Attribute attribute;
 	Dwarf_Word value;
 
@@ -301,7 +289,7 @@ static bool spell_arguments(struct cxx_speller *speller, struct buffer *out, Dwa
 	for (size_t i = 0; is_whole && i < arguments.count; i++) {
 		buffer_text(out, i ? ", " : "");
 		if (dwarf_tag(&arguments.items[i]) == DW_TAG_template_type_parameter)
-			spell_type(speller, out, type_of(&arguments.items[i]), "");
+			spell_type(speller, out, die_type(&arguments.items[i]), "");
 		else
 			is_whole = spell_value(speller, out, &arguments.items[i]);
 	}

@@ -16,7 +16,7 @@ static struct source_frame declaration_of(struct dwarf_info *info, Dwarf_Die *di
 
 struct source_frame function_declaration(struct dwarf_info *info, u64 address)
 {
-	Dwarf_Die *function = info ? dwarf_info_function(info, address) : NULL;
+	Dwarf_Die *function = dwarf_info_function(info, address);
 	struct source_frame source =
 		function ? declaration_of(info, function) : (struct source_frame){0};
 	struct source_frames found;
@@ -62,7 +62,7 @@ static bool is_async_state(Dwarf_Die *type, Dwarf_Die *unstarted)
 
 struct source_frame future_declaration(struct dwarf_info *info, u64 address)
 {
-	Dwarf_Die *function = info ? dwarf_info_function(info, address) : NULL;
+	Dwarf_Die *function = dwarf_info_function(info, address);
 	Dwarf_Die die = function ? *function : (Dwarf_Die){0}, member;
 
 	for (int i = 0; function && i < MAX_WRAPPERS && unwrap(&die); i++)
@@ -74,7 +74,7 @@ struct source_frame future_declaration(struct dwarf_info *info, u64 address)
 struct source_frame wrapped_future_declaration(struct dwarf_info *info, u64 address,
 					       const char *skipped)
 {
-	Dwarf_Die *function = info ? dwarf_info_function(info, address) : NULL;
+	Dwarf_Die *function = dwarf_info_function(info, address);
 	Dwarf_Die queue[MAX_SEARCHED_TYPES], child;
 	size_t count = 0;
 

@@ -259,7 +259,7 @@ static const die_index *functions_of(struct dwarf_info *info, Dwarf_Die *unit)
 
 Dwarf_Die *dwarf_info_function(struct dwarf_info *info, u64 address)
 {
-	Dwarf_Die *unit = find_die(&info->units, address);
+	Dwarf_Die *unit = info ? find_die(&info->units, address) : NULL;
 
 	return unit ? find_die(functions_of(info, unit), address) : NULL;
 }

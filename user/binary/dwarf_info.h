@@ -22,7 +22,7 @@ size_t dwarf_info_units_read(const struct dwarf_info *info);
 
 /* Names may be mangled, and the last frame may have none. False if the address is not described. */
 bool dwarf_info_locate(struct dwarf_info *info, u64 address, struct source_frames *found);
-/* The function that holds the address, or NULL. */
+/* The function that holds the address, or NULL. `info` may be NULL. */
 Dwarf_Die *dwarf_info_function(struct dwarf_info *info, u64 address);
 /* The whole path of the file that declares it, or NULL. */
 const char *dwarf_info_declared_in(struct dwarf_info *info, Dwarf_Die *die);
@@ -58,6 +58,18 @@ static inline bool die_advances(const Dwarf_Die *die, const void **furthest)
 static inline const char *die_name(Dwarf_Die *die)
 {
 	return dwarf_diename(die) ?: "";
+}
+
+/* Its `addr` is NULL for void. */
+static inline Dwarf_Die die_type(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die type;
+
+	return die->addr && dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute),
+					      &type)
+		       ? type
+		       : (Dwarf_Die){0};
 }
 
 static inline bool is_class_tag(int tag)

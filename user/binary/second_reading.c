@@ -52,9 +52,9 @@ u32 second_reading_rule(struct second_readings *readings, const struct elf_file 
 		map_put_pointer(&readings->by_function, function.start, rows);
 	}
 
-	size_t before = vec_count_at_most(rows, address);
+	const struct row *row = vec_floor(rows, address);
 
-	return before ? rows->items[before - 1].rule : RULE_NONE;
+	return row ? row->rule : RULE_NONE;
 }
 
 void second_readings_deinit(struct second_readings *readings)

@@ -261,7 +261,7 @@ static void list_registers(value_list *values, const struct convention *conventi
 void signature_init(struct signature *signature, struct dwarf_info *dwarf, u64 entry,
 		    const struct toolchain *toolchain, bool is_clone)
 {
-	Dwarf_Die *function = dwarf ? dwarf_info_function(dwarf, entry) : NULL;
+	Dwarf_Die *function = dwarf_info_function(dwarf, entry);
 	const struct language_abi *language = function ? language_of(function) : NULL;
 
 	*signature = (struct signature){0};

@@ -54,8 +54,8 @@ struct toolchain {
 	u32 (*process_calls)(const struct elf_file *file, const struct function_table *table);
 
 	/* Its function table. open_table() returns NULL for one that it does not understand. */
-	const char *table_name,
-		*without_table; /* for people; the second is why probes are refused */
+	const char *table_name;
+	const char *without_table; /* why nothing in such a file is probed */
 	struct function_table *(*open_table)(const struct elf_file *file);
 	void (*close_table)(struct function_table *table);
 	size_t (*count)(const struct function_table *table);
@@ -88,10 +88,14 @@ struct toolchain {
 	for_each_runtime(runtime_) \
 		for (const struct toolchain *each = runtime_->toolchain; each; each = NULL)
 
+#define for_each_exit(each, list) \
+	for (const struct nonlocal_exit *each = (list); (each) && (each)->names; (each)++)
+
 /* NULL for C and its like. */
 static inline const struct toolchain *toolchain_of(const struct elf_file *file)
 {
-	for_each_toolchain(toolchain) if (toolchain->has_built &&
-					  toolchain->has_built(file)) return toolchain;
+	for_each_toolchain(toolchain)
+		if (toolchain->has_built && toolchain->has_built(file))
+			return toolchain;
 	return NULL;
 }

@@ -20,10 +20,8 @@ struct flattening {
 
 static bool bare_type_of(Dwarf_Die *holder, Dwarf_Die *type)
 {
-	Dwarf_Attribute attribute;
-
-	return dwarf_formref_die(dwarf_attr_integrate(holder, DW_AT_type, &attribute), type) &&
-	       !dwarf_peel_type(type, type);
+	*type = die_type(holder);
+	return type->addr && !dwarf_peel_type(type, type);
 }
 
 static bool is_pointer(Dwarf_Die *type)

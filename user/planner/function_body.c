@@ -25,9 +25,8 @@ struct step *step_at(const struct code_part *part, u64 address)
 
 bool add_address(address_list *list, u64 address, size_t limit)
 {
-	vec_for_each(known, list)
-		if (*known == address)
-			return true;
+	if (vec_contains(list, address))
+		return true;
 	if (list->count >= limit)
 		return false;
 	vec_push(list, address);
@@ -163,7 +162,7 @@ static bool follow(struct function_body *body, u64 address, address_list *pendin
 	struct code_part *part = part_holding(body, address);
 	struct step *step = step_at(part, address), *last = vec_last(&part->steps);
 	bool hides_paths = false;
-	VEC(struct step) jumps = {0};
+	auto_vec VEC(struct step) jumps = {0};
 	bool is_sound = step;
 
 	for (; step && step <= last && !step->is_reached; step++) {
@@ -187,14 +186,13 @@ static bool follow(struct function_body *body, u64 address, address_list *pendin
 	/* This moves the parts. */
 	vec_for_each(jump, &jumps)
 		is_sound = is_sound && follow_jump(body, *jump, pending);
-	vec_deinit(&jumps);
 	return is_sound;
 }
 
 bool function_body_init(struct function_body *body, const struct binary *binary, u64 entry)
 {
 	static const struct toolchain plain_c;
-	address_list pending = {0};
+	auto_vec address_list pending = {0};
 
 	*body = (struct function_body){binary, entry,
 				       binary_toolchain_at(binary, entry) ?: &plain_c};
@@ -204,7 +202,6 @@ bool function_body_init(struct function_body *body, const struct binary *binary,
 	vec_push(&pending, entry);
 	while (is_sound && pending.count)
 		is_sound = follow(body, pending.items[--pending.count], &pending);
-	vec_deinit(&pending);
 	return is_sound;
 }
 

@@ -123,14 +123,14 @@ static void take_function(void *context, const struct named_function *function)
 	const char *symbol =
 		binary_toolchain_at(matching->binary, function->address) ? "" : function->symbol;
 
-	vec_push(matching->matches,
-		 {function->address, xstrdup(function->name), function->rank, is_clone(symbol),
-		  strstr(symbol, ".part."), function->refusal, function->resolver});
+	vec_push(matching->matches, {function->address, xstrdup(function->name), NULL,
+				     function->rank, function->refusal, function->resolver,
+				     is_clone(symbol), strstr(symbol, ".part.")});
 }
 
 static int compare_matches(const void *left, const void *right)
 {
-	const struct match *a = left, *b = right;
+	const struct named_function *a = left, *b = right;
 
 	return COMPARE(a->address, b->address) ?: COMPARE(a->rank, b->rank) ?: strcmp(a->name, b->name);
 }
@@ -147,14 +147,15 @@ void match_functions(const struct binary *binary, const pattern_list *patterns,
 		visit_functions(binary, take_function, &matching);
 	vec_sort(matches, compare_matches);
 	vec_for_each(match, matches) {
-		struct match *alias = kept && matches->items[kept - 1].address == match->address
-					      ? &matches->items[kept - 1]
-					      : NULL;
+		struct named_function *alias =
+			kept && matches->items[kept - 1].address == match->address
+				? &matches->items[kept - 1]
+				: NULL;
 
 		if (alias && !alias->resolver && !strcmp(alias->name, match->name))
 			alias->resolver = match->resolver;
 		if (alias || map_get(&matching.excluded_addresses, match->address))
-			free(match->name);
+			free((char *)match->name);
 		else
 			matches->items[kept++] = *match;
 	}
@@ -165,7 +166,7 @@ void match_functions(const struct binary *binary, const pattern_list *patterns,
 void match_list_deinit(match_list *matches)
 {
 	vec_for_each(match, matches)
-		free(match->name);
+		free((char *)match->name);
 	vec_deinit(matches);
 }
 

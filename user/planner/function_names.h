@@ -10,25 +10,18 @@ struct named_function {
 	const char *symbol;
 	u32 rank;	     /* of several names for one address, the lowest is best known */
 	const char *refusal; /* why it cannot be traced, or NULL */
-	u64 resolver; /* if this is one of an indirect function's variants; see planner/variants.h
-		       */
+	u64 resolver;	     /* if it is a variant of an indirect function: planner/variants.h */
+	/* Only in a match_list. */
+	bool is_clone; /* the compiler made it from the function of that name */
+	bool is_part;  /* a clone that holds the rest of that function, after its first checks */
 };
 
 typedef void function_visitor(void *context, const struct named_function *function);
 /* Once for each of a function's names, which last only for the visit. */
 void visit_functions(const struct binary *binary, function_visitor *visit, void *context);
 
-struct match {
-	u64 address;
-	char *name;
-	u32 rank;
-	bool is_clone; /* the compiler made it from the function of that name */
-	bool is_part;  /* a clone that holds the rest of that function, after its first checks */
-	const char *refusal;
-	u64 resolver;
-};
-
-typedef VEC(struct match) match_list;
+/* They own their names, and have no symbols. */
+typedef VEC(struct named_function) match_list;
 
 /* In order of address. `is_matched` has a flag for each pattern, which is only ever set. */
 void match_functions(const struct binary *binary, const pattern_list *patterns,
@@ -41,9 +34,7 @@ bool may_run_programs(const struct binary *binary);
 /* Whether it may load a library, or run a program. */
 bool may_load_code(const struct binary *binary);
 
-/*
- * The address of an exported function, or of one in a program, by its symbol; 0 if there is none.
- */
+/* The address of an exported function, or of one in a program, by its symbol; or 0. */
 u64 function_named(const struct binary *binary, const char *symbol);
 /* The same by any of its names, which takes longer. */
 u64 function_with_alias(const struct binary *binary, const char *symbol);

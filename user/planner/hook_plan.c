@@ -74,13 +74,12 @@ static void add_returns(struct hook_planning *planning, struct subject *subject,
 			const struct function_body *body, enum probe_role role,
 			const struct hook *hook)
 {
-	site_list sites = {0};
+	auto_vec site_list sites = {0};
 
 	if (!find_exits(body, leeway_for(hook), &sites))
 		subject->refusal = "one of its returns cannot be probed";
 	vec_for_each(site, &sites)
 		add_site(planning, subject, role, *site, hook);
-	vec_deinit(&sites);
 }
 
 void plan_return_hook(struct hook_planning *planning, u64 entry, const struct hook *hook)
@@ -195,7 +194,7 @@ void plan_span(struct hook_planning *planning, const struct function_body *body,
 {
 	struct subject *subject = add_subject(planning, body->entry, key);
 	struct leeway leeway = leeway_for(&hooks->begin);
-	address_list callees = {0};
+	auto_vec address_list callees = {0};
 
 	add_site(planning, subject, PROBE_SPAN_BEGIN,
 		 step ? within_frame(planning->binary, find_site_from(body, step, leeway))
@@ -209,7 +208,6 @@ void plan_span(struct hook_planning *planning, const struct function_body *body,
 		function_body_init(&callee, planning->binary, callees.items[i]);
 		add_ends(planning, subject, &callee, hooks, &callees);
 	}
-	vec_deinit(&callees);
 }
 
 void plan_triggers(struct plan *plan, const struct binary *binary, const match_list *matches,
@@ -245,12 +243,8 @@ const char *callee_of(const struct function_body *body, const struct step *step)
 
 bool elf_file_has_text(const struct elf_file *file, const char *text)
 {
-	address_list places = {0};
+	auto_vec address_list places = {0};
 
 	find_bytes(file, bytes_of(text, strlen(text)), &places);
-
-	bool has_it = places.count;
-
-	vec_deinit(&places);
-	return has_it;
+	return places.count;
 }

@@ -47,7 +47,7 @@ struct subject {
 	const char *refusal; /* why it has no probes, or NULL */
 	enum ending ending;
 	u8 entry_cost, exit_cost; /* at worst */
-	bool is_part;		  /* see struct match */
+	bool is_part;		  /* see struct named_function */
 	u64 resolver;		  /* see struct named_function */
 	bool is_also_inlined;	  /* so that some of its calls pass no probe */
 	bool is_reentered;	  /* a loop of its own can lead back to its entry site */

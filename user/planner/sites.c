@@ -134,7 +134,7 @@ static bool is_in_loop(const struct exit_search *search, const struct step *bran
 {
 	const struct code_part *part = search->part;
 	auto_free bool *is_seen = xcalloc(part->steps.count, sizeof(bool));
-	VEC(const struct step *) pending = {0};
+	auto_vec VEC(const struct step *) pending = {0};
 	bool comes_back = false;
 
 	vec_push(&pending, branch);
@@ -153,7 +153,6 @@ static bool is_in_loop(const struct exit_search *search, const struct step *bran
 			vec_push(&pending, next[i]);
 		}
 	}
-	vec_deinit(&pending);
 	return comes_back;
 }
 

@@ -224,15 +224,10 @@ static bool is_signal_return(struct bytes code)
 	       bytes_start_with(code, with_eax, sizeof(with_eax));
 }
 
-static bool is_short_branch(const ZydisDecodedInstruction *base)
-{
-	return base->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && base->opcode >> 4 == 0x7;
-}
-
 static bool is_plain_branch(const ZydisDecodedInstruction *base)
 {
 	return base->meta.category == ZYDIS_CATEGORY_COND_BR &&
-	       (is_short_branch(base) ||
+	       ((base->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && base->opcode >> 4 == 0x7) ||
 		(base->opcode_map == ZYDIS_OPCODE_MAP_0F && base->opcode >> 4 == 0x8));
 }
 

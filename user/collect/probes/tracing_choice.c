@@ -15,10 +15,9 @@
 	"posix_spawnp,pidfd_spawn,pidfd_spawnp,execl,execle,execlp,execv,execve,execveat,execvp," \
 	"execvpe,fexecve"
 #define LEAK_CHECKER "__lsan_do_leak_check"
-
 #define IS_KNOWN (1U << 31) /* beside the bits of enum process_call */
 
-static u32 habit_of_use(const char *name)
+static u32 call_named(const char *name)
 {
 	return is_listed(STARTING_FUNCTIONS, name)	 ? CALLS_EXEC
 	       : is_listed("ptrace," LEAK_CHECKER, name) ? CALLS_PTRACE
@@ -26,49 +25,49 @@ static u32 habit_of_use(const char *name)
 }
 
 /* It holds only what it needs. Without its symbols, it may do anything. */
-static u32 habits_of_static_program(const struct elf_file *file)
+static u32 calls_of_static_program(const struct elf_file *file)
 {
 	struct symbols symbols = {0};
-	u32 habits = 0;
+	u32 calls = 0;
 
 	symbols_add_file(&symbols, file);
 	vec_for_each(symbol, &symbols.sorted)
-		habits |= strcmp(symbol->name, "clone") != 0 ? habit_of_use(symbol->name) : 0;
-	habits |= symbols.sorted.count ? 0 : CALLS_EXEC;
+		calls |= strcmp(symbol->name, "clone") != 0 ? call_named(symbol->name) : 0;
+	calls |= symbols.sorted.count ? 0 : CALLS_EXEC;
 	symbols_deinit(&symbols);
-	return habits;
+	return calls;
 }
 
-static u32 habits_of(int fd)
+static u32 calls_of_file(int fd)
 {
 	struct elf_file *file = elf_file_create(fd, NULL);
-	u32 habits = IS_KNOWN;
+	u32 calls = IS_KNOWN;
 
 	if (!file)
-		return habits;
+		return calls;
 
 	const struct toolchain *toolchain = toolchain_of(file);
 
 	for_each_dynamic_symbol(symbol, file)
 		if (*symbol.name && (!symbol.is_defined || !strcmp(symbol.name, LEAK_CHECKER)))
-			habits |= habit_of_use(symbol.name);
+			calls |= call_named(symbol.name);
 	if (toolchain && toolchain->process_calls)
-		habits |= toolchain->process_calls(file, NULL);
+		calls |= toolchain->process_calls(file, NULL);
 	else if (file->is_program && !elf_file_section(file, ".interp"))
-		habits |= habits_of_static_program(file);
+		calls |= calls_of_static_program(file);
 	elf_file_destroy(file);
-	return habits;
+	return calls;
 }
 
 struct search {
 	struct tracing_choice *choice;
-	u32 habits;
+	u32 calls;
 };
 
 static void take_mapping(void *context, u32 tid, const struct code_mapping *mapping)
 {
 	struct search *search = context;
-	struct map *known = &search->choice->habits;
+	struct map *known = &search->choice->calls;
 	auto_free char *path = xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid,
 					 mapping->start, mapping->end);
 	struct stat status;
@@ -77,7 +76,7 @@ static void take_mapping(void *context, u32 tid, const struct code_mapping *mapp
 		return;
 	/* What cannot be looked into may want to trace. */
 	if (stat(path, &status) || !S_ISREG(status.st_mode)) {
-		search->habits |= CALLS_PTRACE;
+		search->calls |= CALLS_PTRACE;
 		return;
 	}
 
@@ -88,8 +87,8 @@ static void take_mapping(void *context, u32 tid, const struct code_mapping *mapp
 	if (known->count > MAX_KNOWN_FILES)
 		map_deinit(known);
 	if (!map_get(known, key))
-		map_put(known, key, habits_of(open(path, O_RDONLY | O_CLOEXEC)));
-	search->habits |= map_get(known, key);
+		map_put(known, key, calls_of_file(open(path, O_RDONLY | O_CLOEXEC)));
+	search->calls |= map_get(known, key);
 }
 
 bool is_worth_tracing(struct tracing_choice *choice, u32 pid)
@@ -97,5 +96,5 @@ bool is_worth_tracing(struct tracing_choice *choice, u32 pid)
 	struct search search = {choice};
 
 	procfs_code_mappings(pid, take_mapping, &search);
-	return search.habits & CALLS_EXEC && !(search.habits & CALLS_PTRACE);
+	return search.calls & CALLS_EXEC && !(search.calls & CALLS_PTRACE);
 }

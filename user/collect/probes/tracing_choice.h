@@ -9,7 +9,7 @@
 
 /* A zeroed one is empty. */
 struct tracing_choice {
-	struct map habits; /* by file */
+	struct map calls; /* by file: enum process_call */
 };
 
 bool is_worth_tracing(struct tracing_choice *choice, u32 pid);

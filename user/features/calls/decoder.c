@@ -1,9 +1,9 @@
 /* Takes the hits at functions' entries and exits, and at the places that leave calls unfinished. */
 #include "features/calls/events.h"
 #include "features/calls/hooks.h"
+#include "features/calls/plan.h"
 #include "features/calls/statement.h"
 #include "features/heap/heap.h"
-#include "planner/mark_plan.h"
 
 #define SUMMING_TIME (250 * NS_PER_MS)
 

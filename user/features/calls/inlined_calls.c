@@ -1,20 +1,13 @@
-#include "features/calls/inlined_calls.h"
-
 #include "binary/inlining.h"
+#include "features/calls/plan.h"
 
-/* Of .debug_info. The run waits for this, so a large file is searched only in part, or not at all.
- */
+/* Of .debug_info. The run waits for this, so a large one is searched in part, or not at all. */
 #define MAX_SIZE_TO_SEARCH (64 * MIB)
 #define MAX_SIZE_TO_UNPACK (16 * MIB) /* which is about as much */
 
 static void add_name(void *context, const char *name)
 {
 	interner_add(context, name, strlen(name));
-}
-
-static bool has_name(const struct interner *names, const char *name)
-{
-	return name && interner_find(names, name, strlen(name)) != NOT_INTERNED;
 }
 
 static void mark_by_table(struct plan *plan, const struct binary *binary)
@@ -24,7 +17,9 @@ static void mark_by_table(struct plan *plan, const struct binary *binary)
 	binary->toolchain->visit_inlined(binary->functions, add_name, &inlined);
 	vec_for_each(subject, &plan->subjects)
 		(*subject)->is_also_inlined =
-			!(*subject)->refusal && has_name(&inlined, (*subject)->name);
+			!(*subject)->refusal &&
+			interner_find(&inlined, (*subject)->name, strlen((*subject)->name)) !=
+				NOT_INTERNED;
 	interner_deinit(&inlined);
 }
 

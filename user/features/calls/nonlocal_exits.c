@@ -2,7 +2,6 @@
 #include "binary/demangle.h"
 #include "binary/idioms.h"
 #include "features/calls/plan.h"
-#include "planner/mark_plan.h"
 
 #define JMP_BUF_SP 48
 #define POINTER_GUARD 0x30 /* in glibc's control block of a thread */
@@ -78,9 +77,9 @@ static void add_exit(struct plan *plan, const struct binary *binary, const char 
 static void add_if_listed(struct plan *plan, const struct binary *binary, const char *name,
 			  u64 address, const struct nonlocal_exit *exits)
 {
-	for (; exits && exits->names; exits++)
-		if (is_listed(exits->names, name))
-			add_exit(plan, binary, name, address, exits);
+	for_each_exit(exit, exits)
+		if (is_listed(exit->names, name))
+			add_exit(plan, binary, name, address, exit);
 }
 
 void plan_nonlocal_exits(struct plan *plan, struct binary *binary)
@@ -91,8 +90,7 @@ void plan_nonlocal_exits(struct plan *plan, struct binary *binary)
 		binary_load(binary);
 		if (!binary->functions)
 			return;
-		for (const struct nonlocal_exit *exit = binary->toolchain->exits;
-		     exit && exit->names; exit++)
+		for_each_exit(exit, binary->toolchain->exits)
 			add_exit(plan, binary, exit->names,
 				 binary->toolchain->find(binary->functions, exit->names).start,
 				 exit);

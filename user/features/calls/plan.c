@@ -10,9 +10,8 @@
  */
 #include "features/calls/plan.h"
 
-#include "features/calls/callers.h"
-#include "features/calls/inlined_calls.h"
 #include "model/details.h"
+#include "planner/callers.h"
 
 #define MAX_OPTIONAL_LANDINGS 64
 #define MAX_KNOWN_LANDINGS 1024 /* the others are learned */
@@ -75,14 +74,13 @@ static void add_readings(struct plan *plan, const value_list *values, i32 height
 static bool add_returns(const struct planning *planning, struct traced_function *function,
 			const struct function_body *body)
 {
-	site_list sites = {0};
+	auto_vec site_list sites = {0};
 	bool is_whole = find_exits(
 		body, leeway_for(&function->subject->signature.results, planning->counters),
 		&sites);
 
 	vec_for_each(site, &sites)
 		vec_push(&function->exits, {*site, body->entry != function->subject->address});
-	vec_deinit(&sites);
 	function->subject->needs_landings |=
 		body->has_indirect_tail_call && !body->toolchain->has_no_tail_calls;
 	return is_whole;
@@ -100,7 +98,7 @@ static void note_tail_calls(const struct planning *planning, struct traced_funct
 static void find_all_exits(const struct planning *planning, struct traced_function *function,
 			   const struct function_body *body)
 {
-	address_list callees = {0};
+	auto_vec address_list callees = {0};
 
 	vec_push(&callees, body->entry);
 	function->subject->needs_landings |= !add_returns(planning, function, body);
@@ -114,7 +112,6 @@ static void find_all_exits(const struct planning *planning, struct traced_functi
 		else
 			function->subject->needs_landings = true;
 	}
-	vec_deinit(&callees);
 }
 
 static u8 worst_exit_cost(const struct traced_function *function)
@@ -131,7 +128,7 @@ static u8 worst_exit_cost(const struct traced_function *function)
 }
 
 static void study(const struct planning *planning, struct traced_function *function,
-		  const struct match *match)
+		  const struct named_function *match)
 {
 	struct subject *subject = function->subject;
 	auto_body struct function_body body = {0};
@@ -245,10 +242,10 @@ void plan_calls(struct plan *plan, struct binary *binary, const match_list *matc
 {
 	struct planning planning = {plan, binary, counters};
 	auto_free struct traced_function *functions = xcalloc(matches->count, sizeof(*functions));
-	struct map callers = {0};
+	auto_map struct map callers = {0};
 
 	for (size_t i = 0; i < matches->count; i++) {
-		const struct match *match = &matches->items[i];
+		const struct named_function *match = &matches->items[i];
 
 		functions[i].subject = plan_add_subject(plan, binary, match->name, match->address);
 		study(&planning, &functions[i], match);
@@ -267,7 +264,6 @@ void plan_calls(struct plan *plan, struct binary *binary, const match_list *matc
 		vec_deinit(&function->landings);
 		callers_deinit(&function->callers);
 	}
-	map_deinit(&callers);
 	mark_inlined_subjects(plan, binary);
 }
 

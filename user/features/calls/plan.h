@@ -14,3 +14,7 @@ void plan_landing(struct plan *plan, const struct binary *binary, u64 return_add
  * exception or a panic, by longjmp, or for another stack.
  */
 void plan_nonlocal_exits(struct plan *plan, struct binary *binary);
+/* Where a PROBE_JUMP goes, from its readings. */
+u64 jump_target_level(u64 saved_sp, u64 pointer_guard);
+/* Finds the probed functions that are also inlined somewhere, where no probe sees their calls. */
+void mark_inlined_subjects(struct plan *plan, struct binary *binary);

@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "binary/declarations.h"
 #include "binary/demangle.h"
-#include "features/calls/callers.h"
 #include "features/coroutines/hooks.h"
+#include "planner/callers.h"
 
 /* A compiler takes the pointer before a loop, and stores it within. */
 #define MAX_CREATION_STEPS 2000

@@ -34,17 +34,16 @@ u32 recognize_go_heap(struct heap_planning *planning)
 	if (!is_built_by_go(hooks->binary) || !load_for_hooks(hooks))
 		return 0;
 
-	u32 release = go_release(hooks->binary->elf);
+	u32 release = known_go_release(hooks->binary);
 
 	planning->has_allocator = true;
-	if (known_go_release(hooks->binary))
-		return release;
-	plan_note(
-		hooks->plan,
-		"its heap is not followed, as it was built by Go 1.%u, and this profbpf knows 1.%u "
-		"to 1.%u; --alloc=growth works on any",
-		release, OLDEST_RELEASE, NEWEST_RELEASE);
-	return 0;
+	if (!release)
+		plan_note(hooks->plan,
+			  "its heap is not followed, as it was built by Go 1.%u, and this profbpf "
+			  "knows 1.%u "
+			  "to 1.%u; --alloc=growth works on any",
+			  go_release(hooks->binary->elf), OLDEST_RELEASE, NEWEST_RELEASE);
+	return release;
 }
 
 void plan_go_entry(struct hook_planning *planning, const char *function, const struct hook *hook)

@@ -2,8 +2,8 @@
 #include <xxhash.h>
 
 #include "base/text.h"
-#include "features/calls/callers.h"
 #include "features/coroutines/hooks.h"
+#include "planner/callers.h"
 #include "planner/function_names.h"
 #include "runtimes/go/pclntab.h"
 
@@ -41,8 +41,8 @@ static void plan_wait_reasons(struct hook_planning *planning)
 {
 	static const char second[] = "GC assist marking";
 	auto_pointers struct pointers pointers = {0};
-	address_list texts = {0}, places = {0};
-	struct map targets = {0};
+	auto_vec address_list texts = {0}, places = {0};
+	auto_map struct map targets = {0};
 	u64 table = 0;
 
 	pointers_init(&pointers, planning->binary->elf);
@@ -63,9 +63,6 @@ static void plan_wait_reasons(struct hook_planning *planning)
 			break;
 		plan_add_place(planning->plan, reason, (struct source_frame){text});
 	}
-	map_deinit(&targets);
-	vec_deinit(&texts);
-	vec_deinit(&places);
 }
 
 static void plan_simple_hook(struct hook_planning *planning, const char *function, int number,
@@ -106,7 +103,7 @@ static void plan_pulls(struct hook_planning *planning)
 	const struct hook hook = {
 		HOOK_PULL, 0, {{VALUE_OF(TASK_REGISTER)}, {WORD_AT(GO_ARGUMENT_2, 0)}}};
 	struct callers callers = {0};
-	struct map by_entry = {0};
+	auto_map struct map by_entry = {0};
 
 	if (!newcoro)
 		return;
@@ -120,7 +117,6 @@ static void plan_pulls(struct hook_planning *planning)
 			plan_entry_hook(planning, entry, entry, &hook);
 	}
 	callers_deinit(&callers);
-	map_deinit(&by_entry);
 }
 
 static void plan_status_hook(struct hook_planning *planning, u64 entry, const struct layout *layout)

@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "binary/declarations.h"
-#include "features/calls/callers.h"
 #include "features/coroutines/hooks.h"
+#include "planner/callers.h"
 
 #define CONTINUER_SUFFIX "NimAsyncContinue"
 

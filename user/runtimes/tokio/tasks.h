@@ -1,7 +1,7 @@
 /* The kinds of task in a program that uses tokio. Each has a vtable, to which its tasks point. */
 #pragma once
 
-#include "features/calls/callers.h"
+#include "planner/callers.h"
 #include "planner/plan.h"
 
 #define VTABLE_ID_OFFSET 72

@@ -1,4 +1,4 @@
-#include "features/calls/callers.h"
+#include "planner/callers.h"
 
 #include "binary/idioms.h"
 
