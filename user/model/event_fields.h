@@ -20,7 +20,6 @@ struct event_fields {
 	field_lister *dump;    /* beside the kind, time, PID and TID */
 	field_lister *row;     /* by column */
 	const char *table;     /* of that row; NULL for `events` */
-	bool has_stack;	       /* the outputs then add its count, thread, labels and stack */
 	field_lister *line;    /* of --stream, or NULL; all kinds give the same keys */
 	field_lister *details; /* for a cell of the summary, or NULL */
 };
@@ -43,6 +42,12 @@ const struct event_fields *event_fields_of(u16 kind);
 void add_event_row(struct fields *fields, const struct event *event);
 /* For time in a stack: `detail` is how far the stack reaches, and it adds stack_id and count. */
 void add_sample_row(struct fields *fields, const struct event *sample);
+
+/* --dump then adds its count, labels and stack; SQLite adds its thread_id and label_set_id. */
+static inline bool is_written_with_stack(const struct event *event)
+{
+	return event_has_thread(event) && event_is(event, HAS_CALL_STACK | IS_NAMED);
+}
 
 /* An imported sum has no moment or CPU of its own. */
 static inline bool is_imported_sum(const struct run *run, const struct event *sample)

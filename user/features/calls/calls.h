@@ -7,9 +7,9 @@
 
 /* For all features whose events are written as calls are: fields.c. */
 field_lister list_call_dump, list_call_row, list_call_line, list_call_details;
-#define CALL_FIELDS(kind, line)                                                             \
-	{                                                                                   \
-		kind, list_call_dump, list_call_row, "calls", true, line, list_call_details \
+#define CALL_FIELDS(kind, line)                                                       \
+	{                                                                             \
+		kind, list_call_dump, list_call_row, "calls", line, list_call_details \
 	}
 /* Those counters but `time` and `ticks`, and then a mark's `text` and `value`. */
 void add_call_details(struct fields *fields, const struct event *event, u32 counters);

@@ -27,7 +27,7 @@ static void list_idle_row(struct fields *fields, const struct event *idle)
 
 const struct event_fields cpu_fields[] = {
 	{EVENT_IDLE, list_idle_dump, list_idle_row},
-	{EVENT_CPU_SAMPLE, list_dump, list_row, .has_stack = true},
+	{EVENT_CPU_SAMPLE, list_dump, list_row},
 	{0},
 };
 

@@ -77,8 +77,8 @@ static void list_gc_row(struct fields *fields, const struct event *gc)
 }
 
 const struct event_fields heap_fields[] = {
-	{EVENT_ALLOCATION, list_block_dump, list_block_row, "blocks", .has_stack = true},
-	{EVENT_FREE, list_block_dump, list_block_row, "blocks", .has_stack = true},
+	{EVENT_ALLOCATION, list_block_dump, list_block_row, "blocks"},
+	{EVENT_FREE, list_block_dump, list_block_row, "blocks"},
 	{EVENT_GC, list_gc_dump, list_gc_row},
 	{0},
 };

@@ -22,8 +22,7 @@ static void list_row(struct fields *fields, const struct event *wait)
 	ADD_FIELDS(fields, string_field(fields, "waker", wait->text));
 }
 
-const struct event_fields waits_fields[] = {{EVENT_WAIT, list_dump, list_row, .has_stack = true},
-					    {0}};
+const struct event_fields waits_fields[] = {{EVENT_WAIT, list_dump, list_row}, {0}};
 
 const struct sql_definition waits_sql[] = {
 	{5,

@@ -50,10 +50,10 @@ static void write_event(struct event_dump *dump, const struct event *event)
 		   known_field("time_ns", event->time, !is_imported),
 		   known_field("cpu", event->cpu, !is_imported && event_is(event, IS_SAMPLE)),
 		   nonzero_field("pid", event->pid), nonzero_field("tid", event->tid));
-	if (type->has_stack)
+	if (is_written_with_stack(event))
 		ADD_FIELDS(fields, number_field("count", sample_count(event)));
 	type->dump(fields, event);
-	if (type->has_stack)
+	if (is_written_with_stack(event))
 		ADD_FIELDS(fields,
 			   text_field("stack_end", stack_end_name(sample_stack_end(event))->key),
 			   {"labels", FIELD_LABELS, {event->labels}},

@@ -165,7 +165,7 @@ static void write_event(struct sqlite_export *export, const struct event *event)
 {
 	const struct event_fields *type = event_fields_of(event->kind);
 
-	if (type->has_stack) {
+	if (is_written_with_stack(event)) {
 		u32 thread = tasks_thread_of(&export->results->tasks, event);
 
 		write_thread(export, thread);
