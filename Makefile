@@ -4,6 +4,7 @@
 # sudo make test-busy      the core tests beside a busy loop on each CPU
 # sudo make test-full      the tests that need other toolchains, and the fuzzers
 # sudo make test-kernels   the core tests on Debian's kernels from 6.1 on, and on arm64, in QEMU
+# sudo make budget         what the BPF programs use of the verifier's limits, in QEMU
 # sudo make bench          measures profbpf beside perf
 # sudo make soak           wears the daemon down
 # sudo make install        under PREFIX, and DESTDIR; or uninstall

@@ -3,7 +3,7 @@
 GUESTS := $(addprefix guests-,6.1 arm64 6.12 6.18 newest)
 
 .PHONY: test test-unit test-c test-busy test-full test-kernels $(GUESTS) arm64 \
-	bench soak lint lint-c lint-scripts format
+	budget budget-x86_64 budget-arm64 bench soak lint lint-c lint-scripts format
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 LIBRARY_SOURCES := $(filter-out user/cli/main.c,$(SOURCES))
@@ -118,6 +118,19 @@ guests-arm64: TESTED = $(BUILD)/arm64
 guests-arm64:
 	@for test in $(ARM64_UNIT_TESTS); do qemu-aarch64 -L $(ARM64_ROOT) $$test || exit 1; done
 	@PROFBPF_SYSROOT=$(ARM64_ROOT) $(PYTEST) tests/e2e tests/arm64 -m 'core and not portable' --kernel 6.12
+
+# What each BPF program uses of the verifier's limits on Linux 6.1: see docs/kernels.md.
+budget:
+	@$(INSTALL_MISSING) test kernels
+	@$(AS_OWNER) $(MAKE) program arm64
+	@$(MAKE) --output-sync=target budget-x86_64 budget-arm64
+
+budget-x86_64:
+	@$(PYTEST) tests/budget --kernel 6.1
+
+budget-arm64: TESTED = $(BUILD)/arm64
+budget-arm64:
+	@PROFBPF_SYSROOT=$(ARM64_ROOT) $(PYTEST) tests/budget --kernel 6.1
 
 bench:
 	$(NEED_ROOT)
