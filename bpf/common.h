@@ -37,5 +37,6 @@
 	} name SEC(".maps")
 
 const volatile struct settings settings = {};
+struct shared_variables shared = {};
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

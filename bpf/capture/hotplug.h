@@ -4,12 +4,9 @@
 
 #include "common.h"
 
-/* Moves on whenever a CPU is going on or off line, which ends its perf events. */
-__u64 cpu_changes = 0;
-
 SEC("tp_btf/cpuhp_exit")
 int BPF_PROG(follow_cpus)
 {
-	__sync_fetch_and_add(&cpu_changes, 1);
+	__sync_fetch_and_add(&shared.cpu_changes, 1);
 	return 0;
 }

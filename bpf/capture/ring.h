@@ -32,10 +32,6 @@ struct {
 	__type(value, bool);
 } is_sampling SEC(".maps");
 
-struct drop_counts drops = {};
-/* Whatever is sent only once is marked with this. User space moves it on when it drops any. */
-__u64 sending_epoch = 0;
-
 static __always_inline bool *sampling_flag(void)
 {
 	__u32 zero = 0;
@@ -77,7 +73,7 @@ static __always_inline bool send_with(struct record_header *record, __u64 size, 
 	record->size = size;
 	if (!bpf_ringbuf_output(own_ring(), record, size, wakeup))
 		return true;
-	__sync_fetch_and_add(&drops.ring_full, 1);
+	__sync_fetch_and_add(&shared.drops.ring_full, 1);
 	return false;
 }
 

@@ -36,7 +36,7 @@ static __always_inline __u64 send_stack_once(struct sample_record *sample, __u64
 	__u32 index = sample->id % SENT_STACK_SLOTS;
 	__u64 *slot = bpf_map_lookup_elem(&sent_stacks, &index);
 	/* Generated code comes and goes at one address, so it is named again each second or so. */
-	__u64 mark = sample->id + (sending_epoch << 32) +
+	__u64 mark = sample->id + (shared.sending_epoch << 32) +
 		     (sample->state & SAMPLE_THROUGH_JIT ? sample->header.time >> 30 : 0);
 
 	if (slot && *slot != mark && send_record(&sample->header, sample_size(sample)))

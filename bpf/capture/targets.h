@@ -31,8 +31,6 @@ struct {
 	__type(value, struct thread_sources);
 } thread_sources SEC(".maps");
 
-__u64 code_changed_at[CHANGE_SLOTS] = {};
-
 /* The number that a struct pid has in profbpf's namespace, or 0. */
 VERIFIED_ONCE int number_in_namespace(__u64 pid_address)
 {
@@ -75,7 +73,7 @@ static __always_inline void fill_header(struct record_header *header, __u16 kind
 
 static __always_inline void note_new_code(__u32 pid)
 {
-	code_changed_at[pid % CHANGE_SLOTS] = bpf_ktime_get_ns();
+	shared.code_changed_at[pid % CHANGE_SLOTS] = bpf_ktime_get_ns();
 }
 
 static __always_inline bool is_target(__u32 pid)
@@ -100,7 +98,7 @@ static __always_inline bool add_target(__u32 pid, const __u32 *state)
 	note_new_code(pid);
 	if (!bpf_map_update_elem(&targets, &pid, state, BPF_ANY))
 		return true;
-	__sync_fetch_and_add(&drops.untracked_processes, 1);
+	__sync_fetch_and_add(&shared.drops.untracked_processes, 1);
 	return false;
 }
 
@@ -135,7 +133,7 @@ static __always_inline void inherit_thread_sources(__u32 parent_pid, __u32 pid)
 	const struct thread_sources *sources = bpf_map_lookup_elem(&thread_sources, &parent_pid);
 
 	if (sources && bpf_map_update_elem(&thread_sources, &pid, sources, BPF_ANY))
-		__sync_fetch_and_add(&drops.unfollowed_processes, 1);
+		__sync_fetch_and_add(&shared.drops.unfollowed_processes, 1);
 	if (!sources && bpf_map_lookup_elem(&thread_sources, &pid))
 		bpf_map_delete_elem(&thread_sources, &pid);
 }

@@ -43,9 +43,6 @@ struct cached_rule {
 
 static struct cached_rule rule_cache[1 << RULE_CACHE_BITS];
 
-/* Moves on before the memory of any table is used for another. */
-volatile __u64 table_evictions = 0;
-
 struct table_view {
 	void *slab;
 	__u32 position;
@@ -218,6 +215,11 @@ VERIFIED_ONCE int walk_plain_frames(struct walk *walk)
 	return STACK_END_UNKNOWN;
 }
 
+static __always_inline __u64 count_evictions(void)
+{
+	return *(volatile __u64 *)&shared.table_evictions;
+}
+
 struct walk_context {
 	struct walk *walk;
 	const struct code_list *list;
@@ -239,7 +241,7 @@ static __always_inline void walk_user_stack(struct walk *walk)
 {
 	struct sample_record *sample = &walk->sample;
 	__u32 pid = sample->header.pid;
-	__u64 evictions = table_evictions;
+	__u64 evictions = count_evictions();
 	const struct code_list *list = bpf_map_lookup_elem(&code_lists, &pid);
 	const volatile struct code_list *live = list;
 	struct walk_context context = {walk, list};
@@ -250,7 +252,7 @@ static __always_inline void walk_user_stack(struct walk *walk)
 	walk->generation = live->generation;
 	walk->memory.window_size = 0;
 	sample->mappings_as_of = live->as_of;
-	if (live->pid != pid || sample->mappings_as_of < code_changed_at[pid % CHANGE_SLOTS])
+	if (live->pid != pid || sample->mappings_as_of < shared.code_changed_at[pid % CHANGE_SLOTS])
 		return;
 
 	bpf_loop(MAX_USER_FRAMES, walk_step, &context, 0);
@@ -258,7 +260,7 @@ static __always_inline void walk_user_stack(struct walk *walk)
 		sample->end = STACK_TOO_DEEP;
 
 	/* The kernel reuses a replaced list's memory at once, even while it is being read. */
-	if (live->generation != walk->generation || table_evictions != evictions) {
+	if (live->generation != walk->generation || count_evictions() != evictions) {
 		sample->user_frames = 0;
 		sample->end = STACK_UNKNOWN_CODE;
 	}

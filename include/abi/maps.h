@@ -2,7 +2,7 @@
 /* What user space and BPF share through maps. */
 #pragma once
 
-#include "abi/records.h"
+#include "abi/probes.h"
 
 #define MAX_TARGETS 16384
 #define MAX_TARGET_CGROUPS 1024
@@ -63,6 +63,21 @@ struct drop_counts {
 	__u64 untracked_processes;
 	__u64 unfollowed_processes; /* without their thread_sources */
 	__u64 by_cause[32]; /* the features' own, by the number that recordings have for the loss */
+};
+
+/* The variables that the core of BPF shares with user space. */
+struct shared_variables {
+	struct probe_control probe_control;
+	struct drop_counts drops;
+	/* Whatever is sent only once is marked with this. User space moves it on when it drops any.
+	 */
+	__u64 sending_epoch;
+	/* User space moves it on once no list of code refers to a table, before it reuses the
+	 * memory. */
+	__u64 table_evictions;
+	/* Moves on whenever a CPU is going on or off line, which ends its perf events. */
+	__u64 cpu_changes;
+	__u64 code_changed_at[CHANGE_SLOTS];
 };
 
 /*

@@ -19,9 +19,9 @@ STAND_IN(bpf_map_create);
 STAND_IN(bpf_map_lookup_elem);
 STAND_IN(bpf_map_update_elem);
 STAND_IN(bpf_map_delete_elem);
-STAND_IN(programs_descriptors);
-STAND_IN(programs_unwind_in_bpf);
-STAND_IN(programs_code_changed_at);
+STAND_IN(programs_fd);
+STAND_IN(programs_options);
+STAND_IN(programs_shared);
 STAND_IN(collector_options);
 STAND_IN(collector_programs);
 STAND_IN(collector_probes);
@@ -101,23 +101,26 @@ int __wrap_bpf_map_delete_elem(int map, const void *key)
 	return 0;
 }
 
-const struct program_descriptors *__wrap_programs_descriptors(const struct programs *programs)
+int __wrap_programs_fd(const struct programs *programs, const char *name)
 {
-	static const struct program_descriptors descriptors = {.code_lists = CODE_LISTS,
-							       .table_slabs = TABLE_SLABS,
-							       .thread_sources = THREAD_SOURCES};
-
-	return &descriptors;
+	return !strcmp(name, "code_lists")	 ? CODE_LISTS
+	       : !strcmp(name, "table_slabs")	 ? TABLE_SLABS
+	       : !strcmp(name, "thread_sources") ? THREAD_SOURCES
+						 : -1;
 }
 
-bool __wrap_programs_unwind_in_bpf(const struct programs *programs)
+const struct program_options *__wrap_programs_options(const struct programs *programs)
 {
-	return true;
+	static const struct program_options options = {.unwinder = UNWINDER_BPF};
+
+	return &options;
 }
 
-u64 __wrap_programs_code_changed_at(const struct programs *programs, u32 pid)
+volatile struct shared_variables *__wrap_programs_shared(const struct programs *programs)
 {
-	return 0;
+	static struct shared_variables shared;
+
+	return &shared;
 }
 
 /* As for `profbpf -p PID` with no limits. */

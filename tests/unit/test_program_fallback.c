@@ -6,42 +6,42 @@
 
 static const struct bpf_part needed = {"follow_switch"},
 			     optional = {"follow_resumption", .is_optional = true};
-static const struct optional_parts all = {{&needed, &optional}, true, true};
+static const struct program_options all = {{&needed, &optional}, .probes_sleep = true};
 
-static bool refuse(struct optional_parts *parts, const char *program, int error)
+static bool refuse(struct program_options *options, const char *program, int error)
 {
 	auto_free char *warning =
 		xasprintf("libbpf: prog '%s': BPF program load failed: whatever", program);
 	struct refusal refusal = {error};
 
 	refusal_read_warning(&refusal, warning);
-	return fall_back(parts, &all, &refusal);
+	return fall_back(options, &all, &refusal);
 }
 
 static void only_the_refused_part_is_given_up(void **state)
 {
-	struct optional_parts parts = all;
+	struct program_options options = all;
 
-	assert_true(refuse(&parts, "take_hit", EINVAL));
-	assert_true(parts.list[1] && !parts.probes_sleep && parts.unwind_in_bpf);
-	assert_true(refuse(&parts, "take_hit", E2BIG));
-	assert_true(parts.list[1] && parts.probes_sleep && !parts.unwind_in_bpf);
-	assert_true(refuse(&parts, "follow_resumption", EACCES));
-	assert_true(!parts.list[1] && parts.probes_sleep);
-	assert_false(refuse(&parts, "follow_switch", EINVAL));
+	assert_true(refuse(&options, "take_hit", EINVAL));
+	assert_true(options.parts[1] && !options.probes_sleep && options.unwinder == UNWINDER_AUTO);
+	assert_true(refuse(&options, "take_hit", E2BIG));
+	assert_true(options.parts[1] && options.probes_sleep && options.unwinder == UNWINDER_USER);
+	assert_true(refuse(&options, "follow_resumption", EACCES));
+	assert_true(!options.parts[1] && options.probes_sleep);
+	assert_false(refuse(&options, "follow_switch", EINVAL));
 }
 
 static void a_lack_of_resources_or_rights_is_no_reason(void **state)
 {
 	static const int errors[] = {ENOMEM, EMFILE, EPERM, EAGAIN};
-	struct optional_parts parts = all;
+	struct program_options options = all;
 	struct refusal of_map = {EINVAL};
 
 	for (size_t i = 0; i < ARRAY_SIZE(errors); i++)
-		assert_false(refuse(&parts, "sample_unwinding", errors[i]));
+		assert_false(refuse(&options, "sample_unwinding", errors[i]));
 	refusal_read_warning(&of_map, "libbpf: map 'ring': failed to create: Invalid argument");
-	assert_false(fall_back(&parts, &all, &of_map));
-	assert_true(parts.list[1] && parts.probes_sleep && parts.unwind_in_bpf);
+	assert_false(fall_back(&options, &all, &of_map));
+	assert_true(options.parts[1] && options.probes_sleep && options.unwinder == UNWINDER_AUTO);
 }
 
 int main(void)

@@ -112,7 +112,7 @@ static void examine_probe_stack(struct doctor *doctor, const struct programs *pr
 {
 	const char *subject = "preempted probes";
 
-	if (find_stack_kind(programs_descriptors(programs)->probe) == STACK_HIDDEN)
+	if (find_stack_kind(programs_fd(programs, "take_hit")) == STACK_HIDDEN)
 		report(doctor, LIMITED, subject,
 		       "avoid the shared stack of Linux 6.13 and later, but that cannot be "
 		       "checked; "
@@ -173,7 +173,7 @@ static void examine_probes(struct doctor *doctor)
 
 	if (!programs)
 		report(doctor, LIMITED, "--calls, --zones", "%s", error.message);
-	else if (programs_have_multi_links(programs))
+	else if (programs_options(programs)->has_multi_links)
 		report(doctor, WORKS, "--calls, --zones", "with multi-uprobe links%s",
 		       !machine.may_probe_returns || return_probes_are_safe()
 			       ? ""

@@ -17,17 +17,19 @@
 
 struct programs_bpf; /* of programs.skel.h */
 
+#define BPF_CONSTANT(name) (offsetof(struct programs_bpf__rodata, name) + 1)
+
 struct bpf_part {
 	const char *programs; /* "a,b". Those whose section names a hook are attached too */
 	struct {
 		const char *name;
 		u32 entries;
 	} maps[6];
+	size_t constant;	  /* the BPF_CONSTANT() of a bool that it sets, or 0 */
 	u32 ring_size;		  /* the least that it wants */
 	size_t bytes_per_thread;  /* in maps that allocate */
 	bool reads_in_interrupts; /* or in the scheduler: see usercopy_lock.h */
 	bool is_optional;	  /* if the kernel refuses it, the run goes on without */
-	/* Just before loading, with the core's settings in place: sets its constants. May be NULL.
-	 */
+	/* For anything else. The core's settings are in place by then. May be NULL. */
 	void (*prepare)(struct programs_bpf *skeleton);
 };

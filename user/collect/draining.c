@@ -55,7 +55,7 @@ void take_ring_record(void *context, const struct record_header *record)
 
 static void count_drops(struct collector *collector)
 {
-	struct drop_counts drops = programs_drops(collector->programs),
+	struct drop_counts drops = programs_shared(collector->programs)->drops,
 			   old = collector->reported_drops;
 	u64 *lost = collector->batches.filling.lost;
 
@@ -73,7 +73,8 @@ static void count_drops(struct collector *collector)
 	if (!collector->batches.must_resend)
 		return;
 	collector->batches.must_resend = false;
-	programs_ask_to_resend(collector->programs);
+	__atomic_add_fetch(&programs_shared(collector->programs)->sending_epoch, 1,
+			   __ATOMIC_RELAXED);
 	if (collector->probes)
 		site_store_ask_to_resend(probe_watch_store(collector->probes));
 }
@@ -207,7 +208,7 @@ static u64 follow_windows(struct collector *collector, u64 now)
 
 static u64 follow_cpus(struct collector *collector, u64 now)
 {
-	u64 changes = programs_cpu_changes(collector->programs);
+	u64 changes = programs_shared(collector->programs)->cpu_changes;
 
 	if (changes == collector->cpu_changes)
 		return UINT64_MAX;

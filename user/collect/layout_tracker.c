@@ -159,12 +159,12 @@ int layout_tracker_descriptor(const struct layout_tracker *tracker)
 
 bool find_thread_sources(const struct programs *programs, u32 pid, struct thread_sources *sources)
 {
-	return !bpf_map_lookup_elem(programs_descriptors(programs)->thread_sources, &pid, sources);
+	return !bpf_map_lookup_elem(programs_fd(programs, "thread_sources"), &pid, sources);
 }
 
 void forget_thread_sources(struct programs *programs, u32 pid)
 {
-	bpf_map_delete_elem(programs_descriptors(programs)->thread_sources, &pid);
+	bpf_map_delete_elem(programs_fd(programs, "thread_sources"), &pid);
 }
 
 static void report_no_room(struct layout_tracker *tracker, u32 pid)
@@ -195,8 +195,8 @@ static void install(struct layout_tracker *tracker, const struct open_mapping *m
 			vec_push(&tracker->awaited,
 				 {detection->reader, mapping->pid, monotonic_now()});
 	}
-	if (bpf_map_update_elem(programs_descriptors(tracker->programs)->thread_sources,
-				&mapping->pid, &sources, BPF_ANY))
+	if (bpf_map_update_elem(programs_fd(tracker->programs, "thread_sources"), &mapping->pid,
+				&sources, BPF_ANY))
 		report_no_room(tracker, mapping->pid);
 }
 

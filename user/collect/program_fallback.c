@@ -19,12 +19,12 @@ static bool means_unsupported(int error)
 	       error == EOPNOTSUPP || error == ENOTSUPP;
 }
 
-bool fall_back(struct optional_parts *parts, const struct optional_parts *wanted,
+bool fall_back(struct program_options *options, const struct program_options *wanted,
 	       const struct refusal *refusal)
 {
 	if (!*refusal->program || !means_unsupported(refusal->error))
 		return false;
-	for (const struct bpf_part **part = parts->list; part < parts->list + MAX_BPF_PARTS;
+	for (const struct bpf_part **part = options->parts; part < options->parts + MAX_BPF_PARTS;
 	     part++) {
 		if (*part && (*part)->is_optional &&
 		    is_listed((*part)->programs, refusal->program)) {
@@ -32,12 +32,12 @@ bool fall_back(struct optional_parts *parts, const struct optional_parts *wanted
 			return true;
 		}
 	}
-	if (parts->probes_sleep && !strcmp(refusal->program, "take_hit")) {
-		parts->probes_sleep = false;
-	} else if (parts->unwind_in_bpf && !parts->must_unwind_in_bpf) {
+	if (options->probes_sleep && !strcmp(refusal->program, "take_hit")) {
+		options->probes_sleep = false;
+	} else if (options->unwinder == UNWINDER_AUTO) {
 		/* The others hold the unwinder too, and may have been refused only for that. */
-		*parts = *wanted;
-		parts->unwind_in_bpf = false;
+		*options = *wanted;
+		options->unwinder = UNWINDER_USER;
 	} else {
 		return false;
 	}

@@ -1,14 +1,7 @@
 /* What to do without when the kernel refuses a BPF program. */
 #pragma once
 
-#include "collect/bpf_part.h"
-
-/* What to load, some of which older kernels lack. */
-struct optional_parts {
-	const struct bpf_part *list[MAX_BPF_PARTS]; /* with NULL for one that is given up */
-	bool probes_sleep, unwind_in_bpf;
-	bool must_unwind_in_bpf; /* the user says so */
-};
+#include "collect/programs.h"
 
 struct refusal {
 	int error;	  /* an errno */
@@ -21,5 +14,5 @@ void refusal_read_warning(struct refusal *refusal, const char *warning);
  * Gives up the part that was refused. Returns false if there is none, or if the cause is another,
  * such as a lack of memory. A lesser run would then hide what is wrong.
  */
-bool fall_back(struct optional_parts *parts, const struct optional_parts *wanted,
+bool fall_back(struct program_options *options, const struct program_options *wanted,
 	       const struct refusal *refusal);

@@ -30,11 +30,10 @@
 #define CODE_SIZE (256 * KIB)
 
 struct programs {
-	struct optional_parts parts;
 	struct programs_bpf *skeleton;
 	struct program_options options;
-	struct program_descriptors descriptors;
-	bool has_multi_links, can_disable_preemption;
+	int_list sample_rings;
+	bool can_disable_preemption;
 };
 
 static const struct bpf_part process_part = {
@@ -123,7 +122,8 @@ static u32 choose_ring_size(const struct program_options *options)
 	u64 cpus = has_sample_rings(options) ? 0 : options->busy_cpus;
 	u64 needed = cpus * room_for_samples_of_cpu(options);
 
-	for_each_part(part, options->parts) needed = max_u64(needed, part->ring_size);
+	for_each_part(part, options->parts)
+		needed = max_u64(needed, part->ring_size);
 	return grow_ring(options, MIN_RING_SIZE, needed, 1);
 }
 
@@ -139,14 +139,15 @@ static void add_part(struct programs_bpf *skeleton, const struct bpf_part *part)
 {
 	struct bpf_program *program;
 
-	bpf_object__for_each_program(
-		program,
-		skeleton->obj) if (is_listed(part->programs ?: "", bpf_program__name(program)))
-		bpf_program__set_autoload(program, true);
+	bpf_object__for_each_program(program, skeleton->obj)
+		if (is_listed(part->programs ?: "", bpf_program__name(program)))
+			bpf_program__set_autoload(program, true);
 	for (size_t i = 0; i < ARRAY_SIZE(part->maps) && part->maps[i].name; i++)
 		bpf_map__set_max_entries(
 			bpf_object__find_map_by_name(skeleton->obj, part->maps[i].name),
 			part->maps[i].entries);
+	if (part->constant)
+		((bool *)skeleton->rodata)[part->constant - 1] = true;
 	if (part->prepare)
 		part->prepare(skeleton);
 }
@@ -158,7 +159,8 @@ static void prepare(struct programs_bpf *skeleton, const struct programs *progra
 
 	bpf_object__for_each_program(program, skeleton->obj)
 		bpf_program__set_autoload(program, false);
-	for_each_part(part, programs->parts.list) add_part(skeleton, part);
+	for_each_part(part, programs->options.parts)
+		add_part(skeleton, part);
 	bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_size);
 	if (settings->has_sample_rings)
 		bpf_map__set_max_entries(skeleton->maps.sample_rings, libbpf_num_possible_cpus());
@@ -170,10 +172,10 @@ static void prepare(struct programs_bpf *skeleton, const struct programs *progra
 	if (programs->options.has_probes)
 		bpf_map__set_max_entries(skeleton->maps.probe_scratches,
 					 settings->probe_scratch_count);
-	if (programs->has_multi_links)
+	if (programs->options.has_multi_links)
 		bpf_program__set_expected_attach_type(skeleton->progs.take_hit,
 						      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
-	if (programs->parts.probes_sleep)
+	if (settings->probes_sleep)
 		bpf_program__set_flags(skeleton->progs.take_hit, BPF_F_SLEEPABLE);
 }
 
@@ -195,9 +197,9 @@ static struct programs_bpf *load(const struct programs *programs)
 		.scope = options->scope,
 		.hierarchy = options->hierarchy,
 		.page_size = getpagesize(),
-		.unwinds_in_bpf = programs->parts.unwind_in_bpf,
+		.unwinds_in_bpf = programs_unwind_in_bpf(programs),
 		.probe_scratch_count = count_probe_scratch(options),
-		.probes_sleep = programs->parts.probes_sleep,
+		.probes_sleep = options->probes_sleep,
 		.probes_take_stacks = options->probes_take_stacks,
 		.can_disable_preemption = programs->can_disable_preemption,
 	};
@@ -213,26 +215,6 @@ static struct programs_bpf *load(const struct programs *programs)
 	return skeleton;
 }
 
-static struct program_descriptors find_descriptors(const struct programs *programs)
-{
-	const struct programs_bpf *skeleton = programs->skeleton;
-
-	return (struct program_descriptors){
-		.ring = bpf_map__fd(skeleton->maps.ring),
-		.targets = bpf_map__fd(skeleton->maps.targets),
-		.target_cgroups = bpf_map__fd(skeleton->maps.target_cgroups),
-		.code_lists = bpf_map__fd(skeleton->maps.code_lists),
-		.table_slabs = bpf_map__fd(skeleton->maps.table_slabs),
-		.thread_sources = bpf_map__fd(skeleton->maps.thread_sources),
-		.probe = bpf_program__fd(skeleton->progs.take_hit),
-		.probe_sites = bpf_map__fd(skeleton->maps.probe_sites),
-		.probe_readings = bpf_map__fd(skeleton->maps.probe_readings),
-		.progress_sampler = bpf_program__fd(skeleton->progs.sample_progress),
-		.progress_ring = bpf_map__fd(skeleton->maps.progress_ring),
-		.thread_costs = bpf_map__fd(skeleton->maps.thread_costs),
-	};
-}
-
 static bool add_sample_rings(struct programs *programs, struct error *error)
 {
 	const struct bpf_map *all = programs->skeleton->maps.sample_rings;
@@ -242,7 +224,7 @@ static bool add_sample_rings(struct programs *programs, struct error *error)
 		int ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "sample_ring", 0, 0, size, NULL);
 
 		if (ring >= 0)
-			vec_push(&programs->descriptors.sample_rings, ring);
+			vec_push(&programs->sample_rings, ring);
 		if (ring < 0 || bpf_map_update_elem(bpf_map__fd(all), &cpu, &ring, BPF_ANY))
 			return error_errno(error, "cannot create a BPF ring buffer for CPU %u",
 					   cpu);
@@ -252,7 +234,7 @@ static bool add_sample_rings(struct programs *programs, struct error *error)
 
 static bool check_probe_stack(const struct programs *programs, struct error *error)
 {
-	return find_stack_kind(programs->descriptors.probe) != STACK_OF_CPU ||
+	return find_stack_kind(programs_fd(programs, "take_hit")) != STACK_OF_CPU ||
 	       error_set(error,
 			 "this kernel makes all threads share one stack in a probe, and could "
 			 "crash; run without probes, and report its version as a bug");
@@ -269,10 +251,10 @@ static bool kernel_has_function(const char *name)
 
 static bool load_with_fallbacks(struct programs *programs, struct error *error)
 {
-	const struct optional_parts wanted = programs->parts;
+	const struct program_options wanted = programs->options;
 
 	while (!(programs->skeleton = load(programs)) &&
-	       fall_back(&programs->parts, &wanted, &last_refusal))
+	       fall_back(&programs->options, &wanted, &last_refusal))
 		log_debug("the kernel has refused %s; trying with less", last_refusal.program);
 
 	const struct refusal refusal = last_refusal;
@@ -298,15 +280,14 @@ static bool set_up(struct programs *programs, struct error *error)
 	if (options->has_probes) {
 		use_bpf(options, &probe_part);
 		use_bpf(options, &probe_cost_part);
-		programs->has_multi_links = has_multi_links();
+		options->has_multi_links = has_multi_links();
 		programs->can_disable_preemption = kernel_has_function("bpf_preempt_disable");
 	}
-	memcpy(programs->parts.list, options->parts, sizeof(options->parts));
-	for_each_part(part, options->parts) reads_in_interrupts |= part->reads_in_interrupts;
+	for_each_part(part, options->parts)
+		reads_in_interrupts |= part->reads_in_interrupts;
 	if ((reads_in_interrupts && !check_usercopy_lock(error)) ||
 	    !load_with_fallbacks(programs, error))
 		return false;
-	programs->descriptors = find_descriptors(programs);
 	return (!options->has_probes || check_probe_stack(programs, error)) &&
 	       (!has_sample_rings(options) || add_sample_rings(programs, error));
 }
@@ -316,10 +297,6 @@ struct programs *programs_create(const struct program_options *options, struct e
 	struct programs *programs = NEW(struct programs);
 
 	programs->options = *options;
-	programs->parts = (struct optional_parts){{0},
-						  options->probes_read_text,
-						  options->unwinder != UNWINDER_USER,
-						  options->unwinder != UNWINDER_AUTO};
 	libbpf_set_print(log_libbpf);
 	if (set_up(programs, error))
 		return programs;
@@ -340,33 +317,23 @@ void programs_destroy(struct programs *programs)
 {
 	if (!programs)
 		return;
-	vec_for_each(ring, &programs->descriptors.sample_rings)
+	vec_for_each(ring, &programs->sample_rings)
 		close(*ring);
-	vec_deinit(&programs->descriptors.sample_rings);
+	vec_deinit(&programs->sample_rings);
 	if (programs->skeleton)
 		detach_in_reverse(programs->skeleton->skeleton);
 	programs_bpf__destroy(programs->skeleton);
 	free(programs);
 }
 
-bool programs_unwind_in_bpf(const struct programs *programs)
+const struct program_options *programs_options(const struct programs *programs)
 {
-	return programs->parts.unwind_in_bpf;
+	return &programs->options;
 }
 
 struct programs_bpf *programs_skeleton(const struct programs *programs)
 {
 	return programs->skeleton;
-}
-
-bool programs_have_multi_links(const struct programs *programs)
-{
-	return programs->has_multi_links;
-}
-
-struct drop_counts programs_drops(const struct programs *programs)
-{
-	return *(volatile struct drop_counts *)&programs->skeleton->bss->drops;
 }
 
 static u64 count_skips(const struct bpf_program *program)
@@ -385,11 +352,6 @@ struct skip_counts programs_skips(const struct programs *programs)
 		count_skips(all->follow_exec) + count_skips(all->follow_exit),
 		count_skips(all->back_up_exec_3) + count_skips(all->back_up_exit_3),
 		__atomic_load_n(&programs->skeleton->bss->events_backed_up, __ATOMIC_RELAXED)};
-}
-
-enum target_scope programs_scope(const struct programs *programs)
-{
-	return programs->options.scope;
 }
 
 /* Older kernels report what a map could grow to, and not what it takes. */
@@ -416,21 +378,31 @@ size_t programs_memory(const struct programs *programs, size_t threads)
 	const struct bpf_map *map;
 	size_t size = CODE_SIZE;
 
-	bpf_object__for_each_map(map, programs->skeleton->obj) size += map_memory(map);
-	size += programs->descriptors.sample_rings.count *
-		choose_sample_ring_size(&programs->options);
-	for_each_part(part, programs->options.parts) size += threads * part->bytes_per_thread;
+	bpf_object__for_each_map(map, programs->skeleton->obj)
+		size += map_memory(map);
+	size += programs->sample_rings.count * choose_sample_ring_size(&programs->options);
+	for_each_part(part, programs->options.parts)
+		size += threads * part->bytes_per_thread;
 	return size;
 }
 
-const struct program_descriptors *programs_descriptors(const struct programs *programs)
+int programs_fd(const struct programs *programs, const char *name)
 {
-	return &programs->descriptors;
+	const struct bpf_object *object = programs->skeleton->obj;
+	const struct bpf_map *map = bpf_object__find_map_by_name(object, name);
+
+	return map ? bpf_map__fd(map)
+		   : bpf_program__fd(bpf_object__find_program_by_name(object, name));
 }
 
-volatile struct probe_control *programs_probe_control(const struct programs *programs)
+const int_list *programs_sample_rings(const struct programs *programs)
 {
-	return &programs->skeleton->bss->probe_control;
+	return &programs->sample_rings;
+}
+
+volatile struct shared_variables *programs_shared(const struct programs *programs)
+{
+	return &programs->skeleton->bss->shared;
 }
 
 struct probe_tally programs_probe_tally(const struct programs *programs)
@@ -445,33 +417,12 @@ struct probe_tally programs_probe_tally(const struct programs *programs)
 	return sum;
 }
 
-u64 programs_cpu_changes(const struct programs *programs)
-{
-	return __atomic_load_n(&programs->skeleton->bss->cpu_changes, __ATOMIC_RELAXED);
-}
-
-void programs_ask_to_resend(struct programs *programs)
-{
-	__atomic_add_fetch(&programs->skeleton->bss->sending_epoch, 1, __ATOMIC_RELAXED);
-}
-
-void programs_note_eviction(struct programs *programs)
-{
-	__atomic_add_fetch(&programs->skeleton->bss->table_evictions, 1, __ATOMIC_SEQ_CST);
-}
-
 void programs_note_code_change(struct programs *programs, u32 pid, u64 time)
 {
-	__u64 *slot = &programs->skeleton->bss->code_changed_at[pid % CHANGE_SLOTS];
+	__u64 *slot = &programs->skeleton->bss->shared.code_changed_at[pid % CHANGE_SLOTS];
 	__u64 known = __atomic_load_n(slot, __ATOMIC_RELAXED);
 
 	while (known < time && !__atomic_compare_exchange_n(slot, &known, time, true,
 							    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
 		;
-}
-
-u64 programs_code_changed_at(const struct programs *programs, u32 pid)
-{
-	return __atomic_load_n(&programs->skeleton->bss->code_changed_at[pid % CHANGE_SLOTS],
-			       __ATOMIC_RELAXED);
 }

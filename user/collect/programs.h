@@ -19,13 +19,18 @@ struct program_options {
 	const struct bpf_part *parts[MAX_BPF_PARTS];
 	u64 period_ns;	      /* between a CPU's samples; 0 for none */
 	bool measure_weights; /* and take samples as if they came in NMI */
-	bool has_probes, probes_read_text, probes_take_stacks;
+	bool has_probes, probes_take_stacks;
+	bool probes_sleep; /* to page in the texts that they read */
+	const char
+		*eager_library; /* how its path ends; BPF gets its unwind table before any sample */
 
 	size_t busy_cpus; /* how many the targets are expected to fill, at most */
 	u64 max_memory;	  /* of the whole run; 0 for no limit */
 	enum target_scope scope;
 	int hierarchy; /* of the target cgroups */
 	enum unwinder_choice unwinder;
+
+	bool has_multi_links; /* programs_create() finds this out */
 };
 
 void use_bpf(struct program_options *options, const struct bpf_part *part);
@@ -37,10 +42,13 @@ struct programs *programs_create(const struct program_options *options, struct e
 void programs_destroy(struct programs *programs);
 
 struct programs_bpf *programs_skeleton(const struct programs *programs);
-bool programs_unwind_in_bpf(const struct programs *programs);
-bool programs_have_multi_links(const struct programs *programs);
-enum target_scope programs_scope(const struct programs *programs);
-struct drop_counts programs_drops(const struct programs *programs);
+/* Without what the kernel has refused. */
+const struct program_options *programs_options(const struct programs *programs);
+
+static inline bool programs_unwind_in_bpf(const struct programs *programs)
+{
+	return programs_options(programs)->unwinder != UNWINDER_USER;
+}
 
 /* Of execs and exits on the whole host: see bpf/capture/backups.h. */
 struct skip_counts {
@@ -53,25 +61,15 @@ struct skip_counts programs_skips(const struct programs *programs);
 /* What they take in the kernel, but for what is kept for each process and file. */
 size_t programs_memory(const struct programs *programs, size_t threads);
 
-struct program_descriptors {
-	int ring, targets, target_cgroups, code_lists, table_slabs, thread_sources;
-	int probe; /* the program to run at each uprobe */
-	int probe_sites, probe_readings;
-	int progress_sampler, progress_ring, thread_costs;
-	VEC(int) sample_rings; /* by CPU, if weights are measured */
-};
+/* Of the map or the program that has this name in bpf/. */
+int programs_fd(const struct programs *programs, const char *name);
 
-const struct program_descriptors *programs_descriptors(const struct programs *programs);
+typedef VEC(int) int_list;
 
-/* Variables that BPF shares with us. */
-volatile struct probe_control *programs_probe_control(const struct programs *programs);
+/* Their descriptors, by CPU, if weights are measured. */
+const int_list *programs_sample_rings(const struct programs *programs);
+volatile struct shared_variables *programs_shared(const struct programs *programs);
 /* Of all CPUs. */
 struct probe_tally programs_probe_tally(const struct programs *programs);
-u64 programs_cpu_changes(const struct programs *programs);
-/* The stacks, labels and descriptions that BPF sends only once. */
-void programs_ask_to_resend(struct programs *programs);
-/* Call it once no list of code refers to a table, and before its memory is used again. */
-void programs_note_eviction(struct programs *programs);
-/* See CHANGE_SLOTS. Any thread may call these. */
+/* See CHANGE_SLOTS. Any thread may call it. */
 void programs_note_code_change(struct programs *programs, u32 pid, u64 time);
-u64 programs_code_changed_at(const struct programs *programs, u32 pid);

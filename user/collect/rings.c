@@ -57,17 +57,16 @@ static bool map_position(struct rings *rings, int ring, enum position which)
 struct rings *rings_create(const struct programs *programs, ring_visitor *visit, void *context,
 			   struct error *error)
 {
-	const struct program_descriptors *descriptors = programs_descriptors(programs);
 	struct rings *rings = NEW(struct rings);
 	bool ok = true;
 
 	*rings = (struct rings){.visit = visit, .context = context};
-	vec_for_each(ring, &descriptors->sample_rings)
+	vec_for_each(ring, programs_sample_rings(programs))
 		ok = ok && add_ring(rings, *ring, take_sample_record);
 	/* It comes last, as leaving one ring early leaves those after it unread. */
-	if (ok && add_ring(rings, descriptors->ring, take_shared_record) &&
-	    map_position(rings, descriptors->ring, CONSUMER) &&
-	    map_position(rings, descriptors->ring, PRODUCER))
+	if (ok && add_ring(rings, programs_fd(programs, "ring"), take_shared_record) &&
+	    map_position(rings, programs_fd(programs, "ring"), CONSUMER) &&
+	    map_position(rings, programs_fd(programs, "ring"), PRODUCER))
 		return rings;
 	error_errno(error, "cannot map the BPF ring buffer");
 	rings_destroy(rings);

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <xxhash.h>
 
-#include "abi/heap/sampler.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "process/fallback_unwinder.h"
@@ -89,8 +88,8 @@ static struct slab *add_slab(struct table_store *store, size_t needed)
 					      sizeof(u64), size / sizeof(u64), &options);
 	void *words = MAP_FAILED;
 
-	if (array >= 0 && !bpf_map_update_elem(programs_descriptors(store->programs)->table_slabs,
-					       &index, &array, BPF_ANY))
+	if (array >= 0 && !bpf_map_update_elem(programs_fd(store->programs, "table_slabs"), &index,
+					       &array, BPF_ANY))
 		words = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, array, 0);
 	if (words == MAP_FAILED) {
 		log_debug("no more unwind tables can go to BPF: %s", strerror(errno));
@@ -157,13 +156,13 @@ void table_store_evict(struct table_store *store, const struct unwind_table *tab
 	size_t after = vec_count_at_most(&slab->used, table->words - slab->words);
 	u32 index = slab - store->slabs.items;
 
-	programs_note_eviction(store->programs);
+	__atomic_add_fetch(&programs_shared(store->programs)->table_evictions, 1, __ATOMIC_SEQ_CST);
 	memmove(slab->used.items + after - 1, slab->used.items + after,
 		(slab->used.count-- - after) * sizeof(struct extent));
 	/* Freeing one blocks as long as adding one does, so the smallest first one stays. */
 	if (slab->used.count || (!index && slab->size == MIN_SLAB_SIZE))
 		return;
-	bpf_map_delete_elem(programs_descriptors(store->programs)->table_slabs, &index);
+	bpf_map_delete_elem(programs_fd(store->programs, "table_slabs"), &index);
 	store->total_size -= slab->size;
 	unmap_slab(slab);
 }
@@ -173,10 +172,11 @@ size_t table_store_memory(const struct table_store *store)
 	return store->total_size + store->lists * align_up(sizeof(struct code_list), KIB);
 }
 
-/* The stack of each sampled block begins in our library, and those may come faster than we read. */
-static bool is_wanted(const struct binary *binary)
+static bool is_wanted(const struct table_store *store, const struct binary *binary)
 {
-	return binary->is_loaded || ends_with(binary->source->path, "/" SAMPLER_LIBRARY);
+	const char *eager = programs_options(store->programs)->eager_library;
+
+	return binary->is_loaded || (eager && ends_with(binary->source->path, eager));
 }
 
 static void add_file_range(struct table_store *store, struct code_list *list,
@@ -184,7 +184,7 @@ static void add_file_range(struct table_store *store, struct code_list *list,
 {
 	u64 address;
 
-	if (!mapping->binary || !is_wanted(mapping->binary) ||
+	if (!mapping->binary || !is_wanted(store, mapping->binary) ||
 	    !mapping_file_address(mapping, mapping->start, &address))
 		return;
 
@@ -217,7 +217,7 @@ static void add_guessed_range(struct code_list *list, const struct mapping *mapp
 void table_store_publish(struct table_store *store, u32 pid, const struct address_space *space,
 			 u64 time, struct published_code *published)
 {
-	u64 changed_at = programs_code_changed_at(store->programs, pid);
+	u64 changed_at = programs_shared(store->programs)->code_changed_at[pid % CHANGE_SLOTS];
 	struct code_list list = {.pid = pid, .as_of = time};
 
 	if (changed_at > time)
@@ -237,8 +237,7 @@ void table_store_publish(struct table_store *store, u32 pid, const struct addres
 		return;
 	store->generation += store->generation == UINT32_MAX ? 2 : 1;
 	list.generation = store->generation;
-	if (bpf_map_update_elem(programs_descriptors(store->programs)->code_lists, &pid, &list,
-				BPF_ANY))
+	if (bpf_map_update_elem(programs_fd(store->programs, "code_lists"), &pid, &list, BPF_ANY))
 		return;
 	store->lists += !published->as_of;
 	*published = (struct published_code){time, digest};
@@ -248,7 +247,7 @@ void table_store_withdraw(struct table_store *store, u32 pid, struct published_c
 {
 	if (!published->as_of)
 		return;
-	bpf_map_delete_elem(programs_descriptors(store->programs)->code_lists, &pid);
+	bpf_map_delete_elem(programs_fd(store->programs, "code_lists"), &pid);
 	store->lists--;
 	*published = (struct published_code){0};
 }

@@ -4,14 +4,14 @@
 
 static int map_of(const struct programs *programs)
 {
-	return programs_descriptors(programs)->targets;
+	return programs_fd(programs, "targets");
 }
 
 int target_state_of(const struct programs *programs, u32 pid)
 {
 	u32 state;
 
-	if (programs_scope(programs) == SCOPE_HOST)
+	if (programs_options(programs)->scope == SCOPE_HOST)
 		return pid ? TARGET_RUNNING : NOT_A_TARGET;
 	return bpf_map_lookup_elem(map_of(programs), &pid, &state) ? NOT_A_TARGET : (int)state;
 }
@@ -34,7 +34,7 @@ void list_targets(const struct programs *programs, struct id_list *pids)
 {
 	u32 pid = 0;
 
-	if (programs_scope(programs) == SCOPE_HOST) {
+	if (programs_options(programs)->scope == SCOPE_HOST) {
 		procfs_processes(pids);
 		return;
 	}

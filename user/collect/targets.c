@@ -243,9 +243,8 @@ static void add_cgroup(void *context, const char *directory, u64 id)
 	struct targets *targets = survey->targets;
 	bool is_known = map_get(&targets->cgroup_ids, id);
 
-	if (!is_known &&
-	    bpf_map_update_elem(programs_descriptors(targets->programs)->target_cgroups, &id,
-				&(u8){1}, BPF_ANY)) {
+	if (!is_known && bpf_map_update_elem(programs_fd(targets->programs, "target_cgroups"), &id,
+					     &(u8){1}, BPF_ANY)) {
 		targets->untracked++;
 		return;
 	}
@@ -261,7 +260,7 @@ static void update_cgroups(struct targets *targets)
 	cgroup_choice_visit(targets->choice.cgroups, add_cgroup, &survey);
 	map_for_each(slot, &targets->cgroup_ids)
 		if (!map_get(&survey.ids, slot->key))
-			bpf_map_delete_elem(programs_descriptors(targets->programs)->target_cgroups,
+			bpf_map_delete_elem(programs_fd(targets->programs, "target_cgroups"),
 					    &slot->key);
 	map_deinit(&targets->cgroup_ids);
 	targets->cgroup_ids = survey.ids;
@@ -277,7 +276,7 @@ bool targets_attach(struct targets *targets, struct programs *programs, struct t
 	targets->programs = programs;
 	targets->watch = watch;
 	targets->records = records;
-	if (programs_scope(programs) == SCOPE_HOST)
+	if (programs_options(programs)->scope == SCOPE_HOST)
 		task_watch_describe_all(watch, records);
 	if (targets->choice.cgroups)
 		update_cgroups(targets);

@@ -197,7 +197,7 @@ static void translate_mapping(const struct translation *translation, struct reco
 static bool is_of_target(const struct task_watch *watch, u32 pid)
 {
 	return (!watch->events.is_host_wide &&
-		programs_scope(watch->programs) == SCOPE_PROCESSES) ||
+		programs_options(watch->programs)->scope == SCOPE_PROCESSES) ||
 	       target_state_of(watch->programs, pid) != NOT_A_TARGET;
 }
 

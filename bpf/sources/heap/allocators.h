@@ -53,7 +53,7 @@ static __always_inline __u64 result_in(const saved_registers *registers,
 static __always_inline bool is_within(const struct allocator_call *call,
 				      const struct probe_record *record)
 {
-	return call->window == probe_control.window &&
+	return call->window == shared.probe_control.window &&
 	       (record->level < call->level ||
 		(record->level == call->level && record->site != call->site));
 }
@@ -79,7 +79,7 @@ static __always_inline bool begin_allocating(struct allocator_call *call,
 		record->level,
 		size,
 		argument_at(registers, allocator_arguments_of(site)->result),
-		probe_control.window,
+		shared.probe_control.window,
 		record->site,
 		!!record->address};
 	return record->address;
@@ -90,7 +90,7 @@ static __always_inline bool end_allocating(struct allocator_call *call,
 					   const struct probe_site *site,
 					   struct probe_record *record)
 {
-	if (record->level != call->level || call->window != probe_control.window)
+	if (record->level != call->level || call->window != shared.probe_control.window)
 		return false;
 	call->level = 0;
 	record->size = call->size;
@@ -116,7 +116,7 @@ static __always_inline bool is_worth_record(const saved_registers *registers,
 	struct allocator_call *call = thread_state_of(&allocator_calls, task);
 
 	if (!call) {
-		__sync_fetch_and_add(&drops.by_cause[LOSS_UNTRACKED_BLOCK], 1);
+		__sync_fetch_and_add(&shared.drops.by_cause[LOSS_UNTRACKED_BLOCK], 1);
 		return false;
 	}
 	if (site->role == PROBE_ALLOCATING)

@@ -53,7 +53,7 @@ static __always_inline bool is_current_link(struct thread_cost *thread,
 	__u32 generation = cookie_generation(cookie), newest = site->generation;
 
 	if (cookie & COOKIE_RUNS_FIRST && generation == newest)
-		thread->generation = probe_control.generation;
+		thread->generation = shared.probe_control.generation;
 	return generation == (thread->generation >= newest ? newest : site->old_generation);
 }
 
@@ -102,14 +102,14 @@ static __attribute__((noinline)) bool count_hit(const saved_registers *registers
 	/* A site that has been taken off still traps until its link is closed. */
 	bool pays = is_current || site->generation == SITE_IS_OFF;
 	__u64 kind = pays ? site->cost : COST_SHARED;
-	__u64 cost = probe_control.hit_costs[kind % COST_KINDS];
+	__u64 cost = shared.probe_control.hit_costs[kind % COST_KINDS];
 
 	if (site->flags & SITE_IS_TRIAL)
 		return true;
 	__sync_fetch_and_add(&tally->hits, 1);
 	__sync_fetch_and_add(&tally->cost_ns, cost);
 	thread->cost_ns += cost;
-	if (probe_control.snapshots == SNAPSHOTS_IN_PROBES)
+	if (shared.probe_control.snapshots == SNAPSHOTS_IN_PROBES)
 		time_gap(tally, thread, task);
 	thread->gap.site = (__u32)cookie;
 	thread->gap.cost_ns = cost;
@@ -143,11 +143,11 @@ static __attribute__((noinline)) bool count_hit(const saved_registers *registers
  */
 static __always_inline bool is_reader_alive(struct record_header *hit, struct probe_tally *tally)
 {
-	if (!probe_control.is_unheard) {
-		if (hit->time <= probe_control.answer_by ||
+	if (!shared.probe_control.is_unheard) {
+		if (hit->time <= shared.probe_control.answer_by ||
 		    ring_used() <= settings.ring_size / 8 * 7)
 			return true;
-		__sync_lock_test_and_set(&probe_control.is_unheard, true);
+		__sync_lock_test_and_set(&shared.probe_control.is_unheard, true);
 		hit->kind = RECORD_UNHEARD;
 		hit->time = bpf_ktime_get_ns();
 		send_at_once(hit);
@@ -237,7 +237,7 @@ int sample_progress(struct bpf_perf_event_data *context)
 	else if (sample.hits && has_not_left_probe(thread, &user, task))
 		sample.kind = IN_PROBE;
 	thread->gap.was_sampled_in_probe = sample.kind == IN_PROBE;
-	if (probe_control.snapshots !=
+	if (shared.probe_control.snapshots !=
 		    (sample.kind == IN_PROBE ? SNAPSHOTS_IN_PROBES : SNAPSHOTS_OF_WORK) ||
 	    !send_snapshot(&sample, &user))
 		bpf_ringbuf_output(&progress_ring, &sample, sizeof(sample), BPF_RB_NO_WAKEUP);

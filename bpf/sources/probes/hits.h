@@ -57,11 +57,11 @@ static __always_inline __u64 read_level(const saved_registers *registers, struct
 
 static __always_inline void pull_trigger(const struct probe_site *site, struct probe_record *record)
 {
-	__u64 phase = probe_control.phase;
+	__u64 phase = shared.probe_control.phase;
 	__u32 needed = phase == PROBES_AWAIT_START ? SITE_STARTS : SITE_STOPS;
 
 	if (phase == PROBES_STOPPED || !(site->flags & needed) ||
-	    __sync_val_compare_and_swap(&probe_control.phase, phase, phase + 1) != phase)
+	    __sync_val_compare_and_swap(&shared.probe_control.phase, phase, phase + 1) != phase)
 		return;
 	record->header.kind = phase == PROBES_AWAIT_START ? RECORD_STARTED : RECORD_STOPPED;
 	send_at_once(&record->header);
@@ -172,7 +172,7 @@ static __always_inline void send_in_detail(const saved_registers *registers,
 	    send_labels_and_stack(&pending->record, task, site, pending->needs))
 		send_pending(pending, registers, task, site);
 	else
-		__sync_fetch_and_add(&drops.held_up, 1);
+		__sync_fetch_and_add(&shared.drops.held_up, 1);
 }
 
 /* Fills in the rest of the record. */
@@ -222,7 +222,7 @@ static __always_inline void tally_extra_time(const struct pending_record *pendin
 	__u32 zero = 0;
 	struct probe_tally *tally = bpf_map_lookup_elem(&probe_tallies, &zero);
 
-	if (probe_control.snapshots == SNAPSHOTS_IN_PROBES)
+	if (shared.probe_control.snapshots == SNAPSHOTS_IN_PROBES)
 		note_extra_in_gap(pending->began_at);
 	if (!tally || !(is_rare || is_housekeeping_due(&pending->record)))
 		return;
@@ -236,8 +236,8 @@ static __always_inline void tally_extra_time(const struct pending_record *pendin
 static __always_inline bool is_recording(const struct probe_site *site)
 {
 	return site->role == PROBE_TRIGGER || site->flags & SITE_IS_TRIAL ||
-	       (probe_control.phase == PROBES_RECORD &&
-		(probe_control.window || site->flags & SITE_IGNORES_WINDOWS));
+	       (shared.probe_control.phase == PROBES_RECORD &&
+		(shared.probe_control.window || site->flags & SITE_IGNORES_WINDOWS));
 }
 
 /*
@@ -249,7 +249,7 @@ static __attribute__((noinline)) struct pending_record *begin_hit(saved_register
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u64 cookie = bpf_get_attach_cookie(registers);
 	struct probe_record record = {.site = cookie % MAX_PROBE_SITES,
-				      .drops = drops.ring_full + drops.held_up};
+				      .drops = shared.drops.ring_full + shared.drops.held_up};
 	__u32 pid = process_id(task), zero = 0;
 	struct probe_site *site = bpf_map_lookup_elem(&probe_sites, &record.site);
 	struct probe_tally *tally = bpf_map_lookup_elem(&probe_tallies, &zero);
@@ -299,7 +299,7 @@ static __attribute__((noinline)) struct pending_record *begin_hit(saved_register
 	struct pending_record *pending = claim_pending();
 
 	if (!pending) {
-		__sync_fetch_and_add(&drops.held_up, 1);
+		__sync_fetch_and_add(&shared.drops.held_up, 1);
 		return NULL;
 	}
 	pending->record = record;
@@ -314,7 +314,7 @@ SEC("uprobe")
 int take_hit(saved_registers *registers)
 {
 	stay_on_thread_stack(registers);
-	if (UNLIKELY(probe_control.is_unheard))
+	if (UNLIKELY(shared.probe_control.is_unheard))
 		return count_unheard_hit();
 
 	struct pending_record *pending = begin_hit(registers);

@@ -8,8 +8,6 @@
 #include "abi/probes.h"
 #include "machine.h"
 
-struct probe_control probe_control = {};
-
 /* What a hit needs beyond its record. */
 enum probe_need { NEEDS_STACK = 1, NEEDS_LABELS = 2, NEEDS_COUNTERS = 4, NEEDS_READINGS = 8 };
 

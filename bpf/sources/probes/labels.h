@@ -49,7 +49,7 @@ VERIFIED_ONCE int send_probe_labels(struct label_reader *reader, struct probe_re
 	probe->labels = identify_labels(record);
 
 	__u64 *sent = &sent_probe_labels[probe->header.tid % SENT_LABEL_SLOTS];
-	__u64 mark = probe->labels + probe->header.tid + (sending_epoch << 32);
+	__u64 mark = probe->labels + probe->header.tid + (shared.sending_epoch << 32);
 
 	record->header = probe->header;
 	record->header.kind = RECORD_PROBE_LABELS;

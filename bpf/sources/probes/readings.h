@@ -104,8 +104,8 @@ static __always_inline bool is_left_out(struct pending_record *pending,
 		return false;
 
 	__u64 epoch = record->header.time >> DESCRIBED_EPOCH_SHIFT;
-	__u64 key =
-		mix(mix(0, record->header.pid), epoch + ((record->drops + sending_epoch) << 32));
+	__u64 key = mix(mix(0, record->header.pid),
+			epoch + ((record->drops + shared.sending_epoch) << 32));
 
 	for (__u64 back = 1; back <= MAX_DESCRIBED; back++)
 		key = mix(key, pending->registers[REGISTER_RESULTS + place - back] *

@@ -65,8 +65,8 @@ VERIFIED_ONCE int is_among_slowest(__u32 subject, __u64 start, __u64 end)
 	struct slowest_calls *slowest = bpf_map_lookup_elem(&slowest_calls, &key);
 	__u64 duration = end - start;
 
-	if (probe_control.slower_than_ns || !slowest)
-		return duration >= probe_control.slower_than_ns;
+	if (shared.probe_control.slower_than_ns || !slowest)
+		return duration >= shared.probe_control.slower_than_ns;
 	if (slowest->epoch != end >> EPOCH_SHIFT)
 		*slowest = (struct slowest_calls){.epoch = end >> EPOCH_SHIFT};
 	if (duration <= slowest->durations[0])

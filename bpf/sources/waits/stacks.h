@@ -31,7 +31,7 @@ static __always_inline __u64 take_wait_labels(struct wait_state *state,
 	identify_labels(record);
 	record->header.kind = RECORD_WAIT_LABELS;
 
-	__u64 mark = record->id + sending_epoch;
+	__u64 mark = record->id + shared.sending_epoch;
 
 	if (mark != state->sent_labels && send_record(&record->header, size))
 		state->sent_labels = mark;

@@ -68,7 +68,7 @@ static __always_inline struct wait_state *add_state(struct task_struct *task,
 	struct wait_state *state = find_state(task);
 
 	if (!state)
-		__sync_fetch_and_add(&drops.by_cause[LOSS_UNTRACKED_THREAD], 1);
+		__sync_fetch_and_add(&shared.drops.by_cause[LOSS_UNTRACKED_THREAD], 1);
 	return state;
 }
 

@@ -48,11 +48,11 @@ struct governor *governor_create(struct programs *programs, const struct probe_r
 	struct governor *governor = NEW(struct governor);
 
 	*governor = (struct governor){request, processes, programs,
-				      programs_probe_control(programs), meter};
+				      &programs_shared(programs)->probe_control, meter};
 	memcpy(governor->hit_costs, hit_costs, sizeof(governor->hit_costs));
 	overhead_init(&governor->overhead, request->max_overhead,
 		      processes->needs->may_detach_functions ||
-			      !programs_have_multi_links(programs),
+			      !programs_options(programs)->has_multi_links,
 		      monotonic_now());
 	return governor;
 }

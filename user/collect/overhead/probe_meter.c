@@ -101,14 +101,13 @@ struct probe_meter *probe_meter_create(struct programs *programs,
 				       struct probed_processes *processes,
 				       const u64 hit_costs[COST_KINDS], struct error *error)
 {
-	const struct program_descriptors *descriptors = programs_descriptors(programs);
 	const struct perf_event_attr timer = {.type = PERF_TYPE_SOFTWARE,
 					      .config = PERF_COUNT_SW_CPU_CLOCK,
 					      .sample_period = NS_PER_SECOND,
 					      .exclude_idle = true};
 	struct probe_meter *meter = NEW(struct probe_meter);
-	void *threads =
-		mmap(NULL, THREADS_SIZE, PROT_READ, MAP_SHARED, descriptors->thread_costs, 0);
+	void *threads = mmap(NULL, THREADS_SIZE, PROT_READ, MAP_SHARED,
+			     programs_fd(programs, "thread_costs"), 0);
 	u64 max_rate = max_u64(read_number(MAX_RATE_PATH, INT32_MAX), 1);
 
 	meter->programs = programs;
@@ -117,13 +116,15 @@ struct probe_meter *probe_meter_create(struct programs *programs,
 	meter->fast_period_ns =
 		max_u64(max_u64(FAST_PERIOD, 2 * ESTIMATING_SPEEDUP * NS_PER_SECOND / max_rate),
 			HITS_IN_FAST_PERIOD * hit_costs[COST_EMULATED]);
-	meter->ring = ring_buffer__new(descriptors->progress_ring, take_sample, meter, NULL);
+	meter->ring =
+		ring_buffer__new(programs_fd(programs, "progress_ring"), take_sample, meter, NULL);
 	if (!meter->ring || !meter->delays.threads)
 		error_errno(error, "cannot map the accounts of probes");
 	else if (cpu_events_open(&meter->timers, timer, 1, error) &&
-		 cpu_events_attach(&meter->timers, descriptors->progress_sampler, error)) {
+		 cpu_events_attach(&meter->timers, programs_fd(programs, "sample_progress"),
+				   error)) {
 		for (enum probe_cost kind = 0; kind < COST_KINDS; kind++)
-			programs_probe_control(programs)->hit_costs[kind] = hit_costs[kind];
+			programs_shared(programs)->probe_control.hit_costs[kind] = hit_costs[kind];
 		try_timer(meter, hit_costs[COST_STEPPED]);
 		take_reading(meter, true);
 		meter->at_period = meter->at_span = meter->now;
@@ -230,7 +231,7 @@ void probe_meter_sample(struct probe_meter *meter, enum sampling sampling)
 {
 	if (sampling == meter->sampling)
 		return;
-	programs_probe_control(meter->programs)->snapshots =
+	programs_shared(meter->programs)->probe_control.snapshots =
 		sampling == SAMPLE_FOR_ESTIMATES ? SNAPSHOTS_IN_PROBES
 		: meter->scaling.is_following	 ? SNAPSHOTS_OF_WORK
 						 : NO_SNAPSHOTS;

@@ -249,7 +249,8 @@ static void publish(struct probe_watch *watch)
 
 void probe_watch_drain(struct probe_watch *watch, u64 end, struct buffer *records)
 {
-	programs_probe_control(watch->programs)->answer_by = monotonic_now() + ANSWERING_TIME;
+	programs_shared(watch->programs)->probe_control.answer_by =
+		monotonic_now() + ANSWERING_TIME;
 	pthread_mutex_lock(&watch->lock);
 	for (size_t at = 0; at < watch->records.size;) {
 		struct record_header *record = (void *)(watch->records.data + at);
@@ -374,7 +375,7 @@ static void *run_watching(void *context)
 bool probe_watch_start(struct probe_watch *watch, struct error *error)
 {
 	const struct probe_request *request = &watch->options.run->probes;
-	volatile struct probe_control *control = programs_probe_control(watch->programs);
+	volatile struct probe_control *control = &programs_shared(watch->programs)->probe_control;
 
 	watch->processes.started_at = watch->tidied_at = monotonic_now();
 	control->slower_than_ns = request->slower_than_ns;
@@ -401,7 +402,7 @@ void probe_watch_await_rest(struct probe_watch *watch)
 
 void probe_watch_pause(struct probe_watch *watch)
 {
-	programs_probe_control(watch->programs)->phase = PROBES_STOPPED;
+	programs_shared(watch->programs)->probe_control.phase = PROBES_STOPPED;
 }
 
 void probe_watch_stop(struct probe_watch *watch)

@@ -44,11 +44,11 @@ struct site_store *site_store_create(const struct programs *programs, bool may_s
 	struct site_store *store = NEW(struct site_store);
 
 	pthread_mutex_init(&store->lock, NULL);
-	store->control = programs_probe_control(programs);
+	store->control = &programs_shared(programs)->probe_control;
 	store->may_shed = may_shed;
-	store->links_hold_many = programs_have_multi_links(programs);
-	store->sites = map_array(programs_descriptors(programs)->probe_sites, SITES_SIZE);
-	store->readings = map_array(programs_descriptors(programs)->probe_readings, READINGS_SIZE);
+	store->links_hold_many = programs_options(programs)->has_multi_links;
+	store->sites = map_array(programs_fd(programs, "probe_sites"), SITES_SIZE);
+	store->readings = map_array(programs_fd(programs, "probe_readings"), READINGS_SIZE);
 	if (store->sites && store->readings)
 		return store;
 	error_errno(error, "cannot map the table of probes");

@@ -44,9 +44,10 @@ struct uprobes *uprobes_create(const struct programs *programs, const struct sit
 {
 	struct uprobes *uprobes = NEW(struct uprobes);
 
-	*uprobes = (struct uprobes){
-		store, programs_descriptors(programs)->probe, programs_have_multi_links(programs),
-		.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+	*uprobes = (struct uprobes){store, programs_fd(programs, "take_hit"),
+				    programs_options(programs)->has_multi_links,
+				    .lock = PTHREAD_MUTEX_INITIALIZER,
+				    .changed = PTHREAD_COND_INITIALIZER};
 	return uprobes;
 }
 

@@ -101,20 +101,10 @@ static const struct plan_type nonlocal_exit_plan = {
 	.is_needed = has_calls_probed,
 };
 
-static void read_counters(struct programs_bpf *bpf)
-{
-	bpf->rodata->reads_counters = true;
-}
-
-static void count_time_off_cpu(struct programs_bpf *bpf)
-{
-	bpf->rodata->counts_time_off_cpu = true;
-}
-
 static const struct bpf_part clock_part = {"follow_clocks,forget_clock",
 					   {{"thread_clocks", MAX_PROBED_THREADS}},
-					   .prepare = count_time_off_cpu};
-static const struct bpf_part counter_part = {.prepare = read_counters};
+					   .constant = BPF_CONSTANT(counts_time_off_cpu)};
+static const struct bpf_part counter_part = {.constant = BPF_CONSTANT(reads_counters)};
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
@@ -125,7 +115,7 @@ static bool configure(const struct collector_options *options, struct source_nee
 		use_bpf(&needs->bpf, &counter_part);
 	if (request->counters & COUNTER_CPU)
 		use_bpf(&needs->bpf, &clock_part);
-	needs->bpf.probes_read_text |= !!(request->counters & COUNTER_STATEMENT);
+	needs->bpf.probes_sleep |= !!(request->counters & COUNTER_STATEMENT);
 	if (!request->calls.count)
 		return false;
 	use_plan(needs,

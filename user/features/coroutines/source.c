@@ -44,7 +44,7 @@ static bool configure(const struct collector_options *options, struct source_nee
 	if (!options->probes.has_coroutines)
 		return false;
 	use_plan(needs, (struct plan_use){&coroutine_plan});
-	needs->traces = needs->bpf.probes_read_text = true;
+	needs->traces = needs->bpf.probes_sleep = true;
 	return true;
 }
 

@@ -8,20 +8,15 @@
 #include "features/heap/plan.h"
 #include "programs.skel.h"
 
-static void follow_allocators(struct programs_bpf *bpf)
-{
-	bpf->rodata->follows_allocators = true;
-}
-
 static const struct bpf_part probe_part = {
 	"forget_allocator",
 	{{"allocator_calls", MAX_PROBED_THREADS}, {"sent_stacks", SENT_STACK_SLOTS}},
-	.prepare = follow_allocators,
+	.constant = BPF_CONSTANT(follows_allocators),
 };
 /* Each allocation copies its stack, until BPF has the tables. */
 static const struct bpf_part exact_part = {.ring_size = 64 * MIB};
 static const struct bpf_part growth_part = {
-	"follow_growth", {{"resident_counts", MAX_TARGETS}}, 8 * MIB};
+	"follow_growth", {{"resident_counts", MAX_TARGETS}}, .ring_size = 8 * MIB};
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
@@ -43,9 +38,12 @@ static bool configure(const struct collector_options *options, struct source_nee
 	use_bpf(&needs->bpf, mode == ALLOC_GROWTH ? &growth_part : &probe_part);
 	if (mode == ALLOC_GROWTH)
 		return true;
+	/* The stack of each sampled allocation begins there, and they may come faster than we read.
+	 */
+	needs->bpf.eager_library = "/" SAMPLER_LIBRARY;
 	if (mode == ALLOC_EXACT)
 		use_bpf(&needs->bpf, &exact_part);
-	needs->bpf.probes_take_stacks = needs->bpf.probes_read_text = true;
+	needs->bpf.probes_take_stacks = needs->bpf.probes_sleep = true;
 	use_plan(needs, (struct plan_use){&sampler_plan});
 	use_plan(needs, (struct plan_use){&allocator_plan});
 	use_plan(needs, (struct plan_use){&bypass_plan});

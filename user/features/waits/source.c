@@ -52,12 +52,7 @@ static const struct bpf_part switch_part = {
 	.reads_in_interrupts = true,
 };
 
-static void follow_runs(struct programs_bpf *bpf)
-{
-	bpf->rodata->follows_runs = true;
-}
-
-static const struct bpf_part only_in_runs_part = {.prepare = follow_runs};
+static const struct bpf_part only_in_runs_part = {.constant = BPF_CONSTANT(follows_runs)};
 
 static void choose_hook(struct programs_bpf *bpf)
 {

@@ -63,7 +63,7 @@ static bool configure(const struct collector_options *options, struct source_nee
 	if (!options->probes.has_zones)
 		return false;
 	use_plan(needs, (struct plan_use){&zone_plan});
-	needs->traces = needs->bpf.probes_take_stacks = needs->bpf.probes_read_text = true;
+	needs->traces = needs->bpf.probes_take_stacks = needs->bpf.probes_sleep = true;
 	return true;
 }
 
