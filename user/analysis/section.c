@@ -1,7 +1,8 @@
 #include "analysis/section.h"
 
 #include "analysis/function_views.h"
-#include "analysis/task_views.h"
+
+extern const struct section task_sections[];
 
 const struct column event_columns[] = {
 	[ROW_NAME] = {"name", NULL, COLUMN_TEXT},

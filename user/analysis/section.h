@@ -9,6 +9,8 @@
  *   1. List its columns (analysis/table.h), and write a function that fills and sorts its rows.
  *   2. Give it a row in the `sections` of its feature's summarizer, in features/NAME/sections.c.
  *   3. Describe it in docs/. --view, JSON, CSV and `top` have it from then on.
+ *
+ * A new feature also sets `summarizer` in its feature.c. features/zones/sections.c is a small one.
  */
 #pragma once
 
@@ -26,7 +28,7 @@ enum section_style {
 	AS_STACKS,	     /* each row's "stack", beside the figure that the rows are sorted by */
 	AS_TABLE_AND_STACKS, /* both of these */
 	AS_EVENTS,	     /* a few lines for each row of event_columns */
-	AS_CURVE, /* rows of a time and a size, as bars. The table's whole is the widest */
+	AS_CURVE,	     /* rows of a time and a size, as bars in shares of the table's whole */
 	/* These are for the core's own sections. */
 	AS_FUNCTIONS,
 	AS_PATHS,
@@ -58,8 +60,7 @@ struct section {
 	/* For a terminal. Without --view, this drops the rows that say the least. */
 	void (*thin)(const struct summary *summary, struct table *table, size_t room);
 	struct label (*title_suffix)(const struct results *results);
-	/* For AS_EVENTS. Adds a line of key=value for each detail. Returns a better name, or NULL.
-	 */
+	/* AS_EVENTS needs this. It adds a key=value line for each detail, and may return a name. */
 	const char *(*describe_event)(const struct event *event, struct buffer *storage,
 				      struct buffer *lines);
 	/* Why an empty table may not mean that there was nothing, or NULL. */
@@ -88,7 +89,8 @@ struct summarizer {
 	const struct section *sections;
 	const char *option; /* that records them, for errors */
 	const struct panel *panel;
-	/* Whether its sections leave people no use for that of functions by self time. */
+	/* Whether a terminal should leave out the table of functions, as its own are of more use.
+	 */
 	bool (*replaces_functions)(const struct results *results);
 
 	/* Of the run as a whole. Facts are asked for even if the feature was not recorded. */
@@ -100,7 +102,7 @@ struct summarizer {
 	u64 (*stacks_without_callers)(const struct results *results); /* 0 if too few to matter */
 	void (*list_blind_spots)(const struct results *results, blind_spot_list *spots);
 
-	/* What it adds to the sections on processes, containers and labels. */
+	/* What it adds to the sections on processes, containers and labels: all three, or none. */
 	const struct column *task_columns;
 	void (*sum_tasks)(const struct results *results, struct task_visitor *tasks);
 	/* Hides or forgets those of its columns, from `first` on, that the run cannot fill. */

@@ -3,7 +3,7 @@
 
 #include "analysis/results.h"
 
-#define MAX_TASK_WEIGHTS 8
+#define MAX_TASK_WEIGHTS 6 /* of all features together. Each group of labels has so many */
 
 /*
  * A weight for each of the features' task columns, which shows its amount. But a COLUMN_SAMPLES has

@@ -1,5 +1,7 @@
-#include "analysis/task_views.h"
+/* The sections that divide the figures by process, by container and by label. */
+#include <assert.h>
 
+#include "analysis/summary.h"
 #include "model/place.h"
 
 void add_task_profile(struct task_visitor *visitor, size_t weight, const struct profile *profile)
@@ -14,9 +16,14 @@ void sum_tasks(struct task_visitor *visitor)
 	for_each_summarizer(feature, summarizer) {
 		if (!summarizer->task_columns)
 			continue;
-		summarizer->sum_tasks(visitor->results, visitor);
+
+		size_t end = visitor->first;
+
 		for (const struct column *column = summarizer->task_columns; column->key; column++)
-			visitor->first += column->type != COLUMN_SAMPLES;
+			end += column->type != COLUMN_SAMPLES;
+		assert(end <= MAX_TASK_WEIGHTS);
+		summarizer->sum_tasks(visitor->results, visitor);
+		visitor->first = end;
 	}
 }
 

@@ -19,8 +19,7 @@ struct windows {
 	bool has_asked_for_successor;
 };
 
-/* Set the members up to `has_idle_intervals`, and zero the rest. Call it once the run has started.
- */
+/* Once the run has started. Set the members before `journal`, and zero the others. */
 void windows_begin(struct windows *windows, int directory);
 /* After each step of the live pipeline. */
 void windows_step(struct windows *windows);

@@ -57,7 +57,7 @@ static const struct frame *own_frame_of(const struct catalog *catalog, u32 stack
 	return NULL;
 }
 
-/* All that use a library block in the same line of it, so its caller says more. */
+/* All users of a library wait in the same line of it, so its caller is the better answer. */
 static const struct frame *culprit_of(const struct catalog *catalog, u32 stack, u32 location)
 {
 	const struct frame *own = own_frame_of(catalog, stack, location);

@@ -72,7 +72,7 @@ static struct row *row_for(row_list *rows, struct map *indexes, u64 key, u32 sit
 
 static void sum_stacks(const struct heap *heap, row_list *stacks)
 {
-	struct map indexes = {0};
+	auto_map struct map indexes = {0};
 
 	vec_for_each(entry, &heap->entries) {
 		struct row *row =
@@ -81,12 +81,11 @@ static void sum_stacks(const struct heap *heap, row_list *stacks)
 		heap_sums_add(&row->sums, heap_entry_sums(heap, entry));
 		row->stack = entry->stack;
 	}
-	map_deinit(&indexes);
 }
 
 static void sum_sites(const row_list *stacks, size_t column, row_list *sites)
 {
-	struct map indexes = {0};
+	auto_map struct map indexes = {0};
 
 	vec_for_each(stack, stacks) {
 		struct row *row = row_for(sites, &indexes, stack->site, stack->site);
@@ -97,7 +96,6 @@ static void sum_sites(const row_list *stacks, size_t column, row_list *sites)
 			row->stack_weight = figure_of(&stack->sums, column);
 		}
 	}
-	map_deinit(&indexes);
 }
 
 static u64 mean_age(const struct results *results, const struct heap_sums *sums)
@@ -116,11 +114,11 @@ static void set_figures(union cell *cells, const struct results *results,
 	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes filled arrays for empty
 	bool knows_frees = !sums->lacks_frees && !results_miss_frees(results);
 
-	cells[0].number = results_count_blocks(results) ? sums->allocated.count : UNKNOWN_NUMBER;
+	cells[0].number = if_known(results_count_blocks(results), sums->allocated.count);
 	cells[1].number = sums->allocated.amount;
-	cells[2].number = knows_frees ? sums->frees : UNKNOWN_NUMBER;
-	cells[3].number = knows_frees ? sums->live.count : UNKNOWN_NUMBER;
-	cells[4].number = knows_frees ? sums->live.amount : UNKNOWN_NUMBER;
+	cells[2].number = if_known(knows_frees, sums->frees);
+	cells[3].number = if_known(knows_frees, sums->live.count);
+	cells[4].number = if_known(knows_frees, sums->live.amount);
 }
 
 static void add_row(struct table *table, const struct results *results, const struct row *row,
@@ -137,12 +135,10 @@ static void add_row(struct table *table, const struct results *results, const st
 
 	bool knows_frees = cells[SITE_FREES].number != UNKNOWN_NUMBER;
 
-	cells[SITE_UNSWEPT_BYTES].number =
-		knows_frees && site->is_collected ? unswept : UNKNOWN_NUMBER;
-	cells[SITE_PEAK_BYTES].number = results_know_heap(results) && site->space == SPACE_HEAP
-						? row->sums.at_peak
-						: UNKNOWN_NUMBER;
-	cells[SITE_TEMPORARIES].number = knows_frees ? row->sums.temporaries : UNKNOWN_NUMBER;
+	cells[SITE_UNSWEPT_BYTES].number = if_known(knows_frees && site->is_collected, unswept);
+	cells[SITE_PEAK_BYTES].number = if_known(
+		results_know_heap(results) && site->space == SPACE_HEAP, row->sums.at_peak);
+	cells[SITE_TEMPORARIES].number = if_known(knows_frees, row->sums.temporaries);
 	cells[SITE_MEAN_AGE].number = knows_frees ? mean_age(results, &row->sums) : UNKNOWN_NUMBER;
 	cells[SITE_MODULE].text = frame_module_name(catalog, frame);
 	cells[SITE_SPACE].text = memory_space_key(site->space);
@@ -188,7 +184,7 @@ static void fill_sites(const struct summary *summary, struct table *table, size_
 {
 	const struct heap *heap = heap_of(summary->results);
 	auto_free u64 *swept_until = heap_sweep_times(heap);
-	row_list stacks = {0}, sites = {0};
+	auto_vec row_list stacks = {0}, sites = {0};
 
 	sum_stacks(heap, &stacks);
 	sum_sites(&stacks, column, &sites);
@@ -198,8 +194,6 @@ static void fill_sites(const struct summary *summary, struct table *table, size_
 				choice & BY_STACK ? UNKNOWN_NUMBER
 						  : site_unswept_bytes(&heap->sites, row->site,
 								       swept_until[row->site]));
-	vec_deinit(&stacks);
-	vec_deinit(&sites);
 	hide_unknown_columns(table);
 	table_sort(table, column);
 }
@@ -250,7 +244,7 @@ static void fill_mappings(const struct summary *summary, struct table *table)
 
 enum { TYPE_NAME, TYPE_IS_ARRAY, TYPE_HAS_POINTERS, TYPE_FIGURES };
 
-static const struct column block_type_columns[] = {
+static const struct column type_columns[] = {
 	[TYPE_NAME] = {"name", "TYPE", COLUMN_TEXT},
 	[TYPE_IS_ARRAY] = {"is_array", "ARRAY", COLUMN_FLAG},
 	[TYPE_HAS_POINTERS] = {"has_pointers", "POINTERS", COLUMN_FLAG},
@@ -262,11 +256,11 @@ static const struct column block_type_columns[] = {
 	{0},
 };
 
-static void fill_block_types(const struct summary *summary, struct table *table)
+static void fill_types(const struct summary *summary, struct table *table)
 {
 	const struct results *results = summary->results;
-	struct map indexes = {0};
-	row_list rows = {0};
+	auto_map struct map indexes = {0};
+	auto_vec row_list rows = {0};
 
 	vec_for_each(entry, &heap_of(results)->entries) {
 		u32 traits = entry->flags & (BLOCK_IS_ARRAY | BLOCK_HAS_POINTERS);
@@ -287,8 +281,6 @@ static void fill_block_types(const struct summary *summary, struct table *table)
 		cells[TYPE_HAS_POINTERS].number = !!(slot->key & BLOCK_HAS_POINTERS);
 		set_figures(cells + TYPE_FIGURES, results, &rows.items[slot->value - 1].sums);
 	}
-	map_deinit(&indexes);
-	vec_deinit(&rows);
 	table_sort(table, TYPE_FIGURES + 1);
 }
 
@@ -431,7 +423,7 @@ static const struct section sections[] = {
 	 .is_final = true, .why_empty = why_no_frees},
 	{"temporaries", "Short-lived temporaries", site_columns, fill_temporaries, 5,
 	 .sums_stacks = true, .is_final = true, .why_empty = why_no_frees},
-	{"types", "Allocations by type", block_type_columns, fill_block_types, 10, .is_final = true,
+	{"types", "Allocations by type", type_columns, fill_types, 10, .is_final = true,
 	 .why_empty = why_not_exact},
 	{"mappings", "Memory beside the heap", site_columns, fill_mappings, 5, .sums_stacks = true,
 	 .is_final = true, .why_empty = why_not_exact},
