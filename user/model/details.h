@@ -102,9 +102,3 @@ static inline void scale_up(u64 *amount, double factor)
 {
 	*amount = scaled_amount(*amount, factor);
 }
-
-/* Until each user includes what it needs. */
-#include "features/calls/events.h"
-#include "features/coroutines/events.h"
-#include "features/heap/events.h"
-#include "features/zones/events.h"

@@ -331,8 +331,3 @@ static inline bool loss_counts_processes(enum loss_cause cause)
 {
 	return loss_types[cause].traits & COUNTS_PROCESSES;
 }
-
-/* Until each user includes what it needs. */
-#include "features/cpu/events.h"
-#include "features/waits/events.h"
-#include "model/details.h"

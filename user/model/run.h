@@ -84,6 +84,3 @@ char *describe_exit_status(const struct run *run);
  * on which they differ become unknown.
  */
 struct run runs_merged(const struct run *runs, size_t count, u64 from, u64 to);
-
-/* Until each user includes what it needs. */
-#include "model/event.h"

@@ -325,11 +325,3 @@ struct selection selection_of_side(const struct options *options, enum side side
 	selection.to = range->to.kind ? range->to : selection.to;
 	return selection;
 }
-
-enum profile_type profile_type_named(const char *key)
-{
-	for (enum profile_type type = PROFILE_CPU; key && type < PROFILE_TYPE_LIMIT; type++)
-		if (!strcmp(profile_type_names[type].key, key))
-			return type;
-	return PROFILE_DEFAULT;
-}

@@ -1,8 +1,6 @@
 /* All that a user can ask for, parsed from settings. Bad ones give an error, and never an exit. */
 #pragma once
 
-#include "analysis/profile_type.h"
-
 #include "analysis/diff.h"
 #include "analysis/summary.h"
 #include "options/daemon.h"
@@ -47,7 +45,5 @@ struct options *options_create(enum option_place place, const settings *list, ch
 			       struct error *error);
 void options_destroy(struct options *options);
 
-/* PROFILE_DEFAULT for NULL. */
-enum profile_type profile_type_named(const char *key);
 /* The selection for one side of a comparison. It borrows all but its times from the common one. */
 struct selection selection_of_side(const struct options *options, enum side side);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/signature.h"
+#include "features/heap/events.h"
 #include "model/pattern.h"
 #include "model/run.h"
 #include "planner/sites.h"

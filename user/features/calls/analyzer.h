@@ -1,5 +1,4 @@
-/* Spans, summed by name: calls, and for their features zones, frames and runs. A zeroed one is
- * empty. */
+/* Spans, summed by name: calls, and also the zones, frames and runs of other features. */
 #pragma once
 
 #include "analysis/analyzer.h"

@@ -10,6 +10,7 @@
  */
 #include "features/calls/plan.h"
 
+#include "features/calls/events.h"
 #include "model/details.h"
 #include "planner/callers.h"
 

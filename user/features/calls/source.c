@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "collect/probes/probed_process.h"
+#include "features/calls/events.h"
 #include "features/calls/hooks.h"
 #include "features/calls/plan.h"
 #include "programs.skel.h"

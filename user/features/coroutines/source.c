@@ -2,6 +2,7 @@
 
 #include "binary/idioms.h"
 #include "collect/probes/probed_process.h"
+#include "features/coroutines/events.h"
 #include "features/coroutines/hooks.h"
 #include "features/coroutines/supported.h"
 

@@ -5,6 +5,7 @@
 #include "abi/heap.h"
 #include "abi/heap/sampler.h"
 #include "base/log.h"
+#include "features/heap/events.h"
 #include "features/heap/plan.h"
 #include "programs.skel.h"
 
