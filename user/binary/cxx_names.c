@@ -26,18 +26,14 @@ void cxx_names_deinit(struct cxx_names *names)
 
 void cxx_names_add_symbol(struct cxx_names *names, Dwarf_Die *function, const char *symbol)
 {
-	Dwarf_Die declaration = die_declaration(function);
-
 	if (starts_with(symbol, "_Z") && !die_mangled_name(function))
-		map_put_pointer(&names->symbols, die_key(&declaration), symbol);
+		map_put_pointer(&names->symbols, declaration_key(function), symbol);
 }
 
 static const char *symbol_of(const struct cxx_names *names, Dwarf_Die *function)
 {
-	Dwarf_Die declaration = die_declaration(function);
-
 	return die_mangled_name(function)
-		       ?: map_get_pointer(&names->symbols, die_key(&declaration));
+		       ?: map_get_pointer(&names->symbols, declaration_key(function));
 }
 
 static const char *qualified_name(struct naming *naming, Dwarf_Die *die);

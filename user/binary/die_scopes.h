@@ -29,3 +29,10 @@ static inline u64 die_key(const Dwarf_Die *die)
 {
 	return (uintptr_t)die->addr;
 }
+
+static inline u64 declaration_key(Dwarf_Die *function)
+{
+	Dwarf_Die declaration = die_declaration(function);
+
+	return die_key(&declaration);
+}

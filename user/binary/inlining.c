@@ -9,13 +9,6 @@ void inlining_search_deinit(struct inlining_search *search)
 	interner_deinit(&search->symbols);
 }
 
-static u64 declaration_key(Dwarf_Die *function)
-{
-	Dwarf_Die declaration = die_declaration(function);
-
-	return die_key(&declaration);
-}
-
 static void note_call(struct inlining_search *search, Dwarf_Die *call, u64 caller)
 {
 	u64 callee = declaration_key(call);

@@ -31,7 +31,7 @@ static bool is_function(const struct elf_file *file, const GElf_Sym *symbol)
 
 static void add_table(struct symbols *symbols, const struct elf_file *file, const char *name)
 {
-	const struct elf_section *table = elf_file_section(file, name);
+	const struct elf_section *table = file ? elf_file_section(file, name) : NULL;
 
 	if (!elf_section_bytes(table).size || table->header.sh_link >= file->sections.count)
 		return;

@@ -18,7 +18,7 @@ struct symbols {
 	VEC(char *) synthetic_names;
 };
 
-/* Its .symtab and .dynsym. */
+/* Its .symtab and .dynsym. `file` may be NULL. */
 void symbols_add_file(struct symbols *symbols, const struct elf_file *file);
 /* One that no table lists. Takes over the name. */
 void symbols_add_synthetic(struct symbols *symbols, u64 address, u32 size, char *name);

@@ -67,14 +67,12 @@ static void visit_symbol(struct visit *visit, const struct symbol *symbol)
 
 void visit_functions(const struct binary *binary, function_visitor *visitor, void *context)
 {
-	const struct elf_file *files[] = {binary->elf, binary->debug, binary->mini_debug};
 	struct visit visit = {binary, visitor, context};
 	struct symbols aliases = {0}; /* the binary keeps one name for each address */
 
 	visit_function_table(&visit);
-	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
-		if (files[i])
-			symbols_add_file(&aliases, files[i]);
+	symbols_add_file(&aliases, binary->elf);
+	symbols_add_file(&aliases, binary->debug ?: binary->mini_debug);
 	vec_for_each(symbol, &aliases.sorted)
 		visit_symbol(&visit, symbol);
 	symbols_deinit(&aliases);

@@ -93,8 +93,6 @@ void plan_return_hook(struct hook_planning *planning, u64 entry, const struct ho
 /* The kernel would put a breakpoint, and raise a counter, wherever a note said. */
 static bool is_sound(const struct elf_file *file, const struct usdt *usdt, u64 *semaphore_offset)
 {
-	auto_buffer struct buffer storage = {0};
-	struct bytes code = elf_file_read(file, usdt->address, machine.mark.size, &storage);
 	bool is_code = false, is_data = false;
 
 	vec_for_each(segment, &file->segments) {
@@ -102,8 +100,9 @@ static bool is_sound(const struct elf_file *file, const struct usdt *usdt, u64 *
 		is_data |=
 			segment->is_writable && usdt->semaphore - segment->address < segment->size;
 	}
-	return is_code && bytes_uint(&code, machine.mark.size) == machine.mark.value && is_data &&
-	       usdt->semaphore % sizeof(u16) == 0 &&
+	return is_code &&
+	       elf_file_uint(file, usdt->address, machine.mark.size) == machine.mark.value &&
+	       is_data && usdt->semaphore % sizeof(u16) == 0 &&
 	       elf_file_offset_of(file, usdt->semaphore, semaphore_offset);
 }
 

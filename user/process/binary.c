@@ -67,12 +67,8 @@ static void load_symbols(struct binary *binary)
 		binary->debug = find_debug_file(binary->elf, debug_places_of(binary));
 	if (!binary->debug)
 		binary->mini_debug = unpack_mini_debug_info(binary->elf);
-
-	const struct elf_file *files[] = {binary->elf, binary->debug, binary->mini_debug};
-
-	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
-		if (files[i])
-			symbols_add_file(&binary->symbols, files[i]);
+	symbols_add_file(&binary->symbols, binary->elf);
+	symbols_add_file(&binary->symbols, binary->debug ?: binary->mini_debug);
 	symbols_sort(&binary->symbols);
 	name_plt_entries(&binary->symbols, binary->elf);
 	if (binary->source->is_vdso)
