@@ -5,9 +5,7 @@
 
 typedef VEC(char *) path_list;
 
-/*
- * Appends its program, or a script's interpreter, and the libraries that the loader names for it.
- */
+/* Appends its program, or a script's interpreter, and the libraries that the loader lists. */
 void find_command_files(const char *command, path_list *paths);
 /* Appends its real path, and returns that. NULL if there is no such file. */
 const char *path_list_add(path_list *paths, const char *path);

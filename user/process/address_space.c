@@ -31,10 +31,7 @@ void address_space_map(struct address_space *space, struct mapping mapping, u64 
 		const struct mapping *old = &space->mappings.items[i];
 
 		if (is_same_code(old, &given)) {
-			/*
-			 * A JIT changes its pages' protection all day; merging keeps the list
-			 * short.
-			 */
+			/* This keeps the list short while a JIT changes its pages' protection. */
 			mapping.offset -= mapping.start - min_u64(old->start, mapping.start);
 			mapping.start = min_u64(old->start, mapping.start);
 			mapping.end = max_u64(old->end, mapping.end);

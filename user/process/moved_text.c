@@ -51,8 +51,7 @@ static enum likeness compare_piece(const struct text_copy *copy, const struct ta
 	return different <= used / PATCHED_DIVISOR ? ALIKE : UNLIKE;
 }
 
-/* `code` is where a segment and the copy overlap. A part ends at a piece that is unlike, and so at
- * a page. */
+/* `code` is where a segment and the copy overlap. A part ends at the first page that differs. */
 static bool compare_segment(const struct text_copy *copy, const struct elf_file *file, u64 bias,
 			    struct address_range code, range_list *parts)
 {
@@ -71,8 +70,7 @@ static bool compare_segment(const struct text_copy *copy, const struct elf_file 
 			compare_piece(copy, &memory, start,
 				      elf_file_read(file, start - bias, end - start, &storage));
 
-		/* Code that is swapped out, or still to come, is taken to be as its neighbours are.
-		 */
+		/* Code that is swapped out, or not copied yet, counts as its neighbours do. */
 		is_filled &= likeness != EMPTY;
 		if (likeness < ALIKE)
 			continue;

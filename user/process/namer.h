@@ -1,6 +1,4 @@
-/*
- * Turns addresses into the catalog's frames and stacks. Each address of a file is looked up once.
- */
+/* Turns addresses into the catalog's frames and stacks. Each one in a file is looked up once. */
 #pragma once
 
 #include "model/catalog.h"

@@ -333,9 +333,7 @@ void unwind_table_init(struct unwind_table *table, const struct elf_file *file,
 	add_cfi_pieces(&builder, &table->debug_frame, FROM_DEBUG_FRAME);
 	sort_without_overlaps(&builder);
 
-	/*
-	 * The cold part of a function has a symbol, but begins with the function's frame in place.
-	 */
+	/* A function's cold part has a symbol, but begins with the frame already in place. */
 	vec_for_each(symbol, &symbols->sorted)
 		if (!memmem(symbol->name, strnlen(symbol->name, KIB), ".cold", strlen(".cold")))
 			vec_push(&builder.entries,

@@ -1,7 +1,11 @@
 #include "features/labels/reader.h"
 
+#include "abi/waits.h"
 #include "collect/task_records.h"
 #include "os/clock.h"
+#include "process/sleeper_reading.h"
+
+#include "abi/labels/reading.h"
 
 void add_label_source(struct label_search *search, struct label_source source)
 {
@@ -77,11 +81,25 @@ static bool read_process(u32 pid, struct buffer *records)
 	return false;
 }
 
+static void read_sleeper(const struct sleeping_thread *thread)
+{
+	const struct sleeper_record *sleeper = thread->sleeper;
+	struct label_reader reader = {.record = {thread->sample->header, FIRST_STACK}};
+
+	sleeping = thread;
+
+	size_t size = read_labels(&reader, thread->sources, sleeper->bounds.control_block,
+				  sleeper->handover.cursor.user_task);
+
+	if (size)
+		append_record(thread->records, &reader.record.header, RECORD_WAIT_LABELS, size);
+}
+
 const struct thread_reader label_thread_reader = {
 	.detect = detect,
 	.install = install,
 	.read_process = read_process,
-	.read_sleeper = read_sleeping_labels,
+	.read_sleeper = read_sleeper,
 	.wording.what = "labels",
 	.wording.delayed = "count as unlabelled",
 	.wording.refused = {"the labels of ", " are not read"},

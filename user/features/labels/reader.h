@@ -13,7 +13,6 @@ struct label_keys_record {
 };
 
 extern const struct thread_reader label_thread_reader;
-void read_sleeping_labels(const struct sleeping_thread *thread);
 
 #define for_each_label_hooks(each) \
 	for_each_runtime(runtime_) \
