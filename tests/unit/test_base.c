@@ -3,6 +3,22 @@
 #include "base/units.h"
 #include "unit.h"
 
+static void a_map_of_objects_creates_each_once(void **state)
+{
+	struct map map = {0};
+	u64 sum = 0;
+
+	for (u64 i = 0; i < 1000; i++)
+		*map_get_or_new(&map, i % 100, u64) += 1;
+	map_for_each_pointer(const u64, count, &map) {
+		assert_int_equal(*count, 10);
+		sum += *count;
+	}
+	assert_int_equal(sum, 1000);
+	map_destroy(&map, free);
+	assert_int_equal(map.count, 0);
+}
+
 static void map_agrees_with_an_array(void **state)
 {
 	enum { KEYS = 500 };
@@ -154,6 +170,7 @@ static void figures_never_round_to_all_or_nothing(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_map_of_objects_creates_each_once),
 		cmocka_unit_test(map_agrees_with_an_array),
 		cmocka_unit_test(interned_copies_stay_put),
 		cmocka_unit_test(varints_come_back),

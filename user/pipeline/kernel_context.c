@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* What a function's name begins with, and what it tells of an interrupt that it runs in. */
+/* What a function's name begins with, and what that shows about an interrupt that it runs in. */
 static const struct {
 	const char *prefix;
 	enum kernel_context context;

@@ -1,4 +1,4 @@
-/* Tells from a kernel stack on whose behalf a CPU was working. */
+/* Works out from a kernel stack on whose behalf a CPU was working. */
 #pragma once
 
 #include "pipeline/sample_stack.h"

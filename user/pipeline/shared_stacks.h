@@ -14,7 +14,7 @@ struct shared_stacks {
 	struct stack_trimmer *trimmer;
 	enum stack_end why_missing; /* one is: the cause of the latest loss */
 	u64 *sent;		    /* the ID in each of BPF's slots */
-	/* The frames of some that were trimmed. Only their uses can tell that they are common. */
+	/* The frames of some that were trimmed. Only their uses can show that they are common. */
 	struct parked_stack *parked[PARKED_STACK_SLOTS]; /* a ring, from the oldest on */
 	size_t oldest_parked;
 	struct map parked_by_id;

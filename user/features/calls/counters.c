@@ -13,7 +13,7 @@ static void set_change(struct details *details, enum detail detail, u64 before, 
 		set_detail(details, detail, (i64)(after - before));
 }
 
-/* The sum is exact. The kernel tells user from system time only at a tick, and so do we. */
+/* The sum is exact. The kernel splits user from system time only at a tick, and so do we. */
 static void add_own_cpu(struct details *details, struct counted_call call)
 {
 	const struct probe_counters *before = call.before, *after = call.after;

@@ -7,7 +7,7 @@
 struct counted_call {
 	const struct probe_counters *before, *after;
 	u64 duration_ns;
-	bool is_on_one_thread; /* or the thread's own counters tell nothing */
+	bool is_on_one_thread; /* or the thread's own counters mean nothing */
 };
 
 void add_counter_details(struct details *details, u32 counters, struct counted_call call);

@@ -259,7 +259,7 @@ static void finish(struct coroutine_engine *engine, struct coroutine *coroutine,
 	forget(engine, coroutine);
 }
 
-/* Its ID is in use again, so it has finished. Its last transition is all that tells when. */
+/* Its ID is in use again, so it has finished. Its last transition is the only sign of when. */
 static void finish_unseen(struct coroutine_engine *engine, struct coroutine *coroutine,
 			  const struct transition *at)
 {
@@ -370,7 +370,7 @@ static void start_run(struct coroutine_engine *engine, struct coroutine *corouti
 static void pause_run(struct coroutine_engine *engine, struct coroutine *coroutine,
 		      const struct transition *at)
 {
-	/* Another thread can resume it before the first has told of the pause. */
+	/* Another thread can resume it before the first has reported the pause. */
 	if (coroutine->runner && coroutine->runner != at->tid)
 		return;
 	if (coroutine->runner)

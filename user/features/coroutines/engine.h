@@ -1,7 +1,7 @@
 /*
- * Follows one process's coroutines through their transitions, and tells of each run, wait, birth
+ * Follows one process's coroutines through their transitions, and emits each run, wait, birth
  * and end as an event. It knows no runtime, and takes any order of transitions: what makes no sense
- * is passed over, and a time that is in doubt is left out.
+ * is passed over, and a time that is uncertain is left out.
  *
  * A location is a frame in the catalog. Memory follows the coroutines that are alive.
  */
@@ -44,7 +44,7 @@ struct transition {
 	u32 tid;
 	u32 drops;    /* if two transitions agree on it, none was lost between them */
 	u32 runtime;  /* string; each has IDs of its own */
-	u32 location; /* 0 if the transition does not tell */
+	u32 location; /* 0 if the transition does not give it */
 	u32 labels;
 	u32 reason, wait_site; /* of a pause: a string and a frame, or 0 */
 };
@@ -77,7 +77,7 @@ void coroutines_observe(struct coroutine_engine *engine, u32 tid, struct hot_sta
 void coroutines_observe_queue(struct coroutine_engine *engine, u32 tid, u64 ns);
 
 void coroutines_end_thread(struct coroutine_engine *engine, u32 tid, u64 time, u32 drops);
-/* Tells how many are alive at each location that has any, or has had since the last time. */
+/* Emits how many are alive at each location that has any, or has had since the last time. */
 void coroutines_count(struct coroutine_engine *engine, u64 time);
 /* Ends the runs and the waits, counts, and leaves it empty, with nothing to free. */
 void coroutines_end_all(struct coroutine_engine *engine, u64 time, u32 drops);

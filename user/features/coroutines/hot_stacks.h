@@ -1,4 +1,4 @@
-/* The samples and waits within one run, to tell where most of it went. A zeroed one is empty. */
+/* The samples and waits within one run, to find where most of it went. A zeroed one is empty. */
 #pragma once
 
 #include "model/catalog.h"
