@@ -71,9 +71,9 @@ static u64 level_below(struct world *world)
 }
 
 /* Whether the record of it gets through. */
-static bool happens_at(struct world *world, u64 level, struct call_moment *at)
+static bool happens_at(struct world *world, u64 level, struct probe_moment *at)
 {
-	*at = (struct call_moment){world->now, .level = level, .tid = 7, .drops = world->drops};
+	*at = (struct probe_moment){world->now, .cfa = level, .tid = 7, .drops = world->drops};
 
 	bool is_lost = world->loses && !random_below(&world->random, 20);
 
@@ -129,7 +129,7 @@ static void unwind(struct world *world)
 		world->truth[world->running
 				     ->open[random_below(&world->random, world->running->depth)]]
 			.level;
-	struct call_moment at;
+	struct probe_moment at;
 
 	end_up_to(world, level, CALL_UNWOUND);
 	if (!world->hides_detours && happens_at(world, level, &at))
@@ -140,7 +140,7 @@ static void switch_fiber(struct world *world)
 {
 	size_t from = world->running - world->fibers,
 	       to = (from + 1 + random_below(&world->random, FIBERS - 1)) % FIBERS;
-	struct call_moment at;
+	struct probe_moment at;
 
 	world->parked_at[from] = level_below(world);
 	if (!world->hides_detours && happens_at(world, world->parked_at[from], &at))
@@ -216,7 +216,7 @@ static void an_endless_chain_of_tail_calls_is_bounded(void **state)
 	size_t untimed = 0;
 	struct open_calls calls = {count_untimed, &untimed, .frames_are_ordered = true};
 	struct call_entry entry = {
-		{.level = 4096, .tid = 1}, 1, .is_sure = true, .has_tail_calls = true};
+		{.cfa = 4096, .tid = 1}, 1, .is_sure = true, .has_tail_calls = true};
 
 	while (entry.at.time++ < MAX_OPEN_CALLS + 10)
 		open_calls_trim(&calls, open_calls_enter(&calls, &entry));

@@ -109,7 +109,7 @@ struct decoder_process {
 struct probe_decoder {
 	size_t process_size;
 	void (*init_process)(void *process);
-	void (*take_hit)(void *process, const struct probe_hit *hit);
+	void (*take_hit)(void *process, struct probe_hit *hit);
 	void (*end_thread)(void *process, u32 tid, u64 time);
 	/* The core then frees the state. */
 	void (*end_process)(void *process, enum end_cause cause, u64 time);

@@ -11,7 +11,7 @@ void live_tasks_init(struct live_tasks *tasks, struct programs *programs)
 		programs, {sizeof(struct live_process)}, {sizeof(struct live_thread)}};
 }
 
-size_t live_tasks_reserve(struct task_layout *layout, size_t size, task_state_destructor *deinit)
+size_t live_tasks_reserve(struct state_layout *layout, size_t size, task_state_destructor *deinit)
 {
 	size_t offset = layout->size;
 
@@ -21,7 +21,7 @@ size_t live_tasks_reserve(struct task_layout *layout, size_t size, task_state_de
 	return offset;
 }
 
-static void destroy_task(const struct task_layout *layout, void *task)
+static void destroy_task(const struct state_layout *layout, void *task)
 {
 	if (task)
 		vec_for_each(part, &layout->parts)

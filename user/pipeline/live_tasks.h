@@ -48,14 +48,14 @@ struct task_part {
 };
 
 /* Decoders' state for a process or a thread follows the core's struct, in one allocation. */
-struct task_layout {
+struct state_layout {
 	size_t size;
 	VEC(struct task_part) parts;
 };
 
 struct live_tasks {
 	struct programs *programs;
-	struct task_layout process_layout, thread_layout;
+	struct state_layout process_layout, thread_layout;
 	struct table_store *tables;    /* NULL if BPF does not unwind */
 	struct map processes, threads; /* by ID */
 	VEC(struct exited_task) exited;
@@ -69,7 +69,7 @@ struct live_tasks {
 void live_tasks_init(struct live_tasks *tasks, struct programs *programs);
 void live_tasks_deinit(struct live_tasks *tasks);
 /* Before there is any task. Returns the offset of the state. `deinit` may be NULL. */
-size_t live_tasks_reserve(struct task_layout *layout, size_t size, task_state_destructor *deinit);
+size_t live_tasks_reserve(struct state_layout *layout, size_t size, task_state_destructor *deinit);
 
 /*
  * Gives BPF these files' tables now, and later ones as they are mapped. Probes can take stacks so

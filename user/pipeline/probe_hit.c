@@ -25,9 +25,11 @@ void probe_hit_init(struct probe_hit *hit, const struct probe_record *record,
 	hit->record = record;
 	hit->plan = site_store_plan_of(store, record->site);
 	hit->site = stored_site(hit->plan, record->site);
-	hit->at = (struct call_moment){record->header.time, record->user_task, record->level,
+	hit->at = (struct probe_moment){record->header.time, record->user_task, record->level,
 				       record->header.tid, record->drops};
 	hit->counters = NULL;
+	hit->labels = 0;
+	hit->stack = (struct named_stack){0};
 	if (counters & KERNEL_COUNTERS && rest.size >= sizeof(*hit->counters) &&
 	    (role_begins(hit->site->probe.role) || role_ends(hit->site->probe.role)))
 		hit->counters = (const void *)bytes_take(&rest, sizeof(*hit->counters)).data;
@@ -36,11 +38,26 @@ void probe_hit_init(struct probe_hit *hit, const struct probe_record *record,
 		hit->values[i] = rest.size ? take_value(&rest) : (struct read_value){0};
 }
 
-struct hook_hit hook_hit_of(const struct probe_hit *hit)
+const struct mapping *mapping_of_hit(const struct probe_hit *hit)
 {
-	return (struct hook_hit){&hit->plan->plan,    hit->site,
-				 hit->values,	      hit->record,
-				 hit->plan->file_key, hit->at.time,
-				 hit->at.level,	      hit->at.tid,
-				 hit->at.drops,	      .user_task = hit->record->user_task};
+	vec_for_each(mapping, &hit->process->space.mappings)
+		if (mapping->binary && mapping->binary->source->key == hit->plan->file_key &&
+		    hit->site->offset - mapping->offset < mapping->end - mapping->start)
+			return mapping;
+	return NULL;
+}
+
+u64 load_bias(const struct probe_hit *hit)
+{
+	const struct mapping *mapping = mapping_of_hit(hit);
+
+	return mapping ? mapping->start + hit->site->offset - mapping->offset - hit->site->address
+		       : 0;
+}
+
+char *text_of(const struct read_value *read)
+{
+	return read->text.size
+		       ? xasprintf("%.*s", (int)read->text.size, (const char *)read->text.data)
+		       : NULL;
 }

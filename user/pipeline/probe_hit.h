@@ -1,13 +1,15 @@
-/* A probe's record, taken apart. */
+/* A probe's record, taken apart for the feature and the runtime that planned its site. */
 #pragma once
 
 #include "collect/probes/site_store.h"
-#include "planner/hook_hit.h"
+#include "pipeline/live_tasks.h"
+#include "planner/hook_plan.h"
 
 /* Where and when a probe fired. */
-struct call_moment {
+struct probe_moment {
 	u64 time;
-	u64 user_task, level;
+	u64 user_task; /* with SITE_ON_TASK_STACK */
+	u64 cfa;       /* the frame address, which identifies a call: see struct probe_site */
 	u32 tid;
 	u32 drops; /* if two moments agree on it, nothing was lost between them */
 };
@@ -18,14 +20,22 @@ struct probe_hit {
 	const struct stored_plan *plan;
 	const struct planned_site *site;
 	struct live_process *process;
-	struct call_moment at;
+	struct probe_moment at;
 	const struct probe_counters *counters; /* or NULL */
 	size_t value_count;
 	struct read_value values[MAX_SITE_READINGS];
+
+	/* These are 0, for a decoder to fill in before it hands the hit to a runtime. */
+	u32 labels;
+	struct named_stack stack;
 };
 
 /* All but `process`. */
 void probe_hit_init(struct probe_hit *hit, const struct probe_record *record,
 		    const struct site_store *store, u32 counters);
-/* As a runtime gets it, but without labels and a stack. */
-struct hook_hit hook_hit_of(const struct probe_hit *hit);
+/* The one that holds its site, or NULL. */
+const struct mapping *mapping_of_hit(const struct probe_hit *hit);
+/* What is added to an address in the hit's file, for one in the process. */
+u64 load_bias(const struct probe_hit *hit);
+/* A text that was read, or NULL. The caller frees it. */
+char *text_of(const struct read_value *read);

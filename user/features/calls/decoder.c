@@ -143,16 +143,16 @@ static void take_catch(struct spans *calls, const struct probe_hit *hit)
 
 static void jump(struct traced_process *process, const struct probe_hit *hit)
 {
-	struct call_moment target = hit->at;
+	struct probe_moment target = hit->at;
 
 	if (!hit->values[0].is_known)
 		return;
-	target.level = jump_target_level(hit->values[0].value, hit->values[1].value);
+	target.cfa = jump_target_level(hit->values[0].value, hit->values[1].value);
 	for_each_spans(spans, process)
 		open_calls_unwind(&spans->open, &target);
 }
 
-static void take_hit(void *state, const struct probe_hit *hit)
+static void take_hit(void *state, struct probe_hit *hit)
 {
 	struct traced_process *process = state;
 	struct spans *calls = &process->spans[process->spans->tracer->call_type];

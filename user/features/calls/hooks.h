@@ -49,7 +49,7 @@ struct traced_process {
 
 /* The callers of the span that the thread ended then. It is the tracer's state for a thread. */
 struct exit_stack {
-	u64 time, level;
+	u64 time, cfa;
 	struct named_stack named;
 };
 

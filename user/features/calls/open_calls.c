@@ -22,9 +22,9 @@ struct calling_thread {
 	struct shadow_stack *home, *current; /* it holds both */
 };
 
-static u64 frame_key(const struct call_moment *at)
+static u64 frame_key(const struct probe_moment *at)
 {
-	return at->level + at->user_task * 0x9e3779b97f4a7c15;
+	return at->cfa + at->user_task * 0x9e3779b97f4a7c15;
 }
 
 static struct shadow_stack *add_shadow_stack(struct open_calls *calls)
@@ -82,7 +82,7 @@ static void move_thread(struct open_calls *calls, struct calling_thread *thread,
 	release(calls, from);
 }
 
-static struct shadow_stack *hold_shadow_at(struct open_calls *calls, const struct call_moment *at)
+static struct shadow_stack *hold_shadow_at(struct open_calls *calls, const struct probe_moment *at)
 {
 	if (!at->user_task) {
 		struct calling_thread *thread = thread_of(calls, at->tid);
@@ -168,13 +168,13 @@ static struct open_call *pop(struct open_calls *calls, struct shadow_stack *shad
 	return call;
 }
 
-static bool is_at(const struct open_call *call, const struct call_moment *at)
+static bool is_at(const struct open_call *call, const struct probe_moment *at)
 {
-	return call && call->entry.at.level == at->level &&
+	return call && call->entry.at.cfa == at->cfa &&
 	       call->entry.at.user_task == at->user_task;
 }
 
-struct open_call *open_calls_at(const struct open_calls *calls, const struct call_moment *at)
+struct open_call *open_calls_at(const struct open_calls *calls, const struct probe_moment *at)
 {
 	struct open_call *call = map_get_pointer(&calls->by_frame, frame_key(at));
 
@@ -237,7 +237,7 @@ static void end_frame(struct open_calls *calls, struct open_call *call, enum cal
 		      u64 time)
 {
 	struct shadow_stack *shadow = hold(call->shadow);
-	struct call_moment at = call->entry.at;
+	struct probe_moment at = call->entry.at;
 
 	detach(calls, call->callee, time);
 	while (is_at(shadow->top, &at))
@@ -246,11 +246,11 @@ static void end_frame(struct open_calls *calls, struct open_call *call, enum cal
 }
 
 /* The outermost of the shadow stack's calls that are below a frame address. */
-static struct open_call *first_below(const struct shadow_stack *shadow, u64 level)
+static struct open_call *first_below(const struct shadow_stack *shadow, u64 cfa)
 {
 	struct open_call *first = NULL;
 
-	for (struct open_call *call = shadow->top; call && call->entry.at.level < level;
+	for (struct open_call *call = shadow->top; call && call->entry.at.cfa < cfa;
 	     call = call->caller)
 		first = call;
 	return first;
@@ -326,7 +326,7 @@ struct open_call *open_calls_enter(struct open_calls *calls, const struct call_e
 	struct shadow_stack *shadow = hold_shadow_at(calls, &entry->at);
 
 	if (calls->frames_are_ordered)
-		detach(calls, first_below(shadow, entry->at.level), entry->at.time);
+		detach(calls, first_below(shadow, entry->at.cfa), entry->at.time);
 	else if (entry->coroutine_sp)
 		detach(calls, suspended_zone(calls, shadow, entry), entry->at.time);
 
@@ -368,15 +368,15 @@ void open_calls_exit(struct open_calls *calls, const struct call_exit *exit)
 		  exit->at.time);
 }
 
-void open_calls_unwind(struct open_calls *calls, const struct call_moment *at)
+void open_calls_unwind(struct open_calls *calls, const struct probe_moment *at)
 {
 	struct shadow_stack *shadow = hold_shadow_at(calls, at);
-	struct open_call *first = first_below(shadow, at->level + 1), *far = first;
+	struct open_call *first = first_below(shadow, at->cfa + 1), *far = first;
 	const struct open_call *survivor = first ? first->caller : shadow->top;
 
-	for (u64 above = at->level; far; above = far->entry.at.level, far = far->callee)
+	for (u64 above = at->cfa; far; above = far->entry.at.cfa, far = far->callee)
 		if (!at->user_task &&
-		    (u64)llabs((i64)(above - far->entry.at.level)) > MAX_UNWOUND_GAP)
+		    (u64)llabs((i64)(above - far->entry.at.cfa)) > MAX_UNWOUND_GAP)
 			break;
 	detach(calls, far, at->time);
 	while (shadow->top != survivor) {
@@ -390,14 +390,14 @@ void open_calls_unwind(struct open_calls *calls, const struct call_moment *at)
 	release(calls, shadow);
 }
 
-void open_calls_switch(struct open_calls *calls, const struct call_moment *at, u64 target)
+void open_calls_switch(struct open_calls *calls, const struct probe_moment *at, u64 target)
 {
 	struct calling_thread *thread = thread_of(calls, at->tid);
 	struct shadow_stack *next = NULL;
 
 	unpark(calls, thread->current);
-	thread->current->parked_at = at->level;
-	map_put_pointer(&calls->parked, at->level, thread->current);
+	thread->current->parked_at = at->cfa;
+	map_put_pointer(&calls->parked, at->cfa, thread->current);
 	for (u64 offset = 0; offset <= WORD + MAX_SAVED_REGISTERS && !next; offset += WORD)
 		next = map_get_pointer(&calls->parked, target - WORD + offset);
 	if (next)

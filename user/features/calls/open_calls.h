@@ -16,7 +16,7 @@
 #define MAX_OPEN_CALLS 1000000
 
 struct call_entry {
-	struct call_moment at;
+	struct probe_moment at;
 	u64 return_address;
 	const void *function;
 	u32 name;
@@ -28,7 +28,7 @@ struct call_entry {
 };
 
 struct call_exit {
-	struct call_moment at;
+	struct probe_moment at;
 	u64 entered_at;	      /* as BPF remembers it, or 0 */
 	const void *function; /* whose own code it is in, or NULL */
 	bool is_exclusive;    /* nothing but the end of the latest call in this frame leads here */
@@ -80,12 +80,12 @@ struct open_call *open_calls_enter(struct open_calls *calls, const struct call_e
 void open_calls_trim(struct open_calls *calls, struct open_call *call);
 void open_calls_exit(struct open_calls *calls, const struct call_exit *exit);
 /* The calls at that frame address and below have been left by an exception, a panic or longjmp. */
-void open_calls_unwind(struct open_calls *calls, const struct call_moment *at);
+void open_calls_unwind(struct open_calls *calls, const struct probe_moment *at);
 /* The thread goes on with the stack whose pointer was saved as `target`. */
-void open_calls_switch(struct open_calls *calls, const struct call_moment *at, u64 target);
+void open_calls_switch(struct open_calls *calls, const struct probe_moment *at, u64 target);
 
 /* NULL if there is none. After tail calls several are in one frame, and this is the latest. */
-struct open_call *open_calls_at(const struct open_calls *calls, const struct call_moment *at);
+struct open_call *open_calls_at(const struct open_calls *calls, const struct probe_moment *at);
 struct open_call *open_calls_innermost(const struct open_calls *calls, u32 tid);
 /* Of an innermost one. */
 void open_calls_rename(struct open_calls *calls, struct open_call *call, u32 name);

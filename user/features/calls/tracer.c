@@ -63,7 +63,7 @@ void tracer_claim_stack(struct tracer *tracer, const struct probe_hit *hit)
 	struct exit_stack *taken = thread_state_of(&tracer->base, &hit->record->header);
 
 	if (taken->time == hit->at.time)
-		taken->level = hit->at.level;
+		taken->cfa = hit->at.cfa;
 }
 
 void tracer_end(struct spans *spans, const struct probe_hit *hit, const void *function,
@@ -91,7 +91,7 @@ static void add_callers(const struct spans *spans, const struct open_call *call,
 		thread_state_of(&tracer->base, &tracer->exit->record->header);
 	const char *end_function = spans->type->end_function;
 
-	if (taken->time < call->entry.at.time || taken->level != call->entry.at.level)
+	if (taken->time < call->entry.at.time || taken->cfa != call->entry.at.cfa)
 		return;
 
 	u32 callers = taken->named.stack;

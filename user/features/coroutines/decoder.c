@@ -16,11 +16,6 @@ struct coroutines_decoder {
 	u64 counted_at;
 };
 
-struct coroutine_process {
-	struct decoder_process base;
-	struct hooked_process hooked;
-};
-
 static bool init(void *state)
 {
 	struct coroutines_decoder *decoder = state;
@@ -42,9 +37,9 @@ static void deinit(void *state)
 
 static void emit(void *context, struct event *event, struct details *details)
 {
-	const struct coroutine_process *process = context;
+	const struct hooked_process *process = context;
 	const struct coroutines_decoder *decoder = process->base.state;
-	u64 slower_than_ns = process->hooked.engine.slower_than_ns;
+	u64 slower_than_ns = process->engine.slower_than_ns;
 	bool is_brief = event->kind != EVENT_STALL && slower_than_ns &&
 			(event->kind != EVENT_RUN || event->value < slower_than_ns);
 
@@ -62,32 +57,27 @@ static void emit(void *context, struct event *event, struct details *details)
 
 static void init_process(void *state)
 {
-	struct coroutine_process *process = state;
+	struct hooked_process *process = state;
 	struct coroutines_decoder *decoder = process->base.state;
 
-	process->hooked = (struct hooked_process){
-		{&decoder->lineages, decoder->tracer->request->slower_than_ns, emit, process},
-		&decoder->base.pipeline->namer,
-		&decoder->run_states,
-		.pid = process->base.pid};
+	process->engine = (struct coroutine_engine){&decoder->lineages, decoder->tracer->request->slower_than_ns, emit, process};
+	process->namer = &process->base.pipeline->namer;
+	process->run_states = &decoder->run_states;
 }
 
-static void take_hit(void *state, const struct probe_hit *hit)
+static void take_hit(void *state, struct probe_hit *hit)
 {
-	struct coroutine_process *process = state;
+	struct hooked_process *process = state;
 	struct pipeline *pipeline = process->base.pipeline;
-	struct hooked_process *hooked = &process->hooked;
-	struct hook_hit hook = hook_hit_of(hit);
-	bool had_unseen = hooked->unseen;
+	const struct probe_record *record = hit->record;
+	bool had_unseen = process->unseen;
 
-	hooked->space = &hit->process->space;
-	if (hit->record->labels)
-		hook.labels =
-			pipeline_labels_of(pipeline, &hit->record->header, hit->record->labels, 0);
-	decode_hook(hooked, &hook);
-	if (hooked->unseen && !had_unseen)
-		pipeline_report_unseen(pipeline, LOSS_UNSEEN_COROUTINES, hooked->pid,
-				       hooked->unseen);
+	process->space = &hit->process->space;
+	if (record->labels)
+		hit->labels = pipeline_labels_of(pipeline, &record->header, record->labels, 0);
+	((const struct coroutine_hooks *)hit->site->owner)->decode(process, hit);
+	if (process->unseen && !had_unseen)
+		pipeline_report_unseen(pipeline, LOSS_UNSEEN_COROUTINES, process->base.pid, process->unseen);
 }
 
 static u32 with_coroutine(struct coroutines_decoder *decoder, u32 labels, u32 location)
@@ -112,17 +102,16 @@ static u32 with_coroutine(struct coroutines_decoder *decoder, u32 labels, u32 lo
 	return joined;
 }
 
-/* Counts a sample or a wait for the run that it falls in, and names that coroutine in its labels.
- */
+/* Counts a sample or a wait for the run that it falls in, and adds that coroutine's label. */
 static void annotate(void *state, struct event *event)
 {
 	struct coroutines_decoder *decoder = state;
-	struct coroutine_process *process = map_get_pointer(&decoder->base.probed, event->pid);
+	struct hooked_process *process = map_get_pointer(&decoder->base.probed, event->pid);
 
 	if (!process)
 		return;
 
-	struct coroutine_engine *engine = &process->hooked.engine;
+	struct coroutine_engine *engine = &process->engine;
 
 	/* To wait for a CPU is no doing of the code that was interrupted. */
 	if (event->kind == EVENT_CPU_SAMPLE ||
@@ -139,10 +128,10 @@ static void annotate(void *state, struct event *event)
 		event->labels = with_coroutine(decoder, event->labels, location);
 }
 
-static void report_limits(struct coroutine_process *process, u64 time)
+static void report_limits(struct hooked_process *process, u64 time)
 {
 	struct pipeline *pipeline = process->base.pipeline;
-	struct coroutine_engine *engine = &process->hooked.engine;
+	struct coroutine_engine *engine = &process->engine;
 
 	if (engine->refused)
 		pipeline_emit(pipeline,
@@ -161,18 +150,32 @@ static void report_limits(struct coroutine_process *process, u64 time)
 				   "earlier ancestors"));
 }
 
+static void destroy_thread(struct hooked_thread *thread)
+{
+	if (!thread)
+		return;
+	vec_deinit(&thread->spans);
+	states_deinit(&thread->states);
+	free(thread);
+}
+
 static void end_thread(void *state, u32 tid, u64 time)
 {
-	struct coroutine_process *process = state;
+	struct hooked_process *process = state;
 
-	hooked_process_end_thread(&process->hooked, tid, time, process->base.pipeline->probe_drops);
+	coroutines_end_thread(&process->engine, tid, time, process->base.pipeline->probe_drops);
+	destroy_thread(map_get_pointer(&process->threads, tid));
+	map_remove(&process->threads, tid);
 }
 
 static void end_process(void *state, enum end_cause cause, u64 time)
 {
-	struct coroutine_process *process = state;
+	struct hooked_process *process = state;
 
-	hooked_process_end(&process->hooked, time, process->base.pipeline->probe_drops);
+	coroutines_end_all(&process->engine, time, process->base.pipeline->probe_drops);
+	map_destroy(&process->threads, destroy_thread);
+	map_deinit(&process->frames);
+	states_deinit(&process->states);
 	report_limits(process, time);
 }
 
@@ -183,8 +186,8 @@ static void take_census(void *state, enum flush_cause cause, u64 time)
 	if (time < decoder->counted_at + CENSUS_INTERVAL)
 		return;
 	decoder->counted_at = time;
-	map_for_each_pointer(struct coroutine_process, process, &decoder->base.probed) {
-		coroutines_count(&process->hooked.engine, time);
+	map_for_each_pointer(struct hooked_process, process, &decoder->base.probed) {
+		coroutines_count(&process->engine, time);
 		report_limits(process, time);
 	}
 }
@@ -193,7 +196,7 @@ const struct decoder coroutines_decoder = {
 	.size = sizeof(struct coroutines_decoder),
 	.init = init,
 	.deinit = deinit,
-	.probes = &(const struct probe_decoder){sizeof(struct coroutine_process), init_process,
+	.probes = &(const struct probe_decoder){sizeof(struct hooked_process), init_process,
 						take_hit, end_thread, end_process},
 	.annotate = annotate,
 	.flush = take_census,

@@ -12,17 +12,12 @@ const struct coroutine_hooks *coroutine_hooks_named(const char *name)
 	return &unknown;
 }
 
-static const struct coroutine_hooks *runtime_of(const struct hook_hit *hit)
+static const struct coroutine_hooks *runtime_of(const struct probe_hit *hit)
 {
 	return hit->site->owner;
 }
 
-void decode_hook(struct hooked_process *process, const struct hook_hit *hit)
-{
-	runtime_of(hit)->decode(process, hit);
-}
-
-static u32 runtime_id(struct hooked_process *process, const struct hook_hit *hit)
+static u32 runtime_id(struct hooked_process *process, const struct probe_hit *hit)
 {
 	u32 id = map_get(&process->frames, (uintptr_t)runtime_of(hit) | 1ULL << 63);
 
@@ -33,34 +28,34 @@ static u32 runtime_id(struct hooked_process *process, const struct hook_hit *hit
 	return id;
 }
 
-void emit_transition(struct hooked_process *process, const struct hook_hit *hit,
+void emit_transition(struct hooked_process *process, const struct probe_hit *hit,
 		     struct transition transition)
 {
-	transition.time = hit->time;
-	transition.tid = hit->tid;
-	transition.drops = hit->drops;
+	transition.time = hit->at.time;
+	transition.tid = hit->at.tid;
+	transition.drops = hit->at.drops;
 	transition.labels = hit->labels;
 	transition.runtime = transition.runtime ?: runtime_id(process, hit);
 	coroutines_take(&process->engine, &transition);
 }
 
-bool find_running(struct hooked_process *process, const struct hook_hit *hit, u64 *id)
+bool find_running(struct hooked_process *process, const struct probe_hit *hit, u64 *id)
 {
-	return coroutines_running(&process->engine, hit->tid, runtime_id(process, hit), id);
+	return coroutines_running(&process->engine, hit->at.tid, runtime_id(process, hit), id);
 }
 
-u32 known_location(struct hooked_process *process, const struct hook_hit *hit, u64 id)
+u32 known_location(struct hooked_process *process, const struct probe_hit *hit, u64 id)
 {
 	return coroutines_location_of(&process->engine, runtime_id(process, hit), id);
 }
 
-struct hooked_thread *hooked_thread_of(struct hooked_process *process, const struct hook_hit *hit)
+struct hooked_thread *hooked_thread_of(struct hooked_process *process, const struct probe_hit *hit)
 {
-	return map_get_or_new(&process->threads, hit->tid, struct hooked_thread);
+	return map_get_or_new(&process->threads, hit->at.tid, struct hooked_thread);
 }
 
 /* An exception has left them, or their ends were lost. */
-static void drop_spans_below(struct hooked_process *process, const struct hook_hit *hit,
+static void drop_spans_below(struct hooked_process *process, const struct probe_hit *hit,
 			     struct hooked_thread *thread, u64 level)
 {
 	while (thread->spans.count &&
@@ -73,60 +68,36 @@ static void drop_spans_below(struct hooked_process *process, const struct hook_h
 	}
 }
 
-void begin_span(struct hooked_process *process, const struct hook_hit *hit, struct transition run)
+void begin_span(struct hooked_process *process, const struct probe_hit *hit, struct transition run)
 {
 	struct hooked_thread *thread = hooked_thread_of(process, hit);
 
-	drop_spans_below(process, hit, thread, hit->level + 1);
+	drop_spans_below(process, hit, thread, hit->at.cfa + 1);
 	vec_push(&thread->spans,
-		 {hit->level, run.id, runtime_id(process, hit), TRANSITION_COMPLETED});
+		 {hit->at.cfa, run.id, runtime_id(process, hit), TRANSITION_COMPLETED});
 	run.kind = TRANSITION_RUNNING;
 	emit_transition(process, hit, run);
 }
 
-bool end_span(struct hooked_process *process, const struct hook_hit *hit, struct open_span *span)
+bool end_span(struct hooked_process *process, const struct probe_hit *hit, struct open_span *span)
 {
 	struct hooked_thread *thread = hooked_thread_of(process, hit);
 
-	drop_spans_below(process, hit, thread, hit->level);
-	if (!thread->spans.count || vec_last(&thread->spans)->level != hit->level ||
+	drop_spans_below(process, hit, thread, hit->at.cfa);
+	if (!thread->spans.count || vec_last(&thread->spans)->level != hit->at.cfa ||
 	    vec_last(&thread->spans)->runtime != runtime_id(process, hit))
 		return false;
 	*span = thread->spans.items[--thread->spans.count];
 	return true;
 }
 
-struct open_span *innermost_span(struct hooked_process *process, const struct hook_hit *hit)
+struct open_span *innermost_span(struct hooked_process *process, const struct probe_hit *hit)
 {
 	struct hooked_thread *thread = hooked_thread_of(process, hit);
 
 	return thread->spans.count && vec_last(&thread->spans)->runtime == runtime_id(process, hit)
 		       ? vec_last(&thread->spans)
 		       : NULL;
-}
-
-static void destroy_thread(struct hooked_thread *thread)
-{
-	if (!thread)
-		return;
-	vec_deinit(&thread->spans);
-	states_deinit(&thread->states);
-	free(thread);
-}
-
-void hooked_process_end_thread(struct hooked_process *process, u32 tid, u64 time, u32 drops)
-{
-	coroutines_end_thread(&process->engine, tid, time, drops);
-	destroy_thread(map_get_pointer(&process->threads, tid));
-	map_remove(&process->threads, tid);
-}
-
-void hooked_process_end(struct hooked_process *process, u64 time, u32 drops)
-{
-	coroutines_end_all(&process->engine, time, drops);
-	map_destroy(&process->threads, destroy_thread);
-	map_deinit(&process->frames);
-	states_deinit(&process->states);
 }
 
 u32 location_named(struct hooked_process *process, struct source_frame source)
@@ -139,9 +110,9 @@ u32 location_named(struct hooked_process *process, struct source_frame source)
 						.line = source.file ? source.line : 0});
 }
 
-u32 planned_location(struct hooked_process *process, const struct hook_hit *hit, u64 key)
+u32 planned_location(struct hooked_process *process, const struct probe_hit *hit, u64 key)
 {
-	const struct planned_place *place = plan_place(hit->plan, key);
+	const struct planned_place *place = plan_place(&hit->plan->plan, key);
 	u64 own_key = (uintptr_t)place | 1ULL << 63;
 	u32 location = place ? map_get(&process->frames, own_key) : 0;
 

@@ -16,7 +16,7 @@
 #include "collect/command_files.h"
 #include "features/coroutines/engine.h"
 #include "model/runtime.h"
-#include "planner/hook_hit.h"
+#include "pipeline/decoder.h"
 #include "process/namer.h"
 
 struct open_span {
@@ -30,13 +30,13 @@ struct hooked_thread {
 	struct map states;
 };
 
-/* Set the engine and the next four, and zero the rest. */
+/* The decoder's state for a process. */
 struct hooked_process {
+	struct decoder_process base;
 	struct coroutine_engine engine;
 	struct namer *namer;
 	struct map *run_states;		   /* these outlast processes and windows */
 	const struct address_space *space; /* as of each hit */
-	u32 pid;
 	struct map threads;
 	struct map frames; /* locations and wait sites, by keys of the runtimes' choosing */
 	struct map states;
@@ -55,7 +55,7 @@ struct coroutine_hooks {
 	const char *name; /* as recordings and summaries give it */
 	/* Returns whether the file uses it. The binary's names are loaded. */
 	bool (*plan)(struct hook_planning *planning);
-	void (*decode)(struct hooked_process *process, const struct hook_hit *hit);
+	void (*decode)(struct hooked_process *process, const struct probe_hit *hit);
 	bool reports_wakes, reports_waits, hides_failures, hides_parents;
 	bool reads_machine_code;      /* so plan() needs machine.follows_all_runtimes */
 	struct unfollowed unfollowed; /* where it has no plan() that works */
@@ -76,38 +76,34 @@ const struct coroutine_hooks *coroutine_hooks_named(const char *name);
 
 /* Returns whether the file uses any, even one that cannot be followed. */
 bool plan_coroutines(struct plan *plan, struct binary *binary);
-void decode_hook(struct hooked_process *process, const struct hook_hit *hit);
-void hooked_process_end_thread(struct hooked_process *process, u32 tid, u64 time, u32 drops);
-/* Ends all that is open, and leaves nothing to free. */
-void hooked_process_end(struct hooked_process *process, u64 time, u32 drops);
 
 /* The rest is for the runtimes. */
 
 /* It fills in who and when. */
-void emit_transition(struct hooked_process *process, const struct hook_hit *hit,
+void emit_transition(struct hooked_process *process, const struct probe_hit *hit,
 		     struct transition transition);
 
-static inline void emit_change(struct hooked_process *process, const struct hook_hit *hit,
+static inline void emit_change(struct hooked_process *process, const struct probe_hit *hit,
 			       enum transition_kind kind, u64 id)
 {
 	emit_transition(process, hit, (struct transition){kind, .id = id});
 }
 
 /* The ID of the thread's innermost coroutine of the hit's runtime. */
-bool find_running(struct hooked_process *process, const struct hook_hit *hit, u64 *id);
+bool find_running(struct hooked_process *process, const struct probe_hit *hit, u64 *id);
 /* 0 if that one of the hit's runtime is not known to be alive. */
-u32 known_location(struct hooked_process *process, const struct hook_hit *hit, u64 id);
-struct hooked_thread *hooked_thread_of(struct hooked_process *process, const struct hook_hit *hit);
+u32 known_location(struct hooked_process *process, const struct probe_hit *hit, u64 id);
+struct hooked_thread *hooked_thread_of(struct hooked_process *process, const struct probe_hit *hit);
 
 /* Emits that it runs. */
-void begin_span(struct hooked_process *process, const struct hook_hit *hit, struct transition run);
+void begin_span(struct hooked_process *process, const struct probe_hit *hit, struct transition run);
 /* False if none was open at the hit's level. The caller emits how it ended. */
-bool end_span(struct hooked_process *process, const struct hook_hit *hit, struct open_span *span);
+bool end_span(struct hooked_process *process, const struct probe_hit *hit, struct open_span *span);
 /* NULL if there is none. */
-struct open_span *innermost_span(struct hooked_process *process, const struct hook_hit *hit);
+struct open_span *innermost_span(struct hooked_process *process, const struct probe_hit *hit);
 
 u32 location_named(struct hooked_process *process, struct source_frame source);
 /* Of the plan's place with that key. */
-u32 planned_location(struct hooked_process *process, const struct hook_hit *hit, u64 key);
+u32 planned_location(struct hooked_process *process, const struct probe_hit *hit, u64 key);
 /* Of the function that holds an address in the process. */
 u32 function_frame_at(struct hooked_process *process, u64 address);

@@ -6,9 +6,8 @@
 
 #define MAX_ALLOCATOR_DEPTH 8
 #define MAX_STORED 40000000
-#define STORED_COST                                                                  \
-	104 /* of a live allocation, in bytes, while the table that it is in doubles \
-	     */
+/* Of a live allocation, in bytes, while the table that it is in doubles. */
+#define STORED_COST 104
 
 /* What was allocated while the probes were in, at one origin and in sizes that are much alike. */
 struct window_sum {
@@ -32,14 +31,6 @@ struct heap_decoder {
 	bool has_paused; /* for --max-overhead, so frees have been missed */
 };
 
-struct heap_of_process {
-	struct decoder_process base;
-	struct heap_process heap;
-	bool has_events;
-	bool is_bypassed;   /* it has our library, and probes for what goes past that */
-	const char *missed; /* the latest note */
-};
-
 struct window_key {
 	struct block_origin origin;
 	u32 pid, size_bits;
@@ -58,14 +49,14 @@ static bool init(void *state)
 
 static void emit(void *context, struct event *event, const struct details *details)
 {
-	struct heap_of_process *process = context;
+	struct heap_process *process = context;
 
 	process->has_events = true;
 	event->pid = process->base.pid;
 	pipeline_emit(process->base.pipeline, event, details);
 }
 
-static void add_to_window(struct heap_of_process *process, const struct allocation *block)
+static void add_to_window(struct heap_process *process, const struct allocation *block)
 {
 	struct window_sums *window = &((struct heap_decoder *)process->base.state)->window;
 	struct window_key key = {block->origin, process->base.pid,
@@ -80,7 +71,7 @@ static void add_to_window(struct heap_of_process *process, const struct allocati
 }
 
 /* Before the block is stored, as its free must repeat its stack in any window or file. */
-static void trim_origin(const struct heap_of_process *process, struct allocation *block)
+static void trim_origin(const struct heap_process *process, struct allocation *block)
 {
 	struct stack_trimmer *trimmer = process->base.pipeline->trimmer;
 	struct block_origin *origin = &block->origin;
@@ -102,14 +93,14 @@ static void trim_origin(const struct heap_of_process *process, struct allocation
 	origin->flags = event.flags;
 }
 
-static void store_block(struct heap_of_process *process, struct allocation *block)
+static void store_block(struct heap_process *process, struct allocation *block)
 {
 	struct heap_decoder *decoder = process->base.state;
-	struct live_blocks *blocks = &process->heap.blocks;
+	struct live_blocks *blocks = &process->blocks;
 	size_t stored = blocks->stored.count;
 
 	if (blocks->count == stored && decoder->stored >= decoder->max_stored) {
-		process->heap.untracked++;
+		process->untracked++;
 		return;
 	}
 	trim_origin(process, block);
@@ -117,9 +108,8 @@ static void store_block(struct heap_of_process *process, struct allocation *bloc
 	decoder->stored += blocks->stored.count - stored;
 }
 
-static void allocate(struct heap_process *heap, struct allocation *block)
+void heap_allocate(struct heap_process *process, struct allocation *block)
 {
-	struct heap_of_process *process = container_of(heap, struct heap_of_process, heap);
 	const struct heap_decoder *decoder = process->base.state;
 	const struct probe_request *request = decoder->request;
 	bool is_probed = method_of(block->origin.flags) == METHOD_EXACT;
@@ -129,29 +119,26 @@ static void allocate(struct heap_process *heap, struct allocation *block)
 		add_to_window(process, block);
 	if (is_probed && (!has_frees || decoder->has_paused)) {
 		block->origin.flags |= seen_by(METHOD_WINDOWS);
-		emit_allocation(heap->blocks.output, block);
+		emit_allocation(process->blocks.output, block);
 	} else if (space_of(block->origin.flags) == SPACE_MAPPING) {
 		trim_origin(process, block);
-		mappings_add(&heap->mappings, block);
+		mappings_add(&process->mappings, block);
 	} else {
 		store_block(process, block);
 	}
 }
 
-static void free_unknown(struct heap_process *heap, const struct allocation *block)
+void heap_free_unknown(struct heap_process *process, const struct allocation *block)
 {
-	struct heap_of_process *process = container_of(heap, struct heap_of_process, heap);
 	const struct heap_decoder *decoder = process->base.state;
 
 	if (decoder->request->alloc == ALLOC_EXACT && !decoder->has_paused)
-		emit_free(heap->blocks.output, block,
+		emit_free(process->blocks.output, block,
 			  (struct freeing){block->time, block->origin.tid, FREED_UNKNOWN}, 0);
 }
 
-static void miss(struct heap_process *heap, const char *note)
+void heap_miss(struct heap_process *process, const char *note)
 {
-	struct heap_of_process *process = container_of(heap, struct heap_of_process, heap);
-
 	if (process->missed != note)
 		pipeline_report_unseen(process->base.pipeline, LOSS_UNSEEN_ALLOCATIONS,
 				       process->base.pid, note);
@@ -160,17 +147,13 @@ static void miss(struct heap_process *heap, const char *note)
 
 static void init_process(void *state)
 {
-	struct heap_of_process *process = state;
+	struct heap_process *process = state;
 	const struct heap_decoder *decoder = process->base.state;
 	struct block_output output = {emit, process};
 
-	process->heap = (struct heap_process){&process->base.pipeline->namer,
-					      decoder->request->sample_bytes,
-					      allocate,
-					      free_unknown,
-					      miss,
-					      .blocks.output = output,
-					      .mappings.output = output};
+	process->namer = &process->base.pipeline->namer;
+	process->sample_bytes = decoder->request->sample_bytes;
+	process->blocks.output = process->mappings.output = output;
 }
 
 static bool is_in_library(const struct catalog *catalog, u32 stack)
@@ -240,42 +223,36 @@ static struct named_stack stack_of(const struct decoder_state *state, const stru
 	return named;
 }
 
-static void take_hit(void *state, const struct probe_hit *raw)
+static void take_hit(void *state, struct probe_hit *hit)
 {
-	struct heap_of_process *owner = state;
-	struct pipeline *pipeline = owner->base.pipeline;
-	struct heap_process *heap = &owner->heap;
-	struct hook_hit hit = hook_hit_of(raw);
+	struct heap_process *process = state;
 
-	heap->space = &raw->process->space;
-	owner->is_bypassed |= is_bypass_hit(&hit);
-	if (hit.site->probe.flags & SITE_TAKES_STACK) {
-		struct named_stack named = stack_of(owner->base.state, raw);
-
-		hit.stack = named.stack;
-		hit.stack_flags = named.flags;
-		hit.labels = pipeline_labels_of_hit(pipeline, raw);
+	process->space = &hit->process->space;
+	process->is_bypassed |= is_bypass_hit(hit);
+	if (hit->site->probe.flags & SITE_TAKES_STACK) {
+		hit->stack = stack_of(process->base.state, hit);
+		hit->labels = pipeline_labels_of_hit(process->base.pipeline, hit);
 	}
-	((const struct heap_hooks *)hit.site->owner)->decode(heap, &hit);
+	((const struct heap_hooks *)hit->site->owner)->decode(process, hit);
 }
 
 static void end_thread(void *state, u32 tid, u64 time)
 {
-	struct heap_process *heap = &((struct heap_of_process *)state)->heap;
+	struct heap_process *process = state;
 
-	free(map_get_pointer(&heap->last_frees, tid));
-	map_remove(&heap->last_frees, tid);
+	free(map_get_pointer(&process->last_frees, tid));
+	map_remove(&process->last_frees, tid);
 }
 
 static void end_process(void *state, enum end_cause cause, u64 time)
 {
-	struct heap_of_process *process = state;
+	struct heap_process *process = state;
 	u32 pid = process->base.pid;
 	struct freeing at = {time, pid, FREED_BY_EXEC};
 
 	if (cause == END_EXEC) {
-		blocks_free_all(&process->heap.blocks, at);
-		mappings_remove(&process->heap.mappings, (struct range){0, UINT64_MAX}, at,
+		blocks_free_all(&process->blocks, at);
+		mappings_remove(&process->mappings, (struct range){0, UINT64_MAX}, at,
 				UINT64_MAX);
 	} else if (process->has_events) {
 		pipeline_emit_status(
@@ -284,9 +261,13 @@ static void end_process(void *state, enum end_cause cause, u64 time)
 				.time = time, .kind = EVENT_HEAP_END, .pid = pid, .tid = pid},
 			NULL);
 	}
-	pipeline_emit_loss(process->base.pipeline, LOSS_UNTRACKED_BLOCK, process->heap.untracked,
+	pipeline_emit_loss(process->base.pipeline, LOSS_UNTRACKED_BLOCK, process->untracked,
 			   time);
-	heap_process_deinit(&process->heap);
+	live_blocks_deinit(&process->blocks);
+	live_mappings_deinit(&process->mappings);
+	map_destroy(&process->begun_calls, free);
+	map_destroy(&process->last_frees, free);
+	states_deinit(&process->states);
 }
 
 static void window_sums_deinit(struct window_sums *window)
@@ -330,11 +311,11 @@ static void end_period(void *state, const struct cost_record *cost)
 	struct heap_decoder *decoder = state;
 	u64 lost = cost->cut == CUT_FOR_NEW_PLANS && request_probes_heap(decoder->request);
 
-	map_for_each_pointer(struct heap_of_process, process, &decoder->base.probed) {
-		lost += process->heap.untracked;
-		process->heap.untracked = 0;
+	map_for_each_pointer(struct heap_process, process, &decoder->base.probed) {
+		lost += process->untracked;
+		process->untracked = 0;
 		if (process->is_bypassed && cost->cut == CUT_FOR_OVERHEAD)
-			miss(&process->heap, UNPROBED_BYPASS);
+			heap_miss(process, UNPROBED_BYPASS);
 	}
 	pipeline_emit_loss(decoder->base.pipeline, LOSS_UNTRACKED_BLOCK, lost, cost->header.time);
 	decoder->has_paused |= cost->cut == CUT_FOR_OVERHEAD;
@@ -349,9 +330,9 @@ static void end_period(void *state, const struct cost_record *cost)
 
 bool heap_in_use(const struct heap_decoder *decoder, u32 pid, u64 *bytes)
 {
-	const struct heap_of_process *process = map_get_pointer(&decoder->base.probed, pid);
+	const struct heap_process *process = map_get_pointer(&decoder->base.probed, pid);
 
-	*bytes = process ? process->heap.blocks.heap_bytes : 0;
+	*bytes = process ? process->blocks.heap_bytes : 0;
 	return decoder->request->alloc == ALLOC_EXACT ? !decoder->has_paused : *bytes != 0;
 }
 
@@ -363,8 +344,8 @@ static void recount(void *state, enum flush_cause cause, u64 time)
 	if (cause != FLUSH_BATCH)
 		return;
 	decoder->stored = 0;
-	map_for_each_pointer(struct heap_of_process, process, &decoder->base.probed)
-		decoder->stored += process->heap.blocks.stored.count;
+	map_for_each_pointer(struct heap_process, process, &decoder->base.probed)
+		decoder->stored += process->blocks.stored.count;
 }
 
 static struct memory_use memory_use(void *state)
@@ -373,8 +354,8 @@ static struct memory_use memory_use(void *state)
 	struct memory_use use = {decoder->stored * STORED_COST,
 				 .needs_room = request_probes_heap(decoder->request)};
 
-	map_for_each_pointer(const struct heap_of_process, process, &decoder->base.probed) {
-		const struct live_blocks *blocks = &process->heap.blocks;
+	map_for_each_pointer(const struct heap_process, process, &decoder->base.probed) {
+		const struct live_blocks *blocks = &process->blocks;
 		u64 for_table = blocks->stored.count * (STORED_COST - sizeof(struct stored_block));
 
 		use.unallocated +=
@@ -405,7 +386,7 @@ const struct decoder heap_decoder = {
 	.records = (const struct record_route[]){{RECORD_SHARED_PROBE_STACK, take_stack},
 						 {RECORD_GROWTH, take_growth},
 						 {0}},
-	.probes = &(const struct probe_decoder){sizeof(struct heap_of_process), init_process,
+	.probes = &(const struct probe_decoder){sizeof(struct heap_process), init_process,
 						take_hit, end_thread, end_process,
 						.outlasts_probes = true, .end_period = end_period},
 	.flush = recount,

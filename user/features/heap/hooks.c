@@ -110,35 +110,26 @@ void plan_heap(struct heap_planning *planning)
 		find_hidden_heap(planning);
 }
 
-void heap_process_deinit(struct heap_process *process)
-{
-	live_blocks_deinit(&process->blocks);
-	live_mappings_deinit(&process->mappings);
-	map_destroy(&process->begun_calls, free);
-	map_destroy(&process->last_frees, free);
-	states_deinit(&process->states);
-}
-
-struct allocation allocation_at(const struct hook_hit *hit, u64 address, u64 size, u32 flags)
+struct allocation allocation_at(const struct probe_hit *hit, u64 address, u64 size, u32 flags)
 {
 	return (struct allocation){
-		hit->time, address, size,
-		.origin = {hit->stack, hit->labels, hit->tid,
-			   .flags = flags | (hit->stack_flags & SAMPLE_END_MASK)}};
+		hit->at.time, address, size,
+		.origin = {hit->stack.stack, hit->labels, hit->at.tid,
+			   .flags = flags | (hit->stack.flags & SAMPLE_END_MASK)}};
 }
 
-static u64 key_of(const struct hook_hit *hit)
+static u64 key_of(const struct probe_hit *hit)
 {
-	const u64 place[] = {hit->user_task ?: hit->tid, hit->level};
+	const u64 place[] = {hit->at.user_task ?: hit->at.tid, hit->at.cfa};
 
 	return XXH3_64bits(place, sizeof(place));
 }
 
-void begin_call(struct heap_process *process, const struct hook_hit *hit)
+void begin_call(struct heap_process *process, const struct probe_hit *hit)
 {
 	struct begun_call *call = NEW(struct begun_call);
 
-	call->time = hit->time;
+	call->time = hit->at.time;
 	for (size_t i = 0; i < min_u64(hit->site->probe.reading_count, ARRAY_SIZE(call->values));
 	     i++)
 		call->values[i] = hit->values[i].value;
@@ -148,7 +139,7 @@ void begin_call(struct heap_process *process, const struct hook_hit *hit)
 	map_put_pointer(&process->begun_calls, key_of(hit), call);
 }
 
-bool end_call(struct heap_process *process, const struct hook_hit *hit, struct begun_call *call)
+bool end_call(struct heap_process *process, const struct probe_hit *hit, struct begun_call *call)
 {
 	auto_free struct begun_call *begun = map_get_pointer(&process->begun_calls, key_of(hit));
 

@@ -16,7 +16,7 @@
 #include "features/heap/live_blocks.h"
 #include "features/heap/live_mappings.h"
 #include "model/runtime.h"
-#include "planner/hook_hit.h"
+#include "pipeline/decoder.h"
 #include "process/namer.h"
 
 /* Memory that no probe or library can follow, as a file manages it by itself. */
@@ -73,14 +73,14 @@ struct begun_call {
 	u64 values[4];
 };
 
-/* Set the first five members and the two outputs, and zero the rest. */
+/* The decoder's state for a process. */
 struct heap_process {
+	struct decoder_process base;
 	struct namer *namer;
 	u64 sample_bytes;
-	/* It takes the block, or reports it without keeping it. */
-	void (*allocate)(struct heap_process *process, struct allocation *block);
-	void (*free_unknown)(struct heap_process *process, const struct allocation *block);
-	void (*miss)(struct heap_process *process, const char *note); /* some cannot be seen */
+	bool has_events;
+	bool is_bypassed;   /* it has our library, and probes for what goes past that */
+	const char *missed; /* the latest note */
 	u64 untracked;			   /* blocks or spans that could not be followed */
 	const struct address_space *space; /* as of each hit */
 	struct live_blocks blocks;
@@ -99,7 +99,7 @@ struct heap_process {
 /* Any member may be NULL. */
 struct heap_hooks {
 	void (*plan)(struct heap_planning *planning);
-	void (*decode)(struct heap_process *process, const struct hook_hit *hit);
+	void (*decode)(struct heap_process *process, const struct probe_hit *hit);
 	/* How the names of its frames begin that stand between a probe and the caller. */
 	const char *const *own_frames;
 	/*
@@ -122,21 +122,26 @@ struct heap_hooks {
 
 void plan_heap(struct heap_planning *planning);
 bool is_sampling_library(const char *path);
-void heap_process_deinit(struct heap_process *process);
 
 /* The rest is for the runtimes. */
 
+/* Keeps the allocation until it is freed or, if frees are not seen, only reports it. */
+void heap_allocate(struct heap_process *process, struct allocation *block);
+/* For a free of what was not known to be allocated. */
+void heap_free_unknown(struct heap_process *process, const struct allocation *block);
+/* Some allocations cannot be seen, and the note says why. */
+void heap_miss(struct heap_process *process, const char *note);
 /* Its plan is of PROBE_BYPASS. */
-bool is_bypass_hit(const struct hook_hit *hit);
+bool is_bypass_hit(const struct probe_hit *hit);
 /* All that the hit says of it. `flags` are an enum block_flag. */
-struct allocation allocation_at(const struct hook_hit *hit, u64 address, u64 size, u32 flags);
-void begin_call(struct heap_process *process, const struct hook_hit *hit);
+struct allocation allocation_at(const struct probe_hit *hit, u64 address, u64 size, u32 flags);
+void begin_call(struct heap_process *process, const struct probe_hit *hit);
 /* False if its beginning was not seen. */
-bool end_call(struct heap_process *process, const struct hook_hit *hit, struct begun_call *call);
+bool end_call(struct heap_process *process, const struct probe_hit *hit, struct begun_call *call);
 
-static inline struct freeing freeing_at(const struct hook_hit *hit)
+static inline struct freeing freeing_at(const struct probe_hit *hit)
 {
-	return (struct freeing){hit->time, hit->tid};
+	return (struct freeing){hit->at.time, hit->at.tid};
 }
 
 static inline u32 seen_by(enum heap_method method)

@@ -253,7 +253,7 @@ const struct plan_type bypass_plan = {
 	.needed_since = bypass_needed_since,
 };
 
-bool is_bypass_hit(const struct hook_hit *hit)
+bool is_bypass_hit(const struct probe_hit *hit)
 {
-	return hit->plan->type == &bypass_plan;
+	return hit->plan->plan.type == &bypass_plan;
 }

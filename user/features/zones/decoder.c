@@ -21,7 +21,7 @@ struct zones_decoder {
 };
 
 struct open_frame {
-	struct call_moment at;
+	struct probe_moment at;
 	u32 stack, labels;
 };
 
@@ -156,7 +156,7 @@ static void begin_zone(struct marked_process *process, const struct probe_hit *h
 {
 	u32 name = name_at(process, hit, "zone");
 	u64 sp = hit->values[READING_ZONE_SP].value;
-	bool is_on_stack = (u64)llabs((i64)(hit->at.level - sp)) < MAX_FRAME_SIZE;
+	bool is_on_stack = (u64)llabs((i64)(hit->at.cfa - sp)) < MAX_FRAME_SIZE;
 	struct open_call *zone = open_calls_enter(
 		&process->zones->open,
 		&(struct call_entry){hit->at, .function = hit->site->subject, name, .is_sure = true,
@@ -339,7 +339,7 @@ static void take_mark(struct marked_process *process, const struct probe_hit *hi
 	}
 }
 
-static void take_hit(void *state, const struct probe_hit *hit)
+static void take_hit(void *state, struct probe_hit *hit)
 {
 	struct marked_process *process = state;
 

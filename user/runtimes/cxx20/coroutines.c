@@ -186,7 +186,7 @@ static bool plan_cpp(struct hook_planning *planning)
 /* Of a thread: the coroutine whose next run is only its destruction. */
 static const struct state_type ended_state = {sizeof(u64)};
 
-static void resume(struct hooked_process *process, const struct hook_hit *hit)
+static void resume(struct hooked_process *process, const struct probe_hit *hit)
 {
 	u64 *ended_id = state_of(&hooked_thread_of(process, hit)->states, &ended_state);
 	struct transition change = {
@@ -208,7 +208,7 @@ static void resume(struct hooked_process *process, const struct hook_hit *hit)
 }
 
 /* Had it freed itself, something else would be there. */
-static void suspend(struct hooked_process *process, const struct hook_hit *hit)
+static void suspend(struct hooked_process *process, const struct probe_hit *hit)
 {
 	const struct read_value *resumer = &hit->values[RESUMER];
 	struct open_span span;
@@ -218,13 +218,13 @@ static void suspend(struct hooked_process *process, const struct hook_hit *hit)
 
 	bool goes_on = !hit->values[FRAME].value ||
 		       (resumer->is_known &&
-			plan_place(hit->plan, resumer->value - load_bias(process->space, hit)));
+			plan_place(&hit->plan->plan, resumer->value - load_bias(hit)));
 
 	emit_change(process, hit, goes_on ? TRANSITION_PAUSED : span.outcome, span.id);
 }
 
 /* The one that it has handed over to can destroy it while its own call is still open. */
-static void destroy(struct hooked_process *process, const struct hook_hit *hit)
+static void destroy(struct hooked_process *process, const struct probe_hit *hit)
 {
 	struct hooked_thread *thread = hooked_thread_of(process, hit);
 	u64 *ended_id = state_of(&thread->states, &ended_state);
@@ -244,7 +244,7 @@ static void destroy(struct hooked_process *process, const struct hook_hit *hit)
 	emit_transition(process, hit, change);
 }
 
-static void decode_cpp(struct hooked_process *process, const struct hook_hit *hit)
+static void decode_cpp(struct hooked_process *process, const struct probe_hit *hit)
 {
 	struct open_span *span = innermost_span(process, hit);
 

@@ -61,7 +61,7 @@ static struct fiber *fiber_within(struct hooked_process *process, u64 low, u64 h
 	return ranges_find(&stacks_of(process)->fibers, low, high);
 }
 
-static void end_fiber(struct hooked_process *process, const struct hook_hit *hit,
+static void end_fiber(struct hooked_process *process, const struct probe_hit *hit,
 		      struct fiber *fiber, enum transition_kind how)
 {
 	emit_transition(process, hit, (struct transition){how, .id = fiber->id});
@@ -69,7 +69,7 @@ static void end_fiber(struct hooked_process *process, const struct hook_hit *hit
 }
 
 /* A fiber whose stack is used again was given up. NULL if those are no bounds. */
-static struct fiber *add_fiber(struct hooked_process *process, const struct hook_hit *hit, u64 low,
+static struct fiber *add_fiber(struct hooked_process *process, const struct probe_hit *hit, u64 low,
 			       u64 size)
 {
 	if (!size || size > MAX_STACK_SIZE || low + size < low)
@@ -84,7 +84,7 @@ static struct fiber *add_fiber(struct hooked_process *process, const struct hook
 	return fiber;
 }
 
-static void make_fiber(struct hooked_process *process, const struct hook_hit *hit, u64 low,
+static void make_fiber(struct hooked_process *process, const struct probe_hit *hit, u64 low,
 		       u32 location)
 {
 	const struct fiber *fiber = add_fiber(process, hit, low, hit->values[MADE_SIZE].value);
@@ -96,20 +96,20 @@ static void make_fiber(struct hooked_process *process, const struct hook_hit *hi
 }
 
 /* In doubt it is, so that a thread's own time is never given to a fiber. */
-static bool is_on_thread_stack(struct hooked_process *process, const struct hook_hit *hit,
+static bool is_on_thread_stack(struct hooked_process *process, const struct probe_hit *hit,
 			       u64 address)
 {
 	struct stacks *stacks = stacks_of(process);
 
 	if (!stacks->main_stack)
-		stacks->main_stack = procfs_stack_start(process->pid) ?: 1;
+		stacks->main_stack = procfs_stack_start(process->base.pid) ?: 1;
 	return stacks->main_stack == 1 || stacks->main_stack - address < THREAD_STACK_REACH ||
-	       (hit->tid != process->pid &&
+	       (hit->at.tid != process->base.pid &&
 		hit->values[THREAD_POINTER].value - address < THREAD_STACK_REACH);
 }
 
 /* NULL if the switch is to a thread's own stack. */
-static struct fiber *find_target(struct hooked_process *process, const struct hook_hit *hit,
+static struct fiber *find_target(struct hooked_process *process, const struct probe_hit *hit,
 				 u64 low, u64 size)
 {
 	u64 target = hit->values[TARGET].value;
@@ -128,9 +128,9 @@ static struct fiber *find_target(struct hooked_process *process, const struct ho
 }
 
 /* NULL if the thread is on its own stack. */
-static struct fiber *find_current(struct hooked_process *process, const struct hook_hit *hit)
+static struct fiber *find_current(struct hooked_process *process, const struct probe_hit *hit)
 {
-	u64 id, low = hit->level - SAVED_STATE_SIZE, high = hit->level + SAVED_STATE_SIZE;
+	u64 id, low = hit->at.cfa - SAVED_STATE_SIZE, high = hit->at.cfa + SAVED_STATE_SIZE;
 	struct fiber *fiber =
 		find_running(process, hit, &id) ? fiber_within(process, id, id + 1) : NULL;
 
@@ -145,7 +145,7 @@ static struct fiber *find_current(struct hooked_process *process, const struct h
 	return fiber;
 }
 
-static void switch_to(struct hooked_process *process, const struct hook_hit *hit,
+static void switch_to(struct hooked_process *process, const struct probe_hit *hit,
 		      const struct fiber *target)
 {
 	u64 id;
@@ -197,7 +197,7 @@ static bool plan_ucontext(struct hook_planning *planning)
 	return planning->binary->elf && uses_any(planning->binary, "makecontext");
 }
 
-static void decode_ucontext(struct hooked_process *process, const struct hook_hit *hit)
+static void decode_ucontext(struct hooked_process *process, const struct probe_hit *hit)
 {
 	if (hit->site->hook == HOOK_MAKE) {
 		make_fiber(process, hit, hit->values[MADE_STACK].value,
@@ -208,7 +208,7 @@ static void decode_ucontext(struct hooked_process *process, const struct hook_hi
 	struct fiber *current = find_current(process, hit);
 
 	if (current && hit->site->hook == HOOK_SET &&
-	    current->stack.end - hit->level <= TRAMPOLINE_DEPTH)
+	    current->stack.end - hit->at.cfa <= TRAMPOLINE_DEPTH)
 		end_fiber(process, hit, current, TRANSITION_COMPLETED);
 	switch_to(process, hit,
 		  find_target(process, hit, hit->values[TARGET_STACK].value,
@@ -359,7 +359,7 @@ static char *lambda_within(const char *name)
 }
 
 /* A plain function is the one word of the record that points to code. */
-static u64 function_in_record(const struct hooked_process *process, const struct hook_hit *hit,
+static u64 function_in_record(const struct hooked_process *process, const struct probe_hit *hit,
 			      const char *entry)
 {
 	for (size_t i = 0; i < RECORD_WORD_COUNT && (strstr(entry, " (*") || strstr(entry, " (&)"));
@@ -381,7 +381,7 @@ static const struct frame *spawn_site(struct hooked_process *process, u64 return
 }
 
 /* Boost's own entry is a template, whose name holds the type of the program's function. */
-static u32 locate_boost_fiber(struct hooked_process *process, const struct hook_hit *hit)
+static u32 locate_boost_fiber(struct hooked_process *process, const struct probe_hit *hit)
 {
 	const struct catalog *catalog = process->namer->catalog;
 	u32 entry = function_frame_at(process, hit->values[MADE_FUNCTION].value);
@@ -409,7 +409,7 @@ static u32 locate_boost_fiber(struct hooked_process *process, const struct hook_
 }
 
 /* The control block is above the fiber's stack, and points to its counterpart within that. */
-static void note_flags(struct hooked_process *process, const struct hook_hit *hit)
+static void note_flags(struct hooked_process *process, const struct probe_hit *hit)
 {
 	u64 id, block = hit->values[CONTROL_BLOCK].value, other = hit->values[OTHER_BLOCK].value;
 	struct fiber *fiber =
@@ -421,7 +421,7 @@ static void note_flags(struct hooked_process *process, const struct hook_hit *hi
 		fiber->has_returned = true;
 }
 
-static void decode_boost(struct hooked_process *process, const struct hook_hit *hit)
+static void decode_boost(struct hooked_process *process, const struct probe_hit *hit)
 {
 	if (hit->site->hook == HOOK_FLAGS) {
 		note_flags(process, hit);

@@ -105,7 +105,7 @@ void plan_gc_phases(struct hook_planning *planning)
 }
 
 /* Tiny objects share a block, and a large one may follow a header. */
-static void free_object(struct heap_process *process, const struct hook_hit *hit, u64 start,
+static void free_object(struct heap_process *process, const struct probe_hit *hit, u64 start,
 			u64 size)
 {
 	u64 step = size == TINY_BLOCK_SIZE ? 1 : HEADER_SIZE;
@@ -115,7 +115,7 @@ static void free_object(struct heap_process *process, const struct hook_hit *hit
 		blocks_free(&process->blocks, (struct block_key){start + offset}, freeing_at(hit));
 }
 
-static void sweep(struct heap_process *process, const struct hook_hit *hit)
+static void sweep(struct heap_process *process, const struct probe_hit *hit)
 {
 	u64 size = hit->values[SPAN_OBJECT_SIZE].value;
 	size_t count =
@@ -133,23 +133,23 @@ struct gc_state {
 	enum { GC_IDLE, GC_STARTING, GC_MARKING, GC_ENDING } phase;
 };
 
-static void emit_gc(struct heap_process *process, const struct hook_hit *hit, u64 since, u32 flags)
+static void emit_gc(struct heap_process *process, const struct probe_hit *hit, u64 since, u32 flags)
 {
 	struct block_output output = process->blocks.output;
 
-	if (since && since <= hit->time)
+	if (since && since <= hit->at.time)
 		output.emit(output.context,
-			    &(struct event){.time = hit->time,
-					    .value = hit->time - since,
+			    &(struct event){.time = hit->at.time,
+					    .value = hit->at.time - since,
 					    .kind = EVENT_GC,
 					    .flags = flags,
-					    .tid = hit->tid},
+					    .tid = hit->at.tid},
 			    &(struct details){0});
 }
 
 /* The world stops for other things too. */
 static void start_world(struct heap_process *process, struct gc_state *gc,
-			const struct hook_hit *hit)
+			const struct probe_hit *hit)
 {
 	if (gc->phase == GC_STARTING || gc->phase == GC_ENDING)
 		emit_gc(process, hit, gc->world_stopped_at, GC_IS_PAUSE);
@@ -163,7 +163,7 @@ static void start_world(struct heap_process *process, struct gc_state *gc,
 	gc->world_stopped_at = 0;
 }
 
-void decode_go_collector(struct heap_process *process, const struct hook_hit *hit)
+void decode_go_collector(struct heap_process *process, const struct probe_hit *hit)
 {
 	static const struct state_type gc_state = {sizeof(struct gc_state)};
 	struct gc_state *gc = state_of(&process->states, &gc_state);
@@ -174,7 +174,7 @@ void decode_go_collector(struct heap_process *process, const struct hook_hit *hi
 		sweep(process, hit);
 		break;
 	case HOOK_STOPS_WORLD:
-		gc->world_stopped_at = hit->time;
+		gc->world_stopped_at = hit->at.time;
 		break;
 	case HOOK_STARTS_GC:
 		gc->phase = GC_STARTING;

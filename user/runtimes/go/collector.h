@@ -28,9 +28,9 @@ void plan_span_hook(struct hook_planning *planning, const char *caller, const ch
 		    bool is_after, int number);
 void plan_sweep(struct hook_planning *planning);
 void plan_gc_phases(struct hook_planning *planning);
-void decode_go_collector(struct heap_process *process, const struct hook_hit *hit);
+void decode_go_collector(struct heap_process *process, const struct probe_hit *hit);
 
-static inline bool span_bit(const struct hook_hit *hit, size_t index)
+static inline bool span_bit(const struct probe_hit *hit, size_t index)
 {
 	return bytes_uint_at(hit->values[SPAN_BITS].text, index / 8, 1) >> index % 8 & 1;
 }

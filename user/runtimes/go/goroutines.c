@@ -233,7 +233,7 @@ static u32 wait_site_of(struct hooked_process *process, struct bytes addresses)
 	return known - 1;
 }
 
-static u32 reason_of(struct hooked_process *process, const struct hook_hit *hit)
+static u32 reason_of(struct hooked_process *process, const struct probe_hit *hit)
 {
 	struct catalog *catalog = process->namer->catalog;
 	u32 named = planned_location(process, hit, (u8)hit->values[REASON].value);
@@ -249,10 +249,10 @@ static void enter_syscall(struct hooked_process *process, struct transition *cha
 }
 
 /* Returns false if it is no transition. */
-static bool read_status(struct hooked_process *process, const struct hook_hit *hit,
+static bool read_status(struct hooked_process *process, const struct probe_hit *hit,
 			struct transition *change)
 {
-	enum go_status old = (u32)hit->values[OLD_STATUS].value, new = (u32)hit->level;
+	enum go_status old = (u32)hit->values[OLD_STATUS].value, new = (u32)hit->at.cfa;
 
 	if (old == DEAD || old == DEAD_EXTRA) {
 		change->kind = TRANSITION_CREATED;
@@ -278,7 +278,7 @@ static bool read_status(struct hooked_process *process, const struct hook_hit *h
 }
 
 /* All of iter.Pull's goroutines start in one function, so each is named for its iterator. */
-static void locate_pulled(struct hooked_process *process, const struct hook_hit *hit,
+static void locate_pulled(struct hooked_process *process, const struct probe_hit *hit,
 			  struct transition *change)
 {
 	const struct catalog *catalog = process->namer->catalog;
@@ -294,7 +294,7 @@ static void locate_pulled(struct hooked_process *process, const struct hook_hit 
 	}
 }
 
-static void decode_go(struct hooked_process *process, const struct hook_hit *hit)
+static void decode_go(struct hooked_process *process, const struct probe_hit *hit)
 {
 	const struct read_value *values = hit->values + (hit->site->hook == HOOK_SWITCH);
 	struct transition change = {TRANSITION_RUNNING, TAKES_THREAD | PROVES_ALIVE,

@@ -121,18 +121,18 @@ static void deinit_map(void *map)
 static const struct state_type type_names_state = {sizeof(struct map), deinit_map};
 
 /* reflect can make types, which are then in no file. */
-static u32 type_name(struct heap_process *process, const struct hook_hit *hit, u64 type)
+static u32 type_name(struct heap_process *process, const struct probe_hit *hit, u64 type)
 {
 	struct map *type_names = state_of(&process->states, &type_names_state);
 	u32 known = map_get(type_names, type);
-	const struct mapping *mapping = known ? NULL : mapping_of_hit(process->space, hit);
+	const struct mapping *mapping = known ? NULL : mapping_of_hit(hit);
 
 	if (!mapping)
 		return known;
 	binary_load(mapping->binary);
 
 	const struct function_table *go = go_table_of(mapping->binary);
-	auto_free char *name = go ? go_type_name(go, type - load_bias(process->space, hit)) : NULL;
+	auto_free char *name = go ? go_type_name(go, type - load_bias(hit)) : NULL;
 
 	known = catalog_add_string(process->namer->catalog, name ?: "[made at run time]");
 	map_put(type_names, type, known);
@@ -144,7 +144,7 @@ static bool is_array_type(const char *name)
 	return *name == '[' && isdigit((u8)name[1]);
 }
 
-static void allocate(struct heap_process *process, const struct hook_hit *hit,
+static void allocate(struct heap_process *process, const struct probe_hit *hit,
 		     const struct begun_call *call)
 {
 	const u64 *asked = call->values;
@@ -161,11 +161,11 @@ static void allocate(struct heap_process *process, const struct hook_hit *hit,
 	    (asked[TYPE_SIZE] != block.size ||
 	     is_array_type(catalog_string(process->namer->catalog, block.origin.text))))
 		block.origin.flags |= BLOCK_IS_ARRAY;
-	process->allocate(process, &block);
+	heap_allocate(process, &block);
 }
 
 /* There may have been no goroutine to reuse, or it has just been given a new stack. */
-static void reuse_stack(struct heap_process *process, const struct hook_hit *hit)
+static void reuse_stack(struct heap_process *process, const struct probe_hit *hit)
 {
 	u64 start = hit->values[STACK_START].value, end = hit->values[STACK_END].value;
 	struct allocation stack =
@@ -173,10 +173,10 @@ static void reuse_stack(struct heap_process *process, const struct hook_hit *hit
 
 	if (hit->values[STACK_START].is_known && start && start < end &&
 	    !blocks_birth(&process->blocks, (struct block_key){start, SPACE_TASK_STACK}))
-		process->allocate(process, &stack);
+		heap_allocate(process, &stack);
 }
 
-static void decode_go_heap(struct heap_process *process, const struct hook_hit *hit)
+static void decode_go_heap(struct heap_process *process, const struct probe_hit *hit)
 {
 	struct begun_call call;
 
@@ -199,7 +199,7 @@ static void decode_go_heap(struct heap_process *process, const struct hook_hit *
 			allocation_at(hit, hit->values->value, (u32)call.values[SIZE],
 				      in_space(SPACE_TASK_STACK));
 
-		process->allocate(process, &stack);
+		heap_allocate(process, &stack);
 	}
 }
 

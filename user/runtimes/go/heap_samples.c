@@ -92,10 +92,10 @@ static void thin_out(struct heap_process *process, struct allocation *block, u64
 	wanted = wanted < taken ? wanted : taken;
 	block->scale = (double)count / wanted;
 	if (chance_at(block->time) * taken < wanted)
-		process->allocate(process, block);
+		heap_allocate(process, block);
 }
 
-static void take_span(struct heap_process *process, const struct hook_hit *hit)
+static void take_span(struct heap_process *process, const struct probe_hit *hit)
 {
 	const struct read_value *span = hit->values;
 	size_t count = (u16)span[SPAN_OBJECTS].value, used = (u16)span[SPAN_ALLOCATED].value;
@@ -112,7 +112,7 @@ static void take_span(struct heap_process *process, const struct hook_hit *hit)
 		thin_out(process, &block, count - used, 1);
 }
 
-static void decode_go_samples(struct heap_process *process, const struct hook_hit *hit)
+static void decode_go_samples(struct heap_process *process, const struct probe_hit *hit)
 {
 	const struct read_value *values = hit->values;
 

@@ -238,30 +238,30 @@ struct last_free {
 };
 
 /* delete calls free, and realloc may. A program that frees twice does so with one function. */
-static bool is_repeated(struct heap_process *process, const struct hook_hit *hit, u64 address)
+static bool is_repeated(struct heap_process *process, const struct probe_hit *hit, u64 address)
 {
-	struct last_free *last = map_get_or_new(&process->last_frees, hit->tid, struct last_free);
+	struct last_free *last = map_get_or_new(&process->last_frees, hit->at.tid, struct last_free);
 
 	bool is_nested =
-		last->address == address && last->site != hit->site && hit->level <= last->level;
+		last->address == address && last->site != hit->site && hit->at.cfa <= last->level;
 
-	*last = (struct last_free){address, hit->level, hit->site};
-	return is_nested || blocks_moving(&process->blocks, hit->tid) == address;
+	*last = (struct last_free){address, hit->at.cfa, hit->site};
+	return is_nested || blocks_moving(&process->blocks, hit->at.tid) == address;
 }
 
 /* Its samples stand for that block. Without a stack, which is a loss by itself, it most likely is.
  */
-static bool is_sampled_by_library(const struct hook_hit *hit)
+static bool is_sampled_by_library(const struct probe_hit *hit)
 {
-	return is_bypass_hit(hit) && hit->stack_flags & STACK_MAY_PASS_LIBRARY;
+	return is_bypass_hit(hit) && hit->stack.flags & STACK_MAY_PASS_LIBRARY;
 }
 
 /* As a thread ends, glibc frees once more what it had kept in that thread's cache. */
-static bool is_internal_free(const struct heap_process *heap, const struct hook_hit *hit,
+static bool is_internal_free(const struct heap_process *heap, const struct probe_hit *hit,
 			     u64 return_address, u32 caller)
 {
 	const struct catalog *catalog = heap->namer->catalog;
-	const struct mapping *mapping = mapping_of_hit(heap->space, hit);
+	const struct mapping *mapping = mapping_of_hit(hit);
 
 	if (mapping && strstr(path_basename(mapping->binary->source->path), ".so"))
 		return mapping == address_space_find(heap->space, return_address);
@@ -270,7 +270,7 @@ static bool is_internal_free(const struct heap_process *heap, const struct hook_
 }
 
 /* Of a block that was not known. */
-static void free_unknown(struct heap_process *process, const struct hook_hit *hit)
+static void free_unknown(struct heap_process *process, const struct probe_hit *hit)
 {
 	u64 return_address = hit->record->return_address;
 	struct allocation unknown = allocation_at(hit, hit->record->address, 0, 0);
@@ -279,10 +279,10 @@ static void free_unknown(struct heap_process *process, const struct hook_hit *hi
 		unknown.origin.stack =
 			namer_push_user(process->namer, 0, process->space, return_address - 1);
 	if (!is_internal_free(process, hit, return_address, unknown.origin.stack))
-		process->free_unknown(process, &unknown);
+		heap_free_unknown(process, &unknown);
 }
 
-static void decode_allocator(struct heap_process *process, const struct hook_hit *hit)
+static void decode_allocator(struct heap_process *process, const struct probe_hit *hit)
 {
 	const struct probe_record *record = hit->record;
 	struct live_blocks *blocks = &process->blocks;
@@ -292,7 +292,7 @@ static void decode_allocator(struct heap_process *process, const struct hook_hit
 	 * reported the same move already.
 	 */
 	if (hit->site->probe.role == PROBE_ALLOCATING) {
-		if (!(is_bypass_hit(hit) && blocks_moving(blocks, hit->tid) == record->address) &&
+		if (!(is_bypass_hit(hit) && blocks_moving(blocks, hit->at.tid) == record->address) &&
 		    !blocks_begin_move(blocks, record->address, freeing_at(hit)))
 			free_unknown(process, hit);
 	} else if (hit->site->probe.role == PROBE_FREE) {
@@ -306,7 +306,7 @@ static void decode_allocator(struct heap_process *process, const struct hook_hit
 
 		blocks_settle_move(blocks, block.address || !block.size, freeing_at(hit));
 		if (block.address && !is_sampled_by_library(hit))
-			process->allocate(process, &block);
+			heap_allocate(process, &block);
 	}
 }
 

@@ -102,7 +102,7 @@ static void disown_arena(struct heap_process *process, struct allocation *arena)
 	arena->origin.flags = (arena->origin.flags & ~SAMPLE_END_MASK) | STACK_COMPLETE;
 }
 
-static void take_result(struct heap_process *process, const struct hook_hit *hit,
+static void take_result(struct heap_process *process, const struct probe_hit *hit,
 			const struct begun_call *call)
 {
 	bool is_remap = hit->site->hook == HOOK_REMAPPED;
@@ -121,11 +121,11 @@ static void take_result(struct heap_process *process, const struct hook_hit *hit
 	/* No arena is shared, whereas a script's own mappings are by default. */
 	if (!is_remap && !(call->values[FLAGS] & MAP_SHARED))
 		disown_arena(process, &mapping);
-	if (is_anonymous && !is_within_free(process->namer->catalog, hit->stack))
-		process->allocate(process, &mapping);
+	if (is_anonymous && !is_within_free(process->namer->catalog, hit->stack.stack))
+		heap_allocate(process, &mapping);
 }
 
-static void decode_mappings(struct heap_process *process, const struct hook_hit *hit)
+static void decode_mappings(struct heap_process *process, const struct probe_hit *hit)
 {
 	struct begun_call call;
 

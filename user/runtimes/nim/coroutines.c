@@ -125,7 +125,7 @@ static bool plan_asyncdispatch(struct hook_planning *planning)
 	return is_used;
 }
 
-static void decode_asyncdispatch(struct hooked_process *process, const struct hook_hit *hit)
+static void decode_asyncdispatch(struct hooked_process *process, const struct probe_hit *hit)
 {
 	struct open_span *open = innermost_span(process, hit), ended;
 	int hook = hit->site->hook;
@@ -209,7 +209,7 @@ static bool plan_chronos(struct hook_planning *planning)
 	return true;
 }
 
-static u32 location_of_future(struct hooked_process *process, const struct hook_hit *hit)
+static u32 location_of_future(struct hooked_process *process, const struct probe_hit *hit)
 {
 	if (hit->values[LINE].is_known) {
 		auto_free char *name = text_of(&hit->values[PROCEDURE]),
@@ -223,7 +223,7 @@ static u32 location_of_future(struct hooked_process *process, const struct hook_
 	return map_get(&process->frames, hit->values[LOCATION].value);
 }
 
-static void decode_chronos(struct hooked_process *process, const struct hook_hit *hit)
+static void decode_chronos(struct hooked_process *process, const struct probe_hit *hit)
 {
 	struct open_span span;
 

@@ -168,7 +168,7 @@ static bool plan_asyncio(struct hook_planning *planning)
 	return true;
 }
 
-static void begin_step(struct hooked_process *process, const struct hook_hit *hit, bool is_new)
+static void begin_step(struct hooked_process *process, const struct probe_hit *hit, bool is_new)
 {
 	struct transition change = {
 		TRANSITION_CREATED, is_new ? STARTS_CREATION : 0, .id = hit->values[TASK].value,
@@ -180,7 +180,7 @@ static void begin_step(struct hooked_process *process, const struct hook_hit *hi
 		begin_span(process, hit, change);
 }
 
-static void decode_asyncio(struct hooked_process *process, const struct hook_hit *hit)
+static void decode_asyncio(struct hooked_process *process, const struct probe_hit *hit)
 {
 	int hook = hit->site->hook % HOOKS;
 	struct open_span span;

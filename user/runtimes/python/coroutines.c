@@ -53,7 +53,7 @@ static u64 type_of(const struct read_value *object)
 }
 
 /* In the right layout, the name and the code's file are strings, and the code is none. */
-static u32 cython_location(struct hooked_process *process, const struct hook_hit *hit, u32 minor)
+static u32 cython_location(struct hooked_process *process, const struct probe_hit *hit, u32 minor)
 {
 	struct python_strings strings = python_strings_of(minor, false);
 
@@ -77,7 +77,7 @@ static u32 cython_location(struct hooked_process *process, const struct hook_hit
 	return 0;
 }
 
-static u32 own_location(struct hooked_process *process, const struct hook_hit *hit, u32 minor)
+static u32 own_location(struct hooked_process *process, const struct probe_hit *hit, u32 minor)
 {
 	struct python_strings strings = python_strings_of(minor, false);
 	auto_free char *name = python_text(strings, hit->values[NAME].text),
@@ -88,7 +88,7 @@ static u32 own_location(struct hooked_process *process, const struct hook_hit *h
 		    : 0;
 }
 
-static struct python_coroutine describe(struct hooked_process *process, const struct hook_hit *hit,
+static struct python_coroutine describe(struct hooked_process *process, const struct probe_hit *hit,
 					u32 minor)
 {
 	auto_free char *type = text_of(&hit->values[TYPE_NAME]) ?: xstrdup("unknown");
@@ -108,7 +108,7 @@ static struct python_coroutine describe(struct hooked_process *process, const st
 }
 
 struct python_coroutine python_coroutine_of(struct hooked_process *process,
-					    const struct hook_hit *hit, u32 minor)
+					    const struct probe_hit *hit, u32 minor)
 {
 	const u64 identity[] = {hit->values[TYPE].value, hit->values[BODY].value,
 				hit->values[CODE].value};

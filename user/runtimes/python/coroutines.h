@@ -17,4 +17,4 @@ struct python_coroutine {
 void read_python_coroutine(struct hook *hook, int coroutine, u32 minor);
 /* Call it for every hit of such a hook, as only some carry the names. */
 struct python_coroutine python_coroutine_of(struct hooked_process *process,
-					    const struct hook_hit *hit, u32 minor);
+					    const struct probe_hit *hit, u32 minor);

@@ -136,7 +136,7 @@ static bool plan_loops(struct hook_planning *planning)
 	return true;
 }
 
-static bool can_resume(const struct loop_layout *layout, const struct hook_hit *hit)
+static bool can_resume(const struct loop_layout *layout, const struct probe_hit *hit)
 {
 	int8_t state = (int8_t)hit->values[STATE].value;
 
@@ -149,7 +149,7 @@ static bool is_of_trio(const struct catalog *catalog, u32 location)
 	return strstr(catalog_string(catalog, catalog_frame(catalog, location)->file), "/trio/");
 }
 
-static void begin_step(struct hooked_process *process, const struct hook_hit *hit,
+static void begin_step(struct hooked_process *process, const struct probe_hit *hit,
 		       const struct loop_layout *layout)
 {
 	struct python_coroutine coroutine = python_coroutine_of(process, hit, layout->minor);
@@ -174,7 +174,7 @@ static void begin_step(struct hooked_process *process, const struct hook_hit *hi
 	begin_span(process, hit, change);
 }
 
-static enum transition_kind finish_of(const struct hook_hit *hit)
+static enum transition_kind finish_of(const struct probe_hit *hit)
 {
 	auto_free char *exception = text_of(&hit->values[ITS_NAME]);
 
@@ -184,7 +184,7 @@ static enum transition_kind finish_of(const struct hook_hit *hit)
 									      : TRANSITION_FAILED;
 }
 
-static void decode_loops(struct hooked_process *process, const struct hook_hit *hit)
+static void decode_loops(struct hooked_process *process, const struct probe_hit *hit)
 {
 	const struct loop_layout *layout = layout_of(hit->site->hook / HOOKS);
 	struct open_span span;

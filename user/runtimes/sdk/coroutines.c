@@ -51,7 +51,7 @@ static void deinit_places(void *state)
 static const struct state_type places_state = {sizeof(struct marked_places), deinit_places};
 
 /* The macro is rather in a scheduler than in the coroutine, so a name has one place: its first. */
-static u32 location_of(struct hooked_process *process, const struct hook_hit *hit)
+static u32 location_of(struct hooked_process *process, const struct probe_hit *hit)
 {
 	struct catalog *catalog = process->namer->catalog;
 	auto_free char *name = text_of(&hit->values[NAME]),
@@ -62,7 +62,7 @@ static u32 location_of(struct hooked_process *process, const struct hook_hit *hi
 	if (file)
 		map_put(&marked->files, site, catalog_add_string(catalog, file) + 1);
 
-	u64 hash = name ? XXH3_64bits_withSeed(name, strlen(name), hash_seed ^ hit->file_key) : 0;
+	u64 hash = name ? XXH3_64bits_withSeed(name, strlen(name), hash_seed ^ hit->plan->file_key) : 0;
 	u32 location = map_get(&marked->locations, hash),
 	    known_file = map_get(&marked->files, site);
 
@@ -79,7 +79,7 @@ static u32 location_of(struct hooked_process *process, const struct hook_hit *hi
 	return location;
 }
 
-static void decode_marked(struct hooked_process *process, const struct hook_hit *hit)
+static void decode_marked(struct hooked_process *process, const struct probe_hit *hit)
 {
 	enum transition_kind kind = hit->site->hook;
 	bool is_birth = kind == TRANSITION_CREATED || kind == TRANSITION_STILLBORN;

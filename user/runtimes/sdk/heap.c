@@ -55,7 +55,7 @@ static void plan_marks(struct heap_planning *planning)
 	}
 }
 
-static u32 pool_of(struct heap_process *process, const struct hook_hit *hit)
+static u32 pool_of(struct heap_process *process, const struct probe_hit *hit)
 {
 	auto_free char *name = text_of(&hit->values[POOL_NAME]);
 	u32 pool = catalog_add_string(process->namer->catalog, name ?: "[unnamed]");
@@ -66,7 +66,7 @@ static u32 pool_of(struct heap_process *process, const struct hook_hit *hit)
 		       : catalog_add_string(process->namer->catalog, "[other]");
 }
 
-static void decode_pool(struct heap_process *process, const struct hook_hit *hit)
+static void decode_pool(struct heap_process *process, const struct probe_hit *hit)
 {
 	u32 pool = pool_of(process, hit);
 
@@ -83,15 +83,15 @@ static void decode_pool(struct heap_process *process, const struct hook_hit *hit
 		return;
 	if (hit->site->hook == POOL_ALLOC) {
 		block.size = hit->values[POOL_SIZE].value;
-		process->allocate(process, &block);
+		heap_allocate(process, &block);
 	} else if (!blocks_free(&process->blocks,
 				(struct block_key){block.address, SPACE_POOL, pool},
 				freeing_at(hit))) {
-		process->free_unknown(process, &block);
+		heap_free_unknown(process, &block);
 	}
 }
 
-static void decode_mark(struct heap_process *process, const struct hook_hit *hit)
+static void decode_mark(struct heap_process *process, const struct probe_hit *hit)
 {
 	u64 first = hit->values->value;
 
@@ -104,7 +104,7 @@ static void decode_mark(struct heap_process *process, const struct hook_hit *hit
 	} else if (hit->site->hook == SAMPLE_SETTLED) {
 		blocks_settle_move(&process->blocks, first, freeing_at(hit));
 	} else if (hit->site->hook != SAMPLE) {
-		process->miss(process, UNPROBED_BYPASS);
+		heap_miss(process, UNPROBED_BYPASS);
 	} else if (!first) {
 		process->untracked++;
 	} else {
@@ -112,7 +112,7 @@ static void decode_mark(struct heap_process *process, const struct hook_hit *hit
 							seen_by(METHOD_LIBRARY));
 
 		block.scale = 1 / sampling_chance(block.size, hit->values[SAMPLE_MEAN].value);
-		process->allocate(process, &block);
+		heap_allocate(process, &block);
 	}
 }
 

@@ -297,7 +297,7 @@ static bool plan_block_on(struct hook_planning *planning)
 }
 
 /* Its ID is the level of its poll on the stack, so those that are nested in it have lower ones. */
-static void end_up_to(struct hooked_process *process, const struct hook_hit *hit, u64 level)
+static void end_up_to(struct hooked_process *process, const struct probe_hit *hit, u64 level)
 {
 	struct tokio_thread *thread = tokio_thread_of(process, hit);
 
@@ -310,11 +310,11 @@ static void end_up_to(struct hooked_process *process, const struct hook_hit *hit
 	}
 }
 
-static void begin_poll(struct hooked_process *process, const struct hook_hit *hit)
+static void begin_poll(struct hooked_process *process, const struct probe_hit *hit)
 {
 	struct tokio_thread *thread = tokio_thread_of(process, hit);
 	struct transition change = {
-		TRANSITION_CREATED, .id = hit->level,
+		TRANSITION_CREATED, .id = hit->at.cfa,
 		.location = planned_location(process, hit, hit->site->subject->address)};
 
 	end_up_to(process, hit, change.id - 1);
@@ -331,7 +331,7 @@ static void begin_poll(struct hooked_process *process, const struct hook_hit *hi
 	emit_transition(process, hit, change);
 }
 
-static void decode_block_on(struct hooked_process *process, const struct hook_hit *hit)
+static void decode_block_on(struct hooked_process *process, const struct probe_hit *hit)
 {
 	struct tokio_thread *thread = tokio_thread_of(process, hit);
 	u64 id;
@@ -343,7 +343,7 @@ static void decode_block_on(struct hooked_process *process, const struct hook_hi
 	else if (hit->site->hook == HOOK_UNWINDS)
 		thread->unwound_count = thread->blocked_on.count;
 	else if (hit->site->hook == HOOK_LEAVES)
-		end_up_to(process, hit, hit->level + sizeof(u64));
+		end_up_to(process, hit, hit->at.cfa + sizeof(u64));
 	else if (find_running(process, hit, &id))
 		emit_change(process, hit, TRANSITION_PAUSED, id);
 }
@@ -353,7 +353,7 @@ static void deinit_thread(void *thread)
 	vec_deinit(&((struct tokio_thread *)thread)->blocked_on);
 }
 
-struct tokio_thread *tokio_thread_of(struct hooked_process *process, const struct hook_hit *hit)
+struct tokio_thread *tokio_thread_of(struct hooked_process *process, const struct probe_hit *hit)
 {
 	static const struct state_type type = {sizeof(struct tokio_thread), deinit_thread};
 

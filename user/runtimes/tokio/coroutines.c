@@ -273,13 +273,13 @@ static bool plan_tokio(struct hook_planning *planning)
 }
 
 /* 0 for a kind of task that is ignored. */
-static u32 location_of(struct hooked_process *process, const struct hook_hit *hit)
+static u32 location_of(struct hooked_process *process, const struct probe_hit *hit)
 {
 	u64 vtable = hit->values[VTABLE].value, known = map_get(&process->frames, vtable);
 
 	if (!known) {
 		known = (u64)planned_location(process, hit,
-					      vtable - load_bias(process->space, hit)) +
+					      vtable - load_bias(hit)) +
 			1;
 		map_put(&process->frames, vtable, known);
 	}
@@ -287,10 +287,10 @@ static u32 location_of(struct hooked_process *process, const struct hook_hit *hi
 }
 
 /* Of a new task. `vtable` is the file's own address. */
-static u32 birthplace_of(struct hooked_process *process, const struct hook_hit *hit, u64 vtable)
+static u32 birthplace_of(struct hooked_process *process, const struct probe_hit *hit, u64 vtable)
 {
 	struct tokio_thread *thread = tokio_thread_of(process, hit);
-	u32 site = plan_place(hit->plan, vtable | SPAWNED_IN_MANY) ? thread->spawned_at : 0;
+	u32 site = plan_place(&hit->plan->plan, vtable | SPAWNED_IN_MANY) ? thread->spawned_at : 0;
 
 	thread->spawned_at = 0;
 	return site ?: planned_location(process, hit, vtable);
@@ -300,7 +300,7 @@ static u32 birthplace_of(struct hooked_process *process, const struct hook_hit *
  * A task keeps the place where it was spawned. What is in a box shows only once the task is filled
  * in, and then gives it its name.
  */
-static void locate_task(struct hooked_process *process, const struct hook_hit *hit,
+static void locate_task(struct hooked_process *process, const struct probe_hit *hit,
 			struct transition *change)
 {
 	const struct catalog *catalog = process->namer->catalog;
@@ -314,11 +314,11 @@ static void locate_task(struct hooked_process *process, const struct hook_hit *h
 	if (*frame_name(catalog, spawn) != '[' || hit->site->probe.reading_count <= FUTURE)
 		return;
 
-	u64 bias = load_bias(process->space, hit);
+	u64 bias = load_bias(hit);
 	const struct planned_place *future =
-		plan_place(hit->plan, (hit->values[FUTURE].value - bias) | OF_FUTURE);
+		plan_place(&hit->plan->plan, (hit->values[FUTURE].value - bias) | OF_FUTURE);
 
-	if (!future || !plan_place(hit->plan, (hit->values[VTABLE].value - bias) | OF_BOXES))
+	if (!future || !plan_place(&hit->plan->plan, (hit->values[VTABLE].value - bias) | OF_BOXES))
 		return;
 	change->flags |= RELOCATES;
 	change->location = location_named(
@@ -333,7 +333,7 @@ static void locate_task(struct hooked_process *process, const struct hook_hit *h
  * A task may have caught the panic itself, and may even return it. If tokio has, the output that
  * follows the task's ID is a JoinError: that ID again, before or after the payload's two words.
  */
-static bool has_failed(struct hooked_process *process, const struct hook_hit *hit)
+static bool has_failed(struct hooked_process *process, const struct probe_hit *hit)
 {
 	u64 payload = tokio_thread_of(process, hit)->caught_panic,
 	    words[MAX_PROBE_TEXT / sizeof(u64)] = {0};
@@ -357,7 +357,7 @@ static bool has_failed(struct hooked_process *process, const struct hook_hit *hi
 	return false;
 }
 
-static enum transition_kind finish_of(struct hooked_process *process, const struct hook_hit *hit,
+static enum transition_kind finish_of(struct hooked_process *process, const struct probe_hit *hit,
 				      bool is_cancelled)
 {
 	if (is_cancelled)
@@ -377,7 +377,7 @@ static void catch_panic(struct tokio_thread *thread, u64 payload)
 /*
  * A task that has finished may be freed by now, and an allocator's pointer be where its state was.
  */
-static void end_poll(struct hooked_process *process, const struct hook_hit *hit)
+static void end_poll(struct hooked_process *process, const struct probe_hit *hit)
 {
 	u64 state = hit->values[STATE].value;
 	struct open_span span;
@@ -394,7 +394,7 @@ static void end_poll(struct hooked_process *process, const struct hook_hit *hit)
 }
 
 /* It is about to wake whoever awaits it, who can end the program before the poll has returned. */
-static void complete_in_poll(struct hooked_process *process, const struct hook_hit *hit)
+static void complete_in_poll(struct hooked_process *process, const struct probe_hit *hit)
 {
 	struct open_span *span = innermost_span(process, hit);
 
@@ -405,7 +405,7 @@ static void complete_in_poll(struct hooked_process *process, const struct hook_h
 	span->id = 0;
 }
 
-static void change_state(struct hooked_process *process, const struct hook_hit *hit)
+static void change_state(struct hooked_process *process, const struct probe_hit *hit)
 {
 	struct tokio_thread *thread = tokio_thread_of(process, hit);
 	struct transition change = {.flags = PROVES_ALIVE,
@@ -421,7 +421,7 @@ static void change_state(struct hooked_process *process, const struct hook_hit *
 		return;
 	if (hook == HOOK_BOXED)
 		change.location = birthplace_of(
-			process, hit, hit->values[VTABLE].value - load_bias(process->space, hit));
+			process, hit, hit->values[VTABLE].value - load_bias(hit));
 	else
 		locate_task(process, hit, &change);
 	thread->has_raised &= !starts;
@@ -446,7 +446,7 @@ static void change_state(struct hooked_process *process, const struct hook_hit *
 		state & CANCELLED ? TRANSITION_CANCELLED : TRANSITION_COMPLETED;
 }
 
-static void decode_tokio(struct hooked_process *process, const struct hook_hit *hit)
+static void decode_tokio(struct hooked_process *process, const struct probe_hit *hit)
 {
 	if (hit->site->hook == HOOK_CREATED)
 		emit_transition(process, hit,

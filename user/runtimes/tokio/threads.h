@@ -12,4 +12,4 @@ struct tokio_thread {
 	bool has_called_block_on;
 };
 
-struct tokio_thread *tokio_thread_of(struct hooked_process *process, const struct hook_hit *hit);
+struct tokio_thread *tokio_thread_of(struct hooked_process *process, const struct probe_hit *hit);
