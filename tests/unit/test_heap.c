@@ -1,7 +1,7 @@
 /* Random programs, played to the live blocks and summed, against what they really did. */
 #include "features/heap/check.h"
 #include "features/heap/heap.h"
-#include "features/heap/live_blocks.h"
+#include "features/heap/live_allocations.h"
 #include "features/heap/live_mappings.h"
 #include "unit.h"
 
@@ -16,7 +16,7 @@
 struct world {
 	u64 random, now;
 	struct catalog catalog;
-	struct live_blocks blocks;
+	struct live_allocations live;
 	struct live_mappings mappings;
 	struct heap heap;
 	struct heap_check check;
@@ -35,9 +35,9 @@ static void add_event(void *context, struct event *event, const struct details *
 
 static void world_init(struct world *world, u64 seed)
 {
-	struct block_output output = {add_event, world};
+	struct allocation_output output = {add_event, world};
 
-	*world = (struct world){seed, 1, .blocks = {output}, .mappings = {output}};
+	*world = (struct world){seed, 1, .live = {output}, .mappings = {output}};
 	catalog_init(&world->catalog);
 	for (u32 i = 0; i < SITES; i++)
 		world->stacks[i] = catalog_add_stack(
@@ -47,7 +47,7 @@ static void world_init(struct world *world, u64 seed)
 
 static void world_deinit(struct world *world)
 {
-	live_blocks_deinit(&world->blocks);
+	allocations_deinit(&world->live);
 	live_mappings_deinit(&world->mappings);
 	heap_analyzer.deinit(&world->heap);
 	heap_check_deinit(&world->check);
@@ -87,12 +87,12 @@ static void allocate_in(struct world *world, struct truth *truth, size_t slot, u
 	truth->slots[slot].size = block.size;
 	truth->allocs++;
 	truth->bytes += block.size;
-	blocks_allocate(&world->blocks, &block);
+	allocations_add(&world->live, &block);
 }
 
 static void settle(struct world *world, struct truth *truth, u32 tid)
 {
-	blocks_settle_move(&world->blocks, !truth->threads[tid].will_fail,
+	allocations_settle_move(&world->live, !truth->threads[tid].will_fail,
 			   (struct freeing){world->now, tid});
 	truth->slots[truth->threads[tid].slot].is_moving &= !truth->threads[tid].will_fail;
 	truth->threads[tid].is_moving = false;
@@ -113,8 +113,8 @@ static void take_step(struct world *world, struct truth *truth)
 		bool moves = random_below(&world->random, 2),
 		     fails = moves && random_below(&world->random, 2);
 
-		assert_true(moves ? blocks_begin_move(&world->blocks, address, at)
-				  : blocks_free(&world->blocks, (struct block_key){address}, at));
+		assert_true(moves ? allocations_begin_move(&world->live, address, at)
+				  : allocations_free(&world->live, (struct allocation_key){address}, at));
 		truth->threads[tid] = (__typeof__(truth->threads[0])){moves, fails, slot};
 		truth->slots[slot].is_moving = fails;
 		truth->slots[slot].address = fails ? address : 0;
@@ -132,7 +132,7 @@ static void blocks_add_up(void **state)
 		world_init(&world, seed);
 		for (int step = 0; step < STEPS; step++) {
 			take_step(&world, &truth);
-			peak = max_u64(peak, world.blocks.heap_bytes);
+			peak = max_u64(peak, world.live.heap_bytes);
 		}
 		for (u32 tid = 1; tid <= THREADS; tid++)
 			if (truth.threads[tid].is_moving)
@@ -149,9 +149,9 @@ static void blocks_add_up(void **state)
 		assert_int_equal(world.heap.peak, peak);
 		assert_int_equal(total.at_peak, peak);
 		assert_int_equal(world.check.faults.count + world.heap.older_frees, 0);
-		assert_in_range(world.blocks.stored.count, 1, SLOTS + THREADS);
+		assert_in_range(world.live.stored.count, 1, SLOTS + THREADS);
 
-		blocks_free_all(&world.blocks, (struct freeing){world.now, 1, FREED_BY_EXEC});
+		allocations_free_all(&world.live, (struct freeing){world.now, 1, FREED_BY_EXEC});
 		total = heap_total(&world.heap, SPACE_HEAP);
 		assert_true(!total.live.count && !world.heap.held && total.frees == truth.frees);
 	}
@@ -213,14 +213,14 @@ static void samples_are_unbiased(void **state)
 				new_block(&world, world.now << 32, sizes[i], 1, 0);
 
 			block.scale = 1 / chance;
-			blocks_allocate(&world.blocks, &block);
+			allocations_add(&world.live, &block);
 		}
 
 		struct weight all = heap_total(&world.heap, SPACE_HEAP).allocated;
 
 		assert_in_range(all.count, count * 96 / 100, count * 104 / 100);
 		assert_in_range(all.amount / sizes[i], count * 96 / 100, count * 104 / 100);
-		blocks_free_all(&world.blocks, (struct freeing){world.now, 1});
+		allocations_free_all(&world.live, (struct freeing){world.now, 1});
 		assert_int_equal(heap_total(&world.heap, SPACE_HEAP).frees, all.count);
 	}
 }

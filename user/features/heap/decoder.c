@@ -32,7 +32,7 @@ struct heap_decoder {
 };
 
 struct window_key {
-	struct block_origin origin;
+	struct allocation_origin origin;
 	u32 pid, size_bits;
 };
 
@@ -56,31 +56,31 @@ static void emit(void *context, struct event *event, const struct details *detai
 	pipeline_emit(process->base.pipeline, event, details);
 }
 
-static void add_to_window(struct heap_process *process, const struct allocation *block)
+static void add_to_window(struct heap_process *process, const struct allocation *alloc)
 {
 	struct window_sums *window = &((struct heap_decoder *)process->base.state)->window;
-	struct window_key key = {block->origin, process->base.pid,
-				 __builtin_clzll(block->size | 1)};
+	struct window_key key = {alloc->origin, process->base.pid,
+				 __builtin_clzll(alloc->size | 1)};
 	u32 index = interner_add(&window->keys, &key, sizeof(key));
 
 	if (index == window->sums.count)
 		vec_push(&window->sums, {process->base.pid});
 	window->sums.items[index].count++;
 	window->sums.items[index].bytes =
-		add_saturating(window->sums.items[index].bytes, block->size);
+		add_saturating(window->sums.items[index].bytes, alloc->size);
 }
 
-/* Before the block is stored, as its free must repeat its stack in any window or file. */
-static void trim_origin(const struct heap_process *process, struct allocation *block)
+/* Before the allocation is stored, as its free must repeat its stack in any window or file. */
+static void trim_origin(const struct heap_process *process, struct allocation *alloc)
 {
 	struct stack_trimmer *trimmer = process->base.pipeline->trimmer;
-	struct block_origin *origin = &block->origin;
+	struct allocation_origin *origin = &alloc->origin;
 
 	if (!stack_trimmer_is_short(trimmer))
 		return;
 
 	struct event event = {.kind = EVENT_ALLOCATION,
-			      .value = block->size,
+			      .value = alloc->size,
 			      .flags = origin->flags,
 			      .pid = process->base.pid,
 			      .tid = origin->tid,
@@ -93,48 +93,48 @@ static void trim_origin(const struct heap_process *process, struct allocation *b
 	origin->flags = event.flags;
 }
 
-static void store_block(struct heap_process *process, struct allocation *block)
+static void store_allocation(struct heap_process *process, struct allocation *alloc)
 {
 	struct heap_decoder *decoder = process->base.state;
-	struct live_blocks *blocks = &process->blocks;
-	size_t stored = blocks->stored.count;
+	struct live_allocations *live = &process->live;
+	size_t stored = live->stored.count;
 
-	if (blocks->count == stored && decoder->stored >= decoder->max_stored) {
+	if (live->count == stored && decoder->stored >= decoder->max_stored) {
 		process->untracked++;
 		return;
 	}
-	trim_origin(process, block);
-	blocks_allocate(blocks, block);
-	decoder->stored += blocks->stored.count - stored;
+	trim_origin(process, alloc);
+	allocations_add(live, alloc);
+	decoder->stored += live->stored.count - stored;
 }
 
-void heap_allocate(struct heap_process *process, struct allocation *block)
+void heap_allocate(struct heap_process *process, struct allocation *alloc)
 {
 	const struct heap_decoder *decoder = process->base.state;
 	const struct probe_request *request = decoder->request;
-	bool is_probed = method_of(block->origin.flags) == METHOD_EXACT;
+	bool is_probed = method_of(alloc->origin.flags) == METHOD_EXACT;
 	bool has_frees = request->alloc == ALLOC_EXACT || process->is_bypassed;
 
 	if (is_probed && (request->alloc == ALLOC_SAMPLED || request->max_overhead))
-		add_to_window(process, block);
+		add_to_window(process, alloc);
 	if (is_probed && (!has_frees || decoder->has_paused)) {
-		block->origin.flags |= seen_by(METHOD_WINDOWS);
-		emit_allocation(process->blocks.output, block);
-	} else if (space_of(block->origin.flags) == SPACE_MAPPING) {
-		trim_origin(process, block);
-		mappings_add(&process->mappings, block);
+		alloc->origin.flags |= seen_by(METHOD_WINDOWS);
+		emit_allocation(process->live.output, alloc);
+	} else if (space_of(alloc->origin.flags) == SPACE_MAPPING) {
+		trim_origin(process, alloc);
+		mappings_add(&process->mappings, alloc);
 	} else {
-		store_block(process, block);
+		store_allocation(process, alloc);
 	}
 }
 
-void heap_free_unknown(struct heap_process *process, const struct allocation *block)
+void heap_free_unknown(struct heap_process *process, const struct allocation *alloc)
 {
 	const struct heap_decoder *decoder = process->base.state;
 
 	if (decoder->request->alloc == ALLOC_EXACT && !decoder->has_paused)
-		emit_free(process->blocks.output, block,
-			  (struct freeing){block->time, block->origin.tid, FREED_UNKNOWN}, 0);
+		emit_free(process->live.output, alloc,
+			  (struct freeing){alloc->time, alloc->origin.tid, FREED_UNKNOWN}, 0);
 }
 
 void heap_miss(struct heap_process *process, const char *note)
@@ -149,11 +149,11 @@ static void init_process(void *state)
 {
 	struct heap_process *process = state;
 	const struct heap_decoder *decoder = process->base.state;
-	struct block_output output = {emit, process};
+	struct allocation_output output = {emit, process};
 
 	process->namer = &process->base.pipeline->namer;
 	process->sample_bytes = decoder->request->sample_bytes;
-	process->blocks.output = process->mappings.output = output;
+	process->live.output = process->mappings.output = output;
 }
 
 static bool is_in_library(const struct catalog *catalog, u32 stack)
@@ -251,7 +251,7 @@ static void end_process(void *state, enum end_cause cause, u64 time)
 	struct freeing at = {time, pid, FREED_BY_EXEC};
 
 	if (cause == END_EXEC) {
-		blocks_free_all(&process->blocks, at);
+		allocations_free_all(&process->live, at);
 		mappings_remove(&process->mappings, (struct range){0, UINT64_MAX}, at,
 				UINT64_MAX);
 	} else if (process->has_events) {
@@ -263,7 +263,7 @@ static void end_process(void *state, enum end_cause cause, u64 time)
 	}
 	pipeline_emit_loss(process->base.pipeline, LOSS_UNTRACKED_BLOCK, process->untracked,
 			   time);
-	live_blocks_deinit(&process->blocks);
+	allocations_deinit(&process->live);
 	live_mappings_deinit(&process->mappings);
 	map_destroy(&process->begun_calls, free);
 	map_destroy(&process->last_frees, free);
@@ -332,7 +332,7 @@ bool heap_in_use(const struct heap_decoder *decoder, u32 pid, u64 *bytes)
 {
 	const struct heap_process *process = map_get_pointer(&decoder->base.probed, pid);
 
-	*bytes = process ? process->blocks.heap_bytes : 0;
+	*bytes = process ? process->live.heap_bytes : 0;
 	return decoder->request->alloc == ALLOC_EXACT ? !decoder->has_paused : *bytes != 0;
 }
 
@@ -345,7 +345,7 @@ static void recount(void *state, enum flush_cause cause, u64 time)
 		return;
 	decoder->stored = 0;
 	map_for_each_pointer(struct heap_process, process, &decoder->base.probed)
-		decoder->stored += process->blocks.stored.count;
+		decoder->stored += process->live.stored.count;
 }
 
 static struct memory_use memory_use(void *state)
@@ -355,11 +355,11 @@ static struct memory_use memory_use(void *state)
 				 .needs_room = request_probes_heap(decoder->request)};
 
 	map_for_each_pointer(const struct heap_process, process, &decoder->base.probed) {
-		const struct live_blocks *blocks = &process->blocks;
-		u64 for_table = blocks->stored.count * (STORED_COST - sizeof(struct stored_block));
+		const struct live_allocations *live = &process->live;
+		u64 for_table = live->stored.count * (STORED_COST - sizeof(struct stored_allocation));
 
 		use.unallocated +=
-			for_table - min_u64(for_table, blocks->tables[SPACE_HEAP].capacity *
+			for_table - min_u64(for_table, live->tables[SPACE_HEAP].capacity *
 							       sizeof(struct map_slot));
 	}
 	return use;

@@ -13,7 +13,7 @@
 
 #include "abi/heap.h"
 #include "base/states.h"
-#include "features/heap/live_blocks.h"
+#include "features/heap/live_allocations.h"
 #include "features/heap/live_mappings.h"
 #include "model/runtime.h"
 #include "pipeline/decoder.h"
@@ -83,7 +83,7 @@ struct heap_process {
 	const char *missed; /* the latest note */
 	u64 untracked;			   /* blocks or spans that could not be followed */
 	const struct address_space *space; /* as of each hit */
-	struct live_blocks blocks;
+	struct live_allocations live;
 	struct live_mappings mappings;
 	struct map begun_calls;
 	struct map last_frees; /* by thread: freed as that ends */

@@ -1,12 +1,12 @@
-/* A process's anonymous mappings. Unlike a block, one can be unmapped in parts. */
+/* A process's anonymous mappings. Unlike an allocation, one can be unmapped in parts. */
 #pragma once
 
 #include "base/ranges.h"
-#include "features/heap/block_events.h"
+#include "features/heap/allocation_events.h"
 
 /* Set the output, and zero the rest. */
 struct live_mappings {
-	struct block_output output;
+	struct allocation_output output;
 	struct ranges pieces;
 };
 

@@ -112,7 +112,7 @@ static void free_object(struct heap_process *process, const struct probe_hit *hi
 	u64 last = size == TINY_BLOCK_SIZE ? size - 1 : size > MAX_SIZE_WITHOUT_HEADER ? step : 0;
 
 	for (u64 offset = 0; offset <= last; offset += step)
-		blocks_free(&process->blocks, (struct block_key){start + offset}, freeing_at(hit));
+		allocations_free(&process->live, (struct allocation_key){start + offset}, freeing_at(hit));
 }
 
 static void sweep(struct heap_process *process, const struct probe_hit *hit)
@@ -135,7 +135,7 @@ struct gc_state {
 
 static void emit_gc(struct heap_process *process, const struct probe_hit *hit, u64 since, u32 flags)
 {
-	struct block_output output = process->blocks.output;
+	struct allocation_output output = process->live.output;
 
 	if (since && since <= hit->at.time)
 		output.emit(output.context,
@@ -167,7 +167,7 @@ void decode_go_collector(struct heap_process *process, const struct probe_hit *h
 {
 	static const struct state_type gc_state = {sizeof(struct gc_state)};
 	struct gc_state *gc = state_of(&process->states, &gc_state);
-	struct live_blocks *blocks = &process->blocks;
+	struct live_allocations *blocks = &process->live;
 
 	switch (hit->site->hook) {
 	case HOOK_SWEPT:

@@ -153,7 +153,7 @@ static void allocate(struct heap_process *process, const struct probe_hit *hit,
 
 	/* One of the functions has handed the work to another. */
 	if (!block.size ||
-	    blocks_birth(&process->blocks, (struct block_key){block.address}) >= call->time)
+	    allocations_birth(&process->live, (struct allocation_key){block.address}) >= call->time)
 		return;
 	block.origin.text = asked[TYPE] ? type_name(process, hit, asked[TYPE]) : 0;
 	block.origin.flags |= asked[POINTER_BYTES] ? BLOCK_HAS_POINTERS : 0;
@@ -172,7 +172,7 @@ static void reuse_stack(struct heap_process *process, const struct probe_hit *hi
 		allocation_at(hit, start, end - start, in_space(SPACE_TASK_STACK));
 
 	if (hit->values[STACK_START].is_known && start && start < end &&
-	    !blocks_birth(&process->blocks, (struct block_key){start, SPACE_TASK_STACK}))
+	    !allocations_birth(&process->live, (struct allocation_key){start, SPACE_TASK_STACK}))
 		heap_allocate(process, &stack);
 }
 
@@ -183,8 +183,8 @@ static void decode_go_heap(struct heap_process *process, const struct probe_hit 
 	if (hit->site->hook < GO_COLLECTOR_HOOKS) {
 		decode_go_collector(process, hit);
 	} else if (hit->site->hook == HOOK_FREES_STACK) {
-		blocks_free(&process->blocks,
-			    (struct block_key){hit->values->value, SPACE_TASK_STACK},
+		allocations_free(&process->live,
+			    (struct allocation_key){hit->values->value, SPACE_TASK_STACK},
 			    freeing_at(hit));
 	} else if (hit->site->hook == HOOK_REUSES_GOROUTINE) {
 		reuse_stack(process, hit);

@@ -127,7 +127,7 @@ static void decode_go_samples(struct heap_process *process, const struct probe_h
 	} else if (hit->site->hook != HOOK_FREES_SPECIAL) {
 		decode_go_collector(process, hit);
 	} else if ((u8)values[SPECIAL_KIND].value == values[PROFILE_KIND].value) {
-		blocks_free(&process->blocks, (struct block_key){values[BLOCK].value},
+		allocations_free(&process->live, (struct allocation_key){values[BLOCK].value},
 			    freeing_at(hit));
 	}
 }

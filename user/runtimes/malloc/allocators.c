@@ -246,7 +246,7 @@ static bool is_repeated(struct heap_process *process, const struct probe_hit *hi
 		last->address == address && last->site != hit->site && hit->at.cfa <= last->level;
 
 	*last = (struct last_free){address, hit->at.cfa, hit->site};
-	return is_nested || blocks_moving(&process->blocks, hit->at.tid) == address;
+	return is_nested || allocations_moving(&process->live, hit->at.tid) == address;
 }
 
 /* Its samples stand for that block. Without a stack, which is a loss by itself, it most likely is.
@@ -285,26 +285,26 @@ static void free_unknown(struct heap_process *process, const struct probe_hit *h
 static void decode_allocator(struct heap_process *process, const struct probe_hit *hit)
 {
 	const struct probe_record *record = hit->record;
-	struct live_blocks *blocks = &process->blocks;
+	struct live_allocations *blocks = &process->live;
 
 	/*
 	 * If it is not known, nothing is lost by taking it for freed at once. Our library may have
 	 * reported the same move already.
 	 */
 	if (hit->site->probe.role == PROBE_ALLOCATING) {
-		if (!(is_bypass_hit(hit) && blocks_moving(blocks, hit->at.tid) == record->address) &&
-		    !blocks_begin_move(blocks, record->address, freeing_at(hit)))
+		if (!(is_bypass_hit(hit) && allocations_moving(blocks, hit->at.tid) == record->address) &&
+		    !allocations_begin_move(blocks, record->address, freeing_at(hit)))
 			free_unknown(process, hit);
 	} else if (hit->site->probe.role == PROBE_FREE) {
 		bool is_known =
-			blocks_free(blocks, (struct block_key){record->address}, freeing_at(hit));
+			allocations_free(blocks, (struct allocation_key){record->address}, freeing_at(hit));
 
 		if (!is_repeated(process, hit, record->address) && !is_known)
 			free_unknown(process, hit);
 	} else {
 		struct allocation block = allocation_at(hit, record->address, record->size, 0);
 
-		blocks_settle_move(blocks, block.address || !block.size, freeing_at(hit));
+		allocations_settle_move(blocks, block.address || !block.size, freeing_at(hit));
 		if (block.address && !is_sampled_by_library(hit))
 			heap_allocate(process, &block);
 	}

@@ -59,7 +59,7 @@ static u32 pool_of(struct heap_process *process, const struct probe_hit *hit)
 {
 	auto_free char *name = text_of(&hit->values[POOL_NAME]);
 	u32 pool = catalog_add_string(process->namer->catalog, name ?: "[unnamed]");
-	const struct map *pools = &process->blocks.tables[SPACE_POOL];
+	const struct map *pools = &process->live.tables[SPACE_POOL];
 
 	return pools->count < MAX_POOLS || map_get(pools, pool)
 		       ? pool
@@ -71,7 +71,7 @@ static void decode_pool(struct heap_process *process, const struct probe_hit *hi
 	u32 pool = pool_of(process, hit);
 
 	if (hit->site->hook == POOL_DISCARD) {
-		blocks_discard_pool(&process->blocks, pool, freeing_at(hit));
+		allocations_discard_pool(&process->live, pool, freeing_at(hit));
 		return;
 	}
 
@@ -84,8 +84,8 @@ static void decode_pool(struct heap_process *process, const struct probe_hit *hi
 	if (hit->site->hook == POOL_ALLOC) {
 		block.size = hit->values[POOL_SIZE].value;
 		heap_allocate(process, &block);
-	} else if (!blocks_free(&process->blocks,
-				(struct block_key){block.address, SPACE_POOL, pool},
+	} else if (!allocations_free(&process->live,
+				(struct allocation_key){block.address, SPACE_POOL, pool},
 				freeing_at(hit))) {
 		heap_free_unknown(process, &block);
 	}
@@ -98,11 +98,11 @@ static void decode_mark(struct heap_process *process, const struct probe_hit *hi
 	if (hit->site->hook < SAMPLE) {
 		decode_pool(process, hit);
 	} else if (hit->site->hook == SAMPLE_FREED) {
-		blocks_free(&process->blocks, (struct block_key){first}, freeing_at(hit));
+		allocations_free(&process->live, (struct allocation_key){first}, freeing_at(hit));
 	} else if (hit->site->hook == SAMPLE_MOVES) {
-		blocks_begin_move(&process->blocks, first, freeing_at(hit));
+		allocations_begin_move(&process->live, first, freeing_at(hit));
 	} else if (hit->site->hook == SAMPLE_SETTLED) {
-		blocks_settle_move(&process->blocks, first, freeing_at(hit));
+		allocations_settle_move(&process->live, first, freeing_at(hit));
 	} else if (hit->site->hook != SAMPLE) {
 		heap_miss(process, UNPROBED_BYPASS);
 	} else if (!first) {
