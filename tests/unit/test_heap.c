@@ -93,7 +93,7 @@ static void allocate_in(struct world *world, struct truth *truth, size_t slot, u
 static void settle(struct world *world, struct truth *truth, u32 tid)
 {
 	allocations_settle_move(&world->live, !truth->threads[tid].will_fail,
-			   (struct freeing){world->now, tid});
+				(struct freeing){world->now, tid});
 	truth->slots[truth->threads[tid].slot].is_moving &= !truth->threads[tid].will_fail;
 	truth->threads[tid].is_moving = false;
 }
@@ -114,7 +114,8 @@ static void take_step(struct world *world, struct truth *truth)
 		     fails = moves && random_below(&world->random, 2);
 
 		assert_true(moves ? allocations_begin_move(&world->live, address, at)
-				  : allocations_free(&world->live, (struct allocation_key){address}, at));
+				  : allocations_free(&world->live, (struct allocation_key){address},
+						     at));
 		truth->threads[tid] = (__typeof__(truth->threads[0])){moves, fails, slot};
 		truth->slots[slot].is_moving = fails;
 		truth->slots[slot].address = fails ? address : 0;

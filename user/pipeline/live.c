@@ -21,10 +21,6 @@ static void start_decoder(struct live *live, const struct feature *feature)
 						  decoder->deinit_thread);
 	live_add_routes(live, decoder->records, state);
 	vec_push(&live->decoders, state);
-	if (decoder->probes) {
-		vec_push(&live->probe_decoders, state);
-		live->hit_takers[feature_index(feature)] = state;
-	}
 	if (decoder->annotate)
 		vec_push(&live->annotators, state);
 	if (decoder->labels_of)
@@ -115,14 +111,13 @@ void live_destroy(struct live *live)
 	for (size_t i = 0; i < MAX_FEATURES; i++)
 		free(live->states[i]);
 	vec_deinit(&live->decoders);
-	vec_deinit(&live->probe_decoders);
 	vec_deinit(&live->annotators);
 	buffer_deinit(&live->payload);
 	stack_copies_deinit(&live->copies);
 	gate_deinit(&live->gate);
 	namer_deinit(&live->pipeline.namer);
 	stack_naming_deinit(&live->naming);
-	live_losses_deinit(&live->losses);
+	map_destroy(&live->unseen, free);
 	shared_stacks_deinit(&live->pipeline.stacks);
 	live_tasks_deinit(&live->pipeline.tasks);
 	table_store_destroy(live->pipeline.tasks.tables);
@@ -132,21 +127,11 @@ void live_destroy(struct live *live)
 	free(live);
 }
 
-static void report_exit(void *context, u32 pid, const struct live_process *process)
-{
-	struct live *live = context;
-	struct record_header record = {.time = live->reached, .pid = pid, .tid = pid};
-	struct event event = event_for(live, &record, EVENT_EXIT);
-
-	live_losses_forget(&live->losses, pid);
-	if (process->task.was_announced)
-		live_deliver(live, &event);
-}
-
 static void deliver_notes(struct live *live)
 {
 	vec_for_each(note, &live->pipeline.namer.notes)
-		live_deliver_note(live, *note);
+		live_deliver_note(live, catalog_string(live->pipeline.catalog, *note),
+				  live->reached);
 	live->pipeline.namer.notes.count = 0;
 }
 
@@ -164,15 +149,17 @@ static u64 advance_gate(struct live *live, u64 now)
 {
 	if (live->gate.has_overflowed && !live->has_reported_overflow) {
 		live->has_reported_overflow = true;
-		live_deliver_own_note(
-			live, "--keep-last ran out of room, and held less than its time; trace "
-			      "fewer calls, or add --slower-than");
+		live_deliver_note(live,
+				  "--keep-last ran out of room, and held less than its time; trace "
+				  "fewer calls, or add --slower-than",
+				  live->reached);
 	}
 	if (!live->batch.is_last)
 		return gate_advance(&live->gate, now);
 	if (live->gate.opens_at == UINT64_MAX)
-		live_deliver_own_note(
-			live, "the target never reached --start-at, so nothing was recorded");
+		live_deliver_note(live,
+				  "the target never reached --start-at, so nothing was recorded",
+				  live->reached);
 	return gate_release(&live->gate, now);
 }
 
@@ -230,10 +217,11 @@ void live_enforce_cap(struct live *live)
 	live->has_passed_cap = true;
 	/* The daemon's results begin afresh with each window. */
 	if (live->on_window) {
-		live_deliver_own_note(live, CANNOT_HOLD_CAP "; raise it, or shorten --window");
+		live_deliver_note(live, CANNOT_HOLD_CAP "; raise it, or shorten --window",
+				  live->reached);
 		return;
 	}
-	live_deliver_own_note(live, STOPPED_FOR_CAP);
+	live_deliver_note(live, STOPPED_FOR_CAP, live->reached);
 	collector_stop(live->collector);
 }
 
@@ -272,7 +260,8 @@ bool live_step(struct live *live)
 	live_tasks_look_for_copies(&live->pipeline.tasks, live->reached);
 	if (live->reached >= live->forgot_at + FORGETTING_INTERVAL) {
 		live->forgot_at = live->reached;
-		live_tasks_forget_exited(&live->pipeline.tasks, live->reached, report_exit, live);
+		live_tasks_forget_exited(&live->pipeline.tasks, live->reached, live_deliver_exit,
+					 live);
 	}
 	if (!batch->is_last) {
 		shared_stacks_sweep(&live->pipeline.stacks, &live->pipeline.tasks, live->reached);

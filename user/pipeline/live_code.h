@@ -22,5 +22,6 @@ struct live_code {
 };
 
 void live_code_map(const struct live_code *code, const struct mapping_record *record);
-/* Call it now and then while any code is displaced: no record reports when a copy has been filled. */
+/* Call it now and then while any code is displaced: no record reports when a copy has been filled.
+ */
 void live_code_look_again(const struct live_code *code);

@@ -19,16 +19,13 @@ void live_deliver(struct live *live, const struct event *event)
 		live_pass_on(live, event);
 }
 
-void live_deliver_note(struct live *live, u32 text)
+void live_deliver_note(struct live *live, const char *text, u64 time)
 {
-	live_deliver(live, &(struct event){.time = unix_time(live, live->reached),
-					   .kind = EVENT_NOTE,
-					   .text = text});
-}
-
-void live_deliver_own_note(struct live *live, const char *text)
-{
-	live_deliver_note(live, catalog_add_string(&live->stream->results.catalog, text));
+	if (*text)
+		live_deliver(live, &(struct event){.time = unix_time(live, time),
+						   .kind = EVENT_NOTE,
+						   .text = catalog_add_string(
+							   live->pipeline.catalog, text)});
 }
 
 static u32 add_place(struct catalog *catalog, const struct place *place)
@@ -45,31 +42,36 @@ static u32 add_place(struct catalog *catalog, const struct place *place)
 		     : 0;
 }
 
-static void announce(struct live *live, struct live_task *task, struct event event)
+static void announce(struct live *live, struct live_task *task, const struct event *first,
+		     struct event naming)
 {
 	task->is_announced = task->was_announced = true;
-	event.text = task->given_name
-			     ?: catalog_add_string(&live->stream->results.catalog,
-						   event.pid == INTERRUPTS_PID ? "[interrupts]"
-									       : task->name);
-	live_deliver(live, &event);
+	naming.time = unix_time(live, first->time);
+	naming.cpu = first->cpu;
+	naming.pid = first->pid;
+	naming.tid = first->tid;
+	naming.text = task->given_name
+			      ?: catalog_add_string(live->pipeline.catalog,
+						    first->pid == INTERRUPTS_PID ? "[interrupts]"
+										 : task->name);
+	live_deliver(live, &naming);
 }
 
 /* Tasks are named with their first event, so the many that have none take no room. */
-static void announce_tasks(struct live *live, const struct record_header *now)
+static void announce_tasks(struct live *live, const struct event *event)
 {
-	struct live_process *process = live_process_of(&live->pipeline.tasks, now);
-	struct live_thread *thread = live_thread_of(&live->pipeline.tasks, now);
+	struct record_header now = {event->time, .pid = event->pid, .tid = event->tid};
+	struct live_process *process = live_process_of(&live->pipeline.tasks, &now);
+	struct live_thread *thread = live_thread_of(&live->pipeline.tasks, &now);
 
-	if (!process->task.is_announced) {
-		struct event naming = event_for(live, now, EVENT_PROCESS);
-
-		naming.value = unix_time(live, process->first_seen);
-		naming.labels = add_place(&live->stream->results.catalog, process->place);
-		announce(live, &process->task, naming);
-	}
+	if (!process->task.is_announced)
+		announce(live, &process->task, event,
+			 (struct event){.kind = EVENT_PROCESS,
+					.value = unix_time(live, process->first_seen),
+					.labels =
+						add_place(live->pipeline.catalog, process->place)});
 	if (!thread->task.is_announced)
-		announce(live, &thread->task, event_for(live, now, EVENT_THREAD));
+		announce(live, &thread->task, event, (struct event){.kind = EVENT_THREAD});
 }
 
 u32 pipeline_labels_of(struct pipeline *pipeline, const struct record_header *record, u64 id,
@@ -113,8 +115,7 @@ void pipeline_emit_status(struct pipeline *pipeline, struct event *event,
 	if (live->is_closing)
 		return;
 	if (event_has_thread(event)) {
-		announce_tasks(live, &(struct record_header){event->time, .cpu = event->cpu,
-							     .pid = event->pid, .tid = event->tid});
+		announce_tasks(live, event);
 		event->flags |= event->time < live->reached ? SAMPLE_LATE : 0;
 	}
 	event->payload =
@@ -145,6 +146,39 @@ void pipeline_emit_sample(struct pipeline *pipeline, const struct sample_record 
 	trim_stack(pipeline->trimmer, event, 1);
 	pipeline_annotate(pipeline, &sample->header, event);
 	pipeline_emit(pipeline, event, NULL);
+}
+
+void pipeline_emit_loss(struct pipeline *pipeline, enum loss_cause cause, u64 count, u64 time)
+{
+	if (count)
+		pipeline_emit(pipeline,
+			      &(struct event){time, count, .kind = EVENT_LOSS, .flags = cause},
+			      NULL);
+}
+
+void pipeline_report_unseen(struct pipeline *pipeline, enum loss_cause cause, u32 pid,
+			    const char *note)
+{
+	struct live *live = live_of(pipeline);
+	bool is_new = !map_get(&live->unseen, pair_key(pid, cause));
+
+	if (is_new && loss_lasts(cause))
+		map_put_pointer(&live->unseen, pair_key(pid, cause), xstrdup(note));
+	pipeline_emit_loss(pipeline, cause, is_new, live->reached);
+	live_deliver_note(live, note, live->reached);
+}
+
+void live_deliver_exit(void *context, u32 pid, const struct live_process *process)
+{
+	struct live *live = context;
+
+	for (enum loss_cause cause = 0; live->unseen.count && cause < LOSS_CAUSE_LIMIT; cause++) {
+		free(map_get_pointer(&live->unseen, pair_key(pid, cause)));
+		map_remove(&live->unseen, pair_key(pid, cause));
+	}
+	if (process->task.was_announced)
+		live_deliver(live, &(struct event){unix_time(live, live->reached),
+						   .kind = EVENT_EXIT, .pid = pid, .tid = pid});
 }
 
 void live_deliver_idle_interval(struct live *live, u64 until)

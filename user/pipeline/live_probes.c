@@ -24,9 +24,9 @@ static void take_hit(void *context, const void *record)
 
 	probe_hit_init(&hit, record, pipeline->sites, pipeline->options->probes.counters);
 
-	struct decoder_state *state = live->hit_takers[hit.site->feature];
+	struct decoder_state *state = live->states[hit.site->feature];
 
-	if (!state)
+	if (!state) /* as for a trigger */
 		return;
 	pipeline->tasks.binaries.now = hit.at.time;
 	hit.process = live_process_of(&pipeline->tasks, &hit.record->header);
@@ -47,7 +47,7 @@ void live_probes_follow(struct live *live, const struct record_header *record)
 	bool reuses_pid = record->kind == RECORD_FORK && record->pid == record->tid;
 	bool is_exec = record->kind == RECORD_EXEC, has_ended = false;
 
-	vec_for_each(state, &live->probe_decoders) {
+	vec_for_each(state, &live->decoders) {
 		struct decoder_process *process = map_get_pointer(&(*state)->probed, record->pid);
 		const struct probe_decoder *decoder = (*state)->decoder->probes;
 
@@ -70,8 +70,9 @@ void live_probes_follow(struct live *live, const struct record_header *record)
 
 void live_probes_end(struct live *live, enum end_cause cause, u64 time)
 {
-	vec_for_each(state, &live->probe_decoders) {
-		if ((*state)->decoder->probes->outlasts_probes && !live->is_closing)
+	vec_for_each(state, &live->decoders) {
+		if (!(*state)->decoder->probes ||
+		    ((*state)->decoder->probes->outlasts_probes && !live->is_closing))
 			continue;
 		map_for_each(slot, &(*state)->probed)
 			end_process(map_slot_pointer(slot), cause, time);
@@ -96,8 +97,8 @@ static void take_cost(void *context, const void *whole)
 		live_probes_end(live, record->cut == CUT_UNHEARD ? END_UNSEEN : END_PAUSE, time);
 	pipeline_emit_loss(&live->pipeline, LOSS_UNHEARD, record->unheard_hits, time);
 	live_flush(live, FLUSH_BOUNDARY, time);
-	vec_for_each(state, &live->probe_decoders)
-		if ((*state)->decoder->probes->end_period)
+	vec_for_each(state, &live->decoders)
+		if ((*state)->decoder->probes && (*state)->decoder->probes->end_period)
 			(*state)->decoder->probes->end_period(*state, record);
 	set_amount(&details, DETAIL_HITS, record->hits);
 	set_amount(&details, DETAIL_TARGET_NS, record->target_ns);

@@ -73,7 +73,7 @@ static void take_note(void *state, const void *record)
 	if (note->header.kind == RECORD_LOSS)
 		pipeline_report_unseen(&live->pipeline, note->cause, note->header.pid, note->text);
 	else
-		live_deliver_own_note(live, note->text);
+		live_deliver_note(live, note->text, live->reached);
 }
 
 static void take_hold(void *state, const void *record)
@@ -107,7 +107,11 @@ static void take_window_end(void *state, const void *whole)
 
 	live_flush(live, FLUSH_WINDOW, record->time - 1);
 	live->on_window(live->window_context, unix_time(live, record->time));
-	live_losses_repeat(live, record->time);
+	/* Each of the daemon's windows reports these again. */
+	map_for_each(slot, &live->unseen) {
+		pipeline_emit_loss(&live->pipeline, (u32)slot->key, 1, record->time);
+		live_deliver_note(live, map_slot_pointer(slot), record->time);
+	}
 }
 
 static void take_idle_interval(void *state, const void *whole)

@@ -7,7 +7,6 @@
 #include "pipeline/decoder.h"
 #include "pipeline/gate.h"
 #include "pipeline/live.h"
-#include "pipeline/live_losses.h"
 #include "pipeline/live_memory.h"
 #include "pipeline/order.h"
 #include "pipeline/stack_copies.h"
@@ -22,16 +21,16 @@ struct live {
 		record_taker *take;
 		void *state;
 	} routes[UINT8_MAX + 1];
-	struct decoder_state *states[MAX_FEATURES];	    /* by feature_index() */
-	struct decoder_state *hit_takers[MAX_FEATURES + 1]; /* by a site's `feature`; or NULL */
-	decoder_list decoders, probe_decoders, annotators;  /* those that have work in this run */
-	struct decoder_state *label_reader;		    /* or NULL */
+	struct decoder_state *states[MAX_FEATURES + 1]; /* by feature_index(); the last is NULL */
+	decoder_list decoders, annotators;		/* those that have work in this run */
+	struct decoder_state *label_reader;		/* or NULL */
 
 	struct gate gate;
 	struct filter filter;
 	struct batch batch;
 	struct order order;
-	struct live_losses losses;
+	/* What cannot be seen for as long as its process lives: notes, by (PID, cause). */
+	struct map unseen;
 	struct live_memory memory;
 	struct stack_naming naming;
 	struct stack_copies copies;
@@ -55,18 +54,6 @@ static inline struct live *live_of(const struct pipeline *pipeline)
 static inline u64 unix_time(const struct live *live, u64 monotonic)
 {
 	return live->start_time + max_u64(monotonic, live->start_monotonic) - live->start_monotonic;
-}
-
-static inline struct event event_for(const struct live *live, const struct record_header *record,
-				     enum event_kind kind)
-{
-	return (struct event){
-		.time = unix_time(live, record->time),
-		.kind = kind,
-		.cpu = record->cpu,
-		.pid = record->pid,
-		.tid = record->tid,
-	};
 }
 
 /* In live.c. */
@@ -95,7 +82,8 @@ void live_probes_end(struct live *live, enum end_cause cause, u64 time);
 /* For an event that has passed the gate. `context` is the struct live. */
 void live_pass_on(void *context, const struct event *event);
 void live_deliver(struct live *live, const struct event *event);
-void live_deliver_note(struct live *live, u32 text);
-void live_deliver_own_note(struct live *live, const char *text);
+/* Unless it is empty. The time is monotonic. */
+void live_deliver_note(struct live *live, const char *text, u64 time);
+process_visitor live_deliver_exit;
 /* Accounts for the idle interval between two windows, if one is under way. */
 void live_deliver_idle_interval(struct live *live, u64 until);

@@ -85,12 +85,9 @@ struct live_process *live_process_of(struct live_tasks *tasks, const struct reco
 
 struct live_thread *live_thread_of(struct live_tasks *tasks, const struct record_header *record)
 {
-	struct live_thread *thread = map_get_pointer(&tasks->threads, record->tid);
+	struct live_thread *thread =
+		map_get_or_allocate(&tasks->threads, record->tid, tasks->thread_layout.size);
 
-	if (!thread) {
-		thread = xcalloc(1, tasks->thread_layout.size);
-		map_put_pointer(&tasks->threads, record->tid, thread);
-	}
 	thread->pid = record->pid;
 	thread->task.last_seen = record->time;
 	return thread;
@@ -314,9 +311,8 @@ void live_tasks_apply(struct live_tasks *tasks, const struct record_header *reco
 			    (struct exited_task){record->pid, true});
 		break;
 	case RECORD_TASK_GAP:
-		map_for_each(slot, &tasks->processes)
-			address_space_clear(&((struct live_process *)map_slot_pointer(slot))->space,
-					    record->time);
+		map_for_each_pointer(struct live_process, process, &tasks->processes)
+			address_space_clear(&process->space, record->time);
 		break;
 	default:
 		break;
@@ -349,16 +345,16 @@ void live_tasks_forget_exited(struct live_tasks *tasks, u64 now, process_visitor
 
 void live_tasks_unannounce(struct live_tasks *tasks)
 {
-	map_for_each(slot, &tasks->processes)
-		((struct live_process *)map_slot_pointer(slot))->task.is_announced = false;
-	map_for_each(slot, &tasks->threads)
-		((struct live_thread *)map_slot_pointer(slot))->task.is_announced = false;
+	map_for_each_pointer(struct live_process, process, &tasks->processes)
+		process->task.is_announced = false;
+	map_for_each_pointer(struct live_thread, thread, &tasks->threads)
+		thread->task.is_announced = false;
 }
 
 void live_tasks_unverify(struct live_tasks *tasks)
 {
-	map_for_each(slot, &tasks->processes)
-		((struct live_process *)map_slot_pointer(slot))->is_verified = false;
+	map_for_each_pointer(struct live_process, process, &tasks->processes)
+		process->is_verified = false;
 }
 
 static void remove_orphans(struct live_tasks *tasks)

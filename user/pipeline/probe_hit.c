@@ -26,7 +26,7 @@ void probe_hit_init(struct probe_hit *hit, const struct probe_record *record,
 	hit->plan = site_store_plan_of(store, record->site);
 	hit->site = stored_site(hit->plan, record->site);
 	hit->at = (struct probe_moment){record->header.time, record->user_task, record->level,
-				       record->header.tid, record->drops};
+					record->header.tid, record->drops};
 	hit->counters = NULL;
 	hit->labels = 0;
 	hit->stack = (struct named_stack){0};

@@ -170,8 +170,7 @@ static struct open_call *pop(struct open_calls *calls, struct shadow_stack *shad
 
 static bool is_at(const struct open_call *call, const struct probe_moment *at)
 {
-	return call && call->entry.at.cfa == at->cfa &&
-	       call->entry.at.user_task == at->user_task;
+	return call && call->entry.at.cfa == at->cfa && call->entry.at.user_task == at->user_task;
 }
 
 struct open_call *open_calls_at(const struct open_calls *calls, const struct probe_moment *at)

@@ -60,7 +60,8 @@ static void init_process(void *state)
 	struct hooked_process *process = state;
 	struct coroutines_decoder *decoder = process->base.state;
 
-	process->engine = (struct coroutine_engine){&decoder->lineages, decoder->tracer->request->slower_than_ns, emit, process};
+	process->engine = (struct coroutine_engine){
+		&decoder->lineages, decoder->tracer->request->slower_than_ns, emit, process};
 	process->namer = &process->base.pipeline->namer;
 	process->run_states = &decoder->run_states;
 }
@@ -77,7 +78,8 @@ static void take_hit(void *state, struct probe_hit *hit)
 		hit->labels = pipeline_labels_of(pipeline, &record->header, record->labels, 0);
 	((const struct coroutine_hooks *)hit->site->owner)->decode(process, hit);
 	if (process->unseen && !had_unseen)
-		pipeline_report_unseen(pipeline, LOSS_UNSEEN_COROUTINES, process->base.pid, process->unseen);
+		pipeline_report_unseen(pipeline, LOSS_UNSEEN_COROUTINES, process->base.pid,
+				       process->unseen);
 }
 
 static u32 with_coroutine(struct coroutines_decoder *decoder, u32 labels, u32 location)

@@ -252,8 +252,7 @@ static void end_process(void *state, enum end_cause cause, u64 time)
 
 	if (cause == END_EXEC) {
 		allocations_free_all(&process->live, at);
-		mappings_remove(&process->mappings, (struct range){0, UINT64_MAX}, at,
-				UINT64_MAX);
+		mappings_remove(&process->mappings, (struct range){0, UINT64_MAX}, at, UINT64_MAX);
 	} else if (process->has_events) {
 		pipeline_emit_status(
 			process->base.pipeline,
@@ -261,8 +260,7 @@ static void end_process(void *state, enum end_cause cause, u64 time)
 				.time = time, .kind = EVENT_HEAP_END, .pid = pid, .tid = pid},
 			NULL);
 	}
-	pipeline_emit_loss(process->base.pipeline, LOSS_UNTRACKED_BLOCK, process->untracked,
-			   time);
+	pipeline_emit_loss(process->base.pipeline, LOSS_UNTRACKED_BLOCK, process->untracked, time);
 	allocations_deinit(&process->live);
 	live_mappings_deinit(&process->mappings);
 	map_destroy(&process->begun_calls, free);
@@ -356,7 +354,8 @@ static struct memory_use memory_use(void *state)
 
 	map_for_each_pointer(const struct heap_process, process, &decoder->base.probed) {
 		const struct live_allocations *live = &process->live;
-		u64 for_table = live->stored.count * (STORED_COST - sizeof(struct stored_allocation));
+		u64 for_table =
+			live->stored.count * (STORED_COST - sizeof(struct stored_allocation));
 
 		use.unallocated +=
 			for_table - min_u64(for_table, live->tables[SPACE_HEAP].capacity *
@@ -386,9 +385,9 @@ const struct decoder heap_decoder = {
 	.records = (const struct record_route[]){{RECORD_SHARED_PROBE_STACK, take_stack},
 						 {RECORD_GROWTH, take_growth},
 						 {0}},
-	.probes = &(const struct probe_decoder){sizeof(struct heap_process), init_process,
-						take_hit, end_thread, end_process,
-						.outlasts_probes = true, .end_period = end_period},
+	.probes = &(const struct probe_decoder){sizeof(struct heap_process), init_process, take_hit,
+						end_thread, end_process, .outlasts_probes = true,
+						.end_period = end_period},
 	.flush = recount,
 	.memory_use = memory_use,
 	.limit_memory = limit_memory,

@@ -81,7 +81,7 @@ struct heap_process {
 	bool has_events;
 	bool is_bypassed;   /* it has our library, and probes for what goes past that */
 	const char *missed; /* the latest note */
-	u64 untracked;			   /* blocks or spans that could not be followed */
+	u64 untracked;	    /* blocks or spans that could not be followed */
 	const struct address_space *space; /* as of each hit */
 	struct live_allocations live;
 	struct live_mappings mappings;

@@ -39,7 +39,7 @@ static void end_overlapped_moves(struct live_allocations *live, const struct all
 				     move->address - alloc->address >= alloc->size))
 			continue;
 		end_allocation(live, move->place, move->address,
-			  (struct freeing){alloc->time, move->tid});
+			       (struct freeing){alloc->time, move->tid});
 		move->place = 0;
 	}
 }
@@ -65,13 +65,14 @@ static u32 store(struct live_allocations *live, const struct allocation *alloc)
 
 void allocations_add(struct live_allocations *live, const struct allocation *alloc)
 {
-	struct allocation_key key = {alloc->address, space_of(alloc->origin.flags), alloc->origin.text};
+	struct allocation_key key = {alloc->address, space_of(alloc->origin.flags),
+				     alloc->origin.text};
 	struct map *table = table_of(live, key);
 	u32 earlier = map_get(table, key.address);
 
 	if (earlier)
 		end_allocation(live, earlier, key.address,
-			  (struct freeing){alloc->time, alloc->origin.tid, FREED_UNSEEN});
+			       (struct freeing){alloc->time, alloc->origin.tid, FREED_UNSEEN});
 	if (key.space == SPACE_HEAP)
 		end_overlapped_moves(live, alloc);
 	map_put(table, key.address, store(live, alloc));
@@ -156,7 +157,7 @@ void allocations_free_all(struct live_allocations *live, struct freeing at)
 {
 	while (live->moving.count)
 		allocations_settle_move(live, false,
-				   (struct freeing){at.time, live->moving.items->tid});
+					(struct freeing){at.time, live->moving.items->tid});
 	map_for_each(slot, &live->tables[SPACE_POOL])
 		free_table(live, map_slot_pointer(slot), at);
 	free_table(live, &live->tables[SPACE_HEAP], at);

@@ -1,6 +1,6 @@
 /*
- * The allocations that one process has, by address, so that each free can say what it frees. It takes
- * any order of operations. An allocation takes 32 bytes, and a slot in a hash table.
+ * The allocations that one process has, by address, so that each free can say what it frees. It
+ * takes any order of operations. An allocation takes 32 bytes, and a slot in a hash table.
  */
 #pragma once
 

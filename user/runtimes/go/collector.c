@@ -112,7 +112,8 @@ static void free_object(struct heap_process *process, const struct probe_hit *hi
 	u64 last = size == TINY_BLOCK_SIZE ? size - 1 : size > MAX_SIZE_WITHOUT_HEADER ? step : 0;
 
 	for (u64 offset = 0; offset <= last; offset += step)
-		allocations_free(&process->live, (struct allocation_key){start + offset}, freeing_at(hit));
+		allocations_free(&process->live, (struct allocation_key){start + offset},
+				 freeing_at(hit));
 }
 
 static void sweep(struct heap_process *process, const struct probe_hit *hit)

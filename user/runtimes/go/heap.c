@@ -184,8 +184,8 @@ static void decode_go_heap(struct heap_process *process, const struct probe_hit 
 		decode_go_collector(process, hit);
 	} else if (hit->site->hook == HOOK_FREES_STACK) {
 		allocations_free(&process->live,
-			    (struct allocation_key){hit->values->value, SPACE_TASK_STACK},
-			    freeing_at(hit));
+				 (struct allocation_key){hit->values->value, SPACE_TASK_STACK},
+				 freeing_at(hit));
 	} else if (hit->site->hook == HOOK_REUSES_GOROUTINE) {
 		reuse_stack(process, hit);
 	} else if (hit->site->probe.role == PROBE_SPAN_BEGIN) {

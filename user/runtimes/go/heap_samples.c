@@ -128,7 +128,7 @@ static void decode_go_samples(struct heap_process *process, const struct probe_h
 		decode_go_collector(process, hit);
 	} else if ((u8)values[SPECIAL_KIND].value == values[PROFILE_KIND].value) {
 		allocations_free(&process->live, (struct allocation_key){values[BLOCK].value},
-			    freeing_at(hit));
+				 freeing_at(hit));
 	}
 }
 

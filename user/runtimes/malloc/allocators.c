@@ -240,7 +240,8 @@ struct last_free {
 /* delete calls free, and realloc may. A program that frees twice does so with one function. */
 static bool is_repeated(struct heap_process *process, const struct probe_hit *hit, u64 address)
 {
-	struct last_free *last = map_get_or_new(&process->last_frees, hit->at.tid, struct last_free);
+	struct last_free *last =
+		map_get_or_new(&process->last_frees, hit->at.tid, struct last_free);
 
 	bool is_nested =
 		last->address == address && last->site != hit->site && hit->at.cfa <= last->level;
@@ -292,12 +293,13 @@ static void decode_allocator(struct heap_process *process, const struct probe_hi
 	 * reported the same move already.
 	 */
 	if (hit->site->probe.role == PROBE_ALLOCATING) {
-		if (!(is_bypass_hit(hit) && allocations_moving(blocks, hit->at.tid) == record->address) &&
+		if (!(is_bypass_hit(hit) &&
+		      allocations_moving(blocks, hit->at.tid) == record->address) &&
 		    !allocations_begin_move(blocks, record->address, freeing_at(hit)))
 			free_unknown(process, hit);
 	} else if (hit->site->probe.role == PROBE_FREE) {
-		bool is_known =
-			allocations_free(blocks, (struct allocation_key){record->address}, freeing_at(hit));
+		bool is_known = allocations_free(blocks, (struct allocation_key){record->address},
+						 freeing_at(hit));
 
 		if (!is_repeated(process, hit, record->address) && !is_known)
 			free_unknown(process, hit);

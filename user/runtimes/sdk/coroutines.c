@@ -62,7 +62,8 @@ static u32 location_of(struct hooked_process *process, const struct probe_hit *h
 	if (file)
 		map_put(&marked->files, site, catalog_add_string(catalog, file) + 1);
 
-	u64 hash = name ? XXH3_64bits_withSeed(name, strlen(name), hash_seed ^ hit->plan->file_key) : 0;
+	u64 hash = name ? XXH3_64bits_withSeed(name, strlen(name), hash_seed ^ hit->plan->file_key)
+			: 0;
 	u32 location = map_get(&marked->locations, hash),
 	    known_file = map_get(&marked->files, site);
 

@@ -85,8 +85,8 @@ static void decode_pool(struct heap_process *process, const struct probe_hit *hi
 		block.size = hit->values[POOL_SIZE].value;
 		heap_allocate(process, &block);
 	} else if (!allocations_free(&process->live,
-				(struct allocation_key){block.address, SPACE_POOL, pool},
-				freeing_at(hit))) {
+				     (struct allocation_key){block.address, SPACE_POOL, pool},
+				     freeing_at(hit))) {
 		heap_free_unknown(process, &block);
 	}
 }

@@ -278,9 +278,7 @@ static u32 location_of(struct hooked_process *process, const struct probe_hit *h
 	u64 vtable = hit->values[VTABLE].value, known = map_get(&process->frames, vtable);
 
 	if (!known) {
-		known = (u64)planned_location(process, hit,
-					      vtable - load_bias(hit)) +
-			1;
+		known = (u64)planned_location(process, hit, vtable - load_bias(hit)) + 1;
 		map_put(&process->frames, vtable, known);
 	}
 	return known - 1;
@@ -420,8 +418,8 @@ static void change_state(struct hooked_process *process, const struct probe_hit 
 	    (state & NOTIFIED && hook == HOOK_WOKEN))
 		return;
 	if (hook == HOOK_BOXED)
-		change.location = birthplace_of(
-			process, hit, hit->values[VTABLE].value - load_bias(hit));
+		change.location =
+			birthplace_of(process, hit, hit->values[VTABLE].value - load_bias(hit));
 	else
 		locate_task(process, hit, &change);
 	thread->has_raised &= !starts;
