@@ -44,7 +44,6 @@ struct section {
 	enum section_style style;
 
 	/* Where it is shown without --view. By default everywhere, if its feature was recorded. */
-	bool (*applies)(const struct summary *summary);
 	bool is_only_for_people, is_only_for_scripts, is_only_viewed;
 	bool is_final;	     /* `top` has no tab for it */
 	bool is_main;	     /* CSV has one table: the first of these */
@@ -57,6 +56,8 @@ struct section {
 	bool is_probed;	       /* so it is estimated for the time in which the probes were out */
 	bool (*is_estimated)(const struct results *results); /* for another reason */
 
+	/* A further condition for showing it without --view. */
+	bool (*applies)(const struct summary *summary);
 	/* For a terminal. Without --view, this drops the rows that say the least. */
 	void (*thin)(const struct summary *summary, struct table *table, size_t room);
 	struct label (*title_suffix)(const struct results *results);
