@@ -7,9 +7,6 @@
 #include "cli/arguments.h"
 #include "cli/cli.h"
 #include "collect/checks.h"
-#include "collect/private_stack.h"
-#include "collect/probes/uprobe_support.h"
-#include "collect/probes/uprobes.h"
 #include "collect/source.h"
 #include "collect/usercopy_lock.h"
 #include "os/kernel_symbols.h"
@@ -17,14 +14,6 @@
 #include "process/jit_names.h"
 #include "process/moved_text.h"
 #include "process/thread_reader.h"
-
-#define TRIAL_FREQUENCY_HZ 499
-
-enum check_result { WORKS, LIMITED, BROKEN };
-
-struct doctor {
-	bool found_fault;
-};
 
 PRINTF_LIKE(4, 5)
 static void report(struct doctor *doctor, enum check_result verdict, const char *subject,
@@ -56,33 +45,6 @@ static bool require(struct doctor *doctor, bool (*check)(struct error *), const 
 	return works;
 }
 
-static void examine_sampling(struct doctor *doctor)
-{
-	struct sampler sampler;
-	struct error error;
-
-	if (!sampler_init(&sampler, (struct sampler_options){SAMPLER_AUTO, TRIAL_FREQUENCY_HZ},
-			  &error))
-		report(doctor, BROKEN, "sampling", "%s", error.message);
-	else
-		report(doctor, WORKS, "sampling", "on cpu-clock, on %zu CPUs",
-		       sampler_cpus(&sampler));
-	sampler_deinit(&sampler);
-}
-
-static void examine_cycles(struct doctor *doctor)
-{
-	struct sampler sampler;
-	struct error error;
-
-	if (sampler_init(&sampler, (struct sampler_options){SAMPLER_CYCLES, TRIAL_FREQUENCY_HZ},
-			 &error))
-		report(doctor, WORKS, "--event cycles", "the PMU counts them");
-	else
-		report(doctor, LIMITED, "--event cycles", "%s", error.message);
-	sampler_deinit(&sampler);
-}
-
 /* Returns whether it is safe to sample. */
 static bool examine_usercopy(struct doctor *doctor)
 {
@@ -106,86 +68,6 @@ static void examine_ring_lock(struct doctor *doctor, const struct utsname *syste
 
 	report(doctor, WORKS, "rings in NMI", "a shared one %s; on cycles each CPU has its own",
 	       may_freeze ? "may freeze this kernel for 250 ms" : "would lose samples");
-}
-
-static void examine_probe_stack(struct doctor *doctor, const struct programs *programs)
-{
-	const char *subject = "preempted probes";
-
-	if (find_stack_kind(programs_fd(programs, "take_hit")) == STACK_HIDDEN)
-		report(doctor, LIMITED, subject,
-		       "avoid the shared stack of Linux 6.13 and later, but that cannot be "
-		       "checked; "
-		       "it "
-		       "takes CAP_SYSLOG, and kernel.kptr_restrict below 2");
-	else if (find_usual_probe_stack() == STACK_OF_CPU)
-		report(doctor, WORKS, subject,
-		       "can crash this kernel, which gives them one stack for each CPU; profbpf's "
-		       "keep "
-		       "their thread's");
-	else
-		report(doctor, WORKS, subject, "keep their thread's stack");
-}
-
-static struct programs *load_for(const struct collector_options *options, struct error *error)
-{
-	struct source_needs needs = source_needs(options);
-
-	return programs_create(&needs.bpf, error);
-}
-
-static void examine_unwinding(struct doctor *doctor)
-{
-	struct error error;
-	struct programs *programs =
-		load_for(&(struct collector_options){.frequency_hz = TRIAL_FREQUENCY_HZ}, &error);
-
-	if (!programs)
-		report(doctor, BROKEN, "unwinding", "%s", error.message);
-	else if (programs_unwind_in_bpf(programs))
-		report(doctor, WORKS, "unwinding", "in BPF");
-	else
-		report(doctor, LIMITED, "unwinding",
-		       "in user space, from copies of stacks; Linux 6.1 or later does it in BPF, "
-		       "for "
-		       "less");
-	programs_destroy(programs);
-}
-
-static void examine_waits(struct doctor *doctor)
-{
-	struct error error;
-	struct programs *programs =
-		load_for(&(struct collector_options){.follows_waits = true}, &error);
-
-	if (programs)
-		report(doctor, WORKS, "--off-cpu", "can follow the scheduler");
-	else
-		report(doctor, LIMITED, "--off-cpu", "%s", error.message);
-	programs_destroy(programs);
-}
-
-static void examine_probes(struct doctor *doctor)
-{
-	struct error error;
-	struct programs *programs = programs_create(
-		&(struct program_options){.has_probes = true, .probes_take_stacks = true}, &error);
-
-	if (!programs)
-		report(doctor, LIMITED, "--calls, --zones", "%s", error.message);
-	else if (programs_options(programs)->has_multi_links)
-		report(doctor, WORKS, "--calls, --zones", "with multi-uprobe links%s",
-		       !machine.may_probe_returns || return_probes_are_safe()
-			       ? ""
-			       : "; --alloc avoids return probes, which seccomp can punish here");
-	else
-		report(doctor, LIMITED, "--calls, --zones",
-		       "at most %u probes, each slow to remove; Linux 6.10 or later takes "
-		       "thousands",
-		       MAX_SINGLE_PROBES);
-	if (programs)
-		examine_probe_stack(doctor, programs);
-	programs_destroy(programs);
 }
 
 static void examine_containers(struct doctor *doctor)
@@ -218,6 +100,13 @@ static void examine_kernel_names(struct doctor *doctor)
 	kernel_symbols_deinit(&symbols);
 }
 
+static void examine_features(struct doctor *doctor, bool of_bpf)
+{
+	for_each_feature(feature)
+		if (feature->source && feature->source->examine)
+			feature->source->examine(doctor, of_bpf);
+}
+
 static void examine_machine(struct doctor *doctor)
 {
 	struct utsname system = {0};
@@ -236,15 +125,9 @@ static void examine_machine(struct doctor *doctor)
 		report(doctor, LIMITED, "other users", "%s", missing_access());
 	if (require(doctor, check_bpf, "BPF",
 		    "has a ring buffer and the helpers; not locked down") &&
-	    has_btf) {
-		if (examine_usercopy(doctor)) {
-			examine_unwinding(doctor);
-			examine_waits(doctor);
-			examine_probes(doctor);
-		}
-	}
-	examine_sampling(doctor);
-	examine_cycles(doctor);
+	    has_btf && examine_usercopy(doctor))
+		examine_features(doctor, true);
+	examine_features(doctor, false);
 	examine_ring_lock(doctor, &system);
 	examine_kernel_names(doctor);
 	examine_containers(doctor);
@@ -401,7 +284,7 @@ int run_doctor(int argc, char **argv)
 		.help = "Tries what profiling needs on this machine, and tells how to get what is "
 			"missing. Exits with 1 if profiling would fail."};
 	struct options *options = parse_arguments(&command, argc, argv);
-	struct doctor doctor = {0};
+	struct doctor doctor = {report};
 
 	if (options->operands.count)
 		usage_error("unexpected argument '%s'; to examine a process, give -p PID",

@@ -4,6 +4,16 @@
 #include "base/error.h"
 #include "os/procfs.h"
 
+enum check_result { WORKS, LIMITED, BROKEN };
+
+/* Takes the findings of `profbpf doctor`. */
+struct doctor {
+	PRINTF_LIKE(4, 5)
+	void (*report)(struct doctor *doctor, enum check_result verdict, const char *subject,
+		       const char *format, ...);
+	bool found_fault;
+};
+
 bool check_privileges(struct error *error);
 /* What the capabilities that we lack will cost, in words, or NULL. */
 const char *missing_access(void);

@@ -13,6 +13,7 @@
  */
 #pragma once
 
+#include "collect/checks.h"
 #include "collect/collector.h"
 
 /* What the sources of a run ask of the core, together. */
@@ -36,6 +37,10 @@ struct source {
 	/* Before a command starts. Adds files that it will map, and "NAME=VALUE" for it. */
 	void (*prepare_command)(const struct collector_options *options, path_list *files,
 				path_list *environment);
+
+	/* For `profbpf doctor`: with `of_bpf` if programs can be loaded, and then always without.
+	 */
+	void (*examine)(struct doctor *doctor, bool of_bpf);
 
 	size_t state_size; /* the state begins zeroed */
 	/* Before BPF is loaded. `records` is where it may append its own, until deinit(). */

@@ -2,7 +2,10 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "binary/idioms.h"
+#include "collect/private_stack.h"
 #include "collect/probes/probed_process.h"
+#include "collect/probes/uprobe_support.h"
 #include "features/calls/events.h"
 #include "features/calls/hooks.h"
 #include "features/calls/plan.h"
@@ -125,4 +128,47 @@ static bool configure(const struct collector_options *options, struct source_nee
 	return true;
 }
 
-const struct source calls_source = {.configure = configure};
+static void examine_probe_stack(struct doctor *doctor, const struct programs *programs)
+{
+	const char *subject = "preempted probes";
+
+	if (find_stack_kind(programs_fd(programs, "take_hit")) == STACK_HIDDEN)
+		doctor->report(doctor, LIMITED, subject,
+			       "avoid the shared stack of Linux 6.13 and later, but that cannot be "
+			       "checked; it takes CAP_SYSLOG, and kernel.kptr_restrict below 2");
+	else if (find_usual_probe_stack() == STACK_OF_CPU)
+		doctor->report(doctor, WORKS, subject,
+			       "can crash this kernel, which gives them one stack for each CPU; "
+			       "profbpf's keep their thread's");
+	else
+		doctor->report(doctor, WORKS, subject, "keep their thread's stack");
+}
+
+static void examine(struct doctor *doctor, bool of_bpf)
+{
+	if (!of_bpf)
+		return;
+
+	struct error error;
+	struct programs *programs = programs_create(
+		&(struct program_options){.has_probes = true, .probes_take_stacks = true}, &error);
+
+	if (!programs)
+		doctor->report(doctor, LIMITED, "--calls, --zones", "%s", error.message);
+	else if (programs_options(programs)->has_multi_links)
+		doctor->report(
+			doctor, WORKS, "--calls, --zones", "with multi-uprobe links%s",
+			!machine.may_probe_returns || return_probes_are_safe()
+				? ""
+				: "; --alloc avoids return probes, which seccomp can punish here");
+	else
+		doctor->report(doctor, LIMITED, "--calls, --zones",
+			       "at most %u probes, each slow to remove; Linux 6.10 or later takes "
+			       "thousands",
+			       MAX_SINGLE_PROBES);
+	if (programs)
+		examine_probe_stack(doctor, programs);
+	programs_destroy(programs);
+}
+
+const struct source calls_source = {.configure = configure, .examine = examine};

@@ -6,6 +6,7 @@
 #include "programs.skel.h"
 
 #define IDLE_READ_INTERVAL NS_PER_SECOND
+#define TRIAL_FREQUENCY_HZ 499
 #define ROUNDING (20 * NS_PER_MS) /* two counts, each in hundredths of a second */
 
 struct cpu_source {
@@ -139,6 +140,63 @@ static void follow_cpus(void *state)
 		sampler_start(&cpu->sampler);
 }
 
+static void examine_unwinding(struct doctor *doctor)
+{
+	struct error error;
+	struct program_options options = {.period_ns = NS_PER_SECOND / TRIAL_FREQUENCY_HZ};
+
+	use_bpf(&options, &bpf_part);
+
+	struct programs *programs = programs_create(&options, &error);
+
+	if (!programs)
+		doctor->report(doctor, BROKEN, "unwinding", "%s", error.message);
+	else if (programs_unwind_in_bpf(programs))
+		doctor->report(doctor, WORKS, "unwinding", "in BPF");
+	else
+		doctor->report(doctor, LIMITED, "unwinding",
+			       "in user space, from copies of stacks; Linux 6.1 or later does it "
+			       "in BPF, for less");
+	programs_destroy(programs);
+}
+
+static void examine_sampling(struct doctor *doctor)
+{
+	struct sampler sampler;
+	struct error error;
+
+	if (!sampler_init(&sampler, (struct sampler_options){SAMPLER_AUTO, TRIAL_FREQUENCY_HZ},
+			  &error))
+		doctor->report(doctor, BROKEN, "sampling", "%s", error.message);
+	else
+		doctor->report(doctor, WORKS, "sampling", "on cpu-clock, on %zu CPUs",
+			       sampler_cpus(&sampler));
+	sampler_deinit(&sampler);
+}
+
+static void examine_cycles(struct doctor *doctor)
+{
+	struct sampler sampler;
+	struct error error;
+
+	if (sampler_init(&sampler, (struct sampler_options){SAMPLER_CYCLES, TRIAL_FREQUENCY_HZ},
+			 &error))
+		doctor->report(doctor, WORKS, "--event cycles", "the PMU counts them");
+	else
+		doctor->report(doctor, LIMITED, "--event cycles", "%s", error.message);
+	sampler_deinit(&sampler);
+}
+
+static void examine(struct doctor *doctor, bool of_bpf)
+{
+	if (of_bpf) {
+		examine_unwinding(doctor);
+		return;
+	}
+	examine_sampling(doctor);
+	examine_cycles(doctor);
+}
+
 static const struct record_type record_types[] = {
 	{RECORD_SAMPLE, DROP_EVENT, .is_event = true, .has_stack = true},
 	{0},
@@ -147,6 +205,7 @@ static const struct record_type record_types[] = {
 const struct source cpu_source = {
 	.records = record_types,
 	.configure = configure,
+	.examine = examine,
 	.state_size = sizeof(struct cpu_source),
 	.init = init,
 	.attach = attach,

@@ -276,6 +276,24 @@ static u64 after_drain(void *state, const struct batches *batches)
 	return waits->sleepers.size ? now + PORTION_INTERVAL : waits->next_sweep;
 }
 
+static void examine(struct doctor *doctor, bool of_bpf)
+{
+	struct error error;
+	struct program_options options = {0};
+
+	if (!of_bpf)
+		return;
+	use_bpf(&options, &switch_part);
+
+	struct programs *programs = programs_create(&options, &error);
+
+	if (programs)
+		doctor->report(doctor, WORKS, "--off-cpu", "can follow the scheduler");
+	else
+		doctor->report(doctor, LIMITED, "--off-cpu", "%s", error.message);
+	programs_destroy(programs);
+}
+
 static const struct record_type record_types[] = {
 	{RECORD_WAIT, DROP_EVENT, .is_event = true},
 	{RECORD_WAIT_STACK, DROP_SHARED_STACK, .has_stack = true},
@@ -285,6 +303,7 @@ static const struct record_type record_types[] = {
 const struct source waits_source = {
 	.records = record_types,
 	.configure = configure,
+	.examine = examine,
 	.state_size = sizeof(struct wait_source),
 	.init = init,
 	.attach = attach,
