@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "collect/collector.h"
+#include "collect/source.h"
 #include "mock_kernel.h"
 #include "os/target_memory.h"
 
@@ -22,6 +23,7 @@ STAND_IN(bpf_map_delete_elem);
 STAND_IN(programs_fd);
 STAND_IN(programs_options);
 STAND_IN(programs_shared);
+STAND_IN(collector_needs);
 STAND_IN(collector_options);
 STAND_IN(collector_programs);
 STAND_IN(collector_probes);
@@ -130,6 +132,13 @@ const struct collector_options *__wrap_collector_options(const struct collector 
 	static const struct collector_options options = {.targets.pids = &pids};
 
 	return &options;
+}
+
+const struct source_needs *__wrap_collector_needs(const struct collector *collector)
+{
+	static const struct source_needs none;
+
+	return &none;
 }
 
 struct programs *__wrap_collector_programs(const struct collector *collector)

@@ -8,6 +8,7 @@
 #include "cli/probe_list.h"
 #include "cli/probe_news.h"
 #include "cli/status_line.h"
+#include "collect/source.h"
 #include "features/cpu/events.h"
 #include "features/heap/heap.h"
 #include "features/waits/waits.h"
@@ -170,7 +171,6 @@ static bool has_ended_at_once(const struct target_options *target, const struct 
 static void explain_no_samples(const struct target_options *target, const struct results *results,
 			       bool left_children_out)
 {
-	const struct probe_request *probes = &target->collector.probes;
 	auto_free char *conditions = selection_describe(target->selection);
 
 	if (has_ended_at_once(target, &results->run))
@@ -181,17 +181,8 @@ static void explain_no_samples(const struct target_options *target, const struct
 		say("No samples match %s; see what there is with --group-by KEY", conditions);
 	else if (left_children_out)
 		say("Nothing was seen. If its children do the work, give --children");
-	else if (probes->alloc)
-		say("The target allocated nothing that was seen; give it work, or run longer");
-	else if (probes->has_coroutines && !probes->calls.count && !probes->has_zones)
-		say("No coroutine was seen to run. Those that stay parked are not seen; nor are "
-		    "those of runtimes other than Go, tokio, Python, C++20, Nim, fibers and the "
-		    "marks of profbpf.h");
-	else if (request_traces(probes))
-		say("The target reached none of the probes; give it work, or run longer");
 	else
-		say("The target used too little CPU to be sampled; give it work, run longer, raise "
-		    "-F, or see where it waits with --off-cpu");
+		say("%s", source_needs(&target->collector).if_empty);
 }
 
 static int list_probes(const struct output_options *output, struct session *session)
@@ -269,15 +260,14 @@ static int record(struct options *options, struct outputs *outputs, struct strea
 
 static void check_options(struct options *options, const struct outputs *outputs)
 {
-	const struct collector_options *collector = &options->target.collector;
 	const struct weight_type *type = weight_type_named(options->output.type);
 	struct run run = target_options_run(&options->target);
 	struct error error;
 
-	if (type && type->feature == &heap_feature && !collector->probes.alloc)
+	if (type && type->feature == &heap_feature && !run_modes(&run, &heap_feature))
 		usage_error("--type %s needs --alloc", type->key);
 	if (type && type->feature == &heap_feature && type != &alloc_space_weight &&
-	    collector->probes.alloc == ALLOC_GROWTH)
+	    run_modes(&run, &heap_feature) == ALLOC_GROWTH)
 		usage_error("--alloc=growth has only --type alloc_space");
 	if (!run_has(&run, &cpu_feature) && type &&
 	    (type->feature == &cpu_feature || type->other_feature == &cpu_feature))

@@ -52,7 +52,7 @@ static bool init_sources(struct collector *collector, struct error *error)
 		const struct source *source = feature->source;
 
 		batches_add_types(&collector->batches, source ? source->records : NULL);
-		if (!source_is_used(source, &collector->options))
+		if (!(collector->needs.used & 1U << feature_index(feature)))
 			continue;
 		vec_push(&collector->active, {source, xcalloc(1, source->state_size ?: 1)});
 		if (source->init &&
@@ -262,11 +262,7 @@ struct probe_watch *collector_probes(const struct collector *collector)
 	return collector->probes;
 }
 
-const char *collector_sampler_name(const struct collector *collector)
+const struct source_needs *collector_needs(const struct collector *collector)
 {
-	const struct collector_options *options = &collector->options;
-
-	return !options->frequency_hz		    ? NULL
-	       : options->sampler == SAMPLER_CYCLES ? "cycles"
-						    : "cpu-clock";
+	return &collector->needs;
 }

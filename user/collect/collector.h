@@ -9,14 +9,21 @@
 #include "collect/probes/child_holder.h"
 #include "collect/probes/probe_watch.h"
 #include "collect/targets.h"
-#include "features/cpu/sampler.h"
 #include "model/option.h"
+
+/* What the user asked of probes, whichever features they serve. */
+struct probe_request {
+	pattern_list start_at, stop_at;
+	pattern_list processes; /* of the targets, those with such names; empty for all */
+	u64 slower_than_ns;
+	double max_overhead; /* a share; 0 for no limit */
+	bool sets_overhead;  /* so that is no default */
+	bool only_lists;
+};
 
 struct collector_options {
 	struct target_choice targets;
 	const struct feature_options *features;
-	u32 frequency_hz; /* 0 to take no CPU samples */
-	bool follows_waits;
 	struct probe_request probes;
 	path_list command_files; /* to look into before the command starts */
 	struct child_holder
@@ -34,9 +41,7 @@ struct collector_options {
 	 */
 	int suspend_descriptor;
 	pthread_mutex_t *suspend_lock; /* held while it does, for its handler's sake; or NULL */
-	enum sampler_choice sampler;
 	enum unwinder_choice unwinder;
-	bool measure_weights; /* even on cpu-clock */
 };
 
 /* How much of one file the memory cap allows to be read. */
@@ -69,5 +74,4 @@ struct file_registry *collector_files(const struct collector *collector);
 struct programs *collector_programs(const struct collector *collector);
 /* NULL without probes. */
 struct probe_watch *collector_probes(const struct collector *collector);
-/* NULL without CPU samples. */
-const char *collector_sampler_name(const struct collector *collector);
+const struct source_needs *collector_needs(const struct collector *collector);

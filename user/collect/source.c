@@ -40,19 +40,22 @@ struct source_needs source_needs(const struct collector_options *options)
 		const struct source *source = features[needs.feature]->source;
 
 		if (source && source->configure)
-			source->configure(options, &needs);
+			needs.used |= source->configure(options, &needs) << needs.feature;
 	}
 	needs.feature = MAX_FEATURES;
 	if (request->start_at.count)
 		use_plan(&needs, (struct plan_use){&start, "--start-at", &request->start_at});
 	if (request->stop_at.count)
 		use_plan(&needs, (struct plan_use){&stop, "--stop-at", &request->stop_at});
-	if (needs.traces)
+	if (run_has_traces(&needs.run))
 		needs.drain_interval = 0;
 	return needs;
 }
 
-bool source_is_used(const struct source *source, const struct collector_options *options)
+void explain_if_empty(struct source_needs *needs, int rank, const char *text)
 {
-	return source && source->configure && source->configure(options, &(struct source_needs){0});
+	if (rank < needs->if_empty_rank)
+		return;
+	needs->if_empty = text;
+	needs->if_empty_rank = rank;
 }

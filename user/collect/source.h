@@ -6,7 +6,8 @@
  * NULL. Nothing here may block for long: meanwhile the rings fill.
  *
  * To add one:
- *   1. Say in configure() whether the options ask for it, and which plans of probes it uses.
+ *   1. Say in configure() whether the options ask for it, what it records, and which parts of BPF
+ *      and plans of probes it uses.
  *   2. List the kinds of its records that may be dropped when the reader falls behind.
  *   3. Record only between start() and stop(), which come again around each idle interval.
  *   4. Report what is still going on in flush(), so that each window's sums are whole.
@@ -23,8 +24,19 @@ struct source_needs {
 	bool early_tables; /* unwind tables go to BPF as files are mapped, and not on demand */
 	bool has_probes;
 	struct program_options bpf; /* see collect/bpf_part.h */
-	bool traces; /* its probes time spans, so that --slower-than and --counters apply */
 	struct probe_needs probes;
+
+	struct run run;	     /* what will be recorded */
+	const char *sampler; /* the name of the perf event that takes samples, or NULL */
+
+	/* Words for the user, any of which may be NULL. */
+	const char *scope;	    /* what follows the rate in "Profiling nginx at 99 Hz" */
+	const char *means;	    /* what follows that if there are no probes */
+	const char *without_probes; /* what else to give, where probes are refused */
+	const char *if_empty;	    /* why nothing was seen: see explain_if_empty() */
+	int if_empty_rank;
+
+	u32 used;   /* a bit for each feature's source */
 	u8 feature; /* whose source is being asked */
 };
 
@@ -66,7 +78,8 @@ struct source {
 	void (*targets_added)(void *state); /* processes that were already running */
 };
 
-bool source_is_used(const struct source *source, const struct collector_options *options);
 struct source_needs source_needs(const struct collector_options *options);
 /* For configure(). See collect/probes/plan_type.h. */
 void use_plan(struct source_needs *needs, struct plan_use use);
+/* The same. The explanation of the highest rank is given. */
+void explain_if_empty(struct source_needs *needs, int rank, const char *text);

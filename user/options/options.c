@@ -1,6 +1,7 @@
 #include "options/options.h"
 
 #include "base/text.h"
+#include "collect/source.h"
 #include "output/push/formats.h"
 
 #define HOST_MAX_MEMORY (512 * MIB)	/* where the targets are not known beforehand */
@@ -119,50 +120,19 @@ static bool check_target(const struct target_options *target, struct error *erro
 static bool check_probes(const struct target_options *target, struct error *error)
 {
 	const struct probe_request *probes = &target->collector.probes;
+	struct source_needs needs = source_needs(&target->collector);
 	auto_free char *switches = list_options(OPTION_PROBES, true);
 
-	if (probes->only_lists && !request_has_probes(probes))
+	if (probes->only_lists && !needs.has_probes)
 		return error_set(error, "--list needs %s; the pattern '*' lists all functions",
 				 switches);
-	if (target->is_whole_host && request_has_probes(probes) && !probes->processes.count)
+	if (target->is_whole_host && needs.has_probes && !probes->processes.count)
 		return error_set(
 			error,
 			"-a would put probes into every process; choose some with --probe-process "
 			"NAME, or name the target with -p, --container or --cgroup%s",
-			probes->alloc ? ", or give --alloc=growth" : "");
+			needs.without_probes ?: "");
 	return true;
-}
-
-#include "features/calls/options.h"
-#include "features/coroutines/options.h"
-#include "features/cpu/options.h"
-#include "features/heap/options.h"
-#include "features/waits/options.h"
-#include "features/zones/options.h"
-
-/* For the code that does not read the features' own options yet. */
-static void copy_feature_options(struct options *options)
-{
-	struct collector_options *collector = &options->target.collector;
-	const struct cpu_options *cpu = options_of(&options->features, &cpu_feature);
-	const struct waits_options *waits = options_of(&options->features, &waits_feature);
-	const struct heap_options *heap = options_of(&options->features, &heap_feature);
-	const struct calls_options *calls = options_of(&options->features, &calls_feature);
-	const struct zones_options *zones = options_of(&options->features, &zones_feature);
-	const struct coroutines_options *coroutines =
-		options_of(&options->features, &coroutines_feature);
-
-	collector->frequency_hz = cpu->frequency_hz;
-	collector->sampler = cpu->sampler;
-	collector->measure_weights = cpu->measures_weights;
-	collector->follows_waits = waits->is_on;
-	collector->probes.alloc = heap->mode;
-	collector->probes.sample_bytes = heap->sample_bytes;
-	collector->probes.calls = calls->patterns;
-	collector->probes.excluded = calls->excluded;
-	collector->probes.counters = calls->counters;
-	collector->probes.has_zones = zones->is_on;
-	collector->probes.has_coroutines = coroutines->is_on;
 }
 
 /* To ask for a view of waits is to ask for them. */
@@ -195,7 +165,6 @@ static bool settle_run(struct options *options, enum option_place place, struct 
 		    !feature->options->settle(options_of(&options->features, feature), &context,
 					      error))
 			return false;
-	copy_feature_options(options);
 	collector->probes.slower_than_ns = options->output.slower_than_ns;
 	collector->probes.sets_overhead =
 		place == IN_DAEMON || settings_find(&options->settings, "max-overhead");

@@ -81,7 +81,7 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 		tasks->tables = table_store_create(programs, options->max_memory);
 	namer_init(&pipeline->namer, pipeline->catalog);
 	start_decoders(live);
-	if (tasks->tables && source_needs(options).early_tables &&
+	if (tasks->tables && collector_needs(collector)->early_tables &&
 	    !options->probes.processes.count) {
 		auto_vec record_list known = {0};
 

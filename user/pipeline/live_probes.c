@@ -1,5 +1,6 @@
 /* Hands each hit to the feature that planned its site, and reports ends and costs to all of them.
  */
+#include "collect/source.h"
 #include "pipeline/live_state.h"
 
 void *decoder_process_of(struct decoder_state *state, u32 pid)
@@ -22,7 +23,8 @@ static void take_hit(void *context, const void *record)
 	struct pipeline *pipeline = &live->pipeline;
 	struct probe_hit hit;
 
-	probe_hit_init(&hit, record, pipeline->sites, pipeline->options->probes.counters);
+	probe_hit_init(&hit, record, pipeline->sites,
+		       collector_needs(live->collector)->probes.takes_counters);
 
 	struct decoder_state *state = live->states[hit.site->feature];
 

@@ -18,7 +18,7 @@ static struct read_value take_value(struct bytes *in)
 }
 
 void probe_hit_init(struct probe_hit *hit, const struct probe_record *record,
-		    const struct site_store *store, u32 counters)
+		    const struct site_store *store, bool takes_counters)
 {
 	struct bytes rest = bytes_from(bytes_of(record, record->header.size), sizeof(*record));
 
@@ -30,7 +30,7 @@ void probe_hit_init(struct probe_hit *hit, const struct probe_record *record,
 	hit->counters = NULL;
 	hit->labels = 0;
 	hit->stack = (struct named_stack){0};
-	if (counters & KERNEL_COUNTERS && rest.size >= sizeof(*hit->counters) &&
+	if (takes_counters && rest.size >= sizeof(*hit->counters) &&
 	    (role_begins(hit->site->probe.role) || role_ends(hit->site->probe.role)))
 		hit->counters = (const void *)bytes_take(&rest, sizeof(*hit->counters)).data;
 	hit->value_count = hit->site->probe.reading_count;

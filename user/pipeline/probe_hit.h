@@ -32,7 +32,7 @@ struct probe_hit {
 
 /* All but `process`. */
 void probe_hit_init(struct probe_hit *hit, const struct probe_record *record,
-		    const struct site_store *store, u32 counters);
+		    const struct site_store *store, bool takes_counters);
 /* The one that holds its site, or NULL. */
 const struct mapping *mapping_of_hit(const struct probe_hit *hit);
 /* What is added to an address in the hit's file, for one in the process. */

@@ -12,12 +12,6 @@
 #include "base/text.h"
 #include "collect/checks.h"
 #include "collect/source.h"
-#include "features/calls/events.h"
-#include "features/coroutines/events.h"
-#include "features/cpu/events.h"
-#include "features/heap/events.h"
-#include "features/waits/events.h"
-#include "features/zones/events.h"
 #include "os/clock.h"
 #include "os/thread.h"
 
@@ -72,11 +66,12 @@ static bool resolve_pids(struct session *session, struct buffer *description, st
 bool hold_command(struct target_options *target, struct command *command, struct error *error)
 {
 	struct collector_options *collector = &target->collector;
+	u32 used = source_needs(collector).used;
 	path_list environment = {0};
 
 	find_command_files(*target->command, &collector->command_files);
 	for_each_feature(feature)
-		if (source_is_used(feature->source, collector) && feature->source->prepare_command)
+		if (used & 1U << feature_index(feature) && feature->source->prepare_command)
 			feature->source->prepare_command(collector, &collector->command_files,
 							 &environment);
 	vec_push(&environment, NULL);
@@ -147,23 +142,12 @@ struct run target_options_run(const struct target_options *target)
 {
 	const struct collector_options *collector = &target->collector;
 	const struct probe_request *probes = &collector->probes;
+	struct run run = source_needs(collector).run;
 
-	struct run run = {
-		.frequency_hz = collector->frequency_hz,
-		.is_command = target->command,
-		.is_whole_host = target->is_whole_host,
-		.has_gaps =
-			probes->start_at.count || probes->stop_at.count || collector->keep_last_ns,
-		.slower_than_ns = probes->slower_than_ns,
-	};
-
-	run_set_modes(&run, &cpu_feature, collector->frequency_hz);
-	run_set_modes(&run, &waits_feature, collector->follows_waits);
-	run_set_modes(&run, &calls_feature, probes->calls.count);
-	run_set_modes(&run, &coroutines_feature, probes->has_coroutines);
-	run_set_modes(&run, &heap_feature, probes->alloc);
-	run_set_modes(&run, &zones_feature, probes->has_zones);
-	run.feature_fields[calls_events.settings_field] = probes->counters;
+	run.is_command = target->command;
+	run.is_whole_host = target->is_whole_host;
+	run.has_gaps = probes->start_at.count || probes->stop_at.count || collector->keep_last_ns;
+	run.slower_than_ns = probes->slower_than_ns;
 	return run;
 }
 
@@ -300,7 +284,7 @@ bool session_start(struct session *session, struct error *error)
 		return false;
 	run->start_time = run->end_time = unix_now() - (monotonic_now() - run->start_monotonic);
 	run->sampler =
-		catalog_add_string(&results->catalog, collector_sampler_name(session->collector));
+		catalog_add_string(&results->catalog, collector_needs(session->collector)->sampler);
 	return true;
 }
 
@@ -315,16 +299,11 @@ void session_warn(const struct session *session)
 void session_announce(const struct session *session, const char *ending)
 {
 	const struct results *results = &session->stream->results;
+	const struct source_needs *needs = collector_needs(session->collector);
 
 	log_notice("Profiling %s%s%s%s%s", catalog_string(&results->catalog, results->run.target),
-		   format_rate(results->run.frequency_hz).text,
-		   !run_has(&results->run, &waits_feature) ? ""
-		   : !run_has(&results->run, &cpu_feature) ? " off the CPU"
-							   : " and off the CPU",
-		   request_has_probes(&session->target->collector.probes) ? " with probes"
-		   : run_alloc_modes(&results->run)			  ? " with memory growth"
-									  : "",
-		   ending);
+		   format_rate(results->run.frequency_hz).text, needs->scope ?: "",
+		   needs->has_probes ? " with probes" : needs->means ?: "", ending);
 	session_warn(session);
 }
 

@@ -7,36 +7,6 @@
 #include "model/run.h"
 #include "planner/sites.h"
 
-/* What the user asked to be probed. */
-struct probe_request {
-	pattern_list calls, excluded, start_at, stop_at;
-	pattern_list processes; /* of the targets, those with such names; empty for all */
-	bool has_zones, has_coroutines;
-	enum alloc_mode alloc; /* 0 for none */
-	u64 sample_bytes;
-	u32 counters; /* enum counter */
-	u64 slower_than_ns;
-	double max_overhead; /* a share; 0 for no limit */
-	bool sets_overhead;  /* so that is no default */
-	bool only_lists;
-};
-
-static inline bool request_traces(const struct probe_request *request)
-{
-	return request->calls.count || request->has_zones || request->has_coroutines;
-}
-
-static inline bool request_probes_heap(const struct probe_request *request)
-{
-	return request->alloc & (ALLOC_EXACT | ALLOC_SAMPLED);
-}
-
-static inline bool request_has_probes(const struct probe_request *request)
-{
-	return request_traces(request) || request_probes_heap(request) || request->start_at.count ||
-	       request->stop_at.count;
-}
-
 /* How the end of a function's calls is seen. */
 enum ending { ENDS_AT_SITES, ENDS_BY_RETURN_PROBE, ENDS_IN_CALLERS };
 

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "collect/collector.h"
 #include "collect/overhead/overhead.h"
 #include "collect/overhead/probe_meter.h"
 #include "collect/overhead/shedding.h"

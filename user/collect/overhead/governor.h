@@ -7,6 +7,7 @@
 #include "collect/probes/probed_processes.h"
 
 struct governor;
+struct probe_request;
 
 /* Before the first probe goes in. Its records go to the notes of `processes`. */
 struct governor *governor_create(struct programs *programs, const struct probe_request *request,

@@ -20,7 +20,8 @@ static bool init(void *state)
 	struct tracer *tracer = state;
 	struct pipeline *pipeline = tracer->base.pipeline;
 
-	tracer->request = &pipeline->options->probes;
+	tracer->counters = run_counters(pipeline->run);
+	tracer->slower_than_ns = pipeline->run->slower_than_ns;
 	tracer->heap = pipeline_state_of(pipeline, &heap_feature);
 	tracer->call_type = tracer_add_span_type(tracer, &call_type);
 	return pipeline->sites;
@@ -97,9 +98,9 @@ static void enter(struct spans *calls, const struct probe_hit *hit)
 		return;
 	call->stack = stack;
 	tracer_begin(tracer, call, hit);
-	if (tracer->request->counters & COUNTER_PC)
+	if (tracer->counters & COUNTER_PC)
 		note_addresses(&pipeline->namer, call, hit);
-	if (tracer->request->counters & COUNTER_STATEMENT) {
+	if (tracer->counters & COUNTER_STATEMENT) {
 		notes_of(call)->has_text = true;
 		write_call(&notes_of(call)->text, subject, hit);
 	}

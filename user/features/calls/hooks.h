@@ -12,6 +12,7 @@
 #define MAX_SPAN_TYPES 2
 /* A plan of this order shares the calls' plan, and gets the probes on non-local exits. */
 #define CALLS_ORDER 20
+#define NO_PROBE_REACHED "The target reached none of the probes; give it work, or run longer"
 
 struct span_type {
 	enum event_kind kind;
@@ -22,7 +23,8 @@ struct span_type {
 
 struct tracer {
 	struct decoder_state base;
-	const struct probe_request *request;
+	u32 counters; /* enum counter */
+	u64 slower_than_ns;
 	const struct span_type *types[MAX_SPAN_TYPES];
 	size_t type_count, call_type;
 	struct map stacks_by_site; /* of functions, each with one frame */

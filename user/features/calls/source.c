@@ -8,24 +8,30 @@
 #include "collect/probes/uprobe_support.h"
 #include "features/calls/events.h"
 #include "features/calls/hooks.h"
+#include "features/calls/options.h"
 #include "features/calls/plan.h"
 #include "programs.skel.h"
 
 #define MAX_TRACED_FUNCTIONS 10000
 
+static const struct calls_options *own_options(const struct collector_options *options)
+{
+	return options_of(options->features, &calls_feature);
+}
+
 static bool plan_matches(const struct file_planning *planning, struct error *error)
 {
-	const struct probe_request *request = &planning->options->probes;
 	size_t wanted = planning->totals->matched + planning->matches->count;
 
-	if (wanted > MAX_TRACED_FUNCTIONS && !request->only_lists)
+	if (wanted > MAX_TRACED_FUNCTIONS && !planning->options->probes.only_lists)
 		return error_set(
 			error,
 			"--calls matches %s functions, with those of %s, and the limit is %s; "
 			"name a MODULE, or --exclude some (--list shows them)",
 			format_count(wanted).text, path_basename(planning->binary->source->path),
 			format_count(MAX_TRACED_FUNCTIONS).text);
-	plan_calls(planning->plan, planning->binary, planning->matches, request->counters);
+	plan_calls(planning->plan, planning->binary, planning->matches,
+		   own_options(planning->options)->counters);
 	planning->totals->matched = wanted;
 	vec_for_each(subject, &planning->plan->subjects)
 		planning->totals->has_found |= !(*subject)->refusal;
@@ -72,7 +78,7 @@ static void plan_new_caller(const struct file_planning *planning, u64 return_add
 			    struct subject *callee)
 {
 	plan_landing(planning->plan, planning->binary, return_address, callee,
-		     planning->options->probes.counters);
+		     own_options(planning->options)->counters);
 }
 
 static const struct plan_type call_plan = {
@@ -112,19 +118,22 @@ static const struct bpf_part counter_part = {.constant = BPF_CONSTANT(reads_coun
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
-	const struct probe_request *request = &options->probes;
+	const struct calls_options *own = own_options(options);
 
 	use_plan(needs, (struct plan_use){&nonlocal_exit_plan});
-	if (request->counters & KERNEL_COUNTERS)
+	if (own->counters & KERNEL_COUNTERS)
 		use_bpf(&needs->bpf, &counter_part);
-	if (request->counters & COUNTER_CPU)
+	if (own->counters & COUNTER_CPU)
 		use_bpf(&needs->bpf, &clock_part);
-	needs->bpf.probes_sleep |= !!(request->counters & COUNTER_STATEMENT);
-	if (!request->calls.count)
+	needs->bpf.probes_sleep |= !!(own->counters & COUNTER_STATEMENT);
+	needs->run.feature_fields[calls_events.settings_field] = own->counters;
+	needs->probes.takes_counters = own->counters & KERNEL_COUNTERS;
+	if (!own->patterns.count)
 		return false;
-	use_plan(needs,
-		 (struct plan_use){&call_plan, "--calls", &request->calls, &request->excluded});
-	needs->traces = needs->bpf.probes_take_stacks = needs->probes.may_detach_functions = true;
+	use_plan(needs, (struct plan_use){&call_plan, "--calls", &own->patterns, &own->excluded});
+	run_set_modes(&needs->run, &calls_feature, true);
+	explain_if_empty(needs, 2, NO_PROBE_REACHED);
+	needs->bpf.probes_take_stacks = needs->probes.may_detach_functions = true;
 	return true;
 }
 

@@ -77,7 +77,7 @@ void tracer_end(struct spans *spans, const struct probe_hit *hit, const void *fu
 
 void tracer_emit(struct tracer *tracer, struct event *event, struct details *details)
 {
-	if (tracer->request->counters & COUNTER_EVENT)
+	if (tracer->counters & COUNTER_EVENT)
 		set_detail(details, DETAIL_SEQUENCE, (i64)++tracer->sequence);
 	pipeline_emit(tracer->base.pipeline, event, details);
 }
@@ -113,11 +113,11 @@ static void add_notes(const struct spans *spans, const struct open_call *call,
 	struct call_notes *notes = call->notes;
 	u64 heap_bytes;
 
-	if (exit && tracer->request->counters & COUNTER_MEMORY &&
+	if (exit && tracer->counters & COUNTER_MEMORY &&
 	    heap_in_use(tracer->heap, event->pid, &heap_bytes))
 		set_detail(details, DETAIL_HEAP, (i64)heap_bytes);
 	if (exit && exit->counters && notes->has_counters)
-		add_counter_details(details, tracer->request->counters,
+		add_counter_details(details, tracer->counters,
 				    (struct counted_call){&notes->counters, exit->counters,
 							  event->value,
 							  exit->at.tid == call->entry.at.tid});
@@ -141,7 +141,7 @@ static void emit_ended(void *context, const struct open_call *call, enum call_ou
 {
 	const struct spans *spans = context;
 	struct tracer *tracer = spans->tracer;
-	bool is_slow = time - call->entry.at.time >= tracer->request->slower_than_ns;
+	bool is_slow = time - call->entry.at.time >= tracer->slower_than_ns;
 	struct call_notes *notes = call->notes;
 	struct event event = {.time = time,
 			      .value = time - call->entry.at.time,

@@ -23,7 +23,7 @@ static bool init(void *state)
 
 	decoder->tracer = pipeline_state_of(pipeline, &calls_feature);
 	decoder->lineages.catalog = pipeline->catalog;
-	return pipeline->options->probes.has_coroutines;
+	return run_has(pipeline->run, &coroutines_feature);
 }
 
 static void deinit(void *state)
@@ -60,8 +60,8 @@ static void init_process(void *state)
 	struct hooked_process *process = state;
 	struct coroutines_decoder *decoder = process->base.state;
 
-	process->engine = (struct coroutine_engine){
-		&decoder->lineages, decoder->tracer->request->slower_than_ns, emit, process};
+	process->engine = (struct coroutine_engine){&decoder->lineages,
+						    decoder->tracer->slower_than_ns, emit, process};
 	process->namer = &process->base.pipeline->namer;
 	process->run_states = &decoder->run_states;
 }

@@ -15,6 +15,7 @@
 #include "base/states.h"
 #include "collect/command_files.h"
 #include "features/coroutines/engine.h"
+#include "features/coroutines/options.h"
 #include "model/runtime.h"
 #include "pipeline/decoder.h"
 #include "process/namer.h"

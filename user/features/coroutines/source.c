@@ -4,6 +4,7 @@
 #include "collect/probes/probed_process.h"
 #include "features/coroutines/events.h"
 #include "features/coroutines/hooks.h"
+#include "features/coroutines/options.h"
 #include "features/coroutines/supported.h"
 
 #define COROUTINES_ORDER 30
@@ -42,10 +43,16 @@ static const struct plan_type coroutine_plan = {
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
-	if (!options->probes.has_coroutines)
+	const struct coroutines_options *own = options_of(options->features, &coroutines_feature);
+
+	if (!own->is_on)
 		return false;
 	use_plan(needs, (struct plan_use){&coroutine_plan});
-	needs->traces = needs->bpf.probes_sleep = true;
+	run_set_modes(&needs->run, &coroutines_feature, true);
+	explain_if_empty(needs, 1,
+			 "No coroutine was seen to run. Those that stay parked are not seen; nor "
+			 "are those of runtimes other than " FOLLOWED);
+	needs->bpf.probes_sleep = true;
 	return true;
 }
 

@@ -1,5 +1,6 @@
 /* Turns samples, and the time for which the host's CPUs were idle, into events. */
 #include "pipeline/decoder.h"
+#include "abi/cpu.h"
 
 #include "features/cpu/events.h"
 #include "features/cpu/saturation.h"
@@ -17,7 +18,7 @@ static bool init(void *state)
 {
 	struct pipeline *pipeline = pipeline_of(state);
 
-	pipeline->has_kernel_stacks |= pipeline->options->frequency_hz != 0;
+	pipeline->has_kernel_stacks |= pipeline->run->frequency_hz != 0;
 	return true;
 }
 

@@ -1,6 +1,7 @@
 /* Takes CPU samples, and on the whole host reads the kernel's own count of idle time. */
 #include "collect/source.h"
 
+#include "features/cpu/options.h"
 #include "features/cpu/sampler.h"
 #include "os/clock.h"
 #include "programs.skel.h"
@@ -28,34 +29,42 @@ static void choose_programs(struct programs_bpf *bpf)
 
 static const struct bpf_part bpf_part = {.reads_in_interrupts = true, .prepare = choose_programs};
 
-static bool measures_weights(const struct collector_options *options)
+static bool measures_weights(const struct cpu_options *own)
 {
-	return options->measure_weights || options->sampler == SAMPLER_CYCLES;
+	return own->measures_weights || own->sampler == SAMPLER_CYCLES;
 }
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
-	if (!options->frequency_hz)
+	const struct cpu_options *own = options_of(options->features, &cpu_feature);
+
+	run_set_modes(&needs->run, &cpu_feature, own->frequency_hz);
+	explain_if_empty(needs, 0,
+			 "The target used too little CPU to be sampled; give it work, run longer, "
+			 "raise -F, or see where it waits with --off-cpu");
+	if (!own->frequency_hz)
 		return false;
+	needs->run.frequency_hz = own->frequency_hz;
+	needs->sampler = own->sampler == SAMPLER_CYCLES ? "cycles" : "cpu-clock";
 	use_bpf(&needs->bpf, &bpf_part);
-	needs->bpf.period_ns = NS_PER_SECOND / options->frequency_hz;
-	needs->bpf.measure_weights = measures_weights(options);
+	needs->bpf.period_ns = NS_PER_SECOND / own->frequency_hz;
+	needs->bpf.measure_weights = measures_weights(own);
 	needs->drain_interval =
-		min_u64(needs->drain_interval, 2 * NS_PER_SECOND / options->frequency_hz);
+		min_u64(needs->drain_interval, 2 * NS_PER_SECOND / own->frequency_hz);
 	return true;
 }
 
 static bool init(void *state, const struct collector_options *options, struct buffer *records,
 		 struct error *error)
 {
+	const struct cpu_options *own = options_of(options->features, &cpu_feature);
 	struct cpu_source *cpu = state;
 
 	cpu->records = records;
 	cpu->is_whole_host = target_choice_scope(&options->targets) == SCOPE_HOST;
 	return sampler_init(&cpu->sampler,
-			    (struct sampler_options){options->sampler, options->frequency_hz,
-						     cpu->is_whole_host,
-						     !measures_weights(options)},
+			    (struct sampler_options){own->sampler, own->frequency_hz,
+						     cpu->is_whole_host, !measures_weights(own)},
 			    error);
 }
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "features/heap/heap.h"
 #include "features/heap/hooks.h"
+#include "features/heap/options.h"
 
 #define MAX_ALLOCATOR_DEPTH 8
 #define MAX_STORED 40000000
@@ -24,7 +25,7 @@ struct window_sums {
 /* Its state for a thread is a struct own_stack. */
 struct heap_decoder {
 	struct decoder_state base;
-	const struct probe_request *request;
+	enum alloc_mode mode;
 	u64 stored;	/* allocations that the processes have room for */
 	u64 max_stored; /* later ones are counted as lost */
 	struct window_sums window, last_window;
@@ -42,9 +43,9 @@ static bool init(void *state)
 {
 	struct heap_decoder *decoder = state;
 
-	decoder->request = &decoder->base.pipeline->options->probes;
+	decoder->mode = run_alloc_modes(decoder->base.pipeline->run);
 	decoder->max_stored = MAX_STORED;
-	return decoder->request->alloc;
+	return decoder->mode;
 }
 
 static void emit(void *context, struct event *event, const struct details *details)
@@ -111,11 +112,11 @@ static void store_allocation(struct heap_process *process, struct allocation *al
 void heap_allocate(struct heap_process *process, struct allocation *alloc)
 {
 	const struct heap_decoder *decoder = process->base.state;
-	const struct probe_request *request = decoder->request;
 	bool is_probed = method_of(alloc->origin.flags) == METHOD_EXACT;
-	bool has_frees = request->alloc == ALLOC_EXACT || process->is_bypassed;
+	bool has_frees = decoder->mode == ALLOC_EXACT || process->is_bypassed;
 
-	if (is_probed && (request->alloc == ALLOC_SAMPLED || request->max_overhead))
+	if (is_probed && (decoder->mode == ALLOC_SAMPLED ||
+			  decoder->base.pipeline->options->probes.max_overhead))
 		add_to_window(process, alloc);
 	if (is_probed && (!has_frees || decoder->has_paused)) {
 		alloc->origin.flags |= seen_by(METHOD_WINDOWS);
@@ -132,7 +133,7 @@ void heap_free_unknown(struct heap_process *process, const struct allocation *al
 {
 	const struct heap_decoder *decoder = process->base.state;
 
-	if (decoder->request->alloc == ALLOC_EXACT && !decoder->has_paused)
+	if (decoder->mode == ALLOC_EXACT && !decoder->has_paused)
 		emit_free(process->live.output, alloc,
 			  (struct freeing){alloc->time, alloc->origin.tid, FREED_UNKNOWN}, 0);
 }
@@ -149,10 +150,12 @@ static void init_process(void *state)
 {
 	struct heap_process *process = state;
 	const struct heap_decoder *decoder = process->base.state;
+	const struct heap_options *own =
+		options_of(decoder->base.pipeline->options->features, &heap_feature);
 	struct allocation_output output = {emit, process};
 
 	process->namer = &process->base.pipeline->namer;
-	process->sample_bytes = decoder->request->sample_bytes;
+	process->sample_bytes = own->sample_bytes;
 	process->live.output = process->mappings.output = output;
 }
 
@@ -307,7 +310,7 @@ static void emit_estimates(struct heap_decoder *decoder, const struct cost_recor
 static void end_period(void *state, const struct cost_record *cost)
 {
 	struct heap_decoder *decoder = state;
-	u64 lost = cost->cut == CUT_FOR_NEW_PLANS && request_probes_heap(decoder->request);
+	u64 lost = cost->cut == CUT_FOR_NEW_PLANS && decoder->mode != ALLOC_GROWTH;
 
 	map_for_each_pointer(struct heap_process, process, &decoder->base.probed) {
 		lost += process->untracked;
@@ -331,7 +334,7 @@ bool heap_in_use(const struct heap_decoder *decoder, u32 pid, u64 *bytes)
 	const struct heap_process *process = map_get_pointer(&decoder->base.probed, pid);
 
 	*bytes = process ? process->live.heap_bytes : 0;
-	return decoder->request->alloc == ALLOC_EXACT ? !decoder->has_paused : *bytes != 0;
+	return decoder->mode == ALLOC_EXACT ? !decoder->has_paused : *bytes != 0;
 }
 
 /* Takes the room of processes that are gone off the count. */
@@ -350,7 +353,7 @@ static struct memory_use memory_use(void *state)
 {
 	const struct heap_decoder *decoder = state;
 	struct memory_use use = {decoder->stored * STORED_COST,
-				 .needs_room = request_probes_heap(decoder->request)};
+				 .needs_room = decoder->mode != ALLOC_GROWTH};
 
 	map_for_each_pointer(const struct heap_process, process, &decoder->base.probed) {
 		const struct live_allocations *live = &process->live;

@@ -12,6 +12,7 @@
 #include "collect/collector.h"
 #include "collect/probes/probed_process.h"
 #include "features/heap/hooks.h"
+#include "features/heap/options.h"
 
 #define NAP_US 100
 #define MAX_NAPS 30
@@ -206,7 +207,8 @@ static bool plan_file(const struct file_planning *file, struct error *error)
 	enum heap_plan_kind kind = file->plan->type == &sampler_plan  ? PROBE_SAMPLERS
 				   : file->plan->type == &bypass_plan ? PROBE_BYPASS
 								      : PROBE_ALLOCATORS;
-	bool is_exact = file->options->probes.alloc == ALLOC_EXACT;
+	const struct heap_options *own = options_of(file->options->features, &heap_feature);
+	bool is_exact = own->mode == ALLOC_EXACT;
 	struct heap_planning planning = {{file->plan, file->binary},
 					 kind,
 					 is_exact || kind == PROBE_BYPASS,

@@ -6,6 +6,7 @@
 #include "abi/heap/sampler.h"
 #include "base/log.h"
 #include "features/heap/events.h"
+#include "features/heap/options.h"
 #include "features/heap/plan.h"
 #include "programs.skel.h"
 
@@ -21,10 +22,16 @@ static const struct bpf_part growth_part = {
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
-	enum alloc_mode mode = options->probes.alloc;
+	const struct heap_options *own = options_of(options->features, &heap_feature);
+	enum alloc_mode mode = own->mode;
 
 	if (!mode)
 		return false;
+	run_set_modes(&needs->run, &heap_feature, mode);
+	explain_if_empty(needs, 3,
+			 "The target allocated nothing that was seen; give it work, or run longer");
+	needs->means = " with memory growth";
+	needs->without_probes = ", or give --alloc=growth";
 	needs->drain_interval = 0;
 	/*
 	 * Until BPF has a table, each allocation copies its stack, and a burst can fill the ring.
@@ -78,7 +85,9 @@ static void put_first(path_list *environment, const char *name, const char *valu
 static void preload_sampler(const struct collector_options *options, path_list *files,
 			    path_list *environment)
 {
-	if (options->probes.alloc != ALLOC_SAMPLED)
+	const struct heap_options *own = options_of(options->features, &heap_feature);
+
+	if (own->mode != ALLOC_SAMPLED)
 		return;
 
 	char *library = find_library();
@@ -87,8 +96,8 @@ static void preload_sampler(const struct collector_options *options, path_list *
 		put_first(environment, "LD_PRELOAD", library);
 		/* Or a program with AddressSanitizer would refuse to start. */
 		put_first(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
-		vec_push(environment, xasprintf(SAMPLE_BYTES_VARIABLE "=%" PRIu64,
-						options->probes.sample_bytes));
+		vec_push(environment,
+			 xasprintf(SAMPLE_BYTES_VARIABLE "=%" PRIu64, own->sample_bytes));
 		vec_push(environment, xstrdup(MAY_WAIT_VARIABLE "=1"));
 		vec_push(files, library);
 		return;

@@ -45,7 +45,7 @@ static bool init(void *state)
 {
 	struct zones_decoder *decoder = state;
 
-	if (!decoder->base.pipeline->options->probes.has_zones)
+	if (!run_has(decoder->base.pipeline->run, &zones_feature))
 		return false;
 	decoder->tracer = pipeline_state_of(decoder->base.pipeline, &calls_feature);
 	decoder->zone_type = tracer_add_span_type(decoder->tracer, &zone_type);
@@ -164,7 +164,7 @@ static void begin_zone(struct marked_process *process, const struct probe_hit *h
 
 	zone->stack = stack_at(process, hit, name);
 	tracer_begin(process->tracer, zone, hit);
-	if (process->tracer->request->counters & COUNTER_PC)
+	if (process->tracer->counters & COUNTER_PC)
 		notes_of(zone)->callee_pc = function_address_of(hit);
 	open_calls_trim(&process->zones->open, zone);
 }

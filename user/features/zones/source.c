@@ -2,6 +2,7 @@
 
 #include "abi/zones.h"
 #include "features/calls/hooks.h"
+#include "features/zones/options.h"
 #include "planner/hook_plan.h"
 
 static const struct mark_form {
@@ -60,10 +61,14 @@ const struct plan_type zone_plan = {CALLS_ORDER, .plan = plan_zones,
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
-	if (!options->probes.has_zones)
+	const struct zones_options *own = options_of(options->features, &zones_feature);
+
+	if (!own->is_on)
 		return false;
 	use_plan(needs, (struct plan_use){&zone_plan});
-	needs->traces = needs->bpf.probes_take_stacks = needs->bpf.probes_sleep = true;
+	run_set_modes(&needs->run, &zones_feature, true);
+	explain_if_empty(needs, 2, NO_PROBE_REACHED);
+	needs->bpf.probes_take_stacks = needs->bpf.probes_sleep = true;
 	return true;
 }
 
