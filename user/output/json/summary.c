@@ -139,12 +139,13 @@ static void print_summary_json(FILE *out, const struct summary *summary, size_t 
 
 void print_plain_table_json(FILE *out, const char *name, const struct table *table)
 {
+	static const struct results no_results;
 	struct json json;
 
 	json_init(&json, out, true);
 	json_begin_object(&json);
 	json_uint_member(&json, "version", SUMMARY_VERSION);
-	write_table(&json, NULL, name, table, SIZE_MAX);
+	write_table(&json, &(struct summary){&no_results}, name, table, SIZE_MAX);
 	json_end_object(&json);
 	json_deinit(&json);
 }
