@@ -16,7 +16,7 @@
 #include "fuzz_target.h"
 #include "model/details.h"
 #include "planner/near_names.h"
-#include "planner/return_safety.h"
+#include "planner/probe_safety.h"
 #include "process/thread_reader.h"
 #include "runtimes/go/pclntab.h"
 
@@ -44,7 +44,7 @@ static void probe(struct binary *binary, u64 address)
 		cfi_step(&row, &registers, (struct memory_reader){read_anything});
 	binary_locate(binary, address, &found, &start);
 	if (binary->elf) {
-		unwind_table_second_rule(&binary->table, binary->elf, address);
+		unwind_table_inferred_rule(&binary->table, binary->elf, address);
 		find_saved_registers(binary->elf, start, address, (i32[REGISTER_COUNT]){0});
 		follows_call(binary->elf, address);
 	}

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "model/pattern.h"
 
 #define DIGITS "0123456789"
 #define HEX_DIGITS "0123456789abcdef"
@@ -28,19 +29,13 @@ void append_module_stem(struct buffer *out, const char *name)
 	}
 }
 
+/* Only numbers and other suffixes may follow: os.part.Read is a name. */
 static bool is_clone_suffix(const char *dot)
 {
-	static const char *const kinds[] = {"cold", "isra",	  "constprop", "part",
-					    "llvm", "localalias", "__uniq",    "specialized",
-					    "warm", "lto_priv"};
-	size_t size = strcspn(dot + 1, ".");
-	const char *rest = dot + 1 + size;
+	const char *rest = strchrnul(dot + 1, '.');
 
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (size == strlen(kinds[i]) && starts_with(dot + 1, kinds[i]))
-			/* Only numbers and other suffixes may follow: os.part.Read is a name. */
-			return !*rest || isdigit((u8)rest[1]) || is_clone_suffix(rest);
-	return false;
+	return is_word_of(CLONE_SUFFIXES, dot + 1, ".") &&
+	       (!*rest || isdigit((u8)rest[1]) || is_clone_suffix(rest));
 }
 
 /* How much to leave out here, of the `name` that `at` is in. */

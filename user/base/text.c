@@ -235,6 +235,13 @@ bool is_listed(const char *list, const char *word)
 	return false;
 }
 
+bool is_word_of(const char *list, const char *text, const char *separators)
+{
+	auto_free char *word = must_exist(strndup(text, strcspn(text, separators)));
+
+	return is_listed(list, word);
+}
+
 char *text_trim(char *text)
 {
 	static const char spaces[] = " \t\r\n";

@@ -31,6 +31,8 @@ size_t text_whole_characters(struct bytes text);
 char *text_trim(char *text);
 /* Whether a list that commas separate holds the word. */
 bool is_listed(const char *list, const char *word);
+/* The same for the start of `text`, up to any of the separators. */
+bool is_word_of(const char *list, const char *text, const char *separators);
 
 /* A word that a shell reads back as `text`. The caller frees it. */
 char *shell_quote(const char *text);

@@ -4,6 +4,7 @@
 #include <setjmp.h>
 
 #include "base/text.h"
+#include "model/pattern.h"
 
 #define MAX_MANGLED_SIZE 4096
 #define PLT_SUFFIX "@plt"
@@ -37,13 +38,6 @@ static bool try_demangling(const char *symbol, int options, struct buffer *text)
 	return cplus_demangle_v3_callback(symbol, DMGL_ANSI | options, append, &output);
 }
 
-static bool is_word_of(const char *list, const char *text, const char *separators)
-{
-	auto_free char *word = must_exist(strndup(text, strcspn(text, separators)));
-
-	return is_listed(list, word);
-}
-
 /* What target_clones and its kin add for a CPU, as in ".avx2", ".arch_haswell" or "._Msve2". */
 static bool is_target_suffix(const char *suffix)
 {
@@ -57,10 +51,7 @@ static bool is_target_suffix(const char *suffix)
 
 static bool is_clone_suffix(const char *suffix)
 {
-	return is_target_suffix(suffix) ||
-	       is_word_of(
-		       "cold,isra,constprop,part,llvm,lto_priv,__uniq,localalias,specialized,warm",
-		       suffix, ".");
+	return is_target_suffix(suffix) || is_word_of(CLONE_SUFFIXES, suffix, ".");
 }
 
 static const char *spell(const char *symbol, int options, struct buffer *storage)

@@ -3,6 +3,9 @@
 
 #include "base/vec.h"
 
+/* What compilers append, after a dot, to the name of a part or a copy of a function. */
+#define CLONE_SUFFIXES "cold,isra,constprop,part,llvm,lto_priv,__uniq,localalias,specialized,warm"
+
 typedef VEC(const char *) pattern_list;
 
 bool pattern_matches(const char *pattern, const char *text);

@@ -187,12 +187,13 @@ static u32 rule_in(const struct mapping *mapping, u64 pc)
 	return unwind_table_rule(&mapping->binary->table, address);
 }
 
-static u32 second_rule(const struct walk *walk, size_t frame)
+static u32 rule_by_code(const struct walk *walk, size_t frame)
 {
 	u64 address;
 	struct binary *binary = binary_at(walk, walk->cursors[frame].pc, &address);
 
-	return binary ? unwind_table_second_rule(&binary->table, binary->elf, address) : RULE_NONE;
+	return binary ? unwind_table_inferred_rule(&binary->table, binary->elf, address)
+		      : RULE_NONE;
 }
 
 static enum stack_end walk_stack(struct walk *walk, struct user_stack *stack)
@@ -218,7 +219,7 @@ static enum stack_end walk_stack(struct walk *walk, struct user_stack *stack)
 			return STACK_UNKNOWN_CODE;
 		}
 
-		u32 rule = frame == walk->suspect_frame ? second_rule(walk, frame)
+		u32 rule = frame == walk->suspect_frame ? rule_by_code(walk, frame)
 							: rule_in(mapping, cursor->pc);
 
 		stack->frames[stack->count++] = unwind_frame_address(cursor, rule);
@@ -241,7 +242,7 @@ static enum stack_end walk_stack(struct walk *walk, struct user_stack *stack)
 static bool is_suspect(struct walk *walk, size_t frame)
 {
 	struct unwind_cursor caller = walk->cursors[frame];
-	u32 rule = second_rule(walk, frame);
+	u32 rule = rule_by_code(walk, frame);
 
 	if (rule == RULE_NONE ||
 	    rule == rule_in(address_space_find(walk->space, caller.pc), caller.pc))

@@ -361,7 +361,7 @@ void unwind_table_deinit(struct unwind_table *table)
 	vec_deinit(&table->functions);
 	cfi_deinit(&table->eh_frame);
 	cfi_deinit(&table->debug_frame);
-	second_readings_deinit(&table->second_readings);
+	inferred_rules_deinit(&table->inferred_rules);
 }
 
 u32 unwind_table_rule(const struct unwind_table *table, u64 address)
@@ -377,18 +377,16 @@ bool unwind_table_row(const struct unwind_table *table, u64 address, struct cfi_
 	       cfi_find_row(&table->debug_frame, address, row);
 }
 
-u32 unwind_table_second_rule(struct unwind_table *table, const struct elf_file *file, u64 address)
+u32 unwind_table_inferred_rule(struct unwind_table *table, const struct elf_file *file, u64 address)
 {
-	const struct cfi *cfi = &table->eh_frame;
-	size_t before = vec_count_at_most(&cfi->functions, address);
-	const struct cfi_function *function = before ? &cfi->functions.items[before - 1] : NULL;
+	const struct cfi_function *function = vec_floor(&table->eh_frame.functions, address);
 
 	/* The cold part of a function begins with a frame in place, and is a compiler's work. */
 	if (!function || address - function->start >= function->size ||
 	    unwind_table_rule(table, function->start) != rule_make(RULE_SP, ENTRY_HEIGHT, 0))
 		return RULE_NONE;
-	return second_reading_rule(
-		&table->second_readings, file,
+	return inferred_rule(
+		&table->inferred_rules, file,
 		(struct address_range){function->start, function->start + function->size}, address);
 }
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "binary/cfi.h"
-#include "binary/second_reading.h"
+#include "binary/inferred_rules.h"
 #include "binary/symbols.h"
 #include "binary/toolchain.h"
 
@@ -21,7 +21,7 @@ struct unwind_table {
 	bool words_are_borrowed;
 	range_list functions; /* sorted */
 	struct cfi eh_frame, debug_frame;
-	struct second_readings second_readings;
+	struct inferred_rules inferred_rules;
 };
 
 /* `functions` may be NULL. `file` must outlive the table. */
@@ -33,6 +33,7 @@ void unwind_table_deinit(struct unwind_table *table);
 u32 unwind_table_rule(const struct unwind_table *table, u64 address);
 bool unwind_table_row(const struct unwind_table *table, u64 address, struct cfi_row *row);
 /* What the instructions say where there is call frame information too; else RULE_NONE. */
-u32 unwind_table_second_rule(struct unwind_table *table, const struct elf_file *file, u64 address);
+u32 unwind_table_inferred_rule(struct unwind_table *table, const struct elf_file *file,
+			       u64 address);
 /* Moves the words to memory that BPF reads too, and that outlives the table. */
 void unwind_table_move(struct unwind_table *table, u64 *destination);

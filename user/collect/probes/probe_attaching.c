@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "collect/probes/probed_process.h"
-#include "planner/text_movers.h"
+#include "planner/probe_safety.h"
 
 #define MAX_LANDINGS 256 /* in a process, beyond those of the plans; each takes a descriptor */
 

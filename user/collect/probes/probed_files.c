@@ -8,8 +8,7 @@
 #include "collect/collector.h"
 #include "model/feature.h"
 #include "planner/near_names.h"
-#include "planner/return_safety.h"
-#include "planner/text_movers.h"
+#include "planner/probe_safety.h"
 
 #define LINGER_TIME (5 * NS_PER_SECOND)
 #define NO_LANDING 1 /* in place of a plan */

@@ -1,4 +1,4 @@
-#include "binary/second_reading.h"
+#include "binary/inferred_rules.h"
 
 #include "binary/code_flow.h"
 #include "binary/frame_state.h"
@@ -38,18 +38,18 @@ static row_list *read_function(const struct elf_file *file, struct address_range
 	return rows;
 }
 
-u32 second_reading_rule(struct second_readings *readings, const struct elf_file *file,
-			struct address_range function, u64 address)
+u32 inferred_rule(struct inferred_rules *cache, const struct elf_file *file,
+		  struct address_range function, u64 address)
 {
-	row_list *rows = map_get_pointer(&readings->by_function, function.start);
+	row_list *rows = map_get_pointer(&cache->by_function, function.start);
 	u64 size = function.end - function.start;
 
-	if (!rows && (size > MAX_FUNCTION_SIZE || readings->size + size > MAX_TOTAL_SIZE))
+	if (!rows && (size > MAX_FUNCTION_SIZE || cache->size + size > MAX_TOTAL_SIZE))
 		return RULE_NONE;
 	if (!rows) {
 		rows = read_function(file, function);
-		readings->size += size;
-		map_put_pointer(&readings->by_function, function.start, rows);
+		cache->size += size;
+		map_put_pointer(&cache->by_function, function.start, rows);
 	}
 
 	const struct row *row = vec_floor(rows, address);
@@ -57,15 +57,15 @@ u32 second_reading_rule(struct second_readings *readings, const struct elf_file 
 	return row ? row->rule : RULE_NONE;
 }
 
-void second_readings_deinit(struct second_readings *readings)
+void inferred_rules_deinit(struct inferred_rules *cache)
 {
-	map_for_each(slot, &readings->by_function) {
+	map_for_each(slot, &cache->by_function) {
 		row_list *rows = map_slot_pointer(slot);
 
 		vec_deinit(rows);
 		free(rows);
 	}
-	map_deinit(&readings->by_function);
+	map_deinit(&cache->by_function);
 }
 
 void find_saved_registers(const struct elf_file *file, u64 function, u64 address,

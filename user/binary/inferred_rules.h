@@ -10,15 +10,15 @@
 #include "binary/rules.h"
 
 /* Of one file. A zeroed one is empty. */
-struct second_readings {
+struct inferred_rules {
 	struct map by_function;
 	size_t size; /* of the code that they cover */
 };
 
 /* The rule that the function's instructions give for an address in it, or RULE_NONE. */
-u32 second_reading_rule(struct second_readings *readings, const struct elf_file *file,
-			struct address_range function, u64 address);
-void second_readings_deinit(struct second_readings *readings);
+u32 inferred_rule(struct inferred_rules *cache, const struct elf_file *file,
+		  struct address_range function, u64 address);
+void inferred_rules_deinit(struct inferred_rules *cache);
 
 /* Where the prologue has saved each register by then: how far below the CFA, or 0. */
 void find_saved_registers(const struct elf_file *file, u64 function, u64 address,
