@@ -93,7 +93,7 @@ static inline void profbpf_apply(const struct profbpf_labels *labels);
 	PROFBPF_MARK_(profbpf_coro_stillborn_(0, name, __FILE__, __LINE__))
 
 /*
- * For --alloc, the blocks of an allocator of the program's own. Each pool has its own addresses.
+ * The allocations of an allocator of the program's own. Each pool has its own addresses.
  * Mark a block after it is allocated, and before it is freed. To discard a pool frees all of it.
  */
 #define PROFBPF_ALLOC(block, size, pool) \

@@ -60,6 +60,10 @@ struct analyzer {
 	/* As how many samples it counts towards keeping its stack whole. */
 	u64 (*sightings)(const struct event *event);
 
+	/* For --check: a sink that appends lines on what is impossible, and then fails to finish.
+	 */
+	struct sink *(*create_checker)(const struct results *results, struct buffer *faults);
+
 	/* For diff --per: the calls that match [MODULE:]PATTERN, and the costliest one's name. */
 	struct call_count (*count_calls)(const struct results *results, const char *pattern);
 	const char *(*costliest_call)(const struct results *results);

@@ -47,6 +47,11 @@ struct remarks {
 	struct buffer brief_sampling, brief_coverage;
 	struct buffer page_figures; /* in the page's heading: a title, a tab and a value */
 	struct buffer page_total_warnings, page_stack_warnings, page_notes;
+	/* These are parts of a line. */
+	struct buffer span_counts, other_counts; /* for --check, as ", 5 calls" */
+	struct buffer progress;	     /* for the status line of a run without samples or probes */
+	struct buffer window_caveat; /* what cannot be known once probes are in only for windows */
+	bool expects_windows;	     /* so those are nothing to warn of. Only buffers come before */
 };
 
 /* Only the features' own. */

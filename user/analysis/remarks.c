@@ -35,19 +35,9 @@ void remarks_init(struct remarks *remarks, const struct results *results)
 
 void remarks_deinit(struct remarks *remarks)
 {
-	struct buffer *all[] = {&remarks->totals,
-				&remarks->stacks,
-				&remarks->coverage,
-				&remarks->sampling,
-				&remarks->brief_sampling,
-				&remarks->brief_coverage,
-				&remarks->page_figures,
-				&remarks->page_total_warnings,
-				&remarks->page_stack_warnings,
-				&remarks->page_notes};
-
-	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
-		buffer_deinit(all[i]);
+	for (size_t at = 0; at < offsetof(struct remarks, expects_windows);
+	     at += sizeof(struct buffer))
+		buffer_deinit((struct buffer *)((char *)remarks + at));
 }
 
 static void describe_heading(struct buffer *out, const struct results *results, const char *totals)

@@ -94,14 +94,13 @@ bool outputs_open(struct outputs *outputs, struct stream *stream, struct error *
 bool outputs_check(const struct outputs *outputs, const struct run *run, struct error *error)
 {
 	const struct section *section = find_section(outputs->options->view.view ?: "");
+	auto_free char *switches = list_options(OPTION_TRACES, false);
 
 	if (section && section_missing_option(section, run))
 		return error_set(error, "--view %s needs a recording made with %s", section->name,
 				 section_missing_option(section, run));
 	if (outputs->options->slower_than_ns && !run_has_traces(run))
-		return error_set(
-			error,
-			"--slower-than needs a recording made with --calls, --zones or --coro");
+		return error_set(error, "--slower-than needs a recording made with %s", switches);
 	vec_for_each(output, &outputs->files)
 		if (!run_has_profile(run) && !output->format->holds_events)
 			return error_set(

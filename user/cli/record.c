@@ -6,12 +6,8 @@
 #include "cli/arguments.h"
 #include "cli/outputs.h"
 #include "cli/probe_list.h"
-#include "cli/probe_news.h"
-#include "cli/status_line.h"
+#include "cli/progress.h"
 #include "collect/source.h"
-#include "features/cpu/events.h"
-#include "features/heap/heap.h"
-#include "features/waits/waits.h"
 #include "output/stream/export.h"
 #include "pipeline/session.h"
 
@@ -94,68 +90,6 @@ static void announce_start(const struct session *session, size_t children_left_o
 	    !programs_unwind_in_bpf(collector_programs(session->collector)))
 		say("This kernel cannot unwind in BPF, so stacks are copied and unwound here, at a "
 		    "higher cost");
-}
-
-static void draw_progress(struct status_line *line, const struct session *session)
-{
-	const struct results *results = &session->stream->results;
-	u64 samples = results->samples.total.count, elapsed = run_duration(&results->run);
-	u64 lost = results_lost(results);
-	auto_free char *slowdown = describe_slowdown(&results->probe_costs);
-
-	if (run_has_probes(&results->run, NULL))
-		status_line_draw(line,
-				 line->is_shared ? "[%.0f s, %s probe hits]"
-						 : "%.1f s, %s probe hits, the target is %s%s",
-				 (double)elapsed / 1e9,
-				 format_count(results->probe_costs.hits).text, slowdown,
-				 lost ? ", and some lost" : "");
-	else if (!run_has(&results->run, &cpu_feature) && !run_has(&results->run, &waits_feature))
-		status_line_draw(line,
-				 line->is_shared ? "[%.0f s, %s steps of growth]"
-						 : "%.1f s, %s steps of growth",
-				 (double)elapsed / 1e9,
-				 format_count(heap_of(results)->events).text);
-	else if (!run_has(&results->run, &cpu_feature))
-		status_line_draw(line,
-				 line->is_shared ? "[%.0f s, %s off the CPU]"
-						 : "%.1f s, %s off the CPU",
-				 (double)elapsed / 1e9,
-				 format_duration(waits_total(waits_of(results))).text);
-	else if (line->is_shared)
-		status_line_draw(line, "[%.0f s, %s samples]", (double)elapsed / 1e9,
-				 format_count(samples).text);
-	else if (!samples)
-		status_line_draw(line, "%.1f s, no samples yet: the target is idle",
-				 (double)elapsed / 1e9);
-	else
-		status_line_draw(
-			line, "%.1f s, %s samples, %.2f cores, %s of stacks complete%s%s%s",
-			(double)elapsed / 1e9, format_count(samples).text,
-			(double)results->samples.total.amount / (double)(elapsed ?: 1),
-			format_share(results->quality.stack_ends[STACK_COMPLETE], samples).text,
-			lost ? ", " : "", lost ? format_count(lost).text : "", lost ? " lost" : "");
-}
-
-static void follow_run(struct session *session, bool may_draw)
-{
-	struct status_line line = {.is_shared = session->target->command};
-	struct probe_news news = {0};
-
-	while (live_step(session->live)) {
-		tell_probe_news(&news, &session->stream->results,
-				session->target->collector.probes.max_overhead, &line);
-		/*
-		 * The rest could not be saved, and only a command's run cannot simply be repeated.
-		 */
-		if (session->stream->has_failed && !session->target->command)
-			collector_stop(session->collector);
-		if (may_draw && status_line_is_due(&line))
-			draw_progress(&line, session);
-	}
-	status_line_clear(&line);
-	if (live_has_passed_cap(session->live))
-		say("Warning: " STOPPED_FOR_CAP);
 }
 
 static bool has_ended_at_once(const struct target_options *target, const struct run *run)
@@ -260,18 +194,9 @@ static int record(struct options *options, struct outputs *outputs, struct strea
 
 static void check_options(struct options *options, const struct outputs *outputs)
 {
-	const struct weight_type *type = weight_type_named(options->output.type);
 	struct run run = target_options_run(&options->target);
 	struct error error;
 
-	if (type && type->feature == &heap_feature && !run_modes(&run, &heap_feature))
-		usage_error("--type %s needs --alloc", type->key);
-	if (type && type->feature == &heap_feature && type != &alloc_space_weight &&
-	    run_modes(&run, &heap_feature) == ALLOC_GROWTH)
-		usage_error("--alloc=growth has only --type alloc_space");
-	if (!run_has(&run, &cpu_feature) && type &&
-	    (type->feature == &cpu_feature || type->other_feature == &cpu_feature))
-		usage_error("--type %s needs CPU samples; leave out --no-cpu", type->key);
 	if (settings_find(&options->settings, "stream-format") && !options->output.stream_to)
 		usage_error(
 			"--stream-format needs --stream FILE, or --stream - for standard output");

@@ -8,6 +8,8 @@
 #include "os/clock.h"
 #include "recording/archive.h"
 
+#define WEIGHTS "<!-- weights -->"
+
 EMBED(daemon_head, "user/daemon", "head.html");
 EMBED(daemon_forms, "user/daemon", "forms.html");
 
@@ -55,7 +57,13 @@ void print_index_page(FILE *out, const char *directory, const struct daemon_stat
 	print_local_time(out, start ?: stats->started_at);
 	fputs(". The time here is ", out);
 	print_local_time(out, unix_now());
-	fprintf(out, ".</p>\n%s", daemon_forms);
+	fputs(".</p>\n", out);
+	for (const char *at = daemon_forms, *list; *at; at = list + (*list ? strlen(WEIGHTS) : 0)) {
+		list = strstr(at, WEIGHTS) ?: strchr(at, '\0');
+		fwrite(at, 1, list - at, out);
+		for (const struct weight_type **type = weight_types; *list && *type; type++)
+			fprintf(out, "<option value=\"%s\">%s\n", (*type)->key, (*type)->title);
+	}
 }
 
 /* The caller frees it. */

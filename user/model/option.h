@@ -106,7 +106,8 @@ struct option_spec {
 struct option_context {
 	enum option_place place;
 	bool is_whole_host;
-	u32 given_flags; /* of all options that were given */
+	u32 given_flags;    /* of all options that were given */
+	const char *weight; /* the choice of --type if that needs this feature, or NULL */
 };
 
 struct option_group {

@@ -10,9 +10,10 @@
  */
 #pragma once
 
-#include "base/common.h"
+#include "model/feature.h"
 
 #define MAX_RUNTIMES 32
+#define MAX_HOOKED_FEATURES 7
 
 struct runtime {
 	const char *name;
@@ -26,14 +27,11 @@ struct runtime {
 	/* How its frames are found and named: process/unwinder.h. */
 	const struct unwinder *unwinder;
 
-	/* Where its threads keep their labels: features/labels/hooks.h. */
-	const struct label_hooks *labels;
-
-	/* Where it switches between tasks: features/coroutines/hooks.h. */
-	const struct coroutine_hooks *coroutines;
-
-	/* Where it allocates and frees: features/heap/hooks.h. */
-	const struct heap_hooks *heap;
+	/* What it provides to features, each as its hooks.h describes. Ended by a zeroed one. */
+	struct runtime_hooks {
+		const struct feature *feature;
+		const void *hooks;
+	} hooks[MAX_HOOKED_FEATURES + 1];
 };
 
 /* Ended by NULL. */
@@ -41,3 +39,13 @@ extern const struct runtime *const runtimes[];
 
 #define for_each_runtime(each) \
 	for (const struct runtime *const *row_ = runtimes, *each; (each = *row_); row_++)
+
+/* NULL if it has none for that feature. */
+static inline const void *hooks_for(const struct runtime *runtime, const struct feature *feature)
+{
+	const struct runtime_hooks *each = runtime->hooks;
+
+	while (each->feature && each->feature != feature)
+		each++;
+	return each->hooks;
+}

@@ -135,14 +135,30 @@ static bool check_probes(const struct target_options *target, struct error *erro
 	return true;
 }
 
-/* To ask for a view of waits is to ask for them. */
+/* The choice of --type if that needs the feature, or NULL. */
+static const char *weight_of(const struct options *options, const struct feature *feature)
+{
+	const struct weight_type *type = weight_type_named(options->output.type);
+
+	return type && (type->feature == feature || type->other_feature == feature) ? type->key
+										    : NULL;
+}
+
 static bool apply_implied(struct options *options, enum option_place place, struct error *error)
 {
-	if (!is_listed("off_cpu,wall", options->output.type ?: "") &&
-	    !is_listed("off_cpu,blocks", options->output.view.view ?: ""))
-		return true;
-	settings_add(&options->settings, "off-cpu", NULL, NULL);
-	return apply(options, place, vec_last(&options->settings), error);
+	const struct section *view = find_section(options->output.view.view ?: "");
+	const struct feature *owner = NULL;
+	const struct option_spec *spec;
+
+	for (size_t i = 0; (spec = option_at(i, &owner)); i++) {
+		if (!(spec->flags & OPTION_IMPLIED) ||
+		    !(weight_of(options, owner) || (view && section_feature(view) == owner)))
+			continue;
+		settings_add(&options->settings, spec->name, NULL, NULL);
+		if (!apply(options, place, vec_last(&options->settings), error))
+			return false;
+	}
+	return true;
 }
 
 static bool settle_run(struct options *options, enum option_place place, struct error *error)
@@ -160,11 +176,13 @@ static bool settle_run(struct options *options, enum option_place place, struct 
 			return false;
 	if (!check_target(target, error))
 		return false;
-	for_each_feature(feature)
+	for_each_feature(feature) {
+		context.weight = weight_of(options, feature);
 		if (feature->options && feature->options->settle &&
 		    !feature->options->settle(options_of(&options->features, feature), &context,
 					      error))
 			return false;
+	}
 	collector->probes.slower_than_ns = options->output.slower_than_ns;
 	collector->probes.sets_overhead =
 		place == IN_DAEMON || settings_find(&options->settings, "max-overhead");

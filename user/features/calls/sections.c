@@ -237,6 +237,13 @@ void list_call_remarks(const struct results *results, struct remarks *remarks)
 	u64 calls = calls_count(calls_of(results), EVENT_CALL),
 	    zones = calls_count(calls_of(results), EVENT_ZONE);
 
+	for (enum event_kind kind = EVENT_CALL; kind <= EVENT_FRAME; kind++) {
+		u64 count = calls_count(calls_of(results), kind);
+
+		if (count)
+			buffer_format(&remarks->span_counts, ", %s %s%s", format_count(count).text,
+				      event_types[kind].key, plural(count));
+	}
 	buffer_text(out, "Traced");
 	if (run_has(run, &calls_feature))
 		buffer_format(out, " %s call%s%s", format_count(calls).text, plural(calls),

@@ -67,10 +67,11 @@ struct coroutine_hooks {
 	const struct coroutine_hooks *next;
 };
 
-#define for_each_coroutine_hooks(each)                                                \
-	for_each_runtime(runtime_)                                                    \
-		for (const struct coroutine_hooks *each = runtime_->coroutines; each; \
-		     each = each->next)
+#define for_each_coroutine_hooks(each)                                 \
+	for_each_runtime(runtime_)                                     \
+		for (const struct coroutine_hooks *each =              \
+			     hooks_for(runtime_, &coroutines_feature); \
+		     each; each = each->next)
 
 /* Never NULL, even for a name that only another version knows. */
 const struct coroutine_hooks *coroutine_hooks_named(const char *name);

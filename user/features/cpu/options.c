@@ -41,6 +41,9 @@ static bool settle(void *own, const struct option_context *context, struct error
 		options->frequency_hz = context->place == IN_DAEMON ? DAEMON_FREQUENCY_HZ
 					: context->is_whole_host    ? HOST_FREQUENCY_HZ
 								    : PROCESS_FREQUENCY_HZ;
+	if (options->is_off && context->weight)
+		return error_set(error, "--type %s needs CPU samples; leave out --no-cpu",
+				 context->weight);
 	return !options->is_off || context->given_flags & OPTION_RECORDS ||
 	       error_set(error, "--no-cpu leaves nothing to record; add %s", others);
 }

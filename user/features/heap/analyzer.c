@@ -1,4 +1,5 @@
 #include "features/heap/analyzer.h"
+#include "features/heap/check.h"
 
 #include "analysis/results.h"
 
@@ -381,6 +382,7 @@ const struct analyzer heap_analyzer = {
 	.weights = (const struct weight_type *const[]){&alloc_space_weight, &alloc_objects_weight,
 						       &inuse_space_weight, &inuse_objects_weight,
 						       NULL},
+	.create_checker = create_heap_checker,
 	.footprint = footprint,
 	.cost = cost,
 	.charged_stack = charged_stack,

@@ -1,7 +1,9 @@
 #include "features/heap/check.h"
 
-#include "base/alloc.h"
+#include "analysis/results.h"
 #include "base/ranges.h"
+#include "base/text.h"
+#include "model/sink.h"
 
 struct checked_block {
 	struct range range;
@@ -109,4 +111,73 @@ void heap_check_deinit(struct heap_check *check)
 {
 	map_destroy(&check->processes, destroy_spaces);
 	vec_deinit(&check->faults);
+}
+
+struct checker {
+	struct sink sink;
+	const struct results *results;
+	struct buffer *out;
+	struct heap_check check;
+};
+
+static bool take(struct sink *sink, const struct event *event, struct error *error)
+{
+	heap_check_take(&((struct checker *)sink)->check, event);
+	return true;
+}
+
+static void describe_caller(const struct checker *checker, const char *action, u32 stack)
+{
+	const struct catalog *catalog = &checker->results->catalog;
+	const struct frame *frame =
+		innermost_frame_of(catalog, allocating_caller(catalog, stack, 0));
+	auto_free char *line = xasprintf(frame->file ? "    %s %s at %s:%u" : "    %s %s", action,
+					 frame_name(catalog, frame),
+					 catalog_string(catalog, frame->file), frame->line);
+
+	text_append_printable(checker->out, line);
+	buffer_text(checker->out, "\n");
+}
+
+static bool finish(struct sink *sink, struct error *error)
+{
+	const struct checker *checker = (struct checker *)sink;
+	const struct heap_check *check = &checker->check;
+	const struct results *results = checker->results;
+	bool is_unsure = results_doubt_leaks(results) || results_miss_frees(results);
+
+	if (!check->faults.count)
+		return true;
+	buffer_format(checker->out, "  %s double free%s, and %s overlapping block%s%s\n",
+		      format_count(check->double_frees).text, plural(check->double_frees),
+		      format_count(check->overlaps).text, plural(check->overlaps),
+		      is_unsure ? "; events are missing, which can look the same" : "");
+	vec_for_each(fault, &check->faults) {
+		buffer_format(
+			checker->out,
+			"  %s of 0x%" PRIx64 " at %.6f s, in thread %u of process %u\n",
+			fault->is_double_free ? "double free" : "overlap", fault->address,
+			(double)(fault->time - min_u64(fault->time, results->run.start_time)) / 1e9,
+			fault->tid, fault->pid);
+		describe_caller(checker, fault->is_double_free ? "freed again in" : "allocated in",
+				fault->stack);
+		describe_caller(checker,
+				fault->is_double_free ? "allocated in" : "over a block from",
+				fault->other_stack);
+	}
+	return is_unsure || error_set(error, "the allocations and frees do not pair up");
+}
+
+static void destroy(struct sink *sink)
+{
+	heap_check_deinit(&((struct checker *)sink)->check);
+	free(sink);
+}
+
+struct sink *create_heap_checker(const struct results *results, struct buffer *faults)
+{
+	struct checker *checker = NEW(struct checker);
+
+	*checker = (struct checker){{take, .finish = finish, .destroy = destroy}, results, faults};
+	return &checker->sink;
 }

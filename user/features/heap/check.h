@@ -3,10 +3,7 @@
  */
 #pragma once
 
-#include "base/interner.h"
-#include "base/map.h"
-#include "base/vec.h"
-#include "features/heap/events.h"
+#include "features/heap/heap.h"
 
 #define MAX_LISTED_FAULTS 20
 
@@ -25,3 +22,4 @@ struct heap_check {
 
 void heap_check_take(struct heap_check *check, const struct event *event);
 void heap_check_deinit(struct heap_check *check);
+struct sink *create_heap_checker(const struct results *results, struct buffer *faults);

@@ -88,6 +88,13 @@ void list_heap_remarks(const struct results *results, struct remarks *remarks)
 	u64 allocated = heap_total(heap, SPACE_HEAP).allocated.amount;
 	auto_free char *garbage = describe_garbage(results);
 
+	buffer_format(&remarks->other_counts, ", %s allocation%s", format_count(heap->stacks).text,
+		      plural(heap->stacks));
+	if (!remarks->progress.size)
+		buffer_format(&remarks->progress, "%s steps of growth",
+			      format_count(heap->events).text);
+	buffer_text(&remarks->window_caveat, " and leaks cannot be found");
+	remarks->expects_windows = run_alloc_modes(&results->run) == ALLOC_SAMPLED;
 	describe_totals(&remarks->totals, results);
 	add_remark(&remarks->totals, "", garbage);
 	describe_methods(&remarks->totals, heap);

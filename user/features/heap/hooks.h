@@ -116,9 +116,10 @@ struct heap_hooks {
 	const struct heap_hooks *next;
 };
 
-#define for_each_heap_hooks(each)  \
-	for_each_runtime(runtime_) \
-		for (const struct heap_hooks *each = runtime_->heap; each; each = each->next)
+#define for_each_heap_hooks(each)                                                              \
+	for_each_runtime(runtime_)                                                             \
+		for (const struct heap_hooks *each = hooks_for(runtime_, &heap_feature); each; \
+		     each = each->next)
 
 void plan_heap(struct heap_planning *planning);
 bool is_sampling_library(const char *path);

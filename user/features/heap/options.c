@@ -1,5 +1,7 @@
 #include "features/heap/options.h"
 
+#include "features/heap/events.h"
+
 #include "abi/heap/sampler.h"
 
 #define AT(member) FIELD_OF(struct heap_options, member)
@@ -20,4 +22,16 @@ static const struct option_spec specs[] = {
 	{0},
 };
 
-const struct option_group heap_option_group = {specs, sizeof(struct heap_options), .rank = 4};
+static bool settle(void *own, const struct option_context *context, struct error *error)
+{
+	const struct heap_options *options = own;
+
+	if (context->weight && !options->mode)
+		return error_set(error, "--type %s needs --alloc", context->weight);
+	return !context->weight || options->mode != ALLOC_GROWTH ||
+	       !strcmp(context->weight, "alloc_space") ||
+	       error_set(error, "--alloc=growth has only --type alloc_space");
+}
+
+const struct option_group heap_option_group = {specs, sizeof(struct heap_options), .rank = 4,
+					       .settle = settle};

@@ -12,6 +12,8 @@
 #include "binary/thread_locals.h"
 #include "process/thread_reader.h"
 
+extern const struct feature labels_feature;
+
 /* The runtimes look into a file in the order of their table. */
 struct label_search {
 	const struct elf_file *file;

@@ -14,6 +14,7 @@ struct label_keys_record {
 
 extern const struct thread_reader label_thread_reader;
 
-#define for_each_label_hooks(each) \
-	for_each_runtime(runtime_) \
-		for (const struct label_hooks *each = runtime_->labels; each; each = NULL)
+#define for_each_label_hooks(each)                                                                \
+	for_each_runtime(runtime_)                                                                \
+		for (const struct label_hooks *each = hooks_for(runtime_, &labels_feature); each; \
+		     each = NULL)

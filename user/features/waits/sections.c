@@ -244,6 +244,7 @@ static void list_remarks(const struct results *results, struct remarks *remarks)
 	u64 waited = waits_total(waits);
 
 	describe_totals(&remarks->totals, results);
+	buffer_format(&remarks->progress, "%s off the CPU", format_duration(waited).text);
 	if (waited) {
 		buffer_format(&remarks->stacks,
 			      "Stacks off the CPU: complete for %s of that time\n",

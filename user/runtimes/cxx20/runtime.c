@@ -1,8 +1,8 @@
-#include "model/runtime.h"
+#include "features/coroutines/hooks.h"
 
 extern const struct coroutine_hooks cxx20_coroutines;
 
 const struct runtime cxx20_runtime = {
 	.name = "cxx20",
-	.coroutines = &cxx20_coroutines,
+	.hooks = {{&coroutines_feature, &cxx20_coroutines}},
 };

@@ -10,9 +10,10 @@ static const struct coroutine_hooks coroutines = {
 	.unfollowed = {".NET's tasks", {"libcoreclr.so"}},
 };
 
+static const struct heap_hooks heap = {.hidden = {OWN_HEAP(".NET") TRY_GROWTH, "g_dacTable"}};
+
 const struct runtime dotnet_runtime = {
 	.name = "dotnet",
 	.unwinder = &unwinder,
-	.coroutines = &coroutines,
-	.heap = &(const struct heap_hooks){.hidden = {OWN_HEAP(".NET") TRY_GROWTH, "g_dacTable"}},
+	.hooks = {{&coroutines_feature, &coroutines}, {&heap_feature, &heap}},
 };

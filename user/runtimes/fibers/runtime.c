@@ -1,4 +1,4 @@
-#include "model/runtime.h"
+#include "features/coroutines/hooks.h"
 
 extern const struct toolchain fiber_toolchain;
 extern const struct coroutine_hooks ucontext_coroutines;
@@ -6,5 +6,5 @@ extern const struct coroutine_hooks ucontext_coroutines;
 const struct runtime fibers_runtime = {
 	.name = "fibers",
 	.toolchain = &fiber_toolchain,
-	.coroutines = &ucontext_coroutines,
+	.hooks = {{&coroutines_feature, &ucontext_coroutines}},
 };

@@ -1,4 +1,6 @@
-#include "model/runtime.h"
+#include "features/coroutines/hooks.h"
+#include "features/heap/hooks.h"
+#include "features/labels/hooks.h"
 #include "model/language.h"
 
 static const struct language_facts language = {
@@ -17,7 +19,7 @@ const struct runtime go_runtime = {
 	.name = "go",
 	.language = &language,
 	.toolchain = &go_toolchain,
-	.labels = &go_labels,
-	.coroutines = &go_coroutines,
-	.heap = &go_heap,
+	.hooks = {{&labels_feature, &go_labels},
+		  {&coroutines_feature, &go_coroutines},
+		  {&heap_feature, &go_heap}},
 };

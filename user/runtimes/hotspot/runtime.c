@@ -32,11 +32,12 @@ static const struct coroutine_hooks coroutines = {
 	.unfollowed = {"Java's virtual threads and Kotlin's coroutines", {"libjvm.so"}},
 };
 
+static const struct heap_hooks heap = {
+	.hidden = {OWN_HEAP("Java") TRY_GROWTH, "gHotSpotVMStructs"}};
+
 const struct runtime hotspot_runtime = {
 	.name = "hotspot",
 	.language = &(const struct language_facts){"Java", "JVM_StartThread"},
 	.unwinder = &unwinder,
-	.coroutines = &coroutines,
-	.heap = &(const struct heap_hooks){.hidden = {OWN_HEAP("Java") TRY_GROWTH,
-						      "gHotSpotVMStructs"}},
+	.hooks = {{&coroutines_feature, &coroutines}, {&heap_feature, &heap}},
 };

@@ -1,8 +1,8 @@
-#include "model/runtime.h"
+#include "features/heap/hooks.h"
 
 extern const struct heap_hooks allocator_hooks;
 
 const struct runtime malloc_runtime = {
 	.name = "malloc",
-	.heap = &allocator_hooks,
+	.hooks = {{&heap_feature, &allocator_hooks}},
 };

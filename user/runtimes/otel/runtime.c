@@ -193,4 +193,4 @@ static const struct label_hooks labels = {
 	.parse_keys = parse_keys,
 };
 
-const struct runtime otel_runtime = {.name = "otel", .labels = &labels};
+const struct runtime otel_runtime = {.name = "otel", .hooks = {{&labels_feature, &labels}}};

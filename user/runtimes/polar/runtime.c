@@ -33,7 +33,9 @@ static void find(struct label_search *search)
 			xasprintf("it has version %u of the custom-labels ABI, not 1", version);
 }
 
+static const struct label_hooks labels = {"the Polar Signals ABI", find};
+
 const struct runtime polar_runtime = {
 	.name = "polar",
-	.labels = &(const struct label_hooks){"the Polar Signals ABI", find},
+	.hooks = {{&labels_feature, &labels}},
 };

@@ -1,4 +1,6 @@
 #include "abi/python.h"
+#include "features/coroutines/hooks.h"
+#include "features/heap/hooks.h"
 #include "model/language.h"
 #include "runtimes/python/unwinder.h"
 
@@ -24,6 +26,5 @@ const struct runtime python_runtime = {
 	.name = "python",
 	.language = &language,
 	.unwinder = &python_unwinder,
-	.coroutines = &asyncio_coroutines,
-	.heap = &python_heap,
+	.hooks = {{&coroutines_feature, &asyncio_coroutines}, {&heap_feature, &python_heap}},
 };

@@ -1,8 +1,8 @@
-#include "model/runtime.h"
+#include "features/coroutines/hooks.h"
 
 extern const struct coroutine_hooks tokio_coroutines;
 
 const struct runtime tokio_runtime = {
 	.name = "tokio",
-	.coroutines = &tokio_coroutines,
+	.hooks = {{&coroutines_feature, &tokio_coroutines}},
 };

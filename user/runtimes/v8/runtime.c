@@ -58,11 +58,12 @@ static const struct coroutine_hooks coroutines = {
 	.unfollowed = {"JavaScript's async functions", {"node", "nodejs", "libnode.so*"}},
 };
 
+static const struct heap_hooks heap = {
+	.hidden = {OWN_HEAP("V8") TRY_GROWTH, "_ZN2v87Isolate10GetCurrentEv"}};
+
 const struct runtime v8_runtime = {
 	.name = "v8",
 	.language = &(const struct language_facts){"JavaScript", "_ZN2v87Isolate5EnterEv"},
 	.unwinder = &unwinder,
-	.coroutines = &coroutines,
-	.heap = &(const struct heap_hooks){.hidden = {OWN_HEAP("V8") TRY_GROWTH,
-						      "_ZN2v87Isolate10GetCurrentEv"}},
+	.hooks = {{&coroutines_feature, &coroutines}, {&heap_feature, &heap}},
 };
