@@ -1,12 +1,9 @@
 #include "analysis/analyzer.h"
 
-#define for_each_bit(index, bits)                                                        \
-	for (u32 left_ = (bits), index; left_ && ((index) = __builtin_ctz(left_), true); \
-	     left_ &= left_ - 1)
+const struct analyzer *analyzers[MAX_FEATURES];
+u32 takers_of_kind[EVENT_KIND_LIMIT];
 
-/* By the features' indexes, and sets of those as bits, so that an event meets only its takers. */
-static const struct analyzer *analyzers[MAX_FEATURES];
-static u32 all, measurable, takers[EVENT_KIND_LIMIT];
+static u32 all; /* a bit for each feature that has an analyzer */
 
 __attribute__((constructor)) static void index_analyzers(void)
 {
@@ -15,9 +12,8 @@ __attribute__((constructor)) static void index_analyzers(void)
 		if (!analyzers[i])
 			continue;
 		all |= 1U << i;
-		measurable |= analyzers[i]->footprint ? 1U << i : 0;
 		for (enum event_kind kind = 0; kind < EVENT_KIND_LIMIT; kind++)
-			takers[kind] |= analyzers[i]->kinds & KIND_BIT(kind) ? 1U << i : 0;
+			takers_of_kind[kind] |= analyzers[i]->kinds & KIND_BIT(kind) ? 1U << i : 0;
 	}
 }
 
@@ -36,12 +32,6 @@ void sums_deinit(struct feature_sums *sums)
 			analyzers[i]->deinit(sums->of[i]);
 		free(sums->of[i]);
 	}
-}
-
-void sums_take(struct feature_sums *sums, struct results *results, const struct event *event)
-{
-	for_each_bit(i, takers[event_type_of(event)->kind]) if (sums->of[i]) analyzers[i]->take(
-		sums->of[i], results, event);
 }
 
 void sums_carry_on(struct feature_sums *sums, const struct catalog *catalog,
@@ -76,11 +66,7 @@ struct footprint sums_footprint(const struct feature_sums *sums)
 {
 	struct footprint sum = {0};
 
-	for_each_bit(i, measurable)
-	{
-		struct footprint part = analyzers[i]->footprint(sums->of[i]);
-
-		sum = (struct footprint){sum.bytes + part.bytes, sum.entries + part.entries};
-	}
+	for_each_bit(i, sums->used) if (analyzers[i]->footprint) analyzers[i]->footprint(
+		sums->of[i], &sum);
 	return sum;
 }

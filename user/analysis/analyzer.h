@@ -51,7 +51,7 @@ struct analyzer {
 	const struct weight_type *const *weights; /* ended by NULL */
 
 	/* For the memory cap: pipeline/stack_trimmer.h. The events are the feature's own. */
-	struct footprint (*footprint)(const void *state);
+	void (*footprint)(const void *state, struct footprint *sum); /* adds its own */
 	/* The bytes that taking the event would add to that. */
 	u64 (*cost)(const void *state, struct results *results, const struct event *event);
 	/* The caller's stack whose innermost function the event is listed under, and so must keep.
@@ -74,6 +74,7 @@ struct analyzer {
 /* A state for each feature, by its index. Those that are NULL are left out of all below. */
 struct feature_sums {
 	void *of[MAX_FEATURES];
+	u32 used; /* a bit for each that an event was meant for */
 };
 
 void *results_state(const struct results *results, const struct feature *feature);
@@ -81,7 +82,6 @@ void *results_state(const struct results *results, const struct feature *feature
 /* With `only_appendable`, for those whose analyzer can append. */
 void sums_init(struct feature_sums *sums, bool only_appendable);
 void sums_deinit(struct feature_sums *sums);
-void sums_take(struct feature_sums *sums, struct results *results, const struct event *event);
 void sums_carry_on(struct feature_sums *sums, const struct catalog *catalog,
 		   const struct feature_sums *earlier);
 void sums_append(struct feature_sums *sums, const struct catalog *catalog,
@@ -90,3 +90,22 @@ void sums_append(struct feature_sums *sums, const struct catalog *catalog,
 void sums_scale(struct feature_sums *sums, double scale);
 bool sums_are_empty(const struct feature_sums *sums);
 struct footprint sums_footprint(const struct feature_sums *sums);
+
+/* By the features' indexes; and for each kind of event, a bit for each feature that takes it. */
+extern const struct analyzer *analyzers[MAX_FEATURES];
+extern u32 takers_of_kind[EVENT_KIND_LIMIT];
+
+#define for_each_bit(index, bits)                                                        \
+	for (u32 left_ = (bits), index; left_ && ((index) = __builtin_ctz(left_), true); \
+	     left_ &= left_ - 1)
+
+static inline void sums_take(struct feature_sums *sums, struct results *results,
+			     const struct event *event)
+{
+	for_each_bit(i, takers_of_kind[event->kind % EVENT_KIND_LIMIT])
+	{
+		sums->used |= 1U << i;
+		if (sums->of[i])
+			analyzers[i]->take(sums->of[i], results, event);
+	}
+}

@@ -92,7 +92,7 @@ static void take_note(struct quality *quality, u32 text)
 }
 
 /* The note is no event, so that it is in just the ranges and selections that it is true of. */
-static void note_trimming(struct results *results)
+__attribute__((noinline)) static void note_trimming(struct results *results)
 {
 	if (results->quality.has_trimmed_stacks)
 		return;
@@ -105,7 +105,8 @@ static void note_trimming(struct results *results)
 			 "stacks whole, raise --max-memory"));
 }
 
-static void take_core_event(struct results *results, const struct event *event)
+__attribute__((noinline)) static void take_core_event(struct results *results,
+						      const struct event *event)
 {
 	switch (event->kind) {
 	case EVENT_PROBE_COST:
@@ -133,17 +134,18 @@ static void take_core_event(struct results *results, const struct event *event)
 
 void results_take(struct results *results, const struct event *event)
 {
-	const struct weight_type *type = results->type;
+	const struct event_type *type = event_type_of(event);
 	struct profile_entry entry;
 
-	if (sample_stack_end(event) == STACK_TRIMMED && event_has_thread(event))
+	if ((event->flags & SAMPLE_END_MASK) == STACK_TRIMMED && type->traits & HAS_THREAD)
 		note_trimming(results);
-	if (event_is(event, IS_SAMPLE))
+	if (type->traits & IS_SAMPLE)
 		take_sample(results, event);
-	else if (!event_type_of(event)->feature)
+	else if (!type->feature)
 		take_core_event(results, event);
 	sums_take(&results->sums, results, event);
-	if (type && !type->profile && type->weigh(results, event, &entry))
+	if (results->type && !results->type->profile &&
+	    results->type->weigh(results, event, &entry))
 		profile_add(&results->weighed, entry);
 }
 

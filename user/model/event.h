@@ -139,7 +139,7 @@ enum event_trait {
 struct event_type {
 	u16 kind;
 	const char *key; /* as scripts see it */
-	u32 traits;
+	u64 traits;
 
 	/* For one that is spread over the time up to now: how many ns. */
 	u64 (*reach)(const struct event *event);
@@ -170,7 +170,7 @@ enum loss_trait {
 struct loss_type {
 	u32 cause;
 	struct code_name name; /* its meaning follows a number */
-	u32 traits;
+	u64 traits;
 	const struct feature *feature; /* the core sets it: the only one whose figures are short */
 };
 
@@ -198,10 +198,10 @@ const char *call_outcome_key(enum call_outcome outcome);
 /* The kind that has IS_SAMPLE. */
 u16 sample_kind(void);
 
-/* A kind that a later version added has no key and no traits. */
+/* Readers of recordings leave out the kinds that have no type. */
 static inline const struct event_type *event_type_of(const struct event *event)
 {
-	return &event_types[event->kind < EVENT_KIND_LIMIT ? event->kind : 0];
+	return &event_types[event->kind % EVENT_KIND_LIMIT];
 }
 
 /* Whether its type has any of those traits. */

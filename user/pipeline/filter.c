@@ -191,6 +191,10 @@ static bool selects_function(struct filter *filter, const struct event *event)
 
 static void name_tasks(struct filter *filter, const struct event *event, u32 index)
 {
+	/* Its process was named with it, and a process that is renamed gets new threads. */
+	if (map_get(&filter->named_threads, pair_key(event->source, event->tid)) == index + 1)
+		return;
+
 	const struct task_thread *thread = &filter->tasks.threads.items[index];
 	const struct task_process *process = tasks_process_of(&filter->tasks, index);
 	u64 pid = pair_key(event->source, event->pid), tid = pair_key(event->source, event->tid);
@@ -208,13 +212,11 @@ static void name_tasks(struct filter *filter, const struct event *event, u32 ind
 		naming.labels = process->place;
 		stream_deliver(filter->stream, &naming);
 	}
-	if (map_get(&filter->named_threads, tid) != index + 1) {
-		map_put(&filter->named_threads, tid, index + 1);
-		naming.kind = EVENT_THREAD;
-		naming.value = naming.labels = 0;
-		naming.text = thread->name;
-		stream_deliver(filter->stream, &naming);
-	}
+	map_put(&filter->named_threads, tid, index + 1);
+	naming.kind = EVENT_THREAD;
+	naming.value = naming.labels = 0;
+	naming.text = thread->name;
+	stream_deliver(filter->stream, &naming);
 }
 
 static u32 keep_chosen_keys(struct filter *filter, u32 labels)

@@ -281,7 +281,8 @@ void trim_stack(struct stack_trimmer *trimmer, struct event *event, u64 sighting
 
 /* The draft may hold both stacks, and is kept or dropped as a whole. So each gets one of its own.
  */
-static void trim_with_peer(struct stack_trimmer *trimmer, struct event *event, u64 sightings)
+__attribute__((noinline)) static void trim_with_peer(struct stack_trimmer *trimmer,
+						     struct event *event, u64 sightings)
 {
 	struct catalog *catalog = &trimmer->results->catalog;
 	struct event peer = *event;

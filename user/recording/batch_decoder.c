@@ -64,40 +64,58 @@ static int compare_events(const void *left, const void *right)
 	return COMPARE(a->time, b->time) ?: COMPARE(a->source, b->source);
 }
 
+/* The events are still in the file's order, and each has its index there as its `source`. */
+static bool decode_peers(struct bytes in, u64 event_count, struct decoded_batch *batch)
+{
+	for (u64 index = 0, at = 0, entries = 0; in.size; entries++) {
+		u64 step = bytes_varint(&in), tid = bytes_varint(&in), stack = bytes_varint(&in);
+
+		if (in.failed || step >= event_count - index || (entries && !step))
+			return false;
+		index += step;
+		while (at < batch->events.count && batch->events.items[at].source < index)
+			at++;
+		if (at < batch->events.count && batch->events.items[at].source == index) {
+			batch->events.items[at].peer_tid = tid;
+			batch->events.items[at].peer_stack = stack;
+		}
+	}
+	return true;
+}
+
 static bool decode_events(struct bytes in, struct bytes peers, const struct batch_job *job,
 			  struct decoded_batch *batch)
 {
 	const struct batch_entry entry = *job->entry;
 	struct event event = {.time = job->file->header.run.start_time};
-	bool is_sorted = true;
-	u64 latest = 0, next_with_peer = peers.size ? bytes_varint(&peers) : UINT64_MAX;
+	bool is_sorted = true, has_payloads = false;
+	u64 latest = 0, known_kinds = 0;
 	size_t count = 0;
 
+	for (enum event_kind kind = 0; kind < EVENT_KIND_LIMIT; kind++)
+		known_kinds |= (u64) !!event_types[kind].key << kind;
 	vec_reserve(&batch->events, entry.event_count);
 	for (u64 i = 0; i < entry.event_count; i++) {
 		decode_event(&in, &event);
 		if (in.failed || event.time < entry.first_time || event.time > entry.last_time)
 			return false;
-		event.peer_tid = event.peer_stack = 0;
-		if (i == next_with_peer) {
-			event.peer_tid = bytes_varint(&peers);
-			event.peer_stack = bytes_varint(&peers);
-			next_with_peer += peers.size ? bytes_varint(&peers) : 0;
-		}
-		if (!event_type_of(&event)->key)
+		if (event.kind >= EVENT_KIND_LIMIT || !(known_kinds >> event.kind & 1))
 			continue;
 		is_sorted &= event.time >= latest;
 		latest = event.time;
-		batch->has_payloads |= !!event.payload;
+		has_payloads |= !!event.payload;
 		/* The source is free until the merge, and wide enough for MAX_BATCH_EVENTS. */
-		event.source = count;
+		event.source = i;
 		batch->events.items[count++] = event;
 	}
 	batch->events.count = count;
+	batch->has_payloads = has_payloads;
 	batch->unknown_events = entry.event_count - count;
+	if (in.size || !decode_peers(peers, entry.event_count, batch))
+		return false;
 	if (!is_sorted)
 		vec_sort(&batch->events, compare_events);
-	return !in.size && !peers.size && !peers.failed;
+	return true;
 }
 
 static bool decode(struct scratch *scratch, const struct batch_job *job,
@@ -106,7 +124,6 @@ static bool decode(struct scratch *scratch, const struct batch_job *job,
 	struct bytes events = {0}, peers = {0};
 
 	batch->unpacked.size = batch->events.count = 0;
-	batch->has_payloads = false;
 	memset(batch->definitions, 0, sizeof(batch->definitions));
 	if (!unpack(scratch, job, &batch->unpacked))
 		return false;

@@ -162,9 +162,12 @@ static void take(void *state, struct results *results, const struct event *event
 	const struct catalog *catalog = &results->catalog;
 
 	/* The stretches of `top` list none. */
-	calls->keeps_slowest = calls == calls_of(results);
-	calls->slower_than_ns = calls->keeps_slowest ? results_slower_than(results) : 0;
-	calls->asked_ns = calls->keeps_slowest ? results->slower_than_ns : 0;
+	if (!calls->has_started && calls == calls_of(results)) {
+		calls->keeps_slowest = true;
+		calls->slower_than_ns = results_slower_than(results);
+		calls->asked_ns = results->slower_than_ns;
+	}
+	calls->has_started = true;
 	if (event->kind == EVENT_PROBE_COST)
 		take_cost(calls, event);
 	else if (event->kind == EVENT_TAKEN_OFF)

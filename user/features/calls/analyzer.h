@@ -38,7 +38,7 @@ struct calls {
 	VEC(struct call_row) rows;
 	struct map by_frame; /* by (kind, frame), to the index + 1 */
 	struct interner keys;
-	bool keeps_slowest;
+	bool has_started, keeps_slowest;
 	u64 slower_than_ns; /* 0 for the few slowest */
 	u64 asked_ns;	    /* by the user, which may be less than the recording allows */
 	u64 slow_count;

@@ -334,11 +334,12 @@ static void scale(void *state, double factor)
 }
 
 /* An entry is in the profile of what was allocated, and in that of what is alive. */
-static struct footprint footprint(const void *heap)
+static void footprint(const void *heap, struct footprint *sum)
 {
 	size_t count = ((const struct heap *)heap)->entries.count;
 
-	return (struct footprint){count * HEAP_ENTRY_COST, 2 * count};
+	sum->bytes += count * HEAP_ENTRY_COST;
+	sum->entries += 2 * count;
 }
 
 static u64 cost(const void *state, struct results *results, const struct event *block)

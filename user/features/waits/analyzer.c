@@ -97,14 +97,15 @@ static void scale(void *state, double factor)
 		scale_up(&waits->stack_ends[end], factor);
 }
 
-static struct footprint footprint(const void *state)
+static void footprint(const void *state, struct footprint *sum)
 {
 	const struct waits *waits = state;
 	size_t count = waits->woken.entries.count;
 
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
 		count += waits->by_kind[kind].entries.count;
-	return (struct footprint){count * ENTRY_COST, count};
+	sum->bytes += count * ENTRY_COST;
+	sum->entries += count;
 }
 
 static u64 cost(const void *state, struct results *results, const struct event *wait)
