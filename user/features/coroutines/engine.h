@@ -8,7 +8,6 @@
 #pragma once
 
 #include "features/coroutines/hot_stacks.h"
-#include "features/coroutines/lineages.h"
 #include "model/details.h"
 
 #define MAX_LIVE_COROUTINES 10000000 /* in a process; later ones are counted as lost */
@@ -47,6 +46,19 @@ struct transition {
 	u32 location; /* 0 if the transition does not give it */
 	u32 labels;
 	u32 reason, wait_site; /* of a pause: a string and a frame, or 0 */
+};
+
+/*
+ * A coroutine's lineage is a stack in the catalog: its own location innermost, under each other
+ * location that any of its ancestors had, once. So no ancestor has to be kept, and an endless chain
+ * of spawns comes to a lineage that no longer changes.
+ *
+ * A zeroed one, given a `catalog`, is empty. Only its map needs freeing.
+ */
+struct lineages {
+	struct catalog *catalog;
+	struct map known;  /* by (the parent's lineage, location) */
+	bool is_cut_short; /* past a limit, only the parent's location is kept */
 };
 
 /* The event lacks its PID and its payload. */

@@ -69,12 +69,9 @@ struct hot_stack hottest_stack(const hot_stack_list *stacks, const struct catalo
 	for (size_t i = 0; i < count; i++) {
 		const struct hot_stack *hot = &stacks->items[i];
 		u32 *frames = xcalloc(catalog_stack(catalog, hot->stack).depth + 1, sizeof(u32));
-		size_t depth = catalog_stack(catalog, hot->stack).depth;
 
-		for (u32 at = hot->stack, level = depth; level--;
-		     at = catalog_stack(catalog, at).caller)
-			frames[level] = catalog_stack(catalog, at).frame;
-		candidates[i] = (struct candidate){hot, frames, depth};
+		candidates[i] = (struct candidate){
+			hot, frames, catalog_stack_frames(catalog, hot->stack, frames)};
 	}
 	for (size_t depth = 0; count > 1 && depth <= candidates->depth; depth++)
 		count = narrow(candidates, count, catalog, depth);

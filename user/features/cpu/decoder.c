@@ -1,17 +1,31 @@
 /* Turns samples, and the time for which the host's CPUs were idle, into events. */
 #include "pipeline/decoder.h"
-#include "abi/cpu.h"
 
+#include "abi/cpu.h"
 #include "features/cpu/events.h"
-#include "features/cpu/saturation.h"
+#include "os/clock.h"
+#include "os/procfs.h"
 #include "pipeline/kernel_context.h"
 
 #define INTERVAL_STEPS 8 /* in a period */
+#define SATURATED_PERCENT 80
+#define FIRST_INTERVAL (125 * NS_PER_MS)
+#define MAX_DOUBLINGS 3
+#define LEAST_SAMPLES 4
+#define LEAST_CPU_SAMPLES 50 /* with fewer, their luck would decide */
+
+/* Of a thread or a CPU. A zeroed one has seen nothing. */
+struct utilization {
+	u64 since, busy_ns;
+	u32 samples; /* since then */
+	u8 looks;
+	bool is_saturated;
+};
 
 /* Its state for a thread is a struct utilization. */
 struct cpu_decoder {
 	struct decoder_state base;
-	cpu_utilizations cpus;
+	VEC(struct utilization) cpus;
 };
 
 static bool init(void *state)
@@ -27,6 +41,65 @@ static void deinit(void *state)
 	vec_deinit(&((struct cpu_decoder *)state)->cpus);
 }
 
+static bool is_due(struct utilization *utilization, u64 now, u32 least_samples)
+{
+	return ++utilization->samples >= least_samples &&
+	       now >= utilization->since + (FIRST_INTERVAL << utilization->looks);
+}
+
+static void judge(struct utilization *utilization, u64 now, u64 busy_ns)
+{
+	if (utilization->since) {
+		utilization->is_saturated =
+			busy_ns / SATURATED_PERCENT >= (now - utilization->since) / 100;
+		utilization->looks += utilization->looks < MAX_DOUBLINGS;
+	}
+	utilization->since = now;
+	utilization->samples = 0;
+}
+
+static void look_at_thread(struct utilization *thread, const struct sample_record *sample)
+{
+	auto_buffer struct buffer storage = {0};
+	char *text = read_text(&storage, "/proc/%u/task/%u/schedstat", sample->header.pid,
+			       sample->header.tid);
+
+	/* It has gone, so what was true of it stands for its last samples. */
+	if (!text) {
+		thread->samples = 0;
+		return;
+	}
+
+	u64 running = strtoull(text, &text, 10), runnable = running + strtoull(text, NULL, 10);
+
+	judge(thread, monotonic_now(), runnable - min_u64(runnable, thread->busy_ns));
+	thread->busy_ns = runnable;
+}
+
+/*
+ * Whether a target takes all the CPU time that it can get: its thread has lately hardly slept, or
+ * its CPU been full. Then slower code does not show as more CPU time, but as less work. Samples
+ * cannot tell a sleep from a wait for a CPU or for a cgroup's quota, so the scheduler's own
+ * counters are read, and only for threads that are sampled often.
+ */
+static bool judge_saturation(struct cpu_decoder *decoder, const struct sample_record *sample)
+{
+	while (decoder->cpus.count <= sample->header.cpu)
+		vec_push(&decoder->cpus, {0});
+
+	struct utilization *cpu = &decoder->cpus.items[sample->header.cpu];
+	struct utilization *thread = thread_state_of(&decoder->base, &sample->header);
+
+	cpu->busy_ns += sample->weight_ns;
+	if (is_due(cpu, sample->header.time, LEAST_CPU_SAMPLES)) {
+		judge(cpu, sample->header.time, cpu->busy_ns);
+		cpu->busy_ns = 0;
+	}
+	if (sample->header.pid && is_due(thread, sample->header.time, LEAST_SAMPLES))
+		look_at_thread(thread, sample);
+	return thread->is_saturated || cpu->is_saturated;
+}
+
 /* It only places a sample on a timeline, and takes less room in a recording if it is round. */
 static u64 rounded_interval(const struct sample_record *sample)
 {
@@ -37,8 +110,7 @@ static u64 rounded_interval(const struct sample_record *sample)
 
 static void take_sample(void *state, const void *record)
 {
-	struct cpu_decoder *decoder = state;
-	struct pipeline *pipeline = decoder->base.pipeline;
+	struct pipeline *pipeline = pipeline_of(state);
 	const struct sample_record *sample = record;
 
 	/* The kernel itself counts the time that a CPU is idle. */
@@ -46,8 +118,7 @@ static void take_sample(void *state, const void *record)
 	    !kernel_context_name(kernel_context_of(&pipeline->namer, kernel_stack_of(sample))))
 		return;
 
-	bool is_saturated =
-		judge_saturation(thread_state_of(state, record), &decoder->cpus, sample);
+	bool is_saturated = judge_saturation(state, sample);
 
 	pipeline_emit_sample(pipeline, sample,
 			     &(struct event){.kind = EVENT_CPU_SAMPLE,

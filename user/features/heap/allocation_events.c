@@ -16,16 +16,10 @@ double chance_at(u64 time)
 /* A count is rounded up or down by chance, so that sums stay unbiased. */
 static struct event event_of(const struct allocation *alloc, struct details *details)
 {
-	struct event event = {.time = alloc->time,
-			      .value = alloc->size,
-			      .kind = EVENT_ALLOCATION,
-			      .flags = alloc->origin.flags,
-			      .tid = alloc->origin.tid,
-			      .stack = alloc->origin.stack,
-			      .labels = alloc->origin.labels,
-			      .text = alloc->origin.text,
-			      .address = alloc->address};
+	struct event event = event_of_origin(&alloc->origin, alloc->size);
 
+	event.time = alloc->time;
+	event.address = alloc->address;
 	details->present = 0;
 	if (alloc->scale > 1) {
 		event.count = scaled_amount(1, alloc->scale + chance_at(alloc->time + 1) - 0.5);

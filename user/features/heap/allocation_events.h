@@ -27,6 +27,17 @@ struct allocation_output {
 	void *context;
 };
 
+static inline struct event event_of_origin(const struct allocation_origin *origin, u64 size)
+{
+	return (struct event){.value = size,
+			      .kind = EVENT_ALLOCATION,
+			      .flags = origin->flags,
+			      .tid = origin->tid,
+			      .stack = origin->stack,
+			      .labels = origin->labels,
+			      .text = origin->text};
+}
+
 void emit_allocation(struct allocation_output output, const struct allocation *alloc);
 void emit_free(struct allocation_output output, const struct allocation *alloc, struct freeing at,
 	       u64 gc_cycles);

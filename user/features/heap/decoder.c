@@ -12,7 +12,6 @@
 
 /* What was allocated while the probes were in, at one origin and in sizes that are much alike. */
 struct window_sum {
-	u32 pid;
 	u64 count, bytes;
 	double owed_count; /* what rounding has left over */
 };
@@ -65,7 +64,7 @@ static void add_to_window(struct heap_process *process, const struct allocation 
 	u32 index = interner_add(&window->keys, &key, sizeof(key));
 
 	if (index == window->sums.count)
-		vec_push(&window->sums, {process->base.pid});
+		vec_push(&window->sums, {0});
 	window->sums.items[index].count++;
 	window->sums.items[index].bytes =
 		add_saturating(window->sums.items[index].bytes, alloc->size);
@@ -80,15 +79,9 @@ static void trim_origin(const struct heap_process *process, struct allocation *a
 	if (!stack_trimmer_is_short(trimmer))
 		return;
 
-	struct event event = {.kind = EVENT_ALLOCATION,
-			      .value = alloc->size,
-			      .flags = origin->flags,
-			      .pid = process->base.pid,
-			      .tid = origin->tid,
-			      .stack = origin->stack,
-			      .labels = origin->labels,
-			      .text = origin->text};
+	struct event event = event_of_origin(origin, alloc->size);
 
+	event.pid = process->base.pid;
 	trim_event(trimmer, &event);
 	origin->stack = event.stack;
 	origin->flags = event.flags;
@@ -285,24 +278,17 @@ static void emit_estimates(struct heap_decoder *decoder, const struct cost_recor
 		const struct window_key *key =
 			interner_data(&window->keys, sum - window->sums.items);
 		u64 count = scaled_amount(1, sum->owed_count += (double)sum->count * cost->weight);
+		struct event event = event_of_origin(
+			&key->origin,
+			scaled_amount(sum->bytes, (double)count / (double)sum->count));
 
 		sum->owed_count -= (double)count;
+		event.time = cost->header.time;
+		event.count = count;
+		event.flags |= seen_by(METHOD_WINDOWS);
+		event.pid = key->pid;
 		if (count)
-			pipeline_emit(
-				decoder->base.pipeline,
-				&(struct event){
-					.time = cost->header.time,
-					.value = scaled_amount(sum->bytes,
-							       (double)count / (double)sum->count),
-					.count = count,
-					.kind = EVENT_ALLOCATION,
-					.flags = key->origin.flags | seen_by(METHOD_WINDOWS),
-					.pid = sum->pid,
-					.tid = key->origin.tid,
-					.stack = key->origin.stack,
-					.labels = key->origin.labels,
-					.text = key->origin.text},
-				NULL);
+			pipeline_emit(decoder->base.pipeline, &event, NULL);
 	}
 }
 
