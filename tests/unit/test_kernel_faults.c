@@ -4,7 +4,7 @@
 #include "abi/machine.h"
 #include "collect/private_stack.h"
 #include "collect/usercopy_lock.h"
-#include "features/cpu/sampler.h"
+#include "features/cpu/dither.h"
 
 #define BYTES_OF(array) ((struct bytes){(const u8 *)(array), sizeof(array)})
 

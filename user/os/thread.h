@@ -18,3 +18,12 @@ void raise_thread_priority(void);
 void raise_own_priority(void);
 /* To what the user gave. A child that runs the user's code calls this too. */
 void restore_own_priority(void);
+
+static inline void release_lock(pthread_mutex_t **lock)
+{
+	pthread_mutex_unlock(*lock);
+}
+
+/* Until the end of the scope. */
+#define hold_lock(lock) \
+	__attribute__((cleanup(release_lock))) pthread_mutex_t *held_ = (pthread_mutex_lock(lock), lock)

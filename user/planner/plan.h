@@ -2,7 +2,6 @@
 #pragma once
 
 #include "binary/signature.h"
-#include "features/heap/events.h"
 #include "model/pattern.h"
 #include "model/run.h"
 #include "planner/sites.h"
@@ -29,33 +28,16 @@ struct subject {
 	struct signature signature; /* empty unless statements are wanted */
 };
 
-/* Of a PROBE_MARK. */
-enum mark_kind {
-	MARK_ZONE_TEXT,
-	MARK_ZONE_VALUE,
-	MARK_ZONE_NAME,
-	MARK_FRAME,
-	MARK_FRAME_START,
-	MARK_FRAME_END,
-	MARK_MESSAGE,
-	MARK_PLOT,
-	MARK_THREAD_NAME,
-};
-
-/* The readings of a zone's beginning, and of the marks. Each has them up to the last it needs. */
-enum { READING_TEXT, READING_FILE, READING_LINE, READING_NUMBER, READING_ZONE_SP = READING_NUMBER };
-
 struct planned_site {
 	u64 address;
 	u64 offset, semaphore_offset; /* in the file */
 	struct probe_site probe;      /* its readings count from the plan's first */
 	struct subject *subject;
 	VEC(struct subject *) sharers; /* others that need it too, such as tail callers */
-	enum mark_kind mark;
 	u8 feature; /* the index of the one whose decoder gets its hits */
 	bool is_return;
 	bool is_foreign; /* an exit in a function to which the subject makes a tail call */
-	/* Of a hook or a span. */
+	/* By these its feature knows its hits. */
 	const void *owner;
 	int hook;
 	/* Of a landing. */

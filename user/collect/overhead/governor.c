@@ -143,7 +143,7 @@ static void end_pause_if_due(struct governor *governor, u64 now, u64 lost_ns)
 
 	if (overhead_allows_window(overhead, now, lost_ns))
 		overhead_begin_window(overhead, now);
-	else if (overhead_allows_glance(overhead) && probe_meter_doubts_estimates(governor->meter))
+	else if (overhead_allows_glance(overhead) && window_scaling_is_doubtful(probe_meter_scaling(governor->meter)))
 		overhead_begin_glance(overhead, now, lost_ns);
 	else
 		return;
@@ -157,13 +157,11 @@ static void tell_of_shedding(struct governor *governor, const site_numbers *entr
 
 	for (size_t i = 0; i < entries->count; i++) {
 		struct taken_off_record record = {{now}, entries->items[i]};
-		const struct stored_plan *plan =
-			site_store_plan_of(governor->processes->store, entries->items[i]);
 
 		append_record(records, &record.header, RECORD_TAKEN_OFF, sizeof(record));
 		if (i < MAX_NAMED_FUNCTIONS)
 			buffer_format(&names, "%s%.60s", i ? ", " : "",
-				      stored_site(plan, entries->items[i])->subject->name);
+				      site_store_site(governor->processes->store, entries->items[i])->subject->name);
 	}
 	if (entries->count > MAX_NAMED_FUNCTIONS)
 		buffer_format(&names, " and %zu more", entries->count - MAX_NAMED_FUNCTIONS);
@@ -404,31 +402,38 @@ void governor_rest(struct governor *governor, enum probe_rest rest)
 
 void governor_finish(struct governor *governor)
 {
+	const struct window_scaling *scaling = probe_meter_scaling(governor->meter);
+	struct buffer *notes = governor->processes->notes;
+
 	if (governor->control->is_unheard)
 		resume_hearing(governor);
 	if (!governor->rest)
 		report(governor, end_span(governor));
 	probe_meter_sample(governor->meter, SAMPLE_NOT);
-	if (probe_meter_excess_by_clock(governor->meter) > NOTABLE_EXCESS)
+
+	/* How many times the estimates are what they would be, were they scaled by the clock. */
+	double excess = scaling->covered_ns ? scaling->represented_ns / scaling->covered_ns : 1;
+
+	if (excess > NOTABLE_EXCESS)
 		append_note(
-			governor->processes->notes,
+			notes,
 			"the estimates go by the target's progress, so for any work that goes by a "
 			"timer they are up to %.1f times too high; --max-overhead off counts "
 			"exactly",
-			probe_meter_excess_by_clock(governor->meter));
-	if (probe_meter_doubts_estimates(governor->meter)) {
-		append_loss(governor->processes->notes, LOSS_UNPROBED, 0, "");
-		append_note(governor->processes->notes,
+			excess);
+	if (window_scaling_is_doubtful(scaling)) {
+		append_loss(notes, LOSS_UNPROBED, 0, "");
+		append_note(notes,
 			    "probes slowed the target too much for its own pace to be measured "
 			    "well, so "
 			    "the estimates may be too low; %s",
 			    governor->processes->needs->overhead_advice
 				    ?: "--max-overhead off counts exactly");
-	} else if (probe_meter_scant_basis(governor->meter)) {
+	} else if (window_scaling_scant_basis(scaling)) {
 		append_note(
-			governor->processes->notes,
+			notes,
 			"the estimates are rough, as they rest on only %s of the target's work; "
 			"run longer, or raise --max-overhead",
-			format_duration(probe_meter_scant_basis(governor->meter)).text);
+			format_duration(window_scaling_scant_basis(scaling)).text);
 	}
 }

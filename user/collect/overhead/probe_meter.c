@@ -11,7 +11,6 @@
 #include "collect/overhead/probe_trial.h"
 #include "collect/overhead/span_samples.h"
 #include "collect/overhead/thread_delays.h"
-#include "collect/overhead/window_scaling.h"
 #include "os/cpu_events.h"
 
 #define THREADS_SIZE (THREAD_COST_SLOTS * sizeof(struct thread_cost))
@@ -346,19 +345,7 @@ u64 probe_meter_span_start(const struct probe_meter *meter)
 	return meter->at_span.time;
 }
 
-bool probe_meter_doubts_estimates(const struct probe_meter *meter)
+const struct window_scaling *probe_meter_scaling(const struct probe_meter *meter)
 {
-	return window_scaling_is_doubtful(&meter->scaling);
-}
-
-u64 probe_meter_scant_basis(const struct probe_meter *meter)
-{
-	return window_scaling_scant_basis(&meter->scaling);
-}
-
-double probe_meter_excess_by_clock(const struct probe_meter *meter)
-{
-	const struct window_scaling *scaling = &meter->scaling;
-
-	return scaling->covered_ns ? scaling->represented_ns / scaling->covered_ns : 1;
+	return &meter->scaling;
 }

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "collect/overhead/window_scaling.h"
 #include "collect/probes/probed_processes.h"
-#include "collect/task_records.h"
 
 struct probe_meter;
 
@@ -36,9 +36,4 @@ enum span_kind {
 /* Tells of the time since the last span ended. */
 struct cost_record probe_meter_end_span(struct probe_meter *meter, enum span_kind kind);
 u64 probe_meter_span_start(const struct probe_meter *meter);
-/* Whether much of what was estimated may be too low. */
-bool probe_meter_doubts_estimates(const struct probe_meter *meter);
-/* The CPU time that was traced, if it is too little to estimate well from; else 0. */
-u64 probe_meter_scant_basis(const struct probe_meter *meter);
-/* How many times the estimates are what they would be, were they scaled by the clock. */
-double probe_meter_excess_by_clock(const struct probe_meter *meter);
+const struct window_scaling *probe_meter_scaling(const struct probe_meter *meter);

@@ -24,11 +24,6 @@ static bool is_of_function(const struct planned_site *site)
 		site->probe.role == PROBE_LANDING);
 }
 
-static const struct planned_site *site_at(const struct site_store *store, u32 number)
-{
-	return stored_site(site_store_plan_of(store, number), number);
-}
-
 double lasting_part_of_cost(const struct site_store *store, const u64 hit_costs[COST_KINDS])
 {
 	u64 all = 0, lasting = 0;
@@ -48,7 +43,7 @@ static void survey_sites(struct survey *survey, const struct site_store *store,
 {
 	for (u32 number = 0; number < site_store_count(store); number++) {
 		const struct probe_site *probe = site_store_probe(store, number);
-		const struct planned_site *site = site_at(store, number);
+		const struct planned_site *site = site_store_site(store, number);
 		u64 cost = probe->recent_hits * hit_costs[probe->cost];
 		u64 key = (uintptr_t)site->subject;
 
@@ -64,7 +59,7 @@ static void survey_sites(struct survey *survey, const struct site_store *store,
 	vec_for_each(hot, &survey->hot)
 		if (!hot->is_shared)
 			hot->rank = map_get(&survey->own_costs,
-					    (uintptr_t)site_at(store, hot->number)->subject);
+					    (uintptr_t)site_store_site(store, hot->number)->subject);
 	vec_sort(&survey->hot, compare_leading_u64);
 }
 
@@ -92,7 +87,7 @@ static void choose_functions(struct survey *survey, const struct site_store *sto
 
 	do {
 		const struct hot_site *hot = &survey->hot.items[--survey->hot.count];
-		const struct planned_site *site = site_at(store, hot->number);
+		const struct planned_site *site = site_store_site(store, hot->number);
 
 		survey->cost -= hot->is_shared ? hot->cost : 0;
 		give_up(survey, site->subject);
@@ -107,7 +102,7 @@ static void take_sites_off(const struct survey *survey, struct site_store *store
 	struct map entry_of = {0}; /* by subject, to the number + 1 */
 
 	for (u32 number = 0; number < site_store_count(store); number++) {
-		const struct planned_site *site = site_at(store, number);
+		const struct planned_site *site = site_store_site(store, number);
 
 		if (is_of_function(site) && !is_needed(site))
 			site_store_take_off(store, number);
@@ -145,7 +140,7 @@ bool shed_start_triggers(struct site_store *store)
 	bool has_shed = false;
 
 	for (u32 number = 0; number < site_store_count(store); number++)
-		if ((site_at(store, number)->probe.flags & (SITE_STARTS | SITE_STOPS)) ==
+		if ((site_store_site(store, number)->probe.flags & (SITE_STARTS | SITE_STOPS)) ==
 		    SITE_STARTS)
 			has_shed |= site_store_take_off(store, number);
 	return has_shed;

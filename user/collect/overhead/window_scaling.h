@@ -40,6 +40,7 @@ void window_scaling_skip(struct window_scaling *scaling);
 /* After its last traced span. */
 void window_scaling_end_window(struct window_scaling *scaling);
 
+/* Whether much of what was estimated may be too low. */
 bool window_scaling_is_doubtful(const struct window_scaling *scaling);
 /* The CPU time that was traced, if it is too little to estimate well from; else 0. */
 u64 window_scaling_scant_basis(const struct window_scaling *scaling);

@@ -8,7 +8,6 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "collect/checks.h"
-#include "collect/probes/holding.h"
 
 void child_holder_init(struct child_holder *holder, u32 command_pid, bool awaits_tables)
 {

@@ -36,3 +36,7 @@ int child_holder_descriptor(const struct child_holder *holder);
 /* The process's task records have been written by the time that this tells of it. */
 bool child_holder_next(struct child_holder *holder, struct hold *hold);
 void child_holder_answer(const struct child_holder *holder, u32 pid);
+
+/* Writes a first hold, of no process, once it traces the command. */
+__attribute__((noreturn)) void run_holding(u32 command_pid, int holds, int answers,
+					   u32 answers_needed);

@@ -1,5 +1,4 @@
-#include "collect/probes/holding.h"
-
+/* The helper process of collect/child_holder.h. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/audit.h>

@@ -3,7 +3,7 @@
 #include <sys/inotify.h>
 
 #include "base/text.h"
-#include "collect/probes/probed_process.h"
+#include "collect/probes/probed_processes.h"
 #include "planner/probe_safety.h"
 
 #define MAX_LANDINGS 256 /* in a process, beyond those of the plans; each takes a descriptor */

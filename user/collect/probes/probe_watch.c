@@ -140,9 +140,7 @@ static bool translate(struct probe_watch *watch, const struct record_header *rec
 	case RECORD_NEW_CALLER:
 		change->kind = CHANGE_NEW_CALLER;
 		change->start = call->return_address;
-		change->callee = stored_site(site_store_plan_of(watch->processes.store, call->site),
-					     call->site)
-					 ->subject;
+		change->callee = site_store_site(watch->processes.store, call->site)->subject;
 		return true;
 	default:
 		return false;
@@ -189,35 +187,20 @@ void probe_watch_take(struct probe_watch *watch, const struct record_header *con
 {
 	struct process_change change;
 
-	pthread_mutex_lock(&watch->lock);
+	hold_lock(&watch->lock);
 	for (size_t i = 0; i < count; i++)
 		if (is_of_chosen_process(watch, records[i]) &&
 		    translate(watch, records[i], &change))
 			vec_push(&watch->changes, change);
-
-	bool has_news = watch->changes.count;
-
-	pthread_mutex_unlock(&watch->lock);
-	if (has_news)
+	if (watch->changes.count)
 		eventfd_write(watch->wakeups, 1);
 }
 
 void probe_watch_take_hold(struct probe_watch *watch, struct hold hold)
 {
-	pthread_mutex_lock(&watch->lock);
+	hold_lock(&watch->lock);
 	vec_push(&watch->changes, {hold.is_over ? CHANGE_HOLD_OVER : CHANGE_HOLD, hold.pid});
-	pthread_mutex_unlock(&watch->lock);
 	eventfd_write(watch->wakeups, 1);
-}
-
-static void answer_holds(struct probe_watch *watch)
-{
-	struct id_list ready;
-
-	probed_processes_release(&watch->processes, &ready);
-	vec_for_each(pid, &ready)
-		child_holder_answer(watch->options.run->holder, *pid);
-	vec_deinit(&ready);
 }
 
 /* Returns whether to go on. */
@@ -241,9 +224,8 @@ static bool apply_changes(struct probe_watch *watch)
 
 static void publish(struct probe_watch *watch)
 {
-	pthread_mutex_lock(&watch->lock);
+	hold_lock(&watch->lock);
 	buffer_append(&watch->records, watch->notes.data, watch->notes.size);
-	pthread_mutex_unlock(&watch->lock);
 	watch->notes.size = 0;
 }
 
@@ -251,7 +233,7 @@ void probe_watch_drain(struct probe_watch *watch, u64 end, struct buffer *record
 {
 	programs_shared(watch->programs)->probe_control.answer_by =
 		monotonic_now() + ANSWERING_TIME;
-	pthread_mutex_lock(&watch->lock);
+	hold_lock(&watch->lock);
 	for (size_t at = 0; at < watch->records.size;) {
 		struct record_header *record = (void *)(watch->records.data + at);
 
@@ -260,7 +242,6 @@ void probe_watch_drain(struct probe_watch *watch, u64 end, struct buffer *record
 	}
 	buffer_append(records, watch->records.data, watch->records.size);
 	watch->records.size = 0;
-	pthread_mutex_unlock(&watch->lock);
 }
 
 bool probe_watch_settle(struct probe_watch *watch, struct error *error)
@@ -310,9 +291,8 @@ static void follow_rests(struct probe_watch *watch)
 		return;
 	governor_rest(watch->governor, wanted);
 	publish(watch);
-	pthread_mutex_lock(&watch->lock);
+	hold_lock(&watch->lock);
 	watch->rest = wanted;
-	pthread_mutex_unlock(&watch->lock);
 	pthread_cond_signal(&watch->rest_changed);
 }
 
@@ -360,7 +340,7 @@ static void *run_watching(void *context)
 
 		u64 due = governor_step(watch->governor);
 
-		answer_holds(watch);
+		probed_processes_release(&watch->processes, watch->options.run->holder);
 		if (monotonic_now() >= watch->tidied_at + TIDYING_INTERVAL) {
 			probed_files_tidy(watch->processes.files);
 			watch->tidied_at = monotonic_now();
@@ -394,10 +374,9 @@ void probe_watch_rest(struct probe_watch *watch, enum probe_rest rest)
 
 void probe_watch_await_rest(struct probe_watch *watch)
 {
-	pthread_mutex_lock(&watch->lock);
+	hold_lock(&watch->lock);
 	while (watch->rest != watch->wanted_rest)
 		pthread_cond_wait(&watch->rest_changed, &watch->lock);
-	pthread_mutex_unlock(&watch->lock);
 }
 
 void probe_watch_pause(struct probe_watch *watch)

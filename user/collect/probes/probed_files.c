@@ -9,6 +9,7 @@
 #include "model/feature.h"
 #include "planner/near_names.h"
 #include "planner/probe_safety.h"
+#include "os/thread.h"
 
 #define LINGER_TIME (5 * NS_PER_SECOND)
 #define NO_LANDING 1 /* in place of a plan */
@@ -85,7 +86,7 @@ static int copy_descriptor(int fd)
 
 struct probed_file *probed_files_hold(struct probed_files *files, const struct mapped_file *source)
 {
-	pthread_mutex_lock(&files->lock);
+	hold_lock(&files->lock);
 
 	struct probed_file *file = map_get_pointer(&files->by_key, source->key);
 
@@ -102,16 +103,14 @@ struct probed_file *probed_files_hold(struct probed_files *files, const struct m
 		map_put_pointer(&files->by_key, source->key, file);
 	}
 	file->holders++;
-	pthread_mutex_unlock(&files->lock);
 	return file;
 }
 
 void probed_files_release(struct probed_files *files, struct probed_file *file)
 {
-	pthread_mutex_lock(&files->lock);
+	hold_lock(&files->lock);
 	file->holders--;
 	file->released_at = monotonic_now();
-	pthread_mutex_unlock(&files->lock);
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -145,18 +144,16 @@ static bool is_forgettable(const struct probed_file *file, u64 now)
 
 void probed_files_tidy(struct probed_files *files)
 {
-	file_list all = list_files(files);
+	auto_vec file_list all = list_files(files);
 
 	binary_set_deinit(&files->binaries);
-	pthread_mutex_lock(&files->lock);
+	hold_lock(&files->lock);
 	vec_for_each(file, &all) {
 		if (is_forgettable(*file, monotonic_now())) {
 			map_remove(&files->by_key, (*file)->source.key);
 			destroy_file(*file);
 		}
 	}
-	pthread_mutex_unlock(&files->lock);
-	vec_deinit(&all);
 }
 
 /* NULL if it cannot be read. */
@@ -178,7 +175,7 @@ static struct binary *binary_of(struct probed_files *files, struct probed_file *
 
 static void forget_return_probes(struct probed_files *files)
 {
-	file_list all = list_files(files);
+	auto_vec file_list all = list_files(files);
 
 	vec_for_each(file, &all) {
 		vec_for_each(plan, &(*file)->plans) {
@@ -188,7 +185,6 @@ static void forget_return_probes(struct probed_files *files)
 			*plan = (struct file_plan){plan->type};
 		}
 	}
-	vec_deinit(&all);
 }
 
 bool probed_files_scan(struct probed_files *files, struct probed_file *file)
@@ -361,20 +357,19 @@ const struct stored_plan *probed_files_landing(struct probed_files *files, struc
 
 void probed_files_visit(const struct probed_files *files, subject_visitor *visit, void *context)
 {
-	file_list all = list_files(files);
+	auto_vec file_list all = list_files(files);
 
 	vec_for_each(file, &all)
 		vec_for_each(plan, &(*file)->plans)
 			vec_for_each(subject, &plan->draft.subjects)
 				if (!plan->type->is_auxiliary)
 					visit(context, (*file)->source.path, *subject);
-	vec_deinit(&all);
 }
 
 static void explain_mismatch(struct probed_files *files, const char *option, const char *pattern,
 			     struct error *why)
 {
-	file_list all = list_files(files);
+	auto_vec file_list all = list_files(files);
 	struct near_names near = {pattern};
 
 	vec_for_each(file, &all) {
@@ -383,7 +378,6 @@ static void explain_mismatch(struct probed_files *files, const char *option, con
 		if (binary)
 			near_names_search(&near, binary);
 	}
-	vec_deinit(&all);
 
 	auto_free char *reason = near_names_take(&near);
 
@@ -436,11 +430,10 @@ enum match_verdict probed_files_check(struct probed_files *files, struct error *
 
 bool probed_files_may_grow(const struct probed_files *files)
 {
-	file_list all = list_files(files);
+	auto_vec file_list all = list_files(files);
 	bool may_grow = false;
 
 	vec_for_each(file, &all)
 		may_grow |= (*file)->may_load_code;
-	vec_deinit(&all);
 	return may_grow;
 }

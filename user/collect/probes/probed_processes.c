@@ -1,7 +1,7 @@
 /* Follows what the processes map, and has it planned. */
 #include <time.h>
 
-#include "collect/probes/probed_process.h"
+#include "collect/probes/probed_processes.h"
 
 #define EXIT_GRACE (2 * NS_PER_SECOND)
 #define CLOCK_INTERVAL (2 * NS_PER_MS) /* for each process, so that many cost no more than one */

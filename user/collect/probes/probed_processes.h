@@ -1,8 +1,11 @@
 /* Which files each target has mapped, and which plans are attached to it. One thread uses it. */
 #pragma once
 
+#include "base/states.h"
+#include "collect/probes/child_holder.h"
 #include "collect/probes/probed_files.h"
 #include "collect/probes/uprobes.h"
+#include "collect/task_records.h"
 
 /* What a task record means for probes. */
 struct process_change {
@@ -70,8 +73,8 @@ static inline bool probed_processes_are_attached(const struct probed_processes *
 
 /* Counts those that have run without their probes, as it does when one ends. */
 void probed_processes_conclude(struct probed_processes *processes);
-/* Initializes `pids` with those that have been waiting, and may go on now. */
-void probed_processes_release(struct probed_processes *processes, struct id_list *pids);
+/* Lets those go on that have been waiting, if they have their probes. */
+void probed_processes_release(struct probed_processes *processes, const struct child_holder *holder);
 
 /* Takes those probes out. Any others go in again with the next attach. */
 void probed_processes_switch(struct probed_processes *processes, enum probes_out out);
@@ -87,3 +90,68 @@ void probed_processes_check_files(struct probed_processes *processes);
  */
 u64 probed_processes_follow_clocks(struct probed_processes *processes, u64 now);
 u64 probed_processes_cpu_time(struct probed_processes *processes);
+
+/* The rest is for the files that implement the above, and for plan types. */
+
+/* A mapping of a file. It has no addresses if a command is only about to run that. */
+struct code {
+	struct probed_file *file;
+	u64 start, end, offset;
+	u64 since;
+	bool is_copy;
+	u16 reported_plans, examined_plans; /* a bit for each use */
+};
+
+/* It outlasts an exec, and takes effect whenever the process maps the file. */
+struct attachment {
+	struct probed_file *file;
+	const struct stored_plan *plan;
+	const struct plan_type *type;
+	const struct file_plan *origin; /* NULL for a landing */
+	bool is_in;			/* or the kernel has refused it */
+	size_t groups_in;		/* until then */
+	link_list links;
+};
+
+struct probed_process {
+	u32 pid;
+	VEC(struct code) code;
+	VEC(struct attachment) attachments;
+	size_t landing_count;
+	u64 waiting_since; /* for probes in code that is new; else 0 */
+	u64 delay_ns;	   /* by which they came late, unless it turns out to have been held */
+	bool is_held, is_counted_late;
+	bool is_changed, has_lost_first_thread;
+	u64 gone_at;	   /* when it was found to be, although no record has said so */
+	struct map states; /* the features' own, of plain data. A child begins with a copy */
+	u64 cpu_ns;	   /* when last read; 0 if never */
+};
+
+#define for_each_changed(process, processes)                               \
+	vec_for_each(pid_, &(processes)->changed)                          \
+		for (struct probed_process *process =                      \
+			     map_get_pointer(&(processes)->by_pid, *pid_); \
+		     process; (process) = NULL)
+
+static inline bool probed_process_needs(struct probed_process *process,
+					const struct plan_type *type)
+{
+	return !type->is_needed || type->is_needed(process);
+}
+
+/* It is created if need be, and will be planned and attached anew. */
+struct probed_process *probed_process_changed(struct probed_processes *processes, u32 pid);
+void probed_process_scan(struct probed_processes *processes, struct probed_process *process);
+bool probed_process_plan(struct probed_processes *processes, struct probed_process *process,
+			 struct error *error);
+/* The attachments of one file, or with NULL all. */
+void probed_process_detach(struct probed_processes *processes, struct probed_process *process,
+			   const struct probed_file *file);
+
+/* Some of its code had no probes for that time. */
+void probed_process_note_delay(struct probed_processes *processes, struct probed_process *process,
+			       u64 since, u64 until);
+void probed_process_count_late(struct probed_processes *processes, struct probed_process *process);
+/* Before its code is forgotten, which may have come and gone before it was even planned. */
+void probed_process_settle_delays(struct probed_processes *processes,
+				  struct probed_process *process, u64 time);

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/units.h"
+#include "os/thread.h"
 
 #define SITES_SIZE (MAX_PROBE_SITES * sizeof(struct probe_site))
 #define READINGS_SIZE (MAX_PROBE_READINGS * sizeof(struct reading))
@@ -159,9 +160,8 @@ static u64 hash_of(struct landing_key key)
 
 void site_store_note_landing(struct site_store *store, struct landing_key key, u64 attached_at)
 {
-	pthread_mutex_lock(&store->lock);
+	hold_lock(&store->lock);
 	map_put(&store->landings, hash_of(key), attached_at + 1);
-	pthread_mutex_unlock(&store->lock);
 }
 
 u32 site_store_count(const struct site_store *store)
@@ -257,7 +257,7 @@ void site_store_end_relinking(struct site_store *store)
 
 u64 site_store_landing_time(struct site_store *store, struct landing_key key)
 {
-	pthread_mutex_lock(&store->lock);
+	hold_lock(&store->lock);
 
 	u64 own = map_get(&store->landings, hash_of(key)) - 1;
 
@@ -269,6 +269,5 @@ u64 site_store_landing_time(struct site_store *store, struct landing_key key)
 
 	bool is_lost = map_get(&store->landings, hash_of(key));
 
-	pthread_mutex_unlock(&store->lock);
 	return is_lost ? UINT64_MAX : min_u64(own, shared);
 }

@@ -38,6 +38,11 @@ static inline const struct planned_site *stored_site(const struct stored_plan *s
 	return &stored->plan.sites.items[site - stored->first_site];
 }
 
+static inline const struct planned_site *site_store_site(const struct site_store *store, u32 site)
+{
+	return stored_site(site_store_plan_of(store, site), site);
+}
+
 u32 site_store_count(const struct site_store *store);
 /* As BPF has it. */
 const struct probe_site *site_store_probe(const struct site_store *store, u32 site);

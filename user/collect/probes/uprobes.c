@@ -6,6 +6,7 @@
 
 #include "collect/probes/uprobe_support.h"
 #include "os/perf_event.h"
+#include "os/thread.h"
 
 #define MAX_CLOSERS 64 /* the kernel lets them wait together */
 #define PERF_UPROBE_TYPE "/sys/bus/event_source/devices/uprobe/type"
@@ -68,14 +69,13 @@ static void *run_closing(void *context)
 	struct uprobes *uprobes = context;
 
 	pthread_setname_np(pthread_self(), "profbpf-detach");
-	pthread_mutex_lock(&uprobes->lock);
+	hold_lock(&uprobes->lock);
 	while (!uprobes->should_stop) {
 		if (uprobes->to_close.count)
 			close_one(uprobes);
 		else
 			pthread_cond_wait(&uprobes->changed, &uprobes->lock);
 	}
-	pthread_mutex_unlock(&uprobes->lock);
 	return NULL;
 }
 
@@ -107,20 +107,15 @@ void uprobes_release(struct uprobes *uprobes, link_list *links)
 
 bool uprobes_are_closed(struct uprobes *uprobes)
 {
-	pthread_mutex_lock(&uprobes->lock);
-
-	bool are_closed = !uprobes->open_count;
-
-	pthread_mutex_unlock(&uprobes->lock);
-	return are_closed;
+	hold_lock(&uprobes->lock);
+	return !uprobes->open_count;
 }
 
 void uprobes_await_closing(struct uprobes *uprobes)
 {
-	pthread_mutex_lock(&uprobes->lock);
+	hold_lock(&uprobes->lock);
 	while (uprobes->open_count)
 		pthread_cond_wait(&uprobes->changed, &uprobes->lock);
-	pthread_mutex_unlock(&uprobes->lock);
 }
 
 void uprobes_destroy(struct uprobes *uprobes)

@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "binary/idioms.h"
 #include "collect/private_stack.h"
-#include "collect/probes/probed_process.h"
+#include "collect/probes/probed_processes.h"
 #include "collect/probes/uprobe_support.h"
 #include "features/calls/events.h"
 #include "features/calls/hooks.h"

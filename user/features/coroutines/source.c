@@ -1,7 +1,7 @@
 #include "collect/source.h"
 
 #include "binary/idioms.h"
-#include "collect/probes/probed_process.h"
+#include "collect/probes/probed_processes.h"
 #include "features/coroutines/events.h"
 #include "features/coroutines/hooks.h"
 #include "features/coroutines/options.h"

@@ -6,6 +6,8 @@
 
 #include "abi/cpu/dither.h"
 
+#define RATE_TOLERANCE 0.05
+#define MAX_SPEED_CHANGE 8.0 /* samples that go missing must not shorten the period without end */
 #define LEAST_RATE 0.05 /* of a timer, in samples a period. So none is faster than -F */
 #define FIRST_DRAWS 6	/* after which the even start has left no trace */
 #define COST_DIVISOR 50 /* a draw interrupts each CPU; it takes at most this part of our time */
@@ -94,4 +96,14 @@ void dither_resume(struct dither *dither, u64 now)
 	dither->spare_from += pause;
 	dither->due += pause;
 	dither->paused_at = 0;
+}
+
+u64 correct_period(u64 period, u64 first_period, struct busy_total seen, u64 wanted_ns)
+{
+	double factor = (double)wanted_ns * (double)seen.samples / (double)seen.ns;
+
+	if (fabs(factor - 1) < RATE_TOLERANCE)
+		return period;
+	return (u64)fmin(fmax((double)period * factor, (double)first_period / MAX_SPEED_CHANGE),
+			 (double)first_period * MAX_SPEED_CHANGE);
 }

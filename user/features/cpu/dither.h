@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "abi/cpu.h"
 #include "base/vec.h"
 
 #define TIMERS_PER_CPU 3
@@ -35,3 +36,6 @@ void dither_schedule(struct dither *dither, u64 now, u64 cost_ns);
 
 void dither_pause(struct dither *dither, u64 now);
 void dither_resume(struct dither *dither, u64 now);
+
+/* On cycles: the period that would have made those samples `wanted_ns` apart. */
+u64 correct_period(u64 period, u64 first_period, struct busy_total seen, u64 wanted_ns);

@@ -1,8 +1,13 @@
 /* What the user has asked of this feature. */
 #pragma once
 
-#include "features/cpu/sampler.h"
 #include "model/option.h"
+
+enum sampler_choice {
+	SAMPLER_AUTO, /* cpu-clock */
+	SAMPLER_CYCLES,
+	SAMPLER_CPU_CLOCK,
+};
 
 struct cpu_options {
 	bool is_off;

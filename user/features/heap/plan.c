@@ -10,7 +10,7 @@
 #include "abi/heap/sampler.h"
 #include "base/text.h"
 #include "collect/collector.h"
-#include "collect/probes/probed_process.h"
+#include "collect/probes/probed_processes.h"
 #include "features/heap/hooks.h"
 #include "features/heap/options.h"
 

@@ -6,6 +6,7 @@
 #include "features/calls/events.h"
 #include "features/calls/hooks.h"
 #include "features/zones/events.h"
+#include "features/zones/hooks.h"
 
 #define MAX_ZONE_TEXT 4096
 #define MAX_FRAME_SIZE MIB
@@ -176,7 +177,7 @@ static void annotate_zone(struct marked_process *process, const struct probe_hit
 	/* After a loss, the innermost zone may be one that we have not seen. */
 	if (!zone || zone->entry.at.drops != hit->at.drops)
 		return;
-	if (hit->site->mark == MARK_ZONE_NAME) {
+	if (hit->site->hook == MARK_ZONE_NAME) {
 		open_calls_rename(&process->zones->open, zone, name_at(process, hit, "zone"));
 		zone->stack = renamed_stack(process->base.state, zone->stack, zone->entry.name);
 		return;
@@ -184,7 +185,7 @@ static void annotate_zone(struct marked_process *process, const struct probe_hit
 
 	struct call_notes *notes = notes_of(zone);
 
-	if (hit->site->mark == MARK_ZONE_VALUE) {
+	if (hit->site->hook == MARK_ZONE_VALUE) {
 		notes->has_value = true;
 		notes->value = (i64)hit->values[0].value;
 	} else if (notes->text.size < MAX_ZONE_TEXT) {
@@ -231,7 +232,7 @@ static void mark_frame(struct marked_process *process, struct frame_series *seri
 static void end_region(struct marked_process *process, struct frame_series *series,
 		       const struct probe_hit *hit)
 {
-	bool is_end = hit->site->mark == MARK_FRAME_END;
+	bool is_end = hit->site->hook == MARK_FRAME_END;
 	struct open_frame *region = is_end && series->regions.count ? series->regions.items : NULL;
 
 	vec_for_each(open, &series->regions)
@@ -252,15 +253,15 @@ static void take_frame(struct marked_process *process, const struct probe_hit *h
 	struct frame_series *series =
 		map_get_or_new(&process->frame_series, name, struct frame_series);
 
-	if (hit->site->mark != MARK_FRAME)
+	if (hit->site->hook != MARK_FRAME)
 		end_region(process, series, hit);
-	if (hit->site->mark == MARK_FRAME_END)
+	if (hit->site->hook == MARK_FRAME_END)
 		return;
 
 	struct open_frame now = {hit->at, stack_at(process, hit, name),
 				 pipeline_labels_of_hit(process->base.pipeline, hit)};
 
-	if (hit->site->mark == MARK_FRAME)
+	if (hit->site->hook == MARK_FRAME)
 		mark_frame(process, series, now);
 	else
 		vec_push(&series->regions, now);
@@ -293,7 +294,7 @@ static void take_message_or_plot(struct marked_process *process, const struct pr
 			      .labels = pipeline_labels_of_hit(pipeline, hit)};
 	struct details details = {0};
 
-	if (hit->site->mark == MARK_PLOT) {
+	if (hit->site->hook == MARK_PLOT) {
 		event.kind = EVENT_PLOT;
 		event.stack = stack_at(process, hit, name_at(process, hit, "plot"));
 		event.value = hit->values[READING_NUMBER].value;
@@ -319,7 +320,7 @@ static void name_thread(struct marked_process *process, const struct probe_hit *
 
 static void take_mark(struct marked_process *process, const struct probe_hit *hit)
 {
-	switch (hit->site->mark) {
+	switch (hit->site->hook) {
 	case MARK_ZONE_TEXT:
 	case MARK_ZONE_VALUE:
 	case MARK_ZONE_NAME:

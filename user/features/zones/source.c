@@ -4,6 +4,7 @@
 #include "features/calls/hooks.h"
 #include "features/zones/options.h"
 #include "planner/hook_plan.h"
+#include "features/zones/hooks.h"
 
 static const struct mark_form {
 	const char *name, *arguments;
@@ -32,7 +33,7 @@ static void plan_mark(const struct file_planning *planning, const struct usdt *u
 								usdt, form->arguments, form->role);
 
 		if (site)
-			site->mark = form->mark;
+			site->hook = form->mark;
 		if (site && form->role == PROBE_ZONE_BEGIN)
 			plan_add_reading(planning->plan,
 					 (struct reading){{OPERAND_REGISTER, REGISTER_SP},

@@ -1,5 +1,5 @@
 /* Counts the processes that have run code before its probes were in. */
-#include "collect/probes/probed_process.h"
+#include "collect/probes/probed_processes.h"
 
 void probed_process_count_late(struct probed_processes *processes, struct probed_process *process)
 {
@@ -63,19 +63,18 @@ void probed_processes_conclude(struct probed_processes *processes)
 		probed_process_settle_delays(processes, map_slot_pointer(slot), monotonic_now());
 }
 
-void probed_processes_release(struct probed_processes *processes, struct id_list *pids)
+void probed_processes_release(struct probed_processes *processes, const struct child_holder *holder)
 {
-	*pids = (struct id_list){0};
 	if (!probed_processes_are_attached(processes))
 		return;
-	*pids = processes->held;
-	processes->held = (struct id_list){0};
-	vec_for_each(pid, pids) {
+	vec_for_each(pid, &processes->held) {
 		struct probed_process *process = map_get_pointer(&processes->by_pid, *pid);
 
 		if (process && process->is_held) {
 			process->is_held = false;
 			process->delay_ns = 0;
 		}
+		child_holder_answer(holder, *pid);
 	}
+	processes->held.count = 0;
 }
