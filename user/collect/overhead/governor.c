@@ -143,7 +143,8 @@ static void end_pause_if_due(struct governor *governor, u64 now, u64 lost_ns)
 
 	if (overhead_allows_window(overhead, now, lost_ns))
 		overhead_begin_window(overhead, now);
-	else if (overhead_allows_glance(overhead) && window_scaling_is_doubtful(probe_meter_scaling(governor->meter)))
+	else if (overhead_allows_glance(overhead) &&
+		 window_scaling_is_doubtful(probe_meter_scaling(governor->meter)))
 		overhead_begin_glance(overhead, now, lost_ns);
 	else
 		return;
@@ -161,16 +162,16 @@ static void tell_of_shedding(struct governor *governor, const site_numbers *entr
 		append_record(records, &record.header, RECORD_TAKEN_OFF, sizeof(record));
 		if (i < MAX_NAMED_FUNCTIONS)
 			buffer_format(&names, "%s%.60s", i ? ", " : "",
-				      site_store_site(governor->processes->store, entries->items[i])->subject->name);
+				      site_store_site(governor->processes->store, entries->items[i])
+					      ->subject->name);
 	}
 	if (entries->count > MAX_NAMED_FUNCTIONS)
 		buffer_format(&names, " and %zu more", entries->count - MAX_NAMED_FUNCTIONS);
 	if (!governor->sheddings++)
-		append_note(
-			records,
-			"too hot to be timed within --max-overhead, and so without figures: %s. "
-			"--max-overhead off times all",
-			buffer_string(&names));
+		append_note(records,
+			    "too hot to be timed within --max-overhead, and so without figures: "
+			    "%s. --max-overhead off times all",
+			    buffer_string(&names));
 	else if (governor->sheddings <= MAX_NAMED_SHEDDINGS)
 		append_note(records, "too hot as well: %s", buffer_string(&names));
 	else
@@ -357,11 +358,10 @@ void governor_replace_probes(struct governor *governor)
 	take_probes_out(governor, TRACES_OUT, CUT_FOR_NEW_PLANS);
 	put_probes_in(governor, NONE_OUT);
 	governor->control->window = ++governor->windows;
-	append_note(
-		governor->processes->notes,
-		"code came that can switch stacks, so return probes were replaced; the events of "
-		"those %s are missing",
-		format_duration(monotonic_now() - began).text);
+	append_note(governor->processes->notes,
+		    "code came that can switch stacks, so return probes were replaced; the events "
+		    "of those %s are missing",
+		    format_duration(monotonic_now() - began).text);
 }
 
 /* The accounts of --max-overhead stand still during a rest. */
@@ -415,25 +415,22 @@ void governor_finish(struct governor *governor)
 	double excess = scaling->covered_ns ? scaling->represented_ns / scaling->covered_ns : 1;
 
 	if (excess > NOTABLE_EXCESS)
-		append_note(
-			notes,
-			"the estimates go by the target's progress, so for any work that goes by a "
-			"timer they are up to %.1f times too high; --max-overhead off counts "
-			"exactly",
-			excess);
+		append_note(notes,
+			    "the estimates go by the target's progress, so for any work that goes "
+			    "by a timer they are up to %.1f times too high; --max-overhead off "
+			    "counts exactly",
+			    excess);
 	if (window_scaling_is_doubtful(scaling)) {
 		append_loss(notes, LOSS_UNPROBED, 0, "");
 		append_note(notes,
 			    "probes slowed the target too much for its own pace to be measured "
-			    "well, so "
-			    "the estimates may be too low; %s",
+			    "well, so the estimates may be too low; %s",
 			    governor->processes->needs->overhead_advice
 				    ?: "--max-overhead off counts exactly");
 	} else if (window_scaling_scant_basis(scaling)) {
-		append_note(
-			notes,
-			"the estimates are rough, as they rest on only %s of the target's work; "
-			"run longer, or raise --max-overhead",
-			format_duration(window_scaling_scant_basis(scaling)).text);
+		append_note(notes,
+			    "the estimates are rough, as they rest on only %s of the target's "
+			    "work; run longer, or raise --max-overhead",
+			    format_duration(window_scaling_scant_basis(scaling)).text);
 	}
 }

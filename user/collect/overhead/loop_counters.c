@@ -249,7 +249,7 @@ static void tell_workers(count_list *counts, struct workers *workers)
 void loop_counters_end_window(struct loop_counters *counters, struct workers *workers,
 			      const struct pause *pause)
 {
-	count_list counts = {0};
+	auto_vec count_list counts = {0};
 	auto_free i64 *turns = weigh_turns(counters, workers);
 	size_t kept = 0;
 
@@ -276,5 +276,4 @@ void loop_counters_end_window(struct loop_counters *counters, struct workers *wo
 	}
 	counters->points.count = kept;
 	tell_workers(&counts, workers);
-	vec_deinit(&counts);
 }

@@ -99,11 +99,10 @@ static bool may_put_in(struct probed_processes *processes, const struct probed_p
 				 source->path);
 	if (is_about_to_move(processes, process, attachment->file)) {
 		append_loss(processes->notes, LOSS_MOVED_CODE, process->pid, "");
-		return error_set(
-			error,
-			"%s may move its code to huge pages as it starts, and probes would then "
-			"kill it; attach with -p once it runs",
-			source->path);
+		return error_set(error,
+				 "%s may move its code to huge pages as it starts, and probes "
+				 "would then kill it; attach with -p once it runs",
+				 source->path);
 	}
 	return check_process(process, error) &&
 	       uprobes_have_room(processes->uprobes, attachment->plan, error);
@@ -151,9 +150,8 @@ static void report_moved_sites(struct buffer *records, const struct stored_plan 
 
 		auto_free char *note =
 			xasprintf("process %u has moved the code of %.100s to other memory, such "
-				  "as huge pages, "
-				  "where probes do not fire, so %.200s is not seen; start it "
-				  "without that move",
+				  "as huge pages, where probes do not fire, so %.200s is not seen; "
+				  "start it without that move",
 				  pid, path_basename(plan->path), site->subject->name);
 
 		append_loss(records, LOSS_MOVED_CODE, pid, note);

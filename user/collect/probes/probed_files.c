@@ -7,9 +7,9 @@
 #include "base/units.h"
 #include "collect/collector.h"
 #include "model/feature.h"
+#include "os/thread.h"
 #include "planner/near_names.h"
 #include "planner/probe_safety.h"
-#include "os/thread.h"
 
 #define LINGER_TIME (5 * NS_PER_SECOND)
 #define NO_LANDING 1 /* in place of a plan */
@@ -165,11 +165,10 @@ static struct binary *binary_of(struct probed_files *files, struct probed_file *
 	(with_table ? binary_load : binary_load_names)(binary);
 	if (!binary_is_unread(binary))
 		return binary->elf ? binary : NULL;
-	append_note(
-		files->notes,
-		"%s would have taken too much to read, so it has no probes; raise --max-memory, "
-		"or use -p",
-		file->source.path);
+	append_note(files->notes,
+		    "%s would have taken too much to read, so it has no probes; raise "
+		    "--max-memory, or use -p",
+		    file->source.path);
 	return NULL;
 }
 

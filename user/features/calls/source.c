@@ -24,12 +24,12 @@ static bool plan_matches(const struct file_planning *planning, struct error *err
 	size_t wanted = planning->totals->matched + planning->matches->count;
 
 	if (wanted > MAX_TRACED_FUNCTIONS && !planning->options->probes.only_lists)
-		return error_set(
-			error,
-			"--calls matches %s functions, with those of %s, and the limit is %s; "
-			"name a MODULE, or --exclude some (--list shows them)",
-			format_count(wanted).text, path_basename(planning->binary->source->path),
-			format_count(MAX_TRACED_FUNCTIONS).text);
+		return error_set(error,
+				 "--calls matches %s functions, with those of %s, and the limit is "
+				 "%s; name a MODULE, or --exclude some (--list shows them)",
+				 format_count(wanted).text,
+				 path_basename(planning->binary->source->path),
+				 format_count(MAX_TRACED_FUNCTIONS).text);
 	plan_calls(planning->plan, planning->binary, planning->matches,
 		   own_options(planning->options)->counters);
 	planning->totals->matched = wanted;
@@ -65,9 +65,8 @@ static bool report_inlined_calls(struct probed_process *process, const struct co
 
 	auto_free char *others = xasprintf(", as are %s more", format_count(count - 1).text);
 	auto_free char *note = xasprintf(
-		"%.200s in %.100s is also inlined in some callers%s, and those calls are "
-		"not counted; "
-		"build it as noinline to count all",
+		"%.200s in %.100s is also inlined in some callers%s, and those calls are not "
+		"counted; build it as noinline to count all",
 		first->name, path_basename(code->file->source.path), count > 1 ? others : "");
 
 	append_loss(records, LOSS_INLINED_CALLS, process->pid, note);

@@ -191,11 +191,10 @@ static bool open_events(struct sampler *sampler, const struct cpu_options *own, 
 	if (frequency_hz > max_rate)
 		return error_set(error,
 				 "%u Hz is above this kernel's limit of %" PRId64
-				 "; lower -F, or raise "
-				 "kernel.perf_event_max_sample_rate",
+				 "; lower -F, or raise kernel.perf_event_max_sample_rate",
 				 frequency_hz, max_rate);
 	return own->sampler == SAMPLER_CYCLES ? open_cycles(sampler, frequency_hz, error)
-				      : open_on_each_cpu(sampler, cpu_clock, error);
+					      : open_on_each_cpu(sampler, cpu_clock, error);
 }
 
 static bool init(void *state, const struct collector_options *options, struct buffer *records,
@@ -222,7 +221,8 @@ static struct busy_clock *read_busy_clocks(const struct sampler *sampler)
 {
 	struct busy_clock *each = xcalloc(libbpf_num_possible_cpus(), sizeof(*each));
 
-	bpf_map_lookup_elem(bpf_map__fd(programs_skeleton(sampler->programs)->maps.busy_clocks), &(u32){0}, each);
+	bpf_map_lookup_elem(bpf_map__fd(programs_skeleton(sampler->programs)->maps.busy_clocks),
+			    &(u32){0}, each);
 	return each;
 }
 
@@ -242,13 +242,14 @@ static bool attach(void *state, struct programs *programs, struct error *error)
 
 static void publish_spare_time(struct sampler *sampler)
 {
-	__atomic_store_n(&programs_skeleton(sampler->programs)->bss->samples_spare_from, sampler->dither.spare_from,
-			 __ATOMIC_RELAXED);
+	__atomic_store_n(&programs_skeleton(sampler->programs)->bss->samples_spare_from,
+			 sampler->dither.spare_from, __ATOMIC_RELAXED);
 }
 
 static void set_running(struct sampler *sampler)
 {
-	__atomic_store_n(&programs_skeleton(sampler->programs)->bss->sampling_since, monotonic_now(), __ATOMIC_SEQ_CST);
+	__atomic_store_n(&programs_skeleton(sampler->programs)->bss->sampling_since,
+			 monotonic_now(), __ATOMIC_SEQ_CST);
 	if (sampler->is_dithered) {
 		dither_resume(&sampler->dither, monotonic_now());
 		publish_spare_time(sampler);
@@ -333,7 +334,8 @@ static void follow_cpus(void *state)
 
 /*
  * Adjusts each CPU's period to its clock speed. The kernel's own way aims at the rate in all of a
- * CPU's time, so it would shorten the period of one that is mostly idle, and then sample its work in bursts.
+ * CPU's time, so it would shorten the period of one that is mostly idle, and then sample its work
+ * in bursts.
  */
 static void keep_rate(struct sampler *sampler, u64 now)
 {
@@ -404,7 +406,8 @@ static void examine(struct doctor *doctor, bool of_bpf)
 		return;
 	}
 	if (open_events(&on_clock, &own, &error))
-		doctor->report(doctor, WORKS, "sampling", "on cpu-clock, on %zu CPUs", on_clock.rates.count);
+		doctor->report(doctor, WORKS, "sampling", "on cpu-clock, on %zu CPUs",
+			       on_clock.rates.count);
 	else
 		doctor->report(doctor, BROKEN, "sampling", "%s", error.message);
 	deinit(&on_clock);
