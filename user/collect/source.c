@@ -44,9 +44,9 @@ struct source_needs source_needs(const struct collector_options *options)
 	}
 	needs.feature = MAX_FEATURES;
 	if (request->start_at.count)
-		use_plan(&needs, (struct plan_use){&start, "--start-at", &request->start_at});
+		use_plan(&needs, (struct plan_use){&start, NULL, "--start-at", &request->start_at});
 	if (request->stop_at.count)
-		use_plan(&needs, (struct plan_use){&stop, "--stop-at", &request->stop_at});
+		use_plan(&needs, (struct plan_use){&stop, NULL, "--stop-at", &request->stop_at});
 	if (run_has_traces(&needs.run))
 		needs.drain_interval = 0;
 	return needs;

@@ -50,8 +50,7 @@ struct source {
 	void (*prepare_command)(const struct collector_options *options, path_list *files,
 				path_list *environment);
 
-	/* For `profbpf doctor`: with `of_bpf` if programs can be loaded, and then always without.
-	 */
+	/* For `profbpf doctor`: with `of_bpf` if programs can be loaded, and then without. */
 	void (*examine)(struct doctor *doctor, bool of_bpf);
 
 	size_t state_size; /* the state begins zeroed */

@@ -77,7 +77,7 @@ static bool add_part(struct function_body *body, u64 address)
 			return false;
 		/*
 		 * The kernel refuses a USDT's probe where another is that has no semaphore. Nor may
-		 * a probe move past it, or a zone would seem to outlast its function.
+		 * a probe move past it, or a marked span would seem to outlast its function.
 		 */
 		if (has_usdts && step.plain.flow == FLOW_PADDING &&
 		    step.traits.cost == COST_EMULATED) {

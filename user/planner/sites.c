@@ -48,9 +48,7 @@ static struct site slide(const struct code_part *part, const struct step *step, 
 			break;
 
 		struct site site = site_on(step, level_at_height(height), CONDITION_ALWAYS);
-		/*
-		 * A step after the entry would count as the call's time. One at the end does not.
-		 */
+		/* A step after the entry would count as the call's time; one at the end not. */
 		bool is_end = step->plain.flow == FLOW_RETURN && !has_passed_fault;
 
 		if (site.cost == COST_EMULATED)
@@ -124,8 +122,7 @@ struct site find_entry(const struct function_body *body, struct leeway leeway)
 struct exit_search {
 	const struct code_part *part;
 	struct leeway leeway;
-	bool restarts; /* a jump back to its entry is no loop, but follows the growth of its stack
-			*/
+	bool restarts; /* a jump back to its entry follows stack growth, and is no loop */
 	site_list *exits;
 	size_t conditions_left, steps_left;
 };

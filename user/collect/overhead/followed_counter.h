@@ -33,6 +33,5 @@ struct followed_counter {
  * set that it fills, and that counters can share. */
 void followed_counter_add(struct followed_counter *counter, const __u64 *words, u64 period_ns,
 			  struct map *constants);
-/* Returns its worker's hits in the span. `guess` is how many those are if the pace has not changed.
- */
+/* Returns its worker's hits in the span. `guess` is how many there are at an unchanged pace. */
 double followed_counter_end_span(struct followed_counter *counter, double guess);

@@ -29,8 +29,7 @@ struct progress {
 	VEC(struct place_samples) places;
 	struct map familiar_regions;
 	double counts[2];
-	double hits, window_ns; /* while the samples with probes were taken; the time is of their
-				   threads */
+	double hits, window_ns; /* of the sampled threads, while they had probes */
 };
 
 void progress_deinit(struct progress *progress);
@@ -49,6 +48,5 @@ struct unseen_hits {
 
 struct unseen_hits progress_end_pause(struct progress *progress, u64 cpu_ns);
 
-/* Whether probes leave too little work to go by, if `samples` found it to be that share of the
- * time. */
+/* Whether probes leave too little work to go by, if `samples` found it to take that share. */
 bool is_too_little_work(double share, double samples);

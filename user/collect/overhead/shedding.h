@@ -1,5 +1,4 @@
-/* Chooses the probes that go for good: those of the hottest functions, and triggers that are spent.
- */
+/* Chooses the probes to detach for good: those of the hottest functions, and spent triggers. */
 #pragma once
 
 #include "collect/probes/site_store.h"

@@ -29,8 +29,7 @@ double span_samples_cpu_time(const struct span_samples *samples, u64 clock_ns, u
 		is_coarse ? (double)tick_ns * ceil(samples->ns / (double)(span_ns + 1)) : 0;
 	double cpu_ns = (double)clock_ns - late_ns;
 
-	/* The clock also runs while a hypervisor has taken the CPU away, and no work is done then.
-	 */
+	/* The clock also runs while a hypervisor has taken the CPU away, and no work is done. */
 	if (is_coarse && samples->count >= SAMPLES_TO_DOUBT_CLOCK)
 		cpu_ns = fmin(cpu_ns, MOST_BEYOND_SAMPLES * samples->ns);
 	/* Samples can be lost, and the clock of a process that has gone cannot be read. */

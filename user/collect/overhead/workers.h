@@ -18,8 +18,7 @@ struct worker {
 	u64 snapshots; /* in this window */
 	struct worker_samples span, windows;
 	struct followed_counter counter;
-	double counted_rate; /* hits for each ns of the pause before the last window; 0 if unknown
-			      */
+	double counted_rate; /* hits per ns of the pause before the last window; 0 if unknown */
 	/* Since the last window ended. */
 	double pause_ns;     /* on a CPU, and outside probes */
 	double counted_hits; /* 0 if no counter of its own tells */

@@ -24,6 +24,7 @@ struct probed_process;
 struct plan_totals {
 	size_t matched; /* functions */
 	bool has_found; /* anything to probe */
+	const char *if_none; /* in place of the use's, or NULL */
 };
 
 struct file_planning {
@@ -50,8 +51,8 @@ struct plan_type {
 
 	/* Adds sites. If it fails, the run goes on with those that it has added. */
 	bool (*plan)(const struct file_planning *planning, struct error *error);
-	/* The rest may be NULL. This says what to do if the feature has found nothing. */
-	const char *(*explain_nothing)(const struct plan_totals *totals);
+
+	/* The rest may be NULL. */
 
 	/* When a process's files have changed, and have their plans but for those on demand. */
 	void (*update)(struct probed_process *process);
@@ -71,6 +72,7 @@ struct plan_type {
 /* A type, as a run uses it. */
 struct plan_use {
 	const struct plan_type *type;
+	const char *if_none; /* what to say if the feature finds nothing to probe; or NULL */
 	/* If the user chooses its functions. Then the run fails unless some are found. */
 	const char *option;
 	const pattern_list *patterns, *excluded;

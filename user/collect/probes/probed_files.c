@@ -417,9 +417,9 @@ enum match_verdict probed_files_check(struct probed_files *files, struct error *
 	for (const struct plan_use *use = uses; use < end; use++) {
 		const struct plan_totals *totals = &files->totals[use->feature];
 
-		if (!use->type->explain_nothing || totals->has_found || (verdict && !use->patterns))
+		if (!use->if_none || totals->has_found || (verdict && !use->patterns))
 			continue;
-		error_set(why, "%s", use->type->explain_nothing(totals));
+		error_set(why, "%s", totals->if_none ?: use->if_none);
 		if (use->patterns)
 			return REQUIRED_MISSING;
 		verdict = SOME_MISSING;

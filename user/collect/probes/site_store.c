@@ -20,8 +20,8 @@ struct site_store {
 	struct map subject_ids;
 	volatile struct probe_control *control;
 	bool links_hold_many, may_shed;
-	struct map thinned_groups; /* that have lost sites since they were linked: to those' hits +
-				      1 */
+	/* Those that have lost sites since they were linked: to the hits of those sites, plus 1. */
+	struct map thinned_groups;
 
 	pthread_mutex_t lock;
 	struct map landings; /* to the time + 1 */

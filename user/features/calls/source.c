@@ -33,16 +33,11 @@ static bool plan_matches(const struct file_planning *planning, struct error *err
 	plan_calls(planning->plan, planning->binary, planning->matches,
 		   own_options(planning->options)->counters);
 	planning->totals->matched = wanted;
+	if (wanted)
+		planning->totals->if_none = "none of the functions that --calls matches can be probed; --list says why";
 	vec_for_each(subject, &planning->plan->subjects)
 		planning->totals->has_found |= !(*subject)->refusal;
 	return true;
-}
-
-static const char *explain_nothing(const struct plan_totals *totals)
-{
-	return totals->matched
-		       ? "none of the functions that --calls matches can be probed; --list says why"
-		       : "--exclude leaves none of the functions that --calls matches";
 }
 
 static bool report_inlined_calls(struct probed_process *process, const struct code *code,
@@ -83,7 +78,6 @@ static void plan_new_caller(const struct file_planning *planning, u64 return_add
 static const struct plan_type call_plan = {
 	.order = CALLS_ORDER,
 	.plan = plan_matches,
-	.explain_nothing = explain_nothing,
 	.report_gaps = report_inlined_calls,
 	.plan_return_site = plan_new_caller,
 };
@@ -129,7 +123,7 @@ static bool configure(const struct collector_options *options, struct source_nee
 	needs->probes.takes_counters = own->counters & KERNEL_COUNTERS;
 	if (!own->patterns.count)
 		return false;
-	use_plan(needs, (struct plan_use){&call_plan, "--calls", &own->patterns, &own->excluded});
+	use_plan(needs, (struct plan_use){&call_plan, "--exclude leaves none of the functions that --calls matches", "--calls", &own->patterns, &own->excluded});
 	run_set_modes(&needs->run, &calls_feature, true);
 	explain_if_empty(needs, 2, NO_PROBE_REACHED);
 	needs->bpf.probes_take_stacks = needs->probes.may_detach_functions = true;

@@ -18,13 +18,6 @@ static bool plan_runtimes(const struct file_planning *planning, struct error *er
 	return true;
 }
 
-static const char *explain_nothing(const struct plan_totals *totals)
-{
-	return machine.follows_all_runtimes
-		       ? NONE_FOUND(NEEDS_SYMBOLS)
-		       : NONE_FOUND("on " MACHINE_NAME " those are " FOLLOWED_ON_ANY_MACHINE);
-}
-
 /* The plan's notes say which. */
 static bool report_unseen(struct probed_process *process, const struct code *code,
 			  struct buffer *records)
@@ -37,7 +30,6 @@ static bool report_unseen(struct probed_process *process, const struct code *cod
 static const struct plan_type coroutine_plan = {
 	.order = COROUTINES_ORDER,
 	.plan = plan_runtimes,
-	.explain_nothing = explain_nothing,
 	.report_gaps = report_unseen,
 };
 
@@ -47,7 +39,9 @@ static bool configure(const struct collector_options *options, struct source_nee
 
 	if (!own->is_on)
 		return false;
-	use_plan(needs, (struct plan_use){&coroutine_plan});
+	use_plan(needs, (struct plan_use){&coroutine_plan, machine.follows_all_runtimes
+		       ? NONE_FOUND(NEEDS_SYMBOLS)
+		       : NONE_FOUND("on " MACHINE_NAME " those are " FOLLOWED_ON_ANY_MACHINE)});
 	run_set_modes(&needs->run, &coroutines_feature, true);
 	explain_if_empty(needs, 1,
 			 "No coroutine was seen to run. Those that stay parked are not seen; nor "

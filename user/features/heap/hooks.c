@@ -47,23 +47,21 @@ static size_t index_of_symbol(const struct hidden_heap *const *heaps, size_t cou
 static const struct hidden_heap *find_by_symbol(const struct binary *binary)
 {
 	auto_vec VEC(const struct hidden_heap *) heaps = {0};
-	size_t first;
 
 	for_each_heap_hooks(hooks)
 		if (hooks->hidden.symbol)
 			vec_push(&heaps, &hooks->hidden);
 	for (size_t i = 0; i < ARRAY_SIZE(other_heaps); i++)
 		vec_push(&heaps, &other_heaps[i]);
-	first = heaps.count;
+
+	size_t first = heaps.count;
+
 	for_each_dynamic_symbol(symbol, binary->elf)
 		if (symbol.is_defined)
 			first = index_of_symbol(heaps.items, first, symbol.name);
 	vec_for_each(symbol, &binary->symbols.sorted)
 		first = index_of_symbol(heaps.items, first, symbol->name);
-
-	const struct hidden_heap *found = first < heaps.count ? heaps.items[first] : NULL;
-
-	return found;
+	return first < heaps.count ? heaps.items[first] : NULL;
 }
 
 static void find_hidden_heap(struct heap_planning *planning)

@@ -223,12 +223,6 @@ static bool plan_file(const struct file_planning *file, struct error *error)
 	return true;
 }
 
-static const char *explain_nothing(const struct plan_totals *totals)
-{
-	return "--alloc finds no malloc; a static program needs its symbols, so do not strip it, "
-	       "or use --alloc=growth";
-}
-
 const struct plan_type sampler_plan = {
 	.order = 40,
 	.stays_between_windows = true,
@@ -240,7 +234,6 @@ const struct plan_type allocator_plan = {
 	.order = 41,
 	.may_probe_returns = true,
 	.plan = plan_file,
-	.explain_nothing = explain_nothing,
 	.update = update_coverage,
 	.is_needed = needs_allocators,
 	.report_gaps = report_hidden_heap,

@@ -10,6 +10,8 @@
 #include "features/heap/plan.h"
 #include "programs.skel.h"
 
+#define NO_MALLOC "--alloc finds no malloc; a static program needs its symbols, so do not strip it, or use --alloc=growth"
+
 static const struct bpf_part probe_part = {
 	"forget_allocator",
 	{{"allocator_calls", MAX_PROBED_THREADS}, {"sent_stacks", SENT_STACK_SLOTS}},
@@ -46,14 +48,13 @@ static bool configure(const struct collector_options *options, struct source_nee
 	use_bpf(&needs->bpf, mode == ALLOC_GROWTH ? &growth_part : &probe_part);
 	if (mode == ALLOC_GROWTH)
 		return true;
-	/* The stack of each sampled allocation begins there, and they may come faster than we read.
-	 */
+	/* Each sampled allocation's stack begins there, and they may come faster than we read. */
 	needs->bpf.eager_library = "/" SAMPLER_LIBRARY;
 	if (mode == ALLOC_EXACT)
 		use_bpf(&needs->bpf, &exact_part);
 	needs->bpf.probes_take_stacks = needs->bpf.probes_sleep = true;
 	use_plan(needs, (struct plan_use){&sampler_plan});
-	use_plan(needs, (struct plan_use){&allocator_plan});
+	use_plan(needs, (struct plan_use){&allocator_plan, NO_MALLOC});
 	use_plan(needs, (struct plan_use){&bypass_plan});
 	return true;
 }

@@ -6,6 +6,8 @@
 #include "planner/hook_plan.h"
 #include "features/zones/hooks.h"
 
+#define NO_MARKS "--zones finds no marks; they need profbpf.h, and a build without PROFBPF_DISABLE"
+
 static const struct mark_form {
 	const char *name, *arguments;
 	enum probe_role role;
@@ -51,14 +53,8 @@ static bool plan_zones(const struct file_planning *planning, struct error *error
 	return true;
 }
 
-static const char *explain_nothing(const struct plan_totals *totals)
-{
-	return "--zones finds no marks; they need profbpf.h, and a build without PROFBPF_DISABLE";
-}
-
 /* A mark's nop can be the site of a function's entry or exit too. */
-const struct plan_type zone_plan = {CALLS_ORDER, .plan = plan_zones,
-				    .explain_nothing = explain_nothing};
+const struct plan_type zone_plan = {CALLS_ORDER, .plan = plan_zones,};
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
@@ -66,7 +62,7 @@ static bool configure(const struct collector_options *options, struct source_nee
 
 	if (!own->is_on)
 		return false;
-	use_plan(needs, (struct plan_use){&zone_plan});
+	use_plan(needs, (struct plan_use){&zone_plan, NO_MARKS});
 	run_set_modes(&needs->run, &zones_feature, true);
 	explain_if_empty(needs, 2, NO_PROBE_REACHED);
 	needs->bpf.probes_take_stacks = needs->bpf.probes_sleep = true;
