@@ -36,8 +36,8 @@ static struct outcome simulate(double limit, double share, u64 onset)
 				     lost_until[i] - lost_until[i - STEPS_IN_SECOND]);
 		if (overhead.is_off && overhead_allows_window(&overhead, now, lost)) {
 			overhead_begin_window(&overhead, now);
-		} else if (overhead.is_off && overhead_allows_glance(&overhead)) {
-			overhead_begin_glance(&overhead, now, lost);
+		} else if (overhead.is_off && overhead_allows_brief_window(&overhead)) {
+			overhead_begin_brief_window(&overhead, now, lost);
 		} else if (!overhead.is_off && overhead_is_exceeded(&overhead, now, lost)) {
 			overhead_end_window(&overhead, now, lost);
 			outcome.windows++;
@@ -127,7 +127,7 @@ static void a_few_hits_of_a_starved_target_cost_no_function(void **state)
 
 	overhead_init(&overhead, 0.25, true, 0);
 	assert_false(overhead_has_seen_enough(&overhead, 2 * NS_PER_MS));
-	overhead_note_shedding(&overhead, 0);
+	overhead_note_detaching(&overhead, 0);
 	assert_false(overhead_has_seen_enough(&overhead, 100 * NS_PER_US));
 	assert_true(overhead_has_seen_enough(&overhead, 2 * NS_PER_MS));
 }

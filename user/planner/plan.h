@@ -34,7 +34,7 @@ struct planned_site {
 	struct probe_site probe;      /* its readings count from the plan's first */
 	struct subject *subject;
 	VEC(struct subject *) sharers; /* others that need it too, such as tail callers */
-	u8 feature; /* the index of the one whose decoder gets its hits */
+	u8 feature;		       /* the index of the one whose decoder gets its hits */
 	bool is_return;
 	bool is_foreign; /* an exit in a function to which the subject makes a tail call */
 	/* By these its feature knows its hits. */

@@ -6,19 +6,19 @@
 /* The range of likely values grows while none is found, and would come to hold some other word. */
 #define PATIENCE (20 * NS_PER_MS)
 #define PATIENCE_IN_STEPS 4
-#define FORESIGHT (200 * NS_PER_MS)
+#define LOOKAHEAD (200 * NS_PER_MS)
 #define MAX_CONSTANTS 4096
 
-static double move_to(const struct counter_reading *from, u64 value)
+static double move_to(const struct counter_position *from, u64 value)
 {
 	return from->direction * (double)(i64)(value - from->value);
 }
 
-/* NULL if it has not moved, or is out of sight. */
+/* NULL if it has not moved, or cannot be seen. */
 static const __u64 *find_counter(const struct followed_counter *counter, const __u64 *words,
 				 struct map *constants)
 {
-	const struct counter_reading *last = &counter->last;
+	const struct counter_position *last = &counter->last;
 	double expected = last->pace * counter->unmoved_ns;
 	double farthest = MOST_SPEEDUP * (expected + last->step);
 	const __u64 *best = NULL;
@@ -28,7 +28,7 @@ static const __u64 *find_counter(const struct followed_counter *counter, const _
 	for (const __u64 *word = words; word < words + SNAPSHOT_WORDS; word++) {
 		double move = move_to(last, *word);
 
-		if (move <= 0 || move > farthest + last->pace * FORESIGHT)
+		if (move <= 0 || move > farthest + last->pace * LOOKAHEAD)
 			continue;
 		if (move > farthest)
 			map_put(constants, *word, true);
@@ -42,7 +42,7 @@ static const __u64 *find_counter(const struct followed_counter *counter, const _
 void followed_counter_add(struct followed_counter *counter, const __u64 *words, u64 period_ns,
 			  struct map *constants)
 {
-	struct counter_reading *last = &counter->last;
+	struct counter_position *last = &counter->last;
 
 	counter->samples++;
 	counter->unmoved_ns += (double)period_ns;

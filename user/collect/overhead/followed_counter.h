@@ -12,7 +12,7 @@
 #include "base/map.h"
 
 /* As a window left it. */
-struct counter_reading {
+struct counter_position {
 	u64 value;
 	int direction; /* 0 once it is lost */
 	double step;   /* how far it moves at once */
@@ -22,7 +22,7 @@ struct counter_reading {
 
 /* A zeroed one follows nothing. */
 struct followed_counter {
-	struct counter_reading last;
+	struct counter_position last;
 	double unmoved_ns; /* for which its worker has run since then */
 	double moved;	   /* in this span */
 	u64 samples, samples_at_move;

@@ -5,9 +5,9 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "collect/collector.h"
+#include "collect/overhead/detaching.h"
 #include "collect/overhead/overhead.h"
 #include "collect/overhead/probe_meter.h"
-#include "collect/overhead/shedding.h"
 
 #define REPORT_INTERVAL (250 * NS_PER_MS)
 #define CHECK_INTERVAL (5 * NS_PER_MS)
@@ -19,8 +19,8 @@
 #define SAMPLING_LINGERS NS_PER_SECOND
 #define NOTABLE_EXCESS 1.2    /* as close as estimates are said to come */
 #define MAX_NAMED_FUNCTIONS 6 /* in one note */
-#define MAX_NAMED_SHEDDINGS 5
-#define MOSTLY_LASTING 0.8 /* with less, the last step of shedding has yet to take effect */
+#define MAX_NAMED_DETACHMENTS 5
+#define MOSTLY_LASTING 0.8 /* with less, the last step of detaching has yet to take effect */
 
 struct governor {
 	const struct probe_request *request;
@@ -32,8 +32,8 @@ struct governor {
 	u64 hit_costs[COST_KINDS];
 	u64 windows, unheard_hits;
 	u64 due, sampled_since, sampled_until;
-	u32 sites_at_trigger, sheddings;
-	enum probe_rest rest;
+	u32 sites_at_trigger, detachments;
+	enum probe_rest state;
 	bool has_default_limit;
 };
 
@@ -85,7 +85,7 @@ static void begin_period(struct governor *governor)
 
 void governor_start(struct governor *governor)
 {
-	probe_meter_end_span(governor->meter, SPAN_RESTED);
+	probe_meter_end_span(governor->meter, SPAN_IDLE);
 	governor->control->window = ++governor->windows;
 	if (governor->overhead.aim)
 		return;
@@ -136,22 +136,22 @@ static void begin_window(struct governor *governor)
 		probe_meter_sample(governor->meter, SAMPLE_FOR_ESTIMATES);
 }
 
-/* A target's counter tells nothing before a second window, and a short run may end before that. */
+/* A target's counter shows nothing before a second window, and a short run may end before that. */
 static void end_pause_if_due(struct governor *governor, u64 now, u64 lost_ns)
 {
 	struct overhead *overhead = &governor->overhead;
 
 	if (overhead_allows_window(overhead, now, lost_ns))
 		overhead_begin_window(overhead, now);
-	else if (overhead_allows_glance(overhead) &&
-		 window_scaling_is_doubtful(probe_meter_scaling(governor->meter)))
-		overhead_begin_glance(overhead, now, lost_ns);
+	else if (overhead_allows_brief_window(overhead) &&
+		 window_scaling_is_uncertain(probe_meter_scaling(governor->meter)))
+		overhead_begin_brief_window(overhead, now, lost_ns);
 	else
 		return;
 	begin_window(governor);
 }
 
-static void tell_of_shedding(struct governor *governor, const site_numbers *entries, u64 now)
+static void report_detached(struct governor *governor, const site_numbers *entries, u64 now)
 {
 	struct buffer *records = governor->processes->notes;
 	auto_buffer struct buffer names = {0};
@@ -167,29 +167,29 @@ static void tell_of_shedding(struct governor *governor, const site_numbers *entr
 	}
 	if (entries->count > MAX_NAMED_FUNCTIONS)
 		buffer_format(&names, " and %zu more", entries->count - MAX_NAMED_FUNCTIONS);
-	if (!governor->sheddings++)
+	if (!governor->detachments++)
 		append_note(records,
 			    "too hot to be timed within --max-overhead, and so without figures: "
 			    "%s. --max-overhead off times all",
 			    buffer_string(&names));
-	else if (governor->sheddings <= MAX_NAMED_SHEDDINGS)
+	else if (governor->detachments <= MAX_NAMED_DETACHMENTS)
 		append_note(records, "too hot as well: %s", buffer_string(&names));
 	else
 		append_note(records, "yet more were too hot; --view calls shows all");
 }
 
 /* `share` is that of the time which the probes take. Returns false if that would not help. */
-static bool shed(struct governor *governor, u64 now, double share)
+static bool detach_hottest(struct governor *governor, u64 now, double share)
 {
 	auto_vec site_numbers entries = {0};
 
-	if (!shed_functions(governor->processes->store, governor->hit_costs,
-			    overhead_affordable_part(&governor->overhead, share), &entries))
+	if (!detach_hot_functions(governor->processes->store, governor->hit_costs,
+				  overhead_affordable_part(&governor->overhead, share), &entries))
 		return false;
 	probed_processes_relink(governor->processes);
 	log_debug("probes took %.1f%% of the time, so %zu functions were taken off in %s",
 		  100 * share, entries.count, format_duration(monotonic_now() - now).text);
-	tell_of_shedding(governor, &entries, now);
+	report_detached(governor, &entries, now);
 	return true;
 }
 
@@ -200,9 +200,9 @@ static bool cut_cost(struct governor *governor, u64 now, u64 lost_ns)
 	double lasting = lasting_part_of_cost(governor->processes->store, governor->hit_costs);
 	double share = fmin((double)lost_ns / (double)(now - overhead->period_start), 1);
 
-	if (lasting >= MOSTLY_LASTING && !shed(governor, now, lasting * share))
+	if (lasting >= MOSTLY_LASTING && !detach_hottest(governor, now, lasting * share))
 		return false;
-	overhead_note_shedding(overhead, monotonic_now());
+	overhead_note_detaching(overhead, monotonic_now());
 	begin_period(governor);
 	return true;
 }
@@ -228,8 +228,8 @@ bool governor_attach(struct governor *governor, struct error *error)
 		if (overhead_is_exceeded(overhead, now, lost_ns)) {
 			cut_cost(governor, now, lost_ns);
 		} else if (overhead_renew(overhead, now, lost_ns)) {
-			if (governor->sheddings)
-				overhead_note_shedding(overhead, now);
+			if (governor->detachments)
+				overhead_note_detaching(overhead, now);
 			begin_period(governor);
 		}
 	}
@@ -286,7 +286,7 @@ static void keep_limit(struct governor *governor)
 }
 
 /* BPF has ignored the hits of a while, and no call that was open then can be trusted. */
-static void resume_hearing(struct governor *governor)
+static void resume_recording(struct governor *governor)
 {
 	struct cost_record record = end_span(governor);
 
@@ -311,7 +311,7 @@ static void drop_spent_triggers(struct governor *governor)
 	    governor->sites_at_trigger == site_store_count(store))
 		return;
 	governor->sites_at_trigger = site_store_count(store);
-	if (shed_start_triggers(store))
+	if (detach_start_triggers(store))
 		probed_processes_relink(governor->processes);
 }
 
@@ -323,7 +323,7 @@ u64 governor_step(struct governor *governor)
 
 	bool is_attaching = !probed_processes_are_attached(governor->processes);
 
-	if (governor->rest)
+	if (governor->state)
 		return is_attaching ? 0 : UINT64_MAX;
 	if (governor->processes->default_overhead && !request->sets_overhead &&
 	    !governor->has_default_limit) {
@@ -336,7 +336,7 @@ u64 governor_step(struct governor *governor)
 	if (monotonic_now() < governor->due && !is_attaching)
 		return governor->due;
 	if (governor->control->is_unheard)
-		resume_hearing(governor);
+		resume_recording(governor);
 	drop_spent_triggers(governor);
 	keep_limit(governor);
 	governor->due =
@@ -364,38 +364,38 @@ void governor_replace_probes(struct governor *governor)
 		    format_duration(monotonic_now() - began).text);
 }
 
-/* The accounts of --max-overhead stand still during a rest. */
-void governor_rest(struct governor *governor, enum probe_rest rest)
+/* The accounts of --max-overhead stand still during an idle interval. */
+void governor_set_state(struct governor *governor, enum probe_rest state)
 {
-	enum probe_rest before = governor->rest;
+	enum probe_rest before = governor->state;
 	bool is_off = governor->overhead.is_off;
 
-	if (rest == before)
+	if (state == before)
 		return;
-	governor->rest = rest;
+	governor->state = state;
 	if (!before) {
 		take_probes_out(governor, TRACES_OUT, CUT_FOR_REST);
 		probe_meter_sample(governor->meter, SAMPLE_NOT);
 	}
-	if (rest == PROBES_SUSPENDED) {
+	if (state == PROBES_SUSPENDED) {
 		probed_processes_switch(governor->processes, ALL_OUT);
 		uprobes_await_closing(governor->processes->uprobes);
 		return;
 	}
-	put_probes_in(governor, is_off || rest ? TRACES_OUT : NONE_OUT);
-	if (rest)
+	put_probes_in(governor, is_off || state ? TRACES_OUT : NONE_OUT);
+	if (state)
 		return;
 
-	struct cost_record rested = probe_meter_end_span(governor->meter, SPAN_RESTED);
+	struct cost_record idle = probe_meter_end_span(governor->meter, SPAN_IDLE);
 
 	begin_period(governor);
 	if (is_off) {
 		probe_meter_sample(governor->meter, SAMPLE_SLOWLY);
 		return;
 	}
-	/* The windows around a rest stand for it, as if the probes had been in. */
+	/* The windows around an idle interval stand for it, as if the probes had been in. */
 	if (before == PROBES_REST)
-		report(governor, rested);
+		report(governor, idle);
 	overhead_begin_window(&governor->overhead, monotonic_now());
 	governor->control->window = ++governor->windows;
 }
@@ -406,8 +406,8 @@ void governor_finish(struct governor *governor)
 	struct buffer *notes = governor->processes->notes;
 
 	if (governor->control->is_unheard)
-		resume_hearing(governor);
-	if (!governor->rest)
+		resume_recording(governor);
+	if (!governor->state)
 		report(governor, end_span(governor));
 	probe_meter_sample(governor->meter, SAMPLE_NOT);
 
@@ -420,17 +420,17 @@ void governor_finish(struct governor *governor)
 			    "by a timer they are up to %.1f times too high; --max-overhead off "
 			    "counts exactly",
 			    excess);
-	if (window_scaling_is_doubtful(scaling)) {
+	if (window_scaling_is_uncertain(scaling)) {
 		append_loss(notes, LOSS_UNPROBED, 0, "");
 		append_note(notes,
 			    "probes slowed the target too much for its own pace to be measured "
 			    "well, so the estimates may be too low; %s",
 			    governor->processes->needs->overhead_advice
 				    ?: "--max-overhead off counts exactly");
-	} else if (window_scaling_scant_basis(scaling)) {
+	} else if (window_scaling_small_basis(scaling)) {
 		append_note(notes,
 			    "the estimates are rough, as they rest on only %s of the target's "
 			    "work; run longer, or raise --max-overhead",
-			    format_duration(window_scaling_scant_basis(scaling)).text);
+			    format_duration(window_scaling_small_basis(scaling)).text);
 	}
 }

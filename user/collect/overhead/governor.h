@@ -29,6 +29,6 @@ enum probe_rest {
 	PROBES_SUSPENDED, /* all of them are out, as nobody will be there to watch them */
 };
 
-void governor_rest(struct governor *governor, enum probe_rest rest);
+void governor_set_state(struct governor *governor, enum probe_rest state);
 /* For when the files' plans have been made anew. */
 void governor_replace_probes(struct governor *governor);

@@ -4,7 +4,7 @@
 
 #define LEAST_SAMPLES 30
 #define LEAST_TIMED_PART 0.5 /* of the hits, to stand for the rest */
-#define LONGEST_TELLING_GAP (LONGEST_HIT_GAP / 6.0)
+#define LONGEST_USEFUL_GAP (LONGEST_HIT_GAP / 6.0)
 #define TRIAL_ERROR 0.15 /* how far a hit's cost usually is from the trial's */
 #define CLASS_ERROR 0.05 /* how much that differs from site to site */
 
@@ -40,7 +40,7 @@ double gaps_interrupt_cost(const struct probe_tally *span)
 		/* A sample falls into a gap with a chance that grows with its length. */
 		double usual = (double)gaps->plain_squares / (double)(gaps->plain_ns ?: 1);
 
-		if (usual && usual < LONGEST_TELLING_GAP) {
+		if (usual && usual < LONGEST_USEFUL_GAP) {
 			added_ns += (double)gaps->sampled_ns - usual * (double)gaps->sampled;
 			samples += (double)gaps->sampled;
 		}

@@ -1,5 +1,5 @@
 /*
- * What the times between a span's hits tell of the cost of hits and of samples. The trial measures
+ * What the times between a span's hits show of the cost of hits and of samples. The trial measures
  * both once, but in a virtual machine they can rise by half from one moment to the next.
  */
 #pragma once
@@ -16,6 +16,6 @@ struct likely_cost {
 
 /* The least CPU time that its hits and the work between them have taken, without any samples. */
 double gaps_time(const struct probe_tally *span);
-/* What a sample has cost the targets, or 0 if they do not tell. */
+/* What a sample has cost the targets, or 0 if they do not show it. */
 double gaps_interrupt_cost(const struct probe_tally *span);
 struct likely_cost gaps_cost_of_hits(const struct probe_tally *span);

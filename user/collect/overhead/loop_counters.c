@@ -14,10 +14,10 @@
 /* A stack takes turns with others if it is unseen for so much of a window, and not by chance. */
 #define LEAST_ABSENCE 0.125
 #define CHANCE_GAPS 5 /* by which the longest of n exceeds log n, once in 150 times */
-/* Samples tell the order of magnitude, and err on the low side. */
+/* Samples give the order of magnitude, and err on the low side. */
 #define LEAST_FACTOR 0.5
 #define MOST_FACTOR 100
-#define MOST_HITS_PER_NS 1 /* where they do not even tell that */
+#define MOST_HITS_PER_NS 1 /* where they do not even give that */
 
 struct word {
 	u64 first, last;
@@ -190,7 +190,7 @@ static double hits_by(const struct probe_point *point, const struct word *word,
 		       fmin(pause->sampled_hits / pause->work_ns,
 			    worker->windows.hits / worker->windows.own_ns);
 	double most =
-		MOST_FACTOR * pause->sampled_hits + MOST_HITS_PER_NS * pause->doubtful_work_ns;
+		MOST_FACTOR * pause->sampled_hits + MOST_HITS_PER_NS * pause->uncertain_work_ns;
 
 	return pace * point->window_ns >= LEAST_SPEEDUP * away_ns && hits >= least && hits <= most
 		       ? hits
@@ -218,11 +218,11 @@ static double consensus_of(const struct count *counts, size_t size)
 	return sum / agreeing;
 }
 
-static struct counter_reading reading_of(const struct count *count, const struct worker *worker)
+static struct counter_position position_of(const struct count *count, const struct worker *worker)
 {
 	const struct word *word = count->word;
 
-	return (struct counter_reading){
+	return (struct counter_position){
 		word->last,
 		word->direction,
 		.step = word->in_windows / word->steps,
@@ -231,7 +231,7 @@ static struct counter_reading reading_of(const struct count *count, const struct
 	};
 }
 
-static void tell_workers(count_list *counts, struct workers *workers)
+static void update_workers(count_list *counts, struct workers *workers)
 {
 	vec_sort(counts, compare_counts);
 	for (size_t first = 0, end = 0; first < counts->count; first = end) {
@@ -242,7 +242,7 @@ static void tell_workers(count_list *counts, struct workers *workers)
 			end++;
 		worker->counted_hits = consensus_of(&counts->items[first], end - first);
 		worker->counter = (struct followed_counter){
-			reading_of(&counts->items[(first + end) / 2], worker)};
+			position_of(&counts->items[(first + end) / 2], worker)};
 	}
 }
 
@@ -275,5 +275,5 @@ void loop_counters_end_window(struct loop_counters *counters, struct workers *wo
 		counters->points.items[kept++] = point;
 	}
 	counters->points.count = kept;
-	tell_workers(&counts, workers);
+	update_workers(&counts, workers);
 }

@@ -1,7 +1,7 @@
 /*
  * Finds the words in which the targets count their own work: a loop's index, say, or a place in a
  * buffer. Such a word moves one way, in step with its worker's hits in each window. How far it has
- * moved between two windows then tells how many hits were missed, however brief the work between
+ * moved between two windows then shows how many hits were missed, however brief the work between
  * them.
  */
 #pragma once
@@ -23,9 +23,9 @@ void loop_counters_drop_snapshots(struct loop_counters *counters);
 /* Of all workers, between two windows. */
 struct pause {
 	double work_ns;			   /* on a CPU, and outside probes */
-	double doubtful_work_ns;	   /* in which samples may have told far too little */
-	double sampled_hits, assumed_hits; /* what samples have told, and what has been booked */
-	double doubtful_hits;		   /* of the first */
+	double uncertain_work_ns;	   /* in which samples may have shown far too little */
+	double sampled_hits, assumed_hits; /* what samples have shown, and what has been booked */
+	double uncertain_hits;		   /* of the first */
 };
 
 /* Gives workers their hits in the pause before this window, and a counter to follow in the next. */

@@ -12,8 +12,8 @@
 #define PART_OF_AIM_AFTER_A_CUT 0.75
 #define FIRST_PERIOD NS_PER_SECOND
 /* Functions are taken off in steps, and the rest of the second must pay for the later ones. */
-#define PERIOD_BEFORE_SHEDDING (600 * NS_PER_MS)
-#define PERIOD_AFTER_SHEDDING (40 * NS_PER_MS)
+#define PERIOD_BEFORE_DETACHING (600 * NS_PER_MS)
+#define PERIOD_AFTER_DETACHING (40 * NS_PER_MS)
 #define KEPT_PART_OF_AIM 0.5
 /* Once nothing is exact anyway, short windows spread both the delays and what is seen. */
 #define WINDOW_PERIOD (250 * NS_PER_MS)
@@ -21,8 +21,9 @@
 #define LEAST_FIRST_COST (10 * NS_PER_MS)
 #define LEAST_LATER_COST NS_PER_MS
 #define MAX_JITTER 0.2
-#define GLANCE_COST (10 * NS_PER_MS)
-#define LEAST_LOSS_FOR_GLANCE (10 * GLANCE_COST) /* so that it adds little to that second */
+#define BRIEF_WINDOW_COST (10 * NS_PER_MS)
+#define LEAST_LOSS_FOR_BRIEF_WINDOW \
+	(10 * BRIEF_WINDOW_COST) /* so that it adds little to that second */
 
 static void begin_period(struct overhead *overhead, u64 now, u64 length)
 {
@@ -30,13 +31,13 @@ static void begin_period(struct overhead *overhead, u64 now, u64 length)
 	overhead->period_ns = length;
 }
 
-void overhead_init(struct overhead *overhead, double limit, bool sheds, u64 now)
+void overhead_init(struct overhead *overhead, double limit, bool may_detach, u64 now)
 {
 	double aimed = AIMED_PART_OF_SLOWDOWN * limit;
 
-	*overhead =
-		(struct overhead){.aim = limit < 1 ? aimed / (aimed + 1 - limit) : 0,
-				  .usual_period_ns = sheds ? PERIOD_BEFORE_SHEDDING : FIRST_PERIOD};
+	*overhead = (struct overhead){.aim = limit < 1 ? aimed / (aimed + 1 - limit) : 0,
+				      .usual_period_ns =
+					      may_detach ? PERIOD_BEFORE_DETACHING : FIRST_PERIOD};
 	begin_period(overhead, now, overhead->usual_period_ns);
 }
 
@@ -100,10 +101,10 @@ static void note_cut(struct overhead *overhead)
 	overhead->has_cut = true;
 }
 
-void overhead_note_shedding(struct overhead *overhead, u64 now)
+void overhead_note_detaching(struct overhead *overhead, u64 now)
 {
 	note_cut(overhead);
-	begin_period(overhead, now, PERIOD_AFTER_SHEDDING);
+	begin_period(overhead, now, PERIOD_AFTER_DETACHING);
 }
 
 void overhead_end_window(struct overhead *overhead, u64 now, u64 lost_ns)
@@ -137,14 +138,15 @@ bool overhead_allows_window(const struct overhead *overhead, u64 now, u64 lost_n
 	return now >= end_of_pause(overhead, lost_ns);
 }
 
-bool overhead_allows_glance(const struct overhead *overhead)
+bool overhead_allows_brief_window(const struct overhead *overhead)
 {
-	return !overhead->broken_pause_end && overhead->window_lost_ns >= LEAST_LOSS_FOR_GLANCE;
+	return !overhead->broken_pause_end &&
+	       overhead->window_lost_ns >= LEAST_LOSS_FOR_BRIEF_WINDOW;
 }
 
-void overhead_begin_glance(struct overhead *overhead, u64 now, u64 lost_ns)
+void overhead_begin_brief_window(struct overhead *overhead, u64 now, u64 lost_ns)
 {
 	overhead->broken_pause_end = end_of_pause(overhead, lost_ns);
 	overhead->is_off = false;
-	begin_period(overhead, now, (u64)(GLANCE_COST / overhead->aim));
+	begin_period(overhead, now, (u64)(BRIEF_WINDOW_COST / overhead->aim));
 }

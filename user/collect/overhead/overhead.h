@@ -16,11 +16,11 @@ struct overhead {
 	bool has_cut; /* it has taken a function off, or ended a window */
 	bool is_off;
 	double window_lost_ns; /* while off: in the window that ended at `period_start` */
-	u64 broken_pause_end;  /* of the one that had the glance, or 0 */
+	u64 broken_pause_end;  /* of the one that had the brief window, or 0 */
 };
 
-/* `limit` is a share of the time. `sheds` tells that there are functions to take off. */
-void overhead_init(struct overhead *overhead, double limit, bool sheds, u64 now);
+/* `limit` is a share of the time. `may_detach` says that there are functions to take off. */
+void overhead_init(struct overhead *overhead, double limit, bool may_detach, u64 now);
 
 /* In all that follows, `lost_ns` is the time lost since the period began. */
 
@@ -37,12 +37,12 @@ bool overhead_renew(struct overhead *overhead, u64 now, u64 lost_ns);
 double overhead_affordable_part(const struct overhead *overhead, double lost_share);
 
 /* Each of these begins a period. */
-void overhead_note_shedding(struct overhead *overhead, u64 now);
+void overhead_note_detaching(struct overhead *overhead, u64 now);
 void overhead_end_window(struct overhead *overhead, u64 now, u64 lost_ns);
 void overhead_begin_window(struct overhead *overhead, u64 now);
-/* A glance is a brief window within a long pause, which then goes on. A run has at most one. */
-void overhead_begin_glance(struct overhead *overhead, u64 now, u64 lost_ns);
+/* A brief window interrupts a long pause, which then goes on. A run has at most one. */
+void overhead_begin_brief_window(struct overhead *overhead, u64 now, u64 lost_ns);
 
 /* While the probes are out: whether the last window has been paid for. */
 bool overhead_allows_window(const struct overhead *overhead, u64 now, u64 lost_ns);
-bool overhead_allows_glance(const struct overhead *overhead);
+bool overhead_allows_brief_window(const struct overhead *overhead);

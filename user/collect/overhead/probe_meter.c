@@ -23,8 +23,8 @@
 #define ESTIMATING_SPEEDUP 2 /* as a short window stands for a long pause */
 #define JITTER_DIVISOR 8
 #define SAMPLES_OF_PERIOD 20 /* a change of period loses half a sample */
-#define DOUBTED_PERIODS 2    /* as the first alone may be in step with a loop */
-/* Under one period, neighbours find a short loop in much the same place, and so tell less. */
+#define UNRELIABLE_PERIODS 2 /* as the first alone may be in step with a loop */
+/* Under one period, neighbours find a short loop in much the same place, and so show less. */
 #define FEW_PERIODS 8
 #define SAMPLES_IN_STEP 3
 #define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
@@ -36,7 +36,7 @@
 #define MAX_CLEAR_SLOWDOWN 5
 
 /* Since the start. */
-struct reading_of_meter {
+struct meter_totals {
 	u64 time, cpu_ns;
 	struct probe_tally tally;
 };
@@ -44,7 +44,7 @@ struct reading_of_meter {
 struct probe_meter {
 	struct programs *programs;
 	struct probed_processes *processes;
-	struct reading_of_meter now, at_period, at_span;
+	struct meter_totals now, at_period, at_span;
 	struct thread_delays delays;
 	struct window_scaling scaling;
 	u64 lost_ns;
@@ -76,7 +76,7 @@ static int take_sample(void *context, void *data, size_t size)
 	return 0;
 }
 
-static void take_reading(struct probe_meter *meter, bool needs_clocks)
+static void update_totals(struct probe_meter *meter, bool needs_clocks)
 {
 	ring_buffer__consume(meter->ring);
 	meter->now.time = monotonic_now();
@@ -125,7 +125,7 @@ struct probe_meter *probe_meter_create(struct programs *programs,
 		for (enum probe_cost kind = 0; kind < COST_KINDS; kind++)
 			programs_shared(programs)->probe_control.hit_costs[kind] = hit_costs[kind];
 		try_timer(meter, hit_costs[COST_STEPPED]);
-		take_reading(meter, true);
+		update_totals(meter, true);
 		meter->at_period = meter->at_span = meter->now;
 		return meter;
 	}
@@ -146,7 +146,7 @@ void probe_meter_destroy(struct probe_meter *meter)
 	free(meter);
 }
 
-static double expected_since(const struct probe_meter *meter, const struct reading_of_meter *then)
+static double expected_since(const struct probe_meter *meter, const struct meter_totals *then)
 {
 	return (double)(meter->now.tally.cost_ns - then->tally.cost_ns + meter->now.tally.extra_ns -
 			then->tally.extra_ns);
@@ -158,12 +158,12 @@ static u64 hits_in_span(const struct probe_meter *meter)
 }
 
 /* Threads that contend for a probe, or a cold cache, can make a hit far dearer than the trial's. */
-static double cost_since(const struct probe_meter *meter, const struct reading_of_meter *then)
+static double cost_since(const struct probe_meter *meter, const struct meter_totals *then)
 {
 	double sampled = meter->sampled_ns + meter->samples.probe_ns;
 	double expected =
 		meter->expected_ns + (meter->sampling ? expected_since(meter, &meter->at_span) : 0);
-	bool is_known = expected && meter->periods > DOUBTED_PERIODS &&
+	bool is_known = expected && meter->periods > UNRELIABLE_PERIODS &&
 			fmax(sampled, expected) >= LEAST_SAMPLES * (double)meter->period_ns;
 
 	return expected_since(meter, then) *
@@ -195,9 +195,9 @@ static void choose_period(struct probe_meter *meter)
 
 u64 probe_meter_read(struct probe_meter *meter)
 {
-	const struct reading_of_meter *before = &meter->at_period, *now = &meter->now;
+	const struct meter_totals *before = &meter->at_period, *now = &meter->now;
 
-	take_reading(meter, false);
+	update_totals(meter, false);
 	if (meter->sampling &&
 	    now->time > meter->period_chosen_at + SAMPLES_OF_PERIOD * meter->period_ns)
 		choose_period(meter);
@@ -221,7 +221,7 @@ u64 probe_meter_cost(const struct probe_meter *meter)
 
 void probe_meter_begin_period(struct probe_meter *meter)
 {
-	take_reading(meter, false);
+	update_totals(meter, false);
 	meter->at_period = meter->now;
 	thread_delays_begin_period(&meter->delays);
 }
@@ -309,16 +309,16 @@ static void measure_cost(const struct probe_meter *meter, struct cost_record *re
 
 struct cost_record probe_meter_end_span(struct probe_meter *meter, enum span_kind kind)
 {
-	take_reading(meter, true);
+	update_totals(meter, true);
 
 	struct cost_record record = {{meter->now.time},
 				     meter->now.time - meter->at_span.time,
 				     .hits = hits_in_span(meter),
 				     .was_off = kind == SPAN_PAUSED};
 
-	if (kind != SPAN_RESTED)
+	if (kind != SPAN_IDLE)
 		measure_cost(meter, &record);
-	if (kind == SPAN_RESTED)
+	if (kind == SPAN_IDLE)
 		window_scaling_skip(&meter->scaling);
 	else if (kind == SPAN_PAUSED)
 		window_scaling_weigh_pause(&meter->scaling, &record);

@@ -30,10 +30,10 @@ enum span_kind {
 	SPAN_TRACED,
 	SPAN_ENDS_WINDOW, /* traced too; what follows is estimated from it */
 	SPAN_PAUSED,
-	SPAN_RESTED, /* of no account */
+	SPAN_IDLE, /* of no account */
 };
 
-/* Tells of the time since the last span ended. */
+/* Reports on the time since the last span ended. */
 struct cost_record probe_meter_end_span(struct probe_meter *meter, enum span_kind kind);
 u64 probe_meter_span_start(const struct probe_meter *meter);
 const struct window_scaling *probe_meter_scaling(const struct probe_meter *meter);

@@ -49,8 +49,8 @@ static void judge_threads(struct progress *progress)
 	}
 }
 
-/* A thread that seldom meets a probe is as fast with them, and tells nothing of the others. */
-static bool tells_progress(const struct progress *progress, const struct progress_sample *sample)
+/* A thread that seldom meets a probe is as fast with them, and shows nothing about the others. */
+static bool shows_progress(const struct progress *progress, const struct progress_sample *sample)
 {
 	u64 seen = map_get(&progress->threads, sample->tid);
 	u64 samples = seen >> 32, after_hits = (u32)seen;
@@ -107,7 +107,7 @@ static void remember_span(struct progress *progress, int side, u64 work_ns)
 	if (progress->counts[side] > MAX_REMEMBERED_SAMPLES)
 		forget_half(progress, side);
 	vec_for_each(sample, &progress->samples) {
-		if (!tells_progress(progress, sample))
+		if (!shows_progress(progress, sample))
 			continue;
 
 		struct place_samples *place = place_for(progress, key_of_sample(sample));
@@ -138,7 +138,7 @@ static double find_familiar_share(const struct progress *progress)
 	double familiar = 0, all = 0;
 
 	vec_for_each(sample, &progress->samples) {
-		if (!tells_progress(progress, sample))
+		if (!shows_progress(progress, sample))
 			continue;
 		all++;
 		familiar += (double)map_get(&progress->familiar_regions,
@@ -208,7 +208,7 @@ static double estimate_hits(struct progress *progress, u64 cpu_ns)
 		}
 	}
 	vec_for_each(sample, &progress->samples)
-		alike += tells_progress(progress, sample) &&
+		alike += shows_progress(progress, sample) &&
 			 !place_for(progress, key_of_sample(sample))->is_disturbed &&
 			 map_get(&regions, key_of_sample(sample) >> REGION_BITS);
 	map_deinit(&regions);

@@ -3,7 +3,7 @@
  *
  * Probes can take all but a few percent of a thread's time, so its own time cannot be had by
  * subtracting theirs. It is sampled instead, with and without probes. The time that the same
- * instructions take in both tells how much more work was done without.
+ * instructions take in both shows how much more work was done without.
  */
 #pragma once
 

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#define SAMPLES_IN_COARSE_STEP 6 /* from which they tell the time better than the CPU clock */
-#define SAMPLES_TO_DOUBT_CLOCK 50
+#define SAMPLES_IN_COARSE_STEP 6 /* from which they give the time better than the CPU clock */
+#define SAMPLES_TO_CORRECT_CLOCK 50
 #define MOST_BEYOND_SAMPLES 1.1
 #define MAX_CHANCE_DEVIATIONS 4
 
@@ -30,7 +30,7 @@ double span_samples_cpu_time(const struct span_samples *samples, u64 clock_ns, u
 	double cpu_ns = (double)clock_ns - late_ns;
 
 	/* The clock also runs while a hypervisor has taken the CPU away, and no work is done. */
-	if (is_coarse && samples->count >= SAMPLES_TO_DOUBT_CLOCK)
+	if (is_coarse && samples->count >= SAMPLES_TO_CORRECT_CLOCK)
 		cpu_ns = fmin(cpu_ns, MOST_BEYOND_SAMPLES * samples->ns);
 	/* Samples can be lost, and the clock of a process that has gone cannot be read. */
 	return fmax(cpu_ns, samples->ns);

@@ -1,4 +1,4 @@
-/* What the samples of one span tell of the targets' CPU time, and of the share of probes in it. */
+/* What the samples of one span show of the targets' CPU time, and of the share of probes in it. */
 #pragma once
 
 #include "abi/probe_costs.h"

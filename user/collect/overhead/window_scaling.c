@@ -8,9 +8,9 @@
 #define MAX_LIGHT_COST 0.33
 #define MAX_WORKERS 16384 /* most of so many have ended */
 #define SPAN_MEMORY 0.75
-#define MAX_DOUBTFUL_SHARE 0.25
+#define MAX_UNCERTAIN_SHARE 0.25
 #define MAX_SHARE_BY_LIKENESS 0.1 /* as threads differ in pace, and so do CPUs */
-#define MAX_DOUBTFUL_TIME 0.1	  /* as doubtful hits can be a small part of the true ones */
+#define MAX_UNCERTAIN_TIME 0.1	  /* as uncertain hits can be a small part of the true ones */
 /* Over less, even a steady target's pace can be far from its usual one. */
 #define LEAST_SURE_BASIS (50 * NS_PER_MS)
 
@@ -80,7 +80,8 @@ void window_scaling_take_traced(struct window_scaling *scaling, const struct cos
 		forget_workers(scaling);
 }
 
-/* Counters speak only once a pause is over, so the next one makes up for what it lacked. */
+/* Counters give a result only once a pause is over, so the next one makes up for what was missing.
+ */
 void window_scaling_end_window(struct window_scaling *scaling)
 {
 	const struct pause *pause = &scaling->pause;
@@ -94,8 +95,8 @@ void window_scaling_end_window(struct window_scaling *scaling)
 		log_debug("counters tell of %.0f hits between windows, and samples of %.0f", hits,
 			  pause->sampled_hits);
 		scaling->owed_hits += hits - pause->assumed_hits;
-		scaling->doubtful_hits -= scaling->counted_rate ? 0 : pause->doubtful_hits;
-		scaling->doubtful_ns -= scaling->counted_rate ? 0 : pause->doubtful_work_ns;
+		scaling->uncertain_hits -= scaling->counted_rate ? 0 : pause->uncertain_hits;
+		scaling->uncertain_ns -= scaling->counted_rate ? 0 : pause->uncertain_work_ns;
 		scaling->is_following = true;
 		scaling->counts_few = counted.by_likeness > MAX_SHARE_BY_LIKENESS * hits;
 	} else if (scaling->counted_rate) {
@@ -132,16 +133,16 @@ void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_reco
 								scaling->counted_rate * work_ns,
 								unseen.familiar_share)
 					       : unseen.count;
-	bool is_doubtful = unseen.may_be_low && !scaling->counted_rate;
+	bool is_uncertain = unseen.may_be_low && !scaling->counted_rate;
 
 	workers_end_paused_span(&scaling->workers, cpu_ns);
 	/* Probes still trap as they go out and in, which is no part of a window. */
 	loop_counters_drop_snapshots(&scaling->counters);
 	pause->work_ns += work_ns;
-	pause->doubtful_work_ns += unseen.may_be_low ? work_ns : 0;
+	pause->uncertain_work_ns += unseen.may_be_low ? work_ns : 0;
 	pause->sampled_hits += unseen.count;
 	pause->assumed_hits += assumed;
-	pause->doubtful_hits += unseen.may_be_low ? unseen.count : 0;
+	pause->uncertain_hits += unseen.may_be_low ? unseen.count : 0;
 
 	double due = assumed + scaling->owed_hits;
 	double hits = scaling->last.hits ? fmax(due, 0) : 0;
@@ -149,8 +150,8 @@ void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_reco
 	scaling->owed_hits = due - hits;
 	scaling->estimated_hits += hits;
 	scaling->estimated_ns += work_ns;
-	scaling->doubtful_hits += is_doubtful ? unseen.count : 0;
-	scaling->doubtful_ns += is_doubtful ? work_ns : 0;
+	scaling->uncertain_hits += is_uncertain ? unseen.count : 0;
+	scaling->uncertain_ns += is_uncertain ? work_ns : 0;
 	span->weight = hits / (double)(scaling->last.hits ?: 1);
 	scaling->covered_ns += (double)span->span_ns;
 	scaling->represented_ns += span->weight * (double)scaling->last.span_ns;
@@ -165,20 +166,20 @@ void window_scaling_skip(struct window_scaling *scaling)
 	scaling->pause = (struct pause){0};
 }
 
-bool window_scaling_is_doubtful(const struct window_scaling *scaling)
+bool window_scaling_is_uncertain(const struct window_scaling *scaling)
 {
 	/* A window without hits has nothing to multiply, so its pause is still owed. */
-	return scaling->doubtful_hits + fmax(scaling->owed_hits, 0) >
-		       MAX_DOUBTFUL_SHARE * scaling->estimated_hits ||
-	       scaling->doubtful_ns > MAX_DOUBTFUL_TIME * scaling->estimated_ns;
+	return scaling->uncertain_hits + fmax(scaling->owed_hits, 0) >
+		       MAX_UNCERTAIN_SHARE * scaling->estimated_hits ||
+	       scaling->uncertain_ns > MAX_UNCERTAIN_TIME * scaling->estimated_ns;
 }
 
-u64 window_scaling_scant_basis(const struct window_scaling *scaling)
+u64 window_scaling_small_basis(const struct window_scaling *scaling)
 {
-	bool is_scant = scaling->counted_rate ? scaling->counts_few
+	bool is_small = scaling->counted_rate ? scaling->counts_few
 					      : scaling->traced_cpu_ns < LEAST_SURE_BASIS;
 
-	return is_scant && scaling->estimated_hits > (double)scaling->traced_hits
+	return is_small && scaling->estimated_hits > (double)scaling->traced_hits
 		       ? scaling->traced_cpu_ns
 		       : 0;
 }

@@ -20,10 +20,10 @@ struct window_scaling {
 	bool counts_few;      /* of the threads that run the same code */
 	bool is_following;    /* counters, through a pause */
 	double hits, work_ns; /* of traced spans; older ones count ever less */
-	double counted_rate;  /* hits for each ns of work in pauses; 0 if no counter tells */
+	double counted_rate;  /* hits for each ns of work in pauses; 0 if there is no counter */
 	double owed_hits;     /* that earlier estimates have turned out to lack */
-	double estimated_hits, doubtful_hits;
-	double estimated_ns, doubtful_ns; /* the work that those stand for */
+	double estimated_hits, uncertain_hits;
+	double estimated_ns, uncertain_ns; /* the work that those stand for */
 	double covered_ns,
 		represented_ns; /* the time that has passed, and that the windows count for */
 };
@@ -41,6 +41,6 @@ void window_scaling_skip(struct window_scaling *scaling);
 void window_scaling_end_window(struct window_scaling *scaling);
 
 /* Whether much of what was estimated may be too low. */
-bool window_scaling_is_doubtful(const struct window_scaling *scaling);
+bool window_scaling_is_uncertain(const struct window_scaling *scaling);
 /* The CPU time that was traced, if it is too little to estimate well from; else 0. */
-u64 window_scaling_scant_basis(const struct window_scaling *scaling);
+u64 window_scaling_small_basis(const struct window_scaling *scaling);

@@ -7,7 +7,7 @@
 
 #define BRIEFEST_HIT_NS 50
 #define WINDOW_MEMORY 0.75
-#define LEAST_PACED_WORK (16 * NS_PER_MS) /* less is too few samples to tell a pace */
+#define LEAST_PACED_WORK (16 * NS_PER_MS) /* less is too few samples to measure a pace */
 #define NOTABLE_SHARE 0.05		  /* of a pause's CPU time */
 
 void workers_deinit(struct workers *workers)

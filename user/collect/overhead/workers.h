@@ -1,5 +1,5 @@
 /*
- * What samples tell of each worker: a thread, or a whole process whose tasks move from
+ * What samples show of each worker: a thread, or a whole process whose tasks move from
  * thread to thread. Probes slow each by its own factor, and each gets its own share of the CPUs.
  */
 #pragma once
@@ -21,7 +21,7 @@ struct worker {
 	double counted_rate; /* hits per ns of the pause before the last window; 0 if unknown */
 	/* Since the last window ended. */
 	double pause_ns;     /* on a CPU, and outside probes */
-	double counted_hits; /* 0 if no counter of its own tells */
+	double counted_hits; /* 0 if it has no counter of its own */
 };
 
 /* A zeroed one is empty. */
@@ -55,7 +55,7 @@ struct worker_mix workers_mix(const struct workers *workers, double recovery_ns)
 double workers_follow(struct workers *workers, u64 cpu_ns, double guess, double familiar_share);
 
 struct counted_hits {
-	double all;	    /* 0 if the counters tell too little */
+	double all;	    /* 0 if the counters show too little */
 	double by_likeness; /* the part that is of workers which only run the same code */
 };
 

@@ -33,7 +33,7 @@ void child_holder_deinit(struct child_holder *holder);
 
 /* Readable when there is a hold. -1 if there is no helper. */
 int child_holder_descriptor(const struct child_holder *holder);
-/* The process's task records have been written by the time that this tells of it. */
+/* The process's task records have been written by the time that this reports it. */
 bool child_holder_next(struct child_holder *holder, struct hold *hold);
 void child_holder_answer(const struct child_holder *holder, u32 pid);
 

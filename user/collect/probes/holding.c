@@ -67,7 +67,7 @@ static void release(struct holding *holding, u32 tid, struct tracee *tracee)
 	resume(tid, tracee, 0);
 }
 
-static bool tell(const struct holding *holding, struct hold hold)
+static bool send_hold(const struct holding *holding, struct hold hold)
 {
 	return write(holding->holds, &hold, sizeof(hold)) == sizeof(hold);
 }
@@ -77,7 +77,7 @@ static void hold(struct holding *holding, u32 pid, struct tracee *tracee)
 	holding->held++;
 	tracee->held_since = monotonic_now();
 	tracee->answers_left = holding->answers_needed;
-	if (holding->is_unanswered || !tell(holding, (struct hold){pid}))
+	if (holding->is_unanswered || !send_hold(holding, (struct hold){pid}))
 		release(holding, pid, tracee);
 }
 
@@ -244,7 +244,7 @@ static void give_up_if_due(struct holding *holding)
 		struct tracee *tracee = map_slot_pointer(slot);
 
 		if (holding->is_unanswered && tracee->held_since) {
-			tell(holding, (struct hold){slot->key, true});
+			send_hold(holding, (struct hold){slot->key, true});
 			release(holding, slot->key, tracee);
 		}
 	}
@@ -287,7 +287,7 @@ void run_holding(u32 command_pid, int holds, int answers, u32 answers_needed)
 	if (waits[0].fd < 0 || trace(PTRACE_SEIZE, command_pid, TRACE_OPTIONS))
 		_exit(EXIT_FAILURE);
 	map_put_pointer(&holding.tracees, command_pid, NEW(struct tracee));
-	tell(&holding, (struct hold){0});
+	send_hold(&holding, (struct hold){0});
 	while (take_answers(&holding) && take_changes(&holding)) {
 		if (holding.held && monotonic_now() > checked_at + CHECK_INTERVAL_MS * NS_PER_MS) {
 			checked_at = monotonic_now();

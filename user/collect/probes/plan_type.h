@@ -22,8 +22,8 @@ struct probed_process;
 
 /* Of one feature, over all files so far. Its plan() keeps them. */
 struct plan_totals {
-	size_t matched; /* functions */
-	bool has_found; /* anything to probe */
+	size_t matched;	     /* functions */
+	bool has_found;	     /* anything to probe */
 	const char *if_none; /* in place of the use's, or NULL */
 };
 

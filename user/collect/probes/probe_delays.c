@@ -28,11 +28,11 @@ static bool is_attached(const struct probed_process *process, const struct file_
 	return !plan->stored;
 }
 
-static bool lacks_probes(struct probed_process *process, const struct code *code)
+static bool is_missing_probes(struct probed_process *process, const struct code *code)
 {
 	vec_for_each(plan, &code->file->plans) {
 		if (!plan->type->is_on_demand && probed_process_needs(process, plan->type) &&
-		    (plan->draft.sites.count || (plan->stored && !is_attached(process, plan))))
+		    (plan->pending.sites.count || (plan->stored && !is_attached(process, plan))))
 			return true;
 	}
 	return false;
@@ -50,7 +50,7 @@ void probed_process_settle_delays(struct probed_processes *processes,
 		if (!probed_process_plan(processes, process, &error))
 			append_note(processes->notes, "%s", error.message);
 		vec_for_each(code, &process->code)
-			if (lacks_probes(process, code))
+			if (is_missing_probes(process, code))
 				probed_process_note_delay(processes, process, code->since, time);
 	}
 	if (process->delay_ns)

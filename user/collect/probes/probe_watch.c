@@ -40,8 +40,8 @@ struct probe_watch {
 	change_list changes;
 	struct buffer records;
 	bool should_stop;
-	enum probe_rest wanted_rest, rest;
-	pthread_cond_t rest_changed;
+	enum probe_rest wanted_state, state;
+	pthread_cond_t state_changed;
 };
 
 static bool wants_return_probes(const struct probe_needs *needs)
@@ -68,7 +68,7 @@ struct probe_watch *probe_watch_create(struct programs *programs,
 				      .may_probe_returns = wants_return_probes(options->needs) &&
 							   return_probes_are_safe(),
 				      .lock = PTHREAD_MUTEX_INITIALIZER,
-				      .rest_changed = PTHREAD_COND_INITIALIZER};
+				      .state_changed = PTHREAD_COND_INITIALIZER};
 	probe_watch_pause(watch);
 	if (watch->wakeups < 0)
 		error_errno(error, "cannot create a descriptor");
@@ -283,17 +283,17 @@ const char *probe_watch_warning(const struct probe_watch *watch)
 	return watch->verdict ? watch->warning.message : NULL;
 }
 
-static void follow_rests(struct probe_watch *watch)
+static void follow_state(struct probe_watch *watch)
 {
-	enum probe_rest wanted = __atomic_load_n(&watch->wanted_rest, __ATOMIC_RELAXED);
+	enum probe_rest wanted = __atomic_load_n(&watch->wanted_state, __ATOMIC_RELAXED);
 
-	if (wanted == watch->rest)
+	if (wanted == watch->state)
 		return;
-	governor_rest(watch->governor, wanted);
+	governor_set_state(watch->governor, wanted);
 	publish(watch);
 	hold_lock(&watch->lock);
-	watch->rest = wanted;
-	pthread_cond_signal(&watch->rest_changed);
+	watch->state = wanted;
+	pthread_cond_signal(&watch->state_changed);
 }
 
 static void wait_for_work(struct probe_watch *watch, u64 due)
@@ -336,7 +336,7 @@ static void *run_watching(void *context)
 	while (apply_changes(watch)) {
 		if (probed_processes_scan(&watch->processes))
 			governor_replace_probes(watch->governor);
-		follow_rests(watch);
+		follow_state(watch);
 
 		u64 due = governor_step(watch->governor);
 
@@ -366,17 +366,17 @@ bool probe_watch_start(struct probe_watch *watch, struct error *error)
 	return watch->has_thread;
 }
 
-void probe_watch_rest(struct probe_watch *watch, enum probe_rest rest)
+void probe_watch_rest(struct probe_watch *watch, enum probe_rest state)
 {
-	__atomic_store_n(&watch->wanted_rest, rest, __ATOMIC_RELAXED);
+	__atomic_store_n(&watch->wanted_state, state, __ATOMIC_RELAXED);
 	eventfd_write(watch->wakeups, 1);
 }
 
 void probe_watch_await_rest(struct probe_watch *watch)
 {
 	hold_lock(&watch->lock);
-	while (watch->rest != watch->wanted_rest)
-		pthread_cond_wait(&watch->rest_changed, &watch->lock);
+	while (watch->state != watch->wanted_state)
+		pthread_cond_wait(&watch->state_changed, &watch->lock);
 }
 
 void probe_watch_pause(struct probe_watch *watch)

@@ -58,7 +58,7 @@ struct probed_files *probed_files_create(const struct collector_options *options
 static void destroy_file(struct probed_file *file)
 {
 	vec_for_each(plan, &file->plans)
-		plan_deinit(&plan->draft);
+		plan_deinit(&plan->pending);
 	vec_deinit(&file->plans);
 	states_deinit(&file->states);
 	map_deinit(&file->landings);
@@ -180,7 +180,7 @@ static void forget_return_probes(struct probed_files *files)
 		vec_for_each(plan, &(*file)->plans) {
 			if (!plan->type->may_probe_returns)
 				continue;
-			plan_deinit(&plan->draft);
+			plan_deinit(&plan->pending);
 			*plan = (struct file_plan){plan->type};
 		}
 	}
@@ -279,18 +279,18 @@ bool probed_files_plan(struct probed_files *files, struct probed_file *file, siz
 
 	if (plan->is_made)
 		return true;
-	plan->draft.type = plan->type;
+	plan->pending.type = plan->type;
 	for (size_t i = index;
 	     i < file->plans.count && file->plans.items[i].type->order == plan->type->order; i++) {
 		file->plans.items[i].is_made = true;
-		fits &= add_to_plan(files, file, i, &plan->draft, error);
+		fits &= add_to_plan(files, file, i, &plan->pending, error);
 	}
-	plan_finish(&plan->draft);
-	vec_for_each(site, &plan->draft.sites)
+	plan_finish(&plan->pending);
+	vec_for_each(site, &plan->pending.sites)
 		files->has_return_probes |= site->is_return;
-	vec_for_each(note, &plan->draft.notes)
+	vec_for_each(note, &plan->pending.notes)
 		append_note(files->notes, "%.100s: %s", path_basename(file->source.path), *note);
-	report_refusals(files, file, &plan->draft);
+	report_refusals(files, file, &plan->pending);
 	return fits;
 }
 
@@ -300,7 +300,7 @@ const struct plan *probed_file_plan(const struct probed_file *file, int order)
 
 	vec_for_each(plan, &file->plans)
 		if (plan->type->order == order)
-			return plan->stored ? &plan->stored->plan : &plan->draft;
+			return plan->stored ? &plan->stored->plan : &plan->pending;
 	return &none;
 }
 
@@ -309,10 +309,10 @@ bool probed_files_store(struct probed_files *files, struct probed_file *file, si
 {
 	struct file_plan *plan = &file->plans.items[index];
 
-	if (plan->draft.sites.count) {
-		plan->stored = site_store_add(files->store, &plan->draft, file->source.key,
+	if (plan->pending.sites.count) {
+		plan->stored = site_store_add(files->store, &plan->pending, file->source.key,
 					      file->source.path, error);
-		plan_deinit(&plan->draft);
+		plan_deinit(&plan->pending);
 		if (!plan->stored)
 			return false;
 		vec_for_each(site, &plan->stored->plan.sites)
@@ -360,7 +360,7 @@ void probed_files_visit(const struct probed_files *files, subject_visitor *visit
 
 	vec_for_each(file, &all)
 		vec_for_each(plan, &(*file)->plans)
-			vec_for_each(subject, &plan->draft.subjects)
+			vec_for_each(subject, &plan->pending.subjects)
 				if (!plan->type->is_auxiliary)
 					visit(context, (*file)->source.path, *subject);
 }

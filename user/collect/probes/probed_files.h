@@ -10,8 +10,8 @@
 struct file_plan {
 	const struct plan_type *type;
 	bool is_made;
-	struct plan draft;
-	const struct stored_plan *stored; /* which takes over the draft, when first needed */
+	struct plan pending;
+	const struct stored_plan *stored; /* which takes over the pending one, when first needed */
 };
 
 struct probed_file {

@@ -74,7 +74,8 @@ static inline bool probed_processes_are_attached(const struct probed_processes *
 /* Counts those that have run without their probes, as it does when one ends. */
 void probed_processes_conclude(struct probed_processes *processes);
 /* Lets those go on that have been waiting, if they have their probes. */
-void probed_processes_release(struct probed_processes *processes, const struct child_holder *holder);
+void probed_processes_release(struct probed_processes *processes,
+			      const struct child_holder *holder);
 
 /* Takes those probes out. Any others go in again with the next attach. */
 void probed_processes_switch(struct probed_processes *processes, enum probes_out out);

@@ -19,7 +19,7 @@ struct site_store {
 	VEC(struct stored_plan *) plans;
 	struct map subject_ids;
 	volatile struct probe_control *control;
-	bool links_hold_many, may_shed;
+	bool links_hold_many, may_detach;
 	/* Those that have lost sites since they were linked: to the hits of those sites, plus 1. */
 	struct map thinned_groups;
 
@@ -39,14 +39,14 @@ static void *map_array(int fd, size_t size)
 	return array == MAP_FAILED ? NULL : array;
 }
 
-struct site_store *site_store_create(const struct programs *programs, bool may_shed,
+struct site_store *site_store_create(const struct programs *programs, bool may_detach,
 				     struct error *error)
 {
 	struct site_store *store = NEW(struct site_store);
 
 	pthread_mutex_init(&store->lock, NULL);
 	store->control = &programs_shared(programs)->probe_control;
-	store->may_shed = may_shed;
+	store->may_detach = may_detach;
 	store->links_hold_many = programs_options(programs)->has_multi_links;
 	store->sites = map_array(programs_fd(programs, "probe_sites"), SITES_SIZE);
 	store->readings = map_array(programs_fd(programs, "probe_readings"), READINGS_SIZE);
@@ -96,7 +96,7 @@ static size_t group_size(const struct site_store *store, size_t sites)
 {
 	if (!store->links_hold_many)
 		return 1;
-	return store->may_shed ? max_u64(LEAST_GROUP_SIZE, sites / MAX_GROUPS + 1) : sites;
+	return store->may_detach ? max_u64(LEAST_GROUP_SIZE, sites / MAX_GROUPS + 1) : sites;
 }
 
 /* The sites at one address share a link, as replacing one of two would change their order. */

@@ -23,8 +23,8 @@ struct stored_plan {
 
 struct site_store;
 
-/* With `may_shed`, groups are small, so that a site can be taken out quickly. */
-struct site_store *site_store_create(const struct programs *programs, bool may_shed,
+/* With `may_detach`, groups are small, so that a site can be taken out quickly. */
+struct site_store *site_store_create(const struct programs *programs, bool may_detach,
 				     struct error *error);
 void site_store_destroy(struct site_store *store);
 

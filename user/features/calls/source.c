@@ -34,7 +34,8 @@ static bool plan_matches(const struct file_planning *planning, struct error *err
 		   own_options(planning->options)->counters);
 	planning->totals->matched = wanted;
 	if (wanted)
-		planning->totals->if_none = "none of the functions that --calls matches can be probed; --list says why";
+		planning->totals->if_none =
+			"none of the functions that --calls matches can be probed; --list says why";
 	vec_for_each(subject, &planning->plan->subjects)
 		planning->totals->has_found |= !(*subject)->refusal;
 	return true;
@@ -123,7 +124,10 @@ static bool configure(const struct collector_options *options, struct source_nee
 	needs->probes.takes_counters = own->counters & KERNEL_COUNTERS;
 	if (!own->patterns.count)
 		return false;
-	use_plan(needs, (struct plan_use){&call_plan, "--exclude leaves none of the functions that --calls matches", "--calls", &own->patterns, &own->excluded});
+	use_plan(needs,
+		 (struct plan_use){&call_plan,
+				   "--exclude leaves none of the functions that --calls matches",
+				   "--calls", &own->patterns, &own->excluded});
 	run_set_modes(&needs->run, &calls_feature, true);
 	explain_if_empty(needs, 2, NO_PROBE_REACHED);
 	needs->bpf.probes_take_stacks = needs->probes.may_detach_functions = true;

@@ -39,9 +39,12 @@ static bool configure(const struct collector_options *options, struct source_nee
 
 	if (!own->is_on)
 		return false;
-	use_plan(needs, (struct plan_use){&coroutine_plan, machine.follows_all_runtimes
-		       ? NONE_FOUND(NEEDS_SYMBOLS)
-		       : NONE_FOUND("on " MACHINE_NAME " those are " FOLLOWED_ON_ANY_MACHINE)});
+	use_plan(needs,
+		 (struct plan_use){&coroutine_plan,
+				   machine.follows_all_runtimes
+					   ? NONE_FOUND(NEEDS_SYMBOLS)
+					   : NONE_FOUND("on " MACHINE_NAME
+							" those are " FOLLOWED_ON_ANY_MACHINE)});
 	run_set_modes(&needs->run, &coroutines_feature, true);
 	explain_if_empty(needs, 1,
 			 "No coroutine was seen to run. Those that stay parked are not seen; nor "

@@ -8,8 +8,8 @@
 
 #define RATE_TOLERANCE 0.05
 #define MAX_SPEED_CHANGE 8.0 /* samples that go missing must not shorten the period without end */
-#define LEAST_RATE 0.05 /* of a timer, in samples a period. So none is faster than -F */
-#define FIRST_DRAWS 6	/* after which the even start has left no trace */
+#define LEAST_RATE 0.05	     /* of a timer, in samples a period. So none is faster than -F */
+#define FIRST_DRAWS 6	     /* after which the even start has left no trace */
 #define COST_DIVISOR 50 /* a draw interrupts each CPU; it takes at most this part of our time */
 
 static void split_anew(struct dither *dither)

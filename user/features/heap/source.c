@@ -10,7 +10,9 @@
 #include "features/heap/plan.h"
 #include "programs.skel.h"
 
-#define NO_MALLOC "--alloc finds no malloc; a static program needs its symbols, so do not strip it, or use --alloc=growth"
+#define NO_MALLOC                                                                                  \
+	"--alloc finds no malloc; a static program needs its symbols, so do not strip it, or use " \
+	"--alloc=growth"
 
 static const struct bpf_part probe_part = {
 	"forget_allocator",

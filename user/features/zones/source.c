@@ -2,9 +2,9 @@
 
 #include "abi/zones.h"
 #include "features/calls/hooks.h"
+#include "features/zones/hooks.h"
 #include "features/zones/options.h"
 #include "planner/hook_plan.h"
-#include "features/zones/hooks.h"
 
 #define NO_MARKS "--zones finds no marks; they need profbpf.h, and a build without PROFBPF_DISABLE"
 
@@ -54,7 +54,10 @@ static bool plan_zones(const struct file_planning *planning, struct error *error
 }
 
 /* A mark's nop can be the site of a function's entry or exit too. */
-const struct plan_type zone_plan = {CALLS_ORDER, .plan = plan_zones,};
+const struct plan_type zone_plan = {
+	CALLS_ORDER,
+	.plan = plan_zones,
+};
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {

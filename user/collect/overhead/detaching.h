@@ -12,7 +12,7 @@ double lasting_part_of_cost(const struct site_store *store, const u64 hit_costs[
  * cost. Appends the entry site of each. Returns false, and takes none off, if that would not be
  * enough.
  */
-bool shed_functions(struct site_store *store, const u64 hit_costs[COST_KINDS], double kept_part,
-		    site_numbers *entries);
+bool detach_hot_functions(struct site_store *store, const u64 hit_costs[COST_KINDS],
+			  double kept_part, site_numbers *entries);
 /* For when --start-at has fired. Returns whether it has taken any off. */
-bool shed_start_triggers(struct site_store *store);
+bool detach_start_triggers(struct site_store *store);

@@ -1,4 +1,4 @@
-#include "collect/overhead/shedding.h"
+#include "collect/overhead/detaching.h"
 
 /* Of the cost. Beyond it, windows are needed whatever functions are left. */
 #define MAX_OTHER_PART 0.5
@@ -58,8 +58,9 @@ static void survey_sites(struct survey *survey, const struct site_store *store,
 	}
 	vec_for_each(hot, &survey->hot)
 		if (!hot->is_shared)
-			hot->rank = map_get(&survey->own_costs,
-					    (uintptr_t)site_store_site(store, hot->number)->subject);
+			hot->rank =
+				map_get(&survey->own_costs,
+					(uintptr_t)site_store_site(store, hot->number)->subject);
 	vec_sort(&survey->hot, compare_leading_u64);
 }
 
@@ -115,8 +116,8 @@ static void take_sites_off(const struct survey *survey, struct site_store *store
 	map_deinit(&entry_of);
 }
 
-bool shed_functions(struct site_store *store, const u64 hit_costs[COST_KINDS], double kept_part,
-		    site_numbers *entries)
+bool detach_hot_functions(struct site_store *store, const u64 hit_costs[COST_KINDS],
+			  double kept_part, site_numbers *entries)
 {
 	struct survey survey = {0};
 
@@ -135,13 +136,13 @@ bool shed_functions(struct site_store *store, const u64 hit_costs[COST_KINDS], d
 	return helps;
 }
 
-bool shed_start_triggers(struct site_store *store)
+bool detach_start_triggers(struct site_store *store)
 {
-	bool has_shed = false;
+	bool has_detached = false;
 
 	for (u32 number = 0; number < site_store_count(store); number++)
 		if ((site_store_site(store, number)->probe.flags & (SITE_STARTS | SITE_STOPS)) ==
 		    SITE_STARTS)
-			has_shed |= site_store_take_off(store, number);
-	return has_shed;
+			has_detached |= site_store_take_off(store, number);
+	return has_detached;
 }
