@@ -29,11 +29,10 @@ blind_spot_list find_blind_spots(const struct results *results)
 
 bool section_has_blind_spot(const struct results *results, const char *section)
 {
-	blind_spot_list spots = find_blind_spots(results);
-	bool has_one = false;
+	auto_vec blind_spot_list spots = find_blind_spots(results);
 
 	vec_for_each(spot, &spots)
-		has_one |= is_listed(spot->sections, section);
-	vec_deinit(&spots);
-	return has_one;
+		if (is_listed(spot->sections, section))
+			return true;
+	return false;
 }

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "output/plain_table.h"
-#include "output/text/table.h"
 
 enum { LIST_COST, LIST_ENDING, LIST_MODULE, LIST_NAME, LIST_REFUSAL };
 

@@ -20,12 +20,10 @@ void send_message(int channel, enum message_kind kind, const char *text, int des
 {
 	struct message message = {kind};
 	union descriptor_room room = {.bytes = {0}};
-	struct msghdr header = {.msg_iov =
-					&(struct iovec){&message, sizeof(kind) + strlen(text) + 1},
-				.msg_iovlen = 1};
+	struct msghdr header = {.msg_iov = &(struct iovec){&message}, .msg_iovlen = 1};
 
-	error_set(&message.said, "%s", text);
-	header.msg_iov->iov_len = offsetof(struct message, said) + strlen(message.said.message);
+	error_set(&message.text, "%s", text);
+	header.msg_iov->iov_len = offsetof(struct message, text) + strlen(message.text.message);
 	if (descriptor >= 0) {
 		room.header = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
 		memcpy(CMSG_DATA(&room.header), &descriptor, sizeof(int));

@@ -14,17 +14,17 @@ enum message_kind {
 	MESSAGE_READY, /* perhaps with a warning */
 	MESSAGE_STARTED,
 	MESSAGE_FAILED,
-	MESSAGE_WINDOW, /* with its summary's descriptor, for --exec; a pusher is told too */
+	MESSAGE_WINDOW, /* with its summary's descriptor, for --exec; a pusher gets one too */
 	MESSAGE_NEW_FILE,
-	MESSAGE_WORN_OUT, /* it wants to be replaced */
-	MESSAGE_ENDED,	  /* its file is complete, though its probes may not be out yet */
+	MESSAGE_REPLACE, /* it wants to be replaced */
+	MESSAGE_ENDED,	 /* its file is complete, though its probes may not be out yet */
 	/* To one. */
 	MESSAGE_BEGIN,
 };
 
 struct message {
 	enum message_kind kind;
-	struct error said;
+	struct error text;
 	int descriptor; /* -1, or the receiver's to close */
 };
 

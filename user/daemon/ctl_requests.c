@@ -54,7 +54,7 @@ static void print_pushing(FILE *out, const struct daemon_stats *stats)
 			format_count(stats->push_repeats).text, plural(stats->push_repeats));
 }
 
-static void print_status(FILE *out, const struct supervisor *supervisor, const char *trouble,
+static void print_status(FILE *out, const struct supervisor *supervisor, const char *problem,
 			 const char *address)
 {
 	const struct daemon_options *options = &supervisor->current->daemon;
@@ -66,8 +66,8 @@ static void print_status(FILE *out, const struct supervisor *supervisor, const c
 		lost += stats->lost[i];
 	fprintf(out, "State       %s, as PID %d since %s\n", daemon_phase_name(stats->phase),
 		getpid(), format_utc(stats->started_at).text);
-	if (*trouble && (stats->phase == DAEMON_RUNNING || stats->phase == DAEMON_PAUSED))
-		fprintf(out, "Trouble     %s\n", trouble);
+	if (*problem && (stats->phase == DAEMON_RUNNING || stats->phase == DAEMON_PAUSED))
+		fprintf(out, "Trouble     %s\n", problem);
 	fputs("Target      ", out);
 	text_print(out, supervisor->target.message);
 	vec_for_each(setting, &supervisor->current->settings) {
@@ -92,7 +92,7 @@ static void print_status(FILE *out, const struct supervisor *supervisor, const c
 		print_pushing(out, stats);
 }
 
-static void print_status_json(FILE *out, const struct supervisor *supervisor, const char *trouble,
+static void print_status_json(FILE *out, const struct supervisor *supervisor, const char *problem,
 			      const char *address)
 {
 	const struct daemon_options *options = &supervisor->current->daemon;
@@ -106,7 +106,7 @@ static void print_status_json(FILE *out, const struct supervisor *supervisor, co
 	json_begin_object(&json);
 	json_uint_member(&json, "version", 1);
 	json_string_member(&json, "state", daemon_phase_name(stats->phase));
-	json_string_member(&json, "trouble", *trouble ? trouble : NULL);
+	json_string_member(&json, "trouble", *problem ? problem : NULL);
 	json_uint_member(&json, "pid", getpid());
 	json_string_member(&json, "start_time", format_utc(stats->started_at).text);
 	json_string_member(&json, "target", supervisor->target.message);
@@ -142,13 +142,13 @@ char *describe_status(const struct supervisor *supervisor, bool as_json)
 {
 	int listener = supervisor->services.listener;
 	auto_free char *address = listener >= 0 ? server_address(listener) : NULL;
-	auto_buffer struct buffer trouble = {0};
+	auto_buffer struct buffer problem = {0};
 	char *text;
 	size_t size;
 	FILE *out = must_exist(open_memstream(&text, &size));
 
-	stats_is_healthy(supervisor->stats, &trouble);
-	(as_json ? print_status_json : print_status)(out, supervisor, buffer_string(&trouble),
+	stats_is_healthy(supervisor->stats, &problem);
+	(as_json ? print_status_json : print_status)(out, supervisor, buffer_string(&problem),
 						     address);
 	fclose(out);
 	return text;
@@ -193,16 +193,15 @@ static void change_settings(struct supervisor *supervisor, const struct ctl_requ
 
 	settings_add_all(&list, &supervisor->current->settings);
 	vec_for_each(setting, &request->settings) {
+		bool repeats = daemon_option_flags(setting->name) & OPTION_REPEATS;
+
 		if (!is_changeable(setting))
 			error_set(&supervisor->failure, "--%s cannot be changed with ctl",
 				  setting->name);
 		else
 			has_changed |= adds ? add_setting(&list, setting)
 					    : settings_remove(&list, setting->name,
-							      daemon_option_flags(setting->name) &
-									      OPTION_REPEATS
-								      ? setting->value
-								      : NULL);
+							      repeats ? setting->value : NULL);
 	}
 	if (!adds)
 		remove_unneeded(&list);

@@ -13,5 +13,5 @@ void decode_request(struct buffer *packet, struct ctl_request *request);
 
 /* The caller frees it. */
 char *describe_status(const struct supervisor *supervisor, bool as_json);
-/* Of a pause, a resume, an add or a remove. The supervisor's failure then tells how it went. */
+/* Of a pause, a resume, an add or a remove. The supervisor's failure then shows how it went. */
 void begin_request(struct supervisor *supervisor, const struct ctl_request *request);

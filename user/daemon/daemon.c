@@ -56,7 +56,7 @@ static void take_signals(struct daemon *daemon)
 }
 
 /* Without text, it gets no reply. */
-static void dismiss(struct daemon *daemon, size_t index, int status, const char *text)
+static void end_client(struct daemon *daemon, size_t index, int status, const char *text)
 {
 	struct client *client = &daemon->clients.items[index];
 
@@ -74,7 +74,7 @@ static void take_request(struct daemon *daemon, size_t index)
 	struct client *client = &daemon->clients.items[index];
 
 	if (!control_receive(client->socket, &client->packet)) {
-		dismiss(daemon, index, EXIT_FAILURE, NULL);
+		end_client(daemon, index, EXIT_FAILURE, NULL);
 		return;
 	}
 	decode_request(&client->packet, &client->request);
@@ -88,7 +88,7 @@ static void take_request(struct daemon *daemon, size_t index)
 		auto_free char *text = describe_status(
 			supervisor, settings_find(&client->request.settings, "json"));
 
-		dismiss(daemon, index, EXIT_SUCCESS, text);
+		end_client(daemon, index, EXIT_SUCCESS, text);
 	}
 }
 
@@ -117,9 +117,9 @@ static bool serve_next(struct daemon *daemon)
 		const char *failure = supervisor->failure.message;
 
 		if (client->is_begun) {
-			dismiss(daemon, client - daemon->clients.items,
-				*failure ? EXIT_FAILURE : EXIT_SUCCESS,
-				*failure ? failure : supervisor->warning.message);
+			end_client(daemon, client - daemon->clients.items,
+				   *failure ? EXIT_FAILURE : EXIT_SUCCESS,
+				   *failure ? failure : supervisor->warning.message);
 			return true;
 		}
 		waiting = waiting ?: client->packet.size ? client : NULL;
@@ -135,7 +135,7 @@ static bool serve_next(struct daemon *daemon)
 	return waiting;
 }
 
-static void wait_for_news(struct daemon *daemon, u64 due)
+static void wait_for_input(struct daemon *daemon, u64 due)
 {
 	enum { SIGNALS, CONTROL, RECORDER, NEXT, CLIENTS };
 	struct supervisor *supervisor = &daemon->supervisor;
@@ -184,14 +184,15 @@ static void loop(struct daemon *daemon)
 		if (supervisor_has_stopped(supervisor))
 			return;
 		if (!serve_next(daemon))
-			wait_for_news(daemon, daemon->ends_at && !supervisor->is_stopping
-						      ? min_u64(due, daemon->ends_at)
-						      : due);
+			wait_for_input(daemon, daemon->ends_at && !supervisor->is_stopping
+						       ? min_u64(due, daemon->ends_at)
+						       : due);
 	}
 }
 
-static int run(struct daemon *daemon, struct options *options)
+int supervise(struct options *options, const settings *given)
 {
+	struct daemon *daemon = &(struct daemon){given, .control = -1, .signals = -1};
 	struct supervisor *supervisor = &daemon->supervisor;
 	auto_free char *socket = xstrdup(options->daemon.socket);
 	struct error error;
@@ -209,19 +210,11 @@ static int run(struct daemon *daemon, struct options *options)
 	while (daemon->clients.count) {
 		bool has_asked = !strcmp(daemon->clients.items->request.verb ?: "", "stop");
 
-		dismiss(daemon, 0, has_asked ? EXIT_SUCCESS : EXIT_FAILURE,
-			has_asked ? "" : "the daemon has stopped");
+		end_client(daemon, 0, has_asked ? EXIT_SUCCESS : EXIT_FAILURE,
+			   has_asked ? "" : "the daemon has stopped");
 	}
+	cleanup_fd(&daemon->control);
+	cleanup_fd(&daemon->signals);
+	vec_deinit(&daemon->clients);
 	return supervisor->exit_status;
-}
-
-int supervise(struct options *options, const settings *given)
-{
-	struct daemon daemon = {given, .control = -1, .signals = -1};
-	int status = run(&daemon, options);
-
-	cleanup_fd(&daemon.control);
-	cleanup_fd(&daemon.signals);
-	vec_deinit(&daemon.clients);
-	return status;
 }

@@ -49,7 +49,7 @@ static void fail(struct journal *journal, u64 time, const struct error *error)
 }
 
 /* Returns whether the file takes it. */
-static bool tell_of_unwritten(struct journal *journal, u64 time, struct error *error)
+static bool record_unwritten(struct journal *journal, u64 time, struct error *error)
 {
 	struct event loss = {.time = time,
 			     .kind = EVENT_LOSS,
@@ -87,7 +87,7 @@ void journal_open(struct journal *journal, u64 time)
 	journal->file = output_file_adopt(fd, path);
 	journal->writer = recording_writer_create(journal->file, &results->catalog, &journal->run,
 						  &results->tasks);
-	if (tell_of_unwritten(journal, time, &error))
+	if (record_unwritten(journal, time, &error))
 		journal->files++;
 	else
 		fail(journal, time, &error);
@@ -140,8 +140,7 @@ static bool tick(struct sink *sink, u64 time, struct error *unused)
 	struct journal *journal = container_of(sink, struct journal, sink);
 	struct error error;
 
-	/* A file usually ends with a window, but must not outgrow the limit while it waits for
-	 * that. */
+	/* A file usually ends with a window, but must not outgrow the limit meanwhile. */
 	if (is_too_large(journal))
 		journal_close(journal, time);
 	if (!journal->writer && time >= journal->retry_at)

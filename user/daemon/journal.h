@@ -19,7 +19,7 @@ struct journal {
 	struct run run; /* of the open file, or of the last */
 	struct output_file *file;
 	struct sink *writer; /* NULL if none is open */
-	u64 unwritten;	     /* events, of which no file has told yet */
+	u64 unwritten;	     /* events, that no file has recorded as lost yet */
 	u64 retry_at;
 	u64 files; /* that it has begun */
 };

@@ -8,6 +8,7 @@
 
 #define MAX_VALUE_LENGTH 120
 #define OTHER "[other]"
+#define OTHER_CONTAINER "container=\"" OTHER "\",pod=\"\",namespace=\"\""
 
 _Static_assert(LOSS_CAUSE_LIMIT <= MAX_LOSS_CAUSES, "the stats have room for each");
 
@@ -19,18 +20,6 @@ static bool is_counter(const char *name)
 static bool has_metric(const struct metric *metrics, size_t index)
 {
 	return index < MAX_SERIES_SUMS && metrics[index].name;
-}
-
-/* The features that have metrics take the tables in turn. */
-static struct series_table *feature_series(struct series_tables *tables,
-					   const struct feature *feature)
-{
-	size_t index = FIRST_FEATURE_TABLE;
-
-	for_each_summarizer(other, summarizer)
-		index += summarizer->metrics && feature_index(other) < feature_index(feature);
-	assert(index < MAX_SERIES_TABLES);
-	return &tables->list[index];
 }
 
 static void add_label(struct buffer *labels, const char *name, const char *value)
@@ -47,10 +36,19 @@ static void add_label(struct buffer *labels, const char *name, const char *value
 	buffer_text(labels, "\"");
 }
 
+static void add_time(struct series_table *table, const char *labels, const char *overflow, u64 ns,
+		     u64 now)
+{
+	struct series *series = series_for(table, labels, overflow, now);
+
+	if (series)
+		series->sums[0] += ns;
+}
+
 static void add_containers(struct series_table *table, const struct results *results, u64 now)
 {
 	const struct catalog *catalog = &results->catalog;
-	struct map by_place = {0};
+	auto_map struct map by_place = {0};
 
 	vec_for_each(entry, &results->samples.entries) {
 		u32 place = tasks_process_of(&results->tasks, entry->thread)->place;
@@ -64,37 +62,8 @@ static void add_containers(struct series_table *table, const struct results *res
 		add_label(&labels, "container", place_text(catalog, slot->key, PLACE_CONTAINER));
 		add_label(&labels, "pod", place_text(catalog, slot->key, PLACE_POD));
 		add_label(&labels, "namespace", place_text(catalog, slot->key, PLACE_NAMESPACE));
-
-		struct series *series = series_for(table, buffer_string(&labels), now)
-						?: overflow_series(table,
-								   "container=\"" OTHER
-								   "\",pod=\"\",namespace=\"\"",
-								   now);
-
-		if (series)
-			series->sums[0] += slot->value;
+		add_time(table, buffer_string(&labels), OTHER_CONTAINER, slot->value, now);
 	}
-	map_deinit(&by_place);
-}
-
-static void add_label_value(struct series_table *table, const struct group_pair *pair, u64 ns,
-			    u64 now)
-{
-	auto_buffer struct buffer labels = {0};
-
-	add_label(&labels, "key", pair->key);
-
-	size_t key_size = labels.size;
-
-	add_label(&labels, "value", pair->value);
-
-	struct series *series = series_for(table, buffer_string(&labels), now);
-
-	labels.size = key_size;
-	add_label(&labels, "value", OTHER);
-	series = series ?: overflow_series(table, buffer_string(&labels), now);
-	if (series)
-		series->sums[0] += ns;
 }
 
 static void add_labels(struct series_table *table, const struct label_groups *groups,
@@ -107,11 +76,17 @@ static void add_labels(struct series_table *table, const struct label_groups *gr
 	vec_for_each(group, &groups->list) {
 		for (size_t i = 0; i < group->pair_count && group_time(group); i++) {
 			const struct group_pair *pair = &groups->pairs.items[group->first_pair + i];
+			auto_buffer struct buffer labels = {0}, overflow = {0};
 
-			if (keys ? is_listed(keys, pair->key)
-				 : is_listed(buffer_string(&few), pair->key) &&
-					    !is_listed("trace_id,span_id", pair->key))
-				add_label_value(table, pair, group_time(group), now);
+			if (!is_listed(keys ?: buffer_string(&few), pair->key) ||
+			    (!keys && is_listed("trace_id,span_id", pair->key)))
+				continue;
+			add_label(&labels, "key", pair->key);
+			add_label(&labels, "value", pair->value);
+			add_label(&overflow, "key", pair->key);
+			add_label(&overflow, "value", OTHER);
+			add_time(table, buffer_string(&labels), buffer_string(&overflow),
+				 group_time(group), now);
 		}
 	}
 }
@@ -128,7 +103,7 @@ static void add_row(struct series_table *all, const struct metric *metrics,
 	add_label(&labels, "location", line == UNKNOWN_NUMBER ? "" : location);
 	add_label(&labels, "runtime", table_cell(table, row, "runtime").text);
 
-	struct series *series = series_for(all, buffer_string(&labels), now);
+	struct series *series = series_for(all, buffer_string(&labels), NULL, now);
 
 	for (size_t i = 0; series && has_metric(metrics, i); i++) {
 		u64 figure = table_cell(table, row, metrics[i].column).number;
@@ -161,6 +136,7 @@ void metrics_add_window(struct daemon_stats *stats, const struct results *result
 {
 	struct summary summary = {results, &(struct view_options){0}};
 	u64 now = monotonic_now(), duration = run_duration(&results->run);
+	size_t next = FIRST_FEATURE_TABLE;
 
 	stats->windows++;
 	stats->window_ended_at = results->run.end_time;
@@ -176,10 +152,12 @@ void metrics_add_window(struct daemon_stats *stats, const struct results *result
 	stats_begin_change(stats);
 	add_containers(&stats->tables.list[TABLE_OF_CONTAINERS], results, now);
 	add_labels(&stats->tables.list[TABLE_OF_LABELS], &summary.groups, label_keys, now);
-	for_each_summarizer(feature, summarizer)
-		if (summarizer->metrics)
-			add_section(feature_series(&stats->tables, feature), &summary, summarizer,
-				    now);
+	for_each_summarizer(feature, summarizer) {
+		if (!summarizer->metrics)
+			continue;
+		assert(next < MAX_SERIES_TABLES);
+		add_section(&stats->tables.list[next++], &summary, summarizer, now);
+	}
 	stats_end_change(stats);
 	label_groups_deinit(&summary.groups);
 }
@@ -206,15 +184,14 @@ static void print_single(FILE *out, const char *name, const char *help, u64 valu
 	print_value(out, name, "", value);
 }
 
-static void print_table(FILE *out, struct metric metric, const struct series_table *table,
-			size_t sum, size_t top)
+static void print_table(FILE *out, const char *name, const char *help,
+			const struct series_table *table, size_t sum, size_t top)
 {
 	if (table->count)
-		print_heading(out, metric.name, metric.help);
+		print_heading(out, name, help);
 	for (size_t row = 0; row < min_u64(table->count, top); row++)
 		if (!(table->rows[row].unknown >> sum & 1))
-			print_value(out, metric.name, table->rows[row].labels,
-				    table->rows[row].sums[sum]);
+			print_value(out, name, table->rows[row].labels, table->rows[row].sums[sum]);
 }
 
 static int compare_first_sums(const void *left, const void *right)
@@ -227,24 +204,22 @@ static int compare_first_sums(const void *left, const void *right)
 static void print_targets(FILE *out, const struct daemon_stats *stats, size_t top)
 {
 	auto_free struct series_tables *tables = stats_copy_tables(stats);
+	struct series_table *table = &tables->list[FIRST_FEATURE_TABLE];
 
 	print_single(out, "cpu_seconds_total", "CPU time of all targets, estimated from samples.",
 		     stats->cpu_ns);
-	print_table(out, (struct metric){"container_cpu_seconds_total", "CPU time by container."},
+	print_table(out, "container_cpu_seconds_total", "CPU time by container.",
 		    &tables->list[TABLE_OF_CONTAINERS], 0, MAX_SERIES);
-	print_table(
-		out,
-		(struct metric){"label_cpu_seconds_total", "CPU time by the programs' own labels."},
-		&tables->list[TABLE_OF_LABELS], 0, MAX_SERIES);
+	print_table(out, "label_cpu_seconds_total", "CPU time by the programs' own labels.",
+		    &tables->list[TABLE_OF_LABELS], 0, MAX_SERIES);
 	for_each_summarizer(feature, summarizer) {
 		if (!summarizer->metrics)
 			continue;
-
-		struct series_table *table = feature_series(tables, feature);
-
 		sort_items(table->rows, table->count, sizeof(struct series), compare_first_sums);
 		for (size_t i = 0; has_metric(summarizer->metrics, i); i++)
-			print_table(out, summarizer->metrics[i], table, i, top);
+			print_table(out, summarizer->metrics[i].name, summarizer->metrics[i].help,
+				    table, i, top);
+		table++;
 	}
 }
 

@@ -38,14 +38,11 @@ bool named_processes_are_gone(const struct named_processes *named, const struct 
 /* The recorder before this one had followed them. */
 static void find_later_children(const struct named_processes *named, struct id_list *pids)
 {
-	struct id_list children = {0};
+	auto_vec struct id_list children = {0};
 	struct process_status status;
-	size_t kept = 0;
 
-	vec_for_each(pid, pids)
-		if (!is_gone(named, *pid))
-			pids->items[kept++] = *pid;
-	pids->count = kept ?: pids->count;
+	if (!named_processes_are_gone(named, pids))
+		vec_keep_if(pid, pids, !is_gone(named, *pid));
 	for (size_t i = 0; i < pids->count; i++) {
 		children.count = 0;
 		procfs_children(pids->items[i], &children);
@@ -54,7 +51,6 @@ static void find_later_children(const struct named_processes *named, struct id_l
 			    status.start_ticks >= named->since_ticks)
 				vec_push(pids, *child);
 	}
-	vec_deinit(&children);
 }
 
 static void announce(const struct session *session, const struct daemon_options *options)
@@ -69,16 +65,16 @@ static void announce(const struct session *session, const struct daemon_options 
 	session_announce(session, ending);
 }
 
-static void record(const struct recorder_brief *brief, struct session *session, int channel)
+static void record(const struct recorder_setup *setup, struct session *session, int channel)
 {
-	const struct daemon_options *options = &brief->options->daemon;
+	const struct daemon_options *options = &setup->options->daemon;
 	const struct collector_options *collector = &session->target->collector;
 	const struct results *results = &session->stream->results;
 	struct windows windows = {
-		options, session->live,	       session->stream,	      brief->stats,
+		options, session->live,	       session->stream,	      setup->stats,
 		channel, collector->window_ns, collector->max_memory, collector->rest_ns};
 
-	windows_begin(&windows, brief->directory);
+	windows_begin(&windows, setup->directory);
 	send_message(channel, MESSAGE_STARTED,
 		     catalog_string(&results->catalog, results->run.target), -1);
 	announce(session, options);
@@ -90,17 +86,17 @@ static void record(const struct recorder_brief *brief, struct session *session, 
 
 int run_recorder(void *context, int channel)
 {
-	const struct recorder_brief *brief = context;
-	struct target_options *target = &brief->options->target;
+	const struct recorder_setup *setup = context;
+	struct target_options *target = &setup->options->target;
 	struct session session;
 	struct stream stream;
 	struct error error;
 
 	signal(SIGHUP, SIG_IGN);
-	if (!brief->is_first) {
+	if (!setup->is_first) {
 		target->command = NULL;
 		target->collector.targets.is_before_exec = false;
-		find_later_children(brief->named, &target->pids);
+		find_later_children(setup->named, &target->pids);
 	}
 	stream_init(&stream);
 
@@ -115,7 +111,7 @@ int run_recorder(void *context, int channel)
 		receive_message(channel);
 	}
 	if (is_ready && session_start(&session, &error))
-		record(brief, &session, channel);
+		record(setup, &session, channel);
 	else
 		send_message(channel, MESSAGE_FAILED, error.message, -1);
 	session_deinit(&session);

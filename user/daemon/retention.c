@@ -13,6 +13,7 @@
 
 #define LOCKING_TRIES 50 /* one that has just been killed takes a moment to let go */
 #define LOCKING_PAUSE_US 10000
+#define TO_INSPECT (O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
 
 int claim_directory(const char *path, struct error *error)
 {
@@ -38,8 +39,7 @@ int claim_directory(const char *path, struct error *error)
 /* One that a crash left without its header has nothing there but zeros. */
 static bool may_delete(int directory, const struct archived_file *file)
 {
-	auto_close int fd =
-		openat(directory, file->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	auto_close int fd = openat(directory, file->name, TO_INSPECT);
 	char start[RECORDING_MAGIC_SIZE] = {0}, zeros[RECORDING_MAGIC_SIZE] = {0};
 	size_t size = min_u64(file->size, sizeof(start));
 
@@ -55,10 +55,7 @@ static u64 count_windows_after(int directory, const struct archived_file *file, 
 	u64 count = 0;
 
 	catalog_init(&catalog);
-	if (file_index_init(
-		    &index,
-		    openat(directory, file->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK),
-		    &catalog, NULL)) {
+	if (file_index_init(&index, openat(directory, file->name, TO_INSPECT), &catalog, NULL)) {
 		vec_for_each(batch, &index.batches) {
 			bool ends_one = batch->ends_window || batch == vec_last(&index.batches);
 

@@ -88,21 +88,20 @@ static void answer_range(struct request *request, const char *format)
 	struct stream stream;
 	struct summary summary;
 
+	if (!query)
+		return;
+
+	struct export_request export = {request->file, &stream.results, &query->output.view};
+
 	stream_init(&stream);
-	if (query) {
-		stream.results.type = weight_type_named(query->output.type);
-		if (format)
-			stream_add_sink(&stream,
-					export_create(output_format_named(format),
-						      &(struct export_request){
-							      request->file, &stream.results,
-							      &query->output.view}));
-		if (load(request, query, BEFORE, &stream) && !format) {
-			summary_init(&summary, &stream.results, &query->output.view);
-			output_format_named("json")->print_summary(
-				output_file_stream(request->file), &summary, 0);
-			summary_deinit(&summary);
-		}
+	stream.results.type = weight_type_named(query->output.type);
+	if (format)
+		stream_add_sink(&stream, export_create(output_format_named(format), &export));
+	if (load(request, query, BEFORE, &stream) && !format) {
+		summary_init(&summary, &stream.results, &query->output.view);
+		output_format_named("json")->print_summary(output_file_stream(request->file),
+							   &summary, 0);
+		summary_deinit(&summary);
 	}
 	stream_deinit(&stream);
 	options_destroy(query);

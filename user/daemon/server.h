@@ -11,6 +11,6 @@ int server_listen(const struct daemon_options *options, struct error *error);
 bool server_may_listen(int listener, const struct daemon_options *options, struct error *error);
 /* "127.0.0.1:8080", with the port that the kernel chose for 0. The caller frees it. */
 char *server_address(int listener);
-/* Tells the channel that it has started, and then returns only if that is closed. */
+/* Reports its start on the channel, and then returns only if that is closed. */
 bool run_server(const struct daemon_options *options, struct daemon_stats *stats, int listener,
 		int channel, struct error *error);

@@ -22,12 +22,6 @@ static void close_descriptor(int *fd)
 	*fd = -1;
 }
 
-void services_init(struct services *services, struct daemon_stats *stats, int directory)
-{
-	*services = (struct services){stats, directory, .listener = -1, .next_listener = -1,
-				      .cursor = -1};
-}
-
 static void stop_both(struct services *services)
 {
 	child_kill(&services->server);
@@ -78,52 +72,49 @@ bool services_prepare(struct services *services, const struct daemon_options *op
 	return !options->push_url || services->cursor >= 0;
 }
 
-static int serve(void *context, int channel)
+struct service {
+	const struct services *services;
+	const char *name;
+	bool (*run)(const struct daemon_options *options, struct daemon_stats *stats, int kept,
+		    int channel, struct error *error);
+	int kept; /* the one descriptor that it inherits */
+};
+
+static int run_service(void *context, int channel)
 {
-	const struct services *services = context;
+	const struct service *service = context;
 	struct error error;
 
 	drop_privileges();
-	if (!run_server(services->options, services->stats, services->listener, channel, &error))
+	if (!service->run(service->services->options, service->services->stats, service->kept,
+			  channel, &error))
 		send_message(channel, MESSAGE_FAILED, error.message, -1);
 	return 0;
 }
 
-static int push(void *context, int channel)
-{
-	const struct services *services = context;
-	struct error error;
-
-	drop_privileges();
-	if (!run_pusher(services->options, services->stats, services->cursor, channel, &error))
-		send_message(channel, MESSAGE_FAILED, error.message, -1);
-	return 0;
-}
-
-static bool start(struct services *services, struct child *child, const char *name, child_main *run,
-		  int kept, struct error *error)
+static bool start(struct child *child, struct service service, struct error *error)
 {
 	struct message message = {0};
 
-	if (!child_start(child, name, run, services, kept, error))
+	if (!child_start(child, service.name, run_service, &service, service.kept, error))
 		return false;
 	if (poll(&(struct pollfd){child->channel, POLLIN}, 1, STARTING_MS) > 0)
 		message = receive_message(child->channel);
 	if (message.kind == MESSAGE_STARTED)
 		return true;
 	child_kill(child);
-	return message.kind ? error_set(error, "%s", message.said.message)
-			    : error_set(error, "%s did not start", name);
+	return message.kind ? error_set(error, "%s", message.text.message)
+			    : error_set(error, "%s did not start", service.name);
 }
 
 static bool start_missing(struct services *services, struct error *error)
 {
+	struct service server = {services, "profbpf-server", run_server, services->listener};
+	struct service pusher = {services, "profbpf-pusher", run_pusher, services->cursor};
 	bool serves = !services->options->listen || services->server.pid ||
-		      start(services, &services->server, "profbpf-server", serve,
-			    services->listener, error);
-	bool pushes =
-		!services->options->push_url || services->pusher.pid ||
-		start(services, &services->pusher, "profbpf-pusher", push, services->cursor, error);
+		      start(&services->server, server, error);
+	bool pushes = !services->options->push_url || services->pusher.pid ||
+		      start(&services->pusher, pusher, error);
 
 	services->stats->pusher_is_down = !pushes;
 	services->retry_at = serves && pushes ? 0 : monotonic_now() + RETRY_INTERVAL;
@@ -176,10 +167,4 @@ void services_reap(struct services *services, pid_t pid, int status)
 	services->stats->pusher_is_down |= !is_server;
 	child_forget(is_server ? &services->server : &services->pusher);
 	services->retry_at = monotonic_now() + NS_PER_SECOND;
-}
-
-void services_tell_of_window(const struct services *services)
-{
-	if (services->pusher.pid)
-		send_message(services->pusher.channel, MESSAGE_WINDOW, "", -1);
 }

@@ -5,6 +5,7 @@
 #include "daemon/stats.h"
 #include "options/daemon.h"
 
+/* Set the stats, set each descriptor to -1, and zero the rest. */
 struct services {
 	struct daemon_stats *stats;
 	int directory;
@@ -15,7 +16,6 @@ struct services {
 	u64 retry_at;
 };
 
-void services_init(struct services *services, struct daemon_stats *stats, int directory);
 /* The pusher gets a moment to send what is left. */
 void services_deinit(struct services *services);
 
@@ -28,4 +28,3 @@ bool services_start(struct services *services, const struct daemon_options *opti
 /* Starts again what has ended. Returns when to call it next. */
 u64 services_follow(struct services *services);
 void services_reap(struct services *services, pid_t pid, int status);
-void services_tell_of_window(const struct services *services);

@@ -128,12 +128,10 @@ static struct series *find_or_add(struct series_table *table, const char *labels
 	return found;
 }
 
-struct series *series_for(struct series_table *table, const char *labels, u64 now)
+struct series *series_for(struct series_table *table, const char *labels, const char *overflow,
+			  u64 now)
 {
-	return find_or_add(table, labels, now, MAX_SERIES - MAX_SERIES / 8);
-}
+	struct series *own = find_or_add(table, labels, now, MAX_SERIES - MAX_SERIES / 8);
 
-struct series *overflow_series(struct series_table *table, const char *labels, u64 now)
-{
-	return find_or_add(table, labels, now, MAX_SERIES);
+	return own || !overflow ? own : find_or_add(table, overflow, now, MAX_SERIES);
 }

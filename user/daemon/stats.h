@@ -31,6 +31,7 @@ struct series_table {
 	struct series rows[MAX_SERIES];
 };
 
+/* The features that have metrics take a table each, in their order. */
 enum { TABLE_OF_CONTAINERS, TABLE_OF_LABELS, FIRST_FEATURE_TABLE, MAX_SERIES_TABLES = 6 };
 
 struct series_tables {
@@ -85,7 +86,9 @@ void stats_begin_change(struct daemon_stats *stats);
 void stats_end_change(struct daemon_stats *stats);
 /* The caller frees it. */
 struct series_tables *stats_copy_tables(const struct daemon_stats *stats);
-/* In a full table it takes the place of one that has long been idle, or else returns NULL. */
-struct series *series_for(struct series_table *table, const char *labels, u64 now);
-/* The same for the row that sums up all that found no room. */
-struct series *overflow_series(struct series_table *table, const char *labels, u64 now);
+/*
+ * In a full table it takes the place of one that has long been idle. Failing that, it returns the
+ * row labelled `overflow`, if that is given, which sums all that found no room; or else NULL.
+ */
+struct series *series_for(struct series_table *table, const char *labels, const char *overflow,
+			  u64 now);

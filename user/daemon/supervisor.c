@@ -21,7 +21,8 @@ bool supervisor_init(struct supervisor *supervisor, struct options *options, str
 	struct target_options *target = &options->target;
 
 	*supervisor = (struct supervisor){options, .stats = stats_create(), .directory = -1};
-	services_init(&supervisor->services, supervisor->stats, -1);
+	supervisor->services = (struct services){supervisor->stats, -1, .listener = -1,
+						 .next_listener = -1, .cursor = -1};
 	if (!check_privileges(error) ||
 	    (target->command && !hold_command(target, &supervisor->command, error)))
 		return false;
@@ -64,11 +65,11 @@ static void adopt_candidate(struct supervisor *supervisor)
 	supervisor->candidate = NULL;
 	supervisor->services.options = &supervisor->current->daemon;
 	supervisor->retention_due = 0;
-	if (supervisor->is_reload &&
-	    !services_start(&supervisor->services, &supervisor->current->daemon, &error))
-		log_notice("Warning: %s", error.message);
-	if (supervisor->is_reload)
+	if (supervisor->is_reload) {
+		if (!services_start(&supervisor->services, &supervisor->current->daemon, &error))
+			log_notice("Warning: %s", error.message);
 		log_notice("The new settings are in effect");
+	}
 	options_destroy(old);
 }
 
@@ -101,18 +102,18 @@ static void fail_change(struct supervisor *supervisor, const char *why)
 
 static void start_next(struct supervisor *supervisor)
 {
-	struct recorder_brief brief = {supervisor->candidate ?: supervisor->current,
+	struct recorder_setup setup = {supervisor->candidate ?: supervisor->current,
 				       &supervisor->named, supervisor->stats, supervisor->directory,
 				       !supervisor->has_started};
 	struct error error;
 
-	supervisor->is_next_ready = supervisor->is_next_told = false;
+	supervisor->is_next_ready = supervisor->is_next_begun = false;
 	if (supervisor->has_started &&
-	    named_processes_are_gone(&supervisor->named, &brief.options->target.pids)) {
+	    named_processes_are_gone(&supervisor->named, &setup.options->target.pids)) {
 		fail_change(supervisor, "the target has exited");
 		if (!supervisor->recorder.pid)
 			supervisor_stop(supervisor);
-	} else if (!child_start(&supervisor->next, "profbpf-record", run_recorder, &brief,
+	} else if (!child_start(&supervisor->next, "profbpf-record", run_recorder, &setup,
 				supervisor->directory, &error)) {
 		fail_change(supervisor, error.message);
 	}
@@ -126,16 +127,15 @@ static void take_start(struct supervisor *supervisor, const char *target)
 	supervisor->recorder = supervisor->next;
 	supervisor->next = (struct child){0};
 	supervisor->has_started = true;
-	supervisor->is_recorder_told = supervisor->has_recorder_ended = false;
+	supervisor->is_recorder_ending = supervisor->has_recorder_ended = false;
 	supervisor->is_resuming = supervisor->wants_successor = false;
 	supervisor->started_at = monotonic_now();
 	supervisor->retry_at = 0;
 	error_set(&supervisor->target, "%s", target);
 	if (supervisor->candidate)
 		adopt_candidate(supervisor);
-	if (is_first && supervisor->command.pid && !command_release(&supervisor->command, &error)) {
+	if (is_first && supervisor->command.pid && !command_release(&supervisor->command, &error))
 		supervisor_fail(supervisor, &error);
-	}
 }
 
 static void take_message(struct supervisor *supervisor, struct child *child,
@@ -144,31 +144,32 @@ static void take_message(struct supervisor *supervisor, struct child *child,
 	switch (message->kind) {
 	case MESSAGE_READY:
 		supervisor->is_next_ready = true;
-		supervisor->warning = message->said;
+		supervisor->warning = message->text;
 		break;
 	case MESSAGE_STARTED:
-		take_start(supervisor, message->said.message);
+		take_start(supervisor, message->text.message);
 		break;
 	case MESSAGE_FAILED:
 		child_kill(child);
-		fail_change(supervisor, message->said.message);
+		fail_change(supervisor, message->text.message);
 		break;
 	case MESSAGE_WINDOW:
 		if (message->descriptor >= 0)
 			exec_queue_add(&supervisor->commands, message->descriptor,
 				       supervisor->stats);
-		services_tell_of_window(&supervisor->services);
+		if (supervisor->services.pusher.pid)
+			send_message(supervisor->services.pusher.channel, MESSAGE_WINDOW, "", -1);
 		break;
 	case MESSAGE_NEW_FILE:
 		supervisor->retention_due = 0;
 		break;
-	case MESSAGE_WORN_OUT:
-		log_notice("Starting afresh, as %s", message->said.message);
+	case MESSAGE_REPLACE:
+		log_notice("Starting afresh, as %s", message->text.message);
 		supervisor->wants_successor = true;
 		break;
 	case MESSAGE_ENDED:
-		/* Unless it was told to, its target has exited or someone has pressed Ctrl-C. */
-		if (!supervisor->is_recorder_told)
+		/* Unless it was asked to, its target has exited or someone has pressed Ctrl-C. */
+		if (!supervisor->is_recorder_ending)
 			supervisor_stop(supervisor);
 		supervisor->has_recorder_ended = true;
 		break;
@@ -199,7 +200,7 @@ static void reap_recorder(struct supervisor *supervisor, pid_t pid, int status)
 		child_forget(&supervisor->leaving);
 	} else if (pid == supervisor->recorder.pid) {
 		child_forget(&supervisor->recorder);
-		if (supervisor->is_recorder_told || supervisor->has_recorder_ended)
+		if (supervisor->is_recorder_ending || supervisor->has_recorder_ended)
 			return;
 		log_notice("Warning: %s, and will be started again", what);
 		supervisor->stats->restarts++;
@@ -215,7 +216,7 @@ void supervisor_reap(struct supervisor *supervisor)
 		pid_t pid = ended.si_pid;
 		int status;
 
-		/* Its last words come first, and may already have had it reaped. */
+		/* Its last messages come first, and may already have had it reaped. */
 		supervisor_listen_to(supervisor, &supervisor->next);
 		supervisor_listen_to(supervisor, &supervisor->recorder);
 		if (waitpid(pid, &status, WNOHANG) != pid)
@@ -234,9 +235,9 @@ void supervisor_reap(struct supervisor *supervisor)
 
 static void end_recorder(struct supervisor *supervisor)
 {
-	if (!supervisor->recorder.pid || supervisor->is_recorder_told)
+	if (!supervisor->recorder.pid || supervisor->is_recorder_ending)
 		return;
-	supervisor->is_recorder_told = true;
+	supervisor->is_recorder_ending = true;
 	supervisor->kill_at = monotonic_now() + ENDING_TIME;
 	kill(supervisor->recorder.pid, SIGTERM);
 	kill(supervisor->recorder.pid, SIGCONT);
@@ -260,15 +261,15 @@ static u64 follow_recorders(struct supervisor *supervisor, u64 now)
 	if (supervisor->is_paused || supervisor->is_stopping ||
 	    (supervisor->next.pid && supervisor->is_next_ready))
 		end_recorder(supervisor);
-	if (supervisor->next.pid && supervisor->is_next_ready && !supervisor->is_next_told &&
+	if (supervisor->next.pid && supervisor->is_next_ready && !supervisor->is_next_begun &&
 	    !supervisor->recorder.pid) {
-		supervisor->is_next_told = true;
+		supervisor->is_next_begun = true;
 		send_message(supervisor->next.channel, MESSAGE_BEGIN, "", -1);
 	}
 
-	struct child *ending = supervisor->leaving.pid	      ? &supervisor->leaving
-			       : supervisor->is_recorder_told ? &supervisor->recorder
-							      : NULL;
+	struct child *ending = supervisor->leaving.pid		? &supervisor->leaving
+			       : supervisor->is_recorder_ending ? &supervisor->recorder
+								: NULL;
 
 	if (!ending || !ending->pid)
 		return needs_next(supervisor) ? supervisor->retry_at : UINT64_MAX;
@@ -288,7 +289,7 @@ static enum daemon_phase phase_of(const struct supervisor *supervisor)
 	if (supervisor->is_stopping)
 		return DAEMON_STOPPING;
 	if (supervisor->recorder.pid ||
-	    (supervisor->next.pid && supervisor->is_next_told && supervisor->leaving.pid))
+	    (supervisor->next.pid && supervisor->is_next_begun && supervisor->leaving.pid))
 		return DAEMON_RUNNING;
 	return supervisor->is_paused  ? DAEMON_PAUSED
 	       : supervisor->retry_at ? DAEMON_FAILING
@@ -322,7 +323,7 @@ bool supervisor_is_settled(const struct supervisor *supervisor)
 	return supervisor->has_started && !supervisor->next.pid && !supervisor->leaving.pid &&
 	       !supervisor->candidate && !supervisor->is_resuming && !supervisor->is_stopping &&
 	       !(supervisor->recorder.pid &&
-		 (supervisor->is_paused || supervisor->is_recorder_told));
+		 (supervisor->is_paused || supervisor->is_recorder_ending));
 }
 
 void supervisor_pause(struct supervisor *supervisor, bool pauses)

@@ -21,7 +21,7 @@ struct supervisor {
 	struct child recorder, next, leaving; /* the last has only its probes left to take out */
 	struct options *candidate;	      /* what `next` runs, unless that is the current */
 	bool is_reload;			      /* so the services go over to it too */
-	bool is_next_ready, is_next_told, is_recorder_told, has_recorder_ended;
+	bool is_next_ready, is_next_begun, is_recorder_ending, has_recorder_ended;
 	bool has_started, is_paused, is_resuming, is_stopping, wants_successor;
 	u64 kill_at, retry_at, backoff, started_at, retention_due, commands_end_at;
 

@@ -124,7 +124,7 @@ static void sum_up(struct windows *windows)
 static void ask_for_successor(struct windows *windows, const char *reason)
 {
 	if (!windows->has_asked_for_successor)
-		send_message(windows->channel, MESSAGE_WORN_OUT, reason, -1);
+		send_message(windows->channel, MESSAGE_REPLACE, reason, -1);
 	windows->has_asked_for_successor = true;
 }
 

@@ -1,4 +1,4 @@
-#include "tui/top_screen.h"
+#include "tui/top_view.h"
 
 #include <limits.h>
 
@@ -106,15 +106,6 @@ static void draw_gaps(struct screen *screen, const char *gaps)
 	put_line(screen, STYLE_WARNING, line);
 }
 
-static int draw_tab(const struct screen *screen, size_t tab, int column)
-{
-	auto_free char *name =
-		xasprintf(" %zu %s ", tab + 1, screen->view->tabs[tab].section->name);
-
-	return put_word(screen, column, tab == screen->view->tab ? STYLE_SELECTED : STYLE_PLAIN,
-			name);
-}
-
 static void draw_tabs(struct screen *screen)
 {
 	const struct top_view *view = screen->view;
@@ -129,7 +120,11 @@ static void draw_tabs(struct screen *screen)
 	for (size_t first = 0, fits = false; !fits; first++) {
 		terminal_put(screen->row, 0, screen->size.width, STYLE_PLAIN, "");
 		for (size_t tab = first, column = 0; tab < view->tab_count; tab++) {
-			column = draw_tab(screen, tab, (int)column);
+			auto_free char *name =
+				xasprintf(" %zu %s ", tab + 1, view->tabs[tab].section->name);
+
+			column = put_word(screen, (int)column,
+					  tab == view->tab ? STYLE_SELECTED : STYLE_PLAIN, name);
 			if (tab == view->tab)
 				fits = (int)column <= screen->size.width || tab == first;
 		}
@@ -323,7 +318,7 @@ static void draw_footer(struct screen *screen)
 /* NULL if the tab has none. The caller frees it. */
 static char *describe_blind_spots(const struct screen *screen)
 {
-	blind_spot_list spots = find_blind_spots(&screen->view->results);
+	auto_vec blind_spot_list spots = find_blind_spots(&screen->view->results);
 	const struct section *section = screen->pane->section;
 	struct buffer text = {0};
 
@@ -331,7 +326,6 @@ static char *describe_blind_spots(const struct screen *screen)
 		if (section && is_listed(spot->sections, section->name))
 			buffer_format(&text, "%s%s %s", text.size ? "; " : "Lower bounds: ",
 				      format_blind_spot(spot).text, spot->meaning);
-	vec_deinit(&spots);
 	return text.size ? buffer_string(&text) : NULL;
 }
 

@@ -3,7 +3,6 @@
 #include "analysis/function_views.h"
 #include "os/clock.h"
 #include "tui/terminal.h"
-#include "tui/top_screen.h"
 
 #define UPDATE_INTERVAL NS_PER_SECOND
 #define FIRST_UPDATE_INTERVAL (250 * NS_PER_MS) /* while there is little to show */
@@ -11,9 +10,7 @@
 #define INTERVAL_PER_UPDATE 20
 #define MAX_FILTER_SIZE 200
 
-/*
- * The run's arrays move as they grow, so what was borrowed of them is good only until it goes on.
- */
+/* The run's arrays move as they grow, so these pointers last only until it goes on. */
 static void borrow_results(struct top_view *view)
 {
 	view->results = *view->activity->results;

@@ -1,6 +1,4 @@
-/*
- * The state of the live view: what it shows, and what the keys do to that. top_screen.c draws it.
- */
+/* The state of the live view, and what the keys do to it. top_screen.c draws it. */
 #pragma once
 
 #include "analysis/summary.h"
@@ -44,6 +42,7 @@ void top_view_init(struct top_view *view, struct activity *activity);
 void top_view_deinit(struct top_view *view);
 /* Takes the keys that were pressed, and draws if anything is new. False once the user quits. */
 bool top_view_step(struct top_view *view);
+void top_screen_draw(struct top_view *view);
 
 static inline struct pane *top_view_pane(struct top_view *view)
 {

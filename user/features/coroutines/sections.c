@@ -190,8 +190,11 @@ static void list_remarks(const struct results *results, struct remarks *remarks)
 		      format_total_time(exec_ns).text, format_count(finished).text);
 }
 
-static void add_unread_waits(blind_spot_list *spots, const struct results *results)
+static void list_blind_spots(const struct results *results, blind_spot_list *spots)
 {
+	struct blind_spot parked = {"parked_coroutines", "coroutines,awaits",
+				    results->tasks.process_by_pid.count ?: 1,
+				    .is_shown_when_empty = true};
 	u64 pauses = 0;
 
 	vec_for_each(row, &coroutines_of(results)->rows) {
@@ -204,24 +207,10 @@ static void add_unread_waits(blind_spot_list *spots, const struct results *resul
 	add_blind_spot(
 		spots, (struct blind_spot){"unread_awaits", "awaits", pauses},
 		"pauses of coroutines, as profbpf reads where they wait only in " WITH_WAIT_SITES);
-}
-
-static void add_parked(blind_spot_list *spots, const struct results *results)
-{
 	if (run_has(&results->run, &coroutines_feature) && !results->run.is_command)
-		add_blind_spot(spots,
-			       (struct blind_spot){"parked_coroutines", "coroutines,awaits",
-						   results->tasks.process_by_pid.count ?: 1,
-						   .is_shown_when_empty = true},
+		add_blind_spot(spots, parked,
 			       "processes whose coroutines are not seen while they stay parked "
-			       "from before "
-			       "the start");
-}
-
-static void list_blind_spots(const struct results *results, blind_spot_list *spots)
-{
-	add_unread_waits(spots, results);
-	add_parked(spots, results);
+			       "from before the start");
 }
 
 static const struct metric metrics[] = {

@@ -101,6 +101,17 @@ void fill_stalls(const struct summary *summary, struct table *table)
 	}
 }
 
+enum {
+	CAUSE_FUNCTION,
+	CAUSE_FILE,
+	CAUSE_LINE,
+	CAUSE_COROUTINE,
+	CAUSE_STALLS,
+	CAUSE_TOTAL,
+	CAUSE_MAX,
+	CAUSE_STACK,
+};
+
 const struct column stall_cause_columns[] = {
 	[CAUSE_FUNCTION] = {"function", "MOSTLY IN", COLUMN_TEXT},
 	[CAUSE_FILE] = {"file", NULL, COLUMN_TEXT},

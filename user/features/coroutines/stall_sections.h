@@ -4,18 +4,6 @@
 #include "analysis/summary.h"
 
 void fill_stalls(const struct summary *summary, struct table *table);
-
-enum {
-	CAUSE_FUNCTION,
-	CAUSE_FILE,
-	CAUSE_LINE,
-	CAUSE_COROUTINE,
-	CAUSE_STALLS,
-	CAUSE_TOTAL,
-	CAUSE_MAX,
-	CAUSE_STACK,
-};
-
 extern const struct column stall_cause_columns[];
 /* Sets three cells: the function, its file and its line. */
 void set_place(union cell *cells, const struct catalog *catalog, const struct frame *frame);

@@ -97,21 +97,26 @@ static void write_cell(struct json *json, const struct summary *summary, const s
 		json_uint(json, cell.number);
 }
 
-static void write_table(struct json *json, const struct summary *summary, const char *name,
-			const struct table *table, size_t rows)
+static void write_section(struct json *json, const struct summary *summary,
+			  const struct section *section)
 {
-	json_string(json, name);
+	size_t rows = summary->options->top ?: SIZE_MAX;
+	struct table table;
+
+	summary_table(summary, section, &table);
+	json_string(json, section->name);
 	json_begin_array(json);
-	for (size_t row = 0; row < min_u64(table_rows(table), rows); row++) {
+	for (size_t row = 0; row < min_u64(table_rows(&table), rows); row++) {
 		json_begin_object(json);
-		for (size_t i = 0; i < table->width; i++) {
-			json_string(json, table->columns[i].key);
-			write_cell(json, summary, table, table->columns[i].type,
-				   table_row(table, row)[i]);
+		for (size_t i = 0; i < table.width; i++) {
+			json_string(json, table.columns[i].key);
+			write_cell(json, summary, &table, table.columns[i].type,
+				   table_row(&table, row)[i]);
 		}
 		json_end_object(json);
 	}
 	json_end_array(json);
+	table_deinit(&table);
 }
 
 static void print_summary_json(FILE *out, const struct summary *summary, size_t width)
@@ -123,29 +128,30 @@ static void print_summary_json(FILE *out, const struct summary *summary, size_t 
 	json_uint_member(&json, "version", SUMMARY_VERSION);
 	/* Always there: a script should not get figures without what was lost from them. */
 	write_run(&json, summary->results);
-	for_each_section(section) {
-		struct table table;
-
-		if (!summary_shows(summary, section, false))
-			continue;
-		summary_table(summary, section, &table);
-		write_table(&json, summary, section->name, &table,
-			    summary->options->top ?: SIZE_MAX);
-		table_deinit(&table);
-	}
+	for_each_section(section)
+		if (summary_shows(summary, section, false))
+			write_section(&json, summary, section);
 	json_end_object(&json);
 	json_deinit(&json);
 }
 
 void print_plain_table_json(FILE *out, const char *name, const struct table *table)
 {
-	static const struct results no_results;
 	struct json json;
 
 	json_init(&json, out, true);
 	json_begin_object(&json);
 	json_uint_member(&json, "version", SUMMARY_VERSION);
-	write_table(&json, &(struct summary){&no_results}, name, table, SIZE_MAX);
+	json_string(&json, name);
+	json_begin_array(&json);
+	for (size_t row = 0; row < table_rows(table); row++) {
+		json_begin_object(&json);
+		for (size_t i = 0; i < table->width; i++)
+			json_string_member(&json, table->columns[i].key,
+					   table_row(table, row)[i].text);
+		json_end_object(&json);
+	}
+	json_end_array(&json);
 	json_end_object(&json);
 	json_deinit(&json);
 }

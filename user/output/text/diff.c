@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "output/diff_formats.h"
-#include "output/text/table.h"
+#include "output/plain_table.h"
 
 #define DEFAULT_ROWS 15
 #define DEFAULT_QUIET_ROWS 5 /* of what is neither worse nor better */

@@ -56,10 +56,9 @@ static void print_culprit(FILE *out, const struct table *table, size_t row)
 	if (!file || !function)
 		return;
 
-	auto_free char *place = xasprintf("mostly in %s, at %s:%u", function, file,
+	auto_free char *place = xasprintf("%*smostly in %s, at %s:%u", INDENT, "", function, file,
 					  line == UNKNOWN_NUMBER ? 0 : (u32)line);
 
-	fprintf(out, "%*s", INDENT, "");
 	text_print(out, place);
 	fputc('\n', out);
 }

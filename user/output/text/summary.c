@@ -2,8 +2,8 @@
 #include "analysis/lower_bounds.h"
 #include "base/text.h"
 #include "output/format.h"
+#include "output/plain_table.h"
 #include "output/text/styles.h"
-#include "output/text/table.h"
 
 #define LOWER_BOUNDS " [lower bounds]"
 

@@ -1,4 +1,4 @@
-#include "output/text/table.h"
+#include "output/plain_table.h"
 
 #include "base/text.h"
 #include "base/units.h"
