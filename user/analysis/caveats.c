@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "analysis/gaps.h"
 #include "analysis/lower_bounds.h"
 
 #define SATURATED_SHARE 0.25 /* of the samples: one full thread can hold up several others */

@@ -71,7 +71,7 @@ static void add_probes(fact_list *list, const struct probe_costs *costs, fact_li
 static void add_losses(fact_list *list, const struct results *results)
 {
 	const struct quality *quality = &results->quality;
-	blind_spot_list spots = find_blind_spots(results);
+	auto_vec blind_spot_list spots = find_blind_spots(results);
 
 	ADD_FACTS(list, {"lost", FIELD_OBJECT});
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
@@ -83,7 +83,6 @@ static void add_losses(fact_list *list, const struct results *results)
 	vec_for_each(spot, &spots)
 		ADD_FACTS(list, number_field(spot->key, spot->amount));
 	ADD_FACTS(list, {NULL, FIELD_OBJECT_END});
-	vec_deinit(&spots);
 
 	ADD_FACTS(list, {"notes", FIELD_LIST});
 	vec_for_each(note, &quality->notes)

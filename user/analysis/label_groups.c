@@ -165,7 +165,7 @@ void label_groups_sort_keys(const struct label_groups *groups, struct buffer *fe
 			    struct buffer *many)
 {
 	struct interner keys = {0}, pairs = {0};
-	struct map counts = {0};
+	auto_map struct map counts = {0};
 
 	vec_for_each(pair, &groups->pairs) {
 		size_t before = pairs.entries.count;
@@ -180,7 +180,6 @@ void label_groups_sort_keys(const struct label_groups *groups, struct buffer *fe
 		buffer_text(list, list->size ? "," : "");
 		buffer_text(list, interner_data(&keys, key));
 	}
-	map_deinit(&counts);
 	interner_deinit(&pairs);
 	interner_deinit(&keys);
 }

@@ -1,6 +1,43 @@
 #include "analysis/lower_bounds.h"
 
+#include <stdarg.h>
+
+#include "base/text.h"
+
 #define NOTABLE_SHARE 0.01 /* of stacks that cannot be unwound */
+
+void add_blind_spot(blind_spot_list *spots, struct blind_spot spot, const char *meaning, ...)
+{
+	va_list args;
+
+	if (!spot.amount)
+		return;
+	spot.figure = (spot.is_duration ? format_duration : format_count)(spot.amount);
+	va_start(args, meaning);
+	vsnprintf(spot.meaning, sizeof(spot.meaning), meaning, args);
+	va_end(args);
+	vec_push(spots, spot);
+}
+
+blind_spot_list find_blind_spots(const struct results *results)
+{
+	blind_spot_list spots = {0};
+
+	for_each_summarizer(feature, summarizer)
+		if (summarizer->list_blind_spots)
+			summarizer->list_blind_spots(results, &spots);
+	return spots;
+}
+
+bool section_has_blind_spot(const struct results *results, const char *section)
+{
+	auto_vec blind_spot_list spots = find_blind_spots(results);
+
+	vec_for_each(spot, &spots)
+		if (is_listed(spot->sections, section))
+			return true;
+	return false;
+}
 
 /* A loss counts against every feature, unless it is only the probes' or one feature's own. */
 bool feature_is_lower_bound(const struct results *results, const struct feature *feature)
@@ -116,11 +153,46 @@ name_list list_estimates(const struct results *results)
 
 char *join_lower_bounds(const struct results *results)
 {
-	name_list names = list_lower_bounds(results);
+	auto_vec name_list names = list_lower_bounds(results);
 	struct buffer text = {0};
 
 	vec_for_each(name, &names)
 		buffer_format(&text, "%s%s", text.size ? " " : "", *name);
-	vec_deinit(&names);
 	return buffer_string(&text);
+}
+
+static void add_gap(struct buffer *text, u64 count, const char *one, const char *several)
+{
+	if (count)
+		buffer_format(text, "%s%s %s", text->size ? "; " : "", format_count(count).text,
+			      count == 1 ? one : several);
+}
+
+char *describe_gaps(const struct results *results)
+{
+	u64 lost = 0, trimmed = results->quality.stack_ends[STACK_TRIMMED];
+	struct buffer text = {0};
+
+	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++) {
+		const char *meaning = loss_cause_name(cause)->meaning;
+
+		if (loss_counts_processes(cause))
+			add_gap(&text, results->quality.lost[cause], meaning, meaning);
+		else
+			lost = add_saturating(lost, results->quality.lost[cause]);
+	}
+	add_gap(&text, lost, "event lost", "events lost");
+	add_gap(&text, results->run.damaged_batches, "damaged batch skipped",
+		"damaged batches skipped");
+	if (trimmed)
+		add_gap(&text, trimmed, "sample trimmed by --max-memory",
+			"samples trimmed by --max-memory");
+	else if (results->quality.has_trimmed_stacks)
+		buffer_format(&text, "%sstacks trimmed by --max-memory", text.size ? "; " : "");
+	else
+		add_gap(&text, stacks_without_callers(results), "stack without its outer frames",
+			"stacks without their outer frames");
+	if (results->run.truncated)
+		buffer_format(&text, "%sthe recording was cut short", text.size ? "; " : "");
+	return text.size ? buffer_string(&text) : NULL;
 }

@@ -20,6 +20,16 @@ u64 stacks_without_callers(const struct results *results);
  */
 u64 count_without_callers(const u64 ends[STACK_END_LIMIT], bool is_exact);
 
+/* Unless its amount is 0. */
+void add_blind_spot(blind_spot_list *spots, struct blind_spot spot, const char *meaning, ...)
+	PRINTF_LIKE(3, 4);
+/* The caller frees the list. */
+blind_spot_list find_blind_spots(const struct results *results);
+bool section_has_blind_spot(const struct results *results, const char *section);
+
+/* All that is missing in one line, such as "12 events lost", or NULL. The caller frees it. */
+char *describe_gaps(const struct results *results);
+
 typedef VEC(const char *) name_list;
 
 /* Of the sections that the run has recorded. The caller frees the list. */

@@ -1,9 +1,10 @@
 #include "analysis/build_names.h"
-#include "analysis/gaps.h"
 #include "analysis/lower_bounds.h"
 #include "analysis/rests.h"
 #include "base/text.h"
 
+#define AMOUNT_LINE "  %9s  %s\n"
+#define NAMES_UNKNOWN " skipped; names defined there show as [unknown]"
 #define FEW_SAMPLES 100
 #define NOTABLE_UNNAMED_SHARE 0.1
 
@@ -21,7 +22,7 @@ void add_stack_ends_remarks(struct buffer *lines, const u64 ends[STACK_END_LIMIT
 {
 	for (enum stack_end end = 0; end < STACK_END_LIMIT; end++)
 		if (end != STACK_COMPLETE && ends[end])
-			buffer_format(lines, "  %9s  %s\n", format(ends[end]).text,
+			buffer_format(lines, AMOUNT_LINE, format(ends[end]).text,
 				      stack_end_name(end)->meaning);
 }
 
@@ -92,58 +93,46 @@ static bool is_on_show(const struct summary *summary, const struct blind_spot *s
 	return is_shown;
 }
 
-static void list_blind_spots(struct buffer *lines, const struct summary *summary)
+static void add_count(struct buffer *lines, u64 count, const char *meaning)
 {
-	blind_spot_list spots = find_blind_spots(summary->results);
-
-	vec_for_each(spot, &spots)
-		if (is_on_show(summary, spot))
-			buffer_format(lines, "  %9s  %s\n", format_blind_spot(spot).text,
-				      spot->meaning);
-	vec_deinit(&spots);
+	if (count)
+		buffer_format(lines, AMOUNT_LINE, format_count(count).text, meaning);
 }
 
 static void describe_losses(struct buffer *out, const struct summary *summary)
 {
 	const struct results *results = summary->results;
 	const struct run *run = &results->run;
-	u64 broken = stacks_without_callers(results);
-	auto_buffer struct buffer spots = {0};
+	auto_vec blind_spot_list spots = find_blind_spots(results);
+	auto_buffer struct buffer lines = {0};
 
-	list_blind_spots(&spots, summary);
-	if (!results_lost(results) && !spots.size && !broken && !run->truncated &&
-	    !run->damaged_batches) {
-		buffer_text(out, run->lacks_timeline
-					 ? "Lost: not known, as other tools' formats do not say\n"
-					 : "Lost: nothing\n");
-		return;
-	}
-	buffer_text(out, "Lost, so the marked figures may be too low:\n");
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
-		if (results->quality.lost[cause])
-			buffer_format(out, "  %9s  %s\n",
-				      format_count(results->quality.lost[cause]).text,
-				      loss_cause_name(cause)->meaning);
-	if (broken)
-		buffer_format(out, "  %9s  stacks' outer frames, for the reasons above\n",
-			      format_count(broken).text);
-	buffer_text(out, buffer_string(&spots));
-	if (run->damaged_batches)
-		buffer_format(
-			out,
-			"  %9s  damaged batch%s skipped; names defined there show as [unknown]\n",
-			format_count(run->damaged_batches).text,
-			run->damaged_batches == 1 ? "" : "es");
+		add_count(&lines, results->quality.lost[cause], loss_cause_name(cause)->meaning);
+	add_count(&lines, stacks_without_callers(results),
+		  "stacks' outer frames, for the reasons above");
+	vec_for_each(spot, &spots)
+		if (is_on_show(summary, spot))
+			buffer_format(&lines, AMOUNT_LINE, spot->figure.text, spot->meaning);
+	add_count(&lines, run->damaged_batches,
+		  run->damaged_batches == 1 ? "damaged batch" NAMES_UNKNOWN
+					    : "damaged batches" NAMES_UNKNOWN);
 	if (run->truncated)
-		buffer_format(out, "  %9s  that came later, as the recording was cut short\n",
-			      "all");
+		buffer_format(&lines, AMOUNT_LINE, "all",
+			      "that came later, as the recording was cut short");
+	if (lines.size)
+		buffer_format(out, "Lost, so the marked figures may be too low:\n%s",
+			      buffer_string(&lines));
+	else
+		add_remark(out, "Lost: ",
+			   run->lacks_timeline ? "not known, as other tools' formats do not say"
+					       : "nothing");
 }
 
 static void describe_unnamed(struct buffer *out, const struct summary *summary)
 {
 	const struct call_tree *tree = &summary->tree;
 	u64 whole = tree->nodes.items[0].total.amount, most = 0;
-	struct map by_module = {0};
+	auto_map struct map by_module = {0};
 	const char *worst = NULL;
 
 	vec_for_each(function, &tree->functions) {
@@ -157,15 +146,12 @@ static void describe_unnamed(struct buffer *out, const struct summary *summary)
 		worst = sum > most ? function->module : worst;
 		most = max_u64(most, sum);
 	}
-	map_deinit(&by_module);
 	if (!worst || (double)most < NOTABLE_UNNAMED_SHARE * (double)whole)
 		return;
 	buffer_format(out, "Note: %s is in functions of ", format_share(most, whole).text);
 	text_append_printable(out, worst);
-	buffer_text(
-		out,
-		" that have no names; record with its debug package installed, or with --debug-dir "
-		"or --debuginfod\n");
+	buffer_text(out, " that have no names; record with its debug package installed, or with "
+			 "--debug-dir or --debuginfod\n");
 }
 
 static void describe_probe_costs(struct buffer *out, const struct results *results)
@@ -181,8 +167,8 @@ static void describe_probe_costs(struct buffer *out, const struct results *resul
 	if (costs->cost_ns)
 		buffer_format(
 			out,
-			"Probes: %s hit%s made the target %s: they took %s, %s of its time on a "
-			"CPU\n",
+			"Probes: %s hit%s made the target %s: "
+			"they took %s, %s of its time on a CPU\n",
 			format_count(costs->hits).text, plural(costs->hits), slowdown,
 			format_duration(costs->cost_ns).text,
 			format_share(min_u64(costs->cost_ns, costs->target_ns), costs->target_ns)
@@ -192,11 +178,11 @@ static void describe_probe_costs(struct buffer *out, const struct results *resul
 			    "Probes: the target reached none, so they took none of its time\n");
 	if (overhead_is_notable(costs))
 		add_remark(out, "Warning: ", warning);
-	if (probes_were_off(&results->probe_costs))
+	if (probes_were_off(costs))
 		buffer_format(
 			out,
-			"Note: the probes were in for %s of the time, so their figures are "
-			"estimates\n",
+			"Note: the probes were in for %s of the time, "
+			"so their figures are estimates\n",
 			format_share(costs->on_ns, add_saturating(costs->on_ns, costs->off_ns))
 				.text);
 }

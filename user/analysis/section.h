@@ -14,7 +14,6 @@
  */
 #pragma once
 
-#include "analysis/blind_spots.h"
 #include "analysis/facts.h"
 #include "analysis/table.h"
 #include "analysis/task_sums.h"
@@ -67,6 +66,22 @@ struct section {
 	/* Why an empty table may not mean that there was nothing, or NULL. */
 	const char *(*why_empty)(const struct results *results);
 };
+
+/*
+ * What some sections lack although no event was lost: it was never probed, or is not kept. Each is
+ * shown among the losses, and makes its sections lower bounds.
+ */
+struct blind_spot {
+	const char *key;
+	const char *sections; /* their names, joined with commas */
+	u64 amount;
+	bool is_duration;	  /* or else a count */
+	bool is_shown_when_empty; /* as it may be why its sections are */
+	struct label figure;	  /* add_blind_spot() sets these two */
+	char meaning[200];
+};
+
+typedef VEC(struct blind_spot) blind_spot_list;
 
 /* A figure of a section's rows for Prometheus. The daemon adds up the windows'. */
 struct metric {

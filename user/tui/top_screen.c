@@ -2,8 +2,7 @@
 
 #include <limits.h>
 
-#include "analysis/blind_spots.h"
-#include "analysis/gaps.h"
+#include "analysis/lower_bounds.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "tui/terminal.h"
@@ -324,8 +323,9 @@ static char *describe_blind_spots(const struct screen *screen)
 
 	vec_for_each(spot, &spots)
 		if (section && is_listed(spot->sections, section->name))
-			buffer_format(&text, "%s%s %s", text.size ? "; " : "Lower bounds: ",
-				      format_blind_spot(spot).text, spot->meaning);
+			buffer_format(&text, "%s%s %s",
+				      text.size ? "; " : "Lower bounds: ", spot->figure.text,
+				      spot->meaning);
 	return text.size ? buffer_string(&text) : NULL;
 }
 

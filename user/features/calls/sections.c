@@ -1,5 +1,5 @@
 /* What the summary says of calls. Zones and stalls use its tables too. */
-#include "analysis/summary.h"
+#include "analysis/lower_bounds.h"
 #include "features/calls/calls.h"
 #include "features/coroutines/events.h"
 #include "features/zones/events.h"
@@ -296,38 +296,26 @@ static void add_unlisted(blind_spot_list *spots, const struct results *results)
 	}
 }
 
-static void add_taken_off(blind_spot_list *spots, const struct results *results)
-{
-	struct blind_spot spot = {"taken_off", "slowest_calls"};
-
-	vec_for_each(row, &calls_of(results)->rows)
-		spot.amount += row->is_taken_off && results_slower_than(results);
-	add_blind_spot(spots, spot,
-		       "functions that were too hot to time, whose slow calls are not listed");
-}
-
-/* The other sections are estimated for that time. */
-static void add_time_between_windows(blind_spot_list *spots, const struct results *results)
-{
-	bool lists_all = results_slower_than(results);
-
-	if (lists_all || run_has(&results->run, &coroutines_feature))
-		add_blind_spot(
-			spots,
-			(struct blind_spot){"between_windows_ns",
-					    lists_all ? "stall_causes,awaits,stalls,slowest_calls,"
-							"slowest_zones,slowest_frames"
-						      : "stall_causes,awaits",
-					    results->probe_costs.off_ns, true},
-			"in which the probes were out, so its slow calls, stalls and waits are not "
-			"listed");
-}
-
 static void list_blind_spots(const struct results *results, blind_spot_list *spots)
 {
+	bool lists_all = results_slower_than(results);
+	struct blind_spot hot = {"taken_off", "slowest_calls"};
+	/* The other sections are estimated for that time. */
+	struct blind_spot off = {"between_windows_ns", "stall_causes,awaits",
+				 results->probe_costs.off_ns, true};
+
 	add_unlisted(spots, results);
-	add_taken_off(spots, results);
-	add_time_between_windows(spots, results);
+	vec_for_each(row, &calls_of(results)->rows)
+		hot.amount += row->is_taken_off && lists_all;
+	add_blind_spot(spots, hot,
+		       "functions that were too hot to time, whose slow calls are not listed");
+	if (lists_all)
+		off.sections =
+			"stall_causes,awaits,stalls,slowest_calls,slowest_zones,slowest_frames";
+	if (lists_all || run_has(&results->run, &coroutines_feature))
+		add_blind_spot(spots, off,
+			       "in which the probes were out, "
+			       "so its slow calls, stalls and waits are not listed");
 }
 
 const struct summarizer calls_summarizer = {

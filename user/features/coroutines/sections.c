@@ -1,4 +1,5 @@
 /* What the summary says of coroutines. */
+#include "analysis/lower_bounds.h"
 #include "features/calls/calls.h"
 #include "features/coroutines/coroutines.h"
 #include "features/coroutines/hooks.h"

@@ -145,7 +145,7 @@ void fill_stall_causes(const struct summary *summary, struct table *table)
 {
 	const struct results *results = summary->results;
 	const struct catalog *catalog = &results->catalog;
-	VEC(struct stall_sum) sums = {0};
+	auto_vec VEC(struct stall_sum) sums = {0};
 
 	vec_for_each(sum, &coroutines_of(results)->stalls.sums)
 		if (sum->count)
@@ -169,6 +169,5 @@ void fill_stall_causes(const struct summary *summary, struct table *table)
 		cell_add(&cells[CAUSE_TOTAL], sum->total_ns);
 		cells[CAUSE_MAX].number = max_u64(cells[CAUSE_MAX].number, sum->max_ns);
 	}
-	vec_deinit(&sums);
 	table_sort(table, CAUSE_TOTAL);
 }

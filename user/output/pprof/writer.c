@@ -4,7 +4,7 @@
  */
 #include <zlib.h>
 
-#include "analysis/gaps.h"
+#include "analysis/lower_bounds.h"
 #include "model/task_keys.h"
 #include "output/format.h"
 #include "output/pprof/comments.h"

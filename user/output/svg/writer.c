@@ -1,6 +1,6 @@
 /* A profile as one flame graph. */
-#include "analysis/gaps.h"
 #include "analysis/grouped_stacks.h"
+#include "analysis/lower_bounds.h"
 #include "base/units.h"
 #include "output/format.h"
 #include "output/svg/flame_graph.h"
