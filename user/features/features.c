@@ -16,9 +16,8 @@
 #define DECLARATION(name) extern const struct feature name##_feature;
 #define ADDRESS(name) &name##_feature,
 #else /* It links no more of a feature than its events.c, if there is one. */
-#define DECLARATION(name)                                                                      \
-	extern const struct event_schema name##_events __attribute__((weak, visibility("hidde" \
-										       "n")));
+#define OPTIONAL __attribute__((weak, visibility("hidden")))
+#define DECLARATION(name) extern const struct event_schema name##_events OPTIONAL;
 #define ADDRESS(name) &(const struct feature){#name, .events = &name##_events},
 #endif
 

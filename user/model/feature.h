@@ -46,6 +46,17 @@ struct feature {
 	const struct sql_definition *sql;
 };
 
+/* For feature.c. Each part is defined in the file that is named for it. */
+#define DECLARE_PARTS(name)                               \
+	extern const struct source name##_source;         \
+	extern const struct decoder name##_decoder;       \
+	extern const struct event_schema name##_events;   \
+	extern const struct analyzer name##_analyzer;     \
+	extern const struct summarizer name##_summarizer; \
+	extern const struct track_type name##_tracks;     \
+	extern const struct event_fields name##_fields[]; \
+	extern const struct sql_definition name##_sql[]
+
 /* In the order in which their sections are shown, and ended by NULL. */
 extern const struct feature *const features[];
 

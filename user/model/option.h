@@ -1,7 +1,7 @@
 /*
  * An option is described once, and that serves the command line, the file of settings, `ctl`, HTTP
  * parameters, help and completion. Each of those makes a list of settings, which options/options.h
- * parses. The core's options are in options/table.c, and a feature's in its options.c.
+ * parses. The core's options are in options/table.c, and a feature's in its feature.c.
  *
  * To add one: give its struct a field, and its table a row. Check it against others in `settle`.
  */
@@ -126,6 +126,12 @@ struct feature_options {
 static inline void *options_of(const struct feature_options *all, const struct feature *feature)
 {
 	return all->of[feature_index(feature)];
+}
+
+/* Of a feature whose only option is a switch, and whose struct is therefore a bool. */
+static inline bool is_switched_on(const struct feature_options *all, const struct feature *feature)
+{
+	return *(const bool *)options_of(all, feature);
 }
 
 /* The usual types. Each names the field that it fills. */

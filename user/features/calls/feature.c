@@ -1,24 +1,37 @@
 #include "features/calls/options.h"
 #include "model/event_fields.h"
 
-extern const struct track_type calls_tracks;
-extern const struct event_fields calls_fields[];
-extern const struct sql_definition calls_sql[];
-extern const struct summarizer calls_summarizer;
-extern const struct source calls_source;
-extern const struct decoder calls_decoder;
-extern const struct event_schema calls_events;
-extern const struct analyzer calls_analyzer;
+#include "features/calls/events.h"
+#include "model/details.h"
+
+#define AT(member) FIELD_OF(struct calls_options, member)
+
+static const struct option_spec specs[] = {
+	{"calls", "PATTERN", "Time every call of these functions", IN_RUNS, UNDER_PROBES,
+	 option_patterns, AT(patterns),
+	 OPTION_REPEATS | OPTION_CHANGEABLE | OPTION_RECORDS | OPTION_PROBES | OPTION_TRACES},
+	{"exclude", "PATTERN", "But not of these", IN_RUNS, UNDER_PROBES, option_patterns,
+	 AT(excluded), OPTION_REPEATS | OPTION_CHANGEABLE, .needs = "calls"},
+	{"counters", "LIST", "What each call carries: {choices} (default: time,ticks)", IN_RUNS,
+	 UNDER_PROBES, option_bit, AT(counters), OPTION_REPEATS | OPTION_CHANGEABLE | OPTION_IS_SET,
+	 .preset = "time,ticks", .choices = counter_names, .needs_flags = OPTION_TRACES},
+	{0},
+};
+
+static const struct option_group options = {specs, sizeof(struct calls_options), .rank = 1,
+					    .spans = "calls"};
+
+DECLARE_PARTS(calls);
 
 const struct feature calls_feature = {
 	.name = "calls",
-	.options = &calls_option_group,
+	.options = &options,
+	.source = &calls_source,
+	.decoder = &calls_decoder,
 	.events = &calls_events,
 	.analyzer = &calls_analyzer,
+	.summarizer = &calls_summarizer,
 	.tracks = &calls_tracks,
 	.fields = calls_fields,
 	.sql = calls_sql,
-	.summarizer = &calls_summarizer,
-	.source = &calls_source,
-	.decoder = &calls_decoder,
 };

@@ -10,4 +10,3 @@ struct calls_options {
 };
 
 extern const struct feature calls_feature;
-extern const struct option_group calls_option_group;

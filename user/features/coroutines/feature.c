@@ -1,25 +1,34 @@
-#include "features/coroutines/options.h"
 #include "model/event_fields.h"
+#include "model/option.h"
 
-extern const struct track_type coroutines_tracks;
-extern const struct event_fields coroutines_fields[];
-extern const struct sql_definition coroutines_sql[];
-extern const struct summarizer coroutines_summarizer;
-extern const struct source coroutines_source;
-extern const struct decoder coroutines_decoder;
-extern const struct event_schema coroutines_events;
-extern const struct analyzer coroutines_analyzer;
+#include "features/coroutines/supported.h"
+
+static const struct option_spec specs[] = {
+	{"coro",
+	 NULL,
+	 CORO_HELP,
+	 IN_RUNS,
+	 UNDER_PROBES,
+	 option_switch,
+	 {0},
+	 OPTION_CHANGEABLE | OPTION_RECORDS | OPTION_PROBES | OPTION_TRACES},
+	{0},
+};
+
+static const struct option_group options = {specs, sizeof(bool), .rank = 3, .spans = "runs"};
+
+DECLARE_PARTS(coroutines);
 
 const struct feature coroutines_feature = {
 	.name = "coroutines",
-	.options = &coroutines_option_group,
+	.options = &options,
+	.source = &coroutines_source,
+	.decoder = &coroutines_decoder,
 	.events = &coroutines_events,
 	.label_key = "@coroutine", /* the name of the one that was running */
 	.analyzer = &coroutines_analyzer,
+	.summarizer = &coroutines_summarizer,
 	.tracks = &coroutines_tracks,
 	.fields = coroutines_fields,
 	.sql = coroutines_sql,
-	.summarizer = &coroutines_summarizer,
-	.source = &coroutines_source,
-	.decoder = &coroutines_decoder,
 };

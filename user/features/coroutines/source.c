@@ -4,7 +4,6 @@
 #include "collect/probes/probed_processes.h"
 #include "features/coroutines/events.h"
 #include "features/coroutines/hooks.h"
-#include "features/coroutines/options.h"
 #include "features/coroutines/supported.h"
 
 #define COROUTINES_ORDER 30
@@ -35,9 +34,9 @@ static const struct plan_type coroutine_plan = {
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
-	const struct coroutines_options *own = options_of(options->features, &coroutines_feature);
+	bool is_on = is_switched_on(options->features, &coroutines_feature);
 
-	if (!own->is_on)
+	if (!is_on)
 		return false;
 	use_plan(needs,
 		 (struct plan_use){&coroutine_plan,

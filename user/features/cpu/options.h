@@ -17,4 +17,3 @@ struct cpu_options {
 };
 
 extern const struct feature cpu_feature;
-extern const struct option_group cpu_option_group;

@@ -9,4 +9,3 @@ struct heap_options {
 };
 
 extern const struct feature heap_feature;
-extern const struct option_group heap_option_group;

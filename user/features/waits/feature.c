@@ -1,24 +1,31 @@
-#include "features/waits/options.h"
 #include "model/event_fields.h"
+#include "model/option.h"
 
-extern const struct source waits_source;
-extern const struct decoder waits_decoder;
-extern const struct track_type waits_tracks;
-extern const struct event_fields waits_fields[];
-extern const struct sql_definition waits_sql[];
-extern const struct summarizer waits_summarizer;
-extern const struct event_schema waits_events;
-extern const struct analyzer waits_analyzer;
+static const struct option_spec specs[] = {
+	{"off-cpu",
+	 NULL,
+	 "Also record time blocked, and time waiting for a CPU",
+	 IN_RUNS,
+	 UNDER_SAMPLING,
+	 option_switch,
+	 {0},
+	 OPTION_CHANGEABLE | OPTION_RECORDS | OPTION_IMPLIED},
+	{0},
+};
+
+static const struct option_group options = {specs, sizeof(bool)};
+
+DECLARE_PARTS(waits);
 
 const struct feature waits_feature = {
 	.name = "waits",
-	.options = &waits_option_group,
+	.options = &options,
 	.source = &waits_source,
 	.decoder = &waits_decoder,
 	.events = &waits_events,
 	.analyzer = &waits_analyzer,
+	.summarizer = &waits_summarizer,
 	.tracks = &waits_tracks,
 	.fields = waits_fields,
 	.sql = waits_sql,
-	.summarizer = &waits_summarizer,
 };

@@ -11,7 +11,7 @@
 #include "base/io.h"
 #include "collect/layout_tracker.h"
 #include "features/coroutines/hooks.h"
-#include "features/waits/options.h"
+#include "features/waits/events.h"
 #include "features/waits/sleeper_stack.h"
 #include "os/clock.h"
 #include "programs.skel.h"
@@ -71,19 +71,18 @@ static const struct bpf_part resumption_part = {"follow_resumption,follow_end_of
 /* Waits also show where a coroutine has blocked its thread. */
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
-	const struct waits_options *own = options_of(options->features, &waits_feature);
-	const struct coroutines_options *coroutines =
-		options_of(options->features, &coroutines_feature);
+	bool is_on = is_switched_on(options->features, &waits_feature);
+	bool has_coroutines = is_switched_on(options->features, &coroutines_feature);
 	bool has_samples = needs->run.frequency_hz;
 
-	run_set_modes(&needs->run, &waits_feature, own->is_on);
-	if (own->is_on)
+	run_set_modes(&needs->run, &waits_feature, is_on);
+	if (is_on)
 		needs->scope = has_samples ? " and off the CPU" : " off the CPU";
-	else if (!coroutines->is_on || !has_samples)
+	else if (!has_coroutines || !has_samples)
 		return false;
 	needs->drain_interval = 0;
 	use_bpf(&needs->bpf, &switch_part);
-	if (!own->is_on)
+	if (!is_on)
 		use_bpf(&needs->bpf, &only_in_runs_part);
 	else if (options->probes.max_overhead)
 		use_bpf(&needs->bpf, &resumption_part);

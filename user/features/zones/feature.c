@@ -1,22 +1,30 @@
-#include "features/zones/options.h"
 #include "model/event_fields.h"
+#include "model/option.h"
 
-extern const struct track_type zones_tracks;
-extern const struct event_fields zones_fields[];
-extern const struct summarizer zones_summarizer;
-extern const struct source zones_source;
-extern const struct decoder zones_decoder;
-extern const struct event_schema zones_events;
-extern const struct analyzer zones_analyzer;
+static const struct option_spec specs[] = {
+	{"zones",
+	 NULL,
+	 "Record what the program marks with profbpf.h",
+	 IN_RUNS,
+	 UNDER_PROBES,
+	 option_switch,
+	 {0},
+	 OPTION_CHANGEABLE | OPTION_RECORDS | OPTION_PROBES | OPTION_TRACES},
+	{0},
+};
+
+static const struct option_group options = {specs, sizeof(bool), .rank = 2, .spans = "zones"};
+
+DECLARE_PARTS(zones);
 
 const struct feature zones_feature = {
 	.name = "zones",
-	.options = &zones_option_group,
-	.events = &zones_events,
-	.analyzer = &zones_analyzer,
-	.tracks = &zones_tracks,
-	.fields = zones_fields,
-	.summarizer = &zones_summarizer,
+	.options = &options,
 	.source = &zones_source,
 	.decoder = &zones_decoder,
+	.events = &zones_events,
+	.analyzer = &zones_analyzer,
+	.summarizer = &zones_summarizer,
+	.tracks = &zones_tracks,
+	.fields = zones_fields,
 };

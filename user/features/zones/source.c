@@ -3,7 +3,6 @@
 #include "abi/zones.h"
 #include "features/calls/hooks.h"
 #include "features/zones/hooks.h"
-#include "features/zones/options.h"
 #include "planner/hook_plan.h"
 
 #define NO_MARKS "--zones finds no marks; they need profbpf.h, and a build without PROFBPF_DISABLE"
@@ -61,9 +60,7 @@ const struct plan_type zone_plan = {
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
-	const struct zones_options *own = options_of(options->features, &zones_feature);
-
-	if (!own->is_on)
+	if (!is_switched_on(options->features, &zones_feature))
 		return false;
 	use_plan(needs, (struct plan_use){&zone_plan, NO_MARKS});
 	run_set_modes(&needs->run, &zones_feature, true);
