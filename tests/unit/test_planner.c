@@ -65,6 +65,8 @@ static void sites_are_on_instructions_and_know_their_level(void **state)
 	const struct debug_search search = {0};
 	pattern_list all = {(const char *[]){"*"}, 1}, none = {0};
 
+	/* The linker leaves out a library that nothing here calls. */
+	assert_non_null(dlopen("libzstd.so.1", RTLD_NOW | RTLD_GLOBAL));
 	for (size_t i = 0; i < ARRAY_SIZE(functions); i++) {
 		struct binary_set binaries = {.search = &search};
 		struct file_registry files = {0};
