@@ -91,6 +91,11 @@ $(BUILD)/lib/libprofbpf-alloc.so: $(wildcard user/preload/*) include/profbpf.h i
 	$(call step,CC) $(CC) $(C_FLAGS) -O2 -g -U_FORTIFY_SOURCE -fno-builtin -fPIC -fno-plt \
 		-fvisibility=hidden -shared -Wl,-z,relro,-z,now $(filter %.c,$^) -ldl -o $@
 
+# A feature's BPF is bpf/sources/NAME/source.h, with what that includes.
+BPF_FEATURES := $(sort $(patsubst bpf/sources/%/source.h,%,$(wildcard bpf/sources/*/source.h)))
+$(BUILD)/bpf/programs.o $(BUILD)/lint/bpf/programs.bpf.tidy: private BPF_FLAGS += \
+	$(BPF_FEATURES:%=-include sources/%/source.h) '-DFOR_EACH_FEATURE(F)=$(foreach name,$(BPF_FEATURES),F($(name)))'
+
 # bpftool's linker drops the DWARF and keeps the BTF.
 $(BUILD)/bpf/%.o: bpf/%.bpf.c $(shell find bpf include/abi vmlinux -name '*.h')
 	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -c $< -o $@.full && $(BPFTOOL) gen object $@ $@.full

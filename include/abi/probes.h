@@ -170,7 +170,7 @@ struct probe_control {
 
 /* The kernel's own, for the thread and its process. */
 struct probe_counters {
-	__u64 off_cpu_ns; /* since the thread's first hit; -1 if unknown */
+	__u64 waited_ns; /* off the CPU, since the thread's first hit; -1 if unknown */
 	__u64 user_ns, system_ns, children_user_ns, children_system_ns;
 	__u64 resident_pages, peak_pages, swapped_pages;
 	__u64 minor_faults, major_faults, bytes_read, bytes_written;

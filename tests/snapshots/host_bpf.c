@@ -12,7 +12,7 @@
 /* Some have the names of functions in user space. */
 #undef VERIFIED_ONCE
 #define VERIFIED_ONCE static
-#include <sources/cpu/samples.h>
+#include <sources/cpu/source.h>
 
 #define KERNEL_CODE_SEGMENT 0x10
 #define KERNEL_STACK 0xffffc90000000000

@@ -3,7 +3,7 @@
  * not loaded, and whose large maps have one entry, unless a part of the run lists them.
  *
  * To add one:
- *   1. Write its programs in bpf/sources/NAME/, and include them in bpf/programs.bpf.c.
+ *   1. Write its programs in bpf/sources/NAME/source.h, which the Makefile finds.
  *   2. Describe it with a struct bpf_part, and pass that to use_bpf() in the source's configure().
  *   3. Reach its maps and variables through programs_skeleton().
  *   4. Give tests/budget a run that loads it.

@@ -129,7 +129,7 @@ struct usercopy_symbols {
 	bool has_any, is_hardened;
 };
 
-/* __check_object_size, and what it calls, such as check_heap_object. */
+/* __check_object_size, and the check_*_object functions that it calls. */
 static bool is_checker(const char *name)
 {
 	return starts_with(name, "__check_object_size") ||

@@ -165,7 +165,8 @@ static __always_inline void send_in_detail(const saved_registers *registers,
 
 	pending->used = 0;
 	if (pending->needs & NEEDS_COUNTERS) {
-		read_counters((void *)pending->data);
+		for_each_hook(hooks, read_counters)
+			(*hooks)->read_counters((void *)pending->data);
 		pending->used = sizeof(struct probe_counters);
 	}
 	if (!(pending->needs & (NEEDS_LABELS | NEEDS_STACK)) ||
@@ -195,7 +196,8 @@ static __always_inline __u32 find_needs(const saved_registers *registers, struct
 		note_call_start(record, site->subject);
 	else if (role_ends(role) && note_call_end(record))
 		needs |= NEEDS_STACK;
-	needs |= on_hit(task, site, record);
+	for_each_hook(hooks, on_hit)
+		needs |= (*hooks)->on_hit(task, site, record);
 
 	bool takes_labels = site->flags & SITE_TAKES_LABELS &&
 			    !(site->unlabelled_when >> (record->level & 15) & 1);
@@ -240,6 +242,16 @@ static __always_inline bool is_recording(const struct probe_site *site)
 		(shared.probe_control.window || site->flags & SITE_IGNORES_WINDOWS));
 }
 
+static __always_inline bool is_wanted(const saved_registers *registers, struct task_struct *task,
+				      const struct probe_site *site, struct probe_record *record)
+{
+	bool is_vetoed = false;
+
+	for_each_hook(hooks, is_wanted)
+		is_vetoed |= !(*hooks)->is_wanted(registers, task, site, record);
+	return !is_vetoed;
+}
+
 /*
  * Does all that the usual hit needs, or returns a pending record for the rest. Inlined, its record
  * would lie on the stack beneath the unwinder's frames.
@@ -262,17 +274,17 @@ static __attribute__((noinline)) struct pending_record *begin_hit(saved_register
 	if (site->cost != COST_RETURN)
 		note_probed_instruction(SAVED_PC(registers), SAVED_SP(registers));
 	record.level = read_level(registers, site->level);
-	on_trap(registers, site, &record);
+	for_each_hook(hooks, on_trap)
+		(*hooks)->on_trap(registers, site, &record);
 	if (!count_hit(registers, tally, site, cookie))
 		return NULL;
 	if (!condition_holds(site->condition, registers) ||
 	    site->ignored_when >> (record.level & 15) & 1)
 		return NULL;
-	if (!is_recording(site) || !is_hit_wanted(registers, task, site, &record))
+	if (!is_recording(site) || !is_wanted(registers, task, site, &record))
 		return NULL;
 
-	/* Before the clock, so that a hit which leaves a text out is later than one that sent it.
-	 */
+	/* Before the clock: a hit that leaves a text out must be later than one that sent it. */
 	__u32 flags = site->flags;
 
 	fill_header(&record.header, RECORD_PROBE, task, pid);

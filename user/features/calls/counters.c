@@ -18,10 +18,10 @@ static void add_own_cpu(struct details *details, struct counted_call call)
 {
 	const struct probe_counters *before = call.before, *after = call.after;
 	u64 cpu = call.duration_ns -
-		  min_u64(call.duration_ns, after->off_cpu_ns - before->off_cpu_ns);
+		  min_u64(call.duration_ns, after->waited_ns - before->waited_ns);
 	u64 user = after->user_ns - before->user_ns, system = after->system_ns - before->system_ns;
 
-	if (before->off_cpu_ns == UNKNOWN || after->off_cpu_ns == UNKNOWN)
+	if (before->waited_ns == UNKNOWN || after->waited_ns == UNKNOWN)
 		return;
 	if (!user && !system) {
 		user = after->user_ns;

@@ -7,7 +7,7 @@
 
 #include "abi/coroutines.h"
 #include "abi/heap.h"
-#include "common.h"
+#include "sources/probes/hooks.h"
 
 #define RUN_SLOTS 4096
 
@@ -27,13 +27,13 @@ static __always_inline bool is_in_run(struct task_struct *task)
 	return thread_runs[tid % RUN_SLOTS].tid == tid;
 }
 
-static __always_inline void follow_run(struct task_struct *task, const struct probe_site *site,
-				       __u64 level)
+static __always_inline __u32 follow_run(struct task_struct *task, const struct probe_site *site, const struct probe_record *record)
 {
 	if (!follows_runs || site->flags & SITE_IS_OF_HEAP)
-		return;
+		return 0;
 
 	__u32 tid = task->pid;
+	__u64 level = record->level;
 	struct thread_run *run = &thread_runs[tid % RUN_SLOTS];
 	bool is_outermost = run->tid != tid || level >= run->level;
 
@@ -42,4 +42,7 @@ static __always_inline void follow_run(struct task_struct *task, const struct pr
 	else if (run->tid == tid &&
 		 ((is_outermost && site->role == PROBE_SPAN_END) || site->flags & SITE_ENDS_RUN))
 		run->tid = 0;
+	return 0;
 }
+
+static const struct probe_hooks coroutines_hooks = {.on_hit = follow_run};

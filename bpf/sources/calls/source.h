@@ -60,7 +60,7 @@ static __always_inline __u64 time_off_cpu(struct task_struct *task)
 	return clock->off_cpu_ns;
 }
 
-static __always_inline __u32 needs_of_counters(const struct probe_site *site)
+static __always_inline __u32 needs_of_counters(struct task_struct *task, const struct probe_site *site, const struct probe_record *record)
 {
 	return reads_counters && site->role & (ROLE_BEGINS | ROLE_ENDS) ? NEEDS_COUNTERS : 0;
 }
@@ -69,7 +69,7 @@ static __attribute__((noinline)) void read_counters(struct probe_counters *count
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	counters->off_cpu_ns = time_off_cpu(task);
+	counters->waited_ns = time_off_cpu(task);
 
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 
@@ -91,3 +91,5 @@ static __attribute__((noinline)) void read_counters(struct probe_counters *count
 	counters->voluntary_switches = task->nvcsw;
 	counters->involuntary_switches = task->nivcsw;
 }
+
+static const struct probe_hooks calls_hooks = {.on_hit = needs_of_counters, .read_counters = read_counters};

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "sources/coroutines/runs.h"
+#include "sources/coroutines/source.h"
 #include "sources/unseen_switch.h"
 #include "sources/waits/stacks.h"
 #include "sources/waits/throttling.h"
