@@ -1,6 +1,6 @@
 /* A perf map, the records of a jitdump file, and the names in either. */
 #include "fuzz_target.h"
-#include "process/jit_names.h"
+#include "process/jit_files.h"
 
 #define ROOM (64 * KIB)
 

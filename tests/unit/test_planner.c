@@ -3,7 +3,7 @@
 
 #include "features/calls/plan.h"
 #include "loaded_files.h"
-#include "process/binary_set.h"
+#include "process/binary.h"
 
 struct score {
 	size_t checked, wrong, functions, cheap_entries, refused;

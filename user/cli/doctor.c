@@ -11,7 +11,7 @@
 #include "collect/usercopy_lock.h"
 #include "os/kernel_symbols.h"
 #include "process/binary.h"
-#include "process/jit_names.h"
+#include "process/jit_files.h"
 #include "process/moved_text.h"
 #include "process/thread_reader.h"
 

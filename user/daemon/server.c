@@ -14,7 +14,6 @@
 #include "daemon/library.h"
 #include "daemon/routes.h"
 #include "options/secrets.h"
-#include "os/invoker.h"
 #include "os/permissions.h"
 #include "os/tcp_peer.h"
 

@@ -4,8 +4,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "os/input_file.h"
 #include "os/permissions.h"
-#include "os/text_file.h"
 
 #define MIN_TOKEN_SIZE 12
 

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
-#include "os/text_file.h"
+#include "os/input_file.h"
 
 static char *copy_of(const char *text)
 {

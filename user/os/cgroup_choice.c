@@ -23,13 +23,9 @@ void cgroup_choice_deinit(struct cgroup_choice *choice)
 		free(followed->pod);
 		free(followed->namespace);
 	}
-	vec_for_each(directory, &choice->given)
-		free(*directory);
-	vec_for_each(directory, &choice->seen)
-		free(*directory);
 	vec_deinit(&choice->followed);
-	vec_deinit(&choice->given);
-	vec_deinit(&choice->seen);
+	vec_free_all(&choice->given);
+	vec_free_all(&choice->seen);
 	buffer_deinit(&choice->description);
 	containers_deinit(&choice->containers);
 }
@@ -41,19 +37,19 @@ static enum likeness compare_text(const char *given, const char *text)
 						  : EXACTLY;
 }
 
-static char *pod_title(const struct container_state *state)
+static char *copy_or_null(const char *text)
 {
-	return xasprintf("%s/%s", state->namespace ?: "", state->pod);
+	return text ? xstrdup(text) : NULL;
 }
 
 /* Tells it from all others that may be chosen. NULL if it is none of them. The caller frees it. */
 static char *title_of(const struct container_state *state, enum choice_kind kind)
 {
+	auto_free char *pod =
+		state->pod ? xasprintf("%s/%s", state->namespace ?: "", state->pod) : NULL;
+
 	if (kind == CHOOSE_POD)
-		return state->pod ? pod_title(state) : NULL;
-
-	auto_free char *pod = state->pod ? pod_title(state) : NULL;
-
+		return copy_or_null(pod);
 	if (!pod && starts_with(state->id, state->name))
 		return xstrdup(state->name);
 	return xasprintf("%s (%.*s%s%s)", state->name,
@@ -93,16 +89,11 @@ static size_t list_candidates(const struct containers *containers, enum choice_k
 			continue;
 		*last = *container;
 		count++;
-		if (list->size < MAX_CANDIDATES_SIZE) {
-			buffer_text(list, listed++ ? ", " : "");
-			buffer_text(list, title);
-		}
+		if (list->size < MAX_CANDIDATES_SIZE)
+			buffer_format(list, "%s%s", listed++ ? ", " : "", title);
 	}
-	if (listed < count) {
-		auto_free char *rest = xasprintf(" and %zu more", count - listed);
-
-		buffer_text(list, rest);
-	}
+	if (listed < count)
+		buffer_format(list, " and %zu more", count - listed);
 	interner_deinit(&titles);
 	return count;
 }
@@ -134,11 +125,6 @@ static const struct container *choose_container(const struct containers *contain
 	return NULL;
 }
 
-static char *copy_or_null(const char *text)
-{
-	return text ? xstrdup(text) : NULL;
-}
-
 static bool settle_hierarchy(struct cgroup_choice *choice, int hierarchy, const char *name,
 			     struct error *error)
 {
@@ -153,10 +139,8 @@ static bool settle_hierarchy(struct cgroup_choice *choice, int hierarchy, const 
 
 static void describe(struct cgroup_choice *choice, const char *what, const char *title)
 {
-	auto_free char *text =
-		xasprintf("%s%s %s", choice->description.size ? ", " : "", what, title);
-
-	buffer_text(&choice->description, text);
+	buffer_format(&choice->description, "%s%s %s", choice->description.size ? ", " : "", what,
+		      title);
 }
 
 static bool add_container(struct cgroup_choice *choice, enum choice_kind kind, const char *name,

@@ -32,14 +32,9 @@ static bool next_membership(char **text, struct membership *membership)
 /* Whether a list that commas separate holds the first word of `words`. */
 static bool lists_word(const char *list, const char *words)
 {
-	size_t wanted = strcspn(words, ",");
+	auto_free char *word = xasprintf("%.*s", (int)strcspn(words, ","), words);
 
-	for (size_t size; wanted && *list; list += size + (list[size] == ',')) {
-		size = strcspn(list, ",");
-		if (size == wanted && !strncmp(list, words, size))
-			return true;
-	}
-	return false;
+	return *word && is_listed(list, word);
 }
 
 /* -1 if the mount's options name none of the hierarchies. */
@@ -247,12 +242,11 @@ static void explain_missing(const struct cgroup_mounts *mounts, const char *give
 {
 	struct name_search search = {path_basename(given)};
 
-	if (!mounts->list.count) {
+	if (mounts->list.count)
+		walk(mounts->list.items->directory, 0, add_if_alike, &search);
+	if (!mounts->list.count)
 		error_set(error, "no cgroups are mounted here; mount the host's /sys/fs/cgroup");
-		return;
-	}
-	walk(mounts->list.items->directory, 0, add_if_alike, &search);
-	if (search.count)
+	else if (search.count)
 		error_set(error, "there is no cgroup %s; with a like name: %s", given,
 			  buffer_string(&search.found));
 	else

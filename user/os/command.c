@@ -11,7 +11,7 @@
 #include "base/alloc.h"
 #include "base/io.h"
 #include "base/text.h"
-#include "os/invoker.h"
+#include "os/permissions.h"
 #include "os/thread.h"
 
 #define NOT_STARTED 127
@@ -24,8 +24,14 @@ struct child_report {
 	bool while_changing_user;
 };
 
-static bool become(struct invoker invoker)
+/* Does nothing without sudo. */
+static bool become_invoker(void)
 {
+	struct invoker invoker;
+
+	if (!find_invoker(&invoker))
+		return true;
+
 	const struct passwd *user = getpwuid(invoker.uid);
 
 	if (user) {
@@ -72,25 +78,14 @@ char *find_program(const char *name)
 	return NULL;
 }
 
-/* What execvp would fail with, as far as can be told without trying it. */
-static int check_program(const char *name)
-{
-	auto_free char *path = find_program(name);
-
-	return path ? 0 : errno;
-}
-
 __attribute__((noreturn)) static void run_child(int channel, char *const *argv,
 						char *const *settings)
 {
-	struct child_report report = {0};
-	struct invoker invoker;
+	bool is_invoker = become_invoker();
+	auto_free char *path = is_invoker ? find_program(argv[0]) : NULL;
+	struct child_report report = {path ? 0 : errno, !is_invoker};
 	char go;
 
-	if (find_invoker(&invoker) && !become(invoker))
-		report = (struct child_report){errno, true};
-	else
-		report.error = check_program(argv[0]);
 	send(channel, &report, sizeof(report), MSG_NOSIGNAL);
 	if (!report.error && TEMP_FAILURE_RETRY(recv(channel, &go, 1, 0)) == 1) {
 		restore_own_priority();
@@ -187,11 +182,10 @@ void command_deinit(struct command *command)
 __attribute__((noreturn)) static void run_helper(int output, char *const *argv)
 {
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	struct invoker invoker;
 
 	alarm(HELPER_SECONDS);
 	if (dup2(output, STDOUT_FILENO) >= 0 && dup2(null, STDIN_FILENO) >= 0 &&
-	    dup2(null, STDERR_FILENO) >= 0 && (!find_invoker(&invoker) || become(invoker)))
+	    dup2(null, STDERR_FILENO) >= 0 && become_invoker())
 		execv(argv[0], argv);
 	_exit(NOT_STARTED);
 }
@@ -199,7 +193,6 @@ __attribute__((noreturn)) static void run_helper(int output, char *const *argv)
 int start_shell(const char *text, int input)
 {
 	pid_t pid = fork();
-	struct invoker invoker;
 	sigset_t none;
 
 	if (pid > 0)
@@ -211,7 +204,7 @@ int start_shell(const char *text, int input)
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	signal(SIGPIPE, SIG_DFL);
-	if (dup2(input, STDIN_FILENO) >= 0 && (!find_invoker(&invoker) || become(invoker)))
+	if (dup2(input, STDIN_FILENO) >= 0 && become_invoker())
 		execl("/bin/sh", "sh", "-c", text, NULL);
 	_exit(NOT_STARTED);
 }

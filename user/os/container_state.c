@@ -11,18 +11,16 @@
 #define MAX_FILE_SIZE (4 * MIB)
 #define MAX_NAME_SIZE 256
 
-/* Takes over the path. */
-static const char *read_file(struct buffer *storage, char *path)
+static const char *read_file(struct buffer *storage, const char *path)
 {
 	auto_close int fd = open_regular_file(OUR_ROOT, path);
 
-	free(path);
 	return fd >= 0 && read_to_end(fd, storage, MAX_FILE_SIZE) ? buffer_string(storage) : NULL;
 }
 
-/* Takes over the path. */
-static yajl_val read_json(char *path)
+static yajl_val read_json(const char *directory, const char *rest)
 {
+	auto_free char *path = xasprintf("%s%s", directory, rest);
 	auto_buffer struct buffer storage = {0};
 
 	return json_parse(read_file(&storage, path));
@@ -47,14 +45,12 @@ static char *directory_above(const char *path, int levels)
 /* containerd has its own keys. CRI-O and Docker pass on the kubelet's. */
 static void take_annotation(struct container_state *state, const char *key, const char *value)
 {
-	if (!strcmp(key, "io.kubernetes.cri.container-name") ||
-	    !strcmp(key, "io.kubernetes.container.name") || !strcmp(key, "nerdctl/name"))
+	if (is_listed("io.kubernetes.cri.container-name,io.kubernetes.container.name,nerdctl/name",
+		      key))
 		set_if_unknown(&state->name, value);
-	else if (!strcmp(key, "io.kubernetes.cri.sandbox-name") ||
-		 !strcmp(key, "io.kubernetes.pod.name"))
+	else if (is_listed("io.kubernetes.cri.sandbox-name,io.kubernetes.pod.name", key))
 		set_if_unknown(&state->pod, value);
-	else if (!strcmp(key, "io.kubernetes.cri.sandbox-namespace") ||
-		 !strcmp(key, "io.kubernetes.pod.namespace"))
+	else if (is_listed("io.kubernetes.cri.sandbox-namespace,io.kubernetes.pod.namespace", key))
 		set_if_unknown(&state->namespace, value);
 	else if (!strcmp(key, "io.kubernetes.cri.container-type") && !strcmp(value, "sandbox"))
 		set_if_unknown(&state->name, "POD"); /* as the other runtimes call it */
@@ -68,10 +64,9 @@ static void take_annotations(struct container_state *state, yajl_val object)
 					object->u.object.values[i]->u.string);
 }
 
-/* Takes over the path. */
-static void take_docker_names(struct container_state *state, char *path)
+static void take_docker_names(struct container_state *state, const char *home)
 {
-	auto_json yajl_val config = read_json(path);
+	auto_json yajl_val config = read_json(home, "/config.v2.json");
 	const char *name = json_member_text(config, "Name");
 
 	take_annotations(state, json_member(json_member(config, "Config"), "Labels"));
@@ -84,20 +79,18 @@ static yajl_val read_bundle(const char *pid_path, int levels_to_id, struct conta
 	auto_free char *bundle = directory_above(pid_path, 1);
 	auto_free char *home = directory_above(pid_path, levels_to_id);
 	auto_buffer struct buffer storage = {0};
-	yajl_val config = read_json(xasprintf("%s/config.json", bundle));
+	yajl_val config = read_json(bundle, "/config.json");
 
 	set_if_unknown(&state->id, path_basename(home));
-	state->pid = strtoul(read_file(&storage, xstrdup(pid_path)) ?: "", NULL, 10);
+	state->pid = strtoul(read_file(&storage, pid_path) ?: "", NULL, 10);
 	take_annotations(state, json_member(config, "annotations"));
 	return config;
 }
 
-/* The path as we see it, of one that a runtime on the host wrote. The caller frees it. */
-static char *host_path(const char *state_path, const char *path)
+/* What goes before a path that a runtime on the host wrote. */
+static const char *host_root(const char *state_path)
 {
-	bool is_through_init = starts_with(state_path, HOST_ROOT "/");
-
-	return xasprintf("%s%s", is_through_init ? HOST_ROOT : "", path);
+	return starts_with(state_path, HOST_ROOT "/") ? HOST_ROOT : "";
 }
 
 static void read_containerd(const char *path, struct container_state *state)
@@ -112,23 +105,23 @@ static void read_containerd(const char *path, struct container_state *state)
 		const char *source = json_member_text(json_item(mounts, i), "source");
 
 		if (source && ends_with(source, "/hostname") && strstr(source, state->id ?: "/")) {
-			auto_free char *seen = host_path(path, source);
+			auto_free char *seen = xasprintf("%s%s", host_root(path), source);
 			auto_free char *home = directory_above(seen, 1);
 
-			take_docker_names(state, xasprintf("%s/config.v2.json", home));
+			take_docker_names(state, home);
 			return;
 		}
 	}
 
-	auto_free char *usual = host_path(path, "/var/lib/docker/containers");
+	auto_free char *usual =
+		xasprintf("%s/var/lib/docker/containers/%s", host_root(path), state->id);
 
-	take_docker_names(state, xasprintf("%s/%s/config.v2.json", usual, state->id));
+	take_docker_names(state, usual);
 }
 
-/* Takes over the path. */
-static void take_stored_name(struct container_state *state, char *path)
+static void take_stored_name(struct container_state *state, const char *home, const char *file)
 {
-	auto_json yajl_val list = read_json(path);
+	auto_json yajl_val list = read_json(home, file);
 
 	for (size_t i = 0; json_item(list, i); i++) {
 		yajl_val name = json_item(json_member(json_item(list, i), "names"), 0);
@@ -138,36 +131,28 @@ static void take_stored_name(struct container_state *state, char *path)
 	}
 }
 
-/* Where the owner of a state file keeps containers by default. The caller frees it. */
-static char *storage_directory(const char *path)
-{
-	struct stat status;
-	const struct passwd *owner =
-		!stat(path, &status) && status.st_uid ? getpwuid(status.st_uid) : NULL;
-	auto_free char *storage =
-		owner ? xasprintf("%s/.local/share/containers/storage", owner->pw_dir)
-		      : xstrdup("/var/lib/containers/storage");
-
-	return host_path(path, storage);
-}
-
 /* Podman and CRI-O share a library, which keeps DRIVER-containers/ID/userdata. */
 static void read_storage(const char *path, struct container_state *state)
 {
-	yajl_val config = read_bundle(path, 2, state);
+	auto_json yajl_val config = read_bundle(path, 2, state);
 	auto_free char *containers = directory_above(path, 3);
-	auto_free char *storage = storage_directory(path);
-	const char *const lists[] = {"containers.json", "volatile-containers.json"};
+	struct stat status;
+	const struct passwd *owner =
+		!stat(path, &status) && status.st_uid ? getpwuid(status.st_uid) : NULL;
+	/* Where the owner of the state file keeps containers by default. */
+	auto_free char *home = xasprintf(
+		"%s%s%s/containers/storage/%s", host_root(path), owner ? owner->pw_dir : "",
+		owner ? "/.local/share" : "/var/lib", path_basename(containers));
 
-	json_tree_free(&config);
-	for (size_t i = 0; i < ARRAY_SIZE(lists) && state->id && !state->name; i++)
-		take_stored_name(
-			state, xasprintf("%s/%s/%s", storage, path_basename(containers), lists[i]));
+	if (state->id && !state->name)
+		take_stored_name(state, home, "/containers.json");
+	if (state->id && !state->name)
+		take_stored_name(state, home, "/volatile-containers.json");
 }
 
 static void read_runc(const char *path, struct container_state *state)
 {
-	auto_json yajl_val root = read_json(xstrdup(path));
+	auto_json yajl_val root = read_json(path, "");
 	yajl_val labels = json_member(json_member(root, "config"), "labels"), item;
 
 	set_if_unknown(&state->id, json_member_text(root, "id"));

@@ -28,7 +28,5 @@ void containers_scan(struct containers *containers);
 /* The innermost one that a process with this /proc/PID/cgroup is in, or NULL. */
 const struct container *containers_find(const struct containers *containers, const char *cgroups);
 
-/*
- * A container's cgroup in some hierarchy, or NULL if it has none of its own. The caller frees it.
- */
+/* Its cgroup in some hierarchy, or NULL if it has none of its own. The caller frees it. */
 char *container_path(const struct container *container, int hierarchy);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/encoding.h"
 #include "base/io.h"
 
 static int copy_to_temporary(int pipe, const char *path, struct error *error)
@@ -40,4 +41,43 @@ int input_file_open(const char *path, struct error *error)
 		error_set(error, "cannot read %s: it is a %s, not a file", path,
 			  S_ISDIR(status.st_mode) ? "directory" : "device");
 	return -1;
+}
+
+static void unify_line_ends(struct buffer *text, size_t first)
+{
+	size_t kept = 0;
+
+	for (size_t i = first; i < text->size; i++)
+		if (text->data[i] != '\r' || i + 1 == text->size || text->data[i + 1] != '\n')
+			text->data[kept++] = text->data[i] == '\r' ? '\n' : text->data[i];
+	text->size = kept;
+}
+
+char *read_text_file(const char *path, struct buffer *storage, struct error *error)
+{
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	auto_buffer struct buffer raw = {0};
+	struct text_decoder decoder = {0};
+
+	storage->size = 0;
+	if (fd < 0 || !read_to_end(fd, &raw, MIB)) {
+		if (errno == EFBIG)
+			error_set(error,
+				  "%s is larger than 1 MiB, so it is not the file that was meant",
+				  path);
+		else
+			error_errno(error, "cannot read %s", path);
+		return NULL;
+	}
+
+	bool is_valid = decode_text(&decoder, buffer_bytes(&raw), storage) && !decoder.pending.size;
+
+	text_decoder_deinit(&decoder);
+	if (!is_valid || strlen(buffer_string(storage)) != storage->size) {
+		error_set(error, "%s is not text; save it as UTF-8", path);
+		return NULL;
+	}
+	unify_line_ends(storage,
+			bytes_start_with(buffer_bytes(storage), "\xef\xbb\xbf", 3) ? 3 : 0);
+	return buffer_string(storage);
 }

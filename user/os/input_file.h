@@ -1,5 +1,7 @@
+/* Files that the user names, for us to read. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 /*
@@ -7,3 +9,5 @@
  * file in $TMPDIR.
  */
 int input_file_open(const char *path, struct error *error);
+/* One that a person has written, as UTF-8 with no byte order mark and with \n. NULL on failure. */
+char *read_text_file(const char *path, struct buffer *storage, struct error *error);

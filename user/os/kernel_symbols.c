@@ -3,17 +3,14 @@
 #include <linux/bpf.h>
 #include <sys/syscall.h>
 
+#include "base/ranges.h"
 #include "base/text.h"
 
 /*
  * kallsyms has no sizes, and code that is loaded later fills the gaps between what it lists. So a
  * symbol reaches to the next one only within the kernel's text, a module or a BPF function.
  */
-struct extent {
-	u64 start, end;
-};
-
-typedef VEC(struct extent) extent_list;
+typedef VEC(struct range) extent_list;
 
 #define MAX_BPF_FUNCTIONS 256
 
@@ -33,7 +30,7 @@ static const char *text_at(const struct kernel_symbols *symbols, u32 offset)
 static void read_symbols(struct kernel_symbols *symbols, FILE *kallsyms, extent_list *extents)
 {
 	u32 kernel = add_text(symbols, "[kernel]"), module = kernel;
-	struct extent text = {0};
+	struct range text = {0};
 	auto_free char *line = NULL;
 	size_t capacity = 0;
 
@@ -122,11 +119,6 @@ static int compare_symbols(const void *left, const void *right)
 	return COMPARE(a->address, b->address) ?: COMPARE(a->name, b->name);
 }
 
-static bool is_in_extent(const extent_list *extents, u64 address)
-{
-	return vec_range_at(extents, address);
-}
-
 static void build(struct kernel_symbols *symbols, FILE *kallsyms, FILE *modules,
 		  extent_list *extents)
 {
@@ -136,15 +128,9 @@ static void build(struct kernel_symbols *symbols, FILE *kallsyms, FILE *modules,
 		read_symbols(symbols, kallsyms, extents);
 	read_modules(modules, extents);
 	vec_sort(extents, compare_leading_u64);
-
-	size_t kept = 0;
-
-	vec_for_each(symbol, &symbols->sorted)
-		if (is_in_extent(extents, symbol->address))
-			symbols->sorted.items[kept++] = *symbol;
-	symbols->sorted.count = kept;
+	vec_keep_if(symbol, &symbols->sorted, vec_range_at(extents, symbol->address));
 	vec_for_each(extent, extents)
-		if (kept)
+		if (symbols->sorted.count)
 			vec_push(&symbols->sorted, {.address = extent->end});
 	vec_sort(&symbols->sorted, compare_symbols);
 	vec_deinit(extents);

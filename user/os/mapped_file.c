@@ -87,32 +87,27 @@ static int open_by_path(struct search *search, int root)
 		       : -1;
 }
 
-/* Takes over the path. */
-static int open_in_proc(char *path)
+static int open_in_proc(const struct search *search, const char *name)
 {
-	int handle = open_handle_in(OUR_ROOT, path);
+	auto_free char *path = xasprintf("/proc/%u/%s", search->tid, name);
 
-	free(path);
-	return handle;
+	return open_handle_in(OUR_ROOT, path);
 }
 
 static int open_through_process(struct search *search)
 {
-	const struct code_mapping *mapping = search->mapping;
-	int handle = if_same_inode(
-		search, open_in_proc(xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
-					       search->tid, mapping->start, mapping->end)));
+	auto_free char *name = xasprintf("map_files/%" PRIx64 "-%" PRIx64, search->mapping->start,
+					 search->mapping->end);
+	int handle = if_same_inode(search, open_in_proc(search, name));
 
 	if (handle >= 0)
 		return handle;
 
 	/* The mapping has been split or removed since, or we lack the capability. */
-	auto_close int root = open_in_proc(xasprintf("/proc/%u/root", search->tid));
+	auto_close int root = open_in_proc(search, "root");
 
 	handle = root >= 0 ? open_by_path(search, root) : -1;
-	return handle >= 0 ? handle
-			   : if_same_inode(search,
-					   open_in_proc(xasprintf("/proc/%u/exe", search->tid)));
+	return handle >= 0 ? handle : if_same_inode(search, open_in_proc(search, "exe"));
 }
 
 int open_mapped_handle(u32 tid, const struct code_mapping *mapping)
@@ -148,7 +143,7 @@ static bool is_our_root(int root)
 
 static void find_home(struct search *search, struct mapped_file *file)
 {
-	auto_close int root = open_in_proc(xasprintf("/proc/%u/root", search->tid));
+	auto_close int root = open_in_proc(search, "root");
 	auto_close int ours = open_handle_in(OUR_ROOT, file->path);
 	struct stat status;
 	bool is_ours = ours >= 0 && !fstat(ours, &status) &&
@@ -196,11 +191,9 @@ static int make_file(struct bytes contents, struct stat *status)
 static int copy_own_vdso(struct stat *status)
 {
 	const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	size_t size = image ? image->e_shoff + (size_t)image->e_shnum * image->e_shentsize : 0;
 
-	return image ? make_file(bytes_of(image, image->e_shoff + (size_t)image->e_shnum *
-									  image->e_shentsize),
-				 status)
-		     : -1;
+	return image ? make_file(bytes_of(image, size), status) : -1;
 }
 
 static struct mapped_file *find_vdso(struct search *search)

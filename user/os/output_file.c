@@ -11,7 +11,6 @@
 #include "base/io.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "os/invoker.h"
 
 #define MAX_LINKS 40
 #define OWN_DESCRIPTORS "/proc/self/fd"

@@ -25,6 +25,5 @@ void perf_ring_deinit(struct perf_ring *ring);
 typedef void perf_record_visitor(void *context, const struct perf_event_header *header,
 				 struct bytes body);
 void perf_ring_cut(struct perf_ring *ring);
-/* Consumes what was there at the cut. Returns the least room that the kernel had meanwhile, in
- * bytes. */
+/* Consumes what was there at the cut. Returns the fewest bytes that were free meanwhile. */
 size_t perf_ring_drain(struct perf_ring *ring, perf_record_visitor *visit, void *context);

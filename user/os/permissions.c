@@ -11,6 +11,7 @@
 #include <sys/xattr.h>
 
 #include "base/alloc.h"
+#include "base/units.h"
 
 #define ACL_ATTRIBUTE "system.posix_acl_access"
 #define GROUP_SHIFT 3
@@ -215,4 +216,15 @@ enum access directory_access_of(uid_t user_id, const char *path)
 bool is_readable_by_anyone(const char *path)
 {
 	return access_from_root(path, &(struct user){.id = -1}, S_IROTH);
+}
+
+bool find_invoker(struct invoker *invoker)
+{
+	u64 uid, gid;
+
+	if (geteuid() || !parse_number(getenv("SUDO_UID") ?: "", 1, UINT32_MAX - 1, &uid) ||
+	    !parse_number(getenv("SUDO_GID") ?: "", 0, UINT32_MAX - 1, &gid))
+		return false;
+	*invoker = (struct invoker){uid, gid};
+	return true;
 }

@@ -12,6 +12,15 @@
 #define PRIVATE_FILE_MODE 0600
 #define PRIVATE_DIRECTORY_MODE 0700
 
+/* The user behind sudo, who should own our files and run our commands. */
+struct invoker {
+	uid_t uid;
+	gid_t gid;
+};
+
+/* False unless we are root on behalf of another user. */
+bool find_invoker(struct invoker *invoker);
+
 struct permissions {
 	uid_t owner;
 	gid_t group;

@@ -63,6 +63,28 @@ static u32 last_number_in_line(const char *text, const char *start)
 	return tab ? strtoul(tab, NULL, 10) : 0;
 }
 
+/* The fields of /proc/ID/stat, counted from the name's end. */
+enum {
+	STATE = 1,
+	FLAGS = 7,
+	THREADS = 18,
+	START_TIME = 20,
+	START_CODE = 24,
+	END_CODE,
+	START_STACK
+};
+
+/* From the name's end on, or "". The name stands in parentheses, and may hold anything. */
+static const char *read_stat(struct buffer *storage, u32 id)
+{
+	return strrchr(read_text(storage, "/proc/%u/stat", id) ?: "", ')') ?: "";
+}
+
+static u64 number_in(const char *text, int field)
+{
+	return strtoull(skip_fields(text, field), NULL, 10);
+}
+
 void procfs_identity(u32 pid, struct process_identity *identity)
 {
 	auto_buffer struct buffer storage = {0};
@@ -89,20 +111,15 @@ bool procfs_status(u32 id, struct process_status *status)
 		return false;
 	*status = (struct process_status){.pid = strtoul(tgid + strlen("\nTgid:"), NULL, 10)};
 	procfs_thread_name(status->pid, status->pid, status->comm);
+	text = read_stat(&storage, status->pid);
 
-	/* The name stands in parentheses, and may hold anything. */
-	text = read_text(&storage, "/proc/%u/stat", status->pid);
-	text = text ? strrchr(text, ')') : NULL;
-	if (!text)
-		return false;
+	char state = *skip_fields(text, STATE);
 
-	char state = *skip_fields(text, 1);
-
-	status->is_kernel_thread = strtoul(skip_fields(text, 7), NULL, 10) & KERNEL_THREAD_FLAG;
-	status->threads = strtoul(skip_fields(text, 18), NULL, 10);
-	status->start_ticks = strtoull(skip_fields(text, 20), NULL, 10);
+	status->is_kernel_thread = number_in(text, FLAGS) & KERNEL_THREAD_FLAG;
+	status->threads = number_in(text, THREADS);
+	status->start_ticks = number_in(text, START_TIME);
 	status->has_exited = (state == 'Z' || state == 'X') && status->threads <= 1;
-	return true;
+	return *text;
 }
 
 void procfs_thread_name(u32 pid, u32 tid, char name[COMM_SIZE])
@@ -142,7 +159,7 @@ bool procfs_threads(u32 pid, struct id_list *tids)
 void procfs_children(u32 pid, struct id_list *pids)
 {
 	auto_buffer struct buffer storage = {0};
-	struct id_list tids = {0};
+	auto_vec struct id_list tids = {0};
 
 	procfs_threads(pid, &tids);
 	vec_for_each(tid, &tids) {
@@ -151,7 +168,6 @@ void procfs_children(u32 pid, struct id_list *pids)
 		for (; text && *text; text = skip_fields(text, 1))
 			vec_push(pids, strtoul(text, NULL, 10));
 	}
-	vec_deinit(&tids);
 }
 
 bool parse_cpu_list(const char *text, struct id_list *cpus)
@@ -193,7 +209,7 @@ static bool parse_any_maps_line(const char *line, struct code_mapping *mapping)
 	u32 major = strtoul(skip_fields(line, 3), &end, 16);
 
 	mapping->device = makedev(major, *end == ':' ? strtoul(end + 1, NULL, 16) : 0);
-	mapping->inode = strtoull(skip_fields(line, 4), NULL, 10);
+	mapping->inode = number_in(line, 4);
 	mapping->path = skip_fields(line, 5);
 	return mapping->start < mapping->end;
 }
@@ -222,14 +238,13 @@ static bool visit_thread_mappings(u32 tid, bool with_data, mapping_visitor *visi
 
 static bool visit_mappings(u32 pid, bool with_data, mapping_visitor *visit, void *context)
 {
-	struct id_list tids = {0};
+	auto_vec struct id_list tids = {0};
 	bool found = visit_thread_mappings(pid, with_data, visit, context);
 
 	if (!found)
 		procfs_threads(pid, &tids);
 	for (size_t i = 0; i < tids.count && !found; i++)
 		found = visit_thread_mappings(tids.items[i], with_data, visit, context);
-	vec_deinit(&tids);
 	return found;
 }
 
@@ -246,11 +261,9 @@ bool procfs_all_mappings(u32 pid, mapping_visitor *visit, void *context)
 struct range procfs_program_code(u32 tid)
 {
 	auto_buffer struct buffer storage = {0};
-	const char *after_name =
-		strrchr(read_text(&storage, "/proc/%u/stat", tid) ?: "", ')') ?: "";
+	const char *text = read_stat(&storage, tid);
 
-	return (struct range){strtoull(skip_fields(after_name, 24), NULL, 10),
-			      strtoull(skip_fields(after_name, 25), NULL, 10)};
+	return (struct range){number_in(text, START_CODE), number_in(text, END_CODE)};
 }
 
 u64 procfs_find_mapping(u32 tid, const char *const *prefixes)
@@ -274,13 +287,10 @@ void procfs_idle_times(struct map *by_cpu)
 
 	/* The sum on the first line jumps when a CPU goes off line. */
 	strsep(&rest, "\n");
-	for (const char *line; (line = strsep(&rest, "\n")) && starts_with(line, "cpu");) {
-		u64 idle = strtoull(skip_fields(line, 4), NULL, 10);
-		u64 waiting_for_io = strtoull(skip_fields(line, 5), NULL, 10);
-
+	/* The fields are the time idle, and that waiting for I/O. */
+	for (const char *line; (line = strsep(&rest, "\n")) && starts_with(line, "cpu");)
 		map_put(by_cpu, strtoul(line + strlen("cpu"), NULL, 10),
-			(idle + waiting_for_io) * tick ?: 1);
-	}
+			(number_in(line, 4) + number_in(line, 5)) * tick ?: 1);
 }
 
 bool procfs_exists(u32 pid)
@@ -294,8 +304,7 @@ size_t resident_size(void)
 {
 	auto_buffer struct buffer storage = {0};
 
-	return strtoull(skip_fields(read_text(&storage, "/proc/self/statm") ?: "", 1), NULL, 10) *
-	       getpagesize();
+	return number_in(read_text(&storage, "/proc/self/statm") ?: "", 1) * getpagesize();
 }
 
 u32 own_pid_namespace(void)
@@ -317,11 +326,7 @@ bool procfs_is_ours(void)
 
 u64 procfs_stack_start(u32 pid)
 {
-	enum { FIELDS_AFTER_NAME = 26 };
 	auto_buffer struct buffer storage = {0};
-	const char *at = strrchr(read_text(&storage, "/proc/%u/stat", pid) ?: "", ')');
 
-	for (int field = 0; at && field < FIELDS_AFTER_NAME; field++)
-		at = strchr(at + 1, ' ');
-	return at ? strtoull(at, NULL, 10) : 0;
+	return number_in(read_stat(&storage, pid), START_STACK);
 }

@@ -54,8 +54,7 @@ struct code_mapping {
 	const char *path;
 	u64 device;
 	bool is_data; /* and not executable, which only procfs_all_mappings() gives */
-	/* If it is a copy that has taken the place of a file's code: another mapping of that file.
-	 */
+	/* For a copy that has replaced a file's code: another mapping of that file. */
 	const struct code_mapping *original;
 };
 

@@ -46,7 +46,7 @@ struct named_stack pipeline_stack_of(struct pipeline *pipeline, const struct sam
 
 	catalog_open_draft(pipeline->catalog);
 
-	struct named_stack named = name_stack(&live->naming, &process->naming, &found);
+	struct named_stack named = name_stack(&live->naming, &process->jit_files, &found);
 
 	if (tables && !was_handed_over && !stack_was_dropped(found.native.end))
 		named.flags |= SAMPLE_UNWOUND_IN_BPF;

@@ -33,7 +33,7 @@ static void destroy_process(struct live_tasks *tasks, struct live_process *proce
 {
 	address_space_deinit(&process->space);
 	vec_deinit(&process->displaced);
-	jit_files_destroy(process->naming.jit_files);
+	jit_files_destroy(process->jit_files);
 	map_deinit(&process->shared_stacks);
 	destroy_task(&tasks->process_layout, process);
 }
@@ -234,8 +234,8 @@ static void apply_exec(struct live_process *process, u64 time)
 {
 	address_space_clear(&process->space, time);
 	vec_deinit(&process->displaced);
-	jit_files_destroy(process->naming.jit_files);
-	process->naming = (struct process_naming){0};
+	jit_files_destroy(process->jit_files);
+	process->jit_files = NULL;
 	process->exec_at = time;
 }
 

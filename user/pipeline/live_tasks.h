@@ -22,11 +22,11 @@ struct live_process {
 	struct address_space space;
 	displaced_list displaced;
 	struct published_code published;
-	struct process_naming naming;
-	const struct place *place; /* NULL if unknown */
-	struct map shared_stacks;  /* by BPF's ID: the flags and the stack, as a pair */
-	bool is_joining;	   /* it is about to be described */
-	bool is_verified;	   /* it was there, and since then no record has been lost */
+	struct jit_files *jit_files; /* NULL until it has run generated code */
+	const struct place *place;   /* NULL if unknown */
+	struct map shared_stacks;    /* by BPF's ID: the flags and the stack, as a pair */
+	bool is_joining;	     /* it is about to be described */
+	bool is_verified;	     /* it was there, and since then no record has been lost */
 };
 
 struct live_thread {

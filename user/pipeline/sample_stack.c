@@ -2,8 +2,6 @@
 
 #include "model/language.h"
 
-#define EXPLAINING_INTERVAL NS_PER_SECOND
-
 /*
  * BPF hears of a new mapping a moment late, and until then unwinds it by the old one's table. The
  * frame in it is right, but those after it may be anything.
@@ -48,59 +46,22 @@ enum stack_end find_user_stack(const struct sample_record *sample,
 	return end;
 }
 
-static void explain_gaps(struct stack_naming *naming, struct process_naming *process,
-			 const struct found_stack *found, bool is_unnamed, bool ends_stack)
-{
-	u64 time = found->sample->header.time;
-
-	if (time < process->explains_at)
-		return;
-	process->explains_at = time + EXPLAINING_INTERVAL;
-
-	char *of_names =
-		!is_unnamed ? NULL
-		: naming->jit_room.has_run_out
-			? xstrdup("some generated code has no names, as they would take too "
-				  "much memory; raise --max-memory")
-			: explain_unnamed_code(process->jit_files, found->native.space);
-	const char *of_stacks =
-		ends_stack ? explain_missing_frame_pointers(found->native.space) : NULL;
-
-	if (of_names)
-		namer_note(naming->namer, of_names);
-	if (of_stacks && jit_files_exist(process->jit_files))
-		namer_note(naming->namer, xstrdup(of_stacks));
-}
-
-static bool is_generated(const struct mapping *mapping, u64 address)
-{
-	return mapping_is_trampolines(mapping) ||
-	       (mapping && !mapping_file_address(mapping, address, &address) &&
-		rule_without_table(mapping) == GUESSED_RULE);
-}
-
-static u32 push_native(struct stack_naming *naming, struct process_naming *process,
+static u32 push_native(struct stack_naming *naming, struct jit_files **jit_files,
 		       const struct found_stack *found, u32 caller, size_t index)
 {
 	const struct record_header *event = &found->sample->header;
-	u64 address = found->native.user.frames[index];
+	u64 address = found->native.user.frames[index], in_file;
 	const struct mapping *mapping = address_space_find(found->native.space, address);
-	struct namer *namer = naming->namer;
+	bool is_generated = mapping_is_trampolines(mapping) ||
+			    (mapping && !mapping_file_address(mapping, address, &in_file) &&
+			     rule_without_table(mapping) == GUESSED_RULE);
 
-	if (!is_generated(mapping, address))
-		return namer_push_user(namer, caller, found->native.space, address);
-	if (!process->jit_files)
-		process->jit_files = jit_files_create(event->pid, &naming->jit_room);
-
-	struct jit_code *code =
-		jit_files_find(process->jit_files, found->native.space, address, event->time);
-	bool ends_stack =
-		index + 1 == found->native.user.count && found->native.end == STACK_NO_UNWIND_DATA;
-
-	if (!code || ends_stack)
-		explain_gaps(naming, process, found, !code, ends_stack);
-	return code ? catalog_add_stack(namer->catalog, caller, jit_frame_of(namer, code))
-		    : namer_push_user(namer, caller, found->native.space, address);
+	if (!is_generated)
+		return namer_push_user(naming->namer, caller, found->native.space, address);
+	if (!*jit_files)
+		*jit_files = jit_files_create(event->pid, &naming->jit_room);
+	return jit_files_push(*jit_files, naming->namer, caller, &found->native, index,
+			      event->time);
 }
 
 static const struct unwinder_state *unwinder_of(struct stack_naming *naming, u64 kind)
@@ -162,7 +123,7 @@ static bool replace_native(struct catalog *catalog, u32 *stack, const struct pla
 	return true;
 }
 
-struct named_stack name_stack(struct stack_naming *naming, struct process_naming *process,
+struct named_stack name_stack(struct stack_naming *naming, struct jit_files **jit_files,
 			      const struct found_stack *found)
 {
 	struct namer *namer = naming->namer;
@@ -193,7 +154,7 @@ struct named_stack name_stack(struct stack_naming *naming, struct process_naming
 		while (asked < lists && !replace_native(namer->catalog, &stack, &placed[asked], i))
 			asked++;
 		if (asked == lists)
-			stack = push_native(naming, process, found, stack, i);
+			stack = push_native(naming, jit_files, found, stack, i);
 	}
 	if (kernel.is_cut) {
 		stack = catalog_add_mark(namer->catalog, stack, "[cut]");

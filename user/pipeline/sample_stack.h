@@ -4,8 +4,7 @@
 #pragma once
 
 #include "model/event.h"
-#include "process/jit_names.h"
-#include "process/unwinder.h"
+#include "process/jit_files.h"
 
 /* `copy` is what was handed over for this sample, or NULL. */
 enum stack_end find_user_stack(const struct sample_record *sample,
@@ -52,20 +51,14 @@ void stack_naming_restart(struct stack_naming *naming);
 void stack_naming_take(struct stack_naming *naming, const struct runtime_code_record *record,
 		       u64 now);
 
-/* What it keeps of one process. */
-struct process_naming {
-	struct jit_files *jit_files; /* NULL until it has run generated code */
-	u64 explains_at;	     /* when it is next worth asking why some is missing */
-};
-
 struct found_stack {
 	const struct sample_record *sample;
 	struct kernel_stack kernel;
 	struct native_stack native;
 };
 
-/* This may load DWARF, which can take a while. */
-struct named_stack name_stack(struct stack_naming *naming, struct process_naming *process,
+/* This may load DWARF, which can take a while. The process's `jit_files` are made if need be. */
+struct named_stack name_stack(struct stack_naming *naming, struct jit_files **jit_files,
 			      const struct found_stack *found);
 /* For one of which nothing is known. */
 struct named_stack name_lost_stack(struct namer *namer, enum stack_end why);

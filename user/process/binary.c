@@ -6,6 +6,8 @@
 #include "os/clock.h"
 
 #define MAX_LOADING_TIME (4 * NS_PER_SECOND) /* of our CPU's, for a file within the limits */
+#define TIME_SHARE_DIVISOR 4
+#define BURST (8 * NS_PER_SECOND)
 
 void binary_unload_dwarf(struct binary *binary)
 {
@@ -31,9 +33,46 @@ void binary_unload(struct binary *binary)
 	binary->has_names = binary->is_loaded = false;
 }
 
+struct binary *binary_set_get(struct binary_set *set, const struct mapped_file *file)
+{
+	struct binary *binary = map_get_pointer(&set->by_file, (uintptr_t)file);
+
+	if (!binary) {
+		binary = NEW(struct binary);
+		binary->source = file;
+		binary->set = set;
+		map_put_pointer(&set->by_file, (uintptr_t)file, binary);
+	}
+	return binary;
+}
+
+static void destroy_binary(struct binary *binary)
+{
+	binary_unload(binary);
+	free(binary);
+}
+
+void binary_set_remove(struct binary_set *set, struct binary *binary)
+{
+	map_remove(&set->by_file, (uintptr_t)binary->source);
+	destroy_binary(binary);
+}
+
+void binary_set_deinit(struct binary_set *set)
+{
+	map_destroy(&set->by_file, destroy_binary);
+}
+
 static bool is_limited(const struct binary *binary)
 {
 	return binary->set->limits.bytes && !binary->source->is_trusted;
+}
+
+/* The limited files together may take some seconds at once, and then a quarter of our time. */
+static bool is_out_of_time(const struct binary *binary)
+{
+	return is_limited(binary) &&
+	       binary->set->paid_until >= monotonic_now() + BURST * TIME_SHARE_DIVISOR;
 }
 
 static void begin_reading(struct binary *binary)
@@ -49,10 +88,13 @@ static bool end_reading(struct binary *binary)
 {
 	struct read_budget budget = binary->budget;
 
+	if (is_limited(binary)) {
+		u64 used = thread_cpu_time() - (budget.cpu_deadline - MAX_LOADING_TIME);
+
+		binary->set->paid_until = max_u64(binary->set->paid_until, monotonic_now() - used) +
+					  used * TIME_SHARE_DIVISOR;
+	}
 	binary->budget = NO_READ_LIMIT;
-	if (is_limited(binary))
-		binary_set_charge(binary->set,
-				  thread_cpu_time() - (budget.cpu_deadline - MAX_LOADING_TIME));
 	return !budget.is_spent;
 }
 
@@ -92,7 +134,7 @@ static void load(struct binary *binary, bool with_table)
 	binary->last_used = binary->set->now;
 	if ((with_table ? binary->is_loaded : binary->has_names) || binary->is_too_costly)
 		return;
-	binary->is_put_off = is_limited(binary) && !binary_set_has_time(binary->set);
+	binary->is_put_off = is_out_of_time(binary);
 	if (binary->is_put_off)
 		return;
 
@@ -134,8 +176,8 @@ static void load_dwarf(struct binary *binary, const struct elf_file *file)
 {
 	u64 start = monotonic_now();
 
-	binary->forgoes_dwarf |= is_limited(binary) && (binary->set->limits.skips_dwarf ||
-							!binary_set_has_time(binary->set));
+	binary->forgoes_dwarf |=
+		(is_limited(binary) && binary->set->limits.skips_dwarf) || is_out_of_time(binary);
 	if (binary->forgoes_dwarf)
 		return;
 	begin_reading(binary);
@@ -173,7 +215,7 @@ static bool locate_in_dwarf(struct binary *binary, u64 address, struct source_fr
 
 	binary->set->loads += dwarf_info_units_read(binary->dwarf) - units;
 	read_budget_take(&binary->budget, 0);
-	if (end_reading(binary) && (!is_limited(binary) || binary_set_has_time(binary->set)))
+	if (end_reading(binary) && !is_out_of_time(binary))
 		return is_found;
 	binary_unload_dwarf(binary);
 	binary->forgoes_dwarf = true;

@@ -4,9 +4,30 @@
  */
 #pragma once
 
+#include "base/map.h"
+#include "binary/debug_file.h"
 #include "binary/dwarf_info.h"
-#include "process/binary_set.h"
+#include "os/mapped_file.h"
 #include "process/unwind_table.h"
+
+/* Of one file, in bytes. 0 is no limit. */
+struct read_limits {
+	u64 dwarf_bytes;
+	/* These hold for the files that someone other than the host's root may have written. */
+	u64 bytes;
+	bool skips_dwarf; /* which libdw parses, beyond our control */
+};
+
+/* One binary for each file. A zeroed one, given a `search`, is empty. One thread uses it. */
+struct binary_set {
+	const struct debug_search *search;
+	struct read_limits limits;
+	bool reads_variables; /* DWARF is opened with where they live */
+	struct map by_file;
+	u64 now;	/* its owner advances this */
+	u64 loads;	/* moves on whenever a binary takes more memory */
+	u64 paid_until; /* the time that reading has used up */
+};
 
 struct binary {
 	const struct mapped_file *source;
@@ -27,6 +48,11 @@ struct binary {
 	struct unwind_table table;
 	struct dwarf_info *dwarf;
 };
+
+struct binary *binary_set_get(struct binary_set *set, const struct mapped_file *file);
+/* Frees a binary that nothing refers to any more. Its file may be gone already. */
+void binary_set_remove(struct binary_set *set, struct binary *binary);
+void binary_set_deinit(struct binary_set *set);
 
 /* Gives its memory back. It is loaded again when next needed. */
 void binary_unload(struct binary *binary);

@@ -13,6 +13,7 @@
 #define MAX_READING_TIME (250 * NS_PER_MS)
 #define READING_SHARE 10 /* beyond that much, a file gets a tenth of the time */
 #define FILE_TIME_STEP (10 * NS_PER_MS)
+#define EXPLAINING_INTERVAL NS_PER_SECOND
 #define CLOCK_SLACK (2 * NS_PER_SECOND)
 
 struct followed_file {
@@ -26,7 +27,8 @@ struct jit_files {
 	u32 pid;
 	struct process_identity process;
 	u64 looked_at, reads_from; /* monotonic */
-	const char *refusal;
+	u64 explains_at;	   /* when it is next worth asking why some code has no name */
+	const char *refusal;	   /* why a perf map that is there is not read */
 
 	struct followed_file lines;
 	struct stat status; /* of that, when it was last read */
@@ -234,7 +236,82 @@ bool jit_files_exist(const struct jit_files *files)
 	return files->lines.fd >= 0 || files->dump.fd >= 0;
 }
 
-const char *jit_files_refusal(const struct jit_files *files)
+static const struct jit *jit_of(const struct address_space *space)
 {
-	return files->refusal;
+	vec_for_each(mapping, &space->mappings) {
+		auto_free char *file = xstrdup(
+			mapping->binary ? path_basename(mapping->binary->source->path) : "");
+		char *version = strstr(file, ".so.");
+
+		if (version)
+			version[strlen(".so")] = '\0';
+		for_each_unwinder(unwinder)
+			if (unwinder->jit.files && is_listed(unwinder->jit.files, file))
+				return &unwinder->jit;
+	}
+	return NULL;
+}
+
+char *explain_unnamed_code(const struct jit_files *files, const struct address_space *space)
+{
+	const struct jit *jit = jit_of(space);
+
+	if (files->lines.map.room->has_run_out)
+		return xstrdup("some generated code has no names, as they would take too much "
+			       "memory; raise --max-memory");
+	if (files->refusal)
+		return xasprintf("a process's /tmp/perf-PID.map is not read, as %s",
+				 files->refusal);
+	if (jit && !jit_files_exist(files))
+		return xasprintf("%s's code has no names; %s", jit->name, jit->advice_without_map);
+	if (jit && jit->advice_for_stale_map)
+		return xasprintf("some of %s's code is newer than its map; %s", jit->name,
+				 jit->advice_for_stale_map);
+	return NULL;
+}
+
+u32 jit_files_push(struct jit_files *files, struct namer *namer, u32 caller,
+		   const struct native_stack *native, size_t index, u64 time)
+{
+	u64 address = native->user.frames[index];
+	struct jit_code *code = jit_files_find(files, native->space, address, time);
+	bool ends_stack = index + 1 == native->user.count && native->end == STACK_NO_UNWIND_DATA;
+
+	if ((!code || ends_stack) && time >= files->explains_at) {
+		const struct jit *jit = jit_of(native->space);
+		char *of_names = code ? NULL : explain_unnamed_code(files, native->space);
+
+		files->explains_at = time + EXPLAINING_INTERVAL;
+		if (of_names)
+			namer_note(namer, of_names);
+		if (ends_stack && jit && jit->advice_for_frame_pointers && jit_files_exist(files))
+			namer_note(namer, xstrdup(jit->advice_for_frame_pointers));
+	}
+	return code ? catalog_add_stack(namer->catalog, caller, jit_frame_of(namer, code))
+		    : namer_push_user(namer, caller, native->space, address);
+}
+
+u32 jit_frame_of(struct namer *namer, struct jit_code *code)
+{
+	if (code->frame && code->frame_generation == namer->generation)
+		return code->frame;
+
+	auto_free char *text = xstrdup(code->name);
+	struct source_frame source = {text};
+	bool is_split = false;
+
+	for_each_unwinder(unwinder)
+		is_split = is_split ||
+			   (unwinder->jit.split_name && unwinder->jit.split_name(text, &source));
+	code->frame_generation = namer->generation;
+	code->frame = catalog_add_frame(
+		namer->catalog,
+		(struct frame){
+			.name = catalog_add_string(namer->catalog, source.name),
+			.module = namer_module(
+				namer, source.file && *source.file ? source.file : "[jit]", ""),
+			.file = catalog_add_string(namer->catalog, source.file),
+			.line = source.line,
+			.kind = FRAME_JIT});
+	return code->frame;
 }

@@ -1,8 +1,8 @@
-/* Finds a process's perf map and jitdump file within its namespaces, and follows them. */
+/* Finds a process's perf map and jitdump file in its namespaces, and names code by them. */
 #pragma once
 
-#include "process/address_space.h"
 #include "process/jit_map.h"
+#include "process/unwinder.h"
 
 struct jit_files;
 
@@ -15,5 +15,11 @@ struct jit_code *jit_files_find(struct jit_files *files, const struct address_sp
 
 /* Whether it has found either. */
 bool jit_files_exist(const struct jit_files *files);
-/* Why a perf map that is there is not read, or NULL. */
-const char *jit_files_refusal(const struct jit_files *files);
+/* For a process in which some has no name. NULL if there is no advice. The caller frees it. */
+char *explain_unnamed_code(const struct jit_files *files, const struct address_space *space);
+
+/* With the function's own name, so that all its compilations share a row. */
+u32 jit_frame_of(struct namer *namer, struct jit_code *code);
+/* As namer_push_user(), for a frame of generated code. It notes how to get what is missing. */
+u32 jit_files_push(struct jit_files *files, struct namer *namer, u32 caller,
+		   const struct native_stack *native, size_t index, u64 time);

@@ -194,7 +194,7 @@ static bool visit_as_copy(struct survey *survey, const struct code_mapping *mapp
 	auto_close int backing = file ? open_contents(survey->tid, mapping) : -1;
 	struct text_copy copy = {
 		survey->tid, {mapping->start, mapping->end}, backing, mapping->offset};
-	range_list parts = {0};
+	auto_vec range_list parts = {0};
 	u64 bias = 0;
 
 	for (size_t i = 0;
@@ -207,14 +207,10 @@ static bool visit_as_copy(struct survey *survey, const struct code_mapping *mapp
 		if (original->end ? find_bias(original, segment, &bias) : segment->is_code)
 			find_copied_code(&copy, file, bias, &parts);
 	}
-
-	bool is_copy = parts.count;
-
-	if (is_copy)
+	if (parts.count)
 		visit_parts(survey, mapping, original, file, bias, &parts);
-	vec_deinit(&parts);
 	elf_file_destroy(file);
-	return is_copy;
+	return parts.count;
 }
 
 /* All of its mappings may be gone, the data's too. */

@@ -63,7 +63,7 @@ u32 namer_module(struct namer *namer, const char *path, const char *build_id)
 }
 
 /* A frame for all code in some place that has no names, so that its time adds up in one row. */
-static u32 add_placeholder(struct namer *namer, const char *name, u32 module, u64 flags)
+static u32 add_placeholder(struct namer *namer, const char *name, u32 module, u32 flags)
 {
 	return catalog_add_frame(namer->catalog,
 				 (struct frame){.name = catalog_add_string(namer->catalog, name),
@@ -104,12 +104,6 @@ static struct named_binary *named_binary_of(struct namer *namer, const struct bi
 	return named;
 }
 
-static u32 add_name(struct namer *namer, const char *name, bool is_demangled)
-{
-	return catalog_add_string(namer->catalog,
-				  name && !is_demangled ? demangle(name, &namer->scratch) : name);
-}
-
 static void explain_missing_lines(struct namer *namer, const struct binary *binary)
 {
 	if (binary->set->limits.skips_dwarf && !binary->source->is_trusted)
@@ -135,9 +129,12 @@ static void add_frame_run(struct namer *namer, struct binary *binary, struct nam
 	vec_push(&named->frame_runs, found.count);
 	for (size_t i = found.count; i--;) {
 		const struct source_frame *source = &found.frames[i];
+		const char *name = source->name && !found.is_demangled
+					   ? demangle(source->name, &namer->scratch)
+					   : source->name;
 		struct frame frame = {
 			.address = address,
-			.name = add_name(namer, source->name, found.is_demangled),
+			.name = catalog_add_string(namer->catalog, name),
 			.module = named->module,
 			.file = catalog_add_string(namer->catalog, source->file),
 			.line = source->line,
@@ -145,11 +142,11 @@ static void add_frame_run(struct namer *namer, struct binary *binary, struct nam
 		};
 
 		if (!frame.name && !frame.flags) {
-			auto_free char *name =
+			auto_free char *place =
 				xasprintf("%s+0x%" PRIx64, path_basename(binary->source->path),
 					  function_start);
 
-			frame.name = catalog_add_string(namer->catalog, name);
+			frame.name = catalog_add_string(namer->catalog, place);
 		}
 		vec_push(&named->frame_runs, catalog_add_frame(namer->catalog, frame));
 	}

@@ -52,11 +52,6 @@ static struct limited_key *find_key(struct label_limits *limits, struct bytes te
 	return vec_last(&limits->keys);
 }
 
-static u32 overflow_value(struct label_limits *limits)
-{
-	return catalog_add_string(limits->catalog, OVERFLOW_LABEL);
-}
-
 static u32 find_value(struct label_limits *limits, struct limited_key *key, struct bytes text)
 {
 	u64 hash = hash_of(text, key->name), found = map_get(&limits->values, hash);
@@ -74,7 +69,7 @@ static u32 find_value(struct label_limits *limits, struct limited_key *key, stru
 				   format_count(key->values).text));
 	}
 	if (key->has_overflowed)
-		return overflow_value(limits);
+		return catalog_add_string(limits->catalog, OVERFLOW_LABEL);
 
 	u32 value = add_text(limits, text);
 
@@ -105,7 +100,7 @@ static bool fold_richest_key(struct label_limits *limits, struct pending_set *pe
 	if (richest == SIZE_MAX || USUAL_LABEL_SETS + limits->extra_sets >= MAX_LABEL_SETS)
 		return false;
 	pending->keys[richest]->is_folded = pending->keys[richest]->has_overflowed = true;
-	pending->pairs[richest].value = overflow_value(limits);
+	pending->pairs[richest].value = catalog_add_string(limits->catalog, OVERFLOW_LABEL);
 	limits->extra_sets += LABEL_SET_STEP;
 	add_note(limits,
 		 xasprintf("labels have too many combinations, so from %s sets on all values "
@@ -146,8 +141,9 @@ u32 label_limits_add(struct label_limits *limits, const struct label_text *label
 		return set;
 	if (limits->sets.count >= USUAL_LABEL_SETS + limits->extra_sets &&
 	    !fold_richest_key(limits, &pending)) {
-		pending.pairs[0] = (struct label_pair){
-			catalog_add_string(limits->catalog, MISSING_KEY), overflow_value(limits)};
+		pending.pairs[0] =
+			(struct label_pair){catalog_add_string(limits->catalog, MISSING_KEY),
+					    catalog_add_string(limits->catalog, OVERFLOW_LABEL)};
 		pending.count = 1;
 	}
 	set = catalog_add_labels(limits->catalog, pending.pairs, pending.count);

@@ -11,7 +11,6 @@
 #define FIRST_WITH_EAGER_TASKS 12
 #define WRAPPER_TASK 16
 #define TASK_EXCEPTION 48
-#define TYPE_NAME_SLOT 24
 #define SPEC_SLOTS 24
 #define MAX_SLOTS 128
 
@@ -25,11 +24,12 @@ static const struct task_layout {
 	u32 minor;
 	u32 size;
 	i32 coroutine, state;
-} layouts[] = {{11, 176, 136, 88},
-	       {12, 176, 136, 88},
-	       {13, 144, 120, 96},
-	       {14, 168, 128, 104},
-	       {15, 168, 128, 104}};
+	i32 first_argument; /* in a tuple */
+} layouts[] = {{11, 176, 136, 88, 24},
+	       {12, 176, 136, 88, 24},
+	       {13, 144, 120, 96, 24},
+	       {14, 168, 128, 104, 32},
+	       {15, 168, 128, 104, 32}};
 
 /* Where a static type has it, and its number in a PyType_Spec. */
 struct type_slot {
@@ -136,9 +136,8 @@ static bool plan_tasks(struct hook_planning *planning, const struct task_layout 
 
 	if (!init || !step || !wakeup)
 		return false;
-	plan_task_span(
-		planning, layout, init, HOOK_INIT, (struct operand)VALUE_OF(ARGUMENT_1),
-		(struct operand)WORD_AT(ARGUMENT_2, python_layout_of(layout->minor)->tuple_items));
+	plan_task_span(planning, layout, init, HOOK_INIT, (struct operand)VALUE_OF(ARGUMENT_1),
+		       (struct operand)WORD_AT(ARGUMENT_2, layout->first_argument));
 	plan_task_span(planning, layout, step, HOOK_STEP,
 		       (struct operand)WORD_AT(ARGUMENT_1, WRAPPER_TASK), own_coroutine);
 	plan_task_span(planning, layout, wakeup, HOOK_STEP, (struct operand)VALUE_OF(ARGUMENT_1),
@@ -146,12 +145,22 @@ static bool plan_tasks(struct hook_planning *planning, const struct task_layout 
 	return true;
 }
 
+/* Of an interpreter from 3.11 on, or of a file such as _asyncio.cpython-312-x86_64-linux-gnu.so. */
+static u32 minor_of(const struct binary *binary)
+{
+	const char *name = path_basename(binary->source->path), *tag = strstr(name, ".cpython-3");
+
+	if (starts_with(name, "_asyncio."))
+		return tag ? min_u64(strtoul(tag + strlen(".cpython-3"), NULL, 10), UINT8_MAX) : 0;
+
+	u64 version = exported_address(binary->elf, "Py_Version");
+
+	return version ? python_minor_at(binary->elf, version) : 0;
+}
+
 static bool plan_asyncio(struct hook_planning *planning)
 {
-	const char *path = planning->binary->source->path;
-	u32 minor = starts_with(path_basename(path), "_asyncio.")
-			    ? python_minor_by_name(path)
-			    : python_minor_of(planning->binary->elf);
+	u32 minor = minor_of(planning->binary);
 
 	if (!minor || !elf_file_has_text(planning->binary->elf, "_asyncio.Task") ||
 	    !load_for_hooks(planning))
@@ -159,12 +168,10 @@ static bool plan_asyncio(struct hook_planning *planning)
 	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++)
 		if (layouts[i].minor == minor && plan_tasks(planning, &layouts[i]))
 			return true;
-	note_unseen(
-		planning,
-		"its tasks are not followed, as it is of Python 3.%u, and this profbpf knows the "
-		"usual builds of "
-		"3.%u to 3.%u, with the GIL",
-		minor, layouts[0].minor, layouts[ARRAY_SIZE(layouts) - 1].minor);
+	note_unseen(planning,
+		    "its tasks are not followed, as it is of Python 3.%u, and this profbpf knows "
+		    "the usual builds of 3.%u to 3.%u, with the GIL",
+		    minor, layouts[0].minor, layouts[ARRAY_SIZE(layouts) - 1].minor);
 	return true;
 }
 

@@ -10,7 +10,11 @@
 #include "base/text.h"
 #include "runtimes/python/objects.h"
 
-#define TYPE_NAME_SLOT 24
+/* From 3.11 on, in builds with the GIL. */
+#define COROUTINE_CODE(minor) ((minor) >= 12 ? 72 : 16)
+#define CODE_NAME 128 /* the qualified one */
+#define CODE_FILE 112
+#define CODE_LINE(minor) ((minor) >= 12 ? 68 : 72)
 #define CYTHON_BODY 16
 /* Its qualified name is at one of two places, by Cython's release and the build's options. */
 #define CYTHON_LAYOUTS 2
@@ -23,16 +27,15 @@ enum { ITS_NAME, ITS_CODE, ITS_FILE, CYTHON_READINGS };
 
 void read_python_coroutine(struct hook *hook, int coroutine, u32 minor)
 {
-	const struct python_layout *python = python_layout_of(minor);
 	const struct reading readings[OF_CYTHON] = {
 		[TYPE] = {WORD_AT(RESULT(coroutine), PYTHON_OBJECT_TYPE)},
 		[BODY] = {WORD_AT(RESULT(coroutine), CYTHON_BODY)},
-		[CODE] = {WORD_AT(RESULT(coroutine), python->coroutine_code)},
+		[CODE] = {WORD_AT(RESULT(coroutine), COROUTINE_CODE(minor))},
 		[TYPE_NAME] = {WORD_AT(RESULT(TYPE), TYPE_NAME_SLOT), .form = READ_STRING,
 			       .describes = TYPE_NAME - TYPE},
-		[NAME] = {WORD_AT(RESULT(CODE), python->code_name), .form = READ_BYTES},
-		[FILE_NAME] = {WORD_AT(RESULT(CODE), python->code_file), .form = READ_BYTES},
-		[LINE] = {WORD_AT(RESULT(CODE), python->code_line)}};
+		[NAME] = {WORD_AT(RESULT(CODE), CODE_NAME), .form = READ_BYTES},
+		[FILE_NAME] = {WORD_AT(RESULT(CODE), CODE_FILE), .form = READ_BYTES},
+		[LINE] = {WORD_AT(RESULT(CODE), CODE_LINE(minor))}};
 
 	memcpy(hook->readings + TYPE, readings + TYPE, (OF_CYTHON - TYPE) * sizeof(*readings));
 	for (int layout = 0; layout < CYTHON_LAYOUTS; layout++) {
@@ -43,7 +46,7 @@ void read_python_coroutine(struct hook *hook, int coroutine, u32 minor)
 		hook->readings[first + ITS_CODE] = (struct reading){
 			WORD_AT(RESULT(coroutine), CYTHON_CODE + shift), .form = READ_BYTES};
 		hook->readings[first + ITS_FILE] = (struct reading){
-			WORD_AT(RESULT(first + ITS_CODE), python->code_file), .form = READ_BYTES};
+			WORD_AT(RESULT(first + ITS_CODE), CODE_FILE), .form = READ_BYTES};
 	}
 }
 
@@ -52,40 +55,35 @@ static u64 type_of(const struct read_value *object)
 	return bytes_uint_at(object->text, PYTHON_OBJECT_TYPE, sizeof(u64));
 }
 
+/* 0 unless the name is a string. */
+static u32 location_of(struct hooked_process *process, u32 minor, struct bytes name_object,
+		       struct bytes file_object, u32 line)
+{
+	struct python_strings strings = python_strings_of(minor, false);
+	auto_free char *name = python_text(strings, name_object),
+		       *file = python_text(strings, file_object);
+
+	return name ? location_named(process, (struct source_frame){name, file, line}) : 0;
+}
+
 /* In the right layout, the name and the code's file are strings, and the code is none. */
 static u32 cython_location(struct hooked_process *process, const struct probe_hit *hit, u32 minor)
 {
-	struct python_strings strings = python_strings_of(minor, false);
+	u32 location = 0;
 
-	for (size_t layout = 0; layout < CYTHON_LAYOUTS; layout++) {
+	for (size_t layout = 0; layout < CYTHON_LAYOUTS && !location; layout++) {
 		const struct read_value *values =
 			hit->values + OF_CYTHON + layout * CYTHON_READINGS;
 		u64 string_type = type_of(&values[ITS_NAME]);
 
-		if (type_of(&values[ITS_FILE]) != string_type ||
-		    type_of(&values[ITS_CODE]) == string_type)
-			continue;
-
-		auto_free char *name = python_text(strings, values[ITS_NAME].text),
-			       *file = python_text(strings, values[ITS_FILE].text);
-		u32 line = bytes_uint_at(values[ITS_CODE].text, python_layout_of(minor)->code_line,
-					 sizeof(u32));
-
-		if (name)
-			return location_named(process, (struct source_frame){name, file, line});
+		if (type_of(&values[ITS_FILE]) == string_type &&
+		    type_of(&values[ITS_CODE]) != string_type)
+			location = location_of(process, minor, values[ITS_NAME].text,
+					       values[ITS_FILE].text,
+					       bytes_uint_at(values[ITS_CODE].text,
+							     CODE_LINE(minor), sizeof(u32)));
 	}
-	return 0;
-}
-
-static u32 own_location(struct hooked_process *process, const struct probe_hit *hit, u32 minor)
-{
-	struct python_strings strings = python_strings_of(minor, false);
-	auto_free char *name = python_text(strings, hit->values[NAME].text),
-		       *file = python_text(strings, hit->values[FILE_NAME].text);
-
-	return name ? location_named(process, (struct source_frame){name, file,
-								    (u32)hit->values[LINE].value})
-		    : 0;
+	return location;
 }
 
 static struct python_coroutine describe(struct hooked_process *process, const struct probe_hit *hit,
@@ -101,7 +99,8 @@ static struct python_coroutine describe(struct hooked_process *process, const st
 			found.location = cython_location(process, hit, minor);
 	} else if (is_listed("coroutine,generator", type)) {
 		found.kind = *type == 'c' ? PYTHON_COROUTINE : PYTHON_GENERATOR;
-		found.location = own_location(process, hit, minor);
+		found.location = location_of(process, minor, hit->values[NAME].text,
+					     hit->values[FILE_NAME].text, hit->values[LINE].value);
 	}
 	found.location = found.location ?: location_named(process, (struct source_frame){for_type});
 	return found;

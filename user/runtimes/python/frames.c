@@ -20,19 +20,12 @@ struct python_stacks {
 	struct map evaluators; /* by a file's key */
 };
 
-static void forget_evaluators(struct python_stacks *stacks)
-{
-	map_for_each(slot, &stacks->evaluators)
-		free(map_slot_pointer(slot));
-	map_deinit(&stacks->evaluators);
-}
-
 static void deinit(void *state)
 {
 	struct python_stacks *stacks = state;
 
 	python_codes_deinit(&stacks->codes);
-	forget_evaluators(stacks);
+	map_destroy(&stacks->evaluators, free);
 }
 
 static void restart(void *state)
@@ -86,7 +79,7 @@ static const struct evaluator *evaluator_of(struct python_stacks *stacks,
 	if (evaluator)
 		return evaluator;
 	if (stacks->evaluators.count >= MAX_KNOWN_FILES)
-		forget_evaluators(stacks);
+		map_destroy(&stacks->evaluators, free);
 	evaluator = NEW(struct evaluator);
 	vec_for_each(symbol, &binary->symbols.sorted)
 		if (!evaluator->count && !strcmp(symbol->name, PYTHON_EVALUATOR))

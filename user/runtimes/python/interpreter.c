@@ -95,21 +95,16 @@ static bool read_offsets(struct bytes words, u32 minor, struct python_source *py
 	       python->file < python->name && python->line_table < python->bytecode;
 }
 
-static bool find_definition(const struct elf_file *file, const char *name, GElf_Sym *symbol)
-{
-	return find_symbol(file, name, symbol) && symbol->st_shndx != SHN_UNDEF;
-}
-
 /* Before 3.11 only its functions tell. 0 if it is older than we know. */
 static u32 find_minor(const struct elf_file *file)
 {
-	GElf_Sym symbol;
+	u64 version = defined_address(file, "Py_Version");
 
-	if (find_definition(file, "Py_Version", &symbol))
-		return python_minor_at(file, symbol.st_value);
-	if (find_definition(file, "Py_NewRef", &symbol))
-		return 10;
-	return find_definition(file, "PyFrame_GetBack", &symbol) ? 9 : 0;
+	if (version)
+		return python_minor_at(file, version);
+	return defined_address(file, "Py_NewRef")	  ? 10
+	       : defined_address(file, "PyFrame_GetBack") ? 9
+							  : 0;
 }
 
 /*
@@ -120,13 +115,8 @@ static struct python_prologue find_prologue(const struct elf_file *file)
 {
 	auto_buffer struct buffer storage = {0};
 	struct python_prologue prologue = {0};
-	GElf_Sym evaluator;
-
-	if (!find_definition(file, PYTHON_EVALUATOR, &evaluator))
-		return prologue;
-
-	u64 address = evaluator.st_value;
-	struct bytes code = elf_file_read(file, address, MAX_PROLOGUE_SIZE, &storage);
+	u64 address = defined_address(file, PYTHON_EVALUATOR);
+	struct bytes code = elf_file_read(file, address, address ? MAX_PROLOGUE_SIZE : 0, &storage);
 
 	for (int branches = 0; code.size && branches < 2;) {
 		struct instruction instruction = decode_instruction(&code, address);
@@ -148,15 +138,14 @@ char *find_python(const struct elf_file *file, struct python_source *found)
 {
 	auto_buffer struct buffer storage = {0};
 	struct python_source python;
-	GElf_Sym runtime;
 
-	if (!find_definition(file, "PyEval_EvalCode", &runtime))
+	if (!defined_address(file, "PyEval_EvalCode"))
 		return NULL;
 
 	u32 minor = find_minor(file);
+	u64 runtime = defined_address(file, "_PyRuntime");
 
-	if (minor < OLDEST_KNOWN || minor > NEWEST_KNOWN ||
-	    !find_definition(file, "_PyRuntime", &runtime)) {
+	if (minor < OLDEST_KNOWN || minor > NEWEST_KNOWN || !runtime) {
 		auto_free char *which = minor ? xasprintf("3.%u", minor) : xstrdup("older");
 
 		return xasprintf("this profbpf knows Python 3.%u to 3.%u, and it is %s",
@@ -165,11 +154,11 @@ char *find_python(const struct elf_file *file, struct python_source *found)
 	if (minor < FIRST_WITH_OFFSETS) {
 		python = fixed_layouts[minor - OLDEST_KNOWN];
 		python.strings = python_strings_of(minor, false);
-	} else if (!read_offsets(elf_file_read(file, runtime.st_value, OFFSETS_SIZE, &storage),
-				 minor, &python)) {
+	} else if (!read_offsets(elf_file_read(file, runtime, OFFSETS_SIZE, &storage), minor,
+				 &python)) {
 		return xasprintf("it is unlike the releases of Python 3.%u", minor);
 	}
-	python.first_interpreter += runtime.st_value;
+	python.first_interpreter += runtime;
 	python.minor = minor;
 	if (has_c_frames(minor))
 		python.prologue = find_prologue(file);

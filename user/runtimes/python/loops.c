@@ -7,7 +7,6 @@
 #include "runtimes/python/coroutines.h"
 #include "runtimes/python/objects.h"
 
-#define TYPE_NAME_SLOT 24
 #define TYPE_METHODS 232
 #define METHOD_SIZE 32
 #define MAX_METHODS 8
@@ -35,14 +34,6 @@ static const struct loop_layout *layout_of(u32 minor)
 {
 	return minor - layouts[0].minor < ARRAY_SIZE(layouts) ? &layouts[minor - layouts[0].minor]
 							      : NULL;
-}
-
-static u64 address_of(const struct elf_file *file, const char *name)
-{
-	GElf_Sym symbol;
-
-	return find_symbol(file, name, &symbol) && symbol.st_shndx != SHN_UNDEF ? symbol.st_value
-										: 0;
 }
 
 static u64 find_method(const struct pointers *pointers, u64 type, const char *name)
@@ -84,7 +75,7 @@ static struct hook end_hook(const struct elf_file *file, const struct python_sou
 
 	/* It has one GIL for all interpreters, and keeps an exception's type by itself. */
 	if (python->minor == 11) {
-		u64 holder = address_of(file, "_PyRuntime") + GIL_HOLDER_IN_RUNTIME;
+		u64 holder = defined_address(file, "_PyRuntime") + GIL_HOLDER_IN_RUNTIME;
 
 		hook.readings[THREAD].value =
 			(struct operand)WORD_AT(RESULT(TYPE), (i32)(holder - type));
@@ -97,7 +88,7 @@ static bool plan_methods(struct hook_planning *planning, const struct python_sou
 {
 	static const char *const names[] = {[HOOK_SEND] = "send", [HOOK_THROW] = "throw"};
 	const struct elf_file *file = planning->binary->elf;
-	u64 type = address_of(file, "PyCoro_Type");
+	u64 type = defined_address(file, "PyCoro_Type");
 	auto_pointers struct pointers pointers = {0};
 
 	pointers_init(&pointers, file);

@@ -1,20 +1,12 @@
 #include "runtimes/python/objects.h"
 
-#include "base/text.h"
-#include "binary/symbols.h"
+#include <utf8proc.h>
+
+#include "binary/thread_locals.h"
 
 #define STRING_STATE 32
 #define IS_COMPACT 0x20
 #define IS_ASCII 0x40
-
-const struct python_layout *python_layout_of(u32 minor)
-{
-	static const struct python_layout of_11 = {16, 128, 112, 72, 24},
-					  of_12 = {72, 128, 112, 68, 24},
-					  of_14 = {72, 128, 112, 68, 32};
-
-	return minor >= 14 ? &of_14 : minor >= 12 ? &of_12 : &of_11;
-}
 
 struct python_strings python_strings_of(u32 minor, bool is_free_threaded)
 {
@@ -23,34 +15,19 @@ struct python_strings python_strings_of(u32 minor, bool is_free_threaded)
 				       minor >= 12 ? 40 : 48, minor >= 12 ? 56 : 72};
 }
 
+u64 defined_address(const struct elf_file *file, const char *name)
+{
+	GElf_Sym symbol;
+
+	return find_symbol(file, name, &symbol) && symbol.st_shndx != SHN_UNDEF ? symbol.st_value
+										: 0;
+}
+
 u32 python_minor_at(const struct elf_file *file, u64 address)
 {
 	u32 version = elf_file_uint(file, address, sizeof(u32));
 
 	return version >> 24 == 3 ? version >> 16 & 0xff : 0;
-}
-
-u32 python_minor_of(const struct elf_file *file)
-{
-	u64 address = exported_address(file, "Py_Version");
-
-	return address ? python_minor_at(file, address) : 0;
-}
-
-u32 python_minor_by_name(const char *path)
-{
-	const char *tag = strstr(path_basename(path), ".cpython-3");
-
-	return tag ? min_u64(strtoul(tag + strlen(".cpython-3"), NULL, 10), UINT8_MAX) : 0;
-}
-
-static void append_character(struct buffer *out, u32 code)
-{
-	size_t more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-	buffer_uint(out, more ? (0xff80 >> more & 0xff) | code >> 6 * more : code, 1);
-	while (more--)
-		buffer_uint(out, 0x80 | (code >> 6 * more & 0x3f), 1);
 }
 
 char *python_text(struct python_strings strings, struct bytes object)
@@ -66,8 +43,9 @@ char *python_text(struct python_strings strings, struct bytes object)
 
 	if (!(state & IS_COMPACT) || (width != 1 && width != 2 && width != 4))
 		return NULL;
-	for (; length && characters.size >= width; length--)
-		append_character(&text, bytes_uint(&characters, width));
+	for (u8 utf8[4]; length && characters.size >= width; length--)
+		buffer_append(&text, utf8,
+			      utf8proc_encode_char((i32)bytes_uint(&characters, width), utf8));
 	buffer_text(&text, length ? "…" : "");
 	return buffer_string(&text);
 }
