@@ -2,6 +2,7 @@
 
 #include "abi/zones.h"
 #include "features/calls/hooks.h"
+#include "features/zones/events.h"
 #include "features/zones/hooks.h"
 #include "planner/hook_plan.h"
 
