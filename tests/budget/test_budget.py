@@ -16,7 +16,9 @@ USABLE = 4 / 5
 def table_of(usages):
     rows = [(f"{DEBIAN_NAME}, Linux 6.1", "stack bytes", "call frames", "instructions")]
     for name, usage in sorted(usages.items(), key=lambda item: item[1], reverse=True):
-        rows.append((name, *(f"{n} ({n / limit:4.0%})" for n, limit in zip(usage, LIMITS, strict=True))))
+        rows.append(
+            (name, *(f"{n} ({n / limit:4.0%})" for n, limit in zip(usage, LIMITS, strict=True)))
+        )
     rows.append(("the limit", *(f"{limit} (100%)" for limit in LIMITS)))
     return "\n".join("{:18}{:>14}{:>14}{:>18}".format(*row) for row in rows)
 

@@ -20,9 +20,9 @@ SAVED_AS = {
     "no last newline": FOLDED.rstrip(),
     "utf-16": FOLDED.replace("\n", "\r\n").encode("utf-16"),
     "utf-16, big-endian": ("\ufeff" + FOLDED).encode("utf-16-be"),
-    "utf-16, with a pair across two reads": ("#" + "🔥" * 20000 + "\n#-" + "🔥" * 20000 + "\n" + FOLDED).encode(
-        "utf-16"
-    ),
+    "utf-16, with a pair across two reads": (
+        "#" + "🔥" * 20000 + "\n#-" + "🔥" * 20000 + "\n" + FOLDED
+    ).encode("utf-16"),
     "comments": "# rate 99\n#made by hand\n\n" + FOLDED.replace("\n", "\n \n"),
     "blanks": "  " + FOLDED.replace(" 30", "\t30").replace("\n", " \t\n"),
     "decimals": FOLDED.replace(" 30", " 3e1").replace(" 10", " 10.0") + "idle 0\n",

@@ -60,7 +60,9 @@ static __always_inline __u64 time_off_cpu(struct task_struct *task)
 	return clock->off_cpu_ns;
 }
 
-static __always_inline __u32 needs_of_counters(struct task_struct *task, const struct probe_site *site, const struct probe_record *record)
+static __always_inline __u32 needs_of_counters(struct task_struct *task,
+					       const struct probe_site *site,
+					       const struct probe_record *record)
 {
 	return reads_counters && site->role & (ROLE_BEGINS | ROLE_ENDS) ? NEEDS_COUNTERS : 0;
 }
@@ -92,4 +94,5 @@ static __attribute__((noinline)) void read_counters(struct probe_counters *count
 	counters->involuntary_switches = task->nivcsw;
 }
 
-static const struct probe_hooks calls_hooks = {.on_hit = needs_of_counters, .read_counters = read_counters};
+static const struct probe_hooks calls_hooks = {.on_hit = needs_of_counters,
+					       .read_counters = read_counters};

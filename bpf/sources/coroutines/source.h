@@ -27,7 +27,8 @@ static __always_inline bool is_in_run(struct task_struct *task)
 	return thread_runs[tid % RUN_SLOTS].tid == tid;
 }
 
-static __always_inline __u32 follow_run(struct task_struct *task, const struct probe_site *site, const struct probe_record *record)
+static __always_inline __u32 follow_run(struct task_struct *task, const struct probe_site *site,
+					const struct probe_record *record)
 {
 	if (!follows_runs || site->flags & SITE_IS_OF_HEAP)
 		return 0;

@@ -5,4 +5,5 @@
 #include "sources/heap/allocators.h"
 #include "sources/heap/growth.h"
 
-static const struct probe_hooks heap_hooks = {.on_trap = note_allocator_return, .is_wanted = follow_allocator};
+static const struct probe_hooks heap_hooks = {.on_trap = note_allocator_return,
+					      .is_wanted = follow_allocator};

@@ -13,7 +13,8 @@
 enum probe_need { NEEDS_STACK = 1, NEEDS_LABELS = 2, NEEDS_COUNTERS = 4, NEEDS_READINGS = 8 };
 
 struct probe_hooks {
-	/* At each trap, even one that will not be recorded. The record has only its site and level. */
+	/* At each trap, even one that will not be recorded. The record has only its site and level.
+	 */
 	void (*on_trap)(const saved_registers *registers, const struct probe_site *site,
 			const struct probe_record *record);
 	/* While hits are recorded. It may fill in the members of the record that are its role's. */
@@ -34,7 +35,9 @@ FOR_EACH_FEATURE(DECLARE_HOOKS)
 static const struct probe_hooks *const all_hooks[] = {FOR_EACH_FEATURE(LIST_HOOKS)};
 
 /* BPF has no indirect calls, so the loop must be unrolled. */
-#define for_each_hook(hooks, member) \
-	_Pragma("clang loop unroll(full)") \
-	for (const struct probe_hooks *const *hooks = all_hooks; hooks < all_hooks + sizeof(all_hooks) / sizeof(*all_hooks); hooks++) \
-		if ((*hooks)->member)
+#define for_each_hook(hooks, member)                                                            \
+	_Pragma("clang loop unroll(full)") for (const struct probe_hooks *const *hooks =        \
+							all_hooks;                              \
+						hooks < all_hooks + sizeof(all_hooks) /         \
+									    sizeof(*all_hooks); \
+						hooks++) if ((*hooks)->member)

@@ -17,8 +17,8 @@ static void set_change(struct details *details, enum detail detail, u64 before, 
 static void add_own_cpu(struct details *details, struct counted_call call)
 {
 	const struct probe_counters *before = call.before, *after = call.after;
-	u64 cpu = call.duration_ns -
-		  min_u64(call.duration_ns, after->waited_ns - before->waited_ns);
+	u64 cpu =
+		call.duration_ns - min_u64(call.duration_ns, after->waited_ns - before->waited_ns);
 	u64 user = after->user_ns - before->user_ns, system = after->system_ns - before->system_ns;
 
 	if (before->waited_ns == UNKNOWN || after->waited_ns == UNKNOWN)
