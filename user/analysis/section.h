@@ -10,7 +10,7 @@
  *   2. Give it a row in the `sections` of its feature's summarizer, in features/NAME/sections.c.
  *   3. Describe it in docs/. --view, JSON, CSV and `top` have it from then on.
  *
- * A new feature also sets `summarizer` in its feature.c. features/zones/sections.c is a small one.
+ * A new feature also sets `summarizer` in its feature.c.
  */
 #pragma once
 

@@ -1,8 +1,5 @@
 #include "pipeline/probe_hit.h"
 
-#include "features/calls/events.h"
-#include "model/details.h"
-
 static struct read_value take_value(struct bytes *in)
 {
 	struct read_value read = {bytes_u64(in)};
