@@ -68,7 +68,7 @@ static __always_inline __u64 offset_of_register(__u64 number)
 	return number % REGISTER_PC * sizeof(__u64);
 }
 
-static __always_inline __u64 read_return_address(const saved_registers *registers, __u64 level)
+static __always_inline __u64 read_return_address(const saved_registers *registers, __u64 cfa)
 {
 	return without_signature(registers->regs[REGISTER_LINK]);
 }

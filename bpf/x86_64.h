@@ -102,11 +102,11 @@ static __always_inline __u64 offset_of_register(__u64 number)
 	return offsets >> 8 * (number % 8) & 0xff;
 }
 
-static __always_inline __u64 read_return_address(const saved_registers *registers, __u64 level)
+static __always_inline __u64 read_return_address(const saved_registers *registers, __u64 cfa)
 {
 	__u64 address = 0;
 
-	bpf_probe_read_user(&address, sizeof(address), (void *)level);
+	bpf_probe_read_user(&address, sizeof(address), (void *)cfa);
 	return address;
 }
 

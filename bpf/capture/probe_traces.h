@@ -52,7 +52,7 @@ VERIFIED_ONCE int list_pending_returns(struct pending_returns *returns, __u64 in
 	if (!returns)
 		return 0;
 	for (int i = 0; i < MAX_PENDING_RETURNS; i++) {
-		returns->list[i].slot = next ? BPF_CORE_READ(next, stack) + LEVEL_FROM_SP : 0;
+		returns->list[i].slot = next ? BPF_CORE_READ(next, stack) + PROBE_CFA_FROM_SP : 0;
 		returns->list[i].address = next ? BPF_CORE_READ(next, orig_ret_vaddr) : 0;
 		next = next ? BPF_CORE_READ(next, next) : NULL;
 	}

@@ -8,16 +8,16 @@
 #include "abi/records.h"
 
 #define MAX_PROBE_SITES 131072
-#define MAX_PROBE_READINGS 131072
-#define MAX_PROBE_SUBJECTS 32768 /* functions and marked spans */
+#define MAX_PROBE_ARGS 131072
+#define MAX_PROBE_TARGETS 32768 /* functions and marked spans */
 #define CALL_START_SLOTS 32768
 #define MAX_PROBED_THREADS 65536
 /* One for each CPU, and for each thread that is held up in a probe. */
 #define MAX_PENDING_RECORDS 8192
-#define MAX_SITE_READINGS 16
-#define MAX_SITE_TEXTS 12  /* a record has room for so many readings of the largest size */
+#define MAX_SITE_ARGS 16
+#define MAX_SITE_TEXTS 12  /* a record has room for so many fetch args of the largest size */
 #define MAX_PROBE_TEXT 256 /* with its NUL */
-#define SLOWEST_KEPT 5	   /* so many calls of a subject get a stack, in each second */
+#define SLOWEST_KEPT 5	   /* so many calls of a probe target get a stack, in each second */
 
 enum role_trait {
 	ROLE_BEGINS = 1 << 0, /* a span that is timed, such as a call */
@@ -34,15 +34,16 @@ enum role_trait {
 
 enum probe_role {
 	PROBE_EXIT = PROBE_ROLE(6, ROLE_ENDS),
-	PROBE_SPAN_END = PROBE_ROLE(8, 0),	   /* see planner/hook_plan.h */
-	PROBE_LANDING = PROBE_ROLE(10, ROLE_ENDS), /* in a caller, after its call has returned */
-	PROBE_JUMP = PROBE_ROLE(12, 0),		   /* longjmp */
-	PROBE_SWITCH = PROBE_ROLE(13, 0),	   /* to another stack */
-	PROBE_MARK = PROBE_ROLE(16, 0),		   /* a USDT that begins and ends nothing */
+	PROBE_SPAN_END = PROBE_ROLE(8, 0), /* see planner/hook_plan.h */
+	PROBE_RETURN_SITE =
+		PROBE_ROLE(10, ROLE_ENDS), /* in a caller, after its call has returned */
+	PROBE_JUMP = PROBE_ROLE(12, 0),	   /* longjmp */
+	PROBE_SWITCH = PROBE_ROLE(13, 0),  /* to another stack */
+	PROBE_MARK = PROBE_ROLE(16, 0),	   /* a USDT that begins and ends nothing */
 	PROBE_HOOK = PROBE_ROLE(18, ROLE_IN_BODY),
 	PROBE_SPAN_BEGIN = PROBE_ROLE(22, 0),
 	PROBE_ENTER = PROBE_ROLE(26, ROLE_BEGINS),
-	PROBE_CATCH = PROBE_ROLE(28, 0),   /* calls at this level and below have been unwound */
+	PROBE_CATCH = PROBE_ROLE(28, 0),   /* calls at this CFA and below have been unwound */
 	PROBE_TRIGGER = PROBE_ROLE(30, 0), /* of --start-at or --stop-at */
 };
 
@@ -69,8 +70,8 @@ enum operand_kind {
 /* What else an operand can count from. It fails to read memory by one of the last two that is 0. */
 #define REGISTER_THREAD_POINTER REGISTER_COUNT
 #define REGISTER_CARRIED (REGISTER_THREAD_POINTER + 1)
-#define REGISTER_RESULTS (REGISTER_CARRIED + 1) /* the site's earlier readings */
-#define REGISTER_LIMIT (REGISTER_RESULTS + MAX_SITE_READINGS)
+#define REGISTER_RESULTS (REGISTER_CARRIED + 1) /* the site's earlier fetch args */
+#define REGISTER_LIMIT (REGISTER_RESULTS + MAX_SITE_ARGS)
 
 struct operand {
 	__u16 kind;
@@ -78,7 +79,7 @@ struct operand {
 	__s32 offset;
 };
 
-enum reading_form {
+enum fetch_form {
 	READ_VALUE,
 	READ_STRING,
 	READ_SIZED_TEXT,
@@ -91,26 +92,26 @@ enum reading_form {
 #define MAX_READ_FRAMES 10
 #define MAX_DESCRIBED 3
 
-struct reading {
+struct fetch_arg {
 	struct operand value, size;
 	__u16 form;
-	/* These two leave out the later readings as well. */
-	__u16 skipped_when; /* a bit for each value of the level's low four bits */
+	/* These two leave out the later fetch args as well. */
+	__u16 skipped_when; /* a bit for each value of the CFA's low four bits */
 	/*
-	 * So many readings before it, and is taken only now and then for each set of their values.
-	 * A site has at most one such.
+	 * So many fetch args before it, and is taken only now and then for each set of their
+	 * values. A site has at most one such.
 	 */
 	__u32 describes;
 };
 
 enum site_flag {
-	SITE_ON_TASK_STACK = 1 << 0,  /* see abi/user_tasks.h */
-	SITE_IN_CALLER = 1 << 1,      /* the call has returned by then */
-	SITE_NEEDS_LANDINGS = 1 << 2, /* its function can end where no probe of its own is */
+	SITE_ON_TASK_STACK = 1 << 0,	  /* see abi/user_tasks.h */
+	SITE_IN_CALLER = 1 << 1,	  /* the call has returned by then */
+	SITE_NEEDS_RETURN_SITES = 1 << 2, /* its function can end where no probe of its own is */
 	SITE_STARTS = 1 << 3,
 	SITE_STOPS = 1 << 4,
 	SITE_IS_TRIAL = 1 << 5,	    /* in profbpf itself, to measure what a hit costs */
-	SITE_TOLD_ONCE = 1 << 6,    /* BPF sets this */
+	SITE_SENT_ONCE = 1 << 6,    /* BPF sets this */
 	SITE_TAKES_LABELS = 1 << 7, /* for a hook or a span */
 	SITE_TAKES_STACK = 1 << 8,  /* as a RECORD_SHARED_PROBE_STACK */
 	SITE_IGNORES_WINDOWS = 1 << 9,
@@ -122,10 +123,10 @@ struct probe_site {
 	 * The word below the stack of the call's caller, or a marked span's variable: it tells one
 	 * from all others.
 	 */
-	struct operand level;
-	__u32 subject;
-	__u32 first_reading;
-	__u8 reading_count;
+	struct operand cfa;
+	__u32 target;
+	__u32 first_arg;
+	__u8 arg_count;
 	__u8 role, cost, condition;
 	__u32 flags;
 	__u16 ignored_when, unlabelled_when; /* as skipped_when */
@@ -138,8 +139,8 @@ struct probe_site {
 
 #define SITE_IS_OFF 0xffff
 
-/* A user task's stack moves, so its levels count down from this at the stack's top. */
-#define TASK_TOP_LEVEL (1ULL << 40)
+/* A user task's stack moves, so its CFAs count down from this at the stack's top. */
+#define TASK_TOP_CFA (1ULL << 40)
 
 #define COOKIE_RUNS_FIRST (1U << 31) /* of its link's sites at that address */
 #define MAX_LINK_GENERATIONS (COOKIE_RUNS_FIRST / MAX_PROBE_SITES)
@@ -177,14 +178,14 @@ struct probe_counters {
 	__u64 voluntary_switches, involuntary_switches;
 };
 
-enum reading_state {
-	READING_FAILED = 1 << 0,
-	READING_HAS_TEXT = 1 << 1,
-	READING_IS_CUT = 1 << 2,
+enum fetch_state {
+	FETCH_FAILED = 1 << 0,
+	FETCH_HAS_TEXT = 1 << 1,
+	FETCH_IS_CUT = 1 << 2,
 };
 
 /* Its text follows, padded to a multiple of 8. */
-struct reading_result {
+struct fetch_result {
 	__u64 value;
 	__u32 text_size;
 	__u32 state;
@@ -197,7 +198,7 @@ struct probe_record {
 	__u32 drops;  /* so far. If two records agree on it, none was lost between them */
 	__u64 labels; /* the ID of their record, or 0 */
 	union {
-		__u64 level;
+		__u64 cfa;
 		__u64 size; /* this and `address` are for the feature that defines its role */
 	};
 	union {

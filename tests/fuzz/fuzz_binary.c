@@ -87,12 +87,12 @@ static void finish(struct plan *plan, const char *what)
 	plan_finish(plan);
 	tell_reach(plan->sites.count, what);
 	vec_for_each(site, &plan->sites)
-		tell_reach(site->owner, site->subject->name);
+		tell_reach(site->owner, site->target->name);
 	map_for_each(slot, &plan->places)
 		tell_reach(true, plan_place(plan, slot->key)->name);
-	vec_for_each(subject, &plan->subjects)
-		tell_reach((*subject)->signature.parameters.count &&
-				   (*subject)->signature.parameters.items->name,
+	vec_for_each(target, &plan->targets)
+		tell_reach((*target)->signature.parameters.count &&
+				   (*target)->signature.parameters.items->name,
 			   "parameters");
 	plan_deinit(plan);
 	*plan = (struct plan){0};
@@ -140,7 +140,7 @@ static void plan_hooks(struct binary *binary)
 
 	plan_coroutines(&plan, binary);
 	vec_for_each(site, &plan.sites)
-		tell_reach(!site->subject->refusal,
+		tell_reach(!site->target->refusal,
 			   ((const struct coroutine_hooks *)site->owner)->name);
 	finish(&plan, "coroutines");
 	for (int is_exact = 0; is_exact <= 1; is_exact++)

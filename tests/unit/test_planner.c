@@ -27,19 +27,19 @@ static struct binary *load_library_of(const char *function, struct binary_set *b
 	return binary;
 }
 
-/* A site's level is where its function's return address is: a word below the frame's base. */
-static void check_level(const struct binary *binary, const struct planned_site *site,
-			struct score *score)
+/* A site's CFA is where its function's return address is: a word below the frame's base. */
+static void check_cfa(const struct binary *binary, const struct planned_site *site,
+		      struct score *score)
 {
 	u32 rule = rule_at(binary, site->address);
 	i64 expected = rule_offset(rule) - 8;
 
-	if (rule_kind(rule) != (site->probe.level.base == REGISTER_SP ? RULE_SP : RULE_BP))
+	if (rule_kind(rule) != (site->probe.cfa.base == REGISTER_SP ? RULE_SP : RULE_BP))
 		return;
-	if (site->probe.role == PROBE_LANDING)
+	if (site->probe.role == PROBE_RETURN_SITE)
 		expected -= rule_offset(rule_at(binary, site->return_address - 1));
 	score->checked++;
-	score->wrong += site->probe.level.offset != expected;
+	score->wrong += site->probe.cfa.offset != expected;
 }
 
 static void check_site(const struct binary *binary, const struct planned_site *site,
@@ -50,16 +50,16 @@ static void check_site(const struct binary *binary, const struct planned_site *s
 	assert_true(
 		function_body_init(&body, binary, function_around(binary, site->address).start));
 
-	const struct step *step = step_at(body.parts.items, site->address);
+	const struct insn *insn = insn_at(body.parts.items, site->address);
 
-	assert_non_null(step);
+	assert_non_null(insn);
 	assert_false(site->is_return);
-	assert_int_not_equal(step->traits.cost, COST_REFUSED);
-	assert_true(site->probe.condition == CONDITION_ALWAYS || step->plain.flow == FLOW_BRANCH);
-	check_level(binary, site, score);
+	assert_int_not_equal(insn->traits.cost, COST_REFUSED);
+	assert_true(site->probe.condition == CONDITION_ALWAYS || insn->plain.flow == FLOW_BRANCH);
+	check_cfa(binary, site, score);
 }
 
-static void sites_are_on_instructions_and_know_their_level(void **state)
+static void sites_are_on_instructions_and_know_their_cfa(void **state)
 {
 	static const char *const functions[] = {"getpid", "ZSTD_compress", "dwarf_begin"};
 	const struct debug_search search = {0};
@@ -80,11 +80,11 @@ static void sites_are_on_instructions_and_know_their_level(void **state)
 		plan_finish(&plan);
 		vec_for_each(site, &plan.sites)
 			check_site(binary, site, &score);
-		vec_for_each(subject, &plan.subjects) {
+		vec_for_each(target, &plan.targets) {
 			score.functions++;
-			score.refused += !!(*subject)->refusal;
+			score.refused += !!(*target)->refusal;
 			score.cheap_entries +=
-				!(*subject)->refusal && (*subject)->entry_cost == COST_EMULATED;
+				!(*target)->refusal && (*target)->entry_cost == COST_EMULATED;
 		}
 		print_message("%s: %zu functions, %zu refused, %zu with a cheap entry; %zu of %zu "
 			      "levels wrong\n",
@@ -102,7 +102,7 @@ static void sites_are_on_instructions_and_know_their_level(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(sites_are_on_instructions_and_know_their_level)};
+		cmocka_unit_test(sites_are_on_instructions_and_know_their_cfa)};
 
 	return cmocka_run_group_tests_name("planner", tests, NULL, NULL);
 }

@@ -41,7 +41,7 @@ struct frame_state {
 	struct aligned_frame aligned;
 };
 
-#define ENTRY_HEIGHT (8 + LEVEL_FROM_SP)
+#define ENTRY_HEIGHT (8 + PROBE_CFA_FROM_SP)
 
 static inline bool grow_frame(struct frame_state *state, i64 amount)
 {

@@ -35,7 +35,7 @@ static struct operand in_register(u8 number)
 static struct operand on_stack(u64 from_first)
 {
 	return (struct operand){OPERAND_MEMORY, REGISTER_SP,
-				(i32)from_first + WORD + LEVEL_FROM_SP};
+				(i32)from_first + WORD + PROBE_CFA_FROM_SP};
 }
 
 static void set_places(struct typed_value *value, struct operand first, struct operand second)

@@ -14,22 +14,21 @@ static const struct column columns[] = {
 	{0},
 };
 
-static void add_subject(void *context, const char *path, const struct subject *subject)
+static void add_target(void *context, const char *path, const struct probe_target *target)
 {
 	static const char *const endings[] = {[ENDS_AT_SITES] = "own sites",
 					      [ENDS_BY_RETURN_PROBE] = "return probe",
 					      [ENDS_IN_CALLERS] = "callers"};
 	struct table *table = context;
 	union cell *row = table_add_row(table);
-	bool is_stepped = subject->entry_cost == COST_STEPPED || subject->exit_cost == COST_STEPPED;
+	bool is_stepped = target->entry_cost == COST_STEPPED || target->exit_cost == COST_STEPPED;
 
-	row[LIST_COST].text = subject->refusal ? "refused" : is_stepped ? "high" : "low";
-	row[LIST_ENDING].text =
-		subject->refusal || subject->is_mark ? NULL : endings[subject->ending];
+	row[LIST_COST].text = target->refusal ? "refused" : is_stepped ? "high" : "low";
+	row[LIST_ENDING].text = target->refusal || target->is_mark ? NULL : endings[target->ending];
 	row[LIST_MODULE].text = path_basename(path);
-	row[LIST_NAME].text = subject->name;
-	row[LIST_REFUSAL].text = subject->refusal;
-	if (subject->refusal)
+	row[LIST_NAME].text = target->name;
+	row[LIST_REFUSAL].text = target->refusal;
+	if (target->refusal)
 		table->columns[LIST_REFUSAL].heading = "REFUSED AS";
 }
 
@@ -38,7 +37,7 @@ void print_probe_list(FILE *out, const struct probed_files *files, const char *f
 	struct table table;
 
 	table_init(&table, columns);
-	probed_files_visit(files, add_subject, &table);
+	probed_files_visit(files, add_target, &table);
 	if (!strcmp(format, "table"))
 		print_text_table(out, &table, (struct text_layout){SIZE_MAX});
 	else if (!strcmp(format, "json"))

@@ -45,9 +45,9 @@ static const struct bpf_part cgroup_part = {"follow_move,follow_new_cgroup",
 static const struct bpf_part probe_part = {
 	"take_hit",
 	{{"probe_sites", MAX_PROBE_SITES},
-	 {"probe_readings", MAX_PROBE_READINGS},
+	 {"probe_args", MAX_PROBE_ARGS},
 	 {"call_starts", CALL_START_SLOTS},
-	 {"slowest_calls", MAX_PROBE_SUBJECTS},
+	 {"slowest_calls", MAX_PROBE_TARGETS},
 	 {"pending_records", MAX_PENDING_RECORDS}},
 	.ring_size = 16 * MIB, /* a CPU can hit a probe each microsecond */
 };

@@ -6,10 +6,10 @@ static struct read_value take_value(struct bytes *in)
 	u32 size = bytes_u32(in), state = bytes_u32(in);
 	struct bytes text = bytes_slice(bytes_take(in, align_up(size, sizeof(u64))), 0, size);
 
-	read.is_known = !in->failed && !(state & READING_FAILED);
+	read.is_known = !in->failed && !(state & FETCH_FAILED);
 	read.value = read.is_known ? read.value : 0;
-	read.is_cut = state & READING_IS_CUT;
-	if (read.is_known && state & READING_HAS_TEXT)
+	read.is_cut = state & FETCH_IS_CUT;
+	if (read.is_known && state & FETCH_HAS_TEXT)
 		read.text = text;
 	return read;
 }
@@ -22,7 +22,7 @@ void probe_hit_init(struct probe_hit *hit, const struct probe_record *record,
 	hit->record = record;
 	hit->plan = site_store_plan_of(store, record->site);
 	hit->site = stored_site(hit->plan, record->site);
-	hit->at = (struct probe_moment){record->header.time, record->user_task, record->level,
+	hit->at = (struct probe_moment){record->header.time, record->user_task, record->cfa,
 					record->header.tid, record->drops};
 	hit->counters = NULL;
 	hit->labels = 0;
@@ -30,7 +30,7 @@ void probe_hit_init(struct probe_hit *hit, const struct probe_record *record,
 	if (takes_counters && rest.size >= sizeof(*hit->counters) &&
 	    (role_begins(hit->site->probe.role) || role_ends(hit->site->probe.role)))
 		hit->counters = (const void *)bytes_take(&rest, sizeof(*hit->counters)).data;
-	hit->value_count = hit->site->probe.reading_count;
+	hit->value_count = hit->site->probe.arg_count;
 	for (size_t i = 0; i < hit->value_count; i++)
 		hit->values[i] = rest.size ? take_value(&rest) : (struct read_value){0};
 }

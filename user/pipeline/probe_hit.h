@@ -23,7 +23,7 @@ struct probe_hit {
 	struct probe_moment at;
 	const struct probe_counters *counters; /* or NULL */
 	size_t value_count;
-	struct read_value values[MAX_SITE_READINGS];
+	struct read_value values[MAX_SITE_ARGS];
 
 	/* These are 0, for a decoder to fill in before it hands the hit to a runtime. */
 	u32 labels;

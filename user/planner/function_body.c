@@ -16,11 +16,11 @@ struct address_range function_around(const struct binary *binary, u64 address)
 	return known ? *known : (struct address_range){0};
 }
 
-struct step *step_at(const struct code_part *part, u64 address)
+struct insn *insn_at(const struct code_part *part, u64 address)
 {
-	struct step *step = vec_floor(&part->steps, address);
+	struct insn *insn = vec_floor(&part->insns, address);
 
-	return step && step->plain.address == address ? step : NULL;
+	return insn && insn->plain.address == address ? insn : NULL;
 }
 
 bool add_address(address_list *list, u64 address, size_t limit)
@@ -70,41 +70,41 @@ static bool add_part(struct function_body *body, u64 address)
 	if (code.size != size)
 		return false;
 	while (code.size) {
-		struct step step = {0};
+		struct insn insn = {0};
 
-		step.plain = decode_with_traits(&code, part->range.end - code.size, &step.traits);
-		if (step.traits.is_invalid)
+		insn.plain = decode_with_traits(&code, part->range.end - code.size, &insn.traits);
+		if (insn.traits.is_invalid)
 			return false;
 		/*
 		 * The kernel refuses a USDT's probe where another is that has no semaphore. Nor may
 		 * a probe move past it, or a marked span would seem to outlast its function.
 		 */
-		if (has_usdts && step.plain.flow == FLOW_PADDING &&
-		    step.traits.cost == COST_EMULATED) {
-			step.traits.cost = COST_REFUSED;
-			step.traits.is_brief = false;
+		if (has_usdts && insn.plain.flow == FLOW_PADDING &&
+		    insn.traits.cost == COST_EMULATED) {
+			insn.traits.cost = COST_REFUSED;
+			insn.traits.is_brief = false;
 		}
 		/* Constants that stand within a function follow all its code. */
-		if (step.traits.constants_at > step.plain.address &&
-		    step.traits.constants_at < part->range.end) {
-			code.size -= min_u64(code.size, part->range.end - step.traits.constants_at);
-			part->range.end = step.traits.constants_at;
+		if (insn.traits.constants_at > insn.plain.address &&
+		    insn.traits.constants_at < part->range.end) {
+			code.size -= min_u64(code.size, part->range.end - insn.traits.constants_at);
+			part->range.end = insn.traits.constants_at;
 		}
-		vec_push(&part->steps, step);
+		vec_push(&part->insns, insn);
 	}
 	return true;
 }
 
 /* Older C libraries jump over a lock prefix while there is only one thread. */
-static struct step *step_jumped_to(const struct code_part *part, u64 address)
+static struct insn *insn_jumped_to(const struct code_part *part, u64 address)
 {
-	struct step *locked = step_at(part, address - 1);
+	struct insn *locked = insn_at(part, address - 1);
 
-	return step_at(part, address) ?: locked && locked->traits.is_locked ? locked : NULL;
+	return insn_at(part, address) ?: locked && locked->traits.is_locked ? locked : NULL;
 }
 
 /* With anything of its own on the stack, a function cannot be making a tail call. */
-static bool leads_to_own_part(const struct function_body *body, const struct step *jump)
+static bool leads_to_own_part(const struct function_body *body, const struct insn *jump)
 {
 	const struct symbol *symbol = symbols_covering(&body->binary->symbols, jump->plain.target);
 	u32 rule = rule_at(body->binary, jump->plain.address);
@@ -114,7 +114,7 @@ static bool leads_to_own_part(const struct function_body *body, const struct ste
 	return rule_kind(rule) != RULE_NONE && !is_empty_frame(rule);
 }
 
-static bool follow_jump(struct function_body *body, struct step jump, address_list *pending)
+static bool follow_jump(struct function_body *body, struct insn jump, address_list *pending)
 {
 	u64 target = jump.plain.target;
 
@@ -127,7 +127,7 @@ static bool follow_jump(struct function_body *body, struct step jump, address_li
 			return false;
 	}
 
-	struct step *reached = step_jumped_to(part_holding(body, target), target);
+	struct insn *reached = insn_jumped_to(part_holding(body, target), target);
 
 	if (!reached)
 		return false;
@@ -137,16 +137,16 @@ static bool follow_jump(struct function_body *body, struct step jump, address_li
 }
 
 /* A table of whole addresses may as well hold functions, but one of offsets is a switch's. */
-static bool is_switch(const struct code_part *part, const struct step *jump)
+static bool is_switch(const struct code_part *part, const struct insn *jump)
 {
-	for (size_t back = 2; back <= TABLE_LOOKBACK && jump >= part->steps.items + back; back++)
+	for (size_t back = 2; back <= TABLE_LOOKBACK && jump >= part->insns.items + back; back++)
 		if ((jump - back)->traits.loads_offset && !jump->traits.may_fault)
 			return true;
 	return false;
 }
 
 static void note_indirect_jump(struct function_body *body, const struct code_part *part,
-			       struct step *jump)
+			       struct insn *jump)
 {
 	u32 rule = rule_at(body->binary, jump->plain.address);
 
@@ -160,28 +160,28 @@ static void note_indirect_jump(struct function_body *body, const struct code_par
 static bool follow(struct function_body *body, u64 address, address_list *pending)
 {
 	struct code_part *part = part_holding(body, address);
-	struct step *step = step_at(part, address), *last = vec_last(&part->steps);
+	struct insn *insn = insn_at(part, address), *last = vec_last(&part->insns);
 	bool hides_paths = false;
-	auto_vec VEC(struct step) jumps = {0};
-	bool is_sound = step;
+	auto_vec VEC(struct insn) jumps = {0};
+	bool is_sound = insn;
 
-	for (; step && step <= last && !step->is_reached; step++) {
-		step->is_reached = true;
-		if (is_direct_jump(step))
-			vec_push(&jumps, *step);
-		if (step->plain.flow == FLOW_INDIRECT_JUMP)
-			note_indirect_jump(body, part, step);
+	for (; insn && insn <= last && !insn->is_reached; insn++) {
+		insn->is_reached = true;
+		if (is_direct_jump(insn))
+			vec_push(&jumps, *insn);
+		if (insn->plain.flow == FLOW_INDIRECT_JUMP)
+			note_indirect_jump(body, part, insn);
 		hides_paths |=
-			step->plain.flow == FLOW_CALL || step->plain.flow == FLOW_INDIRECT_JUMP;
-		if (!falls_through(step))
+			insn->plain.flow == FLOW_CALL || insn->plain.flow == FLOW_INDIRECT_JUMP;
+		if (!falls_through(insn))
 			break;
 	}
 	/* No jump that we can see leads to a case of a switch, or to a handler of exceptions. */
 	if (hides_paths && !part->is_all_reached) {
 		part->is_all_reached = true;
-		for (step = part->steps.items; step < last; step++)
-			if (!falls_through(step))
-				vec_push(pending, step[1].plain.address);
+		for (insn = part->insns.items; insn < last; insn++)
+			if (!falls_through(insn))
+				vec_push(pending, insn[1].plain.address);
 	}
 	/* This moves the parts. */
 	vec_for_each(jump, &jumps)
@@ -208,26 +208,26 @@ bool function_body_init(struct function_body *body, const struct binary *binary,
 void function_body_deinit(struct function_body *body)
 {
 	vec_for_each(part, &body->parts)
-		vec_deinit(&part->steps);
+		vec_deinit(&part->insns);
 	vec_deinit(&body->parts);
 	vec_deinit(&body->tail_calls);
 }
 
-const struct step *step_ending_at(struct function_body *body, const struct binary *binary, u64 end)
+const struct insn *insn_ending_at(struct function_body *body, const struct binary *binary, u64 end)
 {
 	if (!function_body_init(body, binary, function_around(binary, end - 1).start))
 		return NULL;
 
-	const struct step *step = vec_floor(&body->parts.items->steps, end - 1);
+	const struct insn *insn = vec_floor(&body->parts.items->insns, end - 1);
 
-	return step && step->plain.address + step->plain.size == end ? step : NULL;
+	return insn && insn->plain.address + insn->plain.size == end ? insn : NULL;
 }
 
-struct data_flow data_flow_of(const struct function_body *body, const struct step *step)
+struct data_flow data_flow_of(const struct function_body *body, const struct insn *insn)
 {
 	auto_buffer struct buffer storage = {0};
 
 	return decode_data_flow(
-		elf_file_read(body->binary->elf, step->plain.address, DATA_FLOW_REACH, &storage),
-		step->plain.address);
+		elf_file_read(body->binary->elf, insn->plain.address, DATA_FLOW_REACH, &storage),
+		insn->plain.address);
 }

@@ -9,7 +9,7 @@
 #include "binary/pointers.h"
 #include "process/binary.h"
 
-struct step {
+struct insn {
 	struct instruction plain;
 	struct instruction_traits traits;
 	bool is_target;	 /* of a jump within the function */
@@ -19,14 +19,14 @@ struct step {
 
 struct code_part {
 	struct address_range range;
-	VEC(struct step) steps;
+	VEC(struct insn) insns;
 	bool is_all_reached;
 };
 
 /* A jump to another function. */
 struct tail_call {
 	u64 target;
-	struct step step;
+	struct insn insn;
 };
 
 struct function_body {
@@ -50,23 +50,23 @@ void function_body_deinit(struct function_body *body);
 /* The function, or the part of one, that holds the address. Empty if none is known. */
 struct address_range function_around(const struct binary *binary, u64 address);
 /* NULL unless an instruction begins there. */
-struct step *step_at(const struct code_part *part, u64 address);
+struct insn *insn_at(const struct code_part *part, u64 address);
 /* Initializes the body around it. NULL unless an instruction ends there. */
-const struct step *step_ending_at(struct function_body *body, const struct binary *binary, u64 end);
-struct data_flow data_flow_of(const struct function_body *body, const struct step *step);
+const struct insn *insn_ending_at(struct function_body *body, const struct binary *binary, u64 end);
+struct data_flow data_flow_of(const struct function_body *body, const struct insn *insn);
 /* The unwind rule there, if the binary's table has been loaded. */
 u32 rule_at(const struct binary *binary, u64 address);
 /* The name of what a PLT entry leads to, with its "@plt", or NULL if there is no such entry. */
 const char *import_at(const struct binary *binary, u64 address);
 
-static inline bool is_direct_jump(const struct step *step)
+static inline bool is_direct_jump(const struct insn *insn)
 {
-	return step->plain.flow == FLOW_JUMP || step->plain.flow == FLOW_BRANCH;
+	return insn->plain.flow == FLOW_JUMP || insn->plain.flow == FLOW_BRANCH;
 }
 
-static inline bool falls_through(const struct step *step)
+static inline bool falls_through(const struct insn *insn)
 {
-	return step->plain.flow <= FLOW_BRANCH;
+	return insn->plain.flow <= FLOW_BRANCH;
 }
 
 /* Returns false if it is not in the list yet, and there is no room for it. */
@@ -76,5 +76,5 @@ bool add_address(address_list *list, u64 address, size_t limit);
 /* Where the function has nothing of its own on the stack. */
 static inline bool is_empty_frame(u32 rule)
 {
-	return rule_kind(rule) == RULE_SP && rule_offset(rule) == 8 + LEVEL_FROM_SP;
+	return rule_kind(rule) == RULE_SP && rule_offset(rule) == 8 + PROBE_CFA_FROM_SP;
 }

@@ -13,73 +13,72 @@ static struct leeway leeway_for(const struct hook *hook)
 {
 	struct leeway leeway = {.passes_faults = true, .passes_joins = hook->may_repeat};
 
-	for (const struct reading *reading = hook->readings;
-	     reading < hook->readings + MAX_SITE_READINGS; reading++)
-		if (reading->value.kind >= OPERAND_REGISTER && reading->value.base < REGISTER_PC)
-			leeway.kept_registers |= 1U << reading->value.base;
+	for (const struct fetch_arg *arg = hook->args; arg < hook->args + MAX_SITE_ARGS; arg++)
+		if (arg->value.kind >= OPERAND_REGISTER && arg->value.base < REGISTER_PC)
+			leeway.kept_registers |= 1U << arg->value.base;
 	leeway.kept_registers |= hook->selector.kind ? 1U << hook->selector.base : 0;
 	return leeway;
 }
 
-static struct subject *add_subject(struct hook_planning *planning, u64 code, u64 key)
+static struct probe_target *add_target(struct hook_planning *planning, u64 code, u64 key)
 {
 	auto_buffer struct buffer storage = {0};
-	struct subject *subject =
-		plan_add_subject(planning->plan, planning->binary,
-				 function_name_at(planning->binary, code, &storage), key);
+	struct probe_target *target =
+		plan_add_target(planning->plan, planning->binary,
+				function_name_at(planning->binary, code, &storage), key);
 
-	subject->is_mark = true;
-	return subject;
+	target->is_mark = true;
+	return target;
 }
 
-static void add_site(struct hook_planning *planning, struct subject *subject, enum probe_role role,
-		     struct site site, const struct hook *hook)
+static void add_site(struct hook_planning *planning, struct probe_target *target,
+		     enum probe_role role, struct site site, const struct hook *hook)
 {
 	if (hook->selector.kind)
-		site.level = hook->selector;
+		site.cfa = hook->selector;
 
 	struct planned_site *planned =
-		plan_add_site(planning->plan, planning->binary, subject, role, site);
+		plan_add_site(planning->plan, planning->binary, target, role, site);
 
 	planned->owner = planning->owner;
 	planned->hook = hook->number;
 	planned->probe.flags = hook->flags;
 	planned->probe.ignored_when = hook->ignored_when;
 	planned->probe.unlabelled_when = hook->unlabelled_when;
-	subject->entry_cost = max_u64(subject->entry_cost,
-				      site.cost == COST_STEPPED ? COST_STEPPED : COST_EMULATED);
-	for (size_t i = 0; i < MAX_SITE_READINGS && hook->readings[i].value.kind; i++)
-		plan_add_reading(planning->plan, hook->readings[i]);
+	target->entry_cost = max_u64(target->entry_cost,
+				     site.cost == COST_STEPPED ? COST_STEPPED : COST_EMULATED);
+	for (size_t i = 0; i < MAX_SITE_ARGS && hook->args[i].value.kind; i++)
+		plan_add_arg(planning->plan, hook->args[i]);
 }
 
 void plan_entry_hook(struct hook_planning *planning, u64 entry, u64 key, const struct hook *hook)
 {
-	struct subject *subject = add_subject(planning, entry, key);
+	struct probe_target *target = add_target(planning, entry, key);
 	auto_body struct function_body body = {0};
 
 	if (function_body_init(&body, planning->binary, entry))
-		add_site(planning, subject, PROBE_HOOK, find_entry(&body, leeway_for(hook)), hook);
+		add_site(planning, target, PROBE_HOOK, find_entry(&body, leeway_for(hook)), hook);
 	else
-		subject->refusal = UNDECODABLE;
+		target->refusal = UNDECODABLE;
 }
 
 void plan_hook_at(struct hook_planning *planning, const struct function_body *body,
-		  const struct step *step, u64 key, const struct hook *hook)
+		  const struct insn *insn, u64 key, const struct hook *hook)
 {
-	add_site(planning, add_subject(planning, body->entry, key), PROBE_HOOK,
-		 find_site_from(body, step, leeway_for(hook)), hook);
+	add_site(planning, add_target(planning, body->entry, key), PROBE_HOOK,
+		 find_site_from(body, insn, leeway_for(hook)), hook);
 }
 
-static void add_returns(struct hook_planning *planning, struct subject *subject,
+static void add_returns(struct hook_planning *planning, struct probe_target *target,
 			const struct function_body *body, enum probe_role role,
 			const struct hook *hook)
 {
 	auto_vec site_list sites = {0};
 
 	if (!find_exits(body, leeway_for(hook), &sites))
-		subject->refusal = "one of its returns cannot be probed";
+		target->refusal = "one of its returns cannot be probed";
 	vec_for_each(site, &sites)
-		add_site(planning, subject, role, *site, hook);
+		add_site(planning, target, role, *site, hook);
 }
 
 void plan_return_hook(struct hook_planning *planning, u64 entry, const struct hook *hook)
@@ -87,7 +86,7 @@ void plan_return_hook(struct hook_planning *planning, u64 entry, const struct ho
 	auto_body struct function_body body = {0};
 
 	if (function_body_init(&body, planning->binary, entry))
-		add_returns(planning, add_subject(planning, entry, entry), &body, PROBE_HOOK, hook);
+		add_returns(planning, add_target(planning, entry, entry), &body, PROBE_HOOK, hook);
 }
 
 /* The kernel would put a breakpoint, and raise a counter, wherever a note said. */
@@ -109,7 +108,7 @@ static bool is_sound(const struct elf_file *file, const struct usdt *usdt, u64 *
 struct planned_site *plan_usdt(struct plan *plan, const struct binary *binary,
 			       const struct usdt *usdt, const char *arguments, enum probe_role role)
 {
-	struct subject *subject = plan_add_subject(plan, binary, usdt->name, usdt->address);
+	struct probe_target *target = plan_add_target(plan, binary, usdt->name, usdt->address);
 	bool has_variable = *arguments == 'V';
 	struct site site = {usdt->address,
 			    has_variable ? usdt->arguments->place
@@ -117,23 +116,23 @@ struct planned_site *plan_usdt(struct plan *plan, const struct binary *binary,
 			    COST_EMULATED, CONDITION_ALWAYS};
 	u64 semaphore_offset;
 
-	subject->is_mark = true;
-	if (usdt->argument_count != strlen(arguments) || site.level.kind != OPERAND_REGISTER ||
+	target->is_mark = true;
+	if (usdt->argument_count != strlen(arguments) || site.cfa.kind != OPERAND_REGISTER ||
 	    !is_sound(binary->elf, usdt, &semaphore_offset)) {
-		subject->refusal =
+		target->refusal =
 			"its note is damaged, or was made by another version of profbpf.h";
 		return NULL;
 	}
 
-	struct planned_site *planned = plan_add_site(plan, binary, subject, role, site);
+	struct planned_site *planned = plan_add_site(plan, binary, target, role, site);
 
 	planned->semaphore_offset = semaphore_offset;
 	for (size_t i = has_variable; i < usdt->argument_count; i++)
-		plan_add_reading(plan,
-				 (struct reading){usdt->arguments[i].place,
-						  .form = arguments[i] == 'T'	? READ_STRING
-							  : arguments[i] == 'F' ? READ_STRING_ONCE
-										: READ_VALUE});
+		plan_add_arg(plan,
+			     (struct fetch_arg){usdt->arguments[i].place,
+						.form = arguments[i] == 'T'   ? READ_STRING
+							: arguments[i] == 'F' ? READ_STRING_ONCE
+									      : READ_VALUE});
 	return planned;
 }
 
@@ -158,54 +157,53 @@ static bool can_follow(const struct binary *binary, u64 target, address_list *ca
 	       add_address(callees, target, MAX_TAIL_CALLEES);
 }
 
-static void add_ends(struct hook_planning *planning, struct subject *subject,
+static void add_ends(struct hook_planning *planning, struct probe_target *target,
 		     const struct function_body *body, const struct span_hooks *hooks,
 		     address_list *callees)
 {
-	add_returns(planning, subject, body, PROBE_SPAN_END, &hooks->end);
+	add_returns(planning, target, body, PROBE_SPAN_END, &hooks->end);
 	if (body->toolchain->has_no_tail_calls)
 		return;
 	vec_for_each(call, &body->tail_calls)
 		if (!hooks->follows_tail_calls ||
 		    !can_follow(planning->binary, call->target, callees))
-			add_site(planning, subject, PROBE_SPAN_END, site_at_jump(&call->step),
+			add_site(planning, target, PROBE_SPAN_END, site_at_jump(&call->insn),
 				 &hooks->end);
 	/* With an index, it is rather a switch. */
-	for_each_step(step, body)
-		if (step->may_leave && !data_flow_of(body, step).has_index)
-			add_site(planning, subject, PROBE_SPAN_END, site_at_jump(step),
-				 &hooks->end);
+	for_each_insn(insn, body)
+		if (insn->may_leave && !data_flow_of(body, insn).has_index)
+			add_site(planning, target, PROBE_SPAN_END, site_at_jump(insn), &hooks->end);
 }
 
 static struct site within_frame(const struct binary *binary, struct site site)
 {
 	u32 rule = rule_at(binary, site.address);
 
-	site.level = register_plus(rule_kind(rule) == RULE_SP ? REGISTER_SP : REGISTER_BP,
-				   (i32)(rule_offset(rule) - sizeof(u64)));
+	site.cfa = register_plus(rule_kind(rule) == RULE_SP ? REGISTER_SP : REGISTER_BP,
+				 (i32)(rule_offset(rule) - sizeof(u64)));
 	if (rule_kind(rule) != RULE_SP && rule_kind(rule) != RULE_BP)
 		site.cost = COST_REFUSED;
 	return site;
 }
 
 void plan_span(struct hook_planning *planning, const struct function_body *body,
-	       const struct step *step, u64 key, const struct span_hooks *hooks)
+	       const struct insn *insn, u64 key, const struct span_hooks *hooks)
 {
-	struct subject *subject = add_subject(planning, body->entry, key);
+	struct probe_target *target = add_target(planning, body->entry, key);
 	struct leeway leeway = leeway_for(&hooks->begin);
 	auto_vec address_list callees = {0};
 
-	add_site(planning, subject, PROBE_SPAN_BEGIN,
-		 step ? within_frame(planning->binary, find_site_from(body, step, leeway))
+	add_site(planning, target, PROBE_SPAN_BEGIN,
+		 insn ? within_frame(planning->binary, find_site_from(body, insn, leeway))
 		      : find_entry(body, leeway),
 		 &hooks->begin);
 	vec_push(&callees, body->entry);
-	add_ends(planning, subject, body, hooks, &callees);
+	add_ends(planning, target, body, hooks, &callees);
 	for (size_t i = 1; i < callees.count; i++) {
 		auto_body struct function_body callee = {0};
 
 		function_body_init(&callee, planning->binary, callees.items[i]);
-		add_ends(planning, subject, &callee, hooks, &callees);
+		add_ends(planning, target, &callee, hooks, &callees);
 	}
 }
 
@@ -213,29 +211,29 @@ void plan_triggers(struct plan *plan, const struct binary *binary, const match_l
 		   enum site_flag flag)
 {
 	vec_for_each(match, matches) {
-		struct subject *subject =
-			plan_add_subject(plan, binary, match->name, match->address);
+		struct probe_target *target =
+			plan_add_target(plan, binary, match->name, match->address);
 		auto_body struct function_body body = {0};
 
-		subject->refusal = match->refusal;
-		if (!subject->refusal && !function_body_init(&body, binary, match->address))
-			subject->refusal = UNDECODABLE;
-		if (subject->refusal)
+		target->refusal = match->refusal;
+		if (!target->refusal && !function_body_init(&body, binary, match->address))
+			target->refusal = UNDECODABLE;
+		if (target->refusal)
 			continue;
 
 		struct site entry = find_entry(&body, (struct leeway){.passes_faults = true});
 
-		subject->is_mark = true;
-		subject->entry_cost = entry.cost;
-		plan_add_site(plan, binary, subject, PROBE_TRIGGER, entry)->probe.flags = flag;
+		target->is_mark = true;
+		target->entry_cost = entry.cost;
+		plan_add_site(plan, binary, target, PROBE_TRIGGER, entry)->probe.flags = flag;
 	}
 }
 
-const char *callee_of(const struct function_body *body, const struct step *step)
+const char *callee_of(const struct function_body *body, const struct insn *insn)
 {
-	bool is_call = step->plain.flow == FLOW_CALL || step->plain.flow == FLOW_JUMP;
+	bool is_call = insn->plain.flow == FLOW_CALL || insn->plain.flow == FLOW_JUMP;
 	const struct symbol *symbol =
-		is_call ? symbols_at(&body->binary->symbols, step->plain.target) : NULL;
+		is_call ? symbols_at(&body->binary->symbols, insn->plain.target) : NULL;
 
 	return symbol ? symbol->name : NULL;
 }

@@ -12,11 +12,11 @@
 
 struct hook {
 	int number;
-	u32 flags;				    /* enum site_flag */
-	struct reading readings[MAX_SITE_READINGS]; /* up to the first without an operand */
+	u32 flags;			      /* enum site_flag */
+	struct fetch_arg args[MAX_SITE_ARGS]; /* up to the first without an operand */
 	/* So it may move into a loop, such as one that retries an atomic operation. */
 	bool may_repeat;
-	/* The low bits of this register pick a bit of the masks, here and in the readings. */
+	/* The low bits of this register pick a bit of the masks, here and in the fetch args. */
 	struct operand selector;
 	u16 ignored_when, unlabelled_when;
 };
@@ -37,18 +37,18 @@ struct hook_planning {
 /* False if it cannot be read. */
 bool load_for_hooks(struct hook_planning *planning);
 
-/* In these, `key` becomes the address of the sites' subject. */
+/* In these, `key` becomes the address of the sites' probe target. */
 
 /* At the start of a function. */
 void plan_entry_hook(struct hook_planning *planning, u64 entry, u64 key, const struct hook *hook);
 /* At an instruction, or a moment after it. */
 void plan_hook_at(struct hook_planning *planning, const struct function_body *body,
-		  const struct step *step, u64 key, const struct hook *hook);
+		  const struct insn *insn, u64 key, const struct hook *hook);
 /* Where a function returns. */
 void plan_return_hook(struct hook_planning *planning, u64 entry, const struct hook *hook);
 /*
- * Its readings are its arguments. There is a letter for each: a Variable whose address stands for
- * the level, a Text, a File, or a Number. NULL if the note is not as they say.
+ * Its fetch args are its arguments. There is a letter for each: a Variable whose address stands for
+ * the CFA, a Text, a File, or a Number. NULL if the note is not as they say.
  */
 struct planned_site *plan_usdt(struct plan *plan, const struct binary *binary,
 			       const struct usdt *usdt, const char *arguments,
@@ -57,17 +57,17 @@ void plan_usdt_hook(struct hook_planning *planning, const struct usdt *usdt, con
 		    int number, u32 flags);
 
 /*
- * A span lasts from a place in a function until that returns. The first reading at its beginning is
- * REGISTER_CARRIED at its end, and both have the same level.
+ * A span lasts from a place in a function until that returns. The first fetch arg at its beginning
+ * is REGISTER_CARRIED at its end, and both have the same CFA.
  */
 struct span_hooks {
 	struct hook begin, end;
 	bool follows_tail_calls; /* within the file. Any other tail call ends it */
 };
 
-/* From `step`, or with NULL from the entry. */
+/* From `insn`, or with NULL from the entry. */
 void plan_span(struct hook_planning *planning, const struct function_body *body,
-	       const struct step *step, u64 key, const struct span_hooks *hooks);
+	       const struct insn *insn, u64 key, const struct span_hooks *hooks);
 
 /* `flag` is SITE_STARTS or SITE_STOPS. */
 void plan_triggers(struct plan *plan, const struct binary *binary, const match_list *matches,
@@ -75,18 +75,18 @@ void plan_triggers(struct plan *plan, const struct binary *binary, const match_l
 
 bool elf_file_has_text(const struct elf_file *file, const char *text);
 /* The symbol of what a direct call or tail call leads to, or NULL. */
-const char *callee_of(const struct function_body *body, const struct step *step);
+const char *callee_of(const struct function_body *body, const struct insn *insn);
 
-#define for_each_step(step, body)           \
+#define for_each_insn(insn, body)           \
 	vec_for_each(part_, &(body)->parts) \
-		vec_for_each(step, &part_->steps)
+		vec_for_each(insn, &part_->insns)
 
 static inline struct operand register_plus(enum machine_register base, i32 offset)
 {
 	return (struct operand){OPERAND_REGISTER, base, offset};
 }
 
-/* The same, for initializers. The last two may name an earlier reading as RESULT(n). */
+/* The same, for initializers. The last two may name an earlier fetch arg as RESULT(n). */
 // clang-format off
 #define VALUE_OF(base) {OPERAND_REGISTER, base}
 #define WORD_AT(base, offset) {OPERAND_MEMORY, base, offset}

@@ -2,10 +2,10 @@
 
 void plan_deinit(struct plan *plan)
 {
-	vec_for_each(subject, &plan->subjects) {
-		signature_deinit(&(*subject)->signature);
-		free((*subject)->name);
-		free(*subject);
+	vec_for_each(target, &plan->targets) {
+		signature_deinit(&(*target)->signature);
+		free((*target)->name);
+		free(*target);
 	}
 	map_for_each_pointer(struct planned_place, place, &plan->places) {
 		free(place->name);
@@ -18,44 +18,45 @@ void plan_deinit(struct plan *plan)
 		free(*note);
 	map_deinit(&plan->places);
 	vec_deinit(&plan->notes);
-	vec_deinit(&plan->subjects);
+	vec_deinit(&plan->targets);
 	vec_deinit(&plan->sites);
-	vec_deinit(&plan->readings);
+	vec_deinit(&plan->args);
 }
 
-struct subject *plan_add_subject(struct plan *plan, const struct binary *binary, const char *name,
-				 u64 address)
+struct probe_target *plan_add_target(struct plan *plan, const struct binary *binary,
+				     const char *name, u64 address)
 {
-	struct subject *subject = NEW(struct subject);
+	struct probe_target *target = NEW(struct probe_target);
 
-	subject->name = xstrdup(name);
-	subject->address = address;
-	elf_file_offset_of(binary->elf, address, &subject->offset);
-	vec_push(&plan->subjects, subject);
-	return subject;
+	target->name = xstrdup(name);
+	target->address = address;
+	elf_file_offset_of(binary->elf, address, &target->offset);
+	vec_push(&plan->targets, target);
+	return target;
 }
 
 struct planned_site *plan_add_site(struct plan *plan, const struct binary *binary,
-				   struct subject *subject, enum probe_role role, struct site site)
+				   struct probe_target *target, enum probe_role role,
+				   struct site site)
 {
 	struct planned_site planned = {
 		.address = site.address,
-		.probe = {site.level, .first_reading = plan->readings.count, .role = role,
-			  .cost = site.cost, .condition = site.condition},
-		.subject = subject,
+		.probe = {site.cfa, .first_arg = plan->args.count, .role = role, .cost = site.cost,
+			  .condition = site.condition},
+		.target = target,
 	};
 
 	if (site.cost == COST_REFUSED ||
 	    !elf_file_offset_of(binary->elf, site.address, &planned.offset))
-		subject->refusal = "it has no instruction that is safe to probe";
+		target->refusal = "it has no instruction that is safe to probe";
 	vec_push(&plan->sites, planned);
 	return vec_last(&plan->sites);
 }
 
-void plan_add_reading(struct plan *plan, struct reading reading)
+void plan_add_arg(struct plan *plan, struct fetch_arg arg)
 {
-	vec_push(&plan->readings, reading);
-	vec_last(&plan->sites)->probe.reading_count++;
+	vec_push(&plan->args, arg);
+	vec_last(&plan->sites)->probe.arg_count++;
 }
 
 void plan_add_place(struct plan *plan, u64 key, struct source_frame source)
@@ -75,7 +76,7 @@ static int compare_purposes(const struct planned_site *a, const struct planned_s
 	return COMPARE(a->probe.role, b->probe.role) ?: COMPARE(a->address, b->address) ?:
 	       COMPARE(a->is_return, b->is_return) ?: COMPARE(a->probe.condition, b->probe.condition) ?:
 	       COMPARE(a->return_address, b->return_address) ?: COMPARE(a->hook, b->hook) ?:
-(a->probe.role == PROBE_HOOK ? COMPARE(a->subject->address, b->subject->address) : 0);
+(a->probe.role == PROBE_HOOK ? COMPARE(a->target->address, b->target->address) : 0);
 }
 
 /* Exits go in before entries, so that no call begins whose end would be missed. */
@@ -84,7 +85,7 @@ static int compare_sites(const void *left, const void *right)
 	const struct planned_site *a = left, *b = right;
 
 	return compare_purposes(a, b) ?: COMPARE(a->is_foreign, b->is_foreign) ?:
-	       COMPARE(a->subject->address, b->subject->address);
+	       COMPARE(a->target->address, b->target->address);
 }
 
 void plan_finish(struct plan *plan)
@@ -96,12 +97,12 @@ void plan_finish(struct plan *plan)
 	vec_for_each(site, &plan->sites) {
 		struct planned_site *last = kept ? &plan->sites.items[kept - 1] : NULL;
 
-		if (site->subject->refusal)
+		if (site->target->refusal)
 			continue;
 		if (last && !compare_purposes(site, last)) {
 			last->probe.flags |= site->probe.flags;
-			if (site->subject != last->subject)
-				vec_push(&last->sharers, site->subject);
+			if (site->target != last->target)
+				vec_push(&last->sharers, site->target);
 			continue;
 		}
 		if (!site->is_return && map_get(&paid, site->address))

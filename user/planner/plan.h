@@ -10,7 +10,7 @@
 enum ending { ENDS_AT_SITES, ENDS_BY_RETURN_PROBE, ENDS_IN_CALLERS };
 
 /* What some probes are there for: a function, or one mark in a program's source. */
-struct subject {
+struct probe_target {
 	char *name;
 	u64 address;
 	u64 offset;	     /* of that in the file */
@@ -22,7 +22,7 @@ struct subject {
 	bool is_also_inlined;	  /* so that some of its calls pass no probe */
 	bool is_reentered;	  /* a loop of its own can lead back to its entry site */
 	bool has_tail_calls;
-	bool needs_landings;
+	bool needs_return_sites;
 	bool is_mark;		    /* it is a single place, which has no end */
 	bool is_taken_off;	    /* for --max-overhead. Only the probes' thread may look */
 	struct signature signature; /* empty unless statements are wanted */
@@ -31,21 +31,21 @@ struct subject {
 struct planned_site {
 	u64 address;
 	u64 offset, semaphore_offset; /* in the file */
-	struct probe_site probe;      /* its readings count from the plan's first */
-	struct subject *subject;
-	VEC(struct subject *) sharers; /* others that need it too, such as tail callers */
-	u8 feature;		       /* the index of the one whose decoder gets its hits */
+	struct probe_site probe;      /* its fetch args count from the plan's first */
+	struct probe_target *target;
+	VEC(struct probe_target *) sharers; /* others that need it too, such as tail callers */
+	u8 feature;			    /* the index of the one whose decoder gets its hits */
 	bool is_return;
-	bool is_foreign; /* an exit in a function to which the subject makes a tail call */
+	bool is_foreign; /* an exit in a function to which the probe target makes a tail call */
 	/* By these its feature knows its hits. */
 	const void *owner;
 	int hook;
-	/* Of a landing. */
+	/* Of a return site. */
 	u64 return_address;
 	bool is_exclusive;
 };
 
-/* What one of a site's readings gave. */
+/* What one of a site's fetch args gave. */
 struct read_value {
 	u64 value;
 	struct bytes text; /* its data is NULL if none was read */
@@ -61,9 +61,9 @@ struct planned_place {
 /* A zeroed one is empty. */
 struct plan {
 	const struct plan_type *type;
-	VEC(struct subject *) subjects;
+	VEC(struct probe_target *) targets;
 	VEC(struct planned_site) sites;
-	VEC(struct reading) readings;
+	VEC(struct fetch_arg) args;
 	struct map places;
 	VEC(char *) notes;	 /* what the file hides, each to follow its name */
 	bool has_unseen;	 /* among that is what it was made to see */
@@ -71,13 +71,14 @@ struct plan {
 };
 
 void plan_deinit(struct plan *plan);
-struct subject *plan_add_subject(struct plan *plan, const struct binary *binary, const char *name,
-				 u64 address);
+struct probe_target *plan_add_target(struct plan *plan, const struct binary *binary,
+				     const char *name, u64 address);
 /* The result is valid until the next is added. */
 struct planned_site *plan_add_site(struct plan *plan, const struct binary *binary,
-				   struct subject *subject, enum probe_role role, struct site site);
+				   struct probe_target *target, enum probe_role role,
+				   struct site site);
 /* To the latest site. */
-void plan_add_reading(struct plan *plan, struct reading reading);
+void plan_add_arg(struct plan *plan, struct fetch_arg arg);
 /* Copies the strings. */
 void plan_add_place(struct plan *plan, u64 key, struct source_frame source);
 /* NULL if there is none. */
@@ -89,6 +90,7 @@ static inline const struct planned_place *plan_place(const struct plan *plan, u6
 #define plan_note(plan, ...) vec_push(&(plan)->notes, xasprintf(__VA_ARGS__))
 
 /*
- * Drops repeats and the sites of refused subjects, and puts the rest in the order to attach them.
+ * Drops repeats and the sites of refused probe targets, and puts the rest in the order to attach
+ * them.
  */
 void plan_finish(struct plan *plan);

@@ -35,7 +35,7 @@ static bool has_string(u32 pid, const char *file, const char *start, const char 
 	return false;
 }
 
-bool is_told_to_move_text(u32 pid)
+bool is_configured_to_move_text(u32 pid)
 {
 	return has_string(pid, "cmdline", "--use-largepages=", "=on") ||
 	       has_string(pid, "cmdline", "--use-largepages=", "=silent") ||

@@ -22,4 +22,4 @@ bool may_switch_stacks(const struct binary *binary);
  * is Node's flag, or the setting of libhugetlbfs or of Intel's preloaded library.
  */
 bool may_move_own_text(const struct binary *binary);
-bool is_told_to_move_text(u32 pid);
+bool is_configured_to_move_text(u32 pid);

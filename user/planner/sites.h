@@ -10,7 +10,7 @@
 
 struct site {
 	u64 address; /* 0 if there is none */
-	struct operand level;
+	struct operand cfa;
 	u8 cost, condition;
 };
 
@@ -30,15 +30,15 @@ struct site find_entry(const struct function_body *body, struct leeway leeway);
 struct site find_entry_for_return(const struct function_body *body, struct leeway leeway);
 
 /* That of a call whose frame has that height, beyond what the call itself has pushed. */
-static inline struct operand level_at_height(i32 height)
+static inline struct operand cfa_at_height(i32 height)
 {
-	return (struct operand){OPERAND_REGISTER, REGISTER_SP, height + LEVEL_FROM_SP};
+	return (struct operand){OPERAND_REGISTER, REGISTER_SP, height + PROBE_CFA_FROM_SP};
 }
 
 /* On a jump that leaves the function. It holds only if the jump is taken. */
-static inline struct site site_at_jump(const struct step *jump)
+static inline struct site site_at_jump(const struct insn *jump)
 {
-	return (struct site){jump->plain.address, level_at_height(0), jump->traits.cost,
+	return (struct site){jump->plain.address, cfa_at_height(0), jump->traits.cost,
 			     jump->traits.condition};
 }
 
@@ -49,23 +49,24 @@ static inline struct site return_probe_site(u64 address)
 		address, {OPERAND_REGISTER, REGISTER_SP, -8}, COST_RETURN, CONDITION_ALWAYS};
 }
 
-/* From any instruction of the body on. Its level means nothing. */
-struct site find_site_from(const struct function_body *body, const struct step *step,
+/* From any instruction of the body on. Its CFA means nothing. */
+struct site find_site_from(const struct function_body *body, const struct insn *insn,
 			   struct leeway leeway);
 
 static inline bool jumps_to_entry(const struct function_body *body)
 {
-	return step_at(body->parts.items, body->entry)->is_target;
+	return insn_at(body->parts.items, body->entry)->is_target;
 }
 
 /* Appends sites of which exactly one holds on each return. False if some return can have none. */
 bool find_exits(const struct function_body *body, struct leeway leeway, site_list *exits);
 
-struct landing {
+struct return_site {
 	struct site site;
 	u64 return_address;
 	bool is_exclusive; /* only the return of one fixed function leads there */
 };
 
 /* A site that follows the call which returns to that address. */
-struct landing find_landing(const struct binary *binary, u64 return_address, struct leeway leeway);
+struct return_site find_return_site(const struct binary *binary, u64 return_address,
+				    struct leeway leeway);

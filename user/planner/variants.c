@@ -97,14 +97,14 @@ static bool follow_chooser(struct search *search, u64 entry)
 		function_body_init(&body, search->binary, entry) && !body.has_indirect_tail_call;
 
 	vec_for_each(part, &body.parts) {
-		vec_for_each(step, &part->steps) {
-			struct data_flow flow = data_flow_of(&body, step);
+		vec_for_each(insn, &part->insns) {
+			struct data_flow flow = data_flow_of(&body, insn);
 
-			if (step->plain.flow == FLOW_CALL)
-				is_plain &= follow_call(search, step->plain.target,
+			if (insn->plain.flow == FLOW_CALL)
+				is_plain &= follow_call(search, insn->plain.target,
 							flow.loaded_from, &search->callees);
-			else if (step->plain.flow == FLOW_NEXT)
-				is_plain &= follow_addresses(search, step->plain.target, flow);
+			else if (insn->plain.flow == FLOW_NEXT)
+				is_plain &= follow_addresses(search, insn->plain.target, flow);
 		}
 	}
 	vec_for_each(call, &body.tail_calls)

@@ -13,9 +13,9 @@
 
 const volatile bool follows_runs = false;
 
-/* The level of a thread's outermost run. */
+/* The CFA of a thread's outermost run. */
 struct thread_run {
-	__u64 tid, level;
+	__u64 tid, cfa;
 };
 
 static struct thread_run thread_runs[RUN_SLOTS];
@@ -34,12 +34,12 @@ static __always_inline __u32 follow_run(struct task_struct *task, const struct p
 		return 0;
 
 	__u32 tid = task->pid;
-	__u64 level = record->level;
+	__u64 cfa = record->cfa;
 	struct thread_run *run = &thread_runs[tid % RUN_SLOTS];
-	bool is_outermost = run->tid != tid || level >= run->level;
+	bool is_outermost = run->tid != tid || cfa >= run->cfa;
 
 	if (is_outermost && (site->role == PROBE_SPAN_BEGIN || site->flags & SITE_BEGINS_RUN))
-		*run = (struct thread_run){tid, level};
+		*run = (struct thread_run){tid, cfa};
 	else if (run->tid == tid &&
 		 ((is_outermost && site->role == PROBE_SPAN_END) || site->flags & SITE_ENDS_RUN))
 		run->tid = 0;

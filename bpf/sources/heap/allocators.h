@@ -18,7 +18,7 @@ const volatile bool follows_allocators = false;
 
 /* The outermost call of an allocator that a thread is in. */
 struct allocator_call {
-	__u64 level; /* 0 if there is none */
+	__u64 cfa; /* 0 if there is none */
 	__u64 size, result;
 	__u64 window;
 	__u32 site;
@@ -49,13 +49,13 @@ static __always_inline __u64 result_in(const saved_registers *registers,
 	return allocator_arguments_of(site)->block ? argument_at(registers, 1) : returned;
 }
 
-/* At the same level it is a tail call, unless the end of the last one went unseen. */
+/* At the same CFA it is a tail call, unless the end of the last one went unseen. */
 static __always_inline bool is_within(const struct allocator_call *call,
 				      const struct probe_record *record)
 {
 	return call->window == shared.probe_control.window &&
-	       (record->level < call->level ||
-		(record->level == call->level && record->site != call->site));
+	       (record->cfa < call->cfa ||
+		(record->cfa == call->cfa && record->site != call->site));
 }
 
 static __always_inline bool begin_allocating(struct allocator_call *call,
@@ -76,7 +76,7 @@ static __always_inline bool begin_allocating(struct allocator_call *call,
 	}
 	record->address = argument_at(registers, allocator_arguments_of(site)->block);
 	*call = (struct allocator_call){
-		record->level,
+		record->cfa,
 		size,
 		argument_at(registers, allocator_arguments_of(site)->result),
 		shared.probe_control.window,
@@ -90,9 +90,9 @@ static __always_inline bool end_allocating(struct allocator_call *call,
 					   const struct probe_site *site,
 					   struct probe_record *record)
 {
-	if (record->level != call->level || call->window != shared.probe_control.window)
+	if (record->cfa != call->cfa || call->window != shared.probe_control.window)
 		return false;
-	call->level = 0;
+	call->cfa = 0;
 	record->size = call->size;
 	if (!call->result)
 		record->address = result_in(registers, site);
@@ -125,7 +125,7 @@ static __always_inline bool is_worth_record(const saved_registers *registers,
 		return end_allocating(call, registers, site, record);
 	if (site->role != PROBE_THROWING)
 		return !is_within(call, record);
-	call->level = 0;
+	call->cfa = 0;
 	return false;
 }
 
@@ -140,7 +140,7 @@ static __always_inline bool follow_allocator(const saved_registers *registers,
 	if (!is_worth_record(registers, task, site, record))
 		return false;
 	if (site->role == PROBE_FREE || site->role == PROBE_ALLOCATING)
-		record->return_address = read_return_address(registers, record->level);
+		record->return_address = read_return_address(registers, record->cfa);
 	return true;
 }
 
@@ -150,7 +150,7 @@ static __always_inline void note_allocator_return(const saved_registers *registe
 						  const struct probe_record *record)
 {
 	if (follows_allocators && site->cost == COST_RETURN)
-		note_return(record->level, SAVED_PC(registers));
+		note_return(record->cfa, SAVED_PC(registers));
 	else if (follows_allocators && site->role == PROBE_ALLOCATING)
-		note_return(record->level, read_return_address(registers, record->level));
+		note_return(record->cfa, read_return_address(registers, record->cfa));
 }

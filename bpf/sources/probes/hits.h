@@ -4,10 +4,10 @@
 
 #include "capture/shared_stacks.h"
 #include "sources/probes/costs.h"
+#include "sources/probes/fetch_args.h"
 #include "sources/probes/hooks.h"
 #include "sources/probes/labels.h"
 #include "sources/probes/private_stack.h"
-#include "sources/probes/readings.h"
 #include "sources/probes/scratch.h"
 #include "sources/probes/slow_calls.h"
 #include "sources/probes/spans.h"
@@ -44,15 +44,15 @@ static __always_inline bool condition_holds(__u32 condition, const saved_registe
 	       (conditions_that_hold(registers) >> (condition >> 1 & 7) ^ condition) & 1;
 }
 
-/* Levels are in a register, or count from one. */
-static __always_inline __u64 read_level(const saved_registers *registers, struct operand level)
+/* CFAs are in a register, or count from one. */
+static __always_inline __u64 read_cfa(const saved_registers *registers, struct operand cfa)
 {
 	__u64 value = SAVED_SP(registers);
 
-	if (level.base != REGISTER_SP)
+	if (cfa.base != REGISTER_SP)
 		bpf_probe_read_kernel(&value, sizeof(value),
-				      (void *)registers + offset_of_register(level.base));
-	return value + level.offset;
+				      (void *)registers + offset_of_register(cfa.base));
+	return value + cfa.offset;
 }
 
 static __always_inline void pull_trigger(const struct probe_site *site, struct probe_record *record)
@@ -122,8 +122,8 @@ static __attribute__((noinline)) void send_pending(struct pending_record *pendin
 	pending->registers[REGISTER_CARRIED] =
 		site->role == PROBE_SPAN_END ? take_carried(place) : 0;
 	pending->count = 0;
-	for (__u32 i = 0; i < MAX_SITE_READINGS && i < site->reading_count; i++)
-		if (!take_reading(pending, site->first_reading + i, flags))
+	for (__u32 i = 0; i < MAX_SITE_ARGS && i < site->arg_count; i++)
+		if (!fetch_argument(pending, site->first_arg + i, flags))
 			break;
 	if (site->role == PROBE_SPAN_BEGIN)
 		carry(place, pending->registers[REGISTER_RESULTS]);
@@ -136,8 +136,8 @@ static __attribute__((noinline)) void send_pending(struct pending_record *pendin
 			      wakeup_for(&pending->record)))
 		return;
 	note_descriptions(pending);
-	if (!(flags & SITE_TOLD_ONCE))
-		site->flags |= SITE_TOLD_ONCE;
+	if (!(flags & SITE_SENT_ONCE))
+		site->flags |= SITE_SENT_ONCE;
 }
 
 /* Returns false if the hit is lost. It can do without a stack, but not without its labels. */
@@ -180,27 +180,27 @@ static __always_inline void send_in_detail(const saved_registers *registers,
 static __always_inline __u32 find_needs(const saved_registers *registers, struct task_struct *task,
 					const struct probe_site *site, struct probe_record *record)
 {
-	__u32 needs = site->reading_count ? NEEDS_READINGS : 0, pid = record->header.pid;
+	__u32 needs = site->arg_count ? NEEDS_ARGS : 0, pid = record->header.pid;
 	__u8 role = site->role;
 
 	if (site->flags & SITE_TAKES_STACK)
 		needs |= NEEDS_STACK;
 	if (role == PROBE_ENTER)
-		record->return_address = read_return_address(registers, record->level);
+		record->return_address = read_return_address(registers, record->cfa);
 	if (site->flags & SITE_ON_TASK_STACK) {
 		record->user_task = SAVED_TASK(registers);
-		record->level += TASK_TOP_LEVEL -
-				 read_word(&record->header, record->user_task + TASK_STACK_TOP);
+		record->cfa += TASK_TOP_CFA -
+			       read_word(&record->header, record->user_task + TASK_STACK_TOP);
 	}
 	if (role_begins(role))
-		note_call_start(record, site->subject);
+		note_call_start(record, site->target);
 	else if (role_ends(role) && note_call_end(record))
 		needs |= NEEDS_STACK;
 	for_each_hook(hooks, on_hit)
 		needs |= (*hooks)->on_hit(task, site, record);
 
 	bool takes_labels = site->flags & SITE_TAKES_LABELS &&
-			    !(site->unlabelled_when >> (record->level & 15) & 1);
+			    !(site->unlabelled_when >> (record->cfa & 15) & 1);
 
 	if ((role_begins(role) || role == PROBE_MARK || takes_labels) && may_have_labels(pid, task))
 		needs |= NEEDS_LABELS;
@@ -273,13 +273,13 @@ static __attribute__((noinline)) struct pending_record *begin_hit(saved_register
 		return NULL;
 	if (site->cost != COST_RETURN)
 		note_probed_instruction(SAVED_PC(registers), SAVED_SP(registers));
-	record.level = read_level(registers, site->level);
+	record.cfa = read_cfa(registers, site->cfa);
 	for_each_hook(hooks, on_trap)
 		(*hooks)->on_trap(registers, site, &record);
 	if (!count_hit(registers, tally, site, cookie))
 		return NULL;
 	if (!condition_holds(site->condition, registers) ||
-	    site->ignored_when >> (record.level & 15) & 1)
+	    site->ignored_when >> (record.cfa & 15) & 1)
 		return NULL;
 	if (!is_recording(site) || !is_wanted(registers, task, site, &record))
 		return NULL;
@@ -297,7 +297,7 @@ static __attribute__((noinline)) struct pending_record *begin_hit(saved_register
 
 	__u32 needs = find_needs(registers, task, site, &record);
 
-	if (site->flags & SITE_NEEDS_LANDINGS)
+	if (site->flags & SITE_NEEDS_RETURN_SITES)
 		report_caller(&record);
 	if (site->flags & SITE_IS_TRIAL) {
 		discard_record(&record);

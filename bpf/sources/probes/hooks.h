@@ -10,10 +10,10 @@
 #include "machine.h"
 
 /* What a hit needs beyond its record. */
-enum probe_need { NEEDS_STACK = 1, NEEDS_LABELS = 2, NEEDS_COUNTERS = 4, NEEDS_READINGS = 8 };
+enum probe_need { NEEDS_STACK = 1, NEEDS_LABELS = 2, NEEDS_COUNTERS = 4, NEEDS_ARGS = 8 };
 
 struct probe_hooks {
-	/* At each trap, even one that will not be recorded. The record has only its site and level.
+	/* At each trap, even one that will not be recorded. The record has only its site and CFA.
 	 */
 	void (*on_trap)(const saved_registers *registers, const struct probe_site *site,
 			const struct probe_record *record);

@@ -7,7 +7,7 @@
 
 #include "capture/labels.h"
 #include "capture/walk.h"
-#include "sources/probes/readings.h"
+#include "sources/probes/fetch_args.h"
 
 /*
  * Any number of threads can be asleep over their pending records, waiting for one page. So a thread

@@ -14,7 +14,7 @@
 struct call_start {
 	__u64 place;
 	__u64 time, first_time; /* 0 once they have ended */
-	__u32 subject, first_subject;
+	__u32 target, first_target;
 };
 
 struct {
@@ -43,7 +43,7 @@ static __always_inline struct call_start *start_slot(__u64 place)
 	return bpf_map_lookup_elem(&call_starts, &index);
 }
 
-static __always_inline void note_call_start(const struct probe_record *record, __u32 subject)
+static __always_inline void note_call_start(const struct probe_record *record, __u32 target)
 {
 	__u64 place = place_of(record);
 	struct call_start *start = start_slot(place);
@@ -52,16 +52,16 @@ static __always_inline void note_call_start(const struct probe_record *record, _
 		return;
 	if (start->place != place || !start->time) {
 		start->first_time = record->header.time;
-		start->first_subject = subject;
+		start->first_target = target;
 	}
 	start->place = place;
 	start->time = record->header.time;
-	start->subject = subject;
+	start->target = target;
 }
 
-VERIFIED_ONCE int is_among_slowest(__u32 subject, __u64 start, __u64 end)
+VERIFIED_ONCE int is_among_slowest(__u32 target, __u64 start, __u64 end)
 {
-	__u32 key = subject;
+	__u32 key = target;
 	struct slowest_calls *slowest = bpf_map_lookup_elem(&slowest_calls, &key);
 	__u64 duration = end - start;
 
@@ -102,9 +102,9 @@ static __always_inline bool note_call_end(struct probe_record *record)
 		return false;
 	start->time = 0;
 
-	int is_slow = is_among_slowest(start->subject, record->entered_at, now);
+	int is_slow = is_among_slowest(start->target, record->entered_at, now);
 
 	if (start->first_time != record->entered_at)
-		is_slow |= is_among_slowest(start->first_subject, start->first_time, now);
+		is_slow |= is_among_slowest(start->first_target, start->first_time, now);
 	return is_slow;
 }

@@ -20,7 +20,7 @@ static struct carried_value carried_values[SPAN_SLOTS];
 /* Tells a span from all others that are open. */
 static __always_inline __u64 place_of(const struct probe_record *record)
 {
-	return mix(mix(record->user_task, (__u64)record->header.pid << 41), record->level);
+	return mix(mix(record->user_task, (__u64)record->header.pid << 41), record->cfa);
 }
 
 static __always_inline struct carried_value *carried_slot(__u64 place)

@@ -25,7 +25,7 @@ enum machine_register {
 #define ARGUMENT_4 (REGISTER_X0 + 3)
 #define RESULT_REGISTER REGISTER_X0
 
-#define LEVEL_FROM_SP (-8)
+#define PROBE_CFA_FROM_SP (-8)
 #define KEEPS_RETURN_ADDRESS (1U << REGISTER_LINK)
 
 #define EMULATED_CODE "adr x9, ."

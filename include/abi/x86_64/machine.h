@@ -34,8 +34,8 @@ enum machine_register {
 #define ARGUMENT_4 REGISTER_CX
 #define RESULT_REGISTER REGISTER_AX
 
-/* A call's level is the word below its caller's stack. This is from sp, at its entry and return. */
-#define LEVEL_FROM_SP 0
+/* A call's CFA is the word below its caller's stack. This is from sp, at its entry and return. */
+#define PROBE_CFA_FROM_SP 0
 #define KEEPS_RETURN_ADDRESS 0 /* the registers that must last until a probe has read it */
 
 /* What begins with an instruction that a probe emulates, and with one that it steps. */

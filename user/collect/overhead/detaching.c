@@ -12,16 +12,16 @@ struct hot_site {
 
 struct survey {
 	VEC(struct hot_site) hot; /* of functions */
-	struct map own_costs;	  /* by subject, of the sites that it shares with none */
+	struct map own_costs;	  /* by probe target, of the sites that it shares with none */
 	u64 cost, other_cost;
-	VEC(const struct subject *) given_up; /* the hottest first */
+	VEC(const struct probe_target *) given_up; /* the hottest first */
 };
 
 static bool is_of_function(const struct planned_site *site)
 {
 	return !(site->probe.flags & SITE_IS_TRIAL) &&
 	       (site->probe.role == PROBE_ENTER || site->probe.role == PROBE_EXIT ||
-		site->probe.role == PROBE_LANDING);
+		site->probe.role == PROBE_RETURN_SITE);
 }
 
 double lasting_part_of_cost(const struct site_store *store, const u64 hit_costs[COST_KINDS])
@@ -45,7 +45,7 @@ static void survey_sites(struct survey *survey, const struct site_store *store,
 		const struct probe_site *probe = site_store_probe(store, number);
 		const struct planned_site *site = site_store_site(store, number);
 		u64 cost = probe->recent_hits * hit_costs[probe->cost];
-		u64 key = (uintptr_t)site->subject;
+		u64 key = (uintptr_t)site->target;
 
 		if (!cost || probe->generation == SITE_IS_OFF)
 			continue;
@@ -58,13 +58,12 @@ static void survey_sites(struct survey *survey, const struct site_store *store,
 	}
 	vec_for_each(hot, &survey->hot)
 		if (!hot->is_shared)
-			hot->rank =
-				map_get(&survey->own_costs,
-					(uintptr_t)site_store_site(store, hot->number)->subject);
+			hot->rank = map_get(&survey->own_costs,
+					    (uintptr_t)site_store_site(store, hot->number)->target);
 	vec_sort(&survey->hot, compare_leading_u64);
 }
 
-static void give_up(struct survey *survey, struct subject *function)
+static void give_up(struct survey *survey, struct probe_target *function)
 {
 	if (function->is_taken_off)
 		return;
@@ -78,7 +77,7 @@ static bool is_needed(const struct planned_site *site)
 	vec_for_each(sharer, &site->sharers)
 		if (!(*sharer)->is_taken_off)
 			return true;
-	return !site->subject->is_taken_off;
+	return !site->target->is_taken_off;
 }
 
 static void choose_functions(struct survey *survey, const struct site_store *store,
@@ -91,7 +90,7 @@ static void choose_functions(struct survey *survey, const struct site_store *sto
 		const struct planned_site *site = site_store_site(store, hot->number);
 
 		survey->cost -= hot->is_shared ? hot->cost : 0;
-		give_up(survey, site->subject);
+		give_up(survey, site->target);
 		vec_for_each(sharer, &site->sharers)
 			give_up(survey, *sharer);
 	} while (survey->hot.count && (double)survey->cost > affordable);
@@ -100,7 +99,7 @@ static void choose_functions(struct survey *survey, const struct site_store *sto
 static void take_sites_off(const struct survey *survey, struct site_store *store,
 			   site_numbers *entries)
 {
-	struct map entry_of = {0}; /* by subject, to the number + 1 */
+	struct map entry_of = {0}; /* by probe target, to the number + 1 */
 
 	for (u32 number = 0; number < site_store_count(store); number++) {
 		const struct planned_site *site = site_store_site(store, number);
@@ -108,7 +107,7 @@ static void take_sites_off(const struct survey *survey, struct site_store *store
 		if (is_of_function(site) && !is_needed(site))
 			site_store_take_off(store, number);
 		if (site->probe.role == PROBE_ENTER)
-			map_put(&entry_of, (uintptr_t)site->subject, number + 1);
+			map_put(&entry_of, (uintptr_t)site->target, number + 1);
 	}
 	vec_for_each(function, &survey->given_up)
 		if (map_get(&entry_of, (uintptr_t)*function))

@@ -163,7 +163,7 @@ static void report_detached(struct governor *governor, const site_numbers *entri
 		if (i < MAX_NAMED_FUNCTIONS)
 			buffer_format(&names, "%s%.60s", i ? ", " : "",
 				      site_store_site(governor->processes->store, entries->items[i])
-					      ->subject->name);
+					      ->target->name);
 	}
 	if (entries->count > MAX_NAMED_FUNCTIONS)
 		buffer_format(&names, " and %zu more", entries->count - MAX_NAMED_FUNCTIONS);

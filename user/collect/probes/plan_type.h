@@ -62,9 +62,9 @@ struct plan_type {
 	/* Appends losses, once for each mapping. Returns false if it is too early to say. */
 	bool (*report_gaps)(struct probed_process *process, const struct code *code,
 			    struct buffer *records);
-	/* For a function with SITE_NEEDS_LANDINGS, which was seen to return to that address. */
+	/* For a function with SITE_NEEDS_RETURN_SITES, which was seen to return to that address. */
 	void (*plan_return_site)(const struct file_planning *planning, u64 return_address,
-				 struct subject *callee);
+				 struct probe_target *callee);
 };
 
 #define NEVER_NEEDED UINT64_MAX

@@ -6,7 +6,8 @@
 #include "collect/probes/probed_processes.h"
 #include "planner/probe_safety.h"
 
-#define MAX_LANDINGS 256 /* in a process, beyond those of the plans; each takes a descriptor */
+#define MAX_RETURN_SITES 256 /* in a process, beyond those of the plans; each takes a descriptor \
+			      */
 
 /* Were the file overwritten, its old sites would be put into the new code, and wreck it. */
 static void watch_file(struct probed_processes *processes, const struct probed_file *file)
@@ -79,7 +80,7 @@ static bool is_about_to_move(const struct probed_processes *processes,
 				(processes->started_at && code->since > processes->started_at));
 	}
 	return is_starting && file->is_program &&
-	       (file->may_move_text || is_told_to_move_text(process->pid));
+	       (file->may_move_text || is_configured_to_move_text(process->pid));
 }
 
 static bool is_out(const struct probed_processes *processes, const struct attachment *attachment)
@@ -152,7 +153,7 @@ static void report_moved_sites(struct buffer *records, const struct stored_plan 
 			xasprintf("process %u has moved the code of %.100s to other memory, such "
 				  "as huge pages, where probes do not fire, so %.200s is not seen; "
 				  "start it without that move",
-				  pid, path_basename(plan->path), site->subject->name);
+				  pid, path_basename(plan->path), site->target->name);
 
 		append_loss(records, LOSS_MOVED_CODE, pid, note);
 		return;
@@ -219,22 +220,22 @@ static bool attach_process(struct probed_processes *processes, struct probed_pro
 	return is_whole;
 }
 
-static void add_landing(struct probed_processes *processes, const struct process_change *call)
+static void add_return_site(struct probed_processes *processes, const struct process_change *call)
 {
 	struct probed_process *process = map_get_pointer(&processes->by_pid, call->pid);
 	const struct stored_plan *plan = NULL;
 	struct probed_file *file = NULL;
 
 	for (size_t i = 0; process && !call->callee->is_taken_off &&
-			   process->landing_count < MAX_LANDINGS && i < process->code.count;
+			   process->return_site_count < MAX_RETURN_SITES && i < process->code.count;
 	     i++) {
 		const struct code *code = &process->code.items[i];
 
 		if (call->start > code->start && call->start < code->end && !code->is_copy) {
 			file = code->file;
-			plan = probed_files_landing(processes->files, file,
-						    call->start - code->start + code->offset,
-						    call->callee);
+			plan = probed_files_return_site(processes->files, file,
+							call->start - code->start + code->offset,
+							call->callee);
 		}
 	}
 	if (!plan)
@@ -245,11 +246,12 @@ static void add_landing(struct probed_processes *processes, const struct process
 
 	if (process->attachments.count == known || !put_in(processes, process, attachment, NULL))
 		return;
-	process->landing_count++;
-	site_store_note_landing(processes->store,
-				(struct landing_key){call->pid, file->source.key,
-						     plan->plan.sites.items->return_address},
-				monotonic_now());
+	process->return_site_count++;
+	site_store_note_return_site(
+		processes->store,
+		(struct return_site_key){call->pid, file->source.key,
+					 plan->plan.sites.items->return_address},
+		monotonic_now());
 }
 
 bool probed_processes_attach(struct probed_processes *processes, u64 time_ns, struct error *error)
@@ -268,7 +270,7 @@ bool probed_processes_attach(struct probed_processes *processes, u64 time_ns, st
 	}
 	processes->attach_until = 0;
 	vec_for_each(call, &processes->new_callers)
-		add_landing(processes, call);
+		add_return_site(processes, call);
 	processes->changed.count = left;
 	processes->new_callers.count = 0;
 	return is_whole;

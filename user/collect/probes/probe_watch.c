@@ -140,7 +140,7 @@ static bool translate(struct probe_watch *watch, const struct record_header *rec
 	case RECORD_NEW_CALLER:
 		change->kind = CHANGE_NEW_CALLER;
 		change->start = call->return_address;
-		change->callee = site_store_site(watch->processes.store, call->site)->subject;
+		change->callee = site_store_site(watch->processes.store, call->site)->target;
 		return true;
 	default:
 		return false;

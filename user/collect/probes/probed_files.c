@@ -12,7 +12,7 @@
 #include "planner/probe_safety.h"
 
 #define LINGER_TIME (5 * NS_PER_SECOND)
-#define NO_LANDING 1 /* in place of a plan */
+#define NO_RETURN_SITE 1 /* in place of a plan */
 
 struct probed_files {
 	const struct collector_options *options;
@@ -61,7 +61,7 @@ static void destroy_file(struct probed_file *file)
 		plan_deinit(&plan->pending);
 	vec_deinit(&file->plans);
 	states_deinit(&file->states);
-	map_deinit(&file->landings);
+	map_deinit(&file->return_sites);
 	cleanup_fd(&file->source.handle);
 	cleanup_fd(&file->source.root);
 	free(file->source.path);
@@ -254,12 +254,12 @@ static bool add_to_plan(struct probed_files *files, struct probed_file *file, si
 static void report_refusals(struct probed_files *files, const struct probed_file *file,
 			    const struct plan *plan)
 {
-	const struct subject *first = NULL;
+	const struct probe_target *first = NULL;
 	size_t count = 0;
 
-	vec_for_each(subject, &plan->subjects) {
-		count += !!(*subject)->refusal;
-		first = first ?: (*subject)->refusal ? *subject : NULL;
+	vec_for_each(target, &plan->targets) {
+		count += !!(*target)->refusal;
+		first = first ?: (*target)->refusal ? *target : NULL;
 	}
 	if (!first)
 		return;
@@ -316,20 +316,22 @@ bool probed_files_store(struct probed_files *files, struct probed_file *file, si
 		if (!plan->stored)
 			return false;
 		vec_for_each(site, &plan->stored->plan.sites)
-			if (site->probe.role == PROBE_LANDING)
-				site_store_note_landing(files->store,
-							(struct landing_key){0, file->source.key,
-									     site->return_address},
-							0);
+			if (site->probe.role == PROBE_RETURN_SITE)
+				site_store_note_return_site(
+					files->store,
+					(struct return_site_key){0, file->source.key,
+								 site->return_address},
+					0);
 	}
 	*stored = plan->stored;
 	return true;
 }
 
-const struct stored_plan *probed_files_landing(struct probed_files *files, struct probed_file *file,
-					       u64 return_offset, struct subject *callee)
+const struct stored_plan *probed_files_return_site(struct probed_files *files,
+						   struct probed_file *file, u64 return_offset,
+						   struct probe_target *callee)
 {
-	u64 known = map_get(&file->landings, return_offset), address;
+	u64 known = map_get(&file->return_sites, return_offset), address;
 	struct binary *binary = known ? NULL : binary_of(files, file, false);
 	const struct plan_use *use = files->needs->plans;
 
@@ -339,8 +341,8 @@ const struct stored_plan *probed_files_landing(struct probed_files *files, struc
 	struct plan plan = {use->type};
 
 	if (binary && binary_address_of(binary, return_offset, 1, &address) &&
-	    site_store_landing_time(files->store,
-				    (struct landing_key){0, file->source.key, address}) &&
+	    site_store_return_site_time(files->store,
+					(struct return_site_key){0, file->source.key, address}) &&
 	    binary_of(files, file, true))
 		use->type->plan_return_site(&(struct file_planning){files->options, &plan, binary},
 					    address, callee);
@@ -350,19 +352,19 @@ const struct stored_plan *probed_files_landing(struct probed_files *files, struc
 		known = (uintptr_t)site_store_add(files->store, &plan, file->source.key,
 						  file->source.path, NULL);
 	plan_deinit(&plan);
-	map_put(&file->landings, return_offset, known ?: NO_LANDING);
-	return known > NO_LANDING ? (const struct stored_plan *)(uintptr_t)known : NULL;
+	map_put(&file->return_sites, return_offset, known ?: NO_RETURN_SITE);
+	return known > NO_RETURN_SITE ? (const struct stored_plan *)(uintptr_t)known : NULL;
 }
 
-void probed_files_visit(const struct probed_files *files, subject_visitor *visit, void *context)
+void probed_files_visit(const struct probed_files *files, target_visitor *visit, void *context)
 {
 	auto_vec file_list all = list_files(files);
 
 	vec_for_each(file, &all)
 		vec_for_each(plan, &(*file)->plans)
-			vec_for_each(subject, &plan->pending.subjects)
+			vec_for_each(target, &plan->pending.targets)
 				if (!plan->type->is_auxiliary)
-					visit(context, (*file)->source.path, *subject);
+					visit(context, (*file)->source.path, *target);
 }
 
 static void explain_mismatch(struct probed_files *files, const char *option, const char *pattern,

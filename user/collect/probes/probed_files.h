@@ -19,8 +19,8 @@ struct probed_file {
 	size_t holders;
 	u64 released_at;
 	bool is_scanned, is_program, may_load_code, may_move_text;
-	struct map landings; /* by the return address's offset, a stored plan of its own */
-	struct map states;   /* the features' own */
+	struct map return_sites; /* by the return address's offset, a stored plan of its own */
+	struct map states;	 /* the features' own */
 	/* As the run's uses. Of those that share a plan, the first has it. */
 	VEC(struct file_plan) plans;
 };
@@ -52,13 +52,15 @@ bool probed_files_plan(struct probed_files *files, struct probed_file *file, siz
 bool probed_files_store(struct probed_files *files, struct probed_file *file, size_t index,
 			const struct stored_plan **stored, struct error *error);
 /*
- * For the code mapped from that offset. NULL if it needs no landing of its own, or can have none.
+ * For the code mapped from that offset. NULL if it needs no return site of its own, or can have
+ * none.
  */
-const struct stored_plan *probed_files_landing(struct probed_files *files, struct probed_file *file,
-					       u64 return_offset, struct subject *callee);
+const struct stored_plan *probed_files_return_site(struct probed_files *files,
+						   struct probed_file *file, u64 return_offset,
+						   struct probe_target *callee);
 
-typedef void subject_visitor(void *context, const char *path, const struct subject *subject);
-void probed_files_visit(const struct probed_files *files, subject_visitor *visit, void *context);
+typedef void target_visitor(void *context, const char *path, const struct probe_target *target);
+void probed_files_visit(const struct probed_files *files, target_visitor *visit, void *context);
 
 enum match_verdict { ALL_MATCH, SOME_MISSING, REQUIRED_MISSING };
 

@@ -25,7 +25,7 @@ struct process_change {
 	struct probed_file *file; /* of a mapping, and held */
 	u64 start, end, offset;	  /* of a mapping; a caller's return address is `start` */
 	bool is_copy;		  /* see struct mapping_record */
-	struct subject *callee;
+	struct probe_target *callee;
 };
 
 enum probes_out { NONE_OUT, TRACES_OUT /* all that do not stay between windows */, ALL_OUT };
@@ -108,7 +108,7 @@ struct attachment {
 	struct probed_file *file;
 	const struct stored_plan *plan;
 	const struct plan_type *type;
-	const struct file_plan *origin; /* NULL for a landing */
+	const struct file_plan *origin; /* NULL for a return site */
 	bool is_in;			/* or the kernel has refused it */
 	size_t groups_in;		/* until then */
 	link_list links;
@@ -118,7 +118,7 @@ struct probed_process {
 	u32 pid;
 	VEC(struct code) code;
 	VEC(struct attachment) attachments;
-	size_t landing_count;
+	size_t return_site_count;
 	u64 waiting_since; /* for probes in code that is new; else 0 */
 	u64 delay_ns;	   /* by which they came late, unless it turns out to have been held */
 	bool is_held, is_counted_late;

@@ -7,29 +7,29 @@
 #include "os/thread.h"
 
 #define SITES_SIZE (MAX_PROBE_SITES * sizeof(struct probe_site))
-#define READINGS_SIZE (MAX_PROBE_READINGS * sizeof(struct reading))
+#define ARGS_SIZE (MAX_PROBE_ARGS * sizeof(struct fetch_arg))
 #define LEAST_GROUP_SIZE 64
 #define MAX_GROUPS 48	     /* of a plan */
-#define TAKEN_OFF UINT64_MAX /* in place of a PID, for a landing that was taken off */
+#define TAKEN_OFF UINT64_MAX /* in place of a PID, for a return site that was taken off */
 
 struct site_store {
 	struct probe_site *sites; /* BPF's */
-	struct reading *readings; /* the same */
-	size_t site_count, reading_count;
+	struct fetch_arg *args;	  /* the same */
+	size_t site_count, arg_count;
 	VEC(struct stored_plan *) plans;
-	struct map subject_ids;
+	struct map target_ids;
 	volatile struct probe_control *control;
 	bool links_hold_many, may_detach;
 	/* Those that have lost sites since they were linked: to the hits of those sites, plus 1. */
 	struct map thinned_groups;
 
 	pthread_mutex_t lock;
-	struct map landings; /* to the time + 1 */
+	struct map return_sites; /* to the time + 1 */
 
 	const struct stored_plan *plan_of[MAX_PROBE_SITES];
 };
 
-_Static_assert(sizeof(struct probe_site) % 8 == 0 && sizeof(struct reading) % 8 == 0,
+_Static_assert(sizeof(struct probe_site) % 8 == 0 && sizeof(struct fetch_arg) % 8 == 0,
 	       "an array map pads its elements to 8 bytes");
 
 static void *map_array(int fd, size_t size)
@@ -49,8 +49,8 @@ struct site_store *site_store_create(const struct programs *programs, bool may_d
 	store->may_detach = may_detach;
 	store->links_hold_many = programs_options(programs)->has_multi_links;
 	store->sites = map_array(programs_fd(programs, "probe_sites"), SITES_SIZE);
-	store->readings = map_array(programs_fd(programs, "probe_readings"), READINGS_SIZE);
-	if (store->sites && store->readings)
+	store->args = map_array(programs_fd(programs, "probe_args"), ARGS_SIZE);
+	if (store->sites && store->args)
 		return store;
 	error_errno(error, "cannot map the table of probes");
 	site_store_destroy(store);
@@ -71,21 +71,21 @@ void site_store_destroy(struct site_store *store)
 	vec_deinit(&store->plans);
 	if (store->sites)
 		munmap(store->sites, SITES_SIZE);
-	if (store->readings)
-		munmap(store->readings, READINGS_SIZE);
-	map_deinit(&store->subject_ids);
+	if (store->args)
+		munmap(store->args, ARGS_SIZE);
+	map_deinit(&store->target_ids);
 	map_deinit(&store->thinned_groups);
-	map_deinit(&store->landings);
+	map_deinit(&store->return_sites);
 	pthread_mutex_destroy(&store->lock);
 	free(store);
 }
 
-/* Subjects that share a number only compete for stacks. */
-static u32 subject_id(struct site_store *store, const struct subject *subject)
+/* Probe targets that share a number only compete for stacks. */
+static u32 target_id(struct site_store *store, const struct probe_target *target)
 {
-	if (!map_get(&store->subject_ids, (uintptr_t)subject))
-		map_put(&store->subject_ids, (uintptr_t)subject, store->subject_ids.count + 1);
-	return map_get(&store->subject_ids, (uintptr_t)subject) % MAX_PROBE_SUBJECTS;
+	if (!map_get(&store->target_ids, (uintptr_t)target))
+		map_put(&store->target_ids, (uintptr_t)target, store->target_ids.count + 1);
+	return map_get(&store->target_ids, (uintptr_t)target) % MAX_PROBE_TARGETS;
 }
 
 /*
@@ -121,11 +121,11 @@ const struct stored_plan *site_store_add(struct site_store *store, struct plan *
 					 const char *path, struct error *error)
 {
 	if (plan->sites.count > MAX_PROBE_SITES - store->site_count ||
-	    plan->readings.count > MAX_PROBE_READINGS - store->reading_count) {
+	    plan->args.count > MAX_PROBE_ARGS - store->arg_count) {
 		error_set(error,
 			  "%s needs too many probes; a run can have %s, which can read %s values",
 			  path, format_count(MAX_PROBE_SITES).text,
-			  format_count(MAX_PROBE_READINGS).text);
+			  format_count(MAX_PROBE_ARGS).text);
 		return NULL;
 	}
 
@@ -138,13 +138,13 @@ const struct stored_plan *site_store_add(struct site_store *store, struct plan *
 	vec_for_each(site, &stored->plan.sites) {
 		struct probe_site probe = site->probe;
 
-		probe.first_reading += store->reading_count;
-		probe.subject = role_begins(probe.role) ? subject_id(store, site->subject) : 0;
+		probe.first_arg += store->arg_count;
+		probe.target = role_begins(probe.role) ? target_id(store, site->target) : 0;
 		store->sites[store->site_count] = probe;
 		store->plan_of[store->site_count++] = stored;
 	}
-	vec_for_each(reading, &stored->plan.readings)
-		store->readings[store->reading_count++] = *reading;
+	vec_for_each(arg, &stored->plan.args)
+		store->args[store->arg_count++] = *arg;
 	return stored;
 }
 
@@ -153,15 +153,16 @@ const struct stored_plan *site_store_plan_of(const struct site_store *store, u32
 	return store->plan_of[site];
 }
 
-static u64 hash_of(struct landing_key key)
+static u64 hash_of(struct return_site_key key)
 {
 	return XXH3_64bits_withSeed(&key, sizeof(key), hash_seed);
 }
 
-void site_store_note_landing(struct site_store *store, struct landing_key key, u64 attached_at)
+void site_store_note_return_site(struct site_store *store, struct return_site_key key,
+				 u64 attached_at)
 {
 	hold_lock(&store->lock);
-	map_put(&store->landings, hash_of(key), attached_at + 1);
+	map_put(&store->return_sites, hash_of(key), attached_at + 1);
 }
 
 u32 site_store_count(const struct site_store *store)
@@ -172,7 +173,7 @@ u32 site_store_count(const struct site_store *store)
 void site_store_ask_to_resend(struct site_store *store)
 {
 	for (u32 site = __atomic_load_n(&store->site_count, __ATOMIC_RELAXED); site--;)
-		__atomic_fetch_and(&store->sites[site].flags, ~SITE_TOLD_ONCE, __ATOMIC_RELAXED);
+		__atomic_fetch_and(&store->sites[site].flags, ~SITE_SENT_ONCE, __ATOMIC_RELAXED);
 }
 
 const struct probe_site *site_store_probe(const struct site_store *store, u32 site)
@@ -198,13 +199,13 @@ bool site_store_take_off(struct site_store *store, u32 site)
 	store->sites[site].generation = store->sites[site].old_generation = SITE_IS_OFF;
 	map_put(&store->thinned_groups, group,
 		(map_get(&store->thinned_groups, group) ?: 1) + store->sites[site].recent_hits);
-	if (planned->probe.role != PROBE_LANDING)
+	if (planned->probe.role != PROBE_RETURN_SITE)
 		return true;
 
 	/* Other functions' calls may have ended there too. */
-	struct landing_key key = {TAKEN_OFF, stored->file_key, planned->return_address};
+	struct return_site_key key = {TAKEN_OFF, stored->file_key, planned->return_address};
 
-	site_store_note_landing(store, key, 0);
+	site_store_note_return_site(store, key, 0);
 	return true;
 }
 
@@ -255,19 +256,19 @@ void site_store_end_relinking(struct site_store *store)
 	store->control->generation++;
 }
 
-u64 site_store_landing_time(struct site_store *store, struct landing_key key)
+u64 site_store_return_site_time(struct site_store *store, struct return_site_key key)
 {
 	hold_lock(&store->lock);
 
-	u64 own = map_get(&store->landings, hash_of(key)) - 1;
+	u64 own = map_get(&store->return_sites, hash_of(key)) - 1;
 
 	key.pid = 0;
 
-	u64 shared = map_get(&store->landings, hash_of(key)) - 1;
+	u64 shared = map_get(&store->return_sites, hash_of(key)) - 1;
 
 	key.pid = TAKEN_OFF;
 
-	bool is_lost = map_get(&store->landings, hash_of(key));
+	bool is_lost = map_get(&store->return_sites, hash_of(key));
 
 	return is_lost ? UINT64_MAX : min_u64(own, shared);
 }

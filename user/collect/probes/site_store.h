@@ -60,11 +60,13 @@ bool site_store_take_off(struct site_store *store, u32 site);
 bool site_store_begin_relinking(struct site_store *store, u32 *group);
 void site_store_end_relinking(struct site_store *store);
 
-/* A return address in a file. With PID 0, its landing goes in wherever the function's probes do. */
-struct landing_key {
+/* A return address in a file. With PID 0, its return site goes in wherever the function's probes
+ * do. */
+struct return_site_key {
 	u64 pid, file_key, return_address;
 };
 
-void site_store_note_landing(struct site_store *store, struct landing_key key, u64 attached_at);
-/* Since when the process has had a landing there; UINT64_MAX if it has none. */
-u64 site_store_landing_time(struct site_store *store, struct landing_key key);
+void site_store_note_return_site(struct site_store *store, struct return_site_key key,
+				 u64 attached_at);
+/* Since when the process has had a return site there; UINT64_MAX if it has none. */
+u64 site_store_return_site_time(struct site_store *store, struct return_site_key key);

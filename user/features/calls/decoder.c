@@ -44,7 +44,7 @@ static u32 function_stack(struct tracer *tracer, const struct probe_hit *hit)
 		struct frame frame = frame_of_site(&pipeline->namer, hit);
 
 		/* Of its aliases, the one that was asked for. */
-		frame.name = catalog_add_string(pipeline->catalog, hit->site->subject->name);
+		frame.name = catalog_add_string(pipeline->catalog, hit->site->target->name);
 		stack = stack_of_frame(pipeline->catalog, frame);
 		map_put(&tracer->stacks_by_site, hit->record->site, stack);
 	}
@@ -52,20 +52,20 @@ static u32 function_stack(struct tracer *tracer, const struct probe_hit *hit)
 }
 
 /* Its address is 0 if it is in no file. */
-static struct landing_key return_site_at(const struct probe_hit *hit, u64 address)
+static struct return_site_key return_site_at(const struct probe_hit *hit, u64 address)
 {
 	const struct mapping *mapping = address_space_find(&hit->process->space, address);
 	u32 pid = hit->record->header.pid;
 
 	return mapping && mapping_file_address(mapping, address, &address)
-		       ? (struct landing_key){pid, mapping->binary->source->key, address}
-		       : (struct landing_key){pid};
+		       ? (struct return_site_key){pid, mapping->binary->source->key, address}
+		       : (struct return_site_key){pid};
 }
 
 static bool has_return_site(const struct pipeline *pipeline, const struct probe_hit *hit)
 {
-	return site_store_landing_time(pipeline->sites,
-				       return_site_at(hit, hit->record->return_address)) <=
+	return site_store_return_site_time(pipeline->sites,
+					   return_site_at(hit, hit->record->return_address)) <=
 	       hit->at.time;
 }
 
@@ -81,17 +81,17 @@ static void enter(struct spans *calls, const struct probe_hit *hit)
 {
 	struct tracer *tracer = calls->tracer;
 	struct pipeline *pipeline = tracer->base.pipeline;
-	const struct subject *subject = hit->site->subject;
+	const struct probe_target *target = hit->site->target;
 	u32 stack = function_stack(tracer, hit);
 	struct call_entry entry = {hit->at,
 				   hit->record->return_address,
-				   subject,
+				   target,
 				   innermost_frame_of(pipeline->catalog, stack)->name,
-				   !subject->needs_landings || has_return_site(pipeline, hit),
-				   subject->is_part,
-				   subject->is_reentered,
-				   subject->has_tail_calls,
-				   subject->resolver};
+				   !target->needs_return_sites || has_return_site(pipeline, hit),
+				   target->is_part,
+				   target->is_reentered,
+				   target->has_tail_calls,
+				   target->resolver};
 	struct open_call *call = open_calls_enter(&calls->open, &entry);
 
 	if (!call)
@@ -102,7 +102,7 @@ static void enter(struct spans *calls, const struct probe_hit *hit)
 		note_addresses(&pipeline->namer, call, hit);
 	if (tracer->counters & COUNTER_STATEMENT) {
 		notes_of(call)->has_text = true;
-		write_call(&notes_of(call)->text, subject, hit);
+		write_call(&notes_of(call)->text, target, hit);
 	}
 	open_calls_trim(&calls->open, call);
 }
@@ -115,7 +115,7 @@ static bool ends_its_call(struct spans *calls, const struct probe_hit *hit)
 	if (!call)
 		return false;
 
-	struct landing_key site = return_site_at(hit, call->entry.return_address);
+	struct return_site_key site = return_site_at(hit, call->entry.return_address);
 
 	return site.return_address == hit->site->return_address &&
 	       site.file_key == hit->plan->file_key;
@@ -124,21 +124,21 @@ static bool ends_its_call(struct spans *calls, const struct probe_hit *hit)
 static void leave(struct spans *calls, const struct probe_hit *hit)
 {
 	const struct planned_site *site = hit->site;
-	bool is_return_site = site->probe.role == PROBE_LANDING;
+	bool is_return_site = site->probe.role == PROBE_RETURN_SITE;
 
 	tracer_claim_stack(calls->tracer, hit);
 	if (!is_return_site || ends_its_call(calls, hit))
-		tracer_end(calls, hit, is_return_site || site->is_foreign ? NULL : site->subject,
+		tracer_end(calls, hit, is_return_site || site->is_foreign ? NULL : site->target,
 			   site->is_exclusive);
 }
 
 static void take_catch(struct spans *calls, const struct probe_hit *hit)
 {
 	const struct open_call *call = open_calls_at(&calls->open, &hit->at);
-	const struct subject *callee = call ? call->entry.function : NULL;
+	const struct probe_target *callee = call ? call->entry.function : NULL;
 
 	/* The function that reports it may be traced itself. */
-	if (!callee || callee->address != hit->site->subject->address)
+	if (!callee || callee->address != hit->site->target->address)
 		open_calls_unwind(&calls->open, &hit->at);
 }
 
@@ -148,7 +148,7 @@ static void jump(struct traced_process *process, const struct probe_hit *hit)
 
 	if (!hit->values[0].is_known)
 		return;
-	target.cfa = jump_target_level(hit->values[0].value, hit->values[1].value);
+	target.cfa = jump_target_cfa(hit->values[0].value, hit->values[1].value);
 	for_each_spans(spans, process)
 		open_calls_unwind(&spans->open, &target);
 }
@@ -213,7 +213,7 @@ static void take_taken_off(void *state, const void *whole)
 	const struct taken_off_record *record = whole;
 	struct pipeline *pipeline = tracer->base.pipeline;
 	const struct stored_plan *plan = site_store_plan_of(pipeline->sites, record->entry_site);
-	const struct subject *function = stored_site(plan, record->entry_site)->subject;
+	const struct probe_target *function = stored_site(plan, record->entry_site)->target;
 	/* Until it has had a hit, its line is not known. */
 	struct frame frame = {function->address,
 			      catalog_add_string(pipeline->catalog, function->name),

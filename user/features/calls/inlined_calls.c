@@ -15,11 +15,10 @@ static void mark_by_table(struct plan *plan, const struct binary *binary)
 	struct interner inlined = {0};
 
 	binary->toolchain->visit_inlined(binary->functions, add_name, &inlined);
-	vec_for_each(subject, &plan->subjects)
-		(*subject)->is_also_inlined =
-			!(*subject)->refusal &&
-			interner_find(&inlined, (*subject)->name, strlen((*subject)->name)) !=
-				NOT_INTERNED;
+	vec_for_each(target, &plan->targets)
+		(*target)->is_also_inlined = !(*target)->refusal &&
+					     interner_find(&inlined, (*target)->name,
+							   strlen((*target)->name)) != NOT_INTERNED;
 	interner_deinit(&inlined);
 }
 
@@ -35,17 +34,16 @@ static void mark_by_dwarf(struct plan *plan, struct binary *binary)
 	struct dwarf_info *dwarf = binary_dwarf(binary);
 	struct inlining_search search = {dwarf, section->header.sh_size <= MAX_SIZE_TO_SEARCH};
 
-	vec_for_each(subject, &plan->subjects)
-		if (dwarf && !(*subject)->refusal)
-			(*subject)->is_also_inlined |=
-				is_also_inlined(&search, (*subject)->address);
+	vec_for_each(target, &plan->targets)
+		if (dwarf && !(*target)->refusal)
+			(*target)->is_also_inlined |= is_also_inlined(&search, (*target)->address);
 	inlining_search_deinit(&search);
 }
 
-void mark_inlined_subjects(struct plan *plan, struct binary *binary)
+void mark_inlined_targets(struct plan *plan, struct binary *binary)
 {
-	if (binary->functions && plan->subjects.count)
+	if (binary->functions && plan->targets.count)
 		mark_by_table(plan, binary);
-	else if (plan->subjects.count)
+	else if (plan->targets.count)
 		mark_by_dwarf(plan, binary);
 }

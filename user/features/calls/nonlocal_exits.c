@@ -34,17 +34,17 @@ static void add_jump_end(struct plan *plan, const char *name, const struct funct
 	const struct binary *binary = body->binary;
 	bool has_switched = false;
 
-	vec_for_each(step, &body->parts.items->steps) {
+	vec_for_each(insn, &body->parts.items->insns) {
 		auto_body struct function_body callee = {0};
 
-		has_switched |= step->plain.effect == EFFECT_LOSE_SP;
-		if (has_switched && step->plain.flow == FLOW_INDIRECT_JUMP &&
-		    !is_planned(plan, step->plain.address))
+		has_switched |= insn->plain.effect == EFFECT_LOSE_SP;
+		if (has_switched && insn->plain.flow == FLOW_INDIRECT_JUMP &&
+		    !is_planned(plan, insn->plain.address))
 			plan_add_site(plan, binary,
-				      plan_add_subject(plan, binary, name, body->entry),
-				      PROBE_CATCH, site_at_jump(step));
-		if (may_be_in_callee && step->plain.flow == FLOW_CALL && step->plain.target &&
-		    function_body_init(&callee, binary, step->plain.target))
+				      plan_add_target(plan, binary, name, body->entry), PROBE_CATCH,
+				      site_at_jump(insn));
+		if (may_be_in_callee && insn->plain.flow == FLOW_CALL && insn->plain.target &&
+		    function_body_init(&callee, binary, insn->plain.target))
 			add_jump_end(plan, name, &callee, false);
 	}
 }
@@ -64,14 +64,14 @@ static void add_exit(struct plan *plan, const struct binary *binary, const char 
 
 	struct site site = find_entry(&body, leeway);
 
-	site.level.offset += exit->reach;
-	plan_add_site(plan, binary, plan_add_subject(plan, binary, name, address), exit->role, site)
+	site.cfa.offset += exit->reach;
+	plan_add_site(plan, binary, plan_add_target(plan, binary, name, address), exit->role, site)
 		->probe.flags = body.toolchain->has_task_stacks ? SITE_ON_TASK_STACK : 0;
 	if (exit->target.kind)
-		plan_add_reading(plan, (struct reading){exit->target});
+		plan_add_arg(plan, (struct fetch_arg){exit->target});
 	if (exit->role == PROBE_JUMP)
-		plan_add_reading(plan, (struct reading){{OPERAND_MEMORY, REGISTER_THREAD_POINTER,
-							 POINTER_GUARD}});
+		plan_add_arg(plan, (struct fetch_arg){{OPERAND_MEMORY, REGISTER_THREAD_POINTER,
+						       POINTER_GUARD}});
 }
 
 static void add_if_listed(struct plan *plan, const struct binary *binary, const char *name,
@@ -117,7 +117,7 @@ void plan_nonlocal_exits(struct plan *plan, struct binary *binary)
 }
 
 /* glibc scrambles the pointer, and musl does not. Only the right interpretation is an address. */
-u64 jump_target_level(u64 saved_sp, u64 pointer_guard)
+u64 jump_target_cfa(u64 saved_sp, u64 pointer_guard)
 {
 	u64 unscrambled =
 		(saved_sp >> GUARD_ROTATION | saved_sp << (64 - GUARD_ROTATION)) ^ pointer_guard;

@@ -21,7 +21,7 @@ struct call_entry {
 	const void *function;
 	u32 name;
 	bool is_sure; /* a probe will see its end, however it returns */
-	bool is_part, is_reentered, has_tail_calls; /* as in struct subject */
+	bool is_part, is_reentered, has_tail_calls; /* as in struct probe_target */
 	u64 resolver;
 	u64 coroutine_sp; /* the stack pointer, for a zone whose variable is in a coroutine's frame
 			   */

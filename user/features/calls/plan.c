@@ -1,8 +1,8 @@
 /*
  * A call's end is seen in the cheaper of two ways:
  *   - sites at the function's own returns, and at those of the functions that it tail-calls;
- *   - landings: sites in its callers, after their calls. Only these see the end of a tail call to
- *     another file or through a pointer. Callers that the file does not show are learned as they
+ *   - return sites: sites in its callers, after their calls. Only these see the end of a tail call
+ * to another file or through a pointer. Callers that the file does not show are learned as they
  *     call.
  *
  * It is never seen by a return probe. A signal can interrupt any function, and a handler that
@@ -14,8 +14,8 @@
 #include "model/details.h"
 #include "planner/callers.h"
 
-#define MAX_OPTIONAL_LANDINGS 64
-#define MAX_KNOWN_LANDINGS 1024 /* the others are learned */
+#define MAX_OPTIONAL_RETURN_SITES 64
+#define MAX_KNOWN_RETURN_SITES 1024 /* the others are learned */
 
 struct planned_exit {
 	struct site site;
@@ -23,12 +23,12 @@ struct planned_exit {
 };
 
 struct traced_function {
-	struct subject *subject;
+	struct probe_target *target;
 	bool has_task_stack; /* which moves, so its calls never end at return sites */
 	struct site entry;
 	VEC(struct planned_exit) exits;
 	struct callers callers;
-	VEC(struct landing) landings;
+	VEC(struct return_site) return_sites;
 };
 
 struct planning {
@@ -60,16 +60,15 @@ static struct operand seen_from(struct operand place, i32 height)
 	return place;
 }
 
-static void add_readings(struct plan *plan, const value_list *values, i32 height)
+static void add_args(struct plan *plan, const value_list *values, i32 height)
 {
 	vec_for_each(value, values)
-		plan_add_reading(plan,
-				 (struct reading){seen_from(value->place, height),
-						  seen_from(value->size_place, height),
-						  value->type.kind == VALUE_STRING ? READ_STRING
-						  : value->type.kind == VALUE_SIZED_STRING
-							  ? READ_SIZED_TEXT
-							  : READ_VALUE});
+		plan_add_arg(plan, (struct fetch_arg){seen_from(value->place, height),
+						      seen_from(value->size_place, height),
+						      value->type.kind == VALUE_STRING ? READ_STRING
+						      : value->type.kind == VALUE_SIZED_STRING
+							      ? READ_SIZED_TEXT
+							      : READ_VALUE});
 }
 
 static bool add_returns(const struct planning *planning, struct traced_function *function,
@@ -77,12 +76,11 @@ static bool add_returns(const struct planning *planning, struct traced_function 
 {
 	auto_vec site_list sites = {0};
 	bool is_whole = find_exits(
-		body, leeway_for(&function->subject->signature.results, planning->counters),
-		&sites);
+		body, leeway_for(&function->target->signature.results, planning->counters), &sites);
 
 	vec_for_each(site, &sites)
-		vec_push(&function->exits, {*site, body->entry != function->subject->address});
-	function->subject->needs_landings |=
+		vec_push(&function->exits, {*site, body->entry != function->target->address});
+	function->target->needs_return_sites |=
 		body->has_indirect_tail_call && !body->toolchain->has_no_tail_calls;
 	return is_whole;
 }
@@ -93,7 +91,7 @@ static void note_tail_calls(const struct planning *planning, struct traced_funct
 	vec_for_each(call, &body->tail_calls)
 		if (import_at(planning->binary, call->target) ||
 		    !add_address(callees, call->target, MAX_TAIL_CALLEES))
-			function->subject->needs_landings = true;
+			function->target->needs_return_sites = true;
 }
 
 static void find_all_exits(const struct planning *planning, struct traced_function *function,
@@ -102,7 +100,7 @@ static void find_all_exits(const struct planning *planning, struct traced_functi
 	auto_vec address_list callees = {0};
 
 	vec_push(&callees, body->entry);
-	function->subject->needs_landings |= !add_returns(planning, function, body);
+	function->target->needs_return_sites |= !add_returns(planning, function, body);
 	note_tail_calls(planning, function, body, &callees);
 	for (size_t i = 1; i < callees.count; i++) {
 		auto_body struct function_body callee = {0};
@@ -111,7 +109,7 @@ static void find_all_exits(const struct planning *planning, struct traced_functi
 		    add_returns(planning, function, &callee))
 			note_tail_calls(planning, function, &callee, &callees);
 		else
-			function->subject->needs_landings = true;
+			function->target->needs_return_sites = true;
 	}
 }
 
@@ -121,44 +119,44 @@ static u8 worst_exit_cost(const struct traced_function *function)
 		if (exit->site.cost == COST_STEPPED &&
 		    exit->site.address != function->entry.address)
 			return COST_STEPPED;
-	vec_for_each(landing, &function->landings)
-		if (landing->site.cost == COST_STEPPED)
+	vec_for_each(return_site, &function->return_sites)
+		if (return_site->site.cost == COST_STEPPED)
 			return COST_STEPPED;
-	return function->subject->needs_landings && function->callers.has_others ? COST_STEPPED
-										 : COST_EMULATED;
+	return function->target->needs_return_sites && function->callers.has_others ? COST_STEPPED
+										    : COST_EMULATED;
 }
 
 static void study(const struct planning *planning, struct traced_function *function,
 		  const struct named_function *match)
 {
-	struct subject *subject = function->subject;
+	struct probe_target *target = function->target;
 	auto_body struct function_body body = {0};
 
-	subject->refusal = match->refusal;
-	if (!subject->refusal && !function_body_init(&body, planning->binary, match->address))
-		subject->refusal = UNDECODABLE;
-	if (subject->refusal)
+	target->refusal = match->refusal;
+	if (!target->refusal && !function_body_init(&body, planning->binary, match->address))
+		target->refusal = UNDECODABLE;
+	if (target->refusal)
 		return;
 	if (planning->counters & COUNTER_STATEMENT)
-		signature_init(&subject->signature, binary_dwarf(planning->binary), match->address,
+		signature_init(&target->signature, binary_dwarf(planning->binary), match->address,
 			       body.toolchain, match->is_clone);
 
-	struct leeway leeway = leeway_for(&subject->signature.parameters, planning->counters);
+	struct leeway leeway = leeway_for(&target->signature.parameters, planning->counters);
 
 	function->has_task_stack = body.toolchain->has_task_stacks;
 	function->entry = find_entry(&body, leeway);
-	subject->is_part = match->is_part;
-	subject->resolver = match->resolver;
-	subject->is_reentered =
+	target->is_part = match->is_part;
+	target->resolver = match->resolver;
+	target->is_reentered =
 		jumps_to_entry(&body) && function->entry.condition == CONDITION_ALWAYS;
-	subject->has_tail_calls = body.tail_calls.count || body.has_indirect_tail_call;
+	target->has_tail_calls = body.tail_calls.count || body.has_indirect_tail_call;
 	find_all_exits(planning, function, &body);
 }
 
-static bool could_use_landings(const struct traced_function *function)
+static bool could_use_return_sites(const struct traced_function *function)
 {
-	return !function->subject->refusal && !function->has_task_stack &&
-	       (function->subject->needs_landings || worst_exit_cost(function) == COST_STEPPED);
+	return !function->target->refusal && !function->has_task_stack &&
+	       (function->target->needs_return_sites || worst_exit_cost(function) == COST_STEPPED);
 }
 
 static bool has_cheap_exit(const struct traced_function *function)
@@ -170,73 +168,74 @@ static bool has_cheap_exit(const struct traced_function *function)
 }
 
 /* Where they are not needed, all its callers must be known, and no call may cost more by them. */
-static void choose_landings(const struct planning *planning, struct traced_function *function)
+static void choose_return_sites(const struct planning *planning, struct traced_function *function)
 {
-	struct subject *subject = function->subject;
+	struct probe_target *target = function->target;
 	const struct callers *callers = &function->callers;
 	size_t count = callers->return_addresses.count;
-	struct leeway leeway = leeway_for(&subject->signature.results, planning->counters);
-	bool are_better = count && count <= MAX_OPTIONAL_LANDINGS && !callers->has_others;
+	struct leeway leeway = leeway_for(&target->signature.results, planning->counters);
+	bool are_better = count && count <= MAX_OPTIONAL_RETURN_SITES && !callers->has_others;
 	u8 worst_cost = has_cheap_exit(function) ? COST_EMULATED : COST_STEPPED,
 	   best_cost = COST_STEPPED;
 
-	for (size_t i = 0; i < min_u64(count, MAX_KNOWN_LANDINGS); i++) {
-		if (!are_better && !subject->needs_landings)
+	for (size_t i = 0; i < min_u64(count, MAX_KNOWN_RETURN_SITES); i++) {
+		if (!are_better && !target->needs_return_sites)
 			break;
 
-		struct landing landing =
-			find_landing(planning->binary, callers->return_addresses.items[i], leeway);
+		struct return_site return_site = find_return_site(
+			planning->binary, callers->return_addresses.items[i], leeway);
 
-		are_better &= landing.site.cost <= worst_cost && landing.is_exclusive;
-		best_cost = min_u64(best_cost, landing.site.cost);
-		if (landing.site.cost != COST_REFUSED)
-			vec_push(&function->landings, landing);
+		are_better &= return_site.site.cost <= worst_cost && return_site.is_exclusive;
+		best_cost = min_u64(best_cost, return_site.site.cost);
+		if (return_site.site.cost != COST_REFUSED)
+			vec_push(&function->return_sites, return_site);
 	}
 	if (are_better && best_cost == COST_EMULATED) {
-		subject->needs_landings = true;
+		target->needs_return_sites = true;
 		function->exits.count = 0;
-	} else if (!subject->needs_landings) {
-		function->landings.count = 0;
+	} else if (!target->needs_return_sites) {
+		function->return_sites.count = 0;
 	}
-	if (subject->needs_landings)
-		subject->ending = ENDS_IN_CALLERS;
+	if (target->needs_return_sites)
+		target->ending = ENDS_IN_CALLERS;
 }
 
-static void add_landing(struct plan *plan, const struct binary *binary, struct subject *callee,
-			const struct landing *landing)
+static void add_return_site(struct plan *plan, const struct binary *binary,
+			    struct probe_target *callee, const struct return_site *return_site)
 {
 	struct planned_site *site =
-		plan_add_site(plan, binary, callee, PROBE_LANDING, landing->site);
+		plan_add_site(plan, binary, callee, PROBE_RETURN_SITE, return_site->site);
 
 	site->probe.flags = SITE_IN_CALLER;
-	site->return_address = landing->return_address;
-	site->is_exclusive = landing->is_exclusive;
-	add_readings(plan, &callee->signature.results, 0);
+	site->return_address = return_site->return_address;
+	site->is_exclusive = return_site->is_exclusive;
+	add_args(plan, &callee->signature.results, 0);
 }
 
 static void add_sites(const struct planning *planning, const struct traced_function *function)
 {
-	struct subject *subject = function->subject;
+	struct probe_target *target = function->target;
 	struct plan *plan = planning->plan;
 	u32 flags = function->has_task_stack ? SITE_ON_TASK_STACK : 0;
 
-	subject->entry_cost = function->entry.cost;
-	subject->exit_cost = worst_exit_cost(function);
-	plan_add_site(plan, planning->binary, subject, PROBE_ENTER, function->entry)->probe.flags =
+	target->entry_cost = function->entry.cost;
+	target->exit_cost = worst_exit_cost(function);
+	plan_add_site(plan, planning->binary, target, PROBE_ENTER, function->entry)->probe.flags =
 		flags |
-		(subject->needs_landings && !function->has_task_stack ? SITE_NEEDS_LANDINGS : 0);
-	add_readings(plan, &subject->signature.parameters,
-		     function->entry.level.offset - LEVEL_FROM_SP);
+		(target->needs_return_sites && !function->has_task_stack ? SITE_NEEDS_RETURN_SITES
+									 : 0);
+	add_args(plan, &target->signature.parameters,
+		 function->entry.cfa.offset - PROBE_CFA_FROM_SP);
 	vec_for_each(exit, &function->exits) {
 		struct planned_site *site =
-			plan_add_site(plan, planning->binary, subject, PROBE_EXIT, exit->site);
+			plan_add_site(plan, planning->binary, target, PROBE_EXIT, exit->site);
 
 		site->is_foreign = exit->is_foreign;
 		site->probe.flags = flags;
-		add_readings(plan, &subject->signature.results, 0);
+		add_args(plan, &target->signature.results, 0);
 	}
-	vec_for_each(landing, &function->landings)
-		add_landing(plan, planning->binary, subject, landing);
+	vec_for_each(return_site, &function->return_sites)
+		add_return_site(plan, planning->binary, target, return_site);
 }
 
 void plan_calls(struct plan *plan, struct binary *binary, const match_list *matches, u32 counters)
@@ -248,32 +247,32 @@ void plan_calls(struct plan *plan, struct binary *binary, const match_list *matc
 	for (size_t i = 0; i < matches->count; i++) {
 		const struct named_function *match = &matches->items[i];
 
-		functions[i].subject = plan_add_subject(plan, binary, match->name, match->address);
+		functions[i].target = plan_add_target(plan, binary, match->name, match->address);
 		study(&planning, &functions[i], match);
-		if (could_use_landings(&functions[i]))
+		if (could_use_return_sites(&functions[i]))
 			map_put_pointer(&callers, match->address, &functions[i].callers);
 	}
 	if (callers.count)
 		find_callers(binary, &callers);
 	for (struct traced_function *function = functions; function < functions + matches->count;
 	     function++) {
-		if (map_get(&callers, function->subject->address))
-			choose_landings(&planning, function);
-		if (!function->subject->refusal)
+		if (map_get(&callers, function->target->address))
+			choose_return_sites(&planning, function);
+		if (!function->target->refusal)
 			add_sites(&planning, function);
 		vec_deinit(&function->exits);
-		vec_deinit(&function->landings);
+		vec_deinit(&function->return_sites);
 		callers_deinit(&function->callers);
 	}
-	mark_inlined_subjects(plan, binary);
+	mark_inlined_targets(plan, binary);
 }
 
-void plan_landing(struct plan *plan, const struct binary *binary, u64 return_address,
-		  struct subject *callee, u32 counters)
+void plan_return_site(struct plan *plan, const struct binary *binary, u64 return_address,
+		      struct probe_target *callee, u32 counters)
 {
-	struct landing landing = find_landing(binary, return_address,
-					      leeway_for(&callee->signature.results, counters));
+	struct return_site return_site = find_return_site(
+		binary, return_address, leeway_for(&callee->signature.results, counters));
 
-	if (landing.site.cost != COST_REFUSED)
-		add_landing(plan, binary, callee, &landing);
+	if (return_site.site.cost != COST_REFUSED)
+		add_return_site(plan, binary, callee, &return_site);
 }

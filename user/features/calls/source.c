@@ -36,8 +36,8 @@ static bool plan_matches(const struct file_planning *planning, struct error *err
 	if (wanted)
 		planning->totals->if_none =
 			"none of the functions that --calls matches can be probed; --list says why";
-	vec_for_each(subject, &planning->plan->subjects)
-		planning->totals->has_found |= !(*subject)->refusal;
+	vec_for_each(target, &planning->plan->targets)
+		planning->totals->has_found |= !(*target)->refusal;
 	return true;
 }
 
@@ -45,15 +45,15 @@ static bool report_inlined_calls(struct probed_process *process, const struct co
 				 struct buffer *records)
 {
 	const struct plan *plan = probed_file_plan(code->file, CALLS_ORDER);
-	const struct subject *first = NULL;
+	const struct probe_target *first = NULL;
 	size_t count = 0;
 
-	vec_for_each(each, &plan->subjects) {
-		const struct subject *subject = *each;
+	vec_for_each(each, &plan->targets) {
+		const struct probe_target *target = *each;
 
-		if (subject->is_also_inlined) {
-			first = first ?: subject;
-			count += first == subject || strcmp(first->name, subject->name) != 0;
+		if (target->is_also_inlined) {
+			first = first ?: target;
+			count += first == target || strcmp(first->name, target->name) != 0;
 		}
 	}
 	if (!first || !plan->sites.count || code->is_copy)
@@ -70,10 +70,10 @@ static bool report_inlined_calls(struct probed_process *process, const struct co
 }
 
 static void plan_new_caller(const struct file_planning *planning, u64 return_address,
-			    struct subject *callee)
+			    struct probe_target *callee)
 {
-	plan_landing(planning->plan, planning->binary, return_address, callee,
-		     own_options(planning->options)->counters);
+	plan_return_site(planning->plan, planning->binary, return_address, callee,
+			 own_options(planning->options)->counters);
 }
 
 static const struct plan_type call_plan = {

@@ -97,12 +97,12 @@ static void write_values(struct buffer *out, const value_list *values, const str
 	}
 }
 
-void write_call(struct buffer *out, const struct subject *subject, const struct probe_hit *hit)
+void write_call(struct buffer *out, const struct probe_target *target, const struct probe_hit *hit)
 {
-	buffer_text(out, subject->name);
+	buffer_text(out, target->name);
 	buffer_text(out, "(");
-	write_values(out, &subject->signature.parameters, hit, true);
-	if (subject->signature.has_more)
+	write_values(out, &target->signature.parameters, hit, true);
+	if (target->signature.has_more)
 		buffer_text(out, hit->value_count ? ", ..." : "...");
 	buffer_text(out, ")");
 }
@@ -118,15 +118,16 @@ static bool are_in_same_places(const value_list *a, const value_list *b)
 	return true;
 }
 
-void write_results(struct buffer *out, const struct subject *subject, const struct probe_hit *hit)
+void write_results(struct buffer *out, const struct probe_target *target,
+		   const struct probe_hit *hit)
 {
-	const value_list *results = &subject->signature.results;
+	const value_list *results = &target->signature.results;
 
 	if (!results->count)
 		return;
 	buffer_text(out, results->count > 1 ? " = (" : " = ");
 	/* After a tail call, the probe has read what another function returns. */
-	if (are_in_same_places(results, &hit->site->subject->signature.results))
+	if (are_in_same_places(results, &hit->site->target->signature.results))
 		write_values(out, results, hit, false);
 	else
 		buffer_text(out, "?");

@@ -4,5 +4,6 @@
 #include "pipeline/probe_hit.h"
 
 /* These append. The hit is the call's entry, and then its exit. */
-void write_call(struct buffer *out, const struct subject *subject, const struct probe_hit *hit);
-void write_results(struct buffer *out, const struct subject *subject, const struct probe_hit *hit);
+void write_call(struct buffer *out, const struct probe_target *target, const struct probe_hit *hit);
+void write_results(struct buffer *out, const struct probe_target *target,
+		   const struct probe_hit *hit);

@@ -21,7 +21,7 @@ struct spans *tracer_spans_of(struct tracer *tracer, u32 pid, size_t type)
 
 u64 function_address_of(const struct probe_hit *hit)
 {
-	u64 offset = hit->site->subject->offset;
+	u64 offset = hit->site->target->offset;
 
 	vec_for_each(mapping, &hit->process->space.mappings)
 		if (mapping->binary && mapping->binary->source->key == hit->plan->file_key &&
@@ -38,7 +38,7 @@ struct frame frame_of_site(struct namer *namer, const struct probe_hit *hit)
 
 	if (stack && catalog_stack_frames(namer->catalog, stack, frames))
 		return *catalog_frame(namer->catalog, frames[0]);
-	return (struct frame){hit->site->subject->address,
+	return (struct frame){hit->site->target->address,
 			      .module = namer_module(namer, hit->plan->path, "")};
 }
 

@@ -87,7 +87,7 @@ bool plan_coroutines(struct plan *plan, struct binary *binary)
 		if (note)
 			note_unseen(&planning, "%s", note);
 	}
-	vec_for_each(subject, &plan->subjects)
-		plan->has_unseen |= (*subject)->refusal != NULL;
+	vec_for_each(target, &plan->targets)
+		plan->has_unseen |= (*target)->refusal != NULL;
 	return has_any || plan->has_unseen;
 }

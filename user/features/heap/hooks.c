@@ -80,8 +80,8 @@ static void find_hidden_heap(struct heap_planning *planning)
 	/* Any allocator that is linked into it serves only that heap. */
 	if (traits->hidden && traits->bypass == BYPASSES)
 		traits->bypass = NO_BYPASS;
-	vec_for_each(subject, &planning->hooks.plan->subjects)
-		planning->is_refused |= !!(*subject)->refusal;
+	vec_for_each(target, &planning->hooks.plan->targets)
+		planning->is_refused |= !!(*target)->refusal;
 	if (!traits->hidden && planning->is_refused)
 		traits->hidden = &refused;
 }
@@ -128,8 +128,7 @@ void begin_call(struct heap_process *process, const struct probe_hit *hit)
 	struct begun_call *call = NEW(struct begun_call);
 
 	call->time = hit->at.time;
-	for (size_t i = 0; i < min_u64(hit->site->probe.reading_count, ARRAY_SIZE(call->values));
-	     i++)
+	for (size_t i = 0; i < min_u64(hit->site->probe.arg_count, ARRAY_SIZE(call->values)); i++)
 		call->values[i] = hit->values[i].value;
 	if (process->begun_calls.count == MAX_BEGUN_CALLS)
 		map_destroy(&process->begun_calls, free);

@@ -67,7 +67,7 @@ struct heap_planning {
 /* Beside a stack's own flags: our library made the call. */
 #define STACK_MAY_PASS_LIBRARY (1U << 24)
 
-/* The readings at the beginning of a span. */
+/* The fetch args at the beginning of a span. */
 struct begun_call {
 	u64 time;
 	u64 values[4];

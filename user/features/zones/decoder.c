@@ -160,7 +160,7 @@ static void begin_zone(struct marked_process *process, const struct probe_hit *h
 	bool is_on_stack = (u64)llabs((i64)(hit->at.cfa - sp)) < MAX_FRAME_SIZE;
 	struct open_call *zone = open_calls_enter(
 		&process->zones->open,
-		&(struct call_entry){hit->at, .function = hit->site->subject, name, .is_sure = true,
+		&(struct call_entry){hit->at, .function = hit->site->target, name, .is_sure = true,
 				     .coroutine_sp = is_on_stack ? 0 : sp});
 
 	zone->stack = stack_at(process, hit, name);
@@ -348,7 +348,7 @@ static void take_hit(void *state, struct probe_hit *hit)
 		begin_zone(process, hit);
 	} else if (hit->site->probe.role == PROBE_ZONE_END) {
 		tracer_claim_stack(process->tracer, hit);
-		tracer_end(process->zones, hit, hit->site->subject, true);
+		tracer_end(process->zones, hit, hit->site->target, true);
 	} else {
 		take_mark(process, hit);
 	}

@@ -37,9 +37,9 @@ static void plan_mark(const struct file_planning *planning, const struct usdt *u
 		if (site)
 			site->hook = form->mark;
 		if (site && form->role == PROBE_ZONE_BEGIN)
-			plan_add_reading(planning->plan,
-					 (struct reading){{OPERAND_REGISTER, REGISTER_SP},
-							  .form = READ_VALUE});
+			plan_add_arg(planning->plan,
+				     (struct fetch_arg){{OPERAND_REGISTER, REGISTER_SP},
+							.form = READ_VALUE});
 	}
 }
 

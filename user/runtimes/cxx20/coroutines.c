@@ -50,22 +50,22 @@ static size_t stem_before(const char *symbol, const char *suffix)
 
 static void plan_calls_within(struct hook_planning *planning, const struct function_body *body)
 {
-	for_each_step(step, body) {
-		const char *callee = callee_of(body, step) ?: "";
+	for_each_insn(insn, body) {
+		const char *callee = callee_of(body, insn) ?: "";
 
 		if (starts_with(callee, "_ZdlPv"))
-			plan_hook_at(planning, body, step, 0,
+			plan_hook_at(planning, body, insn, 0,
 				     &(struct hook){HOOK_FREES,
 						    SITE_TAKES_LABELS,
 						    {{VALUE_OF(ARGUMENT_1)}}});
 		else if (starts_with(callee, "_ZSt17current_exceptionv") ||
 			 strstr(callee, "19unhandled_exception"))
-			plan_hook_at(planning, body, step, 0, &(struct hook){HOOK_RAISES});
+			plan_hook_at(planning, body, insn, 0, &(struct hook){HOOK_RAISES});
 	}
 }
 
 static void plan_creation(struct hook_planning *planning, const struct coroutine_code *code,
-			  const struct function_body *body, const struct step *store,
+			  const struct function_body *body, const struct insn *store,
 			  struct operand frame)
 {
 	const struct symbol *creator = symbols_at(&planning->binary->symbols, body->entry);
@@ -88,23 +88,23 @@ static void plan_creations(struct hook_planning *planning, const struct coroutin
 			   u64 reference)
 {
 	auto_body struct function_body body = {0};
-	const struct step *use = step_ending_at(&body, planning->binary, reference);
+	const struct insn *use = insn_ending_at(&body, planning->binary, reference);
 	u64 holders = 0;
 
-	for (const struct step *step = use;
-	     use && step <= vec_last(&body.parts.items->steps) && step - use < MAX_CREATION_STEPS;
-	     step++) {
-		struct data_flow flow = data_flow_of(&body, step);
-		bool has_pointer = step == use || (flow.is_copy && flow.reads & holders);
+	for (const struct insn *insn = use;
+	     use && insn <= vec_last(&body.parts.items->insns) && insn - use < MAX_CREATION_STEPS;
+	     insn++) {
+		struct data_flow flow = data_flow_of(&body, insn);
+		bool has_pointer = insn == use || (flow.is_copy && flow.reads & holders);
 
-		if (step == use &&
+		if (insn == use &&
 		    (!flow.is_copy || (flow.constant != code->resumer && !flow.loaded_from)))
 			break;
 		if (has_pointer && flow.stored_to.kind && flow.stored_to.base != REGISTER_SP &&
 		    flow.stored_to.offset >= 0)
-			plan_creation(planning, code, &body, step, flow.stored_to);
+			plan_creation(planning, code, &body, insn, flow.stored_to);
 		holders = has_pointer ? holders | flow.writes : holders & ~flow.writes;
-		holders &= step->plain.flow == FLOW_CALL ? CALLEE_SAVED : UINT64_MAX;
+		holders &= insn->plain.flow == FLOW_CALL ? CALLEE_SAVED : UINT64_MAX;
 		if (!holders)
 			break;
 	}
@@ -191,7 +191,7 @@ static void resume(struct hooked_process *process, const struct probe_hit *hit)
 	u64 *ended_id = state_of(&hooked_thread_of(process, hit)->states, &ended_state);
 	struct transition change = {
 		TRANSITION_CREATED, .id = hit->values[FRAME].value,
-		.location = planned_location(process, hit, hit->site->subject->address)};
+		.location = planned_location(process, hit, hit->site->target->address)};
 	/* g++ destroys one by resuming it. */
 	bool is_destruction = hit->site->hook == HOOK_RESUMED && *ended_id == change.id;
 

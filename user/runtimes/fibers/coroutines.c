@@ -10,7 +10,7 @@
 #define UCONTEXT_STACK_SIZE 32
 #define MAX_STACK_SIZE (1024 * MIB)
 #define THREAD_STACK_REACH (64 * MIB)
-#define SAVED_STATE_SIZE 128 /* between the level of a switch, and the pointer that it saves */
+#define SAVED_STATE_SIZE 128 /* between the CFA of a switch, and the pointer that it saves */
 #define TRAMPOLINE_DEPTH 40  /* of the call that follows the return of a ucontext's function */
 #define MAX_FRAME_SIZE (64 * KIB)
 #define BOOST_RECORD 64 /* above the stack. It holds the fiber's function */
@@ -219,13 +219,13 @@ static void decode_ucontext(struct hooked_process *process, const struct probe_h
 #define TO_FCONTEXT {{VALUE_OF(ARGUMENT_1)}, {VALUE_OF(REGISTER_THREAD_POINTER)}, {VALUE_OF(ARGUMENT_2)}}
 // clang-format on
 
-static bool is_or_with(const struct function_body *body, const struct step *step, u64 constant)
+static bool is_or_with(const struct function_body *body, const struct insn *insn, u64 constant)
 {
 	auto_buffer struct buffer storage = {0};
 	struct bytes code =
-		elf_file_read(body->binary->elf, step->plain.address, step->plain.size, &storage);
+		elf_file_read(body->binary->elf, insn->plain.address, insn->plain.size, &storage);
 
-	if (code.size < 3 || data_flow_of(body, step).constant != constant)
+	if (code.size < 3 || data_flow_of(body, insn).constant != constant)
 		return false;
 
 	const u8 *opcode = code.data + (*code.data >> 4 == 4); /* past a REX prefix */
@@ -234,21 +234,21 @@ static bool is_or_with(const struct function_body *body, const struct step *step
 }
 
 /* Where `state |= complete`, if it begins at that step, is stored. Else NULL. */
-static const struct step *store_of_complete(const struct function_body *body,
-					    const struct code_part *part, const struct step *first)
+static const struct insn *store_of_complete(const struct function_body *body,
+					    const struct code_part *part, const struct insn *first)
 {
 	if (!is_or_with(body, first, STATE_COMPLETE))
 		return NULL;
 
 	u64 result = data_flow_of(body, first).writes;
 
-	for (const struct step *step = first;
-	     step <= vec_last(&part->steps) && step - first < MAX_STEPS_TO_STORE; step++) {
-		struct data_flow flow = data_flow_of(body, step);
+	for (const struct insn *insn = first;
+	     insn <= vec_last(&part->insns) && insn - first < MAX_STEPS_TO_STORE; insn++) {
+		struct data_flow flow = data_flow_of(body, insn);
 
 		if (flow.stored_to.kind && flow.stored_to.offset == CONTROL_STATE &&
-		    (step == first || flow.reads & result))
-			return step;
+		    (insn == first || flow.reads & result))
+			return insn;
 	}
 	return NULL;
 }
@@ -268,8 +268,8 @@ static bool plan_inlined_ends(struct hook_planning *planning, const struct funct
 	bool has_any = false;
 
 	vec_for_each(part, &body->parts) {
-		vec_for_each(step, &part->steps) {
-			const struct step *store = store_of_complete(body, part, step);
+		vec_for_each(insn, &part->insns) {
+			const struct insn *store = store_of_complete(body, part, insn);
 
 			if (!store)
 				continue;
@@ -416,7 +416,7 @@ static void note_flags(struct hooked_process *process, const struct probe_hit *h
 		find_running(process, hit, &id) ? fiber_within(process, id, id + 1) : NULL;
 
 	if (fiber && block >= fiber->stack.end && other >= fiber->stack.start && other < block &&
-	    (hit->site->probe.reading_count <= NEW_FLAGS ||
+	    (hit->site->probe.arg_count <= NEW_FLAGS ||
 	     (u32)hit->values[NEW_FLAGS].value == STATE_COMPLETE))
 		fiber->has_returned = true;
 }

@@ -60,7 +60,7 @@ void plan_span_hook(struct hook_planning *planning, const char *caller, const ch
 	const struct span_layout *layout = layouts;
 	u64 entry = go_entry(planning->binary, caller), target = go_entry(planning->binary, callee);
 	auto_body struct function_body body = {0};
-	size_t before = planning->plan->subjects.count;
+	size_t before = planning->plan->targets.count;
 
 	while (layout->first_release > go_release(planning->binary->elf))
 		layout++;
@@ -77,13 +77,13 @@ void plan_span_hook(struct hook_planning *planning, const char *caller, const ch
 			     [SPAN_FREE_INDEX] = {WORD_AT(GO_ARGUMENT_1, SPAN_FREE_INDEX_AT)}}};
 
 	if (!is_after)
-		hook.readings[SPAN_ALLOCATED] = (struct reading){0};
+		hook.args[SPAN_ALLOCATED] = (struct fetch_arg){0};
 	if (entry && target && function_body_init(&body, planning->binary, entry))
-		for_each_step(step, &body)
-			if (step->plain.flow == FLOW_CALL && step->plain.target == target &&
-			    step < vec_last(&body.parts.items->steps))
-				plan_hook_at(planning, &body, step + is_after, entry, &hook);
-	if (planning->plan->subjects.count == before)
+		for_each_insn(insn, &body)
+			if (insn->plain.flow == FLOW_CALL && insn->plain.target == target &&
+			    insn < vec_last(&body.parts.items->insns))
+				plan_hook_at(planning, &body, insn + is_after, entry, &hook);
+	if (planning->plan->targets.count == before)
 		plan_note(planning->plan, "%s is not as expected, so its heap's figures are wrong",
 			  caller);
 }
@@ -108,10 +108,10 @@ void plan_gc_phases(struct hook_planning *planning)
 static void free_object(struct heap_process *process, const struct probe_hit *hit, u64 start,
 			u64 size)
 {
-	u64 step = size == TINY_BLOCK_SIZE ? 1 : HEADER_SIZE;
-	u64 last = size == TINY_BLOCK_SIZE ? size - 1 : size > MAX_SIZE_WITHOUT_HEADER ? step : 0;
+	u64 insn = size == TINY_BLOCK_SIZE ? 1 : HEADER_SIZE;
+	u64 last = size == TINY_BLOCK_SIZE ? size - 1 : size > MAX_SIZE_WITHOUT_HEADER ? insn : 0;
 
-	for (u64 offset = 0; offset <= last; offset += step)
+	for (u64 offset = 0; offset <= last; offset += insn)
 		allocations_free(&process->live, (struct allocation_key){start + offset},
 				 freeing_at(hit));
 }

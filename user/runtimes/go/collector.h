@@ -14,7 +14,7 @@ enum {
 	GO_COLLECTOR_HOOKS
 };
 
-/* The readings of a span's hook. */
+/* The fetch args of a span's hook. */
 enum { SPAN_START, SPAN_OBJECT_SIZE, SPAN_OBJECTS, SPAN_BITS, SPAN_ALLOCATED, SPAN_FREE_INDEX };
 
 /* For a file of Go's: its minor version, or 0 if its heap cannot be followed. */

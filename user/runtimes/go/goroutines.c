@@ -86,9 +86,9 @@ static void plan_direct_switch(struct hook_planning *planning, const struct layo
 
 	if (!entry || !function_body_init(&body, planning->binary, entry))
 		return;
-	for_each_step(step, &body)
-		if (step->plain.flow == FLOW_CALL && step->plain.target == gogo)
-			plan_hook_at(planning, &body, step, entry,
+	for_each_insn(insn, &body)
+		if (insn->plain.flow == FLOW_CALL && insn->plain.target == gogo)
+			plan_hook_at(planning, &body, insn, entry,
 				     &(struct hook){HOOK_SWITCH,
 						    0,
 						    {{WORD_AT(REGISTER_SP, GO_FIRST_ON_STACK)},

@@ -31,10 +31,10 @@ static void plan_call(struct hook_planning *planning, u64 entry, int number)
 	auto_body struct function_body body = {0};
 
 	if (number == HOOK_ALLOCATES) {
-		hooks.begin.readings[TYPE_SIZE] =
-			(struct reading){WORD_AT(RESULT(TYPE), GO_TYPE_SIZE)};
-		hooks.begin.readings[POINTER_BYTES] =
-			(struct reading){WORD_AT(RESULT(TYPE), GO_TYPE_POINTER_BYTES)};
+		hooks.begin.args[TYPE_SIZE] =
+			(struct fetch_arg){WORD_AT(RESULT(TYPE), GO_TYPE_SIZE)};
+		hooks.begin.args[POINTER_BYTES] =
+			(struct fetch_arg){WORD_AT(RESULT(TYPE), GO_TYPE_POINTER_BYTES)};
 	}
 	if (entry && function_body_init(&body, planning->binary, entry))
 		plan_span(planning, &body, NULL, entry, &hooks);
@@ -98,12 +98,12 @@ static void plan_go_heap(struct heap_planning *planning)
 		return;
 
 	const struct function_table *go = hooks->binary->functions;
-	size_t before = hooks->plan->subjects.count;
+	size_t before = hooks->plan->targets.count;
 
 	for (size_t i = 0; i < go_table_count(go); i++)
 		if (is_allocator(go_table_name(go, i) ?: ""))
 			plan_call(hooks, go_table_range(go, i).start, HOOK_ALLOCATES);
-	if (hooks->plan->subjects.count == before)
+	if (hooks->plan->targets.count == before)
 		plan_call(hooks, go_table_find(go, MALLOC).start, HOOK_ALLOCATES);
 	plan_call(hooks, go_table_find(go, "runtime.stackalloc").start, HOOK_NEEDS_STACK);
 	plan_go_entry(hooks, "runtime.stackfree",

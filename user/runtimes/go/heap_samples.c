@@ -22,8 +22,8 @@ static bool has_profile(const struct binary *binary)
 /* runtime.MemProfileRate, by its first value; 0 if it is not found. */
 static u64 find_rate(const struct function_body *body)
 {
-	for_each_step(step, body) {
-		u64 place = data_flow_of(body, step).loaded_from;
+	for_each_insn(insn, body) {
+		u64 place = data_flow_of(body, insn).loaded_from;
 
 		if (place &&
 		    elf_file_uint(body->binary->elf, place, sizeof(u64)) == DEFAULT_PROFILE_RATE)
@@ -48,7 +48,7 @@ static bool plan_profile(struct hook_planning *planning, u32 release)
 				       {[BLOCK] = {VALUE_OF(GO_ARGUMENT_2)},
 					[SIZE] = {VALUE_OF(GO_ARGUMENT_3)},
 					[RATE] = {WORD_AT(REGISTER_PC, 0)}}});
-	vec_last(&planning->plan->readings)->value.offset =
+	vec_last(&planning->plan->args)->value.offset =
 		(i32)(rate - vec_last(&planning->plan->sites)->address);
 	plan_go_entry(
 		planning, "runtime.freeSpecial",

@@ -233,7 +233,7 @@ static void plan_allocators(struct heap_planning *planning)
 }
 
 struct last_free {
-	u64 address, level;
+	u64 address, cfa;
 	const struct planned_site *site;
 };
 
@@ -244,7 +244,7 @@ static bool is_repeated(struct heap_process *process, const struct probe_hit *hi
 		map_get_or_new(&process->last_frees, hit->at.tid, struct last_free);
 
 	bool is_nested =
-		last->address == address && last->site != hit->site && hit->at.cfa <= last->level;
+		last->address == address && last->site != hit->site && hit->at.cfa <= last->cfa;
 
 	*last = (struct last_free){address, hit->at.cfa, hit->site};
 	return is_nested || allocations_moving(&process->live, hit->at.tid) == address;

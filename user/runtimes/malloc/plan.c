@@ -15,88 +15,88 @@ static struct leeway keeping(struct allocator_arguments arguments)
 }
 
 /* NULL if it cannot be decoded. */
-static struct subject *add_function(struct plan *plan, const struct binary *binary, u64 entry,
-				    struct function_body *body)
+static struct probe_target *add_function(struct plan *plan, const struct binary *binary, u64 entry,
+					 struct function_body *body)
 {
 	auto_buffer struct buffer storage = {0};
-	struct subject *subject =
-		plan_add_subject(plan, binary, function_name_at(binary, entry, &storage), entry);
+	struct probe_target *target =
+		plan_add_target(plan, binary, function_name_at(binary, entry, &storage), entry);
 
 	if (function_body_init(body, binary, entry))
-		return subject;
-	subject->refusal = UNDECODABLE;
+		return target;
+	target->refusal = UNDECODABLE;
 	return NULL;
 }
 
-static void add_exit(struct plan *plan, const struct binary *binary, struct subject *subject,
+static void add_exit(struct plan *plan, const struct binary *binary, struct probe_target *target,
 		     struct site site, u8 result_place)
 {
 	struct probe_site *probe =
-		&plan_add_site(plan, binary, subject, PROBE_ALLOCATED, site)->probe;
+		&plan_add_site(plan, binary, target, PROBE_ALLOCATED, site)->probe;
 
 	probe->flags = RESULT_FLAGS;
 	allocator_arguments_of(probe)->block = result_place;
-	subject->exit_cost = max_u64(subject->exit_cost, site.cost);
+	target->exit_cost = max_u64(target->exit_cost, site.cost);
 }
 
 /* A call through the PLT is taken to stay within the allocator, if that has such a function. */
 static void follow_tail_call(struct plan *plan, const struct binary *binary,
-			     struct subject *subject, const struct tail_call *call,
+			     struct probe_target *target, const struct tail_call *call,
 			     address_list *callees)
 {
 	const struct symbol *symbol = symbols_at(&binary->symbols, call->target);
 	const char *import = import_at(binary, call->target), *whole = symbol ? symbol->name : "";
 	auto_free char *name = must_exist(strndup(whole, strcspn(whole, "@")));
-	u64 target = import ? function_with_alias(binary, name) : call->target;
+	u64 callee = import ? function_with_alias(binary, name) : call->target;
 
 	/* These return their first argument. */
 	if (strstr(name, "memset") || strstr(name, "memcpy") || strstr(name, "memmove"))
-		add_exit(plan, binary, subject, site_at_jump(&call->step), 1);
-	else if (target ? !add_address(callees, target, MAX_TAIL_CALLEES) : !strstr(name, "alloc"))
-		subject->refusal = "it can end in a function whose return cannot be seen";
+		add_exit(plan, binary, target, site_at_jump(&call->insn), 1);
+	else if (callee ? !add_address(callees, callee, MAX_TAIL_CALLEES) : !strstr(name, "alloc"))
+		target->refusal = "it can end in a function whose return cannot be seen";
 }
 
-static void add_own_exits(struct plan *plan, const struct binary *binary, struct subject *subject,
-			  bool stores_result)
+static void add_own_exits(struct plan *plan, const struct binary *binary,
+			  struct probe_target *target, bool stores_result)
 {
 	struct leeway leeway = {1U << RESULT_REGISTER, !stores_result, .is_untimed = true};
 	address_list callees = {0};
 	site_list sites = {0};
 
-	vec_push(&callees, subject->address);
+	vec_push(&callees, target->address);
 	for (size_t i = 0; i < callees.count; i++) {
 		auto_body struct function_body body = {0};
 
 		if (!function_body_init(&body, binary, callees.items[i]) ||
 		    !find_exits(&body, leeway, &sites))
-			subject->refusal = "one of its returns cannot be probed";
+			target->refusal = "one of its returns cannot be probed";
 		vec_for_each(call, &body.tail_calls)
-			follow_tail_call(plan, binary, subject, call, &callees);
+			follow_tail_call(plan, binary, target, call, &callees);
 	}
 	vec_for_each(site, &sites)
-		add_exit(plan, binary, subject, *site, 0);
+		add_exit(plan, binary, target, *site, 0);
 	vec_deinit(&callees);
 	vec_deinit(&sites);
 }
 
 static void add_return_probe(struct plan *plan, const struct binary *binary,
-			     struct subject *subject, u64 address)
+			     struct probe_target *target, u64 address)
 {
 	struct planned_site *site =
-		plan_add_site(plan, binary, subject, PROBE_ALLOCATED, return_probe_site(address));
+		plan_add_site(plan, binary, target, PROBE_ALLOCATED, return_probe_site(address));
 
 	site->is_return = true;
 	site->probe.flags = RESULT_FLAGS | SITE_IN_CALLER;
-	subject->ending = ENDS_BY_RETURN_PROBE;
+	target->ending = ENDS_BY_RETURN_PROBE;
 }
 
 void plan_allocating(struct plan *plan, const struct binary *binary, u64 entry,
 		     struct allocator_arguments arguments, bool may_probe_return)
 {
 	auto_body struct function_body body = {0};
-	struct subject *subject = add_function(plan, binary, entry, &body);
+	struct probe_target *target = add_function(plan, binary, entry, &body);
 
-	if (!subject)
+	if (!target)
 		return;
 
 	struct site start = find_entry(&body, keeping(arguments));
@@ -104,28 +104,28 @@ void plan_allocating(struct plan *plan, const struct binary *binary, u64 entry,
 
 	if (may_probe_return && for_return.cost <= start.cost) {
 		start = for_return;
-		add_return_probe(plan, binary, subject, start.address);
+		add_return_probe(plan, binary, target, start.address);
 	} else {
-		add_own_exits(plan, binary, subject, arguments.result);
+		add_own_exits(plan, binary, target, arguments.result);
 	}
-	subject->entry_cost = start.cost;
+	target->entry_cost = start.cost;
 	*allocator_arguments_of(
-		&plan_add_site(plan, binary, subject, PROBE_ALLOCATING, start)->probe) = arguments;
+		&plan_add_site(plan, binary, target, PROBE_ALLOCATING, start)->probe) = arguments;
 }
 
 void plan_allocator_entry(struct plan *plan, const struct binary *binary, u64 entry,
 			  enum probe_role role)
 {
 	auto_body struct function_body body = {0};
-	struct subject *subject = add_function(plan, binary, entry, &body);
+	struct probe_target *target = add_function(plan, binary, entry, &body);
 
-	if (!subject)
+	if (!target)
 		return;
 
 	struct site start = find_entry(
 		&body, keeping((struct allocator_arguments){.block = role == PROBE_FREE}));
 
-	subject->is_mark = true;
-	subject->entry_cost = start.cost;
-	plan_add_site(plan, binary, subject, role, start);
+	target->is_mark = true;
+	target->entry_cost = start.cost;
+	plan_add_site(plan, binary, target, role, start);
 }

@@ -52,7 +52,7 @@ static u64 plan_start(struct hook_planning *planning, const struct async_proc *p
 		      u64 return_address)
 {
 	auto_body struct function_body caller = {0};
-	const struct step *call = step_ending_at(&caller, planning->binary, return_address);
+	const struct insn *call = insn_ending_at(&caller, planning->binary, return_address);
 	const struct symbol *symbol =
 		call ? symbols_at(&planning->binary->symbols, caller.entry) : NULL;
 
@@ -85,11 +85,11 @@ static void plan_proc(struct hook_planning *planning, const struct async_proc *p
 	if (!function_body_init(&body, planning->binary, proc->continuer))
 		return;
 	plan_span(planning, &body, NULL, proc->continuer, &hooks);
-	for_each_step(step, &body) {
-		if (is_nim_proc(callee_of(&body, step), "addCallback"))
-			plan_hook_at(planning, &body, step, 0, &(struct hook){HOOK_WAITS});
-		else if (is_nim_proc(callee_of(&body, step), "fail"))
-			plan_hook_at(planning, &body, step, 0, &(struct hook){HOOK_FAILS});
+	for_each_insn(insn, &body) {
+		if (is_nim_proc(callee_of(&body, insn), "addCallback"))
+			plan_hook_at(planning, &body, insn, 0, &(struct hook){HOOK_WAITS});
+		else if (is_nim_proc(callee_of(&body, insn), "fail"))
+			plan_hook_at(planning, &body, insn, 0, &(struct hook){HOOK_FAILS});
 	}
 }
 
@@ -135,7 +135,7 @@ static void decode_asyncdispatch(struct hooked_process *process, const struct pr
 			process, hit,
 			(struct transition){TRANSITION_CREATED, .id = hit->values->value,
 					    .location = planned_location(
-						    process, hit, hit->site->subject->address)});
+						    process, hit, hit->site->target->address)});
 	else if (hook == HOOK_RETURNS && end_span(process, hit, &ended))
 		emit_change(process, hit, ended.outcome, ended.id);
 	else if (hook != HOOK_RETURNS && open)

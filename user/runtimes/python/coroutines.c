@@ -21,13 +21,13 @@
 #define CYTHON_NAME 80
 #define CYTHON_CODE 96
 
-enum { TYPE = OWN_PYTHON_READINGS, BODY, CODE, TYPE_NAME, NAME, FILE_NAME, LINE, OF_CYTHON };
+enum { TYPE = OWN_PYTHON_ARGS, BODY, CODE, TYPE_NAME, NAME, FILE_NAME, LINE, OF_CYTHON };
 /* For each of its layouts. */
-enum { ITS_NAME, ITS_CODE, ITS_FILE, CYTHON_READINGS };
+enum { ITS_NAME, ITS_CODE, ITS_FILE, CYTHON_ARGS };
 
 void read_python_coroutine(struct hook *hook, int coroutine, u32 minor)
 {
-	const struct reading readings[OF_CYTHON] = {
+	const struct fetch_arg args[OF_CYTHON] = {
 		[TYPE] = {WORD_AT(RESULT(coroutine), PYTHON_OBJECT_TYPE)},
 		[BODY] = {WORD_AT(RESULT(coroutine), CYTHON_BODY)},
 		[CODE] = {WORD_AT(RESULT(coroutine), COROUTINE_CODE(minor))},
@@ -37,15 +37,15 @@ void read_python_coroutine(struct hook *hook, int coroutine, u32 minor)
 		[FILE_NAME] = {WORD_AT(RESULT(CODE), CODE_FILE), .form = READ_BYTES},
 		[LINE] = {WORD_AT(RESULT(CODE), CODE_LINE(minor))}};
 
-	memcpy(hook->readings + TYPE, readings + TYPE, (OF_CYTHON - TYPE) * sizeof(*readings));
+	memcpy(hook->args + TYPE, args + TYPE, (OF_CYTHON - TYPE) * sizeof(*args));
 	for (int layout = 0; layout < CYTHON_LAYOUTS; layout++) {
-		int first = OF_CYTHON + layout * CYTHON_READINGS, shift = layout * (int)sizeof(u64);
+		int first = OF_CYTHON + layout * CYTHON_ARGS, shift = layout * (int)sizeof(u64);
 
-		hook->readings[first + ITS_NAME] = (struct reading){
+		hook->args[first + ITS_NAME] = (struct fetch_arg){
 			WORD_AT(RESULT(coroutine), CYTHON_NAME + shift), .form = READ_BYTES};
-		hook->readings[first + ITS_CODE] = (struct reading){
+		hook->args[first + ITS_CODE] = (struct fetch_arg){
 			WORD_AT(RESULT(coroutine), CYTHON_CODE + shift), .form = READ_BYTES};
-		hook->readings[first + ITS_FILE] = (struct reading){
+		hook->args[first + ITS_FILE] = (struct fetch_arg){
 			WORD_AT(RESULT(first + ITS_CODE), CODE_FILE), .form = READ_BYTES};
 	}
 }
@@ -72,8 +72,7 @@ static u32 cython_location(struct hooked_process *process, const struct probe_hi
 	u32 location = 0;
 
 	for (size_t layout = 0; layout < CYTHON_LAYOUTS && !location; layout++) {
-		const struct read_value *values =
-			hit->values + OF_CYTHON + layout * CYTHON_READINGS;
+		const struct read_value *values = hit->values + OF_CYTHON + layout * CYTHON_ARGS;
 		u64 string_type = type_of(&values[ITS_NAME]);
 
 		if (type_of(&values[ITS_FILE]) == string_type &&

@@ -3,8 +3,8 @@
 
 #include "features/coroutines/hooks.h"
 
-/* A hook's first two readings are its own, and those that name the coroutine follow. */
-#define OWN_PYTHON_READINGS 2
+/* A hook's first two fetch args are its own, and those that name the coroutine follow. */
+#define OWN_PYTHON_ARGS 2
 
 enum python_kind { PYTHON_OTHER, PYTHON_COROUTINE, PYTHON_GENERATOR };
 
@@ -13,7 +13,7 @@ struct python_coroutine {
 	enum python_kind kind; /* one that Cython has compiled is of the other kind */
 };
 
-/* `coroutine` is the one of the hook's own readings that gives the object. */
+/* `coroutine` is the one of the hook's own fetch args that gives the object. */
 void read_python_coroutine(struct hook *hook, int coroutine, u32 minor);
 /* Call it for every hit of such a hook, as only some carry the names. */
 struct python_coroutine python_coroutine_of(struct hooked_process *process,

@@ -77,9 +77,9 @@ static struct hook end_hook(const struct elf_file *file, const struct python_sou
 	if (python->minor == 11) {
 		u64 holder = defined_address(file, "_PyRuntime") + GIL_HOLDER_IN_RUNTIME;
 
-		hook.readings[THREAD].value =
+		hook.args[THREAD].value =
 			(struct operand)WORD_AT(RESULT(TYPE), (i32)(holder - type));
-		hook.readings[ITS_TYPE].value = (struct operand)VALUE_OF(RESULT(EXCEPTION));
+		hook.args[ITS_TYPE].value = (struct operand)VALUE_OF(RESULT(EXCEPTION));
 	}
 	return hook;
 }

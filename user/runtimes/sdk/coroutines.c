@@ -24,14 +24,14 @@ static const struct {
 
 static bool plan_marked(struct hook_planning *planning)
 {
-	size_t before = planning->plan->subjects.count;
+	size_t before = planning->plan->targets.count;
 
 	for_each_usdt(usdt, planning->binary->elf, MARK_PROVIDER)
 		for (int kind = 0; kind < (int)ARRAY_SIZE(marks); kind++)
 			if (!strcmp(usdt.name, marks[kind].name))
 				plan_usdt_hook(planning, &usdt, marks[kind].arguments, kind,
 					       marks[kind].flags);
-	return planning->plan->subjects.count > before;
+	return planning->plan->targets.count > before;
 }
 
 /* Of the whole run, as only a site's first hits carry its file. */

@@ -108,17 +108,17 @@ static void add_callers_of_ends(struct search *search)
 
 /* The one that it calls, or whose address it takes from the GOT. */
 static u64 function_used_by(const struct search *search, const struct function_body *body,
-			    const struct step *step)
+			    const struct insn *insn)
 {
-	u64 slot = data_flow_of(body, step).loaded_from;
+	u64 slot = data_flow_of(body, insn).loaded_from;
 
-	return slot ? pointer_at(&search->pointers, slot) : step->plain.target;
+	return slot ? pointer_at(&search->pointers, slot) : insn->plain.target;
 }
 
 static enum role role_used_by(const struct search *search, const struct function_body *body,
-			      const struct step *step)
+			      const struct insn *insn)
 {
-	return map_get(&search->roles, function_used_by(search, body, step));
+	return map_get(&search->roles, function_used_by(search, body, insn));
 }
 
 /* What it blocks on is none of the program's. */
@@ -128,8 +128,8 @@ static void leave_out_callees(struct search *search, u64 function, int depth)
 
 	if (!depth || !function_body_init(&body, search->planning->binary, function))
 		return;
-	for_each_step(step, &body) {
-		u64 callee = function_used_by(search, &body, step);
+	for_each_insn(insn, &body) {
+		u64 callee = function_used_by(search, &body, insn);
 
 		if (map_get(&search->roles, callee) == DRIVES &&
 		    !map_get(&search->left_out, callee)) {
@@ -140,26 +140,26 @@ static void leave_out_callees(struct search *search, u64 function, int depth)
 }
 
 /* In code that it takes for cold, the compiler leaves the store to a function of the library's. */
-static bool leads_to_thread_local(const struct function_body *body, const struct step *first,
-				  const struct step *last)
+static bool leads_to_thread_local(const struct function_body *body, const struct insn *first,
+				  const struct insn *last)
 {
-	for (const struct step *step = first; step <= last && step - first < MAX_STEPS_TO_CALL;
-	     step++)
-		if (step->plain.flow > FLOW_PADDING)
-			return strstr(callee_of(body, step) ?: "", "LocalKey");
+	for (const struct insn *insn = first; insn <= last && insn - first < MAX_STEPS_TO_CALL;
+	     insn++)
+		if (insn->plain.flow > FLOW_PADDING)
+			return strstr(callee_of(body, insn) ?: "", "LocalKey");
 	return false;
 }
 
 static bool fills_budget(const struct search *search, const struct function_body *body,
-			 const struct step *step, const struct step *last)
+			 const struct insn *insn, const struct insn *last)
 {
-	struct data_flow flow = data_flow_of(body, step);
+	struct data_flow flow = data_flow_of(body, insn);
 
 	if (flow.is_copy && flow.writes && flow.constant == BUDGET)
-		return leads_to_thread_local(body, step, last);
+		return leads_to_thread_local(body, insn, last);
 	return (flow.is_copy && !flow.writes &&
 		(flow.constant == FULL_BUDGET || flow.constant == (u64)(int16_t)FULL_BUDGET)) ||
-	       role_used_by(search, body, step) == FILLS_BUDGET;
+	       role_used_by(search, body, insn) == FILLS_BUDGET;
 }
 
 /* Whatever has been inlined, it has a poll. */
@@ -174,24 +174,24 @@ static bool always_polls(const struct binary *binary, u64 function)
 
 /* A task's poll is the first in its vtable, so that is `call *(%register)`, of two bytes. */
 static bool polls_task(const struct search *search, const struct function_body *body,
-		       const struct step *step)
+		       const struct insn *insn)
 {
 	auto_buffer struct buffer storage = {0};
-	struct bytes code = elf_file_read(body->binary->elf, step->plain.address, 2, &storage);
+	struct bytes code = elf_file_read(body->binary->elf, insn->plain.address, 2, &storage);
 
-	return step->plain.flow == FLOW_CALL &&
-	       (role_used_by(search, body, step) == POLLS_TASK ||
-		(step->plain.size == 2 && code.size == 2 && code.data[1] >> 6 == 0));
+	return insn->plain.flow == FLOW_CALL &&
+	       (role_used_by(search, body, insn) == POLLS_TASK ||
+		(insn->plain.size == 2 && code.size == 2 && code.data[1] >> 6 == 0));
 }
 
 /* Tasks get a budget too. A future's own code begins with a branch on its state. */
 static bool is_for_task(const struct search *search, const struct function_body *body,
-			const struct step *fill, const struct step *last)
+			const struct insn *fill, const struct insn *last)
 {
-	for (const struct step *step = fill;
-	     step <= last && step - fill < MAX_STEPS_TO_TASK && step->plain.flow <= FLOW_CALL;
-	     step++)
-		if (polls_task(search, body, step))
+	for (const struct insn *insn = fill;
+	     insn <= last && insn - fill < MAX_STEPS_TO_TASK && insn->plain.flow <= FLOW_CALL;
+	     insn++)
+		if (polls_task(search, body, insn))
 			return true;
 	return false;
 }
@@ -200,7 +200,7 @@ static void plan_function(struct search *search, u64 entry, bool holds_loop)
 {
 	struct hook_planning *planning = search->planning;
 	auto_body struct function_body body = {0};
-	auto_vec VEC(const struct step *) polls = {0}, task_polls = {0};
+	auto_vec VEC(const struct insn *) polls = {0}, task_polls = {0};
 	bool is_scheduler = false, parks = false;
 
 	if (holds_loop)
@@ -208,17 +208,17 @@ static void plan_function(struct search *search, u64 entry, bool holds_loop)
 	if (!function_body_init(&body, planning->binary, entry))
 		return;
 	vec_for_each(part, &body.parts) {
-		vec_for_each(step, &part->steps) {
-			enum role used = role_used_by(search, &body, step);
+		vec_for_each(insn, &part->insns) {
+			enum role used = role_used_by(search, &body, insn);
 
 			is_scheduler |= used == RUNS_TASK || used == PARKS_SCHEDULER;
 			parks |= used == PARKS_THREAD || used == PARKS_SCHEDULER;
-			if (!fills_budget(search, &body, step, vec_last(&part->steps)))
+			if (!fills_budget(search, &body, insn, vec_last(&part->insns)))
 				continue;
-			if (is_for_task(search, &body, step, vec_last(&part->steps)))
-				vec_push(&task_polls, step);
+			if (is_for_task(search, &body, insn, vec_last(&part->insns)))
+				vec_push(&task_polls, insn);
 			else
-				vec_push(&polls, step);
+				vec_push(&polls, insn);
 		}
 	}
 	search->has_loops |= parks;
@@ -227,11 +227,11 @@ static void plan_function(struct search *search, u64 entry, bool holds_loop)
 		search->has_polls = true;
 		search->polls_in_scheduler |= is_scheduler;
 		add_blocked_on_place(planning->plan, planning->binary, entry);
-		vec_for_each(step, &polls)
-			plan_hook_at(planning, &body, *step, entry,
+		vec_for_each(insn, &polls)
+			plan_hook_at(planning, &body, *insn, entry,
 				     &(struct hook){HOOK_POLLS, SITE_BEGINS_RUN});
-		vec_for_each(step, &task_polls)
-			plan_hook_at(planning, &body, *step, entry,
+		vec_for_each(insn, &task_polls)
+			plan_hook_at(planning, &body, *insn, entry,
 				     &(struct hook){HOOK_PAUSES, SITE_TAKES_LABELS});
 		plan_return_hook(
 			planning, entry,
@@ -296,12 +296,12 @@ static bool plan_block_on(struct hook_planning *planning)
 	return is_used;
 }
 
-/* Its ID is the level of its poll on the stack, so those that are nested in it have lower ones. */
-static void end_up_to(struct hooked_process *process, const struct probe_hit *hit, u64 level)
+/* Its ID is the CFA of its poll on the stack, so those that are nested in it have lower ones. */
+static void end_up_to(struct hooked_process *process, const struct probe_hit *hit, u64 cfa)
 {
 	struct tokio_thread *thread = tokio_thread_of(process, hit);
 
-	while (thread->blocked_on.count && *vec_last(&thread->blocked_on) <= level) {
+	while (thread->blocked_on.count && *vec_last(&thread->blocked_on) <= cfa) {
 		bool is_unwound = thread->blocked_on.count <= thread->unwound_count;
 
 		emit_change(process, hit, is_unwound ? TRANSITION_FAILED : TRANSITION_COMPLETED,
@@ -315,7 +315,7 @@ static void begin_poll(struct hooked_process *process, const struct probe_hit *h
 	struct tokio_thread *thread = tokio_thread_of(process, hit);
 	struct transition change = {
 		TRANSITION_CREATED, .id = hit->at.cfa,
-		.location = planned_location(process, hit, hit->site->subject->address)};
+		.location = planned_location(process, hit, hit->site->target->address)};
 
 	end_up_to(process, hit, change.id - 1);
 	if (!thread->blocked_on.count || *vec_last(&thread->blocked_on) != change.id) {

@@ -75,18 +75,18 @@ static void find_functions(const struct binary *binary, struct map found[HOOKS])
 }
 
 /* After `mov $128, %esi; call alloc`, the `test` of the new address. NULL if this is not that. */
-static const struct step *check_of_allocation(const struct function_body *body,
-					      const struct step *step)
+static const struct insn *check_of_allocation(const struct function_body *body,
+					      const struct insn *insn)
 {
-	const struct step *last = vec_last(&body->parts.items->steps);
-	struct data_flow flow = step->traits.written == 1U << ARGUMENT_2 ? data_flow_of(body, step)
+	const struct insn *last = vec_last(&body->parts.items->insns);
+	struct data_flow flow = insn->traits.written == 1U << ARGUMENT_2 ? data_flow_of(body, insn)
 									 : (struct data_flow){0};
 	size_t calls = 0;
 
 	if (flow.constant < CELL_ALIGNMENT || flow.constant & (flow.constant - 1) || !flow.is_copy)
 		return NULL;
-	for (const struct step *next = step + 1;
-	     next < last && next - step <= MAX_CHECK_STEPS && falls_through(next); next++) {
+	for (const struct insn *next = insn + 1;
+	     next < last && next - insn <= MAX_CHECK_STEPS && falls_through(next); next++) {
 		calls += next->plain.flow == FLOW_CALL;
 		if (calls == 1 && next[1].plain.flow == FLOW_BRANCH &&
 		    data_flow_of(body, next).tested != REGISTER_COUNT)
@@ -99,14 +99,14 @@ static bool plan_creation(struct hook_planning *planning, const struct task_kind
 			  u64 reference)
 {
 	auto_body struct function_body body = {0};
-	const struct step *use = step_ending_at(&body, planning->binary, reference), *check = NULL;
+	const struct insn *use = insn_ending_at(&body, planning->binary, reference), *check = NULL;
 
 	if (!use || data_flow_of(&body, use).constant != kind->vtable)
 		return false;
-	for (const struct step *step = use;
-	     !check && step < vec_last(&body.parts.items->steps) && step - use < MAX_CREATION_STEPS;
-	     step++)
-		check = check_of_allocation(&body, step);
+	for (const struct insn *insn = use;
+	     !check && insn < vec_last(&body.parts.items->insns) && insn - use < MAX_CREATION_STEPS;
+	     insn++)
+		check = check_of_allocation(&body, insn);
 	if (check)
 		plan_hook_at(planning, &body, check, kind->vtable,
 			     &(struct hook){HOOK_CREATED,
@@ -128,12 +128,12 @@ static struct hook task_hook(const struct tokio *tokio, int number, u32 flags)
 	bool has_output = number == HOOK_COMPLETE || number == HOOK_COMPLETING;
 
 	if (tokio->box_offset || has_output)
-		hook.readings[FUTURE].value =
+		hook.args[FUTURE].value =
 			(struct operand)WORD_AT(ARGUMENT_1, (i32)tokio->box_offset);
 	if (has_output) {
-		hook.readings[ID_OFFSET].value =
+		hook.args[ID_OFFSET].value =
 			(struct operand)WORD_AT(RESULT(VTABLE), VTABLE_ID_OFFSET);
-		hook.readings[CELL] = (struct reading){VALUE_OF(ARGUMENT_1), .form = READ_BYTES};
+		hook.args[CELL] = (struct fetch_arg){VALUE_OF(ARGUMENT_1), .form = READ_BYTES};
 	}
 	return hook;
 }
@@ -172,13 +172,13 @@ static void plan_spawn_sites(struct hook_planning *planning, const struct task_k
 	plan_add_place(planning->plan, kind->vtable | SPAWNED_IN_MANY, (struct source_frame){""});
 	vec_for_each(site, &kind->sites) {
 		auto_body struct function_body body = {0};
-		const struct step *step = step_ending_at(&body, planning->binary, site->step_end);
+		const struct insn *insn = insn_ending_at(&body, planning->binary, site->step_end);
 
-		if (!step || plan_place(planning->plan, site->step_end))
+		if (!insn || plan_place(planning->plan, site->step_end))
 			continue;
 		plan_add_place(planning->plan, site->step_end,
 			       (struct source_frame){site->name, site->file, site->line});
-		plan_hook_at(planning, &body, step, site->step_end, &(struct hook){HOOK_SPAWNING});
+		plan_hook_at(planning, &body, insn, site->step_end, &(struct hook){HOOK_SPAWNING});
 	}
 }
 
@@ -309,7 +309,7 @@ static void locate_task(struct hooked_process *process, const struct probe_hit *
 
 	const struct frame *spawn = catalog_frame(catalog, change->location);
 
-	if (*frame_name(catalog, spawn) != '[' || hit->site->probe.reading_count <= FUTURE)
+	if (*frame_name(catalog, spawn) != '[' || hit->site->probe.arg_count <= FUTURE)
 		return;
 
 	u64 bias = load_bias(hit);
@@ -337,7 +337,7 @@ static bool has_failed(struct hooked_process *process, const struct probe_hit *h
 	    words[MAX_PROBE_TEXT / sizeof(u64)] = {0};
 
 	/* A future that is aligned as widely as its cell has its output beyond what was read. */
-	if (hit->site->probe.reading_count <= CELL || !hit->values[CELL].text.size ||
+	if (hit->site->probe.arg_count <= CELL || !hit->values[CELL].text.size ||
 	    hit->values[ID_OFFSET].value >= CELL_ALIGNMENT) {
 		process->unseen = "a panic was caught in the last run of a tokio task whose output "
 				  "cannot be read; it may have failed, and is not counted so";
@@ -451,10 +451,10 @@ static void decode_tokio(struct hooked_process *process, const struct probe_hit 
 				(struct transition){
 					TRANSITION_CREATED, IS_READY, .id = hit->values[TASK].value,
 					.location = birthplace_of(process, hit,
-								  hit->site->subject->address)});
+								  hit->site->target->address)});
 	else if (hit->site->hook == HOOK_SPAWNING)
 		tokio_thread_of(process, hit)->spawned_at =
-			planned_location(process, hit, hit->site->subject->address);
+			planned_location(process, hit, hit->site->target->address);
 	else if (hit->site->hook == HOOK_PANIC)
 		catch_panic(tokio_thread_of(process, hit), hit->values[0].value);
 	else if (hit->site->hook == HOOK_COMPLETING)

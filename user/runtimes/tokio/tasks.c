@@ -157,10 +157,10 @@ static const char *from_crate_on(const char *path)
 }
 
 /* A call of a #[track_caller] function passes a core::panic::Location: a file, a line, a column. */
-static bool take_location(const struct pointers *pointers, const struct step *step,
+static bool take_location(const struct pointers *pointers, const struct insn *insn,
 			  struct task_kind *kind)
 {
-	u64 address = step->plain.flow == FLOW_NEXT ? step->plain.target : 0;
+	u64 address = insn->plain.flow == FLOW_NEXT ? insn->plain.target : 0;
 	u64 size = address ? pointer_at(pointers, address + 8) : 0;
 	auto_free char *file =
 		size < MAX_PATH_SIZE
@@ -176,7 +176,7 @@ static bool take_location(const struct pointers *pointers, const struct step *st
 	u32 line = (u32)pointer_at(pointers, address + 16);
 
 	if (kind->sites.count < MAX_SPAWN_SITES)
-		vec_push(&kind->sites, {step->plain.address + step->plain.size,
+		vec_push(&kind->sites, {insn->plain.address + insn->plain.size,
 					xasprintf("[spawned at %s:%u]", from_crate_on(file), line),
 					xstrdup(file), line});
 	return true;
@@ -222,15 +222,15 @@ static void look_at_call(const struct binary *binary, const struct pointers *poi
 			 struct climb *climb, u64 return_address, address_list *next)
 {
 	auto_body struct function_body caller = {0};
-	const struct step *call = step_ending_at(&caller, binary, return_address);
+	const struct insn *call = insn_ending_at(&caller, binary, return_address);
 
 	if (!call || call->plain.flow <= FLOW_PADDING)
 		return;
-	for (const struct step *step = call;
-	     step > caller.parts.items->steps.items && call - step < LOCATION_LOOKBACK &&
-	     step[-1].plain.flow <= FLOW_PADDING;
-	     step--)
-		if (take_location(pointers, step - 1, climb->kind))
+	for (const struct insn *insn = call;
+	     insn > caller.parts.items->insns.items && call - insn < LOCATION_LOOKBACK &&
+	     insn[-1].plain.flow <= FLOW_PADDING;
+	     insn--)
+		if (take_location(pointers, insn - 1, climb->kind))
 			return;
 	reach_function(binary, climb, caller.entry, next);
 }
@@ -278,8 +278,8 @@ static bool is_blocking(const struct binary *binary, const struct pointers *poin
 	if (!function_body_init(&body, binary,
 				pointer_at(pointers, kind->vtable + VTABLE_SCHEDULE)))
 		return false;
-	for_each_step(step, &body)
-		if (step->plain.flow == FLOW_RETURN || step->may_leave)
+	for_each_insn(insn, &body)
+		if (insn->plain.flow == FLOW_RETURN || insn->may_leave)
 			return false;
 	return !body.tail_calls.count;
 }

@@ -7,16 +7,16 @@
 
 #define DESCRIBED_SLOTS 4096
 #define DESCRIBED_EPOCH_SHIFT 31 /* about two seconds */
-#define MAX_READING_SIZE (sizeof(struct reading_result) + MAX_PROBE_TEXT)
-#define PROBE_DATA_SIZE (sizeof(struct probe_counters) + MAX_SITE_TEXTS * MAX_READING_SIZE)
+#define MAX_ARG_SIZE (sizeof(struct fetch_result) + MAX_PROBE_TEXT)
+#define PROBE_DATA_SIZE (sizeof(struct probe_counters) + MAX_SITE_TEXTS * MAX_ARG_SIZE)
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, struct reading);
-} probe_readings SEC(".maps");
+	__type(value, struct fetch_arg);
+} probe_args SEC(".maps");
 
 /* A record that is being put together. */
 struct pending_record {
@@ -28,9 +28,9 @@ struct pending_record {
 	__u64 used;    /* of `data` */
 	__u64 missing; /* an address that could not be read, or 0 */
 	__u64 paged_in;
-	__u64 described; /* the key of what its readings describe, or 0 */
+	__u64 described; /* the key of what its fetch args describe, or 0 */
 	__u64 registers[REGISTER_LIMIT];
-	__u64 count; /* of the readings that have been taken */
+	__u64 count; /* of the fetch args that have been taken */
 };
 
 static __always_inline bool read_noting(struct pending_record *pending, void *to, __u32 size,
@@ -91,16 +91,16 @@ static __always_inline __u64 description_of(__u64 key, const struct probe_record
 	return key >> DESCRIBED_EPOCH_SHIFT << DESCRIBED_EPOCH_SHIFT | moment_of(record);
 }
 
-static __always_inline bool is_left_out(struct pending_record *pending,
-					const struct reading *reading, __u64 place)
+static __always_inline bool is_left_out(struct pending_record *pending, const struct fetch_arg *arg,
+					__u64 place)
 {
 	const struct probe_record *record = &pending->record;
 
 	if (!place)
 		pending->described = 0;
-	if (reading->skipped_when >> (record->level & 15) & 1)
+	if (arg->skipped_when >> (record->cfa & 15) & 1)
 		return true;
-	if (!reading->describes)
+	if (!arg->describes)
 		return false;
 
 	__u64 epoch = record->header.time >> DESCRIBED_EPOCH_SHIFT;
@@ -109,7 +109,7 @@ static __always_inline bool is_left_out(struct pending_record *pending,
 
 	for (__u64 back = 1; back <= MAX_DESCRIBED; back++)
 		key = mix(key, pending->registers[REGISTER_RESULTS + place - back] *
-				       (back <= reading->describes));
+				       (back <= arg->describes));
 
 	/* A thread that was preempted cannot rely on a later hit: user space reads by time. */
 	if (description_of(key, record) - described_values[key % DESCRIBED_SLOTS] <=
@@ -128,19 +128,19 @@ VERIFIED_ONCE int note_descriptions(const struct pending_record *pending)
 	return 0;
 }
 
-static __always_inline void read_text(struct pending_record *pending, const struct reading *reading,
-				      struct reading_result *result)
+static __always_inline void read_text(struct pending_record *pending, const struct fetch_arg *arg,
+				      struct fetch_result *result)
 {
 	__u8 *text = (__u8 *)(result + 1);
 	__u64 size, whole;
 
-	if (reading->form == READ_BYTES) {
+	if (arg->form == READ_BYTES) {
 		whole = size = MAX_PROBE_TEXT - 1;
 		if (!read_noting(pending, text, MAX_PROBE_TEXT - 1, result->value))
 			return;
-	} else if (reading->form == READ_FRAMES) {
+	} else if (arg->form == READ_FRAMES) {
 		whole = size = read_frames((__u64 *)text, result->value);
-	} else if (reading->form != READ_SIZED_TEXT && reading->form != READ_BITS) {
+	} else if (arg->form != READ_SIZED_TEXT && arg->form != READ_BITS) {
 		size = bpf_probe_read_user_str(text, MAX_PROBE_TEXT, (void *)result->value) - 1;
 		if (size >= MAX_PROBE_TEXT) {
 			pending->missing = result->value;
@@ -151,9 +151,9 @@ static __always_inline void read_text(struct pending_record *pending, const stru
 		    read_noting(pending, text + size, 1, result->value + size))
 			whole += !!text[size];
 	} else {
-		if (!evaluate(pending, reading->size, &whole))
+		if (!evaluate(pending, arg->size, &whole))
 			return;
-		if (reading->form == READ_BITS)
+		if (arg->form == READ_BITS)
 			whole = ((__u16)whole + 7) / 8;
 		size = whole;
 		barrier_var(size);
@@ -163,37 +163,37 @@ static __always_inline void read_text(struct pending_record *pending, const stru
 			return;
 	}
 	result->text_size = size;
-	result->state = READING_HAS_TEXT | (whole > size ? READING_IS_CUT : 0);
+	result->state = FETCH_HAS_TEXT | (whole > size ? FETCH_IS_CUT : 0);
 }
 
 /* Returns whether to go on. */
-VERIFIED_ONCE int append_reading(struct pending_record *pending, __u32 index, __u32 site_flags)
+VERIFIED_ONCE int append_arg(struct pending_record *pending, __u32 index, __u32 site_flags)
 {
 	__u32 key = index;
-	const struct reading *reading = bpf_map_lookup_elem(&probe_readings, &key);
+	const struct fetch_arg *arg = bpf_map_lookup_elem(&probe_args, &key);
 	__u64 used = pending ? pending->used : PROBE_DATA_SIZE;
 
 	barrier_var(used);
-	if (!reading || !pending || used > PROBE_DATA_SIZE - MAX_READING_SIZE)
+	if (!arg || !pending || used > PROBE_DATA_SIZE - MAX_ARG_SIZE)
 		return 0;
 
 	__u64 place = pending->count;
 
 	barrier_var(place);
 	pending->missing = 0;
-	if (place >= MAX_SITE_READINGS || is_left_out(pending, reading, place))
+	if (place >= MAX_SITE_ARGS || is_left_out(pending, arg, place))
 		return 0;
 
-	struct reading_result *result = (void *)(pending->data + used);
+	struct fetch_result *result = (void *)(pending->data + used);
 
 	result->text_size = 0;
-	result->state = evaluate(pending, reading->value, &result->value) ? 0 : READING_FAILED;
-	if (!result->state && result->value && reading->form != READ_VALUE &&
-	    (reading->form != READ_STRING_ONCE || !(site_flags & SITE_TOLD_ONCE)))
-		read_text(pending, reading, result);
+	result->state = evaluate(pending, arg->value, &result->value) ? 0 : FETCH_FAILED;
+	if (!result->state && result->value && arg->form != READ_VALUE &&
+	    (arg->form != READ_STRING_ONCE || !(site_flags & SITE_SENT_ONCE)))
+		read_text(pending, arg, result);
 	pending->used = used + sizeof(*result) + ((result->text_size + 7) & ~7);
 	pending->registers[REGISTER_RESULTS + place] =
-		result->state & READING_FAILED ? 0 : result->value;
+		result->state & FETCH_FAILED ? 0 : result->value;
 	return 1;
 }
 
@@ -201,19 +201,19 @@ VERIFIED_ONCE int append_reading(struct pending_record *pending, __u32 index, __
  * Where the kernel lets the program sleep, it brings in pages that the target has not touched, such
  * as those of its string constants. No function that is verified on its own may do that.
  */
-static __always_inline bool take_reading(struct pending_record *pending, __u32 index,
-					 __u32 site_flags)
+static __always_inline bool fetch_argument(struct pending_record *pending, __u32 index,
+					   __u32 site_flags)
 {
 	__u64 used = pending->used;
 
-	if (!append_reading(pending, index, site_flags))
+	if (!append_arg(pending, index, site_flags))
 		return false;
 	if (settings.probes_sleep && pending->missing &&
 	    !bpf_copy_from_user(&pending->paged_in, 1, (void *)pending->missing)) {
 		bpf_copy_from_user(&pending->paged_in, 1,
 				   (void *)pending->missing + MAX_PROBE_TEXT - 1);
 		pending->used = used;
-		append_reading(pending, index, site_flags);
+		append_arg(pending, index, site_flags);
 	}
 	pending->count++;
 	return true;
