@@ -1,7 +1,7 @@
 #include "analysis/analyzer.h"
 
 const struct analyzer *analyzers[MAX_FEATURES];
-u32 takers_of_kind[EVENT_KIND_LIMIT];
+u32 consumers_of_kind[EVENT_KIND_LIMIT];
 
 static u32 all; /* a bit for each feature that has an analyzer */
 
@@ -13,7 +13,8 @@ __attribute__((constructor)) static void index_analyzers(void)
 			continue;
 		all |= 1U << i;
 		for (enum event_kind kind = 0; kind < EVENT_KIND_LIMIT; kind++)
-			takers_of_kind[kind] |= analyzers[i]->kinds & KIND_BIT(kind) ? 1U << i : 0;
+			consumers_of_kind[kind] |=
+				analyzers[i]->kinds & KIND_BIT(kind) ? 1U << i : 0;
 	}
 }
 
@@ -34,12 +35,12 @@ void sums_deinit(struct feature_sums *sums)
 	}
 }
 
-void sums_carry_on(struct feature_sums *sums, const struct catalog *catalog,
-		   const struct feature_sums *earlier)
+void sums_carry_over(struct feature_sums *sums, const struct catalog *catalog,
+		     const struct feature_sums *earlier)
 {
-	for_each_bit(i, all) if (sums->of[i] && earlier->of[i] && analyzers[i]->carry_on)
+	for_each_bit(i, all) if (sums->of[i] && earlier->of[i] && analyzers[i]->carry_over)
 		analyzers[i]
-			->carry_on(sums->of[i], catalog, earlier->of[i]);
+			->carry_over(sums->of[i], catalog, earlier->of[i]);
 }
 
 void sums_append(struct feature_sums *sums, const struct catalog *catalog,

@@ -17,8 +17,7 @@
 
 #define KIND_BIT(kind) (UINT64_C(1) << (kind))
 
-/* In bytes: a profile's entry in the results, in `top`'s three copies or the page's, and in a row.
- */
+/* Bytes for a profile's entry: in the results, `top`'s three copies or the page's, and a row. */
 #define ENTRY_COST 320
 
 struct footprint {
@@ -29,8 +28,8 @@ struct footprint {
 /* How much work a run did, counted in calls. */
 struct call_count {
 	u64 calls;
-	bool is_partial;   /* its probes were taken off */
-	bool is_estimated; /* they were in only for windows */
+	bool is_partial;   /* its probes were detached */
+	bool is_estimated; /* they were attached only at times */
 };
 
 /* Only the first three members are required. */
@@ -41,9 +40,10 @@ struct analyzer {
 	void (*deinit)(void *state);
 	bool (*is_empty)(const void *state);
 
-	/* Lets an empty state go on from that of the window before. */
-	void (*carry_on)(void *state, const struct catalog *catalog, const void *earlier);
-	/* Adds the stretch of time that came next. Without it, `top` shows the whole run's sums. */
+	/* Starts an empty state with what is still open at the end of the previous window. */
+	void (*carry_over)(void *state, const struct catalog *catalog, const void *earlier);
+	/* Adds the state of the period that followed. Without it, `top` shows the whole run's sums.
+	 */
 	void (*append)(void *state, const struct catalog *catalog, const void *later);
 	/* Multiplies its totals, so that they stand for the daemon's idle intervals too. */
 	void (*scale)(void *state, double scale);
@@ -54,14 +54,12 @@ struct analyzer {
 	void (*footprint)(const void *state, struct footprint *sum); /* adds its own */
 	/* The bytes that taking the event would add to that. */
 	u64 (*cost)(const void *state, struct results *results, const struct event *event);
-	/* The caller's stack whose innermost function the event is listed under, and so must keep.
-	 */
+	/* The stack whose innermost function the event is listed under; trimming keeps that. */
 	u32 (*charged_stack)(const struct catalog *catalog, const struct event *event);
 	/* As how many samples it counts towards keeping its stack whole. */
 	u64 (*sightings)(const struct event *event);
 
-	/* For --check: a sink that appends lines on what is impossible, and then fails to finish.
-	 */
+	/* For --check: a sink that appends a line for each fault, and then fails to finish. */
 	struct sink *(*create_checker)(const struct results *results, struct buffer *faults);
 
 	/* For diff --per: the calls that match [MODULE:]PATTERN, and the costliest one's name. */
@@ -82,8 +80,8 @@ void *results_state(const struct results *results, const struct feature *feature
 /* With `only_appendable`, for those whose analyzer can append. */
 void sums_init(struct feature_sums *sums, bool only_appendable);
 void sums_deinit(struct feature_sums *sums);
-void sums_carry_on(struct feature_sums *sums, const struct catalog *catalog,
-		   const struct feature_sums *earlier);
+void sums_carry_over(struct feature_sums *sums, const struct catalog *catalog,
+		     const struct feature_sums *earlier);
 void sums_append(struct feature_sums *sums, const struct catalog *catalog,
 		 const struct feature_sums *later);
 /* Once, after the last event. */
@@ -93,7 +91,7 @@ struct footprint sums_footprint(const struct feature_sums *sums);
 
 /* By the features' indexes; and for each kind of event, a bit for each feature that takes it. */
 extern const struct analyzer *analyzers[MAX_FEATURES];
-extern u32 takers_of_kind[EVENT_KIND_LIMIT];
+extern u32 consumers_of_kind[EVENT_KIND_LIMIT];
 
 #define for_each_bit(index, bits)                                                        \
 	for (u32 left_ = (bits), index; left_ && ((index) = __builtin_ctz(left_), true); \
@@ -102,7 +100,7 @@ extern u32 takers_of_kind[EVENT_KIND_LIMIT];
 static inline void sums_take(struct feature_sums *sums, struct results *results,
 			     const struct event *event)
 {
-	for_each_bit(i, takers_of_kind[event->kind % EVENT_KIND_LIMIT])
+	for_each_bit(i, consumers_of_kind[event->kind % EVENT_KIND_LIMIT])
 	{
 		sums->used |= 1U << i;
 		if (sums->of[i])

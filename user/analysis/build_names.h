@@ -3,9 +3,7 @@
 
 #include "base/buffer.h"
 
-/*
- * Appends a module's name without its version or hash: "app" for app-v2, "libz.so" for libz.so.1.
- */
+/* Appends a module's name less its version or hash: "app" for app-v2, "libz.so" for libz.so.1. */
 void append_module_stem(struct buffer *out, const char *name);
 /* Appends a function's name without what a compiler added, such as ".isra.0" or Rust's hashes. */
 void append_function_stem(struct buffer *out, const char *name);

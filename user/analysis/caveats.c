@@ -42,7 +42,7 @@ static void check_losses(struct diff *diff, enum side side)
 	const struct diff_input *input = &diff->inputs[side];
 	const struct results *results = input->results;
 	enum normalization normalization = diff->options.normalization;
-	auto_free char *gaps = describe_gaps(results);
+	auto_free char *gaps = summarize_losses(results);
 	bool is_short =
 		type_is_lower_bound(results) ||
 		(normalization == NORMALIZE_PER && feature_is_lower_bound(results, diff->counter));
@@ -116,7 +116,7 @@ static void check_saturation(struct diff *diff)
 	enum normalization normalization = diff->options.normalization;
 
 	if (normalization == NORMALIZE_PER || normalization == NORMALIZE_SHARE ||
-	    diff_weight(diff)->is_level || !is_saturated(before) || !is_saturated(after))
+	    diff_weight(diff)->is_gauge || !is_saturated(before) || !is_saturated(after))
 		return;
 
 	auto_free char *advice = advise_per(diff);

@@ -2,7 +2,7 @@
 
 #include "analysis/caveats.h"
 #include "analysis/noise.h"
-#include "analysis/rests.h"
+#include "analysis/results.h"
 #include "analysis/section.h"
 #include "analysis/threshold.h"
 #include "analysis/unmatched.h"
@@ -69,8 +69,8 @@ static enum normalization default_normalization(struct diff *diff)
 
 	if (diff->options.per)
 		return NORMALIZE_PER;
-	/* What is alive is a level, and no rate. */
-	if (diff_weight(diff)->is_level)
+	/* What is alive at the end does not grow with the duration. */
+	if (diff_weight(diff)->is_gauge)
 		return NORMALIZE_NONE;
 	if (before->is_command && after->is_command &&
 	    (is_whole_command(before) || is_whole_command(after)))
@@ -209,10 +209,10 @@ static void warn_of_inputs(struct diff *diff)
 {
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		const struct diff_input *input = &diff->inputs[side];
-		auto_free char *rests = describe_rests(&input->results->run);
+		auto_free char *scaling = describe_idle_intervals(&input->results->run);
 
-		if (rests)
-			vec_push(&diff->warnings, xasprintf("%s: %s", input->name, rests));
+		if (scaling)
+			vec_push(&diff->warnings, xasprintf("%s: %s", input->name, scaling));
 		vec_for_each(note, &input->results->quality.notes)
 			vec_push(&diff->warnings,
 				 xasprintf("%s: %s", input->name,

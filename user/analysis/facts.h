@@ -49,9 +49,10 @@ struct remarks {
 	struct buffer page_total_warnings, page_stack_warnings, page_notes;
 	/* These are parts of a line. */
 	struct buffer span_counts, other_counts; /* for --check, as ", 5 calls" */
-	struct buffer progress;	     /* for the status line of a run without samples or probes */
-	struct buffer window_caveat; /* what cannot be known once probes are in only for windows */
-	bool expects_windows;	     /* so those are nothing to warn of. Only buffers come before */
+	struct buffer progress; /* for the status line of a run without samples or probes */
+	struct buffer
+		window_caveat; /* what cannot be known once probes are attached only at times */
+	bool expects_windows;  /* so those are nothing to warn of. Only buffers come before */
 };
 
 /* Only the features' own. */

@@ -168,7 +168,7 @@ static void add_gap(struct buffer *text, u64 count, const char *one, const char 
 			      count == 1 ? one : several);
 }
 
-char *describe_gaps(const struct results *results)
+char *summarize_losses(const struct results *results)
 {
 	u64 lost = 0, trimmed = results->quality.stack_ends[STACK_TRIMMED];
 	struct buffer text = {0};

@@ -28,7 +28,7 @@ blind_spot_list find_blind_spots(const struct results *results);
 bool section_has_blind_spot(const struct results *results, const char *section);
 
 /* All that is missing in one line, such as "12 events lost", or NULL. The caller frees it. */
-char *describe_gaps(const struct results *results);
+char *summarize_losses(const struct results *results);
 
 typedef VEC(const char *) name_list;
 

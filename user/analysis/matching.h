@@ -12,9 +12,7 @@
 
 enum side { BEFORE, AFTER, SIDE_COUNT };
 
-/*
- * Stands for all of a module's functions that have only an offset, in a build that one side lacks.
- */
+/* Stands for all of a module's functions that have only an offset, if the builds differ. */
 #define UNMATCHED_NAME "[unnamed code]"
 
 struct matched_function {

@@ -8,16 +8,15 @@ struct results;
 struct probe_costs {
 	u64 cost_ns, target_ns, hits;
 	u64 on_ns, off_ns;
-	u64 uncertain_work_ns; /* of what is left beside the cost, the part that may have been less
-				*/
-	bool has_detached;     /* some functions were taken off, for --max-overhead */
+	u64 uncertain_work_ns; /* the part of target_ns - cost_ns that may be cost too */
+	bool has_detached;     /* some functions were detached, for --max-overhead */
 };
 
 /* It ignores the events that are not about probes. */
 void probe_costs_take(struct probe_costs *costs, const struct event *cost);
 void probe_costs_add(struct probe_costs *costs, struct probe_costs more);
 
-/* The probes were out at times, so the figures that come from them are estimates. */
+/* The probes were detached at times, so the figures that come from them are estimates. */
 static inline bool probes_were_off(const struct probe_costs *costs)
 {
 	return costs->off_ns;

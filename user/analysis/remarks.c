@@ -1,6 +1,6 @@
 #include "analysis/build_names.h"
 #include "analysis/lower_bounds.h"
-#include "analysis/rests.h"
+#include "analysis/results.h"
 #include "base/text.h"
 
 #define AMOUNT_LINE "  %9s  %s\n"
@@ -45,7 +45,7 @@ static void describe_heading(struct buffer *out, const struct results *results, 
 {
 	const struct run *run = &results->run;
 	auto_free char *status = run->exit_status ? describe_exit_status(run) : NULL;
-	auto_free char *scaling = describe_rests(run);
+	auto_free char *scaling = describe_idle_intervals(run);
 
 	add_remark(out, "", catalog_string_or_null(&results->catalog, run->target));
 	add_remark(out, "The command ended with ", status);
@@ -231,8 +231,8 @@ void describe_whole_run(const struct summary *summary, struct buffer *above, str
 
 char *describe_run_briefly(const struct results *results)
 {
-	auto_free char *scaling = describe_rests(&results->run);
-	auto_free char *gaps = describe_gaps(results);
+	auto_free char *scaling = describe_idle_intervals(&results->run);
+	auto_free char *gaps = summarize_losses(results);
 	struct buffer out = {0};
 	struct remarks remarks;
 

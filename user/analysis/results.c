@@ -33,7 +33,7 @@ void results_restart(struct results *results)
 	next.run.skipped_ns = next.run.rested_ns = 0;
 	next.probe_costs.has_detached = results->probe_costs.has_detached;
 	sums_init(&next.sums, false);
-	sums_carry_on(&next.sums, &next.catalog, &results->sums);
+	sums_carry_over(&next.sums, &next.catalog, &results->sums);
 	free_sums(results);
 	*results = next;
 }

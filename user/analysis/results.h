@@ -39,6 +39,14 @@ void results_deinit(struct results *results);
 void results_restart(struct results *results);
 void results_take(struct results *results, const struct event *event);
 
+/*
+ * A daemon with --interval is idle between its windows. This scales totals up to cover that time
+ * too. Call it once, after the last event. Counts of samples, and so all shares, stay as they are.
+ */
+void scale_for_idle_intervals(struct results *results);
+/* A sentence that says by how much, or NULL if it was never idle. The caller frees it. */
+char *describe_idle_intervals(const struct run *run);
+
 u64 results_lost(const struct results *results);
 
 /* The chosen type; else that of the samples, or the first that the run has recorded. */

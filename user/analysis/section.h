@@ -52,7 +52,7 @@ struct section {
 	bool follows_type;     /* the profile that --type chooses, whose unit its times take */
 	bool has_task_columns; /* every feature's, after its own */
 	bool sums_stacks;      /* so stacks without their callers make it a lower bound */
-	bool is_probed;	       /* so it is estimated for the time in which the probes were out */
+	bool is_probed; /* so it is estimated for the time in which the probes were detached */
 	bool (*is_estimated)(const struct results *results); /* for another reason */
 
 	/* A further condition for showing it without --view. */
@@ -95,8 +95,8 @@ struct panel {
 	const char *section;
 	const char *id;	   /* of its element */
 	const char *title; /* NULL for the section's */
-	const struct column
-		*columns;    /* by their keys, with new headings. "file" gets its line too */
+	/* By their keys, with new headings. "file" gets its line too. */
+	const struct column *columns;
 	const char *unknown; /* in place of another text that is not known */
 };
 
@@ -105,8 +105,7 @@ struct summarizer {
 	const struct section *sections;
 	const char *option; /* that records them, for errors */
 	const struct panel *panel;
-	/* Whether a terminal should leave out the table of functions, as its own are of more use.
-	 */
+	/* Whether a terminal should show its sections in place of the table of functions. */
 	bool (*replaces_functions)(const struct results *results);
 
 	/* Of the run as a whole. Facts are asked for even if the feature was not recorded. */

@@ -1,5 +1,4 @@
-/* What stacks can be weighted by: the choices of --type. Features list theirs in their analyzers.
- */
+/* What stacks can be weighted by: the choices of --type. Each feature's analyzer lists its own. */
 #pragma once
 
 #include "analysis/profile.h"
@@ -32,16 +31,15 @@ struct weight_type {
 	/* Whose events it adds up: its own feature, and perhaps one more. */
 	const struct feature *feature, *other_feature;
 	bool is_time;
-	bool is_level; /* what is there at the end, and no rate: an object's end takes its weight
-			  back */
-	const struct weight_type
-		*counts_of; /* if it is that one's counts; then it has no weigh() */
+	/* It measures what is alive at the end: an object's end subtracts its weight again. */
+	bool is_gauge;
+	/* If it shows the counts of another type's profile; then it has no weigh(). */
+	const struct weight_type *counts_of;
 
 	/* What an event adds, once the results have taken it; false if nothing. */
 	bool (*weigh)(struct results *results, const struct event *event,
 		      struct profile_entry *entry);
-	/* Its sums. Without this the core makes them by weigh(), but only if it is the chosen type.
-	 */
+	/* Its sums. Without this the core makes them by weigh(), if it is the chosen type. */
 	const struct profile *(*profile)(const struct results *results);
 	/* NULL if the run has it. Else the end of "needs a recording ...", as "made with --x". */
 	const char *(*missing)(const struct results *results);

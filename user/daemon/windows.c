@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <xxhash.h>
 
-#include "analysis/rests.h"
+#include "analysis/results.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/children.h"
@@ -112,7 +112,7 @@ static void sum_up(struct windows *windows)
 
 	if (run_duration(&results->run) <= results->run.rested_ns)
 		return;
-	scale_for_rests(results);
+	scale_for_idle_intervals(results);
 	log_window(windows, results);
 	metrics_add_window(windows->stats, results, windows->options->label_keys);
 

@@ -23,7 +23,7 @@ struct label format_growth_share(const struct change *change, double whole);
 char *describe_total_change(const struct diff *diff);
 char *describe_normalization(const struct diff *diff);
 
-/* Whether figures have fractions, as blocks for each call do. Times are whole ns. */
+/* Whether figures have fractions, as allocations per call do. Times are whole ns. */
 static inline bool has_fractions(const struct diff *diff)
 {
 	return diff->options.per && strcmp(diff_unit(diff), "ns") != 0;

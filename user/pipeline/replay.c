@@ -3,7 +3,7 @@
 #include <malloc.h>
 #include <sys/stat.h>
 
-#include "analysis/rests.h"
+#include "analysis/results.h"
 #include "base/units.h"
 #include "os/input_file.h"
 #include "os/procfs.h"
@@ -378,7 +378,7 @@ static bool run_replay(struct replay *replay, struct error *error)
 		return false;
 	if (!results_check_type(&replay->stream->results, error))
 		return false;
-	scale_for_rests(&replay->stream->results);
+	scale_for_idle_intervals(&replay->stream->results);
 	note_what_was_left_out(replay);
 	if (request->stray_bytes)
 		*request->stray_bytes = reader_progress(replay->reader).stray_bytes;

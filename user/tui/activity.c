@@ -43,7 +43,7 @@ static bool tick(struct sink *sink, u64 time, struct error *error)
 		stretch_deinit(&seconds[RECENT_SECONDS - 1]);
 		memmove(seconds + 1, seconds, (RECENT_SECONDS - 1) * sizeof(*seconds));
 		seconds[0] = stretch_from(time);
-		sums_carry_on(&seconds[0].sums, &activity->results->catalog, &seconds[1].sums);
+		sums_carry_over(&seconds[0].sums, &activity->results->catalog, &seconds[1].sums);
 	}
 	return true;
 }

@@ -332,7 +332,7 @@ static char *describe_blind_spots(const struct screen *screen)
 void top_screen_draw(struct top_view *view)
 {
 	struct screen screen = {view, top_view_pane(view), terminal_begin()};
-	auto_free char *gaps = describe_gaps(view->activity->results);
+	auto_free char *gaps = summarize_losses(view->activity->results);
 	auto_free char *unseen = describe_blind_spots(&screen);
 	bool has_frame = screen.size.rows >= ROWS_FOR_FRAME;
 	bool has_footer = has_frame || (view->is_typing && screen.size.rows > 2);

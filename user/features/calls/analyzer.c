@@ -201,7 +201,7 @@ static void append(void *state, const struct catalog *catalog, const void *later
 }
 
 /* So that it can estimate from the last window. */
-static void carry_on(void *calls, const struct catalog *catalog, const void *earlier)
+static void carry_over(void *calls, const struct catalog *catalog, const void *earlier)
 {
 	vec_for_each(old, &((const struct calls *)earlier)->rows) {
 		if (!old->window.calls && !old->last_window.calls && !old->is_taken_off)
@@ -317,7 +317,7 @@ const struct analyzer calls_analyzer = {
 	take,
 	.deinit = deinit,
 	.is_empty = is_empty,
-	.carry_on = carry_on,
+	.carry_over = carry_over,
 	.append = append,
 	.scale = scale,
 	.count_calls = count_calls,

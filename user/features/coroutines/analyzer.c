@@ -158,7 +158,7 @@ static void append(void *state, const struct catalog *catalog, const void *later
 }
 
 /* From the counts and the windows. */
-static void carry_on(void *state, const struct catalog *catalog, const void *earlier_state)
+static void carry_over(void *state, const struct catalog *catalog, const void *earlier_state)
 {
 	struct coroutines *coroutines = state;
 	const struct coroutines *earlier = earlier_state;
@@ -212,7 +212,7 @@ const struct analyzer coroutines_analyzer = {
 	take,
 	.deinit = deinit,
 	.is_empty = is_empty,
-	.carry_on = carry_on,
+	.carry_over = carry_over,
 	.append = append,
 	.scale = scale,
 };

@@ -3,7 +3,7 @@
 #include <resolv.h>
 
 #include "analysis/lower_bounds.h"
-#include "analysis/rests.h"
+#include "analysis/results.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -355,7 +355,7 @@ static void write_remarks(struct page_data *data)
 static void write_run(struct page_data *data)
 {
 	const struct run *run = &data->results->run;
-	auto_free char *scaling = describe_rests(run);
+	auto_free char *scaling = describe_idle_intervals(run);
 	struct json *json = &data->json;
 	struct facts facts;
 

@@ -297,7 +297,7 @@ static void emit_run(struct pprof_writer *writer)
 		types[i] = &values[i];
 	writer->value_count = count;
 
-	auto_free char *gaps = describe_gaps(writer->results);
+	auto_free char *gaps = summarize_losses(writer->results);
 	auto_free char *warning =
 		xasprintf(COMMENT_OF_LOSS "%s: %s", family->caveat(writer->results), gaps ?: "");
 	auto_free char *status = xasprintf(COMMENT_OF_STATUS "%u", run->exit_status);

@@ -116,7 +116,7 @@ static void write_svg(const struct export_request *request)
 {
 	const struct results *results = request->results;
 	auto_buffer struct buffer subtitle = {0}, warnings = {0};
-	auto_free char *gaps = describe_gaps(results);
+	auto_free char *gaps = summarize_losses(results);
 	struct call_tree tree;
 
 	write_subtitle(&subtitle, results);

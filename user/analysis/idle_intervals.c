@@ -1,21 +1,21 @@
-#include "analysis/rests.h"
+#include "analysis/results.h"
 
-void scale_for_rests(struct results *results)
+void scale_for_idle_intervals(struct results *results)
 {
 	struct probe_costs *costs = &results->probe_costs;
-	u64 rested = min_u64(costs->on_ns, results->run.rested_ns);
+	u64 idle = min_u64(costs->on_ns, results->run.rested_ns);
 	double scale = run_scale(&results->run);
 
 	if (!results->run.rested_ns)
 		return;
-	costs->on_ns -= rested;
-	costs->off_ns = add_saturating(costs->off_ns, rested);
+	costs->on_ns -= idle;
+	costs->off_ns = add_saturating(costs->off_ns, idle);
 	profile_scale(&results->samples, scale);
 	profile_scale(&results->weighed, scale);
 	sums_scale(&results->sums, scale);
 }
 
-char *describe_rests(const struct run *run)
+char *describe_idle_intervals(const struct run *run)
 {
 	u64 duration = run_duration(run);
 
