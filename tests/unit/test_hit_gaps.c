@@ -40,7 +40,7 @@ static void a_brief_gap_tells_that_hits_have_become_dearer(void **state)
 	assert_float_equal(gaps_time(&span), GAPS * 8500 * 1.25, 1);
 }
 
-static void long_gaps_leave_it_to_the_trial(void **state)
+static void long_gaps_leave_it_to_calibration(void **state)
 {
 	struct probe_tally span = {0};
 
@@ -54,7 +54,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_brief_gap_tells_that_hits_have_become_dearer),
-		cmocka_unit_test(long_gaps_leave_it_to_the_trial),
+		cmocka_unit_test(long_gaps_leave_it_to_calibration),
 	};
 
 	return cmocka_run_group_tests_name("hit gaps", tests, NULL, NULL);

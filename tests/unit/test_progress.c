@@ -184,11 +184,11 @@ static bool simulate(struct target target, u64 seed, double *ratio)
 		assert_true(pause.time_weight * WINDOW_NS <= PAUSE_NS + 1);
 	}
 
-	bool is_doubtful = window_scaling_is_uncertain(&simulation.scaling);
+	bool is_uncertain = window_scaling_is_uncertain(&simulation.scaling);
 
 	*ratio = simulation.estimated_steps / simulation.steps;
 	window_scaling_deinit(&simulation.scaling);
-	return is_doubtful;
+	return is_uncertain;
 }
 
 static void assert_estimated(struct target target, double tolerance)

@@ -105,10 +105,10 @@ static bool simulate(struct program program, u64 seed, double *ratio)
 		steps += simulation.program.loops[i].steps;
 	*ratio = estimated / steps;
 
-	bool is_doubtful = window_scaling_is_uncertain(&simulation.scaling);
+	bool is_uncertain = window_scaling_is_uncertain(&simulation.scaling);
 
 	window_scaling_deinit(&simulation.scaling);
-	return is_doubtful;
+	return is_uncertain;
 }
 
 static void assert_estimated(struct program program, double tolerance)

@@ -9,7 +9,7 @@ enum check_result { WORKS, LIMITED, BROKEN };
 /* Takes the findings of `profbpf doctor`. */
 struct doctor {
 	PRINTF_LIKE(4, 5)
-	void (*report)(struct doctor *doctor, enum check_result verdict, const char *subject,
+	void (*report)(struct doctor *doctor, enum check_result verdict, const char *topic,
 		       const char *format, ...);
 	bool found_fault;
 };

@@ -162,7 +162,7 @@ static bool set_up(struct collector *collector, struct error *error)
 	if (options->targets.is_before_exec)
 		expect_command(collector);
 	follow_task_records(collector);
-	if (collector->probes && !probe_watch_settle(collector->probes, error))
+	if (collector->probes && !probe_watch_plan(collector->probes, error))
 		return false;
 	layout_tracker_settle(collector->layouts);
 	collector->followed = records_of(collector)->size;

@@ -33,7 +33,7 @@ struct collector_options {
 	u64 duration_ns;     /* 0 for no limit */
 	u64 max_memory;	     /* the same */
 	u64 window_ns;	     /* 0 for no windows */
-	u64 rest_ns;	     /* between two of them */
+	u64 idle_ns;	     /* between two of them */
 	u64 max_delay_ns;    /* between batches */
 	int stop_descriptor; /* sampling ends when it is readable; -1 for none */
 	int dump_descriptor; /* a signalfd that asks for what is kept; -1 for none */

@@ -35,8 +35,8 @@ struct collector {
 
 	/* The draining thread's own. */
 	u64 deadline, ended_at;
-	u64 hurried_at;	 /* a batch up to here was due at once */
-	size_t followed; /* of the records that have not been delivered */
+	u64 urgent_until; /* a batch up to here was due at once */
+	size_t followed;  /* of the records that have not been delivered */
 	record_list task_records;
 	VEC(struct hold) holds; /* whose records have been drained, and not yet followed */
 	struct buffer expected; /* mappings of the command's files, at no real addresses */
@@ -44,7 +44,7 @@ struct collector {
 	struct skip_counts skips;
 	u64 skips_read_at, reported_skips;
 	u64 complete_until;
-	u64 turn_due; /* when the window or the idle interval ends */
+	u64 interval_end; /* when the window or the idle interval ends */
 	bool is_idle, saw_handover;
 	u64 cpu_changes, cpus_followed_at;
 

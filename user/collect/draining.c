@@ -105,7 +105,7 @@ static void take_holds(struct collector *collector)
 		if (!holder->awaits_tables || hold.is_over)
 			continue;
 		append_record(records_of(collector), &record, RECORD_HOLD, sizeof(record));
-		collector->hurried_at = record.time + 1;
+		collector->urgent_until = record.time + 1;
 	}
 }
 
@@ -114,7 +114,7 @@ static void drain(struct collector *collector)
 	take_holds(collector);
 
 	struct batch *batch = &collector->batches.filling;
-	u64 until = max_u64(monotonic_now() - ORDERING_SLACK, collector->hurried_at);
+	u64 until = max_u64(monotonic_now() - ORDERING_SLACK, collector->urgent_until);
 
 	/* In this order, a mapping is never drained later than a sample that ran in it. */
 	rings_drain(collector->rings, until + 2 * ORDERING_SLACK);
@@ -179,31 +179,31 @@ static u64 follow_windows(struct collector *collector, u64 now)
 {
 	const struct collector_options *options = &collector->options;
 
-	if (now < collector->turn_due)
-		return collector->turn_due;
+	if (now < collector->interval_end)
+		return collector->interval_end;
 	if (collector->is_idle) {
 		collector->is_idle = false;
 		if (collector->probes)
-			probe_watch_rest(collector->probes, PROBES_WORK);
-		append_mark(collector, RECORD_REST_END, start_sources(collector));
+			probe_watch_set_state(collector->probes, PROBES_ACTIVE);
+		append_mark(collector, RECORD_IDLE_END, start_sources(collector));
 	} else {
 		/* A range of time holds what is before its end. */
-		u64 end = flush_sources(collector, options->rest_ns) + 1;
+		u64 end = flush_sources(collector, options->idle_ns) + 1;
 
 		append_mark(collector, RECORD_WINDOW_END, end);
-		collector->is_idle = options->rest_ns;
+		collector->is_idle = options->idle_ns;
 		if (collector->is_idle)
-			append_mark(collector, RECORD_REST_BEGIN, end);
+			append_mark(collector, RECORD_IDLE_BEGIN, end);
 		if (collector->is_idle && collector->probes)
-			probe_watch_rest(collector->probes, PROBES_REST);
+			probe_watch_set_state(collector->probes, PROBES_IDLE);
 	}
 
-	u64 span = collector->is_idle ? options->rest_ns : options->window_ns;
+	u64 span = collector->is_idle ? options->idle_ns : options->window_ns;
 
 	/* Small delays do not add up, and a long one is not made up for. */
-	collector->turn_due =
-		(now < collector->turn_due + span / 2 ? collector->turn_due : now) + span;
-	return collector->turn_due;
+	collector->interval_end =
+		(now < collector->interval_end + span / 2 ? collector->interval_end : now) + span;
+	return collector->interval_end;
 }
 
 static u64 follow_cpus(struct collector *collector, u64 now)
@@ -298,19 +298,20 @@ static void suspend(struct collector *collector)
 		return;
 	}
 	if (collector->probes)
-		probe_watch_rest(collector->probes, PROBES_SUSPENDED);
+		probe_watch_set_state(collector->probes, PROBES_SUSPENDED);
 	if (!was_idle)
 		append_mark(collector, RECORD_SUSPENSION, flush_sources(collector, true) + 1);
 	if (collector->probes)
-		probe_watch_await_rest(collector->probes);
+		probe_watch_await_state(collector->probes);
 	let_suspension_act(options->suspend_lock);
 	collector->is_idle = was_idle || monotonic_now() >= collector->deadline;
 	if (collector->probes) {
-		probe_watch_rest(collector->probes, collector->is_idle ? PROBES_REST : PROBES_WORK);
-		probe_watch_await_rest(collector->probes);
+		probe_watch_set_state(collector->probes,
+				      collector->is_idle ? PROBES_IDLE : PROBES_ACTIVE);
+		probe_watch_await_state(collector->probes);
 	}
 	if (!collector->is_idle)
-		append_mark(collector, RECORD_REST_END, start_sources(collector));
+		append_mark(collector, RECORD_IDLE_END, start_sources(collector));
 }
 
 static void sleep_until(struct collector *collector, struct pollfd waits[WAIT_COUNT], u64 until)
@@ -348,7 +349,7 @@ static bool wait_for_work(struct collector *collector, u64 until)
 
 	sleep_until(collector, waits, until);
 	if (waits[WAIT_TASKS].revents && collector->needs.early_tables)
-		collector->hurried_at = monotonic_now();
+		collector->urgent_until = monotonic_now();
 	if (waits[WAIT_DUMP].revents)
 		ask_for_dump(collector);
 	if (waits[WAIT_SUSPEND].revents)
@@ -382,7 +383,7 @@ static void drain_to_end(struct collector *collector)
 static void finish(struct collector *collector)
 {
 	if (collector->probes)
-		probe_watch_pause(collector->probes);
+		probe_watch_stop_recording(collector->probes);
 
 	u64 end = collector->is_idle ? monotonic_now() : flush_sources(collector, true);
 
@@ -418,7 +419,7 @@ static void *run_draining(void *context)
 
 		u64 now = monotonic_now();
 
-		if (now < delivered_at + interval && collector->hurried_at <= delivered_at &&
+		if (now < delivered_at + interval && collector->urgent_until <= delivered_at &&
 		    records_of(collector)->size < EAGER_BATCH_SIZE)
 			continue;
 		if (!collector->saw_handover || !programs_unwind_in_bpf(collector->programs))
@@ -437,7 +438,7 @@ bool collector_start(struct collector *collector, u64 *start, struct error *erro
 	u64 duration = collector->options.duration_ns;
 
 	*start = start_sources(collector);
-	collector->turn_due =
+	collector->interval_end =
 		collector->options.window_ns ? *start + collector->options.window_ns : UINT64_MAX;
 	collector->deadline = duration ? *start + duration : UINT64_MAX;
 	if (collector->probes && !probe_watch_start(collector->probes, error))

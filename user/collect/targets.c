@@ -27,13 +27,13 @@ struct targets {
 
 	struct map cgroup_ids; /* those that BPF has */
 	VEC(struct record_header) notices;
-	u64 cgroup_made_at, next_search, rested_at;
+	u64 cgroup_made_at, next_search, earliest_search;
 	bool is_attached, must_list_all;
 	u64 untracked;
 };
 
 /* One look at the chosen cgroups. */
-struct survey {
+struct cgroup_scan {
 	struct targets *targets;
 	struct map ids;
 };
@@ -239,8 +239,8 @@ static void adopt_members(struct targets *targets, const char *directory)
 
 static void add_cgroup(void *context, const char *directory, u64 id)
 {
-	struct survey *survey = context;
-	struct targets *targets = survey->targets;
+	struct cgroup_scan *scan = context;
+	struct targets *targets = scan->targets;
 	bool is_known = map_get(&targets->cgroup_ids, id);
 
 	if (!is_known && bpf_map_update_elem(programs_fd(targets->programs, "target_cgroups"), &id,
@@ -248,22 +248,22 @@ static void add_cgroup(void *context, const char *directory, u64 id)
 		targets->untracked++;
 		return;
 	}
-	map_put(&survey->ids, id, true);
+	map_put(&scan->ids, id, true);
 	if (!is_known || targets->must_list_all)
 		adopt_members(targets, directory);
 }
 
 static void update_cgroups(struct targets *targets)
 {
-	struct survey survey = {targets};
+	struct cgroup_scan scan = {targets};
 
-	cgroup_choice_visit(targets->choice.cgroups, add_cgroup, &survey);
+	cgroup_choice_visit(targets->choice.cgroups, add_cgroup, &scan);
 	map_for_each(slot, &targets->cgroup_ids)
-		if (!map_get(&survey.ids, slot->key))
+		if (!map_get(&scan.ids, slot->key))
 			bpf_map_delete_elem(programs_fd(targets->programs, "target_cgroups"),
 					    &slot->key);
 	map_deinit(&targets->cgroup_ids);
-	targets->cgroup_ids = survey.ids;
+	targets->cgroup_ids = scan.ids;
 	targets->must_list_all = false;
 }
 
@@ -296,7 +296,7 @@ void targets_notice(struct targets *targets, const struct record_header *record)
 		return;
 	}
 	targets->cgroup_made_at = monotonic_now();
-	targets->next_search = targets->rested_at;
+	targets->next_search = targets->earliest_search;
 }
 
 void targets_recover(struct targets *targets)
@@ -312,9 +312,9 @@ static void search_cgroups(struct targets *targets, u64 now)
 	u64 since_made = now - targets->cgroup_made_at, began = thread_cpu_time();
 
 	update_cgroups(targets);
-	targets->rested_at = now + (thread_cpu_time() - began) * SEARCH_TIME_DIVISOR;
+	targets->earliest_search = now + (thread_cpu_time() - began) * SEARCH_TIME_DIVISOR;
 	targets->next_search = targets->choice.cgroups->followed.count && since_made < SEARCH_TIME
-				       ? max_u64(targets->rested_at,
+				       ? max_u64(targets->earliest_search,
 						 now + max_u64(MIN_SEARCH_INTERVAL,
 							       since_made / SEARCH_BACKOFF_DIVISOR))
 				       : UINT64_MAX;

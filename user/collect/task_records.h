@@ -14,7 +14,7 @@ enum task_record_kind {
 	RECORD_THREAD_EXIT, /* a header alone; the thread has ended, or is no longer watched */
 	RECORD_TASK_GAP, /* a header alone; records were lost from here, so no mapping is certain */
 	RECORD_PLACE,
-	RECORD_IDLE,
+	RECORD_CPU_IDLE,
 	RECORD_NOTE,
 	RECORD_LOSS,
 	RECORD_PROBE_COST,
@@ -22,9 +22,9 @@ enum task_record_kind {
 	RECORD_HOLD,	   /* a header alone; the process waits until BPF has its tables */
 	RECORD_DUMP,	   /* a header alone; the user asks for what --keep-last holds */
 	RECORD_WINDOW_END, /* these four too are headers alone */
-	RECORD_REST_BEGIN,
+	RECORD_IDLE_BEGIN,
 	RECORD_SUSPENSION, /* it begins, and ends as a rest does */
-	RECORD_REST_END,
+	RECORD_IDLE_END,
 };
 
 struct mapping_record {
@@ -50,13 +50,13 @@ struct place_record {
 	const struct place *place;
 };
 
-struct idle_record {
+struct cpu_idle_record {
 	struct record_header header;
 	u64 idle_ns, span_ns;
 };
 
 /* Why the calls that are open will not be seen to end. */
-enum cut_cause { NOT_CUT, CUT_FOR_OVERHEAD, CUT_FOR_REST, CUT_FOR_NEW_PLANS, CUT_UNHEARD };
+enum cut_cause { NOT_CUT, CUT_FOR_OVERHEAD, CUT_FOR_IDLE, CUT_FOR_NEW_PLANS, CUT_UNHEARD };
 
 /* For the time since the last one. */
 struct cost_record {

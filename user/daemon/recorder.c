@@ -58,8 +58,8 @@ static void announce(const struct session *session, const struct daemon_options 
 	const struct collector_options *collector = &session->target->collector;
 	auto_free char *ending = xasprintf(
 		", in windows of %s%s%s, into %s", format_duration(collector->window_ns).text,
-		collector->rest_ns ? " with rests of " : "",
-		collector->rest_ns ? format_duration(collector->rest_ns).text : "",
+		collector->idle_ns ? " with rests of " : "",
+		collector->idle_ns ? format_duration(collector->idle_ns).text : "",
 		options->directory);
 
 	session_announce(session, ending);
@@ -72,7 +72,7 @@ static void record(const struct recorder_setup *setup, struct session *session, 
 	const struct results *results = &session->stream->results;
 	struct windows windows = {
 		options, session->live,	       session->stream,	      setup->stats,
-		channel, collector->window_ns, collector->max_memory, collector->rest_ns};
+		channel, collector->window_ns, collector->max_memory, collector->idle_ns};
 
 	windows_begin(&windows, setup->directory);
 	send_message(channel, MESSAGE_STARTED,

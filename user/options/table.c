@@ -255,7 +255,7 @@ static const struct option_spec specs[] = {
 	{"window", "TIME", "Sample for so long, and then sum up (default 10s)", IN_DAEMON,
 	 UNDER_WINDOWS, option_duration, AT(target.collector.window_ns), .preset = "10s", PERIOD},
 	{"interval", "TIME", "Stay idle for so long between windows (default 0s)", IN_DAEMON,
-	 UNDER_WINDOWS, option_duration, AT(target.collector.rest_ns), .preset = "0s",
+	 UNDER_WINDOWS, option_duration, AT(target.collector.idle_ns), .preset = "0s",
 	 .least = 10 * NS_PER_MS, .takes = "0, or a duration of 10ms or more, such as 10s or 1m"},
 	{"keep", "TIME", "Delete recordings that are older (default 7d)", IN_DAEMON, UNDER_WINDOWS,
 	 option_duration, AT(daemon.keep_ns), .preset = "7d", PERIOD},

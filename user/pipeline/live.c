@@ -88,7 +88,7 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 		collector_preview(collector, &known);
 		live_tasks_prepare(tasks, &known, !options->targets.is_before_exec);
 	}
-	stream->has_trimmed_blocks = true;
+	stream->has_trimmed_objects = true;
 	stream->results.max_memory = options->max_memory;
 	live_memory_start(&live->memory);
 	return live;

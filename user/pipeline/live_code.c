@@ -62,15 +62,15 @@ static bool find_copies(const struct live_code *code, const struct mapping *over
 		return true;
 
 	auto_close int file = over->binary ? mapped_file_open(over->binary->source) : -1;
-	bool is_told = find_copied_code(
+	bool is_known = find_copied_code(
 		&(struct text_copy){code->tid, {shared.start, shared.end}, file, shared.offset},
 		old->binary->elf, old->start - address, &parts);
 
 	vec_for_each(part, &parts)
 		address_space_map(found, part_of(old, *part), code->time);
-	is_told |= parts.count;
+	is_known |= parts.count;
 	vec_deinit(&parts);
-	return is_told;
+	return is_known;
 }
 
 /* All is settled before any of it is mapped, so that code which stays is never seen as replaced. */

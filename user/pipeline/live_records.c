@@ -120,7 +120,7 @@ static void take_idle_interval(void *state, const void *whole)
 	const struct record_header *record = whole;
 
 	live_deliver_idle_interval(live, record->time);
-	live->idle_until = record->kind == RECORD_REST_END ? 0 : record->time;
+	live->idle_until = record->kind == RECORD_IDLE_END ? 0 : record->time;
 	live->is_suspended = record->kind == RECORD_SUSPENSION;
 }
 
@@ -135,9 +135,9 @@ const struct record_route core_routes[] = {
 	{RECORD_STOPPED, take_trigger},
 	{RECORD_DUMP, take_trigger},
 	{RECORD_WINDOW_END, take_window_end},
-	{RECORD_REST_BEGIN, take_idle_interval},
+	{RECORD_IDLE_BEGIN, take_idle_interval},
 	{RECORD_SUSPENSION, take_idle_interval},
-	{RECORD_REST_END, take_idle_interval},
+	{RECORD_IDLE_END, take_idle_interval},
 	{0},
 };
 

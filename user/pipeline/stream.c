@@ -38,7 +38,7 @@ void stream_deliver(struct stream *stream, const struct event *event)
 	struct event trimmed;
 
 	if (stream->trimmer.room && event_has_thread(event) &&
-	    !(stream->has_trimmed_blocks && event_is_paired(event))) {
+	    !(stream->has_trimmed_objects && event_is_paired(event))) {
 		trimmed = *event;
 		trim_event(&stream->trimmer, &trimmed);
 		event = &trimmed;

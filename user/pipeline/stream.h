@@ -8,7 +8,7 @@ struct stream {
 	struct results results;
 	struct stack_trimmer trimmer;
 	/* Whoever pairs starts and ends of objects has trimmed them, so that their stacks agree. */
-	bool has_trimmed_blocks;
+	bool has_trimmed_objects;
 	VEC(struct sink *) sinks;
 	/*
 	 * A sink that fails is dropped and the others go on, so a full disk still leaves a summary.

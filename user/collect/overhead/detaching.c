@@ -10,11 +10,11 @@ struct hot_site {
 	bool is_shared;
 };
 
-struct survey {
+struct ranking {
 	VEC(struct hot_site) hot; /* of functions */
 	struct map own_costs;	  /* by probe target, of the sites that it shares with none */
 	u64 cost, other_cost;
-	VEC(const struct probe_target *) given_up; /* the hottest first */
+	VEC(const struct probe_target *) dropped; /* the hottest first */
 };
 
 static bool is_of_function(const struct planned_site *site)
@@ -38,8 +38,8 @@ double lasting_part_of_cost(const struct site_store *store, const u64 hit_costs[
 	return all ? (double)lasting / (double)all : 1;
 }
 
-static void survey_sites(struct survey *survey, const struct site_store *store,
-			 const u64 hit_costs[COST_KINDS])
+static void rank_sites(struct ranking *ranking, const struct site_store *store,
+		       const u64 hit_costs[COST_KINDS])
 {
 	for (u32 number = 0; number < site_store_count(store); number++) {
 		const struct probe_site *probe = site_store_probe(store, number);
@@ -49,27 +49,27 @@ static void survey_sites(struct survey *survey, const struct site_store *store,
 
 		if (!cost || probe->generation == SITE_IS_OFF)
 			continue;
-		survey->cost += cost;
-		survey->other_cost += is_of_function(site) ? 0 : cost;
+		ranking->cost += cost;
+		ranking->other_cost += is_of_function(site) ? 0 : cost;
 		if (is_of_function(site))
-			vec_push(&survey->hot, {cost, cost, number, site->sharers.count});
+			vec_push(&ranking->hot, {cost, cost, number, site->sharers.count});
 		if (is_of_function(site) && !site->sharers.count)
-			map_put(&survey->own_costs, key, map_get(&survey->own_costs, key) + cost);
+			map_put(&ranking->own_costs, key, map_get(&ranking->own_costs, key) + cost);
 	}
-	vec_for_each(hot, &survey->hot)
+	vec_for_each(hot, &ranking->hot)
 		if (!hot->is_shared)
-			hot->rank = map_get(&survey->own_costs,
+			hot->rank = map_get(&ranking->own_costs,
 					    (uintptr_t)site_store_site(store, hot->number)->target);
-	vec_sort(&survey->hot, compare_leading_u64);
+	vec_sort(&ranking->hot, compare_leading_u64);
 }
 
-static void give_up(struct survey *survey, struct probe_target *function)
+static void drop_function(struct ranking *ranking, struct probe_target *function)
 {
 	if (function->is_taken_off)
 		return;
-	survey->cost -= map_get(&survey->own_costs, (uintptr_t)function);
+	ranking->cost -= map_get(&ranking->own_costs, (uintptr_t)function);
 	function->is_taken_off = true;
-	vec_push(&survey->given_up, function);
+	vec_push(&ranking->dropped, function);
 }
 
 static bool is_needed(const struct planned_site *site)
@@ -80,24 +80,24 @@ static bool is_needed(const struct planned_site *site)
 	return !site->target->is_taken_off;
 }
 
-static void choose_functions(struct survey *survey, const struct site_store *store,
+static void choose_functions(struct ranking *ranking, const struct site_store *store,
 			     double kept_part)
 {
-	double affordable = kept_part * (double)survey->cost + (double)survey->other_cost;
+	double affordable = kept_part * (double)ranking->cost + (double)ranking->other_cost;
 
 	do {
-		const struct hot_site *hot = &survey->hot.items[--survey->hot.count];
+		const struct hot_site *hot = &ranking->hot.items[--ranking->hot.count];
 		const struct planned_site *site = site_store_site(store, hot->number);
 
-		survey->cost -= hot->is_shared ? hot->cost : 0;
-		give_up(survey, site->target);
+		ranking->cost -= hot->is_shared ? hot->cost : 0;
+		drop_function(ranking, site->target);
 		vec_for_each(sharer, &site->sharers)
-			give_up(survey, *sharer);
-	} while (survey->hot.count && (double)survey->cost > affordable);
+			drop_function(ranking, *sharer);
+	} while (ranking->hot.count && (double)ranking->cost > affordable);
 }
 
-static void take_sites_off(const struct survey *survey, struct site_store *store,
-			   site_numbers *entries)
+static void disable_sites(const struct ranking *ranking, struct site_store *store,
+			  site_numbers *entries)
 {
 	struct map entry_of = {0}; /* by probe target, to the number + 1 */
 
@@ -105,11 +105,11 @@ static void take_sites_off(const struct survey *survey, struct site_store *store
 		const struct planned_site *site = site_store_site(store, number);
 
 		if (is_of_function(site) && !is_needed(site))
-			site_store_take_off(store, number);
+			site_store_disable(store, number);
 		if (site->probe.role == PROBE_ENTER)
 			map_put(&entry_of, (uintptr_t)site->target, number + 1);
 	}
-	vec_for_each(function, &survey->given_up)
+	vec_for_each(function, &ranking->dropped)
 		if (map_get(&entry_of, (uintptr_t)*function))
 			vec_push(entries, map_get(&entry_of, (uintptr_t)*function) - 1);
 	map_deinit(&entry_of);
@@ -118,20 +118,20 @@ static void take_sites_off(const struct survey *survey, struct site_store *store
 bool detach_hot_functions(struct site_store *store, const u64 hit_costs[COST_KINDS],
 			  double kept_part, site_numbers *entries)
 {
-	struct survey survey = {0};
+	struct ranking ranking = {0};
 
-	survey_sites(&survey, store, hit_costs);
+	rank_sites(&ranking, store, hit_costs);
 
-	bool helps = survey.hot.count &&
-		     (double)survey.other_cost <= MAX_OTHER_PART * (double)survey.cost;
+	bool helps = ranking.hot.count &&
+		     (double)ranking.other_cost <= MAX_OTHER_PART * (double)ranking.cost;
 
 	if (helps) {
-		choose_functions(&survey, store, kept_part);
-		take_sites_off(&survey, store, entries);
+		choose_functions(&ranking, store, kept_part);
+		disable_sites(&ranking, store, entries);
 	}
-	vec_deinit(&survey.hot);
-	vec_deinit(&survey.given_up);
-	map_deinit(&survey.own_costs);
+	vec_deinit(&ranking.hot);
+	vec_deinit(&ranking.dropped);
+	map_deinit(&ranking.own_costs);
 	return helps;
 }
 
@@ -142,6 +142,6 @@ bool detach_start_triggers(struct site_store *store)
 	for (u32 number = 0; number < site_store_count(store); number++)
 		if ((site_store_site(store, number)->probe.flags & (SITE_STARTS | SITE_STOPS)) ==
 		    SITE_STARTS)
-			has_detached |= site_store_take_off(store, number);
+			has_detached |= site_store_disable(store, number);
 	return has_detached;
 }

@@ -33,7 +33,7 @@ struct governor {
 	u64 windows, unheard_hits;
 	u64 due, sampled_since, sampled_until;
 	u32 sites_at_trigger, detachments;
-	enum probe_rest state;
+	enum probe_state state;
 	bool has_default_limit;
 };
 
@@ -94,7 +94,7 @@ void governor_start(struct governor *governor)
 	probe_meter_sample(governor->meter, SAMPLE_SLOWLY);
 }
 
-static void take_probes_out(struct governor *governor, enum probes_out out, enum cut_cause cause)
+static void detach_probes(struct governor *governor, enum detach_scope scope, enum cut_cause cause)
 {
 	governor->control->window = 0;
 
@@ -104,20 +104,20 @@ static void take_probes_out(struct governor *governor, enum probes_out out, enum
 
 	record.cut = cause;
 	report(governor, record);
-	probed_processes_switch(governor->processes, out);
+	probed_processes_detach(governor->processes, scope);
 }
 
 /* The same site must not be attached twice. */
-static void put_probes_in(struct governor *governor, enum probes_out still_out)
+static void attach_probes(struct governor *governor, enum detach_scope still_detached)
 {
 	uprobes_await_closing(governor->processes->uprobes);
-	probed_processes_switch(governor->processes, still_out);
+	probed_processes_detach(governor->processes, still_detached);
 	probed_processes_catch_up(governor->processes, 0);
 }
 
 static void end_window(struct governor *governor, u64 lost_ns)
 {
-	take_probes_out(governor, TRACES_OUT, CUT_FOR_OVERHEAD);
+	detach_probes(governor, DETACH_TRACING, CUT_FOR_OVERHEAD);
 	overhead_end_window(&governor->overhead, monotonic_now(), lost_ns);
 	begin_period(governor);
 	if (probe_meter_sampling(governor->meter))
@@ -128,7 +128,7 @@ static void end_window(struct governor *governor, u64 lost_ns)
 static void begin_window(struct governor *governor)
 {
 	begin_period(governor);
-	put_probes_in(governor, NONE_OUT);
+	attach_probes(governor, DETACH_NONE);
 	report(governor, probe_meter_end_span(governor->meter, SPAN_PAUSED));
 	governor->control->window = ++governor->windows;
 	governor->sampled_until = monotonic_now() + SAMPLING_LINGERS;
@@ -351,12 +351,12 @@ void governor_replace_probes(struct governor *governor)
 	/* Such plans may have been made, but never used. */
 	if (!governor->processes->may_have_return_probes)
 		return;
-	if (governor->processes->out) {
-		probed_processes_switch(governor->processes, governor->processes->out);
+	if (governor->processes->detached) {
+		probed_processes_detach(governor->processes, governor->processes->detached);
 		return;
 	}
-	take_probes_out(governor, TRACES_OUT, CUT_FOR_NEW_PLANS);
-	put_probes_in(governor, NONE_OUT);
+	detach_probes(governor, DETACH_TRACING, CUT_FOR_NEW_PLANS);
+	attach_probes(governor, DETACH_NONE);
 	governor->control->window = ++governor->windows;
 	append_note(governor->processes->notes,
 		    "code came that can switch stacks, so return probes were replaced; the events "
@@ -365,24 +365,24 @@ void governor_replace_probes(struct governor *governor)
 }
 
 /* The accounts of --max-overhead stand still during an idle interval. */
-void governor_set_state(struct governor *governor, enum probe_rest state)
+void governor_set_state(struct governor *governor, enum probe_state state)
 {
-	enum probe_rest before = governor->state;
+	enum probe_state before = governor->state;
 	bool is_off = governor->overhead.is_off;
 
 	if (state == before)
 		return;
 	governor->state = state;
 	if (!before) {
-		take_probes_out(governor, TRACES_OUT, CUT_FOR_REST);
+		detach_probes(governor, DETACH_TRACING, CUT_FOR_IDLE);
 		probe_meter_sample(governor->meter, SAMPLE_NOT);
 	}
 	if (state == PROBES_SUSPENDED) {
-		probed_processes_switch(governor->processes, ALL_OUT);
+		probed_processes_detach(governor->processes, DETACH_ALL);
 		uprobes_await_closing(governor->processes->uprobes);
 		return;
 	}
-	put_probes_in(governor, is_off || state ? TRACES_OUT : NONE_OUT);
+	attach_probes(governor, is_off || state ? DETACH_TRACING : DETACH_NONE);
 	if (state)
 		return;
 
@@ -394,7 +394,7 @@ void governor_set_state(struct governor *governor, enum probe_rest state)
 		return;
 	}
 	/* The windows around an idle interval stand for it, as if the probes had been in. */
-	if (before == PROBES_REST)
+	if (before == PROBES_IDLE)
 		report(governor, idle);
 	overhead_begin_window(&governor->overhead, monotonic_now());
 	governor->control->window = ++governor->windows;

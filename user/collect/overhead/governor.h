@@ -23,12 +23,12 @@ void governor_start(struct governor *governor);
 u64 governor_step(struct governor *governor);
 void governor_finish(struct governor *governor);
 
-enum probe_rest {
-	PROBES_WORK,
-	PROBES_REST,	  /* between the daemon's windows */
+enum probe_state {
+	PROBES_ACTIVE,
+	PROBES_IDLE,	  /* between the daemon's windows */
 	PROBES_SUSPENDED, /* all of them are out, as nobody will be there to watch them */
 };
 
-void governor_set_state(struct governor *governor, enum probe_rest state);
+void governor_set_state(struct governor *governor, enum probe_state state);
 /* For when the files' plans have been made anew. */
 void governor_replace_probes(struct governor *governor);

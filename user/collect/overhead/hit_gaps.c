@@ -5,8 +5,8 @@
 #define LEAST_SAMPLES 30
 #define LEAST_TIMED_PART 0.5 /* of the hits, to stand for the rest */
 #define LONGEST_USEFUL_GAP (LONGEST_HIT_GAP / 6.0)
-#define TRIAL_ERROR 0.15 /* how far a hit's cost usually is from the trial's */
-#define CLASS_ERROR 0.05 /* how much that differs from site to site */
+#define CALIBRATION_ERROR 0.15 /* how far a hit's cost usually is from the trial's */
+#define CLASS_ERROR 0.05       /* how much that differs from site to site */
 
 struct plain_gaps {
 	double ns, cost_ns, extra_ns;
@@ -54,7 +54,7 @@ double gaps_interrupt_cost(const struct probe_tally *span)
  */
 struct likely_cost gaps_cost_of_hits(const struct probe_tally *span)
 {
-	struct likely_cost best = {(double)(span->cost_ns + span->extra_ns), TRIAL_ERROR};
+	struct likely_cost best = {(double)(span->cost_ns + span->extra_ns), CALIBRATION_ERROR};
 	struct plain_gaps all = sum_of(span);
 
 	for (const struct hit_gaps *gaps = span->gaps; gaps < span->gaps + SITE_CLASSES; gaps++) {
@@ -64,14 +64,14 @@ struct likely_cost gaps_cost_of_hits(const struct probe_tally *span)
 		double samples = (double)gaps->sampled, in_probes = (double)gaps->sampled_in_probes;
 		double traps_ns =
 			(double)gaps->plain_ns * in_probes / samples - (double)gaps->plain_extra_ns;
-		double times_trial =
+		double cost_factor =
 			traps_ns / (double)gaps->plain_cost_ns + all.extra_ns / all.cost_ns;
 		/* As if one more had found work, which may have been missed by chance. */
 		double error =
 			hypot(sqrt((samples - in_probes + 1) / (in_probes * samples)), CLASS_ERROR);
 
 		if (error < best.error && traps_ns > 0)
-			best = (struct likely_cost){times_trial * (double)span->cost_ns, error};
+			best = (struct likely_cost){cost_factor * (double)span->cost_ns, error};
 	}
 	return best;
 }

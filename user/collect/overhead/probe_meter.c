@@ -7,8 +7,8 @@
 #include <time.h>
 #include <xxhash.h>
 
+#include "collect/overhead/calibration.h"
 #include "collect/overhead/hit_gaps.h"
-#include "collect/overhead/probe_trial.h"
 #include "collect/overhead/span_samples.h"
 #include "collect/overhead/thread_delays.h"
 #include "os/cpu_events.h"
@@ -87,7 +87,7 @@ static void update_totals(struct probe_meter *meter, bool needs_clocks)
 }
 
 /* In a virtual machine the timer takes a seventh of a window, which would pass for work. */
-static void try_timer(struct probe_meter *meter, u64 step_ns)
+static void calibrate_timer(struct probe_meter *meter, u64 step_ns)
 {
 	probe_meter_sample(meter, SAMPLE_FOR_ESTIMATES);
 	meter->interrupt_ns =
@@ -124,7 +124,7 @@ struct probe_meter *probe_meter_create(struct programs *programs,
 				   error)) {
 		for (enum probe_cost kind = 0; kind < COST_KINDS; kind++)
 			programs_shared(programs)->probe_control.hit_costs[kind] = hit_costs[kind];
-		try_timer(meter, hit_costs[COST_STEPPED]);
+		calibrate_timer(meter, hit_costs[COST_STEPPED]);
 		update_totals(meter, true);
 		meter->at_period = meter->at_span = meter->now;
 		return meter;
@@ -203,14 +203,16 @@ u64 probe_meter_read(struct probe_meter *meter)
 		choose_period(meter);
 
 	double cost = cost_since(meter, before);
-	double by_trial = (double)(now->tally.cost_ns - before->tally.cost_ns);
+	double calibrated_ns = (double)(now->tally.cost_ns - before->tally.cost_ns);
 	double cores =
 		(double)(now->cpu_ns - before->cpu_ns) / (double)(now->time - before->time + 1);
 
 	/* Work can also pass from thread to thread, so that none loses much by itself. */
-	meter->lost_ns = by_trial ? (u64)fmax(thread_delays_worst(&meter->delays) * cost / by_trial,
-					      cost / fmax(cores, 1))
-				  : 0;
+	meter->lost_ns =
+		calibrated_ns
+			? (u64)fmax(thread_delays_worst(&meter->delays) * cost / calibrated_ns,
+				    cost / fmax(cores, 1))
+			: 0;
 	return meter->lost_ns;
 }
 
@@ -263,11 +265,12 @@ static double share_in_probes(const struct probe_meter *meter, const struct prob
 			      double unsampled_ns)
 {
 	struct span_samples samples = meter->samples;
-	struct likely_cost tried = gaps_cost_of_hits(span);
+	struct likely_cost calibrated = gaps_cost_of_hits(span);
 
 	if (meter->periods <= FEW_PERIODS)
 		samples.count /= SAMPLES_IN_STEP;
-	return span_samples_share_in_probes(&samples, tried.ns / unsampled_ns, tried.error);
+	return span_samples_share_in_probes(&samples, calibrated.ns / unsampled_ns,
+					    calibrated.error);
 }
 
 static struct probe_tally tally_of_span(const struct probe_meter *meter)

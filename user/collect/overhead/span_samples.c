@@ -37,14 +37,15 @@ double span_samples_cpu_time(const struct span_samples *samples, u64 clock_ns, u
 }
 
 /* Each counts by how precise it is, unless the two differ by more than chance explains. */
-double span_samples_share_in_probes(const struct span_samples *samples, double tried, double error)
+double span_samples_share_in_probes(const struct span_samples *samples, double calibrated,
+				    double error)
 {
 	double sampled = samples->probe_ns / samples->ns;
 	double of_samples = sampled * (1 - sampled) / (double)samples->count;
-	double of_trial = pow(error * tried, 2); /* both are variances */
+	double of_calibration = pow(error * calibrated, 2); /* both are variances */
 
-	if (tried >= 1 || !of_samples ||
-	    fabs(tried - sampled) > MAX_CHANCE_DEVIATIONS * sqrt(of_samples))
+	if (calibrated >= 1 || !of_samples ||
+	    fabs(calibrated - sampled) > MAX_CHANCE_DEVIATIONS * sqrt(of_samples))
 		return sampled;
-	return (sampled * of_trial + tried * of_samples) / (of_trial + of_samples);
+	return (sampled * of_calibration + calibrated * of_samples) / (of_calibration + of_samples);
 }

@@ -138,14 +138,14 @@ static double rate_of(const struct worker *worker, double recovery_ns)
 
 struct worker_mix workers_mix(const struct workers *workers, double recovery_ns)
 {
-	double slowed_ns = 0, unsure_ns = 0, rated_ns = 0, each_alone = 0;
+	double slowed_ns = 0, uncertain_ns = 0, rated_ns = 0, each_alone = 0;
 	struct worker together = {0};
 
 	vec_for_each(worker, &workers->all) {
 		if (!is_slowed(worker))
 			continue;
 		slowed_ns += worker->span.ns;
-		unsure_ns += is_mostly_in_probes(worker) ? worker->span.ns : 0;
+		uncertain_ns += is_mostly_in_probes(worker) ? worker->span.ns : 0;
 		if (!has_rate(worker))
 			continue;
 		rated_ns += worker->span.ns;
@@ -157,7 +157,7 @@ struct worker_mix workers_mix(const struct workers *workers, double recovery_ns)
 	return (struct worker_mix){
 		rated_ns ? 1 + (each_alone / rate_of(&together, recovery_ns) - rated_ns) / slowed_ns
 			 : 1,
-		unsure_ns > NOTABLE_SHARE * slowed_ns};
+		uncertain_ns > NOTABLE_SHARE * slowed_ns};
 }
 
 /* Those without a counter keep pace with those that have one. */

@@ -144,7 +144,7 @@ static void take_system_call(struct holding *holding, u32 pid, struct tracee *tr
 		call.arch == OWN_ARCHITECTURE && is_call_of_loader(tracee, call.entry.nr)
 			? tracee->calls_left - 1
 			: 0;
-	if (tracee->calls_left || is_worth_tracing(&holding->choice, pid)) {
+	if (tracee->calls_left || should_keep_tracing(&holding->choice, pid)) {
 		resume(pid, tracee, 0);
 		return;
 	}

@@ -6,8 +6,9 @@
 #include "collect/probes/probed_processes.h"
 #include "planner/probe_safety.h"
 
-#define MAX_RETURN_SITES 256 /* in a process, beyond those of the plans; each takes a descriptor \
-			      */
+#define MAX_RETURN_SITES                                                        \
+	256 /* in a process, beyond those of the plans; each takes a descriptor \
+	     */
 
 /* Were the file overwritten, its old sites would be put into the new code, and wreck it. */
 static void watch_file(struct probed_processes *processes, const struct probed_file *file)
@@ -83,13 +84,14 @@ static bool is_about_to_move(const struct probed_processes *processes,
 	       (file->may_move_text || is_configured_to_move_text(process->pid));
 }
 
-static bool is_out(const struct probed_processes *processes, const struct attachment *attachment)
+static bool must_stay_detached(const struct probed_processes *processes,
+			       const struct attachment *attachment)
 {
-	return processes->out == ALL_OUT ||
-	       (processes->out && !attachment->type->stays_between_windows);
+	return processes->detached == DETACH_ALL ||
+	       (processes->detached && !attachment->type->stays_between_windows);
 }
 
-static bool may_put_in(struct probed_processes *processes, const struct probed_process *process,
+static bool may_attach(struct probed_processes *processes, const struct probed_process *process,
 		       const struct attachment *attachment, struct error *error)
 {
 	const struct mapped_file *source = &attachment->file->source;
@@ -114,13 +116,14 @@ static bool is_time_up(const struct probed_processes *processes)
 	return processes->attach_until && monotonic_now() > processes->attach_until;
 }
 
-static bool put_in(struct probed_processes *processes, struct probed_process *process,
-		   struct attachment *attachment, struct error *error)
+static bool attach_plan(struct probed_processes *processes, struct probed_process *process,
+			struct attachment *attachment, struct error *error)
 {
-	if (attachment->is_in || !attachment->plan || is_out(processes, attachment))
+	if (attachment->is_attached || !attachment->plan ||
+	    must_stay_detached(processes, attachment))
 		return true;
-	if (!attachment->groups_in && !may_put_in(processes, process, attachment, error)) {
-		attachment->is_in = true;
+	if (!attachment->attached_groups && !may_attach(processes, process, attachment, error)) {
+		attachment->is_attached = true;
 		return false;
 	}
 
@@ -128,17 +131,17 @@ static bool put_in(struct probed_processes *processes, struct probed_process *pr
 
 	do {
 		if (!uprobes_attach_group(processes->uprobes,
-					  groups->items[attachment->groups_in++], process->pid,
-					  attachment->file->source.handle, &attachment->links,
-					  error)) {
+					  groups->items[attachment->attached_groups++],
+					  process->pid, attachment->file->source.handle,
+					  &attachment->links, error)) {
 			bool has_gone = errno == ESRCH;
 
 			uprobes_release(processes->uprobes, &attachment->links);
-			attachment->is_in = true;
+			attachment->is_attached = true;
 			return has_gone;
 		}
-		attachment->is_in = attachment->groups_in == groups->count;
-	} while (!attachment->is_in && !is_time_up(processes));
+		attachment->is_attached = attachment->attached_groups == groups->count;
+	} while (!attachment->is_attached && !is_time_up(processes));
 	return true;
 }
 
@@ -208,8 +211,9 @@ static bool attach_process(struct probed_processes *processes, struct probed_pro
 			processes->default_overhead = attachment->plan->plan.default_overhead
 							      ?: processes->default_overhead;
 		}
-		is_whole &= put_in(processes, process, attachment, is_whole ? error : NULL);
-		if (attachment->plan && !attachment->is_in && !is_out(processes, attachment))
+		is_whole &= attach_plan(processes, process, attachment, is_whole ? error : NULL);
+		if (attachment->plan && !attachment->is_attached &&
+		    !must_stay_detached(processes, attachment))
 			return is_whole;
 	}
 	if (process->waiting_since)
@@ -244,7 +248,8 @@ static void add_return_site(struct probed_processes *processes, const struct pro
 	size_t known = process->attachments.count;
 	struct attachment *attachment = attachment_for(processes, process, file, plan, NULL);
 
-	if (process->attachments.count == known || !put_in(processes, process, attachment, NULL))
+	if (process->attachments.count == known ||
+	    !attach_plan(processes, process, attachment, NULL))
 		return;
 	process->return_site_count++;
 	site_store_note_return_site(
@@ -326,22 +331,22 @@ bool probed_processes_has(const struct probed_processes *processes, u32 pid)
 	return process && process->attachments.count;
 }
 
-void probed_processes_switch(struct probed_processes *processes, enum probes_out out)
+void probed_processes_detach(struct probed_processes *processes, enum detach_scope scope)
 {
 	link_list links = {0};
 
-	processes->out = out;
+	processes->detached = scope;
 	map_for_each(slot, &processes->by_pid) {
 		struct probed_process *process = probed_process_changed(processes, slot->key);
 
 		vec_for_each(attachment, &process->attachments) {
-			if (!is_out(processes, attachment))
+			if (!must_stay_detached(processes, attachment))
 				continue;
 			vec_for_each(link, &attachment->links)
 				vec_push(&links, *link);
 			vec_deinit(&attachment->links);
-			attachment->is_in = false;
-			attachment->groups_in = 0;
+			attachment->is_attached = false;
+			attachment->attached_groups = 0;
 			if (attachment->origin && attachment->plan != attachment->origin->stored)
 				attachment->plan = NULL;
 		}
@@ -361,7 +366,7 @@ void probed_processes_check_files(struct probed_processes *processes)
 			    mapped_file_is_intact(&attachment->file->source))
 				continue;
 			uprobes_release(processes->uprobes, &attachment->links);
-			attachment->is_in = true;
+			attachment->is_attached = true;
 			append_note(processes->notes,
 				    "%s was overwritten, so its probes were taken out",
 				    attachment->file->source.path);

@@ -13,18 +13,18 @@ void probed_process_count_late(struct probed_processes *processes, struct probed
 void probed_process_note_delay(struct probed_processes *processes, struct probed_process *process,
 			       u64 since, u64 until)
 {
-	if (!processes->started_at || since < processes->started_at || processes->out)
+	if (!processes->started_at || since < processes->started_at || processes->detached)
 		return;
 	process->delay_ns = max_u64(process->delay_ns, until > since ? until - since : 1);
 	if (!processes->may_be_held)
 		probed_process_count_late(processes, process);
 }
 
-static bool is_attached(const struct probed_process *process, const struct file_plan *plan)
+static bool has_attached(const struct probed_process *process, const struct file_plan *plan)
 {
 	vec_for_each(attachment, &process->attachments)
 		if (attachment->plan == plan->stored)
-			return attachment->is_in;
+			return attachment->is_attached;
 	return !plan->stored;
 }
 
@@ -32,20 +32,20 @@ static bool is_missing_probes(struct probed_process *process, const struct code 
 {
 	vec_for_each(plan, &code->file->plans) {
 		if (!plan->type->is_on_demand && probed_process_needs(process, plan->type) &&
-		    (plan->pending.sites.count || (plan->stored && !is_attached(process, plan))))
+		    (plan->pending.sites.count || (plan->stored && !has_attached(process, plan))))
 			return true;
 	}
 	return false;
 }
 
-void probed_process_settle_delays(struct probed_processes *processes,
+void probed_process_finish_delays(struct probed_processes *processes,
 				  struct probed_process *process, u64 time)
 {
 	struct error error;
 
 	if (process->is_held)
 		return;
-	if (process->is_changed && processes->started_at && !processes->out) {
+	if (process->is_changed && processes->started_at && !processes->detached) {
 		probed_process_scan(processes, process);
 		if (!probed_process_plan(processes, process, &error))
 			append_note(processes->notes, "%s", error.message);
@@ -60,7 +60,7 @@ void probed_process_settle_delays(struct probed_processes *processes,
 void probed_processes_conclude(struct probed_processes *processes)
 {
 	map_for_each(slot, &processes->by_pid)
-		probed_process_settle_delays(processes, map_slot_pointer(slot), monotonic_now());
+		probed_process_finish_delays(processes, map_slot_pointer(slot), monotonic_now());
 }
 
 void probed_processes_release(struct probed_processes *processes, const struct child_holder *holder)

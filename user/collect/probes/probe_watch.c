@@ -6,13 +6,13 @@
 
 #include "base/units.h"
 #include "collect/collector.h"
-#include "collect/overhead/probe_trial.h"
+#include "collect/overhead/calibration.h"
 #include "collect/probes/uprobe_support.h"
 #include "collect/task_records.h"
 #include "os/thread.h"
 
 #define ANSWERING_TIME (500 * NS_PER_MS)
-#define TIDYING_INTERVAL (2 * NS_PER_SECOND)
+#define PRUNING_INTERVAL (2 * NS_PER_SECOND)
 
 typedef VEC(struct process_change) change_list;
 
@@ -28,10 +28,10 @@ struct probe_watch {
 	/* Its thread's own, while that runs. */
 	struct probed_processes processes;
 	struct governor *governor;
-	link_list trial_links;
+	link_list calibration_links;
 	bool may_probe_returns;
 	struct buffer notes;
-	u64 tidied_at;
+	u64 pruned_at;
 	enum match_verdict verdict;
 	struct error mismatch, warning;
 
@@ -40,7 +40,7 @@ struct probe_watch {
 	change_list changes;
 	struct buffer records;
 	bool should_stop;
-	enum probe_rest wanted_state, state;
+	enum probe_state wanted_state, state;
 	pthread_cond_t state_changed;
 };
 
@@ -69,7 +69,7 @@ struct probe_watch *probe_watch_create(struct programs *programs,
 							   return_probes_are_safe(),
 				      .lock = PTHREAD_MUTEX_INITIALIZER,
 				      .state_changed = PTHREAD_COND_INITIALIZER};
-	probe_watch_pause(watch);
+	probe_watch_stop_recording(watch);
 	if (watch->wakeups < 0)
 		error_errno(error, "cannot create a descriptor");
 	else
@@ -93,7 +93,7 @@ void probe_watch_destroy(struct probe_watch *watch)
 		return;
 	probe_watch_stop(watch);
 	governor_destroy(watch->governor);
-	uprobes_release(watch->processes.uprobes, &watch->trial_links);
+	uprobes_release(watch->processes.uprobes, &watch->calibration_links);
 	probed_processes_deinit(&watch->processes);
 	uprobes_destroy(watch->processes.uprobes);
 	probed_files_destroy(watch->processes.files);
@@ -244,7 +244,7 @@ void probe_watch_drain(struct probe_watch *watch, u64 end, struct buffer *record
 	watch->records.size = 0;
 }
 
-bool probe_watch_settle(struct probe_watch *watch, struct error *error)
+bool probe_watch_plan(struct probe_watch *watch, struct error *error)
 {
 	const struct probe_request *request = &watch->options.run->probes;
 	struct probed_processes *processes = &watch->processes;
@@ -271,7 +271,7 @@ bool probe_watch_attach(struct probe_watch *watch, struct error *error)
 	u64 hit_costs[COST_KINDS];
 
 	if (!measure_hit_costs(processes->uprobes, processes->store, watch->may_probe_returns,
-			       hit_costs, &watch->trial_links, error))
+			       hit_costs, &watch->calibration_links, error))
 		return false;
 	watch->governor = governor_create(watch->programs, &watch->options.run->probes, processes,
 					  hit_costs, error);
@@ -285,7 +285,7 @@ const char *probe_watch_warning(const struct probe_watch *watch)
 
 static void follow_state(struct probe_watch *watch)
 {
-	enum probe_rest wanted = __atomic_load_n(&watch->wanted_state, __ATOMIC_RELAXED);
+	enum probe_state wanted = __atomic_load_n(&watch->wanted_state, __ATOMIC_RELAXED);
 
 	if (wanted == watch->state)
 		return;
@@ -311,7 +311,7 @@ static void conclude(struct probe_watch *watch)
 {
 	governor_finish(watch->governor);
 	probed_processes_conclude(&watch->processes);
-	probed_processes_switch(&watch->processes, ALL_OUT);
+	probed_processes_detach(&watch->processes, DETACH_ALL);
 	/* Whatever came last may hold the only match. */
 	probed_processes_scan(&watch->processes);
 	probed_processes_plan(&watch->processes, NULL);
@@ -332,7 +332,7 @@ static void *run_watching(void *context)
 
 	raise_thread_priority();
 	pthread_setname_np(pthread_self(), "profbpf-probes");
-	uprobes_release(watch->processes.uprobes, &watch->trial_links);
+	uprobes_release(watch->processes.uprobes, &watch->calibration_links);
 	while (apply_changes(watch)) {
 		if (probed_processes_scan(&watch->processes))
 			governor_replace_probes(watch->governor);
@@ -341,12 +341,12 @@ static void *run_watching(void *context)
 		u64 due = governor_step(watch->governor);
 
 		probed_processes_release(&watch->processes, watch->options.run->holder);
-		if (monotonic_now() >= watch->tidied_at + TIDYING_INTERVAL) {
-			probed_files_tidy(watch->processes.files);
-			watch->tidied_at = monotonic_now();
+		if (monotonic_now() >= watch->pruned_at + PRUNING_INTERVAL) {
+			probed_files_prune(watch->processes.files);
+			watch->pruned_at = monotonic_now();
 		}
 		publish(watch);
-		wait_for_work(watch, min_u64(due, watch->tidied_at + TIDYING_INTERVAL));
+		wait_for_work(watch, min_u64(due, watch->pruned_at + PRUNING_INTERVAL));
 	}
 	conclude(watch);
 	return NULL;
@@ -357,7 +357,7 @@ bool probe_watch_start(struct probe_watch *watch, struct error *error)
 	const struct probe_request *request = &watch->options.run->probes;
 	volatile struct probe_control *control = &programs_shared(watch->programs)->probe_control;
 
-	watch->processes.started_at = watch->tidied_at = monotonic_now();
+	watch->processes.started_at = watch->pruned_at = monotonic_now();
 	control->slower_than_ns = request->slower_than_ns;
 	control->phase = request->start_at.count ? PROBES_AWAIT_START : PROBES_RECORD;
 	control->answer_by = monotonic_now() + ANSWERING_TIME;
@@ -366,20 +366,20 @@ bool probe_watch_start(struct probe_watch *watch, struct error *error)
 	return watch->has_thread;
 }
 
-void probe_watch_rest(struct probe_watch *watch, enum probe_rest state)
+void probe_watch_set_state(struct probe_watch *watch, enum probe_state state)
 {
 	__atomic_store_n(&watch->wanted_state, state, __ATOMIC_RELAXED);
 	eventfd_write(watch->wakeups, 1);
 }
 
-void probe_watch_await_rest(struct probe_watch *watch)
+void probe_watch_await_state(struct probe_watch *watch)
 {
 	hold_lock(&watch->lock);
 	while (watch->state != watch->wanted_state)
 		pthread_cond_wait(&watch->state_changed, &watch->lock);
 }
 
-void probe_watch_pause(struct probe_watch *watch)
+void probe_watch_stop_recording(struct probe_watch *watch)
 {
 	programs_shared(watch->programs)->probe_control.phase = PROBES_STOPPED;
 }

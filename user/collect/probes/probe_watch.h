@@ -27,7 +27,7 @@ void probe_watch_take(struct probe_watch *watch, const struct record_header *con
 /* After the records that came before it. It is answered once the process has its probes. */
 void probe_watch_take_hold(struct probe_watch *watch, struct hold hold);
 /* Before the run: plans for what the records have reported. */
-bool probe_watch_settle(struct probe_watch *watch, struct error *error);
+bool probe_watch_plan(struct probe_watch *watch, struct error *error);
 /* What the user should be shown at once, or NULL. */
 const char *probe_watch_warning(const struct probe_watch *watch);
 /* The probes cost from here on, so start soon after. */
@@ -39,11 +39,11 @@ bool probe_watch_start(struct probe_watch *watch, struct error *error);
  */
 void probe_watch_drain(struct probe_watch *watch, u64 end, struct buffer *records);
 /* Has the probes taken out, or put back in, as soon as may be. */
-void probe_watch_rest(struct probe_watch *watch, enum probe_rest state);
+void probe_watch_set_state(struct probe_watch *watch, enum probe_state state);
 /* Until that has been done. */
-void probe_watch_await_rest(struct probe_watch *watch);
+void probe_watch_await_state(struct probe_watch *watch);
 /* No hit counts after this. */
-void probe_watch_pause(struct probe_watch *watch);
+void probe_watch_stop_recording(struct probe_watch *watch);
 /* Begins to take the probes out, and makes the last of its records. */
 void probe_watch_stop(struct probe_watch *watch);
 /* After that: fails if what was needed never matched. */

@@ -142,7 +142,7 @@ static bool is_forgettable(const struct probed_file *file, u64 now)
 	return !file->holders && file->released_at + LINGER_TIME < now;
 }
 
-void probed_files_tidy(struct probed_files *files)
+void probed_files_prune(struct probed_files *files)
 {
 	auto_vec file_list all = list_files(files);
 

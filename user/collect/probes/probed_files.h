@@ -38,7 +38,7 @@ void probed_files_destroy(struct probed_files *files);
 struct probed_file *probed_files_hold(struct probed_files *files, const struct mapped_file *source);
 void probed_files_release(struct probed_files *files, struct probed_file *file);
 /* Gives back the memory that planning took, and the files that nothing has held for a while. */
-void probed_files_tidy(struct probed_files *files);
+void probed_files_prune(struct probed_files *files);
 
 /*
  * Do this for all files of a process before planning any. Returns true if the file makes return

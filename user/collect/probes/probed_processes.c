@@ -52,7 +52,7 @@ static void remove_process(struct probed_processes *processes, u32 pid, u64 time
 
 	if (!process)
 		return;
-	probed_process_settle_delays(processes, process, time);
+	probed_process_finish_delays(processes, process, time);
 	destroy_process(processes, process);
 	map_remove(&processes->by_pid, pid);
 }
@@ -117,7 +117,7 @@ void probed_processes_apply(struct probed_processes *processes, const struct pro
 		break;
 	case CHANGE_EXEC:
 		if (process)
-			probed_process_settle_delays(processes, process, change->time);
+			probed_process_finish_delays(processes, process, change->time);
 		/* Probes are tied to the first thread, and another has taken its place. */
 		if (process && process->has_lost_first_thread)
 			remove_process(processes, change->pid, change->time);

@@ -28,7 +28,11 @@ struct process_change {
 	struct probe_target *callee;
 };
 
-enum probes_out { NONE_OUT, TRACES_OUT /* all that do not stay between windows */, ALL_OUT };
+enum detach_scope {
+	DETACH_NONE,
+	DETACH_TRACING /* all that do not stay between windows */,
+	DETACH_ALL
+};
 
 /* Zero it, and give it the first five members. */
 struct probed_processes {
@@ -42,7 +46,7 @@ struct probed_processes {
 	VEC(struct process_change) new_callers;
 	int modifications; /* inotify, of the files that have probes; -1 at first */
 	u64 started_at;	   /* 0 until the run has */
-	enum probes_out out;
+	enum detach_scope detached;
 	u64 attach_until;	     /* 0 for no limit */
 	bool may_have_return_probes; /* some plan of such a type has been attached */
 	double default_overhead;     /* of the plans that have been */
@@ -78,7 +82,7 @@ void probed_processes_release(struct probed_processes *processes,
 			      const struct child_holder *holder);
 
 /* Takes those probes out. Any others go in again with the next attach. */
-void probed_processes_switch(struct probed_processes *processes, enum probes_out out);
+void probed_processes_detach(struct probed_processes *processes, enum detach_scope scope);
 /* Takes out the sites that the store has taken off. */
 void probed_processes_relink(struct probed_processes *processes);
 /* Whether it has probes, or had before they were taken out. */
@@ -109,8 +113,8 @@ struct attachment {
 	const struct stored_plan *plan;
 	const struct plan_type *type;
 	const struct file_plan *origin; /* NULL for a return site */
-	bool is_in;			/* or the kernel has refused it */
-	size_t groups_in;		/* until then */
+	bool is_attached;		/* or the kernel has refused it */
+	size_t attached_groups;		/* until then */
 	link_list links;
 };
 
@@ -154,5 +158,5 @@ void probed_process_note_delay(struct probed_processes *processes, struct probed
 			       u64 since, u64 until);
 void probed_process_count_late(struct probed_processes *processes, struct probed_process *process);
 /* Before its code is forgotten, which may have come and gone before it was even planned. */
-void probed_process_settle_delays(struct probed_processes *processes,
+void probed_process_finish_delays(struct probed_processes *processes,
 				  struct probed_process *process, u64 time);

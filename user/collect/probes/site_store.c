@@ -9,8 +9,8 @@
 #define SITES_SIZE (MAX_PROBE_SITES * sizeof(struct probe_site))
 #define ARGS_SIZE (MAX_PROBE_ARGS * sizeof(struct fetch_arg))
 #define LEAST_GROUP_SIZE 64
-#define MAX_GROUPS 48	     /* of a plan */
-#define TAKEN_OFF UINT64_MAX /* in place of a PID, for a return site that was taken off */
+#define MAX_GROUPS 48	    /* of a plan */
+#define DISABLED UINT64_MAX /* in place of a PID, for a return site that was taken off */
 
 struct site_store {
 	struct probe_site *sites; /* BPF's */
@@ -188,7 +188,7 @@ void site_store_forget_hits(struct site_store *store)
 			store->sites[i].recent_hits = 0;
 }
 
-bool site_store_take_off(struct site_store *store, u32 site)
+bool site_store_disable(struct site_store *store, u32 site)
 {
 	const struct stored_plan *stored = store->plan_of[site];
 	const struct planned_site *planned = stored_site(stored, site);
@@ -203,7 +203,7 @@ bool site_store_take_off(struct site_store *store, u32 site)
 		return true;
 
 	/* Other functions' calls may have ended there too. */
-	struct return_site_key key = {TAKEN_OFF, stored->file_key, planned->return_address};
+	struct return_site_key key = {DISABLED, stored->file_key, planned->return_address};
 
 	site_store_note_return_site(store, key, 0);
 	return true;
@@ -266,7 +266,7 @@ u64 site_store_return_site_time(struct site_store *store, struct return_site_key
 
 	u64 shared = map_get(&store->return_sites, hash_of(key)) - 1;
 
-	key.pid = TAKEN_OFF;
+	key.pid = DISABLED;
 
 	bool is_lost = map_get(&store->return_sites, hash_of(key));
 

@@ -51,7 +51,7 @@ void site_store_forget_hits(struct site_store *store);
 void site_store_ask_to_resend(struct site_store *store);
 
 /* BPF ignores the site from here on. Returns false if it did already. */
-bool site_store_take_off(struct site_store *store, u32 site);
+bool site_store_disable(struct site_store *store, u32 site);
 /*
  * The links of its group are then replaced, the dearest group first. Attach the new ones between
  * these two calls, and close the old ones after the second. Each hit of the other sites counts once

@@ -91,7 +91,7 @@ static void take_mapping(void *context, u32 tid, const struct code_mapping *mapp
 	search->calls |= map_get(known, key);
 }
 
-bool is_worth_tracing(struct tracing_choice *choice, u32 pid)
+bool should_keep_tracing(struct tracing_choice *choice, u32 pid)
 {
 	struct search search = {choice};
 

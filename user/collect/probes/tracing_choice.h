@@ -12,4 +12,4 @@ struct tracing_choice {
 	struct map calls; /* by file: enum process_call */
 };
 
-bool is_worth_tracing(struct tracing_choice *choice, u32 pid);
+bool should_keep_tracing(struct tracing_choice *choice, u32 pid);

@@ -129,7 +129,7 @@ static void take_sample(void *state, const void *record)
 
 static void take_idle(void *state, const void *record)
 {
-	const struct idle_record *idle = record;
+	const struct cpu_idle_record *idle = record;
 	u64 parts = idle->span_ns / MAX_EVENT_SPAN + 1, span = idle->span_ns / parts;
 
 	for (u64 later = parts; later--;)
@@ -147,6 +147,6 @@ const struct decoder cpu_decoder = {
 	.init = init,
 	.deinit = deinit,
 	.records = (const struct record_route[]){{RECORD_SAMPLE, take_sample},
-						 {RECORD_IDLE, take_idle},
+						 {RECORD_CPU_IDLE, take_idle},
 						 {0}},
 };

@@ -261,7 +261,7 @@ static void set_running(struct sampler *sampler)
 static void read_idle_time(void *state, u64 now)
 {
 	struct sampler *sampler = state;
-	struct idle_record record = {{now}, .span_ns = now - sampler->idle_read_at};
+	struct cpu_idle_record record = {{now}, .span_ns = now - sampler->idle_read_at};
 	struct map times = {0};
 
 	if (!sampler->is_whole_host)
@@ -275,7 +275,7 @@ static void read_idle_time(void *state, u64 now)
 			record.idle_ns += min_u64(slot->value - before, record.span_ns + ROUNDING);
 	}
 	if (sampler->idle_read_at)
-		append_record(sampler->records, &record.header, RECORD_IDLE, sizeof(record));
+		append_record(sampler->records, &record.header, RECORD_CPU_IDLE, sizeof(record));
 	map_deinit(&sampler->idle_times);
 	sampler->idle_times = times;
 	sampler->idle_read_at = now;

@@ -1,4 +1,4 @@
-#include "collect/overhead/probe_trial.h"
+#include "collect/overhead/calibration.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -11,15 +11,15 @@
 #define SLOWEST_INTERRUPT 2  /* times the lower quartile */
 #define SHARED_HIT_DIVISOR 8 /* running the program is about that part of a hit */
 
-#define TRIAL(name, code)                                                          \
+#define PROBED_FUNCTION(name, code)                                                \
 	__asm__(".pushsection .text\n.balign 4\n" #name ":\n.cfi_startproc\n" code \
 		"\nret\n.cfi_endproc\n"                                            \
 		".popsection");                                                    \
 	void name(void) __attribute__((visibility("hidden"))) /* NOLINT: a name */
 
-TRIAL(trial_emulated, EMULATED_CODE);
-TRIAL(trial_returning, EMULATED_CODE);
-TRIAL(trial_stepped, STEPPED_CODE);
+PROBED_FUNCTION(calibrate_emulated, EMULATED_CODE);
+PROBED_FUNCTION(calibrate_returning, EMULATED_CODE);
+PROBED_FUNCTION(calibrate_stepped, STEPPED_CODE);
 
 /* Turns an address in this program, which is the first object, into its offset in the file. */
 static int find_offset(struct dl_phdr_info *object, size_t size, void *context)
@@ -33,7 +33,7 @@ static int find_offset(struct dl_phdr_info *object, size_t size, void *context)
 	return true;
 }
 
-static void add_trial(struct plan *plan, void (*function)(void), enum probe_cost cost)
+static void add_site(struct plan *plan, void (*function)(void), enum probe_cost cost)
 {
 	bool is_return = cost == COST_RETURN;
 	struct planned_site site = {
@@ -71,11 +71,11 @@ bool measure_hit_costs(struct uprobes *uprobes, struct site_store *store, bool w
 	auto_close int self = open("/proc/self/exe", O_PATH | O_CLOEXEC);
 	struct plan plan = {0};
 
-	add_trial(&plan, trial_emulated, COST_EMULATED);
-	add_trial(&plan, trial_stepped, COST_STEPPED);
+	add_site(&plan, calibrate_emulated, COST_EMULATED);
+	add_site(&plan, calibrate_stepped, COST_STEPPED);
 	if (with_returns) {
-		add_trial(&plan, trial_returning, COST_RETURN);
-		add_trial(&plan, trial_returning, COST_EMULATED);
+		add_site(&plan, calibrate_returning, COST_RETURN);
+		add_site(&plan, calibrate_returning, COST_EMULATED);
 	}
 
 	const struct stored_plan *stored = site_store_add(store, &plan, 0, "profbpf itself", error);
@@ -86,10 +86,10 @@ bool measure_hit_costs(struct uprobes *uprobes, struct site_store *store, bool w
 	vec_for_each(group, &stored->groups)
 		if (!uprobes_attach_group(uprobes, *group, getpid(), self, links, error))
 			return false;
-	costs[COST_EMULATED] = median_time(trial_emulated);
-	costs[COST_STEPPED] = median_time(trial_stepped);
-	costs[COST_RETURN] =
-		max_u64(median_time(trial_returning), costs[COST_EMULATED]) - costs[COST_EMULATED];
+	costs[COST_EMULATED] = median_time(calibrate_emulated);
+	costs[COST_STEPPED] = median_time(calibrate_stepped);
+	costs[COST_RETURN] = max_u64(median_time(calibrate_returning), costs[COST_EMULATED]) -
+			     costs[COST_EMULATED];
 	costs[COST_SHARED] = costs[COST_EMULATED] / SHARED_HIT_DIVISOR;
 	return true;
 }
