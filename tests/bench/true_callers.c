@@ -149,7 +149,7 @@ static void examine_threads(pid_t pid)
 		if (!tid || ptrace(PTRACE_SEIZE, tid, 0, 0))
 			continue;
 		if (!ptrace(PTRACE_INTERRUPT, tid, 0, 0) && is_stopped(tid)) {
-			procfs_code_mappings(tid, add_mapping, NULL);
+			procfs_mappings(tid, CODE_MAPPINGS, add_mapping, NULL);
 			run_burst(tid);
 		}
 		ptrace(PTRACE_DETACH, tid, 0, 0);

@@ -46,7 +46,7 @@ u64 locate_function(u32 tid, const char *name)
 {
 	struct search search = {name};
 
-	procfs_code_mappings(tid, search_mapping, &search);
+	procfs_mappings(tid, CODE_MAPPINGS, search_mapping, &search);
 	return search.found;
 }
 
@@ -62,6 +62,6 @@ struct address_range locate_mapping(u32 tid, u64 address)
 {
 	struct address_range range = {address, address};
 
-	procfs_code_mappings(tid, widen_to_mapping, &range);
+	procfs_mappings(tid, CODE_MAPPINGS, widen_to_mapping, &range);
 	return range;
 }

@@ -90,7 +90,7 @@ static void announce_process(struct reader *reader, u32 pid)
 		append_record(&kernel.ring, &name.header, RECORD_NAME, sizeof(name));
 	}
 	vec_for_each(line, &kernel.snapshot->maps)
-		if (parse_maps_line(*line, &mapping))
+		if (parse_maps_line(*line, &mapping) && !mapping.is_data)
 			announce_mapping(reader, pid, mapping);
 	list_task_records(&kernel.ring, 0, &records);
 	layout_tracker_follow(reader->layouts, &records);

@@ -113,10 +113,13 @@ static void lines_of_proc_are_parsed(void **state)
 				    &mapping));
 	assert_true(mapping.start == 0x7f00 && mapping.end == 0x8000 && mapping.offset == 0x1000);
 	assert_int_equal(mapping.inode, 42);
+	assert_false(mapping.is_data);
 	assert_string_equal(mapping.path, "/opt/my app (deleted)");
 	assert_true(parse_maps_line("1000-2000 rwxp 00000000 00:00 0 ", &mapping) &&
 		    !*mapping.path);
-	assert_false(parse_maps_line("1000-2000 rw-p 00000000 00:00 0 [heap]", &mapping));
+	assert_false(mapping.is_data);
+	assert_true(parse_maps_line("1000-2000 rw-p 00000000 00:00 0 [heap]", &mapping) &&
+		    mapping.is_data);
 	assert_false(parse_maps_line("1000-", &mapping));
 
 	assert_true(parse_cpu_list("0-2,5", &cpus));

@@ -77,7 +77,7 @@ static bool check(struct sink *sink, const struct event *event, struct error *er
 	assert_true(tasks_find_peer(&results->tasks, event, &peer));
 	assert_int_equal(peer.pid, HOLDER_PID);
 	assert_in_range(event->peer_stack, 1, results->catalog.stacks.count - 1);
-	assert_false(catalog_is_draft(&results->catalog, event->peer_stack));
+	assert_false(catalog_is_pending(&results->catalog, event->peer_stack));
 
 	size_t depth = catalog_stack_names(&results->catalog, event->peer_stack, kept);
 	bool is_trimmed = !strcmp(*kept, TRIMMED_MARK);
@@ -141,7 +141,7 @@ static void peers_are_trimmed_to_fit(void **state)
 				      .tid = WAITER,
 				      .peer_tid = HOLDER};
 
-		catalog_open_draft(catalog);
+		catalog_begin_pending(catalog);
 		event.stack = stack_of(catalog, 2 * i, "wait");
 		event.peer_stack = stack_of(catalog, 2 * i + 1, "hold");
 		stream_deliver(stream, &event);

@@ -82,7 +82,7 @@ static bool deliver(struct bench *bench, struct event event, const struct path *
 	struct catalog *catalog = &bench->stream.results.catalog;
 	u32 kept[MAX_STACK_DEPTH];
 
-	catalog_open_draft(catalog);
+	catalog_begin_pending(catalog);
 	for (size_t i = 0; i < path->depth; i++)
 		event.stack = catalog_add_stack(catalog, event.stack, path->frames[i]);
 	event.flags |= STACK_COMPLETE;
@@ -216,7 +216,7 @@ static void share(struct bench *bench, struct shared_stacks *shared, struct live
 	struct catalog *catalog = &bench->stream.results.catalog;
 	struct named_stack named = {0, STACK_COMPLETE};
 
-	catalog_open_draft(catalog);
+	catalog_begin_pending(catalog);
 	for (size_t i = 0; i < path->depth; i++)
 		named.stack = catalog_add_stack(catalog, named.stack, path->frames[i]);
 	shared_stacks_add(shared, process, &(struct own_stack){0}, id, allocating, named);

@@ -35,11 +35,11 @@ static void add_accuracy(fact_list *list, const struct results *results)
 		  flag_field("truncated", run->truncated));
 	add_names(list, "estimated", list_estimates(results));
 	add_names(list, "lower_bounds", list_lower_bounds(results));
-	if (!run->rested_ns)
+	if (!run->unsampled_ns)
 		return;
 	ADD_FACTS(list,
 		  number_field("sampled_ns",
-			       run_duration(run) - min_u64(run_duration(run), run->rested_ns)),
+			       run_duration(run) - min_u64(run_duration(run), run->unsampled_ns)),
 		  real_field("scale", run_scale(run)));
 }
 

@@ -3,10 +3,10 @@
 void scale_for_idle_intervals(struct results *results)
 {
 	struct probe_costs *costs = &results->probe_costs;
-	u64 idle = min_u64(costs->on_ns, results->run.rested_ns);
+	u64 idle = min_u64(costs->on_ns, results->run.unsampled_ns);
 	double scale = run_scale(&results->run);
 
-	if (!results->run.rested_ns)
+	if (!results->run.unsampled_ns)
 		return;
 	costs->on_ns -= idle;
 	costs->off_ns = add_saturating(costs->off_ns, idle);
@@ -19,11 +19,11 @@ char *describe_idle_intervals(const struct run *run)
 {
 	u64 duration = run_duration(run);
 
-	if (!run->rested_ns)
+	if (!run->unsampled_ns)
 		return NULL;
-	if (run->rested_ns >= duration)
+	if (run->unsampled_ns >= duration)
 		return xstrdup("the daemon rested all this time; widen the range");
 	return xasprintf(
 		"the daemon sampled %s of the time, so totals are estimates, scaled by %.4g",
-		format_share(duration - run->rested_ns, duration).text, run_scale(run));
+		format_share(duration - run->unsampled_ns, duration).text, run_scale(run));
 }

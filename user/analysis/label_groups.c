@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "model/own_labels.h"
-#include "model/task_keys.h"
+#include "model/tasks.h"
 
 #define MANY_VALUES 100
 

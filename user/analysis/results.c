@@ -30,7 +30,7 @@ void results_restart(struct results *results)
 
 	next.run.start_monotonic += next.run.end_time - next.run.start_time;
 	next.run.start_time = next.run.end_time;
-	next.run.skipped_ns = next.run.rested_ns = 0;
+	next.run.skipped_ns = next.run.unsampled_ns = 0;
 	next.probe_costs.has_detached = results->probe_costs.has_detached;
 	sums_init(&next.sums, false);
 	sums_carry_over(&next.sums, &next.catalog, &results->sums);
@@ -114,8 +114,8 @@ __attribute__((noinline)) static void take_core_event(struct results *results,
 		probe_costs_take(&results->probe_costs, event);
 		break;
 	case EVENT_GAP:
-		count_up(event->flags & GAP_IS_REST ? &results->run.rested_ns
-						    : &results->run.skipped_ns,
+		count_up(event->flags & GAP_IS_INTERVAL ? &results->run.unsampled_ns
+							: &results->run.skipped_ns,
 			 event->count);
 		break;
 	case EVENT_LOSS:

@@ -59,7 +59,7 @@ static inline bool view_has_functions(const struct view_options *options)
 /* Whether the daemon sampled only some of the time, so that totals are scaled up. */
 static inline bool has_idle_intervals(const struct results *results)
 {
-	return results->run.rested_ns;
+	return results->run.unsampled_ns;
 }
 
 /* What shares are shares of. */

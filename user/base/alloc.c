@@ -1,7 +1,6 @@
 #include "base/alloc.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <string.h>
 
 static void (*out_of_memory)(void);
@@ -38,6 +37,16 @@ void *xreallocarray(void *old, size_t count, size_t size)
 char *xstrdup(const char *text)
 {
 	return must_exist(strdup(text));
+}
+
+char *xstrndup(const char *text, size_t limit)
+{
+	return must_exist(strndup(text, limit));
+}
+
+char *xstrdup_or_null(const char *text)
+{
+	return text ? xstrdup(text) : NULL;
 }
 
 char *xasprintf(const char *format, ...)

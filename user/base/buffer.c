@@ -1,7 +1,5 @@
 #include "base/buffer.h"
 
-#include <stdarg.h>
-
 #define USUAL_ROOM 64
 
 void buffer_format(struct buffer *buffer, const char *format, ...)

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 typedef uint8_t u8;
 typedef uint16_t u16;
@@ -18,6 +20,15 @@ typedef int64_t i64;
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+/* In a PRINTF_LIKE function: prints its format and arguments into an array, cut to fit. */
+#define FORMAT_INTO(array, format)                              \
+	do {                                                    \
+		va_list args_;                                  \
+		va_start(args_, format);                        \
+		vsnprintf(array, sizeof(array), format, args_); \
+		va_end(args_);                                  \
+	} while (0)
 
 /* -1, 0 or 1, for qsort. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -49,6 +60,11 @@ static inline u64 add_saturating(u64 a, u64 b)
 static inline u64 align_up(u64 value, u64 power_of_two)
 {
 	return (value + power_of_two - 1) & ~(power_of_two - 1);
+}
+
+static inline u64 timespec_ns(struct timespec time)
+{
+	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
 }
 
 /* Two IDs as one map key. */

@@ -8,9 +8,9 @@ static const void *keep_copy(struct interner *interner, const void *data, size_t
 	size_t needed = align_up(size + 1, 8);
 
 	if (needed > interner->unused_size) {
-		interner->unused_size = max_u64(needed, INTERNER_BLOCK_SIZE);
+		interner->unused_size = max_u64(needed, INTERNER_CHUNK_SIZE);
 		interner->unused = xmalloc(interner->unused_size);
-		vec_push(&interner->blocks, interner->unused);
+		vec_push(&interner->chunks, interner->unused);
 	}
 
 	char *copy = interner->unused;
@@ -58,7 +58,7 @@ u32 interner_add(struct interner *interner, const void *data, size_t size)
 
 void interner_deinit(struct interner *interner)
 {
-	vec_free_all(&interner->blocks);
+	vec_free_all(&interner->chunks);
 	vec_deinit(&interner->entries);
 	map_deinit(&interner->by_hash);
 	*interner = (struct interner){0};

@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 
-#define INTERNER_BLOCK_SIZE (64 * KIB)
+#define INTERNER_CHUNK_SIZE (64 * KIB)
 #define NOT_INTERNED UINT32_MAX
 
 struct interned {
@@ -18,7 +18,7 @@ struct interned {
 struct interner {
 	VEC(struct interned) entries;
 	struct map by_hash; /* to ID + 1 */
-	VEC(char *) blocks;
+	VEC(char *) chunks;
 	char *unused;
 	size_t unused_size;
 };

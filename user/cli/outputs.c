@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/inputs.h"
-#include "model/task_keys.h"
+#include "model/tasks.h"
 
 #define STANDARD_OUTPUT "-"
 

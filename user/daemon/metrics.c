@@ -143,7 +143,7 @@ void metrics_add_window(struct daemon_stats *stats, const struct results *result
 	stats->samples += results->samples.total.count;
 	stats->complete_stacks += results->quality.stack_ends[STACK_COMPLETE];
 	stats->cpu_ns += results->samples.total.amount;
-	stats->sampled_ns += duration - min_u64(duration, results->run.rested_ns);
+	stats->sampled_ns += duration - min_u64(duration, results->run.unsampled_ns);
 	stats->probe_cost_ns += results->probe_costs.cost_ns;
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
 		stats->lost[cause] += results->quality.lost[cause];

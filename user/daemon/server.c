@@ -202,8 +202,8 @@ static bool names_loopback(struct MHD_Connection *connection)
 static bool may_read_recordings(uid_t user, const char *directory)
 {
 	enum access found = directory_access_of(user, directory);
-	struct invoker invoker;
-	uid_t owner = find_invoker(&invoker) ? invoker.uid : geteuid();
+	struct sudo_user sudo_user;
+	uid_t owner = find_sudo_user(&sudo_user) ? sudo_user.uid : geteuid();
 
 	return found == ACCESS_BY_NAME || (found == ACCESS_AS_ANYONE && user == owner);
 }

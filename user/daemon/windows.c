@@ -66,7 +66,7 @@ static void log_window(struct windows *windows, const struct results *results)
 		      format_duration(duration).text);
 	if (run_has(&results->run, weight_types[0]->feature) &&
 	    duration >= LEAST_PERIODS * NS_PER_SECOND / (results->run.frequency_hz ?: 1))
-		buffer_format(&line, ", %s%.2f cores", results->run.rested_ns ? "about " : "",
+		buffer_format(&line, ", %s%.2f cores", results->run.unsampled_ns ? "about " : "",
 			      (double)results->samples.total.amount / (double)duration);
 	if (run_has(&results->run, weight_types[0]->feature))
 		buffer_format(&line, ", %s sample%s", format_count(samples).text, plural(samples));
@@ -110,7 +110,7 @@ static void sum_up(struct windows *windows)
 {
 	struct results *results = &windows->stream->results;
 
-	if (run_duration(&results->run) <= results->run.rested_ns)
+	if (run_duration(&results->run) <= results->run.unsampled_ns)
 		return;
 	scale_for_idle_intervals(results);
 	log_window(windows, results);

@@ -52,7 +52,8 @@ u32 catalog_add_frame(struct catalog *catalog, struct frame frame)
 
 u32 catalog_add_stack(struct catalog *catalog, u32 caller, u32 frame)
 {
-	u32 id = catalog_is_draft(catalog, caller) ? 0 : catalog_find_stack(catalog, caller, frame);
+	u32 id = catalog_is_pending(catalog, caller) ? 0
+						     : catalog_find_stack(catalog, caller, frame);
 
 	if (id)
 		return id;
@@ -63,7 +64,7 @@ u32 catalog_add_stack(struct catalog *catalog, u32 caller, u32 frame)
 		return caller;
 	id = catalog->stacks.count;
 	vec_push(&catalog->stacks, {caller, frame, depth + 1});
-	if (!catalog->draft_start)
+	if (!catalog->first_pending)
 		map_put(&catalog->stack_ids, pair_key(caller, frame), id);
 	return id;
 }
@@ -82,20 +83,20 @@ u32 catalog_add_mark(struct catalog *catalog, u32 caller, const char *mark)
 	return catalog_add_stack(catalog, caller, catalog_add_frame(catalog, frame));
 }
 
-void catalog_keep_draft(struct catalog *catalog)
+void catalog_keep_pending(struct catalog *catalog)
 {
-	for (u32 id = catalog->draft_start; id && id < catalog->stacks.count; id++) {
+	for (u32 id = catalog->first_pending; id && id < catalog->stacks.count; id++) {
 		struct stack stack = catalog_stack(catalog, id);
 
 		map_put(&catalog->stack_ids, pair_key(stack.caller, stack.frame), id);
 	}
-	catalog->draft_start = 0;
+	catalog->first_pending = 0;
 }
 
-void catalog_drop_draft(struct catalog *catalog)
+void catalog_drop_pending(struct catalog *catalog)
 {
-	catalog->stacks.count = catalog->draft_start ?: catalog->stacks.count;
-	catalog->draft_start = 0;
+	catalog->stacks.count = catalog->first_pending ?: catalog->stacks.count;
+	catalog->first_pending = 0;
 }
 
 static int compare_pairs(const void *left, const void *right)
@@ -151,14 +152,14 @@ u32 catalog_copy_labels(struct catalog *catalog, const struct catalog *from, u32
 
 size_t catalog_text_size(const struct catalog *catalog)
 {
-	return INTERNER_BLOCK_SIZE * catalog->strings.blocks.count;
+	return INTERNER_CHUNK_SIZE * catalog->strings.chunks.count;
 }
 
 static size_t interned_size(const struct catalog *catalog)
 {
-	return INTERNER_BLOCK_SIZE *
-	       (catalog->strings.blocks.count + catalog->modules.blocks.count +
-		catalog->frames.blocks.count + catalog->label_sets.blocks.count);
+	return INTERNER_CHUNK_SIZE *
+	       (catalog->strings.chunks.count + catalog->modules.chunks.count +
+		catalog->frames.chunks.count + catalog->label_sets.chunks.count);
 }
 
 size_t catalog_memory(const struct catalog *catalog)

@@ -4,8 +4,8 @@
  * Equal things get equal IDs. IDs are dense and never change, and 0 always stands for the empty
  * or unknown one. A catalog holds only valid UTF-8, but any character may occur in it.
  *
- * One stack at a time, with its callers, can be added on trial, as a draft. Until that is kept,
- * nobody may hold on to its IDs, and it cannot be found.
+ * One stack at a time, with its callers, can be added as pending, to be kept or dropped later.
+ * Until it is kept, nobody may hold on to its IDs, and a look-up does not find it.
  */
 #pragma once
 
@@ -69,7 +69,7 @@ struct catalog {
 	struct interner strings, modules, frames, label_sets;
 	VEC(struct stack) stacks;
 	struct map stack_ids; /* by (caller, frame) */
-	u32 draft_start;      /* the first stack of the draft; 0 if none is open */
+	u32 first_pending;    /* stacks from this ID on are pending; 0 if none are */
 	struct buffer scratch;
 };
 
@@ -100,19 +100,19 @@ size_t catalog_memory(const struct catalog *catalog);
 size_t catalog_text_size(const struct catalog *catalog);
 bool catalog_is_full(const struct catalog *catalog);
 
-static inline void catalog_open_draft(struct catalog *catalog)
+static inline void catalog_begin_pending(struct catalog *catalog)
 {
-	catalog->draft_start = catalog->stacks.count;
+	catalog->first_pending = catalog->stacks.count;
 }
 
-static inline bool catalog_is_draft(const struct catalog *catalog, u32 stack)
+static inline bool catalog_is_pending(const struct catalog *catalog, u32 stack)
 {
-	return catalog->draft_start && stack >= catalog->draft_start;
+	return catalog->first_pending && stack >= catalog->first_pending;
 }
 
-/* These two do nothing if no draft is open. */
-void catalog_keep_draft(struct catalog *catalog);
-void catalog_drop_draft(struct catalog *catalog);
+/* These two do nothing if nothing is pending. */
+void catalog_keep_pending(struct catalog *catalog);
+void catalog_drop_pending(struct catalog *catalog);
 
 /* 0 if it has not been added. */
 static inline u32 catalog_find_stack(const struct catalog *catalog, u32 caller, u32 frame)

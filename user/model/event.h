@@ -49,7 +49,7 @@ enum {
 	COMMAND_RUNS_ON = 1 << 1, /* beside that: it has none yet, and `pid` is 0 */
 	PROBES_WERE_OFF = 1 << 0, /* to keep within --max-overhead */
 	COST_MAY_BE_LOW = 1 << 1, /* the target did too little beside them to be measured */
-	GAP_IS_REST = 1 << 0, /* an idle interval: the windows around it stand for its time too */
+	GAP_IS_INTERVAL = 1 << 0, /* between two windows, which are scaled up to cover it */
 };
 
 /* The flags of any event of a thread. The bits from 10 up are its kind's own. */

@@ -58,7 +58,7 @@ static void list_dump(struct fields *fields, const struct event *event)
 		break;
 	case EVENT_GAP:
 		ADD_FIELDS(fields, number_field("duration_ns", event->count),
-			   flag_field("is_rest", event->flags & GAP_IS_REST));
+			   flag_field("is_rest", event->flags & GAP_IS_INTERVAL));
 		break;
 	case EVENT_TAKEN_OFF:
 		ADD_FIELDS(fields, name_field(fields, event));

@@ -3,7 +3,7 @@
  * parameters, help and completion. Each of those makes a list of settings, which options/options.h
  * parses. The core's options are in options/table.c, and a feature's in its feature.c.
  *
- * To add one: give its struct a field, and its table a row. Check it against others in `settle`.
+ * To add one: give its struct a field, and its table a row. Check it against others in `finalize`.
  */
 #pragma once
 
@@ -115,7 +115,7 @@ struct option_group {
 	size_t size;			 /* of the struct that their fields are in */
 	int rank; /* where messages list features as alternatives, the lowest comes first */
 	const char *spans; /* what its spans are called, in the plural; or NULL */
-	bool (*settle)(void *options, const struct option_context *context, struct error *error);
+	bool (*finalize)(void *options, const struct option_context *context, struct error *error);
 };
 
 /* Each feature's own struct, by feature_index(). */

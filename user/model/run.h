@@ -29,10 +29,10 @@ struct run {
 
 	/* What is known to be missing from a file. */
 	bool truncated;
-	u64 damaged_batches; /* counted from the events, as they are met */
-	u64 skipped_ns;	     /* the same: its gaps */
-	u64 rested_ns;	 /* the same: the rests between windows, which are part of its duration */
-	bool has_series; /* of merged runs: some are the daemon's */
+	u64 damaged_batches; /* this and the next two are summed as the events are read */
+	u64 skipped_ns;	     /* gaps, which its duration leaves out */
+	u64 unsampled_ns;    /* idle intervals between windows, which its duration includes */
+	bool has_series;     /* of merged runs: some are the daemon's */
 	bool lacks_timeline; /* it holds imported sums, whose samples are all put at their start */
 	bool lacks_duration;
 };
@@ -64,13 +64,14 @@ static inline u64 run_duration(const struct run *run)
 		       : span - min_u64(add_saturating(run->unrecorded_ns, run->skipped_ns), span);
 }
 
-/* What totals are multiplied by, to stand for the rests too. */
+/* What totals are multiplied by, to extrapolate them over the idle intervals. */
 static inline double run_scale(const struct run *run)
 {
 	u64 duration = run_duration(run);
 
-	return duration > run->rested_ns ? (double)duration / (double)(duration - run->rested_ns)
-					 : 1;
+	return duration > run->unsampled_ns
+		       ? (double)duration / (double)(duration - run->unsampled_ns)
+		       : 1;
 }
 
 /* From outside and before its work was done, as a server is. -d does that to the recording. */

@@ -161,7 +161,7 @@ static bool apply_implied(struct options *options, enum option_place place, stru
 	return true;
 }
 
-static bool settle_run(struct options *options, enum option_place place, struct error *error)
+static bool finalize_run(struct options *options, enum option_place place, struct error *error)
 {
 	struct target_options *target = &options->target;
 	struct collector_options *collector = &target->collector;
@@ -178,9 +178,9 @@ static bool settle_run(struct options *options, enum option_place place, struct 
 		return false;
 	for_each_feature(feature) {
 		context.weight = weight_of(options, feature);
-		if (feature->options && feature->options->settle &&
-		    !feature->options->settle(options_of(&options->features, feature), &context,
-					      error))
+		if (feature->options && feature->options->finalize &&
+		    !feature->options->finalize(options_of(&options->features, feature), &context,
+						error))
 			return false;
 	}
 	collector->probes.slower_than_ns = options->output.slower_than_ns;
@@ -198,7 +198,7 @@ static bool settle_run(struct options *options, enum option_place place, struct 
 	return check_probes(target, error);
 }
 
-static bool settle_daemon(struct options *options, struct error *error)
+static bool finalize_daemon(struct options *options, struct error *error)
 {
 	struct daemon_options *daemon = &options->daemon;
 	struct collector_options *collector = &options->target.collector;
@@ -270,8 +270,8 @@ struct options *options_create(enum option_place place, const settings *list, ch
 	options->output.view.group_by = (const char *)options->output.group_keys.data;
 	if (is_parsed &&
 	    (!(place & IN_RUNS) ||
-	     (apply_implied(options, place, error) && settle_run(options, place, error))) &&
-	    (place != IN_DAEMON || settle_daemon(options, error)) &&
+	     (apply_implied(options, place, error) && finalize_run(options, place, error))) &&
+	    (place != IN_DAEMON || finalize_daemon(options, error)) &&
 	    (!(place & IN_READERS) || check_ranges(options, error)))
 		return options;
 	options_destroy(options);

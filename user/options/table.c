@@ -1,6 +1,6 @@
 #include "options/table.h"
 
-#include "model/task_keys.h"
+#include "model/tasks.h"
 #include "options/options.h"
 #include "options/types.h"
 #include "output/format.h"

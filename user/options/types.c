@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/own_labels.h"
-#include "model/task_keys.h"
+#include "model/tasks.h"
 #include "options/options.h"
 #include "options/secrets.h"
 #include "os/clock.h"

@@ -25,14 +25,14 @@ struct child_report {
 };
 
 /* Does nothing without sudo. */
-static bool become_invoker(void)
+static bool become_sudo_user(void)
 {
-	struct invoker invoker;
+	struct sudo_user sudo_user;
 
-	if (!find_invoker(&invoker))
+	if (!find_sudo_user(&sudo_user))
 		return true;
 
-	const struct passwd *user = getpwuid(invoker.uid);
+	const struct passwd *user = getpwuid(sudo_user.uid);
 
 	if (user) {
 		setenv("HOME", user->pw_dir, 1);
@@ -44,8 +44,8 @@ static bool become_invoker(void)
 	unsetenv("SUDO_GID");
 	unsetenv("SUDO_USER");
 	unsetenv("SUDO_COMMAND");
-	return !(user ? initgroups(user->pw_name, invoker.gid) : setgroups(0, NULL)) &&
-	       !setgid(invoker.gid) && !setuid(invoker.uid);
+	return !(user ? initgroups(user->pw_name, sudo_user.gid) : setgroups(0, NULL)) &&
+	       !setgid(sudo_user.gid) && !setuid(sudo_user.uid);
 }
 
 static int check_file(const char *path)
@@ -81,9 +81,9 @@ char *find_program(const char *name)
 __attribute__((noreturn)) static void run_child(int channel, char *const *argv,
 						char *const *settings)
 {
-	bool is_invoker = become_invoker();
-	auto_free char *path = is_invoker ? find_program(argv[0]) : NULL;
-	struct child_report report = {path ? 0 : errno, !is_invoker};
+	bool is_sudo_user = become_sudo_user();
+	auto_free char *path = is_sudo_user ? find_program(argv[0]) : NULL;
+	struct child_report report = {path ? 0 : errno, !is_sudo_user};
 	char go;
 
 	send(channel, &report, sizeof(report), MSG_NOSIGNAL);
@@ -185,7 +185,7 @@ __attribute__((noreturn)) static void run_helper(int output, char *const *argv)
 
 	alarm(HELPER_SECONDS);
 	if (dup2(output, STDOUT_FILENO) >= 0 && dup2(null, STDIN_FILENO) >= 0 &&
-	    dup2(null, STDERR_FILENO) >= 0 && become_invoker())
+	    dup2(null, STDERR_FILENO) >= 0 && become_sudo_user())
 		execv(argv[0], argv);
 	_exit(NOT_STARTED);
 }
@@ -204,7 +204,7 @@ int start_shell(const char *text, int input)
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	signal(SIGPIPE, SIG_DFL);
-	if (dup2(input, STDIN_FILENO) >= 0 && become_invoker())
+	if (dup2(input, STDIN_FILENO) >= 0 && become_sudo_user())
 		execl("/bin/sh", "sh", "-c", text, NULL);
 	_exit(NOT_STARTED);
 }

@@ -225,7 +225,7 @@ static int failure_of(const struct outlet *outlet)
 	return __atomic_load_n(&outlet->failure, __ATOMIC_RELAXED);
 }
 
-bool outlet_admits(struct outlet *outlet)
+bool outlet_has_room(struct outlet *outlet)
 {
 	bool has_room = unwritten_size(outlet) < MAX_QUEUED && !failure_of(outlet);
 
@@ -253,7 +253,7 @@ static void stop_writing(struct outlet *outlet)
 	outlet->has_thread = false;
 }
 
-struct outlet_account outlet_finish(struct outlet *outlet, struct bytes ending)
+struct outlet_stats outlet_finish(struct outlet *outlet, struct bytes ending)
 {
 	u64 began = monotonic_now(), moved_at = began;
 
@@ -270,9 +270,9 @@ struct outlet_account outlet_finish(struct outlet *outlet, struct bytes ending)
 			break;
 	}
 	stop_writing(outlet);
-	return (struct outlet_account){outlet->refused + outlet->sent -
-					       min_u64(outlet->sent, outlet->written),
-				       outlet->failure};
+	return (struct outlet_stats){outlet->refused + outlet->sent -
+					     min_u64(outlet->sent, outlet->written),
+				     outlet->failure};
 }
 
 void outlet_destroy(struct outlet *outlet)

@@ -16,13 +16,13 @@ void outlet_destroy(struct outlet *outlet);
 /* Gives a file its name, and starts writing. The heading is not counted among the lines. */
 bool outlet_start(struct outlet *outlet, struct bytes heading, struct error *error);
 /* Whether a line would be taken now. If not, it counts as missed. */
-bool outlet_admits(struct outlet *outlet);
+bool outlet_has_room(struct outlet *outlet);
 void outlet_send(struct outlet *outlet, struct bytes lines);
 
-struct outlet_account {
+struct outlet_stats {
 	u64 missed;
 	int failure; /* an errno, or 0 if the reader was only slow */
 };
 
 /* Sends the ending, and waits for the reader as long as it keeps reading. */
-struct outlet_account outlet_finish(struct outlet *outlet, struct bytes ending);
+struct outlet_stats outlet_finish(struct outlet *outlet, struct bytes ending);

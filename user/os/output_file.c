@@ -29,9 +29,10 @@ struct output_file {
 
 static bool is_trusted(uid_t owner)
 {
-	struct invoker invoker;
+	struct sudo_user sudo_user;
 
-	return !owner || owner == geteuid() || (find_invoker(&invoker) && owner == invoker.uid);
+	return !owner || owner == geteuid() ||
+	       (find_sudo_user(&sudo_user) && owner == sudo_user.uid);
 }
 
 /* Whether a third user may have put it there to receive what we write, as anyone can in /tmp. */
@@ -45,12 +46,12 @@ static bool may_be_planted(int directory, uid_t owner)
 }
 
 /* Some file systems have no owners. The file is still worth writing there. */
-static void give_to_invoker(int fd, bool keeps_group)
+static void give_to_sudo_user(int fd, bool keeps_group)
 {
-	struct invoker invoker;
+	struct sudo_user sudo_user;
 
-	if (find_invoker(&invoker) &&
-	    fchown(fd, invoker.uid, keeps_group ? (gid_t)-1 : invoker.gid))
+	if (find_sudo_user(&sudo_user) &&
+	    fchown(fd, sudo_user.uid, keeps_group ? (gid_t)-1 : sudo_user.gid))
 		errno = 0;
 }
 
@@ -219,7 +220,7 @@ int output_directory_open(const char *path, struct error *error)
 		if (fd < 0)
 			fail(file, error);
 		else if (is_new)
-			give_to_invoker(fd, false);
+			give_to_sudo_user(fd, false);
 	}
 	output_file_destroy(file);
 	return fd;
@@ -240,7 +241,7 @@ int output_directory_add(int directory, const char *name)
 			 (status.st_mode & listing) == listing && !fchown(fd, -1, status.st_gid) &&
 			 !fchmod(fd, PRIVATE_FILE_MODE | S_IRGRP);
 
-	give_to_invoker(fd, is_shared);
+	give_to_sudo_user(fd, is_shared);
 	return fd;
 }
 
@@ -317,7 +318,7 @@ bool output_file_publish(struct output_file *file, struct error *error)
 		return fail(file, error);
 	file->is_unlinked = false;
 	if (!inherit_permissions(file))
-		give_to_invoker(file->fd, false);
+		give_to_sudo_user(file->fd, false);
 	if (renameat(file->directory, file->temporary, file->directory, file->name))
 		return fail(file, error);
 	free(file->temporary);

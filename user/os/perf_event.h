@@ -1,9 +1,10 @@
-/* The perf_event_open system call, and the ring that an event's records arrive in. */
+/* Perf events: opening one, or one on each CPU, and the ring that an event's records arrive in. */
 #pragma once
 
 #include <linux/perf_event.h>
 
-#include "base/buffer.h"
+#include "base/error.h"
+#include "os/procfs.h"
 
 #define ALL_TASKS (-1)
 #define ANY_CPU (-1)
@@ -27,3 +28,17 @@ typedef void perf_record_visitor(void *context, const struct perf_event_header *
 void perf_ring_cut(struct perf_ring *ring);
 /* Consumes what was there at the cut. Returns the fewest bytes that were free meanwhile. */
 size_t perf_ring_drain(struct perf_ring *ring, perf_record_visitor *visit, void *context);
+
+/* The same event on each CPU that is on line, for all tasks there. A zeroed one has none. */
+struct cpu_events {
+	struct id_list cpus;
+	VEC(int) descriptors; /* CPU by CPU */
+};
+
+/* Opens so many on each CPU, disabled. Close them even if this fails. */
+bool cpu_events_open(struct cpu_events *events, struct perf_event_attr attr, size_t per_cpu,
+		     struct error *error);
+void cpu_events_close(struct cpu_events *events);
+
+bool cpu_events_attach(const struct cpu_events *events, int bpf_program, struct error *error);
+void cpu_events_enable(const struct cpu_events *events, bool enable);

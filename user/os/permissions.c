@@ -218,13 +218,13 @@ bool is_readable_by_anyone(const char *path)
 	return access_from_root(path, &(struct user){.id = -1}, S_IROTH);
 }
 
-bool find_invoker(struct invoker *invoker)
+bool find_sudo_user(struct sudo_user *sudo_user)
 {
 	u64 uid, gid;
 
 	if (geteuid() || !parse_number(getenv("SUDO_UID") ?: "", 1, UINT32_MAX - 1, &uid) ||
 	    !parse_number(getenv("SUDO_GID") ?: "", 0, UINT32_MAX - 1, &gid))
 		return false;
-	*invoker = (struct invoker){uid, gid};
+	*sudo_user = (struct sudo_user){uid, gid};
 	return true;
 }

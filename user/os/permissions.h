@@ -13,13 +13,13 @@
 #define PRIVATE_DIRECTORY_MODE 0700
 
 /* The user behind sudo, who should own our files and run our commands. */
-struct invoker {
+struct sudo_user {
 	uid_t uid;
 	gid_t gid;
 };
 
 /* False unless we are root on behalf of another user. */
-bool find_invoker(struct invoker *invoker);
+bool find_sudo_user(struct sudo_user *sudo_user);
 
 struct permissions {
 	uid_t owner;

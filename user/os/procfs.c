@@ -194,7 +194,7 @@ bool online_cpus(struct id_list *cpus)
 	return text && parse_cpu_list(text, cpus);
 }
 
-static bool parse_any_maps_line(const char *line, struct code_mapping *mapping)
+bool parse_maps_line(const char *line, struct code_mapping *mapping)
 {
 	const char *permissions = skip_fields(line, 1);
 	char *end;
@@ -214,12 +214,8 @@ static bool parse_any_maps_line(const char *line, struct code_mapping *mapping)
 	return mapping->start < mapping->end;
 }
 
-bool parse_maps_line(const char *line, struct code_mapping *mapping)
-{
-	return parse_any_maps_line(line, mapping) && !mapping->is_data;
-}
-
-static bool visit_thread_mappings(u32 tid, bool with_data, mapping_visitor *visit, void *context)
+static bool visit_thread_mappings(u32 tid, enum mapping_filter filter, mapping_visitor *visit,
+				  void *context)
 {
 	auto_free char *path = xasprintf("/proc/%u/maps", tid);
 	auto_fclose FILE *maps = fopen(path, "re");
@@ -230,32 +226,22 @@ static bool visit_thread_mappings(u32 tid, bool with_data, mapping_visitor *visi
 
 	for (ssize_t size; maps && (size = getline(&line, &capacity, maps)) > 0; any = true) {
 		line[size - 1] = '\0';
-		if (parse_any_maps_line(line, &mapping) && (with_data || !mapping.is_data))
+		if (parse_maps_line(line, &mapping) && (filter == ALL_MAPPINGS || !mapping.is_data))
 			visit(context, tid, &mapping);
 	}
 	return any;
 }
 
-static bool visit_mappings(u32 pid, bool with_data, mapping_visitor *visit, void *context)
+bool procfs_mappings(u32 pid, enum mapping_filter filter, mapping_visitor *visit, void *context)
 {
 	auto_vec struct id_list tids = {0};
-	bool found = visit_thread_mappings(pid, with_data, visit, context);
+	bool found = visit_thread_mappings(pid, filter, visit, context);
 
 	if (!found)
 		procfs_threads(pid, &tids);
 	for (size_t i = 0; i < tids.count && !found; i++)
-		found = visit_thread_mappings(tids.items[i], with_data, visit, context);
+		found = visit_thread_mappings(tids.items[i], filter, visit, context);
 	return found;
-}
-
-bool procfs_code_mappings(u32 pid, mapping_visitor *visit, void *context)
-{
-	return visit_mappings(pid, false, visit, context);
-}
-
-bool procfs_all_mappings(u32 pid, mapping_visitor *visit, void *context)
-{
-	return visit_mappings(pid, true, visit, context);
 }
 
 struct range procfs_program_code(u32 tid)

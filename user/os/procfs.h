@@ -53,18 +53,19 @@ struct code_mapping {
 	u64 inode;  /* 0 if there is no file */
 	const char *path;
 	u64 device;
-	bool is_data; /* and not executable, which only procfs_all_mappings() gives */
+	bool is_data; /* not executable: only with ALL_MAPPINGS */
 	/* For a copy that has replaced a file's code: another mapping of that file. */
 	const struct code_mapping *original;
 };
 
-/* False unless the line describes executable memory. The path points into the line. */
+/* False if it is malformed. The path points into the line. */
 bool parse_maps_line(const char *line, struct code_mapping *mapping);
 
+enum mapping_filter { CODE_MAPPINGS, ALL_MAPPINGS };
+
 typedef void mapping_visitor(void *context, u32 tid, const struct code_mapping *mapping);
-/* Visits a process's code, as seen through a thread that is alive: the first one may not be. */
-bool procfs_code_mappings(u32 pid, mapping_visitor *visit, void *context);
-bool procfs_all_mappings(u32 pid, mapping_visitor *visit, void *context);
+/* As seen through a thread that is alive: the first one may not be. */
+bool procfs_mappings(u32 pid, enum mapping_filter filter, mapping_visitor *visit, void *context);
 /* Where the kernel has put the code of the program itself. */
 struct range procfs_program_code(u32 tid);
 

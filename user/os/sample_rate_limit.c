@@ -17,7 +17,7 @@
 
 #define LIMIT_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 
-struct limit_keeper {
+struct limit_restorer {
 	int file;
 	i64 limit;
 	char text[24]; /* of the limit */
@@ -29,15 +29,15 @@ i64 sample_rate_limit(void)
 }
 
 /* It takes no lock of the C library's, so it is safe after a fork. */
-static void restore(const struct limit_keeper *keeper, int file)
+static void restore(const struct limit_restorer *restorer, int file)
 {
-	char now[sizeof(keeper->text)] = "";
+	char now[sizeof(restorer->text)] = "";
 
-	if (pread(file, now, sizeof(now) - 1, 0) > 0 && strtoll(now, NULL, 10) < keeper->limit)
-		(void)!pwrite(file, keeper->text, strlen(keeper->text), 0);
+	if (pread(file, now, sizeof(now) - 1, 0) > 0 && strtoll(now, NULL, 10) < restorer->limit)
+		(void)!pwrite(file, restorer->text, strlen(restorer->text), 0);
 }
 
-static void restore_after_all_runs(const struct limit_keeper *keeper)
+static void restore_after_all_runs(const struct limit_restorer *restorer)
 {
 	sigset_t all;
 
@@ -50,11 +50,11 @@ static void restore_after_all_runs(const struct limit_keeper *keeper)
 	int file = open(LIMIT_PATH, O_RDWR);
 
 	if (!flock(file, LOCK_EX))
-		restore(keeper, file);
+		restore(restorer, file);
 }
 
 /* It is a grandchild, so that nobody here has to wait for it. */
-static bool leave_restorer(const struct limit_keeper *keeper)
+static bool start_watchdog(const struct limit_restorer *restorer)
 {
 	pid_t child = fork();
 	int status = 0;
@@ -63,7 +63,7 @@ static bool leave_restorer(const struct limit_keeper *keeper)
 		pid_t grandchild = fork();
 
 		if (!grandchild)
-			restore_after_all_runs(keeper);
+			restore_after_all_runs(restorer);
 		_exit(grandchild < 0);
 	}
 	if (child > 0)
@@ -71,35 +71,35 @@ static bool leave_restorer(const struct limit_keeper *keeper)
 	return child > 0 && !status;
 }
 
-struct limit_keeper *limit_keeper_create(struct error *error)
+struct limit_restorer *limit_restorer_create(struct error *error)
 {
-	struct limit_keeper *keeper = NEW(struct limit_keeper);
+	struct limit_restorer *restorer = NEW(struct limit_restorer);
 
-	keeper->file = open(LIMIT_PATH, O_RDWR | O_CLOEXEC);
-	if (keeper->file < 0) {
+	restorer->file = open(LIMIT_PATH, O_RDWR | O_CLOEXEC);
+	if (restorer->file < 0) {
 		error_errno(error, "cannot open " LIMIT_PATH " for writing");
-		free(keeper);
+		free(restorer);
 		return NULL;
 	}
 
-	bool is_first = !flock(keeper->file, LOCK_EX | LOCK_NB);
+	bool is_first = !flock(restorer->file, LOCK_EX | LOCK_NB);
 
-	flock(keeper->file, LOCK_SH | LOCK_NB);
-	keeper->limit = sample_rate_limit();
-	snprintf(keeper->text, sizeof(keeper->text), "%" PRId64, keeper->limit);
-	if (!is_first || leave_restorer(keeper))
-		return keeper;
+	flock(restorer->file, LOCK_SH | LOCK_NB);
+	restorer->limit = sample_rate_limit();
+	snprintf(restorer->text, sizeof(restorer->text), "%" PRId64, restorer->limit);
+	if (!is_first || start_watchdog(restorer))
+		return restorer;
 	error_set(error, "cannot start a process");
-	limit_keeper_destroy(keeper);
+	limit_restorer_destroy(restorer);
 	return NULL;
 }
 
 /* The other process may not outlive us, as in a container. */
-void limit_keeper_destroy(struct limit_keeper *keeper)
+void limit_restorer_destroy(struct limit_restorer *restorer)
 {
-	if (!keeper)
+	if (!restorer)
 		return;
-	restore(keeper, keeper->file);
-	close(keeper->file);
-	free(keeper);
+	restore(restorer, restorer->file);
+	close(restorer->file);
+	free(restorer);
 }

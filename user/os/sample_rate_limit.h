@@ -8,11 +8,11 @@
 
 i64 sample_rate_limit(void);
 
-struct limit_keeper;
+struct limit_restorer;
 
 /*
- * Sees to it that the limit goes back to what it is now, when the keeper is destroyed or this
+ * Sees to it that the limit goes back to what it is now, when the restorer is destroyed or this
  * process dies. Fails if we may not set it.
  */
-struct limit_keeper *limit_keeper_create(struct error *error);
-void limit_keeper_destroy(struct limit_keeper *keeper);
+struct limit_restorer *limit_restorer_create(struct error *error);
+void limit_restorer_destroy(struct limit_restorer *restorer);

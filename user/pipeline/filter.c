@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "model/own_labels.h"
-#include "model/task_keys.h"
+#include "model/tasks.h"
 
 enum verdict { UNDECIDED, REJECTED, SELECTED };
 
@@ -172,8 +172,8 @@ static bool selects_stack(struct filter *filter, u32 stack)
 	bool is_selected = filter->stack_verdicts.items[stack] == SELECTED;
 
 	/* A draft's IDs may come again, for other stacks. */
-	if (catalog_is_draft(catalog, stack))
-		filter->stack_verdicts.count = catalog->draft_start;
+	if (catalog_is_pending(catalog, stack))
+		filter->stack_verdicts.count = catalog->first_pending;
 	return is_selected;
 }
 

@@ -187,9 +187,10 @@ void live_deliver_idle_interval(struct live *live, u64 until)
 		u64 span = min_u64(until - live->idle_until, MAX_EVENT_SPAN);
 
 		live->idle_until += span;
-		live_deliver(live, &(struct event){.time = unix_time(live, live->idle_until),
-						   .count = span,
-						   .kind = EVENT_GAP,
-						   .flags = live->is_suspended ? 0 : GAP_IS_REST});
+		live_deliver(live,
+			     &(struct event){.time = unix_time(live, live->idle_until),
+					     .count = span,
+					     .kind = EVENT_GAP,
+					     .flags = live->is_suspended ? 0 : GAP_IS_INTERVAL});
 	}
 }

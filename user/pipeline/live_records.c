@@ -44,7 +44,7 @@ struct named_stack pipeline_stack_of(struct pipeline *pipeline, const struct sam
 		table_store_publish(tables, record->pid, &process->space, record->time,
 				    &process->published);
 
-	catalog_open_draft(pipeline->catalog);
+	catalog_begin_pending(pipeline->catalog);
 
 	struct named_stack named = name_stack(&live->naming, &process->jit_files, &found);
 

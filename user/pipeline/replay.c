@@ -253,14 +253,14 @@ static void pass_on_deferred(struct replay *replay, struct event event)
 {
 	struct catalog *catalog = &replay->stream->results.catalog;
 
-	catalog_open_draft(catalog);
+	catalog_begin_pending(catalog);
 	event.stack = event_has_thread(&event) ? reader_stack(replay->reader, event.stack) : 0;
 	if (event.peer_stack)
 		event.peer_stack = event_has_thread(&event)
 					   ? reader_stack(replay->reader, event.peer_stack)
 					   : 0;
 	pass_on(replay, &event);
-	catalog_drop_draft(catalog);
+	catalog_drop_pending(catalog);
 }
 
 static bool can_continue(const struct replay *replay, struct error *error)

@@ -96,7 +96,7 @@ static struct named_stack draft_whole(struct catalog *catalog, const struct park
 {
 	u32 stack = 0;
 
-	catalog_open_draft(catalog);
+	catalog_begin_pending(catalog);
 	for (size_t i = 0; i < parked->depth; i++)
 		stack = catalog_add_stack(catalog, stack, parked->frames[i]);
 	return (struct named_stack){stack, parked->flags};

@@ -247,11 +247,11 @@ static void trim(struct stack_trimmer *trimmer, struct event *event, bool has_th
 	struct trimming trimming = {trimmer, catalog, event, has_thread};
 
 	if (!event->stack || !has_callers(event) || !stack_trimmer_is_short(trimmer)) {
-		catalog_keep_draft(catalog);
+		catalog_keep_pending(catalog);
 		return;
 	}
-	if (!catalog_is_draft(catalog, event->stack) && !entry_cost(&trimming, event->stack)) {
-		catalog_drop_draft(catalog);
+	if (!catalog_is_pending(catalog, event->stack) && !entry_cost(&trimming, event->stack)) {
+		catalog_drop_pending(catalog);
 		return;
 	}
 
@@ -261,7 +261,7 @@ static void trim(struct stack_trimmer *trimmer, struct event *event, bool has_th
 
 	trimming.frames = frames;
 	trimming.depth = catalog_stack_frames(catalog, event->stack, frames);
-	catalog_drop_draft(catalog);
+	catalog_drop_pending(catalog);
 	trimming.mark = catalog_add_mark(catalog, 0, TRIMMED_MARK);
 
 	size_t count = list_cuts(&trimming, least, cuts);
@@ -290,12 +290,12 @@ __attribute__((noinline)) static void trim_with_peer(struct stack_trimmer *trimm
 	size_t depth = catalog_stack_frames(catalog, event->stack, frames);
 	size_t peer_depth = catalog_stack_frames(catalog, event->peer_stack, peer_frames);
 
-	catalog_drop_draft(catalog);
-	catalog_open_draft(catalog);
+	catalog_drop_pending(catalog);
+	catalog_begin_pending(catalog);
 	event->stack = catalog_add_frames(catalog, 0, frames, depth);
 	event->peer_stack = 0;
 	trim(trimmer, event, true, sightings);
-	catalog_open_draft(catalog);
+	catalog_begin_pending(catalog);
 	peer.stack = peer.peer_stack = catalog_add_frames(catalog, 0, peer_frames, peer_depth);
 	trim(trimmer, &peer, false, sightings);
 	event->peer_stack = peer.stack;

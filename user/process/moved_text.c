@@ -267,7 +267,7 @@ static void visit_all(struct survey *survey)
 bool visit_code_mappings(u32 pid, mapping_visitor *visit, void *context)
 {
 	struct survey survey = {visit, context, .copies_left = MAX_COPIES};
-	bool is_there = procfs_all_mappings(pid, keep_mapping, &survey);
+	bool is_there = procfs_mappings(pid, ALL_MAPPINGS, keep_mapping, &survey);
 
 	if (is_there) {
 		survey.program_code = procfs_program_code(survey.tid);

@@ -26,5 +26,5 @@ bool may_be_text_copy(const struct code_mapping *mapping);
 bool find_copied_code(const struct text_copy *copy, const struct elf_file *file, u64 bias,
 		      range_list *parts);
 
-/* As procfs_code_mappings(), with each copy described as the mapping that it has replaced. */
+/* As procfs_mappings() of code, with each copy described as the mapping that it has replaced. */
 bool visit_code_mappings(u32 pid, mapping_visitor *visit, void *context);

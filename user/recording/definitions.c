@@ -160,7 +160,7 @@ u32 deferred_stack_id(struct deferred_stacks *stacks, struct catalog *catalog, u
 
 	while (count--) {
 		id = catalog_add_stack(catalog, id, list[missing[count]].frame);
-		if (!catalog_is_draft(catalog, id))
+		if (!catalog_is_pending(catalog, id))
 			list[missing[count]].id = id;
 	}
 	return id;

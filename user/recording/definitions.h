@@ -38,7 +38,7 @@ struct deferred_stacks {
 	}) list;
 };
 
-/* The catalog's ID for the one at that index. It may add to the catalog's draft. */
+/* The catalog's ID for the one at that index. It may be a pending stack. */
 u32 deferred_stack_id(struct deferred_stacks *stacks, struct catalog *catalog, u32 index);
 /* The last user frees them. It takes NULL. */
 void deferred_stacks_release(struct deferred_stacks *stacks);

@@ -161,7 +161,7 @@ const struct profbpf_event *profbpf_reader_next(struct profbpf_reader *reader)
 		.life_event = event->kind == EVENT_COROUTINE ? life_event_key(life_event_of(event))
 							     : NULL,
 		.gc_is_pause = event->kind == EVENT_GC && event->flags & GC_IS_PAUSE,
-		.gap_is_rest = event->kind == EVENT_GAP && event->flags & GAP_IS_REST,
+		.gap_is_rest = event->kind == EVENT_GAP && event->flags & GAP_IS_INTERVAL,
 		.wait_kind = wait_flags ? wait_kind_of(event) : 0,
 		.wait_goes_on = wait_flags & WAIT_GOES_ON,
 		.wait_is_scaled = wait_flags & WAIT_IS_SCALED,

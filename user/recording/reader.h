@@ -34,7 +34,7 @@ struct run reader_file_run(const struct reader *reader, size_t source);
  * those that reader_stack() is asked for.
  */
 void reader_defer_stacks(struct reader *reader);
-/* The catalog's ID for a stack of the latest event. It may add to the catalog's draft. */
+/* The catalog's ID for a stack of the latest event. It may be a pending stack. */
 u32 reader_stack(struct reader *reader, u32 index);
 
 /*

@@ -11,7 +11,7 @@
 #include "collect/overhead/hit_gaps.h"
 #include "collect/overhead/span_samples.h"
 #include "collect/overhead/thread_delays.h"
-#include "os/cpu_events.h"
+#include "os/perf_event.h"
 
 #define THREADS_SIZE (THREAD_COST_SLOTS * sizeof(struct thread_cost))
 #define FAST_PERIOD (197 * NS_PER_US)

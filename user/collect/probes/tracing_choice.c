@@ -95,6 +95,6 @@ bool should_keep_tracing(struct tracing_choice *choice, u32 pid)
 {
 	struct search search = {choice};
 
-	procfs_code_mappings(pid, take_mapping, &search);
+	procfs_mappings(pid, CODE_MAPPINGS, take_mapping, &search);
 	return search.calls & CALLS_EXEC && !(search.calls & CALLS_PTRACE);
 }

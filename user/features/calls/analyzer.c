@@ -279,7 +279,7 @@ static struct call_count count_calls(const struct results *results, const char *
 {
 	/* The daemon's idle intervals leave out as much of the cost as of the calls. */
 	struct call_count count = {.is_estimated =
-					   results->probe_costs.off_ns > results->run.rested_ns};
+					   results->probe_costs.off_ns > results->run.unsampled_ns};
 
 	vec_for_each(row, &calls_of(results)->rows) {
 		if (!is_of_work(row) || !matches(&results->catalog, row, pattern))

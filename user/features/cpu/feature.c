@@ -31,7 +31,7 @@ static const struct option_spec specs[] = {
 	{0},
 };
 
-static bool settle(void *own, const struct option_context *context, struct error *error)
+static bool finalize(void *own, const struct option_context *context, struct error *error)
 {
 	struct cpu_options *given = own;
 	auto_free char *others = list_options(OPTION_RECORDS, false);
@@ -49,7 +49,8 @@ static bool settle(void *own, const struct option_context *context, struct error
 	       error_set(error, "--no-cpu leaves nothing to record; add %s", others);
 }
 
-static const struct option_group options = {specs, sizeof(struct cpu_options), .settle = settle};
+static const struct option_group options = {specs, sizeof(struct cpu_options),
+					    .finalize = finalize};
 
 DECLARE_PARTS(cpu);
 

@@ -23,7 +23,7 @@ static const struct option_spec specs[] = {
 	{0},
 };
 
-static bool settle(void *own, const struct option_context *context, struct error *error)
+static bool finalize(void *own, const struct option_context *context, struct error *error)
 {
 	const struct heap_options *given = own;
 
@@ -35,7 +35,7 @@ static bool settle(void *own, const struct option_context *context, struct error
 }
 
 static const struct option_group options = {specs, sizeof(struct heap_options), .rank = 4,
-					    .settle = settle};
+					    .finalize = finalize};
 
 DECLARE_PARTS(heap);
 

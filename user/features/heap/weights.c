@@ -16,7 +16,7 @@ bool results_miss_frees(const struct results *results)
 		modes & ALLOC_EXACT || heap_of(results)->methods & 1 << METHOD_EXACT;
 
 	return (has_probed_frees && probes_were_off(&results->probe_costs)) ||
-	       (modes && results->run.rested_ns);
+	       (modes && results->run.unsampled_ns);
 }
 
 bool results_know_heap(const struct results *results)

@@ -243,7 +243,7 @@ static bool is_collecting_garbage(struct live_labels *labels, u32 stack)
 		return known > 1;
 	for (u32 at = stack; at && !found; at = catalog_stack(catalog, at).caller)
 		found = is_gc_worker(frame_name(catalog, innermost_frame_of(catalog, at)));
-	if (!catalog_is_draft(catalog, stack))
+	if (!catalog_is_pending(catalog, stack))
 		map_put(&labels->collector_stacks, stack, 1 + found);
 	return found;
 }

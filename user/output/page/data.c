@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "model/task_keys.h"
+#include "model/tasks.h"
 
 #define MAX_PANEL_ROWS 20
 

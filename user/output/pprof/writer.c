@@ -5,7 +5,7 @@
 #include <zlib.h>
 
 #include "analysis/lower_bounds.h"
-#include "model/task_keys.h"
+#include "model/tasks.h"
 #include "output/format.h"
 #include "output/pprof/comments.h"
 #include "output/push/formats.h"

@@ -186,7 +186,7 @@ static void write_run(struct sqlite_export *export)
 		"target",     "host",	      "kernel",		 "event"};
 	const struct run *run = &export->results->run;
 	auto_free char *lower_bounds = join_lower_bounds(export->results);
-	u64 duration = run_duration(run), sampled = duration - min_u64(duration, run->rested_ns);
+	u64 duration = run_duration(run), sampled = duration - min_u64(duration, run->unsampled_ns);
 	struct facts facts;
 
 	facts_init(&facts, export->results);

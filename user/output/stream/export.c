@@ -137,7 +137,7 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 	struct event_stream *stream = container_of(sink, struct event_stream, sink);
 	field_lister *list = event_fields_of(event->kind)->line;
 
-	if (!list || !results_list(stream->results, event) || !outlet_admits(stream->outlet))
+	if (!list || !results_list(stream->results, event) || !outlet_has_room(stream->outlet))
 		return true;
 	list(fields_clear(&stream->fields), event);
 	writers[stream->format](&stream->lines, &stream->fields);
@@ -152,7 +152,7 @@ static bool finish(struct sink *sink, struct error *error)
 	if (!send_lines(sink, 0, error))
 		return false;
 
-	struct outlet_account account =
+	struct outlet_stats account =
 		outlet_finish(stream->outlet, bytes_of(ending, strlen(ending)));
 
 	stream->results->quality.is_streamed = true;
