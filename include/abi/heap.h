@@ -6,7 +6,7 @@
 
 #define RECORD_GROWTH FEATURE_RECORD(3, 0) /* a sample_record, whose weight is in bytes */
 
-#define LOSS_UNTRACKED_BLOCK 7 /* as in features/heap/events.h */
+#define LOSS_UNTRACKED_ALLOCATION 7 /* as in features/heap/events.h */
 
 /* Their records have an `address`, and that of a PROBE_ALLOCATED has a `size`. */
 #define PROBE_FREE PROBE_ROLE(1, 0)

@@ -2,7 +2,7 @@
  * A thread's memory as the place of its labels, in each format, and OpenTelemetry's process
  * context.
  */
-#include "features/labels/decoder.h"
+#include "features/labels/labels.h"
 #include "fuzz_target.h"
 
 static struct bytes memory;

@@ -2,7 +2,6 @@
 #include "features/heap/check.h"
 #include "features/heap/heap.h"
 #include "features/heap/live_allocations.h"
-#include "features/heap/live_mappings.h"
 #include "unit.h"
 
 #define SEEDS 100
@@ -17,7 +16,6 @@ struct world {
 	u64 random, now;
 	struct catalog catalog;
 	struct live_allocations live;
-	struct live_mappings mappings;
 	struct heap heap;
 	struct heap_check check;
 	struct buffer payload;
@@ -37,7 +35,7 @@ static void world_init(struct world *world, u64 seed)
 {
 	struct allocation_output output = {add_event, world};
 
-	*world = (struct world){seed, 1, .live = {output}, .mappings = {output}};
+	*world = (struct world){seed, 1, .live = {output}};
 	catalog_init(&world->catalog);
 	for (u32 i = 0; i < SITES; i++)
 		world->stacks[i] = catalog_add_stack(
@@ -48,7 +46,6 @@ static void world_init(struct world *world, u64 seed)
 static void world_deinit(struct world *world)
 {
 	allocations_deinit(&world->live);
-	live_mappings_deinit(&world->mappings);
 	heap_analyzer.deinit(&world->heap);
 	heap_check_deinit(&world->check);
 	catalog_deinit(&world->catalog);
@@ -57,7 +54,8 @@ static void world_deinit(struct world *world)
 
 #define auto_world __attribute__((cleanup(world_deinit)))
 
-static struct allocation new_block(struct world *world, u64 address, u64 size, u32 tid, u32 flags)
+static struct allocation new_allocation(struct world *world, u64 address, u64 size, u32 tid,
+					u32 flags)
 {
 	return (struct allocation){world->now, address, size,
 				   .origin = {world->stacks[random_below(&world->random, SITES)],
@@ -81,7 +79,7 @@ static void allocate_in(struct world *world, struct truth *truth, size_t slot, u
 {
 	u64 address = (slot + 1) * SLOT_SIZE + 16 * random_below(&world->random, 2);
 	struct allocation block =
-		new_block(world, address, random_below(&world->random, 48), tid, 0);
+		new_allocation(world, address, random_below(&world->random, 48), tid, 0);
 
 	truth->slots[slot].address = address;
 	truth->slots[slot].size = block.size;
@@ -168,14 +166,14 @@ static void mappings_add_up_by_the_page(void **state)
 		for (u32 step = 1; step < STEPS / 10; step++, world.now++) {
 			u64 first = random_below(&world.random, PAGES);
 			u64 size = 1 + random_below(&world.random, min_u64(PAGES - first, 20));
-			struct allocation mapping = new_block(&world, first, size, 1,
-							      SPACE_MAPPING << BLOCK_SPACE_SHIFT);
+			struct allocation mapping = new_allocation(
+				&world, first, size, 1, SPACE_MAPPING << ALLOC_SPACE_SHIFT);
 			bool maps = random_below(&world.random, 2);
 
-			mappings_remove(&world.mappings, (struct range){first, first + size},
+			mappings_remove(&world.live, (struct range){first, first + size},
 					(struct freeing){world.now, 1}, UINT64_MAX);
 			if (maps)
-				mappings_add(&world.mappings, &mapping);
+				mappings_add(&world.live, &mapping);
 			for (u64 page = first; page < first + size; page++)
 				owners[page] = maps ? step : 0;
 		}
@@ -211,7 +209,7 @@ static void samples_are_unbiased(void **state)
 				continue;
 
 			struct allocation block =
-				new_block(&world, world.now << 32, sizes[i], 1, 0);
+				new_allocation(&world, world.now << 32, sizes[i], 1, 0);
 
 			block.scale = 1 / chance;
 			allocations_add(&world.live, &block);
@@ -256,7 +254,7 @@ static bool leaks_beside_collections_of(u32 pid)
 	for (u64 round = 1; round <= 100; round++) {
 		struct event block = {round * NS_PER_MS,	   64,
 				      .kind = EVENT_ALLOCATION,	   .pid = 1,
-				      .flags = BLOCK_IS_COLLECTED, .stack = world.stacks[0]};
+				      .flags = ALLOC_IS_COLLECTED, .stack = world.stacks[0]};
 
 		heap_take(&world.heap, &world.catalog, &block, 0);
 		if (round % 10 == 0)

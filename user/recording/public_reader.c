@@ -170,7 +170,7 @@ const struct profbpf_event *profbpf_reader_next(struct profbpf_reader *reader)
 	};
 	if (event_is(event, IS_TRACED))
 		describe_traced(reader, event);
-	else if (event_is_of_block(event))
+	else if (is_alloc_or_free(event))
 		describe_block(&reader->event, event);
 	return &reader->event;
 }

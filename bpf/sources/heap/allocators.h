@@ -116,7 +116,7 @@ static __always_inline bool is_worth_record(const saved_registers *registers,
 	struct allocator_call *call = thread_state_of(&allocator_calls, task);
 
 	if (!call) {
-		__sync_fetch_and_add(&shared.drops.by_cause[LOSS_UNTRACKED_BLOCK], 1);
+		__sync_fetch_and_add(&shared.drops.by_cause[LOSS_UNTRACKED_ALLOCATION], 1);
 		return false;
 	}
 	if (site->role == PROBE_ALLOCATING)

@@ -1,4 +1,4 @@
-#include "features/calls/analyzer.h"
+#include "features/calls/calls.h"
 
 #include "analysis/build_names.h"
 #include "analysis/results.h"

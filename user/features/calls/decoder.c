@@ -2,7 +2,6 @@
 #include "features/calls/events.h"
 #include "features/calls/hooks.h"
 #include "features/calls/plan.h"
-#include "features/calls/statement.h"
 #include "features/heap/heap.h"
 
 #define SUMMING_TIME (250 * NS_PER_MS)

@@ -1,4 +1,4 @@
-#include "features/calls/options.h"
+#include "features/calls/calls.h"
 #include "model/event_fields.h"
 
 #include "features/calls/events.h"

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "features/calls/call_sums.h"
 #include "features/calls/open_calls.h"
 #include "pipeline/decoder.h"
 
@@ -19,6 +18,22 @@ struct span_type {
 	enum detail text_detail;  /* for the text in its notes */
 	bool are_frames;	  /* of the machine's stack, and not variables within those */
 	const char *end_function; /* holds the probe at its end, and is not its caller; or NULL */
+};
+
+struct call_sum {
+	struct event event;
+	u64 children_ns, recursive_ns, longest_ns;
+	u64 most_exec_ns, wake_delay_ns; /* of runs */
+};
+
+/*
+ * Adds up what --slower-than does not list, and coroutines' waits. Only calls of much the same
+ * duration share a sum, so percentiles come out as they would from the calls themselves. A zeroed
+ * one is empty.
+ */
+struct call_sums {
+	struct interner keys;
+	VEC(struct call_sum) sums;
 };
 
 struct tracer {
@@ -88,6 +103,18 @@ void tracer_end(struct spans *spans, const struct probe_hit *hit, const void *fu
 		bool is_exclusive);
 /* For an event that is listed by itself. It is numbered, if the user asked for that. */
 void tracer_emit(struct tracer *tracer, struct event *event, struct details *details);
+
+void call_sums_add(struct call_sums *sums, const struct event *call, const struct details *details);
+/* Emits each, as of `time`, and leaves nothing to free. */
+void call_sums_flush(struct call_sums *sums, struct pipeline *pipeline, u64 time);
+
+/*
+ * A call as its source would have it: parse(text="a=1", size=3) = 0. What is unknown is a "?".
+ * These append. The hit is the call's entry, and then its exit.
+ */
+void write_call(struct buffer *out, const struct probe_target *target, const struct probe_hit *hit);
+void write_results(struct buffer *out, const struct probe_target *target,
+		   const struct probe_hit *hit);
 
 static inline u32 stack_of_frame(struct catalog *catalog, struct frame frame)
 {

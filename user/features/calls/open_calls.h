@@ -43,7 +43,7 @@ struct open_call {
 
 	/* For whoever entered it. */
 	u32 stack, labels;
-	void *notes;
+	struct call_notes *notes;
 
 	u64 last_entered;
 	struct shadow_stack *shadow;

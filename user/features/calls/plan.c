@@ -1,21 +1,26 @@
 /*
  * A call's end is seen in the cheaper of two ways:
  *   - sites at the function's own returns, and at those of the functions that it tail-calls;
- *   - return sites: sites in its callers, after their calls. Only these see the end of a tail call
- * to another file or through a pointer. Callers that the file does not show are learned as they
- *     call.
+ *   - return sites, which are in its callers, after their calls. Only these see the end of a tail
+ *     call to another file or through a pointer. Callers that the file does not show are learned
+ *     as they call.
  *
  * It is never seen by a return probe. A signal can interrupt any function, and a handler that
  * throws or runs on another stack then meets the kernel's trampoline, which kills the program.
  */
 #include "features/calls/plan.h"
 
+#include "binary/inlining.h"
 #include "features/calls/events.h"
 #include "model/details.h"
 #include "planner/callers.h"
 
 #define MAX_OPTIONAL_RETURN_SITES 64
 #define MAX_KNOWN_RETURN_SITES 1024 /* the others are learned */
+
+/* Of .debug_info. The run waits for this, so a large one is searched in part, or not at all. */
+#define MAX_SIZE_TO_SEARCH (64 * MIB)
+#define MAX_SIZE_TO_UNPACK (16 * MIB) /* which is about as much */
 
 struct planned_exit {
 	struct site site;
@@ -126,8 +131,8 @@ static u8 worst_exit_cost(const struct traced_function *function)
 										    : COST_EMULATED;
 }
 
-static void study(const struct planning *planning, struct traced_function *function,
-		  const struct named_function *match)
+static void analyze_function(const struct planning *planning, struct traced_function *function,
+			     const struct named_function *match)
 {
 	struct probe_target *target = function->target;
 	auto_body struct function_body body = {0};
@@ -238,6 +243,41 @@ static void add_sites(const struct planning *planning, const struct traced_funct
 		add_return_site(plan, planning->binary, target, return_site);
 }
 
+static void add_name(void *context, const char *name)
+{
+	interner_add(context, name, strlen(name));
+}
+
+static void mark_inlined_by_table(struct plan *plan, const struct binary *binary)
+{
+	struct interner inlined = {0};
+
+	binary->toolchain->visit_inlined(binary->functions, add_name, &inlined);
+	vec_for_each(target, &plan->targets)
+		(*target)->is_also_inlined = !(*target)->refusal &&
+					     interner_find(&inlined, (*target)->name,
+							   strlen((*target)->name)) != NOT_INTERNED;
+	interner_deinit(&inlined);
+}
+
+static void mark_inlined_by_dwarf(struct plan *plan, struct binary *binary)
+{
+	const struct elf_section *section =
+		elf_file_section(binary->debug ?: binary->elf, ".debug_info");
+
+	if (!section || (section->header.sh_flags & SHF_COMPRESSED &&
+			 section->header.sh_size > MAX_SIZE_TO_UNPACK))
+		return;
+
+	struct dwarf_info *dwarf = binary_dwarf(binary);
+	struct inlining_search search = {dwarf, section->header.sh_size <= MAX_SIZE_TO_SEARCH};
+
+	vec_for_each(target, &plan->targets)
+		if (dwarf && !(*target)->refusal)
+			(*target)->is_also_inlined |= is_also_inlined(&search, (*target)->address);
+	inlining_search_deinit(&search);
+}
+
 void plan_calls(struct plan *plan, struct binary *binary, const match_list *matches, u32 counters)
 {
 	struct planning planning = {plan, binary, counters};
@@ -248,7 +288,7 @@ void plan_calls(struct plan *plan, struct binary *binary, const match_list *matc
 		const struct named_function *match = &matches->items[i];
 
 		functions[i].target = plan_add_target(plan, binary, match->name, match->address);
-		study(&planning, &functions[i], match);
+		analyze_function(&planning, &functions[i], match);
 		if (could_use_return_sites(&functions[i]))
 			map_put_pointer(&callers, match->address, &functions[i].callers);
 	}
@@ -264,7 +304,11 @@ void plan_calls(struct plan *plan, struct binary *binary, const match_list *matc
 		vec_deinit(&function->return_sites);
 		callers_deinit(&function->callers);
 	}
-	mark_inlined_targets(plan, binary);
+	/* No probe sees the calls of a function where it is inlined. */
+	if (plan->targets.count && binary->functions)
+		mark_inlined_by_table(plan, binary);
+	else if (plan->targets.count)
+		mark_inlined_by_dwarf(plan, binary);
 }
 
 void plan_return_site(struct plan *plan, const struct binary *binary, u64 return_address,

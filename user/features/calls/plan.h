@@ -16,5 +16,3 @@ void plan_return_site(struct plan *plan, const struct binary *binary, u64 return
 void plan_nonlocal_exits(struct plan *plan, struct binary *binary);
 /* Where a PROBE_JUMP goes, from its fetch args. */
 u64 jump_target_cfa(u64 saved_sp, u64 pointer_guard);
-/* Finds the probed functions that are also inlined somewhere, where no probe sees their calls. */
-void mark_inlined_targets(struct plan *plan, struct binary *binary);

@@ -6,9 +6,9 @@
 #include "collect/private_stack.h"
 #include "collect/probes/probed_processes.h"
 #include "collect/probes/uprobe_support.h"
+#include "features/calls/calls.h"
 #include "features/calls/events.h"
 #include "features/calls/hooks.h"
-#include "features/calls/options.h"
 #include "features/calls/plan.h"
 #include "programs.skel.h"
 

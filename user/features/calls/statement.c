@@ -1,4 +1,4 @@
-#include "features/calls/statement.h"
+#include "features/calls/hooks.h"
 
 #include <math.h>
 

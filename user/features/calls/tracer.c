@@ -2,10 +2,13 @@
 
 #include <assert.h>
 
-#include "features/calls/counters.h"
+#include "base/histogram.h"
 #include "features/calls/events.h"
-#include "features/calls/statement.h"
+#include "features/coroutines/events.h"
 #include "features/heap/heap.h"
+
+#define UNKNOWN UINT64_MAX
+#define SET_CHANGE(detail, counter) set_change(details, detail, before->counter, after->counter)
 
 size_t tracer_add_span_type(struct tracer *tracer, const struct span_type *type)
 {
@@ -82,6 +85,115 @@ void tracer_emit(struct tracer *tracer, struct event *event, struct details *det
 	pipeline_emit(tracer->base.pipeline, event, details);
 }
 
+void call_sums_add(struct call_sums *sums, const struct event *call, const struct details *details)
+{
+	const u64 key[] = {pair_key(call->kind, call->flags), pair_key(call->pid, call->tid),
+			   pair_key(call->stack, call->labels), call->text,
+			   event_is_of_coroutine(call) ? 0 : bucket_floor(call->value)};
+	u32 index = interner_add(&sums->keys, key, sizeof(key));
+
+	if (index == sums->sums.count) {
+		vec_push(&sums->sums, {*call});
+		vec_last(&sums->sums)->event.value = 0;
+	}
+
+	struct call_sum *sum = &sums->sums.items[index];
+
+	sum->event.count++;
+	sum->event.value += call->value;
+	sum->children_ns += min_u64(call->value, detail_amount(details, DETAIL_CHILDREN_NS));
+	sum->recursive_ns += min_u64(call->value, detail_amount(details, DETAIL_RECURSIVE_NS));
+
+	u64 length = call->kind == EVENT_RUN ? self_time_of(call, details) : call->value;
+
+	sum->longest_ns = max_u64(sum->longest_ns, length);
+	sum->most_exec_ns =
+		max_u64(sum->most_exec_ns, detail_amount(details, DETAIL_EARLIER_EXEC_NS) + length);
+	sum->wake_delay_ns += detail_amount(details, DETAIL_WAKE_DELAY_NS);
+}
+
+void call_sums_flush(struct call_sums *sums, struct pipeline *pipeline, u64 time)
+{
+	vec_for_each(sum, &sums->sums) {
+		struct details details = {0};
+
+		set_amount(&details, DETAIL_CHILDREN_NS, sum->children_ns);
+		set_amount(&details, DETAIL_RECURSIVE_NS, sum->recursive_ns);
+		set_amount(&details, DETAIL_LONGEST_NS, sum->longest_ns);
+		set_amount(&details, DETAIL_EARLIER_EXEC_NS, sum->most_exec_ns - sum->longest_ns);
+		set_amount(&details, DETAIL_WAKE_DELAY_NS, sum->wake_delay_ns);
+		sum->event.time = time;
+		sum->event.flags |= CALL_IS_SUM;
+		pipeline_emit(pipeline, &sum->event, &details);
+	}
+	interner_deinit(&sums->keys);
+	vec_deinit(&sums->sums);
+	*sums = (struct call_sums){0};
+}
+
+static void set_change(struct details *details, enum detail detail, u64 before, u64 after)
+{
+	if (before != UNKNOWN && after != UNKNOWN)
+		set_detail(details, detail, (i64)(after - before));
+}
+
+/* The sum is exact. The kernel splits user from system time only at a tick, and so do we. */
+static void add_own_cpu(struct details *details, const struct probe_counters *before,
+			const struct probe_counters *after, u64 duration_ns)
+{
+	u64 cpu = duration_ns - min_u64(duration_ns, after->waited_ns - before->waited_ns);
+	u64 user = after->user_ns - before->user_ns, system = after->system_ns - before->system_ns;
+
+	if (before->waited_ns == UNKNOWN || after->waited_ns == UNKNOWN)
+		return;
+	if (!user && !system) {
+		user = after->user_ns;
+		system = after->system_ns;
+	}
+	system = system ? (u64)((double)cpu * (double)system / (double)(user + system)) : 0;
+	set_detail(details, DETAIL_USER_NS, (i64)(cpu - min_u64(cpu, system)));
+	set_detail(details, DETAIL_SYSTEM_NS, (i64)system);
+}
+
+static void add_memory(struct details *details, const struct probe_counters *before,
+		       const struct probe_counters *after)
+{
+	i64 resident = (i64)after->resident_pages;
+	u64 peak = max_u64(after->peak_pages, max_u64(resident, before->resident_pages));
+
+	set_detail(details, DETAIL_RESIDENT, resident * getpagesize());
+	set_detail(details, DETAIL_RESIDENT_CHANGE,
+		   (resident - (i64)before->resident_pages) * getpagesize());
+	set_detail(details, DETAIL_RESIDENT_PEAK, (i64)peak * getpagesize());
+	set_detail(details, DETAIL_SWAP, (i64)after->swapped_pages * getpagesize());
+}
+
+/* What a call cost by the kernel's counters, from their values at its two ends. */
+static void add_counters(struct details *details, u32 counters, const struct open_call *call,
+			 const struct probe_hit *exit, u64 duration_ns)
+{
+	const struct probe_counters *before = &call->notes->counters, *after = exit->counters;
+	/* Or the thread's own counters mean nothing. */
+	bool is_on_one_thread = exit->at.tid == call->entry.at.tid;
+
+	if (counters & COUNTER_CPU) {
+		if (is_on_one_thread)
+			add_own_cpu(details, before, after, duration_ns);
+		SET_CHANGE(DETAIL_CHILDREN_USER_NS, children_user_ns);
+		SET_CHANGE(DETAIL_CHILDREN_SYSTEM_NS, children_system_ns);
+	}
+	if (counters & COUNTER_MEMORY)
+		add_memory(details, before, after);
+	if (counters & COUNTER_IO && is_on_one_thread) {
+		SET_CHANGE(DETAIL_MINOR_FAULTS, minor_faults);
+		SET_CHANGE(DETAIL_MAJOR_FAULTS, major_faults);
+		SET_CHANGE(DETAIL_BYTES_READ, bytes_read);
+		SET_CHANGE(DETAIL_BYTES_WRITTEN, bytes_written);
+		SET_CHANGE(DETAIL_VOLUNTARY_SWITCHES, voluntary_switches);
+		SET_CHANGE(DETAIL_INVOLUNTARY_SWITCHES, involuntary_switches);
+	}
+}
+
 static void add_callers(const struct spans *spans, const struct open_call *call,
 			struct event *event)
 {
@@ -117,10 +229,7 @@ static void add_notes(const struct spans *spans, const struct open_call *call,
 	    heap_in_use(tracer->heap, event->pid, &heap_bytes))
 		set_detail(details, DETAIL_HEAP, (i64)heap_bytes);
 	if (exit && exit->counters && notes->has_counters)
-		add_counter_details(details, tracer->counters,
-				    (struct counted_call){&notes->counters, exit->counters,
-							  event->value,
-							  exit->at.tid == call->entry.at.tid});
+		add_counters(details, tracer->counters, call, exit, event->value);
 	if (exit && notes->has_text && event->kind == EVENT_CALL)
 		write_results(&notes->text, call->entry.function, exit);
 	if (notes->has_text)

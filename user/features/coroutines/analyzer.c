@@ -48,6 +48,54 @@ static void add_run(struct coroutines *coroutines, const struct catalog *catalog
 		       SUM_CHILDREN_EXEC, own_ns);
 }
 
+static struct stall_sum *stall_sum_for(struct stalls *stalls, u32 location, u32 stack)
+{
+	u64 known = map_get(&stalls->by_stack, pair_key(location, stack));
+
+	if (!known) {
+		vec_push(&stalls->sums, {location, stack});
+		known = stalls->sums.count;
+		map_put(&stalls->by_stack, pair_key(location, stack), known);
+	}
+	return &stalls->sums.items[known - 1];
+}
+
+static void add_stall(struct stalls *stalls, struct stall_sum more)
+{
+	struct stall_sum *sum = stall_sum_for(stalls, more.location, more.stack);
+
+	sum->count = add_saturating(sum->count, more.count);
+	sum->total_ns = add_saturating(sum->total_ns, more.total_ns);
+	sum->max_ns = max_u64(sum->max_ns, more.max_ns);
+}
+
+/* A run or a stall. One whose own time is less than `least_ns` is left out. */
+static void take_stall(struct stalls *stalls, const struct catalog *catalog,
+		       const struct event *event, u64 least_ns)
+{
+	struct stack stack = catalog_stack(catalog, event->stack);
+	struct details details;
+
+	if (!event_is_listed(event) || event->value < least_ns)
+		return;
+	decode_details(event, &details);
+
+	u64 own_ns = self_time_of(event, &details);
+
+	if (own_ns < least_ns)
+		return;
+	if (is_stall_of(event, &stalls->last_run))
+		*stall_sum_for(stalls, stalls->without_last_run.location, 0) =
+			stalls->without_last_run;
+	stalls->last_run = *event;
+	stalls->last_run.payload = NULL;
+	if (event->kind == EVENT_RUN) {
+		stalls->without_last_run = *stall_sum_for(stalls, stack.frame, 0);
+		stack.caller = 0; /* those are its ancestors */
+	}
+	add_stall(stalls, (struct stall_sum){stack.frame, stack.caller, 1, own_ns, own_ns});
+}
+
 static void add_census(struct coroutines *coroutines, struct coroutine_row *row,
 		       const struct event *census)
 {
@@ -107,7 +155,7 @@ void coroutines_add(struct coroutines *coroutines, const struct catalog *catalog
 		return;
 	}
 	if (event->kind == EVENT_RUN || event->kind == EVENT_STALL)
-		stalls_take(&coroutines->stalls, catalog, event, stall_threshold(slower_than_ns));
+		take_stall(&coroutines->stalls, catalog, event, stall_threshold(slower_than_ns));
 	if (event->kind == EVENT_STALL)
 		return;
 	if (event->kind == EVENT_AWAIT) {
@@ -154,7 +202,8 @@ static void append(void *state, const struct catalog *catalog, const void *later
 	}
 	vec_for_each(added, &more->awaits)
 		add_await(coroutines, *added);
-	stalls_append(&coroutines->stalls, &more->stalls);
+	vec_for_each(added, &more->stalls.sums)
+		add_stall(&coroutines->stalls, *added);
 }
 
 /* From the counts and the windows. */
@@ -184,7 +233,8 @@ static void deinit(void *state)
 	map_deinit(&coroutines->census);
 	vec_deinit(&coroutines->awaits);
 	interner_deinit(&coroutines->await_keys);
-	stalls_deinit(&coroutines->stalls);
+	vec_deinit(&coroutines->stalls.sums);
+	map_deinit(&coroutines->stalls.by_stack);
 }
 
 static bool is_empty(const void *coroutines)

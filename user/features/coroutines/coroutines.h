@@ -1,8 +1,20 @@
-/* What the coroutine engine's events add up to, by location. A zeroed one is empty. */
+/* Coroutines: what the feature's files share. */
 #pragma once
 
-#include "analysis/analyzer.h"
-#include "features/coroutines/stalls.h"
+#include "analysis/summary.h"
+#include "features/coroutines/events.h"
+
+/* The sentences that tell the user which runtimes are followed. */
+#define CORO_HELP "Time coroutines, goroutines, tasks and fibers, and find the runs that stall"
+#define NEEDS_SYMBOLS "C++20 and Nim need their symbols, so do not strip them"
+#define FOLLOWED_ON_ANY_MACHINE "Go and asyncio"
+#define FOLLOWED "Go, tokio, Python, C++20, Nim, fibers and the marks of profbpf.h"
+#define WITH_WAIT_SITES "Go"
+
+/* A run this long is a stall, unless --slower-than says otherwise. */
+#define USUAL_STALL_NS NS_PER_MS
+/* The whole stack of one that would have been shorter, had its thread had a CPU all along. */
+#define STALL_FOR_CPU "[waiting for a CPU]"
 
 /* Those that add up, and that windows can estimate. */
 enum coroutine_sum {
@@ -32,6 +44,24 @@ struct await_row {
 	u64 count, wait_ns;
 };
 
+struct stall_sum {
+	u32 location; /* the coroutine's frame */
+	u32 stack;    /* 0 if it is not known */
+	u64 count, total_ns, max_ns;
+};
+
+/*
+ * The runs that held a thread for long, summed by the stack that took most of each. A run counts
+ * with no stack until its EVENT_STALL, which comes straight after it if the recording has one.
+ */
+struct stalls {
+	VEC(struct stall_sum) sums;
+	struct map by_stack; /* by (location, stack), to the index + 1 */
+	struct event last_run;
+	struct stall_sum without_last_run;
+};
+
+/* What the engine's events add up to, by location. A zeroed one is empty. */
 struct coroutines {
 	VEC(struct coroutine_row) rows;
 	struct map by_frame; /* to the index + 1 */
@@ -48,9 +78,21 @@ extern const struct analyzer coroutines_analyzer;
 void coroutines_add(struct coroutines *coroutines, const struct catalog *catalog,
 		    const struct event *event, u64 slower_than_ns);
 
+/* In stall_sections.c. */
+void fill_stalls(const struct summary *summary, struct table *table);
+extern const struct column stall_cause_columns[];
+/* Sets three cells: the function, its file and its line. */
+void set_place(union cell *cells, const struct catalog *catalog, const struct frame *frame);
+void fill_stall_causes(const struct summary *summary, struct table *table);
+
 static inline const struct coroutines *coroutines_of(const struct results *results)
 {
 	return results_state(results, &coroutines_feature);
+}
+
+static inline u64 stall_threshold(u64 slower_than_ns)
+{
+	return slower_than_ns ?: USUAL_STALL_NS;
 }
 
 static inline u64 finished_of(const struct coroutine_row *row)

@@ -1,6 +1,6 @@
 #include "features/coroutines/engine.h"
 
-#include "features/coroutines/stalls.h"
+#include "features/coroutines/coroutines.h"
 
 #define STALLS_KEPT 5  /* of each location, in each epoch, however short they are */
 #define EPOCH_SHIFT 30 /* about a second */

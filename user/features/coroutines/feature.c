@@ -1,7 +1,7 @@
 #include "model/event_fields.h"
 #include "model/option.h"
 
-#include "features/coroutines/supported.h"
+#include "features/coroutines/coroutines.h"
 
 static const struct option_spec specs[] = {
 	{"coro",

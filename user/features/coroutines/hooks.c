@@ -56,10 +56,10 @@ struct hooked_thread *hooked_thread_of(struct hooked_process *process, const str
 
 /* An exception has left them, or their ends were lost. */
 static void drop_spans_below(struct hooked_process *process, const struct probe_hit *hit,
-			     struct hooked_thread *thread, u64 level)
+			     struct hooked_thread *thread, u64 cfa)
 {
 	while (thread->spans.count &&
-	       (vec_last(&thread->spans)->level < level || thread->spans.count == MAX_OPEN_SPANS)) {
+	       (vec_last(&thread->spans)->cfa < cfa || thread->spans.count == MAX_OPEN_SPANS)) {
 		struct open_span span = thread->spans.items[--thread->spans.count];
 
 		emit_transition(process, hit,
@@ -84,7 +84,7 @@ bool end_span(struct hooked_process *process, const struct probe_hit *hit, struc
 	struct hooked_thread *thread = hooked_thread_of(process, hit);
 
 	drop_spans_below(process, hit, thread, hit->at.cfa);
-	if (!thread->spans.count || vec_last(&thread->spans)->level != hit->at.cfa ||
+	if (!thread->spans.count || vec_last(&thread->spans)->cfa != hit->at.cfa ||
 	    vec_last(&thread->spans)->runtime != runtime_id(process, hit))
 		return false;
 	*span = thread->spans.items[--thread->spans.count];

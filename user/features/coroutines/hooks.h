@@ -7,7 +7,7 @@
  *   1. Give the runtime a struct coroutine_hooks, and chain one more for each other scheduler.
  *   2. Keep its own state with state_of(), in the `states` of the thread, the process or the run.
  *   3. Say with note_unseen() what it recognizes but cannot follow.
- *   4. Add it to the sentences in supported.h, and a workload to tests/e2e/test_coroutines.py.
+ *   4. Add it to the sentences in coroutines.h, and a workload to tests/e2e/test_coroutines.py.
  */
 #pragma once
 
@@ -22,7 +22,7 @@
 #include "process/namer.h"
 
 struct open_span {
-	u64 level, id;
+	u64 cfa, id;
 	u32 runtime;
 	enum transition_kind outcome; /* so far; the runtime's own to keep */
 };
@@ -100,7 +100,7 @@ struct hooked_thread *hooked_thread_of(struct hooked_process *process, const str
 
 /* Emits that it runs. */
 void begin_span(struct hooked_process *process, const struct probe_hit *hit, struct transition run);
-/* False if none was open at the hit's level. The caller emits how it ended. */
+/* False if none was open at the hit's frame address. The caller emits how it ended. */
 bool end_span(struct hooked_process *process, const struct probe_hit *hit, struct open_span *span);
 /* NULL if there is none. */
 struct open_span *innermost_span(struct hooked_process *process, const struct probe_hit *hit);

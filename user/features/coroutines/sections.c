@@ -3,8 +3,6 @@
 #include "features/calls/calls.h"
 #include "features/coroutines/coroutines.h"
 #include "features/coroutines/hooks.h"
-#include "features/coroutines/stall_sections.h"
-#include "features/coroutines/supported.h"
 
 enum {
 	NAME,

@@ -2,9 +2,9 @@
 
 #include "binary/idioms.h"
 #include "collect/probes/probed_processes.h"
+#include "features/coroutines/coroutines.h"
 #include "features/coroutines/events.h"
 #include "features/coroutines/hooks.h"
-#include "features/coroutines/supported.h"
 
 #define COROUTINES_ORDER 30
 #define NONE_FOUND(why)                               \

@@ -1,5 +1,4 @@
-#include "features/coroutines/stall_sections.h"
-
+/* The sections of the summary on the runs that stall a thread. */
 #include "base/text.h"
 #include "features/calls/calls.h"
 #include "features/coroutines/coroutines.h"

@@ -1,4 +1,4 @@
-#include "features/cpu/options.h"
+#include "features/cpu/cpu.h"
 #include "model/event_fields.h"
 
 #include "base/alloc.h"

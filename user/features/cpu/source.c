@@ -8,8 +8,8 @@
 #include <bpf/bpf.h>
 #include <sys/ioctl.h>
 
+#include "features/cpu/cpu.h"
 #include "features/cpu/dither.h"
-#include "features/cpu/options.h"
 #include "os/clock.h"
 #include "os/perf_event.h"
 #include "os/sample_rate_limit.h"

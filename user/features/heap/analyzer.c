@@ -1,12 +1,12 @@
-#include "features/heap/analyzer.h"
 #include "features/heap/check.h"
+#include "features/heap/heap.h"
 
 #include "analysis/results.h"
 
 #define HEAP_ENTRY_COST 1024 /* as ENTRY_COST */
 #define BYTES_FOR_SIGHTING (64 * KIB)
 #define KIND_FLAGS \
-	(3U << BLOCK_SPACE_SHIFT | BLOCK_IS_COLLECTED | BLOCK_IS_ARRAY | BLOCK_HAS_POINTERS)
+	(3U << ALLOC_SPACE_SHIFT | ALLOC_IS_COLLECTED | ALLOC_IS_ARRAY | ALLOC_HAS_POINTERS)
 
 void heap_profiles_deinit(struct heap_profiles *profiles)
 {
@@ -41,12 +41,12 @@ struct entry_key {
 	u32 process_serial, owner, labels, stack, text, flags;
 };
 
-static struct entry_key key_of(const struct event *block, u32 process_serial)
+static struct entry_key key_of(const struct event *alloc, u32 process_serial)
 {
 	return (struct entry_key){
-		process_serial, block_owner(block),
-		block->labels,	block->stack,
-		block->text,	block->flags & (KIND_FLAGS | 7U << BLOCK_METHOD_SHIFT)};
+		process_serial, alloc_owner(alloc),
+		alloc->labels,	alloc->stack,
+		alloc->text,	alloc->flags & (KIND_FLAGS | 7U << ALLOC_METHOD_SHIFT)};
 }
 
 /* Its serial number and its latest entry, as a pair. */
@@ -138,7 +138,7 @@ static void take_allocation(struct heap *heap, struct heap_entry *entry, const s
 	weight_add(&entry->sums.allocated, weight);
 	entry->first_birth = min_u64(entry->first_birth, event->time);
 	if (space_of(event->flags) == SPACE_HEAP && method_of(event->flags) != METHOD_GROWTH)
-		weight_add(&heap->sizes[octave_of(block_size(event))], weight);
+		weight_add(&heap->sizes[octave_of(alloc_size(event))], weight);
 	if (entry->sums.lacks_frees)
 		return;
 	weight_add(&entry->sums.live, weight);
@@ -150,7 +150,7 @@ static void take_allocation(struct heap *heap, struct heap_entry *entry, const s
 static void count_lifetime(struct heap *heap, struct heap_entry *entry, const struct event *event)
 {
 	struct weight weight = {sample_count(event), event->value};
-	u64 cycles = block_detail(event, DETAIL_GC_CYCLES);
+	u64 cycles = alloc_detail(event, DETAIL_GC_CYCLES);
 
 	if (cycles ? cycles == 1 : event->age < TEMPORARY_LIFETIME)
 		entry->sums.temporaries = add_saturating(entry->sums.temporaries, weight.count);
@@ -164,7 +164,7 @@ static void count_lifetime(struct heap *heap, struct heap_entry *entry, const st
 static void take_free(struct heap *heap, struct heap_entry *entry, const struct event *event)
 {
 	struct heap_sums *sums = &entry->sums;
-	struct weight weight = {min_u64(block_count(event), sums->live.count),
+	struct weight weight = {min_u64(alloc_count(event), sums->live.count),
 				min_u64(event->value, sums->live.amount)};
 	u64 birth = time_within(heap, birth_of(event));
 	enum free_cause cause = free_cause_of(event);
@@ -177,7 +177,7 @@ static void take_free(struct heap *heap, struct heap_entry *entry, const struct 
 		count_lifetime(heap, entry, event);
 	/* What its first collection frees was garbage all along, and is no part of a trend. */
 	heap_sites_free(&heap->sites, entry->site, birth,
-			block_detail(event, DETAIL_GC_CYCLES) == 1 ? birth
+			alloc_detail(event, DETAIL_GC_CYCLES) == 1 ? birth
 								   : time_within(heap, event->time),
 			weight.amount);
 	set_held(heap, entry, entry->held - min_u64(entry->held, weight.amount), event->time);
@@ -342,29 +342,29 @@ static void footprint(const void *heap, struct footprint *sum)
 	sum->entries += 2 * count;
 }
 
-static u64 cost(const void *state, struct results *results, const struct event *block)
+static u64 cost(const void *state, struct results *results, const struct event *alloc)
 {
 	const struct heap *heap = state;
 	struct entry_key key =
-		key_of(block, map_get(&heap->processes, pair_key(block->source, block->pid)) >> 32);
+		key_of(alloc, map_get(&heap->processes, pair_key(alloc->source, alloc->pid)) >> 32);
 	u32 index = interner_find(&heap->keys, &key, sizeof(key));
 
-	/* A block that is older than the entry was given a shorter stack. */
+	/* An allocation that is older than the entry was given a shorter stack. */
 	bool has_entry = index != NOT_INTERNED &&
-			 (block->kind != EVENT_FREE ||
-			  heap->entries.items[index].first_birth <= birth_of(block));
+			 (alloc->kind != EVENT_FREE ||
+			  heap->entries.items[index].first_birth <= birth_of(alloc));
 
 	return has_entry ? 0 : HEAP_ENTRY_COST;
 }
 
-static u32 charged_stack(const struct catalog *catalog, const struct event *block)
+static u32 charged_stack(const struct catalog *catalog, const struct event *alloc)
 {
-	return allocating_caller(catalog, block->stack, block->flags);
+	return allocating_caller(catalog, alloc->stack, alloc->flags);
 }
 
-static u64 sightings(const struct event *block)
+static u64 sightings(const struct event *alloc)
 {
-	return 1 + block->value / BYTES_FOR_SIGHTING;
+	return 1 + alloc->value / BYTES_FOR_SIGHTING;
 }
 
 static const char *advise_on_overhead(const struct run *run)

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "model/sink.h"
 
-struct checked_block {
+struct checked_alloc {
 	struct range range;
 	u32 stack;
 };
@@ -55,8 +55,8 @@ static void add_fault(struct heap_check *check, const struct event *event, u32 o
 static void check_allocation(struct heap_check *check, struct checked_space *space,
 			     const struct event *event)
 {
-	struct range range = {event->address, add_saturating(event->address, block_size(event))};
-	struct checked_block *other;
+	struct range range = {event->address, add_saturating(event->address, alloc_size(event))};
+	struct checked_alloc *other;
 
 	map_remove(&space->freed, event->address);
 	while ((other = ranges_find(&space->live, range.start, range.end))) {
@@ -64,17 +64,17 @@ static void check_allocation(struct heap_check *check, struct checked_space *spa
 		ranges_remove(&space->live, &other->range);
 	}
 	if (range.start < range.end) {
-		struct checked_block *block = NEW(struct checked_block);
+		struct checked_alloc *alloc = NEW(struct checked_alloc);
 
-		*block = (struct checked_block){range, event->stack};
-		ranges_add(&space->live, &block->range);
+		*alloc = (struct checked_alloc){range, event->stack};
+		ranges_add(&space->live, &alloc->range);
 	}
 }
 
 static void check_free(struct heap_check *check, struct checked_space *space,
 		       const struct event *event)
 {
-	struct checked_block *block =
+	struct checked_alloc *alloc =
 		ranges_find(&space->live, event->address, add_saturating(event->address, 1));
 	u64 freed = map_get(&space->freed, event->address);
 
@@ -83,8 +83,8 @@ static void check_free(struct heap_check *check, struct checked_space *space,
 	/* An unseen one is only what the next allocation made us think. */
 	if (free_cause_of(event) == FREED_UNKNOWN || free_cause_of(event) == FREED_UNSEEN)
 		return;
-	if (block && block->range.start == event->address)
-		ranges_remove(&space->live, &block->range);
+	if (alloc && alloc->range.start == event->address)
+		ranges_remove(&space->live, &alloc->range);
 	if (free_cause_of(event) == FREED)
 		map_put(&space->freed, event->address, (u64)event->stack + 1);
 }
@@ -97,7 +97,7 @@ void heap_check_take(struct heap_check *check, const struct event *event)
 	    (event->kind == EVENT_FREE && free_cause_of(event) == FREED_BY_EXEC)) {
 		destroy_spaces(map_get_pointer(&check->processes, key));
 		map_remove(&check->processes, key);
-	} else if (!event_is_of_block(event) || method_of(event->flags) != METHOD_EXACT ||
+	} else if (!is_alloc_or_free(event) || method_of(event->flags) != METHOD_EXACT ||
 		   space_of(event->flags) == SPACE_MAPPING) {
 		return;
 	} else if (event->kind == EVENT_ALLOCATION) {
@@ -144,14 +144,14 @@ static bool finish(struct sink *sink, struct error *error)
 	const struct checker *checker = (struct checker *)sink;
 	const struct heap_check *check = &checker->check;
 	const struct results *results = checker->results;
-	bool is_unsure = results_doubt_leaks(results) || results_miss_frees(results);
+	bool is_uncertain = leaks_are_uncertain(results) || results_miss_frees(results);
 
 	if (!check->faults.count)
 		return true;
 	buffer_format(checker->out, "  %s double free%s, and %s overlapping block%s%s\n",
 		      format_count(check->double_frees).text, plural(check->double_frees),
 		      format_count(check->overlaps).text, plural(check->overlaps),
-		      is_unsure ? "; events are missing, which can look the same" : "");
+		      is_uncertain ? "; events are missing, which can look the same" : "");
 	vec_for_each(fault, &check->faults) {
 		buffer_format(
 			checker->out,
@@ -165,7 +165,7 @@ static bool finish(struct sink *sink, struct error *error)
 				fault->is_double_free ? "allocated in" : "over a block from",
 				fault->other_stack);
 	}
-	return is_unsure || error_set(error, "the allocations and frees do not pair up");
+	return is_uncertain || error_set(error, "the allocations and frees do not pair up");
 }
 
 static void destroy(struct sink *sink)

@@ -1,5 +1,6 @@
 /*
- * Finds blocks that were freed twice, or given out while another was there. A zeroed one is empty.
+ * Finds allocations that were freed twice, or given out while another was there. A zeroed one is
+ * empty.
  */
 #pragma once
 
@@ -11,7 +12,8 @@ struct heap_fault {
 	bool is_double_free; /* or an overlap */
 	u64 time, address;
 	u32 pid, tid;
-	u32 stack, other_stack; /* of the free or the new block, and of the block that was there */
+	u32 stack, other_stack; /* of the free or the new allocation, and of the allocation that was
+				   there */
 };
 
 struct heap_check {

@@ -1,11 +1,13 @@
 /* Keeps each process's live allocations, hands hits to the runtimes' hooks, and their events on. */
-#include "pipeline/decoder.h"
+#include <xxhash.h>
+
 #include "base/text.h"
 #include "features/heap/heap.h"
 #include "features/heap/hooks.h"
-#include "features/heap/options.h"
+#include "pipeline/decoder.h"
 
 #define MAX_ALLOCATOR_DEPTH 8
+#define MAX_BEGUN_CALLS 1000000 /* there can be so many only if their ends were missed */
 #define MAX_STORED 40000000
 /* Of a live allocation, in bytes, while the table that it is in doubles. */
 #define STORED_COST 104
@@ -116,7 +118,7 @@ void heap_allocate(struct heap_process *process, struct allocation *alloc)
 		emit_allocation(process->live.output, alloc);
 	} else if (space_of(alloc->origin.flags) == SPACE_MAPPING) {
 		trim_origin(process, alloc);
-		mappings_add(&process->mappings, alloc);
+		mappings_add(&process->live, alloc);
 	} else {
 		store_allocation(process, alloc);
 	}
@@ -131,12 +133,51 @@ void heap_free_unknown(struct heap_process *process, const struct allocation *al
 			  (struct freeing){alloc->time, alloc->origin.tid, FREED_UNKNOWN}, 0);
 }
 
-void heap_miss(struct heap_process *process, const char *note)
+void heap_report_unseen(struct heap_process *process, const char *note)
 {
-	if (process->missed != note)
+	if (process->unseen != note)
 		pipeline_report_unseen(process->base.pipeline, LOSS_UNSEEN_ALLOCATIONS,
 				       process->base.pid, note);
-	process->missed = note;
+	process->unseen = note;
+}
+
+struct allocation allocation_at(const struct probe_hit *hit, u64 address, u64 size, u32 flags)
+{
+	return (struct allocation){
+		hit->at.time, address, size,
+		.origin = {hit->stack.stack, hit->labels, hit->at.tid,
+			   .flags = flags | (hit->stack.flags & SAMPLE_END_MASK)}};
+}
+
+static u64 key_of(const struct probe_hit *hit)
+{
+	const u64 place[] = {hit->at.user_task ?: hit->at.tid, hit->at.cfa};
+
+	return XXH3_64bits(place, sizeof(place));
+}
+
+void begin_call(struct heap_process *process, const struct probe_hit *hit)
+{
+	struct begun_call *call = NEW(struct begun_call);
+
+	call->time = hit->at.time;
+	for (size_t i = 0; i < min_u64(hit->site->probe.arg_count, ARRAY_SIZE(call->values)); i++)
+		call->values[i] = hit->values[i].value;
+	if (process->begun_calls.count == MAX_BEGUN_CALLS)
+		map_destroy(&process->begun_calls, free);
+	free(map_get_pointer(&process->begun_calls, key_of(hit)));
+	map_put_pointer(&process->begun_calls, key_of(hit), call);
+}
+
+bool end_call(struct heap_process *process, const struct probe_hit *hit, struct begun_call *call)
+{
+	auto_free struct begun_call *begun = map_get_pointer(&process->begun_calls, key_of(hit));
+
+	if (!begun)
+		return false;
+	*call = *begun;
+	map_remove(&process->begun_calls, key_of(hit));
+	return true;
 }
 
 static void init_process(void *state)
@@ -145,11 +186,10 @@ static void init_process(void *state)
 	const struct heap_decoder *decoder = process->base.state;
 	const struct heap_options *own =
 		options_of(decoder->base.pipeline->options->features, &heap_feature);
-	struct allocation_output output = {emit, process};
 
 	process->namer = &process->base.pipeline->namer;
 	process->sample_bytes = own->sample_bytes;
-	process->live.output = process->mappings.output = output;
+	process->live.output = (struct allocation_output){emit, process};
 }
 
 static bool is_in_library(const struct catalog *catalog, u32 stack)
@@ -248,7 +288,6 @@ static void end_process(void *state, enum end_cause cause, u64 time)
 
 	if (cause == END_EXEC) {
 		allocations_free_all(&process->live, at);
-		mappings_remove(&process->mappings, (struct range){0, UINT64_MAX}, at, UINT64_MAX);
 	} else if (process->has_events) {
 		pipeline_emit_status(
 			process->base.pipeline,
@@ -256,9 +295,9 @@ static void end_process(void *state, enum end_cause cause, u64 time)
 				.time = time, .kind = EVENT_HEAP_END, .pid = pid, .tid = pid},
 			NULL);
 	}
-	pipeline_emit_loss(process->base.pipeline, LOSS_UNTRACKED_BLOCK, process->untracked, time);
+	pipeline_emit_loss(process->base.pipeline, LOSS_UNTRACKED_ALLOCATION, process->untracked,
+			   time);
 	allocations_deinit(&process->live);
-	live_mappings_deinit(&process->mappings);
 	map_destroy(&process->begun_calls, free);
 	map_destroy(&process->last_frees, free);
 	states_deinit(&process->states);
@@ -302,9 +341,10 @@ static void end_period(void *state, const struct cost_record *cost)
 		lost += process->untracked;
 		process->untracked = 0;
 		if (process->is_bypassed && cost->cut == CUT_FOR_OVERHEAD)
-			heap_miss(process, UNPROBED_BYPASS);
+			heap_report_unseen(process, UNPROBED_BYPASS);
 	}
-	pipeline_emit_loss(decoder->base.pipeline, LOSS_UNTRACKED_BLOCK, lost, cost->header.time);
+	pipeline_emit_loss(decoder->base.pipeline, LOSS_UNTRACKED_ALLOCATION, lost,
+			   cost->header.time);
 	decoder->has_paused |= cost->cut == CUT_FOR_OVERHEAD;
 	if (cost->was_off) {
 		emit_estimates(decoder, cost);

@@ -12,16 +12,16 @@ static bool was_allocated(const struct event *free)
 
 static const struct event_type types[] = {
 	{EVENT_ALLOCATION, "allocation", HAS_THREAD | HAS_CALL_STACK | STARTS_OBJECT,
-	 .is_paired = will_be_freed, .owner = block_owner},
+	 .is_paired = will_be_freed, .owner = alloc_owner},
 	{EVENT_FREE, "free", HAS_THREAD | HAS_CALL_STACK | ENDS_OBJECT, .is_paired = was_allocated,
-	 .owner = block_owner},
+	 .owner = alloc_owner},
 	{EVENT_HEAP_END, "heap_end", HAS_THREAD | IS_OF_PROCESS},
 	{EVENT_GC, "gc", HAS_THREAD},
 	{0},
 };
 
 static const struct loss_type losses[] = {
-	{LOSS_UNTRACKED_BLOCK,
+	{LOSS_UNTRACKED_ALLOCATION,
 	 {"untracked_block",
 	  "blocks beyond those that can be followed, or moments without the allocator's probes"}},
 	{LOSS_UNSEEN_ALLOCATIONS,

@@ -4,17 +4,18 @@
 #include "model/details.h"
 #include "model/run.h"
 
-/* `count` blocks of `value` bytes together, the first at `address`. `text` is their type or pool.
+/* `count` allocations of `value` bytes together, the first at `address`. `text` is their type or
+ * pool.
  */
 #define EVENT_ALLOCATION 21
-#define EVENT_FREE 22	  /* it repeats all that of the block, which was `age` ns old */
-#define EVENT_HEAP_END 23 /* the process has exited, with the blocks that it had */
+#define EVENT_FREE 22	  /* it repeats all that of the allocation, which was `age` ns old */
+#define EVENT_HEAP_END 23 /* the process has exited, with the allocations that it had */
 #define EVENT_GC 24	  /* a collection, or a pause for one, took the `value` ns up to now */
 
-#define LOSS_UNTRACKED_BLOCK 7
+#define LOSS_UNTRACKED_ALLOCATION 7
 #define LOSS_UNSEEN_ALLOCATIONS 13
 
-#define DETAIL_SIZE 32	    /* of the block that was seen, if it stands for more */
+#define DETAIL_SIZE 32	    /* of the allocation that was seen, if it stands for more */
 #define DETAIL_OWNER 33	    /* the thread that allocated it, if another frees it */
 #define DETAIL_GC_CYCLES 34 /* that it took for it to be collected */
 
@@ -45,12 +46,12 @@ enum free_cause {
 };
 
 /* The low bits are as for a sample. */
-enum block_flag {
-	BLOCK_SPACE_SHIFT = 10,	 /* two bits */
-	BLOCK_METHOD_SHIFT = 12, /* three bits */
-	BLOCK_IS_COLLECTED = 1 << 15,
-	BLOCK_IS_ARRAY = 1 << 16, /* these two are known only of an exact one that is collected */
-	BLOCK_HAS_POINTERS = 1 << 17,
+enum allocation_flag {
+	ALLOC_SPACE_SHIFT = 10,	 /* two bits */
+	ALLOC_METHOD_SHIFT = 12, /* three bits */
+	ALLOC_IS_COLLECTED = 1 << 15,
+	ALLOC_IS_ARRAY = 1 << 16, /* these two are known only of an exact one that is collected */
+	ALLOC_HAS_POINTERS = 1 << 17,
 	FREE_CAUSE_SHIFT = 18, /* three bits */
 	GC_IS_PAUSE = 1 << 0,
 };
@@ -68,7 +69,7 @@ static inline u32 run_alloc_modes(const struct run *run)
 	return run->feature_fields[heap_events.modes_field];
 }
 
-static inline bool event_is_of_block(const struct event *event)
+static inline bool is_alloc_or_free(const struct event *event)
 {
 	return event->kind == EVENT_ALLOCATION || event->kind == EVENT_FREE;
 }
@@ -80,12 +81,12 @@ static inline bool event_is_of_memory(const struct event *event)
 
 static inline enum memory_space space_of(u32 flags)
 {
-	return flags >> BLOCK_SPACE_SHIFT & 3;
+	return flags >> ALLOC_SPACE_SHIFT & 3;
 }
 
 static inline enum heap_method method_of(u32 flags)
 {
-	return min_u64(flags >> BLOCK_METHOD_SHIFT & 7, METHOD_LIMIT - 1);
+	return min_u64(flags >> ALLOC_METHOD_SHIFT & 7, METHOD_LIMIT - 1);
 }
 
 static inline enum free_cause free_cause_of(const struct event *free)
@@ -100,16 +101,16 @@ static inline bool method_sees_frees(enum heap_method method)
 
 static inline bool knows_type_traits(u32 flags)
 {
-	return flags & BLOCK_IS_COLLECTED && method_of(flags) == METHOD_EXACT;
+	return flags & ALLOC_IS_COLLECTED && method_of(flags) == METHOD_EXACT;
 }
 
-/* What an allocation adds to the number of live blocks, or a free takes from it. */
-static inline u64 block_count(const struct event *event)
+/* What an allocation adds to the number of live allocations, or a free takes from it. */
+static inline u64 alloc_count(const struct event *event)
 {
 	return free_cause_of(event) == FREED_IN_PART ? 0 : sample_count(event);
 }
 
-static inline u64 block_detail(const struct event *event, enum detail detail)
+static inline u64 alloc_detail(const struct event *event, enum detail detail)
 {
 	struct details details;
 
@@ -119,14 +120,14 @@ static inline u64 block_detail(const struct event *event, enum detail detail)
 	return detail_amount(&details, detail);
 }
 
-/* Of one of the blocks that it stands for. */
-static inline u64 block_size(const struct event *event)
+/* Of one of the allocations that it stands for. */
+static inline u64 alloc_size(const struct event *event)
 {
-	return block_detail(event, DETAIL_SIZE) ?: event->value / sample_count(event);
+	return alloc_detail(event, DETAIL_SIZE) ?: event->value / sample_count(event);
 }
 
 /* The thread that allocated it. */
-static inline u32 block_owner(const struct event *event)
+static inline u32 alloc_owner(const struct event *event)
 {
-	return block_detail(event, DETAIL_OWNER) ?: event->tid;
+	return alloc_detail(event, DETAIL_OWNER) ?: event->tid;
 }

@@ -1,7 +1,8 @@
 /* What the summary says of the run's memory as a whole. */
-#include "features/heap/sections.h"
+#include "analysis/summary.h"
+#include "features/heap/heap.h"
 
-#define UNSURE_LEAKS "Warning: events are missing, so the live and leak figures are unsure\n"
+#define UNCERTAIN_LEAKS "Warning: events are missing, so the live and leak figures are unsure\n"
 
 void list_heap_facts(const struct results *results, struct feature_facts *facts)
 {
@@ -17,7 +18,7 @@ void list_heap_facts(const struct results *results, struct feature_facts *facts)
 		if (heap->methods >> method & 1)
 			ADD_FACTS(list, text_field(NULL, heap_method_name(method)->key));
 	ADD_FACTS(list, {NULL, FIELD_LIST_END},
-		  known_field("allocs", total.allocated.count, results_count_blocks(results)),
+		  known_field("allocs", total.allocated.count, results_count_allocs(results)),
 		  number_field("bytes", total.allocated.amount),
 		  known_field("frees", total.frees, knows_heap),
 		  known_field("live_allocs", total.live.count, knows_heap),
@@ -27,7 +28,7 @@ void list_heap_facts(const struct results *results, struct feature_facts *facts)
 		  known_field("peak_time", heap->peak_time, knows_heap && heap->peak),
 		  known_field("older_frees", heap->older_frees, knows_heap),
 		  flag_field("leaks_unsure",
-			     results_doubt_leaks(results) || heap_awaits_collection(heap)),
+			     leaks_are_uncertain(results) || heap_awaits_collection(heap)),
 		  number_field("stacks", heap->stacks),
 		  number_field("complete_stacks", heap->stack_ends[STACK_COMPLETE]));
 	add_stack_ends_fact(list, "incomplete_stacks", heap->stack_ends);
@@ -53,7 +54,7 @@ static void describe_totals(struct buffer *out, const struct results *results)
 	const struct heap *heap = heap_of(results);
 	struct heap_sums total = heap_total(heap, SPACE_HEAP);
 
-	if (!results_count_blocks(results))
+	if (!results_count_allocs(results))
 		buffer_format(out, "Resident memory grew by %s",
 			      format_size(total.allocated.amount).text);
 	else
@@ -114,12 +115,12 @@ void list_heap_remarks(const struct results *results, struct remarks *remarks)
 		buffer_text(&remarks->page_notes,
 			    "The figures of memory are estimates from samples.\n");
 	}
-	if (results_doubt_leaks(results) || heap_awaits_collection(heap))
+	if (leaks_are_uncertain(results) || heap_awaits_collection(heap))
 		buffer_text(&remarks->page_total_warnings,
 			    "The figures of live memory are unsure.\n");
 	add_remark(brief, "Note: ", garbage);
-	if (results_doubt_leaks(results)) {
-		buffer_text(&remarks->coverage, UNSURE_LEAKS);
-		buffer_text(brief, UNSURE_LEAKS);
+	if (leaks_are_uncertain(results)) {
+		buffer_text(&remarks->coverage, UNCERTAIN_LEAKS);
+		buffer_text(brief, UNCERTAIN_LEAKS);
 	}
 }

@@ -1,4 +1,4 @@
-#include "features/heap/options.h"
+#include "features/heap/heap.h"
 #include "model/event_fields.h"
 
 #include "features/heap/events.h"

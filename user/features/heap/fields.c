@@ -6,10 +6,10 @@ static bool is_known(const struct event *event)
 	return event->kind == EVENT_ALLOCATION || free_cause_of(event) != FREED_UNKNOWN;
 }
 
-static void add_block(struct fields *fields, const struct event *event)
+static void add_allocation(struct fields *fields, const struct event *event)
 {
 	ADD_FIELDS(fields, typed_field("address", FIELD_ADDRESS, event->address),
-		   known_field("size", block_size(event), is_known(event)),
+		   known_field("size", alloc_size(event), is_known(event)),
 		   known_field("bytes", event->value, is_known(event)),
 		   text_field("space", memory_space_key(space_of(event->flags))),
 		   text_field("method", heap_method_name(method_of(event->flags))->key));
@@ -19,9 +19,9 @@ static void add_type_traits(struct fields *fields, u32 flags)
 {
 	ADD_FIELDS(
 		fields,
-		field_if(knows_type_traits(flags), flag_field("is_array", flags & BLOCK_IS_ARRAY)),
+		field_if(knows_type_traits(flags), flag_field("is_array", flags & ALLOC_IS_ARRAY)),
 		field_if(knows_type_traits(flags),
-			 flag_field("has_pointers", flags & BLOCK_HAS_POINTERS)));
+			 flag_field("has_pointers", flags & ALLOC_HAS_POINTERS)));
 }
 
 static void add_free(struct fields *fields, const struct event *event)
@@ -33,34 +33,34 @@ static void add_free(struct fields *fields, const struct event *event)
 		   known_field("age_ns", event->age, is_free && is_known(event)));
 }
 
-static void list_block_dump(struct fields *fields, const struct event *event)
+static void list_dump(struct fields *fields, const struct event *event)
 {
 	const char *key = space_of(event->flags) == SPACE_POOL ? "pool" : "type";
 
-	add_block(fields, event);
+	add_allocation(fields, event);
 	ADD_FIELDS(fields, string_field(fields, key, event->text));
 	if (knows_type_traits(event->flags))
 		add_type_traits(fields, event->flags);
 	if (event->kind == EVENT_ALLOCATION)
 		return;
 	add_free(fields, event);
-	ADD_FIELDS(fields, known_field("owner_tid", block_owner(event), is_known(event)));
-	if (block_detail(event, DETAIL_GC_CYCLES))
+	ADD_FIELDS(fields, known_field("owner_tid", alloc_owner(event), is_known(event)));
+	if (alloc_detail(event, DETAIL_GC_CYCLES))
 		ADD_FIELDS(fields,
-			   number_field("gc_cycles", block_detail(event, DETAIL_GC_CYCLES)));
+			   number_field("gc_cycles", alloc_detail(event, DETAIL_GC_CYCLES)));
 }
 
-static void list_block_row(struct fields *fields, const struct event *event)
+static void list_row(struct fields *fields, const struct event *event)
 {
-	add_block(fields, event);
+	add_allocation(fields, event);
 	add_type_traits(fields, event->flags);
 	add_free(fields, event);
 	ADD_FIELDS(fields, number_field("time_ns", event->time),
 		   text_field("kind", event_type_of(event)->key), number_field("pid", event->pid),
-		   number_field("tid", event->tid), number_field("count", block_count(event)),
+		   number_field("tid", event->tid), number_field("count", alloc_count(event)),
 		   string_field(fields, "type", event->text),
 		   nonzero_field("stack_id", event->stack),
-		   nonzero_field("gc_cycles", block_detail(event, DETAIL_GC_CYCLES)));
+		   nonzero_field("gc_cycles", alloc_detail(event, DETAIL_GC_CYCLES)));
 }
 
 static void list_gc_dump(struct fields *fields, const struct event *gc)
@@ -77,8 +77,8 @@ static void list_gc_row(struct fields *fields, const struct event *gc)
 }
 
 const struct event_fields heap_fields[] = {
-	{EVENT_ALLOCATION, list_block_dump, list_block_row, "blocks"},
-	{EVENT_FREE, list_block_dump, list_block_row, "blocks"},
+	{EVENT_ALLOCATION, list_dump, list_row, "blocks"},
+	{EVENT_FREE, list_dump, list_row, "blocks"},
 	{EVENT_GC, list_gc_dump, list_gc_row},
 	{0},
 };

@@ -14,7 +14,6 @@
 #include "abi/heap.h"
 #include "base/states.h"
 #include "features/heap/live_allocations.h"
-#include "features/heap/live_mappings.h"
 #include "model/runtime.h"
 #include "pipeline/decoder.h"
 #include "process/namer.h"
@@ -80,11 +79,10 @@ struct heap_process {
 	u64 sample_bytes;
 	bool has_events;
 	bool is_bypassed;   /* it has our library, and probes for what goes past that */
-	const char *missed; /* the latest note */
-	u64 untracked;	    /* blocks or spans that could not be followed */
+	const char *unseen; /* the latest note */
+	u64 untracked;	    /* allocations or spans that could not be followed */
 	const struct address_space *space; /* as of each hit */
 	struct live_allocations live;
-	struct live_mappings mappings;
 	struct map begun_calls;
 	struct map last_frees; /* by thread: freed as that ends */
 	struct map states;
@@ -127,14 +125,14 @@ bool is_sampling_library(const char *path);
 /* The rest is for the runtimes. */
 
 /* Keeps the allocation until it is freed or, if frees are not seen, only reports it. */
-void heap_allocate(struct heap_process *process, struct allocation *block);
+void heap_allocate(struct heap_process *process, struct allocation *alloc);
 /* For a free of what was not known to be allocated. */
-void heap_free_unknown(struct heap_process *process, const struct allocation *block);
+void heap_free_unknown(struct heap_process *process, const struct allocation *alloc);
 /* Some allocations cannot be seen, and the note says why. */
-void heap_miss(struct heap_process *process, const char *note);
+void heap_report_unseen(struct heap_process *process, const char *note);
 /* Its plan is of PROBE_BYPASS. */
 bool is_bypass_hit(const struct probe_hit *hit);
-/* All that the hit says of it. `flags` are an enum block_flag. */
+/* All that the hit says of it. `flags` are an enum allocation_flag. */
 struct allocation allocation_at(const struct probe_hit *hit, u64 address, u64 size, u32 flags);
 void begin_call(struct heap_process *process, const struct probe_hit *hit);
 /* False if its beginning was not seen. */
@@ -147,10 +145,10 @@ static inline struct freeing freeing_at(const struct probe_hit *hit)
 
 static inline u32 seen_by(enum heap_method method)
 {
-	return method << BLOCK_METHOD_SHIFT;
+	return method << ALLOC_METHOD_SHIFT;
 }
 
 static inline u32 in_space(enum memory_space space)
 {
-	return space << BLOCK_SPACE_SHIFT;
+	return space << ALLOC_SPACE_SHIFT;
 }

@@ -1,254 +1,106 @@
-/*
- * A process's allocations are seen by probes on its allocators, or where it samples them itself.
- * This chooses between the two by its files, and reports what neither sees.
- */
-#include "features/heap/plan.h"
-
-#include <elf.h>
-#include <unistd.h>
+/* Has each runtime plan its hooks in a file, and finds the heaps that cannot be followed. */
+#include "features/heap/hooks.h"
 
 #include "abi/heap/sampler.h"
 #include "base/text.h"
-#include "collect/collector.h"
-#include "collect/probes/probed_processes.h"
-#include "features/heap/hooks.h"
-#include "features/heap/options.h"
 
-#define NAP_US 100
-#define MAX_NAPS 30
-#define SAMPLING_OVERHEAD 0.05 /* of an allocator's probes, unless the user has set a limit */
-
-enum { STAT_NAME = 2, STAT_MEMORY_SIZE = 23, STAT_CODE_START = 26 };
-
-/* What a process's files add up to. */
-struct heap_coverage {
-	u32 allocators, libraries; /* the last are mappings of ours */
-	bool has_sampler, has_own_malloc;
-	bool is_loaded;	     /* so far that our library would be there by now */
-	bool had_library;    /* in this program or an earlier one */
-	bool awaits_library; /* which the loader has yet to map */
-	u64 bypassed_since[BYPASS_KINDS];
+/* Those of which profbpf knows nothing else. */
+static const struct hidden_heap other_heaps[] = {
+	{OWN_HEAP("Mono") TRY_GROWTH, "mono_gc_collect"},
+	{OWN_HEAP("LuaJIT") TRY_GROWTH, "luaopen_jit"},
+	{OWN_HEAP("Erlang") TRY_GROWTH, "erts_atom_table"},
+	{OWN_HEAP("OCaml") TRY_GROWTH, "caml_alloc_shr"},
+	{OWN_HEAP("Haskell") TRY_GROWTH, "hs_perform_gc"},
+	{OWN_HEAP("Boehm's collector") TRY_GROWTH, "GC_gcollect"},
 };
 
-static const struct state_type coverage_state = {sizeof(struct heap_coverage)},
-			       traits_state = {sizeof(struct heap_traits)};
-
-static void add_file(struct heap_coverage *coverage, struct probed_file *file, u64 since)
+bool is_sampling_library(const char *path)
 {
-	const struct heap_traits *heap = state_of(&file->states, &traits_state);
-	bool is_sampler = probed_file_plan(file, sampler_plan.order)->sites.count;
-
-	coverage->allocators += heap->exports_malloc;
-	coverage->libraries += is_sampler && is_sampling_library(file->source.path);
-	coverage->has_sampler |= is_sampler;
-	coverage->has_own_malloc |= heap->has_own_malloc;
-	/* The loader maps what is preloaded before anything else. */
-	coverage->is_loaded |=
-		heap->is_static || starts_with(path_basename(file->source.path), "libc.so.");
-	if (!coverage->bypassed_since[heap->bypass])
-		coverage->bypassed_since[heap->bypass] = since ?: 1;
+	return starts_with(path_basename(path), SAMPLER_LIBRARY);
 }
 
-/* The loader of a set-user-ID program ignores LD_PRELOAD. */
-static bool is_privileged(u32 pid)
+/* It is a program that no loader starts. */
+static bool is_static_program(const struct elf_file *file)
 {
-	auto_buffer struct buffer storage = {0};
+	GElf_Phdr header;
 
-	read_text(&storage, "/proc/%u/auxv", pid);
-	for (struct bytes in = bytes_of(storage.data, storage.size); in.size >= 2 * sizeof(u64);) {
-		u64 type = bytes_uint(&in, sizeof(u64));
-
-		if (bytes_uint(&in, sizeof(u64)) && type == AT_SECURE)
-			return true;
-	}
-	return false;
-}
-
-/* The kernel maps a program, then gives it its environment, and then notes where its code is. */
-static bool is_amid_exec(u32 pid)
-{
-	auto_buffer struct buffer storage = {0};
-	char *rest = strrchr(read_text(&storage, "/proc/%u/stat", pid) ?: "", ')');
-	bool has_memory = false;
-
-	for (int number = STAT_NAME; rest; number++) {
-		const char *field = strsep(&rest, " ");
-
-		if (number == STAT_MEMORY_SIZE)
-			has_memory = *field != '0';
-		else if (number == STAT_CODE_START)
-			return has_memory && *field == '0';
-	}
-	return false;
-}
-
-/* False if it has none yet. That of a process that has gone is empty. */
-static bool read_environment(u32 pid, struct buffer *environment)
-{
-	for (int naps = 0; is_amid_exec(pid); naps++) {
-		if (naps == MAX_NAPS)
+	for (int i = 0; file->is_program && gelf_getphdr(file->elf, i, &header); i++)
+		if (header.p_type == PT_INTERP)
 			return false;
-		usleep(NAP_US);
+	return file->is_program;
+}
+
+/* `count` if it gives none of them away. */
+static size_t index_of_symbol(const struct hidden_heap *const *heaps, size_t count,
+			      const char *name)
+{
+	for (size_t i = 0; i < count; i++)
+		if (*name == *heaps[i]->symbol && !strcmp(name, heaps[i]->symbol))
+			return i;
+	return count;
+}
+
+/* Of several, the first counts. */
+static const struct hidden_heap *find_by_symbol(const struct binary *binary)
+{
+	auto_vec VEC(const struct hidden_heap *) heaps = {0};
+
+	for_each_heap_hooks(hooks)
+		if (hooks->hidden.symbol)
+			vec_push(&heaps, &hooks->hidden);
+	for (size_t i = 0; i < ARRAY_SIZE(other_heaps); i++)
+		vec_push(&heaps, &other_heaps[i]);
+
+	size_t first = heaps.count;
+
+	for_each_dynamic_symbol(symbol, binary->elf)
+		if (symbol.is_defined)
+			first = index_of_symbol(heaps.items, first, symbol.name);
+	vec_for_each(symbol, &binary->symbols.sorted)
+		first = index_of_symbol(heaps.items, first, symbol->name);
+	return first < heaps.count ? heaps.items[first] : NULL;
+}
+
+static void find_hidden_heap(struct heap_planning *planning)
+{
+	static const struct hidden_heap refused = {""},
+					of_other_machine = {
+						"it is a program for another machine, or of 32 "
+						"bits, so its allocations are missing" TRY_GROWTH};
+	const struct binary *binary = planning->hooks.binary;
+	struct heap_traits *traits = &planning->traits;
+
+	if (binary->elf->is_native)
+		traits->hidden = find_by_symbol(binary) ?: traits->hidden;
+	else if (binary->elf->is_program)
+		traits->hidden = &of_other_machine;
+	/* Any allocator that is linked into it serves only that heap. */
+	if (traits->hidden && traits->bypass == BYPASSES)
+		traits->bypass = NO_BYPASS;
+	vec_for_each(target, &planning->hooks.plan->targets)
+		planning->is_refused |= !!(*target)->refusal;
+	if (!traits->hidden && planning->is_refused)
+		traits->hidden = &refused;
+}
+
+void plan_heap(struct heap_planning *planning)
+{
+	const struct binary *binary = planning->hooks.binary;
+	bool is_native = binary->elf->is_native;
+
+	if (planning->kind == PROBE_ALLOCATORS
+		    ? is_sampling_library(binary->source->path)
+		    : planning->kind == PROBE_SAMPLERS && planning->is_exact)
+		return;
+	planning->traits.is_static = is_static_program(binary->elf);
+	for_each_heap_hooks(hooks) {
+		planning->hooks.owner = hooks;
+		if (hooks->plan && is_native && binary->elf)
+			hooks->plan(planning);
 	}
-	if (!read_text(environment, "/proc/%u/environ", pid))
-		environment->size = 0;
-	return true;
-}
-
-static bool expects_library(u32 pid)
-{
-	auto_buffer struct buffer environment = {0};
-
-	return !read_environment(pid, &environment) ||
-	       (environment.size &&
-		memmem(environment.data, environment.size, SAMPLER_LIBRARY,
-		       strlen(SAMPLER_LIBRARY)) &&
-		!is_privileged(pid));
-}
-
-static struct heap_coverage *coverage_of(struct probed_process *process)
-{
-	return state_of(&process->states, &coverage_state);
-}
-
-static void update_coverage(struct probed_process *process)
-{
-	struct heap_coverage *coverage = coverage_of(process);
-
-	*coverage = (struct heap_coverage){.had_library = coverage->had_library};
-	vec_for_each(code, &process->code)
-		add_file(coverage, code->file, code->since);
-	coverage->had_library |= coverage->libraries;
-	coverage->awaits_library = coverage->had_library && !coverage->libraries &&
-				   !coverage->is_loaded && expects_library(process->pid);
-}
-
-/* 0 if no file goes past our library, even if the library has asked for probes. */
-static u64 bypassed_since(const struct heap_coverage *coverage)
-{
-	return coverage->bypassed_since[BYPASSES]
-		       ?: coverage->allocators > 1 ? coverage->bypassed_since[BYPASSES_IF_LINKED]
-						   : 0;
-}
-
-static bool needs_samplers(struct probed_process *process)
-{
-	return !coverage_of(process)->has_own_malloc;
-}
-
-static bool needs_allocators(struct probed_process *process)
-{
-	const struct heap_coverage *coverage = coverage_of(process);
-
-	return coverage->has_own_malloc || !(coverage->awaits_library || coverage->has_sampler);
-}
-
-static bool needs_bypass(struct probed_process *process)
-{
-	const struct heap_coverage *coverage = coverage_of(process);
-
-	return !needs_allocators(process) && (coverage->libraries || coverage->awaits_library) &&
-	       (coverage->libraries > 1 || bypassed_since(coverage));
-}
-
-/*
- * The library waits for a probe of its own, which must go in last, so that is for its second
- * mapping. If the library has asked for these probes, it reports whether they came late.
- */
-static u64 bypass_needed_since(struct probed_process *process, const struct code *code)
-{
-	vec_for_each(first, &process->code)
-		if (is_sampling_library(first->file->source.path))
-			return first == code ? NEVER_NEEDED : bypassed_since(coverage_of(process));
-	return bypassed_since(coverage_of(process));
-}
-
-static bool has_setting(const struct buffer *environment, const char *setting)
-{
-	const char *text = (const char *)environment->data;
-
-	for (size_t at = 0; at < environment->size; at += strlen(text + at) + 1)
-		if (starts_with(text + at, setting))
-			return true;
-	return false;
-}
-
-static bool report_hidden_heap(struct probed_process *process, const struct code *code,
-			       struct buffer *records)
-{
-	const struct heap_coverage *coverage = coverage_of(process);
-	const struct heap_traits *traits = state_of(&code->file->states, &traits_state);
-	const struct hidden_heap *hidden = traits->hidden;
-	auto_buffer struct buffer environment = {0};
-
-	if (!hidden && traits->unsampled && coverage->has_sampler && !coverage->libraries) {
-		if (coverage->awaits_library)
-			return false;
-		hidden = traits->unsampled;
-	}
-	if (!hidden)
-		return true;
-	if (hidden->setting) {
-		if (!code->end || !read_environment(process->pid, &environment))
-			return false;
-		if (has_setting(&environment, hidden->setting))
-			return true;
-	}
-
-	auto_free char *note =
-		xasprintf("%.100s: %s", path_basename(code->file->source.path), hidden->note);
-
-	append_loss(records, LOSS_UNSEEN_ALLOCATIONS, process->pid, *hidden->note ? note : "");
-	return true;
-}
-
-static bool plan_file(const struct file_planning *file, struct error *error)
-{
-	enum heap_plan_kind kind = file->plan->type == &sampler_plan  ? PROBE_SAMPLERS
-				   : file->plan->type == &bypass_plan ? PROBE_BYPASS
-								      : PROBE_ALLOCATORS;
-	const struct heap_options *own = options_of(file->options->features, &heap_feature);
-	bool is_exact = own->mode == ALLOC_EXACT;
-	struct heap_planning planning = {{file->plan, file->binary},
-					 kind,
-					 is_exact || kind == PROBE_BYPASS,
-					 file->may_probe_returns};
-
-	plan_heap(&planning);
-	if (kind == PROBE_ALLOCATORS)
-		*(struct heap_traits *)state_of(file->states, &traits_state) = planning.traits;
-	if (!is_exact && kind != PROBE_SAMPLERS)
-		file->plan->default_overhead = SAMPLING_OVERHEAD;
-	file->totals->has_found |= planning.has_allocator;
-	return true;
-}
-
-const struct plan_type sampler_plan = {
-	.order = 40,
-	.stays_between_windows = true,
-	.plan = plan_file,
-	.is_needed = needs_samplers,
-};
-
-const struct plan_type allocator_plan = {
-	.order = 41,
-	.may_probe_returns = true,
-	.plan = plan_file,
-	.update = update_coverage,
-	.is_needed = needs_allocators,
-	.report_gaps = report_hidden_heap,
-};
-
-const struct plan_type bypass_plan = {
-	.order = 42,
-	.may_probe_returns = true,
-	.is_on_demand = true,
-	.plan = plan_file,
-	.is_needed = needs_bypass,
-	.needed_since = bypass_needed_since,
-};
-
-bool is_bypass_hit(const struct probe_hit *hit)
-{
-	return hit->plan->plan.type == &bypass_plan;
+	vec_for_each(site, &planning->hooks.plan->sites)
+		site->probe.flags |= SITE_IS_OF_HEAP |
+				     (planning->kind == PROBE_SAMPLERS ? SITE_IGNORES_WINDOWS : 0);
+	if (planning->kind == PROBE_ALLOCATORS && binary->elf)
+		find_hidden_heap(planning);
 }

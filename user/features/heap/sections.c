@@ -1,5 +1,5 @@
 /* The summary's sections on memory. */
-#include "features/heap/sections.h"
+#include "features/heap/heap.h"
 
 #include "analysis/lower_bounds.h"
 
@@ -114,7 +114,7 @@ static void set_figures(union cell *cells, const struct results *results,
 	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes filled arrays for empty
 	bool knows_frees = !sums->lacks_frees && !results_miss_frees(results);
 
-	cells[0].number = if_known(results_count_blocks(results), sums->allocated.count);
+	cells[0].number = if_known(results_count_allocs(results), sums->allocated.count);
 	cells[1].number = sums->allocated.amount;
 	cells[2].number = if_known(knows_frees, sums->frees);
 	cells[3].number = if_known(knows_frees, sums->live.count);
@@ -263,9 +263,9 @@ static void fill_types(const struct summary *summary, struct table *table)
 	auto_vec row_list rows = {0};
 
 	vec_for_each(entry, &heap_of(results)->entries) {
-		u32 traits = entry->flags & (BLOCK_IS_ARRAY | BLOCK_HAS_POINTERS);
+		u32 traits = entry->flags & (ALLOC_IS_ARRAY | ALLOC_HAS_POINTERS);
 
-		if (entry->flags & BLOCK_IS_COLLECTED &&
+		if (entry->flags & ALLOC_IS_COLLECTED &&
 		    method_of(entry->flags) != METHOD_OWN_PROFILE &&
 		    method_of(entry->flags) != METHOD_SPANS && entry->sums.allocated.count)
 			heap_sums_add(
@@ -277,8 +277,8 @@ static void fill_types(const struct summary *summary, struct table *table)
 
 		cells[TYPE_NAME].text =
 			catalog_string_or_null(&results->catalog, slot->key >> 32) ?: "[untyped]";
-		cells[TYPE_IS_ARRAY].number = !!(slot->key & BLOCK_IS_ARRAY);
-		cells[TYPE_HAS_POINTERS].number = !!(slot->key & BLOCK_HAS_POINTERS);
+		cells[TYPE_IS_ARRAY].number = !!(slot->key & ALLOC_IS_ARRAY);
+		cells[TYPE_HAS_POINTERS].number = !!(slot->key & ALLOC_HAS_POINTERS);
 		set_figures(cells + TYPE_FIGURES, results, &rows.items[slot->value - 1].sums);
 	}
 	table_sort(table, TYPE_FIGURES + 1);

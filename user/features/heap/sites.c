@@ -5,14 +5,15 @@
 #include "features/heap/hooks.h"
 #include "model/language.h"
 
-/* A few blocks that stay, such as the stacks of a runtime's workers, can be spread out by chance.
+/* A few allocations that stay, such as the stacks of a runtime's workers, can be spread out by
+ * chance.
  */
 #define SLICES_OF_LEAK 5
 #define LEAST_SLICES_OF_LEAK 3 /* where a collector has swept only a few */
 #define LEAST_LATE_GROWTH 0.1  /* in the second half, as a share of what is alive */
 
 /* Samples do not include the stacks of tasks, and need these to show where tasks pile up. */
-static bool pools_blocks(const char *function, u32 flags)
+static bool is_pooling(const char *function, u32 flags)
 {
 	for_each_heap_hooks(hooks)
 		if (knows_type_traits(flags) && is_listed(hooks->pooling_functions ?: "", function))
@@ -80,7 +81,7 @@ u32 allocating_caller(const struct catalog *catalog, u32 stack, u32 flags)
 		if (!strcmp(name, "[incomplete]") || !strcmp(name, "[cut]") ||
 		    !strcmp(name, TRIMMED_MARK) || !strcmp(name, "_start"))
 			break;
-		if (pools_blocks(name, flags))
+		if (is_pooling(name, flags))
 			return at;
 		if (!is_library && !is_allocator_or_container(catalog, frame) &&
 		    !is_unnamed_part_of_wrapper(catalog, at))
@@ -93,22 +94,22 @@ u32 allocating_caller(const struct catalog *catalog, u32 stack, u32 flags)
 	return stack;
 }
 
-u32 heap_site_of(struct heap_sites *sites, const struct catalog *catalog, const struct event *block)
+u32 heap_site_of(struct heap_sites *sites, const struct catalog *catalog, const struct event *alloc)
 {
 	u32 frame_id =
-		catalog_stack(catalog, allocating_caller(catalog, block->stack, block->flags))
+		catalog_stack(catalog, allocating_caller(catalog, alloc->stack, alloc->flags))
 			.frame;
 	const struct frame *frame = catalog_frame(catalog, frame_id);
-	enum memory_space space = space_of(block->flags);
-	u32 pool = space == SPACE_POOL ? block->text : 0;
+	enum memory_space space = space_of(alloc->flags);
+	u32 pool = space == SPACE_POOL ? alloc->text : 0;
 	const u32 key[] = {frame->name, catalog_module(catalog, frame->module)->name,
 			   frame->file, frame->line,
 			   space,	pool};
 	u32 index = interner_add(&sites->keys, key, sizeof(key));
 
 	if (index == sites->list.count)
-		vec_push(&sites->list, {frame_id, pool, space, awaits_collector(block->flags),
-					pools_blocks(frame_name(catalog, frame), block->flags)});
+		vec_push(&sites->list, {frame_id, pool, space, awaits_collector(alloc->flags),
+					is_pooling(frame_name(catalog, frame), alloc->flags)});
 	return index;
 }
 
@@ -155,7 +156,7 @@ u64 site_unswept_bytes(const struct heap_sites *sites, u32 site, u64 swept_until
 
 /*
  * A table that was filled at the start has no late survivors, and a queue has no earlier ones. A
- * cache that replaces its blocks has both, but does not grow.
+ * cache that replaces its allocations has both, but does not grow.
  */
 bool site_keeps_growing(const struct heap_sites *sites, u32 index, u64 swept_until)
 {

@@ -15,7 +15,7 @@ struct heap_site {
 	u32 pool;
 	enum memory_space space;
 	bool is_collected; /* so what is no longer used stays live until a sweep */
-	bool is_pooled;	   /* the runtime keeps its blocks for reuse */
+	bool is_pooled;	   /* the runtime keeps its allocations for reuse */
 	/* In bytes: by how much its live ones changed, and how many of them were born then. */
 	double change[TREND_SLICES], survivors[TREND_SLICES];
 };
@@ -30,12 +30,12 @@ struct heap_sites {
 /* A collection also shrinks the stacks of tasks, and frees spare ones. */
 static inline bool awaits_collector(u32 flags)
 {
-	return flags & BLOCK_IS_COLLECTED || space_of(flags) == SPACE_TASK_STACK;
+	return flags & ALLOC_IS_COLLECTED || space_of(flags) == SPACE_TASK_STACK;
 }
 
 /* Its index. */
 u32 heap_site_of(struct heap_sites *sites, const struct catalog *catalog,
-		 const struct event *block);
+		 const struct event *alloc);
 /* Times count from the first event. */
 void heap_sites_allocate(struct heap_sites *sites, u32 site, u64 time, u64 bytes);
 void heap_sites_free(struct heap_sites *sites, u32 site, u64 birth, u64 time, u64 bytes);

@@ -1,7 +1,7 @@
 /* Each process's heap as a counter, and its collections as slices. */
 #include "analysis/track.h"
-#include "features/heap/analyzer.h"
 #include "features/heap/events.h"
+#include "features/heap/heap.h"
 
 #define STEP NS_PER_MS /* each gets its highest value, and then its last */
 

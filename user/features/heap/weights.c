@@ -1,10 +1,10 @@
 /* The choices of --type for memory, and what a run must have followed for each. */
 #include "analysis/results.h"
-#include "features/heap/analyzer.h"
+#include "features/heap/heap.h"
 
 #define EXACT_STEP 1e-6 /* so fine that any change in what was counted is no noise */
 
-bool results_count_blocks(const struct results *results)
+bool results_count_allocs(const struct results *results)
 {
 	return !(run_alloc_modes(&results->run) & ALLOC_GROWTH);
 }
@@ -21,11 +21,12 @@ bool results_miss_frees(const struct results *results)
 
 bool results_know_heap(const struct results *results)
 {
-	return run_alloc_modes(&results->run) && results_count_blocks(results) &&
+	return run_alloc_modes(&results->run) && results_count_allocs(results) &&
 	       !results_miss_frees(results) && !(heap_of(results)->methods >> METHOD_WINDOWS);
 }
 
-/* A block that was never seen is no suspect, so what is out of sight leaves the others right. */
+/* An allocation that was never seen is no suspect, so what is out of sight leaves the others right.
+ */
 static bool may_have_lost_frees(const struct results *results)
 {
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
@@ -34,11 +35,11 @@ static bool may_have_lost_frees(const struct results *results)
 	return false;
 }
 
-bool results_doubt_leaks(const struct results *results)
+bool leaks_are_uncertain(const struct results *results)
 {
 	const struct run *run = &results->run;
 
-	return results_count_blocks(results) && run_alloc_modes(run) &&
+	return results_count_allocs(results) && run_alloc_modes(run) &&
 	       (may_have_lost_frees(results) || run->truncated || run->unrecorded_ns ||
 		heap_of(results)->has_gap);
 }
@@ -50,7 +51,7 @@ static const char *missing_bytes(const struct results *results)
 
 static const char *missing_objects(const struct results *results)
 {
-	return results_count_blocks(results) ? missing_bytes(results)
+	return results_count_allocs(results) ? missing_bytes(results)
 					     : "of blocks, and --alloc=growth has only alloc_space";
 }
 
@@ -115,11 +116,11 @@ static const struct profile *live_objects(const struct results *results)
 	return &profiles_for(&inuse_objects_weight, results)->live_objects;
 }
 
-/* A free counts for the thread that allocated its block. */
-static bool weigh_block(struct results *results, const struct event *event,
-			struct profile_entry *entry)
+/* A free counts for the thread that allocated its allocation. */
+static bool weigh_change(struct results *results, const struct event *event,
+			 struct profile_entry *entry)
 {
-	if (!event_is_of_block(event) || !is_in_profiles(event->flags))
+	if (!is_alloc_or_free(event) || !is_in_profiles(event->flags))
 		return false;
 
 	const struct heap *heap = heap_of(results);
@@ -128,14 +129,14 @@ static bool weigh_block(struct results *results, const struct event *event,
 		*entry = (struct profile_entry){heap->entries.items[heap->latest_entry - 1].thread,
 						event->labels,
 						event->stack,
-						{block_count(event), event->value}};
+						{alloc_count(event), event->value}};
 	return heap->latest_entry;
 }
 
 static bool weigh_allocation(struct results *results, const struct event *event,
 			     struct profile_entry *entry)
 {
-	return event->kind == EVENT_ALLOCATION && weigh_block(results, event, entry);
+	return event->kind == EVENT_ALLOCATION && weigh_change(results, event, entry);
 }
 
 static double step_in_bytes(const struct results *results)
@@ -167,7 +168,7 @@ static void visit_entries(const struct results *results, entry_visitor *visit, v
 
 static const char *caveat(const struct results *results)
 {
-	return results_doubt_leaks(results) ? ", and those of leaks unsure" : "";
+	return leaks_are_uncertain(results) ? ", and those of leaks unsure" : "";
 }
 
 /* As pprof's own heap profiles have them. */
@@ -212,7 +213,7 @@ const struct weight_type inuse_space_weight = {"inuse_space",
 					       format_size,
 					       &heap_feature,
 					       .is_gauge = true,
-					       .weigh = weigh_block,
+					       .weigh = weigh_change,
 					       .profile = live,
 					       .missing = missing_frees,
 					       .resolution = step_in_bytes,

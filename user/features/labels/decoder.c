@@ -1,4 +1,5 @@
-#include "features/labels/decoder.h"
+/* Turns the labels that were copied from a thread into a label set. */
+#include "features/labels/labels.h"
 
 #include "abi/waits.h"
 #include "base/text.h"

@@ -1,6 +1,6 @@
 #include "model/feature.h"
-#include "features/labels/reader.h"
 
+extern const struct thread_reader label_thread_reader;
 extern const struct source labels_source;
 extern const struct decoder labels_decoder;
 

@@ -1,4 +1,5 @@
-#include "features/labels/reader.h"
+/* Finds the variables that lead to labels, and passes them to BPF. */
+#include "features/labels/labels.h"
 
 #include "abi/waits.h"
 #include "collect/task_records.h"

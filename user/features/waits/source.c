@@ -8,12 +8,14 @@
 #include <errno.h>
 
 #include "abi/stack_end.h"
+#include "abi/waits.h"
 #include "base/io.h"
 #include "collect/layout_tracker.h"
+#include "collect/task_records.h"
 #include "features/coroutines/hooks.h"
 #include "features/waits/events.h"
-#include "features/waits/sleeper_stack.h"
 #include "os/clock.h"
+#include "process/sleeper_reading.h"
 #include "programs.skel.h"
 
 /* Together these keep a part of a wait within MAX_EVENT_SPAN. */
@@ -22,9 +24,9 @@
 #define SWEEP_TIME_DIVISOR 20 /* extra sweeps take at most this part of our time */
 #define MAX_SWEEP_SIZE (256 * MIB)
 
-/* Many threads' stacks are copied in portions, as the reader takes them. */
-#define PORTION_SIZE (2 * MIB)
-#define PORTION_INTERVAL (2 * NS_PER_MS)
+/* Many threads' stacks are copied in chunks, as the reader takes them. */
+#define CHUNK_SIZE (2 * MIB)
+#define CHUNK_INTERVAL (2 * NS_PER_MS)
 
 #define USUAL_RATE 10000 /* records a second */
 #define MIN_RATE 50
@@ -172,6 +174,51 @@ static void sweep(struct wait_source *waits, u64 time, u64 shortest)
 	waits->earliest_sweep = time + (thread_cpu_time() - began) * SWEEP_TIME_DIVISOR;
 }
 
+static int send_page(const struct record_header *sample, __u64 address)
+{
+	struct stack_page_record page = {*sample, address};
+
+	if (read_target(NULL, page.data, sizeof(page.data), address))
+		append_record(sleeping->records, &page.header, RECORD_STACK_PAGE, sizeof(page));
+	return 1;
+}
+
+static __u64 read_word(const struct record_header *sample, __u64 address)
+{
+	__u64 word;
+
+	return read_target(NULL, &word, sizeof(word), address) ? word : 0;
+}
+
+#define STACK_PAGES_FUNCTION static
+#include "abi/stack_pages.h"
+
+/*
+ * Copies the stack of a thread that is asleep, as BPF does for one that runs: appends the thread
+ * readers' records, a handover, the pages and `stack`. `sources` may be NULL.
+ */
+static void append_sleeper_stack(struct sleeper_record *sleeper, const struct sample_record *stack,
+				 struct thread_sources *sources, struct buffer *records)
+{
+	struct handover_record *handover = &sleeper->handover;
+	struct sample_record sample;
+	struct sleeping_thread thread = {.sources = sources, sleeper, &sample, records};
+
+	memcpy(&sample, stack, stack->header.size);
+	handover->header.time = sample.header.time = monotonic_now();
+	target_memory_init(&thread.memory, sample.header.tid);
+	for_each_thread_reader(reader)
+		if (sources && reader->read_sleeper)
+			reader->read_sleeper(&thread);
+	sample.header.size += sample.runtime_words * sizeof(u64);
+	sleeping = &thread;
+	append_record(records, &handover->header, RECORD_HANDOVER, sizeof(*handover));
+	send_stacks(&sample.header, &sleeper->bounds, &handover->cursor);
+	buffer_append(records, &sample, sample.header.size);
+	target_memory_deinit(&thread.memory);
+	sleeping = NULL;
+}
+
 static bool is_still_asleep(const struct wait_source *waits, u32 key)
 {
 	struct wait_state state;
@@ -221,7 +268,7 @@ static void start(void *state, u64 time)
 	waits->counted_since = time;
 	waits->control->is_recording = true;
 	sweep(waits, time, SHORTEST_SWEPT);
-	copy_stacks(waits, PORTION_SIZE);
+	copy_stacks(waits, CHUNK_SIZE);
 }
 
 static void flush(void *state, u64 time)
@@ -280,9 +327,9 @@ static u64 after_drain(void *state, const struct batches *batches)
 	adjust_threshold(waits, now, batches->counts[RECORD_WAIT]);
 	if (now >= waits->next_sweep && !waits->sleepers.size)
 		sweep(waits, now, SHORTEST_SWEPT);
-	if (backlog < PORTION_SIZE)
-		copy_stacks(waits, PORTION_SIZE);
-	return waits->sleepers.size ? now + PORTION_INTERVAL : waits->next_sweep;
+	if (backlog < CHUNK_SIZE)
+		copy_stacks(waits, CHUNK_SIZE);
+	return waits->sleepers.size ? now + CHUNK_INTERVAL : waits->next_sweep;
 }
 
 static void examine(struct doctor *doctor, bool of_bpf)

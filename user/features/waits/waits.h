@@ -1,4 +1,4 @@
-/* Time off the CPU, by kind and by who ended it. A zeroed one is empty. */
+/* Time off the CPU: what the feature's files share. */
 #pragma once
 
 #include "analysis/analyzer.h"
@@ -10,6 +10,7 @@ struct open_block {
 	u64 ns; /* 0 once it has ended */
 };
 
+/* By kind, and by who ended it. A zeroed one is empty. */
 struct waits {
 	struct profile by_kind[WAIT_KIND_LIMIT]; /* a count is of events, not of waits */
 	/* The blocks that have ended. An entry's `labels` is the string that names the waker. */
@@ -22,8 +23,7 @@ struct waits {
 	u64 largest_scaled;		 /* 0 if every wait was recorded as it was */
 };
 
-extern const struct analyzer waits_analyzer;
-extern const struct weight_type off_cpu_weight, wall_weight;
+extern const struct weight_type off_cpu_weight;
 
 static inline const struct waits *waits_of(const struct results *results)
 {

@@ -1,4 +1,4 @@
-#include "features/zones/marks.h"
+#include "features/zones/zones.h"
 
 #include <math.h>
 

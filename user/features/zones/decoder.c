@@ -6,7 +6,7 @@
 #include "features/calls/events.h"
 #include "features/calls/hooks.h"
 #include "features/zones/events.h"
-#include "features/zones/hooks.h"
+#include "features/zones/zones.h"
 
 #define MAX_ZONE_TEXT 4096
 #define MAX_FRAME_SIZE MIB

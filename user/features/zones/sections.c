@@ -1,7 +1,7 @@
 /* What the summary says of zones and the other marks. */
 #include "analysis/summary.h"
 #include "features/calls/calls.h"
-#include "features/zones/marks.h"
+#include "features/zones/zones.h"
 
 static void set_heading(struct table *table, const char *key, const char *heading)
 {

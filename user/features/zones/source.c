@@ -3,7 +3,7 @@
 #include "abi/zones.h"
 #include "features/calls/hooks.h"
 #include "features/zones/events.h"
-#include "features/zones/hooks.h"
+#include "features/zones/zones.h"
 #include "planner/hook_plan.h"
 
 #define NO_MARKS "--zones finds no marks; they need profbpf.h, and a build without PROFBPF_DISABLE"

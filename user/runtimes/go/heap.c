@@ -149,18 +149,18 @@ static void allocate(struct heap_process *process, const struct probe_hit *hit,
 {
 	const u64 *asked = call->values;
 	struct allocation block =
-		allocation_at(hit, hit->values->value, asked[SIZE], BLOCK_IS_COLLECTED);
+		allocation_at(hit, hit->values->value, asked[SIZE], ALLOC_IS_COLLECTED);
 
 	/* One of the functions has handed the work to another. */
 	if (!block.size ||
 	    allocations_birth(&process->live, (struct allocation_key){block.address}) >= call->time)
 		return;
 	block.origin.text = asked[TYPE] ? type_name(process, hit, asked[TYPE]) : 0;
-	block.origin.flags |= asked[POINTER_BYTES] ? BLOCK_HAS_POINTERS : 0;
+	block.origin.flags |= asked[POINTER_BYTES] ? ALLOC_HAS_POINTERS : 0;
 	if (asked[TYPE] &&
 	    (asked[TYPE_SIZE] != block.size ||
 	     is_array_type(catalog_string(process->namer->catalog, block.origin.text))))
-		block.origin.flags |= BLOCK_IS_ARRAY;
+		block.origin.flags |= ALLOC_IS_ARRAY;
 	heap_allocate(process, &block);
 }
 

@@ -106,7 +106,7 @@ static void take_span(struct heap_process *process, const struct probe_hit *hit)
 
 	struct allocation block = allocation_at(
 		hit, span[SPAN_START].value + first * span[SPAN_OBJECT_SIZE].value,
-		span[SPAN_OBJECT_SIZE].value, seen_by(METHOD_SPANS) | BLOCK_IS_COLLECTED);
+		span[SPAN_OBJECT_SIZE].value, seen_by(METHOD_SPANS) | ALLOC_IS_COLLECTED);
 
 	if (used < count)
 		thin_out(process, &block, count - used, 1);
@@ -119,7 +119,7 @@ static void decode_go_samples(struct heap_process *process, const struct probe_h
 	if (hit->site->hook == HOOK_PROFILED) {
 		struct allocation block =
 			allocation_at(hit, values[BLOCK].value, values[SIZE].value,
-				      seen_by(METHOD_OWN_PROFILE) | BLOCK_IS_COLLECTED);
+				      seen_by(METHOD_OWN_PROFILE) | ALLOC_IS_COLLECTED);
 
 		thin_out(process, &block, 1, sampling_chance(block.size, values[RATE].value));
 	} else if (hit->site->hook == HOOK_FILLS_SPAN) {

@@ -108,7 +108,7 @@ static void take_result(struct heap_process *process, const struct probe_hit *hi
 	bool is_remap = hit->site->hook == HOOK_REMAPPED;
 	struct range made = pages_of(hit->values->value, call->values[is_remap ? NEW_SIZE : SIZE]);
 	struct range old = pages_of(call->values[ADDRESS], call->values[SIZE]);
-	bool is_anonymous = is_remap ? !!ranges_find(&process->mappings.pieces, old.start, old.end)
+	bool is_anonymous = is_remap ? !!ranges_find(&process->live.mappings, old.start, old.end)
 				     : call->values[FLAGS] & MAP_ANONYMOUS;
 	struct allocation mapping =
 		allocation_at(hit, made.start, made.end - made.start, in_space(SPACE_MAPPING));
@@ -116,8 +116,8 @@ static void take_result(struct heap_process *process, const struct probe_hit *hi
 	if (!mapping.size)
 		return;
 	if (is_remap && !(call->values[FLAGS] & MREMAP_DONTUNMAP))
-		mappings_remove(&process->mappings, old, freeing_at(hit), call->time);
-	mappings_remove(&process->mappings, made, freeing_at(hit), UINT64_MAX);
+		mappings_remove(&process->live, old, freeing_at(hit), call->time);
+	mappings_remove(&process->live, made, freeing_at(hit), UINT64_MAX);
 	/* No arena is shared, whereas a script's own mappings are by default. */
 	if (!is_remap && !(call->values[FLAGS] & MAP_SHARED))
 		disown_arena(process, &mapping);
@@ -130,7 +130,7 @@ static void decode_mappings(struct heap_process *process, const struct probe_hit
 	struct begun_call call;
 
 	if (hit->site->hook == HOOK_UNMAPS)
-		mappings_remove(&process->mappings,
+		mappings_remove(&process->live,
 				pages_of(hit->values[ADDRESS].value, hit->values[SIZE].value),
 				freeing_at(hit), UINT64_MAX);
 	else if (hit->site->probe.role == PROBE_SPAN_BEGIN)

@@ -104,7 +104,7 @@ static void decode_mark(struct heap_process *process, const struct probe_hit *hi
 	} else if (hit->site->hook == SAMPLE_SETTLED) {
 		allocations_settle_move(&process->live, first, freeing_at(hit));
 	} else if (hit->site->hook != SAMPLE) {
-		heap_miss(process, UNPROBED_BYPASS);
+		heap_report_unseen(process, UNPROBED_BYPASS);
 	} else if (!first) {
 		process->untracked++;
 	} else {

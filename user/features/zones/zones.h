@@ -1,0 +1,40 @@
+/* The zones and marks of profbpf.h: what the feature's files share. */
+#pragma once
+
+#include "analysis/analyzer.h"
+#include "features/zones/events.h"
+
+/* The `hook` of a PROBE_MARK. */
+enum mark_kind {
+	MARK_ZONE_TEXT,
+	MARK_ZONE_VALUE,
+	MARK_ZONE_NAME,
+	MARK_FRAME,
+	MARK_FRAME_START,
+	MARK_FRAME_END,
+	MARK_MESSAGE,
+	MARK_PLOT,
+	MARK_THREAD_NAME,
+};
+
+/* The readings of a zone's beginning, and of the marks. Each has them up to the last it needs. */
+enum { READING_TEXT, READING_FILE, READING_LINE, READING_NUMBER, READING_ZONE_SP = READING_NUMBER };
+
+struct mark_row {
+	u32 kind; /* enum event_kind */
+	u32 frame;
+	u64 count;
+	struct buffer last_text;
+	double least, most, last; /* the first two pass over NaN */
+};
+
+/* Messages by their place in the source, and plots by name. A zeroed one is empty. */
+struct marks {
+	VEC(struct mark_row) rows;
+	struct interner keys;
+};
+
+static inline const struct marks *marks_of(const struct results *results)
+{
+	return results_state(results, &zones_feature);
+}
