@@ -2,7 +2,6 @@
 
 #include "analysis/build_names.h"
 #include "analysis/diff.h"
-#include "analysis/noise.h"
 #include "unit.h"
 
 struct pair {

@@ -46,24 +46,14 @@ static u32 callee_of(struct tree_builder *builder, u32 caller, u32 frame_id)
 
 static u32 node_of(struct tree_builder *builder, u32 stack)
 {
-	u32 missing[MAX_STACK_DEPTH];
-	size_t count = 0;
+	struct stack top = catalog_stack(builder->catalog, stack);
+	u32 *node = &builder->node_of_stack[stack];
 
 	/* A sample with no stack at all is still time, and goes to the unknown function. */
-	if (!stack)
-		return callee_of(builder, 0, 0);
-	for (; stack && !builder->node_of_stack[stack];
-	     stack = catalog_stack(builder->catalog, stack).caller)
-		missing[count++] = stack;
-
-	u32 node = builder->node_of_stack[stack];
-
-	while (count--) {
-		node = callee_of(builder, node,
-				 catalog_stack(builder->catalog, missing[count]).frame);
-		builder->node_of_stack[missing[count]] = node;
-	}
-	return node;
+	if (!*node)
+		*node = callee_of(builder, top.caller ? node_of(builder, top.caller) : 0,
+				  top.frame);
+	return *node;
 }
 
 /* One walk of the tree, counting how often each function is on the current path. */

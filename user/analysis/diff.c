@@ -1,11 +1,9 @@
 #include "analysis/diff.h"
 
-#include "analysis/caveats.h"
-#include "analysis/noise.h"
+#include <math.h>
+
 #include "analysis/results.h"
 #include "analysis/section.h"
-#include "analysis/threshold.h"
-#include "analysis/unmatched.h"
 
 #define LEAST_PERIOD 10000
 #define LEAST_DISTINCT_COUNTS 5
@@ -78,18 +76,18 @@ static enum normalization default_normalization(struct diff *diff)
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		if (has_times(diff, side) || !total_of(diff, !side).amount)
 			continue;
-		vec_push(&diff->warnings,
-			 xasprintf("%s has no times, so shares are compared; to compare times, "
-				   "give its rate with -F HZ",
-				   diff->inputs[side].name));
+		diff_warn(diff,
+			  "%s has no times, so shares are compared; to compare times, "
+			  "give its rate with -F HZ",
+			  diff->inputs[side].name);
 		return NORMALIZE_SHARE;
 	}
 	if (!input_without_duration(diff))
 		return NORMALIZE_TIME;
-	vec_push(&diff->warnings,
-		 xasprintf("%s has no duration, so nothing is scaled; if the runs were not alike, "
-			   "use --normalize share",
-			   input_without_duration(diff)));
+	diff_warn(diff,
+		  "%s has no duration, so nothing is scaled; if the runs were not alike, "
+		  "use --normalize share",
+		  input_without_duration(diff));
 	return NORMALIZE_NONE;
 }
 
@@ -164,11 +162,10 @@ static bool find_scale(struct diff *diff, struct error *error)
 	return true;
 }
 
-/* Some folded files hold each sample's period, as perf's do. It then divides all of their counts.
- */
+/* Some folded files, such as perf's, hold each sample's period. That divides all their counts. */
 static u64 counts_in_a_sample(const struct results *results)
 {
-	struct map distinct = {0};
+	auto_map struct map distinct = {0};
 	u64 divisor = 0;
 
 	if (!results->run.lacks_timeline)
@@ -183,14 +180,10 @@ static u64 counts_in_a_sample(const struct results *results)
 			rest = next;
 		}
 	}
-
-	bool is_period = distinct.count == LEAST_DISTINCT_COUNTS && divisor >= LEAST_PERIOD;
-
-	map_deinit(&distinct);
-	return is_period ? divisor : 1;
+	return distinct.count == LEAST_DISTINCT_COUNTS && divisor >= LEAST_PERIOD ? divisor : 1;
 }
 
-/* Before scaling. 0 if nothing tells. */
+/* Before scaling. 0 if it is not known. */
 static double sample_size(const struct diff *diff, enum side side)
 {
 	const struct results *results = diff->inputs[side].results;
@@ -212,26 +205,50 @@ static void warn_of_inputs(struct diff *diff)
 		auto_free char *scaling = describe_idle_intervals(&input->results->run);
 
 		if (scaling)
-			vec_push(&diff->warnings, xasprintf("%s: %s", input->name, scaling));
+			diff_warn(diff, "%s: %s", input->name, scaling);
 		vec_for_each(note, &input->results->quality.notes)
-			vec_push(&diff->warnings,
-				 xasprintf("%s: %s", input->name,
-					   catalog_string(&input->results->catalog, *note)));
+			diff_warn(diff, "%s: %s", input->name,
+				  catalog_string(&input->results->catalog, *note));
 		if (overhead_is_notable(&input->results->probe_costs) && diff_weight(diff)->is_time)
-			vec_push(&diff->warnings,
-				 xasprintf("%s: probes took %.0f%% of its CPU time, which the "
-					   "figures include",
-					   input->name,
-					   100 * probe_overhead(&input->results->probe_costs)));
+			diff_warn(diff,
+				  "%s: probes took %.0f%% of its CPU time, which the "
+				  "figures include",
+				  input->name, 100 * probe_overhead(&input->results->probe_costs));
 		if (!total_of(diff, side).count)
-			vec_push(&diff->warnings, xasprintf("%s has no samples", input->name));
+			diff_warn(diff, "%s has no samples", input->name);
 		if (!has_times(diff, side) && total_of(diff, !side).amount &&
 		    diff->options.normalization != NORMALIZE_SHARE)
-			vec_push(&diff->warnings,
-				 xasprintf("%s has no times, so samples are compared, which is "
-					   "right only if both had the same frequency",
-					   input->name));
+			diff_warn(diff,
+				  "%s has no times, so samples are compared, which is "
+				  "right only if both had the same frequency",
+				  input->name);
 	}
+}
+
+static double deviance_term(double seen, double expected)
+{
+	return seen > 0 ? seen * log(seen / expected) : 0;
+}
+
+/*
+ * The counts are taken as Poisson. Given their sum, each sample then falls to one side or the other
+ * as a coin would, weighted by how densely each side was sampled, so this is a binomial tail. The
+ * normal tail at the root of the deviance, taken one sample short, is never below the exact one.
+ */
+double chance_of_excess(struct estimate larger, struct estimate smaller)
+{
+	double count = larger.value / larger.per_sample;
+	double all = count + smaller.value / smaller.per_sample;
+	double odds = smaller.per_sample / (smaller.per_sample + larger.per_sample);
+	double seen = count - 1;
+
+	if (seen <= all * odds)
+		return 1;
+
+	double half_deviance =
+		deviance_term(seen, all * odds) + deviance_term(all - seen, all * (1 - odds));
+
+	return erfc(sqrt(fmax(half_deviance, 0))) / 2;
 }
 
 enum verdict diff_verdict(const struct diff *diff, double before, double after, double alarm_rate)
@@ -275,14 +292,16 @@ static void compare_all(struct diff *diff)
 				   FALSE_ALARM_RATE / 2);
 	for (size_t i = 0; i < count; i++)
 		running += before[i].self.count || after[i].self.count;
+
+	double self_rate = FALSE_ALARM_RATE / 2 / (double)(running ?: 1);
+	double total_rate = FALSE_ALARM_RATE / 2 / (double)(count ?: 1);
+
 	for (size_t i = 0; i < count; i++)
 		vec_push(&diff->functions,
 			 {after[i].name, after[i].module,
-			  diff_compare(diff, before[i].self, after[i].self,
-				       FALSE_ALARM_RATE / 2 / (double)(running ?: 1)),
-			  diff_compare(diff, before[i].total, after[i].total,
-				       FALSE_ALARM_RATE / 2 / (double)count)});
-	set_unmatched_apart(diff, FALSE_ALARM_RATE / 2 / (double)(running ?: 1));
+			  diff_compare(diff, before[i].self, after[i].self, self_rate),
+			  diff_compare(diff, before[i].total, after[i].total, total_rate)});
+	mark_unmatched(diff, self_rate);
 	vec_sort(&diff->functions, compare_changes);
 }
 
@@ -302,14 +321,13 @@ bool diff_init(struct diff *diff, const struct diff_input inputs[SIDE_COUNT],
 		diff->per_sample[side] = (sample_size(diff, side) ?: sample_size(diff, !side) ?: 1) * diff->scales[side];
 	check_inputs(diff);
 	warn_of_inputs(diff);
-	matching_init(&diff->matching, (const struct results *const[]){inputs[BEFORE].results,
-								       inputs[AFTER].results});
+	matching_init(&diff->matching, inputs[BEFORE].results, inputs[AFTER].results);
 	compare_all(diff);
 	if (diff->prevents_failure || diff->is_saturated ||
 	    (diff->caveats.count && diff->total.verdict != VERDICT_WORSE))
 		diff->total.verdict = VERDICT_INCONCLUSIVE;
 	if (options.has_threshold)
-		judge_by_threshold(diff);
+		apply_threshold(diff);
 	return true;
 }
 

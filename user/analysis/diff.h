@@ -31,9 +31,6 @@ enum verdict {
 
 enum outcome { OUTCOME_PASSED, OUTCOME_FAILED, OUTCOME_INCONCLUSIVE };
 
-/* What a caveat rules out. */
-enum caveat_effect { PREVENTS_PASS, PREVENTS_ANY_VERDICT };
-
 extern const char *const verdict_names[];
 
 struct change {
@@ -86,11 +83,40 @@ struct call_count diff_count_calls(const struct diff *diff, enum side side, cons
 /* The traced function that took the most time, or NULL. */
 const char *diff_costliest_call(const struct diff *diff, enum side side);
 
+/* A figure that was found by counting samples. */
+struct estimate {
+	double value;
+	double per_sample; /* what one more sample would have added; above 0 */
+};
+
+/*
+ * If both measure the same thing: the chance that `larger` comes out at least this far above
+ * `smaller`. It errs on the high side, for few samples as for many.
+ */
+double chance_of_excess(struct estimate larger, struct estimate smaller);
 /* By a test that takes `alarm_rate` for its chance of a false alarm. The figures are scaled. */
 enum verdict diff_verdict(const struct diff *diff, double before, double after, double alarm_rate);
 /* With such a verdict. */
 struct change diff_compare(const struct diff *diff, struct weight before, struct weight after,
 			   double alarm_rate);
+
+bool diff_exceeds_threshold(const struct diff *diff, const struct change *change);
+
+/* Steps of diff_init(). This adds the caveats on how the inputs were recorded; it needs the scale.
+ */
+void check_inputs(struct diff *diff);
+/* The functions must still be in the matching's order. `alarm_rate` is that of their self times. */
+void mark_unmatched(struct diff *diff, double alarm_rate);
+/* Adds the caveats that depend on the threshold, and sets the outcome. */
+void apply_threshold(struct diff *diff);
+
+#define diff_warn(diff, ...) vec_push(&(diff)->warnings, xasprintf(__VA_ARGS__))
+
+/* Whether it covers a command's work from its start to its end. */
+static inline bool is_whole_command(const struct run *run)
+{
+	return run->is_command && !command_was_stopped(run);
+}
 
 /* Both sides have the same. */
 static inline const struct weight_type *diff_weight(const struct diff *diff)

@@ -267,12 +267,13 @@ static void fill_lines(const struct summary *summary, struct table *table)
 			continue;
 
 		const struct source_line *line = interner_data(&lines, i - 1);
+		const struct frame frame = {
+			.name = line->name, .file = line->file, .line = line->number};
 		union cell *row = table_add_row(table);
 
-		row[LINE_NAME].text = frame_name(catalog, &(struct frame){.name = line->name});
-		row[LINE_MODULE].text = line->module ? catalog_string(catalog, line->module) : NULL;
-		row[LINE_FILE].text = line->file ? catalog_string(catalog, line->file) : NULL;
-		row[LINE_NUMBER].number = line->number ?: UNKNOWN_NUMBER;
+		row[LINE_NAME].text = frame_name(catalog, &frame);
+		row[LINE_MODULE].text = catalog_string_or_null(catalog, line->module);
+		set_source_cells(&row[LINE_FILE], catalog, &frame);
 		row[LINE_SELF].number = sums->self.amount;
 		row[LINE_TOTAL].number = sums->total.amount;
 		row[LINE_SELF_SAMPLES].number = sums->self.count;

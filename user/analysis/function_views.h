@@ -17,7 +17,7 @@ void list_callers(const struct summary *summary, const char *name, const char *m
 
 /*
  * Nearly all stacks begin alike, and the last of those calls can stand for them all. This drops the
- * others from a table whose first column names the tree's functions, if it exceeds the room.
+ * others from a table whose first column names the tree's functions, if it has over `room` rows.
  */
 void drop_common_callers(struct table *table, const struct call_tree *tree, size_t room);
 

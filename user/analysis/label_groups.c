@@ -6,12 +6,12 @@
 
 #define MANY_VALUES 100
 
-static const char *keep_text(struct label_groups *groups, const char *text, size_t size)
+static const char *keep_text(struct label_groups *groups, const char *text)
 {
-	return interner_data(&groups->texts, interner_add(&groups->texts, text, size));
+	return interner_data(&groups->texts, interner_add(&groups->texts, text, strlen(text)));
 }
 
-/* Time that has no program's labels for a reason stays apart from time that simply has none. */
+/* A key that explains why labels are missing is kept, so that time is not just "unlabelled". */
 static bool groups_by(const char *group_by, const char *key)
 {
 	if (!group_by || (is_listed(group_by, key) && task_key_named(key) == TASK_KEY_LIMIT))
@@ -43,8 +43,7 @@ static void list_pairs(struct label_groups *groups, const struct results *result
 			task_key_value(&results->tasks, catalog, entry->thread, key, &storage);
 
 		if (*value && is_listed(group_by, task_key_names[key]))
-			vec_push(&groups->pairs,
-				 {task_key_names[key], keep_text(groups, value, strlen(value))});
+			vec_push(&groups->pairs, {task_key_names[key], keep_text(groups, value)});
 	}
 }
 
@@ -72,7 +71,7 @@ static void join_repeated_keys(struct label_groups *groups, size_t first)
 		}
 		pairs[kept] = pairs[i];
 		if (next > i + 1)
-			pairs[kept].value = keep_text(groups, buffer_string(&joined), joined.size);
+			pairs[kept].value = keep_text(groups, buffer_string(&joined));
 		kept++;
 	}
 	groups->pairs.count = kept;
@@ -116,8 +115,11 @@ static u32 find_group(struct label_groups *groups, const struct results *results
 	return index;
 }
 
-struct label_group *label_groups_find(struct label_groups *groups, const struct results *results,
-				      const struct profile_entry *entry, const char *group_by)
+/* The entry's group, which is added if it is new. */
+static struct label_group *label_groups_find(struct label_groups *groups,
+					     const struct results *results,
+					     const struct profile_entry *entry,
+					     const char *group_by)
 {
 	u64 context = pair_key(group_by ? entry->thread : 0, entry->labels);
 	u64 found = map_get(&groups->by_context, context);
@@ -191,4 +193,47 @@ void label_groups_deinit(struct label_groups *groups)
 	interner_deinit(&groups->keys);
 	interner_deinit(&groups->texts);
 	map_deinit(&groups->by_context);
+}
+
+void stack_grouper_move(struct stack_grouper *grouper, struct profile_entry *entry)
+{
+	if (!grouper->group_by)
+		return;
+
+	struct catalog *catalog = &grouper->results->catalog;
+	const struct label_group *group =
+		label_groups_find(&grouper->groups, grouper->results, entry, grouper->group_by);
+	u32 root = catalog_add_mark(catalog, 0, *group->key ? group->key : UNLABELLED);
+	u64 key = pair_key(root, entry->stack);
+	u32 frames[MAX_STACK_DEPTH], moved = map_get(&grouper->moved, key);
+
+	if (!moved) {
+		moved = catalog_add_frames(catalog, root, frames,
+					   catalog_stack_frames(catalog, entry->stack, frames));
+		map_put(&grouper->moved, key, moved);
+	}
+	entry->stack = moved;
+}
+
+void stack_grouper_deinit(struct stack_grouper *grouper)
+{
+	label_groups_deinit(&grouper->groups);
+	map_deinit(&grouper->moved);
+}
+
+void grouped_tree_init(struct call_tree *tree, struct results *results, const char *group_by)
+{
+	struct stack_grouper grouper = {results, group_by};
+	const struct profile *profile = results_profile(results);
+	struct profile grouped = {0};
+
+	for (size_t i = 0; group_by && i < profile->entries.count; i++) {
+		struct profile_entry entry = profile->entries.items[i];
+
+		stack_grouper_move(&grouper, &entry);
+		profile_add(&grouped, entry);
+	}
+	call_tree_init(tree, group_by ? &grouped : profile, &results->catalog);
+	profile_deinit(&grouped);
+	stack_grouper_deinit(&grouper);
 }

@@ -1,8 +1,8 @@
 /* Time summed by label set, or by the values of chosen keys. */
 #pragma once
 
-#include "analysis/table.h"
-#include "analysis/task_sums.h"
+#include "analysis/call_tree.h"
+#include "analysis/section.h"
 
 struct group_pair {
 	const char *key, *value;
@@ -33,11 +33,26 @@ void label_groups_init(struct label_groups *groups, const struct results *result
 		       const char *group_by);
 void label_groups_deinit(struct label_groups *groups);
 
-/* The entry's group, which is added if it is new. A zeroed list will do. */
-struct label_group *label_groups_find(struct label_groups *groups, const struct results *results,
-				      const struct profile_entry *entry, const char *group_by);
 /* Whether there are any labels but a runtime's. */
 bool has_program_labels(const struct label_groups *groups);
 /* Lists the keys, joined with commas: apart, those with too many values to read, such as IDs. */
 void label_groups_sort_keys(const struct label_groups *groups, struct buffer *few,
 			    struct buffer *many);
+
+/*
+ * For flame graphs with --group-by: puts each stack under a frame that names its group. Set the
+ * first two members, and zero the rest. Without keys, it changes nothing.
+ */
+struct stack_grouper {
+	struct results *results;
+	const char *group_by;
+	struct label_groups groups;
+	struct map moved; /* by (the group's stack, a stack) */
+};
+
+/* Changes the entry's stack. */
+void stack_grouper_move(struct stack_grouper *grouper, struct profile_entry *entry);
+void stack_grouper_deinit(struct stack_grouper *grouper);
+
+/* The tree of the results' profile, grouped in that way. */
+void grouped_tree_init(struct call_tree *tree, struct results *results, const char *group_by);

@@ -161,7 +161,7 @@ char *join_lower_bounds(const struct results *results)
 	return buffer_string(&text);
 }
 
-static void add_gap(struct buffer *text, u64 count, const char *one, const char *several)
+static void add_loss(struct buffer *text, u64 count, const char *one, const char *several)
 {
 	if (count)
 		buffer_format(text, "%s%s %s", text->size ? "; " : "", format_count(count).text,
@@ -177,21 +177,21 @@ char *summarize_losses(const struct results *results)
 		const char *meaning = loss_cause_name(cause)->meaning;
 
 		if (loss_counts_processes(cause))
-			add_gap(&text, results->quality.lost[cause], meaning, meaning);
+			add_loss(&text, results->quality.lost[cause], meaning, meaning);
 		else
 			lost = add_saturating(lost, results->quality.lost[cause]);
 	}
-	add_gap(&text, lost, "event lost", "events lost");
-	add_gap(&text, results->run.damaged_batches, "damaged batch skipped",
-		"damaged batches skipped");
+	add_loss(&text, lost, "event lost", "events lost");
+	add_loss(&text, results->run.damaged_batches, "damaged batch skipped",
+		 "damaged batches skipped");
 	if (trimmed)
-		add_gap(&text, trimmed, "sample trimmed by --max-memory",
-			"samples trimmed by --max-memory");
+		add_loss(&text, trimmed, "sample trimmed by --max-memory",
+			 "samples trimmed by --max-memory");
 	else if (results->quality.has_trimmed_stacks)
 		buffer_format(&text, "%sstacks trimmed by --max-memory", text.size ? "; " : "");
 	else
-		add_gap(&text, stacks_without_callers(results), "stack without its outer frames",
-			"stacks without their outer frames");
+		add_loss(&text, stacks_without_callers(results), "stack without its outer frames",
+			 "stacks without their outer frames");
 	if (results->run.truncated)
 		buffer_format(&text, "%sthe recording was cut short", text.size ? "; " : "");
 	return text.size ? buffer_string(&text) : NULL;

@@ -7,7 +7,7 @@
 
 struct matcher {
 	struct matching *matching;
-	const struct results *const *sides;
+	const struct results *sides[SIDE_COUNT];
 	struct interner stems, builds;	    /* a group is the ID of its stem */
 	struct map stems_used, builds_used; /* by (side, ID) */
 	struct map frames;		    /* the matching's, by (group, name) */
@@ -153,22 +153,10 @@ static void add_side(struct matcher *matcher, enum side side, const bool *is_use
 	}
 }
 
-static void describe_functions(struct matcher *matcher)
+void matching_init(struct matching *matching, const struct results *before,
+		   const struct results *after)
 {
-	struct matching *matching = matcher->matching;
-
-	vec_for_each(function, &matching->trees[AFTER].functions) {
-		u32 module = catalog_add_string(&matching->catalog, function->module);
-
-		vec_push(&matching->functions, {map_get(&matcher->group_by_name, module) - 1,
-						is_placeholder(function->name)});
-	}
-	matching->group_count = matcher->stems.entries.count;
-}
-
-void matching_init(struct matching *matching, const struct results *const sides[SIDE_COUNT])
-{
-	struct matcher matcher = {matching, sides};
+	struct matcher matcher = {matching, {before, after}};
 	struct profile profiles[SIDE_COUNT] = {0};
 	bool *is_used[SIDE_COUNT];
 
@@ -177,7 +165,7 @@ void matching_init(struct matching *matching, const struct results *const sides[
 	interner_add(&matcher.stems, "", 0);
 	interner_add(&matcher.builds, "", 0);
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		is_used[side] = find_used_stacks(sides[side]);
+		is_used[side] = find_used_stacks(matcher.sides[side]);
 		note_modules(&matcher, side, is_used[side]);
 	}
 	/* The first to name a function decides how it is shown. */
@@ -188,7 +176,13 @@ void matching_init(struct matching *matching, const struct results *const sides[
 		profile_deinit(&profiles[side]);
 		free(is_used[side]);
 	}
-	describe_functions(&matcher);
+	vec_for_each(function, &matching->trees[AFTER].functions) {
+		u32 module = catalog_add_string(&matching->catalog, function->module);
+
+		vec_push(&matching->functions, {map_get(&matcher.group_by_name, module) - 1,
+						is_placeholder(function->name)});
+	}
+	matching->group_count = matcher.stems.entries.count;
 	interner_deinit(&matcher.stems);
 	interner_deinit(&matcher.builds);
 	map_deinit(&matcher.stems_used);

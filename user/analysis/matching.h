@@ -17,7 +17,7 @@ enum side { BEFORE, AFTER, SIDE_COUNT };
 
 struct matched_function {
 	u32 group;	   /* dense; the same for the functions of modules that match */
-	bool is_unmatched; /* it stands for code of which we cannot tell what is what */
+	bool is_unmatched; /* it stands for code that cannot be matched by name */
 };
 
 struct matching {
@@ -27,5 +27,6 @@ struct matching {
 	size_t group_count;
 };
 
-void matching_init(struct matching *matching, const struct results *const sides[SIDE_COUNT]);
+void matching_init(struct matching *matching, const struct results *before,
+		   const struct results *after);
 void matching_deinit(struct matching *matching);

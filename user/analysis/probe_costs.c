@@ -19,7 +19,6 @@ void probe_costs_add(struct probe_costs *costs, struct probe_costs more)
 
 void probe_costs_take(struct probe_costs *costs, const struct event *cost)
 {
-	bool was_off = cost->flags & PROBES_WERE_OFF;
 	struct details details;
 
 	costs->has_detached |= cost->kind == EVENT_TAKEN_OFF;
@@ -28,13 +27,12 @@ void probe_costs_take(struct probe_costs *costs, const struct event *cost)
 	decode_details(cost, &details);
 
 	u64 target_ns = detail_amount(&details, DETAIL_TARGET_NS);
+	struct probe_costs more = {cost->value, target_ns, detail_amount(&details, DETAIL_HITS)};
 
-	probe_costs_add(costs, (struct probe_costs){
-				       cost->value, target_ns, detail_amount(&details, DETAIL_HITS),
-				       was_off ? 0 : cost->count, was_off ? cost->count : 0,
-				       cost->flags & COST_MAY_BE_LOW
-					       ? target_ns - min_u64(cost->value, target_ns)
-					       : 0});
+	*(cost->flags & PROBES_WERE_OFF ? &more.off_ns : &more.on_ns) = cost->count;
+	if (cost->flags & COST_MAY_BE_LOW)
+		more.uncertain_work_ns = target_ns - min_u64(cost->value, target_ns);
+	probe_costs_add(costs, more);
 }
 
 bool overhead_is_notable(const struct probe_costs *costs)

@@ -25,9 +25,7 @@ static inline bool probes_were_off(const struct probe_costs *costs)
 /* As a share of the target's CPU time. */
 static inline double probe_overhead(const struct probe_costs *costs)
 {
-	return costs->target_ns ? (double)min_u64(costs->cost_ns, costs->target_ns) /
-					  (double)costs->target_ns
-				: 0;
+	return (double)min_u64(costs->cost_ns, costs->target_ns) / (double)(costs->target_ns ?: 1);
 }
 
 /* How many times as much CPU time its work took. 0 if that is not known. */

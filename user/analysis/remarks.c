@@ -75,7 +75,7 @@ static void describe_sampled_stacks(struct buffer *out, const struct results *re
 }
 
 /* An empty section is left out, unless it is the view. */
-static bool is_on_show(const struct summary *summary, const struct blind_spot *spot)
+static bool is_spot_shown(const struct summary *summary, const struct blind_spot *spot)
 {
 	bool is_shown = false;
 
@@ -111,7 +111,7 @@ static void describe_losses(struct buffer *out, const struct summary *summary)
 	add_count(&lines, stacks_without_callers(results),
 		  "stacks' outer frames, for the reasons above");
 	vec_for_each(spot, &spots)
-		if (is_on_show(summary, spot))
+		if (is_spot_shown(summary, spot))
 			buffer_format(&lines, AMOUNT_LINE, spot->figure.text, spot->meaning);
 	add_count(&lines, run->damaged_batches,
 		  run->damaged_batches == 1 ? "damaged batch" NAMES_UNKNOWN
@@ -163,28 +163,26 @@ static void describe_probe_costs(struct buffer *out, const struct results *resul
 
 	auto_free char *slowdown = describe_slowdown(costs);
 	auto_free char *warning = describe_overhead(results, costs);
+	struct label share =
+		format_share(min_u64(costs->cost_ns, costs->target_ns), costs->target_ns);
+	struct label on = format_share(costs->on_ns, add_saturating(costs->on_ns, costs->off_ns));
 
 	if (costs->cost_ns)
-		buffer_format(
-			out,
-			"Probes: %s hit%s made the target %s: "
-			"they took %s, %s of its time on a CPU\n",
-			format_count(costs->hits).text, plural(costs->hits), slowdown,
-			format_duration(costs->cost_ns).text,
-			format_share(min_u64(costs->cost_ns, costs->target_ns), costs->target_ns)
-				.text);
+		buffer_format(out,
+			      "Probes: %s hit%s made the target %s: they took %s, %s of its time "
+			      "on a CPU\n",
+			      format_count(costs->hits).text, plural(costs->hits), slowdown,
+			      format_duration(costs->cost_ns).text, share.text);
 	else
 		buffer_text(out,
 			    "Probes: the target reached none, so they took none of its time\n");
 	if (overhead_is_notable(costs))
 		add_remark(out, "Warning: ", warning);
 	if (probes_were_off(costs))
-		buffer_format(
-			out,
-			"Note: the probes were in for %s of the time, "
-			"so their figures are estimates\n",
-			format_share(costs->on_ns, add_saturating(costs->on_ns, costs->off_ns))
-				.text);
+		buffer_format(out,
+			      "Note: the probes were in for %s of the time, so their figures are "
+			      "estimates\n",
+			      on.text);
 }
 
 static void describe_stream(struct buffer *out, const struct results *results)
@@ -221,9 +219,8 @@ void describe_whole_run(const struct summary *summary, struct buffer *above, str
 	buffer_text(below, buffer_string(&remarks.sampling));
 	describe_stream(below, results);
 	if (samples && samples < FEW_SAMPLES && !results->run.lacks_timeline)
-		buffer_text(
-			below,
-			"Note: so few samples give only rough shares; run longer, or raise -F\n");
+		add_remark(below, "Note: ",
+			   "so few samples give only rough shares; run longer, or raise -F");
 	describe_unnamed(below, summary);
 	describe_notes(below, results);
 	remarks_deinit(&remarks);
@@ -232,18 +229,17 @@ void describe_whole_run(const struct summary *summary, struct buffer *above, str
 char *describe_run_briefly(const struct results *results)
 {
 	auto_free char *scaling = describe_idle_intervals(&results->run);
-	auto_free char *gaps = summarize_losses(results);
+	auto_free char *losses = summarize_losses(results);
 	struct buffer out = {0};
 	struct remarks remarks;
 
 	remarks_init(&remarks, results);
 	add_remark(&out, "Note: ", scaling);
-	add_remark(&out, "The figures are lower bounds: ", gaps);
+	add_remark(&out, "The figures are lower bounds: ", losses);
 	buffer_text(&out, buffer_string(&remarks.brief_sampling));
 	if (probes_were_off(&results->probe_costs))
-		buffer_text(
-			&out,
-			"Note: the probes were in only at times, so their figures are estimates\n");
+		add_remark(&out, "Note: ",
+			   "the probes were in only at times, so their figures are estimates");
 	buffer_text(&out, buffer_string(&remarks.brief_coverage));
 	describe_stream(&out, results);
 	describe_notes(&out, results);

@@ -16,7 +16,6 @@
 
 #include "analysis/facts.h"
 #include "analysis/table.h"
-#include "analysis/task_sums.h"
 #include "model/feature.h"
 
 struct summary;
@@ -99,6 +98,33 @@ struct panel {
 	const struct column *columns;
 	const char *unknown; /* in place of another text that is not known */
 };
+
+#define MAX_TASK_WEIGHTS 6 /* of all features together. Each group of labels has so many */
+
+/*
+ * The figures of a process, a container or a group of labels: a weight for each task column. A
+ * COLUMN_SAMPLES has none, and shows the count of the one before. Rows are ranked by the first.
+ */
+struct task_sums {
+	struct weight weights[MAX_TASK_WEIGHTS];
+};
+
+struct task_visitor {
+	struct task_sums *(*find)(struct task_visitor *visitor, u32 thread, u32 labels);
+	const struct results *results;
+	size_t first; /* the first weight of the feature that is adding */
+};
+
+/* For a feature: its own weights, of whatever that thread and label set are summed under. */
+static inline struct weight *task_weights(struct task_visitor *visitor, u32 thread, u32 labels)
+{
+	return visitor->find(visitor, thread, labels)->weights + visitor->first;
+}
+
+/* For a feature: adds a profile to one of its weights. */
+void add_task_profile(struct task_visitor *visitor, size_t weight, const struct profile *profile);
+/* Lets every feature add its figures. */
+void sum_tasks(struct task_visitor *visitor);
 
 /* Any member may be left out. Lists end with a zeroed item. */
 struct summarizer {

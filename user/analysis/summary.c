@@ -26,17 +26,15 @@ static void follow_type(const struct results *results, struct table *table)
 		{"self_ns", "objects", "self_objects"},	    {"total_ns", "bytes", "total_bytes"},
 		{"total_ns", "objects", "total_objects"},
 	};
-	const struct weight_type *name = results_weight(results);
+	const struct weight_type *type = results_weight(results);
 
-	table->format = name->format;
-	for (struct column *column = table->columns; column->key; column++) {
-		for (size_t i = 0;
-		     !weighs_samples(results_weight(results)) && i < ARRAY_SIZE(changes); i++) {
-			if (!strcmp(column->key, changes[i].key) &&
-			    !strcmp(name->unit, changes[i].unit)) {
-				column->key = changes[i].new_key;
-				column->heading = changes[i].heading ?: column->heading;
-			}
+	table->format = type->format;
+	for (size_t i = 0; !weighs_samples(type) && i < ARRAY_SIZE(changes); i++) {
+		struct column *column = &table->columns[table_column(table, changes[i].key)];
+
+		if (column->key && !strcmp(type->unit, changes[i].unit)) {
+			column->key = changes[i].new_key;
+			column->heading = changes[i].heading ?: column->heading;
 		}
 	}
 }

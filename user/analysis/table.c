@@ -55,8 +55,8 @@ static int compare_rows(const void *left, const void *right, void *context)
 	const struct sorting *sorting = context;
 	const struct column *columns = sorting->table->columns;
 	const union cell *a = left, *b = right;
-	int order = COMPARE(b[sorting->column].number + 1,
-			    a[sorting->column].number + 1); /* unknown last */
+	/* UNKNOWN_NUMBER wraps around, and so goes last. */
+	int order = COMPARE(b[sorting->column].number + 1, a[sorting->column].number + 1);
 
 	for (size_t i = 0; columns[i].key && !order; i++)
 		if (columns[i].type == COLUMN_TIME || columns[i].type == COLUMN_COUNT ||

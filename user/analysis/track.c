@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 
-/* `identity` tells apart the tracks that have one owner and ID. */
+/* `identity` distinguishes the tracks that have one owner and ID. */
 static u32 find_track(struct tracks *tracks, u32 owner, u64 identity, struct track track,
 		      bool *is_new)
 {

@@ -1,6 +1,7 @@
-#include "analysis/unmatched.h"
-
+/* Changes that come of how a build names its code, and say nothing about its speed. */
 #include <math.h>
+
+#include "analysis/diff.h"
 
 static double self_growth_at(const struct diff *diff, u32 node)
 {
@@ -95,7 +96,7 @@ static void allow_for_stripping(struct diff *diff)
 	}
 }
 
-void set_unmatched_apart(struct diff *diff, double alarm_rate)
+void mark_unmatched(struct diff *diff, double alarm_rate)
 {
 	allow_for_stripping(diff);
 	allow_for_inlining(diff, alarm_rate);

@@ -22,11 +22,10 @@ __attribute__((constructor)) static void list_weight_types(void)
 
 const struct weight_type *weight_type_named(const char *key)
 {
-	size_t index = 0;
-
-	while (weight_types[index] && (!key || strcmp(weight_types[index]->key, key) != 0))
-		index++;
-	return weight_types[index];
+	for (size_t i = 0; key && weight_types[i]; i++)
+		if (!strcmp(weight_types[i]->key, key))
+			return weight_types[i];
+	return NULL;
 }
 
 size_t weight_type_index(const struct weight_type *type)

@@ -1,5 +1,5 @@
 /* profbpf diff: what got worse and what got better. */
-#include "analysis/threshold.h"
+#include "analysis/diff.h"
 #include "cli/arguments.h"
 #include "cli/inputs.h"
 #include "os/output_file.h"

@@ -3,7 +3,7 @@
 
 #include <strings.h>
 
-#include "analysis/grouped_stacks.h"
+#include "analysis/label_groups.h"
 #include "recording/writer.h"
 
 static struct sink *create_recording(const struct export_request *request)

@@ -1,6 +1,6 @@
 /* Folded stacks: a line of `root;...;leaf COUNT` for each call path, in samples, µs or the type's
  * unit. */
-#include "analysis/grouped_stacks.h"
+#include "analysis/label_groups.h"
 #include "base/text.h"
 #include "output/format.h"
 

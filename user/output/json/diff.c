@@ -1,8 +1,8 @@
 /* A comparison for scripts. docs/diff.md lists the keys. */
 #include <math.h>
 
+#include "analysis/diff.h"
 #include "analysis/facts.h"
-#include "analysis/threshold.h"
 #include "output/diff_formats.h"
 #include "output/json/fields.h"
 

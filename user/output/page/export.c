@@ -1,5 +1,5 @@
 /* The HTML report: one file that holds the page, its data and its scripts. */
-#include "analysis/grouped_stacks.h"
+#include "analysis/label_groups.h"
 #include "base/embed.h"
 #include "output/format.h"
 #include "output/page/data.h"

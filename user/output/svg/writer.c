@@ -1,5 +1,5 @@
 /* A profile as one flame graph. */
-#include "analysis/grouped_stacks.h"
+#include "analysis/label_groups.h"
 #include "analysis/lower_bounds.h"
 #include "base/units.h"
 #include "output/format.h"

@@ -8,7 +8,7 @@
 #define LOWER_BOUNDS " [lower bounds]"
 
 static void print_functions(const struct page *page, const struct table *table,
-			    struct text_layout layout, bool is_short)
+			    struct text_layout layout, bool is_lower_bound)
 {
 	struct text_layout running = layout;
 	struct table by_total;
@@ -17,14 +17,15 @@ static void print_functions(const struct page *page, const struct table *table,
 			       table_row(table, running.rows)[FUNCTION_SELF_SAMPLES].number;)
 		running.rows++;
 	print_text_table(page->out, table, running);
-	fprintf(page->out, "\n%s%s\n", functions_by_total.title, is_short ? LOWER_BOUNDS : "");
+	fprintf(page->out, "\n%s%s\n", functions_by_total.title,
+		is_lower_bound ? LOWER_BOUNDS : "");
 	summary_table(page->summary, &functions_by_total, &by_total);
 	drop_common_callers(&by_total, &page->summary->tree, layout.rows);
 	print_text_table(page->out, &by_total, layout);
 	table_deinit(&by_total);
 }
 
-static void print_title(const struct page *page, const struct section *section, bool is_short)
+static void print_title(const struct page *page, const struct section *section, bool is_lower_bound)
 {
 	const struct results *results = page->summary->results;
 
@@ -35,12 +36,12 @@ static void print_title(const struct page *page, const struct section *section, 
 	if (section->is_probed && probes_were_off(&results->probe_costs))
 		fputs(" [estimated]", page->out);
 	/* Self time needs no callers. */
-	if (is_short && (section->style != AS_FUNCTIONS || type_is_lower_bound(results)))
+	if (is_lower_bound && (section->style != AS_FUNCTIONS || type_is_lower_bound(results)))
 		fputs(LOWER_BOUNDS, page->out);
 }
 
 static void print_rows(const struct page *page, const struct section *section,
-		       const struct table *table, size_t rows, bool is_short)
+		       const struct table *table, size_t rows, bool is_lower_bound)
 {
 	struct text_layout layout = {rows, page->width};
 
@@ -63,7 +64,7 @@ static void print_rows(const struct page *page, const struct section *section,
 		print_curve(page->out, table, page->summary->results->run.start_time);
 		break;
 	case AS_FUNCTIONS:
-		print_functions(page, table, layout, is_short);
+		print_functions(page, table, layout, is_lower_bound);
 		break;
 	case AS_PATHS:
 		print_paths(page, table, rows);
@@ -75,23 +76,23 @@ static void print_section(const struct page *page, const struct section *section
 	const struct results *results = page->summary->results;
 	const struct view_options *options = page->summary->options;
 	size_t rows = options->top ?: section->terminal_rows;
-	bool is_short = section_is_lower_bound(results, section);
+	bool is_lower_bound = section_is_lower_bound(results, section);
 	struct table table;
 
 	summary_table(page->summary, section, &table);
 	if (!options->view && section->thin)
 		section->thin(page->summary, &table, rows);
 	if (table_rows(&table)) {
-		print_title(page, section, is_short);
+		print_title(page, section, is_lower_bound);
 		if (table_rows(&table) > rows && section->style != AS_CURVE)
 			fprintf(page->out, " (top %zu of %s)", rows,
 				format_count(table_rows(&table)).text);
 		fputc('\n', page->out);
-		print_rows(page, section, &table, rows, is_short);
-	} else if (options->view && (is_short || !results_are_empty(results))) {
+		print_rows(page, section, &table, rows, is_lower_bound);
+	} else if (options->view && (is_lower_bound || !results_are_empty(results))) {
 		const char *why = section->why_empty ? section->why_empty(results) : NULL;
 
-		fprintf(page->out, "\n%s: %s\n", section->title, is_short ? "not known; see Lost, below" : why ?: "none");
+		fprintf(page->out, "\n%s: %s\n", section->title, is_lower_bound ? "not known; see Lost, below" : why ?: "none");
 	}
 	table_deinit(&table);
 }
