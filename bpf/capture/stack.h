@@ -4,7 +4,7 @@
  *   1. calls begin_walk(), on scratch space that no other program uses;
  *   2. adds the kernel's frames, if it wants them;
  *   3. finds the innermost user frame, with one of the start_ functions;
- *   4. calls capture_stack() if there is one;
+ *   4. calls capture_stack() if there is one, with its unwinders (unwinders/table.h);
  *   5. sends the sample, or shares it (shared_stacks.h).
  */
 #pragma once
@@ -125,14 +125,17 @@ VERIFIED_ONCE int hand_over_rest(struct walk *walk)
 	return 0;
 }
 
-static __always_inline void add_runtime_frames(struct walk *walk, struct task_struct *task)
+static __always_inline void add_runtime_frames(struct walk *walk, struct task_struct *task,
+					       struct unwinders unwinders)
 {
 	const struct thread_sources *sources =
 		bpf_map_lookup_elem(&thread_sources, &walk->sample.header.pid);
 
-	for (int i = 0; sources && i < MAX_PROCESS_RUNTIMES && sources->runtimes[i].kind; i++)
-		unwind_runtime(walk, &sources->runtimes[i],
-			       mix(mix(0, sources->as_of), task->group_leader->start_time));
+	for (int i = 0; sources && i < MAX_PROCESS_RUNTIMES && sources->runtimes[i].kind; i++) {
+		walk->runtime = sources->runtimes[i];
+		walk->owner = mix(mix(0, sources->as_of), task->group_leader->start_time);
+		unwind_runtime(walk, unwinders);
+	}
 }
 
 #define MAY_COPY STACK_END_UNKNOWN
@@ -146,7 +149,8 @@ static __always_inline void add_runtime_frames(struct walk *walk, struct task_st
  * `with_tables` is a constant false refers to none of their maps.
  */
 static __always_inline bool capture_stack(struct walk *walk, struct task_struct *task,
-					  bool with_tables, enum stack_end end_without_copy)
+					  struct unwinders unwinders, bool with_tables,
+					  enum stack_end end_without_copy)
 {
 	struct sample_record *sample = &walk->sample;
 	bool is_stuck = walk_until_stuck(walk, with_tables);
@@ -161,7 +165,7 @@ static __always_inline bool capture_stack(struct walk *walk, struct task_struct 
 			sample->mappings_as_of = sample->header.time;
 		}
 	}
-	add_runtime_frames(walk, task);
+	add_runtime_frames(walk, task, unwinders);
 	return copies;
 }
 

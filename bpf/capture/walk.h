@@ -18,6 +18,8 @@ struct walk {
 	struct unwind_cursor cursor, innermost;
 	struct pending_returns returns;
 	__u64 generation;
+	struct runtime_source runtime; /* whose unwinder is being called */
+	__u64 owner; /* identifies the process and its program, for keys in the unwinders' caches */
 	union {
 		struct unwind_memory memory;
 		/* For each runtime's unwinder in turn, once the native one is done. */

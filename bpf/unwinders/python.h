@@ -41,17 +41,17 @@ READING_FUNCTION int send_python_code(struct python_reader *reader,
 	return send_code_in(reader, event, line_table_size, MAX_PYTHON_LINE_TABLE);
 }
 
-VERIFIED_ONCE int unwind_python(struct walk *walk, const struct runtime_source *source, __u64 owner)
+VERIFIED_ONCE int unwind_python(struct walk *walk)
 {
-	if (!walk || !source)
+	if (!walk)
 		return 0;
 
 	struct python_reader *reader = (void *)walk->scratch;
 
 	_Static_assert(sizeof(*reader) <= sizeof(walk->scratch), "it must fit");
-	reader->source = *(const struct python_source *)source->layout;
+	reader->source = *(const struct python_source *)walk->runtime.layout;
 	reader->thread_pointer = thread_pointer_of(bpf_get_current_task_btf());
-	reader->owner = owner;
+	reader->owner = walk->owner;
 	reader->likely_state = 0;
 	reader->pc = walk->innermost.pc;
 	reader->sp = walk->innermost.sp;

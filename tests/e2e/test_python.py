@@ -74,6 +74,25 @@ def test_an_unknown_version_has_native_frames_and_says_so(host):
     profile.assert_complete()
 
 
+def test_its_unwinder_is_loaded_once_a_target_needs_it(host):
+    loaded = "loaded the BPF program python_sample_unwinding"
+    assert loaded not in host.record("-v", "--", "sleep", 0.1).process.stderr
+    late = f"sleep 0.1; {PYTHON} {SNAKES} split 0.3; {PYTHON} {SNAKES} split 0.3"
+    profile = host.record("-v", "--", "sh", "-c", late)
+    assert profile.process.stderr.count(loaded) == 1
+    assert profile.count("split") >= profile.samples_in(0.6).least
+
+
+def test_a_refused_unwinder_leaves_the_native_frames_and_says_so(host, build):
+    shim = build("verifier_stats.c", "-shared", "-fPIC")
+    before = f"env REFUSED_PROGRAM=python_sample_u VERIFIER_STATS=stats LD_PRELOAD={shim}"
+    profile = host.record("--", PYTHON, SNAKES, "split", 0.3, before=before)
+    notes = " ".join(profile.run["notes"])
+    assert "only its native frames, as the kernel refused the BPF program python_" in notes
+    assert profile.count("_PyEval_EvalFrameDefault") >= profile.samples_in(0.3).least
+    profile.assert_complete()
+
+
 def test_doctor(host):
     with host.workload(PYTHON, SNAKES, "waiting", 0) as python:
         assert "the frames of Python 3.11" in host.profbpf("doctor", "-p", python.pid).stdout

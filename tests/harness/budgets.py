@@ -14,9 +14,10 @@ class Usage(NamedTuple):
     stack_bytes: int
     call_frames: int
     instructions: int
+    bytes_before_tail_call: int
 
 
-LIMITS = Usage(512, 8, 1_000_000)
+LIMITS = Usage(512, 8, 1_000_000, 256)
 
 
 def program_names():
@@ -40,13 +41,23 @@ def usage_of(text):
     looping = {function_at(at) for (at,) in numbers("loop", text)}
     calls = {(function_at(at), function_at(to)) for at, to in numbers("call", text)}
 
-    def deepest(function):
-        depth = live.get(types[function], 0) - LOOP_BYTES * (function in looping)
-        below = [(0, 0), *(deepest(callee) for caller, callee in calls if caller == function)]
-        own = -(-max(depth, 1) // FRAME_ALIGNMENT) * FRAME_ALIGNMENT
-        return own + max(size for size, _ in below), 1 + max(frames for _, frames in below)
+    tail_calling = {function_at(at) for (at,) in numbers("tail", text)}
 
-    return Usage(*deepest(0), int(re.search(r"processed (\d+) insns", text)[1]))
+    def frame_size(function):
+        depth = live.get(types[function], 0) - LOOP_BYTES * (function in looping)
+        return -(-max(depth, 1) // FRAME_ALIGNMENT) * FRAME_ALIGNMENT
+
+    def deepest(function):
+        below = [(0, 0), *(deepest(callee) for caller, callee in calls if caller == function)]
+        sizes, frames = zip(*below, strict=True)
+        return frame_size(function) + max(sizes), 1 + max(frames)
+
+    def bytes_above(function):
+        callers = [caller for caller, callee in calls if callee == function]
+        return max((bytes_above(caller) + frame_size(caller) for caller in callers), default=0)
+
+    instructions = int(re.search(r"processed (\d+) insns", text)[1])
+    return Usage(*deepest(0), instructions, max(map(bytes_above, tail_calling), default=0))
 
 
 def read_usages(stats):

@@ -89,6 +89,16 @@ static long bpf_ringbuf_output(void *ring_map, void *record, __u64 size, __u64 f
 	return 0;
 }
 
+#define RUN_IF_OF_KIND(runtime, kind, index) \
+	if ((index) == (kind))               \
+		return runtime##_sample_unwinding(context);
+
+static long bpf_tail_call(void *context, void *table, __u32 index)
+{
+	FOR_EACH_UNWINDER(RUN_IF_OF_KIND, index)
+	errx(1, "BPF has no unwinder of kind %u", index);
+}
+
 static struct task_struct *bpf_get_current_task_btf(void)
 {
 	return &current.task;

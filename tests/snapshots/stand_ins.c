@@ -21,6 +21,7 @@ STAND_IN(bpf_map_lookup_elem);
 STAND_IN(bpf_map_update_elem);
 STAND_IN(bpf_map_delete_elem);
 STAND_IN(programs_fd);
+STAND_IN(programs_load_unwinder);
 STAND_IN(programs_options);
 STAND_IN(programs_shared);
 STAND_IN(collector_needs);
@@ -109,6 +110,12 @@ int __wrap_programs_fd(const struct programs *programs, const char *name)
 	       : !strcmp(name, "table_slabs")	 ? TABLE_SLABS
 	       : !strcmp(name, "thread_sources") ? THREAD_SOURCES
 						 : -1;
+}
+
+bool __wrap_programs_load_unwinder(struct programs *programs, const char *runtime, u32 kind,
+				   struct error *error)
+{
+	return true;
 }
 
 const struct program_options *__wrap_programs_options(const struct programs *programs)

@@ -1,15 +1,18 @@
 /*
  * Preloaded into profbpf, it asks the verifier for its statistics of each BPF program, and appends
- * them to the file that $VERIFIER_STATS names, with the program's call graph.
+ * them to the file that $VERIFIER_STATS names, with the program's call graph. It refuses the
+ * program that $REFUSED_PROGRAM names, as a kernel might.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/bpf.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -34,6 +37,8 @@ static void print_calls(FILE *out, const union bpf_attr *load)
 			fprintf(out, "call %d %d\n", i, i + code[i].imm + 1);
 		else if (is_call && !code[i].src_reg && code[i].imm == BPF_FUNC_loop)
 			fprintf(out, "loop %d\n", i);
+		else if (is_call && !code[i].src_reg && code[i].imm == BPF_FUNC_tail_call)
+			fprintf(out, "tail %d\n", i);
 	}
 }
 
@@ -87,10 +92,16 @@ long syscall(long number, ...)
 
 	union bpf_attr *load = (void *)a[1];
 
-	/* libbpf's probes of the kernel's features have no functions. */
-	if (number == SYS_bpf && (int)a[0] == BPF_PROG_LOAD &&
-	    (size_t)a[2] > offsetof(union bpf_attr, func_info_cnt) && load->func_info_cnt &&
-	    !load->log_level)
+	/* libbpf's probes of the kernel's features have no functions, and nor have our stubs. */
+	bool is_ours = number == SYS_bpf && (int)a[0] == BPF_PROG_LOAD &&
+		       (size_t)a[2] > offsetof(union bpf_attr, func_info_cnt) &&
+		       load->func_info_cnt;
+
+	if (is_ours && !strcmp(load->prog_name, getenv("REFUSED_PROGRAM") ?: "")) {
+		errno = E2BIG;
+		return -1;
+	}
+	if (is_ours && !load->log_level)
 		return load_with_stats(load, a[2]);
 	return real_syscall(number, a[0], a[1], a[2], a[3], a[4], a[5]);
 }

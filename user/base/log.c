@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 static void (*debug_handler)(const char *line), (*notice_handler)(const char *line);
 
@@ -42,4 +43,11 @@ void log_notice(const char *format, ...)
 	va_start(args, format);
 	log_to(notice_handler, format, args);
 	va_end(args);
+}
+
+void log_lines(char *text)
+{
+	for (char *line; (line = strsep(&text, "\n"));)
+		if (*line)
+			log_debug("%s", line);
 }

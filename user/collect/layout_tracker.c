@@ -9,7 +9,7 @@
 #include "collect/target_map.h"
 #include "os/foreign_path.h"
 #include "os/thread.h"
-#include "process/thread_reader.h"
+#include "process/unwinder.h"
 
 #define MAX_KNOWN_FILES 16384
 #define MAX_SETTLING_TIME (2 * NS_PER_SECOND)
@@ -59,9 +59,26 @@ struct layout_tracker {
 	bool should_stop;
 };
 
-static void inspect(struct inspected_file *file, u64 read_limit)
+/* This comes before any process gets the layout, so BPF never calls an unwinder that it lacks. */
+static void load_unwinder_for(struct layout_tracker *tracker, struct detection *detection)
 {
-	struct read_budget budget = {read_limit, thread_cpu_time() + MAX_FILE_TIME};
+	struct error error;
+
+	for_each_runtime(runtime) {
+		const struct unwinder *unwinder = runtime->unwinder;
+
+		if (unwinder && unwinder->reader == detection->reader &&
+		    !programs_load_unwinder(tracker->programs, runtime->name, unwinder->kind,
+					    &error)) {
+			buffer_deinit(&detection->layout);
+			detection->refusal = xstrdup(error.message);
+		}
+	}
+}
+
+static void inspect(struct layout_tracker *tracker, struct inspected_file *file)
+{
+	struct read_budget budget = {tracker->read_limit, thread_cpu_time() + MAX_FILE_TIME};
 	struct elf_file *elf = elf_file_create(reopen_handle(file->handle), &budget);
 
 	detections_init(&file->detections, elf);
@@ -72,6 +89,8 @@ static void inspect(struct inspected_file *file, u64 read_limit)
 			free(detection->refusal);
 			detection->refusal = xstrdup(too_costly);
 		}
+		if (detection->layout.size)
+			load_unwinder_for(tracker, detection);
 	}
 	elf_file_destroy(elf);
 	close(take_fd(&file->handle));
@@ -82,7 +101,7 @@ static void *run_inspections(void *context)
 	struct layout_tracker *tracker = context;
 
 	raise_thread_priority();
-	pthread_setname_np(pthread_self(), "profbpf-labels");
+	pthread_setname_np(pthread_self(), "profbpf-layouts");
 	pthread_mutex_lock(&tracker->lock);
 	while (!tracker->should_stop) {
 		if (tracker->started == tracker->queue.count) {
@@ -93,7 +112,7 @@ static void *run_inspections(void *context)
 		struct inspected_file *file = tracker->queue.items[tracker->started++];
 
 		pthread_mutex_unlock(&tracker->lock);
-		inspect(file, tracker->read_limit);
+		inspect(tracker, file);
 		pthread_mutex_lock(&tracker->lock);
 		eventfd_write(tracker->done, 1);
 	}

@@ -11,6 +11,7 @@
 #include "collect/private_stack.h"
 #include "collect/probes/uprobe_support.h"
 #include "collect/program_fallback.h"
+#include "collect/unwinder_programs.h"
 #include "collect/usercopy_lock.h"
 #include "programs.skel.h"
 
@@ -33,6 +34,7 @@ struct programs {
 	struct programs_bpf *skeleton;
 	struct program_options options;
 	int_list sample_rings;
+	unwinder_programs unwinders;
 	bool can_disable_preemption;
 };
 
@@ -83,9 +85,7 @@ static int log_libbpf(enum libbpf_print_level level, const char *format, va_list
 		return 0;
 	if (level == LIBBPF_WARN)
 		refusal_read_warning(&last_refusal, text);
-	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
-		if (*line)
-			log_debug("%s", line);
+	log_lines(text);
 	return 0;
 }
 
@@ -180,7 +180,7 @@ static void prepare(struct programs_bpf *skeleton, const struct programs *progra
 }
 
 /* Returns NULL and sets `last_refusal` if the kernel refuses. */
-static struct programs_bpf *load(const struct programs *programs)
+static struct programs_bpf *load(struct programs *programs)
 {
 	const struct program_options *options = &programs->options;
 	struct programs_bpf *skeleton = programs_bpf__open();
@@ -205,7 +205,8 @@ static struct programs_bpf *load(const struct programs *programs)
 	};
 	prepare(skeleton, programs);
 
-	int status = programs_bpf__load(skeleton) ?: programs_bpf__attach(skeleton);
+	int status = load_without_unwinders(skeleton->skeleton, &programs->unwinders)
+			     ?: programs_bpf__attach(skeleton);
 
 	if (status) {
 		programs_bpf__destroy(skeleton);
@@ -298,6 +299,7 @@ struct programs *programs_create(const struct program_options *options, struct e
 
 	programs->options = *options;
 	libbpf_set_print(log_libbpf);
+	register_unwinder_sections();
 	if (set_up(programs, error))
 		return programs;
 	programs_destroy(programs);
@@ -320,10 +322,17 @@ void programs_destroy(struct programs *programs)
 	vec_for_each(ring, &programs->sample_rings)
 		close(*ring);
 	vec_deinit(&programs->sample_rings);
+	unwinder_programs_deinit(&programs->unwinders);
 	if (programs->skeleton)
 		detach_in_reverse(programs->skeleton->skeleton);
 	programs_bpf__destroy(programs->skeleton);
 	free(programs);
+}
+
+bool programs_load_unwinder(struct programs *programs, const char *runtime, u32 kind,
+			    struct error *error)
+{
+	return load_unwinder(programs->skeleton->obj, &programs->unwinders, runtime, kind, error);
 }
 
 const struct program_options *programs_options(const struct programs *programs)

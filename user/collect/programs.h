@@ -40,6 +40,9 @@ struct programs;
 /* Loads them, and attaches all but those for perf events and uprobes. */
 struct programs *programs_create(const struct program_options *options, struct error *error);
 void programs_destroy(struct programs *programs);
+/* See unwinder_programs.h. */
+bool programs_load_unwinder(struct programs *programs, const char *runtime, u32 kind,
+			    struct error *error);
 
 struct programs_bpf *programs_skeleton(const struct programs *programs);
 /* Without what the kernel has refused. */

@@ -8,6 +8,7 @@
 
 PER_CPU_SCRATCH(sample_walks, struct walk, 1);
 PER_CPU_SCRATCH(sample_labels, struct label_reader, 1);
+TAIL_CALLED_UNWINDERS(sample_unwinding, sample_walks, 0);
 
 /* Returns whether the thread runs code of its own, and so can have labels. */
 static __always_inline bool add_frames(struct bpf_perf_event_data *context, struct walk *walk,
@@ -28,7 +29,11 @@ static __always_inline bool add_frames(struct bpf_perf_event_data *context, stru
 		if (!start_from_kernel(walk, task))
 			return false;
 	}
-	capture_stack(walk, task, with_tables, MAY_COPY);
+
+	struct unwinders unwinders = {context, &sample_unwinding_unwinders};
+
+	capture_stack(walk, task, with_tables ? unwinders : LINKED_UNWINDERS, with_tables,
+		      MAY_COPY);
 	return true;
 }
 
@@ -71,7 +76,7 @@ int sample_unwinding(struct bpf_perf_event_data *context)
 	return take_sample(context, true);
 }
 
-/* For kernels that refuse the other: it needs neither bpf_loop nor maps that allocate. */
+/* For kernels that refuse the other: it needs no bpf_loop, tail call or map that allocates. */
 SEC("perf_event")
 int sample_copying(struct bpf_perf_event_data *context)
 {

@@ -27,6 +27,7 @@ struct {
 
 PER_CPU_SCRATCH(growth_walks, struct walk, 1);
 PER_CPU_SCRATCH(growth_labels, struct label_reader, 1);
+TAIL_CALLED_UNWINDERS(follow_growth, growth_walks, 0);
 
 static __always_inline __u64 pages_gained(__u32 pid, struct mm_struct *mm, __u32 kind)
 {
@@ -69,7 +70,8 @@ int BPF_PROG(follow_growth, struct mm_struct *mm, int kind)
 	bool has_user_frame = start_from_kernel(walk, task);
 
 	if (has_user_frame)
-		capture_stack(walk, task, settings.unwinds_in_bpf, MAY_COPY);
+		capture_stack(walk, task, (struct unwinders){ctx, &follow_growth_unwinders},
+			      settings.unwinds_in_bpf, MAY_COPY);
 	if (!has_user_frame || send_sample_labels(&growth_labels, &walk->sample, task))
 		send_record(&walk->sample.header, sample_size(&walk->sample));
 	return 0;

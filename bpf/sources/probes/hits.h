@@ -96,7 +96,7 @@ static __always_inline void send_probe_stack(struct walk *walk, struct probe_rec
 			site->flags & SITE_IN_CALLER ? SAMPLE_AFTER_CALL : SAMPLE_IN_CALLEE;
 	start_at_probe(walk, task);
 	/* The rest of the ring is for the events themselves. */
-	capture_stack(walk, task, settings.unwinds_in_bpf,
+	capture_stack(walk, task, LINKED_UNWINDERS, settings.unwinds_in_bpf,
 		      ring_used() < settings.ring_size / (is_shared ? 2 : 4) ? MAY_COPY
 									     : STACK_RING_FULL);
 	if (!is_shared) {

@@ -211,7 +211,9 @@ static __always_inline void leave_cpu(void *context, struct task_struct *task, b
 		state->stack = DEFERRED_STACK;
 		state->labels = 0;
 	} else {
-		state->stack = take_wait_stack(context, state, task, pid, false, now);
+		state->stack =
+			take_wait_stack((struct unwinders){context, &follow_switch_unwinders},
+					state, task, pid, false, now);
 	}
 	state->since = now;
 	state->described_at = 0;
@@ -257,9 +259,8 @@ int BPF_PROG(follow_switch, bool is_preempted, struct task_struct *previous,
 	return 0;
 }
 
-/* In a thread that has just come on. Its stack is still that of its wait, and nothing preempts it.
- */
-static __always_inline int resume(void *context)
+/* A thread that has just come on still has the stack of its wait, and nothing preempts it. */
+static __always_inline int resume(struct unwinders unwinders)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 *settled = wait_control.is_recording ? settled_thread() : NULL;
@@ -276,7 +277,7 @@ static __always_inline int resume(void *context)
 	if (state->phase != PHASE_RUNNING && is_profiled(pid))
 		end_unseen_wait(state, task, pid);
 	if (has_deferred(state)) {
-		state->stack = take_wait_stack(context, state, task, pid, true,
+		state->stack = take_wait_stack(unwinders, state, task, pid, true,
 					       (state->block_end ?: state->queue_end) - 1);
 		send_deferred(state, task);
 	}
@@ -287,14 +288,14 @@ static __always_inline int resume(void *context)
 SEC("tp_btf/sched_exit_tp")
 int follow_resumption(void *context)
 {
-	return resume(context);
+	return resume((struct unwinders){context, &follow_resumption_unwinders});
 }
 
 /* Before Linux 6.16. A program on the return from schedule() could be preempted. */
 SEC("kprobe")
 int follow_end_of_switch(void *context)
 {
-	return resume(context);
+	return resume((struct unwinders){context, &follow_end_of_switch_unwinders});
 }
 
 /* This runs in the waker, and can come just before the thread has left its CPU. */

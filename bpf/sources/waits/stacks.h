@@ -17,6 +17,9 @@ enum wait_slot { FOR_SWITCH, FOR_RESUMPTION, FOR_WAKER, FOR_SLEEPER, WAIT_SLOTS 
 
 PER_CPU_SCRATCH(wait_walks, struct walk, WAIT_SLOTS);
 PER_CPU_SCRATCH(wait_labels, struct label_reader, FOR_WAKER);
+TAIL_CALLED_UNWINDERS(follow_switch, wait_walks, FOR_SWITCH);
+TAIL_CALLED_UNWINDERS(follow_resumption, wait_walks, FOR_RESUMPTION);
+TAIL_CALLED_UNWINDERS(follow_end_of_switch, wait_walks, FOR_RESUMPTION);
 
 /* Returns their ID. They are sent only if they differ from those of the thread's last wait. */
 static __always_inline __u64 take_wait_labels(struct wait_state *state,
@@ -59,7 +62,7 @@ static __always_inline void pay_for_copy(struct wait_state *state, __u64 now)
  * Of the thread that is leaving the CPU or has just come back. It takes the labels too. Records are
  * read in the order of time, so `time` is before that of any record of the wait.
  */
-static __always_inline __u64 take_wait_stack(void *context, struct wait_state *state,
+static __always_inline __u64 take_wait_stack(struct unwinders unwinders, struct wait_state *state,
 					     struct task_struct *task, __u32 pid, bool is_back,
 					     __u64 time)
 {
@@ -72,14 +75,14 @@ static __always_inline __u64 take_wait_stack(void *context, struct wait_state *s
 	struct sample_record *sample = &walk->sample;
 
 	sample->header.time = time;
-	add_kernel_frames(context, sample);
+	add_kernel_frames(unwinders.context, sample);
 	state->labels = 0;
 	if (start_from_kernel(walk, task)) {
 		state->labels = take_wait_labels(state, &sample->header, task, slot);
 
 		bool is_block = is_back ? state->block_end : task->__state != TASK_RUNNING;
 
-		if (capture_stack(walk, task, settings.unwinds_in_bpf,
+		if (capture_stack(walk, task, unwinders, settings.unwinds_in_bpf,
 				  may_copy(state, time, is_block) ? MAY_COPY : STACK_FELL_BEHIND))
 			pay_for_copy(state, time);
 	}

@@ -18,6 +18,7 @@ static void bpf_ringbuf_discard(void *record, __u64 flags);
 static long bpf_ringbuf_output(void *ring, void *record, __u64 size, __u64 flags);
 static struct task_struct *bpf_get_current_task_btf(void);
 static long bpf_task_pt_regs(struct task_struct *task);
+static long bpf_tail_call(void *context, void *table, __u32 index);
 static __u64 bpf_ktime_get_ns(void);
 static __u32 bpf_get_prandom_u32(void);
 
