@@ -113,5 +113,5 @@ def measure(host, build):
             ", ".join(f"{e:+.1%}" for e in errors),
             target="10%",
         ),
-        Figure("Ten million live blocks", memory_for_many(host, program), target="1,000 MB"),
+        Figure("Ten million live allocations", memory_for_many(host, program), target="1,000 MB"),
     ]

@@ -120,7 +120,7 @@ def measure(host, build):
         Figure("A call with no cheap site", *of_function("has_no_cheap_site")),
         Figure("A call with every counter", Amount(with_counters, "µs")),
         Figure("A zone", *compare(host, program, "zoned", ["--zones"], marks), "2 µs"),
-        Figure("A zone that nobody listens to", Amount(idle[0] - idle[1], "ns"), target="1 ns"),
+        Figure("A zone with no tracer attached", Amount(idle[0] - idle[1], "ns"), target="1 ns"),
         *[
             Figure(
                 f"2,000 functions: {step}",

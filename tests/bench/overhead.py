@@ -106,7 +106,7 @@ def measure(host, build):
         ),
         Figure(f"Estimated allocations, one each {steps} ns", ", ".join(errors), target="20%"),
         Figure(
-            "The last of those in a loop that counts",
+            "The last of those, in a loop that keeps a counter",
             estimate_error(host, steady, "counting", WORKS[-1], SECONDS),
             target="20%",
         ),
@@ -116,7 +116,7 @@ def measure(host, build):
             target="20%",
         ),
         Figure(
-            "The slowdown stated, for that felt, of those loops as commands",
+            "The stated slowdown for the measured one, with those loops run as commands",
             ", ".join(stated_and_felt(host, steady, "allocating", work, 1) for work in WORKS),
             target="a third",
         ),

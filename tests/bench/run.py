@@ -27,7 +27,7 @@ TITLES = {
     "daemon": "The daemon",
     "recording": "Reading recordings",
     "page": "A page with 100,000 distinct stacks",
-    "soak": "The daemon, worn down",
+    "soak": "The daemon, in a soak test",
 }
 HEADINGS = ("", "profbpf", "Peer", "Floor", "Ratio", "Target")
 

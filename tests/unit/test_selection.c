@@ -84,6 +84,8 @@ static void only_stars_and_question_marks_are_special(void **state)
 		assert_int_equal(pattern_matches(text, "a"), !strcmp(text, "a"));
 	}
 	assert_true(pattern_matches("gr?n", "gr\xc3\xbcn"));
+	assert_false(pattern_matches("gr??n", "gr\xc3\xbcn"));
+	assert_false(pattern_matches("*???", "\xe6\x97\xa5"));
 	assert_true(pattern_matches("gr?n*", "gr\xfcn.so"));
 	assert_true(pattern_matches("operator\\*", "operator*"));
 	assert_false(pattern_matches("operator\\*", "operator*="));

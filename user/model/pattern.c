@@ -4,13 +4,29 @@
 #include <locale.h>
 #include <string.h>
 
-#include "base/buffer.h"
+#include "base/text.h"
 
 static locale_t utf8; /* in which ? is a character, and not a byte */
 
 __attribute__((constructor)) static void load_locale(void)
 {
 	utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+}
+
+/* Where characters do not match, glibc tries bytes. As bytes, these endings never match. */
+static bool matches_characters(struct buffer *pattern, const char *text)
+{
+	auto_buffer struct buffer valid = {0};
+
+	text_append_valid(&valid, text, strlen(text), SIZE_MAX);
+	buffer_text(&valid, " \u00e9");
+	buffer_text(pattern, " [\u00e9]");
+
+	locale_t usual = uselocale(utf8);
+	bool is_match = !fnmatch(buffer_string(pattern), buffer_string(&valid), 0);
+
+	uselocale(usual);
+	return is_match;
 }
 
 /* Names hold brackets and backslashes, as operator[] does, so those stand for themselves. */
@@ -23,12 +39,9 @@ static bool matches(const char *pattern, const char *end, const char *text)
 			buffer_text(&escaped, "\\");
 		buffer_append(&escaped, at, 1);
 	}
-
-	locale_t usual = uselocale(memchr(pattern, '?', end - pattern) ? utf8 : NULL);
-	bool is_match = !fnmatch(buffer_string(&escaped), text, 0);
-
-	uselocale(usual);
-	return is_match;
+	if (utf8 && memchr(pattern, '?', end - pattern))
+		return matches_characters(&escaped, text);
+	return !fnmatch(buffer_string(&escaped), text, 0);
 }
 
 bool pattern_matches(const char *pattern, const char *text)
