@@ -107,11 +107,11 @@ static void print_stack(struct json *json, const struct catalog *catalog, u32 st
 	u32 frames[MAX_STACK_DEPTH];
 	size_t count = catalog_stack_frames(catalog, stack, frames);
 
-	json_begin_array(json);
+	json_begin_array(json, NULL);
 	for (size_t i = 0; i < count; i++) {
 		const struct frame *frame = catalog_frame(catalog, frames[i]);
 
-		json_begin_object(json);
+		json_begin_object(json, NULL);
 		json_string_member(json, "name", frame_name(catalog, frame));
 		json_string_member(json, "module", frame_module_name(catalog, frame));
 		json_string_member(json, "file", catalog_string_or_null(catalog, frame->file));
@@ -135,7 +135,7 @@ static void print_samples(struct reader *reader, u32 pid, u32 index)
 	const struct event *sample = &reader->sample;
 	struct json *json = &reader->json;
 
-	json_begin_array(json);
+	json_begin_array(json, NULL);
 	for (size_t way = 0; way < ARRAY_SIZE(ways); way++) {
 		struct event before = *sample;
 
@@ -144,7 +144,7 @@ static void print_samples(struct reader *reader, u32 pid, u32 index)
 		live_step(reader->live);
 		if (sample->time == before.time)
 			errx(1, "the sample taken by way of %s was lost", ways[way].name);
-		json_begin_object(json);
+		json_begin_object(json, NULL);
 		json_string_member(json, "way", ways[way].name);
 		json_bool_member(json, "handed_over", !(sample->flags & SAMPLE_UNWOUND_IN_BPF));
 		if (!way || !tell_the_same(sample, &before)) {
@@ -173,14 +173,12 @@ static void read_snapshot(struct reader *reader, const char *path)
 	reader->next_id += snapshot.threads.count;
 	announce_process(reader, pid);
 
-	json_begin_object(json);
-	json_string(json, "threads");
-	json_begin_array(json);
+	json_begin_object(json, NULL);
+	json_begin_array(json, "threads");
 	for (u32 i = 0; i < snapshot.threads.count; i++)
 		print_samples(reader, pid, i);
 	json_end_array(json);
-	json_string(json, "notes");
-	json_begin_array(json);
+	json_begin_array(json, "notes");
 	vec_for_each(note, &reader->notes)
 		json_string(json, catalog_string(&reader->stream.results.catalog, *note));
 	json_end_array(json);

@@ -29,8 +29,10 @@ void json_end_line(struct json *json)
 	yajl_gen_reset(json->generator, "\n");
 }
 
-void json_begin_object(struct json *json)
+void json_begin_object(struct json *json, const char *key)
 {
+	if (key)
+		json_string(json, key);
 	yajl_gen_map_open(json->generator);
 }
 
@@ -39,8 +41,10 @@ void json_end_object(struct json *json)
 	yajl_gen_map_close(json->generator);
 }
 
-void json_begin_array(struct json *json)
+void json_begin_array(struct json *json, const char *key)
 {
+	if (key)
+		json_string(json, key);
 	yajl_gen_array_open(json->generator);
 }
 

@@ -17,9 +17,10 @@ void json_deinit(struct json *json);
 /* After a whole value: ends the line, and allows the next value (JSON Lines). */
 void json_end_line(struct json *json);
 
-void json_begin_object(struct json *json);
+/* `key` is NULL unless it is a member of an object. */
+void json_begin_object(struct json *json, const char *key);
 void json_end_object(struct json *json);
-void json_begin_array(struct json *json);
+void json_begin_array(struct json *json, const char *key);
 void json_end_array(struct json *json);
 
 /* Also writes an object's keys. NULL is written as null. */

@@ -127,6 +127,14 @@ static bool continues_character(char byte)
 	return (byte & 0xc0) == 0x80;
 }
 
+void text_print_xml(FILE *out, const char *text)
+{
+	auto_buffer struct buffer escaped = {0};
+
+	text_append_xml(&escaped, text);
+	fputs(buffer_string(&escaped), out);
+}
+
 size_t text_length(const char *text)
 {
 	size_t length = 0;

@@ -16,6 +16,7 @@ void text_print(FILE *out, const char *text);
 void text_append_quoted(struct buffer *out, const char *text);
 /* For an XML element or attribute, on one line. What XML cannot hold is shown as above. */
 void text_append_xml(struct buffer *out, const char *text);
+void text_print_xml(FILE *out, const char *text);
 
 /* The number of characters in valid UTF-8. */
 size_t text_length(const char *text);

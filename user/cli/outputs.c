@@ -114,13 +114,10 @@ bool outputs_check(const struct outputs *outputs, const struct run *run, struct 
 static bool print_summary(struct outputs *outputs, const struct results *results,
 			  struct error *error)
 {
-	struct summary summary;
-
-	summary_init(&summary, results, &outputs->options->view);
-	output_format_named(outputs->options->summary_format)
-		->print_summary(output_file_stream(outputs->summary_file), &summary,
-				outputs->options->summary_path ? 0 : terminal_width(STDOUT_FILENO));
-	summary_deinit(&summary);
+	print_summary_as(outputs->options->summary_format,
+			 output_file_stream(outputs->summary_file), results,
+			 &outputs->options->view,
+			 outputs->options->summary_path ? 0 : terminal_width(STDOUT_FILENO));
 	return output_file_finish(outputs->summary_file, error);
 }
 

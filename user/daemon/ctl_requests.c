@@ -103,15 +103,14 @@ static void print_status_json(FILE *out, const struct supervisor *supervisor, co
 	for (size_t i = 0; i < ARRAY_SIZE(stats->lost); i++)
 		lost += stats->lost[i];
 	json_init(&json, out, true);
-	json_begin_object(&json);
+	json_begin_object(&json, NULL);
 	json_uint_member(&json, "version", 1);
 	json_string_member(&json, "state", daemon_phase_name(stats->phase));
 	json_string_member(&json, "trouble", *problem ? problem : NULL);
 	json_uint_member(&json, "pid", getpid());
 	json_string_member(&json, "start_time", format_utc(stats->started_at).text);
 	json_string_member(&json, "target", supervisor->target.message);
-	json_string(&json, "probes");
-	json_begin_array(&json);
+	json_begin_array(&json, "probes");
 	vec_for_each(setting, &supervisor->current->settings) {
 		auto_free char *text = describe_setting(setting);
 

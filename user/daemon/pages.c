@@ -13,14 +13,6 @@
 EMBED(daemon_head, "user/daemon", "head.html");
 EMBED(daemon_forms, "user/daemon", "forms.html");
 
-static void print_escaped(FILE *out, const char *text)
-{
-	auto_buffer struct buffer escaped = {0};
-
-	text_append_xml(&escaped, text);
-	fputs(buffer_string(&escaped), out);
-}
-
 static void print_local_time(FILE *out, u64 unix_ns)
 {
 	time_t seconds = (time_t)(unix_ns / NS_PER_SECOND);
@@ -28,7 +20,7 @@ static void print_local_time(FILE *out, u64 unix_ns)
 	char text[64];
 
 	strftime(text, sizeof(text), "%F %T %Z", localtime_r(&seconds, &local));
-	print_escaped(out, text);
+	text_print_xml(out, text);
 }
 
 void print_index_page(FILE *out, const char *directory, const struct daemon_stats *stats)
@@ -47,11 +39,11 @@ void print_index_page(FILE *out, const char *directory, const struct daemon_stat
 	archive_deinit(&archive);
 
 	fprintf(out, "%s<h1>profbpf on ", daemon_head);
-	print_escaped(out, system.nodename);
+	text_print_xml(out, system.nodename);
 	fprintf(out, "</h1>\n<p id=\"status\">The daemon is %s", daemon_phase_name(stats->phase));
 	if (!stats_is_healthy(stats, &trouble)) {
 		fputs(", and not well: ", out);
-		print_escaped(out, buffer_string(&trouble));
+		text_print_xml(out, buffer_string(&trouble));
 	}
 	fprintf(out, ". It has %s of recordings, since ", format_size(size).text);
 	print_local_time(out, start ?: stats->started_at);
@@ -86,6 +78,6 @@ void print_diff_page(FILE *out, const struct diff *diff, struct diff_layout layo
 
 	fprintf(out, "%s<h1><a href=\"./\">profbpf</a>: what changed</h1>\n<pre>", daemon_head);
 	for (char *rest = table; rest; fputc('\n', out))
-		print_escaped(out, strsep(&rest, "\n"));
+		text_print_xml(out, strsep(&rest, "\n"));
 	fprintf(out, "</pre>\n%s", strstr(picture, "<svg") ?: "");
 }

@@ -86,7 +86,6 @@ static void answer_range(struct request *request, const char *format)
 {
 	struct options *query = read_query(request, IN_HTTP_REPORT);
 	struct stream stream;
-	struct summary summary;
 
 	if (!query)
 		return;
@@ -97,12 +96,9 @@ static void answer_range(struct request *request, const char *format)
 	stream.results.type = weight_type_named(query->output.type);
 	if (format)
 		stream_add_sink(&stream, export_create(output_format_named(format), &export));
-	if (load(request, query, BEFORE, &stream) && !format) {
-		summary_init(&summary, &stream.results, &query->output.view);
-		output_format_named("json")->print_summary(output_file_stream(request->file),
-							   &summary, 0);
-		summary_deinit(&summary);
-	}
+	if (load(request, query, BEFORE, &stream) && !format)
+		print_summary_as("json", output_file_stream(request->file), &stream.results,
+				 &query->output.view, 0);
 	stream_deinit(&stream);
 	options_destroy(query);
 }

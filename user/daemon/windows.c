@@ -94,11 +94,8 @@ static int write_summary(const struct windows *windows, const struct results *re
 				    .group_by = windows->options->group_by};
 	auto_close int fd = memfd_create("summary", MFD_CLOEXEC);
 	struct output_file *file = output_file_adopt(dup(fd), "the summary");
-	struct summary summary;
 
-	summary_init(&summary, results, &view);
-	output_format_named("json")->print_summary(output_file_stream(file), &summary, 0);
-	summary_deinit(&summary);
+	print_summary_as("json", output_file_stream(file), results, &view, 0);
 
 	bool is_whole = output_file_finish(file, NULL) && !lseek(fd, 0, SEEK_SET);
 

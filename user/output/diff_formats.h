@@ -11,7 +11,6 @@ struct diff_layout {
 
 void print_diff_table(FILE *out, const struct diff *diff, struct diff_layout layout);
 void print_diff_json(FILE *out, const struct diff *diff, struct diff_layout layout);
-void print_diff_csv(FILE *out, const struct diff *diff, struct diff_layout layout);
 void print_diff_svg(FILE *out, const struct diff *diff, struct diff_layout layout);
 
 /* The wording that they share. */

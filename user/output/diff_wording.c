@@ -4,7 +4,6 @@
 
 struct label format_figure(const struct diff *diff, double figure)
 {
-	const struct weight_type *type = results_weight(diff->inputs[BEFORE].results);
 	struct label label;
 
 	if (diff->options.per && figure < (has_fractions(diff) ? 999.5 : 10)) {
@@ -16,7 +15,7 @@ struct label format_figure(const struct diff *diff, double figure)
 						  : "");
 		return label;
 	}
-	return (diff->is_timed ? type->format : format_count)(round_figure(figure));
+	return (diff->is_timed ? diff_weight(diff)->format : format_count)(round_figure(figure));
 }
 
 struct label format_growth(const struct diff *diff, const struct change *change)
@@ -45,8 +44,7 @@ struct label format_growth_share(const struct change *change, double whole)
 char *describe_total_change(const struct diff *diff)
 {
 	const struct change *total = &diff->total;
-	const char *what =
-		diff->is_timed ? results_weight(diff->inputs[BEFORE].results)->title : "Samples";
+	const char *what = diff->is_timed ? diff_weight(diff)->title : "Samples";
 
 	if (diff->options.normalization == NORMALIZE_SHARE)
 		return xasprintf("%s: %s on both sides, as shares are compared", what,

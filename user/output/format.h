@@ -47,9 +47,12 @@ enum output_use { USE_EXPORT, USE_SUMMARY, USE_DIFF };
 const struct output_format *output_format_at(enum output_use use, size_t index);
 const struct output_format *output_format_named(const char *name);
 const struct output_format *output_format_for_path(enum output_use use, const char *path);
-/* Such as ".pbpf, .pb.gz"; or at length, each with its hint or else its other ending. The caller
- * frees it. */
+/* ".pbpf, .pb.gz"; `at_length` adds each one's hint or other ending. The caller frees it. */
 char *list_endings(enum output_use use, bool at_length);
+
+/* In the format of that name. `width` is as for its print_summary(). */
+void print_summary_as(const char *name, FILE *out, const struct results *results,
+		      const struct view_options *options, size_t width);
 
 /* The file gets its name when the sink has finished, or earlier if it is written as events come. */
 struct sink *export_create(const struct output_format *format,

@@ -77,6 +77,16 @@ char *list_endings(enum output_use use, bool at_length)
 	return buffer_string(&list);
 }
 
+void print_summary_as(const char *name, FILE *out, const struct results *results,
+		      const struct view_options *options, size_t width)
+{
+	struct summary summary;
+
+	summary_init(&summary, results, options);
+	output_format_named(name)->print_summary(out, &summary, width);
+	summary_deinit(&summary);
+}
+
 struct final_export {
 	struct sink sink;
 	const struct output_format *format;

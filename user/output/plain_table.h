@@ -10,9 +10,8 @@ struct text_layout {
 	size_t width; /* of the terminal; 0 to shorten nothing */
 };
 
-/* In columns for a terminal: figures first, then names, which give way if need be. */
+/* In columns for a terminal: figures first, then names, which are shortened if need be. */
 void print_text_table(FILE *out, const struct table *table, struct text_layout layout);
 /* These two take only columns of text. */
 void print_plain_table_json(FILE *out, const char *name, const struct table *table);
 void print_plain_table_csv(FILE *out, const struct table *table);
-void print_csv_text(FILE *out, const char *text, bool always_quotes);

@@ -68,12 +68,12 @@ static void draw_title(struct screen *screen)
 	screen->row++;
 }
 
-static void draw_totals(struct screen *screen, bool has_gaps)
+static void draw_totals(struct screen *screen, bool has_losses)
 {
 	const struct top_view *view = screen->view;
 	struct weight total = view->stretch.samples.total;
 	const char *span = view->shows_all ? "All" : "Last",
-		   *lost = has_gaps ? "" : ", nothing lost";
+		   *lost = has_losses ? "" : ", nothing lost";
 	double seconds = (double)view->duration / 1e9;
 	auto_free char *line =
 		total.count
@@ -98,9 +98,9 @@ static void draw_totals(struct screen *screen, bool has_gaps)
 	screen->row++;
 }
 
-static void draw_gaps(struct screen *screen, const char *gaps)
+static void draw_losses(struct screen *screen, const char *losses)
 {
-	auto_free char *line = xasprintf("Since the start: %s, so times may be too low", gaps);
+	auto_free char *line = xasprintf("Since the start: %s, so times may be too low", losses);
 
 	put_line(screen, STYLE_WARNING, line);
 }
@@ -332,17 +332,17 @@ static char *describe_blind_spots(const struct screen *screen)
 void top_screen_draw(struct top_view *view)
 {
 	struct screen screen = {view, top_view_pane(view), terminal_begin()};
-	auto_free char *gaps = summarize_losses(view->activity->results);
+	auto_free char *losses = summarize_losses(view->activity->results);
 	auto_free char *unseen = describe_blind_spots(&screen);
 	bool has_frame = screen.size.rows >= ROWS_FOR_FRAME;
 	bool has_footer = has_frame || (view->is_typing && screen.size.rows > 2);
 
 	if (has_frame)
 		draw_title(&screen);
-	if (has_frame || (!gaps && screen.size.rows > 1))
-		draw_totals(&screen, gaps || unseen);
-	if (gaps && screen.size.rows > 1)
-		draw_gaps(&screen, gaps);
+	if (has_frame || (!losses && screen.size.rows > 1))
+		draw_totals(&screen, losses || unseen);
+	if (losses && screen.size.rows > 1)
+		draw_losses(&screen, losses);
 	if (has_frame)
 		draw_tabs(&screen);
 	if (has_frame && unseen)

@@ -24,8 +24,7 @@ static void write_input(struct json *json, const char *key, const struct diff_in
 	struct facts facts;
 
 	facts_init(&facts, input->results);
-	json_string(json, key);
-	json_begin_object(json);
+	json_begin_object(json, key);
 	json_string_member(json, "name", input->name);
 	json_field(json, NULL, find_fact(&facts, "start_time"));
 	json_known_member(json, "duration_ns", duration, duration);
@@ -47,8 +46,7 @@ static void write_figure(struct json *json, const struct diff *diff, const char 
 static void write_change(struct json *json, const struct diff *diff, const char *key,
 			 const struct change *change)
 {
-	json_string(json, key);
-	json_begin_object(json);
+	json_begin_object(json, key);
 	write_figure(json, diff, "before", change->before);
 	write_figure(json, diff, "after", change->after);
 	double_member(json, "growth", growth_of(change) / diff->total.before);
@@ -59,7 +57,7 @@ static void write_change(struct json *json, const struct diff *diff, const char 
 static void write_function(struct json *json, const struct diff *diff,
 			   const struct function_change *function)
 {
-	json_begin_object(json);
+	json_begin_object(json, NULL);
 	json_string_member(json, "name", function->name);
 	json_string_member(json, "module", *function->module ? function->module : NULL);
 	write_change(json, diff, "self", &function->self);
@@ -73,11 +71,11 @@ void print_diff_json(FILE *out, const struct diff *diff, struct diff_layout layo
 	struct json json;
 
 	json_init(&json, out, true);
-	json_begin_object(&json);
+	json_begin_object(&json, NULL);
 	json_uint_member(&json, "version", DIFF_VERSION);
 	write_input(&json, "before", &diff->inputs[BEFORE], diff->calls[BEFORE].calls);
 	write_input(&json, "after", &diff->inputs[AFTER], diff->calls[AFTER].calls);
-	json_string_member(&json, "type", results_weight(diff->inputs[BEFORE].results)->key);
+	json_string_member(&json, "type", diff_weight(diff)->key);
 	json_string_member(&json, "normalize", normalization_names[diff->options.normalization]);
 	json_string_member(&json, "per", diff->options.per);
 	double_member(&json, "scale", diff->scales[AFTER] / diff->scales[BEFORE]);
@@ -87,14 +85,12 @@ void print_diff_json(FILE *out, const struct diff *diff, struct diff_layout layo
 	json_bool_member(&json, "failed", diff->outcome == OUTCOME_FAILED);
 	json_bool_member(&json, "inconclusive", diff->outcome == OUTCOME_INCONCLUSIVE);
 
-	json_string(&json, "doubts");
-	json_begin_array(&json);
+	json_begin_array(&json, "doubts");
 	vec_for_each(caveat, &diff->caveats)
 		json_string(&json, *caveat);
 	json_end_array(&json);
 
-	json_string(&json, "notes");
-	json_begin_array(&json);
+	json_begin_array(&json, "notes");
 	vec_for_each(caveat, &diff->caveats)
 		json_string(&json, *caveat);
 	vec_for_each(warning, &diff->warnings)
@@ -102,8 +98,7 @@ void print_diff_json(FILE *out, const struct diff *diff, struct diff_layout layo
 	json_end_array(&json);
 
 	write_change(&json, diff, "total", &diff->total);
-	json_string(&json, "functions");
-	json_begin_array(&json);
+	json_begin_array(&json, "functions");
 	for (size_t i = 0; i < min_u64(diff->functions.count, layout.top ?: SIZE_MAX); i++)
 		write_function(&json, diff, &diff->functions.items[i]);
 	json_end_array(&json);

@@ -16,7 +16,7 @@ struct event_dump {
 
 static void write_line(struct event_dump *dump)
 {
-	json_begin_object(&dump->json);
+	json_begin_object(&dump->json, NULL);
 	for_each_field_of(field, &dump->fields)
 		json_field(&dump->json, dump->fields.catalog, *field);
 	json_end_object(&dump->json);

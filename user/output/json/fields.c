@@ -5,16 +5,11 @@ void json_labels(struct json *json, const struct catalog *catalog, u32 set)
 	size_t count;
 	const struct label_pair *labels = catalog_labels(catalog, set, &count);
 
-	json_begin_object(json);
+	json_begin_object(json, NULL);
 	for (size_t i = 0; i < count; i++)
 		json_string_member(json, catalog_string(catalog, labels[i].key),
 				   catalog_string(catalog, labels[i].value));
 	json_end_object(json);
-}
-
-static void write_string(struct json *json, const struct catalog *catalog, const char *key, u32 id)
-{
-	json_string_member(json, key, id ? catalog_string(catalog, id) : NULL);
 }
 
 static void write_stack(struct json *json, const struct catalog *catalog, u32 stack)
@@ -22,14 +17,14 @@ static void write_stack(struct json *json, const struct catalog *catalog, u32 st
 	u32 frames[MAX_STACK_DEPTH];
 	size_t depth = catalog_stack_frames(catalog, stack, frames);
 
-	json_begin_array(json);
+	json_begin_array(json, NULL);
 	for (size_t i = 0; i < depth; i++) {
 		const struct frame *frame = catalog_frame(catalog, frames[i]);
 
-		json_begin_object(json);
-		write_string(json, catalog, "name", frame->name);
-		write_string(json, catalog, "module", catalog_module(catalog, frame->module)->name);
-		write_string(json, catalog, "file", frame->file);
+		json_begin_object(json, NULL);
+		json_string_member(json, "name", catalog_string_or_null(catalog, frame->name));
+		json_string_member(json, "module", frame_module_name(catalog, frame));
+		json_string_member(json, "file", catalog_string_or_null(catalog, frame->file));
 		json_known_member(json, "line", frame->line, frame->line);
 		json_field(json, catalog, typed_field("address", FIELD_ADDRESS, frame->address));
 		json_bool_member(json, "kernel", frame->flags & FRAME_KERNEL);
@@ -65,11 +60,13 @@ void json_field(struct json *json, const struct catalog *catalog, struct field f
 	case FIELD_LABELS:
 		return json_labels(json, catalog, field.number);
 	case FIELD_OBJECT:
+		return json_begin_object(json, NULL);
 	case FIELD_LIST:
-		return (field.type == FIELD_LIST ? json_begin_array : json_begin_object)(json);
+		return json_begin_array(json, NULL);
 	case FIELD_OBJECT_END:
+		return json_end_object(json);
 	case FIELD_LIST_END:
-		return (field.type == FIELD_LIST_END ? json_end_array : json_end_object)(json);
+		return json_end_array(json);
 	default:
 		return json_null(json);
 	}

@@ -11,8 +11,7 @@ static void write_run(struct json *json, const struct results *results)
 	struct facts facts;
 
 	facts_init(&facts, results);
-	json_string(json, "run");
-	json_begin_object(json);
+	json_begin_object(json, "run");
 	vec_for_each(fact, &facts.list)
 		json_field(json, &results->catalog, *fact);
 	json_end_object(json);
@@ -25,7 +24,7 @@ static void write_stack(struct json *json, const struct summary *summary, enum c
 	const char *names[MAX_STACK_DEPTH];
 	size_t depth = summary_stack_names(summary, type, stack, names);
 
-	json_begin_array(json);
+	json_begin_array(json, NULL);
 	for (size_t i = 0; i < depth; i++)
 		json_string(json, names[i]);
 	json_end_array(json);
@@ -36,9 +35,9 @@ static void write_histogram(struct json *json, const struct histogram *histogram
 	struct octave octaves[MAX_OCTAVES];
 	size_t count = histogram_octaves(histogram, octaves);
 
-	json_begin_array(json);
+	json_begin_array(json, NULL);
 	for (size_t i = 0; i < count; i++) {
-		json_begin_object(json);
+		json_begin_object(json, NULL);
 		json_uint_member(json, "from_ns", octaves[i].least);
 		json_uint_member(json, "to_ns", octaves[i].limit);
 		json_uint_member(json, "count", octaves[i].count);
@@ -53,7 +52,7 @@ static void write_details(struct json *json, const struct results *results,
 	struct fields fields = {&results->catalog, &results->run};
 
 	event_fields_of(event->kind)->details(&fields, event);
-	json_begin_object(json);
+	json_begin_object(json, NULL);
 	for_each_field_of(field, &fields)
 		if (field->type)
 			json_field(json, fields.catalog, *field);
@@ -65,7 +64,7 @@ static void write_labels(struct json *json, const struct label_groups *groups, s
 {
 	const struct label_group *group = &groups->list.items[index];
 
-	json_begin_object(json);
+	json_begin_object(json, NULL);
 	for (size_t i = group->first_pair; i < group->first_pair + group->pair_count; i++)
 		json_string_member(json, groups->pairs.items[i].key, groups->pairs.items[i].value);
 	json_end_object(json);
@@ -97,40 +96,45 @@ static void write_cell(struct json *json, const struct summary *summary, const s
 		json_uint(json, cell.number);
 }
 
-static void write_section(struct json *json, const struct summary *summary,
-			  const struct section *section)
+static void write_table(struct json *json, const struct summary *summary, const char *name,
+			const struct table *table, size_t rows)
 {
-	size_t rows = summary->options->top ?: SIZE_MAX;
-	struct table table;
-
-	summary_table(summary, section, &table);
-	json_string(json, section->name);
-	json_begin_array(json);
-	for (size_t row = 0; row < min_u64(table_rows(&table), rows); row++) {
-		json_begin_object(json);
-		for (size_t i = 0; i < table.width; i++) {
-			json_string(json, table.columns[i].key);
-			write_cell(json, summary, &table, table.columns[i].type,
-				   table_row(&table, row)[i]);
+	json_begin_array(json, name);
+	for (size_t row = 0; row < min_u64(table_rows(table), rows); row++) {
+		json_begin_object(json, NULL);
+		for (size_t i = 0; i < table->width; i++) {
+			json_string(json, table->columns[i].key);
+			write_cell(json, summary, table, table->columns[i].type,
+				   table_row(table, row)[i]);
 		}
 		json_end_object(json);
 	}
 	json_end_array(json);
-	table_deinit(&table);
+}
+
+static void begin_document(struct json *json, FILE *out)
+{
+	json_init(json, out, true);
+	json_begin_object(json, NULL);
+	json_uint_member(json, "version", SUMMARY_VERSION);
 }
 
 static void print_summary_json(FILE *out, const struct summary *summary, size_t width)
 {
 	struct json json;
+	struct table table;
 
-	json_init(&json, out, true);
-	json_begin_object(&json);
-	json_uint_member(&json, "version", SUMMARY_VERSION);
+	begin_document(&json, out);
 	/* Always there: a script should not get figures without what was lost from them. */
 	write_run(&json, summary->results);
-	for_each_section(section)
-		if (summary_shows(summary, section, false))
-			write_section(&json, summary, section);
+	for_each_section(section) {
+		if (!summary_shows(summary, section, false))
+			continue;
+		summary_table(summary, section, &table);
+		write_table(&json, summary, section->name, &table,
+			    summary->options->top ?: SIZE_MAX);
+		table_deinit(&table);
+	}
 	json_end_object(&json);
 	json_deinit(&json);
 }
@@ -139,19 +143,8 @@ void print_plain_table_json(FILE *out, const char *name, const struct table *tab
 {
 	struct json json;
 
-	json_init(&json, out, true);
-	json_begin_object(&json);
-	json_uint_member(&json, "version", SUMMARY_VERSION);
-	json_string(&json, name);
-	json_begin_array(&json);
-	for (size_t row = 0; row < table_rows(table); row++) {
-		json_begin_object(&json);
-		for (size_t i = 0; i < table->width; i++)
-			json_string_member(&json, table->columns[i].key,
-					   table_row(table, row)[i].text);
-		json_end_object(&json);
-	}
-	json_end_array(&json);
+	begin_document(&json, out);
+	write_table(&json, &(struct summary){0}, name, table, SIZE_MAX);
 	json_end_object(&json);
 	json_deinit(&json);
 }

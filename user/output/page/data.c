@@ -89,9 +89,14 @@ static u32 location_id(struct page_data *data, u32 frame_id)
 	return id;
 }
 
-static u32 callee_id(struct page_data *data, u32 caller, u32 frame)
+static u32 stack_id(struct page_data *data, u32 stack)
 {
-	u32 location = location_id(data, frame);
+	if (data->page_stacks[stack])
+		return data->page_stacks[stack];
+
+	struct stack top = catalog_stack(&data->results->catalog, stack);
+	u32 caller = top.caller ? stack_id(data, top.caller) : 0;
+	u32 location = location_id(data, top.frame);
 	u32 id = map_get(&data->stack_ids, pair_key(caller, location));
 
 	if (!id) {
@@ -100,26 +105,7 @@ static u32 callee_id(struct page_data *data, u32 caller, u32 frame)
 		buffer_varint(&data->stacks, id - caller);
 		buffer_varint(&data->stacks, location);
 	}
-	return id;
-}
-
-static u32 stack_id(struct page_data *data, u32 stack)
-{
-	const struct catalog *catalog = &data->results->catalog;
-	u32 missing[MAX_STACK_DEPTH];
-	size_t count = 0;
-
-	if (!stack)
-		return callee_id(data, 0, 0);
-	for (; stack && !data->page_stacks[stack]; stack = catalog_stack(catalog, stack).caller)
-		missing[count++] = stack;
-
-	u32 id = data->page_stacks[stack];
-
-	while (count--) {
-		id = callee_id(data, id, catalog_stack(catalog, missing[count]).frame);
-		data->page_stacks[missing[count]] = id;
-	}
+	data->page_stacks[stack] = id;
 	return id;
 }
 
@@ -192,19 +178,16 @@ static u32 context_id(struct page_data *data, const struct profile_entry *entry)
 	return id;
 }
 
-static void write_base64(struct page_data *data, const struct buffer *packed)
+/* `key` is NULL for an item of an array. */
+static void write_packed(struct page_data *data, const char *key, const struct buffer *packed)
 {
 	size_t room = packed->size / 3 * 4 + 5;
 	auto_free char *text = xmalloc(room);
 
 	b64_ntop(packed->data, packed->size, text, room);
+	if (key)
+		json_string(&data->json, key);
 	json_string(&data->json, text);
-}
-
-static void write_packed(struct page_data *data, const char *key, const struct buffer *packed)
-{
-	json_string(&data->json, key);
-	write_base64(data, packed);
 }
 
 static void write_text(struct page_data *data, const char *text)
@@ -223,7 +206,7 @@ static void write_text_member(struct page_data *data, const char *key, u32 strin
 static void write_profile(struct page_data *data, const struct timeline *timeline,
 			  bool scales_counts)
 {
-	double scale = run_scale(&data->results->run);
+	double scale = run_scale(&data->results->run), count_scale = scales_counts ? scale : 1;
 	auto_buffer struct buffer cells = {0};
 
 	for (size_t bucket = 0; bucket < TIMELINE_BUCKETS; bucket++) {
@@ -233,12 +216,11 @@ static void write_profile(struct page_data *data, const struct timeline *timelin
 			buffer_varint(&cells, bucket);
 			buffer_varint(&cells, context_id(data, entry));
 			buffer_varint(&cells, stack_id(data, entry->stack));
-			buffer_varint(&cells, scaled_amount(entry->weight.count,
-							    scales_counts ? scale : 1));
+			buffer_varint(&cells, scaled_amount(entry->weight.count, count_scale));
 			buffer_varint(&cells, scaled_amount(entry->weight.amount, scale));
 		}
 	}
-	write_base64(data, &cells);
+	write_packed(data, NULL, &cells);
 }
 
 static void write_tasks(struct page_data *data, const char *key, const struct page_task *tasks,
@@ -263,8 +245,7 @@ static void write_tables(struct page_data *data)
 	write_packed(data, "functions", &data->functions.rows);
 	write_packed(data, "locations", &data->locations.rows);
 	write_packed(data, "stacks", &data->stacks);
-	json_string(&data->json, "strings");
-	json_begin_array(&data->json);
+	json_begin_array(&data->json, "strings");
 	vec_for_each(string, &data->strings.entries)
 		write_text(data, string->data);
 	json_end_array(&data->json);
@@ -275,7 +256,7 @@ static void write_type(struct json *json, const struct results *results,
 {
 	if (!type->is_time && type->missing(results))
 		return;
-	json_begin_object(json);
+	json_begin_object(json, NULL);
 	json_string_member(json, "key", type->key);
 	json_string_member(json, "title", type->title);
 	json_string_member(json, "unit", type->unit);
@@ -287,8 +268,7 @@ static void write_type(struct json *json, const struct results *results,
 /* What the page can weigh stacks by. It starts with the first. */
 static void write_types(struct json *json, const struct results *results)
 {
-	json_string(json, "types");
-	json_begin_array(json);
+	json_begin_array(json, "types");
 	write_type(json, results, results_weight(results));
 	for (size_t i = 0; weight_types[i]; i++)
 		if (weight_types[i] != results_weight(results))
@@ -303,7 +283,7 @@ static void write_reason(struct json *json, u64 count, const struct code_name *n
 {
 	if (!count)
 		return;
-	json_begin_object(json);
+	json_begin_object(json, NULL);
 	json_uint_member(json, "count", count);
 	json_string_member(json, "meaning", name->meaning);
 	json_end_object(json);
@@ -317,19 +297,16 @@ static void write_quality(struct page_data *data)
 	json_uint_member(json, "completeStacks", quality->stack_ends[STACK_COMPLETE]);
 	json_uint_member(json, "unjudgedStacks", quality->stack_ends[STACK_END_UNKNOWN]);
 	json_uint_member(json, "late", quality->late);
-	json_string(json, "incomplete");
-	json_begin_array(json);
+	json_begin_array(json, "incomplete");
 	for (enum stack_end end = 0; end < STACK_END_LIMIT; end++)
 		if (end != STACK_COMPLETE)
 			write_reason(json, quality->stack_ends[end], stack_end_name(end));
 	json_end_array(json);
-	json_string(json, "lost");
-	json_begin_array(json);
+	json_begin_array(json, "lost");
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
 		write_reason(json, quality->lost[cause], loss_cause_name(cause));
 	json_end_array(json);
-	json_string(json, "notes");
-	json_begin_array(json);
+	json_begin_array(json, "notes");
 	vec_for_each(note, &quality->notes)
 		write_text(data, catalog_string(&data->results->catalog, *note));
 	if (data->is_coarse)
@@ -338,30 +315,17 @@ static void write_quality(struct page_data *data)
 	json_end_array(json);
 }
 
-static void write_remarks(struct page_data *data)
-{
-	struct remarks remarks;
-
-	remarks_init(&remarks, data->results);
-	json_string_member(&data->json, "figures", buffer_string(&remarks.page_figures));
-	json_string_member(&data->json, "totalWarnings",
-			   buffer_string(&remarks.page_total_warnings));
-	json_string_member(&data->json, "stackWarnings",
-			   buffer_string(&remarks.page_stack_warnings));
-	json_string_member(&data->json, "remarks", buffer_string(&remarks.page_notes));
-	remarks_deinit(&remarks);
-}
-
 static void write_run(struct page_data *data)
 {
 	const struct run *run = &data->results->run;
 	auto_free char *scaling = describe_idle_intervals(run);
 	struct json *json = &data->json;
+	struct remarks remarks;
 	struct facts facts;
 
+	remarks_init(&remarks, data->results);
 	facts_init(&facts, data->results);
-	json_string(json, "run");
-	json_begin_object(json);
+	json_begin_object(json, "run");
 	json_string_member(json, "version", PROFBPF_VERSION);
 	write_text_member(data, "target", run->target);
 	write_text_member(data, "host", run->host);
@@ -373,7 +337,10 @@ static void write_run(struct page_data *data)
 	json_uint_member(json, "samples", data->results->samples.total.count);
 	json_uint_member(json, "cpu", data->results->samples.total.amount);
 	json_uint_member(json, "idle", find_fact(&facts, "idle_ns").number);
-	write_remarks(data);
+	json_string_member(json, "figures", buffer_string(&remarks.page_figures));
+	json_string_member(json, "totalWarnings", buffer_string(&remarks.page_total_warnings));
+	json_string_member(json, "stackWarnings", buffer_string(&remarks.page_stack_warnings));
+	json_string_member(json, "remarks", buffer_string(&remarks.page_notes));
 	json_string_member(json, "scaling", scaling ?: "");
 	json_bool_member(json, "isImported", run->lacks_timeline);
 	json_bool_member(json, "truncated", run->truncated);
@@ -381,6 +348,7 @@ static void write_run(struct page_data *data)
 	write_quality(data);
 	json_end_object(json);
 	facts_deinit(&facts);
+	remarks_deinit(&remarks);
 }
 
 static void write_cell(struct page_data *data, const struct panel *panel, const struct table *table,
@@ -416,21 +384,19 @@ static void write_panel(struct page_data *data, const struct panel *panel)
 	struct table table;
 
 	section_table(data->results, section, &table);
-	json_begin_object(json);
+	json_begin_object(json, NULL);
 	json_string_member(json, "id", panel->id);
 	json_string_member(json, "title", title);
 	json_bool_member(json, "isCurve", is_curve);
 	json_bool_member(json, "isLowerBound", section_is_lower_bound(data->results, section));
 	json_uint_member(json, "whole", table.whole);
 	json_uint_member(json, "count", table_rows(&table));
-	json_string(json, "columns");
-	json_begin_array(json);
+	json_begin_array(json, "columns");
 	for (const struct column *column = panel->columns; column->key; column++) {
-		json_begin_object(json);
+		json_begin_object(json, NULL);
 		json_string_member(json, "key", column->key);
 		json_string_member(json, "heading", column->heading ?: "");
-		json_string(json, "cells");
-		json_begin_array(json);
+		json_begin_array(json, "cells");
 		for (size_t row = 0; row < table_rows(&table) && (is_curve || row < MAX_PANEL_ROWS);
 		     row++)
 			write_cell(data, panel, &table, row, column->key);
@@ -473,19 +439,17 @@ void write_page_data(FILE *out, const struct results *results, const struct time
 	};
 
 	json_init(&data.json, out, false);
-	json_begin_object(&data.json);
+	json_begin_object(&data.json, NULL);
 	write_run(&data);
 	json_uint_member(&data.json, "span", span);
 	json_uint_member(&data.json, "bucketWidth", timeline_bucket_width(&timelines[0]));
 	write_types(&data.json, results);
-	json_string(&data.json, "panels");
-	json_begin_array(&data.json);
+	json_begin_array(&data.json, "panels");
 	for_each_summarizer(feature, summarizer)
 		if (summarizer->panel)
 			write_panel(&data, summarizer->panel);
 	json_end_array(&data.json);
-	json_string(&data.json, "profiles");
-	json_begin_array(&data.json);
+	json_begin_array(&data.json, "profiles");
 	for (size_t i = 0; weight_types[i]; i++)
 		write_profile(&data, &timelines[i], !weight_types[i]->is_time);
 	json_end_array(&data.json);

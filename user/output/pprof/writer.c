@@ -297,37 +297,33 @@ static void emit_run(struct pprof_writer *writer)
 		types[i] = &values[i];
 	writer->value_count = count;
 
-	auto_free char *gaps = summarize_losses(writer->results);
+	auto_free char *losses = summarize_losses(writer->results);
 	auto_free char *warning =
-		xasprintf(COMMENT_OF_LOSS "%s: %s", family->caveat(writer->results), gaps ?: "");
+		xasprintf(COMMENT_OF_LOSS "%s: %s", family->caveat(writer->results), losses ?: "");
 	auto_free char *status = xasprintf(COMMENT_OF_STATUS "%u", run->exit_status);
 	i64 comments[3];
-	size_t comment_count = 0;
+	Pprof__Profile profile = {.n_sample_type = count,
+				  .sample_type = types,
+				  .period_type = &period,
+				  .comment = comments,
+				  .time_nanos = (i64)run->start_time,
+				  .duration_nanos = (i64)run_duration(run)};
 
 	if (run->exit_status)
-		comments[comment_count++] = add_string(writer, status);
-	if (gaps)
-		comments[comment_count++] = add_string(writer, warning);
+		comments[profile.n_comment++] = add_string(writer, status);
+	if (losses)
+		comments[profile.n_comment++] = add_string(writer, warning);
 	if (writer->results->quality.has_trimmed_stacks)
-		comments[comment_count++] = add_string(
+		comments[profile.n_comment++] = add_string(
 			writer, "Cumulative figures are too low: --max-memory left " TRIMMED_MARK
 				" in place of the outer frames of rare stacks");
-
-	emit(writer, (Pprof__Profile){
-			     .n_sample_type = count,
-			     .sample_type = types,
-			     .period_type = writer->time_values ? &values[writer->time_values - 1]
-								: &period,
-			     .default_sample_type =
-				     count > writer->time_values ? add_string(writer, chosen) : 0,
-			     .period = run->frequency_hz && writer->time_values
-					       ? (i64)(NS_PER_SECOND / run->frequency_hz)
-					       : 0,
-			     .time_nanos = (i64)run->start_time,
-			     .duration_nanos = (i64)run_duration(run),
-			     .n_comment = comment_count,
-			     .comment = comments,
-		     });
+	if (count > writer->time_values)
+		profile.default_sample_type = add_string(writer, chosen);
+	if (writer->time_values) {
+		profile.period_type = &values[writer->time_values - 1];
+		profile.period = run->frequency_hz ? (i64)(NS_PER_SECOND / run->frequency_hz) : 0;
+	}
+	emit(writer, profile);
 }
 
 /* pprof takes the first mapping to be the program. */
@@ -397,14 +393,10 @@ size_t write_pushed_pprof(FILE *out, const struct results *results,
 			  const struct pushed_sample *samples, size_t count)
 {
 	const struct weight_type *type = weight_types[samples->type];
-	struct pprof_writer writer = {results,
-				      &results->catalog,
-				      out,
-				      type,
-				      true,
-				      type->is_time ? 2 : 0,
-				      family_beside(type)};
+	struct pprof_writer writer = {results, &results->catalog, out, type, .omits_tasks = true};
 
+	writer.family = family_beside(type);
+	writer.time_values = type->is_time ? 2 : 0;
 	for (size_t i = 0; writer.family->members[i]; i++) {
 		const struct weight_type *member = writer.family->members[i];
 

@@ -38,7 +38,7 @@ static i32 add_string(struct otlp_writer *writer, const char *text)
 	return (i32)interner_add(&writer->tables[STRINGS], text, strlen(text));
 }
 
-static i32 add_known(struct otlp_writer *writer, u32 string)
+static i32 add_catalog_string(struct otlp_writer *writer, u32 string)
 {
 	return add_string(writer, catalog_string(writer->catalog, string));
 }
@@ -61,10 +61,11 @@ static i32 add_mapping(struct otlp_writer *writer, u32 id)
 		*build_id ? add_attribute(writer, "process.executable.build_id.gnu", build_id) : 0;
 
 	/* Addresses are the file's own, as if it were loaded at 0. */
-	return add_entry(writer, MAPPINGS,
-			 MESSAGE(Mapping, mapping, .memory_limit = id ? UINT64_MAX : 0,
-				 .filename = add_known(writer, module->path ?: module->name),
-				 .n_attributes = !!attribute, .attributes = &attribute));
+	return add_entry(
+		writer, MAPPINGS,
+		MESSAGE(Mapping, mapping, .memory_limit = id ? UINT64_MAX : 0,
+			.filename = add_catalog_string(writer, module->path ?: module->name),
+			.n_attributes = !!attribute, .attributes = &attribute));
 }
 
 /* The location of a stack's innermost frame and of those it is inlined into, which are popped. */
@@ -81,7 +82,7 @@ static i32 pop_location(struct otlp_writer *writer, u32 *stack)
 			writer, FUNCTIONS,
 			MESSAGE(Function, function,
 				.name = add_string(writer, frame_name(writer->catalog, frame)),
-				.filename = add_known(writer, frame->file)));
+				.filename = add_catalog_string(writer, frame->file)));
 
 		repack(&line, MESSAGE(Line, line, .function = function, .line = frame->line));
 		pack(&location, MESSAGE(Location, location, ONE(lines, &line)));

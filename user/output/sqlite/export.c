@@ -4,8 +4,7 @@
 #include "model/feature.h"
 #include "model/place.h"
 #include "output/format.h"
-#include "output/sqlite/schema.h"
-#include "output/sqlite/scratch.h"
+#include "output/sqlite/database.h"
 
 /* Each has a statement of its own, as has each kind of event after them. */
 enum row_type { RUN, MODULES, FRAMES, STACKS, PROCESSES, THREADS, LABELS, SECTION, FIRST_EVENT };
@@ -94,8 +93,7 @@ static void write_frame(struct sqlite_export *export, u32 id)
 			   string_field(row, "build_id", module->build_id));
 		insert_row(export, MODULES, "modules");
 	}
-	/* SQLite's integers are signed, so the kernel's addresses keep their bits but are negative.
-	 */
+	/* SQLite's integers are signed, so kernel addresses keep their bits but are negative. */
 	ADD_FIELDS(row, number_field("id", id),
 		   text_field("function", frame_name(row->catalog, frame)),
 		   nonzero_field("module_id", frame->module),
@@ -192,12 +190,11 @@ static void write_run(struct sqlite_export *export)
 	facts_init(&facts, export->results);
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		ADD_FIELDS(&export->fields, find_fact(&facts, keys[i]));
-	ADD_FIELDS(&export->fields, nonzero_field("start_ns", run->start_time),
-		   nonzero_field("duration_ns", duration),
-		   flag_field("is_command", run->is_command),
-		   text_field("lower_bounds", lower_bounds),
-		   known_field("sampled_ns", sampled, duration),
-		   {"scale", FIELD_REAL, .real = run_scale(run)});
+	ADD_FIELDS(
+		&export->fields, nonzero_field("start_ns", run->start_time),
+		nonzero_field("duration_ns", duration), flag_field("is_command", run->is_command),
+		text_field("lower_bounds", lower_bounds),
+		known_field("sampled_ns", sampled, duration), real_field("scale", run_scale(run)));
 	insert_row(export, RUN, "run");
 	facts_deinit(&facts);
 }
@@ -236,13 +233,7 @@ static void write_section(struct sqlite_export *export, const char *name)
 	export->inserts[SECTION] = NULL;
 }
 
-static void execute(struct sqlite_export *export, const char *sql)
-{
-	if (!export->failure)
-		check(export, sqlite3_exec(export->database, sql, NULL, NULL, NULL));
-}
-
-static bool is_sound(const struct sqlite_export *export, struct error *error)
+static bool check_failure(const struct sqlite_export *export, struct error *error)
 {
 	return !export->failure ||
 	       error_set(error,
@@ -257,7 +248,7 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 
 	if (!event_is(event, IS_TRACED) || results_list(export->results, event))
 		write_event(export, event);
-	return is_sound(export, error);
+	return check_failure(export, error);
 }
 
 static bool finish(struct sink *sink, struct error *error)
@@ -269,11 +260,10 @@ static bool finish(struct sink *sink, struct error *error)
 		for (const struct sql_definition *sql = feature->sql; sql && sql->position; sql++)
 			if (sql->section)
 				write_section(export, sql->section);
-	execute(export, "COMMIT");
 	if (!export->failure)
 		check(export,
 		      scratch_database_copy(export->database, output_file_stream(export->file)));
-	return is_sound(export, error) && output_file_finish(export->file, error);
+	return check_failure(export, error) && output_file_finish(export->file, error);
 }
 
 static void destroy(struct sink *sink)
@@ -291,7 +281,6 @@ static void destroy(struct sink *sink)
 static struct sink *create_sqlite_export(const struct export_request *request)
 {
 	struct sqlite_export *export = NEW(struct sqlite_export);
-	auto_buffer struct buffer schema = {0};
 
 	*export = (struct sqlite_export){
 		{take, NULL, finish, destroy},
@@ -299,10 +288,6 @@ static struct sink *create_sqlite_export(const struct export_request *request)
 		request->results,
 		.fields = {&request->results->catalog, &request->results->run}};
 	check(export, scratch_database_open(&export->database));
-	/* A database that fails is thrown away whole, so it needs no journal. */
-	execute(export, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
-	write_sqlite_schema(&schema);
-	execute(export, buffer_string(&schema));
 	return &export->sink;
 }
 

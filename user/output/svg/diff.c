@@ -1,7 +1,7 @@
 /* A comparison as one flame graph: red where it got worse, and blue where it got better. */
 #include <math.h>
 
-#include "base/text.h"
+#include "analysis/facts.h"
 #include "output/diff_formats.h"
 #include "output/svg/flame_graph.h"
 
@@ -101,14 +101,10 @@ void print_diff_svg(FILE *out, const struct diff *diff, struct diff_layout layou
 	auto_free char *subtitle = xasprintf("%s · %s", total, normalization);
 	auto_buffer struct buffer warnings = {0};
 
-	vec_for_each(caveat, &diff->caveats) {
-		text_append_printable(&warnings, *caveat);
-		buffer_text(&warnings, "\n");
-	}
-	vec_for_each(warning, &diff->warnings) {
-		text_append_printable(&warnings, *warning);
-		buffer_text(&warnings, "\n");
-	}
+	vec_for_each(caveat, &diff->caveats)
+		add_remark(&warnings, "", *caveat);
+	vec_for_each(warning, &diff->warnings)
+		add_remark(&warnings, "", *warning);
 
 	const struct flame_graph graph = {
 		.tree = &diff->matching.trees[AFTER],

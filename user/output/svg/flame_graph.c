@@ -135,21 +135,13 @@ static void lay_out(struct layout *layout, const struct flame_graph *graph)
 	}
 }
 
-static void write_escaped(FILE *out, const char *text)
-{
-	auto_buffer struct buffer escaped = {0};
-
-	text_append_xml(&escaped, text);
-	fputs(buffer_string(&escaped), out);
-}
-
 static void write_text(FILE *out, const char *text, size_t length)
 {
 	auto_buffer struct buffer printable = {0};
 
 	text_append_printable(&printable, text);
 	text_shorten(buffer_string(&printable), length);
-	write_escaped(out, (char *)printable.data);
+	text_print_xml(out, (char *)printable.data);
 }
 
 static void write_line(FILE *out, const char *class, size_t y, const char *text, size_t length)
@@ -187,7 +179,7 @@ static void write_label(FILE *out, const struct box *box, size_t top, const char
 		buffer_text(&label, "…");
 	}
 	fprintf(out, "<text x=\"%.1f\" y=\"%zu\">", box->left + LABEL_PADDING, top + 12);
-	write_escaped(out, buffer_string(&label));
+	text_print_xml(out, buffer_string(&label));
 	fputs("</text>", out);
 }
 
@@ -208,7 +200,7 @@ static void write_box(FILE *out, const struct flame_graph *graph, const struct b
 		write_text(out, function->module, MAX_TITLE_LENGTH);
 	}
 	fputc('\n', out);
-	write_escaped(out, figures);
+	text_print_xml(out, figures);
 	/* Boxes that can spare it give up a little width, to stand apart from their neighbours. */
 	fprintf(out,
 		"</title><rect x=\"%.2f\" y=\"%zu\" width=\"%.2f\" height=\"%d\" rx=\"2\" "

@@ -116,19 +116,18 @@ static void write_svg(const struct export_request *request)
 {
 	const struct results *results = request->results;
 	auto_buffer struct buffer subtitle = {0}, warnings = {0};
-	auto_free char *gaps = summarize_losses(results);
+	auto_free char *losses = summarize_losses(results);
 	struct call_tree tree;
 
 	write_subtitle(&subtitle, results);
-	if (gaps)
-		buffer_format(&warnings, "Lower bounds: %s\n", gaps);
+	if (losses)
+		buffer_format(&warnings, "Lower bounds: %s\n", losses);
 	grouped_tree_init(&tree, request->results, request->options->group_by);
 
 	const struct flame_graph graph = {
 		.tree = &tree,
-		.title = results->run.target
-				 ? catalog_string(&results->catalog, results->run.target)
-				 : "Flame graph",
+		.title = catalog_string_or_null(&results->catalog, results->run.target)
+				 ?: "Flame graph",
 		.subtitle = buffer_string(&subtitle),
 		.warnings = buffer_string(&warnings),
 		.legend = legend,

@@ -32,17 +32,17 @@ typedef VEC(struct listed) change_list;
 static void print_input(FILE *out, const char *heading, const struct diff_input *input, u64 calls)
 {
 	const struct run *run = &input->results->run;
+	const struct weight_type *type = results_weight(input->results);
 	struct weight total = results_profile(input->results)->total;
 
 	fputs(heading, out);
 	text_print(out, input->name);
 	fputs(": ", out);
-	if (weighs_samples(results_weight(input->results)))
+	if (weighs_samples(type))
 		fprintf(out, "%s sample%s%s%s", format_count(total.count).text, plural(total.count),
 			format_rate(run->frequency_hz).text, total.amount ? ", " : "");
-	if (total.amount || !weighs_samples(results_weight(input->results)))
-		fprintf(out, "%s %s", results_weight(input->results)->format(total.amount).text,
-			results_weight(input->results)->suffix);
+	if (total.amount || !weighs_samples(type))
+		fprintf(out, "%s %s", type->format(total.amount).text, type->suffix);
 	if (run_duration(run))
 		fprintf(out, " in %s", format_duration(run_duration(run)).text);
 	if (calls)

@@ -30,8 +30,8 @@ struct chrome_trace {
 };
 
 /*
- * A viewer tells tasks apart by their IDs alone, and takes 0 for the idle task. So a task keeps its
- * own ID only if no other has had it: one from another merged file, or one that ended earlier.
+ * A viewer distinguishes tasks by their IDs alone, and takes 0 for the idle task. So a task keeps
+ * its own ID only if no other has had it: one from another merged file, or one that ended earlier.
  */
 static u32 claim_id(struct chrome_trace *trace, const struct track *track)
 {
@@ -67,7 +67,7 @@ static void begin_line(struct chrome_trace *trace, const char *phase, u32 track,
 
 	if (trace->lines++)
 		fputc(',', json->out);
-	json_begin_object(json);
+	json_begin_object(json, NULL);
 	json_string_member(json, "ph", phase);
 	json_uint_member(json, "pid", trace->ids.items[trace->tracks.list.items[track].process]);
 	json_uint_member(json, "tid", trace->ids.items[track]);
@@ -79,8 +79,7 @@ static void write_stack(struct json *json, const struct catalog *catalog, struct
 {
 	u32 stack = field.number;
 
-	json_string(json, field.key);
-	json_begin_array(json);
+	json_begin_array(json, field.key);
 	for (size_t i = 0; stack && i < MAX_LISTED_FRAMES; i++) {
 		json_string(json, frame_name(catalog, innermost_frame_of(catalog, stack)));
 		stack = catalog_stack(catalog, stack).caller;
@@ -93,8 +92,7 @@ static void end_line(struct chrome_trace *trace, const struct field *arguments, 
 	const struct catalog *catalog = &trace->request.results->catalog;
 	struct json *json = &trace->json;
 
-	json_string(json, "args");
-	json_begin_object(json);
+	json_begin_object(json, "args");
 	for (size_t i = 0; i < count; i++)
 		if (arguments[i].type == FIELD_STACK)
 			write_stack(json, catalog, arguments[i]);
@@ -209,7 +207,7 @@ static bool tick(struct sink *sink, u64 time, struct error *error)
 static void describe_run(struct json *json, const struct results *results)
 {
 	const struct run *run = &results->run;
-	name_list lower_bounds = list_lower_bounds(results);
+	auto_vec name_list lower_bounds = list_lower_bounds(results);
 
 	json_string_member(json, "version", "profbpf " PROFBPF_VERSION);
 	if (run->target)
@@ -224,12 +222,10 @@ static void describe_run(struct json *json, const struct results *results)
 	json_uint_member(json, "lost_events", results_lost(results));
 	json_uint_member(json, "damaged_batches", run->damaged_batches);
 	json_bool_member(json, "truncated", run->truncated);
-	json_string(json, "lower_bounds");
-	json_begin_array(json);
+	json_begin_array(json, "lower_bounds");
 	vec_for_each(name, &lower_bounds)
 		json_string(json, *name);
 	json_end_array(json);
-	vec_deinit(&lower_bounds);
 }
 
 static bool finish(struct sink *sink, struct error *error)
@@ -238,7 +234,7 @@ static bool finish(struct sink *sink, struct error *error)
 
 	tracks_finish(&trace->tracks);
 	fputs("],\"otherData\":", trace->json.out);
-	json_begin_object(&trace->json);
+	json_begin_object(&trace->json, NULL);
 	describe_run(&trace->json, trace->request.results);
 	json_end_object(&trace->json);
 	fputs("}\n", trace->json.out);

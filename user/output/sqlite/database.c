@@ -1,7 +1,9 @@
-#include "output/sqlite/schema.h"
+#include "output/sqlite/database.h"
 
 #include "model/event_fields.h"
-#include "model/feature.h"
+
+#define VFS_NAME "profbpf-scratch"
+#define COPY_SIZE (64 * KIB)
 
 static const char core_tables[] =
 	"PRAGMA user_version = 1;\n"
@@ -57,7 +59,7 @@ static void add_stack_frames(struct buffer *schema, const char *stacks)
 		stacks);
 }
 
-void write_sqlite_schema(struct buffer *schema)
+static void write_schema(struct buffer *schema)
 {
 	const char *statements[MAX_SQL_POSITION + 1] = {core_tables};
 	auto_free char *stacks = xstrdup("SELECT stack_id FROM events WHERE stack_id IS NOT NULL");
@@ -77,4 +79,81 @@ void write_sqlite_schema(struct buffer *schema)
 			add_stack_frames(schema, stacks);
 		else
 			buffer_text(schema, statements[i] ?: "");
+}
+
+static sqlite3_vfs *system_vfs;
+
+/*
+ * SQLite's own temporary databases would do, but that they keep pages in memory past a commit.
+ * So it opens an ordinary database, and this gives it a temporary file for that.
+ */
+static int open_nameless(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int flags,
+			 int *granted)
+{
+	return system_vfs->xOpen(system_vfs, NULL, file,
+				 SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE |
+					 SQLITE_OPEN_EXCLUSIVE | SQLITE_OPEN_DELETEONCLOSE |
+					 SQLITE_OPEN_TEMP_DB,
+				 granted);
+}
+
+static int delete_nothing(sqlite3_vfs *vfs, const char *name, int sync)
+{
+	return SQLITE_OK;
+}
+
+static int find_nothing(sqlite3_vfs *vfs, const char *name, int flags, int *exists)
+{
+	*exists = false;
+	return SQLITE_OK;
+}
+
+static int keep_name(sqlite3_vfs *vfs, const char *name, int size, char *full_name)
+{
+	snprintf(full_name, size, "%s", name);
+	return SQLITE_OK;
+}
+
+int scratch_database_open(sqlite3 **database)
+{
+	static sqlite3_vfs vfs;
+	const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+	auto_buffer struct buffer sql = {0};
+
+	if (!system_vfs) {
+		system_vfs = must_exist(sqlite3_vfs_find(NULL));
+		vfs = *system_vfs;
+		vfs.zName = VFS_NAME;
+		vfs.xOpen = open_nameless;
+		vfs.xDelete = delete_nothing;
+		vfs.xAccess = find_nothing;
+		vfs.xFullPathname = keep_name;
+		sqlite3_vfs_register(&vfs, false);
+	}
+	/* A database that fails is thrown away whole, so it needs no journal. */
+	buffer_text(&sql, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;");
+	write_schema(&sql);
+	return sqlite3_open_v2("scratch", database, flags, VFS_NAME)
+		       ?: sqlite3_exec(*database, buffer_string(&sql), NULL, NULL, NULL);
+}
+
+int scratch_database_copy(sqlite3 *database, FILE *out)
+{
+	auto_free u8 *chunk = xmalloc(COPY_SIZE);
+	sqlite3_int64 size = 0;
+	sqlite3_file *file;
+	int result = sqlite3_exec(database, "COMMIT", NULL, NULL, NULL);
+
+	if (result == SQLITE_OK)
+		result = sqlite3_file_control(database, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+	if (result == SQLITE_OK)
+		result = file->pMethods->xFileSize(file, &size);
+	for (sqlite3_int64 at = 0; at < size && result == SQLITE_OK; at += COPY_SIZE) {
+		size_t length = min_u64(COPY_SIZE, size - at);
+
+		result = file->pMethods->xRead(file, chunk, (int)length, at);
+		if (result == SQLITE_OK)
+			fwrite(chunk, 1, length, out);
+	}
+	return result;
 }

@@ -1,5 +1,4 @@
-/*
- * One section of the summary as RFC 4180 CSV, which a spreadsheet takes as text and numbers only.
+/* RFC 4180 CSV, which a spreadsheet takes as text and numbers only: one section, or a comparison.
  */
 #include "analysis/lower_bounds.h"
 #include "base/text.h"
@@ -12,7 +11,7 @@
 #define LINE_END "\r\n"
 
 /* A spreadsheet would run a cell that starts like a formula, quoted or not. */
-void print_csv_text(FILE *out, const char *text, bool always_quotes)
+static void print_csv_text(FILE *out, const char *text, bool always_quotes)
 {
 	auto_buffer struct buffer storage = {0};
 
@@ -89,9 +88,7 @@ static void print_cell(FILE *out, const struct summary *summary, enum column_typ
 	print_csv_text(out, buffer_string(&text), false);
 }
 
-/*
- * The keys if `cells` is NULL. A histogram is left out, and a group's labels, which its key holds.
- */
+/* The keys if `cells` is NULL. Histograms are left out, and labels, which a group's key holds. */
 static void print_row(FILE *out, const struct summary *summary, const struct table *table,
 		      const union cell *cells)
 {
@@ -127,11 +124,10 @@ static void print_run(FILE *out, const struct summary *summary)
 
 		if (fact.type == FIELD_NUMBER)
 			fprintf(out, "%" PRIu64, fact.number);
+		else if (fact.type == FIELD_TEXT)
+			fputs(fact.text, out);
 		else if (fact.type)
-			fputs(fact.type == FIELD_TEXT ? fact.text
-			      : fact.number	      ? "true"
-						      : "false",
-			      out);
+			fputs(fact.number ? "true" : "false", out);
 		fputc(',', out);
 	}
 	fprintf(out, "%s" LINE_END, lower_bounds);
@@ -165,8 +161,36 @@ void print_plain_table_csv(FILE *out, const struct table *table)
 		print_row(out, &none, table, table_row(table, row));
 }
 
+static void write_change(FILE *out, const struct diff *diff, const struct change *change)
+{
+	if (has_fractions(diff))
+		fprintf(out, "%.9g,%.9g,", change->before, change->after);
+	else
+		fprintf(out, "%" PRIu64 ",%" PRIu64 ",", round_figure(change->before),
+			round_figure(change->after));
+	fprintf(out, "%s,", verdict_names[change->verdict]);
+}
+
+static void print_diff_csv(FILE *out, const struct diff *diff, struct diff_layout layout)
+{
+	fputs("name,module,self_before,self_after,self_verdict,total_before,total_after,"
+	      "total_verdict,unit" LINE_END,
+	      out);
+	for (size_t i = 0; i < min_u64(diff->functions.count, layout.top ?: SIZE_MAX); i++) {
+		const struct function_change *function = &diff->functions.items[i];
+
+		print_csv_text(out, function->name, true);
+		fputc(',', out);
+		print_csv_text(out, function->module, true);
+		fputc(',', out);
+		write_change(out, diff, &function->self);
+		write_change(out, diff, &function->total);
+		fprintf(out, "%s" LINE_END, diff_unit(diff));
+	}
+}
+
 const struct output_format csv_format = {"csv",
 					 {".csv"},
-					 .print_summary = print_summary_csv,
+					 .omits_notes = true,
 					 .print_diff = print_diff_csv,
-					 .omits_notes = true};
+					 .print_summary = print_summary_csv};
