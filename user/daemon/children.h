@@ -17,7 +17,7 @@ enum message_kind {
 	MESSAGE_WINDOW, /* with its summary's descriptor, for --exec; a pusher gets one too */
 	MESSAGE_NEW_FILE,
 	MESSAGE_REPLACE, /* it wants to be replaced */
-	MESSAGE_ENDED,	 /* its file is complete, though its probes may not be out yet */
+	MESSAGE_ENDED,	 /* its file is complete, though its probes may not be detached yet */
 	/* To one. */
 	MESSAGE_BEGIN,
 };

@@ -40,7 +40,7 @@ int control_connect(const char *path, struct error *error)
 	return -1;
 }
 
-static bool clear_the_way(const char *path, struct error *error)
+static bool remove_stale_socket(const char *path, struct error *error)
 {
 	auto_free char *copy = xstrdup(path);
 	struct stat status;
@@ -68,7 +68,7 @@ int control_listen(const char *path, struct error *error)
 	auto_close int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	struct sockaddr_un address;
 
-	if (!address_of(path, &address, error) || !clear_the_way(path, error))
+	if (!address_of(path, &address, error) || !remove_stale_socket(path, error))
 		return -1;
 	/* The file takes its mode from the socket. */
 	if (!fchmod(fd, 0600) && !bind(fd, (struct sockaddr *)&address, sizeof(address)) &&

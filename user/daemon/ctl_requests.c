@@ -39,6 +39,15 @@ static char *describe_setting(const struct option_setting *setting)
 	return xasprintf("--%s%s%s", setting->name, value ? "=" : "", value ?: "");
 }
 
+static u64 lost_events(const struct daemon_stats *stats)
+{
+	u64 lost = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(stats->lost); i++)
+		lost += stats->lost[i];
+	return lost;
+}
+
 static void print_pushing(FILE *out, const struct daemon_stats *stats)
 {
 	u64 lost = stats_lost_windows(stats);
@@ -60,10 +69,7 @@ static void print_status(FILE *out, const struct supervisor *supervisor, const c
 	const struct daemon_options *options = &supervisor->current->daemon;
 	const struct daemon_stats *stats = supervisor->stats;
 	bool has_probes = false;
-	u64 lost = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(stats->lost); i++)
-		lost += stats->lost[i];
 	fprintf(out, "State       %s, as PID %d since %s\n", daemon_phase_name(stats->phase),
 		getpid(), format_utc(stats->started_at).text);
 	if (*problem && (stats->phase == DAEMON_RUNNING || stats->phase == DAEMON_PAUSED))
@@ -81,7 +87,7 @@ static void print_status(FILE *out, const struct supervisor *supervisor, const c
 	}
 	fprintf(out, "\nWindows     %s, with %s samples and %s events lost\n",
 		format_count(stats->windows).text, format_count(stats->samples).text,
-		format_count(lost).text);
+		format_count(lost_events(stats)).text);
 	fprintf(out, "Recordings  %s in %s file%s, in ", format_size(stats->stored_bytes).text,
 		format_count(stats->stored_files).text, plural(stats->stored_files));
 	text_print(out, options->directory);
@@ -98,10 +104,7 @@ static void print_status_json(FILE *out, const struct supervisor *supervisor, co
 	const struct daemon_options *options = &supervisor->current->daemon;
 	const struct daemon_stats *stats = supervisor->stats;
 	struct json json;
-	u64 lost = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(stats->lost); i++)
-		lost += stats->lost[i];
 	json_init(&json, out, true);
 	json_begin_object(&json, NULL);
 	json_uint_member(&json, "version", 1);
@@ -120,7 +123,7 @@ static void print_status_json(FILE *out, const struct supervisor *supervisor, co
 	json_end_array(&json);
 	json_uint_member(&json, "windows", stats->windows);
 	json_uint_member(&json, "samples", stats->samples);
-	json_uint_member(&json, "lost_events", lost);
+	json_uint_member(&json, "lost_events", lost_events(stats));
 	json_uint_member(&json, "restarts", stats->restarts);
 	json_string_member(&json, "dir", options->directory);
 	json_uint_member(&json, "files", stats->stored_files);
@@ -157,13 +160,11 @@ char *describe_status(const struct supervisor *supervisor, bool as_json)
 static bool add_setting(settings *list, const struct option_setting *added)
 {
 	const struct option_spec *spec = find_option(added->name, IN_DAEMON, NULL);
-	bool was_there = false;
 
 	vec_for_each(setting, list)
-		was_there |= !strcmp(setting->name, added->name) &&
-			     !strcmp(setting->value ?: "", added->value ?: "");
-	if (was_there)
-		return false;
+		if (!strcmp(setting->name, added->name) &&
+		    !strcmp(setting->value ?: "", added->value ?: ""))
+			return false;
 	if (!(spec->flags & OPTION_REPEATS))
 		settings_remove(list, added->name, NULL);
 	/* The first word would otherwise take the place of those that there are by default. */

@@ -156,7 +156,7 @@ static void wait_for_input(struct daemon *daemon, u64 due)
 	poll(waits, CLIENTS + count, (int)min_u64(left / NS_PER_MS + 1, INT32_MAX));
 
 	for (size_t i = RECORDER; i < CLIENTS; i++)
-		supervisor_listen_to(supervisor, children[i]);
+		supervisor_receive(supervisor, children[i]);
 	take_signals(daemon);
 	for (size_t i = count; i--;)
 		if (waits[CLIENTS + i].revents)
@@ -179,7 +179,7 @@ static void loop(struct daemon *daemon)
 		if (daemon->ends_at && monotonic_now() >= daemon->ends_at)
 			supervisor_stop(supervisor);
 
-		u64 due = supervisor_follow(supervisor);
+		u64 due = supervisor_tick(supervisor);
 
 		if (supervisor_has_stopped(supervisor))
 			return;

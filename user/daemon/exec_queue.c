@@ -33,7 +33,7 @@ void exec_queue_add(struct exec_queue *queue, int summary, struct daemon_stats *
 	vec_push(&queue->summaries, summary);
 }
 
-u64 exec_queue_follow(struct exec_queue *queue, const char *command, struct daemon_stats *stats)
+u64 exec_queue_tick(struct exec_queue *queue, const char *command, struct daemon_stats *stats)
 {
 	while (!queue->running && queue->summaries.count) {
 		auto_close int summary = take_oldest(queue);

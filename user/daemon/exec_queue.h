@@ -15,7 +15,7 @@ struct exec_queue {
 /* Takes over the descriptor. */
 void exec_queue_add(struct exec_queue *queue, int summary, struct daemon_stats *stats);
 /* Starts the next, or kills one that is overdue. Returns when to call it again. */
-u64 exec_queue_follow(struct exec_queue *queue, const char *command, struct daemon_stats *stats);
+u64 exec_queue_tick(struct exec_queue *queue, const char *command, struct daemon_stats *stats);
 /* `status` is as waitpid() gave it for the one that was running. */
 void exec_queue_reap(struct exec_queue *queue, int status, struct daemon_stats *stats);
 /* Kills what is still running. */

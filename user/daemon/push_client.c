@@ -61,7 +61,7 @@ struct push_client {
 	CURLM *pool;
 	struct buffer own_headers;
 	struct transfer transfers[PUSH_LANES];
-	size_t under_way;
+	size_t in_flight;
 };
 
 static size_t keep_reply(const char *data, size_t one, size_t size, void *context)
@@ -164,7 +164,7 @@ void push_client_send(struct push_client *client, size_t lane, struct bytes body
 	library.curl_easy_setopt(transfer->handle, CURLOPT_POSTFIELDS, body.data);
 	if (library.curl_multi_add_handle(client->pool, transfer->handle))
 		must_exist(NULL);
-	client->under_way++;
+	client->in_flight++;
 }
 
 static enum push_outcome outcome_of(enum push_format format, long status, const char *text)
@@ -183,8 +183,8 @@ static enum push_outcome outcome_of(enum push_format format, long status, const 
 	return status == 408 || status >= 500 ? PUSH_TRY_AGAIN : PUSH_REJECTED;
 }
 
-static void judge_success(enum push_format format, struct transfer *transfer,
-			  struct push_reply *reply)
+static void classify_success(enum push_format format, struct transfer *transfer,
+			     struct push_reply *reply)
 {
 	auto_buffer struct buffer message = {0};
 	const char *type = NULL;
@@ -204,8 +204,8 @@ static void judge_success(enum push_format format, struct transfer *transfer,
 	}
 }
 
-static void judge_failure(enum push_format format, struct transfer *transfer, long status,
-			  struct push_reply *reply)
+static void classify_failure(enum push_format format, struct transfer *transfer, long status,
+			     struct push_reply *reply)
 {
 	const char *text = text_trim(buffer_string(&transfer->reply));
 	curl_off_t seconds = 0;
@@ -220,8 +220,8 @@ static void judge_failure(enum push_format format, struct transfer *transfer, lo
 						   : "; check --push and --push-format");
 }
 
-static void judge(enum push_format format, struct transfer *transfer, CURLcode code,
-		  struct push_reply *reply)
+static void classify_reply(enum push_format format, struct transfer *transfer, CURLcode code,
+			   struct push_reply *reply)
 {
 	curl_off_t sent = 0;
 	long status = 0;
@@ -230,9 +230,9 @@ static void judge(enum push_format format, struct transfer *transfer, CURLcode c
 	library.curl_easy_getinfo(transfer->handle, CURLINFO_SIZE_UPLOAD_T, &sent);
 	/* The status stands even if the rest of the reply did not come. */
 	if (status / 100 == 2) {
-		judge_success(format, transfer, reply);
+		classify_success(format, transfer, reply);
 	} else if (status >= 300) {
-		judge_failure(format, transfer, status, reply);
+		classify_failure(format, transfer, status, reply);
 	} else {
 		reply->outcome = PUSH_TRY_AGAIN;
 		reply->may_be_stored = (size_t)sent >= transfer->body_size;
@@ -247,7 +247,7 @@ bool push_client_receive(struct push_client *client, struct push_reply *reply)
 	const CURLMsg *ended;
 	int count;
 
-	if (!client->under_way)
+	if (!client->in_flight)
 		return false;
 	for (;; library.curl_multi_poll(client->pool, NULL, 0, POLLING_MS, NULL)) {
 		library.curl_multi_perform(client->pool, &count);
@@ -261,9 +261,9 @@ bool push_client_receive(struct push_client *client, struct push_reply *reply)
 	while (transfer->handle != ended->easy_handle)
 		transfer++;
 	*reply = (struct push_reply){.lane = transfer - client->transfers};
-	judge(client->options->push_format, transfer, ended->data.result, reply);
+	classify_reply(client->options->push_format, transfer, ended->data.result, reply);
 	library.curl_multi_remove_handle(client->pool, transfer->handle);
 	library.curl_slist_free_all(transfer->headers);
-	client->under_way--;
+	client->in_flight--;
 	return true;
 }

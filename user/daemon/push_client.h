@@ -1,7 +1,11 @@
-/* Sends requests to a backend, one for each lane at a time, and judges the replies by its rules. */
+/* Sends requests to a backend, one for each lane at a time, and classifies its replies. */
 #pragma once
 
-#include "daemon/push_cursor.h"
+#include "base/buffer.h"
+#include "base/error.h"
+#include "options/daemon.h"
+
+#define PUSH_LANES 8 /* requests that are in flight at once */
 
 enum push_outcome {
 	PUSH_TAKEN,
@@ -26,5 +30,5 @@ struct push_client *push_client_create(const struct daemon_options *options, str
 void push_client_destroy(struct push_client *client);
 /* The body must last until its reply. A request is given up after half a minute. */
 void push_client_send(struct push_client *client, size_t lane, struct bytes body);
-/* Waits for the next reply. False if no request is under way. */
+/* Waits for the next reply. False if no request is in flight. */
 bool push_client_receive(struct push_client *client, struct push_reply *reply);

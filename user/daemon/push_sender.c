@@ -1,7 +1,11 @@
 #include "daemon/push_sender.h"
 
+#include <fcntl.h>
+#include <poll.h>
+
 #include "base/log.h"
 #include "base/text.h"
+#include "daemon/children.h"
 #include "os/clock.h"
 #include "recording/header.h"
 
@@ -11,8 +15,12 @@
 #define SMALL_REQUEST_SIZE (64 * KIB)
 #define FIRST_BACKOFF (500 * NS_PER_MS)
 #define MAX_BACKOFF (60 * NS_PER_SECOND)
-#define PASSING_FAILURES 2 /* in a row, which are not shown as an error yet */
+#define TRANSIENT_FAILURES 2 /* in a row, which are not shown as an error yet */
 #define MAX_LAG (300 * NS_PER_SECOND)
+#define CURSOR_NAME "push-cursor"
+#define NUMBERS (sizeof(struct push_cursor) / sizeof(u64))
+#define NUMBER_SIZE 21 /* fixed, so that a full disk cannot keep the file from changing */
+#define CURSOR_SIZE (NUMBERS * NUMBER_SIZE)
 
 struct pushed_profile {
 	const struct pushed_sample *samples;
@@ -32,6 +40,67 @@ struct delivery {
 	VEC(struct pushed_profile) profiles;
 	struct request requests[PUSH_LANES];
 };
+
+static bool push_cursor_write(int file, const struct push_cursor *cursor)
+{
+	char text[CURSOR_SIZE + 1];
+	u64 numbers[NUMBERS];
+
+	memcpy(numbers, cursor, sizeof(numbers));
+	for (size_t i = 0; i < NUMBERS; i++)
+		sprintf(text + i * NUMBER_SIZE, "%020" PRIu64 "\n", numbers[i]);
+	return pwrite(file, text, CURSOR_SIZE, 0) == CURSOR_SIZE;
+}
+
+/* False if the file holds none, which leaves a cursor that starts from now. */
+static bool push_cursor_read(int file, struct push_cursor *cursor)
+{
+	char text[CURSOR_SIZE + 1] = {0};
+	u64 numbers[NUMBERS] = {0};
+	/* Of a shorter one, only the time can be trusted. */
+	size_t count = pread(file, text, CURSOR_SIZE, 0) == CURSOR_SIZE ? NUMBERS : 1;
+
+	for (size_t i = 0; i < count; i++)
+		numbers[i] = strtoull(text + i * NUMBER_SIZE, NULL, 10);
+	memcpy(cursor, numbers, sizeof(numbers));
+	if (!numbers[0])
+		*cursor = (struct push_cursor){unix_now()};
+	return numbers[0];
+}
+
+int push_cursor_open(const struct daemon_options *options, int directory,
+		     struct daemon_stats *stats, struct error *error)
+{
+	int file = openat(directory, CURSOR_NAME,
+			  O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+	struct push_cursor cursor;
+
+	if (file < 0) {
+		error_errno(error, "cannot write %s/" CURSOR_NAME, options->directory);
+		return -1;
+	}
+	if (!push_cursor_read(file, &cursor) && !push_cursor_write(file, &cursor))
+		log_notice("Warning: cannot write %s/" CURSOR_NAME ": %m", options->directory);
+	/* For retention, which may come before the pusher. */
+	stats->pushed_until = stats->loaded_until = cursor.from;
+	return file;
+}
+
+void push_sender_wait(struct push_sender *sender, u64 deadline, bool is_eager)
+{
+	for (u64 now; !sender->is_flushing && (now = monotonic_now()) < deadline;) {
+		struct pollfd wait = {sender->channel, POLLIN};
+
+		if (poll(&wait, 1, (int)min_u64((deadline - now) / NS_PER_MS + 1, INT32_MAX)) <= 0)
+			continue;
+		/* We die with the supervisor, so what we sent now would be sent again later. */
+		if (wait.revents & POLLHUP)
+			_exit(0);
+		sender->is_flushing = receive_message(sender->channel).kind != MESSAGE_WINDOW;
+		if (is_eager)
+			return;
+	}
+}
 
 static void save_cursor(struct push_sender *sender)
 {
@@ -56,7 +125,7 @@ static void mark_incomplete(struct push_sender *sender, const char *reason)
 	if (sender->cursor.is_incomplete)
 		return;
 	sender->cursor.is_incomplete = sender->has_warned = true;
-	sender->stats->torn_windows++;
+	sender->stats->incomplete_windows++;
 	show_error(sender, what, reason);
 	log_notice("Warning: %s: %s", what, reason);
 }
@@ -82,7 +151,7 @@ void push_sender_start(struct push_sender *sender)
 	sender->stats->pushed_until = sender->stats->loaded_until = sender->cursor.from;
 	sender->has_warned = *sender->stats->push_error;
 	for (size_t lane = 0; lane < PUSH_LANES; lane++)
-		if (sender->cursor.lanes[lane].is_under_way)
+		if (sender->cursor.lanes[lane].is_in_flight)
 			warn_of_repeat(sender);
 }
 
@@ -153,7 +222,7 @@ static bool prepare_request(struct delivery *delivery, size_t lane)
 	return true;
 }
 
-static void pass_request(struct delivery *delivery, size_t lane)
+static void advance_lane(struct delivery *delivery, size_t lane)
 {
 	struct lane_position *position = &delivery->sender->cursor.lanes[lane];
 	struct request *request = &delivery->requests[lane];
@@ -176,7 +245,7 @@ static bool needs_halving(const struct delivery *delivery, const struct push_rep
 	return request->count > 1 &&
 	       (reply->outcome == PUSH_TOO_LARGE ||
 		(reply->outcome == PUSH_THROTTLED && request->size > SMALL_REQUEST_SIZE &&
-		 delivery->sender->failures > PASSING_FAILURES && !request->may_be_stored));
+		 delivery->sender->failures > TRANSIENT_FAILURES && !request->may_be_stored));
 }
 
 /* Returns whether the lane may go on at once. */
@@ -186,7 +255,7 @@ static bool take_reply(struct delivery *delivery, const struct push_reply *reply
 	struct request *request = &delivery->requests[reply->lane];
 	bool is_halved = needs_halving(delivery, reply);
 
-	sender->cursor.lanes[reply->lane].is_under_way = false;
+	sender->cursor.lanes[reply->lane].is_in_flight = false;
 	if (is_halved) {
 		request->max_count = request->count / 2;
 		request->body.size = 0;
@@ -194,14 +263,14 @@ static bool take_reply(struct delivery *delivery, const struct push_reply *reply
 	switch (reply->outcome) {
 	case PUSH_TAKEN:
 		sender->stats->push_requests++;
-		pass_request(delivery, reply->lane);
+		advance_lane(delivery, reply->lane);
 		return true;
 	case PUSH_TOO_LARGE:
 	case PUSH_REJECTED:
 		if (!is_halved) {
 			sender->stats->push_rejections++;
 			mark_incomplete(sender, reply->reason.message);
-			pass_request(delivery, reply->lane);
+			advance_lane(delivery, reply->lane);
 		}
 		return true;
 	default:
@@ -213,6 +282,7 @@ static bool take_reply(struct delivery *delivery, const struct push_reply *reply
 	}
 }
 
+/* False if the pusher is to end instead. */
 static bool back_off(struct push_sender *sender, const struct push_reply *failure)
 {
 	u64 backoff =
@@ -225,9 +295,13 @@ static bool back_off(struct push_sender *sender, const struct push_reply *failur
 		log_notice("Warning: cannot push: %s; the recordings keep until that works",
 			   failure->reason.message);
 	sender->has_warned = true;
-	if (failure->outcome == PUSH_DENIED || pause > FIRST_BACKOFF << (PASSING_FAILURES - 1))
+	if (failure->outcome == PUSH_DENIED || pause > FIRST_BACKOFF << (TRANSIENT_FAILURES - 1))
 		show_error(sender, "cannot push", failure->reason.message);
-	return sender->wait(sender->context, pause);
+	/* A request gets one more try once the daemon is ending. */
+	if (sender->is_flushing)
+		return false;
+	push_sender_wait(sender, monotonic_now() + pause, false);
+	return true;
 }
 
 /* Sends each lane's next request. Returns how many there were. */
@@ -239,7 +313,7 @@ static size_t start_round(struct delivery *delivery)
 	for (size_t lane = 0; lane < PUSH_LANES; lane++) {
 		if (!prepare_request(delivery, lane))
 			continue;
-		sender->cursor.lanes[lane].is_under_way = true;
+		sender->cursor.lanes[lane].is_in_flight = true;
 		push_client_send(sender->client, lane,
 				 buffer_bytes(&delivery->requests[lane].body));
 		count++;

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <poll.h>
 
 #include "daemon/children.h"
 #include "daemon/push_sender.h"
@@ -13,41 +12,6 @@
 
 #define LATE_EVENT_TIME (MAX_EVENT_SPAN + NS_PER_SECOND)
 #define MAX_CLOCK_ERROR (2 * NS_PER_SECOND)
-
-struct pusher {
-	const struct daemon_options *options;
-	struct push_sender sender;
-	int channel;
-	bool is_flushing;
-};
-
-/* Returns early for any message, if `is_eager`. */
-static void wait_until(struct pusher *pusher, u64 deadline, bool is_eager)
-{
-	for (u64 now; !pusher->is_flushing && (now = monotonic_now()) < deadline;) {
-		struct pollfd wait = {pusher->channel, POLLIN};
-
-		if (poll(&wait, 1, (int)min_u64((deadline - now) / NS_PER_MS + 1, INT32_MAX)) <= 0)
-			continue;
-		/* We die with the supervisor, so what we sent now would be sent again later. */
-		if (wait.revents & POLLHUP)
-			_exit(0);
-		pusher->is_flushing = receive_message(pusher->channel).kind != MESSAGE_WINDOW;
-		if (is_eager)
-			return;
-	}
-}
-
-/* A request gets one more try once the daemon is ending. */
-static bool wait_to_retry(void *context, u64 ns)
-{
-	struct pusher *pusher = context;
-
-	if (pusher->is_flushing)
-		return false;
-	wait_until(pusher, monotonic_now() + ns, false);
-	return true;
-}
 
 struct window {
 	u64 from, to;		  /* `to` is 0 if none has ended yet */
@@ -84,20 +48,20 @@ static struct window find_window_in(const char *path, u64 after)
 	return window;
 }
 
-static struct window find_next_window(struct pusher *pusher)
+static struct window find_next_window(struct push_sender *sender)
 {
-	const struct push_cursor *cursor = &pusher->sender.cursor;
+	const struct push_cursor *cursor = &sender->cursor;
 	struct window window = {0};
 	struct archive archive;
 
-	archive_init(&archive, pusher->options->directory, NULL);
+	archive_init(&archive, sender->options->directory, NULL);
 	/* The clock has been set back. */
 	if (cursor->from > unix_now() + MAX_CLOCK_ERROR) {
 		u64 start = 0;
 
 		vec_for_each(file, &archive.files)
 			start = file->start <= unix_now() ? file->start : start;
-		push_sender_move_to(&pusher->sender, start ?: unix_now());
+		push_sender_move_to(sender, start ?: unix_now());
 	}
 	for (size_t i = 0; i < archive.files.count && !window.to; i++) {
 		auto_free char *path = archive_path(&archive, i);
@@ -110,9 +74,9 @@ static struct window find_next_window(struct pusher *pusher)
 	return window;
 }
 
-static bool push_window(struct pusher *pusher, struct window window)
+static bool push_window(struct push_sender *sender, struct window window)
 {
-	const struct daemon_options *options = pusher->options;
+	const struct daemon_options *options = sender->options;
 	struct selection selection = {{MOMENT_UNIX, window.from},
 				      {MOMENT_UNIX, window.to},
 				      .max_memory = options->max_memory};
@@ -122,20 +86,20 @@ static bool push_window(struct pusher *pusher, struct window window)
 	bool goes_on = true;
 
 	stream_init(&stream);
-	push_sender_move_to(&pusher->sender, window.from);
+	push_sender_move_to(sender, window.from);
 	if (replay(&(struct replay_request){&options->directory, 1, &selection}, &stream, &error)) {
 		list_pushed_samples(&stream.results,
 				    (struct push_choices){options->service, options->label_keys,
 							  options->push_format == PUSH_PYROSCOPE},
 				    &samples);
-		goes_on = push_sender_send(&pusher->sender, &stream.results, &samples, window.to);
+		goes_on = push_sender_send(sender, &stream.results, &samples, window.to);
 	} else {
-		push_sender_give_up(&pusher->sender, error.message, window.to);
+		push_sender_give_up(sender, error.message, window.to);
 	}
 	vec_deinit(&samples);
 	stream_deinit(&stream);
 	malloc_trim(0);
-	stats_account(pusher->sender.stats, ROLE_PUSHER);
+	stats_account(sender->stats, ROLE_PUSHER);
 	return goes_on;
 }
 
@@ -143,25 +107,25 @@ bool run_pusher(const struct daemon_options *options, struct daemon_stats *stats
 		int channel, struct error *error)
 {
 	struct push_client *client = push_client_create(options, error);
-	struct pusher pusher = {
-		options, {options, stats, client, cursor, wait_to_retry, &pusher}, channel};
+	struct push_sender sender = {options, stats, client, cursor, channel};
 
 	if (!client)
 		return false;
-	push_sender_start(&pusher.sender);
+	push_sender_start(&sender);
 	send_message(channel, MESSAGE_STARTED, "", -1);
 	for (bool goes_on = true; goes_on;) {
-		struct window window = find_next_window(&pusher);
+		struct window window = find_next_window(&sender);
 		u64 due = window.to + (window.may_get_late_events ? LATE_EVENT_TIME : 0),
 		    now = unix_now();
 
-		if (window.to && (now >= due || pusher.is_flushing))
-			goes_on = push_window(&pusher, window);
-		else if (pusher.is_flushing)
+		if (window.to && (now >= due || sender.is_flushing))
+			goes_on = push_window(&sender, window);
+		else if (sender.is_flushing)
 			goes_on = false;
 		else
-			wait_until(&pusher, window.to ? monotonic_now() + due - now : UINT64_MAX,
-				   true);
+			push_sender_wait(&sender,
+					 window.to ? monotonic_now() + due - now : UINT64_MAX,
+					 true);
 	}
 	push_client_destroy(client);
 	return true;

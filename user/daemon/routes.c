@@ -14,6 +14,8 @@
 #define USUAL_RANGE (900 * NS_PER_SECOND)
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 #define HTML "text/html; charset=utf-8"
+#define JSON "application/json"
+#define BINARY "application/octet-stream"
 
 void refuse(struct request *request, unsigned status, const char *why)
 {
@@ -23,7 +25,7 @@ void refuse(struct request *request, unsigned status, const char *why)
 	fputc('\n', output_file_stream(request->file));
 }
 
-static bool settle_ranges(struct options *query, enum option_place place, struct error *error)
+static bool resolve_ranges(struct options *query, enum option_place place, struct error *error)
 {
 	struct time_range *before = &query->ranges[BEFORE];
 	struct selection range = selection_of_side(query, BEFORE);
@@ -58,7 +60,7 @@ static struct options *read_query(struct request *request, enum option_place pla
 	struct options *query = *error.message ? NULL : options_create(place, &list, NULL, &error);
 
 	settings_deinit(&list);
-	if (query && settle_ranges(query, place, &error))
+	if (query && resolve_ranges(query, place, &error))
 		return query;
 	options_destroy(query);
 	refuse(request, BAD_REQUEST, error.message);
@@ -105,14 +107,12 @@ static void answer_range(struct request *request, const char *format)
 
 static void answer_report(struct request *request)
 {
-	request->content_type = HTML;
 	request->has_scripts = true;
 	answer_range(request, "html");
 }
 
 static void answer_pprof(struct request *request)
 {
-	request->content_type = "application/octet-stream";
 	answer_range(request, "pprof");
 	request->disposition =
 		request->status < BAD_REQUEST ? "attachment; filename=\"profile.pb.gz\"" : NULL;
@@ -120,7 +120,6 @@ static void answer_pprof(struct request *request)
 
 static void answer_summary(struct request *request)
 {
-	request->content_type = "application/json";
 	answer_range(request, NULL);
 }
 
@@ -141,13 +140,12 @@ static void compare(struct request *request, const struct options *query,
 	if (!diff_init(&diff, inputs, query->diff, &error)) {
 		refuse(request, NOT_FOUND, error.message);
 	} else if (!strcmp(query->output.summary_format, "json")) {
-		request->content_type = "application/json";
+		request->content_type = JSON;
 		print_diff_json(out, &diff, layout);
 	} else if (!strcmp(query->output.summary_format, "svg")) {
 		request->content_type = "image/svg+xml";
 		print_diff_svg(out, &diff, layout);
 	} else {
-		request->content_type = HTML;
 		print_diff_page(out, &diff, layout);
 	}
 	diff_deinit(&diff);
@@ -173,7 +171,6 @@ static void answer_diff(struct request *request)
 
 static void answer_index(struct request *request)
 {
-	request->content_type = HTML;
 	print_index_page(output_file_stream(request->file), request->options->directory,
 			 request->stats);
 }
@@ -181,9 +178,8 @@ static void answer_index(struct request *request)
 static void answer_health(struct request *request)
 {
 	auto_buffer struct buffer reason = {0};
-	bool is_brief = request->is_from_stranger;
+	bool is_brief = request->is_unauthorized;
 
-	request->content_type = PLAIN_TEXT;
 	if (stats_is_healthy(request->stats, &reason))
 		fprintf(output_file_stream(request->file), "%s\n",
 			is_brief ? "up" : daemon_phase_name(request->stats->phase));
@@ -193,7 +189,6 @@ static void answer_health(struct request *request)
 
 static void answer_metrics(struct request *request)
 {
-	request->content_type = "text/plain; version=0.0.4; charset=utf-8";
 	print_metrics(output_file_stream(request->file), request->stats,
 		      request->options->metrics_top, request->options->push_url);
 }
@@ -201,14 +196,14 @@ static void answer_metrics(struct request *request)
 const struct route *find_route(const char *path)
 {
 	static const struct route routes[] = {
-		{"/", answer_index},
-		{"/report", answer_report, true},
-		{"/diff", answer_diff, true},
-		{"/summary", answer_summary, true},
-		{"/pprof", answer_pprof, true},
-		{"/debug/pprof/profile", answer_pprof, true},
-		{"/metrics", answer_metrics},
-		{"/healthz", answer_health, .is_open_to_strangers = true},
+		{"/", HTML, answer_index},
+		{"/report", HTML, answer_report, true},
+		{"/diff", HTML, answer_diff, true},
+		{"/summary", JSON, answer_summary, true},
+		{"/pprof", BINARY, answer_pprof, true},
+		{"/debug/pprof/profile", BINARY, answer_pprof, true},
+		{"/metrics", "text/plain; version=0.0.4; charset=utf-8", answer_metrics},
+		{"/healthz", PLAIN_TEXT, answer_health, .is_public = true},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(routes); i++)

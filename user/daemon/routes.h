@@ -17,15 +17,15 @@ struct request {
 	struct output_file *file; /* for the reply's body */
 	unsigned status;
 	const char *content_type, *disposition;
-	bool is_from_stranger; /* who may learn only whether the daemon is up */
-	bool has_scripts;      /* and a policy of its own */
+	bool is_unauthorized; /* who may learn only whether the daemon is up */
+	bool has_scripts;     /* and a policy of its own */
 	VEC(struct parameter) parameters;
 };
 
 struct route {
-	const char *path;
+	const char *path, *content_type;
 	void (*answer)(struct request *request);
-	bool reads_recordings, is_open_to_strangers;
+	bool reads_recordings, is_public;
 };
 
 /* NULL if there is none. */

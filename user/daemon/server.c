@@ -222,12 +222,13 @@ static bool is_local_reader(const struct server *server, struct MHD_Connection *
 		return error_set(refusal,
 				 "%s; give the daemon --token-file FILE, and send that token",
 				 cause.message);
-	return may_read_recordings(user, server->options->directory) ||
-	       error_set(
-		       refusal,
-		       "user %u may not read the daemon's recordings; ask as root, or as the owner "
-		       "or the group of its directory, or give the daemon --token-file FILE",
-		       user);
+	if (may_read_recordings(user, server->options->directory))
+		return true;
+	return error_set(
+		refusal,
+		"user %u may not read the daemon's recordings; ask as root, or as the owner or the "
+		"group of its directory, or give the daemon --token-file FILE",
+		user);
 }
 
 static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, const char *key,
@@ -245,6 +246,7 @@ static void follow_route(struct server *server, const struct route *route, struc
 {
 	struct timespec deadline = {time(NULL) + QUEUE_SECONDS};
 
+	request->content_type = route->content_type;
 	if (!route->reads_recordings) {
 		route->answer(request);
 	} else if (pthread_mutex_timedlock(&server->reading, &deadline)) {
@@ -261,16 +263,16 @@ static void answer(struct server *server, struct MHD_Connection *connection, con
 		   struct request *request)
 {
 	const struct route *route = find_route(request->path);
-	bool is_open = route && route->is_open_to_strangers;
+	bool is_open = route && route->is_public;
 	struct error refusal;
 
 	if (server->token)
-		request->is_from_stranger = !has_token(server, connection) &&
-					    !(is_open && is_local_reader(server, connection, NULL));
+		request->is_unauthorized = !has_token(server, connection) &&
+					   !(is_open && is_local_reader(server, connection, NULL));
 	else
-		request->is_from_stranger = !is_local_reader(server, connection, &refusal);
+		request->is_unauthorized = !is_local_reader(server, connection, &refusal);
 
-	bool is_refused = request->is_from_stranger && !is_open;
+	bool is_refused = request->is_unauthorized && !is_open;
 
 	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
 		refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED, "this server is read-only");

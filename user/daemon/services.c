@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "daemon/push_cursor.h"
+#include "daemon/push_sender.h"
 #include "daemon/pusher.h"
 #include "daemon/server.h"
 #include "options/secrets.h"
@@ -61,14 +61,9 @@ bool services_prepare(struct services *services, const struct daemon_options *op
 	if (options->listen && !is_same &&
 	    (services->next_listener = server_listen(options, error)) < 0)
 		return false;
-	if (options->push_url && services->cursor < 0) {
-		struct push_cursor cursor;
-
-		services->cursor = push_cursor_open(options, services->directory, error);
-		/* For retention, which may come before the pusher. */
-		push_cursor_read(services->cursor, &cursor);
-		services->stats->pushed_until = services->stats->loaded_until = cursor.from;
-	}
+	if (options->push_url && services->cursor < 0)
+		services->cursor =
+			push_cursor_open(options, services->directory, services->stats, error);
 	return !options->push_url || services->cursor >= 0;
 }
 
@@ -146,7 +141,7 @@ bool services_start(struct services *services, const struct daemon_options *opti
 	return true;
 }
 
-u64 services_follow(struct services *services)
+u64 services_tick(struct services *services)
 {
 	struct error error;
 

@@ -26,5 +26,5 @@ bool services_prepare(struct services *services, const struct daemon_options *op
 bool services_start(struct services *services, const struct daemon_options *options,
 		    struct error *error);
 /* Starts again what has ended. Returns when to call it next. */
-u64 services_follow(struct services *services);
+u64 services_tick(struct services *services);
 void services_reap(struct services *services, pid_t pid, int status);

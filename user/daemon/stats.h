@@ -59,7 +59,7 @@ struct daemon_stats {
 
 	/* The pusher's. */
 	u64 pushed_until, loaded_until; /* the window between the two is in its memory */
-	u64 whole_windows, torn_windows;
+	u64 whole_windows, incomplete_windows;
 	u64 push_requests, push_retries, push_rejections, push_repeats;
 	char push_error[MAX_PUSH_ERROR_SIZE]; /* while it lasts; printable */
 
@@ -79,7 +79,7 @@ void stats_set_push_error(struct daemon_stats *stats, const char *text);
 /* The windows that will never reach the backend whole. */
 static inline u64 stats_lost_windows(const struct daemon_stats *stats)
 {
-	return stats->torn_windows + stats->deleted_windows;
+	return stats->incomplete_windows + stats->deleted_windows;
 }
 
 void stats_begin_change(struct daemon_stats *stats);

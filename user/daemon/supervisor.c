@@ -178,7 +178,7 @@ static void take_message(struct supervisor *supervisor, struct child *child,
 	}
 }
 
-void supervisor_listen_to(struct supervisor *supervisor, struct child *child)
+void supervisor_receive(struct supervisor *supervisor, struct child *child)
 {
 	while (child->pid && !child->has_hung_up &&
 	       poll(&(struct pollfd){child->channel, POLLIN}, 1, 0) > 0) {
@@ -217,8 +217,8 @@ void supervisor_reap(struct supervisor *supervisor)
 		int status;
 
 		/* Its last messages come first, and may already have had it reaped. */
-		supervisor_listen_to(supervisor, &supervisor->next);
-		supervisor_listen_to(supervisor, &supervisor->recorder);
+		supervisor_receive(supervisor, &supervisor->next);
+		supervisor_receive(supervisor, &supervisor->recorder);
 		if (waitpid(pid, &status, WNOHANG) != pid)
 			continue;
 		if (pid == supervisor->commands.running) {
@@ -249,7 +249,7 @@ static bool needs_next(const struct supervisor *supervisor)
 	       (supervisor->candidate || supervisor->wants_successor || !supervisor->recorder.pid);
 }
 
-static u64 follow_recorders(struct supervisor *supervisor, u64 now)
+static u64 tick_recorders(struct supervisor *supervisor, u64 now)
 {
 	if (supervisor->has_recorder_ended && supervisor->recorder.pid &&
 	    !supervisor->leaving.pid) {
@@ -296,10 +296,10 @@ static enum daemon_phase phase_of(const struct supervisor *supervisor)
 				      : DAEMON_STARTING;
 }
 
-u64 supervisor_follow(struct supervisor *supervisor)
+u64 supervisor_tick(struct supervisor *supervisor)
 {
 	const struct daemon_options *options = &supervisor->current->daemon;
-	u64 now = monotonic_now(), due = follow_recorders(supervisor, now);
+	u64 now = monotonic_now(), due = tick_recorders(supervisor, now);
 
 	if (supervisor->has_started && now >= supervisor->retention_due) {
 		enforce_retention(options, supervisor->directory, supervisor->stats);
@@ -310,12 +310,12 @@ u64 supervisor_follow(struct supervisor *supervisor)
 		supervisor->commands_end_at = now + LAST_COMMANDS_TIME;
 	supervisor->stats->phase = phase_of(supervisor);
 	due = min_u64(due,
-		      exec_queue_follow(&supervisor->commands, options->exec, supervisor->stats));
+		      exec_queue_tick(&supervisor->commands, options->exec, supervisor->stats));
 	if (supervisor->is_stopping)
 		return min_u64(due, supervisor->commands_end_at);
-	return min_u64(
-		min_u64(due, supervisor->has_started ? supervisor->retention_due : UINT64_MAX),
-		services_follow(&supervisor->services));
+	if (supervisor->has_started)
+		due = min_u64(due, supervisor->retention_due);
+	return min_u64(due, services_tick(&supervisor->services));
 }
 
 bool supervisor_is_settled(const struct supervisor *supervisor)

@@ -18,7 +18,7 @@ struct supervisor {
 	struct exec_queue commands;
 	struct named_processes named;
 
-	struct child recorder, next, leaving; /* the last has only its probes left to take out */
+	struct child recorder, next, leaving; /* the last has only to detach its probes */
 	struct options *candidate;	      /* what `next` runs, unless that is the current */
 	bool is_reload;			      /* so the services go over to it too */
 	bool is_next_ready, is_next_begun, is_recorder_ending, has_recorder_ended;
@@ -36,9 +36,9 @@ bool supervisor_init(struct supervisor *supervisor, struct options *options, str
 void supervisor_deinit(struct supervisor *supervisor);
 
 /* Does what is due. Returns when to call it again, if nothing happens before. */
-u64 supervisor_follow(struct supervisor *supervisor);
+u64 supervisor_tick(struct supervisor *supervisor);
 /* When the channel of one of its three children is readable. */
-void supervisor_listen_to(struct supervisor *supervisor, struct child *child);
+void supervisor_receive(struct supervisor *supervisor, struct child *child);
 void supervisor_reap(struct supervisor *supervisor);
 
 /* Whether the last change has taken effect, or failed. Only then may the next be asked for. */

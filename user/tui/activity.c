@@ -1,28 +1,28 @@
 #include "tui/activity.h"
 
-static struct stretch stretch_from(u64 start)
+static struct time_slice time_slice_from(u64 start)
 {
-	struct stretch stretch = {start};
+	struct time_slice slice = {start};
 
-	sums_init(&stretch.sums, true);
-	return stretch;
+	sums_init(&slice.sums, true);
+	return slice;
 }
 
-void stretch_deinit(struct stretch *stretch)
+void time_slice_deinit(struct time_slice *slice)
 {
-	profile_deinit(&stretch->samples);
-	sums_deinit(&stretch->sums);
+	profile_deinit(&slice->samples);
+	sums_deinit(&slice->sums);
 }
 
-static void add_event(struct stretch *stretch, struct results *results, const struct event *event)
+static void add_event(struct time_slice *slice, struct results *results, const struct event *event)
 {
 	if (event_is(event, IS_SAMPLE)) {
-		profile_add(&stretch->samples,
+		profile_add(&slice->samples,
 			    profile_entry_of(event, tasks_thread_of(&results->tasks, event)));
-		stretch->complete_stacks += sample_stack_end(event) == STACK_COMPLETE;
+		slice->complete_stacks += sample_stack_end(event) == STACK_COMPLETE;
 	}
-	probe_costs_take(&stretch->probe_costs, event);
-	sums_take(&stretch->sums, results, event);
+	probe_costs_take(&slice->probe_costs, event);
+	sums_take(&slice->sums, results, event);
 }
 
 static bool take(struct sink *sink, const struct event *event, struct error *error)
@@ -37,38 +37,38 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 static bool tick(struct sink *sink, u64 time, struct error *error)
 {
 	struct activity *activity = container_of(sink, struct activity, sink);
-	struct stretch *seconds = activity->seconds;
+	struct time_slice *seconds = activity->seconds;
 
 	if (time >= seconds[0].start + NS_PER_SECOND) {
-		stretch_deinit(&seconds[RECENT_SECONDS - 1]);
+		time_slice_deinit(&seconds[RECENT_SECONDS - 1]);
 		memmove(seconds + 1, seconds, (RECENT_SECONDS - 1) * sizeof(*seconds));
-		seconds[0] = stretch_from(time);
+		seconds[0] = time_slice_from(time);
 		sums_carry_over(&seconds[0].sums, &activity->results->catalog, &seconds[1].sums);
 	}
 	return true;
 }
 
-static void free_stretches(struct activity *activity)
+static void free_slices(struct activity *activity)
 {
 	for (size_t i = 0; i < RECENT_SECONDS; i++) {
-		stretch_deinit(&activity->seconds[i]);
-		activity->seconds[i] = (struct stretch){0};
+		time_slice_deinit(&activity->seconds[i]);
+		activity->seconds[i] = (struct time_slice){0};
 	}
-	stretch_deinit(&activity->all);
+	time_slice_deinit(&activity->all);
 }
 
 void activity_reset(struct activity *activity)
 {
-	free_stretches(activity);
-	activity->all = stretch_from(activity->results->run.end_time);
-	activity->seconds[0] = stretch_from(activity->all.start);
+	free_slices(activity);
+	activity->all = time_slice_from(activity->results->run.end_time);
+	activity->seconds[0] = time_slice_from(activity->all.start);
 }
 
 static void destroy(struct sink *sink)
 {
 	struct activity *activity = container_of(sink, struct activity, sink);
 
-	free_stretches(activity);
+	free_slices(activity);
 	free(activity);
 }
 
@@ -82,10 +82,10 @@ struct activity *activity_create(struct results *results)
 	return activity;
 }
 
-struct stretch activity_copy(const struct activity *activity, bool only_recent)
+struct time_slice activity_copy(const struct activity *activity, bool only_recent)
 {
-	const struct stretch *parts = only_recent ? activity->seconds : &activity->all;
-	struct stretch copy = stretch_from(0);
+	const struct time_slice *parts = only_recent ? activity->seconds : &activity->all;
+	struct time_slice copy = time_slice_from(0);
 
 	for (size_t i = only_recent ? RECENT_SECONDS : 1; i--;) {
 		copy.start = copy.start ?: parts[i].start;

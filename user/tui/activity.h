@@ -6,8 +6,8 @@
 
 #define RECENT_SECONDS 10
 
-/* The samples of a stretch of time. */
-struct stretch {
+/* The sums of a span of time. */
+struct time_slice {
 	u64 start;
 	struct profile samples;
 	struct probe_costs probe_costs;
@@ -15,17 +15,17 @@ struct stretch {
 	u64 complete_stacks;
 };
 
-void stretch_deinit(struct stretch *stretch);
+void time_slice_deinit(struct time_slice *slice);
 
 struct activity {
 	struct sink sink;
 	struct results *results;
-	struct stretch seconds[RECENT_SECONDS]; /* the latest first; unused ones start at 0 */
-	struct stretch all;
+	struct time_slice seconds[RECENT_SECONDS]; /* the latest first; unused ones start at 0 */
+	struct time_slice all;
 };
 
 /* Once the run has started. Destroy it through its sink. */
 struct activity *activity_create(struct results *results);
 void activity_reset(struct activity *activity);
 /* A copy of the recent samples, or of all. It ends at the run's end time. */
-struct stretch activity_copy(const struct activity *activity, bool only_recent);
+struct time_slice activity_copy(const struct activity *activity, bool only_recent);

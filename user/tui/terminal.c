@@ -64,7 +64,7 @@ static void suspend(int number)
 
 /*
  * Left to ncurses, Ctrl-Z would be ignored during each redraw. That discards one which is pending
- * until the probes are out.
+ * until the probes are detached.
  */
 static void handle_suspension(void)
 {
@@ -172,9 +172,8 @@ bool terminal_can_show(const char *text)
 int terminal_measure(const char *text)
 {
 	auto_vec wide_text wide = {0};
-	int used = widen(&wide, text);
 
-	return used;
+	return widen(&wide, text);
 }
 
 void terminal_put(int row, int column, int width, enum style style, const char *text)

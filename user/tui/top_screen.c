@@ -71,26 +71,24 @@ static void draw_title(struct screen *screen)
 static void draw_totals(struct screen *screen, bool has_losses)
 {
 	const struct top_view *view = screen->view;
-	struct weight total = view->stretch.samples.total;
-	const char *span = view->shows_all ? "All" : "Last",
-		   *lost = has_losses ? "" : ", nothing lost";
-	double seconds = (double)view->duration / 1e9;
-	auto_free char *line =
-		total.count
-			? xasprintf("%s %.1f s: %.2f cores, %s sample%s, %s of stacks complete%s",
-				    span, seconds,
-				    (double)total.amount / (double)(view->duration ?: 1),
-				    format_count(total.count).text, plural(total.count),
-				    format_share(view->stretch.complete_stacks, total.count).text,
-				    lost)
-			: xasprintf("%s %.1f s: no samples%s", span, seconds, lost);
-
-	const struct probe_costs *costs = &view->stretch.probe_costs;
+	struct weight total = view->slice.samples.total;
+	const struct probe_costs *costs = &view->slice.probe_costs;
 	auto_free char *slowdown = describe_slowdown(costs);
 	auto_free char *probes =
 		xasprintf("; probes cost %.1f%%, so it is %s%s", 100 * probe_overhead(costs),
 			  slowdown, probes_were_off(costs) ? ", figures are estimates" : "");
-	int column = put_word(screen, 0, STYLE_PLAIN, line);
+	auto_buffer struct buffer line = {0};
+
+	buffer_format(&line, "%s %.1f s: %s", view->shows_all ? "All" : "Last",
+		      (double)view->duration / 1e9, total.count ? "" : "no samples");
+	if (total.count)
+		buffer_format(&line, "%.2f cores, %s sample%s, %s of stacks complete",
+			      (double)total.amount / (double)(view->duration ?: 1),
+			      format_count(total.count).text, plural(total.count),
+			      format_share(view->slice.complete_stacks, total.count).text);
+	buffer_text(&line, has_losses ? "" : ", nothing lost");
+
+	int column = put_word(screen, 0, STYLE_PLAIN, buffer_string(&line));
 
 	if (costs->target_ns)
 		put_word(screen, column, overhead_is_notable(costs) ? STYLE_WARNING : STYLE_PLAIN,
@@ -182,7 +180,7 @@ static char *heading_text(const struct pane *pane, size_t index)
 	return xasprintf("%s %s", column->heading, descends ? "▼" : "▲");
 }
 
-/* Names give way, the widest first, until the columns fit. */
+/* Names are shortened, the widest first, until the columns fit. */
 static void fit_grid(struct grid *grid, const struct column *columns, int width)
 {
 	int used = 1 - GAP;
@@ -254,7 +252,7 @@ static const char *why_empty(const struct screen *screen)
 	if (screen->pane->section &&
 	    section_has_blind_spot(&screen->view->results, screen->pane->section->name))
 		return " Nothing that profbpf can see";
-	if (!screen->view->stretch.samples.total.count)
+	if (!screen->view->slice.samples.total.count)
 		return " Waiting for the target to use the CPU";
 	return screen->pane->section ? " Nothing in this time" : " No callers in this time";
 }

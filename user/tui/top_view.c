@@ -14,10 +14,10 @@
 static void borrow_results(struct top_view *view)
 {
 	view->results = *view->activity->results;
-	view->results.samples = view->stretch.samples;
-	view->results.probe_costs = view->stretch.probe_costs;
+	view->results.samples = view->slice.samples;
+	view->results.probe_costs = view->slice.probe_costs;
 	for (size_t i = 0; i < MAX_FEATURES; i++)
-		view->results.sums.of[i] = view->stretch.sums.of[i] ?: view->results.sums.of[i];
+		view->results.sums.of[i] = view->slice.sums.of[i] ?: view->results.sums.of[i];
 }
 
 static void fill_pane(struct top_view *view)
@@ -64,9 +64,9 @@ static void update(struct top_view *view)
 	u64 began = monotonic_now();
 
 	summary_deinit(&view->summary);
-	stretch_deinit(&view->stretch);
-	view->stretch = activity_copy(view->activity, !view->shows_all);
-	view->duration = view->activity->results->run.end_time - view->stretch.start;
+	time_slice_deinit(&view->slice);
+	view->slice = activity_copy(view->activity, !view->shows_all);
+	view->duration = view->activity->results->run.end_time - view->slice.start;
 	borrow_results(view);
 	summary_init(&view->summary, &view->results, &everything);
 	add_tabs(view);
@@ -103,7 +103,7 @@ void top_view_deinit(struct top_view *view)
 	for (size_t tab = 0; tab < view->tab_count; tab++)
 		pane_deinit(&view->tabs[tab]);
 	summary_deinit(&view->summary);
-	stretch_deinit(&view->stretch);
+	time_slice_deinit(&view->slice);
 }
 
 /* A row is about a function if it has a name and a module, or a stack that ends in one. */

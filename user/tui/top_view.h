@@ -21,7 +21,7 @@ struct top_view {
 	struct activity *activity;
 
 	/* The moment that is shown. `results` is the run's, but for its samples. */
-	struct stretch stretch;
+	struct time_slice slice;
 	struct results results;
 	struct summary summary;
 	u64 duration;
