@@ -9,10 +9,9 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct jit_room room = {ROOM};
 	struct jit_map map = {&room};
 	struct catalog catalog;
-	struct namer namer;
+	struct namer namer = {&catalog};
 
 	catalog_init(&catalog);
-	namer_init(&namer, &catalog);
 	read_jit_dump_header(bytes_of(data, size));
 	if (jit_map_add_lines(&map, bytes_of(data, size), 1) > size)
 		abort();

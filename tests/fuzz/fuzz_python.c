@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct bytes in = bytes_of(data, size);
 	struct python_codes codes = {0};
 	struct catalog catalog;
-	struct namer namer;
+	struct namer namer = {&catalog};
 	u32 position = bytes_u8(&in), frame;
 
 	record->id = 1;
@@ -23,7 +23,6 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		memcpy(record->line_table, in.data, in.size);
 	}
 	catalog_init(&catalog);
-	namer_init(&namer, &catalog);
 	python_codes_add(&codes, record, 1);
 	tell_reach(python_codes_frame(&codes, &namer, (struct python_file){0},
 				      1 << PYTHON_ID_SHIFT | position << PYTHON_POSITION_SHIFT,

@@ -22,7 +22,7 @@ static u64 address_in_file(const struct elf_file *file, const char *name)
 		if (!address && !symbol->is_indirect && !strcmp(symbol->name, name))
 			address = symbol->address;
 	symbols_deinit(&symbols);
-	go_table_destroy(go);
+	free(go);
 	return address;
 }
 

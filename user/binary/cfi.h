@@ -8,6 +8,7 @@
 
 #include "abi/records.h"
 #include "binary/elf_file.h"
+#include "binary/rules.h"
 
 /* Where the caller's value of a register is: DWARF's register rules. */
 enum cfi_place {
@@ -68,3 +69,16 @@ static inline struct bytes cfi_expression_of(const struct cfi_register *saved)
 {
 	return bytes_of(saved->expression, saved->expression_size);
 }
+
+/* Where a register is saved: 0 if it is not, and negative if no rule can express that. */
+static inline i64 below_cfa(const struct cfi_register *saved)
+{
+	if (saved->place == CFI_UNCHANGED || saved->place == CFI_UNDEFINED)
+		return 0;
+	return saved->place == CFI_AT_OFFSET && saved->offset < 0 && saved->offset > INT32_MIN
+		       ? -saved->offset
+		       : -1;
+}
+
+/* Turns a row into the compact rules that BPF follows: one, or two for each entry of the PLT. */
+void cfi_row_rules(const struct cfi_row *row, rule_visitor *visit, void *context);

@@ -1,18 +1,11 @@
 #include "binary/cxx_names.h"
 
 #include "base/text.h"
-#include "binary/cxx_spelling.h"
 #include "binary/demangle.h"
 
 #define MAX_STEPS 100000 /* for one name, as entries can refer to each other in any way */
 #define FIRST_GCC_NUMBERING_BY_SIGNATURE 13
 #define CALL_OPERATOR "operator()"
-
-/* The work on one name. */
-struct naming {
-	struct cxx_speller speller;
-	struct cxx_names *names;
-};
 
 void cxx_names_deinit(struct cxx_names *names)
 {
@@ -36,7 +29,7 @@ static const char *symbol_of(const struct cxx_names *names, Dwarf_Die *function)
 		       ?: map_get_pointer(&names->symbols, declaration_key(function));
 }
 
-static const char *qualified_name(struct naming *naming, Dwarf_Die *die);
+static const char *qualified_name(struct cxx_names *names, Dwarf_Die *die);
 
 /* A lambda's class has no name, and a call operator that the compiler wrote. */
 static bool find_call_operator(Dwarf_Die *type, Dwarf_Die *call)
@@ -87,9 +80,8 @@ static int compare_positions(const void *left, const void *right)
  * They are numbered in source order. A lambda that is never used may be missing from DWARF, so
  * the count goes on from the number in any symbol: no two lambdas may get the same.
  */
-static void number_classes(struct naming *naming, Dwarf_Die *scope)
+static void number_classes(struct cxx_names *names, Dwarf_Die *scope)
 {
-	struct cxx_names *names = naming->names;
 	bool is_by_signature = numbers_by_signature(scope);
 	struct interner kinds = {0};
 	auto_map struct map counts = {0};
@@ -111,7 +103,7 @@ static void number_classes(struct naming *naming, Dwarf_Die *scope)
 
 		buffer_text(&kind, is_lambda ? "lambda" : "other");
 		if (is_lambda && is_by_signature)
-			spell_lambda_parameters(&naming->speller, &kind, &call);
+			spell_lambda_parameters(&names->speller, &kind, &call);
 
 		u32 id = interner_add(&kinds, kind.data, kind.size);
 		u64 number = (is_lambda ? number_in_symbol(names, &call) : 0)
@@ -142,10 +134,9 @@ static const char *name_of_user(Dwarf_Die *scope, Dwarf_Die *type, bool is_lambd
 	return NULL;
 }
 
-static void spell_unnamed_type(struct naming *naming, struct buffer *out, Dwarf_Die *type,
+static void spell_unnamed_type(struct cxx_names *names, struct buffer *out, Dwarf_Die *type,
 			       Dwarf_Die *scope)
 {
-	struct map *numbers = &naming->names->numbers;
 	Dwarf_Die call;
 	bool is_lambda = find_call_operator(type, &call);
 	const char *user = is_lambda && dwarf_tag(scope) == DW_TAG_subprogram
@@ -158,12 +149,12 @@ static void spell_unnamed_type(struct naming *naming, struct buffer *out, Dwarf_
 	}
 	if (user)
 		buffer_format(out, "%s::", user);
-	else if (!map_get(numbers, die_key(type)))
-		number_classes(naming, scope);
+	else if (!map_get(&names->numbers, die_key(type)))
+		number_classes(names, scope);
 	buffer_text(out, is_lambda ? "{lambda" : "{unnamed type");
 	if (is_lambda)
-		spell_lambda_parameters(&naming->speller, out, &call);
-	buffer_format(out, "#%" PRIu64 "}", user ? 1 : map_get(numbers, die_key(type)) ?: 1);
+		spell_lambda_parameters(&names->speller, out, &call);
+	buffer_format(out, "#%" PRIu64 "}", user ? 1 : map_get(&names->numbers, die_key(type)) ?: 1);
 }
 
 /* Any method's symbol holds the whole name of its class. */
@@ -205,10 +196,11 @@ static bool has_c_linkage(Dwarf_Die *function, Dwarf_Die *scope)
 }
 
 /* As the scope of its local names, it has parameters, which distinguish overloads. */
-static void spell_enclosing_function(struct naming *naming, struct buffer *out, Dwarf_Die *function)
+static void spell_enclosing_function(struct cxx_names *names, struct buffer *out,
+				     Dwarf_Die *function)
 {
 	auto_buffer struct buffer storage = {0};
-	const char *symbol = symbol_of(naming->names, function);
+	const char *symbol = symbol_of(names, function);
 	Dwarf_Die declaration = die_declaration(function);
 
 	if (symbol) {
@@ -216,11 +208,11 @@ static void spell_enclosing_function(struct naming *naming, struct buffer *out, 
 		return;
 	}
 
-	Dwarf_Die scope = die_scope_of(&naming->names->scopes, &declaration);
+	Dwarf_Die scope = die_scope_of(&names->scopes, &declaration);
 
-	buffer_text(out, qualified_name(naming, &declaration));
+	buffer_text(out, qualified_name(names, &declaration));
 	if (!has_c_linkage(&declaration, &scope))
-		spell_parameters(&naming->speller, out, &declaration);
+		spell_parameters(&names->speller, out, &declaration);
 }
 
 /* The compiler gives one name to all of a function's lambdas that take the same parameters. */
@@ -256,41 +248,39 @@ static bool spell_by_linkage(struct buffer *out, Dwarf_Die *type)
 	return true;
 }
 
-static void spell_declaration(struct naming *naming, struct buffer *out, Dwarf_Die *die)
+static void spell_declaration(struct cxx_names *names, struct buffer *out, Dwarf_Die *die)
 {
 	int tag = dwarf_tag(die);
 
-	if (is_class_tag(tag) &&
-	    (spell_by_method(naming->names, out, die) || spell_by_linkage(out, die)))
+	if (is_class_tag(tag) && (spell_by_method(names, out, die) || spell_by_linkage(out, die)))
 		return;
 
-	Dwarf_Die scope = die_scope_of(&naming->names->scopes, die);
+	Dwarf_Die scope = die_scope_of(&names->scopes, die);
 
 	if (dwarf_tag(&scope) == DW_TAG_subprogram)
-		spell_enclosing_function(naming, out, &scope);
+		spell_enclosing_function(names, out, &scope);
 	else if (!is_unit(&scope) && !(tag == DW_TAG_subprogram && has_c_linkage(die, &scope)))
-		buffer_text(out, qualified_name(naming, &scope));
+		buffer_text(out, qualified_name(names, &scope));
 	if (out->size)
 		buffer_text(out, "::");
 	if (tag == DW_TAG_namespace)
 		buffer_text(out, dwarf_diename(die) ?: "(anonymous namespace)");
 	else if (!dwarf_diename(die))
-		spell_unnamed_type(naming, out, die, &scope);
-	else if (!spell_own_name(&naming->speller, out, die))
+		spell_unnamed_type(names, out, die, &scope);
+	else if (!spell_own_name(&names->speller, out, die))
 		append_ordinal(out, die, &scope);
 }
 
-static const char *qualified_name(struct naming *naming, Dwarf_Die *die)
+static const char *qualified_name(struct cxx_names *names, Dwarf_Die *die)
 {
-	struct cxx_names *names = naming->names;
 	Dwarf_Die declaration = die_declaration(die);
 	const char *name = map_get_pointer(&names->spellings, die_key(&declaration));
 	auto_buffer struct buffer text = {0};
 
-	if (name || !speller_enter(&naming->speller, &text))
+	if (name || !speller_enter(&names->speller, &text))
 		return name ?: "?";
-	spell_declaration(naming, &text, &declaration);
-	speller_leave(&naming->speller);
+	spell_declaration(names, &text, &declaration);
+	speller_leave(&names->speller);
 	name = interner_data(&names->texts, interner_add(&names->texts, buffer_string(&text),
 							 min_u64(text.size, MAX_DEMANGLED_SIZE)));
 	map_put_pointer(&names->spellings, die_key(&declaration), name);
@@ -299,7 +289,7 @@ static const char *qualified_name(struct naming *naming, Dwarf_Die *die)
 
 static const char *name_type(struct cxx_speller *speller, Dwarf_Die *type)
 {
-	return qualified_name(container_of(speller, struct naming, speller), type);
+	return qualified_name(container_of(speller, struct cxx_names, speller), type);
 }
 
 /* With -g1 or -gline-tables-only, a unit has no types, and all its functions stand at its top. */
@@ -360,15 +350,15 @@ static const char *name_by_position(struct cxx_names *names, Dwarf_Die *call,
 
 const char *cxx_function_name(struct cxx_names *names, Dwarf_Die *function)
 {
-	struct naming naming = {{name_type, MAX_STEPS}, names};
 	Dwarf_Die declaration = die_declaration(function), unit;
 
 	if (symbol_of(names, function))
 		return symbol_of(names, function);
+	names->speller = (struct cxx_speller){name_type, MAX_STEPS};
 	if (dwarf_diecu(&declaration, &unit, NULL, NULL) &&
 	    !map_get(&names->ambiguous, die_key(&unit)))
 		find_ambiguous(names, &unit);
 	return map_get(&names->ambiguous, die_key(&declaration))
 		       ? name_by_position(names, function, &declaration)
-		       : qualified_name(&naming, function);
+		       : qualified_name(names, function);
 }

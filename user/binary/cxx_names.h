@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/interner.h"
+#include "binary/cxx_spelling.h"
 #include "binary/die_scopes.h"
 
 /* A zeroed one, given the `dwarf` of its scopes, is empty. */
@@ -15,9 +16,9 @@ struct cxx_names {
 	struct map symbols;   /* by declaration: that of a copy which is not inlined */
 	struct map numbers;   /* by class without a name: its place among those of its scope */
 	struct map spellings; /* by declaration */
-	struct map
-		ambiguous; /* declarations with the same name and scope, and the units searched */
+	struct map ambiguous; /* declarations of one name and scope, and the units searched */
 	struct interner texts;
+	struct cxx_speller speller; /* for the name that is being made */
 };
 
 void cxx_names_deinit(struct cxx_names *names);

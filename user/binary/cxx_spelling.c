@@ -67,23 +67,17 @@ static Dwarf_Die unqualified(Dwarf_Die type)
 /* What a pointer or a qualifier adds to the type within it; NULL for any other type. */
 static const char *declarator_of(int tag)
 {
-	switch (tag) {
-	case DW_TAG_typedef:
-	case DW_TAG_restrict_type:
-		return "";
-	case DW_TAG_const_type:
-		return CONST;
-	case DW_TAG_volatile_type:
-		return " volatile";
-	case DW_TAG_pointer_type:
-		return "*";
-	case DW_TAG_reference_type:
-		return "&";
-	case DW_TAG_rvalue_reference_type:
-		return "&&";
-	default:
-		return NULL;
-	}
+	static const char *const declarators[] = {
+		[DW_TAG_typedef] = "",
+		[DW_TAG_restrict_type] = "",
+		[DW_TAG_const_type] = CONST,
+		[DW_TAG_volatile_type] = " volatile",
+		[DW_TAG_pointer_type] = "*",
+		[DW_TAG_reference_type] = "&",
+		[DW_TAG_rvalue_reference_type] = "&&",
+	};
+
+	return (size_t)tag < ARRAY_SIZE(declarators) ? declarators[tag] : NULL;
 }
 
 static void spell_bounds(struct buffer *out, Dwarf_Die *array)

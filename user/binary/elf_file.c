@@ -207,26 +207,32 @@ struct bytes elf_section_bytes(const struct elf_section *section)
 	return elf_data_bytes(elf_getdata(section->handle, NULL));
 }
 
+const struct elf_segment *elf_file_segment_at(const struct elf_file *file, u64 address)
+{
+	vec_for_each(segment, &file->segments)
+		if (address - segment->address < segment->size)
+			return segment;
+	return NULL;
+}
+
 struct bytes elf_file_read(const struct elf_file *file, u64 address, u64 size,
 			   struct buffer *storage)
 {
-	storage->size = 0;
-	vec_for_each(segment, &file->segments) {
-		u64 within = address - segment->address;
+	const struct elf_segment *segment = elf_file_segment_at(file, address);
 
-		if (within >= segment->size)
-			continue;
-		size = min_u64(min_u64(size, segment->size - within), MAX_SECTION_SIZE);
-		if (!read_budget_take(file->budget, size))
-			break;
-		if (file->image)
-			buffer_append(storage, (const u8 *)file->image + segment->offset + within,
-				      size);
-		else if (read_all_at(file->fd, buffer_reserve(storage, size), size,
-				     segment->offset + within))
-			storage->size = size;
-		break;
-	}
+	storage->size = 0;
+	if (!segment)
+		return buffer_bytes(storage);
+
+	u64 within = address - segment->address, offset = segment->offset + within;
+
+	size = min_u64(min_u64(size, segment->size - within), MAX_SECTION_SIZE);
+	if (!read_budget_take(file->budget, size))
+		return buffer_bytes(storage);
+	if (file->image)
+		buffer_append(storage, (const u8 *)file->image + offset, size);
+	else if (read_all_at(file->fd, buffer_reserve(storage, size), size, offset))
+		storage->size = size;
 	return buffer_bytes(storage);
 }
 
@@ -259,13 +265,11 @@ u64 elf_file_find_note(const struct elf_file *file, const char *name, u32 type)
 
 bool elf_file_offset_of(const struct elf_file *file, u64 address, u64 *offset)
 {
-	vec_for_each(segment, &file->segments) {
-		if (address - segment->address < segment->size) {
-			*offset = segment->offset + (address - segment->address);
-			return true;
-		}
-	}
-	return false;
+	const struct elf_segment *segment = elf_file_segment_at(file, address);
+
+	if (segment)
+		*offset = segment->offset + (address - segment->address);
+	return segment;
 }
 
 bool segments_address_of(const segment_list *segments, u64 offset, u64 size, u64 *address)

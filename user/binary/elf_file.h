@@ -59,6 +59,7 @@ static inline struct bytes elf_data_bytes(const Elf_Data *data)
 	return data && data->d_buf ? bytes_of(data->d_buf, data->d_size) : (struct bytes){0};
 }
 
+const struct elf_segment *elf_file_segment_at(const struct elf_file *file, u64 address);
 /* Reads loaded contents into `storage`: `size` bytes, or fewer where the segment ends. */
 struct bytes elf_file_read(const struct elf_file *file, u64 address, u64 size,
 			   struct buffer *storage);

@@ -5,12 +5,14 @@
 #define CHUNK_SIZE MIB
 #define MAX_FINDS 4096
 
-void pointers_init(struct pointers *pointers, const struct elf_file *file)
+struct pointers pointers_of(const struct elf_file *file)
 {
-	*pointers = (struct pointers){file};
+	struct pointers pointers = {file};
+
 	for_each_relocation(relocation, file)
 		if (relocation.type == machine.relocations.relative && relocation.addend)
-			map_put(&pointers->relocated, relocation.place, relocation.addend);
+			map_put(&pointers.relocated, relocation.place, relocation.addend);
+	return pointers;
 }
 
 void pointers_deinit(struct pointers *pointers)
@@ -70,6 +72,21 @@ void find_bytes(const struct elf_file *file, struct bytes wanted, address_list *
 			bytes_take(&rest, found + 1 - rest.data);
 		}
 	}
+}
+
+void find_pointers_to_bytes(const struct pointers *pointers, struct bytes wanted, u64 prefix_size,
+			    address_list *places)
+{
+	auto_vec address_list texts = {0};
+	auto_map struct map targets = {0};
+
+	find_bytes(pointers->file, wanted, &texts);
+	vec_for_each(text, &texts) {
+		map_put(&targets, *text, true);
+		map_put(&targets, *text - prefix_size, true);
+	}
+	if (texts.count)
+		find_pointers(pointers, &targets, places);
 }
 
 char *text_in_file(const struct elf_file *file, u64 address, u64 size)

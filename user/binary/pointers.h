@@ -11,7 +11,7 @@ struct pointers {
 	struct map relocated; /* by place: what the loader puts there */
 };
 
-void pointers_init(struct pointers *pointers, const struct elf_file *file);
+struct pointers pointers_of(const struct elf_file *file);
 void pointers_deinit(struct pointers *pointers);
 
 #define auto_pointers __attribute__((cleanup(pointers_deinit)))
@@ -24,5 +24,8 @@ void find_pointers(const struct pointers *pointers, const struct map *targets,
 
 /* Appends the first few places outside code at which the bytes are. */
 void find_bytes(const struct elf_file *file, struct bytes wanted, address_list *places);
+/* Appends the places that point to the bytes, or to `prefix_size` before them. */
+void find_pointers_to_bytes(const struct pointers *pointers, struct bytes wanted, u64 prefix_size,
+			    address_list *places);
 /* NULL unless all of it is there, and is at most MAX_TABLE_STRING. The caller frees it. */
 char *text_in_file(const struct elf_file *file, u64 address, u64 size);

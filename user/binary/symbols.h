@@ -20,8 +20,6 @@ struct symbols {
 
 /* Its .symtab and .dynsym. `file` may be NULL. */
 void symbols_add_file(struct symbols *symbols, const struct elf_file *file);
-/* One that no table lists. Takes over the name. */
-void symbols_add_synthetic(struct symbols *symbols, u64 address, u32 size, char *name);
 /* Call it after adding, and before finding. */
 void symbols_sort(struct symbols *symbols);
 void symbols_deinit(struct symbols *symbols);
@@ -47,3 +45,8 @@ u64 exported_address(const struct elf_file *file, const char *name);
 const struct symbol *symbols_covering(const struct symbols *symbols, u64 address);
 /* The symbol that begins at `address`, or NULL. */
 const struct symbol *symbols_at(const struct symbols *symbols, u64 address);
+
+/* Adds `NAME@plt` for each PLT entry. `symbols` must be sorted, and is again afterwards. */
+void name_plt_entries(struct symbols *symbols, const struct elf_file *file);
+/* An exported function of the vDSO may be one jump to the real one, which then gets its name. */
+void name_jump_targets(struct symbols *symbols, const struct elf_file *file);

@@ -53,11 +53,11 @@ struct toolchain {
 	/* For code that bypasses libc: enum process_call. Without a table it may guess. */
 	u32 (*process_calls)(const struct elf_file *file, const struct function_table *table);
 
-	/* Its function table. open_table() returns NULL for one that it does not understand. */
+	/* Its function table. open_table() returns one to free(), or NULL if it is not understood.
+	 */
 	const char *table_name;
 	const char *without_table; /* why nothing in such a file is probed */
 	struct function_table *(*open_table)(const struct elf_file *file);
-	void (*close_table)(struct function_table *table);
 	size_t (*count)(const struct function_table *table);
 	const char *(*name)(const struct function_table *table, size_t index);
 	/* Empty for a function that the table lists but does not describe. */

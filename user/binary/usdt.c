@@ -6,14 +6,14 @@
 #define NOTE_TYPE 3
 
 /* One word of a note, such as "-4@%esi", "8@16(%rsp)" or "4@$7". */
-static struct usdt_argument parse_usdt_argument(const char *text)
+static struct operand parse_usdt_argument(const char *text)
 {
 	char *end;
 	long size = strtol(text, &end, 10);
 
 	if (*end != '@' || !size || size < -8 || size > 8)
-		return (struct usdt_argument){{OPERAND_NONE}};
-	return (struct usdt_argument){parse_assembler_operand(end + 1), labs(size), size < 0};
+		return (struct operand){OPERAND_NONE};
+	return parse_assembler_operand(end + 1);
 }
 
 static void parse_arguments(struct usdt *usdt, const char *text)

@@ -6,19 +6,13 @@
 
 #define MAX_USDT_ARGUMENTS 12
 
-struct usdt_argument {
-	struct operand place; /* OPERAND_NONE for a form that a probe cannot read */
-	u8 size;	      /* in bytes */
-	bool is_signed;
-};
-
 /* The strings last as long as the file. */
 struct usdt {
 	const char *provider, *name;
 	u64 address;
 	u64 semaphore; /* its address, or 0 */
 	size_t argument_count;
-	struct usdt_argument arguments[MAX_USDT_ARGUMENTS];
+	struct operand arguments[MAX_USDT_ARGUMENTS]; /* OPERAND_NONE if a probe cannot read it */
 
 	/* The state of the loop. */
 	struct bytes rest;

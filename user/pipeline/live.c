@@ -79,7 +79,7 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 	tasks->binaries = (struct binary_set){&options->search, collector_read_limits(options)};
 	if (programs_unwind_in_bpf(programs))
 		tasks->tables = table_store_create(programs, options->max_memory);
-	namer_init(&pipeline->namer, pipeline->catalog);
+	pipeline->namer.catalog = pipeline->catalog;
 	start_decoders(live);
 	if (tasks->tables && collector_needs(collector)->early_tables &&
 	    !options->probes.processes.count) {

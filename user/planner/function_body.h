@@ -43,12 +43,22 @@ struct function_body {
 bool function_body_init(struct function_body *body, const struct binary *binary, u64 entry);
 void function_body_deinit(struct function_body *body);
 
+#define for_each_insn(insn, body)           \
+	vec_for_each(part_, &(body)->parts) \
+		vec_for_each(insn, &part_->insns)
+
 #define UNDECODABLE "its code could not be decoded"
 
 #define auto_body __attribute__((cleanup(function_body_deinit)))
 
 /* The function, or the part of one, that holds the address. Empty if none is known. */
 struct address_range function_around(const struct binary *binary, u64 address);
+
+static inline bool is_function_start(const struct binary *binary, u64 address)
+{
+	return address && function_around(binary, address).start == address;
+}
+
 /* NULL unless an instruction begins there. */
 struct insn *insn_at(const struct code_part *part, u64 address);
 /* Initializes the body around it. NULL unless an instruction ends there. */

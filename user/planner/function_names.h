@@ -10,7 +10,7 @@ struct named_function {
 	const char *symbol;
 	u32 rank;	     /* of several names for one address, the lowest is best known */
 	const char *refusal; /* why it cannot be traced, or NULL */
-	u64 resolver;	     /* if it is a variant of an indirect function: planner/variants.h */
+	u64 resolver;	     /* if it is a variant of an indirect function (an ifunc) */
 	/* Only in a match_list. */
 	bool is_clone; /* the compiler made it from the function of that name */
 	bool is_part;  /* a clone that holds the rest of that function, after its first checks */
@@ -38,5 +38,5 @@ bool may_load_code(const struct binary *binary);
 u64 function_named(const struct binary *binary, const char *symbol);
 /* The same by any of its names, which takes longer. */
 u64 function_with_alias(const struct binary *binary, const char *symbol);
-/* Demangled, or "[unknown]". */
-const char *function_name_at(const struct binary *binary, u64 address, struct buffer *storage);
+/* Demangled, or "[unknown]". The caller frees it. */
+char *function_name_at(const struct binary *binary, u64 address);

@@ -20,12 +20,10 @@ static struct leeway leeway_for(const struct hook *hook)
 	return leeway;
 }
 
-static struct probe_target *add_target(struct hook_planning *planning, u64 code, u64 key)
+static struct probe_target *add_mark(struct hook_planning *planning, u64 code, u64 key)
 {
-	auto_buffer struct buffer storage = {0};
-	struct probe_target *target =
-		plan_add_target(planning->plan, planning->binary,
-				function_name_at(planning->binary, code, &storage), key);
+	auto_free char *name = function_name_at(planning->binary, code);
+	struct probe_target *target = plan_add_target(planning->plan, planning->binary, name, key);
 
 	target->is_mark = true;
 	return target;
@@ -51,9 +49,12 @@ static void add_site(struct hook_planning *planning, struct probe_target *target
 		plan_add_arg(planning->plan, hook->args[i]);
 }
 
-void plan_entry_hook(struct hook_planning *planning, u64 entry, u64 key, const struct hook *hook)
+void plan_entry_hook(struct hook_planning *planning, u64 entry, const struct hook *hook)
 {
-	struct probe_target *target = add_target(planning, entry, key);
+	if (!entry || !load_for_hooks(planning))
+		return;
+
+	struct probe_target *target = add_mark(planning, entry, entry);
 	auto_body struct function_body body = {0};
 
 	if (function_body_init(&body, planning->binary, entry))
@@ -65,8 +66,22 @@ void plan_entry_hook(struct hook_planning *planning, u64 entry, u64 key, const s
 void plan_hook_at(struct hook_planning *planning, const struct function_body *body,
 		  const struct insn *insn, u64 key, const struct hook *hook)
 {
-	add_site(planning, add_target(planning, body->entry, key), PROBE_HOOK,
+	add_site(planning, add_mark(planning, body->entry, key), PROBE_HOOK,
 		 find_site_from(body, insn, leeway_for(hook)), hook);
+}
+
+bool plan_call_site_hooks(struct hook_planning *planning, u64 caller, u64 callee, bool is_after,
+			  const struct hook *hook)
+{
+	auto_body struct function_body body = {0};
+	size_t before = planning->plan->targets.count;
+
+	if (caller && callee && function_body_init(&body, planning->binary, caller))
+		for_each_insn(insn, &body)
+			if (insn->plain.flow == FLOW_CALL && insn->plain.target == callee &&
+			    insn < vec_last(&body.parts.items->insns))
+				plan_hook_at(planning, &body, insn + is_after, caller, hook);
+	return planning->plan->targets.count > before;
 }
 
 static void add_returns(struct hook_planning *planning, struct probe_target *target,
@@ -86,22 +101,18 @@ void plan_return_hook(struct hook_planning *planning, u64 entry, const struct ho
 	auto_body struct function_body body = {0};
 
 	if (function_body_init(&body, planning->binary, entry))
-		add_returns(planning, add_target(planning, entry, entry), &body, PROBE_HOOK, hook);
+		add_returns(planning, add_mark(planning, entry, entry), &body, PROBE_HOOK, hook);
 }
 
 /* The kernel would put a breakpoint, and raise a counter, wherever a note said. */
 static bool is_sound(const struct elf_file *file, const struct usdt *usdt, u64 *semaphore_offset)
 {
-	bool is_code = false, is_data = false;
+	const struct elf_segment *code = elf_file_segment_at(file, usdt->address);
+	const struct elf_segment *data = elf_file_segment_at(file, usdt->semaphore);
 
-	vec_for_each(segment, &file->segments) {
-		is_code |= segment->is_code && usdt->address - segment->address < segment->size;
-		is_data |=
-			segment->is_writable && usdt->semaphore - segment->address < segment->size;
-	}
-	return is_code &&
+	return code && code->is_code && data && data->is_writable &&
 	       elf_file_uint(file, usdt->address, machine.mark.size) == machine.mark.value &&
-	       is_data && usdt->semaphore % sizeof(u16) == 0 &&
+	       usdt->semaphore % sizeof(u16) == 0 &&
 	       elf_file_offset_of(file, usdt->semaphore, semaphore_offset);
 }
 
@@ -111,7 +122,7 @@ struct planned_site *plan_usdt(struct plan *plan, const struct binary *binary,
 	struct probe_target *target = plan_add_target(plan, binary, usdt->name, usdt->address);
 	bool has_variable = *arguments == 'V';
 	struct site site = {usdt->address,
-			    has_variable ? usdt->arguments->place
+			    has_variable ? usdt->arguments[0]
 					 : (struct operand){OPERAND_REGISTER, REGISTER_SP},
 			    COST_EMULATED, CONDITION_ALWAYS};
 	u64 semaphore_offset;
@@ -129,24 +140,36 @@ struct planned_site *plan_usdt(struct plan *plan, const struct binary *binary,
 	planned->semaphore_offset = semaphore_offset;
 	for (size_t i = has_variable; i < usdt->argument_count; i++)
 		plan_add_arg(plan,
-			     (struct fetch_arg){usdt->arguments[i].place,
+			     (struct fetch_arg){usdt->arguments[i],
 						.form = arguments[i] == 'T'   ? READ_STRING
 							: arguments[i] == 'F' ? READ_STRING_ONCE
 									      : READ_VALUE});
 	return planned;
 }
 
-void plan_usdt_hook(struct hook_planning *planning, const struct usdt *usdt, const char *arguments,
-		    int number, u32 flags)
+u32 plan_usdt_hooks(struct hook_planning *planning, const struct usdt_hook *hooks, int first,
+		    int end)
 {
-	struct planned_site *site =
-		plan_usdt(planning->plan, planning->binary, usdt, arguments, PROBE_HOOK);
+	u32 found = 0;
 
-	if (!site)
-		return;
-	site->owner = planning->owner;
-	site->hook = number;
-	site->probe.flags = flags;
+	for_each_usdt(usdt, planning->binary->elf, MARK_PROVIDER) {
+		for (int number = first; number < end; number++) {
+			if (strcmp(usdt.name, hooks[number].name) != 0)
+				continue;
+
+			struct planned_site *site =
+				plan_usdt(planning->plan, planning->binary, &usdt,
+					  hooks[number].arguments, PROBE_HOOK);
+
+			found |= 1U << number;
+			if (!site)
+				continue;
+			site->owner = planning->owner;
+			site->hook = number;
+			site->probe.flags = hooks[number].flags;
+		}
+	}
+	return found;
 }
 
 static bool can_follow(const struct binary *binary, u64 target, address_list *callees)
@@ -189,7 +212,7 @@ static struct site within_frame(const struct binary *binary, struct site site)
 void plan_span(struct hook_planning *planning, const struct function_body *body,
 	       const struct insn *insn, u64 key, const struct span_hooks *hooks)
 {
-	struct probe_target *target = add_target(planning, body->entry, key);
+	struct probe_target *target = add_mark(planning, body->entry, key);
 	struct leeway leeway = leeway_for(&hooks->begin);
 	auto_vec address_list callees = {0};
 
@@ -205,6 +228,17 @@ void plan_span(struct hook_planning *planning, const struct function_body *body,
 		function_body_init(&callee, planning->binary, callees.items[i]);
 		add_ends(planning, target, &callee, hooks, &callees);
 	}
+}
+
+bool plan_call_span(struct hook_planning *planning, u64 entry, const struct span_hooks *hooks)
+{
+	auto_body struct function_body body = {0};
+
+	if (!entry || !load_for_hooks(planning) ||
+	    !function_body_init(&body, planning->binary, entry))
+		return false;
+	plan_span(planning, &body, NULL, entry, hooks);
+	return true;
 }
 
 void plan_triggers(struct plan *plan, const struct binary *binary, const match_list *matches,

@@ -23,7 +23,7 @@ struct hook {
 
 struct hook_planning {
 	struct plan *plan;
-	struct binary *binary; /* loaded, before any hook is planned */
+	struct binary *binary; /* see load_for_hooks() */
 	const void *owner;     /* of the sites */
 };
 
@@ -34,27 +34,35 @@ struct hook_planning {
 		plan_note((planning)->plan, __VA_ARGS__); \
 	} while (0)
 
-/* False if it cannot be read. */
+/* Loads the unwind table, which a function's body needs. False if the file cannot be read. */
 bool load_for_hooks(struct hook_planning *planning);
 
-/* In these, `key` becomes the address of the sites' probe target. */
-
-/* At the start of a function. */
-void plan_entry_hook(struct hook_planning *planning, u64 entry, u64 key, const struct hook *hook);
-/* At an instruction, or a moment after it. */
+/* At the start of a function. It loads the binary, and does nothing for an `entry` of 0. */
+void plan_entry_hook(struct hook_planning *planning, u64 entry, const struct hook *hook);
+/* At an instruction, or a moment after it. `key` becomes the address of the site's target. */
 void plan_hook_at(struct hook_planning *planning, const struct function_body *body,
 		  const struct insn *insn, u64 key, const struct hook *hook);
+/* At each call that one function makes to another, or just after it. False if there is none. */
+bool plan_call_site_hooks(struct hook_planning *planning, u64 caller, u64 callee, bool is_after,
+			  const struct hook *hook);
 /* Where a function returns. */
 void plan_return_hook(struct hook_planning *planning, u64 entry, const struct hook *hook);
 /*
- * Its fetch args are its arguments. There is a letter for each: a Variable whose address stands for
- * the CFA, a Text, a File, or a Number. NULL if the note is not as they say.
+ * Fetches a USDT's arguments. `arguments` has a letter for each: Text, File, Number, or a Variable
+ * whose address serves as the CFA. NULL if the USDT's note does not match.
  */
 struct planned_site *plan_usdt(struct plan *plan, const struct binary *binary,
 			       const struct usdt *usdt, const char *arguments,
 			       enum probe_role role);
-void plan_usdt_hook(struct hook_planning *planning, const struct usdt *usdt, const char *arguments,
-		    int number, u32 flags);
+
+struct usdt_hook {
+	const char *name, *arguments;
+	u32 flags;
+};
+
+/* Plans hooks[first] to hooks[end - 1], numbered by index. Returns a bit for each that it found. */
+u32 plan_usdt_hooks(struct hook_planning *planning, const struct usdt_hook *hooks, int first,
+		    int end);
 
 /*
  * A span lasts from a place in a function until that returns. The first fetch arg at its beginning
@@ -68,6 +76,8 @@ struct span_hooks {
 /* From `insn`, or with NULL from the entry. */
 void plan_span(struct hook_planning *planning, const struct function_body *body,
 	       const struct insn *insn, u64 key, const struct span_hooks *hooks);
+/* For each whole call. It loads the binary. False if `entry` is 0, or its code does not decode. */
+bool plan_call_span(struct hook_planning *planning, u64 entry, const struct span_hooks *hooks);
 
 /* `flag` is SITE_STARTS or SITE_STOPS. */
 void plan_triggers(struct plan *plan, const struct binary *binary, const match_list *matches,
@@ -76,10 +86,6 @@ void plan_triggers(struct plan *plan, const struct binary *binary, const match_l
 bool elf_file_has_text(const struct elf_file *file, const char *text);
 /* The symbol of what a direct call or tail call leads to, or NULL. */
 const char *callee_of(const struct function_body *body, const struct insn *insn);
-
-#define for_each_insn(insn, body)           \
-	vec_for_each(part_, &(body)->parts) \
-		vec_for_each(insn, &part_->insns)
 
 static inline struct operand register_plus(enum machine_register base, i32 offset)
 {

@@ -7,17 +7,14 @@ void plan_deinit(struct plan *plan)
 		free((*target)->name);
 		free(*target);
 	}
-	map_for_each_pointer(struct planned_place, place, &plan->places) {
-		free(place->name);
-		free(place->file);
-		free(place);
+	map_for_each_pointer(struct source_frame, location, &plan->locations) {
+		free((char *)location->name);
+		free((char *)location->file);
 	}
 	vec_for_each(site, &plan->sites)
 		vec_deinit(&site->sharers);
-	vec_for_each(note, &plan->notes)
-		free(*note);
-	map_deinit(&plan->places);
-	vec_deinit(&plan->notes);
+	map_destroy(&plan->locations, free);
+	vec_free_all(&plan->notes);
 	vec_deinit(&plan->targets);
 	vec_deinit(&plan->sites);
 	vec_deinit(&plan->args);
@@ -61,14 +58,10 @@ void plan_add_arg(struct plan *plan, struct fetch_arg arg)
 
 void plan_add_place(struct plan *plan, u64 key, struct source_frame source)
 {
-	if (plan_place(plan, key))
-		return;
-
-	struct planned_place *place = NEW(struct planned_place);
-
-	*place = (struct planned_place){xstrdup(source.name),
-					source.file ? xstrdup(source.file) : NULL, source.line};
-	map_put_pointer(&plan->places, key, place);
+	if (!plan_place(plan, key))
+		*map_get_or_new(&plan->locations, key, struct source_frame) = (struct source_frame){
+			xstrdup(source.name), source.file ? xstrdup(source.file) : NULL,
+			source.line};
 }
 
 static int compare_purposes(const struct planned_site *a, const struct planned_site *b)

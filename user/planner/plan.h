@@ -52,19 +52,13 @@ struct read_value {
 	bool is_known, is_cut;
 };
 
-/* A name and a place in the source, which were worked out while the file was at hand. */
-struct planned_place {
-	char *name, *file;
-	u32 line;
-};
-
 /* A zeroed one is empty. */
 struct plan {
 	const struct plan_type *type;
 	VEC(struct probe_target *) targets;
 	VEC(struct planned_site) sites;
 	VEC(struct fetch_arg) args;
-	struct map places;
+	struct map locations;	 /* source_frames, resolved while the file was open */
 	VEC(char *) notes;	 /* what the file hides, each to follow its name */
 	bool has_unseen;	 /* among that is what it was made to see */
 	double default_overhead; /* the limit while it is attached, if the user has set none */
@@ -82,9 +76,9 @@ void plan_add_arg(struct plan *plan, struct fetch_arg arg);
 /* Copies the strings. */
 void plan_add_place(struct plan *plan, u64 key, struct source_frame source);
 /* NULL if there is none. */
-static inline const struct planned_place *plan_place(const struct plan *plan, u64 key)
+static inline const struct source_frame *plan_place(const struct plan *plan, u64 key)
 {
-	return map_get_pointer(&plan->places, key);
+	return map_get_pointer(&plan->locations, key);
 }
 
 #define plan_note(plan, ...) vec_push(&(plan)->notes, xasprintf(__VA_ARGS__))

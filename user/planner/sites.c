@@ -288,19 +288,16 @@ struct return_site find_return_site(const struct binary *binary, u64 return_addr
 {
 	struct return_site return_site = {{.cost = COST_REFUSED}, return_address};
 	auto_body struct function_body caller = {0};
-
-	if (!function_body_init(&caller, binary, function_around(binary, return_address - 1).start))
-		return return_site;
-
+	const struct insn *call = insn_ending_at(&caller, binary, return_address);
 	const struct code_part *part = caller.parts.items;
-	const struct insn *insn = insn_at(part, return_address);
 
-	if (!insn || insn == part->insns.items || insn[-1].plain.flow != FLOW_CALL)
+	if (!call || call->plain.flow != FLOW_CALL || call == vec_last(&part->insns))
 		return return_site;
 	/* Whoever else comes by finds no call open at this CFA, so joins cost only time. */
-	return_site.site = slide(part, insn, -WORD - PROBE_CFA_FROM_SP, leeway, PASSES_JOINS);
-	return_site.is_exclusive = insn[-1].traits.has_fixed_target && !caller.has_indirect_jump;
-	for (; insn <= vec_last(&part->insns) && insn->plain.address <= return_site.site.address;
+	return_site.site = slide(part, call + 1, -WORD - PROBE_CFA_FROM_SP, leeway, PASSES_JOINS);
+	return_site.is_exclusive = call->traits.has_fixed_target && !caller.has_indirect_jump;
+	for (const struct insn *insn = call + 1;
+	     insn <= vec_last(&part->insns) && insn->plain.address <= return_site.site.address;
 	     insn++)
 		return_site.is_exclusive &= !insn->is_target;
 	return return_site;

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "binary/stubs.h"
 #include "os/clock.h"
 
 #define MAX_LOADING_TIME (4 * NS_PER_SECOND) /* of our CPU's, for a file within the limits */
@@ -21,8 +20,7 @@ void binary_unload(struct binary *binary)
 	binary_unload_dwarf(binary);
 	unwind_table_deinit(&binary->table);
 	symbols_deinit(&binary->symbols);
-	if (binary->functions)
-		binary->toolchain->close_table(binary->functions);
+	free(binary->functions);
 	elf_file_destroy(binary->mini_debug);
 	elf_file_destroy(binary->debug);
 	elf_file_destroy(binary->elf);
@@ -35,14 +33,10 @@ void binary_unload(struct binary *binary)
 
 struct binary *binary_set_get(struct binary_set *set, const struct mapped_file *file)
 {
-	struct binary *binary = map_get_pointer(&set->by_file, (uintptr_t)file);
+	struct binary *binary = map_get_or_new(&set->by_file, (uintptr_t)file, struct binary);
 
-	if (!binary) {
-		binary = NEW(struct binary);
-		binary->source = file;
-		binary->set = set;
-		map_put_pointer(&set->by_file, (uintptr_t)file, binary);
-	}
+	binary->source = file;
+	binary->set = set;
 	return binary;
 }
 

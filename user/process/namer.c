@@ -11,11 +11,6 @@ struct named_binary {
 	VEC(u32) frame_runs; /* for each named address: a count, then frames, outermost first */
 };
 
-void namer_init(struct namer *namer, struct catalog *catalog)
-{
-	*namer = (struct namer){.catalog = catalog};
-}
-
 static void destroy_named(struct named_binary *named)
 {
 	if (!named)

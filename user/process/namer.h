@@ -5,6 +5,7 @@
 #include "os/kernel_symbols.h"
 #include "process/address_space.h"
 
+/* A zeroed one, given a catalog, is empty. */
 struct namer {
 	struct catalog *catalog;
 	struct map binaries;	  /* what has been named in each, by its address in our memory */
@@ -17,7 +18,6 @@ struct namer {
 	VEC(u32) notes; /* strings: why names are missing. Whoever reports them empties this. */
 };
 
-void namer_init(struct namer *namer, struct catalog *catalog);
 void namer_deinit(struct namer *namer);
 /* For a catalog that has been emptied. */
 void namer_restart(struct namer *namer);

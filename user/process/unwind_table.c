@@ -2,7 +2,7 @@
 
 #include "abi/unwind_table.h"
 #include "base/text.h"
-#include "binary/cfi_rules.h"
+#include "binary/cfi.h"
 #include "binary/code_flow.h"
 #include "binary/frame_state.h"
 #include "binary/idioms.h"
@@ -167,7 +167,7 @@ static void add_gap(struct builder *builder, struct address_range gap)
 				      &builder->entries);
 	builder->inferred_size += taken;
 	add_piece(builder, (struct piece){{gap.start, gap.start + taken}, FROM_INSTRUCTIONS, 0});
-	if (!is_read || (code_flow_is_full(builder->flow)))
+	if (!is_read || code_flow_is_full(builder->flow))
 		add_unread(builder, (struct address_range){gap.start + taken, gap.end});
 }
 

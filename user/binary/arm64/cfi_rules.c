@@ -1,4 +1,4 @@
-#include "binary/cfi_rules.h"
+#include "binary/cfi.h"
 
 #include "binary/arm64/saves.h"
 

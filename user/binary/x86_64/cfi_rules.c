@@ -1,4 +1,4 @@
-#include "binary/cfi_rules.h"
+#include "binary/cfi.h"
 
 #include <dwarf.h>
 

@@ -1,6 +1,282 @@
+/*
+ * A C++20 coroutine's frame begins with a pointer to the function that resumes it, which is null
+ * once it is done. So it is created where that pointer is stored, and runs while that is called.
+ */
+#include "base/text.h"
+#include "binary/declarations.h"
+#include "binary/demangle.h"
 #include "features/coroutines/hooks.h"
+#include "planner/callers.h"
 
-extern const struct coroutine_hooks cxx20_coroutines;
+/* A compiler takes the pointer before a loop, and stores it within. */
+#define MAX_CREATION_STEPS 2000
+
+enum {
+	HOOK_CREATED,
+	HOOK_INLINED, /* the same, and what it does until it first suspends is out of sight */
+	HOOK_STARTED,
+	HOOK_RESUMED,
+	HOOK_SUSPENDED,
+	HOOK_FREES,
+	HOOK_RAISES,
+	HOOK_DESTROYED
+};
+enum { FRAME, RESUMER };
+
+// clang-format off
+#define FRAME_IN(base) {{VALUE_OF(base)}, {WORD_AT(base, 0)}}
+#define SUSPENSION {HOOK_SUSPENDED, SITE_TAKES_LABELS, FRAME_IN(REGISTER_CARRIED)}
+// clang-format on
+
+struct coroutine_code {
+	u64 resumer;
+	char *symbol; /* without its suffix. With clang, that of the function which creates it */
+	bool is_of_clang;
+	struct callers users;
+};
+
+typedef VEC(struct coroutine_code) code_list;
+
+/* The length of what precedes the suffix, or 0. Clones and ThinLTO add others after it. */
+static size_t stem_before(const char *symbol, const char *suffix)
+{
+	const char *found = strstr(symbol, suffix), *rest = found ? found + strlen(suffix) : NULL;
+
+	if (!found || !starts_with(symbol, "_Z") ||
+	    (*rest && !starts_with(rest, ".llvm.") && !starts_with(rest, ".lto_priv.")))
+		return 0;
+	return found - symbol;
+}
+
+static void plan_calls_within(struct hook_planning *planning, const struct function_body *body)
+{
+	for_each_insn(insn, body) {
+		const char *callee = callee_of(body, insn) ?: "";
+
+		if (starts_with(callee, "_ZdlPv"))
+			plan_hook_at(planning, body, insn, 0,
+				     &(struct hook){HOOK_FREES,
+						    SITE_TAKES_LABELS,
+						    {{VALUE_OF(ARGUMENT_1)}}});
+		else if (starts_with(callee, "_ZSt17current_exceptionv") ||
+			 strstr(callee, "19unhandled_exception"))
+			plan_hook_at(planning, body, insn, 0, &(struct hook){HOOK_RAISES});
+	}
+}
+
+static void plan_creation(struct hook_planning *planning, const struct coroutine_code *code,
+			  const struct function_body *body, const struct insn *store,
+			  struct operand frame)
+{
+	const struct symbol *creator = symbols_at(&planning->binary->symbols, body->entry);
+
+	/* g++ calls the resumer at once. clang copies the code up to the first suspension. */
+	if (!code->is_of_clang || !creator || strcmp(creator->name, code->symbol) != 0) {
+		plan_hook_at(planning, body, store, code->resumer,
+			     &(struct hook){code->is_of_clang ? HOOK_INLINED : HOOK_CREATED,
+					    0,
+					    {{frame}}});
+		return;
+	}
+	plan_span(planning, body, store, code->resumer,
+		  &(struct span_hooks){{HOOK_STARTED, 0, {{frame}}}, SUSPENSION});
+	plan_calls_within(planning, body);
+}
+
+/* Follows the pointer through the registers, to where it is stored. */
+static void plan_creations(struct hook_planning *planning, const struct coroutine_code *code,
+			   u64 reference)
+{
+	auto_body struct function_body body = {0};
+	const struct insn *use = insn_ending_at(&body, planning->binary, reference);
+	u64 holders = 0;
+
+	for (const struct insn *insn = use;
+	     use && insn <= vec_last(&body.parts.items->insns) && insn - use < MAX_CREATION_STEPS;
+	     insn++) {
+		struct data_flow flow = data_flow_of(&body, insn);
+		bool has_pointer = insn == use || (flow.is_copy && flow.reads & holders);
+
+		if (insn == use &&
+		    (!flow.is_copy || (flow.constant != code->resumer && !flow.loaded_from)))
+			break;
+		if (has_pointer && flow.stored_to.kind && flow.stored_to.base != REGISTER_SP &&
+		    flow.stored_to.offset >= 0)
+			plan_creation(planning, code, &body, insn, flow.stored_to);
+		holders = has_pointer ? holders | flow.writes : holders & ~flow.writes;
+		holders &= insn->plain.flow == FLOW_CALL ? CALLEE_SAVED : UINT64_MAX;
+		if (!holders)
+			break;
+	}
+}
+
+static void plan_runs(struct hook_planning *planning, const struct coroutine_code *code)
+{
+	static const struct span_hooks hooks = {{HOOK_RESUMED, 0, {{VALUE_OF(ARGUMENT_1)}}},
+						SUSPENSION};
+	struct source_frame source =
+		function_declaration(binary_dwarf(planning->binary), code->resumer);
+	auto_buffer struct buffer storage = {0};
+	auto_body struct function_body body = {0};
+
+	source.name = demangle(code->symbol, &storage);
+	plan_add_place(planning->plan, code->resumer, source);
+	if (!function_body_init(&body, planning->binary, code->resumer))
+		return;
+	plan_span(planning, &body, NULL, code->resumer, &hooks);
+	plan_calls_within(planning, &body);
+}
+
+/* The code may take the pointer itself, or load it from among the constants. */
+static void find_users(const struct binary *binary, code_list *codes)
+{
+	auto_pointers struct pointers pointers = pointers_of(binary->elf);
+	auto_map struct map by_address = {0};
+	auto_vec address_list places = {0};
+
+	vec_for_each(code, codes)
+		map_put_pointer(&by_address, code->resumer, &code->users);
+	find_pointers(&pointers, &by_address, &places);
+	vec_for_each(place, &places)
+		if (map_get(&by_address, pointer_at(&pointers, *place)))
+			map_put(&by_address, *place,
+				map_get(&by_address, pointer_at(&pointers, *place)));
+	find_callers(binary, &by_address);
+}
+
+static void plan_all(struct hook_planning *planning, code_list *codes)
+{
+	find_users(planning->binary, codes);
+	vec_for_each(code, codes) {
+		plan_runs(planning, code);
+		vec_for_each(reference, &code->users.references)
+			plan_creations(planning, code, *reference);
+	}
+	vec_for_each(symbol, &planning->binary->symbols.sorted)
+		if (stem_before(symbol->name, ".destroy") || stem_before(symbol->name, ".cleanup"))
+			plan_entry_hook(planning, symbol->address,
+					&(struct hook){HOOK_DESTROYED, 0, FRAME_IN(ARGUMENT_1)});
+}
+
+static bool plan_cpp(struct hook_planning *planning)
+{
+	auto_vec code_list codes = {0};
+
+	vec_for_each(symbol, &planning->binary->symbols.sorted) {
+		size_t of_clang = stem_before(symbol->name, ".resume"),
+		       stem = of_clang ?: stem_before(symbol->name, ".actor");
+
+		if (stem)
+			vec_push(&codes, {symbol->address,
+					  xasprintf("%.*s", (int)stem, symbol->name), of_clang});
+	}
+
+	bool is_used = codes.count;
+
+	if (is_used && load_for_hooks(planning))
+		plan_all(planning, &codes);
+	vec_for_each(code, &codes) {
+		callers_deinit(&code->users);
+		free(code->symbol);
+	}
+	return is_used;
+}
+
+/* Of a thread: the coroutine whose next run is only its destruction. */
+static const struct state_type ended_state = {sizeof(u64)};
+
+static void resume(struct hooked_process *process, const struct probe_hit *hit)
+{
+	u64 *ended_id = state_of(&hooked_thread_of(process, hit)->states, &ended_state);
+	struct transition change = {
+		TRANSITION_CREATED, .id = hit->values[FRAME].value,
+		.location = planned_location(process, hit, hit->site->target->address)};
+	/* g++ destroys one by resuming it. */
+	bool is_destruction = hit->site->hook == HOOK_RESUMED && *ended_id == change.id;
+
+	*ended_id = 0;
+	if (hit->site->hook != HOOK_RESUMED)
+		emit_transition(process, hit, change);
+	if (hit->site->hook == HOOK_INLINED)
+		process->unseen =
+			"clang inlined the start of some coroutines, so what those do before they "
+			"first suspend is missing from their rows, and counts for their callers; "
+			"-fno-inline-functions, or [[gnu::noinline]] on them, brings it back";
+	if (hit->site->hook >= HOOK_STARTED && !is_destruction)
+		begin_span(process, hit, change);
+}
+
+/* Had it freed itself, something else would be there. */
+static void suspend(struct hooked_process *process, const struct probe_hit *hit)
+{
+	const struct read_value *resumer = &hit->values[RESUMER];
+	struct open_span span;
+
+	if (!end_span(process, hit, &span))
+		return;
+
+	bool goes_on = !hit->values[FRAME].value ||
+		       (resumer->is_known &&
+			plan_place(&hit->plan->plan, resumer->value - load_bias(hit)));
+
+	emit_change(process, hit, goes_on ? TRANSITION_PAUSED : span.outcome, span.id);
+}
+
+/* The one that it has handed over to can destroy it while its own call is still open. */
+static void destroy(struct hooked_process *process, const struct probe_hit *hit)
+{
+	struct hooked_thread *thread = hooked_thread_of(process, hit);
+	u64 *ended_id = state_of(&thread->states, &ended_state);
+	struct transition change = {hit->values[RESUMER].value ? TRANSITION_CANCELLED
+							       : TRANSITION_COMPLETED,
+				    .id = hit->values[FRAME].value};
+
+	for (size_t i = thread->spans.count; i-- && thread->spans.count - i < 4;) {
+		struct open_span *span = &thread->spans.items[i];
+
+		if (span->id == change.id) {
+			change.kind = span->outcome;
+			span->id = 0;
+		}
+	}
+	*ended_id = change.id;
+	emit_transition(process, hit, change);
+}
+
+static void decode_cpp(struct hooked_process *process, const struct probe_hit *hit)
+{
+	struct open_span *span = innermost_span(process, hit);
+
+	if (hit->site->hook <= HOOK_RESUMED) {
+		resume(process, hit);
+	} else if (hit->site->hook == HOOK_SUSPENDED) {
+		suspend(process, hit);
+	} else if (hit->site->hook == HOOK_DESTROYED) {
+		destroy(process, hit);
+	} else if (span && hit->site->hook == HOOK_RAISES) {
+		span->outcome = TRANSITION_FAILED;
+	} else if (span && span->id == hit->values[FRAME].value) {
+		emit_change(process, hit, span->outcome, span->id);
+		span->id = 0;
+	}
+}
+
+static const char *explain_stripped(const struct binary *binary)
+{
+	return uses_any(binary, "_Znwm,__gxx_personality_v0")
+		       ? "it is stripped, so any C++20 coroutines in it are not followed; keep its "
+			 "symbols, or give --debug-dir"
+		       : NULL;
+}
+
+static const struct coroutine_hooks cxx20_coroutines = {
+	.name = "c++20",
+	.plan = plan_cpp,
+	.decode = decode_cpp,
+	.reads_machine_code = true,
+	.unfollowed = {"C++20's coroutines", .symbols = {".actor", ".resume"}},
+	.explain_stripped = explain_stripped,
+};
 
 const struct runtime cxx20_runtime = {
 	.name = "cxx20",

@@ -64,7 +64,7 @@ static struct fiber *fiber_within(struct hooked_process *process, u64 low, u64 h
 static void end_fiber(struct hooked_process *process, const struct probe_hit *hit,
 		      struct fiber *fiber, enum transition_kind how)
 {
-	emit_transition(process, hit, (struct transition){how, .id = fiber->id});
+	emit_change(process, hit, how, fiber->id);
 	ranges_remove(&stacks_of(process)->fibers, &fiber->stack);
 }
 
@@ -95,7 +95,7 @@ static void make_fiber(struct hooked_process *process, const struct probe_hit *h
 						    .location = location});
 }
 
-/* In doubt it is, so that a thread's own time is never given to a fiber. */
+/* When uncertain it says yes, so that a thread's own time is never given to a fiber. */
 static bool is_on_thread_stack(struct hooked_process *process, const struct probe_hit *hit,
 			       u64 address)
 {
@@ -151,27 +151,16 @@ static void switch_to(struct hooked_process *process, const struct probe_hit *hi
 	u64 id;
 
 	if (find_running(process, hit, &id))
-		emit_transition(process, hit, (struct transition){TRANSITION_PAUSED, .id = id});
+		emit_change(process, hit, TRANSITION_PAUSED, id);
 	if (target)
 		emit_transition(
 			process, hit,
 			(struct transition){TRANSITION_RUNNING, TAKES_THREAD, .id = target->id});
 }
 
-struct named_hook {
-	const char *name;
-	struct hook hook;
-};
-
-static void plan_named_hooks(struct hook_planning *planning, const struct named_hook *hooks,
-			     size_t count)
+static void plan_named(struct hook_planning *planning, const char *name, const struct hook *hook)
 {
-	for (size_t i = 0; i < count; i++) {
-		u64 entry = function_named(planning->binary, hooks[i].name);
-
-		if (entry && load_for_hooks(planning))
-			plan_entry_hook(planning, entry, entry, &hooks[i].hook);
-	}
+	plan_entry_hook(planning, function_named(planning->binary, name), hook);
 }
 
 #define SWITCHES (SITE_BEGINS_RUN | SITE_TAKES_LABELS)
@@ -182,18 +171,17 @@ static void plan_named_hooks(struct hook_planning *planning, const struct named_
 
 static bool plan_ucontext(struct hook_planning *planning)
 {
-	static const struct named_hook hooks[] = {
-		{"makecontext",
-		 {HOOK_MAKE,
-		  0,
-		  {{WORD_AT(ARGUMENT_1, UCONTEXT_STACK)},
-		   {WORD_AT(ARGUMENT_1, UCONTEXT_STACK_SIZE)},
-		   {VALUE_OF(ARGUMENT_2)}}}},
-		{"swapcontext", {HOOK_SWAP, SWITCHES, TO_UCONTEXT(ARGUMENT_2)}},
-		{"setcontext", {HOOK_SET, SWITCHES, TO_UCONTEXT(ARGUMENT_1)}},
-	};
+	static const struct hook make = {HOOK_MAKE,
+					 0,
+					 {{WORD_AT(ARGUMENT_1, UCONTEXT_STACK)},
+					  {WORD_AT(ARGUMENT_1, UCONTEXT_STACK_SIZE)},
+					  {VALUE_OF(ARGUMENT_2)}}};
 
-	plan_named_hooks(planning, hooks, ARRAY_SIZE(hooks));
+	plan_named(planning, "makecontext", &make);
+	plan_named(planning, "swapcontext",
+		   &(struct hook){HOOK_SWAP, SWITCHES, TO_UCONTEXT(ARGUMENT_2)});
+	plan_named(planning, "setcontext",
+		   &(struct hook){HOOK_SET, SWITCHES, TO_UCONTEXT(ARGUMENT_1)});
 	return planning->binary->elf && uses_any(planning->binary, "makecontext");
 }
 
@@ -233,7 +221,7 @@ static bool is_or_with(const struct function_body *body, const struct insn *insn
 	return (*opcode == 0x80 || *opcode == 0x83) && (opcode[1] >> 3 & 7) == 1;
 }
 
-/* Where `state |= complete`, if it begins at that step, is stored. Else NULL. */
+/* Where `state |= complete`, if it begins at that instruction, is stored. Else NULL. */
 static const struct insn *store_of_complete(const struct function_body *body,
 					    const struct code_part *part, const struct insn *first)
 {
@@ -302,7 +290,7 @@ static void plan_coroutine2(struct hook_planning *planning)
 			continue;
 		is_used |= strstr(symbol->name, "11fiber_entry") != NULL;
 		if (starts_with(symbol->name, "_ZN5boost11coroutines26detailoR")) {
-			plan_entry_hook(planning, symbol->address, symbol->address, &in_operator);
+			plan_entry_hook(planning, symbol->address, &in_operator);
 			sees_ends = true;
 		} else if (strstr(symbol->name, "13control_block") &&
 			   function_body_init(&body, planning->binary, symbol->address)) {
@@ -316,22 +304,19 @@ static void plan_coroutine2(struct hook_planning *planning)
 
 static bool plan_boost(struct hook_planning *planning)
 {
-	static const struct named_hook hooks[] = {
-		{"make_fcontext",
-		 {HOOK_MAKE,
-		  0,
-		  {{VALUE_OF(ARGUMENT_1)},
-		   {VALUE_OF(ARGUMENT_2)},
-		   {VALUE_OF(ARGUMENT_3)},
-		   {WORD_AT(REGISTER_SP, 0)},
-		   {WORD_AT(ARGUMENT_1, BOOST_RECORD + 16)},
-		   {WORD_AT(ARGUMENT_1, BOOST_RECORD + 24)},
-		   {WORD_AT(ARGUMENT_1, BOOST_RECORD + 32)}}}},
-		{"jump_fcontext", {HOOK_SWAP, SWITCHES, TO_FCONTEXT}},
-		{"ontop_fcontext", {HOOK_ON_TOP, SWITCHES, TO_FCONTEXT}},
-	};
+	static const struct hook make = {HOOK_MAKE,
+					 0,
+					 {{VALUE_OF(ARGUMENT_1)},
+					  {VALUE_OF(ARGUMENT_2)},
+					  {VALUE_OF(ARGUMENT_3)},
+					  {WORD_AT(REGISTER_SP, 0)},
+					  {WORD_AT(ARGUMENT_1, BOOST_RECORD + 16)},
+					  {WORD_AT(ARGUMENT_1, BOOST_RECORD + 24)},
+					  {WORD_AT(ARGUMENT_1, BOOST_RECORD + 32)}}};
 
-	plan_named_hooks(planning, hooks, ARRAY_SIZE(hooks));
+	plan_named(planning, "make_fcontext", &make);
+	plan_named(planning, "jump_fcontext", &(struct hook){HOOK_SWAP, SWITCHES, TO_FCONTEXT});
+	plan_named(planning, "ontop_fcontext", &(struct hook){HOOK_ON_TOP, SWITCHES, TO_FCONTEXT});
 	plan_coroutine2(planning);
 	return planning->binary->elf && function_named(planning->binary, "make_fcontext");
 }
@@ -443,8 +428,7 @@ static void decode_boost(struct hooked_process *process, const struct probe_hit 
 		end_fiber(process, hit, current,
 			  current->is_cancelled ? TRANSITION_CANCELLED : TRANSITION_COMPLETED);
 	else if (current && current->has_returned)
-		emit_transition(process, hit,
-				(struct transition){TRANSITION_COMPLETED, .id = current->id});
+		emit_change(process, hit, TRANSITION_COMPLETED, current->id);
 
 	struct fiber *target = find_target(process, hit, 0, 0);
 

@@ -40,27 +40,20 @@ u32 recognize_go_heap(struct heap_planning *planning)
 	if (!release)
 		plan_note(hooks->plan,
 			  "its heap is not followed, as it was built by Go 1.%u, and this profbpf "
-			  "knows 1.%u "
-			  "to 1.%u; --alloc=growth works on any",
+			  "knows 1.%u to 1.%u; --alloc=growth works on any",
 			  go_release(hooks->binary->elf), OLDEST_RELEASE, NEWEST_RELEASE);
 	return release;
 }
 
 void plan_go_entry(struct hook_planning *planning, const char *function, const struct hook *hook)
 {
-	u64 entry = go_entry(planning->binary, function);
-
-	if (entry)
-		plan_entry_hook(planning, entry, entry, hook);
+	plan_entry_hook(planning, go_entry(planning->binary, function), hook);
 }
 
 void plan_span_hook(struct hook_planning *planning, const char *caller, const char *callee,
 		    bool is_after, int number)
 {
 	const struct span_layout *layout = layouts;
-	u64 entry = go_entry(planning->binary, caller), target = go_entry(planning->binary, callee);
-	auto_body struct function_body body = {0};
-	size_t before = planning->plan->targets.count;
 
 	while (layout->first_release > go_release(planning->binary->elf))
 		layout++;
@@ -78,12 +71,8 @@ void plan_span_hook(struct hook_planning *planning, const char *caller, const ch
 
 	if (!is_after)
 		hook.args[SPAN_ALLOCATED] = (struct fetch_arg){0};
-	if (entry && target && function_body_init(&body, planning->binary, entry))
-		for_each_insn(insn, &body)
-			if (insn->plain.flow == FLOW_CALL && insn->plain.target == target &&
-			    insn < vec_last(&body.parts.items->insns))
-				plan_hook_at(planning, &body, insn + is_after, entry, &hook);
-	if (planning->plan->targets.count == before)
+	if (!plan_call_site_hooks(planning, go_entry(planning->binary, caller),
+				  go_entry(planning->binary, callee), is_after, &hook))
 		plan_note(planning->plan, "%s is not as expected, so its heap's figures are wrong",
 			  caller);
 }
@@ -108,10 +97,10 @@ void plan_gc_phases(struct hook_planning *planning)
 static void free_object(struct heap_process *process, const struct probe_hit *hit, u64 start,
 			u64 size)
 {
-	u64 insn = size == TINY_BLOCK_SIZE ? 1 : HEADER_SIZE;
-	u64 last = size == TINY_BLOCK_SIZE ? size - 1 : size > MAX_SIZE_WITHOUT_HEADER ? insn : 0;
+	u64 step = size == TINY_BLOCK_SIZE ? 1 : HEADER_SIZE;
+	u64 last = size == TINY_BLOCK_SIZE ? size - 1 : size > MAX_SIZE_WITHOUT_HEADER ? step : 0;
 
-	for (u64 offset = 0; offset <= last; offset += insn)
+	for (u64 offset = 0; offset <= last; offset += step)
 		allocations_free(&process->live, (struct allocation_key){start + offset},
 				 freeing_at(hit));
 }

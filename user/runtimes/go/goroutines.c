@@ -40,16 +40,11 @@ static const struct layout {
 static void plan_wait_reasons(struct hook_planning *planning)
 {
 	static const char second[] = "GC assist marking";
-	auto_pointers struct pointers pointers = {0};
-	auto_vec address_list texts = {0}, places = {0};
-	auto_map struct map targets = {0};
+	auto_pointers struct pointers pointers = pointers_of(planning->binary->elf);
+	auto_vec address_list places = {0};
 	u64 table = 0;
 
-	pointers_init(&pointers, planning->binary->elf);
-	find_bytes(pointers.file, bytes_of(second, strlen(second)), &texts);
-	vec_for_each(text, &texts)
-		map_put(&targets, *text, true);
-	find_pointers(&pointers, &targets, &places);
+	find_pointers_to_bytes(&pointers, bytes_of(second, strlen(second)), 0, &places);
 	vec_for_each(place, &places)
 		if (pointer_at(&pointers, *place + 8) == strlen(second) &&
 		    pointer_at(&pointers, *place + 24) == strlen("IO wait"))
@@ -68,32 +63,23 @@ static void plan_wait_reasons(struct hook_planning *planning)
 static void plan_simple_hook(struct hook_planning *planning, const char *function, int number,
 			     enum machine_register g, const struct layout *layout)
 {
-	u64 entry = go_entry(planning->binary, function);
-
-	if (entry)
-		plan_entry_hook(planning, entry, entry,
-				&(struct hook){number,
-					       number == HOOK_EXIT_SYSCALL ? 0 : SITE_TAKES_LABELS,
-					       {{VALUE_OF(g)}, {WORD_AT(g, layout->start_pc)}}});
+	plan_entry_hook(planning, go_entry(planning->binary, function),
+			&(struct hook){number,
+				       number == HOOK_EXIT_SYSCALL ? 0 : SITE_TAKES_LABELS,
+				       {{VALUE_OF(g)}, {WORD_AT(g, layout->start_pc)}}});
 }
 
 /* For iter.Pull. gogo takes the next goroutine's saved state on the stack. */
 static void plan_direct_switch(struct hook_planning *planning, const struct layout *layout)
 {
-	u64 entry = go_entry(planning->binary, "runtime.coroswitch_m");
-	u64 gogo = go_entry(planning->binary, "runtime.gogo");
-	auto_body struct function_body body = {0};
+	const struct hook hook = {HOOK_SWITCH,
+				  0,
+				  {{WORD_AT(REGISTER_SP, GO_FIRST_ON_STACK)},
+				   {WORD_AT(RESULT(0), GOBUF_G)},
+				   {WORD_AT(RESULT(1), layout->start_pc)}}};
 
-	if (!entry || !function_body_init(&body, planning->binary, entry))
-		return;
-	for_each_insn(insn, &body)
-		if (insn->plain.flow == FLOW_CALL && insn->plain.target == gogo)
-			plan_hook_at(planning, &body, insn, entry,
-				     &(struct hook){HOOK_SWITCH,
-						    0,
-						    {{WORD_AT(REGISTER_SP, GO_FIRST_ON_STACK)},
-						     {WORD_AT(RESULT(0), GOBUF_G)},
-						     {WORD_AT(RESULT(1), layout->start_pc)}}});
+	plan_call_site_hooks(planning, go_entry(planning->binary, "runtime.coroswitch_m"),
+			     go_entry(planning->binary, "runtime.gogo"), false, &hook);
 }
 
 /* Each instance of iter.Pull and Pull2 takes its dictionary, and then the iterator. */
@@ -110,11 +96,11 @@ static void plan_pulls(struct hook_planning *planning)
 	map_put_pointer(&by_entry, newcoro, &callers);
 	find_callers(planning->binary, &by_entry);
 	vec_for_each(address, &callers.return_addresses) {
-		auto_buffer struct buffer storage = {0};
 		u64 entry = function_around(planning->binary, *address - 1).start;
+		auto_free char *name = function_name_at(planning->binary, entry);
 
-		if (starts_with(function_name_at(planning->binary, entry, &storage), "iter.Pull"))
-			plan_entry_hook(planning, entry, entry, &hook);
+		if (starts_with(name, "iter.Pull"))
+			plan_entry_hook(planning, entry, &hook);
 	}
 	callers_deinit(&callers);
 }
@@ -123,7 +109,7 @@ static void plan_status_hook(struct hook_planning *planning, u64 entry, const st
 {
 	const u16 unless_waiting = (u16) ~(1 << WAITING);
 
-	plan_entry_hook(planning, entry, entry,
+	plan_entry_hook(planning, entry,
 			&(struct hook){HOOK_STATUS,
 				       SITE_TAKES_LABELS,
 				       {[G] = {VALUE_OF(GO_ARGUMENT_1)},

@@ -28,7 +28,6 @@ static void plan_call(struct hook_planning *planning, u64 entry, int number)
 		{number + 1,
 		 SITE_ON_TASK_STACK | SITE_TAKES_STACK | SITE_TAKES_LABELS,
 		 {{VALUE_OF(GO_ARGUMENT_1)}}}};
-	auto_body struct function_body body = {0};
 
 	if (number == HOOK_ALLOCATES) {
 		hooks.begin.args[TYPE_SIZE] =
@@ -36,8 +35,7 @@ static void plan_call(struct hook_planning *planning, u64 entry, int number)
 		hooks.begin.args[POINTER_BYTES] =
 			(struct fetch_arg){WORD_AT(RESULT(TYPE), GO_TYPE_POINTER_BYTES)};
 	}
-	if (entry && function_body_init(&body, planning->binary, entry))
-		plan_span(planning, &body, NULL, entry, &hooks);
+	plan_call_span(planning, entry, &hooks);
 }
 
 /*
@@ -71,8 +69,8 @@ static void plan_reuse(struct hook_planning *planning)
 /* Beyond what its standard library does. */
 static bool calls_c(const struct binary *binary)
 {
-	for (size_t i = 0; go_table_of(binary) && i < go_table_count(binary->functions); i++) {
-		const char *name = go_table_name(binary->functions, i) ?: "";
+	for (size_t i = 0; go_table_of(binary) && i < binary->functions->count; i++) {
+		const char *name = go_table_name(binary->functions, i);
 
 		if ((strstr(name, "._Cfunc_") || strstr(name, "._C2func_")) &&
 		    !starts_with(name, "net.") && !starts_with(name, "os/user.") &&
@@ -100,11 +98,11 @@ static void plan_go_heap(struct heap_planning *planning)
 	const struct function_table *go = hooks->binary->functions;
 	size_t before = hooks->plan->targets.count;
 
-	for (size_t i = 0; i < go_table_count(go); i++)
-		if (is_allocator(go_table_name(go, i) ?: ""))
+	for (size_t i = 0; i < go->count; i++)
+		if (is_allocator(go_table_name(go, i)))
 			plan_call(hooks, go_table_range(go, i).start, HOOK_ALLOCATES);
 	if (hooks->plan->targets.count == before)
-		plan_call(hooks, go_table_find(go, MALLOC).start, HOOK_ALLOCATES);
+		plan_call(hooks, go_entry(hooks->binary, MALLOC), HOOK_ALLOCATES);
 	plan_call(hooks, go_table_find(go, "runtime.stackalloc").start, HOOK_NEEDS_STACK);
 	plan_go_entry(hooks, "runtime.stackfree",
 		      &(struct hook){HOOK_FREES_STACK, 0, {{VALUE_OF(GO_ARGUMENT_1)}}});

@@ -42,7 +42,7 @@ static bool plan_profile(struct hook_planning *planning, u32 release)
 
 	if (!rate)
 		return false;
-	plan_entry_hook(planning, entry, entry,
+	plan_entry_hook(planning, entry,
 			&(struct hook){HOOK_PROFILED,
 				       SITE_TAKES_STACK | SITE_TAKES_LABELS,
 				       {[BLOCK] = {VALUE_OF(GO_ARGUMENT_2)},

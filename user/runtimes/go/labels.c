@@ -11,10 +11,17 @@
 
 #define MAX_SETTER_SIZE 160
 
-static void find_in_runtime(struct label_search *search, const struct function_table *go,
-			    struct address_range setter)
+static void find(struct label_search *search)
 {
 	const struct elf_file *file = search->file;
+	auto_free struct function_table *go = go_table_create(file);
+	struct address_range setter = go ? go_table_find(go, "runtime/pprof.runtime_setProfLabel")
+					 : (struct address_range){0};
+
+	/* The linker drops it from a program that never sets any. */
+	if (setter.start >= setter.end)
+		return;
+
 	auto_buffer struct buffer storage = {0};
 	u64 size = min_u64(setter.end - setter.start, MAX_SETTER_SIZE);
 	u32 labels_offset = go_labels_offset_in(elf_file_read(file, setter.start, size, &storage));
@@ -37,19 +44,6 @@ static void find_in_runtime(struct label_search *search, const struct function_t
 						       release >= FIRST_WITH_LIST ? LABELS_TASK_LIST
 										  : LABELS_TASK_MAP,
 						       go->curg_offset, labels_offset});
-}
-
-static void find(struct label_search *search)
-{
-	struct function_table *go = go_table_create(search->file);
-	struct address_range setter = {0};
-
-	/* The linker drops it from a program that never sets any. */
-	if (go)
-		setter = go_table_find(go, "runtime/pprof.runtime_setProfLabel");
-	if (setter.start < setter.end)
-		find_in_runtime(search, go, setter);
-	go_table_destroy(go);
 }
 
 const struct label_hooks go_labels = {

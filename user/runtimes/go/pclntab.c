@@ -286,16 +286,6 @@ struct function_table *go_table_create(const struct elf_file *file)
 	return memcpy(NEW(struct function_table), &table, sizeof(table));
 }
 
-void go_table_destroy(struct function_table *table)
-{
-	free(table);
-}
-
-size_t go_table_count(const struct function_table *table)
-{
-	return table->count;
-}
-
 static void visit_frame_sizes(const struct function_table *table, const struct function *function,
 			      rule_visitor *visit, void *context)
 {

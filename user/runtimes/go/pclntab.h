@@ -34,8 +34,6 @@ static inline const struct function_table *go_table_of(const struct binary *bina
 }
 
 struct function_table *go_table_create(const struct elf_file *file);
-void go_table_destroy(struct function_table *table);
-size_t go_table_count(const struct function_table *table);
 struct address_range go_table_range(const struct function_table *table, size_t index);
 const char *go_table_name(const struct function_table *table, size_t index);
 const char *go_table_refusal(const struct function_table *table, size_t index);

@@ -14,6 +14,11 @@ static bool has_built(const struct elf_file *file)
 	return elf_file_section(file, ".go.buildinfo") || table_section(file);
 }
 
+static size_t go_table_count(const struct function_table *table)
+{
+	return table->count;
+}
+
 /* Without a table, it searches the text of one. */
 static bool has_function(const struct elf_file *file, const struct function_table *table,
 			 const char *name)
@@ -54,7 +59,6 @@ const struct toolchain go_toolchain = {
 	.table_name = "Go's table",
 	.without_table = "it was built by a Go older than 1.18",
 	.open_table = go_table_create,
-	.close_table = go_table_destroy,
 	.count = go_table_count,
 	.name = go_table_name,
 	.range = go_table_range,

@@ -1,8 +1,13 @@
-/* glibc, musl, jemalloc, tcmalloc and mimalloc, by the names of their functions. */
+/*
+ * glibc, musl, jemalloc, tcmalloc and mimalloc, by the names of their functions.
+ * The other half is bpf/sources/heap/allocators.h.
+ */
+#include "abi/heap.h"
 #include "base/text.h"
 #include "binary/pointers.h"
 #include "features/heap/hooks.h"
-#include "runtimes/malloc/plan.h"
+#include "planner/function_names.h"
+#include "planner/plan.h"
 
 /* A function that has no arguments here frees its first. */
 struct allocator_function {
@@ -39,14 +44,14 @@ static const struct allocator_function mimalloc_functions[] = {
 /* The C++ libraries' own call malloc and free, but these allocators' do not. */
 static const struct allocator_function operators[] = {
 	{"_Znwm,_Znam,_ZnwmRKSt9nothrow_t,_ZnamRKSt9nothrow_t,_ZnwmSt11align_val_t,"
-	 "_ZnamSt11align_val_t,_ZnwmSt11align_val_tRKSt9nothrow_t,_ZnamSt11align_val_tRKSt9nothrow_"
-	 "t",
+	 "_ZnamSt11align_val_t,_ZnwmSt11align_val_tRKSt9nothrow_t,"
+	 "_ZnamSt11align_val_tRKSt9nothrow_t",
 	 {1},
 	 .throws = true},
 	{"_ZdlPv,_ZdaPv,_ZdlPvm,_ZdaPvm,_ZdlPvRKSt9nothrow_t,_ZdaPvRKSt9nothrow_t,"
-	 "_ZdlPvSt11align_val_t,_ZdaPvSt11align_val_t,_ZdlPvmSt11align_val_t,_ZdaPvmSt11align_val_"
-	 "t,"
-	 "_ZdlPvSt11align_val_tRKSt9nothrow_t,_ZdaPvSt11align_val_tRKSt9nothrow_t"},
+	 "_ZdlPvSt11align_val_t,_ZdaPvSt11align_val_t,_ZdlPvmSt11align_val_t,"
+	 "_ZdaPvmSt11align_val_t,_ZdlPvSt11align_val_tRKSt9nothrow_t,"
+	 "_ZdaPvSt11align_val_tRKSt9nothrow_t"},
 	{0},
 };
 
@@ -65,6 +70,134 @@ static const struct family {
 };
 
 #define THROWER "__cxa_allocate_exception"
+#define RESULT_FLAGS (SITE_TAKES_STACK | SITE_TAKES_LABELS)
+
+static struct leeway keeping(struct allocator_arguments arguments)
+{
+	static const u32 bits[] = {0, 1U << ARGUMENT_1, 1U << ARGUMENT_2, 1U << ARGUMENT_3,
+				   1U << ARGUMENT_4};
+
+	return (struct leeway){bits[arguments.size] | bits[arguments.count] |
+				       bits[arguments.block] | bits[arguments.result],
+			       .passes_faults = true};
+}
+
+/* NULL if it cannot be decoded. */
+static struct probe_target *add_function(struct hook_planning *planning, u64 entry,
+					 struct function_body *body)
+{
+	auto_free char *name = function_name_at(planning->binary, entry);
+	struct probe_target *target =
+		plan_add_target(planning->plan, planning->binary, name, entry);
+
+	if (function_body_init(body, planning->binary, entry))
+		return target;
+	target->refusal = UNDECODABLE;
+	return NULL;
+}
+
+static void add_exit(struct hook_planning *planning, struct probe_target *target, struct site site,
+		     u8 result_place)
+{
+	struct probe_site *probe =
+		&plan_add_site(planning->plan, planning->binary, target, PROBE_ALLOCATED, site)
+			 ->probe;
+
+	probe->flags = RESULT_FLAGS;
+	allocator_arguments_of(probe)->block = result_place;
+	target->exit_cost = max_u64(target->exit_cost, site.cost);
+}
+
+/* A call through the PLT is taken to stay within the allocator, if that has such a function. */
+static void follow_tail_call(struct hook_planning *planning, struct probe_target *target,
+			     const struct tail_call *call, address_list *callees)
+{
+	const struct binary *binary = planning->binary;
+	const struct symbol *symbol = symbols_at(&binary->symbols, call->target);
+	const char *import = import_at(binary, call->target), *whole = symbol ? symbol->name : "";
+	auto_free char *name = must_exist(strndup(whole, strcspn(whole, "@")));
+	u64 callee = import ? function_with_alias(binary, name) : call->target;
+
+	/* These return their first argument. */
+	if (strstr(name, "memset") || strstr(name, "memcpy") || strstr(name, "memmove"))
+		add_exit(planning, target, site_at_jump(&call->insn), 1);
+	else if (callee ? !add_address(callees, callee, MAX_TAIL_CALLEES) : !strstr(name, "alloc"))
+		target->refusal = "it can end in a function whose return cannot be seen";
+}
+
+static void add_own_exits(struct hook_planning *planning, struct probe_target *target,
+			  bool stores_result)
+{
+	struct leeway leeway = {1U << RESULT_REGISTER, !stores_result, .is_untimed = true};
+	auto_vec address_list callees = {0};
+	auto_vec site_list sites = {0};
+
+	vec_push(&callees, target->address);
+	for (size_t i = 0; i < callees.count; i++) {
+		auto_body struct function_body body = {0};
+
+		if (!function_body_init(&body, planning->binary, callees.items[i]) ||
+		    !find_exits(&body, leeway, &sites))
+			target->refusal = "one of its returns cannot be probed";
+		vec_for_each(call, &body.tail_calls)
+			follow_tail_call(planning, target, call, &callees);
+	}
+	vec_for_each(site, &sites)
+		add_exit(planning, target, *site, 0);
+}
+
+static void add_return_probe(struct hook_planning *planning, struct probe_target *target,
+			     u64 address)
+{
+	struct planned_site *site = plan_add_site(planning->plan, planning->binary, target,
+						  PROBE_ALLOCATED, return_probe_site(address));
+
+	site->is_return = true;
+	site->probe.flags = RESULT_FLAGS | SITE_IN_CALLER;
+	target->ending = ENDS_BY_RETURN_PROBE;
+}
+
+/* A return probe is used only with `may_probe_return`; probe_safety.h says where that is safe. */
+static void plan_allocating(struct hook_planning *planning, u64 entry,
+			    struct allocator_arguments arguments, bool may_probe_return)
+{
+	auto_body struct function_body body = {0};
+	struct probe_target *target = add_function(planning, entry, &body);
+
+	if (!target)
+		return;
+
+	struct site start = find_entry(&body, keeping(arguments));
+	struct site for_return = find_entry_for_return(&body, keeping(arguments));
+
+	if (may_probe_return && for_return.cost <= start.cost) {
+		start = for_return;
+		add_return_probe(planning, target, start.address);
+	} else {
+		add_own_exits(planning, target, arguments.result);
+	}
+	target->entry_cost = start.cost;
+	*allocator_arguments_of(
+		&plan_add_site(planning->plan, planning->binary, target, PROBE_ALLOCATING, start)
+			 ->probe) = arguments;
+}
+
+/* For PROBE_FREE and PROBE_THROWING, which need only the entry. */
+static void plan_allocator_entry(struct hook_planning *planning, u64 entry, enum probe_role role)
+{
+	auto_body struct function_body body = {0};
+	struct probe_target *target = add_function(planning, entry, &body);
+
+	if (!target)
+		return;
+
+	struct site start = find_entry(
+		&body, keeping((struct allocator_arguments){.block = role == PROBE_FREE}));
+
+	target->is_mark = true;
+	target->entry_cost = start.cost;
+	plan_add_site(planning->plan, planning->binary, target, role, start);
+}
 
 struct search {
 	struct heap_planning *planning;
@@ -86,8 +219,7 @@ static void find_candidates(struct search *search)
 	struct symbols *symbols = &search->candidates;
 
 	symbols_add_file(symbols, binary->elf);
-	if (binary->debug)
-		symbols_add_file(symbols, binary->debug);
+	symbols_add_file(symbols, binary->debug);
 	vec_keep_if(symbol, &symbols->sorted, is_candidate(symbol->name) && !symbol->is_indirect);
 }
 
@@ -107,12 +239,10 @@ static void plan_function(struct search *search, u64 entry, const struct allocat
 		return;
 	map_put(&search->planned, entry, true);
 	if (what->arguments.size)
-		plan_allocating(planning->hooks.plan, planning->hooks.binary, entry,
-				what->arguments,
+		plan_allocating(&planning->hooks, entry, what->arguments,
 				planning->may_probe_returns && search->is_known && !what->throws);
 	else if (planning->is_exact)
-		plan_allocator_entry(planning->hooks.plan, planning->hooks.binary, entry,
-				     PROBE_FREE);
+		plan_allocator_entry(&planning->hooks, entry, PROBE_FREE);
 }
 
 static void plan_functions(struct search *search, const char *prefix,
@@ -151,8 +281,7 @@ static void find_bypass(const struct search *search)
 	traits->has_own_malloc = search->planned.count && !binary->functions &&
 				 binary->elf->is_program &&
 				 !strstr(path_basename(binary->source->path), ".so");
-	/* What exports malloc stands behind our library. Another allocator is the file's private
-	 * one. */
+	/* Our library wraps an exported malloc. Any other allocator is private to the file. */
 	if (traits->exports_malloc)
 		traits->bypass = NO_BYPASS;
 	else if (search->planned.count)
@@ -172,7 +301,7 @@ static bool has_allocator_messages(const struct elf_file *file)
 {
 	static const char word[] = "malloc", *const around[][2] = {
 						     {"<je", ">: "}, {"mi", ": "}, {"tc", ": "}};
-	address_list places = {0};
+	auto_vec address_list places = {0};
 	bool has_any = false;
 
 	find_bytes(file, bytes_of(word, strlen(word)), &places);
@@ -180,7 +309,6 @@ static bool has_allocator_messages(const struct elf_file *file)
 		for (size_t i = 0; i < ARRAY_SIZE(around); i++)
 			has_any |= has_text_at(file, *place - strlen(around[i][0]), around[i][0]) &&
 				   has_text_at(file, *place + strlen(word), around[i][1]);
-	vec_deinit(&places);
 	return has_any;
 }
 
@@ -222,8 +350,7 @@ static void plan_allocators(struct heap_planning *planning)
 	planning->has_allocator |= search.planned.count;
 	vec_for_each(symbol, &search.candidates.sorted)
 		if (!strcmp(symbol->name, THROWER) && load_for_hooks(hooks))
-			plan_allocator_entry(hooks->plan, hooks->binary, symbol->address,
-					     PROBE_THROWING);
+			plan_allocator_entry(hooks, symbol->address, PROBE_THROWING);
 	vec_for_each(site, &hooks->plan->sites)
 		site->owner = site->owner ?: hooks->owner;
 	if (planning->kind == PROBE_ALLOCATORS)
@@ -250,8 +377,7 @@ static bool is_repeated(struct heap_process *process, const struct probe_hit *hi
 	return is_nested || allocations_moving(&process->live, hit->at.tid) == address;
 }
 
-/* Its samples stand for that block. Without a stack, which is a loss by itself, it most likely is.
- */
+/* Our library has sampled that call already. If the stack was lost, we assume that it has. */
 static bool is_sampled_by_library(const struct probe_hit *hit)
 {
 	return is_bypass_hit(hit) && hit->stack.flags & STACK_MAY_PASS_LIBRARY;
@@ -270,7 +396,7 @@ static bool is_internal_free(const struct heap_process *heap, const struct probe
 			 frame_name(catalog, innermost_frame_of(catalog, caller)));
 }
 
-/* Of a block that was not known. */
+/* For an allocation that was never seen. */
 static void free_unknown(struct heap_process *process, const struct probe_hit *hit)
 {
 	u64 return_address = hit->record->return_address;

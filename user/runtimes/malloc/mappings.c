@@ -24,11 +24,8 @@ static void plan_call(struct hook_planning *planning, const char *name, int numb
 		 SITE_NOT_IN_ALLOCATOR | SITE_TAKES_STACK | SITE_TAKES_LABELS,
 		 {{VALUE_OF(RESULT_REGISTER)}}},
 		.follows_tail_calls = true};
-	u64 entry = function_with_alias(planning->binary, name);
-	auto_body struct function_body body = {0};
 
-	if (entry && load_for_hooks(planning) && function_body_init(&body, planning->binary, entry))
-		plan_span(planning, &body, NULL, entry, &hooks);
+	plan_call_span(planning, function_with_alias(planning->binary, name), &hooks);
 }
 
 static void plan_mappings(struct heap_planning *planning)
@@ -38,18 +35,13 @@ static void plan_mappings(struct heap_planning *planning)
 	/* The loader has a copy of its own, for libraries. */
 	if (planning->kind != PROBE_ALLOCATORS || !planning->has_allocator)
 		return;
-
-	u64 unmap = function_with_alias(hooks->binary, "munmap");
-
 	plan_call(hooks, "mmap", HOOK_MAPS);
 	if (!planning->is_exact)
 		return;
 	plan_call(hooks, "mremap", HOOK_REMAPS);
-	if (unmap && load_for_hooks(hooks))
-		plan_entry_hook(hooks, unmap, unmap,
-				&(struct hook){HOOK_UNMAPS,
-					       0,
-					       {{VALUE_OF(ARGUMENT_1)}, {VALUE_OF(ARGUMENT_2)}}});
+	plan_entry_hook(
+		hooks, function_with_alias(hooks->binary, "munmap"),
+		&(struct hook){HOOK_UNMAPS, 0, {{VALUE_OF(ARGUMENT_1)}, {VALUE_OF(ARGUMENT_2)}}});
 }
 
 /* Empty if the kernel would refuse it. */
@@ -89,8 +81,7 @@ static const char *arena_name(const struct catalog *catalog, u32 stack)
 	return NULL;
 }
 
-/* An arena holds the objects of many lines, and the one that happened to need it is not to blame.
- */
+/* An arena serves many callers, so the one that happened to trigger it is not blamed. */
 static void disown_arena(struct heap_process *process, struct allocation *arena)
 {
 	const char *name = arena_name(process->namer->catalog, arena->origin.stack);

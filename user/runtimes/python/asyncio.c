@@ -39,22 +39,6 @@ struct type_slot {
 
 static const struct type_slot call_slot = {128, 50}, init_slot = {296, 60};
 
-/* Appends the places that point to the name, which may be the end of a longer one. */
-static void find_mentions(const struct pointers *pointers, const char *name, const char *prefix,
-			  address_list *places)
-{
-	auto_vec address_list texts = {0};
-	auto_map struct map targets = {0};
-
-	find_bytes(pointers->file, bytes_of(name, strlen(name) + 1), &texts);
-	vec_for_each(text, &texts) {
-		map_put(&targets, *text, true);
-		map_put(&targets, *text - strlen(prefix), true);
-	}
-	if (texts.count)
-		find_pointers(pointers, &targets, places);
-}
-
 static u64 slot_of_spec(const struct pointers *pointers, u64 spec, u32 number)
 {
 	u64 slots = pointer_at(pointers, spec + SPEC_SLOTS);
@@ -66,38 +50,36 @@ static u64 slot_of_spec(const struct pointers *pointers, u64 spec, u32 number)
 	return 0;
 }
 
-static u64 if_function(const struct binary *binary, u64 address)
-{
-	return function_around(binary, address).start == address ? address : 0;
-}
-
 /* In either kind of table, the size follows the name. With a size of 0, any will do. */
 static u64 find_type_function(const struct binary *binary, const struct pointers *pointers,
 			      const char *type, struct type_slot slot, u32 size, bool is_static)
 {
 	auto_vec address_list places = {0};
-	u64 function = 0;
 
-	find_mentions(pointers, type, "_asyncio.", &places);
-	vec_for_each(place, &places)
-		if (!function && (!size || (u32)pointer_at(pointers, *place + 8) == size))
-			function = if_function(
-				binary, is_static ? pointer_at(pointers, *place - TYPE_NAME_SLOT +
-										 slot.offset)
-						  : slot_of_spec(pointers, *place, slot.number));
-	return function;
+	find_pointers_to_bytes(pointers, bytes_of(type, strlen(type) + 1), strlen("_asyncio."),
+			       &places);
+	vec_for_each(place, &places) {
+		u64 function = is_static
+				       ? pointer_at(pointers, *place - TYPE_NAME_SLOT + slot.offset)
+				       : slot_of_spec(pointers, *place, slot.number);
+
+		if ((!size || (u32)pointer_at(pointers, *place + 8) == size) &&
+		    is_function_start(binary, function))
+			return function;
+	}
+	return 0;
 }
 
 static u64 find_method(const struct binary *binary, const struct pointers *pointers,
 		       const char *name)
 {
 	auto_vec address_list places = {0};
-	u64 function = 0;
 
-	find_mentions(pointers, name, "", &places);
+	find_pointers_to_bytes(pointers, bytes_of(name, strlen(name) + 1), 0, &places);
 	vec_for_each(place, &places)
-		function = function ?: if_function(binary, pointer_at(pointers, *place + 8));
-	return function;
+		if (is_function_start(binary, pointer_at(pointers, *place + 8)))
+			return pointer_at(pointers, *place + 8);
+	return 0;
 }
 
 static void plan_task_span(struct hook_planning *planning, const struct task_layout *layout,
@@ -110,23 +92,19 @@ static void plan_task_span(struct hook_planning *planning, const struct task_lay
 				    {[STATE] = {WORD_AT(REGISTER_CARRIED, layout->state)},
 				     [EXCEPTION] = {WORD_AT(REGISTER_CARRIED, TASK_EXCEPTION)}}},
 				   .follows_tail_calls = true};
-	auto_body struct function_body body = {0};
 
 	read_python_coroutine(&hooks.begin, COROUTINE, layout->minor);
 	if (number == HOOK_INIT && layout->minor < FIRST_WITH_EAGER_TASKS)
-		plan_entry_hook(planning, entry, entry, &hooks.begin);
-	else if (function_body_init(&body, planning->binary, entry))
-		plan_span(planning, &body, NULL, entry, &hooks);
+		plan_entry_hook(planning, entry, &hooks.begin);
+	else
+		plan_call_span(planning, entry, &hooks);
 }
 
 static bool plan_tasks(struct hook_planning *planning, const struct task_layout *layout)
 {
 	const struct binary *binary = planning->binary;
 	const struct operand own_coroutine = WORD_AT(RESULT(TASK), layout->coroutine);
-	auto_pointers struct pointers pointers = {0};
-
-	pointers_init(&pointers, binary->elf);
-
+	auto_pointers struct pointers pointers = pointers_of(binary->elf);
 	bool is_static = layout->minor == 11;
 	u64 init = find_type_function(binary, &pointers, "_asyncio.Task", init_slot, layout->size,
 				      is_static);

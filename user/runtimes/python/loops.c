@@ -89,12 +89,9 @@ static bool plan_methods(struct hook_planning *planning, const struct python_sou
 	static const char *const names[] = {[HOOK_SEND] = "send", [HOOK_THROW] = "throw"};
 	const struct elf_file *file = planning->binary->elf;
 	u64 type = defined_address(file, "PyCoro_Type");
-	auto_pointers struct pointers pointers = {0};
+	auto_pointers struct pointers pointers = pointers_of(file);
 
-	pointers_init(&pointers, file);
 	for (int number = HOOK_SEND; number <= HOOK_THROW; number++) {
-		u64 entry = find_method(&pointers, type, names[number]);
-		auto_body struct function_body body = {0};
 		struct span_hooks hooks = {
 			{python->minor * HOOKS + number,
 			 0,
@@ -103,10 +100,9 @@ static bool plan_methods(struct hook_planning *planning, const struct python_sou
 			end_hook(file, python, type),
 			.follows_tail_calls = true};
 
-		if (!entry || !function_body_init(&body, planning->binary, entry))
-			return false;
 		read_python_coroutine(&hooks.begin, COROUTINE, python->minor);
-		plan_span(planning, &body, NULL, entry, &hooks);
+		if (!plan_call_span(planning, find_method(&pointers, type, names[number]), &hooks))
+			return false;
 	}
 	return true;
 }

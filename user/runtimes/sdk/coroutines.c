@@ -8,10 +8,7 @@
 enum { ID, NAME, FILE_NAME, LINE };
 
 /* A hook's number is its enum transition_kind. */
-static const struct {
-	const char *name, *arguments;
-	u32 flags;
-} marks[] = {
+static const struct usdt_hook marks[] = {
 	[TRANSITION_CREATED] = {"coro_created", "NTFN"},
 	[TRANSITION_WOKEN] = {"coro_woken", "N"},
 	[TRANSITION_RUNNING] = {"coro_running", "N", SITE_BEGINS_RUN},
@@ -24,14 +21,7 @@ static const struct {
 
 static bool plan_marked(struct hook_planning *planning)
 {
-	size_t before = planning->plan->targets.count;
-
-	for_each_usdt(usdt, planning->binary->elf, MARK_PROVIDER)
-		for (int kind = 0; kind < (int)ARRAY_SIZE(marks); kind++)
-			if (!strcmp(usdt.name, marks[kind].name))
-				plan_usdt_hook(planning, &usdt, marks[kind].arguments, kind,
-					       marks[kind].flags);
-	return planning->plan->targets.count > before;
+	return plan_usdt_hooks(planning, marks, 0, ARRAY_SIZE(marks));
 }
 
 /* Of the whole run, as only a site's first hits carry its file. */

@@ -19,10 +19,7 @@ enum { SAMPLE_BLOCK, SAMPLE_SIZE, SAMPLE_MEAN };
 
 #define TAKES_ORIGIN (SITE_TAKES_STACK | SITE_TAKES_LABELS)
 
-static const struct {
-	const char *name, *arguments;
-	u32 flags;
-} marks[] = {
+static const struct usdt_hook marks[] = {
 	[POOL_ALLOC] = {"pool_alloc", "TNN", TAKES_ORIGIN},
 	[POOL_FREE] = {"pool_free", "TN", SITE_TAKES_STACK},
 	[POOL_DISCARD] = {"pool_discard", "T"},
@@ -34,25 +31,16 @@ static const struct {
 	[BYPASS_PROBED] = {"bypass_probed", ""}, /* it is never hit, and only raises its counter */
 };
 
-static enum heap_plan_kind kind_of(int mark)
-{
-	return mark < SAMPLE	      ? PROBE_ALLOCATORS
-	       : mark < BYPASS_PROBED ? PROBE_SAMPLERS
-				      : PROBE_BYPASS;
-}
-
 static void plan_marks(struct heap_planning *planning)
 {
-	for_each_usdt(usdt, planning->hooks.binary->elf, MARK_PROVIDER) {
-		for (int mark = 0; mark < (int)ARRAY_SIZE(marks); mark++) {
-			if (strcmp(usdt.name, marks[mark].name) != 0 ||
-			    kind_of(mark) != planning->kind)
-				continue;
-			plan_usdt_hook(&planning->hooks, &usdt, marks[mark].arguments, mark,
-				       marks[mark].flags);
-			planning->has_allocator |= mark == SAMPLE;
-		}
-	}
+	struct hook_planning *hooks = &planning->hooks;
+
+	if (planning->kind == PROBE_ALLOCATORS)
+		plan_usdt_hooks(hooks, marks, POOL_ALLOC, SAMPLE);
+	else if (planning->kind == PROBE_BYPASS)
+		plan_usdt_hooks(hooks, marks, BYPASS_PROBED, ARRAY_SIZE(marks));
+	else if (plan_usdt_hooks(hooks, marks, SAMPLE, BYPASS_PROBED) & 1U << SAMPLE)
+		planning->has_allocator = true;
 }
 
 static u32 pool_of(struct heap_process *process, const struct probe_hit *hit)

@@ -60,25 +60,22 @@ struct search {
 	struct pointers pointers;
 	struct map roles, left_out; /* by function */
 	bool has_polls, has_loops, misses_polls;
-	bool polls_in_scheduler; /* so no return lies between the poll and what the scheduler does
-				    next */
+	bool polls_in_scheduler; /* so no return separates a poll from what follows it */
 };
 
 static enum role role_of(const struct binary *binary, const struct symbol *symbol)
 {
-	auto_buffer struct buffer storage = {0};
-
 	if (ends_with(symbol->name, "10rust_panic") || !strcmp(symbol->name, "rust_panic"))
 		return UNWINDS;
 	if (!strstr(symbol->name, "tokio"))
 		return NO_ROLE;
 
-	auto_free char *name = xstrdup(function_name_at(binary, symbol->address, &storage));
+	auto_free char *whole = function_name_at(binary, symbol->address);
+	auto_free char *name = rust_path_at(binary, symbol->address);
 
-	if (starts_with(name, "core::ptr::drop_in_place") &&
-	    ends_with(name, "<tokio::runtime::context::runtime::EnterRuntimeGuard>"))
+	if (starts_with(whole, "core::ptr::drop_in_place") &&
+	    ends_with(whole, "<tokio::runtime::context::runtime::EnterRuntimeGuard>"))
 		return LEAVES_RUNTIME;
-	drop_generics(name);
 	for (size_t i = 0; starts_with(name, "tokio::") && i < ARRAY_SIZE(roles); i++)
 		if (pattern_matches(roles[i].pattern, name + strlen("tokio::")))
 			return roles[i].role;
@@ -165,10 +162,8 @@ static bool fills_budget(const struct search *search, const struct function_body
 /* Whatever has been inlined, it has a poll. */
 static bool always_polls(const struct binary *binary, u64 function)
 {
-	auto_buffer struct buffer storage = {0};
-	auto_free char *name = xstrdup(function_name_at(binary, function, &storage));
+	auto_free char *name = rust_path_at(binary, function);
 
-	drop_generics(name);
 	return ends_with(name, "::CachedParkThread::block_on");
 }
 
@@ -176,12 +171,10 @@ static bool always_polls(const struct binary *binary, u64 function)
 static bool polls_task(const struct search *search, const struct function_body *body,
 		       const struct insn *insn)
 {
-	auto_buffer struct buffer storage = {0};
-	struct bytes code = elf_file_read(body->binary->elf, insn->plain.address, 2, &storage);
-
 	return insn->plain.flow == FLOW_CALL &&
 	       (role_used_by(search, body, insn) == POLLS_TASK ||
-		(insn->plain.size == 2 && code.size == 2 && code.data[1] >> 6 == 0));
+		(insn->plain.size == 2 &&
+		 elf_file_uint(body->binary->elf, insn->plain.address + 1, 1) >> 6 == 0));
 }
 
 /* Tasks get a budget too. A future's own code begins with a branch on its state. */
@@ -204,7 +197,7 @@ static void plan_function(struct search *search, u64 entry, bool holds_loop)
 	bool is_scheduler = false, parks = false;
 
 	if (holds_loop)
-		plan_entry_hook(planning, entry, entry, &(struct hook){HOOK_ENTERS});
+		plan_entry_hook(planning, entry, &(struct hook){HOOK_ENTERS});
 	if (!function_body_init(&body, planning->binary, entry))
 		return;
 	vec_for_each(part, &body.parts) {
@@ -223,22 +216,21 @@ static void plan_function(struct search *search, u64 entry, bool holds_loop)
 	}
 	search->has_loops |= parks;
 	search->misses_polls |= !polls.count && always_polls(planning->binary, entry);
-	if (polls.count) {
-		search->has_polls = true;
-		search->polls_in_scheduler |= is_scheduler;
-		add_blocked_on_place(planning->plan, planning->binary, entry);
-		vec_for_each(insn, &polls)
-			plan_hook_at(planning, &body, *insn, entry,
-				     &(struct hook){HOOK_POLLS, SITE_BEGINS_RUN});
-		vec_for_each(insn, &task_polls)
-			plan_hook_at(planning, &body, *insn, entry,
-				     &(struct hook){HOOK_PAUSES, SITE_TAKES_LABELS});
-		plan_return_hook(
-			planning, entry,
-			holds_loop || parks
-				? &(struct hook){HOOK_LEAVES, SITE_TAKES_LABELS}
-				: &(struct hook){HOOK_PAUSES, SITE_TAKES_LABELS | SITE_ENDS_RUN});
-	}
+	if (!polls.count)
+		return;
+	search->has_polls = true;
+	search->polls_in_scheduler |= is_scheduler;
+	add_blocked_on_place(planning->plan, planning->binary, entry);
+	vec_for_each(insn, &polls)
+		plan_hook_at(planning, &body, *insn, entry,
+			     &(struct hook){HOOK_POLLS, SITE_BEGINS_RUN});
+	vec_for_each(insn, &task_polls)
+		plan_hook_at(planning, &body, *insn, entry,
+			     &(struct hook){HOOK_PAUSES, SITE_TAKES_LABELS});
+	plan_return_hook(planning, entry,
+			 holds_loop || parks
+				 ? &(struct hook){HOOK_LEAVES, SITE_TAKES_LABELS}
+				 : &(struct hook){HOOK_PAUSES, SITE_TAKES_LABELS | SITE_ENDS_RUN});
 }
 
 static void plan_ends(struct search *search)
@@ -256,8 +248,7 @@ static void plan_ends(struct search *search)
 		bool is_of_scheduler = slot->value == RUNS_TASK || slot->value == PARKS_SCHEDULER;
 
 		if (hooks[slot->value].number && (!is_of_scheduler || search->polls_in_scheduler))
-			plan_entry_hook(search->planning, slot->key, slot->key,
-					&hooks[slot->value]);
+			plan_entry_hook(search->planning, slot->key, &hooks[slot->value]);
 	}
 }
 
@@ -274,7 +265,7 @@ static bool plan_block_on(struct hook_planning *planning)
 		is_used |= role == DRIVES || role == LEAVES_RUNTIME;
 	}
 	if (is_used && load_for_hooks(planning)) {
-		pointers_init(&search.pointers, planning->binary->elf);
+		search.pointers = pointers_of(planning->binary->elf);
 		add_callers_of_ends(&search);
 		map_for_each(slot, &search.roles)
 			if (slot->value == SHUTS_DOWN)

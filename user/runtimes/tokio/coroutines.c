@@ -33,7 +33,6 @@ enum { TASK, STATE, VTABLE, FUTURE, ID_OFFSET, CELL };
 /* A place's key is a kind's vtable, the address of a spawn site, or a vtable with one of these. */
 #define SPAWNED_IN_MANY (1ULL << 61)
 #define OF_BOXES (1ULL << 60)
-#define OF_FUTURE (1ULL << 59)
 
 // clang-format off
 #define TASK_IN(base) {{VALUE_OF(base)}, {WORD_AT(base, 0)}, {WORD_AT(base, HEADER_VTABLE)}}
@@ -57,7 +56,6 @@ static const struct named_hook {
 static void find_functions(const struct binary *binary, struct map found[HOOKS])
 {
 	static const char prefix[] = "tokio::runtime::task::";
-	auto_buffer struct buffer storage = {0};
 
 	vec_for_each(symbol, &binary->symbols.sorted) {
 		if (ends_with(symbol->name, "__rust_panic_cleanup"))
@@ -65,9 +63,8 @@ static void find_functions(const struct binary *binary, struct map found[HOOKS])
 		if (!strstr(symbol->name, "5tokio7runtime4task"))
 			continue;
 
-		auto_free char *name = xstrdup(function_name_at(binary, symbol->address, &storage));
+		auto_free char *name = rust_path_at(binary, symbol->address);
 
-		drop_generics(name);
 		for (size_t i = 0; starts_with(name, prefix) && i < ARRAY_SIZE(named_hooks); i++)
 			if (!strcmp(name + strlen(prefix), named_hooks[i].name))
 				map_put(&found[named_hooks[i].number], symbol->address, true);
@@ -124,7 +121,6 @@ struct tokio {
 static struct hook task_hook(const struct tokio *tokio, int number, u32 flags)
 {
 	struct hook hook = {number, flags, TASK_IN(ARGUMENT_1)};
-
 	bool has_output = number == HOOK_COMPLETE || number == HOOK_COMPLETING;
 
 	if (tokio->box_offset || has_output)
@@ -145,7 +141,7 @@ static void plan_hooks(struct hook_planning *planning, const struct tokio *tokio
 
 	hook.may_repeat = true;
 	map_for_each(slot, &tokio->found[number])
-		plan_entry_hook(planning, slot->key, slot->key, &hook);
+		plan_entry_hook(planning, slot->key, &hook);
 }
 
 static void plan_polls(struct hook_planning *planning, const struct tokio *tokio)
@@ -157,12 +153,8 @@ static void plan_polls(struct hook_planning *planning, const struct tokio *tokio
 		 {{VALUE_OF(REGISTER_CARRIED)}, {WORD_AT(REGISTER_CARRIED, 0)}}},
 		.follows_tail_calls = true};
 
-	map_for_each(slot, &tokio->found[HOOK_POLL]) {
-		auto_body struct function_body body = {0};
-
-		if (function_body_init(&body, planning->binary, slot->key))
-			plan_span(planning, &body, NULL, slot->key, &hooks);
-	}
+	map_for_each(slot, &tokio->found[HOOK_POLL])
+		plan_call_span(planning, slot->key, &hooks);
 	plan_hooks(planning, tokio, HOOK_SHUTDOWN, 0);
 	plan_hooks(planning, tokio, HOOK_COMPLETING, SITE_TAKES_LABELS);
 }
@@ -182,16 +174,11 @@ static void plan_spawn_sites(struct hook_planning *planning, const struct task_k
 	}
 }
 
-static void add_future(void *plan, u64 vtable, struct source_frame future)
-{
-	plan_add_place(plan, vtable | OF_FUTURE, future);
-}
-
 static void plan_boxes(struct hook_planning *planning, struct tokio *tokio,
 		       const struct task_kind *kind)
 {
 	if (!tokio->box_offset)
-		visit_boxed_futures(planning->binary, add_future, planning->plan);
+		add_boxed_future_places(planning->plan, planning->binary);
 	tokio->box_offset = tokio->box_offset ?: kind->box_offset;
 	if (kind->box_offset == tokio->box_offset)
 		plan_add_place(planning->plan, kind->vtable | OF_BOXES, (struct source_frame){""});
@@ -224,10 +211,10 @@ static void plan_tasks(struct hook_planning *planning, struct tokio *tokio)
 			plan_return_hook(planning, slot->key,
 					 &(struct hook){HOOK_BOXED, 0, TASK_IN(RESULT_REGISTER)});
 	if (!has_all_names)
-		plan_note(planning->plan, "its tasks are known only by where they are spawned; for "
-					  "their names, build with "
-					  "debug = true in Cargo's profile, or with "
-					  "RUSTFLAGS=-Csymbol-mangling-version=v0");
+		plan_note(planning->plan,
+			  "its tasks are known only by where they are spawned; for their names, "
+			  "build with debug = true in Cargo's profile, or with "
+			  "RUSTFLAGS=-Csymbol-mangling-version=v0");
 }
 
 static bool explain_stripped(struct hook_planning *planning)
@@ -313,18 +300,17 @@ static void locate_task(struct hooked_process *process, const struct probe_hit *
 		return;
 
 	u64 bias = load_bias(hit);
-	const struct planned_place *future =
+	const struct source_frame *future =
 		plan_place(&hit->plan->plan, (hit->values[FUTURE].value - bias) | OF_FUTURE);
 
 	if (!future || !plan_place(&hit->plan->plan, (hit->values[VTABLE].value - bias) | OF_BOXES))
 		return;
 	change->flags |= RELOCATES;
 	change->location = location_named(
-		process,
-		spawn->line
-			? (struct source_frame){future->name, catalog_string(catalog, spawn->file),
-						spawn->line}
-			: (struct source_frame){future->name, future->file, future->line});
+		process, spawn->line ? (struct source_frame){future->name,
+							     catalog_string(catalog, spawn->file),
+							     spawn->line}
+				     : *future);
 }
 
 /*

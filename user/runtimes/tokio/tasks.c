@@ -18,9 +18,9 @@
 #define LOCATION_LOOKBACK 10 /* instructions before a call */
 #define MAX_PATH_SIZE 1024
 
-void drop_generics(char *name)
+char *rust_path_at(const struct binary *binary, u64 address)
 {
-	char *out = name;
+	char *name = function_name_at(binary, address), *out = name;
 	size_t depth = 0;
 
 	for (const char *at = name + (*name == '<'); *at; at++) {
@@ -34,6 +34,7 @@ void drop_generics(char *name)
 	while (out > name && out[-1] == ':')
 		out--;
 	*out = '\0';
+	return name;
 }
 
 /* Up to the comma or the bracket that ends it. */
@@ -97,8 +98,7 @@ static char *own_future_name(const char *function)
 
 void add_blocked_on_place(struct plan *plan, struct binary *binary, u64 function)
 {
-	auto_buffer struct buffer storage = {0};
-	const char *symbol = function_name_at(binary, function, &storage);
+	auto_free char *symbol = function_name_at(binary, function);
 	struct dwarf_info *dwarf = binary_dwarf(binary);
 	struct source_frame place = {0};
 	auto_free char *name = NULL;
@@ -125,11 +125,11 @@ static bool is_only_a_box(const char *type)
 static void name_by_type(struct binary *binary, const struct pointers *pointers,
 			 struct task_kind *kind)
 {
-	auto_buffer struct buffer storage = {0};
+	auto_free char *symbol = function_name_at(binary, kind->poll);
 	struct source_frame future = future_declaration(binary_dwarf(binary), kind->poll);
 
 	kind->name = future_name(function_declaration(binary_dwarf(binary), kind->poll).name)
-			     ?: future_name(function_name_at(binary, kind->poll, &storage));
+			     ?: future_name(symbol);
 	kind->is_dynamic = kind->name && strstr(kind->name, "dyn core::future::future::Future");
 	if (kind->is_dynamic) {
 		u64 id = pointer_at(pointers, kind->vtable + VTABLE_ID_OFFSET);
@@ -184,10 +184,9 @@ static bool take_location(const struct pointers *pointers, const struct insn *in
 
 static bool is_of_tokio(const struct binary *binary, u64 function)
 {
-	auto_buffer struct buffer storage = {0};
-	const char *name = function_name_at(binary, function, &storage);
+	auto_free char *whole = function_name_at(binary, function);
+	const char *name = whole + (*whole == '<');
 
-	name += *name == '<';
 	/* It reaches its scheduler through a thread-local Option. */
 	return starts_with(name, "tokio::") || starts_with(name, "std::thread::local::LocalKey") ||
 	       starts_with(name, "core::option::Option");
@@ -238,12 +237,11 @@ static void look_at_call(const struct binary *binary, const struct pointers *poi
 static void climb_all(const struct binary *binary, const struct pointers *pointers,
 		      struct climb *climbs, size_t count)
 {
-	auto_map struct map by_entry = {0};
+	struct map by_entry = {0};
 
 	for (size_t i = 0; i < count; i++)
 		vec_for_each(function, &climbs[i].functions)
-			if (!map_get(&by_entry, *function))
-				map_put_pointer(&by_entry, *function, NEW(struct callers));
+			map_get_or_new(&by_entry, *function, struct callers);
 	if (by_entry.count)
 		find_callers(binary, &by_entry);
 	for (struct climb *climb = climbs; climb < climbs + count; climb++) {
@@ -263,10 +261,9 @@ static void climb_all(const struct binary *binary, const struct pointers *pointe
 		vec_deinit(&climb->functions);
 		climb->functions = next;
 	}
-	map_for_each(slot, &by_entry) {
-		callers_deinit(map_slot_pointer(slot));
-		free(map_slot_pointer(slot));
-	}
+	map_for_each_pointer(struct callers, callers, &by_entry)
+		callers_deinit(callers);
+	map_destroy(&by_entry, free);
 }
 
 /* Such a task is never scheduled again, so the function for that only panics. */
@@ -300,10 +297,10 @@ bool has_several_places(const struct task_kind *kind)
 static void name_by_spawn_site(const struct binary *binary, const struct pointers *pointers,
 			       const struct climb *climb)
 {
-	auto_buffer struct buffer storage = {0};
 	struct task_kind *kind = climb->kind;
 	const struct spawn_site *site = kind->sites.items;
 	u64 origin = climb->has_several ? climb->funnel : climb->spawner;
+	auto_free char *origin_name = origin ? function_name_at(binary, origin) : NULL;
 
 	if (is_spawned_in_one_place(kind)) {
 		kind->file = xstrdup(site->file);
@@ -319,9 +316,8 @@ static void name_by_spawn_site(const struct binary *binary, const struct pointer
 	else if (kind->file)
 		kind->name = xasprintf("[spawned at %s:%u]", from_crate_on(kind->file), kind->line);
 	else
-		kind->name =
-			xasprintf("[task 0x%" PRIx64 "%s%s]", kind->vtable, origin ? " of " : "",
-				  origin ? function_name_at(binary, origin, &storage) : "");
+		kind->name = xasprintf("[task 0x%" PRIx64 "%s%s]", kind->vtable,
+				       origin ? " of " : "", origin_name ?: "");
 }
 
 static void find_spawn_sites(const struct binary *binary, const struct pointers *pointers,
@@ -351,17 +347,16 @@ static bool is_vtable(const struct binary *binary, const struct pointers *pointe
 	u64 schedule = pointer_at(pointers, place + VTABLE_SCHEDULE),
 	    trailer = place + VTABLE_TRAILER_OFFSET;
 
-	return schedule && function_around(binary, schedule).start == schedule &&
-	       !map_get(&pointers->relocated, trailer) && pointer_at(pointers, trailer);
+	return is_function_start(binary, schedule) && !map_get(&pointers->relocated, trailer) &&
+	       pointer_at(pointers, trailer);
 }
 
 void find_task_kinds(struct binary *binary, const struct map *polls, task_kind_list *kinds)
 {
-	auto_pointers struct pointers pointers = {0};
+	auto_pointers struct pointers pointers = pointers_of(binary->elf);
 	auto_vec address_list places = {0};
 	auto_map struct map by_vtable = {0};
 
-	pointers_init(&pointers, binary->elf);
 	find_pointers(&pointers, polls, &places);
 	vec_for_each(place, &places)
 		if (is_vtable(binary, &pointers, *place))
@@ -400,14 +395,12 @@ static size_t length_of_poll(const char *name)
 	return strstr(name, "::{closure#") ? strlen(name) : 0;
 }
 
-void visit_boxed_futures(struct binary *binary, future_visitor *visit, void *context)
+void add_boxed_future_places(struct plan *plan, struct binary *binary)
 {
-	auto_pointers struct pointers pointers = {0};
-	auto_buffer struct buffer storage = {0};
+	auto_pointers struct pointers pointers = pointers_of(binary->elf);
 	auto_map struct map functions = {0};
 	auto_vec address_list places = {0};
 
-	pointers_init(&pointers, binary->elf);
 	vec_for_each(symbol, &binary->symbols.sorted)
 		map_put(&functions, symbol->address, true);
 	find_pointers(&pointers, &functions, &places);
@@ -418,7 +411,7 @@ void visit_boxed_futures(struct binary *binary, future_visitor *visit, void *con
 		if (__builtin_popcountll(alignment) != 1)
 			continue;
 
-		const char *function = function_name_at(binary, poll, &storage);
+		auto_free char *function = function_name_at(binary, poll);
 		auto_free char *name = xasprintf("%.*s", (int)length_of_poll(function), function);
 
 		if (!*name)
@@ -426,6 +419,7 @@ void visit_boxed_futures(struct binary *binary, future_visitor *visit, void *con
 
 		struct source_frame source = function_declaration(binary_dwarf(binary), poll);
 
-		visit(context, vtable, (struct source_frame){name, source.file, source.line});
+		source.name = name;
+		plan_add_place(plan, vtable | OF_FUTURE, source);
 	}
 }

@@ -5,6 +5,7 @@
 #include "planner/plan.h"
 
 #define VTABLE_ID_OFFSET 72
+#define OF_FUTURE (1ULL << 59)
 
 struct spawn_site {
 	u64 step_end; /* of the instruction that passes the place on to tokio */
@@ -32,12 +33,9 @@ void find_task_kinds(struct binary *binary, const struct map *polls, task_kind_l
 bool has_several_places(const struct task_kind *kind);
 void task_kinds_deinit(task_kind_list *kinds);
 
-/* Leaves "a::B::f" of either mangling's "<a::B<T>>::f::<U>" or "a::B<T,S>::f". */
-void drop_generics(char *name);
+/* A function's name less its generics: "a::B::f" for "<a::B<T>>::f::<U>". The caller frees it. */
+char *rust_path_at(const struct binary *binary, u64 address);
 /* Names the future that this part of block_on polls. The function's address is the place's key. */
 void add_blocked_on_place(struct plan *plan, struct binary *binary, u64 function);
-
-typedef void future_visitor(void *context, u64 vtable, struct source_frame future);
-
-/* Each type that a `dyn Future` can have. */
-void visit_boxed_futures(struct binary *binary, future_visitor *visit, void *context);
+/* Names each type that a `dyn Future` can have. The key is its vtable with OF_FUTURE. */
+void add_boxed_future_places(struct plan *plan, struct binary *binary);
