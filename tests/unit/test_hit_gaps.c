@@ -1,7 +1,7 @@
 /* What the times between hits tell of the cost of hits and of samples. */
 #include "unit.h"
 
-#include "collect/overhead/hit_gaps.h"
+#include "collect/overhead/span_cost.h"
 
 #define TRIED_NS 1000
 #define INTERRUPT_NS 20000

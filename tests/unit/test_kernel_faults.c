@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "abi/machine.h"
-#include "collect/private_stack.h"
+#include "collect/probes/uprobe_support.h"
 #include "collect/usercopy_lock.h"
 #include "features/cpu/dither.h"
 

@@ -3,7 +3,7 @@
 
 #include "unit.h"
 
-#include "collect/overhead/span_samples.h"
+#include "collect/overhead/span_cost.h"
 #include "collect/overhead/window_scaling.h"
 
 #define SEEDS 20

@@ -81,38 +81,22 @@ static bool check_ring_buffer(struct error *error)
 	return error_errno(error, "cannot create a BPF ring buffer");
 }
 
-#define SET(to, value)                                                               \
-	{                                                                            \
-		.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = (to), .imm = (value) \
-	}
-#define COPY(to, from)                                                                  \
-	{                                                                               \
-		.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = (to), .src_reg = (from) \
-	}
-#define ADD(to, value)                                                               \
-	{                                                                            \
-		.code = BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = (to), .imm = (value) \
-	}
-#define CALL(helper)                                                 \
-	{                                                            \
-		.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_##helper \
-	}
-#define RETURN                             \
-	SET(BPF_REG_0, 0),                 \
-	{                                  \
-		.code = BPF_JMP | BPF_EXIT \
-	}
-
 /* libbpf's probes read the verifier's wording, which changes, so these are whole programs. */
 static const struct bpf_insn reads_kernel[] = {
-	COPY(BPF_REG_1, BPF_REG_10), ADD(BPF_REG_1, -8),      SET(BPF_REG_2, 8),
-	SET(BPF_REG_3, 0),	     CALL(probe_read_kernel), RETURN,
+	{BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_1, BPF_REG_10},
+	{BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_1, .imm = -8},
+	{BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, .imm = 8},
+	{BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, .imm = 0},
+	{BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel},
+	{BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = 0},
+	{BPF_JMP | BPF_EXIT},
 };
 static const struct bpf_insn finds_registers[] = {
-	CALL(get_current_task_btf),
-	COPY(BPF_REG_1, BPF_REG_0),
-	CALL(task_pt_regs),
-	RETURN,
+	{BPF_JMP | BPF_CALL, .imm = BPF_FUNC_get_current_task_btf},
+	{BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_1, BPF_REG_0},
+	{BPF_JMP | BPF_CALL, .imm = BPF_FUNC_task_pt_regs},
+	{BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = 0},
+	{BPF_JMP | BPF_EXIT},
 };
 
 static bool can_load(const struct bpf_insn *code, size_t length)

@@ -76,24 +76,10 @@ struct read_limits collector_read_limits(const struct collector_options *options
 	return (struct read_limits){
 		/* DWARF that cannot stay would be unpacked again for each new address. */
 		.dwarf_bytes = options->max_memory ? max_u64(spare / 2, MIN_DWARF_LIMIT) : 0,
-		/*
-		 * Whoever gives PIDs has chosen the files. In a cgroup or on the host, others have.
-		 */
+		/* With PIDs the user has chosen the files. In a cgroup or a host, others have. */
 		.bytes = scope == SCOPE_PROCESSES ? 0 : read_limit_of(options),
 		.skips_dwarf = scope == SCOPE_HOST,
 	};
-}
-
-static bool create_probes(struct collector *collector, struct error *error)
-{
-	const struct collector_options *options = &collector->options;
-	struct probe_watch_options probe_options = {
-		options, &collector->needs.probes,
-		options->targets.cgroups || is_whole_host(collector) ||
-			(options->targets.is_before_exec && options->probes.processes.count)};
-
-	collector->probes = probe_watch_create(collector->programs, &probe_options, error);
-	return collector->probes;
 }
 
 static void expect_command(struct collector *collector)
@@ -106,7 +92,7 @@ static void expect_command(struct collector *collector)
 	list_task_records(&collector->expected, 0, list);
 	layout_tracker_expect(collector->layouts, list);
 	if (collector->probes)
-		probe_watch_take(collector->probes, list->items, list->count);
+		probe_watch_take(collector->probes, list);
 }
 
 /* Short of descriptors, libbpf takes the kernel's features for missing, so too few are refused. */
@@ -128,6 +114,7 @@ static bool allow_many_descriptors(struct error *error)
 static bool set_up(struct collector *collector, struct error *error)
 {
 	const struct collector_options *options = &collector->options;
+	struct buffer *records = records_of(collector);
 
 	if (!allow_many_descriptors(error) || !check_privileges(error) || !check_procfs(error) ||
 	    !check_btf(error))
@@ -146,26 +133,30 @@ static bool set_up(struct collector *collector, struct error *error)
 		if (!each->source->attach(each->state, collector->programs, error))
 			return false;
 	if (!options->targets.is_before_exec && missing_access())
-		append_note(records_of(collector), "%s", missing_access());
-	if (is_whole_host(collector) && own_pid_namespace())
-		append_note(records_of(collector),
-			    "only the processes of this PID namespace are profiled");
-	collector->watch = task_watch_create(collector->programs, threads, error);
+		append_note(records, "%s", missing_access());
+	if (target_choice_scope(&options->targets) == SCOPE_HOST && own_pid_namespace())
+		append_note(records, "only the processes of this PID namespace are profiled");
+	collector->watch = task_watch_create(collector->programs, threads, records, error);
 	if (!collector->watch || !targets_attach(collector->targets, collector->programs,
-						 collector->watch, records_of(collector), error))
+						 collector->watch, records, error))
 		return false;
-	collector->layouts = layout_tracker_create(collector->programs, read_limit_of(options),
-						   records_of(collector), error);
-	if (!collector->layouts ||
-	    (collector->needs.has_probes && !create_probes(collector, error)))
+	collector->layouts =
+		layout_tracker_create(collector->programs, read_limit_of(options), records, error);
+	if (!collector->layouts)
 		return false;
+	if (collector->needs.has_probes) {
+		collector->probes = probe_watch_create(collector->programs, options,
+						       &collector->needs.probes, error);
+		if (!collector->probes)
+			return false;
+	}
 	if (options->targets.is_before_exec)
 		expect_command(collector);
 	follow_task_records(collector);
 	if (collector->probes && !probe_watch_plan(collector->probes, error))
 		return false;
 	layout_tracker_settle(collector->layouts);
-	collector->followed = records_of(collector)->size;
+	collector->followed = records->size;
 	return true;
 }
 
@@ -230,11 +221,6 @@ void collector_preview(struct collector *collector, record_list *records)
 	list_task_records(collector->options.targets.is_before_exec ? &collector->expected
 								    : records_of(collector),
 			  0, records);
-}
-
-bool collector_attach_probes(struct collector *collector, struct error *error)
-{
-	return !collector->probes || probe_watch_attach(collector->probes, error);
 }
 
 void collector_next(struct collector *collector, struct batch *batch)

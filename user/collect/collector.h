@@ -25,9 +25,8 @@ struct collector_options {
 	struct target_choice targets;
 	const struct feature_options *features;
 	struct probe_request probes;
-	path_list command_files; /* to look into before the command starts */
-	struct child_holder
-		*holder; /* NULL unless its children wait for probes; ended with the run */
+	path_list command_files;     /* to look into before the command starts */
+	struct child_holder *holder; /* NULL unless its children wait for probes until the end */
 	struct debug_search search;
 	u64 keep_last_ns;    /* 0 to keep all */
 	u64 duration_ns;     /* 0 for no limit */
@@ -37,8 +36,7 @@ struct collector_options {
 	u64 max_delay_ns;    /* between batches */
 	int stop_descriptor; /* sampling ends when it is readable; -1 for none */
 	int dump_descriptor; /* a signalfd that asks for what is kept; -1 for none */
-	/* A signalfd for SIGTSTP, which all threads block; -1 for none. It acts once we are ready.
-	 */
+	/* A signalfd for SIGTSTP, which stays blocked until the probes are out; -1 for none. */
 	int suspend_descriptor;
 	pthread_mutex_t *suspend_lock; /* held while it does, for its handler's sake; or NULL */
 	enum unwinder_choice unwinder;
@@ -55,8 +53,6 @@ void collector_destroy(struct collector *collector);
 
 /* Before the start: what is known of the targets' code. A command's has no real addresses yet. */
 void collector_preview(struct collector *collector, record_list *records);
-/* The last thing before the start, as they slow the targets from here on. */
-bool collector_attach_probes(struct collector *collector, struct error *error);
 /* Sets `start` to the monotonic time at which sampling began. */
 bool collector_start(struct collector *collector, u64 *start, struct error *error);
 /* Ends sampling early. Batches still come, up to the last. */
@@ -66,7 +62,7 @@ void collector_next(struct collector *collector, struct batch *batch);
 
 /* Past so many bytes of waiting records some are dropped. It is never more than at the start. */
 void collector_limit_backlog(struct collector *collector, u64 limit);
-/* Asks to watch and describe a thread that was sampled, but that no record has told of. */
+/* Asks to watch and describe a thread that was sampled, but that no record has described. */
 void collector_adopt_thread(struct collector *collector, u32 pid, u32 tid);
 
 const struct collector_options *collector_options(const struct collector *collector);

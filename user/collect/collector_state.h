@@ -1,5 +1,4 @@
-/* What the collector's two halves share: collector.c sets a run up, and draining.c keeps it going.
- */
+/* Shared by collector.c, which sets a run up, and draining.c, which keeps it going. */
 #pragma once
 
 #include <pthread.h>
@@ -12,6 +11,8 @@
 struct thread_id {
 	u32 pid, tid;
 };
+
+typedef VEC(struct thread_id) thread_list;
 
 struct active_source {
 	const struct source *source;
@@ -51,17 +52,12 @@ struct collector {
 	/* Shared, under the lock. */
 	pthread_mutex_t lock;
 	bool should_stop;
-	VEC(struct thread_id) to_adopt;
+	thread_list to_adopt;
 };
 
 static inline struct buffer *records_of(struct collector *collector)
 {
 	return &collector->batches.filling.records;
-}
-
-static inline bool is_whole_host(const struct collector *collector)
-{
-	return target_choice_scope(&collector->options.targets) == SCOPE_HOST;
 }
 
 /* Each source of the run that has that callback. */

@@ -79,7 +79,7 @@ static void count_drops(struct collector *collector)
 		site_store_ask_to_resend(probe_watch_store(collector->probes));
 }
 
-/* A backup comes a moment after a skip, so until the end only the skips of the last look count. */
+/* A backup comes a moment after a skip, so until the end only those of the last reading count. */
 static void count_skips(struct collector *collector, u64 now, bool is_end)
 {
 	struct skip_counts skips = programs_skips(collector->programs);
@@ -99,13 +99,13 @@ static void take_holds(struct collector *collector)
 	struct child_holder *holder = collector->options.holder;
 
 	for (struct hold hold; holder && child_holder_next(holder, &hold);) {
-		struct record_header record = {monotonic_now(), .pid = hold.pid, .tid = hold.pid};
+		u64 now = monotonic_now();
 
 		vec_push(&collector->holds, hold);
 		if (!holder->awaits_tables || hold.is_over)
 			continue;
-		append_record(records_of(collector), &record, RECORD_HOLD, sizeof(record));
-		collector->urgent_until = record.time + 1;
+		append_mark(records_of(collector), RECORD_HOLD, now, hold.pid);
+		collector->urgent_until = now + 1;
 	}
 }
 
@@ -124,7 +124,7 @@ static void drain(struct collector *collector)
 	until = min_u64(until, held_up - min_u64(held_up, ORDERING_SLACK));
 	batch->complete_until = collector->complete_until =
 		max_u64(collector->complete_until, until);
-	batch->lost[LOSS_TASK_EVENTS] += task_watch_drain(collector->watch, &batch->records);
+	batch->lost[LOSS_TASK_EVENTS] += task_watch_drain(collector->watch);
 	if (collector->probes)
 		probe_watch_drain(collector->probes, collector->ended_at ?: UINT64_MAX,
 				  &batch->records);
@@ -137,17 +137,11 @@ void follow_task_records(struct collector *collector)
 
 	list_task_records(records_of(collector), collector->followed, list);
 	if (collector->probes)
-		probe_watch_take(collector->probes, list->items, list->count);
+		probe_watch_take(collector->probes, list);
 	layout_tracker_follow(collector->layouts, list);
 	vec_for_each(hold, &collector->holds)
 		probe_watch_take_hold(collector->probes, *hold);
 	collector->holds.count = 0;
-}
-
-static void append_mark(struct collector *collector, enum task_record_kind kind, u64 time)
-{
-	append_record(records_of(collector), &(struct record_header){time}, kind,
-		      sizeof(struct record_header));
 }
 
 static u64 start_sources(struct collector *collector)
@@ -173,29 +167,29 @@ static u64 flush_sources(struct collector *collector, bool stops)
 	return end;
 }
 
-/* These four return when they have more to do. */
+/* These four return the time at which they are due again. */
 
 static u64 follow_windows(struct collector *collector, u64 now)
 {
 	const struct collector_options *options = &collector->options;
+	struct buffer *records = records_of(collector);
 
 	if (now < collector->interval_end)
 		return collector->interval_end;
 	if (collector->is_idle) {
 		collector->is_idle = false;
-		if (collector->probes)
-			probe_watch_set_state(collector->probes, PROBES_ACTIVE);
-		append_mark(collector, RECORD_IDLE_END, start_sources(collector));
+		probe_watch_set_state(collector->probes, PROBES_ACTIVE);
+		append_mark(records, RECORD_IDLE_END, start_sources(collector), 0);
 	} else {
 		/* A range of time holds what is before its end. */
 		u64 end = flush_sources(collector, options->idle_ns) + 1;
 
-		append_mark(collector, RECORD_WINDOW_END, end);
+		append_mark(records, RECORD_WINDOW_END, end, 0);
 		collector->is_idle = options->idle_ns;
-		if (collector->is_idle)
-			append_mark(collector, RECORD_IDLE_BEGIN, end);
-		if (collector->is_idle && collector->probes)
+		if (collector->is_idle) {
+			append_mark(records, RECORD_IDLE_BEGIN, end, 0);
 			probe_watch_set_state(collector->probes, PROBES_IDLE);
+		}
 	}
 
 	u64 span = collector->is_idle ? options->idle_ns : options->window_ns;
@@ -214,7 +208,7 @@ static u64 follow_cpus(struct collector *collector, u64 now)
 		return UINT64_MAX;
 	if (now >= collector->cpus_followed_at + CPU_CHANGE_INTERVAL) {
 		collector->cpu_changes = changes;
-		task_watch_follow_cpus(collector->watch, records_of(collector));
+		task_watch_follow_cpus(collector->watch);
 		for_each_source_with(cpus_changed, each, collector)
 			each->source->cpus_changed(each->state);
 		append_loss(records_of(collector), LOSS_UNFOLLOWED, 0,
@@ -263,33 +257,21 @@ static bool serve_requests(struct collector *collector)
 	eventfd_read(collector->requests, &count);
 	pthread_mutex_lock(&collector->lock);
 
-	__typeof__(collector->to_adopt) threads = collector->to_adopt;
+	auto_vec thread_list threads = collector->to_adopt;
 	bool should_stop = collector->should_stop;
 
-	memset(&collector->to_adopt, 0, sizeof(collector->to_adopt));
+	collector->to_adopt = (thread_list){0};
 	pthread_mutex_unlock(&collector->lock);
-	vec_for_each(thread, &threads) {
-		task_watch_add_thread(collector->watch, thread->tid, NULL);
-		task_watch_describe(collector->watch, thread->pid, thread->tid,
-				    records_of(collector));
-	}
-	vec_deinit(&threads);
+	vec_for_each(thread, &threads)
+		task_watch_add_thread(collector->watch, thread->pid, thread->tid);
 	return !should_stop;
-}
-
-static void ask_for_dump(struct collector *collector)
-{
-	struct signalfd_siginfo received;
-	struct record_header record = {monotonic_now()};
-
-	if (read(collector->options.dump_descriptor, &received, sizeof(received)) > 0)
-		append_record(records_of(collector), &record, RECORD_DUMP, sizeof(record));
 }
 
 /* Nothing may go on costing the targets while nobody watches it. That time is a gap in the run. */
 static void suspend(struct collector *collector)
 {
 	const struct collector_options *options = &collector->options;
+	struct buffer *records = records_of(collector);
 	bool was_idle = collector->is_idle;
 
 	/* Such a command loses nothing, and would run ahead of probes that had to go in again. */
@@ -297,21 +279,16 @@ static void suspend(struct collector *collector)
 		let_suspension_act(options->suspend_lock);
 		return;
 	}
-	if (collector->probes)
-		probe_watch_set_state(collector->probes, PROBES_SUSPENDED);
+	probe_watch_set_state(collector->probes, PROBES_SUSPENDED);
 	if (!was_idle)
-		append_mark(collector, RECORD_SUSPENSION, flush_sources(collector, true) + 1);
-	if (collector->probes)
-		probe_watch_await_state(collector->probes);
+		append_mark(records, RECORD_SUSPENSION, flush_sources(collector, true) + 1, 0);
+	probe_watch_await_state(collector->probes);
 	let_suspension_act(options->suspend_lock);
 	collector->is_idle = was_idle || monotonic_now() >= collector->deadline;
-	if (collector->probes) {
-		probe_watch_set_state(collector->probes,
-				      collector->is_idle ? PROBES_IDLE : PROBES_ACTIVE);
-		probe_watch_await_state(collector->probes);
-	}
+	probe_watch_set_state(collector->probes, collector->is_idle ? PROBES_IDLE : PROBES_ACTIVE);
+	probe_watch_await_state(collector->probes);
 	if (!collector->is_idle)
-		append_mark(collector, RECORD_IDLE_END, start_sources(collector));
+		append_mark(records, RECORD_IDLE_END, start_sources(collector), 0);
 }
 
 static void sleep_until(struct collector *collector, struct pollfd waits[WAIT_COUNT], u64 until)
@@ -335,6 +312,7 @@ static void sleep_until(struct collector *collector, struct pollfd waits[WAIT_CO
 static bool wait_for_work(struct collector *collector, u64 until)
 {
 	const struct child_holder *holder = collector->options.holder;
+	struct signalfd_siginfo signal;
 	struct pollfd waits[WAIT_COUNT] = {
 		[WAIT_RING] = {rings_descriptor(collector->rings), POLLIN},
 		[WAIT_TASKS] = {task_watch_descriptor(collector->watch), POLLIN},
@@ -350,8 +328,8 @@ static bool wait_for_work(struct collector *collector, u64 until)
 	sleep_until(collector, waits, until);
 	if (waits[WAIT_TASKS].revents && collector->needs.early_tables)
 		collector->urgent_until = monotonic_now();
-	if (waits[WAIT_DUMP].revents)
-		ask_for_dump(collector);
+	if (waits[WAIT_DUMP].revents && read(waits[WAIT_DUMP].fd, &signal, sizeof(signal)) > 0)
+		append_mark(records_of(collector), RECORD_DUMP, monotonic_now(), 0);
 	if (waits[WAIT_SUSPEND].revents)
 		suspend(collector);
 	if (waits[WAIT_EXITS].revents && !targets_remain(collector->targets))
@@ -370,10 +348,9 @@ static void drain_to_end(struct collector *collector)
 		if (monotonic_now() > limit) {
 			collector->batches.filling.lost[LOSS_HELD_UP]++;
 			collector->batches.filling.probe_drops++;
-			append_note(
-				records_of(collector),
-				"the last events are missing, as a thread that was writing one got "
-				"no CPU; they count as one that was lost");
+			append_note(records_of(collector),
+				    "the last events are missing, as a thread that was writing "
+				    "one got no CPU; they count as one that was lost");
 			return;
 		}
 		usleep(MIN_INTERVAL / NS_PER_US);

@@ -8,7 +8,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "collect/checks.h"
-#include "collect/private_stack.h"
 #include "collect/probes/uprobe_support.h"
 #include "collect/program_fallback.h"
 #include "collect/unwinder_programs.h"

@@ -101,16 +101,6 @@ bool targets_remain(struct targets *targets)
 	return targets->running;
 }
 
-static size_t count_threads(const struct id_list *pids)
-{
-	struct process_status status;
-	size_t threads = 0;
-
-	vec_for_each(pid, pids)
-		threads += procfs_status(*pid, &status) ? status.threads : 0;
-	return threads;
-}
-
 static void list_processes(void *context, const char *directory, u64 id)
 {
 	cgroup_processes(directory, context);
@@ -149,6 +139,8 @@ size_t targets_count_threads(const struct targets *targets)
 {
 	const struct target_choice *choice = &targets->choice;
 	auto_vec struct id_list pids = {0};
+	struct process_status status;
+	size_t threads = 0;
 
 	if (target_choice_scope(choice) == SCOPE_HOST)
 		return SIZE_MAX;
@@ -158,7 +150,9 @@ size_t targets_count_threads(const struct targets *targets)
 		visit_descendants(choice->pids, list_process, &pids);
 	if (choice->cgroups)
 		cgroup_choice_visit(choice->cgroups, list_processes, &pids);
-	return count_threads(&pids);
+	vec_for_each(pid, &pids)
+		threads += procfs_status(*pid, &status) ? status.threads : 0;
+	return threads;
 }
 
 /* Watching comes before describing, so that no mapping can fall between the two. */
@@ -168,7 +162,7 @@ static bool adopt(struct targets *targets, u32 pid, enum target_state state, str
 	    !set_target_state(targets->programs, pid, state, error))
 		return false;
 	if (state == TARGET_RUNNING)
-		task_watch_describe(targets->watch, pid, 0, targets->records);
+		task_watch_describe(targets->watch, pid, 0);
 	return true;
 }
 
@@ -198,13 +192,13 @@ static void drop_those_that_left(struct targets *targets, const struct id_list *
 	vec_for_each(pid, listed)
 		map_put(&members, *pid, true);
 	vec_for_each(pid, adopted) {
-		struct record_header exit = {.time = monotonic_now(), .pid = *pid, .tid = *pid};
+		u64 now = monotonic_now();
 
 		if (map_get(&members, *pid) ||
 		    target_state_of(targets->programs, *pid) != TARGET_RUNNING)
 			continue;
 		remove_target(targets->programs, *pid);
-		append_record(targets->records, &exit, RECORD_PROCESS_EXIT, sizeof(exit));
+		append_mark(targets->records, RECORD_PROCESS_EXIT, now, *pid);
 	}
 }
 
@@ -277,7 +271,7 @@ bool targets_attach(struct targets *targets, struct programs *programs, struct t
 	targets->watch = watch;
 	targets->records = records;
 	if (programs_options(programs)->scope == SCOPE_HOST)
-		task_watch_describe_all(watch, records);
+		task_watch_describe_all(watch);
 	if (targets->choice.cgroups)
 		update_cgroups(targets);
 	vec_for_each(pid, targets->choice.pids)
@@ -310,20 +304,19 @@ void targets_recover(struct targets *targets)
 static void search_cgroups(struct targets *targets, u64 now)
 {
 	u64 since_made = now - targets->cgroup_made_at, began = thread_cpu_time();
+	u64 backoff = max_u64(MIN_SEARCH_INTERVAL, since_made / SEARCH_BACKOFF_DIVISOR);
 
 	update_cgroups(targets);
 	targets->earliest_search = now + (thread_cpu_time() - began) * SEARCH_TIME_DIVISOR;
 	targets->next_search = targets->choice.cgroups->followed.count && since_made < SEARCH_TIME
-				       ? max_u64(targets->earliest_search,
-						 now + max_u64(MIN_SEARCH_INTERVAL,
-							       since_made / SEARCH_BACKOFF_DIVISOR))
+				       ? max_u64(targets->earliest_search, now + backoff)
 				       : UINT64_MAX;
 }
 
 u64 targets_follow(struct targets *targets, u64 lost[LOSS_CAUSE_LIMIT])
 {
 	vec_for_each(notice, &targets->notices) {
-		task_watch_locate(targets->watch, notice->pid, notice->time, targets->records);
+		task_watch_locate(targets->watch, notice->pid, notice->time);
 		if (target_state_of(targets->programs, notice->pid) == TARGET_JOINING &&
 		    !adopt(targets, notice->pid, TARGET_RUNNING, NULL))
 			lost[LOSS_TASK_EVENTS]++;

@@ -23,7 +23,7 @@ enum target_scope target_choice_scope(const struct target_choice *choice);
 /* At the start. SIZE_MAX for the whole host. */
 size_t targets_count_threads(const struct targets *targets);
 
-/* Tells BPF of them, watches them, and describes them in `records`, now and from then on. */
+/* Gives them to BPF, watches them, and describes them in `records`, now and from then on. */
 bool targets_attach(struct targets *targets, struct programs *programs, struct task_watch *watch,
 		    struct buffer *records, struct error *error);
 

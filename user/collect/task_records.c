@@ -4,6 +4,13 @@
 
 #include "os/clock.h"
 
+void append_mark(struct buffer *records, u16 kind, u64 time, u32 pid)
+{
+	struct record_header record = {time, .pid = pid, .tid = pid};
+
+	append_record(records, &record, kind, sizeof(record));
+}
+
 void append_note(struct buffer *records, const char *format, ...)
 {
 	struct note_record record = {{monotonic_now()}};
@@ -42,8 +49,6 @@ void list_task_records(const struct buffer *records, size_t first_record, record
 			vec_push(list, record);
 		at += record->size;
 	}
-	/*
-	 * A process often moves to another CPU, and so to another ring, as it runs a new program.
-	 */
+	/* At an exec, a process often moves to another CPU, and so to another ring. */
 	vec_sort(list, compare_times);
 }

@@ -23,7 +23,7 @@ enum task_record_kind {
 	RECORD_DUMP,	   /* a header alone; the user asks for what --keep-last holds */
 	RECORD_WINDOW_END, /* these four too are headers alone */
 	RECORD_IDLE_BEGIN,
-	RECORD_SUSPENSION, /* it begins, and ends as a rest does */
+	RECORD_SUSPENSION, /* it begins, and ends as an idle interval does */
 	RECORD_IDLE_END,
 };
 
@@ -93,11 +93,13 @@ static inline void append_record(struct buffer *records, struct record_header *h
 	buffer_append(records, header, size);
 }
 
+/* A record that is a header alone. `pid` may be 0. */
+void append_mark(struct buffer *records, u16 kind, u64 time, u32 pid);
 void append_note(struct buffer *records, const char *format, ...) PRINTF_LIKE(2, 3);
-/* Of a process, as live_losses_add() has it. The note may be empty. */
+/* Of a process: see pipeline_report_unseen(). The note may be empty. */
 void append_loss(struct buffer *records, enum loss_cause cause, u32 pid, const char *note);
 
 typedef VEC(const struct record_header *) record_list;
 
-/* Lists, in order of time, those from an offset on that tell what processes there are and run. */
+/* Lists, in order of time, those from an offset on that show what processes there are and run. */
 void list_task_records(const struct buffer *records, size_t first_record, record_list *list);

@@ -77,24 +77,15 @@ bool usercopy_can_lock_up(struct kernel_version version, const char *command_lin
 	if (is_fixed_upstream(version) || is_turned_off(command_line) ||
 	    code == USERCOPY_NOT_HARDENED || code == USERCOPY_FIXED)
 		return false;
-	/* In a version that has the lock, not finding it says only that the code was not
-	 * understood. */
+	/* If the version has the lock, not finding it means that the code was not understood. */
 	return code == USERCOPY_UNFIXED || is_at_least(version, 5, 19, 0);
-}
-
-static u32 word_at(struct bytes bytes, size_t offset)
-{
-	u32 word;
-
-	memcpy(&word, bytes.data + offset, sizeof(word));
-	return word;
 }
 
 /* Four bytes are enough of a pattern that there is no need to find where instructions begin. */
 void find_x86_64_usercopy_signs(struct kernel_code code, struct usercopy_signs *signs)
 {
 	for (size_t at = 1; at + sizeof(u32) <= code.bytes.size; at++) {
-		u32 operand = word_at(code.bytes, at);
+		u32 operand = bytes_uint_at(code.bytes, at, sizeof(u32));
 		u8 before = code.bytes.data[at - 1];
 
 		signs->takes_lock |=
@@ -110,7 +101,7 @@ void find_arm64_usercopy_signs(struct kernel_code code, struct usercopy_signs *s
 	u32 load = (ARM64_LOAD_WORD >> ARM64_REGISTER_BITS) + signs->pagefault_disabled_offset / 4;
 
 	for (size_t at = 0; at + sizeof(u32) <= code.bytes.size; at += sizeof(u32)) {
-		u32 instruction = word_at(code.bytes, at);
+		u32 instruction = bytes_uint_at(code.bytes, at, sizeof(u32));
 		i64 distance = (i32)(instruction << 6) / 16;
 
 		signs->takes_lock |= instruction >> 26 == ARM64_CALL &&
@@ -119,12 +110,8 @@ void find_arm64_usercopy_signs(struct kernel_code code, struct usercopy_signs *s
 	}
 }
 
-struct checker {
-	u64 start, end;
-};
-
 struct usercopy_symbols {
-	VEC(struct checker) checkers; /* the compiler splits and inlines them as it likes */
+	VEC(struct range) checkers; /* the compiler splits and inlines them as it likes */
 	u64 find_vmap_area;
 	bool has_any, is_hardened;
 };
@@ -146,8 +133,7 @@ static void read_symbols(struct usercopy_symbols *symbols)
 	while (kallsyms && getline(&line, &capacity, kallsyms) > 0) {
 		char *rest;
 		u64 address = strtoull(line, &rest, 16);
-		struct checker *last =
-			symbols->checkers.count ? vec_last(&symbols->checkers) : NULL;
+		struct range *last = symbols->checkers.count ? vec_last(&symbols->checkers) : NULL;
 		const char *name = rest + strnlen(rest, strlen(" T "));
 
 		symbols->has_any = true;
@@ -161,7 +147,7 @@ static void read_symbols(struct usercopy_symbols *symbols)
 	}
 }
 
-static bool examine(struct kernel_code_bpf *reader, struct checker checker,
+static bool examine(struct kernel_code_bpf *reader, struct range checker,
 		    struct usercopy_signs *signs)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run);

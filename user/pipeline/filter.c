@@ -32,21 +32,18 @@ char *selection_describe(const struct selection *selection)
 	struct buffer text = {0};
 
 	vec_for_each(condition, &selection->conditions) {
-		if (continues_key(selection, condition)) {
-			buffer_text(&text, " or ");
-		} else {
-			buffer_text(&text, text.size ? ", and " : "");
-			buffer_text(&text, condition->key);
-			buffer_text(&text, "=");
-		}
-		buffer_text(&text, condition->value);
+		if (continues_key(selection, condition))
+			buffer_format(&text, " or %s", condition->value);
+		else
+			buffer_format(&text, "%s%s=%s", text.size ? ", and " : "", condition->key,
+				      condition->value);
 	}
 	vec_for_each(pattern, &selection->functions) {
 		if (pattern > selection->functions.items)
-			buffer_text(&text, " or ");
+			buffer_format(&text, " or %s", *pattern);
 		else
-			buffer_text(&text, text.size ? ", and the function " : "the function ");
-		buffer_text(&text, *pattern);
+			buffer_format(&text, "%sthe function %s", text.size ? ", and " : "",
+				      *pattern);
 	}
 	return buffer_string(&text);
 }
@@ -180,24 +177,25 @@ static bool selects_stack(struct filter *filter, u32 stack)
 /* Only a few spans have their callers, so those do not count. */
 static bool selects_function(struct filter *filter, const struct event *event)
 {
+	const struct catalog *catalog = &filter->stream->results.catalog;
+
 	if (!filter->selection->functions.count || !event_is(event, HAS_CALL_STACK | IS_NAMED))
 		return true;
 	if (event_is(event, HAS_CALL_STACK))
 		return selects_stack(filter, event->stack);
-	return judge_frame(filter,
-			   catalog_stack(&filter->stream->results.catalog, event->stack).frame) ==
-	       SELECTED;
+	return judge_frame(filter, catalog_stack(catalog, event->stack).frame) == SELECTED;
 }
 
 static void name_tasks(struct filter *filter, const struct event *event, u32 index)
 {
+	u64 pid = pair_key(event->source, event->pid), tid = pair_key(event->source, event->tid);
+
 	/* Its process was named with it, and a process that is renamed gets new threads. */
-	if (map_get(&filter->named_threads, pair_key(event->source, event->tid)) == index + 1)
+	if (map_get(&filter->named_threads, tid) == index + 1)
 		return;
 
 	const struct task_thread *thread = &filter->tasks.threads.items[index];
 	const struct task_process *process = tasks_process_of(&filter->tasks, index);
-	u64 pid = pair_key(event->source, event->pid), tid = pair_key(event->source, event->tid);
 	struct event naming = {.time = event->time,
 			       .source = event->source,
 			       .cpu = event->cpu,
@@ -301,8 +299,7 @@ void filter_take(struct filter *filter, const struct event *event)
 		if (event->flags & EXIT_OF_COMMAND || has_selected_process(filter, event))
 			stream_deliver(filter->stream, event);
 	} else {
-		/* No one knows whose the lost events were, and notes may be from before the range.
-		 */
+		/* Lost events have no known owner, and notes may be from before the range. */
 		struct event moved = *event;
 
 		moved.time = max_u64(moved.time, filter->stream->results.run.start_time);

@@ -49,8 +49,7 @@ struct filter {
 	VEC(u8) stack_verdicts;
 	struct map function_verdicts; /* by (name, module) */
 	struct map kept_labels;	      /* by label set, to that which is left of it + 1 */
-	/* By the hash of a thread and labels: when the first and last start of an object was
-	 * selected. */
+	/* By the hash of a thread and labels: the first and last selected start of an object. */
 	struct map first_births, last_births;
 	u64 samples_seen;
 };

@@ -18,9 +18,9 @@ static const struct {
 };
 
 static const char *const interrupt_entries[] = {
-	"asm_sysvec_",	"asm_common_interrupt", "asm_fred_entrypoint", "irq_exit_rcu",
-	"__do_softirq", "handle_softirqs",	"el1h_64_irq",	       "el0t_64_irq",
-};
+	"asm_sysvec_",	"asm_common_interrupt", "asm_fred_entrypoint",
+	"irq_exit_rcu", "__do_softirq",		"handle_softirqs",
+	"el1h_64_irq",	"el0t_64_irq",		NULL};
 
 static enum kernel_context topic_of(const char *function)
 {
@@ -28,14 +28,6 @@ static enum kernel_context topic_of(const char *function)
 		if (starts_with(function, topics[i].prefix))
 			return topics[i].context;
 	return CONTEXT_UNKNOWN;
-}
-
-static bool is_interrupt_entry(const char *function)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(interrupt_entries); i++)
-		if (starts_with(function, interrupt_entries[i]))
-			return true;
-	return false;
 }
 
 enum kernel_context kernel_context_of(struct namer *namer, struct kernel_stack stack)
@@ -52,7 +44,7 @@ enum kernel_context kernel_context_of(struct namer *namer, struct kernel_stack s
 		if (is_local_packet && !strcmp(function, "__local_bh_enable_ip"))
 			return CONTEXT_TASK;
 		topic = topic || is_interrupt ? topic : topic_of(function);
-		is_interrupt |= is_interrupt_entry(function);
+		is_interrupt |= starts_with_any(function, interrupt_entries);
 		if ((starts_with(function, "asm_") || ends_with(function, "_64_irq")) &&
 		    is_interrupt)
 			break;

@@ -30,7 +30,6 @@ static void start_decoder(struct live *live, const struct feature *feature)
 static void start_decoders(struct live *live)
 {
 	live_add_routes(live, core_routes, live);
-	live_add_routes(live, probe_routes, live);
 	for_each_feature(feature) {
 		if (!feature->decoder)
 			continue;
@@ -73,10 +72,13 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 		.filter = {selection, stream},
 		.naming = {&pipeline->namer,
 			   .jit_room = {min_u64(MAX_JIT_NAMES_SIZE, cap / JIT_MEMORY_DIVISOR)}},
-		.memory = {options->max_memory, pipeline, collector, &live->decoders},
+		.memory = {options->max_memory},
 	};
-	live_tasks_init(tasks, programs);
-	tasks->binaries = (struct binary_set){&options->search, collector_read_limits(options)};
+	*tasks =
+		(struct live_tasks){programs,
+				    {sizeof(struct live_process)},
+				    {sizeof(struct live_thread)},
+				    .binaries = {&options->search, collector_read_limits(options)}};
 	if (programs_unwind_in_bpf(programs))
 		tasks->tables = table_store_create(programs, options->max_memory);
 	pipeline->namer.catalog = pipeline->catalog;
@@ -90,13 +92,8 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 	}
 	stream->has_trimmed_objects = true;
 	stream->results.max_memory = options->max_memory;
-	live_memory_start(&live->memory);
+	live_memory_start(live);
 	return live;
-}
-
-bool live_check_cap(const struct live *live, struct error *error)
-{
-	return live_memory_check_start(&live->memory, error);
 }
 
 void live_destroy(struct live *live)
@@ -210,21 +207,6 @@ void live_flush(struct live *live, enum flush_cause cause, u64 time)
 			(*state)->decoder->flush(*state, cause, time);
 }
 
-void live_enforce_cap(struct live *live)
-{
-	if (live_memory_enforce(&live->memory, live->reached) || live->has_passed_cap)
-		return;
-	live->has_passed_cap = true;
-	/* The daemon's results begin afresh with each window. */
-	if (live->on_window) {
-		live_deliver_note(live, CANNOT_HOLD_CAP "; raise it, or shorten --window",
-				  live->reached);
-		return;
-	}
-	live_deliver_note(live, STOPPED_FOR_CAP, live->reached);
-	collector_stop(live->collector);
-}
-
 bool live_has_passed_cap(const struct live *live)
 {
 	return live->has_passed_cap;
@@ -265,10 +247,10 @@ bool live_step(struct live *live)
 	}
 	if (!batch->is_last) {
 		shared_stacks_sweep(&live->pipeline.stacks, &live->pipeline.tasks, live->reached);
-		live_memory_collect(&live->memory, live->reached);
+		live_memory_collect(live);
 		live_enforce_cap(live);
 	} else {
-		live_memory_finish(&live->memory);
+		live_memory_finish(live);
 	}
 	stream_tick(live->stream, advance_gate(live, now));
 	return !batch->is_last;

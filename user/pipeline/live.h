@@ -1,7 +1,4 @@
-/*
- * Turns a collector's records into events: orders them, finishes and names stacks, feeds BPF
- * tables.
- */
+/* Turns a collector's records into ordered events with named stacks, and gives BPF its tables. */
 #pragma once
 
 #include "collect/collector.h"

@@ -1,9 +1,16 @@
-#include "pipeline/live_code.h"
-
+/* Follows the code of processes. A file's code stays in place where a copy of it is mapped. */
+#include "pipeline/live_tasks.h"
 #include "process/moved_text.h"
 
 #define MAX_DISPLACED 16
 #define MAX_COPYING_TIME (2 * NS_PER_SECOND) /* well within the time for which a binary is kept */
+
+struct live_code {
+	struct address_space *space;
+	displaced_list *displaced;
+	u32 tid;
+	u64 time;
+};
 
 static struct mapping part_of(const struct mapping *mapping, struct address_range range)
 {
@@ -11,15 +18,6 @@ static struct mapping part_of(const struct mapping *mapping, struct address_rang
 
 	return (struct mapping){start, min_u64(mapping->end, range.end),
 				mapping->offset + start - mapping->start, mapping->binary};
-}
-
-static struct binary *binary_of(const struct live_code *code, const struct mapped_file *file)
-{
-	struct binary *binary = file ? binary_set_get(code->binaries, file) : NULL;
-
-	if (binary)
-		binary->last_mapped = code->time;
-	return binary;
 }
 
 /* A copy may begin with its file's header, but it lacks the sections at that one's end. */
@@ -54,7 +52,7 @@ static bool find_copies(const struct live_code *code, const struct mapping *over
 			const struct mapping *old, struct address_space *found)
 {
 	struct mapping shared = part_of(over, (struct address_range){old->start, old->end});
-	range_list parts = {0};
+	auto_vec range_list parts = {0};
 	u64 address;
 
 	binary_load_names(old->binary);
@@ -68,9 +66,7 @@ static bool find_copies(const struct live_code *code, const struct mapping *over
 
 	vec_for_each(part, &parts)
 		address_space_map(found, part_of(old, *part), code->time);
-	is_known |= parts.count;
-	vec_deinit(&parts);
-	return is_known;
+	return is_known || parts.count;
 }
 
 /* All is settled before any of it is mapped, so that code which stays is never seen as replaced. */
@@ -99,21 +95,8 @@ static void forget_old(const struct live_code *code)
 	vec_keep_if(displaced, code->displaced, code->time < displaced->since + MAX_COPYING_TIME);
 }
 
-void live_code_map(const struct live_code *code, const struct mapping_record *record)
-{
-	struct mapping mapping = {record->start, record->end, record->offset,
-				  binary_of(code, record->file)};
-
-	if (!record->may_be_copy || mapping.start >= mapping.end) {
-		address_space_map(code->space, mapping, code->time);
-		return;
-	}
-	forget_old(code);
-	note_displaced(code, &mapping);
-	map_examined(code, &mapping);
-}
-
-void live_code_look_again(const struct live_code *code)
+/* No record reports when a copy has been filled. */
+static void look_again(const struct live_code *code)
 {
 	u64 starts[MAX_DISPLACED];
 	size_t count = 0;
@@ -127,5 +110,100 @@ void live_code_look_again(const struct live_code *code)
 
 		if (found)
 			map_examined(code, &mapping);
+	}
+}
+
+void live_tasks_publish(struct live_tasks *tasks, const struct record_header *record,
+			const struct address_space *space)
+{
+	vec_for_each(mapping, &space->mappings)
+		if (mapping->binary)
+			binary_load(mapping->binary);
+	table_store_publish(tasks->tables, record->pid, space, record->time,
+			    &live_process_of(tasks, record)->published);
+}
+
+void live_tasks_prepare(struct live_tasks *tasks, const record_list *records, bool are_in_place)
+{
+	struct address_space space = {0};
+	const struct record_header *last = NULL;
+
+	vec_for_each(header, records) {
+		const struct mapping_record *record = (const struct mapping_record *)*header;
+
+		if (record->header.kind != RECORD_MAPPING || !record->file)
+			continue;
+
+		struct binary *binary = binary_set_get(&tasks->binaries, record->file);
+		struct mapping mapping = {record->start, record->end, record->offset, binary};
+
+		binary->last_mapped = record->header.time;
+		binary_load(binary);
+		table_store_admit(tasks->tables, &binary->table);
+		if (last && last->pid != record->header.pid)
+			address_space_clear(&space, record->header.time);
+		last = &record->header;
+		address_space_map(&space, mapping, last->time);
+		if (are_in_place)
+			live_tasks_publish(tasks, last, &space);
+	}
+	address_space_deinit(&space);
+	tasks->publishes_at_once = true;
+}
+
+/* BPF stops using a list of code by itself only when a file has been mapped. */
+static void renew_code_list(struct live_tasks *tasks, u32 pid, struct live_process *process,
+			    u64 time)
+{
+	if (!process->published.as_of || time <= process->published.as_of)
+		return;
+	process->published.digest = 0;
+	table_store_publish(tasks->tables, pid, &process->space, time, &process->published);
+}
+
+void live_tasks_map(struct live_tasks *tasks, const struct mapping_record *record)
+{
+	const struct record_header *header = &record->header;
+	struct live_process *process = live_process_of(tasks, header);
+	struct live_code code = {&process->space, &process->displaced, header->tid, header->time};
+	struct binary *binary =
+		record->file ? binary_set_get(&tasks->binaries, record->file) : NULL;
+	struct mapping mapping = {record->start, record->end, record->offset, binary};
+	size_t replacements = process->space.replacement_count;
+
+	if (binary)
+		binary->last_mapped = header->time;
+	if (record->may_be_copy && mapping.start < mapping.end) {
+		forget_old(&code);
+		note_displaced(&code, &mapping);
+		map_examined(&code, &mapping);
+	} else {
+		address_space_map(&process->space, mapping, header->time);
+	}
+	tasks->has_displaced_code |= process->displaced.count;
+	/* BPF would walk a copy as generated code, until it has learned what that has become. */
+	if (process->displaced.count)
+		table_store_withdraw(tasks->tables, header->pid, &process->published);
+	else if (record->file && tasks->publishes_at_once &&
+		 header->time > process->published.as_of)
+		live_tasks_publish(tasks, header, &process->space);
+	else if (!record->file && process->space.replacement_count != replacements)
+		renew_code_list(tasks, header->pid, process, header->time);
+}
+
+void live_tasks_look_for_copies(struct live_tasks *tasks, u64 now)
+{
+	if (!tasks->has_displaced_code)
+		return;
+	tasks->has_displaced_code = false;
+	map_for_each(slot, &tasks->processes) {
+		struct live_process *process = map_slot_pointer(slot);
+		struct live_code code = {&process->space, &process->displaced, slot->key, now};
+		size_t replacements = process->space.replacement_count;
+
+		look_again(&code);
+		tasks->has_displaced_code |= process->displaced.count;
+		if (process->space.replacement_count != replacements)
+			renew_code_list(tasks, slot->key, process, now);
 	}
 }

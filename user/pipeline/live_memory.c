@@ -1,9 +1,14 @@
-#include "pipeline/live_memory.h"
-
+/*
+ * Keeps a live run's memory in bounds. It frees the binaries that no process maps any more, and
+ * near the cap unloads those that were used longest ago. They are read again when next needed.
+ * It shares out the rest among what cannot be read again: results, decoders' state and waiting
+ * records.
+ */
 #include <malloc.h>
 
 #include "base/log.h"
 #include "base/units.h"
+#include "pipeline/live_state.h"
 
 #define COLLECTING_INTERVAL (2 * NS_PER_SECOND)
 /* A build runs its compiler again and again. But a file that we hold keeps its disk mounted. */
@@ -54,11 +59,11 @@ static void mark_mapped(struct live_tasks *tasks, u64 now)
 				mapping->binary->last_mapped = now;
 }
 
-static struct memory_use use_of_decoders(const struct live_memory *memory)
+static struct memory_use use_of_decoders(const struct live *live)
 {
 	struct memory_use all = {0};
 
-	vec_for_each(state, memory->decoders) {
+	vec_for_each(state, &live->decoders) {
 		if (!(*state)->decoder->memory_use)
 			continue;
 
@@ -72,9 +77,9 @@ static struct memory_use use_of_decoders(const struct live_memory *memory)
 }
 
 /* Each may have what the others have left of the room. */
-static void limit_decoders(const struct live_memory *memory, u64 room, u64 used)
+static void limit_decoders(const struct live *live, u64 room, u64 used)
 {
-	vec_for_each(state, memory->decoders) {
+	vec_for_each(state, &live->decoders) {
 		const struct decoder *decoder = (*state)->decoder;
 
 		if (decoder->limit_memory)
@@ -90,51 +95,52 @@ static u64 share_beside(u64 other, u64 shared)
 	return shared - min_u64(max_u64(other, shared / 4), shared / 4 * 3);
 }
 
-static void share_out(struct live_memory *memory)
+static void share_out(struct live *live)
 {
+	struct live_memory *memory = &live->memory;
 	u64 left = memory->shared - min_u64(memory->shared - LEAST_ROOM, memory->excess);
-	u64 grown = results_footprint(memory->pipeline->trimmer->results) / 4 * 5;
-	struct memory_use use = use_of_decoders(memory);
+	u64 grown = results_footprint(&live->stream->results) / 4 * 5;
+	struct memory_use use = use_of_decoders(live);
 	/* Without their room totals would be wrong, so half is theirs before they have used any. */
 	u64 of_decoders = use.needs_room ? max_u64(use.size, left / 2) : 0;
 	/* An excess may only be a burst of records, so it leaves room for common stacks. */
 	u64 for_common = min_u64(grown, share_beside(of_decoders, memory->shared));
 
-	memory->pipeline->trimmer->room = max_u64(share_beside(of_decoders, left), for_common);
-	limit_decoders(memory, share_beside(grown, left), use.size);
+	live->pipeline.trimmer->room = max_u64(share_beside(of_decoders, left), for_common);
+	limit_decoders(live, share_beside(grown, left), use.size);
 }
 
-void live_memory_collect(struct live_memory *memory, u64 reached)
+void live_memory_collect(struct live *live)
 {
-	struct live_tasks *tasks = &memory->pipeline->tasks;
+	struct live_tasks *tasks = &live->pipeline.tasks;
 	binary_list unmapped = {0};
 	bool has_unloaded = false;
 
-	if (memory->cap)
-		share_out(memory);
-	if (reached < memory->collected_at + COLLECTING_INTERVAL)
+	if (live->memory.cap)
+		share_out(live);
+	if (live->reached < live->memory.collected_at + COLLECTING_INTERVAL)
 		return;
-	memory->collected_at = reached;
+	live->memory.collected_at = live->reached;
 	live_tasks_find_lost_exits(tasks);
-	mark_mapped(tasks, reached);
+	mark_mapped(tasks, live->reached);
 	map_for_each_pointer(struct binary, binary, &tasks->binaries.by_file)
-		if (binary->last_mapped + LINGER_TIME < reached)
+		if (binary->last_mapped + LINGER_TIME < live->reached)
 			vec_push(&unmapped, binary);
 	vec_for_each(binary, &unmapped) {
 		/* Else a record that we have not seen yet may point to the file. */
-		if (!file_registry_release(collector_files(memory->collector), (*binary)->source,
-					   reached - LINGER_TIME))
+		if (!file_registry_release(collector_files(live->collector), (*binary)->source,
+					   live->reached - LINGER_TIME))
 			continue;
 		has_unloaded |= (*binary)->is_loaded;
 		unload(tasks, *binary);
-		namer_forget(&memory->pipeline->namer, *binary);
+		namer_forget(&live->pipeline.namer, *binary);
 		binary_set_remove(&tasks->binaries, *binary);
 	}
 	vec_deinit(&unmapped);
 	/* Reading a file leaves holes among our allocations too. */
-	if (has_unloaded || memory->trimmed_loads != tasks->binaries.loads)
+	if (has_unloaded || live->memory.trimmed_loads != tasks->binaries.loads)
 		malloc_trim(0);
-	memory->trimmed_loads = tasks->binaries.loads;
+	live->memory.trimmed_loads = tasks->binaries.loads;
 }
 
 /* What is both mapped and in the kernel counts twice, as it does for whoever adds up the two. */
@@ -145,24 +151,24 @@ static u64 memory_in_use(const struct live_tasks *tasks)
 }
 
 /* What is not taken yet, but can be at any moment: when a table doubles, or an output is made. */
-static u64 memory_promised(const struct live_memory *memory)
+static u64 memory_promised(const struct live *live)
 {
-	u64 footprint = results_footprint(memory->pipeline->trimmer->results);
+	u64 footprint = results_footprint(&live->stream->results);
 
-	return (memory->makes_outputs ? footprint_of_outputs(footprint) : footprint / 8) +
-	       use_of_decoders(memory).unallocated;
+	return (live->memory.makes_outputs ? footprint_of_outputs(footprint) : footprint / 8) +
+	       use_of_decoders(live).unallocated;
 }
 
-static bool is_below(const struct live_memory *memory, u64 percent)
+static bool is_below(const struct live *live, u64 percent)
 {
-	return memory_in_use(&memory->pipeline->tasks) + memory_promised(memory) <=
-	       memory->cap / 100 * percent;
+	return memory_in_use(&live->pipeline.tasks) + memory_promised(live) <=
+	       live->memory.cap / 100 * percent;
 }
 
-static bool is_low_enough(const struct live_memory *memory)
+static bool is_low_enough(const struct live *live)
 {
 	malloc_trim(0);
-	return is_below(memory, LOW_PERCENT);
+	return is_below(live, LOW_PERCENT);
 }
 
 static int compare_last_use(const void *left, const void *right)
@@ -175,12 +181,12 @@ static int compare_last_use(const void *left, const void *right)
  * DWARF goes first: it is the largest part, and only addresses that are new need it. The tables of
  * a binary that was used after `idle_since` stay.
  */
-static void unload_until_low(struct live_memory *memory, u64 idle_since)
+static void unload_until_low(struct live *live, u64 idle_since)
 {
 	auto_vec binary_list loaded = {0};
-	bool is_low = is_low_enough(memory);
+	bool is_low = is_low_enough(live);
 
-	map_for_each_pointer(struct binary, binary, &memory->pipeline->tasks.binaries.by_file)
+	map_for_each_pointer(struct binary, binary, &live->pipeline.tasks.binaries.by_file)
 		if (binary->is_loaded)
 			vec_push(&loaded, binary);
 	vec_sort(&loaded, compare_last_use);
@@ -188,97 +194,117 @@ static void unload_until_low(struct live_memory *memory, u64 idle_since)
 		if (loaded.items[i]->dwarf) {
 			log_debug("%s: DWARF unloaded", loaded.items[i]->source->path);
 			binary_unload_dwarf(loaded.items[i]);
-			is_low = is_low_enough(memory);
+			is_low = is_low_enough(live);
 		}
 	}
 	for (size_t i = 0; i < loaded.count && !is_low && loaded.items[i]->last_used <= idle_since;
 	     i++) {
 		log_debug("%s: unloaded", loaded.items[i]->source->path);
-		unload(&memory->pipeline->tasks, loaded.items[i]);
-		is_low = is_low_enough(memory);
+		unload(&live->pipeline.tasks, loaded.items[i]);
+		is_low = is_low_enough(live);
 	}
 }
 
-void live_memory_start(struct live_memory *memory)
+void live_memory_start(struct live *live)
 {
+	struct live_memory *memory = &live->memory;
 	u64 usable = memory->cap / 100 * HIGH_PERCENT;
 
 	if (!memory->cap)
 		return;
 	malloc_trim(0);
-	memory->at_start = memory_in_use(&memory->pipeline->tasks);
+	memory->at_start = memory_in_use(&live->pipeline.tasks);
 
 	u64 taken = memory->at_start + BACKLOG_COPIES * (memory->cap / LEAST_BACKLOG_DIVISOR);
 
-	if (memory->pipeline->has_kernel_stacks && !memory->pipeline->namer.has_read_kernel)
+	if (live->pipeline.has_kernel_stacks && !live->pipeline.namer.has_read_kernel)
 		taken += KERNEL_SYMBOLS_SIZE;
 	memory->shared = max_u64(usable - min_u64(usable, taken), LEAST_ROOM);
-	share_out(memory);
+	share_out(live);
 	log_debug("memory: %s in use at the start, and %s for results and decoders",
 		  format_size(memory->at_start).text, format_size(memory->shared).text);
 }
 
-bool live_memory_check_start(const struct live_memory *memory, struct error *error)
+bool live_check_cap(const struct live *live, struct error *error)
 {
-	return !memory->cap || memory->at_start + LEAST_ROOM <= memory->cap ||
+	return !live->memory.cap || live->memory.at_start + LEAST_ROOM <= live->memory.cap ||
 	       error_set(error,
 			 "--max-memory cannot be held, as this run takes %s before its first "
 			 "event; give %" PRIu64 "M or more",
-			 format_size(memory->at_start).text, 2 * memory->at_start / MIB);
+			 format_size(live->memory.at_start).text, 2 * live->memory.at_start / MIB);
 }
 
-static bool is_check_due(const struct live_memory *memory, u64 size, u64 reached)
+static bool is_check_due(const struct live *live, u64 size)
 {
-	return memory->pipeline->tasks.binaries.loads != memory->loads ||
+	const struct live_memory *memory = &live->memory;
+
+	return live->pipeline.tasks.binaries.loads != memory->loads ||
 	       size > memory->checked_size + memory->cap / 100 ||
-	       reached >=
+	       live->reached >=
 		       memory->checked_at + (memory->passed_at ? PASSING_TIME : CHECKING_INTERVAL);
 }
 
-bool live_memory_enforce(struct live_memory *memory, u64 reached)
+/* False if the cap cannot be held, although all detail has been given up. */
+static bool holds_cap(struct live *live)
 {
+	struct live_memory *memory = &live->memory;
+
 	if (!memory->cap)
 		return true;
 
-	struct live_tasks *tasks = &memory->pipeline->tasks;
+	struct live_tasks *tasks = &live->pipeline.tasks;
 	u64 high = memory->cap / 100 * HIGH_PERCENT;
-	u64 size = results_footprint(memory->pipeline->trimmer->results) +
-		   use_of_decoders(memory).size;
+	u64 size = results_footprint(&live->stream->results) + use_of_decoders(live).size;
 
-	if (!is_check_due(memory, size, reached))
+	if (!is_check_due(live, size))
 		return true;
 	memory->loads = tasks->binaries.loads;
-	memory->checked_at = reached;
+	memory->checked_at = live->reached;
 	memory->checked_size = size;
 
 	u64 in_use = memory_in_use(tasks);
 
-	if (in_use + memory_promised(memory) > high) {
-		unload_until_low(memory,
+	if (in_use + memory_promised(live) > high) {
+		unload_until_low(live,
 				 tasks->binaries.now - min_u64(tasks->binaries.now, BUSY_TIME));
 		in_use = memory_in_use(tasks);
 	}
 
-	u64 needed = in_use + memory_promised(memory);
+	u64 needed = in_use + memory_promised(live);
 
 	memory->excess = needed - min_u64(needed, high);
-	share_out(memory);
+	share_out(live);
 	if (memory->excess)
 		log_debug("memory: %s in use and %s promised, after unloading",
 			  format_size(in_use).text, format_size(needed - in_use).text);
 	collector_limit_backlog(
-		memory->collector,
+		live->collector,
 		max_u64((memory->cap - min_u64(memory->cap, in_use)) / BACKLOG_COPIES,
 			memory->cap / LEAST_BACKLOG_DIVISOR));
-	memory->passed_at = needed > memory->cap ? memory->passed_at ?: reached : 0;
+	memory->passed_at = needed > memory->cap ? memory->passed_at ?: live->reached : 0;
 	/* In the end, outputs can have what was set aside for waiting records. */
 	return size <= memory->shared + memory->cap / 16 &&
-	       (!memory->passed_at || reached < memory->passed_at + PASSING_TIME);
+	       (!memory->passed_at || live->reached < memory->passed_at + PASSING_TIME);
 }
 
-void live_memory_finish(struct live_memory *memory)
+void live_enforce_cap(struct live *live)
 {
-	memory->makes_outputs = true;
-	if (memory->cap && !is_below(memory, HIGH_PERCENT))
-		unload_until_low(memory, UINT64_MAX);
+	if (holds_cap(live) || live->has_passed_cap)
+		return;
+	live->has_passed_cap = true;
+	/* The daemon's results begin afresh with each window. */
+	if (live->on_window) {
+		live_deliver_note(live, CANNOT_HOLD_CAP "; raise it, or shorten --window",
+				  live->reached);
+		return;
+	}
+	live_deliver_note(live, STOPPED_FOR_CAP, live->reached);
+	collector_stop(live->collector);
+}
+
+void live_memory_finish(struct live *live)
+{
+	live->memory.makes_outputs = true;
+	if (live->memory.cap && !is_below(live, HIGH_PERCENT))
+		unload_until_low(live, UINT64_MAX);
 }

@@ -1,15 +1,27 @@
 /*
  * What the parts of the live pipeline share. live.c takes batches, live_records.c routes their
- * records, live_probes.c routes the hits of probes, and live_delivery.c hands the events on.
+ * records, live_memory.c keeps to the memory cap, and live_delivery.c hands the events on.
  */
 #pragma once
 
 #include "pipeline/decoder.h"
 #include "pipeline/gate.h"
 #include "pipeline/live.h"
-#include "pipeline/live_memory.h"
 #include "pipeline/order.h"
-#include "pipeline/stack_copies.h"
+
+typedef VEC(struct decoder_state *) decoder_list;
+
+struct live_memory {
+	u64 cap;	    /* 0 for none */
+	bool makes_outputs; /* at any time, and not only after the last batch */
+	u64 at_start;
+	u64 shared; /* what results and decoders may take together */
+	u64 excess; /* by which the last check found too much in use, after unloading */
+	u64 checked_at, collected_at;
+	u64 checked_size;	  /* of results and decoders */
+	u64 loads, trimmed_loads; /* the binary set's, at those two times */
+	u64 passed_at;		  /* since when each check has found the cap passed, or 0 */
+};
 
 struct live {
 	struct pipeline pipeline;
@@ -59,21 +71,22 @@ static inline u64 unix_time(const struct live *live, u64 monotonic)
 /* In live.c. */
 
 void live_flush(struct live *live, enum flush_cause cause, u64 time);
-void live_enforce_cap(struct live *live);
+
+/* In live_memory.c. */
+
+void live_memory_start(struct live *live);   /* once all is set up */
+void live_enforce_cap(struct live *live);    /* between stacks */
+void live_memory_collect(struct live *live); /* after each batch */
+void live_memory_finish(struct live *live);  /* after the last, to make room for the outputs */
 
 /* In live_records.c. */
 
 /* Each route's `take` gets `state`. No kind may have two routes. */
 void live_add_routes(struct live *live, const struct record_route *routes, void *state);
 /* The core's own. Their state is the struct live. */
-extern const struct record_route core_routes[], probe_routes[];
+extern const struct record_route core_routes[];
 /* `context` is the struct live. */
 void live_take_record(void *context, const struct record_header *record);
-
-/* In live_probes.c. */
-
-/* Before a record about tasks is applied: passes on the end of a thread or a program. */
-void live_probes_follow(struct live *live, const struct record_header *record);
 /* No more hits will be seen of what the processes have begun. */
 void live_probes_end(struct live *live, enum end_cause cause, u64 time);
 

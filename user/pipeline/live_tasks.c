@@ -5,12 +5,6 @@
 
 #define QUIET_TIME NS_PER_SECOND
 
-void live_tasks_init(struct live_tasks *tasks, struct programs *programs)
-{
-	*tasks = (struct live_tasks){
-		programs, {sizeof(struct live_process)}, {sizeof(struct live_thread)}};
-}
-
 size_t live_tasks_reserve(struct state_layout *layout, size_t size, task_state_destructor *deinit)
 {
 	size_t offset = layout->size;
@@ -113,16 +107,6 @@ static void apply_name(struct live_tasks *tasks, const struct record_header *rec
 		rename_task(&process->task, name);
 }
 
-static void publish_all(struct live_tasks *tasks, const struct record_header *record,
-			const struct address_space *space)
-{
-	vec_for_each(mapping, &space->mappings)
-		if (mapping->binary)
-			binary_load(mapping->binary);
-	table_store_publish(tasks->tables, record->pid, space, record->time,
-			    &live_process_of(tasks, record)->published);
-}
-
 static void apply_fork(struct live_tasks *tasks, const struct fork_record *fork)
 {
 	const struct record_header *record = &fork->header;
@@ -141,93 +125,10 @@ static void apply_fork(struct live_tasks *tasks, const struct fork_record *fork)
 			address_space_copy(&child->space, &parent->space);
 			child->place = parent->place;
 			if (tasks->publishes_at_once)
-				publish_all(tasks, record, &child->space);
+				live_tasks_publish(tasks, record, &child->space);
 		}
 	}
 	apply_name(tasks, record, inherited.name);
-}
-
-void live_tasks_prepare(struct live_tasks *tasks, const record_list *records, bool are_in_place)
-{
-	struct address_space space = {0};
-	const struct record_header *last = NULL;
-
-	vec_for_each(header, records) {
-		const struct mapping_record *record = (const struct mapping_record *)*header;
-
-		if (record->header.kind != RECORD_MAPPING || !record->file)
-			continue;
-
-		struct binary *binary = binary_set_get(&tasks->binaries, record->file);
-
-		binary->last_mapped = record->header.time;
-		binary_load(binary);
-		table_store_admit(tasks->tables, &binary->table);
-		if (last && last->pid != record->header.pid)
-			address_space_clear(&space, record->header.time);
-		last = &record->header;
-		address_space_map(
-			&space,
-			(struct mapping){record->start, record->end, record->offset, binary},
-			last->time);
-		if (are_in_place)
-			publish_all(tasks, last, &space);
-	}
-	address_space_deinit(&space);
-	tasks->publishes_at_once = true;
-}
-
-static struct live_code code_of(struct live_tasks *tasks, struct live_process *process, u32 tid,
-				u64 time)
-{
-	return (struct live_code){&process->space, &process->displaced, &tasks->binaries, tid,
-				  time};
-}
-
-/* BPF stops using a list of code by itself only when a file has been mapped. */
-static void renew_code_list(struct live_tasks *tasks, u32 pid, struct live_process *process,
-			    u64 time)
-{
-	if (!process->published.as_of || time <= process->published.as_of)
-		return;
-	process->published.digest = 0;
-	table_store_publish(tasks->tables, pid, &process->space, time, &process->published);
-}
-
-static void apply_mapping(struct live_tasks *tasks, const struct mapping_record *record)
-{
-	const struct record_header *header = &record->header;
-	struct live_process *process = live_process_of(tasks, header);
-	struct live_code code = code_of(tasks, process, header->tid, header->time);
-	size_t replacements = process->space.replacement_count;
-
-	live_code_map(&code, record);
-	tasks->has_displaced_code |= process->displaced.count;
-	/* BPF would walk a copy as generated code, until it has heard what that has become. */
-	if (process->displaced.count)
-		table_store_withdraw(tasks->tables, header->pid, &process->published);
-	else if (record->file && tasks->publishes_at_once &&
-		 header->time > process->published.as_of)
-		publish_all(tasks, header, &process->space);
-	else if (!record->file && process->space.replacement_count != replacements)
-		renew_code_list(tasks, header->pid, process, header->time);
-}
-
-void live_tasks_look_for_copies(struct live_tasks *tasks, u64 now)
-{
-	if (!tasks->has_displaced_code)
-		return;
-	tasks->has_displaced_code = false;
-	map_for_each(slot, &tasks->processes) {
-		struct live_process *process = map_slot_pointer(slot);
-		struct live_code code = code_of(tasks, process, slot->key, now);
-		size_t replacements = process->space.replacement_count;
-
-		live_code_look_again(&code);
-		tasks->has_displaced_code |= process->displaced.count;
-		if (process->space.replacement_count != replacements)
-			renew_code_list(tasks, slot->key, process, now);
-	}
 }
 
 static void apply_exec(struct live_process *process, u64 time)
@@ -283,7 +184,7 @@ void live_tasks_apply(struct live_tasks *tasks, const struct record_header *reco
 
 	switch (record->kind) {
 	case RECORD_MAPPING:
-		apply_mapping(tasks, (const struct mapping_record *)record);
+		live_tasks_map(tasks, (const struct mapping_record *)record);
 		break;
 	case RECORD_FORK:
 		apply_fork(tasks, (const struct fork_record *)record);

@@ -3,7 +3,6 @@
 
 #include "collect/table_store.h"
 #include "collect/task_records.h"
-#include "pipeline/live_code.h"
 #include "pipeline/sample_stack.h"
 
 /* What processes and threads have in common. */
@@ -15,6 +14,14 @@ struct live_task {
 	bool has_exited;
 	u64 last_seen;
 };
+
+/* A file's code, over which memory has been mapped that may yet get a copy of it. */
+struct displaced_code {
+	struct mapping mapping;
+	u64 since;
+};
+
+typedef VEC(struct displaced_code) displaced_list;
 
 struct live_process {
 	struct live_task task;
@@ -65,8 +72,6 @@ struct live_tasks {
 	bool has_orphans; /* threads may be left whose process has been forgotten */
 };
 
-/* Then set the tables and the binaries. */
-void live_tasks_init(struct live_tasks *tasks, struct programs *programs);
 void live_tasks_deinit(struct live_tasks *tasks);
 /* Before there is any task. Returns the offset of the state. `deinit` may be NULL. */
 size_t live_tasks_reserve(struct state_layout *layout, size_t size, task_state_destructor *deinit);
@@ -78,6 +83,10 @@ size_t live_tasks_reserve(struct state_layout *layout, size_t size, task_state_d
 void live_tasks_prepare(struct live_tasks *tasks, const record_list *records, bool are_in_place);
 /* For a record that describes tasks or their mappings. It ignores any other. */
 void live_tasks_apply(struct live_tasks *tasks, const struct record_header *record);
+void live_tasks_map(struct live_tasks *tasks, const struct mapping_record *record);
+/* Loads the tables of all that the record's process maps, and gives them to BPF. */
+void live_tasks_publish(struct live_tasks *tasks, const struct record_header *record,
+			const struct address_space *space);
 /* Call it for each batch. */
 void live_tasks_look_for_copies(struct live_tasks *tasks, u64 now);
 /* The record's own. They are created if no record has described them. */

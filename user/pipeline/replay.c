@@ -133,13 +133,6 @@ static bool add_directory(struct replay *replay, const char *path, struct error 
 		       : error_set(error, "%s is a directory with no .pbpf recordings in it", path);
 }
 
-/* A file from another time says nothing of how the range was recorded. */
-static void keep_runs_within(struct replay *replay, u64 from, u64 to)
-{
-	vec_keep_if(run, &replay->runs,
-		    !run->series || (run->end_time > from && run->start_time < to));
-}
-
 static bool select_times(struct replay *replay, struct error *error)
 {
 	const struct selection *selection = replay->request->selection;
@@ -147,19 +140,21 @@ static bool select_times(struct replay *replay, struct error *error)
 	u64 start = min_u64(all.start_time, replay->earliest);
 	u64 from = moment_time(selection->from, start, 0);
 	u64 to = moment_time(selection->to, start, UINT64_MAX);
+	bool has_range = selection->from.kind || selection->to.kind;
 
-	if ((selection->from.kind || selection->to.kind) && replay->timeless_path)
-		return error_set(
-			error,
-			"%s does not say when each sample was taken, so no range of time can "
-			"be selected from it",
-			replay->timeless_path);
+	if (has_range && replay->timeless_path)
+		return error_set(error,
+				 "%s does not say when each sample was taken, so no range of "
+				 "time can be selected from it",
+				 replay->timeless_path);
 	if (from >= to && selection->from.kind)
 		return error_set(error,
 				 "the range of time is empty: it starts at %s and ends at %s",
 				 format_utc(from).text, format_utc(to).text);
-	if (selection->from.kind || selection->to.kind)
-		keep_runs_within(replay, from, to);
+	/* A file from another time says nothing of how the range was recorded. */
+	if (has_range)
+		vec_keep_if(run, &replay->runs,
+			    !run->series || (run->end_time > from && run->start_time < to));
 	if (!replay->runs.count && from <= all.end_time && to > start)
 		return error_set(
 			error,
@@ -252,13 +247,12 @@ static bool holds_cap(const struct replay *replay, struct error *error)
 static void pass_on_deferred(struct replay *replay, struct event event)
 {
 	struct catalog *catalog = &replay->stream->results.catalog;
+	bool has_stacks = event_has_thread(&event);
 
 	catalog_begin_pending(catalog);
-	event.stack = event_has_thread(&event) ? reader_stack(replay->reader, event.stack) : 0;
+	event.stack = has_stacks ? reader_stack(replay->reader, event.stack) : 0;
 	if (event.peer_stack)
-		event.peer_stack = event_has_thread(&event)
-					   ? reader_stack(replay->reader, event.peer_stack)
-					   : 0;
+		event.peer_stack = has_stacks ? reader_stack(replay->reader, event.peer_stack) : 0;
 	pass_on(replay, &event);
 	catalog_drop_pending(catalog);
 }

@@ -1,5 +1,5 @@
 /*
- * Files as a stream of events: recordings, pprof profiles and folded stacks, told apart by their
+ * Files as a stream of events: recordings, pprof profiles and folded stacks, recognized by their
  * content, merged in order of time, and narrowed to a selection.
  */
 #pragma once
@@ -8,8 +8,7 @@
 #include "pipeline/filter.h"
 
 struct replay_request {
-	const char *const
-		*paths; /* "-" is standard input, and a directory stands for its recordings */
+	const char *const *paths; /* "-" is standard input; a directory means its recordings */
 	size_t path_count;
 	const struct selection *selection;
 	struct progress progress; /* may be zeroed */

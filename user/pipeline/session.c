@@ -47,17 +47,10 @@ static bool resolve_pids(struct session *session, struct buffer *description, st
 		procfs_thread_name(pids->items[i], pids->items[i], name);
 		if (!i)
 			memcpy(session->name, name, COMM_SIZE);
-
-		auto_free char *text =
-			xasprintf("%s%s (PID %u)", i ? ", " : "", name, pids->items[i]);
-
-		buffer_text(description, text);
+		buffer_format(description, "%s%s (PID %u)", i ? ", " : "", name, pids->items[i]);
 	}
-	if (kept > MAX_NAMED_TARGETS) {
-		auto_free char *text = xasprintf(" and %zu more", kept - MAX_NAMED_TARGETS);
-
-		buffer_text(description, text);
-	}
+	if (kept > MAX_NAMED_TARGETS)
+		buffer_format(description, " and %zu more", kept - MAX_NAMED_TARGETS);
 	if (session->target->collector.targets.has_descendants)
 		buffer_text(description, kept > 1 ? ", and their children" : " and its children");
 	return true;
@@ -100,11 +93,8 @@ static bool prepare_command(struct session *session, struct buffer *description,
 		child_holder_init(&session->holder, session->command.pid, needs.probes.is_exact);
 	target->collector.holder = session->holder.helper ? &session->holder : NULL;
 	snprintf(session->name, sizeof(session->name), "%s", path_basename(*target->command));
-
 	/* Its arguments are left out: they can hold secrets, and recordings get passed around. */
-	auto_free char *text = xasprintf("%s (PID %u)", *target->command, *target->pids.items);
-
-	buffer_text(description, text);
+	buffer_format(description, "%s (PID %u)", *target->command, *target->pids.items);
 	return true;
 }
 
@@ -167,16 +157,22 @@ static void describe_run(struct session *session, const char *description)
 		catalog_add_string(catalog, read_text(&storage, "/proc/sys/kernel/random/boot_id"));
 }
 
+static bool is_ignored(int number)
+{
+	struct sigaction action;
+
+	return sigaction(number, NULL, &action) || action.sa_handler == SIG_IGN;
+}
+
 /* From here on a signal ends the run in good order, with its summary and its files. */
 static bool catch_signals(struct session *session, struct error *error)
 {
-	struct sigaction hangup;
 	sigset_t stopping;
 
 	sigemptyset(&stopping);
 	sigaddset(&stopping, SIGINT);
 	sigaddset(&stopping, SIGTERM);
-	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN) /* as under nohup */
+	if (!is_ignored(SIGHUP)) /* as under nohup */
 		sigaddset(&stopping, SIGHUP);
 	sigprocmask(SIG_BLOCK, &stopping, NULL);
 	signal(SIGPIPE, SIG_IGN);
@@ -201,22 +197,6 @@ static bool catch_signal(int number, int *descriptor, struct error *error)
 	mask_signal(SIG_BLOCK, number, &caught);
 	*descriptor = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
 	return *descriptor >= 0 || error_errno(error, "cannot catch signals");
-}
-
-static bool catch_suspension(struct collector_options *collector, struct error *error)
-{
-	struct sigaction action;
-
-	return sigaction(SIGTSTP, NULL, &action) || action.sa_handler == SIG_IGN ||
-	       catch_signal(SIGTSTP, &collector->suspend_descriptor, error);
-}
-
-/* With nothing in the kernel, Ctrl-Z can act at once again. */
-static void release_suspension(struct collector_options *collector)
-{
-	mask_signal(SIG_UNBLOCK, SIGTSTP, &(sigset_t){0});
-	cleanup_fd(&collector->suspend_descriptor);
-	collector->suspend_descriptor = -1;
 }
 
 bool session_init(struct session *session, struct target_options *target, struct stream *stream,
@@ -245,7 +225,10 @@ void session_detach(struct session *session)
 	restore_own_priority();
 	session->live = NULL;
 	session->collector = NULL;
-	release_suspension(&session->target->collector);
+	/* With nothing in the kernel, Ctrl-Z can act at once again. */
+	mask_signal(SIG_UNBLOCK, SIGTSTP, &(sigset_t){0});
+	cleanup_fd(&session->target->collector.suspend_descriptor);
+	session->target->collector.suspend_descriptor = -1;
 }
 
 void session_deinit(struct session *session)
@@ -260,17 +243,23 @@ void session_deinit(struct session *session)
 
 bool session_attach(struct session *session, struct error *error)
 {
+	struct collector_options *options = &session->target->collector;
+
 	/* Or glibc would keep the memory of large, brief buffers, such as the kernel's BTF. */
 	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
-	if (!catch_suspension(&session->target->collector, error))
+	if (!is_ignored(SIGTSTP) && !catch_signal(SIGTSTP, &options->suspend_descriptor, error))
 		return false;
-	session->collector = collector_create(&session->target->collector, error);
+	session->collector = collector_create(options, error);
 	if (!session->collector)
 		return false;
 	session->live =
 		live_create(session->collector, session->stream, session->target->selection);
+
+	struct probe_watch *probes = collector_probes(session->collector);
+
+	/* Probes come last, as they slow the targets from then on. */
 	return live_check_cap(session->live, error) &&
-	       collector_attach_probes(session->collector, error);
+	       (!probes || probe_watch_attach(probes, error));
 }
 
 bool session_start(struct session *session, struct error *error)
@@ -346,9 +335,7 @@ int session_await_command(struct session *session)
 	auto_close int pidfd = (int)syscall(SYS_pidfd_open, command->pid, 0);
 	struct pollfd waits[] = {{pidfd, POLLIN}, {session->signals, POLLIN}};
 	struct signalfd_siginfo received;
-	/*
-	 * Ctrl-C reaches the command too, which may take its time. A kill was meant for us alone.
-	 */
+	/* Ctrl-C reaches the command too, which may take its time. A kill was for us alone. */
 	bool was_killed = read(session->signals, &received, sizeof(received)) > 0 &&
 			  received.ssi_code != SI_KERNEL;
 

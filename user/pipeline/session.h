@@ -1,6 +1,4 @@
-/*
- * One live run against a target, from the checks before it to the command's exit status after it.
- */
+/* One live run, from the checks before it to the command's exit status after it. */
 #pragma once
 
 #include "os/command.h"
@@ -50,13 +48,13 @@ bool session_attach(struct session *session, struct error *error);
 bool session_start(struct session *session, struct error *error);
 /* The line that begins "Profiling ", with `ending` at its end, and any warning. */
 void session_announce(const struct session *session, const char *ending);
-/* Tells of patterns that have not matched yet. */
+/* Warns of patterns that have not matched yet. */
 void session_warn(const struct session *session);
 /* After the last step: fails if what was needed never matched. */
 bool session_verdict(const struct session *session, struct error *error);
 /* Lets the command run, if there is one. */
 bool session_release_command(struct session *session, struct error *error);
-/* After the last step: tells the stream what has become of it. */
+/* After the last step: reports to the stream what has become of it. */
 void session_note_command(struct session *session);
 /* Takes everything out of the kernel. */
 void session_detach(struct session *session);

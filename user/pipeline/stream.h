@@ -10,9 +10,7 @@ struct stream {
 	/* Whoever pairs starts and ends of objects has trimmed them, so that their stacks agree. */
 	bool has_trimmed_objects;
 	VEC(struct sink *) sinks;
-	/*
-	 * A sink that fails is dropped and the others go on, so a full disk still leaves a summary.
-	 */
+	/* A sink that fails is dropped and the others go on, so a full disk leaves a summary. */
 	bool has_failed;
 	struct error failure; /* the first */
 };

@@ -24,13 +24,13 @@ static bool is_of_function(const struct planned_site *site)
 		site->probe.role == PROBE_RETURN_SITE);
 }
 
-double lasting_part_of_cost(const struct site_store *store, const u64 hit_costs[COST_KINDS])
+double lasting_part_of_cost(const struct site_store *store)
 {
 	u64 all = 0, lasting = 0;
 
 	for (u32 number = 0; number < site_store_count(store); number++) {
 		const struct probe_site *probe = site_store_probe(store, number);
-		u64 cost = probe->recent_hits * hit_costs[probe->cost];
+		u64 cost = site_store_recent_cost(store, number);
 
 		all += cost;
 		lasting += probe->generation == SITE_IS_OFF ? 0 : cost;
@@ -38,13 +38,12 @@ double lasting_part_of_cost(const struct site_store *store, const u64 hit_costs[
 	return all ? (double)lasting / (double)all : 1;
 }
 
-static void rank_sites(struct ranking *ranking, const struct site_store *store,
-		       const u64 hit_costs[COST_KINDS])
+static void rank_sites(struct ranking *ranking, const struct site_store *store)
 {
 	for (u32 number = 0; number < site_store_count(store); number++) {
 		const struct probe_site *probe = site_store_probe(store, number);
 		const struct planned_site *site = site_store_site(store, number);
-		u64 cost = probe->recent_hits * hit_costs[probe->cost];
+		u64 cost = site_store_recent_cost(store, number);
 		u64 key = (uintptr_t)site->target;
 
 		if (!cost || probe->generation == SITE_IS_OFF)
@@ -99,7 +98,7 @@ static void choose_functions(struct ranking *ranking, const struct site_store *s
 static void disable_sites(const struct ranking *ranking, struct site_store *store,
 			  site_numbers *entries)
 {
-	struct map entry_of = {0}; /* by probe target, to the number + 1 */
+	auto_map struct map entry_of = {0}; /* by probe target, to the number + 1 */
 
 	for (u32 number = 0; number < site_store_count(store); number++) {
 		const struct planned_site *site = site_store_site(store, number);
@@ -112,15 +111,13 @@ static void disable_sites(const struct ranking *ranking, struct site_store *stor
 	vec_for_each(function, &ranking->dropped)
 		if (map_get(&entry_of, (uintptr_t)*function))
 			vec_push(entries, map_get(&entry_of, (uintptr_t)*function) - 1);
-	map_deinit(&entry_of);
 }
 
-bool detach_hot_functions(struct site_store *store, const u64 hit_costs[COST_KINDS],
-			  double kept_part, site_numbers *entries)
+bool detach_hot_functions(struct site_store *store, double kept_part, site_numbers *entries)
 {
 	struct ranking ranking = {0};
 
-	rank_sites(&ranking, store, hit_costs);
+	rank_sites(&ranking, store);
 
 	bool helps = ranking.hot.count &&
 		     (double)ranking.other_cost <= MAX_OTHER_PART * (double)ranking.cost;

@@ -29,7 +29,6 @@ struct governor {
 	volatile struct probe_control *control;
 	struct probe_meter *meter;
 	struct overhead overhead;
-	u64 hit_costs[COST_KINDS];
 	u64 windows, unheard_hits;
 	u64 due, sampled_since, sampled_until;
 	u32 sites_at_trigger, detachments;
@@ -50,7 +49,6 @@ struct governor *governor_create(struct programs *programs, const struct probe_r
 
 	*governor = (struct governor){request, processes, programs,
 				      &programs_shared(programs)->probe_control, meter};
-	memcpy(governor->hit_costs, hit_costs, sizeof(governor->hit_costs));
 	overhead_init(&governor->overhead, request->max_overhead,
 		      processes->needs->may_detach_functions ||
 			      !programs_options(programs)->has_multi_links,
@@ -153,6 +151,7 @@ static void end_pause_if_due(struct governor *governor, u64 now, u64 lost_ns)
 
 static void report_detached(struct governor *governor, const site_numbers *entries, u64 now)
 {
+	const struct site_store *store = governor->processes->store;
 	struct buffer *records = governor->processes->notes;
 	auto_buffer struct buffer names = {0};
 
@@ -162,8 +161,7 @@ static void report_detached(struct governor *governor, const site_numbers *entri
 		append_record(records, &record.header, RECORD_TAKEN_OFF, sizeof(record));
 		if (i < MAX_NAMED_FUNCTIONS)
 			buffer_format(&names, "%s%.60s", i ? ", " : "",
-				      site_store_site(governor->processes->store, entries->items[i])
-					      ->target->name);
+				      site_store_site(store, entries->items[i])->target->name);
 	}
 	if (entries->count > MAX_NAMED_FUNCTIONS)
 		buffer_format(&names, " and %zu more", entries->count - MAX_NAMED_FUNCTIONS);
@@ -183,7 +181,7 @@ static bool detach_hottest(struct governor *governor, u64 now, double share)
 {
 	auto_vec site_numbers entries = {0};
 
-	if (!detach_hot_functions(governor->processes->store, governor->hit_costs,
+	if (!detach_hot_functions(governor->processes->store,
 				  overhead_affordable_part(&governor->overhead, share), &entries))
 		return false;
 	probed_processes_relink(governor->processes);
@@ -197,7 +195,7 @@ static bool detach_hottest(struct governor *governor, u64 now, double share)
 static bool cut_cost(struct governor *governor, u64 now, u64 lost_ns)
 {
 	struct overhead *overhead = &governor->overhead;
-	double lasting = lasting_part_of_cost(governor->processes->store, governor->hit_costs);
+	double lasting = lasting_part_of_cost(governor->processes->store);
 	double share = fmin((double)lost_ns / (double)(now - overhead->period_start), 1);
 
 	if (lasting >= MOSTLY_LASTING && !detach_hottest(governor, now, lasting * share))

@@ -8,8 +8,7 @@
 #include <xxhash.h>
 
 #include "collect/overhead/calibration.h"
-#include "collect/overhead/hit_gaps.h"
-#include "collect/overhead/span_samples.h"
+#include "collect/overhead/span_cost.h"
 #include "collect/overhead/thread_delays.h"
 #include "os/perf_event.h"
 
@@ -152,11 +151,6 @@ static double expected_since(const struct probe_meter *meter, const struct meter
 			then->tally.extra_ns);
 }
 
-static u64 hits_in_span(const struct probe_meter *meter)
-{
-	return meter->now.tally.hits - meter->at_span.tally.hits;
-}
-
 /* Threads that contend for a probe, or a cold cache, can make a hit far dearer than the trial's. */
 static double cost_since(const struct probe_meter *meter, const struct meter_totals *then)
 {
@@ -273,19 +267,14 @@ static double share_in_probes(const struct probe_meter *meter, const struct prob
 					    calibrated.error);
 }
 
-static struct probe_tally tally_of_span(const struct probe_meter *meter)
-{
-	struct probe_tally tally = meter->now.tally;
-
-	add_tally(&tally, &meter->at_span.tally, -1);
-	return tally;
-}
-
 /* Sets the cost, and the CPU time that it is a part of. */
 static void measure_cost(const struct probe_meter *meter, struct cost_record *record)
 {
 	const struct span_samples *samples = &meter->samples;
-	struct probe_tally span = tally_of_span(meter);
+	struct probe_tally span = meter->now.tally;
+
+	add_tally(&span, &meter->at_span.tally, -1);
+
 	double cpu = span_samples_cpu_time(samples, meter->now.cpu_ns - meter->at_span.cpu_ns,
 					   record->span_ns, tick_length());
 	double cost = cost_since(meter, &meter->at_span);
@@ -316,8 +305,9 @@ struct cost_record probe_meter_end_span(struct probe_meter *meter, enum span_kin
 
 	struct cost_record record = {{meter->now.time},
 				     meter->now.time - meter->at_span.time,
-				     .hits = hits_in_span(meter),
+				     .hits = meter->now.tally.hits - meter->at_span.tally.hits,
 				     .was_off = kind == SPAN_PAUSED};
+	double elapsed = (double)(meter->now.time - meter->at_period.time + 1);
 
 	if (kind != SPAN_IDLE)
 		measure_cost(meter, &record);
@@ -326,10 +316,8 @@ struct cost_record probe_meter_end_span(struct probe_meter *meter, enum span_kin
 	else if (kind == SPAN_PAUSED)
 		window_scaling_weigh_pause(&meter->scaling, &record);
 	else
-		window_scaling_take_traced(
-			&meter->scaling, &record,
-			(double)meter->lost_ns /
-				(double)(meter->now.time - meter->at_period.time + 1));
+		window_scaling_take_traced(&meter->scaling, &record,
+					   (double)meter->lost_ns / elapsed);
 	if (kind == SPAN_ENDS_WINDOW)
 		window_scaling_end_window(&meter->scaling);
 	if (meter->sampling && kind < SPAN_PAUSED) {

@@ -1,4 +1,4 @@
-/* Puts the plans into the processes, and takes them out. */
+/* Attaches the plans to the processes, and detaches them. */
 #include <errno.h>
 #include <sys/inotify.h>
 
@@ -6,9 +6,8 @@
 #include "collect/probes/probed_processes.h"
 #include "planner/probe_safety.h"
 
-#define MAX_RETURN_SITES                                                        \
-	256 /* in a process, beyond those of the plans; each takes a descriptor \
-	     */
+/* In a process, beyond those of the plans. Each takes a descriptor. */
+#define MAX_RETURN_SITES 256
 
 /* Were the file overwritten, its old sites would be put into the new code, and wreck it. */
 static void watch_file(struct probed_processes *processes, const struct probed_file *file)
@@ -59,10 +58,10 @@ static bool check_process(const struct probed_process *process, struct error *er
 				 process->pid);
 	if (strstr(status, "\nState:\tZ") && procfs_status(process->pid, &facts) &&
 	    !facts.has_exited)
-		return error_set(
-			error,
-			"the first thread of process %u has exited, so the kernel cannot probe it",
-			process->pid);
+		return error_set(error,
+				 "the first thread of process %u has exited, so the kernel "
+				 "cannot probe it",
+				 process->pid);
 	return true;
 }
 
@@ -229,16 +228,16 @@ static void add_return_site(struct probed_processes *processes, const struct pro
 	struct probed_process *process = map_get_pointer(&processes->by_pid, call->pid);
 	const struct stored_plan *plan = NULL;
 	struct probed_file *file = NULL;
+	u64 address = call->return_address;
 
-	for (size_t i = 0; process && !call->callee->is_taken_off &&
-			   process->return_site_count < MAX_RETURN_SITES && i < process->code.count;
-	     i++) {
-		const struct code *code = &process->code.items[i];
-
-		if (call->start > code->start && call->start < code->end && !code->is_copy) {
+	if (!process || call->callee->is_taken_off ||
+	    process->return_site_count >= MAX_RETURN_SITES)
+		return;
+	vec_for_each(code, &process->code) {
+		if (address > code->start && address < code->end && !code->is_copy) {
 			file = code->file;
 			plan = probed_files_return_site(processes->files, file,
-							call->start - code->start + code->offset,
+							address - code->start + code->offset,
 							call->callee);
 		}
 	}
@@ -247,16 +246,14 @@ static void add_return_site(struct probed_processes *processes, const struct pro
 
 	size_t known = process->attachments.count;
 	struct attachment *attachment = attachment_for(processes, process, file, plan, NULL);
+	struct return_site_key key = {call->pid, file->source.key,
+				      plan->plan.sites.items->return_address};
 
 	if (process->attachments.count == known ||
 	    !attach_plan(processes, process, attachment, NULL))
 		return;
 	process->return_site_count++;
-	site_store_note_return_site(
-		processes->store,
-		(struct return_site_key){call->pid, file->source.key,
-					 plan->plan.sites.items->return_address},
-		monotonic_now());
+	site_store_note_return_site(processes->store, key, monotonic_now());
 }
 
 bool probed_processes_attach(struct probed_processes *processes, u64 time_ns, struct error *error)
@@ -294,17 +291,14 @@ void probed_processes_catch_up(struct probed_processes *processes, u64 time_ns)
 static void relink(struct probed_processes *processes, const struct probed_process *process,
 		   struct attachment *attachment, u32 group, link_list *stale)
 {
-	size_t kept = 0, count = attachment->links.count;
+	size_t count = attachment->links.count;
 	struct error error;
 
-	vec_for_each(link, &attachment->links) {
+	vec_for_each(link, &attachment->links)
 		if (link->group == group)
 			vec_push(stale, *link);
-		else
-			attachment->links.items[kept++] = *link;
-	}
-	attachment->links.count = kept;
-	if (kept < count &&
+	vec_keep_if(link, &attachment->links, link->group != group);
+	if (attachment->links.count < count &&
 	    !uprobes_attach_group(processes->uprobes, group, process->pid,
 				  attachment->file->source.handle, &attachment->links, &error) &&
 	    errno != ESRCH)

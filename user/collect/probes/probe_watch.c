@@ -17,7 +17,7 @@
 typedef VEC(struct process_change) change_list;
 
 struct probe_watch {
-	struct probe_watch_options options;
+	const struct collector_options *options;
 	struct programs *programs;
 	int wakeups; /* an eventfd */
 	pthread_t thread;
@@ -53,36 +53,33 @@ static bool wants_return_probes(const struct probe_needs *needs)
 }
 
 struct probe_watch *probe_watch_create(struct programs *programs,
-				       const struct probe_watch_options *options,
-				       struct error *error)
+				       const struct collector_options *options,
+				       const struct probe_needs *needs, struct error *error)
 {
 	struct probe_watch *watch = NEW(struct probe_watch);
 	struct probed_processes *processes = &watch->processes;
+	bool may_detach = options->probes.max_overhead && needs->may_detach_functions;
 
-	*watch = (struct probe_watch){*options,
-				      programs,
-				      eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-				      .processes = {options->needs, .notes = &watch->notes,
-						    .modifications = -1,
-						    .may_be_held = options->run->holder},
-				      .may_probe_returns = wants_return_probes(options->needs) &&
-							   return_probes_are_safe(),
-				      .lock = PTHREAD_MUTEX_INITIALIZER,
-				      .state_changed = PTHREAD_COND_INITIALIZER};
+	*watch = (struct probe_watch){
+		options,
+		programs,
+		eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.processes = {needs, .notes = &watch->notes, .modifications = -1,
+			      .may_be_held = options->holder},
+		.may_probe_returns = wants_return_probes(needs) && return_probes_are_safe(),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.state_changed = PTHREAD_COND_INITIALIZER};
 	probe_watch_stop_recording(watch);
 	if (watch->wakeups < 0)
 		error_errno(error, "cannot create a descriptor");
 	else
-		processes->store = site_store_create(programs,
-						     options->run->probes.max_overhead &&
-							     options->needs->may_detach_functions,
-						     error);
+		processes->store = site_store_create(programs, may_detach, error);
 	processes->uprobes = uprobes_create(programs, processes->store);
 	if (!processes->store) {
 		probe_watch_destroy(watch);
 		return NULL;
 	}
-	processes->files = probed_files_create(options->run, options->needs, processes->store,
+	processes->files = probed_files_create(options, needs, processes->store,
 					       watch->may_probe_returns, &watch->notes);
 	return watch;
 }
@@ -113,37 +110,30 @@ static bool translate(struct probe_watch *watch, const struct record_header *rec
 	const struct mapping_record *mapping = (const void *)record;
 	const struct probe_record *call = (const void *)record;
 
-	*change = (struct process_change){.pid = record->pid, .time = record->time};
+	*change = (struct process_change){record->kind, record->pid, record->time};
 	switch (record->kind) {
 	case RECORD_MAPPING:
 		if (!mapping->file || mapping->file->handle < 0 || mapping->file->is_vdso)
 			return false;
-		change->file = probed_files_hold(watch->processes.files, mapping->file);
-		change->start = mapping->start;
-		change->end = mapping->end;
-		change->offset = mapping->offset;
-		change->is_copy = mapping->is_copy;
+		change->code =
+			(struct code){probed_files_hold(watch->processes.files, mapping->file),
+				      mapping->start,
+				      mapping->end,
+				      mapping->offset,
+				      record->time,
+				      mapping->is_copy};
 		return true;
 	case RECORD_FORK:
-		change->kind = CHANGE_FORK;
 		change->parent_pid = ((const struct fork_record *)record)->parent_pid;
 		return change->parent_pid != record->pid;
-	case RECORD_EXEC:
-		change->kind = CHANGE_EXEC;
-		return true;
 	case RECORD_THREAD_EXIT:
-		change->kind = CHANGE_FIRST_THREAD_EXIT;
 		return record->tid == record->pid;
-	case RECORD_PROCESS_EXIT:
-		change->kind = CHANGE_EXIT;
-		return true;
 	case RECORD_NEW_CALLER:
-		change->kind = CHANGE_NEW_CALLER;
-		change->start = call->return_address;
+		change->return_address = call->return_address;
 		change->callee = site_store_site(watch->processes.store, call->site)->target;
 		return true;
 	default:
-		return false;
+		return record->kind == RECORD_EXEC || record->kind == RECORD_PROCESS_EXIT;
 	}
 }
 
@@ -158,7 +148,7 @@ static bool has_chosen_name(const struct probe_request *request, const struct re
 /* A process is judged by its name when we first see it, and at each exec. A child inherits. */
 static bool is_of_chosen_process(struct probe_watch *watch, const struct record_header *record)
 {
-	const struct probe_request *request = &watch->options.run->probes;
+	const struct probe_request *request = &watch->options->probes;
 	bool was_chosen = map_get(&watch->chosen, record->pid), is_chosen = was_chosen;
 
 	if (!request->processes.count)
@@ -177,20 +167,17 @@ static bool is_of_chosen_process(struct probe_watch *watch, const struct record_
 	else
 		map_remove(&watch->chosen, record->pid);
 	if (was_chosen && !is_chosen)
-		vec_push(&watch->changes,
-			 {.kind = CHANGE_EXIT, .pid = record->pid, .time = record->time});
+		vec_push(&watch->changes, {RECORD_PROCESS_EXIT, record->pid, record->time});
 	return is_chosen;
 }
 
-void probe_watch_take(struct probe_watch *watch, const struct record_header *const *records,
-		      size_t count)
+void probe_watch_take(struct probe_watch *watch, const record_list *records)
 {
 	struct process_change change;
 
 	hold_lock(&watch->lock);
-	for (size_t i = 0; i < count; i++)
-		if (is_of_chosen_process(watch, records[i]) &&
-		    translate(watch, records[i], &change))
+	vec_for_each(record, records)
+		if (is_of_chosen_process(watch, *record) && translate(watch, *record, &change))
 			vec_push(&watch->changes, change);
 	if (watch->changes.count)
 		eventfd_write(watch->wakeups, 1);
@@ -199,7 +186,7 @@ void probe_watch_take(struct probe_watch *watch, const struct record_header *con
 void probe_watch_take_hold(struct probe_watch *watch, struct hold hold)
 {
 	hold_lock(&watch->lock);
-	vec_push(&watch->changes, {hold.is_over ? CHANGE_HOLD_OVER : CHANGE_HOLD, hold.pid});
+	vec_push(&watch->changes, {RECORD_HOLD, hold.pid, .is_hold_over = hold.is_over});
 	eventfd_write(watch->wakeups, 1);
 }
 
@@ -211,14 +198,13 @@ static bool apply_changes(struct probe_watch *watch)
 	eventfd_read(watch->wakeups, &count);
 	pthread_mutex_lock(&watch->lock);
 
-	change_list changes = watch->changes;
+	auto_vec change_list changes = watch->changes;
 	bool should_stop = watch->should_stop;
 
 	watch->changes = (change_list){0};
 	pthread_mutex_unlock(&watch->lock);
 	vec_for_each(change, &changes)
 		probed_processes_apply(&watch->processes, change);
-	vec_deinit(&changes);
 	return !should_stop;
 }
 
@@ -246,7 +232,7 @@ void probe_watch_drain(struct probe_watch *watch, u64 end, struct buffer *record
 
 bool probe_watch_plan(struct probe_watch *watch, struct error *error)
 {
-	const struct probe_request *request = &watch->options.run->probes;
+	const struct probe_request *request = &watch->options->probes;
 	struct probed_processes *processes = &watch->processes;
 
 	apply_changes(watch);
@@ -255,8 +241,12 @@ bool probe_watch_plan(struct probe_watch *watch, struct error *error)
 		return false;
 	watch->verdict = probed_files_check(processes->files, &watch->mismatch);
 
-	bool may_grow = !request->only_lists && (watch->options.targets_may_grow ||
-						 probed_files_may_grow(processes->files));
+	const struct target_choice *targets = &watch->options->targets;
+	/* Processes can come that the first files give no sign of. */
+	bool targets_may_grow = target_choice_scope(targets) != SCOPE_PROCESSES ||
+				(targets->is_before_exec && request->processes.count);
+	bool may_grow = !request->only_lists &&
+			(targets_may_grow || probed_files_may_grow(processes->files));
 
 	if (watch->verdict == REQUIRED_MISSING && !may_grow)
 		return error_set(error, "%s", watch->mismatch.message);
@@ -273,7 +263,7 @@ bool probe_watch_attach(struct probe_watch *watch, struct error *error)
 	if (!measure_hit_costs(processes->uprobes, processes->store, watch->may_probe_returns,
 			       hit_costs, &watch->calibration_links, error))
 		return false;
-	watch->governor = governor_create(watch->programs, &watch->options.run->probes, processes,
+	watch->governor = governor_create(watch->programs, &watch->options->probes, processes,
 					  hit_costs, error);
 	return watch->governor && governor_attach(watch->governor, error);
 }
@@ -340,7 +330,7 @@ static void *run_watching(void *context)
 
 		u64 due = governor_step(watch->governor);
 
-		probed_processes_release(&watch->processes, watch->options.run->holder);
+		probed_processes_release(&watch->processes, watch->options->holder);
 		if (monotonic_now() >= watch->pruned_at + PRUNING_INTERVAL) {
 			probed_files_prune(watch->processes.files);
 			watch->pruned_at = monotonic_now();
@@ -354,7 +344,7 @@ static void *run_watching(void *context)
 
 bool probe_watch_start(struct probe_watch *watch, struct error *error)
 {
-	const struct probe_request *request = &watch->options.run->probes;
+	const struct probe_request *request = &watch->options->probes;
 	volatile struct probe_control *control = &programs_shared(watch->programs)->probe_control;
 
 	watch->processes.started_at = watch->pruned_at = monotonic_now();
@@ -368,12 +358,16 @@ bool probe_watch_start(struct probe_watch *watch, struct error *error)
 
 void probe_watch_set_state(struct probe_watch *watch, enum probe_state state)
 {
+	if (!watch)
+		return;
 	__atomic_store_n(&watch->wanted_state, state, __ATOMIC_RELAXED);
 	eventfd_write(watch->wakeups, 1);
 }
 
 void probe_watch_await_state(struct probe_watch *watch)
 {
+	if (!watch)
+		return;
 	hold_lock(&watch->lock);
 	while (watch->state != watch->wanted_state)
 		pthread_cond_wait(&watch->state_changed, &watch->lock);

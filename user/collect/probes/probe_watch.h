@@ -7,23 +7,16 @@
 #include "collect/overhead/governor.h"
 #include "collect/probes/child_holder.h"
 
-struct probe_watch_options {
-	const struct collector_options *run;
-	const struct probe_needs *needs;
-	bool targets_may_grow; /* processes can come that the first files give no sign of */
-};
-
 struct probe_watch;
 
 struct probe_watch *probe_watch_create(struct programs *programs,
-				       const struct probe_watch_options *options,
-				       struct error *error);
+				       const struct collector_options *options,
+				       const struct probe_needs *needs, struct error *error);
 /* Waits until the probes are out. */
 void probe_watch_destroy(struct probe_watch *watch);
 
 /* Takes task records, in order of time. */
-void probe_watch_take(struct probe_watch *watch, const struct record_header *const *records,
-		      size_t count);
+void probe_watch_take(struct probe_watch *watch, const record_list *records);
 /* After the records that came before it. It is answered once the process has its probes. */
 void probe_watch_take_hold(struct probe_watch *watch, struct hold hold);
 /* Before the run: plans for what the records have reported. */
@@ -38,7 +31,7 @@ bool probe_watch_start(struct probe_watch *watch, struct error *error);
  * or BPF takes it that nobody is listening.
  */
 void probe_watch_drain(struct probe_watch *watch, u64 end, struct buffer *records);
-/* Has the probes taken out, or put back in, as soon as may be. */
+/* Has the probes detached, or attached again, as soon as may be. These two accept NULL. */
 void probe_watch_set_state(struct probe_watch *watch, enum probe_state state);
 /* Until that has been done. */
 void probe_watch_await_state(struct probe_watch *watch);

@@ -20,7 +20,7 @@ struct probed_files {
 	struct site_store *store;
 	struct buffer *notes;
 	struct binary_set binaries;
-	bool may_probe_returns, must_stay_exact, has_return_probes;
+	bool may_probe_returns, must_stay_exact, has_return_probes, may_load_code;
 	bool *is_matched[MAX_PLAN_TYPES]; /* by use, and by pattern */
 	struct plan_totals totals[MAX_FEATURES + 1];
 
@@ -194,7 +194,7 @@ bool probed_files_scan(struct probed_files *files, struct probed_file *file)
 	if (!binary)
 		return false;
 	file->is_program = binary->elf->is_program;
-	file->may_load_code = may_load_code(binary);
+	files->may_load_code |= may_load_code(binary);
 	file->may_move_text = may_move_own_text(binary);
 	if (!files->may_probe_returns)
 		return false;
@@ -208,7 +208,7 @@ bool probed_files_scan(struct probed_files *files, struct probed_file *file)
 	return files->has_return_probes;
 }
 
-/* Only a file with a match is worth its unwind table, which then tells indirect functions apart. */
+/* Only a file with a match gets its unwind table, which then distinguishes indirect functions. */
 static struct binary *find_matches(struct probed_files *files, struct probed_file *file,
 				   size_t index, match_list *matches)
 {
@@ -315,13 +315,12 @@ bool probed_files_store(struct probed_files *files, struct probed_file *file, si
 		plan_deinit(&plan->pending);
 		if (!plan->stored)
 			return false;
-		vec_for_each(site, &plan->stored->plan.sites)
+		vec_for_each(site, &plan->stored->plan.sites) {
+			struct return_site_key key = {0, file->source.key, site->return_address};
+
 			if (site->probe.role == PROBE_RETURN_SITE)
-				site_store_note_return_site(
-					files->store,
-					(struct return_site_key){0, file->source.key,
-								 site->return_address},
-					0);
+				site_store_note_return_site(files->store, key, 0);
+		}
 	}
 	*stored = plan->stored;
 	return true;
@@ -431,10 +430,5 @@ enum match_verdict probed_files_check(struct probed_files *files, struct error *
 
 bool probed_files_may_grow(const struct probed_files *files)
 {
-	auto_vec file_list all = list_files(files);
-	bool may_grow = false;
-
-	vec_for_each(file, &all)
-		may_grow |= (*file)->may_load_code;
-	return may_grow;
+	return files->may_load_code;
 }

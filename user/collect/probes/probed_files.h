@@ -18,7 +18,7 @@ struct probed_file {
 	struct mapped_file source; /* with descriptors of its own */
 	size_t holders;
 	u64 released_at;
-	bool is_scanned, is_program, may_load_code, may_move_text;
+	bool is_scanned, is_program, may_move_text;
 	struct map return_sites; /* by the return address's offset, a stored plan of its own */
 	struct map states;	 /* the features' own */
 	/* As the run's uses. Of those that share a plan, the first has it. */
@@ -51,10 +51,7 @@ bool probed_files_plan(struct probed_files *files, struct probed_file *file, siz
 /* Sets `stored` to NULL if the plan has no sites. */
 bool probed_files_store(struct probed_files *files, struct probed_file *file, size_t index,
 			const struct stored_plan **stored, struct error *error);
-/*
- * For the code mapped from that offset. NULL if it needs no return site of its own, or can have
- * none.
- */
+/* For the code at that offset. NULL if it needs no return site of its own, or can have none. */
 const struct stored_plan *probed_files_return_site(struct probed_files *files,
 						   struct probed_file *file, u64 return_offset,
 						   struct probe_target *callee);

@@ -1,10 +1,125 @@
-/* Follows what the processes map, and has it planned. */
+/* Follows what the processes map, has it planned, and counts those that ran before their probes. */
 #include <time.h>
 
 #include "collect/probes/probed_processes.h"
 
 #define EXIT_GRACE (2 * NS_PER_SECOND)
 #define CLOCK_INTERVAL (2 * NS_PER_MS) /* for each process, so that many cost no more than one */
+
+static void scan_process(struct probed_processes *processes, struct probed_process *process)
+{
+	vec_for_each(code, &process->code)
+		processes->are_plans_stale |= probed_files_scan(processes->files, code->file);
+}
+
+static bool plan_process(struct probed_processes *processes, struct probed_process *process,
+			 struct error *error)
+{
+	const struct probe_needs *needs = processes->needs;
+	bool fits = true;
+
+	vec_for_each(code, &process->code)
+		for (size_t i = 0; i < needs->plan_count; i++)
+			fits &= needs->plans[i].type->is_on_demand ||
+				probed_files_plan(processes->files, code->file, i,
+						  fits ? error : NULL);
+	for (size_t i = 0; i < needs->plan_count; i++) {
+		const struct plan_type *type = needs->plans[i].type;
+
+		if (type->update)
+			type->update(process);
+
+		bool is_demanded = type->is_on_demand && probed_process_needs(process, type);
+
+		vec_for_each(code, &process->code) {
+			if (is_demanded)
+				probed_files_plan(processes->files, code->file, i, NULL);
+			if (type->report_gaps && !(code->reported_plans & 1U << i))
+				code->reported_plans |=
+					type->report_gaps(process, code, processes->notes) << i;
+		}
+	}
+	return fits;
+}
+
+void probed_process_count_late(struct probed_processes *processes, struct probed_process *process)
+{
+	if (!process->is_counted_late)
+		append_loss(processes->notes, LOSS_UNPROBED, process->pid, "");
+	process->is_counted_late = true;
+	processes->longest_delay_ns = max_u64(processes->longest_delay_ns, process->delay_ns);
+	process->delay_ns = 0;
+}
+
+void probed_process_note_delay(struct probed_processes *processes, struct probed_process *process,
+			       u64 since, u64 until)
+{
+	if (!processes->started_at || since < processes->started_at || processes->detached)
+		return;
+	process->delay_ns = max_u64(process->delay_ns, until > since ? until - since : 1);
+	if (!processes->may_be_held)
+		probed_process_count_late(processes, process);
+}
+
+static bool has_attached(const struct probed_process *process, const struct file_plan *plan)
+{
+	vec_for_each(attachment, &process->attachments)
+		if (attachment->plan == plan->stored)
+			return attachment->is_attached;
+	return !plan->stored;
+}
+
+static bool is_missing_probes(struct probed_process *process, const struct code *code)
+{
+	vec_for_each(plan, &code->file->plans) {
+		if (!plan->type->is_on_demand && probed_process_needs(process, plan->type) &&
+		    (plan->pending.sites.count || (plan->stored && !has_attached(process, plan))))
+			return true;
+	}
+	return false;
+}
+
+/* Before its code is forgotten, which may have come and gone before it was even planned. */
+static void finish_delays(struct probed_processes *processes, struct probed_process *process,
+			  u64 time)
+{
+	struct error error;
+
+	if (process->is_held)
+		return;
+	if (process->is_changed && processes->started_at && !processes->detached) {
+		scan_process(processes, process);
+		if (!plan_process(processes, process, &error))
+			append_note(processes->notes, "%s", error.message);
+		vec_for_each(code, &process->code)
+			if (is_missing_probes(process, code))
+				probed_process_note_delay(processes, process, code->since, time);
+	}
+	if (process->delay_ns)
+		probed_process_count_late(processes, process);
+}
+
+void probed_processes_conclude(struct probed_processes *processes)
+{
+	map_for_each(slot, &processes->by_pid)
+		finish_delays(processes, map_slot_pointer(slot), monotonic_now());
+}
+
+void probed_processes_release(struct probed_processes *processes, const struct child_holder *holder)
+{
+	if (!probed_processes_are_attached(processes))
+		return;
+	vec_for_each(pid, &processes->held) {
+		struct probed_process *process = map_get_pointer(&processes->by_pid, *pid);
+
+		if (process && process->is_held) {
+			process->is_held = false;
+			process->delay_ns = 0;
+		}
+		child_holder_answer(holder, *pid);
+	}
+	processes->held.count = 0;
+}
 
 static void forget_code(struct probed_processes *processes, struct probed_process *process,
 			u64 start, u64 end)
@@ -52,7 +167,7 @@ static void remove_process(struct probed_processes *processes, u32 pid, u64 time
 
 	if (!process)
 		return;
-	probed_process_finish_delays(processes, process, time);
+	finish_delays(processes, process, time);
 	destroy_process(processes, process);
 	map_remove(&processes->by_pid, pid);
 }
@@ -71,13 +186,10 @@ void probed_processes_deinit(struct probed_processes *processes)
 
 struct probed_process *probed_process_changed(struct probed_processes *processes, u32 pid)
 {
-	struct probed_process *process = map_get_pointer(&processes->by_pid, pid);
+	struct probed_process *process =
+		map_get_or_new(&processes->by_pid, pid, struct probed_process);
 
-	if (!process) {
-		process = NEW(struct probed_process);
-		process->pid = pid;
-		map_put_pointer(&processes->by_pid, pid, process);
-	}
+	process->pid = pid;
 	if (!process->is_changed)
 		vec_push(&processes->changed, pid);
 	process->is_changed = true;
@@ -106,57 +218,50 @@ void probed_processes_apply(struct probed_processes *processes, const struct pro
 	struct probed_process *process = map_get_pointer(&processes->by_pid, change->pid);
 
 	switch (change->kind) {
-	case CHANGE_MAPPING:
+	case RECORD_MAPPING:
 		process = probed_process_changed(processes, change->pid);
-		forget_code(processes, process, change->start, change->end);
-		vec_push(&process->code, {change->file, change->start, change->end, change->offset,
-					  change->time, change->is_copy});
+		forget_code(processes, process, change->code.start, change->code.end);
+		vec_push(&process->code, change->code);
 		break;
-	case CHANGE_FORK:
+	case RECORD_FORK:
 		apply_fork(processes, change);
 		break;
-	case CHANGE_EXEC:
+	case RECORD_EXEC:
 		if (process)
-			probed_process_finish_delays(processes, process, change->time);
+			finish_delays(processes, process, change->time);
 		/* Probes are tied to the first thread, and another has taken its place. */
 		if (process && process->has_lost_first_thread)
 			remove_process(processes, change->pid, change->time);
 		else if (process)
 			forget_code(processes, process, 0, UINT64_MAX);
 		break;
-	case CHANGE_FIRST_THREAD_EXIT:
+	case RECORD_THREAD_EXIT:
 		if (process)
 			process->has_lost_first_thread = true;
 		break;
-	case CHANGE_EXIT:
+	case RECORD_PROCESS_EXIT:
 		remove_process(processes, change->pid, change->time);
 		break;
-	case CHANGE_HOLD:
-		vec_push(&processes->held, change->pid);
-		if (process)
-			process->is_held = true;
-		break;
-	case CHANGE_HOLD_OVER:
-		if (process)
+	case RECORD_HOLD:
+		if (!change->is_hold_over) {
+			vec_push(&processes->held, change->pid);
+			if (process)
+				process->is_held = true;
+		} else if (process) {
 			probed_process_count_late(processes, process);
-		else
+		} else {
 			append_loss(processes->notes, LOSS_UNPROBED, change->pid, "");
+		}
 		break;
-	case CHANGE_NEW_CALLER:
+	case RECORD_NEW_CALLER:
 		vec_push(&processes->new_callers, *change);
 	}
-}
-
-void probed_process_scan(struct probed_processes *processes, struct probed_process *process)
-{
-	vec_for_each(code, &process->code)
-		processes->are_plans_stale |= probed_files_scan(processes->files, code->file);
 }
 
 bool probed_processes_scan(struct probed_processes *processes)
 {
 	for_each_changed(process, processes)
-		probed_process_scan(processes, process);
+		scan_process(processes, process);
 
 	bool are_plans_stale = processes->are_plans_stale;
 
@@ -164,42 +269,12 @@ bool probed_processes_scan(struct probed_processes *processes)
 	return are_plans_stale;
 }
 
-bool probed_process_plan(struct probed_processes *processes, struct probed_process *process,
-			 struct error *error)
-{
-	const struct probe_needs *needs = processes->needs;
-	bool fits = true;
-
-	vec_for_each(code, &process->code)
-		for (size_t i = 0; i < needs->plan_count; i++)
-			fits &= needs->plans[i].type->is_on_demand ||
-				probed_files_plan(processes->files, code->file, i,
-						  fits ? error : NULL);
-	for (size_t i = 0; i < needs->plan_count; i++) {
-		const struct plan_type *type = needs->plans[i].type;
-
-		if (type->update)
-			type->update(process);
-
-		bool is_demanded = type->is_on_demand && probed_process_needs(process, type);
-
-		vec_for_each(code, &process->code) {
-			if (is_demanded)
-				probed_files_plan(processes->files, code->file, i, NULL);
-			if (type->report_gaps && !(code->reported_plans & 1U << i))
-				code->reported_plans |=
-					type->report_gaps(process, code, processes->notes) << i;
-		}
-	}
-	return fits;
-}
-
 bool probed_processes_plan(struct probed_processes *processes, struct error *error)
 {
 	bool fits = true;
 
 	for_each_changed(process, processes)
-		fits &= probed_process_plan(processes, process, fits ? error : NULL);
+		fits &= plan_process(processes, process, fits ? error : NULL);
 	return fits;
 }
 

@@ -7,32 +7,29 @@
 #include "collect/probes/uprobes.h"
 #include "collect/task_records.h"
 
-/* What a task record means for probes. */
-struct process_change {
-	enum {
-		CHANGE_MAPPING,
-		CHANGE_FORK,
-		CHANGE_EXEC,
-		CHANGE_FIRST_THREAD_EXIT,
-		CHANGE_EXIT,
-		CHANGE_NEW_CALLER,
-		CHANGE_HOLD,	 /* it has waited since its code changed, and waits for an answer */
-		CHANGE_HOLD_OVER /* it has stopped waiting */
-	} kind;
-	u32 pid;
-	u32 parent_pid; /* of a fork */
-	u64 time;
-	struct probed_file *file; /* of a mapping, and held */
-	u64 start, end, offset;	  /* of a mapping; a caller's return address is `start` */
-	bool is_copy;		  /* see struct mapping_record */
-	struct probe_target *callee;
+/* A mapping of a file. It has no addresses if a command is only about to run that. */
+struct code {
+	struct probed_file *file;
+	u64 start, end, offset;
+	u64 since;
+	bool is_copy;
+	u16 reported_plans, examined_plans; /* a bit for each use */
 };
 
-enum detach_scope {
-	DETACH_NONE,
-	DETACH_TRACING /* all that do not stay between windows */,
-	DETACH_ALL
+/* What a record means for probes. */
+struct process_change {
+	u16 kind; /* the record's. A RECORD_THREAD_EXIT is that of the first thread */
+	u32 pid;
+	u64 time;
+	struct code code;	     /* of a mapping; its file is held */
+	u32 parent_pid;		     /* of a fork */
+	bool is_hold_over;	     /* see struct hold */
+	u64 return_address;	     /* of a new caller */
+	struct probe_target *callee; /* the same */
 };
+
+/* DETACH_TRACING spares the plans that stay between windows. */
+enum detach_scope { DETACH_NONE, DETACH_TRACING, DETACH_ALL };
 
 /* Zero it, and give it the first five members. */
 struct probed_processes {
@@ -98,15 +95,6 @@ u64 probed_processes_cpu_time(struct probed_processes *processes);
 
 /* The rest is for the files that implement the above, and for plan types. */
 
-/* A mapping of a file. It has no addresses if a command is only about to run that. */
-struct code {
-	struct probed_file *file;
-	u64 start, end, offset;
-	u64 since;
-	bool is_copy;
-	u16 reported_plans, examined_plans; /* a bit for each use */
-};
-
 /* It outlasts an exec, and takes effect whenever the process maps the file. */
 struct attachment {
 	struct probed_file *file;
@@ -146,9 +134,6 @@ static inline bool probed_process_needs(struct probed_process *process,
 
 /* It is created if need be, and will be planned and attached anew. */
 struct probed_process *probed_process_changed(struct probed_processes *processes, u32 pid);
-void probed_process_scan(struct probed_processes *processes, struct probed_process *process);
-bool probed_process_plan(struct probed_processes *processes, struct probed_process *process,
-			 struct error *error);
 /* The attachments of one file, or with NULL all. */
 void probed_process_detach(struct probed_processes *processes, struct probed_process *process,
 			   const struct probed_file *file);
@@ -157,6 +142,3 @@ void probed_process_detach(struct probed_processes *processes, struct probed_pro
 void probed_process_note_delay(struct probed_processes *processes, struct probed_process *process,
 			       u64 since, u64 until);
 void probed_process_count_late(struct probed_processes *processes, struct probed_process *process);
-/* Before its code is forgotten, which may have come and gone before it was even planned. */
-void probed_process_finish_delays(struct probed_processes *processes,
-				  struct probed_process *process, u64 time);

@@ -181,6 +181,13 @@ const struct probe_site *site_store_probe(const struct site_store *store, u32 si
 	return &store->sites[site];
 }
 
+u64 site_store_recent_cost(const struct site_store *store, u32 site)
+{
+	const struct probe_site *probe = &store->sites[site];
+
+	return probe->recent_hits * store->control->hit_costs[probe->cost];
+}
+
 void site_store_forget_hits(struct site_store *store)
 {
 	for (size_t i = 0; i < store->site_count; i++)

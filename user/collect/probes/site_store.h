@@ -46,6 +46,8 @@ static inline const struct planned_site *site_store_site(const struct site_store
 u32 site_store_count(const struct site_store *store);
 /* As BPF has it. */
 const struct probe_site *site_store_probe(const struct site_store *store, u32 site);
+/* Of its hits since they were last forgotten, at the calibrated costs. */
+u64 site_store_recent_cost(const struct site_store *store, u32 site);
 void site_store_forget_hits(struct site_store *store);
 /* The texts that only a site's first hits carry. Any thread may call this. */
 void site_store_ask_to_resend(struct site_store *store);
@@ -53,15 +55,14 @@ void site_store_ask_to_resend(struct site_store *store);
 /* BPF ignores the site from here on. Returns false if it did already. */
 bool site_store_disable(struct site_store *store, u32 site);
 /*
- * The links of its group are then replaced, the dearest group first. Attach the new ones between
+ * The links of its group are then replaced, the costliest group first. Attach the new ones between
  * these two calls, and close the old ones after the second. Each hit of the other sites counts once
  * all along. The first returns false once no such group is left.
  */
 bool site_store_begin_relinking(struct site_store *store, u32 *group);
 void site_store_end_relinking(struct site_store *store);
 
-/* A return address in a file. With PID 0, its return site goes in wherever the function's probes
- * do. */
+/* A return address in a file. With PID 0, it is probed wherever the function is. */
 struct return_site_key {
 	u64 pid, file_key, return_address;
 };

@@ -133,27 +133,16 @@ void uprobes_destroy(struct uprobes *uprobes)
 	free(uprobes);
 }
 
-static u32 number_of(const struct attaching *attaching, const struct planned_site *site)
-{
-	return attaching->stored->first_site + (site - attaching->stored->plan.sites.items);
-}
-
-static bool is_wanted(const struct attaching *attaching, const struct planned_site *site)
+/* Returns false if the site is of another group, or disabled. */
+static bool find_cookie(const struct attaching *attaching, const struct planned_site *site,
+			u64 *cookie)
 {
 	const struct stored_plan *stored = attaching->stored;
+	u32 index = site - stored->plan.sites.items, number = stored->first_site + index;
+	u32 generation = site_store_probe(attaching->uprobes->store, number)->generation;
 
-	return stored->group_of[site - stored->plan.sites.items] == attaching->group &&
-	       site_store_probe(attaching->uprobes->store, number_of(attaching, site))
-			       ->generation != SITE_IS_OFF;
-}
-
-static u64 cookie_of(const struct attaching *attaching, const struct planned_site *site)
-{
-	u32 number = number_of(attaching, site);
-
-	return probe_cookie(attaching->pid,
-			    site_store_probe(attaching->uprobes->store, number)->generation,
-			    number);
+	*cookie = probe_cookie(attaching->pid, generation, number);
+	return stored->group_of[index] == attaching->group && generation != SITE_IS_OFF;
 }
 
 /* The kernel runs the latest at an address first. */
@@ -175,11 +164,10 @@ static bool attach_together(struct attaching *attaching, bool returns)
 	u64 *semaphores = offsets + room, *cookies = semaphores + room;
 
 	vec_for_each(site, &plan->sites) {
-		if (site->is_return != returns || !is_wanted(attaching, site))
+		if (site->is_return != returns || !find_cookie(attaching, site, &cookies[count]))
 			continue;
 		offsets[count] = site->offset;
-		semaphores[count] = site->semaphore_offset;
-		cookies[count++] = cookie_of(attaching, site);
+		semaphores[count++] = site->semaphore_offset;
 	}
 	if (!count)
 		return true;
@@ -200,19 +188,19 @@ static bool attach_together(struct attaching *attaching, bool returns)
 static bool attach_singly(struct attaching *attaching)
 {
 	const struct planned_site *site = stored_site(attaching->stored, attaching->group);
+	u64 config = site->semaphore_offset << PERF_SEMAPHORE_SHIFT |
+		     (site->is_return ? PERF_RETURN_BIT : 0);
+	u64 cookie;
+
+	if (!find_cookie(attaching, site, &cookie))
+		return true;
+
 	struct perf_event_attr attributes = {.type = read_number(PERF_UPROBE_TYPE, -1),
-					     .config = site->semaphore_offset
-							       << PERF_SEMAPHORE_SHIFT |
-						       (site->is_return ? PERF_RETURN_BIT : 0),
+					     .config = config,
 					     .uprobe_path = (uintptr_t)attaching->path,
 					     .probe_offset = site->offset,
 					     .disabled = true};
-
-	if (!is_wanted(attaching, site))
-		return true;
-
-	LIBBPF_OPTS(bpf_link_create_opts, options,
-		    .perf_event.bpf_cookie = cookie_of(attaching, site));
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
 	auto_close int event = perf_event_open(&attributes, (int)attaching->pid, -1);
 	int link = event < 0 ? -1
 			     : bpf_link_create(attaching->uprobes->program, event, BPF_PERF_EVENT,

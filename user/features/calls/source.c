@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "binary/idioms.h"
-#include "collect/private_stack.h"
 #include "collect/probes/probed_processes.h"
 #include "collect/probes/uprobe_support.h"
 #include "features/calls/calls.h"
