@@ -42,8 +42,7 @@ struct analyzer {
 
 	/* Starts an empty state with what is still open at the end of the previous window. */
 	void (*carry_over)(void *state, const struct catalog *catalog, const void *earlier);
-	/* Adds the state of the period that followed. Without it, `top` shows the whole run's sums.
-	 */
+	/* Adds the next period's state. Without it, `top` shows the whole run's sums. */
 	void (*append)(void *state, const struct catalog *catalog, const void *later);
 	/* Multiplies its totals, so that they stand for the daemon's idle intervals too. */
 	void (*scale)(void *state, double scale);

@@ -106,11 +106,10 @@ static bool check_calls(const struct diff *diff, enum side side, struct error *e
 	if (diff->calls[side].calls)
 		return true;
 	if (command_has_failed(&input->results->run))
-		return error_set(
-			error,
-			"%s has no calls of %s, and its command ended with %s; record a run "
-			"that exits with 0",
-			input->name, per, status);
+		return error_set(error,
+				 "%s has no calls of %s, and its command ended with %s; record a "
+				 "run that exits with 0",
+				 input->name, per, status);
 	return error_set(error, "%s has no calls of %s%s%s; record it with %s '%s'", input->name,
 			 per, other ? ", but has some of " : "", other ?: "",
 			 diff->counter->summarizer->option, per);

@@ -102,8 +102,7 @@ struct change diff_compare(const struct diff *diff, struct weight before, struct
 
 bool diff_exceeds_threshold(const struct diff *diff, const struct change *change);
 
-/* Steps of diff_init(). This adds the caveats on how the inputs were recorded; it needs the scale.
- */
+/* Steps of diff_init(). Once the scale is known, this adds the caveats on the recordings. */
 void check_inputs(struct diff *diff);
 /* The functions must still be in the matching's order. `alarm_rate` is that of their self times. */
 void mark_unmatched(struct diff *diff, double alarm_rate);

@@ -30,7 +30,7 @@ struct message {
 
 /* It is dropped if there is no room. `descriptor` may be -1. */
 void send_message(int channel, enum message_kind kind, const char *text, int descriptor);
-/* Blocks. */
+/* Waits for one. */
 struct message receive_message(int channel);
 
 /* A zeroed one is none. */

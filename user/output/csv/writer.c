@@ -1,5 +1,4 @@
-/* RFC 4180 CSV, which a spreadsheet takes as text and numbers only: one section, or a comparison.
- */
+/* A section or a diff as RFC 4180 CSV, which a spreadsheet takes as text and numbers only. */
 #include "analysis/lower_bounds.h"
 #include "base/text.h"
 #include "base/units.h"
