@@ -30,7 +30,7 @@ void histogram_deinit(struct histogram *histogram);
 
 #define MAX_OCTAVES 64
 
-/* From `least` to before `limit`, which is twice that. The first is from 0. */
+/* A log2 bucket: from `least` to before `limit`, which is twice that. The first is from 0. */
 struct octave {
 	u64 least, limit, count;
 };

@@ -1,8 +1,9 @@
 #include "base/log.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+#define MAX_LINE_SIZE 2048
 
 static void (*debug_handler)(const char *line), (*notice_handler)(const char *line);
 
@@ -16,33 +17,24 @@ void log_set_notice_handler(void (*handler)(const char *line))
 	notice_handler = handler;
 }
 
-PRINTF_LIKE(2, 0)
-static void log_to(void (*handler)(const char *line), const char *format, va_list args)
-{
-	char line[2048];
-
-	if (!handler)
-		return;
-	vsnprintf(line, sizeof(line), format, args);
-	handler(line);
-}
-
 void log_debug(const char *format, ...)
 {
-	va_list args;
+	char line[MAX_LINE_SIZE];
 
-	va_start(args, format);
-	log_to(debug_handler, format, args);
-	va_end(args);
+	if (!debug_handler)
+		return;
+	FORMAT_INTO(line, format);
+	debug_handler(line);
 }
 
 void log_notice(const char *format, ...)
 {
-	va_list args;
+	char line[MAX_LINE_SIZE];
 
-	va_start(args, format);
-	log_to(notice_handler, format, args);
-	va_end(args);
+	if (!notice_handler)
+		return;
+	FORMAT_INTO(line, format);
+	notice_handler(line);
 }
 
 void log_lines(char *text)

@@ -2,15 +2,9 @@
 
 #include <string.h>
 
-#include "base/alloc.h"
-
 void *state_of(struct map *states, const struct state_type *type)
 {
-	void *state = map_get_pointer(states, (uintptr_t)type);
-
-	if (!state)
-		map_put_pointer(states, (uintptr_t)type, state = xcalloc(1, type->size));
-	return state;
+	return map_get_or_allocate(states, (uintptr_t)type, type->size);
 }
 
 void states_copy(struct map *to, const struct map *from)

@@ -33,32 +33,32 @@ void text_append_valid(struct buffer *out, const char *text, size_t size, size_t
 	}
 }
 
-/* Line and paragraph separators, and the bidirectional overrides and isolates. */
-static bool changes_layout(u32 code)
+/* Controls, line and paragraph separators, and the bidirectional overrides and isolates. */
+static bool is_unprintable(u32 code)
 {
-	return (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+	       (code >= 0x2066 && code <= 0x2069);
 }
 
 void text_append_printable(struct buffer *out, const char *text)
 {
 	struct bytes in = bytes_of(text, strlen(text));
-	char escape[16];
 
 	while (in.size) {
 		const u8 *start = in.data;
 		u32 code = next_character(&in);
 
 		if (code == INVALID || code < 0x20 || code == 0x7f)
-			buffer_append(out, escape, sprintf(escape, "\\x%02x", *start));
-		else if ((code >= 0x80 && code < 0xa0) || changes_layout(code))
-			buffer_append(out, escape, sprintf(escape, "\\u%04x", code));
+			buffer_format(out, "\\x%02x", *start);
+		else if (is_unprintable(code))
+			buffer_format(out, "\\u%04x", code);
 		else
 			buffer_append(out, start, in.data - start);
 	}
 }
 
-/* Appends the run of ASCII that needs no care, other than what is `special`. */
-static void pass_plain(struct buffer *out, struct bytes *in, const char *special)
+/* Copies printable ASCII, up to the first character that is in `special`. */
+static void append_plain(struct buffer *out, struct bytes *in, const char *special)
 {
 	size_t size = 0, limit = strcspn((const char *)in->data, special);
 
@@ -67,17 +67,12 @@ static void pass_plain(struct buffer *out, struct bytes *in, const char *special
 	buffer_append(out, bytes_take(in, size).data, size);
 }
 
-static bool is_unprintable(u32 code)
-{
-	return code < 0x20 || (code >= 0x7f && code < 0xa0) || changes_layout(code);
-}
-
 void text_append_quoted(struct buffer *out, const char *text)
 {
 	struct bytes in = bytes_of(text, strlen(text));
 
 	buffer_text(out, "\"");
-	for (pass_plain(out, &in, "\"\\"); in.size; pass_plain(out, &in, "\"\\")) {
+	for (append_plain(out, &in, "\"\\"); in.size; append_plain(out, &in, "\"\\")) {
 		const u8 *start = in.data;
 		u32 code = next_character(&in);
 
@@ -97,7 +92,7 @@ void text_append_xml(struct buffer *out, const char *text)
 	static const char *const entities[] = {"&lt;", "&gt;", "&amp;", "&quot;"};
 	struct bytes in = bytes_of(text, strlen(text));
 
-	for (pass_plain(out, &in, markup); in.size; pass_plain(out, &in, markup)) {
+	for (append_plain(out, &in, markup); in.size; append_plain(out, &in, markup)) {
 		const u8 *start = in.data;
 		u32 code = next_character(&in);
 
@@ -185,10 +180,8 @@ void text_shorten(char *text, size_t length)
 
 void text_append_hex(struct buffer *out, struct bytes data)
 {
-	char digits[3];
-
 	while (data.size)
-		buffer_append(out, digits, sprintf(digits, "%02x", bytes_u8(&data)));
+		buffer_format(out, "%02x", bytes_u8(&data));
 }
 
 bool ends_with(const char *text, const char *suffix)
@@ -245,7 +238,7 @@ bool is_listed(const char *list, const char *word)
 
 bool is_word_of(const char *list, const char *text, const char *separators)
 {
-	auto_free char *word = must_exist(strndup(text, strcspn(text, separators)));
+	auto_free char *word = xstrndup(text, strcspn(text, separators));
 
 	return is_listed(list, word);
 }

@@ -22,8 +22,7 @@ void text_print_xml(FILE *out, const char *text);
 size_t text_length(const char *text);
 /* In a path, or a name that begins with one, puts ".." for directories until it fits. */
 void text_drop_directories(char *text, size_t length);
-/* Shortens valid UTF-8 in place to `length` characters (5 or more): that way, then in the middle.
- */
+/* Shortens valid UTF-8 in place to `length` (5 or more): directories first, then the middle. */
 void text_shorten(char *text, size_t length);
 
 /* The size of text that has been cut, less a last character that is no longer whole. */

@@ -8,14 +8,18 @@
 #include <strings.h>
 #include <time.h>
 
-/* Three significant digits, or all whole ones. */
-static struct label with_unit(double value, const char *unit)
+struct label format_label(const char *format, ...)
 {
 	struct label label;
 
-	snprintf(label.text, sizeof(label.text), "%.*f %s", (value < 99.95) + (value < 9.995),
-		 value, unit);
+	FORMAT_INTO(label.text, format);
 	return label;
+}
+
+/* Three significant digits, or all whole ones. */
+static struct label with_unit(double value, const char *unit)
+{
+	return format_label("%.*f %s", (value < 99.95) + (value < 9.995), value, unit);
 }
 
 struct label format_duration(u64 ns)
@@ -31,21 +35,13 @@ struct label format_duration(u64 ns)
 
 struct label format_rate(u32 hz)
 {
-	struct label label = {""};
-
-	if (hz)
-		snprintf(label.text, sizeof(label.text), " at %u Hz", hz);
-	return label;
+	return hz ? format_label(" at %u Hz", hz) : (struct label){""};
 }
 
 struct label format_size(u64 bytes)
 {
-	if (bytes < 1000) {
-		struct label label;
-
-		sprintf(label.text, "%" PRIu64 " B", bytes);
-		return label;
-	}
+	if (bytes < 1000)
+		return format_label("%" PRIu64 " B", bytes);
 	if (bytes < 999500)
 		return with_unit((double)bytes / 1e3, "kB");
 	if (bytes < 999500000)
@@ -69,27 +65,23 @@ struct label format_count(u64 count)
 
 struct label format_utc(u64 unix_ns)
 {
-	struct label label;
 	time_t seconds = (time_t)(unix_ns / NS_PER_SECOND);
+	char date[32];
 	struct tm utc;
-	size_t used = strftime(label.text, sizeof(label.text), "%FT%T", gmtime_r(&seconds, &utc));
 
-	snprintf(label.text + used, sizeof(label.text) - used, ".%03uZ",
-		 (unsigned)(unix_ns / NS_PER_MS % 1000));
-	return label;
+	strftime(date, sizeof(date), "%FT%T", gmtime_r(&seconds, &utc));
+	return format_label("%s.%03" PRIu64 "Z", date, unix_ns / NS_PER_MS % 1000);
 }
 
 struct label format_share(u64 part, u64 whole)
 {
-	struct label label;
 	double percent = whole ? 100 * (double)part / (double)whole : 0;
 
 	if (part && percent < 0.05)
 		return (struct label){"<0.1%"};
 	if (part < whole && percent > 99.9)
 		percent = 99.9;
-	snprintf(label.text, sizeof(label.text), "%.1f%%", percent);
-	return label;
+	return format_label("%.1f%%", percent);
 }
 
 bool parse_number(const char *text, u64 least, u64 most, u64 *value)

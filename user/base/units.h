@@ -8,6 +8,7 @@ struct label {
 	char text[48];
 };
 
+struct label format_label(const char *format, ...) PRINTF_LIKE(1, 2);
 struct label format_duration(u64 ns); /* "1.25 s", "340 ms" */
 struct label format_count(u64 count); /* "12,345" */
 struct label format_size(u64 bytes);  /* "1.5 MB" */
