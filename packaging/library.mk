@@ -3,7 +3,7 @@
 READER := libprofbpf-reader
 READER_SONAME := $(READER).so.1
 READER_LIBS := -lzstd -lz -lxxhash -lutf8proc -pthread
-READER_SOURCES := $(filter-out user/recording/writer.c,$(wildcard user/recording/*.c)) \
+READER_SOURCES := $(filter-out user/recording/archive.c user/recording/writer.c,$(wildcard user/recording/*.c)) \
 	$(patsubst %,user/model/%.c,catalog details event run) \
 	user/features/features.c $(wildcard user/features/*/events.c) \
 	$(patsubst %,user/base/%.c,alloc buffer error interner io map text vec)

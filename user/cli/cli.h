@@ -1,4 +1,4 @@
-/* What the commands share: exit statuses and messages. */
+/* What the commands share: exit statuses, and messages on standard error. */
 #pragma once
 
 #include "base/error.h"
@@ -30,3 +30,15 @@ void set_help_command(const char *command);
 
 /* 0 if the descriptor is not a terminal. */
 size_t terminal_width(int fd);
+
+/* Redrawn in place on standard error, if that is a terminal. A zeroed one is ready. */
+struct status_line {
+	bool is_shared; /* with another program, so keep to the right edge and off its cursor */
+	u64 drawn_at;
+	size_t drawn_length;
+};
+
+/* Whether it is time to draw again. */
+bool status_line_is_due(const struct status_line *line);
+void status_line_draw(struct status_line *line, const char *format, ...) PRINTF_LIKE(2, 3);
+void status_line_clear(struct status_line *line);

@@ -2,21 +2,9 @@
 #include "analysis/diff.h"
 #include "cli/arguments.h"
 #include "cli/inputs.h"
-#include "os/output_file.h"
-#include "output/format.h"
+#include "cli/outputs.h"
 
 #define MAX_NAMED_FAILURES 10
-
-struct diff_output {
-	const char *path;
-	const struct output_format *format;
-	struct output_file *file;
-};
-
-struct diff_arguments {
-	struct options *options;
-	VEC(struct diff_output) outputs; /* the summary comes last */
-};
 
 static const struct command_line command = {
 	"profbpf diff", IN_DIFF, "BEFORE AFTER\nFILE --before FROM..TO --after FROM..TO",
@@ -25,19 +13,19 @@ static const struct command_line command = {
 	"A selection applies to both sides.\n"
 	"Exit status: 0 done, 1 failed, 2 wrong usage, 3 above --fail-above, 4 inconclusive."};
 
-static void settle_arguments(struct diff_arguments *arguments)
+/* The summary is the last of the outputs. */
+static void check_options(struct options *options, struct outputs *outputs)
 {
-	struct options *options = arguments->options;
 	pattern_list *paths = &options->operands;
 
 	vec_for_each(path, &options->output.paths) {
-		vec_push(&arguments->outputs, {*path, output_format_for_path(USE_DIFF, *path)});
-		if (!vec_last(&arguments->outputs)->format)
+		outputs_add(outputs, *path, output_format_for_path(USE_DIFF, *path));
+		if (!vec_last(&outputs->files)->format)
 			usage_error("diff cannot write '%s'; end the name in .svg, .json or .csv",
 				    *path);
 	}
-	vec_push(&arguments->outputs, {options->output.summary_path ?: "-",
-				       output_format_named(options->output.summary_format)});
+	outputs_add(outputs, options->output.summary_path ?: "-",
+		    output_format_named(options->output.summary_format));
 	if (options->diff.per && options->diff.normalization != NORMALIZE_DEFAULT)
 		usage_error("--per takes the place of --normalize; give only one");
 	if (paths->count == 1 && options->ranges[BEFORE].text && options->ranges[AFTER].text)
@@ -49,16 +37,13 @@ static void settle_arguments(struct diff_arguments *arguments)
 		usage_error("standard input can be read only once; save it in a file");
 }
 
-static bool open_outputs(struct diff_arguments *arguments, struct error *error)
+static bool open_outputs(struct outputs *outputs, const pattern_list *inputs, struct error *error)
 {
-	struct audience inputs = audience_of_inputs(arguments->options->operands.items,
-						    arguments->options->operands.count);
-
-	vec_for_each(output, &arguments->outputs) {
-		output->file = output_file_create(output->path, error);
+	outputs->inputs = audience_of_inputs(inputs->items, inputs->count);
+	vec_for_each(output, &outputs->files) {
+		output->file = outputs_create_file(outputs, output->path, error);
 		if (!output->file)
 			return false;
-		output_file_limit(output->file, &inputs);
 	}
 	return true;
 }
@@ -69,21 +54,21 @@ static void say_caveats(const struct diff *diff)
 		say("%s: %s", diff->outcome == OUTCOME_FAILED ? "Note" : "Inconclusive", *caveat);
 }
 
-static bool write_outputs(const struct diff_arguments *arguments, const struct diff *diff,
+static bool write_outputs(const struct outputs *outputs, const struct diff *diff,
 			  struct error *error)
 {
-	vec_for_each(output, &arguments->outputs) {
+	vec_for_each(output, &outputs->files) {
 		bool is_standard = !strcmp(output->path, "-");
-		struct diff_layout layout = {arguments->options->output.view.top,
+		struct diff_layout layout = {outputs->options->view.top,
 					     is_standard ? terminal_width(STDOUT_FILENO) : 0};
 
 		output->format->print_diff(output_file_stream(output->file), diff, layout);
 		if (!output_file_finish(output->file, error))
 			return false;
 	}
-	for (size_t i = 0; i + 1 < arguments->outputs.count; i++)
-		say("Saved %s", arguments->outputs.items[i].path);
-	if (!vec_last(&arguments->outputs)->format->omits_notes)
+	for (size_t i = 0; i + 1 < outputs->files.count; i++)
+		say("Saved %s", outputs->files.items[i].path);
+	if (!vec_last(&outputs->files)->format->omits_notes)
 		return true;
 	if (!diff->options.has_threshold)
 		say_caveats(diff);
@@ -117,7 +102,8 @@ static int explain_outcome(const struct diff *diff)
 	return statuses[diff->outcome];
 }
 
-static int compare(const struct diff_arguments *arguments, const struct stream streams[SIDE_COUNT])
+static int compare(const struct options *options, const struct outputs *outputs,
+		   const struct stream streams[SIDE_COUNT])
 {
 	struct diff_input inputs[SIDE_COUNT];
 	char *names[SIDE_COUNT];
@@ -126,18 +112,18 @@ static int compare(const struct diff_arguments *arguments, const struct stream s
 	struct diff diff;
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		const char *path = arguments->options->operands.items[side],
-			   *range = arguments->options->ranges[side].text;
+		const char *path = options->operands.items[side],
+			   *range = options->ranges[side].text;
 
 		names[side] = range ? xasprintf("%s (%s)", path, range) : xstrdup(path);
 		inputs[side] = (struct diff_input){names[side], &streams[side].results};
 	}
-	if (!diff_init(&diff, inputs, arguments->options->diff, &error)) {
+	if (!diff_init(&diff, inputs, options->diff, &error)) {
 		fail_with(&error);
 		status = diff.outcome == OUTCOME_INCONCLUSIVE ? EXIT_INCONCLUSIVE : EXIT_FAILED;
-	} else if (!write_outputs(arguments, &diff, &error)) {
+	} else if (!write_outputs(outputs, &diff, &error)) {
 		status = fail_with(&error);
-	} else if (arguments->options->diff.has_threshold) {
+	} else if (options->diff.has_threshold) {
 		status = explain_outcome(&diff);
 	}
 	diff_deinit(&diff);
@@ -151,13 +137,13 @@ int run_diff(int argc, char **argv)
 	struct options *options = parse_arguments(&command, argc, argv);
 	const struct selection selections[] = {selection_of_side(options, BEFORE),
 					       selection_of_side(options, AFTER)};
-	struct diff_arguments arguments = {options};
+	struct outputs outputs = {&options->output};
 	struct stream streams[SIDE_COUNT];
 	struct error error;
 
-	settle_arguments(&arguments);
+	check_options(options, &outputs);
 
-	bool is_ready = open_outputs(&arguments, &error);
+	bool is_ready = open_outputs(&outputs, &options->operands, &error);
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		stream_init(&streams[side]);
@@ -172,13 +158,11 @@ int run_diff(int argc, char **argv)
 					&streams[side], &error);
 	}
 
-	int status = is_ready ? compare(&arguments, streams) : fail_with(&error);
+	int status = is_ready ? compare(options, &outputs, streams) : fail_with(&error);
 
 	stream_deinit(&streams[BEFORE]);
 	stream_deinit(&streams[AFTER]);
-	vec_for_each(output, &arguments.outputs)
-		output_file_destroy(output->file);
-	vec_deinit(&arguments.outputs);
+	outputs_deinit(&outputs);
 	options_destroy(options);
 	return status;
 }

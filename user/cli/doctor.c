@@ -1,8 +1,8 @@
 /* profbpf doctor: what works on this kernel and target, and how to get the rest. */
-#include <stdarg.h>
 #include <sys/utsname.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "binary/idioms.h"
 #include "cli/arguments.h"
 #include "cli/cli.h"
@@ -16,32 +16,29 @@
 #include "process/thread_reader.h"
 
 PRINTF_LIKE(4, 5)
-static void report(struct doctor *doctor, enum check_result verdict, const char *subject,
+static void report(struct doctor *doctor, enum check_result verdict, const char *topic,
 		   const char *format, ...)
 {
 	static const char *const words[] = {
 		[WORKS] = "ok", [LIMITED] = "limited", [BROKEN] = "FAILED"};
 	auto_buffer struct buffer name = {0};
 	char text[2048];
-	va_list args;
 
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
-	text_append_printable(&name, subject);
+	FORMAT_INTO(text, format);
+	text_append_printable(&name, topic);
 	printf("  %-8s %-22s ", words[verdict], buffer_string(&name));
 	text_print(stdout, text);
 	putchar('\n');
 	doctor->found_fault |= verdict == BROKEN;
 }
 
-static bool require(struct doctor *doctor, bool (*check)(struct error *), const char *subject,
+static bool require(struct doctor *doctor, bool (*check)(struct error *), const char *topic,
 		    const char *if_it_works)
 {
 	struct error error;
 	bool works = check(&error);
 
-	report(doctor, works ? WORKS : BROKEN, subject, "%s", works ? if_it_works : error.message);
+	report(doctor, works ? WORKS : BROKEN, topic, "%s", works ? if_it_works : error.message);
 	return works;
 }
 
@@ -60,7 +57,7 @@ static bool examine_usercopy(struct doctor *doctor)
 	return require(doctor, check_usercopy_lock, "reads in interrupts", finding);
 }
 
-/* No mark in the kernel tells of its fix, which came within 6.17 and 6.18. */
+/* Nothing in the kernel shows whether it has the fix, which came within 6.17 and 6.18. */
 static void examine_ring_lock(struct doctor *doctor, const struct utsname *system)
 {
 	struct kernel_version version = upstream_version(system->release, system->version, NULL);
@@ -265,7 +262,7 @@ static void examine_process(struct doctor *doctor, u32 pid)
 		return;
 	}
 	report(doctor, WORKS, "process", "%s, with %u thread%s", status.comm, status.threads,
-	       status.threads == 1 ? "" : "s");
+	       plural(status.threads));
 	if (!visit_code_mappings(status.pid, examine_mapping, &examination) &&
 	    !status.is_kernel_thread)
 		report(doctor, BROKEN, "mappings", "cannot read /proc/%u/maps; run with sudo",

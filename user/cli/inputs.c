@@ -1,7 +1,6 @@
 #include "cli/inputs.h"
 
 #include "base/units.h"
-#include "cli/status_line.h"
 #include "os/clock.h"
 #include "recording/archive.h"
 

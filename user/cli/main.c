@@ -1,10 +1,13 @@
+#include <errno.h>
 #include <fcntl.h>
-#include <string.h>
+#include <signal.h>
+#include <sys/syscall.h>
 
-#include "base/alloc.h"
+#include "base/io.h"
 #include "base/log.h"
 #include "cli/cli.h"
-#include "cli/lack_of_memory.h"
+
+#define STACK_NEEDED MIB /* libdw has frames of 160 kB */
 
 static const struct {
 	const char *name;
@@ -13,6 +16,46 @@ static const struct {
 	{"record", run_record}, {"report", run_report}, {"diff", run_diff}, {"top", run_top},
 	{"doctor", run_doctor}, {"daemon", run_daemon}, {"ctl", run_ctl},
 };
+
+static struct sigaction actions_before[NSIG];
+
+static void exit_out_of_memory(void)
+{
+	static const char message[] =
+		"profbpf: out of memory; a recording in progress reads up to here\n";
+
+	write_all(STDERR_FILENO, message, sizeof(message) - 1);
+	_exit(EXIT_FAILED);
+}
+
+/* libdw does not check all that it allocates, and a crash would not tell the user why. */
+static void explain_crash(int signal)
+{
+	if (errno == ENOMEM)
+		exit_out_of_memory();
+	sigaction(signal, &actions_before[signal], NULL);
+	raise(signal);
+}
+
+/*
+ * A stack that cannot grow is a crash with no room for a handler, so it grows now. The kernel
+ * does the write, which then fails quietly under a small ulimit -s.
+ */
+static void grow_stack(void)
+{
+	syscall(SYS_getcpu, (uintptr_t)__builtin_frame_address(0) - STACK_NEEDED, NULL, NULL);
+}
+
+/* However memory runs out, the user gets a message and a failing exit status. */
+static void handle_out_of_memory(void)
+{
+	struct sigaction action = {.sa_handler = explain_crash};
+
+	grow_stack();
+	on_out_of_memory(exit_out_of_memory);
+	sigaction(SIGSEGV, &action, &actions_before[SIGSEGV]);
+	sigaction(SIGABRT, &action, &actions_before[SIGABRT]);
+}
 
 /* Were one of them closed, our messages would go into the next file that we open. */
 static void fill_standard_descriptors(void)
@@ -31,7 +74,7 @@ static void print_notice(const char *line)
 
 int main(int argc, char **argv)
 {
-	handle_lack_of_memory();
+	handle_out_of_memory();
 	fill_standard_descriptors();
 	log_set_notice_handler(print_notice);
 	for (size_t i = 0; i < ARRAY_SIZE(commands) && argc > 1; i++)

@@ -5,8 +5,6 @@
 #include "cli/inputs.h"
 #include "model/tasks.h"
 
-#define STANDARD_OUTPUT "-"
-
 static void check_paths(const struct output_options *options)
 {
 	const char *summary = options->summary_path, *stream = options->stream_to;
@@ -48,16 +46,16 @@ void outputs_init(struct outputs *outputs, const struct output_options *options)
 
 void outputs_add(struct outputs *outputs, const char *path, const struct output_format *format)
 {
-	vec_push(&outputs->files, {xstrdup(path), format, NULL});
+	vec_push(&outputs->files, {xstrdup(path), format});
 }
 
 bool is_standard_output(const char *path)
 {
-	return !strcmp(path, STANDARD_OUTPUT) || !strcmp(path, "/dev/stdout");
+	return !strcmp(path, "-") || !strcmp(path, "/dev/stdout");
 }
 
-static struct output_file *create_file(const struct outputs *outputs, const char *path,
-				       struct error *error)
+struct output_file *outputs_create_file(const struct outputs *outputs, const char *path,
+					struct error *error)
 {
 	struct output_file *file = output_file_create(path, error);
 
@@ -68,27 +66,25 @@ static struct output_file *create_file(const struct outputs *outputs, const char
 
 bool outputs_open(struct outputs *outputs, struct stream *stream, struct error *error)
 {
-	const char *summary_path = outputs->options->summary_path ?: STANDARD_OUTPUT;
+	const struct output_options *options = outputs->options;
+	bool takes_stdout = is_standard_output(options->stream_to ?: "");
 
-	stream->results.type = weight_type_named(outputs->options->type);
-	stream->results.slower_than_ns = outputs->options->slower_than_ns;
-	if (is_standard_output(outputs->options->stream_to ?: "") &&
-	    !outputs->options->summary_path)
-		summary_path = NULL;
+	stream->results.type = weight_type_named(options->type);
+	stream->results.slower_than_ns = options->slower_than_ns;
 	vec_for_each(output, &outputs->files) {
-		output->file = create_file(outputs, output->path, error);
+		output->file = outputs_create_file(outputs, output->path, error);
 		if (!output->file)
 			return false;
-		stream_add_sink(stream, export_create(output->format,
-						      &(struct export_request){
-							      output->file, &stream->results,
-							      &outputs->options->view}));
-		if (is_standard_output(output->path) && !outputs->options->summary_path)
-			summary_path = NULL;
+
+		struct export_request request = {output->file, &stream->results, &options->view};
+
+		stream_add_sink(stream, export_create(output->format, &request));
+		takes_stdout |= is_standard_output(output->path);
 	}
-	if (summary_path)
-		outputs->summary_file = create_file(outputs, summary_path, error);
-	return !summary_path || outputs->summary_file;
+	if (takes_stdout && !options->summary_path)
+		return true;
+	outputs->summary_file = outputs_create_file(outputs, options->summary_path ?: "-", error);
+	return outputs->summary_file;
 }
 
 bool outputs_check(const struct outputs *outputs, const struct run *run, struct error *error)
@@ -103,11 +99,10 @@ bool outputs_check(const struct outputs *outputs, const struct run *run, struct 
 		return error_set(error, "--slower-than needs a recording made with %s", switches);
 	vec_for_each(output, &outputs->files)
 		if (!run_has_profile(run) && !output->format->holds_events)
-			return error_set(
-				error,
-				"%s would be empty with --no-cpu; what probes record goes to "
-				".pbpf, .json and .sqlite",
-				output->path);
+			return error_set(error,
+					 "%s would be empty with --no-cpu; what probes record goes "
+					 "to .pbpf, .json and .sqlite",
+					 output->path);
 	return true;
 }
 
@@ -150,7 +145,7 @@ bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error
 	if ((!outputs->summary_file || strcmp(outputs->options->summary_format, "table") != 0) &&
 	    overhead_is_notable(&stream->results.probe_costs))
 		warn_of_overhead(&stream->results, &stream->results.probe_costs);
-	/* Only the run itself tells whether it could follow the frees. */
+	/* Only after the run is it known whether frees could be tracked. */
 	return wrote && printed && results_check_type(&stream->results, error);
 }
 

@@ -1,7 +1,6 @@
 #include "cli/progress.h"
 
 #include "cli/outputs.h"
-#include "cli/status_line.h"
 
 #define LEAST_JUDGED_TIME (40 * NS_PER_MS)
 
@@ -87,8 +86,7 @@ void follow_run(struct session *session, bool may_draw)
 	while (live_step(session->live)) {
 		warn_of_probes(&warnings, results, session->target->collector.probes.max_overhead,
 			       &line);
-		/* The rest could not be saved, and only a command's run cannot simply be repeated.
-		 */
+		/* Nothing more can be saved. A command runs on, as it may be hard to repeat. */
 		if (session->stream->has_failed && !session->target->command)
 			collector_stop(session->collector);
 		if (!may_draw || !status_line_is_due(&line))

@@ -3,6 +3,5 @@
 
 #include "pipeline/session.h"
 
-/* Steps the run to its end. It warns of what probes do to the target, and may draw a status line.
- */
+/* Steps the run to its end. It warns of the probes' overhead, and may draw a status line. */
 void follow_run(struct session *session, bool may_draw);

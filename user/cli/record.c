@@ -2,12 +2,14 @@
 #include <ctype.h>
 #include <time.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/arguments.h"
 #include "cli/outputs.h"
-#include "cli/probe_list.h"
 #include "cli/progress.h"
+#include "collect/probes/probed_files.h"
 #include "collect/source.h"
+#include "output/plain_table.h"
 #include "output/stream/export.h"
 #include "pipeline/session.h"
 
@@ -117,6 +119,51 @@ static void explain_no_samples(const struct target_options *target, const struct
 		say("Nothing was seen. If its children do the work, give --children");
 	else
 		say("%s", source_needs(&target->collector).if_empty);
+}
+
+enum { LIST_COST, LIST_ENDING, LIST_MODULE, LIST_NAME, LIST_REFUSAL };
+
+static const struct column list_columns[] = {
+	[LIST_COST] = {"cost", "COST", COLUMN_TEXT},
+	[LIST_ENDING] = {"ends_by", "ENDS BY", COLUMN_TEXT},
+	[LIST_MODULE] = {"module", "MODULE", COLUMN_TEXT},
+	[LIST_NAME] = {"name", "NAME", COLUMN_TEXT},
+	[LIST_REFUSAL] = {"refusal", NULL, COLUMN_TEXT},
+	{0},
+};
+
+static void add_target(void *context, const char *path, const struct probe_target *target)
+{
+	static const char *const endings[] = {[ENDS_AT_SITES] = "own sites",
+					      [ENDS_BY_RETURN_PROBE] = "return probe",
+					      [ENDS_IN_CALLERS] = "callers"};
+	struct table *table = context;
+	union cell *row = table_add_row(table);
+	bool is_stepped = target->entry_cost == COST_STEPPED || target->exit_cost == COST_STEPPED;
+
+	row[LIST_COST].text = target->refusal ? "refused" : is_stepped ? "high" : "low";
+	row[LIST_ENDING].text = target->refusal || target->is_mark ? NULL : endings[target->ending];
+	row[LIST_MODULE].text = path_basename(path);
+	row[LIST_NAME].text = target->name;
+	row[LIST_REFUSAL].text = target->refusal;
+	if (target->refusal)
+		table->columns[LIST_REFUSAL].heading = "REFUSED AS";
+}
+
+/* --list: what would be probed, how each call's end would be seen, and whether that is cheap. */
+static void print_probe_list(FILE *out, const struct probed_files *files, const char *format)
+{
+	struct table table;
+
+	table_init(&table, list_columns);
+	probed_files_visit(files, add_target, &table);
+	if (!strcmp(format, "table"))
+		print_text_table(out, &table, (struct text_layout){SIZE_MAX});
+	else if (!strcmp(format, "json"))
+		print_plain_table_json(out, "probes", &table);
+	else
+		print_plain_table_csv(out, &table);
+	table_deinit(&table);
 }
 
 static int list_probes(const struct output_options *output, struct session *session)

@@ -5,7 +5,6 @@
 #include "base/encoding.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "import/foreign_formats.h"
 #include "import/import.h"
 
 #define MAX_LINE_SIZE (16 * MIB)

@@ -1,7 +1,7 @@
-#include "import/foreign_formats.h"
-
+/* Other profilers' formats that we do not read, so that a refusal can say what to do instead. */
 #include <regex.h>
 
+#include "import/import.h"
 #include "model/language.h"
 #include "model/runtime.h"
 

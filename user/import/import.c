@@ -2,12 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
 #include "base/encoding.h"
-#include "import/foreign_formats.h"
 #include "recording/layout.h"
 
 #define CHUNK_SIZE (64 * KIB)
@@ -17,7 +15,7 @@ struct import_source {
 	gzFile file;
 	struct progress progress;
 	u64 stored_size, unpacked_size;
-	u8 *chunk;
+	u8 chunk[CHUNK_SIZE];
 };
 
 static bool source_init(struct import_source *source, int fd, struct error *error)
@@ -25,7 +23,6 @@ static bool source_init(struct import_source *source, int fd, struct error *erro
 	auto_close int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	struct stat status;
 
-	source->chunk = xmalloc(CHUNK_SIZE);
 	if (copy < 0 || fstat(copy, &status) || lseek(copy, 0, SEEK_SET))
 		return error_errno(error, "cannot read it");
 	source->file = must_exist(gzdopen(take_fd(&copy), "r"));
@@ -37,7 +34,6 @@ static void source_deinit(struct import_source *source)
 {
 	if (source->file)
 		gzclose(source->file);
-	free(source->chunk);
 }
 
 #define auto_source __attribute__((cleanup(source_deinit)))
@@ -133,11 +129,8 @@ bool import_has_room(const struct catalog *catalog, struct error *error)
 void import_note(struct import *import, const char *format, ...)
 {
 	char text[1024];
-	va_list args;
 
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
+	FORMAT_INTO(text, format);
 	vec_push(&import->events,
 		 {.kind = EVENT_NOTE, .text = catalog_add_string(import->catalog, text)});
 }

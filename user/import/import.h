@@ -46,5 +46,12 @@ void import_note(struct import *import, const char *format, ...) PRINTF_LIKE(2, 
 
 bool read_folded(struct import *import, struct import_source *source, struct error *error);
 bool read_pprof(struct import *import, struct import_source *source, struct error *error);
-/* Whether these first bytes of a file are fields of a profile. */
+/* Whether these first bytes of a binary file are fields of a profile. */
 bool looks_like_pprof(struct bytes start);
+
+#define SIGNATURE_REACH (8 * KIB) /* of a file's start */
+
+/* These fail, and say what to do instead, if it starts as a format that we do not read. */
+bool refuse_foreign_binary(struct bytes start, struct error *error);
+/* Ask only of text that has a line which is no folded stack. */
+bool refuse_foreign_text(const char *start, struct error *error);

@@ -12,6 +12,8 @@
 #define MAX_ENTRIES (8 * MIB)	     /* of each kind: samples, locations, lines, strings... */
 #define MAX_SAMPLE_TYPES 64
 #define SCALARS 15 /* the fields of a message that are kept */
+#define TOO_DEEP "a stack has more than 8,192 frames"
+#define GARBLED "it is cut short or garbled"
 
 enum wire_type { WIRE_VARINT = 0, WIRE_64_BIT = 1, WIRE_BYTES = 2, WIRE_32_BIT = 5 };
 
@@ -102,12 +104,9 @@ static bool next_field(struct bytes *in, struct field *field)
 
 bool looks_like_pprof(struct bytes start)
 {
-	bool is_binary = false;
 	struct field field;
 	size_t count = 0;
 
-	for (size_t i = 0; i < start.size; i++)
-		is_binary |= start.data[i] < '\t';
 	for (; count < 3 && next_field(&start, &field); count++) {
 		bool is_message =
 			field.number <= PROFILE_STRING || field.number == PROFILE_PERIOD_TYPE;
@@ -117,10 +116,10 @@ bool looks_like_pprof(struct bytes start)
 		     field.type != (is_message ? WIRE_BYTES : WIRE_VARINT)))
 			return false;
 	}
-	return is_binary && count;
+	return count;
 }
 
-static void find_fault(struct pprof_reader *reader, bool is_wrong, const char *fault)
+static void fail_if(struct pprof_reader *reader, bool is_wrong, const char *fault)
 {
 	if (is_wrong && !reader->fault)
 		reader->fault = fault;
@@ -133,7 +132,7 @@ static struct scalars read_scalars(struct pprof_reader *reader, struct bytes mes
 	for (struct field field; next_field(&message, &field);)
 		if (field.number < SCALARS)
 			scalars.of[field.number] = field.value;
-	find_fault(reader, message.failed, "it is cut short or garbled");
+	fail_if(reader, message.failed, GARBLED);
 	return scalars;
 }
 
@@ -147,15 +146,15 @@ static void for_each_field(struct pprof_reader *reader, u64 number,
 	     !reader->fault && !catalog_is_full(reader->catalog) && next_field(&in, &field);) {
 		if (field.number != number)
 			continue;
-		find_fault(reader, ++count > MAX_ENTRIES || reader->frames.count > MAX_ENTRIES,
-			   "a table has more than 8,388,608 entries");
+		fail_if(reader, ++count > MAX_ENTRIES || reader->frames.count > MAX_ENTRIES,
+			"a table has more than 8,388,608 entries");
 		read(reader, field.data);
 	}
 }
 
 static u32 string_at(struct pprof_reader *reader, u64 index)
 {
-	find_fault(reader, index >= reader->strings.count, "it refers to a string that it lacks");
+	fail_if(reader, index >= reader->strings.count, "it refers to a string that it lacks");
 	return index < reader->strings.count ? reader->strings.items[index] : 0;
 }
 
@@ -197,7 +196,7 @@ static void read_sample_type(struct pprof_reader *reader, struct bytes message)
 	const char *name = text_at(reader, type.of[VALUE_TYPE]);
 	int column = (int)reader->type_count++;
 
-	find_fault(reader, column >= MAX_SAMPLE_TYPES, "it has more than 64 sample types");
+	fail_if(reader, column >= MAX_SAMPLE_TYPES, "it has more than 64 sample types");
 	buffer_text(&reader->type_names, column ? ", " : "");
 	buffer_text(&reader->type_names, name);
 	if (reader->time_column < 0 && cpu_time_unit(reader, &type)) {
@@ -214,8 +213,7 @@ static u64 multiply(struct pprof_reader *reader, u64 a, u64 b)
 {
 	u64 product;
 
-	find_fault(reader, __builtin_mul_overflow(a, b, &product),
-		   "a time is too large to be true");
+	fail_if(reader, __builtin_mul_overflow(a, b, &product), "a time is too large to be true");
 	return product;
 }
 
@@ -320,8 +318,7 @@ static void name_frame(struct pprof_reader *reader, struct bytes message, struct
 	struct scalars line = read_scalars(reader, message);
 	u64 found = map_get(&reader->function_ids, line.of[LINE_FUNCTION]);
 
-	find_fault(reader, !found && line.of[LINE_FUNCTION],
-		   "it refers to a function that it lacks");
+	fail_if(reader, !found && line.of[LINE_FUNCTION], "it refers to a function that it lacks");
 	frame->name = found ? reader->functions.items[found - 1].name : 0;
 	frame->file = found ? reader->functions.items[found - 1].file : 0;
 	frame->line = line.of[LINE_NUMBER] <= UINT32_MAX ? line.of[LINE_NUMBER] : 0;
@@ -342,14 +339,12 @@ static void read_location(struct pprof_reader *reader, struct bytes message)
 			inlined.flags |= FRAME_INLINED;
 			vec_push(&reader->frames, catalog_add_frame(reader->catalog, inlined));
 		}
-		find_fault(reader, lines > MAX_STACK_DEPTH, "a stack has more than 8,192 frames");
+		fail_if(reader, lines > MAX_STACK_DEPTH, TOO_DEEP);
 		name_frame(reader, field.data, &frame);
 	}
-	if (!lines && frame.address) {
-		auto_free char *name = xasprintf("0x%" PRIx64, frame.address);
-
-		frame.name = catalog_add_string(reader->catalog, name);
-	}
+	if (!lines && frame.address)
+		frame.name = catalog_add_string(reader->catalog,
+						format_label("0x%" PRIx64, frame.address).text);
 	vec_push(&reader->frames, catalog_add_frame(reader->catalog, frame));
 	vec_push(&reader->locations, {first, reader->frames.count - first});
 	map_put(&reader->location_ids, location.of[ENTRY_ID], reader->locations.count);
@@ -363,10 +358,10 @@ static u32 call_location(struct pprof_reader *reader, u32 caller, u32 index)
 
 	if (stack)
 		return stack;
-	find_fault(reader,
-		   catalog_stack(reader->catalog, caller).depth + location.frame_count >
-			   MAX_STACK_DEPTH,
-		   "a stack has more than 8,192 frames");
+	fail_if(reader,
+		catalog_stack(reader->catalog, caller).depth + location.frame_count >
+			MAX_STACK_DEPTH,
+		TOO_DEEP);
 	stack = caller;
 	for (u32 i = location.frame_count; i-- && !reader->fault;)
 		stack = catalog_add_stack(reader->catalog, stack,
@@ -387,23 +382,21 @@ static void read_sample_field(struct pprof_reader *reader, struct field field,
 			      struct sample *sample)
 {
 	if (field.number == SAMPLE_LABEL) {
-		find_fault(reader, sample->label_count == MAX_LABELS,
-			   "a sample has over 256 labels");
+		fail_if(reader, sample->label_count == MAX_LABELS, "a sample has over 256 labels");
 		if (!reader->fault)
 			sample->labels[sample->label_count++] = read_scalars(reader, field.data);
 	}
 	while (field.number == SAMPLE_LOCATION && field.data.size && !reader->fault) {
 		u64 found = map_get(&reader->location_ids, bytes_varint(&field.data));
 
-		find_fault(reader, !found, "it refers to a location that it lacks");
-		find_fault(reader, sample->depth == MAX_STACK_DEPTH,
-			   "a stack has more than 8,192 frames");
+		fail_if(reader, !found, "it refers to a location that it lacks");
+		fail_if(reader, sample->depth == MAX_STACK_DEPTH, TOO_DEEP);
 		if (!reader->fault)
 			sample->locations[sample->depth++] = found - 1;
 	}
 	for (; field.number == SAMPLE_VALUE && field.data.size; sample->value_count++)
 		sample->values[sample->value_count % MAX_SAMPLE_TYPES] = bytes_varint(&field.data);
-	find_fault(reader, field.data.failed, "it is cut short or garbled");
+	fail_if(reader, field.data.failed, GARBLED);
 }
 
 static bool is_id(struct pprof_reader *reader, const struct scalars *label, const char *key)
@@ -434,7 +427,6 @@ static void take_labels(struct pprof_reader *reader, const struct sample *sample
 	     label < sample->labels + sample->label_count; label++) {
 		const char *key = text_at(reader, label->of[LABEL_KEY]);
 		u32 value = string_at(reader, label->of[LABEL_TEXT]);
-		char digits[24];
 
 		if (event->pid && is_id(reader, label, "pid"))
 			continue;
@@ -445,10 +437,12 @@ static void take_labels(struct pprof_reader *reader, const struct sample *sample
 		} else if (event->pid && value && !thread_name && !strcmp(key, "thread")) {
 			thread_name = value;
 		} else if (value || label->of[LABEL_NUMBER]) {
-			sprintf(digits, "%" PRId64, (i64)label->of[LABEL_NUMBER]);
+			struct label digits =
+				format_label("%" PRId64, (i64)label->of[LABEL_NUMBER]);
+
 			pairs[count++] = (struct label_pair){
 				string_at(reader, label->of[LABEL_KEY]),
-				value ?: catalog_add_string(reader->catalog, digits)};
+				value ?: catalog_add_string(reader->catalog, digits.text)};
 		}
 	}
 	event->labels = catalog_add_labels(reader->catalog, pairs, count);
@@ -469,17 +463,17 @@ static void read_sample(struct pprof_reader *reader, struct bytes message)
 	sample.depth = sample.value_count = sample.label_count = 0;
 	for (struct field field; !reader->fault && next_field(&message, &field);)
 		read_sample_field(reader, field, &sample);
-	find_fault(reader, message.failed, "it is cut short or garbled");
-	find_fault(reader, sample.value_count != reader->type_count,
-		   "a sample's values do not match the sample types");
+	fail_if(reader, message.failed, GARBLED);
+	fail_if(reader, sample.value_count != reader->type_count,
+		"a sample's values do not match the sample types");
 	if (reader->fault)
 		return;
 
 	u64 count = reader->count_column < 0 ? 0 : sample.values[reader->count_column];
 	u64 time = reader->time_column < 0 ? 0 : sample.values[reader->time_column];
 
-	find_fault(reader, (i64)(count | time) < 0,
-		   "it has negative values, as a difference of two profiles does");
+	fail_if(reader, (i64)(count | time) < 0,
+		"it has negative values, as a difference of two profiles does");
 	event.value = reader->time_column < 0 ? multiply(reader, count, reader->period_ns)
 					      : multiply(reader, time, reader->time_unit_ns);
 	if (!count && !event.value)
@@ -525,7 +519,7 @@ static bool read_profile(struct pprof_reader *reader, struct error *error)
 
 	for_each_field(reader, PROFILE_STRING, read_string);
 	for_each_field(reader, PROFILE_SAMPLE_TYPE, read_sample_type);
-	find_fault(reader, !reader->type_count, "it has no sample types");
+	fail_if(reader, !reader->type_count, "it has no sample types");
 	/* Samples beside something else, such as wall time, are not samples of the CPU. */
 	if (!reader->fault && reader->time_column < 0 &&
 	    (reader->count_column < 0 || reader->type_count > 1))

@@ -7,8 +7,6 @@
 
 const char *detail_text(const struct details *details, enum detail detail, struct buffer *storage)
 {
-	char address[24];
-
 	if (!has_detail(details, detail))
 		return NULL;
 	storage->size = 0;
@@ -17,8 +15,7 @@ const char *detail_text(const struct details *details, enum detail detail, struc
 
 		text_append_valid(storage, (const char *)text.data, text.size, MAX_STRING_SIZE);
 	} else {
-		buffer_append(storage, address,
-			      sprintf(address, "0x%" PRIx64, (u64)details->numbers[detail]));
+		buffer_format(storage, "0x%" PRIx64, (u64)details->numbers[detail]);
 	}
 	return buffer_string(storage);
 }

@@ -1,5 +1,5 @@
 /*
- * What an event tells beyond its fixed fields, as its payload. Recordings store the numbers in
+ * What an event holds beyond its fixed fields, as its payload. Recordings store the numbers in
  * this enum, so they never change. The numbers between them are in the features' events.h.
  */
 #pragma once
@@ -18,7 +18,7 @@ enum detail {
 	/* Of an EVENT_PROBE_COST. */
 	DETAIL_HITS = 25,
 	DETAIL_TARGET_NS = 26, /* what the cost is a share of */
-	DETAIL_WEIGHT = 27,    /* in millionths: what the target did meanwhile, in last windows */
+	DETAIL_WEIGHT = 27, /* in millionths: the target's work meanwhile, over the last window's */
 	/* Of a span on a stack that is not its thread's own. A process's spans in one lane nest. */
 	DETAIL_LANE = 28,
 	DETAIL_TIME_WEIGHT = 35, /* of a probe cost: as DETAIL_WEIGHT, for durations */
@@ -50,7 +50,7 @@ static inline void set_detail(struct details *details, enum detail detail, i64 n
 	details->numbers[detail] = number;
 }
 
-/* 0 goes without saying. */
+/* 0 is left out, as an absent amount reads as 0. */
 static inline void set_amount(struct details *details, enum detail detail, u64 amount)
 {
 	if (amount)

@@ -36,15 +36,14 @@ enum event_kind {
 	EVENT_NOTE = 6,	       /* `text` is something that a reader of the results should know */
 	EVENT_PROBE_COST = 14, /* probes cost the target `value` ns in the `count` ns up to now */
 	EVENT_GAP = 15,	       /* nothing was kept of the `count` ns up to now */
-	/* The innermost function of `stack` is timed no more. It is repeated each second. */
+	/* The probes on the innermost function of `stack` are detached. Repeated each second. */
 	EVENT_TAKEN_OFF = 25,
 	EVENT_KIND_LIMIT = 64,
 };
 
 /* Their flags. */
 enum {
-	/* It only reports, at the run's end, the command's status in `value`, as a shell gives it.
-	 */
+	/* It only reports the command's status at the run's end, in `value`, as a shell would. */
 	EXIT_OF_COMMAND = 1 << 0,
 	COMMAND_RUNS_ON = 1 << 1, /* beside that: it has none yet, and `pid` is 0 */
 	PROBES_WERE_OFF = 1 << 0, /* to keep within --max-overhead */
@@ -68,8 +67,8 @@ enum call_outcome {
 	CALL_RETURNED = 0,
 	CALL_UNWOUND = 1,    /* by an exception, a panic or longjmp */
 	CALL_UNFINISHED = 2, /* when its thread or the run ended; its time is that so far */
-	CALL_UNTIMED = 3,    /* its end was not seen; `value` tells only when it began */
-	CALL_CUT = 4,	     /* as unfinished, when the probes were taken out for a while */
+	CALL_UNTIMED = 3,    /* its end was not seen; `value` gives only when it began */
+	CALL_CUT = 4,	     /* as unfinished, when the probes were paused */
 	CALL_OUTCOME_LIMIT,
 };
 
@@ -118,8 +117,7 @@ enum event_trait {
 	HAS_CALL_STACK = 1 << 1,
 	IS_NAMED = 1 << 2,	 /* by the innermost frame of `stack`, which alone selects it */
 	IS_THREAD_TIME = 1 << 3, /* `value` is so many ns of its thread's time, in `stack` */
-	/* A timer took it. Imported files hold these, and they are what outputs count as samples.
-	 */
+	/* A timer took it. Imported files hold these, and outputs count them as samples. */
 	IS_SAMPLE = 1 << 4,
 	IS_TRACED = 1 << 5, /* a probe saw it, and outputs list it by itself unless it is a sum */
 	IS_SPAN = 1 << 6, /* a traced one that took the `value` ns up to now, and has an outcome */
@@ -161,17 +159,16 @@ struct code_name {
 };
 
 enum loss_trait {
-	COUNTS_PROCESSES =
-		1 << 0,	       /* and not events. A note says what was missed in them, and why */
-	IS_LASTING = 1 << 1,   /* it holds for as long as its process lives */
-	IS_OF_PROBES = 1 << 2, /* it leaves whole all that needs no probes */
+	COUNTS_PROCESSES = 1 << 0, /* not events; a note says what was missed in them */
+	IS_LASTING = 1 << 1,	   /* it holds for as long as its process lives */
+	IS_OF_PROBES = 1 << 2,	   /* it affects only figures that come from probes */
 };
 
 struct loss_type {
 	u32 cause;
 	struct code_name name; /* its meaning follows a number */
 	u64 traits;
-	const struct feature *feature; /* the core sets it: the only one whose figures are short */
+	const struct feature *feature; /* the core sets it: the only one whose figures it affects */
 };
 
 /* All that a feature puts into a recording. */

@@ -34,9 +34,10 @@ static void list_dump(struct fields *fields, const struct event *event)
 			   {"place", FIELD_LABELS, {event->labels}});
 		break;
 	case EVENT_THREAD:
+		ADD_FIELDS(fields, string_field(fields, "name", event->text));
+		break;
 	case EVENT_NOTE:
-		ADD_FIELDS(fields, string_field(fields, event->kind == EVENT_NOTE ? "text" : "name",
-						event->text));
+		ADD_FIELDS(fields, string_field(fields, "text", event->text));
 		break;
 	case EVENT_EXIT:
 		if (event->flags & EXIT_OF_COMMAND)

@@ -103,7 +103,7 @@ static inline struct field text_field(const char *key, const char *text)
 
 static inline struct field string_field(const struct fields *fields, const char *key, u32 string)
 {
-	return text_field(key, string ? catalog_string(fields->catalog, string) : NULL);
+	return text_field(key, catalog_string_or_null(fields->catalog, string));
 }
 
 /* For a text that is made up. It lasts until the list is cleared. */

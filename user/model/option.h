@@ -96,8 +96,7 @@ struct option_spec {
 	u64 least, most;
 	const char *const *choices;	     /* ended by NULL */
 	const char *(*choice)(size_t index); /* the same, if they are in a table */
-	/* It is of no use without that "NAME" or "NAME=VALUE", or an option with one of the flags.
-	 */
+	/* It requires that "NAME" or "NAME=VALUE", or an option with one of the flags. */
 	const char *needs;
 	u32 needs_flags;
 };

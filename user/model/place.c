@@ -32,7 +32,5 @@ u32 place_value(const struct catalog *catalog, u32 place, enum place_key key)
 
 const char *place_text(const struct catalog *catalog, u32 place, enum place_key key)
 {
-	u32 value = place_value(catalog, place, key);
-
-	return value ? catalog_string(catalog, value) : NULL;
+	return catalog_string_or_null(catalog, place_value(catalog, place, key));
 }

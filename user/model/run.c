@@ -3,16 +3,12 @@
 #include <signal.h>
 #include <string.h>
 
-#include "base/alloc.h"
+#include "base/ranges.h"
 #include "base/vec.h"
 #include "model/event.h"
 
 #define SIGNALLED 128 /* and the signal's number */
 #define TIMED_OUT 124 /* by timeout(1) */
-
-struct span {
-	u64 start, end;
-};
 
 u32 run_modes(const struct run *run, const struct feature *feature)
 {
@@ -111,7 +107,7 @@ static void widen(struct run *merged, const struct run *run)
 /* The part of the time from `from` to `to` that no run covers. */
 static u64 unrecorded(const struct run *runs, size_t count, u64 from, u64 to)
 {
-	auto_vec VEC(struct span) spans = {0};
+	auto_vec VEC(struct range) spans = {0};
 	u64 sum = 0, covered_until = from;
 
 	for (const struct run *run = runs; run < runs + count; run++) {

@@ -74,7 +74,7 @@ static inline double run_scale(const struct run *run)
 		       : 1;
 }
 
-/* From outside and before its work was done, as a server is. -d does that to the recording. */
+/* Whether it was interrupted, as a server is, or was still running when -d ended the run. */
 bool command_was_stopped(const struct run *run);
 bool command_has_failed(const struct run *run);
 /* "status 1", or "status 139 (SIGSEGV)". The caller frees it. */

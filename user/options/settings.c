@@ -5,25 +5,19 @@
 #include "base/text.h"
 #include "os/input_file.h"
 
-static char *copy_of(const char *text)
-{
-	return text ? xstrdup(text) : NULL;
-}
-
 void settings_add(settings *list, const char *name, const char *value, const char *origin)
 {
-	auto_free char *words = daemon_option_flags(name) & OPTION_IS_SET ? copy_of(value) : NULL;
+	auto_free char *words =
+		daemon_option_flags(name) & OPTION_IS_SET ? xstrdup_or_null(value) : NULL;
 	size_t before = list->count;
-	char *rest;
 
-	for (char *word = words ? strtok_r(words, ", \t\r\n", &rest) : NULL; word;
-	     word = strtok_r(NULL, ", \t\r\n", &rest)) {
+	for (char *rest = words, *word; rest && (word = strtok_r(rest, ", \t\r\n", &rest));) {
 		for (char *at = word; *at; at++)
 			*at = (char)tolower((u8)*at);
-		vec_push(list, {xstrdup(name), xstrdup(word), copy_of(origin)});
+		vec_push(list, {xstrdup(name), xstrdup(word), xstrdup_or_null(origin)});
 	}
 	if (list->count == before)
-		vec_push(list, {xstrdup(name), copy_of(value), copy_of(origin)});
+		vec_push(list, {xstrdup(name), xstrdup_or_null(value), xstrdup_or_null(origin)});
 }
 
 void settings_add_all(settings *list, const settings *more)

@@ -198,7 +198,6 @@ bool select_label(const struct option_value *value, void *field)
 bool select_pids(const struct option_value *value, void *field)
 {
 	auto_free char *copy = xstrdup(value->text);
-	char digits[24];
 	u64 pid;
 
 	for (char *rest = copy; rest;) {
@@ -207,8 +206,8 @@ bool select_pids(const struct option_value *value, void *field)
 					 "--pid takes PIDs joined with commas, not '%s'; to select "
 					 "by name, use --process",
 					 value->text);
-		sprintf(digits, "%" PRIu64, pid);
-		selection_require(field, task_key_names[KEY_PID], digits, false);
+		selection_require(field, task_key_names[KEY_PID],
+				  format_label("%" PRIu64, pid).text, false);
 	}
 	return true;
 }

@@ -8,7 +8,7 @@
 #define MAX_SEEN_CGROUPS 256
 #define MAX_CANDIDATES_SIZE 700 /* so that the error has room for them */
 
-enum likeness { UNLIKE, BY_PREFIX, EXACTLY };
+enum match { NO_MATCH, PREFIX_MATCH, EXACT_MATCH };
 
 void cgroup_choice_init(struct cgroup_choice *choice)
 {
@@ -30,26 +30,21 @@ void cgroup_choice_deinit(struct cgroup_choice *choice)
 	containers_deinit(&choice->containers);
 }
 
-static enum likeness compare_text(const char *given, const char *text)
+static enum match compare_text(const char *given, const char *text)
 {
-	return !text || !starts_with(text, given) ? UNLIKE
-	       : text[strlen(given)]		  ? BY_PREFIX
-						  : EXACTLY;
+	return !text || !starts_with(text, given) ? NO_MATCH
+	       : text[strlen(given)]		  ? PREFIX_MATCH
+						  : EXACT_MATCH;
 }
 
-static char *copy_or_null(const char *text)
-{
-	return text ? xstrdup(text) : NULL;
-}
-
-/* Tells it from all others that may be chosen. NULL if it is none of them. The caller frees it. */
+/* A name that is unique among the candidates, or NULL if it is not one. The caller frees it. */
 static char *title_of(const struct container_state *state, enum choice_kind kind)
 {
 	auto_free char *pod =
 		state->pod ? xasprintf("%s/%s", state->namespace ?: "", state->pod) : NULL;
 
 	if (kind == CHOOSE_POD)
-		return copy_or_null(pod);
+		return xstrdup_or_null(pod);
 	if (!pod && starts_with(state->id, state->name))
 		return xstrdup(state->name);
 	return xasprintf("%s (%.*s%s%s)", state->name,
@@ -57,8 +52,8 @@ static char *title_of(const struct container_state *state, enum choice_kind kind
 			 pod ? ", pod " : "", pod ?: "");
 }
 
-static enum likeness compare(const char *given, const struct container_state *state,
-			     enum choice_kind kind)
+static enum match compare(const char *given, const struct container_state *state,
+			  enum choice_kind kind)
 {
 	if (kind == CHOOSE_POD) {
 		auto_free char *title = title_of(state, kind);
@@ -70,12 +65,12 @@ static enum likeness compare(const char *given, const struct container_state *st
 	const char *bare = path_basename(given);
 
 	return *bare ? max_u64(compare_text(bare, state->name), compare_text(bare, state->id))
-		     : UNLIKE;
+		     : NO_MATCH;
 }
 
-/* Lists those that are at least so alike, and returns how many there are. */
+/* Lists those that match at least so well, and returns how many there are. */
 static size_t list_candidates(const struct containers *containers, enum choice_kind kind,
-			      const char *given, enum likeness least, struct buffer *list,
+			      const char *given, enum match least, struct buffer *list,
 			      const struct container **last)
 {
 	struct interner titles = {0};
@@ -106,15 +101,15 @@ static const struct container *choose_container(const struct containers *contain
 	auto_buffer struct buffer list = {0};
 	const struct container *found = NULL;
 	size_t count =
-		list_candidates(containers, kind, given, EXACTLY, &list, &found)
-			?: list_candidates(containers, kind, given, BY_PREFIX, &list, &found);
+		list_candidates(containers, kind, given, EXACT_MATCH, &list, &found)
+			?: list_candidates(containers, kind, given, PREFIX_MATCH, &list, &found);
 
 	if (count == 1)
 		return found;
 	if (count)
 		error_set(error, "'%s' could be any of %zu %ss: %s", given, count, what,
 			  buffer_string(&list));
-	else if (list_candidates(containers, kind, given, UNLIKE, &list, &found))
+	else if (list_candidates(containers, kind, given, NO_MATCH, &list, &found))
 		error_set(error, "no running %s is called '%s'; these are running: %s", what, given,
 			  buffer_string(&list));
 	else
@@ -125,8 +120,8 @@ static const struct container *choose_container(const struct containers *contain
 	return NULL;
 }
 
-static bool settle_hierarchy(struct cgroup_choice *choice, int hierarchy, const char *name,
-			     struct error *error)
+static bool set_hierarchy(struct cgroup_choice *choice, int hierarchy, const char *name,
+			  struct error *error)
 {
 	if (choice->hierarchy >= 0 && choice->hierarchy != hierarchy)
 		return error_set(error,
@@ -151,7 +146,7 @@ static bool add_container(struct cgroup_choice *choice, enum choice_kind kind, c
 	const struct container *container =
 		choose_container(&choice->containers, kind, name, error);
 
-	if (!container || !settle_hierarchy(choice, container->hierarchy, name, error))
+	if (!container || !set_hierarchy(choice, container->hierarchy, name, error))
 		return false;
 
 	const struct container_state *state = &container->state;
@@ -160,13 +155,13 @@ static bool add_container(struct cgroup_choice *choice, enum choice_kind kind, c
 		cgroup_directory(&choice->containers.mounts, container->hierarchy, container->path);
 
 	if (!directory || !cgroup_id(directory))
-		return error_set(
-			error,
-			"the cgroup of %s is not mounted here; from a container, share the "
-			"host's cgroup namespace and its /sys/fs/cgroup",
-			title);
-	vec_push(&choice->followed, {kind == CHOOSE_POD ? NULL : xstrdup(state->name),
-				     copy_or_null(state->pod), copy_or_null(state->namespace)});
+		return error_set(error,
+				 "the cgroup of %s is not mounted here; from a container, share "
+				 "the host's cgroup namespace and its /sys/fs/cgroup",
+				 title);
+	vec_push(&choice->followed,
+		 {kind == CHOOSE_POD ? NULL : xstrdup(state->name), xstrdup_or_null(state->pod),
+		  xstrdup_or_null(state->namespace)});
 	describe(choice, kind == CHOOSE_POD ? "pod" : "container", title);
 	return true;
 }
@@ -184,7 +179,7 @@ bool cgroup_choice_add(struct cgroup_choice *choice, enum choice_kind kind, cons
 		return false;
 	vec_push(&choice->given, directory);
 	describe(choice, "cgroup", directory);
-	return settle_hierarchy(choice, hierarchy, name, error);
+	return set_hierarchy(choice, hierarchy, name, error);
 }
 
 const char *cgroup_choice_name(const struct cgroup_choice *choice)

@@ -29,14 +29,6 @@ static bool next_membership(char **text, struct membership *membership)
 	return false;
 }
 
-/* Whether a list that commas separate holds the first word of `words`. */
-static bool lists_word(const char *list, const char *words)
-{
-	auto_free char *word = xasprintf("%.*s", (int)strcspn(words, ","), words);
-
-	return *word && is_listed(list, word);
-}
-
 /* -1 if the mount's options name none of the hierarchies. */
 static int hierarchy_with(const char *cgroups, const char *options)
 {
@@ -44,7 +36,7 @@ static int hierarchy_with(const char *cgroups, const char *options)
 	struct membership membership;
 
 	for (char *rest = copy; next_membership(&rest, &membership);)
-		if (lists_word(options, membership.controllers))
+		if (*membership.controllers && is_word_of(options, membership.controllers, ","))
 			return membership.hierarchy;
 	return -1;
 }
@@ -78,7 +70,7 @@ static void add_mount(struct cgroup_mounts *mounts, char *line, const char *cgro
 	const char *options = strrchr(type, ' ') + 1;
 	int hierarchy = option ? hierarchy_with(cgroups, options) : UNIFIED_HIERARCHY;
 
-	if (hierarchy < 0 || (option && !lists_word(options, option)))
+	if (hierarchy < 0 || (option && !is_listed(options, option)))
 		return;
 	for (size_t i = 0; i < FIELD_COUNT; i++)
 		fields[i] = strsep(&line, " ");
@@ -157,7 +149,7 @@ char *cgroup_unit(const char *cgroups)
 			if (ends_with(name, ".service") || ends_with(name, ".scope"))
 				unit = name;
 	}
-	return unit ? xstrdup(unit) : NULL;
+	return xstrdup_or_null(unit);
 }
 
 char *cgroup_directory(const struct cgroup_mounts *mounts, int hierarchy, const char *path)

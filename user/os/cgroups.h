@@ -16,7 +16,7 @@ struct cgroup_mount {
 };
 
 struct cgroup_mounts {
-	VEC(struct cgroup_mount) list; /* the one that tells most about containers first */
+	VEC(struct cgroup_mount) list; /* first the one that best identifies containers */
 };
 
 void cgroup_mounts_init(struct cgroup_mounts *mounts);

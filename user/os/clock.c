@@ -26,7 +26,7 @@ static u64 read_clock(clockid_t clock)
 	struct timespec now;
 
 	clock_gettime(clock, &now);
-	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+	return timespec_ns(now);
 }
 
 u64 monotonic_now(void)

@@ -15,6 +15,7 @@
 #include "os/thread.h"
 
 #define NOT_STARTED 127
+#define SIGNALLED 128 /* plus the signal's number */
 #define HELPER_SECONDS 10
 #define MAX_HELPER_OUTPUT MIB
 
@@ -149,7 +150,8 @@ bool command_release(struct command *command, struct error *error)
 
 int exit_status_of(int wait_status)
 {
-	return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+	return WIFSIGNALED(wait_status) ? SIGNALLED + WTERMSIG(wait_status)
+					: WEXITSTATUS(wait_status);
 }
 
 int command_reap(struct command *command)
@@ -167,8 +169,7 @@ int command_peek(const struct command *command)
 
 	if (waitid(P_PID, command->pid, &ended, WEXITED | WNOHANG | WNOWAIT) || !ended.si_pid)
 		return -1;
-	return exit_status_of(ended.si_code == CLD_EXITED ? W_EXITCODE(ended.si_status, 0)
-							  : W_EXITCODE(0, ended.si_status));
+	return ended.si_code == CLD_EXITED ? ended.si_status : SIGNALLED + ended.si_status;
 }
 
 void command_deinit(struct command *command)

@@ -29,7 +29,7 @@ static yajl_val read_json(const char *directory, const char *rest)
 static void set_if_unknown(char **field, const char *value)
 {
 	if (!*field && value && *value)
-		*field = xasprintf("%.*s", MAX_NAME_SIZE, value);
+		*field = xstrndup(value, MAX_NAME_SIZE);
 }
 
 /* The caller frees it. */

@@ -12,7 +12,7 @@
 struct container_state {
 	char *id, *name, *pod, *namespace;
 	u32 pid;
-	/* Only runc tells these. */
+	/* Only runc records these. */
 	u64 start_ticks;
 	VEC(char *) cgroup_directories;
 };

@@ -33,7 +33,7 @@ void containers_deinit(struct containers *containers)
 /* As in ID, docker-ID.scope and SLICE:cri-containerd:ID. */
 static bool is_named_after(const char *name, size_t size, const char *id)
 {
-	auto_free char *whole = xasprintf("%.*s", (int)size, name);
+	auto_free char *whole = xstrndup(name, size);
 
 	if (ends_with(whole, ".scope"))
 		whole[size - strlen(".scope")] = '\0';
@@ -44,7 +44,7 @@ static bool is_named_after(const char *name, size_t size, const char *id)
 }
 
 /* The first process may be further down, as it is when that is systemd. */
-static bool cut_after_id(char *path, const char *id)
+static char *cut_after_id(char *path, const char *id)
 {
 	char *end = NULL;
 
@@ -53,15 +53,15 @@ static bool cut_after_id(char *path, const char *id)
 			end = strchrnul(slash + 1, '/');
 	if (end)
 		*end = '\0';
-	return end;
+	return end ? path : NULL;
 }
 
-/* runc takes any path that it is told to. The caller frees it. */
-static char *path_as_runc_tells(const char *inner, const struct container_state *state)
+/* runc allows any path, named after the ID or not. The caller frees it. */
+static char *path_from_runc(const char *inner, const struct container_state *state)
 {
 	for (size_t size = strlen(inner); size > 1;
 	     size = (char *)memrchr(inner, '/', size) - inner) {
-		char *path = xasprintf("%.*s", (int)size, inner);
+		char *path = xstrndup(inner, size);
 
 		vec_for_each(directory, &state->cgroup_directories)
 			if (ends_with(*directory, path))
@@ -78,12 +78,11 @@ char *container_path(const struct container *container, int hierarchy)
 
 	if (!path)
 		return NULL;
-	return path_as_runc_tells(path, &container->state)
-		       ?: cut_after_id(path, container->state.id) ? xstrdup(path)
-								  : NULL;
+	return path_from_runc(path, &container->state)
+		       ?: xstrdup_or_null(cut_after_id(path, container->state.id));
 }
 
-/* Or any user could give a name to other people's processes. */
+/* Without this check, any user could give a name to other people's processes. */
 static bool may_describe(const struct containers *containers, const struct container *container,
 			 uid_t writer)
 {
@@ -125,8 +124,7 @@ static struct container *read_container(const struct containers *containers,
 	if (!find_cgroup(containers, container, writer))
 		state->pid = 0; /* it is kept all the same, so that the file is not read again */
 	else if (!state->name)
-		state->name = xasprintf("%.*s", is_hex_id(state->id) ? SHORT_ID_SIZE : INT_MAX,
-					state->id);
+		state->name = xstrndup(state->id, is_hex_id(state->id) ? SHORT_ID_SIZE : INT_MAX);
 	return container;
 }
 

@@ -111,7 +111,7 @@ static void read_bpf_functions(extent_list *extents)
 	}
 }
 
-/* Of several names for one address the last is used, and an end mark gives way to any. */
+/* Of several names for one address the last is used, and any name wins over an end mark. */
 static int compare_symbols(const void *left, const void *right)
 {
 	const struct kernel_symbol *a = left, *b = right;

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/foreign_path.h"
+#include "os/thread.h"
 
 #define DELETED " (deleted)"
 #define VDSO "[vdso]"
@@ -29,15 +30,10 @@ struct search {
 	struct stat status; /* of the last candidate */
 };
 
-static u64 nanoseconds(struct timespec time)
-{
-	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
-}
-
 static struct file_identity identify(const struct stat *status)
 {
 	return (struct file_identity){status->st_dev, status->st_ino, status->st_size,
-				      nanoseconds(status->st_mtim)};
+				      timespec_ns(status->st_mtim)};
 }
 
 static u64 key_of(const void *data, size_t size, u64 salt)
@@ -61,7 +57,7 @@ static u64 file_key(int handle, const struct stat *status)
 	struct statfs system;
 
 	if (!status->st_uid && !fstatfs(handle, &system) && system.f_type == OVERLAYFS_SUPER_MAGIC)
-		identity.device = nanoseconds(status->st_ctim);
+		identity.device = timespec_ns(status->st_ctim);
 	return key_of(&identity, sizeof(identity), 0);
 }
 
@@ -82,7 +78,7 @@ static int open_by_path(struct search *search, int root)
 	auto_close int handle = if_same_inode(search, open_handle_in(root, search->mapping->path));
 
 	/* Inode numbers are reused at once: a file written since is another file. */
-	return handle >= 0 && nanoseconds(search->status.st_ctim) <= search->mapped_by
+	return handle >= 0 && timespec_ns(search->status.st_ctim) <= search->mapped_by
 		       ? take_fd(&handle)
 		       : -1;
 }
@@ -209,8 +205,9 @@ static struct mapped_file *find_vdso(struct search *search)
 	return file;
 }
 
-/* A brief process is often gone before we hear of it, but another has mapped the same before. */
-static struct mapped_file *recall(const struct search *search)
+/* A brief process is often gone before we see its mappings, but another has mapped the same before.
+ */
+static struct mapped_file *find_remembered(const struct search *search)
 {
 	struct file_registry *registry = search->registry;
 	struct mapped_file *file = map_get_pointer(
@@ -229,7 +226,7 @@ static void remember(const struct search *search, const struct mapped_file *file
 		return;
 	if (seen_as->count >= MAX_REMEMBERED_MAPPINGS)
 		map_deinit(seen_as);
-	map_put(seen_as, key, recall(search) ? AMBIGUOUS : file->key);
+	map_put(seen_as, key, find_remembered(search) ? AMBIGUOUS : file->key);
 }
 
 /* Were the last descriptors taken, the files that we hold already could not be read either. */
@@ -245,7 +242,7 @@ static struct mapped_file *find_file(struct search *search)
 {
 	const struct map *files = &search->registry->files;
 	auto_close int handle = open_through_process(search);
-	struct mapped_file *file = handle < 0 ? recall(search) : NULL;
+	struct mapped_file *file = handle < 0 ? find_remembered(search) : NULL;
 
 	if (file)
 		return file;
@@ -276,12 +273,11 @@ const struct mapped_file *file_registry_find(struct file_registry *registry, u32
 
 	if (!is_vdso && !mapping->inode)
 		return NULL;
-	pthread_mutex_lock(&registry->lock);
+	hold_lock(&registry->lock);
 
 	struct mapped_file *file = is_vdso ? find_vdso(&search) : find_file(&search);
 
 	file->last_found = monotonic_now();
-	pthread_mutex_unlock(&registry->lock);
 	return file;
 }
 
@@ -291,7 +287,7 @@ const struct mapped_file *file_registry_add_trampolines(struct file_registry *re
 	struct search search = {registry, &(struct code_mapping){.path = "[trampolines]"}};
 	u64 key = key_of(image.data, image.size, 0);
 
-	pthread_mutex_lock(&registry->lock);
+	hold_lock(&registry->lock);
 
 	struct mapped_file *file = map_get_pointer(&registry->files, key);
 	int handle = !file && can_hold_another(registry) ? make_file(image, &search.status) : -1;
@@ -302,7 +298,6 @@ const struct mapped_file *file_registry_add_trampolines(struct file_registry *re
 	}
 	if (file)
 		file->last_found = monotonic_now();
-	pthread_mutex_unlock(&registry->lock);
 	return file;
 }
 
@@ -344,7 +339,7 @@ bool mapped_file_is_intact(const struct mapped_file *file)
 
 	return file->handle >= 0 && !fstat(file->handle, &status) &&
 	       (u64)status.st_size == file->identity.size &&
-	       nanoseconds(status.st_mtim) == file->identity.modified;
+	       timespec_ns(status.st_mtim) == file->identity.modified;
 }
 
 int mapped_file_open(const struct mapped_file *file)

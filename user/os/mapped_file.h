@@ -33,11 +33,10 @@ struct mapped_file {
 /* A zeroed one is empty. */
 struct file_registry {
 	pthread_mutex_t lock;
-	struct map files;   /* by key: a hash of the identity, or of the path if it has none */
-	size_t held;	    /* those of them that have a handle */
-	struct map seen_as; /* by a hash of a mapping's device, inode and path: its file's key */
-	struct map
-		our_disks; /* pairs of devices: a mapping's, and stat's for the same file of ours */
+	struct map files;     /* by key: a hash of the identity, or of the path if it has none */
+	size_t held;	      /* those of them that have a handle */
+	struct map seen_as;   /* by a hash of a mapping's device, inode and path: its file's key */
+	struct map our_disks; /* pairs of devices for a file of ours: mmap's and stat's */
 };
 
 /*

@@ -37,10 +37,9 @@ struct outlet {
 	struct buffer queue;
 	bool is_closing;
 
-	/* Atomic. */
-	size_t unwritten; /* bytes */
-	u64 written;	  /* lines */
-	int failure;
+	_Atomic size_t unwritten; /* bytes */
+	_Atomic u64 written;	  /* lines */
+	_Atomic int failure;
 };
 
 static int connect_to(int family, const struct sockaddr *address, socklen_t size)
@@ -145,8 +144,10 @@ static u64 count_lines(struct bytes text)
 
 static struct bytes take_whole_lines(struct bytes *text, size_t size)
 {
-	const u8 *end = text->size <= size ? NULL
-					   : memrchr(text->data, '\n', size) ?: memchr(text->data, '\n', text->size);
+	if (text->size <= size)
+		return bytes_take(text, text->size);
+
+	const u8 *end = memrchr(text->data, '\n', size) ?: memchr(text->data, '\n', text->size);
 
 	return bytes_take(text, end ? (size_t)(end + 1 - text->data) : text->size);
 }
@@ -157,21 +158,17 @@ static bool write_taken(struct outlet *outlet)
 		struct bytes chunk = take_whole_lines(&rest, outlet->chunk_size);
 
 		pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
-
-		int failure = write_all(outlet->fd, chunk.data, chunk.size) ? 0 : errno;
-
+		if (!write_all(outlet->fd, chunk.data, chunk.size))
+			outlet->failure = errno;
 		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-		if (failure) {
-			__atomic_store_n(&outlet->failure, failure, __ATOMIC_RELAXED);
+		if (outlet->failure)
 			return false;
-		}
 
 		size_t heading = min_u64(outlet->heading_size, chunk.size);
 
 		outlet->heading_size -= heading;
-		__atomic_add_fetch(&outlet->written, count_lines(bytes_from(chunk, heading)),
-				   __ATOMIC_RELAXED);
-		__atomic_sub_fetch(&outlet->unwritten, chunk.size, __ATOMIC_RELAXED);
+		outlet->written += count_lines(bytes_from(chunk, heading));
+		outlet->unwritten -= chunk.size;
 	}
 	return true;
 }
@@ -198,7 +195,7 @@ static void *run_writing(void *context)
 
 static void enqueue(struct outlet *outlet, struct bytes text)
 {
-	__atomic_add_fetch(&outlet->unwritten, text.size, __ATOMIC_RELAXED);
+	outlet->unwritten += text.size;
 	pthread_mutex_lock(&outlet->lock);
 	buffer_append(&outlet->queue, text.data, text.size);
 	pthread_mutex_unlock(&outlet->lock);
@@ -215,19 +212,9 @@ bool outlet_start(struct outlet *outlet, struct bytes heading, struct error *err
 	return outlet->has_thread;
 }
 
-static size_t unwritten_size(const struct outlet *outlet)
-{
-	return __atomic_load_n(&outlet->unwritten, __ATOMIC_RELAXED);
-}
-
-static int failure_of(const struct outlet *outlet)
-{
-	return __atomic_load_n(&outlet->failure, __ATOMIC_RELAXED);
-}
-
 bool outlet_has_room(struct outlet *outlet)
 {
-	bool has_room = unwritten_size(outlet) < MAX_QUEUED && !failure_of(outlet);
+	bool has_room = outlet->unwritten < MAX_QUEUED && !outlet->failure;
 
 	outlet->refused += !has_room;
 	return has_room;
@@ -247,7 +234,7 @@ static void stop_writing(struct outlet *outlet)
 	outlet->is_closing = true;
 	pthread_mutex_unlock(&outlet->lock);
 	pthread_cond_signal(&outlet->changed);
-	if (unwritten_size(outlet) && !failure_of(outlet))
+	if (outlet->unwritten && !outlet->failure)
 		pthread_cancel(outlet->thread);
 	pthread_join(outlet->thread, NULL);
 	outlet->has_thread = false;
@@ -258,13 +245,12 @@ struct outlet_stats outlet_finish(struct outlet *outlet, struct bytes ending)
 	u64 began = monotonic_now(), moved_at = began;
 
 	enqueue(outlet, ending);
-	for (size_t left = unwritten_size(outlet); left && !failure_of(outlet);
-	     left = unwritten_size(outlet)) {
+	for (size_t left = outlet->unwritten; left && !outlet->failure; left = outlet->unwritten) {
 		usleep(LINGER_STEP_US);
 
 		u64 now = monotonic_now();
 
-		moved_at = unwritten_size(outlet) < left ? now : moved_at;
+		moved_at = outlet->unwritten < left ? now : moved_at;
 		if (outlet->chunk_size != FILE_CHUNK &&
 		    (now > moved_at + MAX_STALL || now > began + MAX_LINGER))
 			break;

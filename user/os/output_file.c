@@ -96,7 +96,7 @@ static bool resolve(struct output_file *file, struct error *error)
 			enter(file, open(*at == '/' ? "/" : ".", O_PATH | O_CLOEXEC));
 		at += strspn(at, "/");
 		free(file->name);
-		file->name = must_exist(strndup(at, strcspn(at, "/")));
+		file->name = xstrndup(at, strcspn(at, "/"));
 		at += strlen(file->name);
 
 		int no_follow = is_in_proc(file->directory) ? 0 : O_NOFOLLOW;
@@ -161,7 +161,6 @@ static bool open_descriptor(struct output_file *file, struct error *error)
 {
 	bool in_proc = is_in_proc(file->directory);
 	struct stat status;
-	int fd;
 
 	if (!*file->name) {
 		errno = EISDIR;
@@ -169,15 +168,14 @@ static bool open_descriptor(struct output_file *file, struct error *error)
 	}
 	if (!in_proc && (fstatat(file->directory, file->name, &status, AT_SYMLINK_NOFOLLOW) ||
 			 S_ISREG(status.st_mode)))
-		fd = create_temporary(file);
+		file->fd = create_temporary(file);
 	else if (!in_proc && S_ISFIFO(status.st_mode) && !is_trusted(status.st_uid))
 		return refuse(file, "pipe", status.st_uid, error);
 	else
-		fd = openat(file->directory, file->name,
-			    O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY |
-				    (in_proc ? 0 : O_NOFOLLOW));
-	file->fd = fd;
-	return fd >= 0 || fail(file, error);
+		file->fd = openat(file->directory, file->name,
+				  O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY |
+					  (in_proc ? 0 : O_NOFOLLOW));
+	return file->fd >= 0 || fail(file, error);
 }
 
 struct output_file *output_file_adopt(int fd, const char *path)

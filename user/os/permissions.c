@@ -80,9 +80,10 @@ void audience_add_file(struct audience *audience, const char *path)
 		*audience = (struct audience){true, file.owner, file.group, ACCESSPERMS};
 
 	/* The mode does not tell who may read a file with an ACL, or what comes through a pipe. */
-	bool mode_tells = is_known && !file.acl.size && (S_ISREG(file.mode) || S_ISDIR(file.mode));
+	bool mode_suffices =
+		is_known && !file.acl.size && (S_ISREG(file.mode) || S_ISDIR(file.mode));
 
-	audience->mode &= mode_tells ? file.mode : S_IRWXU;
+	audience->mode &= mode_suffices ? file.mode : S_IRWXU;
 	if (audience->owner != file.owner)
 		audience->owner = -1;
 	if (audience->group != file.group)

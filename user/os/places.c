@@ -102,11 +102,11 @@ const struct place *places_of_process(struct places *places, u32 pid)
 	if (path)
 		containers_scan(&places->containers);
 
-	bool is_settled = describe(places, cgroups, path ?: "/", &place) || !path;
+	bool is_final = describe(places, cgroups, path ?: "/", &place) || !path;
 	const struct place *kept = interner_data(
 		&places->distinct, interner_add(&places->distinct, &place, sizeof(place)));
 
-	map_put(&places->attempts, key, is_settled ? MAX_ATTEMPTS : attempts + 1);
+	map_put(&places->attempts, key, is_final ? MAX_ATTEMPTS : attempts + 1);
 	map_put_pointer(&places->by_cgroups, key, kept);
 	return kept;
 }

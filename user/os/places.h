@@ -1,4 +1,4 @@
-/* Tells in which cgroup, unit and container a process runs. One thread at a time may use it. */
+/* Finds in which cgroup, unit and container a process runs. One thread at a time may use it. */
 #pragma once
 
 #include "base/interner.h"

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <time.h>
@@ -21,11 +20,8 @@
 char *read_text(struct buffer *storage, const char *path_format, ...)
 {
 	char path[PATH_MAX];
-	va_list args;
 
-	va_start(args, path_format);
-	vsnprintf(path, sizeof(path), path_format, args);
-	va_end(args);
+	FORMAT_INTO(path, path_format);
 
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
 
@@ -97,22 +93,21 @@ void procfs_identity(u32 pid, struct process_identity *identity)
 		return;
 	*identity = (struct process_identity){
 		last_number_in_line(text, "\nNStgid:") ?: pid, last_number_in_line(text, "\nUid:"),
-		unix_now() - up.tv_sec * NS_PER_SECOND - up.tv_nsec +
+		unix_now() - timespec_ns(up) +
 			status.start_ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK))};
 }
 
 bool procfs_status(u32 id, struct process_status *status)
 {
 	auto_buffer struct buffer storage = {0};
-	const char *text = read_text(&storage, "/proc/%u/status", id);
-	const char *tgid = text ? strstr(text, "\nTgid:") : NULL;
+	u32 pid = last_number_in_line(read_text(&storage, "/proc/%u/status", id), "\nTgid:");
 
-	if (!tgid)
+	if (!pid)
 		return false;
-	*status = (struct process_status){.pid = strtoul(tgid + strlen("\nTgid:"), NULL, 10)};
-	procfs_thread_name(status->pid, status->pid, status->comm);
-	text = read_stat(&storage, status->pid);
+	*status = (struct process_status){.pid = pid};
+	procfs_thread_name(pid, pid, status->comm);
 
+	const char *text = read_stat(&storage, pid);
 	char state = *skip_fields(text, STATE);
 
 	status->is_kernel_thread = number_in(text, FLAGS) & KERNEL_THREAD_FLAG;

@@ -1,4 +1,4 @@
-/* Who is at the other end of a TCP connection within this host, as the kernel tells it. */
+/* Who is at the other end of a TCP connection within this host, according to the kernel. */
 #pragma once
 
 #include <sys/types.h>

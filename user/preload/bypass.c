@@ -45,7 +45,7 @@ void report_unprobed_bypass(void)
 }
 
 /* By system calls, as the functions can be cancelled, or be the program's own. */
-static void ask_for_probes(void)
+static void request_probes(void)
 {
 	Dl_info self;
 
@@ -64,8 +64,7 @@ static void ask_for_probes(void)
 	report_unprobed_bypass();
 }
 
-/* Whoever opens an allocator by its name, as interpreters let a script do, gets its own functions.
- */
+/* Opening an allocator by its name, as a script can, gives its functions and not ours. */
 static bool is_allocator(const char *path)
 {
 	const char *name = strrchr(path, '/') ?: path;
@@ -79,7 +78,7 @@ static __attribute__((used)) void *before_dlopen(const char *path, int flags)
 	int error = errno;
 
 	if (path && (flags & RTLD_DEEPBIND || is_allocator(path)))
-		ask_for_probes();
+		request_probes();
 	errno = error;
 	return dlsym(RTLD_NEXT, "dlopen");
 }
@@ -93,7 +92,7 @@ static __attribute__((used)) void *before_dlmopen(void)
 {
 	int error = errno;
 
-	ask_for_probes();
+	request_probes();
 	errno = error;
 	return dlsym(RTLD_NEXT, "dlmopen") ?: (void *)fail_to_open; /* musl has none */
 }
@@ -122,15 +121,15 @@ static __attribute__((used)) void *before_dlmopen(void)
 	"br x16\n"
 #endif
 
-#define STAND_BEFORE(name)                                                                       \
+#define INTERPOSE(name)                                                                          \
 	__asm__(".pushsection .text\n.balign 16\n.globl " name "\n.type " name                   \
 		", %function\n" name                                                             \
 		":\n.cfi_startproc\n" CALL_THEN_JUMP("before_" name) ".cfi_endproc\n"            \
 								     ".size " name ", . - " name \
 								     "\n.popsection")
 
-STAND_BEFORE("dlopen");
-STAND_BEFORE("dlmopen");
+INTERPOSE("dlopen");
+INTERPOSE("dlmopen");
 
 static void *file_at(const void *address)
 {
@@ -139,12 +138,12 @@ static void *file_at(const void *address)
 	return dladdr(address, &file) ? file.dli_fbase : NULL;
 }
 
-/* Another allocator may stand before us in LD_PRELOAD. profbpf itself finds the program's own. */
+/* Another allocator may come before us in LD_PRELOAD. profbpf itself finds the program's own. */
 __attribute__((constructor)) static void check_order(void)
 {
 	void *first = file_at(dlsym(RTLD_DEFAULT, "malloc"));
 
 	may_wait = getenv(MAY_WAIT_VARIABLE);
 	if (first != file_at(&is_bypassed) && first != file_at((void *)getauxval(AT_PHDR)))
-		ask_for_probes();
+		request_probes();
 }

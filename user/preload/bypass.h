@@ -4,5 +4,5 @@
 #define EXPORTED __attribute__((visibility("default")))
 #define RARE __attribute__((noinline, cold))
 
-/* Tells a listener if there is such code, and no probes to see what it allocates. */
+/* Fires a USDT if there is such code, and no probes to see what it allocates. */
 void report_unprobed_bypass(void);

@@ -1,6 +1,6 @@
 /*
  * libprofbpf-alloc.so, which is preloaded into a target. It passes each call on to the real
- * allocator, and fires a USDT for the blocks that it picks: each byte has the same small chance.
+ * allocator, and fires a USDT for allocations that it picks: each byte has the same small chance.
  *
  * It takes no lock and allocates nothing, so it is as safe in a signal handler or after a fork as
  * the allocator is. Of the C library it uses only what musl has too.
@@ -25,26 +25,26 @@ static __thread __attribute__((tls_model("initial-exec"))) struct {
 	void *latest;	    /* so that one function which calls another counts once */
 } thread;
 
-/* The sampled blocks. Nearly every free looks only at a count, and those fit in the CPU's cache. */
+/* The sampled allocations. Nearly every free reads only a count, and those fit the CPU's cache. */
 static uint8_t counts[1 << BUCKET_BITS];
 static void *buckets[1 << BUCKET_BITS][BUCKET_SIZE];
 
 static uint64_t mean_bytes = DEFAULT_SAMPLE_BYTES;
 
-static size_t bucket_of(const void *block)
+static size_t bucket_of(const void *pointer)
 {
-	return (uintptr_t)block * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS);
+	return (uintptr_t)pointer * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS);
 }
 
-static bool exchange_in_bucket(void *block, void *from, void *to)
+static bool exchange_in_bucket(void *pointer, void *from, void *to)
 {
 	for (size_t i = 0; i < BUCKET_SIZE; i++) {
-		void **slot = &buckets[bucket_of(block)][i], *expected = from;
+		void **slot = &buckets[bucket_of(pointer)][i], *expected = from;
 
 		if (__atomic_load_n(slot, __ATOMIC_RELAXED) == from &&
 		    __atomic_compare_exchange_n(slot, &expected, to, false, __ATOMIC_RELAXED,
 						__ATOMIC_RELAXED)) {
-			__atomic_fetch_add(&counts[bucket_of(block)], to ? 1 : -1,
+			__atomic_fetch_add(&counts[bucket_of(pointer)], to ? 1 : -1,
 					   __ATOMIC_RELAXED);
 			return true;
 		}
@@ -52,10 +52,10 @@ static bool exchange_in_bucket(void *block, void *from, void *to)
 	return false;
 }
 
-static inline bool forget(void *block)
+static inline bool forget(void *pointer)
 {
-	return !LIKELY(!__atomic_load_n(&counts[bucket_of(block)], __ATOMIC_RELAXED)) && block &&
-	       exchange_in_bucket(block, block, NULL);
+	return !LIKELY(!__atomic_load_n(&counts[bucket_of(pointer)], __ATOMIC_RELAXED)) &&
+	       pointer && exchange_in_bucket(pointer, pointer, NULL);
 }
 
 /* Exponentially distributed. The series is that of the logarithm, as a target may have no libm. */
@@ -90,7 +90,7 @@ static uint64_t read_ticks(void)
 #endif
 }
 
-static RARE void sample(void *block, size_t size)
+static RARE void sample(void *pointer, size_t size)
 {
 	if (!thread.random) {
 		thread.random = read_ticks() ^ (uintptr_t)&thread;
@@ -102,43 +102,43 @@ static RARE void sample(void *block, size_t size)
 	if (!PROFBPF_IS_HEARD_())
 		return;
 	report_unprobed_bypass();
-	forget(block); /* if its last free went past us */
-	if (!exchange_in_bucket(block, NULL, block))
-		block = NULL;
-	PROFBPF_PROBE_("sample", "8@%0 8@%1 8@%2", "r"(block), "r"(size), "r"(mean_bytes));
+	forget(pointer); /* if its last free went past us */
+	if (!exchange_in_bucket(pointer, NULL, pointer))
+		pointer = NULL;
+	PROFBPF_PROBE_("sample", "8@%0 8@%1 8@%2", "r"(pointer), "r"(size), "r"(mean_bytes));
 }
 
-/* Clear `thread.latest` before the call that gives the block. */
-static inline void *count(void *block, size_t size)
+/* Clear `thread.latest` before the call that gives the pointer. */
+static inline void *count(void *pointer, size_t size)
 {
-	if (LIKELY(block && block != thread.latest)) {
-		thread.latest = block;
+	if (LIKELY(pointer && pointer != thread.latest)) {
+		thread.latest = pointer;
 		thread.bytes_left -= (int64_t)(size ?: 1);
 		if (!LIKELY(thread.bytes_left >= 0))
-			sample(block, size);
+			sample(pointer, size);
 	}
-	return block;
+	return pointer;
 }
 
-static inline void count_free(void *block)
+static inline void count_free(void *pointer)
 {
-	if (forget(block))
-		PROFBPF_PROBE_("sample_freed", "8@%0", "r"(block));
+	if (forget(pointer))
+		PROFBPF_PROBE_("sample_freed", "8@%0", "r"(pointer));
 }
 
-static inline bool begin_move(void *block)
+static inline bool begin_move(void *pointer)
 {
-	bool was_sampled = forget(block);
+	bool was_sampled = forget(pointer);
 
 	if (was_sampled)
-		PROFBPF_PROBE_("sample_moves", "8@%0", "r"(block));
+		PROFBPF_PROBE_("sample_moves", "8@%0", "r"(pointer));
 	return was_sampled;
 }
 
-static RARE void settle_move(void *block, uint64_t is_freed)
+static RARE void end_move(void *pointer, uint64_t is_freed)
 {
 	if (!is_freed)
-		exchange_in_bucket(block, NULL, block);
+		exchange_in_bucket(pointer, NULL, pointer);
 	PROFBPF_PROBE_("sample_settled", "8@%0", "r"(is_freed));
 }
 
@@ -155,9 +155,9 @@ static RARE void *allocate_early(size_t size)
 	return start + rounded <= EARLY_BYTES ? early_memory + start : NULL;
 }
 
-static inline bool is_early(const void *block)
+static inline bool is_early(const void *pointer)
 {
-	return (uintptr_t)block - (uintptr_t)early_memory < EARLY_BYTES;
+	return (uintptr_t)pointer - (uintptr_t)early_memory < EARLY_BYTES;
 }
 
 static RARE void *look_up(void **next, const char *name)
@@ -170,7 +170,7 @@ static RARE void *look_up(void **next, const char *name)
 	return *next;
 }
 
-/* The function that this one stands before, or NULL if there is none yet. */
+/* The function that this one interposes, or NULL if there is none yet. */
 #define NEXT(function, name)                                                              \
 	({                                                                                \
 		static void *next_;                                                       \
@@ -194,51 +194,51 @@ EXPORTED void *calloc(size_t number, size_t size)
 			    : allocate_early(number * size);
 }
 
-EXPORTED void free(void *block)
+EXPORTED void free(void *pointer)
 {
 	void (*next)(void *) = NEXT(free, "free");
 
-	count_free(block);
-	if (LIKELY(next && !is_early(block)))
-		next(block);
+	count_free(pointer);
+	if (LIKELY(next && !is_early(pointer)))
+		next(pointer);
 }
 
 /* reallocarray calls this. */
-EXPORTED void *realloc(void *block, size_t size)
+EXPORTED void *realloc(void *pointer, size_t size)
 {
 	void *(*next)(void *, size_t) = NEXT(realloc, "realloc");
 
-	if (!next || is_early(block))
+	if (!next || is_early(pointer))
 		return NULL;
 
-	bool was_sampled = begin_move(block);
+	bool was_sampled = begin_move(pointer);
 
 	thread.latest = NULL;
 
-	void *moved = next(block, size);
+	void *moved = next(pointer, size);
 
 	if (was_sampled)
-		settle_move(block, moved || !size);
+		end_move(pointer, moved || !size);
 	return count(moved, size);
 }
 
-EXPORTED void *reallocarray(void *block, size_t number, size_t size)
+EXPORTED void *reallocarray(void *pointer, size_t number, size_t size)
 {
 	size_t total;
 
-	return realloc(block, __builtin_mul_overflow(number, size, &total) ? SIZE_MAX : total);
+	return realloc(pointer, __builtin_mul_overflow(number, size, &total) ? SIZE_MAX : total);
 }
 
-EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
+EXPORTED int posix_memalign(void **pointer, size_t alignment, size_t size)
 {
 	int (*next)(void **, size_t, size_t) = NEXT(posix_memalign, "posix_memalign");
 
 	thread.latest = NULL;
 
-	int error = next ? next(block, alignment, size) : ENOMEM;
+	int error = next ? next(pointer, alignment, size) : ENOMEM;
 
 	if (!error)
-		count(*block, size);
+		count(*pointer, size);
 	return error;
 }
 
@@ -292,15 +292,15 @@ typedef void *new_operator(size_t size, size_t second, size_t third);
 /* Only the C++ library can call the new-handler, and throw. */
 static RARE void *new_without_next(const char *name, size_t size, size_t second, size_t third)
 {
-	void *block = NULL;
+	void *pointer = NULL;
 
 	if (!strstr(name, "align_val_t"))
-		block = malloc(size ?: 1);
-	else if (posix_memalign(&block, second < sizeof(void *) ? sizeof(void *) : second,
+		pointer = malloc(size ?: 1);
+	else if (posix_memalign(&pointer, second < sizeof(void *) ? sizeof(void *) : second,
 				size ?: 1))
-		block = NULL;
-	if (block)
-		return block;
+		pointer = NULL;
+	if (pointer)
+		return pointer;
 
 	void *library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD)
 				?: dlopen("libc++.so.1", RTLD_LAZY | RTLD_NOLOAD);
@@ -323,19 +323,19 @@ static RARE void *new_without_next(const char *name, size_t size, size_t second,
 				    : new_without_next(#symbol, size, second, third); \
 	}
 
-typedef void delete_operator(void *block, size_t second, size_t third);
+typedef void delete_operator(void *pointer, size_t second, size_t third);
 
 #define DELETE_OPERATOR(symbol)                                         \
 	EXPORTED delete_operator symbol;                                \
-	void symbol(void *block, size_t second, size_t third)           \
+	void symbol(void *pointer, size_t second, size_t third)         \
 	{                                                               \
 		delete_operator *next = NEXT_OPERATOR(symbol, #symbol); \
                                                                         \
-		count_free(block);                                      \
+		count_free(pointer);                                    \
 		if (LIKELY(next))                                       \
-			next(block, second, third);                     \
+			next(pointer, second, third);                   \
 		else                                                    \
-			free(block);                                    \
+			free(pointer);                                  \
 	}
 
 #define OPERATORS(ending)               \

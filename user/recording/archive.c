@@ -19,13 +19,11 @@ bool is_directory(const char *path)
 struct label archive_name_for(u64 start)
 {
 	time_t seconds = (time_t)(start / NS_PER_SECOND);
-	struct label name;
+	char date[32];
 	struct tm utc;
-	size_t size = strftime(name.text, sizeof(name.text), NAME_FORMAT, gmtime_r(&seconds, &utc));
 
-	snprintf(name.text + size, sizeof(name.text) - size, ".%09" PRIu64 "Z.pbpf",
-		 start % NS_PER_SECOND);
-	return name;
+	strftime(date, sizeof(date), NAME_FORMAT, gmtime_r(&seconds, &utc));
+	return format_label("%s.%09" PRIu64 "Z.pbpf", date, start % NS_PER_SECOND);
 }
 
 static u64 start_in_name(const char *name)
@@ -57,8 +55,7 @@ bool archive_init(struct archive *archive, const char *path, struct error *error
 		    !fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
 		    S_ISREG(status.st_mode))
 			vec_push(&archive->files,
-				 {start_in_name(entry->d_name),
-				  status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec,
+				 {start_in_name(entry->d_name), timespec_ns(status.st_mtim),
 				  status.st_size, xstrdup(entry->d_name)});
 	closedir(directory);
 	vec_sort(&archive->files, compare_files);
@@ -83,7 +80,7 @@ u64 archive_start(const struct archive *archive)
 	return archive->files.count ? archive->files.items->start : 0;
 }
 
-/* A file ends before the next begins, unless the clock was set back; then its own time tells. */
+/* A file ends before the next begins, unless the clock was set back; then its mtime decides. */
 bool archive_may_cover(const struct archive *archive, size_t index, u64 from, u64 to)
 {
 	const struct archived_file *file = &archive->files.items[index];

@@ -190,10 +190,8 @@ struct batch_decoder *batch_decoder_create(const struct batch_job *jobs, size_t 
 	size_t spare_cpus = sched_getaffinity(0, sizeof(cpus), &cpus) ? 1 : CPU_COUNT(&cpus) - 1;
 	size_t wanted = min_u64(min_u64(spare_cpus, MAX_WORKERS), count / SLOTS);
 
-	decoder->jobs = jobs;
-	decoder->job_count = count;
-	pthread_mutex_init(&decoder->lock, NULL);
-	pthread_cond_init(&decoder->changed, NULL);
+	*decoder = (struct batch_decoder){jobs, count, .lock = PTHREAD_MUTEX_INITIALIZER,
+					  .changed = PTHREAD_COND_INITIALIZER};
 	while (decoder->worker_count < wanted &&
 	       !pthread_create(&decoder->workers[decoder->worker_count], NULL, run_worker, decoder))
 		decoder->worker_count++;

@@ -16,8 +16,7 @@ struct definition_writer {
 	u32 counts[DEFINITION_KINDS];
 	struct buffer pending[DEFINITION_KINDS]; /* not in a batch yet */
 	u32 pending_counts[DEFINITION_KINDS];
-	struct frame
-		previous_frame; /* entries are coded against the one before, within a section */
+	struct frame previous_frame; /* within a section, each is coded against the one before */
 	u32 previous_stack_frame;
 };
 
@@ -48,9 +47,7 @@ struct definition_reader {
 	struct catalog *catalog;
 	struct deferred_stacks *deferred; /* if there are any, stacks' IDs are indexes in these */
 	id_table catalog_ids[DEFINITION_KINDS]; /* by the segment's ID, less 1 */
-	/*
-	 * Those after a damaged batch, by (kind, ID). As a gap takes no room, it can be any size.
-	 */
+	/* Those after a damaged batch, by (kind, ID). A gap takes no room, so may be any size. */
 	struct map ids_after_gap;
 	u32 last_ids[DEFINITION_KINDS];
 };

@@ -128,7 +128,7 @@ void file_index_close(struct file_index *index, const char *path)
 	index->path = xstrdup(path);
 }
 
-/* Should the path lead to another file by now, the checksum tells. */
+/* Should the path lead to another file by now, the checksum fails. */
 bool file_index_read(const struct file_index *index, const struct batch_entry *entry, void *stored)
 {
 	auto_close int reopened =

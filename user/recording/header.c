@@ -4,6 +4,8 @@
 
 #include "model/event.h"
 
+#define CUT_SHORT "the recording is cut short within its header; copy it again"
+
 u32 checksum_of(u32 before, const void *data, size_t size)
 {
 	return size ? crc32_z(before, data, size) : before;
@@ -86,22 +88,21 @@ static void read_field(struct run *run, struct catalog *catalog, u64 field, stru
 		[FIELD_HOST] = &run->host,     [FIELD_BOOT_ID] = &run->boot_id,
 		[FIELD_KERNEL] = &run->kernel,
 	};
+	u64 *const numbers[] = {
+		[FIELD_START_TIME] = &run->start_time,
+		[FIELD_START_MONOTONIC] = &run->start_monotonic,
+		[FIELD_UNRECORDED] = &run->unrecorded_ns,
+		[FIELD_SLOWER_THAN] = &run->slower_than_ns,
+		[FIELD_SERIES] = &run->series,
+	};
 	u64 number = bytes_uint_at(value, 0, sizeof(u64));
 
 	if (field < ARRAY_SIZE(texts) && texts[field]) {
 		*texts[field] = catalog_add_text(catalog, (const char *)value.data, value.size);
-	} else if (field == FIELD_START_TIME) {
-		run->start_time = number;
-	} else if (field == FIELD_START_MONOTONIC) {
-		run->start_monotonic = number;
+	} else if (field < ARRAY_SIZE(numbers) && numbers[field]) {
+		*numbers[field] = number;
 	} else if (field == FIELD_FREQUENCY) {
 		run->frequency_hz = number;
-	} else if (field == FIELD_UNRECORDED) {
-		run->unrecorded_ns = number;
-	} else if (field == FIELD_SLOWER_THAN) {
-		run->slower_than_ns = number;
-	} else if (field == FIELD_SERIES) {
-		run->series = number;
 	} else if (field == FIELD_FLAGS) {
 		run->feature_flags = number & feature_bits(field);
 		run->has_gaps = number & HEADER_HAS_GAPS;
@@ -132,8 +133,7 @@ static bool refuse_foreign(struct bytes start, struct error *error)
 	if (!start.size)
 		return error_set(error, "the file is empty");
 	if (start.size < RECORDING_MAGIC_SIZE && !memcmp(start.data, RECORDING_MAGIC, start.size))
-		return error_set(error,
-				 "the recording is cut short within its header; copy it again");
+		return error_set(error, CUT_SHORT);
 	if (memmem(start.data, min_u64(start.size, RECORDING_MAGIC_SIZE), "PBPF", 4))
 		return error_set(error, "the recording was altered by a copy in text mode; copy it "
 					"again as binary");
@@ -153,11 +153,10 @@ bool header_read(struct bytes start, struct catalog *catalog, struct header *hea
 	u32 version = bytes_u32(&in);
 
 	if (version > RECORDING_VERSION)
-		return error_set(
-			error,
-			"the recording has format version %u, and this profbpf reads up to %u; "
-			"upgrade profbpf",
-			version, RECORDING_VERSION);
+		return error_set(error,
+				 "the recording has format version %u, and this profbpf reads up "
+				 "to %u; upgrade profbpf",
+				 version, RECORDING_VERSION);
 
 	u32 fields_size = bytes_u32(&in);
 	struct bytes fields = bytes_take(&in, fields_size);
@@ -165,8 +164,7 @@ bool header_read(struct bytes start, struct catalog *catalog, struct header *hea
 	*header = (struct header){.checksum = bytes_u32(&in)};
 	header->size = start.size - in.size;
 	if (in.failed && fields_size < MAX_HEADER_SIZE)
-		return error_set(error,
-				 "the recording is cut short within its header; copy it again");
+		return error_set(error, CUT_SHORT);
 	while (fields.size) {
 		u64 field = bytes_varint(&fields);
 

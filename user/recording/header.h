@@ -15,9 +15,7 @@ struct header {
 	u32 checksum;
 };
 
-/*
- * `start` is the file's first MAX_HEADER_SIZE bytes, or all of it. The error lacks the file's name.
- */
+/* `start` is the file's first MAX_HEADER_SIZE bytes, or all of it. Errors lack the file's name. */
 bool header_read(struct bytes start, struct catalog *catalog, struct header *header,
 		 struct error *error);
 

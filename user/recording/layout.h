@@ -15,13 +15,7 @@
 #define MAX_SEGMENT_IDS (4 * MIB) /* of each kind */
 #define MAX_EVENT_TIME (UINT64_C(1) << 62)
 
-/* Followed by the fields, and then by a CRC-32 of all that came before. */
-struct file_header {
-	char magic[RECORDING_MAGIC_SIZE];
-	u32 version;
-	u32 fields_size;
-};
-
+/* The header is the magic, a u32 version, a u32 size, the fields, and a CRC-32 of all those. */
 /* The other fields and flags are the features': see struct event_schema. */
 enum header_field {
 	FIELD_START_TIME = 1,
@@ -61,7 +55,7 @@ struct batch_header {
 	u32 checksum; /* of the above, continuing from the file header's */
 };
 
-_Static_assert(sizeof(struct file_header) == 16 && sizeof(struct batch_header) == 56, "no padding");
+_Static_assert(sizeof(struct batch_header) == 56, "no padding");
 
 enum batch_flag {
 	BATCH_IS_LAST = 1 << 0,

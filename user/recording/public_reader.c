@@ -122,7 +122,7 @@ static void describe_traced(struct profbpf_reader *reader, const struct event *e
 		reader->event.plot_value = plot_value(event);
 }
 
-static void describe_block(struct profbpf_event *described, const struct event *event)
+static void describe_allocation(struct profbpf_event *described, const struct event *event)
 {
 	described->address = event->address;
 	described->age_ns = event->age;
@@ -171,7 +171,7 @@ const struct profbpf_event *profbpf_reader_next(struct profbpf_reader *reader)
 	if (event_is(event, IS_TRACED))
 		describe_traced(reader, event);
 	else if (is_alloc_or_free(event))
-		describe_block(&reader->event, event);
+		describe_allocation(&reader->event, event);
 	return &reader->event;
 }
 

@@ -3,7 +3,7 @@
 #include "recording/batch_decoder.h"
 #include "recording/definitions.h"
 
-/* Beyond one batch a file. With more overlap than this, order gives way to bounded memory. */
+/* Beyond one batch a file. With more overlap, events come out of order, to bound memory. */
 #define SPARE_OPEN_BATCHES 16
 #define PREFETCH_DISTANCE (4 * sizeof(struct event))
 #define MAX_OPEN_FILES 64 /* later ones are opened again for each batch */
@@ -188,10 +188,11 @@ static bool is_wanted(const struct reader *reader, const struct event *event)
 	       (event->kind == EVENT_LOSS && loss_lasts(loss_cause_of(event)));
 }
 
-static void translate_events(const struct reader *reader, u32 source, struct decoded_batch *batch)
+static void translate_events(const struct reader *reader, const struct source *source,
+			     struct decoded_batch *batch)
 {
-	const struct definition_reader *definitions = &reader->sources.items[source].definitions;
-	u32 identity = reader->sources.items[source].first_of_series;
+	const struct definition_reader *definitions = &source->definitions;
+	u32 identity = source->first_of_series;
 	struct event *kept = batch->events.items;
 
 	vec_for_each(event, &batch->events) {
@@ -200,8 +201,7 @@ static void translate_events(const struct reader *reader, u32 source, struct dec
 		/* A segment repeats such losses, for one who has not read those before it. */
 		if (event->kind == EVENT_LOSS && !event->value &&
 		    loss_lasts(loss_cause_of(event))) {
-			if (reader->sources.items[source].segment !=
-			    reader->sources.items[source].first_segment)
+			if (source->segment != source->first_segment)
 				continue;
 			event->value = event->count;
 			event->count = 0;
@@ -260,7 +260,7 @@ static void open_next_batch(struct reader *reader)
 	batch_decoder_next(reader->decoder, batch);
 	if (batch->is_damaged || !read_all_definitions(reader, source, job->entry->segment, batch))
 		replace_with_loss(reader, job->entry, batch);
-	translate_events(reader, turn->source, batch);
+	translate_events(reader, source, batch);
 	reader->progress.batches++;
 	reader->progress.bytes_done += job->entry->stored_size;
 	reader->progress.unknown_events += batch->unknown_events;

@@ -42,10 +42,7 @@ u32 reader_stack(struct reader *reader, u32 index);
  * tasks or give notes still come first.
  */
 void reader_seek(struct reader *reader, u64 from, u64 to);
-/*
- * NULL at the end, which comes early if the catalog is full. The event is valid until the next
- * call.
- */
+/* Valid until the next call. NULL at the end, which comes early if the catalog is full. */
 const struct event *reader_next(struct reader *reader);
 
 struct reader_progress {

@@ -209,14 +209,6 @@ static bool make_room(struct writer *writer, u64 unix_time, struct error *error)
 	return true;
 }
 
-static void remember_note(struct writer *writer, u32 text)
-{
-	if (vec_contains(&writer->notes, text))
-		return;
-	if (writer->notes.count < MAX_NOTES)
-		vec_push(&writer->notes, text);
-}
-
 static bool take(struct sink *sink, const struct event *event, struct error *error)
 {
 	struct writer *writer = container_of(sink, struct writer, sink);
@@ -230,8 +222,9 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 	writer->progress.unwritten += event_has_thread(event);
 	if (!has_room)
 		return false;
-	if (event->kind == EVENT_NOTE)
-		remember_note(writer, event->text);
+	if (event->kind == EVENT_NOTE && writer->notes.count < MAX_NOTES &&
+	    !vec_contains(&writer->notes, event->text))
+		vec_push(&writer->notes, event->text);
 	else if (event->kind == EVENT_LOSS && loss_lasts(loss_cause_of(event)))
 		writer->lasting_losses[event->flags] += event->value;
 	else if (event_has_thread(event))
