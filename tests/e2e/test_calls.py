@@ -399,7 +399,7 @@ def test_statements_in_other_languages_and_without_dwarf(host, build):
         'main.validate(name="order", number=0) = (5, true)'
     ]
     (bare,) = statements(host, "--calls", "tiny", "--", build("calls.c", "-g0"), "counting", 2)
-    assert bare.startswith("tiny(rdi=0x1, ") and bare.endswith(" = 0x4")
+    assert bare.startswith(f"tiny({'x0' if IS_ARM64 else 'rdi'}=0x1, ") and bare.endswith(" = 0x4")
 
 
 def test_the_whole_host_is_refused(host):

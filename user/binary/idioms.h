@@ -27,7 +27,8 @@ struct machine_facts {
 	} mark;			/* the instruction under a probe of profbpf.h */
 	u32 sets_frame_pointer; /* the first bytes of a prologue that does, or on arm64 its mov */
 	struct convention c_parameters, c_results;
-	bool passes_large_by_address; /* and not on the stack; the address of a result is apart */
+	const char *register_names[16]; /* by number, of those that hold arguments */
+	bool passes_large_by_address;	/* and not on the stack; the address of a result is apart */
 	bool may_probe_returns;
 	bool probes_longjmp_at_end; /* as the key to its buffer cannot be read at its start */
 	bool follows_all_runtimes;  /* also those whose hooks are found by reading their code */

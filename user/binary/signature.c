@@ -249,11 +249,9 @@ static void read_function(struct parser *parser, bool is_clone)
 
 static void list_registers(value_list *values, const struct convention *convention, size_t count)
 {
-	static const char *const names[] = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi",
-					    "rbp", "rsp", "r8",	 "r9",	"r10", "r11"};
 
 	for (size_t i = 0; i < count; i++)
-		vec_push(values, {xstrdup(names[convention->integers[i]]),
+		vec_push(values, {xstrdup(machine.register_names[convention->integers[i]]),
 				  {VALUE_POINTER, WORD},
 				  in_register(convention->integers[i])});
 }

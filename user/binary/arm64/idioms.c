@@ -20,6 +20,7 @@ const struct machine_facts machine = {
 	.sets_frame_pointer = 0x910003fd,
 	.c_parameters = {{0, 1, 2, 3, 4, 5, 6, 7}, 8, 8},
 	.c_results = {{0, 1}, 2, 4},
+	.register_names = {"x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7"},
 	.passes_large_by_address = true,
 	/* A `ret` is emulated, so there is nothing to gain by them. */
 	.may_probe_returns = false,

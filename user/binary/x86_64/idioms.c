@@ -23,6 +23,8 @@ const struct machine_facts machine = {
 			 6,
 			 8},
 	.c_results = {{REGISTER_AX, REGISTER_DX}, 2, 2},
+	.register_names = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9",
+			   "r10", "r11"},
 	.may_probe_returns = true,
 	.follows_all_runtimes = true,
 };
