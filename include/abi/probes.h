@@ -15,9 +15,9 @@
 /* One for each CPU, and for each thread that is held up in a probe. */
 #define MAX_PENDING_RECORDS 8192
 #define MAX_SITE_ARGS 16
-#define MAX_SITE_TEXTS 12  /* a record has room for so many fetch args of the largest size */
+#define MAX_SITE_TEXTS 12  /* how many full-size texts fit in one record */
 #define MAX_PROBE_TEXT 256 /* with its NUL */
-#define SLOWEST_KEPT 5	   /* so many calls of a probe target get a stack, in each second */
+#define SLOWEST_KEPT 5	   /* per probe target and second: the calls that get a stack */
 
 enum role_trait {
 	ROLE_BEGINS = 1 << 0, /* a span that is timed, such as a call */
@@ -67,10 +67,10 @@ enum operand_kind {
 	OPERAND_MEMORY,	  /* the word at base + offset */
 };
 
-/* What else an operand can count from. It fails to read memory by one of the last two that is 0. */
+/* Pseudo-registers. An operand that is based on one of the last two fails if that is 0. */
 #define REGISTER_THREAD_POINTER REGISTER_COUNT
-#define REGISTER_CARRIED (REGISTER_THREAD_POINTER + 1)
-#define REGISTER_RESULTS (REGISTER_CARRIED + 1) /* the site's earlier fetch args */
+#define REGISTER_CARRIED (REGISTER_THREAD_POINTER + 1) /* from the beginning of a span */
+#define REGISTER_RESULTS (REGISTER_CARRIED + 1)	       /* the site's earlier fetch args */
 #define REGISTER_LIMIT (REGISTER_RESULTS + MAX_SITE_ARGS)
 
 struct operand {
@@ -92,14 +92,15 @@ enum fetch_form {
 #define MAX_READ_FRAMES 10
 #define MAX_DESCRIBED 3
 
+/* One value that a site reads, like a fetch arg of the kernel's trace probes. */
 struct fetch_arg {
 	struct operand value, size;
 	__u16 form;
-	/* These two leave out the later fetch args as well. */
+	/* When either of these skips the arg, all later ones are skipped too. */
 	__u16 skipped_when; /* a bit for each value of the CFA's low four bits */
 	/*
-	 * So many fetch args before it, and is taken only now and then for each set of their
-	 * values. A site has at most one such.
+	 * If not 0, this arg describes that many args before it (as a name describes a pointer),
+	 * and is fetched only now and then for the same values. At most one for each site.
 	 */
 	__u32 describes;
 };
@@ -120,8 +121,8 @@ enum site_flag {
 
 struct probe_site {
 	/*
-	 * The word below the stack of the call's caller, or a marked span's variable: it tells one
-	 * from all others.
+	 * Gives the call's frame address, which identifies it among the open calls: DWARF's CFA
+	 * (the caller's sp) less one word. For a marked span, it is the address of its variable.
 	 */
 	struct operand cfa;
 	__u32 target;
@@ -131,15 +132,14 @@ struct probe_site {
 	__u32 flags;
 	__u16 ignored_when, unlabelled_when; /* as skipped_when */
 	__u8 role_data[4];		     /* for the feature that defines its role */
-	/* Of the links that it is in: see is_current_link(). Both are SITE_IS_OFF once it is in
-	 * none. */
+	/* Of its links: see is_current_link(). Both are SITE_IS_OFF once it is detached. */
 	__u16 generation, old_generation;
 	__u32 recent_hits; /* about how many since user space last zeroed it */
 };
 
 #define SITE_IS_OFF 0xffff
 
-/* A user task's stack moves, so its CFAs count down from this at the stack's top. */
+/* A user task's stack can move, so CFAs on it are rebased as if its top were here. */
 #define TASK_TOP_CFA (1ULL << 40)
 
 #define COOKIE_RUNS_FIRST (1U << 31) /* of its link's sites at that address */
@@ -184,7 +184,7 @@ enum fetch_state {
 	FETCH_IS_CUT = 1 << 2,
 };
 
-/* Its text follows, padded to a multiple of 8. */
+/* The result of one fetch_arg. Its text follows, padded to a multiple of 8. */
 struct fetch_result {
 	__u64 value;
 	__u32 text_size;

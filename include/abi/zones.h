@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The probes of zones. A zone's variable stands for the CFA of a call. */
+/* The probes of zones. The address of a zone's variable takes the place of a call's CFA. */
 #pragma once
 
 #include "abi/probes.h"

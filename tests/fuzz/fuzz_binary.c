@@ -89,7 +89,7 @@ static void finish(struct plan *plan, const char *what)
 	vec_for_each(site, &plan->sites)
 		tell_reach(site->owner, site->target->name);
 	map_for_each(slot, &plan->locations)
-		tell_reach(true, plan_place(plan, slot->key)->name);
+		tell_reach(true, plan_location(plan, slot->key)->name);
 	vec_for_each(target, &plan->targets)
 		tell_reach((*target)->signature.parameters.count &&
 				   (*target)->signature.parameters.items->name,

@@ -2,12 +2,12 @@
 #include "fuzz_target.h"
 #include "process/jit_files.h"
 
-#define ROOM (64 * KIB)
+#define BUDGET (64 * KIB)
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	struct jit_room room = {ROOM};
-	struct jit_map map = {&room};
+	struct jit_budget budget = {BUDGET};
+	struct jit_map map = {&budget};
 	struct catalog catalog;
 	struct namer namer = {&catalog};
 
@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	if (code)
 		jit_frame_of(&namer, code);
 	jit_map_clear(&map);
-	if (room.left != ROOM)
+	if (budget.left != BUDGET)
 		abort();
 	namer_deinit(&namer);
 	catalog_deinit(&catalog);

@@ -192,13 +192,9 @@ void dwarf_info_destroy(struct dwarf_info *info)
 {
 	if (!info)
 		return;
-	map_for_each(slot, &info->functions) {
-		die_index *functions = map_slot_pointer(slot);
-
+	map_for_each_pointer(die_index, functions, &info->functions)
 		vec_deinit(functions);
-		free(functions);
-	}
-	map_deinit(&info->functions);
+	map_destroy(&info->functions, free);
 	vec_deinit(&info->units);
 	interner_deinit(&info->paths);
 	cxx_names_deinit(&info->cxx);
@@ -330,7 +326,7 @@ static const char *function_name(struct dwarf_info *info, Dwarf_Die *die)
 	return cxx_function_name(&info->cxx, die);
 }
 
-/* Only an absolute directory is worth adding: distributions replace theirs with a relative one. */
+/* Only an absolute directory is added: distributions replace theirs with a relative one. */
 static const char *full_path(struct dwarf_info *info, Dwarf_Die *unit, const char *file)
 {
 	const char *directory = die_string(unit, DW_AT_comp_dir);

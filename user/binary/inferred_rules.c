@@ -59,13 +59,9 @@ u32 inferred_rule(struct inferred_rules *cache, const struct elf_file *file,
 
 void inferred_rules_deinit(struct inferred_rules *cache)
 {
-	map_for_each(slot, &cache->by_function) {
-		row_list *rows = map_slot_pointer(slot);
-
+	map_for_each_pointer(row_list, rows, &cache->by_function)
 		vec_deinit(rows);
-		free(rows);
-	}
-	map_deinit(&cache->by_function);
+	map_destroy(&cache->by_function, free);
 }
 
 void find_saved_registers(const struct elf_file *file, u64 function, u64 address,

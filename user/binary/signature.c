@@ -11,7 +11,7 @@ static const struct language_abi c_family = {0, &machine.c_parameters, &machine.
 static const struct language_abi rust = {0, &machine.c_parameters, &machine.c_results, "&str",
 					 .has_unstable_abi = true};
 
-/* Hands out places in order, until it meets a value whose place is uncertain. */
+/* Assigns registers and stack slots in order, until a value's location is uncertain. */
 struct assignment {
 	const struct convention *convention;
 	size_t integers, floats;

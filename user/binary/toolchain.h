@@ -53,8 +53,7 @@ struct toolchain {
 	/* For code that bypasses libc: enum process_call. Without a table it may guess. */
 	u32 (*process_calls)(const struct elf_file *file, const struct function_table *table);
 
-	/* Its function table. open_table() returns one to free(), or NULL if it is not understood.
-	 */
+	/* Its function table, to be free()d. open_table() may return NULL for an unknown one. */
 	const char *table_name;
 	const char *without_table; /* why nothing in such a file is probed */
 	struct function_table *(*open_table)(const struct elf_file *file);

@@ -28,7 +28,7 @@ struct value_type {
 	bool has_size_first; /* of a sized string */
 	VEC(struct enumerator) enumerators;
 
-	bool is_placeable; /* the rest is known */
+	bool is_placeable; /* the members below are known */
 	bool is_in_memory;
 	u64 integer_registers, float_registers;
 };

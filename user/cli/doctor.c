@@ -233,7 +233,7 @@ static void examine_mapping(void *context, u32 tid, const struct code_mapping *m
 static void examine_generated_code(struct doctor *doctor, u32 pid,
 				   const struct address_space *space)
 {
-	struct jit_room none = {0};
+	struct jit_budget none = {0};
 	struct jit_files *files = jit_files_create(pid, &none);
 
 	jit_files_find(files, space, 0, 1);

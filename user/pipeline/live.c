@@ -71,7 +71,7 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 			 options->probes.start_at.count ? UINT64_MAX : 0, UINT64_MAX},
 		.filter = {selection, stream},
 		.naming = {&pipeline->namer,
-			   .jit_room = {min_u64(MAX_JIT_NAMES_SIZE, cap / JIT_MEMORY_DIVISOR)}},
+			   .jit_budget = {min_u64(MAX_JIT_NAMES_SIZE, cap / JIT_MEMORY_DIVISOR)}},
 		.memory = {options->max_memory},
 	};
 	*tasks =

@@ -130,7 +130,7 @@ static u32 push_native(struct stack_naming *naming, struct jit_files **jit_files
 	if (!is_generated)
 		return namer_push_user(naming->namer, caller, found->native.space, address);
 	if (!*jit_files)
-		*jit_files = jit_files_create(event->pid, &naming->jit_room);
+		*jit_files = jit_files_create(event->pid, &naming->jit_budget);
 	return jit_files_push(*jit_files, naming->namer, caller, &found->native, index,
 			      event->time);
 }

@@ -55,7 +55,7 @@ struct named_stack {
 /* What naming keeps from one stack to the next. Zero it, and give it the first two members. */
 struct stack_naming {
 	struct namer *namer;
-	struct jit_room jit_room;
+	struct jit_budget jit_budget;
 	struct unwinder_state {
 		const struct unwinder *unwinder; /* NULL until its kind is met */
 		void *state;

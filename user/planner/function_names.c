@@ -17,7 +17,7 @@ struct variant_search {
 	const struct binary *binary;
 	struct pointers pointers; /* these two are read when first needed */
 	struct map bound;	  /* by place: the symbol whose address the loader puts there */
-	address_list choosers;	  /* the resolver, and those whose result it returns */
+	address_list resolvers;	  /* the resolver, and those whose result it returns */
 	address_list callees;
 	address_list *variants;
 };
@@ -54,7 +54,7 @@ static bool find_function_in(struct variant_search *search, u64 place, u64 *addr
 	return type == STT_FUNC || type == STT_GNU_IFUNC;
 }
 
-/* Nothing tells where it ends. */
+/* Whether it is a table of functions, whose length cannot be known. */
 static bool is_table(struct variant_search *search, u64 place)
 {
 	u64 address;
@@ -91,7 +91,7 @@ static bool follow_call(struct variant_search *search, u64 callee, u64 slot, add
 	return import ? !starts_with(import, "dlsym") && !starts_with(import, "dlvsym") : callee;
 }
 
-static bool follow_chooser(struct variant_search *search, u64 entry)
+static bool follow_resolver(struct variant_search *search, u64 entry)
 {
 	auto_body struct function_body body = {0};
 	bool is_plain =
@@ -108,7 +108,7 @@ static bool follow_chooser(struct variant_search *search, u64 entry)
 	}
 	vec_for_each(call, &body.tail_calls)
 		is_plain &= !import_at(search->binary, call->target) &&
-			    follow_call(search, call->target, 0, &search->choosers);
+			    follow_call(search, call->target, 0, &search->resolvers);
 	return is_plain;
 }
 
@@ -118,16 +118,16 @@ static bool find_variants(const struct binary *binary, u64 resolver, address_lis
 	struct variant_search search = {binary, .variants = variants};
 	bool is_plain = true;
 
-	vec_push(&search.choosers, resolver);
-	for (size_t i = 0; is_plain && i < search.choosers.count; i++) {
-		is_plain = i < MAX_HELPERS && follow_chooser(&search, search.choosers.items[i]) &&
+	vec_push(&search.resolvers, resolver);
+	for (size_t i = 0; is_plain && i < search.resolvers.count; i++) {
+		is_plain = i < MAX_HELPERS && follow_resolver(&search, search.resolvers.items[i]) &&
 			   variants->count <= MAX_VARIANTS;
 		/* As a rule, what it calls only looks at the CPU. */
-		if (!variants->count && i + 1 == search.choosers.count)
+		if (!variants->count && i + 1 == search.resolvers.count)
 			vec_for_each(callee, &search.callees)
-				add_address(&search.choosers, *callee, SIZE_MAX);
+				add_address(&search.resolvers, *callee, SIZE_MAX);
 	}
-	vec_deinit(&search.choosers);
+	vec_deinit(&search.resolvers);
 	vec_deinit(&search.callees);
 	map_deinit(&search.bound);
 	pointers_deinit(&search.pointers);
@@ -218,7 +218,8 @@ struct matching {
 	struct map excluded_addresses;
 };
 
-static bool is_meant(const char *pattern, const char *module, const struct named_function *function)
+static bool matches_pattern(const char *pattern, const char *module,
+			    const struct named_function *function)
 {
 	const char *bare = pattern_function_part(pattern);
 
@@ -239,10 +240,10 @@ static void take_function(void *context, const struct named_function *function)
 	bool is_wanted = false;
 
 	for (size_t i = 0; i < matching->patterns->count; i++)
-		if (is_meant(matching->patterns->items[i], matching->module, function))
+		if (matches_pattern(matching->patterns->items[i], matching->module, function))
 			is_wanted = matching->is_matched[i] = true;
 	vec_for_each(pattern, matching->excluded)
-		if (is_meant(*pattern, matching->module, function))
+		if (matches_pattern(*pattern, matching->module, function))
 			map_put(&matching->excluded_addresses, function->address, true);
 	if (!is_wanted)
 		return;

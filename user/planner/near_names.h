@@ -9,8 +9,7 @@
 /* A zeroed one, given a pattern, is empty. */
 struct near_names {
 	const char *pattern;
-	const struct language_facts
-		*language; /* of the targets, if its functions cannot be probed */
+	const struct language_facts *language; /* the target's, if it cannot be probed */
 	struct {
 		size_t distance;
 		char *name;

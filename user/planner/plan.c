@@ -56,9 +56,9 @@ void plan_add_arg(struct plan *plan, struct fetch_arg arg)
 	vec_last(&plan->sites)->probe.arg_count++;
 }
 
-void plan_add_place(struct plan *plan, u64 key, struct source_frame source)
+void plan_add_location(struct plan *plan, u64 key, struct source_frame source)
 {
-	if (!plan_place(plan, key))
+	if (!plan_location(plan, key))
 		*map_get_or_new(&plan->locations, key, struct source_frame) = (struct source_frame){
 			xstrdup(source.name), source.file ? xstrdup(source.file) : NULL,
 			source.line};

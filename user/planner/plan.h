@@ -37,7 +37,7 @@ struct planned_site {
 	u8 feature;			    /* the index of the one whose decoder gets its hits */
 	bool is_return;
 	bool is_foreign; /* an exit in a function to which the probe target makes a tail call */
-	/* By these its feature knows its hits. */
+	/* These identify its hits to its feature's decoder. */
 	const void *owner;
 	int hook;
 	/* Of a return site. */
@@ -59,8 +59,8 @@ struct plan {
 	VEC(struct planned_site) sites;
 	VEC(struct fetch_arg) args;
 	struct map locations;	 /* source_frames, resolved while the file was open */
-	VEC(char *) notes;	 /* what the file hides, each to follow its name */
-	bool has_unseen;	 /* among that is what it was made to see */
+	VEC(char *) notes;	 /* for the user, each to follow the file's name */
+	bool has_unseen;	 /* a note says that something asked for cannot be seen */
 	double default_overhead; /* the limit while it is attached, if the user has set none */
 };
 
@@ -74,17 +74,14 @@ struct planned_site *plan_add_site(struct plan *plan, const struct binary *binar
 /* To the latest site. */
 void plan_add_arg(struct plan *plan, struct fetch_arg arg);
 /* Copies the strings. */
-void plan_add_place(struct plan *plan, u64 key, struct source_frame source);
+void plan_add_location(struct plan *plan, u64 key, struct source_frame source);
 /* NULL if there is none. */
-static inline const struct source_frame *plan_place(const struct plan *plan, u64 key)
+static inline const struct source_frame *plan_location(const struct plan *plan, u64 key)
 {
 	return map_get_pointer(&plan->locations, key);
 }
 
 #define plan_note(plan, ...) vec_push(&(plan)->notes, xasprintf(__VA_ARGS__))
 
-/*
- * Drops repeats and the sites of refused probe targets, and puts the rest in the order to attach
- * them.
- */
+/* Drops duplicates and the sites of refused targets, and sorts the rest for attaching. */
 void plan_finish(struct plan *plan);

@@ -171,7 +171,7 @@ static bool cover_edge(struct exit_search *search, const struct insn *from, stru
 	return true;
 }
 
-/* From the CFA as it is after an instruction, to what it is before. */
+/* Turns the operand for the CFA after an instruction into that before it. */
 static bool undo(const struct insn *insn, struct operand *cfa)
 {
 	i32 change = insn->plain.effect == EFFECT_LEAVE ? WORD : insn->plain.amount;
@@ -293,7 +293,7 @@ struct return_site find_return_site(const struct binary *binary, u64 return_addr
 
 	if (!call || call->plain.flow != FLOW_CALL || call == vec_last(&part->insns))
 		return return_site;
-	/* Whoever else comes by finds no call open at this CFA, so joins cost only time. */
+	/* Other paths to the site find no call open at this CFA, so a join costs only time. */
 	return_site.site = slide(part, call + 1, -WORD - PROBE_CFA_FROM_SP, leeway, PASSES_JOINS);
 	return_site.is_exclusive = call->traits.has_fixed_target && !caller.has_indirect_jump;
 	for (const struct insn *insn = call + 1;

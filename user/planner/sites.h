@@ -24,12 +24,12 @@ struct leeway {
 	bool passes_joins;  /* at an entry, so that one call may hit it more than once */
 };
 
-/* Hit once for each call, unless jumps_to_entry(). */
+/* A site near the entry. It is hit once for each call, unless jumps_to_entry(). */
 struct site find_entry(const struct function_body *body, struct leeway leeway);
 /* The same where the return address is on top of the stack, as a return probe needs. */
 struct site find_entry_for_return(const struct function_body *body, struct leeway leeway);
 
-/* That of a call whose frame has that height, beyond what the call itself has pushed. */
+/* The CFA, where the function has put `height` bytes on the stack since its entry. */
 static inline struct operand cfa_at_height(i32 height)
 {
 	return (struct operand){OPERAND_REGISTER, REGISTER_SP, height + PROBE_CFA_FROM_SP};

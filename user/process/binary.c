@@ -128,8 +128,8 @@ static void load(struct binary *binary, bool with_table)
 	binary->last_used = binary->set->now;
 	if ((with_table ? binary->is_loaded : binary->has_names) || binary->is_too_costly)
 		return;
-	binary->is_put_off = is_out_of_time(binary);
-	if (binary->is_put_off)
+	binary->is_deferred = is_out_of_time(binary);
+	if (binary->is_deferred)
 		return;
 
 	u64 start = monotonic_now();
@@ -170,17 +170,17 @@ static void load_dwarf(struct binary *binary, const struct elf_file *file)
 {
 	u64 start = monotonic_now();
 
-	binary->forgoes_dwarf |=
+	binary->is_dwarf_skipped |=
 		(is_limited(binary) && binary->set->limits.skips_dwarf) || is_out_of_time(binary);
-	if (binary->forgoes_dwarf)
+	if (binary->is_dwarf_skipped)
 		return;
 	begin_reading(binary);
 	binary->budget.bytes = binary->set->limits.dwarf_bytes ?: UINT64_MAX;
 	binary->set->loads++;
 	binary->dwarf = dwarf_info_create(file, &binary->symbols, debug_places_of(binary),
 					  binary->set->reads_variables);
-	binary->forgoes_dwarf = !end_reading(binary);
-	if (binary->forgoes_dwarf)
+	binary->is_dwarf_skipped = !end_reading(binary);
+	if (binary->is_dwarf_skipped)
 		binary_unload_dwarf(binary);
 	log_debug("%s: DWARF %s in %s", binary->source->path, binary->dwarf ? "opened" : "refused",
 		  format_duration(monotonic_now() - start).text);
@@ -212,7 +212,7 @@ static bool locate_in_dwarf(struct binary *binary, u64 address, struct source_fr
 	if (end_reading(binary) && !is_out_of_time(binary))
 		return is_found;
 	binary_unload_dwarf(binary);
-	binary->forgoes_dwarf = true;
+	binary->is_dwarf_skipped = true;
 	return false;
 }
 

@@ -26,7 +26,7 @@ struct binary_set {
 	struct map by_file;
 	u64 now;	/* its owner advances this */
 	u64 loads;	/* moves on whenever a binary takes more memory */
-	u64 paid_until; /* the time that reading has used up */
+	u64 paid_until; /* rate limit: when the reading so far is paid off */
 };
 
 struct binary {
@@ -35,9 +35,9 @@ struct binary {
 	u64 last_used;	 /* by the set's time */
 	u64 last_mapped; /* for its owner to keep */
 	struct read_budget budget;
-	bool is_too_costly; /* it went past the set's limits, and is not tried again */
-	bool is_put_off;    /* other files have used up the time for reading */
-	bool forgoes_dwarf; /* by the set's limits */
+	bool is_too_costly;    /* it went past the set's limits, and is not tried again */
+	bool is_deferred;      /* other files have used up the time for reading */
+	bool is_dwarf_skipped; /* by the set's limits */
 	bool has_names, is_loaded, has_tried_dwarf;
 
 	struct elf_file *elf; /* NULL if it could not be opened, is not ELF, or was not read */
@@ -60,7 +60,7 @@ void binary_unload_dwarf(struct binary *binary);
 
 static inline bool binary_is_unread(const struct binary *binary)
 {
-	return binary->is_too_costly || binary->is_put_off;
+	return binary->is_too_costly || binary->is_deferred;
 }
 
 /* The toolchain, if a function of its table begins at that address. */

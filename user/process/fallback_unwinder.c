@@ -136,7 +136,7 @@ static bool returns_to_a_call(const struct walk *walk, size_t frame)
 	       rule_kind(unwind_table_rule(&binary->table, address)) == RULE_SIGNAL;
 }
 
-static enum stack_end step_richly(struct walk *walk, size_t frame, u32 rule)
+static enum stack_end step_with_registers(struct walk *walk, size_t frame, u32 rule)
 {
 	struct unwind_cursor *caller = &walk->cursors[frame + 1];
 	u64 needed = rule_register(rule);
@@ -229,7 +229,7 @@ static enum stack_end walk_stack(struct walk *walk, struct user_stack *stack)
 
 		enum stack_end end =
 			rule_kind(rule) == RULE_RICH || rule_register(rule) != REGISTER_COUNT
-				? step_richly(walk, frame, rule)
+				? step_with_registers(walk, frame, rule)
 				: unwind_step(&walk->memory, &walk->cursors[frame + 1], rule);
 
 		if (end)

@@ -10,8 +10,8 @@
 #define CHUNK_SIZE (64 * KIB)
 #define TAIL_SIZE 256
 /* So that a file without end holds nothing up. The rest is read with later samples. */
-#define MAX_READING_TIME (250 * NS_PER_MS)
-#define READING_SHARE 10 /* beyond that much, a file gets a tenth of the time */
+#define MAX_READ_TIME (250 * NS_PER_MS)
+#define READ_SHARE 10 /* beyond that much, a file gets a tenth of the time */
 #define FILE_TIME_STEP (10 * NS_PER_MS)
 #define EXPLAINING_INTERVAL NS_PER_SECOND
 #define CLOCK_SLACK (2 * NS_PER_SECOND)
@@ -27,7 +27,7 @@ struct jit_files {
 	u32 pid;
 	struct process_identity process;
 	u64 looked_at, reads_from; /* monotonic */
-	u64 explains_at;	   /* when it is next worth asking why some code has no name */
+	u64 explains_at;	   /* when to look again for why some code has no name */
 	const char *refusal;	   /* why a perf map that is there is not read */
 
 	struct followed_file lines;
@@ -39,11 +39,12 @@ struct jit_files {
 	u64 dump_size, next_record_at;
 };
 
-struct jit_files *jit_files_create(u32 pid, struct jit_room *room)
+struct jit_files *jit_files_create(u32 pid, struct jit_budget *budget)
 {
 	struct jit_files *files = NEW(struct jit_files);
 
-	*files = (struct jit_files){pid, .lines = {-1, .map = {room}}, .dump = {-1, .map = {room}}};
+	*files = (struct jit_files){pid, .lines = {-1, .map = {budget}},
+				    .dump = {-1, .map = {budget}}};
 	procfs_identity(pid, &files->process);
 	return files;
 }
@@ -64,7 +65,7 @@ void jit_files_destroy(struct jit_files *files)
 }
 
 /* Anyone can write in /tmp, and maps are left there when their processes end. */
-static const char *objection_to(const struct jit_files *files, const struct stat *status)
+static const char *refusal_for(const struct jit_files *files, const struct stat *status)
 {
 	if (status->st_uid && status->st_uid != files->process.uid)
 		return "it belongs to another user";
@@ -87,7 +88,7 @@ static void open_perf_map(struct jit_files *files)
 	if (fd < 0 || fstat(fd, &status) ||
 	    (files->lines.fd >= 0 && status.st_ino == files->status.st_ino))
 		return;
-	files->refusal = objection_to(files, &status);
+	files->refusal = refusal_for(files, &status);
 	if (files->refusal)
 		return;
 	cleanup_fd(&files->lines.fd);
@@ -121,7 +122,7 @@ static void read_perf_map(struct jit_files *files)
 {
 	struct followed_file *file = &files->lines;
 	struct stat before = files->status;
-	u64 deadline = monotonic_now() + MAX_READING_TIME;
+	u64 deadline = monotonic_now() + MAX_READ_TIME;
 
 	if (fstat(file->fd, &files->status) ||
 	    (!file->is_behind && files->status.st_size == before.st_size &&
@@ -150,7 +151,7 @@ static void read_perf_map(struct jit_files *files)
 	files->tail_hash = hash_tail(file);
 }
 
-/* A runtime maps it, to tell profilers where it is. A child of the process has that mapping too. */
+/* A runtime maps it so that profilers can find it. A child process has that mapping too. */
 static void open_dump(struct jit_files *files, const struct address_space *space)
 {
 	auto_free char *name = xasprintf("jit-%u.dump", files->process.own_pid);
@@ -177,7 +178,7 @@ static void measure_dump(struct jit_files *files)
 static void read_dump(struct jit_files *files, u64 time)
 {
 	struct followed_file *file = &files->dump;
-	u64 deadline = monotonic_now() + MAX_READING_TIME;
+	u64 deadline = monotonic_now() + MAX_READ_TIME;
 	u8 start[JIT_RECORD_START_SIZE];
 
 	for (file->is_behind = false; files->header.size && file->position < files->dump_size;) {
@@ -216,7 +217,7 @@ static void catch_up(struct jit_files *files, const struct address_space *space,
 	if (time >= files->next_record_at && files->dump.position < files->dump_size)
 		read_dump(files, time);
 	if (files->lines.is_behind || files->dump.is_behind)
-		files->reads_from = now + READING_SHARE * MAX_READING_TIME;
+		files->reads_from = now + READ_SHARE * MAX_READ_TIME;
 }
 
 struct jit_code *jit_files_find(struct jit_files *files, const struct address_space *space,
@@ -256,7 +257,7 @@ char *explain_unnamed_code(const struct jit_files *files, const struct address_s
 {
 	const struct jit *jit = jit_of(space);
 
-	if (files->lines.map.room->has_run_out)
+	if (files->lines.map.budget->has_run_out)
 		return xstrdup("some generated code has no names, as they would take too much "
 			       "memory; raise --max-memory");
 	if (files->refusal)

@@ -6,7 +6,7 @@
 
 struct jit_files;
 
-struct jit_files *jit_files_create(u32 pid, struct jit_room *room);
+struct jit_files *jit_files_create(u32 pid, struct jit_budget *budget);
 void jit_files_destroy(struct jit_files *files);
 
 /* Reads on as far as that time needs. NULL if neither file names the address. */

@@ -19,8 +19,8 @@ static size_t size_of_code(size_t name_size)
 void jit_map_clear(struct jit_map *map)
 {
 	ranges_deinit(&map->codes);
-	map->room->left += map->size;
-	*map = (struct jit_map){map->room};
+	map->budget->left += map->size;
+	*map = (struct jit_map){map->budget};
 }
 
 struct jit_code *jit_map_find(const struct jit_map *map, u64 address, u64 time)
@@ -35,7 +35,7 @@ static void remove_code(struct jit_map *map, struct jit_code *code)
 	size_t size = size_of_code(strlen(code->name));
 
 	map->size -= size;
-	map->room->left += size;
+	map->budget->left += size;
 	ranges_remove(&map->codes, &code->range);
 }
 
@@ -56,13 +56,13 @@ static void add_code(struct jit_map *map, u64 start, u64 size, struct bytes name
 				strcmp(old->name, code->name) ? time : old->certain_from);
 		remove_code(map, old);
 	}
-	if (size_of_code(name.size) > map->room->left) {
-		map->room->has_run_out = true;
+	if (size_of_code(name.size) > map->budget->left) {
+		map->budget->has_run_out = true;
 		free(code);
 		return;
 	}
 	map->size += size_of_code(name.size);
-	map->room->left -= size_of_code(name.size);
+	map->budget->left -= size_of_code(name.size);
 	ranges_add(&map->codes, &code->range);
 }
 

@@ -19,14 +19,14 @@ struct jit_code {
 };
 
 /* What the maps of all processes may hold together. */
-struct jit_room {
+struct jit_budget {
 	size_t left;
 	bool has_run_out;
 };
 
-/* Zero it, and give it its room. */
+/* Zero it, and give it a budget. */
 struct jit_map {
-	struct jit_room *room;
+	struct jit_budget *budget;
 	struct ranges codes;
 	size_t size;
 };

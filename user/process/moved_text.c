@@ -59,7 +59,7 @@ static bool compare_segment(const struct text_copy *copy, const struct elf_file 
 	u64 stride = align_up((last - first) / MAX_COMPARED_PIECES + 1, PIECE_SIZE);
 	struct address_range part = {first, first};
 	auto_buffer struct buffer storage = {0};
-	struct target_memory memory;
+	auto_target_memory struct target_memory memory;
 	enum likeness latest = UNDECIDED;
 	bool is_filled = true;
 
@@ -84,7 +84,6 @@ static bool compare_segment(const struct text_copy *copy, const struct elf_file 
 	}
 	if (latest == ALIKE)
 		vec_push(parts, {part.start, last + PIECE_SIZE});
-	target_memory_deinit(&memory);
 	return is_filled;
 }
 
@@ -109,7 +108,7 @@ bool find_copied_code(const struct text_copy *copy, const struct elf_file *file,
 }
 
 /* What one look at a process has found. */
-struct survey {
+struct scan {
 	mapping_visitor *visit;
 	void *context;
 	u32 tid;
@@ -120,13 +119,13 @@ struct survey {
 
 static void keep_mapping(void *context, u32 tid, const struct code_mapping *mapping)
 {
-	struct survey *survey = context;
+	struct scan *scan = context;
 
-	survey->tid = tid;
+	scan->tid = tid;
 	if (!mapping->inode && mapping->is_data)
 		return;
-	vec_push(&survey->mappings, *mapping);
-	vec_last(&survey->mappings)->path = xstrdup(mapping->path);
+	vec_push(&scan->mappings, *mapping);
+	vec_last(&scan->mappings)->path = xstrdup(mapping->path);
 }
 
 static bool is_same_file(const struct code_mapping *a, const struct code_mapping *b)
@@ -135,7 +134,7 @@ static bool is_same_file(const struct code_mapping *a, const struct code_mapping
 }
 
 /* The parts become mappings of the original's file. What lies between them stays as it is. */
-static void visit_parts(const struct survey *survey, const struct code_mapping *mapping,
+static void visit_parts(const struct scan *scan, const struct code_mapping *mapping,
 			const struct code_mapping *original, const struct elf_file *file, u64 bias,
 			const range_list *parts)
 {
@@ -148,18 +147,18 @@ static void visit_parts(const struct survey *survey, const struct code_mapping *
 
 		rest.end = part->start;
 		if (rest.start < rest.end)
-			survey->visit(survey->context, survey->tid, &rest);
+			scan->visit(scan->context, scan->tid, &rest);
 		vec_for_each(segment, &file->segments)
 			if (segment->is_code && segment->address + bias < part->end)
 				copy.offset =
 					segment->offset + part->start - bias - segment->address;
-		survey->visit(survey->context, survey->tid, &copy);
+		scan->visit(scan->context, scan->tid, &copy);
 		rest.offset += part->end - rest.start;
 		rest.start = part->end;
 	}
 	rest.end = mapping->end;
 	if (rest.start < rest.end)
-		survey->visit(survey->context, survey->tid, &rest);
+		scan->visit(scan->context, scan->tid, &rest);
 }
 
 static int open_contents(u32 tid, const struct code_mapping *mapping)
@@ -179,21 +178,21 @@ static bool find_bias(const struct code_mapping *original, const struct elf_segm
 }
 
 /* Returns false, and visits nothing, unless some of the mapping is code of the original's file. */
-static bool visit_as_copy(struct survey *survey, const struct code_mapping *mapping,
+static bool visit_as_copy(struct scan *scan, const struct code_mapping *mapping,
 			  const struct code_mapping *original)
 {
 	struct read_budget budget = {MAX_HEADERS_SIZE +
 					     MAX_SEGMENTS_TRIED * MAX_COMPARED_PIECES * PIECE_SIZE,
 				     UINT64_MAX};
 
-	if (!survey->copies_left)
+	if (!scan->copies_left)
 		return false;
-	survey->copies_left--;
+	scan->copies_left--;
 
-	struct elf_file *file = elf_file_create(open_contents(survey->tid, original), &budget);
-	auto_close int backing = file ? open_contents(survey->tid, mapping) : -1;
+	struct elf_file *file = elf_file_create(open_contents(scan->tid, original), &budget);
+	auto_close int backing = file ? open_contents(scan->tid, mapping) : -1;
 	struct text_copy copy = {
-		survey->tid, {mapping->start, mapping->end}, backing, mapping->offset};
+		scan->tid, {mapping->start, mapping->end}, backing, mapping->offset};
 	auto_vec range_list parts = {0};
 	u64 bias = 0;
 
@@ -201,32 +200,31 @@ static bool visit_as_copy(struct survey *survey, const struct code_mapping *mapp
 	     file && !parts.count && i < min_u64(file->segments.count, MAX_SEGMENTS_TRIED); i++) {
 		const struct elf_segment *segment = &file->segments.items[i];
 
-		/* The kernel tells where a program's first segment of code is. */
+		/* The kernel reports where a program's first segment of code is. */
 		if (!original->end)
-			bias = survey->program_code.start - segment->address;
+			bias = scan->program_code.start - segment->address;
 		if (original->end ? find_bias(original, segment, &bias) : segment->is_code)
 			find_copied_code(&copy, file, bias, &parts);
 	}
 	if (parts.count)
-		visit_parts(survey, mapping, original, file, bias, &parts);
+		visit_parts(scan, mapping, original, file, bias, &parts);
 	elf_file_destroy(file);
 	return parts.count;
 }
 
 /* All of its mappings may be gone, the data's too. */
-static bool visit_as_program(struct survey *survey, const struct code_mapping *mapping)
+static bool visit_as_program(struct scan *scan, const struct code_mapping *mapping)
 {
-	if (mapping->start >= survey->program_code.end ||
-	    mapping->end <= survey->program_code.start)
+	if (mapping->start >= scan->program_code.end || mapping->end <= scan->program_code.start)
 		return false;
 
-	auto_free char *link = xasprintf("/proc/%u/exe", survey->tid);
+	auto_free char *link = xasprintf("/proc/%u/exe", scan->tid);
 	char path[PATH_MAX] = {0};
 	struct stat status;
 
 	return readlink(link, path, sizeof(path) - 1) > 0 && !stat(link, &status) &&
 	       (u32)status.st_ino != (u32)mapping->inode &&
-	       visit_as_copy(survey, mapping,
+	       visit_as_copy(scan, mapping,
 			     &(struct code_mapping){.inode = status.st_ino, path, status.st_dev});
 }
 
@@ -241,12 +239,12 @@ static bool may_belong_to(const struct code_mapping *mapping, const struct code_
 	       (file_start && is_same_file(file_start, data) ? file_start < mapping : data->offset);
 }
 
-static void visit_all(struct survey *survey)
+static void visit_all(struct scan *scan)
 {
-	const struct code_mapping *end = survey->mappings.items + survey->mappings.count;
-	const struct code_mapping *data = survey->mappings.items, *file_start = NULL;
+	const struct code_mapping *end = scan->mappings.items + scan->mappings.count;
+	const struct code_mapping *data = scan->mappings.items, *file_start = NULL;
 
-	vec_for_each(mapping, &survey->mappings) {
+	vec_for_each(mapping, &scan->mappings) {
 		if (mapping->is_data)
 			continue;
 		for (; data < end && (data <= mapping || !data->is_data); data++)
@@ -255,26 +253,26 @@ static void visit_all(struct survey *survey)
 				file_start = data;
 
 		bool is_copy = may_be_text_copy(mapping) &&
-			       (visit_as_program(survey, mapping) ||
+			       (visit_as_program(scan, mapping) ||
 				(data < end && may_belong_to(mapping, data, file_start) &&
-				 visit_as_copy(survey, mapping, data)));
+				 visit_as_copy(scan, mapping, data)));
 
 		if (!is_copy)
-			survey->visit(survey->context, survey->tid, mapping);
+			scan->visit(scan->context, scan->tid, mapping);
 	}
 }
 
 bool visit_code_mappings(u32 pid, mapping_visitor *visit, void *context)
 {
-	struct survey survey = {visit, context, .copies_left = MAX_COPIES};
-	bool is_there = procfs_mappings(pid, ALL_MAPPINGS, keep_mapping, &survey);
+	struct scan scan = {visit, context, .copies_left = MAX_COPIES};
+	bool is_there = procfs_mappings(pid, ALL_MAPPINGS, keep_mapping, &scan);
 
 	if (is_there) {
-		survey.program_code = procfs_program_code(survey.tid);
-		visit_all(&survey);
+		scan.program_code = procfs_program_code(scan.tid);
+		visit_all(&scan);
 	}
-	vec_for_each(mapping, &survey.mappings)
+	vec_for_each(mapping, &scan.mappings)
 		free((char *)mapping->path);
-	vec_deinit(&survey.mappings);
+	vec_deinit(&scan.mappings);
 	return is_there;
 }

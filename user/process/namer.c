@@ -116,10 +116,10 @@ static void add_frame_run(struct namer *namer, struct binary *binary, struct nam
 {
 	struct source_frames found;
 	u64 function_start = address;
-	bool forwent_dwarf = binary->forgoes_dwarf;
+	bool was_dwarf_skipped = binary->is_dwarf_skipped;
 
 	binary_locate(binary, address, &found, &function_start);
-	if (binary->forgoes_dwarf && !forwent_dwarf && !binary->functions)
+	if (binary->is_dwarf_skipped && !was_dwarf_skipped && !binary->functions)
 		explain_missing_lines(namer, binary);
 	vec_push(&named->frame_runs, found.count);
 	for (size_t i = found.count; i--;) {

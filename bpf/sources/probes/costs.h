@@ -120,8 +120,7 @@ static __attribute__((noinline)) bool count_hit(const saved_registers *registers
 
 	bool is_sampled = mix(0, tally->hits) % HITS_FOR_SITE_SAMPLE == 0;
 
-	/* CPUs share the site, so cheap hits are sampled. Steps are too dear to be left to chance.
-	 */
+	/* CPUs share the site, so cheap hits are sampled. Single steps are all counted. */
 	if (kind == COST_STEPPED)
 		site->recent_hits++;
 	else if (is_sampled && pays)

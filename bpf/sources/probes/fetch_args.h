@@ -92,11 +92,11 @@ static __always_inline __u64 description_of(__u64 key, const struct probe_record
 }
 
 static __always_inline bool is_left_out(struct pending_record *pending, const struct fetch_arg *arg,
-					__u64 place)
+					__u64 position)
 {
 	const struct probe_record *record = &pending->record;
 
-	if (!place)
+	if (!position)
 		pending->described = 0;
 	if (arg->skipped_when >> (record->cfa & 15) & 1)
 		return true;
@@ -108,7 +108,7 @@ static __always_inline bool is_left_out(struct pending_record *pending, const st
 			epoch + ((record->drops + shared.sending_epoch) << 32));
 
 	for (__u64 back = 1; back <= MAX_DESCRIBED; back++)
-		key = mix(key, pending->registers[REGISTER_RESULTS + place - back] *
+		key = mix(key, pending->registers[REGISTER_RESULTS + position - back] *
 				       (back <= arg->describes));
 
 	/* A thread that was preempted cannot rely on a later hit: user space reads by time. */
@@ -177,11 +177,11 @@ VERIFIED_ONCE int append_arg(struct pending_record *pending, __u32 index, __u32 
 	if (!arg || !pending || used > PROBE_DATA_SIZE - MAX_ARG_SIZE)
 		return 0;
 
-	__u64 place = pending->count;
+	__u64 position = pending->count;
 
-	barrier_var(place);
+	barrier_var(position);
 	pending->missing = 0;
-	if (place >= MAX_SITE_ARGS || is_left_out(pending, arg, place))
+	if (position >= MAX_SITE_ARGS || is_left_out(pending, arg, position))
 		return 0;
 
 	struct fetch_result *result = (void *)(pending->data + used);
@@ -192,7 +192,7 @@ VERIFIED_ONCE int append_arg(struct pending_record *pending, __u32 index, __u32 
 	    (arg->form != READ_STRING_ONCE || !(site_flags & SITE_SENT_ONCE)))
 		read_text(pending, arg, result);
 	pending->used = used + sizeof(*result) + ((result->text_size + 7) & ~7);
-	pending->registers[REGISTER_RESULTS + place] =
+	pending->registers[REGISTER_RESULTS + position] =
 		result->state & FETCH_FAILED ? 0 : result->value;
 	return 1;
 }

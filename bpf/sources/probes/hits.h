@@ -44,7 +44,7 @@ static __always_inline bool condition_holds(__u32 condition, const saved_registe
 	       (conditions_that_hold(registers) >> (condition >> 1 & 7) ^ condition) & 1;
 }
 
-/* CFAs are in a register, or count from one. */
+/* A CFA is always a register plus an offset. */
 static __always_inline __u64 read_cfa(const saved_registers *registers, struct operand cfa)
 {
 	__u64 value = SAVED_SP(registers);
@@ -114,19 +114,19 @@ static __attribute__((noinline)) void send_pending(struct pending_record *pendin
 						   struct task_struct *task,
 						   struct probe_site *site)
 {
-	__u64 place = place_of(&pending->record);
+	__u64 span = span_key(&pending->record);
 	__u32 flags = pending->site_flags;
 
 	copy_registers(pending->registers, registers);
 	pending->registers[REGISTER_THREAD_POINTER] = thread_pointer_of(task);
 	pending->registers[REGISTER_CARRIED] =
-		site->role == PROBE_SPAN_END ? take_carried(place) : 0;
+		site->role == PROBE_SPAN_END ? take_carried(span) : 0;
 	pending->count = 0;
 	for (__u32 i = 0; i < MAX_SITE_ARGS && i < site->arg_count; i++)
 		if (!fetch_argument(pending, site->first_arg + i, flags))
 			break;
 	if (site->role == PROBE_SPAN_BEGIN)
-		carry(place, pending->registers[REGISTER_RESULTS]);
+		carry(span, pending->registers[REGISTER_RESULTS]);
 
 	__u64 used = pending->used;
 

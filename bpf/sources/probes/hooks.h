@@ -13,8 +13,7 @@
 enum probe_need { NEEDS_STACK = 1, NEEDS_LABELS = 2, NEEDS_COUNTERS = 4, NEEDS_ARGS = 8 };
 
 struct probe_hooks {
-	/* At each trap, even one that will not be recorded. The record has only its site and CFA.
-	 */
+	/* At each trap, even an unrecorded one. The record has only its site and CFA. */
 	void (*on_trap)(const saved_registers *registers, const struct probe_site *site,
 			const struct probe_record *record);
 	/* While hits are recorded. It may fill in the members of the record that are its role's. */

@@ -10,7 +10,7 @@
 /* Those that have lost their slot are only sent again. */
 __u64 sent_probe_labels[SENT_LABEL_SLOTS] = {};
 
-/* Most threads that can have labels have none, and a few reads tell. */
+/* Most threads that can have labels have none, which a few reads show. */
 static __always_inline bool may_have_labels(__u32 pid, struct task_struct *task)
 {
 	const struct thread_sources *sources = bpf_map_lookup_elem(&thread_sources, &pid);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Picks the calls that are worth a stack, as one for every call would double the cost of tracing.
+ * Picks the calls that get a stack, as one for every call would double the cost of tracing.
  * Nothing here is locked: a race costs a stack, or takes one too many.
  */
 #pragma once
@@ -12,7 +12,7 @@
 
 /* After a tail call several calls end together. The first and the last of them are kept. */
 struct call_start {
-	__u64 place;
+	__u64 span;
 	__u64 time, first_time; /* 0 once they have ended */
 	__u32 target, first_target;
 };
@@ -36,25 +36,25 @@ struct {
 	__type(value, struct slowest_calls);
 } slowest_calls SEC(".maps");
 
-static __always_inline struct call_start *start_slot(__u64 place)
+static __always_inline struct call_start *start_slot(__u64 span)
 {
-	__u32 index = (place >> 20) % CALL_START_SLOTS;
+	__u32 index = (span >> 20) % CALL_START_SLOTS;
 
 	return bpf_map_lookup_elem(&call_starts, &index);
 }
 
 static __always_inline void note_call_start(const struct probe_record *record, __u32 target)
 {
-	__u64 place = place_of(record);
-	struct call_start *start = start_slot(place);
+	__u64 span = span_key(record);
+	struct call_start *start = start_slot(span);
 
 	if (!start)
 		return;
-	if (start->place != place || !start->time) {
+	if (start->span != span || !start->time) {
 		start->first_time = record->header.time;
 		start->first_target = target;
 	}
-	start->place = place;
+	start->span = span;
 	start->time = record->header.time;
 	start->target = target;
 }
@@ -84,17 +84,17 @@ VERIFIED_ONCE int is_among_slowest(__u32 target, __u64 start, __u64 end)
 /* Sets the record's `entered_at`. Returns whether the call needs a stack. */
 static __always_inline bool note_call_end(struct probe_record *record)
 {
-	__u64 place = place_of(record), now = record->header.time;
-	struct call_start *start = start_slot(place);
+	__u64 span = span_key(record), now = record->header.time;
+	struct call_start *start = start_slot(span);
 
 	if (!start)
 		return false;
 	/* It lost its slot, as long calls are apt to. Or it is not traced, and takes the slot. */
-	if (start->place != place) {
-		bool was_taken = start->place;
+	if (start->span != span) {
+		bool was_taken = start->span;
 
 		if (!start->time)
-			start->place = place;
+			start->span = span;
 		return was_taken;
 	}
 	record->entered_at = start->time;

@@ -10,33 +10,33 @@
 
 #define SPAN_SLOTS 4096
 
-/* `check` is the place XOR the value, so one that two threads have written matches no place. */
+/* `check` is the key XOR the value, so an entry that two threads have written matches no key. */
 struct carried_value {
 	__u64 check, value;
 };
 
 static struct carried_value carried_values[SPAN_SLOTS];
 
-/* Tells a span from all others that are open. */
-static __always_inline __u64 place_of(const struct probe_record *record)
+/* Unique among the open calls and spans. */
+static __always_inline __u64 span_key(const struct probe_record *record)
 {
 	return mix(mix(record->user_task, (__u64)record->header.pid << 41), record->cfa);
 }
 
-static __always_inline struct carried_value *carried_slot(__u64 place)
+static __always_inline struct carried_value *carried_slot(__u64 span)
 {
-	return &carried_values[(place >> 20) % SPAN_SLOTS];
+	return &carried_values[(span >> 20) % SPAN_SLOTS];
 }
 
-static __always_inline void carry(__u64 place, __u64 value)
+static __always_inline void carry(__u64 span, __u64 value)
 {
-	*carried_slot(place) = (struct carried_value){place ^ value, value};
+	*carried_slot(span) = (struct carried_value){span ^ value, value};
 }
 
-static __always_inline __u64 take_carried(__u64 place)
+static __always_inline __u64 take_carried(__u64 span)
 {
-	const volatile struct carried_value *slot = carried_slot(place);
+	const volatile struct carried_value *slot = carried_slot(span);
 	__u64 value = slot->value;
 
-	return (slot->check ^ value) == place ? value : 0;
+	return (slot->check ^ value) == span ? value : 0;
 }

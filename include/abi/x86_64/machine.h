@@ -34,7 +34,7 @@ enum machine_register {
 #define ARGUMENT_4 REGISTER_CX
 #define RESULT_REGISTER REGISTER_AX
 
-/* A call's CFA is the word below its caller's stack. This is from sp, at its entry and return. */
+/* From sp, at a function's entry and return, to probe_site's `cfa`: the return address's slot. */
 #define PROBE_CFA_FROM_SP 0
 #define KEEPS_RETURN_ADDRESS 0 /* the registers that must last until a probe has read it */
 

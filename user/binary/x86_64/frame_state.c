@@ -90,8 +90,7 @@ static void add_anchor(struct aligned_frame *frame, struct anchor anchor, u8 hol
 	frame->in_registers[at] = (struct anchor){anchor.below_cfa, anchor.kind, holder};
 }
 
-/* The copy that is meant to last is most likely in a register that calls preserve, or the latest.
- */
+/* The copy that is meant to last is most likely in a callee-saved register, or the latest. */
 static void prefer_lasting_anchor(struct aligned_frame *frame)
 {
 	struct anchor *anchors = frame->in_registers, first = anchors[0];

@@ -112,7 +112,7 @@ u32 location_named(struct hooked_process *process, struct source_frame source)
 
 u32 planned_location(struct hooked_process *process, const struct probe_hit *hit, u64 key)
 {
-	const struct source_frame *place = plan_place(&hit->plan->plan, key);
+	const struct source_frame *place = plan_location(&hit->plan->plan, key);
 	u64 own_key = (uintptr_t)place | 1ULL << 63;
 	u32 location = place ? map_get(&process->frames, own_key) : 0;
 

@@ -9,7 +9,7 @@
 #include "planner/callers.h"
 
 /* A compiler takes the pointer before a loop, and stores it within. */
-#define MAX_CREATION_STEPS 2000
+#define MAX_CREATION_INSNS 2000
 
 enum {
 	HOOK_CREATED,
@@ -92,7 +92,7 @@ static void plan_creations(struct hook_planning *planning, const struct coroutin
 	u64 holders = 0;
 
 	for (const struct insn *insn = use;
-	     use && insn <= vec_last(&body.parts.items->insns) && insn - use < MAX_CREATION_STEPS;
+	     use && insn <= vec_last(&body.parts.items->insns) && insn - use < MAX_CREATION_INSNS;
 	     insn++) {
 		struct data_flow flow = data_flow_of(&body, insn);
 		bool has_pointer = insn == use || (flow.is_copy && flow.reads & holders);
@@ -120,7 +120,7 @@ static void plan_runs(struct hook_planning *planning, const struct coroutine_cod
 	auto_body struct function_body body = {0};
 
 	source.name = demangle(code->symbol, &storage);
-	plan_add_place(planning->plan, code->resumer, source);
+	plan_add_location(planning->plan, code->resumer, source);
 	if (!function_body_init(&body, planning->binary, code->resumer))
 		return;
 	plan_span(planning, &body, NULL, code->resumer, &hooks);
@@ -217,7 +217,7 @@ static void suspend(struct hooked_process *process, const struct probe_hit *hit)
 
 	bool goes_on = !hit->values[FRAME].value ||
 		       (resumer->is_known &&
-			plan_place(&hit->plan->plan, resumer->value - load_bias(hit)));
+			plan_location(&hit->plan->plan, resumer->value - load_bias(hit)));
 
 	emit_change(process, hit, goes_on ? TRANSITION_PAUSED : span.outcome, span.id);
 }

@@ -27,7 +27,7 @@ enum { CONTROL_BLOCK, OTHER_BLOCK, NEW_FLAGS };
 #define CONTROL_OTHER 8
 #define CONTROL_STATE 16
 #define STATE_COMPLETE 2
-#define MAX_STEPS_TO_STORE 6
+#define MAX_INSNS_TO_STORE 6
 
 struct fiber {
 	struct range stack;
@@ -231,7 +231,7 @@ static const struct insn *store_of_complete(const struct function_body *body,
 	u64 result = data_flow_of(body, first).writes;
 
 	for (const struct insn *insn = first;
-	     insn <= vec_last(&part->insns) && insn - first < MAX_STEPS_TO_STORE; insn++) {
+	     insn <= vec_last(&part->insns) && insn - first < MAX_INSNS_TO_STORE; insn++) {
 		struct data_flow flow = data_flow_of(body, insn);
 
 		if (flow.stored_to.kind && flow.stored_to.offset == CONTROL_STATE &&
@@ -273,7 +273,7 @@ static bool plan_inlined_ends(struct hook_planning *planning, const struct funct
 }
 
 /*
- * Boost.Coroutine2 unwinds each of its fibers, finished or not. What tells them apart is a flag
+ * Boost.Coroutine2 unwinds each of its fibers, finished or not. The only difference is a flag
  * that it sets once the function has returned. Unoptimized code calls an operator for that.
  */
 static void plan_coroutine2(struct hook_planning *planning)

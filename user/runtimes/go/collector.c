@@ -4,7 +4,7 @@
 
 #define OLDEST_RELEASE 19
 #define NEWEST_RELEASE 27
-#define TINY_BLOCK_SIZE 16
+#define TINY_SIZE 16
 #define MAX_SIZE_WITHOUT_HEADER 512
 #define HEADER_SIZE 8
 
@@ -93,12 +93,12 @@ void plan_gc_phases(struct hook_planning *planning)
 	plan_go_entry(planning, "runtime.gcMarkTermination", &(struct hook){HOOK_ENDS_GC});
 }
 
-/* Tiny objects share a block, and a large one may follow a header. */
+/* Tiny objects share a slot, and a large one may follow a header. */
 static void free_object(struct heap_process *process, const struct probe_hit *hit, u64 start,
 			u64 size)
 {
-	u64 step = size == TINY_BLOCK_SIZE ? 1 : HEADER_SIZE;
-	u64 last = size == TINY_BLOCK_SIZE ? size - 1 : size > MAX_SIZE_WITHOUT_HEADER ? step : 0;
+	u64 step = size == TINY_SIZE ? 1 : HEADER_SIZE;
+	u64 last = size == TINY_SIZE ? size - 1 : size > MAX_SIZE_WITHOUT_HEADER ? step : 0;
 
 	for (u64 offset = 0; offset <= last; offset += step)
 		allocations_free(&process->live, (struct allocation_key){start + offset},
@@ -157,7 +157,7 @@ void decode_go_collector(struct heap_process *process, const struct probe_hit *h
 {
 	static const struct state_type gc_state = {sizeof(struct gc_state)};
 	struct gc_state *gc = state_of(&process->states, &gc_state);
-	struct live_allocations *blocks = &process->live;
+	struct live_allocations *live = &process->live;
 
 	switch (hit->site->hook) {
 	case HOOK_SWEPT:
@@ -169,11 +169,11 @@ void decode_go_collector(struct heap_process *process, const struct probe_hit *h
 	case HOOK_STARTS_GC:
 		gc->phase = GC_STARTING;
 		gc->began_at = gc->world_stopped_at;
-		blocks->gc_cycles_begun = blocks->gc_cycles_ended + 1;
+		live->gc_cycles_begun = live->gc_cycles_ended + 1;
 		break;
 	case HOOK_ENDS_GC:
 		gc->phase = GC_ENDING;
-		blocks->gc_cycles_begun = ++blocks->gc_cycles_ended;
+		live->gc_cycles_begun = ++live->gc_cycles_ended;
 		break;
 	default:
 		start_world(process, gc, hit);

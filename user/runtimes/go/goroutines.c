@@ -56,7 +56,7 @@ static void plan_wait_reasons(struct hook_planning *planning)
 
 		if (!text)
 			break;
-		plan_add_place(planning->plan, reason, (struct source_frame){text});
+		plan_add_location(planning->plan, reason, (struct source_frame){text});
 	}
 }
 
@@ -157,9 +157,7 @@ static bool plan_go(struct hook_planning *planning)
 	return true;
 }
 
-/*
- * `go f(x)` starts in a wrapper. If that calls a function value, its own line is the go statement.
- */
+/* `go f(x)` starts in a wrapper. One that calls a function value has the line of the `go`. */
 static u32 location_at(struct hooked_process *process, u64 start)
 {
 	u32 location = map_get(&process->frames, start);

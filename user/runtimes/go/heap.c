@@ -146,20 +146,21 @@ static void allocate(struct heap_process *process, const struct probe_hit *hit,
 		     const struct begun_call *call)
 {
 	const u64 *asked = call->values;
-	struct allocation block =
+	struct allocation allocation =
 		allocation_at(hit, hit->values->value, asked[SIZE], ALLOC_IS_COLLECTED);
 
 	/* One of the functions has handed the work to another. */
-	if (!block.size ||
-	    allocations_birth(&process->live, (struct allocation_key){block.address}) >= call->time)
+	if (!allocation.size ||
+	    allocations_birth(&process->live, (struct allocation_key){allocation.address}) >=
+		    call->time)
 		return;
-	block.origin.text = asked[TYPE] ? type_name(process, hit, asked[TYPE]) : 0;
-	block.origin.flags |= asked[POINTER_BYTES] ? ALLOC_HAS_POINTERS : 0;
+	allocation.origin.text = asked[TYPE] ? type_name(process, hit, asked[TYPE]) : 0;
+	allocation.origin.flags |= asked[POINTER_BYTES] ? ALLOC_HAS_POINTERS : 0;
 	if (asked[TYPE] &&
-	    (asked[TYPE_SIZE] != block.size ||
-	     is_array_type(catalog_string(process->namer->catalog, block.origin.text))))
-		block.origin.flags |= ALLOC_IS_ARRAY;
-	heap_allocate(process, &block);
+	    (asked[TYPE_SIZE] != allocation.size ||
+	     is_array_type(catalog_string(process->namer->catalog, allocation.origin.text))))
+		allocation.origin.flags |= ALLOC_IS_ARRAY;
+	heap_allocate(process, &allocation);
 }
 
 /* There may have been no goroutine to reuse, or it has just been given a new stack. */

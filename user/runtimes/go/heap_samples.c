@@ -9,7 +9,7 @@
 #define FIRST_WITH_WIDE_SPECIALS 24
 
 enum { HOOK_PROFILED = GO_COLLECTOR_HOOKS, HOOK_FILLS_SPAN, HOOK_FREES_SPECIAL };
-enum { BLOCK, SIZE, RATE };
+enum { ADDRESS, SIZE, RATE };
 enum { SPECIAL_KIND = 1, PROFILE_KIND };
 
 /* Without this, the linker turns the profile off. */
@@ -45,7 +45,7 @@ static bool plan_profile(struct hook_planning *planning, u32 release)
 	plan_entry_hook(planning, entry,
 			&(struct hook){HOOK_PROFILED,
 				       SITE_TAKES_STACK | SITE_TAKES_LABELS,
-				       {[BLOCK] = {VALUE_OF(GO_ARGUMENT_2)},
+				       {[ADDRESS] = {VALUE_OF(GO_ARGUMENT_2)},
 					[SIZE] = {VALUE_OF(GO_ARGUMENT_3)},
 					[RATE] = {WORD_AT(REGISTER_PC, 0)}}});
 	vec_last(&planning->plan->args)->value.offset =
@@ -55,7 +55,7 @@ static bool plan_profile(struct hook_planning *planning, u32 release)
 		&(struct hook){
 			HOOK_FREES_SPECIAL,
 			0,
-			{[BLOCK] = {VALUE_OF(GO_ARGUMENT_2)},
+			{[ADDRESS] = {VALUE_OF(GO_ARGUMENT_2)},
 			 [SPECIAL_KIND] = {WORD_AT(GO_ARGUMENT_1,
 						   release >= FIRST_WITH_WIDE_SPECIALS ? 16 : 10)},
 			 [PROFILE_KIND] = {{OPERAND_CONSTANT, .offset = profile_kind}}}});
@@ -83,16 +83,16 @@ static void plan_go_samples(struct heap_planning *planning)
 		  "--alloc=exact");
 }
 
-/* Of what was taken with that chance, keeps as much as our own mean would have. */
-static void thin_out(struct heap_process *process, struct allocation *block, u64 count,
+/* The runtime sampled it with the chance `taken`. This lowers that to our own sampling rate. */
+static void resample(struct heap_process *process, struct allocation *allocation, u64 count,
 		     double taken)
 {
-	double wanted = sampling_chance(block->size * count, process->sample_bytes);
+	double wanted = sampling_chance(allocation->size * count, process->sample_bytes);
 
 	wanted = wanted < taken ? wanted : taken;
-	block->scale = (double)count / wanted;
-	if (chance_at(block->time) * taken < wanted)
-		heap_allocate(process, block);
+	allocation->scale = (double)count / wanted;
+	if (chance_at(allocation->time) * taken < wanted)
+		heap_allocate(process, allocation);
 }
 
 static void take_span(struct heap_process *process, const struct probe_hit *hit)
@@ -104,12 +104,12 @@ static void take_span(struct heap_process *process, const struct probe_hit *hit)
 	while (first < count && span_bit(hit, first))
 		first++;
 
-	struct allocation block = allocation_at(
+	struct allocation allocation = allocation_at(
 		hit, span[SPAN_START].value + first * span[SPAN_OBJECT_SIZE].value,
 		span[SPAN_OBJECT_SIZE].value, seen_by(METHOD_SPANS) | ALLOC_IS_COLLECTED);
 
 	if (used < count)
-		thin_out(process, &block, count - used, 1);
+		resample(process, &allocation, count - used, 1);
 }
 
 static void decode_go_samples(struct heap_process *process, const struct probe_hit *hit)
@@ -117,17 +117,18 @@ static void decode_go_samples(struct heap_process *process, const struct probe_h
 	const struct read_value *values = hit->values;
 
 	if (hit->site->hook == HOOK_PROFILED) {
-		struct allocation block =
-			allocation_at(hit, values[BLOCK].value, values[SIZE].value,
+		struct allocation allocation =
+			allocation_at(hit, values[ADDRESS].value, values[SIZE].value,
 				      seen_by(METHOD_OWN_PROFILE) | ALLOC_IS_COLLECTED);
 
-		thin_out(process, &block, 1, sampling_chance(block.size, values[RATE].value));
+		resample(process, &allocation, 1,
+			 sampling_chance(allocation.size, values[RATE].value));
 	} else if (hit->site->hook == HOOK_FILLS_SPAN) {
 		take_span(process, hit);
 	} else if (hit->site->hook != HOOK_FREES_SPECIAL) {
 		decode_go_collector(process, hit);
 	} else if ((u8)values[SPECIAL_KIND].value == values[PROFILE_KIND].value) {
-		allocations_free(&process->live, (struct allocation_key){values[BLOCK].value},
+		allocations_free(&process->live, (struct allocation_key){values[ADDRESS].value},
 				 freeing_at(hit));
 	}
 }

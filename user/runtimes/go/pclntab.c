@@ -441,8 +441,7 @@ static const char *leave_inlined_call(const struct function_table *table,
 	u64 name = bytes_uint_at(call, name_at, sizeof(u32));
 
 	*address = function->entry + bytes_uint_at(call, name_at + sizeof(u32), sizeof(u32));
-	/* If gofunc is wrong, these are unlikely to be a name's start and a place in the function.
-	 */
+	/* If gofunc is wrong, these are unlikely to start a name and lie in the function. */
 	if (call.size != size || *address >= function->end || name >= table->names.size ||
 	    (name && table->names.data[name - 1]))
 		return NULL;

@@ -255,7 +255,7 @@ static void plan_functions(struct search *search, const char *prefix,
 				plan_function(search, symbol->address, functions);
 }
 
-/* Our library cannot wrap these, as programs look for them to tell which allocator they have. */
+/* Our library cannot wrap these, as programs detect their allocator by looking for them. */
 static bool is_extension(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
@@ -412,7 +412,7 @@ static void free_unknown(struct heap_process *process, const struct probe_hit *h
 static void decode_allocator(struct heap_process *process, const struct probe_hit *hit)
 {
 	const struct probe_record *record = hit->record;
-	struct live_allocations *blocks = &process->live;
+	struct live_allocations *live = &process->live;
 
 	/*
 	 * If it is not known, nothing is lost by taking it for freed at once. Our library may have
@@ -420,21 +420,22 @@ static void decode_allocator(struct heap_process *process, const struct probe_hi
 	 */
 	if (hit->site->probe.role == PROBE_ALLOCATING) {
 		if (!(is_bypass_hit(hit) &&
-		      allocations_moving(blocks, hit->at.tid) == record->address) &&
-		    !allocations_begin_move(blocks, record->address, freeing_at(hit)))
+		      allocations_moving(live, hit->at.tid) == record->address) &&
+		    !allocations_begin_move(live, record->address, freeing_at(hit)))
 			free_unknown(process, hit);
 	} else if (hit->site->probe.role == PROBE_FREE) {
-		bool is_known = allocations_free(blocks, (struct allocation_key){record->address},
+		bool is_known = allocations_free(live, (struct allocation_key){record->address},
 						 freeing_at(hit));
 
 		if (!is_repeated(process, hit, record->address) && !is_known)
 			free_unknown(process, hit);
 	} else {
-		struct allocation block = allocation_at(hit, record->address, record->size, 0);
+		struct allocation allocation = allocation_at(hit, record->address, record->size, 0);
 
-		allocations_settle_move(blocks, block.address || !block.size, freeing_at(hit));
-		if (block.address && !is_sampled_by_library(hit))
-			heap_allocate(process, &block);
+		allocations_settle_move(live, allocation.address || !allocation.size,
+					freeing_at(hit));
+		if (allocation.address && !is_sampled_by_library(hit))
+			heap_allocate(process, &allocation);
 	}
 }
 

@@ -82,7 +82,7 @@ static void plan_proc(struct hook_planning *planning, const struct async_proc *p
 	    ends_with(source.file, "/asyncmacro.nim"))
 		source.file = NULL;
 	source.name = proc->name;
-	plan_add_place(planning->plan, proc->continuer, source);
+	plan_add_location(planning->plan, proc->continuer, source);
 	if (!function_body_init(&body, planning->binary, proc->continuer))
 		return;
 	plan_span(planning, &body, NULL, proc->continuer, &hooks);

@@ -94,37 +94,29 @@ static bool parse_keys(struct label_keys *keys, struct bytes message)
 	return true;
 }
 
-static bool read_payload(const struct target_memory *memory, u64 address, struct buffer *payload)
-{
-	struct process_header header, again;
-
-	if (!target_memory_read(memory, &header, sizeof(header), address) ||
-	    memcmp(header.signature, SIGNATURE, sizeof(header.signature)) != 0 ||
-	    header.version != VERSION || !header.published_at ||
-	    header.payload_size > MAX_PAYLOAD_SIZE ||
-	    !target_memory_read(memory, buffer_reserve(payload, header.payload_size),
-				header.payload_size, header.payload))
-		return false;
-	payload->size = header.payload_size;
-	return target_memory_read(memory, &again, sizeof(again), address) &&
-	       again.published_at == header.published_at;
-}
-
 static bool read_context(u32 tid, struct buffer *message)
 {
 	static const char *const names[] = {"/memfd:" SIGNATURE, "[anon:" SIGNATURE "]",
 					    "[anon_shmem:" SIGNATURE "]", NULL};
 	u64 address = procfs_find_mapping(tid, names);
-	struct target_memory memory;
 
 	if (!address)
 		return false;
+
+	auto_target_memory struct target_memory memory;
+	struct process_header header, again;
+
 	target_memory_init(&memory, tid);
-
-	bool is_read = read_payload(&memory, address, message);
-
-	target_memory_deinit(&memory);
-	return is_read;
+	if (!target_memory_read(&memory, &header, sizeof(header), address) ||
+	    memcmp(header.signature, SIGNATURE, sizeof(header.signature)) != 0 ||
+	    header.version != VERSION || !header.published_at ||
+	    header.payload_size > MAX_PAYLOAD_SIZE ||
+	    !target_memory_read(&memory, buffer_reserve(message, header.payload_size),
+				header.payload_size, header.payload))
+		return false;
+	message->size = header.payload_size;
+	return target_memory_read(&memory, &again, sizeof(again), address) &&
+	       again.published_at == header.published_at;
 }
 
 static bool read_keys(struct label_keys *keys, u32 tid)

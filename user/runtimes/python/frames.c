@@ -132,9 +132,9 @@ static enum native_role role_of(const struct mapping *mapping, u64 pc,
 }
 
 /* A call of the evaluator that is left without frames is like any other native frame. */
-static void share_out(const __u64 *frames, const struct native_stack *native,
-		      struct python_file interpreter, bool skips_first,
-		      struct placed_frames *placed)
+static void assign_frames(const __u64 *frames, const struct native_stack *native,
+			  struct python_file interpreter, bool skips_first,
+			  struct placed_frames *placed)
 {
 	size_t next = 0;
 
@@ -178,7 +178,7 @@ static enum stack_end place_frames(void *state, struct namer *namer, const struc
 	}
 	placed->count = is_read ? list->count : 0;
 	/* The innermost call has yet to link its frame, or has unlinked it. */
-	share_out(frames, native, interpreter, is_whole && calls == entries + 1, placed);
+	assign_frames(frames, native, interpreter, is_whole && calls == entries + 1, placed);
 	if (!placed->count && calls > is_read)
 		return STACK_RUNTIME_NOT_READ;
 	return is_whole ? STACK_COMPLETE : STACK_TOO_DEEP;

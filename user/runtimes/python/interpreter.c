@@ -95,7 +95,7 @@ static bool read_offsets(struct bytes words, u32 minor, struct python_source *py
 	       python->file < python->name && python->line_table < python->bytecode;
 }
 
-/* Before 3.11 only its functions tell. 0 if it is older than we know. */
+/* Before 3.11, only its functions show the version. 0 if it is older than we know. */
 static u32 find_minor(const struct elf_file *file)
 {
 	u64 version = defined_address(file, "Py_Version");

@@ -57,17 +57,14 @@ static void write_headers(struct buffer *image)
 const struct mapped_file *find_trampoline_arena(struct file_registry *registry, u32 tid,
 						u64 address)
 {
-	struct target_memory memory;
+	auto_target_memory struct target_memory memory;
 	u8 code[EXAMINED_SIZE];
 
 	target_memory_init(&memory, tid);
+	if (!target_memory_read(&memory, code, sizeof(code), address))
+		return NULL;
 
-	bool is_read = target_memory_read(&memory, code, sizeof(code), address);
-
-	target_memory_deinit(&memory);
-
-	struct instruction last =
-		is_read ? find_end(bytes_of(code, sizeof(code))) : (struct instruction){0};
+	struct instruction last = find_end(bytes_of(code, sizeof(code)));
 	size_t size = last.address + last.size;
 	const u8 *second = size ? memmem(code + size, sizeof(code) / 2, code, size) : NULL;
 	size_t stride = second ? second - code : 0;

@@ -25,28 +25,29 @@ static bool plan_marked(struct hook_planning *planning)
 }
 
 /* Of the whole run, as only a site's first hits carry its file. */
-struct marked_places {
+struct marked_locations {
 	struct map files;     /* by site */
 	struct map locations; /* by the hash of a name and its binary */
 };
 
-static void deinit_places(void *state)
+static void deinit_locations(void *state)
 {
-	struct marked_places *marked = state;
+	struct marked_locations *marked = state;
 
 	map_deinit(&marked->files);
 	map_deinit(&marked->locations);
 }
 
-static const struct state_type places_state = {sizeof(struct marked_places), deinit_places};
+static const struct state_type locations_state = {sizeof(struct marked_locations),
+						  deinit_locations};
 
-/* The macro is rather in a scheduler than in the coroutine, so a name has one place: its first. */
+/* The macro is usually in a scheduler, so each name keeps the first location seen for it. */
 static u32 location_of(struct hooked_process *process, const struct probe_hit *hit)
 {
 	struct catalog *catalog = process->namer->catalog;
 	auto_free char *name = text_of(&hit->values[NAME]),
 		       *file = text_of(&hit->values[FILE_NAME]);
-	struct marked_places *marked = state_of(process->run_states, &places_state);
+	struct marked_locations *marked = state_of(process->run_states, &locations_state);
 	u64 site = (uintptr_t)hit->site;
 
 	if (file)

@@ -14,8 +14,8 @@ enum {
 	BYPASS_UNPROBED,
 	BYPASS_PROBED
 };
-enum { POOL_NAME, POOL_BLOCK, POOL_SIZE };
-enum { SAMPLE_BLOCK, SAMPLE_SIZE, SAMPLE_MEAN };
+enum { POOL_NAME, POOL_ADDRESS, POOL_SIZE };
+enum { SAMPLE_ADDRESS, SAMPLE_SIZE, SAMPLE_MEAN };
 
 #define TAKES_ORIGIN (SITE_TAKES_STACK | SITE_TAKES_LABELS)
 
@@ -63,19 +63,19 @@ static void decode_pool(struct heap_process *process, const struct probe_hit *hi
 		return;
 	}
 
-	struct allocation block =
-		allocation_at(hit, hit->values[POOL_BLOCK].value, 0, in_space(SPACE_POOL));
+	struct allocation allocation =
+		allocation_at(hit, hit->values[POOL_ADDRESS].value, 0, in_space(SPACE_POOL));
 
-	block.origin.text = pool;
-	if (!block.address)
+	allocation.origin.text = pool;
+	if (!allocation.address)
 		return;
 	if (hit->site->hook == POOL_ALLOC) {
-		block.size = hit->values[POOL_SIZE].value;
-		heap_allocate(process, &block);
+		allocation.size = hit->values[POOL_SIZE].value;
+		heap_allocate(process, &allocation);
 	} else if (!allocations_free(&process->live,
-				     (struct allocation_key){block.address, SPACE_POOL, pool},
+				     (struct allocation_key){allocation.address, SPACE_POOL, pool},
 				     freeing_at(hit))) {
-		heap_free_unknown(process, &block);
+		heap_free_unknown(process, &allocation);
 	}
 }
 
@@ -96,11 +96,12 @@ static void decode_mark(struct heap_process *process, const struct probe_hit *hi
 	} else if (!first) {
 		process->untracked++;
 	} else {
-		struct allocation block = allocation_at(hit, first, hit->values[SAMPLE_SIZE].value,
-							seen_by(METHOD_LIBRARY));
+		struct allocation allocation = allocation_at(
+			hit, first, hit->values[SAMPLE_SIZE].value, seen_by(METHOD_LIBRARY));
 
-		block.scale = 1 / sampling_chance(block.size, hit->values[SAMPLE_MEAN].value);
-		heap_allocate(process, &block);
+		allocation.scale =
+			1 / sampling_chance(allocation.size, hit->values[SAMPLE_MEAN].value);
+		heap_allocate(process, &allocation);
 	}
 }
 

@@ -6,12 +6,11 @@
 #include "base/text.h"
 #include "planner/function_names.h"
 #include "runtimes/tokio/tasks.h"
-#include "runtimes/tokio/threads.h"
 
 #define BUDGET 128
 #define FULL_BUDGET (BUDGET << 8 | 1) /* as an Option<u8> */
-#define MAX_STEPS_TO_CALL 4
-#define MAX_STEPS_TO_TASK 12
+#define MAX_INSNS_TO_CALL 4
+#define MAX_INSNS_TO_TASK 12
 #define MAX_WRAPPERS 3
 #define MAX_NESTING 1024
 
@@ -140,7 +139,7 @@ static void leave_out_callees(struct search *search, u64 function, int depth)
 static bool leads_to_thread_local(const struct function_body *body, const struct insn *first,
 				  const struct insn *last)
 {
-	for (const struct insn *insn = first; insn <= last && insn - first < MAX_STEPS_TO_CALL;
+	for (const struct insn *insn = first; insn <= last && insn - first < MAX_INSNS_TO_CALL;
 	     insn++)
 		if (insn->plain.flow > FLOW_PADDING)
 			return strstr(callee_of(body, insn) ?: "", "LocalKey");
@@ -182,7 +181,7 @@ static bool is_for_task(const struct search *search, const struct function_body 
 			const struct insn *fill, const struct insn *last)
 {
 	for (const struct insn *insn = fill;
-	     insn <= last && insn - fill < MAX_STEPS_TO_TASK && insn->plain.flow <= FLOW_CALL;
+	     insn <= last && insn - fill < MAX_INSNS_TO_TASK && insn->plain.flow <= FLOW_CALL;
 	     insn++)
 		if (polls_task(search, body, insn))
 			return true;
@@ -220,7 +219,7 @@ static void plan_function(struct search *search, u64 entry, bool holds_loop)
 		return;
 	search->has_polls = true;
 	search->polls_in_scheduler |= is_scheduler;
-	add_blocked_on_place(planning->plan, planning->binary, entry);
+	add_blocked_on_location(planning->plan, planning->binary, entry);
 	vec_for_each(insn, &polls)
 		plan_hook_at(planning, &body, *insn, entry,
 			     &(struct hook){HOOK_POLLS, SITE_BEGINS_RUN});

@@ -5,13 +5,12 @@
 #include "base/text.h"
 #include "planner/function_names.h"
 #include "runtimes/tokio/tasks.h"
-#include "runtimes/tokio/threads.h"
 
 #define PATH_IN_PANICS "/src/runtime/task/state.rs"
 #define HEADER_VTABLE 16
 #define CELL_ALIGNMENT 128
-#define MAX_CREATION_STEPS 600 /* between the use of a vtable, and the allocation of the task */
-#define MAX_CHECK_STEPS 12     /* from there to the check of its result */
+#define MAX_CREATION_INSNS 600 /* between the use of a vtable, and the allocation of the task */
+#define MAX_CHECK_INSNS 12     /* from there to the check of its result */
 
 enum task_state { RUNNING = 1, COMPLETE = 2, NOTIFIED = 4, CANCELLED = 0x20 };
 enum {
@@ -30,7 +29,7 @@ enum {
 	HOOKS
 };
 enum { TASK, STATE, VTABLE, FUTURE, ID_OFFSET, CELL };
-/* A place's key is a kind's vtable, the address of a spawn site, or a vtable with one of these. */
+/* A location's key is a kind's vtable, a spawn site's address, or a vtable with a flag. */
 #define SPAWNED_IN_MANY (1ULL << 61)
 #define OF_BOXES (1ULL << 60)
 
@@ -83,7 +82,7 @@ static const struct insn *check_of_allocation(const struct function_body *body,
 	if (flow.constant < CELL_ALIGNMENT || flow.constant & (flow.constant - 1) || !flow.is_copy)
 		return NULL;
 	for (const struct insn *next = insn + 1;
-	     next < last && next - insn <= MAX_CHECK_STEPS && falls_through(next); next++) {
+	     next < last && next - insn <= MAX_CHECK_INSNS && falls_through(next); next++) {
 		calls += next->plain.flow == FLOW_CALL;
 		if (calls == 1 && next[1].plain.flow == FLOW_BRANCH &&
 		    data_flow_of(body, next).tested != REGISTER_COUNT)
@@ -101,7 +100,7 @@ static bool plan_creation(struct hook_planning *planning, const struct task_kind
 	if (!use || data_flow_of(&body, use).constant != kind->vtable)
 		return false;
 	for (const struct insn *insn = use;
-	     !check && insn < vec_last(&body.parts.items->insns) && insn - use < MAX_CREATION_STEPS;
+	     !check && insn < vec_last(&body.parts.items->insns) && insn - use < MAX_CREATION_INSNS;
 	     insn++)
 		check = check_of_allocation(&body, insn);
 	if (check)
@@ -161,16 +160,17 @@ static void plan_polls(struct hook_planning *planning, const struct tokio *tokio
 
 static void plan_spawn_sites(struct hook_planning *planning, const struct task_kind *kind)
 {
-	plan_add_place(planning->plan, kind->vtable | SPAWNED_IN_MANY, (struct source_frame){""});
+	plan_add_location(planning->plan, kind->vtable | SPAWNED_IN_MANY,
+			  (struct source_frame){""});
 	vec_for_each(site, &kind->sites) {
 		auto_body struct function_body body = {0};
-		const struct insn *insn = insn_ending_at(&body, planning->binary, site->step_end);
+		const struct insn *insn = insn_ending_at(&body, planning->binary, site->insn_end);
 
-		if (!insn || plan_place(planning->plan, site->step_end))
+		if (!insn || plan_location(planning->plan, site->insn_end))
 			continue;
-		plan_add_place(planning->plan, site->step_end,
-			       (struct source_frame){site->name, site->file, site->line});
-		plan_hook_at(planning, &body, insn, site->step_end, &(struct hook){HOOK_SPAWNING});
+		plan_add_location(planning->plan, site->insn_end,
+				  (struct source_frame){site->name, site->file, site->line});
+		plan_hook_at(planning, &body, insn, site->insn_end, &(struct hook){HOOK_SPAWNING});
 	}
 }
 
@@ -178,10 +178,11 @@ static void plan_boxes(struct hook_planning *planning, struct tokio *tokio,
 		       const struct task_kind *kind)
 {
 	if (!tokio->box_offset)
-		add_boxed_future_places(planning->plan, planning->binary);
+		add_boxed_future_locations(planning->plan, planning->binary);
 	tokio->box_offset = tokio->box_offset ?: kind->box_offset;
 	if (kind->box_offset == tokio->box_offset)
-		plan_add_place(planning->plan, kind->vtable | OF_BOXES, (struct source_frame){""});
+		plan_add_location(planning->plan, kind->vtable | OF_BOXES,
+				  (struct source_frame){""});
 }
 
 static void plan_tasks(struct hook_planning *planning, struct tokio *tokio)
@@ -195,9 +196,9 @@ static void plan_tasks(struct hook_planning *planning, struct tokio *tokio)
 		if (kind->is_ignored)
 			continue;
 		has_all_names &= kind->is_named || kind->is_dynamic;
-		plan_add_place(planning->plan, kind->vtable,
-			       (struct source_frame){kind->name, kind->file, kind->line});
-		if (has_several_places(kind))
+		plan_add_location(planning->plan, kind->vtable,
+				  (struct source_frame){kind->name, kind->file, kind->line});
+		if (has_several_spawn_sites(kind))
 			plan_spawn_sites(planning, kind);
 		if (kind->box_offset)
 			plan_boxes(planning, tokio, kind);
@@ -272,10 +273,12 @@ static u32 location_of(struct hooked_process *process, const struct probe_hit *h
 }
 
 /* Of a new task. `vtable` is the file's own address. */
-static u32 birthplace_of(struct hooked_process *process, const struct probe_hit *hit, u64 vtable)
+static u32 spawn_location_of(struct hooked_process *process, const struct probe_hit *hit,
+			     u64 vtable)
 {
 	struct tokio_thread *thread = tokio_thread_of(process, hit);
-	u32 site = plan_place(&hit->plan->plan, vtable | SPAWNED_IN_MANY) ? thread->spawned_at : 0;
+	u32 site =
+		plan_location(&hit->plan->plan, vtable | SPAWNED_IN_MANY) ? thread->spawned_at : 0;
 
 	thread->spawned_at = 0;
 	return site ?: planned_location(process, hit, vtable);
@@ -301,9 +304,10 @@ static void locate_task(struct hooked_process *process, const struct probe_hit *
 
 	u64 bias = load_bias(hit);
 	const struct source_frame *future =
-		plan_place(&hit->plan->plan, (hit->values[FUTURE].value - bias) | OF_FUTURE);
+		plan_location(&hit->plan->plan, (hit->values[FUTURE].value - bias) | OF_FUTURE);
 
-	if (!future || !plan_place(&hit->plan->plan, (hit->values[VTABLE].value - bias) | OF_BOXES))
+	if (!future ||
+	    !plan_location(&hit->plan->plan, (hit->values[VTABLE].value - bias) | OF_BOXES))
 		return;
 	change->flags |= RELOCATES;
 	change->location = location_named(
@@ -358,9 +362,7 @@ static void catch_panic(struct tokio_thread *thread, u64 payload)
 	thread->unwound_count = 0;
 }
 
-/*
- * A task that has finished may be freed by now, and an allocator's pointer be where its state was.
- */
+/* A finished task may be freed by now, with an allocator's pointer where its state was. */
 static void end_poll(struct hooked_process *process, const struct probe_hit *hit)
 {
 	u64 state = hit->values[STATE].value;
@@ -405,7 +407,7 @@ static void change_state(struct hooked_process *process, const struct probe_hit 
 		return;
 	if (hook == HOOK_BOXED)
 		change.location =
-			birthplace_of(process, hit, hit->values[VTABLE].value - load_bias(hit));
+			spawn_location_of(process, hit, hit->values[VTABLE].value - load_bias(hit));
 	else
 		locate_task(process, hit, &change);
 	thread->has_raised &= !starts;
@@ -436,8 +438,8 @@ static void decode_tokio(struct hooked_process *process, const struct probe_hit 
 		emit_transition(process, hit,
 				(struct transition){
 					TRANSITION_CREATED, IS_READY, .id = hit->values[TASK].value,
-					.location = birthplace_of(process, hit,
-								  hit->site->target->address)});
+					.location = spawn_location_of(process, hit,
+								      hit->site->target->address)});
 	else if (hit->site->hook == HOOK_SPAWNING)
 		tokio_thread_of(process, hit)->spawned_at =
 			planned_location(process, hit, hit->site->target->address);

@@ -96,7 +96,7 @@ static char *own_future_name(const char *function)
 	return NULL;
 }
 
-void add_blocked_on_place(struct plan *plan, struct binary *binary, u64 function)
+void add_blocked_on_location(struct plan *plan, struct binary *binary, u64 function)
 {
 	auto_free char *symbol = function_name_at(binary, function);
 	struct dwarf_info *dwarf = binary_dwarf(binary);
@@ -111,7 +111,7 @@ void add_blocked_on_place(struct plan *plan, struct binary *binary, u64 function
 	if (name && *name != '[')
 		place = wrapped_future_declaration(dwarf, function, "/tokio-1.");
 	place.name = name ?: "[block_on]";
-	plan_add_place(plan, function, place);
+	plan_add_location(plan, function, place);
 }
 
 static bool is_only_a_box(const char *type)
@@ -193,20 +193,20 @@ static bool is_of_tokio(const struct binary *binary, u64 function)
 }
 
 /* The search for one kind's spawn site, outwards from where its tasks are made. */
-struct climb {
+struct spawn_search {
 	struct task_kind *kind;
 	address_list functions; /* of tokio's, whose callers come next */
 	u64 spawner;		/* a function of the program's that was reached */
 	bool has_several;	/* of those */
-	u64 funnel;		/* the outermost of tokio's that all ways lead through */
+	u64 dominator;		/* the outermost of tokio's that all ways lead through */
 };
 
-static void reach_function(const struct binary *binary, struct climb *climb, u64 function,
+static void reach_function(const struct binary *binary, struct spawn_search *search, u64 function,
 			   address_list *next)
 {
 	if (!is_of_tokio(binary, function)) {
-		climb->has_several |= climb->spawner && climb->spawner != function;
-		climb->spawner = function;
+		search->has_several |= search->spawner && search->spawner != function;
+		search->spawner = function;
 		return;
 	}
 	if (vec_contains(next, function))
@@ -214,11 +214,11 @@ static void reach_function(const struct binary *binary, struct climb *climb, u64
 	if (next->count < MAX_SPAWNERS)
 		vec_push(next, function);
 	else
-		climb->has_several = true;
+		search->has_several = true;
 }
 
 static void look_at_call(const struct binary *binary, const struct pointers *pointers,
-			 struct climb *climb, u64 return_address, address_list *next)
+			 struct spawn_search *search, u64 return_address, address_list *next)
 {
 	auto_body struct function_body caller = {0};
 	const struct insn *call = insn_ending_at(&caller, binary, return_address);
@@ -229,37 +229,37 @@ static void look_at_call(const struct binary *binary, const struct pointers *poi
 	     insn > caller.parts.items->insns.items && call - insn < LOCATION_LOOKBACK &&
 	     insn[-1].plain.flow <= FLOW_PADDING;
 	     insn--)
-		if (take_location(pointers, insn - 1, climb->kind))
+		if (take_location(pointers, insn - 1, search->kind))
 			return;
-	reach_function(binary, climb, caller.entry, next);
+	reach_function(binary, search, caller.entry, next);
 }
 
-static void climb_all(const struct binary *binary, const struct pointers *pointers,
-		      struct climb *climbs, size_t count)
+static void search_callers(const struct binary *binary, const struct pointers *pointers,
+			   struct spawn_search *searches, size_t count)
 {
 	struct map by_entry = {0};
 
 	for (size_t i = 0; i < count; i++)
-		vec_for_each(function, &climbs[i].functions)
+		vec_for_each(function, &searches[i].functions)
 			map_get_or_new(&by_entry, *function, struct callers);
 	if (by_entry.count)
 		find_callers(binary, &by_entry);
-	for (struct climb *climb = climbs; climb < climbs + count; climb++) {
+	for (struct spawn_search *search = searches; search < searches + count; search++) {
 		address_list next = {0};
 
-		vec_for_each(function, &climb->functions) {
+		vec_for_each(function, &search->functions) {
 			const struct callers *callers = map_get_pointer(&by_entry, *function);
 
 			vec_for_each(address, &callers->return_addresses)
-				look_at_call(binary, pointers, climb, *address, &next);
+				look_at_call(binary, pointers, search, *address, &next);
 			/* Tail calls are among these. */
 			vec_for_each(address, &callers->references)
-				look_at_call(binary, pointers, climb, *address, &next);
+				look_at_call(binary, pointers, search, *address, &next);
 		}
-		if (next.count == 1 && !climb->spawner)
-			climb->funnel = *next.items;
-		vec_deinit(&climb->functions);
-		climb->functions = next;
+		if (next.count == 1 && !search->spawner)
+			search->dominator = *next.items;
+		vec_deinit(&search->functions);
+		search->functions = next;
 	}
 	map_for_each_pointer(struct callers, callers, &by_entry)
 		callers_deinit(callers);
@@ -281,7 +281,7 @@ static bool is_blocking(const struct binary *binary, const struct pointers *poin
 	return !body.tail_calls.count;
 }
 
-static bool is_spawned_in_one_place(const struct task_kind *kind)
+static bool has_one_spawn_site(const struct task_kind *kind)
 {
 	vec_for_each(site, &kind->sites)
 		if (strcmp(site->name, kind->sites.items->name) != 0)
@@ -289,20 +289,20 @@ static bool is_spawned_in_one_place(const struct task_kind *kind)
 	return kind->sites.count;
 }
 
-bool has_several_places(const struct task_kind *kind)
+bool has_several_spawn_sites(const struct task_kind *kind)
 {
-	return !kind->is_named && kind->sites.count && !is_spawned_in_one_place(kind);
+	return !kind->is_named && kind->sites.count && !has_one_spawn_site(kind);
 }
 
 static void name_by_spawn_site(const struct binary *binary, const struct pointers *pointers,
-			       const struct climb *climb)
+			       const struct spawn_search *search)
 {
-	struct task_kind *kind = climb->kind;
+	struct task_kind *kind = search->kind;
 	const struct spawn_site *site = kind->sites.items;
-	u64 origin = climb->has_several ? climb->funnel : climb->spawner;
+	u64 origin = search->has_several ? search->dominator : search->spawner;
 	auto_free char *origin_name = origin ? function_name_at(binary, origin) : NULL;
 
-	if (is_spawned_in_one_place(kind)) {
+	if (has_one_spawn_site(kind)) {
 		kind->file = xstrdup(site->file);
 		kind->line = site->line;
 	}
@@ -310,7 +310,7 @@ static void name_by_spawn_site(const struct binary *binary, const struct pointer
 		return;
 	kind->is_ignored = !site && !kind->file && !kind->is_dynamic &&
 			   (kind->is_ignored || is_blocking(binary, pointers, kind));
-	if (has_several_places(kind))
+	if (has_several_spawn_sites(kind))
 		kind->name =
 			xasprintf("%.*s or elsewhere]", (int)strlen(site->name) - 1, site->name);
 	else if (kind->file)
@@ -323,21 +323,21 @@ static void name_by_spawn_site(const struct binary *binary, const struct pointer
 static void find_spawn_sites(const struct binary *binary, const struct pointers *pointers,
 			     task_kind_list *kinds)
 {
-	auto_free struct climb *climbs = xcalloc(kinds->count, sizeof(*climbs));
+	auto_free struct spawn_search *searches = xcalloc(kinds->count, sizeof(*searches));
 
 	for (size_t i = 0; kinds->items && i < kinds->count; i++) {
-		climbs[i].kind = &kinds->items[i];
-		vec_for_each(reference, &climbs[i].kind->users.references)
-			if (!climbs[i].kind->file)
-				reach_function(binary, &climbs[i],
+		searches[i].kind = &kinds->items[i];
+		vec_for_each(reference, &searches[i].kind->users.references)
+			if (!searches[i].kind->file)
+				reach_function(binary, &searches[i],
 					       function_around(binary, *reference - 1).start,
-					       &climbs[i].functions);
+					       &searches[i].functions);
 	}
 	for (int depth = 0; depth < MAX_SPAWN_DEPTH; depth++)
-		climb_all(binary, pointers, climbs, kinds->count);
+		search_callers(binary, pointers, searches, kinds->count);
 	for (size_t i = 0; i < kinds->count; i++) {
-		name_by_spawn_site(binary, pointers, &climbs[i]);
-		vec_deinit(&climbs[i].functions);
+		name_by_spawn_site(binary, pointers, &searches[i]);
+		vec_deinit(&searches[i].functions);
 	}
 }
 
@@ -395,7 +395,7 @@ static size_t length_of_poll(const char *name)
 	return strstr(name, "::{closure#") ? strlen(name) : 0;
 }
 
-void add_boxed_future_places(struct plan *plan, struct binary *binary)
+void add_boxed_future_locations(struct plan *plan, struct binary *binary)
 {
 	auto_pointers struct pointers pointers = pointers_of(binary->elf);
 	auto_map struct map functions = {0};
@@ -420,6 +420,6 @@ void add_boxed_future_places(struct plan *plan, struct binary *binary)
 		struct source_frame source = function_declaration(binary_dwarf(binary), poll);
 
 		source.name = name;
-		plan_add_place(plan, vtable | OF_FUTURE, source);
+		plan_add_location(plan, vtable | OF_FUTURE, source);
 	}
 }

@@ -15,8 +15,7 @@ static u32 take_number(char *text)
 	return min_u64(strtoul(colon + 1, NULL, 10), INT32_MAX);
 }
 
-/* As in "JS:*get size /app/cache.js:12:9". The star is the tier, and either part may hold spaces.
- */
+/* As in "JS:*get size /app/cache.js:12:9". The star is the tier; both parts may hold spaces. */
 static bool split_name(char *text, struct source_frame *frame)
 {
 	static const char *const starts[] = {" /", " file://", " node:"};

@@ -26,8 +26,7 @@ void go_switch_begin(struct go_switch *at)
 		at->rule = aligned_frame_rule(RULE_REGISTER, 8, REGISTER_DX, 0);
 }
 
-/* asmcgocall makes room, stores the goroutine and its depth, calls, and restores rsp; twice over.
- */
+/* asmcgocall lowers rsp, stores the goroutine and its depth, calls, and restores rsp; twice. */
 void go_switch_follow(struct go_switch *at, const struct instruction *done)
 {
 	bool calls_c = !strcmp(at->name, "runtime.asmcgocall");
