@@ -20,8 +20,8 @@
 /* Where an allocator's function has what, among its first four arguments. From 1; 0 for none. */
 struct allocator_arguments {
 	__u8 size, count;
-	__u8 block;  /* which it frees or moves; at a tail call of memset, which it returns */
-	__u8 result; /* a place for the address; then it returns 0 if it succeeds */
+	__u8 pointer; /* which it frees or moves; at a tail call of memset, which it returns */
+	__u8 result;  /* a place for the address; then it returns 0 if it succeeds */
 };
 
 static inline struct allocator_arguments *allocator_arguments_of(const struct probe_site *site)

@@ -46,7 +46,7 @@ static __always_inline __u64 result_in(const saved_registers *registers,
 	__u64 returned = SAVED_RESULT(registers);
 
 	barrier_var(returned);
-	return allocator_arguments_of(site)->block ? argument_at(registers, 1) : returned;
+	return allocator_arguments_of(site)->pointer ? argument_at(registers, 1) : returned;
 }
 
 /* At the same CFA it is a tail call, unless the end of the last one went unseen. */
@@ -74,7 +74,7 @@ static __always_inline bool begin_allocating(struct allocator_call *call,
 		barrier_var(most); /* or clang makes it a product of 128 bits, which BPF has not */
 		size = size > most ? ~0ULL : size * count;
 	}
-	record->address = argument_at(registers, allocator_arguments_of(site)->block);
+	record->address = argument_at(registers, allocator_arguments_of(site)->pointer);
 	*call = (struct allocator_call){
 		record->cfa,
 		size,

@@ -21,8 +21,8 @@ static const struct allocator_function common_functions[] = {
 	{"calloc", {1, 2}},
 	{"memalign,aligned_alloc", {2}},
 	{"posix_memalign", {3, .result = 1}},
-	{"realloc,rallocx", {2, .block = 1}},
-	{"reallocarray", {2, 3, .block = 1}},
+	{"realloc,rallocx", {2, .pointer = 1}},
+	{"reallocarray", {2, 3, .pointer = 1}},
 	{"free,cfree,dallocx,sdallocx,free_sized,free_aligned_sized"},
 	{0},
 };
@@ -30,11 +30,11 @@ static const struct allocator_function common_functions[] = {
 static const struct allocator_function mimalloc_functions[] = {
 	{"zalloc,malloc_small,zalloc_small,malloc_aligned,zalloc_aligned,malloc_aligned_at", {1}},
 	{"mallocn,calloc_aligned", {1, 2}},
-	{"rezalloc,realloc_aligned,rezalloc_aligned", {2, .block = 1}},
-	{"reallocn,recalloc", {2, 3, .block = 1}},
+	{"rezalloc,realloc_aligned,rezalloc_aligned", {2, .pointer = 1}},
+	{"reallocn,recalloc", {2, 3, .pointer = 1}},
 	{"heap_malloc,heap_zalloc,heap_malloc_small,heap_malloc_aligned,heap_zalloc_aligned", {2}},
 	{"heap_calloc,heap_mallocn", {2, 3}},
-	{"heap_realloc,heap_realloc_aligned", {3, .block = 2}},
+	{"heap_realloc,heap_realloc_aligned", {3, .pointer = 2}},
 	{"new,new_aligned,new_nothrow,new_aligned_nothrow", {1}, .throws = true},
 	{"new_n", {1, 2}, .throws = true},
 	{"free_size,free_aligned,free_size_aligned"},
@@ -78,7 +78,7 @@ static struct leeway keeping(struct allocator_arguments arguments)
 				   1U << ARGUMENT_4};
 
 	return (struct leeway){bits[arguments.size] | bits[arguments.count] |
-				       bits[arguments.block] | bits[arguments.result],
+				       bits[arguments.pointer] | bits[arguments.result],
 			       .passes_faults = true};
 }
 
@@ -104,7 +104,7 @@ static void add_exit(struct hook_planning *planning, struct probe_target *target
 			 ->probe;
 
 	probe->flags = RESULT_FLAGS;
-	allocator_arguments_of(probe)->block = result_place;
+	allocator_arguments_of(probe)->pointer = result_place;
 	target->exit_cost = max_u64(target->exit_cost, site.cost);
 }
 
@@ -192,7 +192,7 @@ static void plan_allocator_entry(struct hook_planning *planning, u64 entry, enum
 		return;
 
 	struct site start = find_entry(
-		&body, keeping((struct allocator_arguments){.block = role == PROBE_FREE}));
+		&body, keeping((struct allocator_arguments){.pointer = role == PROBE_FREE}));
 
 	target->is_mark = true;
 	target->entry_cost = start.cost;
