@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from harness import ROOT
 from harness.machines import words
 from harness.users import AS_NOBODY, NOBODY, UNDER_SUDO
 from harness.waiting import wait_until
@@ -243,3 +244,83 @@ def test_help(host, command):
     shown = subprocess.run([host.program, *command, "--help"], capture_output=True, text=True)
     assert shown.returncode == 0 and shown.stdout.startswith("Usage: profbpf")
     assert "{" not in shown.stdout
+
+
+COMMANDS = ["record", "report", "diff", "top", "doctor", "daemon", "ctl"]
+
+
+def completions(host, command, word):
+    shown = host.profbpf(command, f"--completions={word}")
+    assert (shown.returncode, shown.stderr) == (0, "")
+    return shown.stdout.splitlines()
+
+
+def completed_by_bash(host, typed):
+    """What Tab offers at the end of "profbpf TYPED"."""
+    script = """. "$1"; shift
+        COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        registered=($(complete -p profbpf))
+        "${registered[-2]}" "$1"; echo "${COMPREPLY[@]}"
+    """
+    completion = ROOT / "packaging/completion.bash"
+    shown = host.shell(
+        words("bash", "-c", script, "bash", completion, host.program, *typed.split(" "))
+    )
+    assert (shown.returncode, shown.stderr) == (0, "")
+    return shown.stdout.split()
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_completion_offers_the_options_in_the_help(host, command):
+    in_help = re.findall(r"^  (?:-., |    )(--[a-z-]+)", host.profbpf(command, "-h").stdout, re.M)
+    offered = completions(host, command, "-")
+    assert len(in_help) > 3 and sorted(offered) == sorted(in_help)
+    assert completed_by_bash(host, f"{command} --") == offered
+
+
+@pytest.mark.parametrize(
+    ("command", "option"),
+    [
+        *[("record", o) for o in ("--unwinder", "--output-format", "--stream-format", "--type")],
+        *[("report", o) for o in ("--format", "--view")],
+        *[("diff", o) for o in ("--format", "--normalize")],
+        ("daemon", "--push-format"),
+        ("ctl", "--format"),
+    ],
+)
+def test_completion_offers_the_values_that_an_option_takes(host, command, option):
+    refusal = host.profbpf(command, f"{option}=nonsense").stderr
+    taken = re.split(", | or ", re.search(" takes (.*), not 'nonsense'", refusal)[1])
+    assert completions(host, command, option) == taken
+    assert completed_by_bash(host, f"{command} {option} ") == taken
+
+
+COMPLETED = {
+    "": COMMANDS,
+    "d": ["diff", "doctor", "daemon"],
+    "--child": ["--children"],
+    "--off": ["--off-cpu"],  # a feature's
+    "report --off": [],
+    "daemon --push-c": ["--push-ca", "--push-cert"],
+    "diff --before": ["--before"],  # --before-from is only for HTTP
+    "ctl add --cal": ["--calls"],
+    "ctl add --win": [],  # a running daemon cannot change it
+    "ctl re": ["resume", "remove"],
+    "-d 1 --unwinder b": ["bpf"],
+    "report a.pbpf --format j": ["json"],
+    "report --summary ": [],  # which leaves it to the shell's file names
+    "--alloc ": [],  # its mode would need an equals sign
+    "--no-such-option ": [],
+    "-- ls --": [],  # the command's own options
+}
+
+
+@pytest.mark.parametrize("typed", COMPLETED)
+def test_completion_in_bash(host, typed):
+    assert completed_by_bash(host, typed) == COMPLETED[typed]
+    assert not os.listdir(host.directory)
+
+
+def test_completion_of_targets_in_bash(host):
+    assert str(os.getpid()) in completed_by_bash(host, f"-p {os.getpid()}")
+    assert "uname" in completed_by_bash(host, "-- unam")
