@@ -57,7 +57,7 @@ static void handle_out_of_memory(void)
 	sigaction(SIGABRT, &action, &actions_before[SIGABRT]);
 }
 
-/* Were one of them closed, our messages would go into the next file that we open. */
+/* If one of them were closed, our messages would go into the next file that we open. */
 static void fill_standard_descriptors(void)
 {
 	int fd;

@@ -224,7 +224,7 @@ static void read_period_type(struct pprof_reader *reader, struct bytes message)
 	reader->period_ns = cpu_time_unit(reader, &type); /* until the period is known */
 }
 
-/* What our own comment says of CPU samples. Stacks without their callers leave the total right. */
+/* The lost events that our own comment reports. Truncated stacks do not change the total. */
 static u64 count_lost(const char *comment)
 {
 	const char *words = strstr(comment, " events lost") ?: strstr(comment, " event lost");

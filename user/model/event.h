@@ -228,7 +228,7 @@ static inline bool event_is_paired(const struct event *event)
 	return event_type_of(event)->is_paired && event_type_of(event)->is_paired(event);
 }
 
-/* Of the end of an object: the time of its start. */
+/* For an event with ENDS_OBJECT: when the object started. */
 static inline u64 birth_of(const struct event *end)
 {
 	return end->time - min_u64(end->age, end->time);
@@ -273,7 +273,7 @@ static inline size_t event_payload_size(const struct event *event)
 	return event->payload ? payload.data + payload.size - event->payload : 0;
 }
 
-/* How far back it reaches. 0 for one that is only a moment, as a span is that of its end. */
+/* How far back it reaches. 0 for an instant, and for a span, which counts at its end. */
 static inline u64 event_span(const struct event *event)
 {
 	const struct event_type *type = event_type_of(event);

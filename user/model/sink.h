@@ -1,5 +1,5 @@
 /*
- * A reader of the event stream, such as a file that is being written. Embed it in the reader's
+ * A consumer of the event stream, such as a file that is being written. Embed it in the consumer's
  * own state. Only `destroy` is required. A sink that has failed is only destroyed.
  */
 #pragma once

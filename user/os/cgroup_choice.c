@@ -199,17 +199,12 @@ static bool is_followed(const struct cgroup_choice *choice, const struct contain
 	return false;
 }
 
-static void forget_directory(struct cgroup_choice *choice, const char *directory)
+static void forget_seen(struct cgroup_choice *choice, size_t index)
 {
-	size_t kept = 0;
+	char **seen = choice->seen.items + index;
 
-	vec_for_each(seen, &choice->seen) {
-		if (strcmp(*seen, directory) != 0)
-			choice->seen.items[kept++] = *seen;
-		else
-			free(*seen);
-	}
-	choice->seen.count = kept;
+	free(*seen);
+	memmove(seen, seen + 1, (--choice->seen.count - index) * sizeof(*seen));
 }
 
 static void find_followed(struct cgroup_choice *choice)
@@ -224,17 +219,16 @@ static void find_followed(struct cgroup_choice *choice)
 		if (!directory)
 			continue;
 		/* Another container may have been given the path. */
-		forget_directory(choice, directory);
+		for (size_t i = choice->seen.count; i--;)
+			if (!strcmp(choice->seen.items[i], directory))
+				forget_seen(choice, i);
 		if (is_followed(choice, &(*container)->state))
 			vec_push(&choice->seen, directory);
 		else
 			free(directory);
 	}
-	while (choice->seen.count > MAX_SEEN_CGROUPS) {
-		auto_free char *oldest = xstrdup(choice->seen.items[0]);
-
-		forget_directory(choice, oldest);
-	}
+	while (choice->seen.count > MAX_SEEN_CGROUPS)
+		forget_seen(choice, 0);
 }
 
 static void visit_if_there(const char *directory, directory_visitor *visit, void *context)

@@ -40,7 +40,7 @@ static bool become_sudo_user(void)
 		setenv("USER", user->pw_name, 1);
 		setenv("LOGNAME", user->pw_name, 1);
 	}
-	/* Or the command would take itself to be running under sudo. */
+	/* Otherwise the command would think that it runs under sudo. */
 	unsetenv("SUDO_UID");
 	unsetenv("SUDO_GID");
 	unsetenv("SUDO_USER");

@@ -229,7 +229,7 @@ static void remember(const struct search *search, const struct mapped_file *file
 	map_put(seen_as, key, find_remembered(search) ? AMBIGUOUS : file->key);
 }
 
-/* Were the last descriptors taken, the files that we hold already could not be read either. */
+/* Some descriptors must stay free, or the files that we already hold could not be read. */
 static bool can_hold_another(const struct file_registry *registry)
 {
 	struct rlimit limit;

@@ -19,7 +19,7 @@ struct output_file *output_file_create(const char *path, struct error *error);
 /* Takes over an open file, which has its name already or needs none. `path` is for errors. */
 struct output_file *output_file_adopt(int fd, const char *path);
 FILE *output_file_stream(const struct output_file *file);
-/* For one who writes without the stream. */
+/* For writing without the stream. */
 int output_file_descriptor(const struct output_file *file);
 const char *output_file_path(const struct output_file *file);
 

@@ -61,10 +61,10 @@ static bool replace_acl(int fd, const struct buffer *acl)
 /* In this order, the file is at no moment open to anyone who may not read it in the end. */
 void permissions_apply(const struct permissions *permissions, int fd)
 {
-	bool means_the_same =
+	bool has_group_and_acl =
 		!fchown(fd, -1, permissions->group) && replace_acl(fd, &permissions->acl);
 
-	fchmod(fd, permissions->mode & (means_the_same ? ACCESSPERMS : S_IRWXU));
+	fchmod(fd, permissions->mode & (has_group_and_acl ? ACCESSPERMS : S_IRWXU));
 	/* Only root can give a file away. */
 	if (fchown(fd, permissions->owner, -1))
 		errno = 0;
@@ -90,7 +90,7 @@ void audience_add_file(struct audience *audience, const char *path)
 		audience->group = -1;
 }
 
-/* As the bits of the others. */
+/* In the bits of S_IRWXO. */
 static mode_t rights_of_everyone(const struct audience *audience)
 {
 	return audience->is_limited ? audience->mode & audience->mode >> GROUP_SHIFT & S_IRWXO
@@ -122,19 +122,6 @@ struct user {
 	int group_count;
 };
 
-/* One who is not in the user database has no groups. */
-static void user_init(struct user *user, uid_t id)
-{
-	auto_free char *strings = xmalloc(MAX_PASSWD_ENTRY);
-	struct passwd entry, *found = NULL;
-	int count = NGROUPS_MAX;
-
-	*user = (struct user){id, xreallocarray(NULL, count, sizeof(gid_t))};
-	if (!getpwuid_r(id, &entry, strings, MAX_PASSWD_ENTRY, &found) && found &&
-	    getgrouplist(entry.pw_name, entry.pw_gid, user->groups, &count) >= 0)
-		user->group_count = count;
-}
-
 static bool is_member(const struct user *user, gid_t group)
 {
 	for (int i = 0; i < user->group_count; i++)
@@ -148,7 +135,7 @@ static bool grants(mode_t rights, mode_t wanted)
 	return (rights & wanted) == wanted;
 }
 
-/* As acl(5) has it: the first class that the user is in decides. `wanted` is as for the others. */
+/* As acl(5) has it: the first class that the user is in decides. `wanted` is within S_IRWXO. */
 static enum access access_to(const struct permissions *file, const struct user *user, mode_t wanted)
 {
 	if (user->id == file->owner)
@@ -202,16 +189,19 @@ static enum access access_from_root(const char *path, const struct user *user, m
 
 enum access directory_access_of(uid_t user_id, const char *path)
 {
-	struct user user;
-
 	if (!user_id)
 		return ACCESS_BY_NAME;
-	user_init(&user, user_id);
 
-	enum access found = access_from_root(path, &user, S_IROTH | S_IXOTH);
+	auto_free char *strings = xmalloc(MAX_PASSWD_ENTRY);
+	auto_free gid_t *groups = xreallocarray(NULL, NGROUPS_MAX, sizeof(gid_t));
+	struct user user = {user_id, groups, NGROUPS_MAX};
+	struct passwd entry, *found = NULL;
 
-	free(user.groups);
-	return found;
+	/* One who is not in the user database has no groups. */
+	if (getpwuid_r(user_id, &entry, strings, MAX_PASSWD_ENTRY, &found) || !found ||
+	    getgrouplist(entry.pw_name, entry.pw_gid, groups, &user.group_count) < 0)
+		user.group_count = 0;
+	return access_from_root(path, &user, S_IROTH | S_IXOTH);
 }
 
 bool is_readable_by_anyone(const char *path)

@@ -11,7 +11,7 @@ i64 sample_rate_limit(void);
 struct limit_restorer;
 
 /*
- * Sees to it that the limit goes back to what it is now, when the restorer is destroyed or this
+ * Restores the limit to its present value when the restorer is destroyed, or when this
  * process dies. Fails if we may not set it.
  */
 struct limit_restorer *limit_restorer_create(struct error *error);

@@ -7,6 +7,8 @@
 struct batch_job {
 	const struct file_index *file;
 	const struct batch_entry *entry;
+	u64 earliest; /* no event of it, or of a later batch of its file, is earlier */
+	u32 source;   /* the number of its file */
 };
 
 struct decoded_batch {

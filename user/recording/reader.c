@@ -16,18 +16,12 @@ struct source {
 	struct definition_reader definitions;
 };
 
-/* A job's place in the queue. No event of it, or of a later batch of its file, is earlier. */
-struct turn {
-	u64 earliest;
-	u32 source, batch;
-};
-
 struct open_batch {
 	u64 time; /* of its next event */
 	const struct event *next, *end;
 	struct event *events;
 	u32 capacity;
-	u32 turn; /* breaks ties */
+	u32 job; /* its number, which breaks ties */
 	u8 *payloads;
 	struct deferred_stacks *stacks; /* it may outlast its segment */
 };
@@ -38,13 +32,12 @@ struct reader {
 	struct map series; /* to the first source + 1 */
 	u64 from, to;
 	bool defers_stacks;
-	VEC(struct turn) turns;
 	VEC(struct batch_job) jobs;
-	size_t next_turn;
+	size_t next_job;
 	struct batch_decoder *decoder; /* NULL until the first event is asked for */
 	VEC(struct open_batch) open;   /* a priority queue, by each one's next event */
 	struct decoded_batch spare;
-	u64 next_turn_time;
+	u64 next_job_time;
 	struct reader_progress progress;
 };
 
@@ -68,8 +61,8 @@ void reader_seek(struct reader *reader, u64 from, u64 to)
 	}
 	vec_for_each(source, &reader->sources)
 		definition_reader_deinit(&source->definitions);
-	reader->open.count = reader->turns.count = reader->jobs.count = reader->next_turn = 0;
-	reader->next_turn_time = 0;
+	reader->open.count = reader->jobs.count = reader->next_job = 0;
+	reader->next_job_time = 0;
 	reader->progress = (struct reader_progress){0};
 	reader->from = from;
 	reader->to = to;
@@ -85,7 +78,6 @@ void reader_destroy(struct reader *reader)
 	decoded_batch_deinit(&reader->spare);
 	vec_deinit(&reader->sources);
 	map_deinit(&reader->series);
-	vec_deinit(&reader->turns);
 	vec_deinit(&reader->jobs);
 	vec_deinit(&reader->open);
 	free(reader);
@@ -138,30 +130,25 @@ static void plan_source(struct reader *reader, u32 number)
 	for (size_t i = index->batches.count; i-- > first;) {
 		earliest = min_u64(earliest, batches[i].first_time);
 		if (earliest < reader->to)
-			vec_push(&reader->turns, {earliest, number, i});
+			vec_push(&reader->jobs, {index, &batches[i], earliest, number});
 	}
 	reader->progress.stray_bytes += index->stray_size;
 }
 
-static int compare_turns(const void *left, const void *right)
+static int compare_jobs(const void *left, const void *right)
 {
-	const struct turn *a = left, *b = right;
+	const struct batch_job *a = left, *b = right;
 
-	return COMPARE(a->earliest, b->earliest)
-		       ?: COMPARE(pair_key(a->source, a->batch), pair_key(b->source, b->batch));
+	return COMPARE(a->earliest, b->earliest) ?: COMPARE(a->source, b->source) ?: COMPARE(a->entry, b->entry);
 }
 
 static void start_decoding(struct reader *reader)
 {
 	for (u32 i = 0; i < reader->sources.count; i++)
 		plan_source(reader, i);
-	vec_sort(&reader->turns, compare_turns);
-	vec_for_each(turn, &reader->turns) {
-		const struct file_index *index = &reader->sources.items[turn->source].index;
-
-		vec_push(&reader->jobs, {index, &index->batches.items[turn->batch]});
-		reader->progress.bytes_total += vec_last(&reader->jobs)->entry->stored_size;
-	}
+	vec_sort(&reader->jobs, compare_jobs);
+	vec_for_each(job, &reader->jobs)
+		reader->progress.bytes_total += job->entry->stored_size;
 	reader->decoder = batch_decoder_create(reader->jobs.items, reader->jobs.count);
 }
 
@@ -235,10 +222,10 @@ static void replace_with_loss(const struct reader *reader, const struct batch_en
 
 static bool comes_first(const struct open_batch *a, const struct open_batch *b)
 {
-	return (a->time < b->time) | ((a->time == b->time) & (a->turn < b->turn));
+	return (a->time < b->time) | ((a->time == b->time) & (a->job < b->job));
 }
 
-static void exchange(struct open_batch *a, struct open_batch *b)
+static void swap_batches(struct open_batch *a, struct open_batch *b)
 {
 	struct open_batch held = *a;
 
@@ -248,13 +235,12 @@ static void exchange(struct open_batch *a, struct open_batch *b)
 
 static void open_next_batch(struct reader *reader)
 {
-	const struct turn *turn = &reader->turns.items[reader->next_turn];
-	const struct batch_job *job = &reader->jobs.items[reader->next_turn++];
-	struct source *source = &reader->sources.items[turn->source];
+	const struct batch_job *job = &reader->jobs.items[reader->next_job++];
+	struct source *source = &reader->sources.items[job->source];
 	struct decoded_batch *batch = &reader->spare;
 
 	if (catalog_is_full(reader->catalog)) {
-		reader->next_turn = reader->turns.count;
+		reader->next_job = reader->jobs.count;
 		return;
 	}
 	batch_decoder_next(reader->decoder, batch);
@@ -279,7 +265,7 @@ static void open_next_batch(struct reader *reader)
 		return;
 	vec_push(&reader->open, {batch->events.items->time, batch->events.items,
 				 batch->events.items + batch->events.count, batch->events.items,
-				 batch->events.capacity, reader->next_turn, .stacks = stacks});
+				 batch->events.capacity, reader->next_job, .stacks = stacks});
 	if (batch->has_payloads) {
 		vec_last(&reader->open)->payloads = batch->unpacked.data;
 		batch->unpacked = (struct buffer){0};
@@ -291,7 +277,7 @@ static void open_next_batch(struct reader *reader)
 
 	for (size_t at = reader->open.count - 1;
 	     at && comes_first(&queue[at], &queue[(at - 1) / 2]); at = (at - 1) / 2)
-		exchange(&queue[at], &queue[(at - 1) / 2]);
+		swap_batches(&queue[at], &queue[(at - 1) / 2]);
 }
 
 static void close_first(struct reader *reader)
@@ -320,7 +306,7 @@ static void restore_order(struct reader *reader)
 			child += comes_first(&queue[child + 1], &queue[child]);
 		if (!comes_first(&queue[child], &queue[at]))
 			break;
-		exchange(&queue[at], &queue[child]);
+		swap_batches(&queue[at], &queue[child]);
 	}
 }
 
@@ -329,21 +315,21 @@ __attribute__((noinline)) static void open_due_batches(struct reader *reader)
 {
 	if (!reader->decoder)
 		start_decoding(reader);
-	while (reader->next_turn < reader->turns.count) {
-		reader->next_turn_time = reader->turns.items[reader->next_turn].earliest;
+	while (reader->next_job < reader->jobs.count) {
+		reader->next_job_time = reader->jobs.items[reader->next_job].earliest;
 		if (reader->open.count >= reader->sources.count + SPARE_OPEN_BATCHES ||
-		    (reader->open.count && reader->next_turn_time >= reader->open.items->time))
+		    (reader->open.count && reader->next_job_time >= reader->open.items->time))
 			return;
 		open_next_batch(reader);
 	}
-	reader->next_turn_time = UINT64_MAX;
+	reader->next_job_time = UINT64_MAX;
 }
 
 const struct event *reader_next(struct reader *reader)
 {
 	if (reader->open.count)
 		restore_order(reader);
-	if (!reader->open.count || reader->next_turn_time < reader->open.items->time)
+	if (!reader->open.count || reader->next_job_time < reader->open.items->time)
 		open_due_batches(reader);
 	if (!reader->open.count)
 		return NULL;
