@@ -274,7 +274,7 @@ static void suspend(struct collector *collector)
 	struct buffer *records = records_of(collector);
 	bool was_idle = collector->is_idle;
 
-	/* Such a command loses nothing, and would run ahead of probes that had to go in again. */
+	/* Such a command loses nothing, and would run ahead of probes that had to be reattached. */
 	if (options->targets.is_before_exec && is_suspended_too(*options->targets.pids->items)) {
 		let_suspension_act(options->suspend_lock);
 		return;

@@ -1,5 +1,5 @@
 /*
- * Gives BPF the unwind tables, and tells it which code of a process each one describes.
+ * Gives BPF the unwind tables, and the ranges of code in each process that they describe.
  *
  * Tables are packed into a few large arrays (slabs) that we have mapped, since adding an array to a
  * map of maps blocks for tens of milliseconds, while writing to a mapped one costs nothing.
@@ -14,7 +14,7 @@
 
 struct table_store;
 
-/* What BPF was last told about a process. Zero it for a new one. */
+/* What was last published about a process. Zero it for a new one. */
 struct published_code {
 	u64 as_of;
 	u64 digest;

@@ -214,7 +214,7 @@ bool check_usercopy_lock(struct error *error)
 	return error_set(
 		error,
 		"Linux %u.%u.%u can lock up when a sample reads a stack, by a fault "
-		"in hardened usercopy; upgrade to 6.1.36, 6.3.10, 6.4 or later, or boot with "
-		"hardened_usercopy=off",
+"in hardened usercopy; upgrade to 6.1.36, 6.3.10, 6.4 or later, or "
+"boot with hardened_usercopy=off",
 		version.major, version.minor, version.patch);
 }

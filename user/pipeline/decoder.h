@@ -94,7 +94,7 @@ struct decoder {
 enum end_cause {
 	END_EXIT, /* of the process, or the end of the run */
 	END_EXEC,
-	END_PAUSE,  /* the probes are taken out for a while */
+	END_PAUSE,  /* the probes are detached for a while */
 	END_UNSEEN, /* records were lost, so the real end is not known */
 };
 
@@ -150,8 +150,8 @@ static inline void *thread_state_of(const struct decoder_state *state,
 /* Stacks and labels. */
 
 /*
- * Finishes and names a record's stack, with `kernel` as its kernel frames. It is left in the
- * catalog's draft: pass it on to trim_named_stack() or shared_stacks_add().
+ * Finishes and names a record's stack, with `kernel` as its kernel frames. It is left pending
+ * in the catalog: pass it on to trim_named_stack() or shared_stacks_add().
  */
 struct named_stack pipeline_stack_of(struct pipeline *pipeline, const struct sample_record *sample,
 				     struct kernel_stack kernel);

@@ -168,7 +168,7 @@ static bool selects_stack(struct filter *filter, u32 stack)
 
 	bool is_selected = filter->stack_verdicts.items[stack] == SELECTED;
 
-	/* A draft's IDs may come again, for other stacks. */
+	/* A pending stack's IDs may come again, for other stacks. */
 	if (catalog_is_pending(catalog, stack))
 		filter->stack_verdicts.count = catalog->first_pending;
 	return is_selected;

@@ -47,7 +47,7 @@ static void note_displaced(const struct live_code *code, const struct mapping *o
 	}
 }
 
-/* Appends the parts of `over` that are a copy. Returns false if it is too early to tell. */
+/* Appends the parts of `over` that are a copy. Returns false if it is too early to know. */
 static bool find_copies(const struct live_code *code, const struct mapping *over,
 			const struct mapping *old, struct address_space *found)
 {
@@ -69,7 +69,7 @@ static bool find_copies(const struct live_code *code, const struct mapping *over
 	return is_known || parts.count;
 }
 
-/* All is settled before any of it is mapped, so that code which stays is never seen as replaced. */
+/* All is decided before any of it is mapped, so that code which stays is never seen as replaced. */
 static void map_examined(const struct live_code *code, const struct mapping *mapping)
 {
 	struct address_space found = {0};

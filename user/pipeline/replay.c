@@ -163,8 +163,8 @@ static bool select_times(struct replay *replay, struct error *error)
 	if (from > all.end_time || to <= start || !replay->runs.count)
 		return error_set(
 			error,
-			"nothing was recorded in that range of time; the recording runs for "
-			"%s, from %s to %s",
+			"nothing was recorded in that range of time; the recording "
+"runs for %s, from %s to %s",
 			format_duration(all.end_time - start).text, format_utc(start).text,
 			format_utc(all.end_time).text);
 	replay->stream->results.run = runs_merged(replay->runs.items, replay->runs.count, from, to);

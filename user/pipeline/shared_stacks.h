@@ -39,11 +39,11 @@ void shared_stacks_deinit(struct shared_stacks *shared);
 void shared_stacks_renew(struct shared_stacks *shared, struct live_tasks *tasks,
 			 const struct catalog *old);
 
-/* It closes the catalog's draft. */
+/* It keeps or drops the catalog's pending stack. */
 void shared_stacks_add(struct shared_stacks *shared, struct live_process *process,
 		       struct own_stack *own, u64 id, struct stack_use use,
 		       struct named_stack named);
-/* For one use, which is worth so many sightings. False if it is not known. */
+/* For one use, which counts as so many sightings. False if it is not known. */
 bool shared_stacks_find(struct shared_stacks *shared, struct live_process *process,
 			const struct own_stack *own, u64 id, struct stack_use use, u64 sightings,
 			struct named_stack *named);

@@ -279,8 +279,7 @@ void trim_stack(struct stack_trimmer *trimmer, struct event *event, u64 sighting
 	trim(trimmer, event, false, sightings);
 }
 
-/* The draft may hold both stacks, and is kept or dropped as a whole. So each gets one of its own.
- */
+/* All pending stacks are kept or dropped together, so these two are made pending in turn. */
 __attribute__((noinline)) static void trim_with_peer(struct stack_trimmer *trimmer,
 						     struct event *event, u64 sightings)
 {

@@ -40,11 +40,11 @@ bool stack_trimmer_is_short(const struct stack_trimmer *trimmer);
 bool stack_trimmer_is_full(const struct stack_trimmer *trimmer);
 
 /*
- * These two may change the event's stacks and how its own ends. They may be in the catalog's draft,
- * which they close.
+ * These two may change the event's stacks and how its own ends. The stacks may be pending in the
+ * catalog, and are then kept or dropped.
  */
 
-/* For a stack that no thread has yet. Only the event's kind and flags tell what it is for. With no
+/* For a stack that no thread has yet. Only the event's kind and flags show what it is for. With no
  * sightings, a new one keeps the least. */
 void trim_stack(struct stack_trimmer *trimmer, struct event *event, u64 sightings);
 /*

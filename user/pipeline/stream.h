@@ -20,7 +20,7 @@ void stream_deinit(struct stream *stream);
 
 /* Takes over the sink. */
 void stream_add_sink(struct stream *stream, struct sink *sink);
-/* An event of a thread closes the catalog's draft. */
+/* An event of a thread keeps or drops the catalog's pending stack. */
 void stream_deliver(struct stream *stream, const struct event *event);
 void stream_tick(struct stream *stream, u64 time);
 void stream_flush(struct stream *stream, u64 time);

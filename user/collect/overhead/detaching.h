@@ -5,13 +5,13 @@
 
 typedef VEC(u32) site_numbers;
 
-/* Of what sites have lately cost, the part that is not of those which are on their way out. */
+/* Of what sites have lately cost, the part that comes from those which are still enabled. */
 double lasting_part_of_cost(const struct site_store *store);
 /*
- * Takes off the hottest functions, until the sites keep only that part of what they have lately
- * cost. Appends the entry site of each. Returns false, and takes none off, if that would not be
+ * Disables the hottest functions, until the sites keep only that part of what they have lately
+ * cost. Appends the entry site of each. Returns false, and disables none, if that would not be
  * enough.
  */
 bool detach_hot_functions(struct site_store *store, double kept_part, site_numbers *entries);
-/* For when --start-at has fired. Returns whether it has taken any off. */
+/* For when --start-at has fired. Returns whether it has disabled any. */
 bool detach_start_triggers(struct site_store *store);

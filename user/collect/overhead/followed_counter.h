@@ -26,7 +26,7 @@ struct followed_counter {
 	double unmoved_ns; /* for which its worker has run since then */
 	double moved;	   /* in this span */
 	u64 samples, samples_at_move;
-	double guessed_hits; /* that earlier spans have booked for the time since `last` */
+	double guessed_hits; /* that earlier spans have reported for the time since `last` */
 };
 
 /* Takes each sample of its worker in a pause. `words` is NULL but for a snapshot. `constants` is a

@@ -13,7 +13,7 @@
 #define CHECK_INTERVAL (5 * NS_PER_MS)
 #define EASY_CHECK_INTERVAL (20 * NS_PER_MS) /* with no limit */
 #define ATTACHING_TIME (4 * NS_PER_MS)	     /* between two checks */
-#define NOTABLE_LOSS 0.05 /* a share of the time, from which it is worth sampling */
+#define NOTABLE_LOSS 0.05 /* a share of the time, above which sampling starts */
 #define LEAST_JUDGED_TIME (2 * NS_PER_MS)
 #define FIRST_SAMPLING_TIME (500 * NS_PER_MS) /* fast, so that a short run too has its cost */
 #define SAMPLING_LINGERS NS_PER_SECOND
@@ -122,7 +122,7 @@ static void end_window(struct governor *governor, u64 lost_ns)
 		probe_meter_sample(governor->meter, SAMPLE_SLOWLY);
 }
 
-/* The probes cost from when the first goes in, so that is when the period begins. */
+/* The probes cost from when the first is attached, so that is when the period begins. */
 static void begin_window(struct governor *governor)
 {
 	begin_period(governor);
@@ -205,7 +205,7 @@ static bool cut_cost(struct governor *governor, u64 now, u64 lost_ns)
 	return true;
 }
 
-/* Thousands of probes take long to go in, and the first may be the hottest. */
+/* Thousands of probes take long to attach, and the first may be the hottest. */
 static u64 attaching_time(const struct governor *governor)
 {
 	return governor->overhead.aim && governor->processes->needs->may_detach_functions
@@ -391,7 +391,7 @@ void governor_set_state(struct governor *governor, enum probe_state state)
 		probe_meter_sample(governor->meter, SAMPLE_SLOWLY);
 		return;
 	}
-	/* The windows around an idle interval stand for it, as if the probes had been in. */
+	/* The windows around an idle interval stand for it, as if the probes had been attached. */
 	if (before == PROBES_IDLE)
 		report(governor, idle);
 	overhead_begin_window(&governor->overhead, monotonic_now());

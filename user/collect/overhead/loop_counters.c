@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 
 #define MAX_POINTS 64
-#define LEAST_SNAPSHOTS 8 /* in a window, to tell how far a word moves for each hit */
+#define LEAST_SNAPSHOTS 8 /* in a window, to find how far a word moves for each hit */
 #define LEAST_STEPS 6	  /* in all */
 #define MAX_UNEVENNESS 3  /* of its move for each hit, from window to window */
 /* A clock moves no faster without probes. */

@@ -24,7 +24,7 @@ void loop_counters_drop_snapshots(struct loop_counters *counters);
 struct pause {
 	double work_ns;			   /* on a CPU, and outside probes */
 	double uncertain_work_ns;	   /* in which samples may have shown far too little */
-	double sampled_hits, assumed_hits; /* what samples have shown, and what has been booked */
+	double sampled_hits, assumed_hits; /* what samples have shown, and what has been reported */
 	double uncertain_hits;		   /* of the first */
 };
 

@@ -8,10 +8,10 @@
  * its cores. On a busy server that adds about half.
  */
 #define AIMED_PART_OF_SLOWDOWN 0.5
-/* Probes go on trapping for tens of milliseconds while they are taken out, which must be repaid. */
+/* Probes go on trapping for tens of milliseconds while they are detached, which must be repaid. */
 #define PART_OF_AIM_AFTER_A_CUT 0.75
 #define FIRST_PERIOD NS_PER_SECOND
-/* Functions are taken off in steps, and the rest of the second must pay for the later ones. */
+/* Functions are detached in steps, and the rest of the second must pay for the later ones. */
 #define PERIOD_BEFORE_DETACHING (600 * NS_PER_MS)
 #define PERIOD_AFTER_DETACHING (40 * NS_PER_MS)
 #define KEPT_PART_OF_AIM 0.5
@@ -60,7 +60,7 @@ bool overhead_is_exceeded(const struct overhead *overhead, u64 now, u64 lost_ns)
 
 /*
  * A target that waits for a CPU loses its allowance in a few hits. They are too few to estimate
- * from, or to give a function up for.
+ * from, or to detach a function for.
  */
 bool overhead_has_seen_enough(const struct overhead *overhead, u64 cost_ns)
 {
@@ -87,7 +87,7 @@ bool overhead_renew(struct overhead *overhead, u64 now, u64 lost_ns)
 
 /*
  * What is left may be called more often once the target runs freely, or it may go by a timer. Only
- * the next period can tell, so no more is taken off than what is too dear even now.
+ * the next period shows which, so only what costs too much even now is detached.
  */
 double overhead_affordable_part(const struct overhead *overhead, double lost_share)
 {

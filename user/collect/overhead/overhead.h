@@ -13,18 +13,18 @@ struct overhead {
 	double aim; /* a share, somewhat below the limit */
 	u64 period_start, period_ns;
 	u64 usual_period_ns;
-	bool has_cut; /* it has taken a function off, or ended a window */
+	bool has_cut; /* it has detached a function, or ended a window */
 	bool is_off;
 	double window_lost_ns; /* while off: in the window that ended at `period_start` */
 	u64 broken_pause_end;  /* of the one that had the brief window, or 0 */
 };
 
-/* `limit` is a share of the time. `may_detach` says that there are functions to take off. */
+/* `limit` is a share of the time. `may_detach` says that there are functions to detach. */
 void overhead_init(struct overhead *overhead, double limit, bool may_detach, u64 now);
 
 /* In all that follows, `lost_ns` is the time lost since the period began. */
 
-/* While the probes are in. */
+/* While the probes are attached. */
 bool overhead_is_exceeded(const struct overhead *overhead, u64 now, u64 lost_ns);
 /* Whether to act on that. `cost_ns` is the period's CPU time in probes. */
 bool overhead_has_seen_enough(const struct overhead *overhead, u64 cost_ns);
@@ -43,6 +43,6 @@ void overhead_begin_window(struct overhead *overhead, u64 now);
 /* A brief window interrupts a long pause, which then goes on. A run has at most one. */
 void overhead_begin_brief_window(struct overhead *overhead, u64 now, u64 lost_ns);
 
-/* While the probes are out: whether the last window has been paid for. */
+/* While the probes are detached: whether the last window has been paid for. */
 bool overhead_allows_window(const struct overhead *overhead, u64 now, u64 lost_ns);
 bool overhead_allows_brief_window(const struct overhead *overhead);

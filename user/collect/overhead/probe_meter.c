@@ -15,7 +15,7 @@
 #define THREADS_SIZE (THREAD_COST_SLOTS * sizeof(struct thread_cost))
 #define FAST_PERIOD (197 * NS_PER_US)
 #define HITS_IN_FAST_PERIOD 200 /* where traps are slow, so are interrupts */
-/* A step leaves a virtual machine as a timer does, so with more the trial was disturbed. */
+/* A single step exits a virtual machine as a timer does, so more means a disturbed calibration. */
 #define MAX_STEPS_IN_INTERRUPT 2
 #define MAX_SAMPLING_SHARE 0.25 /* of the time; the same */
 #define SLOW_PERIODS 5
@@ -55,7 +55,7 @@ struct probe_meter {
 	u64 interrupt_ns;
 	struct span_samples samples;
 	struct map sampled_pids; /* in this span */
-	/* While sampling, and older spans ever less: the cost by samples, and by the trial. */
+	/* The cost while sampling, by samples and by calibration. Older spans decay. */
 	double sampled_ns, expected_ns;
 };
 
@@ -151,7 +151,7 @@ static double expected_since(const struct probe_meter *meter, const struct meter
 			then->tally.extra_ns);
 }
 
-/* Threads that contend for a probe, or a cold cache, can make a hit far dearer than the trial's. */
+/* Contention for a probe, or a cold cache, can make a hit cost far more than calibrated. */
 static double cost_since(const struct probe_meter *meter, const struct meter_totals *then)
 {
 	double sampled = meter->sampled_ns + meter->samples.probe_ns;
@@ -254,7 +254,7 @@ static u64 tick_length(void)
 	return (u64)tick.tv_nsec;
 }
 
-/* `unsampled_ns` is the span's CPU time without the timer's, which the trial's costs lack too. */
+/* `unsampled_ns` is the span's CPU time without the timer's, which calibrated costs omit too. */
 static double share_in_probes(const struct probe_meter *meter, const struct probe_tally *span,
 			      double unsampled_ns)
 {
@@ -282,7 +282,7 @@ static void measure_cost(const struct probe_meter *meter, struct cost_record *re
 				  ?: fmin((double)(samples->count * meter->interrupt_ns),
 					  MAX_SAMPLING_SHARE * cpu);
 
-	/* Samples miss the time before the timer starts, and the clock is too coarse to tell. */
+	/* Samples miss the time before the timer starts, and the clock is too coarse to show it. */
 	cpu = fmax(cpu, gaps_time(&span) + sampling);
 	if (samples->count >= LEAST_SAMPLES && samples->probe_ns > MIN_SAMPLED_SHARE * samples->ns)
 		cost = cpu * share_in_probes(meter, &span, cpu - sampling);

@@ -1,6 +1,9 @@
 /*
- * Measures what probes cost the targets. Counting hits at the trial's costs answers at once, and is
+ * Measures what probes cost the targets. Counting hits at calibrated costs answers at once, and is
  * close enough while they are few. Beyond that a timer samples how often a thread is in a probe.
+ *
+ * A window is a time with probes attached, and a pause the time between two windows. Each is
+ * reported in one or more spans. A period is what the limit is judged over: see overhead.h.
  */
 #pragma once
 
@@ -30,7 +33,7 @@ enum span_kind {
 	SPAN_TRACED,
 	SPAN_ENDS_WINDOW, /* traced too; what follows is estimated from it */
 	SPAN_PAUSED,
-	SPAN_IDLE, /* of no account */
+	SPAN_IDLE, /* an idle interval, which is not measured */
 };
 
 /* Reports on the time since the last span ended. */

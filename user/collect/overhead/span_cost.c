@@ -9,7 +9,7 @@
 #define LEAST_SAMPLES 30
 #define LEAST_TIMED_PART 0.5 /* of the hits, to stand for the rest */
 #define LONGEST_USEFUL_GAP (LONGEST_HIT_GAP / 6.0)
-#define CALIBRATION_ERROR 0.15 /* how far a hit's cost usually is from the trial's */
+#define CALIBRATION_ERROR 0.15 /* how far a hit's cost usually is from the calibrated one */
 #define CLASS_ERROR 0.05       /* how much that differs from site to site */
 
 struct plain_gaps {

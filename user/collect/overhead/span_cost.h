@@ -31,7 +31,6 @@ void span_samples_add(struct span_samples *samples, const struct progress_sample
 /* `clock_ns` is what the targets' CPU clocks have gained, and `span_ns` the time that passed. */
 double span_samples_cpu_time(const struct span_samples *samples, u64 clock_ns, u64 span_ns,
 			     u64 tick_ns);
-/* `calibrated` is that share by the trial's costs, off by about `error` of it. It needs a sample.
- */
+/* `calibrated` is that share by calibration, with the relative `error`. It needs a sample. */
 double span_samples_share_in_probes(const struct span_samples *samples, double calibrated,
 				    double error);

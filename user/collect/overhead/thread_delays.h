@@ -19,5 +19,5 @@ struct thread_delays {
 };
 
 void thread_delays_begin_period(struct thread_delays *delays);
-/* Since then, by the trial's costs. */
+/* Since then, at the calibrated costs. */
 double thread_delays_worst(struct thread_delays *delays);

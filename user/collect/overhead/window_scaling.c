@@ -80,8 +80,7 @@ void window_scaling_take_traced(struct window_scaling *scaling, const struct cos
 		forget_workers(scaling);
 }
 
-/* Counters give a result only once a pause is over, so the next one makes up for what was missing.
- */
+/* Counters give a result only after a pause, so the next one makes up for what was missing. */
 void window_scaling_end_window(struct window_scaling *scaling)
 {
 	const struct pause *pause = &scaling->pause;
@@ -116,7 +115,7 @@ static double weigh_time(const struct cost_record *window, const struct cost_rec
 void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_record *span)
 {
 	u64 cpu_ns = span->target_ns - span->sampling_ns;
-	/* On a busy machine, probes can take most of a pause to go out and in. */
+	/* On a busy machine, probes can take most of a pause to detach and attach. */
 	double work_ns = work_of(span);
 	struct unseen_hits unseen = progress_end_pause(&scaling->progress, cpu_ns);
 	struct worker_mix mix = workers_mix(&scaling->workers, unseen.recovery_ns);
@@ -136,7 +135,7 @@ void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_reco
 	bool is_uncertain = unseen.may_be_low && !scaling->counted_rate;
 
 	workers_end_paused_span(&scaling->workers, cpu_ns);
-	/* Probes still trap as they go out and in, which is no part of a window. */
+	/* Probes still trap while they detach and attach, which is no part of a window. */
 	loop_counters_drop_snapshots(&scaling->counters);
 	pause->work_ns += work_ns;
 	pause->uncertain_work_ns += unseen.may_be_low ? work_ns : 0;

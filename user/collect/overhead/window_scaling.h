@@ -24,8 +24,7 @@ struct window_scaling {
 	double owed_hits;     /* that earlier estimates have turned out to lack */
 	double estimated_hits, uncertain_hits;
 	double estimated_ns, uncertain_ns; /* the work that those stand for */
-	double covered_ns,
-		represented_ns; /* the time that has passed, and that the windows count for */
+	double covered_ns, represented_ns; /* the elapsed time, and what the windows stand for */
 };
 
 void window_scaling_deinit(struct window_scaling *scaling);

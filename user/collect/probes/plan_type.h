@@ -43,7 +43,7 @@ struct plan_type {
 	 * flags. Within a plan, the sites' roles decide.
 	 */
 	int order;
-	bool stays_between_windows; /* when --max-overhead takes the others out */
+	bool stays_between_windows; /* when --max-overhead detaches the others */
 	bool may_probe_returns;	    /* so it is made anew if that turns out to be unsafe */
 	bool is_on_demand;	    /* it is made only once a process needs it */
 	/* It only supports another: --list omits it, it is never late, and it stays attached. */

@@ -12,7 +12,7 @@ struct probe_watch;
 struct probe_watch *probe_watch_create(struct programs *programs,
 				       const struct collector_options *options,
 				       const struct probe_needs *needs, struct error *error);
-/* Waits until the probes are out. */
+/* Waits until the probes are detached. */
 void probe_watch_destroy(struct probe_watch *watch);
 
 /* Takes task records, in order of time. */
@@ -28,7 +28,7 @@ bool probe_watch_attach(struct probe_watch *watch, struct error *error);
 bool probe_watch_start(struct probe_watch *watch, struct error *error);
 /*
  * Appends its own records, of which those from after the run's `end` get that time. Call it often,
- * or BPF takes it that nobody is listening.
+ * or BPF assumes that the reader has stopped.
  */
 void probe_watch_drain(struct probe_watch *watch, u64 end, struct buffer *records);
 /* Has the probes detached, or attached again, as soon as may be. These two accept NULL. */
@@ -37,7 +37,7 @@ void probe_watch_set_state(struct probe_watch *watch, enum probe_state state);
 void probe_watch_await_state(struct probe_watch *watch);
 /* No hit counts after this. */
 void probe_watch_stop_recording(struct probe_watch *watch);
-/* Begins to take the probes out, and makes the last of its records. */
+/* Begins to detach the probes, and makes the last of its records. */
 void probe_watch_stop(struct probe_watch *watch);
 /* After that: fails if what was needed never matched. */
 bool probe_watch_verdict(const struct probe_watch *watch, struct error *error);

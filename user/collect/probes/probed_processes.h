@@ -58,7 +58,7 @@ void probed_processes_deinit(struct probed_processes *processes);
 
 void probed_processes_apply(struct probed_processes *processes,
 			    const struct process_change *change);
-/* Plans the files that are new. Returns true if all traces must come out, and go in again. */
+/* Scans the new files. Returns true if the tracing probes must be detached, and attached anew. */
 bool probed_processes_scan(struct probed_processes *processes);
 /* These two go on after a failure, and report the first. */
 bool probed_processes_plan(struct probed_processes *processes, struct error *error);
@@ -78,11 +78,11 @@ void probed_processes_conclude(struct probed_processes *processes);
 void probed_processes_release(struct probed_processes *processes,
 			      const struct child_holder *holder);
 
-/* Takes those probes out. Any others go in again with the next attach. */
+/* Any probes outside that scope are attached again by the next probed_processes_attach(). */
 void probed_processes_detach(struct probed_processes *processes, enum detach_scope scope);
-/* Takes out the sites that the store has taken off. */
+/* Detaches the sites that the store has disabled. */
 void probed_processes_relink(struct probed_processes *processes);
-/* Whether it has probes, or had before they were taken out. */
+/* Whether it has probes, or had before they were detached. */
 bool probed_processes_has(const struct probed_processes *processes, u32 pid);
 /* Call it when `modifications` is readable. */
 void probed_processes_check_files(struct probed_processes *processes);

@@ -10,7 +10,7 @@
 #define ARGS_SIZE (MAX_PROBE_ARGS * sizeof(struct fetch_arg))
 #define LEAST_GROUP_SIZE 64
 #define MAX_GROUPS 48	    /* of a plan */
-#define DISABLED UINT64_MAX /* in place of a PID, for a return site that was taken off */
+#define DISABLED UINT64_MAX /* in place of a PID, for a return site that was disabled */
 
 struct site_store {
 	struct probe_site *sites; /* BPF's */
@@ -89,7 +89,7 @@ static u32 target_id(struct site_store *store, const struct probe_target *target
 }
 
 /*
- * The kernel visits every process that maps a file for each site that goes in or out, so a large
+ * The kernel visits every process that maps a file for each site attached or detached, so a large
  * link is slow to replace. But each link takes a tenth of a second to close.
  */
 static size_t group_size(const struct site_store *store, size_t sites)

@@ -14,8 +14,8 @@ struct stored_plan {
 	u64 file_key;
 	char *path;
 	/*
-	 * The sites of one group go in and come out together, as one link. Its number is that of
-	 * one of them. These are in the order in which to attach them.
+	 * The sites of one group are attached and detached together, as one link. Its number is
+	 * that of one of them. These are in the order in which to attach them.
 	 */
 	struct id_list groups;
 	u32 *group_of; /* by site, from the plan's first */
@@ -23,7 +23,7 @@ struct stored_plan {
 
 struct site_store;
 
-/* With `may_detach`, groups are small, so that a site can be taken out quickly. */
+/* With `may_detach`, groups are small, so that a site can be detached quickly. */
 struct site_store *site_store_create(const struct programs *programs, bool may_detach,
 				     struct error *error);
 void site_store_destroy(struct site_store *store);
