@@ -25,8 +25,8 @@ struct hit_gaps {
 /* For each CPU. */
 struct probe_tally {
 	__u64 hits;
-	__u64 cost_ns;			    /* by the trial */
-	__u64 extra_ns;			    /* spent on what a trial does not do */
+	__u64 cost_ns;			    /* by calibration */
+	__u64 extra_ns;			    /* spent on what calibration does not do */
 	__u64 unheard_hits;		    /* see probe_control.is_unheard */
 	struct hit_gaps gaps[SITE_CLASSES]; /* by the number of the site that began them */
 };
@@ -40,7 +40,7 @@ static inline void add_tally(struct probe_tally *sum, const struct probe_tally *
 
 /* As of its last hit. Threads that share a slot are taken for one, which errs on the safe side. */
 struct thread_cost {
-	__u64 cost_ns; /* by the trial */
+	__u64 cost_ns; /* by calibration */
 	__u64 ran_ns, queued_ns;
 	__u32 preemptions, sleeps;
 	__u32 tid; /* the kernel's own */

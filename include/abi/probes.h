@@ -111,7 +111,7 @@ enum site_flag {
 	SITE_NEEDS_RETURN_SITES = 1 << 2, /* its function can end where no probe of its own is */
 	SITE_STARTS = 1 << 3,
 	SITE_STOPS = 1 << 4,
-	SITE_IS_TRIAL = 1 << 5,	    /* in profbpf itself, to measure what a hit costs */
+	SITE_CALIBRATES = 1 << 5,   /* in profbpf itself, to measure what a hit costs */
 	SITE_SENT_ONCE = 1 << 6,    /* BPF sets this */
 	SITE_TAKES_LABELS = 1 << 7, /* for a hook or a span */
 	SITE_TAKES_STACK = 1 << 8,  /* as a RECORD_SHARED_PROBE_STACK */
@@ -162,7 +162,7 @@ struct probe_control {
 	__u64 phase;
 	__u64 window;	      /* it has a new number each time that it opens, and is 0 while shut */
 	__u64 slower_than_ns; /* every call that takes this long gets a stack; 0 for the slowest */
-	__u64 hit_costs[COST_KINDS]; /* in ns, by a trial */
+	__u64 hit_costs[COST_KINDS]; /* in ns, by calibration */
 	__u64 answer_by;	     /* the reader moves this time on, for as long as it runs */
 	__u32 is_unheard; /* BPF sets it if the reader has stopped. Hits are then only counted */
 	__u32 generation; /* of the newest links that are all in place */

@@ -117,9 +117,9 @@ bool check_bpf(struct error *error)
 				 "CONFIG_BPF_EVENTS=y");
 	/* It is older than the ring buffer, so only lockdown can have taken it away. */
 	if (!can_load(reads_kernel, ARRAY_SIZE(reads_kernel)))
-		return error_set(
-			error, "the kernel is locked down, and keeps BPF from reading its "
-"memory; boot with lockdown=integrity, or turn Secure Boot off");
+		return error_set(error,
+				 "the kernel is locked down, and keeps BPF from reading its "
+				 "memory; boot with lockdown=integrity, or turn Secure Boot off");
 	if (!can_load(finds_registers, ARRAY_SIZE(finds_registers)))
 		return error_set(error,
 				 "the kernel lacks the BPF helper bpf_task_pt_regs; upgrade to "

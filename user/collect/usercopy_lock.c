@@ -211,10 +211,9 @@ bool check_usercopy_lock(struct error *error)
 	    !usercopy_can_lock_up(version, read_text(&command_line, "/proc/cmdline") ?: "",
 				  read_usercopy_code()))
 		return true;
-	return error_set(
-		error,
-		"Linux %u.%u.%u can lock up when a sample reads a stack, by a fault "
-"in hardened usercopy; upgrade to 6.1.36, 6.3.10, 6.4 or later, or "
-"boot with hardened_usercopy=off",
-		version.major, version.minor, version.patch);
+	return error_set(error,
+			 "Linux %u.%u.%u can lock up when a sample reads a stack, by a fault "
+			 "in hardened usercopy; upgrade to 6.1.36, 6.3.10, 6.4 or later, or "
+			 "boot with hardened_usercopy=off",
+			 version.major, version.minor, version.patch);
 }

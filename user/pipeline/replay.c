@@ -161,12 +161,11 @@ static bool select_times(struct replay *replay, struct error *error)
 			"nothing was recorded from %s to %s; the daemon was stopped or paused",
 			format_utc(from).text, format_utc(min_u64(to, all.end_time)).text);
 	if (from > all.end_time || to <= start || !replay->runs.count)
-		return error_set(
-			error,
-			"nothing was recorded in that range of time; the recording "
-"runs for %s, from %s to %s",
-			format_duration(all.end_time - start).text, format_utc(start).text,
-			format_utc(all.end_time).text);
+		return error_set(error,
+				 "nothing was recorded in that range of time; the recording "
+				 "runs for %s, from %s to %s",
+				 format_duration(all.end_time - start).text, format_utc(start).text,
+				 format_utc(all.end_time).text);
 	replay->stream->results.run = runs_merged(replay->runs.items, replay->runs.count, from, to);
 	replay->reached = replay->stream->results.run.start_time;
 	replay->from = from;

@@ -92,7 +92,8 @@ void shared_stacks_add(struct shared_stacks *shared, struct live_process *proces
 	remember(process, id, use, trim_named_stack(shared->trimmer, use.kind, named, 0));
 }
 
-static struct named_stack add_pending_stack(struct catalog *catalog, const struct parked_stack *parked)
+static struct named_stack add_pending_stack(struct catalog *catalog,
+					    const struct parked_stack *parked)
 {
 	u32 stack = 0;
 
@@ -120,9 +121,9 @@ bool shared_stacks_find(struct shared_stacks *shared, struct live_process *proce
 						    : NULL;
 
 	if (parked)
-		*named = trim_named_stack(shared->trimmer, use.kind,
-					  add_pending_stack(&shared->trimmer->results->catalog, parked),
-					  sightings);
+		*named = trim_named_stack(
+			shared->trimmer, use.kind,
+			add_pending_stack(&shared->trimmer->results->catalog, parked), sightings);
 	if (parked || !(flags & IS_IN_USE))
 		remember(process, id, use, *named);
 	return true;

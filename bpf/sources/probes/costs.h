@@ -104,7 +104,7 @@ static __attribute__((noinline)) bool count_hit(const saved_registers *registers
 	__u64 kind = pays ? site->cost : COST_SHARED;
 	__u64 cost = shared.probe_control.hit_costs[kind % COST_KINDS];
 
-	if (site->flags & SITE_IS_TRIAL)
+	if (site->flags & SITE_CALIBRATES)
 		return true;
 	__sync_fetch_and_add(&tally->hits, 1);
 	__sync_fetch_and_add(&tally->cost_ns, cost);

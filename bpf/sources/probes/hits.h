@@ -237,7 +237,7 @@ static __always_inline void tally_extra_time(const struct pending_record *pendin
 
 static __always_inline bool is_recording(const struct probe_site *site)
 {
-	return site->role == PROBE_TRIGGER || site->flags & SITE_IS_TRIAL ||
+	return site->role == PROBE_TRIGGER || site->flags & SITE_CALIBRATES ||
 	       (shared.probe_control.phase == PROBES_RECORD &&
 		(shared.probe_control.window || site->flags & SITE_IGNORES_WINDOWS));
 }
@@ -269,7 +269,7 @@ static __attribute__((noinline)) struct pending_record *begin_hit(saved_register
 	/* Older kernels run one process's return probe for every process that has one there. */
 	if (pid != cookie >> 32 || !site || !tally)
 		return NULL;
-	if (!is_profiled(pid) && !(site->flags & SITE_IS_TRIAL))
+	if (!is_profiled(pid) && !(site->flags & SITE_CALIBRATES))
 		return NULL;
 	if (site->cost != COST_RETURN)
 		note_probed_instruction(SAVED_PC(registers), SAVED_SP(registers));
@@ -299,7 +299,7 @@ static __attribute__((noinline)) struct pending_record *begin_hit(saved_register
 
 	if (site->flags & SITE_NEEDS_RETURN_SITES)
 		report_caller(&record);
-	if (site->flags & SITE_IS_TRIAL) {
+	if (site->flags & SITE_CALIBRATES) {
 		discard_record(&record);
 		return NULL;
 	}

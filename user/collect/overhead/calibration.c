@@ -42,7 +42,7 @@ static void add_site(struct plan *plan, void (*function)(void), enum probe_cost 
 			  .role = is_return ? PROBE_EXIT : PROBE_ENTER,
 			  .cost = cost,
 			  .condition = CONDITION_ALWAYS,
-			  .flags = SITE_IS_TRIAL},
+			  .flags = SITE_CALIBRATES},
 		.is_return = is_return,
 	};
 

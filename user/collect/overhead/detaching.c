@@ -19,7 +19,7 @@ struct ranking {
 
 static bool is_of_function(const struct planned_site *site)
 {
-	return !(site->probe.flags & SITE_IS_TRIAL) &&
+	return !(site->probe.flags & SITE_CALIBRATES) &&
 	       (site->probe.role == PROBE_ENTER || site->probe.role == PROBE_EXIT ||
 		site->probe.role == PROBE_RETURN_SITE);
 }

@@ -13,7 +13,7 @@
 #define CHECK_INTERVAL (5 * NS_PER_MS)
 #define EASY_CHECK_INTERVAL (20 * NS_PER_MS) /* with no limit */
 #define ATTACHING_TIME (4 * NS_PER_MS)	     /* between two checks */
-#define NOTABLE_LOSS 0.05 /* a share of the time, above which sampling starts */
+#define NOTABLE_LOSS 0.05		     /* a share of the time, above which sampling starts */
 #define LEAST_JUDGED_TIME (2 * NS_PER_MS)
 #define FIRST_SAMPLING_TIME (500 * NS_PER_MS) /* fast, so that a short run too has its cost */
 #define SAMPLING_LINGERS NS_PER_SECOND

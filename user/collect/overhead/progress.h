@@ -1,5 +1,6 @@
 /*
- * How far the targets get while their probes are detached, in the hits that the probes would have had.
+ * How far the targets get while their probes are detached, in the hits that the probes would have
+ * had.
  *
  * Probes can take all but a few percent of a thread's time, so its own time cannot be had by
  * subtracting theirs. It is sampled instead, with and without probes. The time that the same
