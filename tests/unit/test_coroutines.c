@@ -10,7 +10,7 @@
 #define IDS 12
 
 struct stage {
-	struct catalog catalog;
+	struct results results;
 	struct lineages lineages;
 	struct coroutine_engine engine;
 	struct coroutines sums;
@@ -27,14 +27,14 @@ static void add_event(void *context, struct event *event, struct details *detail
 
 	event->payload = encode_details(details, &stage->payload);
 	stage->stalls += event->kind == EVENT_STALL;
-	coroutines_add(&stage->sums, &stage->catalog, event, 0);
+	coroutines_analyzer.take(&stage->sums, &stage->results, event);
 }
 
 static void stage_init(struct stage *stage, bool nests)
 {
 	*stage = (struct stage){.now = MS, .tid = 1, .nests = nests};
-	catalog_init(&stage->catalog);
-	stage->lineages.catalog = &stage->catalog;
+	results_init(&stage->results);
+	stage->lineages.catalog = &stage->results.catalog;
 	stage->engine = (struct coroutine_engine){&stage->lineages, 0, add_event, stage};
 }
 
@@ -48,7 +48,7 @@ static void stage_deinit(struct stage *stage)
 	end(stage);
 	coroutines_analyzer.deinit(&stage->sums);
 	map_deinit(&stage->lineages.known);
-	catalog_deinit(&stage->catalog);
+	results_deinit(&stage->results);
 	buffer_deinit(&stage->payload);
 }
 
@@ -56,21 +56,22 @@ static void stage_deinit(struct stage *stage)
 
 static u32 location(struct stage *stage, const char *name)
 {
-	return catalog_add_frame(&stage->catalog,
-				 (struct frame){.name = catalog_add_string(&stage->catalog, name)});
+	return catalog_add_frame(
+		&stage->results.catalog,
+		(struct frame){.name = catalog_add_string(&stage->results.catalog, name)});
 }
 
-static void tell_with(struct stage *stage, enum transition_kind kind, u64 id, const char *name,
-		      u32 flags)
+static void report_with(struct stage *stage, enum transition_kind kind, u64 id, const char *name,
+			u32 flags)
 {
 	coroutines_take(&stage->engine,
 			&(struct transition){kind, flags, stage->now, id, stage->tid, stage->drops,
 					     .location = name ? location(stage, name) : 0});
 }
 
-static void tell(struct stage *stage, enum transition_kind kind, u64 id)
+static void report(struct stage *stage, enum transition_kind kind, u64 id)
 {
-	tell_with(stage, kind, id, NULL, 0);
+	report_with(stage, kind, id, NULL, 0);
 }
 
 static void pass(struct stage *stage, u64 milliseconds)
@@ -80,17 +81,17 @@ static void pass(struct stage *stage, u64 milliseconds)
 
 static void run_for(struct stage *stage, u64 id, u64 milliseconds)
 {
-	tell(stage, TRANSITION_RUNNING, id);
+	report(stage, TRANSITION_RUNNING, id);
 	pass(stage, milliseconds);
 }
 
 /* Leaves the child running. The parent is then paused, or still running around it. */
 static void start_child(struct stage *stage, u64 parent, u64 child, const char *name)
 {
-	tell_with(stage, TRANSITION_CREATED, child, name, 0);
+	report_with(stage, TRANSITION_CREATED, child, name, 0);
 	if (!stage->nests)
-		tell(stage, TRANSITION_PAUSED, parent);
-	tell(stage, TRANSITION_RUNNING, child);
+		report(stage, TRANSITION_PAUSED, parent);
+	report(stage, TRANSITION_RUNNING, child);
 }
 
 static const struct coroutine_row *row(struct stage *stage, const char *name)
@@ -121,11 +122,11 @@ static void play_levels(struct stage *stage, const char *const *names, u64 depth
 		pass(stage, 10);
 	}
 	for (u64 id = depth; id; id--)
-		tell(stage, TRANSITION_PAUSED, id);
+		report(stage, TRANSITION_PAUSED, id);
 	pass(stage, 50);
 	for (u64 id = depth; id; id--) {
 		run_for(stage, id, 10);
-		tell(stage, TRANSITION_COMPLETED, id);
+		report(stage, TRANSITION_COMPLETED, id);
 	}
 }
 
@@ -157,16 +158,16 @@ static void children_outlive_their_parent(void **state)
 		start_child(&stage, 0, 1, "parent");
 		pass(&stage, 10);
 		for (u64 id = 2; id <= 3; id++) {
-			tell_with(&stage, TRANSITION_CREATED, id, "child", 0);
+			report_with(&stage, TRANSITION_CREATED, id, "child", 0);
 			if (nests) {
-				tell(&stage, TRANSITION_RUNNING, id);
-				tell(&stage, TRANSITION_PAUSED, id);
+				report(&stage, TRANSITION_RUNNING, id);
+				report(&stage, TRANSITION_PAUSED, id);
 			}
 		}
-		tell(&stage, TRANSITION_COMPLETED, 1);
+		report(&stage, TRANSITION_COMPLETED, 1);
 		for (u64 id = 2; id <= 3; id++) {
 			run_for(&stage, id, 10);
-			tell(&stage, TRANSITION_COMPLETED, id);
+			report(&stage, TRANSITION_COMPLETED, id);
 		}
 		expect(&stage, "parent", 10, 20, 10);
 	}
@@ -182,8 +183,8 @@ static void the_largest_of_three(void **state)
 		for (int i = 0; i < 3; i++) {
 			start_child(&stage, 1, 2, "child");
 			pass(&stage, i == 1 ? 50 : 10);
-			tell(&stage, TRANSITION_COMPLETED, 2);
-			tell(&stage, TRANSITION_RUNNING, 1);
+			report(&stage, TRANSITION_COMPLETED, 2);
+			report(&stage, TRANSITION_RUNNING, 1);
 		}
 		end(&stage);
 		assert_int_equal(finished_of(row(&stage, "child")), 3);
@@ -215,12 +216,12 @@ static void an_endless_chain_takes_no_more_memory(void **state)
 
 	stage_init(&stage, false);
 	for (u64 id = 1; id <= 100000; id++) {
-		tell_with(&stage, TRANSITION_CREATED, id, names[id % 2], 0);
-		tell(&stage, TRANSITION_COMPLETED, id - 1);
+		report_with(&stage, TRANSITION_CREATED, id, names[id % 2], 0);
+		report(&stage, TRANSITION_COMPLETED, id - 1);
 		run_for(&stage, id, 1);
 	}
 	assert_int_equal(stage.engine.coroutines.count, 1);
-	assert_in_range(stage.catalog.stacks.count, 1, 10);
+	assert_in_range(stage.results.catalog.stacks.count, 1, 10);
 	end(&stage);
 	assert_int_equal(stage.stalls, 100000);
 	assert_int_equal(row(&stage, "pong")->sums[SUM_CHILDREN_EXEC], 50000 * MS);
@@ -232,11 +233,11 @@ static void few_brief_runs_are_stalls_and_each_counts_once(void **state)
 	auto_stage struct stage stage;
 
 	stage_init(&stage, false);
-	tell_with(&stage, TRANSITION_CREATED, 1, "busy", 0);
+	report_with(&stage, TRANSITION_CREATED, 1, "busy", 0);
 	for (int run = 1; run <= 10000; run++) {
-		tell(&stage, TRANSITION_RUNNING, 1);
+		report(&stage, TRANSITION_RUNNING, 1);
 		stage.now += run % 100 ? USUAL_STALL_NS - 1 : USUAL_STALL_NS;
-		tell(&stage, TRANSITION_PAUSED, 1);
+		report(&stage, TRANSITION_PAUSED, 1);
 	}
 	assert_in_range(stage.stalls, 100, 200);
 	assert_int_equal(stage.sums.stalls.sums.count, 1);
@@ -249,30 +250,30 @@ static void what_real_streams_hold(void **state)
 	auto_stage struct stage stage;
 
 	stage_init(&stage, false);
-	tell_with(&stage, TRANSITION_RUNNING, 1, "old", 0);
+	report_with(&stage, TRANSITION_RUNNING, 1, "old", 0);
 	pass(&stage, 10);
 	/* Its next thread tells before the last has. */
 	stage.tid = 2;
 	run_for(&stage, 1, 5);
 	stage.tid = 1;
-	tell(&stage, TRANSITION_PAUSED, 1);
+	report(&stage, TRANSITION_PAUSED, 1);
 	pass(&stage, 5);
 	stage.tid = 2;
-	tell(&stage, TRANSITION_COMPLETED, 1);
-	tell(&stage, TRANSITION_PAUSED, 1);
+	report(&stage, TRANSITION_COMPLETED, 1);
+	report(&stage, TRANSITION_PAUSED, 1);
 
-	tell_with(&stage, TRANSITION_CREATED, 1, "reused", IS_READY);
+	report_with(&stage, TRANSITION_CREATED, 1, "reused", IS_READY);
 	pass(&stage, 3);
 	run_for(&stage, 1, 1);
-	tell(&stage, TRANSITION_PAUSED, 1);
+	report(&stage, TRANSITION_PAUSED, 1);
 	pass(&stage, 6);
-	tell(&stage, TRANSITION_CANCELLED, 1);
-	tell_with(&stage, TRANSITION_STILLBORN, 0, "reused", 0);
+	report(&stage, TRANSITION_CANCELLED, 1);
+	report_with(&stage, TRANSITION_STILLBORN, 0, "reused", 0);
 
 	start_child(&stage, 0, 1, "lossy");
 	pass(&stage, 100);
 	stage.drops++;
-	tell(&stage, TRANSITION_PAUSED, 1);
+	report(&stage, TRANSITION_PAUSED, 1);
 	end(&stage);
 
 	expect(&stage, "old", 20, 0, 0);
@@ -306,7 +307,7 @@ static void play_at_random(u64 random, bool loses)
 		if (loses && !random_below(&random, 20))
 			stage.drops++;
 		else
-			tell_with(&stage, kind, id, names[random_below(&random, 4)], 0);
+			report_with(&stage, kind, id, names[random_below(&random, 4)], 0);
 		if (kind == TRANSITION_RUNNING)
 			runner[id] = stage.tid;
 		else if (kind == TRANSITION_PAUSED)

@@ -1,7 +1,8 @@
 /* Random programs, played to the live blocks and summed, against what they really did. */
-#include "features/heap/check.h"
+#include "analysis/results.h"
 #include "features/heap/heap.h"
 #include "features/heap/live_allocations.h"
+#include "model/sink.h"
 #include "unit.h"
 
 #define SEEDS 100
@@ -14,11 +15,11 @@
 
 struct world {
 	u64 random, now;
-	struct catalog catalog;
+	struct results results;
 	struct live_allocations live;
 	struct heap heap;
-	struct heap_check check;
-	struct buffer payload;
+	struct sink *checker;
+	struct buffer payload, faults;
 	u32 stacks[SITES];
 };
 
@@ -27,8 +28,8 @@ static void add_event(void *context, struct event *event, const struct details *
 	struct world *world = context;
 
 	event->payload = encode_details(details, &world->payload);
-	heap_take(&world->heap, &world->catalog, event, 0);
-	heap_check_take(&world->check, event);
+	heap_analyzer.take(&world->heap, &world->results, event);
+	world->checker->take(world->checker, event, NULL);
 }
 
 static void world_init(struct world *world, u64 seed)
@@ -36,19 +37,21 @@ static void world_init(struct world *world, u64 seed)
 	struct allocation_output output = {add_event, world};
 
 	*world = (struct world){seed, 1, .live = {output}};
-	catalog_init(&world->catalog);
+	results_init(&world->results);
+	world->checker = create_heap_checker(&world->results, &world->faults);
 	for (u32 i = 0; i < SITES; i++)
 		world->stacks[i] = catalog_add_stack(
-			&world->catalog, 0,
-			catalog_add_frame(&world->catalog, (struct frame){.line = i + 1}));
+			&world->results.catalog, 0,
+			catalog_add_frame(&world->results.catalog, (struct frame){.line = i + 1}));
 }
 
 static void world_deinit(struct world *world)
 {
 	allocations_deinit(&world->live);
 	heap_analyzer.deinit(&world->heap);
-	heap_check_deinit(&world->check);
-	catalog_deinit(&world->catalog);
+	world->checker->destroy(world->checker);
+	results_deinit(&world->results);
+	buffer_deinit(&world->faults);
 	buffer_deinit(&world->payload);
 }
 
@@ -147,7 +150,8 @@ static void blocks_add_up(void **state)
 		assert_int_equal(total.live.amount, live_bytes);
 		assert_int_equal(world.heap.peak, peak);
 		assert_int_equal(total.at_peak, peak);
-		assert_int_equal(world.check.faults.count + world.heap.older_frees, 0);
+		assert_true(world.checker->finish(world.checker, NULL));
+		assert_int_equal(world.faults.size + world.heap.older_frees, 0);
 		assert_in_range(world.live.stored.count, 1, SLOTS + THREADS);
 
 		allocations_free_all(&world.live, (struct freeing){world.now, 1, FREED_BY_EXEC});
@@ -235,7 +239,7 @@ static bool is_suspect(u64 blocks, u64 run_ns)
 
 	bool keeps_growing = site_keeps_growing(&sites, 0, 0);
 
-	heap_sites_deinit(&sites);
+	keyed_vec_deinit(&sites.list);
 	return keeps_growing;
 }
 
@@ -256,10 +260,11 @@ static bool leaks_beside_collections_of(u32 pid)
 				      .kind = EVENT_ALLOCATION,	   .pid = 1,
 				      .flags = ALLOC_IS_COLLECTED, .stack = world.stacks[0]};
 
-		heap_take(&world.heap, &world.catalog, &block, 0);
+		heap_analyzer.take(&world.heap, &world.results, &block);
 		if (round % 10 == 0)
-			heap_take(&world.heap, &world.catalog,
-				  &(struct event){block.time, 1, .kind = EVENT_GC, .pid = pid}, 0);
+			heap_analyzer.take(
+				&world.heap, &world.results,
+				&(struct event){block.time, 1, .kind = EVENT_GC, .pid = pid});
 	}
 
 	auto_free u64 *swept_until = heap_sweep_times(&world.heap);

@@ -89,7 +89,7 @@ static void enter(struct world *world, bool is_tail_call)
 	struct call_entry entry = {.return_address = level + 1,
 				   .function = &functions[name],
 				   .name = name,
-				   .is_sure = true,
+				   .is_end_probed = true,
 				   .has_tail_calls = !world->hides_detours};
 
 	*truth = (struct true_call){world->now, .level = level, .name = name};
@@ -216,7 +216,7 @@ static void an_endless_chain_of_tail_calls_is_bounded(void **state)
 	size_t untimed = 0;
 	struct open_calls calls = {count_untimed, &untimed, .frames_are_ordered = true};
 	struct call_entry entry = {
-		{.cfa = 4096, .tid = 1}, 1, .is_sure = true, .has_tail_calls = true};
+		{.cfa = 4096, .tid = 1}, 1, .is_end_probed = true, .has_tail_calls = true};
 
 	while (entry.at.time++ < MAX_OPEN_CALLS + 10)
 		open_calls_trim(&calls, open_calls_enter(&calls, &entry));

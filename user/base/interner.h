@@ -33,3 +33,22 @@ static inline const void *interner_data(const struct interner *interner, u32 id)
 	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an ID means that there are entries
 	return interner->entries.items[id].data;
 }
+
+/* A VEC with an item for each distinct key, in order of arrival. A zeroed one is empty. */
+#define KEYED_VEC(type)                 \
+	struct {                        \
+		type *items;            \
+		size_t count, capacity; \
+		struct interner keys;   \
+	}
+
+/* Points to the item for `key`, a variable without padding. A new one gets the initializer. */
+#define keyed_vec_get(vec, key, ...)                                          \
+	({                                                                    \
+		u32 index_ = interner_add(&(vec)->keys, &(key), sizeof(key)); \
+		if (index_ == (vec)->count)                                   \
+			vec_push(vec, __VA_ARGS__);                           \
+		&(vec)->items[index_];                                        \
+	})
+
+#define keyed_vec_deinit(vec) (interner_deinit(&(vec)->keys), vec_deinit(vec))

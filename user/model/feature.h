@@ -57,6 +57,13 @@ struct feature {
 	extern const struct event_fields name##_fields[]; \
 	extern const struct sql_definition name##_sql[]
 
+/* The members of a feature that has all of these, and `options` in the same file. */
+#define USUAL_PARTS(feature)                                                  \
+	.name = #feature, .options = &options, .source = &feature##_source,   \
+	.decoder = &feature##_decoder, .events = &feature##_events,           \
+	.analyzer = &feature##_analyzer, .summarizer = &feature##_summarizer, \
+	.tracks = &feature##_tracks, .fields = feature##_fields
+
 /* In the order in which their sections are shown, and ended by NULL. */
 extern const struct feature *const features[];
 

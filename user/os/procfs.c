@@ -65,6 +65,7 @@ enum {
 	FLAGS = 7,
 	THREADS = 18,
 	START_TIME = 20,
+	VIRTUAL_SIZE,
 	START_CODE = 24,
 	END_CODE,
 	START_STACK
@@ -245,6 +246,15 @@ struct range procfs_program_code(u32 tid)
 	const char *text = read_stat(&storage, tid);
 
 	return (struct range){number_in(text, START_CODE), number_in(text, END_CODE)};
+}
+
+/* The kernel maps a program, then gives it its environment, and then notes where its code is. */
+bool procfs_is_amid_exec(u32 pid)
+{
+	auto_buffer struct buffer storage = {0};
+	const char *text = read_stat(&storage, pid);
+
+	return number_in(text, VIRTUAL_SIZE) && !number_in(text, START_CODE);
 }
 
 u64 procfs_find_mapping(u32 tid, const char *const *prefixes)

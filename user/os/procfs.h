@@ -34,6 +34,7 @@ struct process_identity {
 /* If it has gone, all is 0. */
 void procfs_identity(u32 pid, struct process_identity *identity);
 bool procfs_exists(u32 pid);
+bool procfs_is_amid_exec(u32 pid);
 /* The top of the first thread's stack, or 0. */
 u64 procfs_stack_start(u32 pid);
 bool procfs_status(u32 id, struct process_status *status);

@@ -12,11 +12,10 @@ static struct call_row *row_for(struct calls *calls, const struct catalog *catal
 	if (!known) {
 		const struct frame *frame = catalog_frame(catalog, frame_id);
 		const u32 key[] = {kind, frame->name, catalog_module(catalog, frame->module)->name};
+		const struct call_row *row = keyed_vec_get(&calls->rows, key, {kind, frame_id});
 
-		known = interner_add(&calls->keys, key, sizeof(key)) + 1;
+		known = row - calls->rows.items + 1;
 		map_put(&calls->by_frame, pair_key(kind, frame_id), known);
-		if (known > calls->rows.count)
-			vec_push(&calls->rows, {kind, frame_id});
 	}
 	return &calls->rows.items[known - 1];
 }
@@ -172,7 +171,7 @@ static void take(void *state, struct results *results, const struct event *event
 		take_cost(calls, event);
 	else if (event->kind == EVENT_TAKEN_OFF)
 		row_for(calls, catalog, EVENT_CALL, catalog_stack(catalog, event->stack).frame)
-			->is_taken_off = true;
+			->is_detached = true;
 	else if (event->kind != EVENT_RUN && event->kind != EVENT_STALL)
 		take_call(calls, catalog, event);
 	else if (calls->keeps_slowest)
@@ -194,7 +193,7 @@ static void append(void *state, const struct catalog *catalog, const void *later
 			row->outcomes[outcome] += added->outcomes[outcome];
 		row->max_ns = max_u64(row->max_ns, added->max_ns);
 		row->cut_ns += added->cut_ns;
-		row->is_taken_off |= added->is_taken_off;
+		row->is_detached |= added->is_detached;
 		vec_for_each(bucket, &added->durations.buckets)
 			histogram_add(&row->durations, bucket->count, bucket->sum);
 	}
@@ -204,12 +203,12 @@ static void append(void *state, const struct catalog *catalog, const void *later
 static void carry_over(void *calls, const struct catalog *catalog, const void *earlier)
 {
 	vec_for_each(old, &((const struct calls *)earlier)->rows) {
-		if (!old->window.calls && !old->last_window.calls && !old->is_taken_off)
+		if (!old->window.calls && !old->last_window.calls && !old->is_detached)
 			continue;
 
 		struct call_row *row = row_for(calls, catalog, old->kind, old->frame);
 
-		row->is_taken_off = old->is_taken_off;
+		row->is_detached = old->is_detached;
 		row->window = old->window;
 		row->last_window = old->last_window;
 	}
@@ -224,9 +223,8 @@ static void deinit(void *state)
 		vec_deinit(&row->slowest);
 		histogram_deinit(&row->durations);
 	}
-	vec_deinit(&calls->rows);
+	keyed_vec_deinit(&calls->rows);
 	map_deinit(&calls->by_frame);
-	interner_deinit(&calls->keys);
 }
 
 u64 calls_count(const struct calls *calls, enum event_kind kind)
@@ -286,7 +284,7 @@ static struct call_count count_calls(const struct results *results, const char *
 			continue;
 		count.calls = add_saturating(count.calls,
 					     add_saturating(row->seen.calls, row->unseen.calls));
-		count.is_partial |= row->is_taken_off;
+		count.is_partial |= row->is_detached;
 	}
 	return count;
 }

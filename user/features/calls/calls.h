@@ -32,12 +32,12 @@ struct call_row {
 	u64 max_ns;
 	u64 cut_ns;		    /* in calls that outlasted their window */
 	struct histogram durations; /* of those that ended */
-	VEC(struct event)
-	slowest; /* in no order, and perhaps more than are wanted. It owns the payloads */
+	/* In no order, and perhaps more than are wanted. It owns the payloads. */
+	VEC(struct event) slowest;
 	u64 slowest_floor;
-	u64 slow_count;	   /* of those that --slower-than asks for, kept or not */
-	u64 summed_count;  /* of those that it may ask for, but that the recording only sums */
-	bool is_taken_off; /* for --max-overhead, so only some of its calls were seen */
+	u64 slow_count;	  /* of those that --slower-than asks for, kept or not */
+	u64 summed_count; /* of those that it may ask for, but that the recording only sums */
+	bool is_detached; /* for --max-overhead, so only some of its calls were seen */
 
 	/* While probes are off, the target is taken to go on as in the last window. */
 	struct call_totals window, last_window, unseen;
@@ -45,9 +45,8 @@ struct call_row {
 
 /* Spans, summed by name: calls, and also the zones, frames and runs of other features. */
 struct calls {
-	VEC(struct call_row) rows;
+	KEYED_VEC(struct call_row) rows;
 	struct map by_frame; /* by (kind, frame), to the index + 1 */
-	struct interner keys;
 	bool has_started, keeps_slowest;
 	u64 slower_than_ns; /* 0 for the few slowest */
 	u64 asked_ns;	    /* by the user, which may be less than the recording allows */

@@ -30,7 +30,7 @@ static void deinit(void *state)
 {
 	struct tracer *tracer = state;
 
-	vec_deinit(&tracer->taken_off);
+	vec_deinit(&tracer->detached);
 	map_deinit(&tracer->stacks_by_site);
 }
 
@@ -68,12 +68,12 @@ static bool has_return_site(const struct pipeline *pipeline, const struct probe_
 	       hit->at.time;
 }
 
-static void note_addresses(struct namer *namer, struct open_call *call, const struct probe_hit *hit)
+static void save_addresses(struct namer *namer, struct open_call *call, const struct probe_hit *hit)
 {
 	u32 stack = namer_push_user(namer, 0, &hit->process->space, call->entry.return_address - 1);
 
-	notes_of(call)->callee_pc = function_address_of(hit);
-	notes_of(call)->caller = innermost_frame_of(namer->catalog, stack)->name;
+	extras_of(call)->callee_pc = function_address_of(hit);
+	extras_of(call)->caller = innermost_frame_of(namer->catalog, stack)->name;
 }
 
 static void enter(struct spans *calls, const struct probe_hit *hit)
@@ -98,10 +98,10 @@ static void enter(struct spans *calls, const struct probe_hit *hit)
 	call->stack = stack;
 	tracer_begin(tracer, call, hit);
 	if (tracer->counters & COUNTER_PC)
-		note_addresses(&pipeline->namer, call, hit);
+		save_addresses(&pipeline->namer, call, hit);
 	if (tracer->counters & COUNTER_STATEMENT) {
-		notes_of(call)->has_text = true;
-		write_call(&notes_of(call)->text, target, hit);
+		extras_of(call)->has_text = true;
+		write_call(&extras_of(call)->text, target, hit);
 	}
 	open_calls_trim(&calls->open, call);
 }
@@ -200,13 +200,13 @@ static void take_exit_stack(void *state, const void *record)
 		sample->header.time, 0, trim_named_stack(pipeline->trimmer, EVENT_CALL, named, 1)};
 }
 
-static void emit_taken_off(struct tracer *tracer, u32 stack, u64 time)
+static void emit_detached(struct tracer *tracer, u32 stack, u64 time)
 {
 	pipeline_emit(tracer->base.pipeline,
 		      &(struct event){.time = time, .kind = EVENT_TAKEN_OFF, .stack = stack}, NULL);
 }
 
-static void take_taken_off(void *state, const void *whole)
+static void take_detached(void *state, const void *whole)
 {
 	struct tracer *tracer = state;
 	const struct taken_off_record *record = whole;
@@ -218,9 +218,9 @@ static void take_taken_off(void *state, const void *whole)
 			      catalog_add_string(pipeline->catalog, function->name),
 			      namer_module(&pipeline->namer, plan->path, "")};
 
-	vec_push(&tracer->taken_off, map_get(&tracer->stacks_by_site, record->entry_site)
-					     ?: stack_of_frame(pipeline->catalog, frame));
-	emit_taken_off(tracer, *vec_last(&tracer->taken_off), record->header.time);
+	vec_push(&tracer->detached, map_get(&tracer->stacks_by_site, record->entry_site)
+					    ?: stack_of_frame(pipeline->catalog, frame));
+	emit_detached(tracer, *vec_last(&tracer->detached), record->header.time);
 }
 
 static void flush(void *state, enum flush_cause cause, u64 time)
@@ -230,12 +230,12 @@ static void flush(void *state, enum flush_cause cause, u64 time)
 	/* So that any range of a recording knows which functions were taken off. */
 	if (cause == FLUSH_WINDOW || time >= tracer->repeated_at + NS_PER_SECOND) {
 		tracer->repeated_at = time;
-		vec_for_each(stack, &tracer->taken_off)
-			emit_taken_off(tracer, *stack, time);
+		vec_for_each(stack, &tracer->detached)
+			emit_detached(tracer, *stack, time);
 	}
 	if (cause != FLUSH_BATCH || time >= tracer->summed_since + SUMMING_TIME) {
 		tracer->summed_since = time;
-		call_sums_flush(&tracer->sums, tracer->base.pipeline, time);
+		tracer_flush_sums(tracer, time);
 	}
 }
 
@@ -245,7 +245,7 @@ const struct decoder calls_decoder = {
 	.init = init,
 	.deinit = deinit,
 	.records = (const struct record_route[]){{RECORD_PROBE_STACK, take_exit_stack},
-						 {RECORD_TAKEN_OFF, take_taken_off},
+						 {RECORD_TAKEN_OFF, take_detached},
 						 {0}},
 	.probes = &(const struct probe_decoder){sizeof(struct traced_process), traced_process_init,
 						take_hit, end_thread, end_process},

@@ -23,15 +23,4 @@ static const struct option_group options = {specs, sizeof(struct calls_options),
 
 DECLARE_PARTS(calls);
 
-const struct feature calls_feature = {
-	.name = "calls",
-	.options = &options,
-	.source = &calls_source,
-	.decoder = &calls_decoder,
-	.events = &calls_events,
-	.analyzer = &calls_analyzer,
-	.summarizer = &calls_summarizer,
-	.tracks = &calls_tracks,
-	.fields = calls_fields,
-	.sql = calls_sql,
-};
+const struct feature calls_feature = {USUAL_PARTS(calls), .sql = calls_sql};

@@ -30,9 +30,8 @@ static void add_mark(struct fields *fields, const struct event *event,
 					  value = {"value", DETAIL_VALUE};
 
 	ADD_FIELDS(fields, detail_field(fields, details, &text),
-		   event->kind == EVENT_PLOT
-			   ? (struct field){"value", FIELD_REAL, .real = plot_value(event)}
-			   : detail_field(fields, details, &value));
+		   event->kind == EVENT_PLOT ? real_field("value", plot_value(event))
+					     : detail_field(fields, details, &value));
 }
 
 void add_call_details(struct fields *fields, const struct event *event, u32 counters)

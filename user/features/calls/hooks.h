@@ -15,25 +15,19 @@
 
 struct span_type {
 	enum event_kind kind;
-	enum detail text_detail;  /* for the text in its notes */
+	enum detail text_detail;  /* for the text in its extras */
 	bool are_frames;	  /* of the machine's stack, and not variables within those */
 	const char *end_function; /* holds the probe at its end, and is not its caller; or NULL */
 };
 
+/*
+ * Of what --slower-than does not list, or of coroutines' waits. Only calls of much the same
+ * duration share a sum, so percentiles come out as they would from the calls themselves.
+ */
 struct call_sum {
 	struct event event;
-	u64 children_ns, recursive_ns, longest_ns;
+	u64 total_ns, children_ns, recursive_ns, longest_ns;
 	u64 most_exec_ns, wake_delay_ns; /* of runs */
-};
-
-/*
- * Adds up what --slower-than does not list, and coroutines' waits. Only calls of much the same
- * duration share a sum, so percentiles come out as they would from the calls themselves. A zeroed
- * one is empty.
- */
-struct call_sums {
-	struct interner keys;
-	VEC(struct call_sum) sums;
 };
 
 struct tracer {
@@ -43,9 +37,9 @@ struct tracer {
 	const struct span_type *types[MAX_SPAN_TYPES];
 	size_t type_count, call_type;
 	struct map stacks_by_site; /* of functions, each with one frame */
-	struct call_sums sums;
+	KEYED_VEC(struct call_sum) sums;
 	const struct heap_decoder *heap;
-	VEC(u32) taken_off; /* the stacks of the functions that are timed no more */
+	VEC(u32) detached; /* the stacks of the functions that are timed no more */
 	u64 summed_since, repeated_at;
 	u64 sequence;
 	const struct probe_hit *exit; /* that is being taken, or NULL */
@@ -71,7 +65,7 @@ struct exit_stack {
 };
 
 /* What an open span holds, if the run asks for more than its time. */
-struct call_notes {
+struct call_extras {
 	struct probe_counters counters;
 	bool has_counters, has_text, has_value;
 	struct buffer text;
@@ -93,7 +87,7 @@ u64 function_address_of(const struct probe_hit *hit);
 /* That function's outermost frame. */
 struct frame frame_of_site(struct namer *namer, const struct probe_hit *hit);
 
-struct call_notes *notes_of(struct open_call *call);
+struct call_extras *extras_of(struct open_call *call);
 /* Notes the hit's labels and counters. */
 void tracer_begin(struct tracer *tracer, struct open_call *call, const struct probe_hit *hit);
 /* Call it for each hit that may end a span, as BPF takes one stack for all that fire together. */
@@ -104,9 +98,10 @@ void tracer_end(struct spans *spans, const struct probe_hit *hit, const void *fu
 /* For an event that is listed by itself. It is numbered, if the user asked for that. */
 void tracer_emit(struct tracer *tracer, struct event *event, struct details *details);
 
-void call_sums_add(struct call_sums *sums, const struct event *call, const struct details *details);
+void tracer_add_to_sum(struct tracer *tracer, const struct event *call,
+		       const struct details *details);
 /* Emits each, as of `time`, and leaves nothing to free. */
-void call_sums_flush(struct call_sums *sums, struct pipeline *pipeline, u64 time);
+void tracer_flush_sums(struct tracer *tracer, u64 time);
 
 /*
  * A call as its source would have it: parse(text="a=1", size=3) = 0. What is unknown is a "?".

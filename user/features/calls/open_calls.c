@@ -7,15 +7,14 @@
 #define TRAMPOLINE_ALIGNMENT 4096
 #define WORD sizeof(u64)
 
-/* It lasts while it has calls, or a holder. */
+/* It lasts while it has calls, or references. */
 struct shadow_stack {
 	struct open_call *top;
-	u32 id, holders;
+	u32 id, references;
 	u32 home_tid; /* the thread whose own it is, or 0 */
 	u32 lane;     /* 0 until it needs one */
 	u64 user_task, parked_at;
-	bool is_detached; /* its calls were passed over: they are dead, or on a stack that we do not
-			  know */
+	bool is_orphaned; /* its calls were passed over: they are dead, or on an unknown stack */
 };
 
 struct calling_thread {
@@ -40,7 +39,7 @@ static struct shadow_stack *add_shadow_stack(struct open_calls *calls)
 
 static struct shadow_stack *hold(struct shadow_stack *shadow)
 {
-	shadow->holders++;
+	shadow->references++;
 	return shadow;
 }
 
@@ -52,7 +51,7 @@ static void unpark(struct open_calls *calls, struct shadow_stack *shadow)
 
 static void release(struct open_calls *calls, struct shadow_stack *shadow)
 {
-	if (--shadow->holders || shadow->top)
+	if (--shadow->references || shadow->top)
 		return;
 	unpark(calls, shadow);
 	map_remove(&calls->user_tasks, shadow->user_task);
@@ -87,7 +86,7 @@ static struct shadow_stack *hold_shadow_at(struct open_calls *calls, const struc
 	if (!at->user_task) {
 		struct calling_thread *thread = thread_of(calls, at->tid);
 
-		if (thread->current->is_detached && !thread->current->top)
+		if (thread->current->is_orphaned && !thread->current->top)
 			move_thread(calls, thread, thread->home);
 		return hold(thread->current);
 	}
@@ -202,9 +201,8 @@ static void end_top(struct open_calls *calls, struct shadow_stack *shadow,
 	free(call);
 }
 
-/* Takes `first` and the calls within it off their shadow stack. An end of their own may yet come.
- */
-static void detach(struct open_calls *calls, struct open_call *first, u64 time)
+/* Takes `first` and the calls within it off their shadow stack. Their ends may yet come. */
+static void orphan_calls(struct open_calls *calls, struct open_call *first, u64 time)
 {
 	if (!first)
 		return;
@@ -218,16 +216,16 @@ static void detach(struct open_calls *calls, struct open_call *first, u64 time)
 		return;
 	}
 
-	struct shadow_stack *detached = add_shadow_stack(calls);
+	struct shadow_stack *orphans = add_shadow_stack(calls);
 
-	detached->is_detached = true;
+	orphans->is_orphaned = true;
 	while (from->top != caller)
 		pop(calls, from, time);
 	if (caller)
 		caller->callee = NULL;
 	for (struct open_call *call = first; call; call = call->callee) {
-		call->entry.is_sure = false;
-		push(calls, detached, call);
+		call->entry.is_end_probed = false;
+		push(calls, orphans, call);
 	}
 }
 
@@ -238,7 +236,7 @@ static void end_frame(struct open_calls *calls, struct open_call *call, enum cal
 	struct shadow_stack *shadow = hold(call->shadow);
 	struct probe_moment at = call->entry.at;
 
-	detach(calls, call->callee, time);
+	orphan_calls(calls, call->callee, time);
 	while (is_at(shadow->top, &at))
 		end_top(calls, shadow, outcome, time);
 	release(calls, shadow);
@@ -258,24 +256,22 @@ static struct open_call *first_below(const struct shadow_stack *shadow, u64 cfa)
 /* Whether the call is still running, and has jumped to the entry. */
 static bool may_have_jumped(const struct open_call *call, const struct call_entry *entry)
 {
-	return is_at(call, &entry->at) && call->entry.is_sure &&
+	return is_at(call, &entry->at) && call->entry.is_end_probed &&
 	       call->entry.at.drops == entry->at.drops &&
 	       (entry->return_address == call->entry.return_address ||
 		entry->return_address % TRAMPOLINE_ALIGNMENT == 0);
 }
 
-static bool goes_on_with(struct open_call *call, const struct call_entry *entry)
+static bool continues_call(struct open_call *call, const struct call_entry *entry)
 {
 	bool has_jumped = may_have_jumped(call, entry);
 	bool is_loop = has_jumped && entry->is_reentered && entry->function == call->entry.function;
-	bool is_cold_part = call && entry->is_part && !call->entry.is_part &&
-			    entry->name == call->entry.name &&
-			    (has_jumped || !is_at(call, &entry->at));
+	bool is_within =
+		call && entry->name == call->entry.name && (has_jumped || !is_at(call, &entry->at));
+	bool is_cold_part = is_within && entry->is_part && !call->entry.is_part;
 	/* The loader has picked one variant, so another is entered only as that one's helper. */
-	bool is_helper = call && entry->resolver && entry->resolver == call->entry.resolver &&
-			 entry->name == call->entry.name &&
-			 entry->function != call->entry.function &&
-			 (has_jumped || !is_at(call, &entry->at));
+	bool is_helper = is_within && entry->resolver && entry->resolver == call->entry.resolver &&
+			 entry->function != call->entry.function;
 
 	if (!is_loop && !is_cold_part && !is_helper)
 		return false;
@@ -304,8 +300,7 @@ static struct open_call *begin(struct open_calls *calls, struct shadow_stack *sh
 	return call;
 }
 
-/* Another coroutine begins the same zone, and not from within the first, which has thus been
- * suspended. */
+/* If another coroutine begins the same zone, and not from within it, the first is suspended. */
 static struct open_call *suspended_zone(const struct open_calls *calls,
 					const struct shadow_stack *shadow,
 					const struct call_entry *entry)
@@ -325,12 +320,12 @@ struct open_call *open_calls_enter(struct open_calls *calls, const struct call_e
 	struct shadow_stack *shadow = hold_shadow_at(calls, &entry->at);
 
 	if (calls->frames_are_ordered)
-		detach(calls, first_below(shadow, entry->at.cfa), entry->at.time);
+		orphan_calls(calls, first_below(shadow, entry->at.cfa), entry->at.time);
 	else if (entry->coroutine_sp)
-		detach(calls, suspended_zone(calls, shadow, entry), entry->at.time);
+		orphan_calls(calls, suspended_zone(calls, shadow, entry), entry->at.time);
 
 	struct open_call *call =
-		goes_on_with(shadow->top, entry) ? NULL : begin(calls, shadow, entry);
+		continues_call(shadow->top, entry) ? NULL : begin(calls, shadow, entry);
 
 	release(calls, shadow);
 	return call;
@@ -356,8 +351,8 @@ void open_calls_exit(struct open_calls *calls, const struct call_exit *exit)
 	if (!call)
 		return;
 
-	bool is_its_end =
-		call->entry.is_sure || exit->is_exclusive || exit->function == call->entry.function;
+	bool is_its_end = call->entry.is_end_probed || exit->is_exclusive ||
+			  exit->function == call->entry.function;
 	bool is_same_call = exit->entered_at ? exit->entered_at == call->last_entered
 					     : exit->at.drops == call->entry.at.drops;
 
@@ -365,6 +360,20 @@ void open_calls_exit(struct open_calls *calls, const struct call_exit *exit)
 		move_thread(calls, thread_of(calls, exit->at.tid), call->shadow);
 	end_frame(calls, call, is_its_end && is_same_call ? CALL_RETURNED : CALL_UNTIMED,
 		  exit->at.time);
+}
+
+/* Ends the calls above `survivor`, which may be NULL. `drops` is as of that time. */
+static void end_above(struct open_calls *calls, struct shadow_stack *shadow,
+		      const struct open_call *survivor, enum call_outcome outcome, u64 time,
+		      u32 drops)
+{
+	while (shadow->top != survivor) {
+		const struct call_entry *entry = &shadow->top->entry;
+
+		end_top(calls, shadow,
+			entry->is_end_probed && entry->at.drops == drops ? outcome : CALL_UNTIMED,
+			time);
+	}
 }
 
 void open_calls_unwind(struct open_calls *calls, const struct probe_moment *at)
@@ -377,15 +386,8 @@ void open_calls_unwind(struct open_calls *calls, const struct probe_moment *at)
 		if (!at->user_task &&
 		    (u64)llabs((i64)(above - far->entry.at.cfa)) > MAX_UNWOUND_GAP)
 			break;
-	detach(calls, far, at->time);
-	while (shadow->top != survivor) {
-		const struct call_entry *entry = &shadow->top->entry;
-
-		end_top(calls, shadow,
-			entry->is_sure && entry->at.drops == at->drops ? CALL_UNWOUND
-								       : CALL_UNTIMED,
-			at->time);
-	}
+	orphan_calls(calls, far, at->time);
+	end_above(calls, shadow, survivor, CALL_UNWOUND, at->time, at->drops);
 	release(calls, shadow);
 }
 
@@ -410,7 +412,7 @@ struct open_call *open_calls_innermost(const struct open_calls *calls, u32 tid)
 
 	if (!thread)
 		return NULL;
-	return thread->current->top ?: thread->current->is_detached ? thread->home->top : NULL;
+	return thread->current->top ?: thread->current->is_orphaned ? thread->home->top : NULL;
 }
 
 void open_calls_rename(struct open_calls *calls, struct open_call *call, u32 name)
@@ -420,25 +422,14 @@ void open_calls_rename(struct open_calls *calls, struct open_call *call, u32 nam
 	link_name(calls, call);
 }
 
-static void end_shadow(struct open_calls *calls, struct shadow_stack *shadow,
-		       enum call_outcome outcome, u64 time, u32 drops)
-{
-	while (shadow->top) {
-		const struct call_entry *entry = &shadow->top->entry;
-
-		end_top(calls, shadow,
-			entry->is_sure && entry->at.drops == drops ? outcome : CALL_UNTIMED, time);
-	}
-}
-
 void open_calls_end_thread(struct open_calls *calls, u32 tid, u64 time, u32 drops)
 {
 	struct calling_thread *thread = map_get_pointer(&calls->threads, tid);
 
 	if (!thread)
 		return;
-	if (thread->current->holders == 1 + (thread->current == thread->home))
-		end_shadow(calls, thread->current, CALL_UNFINISHED, time, drops);
+	if (thread->current->references == 1 + (thread->current == thread->home))
+		end_above(calls, thread->current, NULL, CALL_UNFINISHED, time, drops);
 	thread->home->home_tid = 0;
 	release(calls, thread->current);
 	release(calls, thread->home);
@@ -449,7 +440,7 @@ void open_calls_end_thread(struct open_calls *calls, u32 tid, u64 time, u32 drop
 void open_calls_end_all(struct open_calls *calls, enum call_outcome outcome, u64 time, u32 drops)
 {
 	map_for_each_pointer(struct shadow_stack, shadow, &calls->shadows)
-		end_shadow(calls, shadow, outcome, time, drops);
+		end_above(calls, shadow, NULL, outcome, time, drops);
 	map_destroy(&calls->shadows, free);
 	map_destroy(&calls->threads, free);
 	map_deinit(&calls->by_frame);

@@ -20,11 +20,10 @@ struct call_entry {
 	u64 return_address;
 	const void *function;
 	u32 name;
-	bool is_sure; /* a probe will see its end, however it returns */
+	bool is_end_probed; /* a probe will see its end, however it returns */
 	bool is_part, is_reentered, has_tail_calls; /* as in struct probe_target */
 	u64 resolver;
-	u64 coroutine_sp; /* the stack pointer, for a zone whose variable is in a coroutine's frame
-			   */
+	u64 coroutine_sp; /* the stack pointer, if a zone's variable is in a coroutine's frame */
 };
 
 struct call_exit {
@@ -43,7 +42,7 @@ struct open_call {
 
 	/* For whoever entered it. */
 	u32 stack, labels;
-	struct call_notes *notes;
+	struct call_extras *extras;
 
 	u64 last_entered;
 	struct shadow_stack *shadow;
@@ -64,8 +63,7 @@ struct free_lane {
 struct open_calls {
 	call_visitor *on_end;
 	void *context;
-	bool frames_are_ordered; /* an inner call's address is always lower, which a zone's is not
-				  */
+	bool frames_are_ordered; /* an inner call's address is always lower, unlike a zone's */
 	size_t count;
 	struct map by_frame, by_name;
 	struct map shadows, threads, user_tasks, parked;

@@ -23,7 +23,7 @@ enum {
 	CALL_UNWOUND_COUNT,
 	CALL_UNFINISHED_COUNT,
 	CALL_UNTIMED_COUNT,
-	CALL_TAKEN_OFF,
+	CALL_DETACHED,
 	CALL_HISTOGRAM,
 };
 
@@ -43,7 +43,7 @@ const struct column call_columns[] = {
 	[CALL_UNWOUND_COUNT] = {"unwound", NULL, COLUMN_COUNT},
 	[CALL_UNFINISHED_COUNT] = {"unfinished", NULL, COLUMN_COUNT},
 	[CALL_UNTIMED_COUNT] = {"untimed", NULL, COLUMN_COUNT},
-	[CALL_TAKEN_OFF] = {"taken_off", NULL, COLUMN_FLAG},
+	[CALL_DETACHED] = {"taken_off", NULL, COLUMN_FLAG},
 	[CALL_HISTOGRAM] = {"histogram", NULL, COLUMN_HISTOGRAM},
 	{0},
 };
@@ -52,12 +52,12 @@ static void set_figures(union cell *cells, const struct call_row *row, bool is_e
 {
 	/* Windows see only a part of calls that are about as long as they are, and miss most. */
 	bool fits =
-		!row->is_taken_off &&
+		!row->is_detached &&
 		(!is_estimate || (double)row->cut_ns <= MAX_CUT_SHARE * (double)row->seen.total_ns);
 	/* One call that has waited for a CPU can take much of a window, but is still only one. */
 	bool is_counted =
-		fits || (!row->is_taken_off && (double)row->outcomes[CALL_CUT] <=
-						       MAX_CUT_CALLS * (double)row->seen.calls);
+		fits || (!row->is_detached && (double)row->outcomes[CALL_CUT] <=
+						      MAX_CUT_CALLS * (double)row->seen.calls);
 	bool is_timed = fits && row->outcomes[CALL_UNTIMED] < row->seen.calls;
 	static const double shares[] = {0.5, 0.9, 0.99};
 
@@ -79,8 +79,8 @@ static void set_figures(union cell *cells, const struct call_row *row, bool is_e
 		add_saturating(row->outcomes[CALL_UNFINISHED], row->outcomes[CALL_CUT]);
 	cells[CALL_UNTIMED_COUNT].number = row->outcomes[CALL_UNTIMED];
 	cells[CALL_HISTOGRAM].histogram = &row->durations;
-	cells[CALL_TAKEN_OFF].number = row->is_taken_off;
-	if (!row->is_taken_off)
+	cells[CALL_DETACHED].number = row->is_detached;
+	if (!row->is_detached)
 		return;
 	cells[CALL_UNWOUND_COUNT].number = cells[CALL_UNFINISHED_COUNT].number =
 		cells[CALL_UNTIMED_COUNT].number = cells[CALL_HISTOGRAM].number = UNKNOWN_NUMBER;
@@ -93,7 +93,7 @@ void fill_call_rows(const struct summary *summary, struct table *table, enum eve
 
 	vec_for_each(row, &calls->rows) {
 		if (row->kind != kind ||
-		    (!row->seen.calls && !row->unseen.calls && !row->is_taken_off))
+		    (!row->seen.calls && !row->unseen.calls && !row->is_detached))
 			continue;
 
 		const struct frame *frame = catalog_frame(catalog, row->frame);
@@ -103,8 +103,8 @@ void fill_call_rows(const struct summary *summary, struct table *table, enum eve
 		cells[CALL_MODULE].text = frame_module_name(catalog, frame);
 		set_source_cells(cells + CALL_FILE, catalog, frame);
 		set_figures(cells, row, probes_were_off(&summary->results->probe_costs));
-		if (row->is_taken_off) {
-			table->columns[CALL_TAKEN_OFF].heading = "TOO HOT";
+		if (row->is_detached) {
+			table->columns[CALL_DETACHED].heading = "TOO HOT";
 			continue;
 		}
 		if (row->outcomes[CALL_UNWOUND])
@@ -145,7 +145,7 @@ void fill_slowest(const struct summary *summary, struct table *table, enum event
 	const struct results *results = summary->results;
 
 	vec_for_each(row, &calls_of(results)->rows) {
-		if (row->kind != kind || row->is_taken_off)
+		if (row->kind != kind || row->is_detached)
 			continue;
 		vec_sort(&row->slowest, compare_durations);
 		for (size_t i = 0;
@@ -223,7 +223,7 @@ static void list_facts(const struct results *results, struct feature_facts *fact
 
 	ADD_FACTS(&facts->probes, {"taken_off", FIELD_LIST});
 	vec_for_each(row, &calls_of(results)->rows)
-		if (row->is_taken_off)
+		if (row->is_detached)
 			ADD_FACTS(&facts->probes,
 				  text_field(NULL, frame_name(catalog,
 							      catalog_frame(catalog, row->frame))));
@@ -259,40 +259,37 @@ static void add_unlisted(blind_spot_list *spots, const struct results *results)
 {
 	static const struct list {
 		enum event_kind kind;
-		const char *what, *section, *with_sums, *cut_key, *summed_key;
+		const char *what, *section, *cut_key, *summed_key;
+		const char *with_sums; /* if they are more than that section */
 	} lists[] = {
-		{EVENT_CALL, "calls", "slowest_calls", "slowest_calls", "unlisted_calls",
-		 "summed_calls"},
-		{EVENT_ZONE, "zones", "slowest_zones", "slowest_zones", "unlisted_zones",
-		 "summed_zones"},
-		{EVENT_FRAME, "frames", "slowest_frames", "slowest_frames", "unlisted_frames",
-		 "summed_frames"},
-		{EVENT_STALL, "runs", "stalls", "stalls,stall_causes", "unlisted_stalls",
-		 "summed_stalls"},
+		{EVENT_CALL, "calls", "slowest_calls", "unlisted_calls", "summed_calls"},
+		{EVENT_ZONE, "zones", "slowest_zones", "unlisted_zones", "summed_zones"},
+		{EVENT_FRAME, "frames", "slowest_frames", "unlisted_frames", "summed_frames"},
+		{EVENT_STALL, "runs", "stalls", "unlisted_stalls", "summed_stalls",
+		 "stalls,stall_causes"},
 	};
 	const struct calls *calls = calls_of(results);
 
 	for (const struct list *list = lists; list < lists + ARRAY_SIZE(lists); list++) {
 		struct blind_spot cut = {list->cut_key, list->section},
-				  summed = {list->summed_key, list->with_sums};
+				  summed = {list->summed_key, list->with_sums ?: list->section};
 
 		vec_for_each(row, &calls->rows) {
-			if (row->kind != list->kind || row->is_taken_off)
+			if (row->kind != list->kind || row->is_detached)
 				continue;
 			cut.amount += row->slow_count -
 				      min_u64(row->slow_count, calls_slowest_wanted(calls));
 			summed.amount = add_saturating(summed.amount, row->summed_count);
 		}
-		add_blind_spot(
-			spots, cut,
-			"slow %s, left out of the list for their number; raise --slower-than, or "
-			"export to SQLite",
-			list->what);
-		add_blind_spot(
-			spots, summed,
-			"%s or fewer that took %s, as the recording lists only those of %s or more",
-			list->what, format_duration(calls->asked_ns).text,
-			format_duration(results->run.slower_than_ns).text);
+		add_blind_spot(spots, cut,
+			       "slow %s, left out of the list for their number; raise "
+			       "--slower-than, or export to SQLite",
+			       list->what);
+		add_blind_spot(spots, summed,
+			       "%s or fewer that took %s, as the recording lists only those of "
+			       "%s or more",
+			       list->what, format_duration(calls->asked_ns).text,
+			       format_duration(results->run.slower_than_ns).text);
 	}
 }
 
@@ -306,7 +303,7 @@ static void list_blind_spots(const struct results *results, blind_spot_list *spo
 
 	add_unlisted(spots, results);
 	vec_for_each(row, &calls_of(results)->rows)
-		hot.amount += row->is_taken_off && lists_all;
+		hot.amount += row->is_detached && lists_all;
 	add_blind_spot(spots, hot,
 		       "functions that were too hot to time, whose slow calls are not listed");
 	if (lists_all)

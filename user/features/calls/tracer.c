@@ -45,19 +45,19 @@ struct frame frame_of_site(struct namer *namer, const struct probe_hit *hit)
 			      .module = namer_module(namer, hit->plan->path, "")};
 }
 
-struct call_notes *notes_of(struct open_call *call)
+struct call_extras *extras_of(struct open_call *call)
 {
-	if (!call->notes)
-		call->notes = NEW(struct call_notes);
-	return call->notes;
+	if (!call->extras)
+		call->extras = NEW(struct call_extras);
+	return call->extras;
 }
 
 void tracer_begin(struct tracer *tracer, struct open_call *call, const struct probe_hit *hit)
 {
 	call->labels = pipeline_labels_of_hit(tracer->base.pipeline, hit);
 	if (hit->counters) {
-		notes_of(call)->counters = *hit->counters;
-		notes_of(call)->has_counters = true;
+		extras_of(call)->counters = *hit->counters;
+		extras_of(call)->has_counters = true;
 	}
 }
 
@@ -85,22 +85,16 @@ void tracer_emit(struct tracer *tracer, struct event *event, struct details *det
 	pipeline_emit(tracer->base.pipeline, event, details);
 }
 
-void call_sums_add(struct call_sums *sums, const struct event *call, const struct details *details)
+void tracer_add_to_sum(struct tracer *tracer, const struct event *call,
+		       const struct details *details)
 {
 	const u64 key[] = {pair_key(call->kind, call->flags), pair_key(call->pid, call->tid),
 			   pair_key(call->stack, call->labels), call->text,
 			   event_is_of_coroutine(call) ? 0 : bucket_floor(call->value)};
-	u32 index = interner_add(&sums->keys, key, sizeof(key));
-
-	if (index == sums->sums.count) {
-		vec_push(&sums->sums, {*call});
-		vec_last(&sums->sums)->event.value = 0;
-	}
-
-	struct call_sum *sum = &sums->sums.items[index];
+	struct call_sum *sum = keyed_vec_get(&tracer->sums, key, {*call});
 
 	sum->event.count++;
-	sum->event.value += call->value;
+	sum->total_ns += call->value;
 	sum->children_ns += min_u64(call->value, detail_amount(details, DETAIL_CHILDREN_NS));
 	sum->recursive_ns += min_u64(call->value, detail_amount(details, DETAIL_RECURSIVE_NS));
 
@@ -112,9 +106,9 @@ void call_sums_add(struct call_sums *sums, const struct event *call, const struc
 	sum->wake_delay_ns += detail_amount(details, DETAIL_WAKE_DELAY_NS);
 }
 
-void call_sums_flush(struct call_sums *sums, struct pipeline *pipeline, u64 time)
+void tracer_flush_sums(struct tracer *tracer, u64 time)
 {
-	vec_for_each(sum, &sums->sums) {
+	vec_for_each(sum, &tracer->sums) {
 		struct details details = {0};
 
 		set_amount(&details, DETAIL_CHILDREN_NS, sum->children_ns);
@@ -123,12 +117,11 @@ void call_sums_flush(struct call_sums *sums, struct pipeline *pipeline, u64 time
 		set_amount(&details, DETAIL_EARLIER_EXEC_NS, sum->most_exec_ns - sum->longest_ns);
 		set_amount(&details, DETAIL_WAKE_DELAY_NS, sum->wake_delay_ns);
 		sum->event.time = time;
+		sum->event.value = sum->total_ns;
 		sum->event.flags |= CALL_IS_SUM;
-		pipeline_emit(pipeline, &sum->event, &details);
+		pipeline_emit(tracer->base.pipeline, &sum->event, &details);
 	}
-	interner_deinit(&sums->keys);
-	vec_deinit(&sums->sums);
-	*sums = (struct call_sums){0};
+	keyed_vec_deinit(&tracer->sums);
 }
 
 static void set_change(struct details *details, enum detail detail, u64 before, u64 after)
@@ -172,7 +165,7 @@ static void add_memory(struct details *details, const struct probe_counters *bef
 static void add_counters(struct details *details, u32 counters, const struct open_call *call,
 			 const struct probe_hit *exit, u64 duration_ns)
 {
-	const struct probe_counters *before = &call->notes->counters, *after = exit->counters;
+	const struct probe_counters *before = &call->extras->counters, *after = exit->counters;
 	/* Or the thread's own counters mean nothing. */
 	bool is_on_one_thread = exit->at.tid == call->entry.at.tid;
 
@@ -216,29 +209,29 @@ static void add_callers(const struct spans *spans, const struct open_call *call,
 	event->flags |= taken->named.flags;
 }
 
-static void add_notes(const struct spans *spans, const struct open_call *call,
-		      const struct event *event, struct details *details)
+static void add_extras(const struct spans *spans, const struct open_call *call,
+		       const struct event *event, struct details *details)
 {
 	const struct tracer *tracer = spans->tracer;
 	const struct probe_hit *exit =
 		call_outcome_of(event) == CALL_RETURNED ? tracer->exit : NULL;
-	struct call_notes *notes = call->notes;
+	struct call_extras *extras = call->extras;
 	u64 heap_bytes;
 
 	if (exit && tracer->counters & COUNTER_MEMORY &&
 	    heap_in_use(tracer->heap, event->pid, &heap_bytes))
 		set_detail(details, DETAIL_HEAP, (i64)heap_bytes);
-	if (exit && exit->counters && notes->has_counters)
+	if (exit && exit->counters && extras->has_counters)
 		add_counters(details, tracer->counters, call, exit, event->value);
-	if (exit && notes->has_text && event->kind == EVENT_CALL)
-		write_results(&notes->text, call->entry.function, exit);
-	if (notes->has_text)
-		set_text_detail(details, spans->type->text_detail, buffer_bytes(&notes->text));
-	if (notes->has_value)
-		set_detail(details, DETAIL_VALUE, notes->value);
-	set_amount(details, DETAIL_CALLEE_PC, notes->callee_pc);
-	if (notes->caller) {
-		const char *caller = catalog_string(tracer->base.pipeline->catalog, notes->caller);
+	if (exit && extras->has_text && event->kind == EVENT_CALL)
+		write_results(&extras->text, call->entry.function, exit);
+	if (extras->has_text)
+		set_text_detail(details, spans->type->text_detail, buffer_bytes(&extras->text));
+	if (extras->has_value)
+		set_detail(details, DETAIL_VALUE, extras->value);
+	set_amount(details, DETAIL_CALLEE_PC, extras->callee_pc);
+	if (extras->caller) {
+		const char *caller = catalog_string(tracer->base.pipeline->catalog, extras->caller);
 
 		set_amount(details, DETAIL_CALLER_PC, call->entry.return_address);
 		set_text_detail(details, DETAIL_CALLER, bytes_of(caller, strlen(caller)));
@@ -251,7 +244,7 @@ static void emit_ended(void *context, const struct open_call *call, enum call_ou
 	const struct spans *spans = context;
 	struct tracer *tracer = spans->tracer;
 	bool is_slow = time - call->entry.at.time >= tracer->slower_than_ns;
-	struct call_notes *notes = call->notes;
+	struct call_extras *extras = call->extras;
 	struct event event = {.time = time,
 			      .value = time - call->entry.at.time,
 			      .kind = spans->type->kind,
@@ -268,15 +261,15 @@ static void emit_ended(void *context, const struct open_call *call, enum call_ou
 	set_amount(&details, DETAIL_LANE, call->lane);
 	if (outcome == CALL_RETURNED && is_slow)
 		add_callers(spans, call, &event);
-	if (notes)
-		add_notes(spans, call, &event, &details);
+	if (extras)
+		add_extras(spans, call, &event, &details);
 	if (is_slow || outcome == CALL_UNTIMED)
 		tracer_emit(tracer, &event, &details);
 	else
-		call_sums_add(&tracer->sums, &event, &details);
-	if (notes)
-		buffer_deinit(&notes->text);
-	free(notes);
+		tracer_add_to_sum(tracer, &event, &details);
+	if (extras)
+		buffer_deinit(&extras->text);
+	free(extras);
 }
 
 void traced_process_init(void *state)

@@ -10,11 +10,10 @@ static struct coroutine_row *row_for(struct coroutines *coroutines, const struct
 	if (!known) {
 		const struct frame *frame = catalog_frame(catalog, frame_id);
 		const u32 key[] = {frame->name, frame->file, frame->line};
+		const struct coroutine_row *row = keyed_vec_get(&coroutines->rows, key, {frame_id});
 
-		known = interner_add(&coroutines->keys, key, sizeof(key)) + 1;
+		known = row - coroutines->rows.items + 1;
 		map_put(&coroutines->by_frame, frame_id, known);
-		if (known > coroutines->rows.count)
-			vec_push(&coroutines->rows, {frame_id});
 	}
 	return &coroutines->rows.items[known - 1];
 }
@@ -113,13 +112,9 @@ static void add_census(struct coroutines *coroutines, struct coroutine_row *row,
 
 static void add_await(struct coroutines *coroutines, struct await_row more)
 {
-	u32 index = interner_add(&coroutines->await_keys,
-				 (u32[]){more.location, more.site, more.reason}, 3 * sizeof(u32));
-
-	if (index == coroutines->awaits.count)
-		vec_push(&coroutines->awaits, {more.location, more.site, more.reason});
-
-	struct await_row *row = &coroutines->awaits.items[index];
+	const u32 key[] = {more.location, more.site, more.reason};
+	struct await_row *row =
+		keyed_vec_get(&coroutines->awaits, key, {more.location, more.site, more.reason});
 
 	row->count = add_saturating(row->count, more.count);
 	row->wait_ns = add_saturating(row->wait_ns, more.wait_ns);
@@ -145,9 +140,10 @@ static void add_cost(struct coroutines *coroutines, const struct event *cost)
 	}
 }
 
-void coroutines_add(struct coroutines *coroutines, const struct catalog *catalog,
-		    const struct event *event, u64 slower_than_ns)
+static void take(void *state, struct results *results, const struct event *event)
 {
+	struct coroutines *coroutines = state;
+	const struct catalog *catalog = &results->catalog;
 	struct stack stack = catalog_stack(catalog, event->stack);
 
 	if (event->kind == EVENT_PROBE_COST) {
@@ -155,7 +151,7 @@ void coroutines_add(struct coroutines *coroutines, const struct catalog *catalog
 		return;
 	}
 	if (event->kind == EVENT_RUN || event->kind == EVENT_STALL)
-		take_stall(&coroutines->stalls, catalog, event, stall_threshold(slower_than_ns));
+		take_stall(&coroutines->stalls, catalog, event, stall_threshold(results));
 	if (event->kind == EVENT_STALL)
 		return;
 	if (event->kind == EVENT_AWAIT) {
@@ -177,11 +173,6 @@ void coroutines_add(struct coroutines *coroutines, const struct catalog *catalog
 		add_to(row, SUM_LIFE + life_event_of(event), sample_count(event));
 		add_to(row, SUM_WALL, event->value);
 	}
-}
-
-static void take(void *coroutines, struct results *results, const struct event *event)
-{
-	coroutines_add(coroutines, &results->catalog, event, results_slower_than(results));
 }
 
 static void append(void *state, const struct catalog *catalog, const void *later)
@@ -227,12 +218,10 @@ static void deinit(void *state)
 {
 	struct coroutines *coroutines = state;
 
-	vec_deinit(&coroutines->rows);
+	keyed_vec_deinit(&coroutines->rows);
 	map_deinit(&coroutines->by_frame);
-	interner_deinit(&coroutines->keys);
 	map_deinit(&coroutines->census);
-	vec_deinit(&coroutines->awaits);
-	interner_deinit(&coroutines->await_keys);
+	keyed_vec_deinit(&coroutines->awaits);
 	vec_deinit(&coroutines->stalls.sums);
 	map_deinit(&coroutines->stalls.by_stack);
 }

@@ -63,20 +63,14 @@ struct stalls {
 
 /* What the engine's events add up to, by location. A zeroed one is empty. */
 struct coroutines {
-	VEC(struct coroutine_row) rows;
+	KEYED_VEC(struct coroutine_row) rows;
 	struct map by_frame; /* to the index + 1 */
-	struct interner keys;
-	struct map census; /* by the hash of process and row: its latest count + 1 */
-	VEC(struct await_row) awaits;
-	struct interner await_keys;
+	struct map census;   /* by the hash of process and row: its latest count + 1 */
+	KEYED_VEC(struct await_row) awaits;
 	struct stalls stalls;
 };
 
 extern const struct analyzer coroutines_analyzer;
-
-/* A run, a stall, a life event, a wait, a census or a cost. `slower_than_ns` may be 0. */
-void coroutines_add(struct coroutines *coroutines, const struct catalog *catalog,
-		    const struct event *event, u64 slower_than_ns);
 
 /* In stall_sections.c. */
 void fill_stalls(const struct summary *summary, struct table *table);
@@ -90,9 +84,9 @@ static inline const struct coroutines *coroutines_of(const struct results *resul
 	return results_state(results, &coroutines_feature);
 }
 
-static inline u64 stall_threshold(u64 slower_than_ns)
+static inline u64 stall_threshold(const struct results *results)
 {
-	return slower_than_ns ?: USUAL_STALL_NS;
+	return results_slower_than(results) ?: USUAL_STALL_NS;
 }
 
 static inline u64 finished_of(const struct coroutine_row *row)

@@ -48,7 +48,7 @@ static void emit(void *context, struct event *event, struct details *details)
 	if (event->kind == EVENT_CENSUS)
 		pipeline_emit_status(decoder->base.pipeline, event, details);
 	else if (event->kind == EVENT_AWAIT || is_brief)
-		call_sums_add(&decoder->tracer->sums, event, details);
+		tracer_add_to_sum(decoder->tracer, event, details);
 	else if (event->kind == EVENT_RUN)
 		tracer_emit(decoder->tracer, event, details);
 	else
@@ -112,19 +112,13 @@ static void annotate(void *state, struct event *event)
 
 	if (!process)
 		return;
-
-	struct coroutine_engine *engine = &process->engine;
-
 	/* To wait for a CPU is no doing of the code that was interrupted. */
-	if (event->kind == EVENT_CPU_SAMPLE ||
-	    (event->kind == EVENT_WAIT && wait_kind_of(event) == WAIT_BLOCKED))
-		coroutines_observe(engine, event->tid,
-				   (struct hot_stack){event->stack, event->labels, event->flags,
-						      event->value});
-	else if (event->kind == EVENT_WAIT)
-		coroutines_observe_queue(engine, event->tid, event->value);
+	if (event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_WAIT)
+		coroutines_observe(&process->engine, event,
+				   event->kind == EVENT_WAIT &&
+					   wait_kind_of(event) != WAIT_BLOCKED);
 
-	u32 location = coroutines_location_on(engine, event->tid);
+	u32 location = coroutines_location_on(&process->engine, event->tid);
 
 	if (location)
 		event->labels = with_coroutine(decoder, event->labels, location);

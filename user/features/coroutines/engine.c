@@ -17,8 +17,8 @@ struct coroutine {
 	u32 runtime, lineage, labels;
 	u32 reason, wait_site;
 	u32 drops;
-	u32 runner;	   /* the thread, or 0 while it is paused */
-	bool awaits_arrow; /* it has a parent, and has not run yet */
+	u32 runner;	       /* the thread, or 0 while it is paused */
+	bool awaits_first_run; /* it has a parent, and has not run yet */
 };
 
 struct open_run {
@@ -86,8 +86,8 @@ static u32 location_of(const struct coroutine_engine *engine, const struct corou
 	return catalog_stack(engine->lineages->catalog, coroutine->lineage).frame;
 }
 
-static struct location *record_of(struct coroutine_engine *engine,
-				  const struct coroutine *coroutine)
+static struct location *location_state(struct coroutine_engine *engine,
+				       const struct coroutine *coroutine)
 {
 	struct location *location =
 		map_get_or_new(&engine->locations, location_of(engine, coroutine), struct location);
@@ -99,7 +99,7 @@ static struct location *record_of(struct coroutine_engine *engine,
 static void count_live(struct coroutine_engine *engine, const struct coroutine *coroutine,
 		       int change)
 {
-	struct location *location = record_of(engine, coroutine);
+	struct location *location = location_state(engine, coroutine);
 
 	location->live += change;
 	location->has_changed = true;
@@ -130,7 +130,7 @@ static bool is_stall(struct coroutine_engine *engine, const struct coroutine *co
 	if (engine->slower_than_ns)
 		return own_ns >= engine->slower_than_ns;
 
-	struct location *location = record_of(engine, coroutine);
+	struct location *location = location_state(engine, coroutine);
 	size_t at = 0;
 
 	if (location->epoch != time >> EPOCH_SHIFT)
@@ -144,43 +144,17 @@ static bool is_stall(struct coroutine_engine *engine, const struct coroutine *co
 	return true;
 }
 
-static void emit_stall(struct coroutine_engine *engine, struct event run, u64 nested_ns,
-		       struct hot_stack hottest)
-{
-	struct catalog *catalog = engine->lineages->catalog;
-	struct details details = {0};
-
-	run.kind = EVENT_STALL;
-	run.stack =
-		catalog_add_stack(catalog, hottest.stack, catalog_stack(catalog, run.stack).frame);
-	run.flags = hottest.flags & SAMPLE_END_MASK;
-	set_amount(&details, DETAIL_CHILDREN_NS, nested_ns);
-	engine->emit(engine->context, &run, &details);
-}
-
 /* Where it was preempted, or sampled, is then chance. */
-static void blame_queue(struct catalog *catalog, const struct open_run *run, u64 own_ns,
-			struct hot_stack *hottest)
-{
-	if (own_ns < USUAL_STALL_NS || own_ns >= run->queued_ns + USUAL_STALL_NS)
-		return;
-
-	struct frame queue = {.name = catalog_add_string(catalog, STALL_FOR_CPU)};
-
-	hottest->stack = catalog_add_stack(catalog, 0, catalog_add_frame(catalog, queue));
-	hottest->flags = STACK_COMPLETE;
-}
-
 static void emit_run(struct coroutine_engine *engine, const struct open_run *run, u32 tid, u64 time)
 {
+	struct catalog *catalog = engine->lineages->catalog;
 	struct coroutine *coroutine = run->coroutine;
 	struct event event = event_about(coroutine, EVENT_RUN, time, tid);
 	u64 nested_ns = min_u64(run->nested_ns, time - run->began),
 	    own_ns = time - run->began - nested_ns;
 	bool stalls = is_stall(engine, coroutine, own_ns, time);
-	struct hot_stack hottest = stalls || !event.labels
-					   ? hottest_stack(&run->hot, engine->lineages->catalog)
-					   : (struct hot_stack){0};
+	struct hot_stack hottest =
+		stalls || !event.labels ? hottest_stack(&run->hot, catalog) : (struct hot_stack){0};
 	struct details details;
 
 	coroutine->exec_ns += own_ns;
@@ -192,13 +166,21 @@ static void emit_run(struct coroutine_engine *engine, const struct open_run *run
 	set_amount(&details, DETAIL_WAKE_DELAY_NS, run->wake_delay_ns);
 	set_amount(&details, DETAIL_BIRTH, run->is_first ? coroutine->serial : 0);
 
-	struct event copy = event;
+	struct event stall = event;
 
 	engine->emit(engine->context, &event, &details);
 	if (!stalls)
 		return;
-	blame_queue(engine->lineages->catalog, run, own_ns, &hottest);
-	emit_stall(engine, copy, nested_ns, hottest);
+	/* If waiting for a CPU made it a stall, where it was preempted or sampled is chance. */
+	if (own_ns >= USUAL_STALL_NS && own_ns < run->queued_ns + USUAL_STALL_NS)
+		hottest = (struct hot_stack){catalog_add_mark(catalog, 0, STALL_FOR_CPU),
+					     .flags = STACK_COMPLETE};
+	stall.kind = EVENT_STALL;
+	stall.stack = catalog_add_stack(catalog, hottest.stack, location_of(engine, coroutine));
+	stall.flags = hottest.flags & SAMPLE_END_MASK;
+	details.present = 0;
+	set_amount(&details, DETAIL_CHILDREN_NS, nested_ns);
+	engine->emit(engine->context, &stall, &details);
 }
 
 /* Returns when it ended. */
@@ -276,7 +258,7 @@ static void emit_life(struct coroutine_engine *engine, const struct coroutine *c
 
 	event.flags = what << LIFE_EVENT_SHIFT;
 	details.present = 0;
-	if (what == LIFE_CREATED && coroutine->awaits_arrow)
+	if (what == LIFE_CREATED && coroutine->awaits_first_run)
 		set_amount(&details, DETAIL_BIRTH, coroutine->serial);
 	else if (what >= LIFE_COMPLETED && coroutine->created_at)
 		event.value =
@@ -303,14 +285,14 @@ static void finish_unseen(struct coroutine_engine *engine, struct coroutine *cor
 	forget(engine, coroutine);
 }
 
-static const struct coroutine *innermost_on(const struct coroutine_engine *engine, u32 tid)
+static struct open_run *innermost_run(const struct coroutine_engine *engine, u32 tid)
 {
 	const struct running_thread *thread = map_get_pointer(&engine->threads, tid);
 
-	return thread && thread->runs.count ? vec_last(&thread->runs)->coroutine : NULL;
+	return thread && thread->runs.count ? vec_last(&thread->runs) : NULL;
 }
 
-static u32 nameless(const struct coroutine_engine *engine, bool is_new)
+static u32 unknown_location(const struct coroutine_engine *engine, bool is_new)
 {
 	struct catalog *catalog = engine->lineages->catalog;
 
@@ -324,7 +306,7 @@ static u32 nameless(const struct coroutine_engine *engine, bool is_new)
 static struct coroutine *add(struct coroutine_engine *engine, const struct transition *at)
 {
 	bool is_new = at->kind == TRANSITION_CREATED;
-	const struct coroutine *parent = is_new ? innermost_on(engine, at->tid) : NULL;
+	const struct open_run *parent = is_new ? innermost_run(engine, at->tid) : NULL;
 
 	if (engine->coroutines.count == MAX_LIVE_COROUTINES) {
 		engine->refused++;
@@ -340,11 +322,11 @@ static struct coroutine *add(struct coroutine_engine *engine, const struct trans
 		.since = at->time,
 		.woken_at = is_new && at->flags & IS_READY ? at->time : 0,
 		.runtime = at->runtime,
-		.lineage = lineage_of(engine->lineages, parent ? parent->lineage : 0,
-				      at->location ?: nameless(engine, is_new)),
+		.lineage = lineage_of(engine->lineages, parent ? parent->coroutine->lineage : 0,
+				      at->location ?: unknown_location(engine, is_new)),
 		.labels = at->labels,
 		.drops = at->drops,
-		.awaits_arrow = parent};
+		.awaits_first_run = parent};
 	map_put_pointer(&engine->coroutines, key_of(at->runtime, at->id), coroutine);
 	count_live(engine, coroutine, 1);
 	emit_life(engine, coroutine, is_new ? LIFE_CREATED : LIFE_ADOPTED, at->time, at->tid);
@@ -383,7 +365,7 @@ static void start_run(struct coroutine_engine *engine, struct coroutine *corouti
 {
 	struct running_thread *thread =
 		map_get_or_new(&engine->threads, at->tid, struct running_thread);
-	bool is_first = coroutine->awaits_arrow && !(at->flags & STARTS_CREATION);
+	bool is_first = coroutine->awaits_first_run && !(at->flags & STARTS_CREATION);
 	bool knows_delay =
 		coroutine->woken_at && coroutine->drops == at->drops && !coroutine->runner;
 
@@ -399,7 +381,7 @@ static void start_run(struct coroutine_engine *engine, struct coroutine *corouti
 	thread->kept_location = 0;
 	coroutine->runner = at->tid;
 	coroutine->woken_at = 0;
-	coroutine->awaits_arrow &= !is_first;
+	coroutine->awaits_first_run &= !is_first;
 }
 
 static void pause_run(struct coroutine_engine *engine, struct coroutine *coroutine,
@@ -516,20 +498,15 @@ u32 coroutines_location_on(const struct coroutine_engine *engine, u32 tid)
 				  : thread->kept_location;
 }
 
-void coroutines_observe(struct coroutine_engine *engine, u32 tid, struct hot_stack stack)
+void coroutines_observe(struct coroutine_engine *engine, const struct event *event, bool is_queued)
 {
-	struct running_thread *thread = map_get_pointer(&engine->threads, tid);
+	struct open_run *run = innermost_run(engine, event->tid);
 
-	if (thread && thread->runs.count)
-		hot_stacks_add(&vec_last(&thread->runs)->hot, stack);
-}
-
-void coroutines_observe_queue(struct coroutine_engine *engine, u32 tid, u64 ns)
-{
-	struct running_thread *thread = map_get_pointer(&engine->threads, tid);
-
-	if (thread && thread->runs.count)
-		vec_last(&thread->runs)->queued_ns += ns;
+	if (run && is_queued)
+		run->queued_ns += event->value;
+	else if (run)
+		hot_stacks_add(&run->hot, (struct hot_stack){event->stack, event->labels,
+							     event->flags, event->value});
 }
 
 static void end_thread(struct coroutine_engine *engine, struct running_thread *thread, u64 time,

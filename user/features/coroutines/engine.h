@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "features/coroutines/hot_stacks.h"
+#include "model/catalog.h"
 #include "model/details.h"
 
 #define MAX_LIVE_COROUTINES 10000000 /* in a process; later ones are counted as lost */
@@ -61,6 +61,18 @@ struct lineages {
 	bool is_cut_short; /* past a limit, only the parent's location is kept */
 };
 
+/* The samples and waits within one run, to find where most of it went: hot_stacks.c. */
+struct hot_stack {
+	u32 stack, labels, flags;
+	u64 weight_ns;
+};
+
+typedef VEC(struct hot_stack) hot_stack_list;
+
+void hot_stacks_add(hot_stack_list *stacks, struct hot_stack more);
+/* The one at the end of the heaviest path of functions. Zeroed if there is none. */
+struct hot_stack hottest_stack(const hot_stack_list *stacks, const struct catalog *catalog);
+
 /* The event lacks its PID and its payload. */
 typedef void coroutine_visitor(void *context, struct event *event, struct details *details);
 
@@ -83,10 +95,8 @@ bool coroutines_running(const struct coroutine_engine *engine, u32 tid, u32 runt
 u32 coroutines_location_of(const struct coroutine_engine *engine, u32 runtime, u64 id);
 /* The location that the thread is working for, or 0. */
 u32 coroutines_location_on(const struct coroutine_engine *engine, u32 tid);
-/* For a sample or a wait of the thread. */
-void coroutines_observe(struct coroutine_engine *engine, u32 tid, struct hot_stack stack);
-/* For time in which it was ready, and had no CPU. */
-void coroutines_observe_queue(struct coroutine_engine *engine, u32 tid, u64 ns);
+/* For a sample or a wait. With `is_queued`, its thread was ready and had no CPU. */
+void coroutines_observe(struct coroutine_engine *engine, const struct event *event, bool is_queued);
 
 void coroutines_end_thread(struct coroutine_engine *engine, u32 tid, u64 time, u32 drops);
 /* Emits how many are alive at each location that has any, or has had since the last time. */

@@ -32,7 +32,6 @@ enum life_event {
 	LIFE_EVENT_LIMIT,
 };
 
-extern const struct event_schema coroutines_events;
 extern const struct feature coroutines_feature;
 
 /* NULL for one that a later version added. */

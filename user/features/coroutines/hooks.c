@@ -12,18 +12,15 @@ const struct coroutine_hooks *coroutine_hooks_named(const char *name)
 	return &unknown;
 }
 
-static const struct coroutine_hooks *runtime_of(const struct probe_hit *hit)
-{
-	return hit->site->owner;
-}
-
 static u32 runtime_id(struct hooked_process *process, const struct probe_hit *hit)
 {
-	u32 id = map_get(&process->frames, (uintptr_t)runtime_of(hit) | 1ULL << 63);
+	const struct coroutine_hooks *hooks = hit->site->owner;
+	u64 key = (uintptr_t)hooks | 1ULL << 63;
+	u32 id = map_get(&process->frames, key);
 
 	if (!id) {
-		id = catalog_add_string(process->namer->catalog, runtime_of(hit)->name);
-		map_put(&process->frames, (uintptr_t)runtime_of(hit) | 1ULL << 63, id);
+		id = catalog_add_string(process->namer->catalog, hooks->name);
+		map_put(&process->frames, key, id);
 	}
 	return id;
 }

@@ -1,4 +1,4 @@
-#include "features/coroutines/hot_stacks.h"
+#include "features/coroutines/engine.h"
 
 #define MAX_HOT_STACKS 128
 

@@ -54,9 +54,9 @@ static void set_figures(union cell *cells, const struct coroutine_row *row)
 
 	cells[CALLS].number = finished_of(row);
 	cells[STILLBORN].number = life[LIFE_STILLBORN];
-	cells[FAILED].number = !facts->hides_failures ? life[LIFE_FAILED] : UNKNOWN_NUMBER;
+	cells[FAILED].number = if_known(!facts->hides_failures, life[LIFE_FAILED]);
 	cells[CANCELLED].number = life[LIFE_CANCELLED];
-	cells[LIVE].number = row->is_counted ? row->live : UNKNOWN_NUMBER;
+	cells[LIVE].number = if_known(row->is_counted, row->live);
 	cells[ADOPTED].number = life[LIFE_ADOPTED];
 	cells[EXEC].number = row->sums[SUM_EXEC];
 	cells[EXEC_MAX].number = row->exec_max_ns;
@@ -67,9 +67,8 @@ static void set_figures(union cell *cells, const struct coroutine_row *row)
 	if (facts->hides_parents)
 		cells[CHILDREN_EXEC].number = cells[EXEC_WITH_CHILDREN].number = UNKNOWN_NUMBER;
 	cells[WALL].number = row->sums[SUM_WALL];
-	cells[WAKE_DELAY].number = facts->reports_wakes || row->sums[SUM_WAKE_DELAY]
-					   ? row->sums[SUM_WAKE_DELAY]
-					   : UNKNOWN_NUMBER;
+	cells[WAKE_DELAY].number = if_known(facts->reports_wakes || row->sums[SUM_WAKE_DELAY],
+					    row->sums[SUM_WAKE_DELAY]);
 	cells[RUNS].number = row->sums[SUM_RUNS];
 }
 
@@ -161,7 +160,7 @@ static struct label name_threshold(const struct results *results)
 	struct label label;
 
 	snprintf(label.text, sizeof(label.text), ": runs of %.24s or more",
-		 format_duration(stall_threshold(results_slower_than(results))).text);
+		 format_duration(stall_threshold(results)).text);
 	return label;
 }
 
@@ -225,13 +224,15 @@ static const struct metric metrics[] = {
 	{0},
 };
 
-static const struct column panel_columns[] = {{"total_ns", "Total"},
-					      {"stalls", "Stalls"},
-					      {"max_ns", "Longest"},
-					      {"function", "Mostly in"},
-					      {"file", "At"},
-					      {"name", "Coroutine"},
-					      {0}};
+static const struct column panel_columns[] = {
+	{"total_ns", "Total"},
+	{"stalls", "Stalls"},
+	{"max_ns", "Longest"},
+	{"function", "Mostly in"},
+	{"file", "At"},
+	{"name", "Coroutine"},
+	{0},
+};
 
 const struct summarizer coroutines_summarizer = {
 	.sections = sections,

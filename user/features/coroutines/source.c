@@ -34,9 +34,7 @@ static const struct plan_type coroutine_plan = {
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {
-	bool is_on = is_switched_on(options->features, &coroutines_feature);
-
-	if (!is_on)
+	if (!is_switched_on(options->features, &coroutines_feature))
 		return false;
 	use_plan(needs,
 		 (struct plan_use){&coroutine_plan,

@@ -19,9 +19,3 @@ struct cpu_options {
 };
 
 extern const struct weight_type cpu_weight;
-
-/* Of all the host's CPUs together. */
-static inline u64 cpu_idle_ns(const struct results *results)
-{
-	return *(const u64 *)results_state(results, &cpu_feature);
-}

@@ -18,7 +18,7 @@
 struct utilization {
 	u64 since, busy_ns;
 	u32 samples; /* since then */
-	u8 looks;
+	u8 doublings;
 	bool is_saturated;
 };
 
@@ -44,21 +44,21 @@ static void deinit(void *state)
 static bool is_due(struct utilization *utilization, u64 now, u32 least_samples)
 {
 	return ++utilization->samples >= least_samples &&
-	       now >= utilization->since + (FIRST_INTERVAL << utilization->looks);
+	       now >= utilization->since + (FIRST_INTERVAL << utilization->doublings);
 }
 
-static void judge(struct utilization *utilization, u64 now, u64 busy_ns)
+static void end_interval(struct utilization *utilization, u64 now, u64 busy_ns)
 {
 	if (utilization->since) {
 		utilization->is_saturated =
 			busy_ns / SATURATED_PERCENT >= (now - utilization->since) / 100;
-		utilization->looks += utilization->looks < MAX_DOUBLINGS;
+		utilization->doublings += utilization->doublings < MAX_DOUBLINGS;
 	}
 	utilization->since = now;
 	utilization->samples = 0;
 }
 
-static void look_at_thread(struct utilization *thread, const struct sample_record *sample)
+static void read_schedstat(struct utilization *thread, const struct sample_record *sample)
 {
 	auto_buffer struct buffer storage = {0};
 	char *text = read_text(&storage, "/proc/%u/task/%u/schedstat", sample->header.pid,
@@ -72,7 +72,7 @@ static void look_at_thread(struct utilization *thread, const struct sample_recor
 
 	u64 running = strtoull(text, &text, 10), runnable = running + strtoull(text, NULL, 10);
 
-	judge(thread, monotonic_now(), runnable - min_u64(runnable, thread->busy_ns));
+	end_interval(thread, monotonic_now(), runnable - min_u64(runnable, thread->busy_ns));
 	thread->busy_ns = runnable;
 }
 
@@ -82,7 +82,7 @@ static void look_at_thread(struct utilization *thread, const struct sample_recor
  * cannot tell a sleep from a wait for a CPU or for a cgroup's quota, so the scheduler's own
  * counters are read, and only for threads that are sampled often.
  */
-static bool judge_saturation(struct cpu_decoder *decoder, const struct sample_record *sample)
+static bool update_saturation(struct cpu_decoder *decoder, const struct sample_record *sample)
 {
 	while (decoder->cpus.count <= sample->header.cpu)
 		vec_push(&decoder->cpus, {0});
@@ -92,11 +92,11 @@ static bool judge_saturation(struct cpu_decoder *decoder, const struct sample_re
 
 	cpu->busy_ns += sample->weight_ns;
 	if (is_due(cpu, sample->header.time, LEAST_CPU_SAMPLES)) {
-		judge(cpu, sample->header.time, cpu->busy_ns);
+		end_interval(cpu, sample->header.time, cpu->busy_ns);
 		cpu->busy_ns = 0;
 	}
 	if (sample->header.pid && is_due(thread, sample->header.time, LEAST_SAMPLES))
-		look_at_thread(thread, sample);
+		read_schedstat(thread, sample);
 	return thread->is_saturated || cpu->is_saturated;
 }
 
@@ -118,7 +118,7 @@ static void take_sample(void *state, const void *record)
 	    !kernel_context_name(kernel_context_of(&pipeline->namer, kernel_stack_of(sample))))
 		return;
 
-	bool is_saturated = judge_saturation(state, sample);
+	bool is_saturated = update_saturation(state, sample);
 
 	pipeline_emit_sample(pipeline, sample,
 			     &(struct event){.kind = EVENT_CPU_SAMPLE,

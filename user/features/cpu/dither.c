@@ -12,7 +12,7 @@
 #define FIRST_DRAWS 6	     /* after which the even start has left no trace */
 #define COST_DIVISOR 50 /* a draw interrupts each CPU; it takes at most this part of our time */
 
-static void split_anew(struct dither *dither)
+static void draw_rates(struct dither *dither)
 {
 	double period = (double)dither->period_ns;
 
@@ -37,7 +37,7 @@ void dither_init(struct dither *dither, u64 period_ns, size_t cpus, u64 now)
 	while (dither->periods.count < cpus * TIMERS_PER_CPU)
 		vec_push(&dither->periods, TIMERS_PER_CPU * period_ns);
 	for (int i = 0; i < FIRST_DRAWS; i++)
-		split_anew(dither);
+		draw_rates(dither);
 }
 
 void dither_deinit(struct dither *dither)
@@ -70,7 +70,7 @@ void dither_draw(struct dither *dither, u64 now)
 	}
 	dither->spare_from = max_u64(dither->spare_from, now) +
 			     llround(lost * SAMPLES_PER_SPARE * (double)dither->period_ns);
-	split_anew(dither);
+	draw_rates(dither);
 }
 
 /* Before samples are spare, as those cost an interrupt each; and at no regular time. */

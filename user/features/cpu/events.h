@@ -12,5 +12,4 @@
 /* The host's CPUs were idle for `value` ns together, in the `count` ns up to now. */
 #define EVENT_IDLE 8
 
-extern const struct event_schema cpu_events;
 extern const struct feature cpu_feature;

@@ -54,15 +54,4 @@ static const struct option_group options = {specs, sizeof(struct cpu_options),
 
 DECLARE_PARTS(cpu);
 
-const struct feature cpu_feature = {
-	.name = "cpu",
-	.options = &options,
-	.source = &cpu_source,
-	.decoder = &cpu_decoder,
-	.events = &cpu_events,
-	.analyzer = &cpu_analyzer,
-	.summarizer = &cpu_summarizer,
-	.tracks = &cpu_tracks,
-	.fields = cpu_fields,
-	.sql = cpu_sql,
-};
+const struct feature cpu_feature = {USUAL_PARTS(cpu), .sql = cpu_sql};

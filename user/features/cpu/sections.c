@@ -2,6 +2,12 @@
 #include "analysis/lower_bounds.h"
 #include "features/cpu/cpu.h"
 
+/* Of all the host's CPUs together. */
+static u64 cpu_idle_ns(const struct results *results)
+{
+	return *(const u64 *)results_state(results, &cpu_feature);
+}
+
 static void list_facts(const struct results *results, struct feature_facts *facts)
 {
 	ADD_FACTS(&facts->totals,
@@ -26,11 +32,8 @@ static void list_remarks(const struct results *results, struct remarks *remarks)
 	if (duration)
 		buffer_format(out, " in %s (%.2f cores)", format_duration(duration).text,
 			      (double)total.amount / (double)duration);
-	buffer_format(out, ", from %s sample%s", format_count(total.count).text,
-		      plural(total.count));
-	if (run->frequency_hz)
-		buffer_format(out, " at %u Hz", run->frequency_hz);
-	buffer_text(out, "\n");
+	buffer_format(out, ", from %s sample%s%s\n", format_count(total.count).text,
+		      plural(total.count), format_rate(run->frequency_hz).text);
 	if (run->is_whole_host && duration)
 		buffer_format(out, "Idle, and not counted below: %.2f cores\n",
 			      (double)cpu_idle_ns(results) / (double)duration);

@@ -37,17 +37,17 @@ struct cpu_tracks {
 	u64 swept_at;
 };
 
-enum level_kind { LEVEL_FRAME, LEVEL_LABELS, LEVEL_OMITTED };
+enum row_kind { FRAME_ROW, LABELS_ROW, OMITTED_ROW };
 
 /* One row of a sample's slices. */
-struct level {
-	enum level_kind kind;
+struct row {
+	enum row_kind kind;
 	u32 id; /* of the frame or the label set */
 };
 
 /* The labels, then the frames from the outermost. A stack that is too deep loses its middle. */
-static size_t list_levels(const struct catalog *catalog, const struct event *sample,
-			  struct level levels[MAX_SLICE_DEPTH])
+static size_t list_rows(const struct catalog *catalog, const struct event *sample,
+			struct row rows[MAX_SLICE_DEPTH])
 {
 	u32 frames[MAX_STACK_DEPTH];
 	size_t depth = catalog_stack_frames(catalog, sample->stack, frames), count = 0;
@@ -55,24 +55,24 @@ static size_t list_levels(const struct catalog *catalog, const struct event *sam
 	if (!depth)
 		frames[depth++] = 0;
 	if (sample->labels)
-		levels[count++] = (struct level){LEVEL_LABELS, sample->labels};
+		rows[count++] = (struct row){LABELS_ROW, sample->labels};
 	for (size_t i = 0; i < depth; i++) {
 		if (count == MAX_SLICE_DEPTH / 2 && depth - i > MAX_SLICE_DEPTH - count) {
-			levels[count++] = (struct level){LEVEL_OMITTED};
+			rows[count++] = (struct row){OMITTED_ROW};
 			i = depth - (MAX_SLICE_DEPTH - count);
 		}
-		levels[count++] = (struct level){LEVEL_FRAME, frames[i]};
+		rows[count++] = (struct row){FRAME_ROW, frames[i]};
 	}
 	return count;
 }
 
 /* A slice goes on while its function does, whatever the address. */
-static u64 identity_of(const struct catalog *catalog, struct level level)
+static u64 identity_of(const struct catalog *catalog, struct row row)
 {
-	if (level.kind != LEVEL_FRAME)
-		return pair_key(level.id, UINT32_MAX - level.kind);
+	if (row.kind != FRAME_ROW)
+		return pair_key(row.id, UINT32_MAX - row.kind);
 
-	const struct frame *frame = catalog_frame(catalog, level.id);
+	const struct frame *frame = catalog_frame(catalog, row.id);
 
 	return pair_key(frame->name, frame->module);
 }
@@ -100,17 +100,9 @@ static void begin_frame(struct tracks *tracks, const struct flame_chart *chart, 
 
 static void begin_labels(struct tracks *tracks, const struct flame_chart *chart, u32 set)
 {
-	const struct catalog *catalog = &tracks->results->catalog;
 	auto_buffer struct buffer name = {0};
-	size_t count;
-	const struct label_pair *pairs = catalog_labels(catalog, set, &count);
 
-	for (size_t i = 0; i < count; i++) {
-		buffer_text(&name, i ? ", " : "");
-		buffer_text(&name, catalog_string(catalog, pairs[i].key));
-		buffer_text(&name, "=");
-		buffer_text(&name, catalog_string(catalog, pairs[i].value));
-	}
+	describe_label_set(&name, &tracks->results->catalog, set);
 	begin_slice(tracks, chart, buffer_string(&name), "labels");
 }
 
@@ -128,21 +120,21 @@ static void change_slices(struct tracks *tracks, struct flame_chart *chart,
 			  const struct event *sample)
 {
 	const struct catalog *catalog = &tracks->results->catalog;
-	struct level levels[MAX_SLICE_DEPTH];
-	size_t count = list_levels(catalog, sample, levels), shared = 0;
+	struct row rows[MAX_SLICE_DEPTH];
+	size_t count = list_rows(catalog, sample, rows), shared = 0;
 
 	while (shared < count && shared < chart->slices.count &&
-	       chart->slices.items[shared].identity == identity_of(catalog, levels[shared]))
+	       chart->slices.items[shared].identity == identity_of(catalog, rows[shared]))
 		shared++;
 	end_slices(tracks, chart, shared);
 	for (size_t i = shared; i < count; i++) {
-		if (levels[i].kind == LEVEL_FRAME)
-			begin_frame(tracks, chart, levels[i].id);
-		else if (levels[i].kind == LEVEL_LABELS)
-			begin_labels(tracks, chart, levels[i].id);
+		if (rows[i].kind == FRAME_ROW)
+			begin_frame(tracks, chart, rows[i].id);
+		else if (rows[i].kind == LABELS_ROW)
+			begin_labels(tracks, chart, rows[i].id);
 		else
 			begin_slice(tracks, chart, "[frames left out]", "cpu");
-		vec_push(&chart->slices, {identity_of(catalog, levels[i]), chart->samples});
+		vec_push(&chart->slices, {identity_of(catalog, rows[i]), chart->samples});
 	}
 	chart->samples = add_saturating(chart->samples, sample_count(sample));
 }
@@ -150,7 +142,7 @@ static void change_slices(struct tracks *tracks, struct flame_chart *chart,
 static void draw_cores(struct tracks *tracks, const struct core_counter *counter)
 {
 	ADD_FIELDS(&tracks->arguments,
-		   {"cores", FIELD_REAL, .real = (double)counter->cpu_ns / COUNTER_WINDOW});
+		   real_field("cores", (double)counter->cpu_ns / COUNTER_WINDOW));
 	tracks_add(tracks, (struct track_item){ITEM_COUNTER, counter->track,
 					       counter->window * COUNTER_WINDOW, "CPU"});
 }
@@ -212,19 +204,15 @@ static void draw_sample(struct cpu_tracks *cpu, struct tracks *tracks, const str
 
 static void close_charts(struct cpu_tracks *cpu, struct tracks *tracks, u64 ended_by)
 {
-	size_t kept = 0;
-
 	vec_for_each(track, &cpu->open_charts) {
 		struct flame_chart *chart = &cpu->charts.items[*track];
 
-		if (chart->end > ended_by) {
-			cpu->open_charts.items[kept++] = *track;
-		} else {
+		if (chart->end <= ended_by) {
 			end_slices(tracks, chart, 0);
 			vec_deinit(&chart->slices);
 		}
 	}
-	cpu->open_charts.count = kept;
+	vec_keep_if(track, &cpu->open_charts, cpu->charts.items[*track].end > ended_by);
 }
 
 /* Ends the slices of the threads that have not run for a while. */

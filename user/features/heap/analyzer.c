@@ -1,4 +1,3 @@
-#include "features/heap/check.h"
 #include "features/heap/heap.h"
 
 #include "analysis/results.h"
@@ -8,28 +7,18 @@
 #define KIND_FLAGS \
 	(3U << ALLOC_SPACE_SHIFT | ALLOC_IS_COLLECTED | ALLOC_IS_ARRAY | ALLOC_HAS_POINTERS)
 
-void heap_profiles_deinit(struct heap_profiles *profiles)
-{
-	profile_deinit(&profiles->allocated);
-	profile_deinit(&profiles->live);
-	profile_deinit(&profiles->allocated_objects);
-	profile_deinit(&profiles->live_objects);
-	*profiles = (struct heap_profiles){0};
-}
-
 static void deinit(void *state)
 {
 	struct heap *heap = state;
 
-	vec_deinit(&heap->entries);
-	interner_deinit(&heap->keys);
-	map_deinit(&heap->processes);
-	map_deinit(&heap->gc_began);
-	map_deinit(&heap->swept_until);
-	heap_sites_deinit(&heap->sites);
+	keyed_vec_deinit(&heap->entries);
+	vec_deinit(&heap->processes);
+	map_deinit(&heap->running);
+	keyed_vec_deinit(&heap->sites.list);
 	histogram_deinit(&heap->gc_cycles.durations);
 	histogram_deinit(&heap->gc_pauses.durations);
-	heap_profiles_deinit(&heap->profiles);
+	for (enum heap_weight weight = 0; weight < HEAP_WEIGHTS; weight++)
+		profile_deinit(&heap->profiles[weight]);
 }
 
 static u64 time_within(const struct heap *heap, u64 time)
@@ -38,43 +27,42 @@ static u64 time_within(const struct heap *heap, u64 time)
 }
 
 struct entry_key {
-	u32 process_serial, owner, labels, stack, text, flags;
+	u32 process; /* its index + 1 */
+	u32 owner, labels, stack, text, flags;
 };
 
-static struct entry_key key_of(const struct event *alloc, u32 process_serial)
+static struct entry_key key_of(const struct event *alloc, u32 process)
 {
-	return (struct entry_key){
-		process_serial, alloc_owner(alloc),
-		alloc->labels,	alloc->stack,
-		alloc->text,	alloc->flags & (KIND_FLAGS | 7U << ALLOC_METHOD_SHIFT)};
+	u32 flags = alloc->flags & (KIND_FLAGS | 7U << ALLOC_METHOD_SHIFT);
+
+	return (struct entry_key){process,	alloc_owner(alloc), alloc->labels,
+				  alloc->stack, alloc->text,	    flags};
 }
 
-/* Its serial number and its latest entry, as a pair. */
-static u64 process_of(struct heap *heap, const struct event *event)
+static struct process_sums *process_of(struct heap *heap, const struct event *event)
 {
 	u64 key = pair_key(event->source, event->pid);
 
-	if (!map_get(&heap->processes, key))
-		map_put(&heap->processes, key, pair_key(++heap->process_serial, 0));
-	return map_get(&heap->processes, key);
+	if (!map_get(&heap->running, key)) {
+		vec_push(&heap->processes, {0});
+		map_put(&heap->running, key, heap->processes.count);
+	}
+	return &heap->processes.items[map_get(&heap->running, key) - 1];
 }
 
 static struct heap_entry *entry_of(struct heap *heap, const struct catalog *catalog,
 				   const struct event *event, u32 thread)
 {
-	u64 process_key = pair_key(event->source, event->pid);
-	u64 process = process_of(heap, event);
-	struct entry_key key = key_of(event, process >> 32);
-	u32 flags = key.flags, index = interner_add(&heap->keys, &key, sizeof(key));
+	struct process_sums *process = process_of(heap, event);
+	struct entry_key key = key_of(event, process - heap->processes.items + 1);
+	struct heap_entry *entry = keyed_vec_get(
+		&heap->entries, key,
+		{thread, event->labels, event->stack, event->text, key.flags,
+		 heap_site_of(&heap->sites, catalog, event), process->latest_entry, UINT64_MAX,
+		 .sums.lacks_frees = !method_sees_frees(method_of(key.flags))});
 
-	if (index == heap->entries.count) {
-		vec_push(&heap->entries,
-			 {thread, event->labels, event->stack, event->text, flags,
-			  heap_site_of(&heap->sites, catalog, event), (u32)process, UINT64_MAX,
-			  .sums.lacks_frees = !method_sees_frees(method_of(flags))});
-		map_put(&heap->processes, process_key, pair_key(process >> 32, index + 1));
-	}
-	return &heap->entries.items[index];
+	process->latest_entry = max_u64(process->latest_entry, entry - heap->entries.items + 1);
+	return entry;
 }
 
 /* Call it before and after the heap changes. */
@@ -94,9 +82,7 @@ static void extend_curve(struct heap *heap, u64 time, bool is_after)
 		curve->most[curve->count - 1] = max_u64(curve->most[curve->count - 1], heap->held);
 }
 
-/*
- * An entry notes what it held at the peak only when it next changes, so a new peak costs nothing.
- */
+/* An entry notes what it held at the peak when it next changes, so a new peak costs nothing. */
 static void set_held(struct heap *heap, struct heap_entry *entry, u64 held, u64 time)
 {
 	if (space_of(entry->flags) != SPACE_HEAP || entry->sums.lacks_frees)
@@ -185,12 +171,10 @@ static void take_free(struct heap *heap, struct heap_entry *entry, const struct 
 
 static void end_process(struct heap *heap, const struct event *event)
 {
-	u64 key = pair_key(event->source, event->pid);
-
-	for (u32 at = map_get(&heap->processes, key); at;
+	for (u32 at = process_of(heap, event)->latest_entry; at;
 	     at = heap->entries.items[at - 1].next_of_process)
 		set_held(heap, &heap->entries.items[at - 1], 0, event->time);
-	map_remove(&heap->processes, key);
+	map_remove(&heap->running, pair_key(event->source, event->pid));
 }
 
 static void take_gc(struct heap *heap, const struct event *event)
@@ -203,18 +187,25 @@ static void take_gc(struct heap *heap, const struct event *event)
 	if (sums == &heap->gc_pauses)
 		return;
 
-	u32 process = process_of(heap, event) >> 32;
+	struct process_sums *process = process_of(heap, event);
 
 	/* A collection's sweep is sure to be over only when the next one begins. */
-	if (map_get(&heap->gc_began, process))
-		map_put(&heap->swept_until, process, map_get(&heap->gc_began, process));
-	map_put(&heap->gc_began, process,
-		time_within(heap, event->time - min_u64(event->time, event->value)) ?: 1);
+	process->swept_until = process->gc_began;
+	process->gc_began =
+		time_within(heap, event->time - min_u64(event->time, event->value)) ?: 1;
 }
 
-void heap_take(struct heap *heap, const struct catalog *catalog, const struct event *event,
-	       u32 thread)
+static void take(void *state, struct results *results, const struct event *event)
 {
+	struct heap *heap = state;
+
+	if (event->kind == EVENT_GAP) {
+		heap->has_gap |= heap->events;
+		return;
+	}
+
+	u32 thread = tasks_thread_of(&results->tasks, event);
+
 	heap->began_at = heap->events++ ? heap->began_at : event->time;
 	heap->latest_entry = 0;
 	if (event->kind == EVENT_HEAP_END) {
@@ -229,7 +220,7 @@ void heap_take(struct heap *heap, const struct catalog *catalog, const struct ev
 	bool is_free = event->kind == EVENT_FREE;
 	struct heap_entry *entry = is_free && free_cause_of(event) == FREED_UNKNOWN
 					   ? NULL
-					   : entry_of(heap, catalog, event, thread);
+					   : entry_of(heap, &results->catalog, event, thread);
 
 	if (!entry || (is_free && birth_of(event) < entry->first_birth)) {
 		heap->older_frees++;
@@ -263,10 +254,11 @@ struct heap_sums heap_total(const struct heap *heap, enum memory_space space)
 /* UINT64_MAX if it has nothing that waits for a collector. */
 static u64 sweep_time_of(const struct heap *heap, const struct heap_entry *entry)
 {
-	const struct entry_key *key = interner_data(&heap->keys, entry - heap->entries.items);
+	const struct entry_key *key =
+		interner_data(&heap->entries.keys, entry - heap->entries.items);
 
 	return awaits_collector(entry->flags) && entry->sums.live.count
-		       ? map_get(&heap->swept_until, key->process_serial)
+		       ? heap->processes.items[key->process - 1].swept_until
 		       : UINT64_MAX;
 }
 
@@ -301,16 +293,6 @@ bool heap_awaits_collection(const struct heap *heap)
 	return false;
 }
 
-static void take(void *state, struct results *results, const struct event *event)
-{
-	struct heap *heap = state;
-
-	if (event->kind == EVENT_GAP)
-		heap->has_gap |= heap->events;
-	else
-		heap_take(heap, &results->catalog, event, tasks_thread_of(&results->tasks, event));
-}
-
 static bool is_empty(const void *heap)
 {
 	return !((const struct heap *)heap)->events;
@@ -330,7 +312,7 @@ static void scale(void *state, double factor)
 		scale_weight(&entry->sums.allocated, factor);
 	for (size_t i = 0; i < ARRAY_SIZE(heap->sizes); i++)
 		scale_weight(&heap->sizes[i], factor);
-	heap->profiles.as_of = 0;
+	heap->profiles_as_of = 0;
 }
 
 /* An entry is in the profile of what was allocated, and in that of what is alive. */
@@ -346,8 +328,8 @@ static u64 cost(const void *state, struct results *results, const struct event *
 {
 	const struct heap *heap = state;
 	struct entry_key key =
-		key_of(alloc, map_get(&heap->processes, pair_key(alloc->source, alloc->pid)) >> 32);
-	u32 index = interner_find(&heap->keys, &key, sizeof(key));
+		key_of(alloc, map_get(&heap->running, pair_key(alloc->source, alloc->pid)));
+	u32 index = interner_find(&heap->entries.keys, &key, sizeof(key));
 
 	/* An allocation that is older than the entry was given a shorter stack. */
 	bool has_entry = index != NOT_INTERNED &&
@@ -380,9 +362,10 @@ const struct analyzer heap_analyzer = {
 	.deinit = deinit,
 	.is_empty = is_empty,
 	.scale = scale,
-	.weights = (const struct weight_type *const[]){&alloc_space_weight, &alloc_objects_weight,
-						       &inuse_space_weight, &inuse_objects_weight,
-						       NULL},
+	.weights = (const struct weight_type *const[]){&heap_weights[ALLOC_SPACE],
+						       &heap_weights[ALLOC_OBJECTS],
+						       &heap_weights[INUSE_SPACE],
+						       &heap_weights[INUSE_OBJECTS], NULL},
 	.create_checker = create_heap_checker,
 	.footprint = footprint,
 	.cost = cost,

@@ -1,9 +1,29 @@
-#include "features/heap/check.h"
+/* For --check: finds memory that was freed twice, or given out while it was in use. */
+#include "features/heap/heap.h"
 
 #include "analysis/results.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "model/sink.h"
+
+#define MAX_LISTED_FAULTS 20
+
+struct heap_fault {
+	bool is_double_free; /* or an overlap */
+	u64 time, address;
+	u32 pid, tid;
+	u32 stack, other_stack; /* of the free or the new allocation, and of the allocation that was
+				   there */
+};
+
+struct heap_check {
+	struct sink sink;
+	const struct results *results;
+	struct buffer *out;
+	struct map processes;
+	u64 double_frees, overlaps;
+	VEC(struct heap_fault) faults; /* the first of each pair of stacks */
+};
 
 struct checked_alloc {
 	struct range range;
@@ -52,9 +72,9 @@ static void add_fault(struct heap_check *check, const struct event *event, u32 o
 					  event->tid, event->stack, other_stack});
 }
 
-static void check_allocation(struct heap_check *check, struct checked_space *space,
-			     const struct event *event)
+static void check_allocation(struct heap_check *check, const struct event *event)
 {
+	struct checked_space *space = space_for(check, event);
 	struct range range = {event->address, add_saturating(event->address, alloc_size(event))};
 	struct checked_alloc *other;
 
@@ -71,9 +91,9 @@ static void check_allocation(struct heap_check *check, struct checked_space *spa
 	}
 }
 
-static void check_free(struct heap_check *check, struct checked_space *space,
-		       const struct event *event)
+static void check_free(struct heap_check *check, const struct event *event)
 {
+	struct checked_space *space = space_for(check, event);
 	struct checked_alloc *alloc =
 		ranges_find(&space->live, event->address, add_saturating(event->address, 1));
 	u64 freed = map_get(&space->freed, event->address);
@@ -89,80 +109,56 @@ static void check_free(struct heap_check *check, struct checked_space *space,
 		map_put(&space->freed, event->address, (u64)event->stack + 1);
 }
 
-void heap_check_take(struct heap_check *check, const struct event *event)
+static bool take(struct sink *sink, const struct event *event, struct error *error)
 {
+	struct heap_check *check = (struct heap_check *)sink;
 	u64 key = pair_key(event->source, event->pid);
 
 	if (event->kind == EVENT_HEAP_END ||
 	    (event->kind == EVENT_FREE && free_cause_of(event) == FREED_BY_EXEC)) {
 		destroy_spaces(map_get_pointer(&check->processes, key));
 		map_remove(&check->processes, key);
-	} else if (!is_alloc_or_free(event) || method_of(event->flags) != METHOD_EXACT ||
-		   space_of(event->flags) == SPACE_MAPPING) {
-		return;
-	} else if (event->kind == EVENT_ALLOCATION) {
-		check_allocation(check, space_for(check, event), event);
-	} else {
-		check_free(check, space_for(check, event), event);
+	} else if (is_alloc_or_free(event) && method_of(event->flags) == METHOD_EXACT &&
+		   space_of(event->flags) != SPACE_MAPPING) {
+		(event->kind == EVENT_FREE ? check_free : check_allocation)(check, event);
 	}
-}
-
-void heap_check_deinit(struct heap_check *check)
-{
-	map_destroy(&check->processes, destroy_spaces);
-	vec_deinit(&check->faults);
-}
-
-struct checker {
-	struct sink sink;
-	const struct results *results;
-	struct buffer *out;
-	struct heap_check check;
-};
-
-static bool take(struct sink *sink, const struct event *event, struct error *error)
-{
-	heap_check_take(&((struct checker *)sink)->check, event);
 	return true;
 }
 
-static void describe_caller(const struct checker *checker, const char *action, u32 stack)
+static void describe_caller(const struct heap_check *check, const char *action, u32 stack)
 {
-	const struct catalog *catalog = &checker->results->catalog;
+	const struct catalog *catalog = &check->results->catalog;
 	const struct frame *frame =
 		innermost_frame_of(catalog, allocating_caller(catalog, stack, 0));
 	auto_free char *line = xasprintf(frame->file ? "    %s %s at %s:%u" : "    %s %s", action,
 					 frame_name(catalog, frame),
 					 catalog_string(catalog, frame->file), frame->line);
 
-	text_append_printable(checker->out, line);
-	buffer_text(checker->out, "\n");
+	text_append_printable(check->out, line);
+	buffer_text(check->out, "\n");
 }
 
 static bool finish(struct sink *sink, struct error *error)
 {
-	const struct checker *checker = (struct checker *)sink;
-	const struct heap_check *check = &checker->check;
-	const struct results *results = checker->results;
+	const struct heap_check *check = (struct heap_check *)sink;
+	const struct results *results = check->results;
 	bool is_uncertain = leaks_are_uncertain(results) || results_miss_frees(results);
 
 	if (!check->faults.count)
 		return true;
-	buffer_format(checker->out, "  %s double free%s, and %s overlapping block%s%s\n",
+	buffer_format(check->out, "  %s double free%s, and %s overlapping block%s%s\n",
 		      format_count(check->double_frees).text, plural(check->double_frees),
 		      format_count(check->overlaps).text, plural(check->overlaps),
 		      is_uncertain ? "; events are missing, which can look the same" : "");
 	vec_for_each(fault, &check->faults) {
 		buffer_format(
-			checker->out,
-			"  %s of 0x%" PRIx64 " at %.6f s, in thread %u of process %u\n",
+			check->out, "  %s of 0x%" PRIx64 " at %.6f s, in thread %u of process %u\n",
 			fault->is_double_free ? "double free" : "overlap", fault->address,
 			(double)(fault->time - min_u64(fault->time, results->run.start_time)) / 1e9,
 			fault->tid, fault->pid);
-		describe_caller(checker, fault->is_double_free ? "freed again in" : "allocated in",
+		describe_caller(check, fault->is_double_free ? "freed again in" : "allocated in",
 				fault->stack);
-		describe_caller(checker,
-				fault->is_double_free ? "allocated in" : "over a block from",
+		describe_caller(check, fault->is_double_free ? "allocated in" : "over a block from",
 				fault->other_stack);
 	}
 	return is_uncertain || error_set(error, "the allocations and frees do not pair up");
@@ -170,14 +166,17 @@ static bool finish(struct sink *sink, struct error *error)
 
 static void destroy(struct sink *sink)
 {
-	heap_check_deinit(&((struct checker *)sink)->check);
-	free(sink);
+	struct heap_check *check = (struct heap_check *)sink;
+
+	map_destroy(&check->processes, destroy_spaces);
+	vec_deinit(&check->faults);
+	free(check);
 }
 
 struct sink *create_heap_checker(const struct results *results, struct buffer *faults)
 {
-	struct checker *checker = NEW(struct checker);
+	struct heap_check *check = NEW(struct heap_check);
 
-	*checker = (struct checker){{take, .finish = finish, .destroy = destroy}, results, faults};
-	return &checker->sink;
+	*check = (struct heap_check){{take, .finish = finish, .destroy = destroy}, results, faults};
+	return &check->sink;
 }

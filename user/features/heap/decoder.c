@@ -18,10 +18,7 @@ struct window_sum {
 	double owed_count; /* what rounding has left over */
 };
 
-struct window_sums {
-	struct interner keys;
-	VEC(struct window_sum) sums;
-};
+typedef KEYED_VEC(struct window_sum) window_sums;
 
 /* Its state for a thread is a struct own_stack. */
 struct heap_decoder {
@@ -29,7 +26,7 @@ struct heap_decoder {
 	enum alloc_mode mode;
 	u64 stored;	/* allocations that the processes have room for */
 	u64 max_stored; /* later ones are counted as lost */
-	struct window_sums window, last_window;
+	window_sums window, last_window;
 	bool has_paused; /* for --max-overhead, so frees have been missed */
 };
 
@@ -60,16 +57,13 @@ static void emit(void *context, struct event *event, const struct details *detai
 
 static void add_to_window(struct heap_process *process, const struct allocation *alloc)
 {
-	struct window_sums *window = &((struct heap_decoder *)process->base.state)->window;
+	window_sums *window = &((struct heap_decoder *)process->base.state)->window;
 	struct window_key key = {alloc->origin, process->base.pid,
 				 __builtin_clzll(alloc->size | 1)};
-	u32 index = interner_add(&window->keys, &key, sizeof(key));
+	struct window_sum *sum = keyed_vec_get(window, key, {0});
 
-	if (index == window->sums.count)
-		vec_push(&window->sums, {0});
-	window->sums.items[index].count++;
-	window->sums.items[index].bytes =
-		add_saturating(window->sums.items[index].bytes, alloc->size);
+	sum->count++;
+	sum->bytes = add_saturating(sum->bytes, alloc->size);
 }
 
 /* Before the allocation is stored, as its free must repeat its stack in any window or file. */
@@ -303,19 +297,12 @@ static void end_process(void *state, enum end_cause cause, u64 time)
 	states_deinit(&process->states);
 }
 
-static void window_sums_deinit(struct window_sums *window)
-{
-	interner_deinit(&window->keys);
-	vec_deinit(&window->sums);
-}
-
 static void emit_estimates(struct heap_decoder *decoder, const struct cost_record *cost)
 {
-	struct window_sums *window = &decoder->last_window;
+	window_sums *window = &decoder->last_window;
 
-	vec_for_each(sum, &window->sums) {
-		const struct window_key *key =
-			interner_data(&window->keys, sum - window->sums.items);
+	vec_for_each(sum, window) {
+		const struct window_key *key = interner_data(&window->keys, sum - window->items);
 		u64 count = scaled_amount(1, sum->owed_count += (double)sum->count * cost->weight);
 		struct event event = event_of_origin(
 			&key->origin,
@@ -350,9 +337,9 @@ static void end_period(void *state, const struct cost_record *cost)
 		emit_estimates(decoder, cost);
 		return;
 	}
-	window_sums_deinit(&decoder->last_window);
+	keyed_vec_deinit(&decoder->last_window);
 	decoder->last_window = decoder->window;
-	decoder->window = (struct window_sums){0};
+	decoder->window = (window_sums){0};
 }
 
 bool heap_in_use(const struct heap_decoder *decoder, u32 pid, u64 *bytes)
@@ -402,8 +389,8 @@ static void deinit(void *state)
 {
 	struct heap_decoder *decoder = state;
 
-	window_sums_deinit(&decoder->window);
-	window_sums_deinit(&decoder->last_window);
+	keyed_vec_deinit(&decoder->window);
+	keyed_vec_deinit(&decoder->last_window);
 }
 
 const struct decoder heap_decoder = {

@@ -45,7 +45,7 @@ static void describe_methods(struct buffer *out, const struct heap *heap)
 			before = "; and from ";
 		}
 	}
-	if (heap->methods >> 1)
+	if (heap_has_estimates(heap))
 		buffer_text(out, "\n");
 }
 
@@ -110,7 +110,7 @@ void list_heap_remarks(const struct results *results, struct remarks *remarks)
 			      format_count(heap->older_frees).text);
 	if (allocated)
 		add_remark(&remarks->page_figures, "allocated\t", format_size(allocated).text);
-	if (heap->methods >> 1) {
+	if (heap_has_estimates(heap)) {
 		buffer_text(brief, "Note: the figures of memory are estimates\n");
 		buffer_text(&remarks->page_notes,
 			    "The figures of memory are estimates from samples.\n");

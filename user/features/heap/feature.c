@@ -39,15 +39,4 @@ static const struct option_group options = {specs, sizeof(struct heap_options), 
 
 DECLARE_PARTS(heap);
 
-const struct feature heap_feature = {
-	.name = "heap",
-	.options = &options,
-	.source = &heap_source,
-	.decoder = &heap_decoder,
-	.events = &heap_events,
-	.analyzer = &heap_analyzer,
-	.summarizer = &heap_summarizer,
-	.tracks = &heap_tracks,
-	.fields = heap_fields,
-	.sql = heap_sql,
-};
+const struct feature heap_feature = {USUAL_PARTS(heap), .sql = heap_sql};

@@ -44,20 +44,18 @@ struct gc_sums {
 	u64 total_ns, max_ns;
 };
 
-struct heap_profiles {
-	u64 as_of; /* by the number of events */
-	struct profile allocated, live;
-	struct profile allocated_objects, live_objects; /* their amounts are their counts */
+struct process_sums {
+	u32 latest_entry;	   /* its index + 1 */
+	u64 gc_began, swept_until; /* when its latest collection began, and the one before */
 };
 
-void heap_profiles_deinit(struct heap_profiles *profiles);
+enum heap_weight { ALLOC_SPACE, ALLOC_OBJECTS, INUSE_SPACE, INUSE_OBJECTS, HEAP_WEIGHTS };
 
 /* What the events add up to. It keeps no allocation, as each free says what it frees. */
 struct heap {
-	VEC(struct heap_entry) entries;
-	struct interner keys;
-	struct map processes; /* to a serial number and the latest entry, as a pair */
-	u32 process_serial;
+	KEYED_VEC(struct heap_entry) entries;
+	VEC(struct process_sums) processes;
+	struct map running; /* by (source, PID), to the index of that + 1 */
 	struct heap_sites sites;
 	u64 events, began_at;
 	u32 methods; /* a bit for each enum heap_method */
@@ -74,18 +72,21 @@ struct heap {
 	struct weight gc_lifetimes[MAX_OCTAVES + 1];
 
 	struct gc_sums gc_cycles, gc_pauses;
-	/* By a process's serial number: when its latest collection began, and the one before. */
-	struct map gc_began, swept_until;
-	struct heap_profiles profiles; /* made when asked for */
+	struct profile profiles[HEAP_WEIGHTS]; /* made when asked for */
+	u64 profiles_as_of;		       /* by the number of events */
 };
 
 extern const struct analyzer heap_analyzer;
-extern const struct weight_type alloc_space_weight, alloc_objects_weight, inuse_space_weight,
-	inuse_objects_weight;
+extern const struct weight_type heap_weights[HEAP_WEIGHTS];
 
 static inline const struct heap *heap_of(const struct results *results)
 {
 	return results_state(results, &heap_feature);
+}
+
+static inline bool heap_has_estimates(const struct heap *heap)
+{
+	return heap->methods & ~(1U << METHOD_EXACT);
 }
 
 /* Growth is in bytes alone. */
@@ -96,10 +97,6 @@ bool results_miss_frees(const struct results *results);
 bool results_know_heap(const struct results *results);
 /* Whether some frees may be missing all the same. */
 bool leaks_are_uncertain(const struct results *results);
-
-/* Any event of memory. `thread` is its index in the tasks. */
-void heap_take(struct heap *heap, const struct catalog *catalog, const struct event *event,
-	       u32 thread);
 
 struct heap_sums heap_entry_sums(const struct heap *heap, const struct heap_entry *entry);
 void heap_sums_add(struct heap_sums *sums, struct heap_sums more);
@@ -118,6 +115,9 @@ bool heap_awaits_collection(const struct heap *heap);
 /* For other decoders: what the process has allocated and not freed. False if that is not known. */
 struct heap_decoder;
 bool heap_in_use(const struct heap_decoder *decoder, u32 pid, u64 *bytes);
+
+/* In check.c. */
+struct sink *create_heap_checker(const struct results *results, struct buffer *faults);
 
 /* In facts.c. */
 struct feature_facts;

@@ -88,11 +88,10 @@ struct heap_process {
 	struct map states;
 };
 
-#define UNPROBED_BYPASS                                                                           \
-	"a plugin or a library reaches the allocator directly, and the probes for that were not " \
-	"in "                                                                                     \
-	"all the time, so some of its allocations and frees may be missing; --alloc=exact with "  \
-	"--max-overhead off sees all"
+#define UNPROBED_BYPASS                                                                       \
+	"a plugin or a library reaches the allocator directly, and the probes for that were " \
+	"not in all the time, so some of its allocations and frees may be missing; "          \
+	"--alloc=exact with --max-overhead off sees all"
 
 /* Any member may be NULL. */
 struct heap_hooks {

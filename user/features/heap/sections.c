@@ -399,12 +399,12 @@ static const char *why_not_exact(const struct results *results)
 
 static bool are_allocations_estimated(const struct results *results)
 {
-	return heap_of(results)->methods >> 1 || results_miss_frees(results);
+	return heap_has_estimates(heap_of(results)) || results_miss_frees(results);
 }
 
 static bool are_leaks_estimated(const struct results *results)
 {
-	return heap_of(results)->methods >> 1 && results_know_heap(results);
+	return heap_has_estimates(heap_of(results)) && results_know_heap(results);
 }
 
 #define OF_OCTAVES MAX_OCTAVES, .is_final = true, .is_only_for_scripts = true

@@ -5,9 +5,7 @@
 #include "features/heap/hooks.h"
 #include "model/language.h"
 
-/* A few allocations that stay, such as the stacks of a runtime's workers, can be spread out by
- * chance.
- */
+/* A few that stay, such as the stacks of a runtime's workers, can be spread out by chance. */
 #define SLICES_OF_LEAK 5
 #define LEAST_SLICES_OF_LEAK 3 /* where a collector has swept only a few */
 #define LEAST_LATE_GROWTH 0.1  /* in the second half, as a share of what is alive */
@@ -78,8 +76,7 @@ u32 allocating_caller(const struct catalog *catalog, u32 stack, u32 flags)
 		bool is_library =
 			method_of(flags) == METHOD_GROWTH && is_in_c_library(catalog, frame);
 
-		if (!strcmp(name, "[incomplete]") || !strcmp(name, "[cut]") ||
-		    !strcmp(name, TRIMMED_MARK) || !strcmp(name, "_start"))
+		if (is_listed("[incomplete],[cut],_start," TRIMMED_MARK, name))
 			break;
 		if (is_pooling(name, flags))
 			return at;
@@ -105,12 +102,12 @@ u32 heap_site_of(struct heap_sites *sites, const struct catalog *catalog, const 
 	const u32 key[] = {frame->name, catalog_module(catalog, frame->module)->name,
 			   frame->file, frame->line,
 			   space,	pool};
-	u32 index = interner_add(&sites->keys, key, sizeof(key));
+	const struct heap_site *site =
+		keyed_vec_get(&sites->list, key,
+			      {frame_id, pool, space, awaits_collector(alloc->flags),
+			       is_pooling(frame_name(catalog, frame), alloc->flags)});
 
-	if (index == sites->list.count)
-		vec_push(&sites->list, {frame_id, pool, space, awaits_collector(alloc->flags),
-					is_pooling(frame_name(catalog, frame), alloc->flags)});
-	return index;
+	return site - sites->list.items;
 }
 
 static void halve(double slices[TREND_SLICES])
@@ -178,10 +175,4 @@ bool site_keeps_growing(const struct heap_sites *sites, u32 index, u64 swept_unt
 	return !site->is_pooled && with_survivors >= LEAST_SLICES_OF_LEAK &&
 	       with_survivors >= min_u64(SLICES_OF_LEAK, count / 2) && quarters >> 2 == 3 &&
 	       live - live_at_half >= LEAST_LATE_GROWTH * live;
-}
-
-void heap_sites_deinit(struct heap_sites *sites)
-{
-	vec_deinit(&sites->list);
-	interner_deinit(&sites->keys);
 }

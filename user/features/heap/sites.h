@@ -21,8 +21,7 @@ struct heap_site {
 };
 
 struct heap_sites {
-	VEC(struct heap_site) list;
-	struct interner keys;
+	KEYED_VEC(struct heap_site) list;
 	unsigned doublings;
 	u64 last_birth;
 };
@@ -42,7 +41,6 @@ void heap_sites_free(struct heap_sites *sites, u32 site, u64 birth, u64 time, u6
 /* In these two, garbage that was born before `swept_until` has been freed. */
 u64 site_unswept_bytes(const struct heap_sites *sites, u32 site, u64 swept_until);
 bool site_keeps_growing(const struct heap_sites *sites, u32 site, u64 swept_until);
-void heap_sites_deinit(struct heap_sites *sites);
 
 /* The stack without the allocator's and the containers' frames. */
 u32 allocating_caller(const struct catalog *catalog, u32 stack, u32 flags);

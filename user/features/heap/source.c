@@ -25,8 +25,6 @@
 #define MAX_RETRIES 30
 #define SAMPLING_OVERHEAD 0.05 /* of an allocator's probes, unless the user has set a limit */
 
-enum { STAT_NAME = 2, STAT_MEMORY_SIZE = 23, STAT_CODE_START = 26 };
-
 /* What a process's files add up to. */
 struct heap_coverage {
 	u32 allocators, libraries; /* the last are mappings of ours */
@@ -73,28 +71,10 @@ static bool is_privileged(u32 pid)
 	return false;
 }
 
-/* The kernel maps a program, then gives it its environment, and then notes where its code is. */
-static bool is_amid_exec(u32 pid)
-{
-	auto_buffer struct buffer storage = {0};
-	char *rest = strrchr(read_text(&storage, "/proc/%u/stat", pid) ?: "", ')');
-	bool has_memory = false;
-
-	for (int number = STAT_NAME; rest; number++) {
-		const char *field = strsep(&rest, " ");
-
-		if (number == STAT_MEMORY_SIZE)
-			has_memory = *field != '0';
-		else if (number == STAT_CODE_START)
-			return has_memory && *field == '0';
-	}
-	return false;
-}
-
 /* False if it has none yet. That of a process that has gone is empty. */
 static bool read_environment(u32 pid, struct buffer *environment)
 {
-	for (int retries = 0; is_amid_exec(pid); retries++) {
+	for (int retries = 0; procfs_is_amid_exec(pid); retries++) {
 		if (retries == MAX_RETRIES)
 			return false;
 		usleep(RETRY_US);

@@ -76,10 +76,9 @@ static void take(void *counters, struct tracks *tracks, const struct event *even
 		free(counter);
 	} else if (event->kind == EVENT_ALLOCATION && changes_heap(tracks, event)) {
 		if (!counter) {
-			counter = NEW(struct heap_counter);
+			counter = map_get_or_new(counters, key, struct heap_counter);
 			counter->track = thread_track(tracks, event);
 			counter->first_birth = event->time;
-			map_put_pointer(counters, key, counter);
 		}
 		set_held(tracks, counter, time, add_saturating(counter->held, event->value));
 	} else if (event->kind == EVENT_FREE && counter && changes_heap(tracks, event) &&
@@ -91,19 +90,14 @@ static void take(void *counters, struct tracks *tracks, const struct event *even
 
 static void sweep(void *state, struct tracks *tracks, u64 time)
 {
-	map_for_each(slot, (struct map *)state) {
-		struct heap_counter *counter = map_slot_pointer(slot);
-
+	map_for_each_pointer(struct heap_counter, counter, (struct map *)state)
 		if (time >= counter->step_start + STEP)
 			draw_pending(tracks, counter);
-	}
 }
 
 static void deinit(void *state)
 {
-	map_for_each(slot, (struct map *)state)
-		free(map_slot_pointer(slot));
-	map_deinit(state);
+	map_destroy((struct map *)state, free);
 }
 
 const struct track_type heap_tracks = {sizeof(struct map), take, sweep, deinit};

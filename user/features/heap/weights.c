@@ -62,58 +62,50 @@ static const char *missing_frees(const struct results *results)
 		       : missing_objects(results) ?: "that followed all frees, and this one probed in windows";
 }
 
-static void add_weight(struct profile *bytes, struct profile *objects,
-		       const struct heap_entry *entry, struct weight weight)
+/* Of the heap and the pools, until the next event. It is empty if that type is missing. */
+static const struct profile *profile_of(const struct results *results, enum heap_weight wanted)
 {
-	struct profile_entry added = {entry->thread, entry->labels, entry->stack, weight};
-
-	if (!is_in_profiles(entry->flags) || !weight.count)
-		return;
-	profile_add(bytes, added);
-	added.weight.amount = weight.count;
-	profile_add(objects, added);
-}
-
-/* Of the heap and the pools, until the next event. They are empty if that type is missing. */
-static const struct heap_profiles *profiles_for(const struct weight_type *type,
-						const struct results *results)
-{
-	static const struct heap_profiles unknown;
+	static const struct profile unknown;
 	struct heap *heap = results_state(results, &heap_feature);
-	struct heap_profiles *profiles = &heap->profiles;
 
-	if (type->missing(results))
+	if (heap_weights[wanted].missing(results))
 		return &unknown;
-	if (profiles->as_of == heap->events)
-		return profiles;
-	heap_profiles_deinit(profiles);
-	profiles->as_of = heap->events;
-	vec_for_each(entry, &heap->entries) {
-		add_weight(&profiles->allocated, &profiles->allocated_objects, entry,
-			   entry->sums.allocated);
-		add_weight(&profiles->live, &profiles->live_objects, entry, entry->sums.live);
+	for (size_t i = 0; i < HEAP_WEIGHTS && heap->profiles_as_of != heap->events; i++) {
+		profile_deinit(&heap->profiles[i]);
+		heap->profiles[i] = unknown;
+		vec_for_each(entry, &heap->entries) {
+			struct weight sum =
+				i < INUSE_SPACE ? entry->sums.allocated : entry->sums.live;
+
+			sum.amount = heap_weights[i].counts_of ? sum.count : sum.amount;
+			if (sum.count && is_in_profiles(entry->flags))
+				profile_add(&heap->profiles[i],
+					    (struct profile_entry){entry->thread, entry->labels,
+								   entry->stack, sum});
+		}
 	}
-	return profiles;
+	heap->profiles_as_of = heap->events;
+	return &heap->profiles[wanted];
 }
 
 static const struct profile *allocated(const struct results *results)
 {
-	return &profiles_for(&alloc_space_weight, results)->allocated;
+	return profile_of(results, ALLOC_SPACE);
 }
 
 static const struct profile *allocated_objects(const struct results *results)
 {
-	return &profiles_for(&alloc_objects_weight, results)->allocated_objects;
+	return profile_of(results, ALLOC_OBJECTS);
 }
 
 static const struct profile *live(const struct results *results)
 {
-	return &profiles_for(&inuse_space_weight, results)->live;
+	return profile_of(results, INUSE_SPACE);
 }
 
 static const struct profile *live_objects(const struct results *results)
 {
-	return &profiles_for(&inuse_objects_weight, results)->live_objects;
+	return profile_of(results, INUSE_OBJECTS);
 }
 
 /* A free counts for the thread that allocated its allocation. */
@@ -151,7 +143,7 @@ static double step_in_objects(const struct results *results)
 
 static const char *estimate(const struct results *results)
 {
-	return heap_of(results)->methods >> 1 ? "estimated" : NULL;
+	return heap_has_estimates(heap_of(results)) ? "estimated" : NULL;
 }
 
 static void visit_entries(const struct results *results, entry_visitor *visit, void *context)
@@ -173,63 +165,28 @@ static const char *caveat(const struct results *results)
 
 /* As pprof's own heap profiles have them. */
 static const struct weight_family family = {
-	{&alloc_objects_weight, &alloc_space_weight, &inuse_objects_weight, &inuse_space_weight},
+	{&heap_weights[ALLOC_OBJECTS], &heap_weights[ALLOC_SPACE], &heap_weights[INUSE_OBJECTS],
+	 &heap_weights[INUSE_SPACE]},
 	"space",
 	"bytes",
 	visit_entries,
 	caveat};
 
-const struct weight_type alloc_space_weight = {"alloc_space",
-					       "Bytes allocated",
-					       "allocated",
-					       "bytes",
-					       format_size,
-					       &heap_feature,
-					       .weigh = weigh_allocation,
-					       .profile = allocated,
-					       .missing = missing_bytes,
-					       .pushed_as = "memory",
-					       .resolution = step_in_bytes,
-					       .estimate = estimate,
-					       .family = &family};
-
-const struct weight_type alloc_objects_weight = {"alloc_objects",
-						 "Allocations",
-						 "allocations",
-						 "objects",
-						 format_count,
-						 &heap_feature,
-						 .counts_of = &alloc_space_weight,
-						 .profile = allocated_objects,
-						 .missing = missing_objects,
-						 .resolution = step_in_objects,
-						 .estimate = estimate,
-						 .family = &family};
-
-const struct weight_type inuse_space_weight = {"inuse_space",
-					       "Live bytes",
-					       "live",
-					       "bytes",
-					       format_size,
-					       &heap_feature,
-					       .is_gauge = true,
-					       .weigh = weigh_change,
-					       .profile = live,
-					       .missing = missing_frees,
-					       .resolution = step_in_bytes,
-					       .estimate = estimate,
-					       .family = &family};
-
-const struct weight_type inuse_objects_weight = {"inuse_objects",
-						 "Live blocks",
-						 "live blocks",
-						 "objects",
-						 format_count,
-						 &heap_feature,
-						 .is_gauge = true,
-						 .counts_of = &inuse_space_weight,
-						 .profile = live_objects,
-						 .missing = missing_frees,
-						 .resolution = step_in_objects,
-						 .estimate = estimate,
-						 .family = &family};
+const struct weight_type heap_weights[] = {
+	[ALLOC_SPACE] = {"alloc_space", "Bytes allocated", "allocated", "bytes", format_size,
+			 &heap_feature, .weigh = weigh_allocation, .profile = allocated,
+			 .missing = missing_bytes, .pushed_as = "memory",
+			 .resolution = step_in_bytes, .estimate = estimate, .family = &family},
+	[ALLOC_OBJECTS] = {"alloc_objects", "Allocations", "allocations", "objects", format_count,
+			   &heap_feature, .counts_of = &heap_weights[ALLOC_SPACE],
+			   .profile = allocated_objects, .missing = missing_objects,
+			   .resolution = step_in_objects, .estimate = estimate, .family = &family},
+	[INUSE_SPACE] = {"inuse_space", "Live bytes", "live", "bytes", format_size, &heap_feature,
+			 .is_gauge = true, .weigh = weigh_change, .profile = live,
+			 .missing = missing_frees, .resolution = step_in_bytes,
+			 .estimate = estimate, .family = &family},
+	[INUSE_OBJECTS] = {"inuse_objects", "Live blocks", "live blocks", "objects", format_count,
+			   &heap_feature, .is_gauge = true, .counts_of = &heap_weights[INUSE_SPACE],
+			   .profile = live_objects, .missing = missing_frees,
+			   .resolution = step_in_objects, .estimate = estimate, .family = &family},
+};

@@ -88,25 +88,25 @@ static bool has_key(const struct pending_set *pending, const struct limited_key 
 }
 
 /* Keys that each have few enough values can still have too many combinations. */
-static bool fold_richest_key(struct label_limits *limits, struct pending_set *pending)
+static bool fold_largest_key(struct label_limits *limits, struct pending_set *pending)
 {
-	size_t richest = SIZE_MAX;
+	size_t largest = SIZE_MAX;
 
 	for (size_t i = 0; i < pending->count; i++)
 		if (!pending->keys[i]->is_folded &&
-		    (richest == SIZE_MAX ||
-		     pending->keys[i]->values > pending->keys[richest]->values))
-			richest = i;
-	if (richest == SIZE_MAX || USUAL_LABEL_SETS + limits->extra_sets >= MAX_LABEL_SETS)
+		    (largest == SIZE_MAX ||
+		     pending->keys[i]->values > pending->keys[largest]->values))
+			largest = i;
+	if (largest == SIZE_MAX || USUAL_LABEL_SETS + limits->extra_sets >= MAX_LABEL_SETS)
 		return false;
-	pending->keys[richest]->is_folded = pending->keys[richest]->has_overflowed = true;
-	pending->pairs[richest].value = catalog_add_string(limits->catalog, OVERFLOW_LABEL);
+	pending->keys[largest]->is_folded = pending->keys[largest]->has_overflowed = true;
+	pending->pairs[largest].value = catalog_add_string(limits->catalog, OVERFLOW_LABEL);
 	limits->extra_sets += LABEL_SET_STEP;
 	add_note(limits,
 		 xasprintf("labels have too many combinations, so from %s sets on all values "
 			   "of %s count as " OVERFLOW_LABEL "; --label-keys can leave it out",
 			   format_count(limits->sets.count).text,
-			   catalog_string(limits->catalog, pending->pairs[richest].key)));
+			   catalog_string(limits->catalog, pending->pairs[largest].key)));
 	return true;
 }
 
@@ -140,7 +140,7 @@ u32 label_limits_add(struct label_limits *limits, const struct label_text *label
 	if (set || !pending.count)
 		return set;
 	if (limits->sets.count >= USUAL_LABEL_SETS + limits->extra_sets &&
-	    !fold_richest_key(limits, &pending)) {
+	    !fold_largest_key(limits, &pending)) {
 		pending.pairs[0] =
 			(struct label_pair){catalog_add_string(limits->catalog, MISSING_KEY),
 					    catalog_add_string(limits->catalog, OVERFLOW_LABEL)};

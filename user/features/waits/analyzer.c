@@ -6,32 +6,26 @@
 
 #define WAIT_RESOLUTION 10000 /* ns: about what recording a wait adds to it */
 
-static void prolong_block(struct waits *waits, struct open_block part)
+static void prolong_block(struct waits *waits, u32 thread, u32 stack, u64 ns)
 {
-	u64 found = map_get(&waits->open_by_thread, part.thread);
+	struct blocked_thread *open =
+		map_get_or_new(&waits->threads, thread, struct blocked_thread);
 
-	if (found) {
-		part.ns = add_saturating(part.ns, waits->open.items[found - 1].ns);
-		waits->open.items[found - 1] = part;
-	} else {
-		vec_push(&waits->open, part);
-		map_put(&waits->open_by_thread, part.thread, waits->open.count);
-	}
+	open->stack = stack;
+	open->ns = add_saturating(open->ns, ns);
 }
 
 /* All of a block goes to its waker, who is known only at its end. */
 static void end_block(struct waits *waits, u32 thread, u32 waker)
 {
-	u64 found = map_get(&waits->open_by_thread, thread);
-	struct open_block *block = found ? &waits->open.items[found - 1] : NULL;
+	struct blocked_thread *open =
+		map_get_or_new(&waits->threads, thread, struct blocked_thread);
 
-	if (block && block->ns) {
+	if (open->ns)
 		profile_add(&waits->woken,
-			    (struct profile_entry){thread, waker, block->stack, {0, block->ns}});
-		block->ns = 0;
-	}
-	if (!map_get(&waits->first_wakers, thread))
-		map_put(&waits->first_wakers, thread, (u64)waker + 1);
+			    (struct profile_entry){thread, waker, open->stack, {0, open->ns}});
+	open->ns = 0;
+	open->first_waker = open->first_waker ?: waker + 1;
 }
 
 static void take(void *state, struct results *results, const struct event *wait)
@@ -49,7 +43,7 @@ static void take(void *state, struct results *results, const struct event *wait)
 	if (wait_kind_of(wait) != WAIT_BLOCKED)
 		return;
 	if (wait->flags & WAIT_GOES_ON) {
-		prolong_block(waits, (struct open_block){thread, wait->stack, wait->value});
+		prolong_block(waits, thread, wait->stack, wait->value);
 		return;
 	}
 	end_block(waits, thread, wait->text);
@@ -65,11 +59,14 @@ static void append(void *state, const struct catalog *catalog, const void *later
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
 		profile_add_all(&waits->by_kind[kind], &later->by_kind[kind]);
 	profile_add_all(&waits->woken, &later->woken);
-	map_for_each(slot, &later->first_wakers)
-		end_block(waits, slot->key, slot->value - 1);
-	vec_for_each(block, &later->open)
-		if (block->ns)
-			prolong_block(waits, *block);
+	map_for_each(slot, &later->threads) {
+		const struct blocked_thread *open = map_slot_pointer(slot);
+
+		if (open->first_waker)
+			end_block(waits, slot->key, open->first_waker - 1);
+		if (open->ns)
+			prolong_block(waits, slot->key, open->stack, open->ns);
+	}
 }
 
 static void deinit(void *state)
@@ -79,9 +76,7 @@ static void deinit(void *state)
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
 		profile_deinit(&waits->by_kind[kind]);
 	profile_deinit(&waits->woken);
-	vec_deinit(&waits->open);
-	map_deinit(&waits->open_by_thread);
-	map_deinit(&waits->first_wakers);
+	map_destroy(&waits->threads, free);
 }
 
 static bool is_empty(const void *waits)
@@ -169,20 +164,6 @@ static const char *estimate(const struct results *results)
 	return waits_of(results)->largest_scaled ? "short waits are estimates" : NULL;
 }
 
-const struct weight_type off_cpu_weight = {"off_cpu",
-					   "Time blocked",
-					   "blocked",
-					   "ns",
-					   format_duration,
-					   &waits_feature,
-					   .is_time = true,
-					   .weigh = weigh_blocked,
-					   .profile = blocked_profile,
-					   .missing = missing_waits,
-					   .resolution = wait_resolution,
-					   .estimate = estimate,
-					   .pushed_as = "off_cpu"};
-
 /* A wait's stack ends in a frame that names its kind. */
 static bool weigh_wall(struct results *results, const struct event *event,
 		       struct profile_entry *entry)
@@ -208,18 +189,17 @@ static double wall_resolution(const struct results *results)
 			       frequency ? NS_PER_SECOND / frequency : WAIT_RESOLUTION);
 }
 
-static const struct weight_type wall_weight = {"wall",
-					       "Wall time",
-					       "of wall time",
-					       "ns",
-					       format_duration,
-					       &waits_feature,
-					       &cpu_feature,
-					       .is_time = true,
-					       .weigh = weigh_wall,
-					       .missing = missing_wall,
-					       .resolution = wall_resolution,
-					       .estimate = estimate};
+const struct weight_type waits_weights[] = {
+	[WEIGHT_OFF_CPU] = {"off_cpu", "Time blocked", "blocked", "ns", format_duration,
+			    &waits_feature, .is_time = true, .weigh = weigh_blocked,
+			    .profile = blocked_profile, .missing = missing_waits,
+			    .resolution = wait_resolution, .estimate = estimate,
+			    .pushed_as = "off_cpu"},
+	[WEIGHT_WALL] = {"wall", "Wall time", "of wall time", "ns", format_duration, &waits_feature,
+			 &cpu_feature, .is_time = true, .weigh = weigh_wall,
+			 .missing = missing_wall, .resolution = wall_resolution,
+			 .estimate = estimate},
+};
 
 const struct analyzer waits_analyzer = {
 	sizeof(struct waits),
@@ -229,7 +209,8 @@ const struct analyzer waits_analyzer = {
 	.is_empty = is_empty,
 	.append = append,
 	.scale = scale,
-	.weights = (const struct weight_type *const[]){&off_cpu_weight, &wall_weight, NULL},
+	.weights = (const struct weight_type *const[]){&waits_weights[WEIGHT_OFF_CPU],
+						       &waits_weights[WEIGHT_WALL], NULL},
 	.footprint = footprint,
 	.cost = cost,
 	.charged_stack = charged_stack,

@@ -21,7 +21,6 @@ enum wait_kind {
 	WAIT_KIND_LIMIT,
 };
 
-extern const struct event_schema waits_events;
 extern const struct feature waits_feature;
 
 const struct code_name *wait_kind_name(enum wait_kind kind);

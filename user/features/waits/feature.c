@@ -2,14 +2,9 @@
 #include "model/option.h"
 
 static const struct option_spec specs[] = {
-	{"off-cpu",
-	 NULL,
-	 "Also record time blocked, and time waiting for a CPU",
-	 IN_RUNS,
-	 UNDER_SAMPLING,
-	 option_switch,
-	 {0},
-	 OPTION_CHANGEABLE | OPTION_RECORDS | OPTION_IMPLIED},
+	{"off-cpu", NULL, "Also record time blocked, and time waiting for a CPU", IN_RUNS,
+	 UNDER_SAMPLING, option_switch,
+	 .flags = OPTION_CHANGEABLE | OPTION_RECORDS | OPTION_IMPLIED},
 	{0},
 };
 
@@ -17,15 +12,4 @@ static const struct option_group options = {specs, sizeof(bool)};
 
 DECLARE_PARTS(waits);
 
-const struct feature waits_feature = {
-	.name = "waits",
-	.options = &options,
-	.source = &waits_source,
-	.decoder = &waits_decoder,
-	.events = &waits_events,
-	.analyzer = &waits_analyzer,
-	.summarizer = &waits_summarizer,
-	.tracks = &waits_tracks,
-	.fields = waits_fields,
-	.sql = waits_sql,
-};
+const struct feature waits_feature = {USUAL_PARTS(waits), .sql = waits_sql};

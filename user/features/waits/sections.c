@@ -100,8 +100,7 @@ static void describe_stack(const struct catalog *catalog, u32 stack, union cell 
 	const char *callee = NULL;
 
 	for (; stack; stack = catalog_stack(catalog, stack).caller) {
-		const struct frame *frame =
-			catalog_frame(catalog, catalog_stack(catalog, stack).frame);
+		const struct frame *frame = innermost_frame_of(catalog, stack);
 		const char *name = frame_name(catalog, frame);
 
 		if (frame->flags & FRAME_KERNEL) {
@@ -118,8 +117,7 @@ static void describe_stack(const struct catalog *catalog, u32 stack, union cell 
 	}
 	chosen = chosen ?: catalog_frame(catalog, 0);
 	key[WAITER_NAME].text = frame_name(catalog, chosen);
-	key[WAITER_MODULE].text =
-		catalog_string_or_null(catalog, catalog_module(catalog, chosen->module)->name);
+	key[WAITER_MODULE].text = frame_module_name(catalog, chosen);
 }
 
 static void add_waiter(const struct results *results, struct table *table,
@@ -148,12 +146,13 @@ static void fill_waiters(const struct summary *summary, struct table *table)
 	vec_for_each(entry, &waits_of(results)->woken.entries)
 		add_waiter(results, table, entry,
 			   catalog_string_or_null(&results->catalog, entry->labels));
-	vec_for_each(wait, &waits_of(results)->open)
-		if (wait->ns)
-			add_waiter(results, table,
-				   &(struct profile_entry){
-					   wait->thread, 0, wait->stack, {0, wait->ns}},
-				   "[not woken]");
+	map_for_each(slot, &waits_of(results)->threads) {
+		const struct blocked_thread *open = map_slot_pointer(slot);
+		struct profile_entry entry = {slot->key, 0, open->stack, {0, open->ns}};
+
+		if (open->ns)
+			add_waiter(results, table, &entry, "[not woken]");
+	}
 	table->whole = waits_of(results)->by_kind[WAIT_BLOCKED].total.amount;
 	table_sort(table, WAITER_TIME);
 }
@@ -186,7 +185,7 @@ static const struct section sections[] = {
 /* By self time, every wait is the scheduler's. */
 static bool replaces_functions(const struct results *results)
 {
-	return results_weight(results) == &off_cpu_weight;
+	return results_weight(results) == &waits_weights[WEIGHT_OFF_CPU];
 }
 
 static const struct column task_columns[] = {
@@ -226,9 +225,8 @@ static void describe_totals(struct buffer *out, const struct results *results)
 {
 	const struct profile *waits = waits_of(results)->by_kind;
 
-	buffer_format(out, "Off the CPU, over all threads: %s blocked",
-		      format_total_time(waits[WAIT_BLOCKED].total.amount).text);
-	buffer_format(out, ", %s in the run queue",
+	buffer_format(out, "Off the CPU, over all threads: %s blocked, %s in the run queue",
+		      format_total_time(waits[WAIT_BLOCKED].total.amount).text,
 		      format_total_time(waits[WAIT_RUN_QUEUE].total.amount).text);
 	if (waits[WAIT_THROTTLED].total.count)
 		buffer_format(out, ", %s throttled",

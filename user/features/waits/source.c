@@ -45,7 +45,7 @@ struct wait_source {
 	u64 next_sweep, earliest_sweep;
 	struct buffer sleepers; /* each one's two records, until its stack has been copied */
 	size_t sleepers_done;	/* bytes of that */
-	u64 counted_since, count_then;
+	u64 counted_since, last_count;
 };
 
 static const struct bpf_part switch_part = {
@@ -299,7 +299,7 @@ static void expect_sleepers(void *state)
 /* A wait is kept in proportion to its length, so the rate falls as the threshold rises. */
 static void adjust_threshold(struct wait_source *waits, u64 now, u64 total)
 {
-	u64 count = total - waits->count_then;
+	u64 count = total - waits->last_count;
 	u64 elapsed = now - waits->counted_since, threshold = waits->control->threshold_ns;
 
 	if (elapsed < COUNTING_TIME && count < 2 * waits->rate * COUNTING_TIME / NS_PER_SECOND)
@@ -315,7 +315,7 @@ static void adjust_threshold(struct wait_source *waits, u64 now, u64 total)
 	waits->control->threshold_ns = threshold;
 	waits->control->defers_stacks = threshold && waits->can_defer_stacks;
 	waits->counted_since = now;
-	waits->count_then = total;
+	waits->last_count = total;
 }
 
 static u64 after_drain(void *state, const struct batches *batches)

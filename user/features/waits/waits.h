@@ -4,10 +4,11 @@
 #include "analysis/analyzer.h"
 #include "features/waits/events.h"
 
-/* The part of a block that has been reported while its thread sleeps on. */
-struct open_block {
-	u32 thread, stack;
-	u64 ns; /* 0 once it has ended */
+struct blocked_thread {
+	/* The part of a block that has been reported while it sleeps on. */
+	u64 ns;
+	u32 stack;
+	u32 first_waker; /* of its first block to end, + 1 */
 };
 
 /* By kind, and by who ended it. A zeroed one is empty. */
@@ -15,15 +16,14 @@ struct waits {
 	struct profile by_kind[WAIT_KIND_LIMIT]; /* a count is of events, not of waits */
 	/* The blocks that have ended. An entry's `labels` is the string that names the waker. */
 	struct profile woken;
-	VEC(struct open_block) open;
-	struct map open_by_thread;	 /* to the index + 1 */
-	struct map first_wakers;	 /* by thread: the waker of its first block to end, + 1 */
+	struct map threads;		 /* by index, to a struct blocked_thread */
 	u64 stack_ends[STACK_END_LIMIT]; /* in ns, by how their unwinding ended */
 	u64 without_callers;		 /* a count */
 	u64 largest_scaled;		 /* 0 if every wait was recorded as it was */
 };
 
-extern const struct weight_type off_cpu_weight;
+enum { WEIGHT_OFF_CPU, WEIGHT_WALL };
+extern const struct weight_type waits_weights[];
 
 static inline const struct waits *waits_of(const struct results *results)
 {

@@ -12,14 +12,10 @@ static void take(void *state, struct results *results, const struct event *mark)
 	bool is_plot = mark->kind == EVENT_PLOT;
 	const u32 key[] = {mark->kind, is_plot ? frame->name : frame->file,
 			   is_plot ? 0 : frame->line};
-	u32 index = interner_add(&marks->keys, key, sizeof(key));
+	struct mark_row *row = keyed_vec_get(
+		&marks->rows, key,
+		{mark->kind, catalog_stack(catalog, mark->stack).frame, .least = NAN, .most = NAN});
 	struct details details;
-
-	if (index == marks->rows.count)
-		vec_push(&marks->rows, {mark->kind, catalog_stack(catalog, mark->stack).frame,
-					.least = NAN, .most = NAN});
-
-	struct mark_row *row = &marks->rows.items[index];
 
 	row->count++;
 	if (is_plot) {
@@ -40,8 +36,7 @@ static void deinit(void *state)
 
 	vec_for_each(row, &marks->rows)
 		buffer_deinit(&row->last_text);
-	vec_deinit(&marks->rows);
-	interner_deinit(&marks->keys);
+	keyed_vec_deinit(&marks->rows);
 }
 
 static bool is_empty(const void *marks)

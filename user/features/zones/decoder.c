@@ -34,7 +34,6 @@ struct frame_series {
 
 struct marked_process {
 	struct decoder_process base;
-	struct tracer *tracer;
 	struct spans *zones;
 	struct map frame_series; /* by name */
 };
@@ -67,7 +66,6 @@ static void init_process(void *state)
 	struct marked_process *process = state;
 	const struct zones_decoder *decoder = process->base.state;
 
-	process->tracer = decoder->tracer;
 	process->zones = tracer_spans_of(decoder->tracer, process->base.pid, decoder->zone_type);
 }
 
@@ -160,13 +158,13 @@ static void begin_zone(struct marked_process *process, const struct probe_hit *h
 	bool is_on_stack = (u64)llabs((i64)(hit->at.cfa - sp)) < MAX_FRAME_SIZE;
 	struct open_call *zone = open_calls_enter(
 		&process->zones->open,
-		&(struct call_entry){hit->at, .function = hit->site->target, name, .is_sure = true,
-				     .coroutine_sp = is_on_stack ? 0 : sp});
+		&(struct call_entry){hit->at, .function = hit->site->target, name,
+				     .is_end_probed = true, .coroutine_sp = is_on_stack ? 0 : sp});
 
 	zone->stack = stack_at(process, hit, name);
-	tracer_begin(process->tracer, zone, hit);
-	if (process->tracer->counters & COUNTER_PC)
-		notes_of(zone)->callee_pc = function_address_of(hit);
+	tracer_begin(process->zones->tracer, zone, hit);
+	if (process->zones->tracer->counters & COUNTER_PC)
+		extras_of(zone)->callee_pc = function_address_of(hit);
 	open_calls_trim(&process->zones->open, zone);
 }
 
@@ -183,23 +181,23 @@ static void annotate_zone(struct marked_process *process, const struct probe_hit
 		return;
 	}
 
-	struct call_notes *notes = notes_of(zone);
+	struct call_extras *extras = extras_of(zone);
 
 	if (hit->site->hook == MARK_ZONE_VALUE) {
-		notes->has_value = true;
-		notes->value = (i64)hit->values[0].value;
-	} else if (notes->text.size < MAX_ZONE_TEXT) {
-		buffer_text(&notes->text, notes->has_text ? "\n" : "");
-		append_read_text(&notes->text, &hit->values[READING_TEXT]);
-		buffer_text(&notes->text, notes->text.size < MAX_ZONE_TEXT ? "" : "…");
-		notes->has_text = true;
+		extras->has_value = true;
+		extras->value = (i64)hit->values[0].value;
+	} else if (extras->text.size < MAX_ZONE_TEXT) {
+		buffer_text(&extras->text, extras->has_text ? "\n" : "");
+		append_read_text(&extras->text, &hit->values[READING_TEXT]);
+		buffer_text(&extras->text, extras->text.size < MAX_ZONE_TEXT ? "" : "…");
+		extras->has_text = true;
 	}
 }
 
 static void emit_frame(struct marked_process *process, const struct open_frame *frame, u32 flags,
 		       u64 time)
 {
-	tracer_emit(process->tracer,
+	tracer_emit(process->zones->tracer,
 		    &(struct event){.time = time,
 				    .value = time - min_u64(time, frame->at.time),
 				    .kind = EVENT_FRAME,
@@ -305,7 +303,7 @@ static void take_message_or_plot(struct marked_process *process, const struct pr
 		append_read_text(&text, &hit->values[READING_TEXT]);
 		set_text_detail(&details, DETAIL_TEXT, buffer_bytes(&text));
 	}
-	tracer_emit(process->tracer, &event, &details);
+	tracer_emit(process->zones->tracer, &event, &details);
 }
 
 static void name_thread(struct marked_process *process, const struct probe_hit *hit)
@@ -318,9 +316,18 @@ static void name_thread(struct marked_process *process, const struct probe_hit *
 	task->given_name = name;
 }
 
-static void take_mark(struct marked_process *process, const struct probe_hit *hit)
+static void take_hit(void *state, struct probe_hit *hit)
 {
+	struct marked_process *process = state;
+
 	switch (hit->site->hook) {
+	case MARK_ZONE_BEGIN:
+		begin_zone(process, hit);
+		break;
+	case MARK_ZONE_END:
+		tracer_claim_stack(process->zones->tracer, hit);
+		tracer_end(process->zones, hit, hit->site->target, true);
+		break;
 	case MARK_ZONE_TEXT:
 	case MARK_ZONE_VALUE:
 	case MARK_ZONE_NAME:
@@ -337,20 +344,6 @@ static void take_mark(struct marked_process *process, const struct probe_hit *hi
 		break;
 	case MARK_THREAD_NAME:
 		name_thread(process, hit);
-	}
-}
-
-static void take_hit(void *state, struct probe_hit *hit)
-{
-	struct marked_process *process = state;
-
-	if (hit->site->probe.role == PROBE_ZONE_BEGIN) {
-		begin_zone(process, hit);
-	} else if (hit->site->probe.role == PROBE_ZONE_END) {
-		tracer_claim_stack(process->tracer, hit);
-		tracer_end(process->zones, hit, hit->site->target, true);
-	} else {
-		take_mark(process, hit);
 	}
 }
 

@@ -11,7 +11,6 @@
 
 #define FRAME_IS_REGION (1 << 14)
 
-extern const struct event_schema zones_events;
 extern const struct feature zones_feature;
 
 static inline bool is_frame_mark(const struct event *event)

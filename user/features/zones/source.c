@@ -13,8 +13,8 @@ static const struct mark_form {
 	enum probe_role role;
 	enum mark_kind mark;
 } forms[] = {
-	{"zone_begin", "VTFN", PROBE_ZONE_BEGIN},
-	{"zone_end", "V", PROBE_ZONE_END},
+	{"zone_begin", "VTFN", PROBE_ZONE_BEGIN, MARK_ZONE_BEGIN},
+	{"zone_end", "V", PROBE_ZONE_END, MARK_ZONE_END},
 	{"zone_text", "T", PROBE_MARK, MARK_ZONE_TEXT},
 	{"zone_value", "N", PROBE_MARK, MARK_ZONE_VALUE},
 	{"zone_name", "T", PROBE_MARK, MARK_ZONE_NAME},
@@ -54,10 +54,7 @@ static bool plan_zones(const struct file_planning *planning, struct error *error
 }
 
 /* A mark's nop can be the site of a function's entry or exit too. */
-const struct plan_type zone_plan = {
-	CALLS_ORDER,
-	.plan = plan_zones,
-};
+static const struct plan_type zone_plan = {CALLS_ORDER, .plan = plan_zones};
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {

@@ -34,8 +34,7 @@ static void take(void *state, struct tracks *tracks, const struct event *event)
 		return;
 	if (event->kind == EVENT_ZONE)
 		draw_call(tracks, event, NULL);
-	else if (event->kind == EVENT_FRAME &&
-		 !is_frame_mark(event)) /* it would not nest with zones */
+	else if (event->kind == EVENT_FRAME && !is_frame_mark(event)) /* it would not nest */
 		draw_call(tracks, event,
 			  frame_name(catalog, innermost_frame_of(catalog, event->stack)));
 	else

@@ -4,8 +4,10 @@
 #include "analysis/analyzer.h"
 #include "features/zones/events.h"
 
-/* The `hook` of a PROBE_MARK. */
+/* The `hook` of each site. */
 enum mark_kind {
+	MARK_ZONE_BEGIN,
+	MARK_ZONE_END,
 	MARK_ZONE_TEXT,
 	MARK_ZONE_VALUE,
 	MARK_ZONE_NAME,
@@ -30,8 +32,7 @@ struct mark_row {
 
 /* Messages by their place in the source, and plots by name. A zeroed one is empty. */
 struct marks {
-	VEC(struct mark_row) rows;
-	struct interner keys;
+	KEYED_VEC(struct mark_row) rows;
 };
 
 static inline const struct marks *marks_of(const struct results *results)
