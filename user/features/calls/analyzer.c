@@ -113,7 +113,7 @@ static void take_call(struct calls *calls, const struct catalog *catalog, const 
 
 /*
  * Any run can be among the longest, and its stall then adds the stack. Only their own time counts,
- * so the time within others is taken off the end.
+ * so the time within others is subtracted from the end.
  */
 static void take_run(struct calls *calls, const struct catalog *catalog, const struct event *run)
 {
@@ -160,7 +160,7 @@ static void take(void *state, struct results *results, const struct event *event
 	struct calls *calls = state;
 	const struct catalog *catalog = &results->catalog;
 
-	/* The stretches of `top` list none. */
+	/* The states that `top` keeps for each interval list no slow calls. */
 	if (!calls->has_started && calls == calls_of(results)) {
 		calls->keeps_slowest = true;
 		calls->slower_than_ns = results_slower_than(results);

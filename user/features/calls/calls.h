@@ -39,7 +39,7 @@ struct call_row {
 	u64 summed_count; /* of those that it may ask for, but that the recording only sums */
 	bool is_detached; /* for --max-overhead, so only some of its calls were seen */
 
-	/* While probes are off, the target is taken to go on as in the last window. */
+	/* While probes are detached, the target is assumed to behave as in the last window. */
 	struct call_totals window, last_window, unseen;
 };
 

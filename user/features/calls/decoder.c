@@ -227,7 +227,7 @@ static void flush(void *state, enum flush_cause cause, u64 time)
 {
 	struct tracer *tracer = state;
 
-	/* So that any range of a recording knows which functions were taken off. */
+	/* So that any range of a recording knows which functions were detached. */
 	if (cause == FLUSH_WINDOW || time >= tracer->repeated_at + NS_PER_SECOND) {
 		tracer->repeated_at = time;
 		vec_for_each(stack, &tracer->detached)

@@ -15,7 +15,7 @@
 
 struct span_type {
 	enum event_kind kind;
-	enum detail text_detail;  /* for the text in its extras */
+	enum detail text_detail;  /* under which the text of its extras is stored */
 	bool are_frames;	  /* of the machine's stack, and not variables within those */
 	const char *end_function; /* holds the probe at its end, and is not its caller; or NULL */
 };
@@ -39,10 +39,10 @@ struct tracer {
 	struct map stacks_by_site; /* of functions, each with one frame */
 	KEYED_VEC(struct call_sum) sums;
 	const struct heap_decoder *heap;
-	VEC(u32) detached; /* the stacks of the functions that are timed no more */
+	VEC(u32) detached; /* the stacks of the functions whose probes were detached */
 	u64 summed_since, repeated_at;
 	u64 sequence;
-	const struct probe_hit *exit; /* that is being taken, or NULL */
+	const struct probe_hit *exit; /* the hit that is being handled, or NULL */
 };
 
 /* One process's open spans of one type. */
@@ -88,7 +88,7 @@ u64 function_address_of(const struct probe_hit *hit);
 struct frame frame_of_site(struct namer *namer, const struct probe_hit *hit);
 
 struct call_extras *extras_of(struct open_call *call);
-/* Notes the hit's labels and counters. */
+/* Saves the hit's labels and counters. */
 void tracer_begin(struct tracer *tracer, struct open_call *call, const struct probe_hit *hit);
 /* Call it for each hit that may end a span, as BPF takes one stack for all that fire together. */
 void tracer_claim_stack(struct tracer *tracer, const struct probe_hit *hit);

@@ -40,7 +40,7 @@ struct open_call {
 	/* Calls in one lane nest. 0 is the thread's own, and the others are the process's. */
 	u32 lane;
 
-	/* For whoever entered it. */
+	/* Filled in by the code that entered it. */
 	u32 stack, labels;
 	struct call_extras *extras;
 
@@ -72,14 +72,14 @@ struct open_calls {
 	size_t first_free_lane;
 };
 
-/* NULL if it only goes on with a call that is open. Call open_calls_trim() after filling it in. */
+/* NULL if it only continues a call that is open. Call open_calls_trim() after filling it in. */
 struct open_call *open_calls_enter(struct open_calls *calls, const struct call_entry *entry);
 /* Gives up on the call if too many are open. */
 void open_calls_trim(struct open_calls *calls, struct open_call *call);
 void open_calls_exit(struct open_calls *calls, const struct call_exit *exit);
 /* The calls at that frame address and below have been left by an exception, a panic or longjmp. */
 void open_calls_unwind(struct open_calls *calls, const struct probe_moment *at);
-/* The thread goes on with the stack whose pointer was saved as `target`. */
+/* The thread switches to the stack whose pointer was saved as `target`. */
 void open_calls_switch(struct open_calls *calls, const struct probe_moment *at, u64 target);
 
 /* NULL if there is none. After tail calls several are in one frame, and this is the latest. */

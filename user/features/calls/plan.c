@@ -172,7 +172,8 @@ static bool has_cheap_exit(const struct traced_function *function)
 	return false;
 }
 
-/* Where they are not needed, all its callers must be known, and no call may cost more by them. */
+/* Where return sites are optional, all its callers must be known, and no call may cost more by
+ * them. */
 static void choose_return_sites(const struct planning *planning, struct traced_function *function)
 {
 	struct probe_target *target = function->target;

@@ -202,7 +202,7 @@ static u64 end_innermost(struct coroutine_engine *engine, struct running_thread 
 	return time;
 }
 
-/* Those within it go on, as new runs. */
+/* Those within it continue, as new runs. */
 static void end_run(struct coroutine_engine *engine, struct coroutine *coroutine, u64 time,
 		    bool counts, u32 drops)
 {

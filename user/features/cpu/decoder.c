@@ -12,7 +12,7 @@
 #define FIRST_INTERVAL (125 * NS_PER_MS)
 #define MAX_DOUBLINGS 3
 #define LEAST_SAMPLES 4
-#define LEAST_CPU_SAMPLES 50 /* with fewer, their luck would decide */
+#define LEAST_CPU_SAMPLES 50 /* with fewer, chance would decide */
 
 /* Of a thread or a CPU. A zeroed one has seen nothing. */
 struct utilization {

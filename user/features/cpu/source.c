@@ -25,7 +25,7 @@
 struct event_rate {
 	u32 cpu;
 	u64 period;
-	struct busy_total total; /* as of the last look at the period */
+	struct busy_total total; /* when the period was last checked */
 };
 
 struct sampler {

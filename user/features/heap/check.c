@@ -12,8 +12,7 @@ struct heap_fault {
 	bool is_double_free; /* or an overlap */
 	u64 time, address;
 	u32 pid, tid;
-	u32 stack, other_stack; /* of the free or the new allocation, and of the allocation that was
-				   there */
+	u32 stack, other_stack; /* of the faulty event, and of the earlier allocation */
 };
 
 struct heap_check {

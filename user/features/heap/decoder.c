@@ -12,7 +12,8 @@
 /* Of a live allocation, in bytes, while the table that it is in doubles. */
 #define STORED_COST 104
 
-/* What was allocated while the probes were in, at one origin and in sizes that are much alike. */
+/* What was allocated while the probes were attached, at one origin and in sizes that are much
+ * alike. */
 struct window_sum {
 	u64 count, bytes;
 	double owed_count; /* what rounding has left over */
@@ -202,7 +203,7 @@ static bool is_of_allocator(const struct catalog *catalog, u32 stack)
 	return is_in_library(catalog, stack);
 }
 
-/* Takes off the frames of our probes, and of an allocator that calls them. */
+/* Removes the frames of our probes, and of an allocator that calls them. */
 static struct named_stack without_allocator(const struct catalog *catalog, struct named_stack named)
 {
 	u32 stack = named.stack;

@@ -4,9 +4,7 @@
 #include "model/details.h"
 #include "model/run.h"
 
-/* `count` allocations of `value` bytes together, the first at `address`. `text` is their type or
- * pool.
- */
+/* `count` allocations of `value` bytes in all, the first at `address`, of type or pool `text`. */
 #define EVENT_ALLOCATION 21
 #define EVENT_FREE 22	  /* it repeats all that of the allocation, which was `age` ns old */
 #define EVENT_HEAP_END 23 /* the process has exited, with the allocations that it had */

@@ -32,7 +32,7 @@ struct heap_entry {
 	struct heap_sums sums;
 };
 
-/* The most that the heap held in each stretch of time. */
+/* The most that the heap held in each interval. */
 struct heap_curve {
 	unsigned doublings;
 	size_t count;
@@ -91,7 +91,7 @@ static inline bool heap_has_estimates(const struct heap *heap)
 
 /* Growth is in bytes alone. */
 bool results_count_allocs(const struct results *results);
-/* The allocator's probes were out at times, for --max-overhead or in idle intervals. */
+/* The allocator's probes were detached at times, for --max-overhead or in idle intervals. */
 bool results_miss_frees(const struct results *results);
 /* Whether the frees of all allocations were followed. */
 bool results_know_heap(const struct results *results);
@@ -108,8 +108,7 @@ struct heap_sums heap_total(const struct heap *heap, enum memory_space space);
 u64 *heap_sweep_times(const struct heap *heap);
 /* Of the heap's live bytes, at most so many have met no collection. */
 u64 heap_unswept_bytes(const struct heap *heap);
-/* Whether some process has allocations that wait for a collector, and no sweep is known to be over.
- */
+/* Whether some process has garbage-collected allocations, and has finished no sweep yet. */
 bool heap_awaits_collection(const struct heap *heap);
 
 /* For other decoders: what the process has allocated and not freed. False if that is not known. */

@@ -55,7 +55,7 @@ enum heap_plan_kind {
 struct heap_planning {
 	struct hook_planning hooks;
 	enum heap_plan_kind kind;
-	bool is_exact; /* or the probes are in only for short windows, and frees are left out */
+	bool is_exact; /* or the probes are attached only in short windows, and see no frees */
 	bool may_probe_returns;
 	/* What was found. */
 	bool has_allocator;

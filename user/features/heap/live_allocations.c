@@ -269,17 +269,18 @@ void mappings_remove(struct live_allocations *live, struct range range, struct f
 
 	vec_push(&left, range);
 	while (left.count) {
-		struct range rest = left.items[--left.count];
-		struct piece *piece = ranges_find(&live->mappings, rest.start, rest.end);
+		struct range unsearched = left.items[--left.count];
+		struct piece *piece =
+			ranges_find(&live->mappings, unsearched.start, unsearched.end);
 
 		if (!piece)
 			continue;
 
-		struct range shared = {max_u64(rest.start, piece->range.start),
-				       min_u64(rest.end, piece->range.end)};
+		struct range shared = {max_u64(unsearched.start, piece->range.start),
+				       min_u64(unsearched.end, piece->range.end)};
 
-		vec_push(&left, {shared.end, rest.end});
-		vec_push(&left, {rest.start, shared.start});
+		vec_push(&left, {shared.end, unsearched.end});
+		vec_push(&left, {unsearched.start, shared.start});
 		if (piece->whole->mapping.time <= unless_after)
 			cut(live, piece, shared, at);
 	}

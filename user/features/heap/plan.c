@@ -30,7 +30,7 @@ static bool is_static_program(const struct elf_file *file)
 	return file->is_program;
 }
 
-/* `count` if it gives none of them away. */
+/* `count` if it is the symbol of none. */
 static size_t index_of_symbol(const struct hidden_heap *const *heaps, size_t count,
 			      const char *name)
 {

@@ -25,8 +25,7 @@ bool results_know_heap(const struct results *results)
 	       !results_miss_frees(results) && !(heap_of(results)->methods >> METHOD_WINDOWS);
 }
 
-/* An allocation that was never seen is no suspect, so what is out of sight leaves the others right.
- */
+/* An unseen allocation cannot look like a leak, so losses that only hide some do not count. */
 static bool may_have_lost_frees(const struct results *results)
 {
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)

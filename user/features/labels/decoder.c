@@ -153,7 +153,7 @@ u32 decode_labels(struct live_labels *labels, const struct live_process *process
 	struct label_decoding decoding = {labels, process, keys, record,
 					  .is_incomplete = record->state & LABELS_UNREADABLE};
 
-	/* BPF hears of a new program a moment late, and until then reads it as the old one. */
+	/* BPF learns of a new program a moment late, and until then reads it as the old one. */
 	if (record->as_of < process->exec_at)
 		return 0;
 	for (struct bytes items = bytes_of(record->data, record->used); items.size;)

@@ -1,5 +1,5 @@
 /*
- * BPF reports a wait when it ends, so this looks for those that go on, and takes the stacks of
+ * BPF reports a wait when it ends, so this looks for those in progress, and takes the stacks of
  * threads that were asleep before we came. Under load, it has short waits sampled.
  */
 #include "collect/source.h"
@@ -157,7 +157,7 @@ static void sweep(struct wait_source *waits, u64 time, u64 shortest)
 
 	auto_close int sweeper = bpf_iter_create(bpf_link__fd(waits->bpf->links.sweep_waits));
 
-	/* The kernel asks for another try after a million tasks in a row with nothing to tell. */
+	/* The kernel asks for another try after a million tasks in a row with nothing to report. */
 	while (!read_to_end(sweeper, &found, MAX_SWEEP_SIZE) && errno == EAGAIN)
 		;
 	for (struct bytes rest = buffer_bytes(&found); rest.size >= sizeof(struct record_header);) {

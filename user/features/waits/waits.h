@@ -40,7 +40,7 @@ static inline u64 waits_total(const struct waits *waits)
 	return total;
 }
 
-/* A long wait is worth as much as the samples that would have been taken in its time. */
+/* A long wait weighs as much as the samples that would have been taken in its time. */
 static inline u64 sightings_of_wait(u64 ns)
 {
 	return 1 + ns / (2 * NS_PER_MS);

@@ -6,14 +6,14 @@
 
 static void take(void *state, struct results *results, const struct event *mark)
 {
-	struct marks *marks = state;
+	mark_list *marks = state;
 	const struct catalog *catalog = &results->catalog;
 	const struct frame *frame = innermost_frame_of(catalog, mark->stack);
 	bool is_plot = mark->kind == EVENT_PLOT;
 	const u32 key[] = {mark->kind, is_plot ? frame->name : frame->file,
 			   is_plot ? 0 : frame->line};
 	struct mark_row *row = keyed_vec_get(
-		&marks->rows, key,
+		marks, key,
 		{mark->kind, catalog_stack(catalog, mark->stack).frame, .least = NAN, .most = NAN});
 	struct details details;
 
@@ -32,19 +32,18 @@ static void take(void *state, struct results *results, const struct event *mark)
 
 static void deinit(void *state)
 {
-	struct marks *marks = state;
+	mark_list *marks = state;
 
-	vec_for_each(row, &marks->rows)
+	vec_for_each(row, marks)
 		buffer_deinit(&row->last_text);
-	keyed_vec_deinit(&marks->rows);
+	keyed_vec_deinit(marks);
 }
 
 static bool is_empty(const void *marks)
 {
-	return !((const struct marks *)marks)->rows.count;
+	return !((const mark_list *)marks)->count;
 }
 
 /* Zones and frames are summed with the calls. */
-const struct analyzer zones_analyzer = {sizeof(struct marks),
-					KIND_BIT(EVENT_MESSAGE) | KIND_BIT(EVENT_PLOT), take,
-					deinit, is_empty};
+const struct analyzer zones_analyzer = {
+	sizeof(mark_list), KIND_BIT(EVENT_MESSAGE) | KIND_BIT(EVENT_PLOT), take, deinit, is_empty};

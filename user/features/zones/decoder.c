@@ -85,7 +85,7 @@ static u32 name_at(const struct marked_process *process, const struct probe_hit 
 		   const char *unnamed)
 {
 	struct zones_decoder *decoder = process->base.state;
-	const struct read_value *text = &hit->values[READING_TEXT];
+	const struct read_value *text = &hit->values[ARG_TEXT];
 	struct catalog *catalog = decoder->base.pipeline->catalog;
 
 	if (!text->text.size)
@@ -134,7 +134,7 @@ static u32 stack_at(const struct marked_process *process, const struct probe_hit
 {
 	struct zones_decoder *decoder = process->base.state;
 	struct catalog *catalog = decoder->base.pipeline->catalog;
-	struct bytes file = hit->values[READING_FILE].text;
+	struct bytes file = hit->values[ARG_FILE].text;
 	u32 stack = map_get(&decoder->by_site, hit->record->site);
 
 	/* Only a site's first hits carry the file. */
@@ -144,7 +144,7 @@ static u32 stack_at(const struct marked_process *process, const struct probe_hit
 		frame.file = file.size
 				     ? catalog_add_text(catalog, (const char *)file.data, file.size)
 				     : 0;
-		frame.line = hit->values[READING_LINE].value;
+		frame.line = hit->values[ARG_LINE].value;
 		stack = stack_of_frame(catalog, frame);
 		map_put(&decoder->by_site, hit->record->site, stack);
 	}
@@ -154,7 +154,7 @@ static u32 stack_at(const struct marked_process *process, const struct probe_hit
 static void begin_zone(struct marked_process *process, const struct probe_hit *hit)
 {
 	u32 name = name_at(process, hit, "zone");
-	u64 sp = hit->values[READING_ZONE_SP].value;
+	u64 sp = hit->values[ARG_ZONE_SP].value;
 	bool is_on_stack = (u64)llabs((i64)(hit->at.cfa - sp)) < MAX_FRAME_SIZE;
 	struct open_call *zone = open_calls_enter(
 		&process->zones->open,
@@ -188,7 +188,7 @@ static void annotate_zone(struct marked_process *process, const struct probe_hit
 		extras->value = (i64)hit->values[0].value;
 	} else if (extras->text.size < MAX_ZONE_TEXT) {
 		buffer_text(&extras->text, extras->has_text ? "\n" : "");
-		append_read_text(&extras->text, &hit->values[READING_TEXT]);
+		append_read_text(&extras->text, &hit->values[ARG_TEXT]);
 		buffer_text(&extras->text, extras->text.size < MAX_ZONE_TEXT ? "" : "…");
 		extras->has_text = true;
 	}
@@ -295,12 +295,12 @@ static void take_message_or_plot(struct marked_process *process, const struct pr
 	if (hit->site->hook == MARK_PLOT) {
 		event.kind = EVENT_PLOT;
 		event.stack = stack_at(process, hit, name_at(process, hit, "plot"));
-		event.value = hit->values[READING_NUMBER].value;
+		event.value = hit->values[ARG_NUMBER].value;
 	} else {
 		event.kind = EVENT_MESSAGE;
 		event.stack =
 			stack_at(process, hit, catalog_add_string(pipeline->catalog, "message"));
-		append_read_text(&text, &hit->values[READING_TEXT]);
+		append_read_text(&text, &hit->values[ARG_TEXT]);
 		set_text_detail(&details, DETAIL_TEXT, buffer_bytes(&text));
 	}
 	tracer_emit(process->zones->tracer, &event, &details);

@@ -49,7 +49,7 @@ static void fill_messages(const struct summary *summary, struct table *table)
 {
 	const struct catalog *catalog = &summary->results->catalog;
 
-	vec_for_each(row, &marks_of(summary->results)->rows) {
+	vec_for_each(row, marks_of(summary->results)) {
 		if (row->kind != EVENT_MESSAGE)
 			continue;
 
@@ -78,7 +78,7 @@ static void fill_plots(const struct summary *summary, struct table *table)
 {
 	const struct catalog *catalog = &summary->results->catalog;
 
-	vec_for_each(row, &marks_of(summary->results)->rows) {
+	vec_for_each(row, marks_of(summary->results)) {
 		if (row->kind != EVENT_PLOT)
 			continue;
 

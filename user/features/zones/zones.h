@@ -19,8 +19,8 @@ enum mark_kind {
 	MARK_THREAD_NAME,
 };
 
-/* The readings of a zone's beginning, and of the marks. Each has them up to the last it needs. */
-enum { READING_TEXT, READING_FILE, READING_LINE, READING_NUMBER, READING_ZONE_SP = READING_NUMBER };
+/* The fetch args of a zone's beginning, and of the marks. Each has them up to its last. */
+enum { ARG_TEXT, ARG_FILE, ARG_LINE, ARG_NUMBER, ARG_ZONE_SP = ARG_NUMBER };
 
 struct mark_row {
 	u32 kind; /* enum event_kind */
@@ -31,11 +31,9 @@ struct mark_row {
 };
 
 /* Messages by their place in the source, and plots by name. A zeroed one is empty. */
-struct marks {
-	KEYED_VEC(struct mark_row) rows;
-};
+typedef KEYED_VEC(struct mark_row) mark_list;
 
-static inline const struct marks *marks_of(const struct results *results)
+static inline const mark_list *marks_of(const struct results *results)
 {
 	return results_state(results, &zones_feature);
 }
