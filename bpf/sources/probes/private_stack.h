@@ -17,7 +17,7 @@ const volatile bool never = false;
  * programs, which most kernels deny to a program that sleeps.
  *
  * Call it from the main function: in any other it would limit the callers' frames to 256 bytes.
- * collect/private_stack.h checks that it has worked.
+ * collect/probes/uprobe_support.h checks that it has worked.
  */
 static __always_inline void stay_on_thread_stack(void *context)
 {
