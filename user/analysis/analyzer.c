@@ -21,14 +21,14 @@ __attribute__((constructor)) static void index_analyzers(void)
 void sums_init(struct feature_sums *sums, bool only_appendable)
 {
 	*sums = (struct feature_sums){0};
-	for_each_bit(i, all) if (analyzers[i]->append || !only_appendable) sums->of[i] =
-		xcalloc(1, analyzers[i]->size);
+	for_each_bit(i, all)
+		if (analyzers[i]->append || !only_appendable)
+			sums->of[i] = xcalloc(1, analyzers[i]->size);
 }
 
 void sums_deinit(struct feature_sums *sums)
 {
-	for_each_bit(i, all)
-	{
+	for_each_bit(i, all) {
 		if (sums->of[i] && analyzers[i]->deinit)
 			analyzers[i]->deinit(sums->of[i]);
 		free(sums->of[i]);
@@ -38,28 +38,31 @@ void sums_deinit(struct feature_sums *sums)
 void sums_carry_over(struct feature_sums *sums, const struct catalog *catalog,
 		     const struct feature_sums *earlier)
 {
-	for_each_bit(i, all) if (sums->of[i] && earlier->of[i] && analyzers[i]->carry_over)
-		analyzers[i]
-			->carry_over(sums->of[i], catalog, earlier->of[i]);
+	for_each_bit(i, all)
+		if (sums->of[i] && earlier->of[i] && analyzers[i]->carry_over)
+			analyzers[i]->carry_over(sums->of[i], catalog, earlier->of[i]);
 }
 
 void sums_append(struct feature_sums *sums, const struct catalog *catalog,
 		 const struct feature_sums *later)
 {
-	for_each_bit(i, all) if (sums->of[i] && later->of[i] && analyzers[i]->append) analyzers[i]
-		->append(sums->of[i], catalog, later->of[i]);
+	for_each_bit(i, all)
+		if (sums->of[i] && later->of[i] && analyzers[i]->append)
+			analyzers[i]->append(sums->of[i], catalog, later->of[i]);
 }
 
 void sums_scale(struct feature_sums *sums, double scale)
 {
-	for_each_bit(i, all) if (sums->of[i] && analyzers[i]->scale) analyzers[i]->scale(
-		sums->of[i], scale);
+	for_each_bit(i, all)
+		if (sums->of[i] && analyzers[i]->scale)
+			analyzers[i]->scale(sums->of[i], scale);
 }
 
 bool sums_are_empty(const struct feature_sums *sums)
 {
-	for_each_bit(i, all) if (sums->of[i] && analyzers[i]->is_empty &&
-				 !analyzers[i]->is_empty(sums->of[i])) return false;
+	for_each_bit(i, all)
+		if (sums->of[i] && analyzers[i]->is_empty && !analyzers[i]->is_empty(sums->of[i]))
+			return false;
 	return true;
 }
 
@@ -67,7 +70,8 @@ struct footprint sums_footprint(const struct feature_sums *sums)
 {
 	struct footprint sum = {0};
 
-	for_each_bit(i, sums->used) if (analyzers[i]->footprint) analyzers[i]->footprint(
-		sums->of[i], &sum);
+	for_each_bit(i, sums->used)
+		if (analyzers[i]->footprint)
+			analyzers[i]->footprint(sums->of[i], &sum);
 	return sum;
 }

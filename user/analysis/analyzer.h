@@ -99,8 +99,7 @@ extern u32 consumers_of_kind[EVENT_KIND_LIMIT];
 static inline void sums_take(struct feature_sums *sums, struct results *results,
 			     const struct event *event)
 {
-	for_each_bit(i, consumers_of_kind[event->kind % EVENT_KIND_LIMIT])
-	{
+	for_each_bit(i, consumers_of_kind[event->kind % EVENT_KIND_LIMIT]) {
 		sums->used |= 1U << i;
 		if (sums->of[i])
 			analyzers[i]->take(sums->of[i], results, event);
