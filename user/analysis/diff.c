@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "analysis/results.h"
 #include "analysis/section.h"
 
 #define LEAST_PERIOD 10000

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "model/own_labels.h"
-#include "model/tasks.h"
 
 #define MANY_VALUES 100
 

@@ -1,7 +1,5 @@
 #include "analysis/lower_bounds.h"
 
-#include <stdarg.h>
-
 #include "base/text.h"
 
 #define NOTABLE_SHARE 0.01 /* of stacks that cannot be unwound */

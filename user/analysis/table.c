@@ -1,7 +1,5 @@
 #include "analysis/table.h"
 
-#include <string.h>
-
 void table_init(struct table *table, const struct column *columns)
 {
 	*table = (struct table){.format = format_duration};

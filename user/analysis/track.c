@@ -2,8 +2,6 @@
 
 #include <xxhash.h>
 
-#include "base/units.h"
-
 /* `identity` distinguishes the tracks that have one owner and ID. */
 static u32 find_track(struct tracks *tracks, u32 owner, u64 identity, struct track track,
 		      bool *is_new)

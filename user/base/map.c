@@ -2,8 +2,6 @@
 
 #include <sys/random.h>
 
-#include "base/alloc.h"
-
 u64 hash_seed;
 
 __attribute__((constructor)) static void choose_seed(void)

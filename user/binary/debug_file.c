@@ -6,7 +6,6 @@
 #include <lzma.h>
 #include <zlib.h>
 
-#include "base/error.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "base/text.h"

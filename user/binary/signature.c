@@ -1,7 +1,5 @@
 #include "binary/signature.h"
 
-#include "base/text.h"
-
 #define WORD ((i32)sizeof(u64))
 #define MAX_STACK_ARGUMENTS (64 * KIB)
 #define MAX_PACK_DEPTH 4

@@ -2,8 +2,6 @@
 
 #include <fnmatch.h>
 
-#include "base/text.h"
-
 #define MAX_DEPTH 16
 #define MAX_FIELDS 256
 #define MAX_ENUMERATORS 1024

@@ -1,6 +1,5 @@
 #include "cli/inputs.h"
 
-#include "base/units.h"
 #include "os/clock.h"
 #include "recording/archive.h"
 

@@ -1,9 +1,6 @@
 #include "cli/outputs.h"
 
 #include "base/text.h"
-#include "base/units.h"
-#include "cli/inputs.h"
-#include "model/tasks.h"
 
 static void check_paths(const struct output_options *options)
 {

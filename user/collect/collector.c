@@ -3,7 +3,6 @@
 
 #include "collect/checks.h"
 #include "collect/collector_state.h"
-#include "model/details.h"
 #include "model/feature.h"
 
 #define LEAST_DESCRIPTORS 128

@@ -4,8 +4,6 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "base/alloc.h"
-
 /* A ring's first two pages each begin with a position. */
 enum position { CONSUMER, PRODUCER, POSITIONS };
 

@@ -1,6 +1,5 @@
 #include "collect/source.h"
 
-#include "model/feature.h"
 #include "planner/hook_plan.h"
 
 #define TRIGGER_ORDER 100 /* last, so that a trigger fires before the others at its site */

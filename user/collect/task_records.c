@@ -1,7 +1,5 @@
 #include "collect/task_records.h"
 
-#include <stdarg.h>
-
 #include "os/clock.h"
 
 void append_mark(struct buffer *records, u16 kind, u64 time, u32 pid)

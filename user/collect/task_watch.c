@@ -7,7 +7,6 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/sysmacros.h>
-#include <time.h>
 
 #include "base/log.h"
 #include "collect/target_map.h"

@@ -8,7 +8,6 @@
 #include "daemon/control.h"
 #include "daemon/ctl_requests.h"
 #include "daemon/retention.h"
-#include "os/clock.h"
 
 #define MAX_CLIENTS 64
 

@@ -3,7 +3,6 @@
 #include <assert.h>
 
 #include "base/text.h"
-#include "model/place.h"
 #include "os/clock.h"
 
 #define MAX_VALUE_LENGTH 120

@@ -1,7 +1,6 @@
 #include "daemon/pages.h"
 
 #include <sys/utsname.h>
-#include <time.h>
 
 #include "base/embed.h"
 #include "base/text.h"

@@ -5,16 +5,13 @@
 #include <sys/mman.h>
 #include <xxhash.h>
 
-#include "analysis/results.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/children.h"
 #include "daemon/journal.h"
 #include "daemon/metrics.h"
-#include "os/clock.h"
 #include "os/output_file.h"
 #include "output/format.h"
-#include "pipeline/session.h"
 
 #define LOGGED_GROUPS 8
 #define LEAST_PERIODS 10 /* in a shorter window, one sample would look like several cores */

@@ -9,7 +9,6 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "base/text.h"
 #include "daemon/children.h"
 #include "daemon/library.h"
 #include "daemon/routes.h"

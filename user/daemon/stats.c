@@ -1,7 +1,6 @@
 #include "daemon/stats.h"
 
 #include <sys/mman.h>
-#include <time.h>
 
 #include "base/error.h"
 #include "base/text.h"

@@ -7,8 +7,6 @@
 #include "base/log.h"
 #include "collect/checks.h"
 #include "daemon/retention.h"
-#include "os/clock.h"
-#include "pipeline/session.h"
 
 #define ENDING_TIME (20 * NS_PER_SECOND) /* after which a recorder is killed */
 #define LAST_COMMANDS_TIME (5 * NS_PER_SECOND)

@@ -1,7 +1,6 @@
 #include "model/event_fields.h"
 
 #include "model/details.h"
-#include "model/feature.h"
 
 static void add_row(struct fields *fields, const struct event *event, u64 time, const char *detail)
 {

@@ -1,6 +1,5 @@
 #include "options/options.h"
 
-#include "base/text.h"
 #include "collect/source.h"
 #include "output/push/formats.h"
 

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 
-#include "base/text.h"
 #include "os/input_file.h"
 
 void settings_add(settings *list, const char *name, const char *value, const char *origin)

@@ -4,7 +4,6 @@
 #include "options/options.h"
 #include "options/types.h"
 #include "output/format.h"
-#include "output/push/formats.h"
 #include "output/stream/export.h"
 
 #define AT(member) FIELD_OF(struct options, member)

@@ -1,7 +1,6 @@
 #include "os/clock.h"
 
 #include <pthread.h>
-#include <time.h>
 
 #include "os/procfs.h"
 

@@ -8,9 +8,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "base/alloc.h"
 #include "base/io.h"
-#include "base/text.h"
 #include "os/permissions.h"
 #include "os/thread.h"
 

@@ -7,10 +7,8 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include "base/alloc.h"
 #include "base/io.h"
 #include "base/map.h"
-#include "base/text.h"
 
 #define MAX_LINKS 40
 #define OWN_DESCRIPTORS "/proc/self/fd"

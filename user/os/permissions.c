@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-#include "base/alloc.h"
 #include "base/units.h"
 
 #define ACL_ATTRIBUTE "system.posix_acl_access"

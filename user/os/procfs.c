@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <time.h>
 
 #include "base/io.h"
 #include "base/text.h"

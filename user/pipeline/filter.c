@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "model/own_labels.h"
-#include "model/tasks.h"
 
 enum verdict { UNDECIDED, REJECTED, SELECTED };
 

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/units.h"
 

@@ -3,8 +3,6 @@
 #include <malloc.h>
 #include <sys/stat.h>
 
-#include "analysis/results.h"
-#include "base/units.h"
 #include "os/input_file.h"
 #include "os/procfs.h"
 #include "recording/archive.h"

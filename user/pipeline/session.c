@@ -12,7 +12,6 @@
 #include "base/text.h"
 #include "collect/checks.h"
 #include "collect/source.h"
-#include "os/clock.h"
 #include "os/thread.h"
 
 #define MAX_NAMED_TARGETS 3

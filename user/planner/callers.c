@@ -1,7 +1,5 @@
 #include "planner/callers.h"
 
-#include "binary/idioms.h"
-
 #define CHUNK_SIZE MIB
 #define MAX_REFERENCES 1024
 

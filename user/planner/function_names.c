@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "binary/demangle.h"
-#include "binary/thread_locals.h"
 #include "planner/function_body.h"
 
 #define MAX_HELPERS 32

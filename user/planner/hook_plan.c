@@ -1,8 +1,5 @@
 #include "planner/hook_plan.h"
 
-#include "binary/idioms.h"
-#include "binary/pointers.h"
-
 bool load_for_hooks(struct hook_planning *planning)
 {
 	binary_load(planning->binary);

@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "base/text.h"
-#include "model/runtime.h"
 #include "planner/function_names.h"
 
 #define MIN_PART_SIZE 3

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "os/clock.h"
 
 #define MAX_LOADING_TIME (4 * NS_PER_SECOND) /* of our CPU's, for a file within the limits */
 #define TIME_SHARE_DIVISOR 4

@@ -4,7 +4,6 @@
 
 #include "base/io.h"
 #include "base/text.h"
-#include "os/clock.h"
 #include "os/foreign_path.h"
 
 #define CHUNK_SIZE (64 * KIB)

@@ -2,10 +2,8 @@
 
 #include "abi/unwind_table.h"
 #include "base/text.h"
-#include "binary/cfi.h"
 #include "binary/code_flow.h"
 #include "binary/frame_state.h"
-#include "binary/idioms.h"
 #include "process/unwinder.h"
 
 #define CODE_PAGE_SIZE 4096

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <link.h>
 
-#include "os/clock.h"
-
 #define ROUNDS 15
 #define CALLS_IN_ROUND 16
 #define INTERRUPTS 32

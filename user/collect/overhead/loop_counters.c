@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "base/alloc.h"
-
 #define MAX_POINTS 64
 #define LEAST_SNAPSHOTS 8 /* in a window, to find how far a word moves for each hit */
 #define LEAST_STEPS 6	  /* in all */

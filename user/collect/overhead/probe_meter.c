@@ -4,7 +4,6 @@
 #include <math.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <xxhash.h>
 
 #include "collect/overhead/calibration.h"

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "base/alloc.h"
 #include "collect/overhead/progress.h"
 
 #define BRIEFEST_HIT_NS 50

@@ -8,7 +8,6 @@
 #include "collect/collector.h"
 #include "collect/overhead/calibration.h"
 #include "collect/probes/uprobe_support.h"
-#include "collect/task_records.h"
 #include "os/thread.h"
 
 #define ANSWERING_TIME (500 * NS_PER_MS)

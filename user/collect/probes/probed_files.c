@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "collect/collector.h"
-#include "model/feature.h"
 #include "os/thread.h"
 #include "planner/near_names.h"
 #include "planner/probe_safety.h"

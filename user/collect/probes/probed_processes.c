@@ -1,5 +1,4 @@
 /* Follows what the processes map, has it planned, and counts those that ran before their probes. */
-#include <time.h>
 
 #include "collect/probes/probed_processes.h"
 

@@ -1,8 +1,6 @@
 #include "features/calls/calls.h"
-#include "model/event_fields.h"
 
 #include "features/calls/events.h"
-#include "model/details.h"
 
 #define AT(member) FIELD_OF(struct calls_options, member)
 

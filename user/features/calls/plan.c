@@ -12,7 +12,6 @@
 
 #include "binary/inlining.h"
 #include "features/calls/events.h"
-#include "model/details.h"
 #include "planner/callers.h"
 
 #define MAX_OPTIONAL_RETURN_SITES 64

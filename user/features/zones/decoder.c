@@ -1,7 +1,6 @@
 /* What a program marks with profbpf.h. */
 #include <xxhash.h>
 
-#include "abi/zones.h"
 #include "base/text.h"
 #include "features/calls/events.h"
 #include "features/calls/hooks.h"

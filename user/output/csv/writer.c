@@ -1,7 +1,6 @@
 /* A section or a diff as RFC 4180 CSV, which a spreadsheet takes as text and numbers only. */
 #include "analysis/lower_bounds.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "model/event_fields.h"
 #include "output/format.h"
 #include "output/json/fields.h"

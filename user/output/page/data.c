@@ -3,11 +3,8 @@
 #include <resolv.h>
 
 #include "analysis/lower_bounds.h"
-#include "analysis/results.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "model/tasks.h"
 
 #define MAX_PANEL_ROWS 20
 

@@ -1,7 +1,5 @@
 #include "runtimes/go/collector.h"
 
-#include "planner/function_names.h"
-
 #define OLDEST_RELEASE 19
 #define NEWEST_RELEASE 27
 #define TINY_SIZE 16

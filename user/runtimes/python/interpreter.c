@@ -1,5 +1,4 @@
 /* Recognizes CPython in a file, and says where its build keeps frames. */
-#include "base/text.h"
 #include "binary/instruction.h"
 #include "runtimes/python/objects.h"
 #include "runtimes/python/unwinder.h"

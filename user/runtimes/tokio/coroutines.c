@@ -3,7 +3,6 @@
  * state. Where link-time optimization has inlined them, a run is a call of the vtable's poll.
  */
 #include "base/text.h"
-#include "planner/function_names.h"
 #include "runtimes/tokio/tasks.h"
 
 #define PATH_IN_PANICS "/src/runtime/task/state.rs"

@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 #include "binary/declarations.h"
-#include "planner/function_names.h"
-#include "planner/hook_plan.h"
 
 #define VTABLE_SCHEDULE 8
 #define VTABLE_TRAILER_OFFSET 56
