@@ -56,7 +56,7 @@ struct analyzer {
 	/* The stack whose innermost function the event is listed under; trimming keeps that. */
 	u32 (*charged_stack)(const struct catalog *catalog, const struct event *event);
 	/* As how many samples it counts towards keeping its stack whole. */
-	u64 (*sightings)(const struct event *event);
+	u64 (*occurrences)(const struct event *event);
 
 	/* For --check: a sink that appends a line for each fault, and then fails to finish. */
 	struct sink *(*create_checker)(const struct results *results, struct buffer *faults);

@@ -20,7 +20,7 @@ struct feature_facts {
 
 struct facts {
 	fact_list list;
-	struct label start_time; /* the text of that fact */
+	struct caption start_time; /* the text of that fact */
 };
 
 /* They must not move, and are valid as long as the results are. */
@@ -70,9 +70,9 @@ char *describe_run_briefly(const struct results *results);
 void add_remark(struct buffer *lines, const char *words, const char *text);
 /* A line for each reason why some stacks are incomplete. */
 void add_stack_ends_remarks(struct buffer *lines, const u64 ends[STACK_END_LIMIT],
-			    struct label (*format)(u64));
+			    struct caption (*format)(u64));
 
-static inline struct label format_total_time(u64 ns)
+static inline struct caption format_total_time(u64 ns)
 {
-	return ns ? format_duration(ns) : (struct label){"0 s"};
+	return ns ? format_duration(ns) : (struct caption){"0 s"};
 }

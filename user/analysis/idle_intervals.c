@@ -9,7 +9,7 @@ void scale_for_idle_intervals(struct results *results)
 	if (!results->run.unsampled_ns)
 		return;
 	costs->on_ns -= idle;
-	costs->off_ns = add_saturating(costs->off_ns, idle);
+	add_to(&costs->off_ns, idle);
 	profile_scale(&results->samples, scale);
 	profile_scale(&results->weighed, scale);
 	sums_scale(&results->sums, scale);

@@ -37,7 +37,7 @@ static void list_pairs(struct label_groups *groups, const struct results *result
 			vec_push(&groups->pairs, {key, catalog_string(catalog, pairs[i].value)});
 	}
 	for (enum task_key key = 0; group_by && key < TASK_KEY_LIMIT; key++) {
-		struct label storage;
+		struct caption storage;
 		const char *value =
 			task_key_value(&results->tasks, catalog, entry->thread, key, &storage);
 

@@ -87,7 +87,7 @@ u64 count_without_callers(const u64 ends[STACK_END_LIMIT], bool is_exact)
 	for (enum stack_end end = 0; end < STACK_END_LIMIT; end++) {
 		has_dropped |= stack_was_dropped(end) && ends[end];
 		all += (double)ends[end];
-		broken = add_saturating(broken, stack_lacks_callers(end) ? ends[end] : 0);
+		add_to(&broken, stack_lacks_callers(end) ? ends[end] : 0);
 	}
 	return (is_exact && has_dropped) || (double)broken > NOTABLE_SHARE * all ? broken : 0;
 }
@@ -98,7 +98,7 @@ u64 stacks_without_callers(const struct results *results)
 
 	for_each_summarizer(feature, summarizer)
 		if (summarizer->stacks_without_callers)
-			count = add_saturating(count, summarizer->stacks_without_callers(results));
+			add_to(&count, summarizer->stacks_without_callers(results));
 	return count;
 }
 
@@ -177,7 +177,7 @@ char *summarize_losses(const struct results *results)
 		if (loss_counts_processes(cause))
 			add_loss(&text, results->quality.lost[cause], meaning, meaning);
 		else
-			lost = add_saturating(lost, results->quality.lost[cause]);
+			add_to(&lost, results->quality.lost[cause]);
 	}
 	add_loss(&text, lost, "event lost", "events lost");
 	add_loss(&text, results->run.damaged_batches, "damaged batch skipped",

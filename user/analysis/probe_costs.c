@@ -8,12 +8,12 @@
 
 void probe_costs_add(struct probe_costs *costs, struct probe_costs more)
 {
-	costs->cost_ns = add_saturating(costs->cost_ns, more.cost_ns);
-	costs->target_ns = add_saturating(costs->target_ns, more.target_ns);
-	costs->hits = add_saturating(costs->hits, more.hits);
-	costs->on_ns = add_saturating(costs->on_ns, more.on_ns);
-	costs->off_ns = add_saturating(costs->off_ns, more.off_ns);
-	costs->uncertain_work_ns = add_saturating(costs->uncertain_work_ns, more.uncertain_work_ns);
+	add_to(&costs->cost_ns, more.cost_ns);
+	add_to(&costs->target_ns, more.target_ns);
+	add_to(&costs->hits, more.hits);
+	add_to(&costs->on_ns, more.on_ns);
+	add_to(&costs->off_ns, more.off_ns);
+	add_to(&costs->uncertain_work_ns, more.uncertain_work_ns);
 	costs->has_detached |= more.has_detached;
 }
 

@@ -68,6 +68,6 @@ void profile_scale(struct profile *profile, double factor)
 	profile->total.amount = 0;
 	vec_for_each(entry, &profile->entries) {
 		scale_up(&entry->weight.amount, factor);
-		profile->total.amount = add_saturating(profile->total.amount, entry->weight.amount);
+		add_to(&profile->total.amount, entry->weight.amount);
 	}
 }

@@ -55,6 +55,6 @@ static inline u64 profile_measure(const struct profile *profile, struct weight w
 static inline void weight_add(struct weight *sum, struct weight more)
 {
 	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it takes filled arrays for empty
-	sum->count = add_saturating(sum->count, more.count);
-	sum->amount = add_saturating(sum->amount, more.amount);
+	add_to(&sum->count, more.count);
+	add_to(&sum->amount, more.amount);
 }

@@ -18,7 +18,7 @@ void add_remark(struct buffer *lines, const char *words, const char *text)
 }
 
 void add_stack_ends_remarks(struct buffer *lines, const u64 ends[STACK_END_LIMIT],
-			    struct label (*format)(u64))
+			    struct caption (*format)(u64))
 {
 	for (enum stack_end end = 0; end < STACK_END_LIMIT; end++)
 		if (end != STACK_COMPLETE && ends[end])
@@ -163,9 +163,9 @@ static void describe_probe_costs(struct buffer *out, const struct results *resul
 
 	auto_free char *slowdown = describe_slowdown(costs);
 	auto_free char *warning = describe_overhead(results, costs);
-	struct label share =
+	struct caption share =
 		format_share(min_u64(costs->cost_ns, costs->target_ns), costs->target_ns);
-	struct label on = format_share(costs->on_ns, add_saturating(costs->on_ns, costs->off_ns));
+	struct caption on = format_share(costs->on_ns, add_saturating(costs->on_ns, costs->off_ns));
 
 	if (costs->cost_ns)
 		buffer_format(out,

@@ -43,11 +43,6 @@ void *results_state(const struct results *results, const struct feature *feature
 	return results->sums.of[feature_index(feature)];
 }
 
-static void count_up(u64 *sum, u64 more)
-{
-	*sum = add_saturating(*sum, more);
-}
-
 static void take_sample(struct results *results, const struct event *sample)
 {
 	struct quality *quality = &results->quality;
@@ -55,17 +50,17 @@ static void take_sample(struct results *results, const struct event *sample)
 
 	profile_add(&results->samples,
 		    profile_entry_of(sample, tasks_thread_of(&results->tasks, sample)));
-	count_up(&quality->stack_ends[sample_stack_end(sample)], count);
-	count_up(&quality->unwound_in_bpf, sample->flags & SAMPLE_UNWOUND_IN_BPF ? count : 0);
-	count_up(&quality->saturated, sample->flags & SAMPLE_IS_SATURATED ? count : 0);
-	count_up(&quality->late, sample->flags & SAMPLE_LATE ? count : 0);
+	add_to(&quality->stack_ends[sample_stack_end(sample)], count);
+	add_to(&quality->unwound_in_bpf, sample->flags & SAMPLE_UNWOUND_IN_BPF ? count : 0);
+	add_to(&quality->saturated, sample->flags & SAMPLE_IS_SATURATED ? count : 0);
+	add_to(&quality->late, sample->flags & SAMPLE_LATE ? count : 0);
 }
 
 static void take_loss(struct results *results, const struct event *loss)
 {
-	count_up(&results->quality.lost[loss_cause_of(loss)], loss->value);
+	add_to(&results->quality.lost[loss_cause_of(loss)], loss->value);
 	if (loss_cause_of(loss) == LOSS_DAMAGED_BATCH)
-		count_up(&results->run.damaged_batches, loss->count ?: 1);
+		add_to(&results->run.damaged_batches, loss->count ?: 1);
 }
 
 /* Of merged runs, the first that went wrong counts. */
@@ -114,9 +109,9 @@ __attribute__((noinline)) static void take_core_event(struct results *results,
 		probe_costs_take(&results->probe_costs, event);
 		break;
 	case EVENT_GAP:
-		count_up(event->flags & GAP_IS_INTERVAL ? &results->run.unsampled_ns
-							: &results->run.skipped_ns,
-			 event->count);
+		add_to(event->flags & GAP_IS_INTERVAL ? &results->run.unsampled_ns
+						      : &results->run.skipped_ns,
+		       event->count);
 		break;
 	case EVENT_LOSS:
 		take_loss(results, event);
@@ -154,7 +149,7 @@ u64 results_lost(const struct results *results)
 	u64 lost = 0;
 
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
-		lost = add_saturating(lost, results->quality.lost[cause]);
+		add_to(&lost, results->quality.lost[cause]);
 	return lost;
 }
 

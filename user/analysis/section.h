@@ -58,7 +58,7 @@ struct section {
 	bool (*applies)(const struct summary *summary);
 	/* For a terminal. Without --view, this drops the rows that say the least. */
 	void (*thin)(const struct summary *summary, struct table *table, size_t room);
-	struct label (*title_suffix)(const struct results *results);
+	struct caption (*title_suffix)(const struct results *results);
 	/* AS_EVENTS needs this. It adds a key=value line for each detail, and may return a name. */
 	const char *(*describe_event)(const struct event *event, struct buffer *storage,
 				      struct buffer *lines);
@@ -76,7 +76,7 @@ struct blind_spot {
 	u64 amount;
 	bool is_duration;	  /* or else a count */
 	bool is_shown_when_empty; /* as it may be why its sections are */
-	struct label figure;	  /* add_blind_spot() sets these two */
+	struct caption figure;	  /* add_blind_spot() sets these two */
 	char meaning[200];
 };
 

@@ -99,23 +99,23 @@ void set_source_cells(union cell *cells, const struct catalog *catalog, const st
 	cells[1].number = frame->line ?: UNKNOWN_NUMBER;
 }
 
-struct label format_cell(const struct table *table, size_t column, union cell cell)
+struct caption format_cell(const struct table *table, size_t column, union cell cell)
 {
 	enum column_type type = table->columns[column].type;
-	struct label label = {"-"};
+	struct caption caption = {"-"};
 
 	if (type == COLUMN_REAL)
-		snprintf(label.text, sizeof(label.text), "%.6g", cell.real);
+		snprintf(caption.text, sizeof(caption.text), "%.6g", cell.real);
 	else if (cell.number == UNKNOWN_NUMBER)
-		return label;
+		return caption;
 	else if (type == COLUMN_ID)
-		snprintf(label.text, sizeof(label.text), "%" PRIu64, cell.number);
+		snprintf(caption.text, sizeof(caption.text), "%" PRIu64, cell.number);
 	else
-		label = (type == COLUMN_TIME	   ? table->format
-			 : type == COLUMN_DURATION ? format_duration
-			 : type == COLUMN_SIZE	   ? format_size
-						   : format_count)(cell.number);
-	return label;
+		caption = (type == COLUMN_TIME	     ? table->format
+			   : type == COLUMN_DURATION ? format_duration
+			   : type == COLUMN_SIZE     ? format_size
+						     : format_count)(cell.number);
+	return caption;
 }
 
 size_t shown_columns(const struct column *columns, size_t indexes[MAX_COLUMNS])

@@ -49,8 +49,8 @@ union cell {
 struct table {
 	struct column columns[MAX_COLUMNS + 1]; /* ended by one without a key */
 	size_t width, sorted_by;
-	u64 whole;			    /* what shares are shares of, by profile_measure() */
-	struct label (*format)(u64 amount); /* for a COLUMN_TIME */
+	u64 whole;			      /* what shares are shares of, by profile_measure() */
+	struct caption (*format)(u64 amount); /* for a COLUMN_TIME */
 	VEC(union cell) cells;
 	struct interner keys; /* of table_row_for(), numbered as the rows are */
 };
@@ -73,7 +73,7 @@ void table_drop_rows(struct table *table, size_t column, const char *text);
 void set_source_cells(union cell *cells, const struct catalog *catalog, const struct frame *frame);
 /* These give a cell as people read it: one of text, and one that holds a number. */
 const char *text_of_cell(const struct table *table, size_t column, union cell cell);
-struct label format_cell(const struct table *table, size_t column, union cell cell);
+struct caption format_cell(const struct table *table, size_t column, union cell cell);
 
 /* Makes every cell of a column unknown, and keeps it out of terminals. */
 void table_forget_column(struct table *table, size_t column);
@@ -106,7 +106,7 @@ static inline u64 if_known(bool is_known, u64 number)
 
 static inline void cell_add(union cell *cell, u64 more)
 {
-	cell->number = add_saturating(cell->number, more);
+	add_to(&cell->number, more);
 }
 
 /* Writes the columns that have a heading, figures before names, and returns how many there are. */

@@ -26,7 +26,7 @@ struct weight_type {
 	const char *title;  /* "CPU time" */
 	const char *suffix; /* after an amount: "of CPU" */
 	const char *unit;   /* that keys end in: "ns" */
-	struct label (*format)(u64 amount);
+	struct caption (*format)(u64 amount);
 
 	/* Whose events it adds up: its own feature, and perhaps one more. */
 	const struct feature *feature, *other_feature;

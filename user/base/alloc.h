@@ -34,6 +34,8 @@ void cleanup_stream(FILE **stream);
 #define auto_free __attribute__((cleanup(cleanup_memory)))
 #define auto_close __attribute__((cleanup(cleanup_fd)))
 #define auto_fclose __attribute__((cleanup(cleanup_stream)))
+/* For a local `struct tag` that has a tag_deinit(). Zero or initialize it before any return. */
+#define SCOPED(tag) __attribute__((cleanup(tag##_deinit))) struct tag
 
 /* Takes a descriptor away from its auto_close variable. */
 static inline int take_fd(int *fd)

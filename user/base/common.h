@@ -57,6 +57,11 @@ static inline u64 add_saturating(u64 a, u64 b)
 	return __builtin_add_overflow(a, b, &sum) ? UINT64_MAX : sum;
 }
 
+static inline void add_to(u64 *sum, u64 more)
+{
+	*sum = add_saturating(*sum, more);
+}
+
 static inline u64 align_up(u64 value, u64 power_of_two)
 {
 	return (value + power_of_two - 1) & ~(power_of_two - 1);

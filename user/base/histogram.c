@@ -18,9 +18,9 @@ void histogram_add(struct histogram *histogram, u64 count, u64 sum)
 
 	struct bucket *bucket = &buckets->items[at - 1];
 
-	bucket->count = add_saturating(bucket->count, count);
-	bucket->sum = add_saturating(bucket->sum, sum);
-	histogram->count = add_saturating(histogram->count, count);
+	add_to(&bucket->count, count);
+	add_to(&bucket->sum, sum);
+	add_to(&histogram->count, count);
 }
 
 u64 histogram_quantile(const struct histogram *histogram, double share)
@@ -57,7 +57,7 @@ size_t histogram_octaves(const struct histogram *histogram, struct octave octave
 	vec_for_each(bucket, &histogram->buckets) {
 		struct octave *octave = &octaves[octave_of(bucket->floor) - first];
 
-		octave->count = add_saturating(octave->count, bucket->count);
+		add_to(&octave->count, bucket->count);
 	}
 	return last - first + 1;
 }

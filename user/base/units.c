@@ -7,24 +7,24 @@
 #include <string.h>
 #include <strings.h>
 
-struct label format_label(const char *format, ...)
+struct caption format_caption(const char *format, ...)
 {
-	struct label label;
+	struct caption caption;
 
-	FORMAT_INTO(label.text, format);
-	return label;
+	FORMAT_INTO(caption.text, format);
+	return caption;
 }
 
 /* Three significant digits, or all whole ones. */
-static struct label with_unit(double value, const char *unit)
+static struct caption with_unit(double value, const char *unit)
 {
-	return format_label("%.*f %s", (value < 99.95) + (value < 9.995), value, unit);
+	return format_caption("%.*f %s", (value < 99.95) + (value < 9.995), value, unit);
 }
 
-struct label format_duration(u64 ns)
+struct caption format_duration(u64 ns)
 {
 	if (!ns)
-		return (struct label){"0"};
+		return (struct caption){"0"};
 	if (ns < 999500)
 		return with_unit((double)ns / 1e3, "us");
 	if (ns < 999500000)
@@ -32,15 +32,15 @@ struct label format_duration(u64 ns)
 	return with_unit((double)ns / 1e9, "s");
 }
 
-struct label format_rate(u32 hz)
+struct caption format_rate(u32 hz)
 {
-	return hz ? format_label(" at %u Hz", hz) : (struct label){""};
+	return hz ? format_caption(" at %u Hz", hz) : (struct caption){""};
 }
 
-struct label format_size(u64 bytes)
+struct caption format_size(u64 bytes)
 {
 	if (bytes < 1000)
-		return format_label("%" PRIu64 " B", bytes);
+		return format_caption("%" PRIu64 " B", bytes);
 	if (bytes < 999500)
 		return with_unit((double)bytes / 1e3, "kB");
 	if (bytes < 999500000)
@@ -48,10 +48,10 @@ struct label format_size(u64 bytes)
 	return with_unit((double)bytes / 1e9, "GB");
 }
 
-struct label format_count(u64 count)
+struct caption format_count(u64 count)
 {
-	struct label label = {0};
-	char digits[24], *out = label.text;
+	struct caption caption = {0};
+	char digits[24], *out = caption.text;
 	int length = sprintf(digits, "%" PRIu64, count);
 
 	for (int i = 0; i < length; i++) {
@@ -59,28 +59,28 @@ struct label format_count(u64 count)
 			*out++ = ',';
 		*out++ = digits[i];
 	}
-	return label;
+	return caption;
 }
 
-struct label format_utc(u64 unix_ns)
+struct caption format_utc(u64 unix_ns)
 {
 	time_t seconds = (time_t)(unix_ns / NS_PER_SECOND);
 	char date[32];
 	struct tm utc;
 
 	strftime(date, sizeof(date), "%FT%T", gmtime_r(&seconds, &utc));
-	return format_label("%s.%03" PRIu64 "Z", date, unix_ns / NS_PER_MS % 1000);
+	return format_caption("%s.%03" PRIu64 "Z", date, unix_ns / NS_PER_MS % 1000);
 }
 
-struct label format_share(u64 part, u64 whole)
+struct caption format_share(u64 part, u64 whole)
 {
 	double percent = whole ? 100 * (double)part / (double)whole : 0;
 
 	if (part && percent < 0.05)
-		return (struct label){"<0.1%"};
+		return (struct caption){"<0.1%"};
 	if (part < whole && percent > 99.9)
 		percent = 99.9;
-	return format_label("%.1f%%", percent);
+	return format_caption("%.1f%%", percent);
 }
 
 bool parse_number(const char *text, u64 least, u64 most, u64 *value)

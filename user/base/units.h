@@ -4,18 +4,18 @@
 #include "base/common.h"
 
 /* A formatted figure, returned by value so that it can be used within a printf call. */
-struct label {
+struct caption {
 	char text[48];
 };
 
-struct label format_label(const char *format, ...) PRINTF_LIKE(1, 2);
-struct label format_duration(u64 ns); /* "1.25 s", "340 ms" */
-struct label format_count(u64 count); /* "12,345" */
-struct label format_size(u64 bytes);  /* "1.5 MB" */
-struct label format_utc(u64 unix_ns); /* ISO 8601, to the millisecond */
-struct label format_rate(u32 hz);     /* " at 499 Hz"; "" for 0 */
+struct caption format_caption(const char *format, ...) PRINTF_LIKE(1, 2);
+struct caption format_duration(u64 ns); /* "1.25 s", "340 ms" */
+struct caption format_count(u64 count); /* "12,345" */
+struct caption format_size(u64 bytes);	/* "1.5 MB" */
+struct caption format_utc(u64 unix_ns); /* ISO 8601, to the millisecond */
+struct caption format_rate(u32 hz);	/* " at 499 Hz"; "" for 0 */
 /* "12.3%". Only none is "0.0%", and only all is "100.0%". */
-struct label format_share(u64 part, u64 whole);
+struct caption format_share(u64 part, u64 whole);
 
 /* Decimal digits and nothing else, from `least` to `most`. */
 bool parse_number(const char *text, u64 least, u64 most, u64 *value);

@@ -76,13 +76,19 @@ int compare_leading_u64(const void *left, const void *right);
 		(vec)->count = kept_;                            \
 	} while (0)
 
-#define vec_contains(vec, value)                                           \
-	({                                                                 \
-		size_t at_ = 0;                                            \
-		while (at_ < (vec)->count && (vec)->items[at_] != (value)) \
-			at_++;                                             \
-		at_ < (vec)->count;                                        \
+/* The first item for which the condition on `item` holds, or NULL. */
+#define vec_find(item, vec, condition)                  \
+	({                                              \
+		__typeof__((vec)->items) found_ = NULL; \
+		vec_for_each(item, vec) {               \
+			if (condition) {                \
+				found_ = item;          \
+				break;                  \
+			}                               \
+		}                                       \
+		found_;                                 \
 	})
+#define vec_contains(vec, value) (!!vec_find(each_, vec, *each_ == (value)))
 
 /* For an array of pointers that it owns. */
 #define vec_free_all(vec)                \

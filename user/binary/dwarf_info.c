@@ -86,14 +86,13 @@ static bool prepare_sections(Elf *elf, const struct elf_file *file, bool with_va
 			gelf_update_shdr(section, &header);
 		} else if (header.sh_flags & SHF_COMPRESSED &&
 			   gelf_getchdr(section, &compression)) {
-			unpacked = add_saturating(unpacked, compression.ch_size);
+			add_to(&unpacked, compression.ch_size);
 		} else if (starts_with(name, ".zdebug")) {
 			struct bytes start = elf_data_bytes(elf_rawdata(section, NULL));
 
-			unpacked = add_saturating(unpacked,
-						  __builtin_bswap64(bytes_uint_at(start, 4, 8)));
+			add_to(&unpacked, __builtin_bswap64(bytes_uint_at(start, 4, 8)));
 		} else if (starts_with(name, ".debug")) {
-			mapped = add_saturating(mapped, header.sh_size);
+			add_to(&mapped, header.sh_size);
 		}
 	}
 	return unpacked <= MAX_UNPACKED_SIZE &&

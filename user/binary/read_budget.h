@@ -29,5 +29,5 @@ static inline bool read_budget_take(struct read_budget *budget, u64 size)
 static inline void read_budget_return(struct read_budget *budget, u64 size)
 {
 	if (budget)
-		budget->bytes = add_saturating(budget->bytes, size);
+		add_to(&budget->bytes, size);
 }

@@ -70,7 +70,7 @@ static void flatten_array(struct flattening *parts, Dwarf_Die *array, u64 offset
 	if (!bare_type_of(array, &element) || !size_of(&element))
 		return;
 	parts->needs_memory |= parts->language->passes_by_field && size > size_of(&element);
-	for (u64 at = 0; at < min_u64(size, 2 * WORD); at = add_saturating(at, size_of(&element)))
+	for (u64 at = 0; at < min_u64(size, 2 * WORD); add_to(&at, size_of(&element)))
 		flatten(parts, &element, offset + at, depth + 1);
 }
 

@@ -70,7 +70,7 @@ static bool record_unwritten(struct journal *journal, u64 time, struct error *er
 void journal_open(struct journal *journal, u64 time)
 {
 	struct results *results = journal->results;
-	struct label name = archive_name_for(time);
+	struct caption name = archive_name_for(time);
 	auto_free char *path = xasprintf("%s/%s", journal->options->directory, name.text);
 	int fd = output_directory_add(journal->directory, name.text);
 	struct error error;

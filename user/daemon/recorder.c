@@ -103,7 +103,8 @@ static void append_shares(struct buffer *line, const struct results *results, co
 	for (size_t i = 0; groups.pairs.count && i < groups.list.count && i < LOGGED_GROUPS; i++) {
 		const struct label_group *group = &groups.list.items[i];
 		auto_free char *key = xstrdup(*group->key ? group->key : UNLABELLED);
-		struct label share = format_share(group_time(group), results->samples.total.amount);
+		struct caption share =
+			format_share(group_time(group), results->samples.total.amount);
 
 		text_shorten(key, MAX_LOGGED_KEY);
 		if (group_time(group))

@@ -128,7 +128,7 @@ static void compare(struct request *request, const struct options *query,
 {
 	FILE *out = output_file_stream(request->file);
 	struct diff_layout layout = {query->output.view.top};
-	struct label names[SIDE_COUNT];
+	struct caption names[SIDE_COUNT];
 	struct diff_input inputs[SIDE_COUNT];
 	struct error error;
 	struct diff diff;

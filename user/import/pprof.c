@@ -344,7 +344,7 @@ static void read_location(struct pprof_reader *reader, struct bytes message)
 	}
 	if (!lines && frame.address)
 		frame.name = catalog_add_string(reader->catalog,
-						format_label("0x%" PRIx64, frame.address).text);
+						format_caption("0x%" PRIx64, frame.address).text);
 	vec_push(&reader->frames, catalog_add_frame(reader->catalog, frame));
 	vec_push(&reader->locations, {first, reader->frames.count - first});
 	map_put(&reader->location_ids, location.of[ENTRY_ID], reader->locations.count);
@@ -437,8 +437,8 @@ static void take_labels(struct pprof_reader *reader, const struct sample *sample
 		} else if (event->pid && value && !thread_name && !strcmp(key, "thread")) {
 			thread_name = value;
 		} else if (value || label->of[LABEL_NUMBER]) {
-			struct label digits =
-				format_label("%" PRId64, (i64)label->of[LABEL_NUMBER]);
+			struct caption digits =
+				format_caption("%" PRId64, (i64)label->of[LABEL_NUMBER]);
 
 			pairs[count++] = (struct label_pair){
 				string_at(reader, label->of[LABEL_KEY]),

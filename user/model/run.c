@@ -113,11 +113,11 @@ static u64 unrecorded(const struct run *runs, size_t count, u64 from, u64 to)
 	for (const struct run *run = runs; run < runs + count; run++) {
 		vec_push(&spans, {min_u64(run->start_time, to), run->end_time});
 		if (from <= run->start_time && run->end_time <= to)
-			sum = add_saturating(sum, run->unrecorded_ns);
+			add_to(&sum, run->unrecorded_ns);
 	}
 	vec_sort(&spans, compare_leading_u64);
 	vec_for_each(span, &spans) {
-		sum = add_saturating(sum, span->start - min_u64(span->start, covered_until));
+		add_to(&sum, span->start - min_u64(span->start, covered_until));
 		covered_until = max_u64(covered_until, span->end);
 	}
 	return add_saturating(sum, to - min_u64(to, covered_until));

@@ -121,7 +121,7 @@ enum task_key task_key_named(const char *name)
 }
 
 const char *task_key_value(const struct tasks *tasks, const struct catalog *catalog, u32 thread,
-			   enum task_key key, struct label *storage)
+			   enum task_key key, struct caption *storage)
 {
 	const struct task_process *process = tasks_process_of(tasks, thread);
 	u32 id = key == KEY_PID ? process->pid : tasks->threads.items[thread].tid;

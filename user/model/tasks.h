@@ -62,4 +62,4 @@ extern const char *const task_key_names[];
 enum task_key task_key_named(const char *name);
 /* "" if it is unknown. A number is written to `storage`. */
 const char *task_key_value(const struct tasks *tasks, const struct catalog *catalog, u32 thread,
-			   enum task_key key, struct label *storage);
+			   enum task_key key, struct caption *storage);

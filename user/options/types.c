@@ -207,7 +207,7 @@ bool select_pids(const struct option_value *value, void *field)
 					 "by name, use --process",
 					 value->text);
 		selection_require(field, task_key_names[KEY_PID],
-				  format_label("%" PRIu64, pid).text, false);
+				  format_caption("%" PRIu64, pid).text, false);
 	}
 	return true;
 }

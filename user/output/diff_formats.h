@@ -14,10 +14,10 @@ void print_diff_json(FILE *out, const struct diff *diff, struct diff_layout layo
 void print_diff_svg(FILE *out, const struct diff *diff, struct diff_layout layout);
 
 /* The wording that they share. */
-struct label format_figure(const struct diff *diff, double figure); /* "340 ms" or "1,200" */
-struct label format_growth(const struct diff *diff, const struct change *change); /* "+340 ms" */
+struct caption format_figure(const struct diff *diff, double figure); /* "340 ms" or "1,200" */
+struct caption format_growth(const struct diff *diff, const struct change *change); /* "+340 ms" */
 /* The growth as a part of `whole`: "+12.5%", or "new" if that is 0. */
-struct label format_growth_share(const struct change *change, double whole);
+struct caption format_growth_share(const struct change *change, double whole);
 /* Both are a line without its end, which the caller frees. */
 char *describe_total_change(const struct diff *diff);
 char *describe_normalization(const struct diff *diff);

@@ -2,43 +2,43 @@
 
 #include "output/diff_formats.h"
 
-struct label format_figure(const struct diff *diff, double figure)
+struct caption format_figure(const struct diff *diff, double figure)
 {
-	struct label label;
+	struct caption caption;
 
 	if (diff->options.per && figure < (has_fractions(diff) ? 999.5 : 10)) {
 		const char *unit = diff_unit(diff);
 
-		snprintf(label.text, sizeof(label.text), "%.3g%s", figure,
+		snprintf(caption.text, sizeof(caption.text), "%.3g%s", figure,
 			 !strcmp(unit, "ns")	  ? " ns"
 			 : !strcmp(unit, "bytes") ? " B"
 						  : "");
-		return label;
+		return caption;
 	}
 	return (diff->is_timed ? diff_weight(diff)->format : format_count)(round_figure(figure));
 }
 
-struct label format_growth(const struct diff *diff, const struct change *change)
+struct caption format_growth(const struct diff *diff, const struct change *change)
 {
 	double growth = growth_of(change);
-	struct label label = {"0"};
+	struct caption caption = {"0"};
 
 	if (diff->options.per ? fabs(growth) > 1e-9 : round_figure(fabs(growth)))
-		snprintf(label.text, sizeof(label.text), "%c%.40s", growth > 0 ? '+' : '-',
+		snprintf(caption.text, sizeof(caption.text), "%c%.40s", growth > 0 ? '+' : '-',
 			 format_figure(diff, fabs(growth)).text);
-	return label;
+	return caption;
 }
 
-struct label format_growth_share(const struct change *change, double whole)
+struct caption format_growth_share(const struct change *change, double whole)
 {
-	struct label label = {"0.0%"};
+	struct caption caption = {"0.0%"};
 
 	if (!whole && change->after)
-		return (struct label){"new"};
+		return (struct caption){"new"};
 	if (fabs(growth_of(change)) > whole * 1e-9)
-		snprintf(label.text, sizeof(label.text), "%+.1f%%",
+		snprintf(caption.text, sizeof(caption.text), "%+.1f%%",
 			 100 * growth_of(change) / whole);
-	return label;
+	return caption;
 }
 
 char *describe_total_change(const struct diff *diff)

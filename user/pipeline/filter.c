@@ -83,7 +83,7 @@ static bool meets(const struct filter *filter, const struct condition *condition
 {
 	const struct catalog *catalog = &filter->stream->results.catalog;
 	enum task_key key = task_key_named(condition->key);
-	struct label storage;
+	struct caption storage;
 
 	if (key == KEY_THREAD && *condition->value &&
 	    !strcmp(condition->value,
@@ -273,7 +273,7 @@ static void take_of_thread(struct filter *filter, const struct event *event)
 						 : selects_context(filter, thread, event->labels);
 
 	if (event_is(event, IS_SAMPLE))
-		filter->samples_seen = add_saturating(filter->samples_seen, sample_count(event));
+		add_to(&filter->samples_seen, sample_count(event));
 	if (is_selected && selects_function(filter, event)) {
 		struct event kept = *event, peer;
 

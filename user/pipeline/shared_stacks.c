@@ -43,11 +43,11 @@ void shared_stacks_renew(struct shared_stacks *shared, struct live_tasks *tasks,
 }
 
 struct named_stack trim_named_stack(struct stack_trimmer *trimmer, enum event_kind kind,
-				    struct named_stack named, u64 sightings)
+				    struct named_stack named, u64 occurrences)
 {
 	struct event event = {.kind = kind, .stack = named.stack, .flags = named.flags};
 
-	trim_stack(trimmer, &event, sightings);
+	trim_stack(trimmer, &event, occurrences);
 	return (struct named_stack){event.stack, event.flags};
 }
 
@@ -104,7 +104,7 @@ static struct named_stack add_pending_stack(struct catalog *catalog,
 }
 
 bool shared_stacks_find(struct shared_stacks *shared, struct live_process *process,
-			const struct own_stack *own, u64 id, struct stack_use use, u64 sightings,
+			const struct own_stack *own, u64 id, struct stack_use use, u64 occurrences,
 			struct named_stack *named)
 {
 	u64 found = map_get(&process->shared_stacks, id);
@@ -123,7 +123,7 @@ bool shared_stacks_find(struct shared_stacks *shared, struct live_process *proce
 	if (parked)
 		*named = trim_named_stack(
 			shared->trimmer, use.kind,
-			add_pending_stack(&shared->trimmer->results->catalog, parked), sightings);
+			add_pending_stack(&shared->trimmer->results->catalog, parked), occurrences);
 	if (parked || !(flags & IS_IN_USE))
 		remember(process, id, use, *named);
 	return true;

@@ -43,13 +43,13 @@ void shared_stacks_renew(struct shared_stacks *shared, struct live_tasks *tasks,
 void shared_stacks_add(struct shared_stacks *shared, struct live_process *process,
 		       struct own_stack *own, u64 id, struct stack_use use,
 		       struct named_stack named);
-/* For one use, which counts as so many sightings. False if it is not known. */
+/* For one use, which counts as so many occurrences. False if it is not known. */
 bool shared_stacks_find(struct shared_stacks *shared, struct live_process *process,
-			const struct own_stack *own, u64 id, struct stack_use use, u64 sightings,
+			const struct own_stack *own, u64 id, struct stack_use use, u64 occurrences,
 			struct named_stack *named);
 /* Call it after each batch. Forgets those that BPF would send again before it referred to them. */
 void shared_stacks_sweep(struct shared_stacks *shared, struct live_tasks *tasks, u64 now);
 
 /* As trim_stack(), for one that is meant for an event of that kind. */
 struct named_stack trim_named_stack(struct stack_trimmer *trimmer, enum event_kind kind,
-				    struct named_stack named, u64 sightings);
+				    struct named_stack named, u64 occurrences);

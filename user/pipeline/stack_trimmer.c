@@ -13,14 +13,17 @@
 #define TEXT_COPIES 3
 
 #define SHORT_PERCENT 60
-#define FIRST_CREDIT_BITS 11 /* at first one sighting pays for 2 KiB, and in the end for a byte */
+#define FIRST_CREDIT_BITS                                                       \
+	11 /* at first one occurrence pays for 2 KiB, and in the end for a byte \
+	    */
 #define ROOM_FOR_SLOT 1024
 #define MIN_SLOTS 4096
 #define MAX_CUTS 8
 
 /*
- * In percent of the room. What a sighting pays for falls as a tier's own part is spent, so that no
- * flood of one kind crowds out another. It is 0 once the results as a whole have reached the limit.
+ * In percent of the room. What an occurrence pays for falls as a tier's own part is spent, so that
+ * no flood of one kind crowds out another. It is 0 once the results as a whole have reached the
+ * limit.
  */
 static const struct {
 	u64 part, limit;
@@ -30,7 +33,7 @@ static const struct {
 	[TIER_WHOLE] = {30, 96},
 };
 
-struct sighting {
+struct occurrence {
 	u32 tag, count;
 };
 
@@ -52,7 +55,7 @@ struct trimming {
 
 void stack_trimmer_deinit(struct stack_trimmer *trimmer)
 {
-	free(trimmer->sightings);
+	free(trimmer->occurrences);
 }
 
 void stack_trimmer_restart(struct stack_trimmer *trimmer)
@@ -88,14 +91,15 @@ bool stack_trimmer_is_full(const struct stack_trimmer *trimmer)
 }
 
 /* As Misra and Gries count: others wear a slot's count down, so it is never above the truth. */
-static u64 count_sightings(struct stack_trimmer *trimmer, u64 hash, u64 more)
+static u64 count_occurrences(struct stack_trimmer *trimmer, u64 hash, u64 more)
 {
-	if (!trimmer->sightings) {
-		trimmer->sighting_slots = max_u64(trimmer->room / ROOM_FOR_SLOT, MIN_SLOTS);
-		trimmer->sightings = xcalloc(trimmer->sighting_slots, sizeof(struct sighting));
+	if (!trimmer->occurrences) {
+		trimmer->occurrence_slots = max_u64(trimmer->room / ROOM_FOR_SLOT, MIN_SLOTS);
+		trimmer->occurrences =
+			xcalloc(trimmer->occurrence_slots, sizeof(struct occurrence));
 	}
 
-	struct sighting *slot = &trimmer->sightings[(u32)hash % trimmer->sighting_slots];
+	struct occurrence *slot = &trimmer->occurrences[(u32)hash % trimmer->occurrence_slots];
 	u32 tag = hash >> 32;
 
 	more = min_u64(more, UINT32_MAX);
@@ -104,11 +108,11 @@ static u64 count_sightings(struct stack_trimmer *trimmer, u64 hash, u64 more)
 	if (slot->count > more)
 		slot->count -= more;
 	else
-		*slot = (struct sighting){tag, more};
+		*slot = (struct occurrence){tag, more};
 	return more;
 }
 
-static u64 bytes_per_sighting(const struct stack_trimmer *trimmer, enum trimming_tier tier)
+static u64 bytes_per_occurrence(const struct stack_trimmer *trimmer, enum trimming_tier tier)
 {
 	u64 part = trimmer->room / 100 * tiers[tier].part, spent = trimmer->spent[tier];
 
@@ -209,7 +213,7 @@ static size_t list_cuts(const struct trimming *trimming, size_t least, struct cu
 
 /* The longest that is there already or has earned its place, or else 0. */
 static size_t choose_cut(const struct trimming *trimming, const struct cut *cuts, size_t count,
-			 u64 sightings)
+			 u64 occurrences)
 {
 	struct stack_trimmer *trimmer = trimming->trimmer;
 
@@ -220,8 +224,8 @@ static size_t choose_cut(const struct trimming *trimming, const struct cut *cuts
 							 : TIER_LINES;
 
 		if (!cost || (!event_is(trimming->event, ENDS_OBJECT) &&
-			      cost <= count_sightings(trimmer, cuts[i].hash, sightings) *
-					      bytes_per_sighting(trimmer, tier))) {
+			      cost <= count_occurrences(trimmer, cuts[i].hash, occurrences) *
+					      bytes_per_occurrence(trimmer, tier))) {
 			trimmer->spent[tier] += cost;
 			return cuts[i].kept;
 		}
@@ -241,7 +245,8 @@ static bool has_callers(const struct event *event)
 	       (event_is(event, MAY_HAVE_CALLERS) && call_has_callers(event));
 }
 
-static void trim(struct stack_trimmer *trimmer, struct event *event, bool has_thread, u64 sightings)
+static void trim(struct stack_trimmer *trimmer, struct event *event, bool has_thread,
+		 u64 occurrences)
 {
 	struct catalog *catalog = &trimmer->results->catalog;
 	struct trimming trimming = {trimmer, catalog, event, has_thread};
@@ -265,7 +270,7 @@ static void trim(struct stack_trimmer *trimmer, struct event *event, bool has_th
 	trimming.mark = catalog_add_mark(catalog, 0, TRIMMED_MARK);
 
 	size_t count = list_cuts(&trimming, least, cuts);
-	size_t kept = sightings ? choose_cut(&trimming, cuts, count, sightings) : 0;
+	size_t kept = occurrences ? choose_cut(&trimming, cuts, count, occurrences) : 0;
 
 	if (!kept && !event_is(event, IS_SAMPLE))
 		kept = cuts[0].kept;
@@ -274,14 +279,14 @@ static void trim(struct stack_trimmer *trimmer, struct event *event, bool has_th
 		event->flags = (event->flags & ~SAMPLE_END_MASK) | STACK_TRIMMED;
 }
 
-void trim_stack(struct stack_trimmer *trimmer, struct event *event, u64 sightings)
+void trim_stack(struct stack_trimmer *trimmer, struct event *event, u64 occurrences)
 {
-	trim(trimmer, event, false, sightings);
+	trim(trimmer, event, false, occurrences);
 }
 
 /* All pending stacks are kept or dropped together, so these two are made pending in turn. */
 __attribute__((noinline)) static void trim_with_peer(struct stack_trimmer *trimmer,
-						     struct event *event, u64 sightings)
+						     struct event *event, u64 occurrences)
 {
 	struct catalog *catalog = &trimmer->results->catalog;
 	struct event peer = *event;
@@ -293,20 +298,21 @@ __attribute__((noinline)) static void trim_with_peer(struct stack_trimmer *trimm
 	catalog_begin_pending(catalog);
 	event->stack = catalog_add_frames(catalog, 0, frames, depth);
 	event->peer_stack = 0;
-	trim(trimmer, event, true, sightings);
+	trim(trimmer, event, true, occurrences);
 	catalog_begin_pending(catalog);
 	peer.stack = peer.peer_stack = catalog_add_frames(catalog, 0, peer_frames, peer_depth);
-	trim(trimmer, &peer, false, sightings);
+	trim(trimmer, &peer, false, occurrences);
 	event->peer_stack = peer.stack;
 }
 
 void trim_event(struct stack_trimmer *trimmer, struct event *event)
 {
 	const struct analyzer *analyzer = analyzer_of(event);
-	u64 sightings = analyzer->sightings ? analyzer->sightings(event) : sample_count(event);
+	u64 occurrences =
+		analyzer->occurrences ? analyzer->occurrences(event) : sample_count(event);
 
 	if (event->peer_stack)
-		trim_with_peer(trimmer, event, sightings);
+		trim_with_peer(trimmer, event, occurrences);
 	else
-		trim(trimmer, event, true, sightings);
+		trim(trimmer, event, true, occurrences);
 }

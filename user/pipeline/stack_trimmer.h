@@ -19,8 +19,8 @@ struct stack_trimmer {
 	struct results *results;
 	u64 room; /* for results_footprint(); 0 for no limit. It may change at any time */
 	u64 spent[TIER_LIMIT]; /* since the room ran short */
-	struct sighting *sightings;
-	size_t sighting_slots;
+	struct occurrence *occurrences;
+	size_t occurrence_slots;
 };
 
 void stack_trimmer_deinit(struct stack_trimmer *trimmer);
@@ -45,8 +45,8 @@ bool stack_trimmer_is_full(const struct stack_trimmer *trimmer);
  */
 
 /* For a stack that no thread has yet. Only the event's kind and flags show what it is for. With no
- * sightings, a new one keeps the least. */
-void trim_stack(struct stack_trimmer *trimmer, struct event *event, u64 sightings);
+ * occurrences, a new one keeps the least. */
+void trim_stack(struct stack_trimmer *trimmer, struct event *event, u64 occurrences);
 /*
  * For an event on its way to the results, where each thread and label set pays for a stack again.
  * An object's end gets the stack that its start got, if the results still hold that.

@@ -15,14 +15,14 @@ bool is_directory(const char *path)
 	return strcmp(path, "-") != 0 && !stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
-struct label archive_name_for(u64 start)
+struct caption archive_name_for(u64 start)
 {
 	time_t seconds = (time_t)(start / NS_PER_SECOND);
 	char date[32];
 	struct tm utc;
 
 	strftime(date, sizeof(date), NAME_FORMAT, gmtime_r(&seconds, &utc));
-	return format_label("%s.%09" PRIu64 "Z.pbpf", date, start % NS_PER_SECOND);
+	return format_caption("%s.%09" PRIu64 "Z.pbpf", date, start % NS_PER_SECOND);
 }
 
 static u64 start_in_name(const char *name)

@@ -29,4 +29,4 @@ u64 archive_start(const struct archive *archive);
 /* False only if the file surely has nothing from `from` to before `to`. */
 bool archive_may_cover(const struct archive *archive, size_t index, u64 from, u64 to);
 
-struct label archive_name_for(u64 start);
+struct caption archive_name_for(u64 start);

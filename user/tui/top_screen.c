@@ -155,7 +155,7 @@ static char *cell_text(const struct screen *screen, size_t row, size_t column)
 	if (type != COLUMN_TIME || cell.number == UNKNOWN_NUMBER)
 		return xstrdup(format_cell(&listing->table, column, cell).text);
 
-	struct label share = format_share(cell.number, listing->table.whole);
+	struct caption share = format_share(cell.number, listing->table.whole);
 
 	return screen->size.width < WIDTH_FOR_TIMES
 		       ? xasprintf("%6s", share.text)

@@ -22,9 +22,9 @@ static struct call_row *row_for(struct calls *calls, const struct catalog *catal
 
 static void add_totals(struct call_totals *totals, struct call_totals more)
 {
-	totals->calls = add_saturating(totals->calls, more.calls);
-	totals->total_ns = add_saturating(totals->total_ns, more.total_ns);
-	totals->self_ns = add_saturating(totals->self_ns, more.self_ns);
+	add_to(&totals->calls, more.calls);
+	add_to(&totals->total_ns, more.total_ns);
+	add_to(&totals->self_ns, more.self_ns);
 }
 
 int compare_durations(const void *left, const void *right)
@@ -72,9 +72,8 @@ static void note_sum(const struct calls *calls, struct call_row *row, const stru
 		     const struct details *details)
 {
 	if (calls->asked_ns && detail_amount(details, DETAIL_LONGEST_NS) >= calls->asked_ns)
-		row->summed_count =
-			add_saturating(row->summed_count,
-				       min_u64(sample_count(sum), sum->value / calls->asked_ns));
+		add_to(&row->summed_count,
+		       min_u64(sample_count(sum), sum->value / calls->asked_ns));
 }
 
 static void take_call(struct calls *calls, const struct catalog *catalog, const struct event *call)
@@ -87,7 +86,7 @@ static void take_call(struct calls *calls, const struct catalog *catalog, const 
 	struct call_totals totals = {counts ? sample_count(call) : 0};
 	struct details details;
 
-	row->outcomes[outcome] = add_saturating(row->outcomes[outcome], totals.calls);
+	add_to(&row->outcomes[outcome], totals.calls);
 	if (outcome != CALL_UNTIMED) {
 		decode_details(call, &details);
 		totals.total_ns =
@@ -106,7 +105,7 @@ static void take_call(struct calls *calls, const struct catalog *catalog, const 
 	if (outcome == CALL_RETURNED || outcome == CALL_UNWOUND)
 		histogram_add(&row->durations, totals.calls, call->value);
 	else if (outcome == CALL_CUT)
-		row->cut_ns = add_saturating(row->cut_ns, totals.total_ns);
+		add_to(&row->cut_ns, totals.total_ns);
 	add_totals(&row->seen, totals);
 	add_totals(&row->window, totals);
 }
@@ -232,7 +231,7 @@ u64 calls_count(const struct calls *calls, enum event_kind kind)
 	u64 count = 0;
 
 	vec_for_each(row, &calls->rows)
-		count = add_saturating(count, row->kind == kind ? row->seen.calls : 0);
+		add_to(&count, row->kind == kind ? row->seen.calls : 0);
 	return count;
 }
 
@@ -282,8 +281,7 @@ static struct call_count count_calls(const struct results *results, const char *
 	vec_for_each(row, &calls_of(results)->rows) {
 		if (!is_of_work(row) || !matches(&results->catalog, row, pattern))
 			continue;
-		count.calls = add_saturating(count.calls,
-					     add_saturating(row->seen.calls, row->unseen.calls));
+		add_to(&count.calls, add_saturating(row->seen.calls, row->unseen.calls));
 		count.is_partial |= row->is_detached;
 	}
 	return count;

@@ -166,9 +166,9 @@ static void describe_counter(struct buffer *lines, const struct details *details
 {
 	auto_buffer struct buffer text = {0};
 	i64 number = details->numbers[column->detail];
-	struct label (*format)(u64) = column->form == FORM_DURATION ? format_duration
-				      : column->form == FORM_SIZE   ? format_size
-								    : format_count;
+	struct caption (*format)(u64) = column->form == FORM_DURATION ? format_duration
+					: column->form == FORM_SIZE   ? format_size
+								      : format_count;
 
 	if (column->form == FORM_ADDRESS || column->form == FORM_TEXT) {
 		buffer_text(lines, column->key);
@@ -279,7 +279,7 @@ static void add_unlisted(blind_spot_list *spots, const struct results *results)
 				continue;
 			cut.amount += row->slow_count -
 				      min_u64(row->slow_count, calls_slowest_wanted(calls));
-			summed.amount = add_saturating(summed.amount, row->summed_count);
+			add_to(&summed.amount, row->summed_count);
 		}
 		add_blind_spot(spots, cut,
 			       "slow %s, left out of the list for their number; raise "

@@ -18,10 +18,10 @@ static struct coroutine_row *row_for(struct coroutines *coroutines, const struct
 	return &coroutines->rows.items[known - 1];
 }
 
-static void add_to(struct coroutine_row *row, enum coroutine_sum sum, u64 amount)
+static void add_to_row(struct coroutine_row *row, enum coroutine_sum sum, u64 amount)
 {
-	row->sums[sum] = add_saturating(row->sums[sum], amount);
-	row->window[sum] = add_saturating(row->window[sum], amount);
+	add_to(&row->sums[sum], amount);
+	add_to(&row->window[sum], amount);
 }
 
 static void add_run(struct coroutines *coroutines, const struct catalog *catalog,
@@ -34,17 +34,17 @@ static void add_run(struct coroutines *coroutines, const struct catalog *catalog
 	u64 own_ns = self_time_of(run, &details);
 	u64 longest = event_is_listed(run) ? own_ns : detail_amount(&details, DETAIL_LONGEST_NS);
 
-	add_to(row, SUM_EXEC, own_ns);
-	add_to(row, SUM_RUNS, sample_count(run));
-	add_to(row, SUM_WAKE_DELAY, detail_amount(&details, DETAIL_WAKE_DELAY_NS));
+	add_to_row(row, SUM_EXEC, own_ns);
+	add_to_row(row, SUM_RUNS, sample_count(run));
+	add_to_row(row, SUM_WAKE_DELAY, detail_amount(&details, DETAIL_WAKE_DELAY_NS));
 	row->run_max_ns = max_u64(row->run_max_ns, longest);
 	row->exec_max_ns =
 		max_u64(row->exec_max_ns,
 			add_saturating(detail_amount(&details, DETAIL_EARLIER_EXEC_NS), longest));
 	for (u32 at = catalog_stack(catalog, run->stack).caller; at;
 	     at = catalog_stack(catalog, at).caller)
-		add_to(row_for(coroutines, catalog, catalog_stack(catalog, at).frame),
-		       SUM_CHILDREN_EXEC, own_ns);
+		add_to_row(row_for(coroutines, catalog, catalog_stack(catalog, at).frame),
+			   SUM_CHILDREN_EXEC, own_ns);
 }
 
 static struct stall_sum *stall_sum_for(struct stalls *stalls, u32 location, u32 stack)
@@ -63,8 +63,8 @@ static void add_stall(struct stalls *stalls, struct stall_sum more)
 {
 	struct stall_sum *sum = stall_sum_for(stalls, more.location, more.stack);
 
-	sum->count = add_saturating(sum->count, more.count);
-	sum->total_ns = add_saturating(sum->total_ns, more.total_ns);
+	add_to(&sum->count, more.count);
+	add_to(&sum->total_ns, more.total_ns);
 	sum->max_ns = max_u64(sum->max_ns, more.max_ns);
 }
 
@@ -116,8 +116,8 @@ static void add_await(struct coroutines *coroutines, struct await_row more)
 	struct await_row *row =
 		keyed_vec_get(&coroutines->awaits, key, {more.location, more.site, more.reason});
 
-	row->count = add_saturating(row->count, more.count);
-	row->wait_ns = add_saturating(row->wait_ns, more.wait_ns);
+	add_to(&row->count, more.count);
+	add_to(&row->wait_ns, more.wait_ns);
 }
 
 static void add_cost(struct coroutines *coroutines, const struct event *cost)
@@ -129,9 +129,8 @@ static void add_cost(struct coroutines *coroutines, const struct event *cost)
 			double weight = sum < SUM_RUNS ? weights.time : weights.count;
 
 			if (cost->flags & PROBES_WERE_OFF) {
-				row->sums[sum] = add_saturating(
-					row->sums[sum],
-					scaled_amount(row->last_window[sum], weight));
+				add_to(&row->sums[sum],
+				       scaled_amount(row->last_window[sum], weight));
 			} else {
 				row->last_window[sum] = row->window[sum];
 				row->window[sum] = 0;
@@ -170,8 +169,8 @@ static void take(void *state, struct results *results, const struct event *event
 	} else if (event->kind == EVENT_CENSUS) {
 		add_census(coroutines, row, event);
 	} else if (life_event_of(event) < LIFE_EVENT_LIMIT) {
-		add_to(row, SUM_LIFE + life_event_of(event), sample_count(event));
-		add_to(row, SUM_WALL, event->value);
+		add_to_row(row, SUM_LIFE + life_event_of(event), sample_count(event));
+		add_to_row(row, SUM_WALL, event->value);
 	}
 }
 

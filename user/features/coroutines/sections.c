@@ -155,13 +155,13 @@ static const char *why_empty(const struct results *results)
 						  : "no task ran in a runtime that profbpf knows";
 }
 
-static struct label name_threshold(const struct results *results)
+static struct caption name_threshold(const struct results *results)
 {
-	struct label label;
+	struct caption caption;
 
-	snprintf(label.text, sizeof(label.text), ": runs of %.24s or more",
+	snprintf(caption.text, sizeof(caption.text), ": runs of %.24s or more",
 		 format_duration(stall_threshold(results)).text);
-	return label;
+	return caption;
 }
 
 static const struct section sections[] = {
@@ -180,8 +180,8 @@ static void list_remarks(const struct results *results, struct remarks *remarks)
 	u64 finished = 0, exec_ns = 0;
 
 	vec_for_each(row, &coroutines_of(results)->rows) {
-		finished = add_saturating(finished, finished_of(row));
-		exec_ns = add_saturating(exec_ns, row->sums[SUM_EXEC]);
+		add_to(&finished, finished_of(row));
+		add_to(&exec_ns, row->sums[SUM_EXEC]);
 	}
 	buffer_format(&remarks->totals, "Coroutines ran for %s%s, and %s finished\n",
 		      probes_were_off(&results->probe_costs) ? "about " : "",
@@ -200,7 +200,7 @@ static void list_blind_spots(const struct results *results, blind_spot_list *spo
 
 		if (!coroutine_hooks_named(catalog_string(&results->catalog, row->runtime))
 			     ->reports_waits)
-			pauses = add_saturating(pauses, runs - min_u64(runs, finished_of(row)));
+			add_to(&pauses, runs - min_u64(runs, finished_of(row)));
 	}
 	add_blind_spot(
 		spots, (struct blind_spot){"unread_awaits", "awaits", pauses},

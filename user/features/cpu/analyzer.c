@@ -6,7 +6,7 @@ static void take(void *state, struct results *results, const struct event *idle)
 {
 	u64 *idle_ns = state;
 
-	*idle_ns = add_saturating(*idle_ns, idle->value);
+	add_to(idle_ns, idle->value);
 }
 
 static void scale(void *idle_ns, double factor)

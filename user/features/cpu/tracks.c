@@ -136,7 +136,7 @@ static void change_slices(struct tracks *tracks, struct flame_chart *chart,
 			begin_slice(tracks, chart, "[frames left out]", "cpu");
 		vec_push(&chart->slices, {identity_of(catalog, rows[i]), chart->samples});
 	}
-	chart->samples = add_saturating(chart->samples, sample_count(sample));
+	add_to(&chart->samples, sample_count(sample));
 }
 
 static void draw_cores(struct tracks *tracks, const struct core_counter *counter)
@@ -196,7 +196,7 @@ static void draw_sample(struct cpu_tracks *cpu, struct tracks *tracks, const str
 			chart->end = start;
 		}
 		advance_counter(tracks, counter, time / COUNTER_WINDOW);
-		counter->cpu_ns = add_saturating(counter->cpu_ns, sample->value);
+		add_to(&counter->cpu_ns, sample->value);
 	}
 	change_slices(tracks, chart, sample);
 	chart->end = max_u64(end, add_saturating(chart->end, SHORTEST_SAMPLE));

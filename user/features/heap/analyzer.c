@@ -139,7 +139,7 @@ static void count_lifetime(struct heap *heap, struct heap_entry *entry, const st
 	u64 cycles = alloc_detail(event, DETAIL_GC_CYCLES);
 
 	if (cycles ? cycles == 1 : event->age < TEMPORARY_LIFETIME)
-		entry->sums.temporaries = add_saturating(entry->sums.temporaries, weight.count);
+		add_to(&entry->sums.temporaries, weight.count);
 	if (space_of(event->flags) != SPACE_HEAP)
 		return;
 	weight_add(&heap->lifetimes[octave_of(event->age)], weight);
@@ -182,7 +182,7 @@ static void take_gc(struct heap *heap, const struct event *event)
 	struct gc_sums *sums = event->flags & GC_IS_PAUSE ? &heap->gc_pauses : &heap->gc_cycles;
 
 	histogram_add(&sums->durations, 1, event->value);
-	sums->total_ns = add_saturating(sums->total_ns, event->value);
+	add_to(&sums->total_ns, event->value);
 	sums->max_ns = max_u64(sums->max_ns, event->value);
 	if (sums == &heap->gc_pauses)
 		return;
@@ -234,9 +234,9 @@ void heap_sums_add(struct heap_sums *sums, struct heap_sums more)
 {
 	weight_add(&sums->allocated, more.allocated);
 	weight_add(&sums->live, more.live);
-	sums->frees = add_saturating(sums->frees, more.frees);
-	sums->temporaries = add_saturating(sums->temporaries, more.temporaries);
-	sums->at_peak = add_saturating(sums->at_peak, more.at_peak);
+	add_to(&sums->frees, more.frees);
+	add_to(&sums->temporaries, more.temporaries);
+	add_to(&sums->at_peak, more.at_peak);
 	sums->births += more.births;
 	sums->lacks_frees |= more.lacks_frees;
 }
@@ -280,8 +280,7 @@ u64 heap_unswept_bytes(const struct heap *heap)
 
 	for (u32 site = 0; site < heap->sites.list.count; site++)
 		if (heap->sites.list.items[site].space == SPACE_HEAP)
-			bytes = add_saturating(bytes,
-					       site_unswept_bytes(&heap->sites, site, times[site]));
+			add_to(&bytes, site_unswept_bytes(&heap->sites, site, times[site]));
 	return bytes;
 }
 
@@ -344,7 +343,7 @@ static u32 charged_stack(const struct catalog *catalog, const struct event *allo
 	return allocating_caller(catalog, alloc->stack, alloc->flags);
 }
 
-static u64 sightings(const struct event *alloc)
+static u64 occurrences(const struct event *alloc)
 {
 	return 1 + alloc->value / BYTES_FOR_SIGHTING;
 }
@@ -370,6 +369,6 @@ const struct analyzer heap_analyzer = {
 	.footprint = footprint,
 	.cost = cost,
 	.charged_stack = charged_stack,
-	.sightings = sightings,
+	.occurrences = occurrences,
 	.advise_on_overhead = advise_on_overhead,
 };

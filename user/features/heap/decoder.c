@@ -64,7 +64,7 @@ static void add_to_window(struct heap_process *process, const struct allocation 
 	struct window_sum *sum = keyed_vec_get(window, key, {0});
 
 	sum->count++;
-	sum->bytes = add_saturating(sum->bytes, alloc->size);
+	add_to(&sum->bytes, alloc->size);
 }
 
 /* Before the allocation is stored, as its free must repeat its stack in any window or file. */

@@ -12,7 +12,7 @@ static void prolong_block(struct waits *waits, u32 thread, u32 stack, u64 ns)
 		map_get_or_new(&waits->threads, thread, struct blocked_thread);
 
 	open->stack = stack;
-	open->ns = add_saturating(open->ns, ns);
+	add_to(&open->ns, ns);
 }
 
 /* All of a block goes to its waker, who is known only at its end. */
@@ -35,7 +35,7 @@ static void take(void *state, struct results *results, const struct event *wait)
 	struct profile_entry entry = profile_entry_of(wait, thread);
 	enum stack_end end = sample_stack_end(wait);
 
-	waits->stack_ends[end] = add_saturating(waits->stack_ends[end], wait->value);
+	add_to(&waits->stack_ends[end], wait->value);
 	waits->without_callers += stack_lacks_callers(end);
 	if (wait->flags & WAIT_IS_SCALED)
 		waits->largest_scaled = max_u64(waits->largest_scaled, wait->value);
@@ -131,9 +131,9 @@ static u32 charged_stack(const struct catalog *catalog, const struct event *wait
 	return interpreted_caller(catalog, stack);
 }
 
-static u64 sightings(const struct event *wait)
+static u64 occurrences(const struct event *wait)
 {
-	return sightings_of_wait(wait->value);
+	return occurrences_of_wait(wait->value);
 }
 
 static bool weigh_blocked(struct results *results, const struct event *event,
@@ -214,5 +214,5 @@ const struct analyzer waits_analyzer = {
 	.footprint = footprint,
 	.cost = cost,
 	.charged_stack = charged_stack,
-	.sightings = sightings,
+	.occurrences = occurrences,
 };

@@ -103,7 +103,7 @@ static struct named_stack find_stack(struct pipeline *pipeline, const struct wai
 					    STACK_COMPLETE};
 	if (shared_stacks_find(&pipeline->stacks,
 			       live_process_of(&pipeline->tasks, &record->header), &thread->stack,
-			       record->stack, waiting, sightings_of_wait(ns), &named))
+			       record->stack, waiting, occurrences_of_wait(ns), &named))
 		return named;
 	return name_lost_stack(&pipeline->namer, record->stack == FIRST_STACK
 							 ? STACK_WOKE_EARLY

@@ -36,12 +36,12 @@ static inline u64 waits_total(const struct waits *waits)
 	u64 total = 0;
 
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++)
-		total = add_saturating(total, waits->by_kind[kind].total.amount);
+		add_to(&total, waits->by_kind[kind].total.amount);
 	return total;
 }
 
 /* A long wait weighs as much as the samples that would have been taken in its time. */
-static inline u64 sightings_of_wait(u64 ns)
+static inline u64 occurrences_of_wait(u64 ns)
 {
 	return 1 + ns / (2 * NS_PER_MS);
 }

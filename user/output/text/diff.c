@@ -54,7 +54,7 @@ static void print_input(FILE *out, const char *heading, const struct diff_input 
 	fputc('\n', out);
 }
 
-static const char *aligned(struct interner *texts, struct label figure)
+static const char *aligned(struct interner *texts, struct caption figure)
 {
 	char text[sizeof(figure) + FIGURE_WIDTH];
 
