@@ -14,8 +14,6 @@ struct pointers {
 struct pointers pointers_of(const struct elf_file *file);
 void pointers_deinit(struct pointers *pointers);
 
-#define auto_pointers __attribute__((cleanup(pointers_deinit)))
-
 /* The word there, once it is loaded; 0 if there is none. */
 u64 pointer_at(const struct pointers *pointers, u64 place);
 /* Appends the places that hold any of the map's keys. */

@@ -50,15 +50,15 @@ static enum tls_model model_of(const struct relocation *relocation, const char *
 }
 
 bool thread_local_by_symbol(const struct elf_file *file, const char *name, const GElf_Sym *symbol,
-			    struct thread_local *found)
+			    struct tls_access *found)
 {
 	bool is_found = false;
 
 	if (GELF_ST_TYPE(symbol->st_info) != STT_TLS)
 		return false;
 	if (file->is_program && symbol->st_shndx != SHN_UNDEF) {
-		*found = (struct thread_local){TLS_FIXED,
-					       fixed_thread_offset(&file->tls, symbol->st_value)};
+		*found = (struct tls_access){TLS_FIXED,
+					     fixed_thread_offset(&file->tls, symbol->st_value)};
 		return is_thread_offset(found->location);
 	}
 	for_each_relocation(relocation, file) {
@@ -66,7 +66,7 @@ bool thread_local_by_symbol(const struct elf_file *file, const char *name, const
 
 		/* An index works only in the threads that have gone through one. */
 		if (model != TLS_FIXED && (!is_found || found->model == TLS_INDEX))
-			*found = (struct thread_local){model, relocation.place};
+			*found = (struct tls_access){model, relocation.place};
 		is_found |= model != TLS_FIXED;
 	}
 	return is_found;

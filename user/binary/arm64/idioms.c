@@ -103,7 +103,7 @@ u64 fixed_thread_offset(const GElf_Phdr *tls, u64 in_segment)
 }
 
 /* A linker leaves a descriptor's load, a load into the same register, or one or two moves. */
-bool thread_local_by_code(const struct elf_file *file, u64 address, struct thread_local *found)
+bool thread_local_by_code(const struct elf_file *file, u64 address, struct tls_access *found)
 {
 	auto_buffer struct buffer storage = {0};
 	struct bytes code = elf_file_read(file, address, MAX_CODE_SEARCHED, &storage);
@@ -116,12 +116,12 @@ bool thread_local_by_code(const struct elf_file *file, u64 address, struct threa
 		if (takes_address(word)) {
 			page = address_taken(word, address);
 		} else if (page && loads_word(word)) {
-			*found = (struct thread_local){
+			*found = (struct tls_access){
 				destination_of(word) == base_of(word) ? TLS_OFFSET : TLS_DESCRIPTOR,
 				page + offset_of_word(word)};
 			return true;
 		} else if ((word & 0xff800000) == 0xd2800000) { /* movz, and perhaps movk */
-			*found = (struct thread_local){
+			*found = (struct tls_access){
 				TLS_FIXED,
 				(u64)field(word, 5, 16) << 16 * field(word, 21, 2) |
 					((next & 0xffe00000) == 0xf2800000 ? field(next, 5, 16)

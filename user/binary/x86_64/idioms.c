@@ -144,7 +144,7 @@ u64 fixed_thread_offset(const GElf_Phdr *tls, u64 in_segment)
 }
 
 /* Each of these instructions ends in a 32-bit number. */
-static bool classify(struct bytes code, u64 end, struct thread_local *found)
+static bool classify(struct bytes code, u64 end, struct tls_access *found)
 {
 	struct bytes last = bytes_from(code, code.size - sizeof(u32));
 	i64 number = bytes_int(&last, sizeof(u32));
@@ -152,19 +152,19 @@ static bool classify(struct bytes code, u64 end, struct thread_local *found)
 	u8 operation = is_wide ? code.data[1] : 0, operand = is_wide ? code.data[2] : 0;
 
 	if (code.size == 8 && bytes_start_with(code, "\x66\x48\x8d\x3d", 4)) /* lea N(%rip), %rdi */
-		*found = (struct thread_local){TLS_INDEX, end + number};
+		*found = (struct tls_access){TLS_INDEX, end + number};
 	else if ((operation == 0x8b || operation == 0x03) && (operand & 0xc7) == 0x05)
-		*found = (struct thread_local){TLS_OFFSET, end + number};   /* mov or add N(%rip) */
+		*found = (struct tls_access){TLS_OFFSET, end + number};	    /* mov or add N(%rip) */
 	else if (number < 0 && ((code.size == 9 && code.data[0] == 0x64) || /* mov %fs:N */
 				operation == 0xc7 || operation == 0x81 ||   /* mov or add $N */
 				(operation == 0x8d && operand >> 6 == 2)))  /* lea N(%reg) */
-		*found = (struct thread_local){TLS_FIXED, number};
+		*found = (struct tls_access){TLS_FIXED, number};
 	else
 		return false;
 	return true;
 }
 
-bool thread_local_by_code(const struct elf_file *file, u64 address, struct thread_local *found)
+bool thread_local_by_code(const struct elf_file *file, u64 address, struct tls_access *found)
 {
 	auto_buffer struct buffer storage = {0};
 

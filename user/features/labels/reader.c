@@ -18,7 +18,7 @@ void add_label_source(struct label_search *search, struct label_source source)
 void add_label_symbol(struct label_search *search, const char *name, const GElf_Sym *symbol,
 		      enum label_format format)
 {
-	struct thread_local variable;
+	struct tls_access variable;
 
 	if (thread_local_by_symbol(search->file, name, symbol, &variable))
 		add_label_source(search,

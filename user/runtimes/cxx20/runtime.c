@@ -130,7 +130,7 @@ static void plan_runs(struct hook_planning *planning, const struct coroutine_cod
 /* The code may take the pointer itself, or load it from among the constants. */
 static void find_users(const struct binary *binary, code_list *codes)
 {
-	auto_pointers struct pointers pointers = pointers_of(binary->elf);
+	SCOPED(pointers) pointers = pointers_of(binary->elf);
 	auto_map struct map by_address = {0};
 	auto_vec address_list places = {0};
 

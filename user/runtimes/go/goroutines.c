@@ -40,7 +40,7 @@ static const struct layout {
 static void plan_wait_reasons(struct hook_planning *planning)
 {
 	static const char second[] = "GC assist marking";
-	auto_pointers struct pointers pointers = pointers_of(planning->binary->elf);
+	SCOPED(pointers) pointers = pointers_of(planning->binary->elf);
 	auto_vec address_list places = {0};
 	u64 table = 0;
 

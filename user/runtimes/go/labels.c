@@ -27,7 +27,7 @@ static void find(struct label_search *search)
 	u32 labels_offset = go_labels_offset_in(elf_file_read(file, setter.start, size, &storage));
 	u32 release = go_release(file);
 	struct address_range switcher = go_table_find(go, go_user_of_g);
-	struct thread_local g;
+	struct tls_access g;
 
 	if (release > NEWEST_KNOWN)
 		search->detection->refusal =

@@ -104,7 +104,7 @@ static bool plan_tasks(struct hook_planning *planning, const struct task_layout 
 {
 	const struct binary *binary = planning->binary;
 	const struct operand own_coroutine = WORD_AT(RESULT(TASK), layout->coroutine);
-	auto_pointers struct pointers pointers = pointers_of(binary->elf);
+	SCOPED(pointers) pointers = pointers_of(binary->elf);
 	bool is_static = layout->minor == 11;
 	u64 init = find_type_function(binary, &pointers, "_asyncio.Task", init_slot, layout->size,
 				      is_static);

@@ -89,7 +89,7 @@ static bool plan_methods(struct hook_planning *planning, const struct python_sou
 	static const char *const names[] = {[HOOK_SEND] = "send", [HOOK_THROW] = "throw"};
 	const struct elf_file *file = planning->binary->elf;
 	u64 type = defined_address(file, "PyCoro_Type");
-	auto_pointers struct pointers pointers = pointers_of(file);
+	SCOPED(pointers) pointers = pointers_of(file);
 
 	for (int number = HOOK_SEND; number <= HOOK_THROW; number++) {
 		struct span_hooks hooks = {

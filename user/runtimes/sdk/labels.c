@@ -11,7 +11,7 @@ static void find(struct label_search *search)
 	auto_buffer struct buffer storage = {0};
 	u64 address = file->is_native ? elf_file_find_note(file, OWN_NOTE, OWN_NOTE_TYPE) : 0;
 	struct bytes note = elf_file_read(file, address, address ? sizeof(u32) : 0, &storage);
-	struct thread_local variable;
+	struct tls_access variable;
 
 	if (!note.size)
 		return;

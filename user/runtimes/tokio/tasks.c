@@ -351,7 +351,7 @@ static bool is_vtable(const struct binary *binary, const struct pointers *pointe
 
 void find_task_kinds(struct binary *binary, const struct map *polls, task_kind_list *kinds)
 {
-	auto_pointers struct pointers pointers = pointers_of(binary->elf);
+	SCOPED(pointers) pointers = pointers_of(binary->elf);
 	auto_vec address_list places = {0};
 	auto_map struct map by_vtable = {0};
 
@@ -395,7 +395,7 @@ static size_t length_of_poll(const char *name)
 
 void add_boxed_future_locations(struct plan *plan, struct binary *binary)
 {
-	auto_pointers struct pointers pointers = pointers_of(binary->elf);
+	SCOPED(pointers) pointers = pointers_of(binary->elf);
 	auto_map struct map functions = {0};
 	auto_vec address_list places = {0};
 
