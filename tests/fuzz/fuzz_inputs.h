@@ -30,9 +30,9 @@ static inline void print_everything(struct results *results)
 
 	tell_reach(results->catalog.stacks.count > 1, "stacks");
 	summary_init(&summary, results, &options);
-	output_format_named("table")->print_summary(output_file_stream(request.file), &summary, 80);
-	output_format_named("json")->print_summary(output_file_stream(request.file), &summary, 0);
-	output_format_named("csv")->print_summary(output_file_stream(request.file), &summary, 0);
+	output_format_named("table")->print_summary(request.file->stream, &summary, 80);
+	output_format_named("json")->print_summary(request.file->stream, &summary, 0);
+	output_format_named("csv")->print_summary(request.file->stream, &summary, 0);
 	summary_deinit(&summary);
 	output_format_named("folded")->write(&request);
 	output_format_named("pprof")->write(&request);

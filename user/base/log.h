@@ -4,11 +4,11 @@
 #include "base/common.h"
 
 /* Diagnostics for --verbose. */
-void log_set_handler(void (*handler)(const char *line));
+extern void (*log_debug_handler)(const char *line);
 void log_debug(const char *format, ...) PRINTF_LIKE(1, 2);
 /* The same for each line of a text, which it cuts up. */
 void log_lines(char *text);
 
 /* What the user always sees, on standard error. */
-void log_set_notice_handler(void (*handler)(const char *line));
+extern void (*log_notice_handler)(const char *line);
 void log_notice(const char *format, ...) PRINTF_LIKE(1, 2);

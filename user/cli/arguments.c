@@ -138,7 +138,7 @@ static error_t take_option(int key, char *value, struct argp_state *state)
 		print_completions(reader->command->place, value);
 		exit(EXIT_DONE);
 	case 'v':
-		log_set_handler(log_line);
+		log_debug_handler = log_line;
 		return 0;
 	case ARGP_KEY_ARG:
 		take_operand(reader, value);

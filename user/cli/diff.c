@@ -62,7 +62,7 @@ static bool write_outputs(const struct outputs *outputs, const struct diff *diff
 		struct diff_layout layout = {outputs->options->view.top,
 					     is_standard ? terminal_width(STDOUT_FILENO) : 0};
 
-		output->format->print_diff(output_file_stream(output->file), diff, layout);
+		output->format->print_diff(output->file->stream, diff, layout);
 		if (!output_file_finish(output->file, error))
 			return false;
 	}

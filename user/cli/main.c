@@ -76,7 +76,7 @@ int main(int argc, char **argv)
 {
 	handle_out_of_memory();
 	fill_standard_descriptors();
-	log_set_notice_handler(print_notice);
+	log_notice_handler = print_notice;
 	for (size_t i = 0; i < ARRAY_SIZE(commands) && argc > 1; i++)
 		if (!strcmp(argv[1], commands[i].name))
 			return commands[i].run(argc - 1, argv + 1);

@@ -57,7 +57,7 @@ struct output_file *outputs_create_file(const struct outputs *outputs, const cha
 	struct output_file *file = output_file_create(path, error);
 
 	if (file)
-		output_file_limit(file, &outputs->inputs);
+		file->inputs = outputs->inputs;
 	return file;
 }
 
@@ -106,8 +106,7 @@ bool outputs_check(const struct outputs *outputs, const struct run *run, struct 
 static bool print_summary(struct outputs *outputs, const struct results *results,
 			  struct error *error)
 {
-	print_summary_as(outputs->options->summary_format,
-			 output_file_stream(outputs->summary_file), results,
+	print_summary_as(outputs->options->summary_format, outputs->summary_file->stream, results,
 			 &outputs->options->view,
 			 outputs->options->summary_path ? 0 : terminal_width(STDOUT_FILENO));
 	return output_file_finish(outputs->summary_file, error);

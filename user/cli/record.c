@@ -173,7 +173,7 @@ static int list_probes(const struct output_options *output, struct session *sess
 
 	session->collector = file ? collector_create(&session->target->collector, &error) : NULL;
 	if (session->collector) {
-		print_probe_list(output_file_stream(file),
+		print_probe_list(file->stream,
 				 probe_watch_files(collector_probes(session->collector)),
 				 output->summary_format);
 		session_warn(session);

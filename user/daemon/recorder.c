@@ -154,7 +154,7 @@ static int write_summary(const struct recorder *recorder, const struct results *
 	auto_close int fd = memfd_create("summary", MFD_CLOEXEC);
 	struct output_file *file = output_file_adopt(dup(fd), "the summary");
 
-	print_summary_as("json", output_file_stream(file), results, &view, 0);
+	print_summary_as("json", file->stream, results, &view, 0);
 
 	bool is_whole = output_file_finish(file, NULL) && !lseek(fd, 0, SEEK_SET);
 

@@ -21,8 +21,8 @@ void refuse(struct request *request, unsigned status, const char *why)
 {
 	request->status = status;
 	request->content_type = PLAIN_TEXT;
-	text_print(output_file_stream(request->file), why);
-	fputc('\n', output_file_stream(request->file));
+	text_print(request->file->stream, why);
+	fputc('\n', request->file->stream);
 }
 
 static bool resolve_ranges(struct options *query, enum option_place place, struct error *error)
@@ -99,7 +99,7 @@ static void answer_range(struct request *request, const char *format)
 	if (format)
 		stream_add_sink(&stream, export_create(output_format_named(format), &export));
 	if (load(request, query, BEFORE, &stream) && !format)
-		print_summary_as("json", output_file_stream(request->file), &stream.results,
+		print_summary_as("json", request->file->stream, &stream.results,
 				 &query->output.view, 0);
 	stream_deinit(&stream);
 	options_destroy(query);
@@ -126,7 +126,7 @@ static void answer_summary(struct request *request)
 static void compare(struct request *request, const struct options *query,
 		    const struct stream streams[SIDE_COUNT])
 {
-	FILE *out = output_file_stream(request->file);
+	FILE *out = request->file->stream;
 	struct diff_layout layout = {query->output.view.top};
 	struct caption names[SIDE_COUNT];
 	struct diff_input inputs[SIDE_COUNT];
@@ -171,8 +171,7 @@ static void answer_diff(struct request *request)
 
 static void answer_index(struct request *request)
 {
-	print_index_page(output_file_stream(request->file), request->options->directory,
-			 request->stats);
+	print_index_page(request->file->stream, request->options->directory, request->stats);
 }
 
 static void answer_health(struct request *request)
@@ -181,7 +180,7 @@ static void answer_health(struct request *request)
 	bool is_brief = request->is_unauthorized;
 
 	if (stats_is_healthy(request->stats, &reason))
-		fprintf(output_file_stream(request->file), "%s\n",
+		fprintf(request->file->stream, "%s\n",
 			is_brief ? "up" : daemon_phase_name(request->stats->phase));
 	else
 		refuse(request, UNAVAILABLE, is_brief ? "down" : buffer_string(&reason));
@@ -189,8 +188,8 @@ static void answer_health(struct request *request)
 
 static void answer_metrics(struct request *request)
 {
-	print_metrics(output_file_stream(request->file), request->stats,
-		      request->options->metrics_top, request->options->push_url);
+	print_metrics(request->file->stream, request->stats, request->options->metrics_top,
+		      request->options->push_url);
 }
 
 const struct route *find_route(const char *path)

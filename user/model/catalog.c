@@ -150,11 +150,6 @@ u32 catalog_copy_labels(struct catalog *catalog, const struct catalog *from, u32
 	return catalog_add_labels(catalog, copies, count);
 }
 
-size_t catalog_text_size(const struct catalog *catalog)
-{
-	return INTERNER_CHUNK_SIZE * catalog->strings.chunks.count;
-}
-
 static size_t interned_size(const struct catalog *catalog)
 {
 	return INTERNER_CHUNK_SIZE *

@@ -97,7 +97,6 @@ u32 catalog_copy_labels(struct catalog *catalog, const struct catalog *from, u32
 
 /* Roughly, in bytes. */
 size_t catalog_memory(const struct catalog *catalog);
-size_t catalog_text_size(const struct catalog *catalog);
 bool catalog_is_full(const struct catalog *catalog);
 
 static inline void catalog_begin_pending(struct catalog *catalog)

@@ -109,7 +109,7 @@ static bool open_destination(struct outlet *outlet, const char *destination, str
 		outlet->file = output_file_create(destination, error);
 		if (!outlet->file)
 			return false;
-		outlet->fd = output_file_descriptor(outlet->file);
+		outlet->fd = outlet->file->fd;
 	}
 	return outlet->fd >= 0 ||
 	       error_set(error, "cannot stream to %s: %s; its reader must be listening first",

@@ -13,18 +13,6 @@
 #define MAX_LINKS 40
 #define OWN_DESCRIPTORS "/proc/self/fd"
 
-struct output_file {
-	char *path;
-	FILE *stream;
-	int fd;
-	int write_error; /* the first, which stdio would forget */
-	int directory;
-	char *name;	  /* within the directory */
-	char *temporary;  /* its name until it is published */
-	bool is_unlinked; /* and not even under that name, so it goes however we end */
-	struct audience inputs;
-};
-
 static bool is_trusted(uid_t owner)
 {
 	struct sudo_user sudo_user;
@@ -267,31 +255,11 @@ int output_socket_find(const char *path, struct error *error)
 	return found;
 }
 
-FILE *output_file_stream(const struct output_file *file)
-{
-	return file->stream;
-}
-
-int output_file_descriptor(const struct output_file *file)
-{
-	return file->fd;
-}
-
-const char *output_file_path(const struct output_file *file)
-{
-	return file->path;
-}
-
-void output_file_limit(struct output_file *file, const struct audience *inputs)
-{
-	file->inputs = *inputs;
-}
-
 /* False if no file is being replaced, or if its owner has no claim to what we have written. */
 static bool inherit_permissions(const struct output_file *file)
 {
 	auto_close int replaced = open_entry(file);
-	auto_permissions struct permissions old = {0};
+	SCOPED(permissions) old = {0};
 
 	if (replaced < 0 || !permissions_init_from(&old, replaced) || !S_ISREG(old.mode) ||
 	    may_be_planted(file->directory, old.owner) ||

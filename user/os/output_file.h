@@ -8,23 +8,26 @@
  */
 #pragma once
 
-#include <stdio.h>
-
 #include "base/error.h"
 #include "os/permissions.h"
 
-struct output_file;
+struct output_file {
+	char *path;
+	FILE *stream;
+	int fd;			/* for writing without the stream */
+	struct audience inputs; /* set it for a conversion, which is no more open than these */
+	/* The rest is private. */
+	int write_error; /* the first, which stdio would forget */
+	int directory;
+	char *name;	  /* within the directory */
+	char *temporary;  /* its name until it is published */
+	bool is_unlinked; /* and not even under that name, so it goes however we end */
+};
 
 struct output_file *output_file_create(const char *path, struct error *error);
 /* Takes over an open file, which has its name already or needs none. `path` is for errors. */
 struct output_file *output_file_adopt(int fd, const char *path);
-FILE *output_file_stream(const struct output_file *file);
-/* For writing without the stream. */
-int output_file_descriptor(const struct output_file *file);
-const char *output_file_path(const struct output_file *file);
 
-/* For a conversion, before it is published: it will be no more open than its inputs. */
-void output_file_limit(struct output_file *file, const struct audience *inputs);
 /* Gives the file its name now: for those that are written as the run goes. */
 bool output_file_publish(struct output_file *file, struct error *error);
 /* Reports any write that has failed so far. */

@@ -71,7 +71,7 @@ void permissions_apply(const struct permissions *permissions, int fd)
 
 void audience_add_file(struct audience *audience, const char *path)
 {
-	auto_permissions struct permissions file;
+	SCOPED(permissions) file;
 	bool is_known = strcmp(path, "-") ? permissions_init(&file, path)
 					  : permissions_init_from(&file, STDIN_FILENO);
 
@@ -167,7 +167,7 @@ static enum access access_to(const struct permissions *file, const struct user *
 
 static enum access access_at(const char *path, const struct user *user, mode_t wanted)
 {
-	auto_permissions struct permissions file;
+	SCOPED(permissions) file;
 
 	return permissions_init(&file, path) ? access_to(&file, user, wanted) : ACCESS_NONE;
 }

@@ -34,8 +34,6 @@ bool permissions_init(struct permissions *permissions, const char *path);
 bool permissions_init_from(struct permissions *permissions, int fd);
 void permissions_deinit(struct permissions *permissions);
 
-#define auto_permissions __attribute__((cleanup(permissions_deinit)))
-
 /* Gives them to a private file of ours. If that fails, it stays closed to all but its owner. */
 void permissions_apply(const struct permissions *permissions, int fd);
 

@@ -81,17 +81,16 @@ static u64 number_in(const char *text, int field)
 	return strtoull(skip_fields(text, field), NULL, 10);
 }
 
-void procfs_identity(u32 pid, struct process_identity *identity)
+struct process_identity procfs_identity(u32 pid)
 {
 	auto_buffer struct buffer storage = {0};
 	const char *text = read_text(&storage, "/proc/%u/status", pid);
 	struct process_status status;
 	struct timespec up;
 
-	*identity = (struct process_identity){0};
 	if (!text || !procfs_status(pid, &status) || clock_gettime(CLOCK_BOOTTIME, &up))
-		return;
-	*identity = (struct process_identity){
+		return (struct process_identity){0};
+	return (struct process_identity){
 		last_number_in_line(text, "\nNStgid:") ?: pid, last_number_in_line(text, "\nUid:"),
 		unix_now() - timespec_ns(up) +
 			status.start_ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK))};

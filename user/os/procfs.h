@@ -32,7 +32,7 @@ struct process_identity {
 };
 
 /* If it has gone, all is 0. */
-void procfs_identity(u32 pid, struct process_identity *identity);
+struct process_identity procfs_identity(u32 pid);
 bool procfs_exists(u32 pid);
 bool procfs_is_amid_exec(u32 pid);
 /* The top of the first thread's stack, or 0. */

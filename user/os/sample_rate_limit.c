@@ -12,16 +12,9 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "base/alloc.h"
 #include "os/procfs.h"
 
 #define LIMIT_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
-
-struct limit_restorer {
-	int file;
-	i64 limit;
-	char text[24]; /* of the limit */
-};
 
 i64 sample_rate_limit(void)
 {
@@ -71,35 +64,25 @@ static bool start_watchdog(const struct limit_restorer *restorer)
 	return child > 0 && !status;
 }
 
-struct limit_restorer *limit_restorer_create(struct error *error)
+bool limit_restorer_init(struct limit_restorer *restorer, struct error *error)
 {
-	struct limit_restorer *restorer = NEW(struct limit_restorer);
-
-	restorer->file = open(LIMIT_PATH, O_RDWR | O_CLOEXEC);
-	if (restorer->file < 0) {
-		error_errno(error, "cannot open " LIMIT_PATH " for writing");
-		free(restorer);
-		return NULL;
-	}
+	*restorer = (struct limit_restorer){open(LIMIT_PATH, O_RDWR | O_CLOEXEC)};
+	if (restorer->file < 0)
+		return error_errno(error, "cannot open " LIMIT_PATH " for writing");
 
 	bool is_first = !flock(restorer->file, LOCK_EX | LOCK_NB);
 
 	flock(restorer->file, LOCK_SH | LOCK_NB);
 	restorer->limit = sample_rate_limit();
 	snprintf(restorer->text, sizeof(restorer->text), "%" PRId64, restorer->limit);
-	if (!is_first || start_watchdog(restorer))
-		return restorer;
-	error_set(error, "cannot start a process");
-	limit_restorer_destroy(restorer);
-	return NULL;
+	return !is_first || start_watchdog(restorer) || error_set(error, "cannot start a process");
 }
 
 /* The other process may not outlive us, as in a container. */
-void limit_restorer_destroy(struct limit_restorer *restorer)
+void limit_restorer_deinit(struct limit_restorer *restorer)
 {
-	if (!restorer)
+	if (!*restorer->text)
 		return;
 	restore(restorer, restorer->file);
 	close(restorer->file);
-	free(restorer);
 }

@@ -8,11 +8,13 @@
 
 i64 sample_rate_limit(void);
 
-struct limit_restorer;
+struct limit_restorer {
+	int file;
+	i64 limit;
+	char text[24]; /* of the limit; empty if there is nothing to restore */
+};
 
-/*
- * Restores the limit to its present value when the restorer is destroyed, or when this
- * process dies. Fails if we may not set it.
- */
-struct limit_restorer *limit_restorer_create(struct error *error);
-void limit_restorer_destroy(struct limit_restorer *restorer);
+/* Fails if we may not set the limit. Its present value is restored at deinit, or when we die. */
+bool limit_restorer_init(struct limit_restorer *restorer, struct error *error);
+/* Call it even if that failed. It does nothing to a zeroed one. */
+void limit_restorer_deinit(struct limit_restorer *restorer);

@@ -11,7 +11,5 @@ struct target_memory {
 void target_memory_init(struct target_memory *memory, u32 tid);
 void target_memory_deinit(struct target_memory *memory);
 
-#define auto_target_memory __attribute__((cleanup(target_memory_deinit)))
-
 /* Fails for a page that is not in memory: touching it would bring it in, or wait for the target. */
 bool target_memory_read(const struct target_memory *memory, void *to, size_t size, u64 address);

@@ -71,7 +71,7 @@ u64 results_footprint(const struct results *results)
 	       sums_footprint(&results->sums).bytes + catalog->frames.entries.count * FRAME_COST +
 	       catalog->label_sets.entries.count * LABEL_SET_COST +
 	       results->tasks.threads.count * THREAD_COST +
-	       catalog_text_size(catalog) * TEXT_COPIES;
+	       catalog->strings.chunks.count * INTERNER_CHUNK_SIZE * TEXT_COPIES;
 }
 
 static bool has_used(const struct stack_trimmer *trimmer, u64 percent)

@@ -44,7 +44,7 @@ struct jit_files *jit_files_create(u32 pid, struct jit_budget *budget)
 
 	*files = (struct jit_files){pid, .lines = {-1, .map = {budget}},
 				    .dump = {-1, .map = {budget}}};
-	procfs_identity(pid, &files->process);
+	files->process = procfs_identity(pid);
 	return files;
 }
 

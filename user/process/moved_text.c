@@ -59,7 +59,7 @@ static bool compare_segment(const struct text_copy *copy, const struct elf_file 
 	u64 stride = align_up((last - first) / MAX_COMPARED_PIECES + 1, PIECE_SIZE);
 	struct address_range part = {first, first};
 	auto_buffer struct buffer storage = {0};
-	auto_target_memory struct target_memory memory;
+	SCOPED(target_memory) memory;
 	enum likeness latest = UNDECIDED;
 	bool is_filled = true;
 

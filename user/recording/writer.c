@@ -48,7 +48,7 @@ static bool write_header(struct writer *writer, struct error *error)
 
 	writer->has_header = true;
 	writer->header_checksum = header_write(&header, writer->run, writer->definitions.catalog);
-	fwrite(header.data, 1, header.size, output_file_stream(writer->file));
+	fwrite(header.data, 1, header.size, writer->file->stream);
 	return output_file_finish(writer->file, error);
 }
 
@@ -68,7 +68,7 @@ static void compress_batch(struct writer *writer)
 static bool write_batch(struct writer *writer, u64 until, u32 flags, struct error *error)
 {
 	struct batch_header *batch = &writer->batch;
-	FILE *out = output_file_stream(writer->file);
+	FILE *out = writer->file->stream;
 
 	if (!writer->has_header && !write_header(writer, error))
 		return false;
@@ -234,7 +234,7 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 	add_event(writer, *event);
 	if (batch_size(writer) > MAX_BATCH_SIZE / 2)
 		return error_set(error, "cannot write %s: one stack's names take more than %zu MB",
-				 output_file_path(writer->file), MAX_BATCH_SIZE / 2 / MIB);
+				 writer->file->path, MAX_BATCH_SIZE / 2 / MIB);
 	return true;
 }
 

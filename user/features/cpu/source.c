@@ -36,7 +36,7 @@ struct sampler {
 	struct programs *programs;
 	struct buffer *records;
 	struct dither dither;
-	struct limit_restorer *limit_restorer;
+	struct limit_restorer limit_restorer;
 	struct cpu_events events;
 	VEC(struct event_rate) rates; /* of each CPU */
 	u64 rate_checked_at;
@@ -164,7 +164,7 @@ static bool open_cycles(struct sampler *sampler, u32 frequency_hz, struct error 
 	};
 
 	/* Even the trial below can lower it. */
-	if (attr.sample_period && !(sampler->limit_restorer = limit_restorer_create(error)))
+	if (attr.sample_period && !limit_restorer_init(&sampler->limit_restorer, error))
 		return error_prefix(error, "sampling on cycles lowers a limit of the host's that "
 					   "could not be put back, so use --event cpu-clock");
 	return (attr.sample_period && open_on_each_cpu(sampler, attr, NULL) &&
@@ -212,7 +212,7 @@ static void deinit(void *state)
 	struct sampler *sampler = state;
 
 	close_events(sampler);
-	limit_restorer_destroy(sampler->limit_restorer);
+	limit_restorer_deinit(&sampler->limit_restorer);
 	map_deinit(&sampler->idle_times);
 }
 

@@ -81,7 +81,7 @@ static void write_folded(const struct export_request *request)
 		if (!folded.counts_samples && type->is_time)
 			line->count = add_saturating(line->count, NS_PER_US / 2) / NS_PER_US;
 		if (line->count)
-			print_line(output_file_stream(request->file), &folded, line);
+			print_line(request->file->stream, &folded, line);
 	}
 	call_tree_deinit(&tree);
 	interner_deinit(&folded.names);

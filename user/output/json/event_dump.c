@@ -102,6 +102,6 @@ struct sink *event_dump_create(struct output_file *file, const struct results *r
 				    file,
 				    results,
 				    .fields = {&results->catalog, &results->run}};
-	json_init(&dump->json, output_file_stream(file), false);
+	json_init(&dump->json, file->stream, false);
 	return &dump->sink;
 }

@@ -123,7 +123,7 @@ static void write_data(FILE *out, struct html_report *report)
 static bool finish(struct sink *sink, struct error *error)
 {
 	struct html_report *report = container_of(sink, struct html_report, sink);
-	FILE *out = output_file_stream(report->request.file);
+	FILE *out = report->request.file->stream;
 
 	fprintf(out, "%s<style>\n%s</style>\n%s", page_head, page_style, page_body);
 	fputs("<script id=\"data\" type=\"application/json\">", out);

@@ -370,8 +370,8 @@ static void write_pprof(const struct export_request *request)
 {
 	const struct results *results = request->results;
 	const struct weight_type *type = results_weight(results);
-	struct pprof_writer writer = {results, &results->catalog, output_file_stream(request->file),
-				      type, .family = family_beside(type)};
+	struct pprof_writer writer = {results, &results->catalog, request->file->stream, type,
+				      .family = family_beside(type)};
 
 	if (type->is_time)
 		writer.time_values = profile_has_times(&results->samples) ? 2 : 1;

@@ -239,7 +239,7 @@ static bool check_failure(const struct sqlite_export *export, struct error *erro
 	       error_set(error,
 			 "cannot write %s, which is first built in a temporary file: %s; set "
 			 "TMPDIR to a directory with room",
-			 output_file_path(export->file), sqlite3_errstr(export->failure));
+			 export->file->path, sqlite3_errstr(export->failure));
 }
 
 static bool take(struct sink *sink, const struct event *event, struct error *error)
@@ -261,8 +261,7 @@ static bool finish(struct sink *sink, struct error *error)
 			if (sql->section)
 				write_section(export, sql->section);
 	if (!export->failure)
-		check(export,
-		      scratch_database_copy(export->database, output_file_stream(export->file)));
+		check(export, scratch_database_copy(export->database, export->file->stream));
 	return check_failure(export, error) && output_file_finish(export->file, error);
 }
 

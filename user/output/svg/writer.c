@@ -137,7 +137,7 @@ static void write_svg(const struct export_request *request)
 		.context = results_weight(results),
 	};
 
-	flame_graph_draw(output_file_stream(request->file), &graph);
+	flame_graph_draw(request->file->stream, &graph);
 	call_tree_deinit(&tree);
 }
 

@@ -160,7 +160,7 @@ static bool flush(struct sink *sink, u64 time, struct error *error)
 
 	if (fflush(trace->json.out) || ferror(trace->json.out))
 		must_exist(NULL);
-	fwrite(trace->pending, 1, trace->pending_size, output_file_stream(trace->request.file));
+	fwrite(trace->pending, 1, trace->pending_size, trace->request.file->stream);
 	fseek(trace->json.out, 0, SEEK_SET);
 	return output_file_flush(trace->request.file, error);
 }

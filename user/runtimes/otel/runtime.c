@@ -103,7 +103,7 @@ static bool read_context(u32 tid, struct buffer *message)
 	if (!address)
 		return false;
 
-	auto_target_memory struct target_memory memory;
+	SCOPED(target_memory) memory;
 	struct process_header header, again;
 
 	target_memory_init(&memory, tid);

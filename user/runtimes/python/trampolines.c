@@ -57,7 +57,7 @@ static void write_headers(struct buffer *image)
 const struct mapped_file *find_trampoline_arena(struct file_registry *registry, u32 tid,
 						u64 address)
 {
-	auto_target_memory struct target_memory memory;
+	SCOPED(target_memory) memory;
 	u8 code[EXAMINED_SIZE];
 
 	target_memory_init(&memory, tid);
