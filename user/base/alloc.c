@@ -3,19 +3,14 @@
 #include <errno.h>
 #include <string.h>
 
-static void (*out_of_memory)(void);
-
-void on_out_of_memory(void (*handler)(void))
-{
-	out_of_memory = handler;
-}
+void (*out_of_memory_handler)(void);
 
 void *must_exist(void *allocation)
 {
 	if (allocation)
 		return allocation;
-	if (out_of_memory)
-		out_of_memory();
+	if (out_of_memory_handler)
+		out_of_memory_handler();
 	abort();
 }
 

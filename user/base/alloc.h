@@ -12,8 +12,8 @@
 
 #include "base/common.h"
 
-/* The handler must not return. Without one, the program aborts. */
-void on_out_of_memory(void (*handler)(void));
+/* It must not return. Without one, the program aborts. */
+extern void (*out_of_memory_handler)(void);
 /* For what a library allocated. */
 void *must_exist(void *allocation) __attribute__((returns_nonnull));
 

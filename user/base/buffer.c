@@ -6,11 +6,10 @@ void buffer_format(struct buffer *buffer, const char *format, ...)
 {
 	for (size_t room = USUAL_ROOM;;) {
 		va_list args;
+		int size;
 
 		va_start(args, format);
-
-		int size = vsnprintf((char *)buffer_reserve(buffer, room), room, format, args);
-
+		size = vsnprintf((char *)buffer_reserve(buffer, room), room, format, args);
 		va_end(args);
 		if (size < 0)
 			return;

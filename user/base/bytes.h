@@ -135,9 +135,7 @@ static inline i64 bytes_zigzag(struct bytes *in)
 /* A varint length, then that many bytes. */
 static inline struct bytes bytes_counted(struct bytes *in)
 {
-	u64 size = bytes_varint(in);
-
-	return bytes_take(in, size);
+	return bytes_take(in, bytes_varint(in));
 }
 
 /* A NUL-terminated string; "" if there is no NUL. */

@@ -54,10 +54,7 @@ size_t histogram_octaves(const struct histogram *histogram, struct octave octave
 	for (int i = first; i <= last; i++)
 		octaves[i - first] =
 			(struct octave){i ? 1ULL << i : 0, add_saturating(1ULL << i, 1ULL << i)};
-	vec_for_each(bucket, &histogram->buckets) {
-		struct octave *octave = &octaves[octave_of(bucket->floor) - first];
-
-		add_to(&octave->count, bucket->count);
-	}
+	vec_for_each(bucket, &histogram->buckets)
+		add_to(&octaves[octave_of(bucket->floor) - first].count, bucket->count);
 	return last - first + 1;
 }

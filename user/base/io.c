@@ -4,13 +4,12 @@
 
 bool write_all(int fd, const void *data, size_t size)
 {
-	for (size_t done = 0; done < size;) {
-		ssize_t written =
-			TEMP_FAILURE_RETRY(write(fd, (const u8 *)data + done, size - done));
+	for (struct bytes rest = bytes_of(data, size); rest.size;) {
+		ssize_t written = TEMP_FAILURE_RETRY(write(fd, rest.data, rest.size));
 
 		if (written < 0)
 			return false;
-		done += written;
+		bytes_take(&rest, written);
 	}
 	return true;
 }

@@ -55,10 +55,8 @@ void json_end_array(struct json *json)
 
 void json_string(struct json *json, const char *text)
 {
-	if (!text) {
-		json_null(json);
-		return;
-	}
+	if (!text)
+		return json_null(json);
 	json->scratch.size = 0;
 	text_append_valid(&json->scratch, text, strlen(text), SIZE_MAX);
 	yajl_gen_string(json->generator, (const u8 *)buffer_string(&json->scratch),

@@ -38,14 +38,11 @@ yajl_val json_parse(const char *text)
 void json_tree_free(yajl_val *tree)
 {
 	yajl_tree_free(*tree);
-	*tree = NULL;
 }
 
 yajl_val json_member(yajl_val object, const char *key)
 {
-	return YAJL_IS_OBJECT(object)
-		       ? yajl_tree_get(object, (const char *[]){key, NULL}, yajl_t_any)
-		       : NULL;
+	return yajl_tree_get(object, (const char *[]){key, NULL}, yajl_t_any);
 }
 
 const char *json_member_text(yajl_val object, const char *key)

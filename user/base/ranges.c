@@ -13,9 +13,8 @@ static int compare_ranges(const void *left, const void *right)
 
 void *ranges_find(const struct ranges *ranges, u64 start, u64 end)
 {
-	void **found = start < end
-			       ? tfind(&(struct range){start, end}, &ranges->tree, compare_ranges)
-			       : NULL;
+	struct range wanted = {start, end};
+	void **found = start < end ? tfind(&wanted, &ranges->tree, compare_ranges) : NULL;
 
 	return found ? *found : NULL;
 }

@@ -149,9 +149,7 @@ static char *skip_characters(char *text, size_t count)
 
 void text_drop_directories(char *text, size_t length)
 {
-	static const char of_paths[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-				       "0123456789._-~%/";
-	size_t path = strspn(text, of_paths), full = text_length(text), cut = 0;
+	size_t path = strspn(text, ALPHANUMERICS "._-~%/"), full = text_length(text), cut = 0;
 
 	for (size_t at = strlen("..."); at < path && full - cut + (cut ? 2 : 0) > length; at++)
 		cut = text[at] == '/' ? at : cut;
@@ -269,9 +267,8 @@ size_t count_edits(const char *a, const char *b)
 				row[j] = i + j;
 				continue;
 			}
-			row[j] = min_u64(min_u64(above[j], row[j - 1]) + 1,
-					 above[j - 1] +
-						 (tolower((u8)a[i - 1]) != tolower((u8)b[j - 1])));
+			row[j] = above[j - 1] + (tolower((u8)a[i - 1]) != tolower((u8)b[j - 1]));
+			row[j] = min_u64(row[j], min_u64(above[j], row[j - 1]) + 1);
 			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
 				row[j] = min_u64(row[j], two_above[j - 2] + 1);
 		}
@@ -281,11 +278,9 @@ size_t count_edits(const char *a, const char *b)
 
 char *shell_quote(const char *text)
 {
-	static const char plain[] =
-		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
 	struct buffer quoted = {0};
 
-	if (*text && !text[strspn(text, plain)])
+	if (*text && !text[strspn(text, ALPHANUMERICS "_-+=.,/:@%")])
 		return xstrdup(text);
 	buffer_text(&quoted, "'");
 	for (; *text; text++) {

@@ -3,13 +3,12 @@
 
 #include "base/buffer.h"
 
+#define ALPHANUMERICS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
 /* Appends at most `limit` bytes of whole characters, with U+FFFD for NUL and invalid UTF-8. */
 void text_append_valid(struct buffer *out, const char *text, size_t size, size_t limit);
 
-/*
- * Appends text for a terminal or a line-based file: control characters, and the marks that
- * reorder text, become visible escapes such as \x1b and \u202e.
- */
+/* For a terminal or a line-based file: escapes control and bidi characters, as \x1b or \u202e. */
 void text_append_printable(struct buffer *out, const char *text);
 void text_print(FILE *out, const char *text);
 /* As a JSON string, which is safe in a terminal too. */

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 struct caption format_caption(const char *format, ...)
 {
@@ -115,9 +114,7 @@ bool parse_duration(const char *text, u64 *ns)
 	double value;
 	const char *end = take_amount(text, &value);
 
-	if (!end)
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+	for (size_t i = 0; end && i < ARRAY_SIZE(units); i++) {
 		if (!strcasecmp(end, units[i].name) && value * units[i].ns < 1e18) {
 			*ns = (u64)(value * units[i].ns + 0.5);
 			return true;
@@ -131,17 +128,13 @@ bool parse_size(const char *text, u64 *bytes)
 	static const char prefixes[] = "kmgt";
 	double value;
 	const char *end = take_amount(text, &value);
-
-	if (!end)
-		return false;
-
-	const char *prefix = *end ? strchr(prefixes, tolower((u8)*end)) : NULL;
+	const char *prefix = end && *end ? strchr(prefixes, tolower((u8)*end)) : NULL;
 
 	if (prefix) {
 		value *= (double)(KIB << 10 * (prefix - prefixes));
 		end += 1 + (tolower((u8)end[1]) == 'i');
 	}
-	if ((*end && strcasecmp(end, "b") != 0) || value >= 1e18)
+	if (!end || (*end && strcasecmp(end, "b") != 0) || value >= 1e18)
 		return false;
 	*bytes = (u64)value;
 	return true;

@@ -3,7 +3,7 @@
 
 #include "base/common.h"
 
-/* A formatted figure, returned by value so that it can be used within a printf call. */
+/* A figure or another short text, returned by value so that it can be used within a call. */
 struct caption {
 	char text[48];
 };

@@ -17,10 +17,7 @@ void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 /* Sorts with qsort, which must not be given the NULL of an empty array. */
 void sort_items(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
 
-/*
- * In an array sorted by a u64 that is each item's first member: how many items have a key of at
- * most `key`. The last of them is the only one whose range can hold `key`.
- */
+/* How many items have a key of at most `key`. They are sorted by it: their first member, a u64. */
 size_t count_at_most(const void *items, size_t count, size_t item_size, u64 key);
 /* The order that count_at_most() needs. */
 int compare_leading_u64(const void *left, const void *right);
@@ -44,7 +41,7 @@ int compare_leading_u64(const void *left, const void *right);
 #define vec_sort(vec, compare) sort_items((vec)->items, (vec)->count, vec_item_size(vec), compare)
 #define vec_count_at_most(vec, key) \
 	count_at_most((vec)->items, (vec)->count, vec_item_size(vec), key)
-/* The last of those items, or NULL. */
+/* The last of those items, or NULL. It is the only one whose range can hold the key. */
 #define vec_floor(vec, key)                                  \
 	({                                                   \
 		size_t floor_ = vec_count_at_most(vec, key); \

@@ -52,7 +52,7 @@ static void handle_out_of_memory(void)
 	struct sigaction action = {.sa_handler = explain_crash};
 
 	grow_stack();
-	on_out_of_memory(exit_out_of_memory);
+	out_of_memory_handler = exit_out_of_memory;
 	sigaction(SIGSEGV, &action, &actions_before[SIGSEGV]);
 	sigaction(SIGABRT, &action, &actions_before[SIGABRT]);
 }

@@ -124,15 +124,14 @@ u32 catalog_copy_stack(struct catalog *catalog, const struct catalog *from, u32 
 
 	for (size_t i = 0; i < depth; i++) {
 		struct frame frame = *catalog_frame(from, frames[i]);
-		const struct module *module = catalog_module(from, frame.module);
+		struct module module = *catalog_module(from, frame.module);
 
 		frame.name = catalog_copy_string(catalog, from, frame.name);
 		frame.file = catalog_copy_string(catalog, from, frame.file);
-		frame.module = catalog_add_module(
-			catalog,
-			(struct module){catalog_copy_string(catalog, from, module->name),
-					catalog_copy_string(catalog, from, module->path),
-					catalog_copy_string(catalog, from, module->build_id)});
+		module.name = catalog_copy_string(catalog, from, module.name);
+		module.path = catalog_copy_string(catalog, from, module.path);
+		module.build_id = catalog_copy_string(catalog, from, module.build_id);
+		frame.module = catalog_add_module(catalog, module);
 		copy = catalog_add_stack(catalog, copy, catalog_add_frame(catalog, frame));
 	}
 	return copy;

@@ -24,10 +24,7 @@
 
 /* The core's own kinds. */
 enum event_kind {
-	/*
-	 * From here on `pid` is the process first seen at the time `value`, is named `text`, and
-	 * runs in the place `labels`.
-	 */
+	/* From here on `pid` is `text`, first seen at the time `value`, in the place `labels`. */
 	EVENT_PROCESS = 2,
 	EVENT_THREAD = 3, /* from here on `tid` is named `text` */
 	EVENT_EXIT = 4,	  /* the process `pid` ended a while ago, and will have no more events */
@@ -105,8 +102,7 @@ struct event {
 	u64 address, age;
 	/*
 	 * Another thread that has a part in it, such as a lock's holder, and that one's stack.
-	 * Either may be 0. An EVENT_THREAD gives its process and name. It plays no part in
-	 * selections.
+	 * Either may be 0. An EVENT_THREAD gives its process and name. Selections ignore it.
 	 */
 	u32 peer_tid, peer_stack;
 };

@@ -63,8 +63,6 @@ static void list_dump(struct fields *fields, const struct event *event)
 	case EVENT_TAKEN_OFF:
 		ADD_FIELDS(fields, name_field(fields, event));
 		break;
-	default:
-		break;
 	}
 }
 

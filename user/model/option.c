@@ -1,7 +1,5 @@
 #include "model/option.h"
 
-#include <strings.h>
-
 #include "base/text.h"
 #include "base/units.h"
 #include "model/pattern.h"
@@ -162,9 +160,8 @@ char *list_spans(void)
 {
 	word_list words = {0};
 
-	for_each_ranked(feature) {
+	for_each_ranked(feature)
 		if (feature->options->spans)
 			vec_push(&words, xstrdup(feature->options->spans));
-	}
 	return join(&words, " and ");
 }

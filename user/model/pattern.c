@@ -2,7 +2,6 @@
 
 #include <fnmatch.h>
 #include <locale.h>
-#include <string.h>
 
 #include "base/text.h"
 
@@ -49,15 +48,6 @@ bool pattern_matches(const char *pattern, const char *text)
 	return matches(pattern, pattern + strlen(pattern), text);
 }
 
-/* "libc" will do for libc.so.6. */
-static bool matches_module(const char *pattern, const char *end, const char *module)
-{
-	size_t size = end - pattern;
-
-	return matches(pattern, end, module) ||
-	       (!strncmp(pattern, module, size) && !strncmp(module + size, ".so", 3));
-}
-
 const char *pattern_function_part(const char *pattern)
 {
 	const char *colon = strchr(pattern, ':');
@@ -65,11 +55,18 @@ const char *pattern_function_part(const char *pattern)
 	return colon && colon[1] != ':' ? colon + 1 : pattern;
 }
 
+/* "libc" will do for libc.so.6. */
 bool pattern_matches_module(const char *pattern, const char *module)
 {
 	const char *function = pattern_function_part(pattern);
 
-	return function != pattern && matches_module(pattern, function - 1, module);
+	if (function == pattern)
+		return false;
+
+	size_t size = function - 1 - pattern;
+
+	return matches(pattern, pattern + size, module) ||
+	       (!strncmp(pattern, module, size) && starts_with(module + size, ".so"));
 }
 
 bool pattern_matches_function(const char *pattern, const char *module, const char *name)
@@ -81,8 +78,5 @@ bool pattern_matches_function(const char *pattern, const char *module, const cha
 
 bool patterns_match_function(const pattern_list *patterns, const char *module, const char *name)
 {
-	vec_for_each(pattern, patterns)
-		if (pattern_matches_function(*pattern, module, name))
-			return true;
-	return false;
+	return vec_find(pattern, patterns, pattern_matches_function(*pattern, module, name));
 }

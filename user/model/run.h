@@ -58,20 +58,17 @@ bool run_reaches_back(const struct run *run);
 static inline u64 run_duration(const struct run *run)
 {
 	u64 span = run->end_time - min_u64(run->start_time, run->end_time);
+	u64 left_out = add_saturating(run->unrecorded_ns, run->skipped_ns);
 
-	return run->lacks_duration
-		       ? 0
-		       : span - min_u64(add_saturating(run->unrecorded_ns, run->skipped_ns), span);
+	return run->lacks_duration ? 0 : span - min_u64(left_out, span);
 }
 
 /* What totals are multiplied by, to extrapolate them over the idle intervals. */
 static inline double run_scale(const struct run *run)
 {
-	u64 duration = run_duration(run);
+	u64 duration = run_duration(run), idle = run->unsampled_ns;
 
-	return duration > run->unsampled_ns
-		       ? (double)duration / (double)(duration - run->unsampled_ns)
-		       : 1;
+	return duration > idle ? (double)duration / (double)(duration - idle) : 1;
 }
 
 /* Whether it was interrupted, as a server is, or was still running when -d ended the run. */
@@ -80,8 +77,5 @@ bool command_has_failed(const struct run *run);
 /* "status 1", or "status 139 (SIGSEGV)". The caller frees it. */
 char *describe_exit_status(const struct run *run);
 
-/*
- * What several runs make up together, within the Unix times from `from` to before `to`. The facts
- * on which they differ become unknown.
- */
+/* Several runs as one, from the Unix time `from` to before `to`. Facts that differ are unknown. */
 struct run runs_merged(const struct run *runs, size_t count, u64 from, u64 to);

@@ -24,13 +24,10 @@ static u32 process_index(struct tasks *tasks, const struct event *event)
 								.source = event->source});
 }
 
-static u32 add_thread(struct tasks *tasks, struct task_thread thread)
+static u32 add_thread(struct tasks *tasks, const struct event *event, u32 process, u32 name)
 {
-	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a thread's process exists
-	u32 source = tasks->processes.items[thread.process].source;
-
-	vec_push(&tasks->threads, thread);
-	map_put(&tasks->thread_by_tid, pair_key(source, thread.tid), tasks->threads.count);
+	vec_push(&tasks->threads, {process, event->tid, name});
+	map_put(&tasks->thread_by_tid, pair_key(event->source, event->tid), tasks->threads.count);
 	return tasks->threads.count - 1;
 }
 
@@ -58,7 +55,7 @@ void tasks_observe(struct tasks *tasks, const struct event *event)
 		const struct task_thread *known = current_thread(tasks, event);
 
 		if (!known || known->process != process || known->name != event->text)
-			add_thread(tasks, (struct task_thread){process, event->tid, event->text});
+			add_thread(tasks, event, process, event->text);
 	}
 }
 
@@ -75,8 +72,7 @@ u32 tasks_thread_of(struct tasks *tasks, const struct event *event)
 	bool is_same = was && was->pid == event->pid &&
 		       was->start_time == tasks->processes.items[process].start_time;
 
-	return add_thread(tasks,
-			  (struct task_thread){process, event->tid, is_same ? known->name : 0});
+	return add_thread(tasks, event, process, is_same ? known->name : 0);
 }
 
 bool tasks_find_peer(const struct tasks *tasks, const struct event *event, struct event *peer)

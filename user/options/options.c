@@ -163,7 +163,9 @@ static bool apply_implied(struct options *options, enum option_place place, stru
 static bool finalize_run(struct options *options, enum option_place place, struct error *error)
 {
 	struct target_options *target = &options->target;
-	struct collector_options *collector = &target->collector;
+	struct probe_request *probes = &target->collector.probes;
+	bool has_overhead = settings_find(&options->settings, "max-overhead");
+	bool is_open_ended = target->is_whole_host || target->cgroups.count;
 	struct option_context context = {place, target->is_whole_host,
 					 settings_flags(&options->settings, place)};
 
@@ -182,18 +184,13 @@ static bool finalize_run(struct options *options, enum option_place place, struc
 						error))
 			return false;
 	}
-	collector->probes.slower_than_ns = options->output.slower_than_ns;
-	collector->probes.sets_overhead =
-		place == IN_DAEMON || settings_find(&options->settings, "max-overhead");
+	probes->slower_than_ns = options->output.slower_than_ns;
+	probes->sets_overhead = place == IN_DAEMON || has_overhead;
 	/* A command was started to be measured. Any other target has its own work to do. */
-	if (!settings_find(&options->settings, "max-overhead"))
-		collector->probes.max_overhead = place == IN_DAEMON ? DAEMON_MAX_OVERHEAD
-						 : target->command  ? 0
-								    : MAX_OVERHEAD;
+	if (!has_overhead && (place == IN_DAEMON || !target->command))
+		probes->max_overhead = place == IN_DAEMON ? DAEMON_MAX_OVERHEAD : MAX_OVERHEAD;
 	if (!settings_find(&options->settings, "max-memory"))
-		collector->max_memory = target->is_whole_host || target->cgroups.count
-						? HOST_MAX_MEMORY
-						: PROCESS_MAX_MEMORY;
+		target->collector.max_memory = is_open_ended ? HOST_MAX_MEMORY : PROCESS_MAX_MEMORY;
 	return check_probes(target, error);
 }
 

@@ -48,15 +48,12 @@ bool read_headers(const char *path, struct buffer *headers, struct error *error)
 	if (!rest)
 		return false;
 	for (unsigned number = 1; rest; number++) {
-		char *line = text_trim(strsep(&rest, "\n")), *end = line;
+		char *line = text_trim(strsep(&rest, "\n"));
+		char *end = line + strspn(line, ALPHANUMERICS "-_");
+		char *sign = end + strspn(end, " \t");
 
 		if (!*line || *line == '#')
 			continue;
-		while (isalnum((u8)*end) || *end == '-' || *end == '_')
-			end++;
-
-		char *sign = end + strspn(end, " \t");
-
 		if (end == line || *sign != ':' || !*text_trim(sign + 1) ||
 		    !is_visible_ascii(sign, " \t"))
 			return error_set(error,

@@ -9,7 +9,6 @@
 #include "options/settings.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 
 struct settings_file {
 	settings *list;
@@ -40,7 +39,7 @@ static char *next_line(char *line, int room, void *context)
 	strsep(&file->unread, "\n");
 	text = text_trim(text);
 
-	size_t size = strspn(text, NAME_CHARACTERS);
+	size_t size = strspn(text, ALPHANUMERICS "-_");
 	char *rest = text + size + strspn(text + size, " \t");
 
 	if (*text == '[' && (!strchr(text, ']') || !is_comment_or_end(strchr(text, ']') + 1)))

@@ -8,6 +8,7 @@
 
 #define AT(member) FIELD_OF(struct options, member)
 #define IN_SUMMARIES (IN_RECORD | IN_REPORT)
+#define TARGET_LIST (OPTION_REPEATS | OPTION_IS_TARGET)
 #define MEMORY_CAP .takes = "a size of 32M or more, such as 256M or 1.5G, or off"
 #define ROWS .least = 1, .most = UINT32_MAX, .takes = "a number of rows, 1 or more"
 #define PERIOD .least = 10 * NS_PER_MS, .takes = "a duration of 10ms or more, such as 10s or 1m"
@@ -76,8 +77,7 @@ static const char *diff_format_at(size_t index)
 
 static const struct option_spec specs[] = {
 	{"pid", "PID[,PID]", "Running processes: all their threads, and the children they start",
-	 IN_RUNS, UNDER_TARGET, option_pids, AT(target.pids), OPTION_REPEATS | OPTION_IS_TARGET,
-	 'p'},
+	 IN_RUNS, UNDER_TARGET, option_pids, AT(target.pids), TARGET_LIST, 'p'},
 	{"pid", "PID[,PID]", "Also examine these processes' files", IN_DOCTOR, UNDER_NONE,
 	 option_pids, AT(target.pids), OPTION_REPEATS, 'p'},
 	{"children", NULL,
@@ -86,12 +86,11 @@ static const struct option_spec specs[] = {
 	{"container", "NAME|ID",
 	 "A container, across restarts; a unique prefix will do. May be repeated, as may --pod and "
 	 "--cgroup",
-	 IN_RUNS, UNDER_TARGET, option_cgroup, AT(target), OPTION_REPEATS | OPTION_IS_TARGET,
-	 .least = CHOOSE_CONTAINER},
+	 IN_RUNS, UNDER_TARGET, option_cgroup, AT(target), TARGET_LIST, .least = CHOOSE_CONTAINER},
 	{"pod", "NAMESPACE/NAME", "All containers of a Kubernetes pod", IN_RUNS, UNDER_TARGET,
-	 option_cgroup, AT(target), OPTION_REPEATS | OPTION_IS_TARGET, .least = CHOOSE_POD},
+	 option_cgroup, AT(target), TARGET_LIST, .least = CHOOSE_POD},
 	{"cgroup", "PATH", "A cgroup and all below it", IN_RUNS, UNDER_TARGET, option_cgroup,
-	 AT(target), OPTION_REPEATS | OPTION_IS_TARGET, .least = CHOOSE_CGROUP},
+	 AT(target), TARGET_LIST, .least = CHOOSE_CGROUP},
 	{"all", NULL, "The whole host", IN_RUNS, UNDER_TARGET, option_switch,
 	 AT(target.is_whole_host), OPTION_IS_TARGET, 'a'},
 

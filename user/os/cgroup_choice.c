@@ -18,11 +18,8 @@ void cgroup_choice_init(struct cgroup_choice *choice)
 
 void cgroup_choice_deinit(struct cgroup_choice *choice)
 {
-	vec_for_each(followed, &choice->followed) {
-		free(followed->name);
-		free(followed->pod);
-		free(followed->namespace);
-	}
+	vec_for_each(followed, &choice->followed)
+		container_state_deinit(followed);
 	vec_deinit(&choice->followed);
 	vec_free_all(&choice->given);
 	vec_free_all(&choice->seen);
@@ -32,9 +29,9 @@ void cgroup_choice_deinit(struct cgroup_choice *choice)
 
 static enum match compare_text(const char *given, const char *text)
 {
-	return !text || !starts_with(text, given) ? NO_MATCH
-	       : text[strlen(given)]		  ? PREFIX_MATCH
-						  : EXACT_MATCH;
+	if (!text || !starts_with(text, given))
+		return NO_MATCH;
+	return text[strlen(given)] ? PREFIX_MATCH : EXACT_MATCH;
 }
 
 /* A name that is unique among the candidates, or NULL if it is not one. The caller frees it. */
@@ -73,7 +70,7 @@ static size_t list_candidates(const struct containers *containers, enum choice_k
 			      const char *given, enum match least, struct buffer *list,
 			      const struct container **last)
 {
-	struct interner titles = {0};
+	SCOPED(interner) titles = {0};
 	size_t count = 0, listed = 0;
 
 	vec_for_each(container, &containers->running) {
@@ -89,7 +86,6 @@ static size_t list_candidates(const struct containers *containers, enum choice_k
 	}
 	if (listed < count)
 		buffer_format(list, " and %zu more", count - listed);
-	interner_deinit(&titles);
 	return count;
 }
 
@@ -154,14 +150,14 @@ static bool add_container(struct cgroup_choice *choice, enum choice_kind kind, c
 	auto_free char *directory =
 		cgroup_directory(&choice->containers.mounts, container->hierarchy, container->path);
 
-	if (!directory || !cgroup_id(directory))
+	if (!cgroup_id(directory))
 		return error_set(error,
 				 "the cgroup of %s is not mounted here; from a container, share "
 				 "the host's cgroup namespace and its /sys/fs/cgroup",
 				 title);
-	vec_push(&choice->followed,
-		 {kind == CHOOSE_POD ? NULL : xstrdup(state->name), xstrdup_or_null(state->pod),
-		  xstrdup_or_null(state->namespace)});
+	vec_push(&choice->followed, {.name = kind == CHOOSE_POD ? NULL : xstrdup(state->name),
+				     .pod = xstrdup_or_null(state->pod),
+				     .namespace = xstrdup_or_null(state->namespace)});
 	describe(choice, kind == CHOOSE_POD ? "pod" : "container", title);
 	return true;
 }
@@ -184,19 +180,17 @@ bool cgroup_choice_add(struct cgroup_choice *choice, enum choice_kind kind, cons
 
 const char *cgroup_choice_name(const struct cgroup_choice *choice)
 {
-	const struct followed_container *first = choice->followed.items;
+	const struct container_state *first = choice->followed.items;
 
 	return first ? first->name ?: first->pod : path_basename(choice->given.items[0]);
 }
 
 static bool is_followed(const struct cgroup_choice *choice, const struct container_state *state)
 {
-	vec_for_each(followed, &choice->followed)
-		if ((!followed->name || !strcmp(followed->name, state->name)) &&
-		    !strcmp(followed->pod ?: "", state->pod ?: "") &&
-		    !strcmp(followed->namespace ?: "", state->namespace ?: ""))
-			return true;
-	return false;
+	return vec_find(followed, &choice->followed,
+			(!followed->name || !strcmp(followed->name, state->name)) &&
+				!strcmp(followed->pod ?: "", state->pod ?: "") &&
+				!strcmp(followed->namespace ?: "", state->namespace ?: ""));
 }
 
 static void forget_seen(struct cgroup_choice *choice, size_t index)
@@ -212,9 +206,8 @@ static void find_followed(struct cgroup_choice *choice)
 	containers_scan(&choice->containers);
 	vec_for_each(container, &choice->containers.running) {
 		auto_free char *path = container_path(*container, choice->hierarchy);
-		char *directory =
-			path ? cgroup_directory(&choice->containers.mounts, choice->hierarchy, path)
-			     : NULL;
+		auto_free char *directory =
+			cgroup_directory(&choice->containers.mounts, choice->hierarchy, path);
 
 		if (!directory)
 			continue;
@@ -223,9 +216,7 @@ static void find_followed(struct cgroup_choice *choice)
 			if (!strcmp(choice->seen.items[i], directory))
 				forget_seen(choice, i);
 		if (is_followed(choice, &(*container)->state))
-			vec_push(&choice->seen, directory);
-		else
-			free(directory);
+			vec_push(&choice->seen, xstrdup(directory));
 	}
 	while (choice->seen.count > MAX_SEEN_CGROUPS)
 		forget_seen(choice, 0);

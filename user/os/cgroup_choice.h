@@ -5,16 +5,12 @@
 
 enum choice_kind { CHOOSE_CONTAINER, CHOOSE_POD, CHOOSE_CGROUP };
 
-/* What a restart leaves the same. A NULL name stands for all of a pod's containers. */
-struct followed_container {
-	char *name, *pod, *namespace;
-};
-
 /* All of it is in one hierarchy. One thread at a time may use it. */
 struct cgroup_choice {
 	struct containers containers;
 	int hierarchy; /* -1 while nothing is chosen */
-	VEC(struct followed_container) followed;
+	/* Only the names, which a restart keeps. A NULL name stands for the whole pod. */
+	VEC(struct container_state) followed;
 	VEC(char *) given; /* directories */
 	/* Those that the containers have had lately. One that comes back is known at once. */
 	VEC(char *) seen;

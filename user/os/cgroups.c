@@ -93,14 +93,6 @@ void cgroup_mounts_parse(struct cgroup_mounts *mounts, const char *mountinfo, co
 	}
 }
 
-void cgroup_mounts_init(struct cgroup_mounts *mounts)
-{
-	auto_buffer struct buffer mountinfo = {0}, cgroups = {0};
-
-	cgroup_mounts_parse(mounts, read_text(&mountinfo, "/proc/self/mountinfo") ?: "",
-			    read_text(&cgroups, "/proc/self/cgroup") ?: "");
-}
-
 void cgroup_mounts_deinit(struct cgroup_mounts *mounts)
 {
 	vec_for_each(mount, &mounts->list) {
@@ -155,11 +147,10 @@ char *cgroup_unit(const char *cgroups)
 char *cgroup_directory(const struct cgroup_mounts *mounts, int hierarchy, const char *path)
 {
 	vec_for_each(mount, &mounts->list) {
-		const char *rest =
-			mount->hierarchy == hierarchy ? path_below(path, mount->root) : NULL;
+		const char *rest = path ? path_below(path, mount->root) : NULL;
 
 		/* A path outside our cgroup namespace begins with "..". */
-		if (rest && !path_below(rest, "/.."))
+		if (mount->hierarchy == hierarchy && rest && !path_below(rest, "/.."))
 			return xasprintf("%s%s", mount->directory, rest);
 	}
 	return NULL;
@@ -169,7 +160,7 @@ u64 cgroup_id(const char *directory)
 {
 	struct stat status;
 
-	return !stat(directory, &status) && S_ISDIR(status.st_mode) ? status.st_ino : 0;
+	return !stat(directory ?: "", &status) && S_ISDIR(status.st_mode) ? status.st_ino : 0;
 }
 
 /* Returns false to keep out of the directory. */
@@ -234,11 +225,8 @@ static void explain_missing(const struct cgroup_mounts *mounts, const char *give
 {
 	struct name_search search = {path_basename(given)};
 
-	if (mounts->list.count)
-		walk(mounts->list.items->directory, 0, add_if_alike, &search);
-	if (!mounts->list.count)
-		error_set(error, "no cgroups are mounted here; mount the host's /sys/fs/cgroup");
-	else if (search.count)
+	walk(mounts->list.items->directory, 0, add_if_alike, &search);
+	if (search.count)
 		error_set(error, "there is no cgroup %s; with a like name: %s", given,
 			  buffer_string(&search.found));
 	else
@@ -247,23 +235,19 @@ static void explain_missing(const struct cgroup_mounts *mounts, const char *give
 	buffer_deinit(&search.found);
 }
 
-/* Takes over the text. */
-static char *if_cgroup(const struct cgroup_mounts *mounts, char *directory, int *hierarchy)
+static char *if_cgroup(const struct cgroup_mounts *mounts, const char *directory, int *hierarchy)
 {
-	char *real = directory && cgroup_id(directory) ? realpath(directory, NULL) : NULL;
+	auto_free char *real = cgroup_id(directory) ? realpath(directory, NULL) : NULL;
 	const struct cgroup_mount *innermost = NULL;
 
-	free(directory);
 	vec_for_each(mount, &mounts->list)
 		if (real && path_below(real, mount->directory) &&
 		    (!innermost || strlen(mount->directory) > strlen(innermost->directory)))
 			innermost = mount;
-	if (innermost) {
-		*hierarchy = innermost->hierarchy;
-		return real;
-	}
-	free(real);
-	return NULL;
+	if (!innermost)
+		return NULL;
+	*hierarchy = innermost->hierarchy;
+	return xstrdup(real);
 }
 
 char *cgroup_find(const struct cgroup_mounts *mounts, const char *given, int *hierarchy,
@@ -272,13 +256,16 @@ char *cgroup_find(const struct cgroup_mounts *mounts, const char *given, int *hi
 	/* A whole line of /proc/PID/cgroup will do. */
 	const char *pasted = starts_with(given, "0::") ? given + strlen("0::") : given;
 	auto_free char *path = xasprintf("%s%s", *pasted == '/' ? "" : "/", pasted);
-	char *found = if_cgroup(mounts, xstrdup(given), hierarchy);
+	char *found = if_cgroup(mounts, given, hierarchy);
 
-	for (size_t i = 0; !found && i < mounts->list.count; i++)
-		found = if_cgroup(mounts,
-				  cgroup_directory(mounts, mounts->list.items[i].hierarchy, path),
-				  hierarchy);
-	if (!found)
+	vec_for_each(mount, &mounts->list) {
+		auto_free char *directory = cgroup_directory(mounts, mount->hierarchy, path);
+
+		found = found ?: if_cgroup(mounts, directory, hierarchy);
+	}
+	if (!mounts->list.count)
+		error_set(error, "no cgroups are mounted here; mount the host's /sys/fs/cgroup");
+	else if (!found)
 		explain_missing(mounts, given, error);
 	return found;
 }

@@ -1,7 +1,4 @@
-/*
- * Cgroups, of version 1 or 2. A path is as /proc/PID/cgroup gives it, within one hierarchy; a
- * directory is where that is mounted.
- */
+/* Cgroups, v1 or v2. A path is as in /proc/PID/cgroup; a directory is where that is mounted. */
 #pragma once
 
 #include "base/error.h"
@@ -19,8 +16,7 @@ struct cgroup_mounts {
 	VEC(struct cgroup_mount) list; /* first the one that best identifies containers */
 };
 
-void cgroup_mounts_init(struct cgroup_mounts *mounts);
-/* The same, from the text of /proc/self/mountinfo and /proc/self/cgroup. */
+/* From the text of /proc/self/mountinfo and /proc/self/cgroup. */
 void cgroup_mounts_parse(struct cgroup_mounts *mounts, const char *mountinfo, const char *cgroups);
 void cgroup_mounts_deinit(struct cgroup_mounts *mounts);
 
@@ -32,12 +28,13 @@ char *cgroup_path_in(const char *cgroups, int hierarchy);
 char *cgroup_main_path(const struct cgroup_mounts *mounts, const char *cgroups, int *hierarchy);
 /* The innermost of systemd's services and scopes that it is in. */
 char *cgroup_unit(const char *cgroups);
+/* `path` may be NULL. */
 char *cgroup_directory(const struct cgroup_mounts *mounts, int hierarchy, const char *path);
 /* The directory that a user means, be it by a directory or by a path. */
 char *cgroup_find(const struct cgroup_mounts *mounts, const char *given, int *hierarchy,
 		  struct error *error);
 
-/* As the kernel numbers it within its hierarchy. 0 if it does not exist. */
+/* As the kernel numbers it within its hierarchy. 0 if it is NULL or does not exist. */
 u64 cgroup_id(const char *directory);
 /* Appends the processes in it and in all below it. */
 void cgroup_processes(const char *directory, struct id_list *pids);

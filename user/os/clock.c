@@ -9,14 +9,12 @@ static u64 namespace_offset;
 static void read_namespace_offset(void)
 {
 	auto_buffer struct buffer offsets = {0};
-	const char *line = read_text(&offsets, "/proc/self/timens_offsets");
+	char *line = strstr(read_text(&offsets, "/proc/self/timens_offsets") ?: "", "monotonic");
 
-	line = line ? strstr(line, "monotonic") : NULL;
 	if (line) {
-		char *end;
-		u64 seconds = strtoll(line + strlen("monotonic"), &end, 10);
+		u64 seconds = strtoll(line + strlen("monotonic"), &line, 10);
 
-		namespace_offset = seconds * NS_PER_SECOND + strtoull(end, NULL, 10);
+		namespace_offset = seconds * NS_PER_SECOND + strtoull(line, NULL, 10);
 	}
 }
 

@@ -64,9 +64,8 @@ char *find_program(const char *name)
 	}
 
 	auto_free char *directories = xstrdup(getenv("PATH") ?: "/bin:/usr/bin");
-	char *rest = directories;
 
-	for (const char *directory; (directory = strsep(&rest, ":"));) {
+	for (char *rest = directories, *directory; (directory = strsep(&rest, ":"));) {
 		char *path = xasprintf("%s/%s", *directory ? directory : ".", name);
 
 		if (!check_file(path))

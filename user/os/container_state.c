@@ -64,9 +64,10 @@ static void take_annotations(struct container_state *state, yajl_val object)
 					object->u.object.values[i]->u.string);
 }
 
-static void take_docker_names(struct container_state *state, const char *home)
+static void take_docker_names(struct container_state *state, const char *root, const char *home)
 {
-	auto_json yajl_val config = read_json(home, "/config.v2.json");
+	auto_free char *directory = xasprintf("%s%s", root, home);
+	auto_json yajl_val config = read_json(directory, "/config.v2.json");
 	const char *name = json_member_text(config, "Name");
 
 	take_annotations(state, json_member(json_member(config, "Config"), "Labels"));
@@ -97,26 +98,19 @@ static void read_containerd(const char *path, struct container_state *state)
 {
 	auto_json yajl_val config = read_bundle(path, 1, state);
 	yajl_val mounts = json_member(config, "mounts");
+	auto_free char *home = NULL;
 
 	if (!strstr(path, "/moby/"))
 		return;
 	/* Docker's data may be anywhere, but it mounts the host name's file from there. */
-	for (size_t i = 0; json_item(mounts, i); i++) {
+	for (size_t i = 0; !home && json_item(mounts, i); i++) {
 		const char *source = json_member_text(json_item(mounts, i), "source");
 
-		if (source && ends_with(source, "/hostname") && strstr(source, state->id ?: "/")) {
-			auto_free char *seen = xasprintf("%s%s", host_root(path), source);
-			auto_free char *home = directory_above(seen, 1);
-
-			take_docker_names(state, home);
-			return;
-		}
+		if (source && ends_with(source, "/hostname") && strstr(source, state->id ?: "/"))
+			home = directory_above(source, 1);
 	}
-
-	auto_free char *usual =
-		xasprintf("%s/var/lib/docker/containers/%s", host_root(path), state->id);
-
-	take_docker_names(state, usual);
+	home = home ?: xasprintf("/var/lib/docker/containers/%s", state->id);
+	take_docker_names(state, host_root(path), home);
 }
 
 static void take_stored_name(struct container_state *state, const char *home, const char *file)

@@ -11,8 +11,12 @@
 
 void containers_init(struct containers *containers)
 {
+	auto_buffer struct buffer mountinfo = {0}, cgroups = {0};
+
 	*containers = (struct containers){0};
-	cgroup_mounts_init(&containers->mounts);
+	cgroup_mounts_parse(&containers->mounts,
+			    read_text(&mountinfo, "/proc/self/mountinfo") ?: "",
+			    read_text(&cgroups, "/proc/self/cgroup") ?: "");
 }
 
 static void container_destroy(struct container *container)
@@ -128,14 +132,6 @@ static struct container *read_container(const struct containers *containers,
 	return container;
 }
 
-static bool is_running(const struct containers *containers, const struct container *container)
-{
-	vec_for_each(other, &containers->running)
-		if ((*other)->state.pid == container->state.pid)
-			return true;
-	return false;
-}
-
 static void take_file(struct containers *containers, struct map *known,
 		      const struct state_source *source, const char *path)
 {
@@ -155,7 +151,8 @@ static void take_file(struct containers *containers, struct map *known,
 	map_put_pointer(&containers->by_file, key, container);
 	if (!procfs_exists(container->state.pid))
 		container->state.pid = 0;
-	if (container->state.pid && !is_running(containers, container))
+	if (container->state.pid &&
+	    !vec_find(other, &containers->running, (*other)->state.pid == container->state.pid))
 		vec_push(&containers->running, container);
 }
 
@@ -172,15 +169,6 @@ static void scan_below(struct containers *containers, struct map *known, const c
 	}
 }
 
-/* As when we run in a container that shares the host's PIDs. */
-static bool init_has_other_root(void)
-{
-	struct stat ours, theirs;
-
-	return !stat("/", &ours) && !stat(HOST_ROOT, &theirs) &&
-	       (ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino);
-}
-
 static int compare_names(const void *left, const void *right)
 {
 	return strcmp((*(struct container *const *)left)->state.name,
@@ -193,7 +181,8 @@ void containers_scan(struct containers *containers)
 
 	containers->by_file = (struct map){0};
 	containers->running.count = 0;
-	if (init_has_other_root())
+	/* As when we run in a container that shares the host's PIDs. */
+	if (are_different_files("/", HOST_ROOT))
 		scan_below(containers, &known, HOST_ROOT);
 	scan_below(containers, &known, "");
 	map_destroy(&known, container_destroy);

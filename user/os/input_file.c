@@ -6,6 +6,7 @@
 
 #include "base/encoding.h"
 #include "base/io.h"
+#include "base/text.h"
 
 static int copy_to_temporary(int pipe, const char *path, struct error *error)
 {
@@ -57,7 +58,7 @@ char *read_text_file(const char *path, struct buffer *storage, struct error *err
 {
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	auto_buffer struct buffer raw = {0};
-	struct text_decoder decoder = {0};
+	SCOPED(text_decoder) decoder = {0};
 
 	storage->size = 0;
 	if (fd < 0 || !read_to_end(fd, &raw, MIB)) {
@@ -69,15 +70,11 @@ char *read_text_file(const char *path, struct buffer *storage, struct error *err
 			error_errno(error, "cannot read %s", path);
 		return NULL;
 	}
-
-	bool is_valid = decode_text(&decoder, buffer_bytes(&raw), storage) && !decoder.pending.size;
-
-	text_decoder_deinit(&decoder);
-	if (!is_valid || strlen(buffer_string(storage)) != storage->size) {
+	if (!decode_text(&decoder, buffer_bytes(&raw), storage) || decoder.pending.size ||
+	    strlen(buffer_string(storage)) != storage->size) {
 		error_set(error, "%s is not text; save it as UTF-8", path);
 		return NULL;
 	}
-	unify_line_ends(storage,
-			bytes_start_with(buffer_bytes(storage), "\xef\xbb\xbf", 3) ? 3 : 0);
+	unify_line_ends(storage, starts_with(buffer_string(storage), "\xef\xbb\xbf") ? 3 : 0);
 	return buffer_string(storage);
 }

@@ -42,10 +42,8 @@ static void read_symbols(struct kernel_symbols *symbols, FILE *kallsyms, extent_
 			continue;
 
 		bool is_code = strchr("tTwW", rest[1]);
-
-		rest += 3;
-
-		const char *name = strsep(&rest, "\t\n"), *owner = strsep(&rest, "\n") ?: "";
+		char *names = rest + 3;
+		const char *name = strsep(&names, "\t\n"), *owner = strsep(&names, "\n") ?: "";
 
 		if (!strcmp(name, "_stext"))
 			text.start = address;

@@ -78,9 +78,9 @@ static int open_by_path(struct search *search, int root)
 	auto_close int handle = if_same_inode(search, open_handle_in(root, search->mapping->path));
 
 	/* Inode numbers are reused at once: a file written since is another file. */
-	return handle >= 0 && timespec_ns(search->status.st_ctim) <= search->mapped_by
-		       ? take_fd(&handle)
-		       : -1;
+	if (handle < 0 || timespec_ns(search->status.st_ctim) > search->mapped_by)
+		return -1;
+	return take_fd(&handle);
 }
 
 static int open_in_proc(const struct search *search, const char *name)
@@ -160,13 +160,8 @@ static struct mapped_file *add_file(struct search *search, u64 key, int handle)
 	struct mapped_file *file = NEW(struct mapped_file);
 	const char *path = search->mapping->path;
 
-	*file = (struct mapped_file){
-		.handle = handle,
-		.root = OUR_ROOT,
-		.identity = identify(&search->status),
-		.path = xstrdup(path),
-		.key = key,
-	};
+	*file = (struct mapped_file){handle, OUR_ROOT, identify(&search->status),
+				     .path = xstrdup(path), .key = key};
 	if (ends_with(path, DELETED))
 		file->path[strlen(path) - strlen(DELETED)] = '\0';
 	map_put_pointer(&search->registry->files, key, file);
@@ -205,8 +200,7 @@ static struct mapped_file *find_vdso(struct search *search)
 	return file;
 }
 
-/* A brief process is often gone before we see its mappings, but another has mapped the same before.
- */
+/* A brief process is often gone before we see its mappings, but another may have had the same. */
 static struct mapped_file *find_remembered(const struct search *search)
 {
 	struct file_registry *registry = search->registry;

@@ -39,10 +39,7 @@ struct file_registry {
 	struct map our_disks; /* pairs of devices for a file of ours: mmap's and stat's */
 };
 
-/*
- * The file behind a mapping that thread `tid` made at or before the Unix time `mapped_by`, or
- * NULL for anonymous memory.
- */
+/* The file of a mapping that `tid` made by the Unix time `mapped_by`. NULL if it is anonymous. */
 const struct mapped_file *file_registry_find(struct file_registry *registry, u32 tid,
 					     const struct code_mapping *mapping, u64 mapped_by);
 /* A file with these contents. NULL if it cannot be made. */

@@ -73,7 +73,7 @@ static bool connect_tcp(struct outlet *outlet, const char *place, struct error *
 {
 	auto_free char *copy = xstrdup(place);
 	char *host = copy, *colon = strrchr(copy, ':');
-	struct addrinfo *found;
+	struct addrinfo *found, hints = {.ai_socktype = SOCK_STREAM};
 	u64 port;
 
 	if (!colon || colon == copy || !parse_number(colon + 1, 1, UINT16_MAX, &port))
@@ -85,8 +85,7 @@ static bool connect_tcp(struct outlet *outlet, const char *place, struct error *
 		colon[-1] = '\0';
 	}
 
-	int failure = getaddrinfo(host, colon + 1, &(struct addrinfo){.ai_socktype = SOCK_STREAM},
-				  &found);
+	int failure = getaddrinfo(host, colon + 1, &hints, &found);
 
 	if (failure)
 		return error_set(error, "cannot stream to tcp:%s: %s", place,
@@ -97,23 +96,16 @@ static bool connect_tcp(struct outlet *outlet, const char *place, struct error *
 	return true;
 }
 
+/* If only connecting fails, it returns true, with no descriptor and errno set. */
 static bool open_destination(struct outlet *outlet, const char *destination, struct error *error)
 {
-	if (starts_with(destination, "unix:")) {
-		if (!connect_unix(outlet, destination + strlen("unix:"), error))
-			return false;
-	} else if (starts_with(destination, "tcp:")) {
-		if (!connect_tcp(outlet, destination + strlen("tcp:"), error))
-			return false;
-	} else {
-		outlet->file = output_file_create(destination, error);
-		if (!outlet->file)
-			return false;
-		outlet->fd = outlet->file->fd;
-	}
-	return outlet->fd >= 0 ||
-	       error_set(error, "cannot stream to %s: %s; its reader must be listening first",
-			 destination, describe_errno(errno));
+	if (starts_with(destination, "unix:"))
+		return connect_unix(outlet, destination + strlen("unix:"), error);
+	if (starts_with(destination, "tcp:"))
+		return connect_tcp(outlet, destination + strlen("tcp:"), error);
+	outlet->file = output_file_create(destination, error);
+	outlet->fd = outlet->file ? outlet->file->fd : -1;
+	return outlet->file;
 }
 
 struct outlet *outlet_create(const char *destination, struct error *error)
@@ -123,7 +115,10 @@ struct outlet *outlet_create(const char *destination, struct error *error)
 
 	*outlet = (struct outlet){
 		.fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
-	if (!open_destination(outlet, destination, error)) {
+	if (open_destination(outlet, destination, error) && outlet->fd < 0)
+		error_set(error, "cannot stream to %s: %s; its reader must be listening first",
+			  destination, describe_errno(errno));
+	if (outlet->fd < 0) {
 		outlet_destroy(outlet);
 		return NULL;
 	}

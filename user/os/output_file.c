@@ -115,7 +115,7 @@ static bool resolve(struct output_file *file, struct error *error)
 static int create_temporary(struct output_file *file)
 {
 	static unsigned serial;
-	char *name = xasprintf(".profbpf-%08x%u.tmp", (u32)hash_seed, serial++);
+	auto_free char *name = xasprintf(".profbpf-%08x%u.tmp", (u32)hash_seed, serial++);
 	int fd = access(OWN_DESCRIPTORS, X_OK)
 			 ? -1
 			 : openat(file->directory, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC,
@@ -125,11 +125,7 @@ static int create_temporary(struct output_file *file)
 	if (fd < 0)
 		fd = openat(file->directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 			    PRIVATE_FILE_MODE);
-	if (fd < 0) {
-		free(name);
-		return -1;
-	}
-	file->temporary = name;
+	file->temporary = fd >= 0 ? xstrdup(name) : NULL;
 	return fd;
 }
 
@@ -242,15 +238,13 @@ int output_socket_find(const char *path, struct error *error)
 	struct stat status;
 	int found = -1;
 
-	if (fd >= 0 && !fstat(fd, &status)) {
-		if (may_be_planted(file->directory, status.st_uid))
-			refuse(file, "socket", status.st_uid, error);
-		else
-			found = take_fd(&fd);
-	} else if (is_resolved) {
+	if (is_resolved && (fd < 0 || fstat(fd, &status)))
 		error_set(error, "cannot stream to unix:%s: %s; its reader must be listening first",
 			  path, describe_errno(errno));
-	}
+	else if (is_resolved && may_be_planted(file->directory, status.st_uid))
+		refuse(file, "socket", status.st_uid, error);
+	else
+		found = take_fd(&fd);
 	output_file_destroy(file);
 	return found;
 }

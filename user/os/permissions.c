@@ -40,9 +40,7 @@ bool permissions_init(struct permissions *permissions, const char *path)
 
 bool permissions_init_from(struct permissions *permissions, int fd)
 {
-	auto_free char *path = xasprintf("/proc/self/fd/%d", fd);
-
-	return permissions_init(permissions, path);
+	return permissions_init(permissions, format_caption("/proc/self/fd/%d", fd).text);
 }
 
 void permissions_deinit(struct permissions *permissions)
@@ -135,26 +133,30 @@ static bool grants(mode_t rights, mode_t wanted)
 }
 
 /* As acl(5) has it: the first class that the user is in decides. `wanted` is within S_IRWXO. */
-static enum access access_to(const struct permissions *file, const struct user *user, mode_t wanted)
+static enum access access_at(const char *path, const struct user *user, mode_t wanted)
 {
-	if (user->id == file->owner)
-		return grants(file->mode >> OWNER_SHIFT, wanted) ? ACCESS_BY_NAME : ACCESS_NONE;
+	SCOPED(permissions) file;
+
+	if (!permissions_init(&file, path))
+		return ACCESS_NONE;
+	if (user->id == file.owner)
+		return grants(file.mode >> OWNER_SHIFT, wanted) ? ACCESS_BY_NAME : ACCESS_NONE;
 
 	/* With an ACL, the group's bits are the most that any of its entries gives. */
-	mode_t mask = file->mode >> GROUP_SHIFT;
-	bool is_in_group = !file->acl.size && is_member(user, file->group);
+	mode_t mask = file.mode >> GROUP_SHIFT;
+	bool is_in_group = !file.acl.size && is_member(user, file.group);
 	bool group_may = is_in_group && grants(mask, wanted);
 	struct posix_acl_xattr_entry entry;
 
-	for (size_t at = sizeof(struct posix_acl_xattr_header);
-	     at + sizeof(entry) <= file->acl.size; at += sizeof(entry)) {
-		memcpy(&entry, file->acl.data + at, sizeof(entry));
+	for (size_t at = sizeof(struct posix_acl_xattr_header); at + sizeof(entry) <= file.acl.size;
+	     at += sizeof(entry)) {
+		memcpy(&entry, file.acl.data + at, sizeof(entry));
 
 		bool may = grants(entry.e_perm & mask, wanted);
 
 		if (entry.e_tag == ACL_USER && entry.e_id == user->id)
 			return may ? ACCESS_BY_NAME : ACCESS_NONE;
-		if ((entry.e_tag == ACL_GROUP_OBJ && is_member(user, file->group)) ||
+		if ((entry.e_tag == ACL_GROUP_OBJ && is_member(user, file.group)) ||
 		    (entry.e_tag == ACL_GROUP && is_member(user, entry.e_id))) {
 			is_in_group = true;
 			group_may |= may;
@@ -162,14 +164,7 @@ static enum access access_to(const struct permissions *file, const struct user *
 	}
 	if (is_in_group)
 		return group_may ? ACCESS_BY_NAME : ACCESS_NONE;
-	return grants(file->mode, wanted) ? ACCESS_AS_ANYONE : ACCESS_NONE;
-}
-
-static enum access access_at(const char *path, const struct user *user, mode_t wanted)
-{
-	SCOPED(permissions) file;
-
-	return permissions_init(&file, path) ? access_to(&file, user, wanted) : ACCESS_NONE;
+	return grants(file.mode, wanted) ? ACCESS_AS_ANYONE : ACCESS_NONE;
 }
 
 /* The same, if the user can also pass through every directory above it. */

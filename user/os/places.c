@@ -1,10 +1,10 @@
 #include "os/places.h"
 
 #include <limits.h>
-#include <sys/stat.h>
 #include <xxhash.h>
 
 #include "base/text.h"
+#include "base/units.h"
 
 #define MAX_ATTEMPTS 8
 #define MAX_REMEMBERED 4096
@@ -68,11 +68,8 @@ static bool describe(struct places *places, const char *cgroups, const char *pat
 
 static bool has_own_mounts(u32 pid)
 {
-	auto_free char *path = xasprintf("/proc/%u/ns/mnt", pid);
-	struct stat ours, theirs;
-
-	return !stat("/proc/self/ns/mnt", &ours) && !stat(path, &theirs) &&
-	       ours.st_ino != theirs.st_ino;
+	return are_different_files("/proc/self/ns/mnt",
+				   format_caption("/proc/%u/ns/mnt", pid).text);
 }
 
 const struct place *places_of_process(struct places *places, u32 pid)
@@ -86,9 +83,8 @@ const struct place *places_of_process(struct places *places, u32 pid)
 		return NULL;
 
 	auto_free char *path = cgroup_main_path(mounts, cgroups, &hierarchy);
-	auto_free char *directory = path ? cgroup_directory(mounts, hierarchy, path) : NULL;
-	u64 key = XXH3_64bits_withSeed(cgroups, strlen(cgroups),
-				       directory ? cgroup_id(directory) : 0);
+	auto_free char *directory = cgroup_directory(mounts, hierarchy, path);
+	u64 key = XXH3_64bits_withSeed(cgroups, strlen(cgroups), cgroup_id(directory));
 	u64 attempts = map_get(&places->attempts, key);
 	struct place place;
 

@@ -40,6 +40,14 @@ i64 read_number(const char *path, i64 otherwise)
 	return text ? strtoll(text, NULL, 10) : otherwise;
 }
 
+bool are_different_files(const char *path, const char *other)
+{
+	struct stat a, b;
+
+	return !stat(path, &a) && !stat(other, &b) &&
+	       (a.st_dev != b.st_dev || a.st_ino != b.st_ino);
+}
+
 /* The text after `count` fields that spaces separate. */
 static const char *skip_fields(const char *text, int count)
 {
@@ -59,16 +67,8 @@ static u32 last_number_in_line(const char *text, const char *start)
 }
 
 /* The fields of /proc/ID/stat, counted from the name's end. */
-enum {
-	STATE = 1,
-	FLAGS = 7,
-	THREADS = 18,
-	START_TIME = 20,
-	VIRTUAL_SIZE,
-	START_CODE = 24,
-	END_CODE,
-	START_STACK
-};
+enum { STATE = 1, FLAGS = 7, THREADS = 18, START_TIME = 20 };
+enum { VIRTUAL_SIZE = 21, START_CODE = 24, END_CODE = 25, START_STACK = 26 };
 
 /* From the name's end on, or "". The name stands in parentheses, and may hold anything. */
 static const char *read_stat(struct buffer *storage, u32 id)
@@ -145,9 +145,7 @@ bool procfs_processes(struct id_list *pids)
 
 bool procfs_threads(u32 pid, struct id_list *tids)
 {
-	auto_free char *path = xasprintf("/proc/%u/task", pid);
-
-	return list_numbers(path, tids);
+	return list_numbers(format_caption("/proc/%u/task", pid).text, tids);
 }
 
 void procfs_children(u32 pid, struct id_list *pids)
@@ -183,9 +181,8 @@ bool parse_cpu_list(const char *text, struct id_list *cpus)
 bool online_cpus(struct id_list *cpus)
 {
 	auto_buffer struct buffer storage = {0};
-	const char *text = read_text(&storage, "/sys/devices/system/cpu/online");
 
-	return text && parse_cpu_list(text, cpus);
+	return parse_cpu_list(read_text(&storage, "/sys/devices/system/cpu/online") ?: "", cpus);
 }
 
 bool parse_maps_line(const char *line, struct code_mapping *mapping)
@@ -211,8 +208,7 @@ bool parse_maps_line(const char *line, struct code_mapping *mapping)
 static bool visit_thread_mappings(u32 tid, enum mapping_filter filter, mapping_visitor *visit,
 				  void *context)
 {
-	auto_free char *path = xasprintf("/proc/%u/maps", tid);
-	auto_fclose FILE *maps = fopen(path, "re");
+	auto_fclose FILE *maps = fopen(format_caption("/proc/%u/maps", tid).text, "re");
 	auto_free char *line = NULL;
 	struct code_mapping mapping;
 	size_t capacity = 0;
@@ -229,13 +225,11 @@ static bool visit_thread_mappings(u32 tid, enum mapping_filter filter, mapping_v
 bool procfs_mappings(u32 pid, enum mapping_filter filter, mapping_visitor *visit, void *context)
 {
 	auto_vec struct id_list tids = {0};
-	bool found = visit_thread_mappings(pid, filter, visit, context);
 
-	if (!found)
-		procfs_threads(pid, &tids);
-	for (size_t i = 0; i < tids.count && !found; i++)
-		found = visit_thread_mappings(tids.items[i], filter, visit, context);
-	return found;
+	if (visit_thread_mappings(pid, filter, visit, context))
+		return true;
+	procfs_threads(pid, &tids);
+	return vec_find(tid, &tids, visit_thread_mappings(*tid, filter, visit, context));
 }
 
 struct range procfs_program_code(u32 tid)
@@ -257,8 +251,7 @@ bool procfs_is_amid_exec(u32 pid)
 
 u64 procfs_find_mapping(u32 tid, const char *const *prefixes)
 {
-	auto_free char *path = xasprintf("/proc/%u/maps", tid);
-	auto_fclose FILE *maps = fopen(path, "re");
+	auto_fclose FILE *maps = fopen(format_caption("/proc/%u/maps", tid).text, "re");
 	auto_free char *line = NULL;
 	size_t capacity = 0;
 
@@ -284,9 +277,7 @@ void procfs_idle_times(struct map *by_cpu)
 
 bool procfs_exists(u32 pid)
 {
-	auto_free char *path = xasprintf("/proc/%u", pid);
-
-	return !access(path, F_OK);
+	return !access(format_caption("/proc/%u", pid).text, F_OK);
 }
 
 size_t resident_size(void)

@@ -15,6 +15,8 @@ struct id_list {
 /* A small file's text, without its last newline, held in `storage`. NULL and errno on failure. */
 char *read_text(struct buffer *storage, const char *path_format, ...) PRINTF_LIKE(2, 3);
 i64 read_number(const char *path, i64 otherwise);
+/* False unless both exist. It follows links. */
+bool are_different_files(const char *path, const char *other);
 
 struct process_status {
 	char comm[COMM_SIZE];

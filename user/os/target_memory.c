@@ -3,20 +3,14 @@
 #include <fcntl.h>
 
 #include "base/io.h"
+#include "base/units.h"
 
 #define PAGE_IS_PRESENT (1ULL << 63) /* in /proc/PID/pagemap */
 
-static int open_of_thread(u32 tid, const char *name)
-{
-	auto_free char *path = xasprintf("/proc/%u/%s", tid, name);
-
-	return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 void target_memory_init(struct target_memory *memory, u32 tid)
 {
-	*memory =
-		(struct target_memory){open_of_thread(tid, "mem"), open_of_thread(tid, "pagemap")};
+	memory->contents = open(format_caption("/proc/%u/mem", tid).text, O_RDONLY | O_CLOEXEC);
+	memory->page_map = open(format_caption("/proc/%u/pagemap", tid).text, O_RDONLY | O_CLOEXEC);
 }
 
 void target_memory_deinit(struct target_memory *memory)

@@ -19,8 +19,6 @@ union address {
 
 static bool read_ends(int connection, union address *ours, union address *theirs)
 {
-	memset(ours, 0, sizeof(*ours));
-	memset(theirs, 0, sizeof(*theirs));
 	return !getsockname(connection, &ours->any, &(socklen_t){sizeof(*ours)}) &&
 	       !getpeername(connection, &theirs->any, &(socklen_t){sizeof(*theirs)});
 }
@@ -54,13 +52,12 @@ static bool look_up(const union address *source, const union address *destinatio
 			struct nlmsgerr failure;
 		};
 	} reply = {0};
+	struct sockaddr_nl kernel = {AF_NETLINK};
 
 	describe_end(source, request.body.id.idiag_src, &request.body.id.idiag_sport);
 	describe_end(destination, request.body.id.idiag_dst, &request.body.id.idiag_dport);
 	/* Once it is connected, only the kernel can send to it. The reply is there at once. */
-	if (fd < 0 ||
-	    connect(fd, (struct sockaddr *)&(struct sockaddr_nl){AF_NETLINK},
-		    sizeof(struct sockaddr_nl)) ||
+	if (fd < 0 || connect(fd, (struct sockaddr *)&kernel, sizeof(kernel)) ||
 	    send(fd, &request, sizeof(request), 0) < 0)
 		return false;
 
@@ -86,7 +83,7 @@ static bool is_held_and_connected(const struct inet_diag_msg *socket)
 
 bool find_tcp_peer(int connection, uid_t *user, struct error *error)
 {
-	union address ours, theirs;
+	union address ours = {0}, theirs = {0};
 	struct inet_diag_msg peer;
 
 	if (!read_ends(connection, &ours, &theirs) || !look_up(&theirs, &ours, &peer))
