@@ -74,16 +74,16 @@ int compare_leading_u64(const void *left, const void *right);
 	} while (0)
 
 /* The first item for which the condition on `item` holds, or NULL. */
-#define vec_find(item, vec, condition)                  \
-	({                                              \
-		__typeof__((vec)->items) found_ = NULL; \
-		vec_for_each(item, vec) {               \
-			if (condition) {                \
-				found_ = item;          \
-				break;                  \
-			}                               \
-		}                                       \
-		found_;                                 \
+#define vec_find(item, vec, condition)                    \
+	({                                                \
+		__typeof__(*(vec)->items) *found_ = NULL; \
+		vec_for_each(item, vec) {                 \
+			if (condition) {                  \
+				found_ = item;            \
+				break;                    \
+			}                                 \
+		}                                         \
+		found_;                                   \
 	})
 #define vec_contains(vec, value) (!!vec_find(each_, vec, *each_ == (value)))
 
