@@ -27,25 +27,15 @@ static u64 read_pointer(struct bytes *in, u8 encoding, struct bytes origin, u64 
 {
 	u64 here = address + (in->data - origin.data), value = 0;
 	bool is_signed = encoding & DW_EH_PE_signed;
-	size_t size = 8;
+	u8 format = encoding & 7;
+	size_t size = format == DW_EH_PE_absptr ? sizeof(u64) : (size_t)1 << (format - 1);
 
-	switch (encoding & 7) {
-	case DW_EH_PE_uleb128:
+	if (format > DW_EH_PE_udata8 || (encoding & 0x70) > DW_EH_PE_pcrel)
+		bytes_fail(in);
+	else if (format == DW_EH_PE_uleb128)
 		value = is_signed ? (u64)bytes_sleb(in) : bytes_varint(in);
-		break;
-	case DW_EH_PE_udata2:
-	case DW_EH_PE_udata4:
-	case DW_EH_PE_udata8:
-		size = (size_t)1 << ((encoding & 7) - 1);
-		__attribute__((fallthrough));
-	case DW_EH_PE_absptr:
+	else
 		value = is_signed ? (u64)bytes_int(in, size) : bytes_uint(in, size);
-		break;
-	default:
-		bytes_fail(in);
-	}
-	if ((encoding & 0x70) > DW_EH_PE_pcrel)
-		bytes_fail(in);
 	return encoding & DW_EH_PE_pcrel ? here + value : value;
 }
 
@@ -181,9 +171,8 @@ void cfi_deinit(struct cfi *cfi)
 
 struct interpreter {
 	const struct cfi *cfi;
-	const struct cie *cie;
+	const struct fde *fde;
 	struct bytes program;
-	u64 function_end;
 	cfi_row_visitor *visit;
 	void *context;
 	struct cfi_row row, initial;
@@ -191,46 +180,32 @@ struct interpreter {
 	struct cfi_row *remembered;
 };
 
-static void advance_to(struct interpreter *interpreter, u64 address)
+static void advance_to(struct interpreter *vm, u64 address)
 {
-	struct cfi_row *row = &interpreter->row;
+	struct cfi_row *row = &vm->row;
 
 	if (address < row->start)
-		bytes_fail(&interpreter->program);
-	row->end = min_u64(address, interpreter->function_end);
-	if (interpreter->program.failed || row->end == row->start)
+		bytes_fail(&vm->program);
+	row->end = min_u64(address, vm->fde->start + vm->fde->size);
+	if (vm->program.failed || row->end == row->start)
 		return;
-	interpreter->visit(interpreter->context, row);
+	vm->visit(vm->context, row);
 	row->start = row->end;
 }
 
-static void advance_by(struct interpreter *interpreter, u64 steps)
+static void advance_by(struct interpreter *vm, u64 steps)
 {
-	advance_to(interpreter, interpreter->row.start + steps * interpreter->cie->code_factor);
+	advance_to(vm, vm->row.start + steps * vm->fde->cie.code_factor);
 }
 
-/* Vector registers and the like play no part in unwinding. */
-static void set_register(struct interpreter *interpreter, u64 number, struct cfi_register saved)
+static i64 factored(const struct interpreter *vm, u64 value)
 {
-	if (number < REGISTER_COUNT)
-		interpreter->row.registers[number] = saved;
+	return (i64)(value * (u64)vm->fde->cie.data_factor);
 }
 
-static void restore_register(struct interpreter *interpreter, u64 number)
+static struct cfi_register by_offset(const struct interpreter *vm, enum cfi_place place, u64 value)
 {
-	if (number < REGISTER_COUNT)
-		interpreter->row.registers[number] = interpreter->initial.registers[number];
-}
-
-static i64 factored(const struct interpreter *interpreter, u64 value)
-{
-	return (i64)(value * (u64)interpreter->cie->data_factor);
-}
-
-static struct cfi_register by_offset(const struct interpreter *interpreter, enum cfi_place place,
-				     u64 value)
-{
-	return (struct cfi_register){.place = place, .offset = factored(interpreter, value)};
+	return (struct cfi_register){.place = place, .offset = factored(vm, value)};
 }
 
 static struct bytes read_expression(struct bytes *in)
@@ -242,29 +217,29 @@ static struct bytes read_expression(struct bytes *in)
 	return expression;
 }
 
-/* The instructions that set the rule of the register in their first operand. */
-static void run_register_instruction(struct interpreter *interpreter, u8 opcode)
+/* The instructions that set the rule of one register. */
+static void set_register(struct interpreter *vm, u8 opcode, u64 number)
 {
-	struct bytes *in = &interpreter->program;
-	u64 number = bytes_varint(in);
+	struct bytes *in = &vm->program;
 	struct cfi_register saved = {.place = CFI_UNCHANGED};
 	struct bytes expression;
 
 	switch (opcode) {
+	case DW_CFA_offset:
 	case DW_CFA_offset_extended:
-		saved = by_offset(interpreter, CFI_AT_OFFSET, bytes_varint(in));
+		saved = by_offset(vm, CFI_AT_OFFSET, bytes_varint(in));
 		break;
 	case DW_CFA_offset_extended_sf:
-		saved = by_offset(interpreter, CFI_AT_OFFSET, bytes_sleb(in));
+		saved = by_offset(vm, CFI_AT_OFFSET, bytes_sleb(in));
 		break;
 	case DW_CFA_GNU_negative_offset_extended:
-		saved = by_offset(interpreter, CFI_AT_OFFSET, -bytes_varint(in));
+		saved = by_offset(vm, CFI_AT_OFFSET, -bytes_varint(in));
 		break;
 	case DW_CFA_val_offset:
-		saved = by_offset(interpreter, CFI_IS_OFFSET, bytes_varint(in));
+		saved = by_offset(vm, CFI_IS_OFFSET, bytes_varint(in));
 		break;
 	case DW_CFA_val_offset_sf:
-		saved = by_offset(interpreter, CFI_IS_OFFSET, bytes_sleb(in));
+		saved = by_offset(vm, CFI_IS_OFFSET, bytes_sleb(in));
 		break;
 	case DW_CFA_register:
 		saved = (struct cfi_register){.place = CFI_IN_REGISTER, .number = bytes_varint(in)};
@@ -281,54 +256,42 @@ static void run_register_instruction(struct interpreter *interpreter, u8 opcode)
 		break;
 	case DW_CFA_same_value:
 		break;
+	case DW_CFA_restore:
 	case DW_CFA_restore_extended:
-		restore_register(interpreter, number);
-		return;
+		if (number < REGISTER_COUNT)
+			saved = vm->initial.registers[number];
+		break;
 	default:
 		bytes_fail(in);
 	}
-	set_register(interpreter, number, saved);
+	/* Vector registers and the like play no part in unwinding. */
+	if (number < REGISTER_COUNT)
+		vm->row.registers[number] = saved;
 }
 
-static void restore_state(struct interpreter *interpreter)
+static void run_instruction(struct interpreter *vm, u8 opcode)
 {
-	u64 location = interpreter->row.start;
-
-	if (!interpreter->remembered_count) {
-		bytes_fail(&interpreter->program);
-		return;
-	}
-	interpreter->row = interpreter->remembered[--interpreter->remembered_count];
-	interpreter->row.start = location;
-}
-
-static void run_instruction(struct interpreter *interpreter, u8 opcode)
-{
-	struct bytes *in = &interpreter->program;
-	struct cfi_row *row = &interpreter->row;
+	struct bytes *in = &vm->program;
+	struct cfi_row *row = &vm->row;
+	u64 location = row->start;
 	u8 operand = opcode & 0x3f;
 
 	switch (opcode & 0xc0 ?: opcode) {
 	case DW_CFA_advance_loc:
-		advance_by(interpreter, operand);
+		advance_by(vm, operand);
 		break;
 	case DW_CFA_advance_loc1:
 	case DW_CFA_advance_loc2:
 	case DW_CFA_advance_loc4:
-		advance_by(interpreter,
-			   bytes_uint(in, (size_t)1 << (opcode - DW_CFA_advance_loc1)));
+		advance_by(vm, bytes_uint(in, (size_t)1 << (opcode - DW_CFA_advance_loc1)));
 		break;
 	case DW_CFA_set_loc:
-		advance_to(interpreter,
-			   read_pointer(in, interpreter->cie->pointer_encoding,
-					interpreter->cfi->section, interpreter->cfi->address));
+		advance_to(vm, read_pointer(in, vm->fde->cie.pointer_encoding, vm->cfi->section,
+					    vm->cfi->address));
 		break;
 	case DW_CFA_offset:
-		set_register(interpreter, operand,
-			     by_offset(interpreter, CFI_AT_OFFSET, bytes_varint(in)));
-		break;
 	case DW_CFA_restore:
-		restore_register(interpreter, operand);
+		set_register(vm, opcode & 0xc0, operand);
 		break;
 	case DW_CFA_def_cfa:
 	case DW_CFA_def_cfa_sf:
@@ -338,25 +301,29 @@ static void run_instruction(struct interpreter *interpreter, u8 opcode)
 		if (opcode == DW_CFA_def_cfa)
 			row->cfa_offset = (i64)bytes_varint(in);
 		else if (opcode == DW_CFA_def_cfa_sf)
-			row->cfa_offset = factored(interpreter, bytes_sleb(in));
+			row->cfa_offset = factored(vm, bytes_sleb(in));
 		break;
 	case DW_CFA_def_cfa_offset:
 		row->cfa_offset = (i64)bytes_varint(in);
 		break;
 	case DW_CFA_def_cfa_offset_sf:
-		row->cfa_offset = factored(interpreter, bytes_sleb(in));
+		row->cfa_offset = factored(vm, bytes_sleb(in));
 		break;
 	case DW_CFA_def_cfa_expression:
 		row->cfa_expression = read_expression(in);
 		break;
 	case DW_CFA_remember_state:
-		if (interpreter->remembered_count == MAX_REMEMBERED)
+		if (vm->remembered_count == MAX_REMEMBERED)
 			bytes_fail(in);
 		else
-			interpreter->remembered[interpreter->remembered_count++] = *row;
+			vm->remembered[vm->remembered_count++] = *row;
 		break;
 	case DW_CFA_restore_state:
-		restore_state(interpreter);
+		if (vm->remembered_count)
+			*row = vm->remembered[--vm->remembered_count];
+		else
+			bytes_fail(in);
+		row->start = location;
 		break;
 	case DW_CFA_GNU_args_size:
 		bytes_varint(in);
@@ -365,16 +332,16 @@ static void run_instruction(struct interpreter *interpreter, u8 opcode)
 	case DW_CFA_nop:
 		break;
 	default:
-		run_register_instruction(interpreter, opcode);
+		set_register(vm, opcode, bytes_varint(in));
 	}
 }
 
-static bool run_program(struct interpreter *interpreter, struct bytes program)
+static bool run_program(struct interpreter *vm, struct bytes program)
 {
-	interpreter->program = program;
-	while (interpreter->program.size)
-		run_instruction(interpreter, bytes_u8(&interpreter->program));
-	return !interpreter->program.failed;
+	vm->program = program;
+	while (vm->program.size)
+		run_instruction(vm, bytes_u8(&vm->program));
+	return !vm->program.failed;
 }
 
 u64 cfi_visit_rows(const struct cfi *cfi, const struct cfi_function *function,
@@ -387,10 +354,9 @@ u64 cfi_visit_rows(const struct cfi *cfi, const struct cfi_function *function,
 	if (!read_fde(cfi, &entry, &fde))
 		return function->start;
 
-	struct interpreter interpreter = {
+	struct interpreter vm = {
 		.cfi = cfi,
-		.cie = &fde.cie,
-		.function_end = fde.start + fde.size,
+		.fde = &fde,
 		.visit = visit,
 		.context = context,
 		.row = {.start = fde.start,
@@ -399,12 +365,12 @@ u64 cfi_visit_rows(const struct cfi *cfi, const struct cfi_function *function,
 		.remembered = remembered,
 	};
 
-	if (run_program(&interpreter, fde.cie.program)) {
-		interpreter.initial = interpreter.row;
-		if (run_program(&interpreter, fde.program))
-			advance_to(&interpreter, interpreter.function_end);
+	if (run_program(&vm, fde.cie.program)) {
+		vm.initial = vm.row;
+		if (run_program(&vm, fde.program))
+			advance_to(&vm, fde.start + fde.size);
 	}
-	return interpreter.row.start;
+	return vm.row.start;
 }
 
 struct row_search {

@@ -13,7 +13,7 @@ static const struct frame_state entry_state = {.height = ENTRY_HEIGHT};
  * neutral ones are merged into the node of the next, whose address and size include them.
  */
 struct node {
-	struct instruction instruction;
+	struct instruction insn;
 	struct frame_state state;
 	u8 merged_size; /* of the merged instructions */
 	bool is_reached;
@@ -54,8 +54,6 @@ struct code_flow *code_flow_create(void)
 
 void code_flow_destroy(struct code_flow *flow)
 {
-	if (!flow)
-		return;
 	vec_deinit(&flow->nodes);
 	vec_deinit(&flow->trial);
 	vec_deinit(&flow->after_calls);
@@ -66,7 +64,7 @@ void code_flow_destroy(struct code_flow *flow)
 
 static bool is_filler(const struct node *node)
 {
-	return node->instruction.flow == FLOW_PADDING || node->instruction.flow == FLOW_TRAP;
+	return node->insn.flow == FLOW_PADDING || node->insn.flow == FLOW_TRAP;
 }
 
 static bool is_all(struct bytes code, u8 byte)
@@ -74,23 +72,23 @@ static bool is_all(struct bytes code, u8 byte)
 	return *code.data == byte && !memcmp(code.data, code.data + 1, code.size - 1);
 }
 
-static bool is_neutral(const struct instruction *instruction)
+static bool is_neutral(const struct instruction *insn)
 {
-	return instruction->flow == FLOW_NEXT && !instruction->effect && !instruction->target &&
-	       !instruction->changed && !instruction->move.kind && !instruction->link_use;
+	return insn->flow == FLOW_NEXT && !insn->effect && !insn->target && !insn->changed &&
+	       !insn->move.kind && !insn->link_use;
 }
 
 static bool join(struct node *last, const struct node *node)
 {
-	struct instruction joined = node->instruction;
-	u8 merged_size = last->instruction.size;
+	struct instruction joined = node->insn;
+	u8 merged_size = last->insn.size;
 
-	if (!is_neutral(&last->instruction) || node->is_entry || is_filler(node) ||
+	if (!is_neutral(&last->insn) || node->is_entry || is_filler(node) ||
 	    joined.effect == EFFECT_SIGNAL_RETURN || merged_size + joined.size > UINT8_MAX)
 		return false;
 	joined.address -= merged_size;
 	joined.size += merged_size;
-	last->instruction = joined;
+	last->insn = joined;
 	last->merged_size = merged_size;
 	return true;
 }
@@ -117,8 +115,8 @@ u64 code_flow_add(struct code_flow *flow, u64 address, struct bytes code, const 
 		if (flow->nodes.count == before || !join(vec_last(&flow->nodes), &node))
 			vec_push(&flow->nodes, node);
 		has_code |= !is_filler(&node);
-		address += node.instruction.size;
-		bytes_take(&code, node.instruction.size);
+		address += node.insn.size;
+		bytes_take(&code, node.insn.size);
 	}
 	if (!has_code && !code.size)
 		flow->nodes.count = before;
@@ -134,15 +132,14 @@ static struct node *node_at(const struct code_flow *flow, u64 address)
 {
 	struct node *node = vec_floor(&flow->nodes, address);
 
-	return node && address - node->instruction.address <= node->merged_size ? node : NULL;
+	return node && address - node->insn.address <= node->merged_size ? node : NULL;
 }
 
 static struct node *node_after(const struct code_flow *flow, struct node *node)
 {
-	u64 end = node->instruction.address + node->instruction.size;
+	u64 end = node->insn.address + node->insn.size;
 
-	return node != vec_last(&flow->nodes) && node[1].instruction.address == end ? node + 1
-										    : NULL;
+	return node != vec_last(&flow->nodes) && node[1].insn.address == end ? node + 1 : NULL;
 }
 
 static bool agree(struct frame_state a, struct frame_state b)
@@ -172,7 +169,7 @@ static struct node *return_site(const struct code_flow *flow, struct node *call)
 {
 	struct node *site = node_after(flow, call), *code = site;
 
-	while (code && !code->is_entry && code->instruction.flow == FLOW_PADDING)
+	while (code && !code->is_entry && code->insn.flow == FLOW_PADDING)
 		code = node_after(flow, code);
 	return code && !code->is_entry ? site : NULL;
 }
@@ -187,9 +184,9 @@ static void enqueue(struct code_flow *flow, struct node *node, size_t from)
 
 static bool surely_returns(const struct code_flow *flow, const struct node *call)
 {
-	const struct node *callee = node_at(flow, call->instruction.target);
+	const struct node *callee = node_at(flow, call->insn.target);
 
-	return callee ? callee->precedes_return : !call->instruction.target;
+	return callee ? callee->precedes_return : !call->insn.target;
 }
 
 /*
@@ -204,7 +201,7 @@ static size_t find_exit(struct code_flow *flow, struct node *start, bool accepts
 	enqueue(flow, start, SIZE_MAX);
 	for (size_t i = 0; i < flow->search.count && found == SIZE_MAX && flow->steps_left; i++) {
 		struct node *node = flow->search.items[i].node;
-		enum flow kind = node->instruction.flow;
+		enum flow kind = node->insn.flow;
 
 		flow->steps_left--;
 		if (kind == FLOW_CALL && !surely_returns(flow, node))
@@ -212,7 +209,7 @@ static size_t find_exit(struct code_flow *flow, struct node *start, bool accepts
 		if (kind == FLOW_RETURN || (accepts_reached && node->is_reached))
 			found = i;
 		if (kind == FLOW_JUMP || kind == FLOW_BRANCH)
-			enqueue(flow, node_at(flow, node->instruction.target), i);
+			enqueue(flow, node_at(flow, node->insn.target), i);
 		if (kind == FLOW_CALL)
 			enqueue(flow, return_site(flow, node), i);
 		if (kind == FLOW_NEXT || kind == FLOW_PADDING || kind == FLOW_BRANCH)
@@ -239,9 +236,8 @@ static bool share(struct code_flow *flow, struct node *start)
 /* Several functions' calls of abort() stand in a row, where one seems to return to the next. */
 static bool repeats_call(const struct code_flow *flow, const struct node *node)
 {
-	return node != flow->nodes.items && node->instruction.flow == FLOW_CALL &&
-	       node[-1].instruction.flow == FLOW_CALL &&
-	       node[-1].instruction.target == node->instruction.target &&
+	return node != flow->nodes.items && node->insn.flow == FLOW_CALL &&
+	       node[-1].insn.flow == FLOW_CALL && node[-1].insn.target == node->insn.target &&
 	       !surely_returns(flow, node);
 }
 
@@ -258,13 +254,13 @@ static bool pass_to(struct code_flow *flow, struct node *next, struct frame_stat
 
 static bool follow(struct code_flow *flow, struct node *node, unsigned options)
 {
-	const struct instruction *instruction = &node->instruction;
+	const struct instruction *insn = &node->insn;
 	struct frame_state state = node->state;
 	struct node *site;
 
-	if (!state.is_root && !apply_instruction(&state, instruction))
+	if (!state.is_root && !apply_instruction(&state, insn))
 		return false;
-	switch (instruction->flow) {
+	switch (insn->flow) {
 	case FLOW_RETURN:
 		return !state.is_root &&
 		       (state.height == ENTRY_HEIGHT || state.height == UNKNOWN_HEIGHT);
@@ -273,11 +269,10 @@ static bool follow(struct code_flow *flow, struct node *node, unsigned options)
 		return (!(options & STRICT) || may_call(state)) &&
 		       (!site || reach(flow, site, state));
 	case FLOW_JUMP:
-		return pass_to(flow, node_at(flow, instruction->target), state, options);
+		return pass_to(flow, node_at(flow, insn->target), state, options);
 	case FLOW_BRANCH:
-		if (!pass_to(flow, node_at(flow, instruction->target), state, options))
-			return false;
-		__attribute__((fallthrough));
+		return pass_to(flow, node_at(flow, insn->target), state, options) &&
+		       pass_to(flow, node_after(flow, node), state, 0);
 	case FLOW_NEXT:
 	case FLOW_PADDING:
 		return pass_to(flow, node_after(flow, node), state, 0);
@@ -300,7 +295,7 @@ static bool try_from(struct code_flow *flow, struct node *start, struct frame_st
 	}
 	vec_for_each(reached, &flow->trial) {
 		(*reached)->is_reached = is_consistent;
-		if (is_consistent && (*reached)->instruction.flow == FLOW_CALL)
+		if (is_consistent && (*reached)->insn.flow == FLOW_CALL)
 			vec_push(&flow->after_calls, *reached);
 	}
 	vec_for_each(shared, &flow->shared)
@@ -331,7 +326,7 @@ static bool deduce_frame(struct code_flow *flow, struct node *start, struct fram
 
 	*state = end->is_reached ? end->state : entry_state;
 	while ((at = flow->search.items[at].from) != SIZE_MAX)
-		if (!undo_instruction(state, &flow->search.items[at].node->instruction))
+		if (!undo_instruction(state, &flow->search.items[at].node->insn))
 			return false;
 	return !end->is_shared && !state->is_root;
 }
@@ -357,11 +352,11 @@ static bool is_dispatcher(struct code_flow *flow, struct node *start)
 	struct node *node = start;
 	struct frame_state state;
 
-	if (start->instruction.address % 16 || find_exit(flow, start, true) != SIZE_MAX)
+	if (start->insn.address % 16 || find_exit(flow, start, true) != SIZE_MAX)
 		return false;
 	for (int i = 0; i < MAX_DISPATCHER_SIZE && node && !node->is_reached && !node->is_entry;
 	     i++) {
-		bool jumps = node->instruction.flow == FLOW_INDIRECT_JUMP;
+		bool jumps = node->insn.flow == FLOW_INDIRECT_JUMP;
 
 		node = node_after(flow, node);
 		if (jumps && node && !node->is_reached && deduce_frame(flow, node, &state))
@@ -390,10 +385,7 @@ static bool try_as_case(struct code_flow *flow, struct node *start, const struct
 	return last_switch && try_from(flow, start, last_switch->state, options);
 }
 
-/*
- * Code that nothing was seen to reach is a function called by pointer, a case of a switch, or where
- * assembly goes on after a computed jump.
- */
+/* Unreached code is a function called by pointer, a switch's case, or a computed jump's target. */
 static bool follow_unreached(struct code_flow *flow, struct node *start,
 			     const struct node *last_switch)
 {
@@ -410,26 +402,25 @@ static bool follow_unreached(struct code_flow *flow, struct node *start,
 static void find_entries(struct code_flow *flow)
 {
 	vec_for_each(node, &flow->nodes) {
-		const struct instruction *instruction = &node->instruction;
-		bool names_function =
-			instruction->flow == FLOW_CALL || instruction->flow == FLOW_NEXT;
-		struct node *target = names_function && instruction->target
-					      ? node_at(flow, instruction->target)
-					      : NULL;
-
+		const struct instruction *insn = &node->insn;
+		bool is_call = insn->flow == FLOW_CALL;
 		/* A lea may also take the address of a label, but functions are aligned. */
-		if (target && target != node + 1 &&
-		    (instruction->flow == FLOW_CALL || instruction->target % 16 == 0)) {
-			target->may_be_label = instruction->flow != FLOW_CALL &&
-					       (target->may_be_label || !target->is_entry);
+		bool names_function =
+			is_call || (insn->flow == FLOW_NEXT && insn->target % 16 == 0);
+		struct node *target =
+			names_function && insn->target ? node_at(flow, insn->target) : NULL;
+
+		if (target && target != node + 1) {
+			target->may_be_label =
+				!is_call && (target->may_be_label || !target->is_entry);
 			target->is_entry = true;
 		}
-		node->is_entry |= instruction->effect == EFFECT_SIGNAL_RETURN;
+		node->is_entry |= insn->effect == EFFECT_SIGNAL_RETURN;
 	}
 	for (size_t i = flow->nodes.count; i--;) {
 		struct node *node = &flow->nodes.items[i], *next = node_after(flow, node);
 
-		node->precedes_return = node->instruction.flow == FLOW_RETURN ||
+		node->precedes_return = node->insn.flow == FLOW_RETURN ||
 					(next && !next->is_entry && next->precedes_return);
 	}
 }
@@ -437,11 +428,10 @@ static void find_entries(struct code_flow *flow)
 /* The jump that follows, if this pushes a word and is followed by one of that kind. */
 static struct node *jump_after_push(const struct code_flow *flow, struct node *node, enum flow kind)
 {
-	bool is_push = node && node->instruction.effect == EFFECT_GROW &&
-		       node->instruction.amount == sizeof(u64);
+	bool is_push = node && node->insn.effect == EFFECT_GROW && node->insn.amount == sizeof(u64);
 	struct node *jump = is_push ? node_after(flow, node) : NULL;
 
-	return jump && jump->instruction.flow == kind ? jump : NULL;
+	return jump && jump->insn.flow == kind ? jump : NULL;
 }
 
 /*
@@ -451,7 +441,7 @@ static struct node *jump_after_push(const struct code_flow *flow, struct node *n
 static void follow_lazy_binding(struct code_flow *flow, struct node *push)
 {
 	struct node *jump = push->is_reached ? NULL : jump_after_push(flow, push, FLOW_JUMP);
-	struct node *header = jump ? node_at(flow, jump->instruction.target) : NULL;
+	struct node *header = jump ? node_at(flow, jump->insn.target) : NULL;
 	struct node *last = jump_after_push(flow, header, FLOW_INDIRECT_JUMP);
 
 	if (last && header < push && !header->is_reached && try_from(flow, push, entry_state, 0))
@@ -481,7 +471,7 @@ void code_flow_solve(struct code_flow *flow, u64 process_entry)
 		follow_lazy_binding(flow, node);
 
 	vec_for_each(node, &flow->nodes) {
-		enum flow kind = node->instruction.flow;
+		enum flow kind = node->insn.flow;
 
 		if (!node->is_reached && at_block_start && !is_filler(node) &&
 		    follow_unreached(flow, node, last_switch))
@@ -510,10 +500,9 @@ static u32 rule_of(const struct node *node)
 	return rule == RULE_RICH ? RULE_NONE : rule;
 }
 
-#define for_each_node_in(node, flow, range)                          \
-	for (const struct node *node = node_at(flow, (range).start); \
-	     (node) && (node) <= vec_last(&(flow)->nodes) &&         \
-	     (node)->instruction.address < (range).end;              \
+#define for_each_node_in(node, flow, range)                                                      \
+	for (const struct node *node = node_at(flow, (range).start);                             \
+	     (node) && (node) <= vec_last(&(flow)->nodes) && (node)->insn.address < (range).end; \
 	     (node)++)
 
 void code_flow_rules(const struct code_flow *flow, struct address_range range, rule_visitor *visit,
@@ -522,13 +511,13 @@ void code_flow_rules(const struct code_flow *flow, struct address_range range, r
 	bool in_trampoline = false;
 
 	for_each_node_in(node, flow, range) {
-		bool starts_trampoline = node->instruction.effect == EFFECT_SIGNAL_RETURN;
+		bool starts_trampoline = node->insn.effect == EFFECT_SIGNAL_RETURN;
 
 		/* Return addresses are looked up one byte back, though no call precedes this. */
 		if (starts_trampoline)
-			visit(context, node->instruction.address - 1, RULE_SIGNAL);
+			visit(context, node->insn.address - 1, RULE_SIGNAL);
 		else if (!in_trampoline && (node->is_reached || !is_filler(node)))
-			visit(context, node->instruction.address, rule_of(node));
+			visit(context, node->insn.address, rule_of(node));
 		in_trampoline = starts_trampoline;
 	}
 }
@@ -540,9 +529,8 @@ void code_flow_functions(const struct code_flow *flow, struct address_range rang
 
 	for_each_node_in(node, flow, range) {
 		if (node->is_entry || (functions->count == before && !is_filler(node)))
-			vec_push(functions, {node->instruction.address, 0});
+			vec_push(functions, {node->insn.address, 0});
 		if (functions->count > before)
-			vec_last(functions)->end =
-				node->instruction.address + node->instruction.size;
+			vec_last(functions)->end = node->insn.address + node->insn.size;
 	}
 }

@@ -2,11 +2,10 @@
  * Unwind rules for code that has no unwind data, such as all of musl, found by following what its
  * instructions do to the stack.
  *
- * Compiled code has three invariants: at an entry or a `ret` the function has nothing on the
- * stack, every path to an instruction arrives with the same stack height, and at a call the stack
- * is aligned, or the link register saved. Each trial assumes a frame at one instruction and follows
- * the control flow from there. A trial that breaks an invariant is discarded, and code for which
- * all fail gets RULE_NONE.
+ * Compiled code has three invariants: at an entry or a `ret` the function has nothing on the stack,
+ * all paths to an instruction agree on the stack's height, and at a call the stack is aligned, or
+ * the link register saved. Each trial assumes a frame at one instruction and follows the control
+ * flow from there. One that breaks an invariant is discarded; if all do, the code gets RULE_NONE.
  */
 #pragma once
 
@@ -19,9 +18,8 @@ struct code_flow *code_flow_create(void);
 void code_flow_destroy(struct code_flow *flow);
 
 /*
- * Adds code, in rising order of address. `entries` are the sorted addresses at which functions are
- * known to begin. Returns how many bytes it took: none if they are only padding, and fewer than all
- * if it is full.
+ * Adds code, in rising order of address. `entries` are the known functions, sorted. Returns how
+ * many bytes it took: none if they are only padding, and fewer than all if it is full.
  */
 u64 code_flow_add(struct code_flow *flow, u64 address, struct bytes code,
 		  const range_list *entries);

@@ -49,8 +49,7 @@ static u64 number_in_symbol(const struct cxx_names *names, Dwarf_Die *call)
 	auto_buffer struct buffer storage = {0};
 	const char *symbol = symbol_of(names, call);
 	const char *name = symbol ? demangle(symbol, &storage) : "";
-	size_t size = name_without_arguments(name, strlen(name));
-	const char *mark = memrchr(name, '#', size);
+	const char *mark = memrchr(name, '#', name_without_arguments(name, strlen(name)));
 
 	return mark ? strtoul(mark + 1, NULL, 10) : 0;
 }
@@ -83,7 +82,7 @@ static int compare_positions(const void *left, const void *right)
 static void number_classes(struct cxx_names *names, Dwarf_Die *scope)
 {
 	bool is_by_signature = numbers_by_signature(scope);
-	struct interner kinds = {0};
+	SCOPED(interner) kinds = {0};
 	auto_map struct map counts = {0};
 	auto_vec die_list members = {0};
 	Dwarf_Die call;
@@ -112,7 +111,6 @@ static void number_classes(struct cxx_names *names, Dwarf_Die *scope)
 		map_put(&counts, id, number ?: 1);
 		map_put(&names->numbers, die_key(type), number ?: 1);
 	}
-	interner_deinit(&kinds);
 }
 
 /* The typedef that names a class, or the variable that a lambda initializes. */
@@ -139,9 +137,8 @@ static void spell_unnamed_type(struct cxx_names *names, struct buffer *out, Dwar
 {
 	Dwarf_Die call;
 	bool is_lambda = find_call_operator(type, &call);
-	const char *user = is_lambda && dwarf_tag(scope) == DW_TAG_subprogram
-				   ? NULL
-				   : name_of_user(scope, type, is_lambda);
+	bool is_local_lambda = is_lambda && dwarf_tag(scope) == DW_TAG_subprogram;
+	const char *user = is_local_lambda ? NULL : name_of_user(scope, type, is_lambda);
 
 	if (user && !is_lambda) {
 		buffer_text(out, user);
@@ -179,13 +176,6 @@ static bool spell_by_method(const struct cxx_names *names, struct buffer *out, D
 		}
 	}
 	return false;
-}
-
-static bool is_unit(Dwarf_Die *die)
-{
-	int tag = dwarf_tag(die);
-
-	return tag != DW_TAG_subprogram && tag != DW_TAG_namespace && !is_class_tag(tag);
 }
 
 /* Any other function that other files can call has a mangled name. */
@@ -256,10 +246,12 @@ static void spell_declaration(struct cxx_names *names, struct buffer *out, Dwarf
 		return;
 
 	Dwarf_Die scope = die_scope_of(&names->scopes, die);
+	int scope_tag = dwarf_tag(&scope);
 
-	if (dwarf_tag(&scope) == DW_TAG_subprogram)
+	if (scope_tag == DW_TAG_subprogram)
 		spell_enclosing_function(names, out, &scope);
-	else if (!is_unit(&scope) && !(tag == DW_TAG_subprogram && has_c_linkage(die, &scope)))
+	else if ((scope_tag == DW_TAG_namespace || is_class_tag(scope_tag)) &&
+		 !(tag == DW_TAG_subprogram && has_c_linkage(die, &scope)))
 		buffer_text(out, qualified_name(names, &scope));
 	if (out->size)
 		buffer_text(out, "::");
@@ -295,7 +287,7 @@ static const char *name_type(struct cxx_speller *speller, Dwarf_Die *type)
 /* With -g1 or -gline-tables-only, a unit has no types, and all its functions stand at its top. */
 static void find_ambiguous(struct cxx_names *names, Dwarf_Die *unit)
 {
-	struct interner seen = {0};
+	SCOPED(interner) seen = {0};
 	auto_map struct map first = {0}; /* by name */
 	Dwarf_Die child;
 
@@ -304,13 +296,10 @@ static void find_ambiguous(struct cxx_names *names, Dwarf_Die *unit)
 		if (dwarf_tag(&child) != DW_TAG_subprogram && dwarf_tag(&child) != DW_TAG_variable)
 			return;
 	for_each_child(&child, unit) {
-		const char *name = dwarf_tag(&child) == DW_TAG_subprogram &&
-						   dwarf_hasattr(&child, DW_AT_name) &&
-						   dwarf_hasattr(&child, DW_AT_inline)
-					   ? dwarf_diename(&child)
-					   : NULL;
+		const char *name = die_string(&child, DW_AT_name);
 
-		if (!name)
+		if (!name || dwarf_tag(&child) != DW_TAG_subprogram ||
+		    !dwarf_hasattr(&child, DW_AT_inline))
 			continue;
 
 		u32 id = interner_add(&seen, name, strlen(name));
@@ -321,7 +310,6 @@ static void find_ambiguous(struct cxx_names *names, Dwarf_Die *unit)
 			map_put(&names->ambiguous, die_key(&child), true);
 		map_put(&first, id, die_key(&child));
 	}
-	interner_deinit(&seen);
 }
 
 /* Where it is defined or, as that is often left out too, where it is called. */
@@ -330,18 +318,15 @@ static const char *name_by_position(struct cxx_names *names, Dwarf_Die *call,
 {
 	bool has_line = dwarf_hasattr(declaration, DW_AT_decl_line);
 	Dwarf_Die *die = has_line ? declaration : call, unit;
+	u64 file = die_number(die, has_line ? DW_AT_decl_file : DW_AT_call_file, SIZE_MAX);
+	u64 line = die_number(die, has_line ? DW_AT_decl_line : DW_AT_call_line, 0);
+	auto_buffer struct buffer name = {0};
 	Dwarf_Files *files = NULL;
 
 	dwarf_getsrcfiles(dwarf_diecu(die, &unit, NULL, NULL), &files, NULL);
-
-	const char *file = dwarf_filesrc(
-		files, die_number(die, has_line ? DW_AT_decl_file : DW_AT_call_file, SIZE_MAX),
-		NULL, NULL);
-	auto_buffer struct buffer name = {0};
-
 	buffer_format(&name, "%.4096s (%s%.255s:%" PRIu64, dwarf_diename(call),
-		      has_line ? "" : "called at ", path_basename(file ?: "?"),
-		      die_number(die, has_line ? DW_AT_decl_line : DW_AT_call_line, 0));
+		      has_line ? "" : "called at ",
+		      path_basename(dwarf_filesrc(files, file, NULL, NULL) ?: "?"), line);
 	if (dwarf_hasattr(die, DW_AT_call_column))
 		buffer_format(&name, ":%" PRIu64, die_number(die, DW_AT_call_column, 0));
 	buffer_text(&name, ")");

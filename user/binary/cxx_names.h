@@ -1,8 +1,7 @@
 /*
- * g++ gives no mangled name to a function that other files cannot call: a lambda, a static
- * function, a method of a local class, or a template that is made for one of them. Where it is
- * inlined it has no symbol either. Its name is then reconstructed from DWARF, as demangle() would
- * spell its symbol.
+ * g++ gives no mangled name to a function that other files cannot call: a lambda, a static one, a
+ * local class's method, or a template made for one of them. Where it is inlined it has no symbol
+ * either. Its name is then reconstructed from DWARF, as demangle() would spell its symbol.
  */
 #pragma once
 

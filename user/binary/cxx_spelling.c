@@ -88,10 +88,7 @@ static void spell_bounds(struct buffer *out, Dwarf_Die *array)
 	for_each_child(&range, array) {
 		u64 count = die_number(&range, DW_AT_upper_bound, UINT64_MAX) + 1;
 
-		if (count)
-			buffer_format(out, "[%" PRIu64 "]", count);
-		else
-			buffer_text(out, "[]");
+		buffer_format(out, count ? "[%" PRIu64 "]" : "[]", count);
 	}
 }
 
@@ -204,18 +201,16 @@ static bool spell_list(struct cxx_speller *speller, struct buffer *out, Dwarf_Di
 
 		if (dwarf_hasattr(parameter, DW_AT_artificial)) {
 			is_const |= tag_of(&target) == DW_TAG_const_type;
-			continue;
-		}
-		if (dwarf_tag(parameter) == DW_TAG_unspecified_parameters) {
+		} else if (dwarf_tag(parameter) == DW_TAG_unspecified_parameters) {
 			is_variadic = true;
-			continue;
+		} else {
+			buffer_text(out, written++ ? ", " : "");
+			if (generic < generics->count &&
+			    spell_generic(out, type, &generics->items[generic], generic + 1))
+				generic++;
+			else
+				spell_type(speller, out, type, "");
 		}
-		buffer_text(out, written++ ? ", " : "");
-		if (generic < generics->count &&
-		    spell_generic(out, type, &generics->items[generic], generic + 1))
-			generic++;
-		else
-			spell_type(speller, out, type, "");
 	}
 	buffer_text(out, !is_variadic ? ")" : written ? ", ...)" : "...)");
 	return is_const;
@@ -247,6 +242,7 @@ static bool spell_value(struct cxx_speller *speller, struct buffer *out, Dwarf_D
 		return false;
 
 	const char *suffix = base_type_of(&type).suffix;
+	bool is_signed = dwarf_whatform(&attribute) == DW_FORM_sdata;
 
 	if (die_number(&type, DW_AT_encoding, 0) == DW_ATE_boolean) {
 		buffer_text(out, value ? "true" : "false");
@@ -257,16 +253,8 @@ static bool spell_value(struct cxx_speller *speller, struct buffer *out, Dwarf_D
 		spell_type(speller, out, type, "");
 		buffer_text(out, ")");
 	}
-	buffer_format(out,
-		      dwarf_whatform(&attribute) == DW_FORM_sdata ? "%" PRId64 "%s"
-								  : "%" PRIu64 "%s",
-		      value, suffix ?: "");
+	buffer_format(out, is_signed ? "%" PRId64 "%s" : "%" PRIu64 "%s", value, suffix ?: "");
 	return true;
-}
-
-static bool ends_in(const struct buffer *text, u8 last)
-{
-	return text->size && text->data[text->size - 1] == last;
 }
 
 /* False if DWARF has fewer than `count` of them, or one that cannot be spelled. */
@@ -279,7 +267,7 @@ static bool spell_arguments(struct cxx_speller *speller, struct buffer *out, Dwa
 
 	bool is_whole = arguments.count >= count;
 
-	buffer_text(out, ends_in(out, '<') ? " <" : "<");
+	buffer_text(out, ends_with(buffer_string(out), "<") ? " <" : "<");
 	for (size_t i = 0; is_whole && i < arguments.count; i++) {
 		buffer_text(out, i ? ", " : "");
 		if (dwarf_tag(&arguments.items[i]) == DW_TAG_template_type_parameter)
@@ -287,7 +275,7 @@ static bool spell_arguments(struct cxx_speller *speller, struct buffer *out, Dwa
 		else
 			is_whole = spell_value(speller, out, &arguments.items[i]);
 	}
-	buffer_text(out, ends_in(out, '>') ? " >" : ">");
+	buffer_text(out, ends_with(buffer_string(out), ">") ? " >" : ">");
 	return is_whole;
 }
 
@@ -320,9 +308,7 @@ bool spell_own_name(struct cxx_speller *speller, struct buffer *out, Dwarf_Die *
 {
 	const char *name = dwarf_diename(die);
 	size_t size = strnlen(name, MAX_DEMANGLED_SIZE), start = out->size;
-	size_t bare = starts_with(name, "operator<=>") && size == strlen("operator<=>")
-			      ? size
-			      : name_without_arguments(name, size);
+	size_t bare = !strcmp(name, "operator<=>") ? size : name_without_arguments(name, size);
 
 	buffer_append(out, name, bare);
 	if (bare == size || spell_arguments(speller, out, die, count_arguments(name + bare)))

@@ -133,17 +133,15 @@ bool debuginfod_check(struct error *error)
 		return error_set(error, "--debuginfod needs " DEBUGINFOD_LIBRARY
 					"; install the package libdebuginfod1");
 	if (!*(getenv("DEBUGINFOD_URLS") ?: ""))
-		return error_set(error,
-				 "--debuginfod needs a server; set DEBUGINFOD_URLS after sudo, "
-				 "which drops it");
+		return error_set(error, "--debuginfod needs a server; set DEBUGINFOD_URLS after "
+					"sudo, which drops it");
 	return true;
 }
 
 static struct elf_file *download(struct wanted wanted, const struct debug_search *search)
 {
-	void *client = search->use_debuginfod && *wanted.build_id && debuginfod_check(NULL)
-			       ? debuginfod.begin()
-			       : NULL;
+	bool may_ask = search->use_debuginfod && *wanted.build_id && debuginfod_check(NULL);
+	void *client = may_ask ? debuginfod.begin() : NULL;
 	auto_free char *path = NULL;
 
 	if (!client)

@@ -9,6 +9,10 @@
 #define MAX_MANGLED_SIZE 4096
 #define PLT_SUFFIX "@plt"
 #define RESOLVER_SUFFIX ".resolver"
+/* What target_clones and its kin add for a CPU, besides ".avx2", ".arch_haswell" and the like. */
+#define TARGET_SUFFIXES                                                                      \
+	"default,ifunc,abm,adx,aes,bmi,bmi2,cmov,f16c,fma,fma4,gfni,lzcnt,mmx,movbe,pclmul," \
+	"popcnt,sha,ssse3,vaes,vpclmulqdq,xop"
 
 struct output {
 	struct buffer *text;
@@ -38,25 +42,16 @@ static bool try_demangling(const char *symbol, int options, struct buffer *text)
 	return cplus_demangle_v3_callback(symbol, DMGL_ANSI | options, append, &output);
 }
 
-/* What target_clones and its kin add for a CPU, as in ".avx2", ".arch_haswell" or "._Msve2". */
-static bool is_target_suffix(const char *suffix)
+static bool is_clone_suffix(const char *suffix)
 {
 	return starts_with(suffix, "avx") || starts_with(suffix, "sse") ||
 	       starts_with(suffix, "arch_") || starts_with(suffix, "_M") ||
-	       is_word_of(
-		       "default,ifunc,abm,adx,aes,bmi,bmi2,cmov,f16c,fma,fma4,gfni,lzcnt,mmx,movbe,"
-		       "pclmul,popcnt,sha,ssse3,vaes,vpclmulqdq,xop",
-		       suffix, "._");
-}
-
-static bool is_clone_suffix(const char *suffix)
-{
-	return is_target_suffix(suffix) || is_word_of(CLONE_SUFFIXES, suffix, ".");
+	       is_word_of(TARGET_SUFFIXES, suffix, "._") || is_word_of(CLONE_SUFFIXES, suffix, ".");
 }
 
 static const char *spell(const char *symbol, int options, struct buffer *storage)
 {
-	auto_free char *bare = must_exist(strndup(symbol, MAX_DEMANGLED_SIZE));
+	auto_free char *bare = xstrndup(symbol, MAX_DEMANGLED_SIZE);
 	bool is_plt = ends_with(bare, PLT_SUFFIX);
 
 	bare[strcspn(bare, "@")] = '\0';

@@ -120,11 +120,9 @@ static void release_pages(const struct dwarf_handle *handle, const struct elf_fi
 	if (!image || (uintptr_t)image % page)
 		return;
 	vec_for_each(section, &file->sections) {
-		u64 start = align_up(min_u64(section->header.sh_offset, size), page);
-		u64 end =
-			min_u64(add_saturating(section->header.sh_offset, section->header.sh_size),
-				size) &
-			-page;
+		u64 offset = min_u64(section->header.sh_offset, size);
+		u64 start = align_up(offset, page);
+		u64 end = min_u64(add_saturating(offset, section->header.sh_size), size) & -page;
 
 		if (starts_with(section->name, ".debug") && start < end)
 			madvise(image + start, end - start, MADV_DONTNEED);
@@ -227,27 +225,21 @@ static void index_functions(die_index *index, Dwarf_Die *scope, int depth, const
 	}
 }
 
-/* Where the linker has folded functions into one, the symbol may be that of any. */
-static void note_symbols(struct dwarf_info *info, const die_index *functions)
-{
-	vec_for_each(function, functions) {
-		const struct symbol *symbol = symbols_at(info->symbols, function->start);
-
-		if (symbol && !symbol->has_aliases)
-			cxx_names_add_symbol(&info->cxx, &function->die, symbol->name);
-	}
-}
-
 static const die_index *functions_of(struct dwarf_info *info, Dwarf_Die *unit)
 {
 	die_index *functions = map_get_pointer(&info->functions, dwarf_dieoffset(unit));
 
-	if (!functions) {
-		functions = NEW(die_index);
-		index_functions(functions, unit, 0, &(const void *){NULL});
-		vec_sort(functions, compare_leading_u64);
-		note_symbols(info, functions);
-		map_put_pointer(&info->functions, dwarf_dieoffset(unit), functions);
+	if (functions)
+		return functions;
+	functions = map_get_or_new(&info->functions, dwarf_dieoffset(unit), die_index);
+	index_functions(functions, unit, 0, &(const void *){NULL});
+	vec_sort(functions, compare_leading_u64);
+	vec_for_each(function, functions) {
+		const struct symbol *symbol = symbols_at(info->symbols, function->start);
+
+		/* Where the linker has folded functions into one, the symbol may be that of any. */
+		if (symbol && !symbol->has_aliases)
+			cxx_names_add_symbol(&info->cxx, &function->die, symbol->name);
 	}
 	return functions;
 }

@@ -70,14 +70,14 @@ static void read_segments(struct elf_file *file)
 						   header.p_flags & PF_X, header.p_flags & PF_W});
 		else if (header.p_type == PT_GNU_EH_FRAME)
 			file->eh_frame_header = header.p_vaddr;
-		else if (header.p_type == PT_NOTE)
-			read_build_id(file, header.p_offset, in_file);
 		else if (header.p_type == PT_TLS)
 			file->tls = header;
 		else if (header.p_type == PT_DYNAMIC)
 			file->is_program |= is_marked_as_program(file, header.p_offset, in_file);
-		if (header.p_type == PT_NOTE)
+		if (header.p_type == PT_NOTE) {
+			read_build_id(file, header.p_offset, in_file);
 			vec_push(&file->notes, {header.p_vaddr, in_file});
+		}
 	}
 }
 
@@ -131,8 +131,7 @@ static struct elf_file *finish_creating(struct elf_file *file)
 		header.e_machine == machine.elf_machine && header.e_ident[EI_CLASS] == ELFCLASS64;
 	read_sections(file);
 	read_segments(file);
-	if (!file->build_id)
-		file->build_id = xstrdup("");
+	file->build_id = file->build_id ?: xstrdup("");
 	return file;
 }
 
@@ -182,10 +181,8 @@ void elf_file_destroy(struct elf_file *file)
 
 const struct elf_section *elf_file_section(const struct elf_file *file, const char *name)
 {
-	vec_for_each(section, &file->sections)
-		if (section->header.sh_type != SHT_NOBITS && !strcmp(section->name, name))
-			return section;
-	return NULL;
+	return vec_find(section, &file->sections,
+			section->header.sh_type != SHT_NOBITS && !strcmp(section->name, name));
 }
 
 struct bytes elf_section_bytes(const struct elf_section *section)
@@ -209,10 +206,7 @@ struct bytes elf_section_bytes(const struct elf_section *section)
 
 const struct elf_segment *elf_file_segment_at(const struct elf_file *file, u64 address)
 {
-	vec_for_each(segment, &file->segments)
-		if (address - segment->address < segment->size)
-			return segment;
-	return NULL;
+	return vec_find(segment, &file->segments, address - segment->address < segment->size);
 }
 
 struct bytes elf_file_read(const struct elf_file *file, u64 address, u64 size,
@@ -317,9 +311,4 @@ bool relocation_next(struct relocation *at)
 							      at->symbol_index * sizeof(Elf64_Sym),
 							      sizeof(Elf64_Word)));
 	return true;
-}
-
-void relocation_deinit(struct relocation *at)
-{
-	buffer_deinit(&at->storage);
 }

@@ -95,9 +95,11 @@ struct relocation {
 };
 
 bool relocation_next(struct relocation *at);
-void relocation_deinit(struct relocation *at);
 
-#define for_each_relocation(each, in_file)                                                      \
-	for (__attribute__((                                                                    \
-		     cleanup(relocation_deinit))) struct relocation each = {.file = (in_file)}; \
-	     relocation_next(&(each));)
+static inline void relocation_deinit(struct relocation *at)
+{
+	buffer_deinit(&at->storage);
+}
+
+#define for_each_relocation(each, in_file) \
+	for (SCOPED(relocation) each = {.file = (in_file)}; relocation_next(&(each));)

@@ -59,15 +59,14 @@ static inline bool set_sp_from_bp(struct frame_state *state, i64 offset)
 }
 
 /* The effects that mean the same on every machine. */
-static inline bool apply_common_effect(struct frame_state *state,
-				       const struct instruction *instruction)
+static inline bool apply_common_effect(struct frame_state *state, const struct instruction *insn)
 {
-	enum stack_effect effect = instruction->effect;
+	enum stack_effect effect = insn->effect;
 
 	if (effect == EFFECT_GROW)
-		return grow_frame(state, instruction->amount);
+		return grow_frame(state, insn->amount);
 	if (effect == EFFECT_SP_FROM_BP)
-		return set_sp_from_bp(state, instruction->amount);
+		return set_sp_from_bp(state, insn->amount);
 	if (effect == EFFECT_LOSE_SP)
 		state->height = UNKNOWN_HEIGHT;
 	/* The ABI marks a thread's first frame by clearing the frame pointer without saving it. */
@@ -79,9 +78,9 @@ static inline bool apply_common_effect(struct frame_state *state,
 }
 
 /* False if the instruction makes no sense in this state. */
-bool apply_instruction(struct frame_state *state, const struct instruction *instruction);
+bool apply_instruction(struct frame_state *state, const struct instruction *insn);
 /* Turns the state after an instruction into that before it, or returns false if that is unknown. */
-bool undo_instruction(struct frame_state *state, const struct instruction *instruction);
+bool undo_instruction(struct frame_state *state, const struct instruction *insn);
 /* Whether its stack is aligned as the ABI wants for a call, which not all compilers ensure. */
 bool is_aligned_for_call(struct frame_state state);
 u32 rule_of_frame(struct frame_state state);

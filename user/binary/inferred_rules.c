@@ -23,21 +23,6 @@ static void add_row(void *context, u64 address, u32 rule)
 		vec_push(rows, {address, rule});
 }
 
-static row_list *read_function(const struct elf_file *file, struct address_range function)
-{
-	auto_buffer struct buffer storage = {0};
-	struct bytes code =
-		elf_file_read(file, function.start, function.end - function.start, &storage);
-	struct code_flow *flow = code_flow_create();
-	row_list *rows = NEW(row_list);
-
-	code_flow_add(flow, function.start, code, &(range_list){&function, 1});
-	code_flow_solve(flow, 0);
-	code_flow_rules(flow, function, add_row, rows);
-	code_flow_destroy(flow);
-	return rows;
-}
-
 u32 inferred_rule(struct inferred_rules *cache, const struct elf_file *file,
 		  struct address_range function, u64 address)
 {
@@ -47,9 +32,16 @@ u32 inferred_rule(struct inferred_rules *cache, const struct elf_file *file,
 	if (!rows && (size > MAX_FUNCTION_SIZE || cache->size + size > MAX_TOTAL_SIZE))
 		return RULE_NONE;
 	if (!rows) {
-		rows = read_function(file, function);
+		auto_buffer struct buffer storage = {0};
+		struct bytes code = elf_file_read(file, function.start, size, &storage);
+		struct code_flow *flow = code_flow_create();
+
+		rows = map_get_or_new(&cache->by_function, function.start, row_list);
 		cache->size += size;
-		map_put_pointer(&cache->by_function, function.start, rows);
+		code_flow_add(flow, function.start, code, &(range_list){&function, 1});
+		code_flow_solve(flow, 0);
+		code_flow_rules(flow, function, add_row, rows);
+		code_flow_destroy(flow);
 	}
 
 	const struct row *row = vec_floor(rows, address);

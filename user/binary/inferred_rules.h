@@ -1,7 +1,6 @@
 /*
- * Unwind rules that are inferred from a function's instructions on demand, to check its unwind
- * data: that of assembly is written by hand, and some is wrong. To check all of it would take too
- * long.
+ * Unwind rules inferred from a function's instructions, to check its unwind data: that of assembly
+ * is written by hand, and some is wrong. It is done on demand, as to check all would take too long.
  */
 #pragma once
 

@@ -60,16 +60,6 @@ static void search_unit(struct inlining_search *search, Dwarf_Die *unit)
 	search_scope(search, unit, 0, 0, &(const void *){NULL});
 }
 
-static void search_all(struct inlining_search *search, Dwarf *dwarf)
-{
-	Dwarf_CU *next = NULL;
-	Dwarf_Die unit;
-
-	search->has_searched_all = true;
-	while (!dwarf_get_units(dwarf, next, &next, NULL, NULL, &unit, NULL))
-		search_unit(search, &unit);
-}
-
 bool is_also_inlined(struct inlining_search *search, u64 address)
 {
 	Dwarf_Die *function = dwarf_info_function(search->info, address), unit;
@@ -83,8 +73,14 @@ bool is_also_inlined(struct inlining_search *search, u64 address)
 	/* Other units have its body by a header, or by link-time optimization. */
 	if (search->may_search_all && !search->has_searched_all &&
 	    (symbol || die_declaration(function).cu != function->cu ||
-	     dwarf_hasattr(function, DW_AT_abstract_origin)))
-		search_all(search, dwarf_cu_getdwarf(function->cu));
+	     dwarf_hasattr(function, DW_AT_abstract_origin))) {
+		Dwarf *dwarf = dwarf_cu_getdwarf(function->cu);
+		Dwarf_CU *next = NULL;
+
+		search->has_searched_all = true;
+		while (!dwarf_get_units(dwarf, next, &next, NULL, NULL, &unit, NULL))
+			search_unit(search, &unit);
+	}
 	return map_get(&search->declarations, declaration_key(function)) ||
 	       (symbol && interner_find(&search->symbols, symbol, strlen(symbol)) != NOT_INTERNED);
 }

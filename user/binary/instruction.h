@@ -84,9 +84,8 @@ struct instruction decode_with_traits(struct bytes *code, u64 address,
 
 /* Where an instruction takes a value from, and where it puts it. */
 struct data_flow {
-	u64 reads,
-		writes; /* a bit for each enum machine_register, and from 32 on for xmm0 to xmm15 */
-	u64 constant;	/* an immediate, or the address that a lea takes */
+	u64 reads, writes;	  /* a bit for each enum machine_register; xmm0 to xmm15 from 32 */
+	u64 constant;		  /* an immediate, or the address that a lea takes */
 	u64 loaded_from;	  /* a fixed address, or 0 */
 	struct operand stored_to; /* the address, if it is a register plus a constant */
 	u8 tested;		  /* the whole register in `test r, r`; else REGISTER_COUNT */

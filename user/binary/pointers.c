@@ -92,9 +92,9 @@ void find_pointers_to_bytes(const struct pointers *pointers, struct bytes wanted
 char *text_in_file(const struct elf_file *file, u64 address, u64 size)
 {
 	auto_buffer struct buffer storage = {0};
-	struct bytes text = size <= MAX_TABLE_STRING ? elf_file_read(file, address, size, &storage)
-						     : (struct bytes){0};
 
-	return size && text.size == size ? must_exist(strndup((const char *)text.data, size))
-					 : NULL;
+	if (!size || size > MAX_TABLE_STRING ||
+	    elf_file_read(file, address, size, &storage).size != size)
+		return NULL;
+	return xstrndup((const char *)storage.data, size);
 }

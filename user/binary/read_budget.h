@@ -1,7 +1,6 @@
 /*
  * How much one file may cost us to read, where anyone on the host may have written it. Once it is
- * spent, all that is still to be read looks empty, and what was derived from the file must be
- * dropped.
+ * spent, the rest of the file looks empty, and what was derived from it must be dropped.
  */
 #pragma once
 
@@ -24,10 +23,4 @@ static inline bool read_budget_take(struct read_budget *budget, u64 size)
 						     thread_cpu_time() > budget->cpu_deadline);
 	budget->bytes -= min_u64(size, budget->bytes);
 	return !budget->is_spent;
-}
-
-static inline void read_budget_return(struct read_budget *budget, u64 size)
-{
-	if (budget)
-		add_to(&budget->bytes, size);
 }

@@ -8,6 +8,7 @@ static const struct language_abi c_family = {0, &machine.c_parameters, &machine.
 					     "basic_string_view<char,*", .has_c_strings = true};
 static const struct language_abi rust = {0, &machine.c_parameters, &machine.c_results, "&str",
 					 .has_unstable_abi = true};
+static const struct operand nowhere;
 
 /* Assigns registers and stack slots in order, until a value's location is uncertain. */
 struct assignment {
@@ -74,8 +75,7 @@ static void assign(const struct language_abi *language, struct assignment *next,
 	}
 	if (type->integer_registers)
 		set_places(value, in_register(registers[0]),
-			   type->integer_registers == 2 ? in_register(registers[1])
-							: (struct operand){0});
+			   type->integer_registers == 2 ? in_register(registers[1]) : nowhere);
 	next->integers += type->integer_registers;
 	next->floats += type->float_registers;
 }
@@ -85,7 +85,7 @@ static struct operand register_of(const Dwarf_Op *operation)
 	for (size_t i = 0; i < machine.c_parameters.integer_count; i++)
 		if (operation->atom == DW_OP_reg0 + machine.c_parameters.integers[i])
 			return in_register(machine.c_parameters.integers[i]);
-	return (struct operand){0};
+	return nowhere;
 }
 
 static struct operand constant_of(Dwarf_Die *parameter)
@@ -93,7 +93,7 @@ static struct operand constant_of(Dwarf_Die *parameter)
 	u64 value = die_number(parameter, DW_AT_const_value, UINT64_MAX);
 
 	return value <= INT32_MAX ? (struct operand){OPERAND_CONSTANT, .offset = (i32)value}
-				  : (struct operand){0};
+				  : nowhere;
 }
 
 /*
@@ -108,14 +108,11 @@ static void locate(const struct parser *parser, Dwarf_Die *parameter, struct typ
 
 	if (parameter && dwarf_attr(parameter, DW_AT_location, &attribute))
 		dwarf_getlocation_addr(&attribute, parser->entry, &operations, &count, 1);
-	if (!count) {
-		/* Its callers need not pass what it does not use. */
+	if (!count) /* its callers need not pass what it does not use */
 		value->place = parameter && value->type.kind < VALUE_FLOAT ? constant_of(parameter)
-									   : (struct operand){0};
-		return;
-	}
-	if (count == 1 && register_of(operations).kind)
-		set_places(value, register_of(operations), (struct operand){0});
+									   : nowhere;
+	else if (count == 1 && register_of(operations).kind)
+		set_places(value, register_of(operations), nowhere);
 	else if (count == 4 && operations[1].atom == DW_OP_piece && register_of(operations).kind)
 		set_places(value, register_of(operations), register_of(operations + 2));
 }
@@ -140,14 +137,6 @@ static bool find_copy(Dwarf_Die *scope, Dwarf_Die *original, Dwarf_Die *copy, in
 	return false;
 }
 
-static bool is_listed_already(const value_list *values, const char *name)
-{
-	vec_for_each(value, values)
-		if (name && value->name && !strcmp(value->name, name))
-			return true;
-	return false;
-}
-
 static bool is_result_parameter(Dwarf_Die *parameter)
 {
 	Dwarf_Attribute attribute;
@@ -168,7 +157,7 @@ static void add_parameter(struct parser *parser, Dwarf_Die *parameter)
 	Dwarf_Die copy;
 
 	/* Some results are listed twice. */
-	if (is_result && is_listed_already(values, name))
+	if (is_result && name && vec_find(old, values, old->name && !strcmp(old->name, name)))
 		return;
 	if (values->count == MAX_SITE_TEXTS) {
 		signature->has_more |= !is_result;
@@ -221,9 +210,9 @@ static const struct language_abi *language_of(Dwarf_Die *function)
 	for_each_toolchain(toolchain)
 		if (toolchain->language && toolchain->language->dwarf_code == code)
 			return toolchain->language;
-	return code == DW_LANG_C || code == DW_LANG_C_plus_plus ? &c_family
-	       : code == DW_LANG_Rust				? &rust
-								: NULL;
+	if (code == DW_LANG_C || code == DW_LANG_C_plus_plus)
+		return &c_family;
+	return code == DW_LANG_Rust ? &rust : NULL;
 }
 
 static void read_function(struct parser *parser, bool is_clone)
@@ -247,7 +236,6 @@ static void read_function(struct parser *parser, bool is_clone)
 
 static void list_registers(value_list *values, const struct convention *convention, size_t count)
 {
-
 	for (size_t i = 0; i < count; i++)
 		vec_push(values, {xstrdup(machine.register_names[convention->integers[i]]),
 				  {VALUE_POINTER, WORD},

@@ -1,7 +1,4 @@
-/*
- * A function's parameters and results: their types, and where they are as it begins and returns.
- * A location is given only if it is certain.
- */
+/* A function's parameters and results: their types and, if certain, places at entry and return. */
 #pragma once
 
 #include "abi/probes.h"

@@ -1,4 +1,5 @@
 #include "binary/symbols.h"
+
 #include "base/map.h"
 #include "binary/idioms.h"
 
@@ -104,7 +105,7 @@ u64 exported_address(const struct elf_file *file, const char *name)
 }
 
 /* One that no table lists. Takes over the name. */
-static void symbols_add_synthetic(struct symbols *symbols, u64 address, u32 size, char *name)
+static void add_synthetic(struct symbols *symbols, u64 address, u32 size, char *name)
 {
 	vec_push(&symbols->synthetic_names, name);
 	vec_push(&symbols->sorted, {address, name, size, 0});
@@ -169,27 +170,25 @@ struct slot_names {
 /* The slot of an indirect function names only its resolver, which has the function's name. */
 static const char *target_of(const struct symbols *symbols, const struct relocation *slot)
 {
-	const struct symbol *resolver = slot->type == machine.relocations.indirect
-						? symbols_at(symbols, slot->addend)
-						: NULL;
-	bool is_by_name = slot->type == machine.relocations.jump_slot ||
-			  slot->type == machine.relocations.global_data;
+	bool is_indirect = slot->type == machine.relocations.indirect;
+	const struct symbol *resolver = is_indirect ? symbols_at(symbols, slot->addend) : NULL;
 
-	return resolver ? resolver->name : is_by_name ? slot->symbol : "";
+	if (slot->type == machine.relocations.jump_slot ||
+	    slot->type == machine.relocations.global_data)
+		return slot->symbol;
+	return resolver ? resolver->name : "";
 }
 
 static void name_stub(void *context, struct address_range stub, u64 slot)
 {
 	const struct slot_names *slots = context;
-	const char *target = map_get_pointer(&slots->by_address, slot);
-	size_t length = target ? strnlen(target, MAX_NAME_SIZE) : 0;
-	const char *version = length ? memchr(target, '@', length) : NULL;
+	const char *target = map_get_pointer(&slots->by_address, slot) ?: "";
+	size_t length = strnlen(target, MAX_NAME_SIZE);
+	const char *end = memchr(target, '@', length) ?: target + length;
 
 	if (length && read_budget_take(slots->budget, length))
-		symbols_add_synthetic(
-			slots->symbols, stub.start, stub.end - stub.start,
-			xasprintf("%.*s@plt", (int)(version ? version - target : (ptrdiff_t)length),
-				  target));
+		add_synthetic(slots->symbols, stub.start, stub.end - stub.start,
+			      xasprintf("%.*s@plt", (int)(end - target), target));
 }
 
 void name_plt_entries(struct symbols *symbols, const struct elf_file *file)
@@ -217,15 +216,14 @@ void name_jump_targets(struct symbols *symbols, const struct elf_file *file)
 
 	for (size_t i = 0, count = symbols->sorted.count; i < count; i++) {
 		struct symbol symbol = symbols->sorted.items[i];
-		struct bytes code =
-			elf_file_read(file, symbol.address,
-				      symbol.size <= MAX_STUB_SIZE ? symbol.size : 0, &storage);
+		u64 size = symbol.size <= MAX_STUB_SIZE ? symbol.size : 0;
+		struct bytes code = elf_file_read(file, symbol.address, size, &storage);
 		struct instruction last = {.address = symbol.address};
 
 		while (code.size && last.flow != FLOW_JUMP)
 			last = decode_instruction(&code, last.address + last.size);
 		if (last.flow == FLOW_JUMP)
-			symbols_add_synthetic(symbols, last.target, 0, xstrdup(symbol.name));
+			add_synthetic(symbols, last.target, 0, xstrdup(symbol.name));
 	}
 	symbols_sort(symbols);
 }

@@ -5,25 +5,20 @@
 #define NOTE_OWNER "stapsdt"
 #define NOTE_TYPE 3
 
-/* One word of a note, such as "-4@%esi", "8@16(%rsp)" or "4@$7". */
-static struct operand parse_usdt_argument(const char *text)
-{
-	char *end;
-	long size = strtol(text, &end, 10);
-
-	if (*end != '@' || !size || size < -8 || size > 8)
-		return (struct operand){OPERAND_NONE};
-	return parse_assembler_operand(end + 1);
-}
-
+/* Words such as "-4@%esi", "8@16(%rsp)" or "4@$7". */
 static void parse_arguments(struct usdt *usdt, const char *text)
 {
 	auto_free char *copy = xstrdup(text);
-	char *rest;
+	char *rest, *end;
 
 	for (char *word = strtok_r(copy, " ", &rest);
-	     word && usdt->argument_count < MAX_USDT_ARGUMENTS; word = strtok_r(NULL, " ", &rest))
-		usdt->arguments[usdt->argument_count++] = parse_usdt_argument(word);
+	     word && usdt->argument_count < MAX_USDT_ARGUMENTS; word = strtok_r(NULL, " ", &rest)) {
+		struct operand *argument = &usdt->arguments[usdt->argument_count++];
+		long size = strtol(word, &end, 10);
+
+		if (*end == '@' && size && size >= -8 && size <= 8)
+			*argument = parse_assembler_operand(end + 1);
+	}
 }
 
 struct usdt usdts_of(const struct elf_file *file)

@@ -50,15 +50,13 @@ static void flatten_record(struct flattening *parts, Dwarf_Die *record, u64 offs
 			       (dwarf_hasattr(record, DW_AT_calling_convention) && !is_by_value);
 	for_each_child(&child, record) {
 		int tag = dwarf_tag(&child);
+		u64 bits = die_number(&child, DW_AT_data_bit_offset, 0);
+		u64 within = die_number(&child, DW_AT_data_member_location, bits / 8);
 
 		parts->is_uncertain |= tag == DW_TAG_subprogram && !is_by_value;
 		if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
 		    !dwarf_hasattr(&child, DW_AT_declaration) && bare_type_of(&child, &type))
-			flatten(parts, &type,
-				offset + die_number(&child, DW_AT_data_member_location,
-						    die_number(&child, DW_AT_data_bit_offset, 0) /
-							    8),
-				depth + 1);
+			flatten(parts, &type, offset + within, depth + 1);
 	}
 }
 
@@ -180,12 +178,11 @@ static enum value_kind kind_of(struct value_type *type, Dwarf_Die *die,
 
 	if (is_class_tag(dwarf_tag(die)))
 		return kind_of_record(type, die, language);
+	if (dwarf_tag(die) == DW_TAG_pointer_type && language->has_c_strings &&
+	    bare_type_of(die, &target) && !strcmp(die_name(&target), "char"))
+		return VALUE_STRING;
 	if (is_pointer(die))
-		return dwarf_tag(die) == DW_TAG_pointer_type && language->has_c_strings &&
-				       bare_type_of(die, &target) &&
-				       !strcmp(die_name(&target), "char")
-			       ? VALUE_STRING
-			       : VALUE_POINTER;
+		return VALUE_POINTER;
 	if (type->size > WORD || !type->size)
 		return VALUE_OTHER;
 	return dwarf_tag(die) == DW_TAG_enumeration_type ? kind_of_enumeration(type, die)

@@ -1,8 +1,9 @@
 #include "process/address_space.h"
 
-static void note_replacement(struct address_space *space, struct replacement replacement)
+static void note_replacement(struct address_space *space, u64 start, u64 end, u64 time)
 {
-	space->replacements[space->replacement_count++ % REMEMBERED_REPLACEMENTS] = replacement;
+	space->replacements[space->replacement_count++ % REMEMBERED_REPLACEMENTS] =
+		(struct replacement){start, end, time};
 }
 
 static bool is_same_code(const struct mapping *a, const struct mapping *b)
@@ -13,8 +14,10 @@ static bool is_same_code(const struct mapping *a, const struct mapping *b)
 
 void address_space_map(struct address_space *space, struct mapping mapping, u64 time)
 {
-	size_t first = vec_count_at_most(&space->mappings, mapping.start), last;
-	struct mapping pieces[3];
+	size_t first = vec_count_at_most(&space->mappings, mapping.start);
+	size_t last = vec_count_at_most(&space->mappings, mapping.end);
+	struct mapping pieces[3], before = {0}, after = {0};
+	const struct mapping given = mapping;
 	size_t count = 0;
 
 	if (mapping.start >= mapping.end)
@@ -22,11 +25,6 @@ void address_space_map(struct address_space *space, struct mapping mapping, u64 
 	/* From `first` to before `last` are those that it overlaps or touches. */
 	while (first && space->mappings.items[first - 1].end >= mapping.start)
 		first--;
-	last = vec_count_at_most(&space->mappings, mapping.end);
-
-	struct mapping before = {0}, after = {0};
-	const struct mapping given = mapping;
-
 	for (size_t i = first; i < last; i++) {
 		const struct mapping *old = &space->mappings.items[i];
 
@@ -44,9 +42,8 @@ void address_space_map(struct address_space *space, struct mapping mapping, u64 
 			after = (struct mapping){given.end, old->end,
 						 old->offset + given.end - old->start, old->binary};
 		if (old->start < given.end && old->end > given.start)
-			note_replacement(space,
-					 (struct replacement){max_u64(old->start, given.start),
-							      min_u64(old->end, given.end), time});
+			note_replacement(space, max_u64(old->start, given.start),
+					 min_u64(old->end, given.end), time);
 	}
 	if (before.end)
 		pieces[count++] = before;
@@ -64,7 +61,7 @@ void address_space_map(struct address_space *space, struct mapping mapping, u64 
 void address_space_clear(struct address_space *space, u64 time)
 {
 	space->mappings.count = 0;
-	note_replacement(space, (struct replacement){0, UINT64_MAX, time});
+	note_replacement(space, 0, UINT64_MAX, time);
 }
 
 void address_space_copy(struct address_space *space, const struct address_space *from)
@@ -91,9 +88,8 @@ bool address_space_replaced_since(const struct address_space *space, u64 address
 		if (back > REMEMBERED_REPLACEMENTS)
 			return true;
 
-		const struct replacement *replacement =
-			&space->replacements[(space->replacement_count - back) %
-					     REMEMBERED_REPLACEMENTS];
+		size_t at = (space->replacement_count - back) % REMEMBERED_REPLACEMENTS;
+		const struct replacement *replacement = &space->replacements[at];
 
 		if (replacement->time <= time)
 			break;

@@ -70,10 +70,10 @@ static bool is_out_of_time(const struct binary *binary)
 
 static void begin_reading(struct binary *binary)
 {
-	binary->budget = is_limited(binary)
-				 ? (struct read_budget){binary->set->limits.bytes,
-							thread_cpu_time() + MAX_LOADING_TIME}
-				 : NO_READ_LIMIT;
+	binary->budget = NO_READ_LIMIT;
+	if (is_limited(binary))
+		binary->budget = (struct read_budget){binary->set->limits.bytes,
+						      thread_cpu_time() + MAX_LOADING_TIME};
 }
 
 /* Returns whether it stayed within the limits. */
@@ -96,8 +96,12 @@ static struct debug_places debug_places_of(const struct binary *binary)
 	return (struct debug_places){binary->set->search, binary->source};
 }
 
-static void load_symbols(struct binary *binary)
+static void load_names(struct binary *binary)
 {
+	binary->has_names = true;
+	binary->elf = elf_file_create(mapped_file_open(binary->source), &binary->budget);
+	if (!binary->elf)
+		return;
 	if (!has_dwarf(binary->elf))
 		binary->debug = find_debug_file(binary->elf, debug_places_of(binary));
 	if (!binary->debug)
@@ -108,15 +112,6 @@ static void load_symbols(struct binary *binary)
 	name_plt_entries(&binary->symbols, binary->elf);
 	if (binary->source->is_vdso)
 		name_jump_targets(&binary->symbols, binary->elf);
-}
-
-static void load_names(struct binary *binary)
-{
-	binary->has_names = true;
-	binary->elf = elf_file_create(mapped_file_open(binary->source), &binary->budget);
-	if (!binary->elf)
-		return;
-	load_symbols(binary);
 	binary->toolchain = toolchain_of(binary->elf);
 	if (binary->toolchain && binary->toolchain->open_table)
 		binary->functions = binary->toolchain->open_table(binary->elf);

@@ -253,14 +253,6 @@ static bool is_suspect(struct walk *walk, size_t frame)
 		 caller.bp != walk->cursors[frame + 1].bp));
 }
 
-static size_t find_suspect_frame(struct walk *walk, size_t count)
-{
-	for (size_t frame = 0; frame < count && frame < SUSPECT_FRAMES; frame++)
-		if (is_suspect(walk, frame))
-			return frame;
-	return SIZE_MAX;
-}
-
 enum stack_end finish_stack(const struct address_space *space, const struct stack_copy *copy,
 			    struct user_stack *stack)
 {
@@ -275,15 +267,19 @@ enum stack_end finish_stack(const struct address_space *space, const struct stac
 
 	if (end == STACK_COMPLETE || end == STACK_TOO_DEEP || end == STACK_FILE_NOT_READ)
 		return end;
-	walk.suspect_frame = find_suspect_frame(&walk, stack->count - found_by_bpf);
-	if (walk.suspect_frame == SIZE_MAX)
+
+	size_t frame = 0, count = min_u64(stack->count - found_by_bpf, SUSPECT_FRAMES);
+
+	while (frame < count && !is_suspect(&walk, frame))
+		frame++;
+	if (frame == count)
 		return end;
+	walk.suspect_frame = frame;
 
 	struct user_stack second = *stack;
 
 	second.count = found_by_bpf;
-	if (walk_stack(&walk, &second) != STACK_COMPLETE ||
-	    !returns_to_a_call(&walk, walk.suspect_frame))
+	if (walk_stack(&walk, &second) != STACK_COMPLETE || !returns_to_a_call(&walk, frame))
 		return end;
 	*stack = second;
 	return STACK_COMPLETE;

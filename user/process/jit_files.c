@@ -42,9 +42,8 @@ struct jit_files *jit_files_create(u32 pid, struct jit_budget *budget)
 {
 	struct jit_files *files = NEW(struct jit_files);
 
-	*files = (struct jit_files){pid, .lines = {-1, .map = {budget}},
-				    .dump = {-1, .map = {budget}}};
-	files->process = procfs_identity(pid);
+	*files = (struct jit_files){pid, procfs_identity(pid)};
+	files->lines = files->dump = (struct followed_file){-1, .map = {budget}};
 	return files;
 }
 
@@ -70,9 +69,9 @@ static const char *refusal_for(const struct jit_files *files, const struct stat 
 		return "it belongs to another user";
 	if (status->st_nlink > 1)
 		return "it is a link to another file";
-	return (u64)status->st_mtime * NS_PER_SECOND + CLOCK_SLACK < files->process.started_at
-		       ? "it is older than the process"
-		       : NULL;
+	if ((u64)status->st_mtime * NS_PER_SECOND + CLOCK_SLACK < files->process.started_at)
+		return "it is older than the process";
+	return NULL;
 }
 
 /* Once the process has gone, the file that is open stays. */
@@ -108,10 +107,8 @@ static u64 hash_tail(const struct followed_file *file)
 /* Monotonic. */
 static u64 last_written_by(const struct jit_files *files)
 {
-	struct timespec changed = files->status.st_ctim;
 	u64 now = unix_now();
-	u64 age = now -
-		  min_u64(now, changed.tv_sec * NS_PER_SECOND + changed.tv_nsec + FILE_TIME_STEP);
+	u64 age = now - min_u64(now, timespec_ns(files->status.st_ctim) + FILE_TIME_STEP);
 	u64 read_at = monotonic_now(); /* last, so that a delay errs on the late side */
 
 	return read_at - min_u64(read_at, age);

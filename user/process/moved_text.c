@@ -17,6 +17,7 @@
 #define MAX_HEADERS_SIZE MIB
 #define MAX_SEGMENT_GAP (32 * MIB)
 #define MAX_SEGMENTS_TRIED 8
+#define MAX_COMPARED_SIZE (MAX_SEGMENTS_TRIED * MAX_COMPARED_PIECES * PIECE_SIZE)
 #define MAX_COPIES 64 /* in one process */
 
 enum likeness { UNDECIDED, EMPTY, ALIKE, UNLIKE };
@@ -66,9 +67,8 @@ static bool compare_segment(const struct text_copy *copy, const struct elf_file 
 	target_memory_init(&memory, copy->tid);
 	for (u64 at = first; at <= last; at = at == last ? last + 1 : min_u64(at + stride, last)) {
 		u64 start = max_u64(at, code.start), end = min_u64(at + PIECE_SIZE, code.end);
-		enum likeness likeness =
-			compare_piece(copy, &memory, start,
-				      elf_file_read(file, start - bias, end - start, &storage));
+		struct bytes original = elf_file_read(file, start - bias, end - start, &storage);
+		enum likeness likeness = compare_piece(copy, &memory, start, original);
 
 		/* Code that is swapped out, or not copied yet, counts as its neighbours do. */
 		is_filled &= likeness != EMPTY;
@@ -181,9 +181,7 @@ static bool find_bias(const struct code_mapping *original, const struct elf_segm
 static bool visit_as_copy(struct scan *scan, const struct code_mapping *mapping,
 			  const struct code_mapping *original)
 {
-	struct read_budget budget = {MAX_HEADERS_SIZE +
-					     MAX_SEGMENTS_TRIED * MAX_COMPARED_PIECES * PIECE_SIZE,
-				     UINT64_MAX};
+	struct read_budget budget = {MAX_HEADERS_SIZE + MAX_COMPARED_SIZE, UINT64_MAX};
 
 	if (!scan->copies_left)
 		return false;

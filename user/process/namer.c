@@ -84,9 +84,8 @@ static struct named_binary *named_binary_of(struct namer *namer, const struct bi
 
 	if (named)
 		return named;
-	named = NEW(struct named_binary);
+	named = map_get_or_new(&namer->binaries, (uintptr_t)binary, struct named_binary);
 	named->module = namer_module(namer, path, binary->elf ? binary->elf->build_id : "");
-	map_put_pointer(&namer->binaries, (uintptr_t)binary, named);
 	if (binary->source->is_crowded_out)
 		namer_note(namer,
 			   xstrdup("there are too few descriptors for all the files, so some have "
@@ -102,9 +101,8 @@ static struct named_binary *named_binary_of(struct namer *namer, const struct bi
 static void explain_missing_lines(struct namer *namer, const struct binary *binary)
 {
 	if (binary->set->limits.skips_dwarf && !binary->source->is_trusted)
-		namer_note(namer,
-			   xstrdup("-a takes lines and inlined calls only from the host's own "
-				   "files; for the others, use -p or --container"));
+		namer_note(namer, xstrdup("-a takes lines and inlined calls only from the host's "
+					  "own files; for the others, use -p or --container"));
 	else
 		namer_note(namer, xasprintf("%s has no lines, as its DWARF would take too much to "
 					    "read; raise --max-memory",
@@ -124,9 +122,9 @@ static void add_frame_run(struct namer *namer, struct binary *binary, struct nam
 	vec_push(&named->frame_runs, found.count);
 	for (size_t i = found.count; i--;) {
 		const struct source_frame *source = &found.frames[i];
-		const char *name = source->name && !found.is_demangled
-					   ? demangle(source->name, &namer->scratch)
-					   : source->name;
+		bool is_symbol = source->name && !found.is_demangled;
+		const char *name =
+			is_symbol ? demangle(source->name, &namer->scratch) : source->name;
 		struct frame frame = {
 			.address = address,
 			.name = catalog_add_string(namer->catalog, name),
@@ -184,10 +182,8 @@ u32 namer_push_user(struct namer *namer, u32 caller, const struct address_space 
 		map_put(&named->runs, address, run);
 		add_frame_run(namer, mapping->binary, named, address);
 	}
-	for (u32 i = 0; i < named->frame_runs.items[run - 1]; i++)
-		caller =
-			catalog_add_stack(namer->catalog, caller, named->frame_runs.items[run + i]);
-	return caller;
+	return catalog_add_frames(namer->catalog, caller, named->frame_runs.items + run,
+				  named->frame_runs.items[run - 1]);
 }
 
 void namer_read_kernel(struct namer *namer)
@@ -202,27 +198,20 @@ void namer_read_kernel(struct namer *namer)
 					  "kernel.kptr_restrict below 2"));
 }
 
-static u32 add_kernel_frame(struct namer *namer, u64 address)
-{
-	struct kernel_function function;
-
-	namer_read_kernel(namer);
-	if (!kernel_symbols_find(&namer->kernel, address, &function))
-		return add_placeholder(namer, "[kernel]", namer_module(namer, "[kernel]", ""),
-				       FRAME_KERNEL);
-	/* The address is left out: a recording that is passed around must not give away KASLR. */
-	return add_placeholder(namer, demangle(function.name, &namer->scratch),
-			       namer_module(namer, function.module, ""), FRAME_KERNEL);
-}
-
 static u32 kernel_frame_at(struct namer *namer, u64 address)
 {
 	u32 frame = map_get(&namer->kernel_frames, address);
+	struct kernel_function function;
 
-	if (!frame) {
-		frame = add_kernel_frame(namer, address);
-		map_put(&namer->kernel_frames, address, frame);
-	}
+	if (frame)
+		return frame;
+	namer_read_kernel(namer);
+	if (!kernel_symbols_find(&namer->kernel, address, &function))
+		function = (struct kernel_function){.name = "[kernel]", .module = "[kernel]"};
+	/* The address is left out: a recording that is passed around must not give away KASLR. */
+	frame = add_placeholder(namer, demangle(function.name, &namer->scratch),
+				namer_module(namer, function.module, ""), FRAME_KERNEL);
+	map_put(&namer->kernel_frames, address, frame);
 	return frame;
 }
 
@@ -233,9 +222,9 @@ u32 namer_push_kernel(struct namer *namer, u32 caller, u64 address)
 
 const char *namer_kernel_function(struct namer *namer, u64 address)
 {
-	struct catalog *catalog = namer->catalog;
-	const char *name = catalog_string(
-		catalog, catalog_frame(catalog, kernel_frame_at(namer, address))->name);
+	u32 frame = kernel_frame_at(namer, address);
+	const char *name =
+		catalog_string(namer->catalog, catalog_frame(namer->catalog, frame)->name);
 
 	return *name == '[' ? "" : name;
 }

@@ -72,22 +72,24 @@ static struct address_range code_extent(const struct elf_file *file)
 	return code;
 }
 
-static void add_piece(struct builder *builder, struct piece piece)
+static void add_piece(struct builder *builder, struct address_range range, enum origin origin,
+		      u32 index)
 {
 	struct address_range code = builder->table->code;
 
-	if (piece.range.start >= code.start && piece.range.start < piece.range.end &&
-	    piece.range.end <= code.end)
-		vec_push(&builder->pieces, piece);
+	if (range.start >= code.start && range.start < range.end && range.end <= code.end)
+		vec_push(&builder->pieces, {range, origin, index});
+}
+
+static struct address_range range_of(const struct cfi_function *function)
+{
+	return (struct address_range){function->start, function->start + function->size};
 }
 
 static void add_cfi_pieces(struct builder *builder, const struct cfi *cfi, enum origin origin)
 {
 	vec_for_each(function, &cfi->functions)
-		add_piece(builder,
-			  (struct piece){{function->start, function->start + function->size},
-					 origin,
-					 function - cfi->functions.items});
+		add_piece(builder, range_of(function), origin, function - cfi->functions.items);
 }
 
 static int compare_pieces(const void *left, const void *right)
@@ -118,7 +120,8 @@ static struct bytes read_code(struct builder *builder, struct address_range rang
 		return code;
 	builder->window_address = range.start;
 	/* The window is used again and again, so it counts once. */
-	read_budget_return(builder->file->budget, builder->window.size);
+	if (builder->file->budget)
+		add_to(&builder->file->budget->bytes, builder->window.size);
 	return bytes_slice(elf_file_read(builder->file, range.start, max_u64(size, READ_AHEAD),
 					 &builder->window),
 			   0, size);
@@ -140,17 +143,6 @@ static bool keeps_frame_pointers(struct builder *builder, struct address_range r
 	return !wanted;
 }
 
-static void add_unread(struct builder *builder, struct address_range range)
-{
-	if (range.start >= range.end)
-		return;
-
-	bool may_guess = builder->has_builtins || keeps_frame_pointers(builder, range);
-
-	add_piece(builder,
-		  (struct piece){range, may_guess ? FROM_FRAME_POINTERS : FROM_NOWHERE, 0});
-}
-
 static void add_gap(struct builder *builder, struct address_range gap)
 {
 	if (gap.start >= gap.end)
@@ -164,9 +156,14 @@ static void add_gap(struct builder *builder, struct address_range gap)
 		taken = code_flow_add(builder->flow, gap.start, read_code(builder, gap),
 				      &builder->entries);
 	builder->inferred_size += taken;
-	add_piece(builder, (struct piece){{gap.start, gap.start + taken}, FROM_INSTRUCTIONS, 0});
-	if (!is_read || code_flow_is_full(builder->flow))
-		add_unread(builder, (struct address_range){gap.start + taken, gap.end});
+	add_piece(builder, (struct address_range){gap.start, gap.start + taken}, FROM_INSTRUCTIONS,
+		  0);
+	gap.start += taken;
+	if (gap.start < gap.end && (!is_read || code_flow_is_full(builder->flow))) {
+		bool may_guess = builder->has_builtins || keeps_frame_pointers(builder, gap);
+
+		add_piece(builder, gap, may_guess ? FROM_FRAME_POINTERS : FROM_NOWHERE, 0);
+	}
 }
 
 /* Sections say best what is code: a segment can hold constants too. */
@@ -237,28 +234,23 @@ static void add_cfi_row(void *context, const struct cfi_row *row)
 	cfi_row_rules(row, add_cfi_rule, context);
 }
 
-static void add_cfi_rows(struct builder *builder, const struct cfi *cfi, const struct piece *piece)
-{
-	u64 end = cfi_visit_rows(cfi, &cfi->functions.items[piece->index], add_cfi_row, builder);
-
-	if (end < piece->range.end)
-		add_row(builder, end, RULE_NONE);
-}
-
 /* Padding is left with the rule before it, which nearly halves the table. */
 static void add_rows(struct builder *builder, const struct piece *piece)
 {
 	struct unwind_table *table = builder->table;
+	struct cfi *cfi = piece->origin == FROM_EH_FRAME ? &table->eh_frame : &table->debug_frame;
+	u64 end;
 
 	switch (piece->origin) {
 	case FROM_TOOLCHAIN:
 		builder->toolchain->visit_rules(builder->functions, piece->index, add_row, builder);
 		break;
 	case FROM_EH_FRAME:
-		add_cfi_rows(builder, &table->eh_frame, piece);
-		break;
 	case FROM_DEBUG_FRAME:
-		add_cfi_rows(builder, &table->debug_frame, piece);
+		end = cfi_visit_rows(cfi, &cfi->functions.items[piece->index], add_cfi_row,
+				     builder);
+		if (end < piece->range.end)
+			add_row(builder, end, RULE_NONE);
 		break;
 	case FROM_INSTRUCTIONS:
 		code_flow_rules(builder->flow, piece->range, add_row, builder);
@@ -325,8 +317,7 @@ void unwind_table_init(struct unwind_table *table, const struct elf_file *file,
 	if (!functions)
 		cfi_init_debug_frame(&table->debug_frame, file);
 	for (size_t i = 0; functions && i < toolchain->count(functions); i++)
-		add_piece(&builder,
-			  (struct piece){toolchain->range(functions, i), FROM_TOOLCHAIN, i});
+		add_piece(&builder, toolchain->range(functions, i), FROM_TOOLCHAIN, i);
 	add_cfi_pieces(&builder, &table->eh_frame, FROM_EH_FRAME);
 	add_cfi_pieces(&builder, &table->debug_frame, FROM_DEBUG_FRAME);
 	sort_without_overlaps(&builder);
@@ -383,9 +374,7 @@ u32 unwind_table_inferred_rule(struct unwind_table *table, const struct elf_file
 	if (!function || address - function->start >= function->size ||
 	    unwind_table_rule(table, function->start) != rule_make(RULE_SP, ENTRY_HEIGHT, 0))
 		return RULE_NONE;
-	return inferred_rule(
-		&table->inferred_rules, file,
-		(struct address_range){function->start, function->start + function->size}, address);
+	return inferred_rule(&table->inferred_rules, file, range_of(function), address);
 }
 
 void unwind_table_move(struct unwind_table *table, u64 *destination)

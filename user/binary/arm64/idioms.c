@@ -121,11 +121,10 @@ bool thread_local_by_code(const struct elf_file *file, u64 address, struct tls_a
 				page + offset_of_word(word)};
 			return true;
 		} else if ((word & 0xff800000) == 0xd2800000) { /* movz, and perhaps movk */
-			*found = (struct tls_access){
-				TLS_FIXED,
-				(u64)field(word, 5, 16) << 16 * field(word, 21, 2) |
-					((next & 0xffe00000) == 0xf2800000 ? field(next, 5, 16)
-									   : 0)};
+			u64 high = (u64)field(word, 5, 16) << 16 * field(word, 21, 2);
+			u64 low = (next & 0xffe00000) == 0xf2800000 ? field(next, 5, 16) : 0;
+
+			*found = (struct tls_access){TLS_FIXED, high | low};
 			return true;
 		}
 	}

@@ -58,14 +58,6 @@ static void decode_with_constant(struct decoding *at)
 	}
 }
 
-static void decode_with_registers(struct decoding *at)
-{
-	bool only_compares = is(at, 0x1fe00000, 0x1a400000);
-
-	if (!only_compares)
-		note_write(at, destination_of(at->word), is(at, 0x3f200000, 0x0b200000));
-}
-
 static void jump(struct decoding *at, enum flow flow, i64 instructions)
 {
 	at->plain.flow = flow;
@@ -87,8 +79,7 @@ static void decode_hint(struct decoding *at)
 
 static void decode_control(struct decoding *at)
 {
-	static const enum flow by_register[] = {FLOW_INDIRECT_JUMP, FLOW_CALL, FLOW_RETURN,
-						FLOW_TRAP};
+	static const u8 by_register[] = {FLOW_INDIRECT_JUMP, FLOW_CALL, FLOW_RETURN, FLOW_TRAP};
 	u32 word = at->word;
 
 	at->traits.is_brief = false;
@@ -220,7 +211,8 @@ static void decode(struct decoding *at)
 	} else if (is(at, 0x0a000000, 0x08000000)) {
 		decode_memory(at);
 	} else if (is(at, 0x0e000000, 0x0a000000)) {
-		decode_with_registers(at);
+		if (!is(at, 0x1fe00000, 0x1a400000)) /* ccmp and ccmn only compare */
+			note_write(at, destination_of(at->word), is(at, 0x3f200000, 0x0b200000));
 	} else if (is(at, 0x0e000000, 0x0e000000)) {
 		/* A few of the vector instructions write a general register. */
 		at->traits.written = 1U << destination_of(at->word) & ((1U << REGISTER_BP) - 1);

@@ -142,10 +142,10 @@ static void lose_height(struct frame_state *state, const struct frame_state *bef
 }
 
 static void follow_sp(struct frame_state *state, const struct frame_state *before,
-		      const struct instruction *instruction)
+		      const struct instruction *insn)
 {
 	struct aligned_frame *frame = &state->aligned;
-	struct move move = instruction->move;
+	struct move move = insn->move;
 	struct anchor restored = anchor_moved(before, move);
 	struct depth copied = depth_at(&before->aligned, move.from, move.offset);
 
@@ -153,9 +153,9 @@ static void follow_sp(struct frame_state *state, const struct frame_state *befor
 		move = (struct move){0};
 	if (state->height != UNKNOWN_HEIGHT)
 		return;
-	if (instruction->effect == EFFECT_GROW || instruction->effect == EFFECT_PUSH_BP ||
-	    instruction->effect == EFFECT_POP_BP)
-		frame->sp = raised(frame->sp, -(i64)instruction->amount);
+	if (insn->effect == EFFECT_GROW || insn->effect == EFFECT_PUSH_BP ||
+	    insn->effect == EFFECT_POP_BP)
+		frame->sp = raised(frame->sp, -(i64)insn->amount);
 	else if (move.kind && restored.kind == ANCHOR_ADDRESS && restored.below_cfa >= ENTRY_HEIGHT)
 		state->height = restored.below_cfa;
 	else if (move.kind == MOVE_COPY && copied.is_known)
@@ -182,14 +182,14 @@ static void follow_store(struct frame_state *state, const struct frame_state *be
 }
 
 static void follow_other_registers(struct frame_state *state, const struct frame_state *before,
-				   const struct instruction *instruction)
+				   const struct instruction *insn)
 {
 	struct aligned_frame *frame = &state->aligned;
-	struct move move = instruction->move;
+	struct move move = insn->move;
 	struct anchor moved = anchor_moved(before, move);
 
-	forget_registers(frame, instruction->changed);
-	if (instruction->effect == EFFECT_LEAVE)
+	forget_registers(frame, insn->changed);
+	if (insn->effect == EFFECT_LEAVE)
 		move = (struct move){0, MOVE_LOAD, REGISTER_BP, REGISTER_BP};
 	else if (moved.kind && move.to != REGISTER_SP)
 		add_anchor(frame, moved, move.to);
@@ -206,19 +206,19 @@ static void follow_other_registers(struct frame_state *state, const struct frame
 
 /* `state` has the instruction's other effects already. This sets its height if sp is restored. */
 static void follow_anchors(struct frame_state *state, const struct frame_state *before,
-			   const struct instruction *instruction)
+			   const struct instruction *insn)
 {
 	struct aligned_frame *frame = &state->aligned;
 
-	if (instruction->move.kind == MOVE_STORE)
-		follow_store(state, before, instruction->move);
-	if (instruction->changed & 1U << REGISTER_SP)
-		follow_sp(state, before, instruction);
-	follow_other_registers(state, before, instruction);
+	if (insn->move.kind == MOVE_STORE)
+		follow_store(state, before, insn->move);
+	if (insn->changed & 1U << REGISTER_SP)
+		follow_sp(state, before, insn);
+	follow_other_registers(state, before, insn);
 	if (state->height != UNKNOWN_HEIGHT) {
 		forget_depths(frame);
 		/* Once the height is lost, the code knows that its callees preserve the anchor. */
-		if (instruction->flow == FLOW_CALL)
+		if (insn->flow == FLOW_CALL)
 			forget_registers(frame, ~CALLEE_SAVED);
 		if (frame->in_registers[0].kind == ANCHOR_DISTANCE)
 			forget_registers(frame, UINT32_MAX);
@@ -257,19 +257,19 @@ static bool undo_restoring(struct frame_state *state, struct move move)
 }
 
 /* Undoes any other instruction, at an unknown height. */
-static bool undo_for_anchors(struct frame_state *state, const struct instruction *instruction)
+static bool undo_for_anchors(struct frame_state *state, const struct instruction *insn)
 {
 	struct aligned_frame *frame = &state->aligned;
 	struct anchor first = frame->in_registers[0];
-	struct move move = instruction->move;
+	struct move move = insn->move;
 
-	if (instruction->changed & 1U << REGISTER_SP)
-		frame->sp = raised(frame->sp, instruction->amount);
-	forget_registers(frame, instruction->changed);
+	if (insn->changed & 1U << REGISTER_SP)
+		frame->sp = raised(frame->sp, insn->amount);
+	forget_registers(frame, insn->changed);
 	if (move.kind == MOVE_STORE &&
 	    is_same_place(depth_at(frame, move.to, move.offset), frame->slot))
 		return false;
-	if (!first.kind || !(instruction->changed >> first.holder & 1) || frame->in_slot.kind)
+	if (!first.kind || !(insn->changed >> first.holder & 1) || frame->in_slot.kind)
 		return true;
 	return first.kind == ANCHOR_ADDRESS && move.to == first.holder &&
 	       trace_anchor(frame, first.below_cfa, move);
@@ -320,11 +320,11 @@ static i64 bp_slot_of(const struct frame_state *state)
 /* A slot is preferred, as the register is soon reused. RULE_RICH if there is none. */
 static u32 rule_by_anchor(const struct frame_state *state)
 {
-	u32 rule = rule_by_slot(state, bp_slot_of(state));
+	i64 bp = bp_slot_of(state);
+	u32 rule = rule_by_slot(state, bp);
 
-	return rule != RULE_RICH
-		       ? rule
-		       : rule_by_register(state, state->aligned.in_registers[0], bp_slot_of(state));
+	return rule != RULE_RICH ? rule
+				 : rule_by_register(state, state->aligned.in_registers[0], bp);
 }
 
 bool anchors_agree(const struct frame_state *first, const struct frame_state *other)
@@ -346,40 +346,39 @@ static bool pop_bp(struct frame_state *state)
 	return grow_frame(state, -8);
 }
 
-static bool apply_effect(struct frame_state *state, const struct instruction *instruction)
+static bool apply_effect(struct frame_state *state, const struct instruction *insn)
 {
-	switch (instruction->effect) {
+	switch (insn->effect) {
 	case EFFECT_PUSH_BP:
 		if (!state->bp_below_cfa && state->height != UNKNOWN_HEIGHT)
 			state->bp_below_cfa = state->height + 8;
 		return grow_frame(state, 8);
 	case EFFECT_STORE_BP:
-		if (!state->bp_below_cfa && instruction->amount > -RULE_MAX_OFFSET &&
-		    state->height - ENTRY_HEIGHT > instruction->amount)
-			state->bp_below_cfa = state->height - instruction->amount;
+		if (!state->bp_below_cfa && insn->amount > -RULE_MAX_OFFSET &&
+		    state->height - ENTRY_HEIGHT > insn->amount)
+			state->bp_below_cfa = state->height - insn->amount;
 		return true;
 	case EFFECT_POP_BP:
 		return pop_bp(state);
 	case EFFECT_BP_FROM_SP:
-		state->frame_below_cfa =
-			state->height == FRAME_HEIGHT && state->bp_below_cfa == FRAME_HEIGHT
-				? FRAME_HEIGHT
-				: 0;
+		state->frame_below_cfa = 0;
+		if (state->height == FRAME_HEIGHT && state->bp_below_cfa == FRAME_HEIGHT)
+			state->frame_below_cfa = FRAME_HEIGHT;
 		return true;
 	case EFFECT_LEAVE:
 		return set_sp_from_bp(state, 0) && pop_bp(state);
 	default:
-		return apply_common_effect(state, instruction);
+		return apply_common_effect(state, insn);
 	}
 }
 
-bool apply_instruction(struct frame_state *state, const struct instruction *instruction)
+bool apply_instruction(struct frame_state *state, const struct instruction *insn)
 {
 	const struct frame_state before = *state;
 
-	if (!apply_effect(state, instruction))
+	if (!apply_effect(state, insn))
 		return false;
-	follow_anchors(state, &before, instruction);
+	follow_anchors(state, &before, insn);
 	return true;
 }
 
@@ -396,9 +395,9 @@ static bool undo_change_of_bp(struct frame_state *state, struct move move)
 	return true;
 }
 
-bool undo_instruction(struct frame_state *state, const struct instruction *instruction)
+bool undo_instruction(struct frame_state *state, const struct instruction *insn)
 {
-	switch (instruction->effect) {
+	switch (insn->effect) {
 	case EFFECT_LEAVE:
 		if (state->height != ENTRY_HEIGHT)
 			return false;
@@ -407,28 +406,24 @@ bool undo_instruction(struct frame_state *state, const struct instruction *instr
 		return true;
 	case EFFECT_SP_FROM_BP:
 		if (state->bp_below_cfa == FRAME_HEIGHT &&
-		    (i64)state->height + instruction->amount == FRAME_HEIGHT)
+		    (i64)state->height + insn->amount == FRAME_HEIGHT)
 			state->frame_below_cfa = FRAME_HEIGHT;
 		__attribute__((fallthrough));
 	case EFFECT_LOSE_SP:
-		return undo_restoring(state, instruction->move);
+		return undo_restoring(state, insn->move);
 	case EFFECT_PUSH_BP:
 		if (state->bp_below_cfa == state->height)
 			state->bp_below_cfa = 0;
 		__attribute__((fallthrough));
 	case EFFECT_GROW:
 	case EFFECT_POP_BP:
-		if (!grow_frame(state, -(i64)instruction->amount))
+		if (!grow_frame(state, -(i64)insn->amount))
 			return false;
-		break;
-	default:
-		break;
 	}
-	if (instruction->changed & 1U << REGISTER_BP &&
-	    !undo_change_of_bp(state, instruction->move))
+	if (insn->changed & 1U << REGISTER_BP && !undo_change_of_bp(state, insn->move))
 		return false;
 	if (state->height == UNKNOWN_HEIGHT)
-		return undo_for_anchors(state, instruction);
+		return undo_for_anchors(state, insn);
 	state->aligned = (struct aligned_frame){0};
 	return true;
 }

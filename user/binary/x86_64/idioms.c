@@ -29,15 +29,6 @@ const struct machine_facts machine = {
 	.follows_all_runtimes = true,
 };
 
-/* Entries that hold nothing but the jump take 8 bytes. The header does not always say so. */
-static u32 entry_size(struct bytes code)
-{
-	return bytes_start_with(code, "\xff\x25", 2) &&
-			       bytes_uint_at(code, INDIRECT_JUMP_SIZE, 1) != 0x68 /* push */
-		       ? 8
-		       : MAX_STUB_SIZE;
-}
-
 /* Linkers differ in what surrounds the jump, so look for it anywhere in the entry. */
 static u64 slot_of(struct bytes entry, u64 address)
 {
@@ -52,7 +43,11 @@ static u64 slot_of(struct bytes entry, u64 address)
 
 void visit_stubs(struct bytes code, u64 address, stub_visitor *visit, void *context)
 {
-	for (u32 size = entry_size(code); code.size >= size; address += size)
+	/* An entry that is only the jump takes 8 bytes. The header does not always say so. */
+	bool is_short = bytes_start_with(code, "\xff\x25", 2) &&
+			bytes_uint_at(code, INDIRECT_JUMP_SIZE, 1) != 0x68; /* push */
+
+	for (u32 size = is_short ? 8 : MAX_STUB_SIZE; code.size >= size; address += size)
 		visit(context, (struct address_range){address, address + size},
 		      slot_of(bytes_take(&code, size), address));
 }
@@ -171,12 +166,12 @@ bool thread_local_by_code(const struct elf_file *file, u64 address, struct tls_a
 	for (struct bytes rest = elf_file_read(file, address, MAX_CODE_SEARCHED, &storage);
 	     rest.size;) {
 		struct bytes code = rest;
-		struct instruction instruction = decode_instruction(&rest, address);
+		struct instruction insn = decode_instruction(&rest, address);
 
-		address += code.size = instruction.size;
+		address += code.size = insn.size;
 		if (code.size > sizeof(u32) && classify(code, address, found))
 			return true;
-		if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_PADDING)
+		if (insn.flow != FLOW_NEXT && insn.flow != FLOW_PADDING)
 			break;
 	}
 	return false;

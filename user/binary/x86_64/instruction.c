@@ -59,16 +59,12 @@ static u32 registers_written(const struct decoded *decoded)
 
 static enum flow flow_of(const struct decoded *decoded)
 {
-	switch (decoded->base.meta.category) {
-	case ZYDIS_CATEGORY_CALL:
+	if (decoded->base.meta.category == ZYDIS_CATEGORY_CALL)
 		return FLOW_CALL;
-	case ZYDIS_CATEGORY_RET:
+	if (decoded->base.meta.category == ZYDIS_CATEGORY_RET)
 		return FLOW_RETURN;
-	case ZYDIS_CATEGORY_COND_BR:
+	if (decoded->base.meta.category == ZYDIS_CATEGORY_COND_BR)
 		return FLOW_BRANCH;
-	default:
-		break;
-	}
 	switch (decoded->base.mnemonic) {
 	case ZYDIS_MNEMONIC_JMP:
 		return decoded->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE
@@ -86,7 +82,7 @@ static enum flow flow_of(const struct decoded *decoded)
 }
 
 static enum stack_effect effect_of_move(const ZydisDecodedOperand *to,
-					const ZydisDecodedOperand *from, i64 *amount)
+					const ZydisDecodedOperand *from, i32 *amount)
 {
 	if (is_register(to, ZYDIS_REGISTER_RBP) && is_register(from, ZYDIS_REGISTER_RSP))
 		return EFFECT_BP_FROM_SP;
@@ -99,7 +95,7 @@ static enum stack_effect effect_of_move(const ZydisDecodedOperand *to,
 }
 
 /* The forms that prologues and epilogues are made of. */
-static enum stack_effect known_effect(const struct decoded *decoded, i64 *amount)
+static enum stack_effect known_effect(const struct decoded *decoded, i32 *amount)
 {
 	const ZydisDecodedOperand *to = &decoded->operands[0], *from = &decoded->operands[1];
 	ZydisMnemonic mnemonic = decoded->base.mnemonic;
@@ -145,7 +141,7 @@ static enum stack_effect known_effect(const struct decoded *decoded, i64 *amount
 	}
 }
 
-static enum stack_effect effect_of(const struct decoded *decoded, u32 written, i64 *amount)
+static enum stack_effect effect_of(const struct decoded *decoded, u32 written, i32 *amount)
 {
 	enum stack_effect effect = known_effect(decoded, amount);
 
@@ -272,8 +268,7 @@ static bool has_bad_prefix(const ZydisDecodedInstruction *base, bool is_jump)
 
 /*
  * By arch/x86/kernel/uprobes.c. It knows an instruction by its opcode alone, and so takes some with
- * VEX for a jump, and `xchg %r8d, %eax` for a nop. Only what it is known to run correctly is
- * accepted.
+ * VEX for a jump, and `xchg %r8d, %eax` for a nop. Only what it surely runs correctly is accepted.
  */
 static enum probe_cost cost_of(const struct decoded *decoded, const struct instruction *plain)
 {
@@ -300,18 +295,6 @@ static enum probe_cost cost_of(const struct decoded *decoded, const struct instr
 		       : COST_REFUSED;
 }
 
-static void note_memory(const ZydisDecodedOperand *operand, struct instruction_traits *traits)
-{
-	enum machine_register base = number_of(operand->mem.base);
-	bool has_index = operand->mem.index != ZYDIS_REGISTER_NONE;
-
-	if (operand->mem.type == ZYDIS_MEMOP_TYPE_MEM) {
-		traits->may_fault |= base != REGISTER_SP;
-		traits->loads_offset |= has_index && operand->mem.scale == 4;
-		traits->has_fixed_target |= operand->mem.base == ZYDIS_REGISTER_RIP;
-	}
-}
-
 static void find_traits(const struct decoded *decoded, const struct instruction *plain,
 			struct instruction_traits *traits)
 {
@@ -327,12 +310,16 @@ static void find_traits(const struct decoded *decoded, const struct instruction 
 	traits->is_brief =
 		!traits->is_locked &&
 		(is_ordinary(base) || base->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY);
-	for (size_t i = 0; i < base->operand_count; i++) {
+	for (size_t i = 0; i < base->operand_count_visible && plain->flow != FLOW_PADDING; i++) {
 		const ZydisDecodedOperand *operand = &decoded->operands[i];
 
-		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && i < base->operand_count_visible &&
-		    plain->flow != FLOW_PADDING)
-			note_memory(operand, traits);
+		if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY ||
+		    operand->mem.type != ZYDIS_MEMOP_TYPE_MEM)
+			continue;
+		traits->may_fault |= number_of(operand->mem.base) != REGISTER_SP;
+		traits->loads_offset |=
+			operand->mem.index != ZYDIS_REGISTER_NONE && operand->mem.scale == 4;
+		traits->has_fixed_target |= operand->mem.base == ZYDIS_REGISTER_RIP;
 	}
 }
 
@@ -341,7 +328,6 @@ struct instruction decode_with_traits(struct bytes *code, u64 address,
 {
 	struct instruction result = {.address = address, .size = 1, .flow = FLOW_TRAP};
 	struct decoded decoded;
-	i64 amount = 0;
 
 	if (!decode(*code, &decoded)) {
 		if (traits)
@@ -365,9 +351,8 @@ struct instruction decode_with_traits(struct bytes *code, u64 address,
 		result.move = move_of(&decoded);
 		result.effect = is_signal_return(*code)
 					? EFFECT_SIGNAL_RETURN
-					: effect_of(&decoded, result.changed, &amount);
+					: effect_of(&decoded, result.changed, &result.amount);
 	}
-	result.amount = (i32)amount;
 	if (traits)
 		find_traits(&decoded, &result, traits);
 	bytes_take(code, result.size);
@@ -383,16 +368,11 @@ static u64 bit_of(ZydisRegister part)
 
 static bool is_copy(const ZydisDecodedInstruction *base)
 {
-	switch (base->mnemonic) {
-	case ZYDIS_MNEMONIC_LEA:
-	case ZYDIS_MNEMONIC_PUNPCKLQDQ:
-	case ZYDIS_MNEMONIC_VPUNPCKLQDQ:
-	case ZYDIS_MNEMONIC_PINSRQ:
-	case ZYDIS_MNEMONIC_VPINSRQ:
-		return true;
-	default:
-		return base->meta.category == ZYDIS_CATEGORY_DATAXFER;
-	}
+	ZydisMnemonic mnemonic = base->mnemonic;
+
+	return base->meta.category == ZYDIS_CATEGORY_DATAXFER || mnemonic == ZYDIS_MNEMONIC_LEA ||
+	       mnemonic == ZYDIS_MNEMONIC_PUNPCKLQDQ || mnemonic == ZYDIS_MNEMONIC_VPUNPCKLQDQ ||
+	       mnemonic == ZYDIS_MNEMONIC_PINSRQ || mnemonic == ZYDIS_MNEMONIC_VPINSRQ;
 }
 
 static void follow_memory(const ZydisDecodedOperand *operand, u64 next, struct data_flow *flow)
@@ -426,17 +406,14 @@ struct data_flow decode_data_flow(struct bytes code, u64 address)
 		} else if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
 			flow.constant = operand->imm.value.u;
 		} else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
-			flow.reads |= operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ
-					      ? bit_of(operand->reg.value)
-					      : 0;
-			flow.writes |= operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE
-					       ? bit_of(operand->reg.value)
-					       : 0;
+			if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ)
+				flow.reads |= bit_of(operand->reg.value);
+			if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+				flow.writes |= bit_of(operand->reg.value);
 		}
 	}
-	if (decoded.base.mnemonic == ZYDIS_MNEMONIC_TEST && operands[0].size == 64 &&
-	    operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-	    is_register(&operands[1], operands[0].reg.value))
-		flow.tested = number_of(operands[0].reg.value);
+	if (decoded.base.mnemonic == ZYDIS_MNEMONIC_TEST &&
+	    whole_register(&operands[0]) == whole_register(&operands[1]))
+		flow.tested = whole_register(&operands[0]);
 	return flow;
 }
