@@ -197,5 +197,8 @@ static __always_inline __u64 sample_size(const struct sample_record *sample)
 		offsetof(struct sample_record, frames) + sample_word_count(sample) * sizeof(__u64);
 
 	barrier_var(size);
-	return size < sizeof(*sample) ? size : sizeof(*sample);
+	size = size < sizeof(*sample) ? size : sizeof(*sample);
+	/* Or it may be spilled before the comparison, and Linux 6.1 then loses its bound. */
+	barrier_var(size);
+	return size;
 }
