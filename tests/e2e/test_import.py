@@ -47,8 +47,9 @@ def test_folded_reads_however_it_was_saved(host, form):
     [
         (FOLDED.encode("utf-16")[:-1], "half of a UTF-16 character"),
         (FOLDED.encode("utf-16-le"), "save the file as UTF-8"),
+        (FOLDED.encode("utf-16-be"), "save the file as UTF-8"),
     ],
-    ids=["cut short", "without a mark"],
+    ids=["cut short", "without a mark", "big-endian, without a mark"],
 )
 def test_unreadable_utf16_is_named(host, content, cause):
     assert cause in refusal(host, save(host, content))

@@ -11,7 +11,7 @@
 yajl_val json_parse(const char *text);
 void json_tree_free(yajl_val *tree);
 
-#define auto_json __attribute__((cleanup(json_tree_free)))
+#define auto_json __attribute__((cleanup(json_tree_free), unused))
 
 /* These return NULL, or 0, if there is no such member or it has another type. */
 yajl_val json_member(yajl_val object, const char *key);

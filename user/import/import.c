@@ -66,13 +66,13 @@ static bool is_recording(struct bytes start)
 		memchr(start.data, 0, start.size));
 }
 
-/* NULs alone, as a crash leaves them, are for the reader of text to point out. */
+/* NULs among text, as a crash or UTF-16 leaves them, are for the reader of text to point out. */
 static bool is_binary(struct bytes start)
 {
 	for (size_t i = 0; i < start.size; i++)
-		if (start.data[i] < '\t' && (start.data[i] || !i))
+		if (start.data[i] < '\t' && start.data[i])
 			return true;
-	return false;
+	return bytes_start_with(start, "\0\0", 2);
 }
 
 static enum input_kind kind_of(struct bytes start)

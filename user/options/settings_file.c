@@ -104,10 +104,7 @@ static bool refuse_unknown(const char *name, struct error *error)
 	if (nearest)
 		return error_set(error, "there is no setting '%s'; did you mean '%s'?", name,
 				 nearest->name);
-	return error_set(
-		error,
-		"there is no setting '%s'; they are the long options of 'profbpf daemon --help'",
-		name);
+	return error_set(error, "there is no setting '%s'; settings are the long options", name);
 }
 
 /* A path counts from the file, as the daemon's own directory is anybody's guess. */

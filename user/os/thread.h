@@ -25,6 +25,6 @@ static inline void release_lock(pthread_mutex_t **lock)
 }
 
 /* Until the end of the scope. */
-#define hold_lock(lock)                                                 \
-	__attribute__((cleanup(release_lock))) pthread_mutex_t *held_ = \
+#define hold_lock(lock)                                                         \
+	__attribute__((cleanup(release_lock), unused)) pthread_mutex_t *held_ = \
 		(pthread_mutex_lock(lock), lock)
