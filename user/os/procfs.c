@@ -249,6 +249,17 @@ bool procfs_is_amid_exec(u32 pid)
 	return number_in(text, VIRTUAL_SIZE) && !number_in(text, START_CODE);
 }
 
+bool procfs_has_string(u32 pid, const char *file, const char *start, const char *part)
+{
+	auto_buffer struct buffer storage = {0};
+	const char *all = read_text(&storage, "/proc/%u/%s", pid, file);
+
+	for (size_t at = 0; all && at < storage.size; at += strlen(all + at) + 1)
+		if (starts_with(all + at, start) && strstr(all + at, part))
+			return true;
+	return false;
+}
+
 u64 procfs_find_mapping(u32 tid, const char *const *prefixes)
 {
 	auto_fclose FILE *maps = fopen(format_caption("/proc/%u/maps", tid).text, "re");

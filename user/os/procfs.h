@@ -37,6 +37,8 @@ struct process_identity {
 struct process_identity procfs_identity(u32 pid);
 bool procfs_exists(u32 pid);
 bool procfs_is_amid_exec(u32 pid);
+/* Whether a string in its "cmdline" or "environ" begins with `start` and contains `part`. */
+bool procfs_has_string(u32 pid, const char *file, const char *start, const char *part);
 /* The top of the first thread's stack, or 0. */
 u64 procfs_stack_start(u32 pid);
 bool procfs_status(u32 id, struct process_status *status);

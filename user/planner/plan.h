@@ -24,7 +24,7 @@ struct probe_target {
 	bool has_tail_calls;
 	bool needs_return_sites;
 	bool is_mark;		    /* it is a single place, which has no end */
-	bool is_taken_off;	    /* for --max-overhead. Only the probes' thread may look */
+	bool is_detached;	    /* for --max-overhead. Only the probes' thread may look */
 	struct signature signature; /* empty unless statements are wanted */
 };
 

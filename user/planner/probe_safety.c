@@ -23,24 +23,12 @@ bool may_move_own_text(const struct binary *binary)
 		function_with_alias(binary, "__etext"));
 }
 
-/* Of a file in /proc that holds strings, each with its NUL. */
-static bool has_string(u32 pid, const char *file, const char *start, const char *part)
-{
-	auto_buffer struct buffer storage = {0};
-	const char *all = read_text(&storage, "/proc/%u/%s", pid, file);
-
-	for (size_t at = 0; all && at < storage.size; at += strlen(all + at) + 1)
-		if (starts_with(all + at, start) && strstr(all + at, part))
-			return true;
-	return false;
-}
-
 bool is_configured_to_move_text(u32 pid)
 {
-	return has_string(pid, "cmdline", "--use-largepages=", "=on") ||
-	       has_string(pid, "cmdline", "--use-largepages=", "=silent") ||
-	       has_string(pid, "environ", "NODE_OPTIONS=", "--use-largepages=on") ||
-	       has_string(pid, "environ", "NODE_OPTIONS=", "--use-largepages=silent") ||
-	       has_string(pid, "environ", "HUGETLB_ELFMAP=R", "") ||
-	       has_string(pid, "environ", "LD_PRELOAD=", "liblppreload");
+	return procfs_has_string(pid, "cmdline", "--use-largepages=", "=on") ||
+	       procfs_has_string(pid, "cmdline", "--use-largepages=", "=silent") ||
+	       procfs_has_string(pid, "environ", "NODE_OPTIONS=", "--use-largepages=on") ||
+	       procfs_has_string(pid, "environ", "NODE_OPTIONS=", "--use-largepages=silent") ||
+	       procfs_has_string(pid, "environ", "HUGETLB_ELFMAP=R", "") ||
+	       procfs_has_string(pid, "environ", "LD_PRELOAD=", "liblppreload");
 }

@@ -126,10 +126,10 @@ static void describe_allocation(struct profbpf_event *described, const struct ev
 {
 	described->address = event->address;
 	described->age_ns = event->age;
-	described->space = memory_space_key(space_of(event->flags));
-	described->method = heap_method_name(method_of(event->flags))->key;
+	described->space = memory_space_keys[space_of(event->flags)];
+	described->method = heap_method_names[method_of(event->flags)].key;
 	if (event->kind == EVENT_FREE)
-		described->free_cause = free_cause_key(free_cause_of(event));
+		described->free_cause = free_cause_keys[free_cause_of(event)];
 }
 
 const struct profbpf_event *profbpf_reader_next(struct profbpf_reader *reader)

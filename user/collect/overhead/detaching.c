@@ -64,19 +64,19 @@ static void rank_sites(struct ranking *ranking, const struct site_store *store)
 
 static void drop_function(struct ranking *ranking, struct probe_target *function)
 {
-	if (function->is_taken_off)
+	if (function->is_detached)
 		return;
 	ranking->cost -= map_get(&ranking->own_costs, (uintptr_t)function);
-	function->is_taken_off = true;
+	function->is_detached = true;
 	vec_push(&ranking->dropped, function);
 }
 
 static bool is_needed(const struct planned_site *site)
 {
 	vec_for_each(sharer, &site->sharers)
-		if (!(*sharer)->is_taken_off)
+		if (!(*sharer)->is_detached)
 			return true;
-	return !site->target->is_taken_off;
+	return !site->target->is_detached;
 }
 
 static void choose_functions(struct ranking *ranking, const struct site_store *store,

@@ -230,8 +230,7 @@ static void add_return_site(struct probed_processes *processes, const struct pro
 	struct probed_file *file = NULL;
 	u64 address = call->return_address;
 
-	if (!process || call->callee->is_taken_off ||
-	    process->return_site_count >= MAX_RETURN_SITES)
+	if (!process || call->callee->is_detached || process->return_site_count >= MAX_RETURN_SITES)
 		return;
 	vec_for_each(code, &process->code) {
 		if (address > code->start && address < code->end && !code->is_copy) {

@@ -35,33 +35,14 @@ const struct event_schema heap_events = {types, losses, .modes_field = 13,
 					 .probed_modes = ALLOC_EXACT | ALLOC_SAMPLED};
 
 /* These keys are public, and the reader library has no runtimes to ask. */
-const char *memory_space_key(enum memory_space space)
-{
-	static const char *const keys[SPACE_LIMIT] = {"heap", "pool", "mmap", "goroutine_stack"};
+const char *const memory_space_keys[] = {"heap", "pool", "mmap", "goroutine_stack"};
+const char *const free_cause_keys[] = {"freed", "unknown_block", "unseen", "exec", "part"};
 
-	return keys[space];
-}
-
-const struct code_name *heap_method_name(enum heap_method method)
-{
-	static const struct code_name names[METHOD_LIMIT] = {
-		[METHOD_EXACT] = {"exact", "every allocation and free"},
-		[METHOD_LIBRARY] = {"library", "samples by the preloaded library"},
-		[METHOD_OWN_PROFILE] = {"go_profile", "the samples of Go's own heap profile"},
-		[METHOD_SPANS] = {"go_spans", "samples of the spans that Go's allocator fills"},
-		[METHOD_WINDOWS] = {"windows",
-				    "probes in short windows, which cannot tell what is alive"},
-		[METHOD_GROWTH] = {"growth",
-				   "the growth of resident memory, which has no blocks or frees"},
-	};
-
-	return &names[method];
-}
-
-const char *free_cause_key(enum free_cause cause)
-{
-	static const char *const keys[FREE_CAUSE_LIMIT] = {"freed", "unknown_block", "unseen",
-							   "exec", "part"};
-
-	return keys[cause];
-}
+const struct code_name heap_method_names[] = {
+	[METHOD_EXACT] = {"exact", "every allocation and free"},
+	[METHOD_LIBRARY] = {"library", "samples by the preloaded library"},
+	[METHOD_OWN_PROFILE] = {"go_profile", "the samples of Go's own heap profile"},
+	[METHOD_SPANS] = {"go_spans", "samples of the spans that Go's allocator fills"},
+	[METHOD_WINDOWS] = {"windows", "probes in short windows, which cannot tell what is alive"},
+	[METHOD_GROWTH] = {"growth", "the growth of resident memory, which has no blocks or frees"},
+};

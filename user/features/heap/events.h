@@ -57,9 +57,9 @@ enum allocation_flag {
 extern const struct event_schema heap_events;
 extern const struct feature heap_feature;
 
-const char *memory_space_key(enum memory_space space);
-const struct code_name *heap_method_name(enum heap_method method);
-const char *free_cause_key(enum free_cause cause);
+extern const char *const memory_space_keys[SPACE_LIMIT];
+extern const char *const free_cause_keys[FREE_CAUSE_LIMIT];
+extern const struct code_name heap_method_names[METHOD_LIMIT];
 
 /* Bits of enum alloc_mode; 0 if memory was not recorded. */
 static inline u32 run_alloc_modes(const struct run *run)

@@ -16,7 +16,7 @@ void list_heap_facts(const struct results *results, struct feature_facts *facts)
 	ADD_FACTS(list, {"heap", FIELD_OBJECT}, {"methods", FIELD_LIST});
 	for (enum heap_method method = 0; method < METHOD_LIMIT; method++)
 		if (heap->methods >> method & 1)
-			ADD_FACTS(list, text_field(NULL, heap_method_name(method)->key));
+			ADD_FACTS(list, text_field(NULL, heap_method_names[method].key));
 	ADD_FACTS(list, {NULL, FIELD_LIST_END},
 		  known_field("allocs", total.allocated.count, results_count_allocs(results)),
 		  number_field("bytes", total.allocated.amount),
@@ -41,7 +41,7 @@ static void describe_methods(struct buffer *out, const struct heap *heap)
 
 	for (enum heap_method method = METHOD_EXACT + 1; method < METHOD_LIMIT; method++) {
 		if (heap->methods >> method & 1) {
-			buffer_format(out, "%s%s", before, heap_method_name(method)->meaning);
+			buffer_format(out, "%s%s", before, heap_method_names[method].meaning);
 			before = "; and from ";
 		}
 	}

@@ -11,8 +11,8 @@ static void add_allocation(struct fields *fields, const struct event *event)
 	ADD_FIELDS(fields, typed_field("address", FIELD_ADDRESS, event->address),
 		   known_field("size", alloc_size(event), is_known(event)),
 		   known_field("bytes", event->value, is_known(event)),
-		   text_field("space", memory_space_key(space_of(event->flags))),
-		   text_field("method", heap_method_name(method_of(event->flags))->key));
+		   text_field("space", memory_space_keys[space_of(event->flags)]),
+		   text_field("method", heap_method_names[method_of(event->flags)].key));
 }
 
 static void add_type_traits(struct fields *fields, u32 flags)
@@ -29,7 +29,7 @@ static void add_free(struct fields *fields, const struct event *event)
 	bool is_free = event->kind == EVENT_FREE;
 
 	ADD_FIELDS(fields,
-		   text_field("cause", is_free ? free_cause_key(free_cause_of(event)) : NULL),
+		   text_field("cause", is_free ? free_cause_keys[free_cause_of(event)] : NULL),
 		   known_field("age_ns", event->age, is_free && is_known(event)));
 }
 

@@ -141,7 +141,7 @@ static void add_row(struct table *table, const struct results *results, const st
 	cells[SITE_TEMPORARIES].number = if_known(knows_frees, row->sums.temporaries);
 	cells[SITE_MEAN_AGE].number = knows_frees ? mean_age(results, &row->sums) : UNKNOWN_NUMBER;
 	cells[SITE_MODULE].text = frame_module_name(catalog, frame);
-	cells[SITE_SPACE].text = memory_space_key(site->space);
+	cells[SITE_SPACE].text = memory_space_keys[site->space];
 	cells[SITE_POOL].text = catalog_string_or_null(catalog, site->pool);
 	cells[SITE_STACK].number = row->stack ?: UNKNOWN_NUMBER;
 	if (site->pool)

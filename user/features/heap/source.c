@@ -72,27 +72,20 @@ static bool is_privileged(u32 pid)
 }
 
 /* False if it has none yet. That of a process that has gone is empty. */
-static bool read_environment(u32 pid, struct buffer *environment)
+static bool wait_for_environment(u32 pid)
 {
 	for (int retries = 0; procfs_is_amid_exec(pid); retries++) {
 		if (retries == MAX_RETRIES)
 			return false;
 		usleep(RETRY_US);
 	}
-	if (!read_text(environment, "/proc/%u/environ", pid))
-		environment->size = 0;
 	return true;
 }
 
 static bool expects_library(u32 pid)
 {
-	auto_buffer struct buffer environment = {0};
-
-	return !read_environment(pid, &environment) ||
-	       (environment.size &&
-		memmem(environment.data, environment.size, SAMPLER_LIBRARY,
-		       strlen(SAMPLER_LIBRARY)) &&
-		!is_privileged(pid));
+	return !wait_for_environment(pid) ||
+	       (procfs_has_string(pid, "environ", "", SAMPLER_LIBRARY) && !is_privileged(pid));
 }
 
 static struct heap_coverage *coverage_of(struct probed_process *process)
@@ -152,23 +145,12 @@ static u64 bypass_needed_since(struct probed_process *process, const struct code
 	return bypassed_since(coverage_of(process));
 }
 
-static bool has_setting(const struct buffer *environment, const char *setting)
-{
-	const char *text = (const char *)environment->data;
-
-	for (size_t at = 0; at < environment->size; at += strlen(text + at) + 1)
-		if (starts_with(text + at, setting))
-			return true;
-	return false;
-}
-
 static bool report_hidden_heap(struct probed_process *process, const struct code *code,
 			       struct buffer *records)
 {
 	const struct heap_coverage *coverage = coverage_of(process);
 	const struct heap_traits *traits = state_of(&code->file->states, &traits_state);
 	const struct hidden_heap *hidden = traits->hidden;
-	auto_buffer struct buffer environment = {0};
 
 	if (!hidden && traits->unsampled && coverage->has_sampler && !coverage->libraries) {
 		if (coverage->awaits_library)
@@ -177,12 +159,10 @@ static bool report_hidden_heap(struct probed_process *process, const struct code
 	}
 	if (!hidden)
 		return true;
-	if (hidden->setting) {
-		if (!code->end || !read_environment(process->pid, &environment))
-			return false;
-		if (has_setting(&environment, hidden->setting))
-			return true;
-	}
+	if (hidden->setting && (!code->end || !wait_for_environment(process->pid)))
+		return false;
+	if (hidden->setting && procfs_has_string(process->pid, "environ", hidden->setting, ""))
+		return true;
 
 	auto_free char *note =
 		xasprintf("%.100s: %s", path_basename(code->file->source.path), hidden->note);
