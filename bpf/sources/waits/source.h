@@ -149,8 +149,9 @@ static __always_inline void end_block(struct wait_state *state, struct task_stru
 	begin_runnable(state, task);
 }
 
-static __always_inline void end_unseen_wait(struct wait_state *state, struct task_struct *task,
-					    __u32 pid)
+/* It is rare, and inlined it would take stack from the unwinder. */
+static __attribute__((noinline)) void end_unseen_wait(struct wait_state *state,
+						      struct task_struct *task, __u32 pid)
 {
 	__u64 back = came_back_at(task, state->since, state->run_before);
 	__u64 queued = time_queued(task) - state->queued_before;
