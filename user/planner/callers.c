@@ -44,12 +44,6 @@ static void note_use(void *context, u64 target, u64 end, bool is_call)
 		vec_push(&callers->references, end);
 }
 
-static void scan_data(const struct scan *scan, struct bytes data, u64 address)
-{
-	for (bytes_take(&data, -address % sizeof(u64)); data.size;)
-		note_reference(scan, bytes_u64(&data));
-}
-
 /* The addends of relocations are in a loaded segment too. */
 void find_callers(const struct binary *binary, const struct map *by_entry)
 {
@@ -73,7 +67,8 @@ void find_callers(const struct binary *binary, const struct map *by_entry)
 			scan->seen_until = at ? address + REFERENCE_OVERLAP : 0;
 			if (segment->is_code)
 				visit_references(chunk, address, scan->filter, note_use, scan);
-			scan_data(scan, chunk, address);
+			for (bytes_take(&chunk, -address % sizeof(u64)); chunk.size;)
+				note_reference(scan, bytes_u64(&chunk));
 		}
 	}
 }

@@ -12,6 +12,5 @@ struct callers {
 
 void callers_deinit(struct callers *callers);
 
-/* `by_entry` maps the address of each function, or of some data, to its struct callers, which is
- * filled in. */
+/* `by_entry` maps the address of each function, or of some data, to a struct callers to fill. */
 void find_callers(const struct binary *binary, const struct map *by_entry);

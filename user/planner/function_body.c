@@ -47,10 +47,8 @@ const char *import_at(const struct binary *binary, u64 address)
 
 static struct code_part *part_holding(const struct function_body *body, u64 address)
 {
-	vec_for_each(part, &body->parts)
-		if (address >= part->range.start && address < part->range.end)
-			return part;
-	return NULL;
+	return vec_find(part, &body->parts,
+			address >= part->range.start && address < part->range.end);
 }
 
 static bool add_part(struct function_body *body, u64 address)
@@ -104,14 +102,12 @@ static struct insn *insn_jumped_to(const struct code_part *part, u64 address)
 }
 
 /* With anything of its own on the stack, a function cannot be making a tail call. */
-static bool leads_to_own_part(const struct function_body *body, const struct insn *jump)
+static bool has_own_frame(const struct function_body *body, const struct insn *insn)
 {
-	const struct symbol *symbol = symbols_covering(&body->binary->symbols, jump->plain.target);
-	u32 rule = rule_at(body->binary, jump->plain.address);
+	u32 rule = rule_at(body->binary, insn->plain.address);
+	bool is_empty = rule_kind(rule) == RULE_SP && rule_offset(rule) == 8 + PROBE_CFA_FROM_SP;
 
-	if (symbol)
-		return strstr(symbol->name, ".cold");
-	return rule_kind(rule) != RULE_NONE && !is_empty_frame(rule);
+	return rule_kind(rule) != RULE_NONE && !is_empty;
 }
 
 static bool follow_jump(struct function_body *body, struct insn jump, address_list *pending)
@@ -119,7 +115,11 @@ static bool follow_jump(struct function_body *body, struct insn jump, address_li
 	u64 target = jump.plain.target;
 
 	if (!part_holding(body, target)) {
-		if (!leads_to_own_part(body, &jump)) {
+		const struct symbol *symbol = symbols_covering(&body->binary->symbols, target);
+		bool is_own_part =
+			symbol ? !!strstr(symbol->name, ".cold") : has_own_frame(body, &jump);
+
+		if (!is_own_part) {
 			vec_push(&body->tail_calls, {target, jump});
 			return true;
 		}
@@ -145,17 +145,6 @@ static bool is_switch(const struct code_part *part, const struct insn *jump)
 	return false;
 }
 
-static void note_indirect_jump(struct function_body *body, const struct code_part *part,
-			       struct insn *jump)
-{
-	u32 rule = rule_at(body->binary, jump->plain.address);
-
-	jump->may_leave =
-		(rule_kind(rule) == RULE_NONE || is_empty_frame(rule)) && !is_switch(part, jump);
-	body->has_indirect_jump = true;
-	body->has_indirect_tail_call |= jump->may_leave;
-}
-
 /* Follows the code from one address, and adds the others that it leads to. */
 static bool follow(struct function_body *body, u64 address, address_list *pending)
 {
@@ -169,8 +158,11 @@ static bool follow(struct function_body *body, u64 address, address_list *pendin
 		insn->is_reached = true;
 		if (is_direct_jump(insn))
 			vec_push(&jumps, *insn);
-		if (insn->plain.flow == FLOW_INDIRECT_JUMP)
-			note_indirect_jump(body, part, insn);
+		if (insn->plain.flow == FLOW_INDIRECT_JUMP) {
+			insn->may_leave = !has_own_frame(body, insn) && !is_switch(part, insn);
+			body->has_indirect_jump = true;
+			body->has_indirect_tail_call |= insn->may_leave;
+		}
 		hides_paths |=
 			insn->plain.flow == FLOW_CALL || insn->plain.flow == FLOW_INDIRECT_JUMP;
 		if (!falls_through(insn))

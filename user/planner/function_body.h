@@ -82,9 +82,3 @@ static inline bool falls_through(const struct insn *insn)
 /* Returns false if it is not in the list yet, and there is no room for it. */
 bool add_address(address_list *list, u64 address, size_t limit);
 #define MAX_TAIL_CALLEES 32
-
-/* Where the function has nothing of its own on the stack. */
-static inline bool is_empty_frame(u32 rule)
-{
-	return rule_kind(rule) == RULE_SP && rule_offset(rule) == 8 + PROBE_CFA_FROM_SP;
-}

@@ -133,79 +133,53 @@ static bool find_variants(const struct binary *binary, u64 resolver, address_lis
 	return is_plain && variants->count;
 }
 
-struct visit {
-	const struct binary *binary;
-	function_visitor *visit;
-	void *context;
-	struct buffer storage;
-};
-
-static void visit_function_table(const struct visit *visit)
+static void visit_symbol(const struct binary *binary, const struct symbol *symbol,
+			 struct buffer *storage, function_visitor *visit, void *context)
 {
-	const struct toolchain *toolchain = visit->binary->toolchain;
-	const struct function_table *table = visit->binary->functions;
+	struct named_function function = {symbol->address, demangle(symbol->name, storage),
+					  symbol->name, symbol->rank};
+	auto_vec address_list variants = {0};
+
+	if (binary->toolchain && !binary->functions)
+		function.refusal = binary->toolchain->without_table;
+	if (!function.refusal && !binary->elf->is_native)
+		function.refusal = "it is not " MACHINE_NAME " code";
+	if (symbol->is_indirect && !function.refusal && binary->is_loaded) {
+		function.resolver = symbol->address;
+		if (find_variants(binary, function.resolver, &variants)) {
+			vec_for_each(variant, &variants) {
+				function.address = *variant;
+				visit(context, &function);
+			}
+			return;
+		}
+		function.refusal = "the loader picks its code, from a table, another file or the "
+				   "kernel; trace the function that samples show in its place";
+	}
+	visit(context, &function);
+}
+
+void visit_functions(const struct binary *binary, function_visitor *visitor, void *context)
+{
+	const struct toolchain *toolchain = binary->toolchain;
+	const struct function_table *table = binary->functions;
+	SCOPED(symbols) aliases = {0}; /* the binary keeps one name for each address */
+	auto_buffer struct buffer storage = {0};
 
 	for (size_t i = 0; table && i < toolchain->count(table); i++) {
 		struct address_range range = toolchain->range(table, i);
 		const char *name = toolchain->name(table, i);
 
 		if (range.start != range.end)
-			visit->visit(
-				visit->context,
+			visitor(context,
 				&(struct named_function){range.start, name, name,
 							 .refusal = toolchain->refusal(table, i)});
 	}
-}
-
-static void visit_variants(const struct visit *visit, struct named_function function)
-{
-	auto_vec address_list variants = {0};
-
-	function.resolver = function.address;
-	if (find_variants(visit->binary, function.resolver, &variants)) {
-		vec_for_each(variant, &variants) {
-			function.address = *variant;
-			visit->visit(visit->context, &function);
-		}
-	} else {
-		function.refusal = "the loader picks its code, from a table, another file or the "
-				   "kernel; trace the function that samples show in its place";
-		visit->visit(visit->context, &function);
-	}
-}
-
-static void visit_symbol(struct visit *visit, const struct symbol *symbol)
-{
-	const struct binary *binary = visit->binary;
-
-	if (binary_toolchain_at(binary, symbol->address) || strstr(symbol->name, ".cold"))
-		return;
-
-	struct named_function function = {symbol->address, demangle(symbol->name, &visit->storage),
-					  symbol->name, symbol->rank};
-
-	if (binary->toolchain && !binary->functions)
-		function.refusal = binary->toolchain->without_table;
-	if (!function.refusal && !binary->elf->is_native)
-		function.refusal = "it is not " MACHINE_NAME " code";
-	if (symbol->is_indirect && !function.refusal && binary->is_loaded)
-		visit_variants(visit, function);
-	else
-		visit->visit(visit->context, &function);
-}
-
-void visit_functions(const struct binary *binary, function_visitor *visitor, void *context)
-{
-	struct visit visit = {binary, visitor, context};
-	struct symbols aliases = {0}; /* the binary keeps one name for each address */
-
-	visit_function_table(&visit);
 	symbols_add_file(&aliases, binary->elf);
 	symbols_add_file(&aliases, binary->debug ?: binary->mini_debug);
 	vec_for_each(symbol, &aliases.sorted)
-		visit_symbol(&visit, symbol);
-	symbols_deinit(&aliases);
-	buffer_deinit(&visit.storage);
+		if (!binary_toolchain_at(binary, symbol->address) && !strstr(symbol->name, ".cold"))
+			visit_symbol(binary, symbol, &storage, visitor, context);
 }
 
 struct matching {
@@ -275,14 +249,12 @@ void match_functions(const struct binary *binary, const pattern_list *patterns,
 		visit_functions(binary, take_function, &matching);
 	vec_sort(matches, compare_matches);
 	vec_for_each(match, matches) {
-		struct named_function *alias =
-			kept && matches->items[kept - 1].address == match->address
-				? &matches->items[kept - 1]
-				: NULL;
+		struct named_function *last = kept ? &matches->items[kept - 1] : NULL;
+		bool is_alias = last && last->address == match->address;
 
-		if (alias && !alias->resolver && !strcmp(alias->name, match->name))
-			alias->resolver = match->resolver;
-		if (alias || map_get(&matching.excluded_addresses, match->address))
+		if (is_alias && !last->resolver && !strcmp(last->name, match->name))
+			last->resolver = match->resolver;
+		if (is_alias || map_get(&matching.excluded_addresses, match->address))
 			free((char *)match->name);
 		else
 			matches->items[kept++] = *match;
@@ -304,10 +276,8 @@ bool uses_any(const struct binary *binary, const char *list)
 		if (!symbol.is_defined && *symbol.name && is_listed(list, symbol.name))
 			return true;
 	/* A library holds all that anyone may need, but a program only what it does need. */
-	vec_for_each(symbol, &binary->symbols.sorted)
-		if (binary->elf->is_program && is_listed(list, symbol->name))
-			return true;
-	return false;
+	return binary->elf->is_program &&
+	       vec_find(symbol, &binary->symbols.sorted, is_listed(list, symbol->name));
 }
 
 bool may_run_programs(const struct binary *binary)
@@ -337,14 +307,13 @@ u64 function_named(const struct binary *binary, const char *symbol)
 u64 function_with_alias(const struct binary *binary, const char *symbol)
 {
 	u64 address = function_named(binary, symbol);
-	struct symbols all = {0};
+	SCOPED(symbols) all = {0};
 
 	if (!address)
 		symbols_add_file(&all, binary->debug ?: binary->elf);
 	vec_for_each(known, &all.sorted)
 		if (!strcmp(known->name, symbol))
 			address = known->address;
-	symbols_deinit(&all);
 	return address;
 }
 

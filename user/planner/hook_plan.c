@@ -118,14 +118,12 @@ struct planned_site *plan_usdt(struct plan *plan, const struct binary *binary,
 {
 	struct probe_target *target = plan_add_target(plan, binary, usdt->name, usdt->address);
 	bool has_variable = *arguments == 'V';
-	struct site site = {usdt->address,
-			    has_variable ? usdt->arguments[0]
-					 : (struct operand){OPERAND_REGISTER, REGISTER_SP},
-			    COST_EMULATED, CONDITION_ALWAYS};
+	struct operand cfa = has_variable ? usdt->arguments[0] : register_plus(REGISTER_SP, 0);
+	struct site site = {usdt->address, cfa, COST_EMULATED, CONDITION_ALWAYS};
 	u64 semaphore_offset;
 
 	target->is_mark = true;
-	if (usdt->argument_count != strlen(arguments) || site.cfa.kind != OPERAND_REGISTER ||
+	if (usdt->argument_count != strlen(arguments) || cfa.kind != OPERAND_REGISTER ||
 	    !is_sound(binary->elf, usdt, &semaphore_offset)) {
 		target->refusal =
 			"its note is damaged, or was made by another version of profbpf.h";

@@ -81,25 +81,8 @@ void near_names_search(struct near_names *near, const struct binary *binary)
 		visit_functions(binary, consider, &search);
 }
 
-/* "a, b or c", or NULL if there are none. */
-static char *take_names(struct near_names *near)
-{
-	struct buffer text = {0};
-
-	for (size_t i = 0; i < MAX_NEAR_NAMES && near->list[i].name; i++) {
-		bool is_last = i + 1 == MAX_NEAR_NAMES || !near->list[i + 1].name;
-
-		buffer_text(&text, !i ? "" : is_last ? " or " : ", ");
-		buffer_text(&text, near->list[i].name);
-		free(near->list[i].name);
-	}
-	memset(near->list, 0, sizeof(near->list));
-	return text.size ? buffer_string(&text) : NULL;
-}
-
 char *near_names_take(struct near_names *near)
 {
-	auto_free char *names = take_names(near);
 	struct buffer text = {0};
 
 	if (near->language) {
@@ -108,10 +91,19 @@ char *near_names_take(struct near_names *near)
 		if (near->language->instead_of_probes)
 			buffer_format(&text, ". %s", near->language->instead_of_probes);
 	}
-	if (names)
-		buffer_format(&text, "%s did you mean %s?", near->language ? ". Or" : ";", names);
-	else if (!near->language)
+	for (size_t i = 0; i < MAX_NEAR_NAMES && near->list[i].name; i++) {
+		bool is_last = i + 1 == MAX_NEAR_NAMES || !near->list[i + 1].name;
+
+		if (!i)
+			buffer_format(&text, "%s did you mean ", near->language ? ". Or" : ";");
+		else
+			buffer_text(&text, is_last ? " or " : ", ");
+		buffer_format(&text, "%s%s", near->list[i].name, is_last ? "?" : "");
+		free(near->list[i].name);
+	}
+	if (!text.size)
 		buffer_text(&text, "; one that was inlined everywhere, or whose symbol was "
 				   "stripped, cannot be probed");
+	memset(near->list, 0, sizeof(near->list));
 	return buffer_string(&text);
 }

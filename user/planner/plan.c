@@ -5,7 +5,6 @@ void plan_deinit(struct plan *plan)
 	vec_for_each(target, &plan->targets) {
 		signature_deinit(&(*target)->signature);
 		free((*target)->name);
-		free(*target);
 	}
 	map_for_each_pointer(struct source_frame, location, &plan->locations) {
 		free((char *)location->name);
@@ -15,7 +14,7 @@ void plan_deinit(struct plan *plan)
 		vec_deinit(&site->sharers);
 	map_destroy(&plan->locations, free);
 	vec_free_all(&plan->notes);
-	vec_deinit(&plan->targets);
+	vec_free_all(&plan->targets);
 	vec_deinit(&plan->sites);
 	vec_deinit(&plan->args);
 }
@@ -60,8 +59,7 @@ void plan_add_location(struct plan *plan, u64 key, struct source_frame source)
 {
 	if (!plan_location(plan, key))
 		*map_get_or_new(&plan->locations, key, struct source_frame) = (struct source_frame){
-			xstrdup(source.name), source.file ? xstrdup(source.file) : NULL,
-			source.line};
+			xstrdup(source.name), xstrdup_or_null(source.file), source.line};
 }
 
 static int compare_purposes(const struct planned_site *a, const struct planned_site *b)

@@ -120,11 +120,11 @@ struct site find_entry(const struct function_body *body, struct leeway leeway)
 
 /* The search, backwards from one return, for cheap sites on all the ways there. */
 struct exit_search {
-	const struct code_part *part;
 	struct leeway leeway;
 	bool restarts; /* a jump back to its entry follows stack growth, and is no loop */
 	site_list *exits;
 	size_t conditions_left, insns_left;
+	const struct code_part *part;
 };
 
 static bool is_in_loop(const struct exit_search *search, const struct insn *branch)
@@ -132,10 +132,9 @@ static bool is_in_loop(const struct exit_search *search, const struct insn *bran
 	const struct code_part *part = search->part;
 	auto_free bool *is_seen = xcalloc(part->insns.count, sizeof(bool));
 	auto_vec VEC(const struct insn *) pending = {0};
-	bool comes_back = false;
 
 	vec_push(&pending, branch);
-	while (pending.count && !comes_back) {
+	while (pending.count) {
 		const struct insn *insn = pending.items[--pending.count];
 		const struct insn *next[] = {
 			falls_through(insn) && insn < vec_last(&part->insns) ? insn + 1 : NULL,
@@ -145,12 +144,13 @@ static bool is_in_loop(const struct exit_search *search, const struct insn *bran
 			if (!next[i] || is_seen[next[i] - part->insns.items] ||
 			    (search->restarts && next[i] == part->insns.items))
 				continue;
+			if (next[i] == branch)
+				return true;
 			is_seen[next[i] - part->insns.items] = true;
-			comes_back |= next[i] == branch;
 			vec_push(&pending, next[i]);
 		}
 	}
-	return comes_back;
+	return false;
 }
 
 static bool cover_edge(struct exit_search *search, const struct insn *from, struct operand cfa,
@@ -224,15 +224,11 @@ static bool cover(struct exit_search *search, const struct insn *insn)
 static bool is_jumped_to_from_afar(const struct function_body *body, const struct code_part *part,
 				   u64 from, u64 to)
 {
-	vec_for_each(other, &body->parts) {
-		for (size_t i = 0; other != part && i < other->insns.count; i++) {
-			const struct insn *jump = &other->insns.items[i];
-
-			if (is_direct_jump(jump) && jump->plain.target >= from &&
-			    jump->plain.target <= to)
-				return true;
-		}
-	}
+	vec_for_each(other, &body->parts)
+		if (other != part && vec_find(jump, &other->insns,
+					      is_direct_jump(jump) && jump->plain.target >= from &&
+						      jump->plain.target <= to))
+			return true;
 	return false;
 }
 
@@ -260,12 +256,8 @@ static bool find_cheap_exits(const struct function_body *body, struct exit_searc
 
 bool find_exits(const struct function_body *body, struct leeway leeway, site_list *exits)
 {
-	struct exit_search search = {NULL,
-				     leeway,
-				     body->toolchain->has_split_stacks,
-				     exits,
-				     MAX_CONDITIONAL_EXITS,
-				     MAX_SEARCHED_INSNS};
+	struct exit_search search = {leeway, body->toolchain->has_split_stacks, exits,
+				     MAX_CONDITIONAL_EXITS, MAX_SEARCHED_INSNS};
 
 	search.leeway.passes_faults &= leeway.is_untimed;
 	vec_for_each(part, &body->parts) {
