@@ -115,10 +115,10 @@ static void take_allocation(struct heap *heap, struct heap_entry *entry, const s
 	u64 birth = time_within(heap, event->time);
 
 	heap->methods |= 1U << method_of(event->flags);
-	if (weight.count > 1 || method_of(event->flags) == METHOD_GROWTH)
-		heap->largest_step =
-			(struct weight){max_u64(heap->largest_step.count, weight.count),
-					max_u64(heap->largest_step.amount, weight.amount)};
+	if (weight.count > 1 || method_of(event->flags) == METHOD_GROWTH) {
+		heap->largest_step.count = max_u64(heap->largest_step.count, weight.count);
+		heap->largest_step.amount = max_u64(heap->largest_step.amount, weight.amount);
+	}
 	heap->stacks++;
 	heap->stack_ends[sample_stack_end(event)]++;
 	weight_add(&entry->sums.allocated, weight);
@@ -133,13 +133,13 @@ static void take_allocation(struct heap *heap, struct heap_entry *entry, const s
 	set_held(heap, entry, add_saturating(entry->held, weight.amount), event->time);
 }
 
-static void count_lifetime(struct heap *heap, struct heap_entry *entry, const struct event *event)
+static void count_lifetime(struct heap *heap, struct heap_sums *sums, const struct event *event,
+			   u64 cycles)
 {
 	struct weight weight = {sample_count(event), event->value};
-	u64 cycles = alloc_detail(event, DETAIL_GC_CYCLES);
 
 	if (cycles ? cycles == 1 : event->age < TEMPORARY_LIFETIME)
-		add_to(&entry->sums.temporaries, weight.count);
+		add_to(&sums->temporaries, weight.count);
 	if (space_of(event->flags) != SPACE_HEAP)
 		return;
 	weight_add(&heap->lifetimes[octave_of(event->age)], weight);
@@ -153,6 +153,7 @@ static void take_free(struct heap *heap, struct heap_entry *entry, const struct 
 	struct weight weight = {min_u64(alloc_count(event), sums->live.count),
 				min_u64(event->value, sums->live.amount)};
 	u64 birth = time_within(heap, birth_of(event));
+	u64 cycles = alloc_detail(event, DETAIL_GC_CYCLES);
 	enum free_cause cause = free_cause_of(event);
 
 	sums->live.count -= weight.count;
@@ -160,13 +161,21 @@ static void take_free(struct heap *heap, struct heap_entry *entry, const struct 
 	sums->births -= (double)birth * (double)weight.count;
 	sums->frees += cause == FREED_BY_EXEC ? 0 : weight.count;
 	if (cause == FREED)
-		count_lifetime(heap, entry, event);
+		count_lifetime(heap, sums, event, cycles);
 	/* What its first collection frees was garbage all along, and is no part of a trend. */
 	heap_sites_free(&heap->sites, entry->site, birth,
-			alloc_detail(event, DETAIL_GC_CYCLES) == 1 ? birth
-								   : time_within(heap, event->time),
-			weight.amount);
+			cycles == 1 ? birth : time_within(heap, event->time), weight.amount);
 	set_held(heap, entry, entry->held - min_u64(entry->held, weight.amount), event->time);
+}
+
+static void update_entry(struct heap *heap, struct heap_entry *entry, const struct event *event)
+{
+	if (event->kind == EVENT_FREE && birth_of(event) < entry->first_birth) {
+		heap->older_frees++;
+		return;
+	}
+	(event->kind == EVENT_FREE ? take_free : take_allocation)(heap, entry, event);
+	heap->latest_entry = entry - heap->entries.items + 1;
 }
 
 static void end_process(struct heap *heap, const struct event *event)
@@ -208,26 +217,14 @@ static void take(void *state, struct results *results, const struct event *event
 
 	heap->began_at = heap->events++ ? heap->began_at : event->time;
 	heap->latest_entry = 0;
-	if (event->kind == EVENT_HEAP_END) {
+	if (event->kind == EVENT_HEAP_END)
 		end_process(heap, event);
-		return;
-	}
-	if (event->kind == EVENT_GC) {
+	else if (event->kind == EVENT_GC)
 		take_gc(heap, event);
-		return;
-	}
-
-	bool is_free = event->kind == EVENT_FREE;
-	struct heap_entry *entry = is_free && free_cause_of(event) == FREED_UNKNOWN
-					   ? NULL
-					   : entry_of(heap, &results->catalog, event, thread);
-
-	if (!entry || (is_free && birth_of(event) < entry->first_birth)) {
+	else if (event->kind == EVENT_FREE && free_cause_of(event) == FREED_UNKNOWN)
 		heap->older_frees++;
-		return;
-	}
-	(is_free ? take_free : take_allocation)(heap, entry, event);
-	heap->latest_entry = entry - heap->entries.items + 1;
+	else
+		update_entry(heap, entry_of(heap, &results->catalog, event, thread), event);
 }
 
 void heap_sums_add(struct heap_sums *sums, struct heap_sums more)
@@ -286,10 +283,7 @@ u64 heap_unswept_bytes(const struct heap *heap)
 
 bool heap_awaits_collection(const struct heap *heap)
 {
-	vec_for_each(entry, &heap->entries)
-		if (sweep_time_of(heap, entry) < FIRST_SLICE_WIDTH)
-			return true;
-	return false;
+	return vec_find(entry, &heap->entries, sweep_time_of(heap, entry) < FIRST_SLICE_WIDTH);
 }
 
 static bool is_empty(const void *heap)
@@ -331,11 +325,10 @@ static u64 cost(const void *state, struct results *results, const struct event *
 	u32 index = interner_find(&heap->entries.keys, &key, sizeof(key));
 
 	/* An allocation that is older than the entry was given a shorter stack. */
-	bool has_entry = index != NOT_INTERNED &&
-			 (alloc->kind != EVENT_FREE ||
-			  heap->entries.items[index].first_birth <= birth_of(alloc));
-
-	return has_entry ? 0 : HEAP_ENTRY_COST;
+	if (index == NOT_INTERNED ||
+	    (alloc->kind == EVENT_FREE && birth_of(alloc) < heap->entries.items[index].first_birth))
+		return HEAP_ENTRY_COST;
+	return 0;
 }
 
 static u32 charged_stack(const struct catalog *catalog, const struct event *alloc)

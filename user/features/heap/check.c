@@ -1,18 +1,15 @@
 /* For --check: finds memory that was freed twice, or given out while it was in use. */
 #include "features/heap/heap.h"
 
-#include "analysis/results.h"
+#include "analysis/summary.h"
 #include "base/ranges.h"
-#include "base/text.h"
 #include "model/sink.h"
 
 #define MAX_LISTED_FAULTS 20
 
 struct heap_fault {
-	bool is_double_free; /* or an overlap */
-	u64 time, address;
-	u32 pid, tid;
-	u32 stack, other_stack; /* of the faulty event, and of the earlier allocation */
+	struct event event; /* a double free, or an allocation that overlaps */
+	u32 other_stack;    /* of the earlier allocation */
 };
 
 struct heap_check {
@@ -52,23 +49,19 @@ static void destroy_spaces(struct map *spaces)
 	map_for_each_pointer(struct checked_space, space, spaces) {
 		ranges_deinit(&space->live);
 		map_deinit(&space->freed);
-		free(space);
 	}
-	map_deinit(spaces);
+	map_destroy(spaces, free);
 	free(spaces);
 }
 
 static void add_fault(struct heap_check *check, const struct event *event, u32 other_stack)
 {
-	bool is_free = event->kind == EVENT_FREE;
-
-	++*(is_free ? &check->double_frees : &check->overlaps);
+	++*(event->kind == EVENT_FREE ? &check->double_frees : &check->overlaps);
 	vec_for_each(fault, &check->faults)
-		if (fault->stack == event->stack && fault->other_stack == other_stack)
+		if (fault->event.stack == event->stack && fault->other_stack == other_stack)
 			return;
 	if (check->faults.count < MAX_LISTED_FAULTS)
-		vec_push(&check->faults, {is_free, event->time, event->address, event->pid,
-					  event->tid, event->stack, other_stack});
+		vec_push(&check->faults, {*event, other_stack});
 }
 
 static void check_allocation(struct heap_check *check, const struct event *event)
@@ -133,8 +126,7 @@ static void describe_caller(const struct heap_check *check, const char *action, 
 					 frame_name(catalog, frame),
 					 catalog_string(catalog, frame->file), frame->line);
 
-	text_append_printable(check->out, line);
-	buffer_text(check->out, "\n");
+	add_remark(check->out, "", line);
 }
 
 static bool finish(struct sink *sink, struct error *error)
@@ -150,14 +142,16 @@ static bool finish(struct sink *sink, struct error *error)
 		      format_count(check->overlaps).text, plural(check->overlaps),
 		      is_uncertain ? "; events are missing, which can look the same" : "");
 	vec_for_each(fault, &check->faults) {
-		buffer_format(
-			check->out, "  %s of 0x%" PRIx64 " at %.6f s, in thread %u of process %u\n",
-			fault->is_double_free ? "double free" : "overlap", fault->address,
-			(double)(fault->time - min_u64(fault->time, results->run.start_time)) / 1e9,
-			fault->tid, fault->pid);
-		describe_caller(check, fault->is_double_free ? "freed again in" : "allocated in",
-				fault->stack);
-		describe_caller(check, fault->is_double_free ? "allocated in" : "over a block from",
+		const struct event *event = &fault->event;
+		bool is_free = event->kind == EVENT_FREE;
+		u64 time = event->time - min_u64(event->time, results->run.start_time);
+
+		buffer_format(check->out,
+			      "  %s of 0x%" PRIx64 " at %.6f s, in thread %u of process %u\n",
+			      is_free ? "double free" : "overlap", event->address,
+			      (double)time / 1e9, event->tid, event->pid);
+		describe_caller(check, is_free ? "freed again in" : "allocated in", event->stack);
+		describe_caller(check, is_free ? "allocated in" : "over a block from",
 				fault->other_stack);
 	}
 	return is_uncertain || error_set(error, "the allocations and frees do not pair up");

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "features/heap/heap.h"
 #include "features/heap/hooks.h"
-#include "pipeline/decoder.h"
 
 #define MAX_ALLOCATOR_DEPTH 8
 #define MAX_BEGUN_CALLS 1000000 /* there can be so many only if their ends were missed */
@@ -12,8 +11,7 @@
 /* Of a live allocation, in bytes, while the table that it is in doubles. */
 #define STORED_COST 104
 
-/* What was allocated while the probes were attached, at one origin and in sizes that are much
- * alike. */
+/* What was allocated while the probes were attached, at one origin and in similar sizes. */
 struct window_sum {
 	u64 count, bytes;
 	double owed_count; /* what rounding has left over */
@@ -56,17 +54,6 @@ static void emit(void *context, struct event *event, const struct details *detai
 	pipeline_emit(process->base.pipeline, event, details);
 }
 
-static void add_to_window(struct heap_process *process, const struct allocation *alloc)
-{
-	window_sums *window = &((struct heap_decoder *)process->base.state)->window;
-	struct window_key key = {alloc->origin, process->base.pid,
-				 __builtin_clzll(alloc->size | 1)};
-	struct window_sum *sum = keyed_vec_get(window, key, {0});
-
-	sum->count++;
-	add_to(&sum->bytes, alloc->size);
-}
-
 /* Before the allocation is stored, as its free must repeat its stack in any window or file. */
 static void trim_origin(const struct heap_process *process, struct allocation *alloc)
 {
@@ -101,13 +88,19 @@ static void store_allocation(struct heap_process *process, struct allocation *al
 
 void heap_allocate(struct heap_process *process, struct allocation *alloc)
 {
-	const struct heap_decoder *decoder = process->base.state;
+	struct heap_decoder *decoder = process->base.state;
 	bool is_probed = method_of(alloc->origin.flags) == METHOD_EXACT;
 	bool has_frees = decoder->mode == ALLOC_EXACT || process->is_bypassed;
 
 	if (is_probed && (decoder->mode == ALLOC_SAMPLED ||
-			  decoder->base.pipeline->options->probes.max_overhead))
-		add_to_window(process, alloc);
+			  decoder->base.pipeline->options->probes.max_overhead)) {
+		struct window_key key = {alloc->origin, process->base.pid,
+					 __builtin_clzll(alloc->size | 1)};
+		struct window_sum *sum = keyed_vec_get(&decoder->window, key, {0});
+
+		sum->count++;
+		add_to(&sum->bytes, alloc->size);
+	}
 	if (is_probed && (!has_frees || decoder->has_paused)) {
 		alloc->origin.flags |= seen_by(METHOD_WINDOWS);
 		emit_allocation(process->live.output, alloc);
@@ -178,11 +171,10 @@ bool end_call(struct heap_process *process, const struct probe_hit *hit, struct 
 static void init_process(void *state)
 {
 	struct heap_process *process = state;
-	const struct heap_decoder *decoder = process->base.state;
-	const struct heap_options *own =
-		options_of(decoder->base.pipeline->options->features, &heap_feature);
+	struct pipeline *pipeline = process->base.pipeline;
+	const struct heap_options *own = options_of(pipeline->options->features, &heap_feature);
 
-	process->namer = &process->base.pipeline->namer;
+	process->namer = &pipeline->namer;
 	process->sample_bytes = own->sample_bytes;
 	process->live.output = (struct allocation_output){emit, process};
 }
@@ -278,20 +270,15 @@ static void end_thread(void *state, u32 tid, u64 time)
 static void end_process(void *state, enum end_cause cause, u64 time)
 {
 	struct heap_process *process = state;
+	struct pipeline *pipeline = process->base.pipeline;
 	u32 pid = process->base.pid;
-	struct freeing at = {time, pid, FREED_BY_EXEC};
+	struct event end = {.time = time, .kind = EVENT_HEAP_END, .pid = pid, .tid = pid};
 
-	if (cause == END_EXEC) {
-		allocations_free_all(&process->live, at);
-	} else if (process->has_events) {
-		pipeline_emit_status(
-			process->base.pipeline,
-			&(struct event){
-				.time = time, .kind = EVENT_HEAP_END, .pid = pid, .tid = pid},
-			NULL);
-	}
-	pipeline_emit_loss(process->base.pipeline, LOSS_UNTRACKED_ALLOCATION, process->untracked,
-			   time);
+	if (cause == END_EXEC)
+		allocations_free_all(&process->live, (struct freeing){time, pid, FREED_BY_EXEC});
+	else if (process->has_events)
+		pipeline_emit_status(pipeline, &end, NULL);
+	pipeline_emit_loss(pipeline, LOSS_UNTRACKED_ALLOCATION, process->untracked, time);
 	allocations_deinit(&process->live);
 	map_destroy(&process->begun_calls, free);
 	map_destroy(&process->last_frees, free);
@@ -305,9 +292,8 @@ static void emit_estimates(struct heap_decoder *decoder, const struct cost_recor
 	vec_for_each(sum, window) {
 		const struct window_key *key = interner_data(&window->keys, sum - window->items);
 		u64 count = scaled_amount(1, sum->owed_count += (double)sum->count * cost->weight);
-		struct event event = event_of_origin(
-			&key->origin,
-			scaled_amount(sum->bytes, (double)count / (double)sum->count));
+		u64 bytes = scaled_amount(sum->bytes, (double)count / (double)sum->count);
+		struct event event = event_of_origin(&key->origin, bytes);
 
 		sum->owed_count -= (double)count;
 		event.time = cost->header.time;
@@ -371,12 +357,10 @@ static struct memory_use memory_use(void *state)
 
 	map_for_each_pointer(const struct heap_process, process, &decoder->base.probed) {
 		const struct live_allocations *live = &process->live;
-		u64 for_table =
-			live->stored.count * (STORED_COST - sizeof(struct stored_allocation));
+		u64 needed = live->stored.count * (STORED_COST - sizeof(struct stored_allocation));
+		u64 taken = live->tables[SPACE_HEAP].capacity * sizeof(struct map_slot);
 
-		use.unallocated +=
-			for_table - min_u64(for_table, live->tables[SPACE_HEAP].capacity *
-							       sizeof(struct map_slot));
+		use.unallocated += needed - min_u64(needed, taken);
 	}
 	return use;
 }

@@ -72,11 +72,6 @@ static inline bool is_alloc_or_free(const struct event *event)
 	return event->kind == EVENT_ALLOCATION || event->kind == EVENT_FREE;
 }
 
-static inline bool event_is_of_memory(const struct event *event)
-{
-	return event->kind >= EVENT_ALLOCATION && event->kind <= EVENT_GC;
-}
-
 static inline enum memory_space space_of(u32 flags)
 {
 	return flags >> ALLOC_SPACE_SHIFT & 3;

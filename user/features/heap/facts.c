@@ -53,14 +53,14 @@ static void describe_totals(struct buffer *out, const struct results *results)
 {
 	const struct heap *heap = heap_of(results);
 	struct heap_sums total = heap_total(heap, SPACE_HEAP);
+	struct caption bytes = format_size(total.allocated.amount);
 
 	if (!results_count_allocs(results))
-		buffer_format(out, "Resident memory grew by %s",
-			      format_size(total.allocated.amount).text);
+		buffer_format(out, "Resident memory grew by %s", bytes.text);
 	else
-		buffer_format(
-			out, "Allocated %s in %s block%s", format_size(total.allocated.amount).text,
-			format_count(total.allocated.count).text, plural(total.allocated.count));
+		buffer_format(out, "Allocated %s in %s block%s", bytes.text,
+			      format_count(total.allocated.count).text,
+			      plural(total.allocated.count));
 	if (results_know_heap(results))
 		buffer_format(out, "; %s in %s still live, and %s at the peak",
 			      format_size(total.live.amount).text,

@@ -1,9 +1,6 @@
+#include "abi/heap/sampler.h"
 #include "features/heap/heap.h"
 #include "model/event_fields.h"
-
-#include "features/heap/events.h"
-
-#include "abi/heap/sampler.h"
 
 #define AT(member) FIELD_OF(struct heap_options, member)
 

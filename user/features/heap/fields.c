@@ -17,11 +17,10 @@ static void add_allocation(struct fields *fields, const struct event *event)
 
 static void add_type_traits(struct fields *fields, u32 flags)
 {
-	ADD_FIELDS(
-		fields,
-		field_if(knows_type_traits(flags), flag_field("is_array", flags & ALLOC_IS_ARRAY)),
-		field_if(knows_type_traits(flags),
-			 flag_field("has_pointers", flags & ALLOC_HAS_POINTERS)));
+	bool are_known = knows_type_traits(flags);
+
+	ADD_FIELDS(fields, field_if(are_known, flag_field("is_array", flags & ALLOC_IS_ARRAY)),
+		   field_if(are_known, flag_field("has_pointers", flags & ALLOC_HAS_POINTERS)));
 }
 
 static void add_free(struct fields *fields, const struct event *event)

@@ -101,9 +101,8 @@ struct heap_hooks {
 	const char *const *own_frames;
 	/*
 	 * For the site of an allocation, by name, as a replay has only the recording: how the names
-	 * of its allocator and containers begin, the functions that allocate any type for their
-	 * caller, and those whose allocations it keeps for reuse. Commas separate the last two
-	 * lists.
+	 * of its allocator and containers begin; then, separated by commas, the functions that
+	 * allocate any type for their caller, and those whose allocations it keeps for reuse.
 	 */
 	const char *const *library_frames;
 	const char *generic_functions, *pooling_functions;

@@ -186,24 +186,16 @@ bool allocations_begin_move(struct live_allocations *live, u64 address, struct f
 	return slot;
 }
 
-static struct moving_allocation *move_of(const struct live_allocations *live, u32 tid)
-{
-	vec_for_each(move, &live->moving)
-		if (move->tid == tid)
-			return move;
-	return NULL;
-}
-
 u64 allocations_moving(const struct live_allocations *live, u32 tid)
 {
-	const struct moving_allocation *move = move_of(live, tid);
+	const struct moving_allocation *move = vec_find(each, &live->moving, each->tid == tid);
 
 	return move ? move->address : 0;
 }
 
 void allocations_settle_move(struct live_allocations *live, bool is_freed, struct freeing at)
 {
-	struct moving_allocation *found = move_of(live, at.tid);
+	struct moving_allocation *found = vec_find(each, &live->moving, each->tid == at.tid);
 
 	if (!found)
 		return;

@@ -74,8 +74,7 @@ bool allocations_free(struct live_allocations *live, struct allocation_key key, 
 u64 allocations_birth(struct live_allocations *live, struct allocation_key key);
 void allocations_discard_pool(struct live_allocations *live, u32 pool, struct freeing at);
 
-/* Until it is settled, another thread may get its memory, which then shows that it was freed.
- * Returns whether it is known. */
+/* False if it is not known. Until settled, it is freed if another thread gets its memory. */
 bool allocations_begin_move(struct live_allocations *live, u64 address, struct freeing at);
 /* The address that the thread is moving, or 0. */
 u64 allocations_moving(const struct live_allocations *live, u32 tid);

@@ -63,10 +63,10 @@ static const struct hidden_heap *find_by_symbol(const struct binary *binary)
 
 static void find_hidden_heap(struct heap_planning *planning)
 {
-	static const struct hidden_heap refused = {""},
-					of_other_machine = {
-						"it is a program for another machine, or of 32 "
-						"bits, so its allocations are missing" TRY_GROWTH};
+	static const struct hidden_heap refused = {""};
+	static const struct hidden_heap of_other_machine = {
+		"it is a program for another machine, or of 32 bits, so its allocations are "
+		"missing" TRY_GROWTH};
 	const struct binary *binary = planning->hooks.binary;
 	struct heap_traits *traits = &planning->traits;
 

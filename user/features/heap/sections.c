@@ -51,7 +51,7 @@ struct row {
 	u64 stack_weight;
 };
 
-typedef VEC(struct row) row_list;
+typedef KEYED_VEC(struct row) row_list;
 
 static u64 figure_of(const struct heap_sums *sums, size_t column)
 {
@@ -61,22 +61,11 @@ static u64 figure_of(const struct heap_sums *sums, size_t column)
 					    : sums->allocated.amount;
 }
 
-static struct row *row_for(row_list *rows, struct map *indexes, u64 key, u32 site)
-{
-	if (!map_get(indexes, key)) {
-		vec_push(rows, {.site = site});
-		map_put(indexes, key, rows->count);
-	}
-	return &rows->items[map_get(indexes, key) - 1];
-}
-
 static void sum_stacks(const struct heap *heap, row_list *stacks)
 {
-	auto_map struct map indexes = {0};
-
 	vec_for_each(entry, &heap->entries) {
-		struct row *row =
-			row_for(stacks, &indexes, pair_key(entry->site, entry->stack), entry->site);
+		u64 key = pair_key(entry->site, entry->stack);
+		struct row *row = keyed_vec_get(stacks, key, {.site = entry->site});
 
 		heap_sums_add(&row->sums, heap_entry_sums(heap, entry));
 		row->stack = entry->stack;
@@ -85,10 +74,8 @@ static void sum_stacks(const struct heap *heap, row_list *stacks)
 
 static void sum_sites(const row_list *stacks, size_t column, row_list *sites)
 {
-	auto_map struct map indexes = {0};
-
 	vec_for_each(stack, stacks) {
-		struct row *row = row_for(sites, &indexes, stack->site, stack->site);
+		struct row *row = keyed_vec_get(sites, stack->site, {.site = stack->site});
 
 		heap_sums_add(&row->sums, stack->sums);
 		if (!row->stack || figure_of(&stack->sums, column) > row->stack_weight) {
@@ -184,7 +171,7 @@ static void fill_sites(const struct summary *summary, struct table *table, size_
 {
 	const struct heap *heap = heap_of(summary->results);
 	auto_free u64 *swept_until = heap_sweep_times(heap);
-	auto_vec row_list stacks = {0}, sites = {0};
+	row_list stacks = {0}, sites = {0};
 
 	sum_stacks(heap, &stacks);
 	sum_sites(&stacks, column, &sites);
@@ -196,6 +183,8 @@ static void fill_sites(const struct summary *summary, struct table *table, size_
 								       swept_until[row->site]));
 	hide_unknown_columns(table);
 	table_sort(table, column);
+	keyed_vec_deinit(&stacks);
+	keyed_vec_deinit(&sites);
 }
 
 /* In a terminal, in place of the figures from `first_hidden` on. */
@@ -256,32 +245,36 @@ static const struct column type_columns[] = {
 	{0},
 };
 
+struct type_key {
+	u32 name, traits;
+};
+
 static void fill_types(const struct summary *summary, struct table *table)
 {
 	const struct results *results = summary->results;
-	auto_map struct map indexes = {0};
-	auto_vec row_list rows = {0};
+	KEYED_VEC(struct heap_sums) types = {0};
 
 	vec_for_each(entry, &heap_of(results)->entries) {
 		u32 traits = entry->flags & (ALLOC_IS_ARRAY | ALLOC_HAS_POINTERS);
+		struct type_key key = {entry->text, traits};
 
 		if (entry->flags & ALLOC_IS_COLLECTED &&
 		    method_of(entry->flags) != METHOD_OWN_PROFILE &&
 		    method_of(entry->flags) != METHOD_SPANS && entry->sums.allocated.count)
-			heap_sums_add(
-				&row_for(&rows, &indexes, pair_key(entry->text, traits), 0)->sums,
-				entry->sums);
+			heap_sums_add(keyed_vec_get(&types, key, {0}), entry->sums);
 	}
-	map_for_each(slot, &indexes) {
+	vec_for_each(sums, &types) {
+		const struct type_key *type = interner_data(&types.keys, sums - types.items);
 		union cell *cells = table_add_row(table);
 
 		cells[TYPE_NAME].text =
-			catalog_string_or_null(&results->catalog, slot->key >> 32) ?: "[untyped]";
-		cells[TYPE_IS_ARRAY].number = !!(slot->key & ALLOC_IS_ARRAY);
-		cells[TYPE_HAS_POINTERS].number = !!(slot->key & ALLOC_HAS_POINTERS);
-		set_figures(cells + TYPE_FIGURES, results, &rows.items[slot->value - 1].sums);
+			catalog_string_or_null(&results->catalog, type->name) ?: "[untyped]";
+		cells[TYPE_IS_ARRAY].number = !!(type->traits & ALLOC_IS_ARRAY);
+		cells[TYPE_HAS_POINTERS].number = !!(type->traits & ALLOC_HAS_POINTERS);
+		set_figures(cells + TYPE_FIGURES, results, sums);
 	}
 	table_sort(table, TYPE_FIGURES + 1);
+	keyed_vec_deinit(&types);
 }
 
 static const struct column curve_columns[] = {

@@ -93,15 +93,13 @@ u32 allocating_caller(const struct catalog *catalog, u32 stack, u32 flags)
 
 u32 heap_site_of(struct heap_sites *sites, const struct catalog *catalog, const struct event *alloc)
 {
-	u32 frame_id =
-		catalog_stack(catalog, allocating_caller(catalog, alloc->stack, alloc->flags))
-			.frame;
+	u32 caller = allocating_caller(catalog, alloc->stack, alloc->flags);
+	u32 frame_id = catalog_stack(catalog, caller).frame;
 	const struct frame *frame = catalog_frame(catalog, frame_id);
 	enum memory_space space = space_of(alloc->flags);
 	u32 pool = space == SPACE_POOL ? alloc->text : 0;
-	const u32 key[] = {frame->name, catalog_module(catalog, frame->module)->name,
-			   frame->file, frame->line,
-			   space,	pool};
+	u32 module = catalog_module(catalog, frame->module)->name;
+	const u32 key[] = {frame->name, module, frame->file, frame->line, space, pool};
 	const struct heap_site *site =
 		keyed_vec_get(&sites->list, key,
 			      {frame_id, pool, space, awaits_collector(alloc->flags),

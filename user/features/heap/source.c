@@ -8,12 +8,10 @@
 #include <libgen.h>
 #include <unistd.h>
 
-#include "abi/heap.h"
 #include "abi/heap/sampler.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "collect/probes/probed_processes.h"
-#include "features/heap/events.h"
 #include "features/heap/heap.h"
 #include "features/heap/hooks.h"
 #include "programs.skel.h"

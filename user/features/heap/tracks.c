@@ -1,6 +1,5 @@
 /* Each process's heap as a counter, and its collections as slices. */
 #include "analysis/track.h"
-#include "features/heap/events.h"
 #include "features/heap/heap.h"
 
 #define STEP NS_PER_MS /* each gets its highest value, and then its last */
@@ -61,7 +60,7 @@ static bool changes_heap(const struct tracks *tracks, const struct event *event)
 /* The state has the counters, by source and PID. */
 static void take(void *counters, struct tracks *tracks, const struct event *event)
 {
-	if (!event_is_of_memory(event))
+	if (event->kind < EVENT_ALLOCATION || event->kind > EVENT_GC)
 		return;
 
 	u64 key = pair_key(event->source, event->pid), time = track_time(tracks, event->time);

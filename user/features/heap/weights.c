@@ -56,9 +56,10 @@ static const char *missing_objects(const struct results *results)
 
 static const char *missing_frees(const struct results *results)
 {
-	return results_know_heap(results)
-		       ? NULL
-		       : missing_objects(results) ?: "that followed all frees, and this one probed in windows";
+	if (results_know_heap(results))
+		return NULL;
+	return missing_objects(results)
+		       ?: "that followed all frees, and this one probed in windows";
 }
 
 /* Of the heap and the pools, until the next event. It is empty if that type is missing. */
@@ -107,7 +108,7 @@ static const struct profile *live_objects(const struct results *results)
 	return profile_of(results, INUSE_OBJECTS);
 }
 
-/* A free counts for the thread that allocated its allocation. */
+/* A free counts for the thread that made the allocation. */
 static bool weigh_change(struct results *results, const struct event *event,
 			 struct profile_entry *entry)
 {
