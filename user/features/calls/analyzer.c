@@ -2,7 +2,6 @@
 
 #include "analysis/build_names.h"
 #include "analysis/results.h"
-#include "model/pattern.h"
 
 static struct call_row *row_for(struct calls *calls, const struct catalog *catalog, u32 kind,
 				u32 frame_id)
@@ -69,17 +68,15 @@ static void note_slow_call(struct calls *calls, struct call_row *row, const stru
 }
 
 static void note_sum(const struct calls *calls, struct call_row *row, const struct event *sum,
-		     const struct details *details)
+		     u64 longest_ns)
 {
-	if (calls->asked_ns && detail_amount(details, DETAIL_LONGEST_NS) >= calls->asked_ns)
+	if (calls->asked_ns && longest_ns >= calls->asked_ns)
 		add_to(&row->summed_count,
 		       min_u64(sample_count(sum), sum->value / calls->asked_ns));
 }
 
-static void take_call(struct calls *calls, const struct catalog *catalog, const struct event *call)
+static void take_call(struct calls *calls, struct call_row *row, const struct event *call)
 {
-	struct call_row *row =
-		row_for(calls, catalog, call->kind, catalog_stack(catalog, call->stack).frame);
 	enum call_outcome outcome = call_outcome_of(call);
 	/* A first mark ends no frame. */
 	bool counts = outcome != CALL_UNTIMED || !is_frame_mark(call);
@@ -89,18 +86,18 @@ static void take_call(struct calls *calls, const struct catalog *catalog, const 
 	add_to(&row->outcomes[outcome], totals.calls);
 	if (outcome != CALL_UNTIMED) {
 		decode_details(call, &details);
-		totals.total_ns =
-			call->value -
-			min_u64(call->value, detail_amount(&details, DETAIL_RECURSIVE_NS));
+
+		u64 recursive_ns = detail_amount(&details, DETAIL_RECURSIVE_NS);
+		u64 longest_ns = detail_amount(&details, DETAIL_LONGEST_NS);
+
+		totals.total_ns = call->value - min_u64(call->value, recursive_ns);
 		totals.self_ns = self_time_of(call, &details);
 		row->max_ns =
-			max_u64(row->max_ns, event_is_listed(call)
-						     ? call->value
-						     : detail_amount(&details, DETAIL_LONGEST_NS));
+			max_u64(row->max_ns, event_is_listed(call) ? call->value : longest_ns);
 		if (event_is_listed(call))
 			note_slow_call(calls, row, call);
 		else
-			note_sum(calls, row, call, &details);
+			note_sum(calls, row, call, longest_ns);
 	}
 	if (outcome == CALL_RETURNED || outcome == CALL_UNWOUND)
 		histogram_add(&row->durations, totals.calls, call->value);
@@ -114,10 +111,8 @@ static void take_call(struct calls *calls, const struct catalog *catalog, const 
  * Any run can be among the longest, and its stall then adds the stack. Only their own time counts,
  * so the time within others is subtracted from the end.
  */
-static void take_run(struct calls *calls, const struct catalog *catalog, const struct event *run)
+static void take_run(struct calls *calls, struct call_row *row, const struct event *run)
 {
-	struct call_row *row =
-		row_for(calls, catalog, EVENT_STALL, catalog_stack(catalog, run->stack).frame);
 	struct event own = *run, *kept = row->slowest.count ? vec_last(&row->slowest) : NULL;
 	struct details details;
 
@@ -126,7 +121,7 @@ static void take_run(struct calls *calls, const struct catalog *catalog, const s
 	own.time = event_start(run) + own.value;
 	own.payload = NULL;
 	if (!event_is_listed(run))
-		note_sum(calls, row, run, &details);
+		note_sum(calls, row, run, detail_amount(&details, DETAIL_LONGEST_NS));
 	else if (!is_stall_of(&own, &calls->last_run))
 		note_slow_call(calls, row, &own);
 	else if (kept && is_stall_of(&own, kept))
@@ -136,17 +131,15 @@ static void take_run(struct calls *calls, const struct catalog *catalog, const s
 
 static void take_cost(struct calls *calls, const struct event *cost)
 {
-	bool was_off = cost->flags & PROBES_WERE_OFF;
 	struct window_weights weights = window_weights(cost);
 
 	vec_for_each(row, &calls->rows) {
 		struct call_totals last = row->last_window;
 
-		if (was_off) {
-			add_totals(&row->unseen,
-				   (struct call_totals){scaled_amount(last.calls, weights.count),
-							scaled_amount(last.total_ns, weights.time),
-							scaled_amount(last.self_ns, weights.time)});
+		if (cost->flags & PROBES_WERE_OFF) {
+			add_to(&row->unseen.calls, scaled_amount(last.calls, weights.count));
+			add_to(&row->unseen.total_ns, scaled_amount(last.total_ns, weights.time));
+			add_to(&row->unseen.self_ns, scaled_amount(last.self_ns, weights.time));
 		} else {
 			row->last_window = row->window;
 			row->window = (struct call_totals){0};
@@ -166,24 +159,25 @@ static void take(void *state, struct results *results, const struct event *event
 		calls->asked_ns = results->slower_than_ns;
 	}
 	calls->has_started = true;
-	if (event->kind == EVENT_PROBE_COST)
+	if (event->kind == EVENT_PROBE_COST) {
 		take_cost(calls, event);
-	else if (event->kind == EVENT_TAKEN_OFF)
-		row_for(calls, catalog, EVENT_CALL, catalog_stack(catalog, event->stack).frame)
-			->is_detached = true;
+		return;
+	}
+
+	u32 frame = catalog_stack(catalog, event->stack).frame;
+
+	if (event->kind == EVENT_TAKEN_OFF)
+		row_for(calls, catalog, EVENT_CALL, frame)->is_detached = true;
 	else if (event->kind != EVENT_RUN && event->kind != EVENT_STALL)
-		take_call(calls, catalog, event);
+		take_call(calls, row_for(calls, catalog, event->kind, frame), event);
 	else if (calls->keeps_slowest)
-		take_run(calls, catalog, event);
+		take_run(calls, row_for(calls, catalog, EVENT_STALL, frame), event);
 }
 
 /* Adds all but the slowest. */
-static void append(void *state, const struct catalog *catalog, const void *later)
+static void append(void *calls, const struct catalog *catalog, const void *later)
 {
-	struct calls *calls = state;
-	const struct calls *more = later;
-
-	vec_for_each(added, &more->rows) {
+	vec_for_each(added, &((const struct calls *)later)->rows) {
 		struct call_row *row = row_for(calls, catalog, added->kind, added->frame);
 
 		add_totals(&row->seen, added->seen);
@@ -274,9 +268,7 @@ static bool matches(const struct catalog *catalog, const struct call_row *row, c
 /* Of all the calls, zones and frames that match. */
 static struct call_count count_calls(const struct results *results, const char *pattern)
 {
-	/* The daemon's idle intervals leave out as much of the cost as of the calls. */
-	struct call_count count = {.is_estimated =
-					   results->probe_costs.off_ns > results->run.unsampled_ns};
+	struct call_count count = {0};
 
 	vec_for_each(row, &calls_of(results)->rows) {
 		if (!is_of_work(row) || !matches(&results->catalog, row, pattern))
@@ -284,20 +276,21 @@ static struct call_count count_calls(const struct results *results, const char *
 		add_to(&count.calls, add_saturating(row->seen.calls, row->unseen.calls));
 		count.is_partial |= row->is_detached;
 	}
+	/* The daemon's idle intervals leave out as much of the cost as of the calls. */
+	count.is_estimated = results->probe_costs.off_ns > results->run.unsampled_ns;
 	return count;
 }
 
 static const char *costliest_call(const struct results *results)
 {
+	const struct catalog *catalog = &results->catalog;
 	const struct call_row *costliest = NULL;
 
 	vec_for_each(row, &calls_of(results)->rows)
 		if (is_of_work(row) &&
 		    (!costliest || row->seen.total_ns > costliest->seen.total_ns))
 			costliest = row;
-	return costliest ? frame_name(&results->catalog,
-				      catalog_frame(&results->catalog, costliest->frame))
-			 : NULL;
+	return costliest ? frame_name(catalog, catalog_frame(catalog, costliest->frame)) : NULL;
 }
 
 static const char *advise_on_overhead(const struct run *run)

@@ -68,10 +68,7 @@ static inline const struct calls *calls_of(const struct results *results)
 
 /* For all features whose events are written as calls are: fields.c. */
 field_lister list_call_dump, list_call_row, list_call_line, list_call_details;
-#define CALL_FIELDS(kind, line)                                                       \
-	{                                                                             \
-		kind, list_call_dump, list_call_row, "calls", line, list_call_details \
-	}
+#define CALL_FIELDS(line) list_call_dump, list_call_row, "calls", line, list_call_details
 /* Those counters but `time` and `ticks`, and then a mark's `text` and `value`. */
 void add_call_details(struct fields *fields, const struct event *event, u32 counters);
 

@@ -1,7 +1,5 @@
 #include "features/calls/calls.h"
 
-#include "features/calls/events.h"
-
 #define AT(member) FIELD_OF(struct calls_options, member)
 
 static const struct option_spec specs[] = {

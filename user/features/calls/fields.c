@@ -1,7 +1,5 @@
 /* A call as named values. Zones, marks and the runs of coroutines are written in the same way. */
 #include "features/calls/calls.h"
-#include "features/calls/events.h"
-#include "features/zones/events.h"
 
 static struct field detail_field(struct fields *fields, const struct details *details,
 				 const struct detail_column *column)
@@ -113,7 +111,7 @@ void list_call_row(struct fields *fields, const struct event *event)
 		   number_field("stack_id", event->stack));
 }
 
-const struct event_fields calls_fields[] = {CALL_FIELDS(EVENT_CALL, list_call_line), {0}};
+const struct event_fields calls_fields[] = {{EVENT_CALL, CALL_FIELDS(list_call_line)}, {0}};
 
 const struct sql_definition calls_sql[] = {
 	{1,

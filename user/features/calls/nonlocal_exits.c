@@ -21,10 +21,8 @@ static const struct nonlocal_exit c_exits[] = {
 
 static bool is_planned(const struct plan *plan, u64 address)
 {
-	vec_for_each(site, &plan->sites)
-		if (site->address == address && site->probe.role == PROBE_CATCH)
-			return true;
-	return false;
+	return vec_find(site, &plan->sites,
+			site->address == address && site->probe.role == PROBE_CATCH);
 }
 
 /* It is the jump that follows a change of stacks, here or in a function that this one calls. */
@@ -99,14 +97,13 @@ void plan_nonlocal_exits(struct plan *plan, struct binary *binary)
 	if (machine.probes_longjmp_at_end && function_with_alias(binary, "siglongjmp"))
 		binary_load(binary);
 	vec_for_each(symbol, &binary->symbols.sorted) {
-		bool is_mangled =
-			starts_with(symbol->name, "_Z") || starts_with(symbol->name, "_R");
+		const char *raw = symbol->name;
+		bool is_mangled = starts_with(raw, "_Z") || starts_with(raw, "_R");
 
-		if ((is_mangled && !strstr(symbol->name, "panicking")) ||
-		    strstr(symbol->name, ".cold"))
+		if ((is_mangled && !strstr(raw, "panicking")) || strstr(raw, ".cold"))
 			continue;
 
-		const char *name = demangle(symbol->name, &storage);
+		const char *name = demangle(raw, &storage);
 
 		add_if_listed(plan, binary, name, symbol->address, c_exits);
 		for_each_toolchain(toolchain)

@@ -308,11 +308,9 @@ static struct open_call *suspended_zone(const struct open_calls *calls,
 	struct open_call *zone =
 		map_get_pointer(&calls->by_name, pair_key(shadow->id, entry->name));
 
-	return zone && zone->entry.coroutine_sp &&
-			       zone->entry.coroutine_sp <= entry->coroutine_sp &&
-			       zone->entry.function == entry->function
-		       ? zone
-		       : NULL;
+	if (!zone || !zone->entry.coroutine_sp || zone->entry.function != entry->function)
+		return NULL;
+	return zone->entry.coroutine_sp <= entry->coroutine_sp ? zone : NULL;
 }
 
 struct open_call *open_calls_enter(struct open_calls *calls, const struct call_entry *entry)
@@ -369,10 +367,9 @@ static void end_above(struct open_calls *calls, struct shadow_stack *shadow,
 {
 	while (shadow->top != survivor) {
 		const struct call_entry *entry = &shadow->top->entry;
+		bool is_certain = entry->is_end_probed && entry->at.drops == drops;
 
-		end_top(calls, shadow,
-			entry->is_end_probed && entry->at.drops == drops ? outcome : CALL_UNTIMED,
-			time);
+		end_top(calls, shadow, is_certain ? outcome : CALL_UNTIMED, time);
 	}
 }
 

@@ -2,9 +2,8 @@
  * Pairs the beginnings and the ends of one process's calls, or of its zones.
  *
  * A call is known by its frame address: that of its return address, or of a zone's variable. So an
- * end finds its beginning whatever the thread did in between. The open calls on one stack, a
- * thread's or a task's, form a shadow stack. A call whose end is uncertain is counted, but gets no
- * time.
+ * end finds its beginning whatever the thread did in between. The open calls on a thread's or a
+ * task's stack form a shadow stack. A call whose end is uncertain is counted, but gets no time.
  */
 #pragma once
 

@@ -27,18 +27,14 @@ struct planned_exit {
 };
 
 struct traced_function {
+	struct binary *binary;
+	u32 counters;
 	struct probe_target *target;
 	bool has_task_stack; /* which moves, so its calls never end at return sites */
 	struct site entry;
 	VEC(struct planned_exit) exits;
 	struct callers callers;
 	VEC(struct return_site) return_sites;
-};
-
-struct planning {
-	struct plan *plan;
-	struct binary *binary;
-	u32 counters;
 };
 
 static u32 register_bit(struct operand operand)
@@ -75,12 +71,11 @@ static void add_args(struct plan *plan, const value_list *values, i32 height)
 							      : READ_VALUE});
 }
 
-static bool add_returns(const struct planning *planning, struct traced_function *function,
-			const struct function_body *body)
+static bool add_returns(struct traced_function *function, const struct function_body *body)
 {
 	auto_vec site_list sites = {0};
 	bool is_whole = find_exits(
-		body, leeway_for(&function->target->signature.results, planning->counters), &sites);
+		body, leeway_for(&function->target->signature.results, function->counters), &sites);
 
 	vec_for_each(site, &sites)
 		vec_push(&function->exits, {*site, body->entry != function->target->address});
@@ -89,29 +84,28 @@ static bool add_returns(const struct planning *planning, struct traced_function 
 	return is_whole;
 }
 
-static void note_tail_calls(const struct planning *planning, struct traced_function *function,
-			    const struct function_body *body, address_list *callees)
+static void note_tail_calls(struct traced_function *function, const struct function_body *body,
+			    address_list *callees)
 {
 	vec_for_each(call, &body->tail_calls)
-		if (import_at(planning->binary, call->target) ||
+		if (import_at(function->binary, call->target) ||
 		    !add_address(callees, call->target, MAX_TAIL_CALLEES))
 			function->target->needs_return_sites = true;
 }
 
-static void find_all_exits(const struct planning *planning, struct traced_function *function,
-			   const struct function_body *body)
+static void find_all_exits(struct traced_function *function, const struct function_body *body)
 {
 	auto_vec address_list callees = {0};
 
 	vec_push(&callees, body->entry);
-	function->target->needs_return_sites |= !add_returns(planning, function, body);
-	note_tail_calls(planning, function, body, &callees);
+	function->target->needs_return_sites |= !add_returns(function, body);
+	note_tail_calls(function, body, &callees);
 	for (size_t i = 1; i < callees.count; i++) {
 		auto_body struct function_body callee = {0};
 
-		if (function_body_init(&callee, planning->binary, callees.items[i]) &&
-		    add_returns(planning, function, &callee))
-			note_tail_calls(planning, function, &callee, &callees);
+		if (function_body_init(&callee, function->binary, callees.items[i]) &&
+		    add_returns(function, &callee))
+			note_tail_calls(function, &callee, &callees);
 		else
 			function->target->needs_return_sites = true;
 	}
@@ -123,29 +117,27 @@ static u8 worst_exit_cost(const struct traced_function *function)
 		if (exit->site.cost == COST_STEPPED &&
 		    exit->site.address != function->entry.address)
 			return COST_STEPPED;
-	vec_for_each(return_site, &function->return_sites)
-		if (return_site->site.cost == COST_STEPPED)
-			return COST_STEPPED;
-	return function->target->needs_return_sites && function->callers.has_others ? COST_STEPPED
-										    : COST_EMULATED;
+	if (vec_find(each, &function->return_sites, each->site.cost == COST_STEPPED) ||
+	    (function->target->needs_return_sites && function->callers.has_others))
+		return COST_STEPPED;
+	return COST_EMULATED;
 }
 
-static void analyze_function(const struct planning *planning, struct traced_function *function,
-			     const struct named_function *match)
+static void analyze_function(struct traced_function *function, const struct named_function *match)
 {
 	struct probe_target *target = function->target;
 	auto_body struct function_body body = {0};
 
 	target->refusal = match->refusal;
-	if (!target->refusal && !function_body_init(&body, planning->binary, match->address))
+	if (!target->refusal && !function_body_init(&body, function->binary, match->address))
 		target->refusal = UNDECODABLE;
 	if (target->refusal)
 		return;
-	if (planning->counters & COUNTER_STATEMENT)
-		signature_init(&target->signature, binary_dwarf(planning->binary), match->address,
+	if (function->counters & COUNTER_STATEMENT)
+		signature_init(&target->signature, binary_dwarf(function->binary), match->address,
 			       body.toolchain, match->is_clone);
 
-	struct leeway leeway = leeway_for(&target->signature.parameters, planning->counters);
+	struct leeway leeway = leeway_for(&target->signature.parameters, function->counters);
 
 	function->has_task_stack = body.toolchain->has_task_stacks;
 	function->entry = find_entry(&body, leeway);
@@ -154,7 +146,7 @@ static void analyze_function(const struct planning *planning, struct traced_func
 	target->is_reentered =
 		jumps_to_entry(&body) && function->entry.condition == CONDITION_ALWAYS;
 	target->has_tail_calls = body.tail_calls.count || body.has_indirect_tail_call;
-	find_all_exits(planning, function, &body);
+	find_all_exits(function, &body);
 }
 
 static bool could_use_return_sites(const struct traced_function *function)
@@ -163,32 +155,23 @@ static bool could_use_return_sites(const struct traced_function *function)
 	       (function->target->needs_return_sites || worst_exit_cost(function) == COST_STEPPED);
 }
 
-static bool has_cheap_exit(const struct traced_function *function)
-{
-	vec_for_each(exit, &function->exits)
-		if (exit->site.cost != COST_STEPPED)
-			return true;
-	return false;
-}
-
-/* Where return sites are optional, all its callers must be known, and no call may cost more by
- * them. */
-static void choose_return_sites(const struct planning *planning, struct traced_function *function)
+/* Optional return sites are used only if all its callers are known, and no call costs more. */
+static void choose_return_sites(struct traced_function *function)
 {
 	struct probe_target *target = function->target;
 	const struct callers *callers = &function->callers;
 	size_t count = callers->return_addresses.count;
-	struct leeway leeway = leeway_for(&target->signature.results, planning->counters);
+	struct leeway leeway = leeway_for(&target->signature.results, function->counters);
 	bool are_better = count && count <= MAX_OPTIONAL_RETURN_SITES && !callers->has_others;
-	u8 worst_cost = has_cheap_exit(function) ? COST_EMULATED : COST_STEPPED,
-	   best_cost = COST_STEPPED;
+	bool has_cheap_exit = vec_find(exit, &function->exits, exit->site.cost != COST_STEPPED);
+	u8 worst_cost = has_cheap_exit ? COST_EMULATED : COST_STEPPED, best_cost = COST_STEPPED;
 
 	for (size_t i = 0; i < min_u64(count, MAX_KNOWN_RETURN_SITES); i++) {
 		if (!are_better && !target->needs_return_sites)
 			break;
 
 		struct return_site return_site = find_return_site(
-			planning->binary, callers->return_addresses.items[i], leeway);
+			function->binary, callers->return_addresses.items[i], leeway);
 
 		are_better &= return_site.site.cost <= worst_cost && return_site.is_exclusive;
 		best_cost = min_u64(best_cost, return_site.site.cost);
@@ -217,30 +200,28 @@ static void add_return_site(struct plan *plan, const struct binary *binary,
 	add_args(plan, &callee->signature.results, 0);
 }
 
-static void add_sites(const struct planning *planning, const struct traced_function *function)
+static void add_sites(struct plan *plan, const struct traced_function *function)
 {
 	struct probe_target *target = function->target;
-	struct plan *plan = planning->plan;
 	u32 flags = function->has_task_stack ? SITE_ON_TASK_STACK : 0;
+	bool learns_callers = target->needs_return_sites && !function->has_task_stack;
 
 	target->entry_cost = function->entry.cost;
 	target->exit_cost = worst_exit_cost(function);
-	plan_add_site(plan, planning->binary, target, PROBE_ENTER, function->entry)->probe.flags =
-		flags |
-		(target->needs_return_sites && !function->has_task_stack ? SITE_NEEDS_RETURN_SITES
-									 : 0);
+	plan_add_site(plan, function->binary, target, PROBE_ENTER, function->entry)->probe.flags =
+		learns_callers ? SITE_NEEDS_RETURN_SITES : flags;
 	add_args(plan, &target->signature.parameters,
 		 function->entry.cfa.offset - PROBE_CFA_FROM_SP);
 	vec_for_each(exit, &function->exits) {
 		struct planned_site *site =
-			plan_add_site(plan, planning->binary, target, PROBE_EXIT, exit->site);
+			plan_add_site(plan, function->binary, target, PROBE_EXIT, exit->site);
 
 		site->is_foreign = exit->is_foreign;
 		site->probe.flags = flags;
 		add_args(plan, &target->signature.results, 0);
 	}
 	vec_for_each(return_site, &function->return_sites)
-		add_return_site(plan, planning->binary, target, return_site);
+		add_return_site(plan, function->binary, target, return_site);
 }
 
 static void add_name(void *context, const char *name)
@@ -250,14 +231,13 @@ static void add_name(void *context, const char *name)
 
 static void mark_inlined_by_table(struct plan *plan, const struct binary *binary)
 {
-	struct interner inlined = {0};
+	SCOPED(interner) inlined = {0};
 
 	binary->toolchain->visit_inlined(binary->functions, add_name, &inlined);
 	vec_for_each(target, &plan->targets)
 		(*target)->is_also_inlined = !(*target)->refusal &&
 					     interner_find(&inlined, (*target)->name,
 							   strlen((*target)->name)) != NOT_INTERNED;
-	interner_deinit(&inlined);
 }
 
 static void mark_inlined_by_dwarf(struct plan *plan, struct binary *binary)
@@ -270,25 +250,24 @@ static void mark_inlined_by_dwarf(struct plan *plan, struct binary *binary)
 		return;
 
 	struct dwarf_info *dwarf = binary_dwarf(binary);
-	struct inlining_search search = {dwarf, section->header.sh_size <= MAX_SIZE_TO_SEARCH};
+	SCOPED(inlining_search) search = {dwarf, section->header.sh_size <= MAX_SIZE_TO_SEARCH};
 
 	vec_for_each(target, &plan->targets)
 		if (dwarf && !(*target)->refusal)
 			(*target)->is_also_inlined |= is_also_inlined(&search, (*target)->address);
-	inlining_search_deinit(&search);
 }
 
 void plan_calls(struct plan *plan, struct binary *binary, const match_list *matches, u32 counters)
 {
-	struct planning planning = {plan, binary, counters};
 	auto_free struct traced_function *functions = xcalloc(matches->count, sizeof(*functions));
 	auto_map struct map callers = {0};
 
 	for (size_t i = 0; i < matches->count; i++) {
 		const struct named_function *match = &matches->items[i];
 
+		functions[i] = (struct traced_function){binary, counters};
 		functions[i].target = plan_add_target(plan, binary, match->name, match->address);
-		analyze_function(&planning, &functions[i], match);
+		analyze_function(&functions[i], match);
 		if (could_use_return_sites(&functions[i]))
 			map_put_pointer(&callers, match->address, &functions[i].callers);
 	}
@@ -297,9 +276,9 @@ void plan_calls(struct plan *plan, struct binary *binary, const match_list *matc
 	for (struct traced_function *function = functions; function < functions + matches->count;
 	     function++) {
 		if (map_get(&callers, function->target->address))
-			choose_return_sites(&planning, function);
+			choose_return_sites(function);
 		if (!function->target->refusal)
-			add_sites(&planning, function);
+			add_sites(plan, function);
 		vec_deinit(&function->exits);
 		vec_deinit(&function->return_sites);
 		callers_deinit(&function->callers);

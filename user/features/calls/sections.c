@@ -1,8 +1,6 @@
 /* What the summary says of calls. Zones and stalls use its tables too. */
 #include "analysis/lower_bounds.h"
 #include "features/calls/calls.h"
-#include "features/coroutines/events.h"
-#include "features/zones/events.h"
 
 #define MAX_CUT_SHARE 0.1
 #define MAX_CUT_CALLS 0.02
@@ -50,14 +48,13 @@ const struct column call_columns[] = {
 
 static void set_figures(union cell *cells, const struct call_row *row, bool is_estimate)
 {
+	double calls = (double)row->seen.calls, total_ns = (double)row->seen.total_ns;
+	bool is_whole = !row->is_detached;
 	/* Windows see only a part of calls that are about as long as they are, and miss most. */
-	bool fits =
-		!row->is_detached &&
-		(!is_estimate || (double)row->cut_ns <= MAX_CUT_SHARE * (double)row->seen.total_ns);
+	bool fits = is_whole && (!is_estimate || (double)row->cut_ns <= MAX_CUT_SHARE * total_ns);
 	/* One call that has waited for a CPU can take much of a window, but is still only one. */
 	bool is_counted =
-		fits || (!row->is_detached && (double)row->outcomes[CALL_CUT] <=
-						      MAX_CUT_CALLS * (double)row->seen.calls);
+		fits || (is_whole && (double)row->outcomes[CALL_CUT] <= MAX_CUT_CALLS * calls);
 	bool is_timed = fits && row->outcomes[CALL_UNTIMED] < row->seen.calls;
 	static const double shares[] = {0.5, 0.9, 0.99};
 
@@ -74,24 +71,20 @@ static void set_figures(union cell *cells, const struct call_row *row, bool is_e
 				? histogram_quantile(&row->durations, shares[i])
 				: UNKNOWN_NUMBER;
 	cells[CALL_SEEN].number = row->seen.calls;
-	cells[CALL_UNWOUND_COUNT].number = row->outcomes[CALL_UNWOUND];
-	cells[CALL_UNFINISHED_COUNT].number =
-		add_saturating(row->outcomes[CALL_UNFINISHED], row->outcomes[CALL_CUT]);
-	cells[CALL_UNTIMED_COUNT].number = row->outcomes[CALL_UNTIMED];
-	cells[CALL_HISTOGRAM].histogram = &row->durations;
+	cells[CALL_UNWOUND_COUNT].number = if_known(is_whole, row->outcomes[CALL_UNWOUND]);
+	cells[CALL_UNFINISHED_COUNT].number = if_known(
+		is_whole, add_saturating(row->outcomes[CALL_UNFINISHED], row->outcomes[CALL_CUT]));
+	cells[CALL_UNTIMED_COUNT].number = if_known(is_whole, row->outcomes[CALL_UNTIMED]);
 	cells[CALL_DETACHED].number = row->is_detached;
-	if (!row->is_detached)
-		return;
-	cells[CALL_UNWOUND_COUNT].number = cells[CALL_UNFINISHED_COUNT].number =
-		cells[CALL_UNTIMED_COUNT].number = cells[CALL_HISTOGRAM].number = UNKNOWN_NUMBER;
+	cells[CALL_HISTOGRAM] = is_whole ? (union cell){.histogram = &row->durations}
+					 : (union cell){.number = UNKNOWN_NUMBER};
 }
 
 void fill_call_rows(const struct summary *summary, struct table *table, enum event_kind kind)
 {
 	const struct catalog *catalog = &summary->results->catalog;
-	const struct calls *calls = calls_of(summary->results);
 
-	vec_for_each(row, &calls->rows) {
+	vec_for_each(row, &calls_of(summary->results)->rows) {
 		if (row->kind != kind ||
 		    (!row->seen.calls && !row->unseen.calls && !row->is_detached))
 			continue;
@@ -142,15 +135,15 @@ static void add_slow_call(struct table *table, const struct catalog *catalog,
 
 void fill_slowest(const struct summary *summary, struct table *table, enum event_kind kind)
 {
-	const struct results *results = summary->results;
+	const struct calls *calls = calls_of(summary->results);
 
-	vec_for_each(row, &calls_of(results)->rows) {
+	vec_for_each(row, &calls->rows) {
 		if (row->kind != kind || row->is_detached)
 			continue;
 		vec_sort(&row->slowest, compare_durations);
-		for (size_t i = 0;
-		     i < min_u64(row->slowest.count, calls_slowest_wanted(calls_of(results))); i++)
-			add_slow_call(table, &results->catalog, &row->slowest.items[i]);
+		for (size_t i = 0; i < min_u64(row->slowest.count, calls_slowest_wanted(calls));
+		     i++)
+			add_slow_call(table, &summary->results->catalog, &row->slowest.items[i]);
 	}
 	table_sort(table, ROW_DURATION);
 }
@@ -196,7 +189,7 @@ const char *describe_slow_call(const struct event *call, struct buffer *storage,
 
 void keep_slowest_of_each(const struct summary *summary, struct table *table, size_t room)
 {
-	struct interner names = {0};
+	SCOPED(interner) names = {0};
 	size_t kept = 0;
 
 	if (table_rows(table) <= FEW_SLOWEST || results_slower_than(summary->results))
@@ -207,7 +200,6 @@ void keep_slowest_of_each(const struct summary *summary, struct table *table, si
 			memmove(table_row(table, kept++), table_row(table, row),
 				table->width * sizeof(union cell));
 	table->cells.count = kept * table->width;
-	interner_deinit(&names);
 }
 
 static const struct section sections[] = {

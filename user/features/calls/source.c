@@ -1,12 +1,10 @@
 #include "collect/source.h"
 
 #include "base/text.h"
-#include "base/units.h"
 #include "binary/idioms.h"
 #include "collect/probes/probed_processes.h"
 #include "collect/probes/uprobe_support.h"
 #include "features/calls/calls.h"
-#include "features/calls/events.h"
 #include "features/calls/hooks.h"
 #include "features/calls/plan.h"
 #include "programs.skel.h"
@@ -90,10 +88,8 @@ static bool plan_exits(const struct file_planning *planning, struct error *error
 
 static bool has_calls_probed(struct probed_process *process)
 {
-	vec_for_each(code, &process->code)
-		if (probed_file_plan(code->file, CALLS_ORDER)->sites.count)
-			return true;
-	return false;
+	return vec_find(code, &process->code,
+			probed_file_plan(code->file, CALLS_ORDER)->sites.count);
 }
 
 static const struct plan_type nonlocal_exit_plan = {
@@ -135,18 +131,18 @@ static bool configure(const struct collector_options *options, struct source_nee
 
 static void examine_probe_stack(struct doctor *doctor, const struct programs *programs)
 {
-	const char *subject = "preempted probes";
+	const char *topic = "preempted probes";
 
 	if (find_stack_kind(programs_fd(programs, "take_hit")) == STACK_HIDDEN)
-		doctor->report(doctor, LIMITED, subject,
+		doctor->report(doctor, LIMITED, topic,
 			       "avoid the shared stack of Linux 6.13 and later, but that cannot be "
 			       "checked; it takes CAP_SYSLOG, and kernel.kptr_restrict below 2");
 	else if (find_usual_probe_stack() == STACK_OF_CPU)
-		doctor->report(doctor, WORKS, subject,
+		doctor->report(doctor, WORKS, topic,
 			       "can crash this kernel, which gives them one stack for each CPU; "
 			       "profbpf's keep their thread's");
 	else
-		doctor->report(doctor, WORKS, subject, "keep their thread's stack");
+		doctor->report(doctor, WORKS, topic, "keep their thread's stack");
 }
 
 static void examine(struct doctor *doctor, bool of_bpf)

@@ -1,7 +1,5 @@
 #include "features/calls/hooks.h"
 
-#include <math.h>
-
 #include "base/text.h"
 
 static void write_escaped(struct buffer *out, u8 byte, u8 quote)
@@ -30,14 +28,12 @@ static void write_string(struct buffer *out, const struct read_value *read)
 static void write_integer(struct buffer *out, const struct value_type *type, u64 bits)
 {
 	unsigned unused = type->size && type->size < sizeof(bits) ? 64 - 8 * type->size : 0;
+	__auto_type named =
+		vec_find(each, &type->enumerators, each->value << unused == bits << unused);
 
-	vec_for_each(enumerator, &type->enumerators) {
-		if (enumerator->value << unused == bits << unused) {
-			buffer_text(out, enumerator->name);
-			return;
-		}
-	}
-	if (type->kind == VALUE_SIGNED)
+	if (named)
+		buffer_text(out, named->name);
+	else if (type->kind == VALUE_SIGNED)
 		buffer_format(out, "%" PRId64, (i64)(bits << unused) >> unused);
 	else
 		buffer_format(out, "%" PRIu64, bits << unused >> unused);

@@ -244,7 +244,7 @@ static void emit_ended(void *context, const struct open_call *call, enum call_ou
 	const struct spans *spans = context;
 	struct tracer *tracer = spans->tracer;
 	bool is_slow = time - call->entry.at.time >= tracer->slower_than_ns;
-	struct call_extras *extras = call->extras;
+	auto_free struct call_extras *extras = call->extras;
 	struct event event = {.time = time,
 			      .value = time - call->entry.at.time,
 			      .kind = spans->type->kind,
@@ -269,7 +269,6 @@ static void emit_ended(void *context, const struct open_call *call, enum call_ou
 		tracer_add_to_sum(tracer, &event, &details);
 	if (extras)
 		buffer_deinit(&extras->text);
-	free(extras);
 }
 
 void traced_process_init(void *state)

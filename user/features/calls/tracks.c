@@ -1,21 +1,21 @@
 /* Calls are slices on their thread's own track, or on that of their lane if they have one. */
 #include "analysis/track.h"
 #include "features/calls/calls.h"
-#include "features/calls/events.h"
 
 u32 call_track(struct tracks *tracks, const struct event *event, const char *side)
 {
 	struct details details;
-	char title[48];
 
 	if (side)
 		return thread_side_track(tracks, event, side);
 	decode_details(event, &details);
-	if (!detail_amount(&details, DETAIL_LANE))
+
+	u64 lane = detail_amount(&details, DETAIL_LANE);
+	const char *kind = event_type_of(event)->key;
+
+	if (!lane)
 		return thread_track(tracks, event);
-	sprintf(title, "%ss %" PRIu64, event_type_of(event)->key,
-		detail_amount(&details, DETAIL_LANE));
-	return process_side_track(tracks, event, title);
+	return process_side_track(tracks, event, format_caption("%ss %" PRIu64, kind, lane).text);
 }
 
 struct track_item call_item(struct tracks *tracks, const struct event *event, const char *side)

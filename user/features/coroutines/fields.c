@@ -25,8 +25,8 @@ static void list_row(struct fields *fields, const struct event *event)
 }
 
 const struct event_fields coroutines_fields[] = {
-	CALL_FIELDS(EVENT_RUN, list_call_line),
-	CALL_FIELDS(EVENT_STALL, NULL), /* the stream has had it as a run */
+	{EVENT_RUN, CALL_FIELDS(list_call_line)},
+	{EVENT_STALL, CALL_FIELDS(NULL)}, /* the stream has had it as a run */
 	{EVENT_COROUTINE, list_dump, list_row},
 	{EVENT_AWAIT, list_dump, list_row},
 	{EVENT_CENSUS, list_dump, list_row},

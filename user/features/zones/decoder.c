@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "features/calls/events.h"
 #include "features/calls/hooks.h"
-#include "features/zones/events.h"
 #include "features/zones/zones.h"
 
 #define MAX_ZONE_TEXT 4096
@@ -140,9 +139,7 @@ static u32 stack_at(const struct marked_process *process, const struct probe_hit
 	if (!stack || file.size) {
 		struct frame frame = frame_of_site(&decoder->base.pipeline->namer, hit);
 
-		frame.file = file.size
-				     ? catalog_add_text(catalog, (const char *)file.data, file.size)
-				     : 0;
+		frame.file = catalog_add_text(catalog, (const char *)file.data ?: "", file.size);
 		frame.line = hit->values[ARG_LINE].value;
 		stack = stack_of_frame(catalog, frame);
 		map_put(&decoder->by_site, hit->record->site, stack);
@@ -276,9 +273,8 @@ static void end_process(void *state, enum end_cause cause, u64 time)
 			emit_frame(process, region,
 				   FRAME_IS_REGION | outcome_flags(region, drops, outcome), time);
 		vec_deinit(&series->regions);
-		free(series);
 	}
-	map_deinit(&process->frame_series);
+	map_destroy(&process->frame_series, free);
 }
 
 static void take_message_or_plot(struct marked_process *process, const struct probe_hit *hit)

@@ -53,11 +53,10 @@ static void fill_messages(const struct summary *summary, struct table *table)
 		if (row->kind != EVENT_MESSAGE)
 			continue;
 
-		const struct frame *frame = catalog_frame(catalog, row->frame);
 		union cell *cells = table_add_row(table);
 
 		cells[MESSAGE_COUNT].number = row->count;
-		set_source_cells(cells + MESSAGE_FILE, catalog, frame);
+		set_source_cells(cells + MESSAGE_FILE, catalog, catalog_frame(catalog, row->frame));
 		cells[MESSAGE_TEXT].text = (const char *)row->last_text.data;
 	}
 	table_sort(table, MESSAGE_COUNT);

@@ -2,7 +2,6 @@
 
 #include "abi/zones.h"
 #include "features/calls/hooks.h"
-#include "features/zones/events.h"
 #include "features/zones/zones.h"
 #include "planner/hook_plan.h"
 
@@ -26,30 +25,26 @@ static const struct mark_form {
 	{"thread_name", "T", PROBE_MARK, MARK_THREAD_NAME},
 };
 
-static void plan_mark(const struct file_planning *planning, const struct usdt *usdt)
+static void plan_mark(const struct file_planning *planning, const struct usdt *usdt,
+		      const struct mark_form *form)
 {
-	for (const struct mark_form *form = forms; form < forms + ARRAY_SIZE(forms); form++) {
-		struct planned_site *site = strcmp(usdt->name, form->name) != 0
-						    ? NULL
-						    : plan_usdt(planning->plan, planning->binary,
-								usdt, form->arguments, form->role);
+	struct planned_site *site =
+		plan_usdt(planning->plan, planning->binary, usdt, form->arguments, form->role);
 
-		if (site)
-			site->hook = form->mark;
-		if (site && form->role == PROBE_ZONE_BEGIN)
-			plan_add_arg(planning->plan,
-				     (struct fetch_arg){{OPERAND_REGISTER, REGISTER_SP},
-							.form = READ_VALUE});
-	}
+	if (!site)
+		return;
+	site->hook = form->mark;
+	planning->totals->has_found = true;
+	if (form->role == PROBE_ZONE_BEGIN)
+		plan_add_arg(planning->plan, (struct fetch_arg){VALUE_OF(REGISTER_SP)});
 }
 
 static bool plan_zones(const struct file_planning *planning, struct error *error)
 {
-	size_t before = planning->plan->sites.count;
-
 	for_each_usdt(usdt, planning->binary->elf, MARK_PROVIDER)
-		plan_mark(planning, &usdt);
-	planning->totals->has_found |= planning->plan->sites.count > before;
+		for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
+			if (!strcmp(usdt.name, forms[i].name))
+				plan_mark(planning, &usdt, &forms[i]);
 	return true;
 }
 

@@ -1,7 +1,6 @@
 /* Zones are drawn as calls are, marks as instants, and plots as counters. */
 #include "analysis/track.h"
 #include "features/calls/calls.h"
-#include "features/zones/events.h"
 
 static void draw_mark(struct tracks *tracks, const struct event *event)
 {
