@@ -1,20 +1,27 @@
 #include "analysis/analyzer.h"
 
+#include <assert.h>
+
 const struct analyzer *analyzers[MAX_FEATURES];
 u32 consumers_of_kind[EVENT_KIND_LIMIT];
+const struct weight_type *weight_types[MAX_WEIGHT_TYPES + 1];
 
 static u32 all; /* a bit for each feature that has an analyzer */
 
 __attribute__((constructor)) static void index_analyzers(void)
 {
-	for (u32 i = 0; features[i]; i++) {
-		analyzers[i] = features[i]->analyzer;
-		if (!analyzers[i])
+	for (u32 i = 0, count = 0; features[i]; i++) {
+		const struct analyzer *analyzer = analyzers[i] = features[i]->analyzer;
+
+		if (!analyzer)
 			continue;
 		all |= 1U << i;
 		for (enum event_kind kind = 0; kind < EVENT_KIND_LIMIT; kind++)
-			consumers_of_kind[kind] |=
-				analyzers[i]->kinds & KIND_BIT(kind) ? 1U << i : 0;
+			consumers_of_kind[kind] |= analyzer->kinds & KIND_BIT(kind) ? 1U << i : 0;
+		for (size_t j = 0; analyzer->weights && analyzer->weights[j]; j++) {
+			assert(count < MAX_WEIGHT_TYPES);
+			weight_types[count++] = analyzer->weights[j];
+		}
 	}
 }
 
@@ -49,13 +56,6 @@ void sums_append(struct feature_sums *sums, const struct catalog *catalog,
 	for_each_bit(i, all)
 		if (sums->of[i] && later->of[i] && analyzers[i]->append)
 			analyzers[i]->append(sums->of[i], catalog, later->of[i]);
-}
-
-void sums_scale(struct feature_sums *sums, double scale)
-{
-	for_each_bit(i, all)
-		if (sums->of[i] && analyzers[i]->scale)
-			analyzers[i]->scale(sums->of[i], scale);
 }
 
 bool sums_are_empty(const struct feature_sums *sums)

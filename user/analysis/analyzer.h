@@ -83,8 +83,6 @@ void sums_carry_over(struct feature_sums *sums, const struct catalog *catalog,
 		     const struct feature_sums *earlier);
 void sums_append(struct feature_sums *sums, const struct catalog *catalog,
 		 const struct feature_sums *later);
-/* Once, after the last event. */
-void sums_scale(struct feature_sums *sums, double scale);
 bool sums_are_empty(const struct feature_sums *sums);
 struct footprint sums_footprint(const struct feature_sums *sums);
 

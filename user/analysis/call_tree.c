@@ -11,7 +11,7 @@ struct tree_builder {
 static u32 function_of(struct tree_builder *builder, const struct frame *frame)
 {
 	u32 module = catalog_module(builder->catalog, frame->module)->name;
-	u64 found = map_get(&builder->function_ids, pair_key(frame->name, module));
+	u64 key = pair_key(frame->name, module), found = map_get(&builder->function_ids, key);
 
 	if (found)
 		return found - 1;
@@ -19,8 +19,7 @@ static u32 function_of(struct tree_builder *builder, const struct frame *frame)
 					     .module = catalog_string(builder->catalog, module),
 					     .is_kernel = frame->flags & FRAME_KERNEL,
 					     .least_depth = UINT32_MAX});
-	map_put(&builder->function_ids, pair_key(frame->name, module),
-		builder->tree->functions.count);
+	map_put(&builder->function_ids, key, builder->tree->functions.count);
 	return builder->tree->functions.count - 1;
 }
 

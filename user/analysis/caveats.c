@@ -64,11 +64,7 @@ static void check_losses(struct diff *diff, enum side side)
 	bool is_floor = side == AFTER &&
 			(normalization == NORMALIZE_NONE || normalization == NORMALIZE_TIME);
 
-	if (!losses)
-		return;
-	if (!is_lower_bound)
-		diff_warn(diff, "%s is incomplete: %s", input->name, losses);
-	else
+	if (losses && is_lower_bound)
 		add_caveat(diff, is_floor ? PREVENTS_PASS : PREVENTS_ANY_VERDICT,
 			   "%s is incomplete, so its figures may be too low: %s; %s", input->name,
 			   losses,
@@ -76,6 +72,8 @@ static void check_losses(struct diff *diff, enum side side)
 				   ? "mend or delete its stray lines"
 				   : "record it again, so that 'profbpf report' says that nothing "
 				     "was lost");
+	else if (losses)
+		diff_warn(diff, "%s is incomplete: %s", input->name, losses);
 }
 
 /* For files whose samples do not say. */
@@ -192,10 +190,8 @@ bool diff_exceeds_threshold(const struct diff *diff, const struct change *change
 
 static bool any_exceeds(const struct diff *diff, double whole)
 {
-	vec_for_each(function, &diff->functions)
-		if (exceeds(diff, &function->self, whole))
-			return true;
-	return exceeds(diff, &diff->total, whole);
+	return exceeds(diff, &diff->total, whole) ||
+	       vec_find(function, &diff->functions, exceeds(diff, &function->self, whole));
 }
 
 /*
@@ -241,9 +237,8 @@ static double shortfall_of(const struct diff *diff, const struct change *change)
 	if (!diff->options.threshold || !allowed ||
 	    most_growth_of(diff, change) <= SURE_MARGIN * allowed)
 		return 0;
-	return fmax(
-		pow(SETTLING_DEVIATIONS * deviation_of(diff, change) / (SURE_MARGIN * allowed), 2),
-		2);
+	deviation = deviation_of(diff, change);
+	return fmax(pow(SETTLING_DEVIATIONS * deviation / (SURE_MARGIN * allowed), 2), 2);
 }
 
 static void add_too_few_samples(struct diff *diff, const char *name, const struct change *change)
@@ -285,10 +280,8 @@ static void check_samples(struct diff *diff)
 }
 
 /* To allocate nothing, or never to wait, is a result; to run for no time is not. */
-static void check_emptiness(struct diff *diff, enum side side)
+static void check_emptiness(struct diff *diff, const struct diff_input *input)
 {
-	const struct diff_input *input = &diff->inputs[side];
-
 	if (weighs_samples(diff_weight(diff)) && !input->results->samples.total.count &&
 	    !command_has_failed(&input->results->run))
 		add_caveat(diff, PREVENTS_PASS,
@@ -305,9 +298,8 @@ static void check_work(struct diff *diff)
 	if (diff->options.normalization != NORMALIZE_TIME || !name || !has_exact_calls(diff, name))
 		return;
 
-	double calls = (double)diff_count_calls(diff, AFTER, name).calls;
-	double work =
-		calls * diff->scales[AFTER] / (double)diff_count_calls(diff, BEFORE, name).calls;
+	double work = (double)diff_count_calls(diff, AFTER, name).calls * diff->scales[AFTER] /
+		      (double)diff_count_calls(diff, BEFORE, name).calls;
 	double allowed = 1 + tolerance_of(diff);
 
 	if (work * allowed < 1 && diff->total.after > diff->total.before * work * allowed)
@@ -334,8 +326,7 @@ static void check_call_count(struct diff *diff, enum side side)
 /* Their cost is in the samples, and so makes the same growth a smaller part of the total. */
 static void check_probes(struct diff *diff)
 {
-	const struct results *before = diff->inputs[BEFORE].results;
-	double overhead = probe_overhead(&before->probe_costs);
+	double overhead = probe_overhead(&diff->inputs[BEFORE].results->probe_costs);
 
 	if (weighs_samples(diff_weight(diff)) &&
 	    any_exceeds(diff, diff->total.before * (1 - overhead)))
@@ -349,7 +340,7 @@ void apply_threshold(struct diff *diff)
 {
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		check_call_count(diff, side);
-		check_emptiness(diff, side);
+		check_emptiness(diff, &diff->inputs[side]);
 	}
 	if (!diff->prevents_failure && any_exceeds(diff, diff->total.before)) {
 		diff->outcome = OUTCOME_FAILED;

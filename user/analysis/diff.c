@@ -12,13 +12,11 @@ const char *const normalization_names[] = {[NORMALIZE_NONE] = "none",
 					   [NORMALIZE_SHARE] = "share",
 					   [NORMALIZE_PER] = "per"};
 
-const char *const verdict_names[] = {
-	[VERDICT_NOISE] = "noise",
-	[VERDICT_WORSE] = "worse",
-	[VERDICT_BETTER] = "better",
-	[VERDICT_UNMATCHED] = "unmatched",
-	[VERDICT_INCONCLUSIVE] = "inconclusive",
-};
+const char *const verdict_names[] = {[VERDICT_NOISE] = "noise",
+				     [VERDICT_WORSE] = "worse",
+				     [VERDICT_BETTER] = "better",
+				     [VERDICT_UNMATCHED] = "unmatched",
+				     [VERDICT_INCONCLUSIVE] = "inconclusive"};
 
 struct call_count diff_count_calls(const struct diff *diff, enum side side, const char *pattern)
 {
@@ -119,15 +117,14 @@ static bool divide_by_calls(struct diff *diff, struct error *error)
 	for (enum side side = 0; side < SIDE_COUNT; side++)
 		diff->calls[side] = diff_count_calls(diff, side, diff->options.per);
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		struct call_count calls = diff->calls[side];
 		const struct run *run = &diff->inputs[side].results->run;
 
-		diff->scales[side] = 1 / (double)(calls.calls ?: 1);
+		diff->scales[side] = 1 / (double)(diff->calls[side].calls ?: 1);
 		if (check_calls(diff, side, error))
 			continue;
 		/* Otherwise the name is wrong, or it was never traced. */
 		if (diff->options.has_threshold &&
-		    (calls.is_partial || command_has_failed(run) ||
+		    (diff->calls[side].is_partial || command_has_failed(run) ||
 		     (run_has_traces(run) && diff->calls[!side].calls)))
 			diff->outcome = OUTCOME_INCONCLUSIVE;
 		return false;
@@ -199,27 +196,27 @@ static double sample_size(const struct diff *diff, enum side side)
 static void warn_of_inputs(struct diff *diff)
 {
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		const struct diff_input *input = &diff->inputs[side];
-		auto_free char *scaling = describe_idle_intervals(&input->results->run);
+		const char *name = diff->inputs[side].name;
+		const struct results *results = diff->inputs[side].results;
+		auto_free char *scaling = describe_idle_intervals(&results->run);
 
 		if (scaling)
-			diff_warn(diff, "%s: %s", input->name, scaling);
-		vec_for_each(note, &input->results->quality.notes)
-			diff_warn(diff, "%s: %s", input->name,
-				  catalog_string(&input->results->catalog, *note));
-		if (overhead_is_notable(&input->results->probe_costs) && diff_weight(diff)->is_time)
+			diff_warn(diff, "%s: %s", name, scaling);
+		vec_for_each(note, &results->quality.notes)
+			diff_warn(diff, "%s: %s", name, catalog_string(&results->catalog, *note));
+		if (overhead_is_notable(&results->probe_costs) && diff_weight(diff)->is_time)
 			diff_warn(diff,
 				  "%s: probes took %.0f%% of its CPU time, which the "
 				  "figures include",
-				  input->name, 100 * probe_overhead(&input->results->probe_costs));
+				  name, 100 * probe_overhead(&results->probe_costs));
 		if (!total_of(diff, side).count)
-			diff_warn(diff, "%s has no samples", input->name);
+			diff_warn(diff, "%s has no samples", name);
 		if (!has_times(diff, side) && total_of(diff, !side).amount &&
 		    diff->options.normalization != NORMALIZE_SHARE)
 			diff_warn(diff,
 				  "%s has no times, so samples are compared, which is "
 				  "right only if both had the same frequency",
-				  input->name);
+				  name);
 	}
 }
 
@@ -254,9 +251,9 @@ enum verdict diff_verdict(const struct diff *diff, double before, double after, 
 	struct estimate earlier = {before, diff->per_sample[BEFORE]};
 	struct estimate later = {after, diff->per_sample[AFTER]};
 
-	return chance_of_excess(later, earlier) < alarm_rate   ? VERDICT_WORSE
-	       : chance_of_excess(earlier, later) < alarm_rate ? VERDICT_BETTER
-							       : VERDICT_NOISE;
+	if (chance_of_excess(later, earlier) < alarm_rate)
+		return VERDICT_WORSE;
+	return chance_of_excess(earlier, later) < alarm_rate ? VERDICT_BETTER : VERDICT_NOISE;
 }
 
 struct change diff_compare(const struct diff *diff, struct weight before, struct weight after,
@@ -299,7 +296,8 @@ static void compare_all(struct diff *diff)
 			 {after[i].name, after[i].module,
 			  diff_compare(diff, before[i].self, after[i].self, self_rate),
 			  diff_compare(diff, before[i].total, after[i].total, total_rate)});
-	mark_unmatched(diff, self_rate);
+	allow_for_stripping(diff);
+	allow_for_inlining(diff, self_rate);
 	vec_sort(&diff->functions, compare_changes);
 }
 

@@ -105,7 +105,8 @@ bool diff_exceeds_threshold(const struct diff *diff, const struct change *change
 /* Steps of diff_init(). Once the scale is known, this adds the caveats on the recordings. */
 void check_inputs(struct diff *diff);
 /* The functions must still be in the matching's order. `alarm_rate` is that of their self times. */
-void mark_unmatched(struct diff *diff, double alarm_rate);
+void allow_for_stripping(struct diff *diff);
+void allow_for_inlining(struct diff *diff, double alarm_rate);
 /* Adds the caveats that depend on the threshold, and sets the outcome. */
 void apply_threshold(struct diff *diff);
 

@@ -30,30 +30,15 @@ static void move_facts(fact_list *list, fact_list *more)
 static void add_accuracy(fact_list *list, const struct results *results)
 {
 	const struct run *run = &results->run;
+	u64 sampled_ns = run_duration(run) - min_u64(run_duration(run), run->unsampled_ns);
 
 	ADD_FACTS(list, number_field("lost_events", results_lost(results)),
 		  flag_field("truncated", run->truncated));
 	add_names(list, "estimated", list_estimates(results));
 	add_names(list, "lower_bounds", list_lower_bounds(results));
-	if (!run->unsampled_ns)
-		return;
-	ADD_FACTS(list,
-		  number_field("sampled_ns",
-			       run_duration(run) - min_u64(run_duration(run), run->unsampled_ns)),
-		  real_field("scale", run_scale(run)));
-}
-
-static void add_target(fact_list *list, const struct results *results)
-{
-	const struct catalog *catalog = &results->catalog;
-	const struct run *run = &results->run;
-
-	ADD_FACTS(list, text_field("type", results_weight(results)->key),
-		  text_field("target", catalog_string_or_null(catalog, run->target)),
-		  known_field("exit_status", run->exit_status, run->has_exit_status),
-		  text_field("host", catalog_string_or_null(catalog, run->host)),
-		  text_field("kernel", catalog_string_or_null(catalog, run->kernel)),
-		  text_field("event", catalog_string_or_null(catalog, run->sampler)));
+	if (run->unsampled_ns)
+		ADD_FACTS(list, number_field("sampled_ns", sampled_ns),
+			  real_field("scale", run_scale(run)));
 }
 
 static void add_probes(fact_list *list, const struct probe_costs *costs, fact_list *more)
@@ -70,22 +55,19 @@ static void add_probes(fact_list *list, const struct probe_costs *costs, fact_li
 
 static void add_losses(fact_list *list, const struct results *results)
 {
-	const struct quality *quality = &results->quality;
+	const u64 *lost = results->quality.lost;
 	auto_vec blind_spot_list spots = find_blind_spots(results);
 
 	ADD_FACTS(list, {"lost", FIELD_OBJECT});
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
-		if (quality->lost[cause])
-			ADD_FACTS(list,
-				  number_field(loss_cause_name(cause)->key, quality->lost[cause]));
+		if (lost[cause])
+			ADD_FACTS(list, number_field(loss_cause_name(cause)->key, lost[cause]));
 	if (stacks_without_callers(results))
 		ADD_FACTS(list, number_field("outer_frames", stacks_without_callers(results)));
 	vec_for_each(spot, &spots)
 		ADD_FACTS(list, number_field(spot->key, spot->amount));
-	ADD_FACTS(list, {NULL, FIELD_OBJECT_END});
-
-	ADD_FACTS(list, {"notes", FIELD_LIST});
-	vec_for_each(note, &quality->notes)
+	ADD_FACTS(list, {NULL, FIELD_OBJECT_END}, {"notes", FIELD_LIST});
+	vec_for_each(note, &results->quality.notes)
 		ADD_FACTS(list, text_field(NULL, catalog_string(&results->catalog, *note)));
 	ADD_FACTS(list, {NULL, FIELD_LIST_END});
 }
@@ -110,7 +92,12 @@ void facts_init(struct facts *facts, const struct results *results)
 		  known_field("complete_stacks", quality->stack_ends[STACK_COMPLETE], knows_ends));
 	add_accuracy(list, results);
 	move_facts(list, &theirs.totals);
-	add_target(list, results);
+	ADD_FACTS(list, text_field("type", results_weight(results)->key),
+		  text_field("target", catalog_string_or_null(&results->catalog, run->target)),
+		  known_field("exit_status", run->exit_status, run->has_exit_status),
+		  text_field("host", catalog_string_or_null(&results->catalog, run->host)),
+		  text_field("kernel", catalog_string_or_null(&results->catalog, run->kernel)),
+		  text_field("event", catalog_string_or_null(&results->catalog, run->sampler)));
 	move_facts(list, &theirs.details);
 	if (run->has_gaps || run->skipped_ns)
 		ADD_FACTS(list, number_field("skipped_ns", run->skipped_ns));

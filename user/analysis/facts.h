@@ -1,8 +1,6 @@
 /*
  * What the summary says of the run as a whole: typed facts for scripts, and remarks for people.
- *
- * Both have places, at which the features follow the order of their table. The core adds its own
- * between those.
+ * Each has slots for the features, which add to them in the order of their table.
  */
 #pragma once
 
@@ -11,7 +9,6 @@
 
 typedef VEC(struct field) fact_list;
 
-/* The places at which features add theirs. */
 struct feature_facts {
 	fact_list totals;
 	fact_list details; /* for an object of a feature's own */
@@ -49,10 +46,9 @@ struct remarks {
 	struct buffer page_total_warnings, page_stack_warnings, page_notes;
 	/* These are parts of a line. */
 	struct buffer span_counts, other_counts; /* for --check, as ", 5 calls" */
-	struct buffer progress; /* for the status line of a run without samples or probes */
-	struct buffer
-		window_caveat; /* what cannot be known once probes are attached only at times */
-	bool expects_windows;  /* so those are nothing to warn of. Only buffers come before */
+	struct buffer progress;	     /* for the status line of a run without samples or probes */
+	struct buffer window_caveat; /* what is unknown if probes are attached only at times */
+	bool expects_windows;	     /* so those are nothing to warn of. Only buffers come before */
 };
 
 /* Only the features' own. */

@@ -123,7 +123,7 @@ static const struct column neighbour_columns[] = {
 static void add_neighbours(struct table *table, const struct call_tree *tree, const bool *is_chosen,
 			   bool wants_callers)
 {
-	struct call_tree tally = {0};
+	SCOPED(call_tree) tally = {0};
 
 	vec_for_each(node, &tree->nodes) {
 		u32 caller = tree->nodes.items[node->caller].function, callee = node->function;
@@ -147,7 +147,6 @@ static void add_neighbours(struct table *table, const struct call_tree *tree, co
 		row[NEIGHBOUR_TIME].number = sums->total.amount;
 		row[NEIGHBOUR_SAMPLES].number = sums->total.count;
 	}
-	call_tree_deinit(&tally);
 }
 
 static void fill_neighbours(const struct summary *summary, struct table *table, bool wants_callers)
@@ -214,28 +213,27 @@ static const struct column line_columns[] = {
 	{0},
 };
 
-/* Strings, but for the number. */
-struct source_line {
-	u32 name, module, file, number;
-};
+typedef KEYED_VEC(u32) line_list; /* the first frame of each */
 
-static u32 line_of_frame(const struct summary *summary, struct interner *lines, u32 frame_id)
+/* Its index + 1, or 0 if its function is not chosen. */
+static u32 line_of_frame(const struct summary *summary, line_list *lines, u32 frame_id)
 {
 	const struct catalog *catalog = &summary->results->catalog;
 	const struct frame *frame = catalog_frame(catalog, frame_id);
-	const pattern_list *chosen = summary->options->functions;
-	struct source_line line = {frame->name, catalog_module(catalog, frame->module)->name,
-				   frame->file, frame->line};
+	u32 module = catalog_module(catalog, frame->module)->name;
+	const u32 key[] = {frame->name, module, frame->file, frame->line};
 
 	if (view_has_functions(summary->options) &&
-	    !patterns_match_function(chosen, catalog_string(catalog, line.module),
+	    !patterns_match_function(summary->options->functions, catalog_string(catalog, module),
 				     frame_name(catalog, frame)))
 		return 0;
-	return 1 + interner_add(lines, &line, sizeof(line));
+
+	const u32 *line = keyed_vec_get(lines, key, frame_id);
+
+	return line - lines->items + 1;
 }
 
-static void tally_lines(const struct summary *summary, struct interner *lines,
-			struct call_tree *tally)
+static void tally_lines(const struct summary *summary, line_list *lines, struct call_tree *tally)
 {
 	const struct catalog *catalog = &summary->results->catalog;
 	auto_free u32 *line_of = xcalloc(catalog->frames.entries.count, sizeof(u32));
@@ -256,8 +254,8 @@ static void tally_lines(const struct summary *summary, struct interner *lines,
 static void fill_lines(const struct summary *summary, struct table *table)
 {
 	const struct catalog *catalog = &summary->results->catalog;
-	struct interner lines = {0};
-	struct call_tree tally = {0};
+	line_list lines = {0};
+	SCOPED(call_tree) tally = {0};
 
 	tally_lines(summary, &lines, &tally);
 	for (size_t i = 1; i < tally.functions.count; i++) {
@@ -266,21 +264,18 @@ static void fill_lines(const struct summary *summary, struct table *table)
 		if (!sums->total.count)
 			continue;
 
-		const struct source_line *line = interner_data(&lines, i - 1);
-		const struct frame frame = {
-			.name = line->name, .file = line->file, .line = line->number};
+		const struct frame *frame = catalog_frame(catalog, lines.items[i - 1]);
 		union cell *row = table_add_row(table);
 
-		row[LINE_NAME].text = frame_name(catalog, &frame);
-		row[LINE_MODULE].text = catalog_string_or_null(catalog, line->module);
-		set_source_cells(&row[LINE_FILE], catalog, &frame);
+		row[LINE_NAME].text = frame_name(catalog, frame);
+		row[LINE_MODULE].text = frame_module_name(catalog, frame);
+		set_source_cells(&row[LINE_FILE], catalog, frame);
 		row[LINE_SELF].number = sums->self.amount;
 		row[LINE_TOTAL].number = sums->total.amount;
 		row[LINE_SELF_SAMPLES].number = sums->self.count;
 		row[LINE_TOTAL_SAMPLES].number = sums->total.count;
 	}
-	interner_deinit(&lines);
-	call_tree_deinit(&tally);
+	keyed_vec_deinit(&lines);
 	table_sort(table, LINE_SELF);
 }
 

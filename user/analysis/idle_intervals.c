@@ -12,7 +12,9 @@ void scale_for_idle_intervals(struct results *results)
 	add_to(&costs->off_ns, idle);
 	profile_scale(&results->samples, scale);
 	profile_scale(&results->weighed, scale);
-	sums_scale(&results->sums, scale);
+	for (size_t i = 0; features[i]; i++)
+		if (analyzers[i] && analyzers[i]->scale)
+			analyzers[i]->scale(results->sums.of[i], scale);
 }
 
 char *describe_idle_intervals(const struct run *run)

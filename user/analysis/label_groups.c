@@ -24,7 +24,7 @@ static bool groups_by(const char *group_by, const char *key)
 }
 
 static void list_pairs(struct label_groups *groups, const struct results *results,
-		       const struct profile_entry *entry, const char *group_by)
+		       const struct profile_entry *entry)
 {
 	const struct catalog *catalog = &results->catalog;
 	size_t count;
@@ -33,15 +33,15 @@ static void list_pairs(struct label_groups *groups, const struct results *result
 	for (size_t i = 0; i < count; i++) {
 		const char *key = catalog_string(catalog, pairs[i].key);
 
-		if (groups_by(group_by, key))
+		if (groups_by(groups->group_by, key))
 			vec_push(&groups->pairs, {key, catalog_string(catalog, pairs[i].value)});
 	}
-	for (enum task_key key = 0; group_by && key < TASK_KEY_LIMIT; key++) {
+	for (enum task_key key = 0; groups->group_by && key < TASK_KEY_LIMIT; key++) {
 		struct caption storage;
 		const char *value =
 			task_key_value(&results->tasks, catalog, entry->thread, key, &storage);
 
-		if (*value && is_listed(group_by, task_key_names[key]))
+		if (*value && is_listed(groups->group_by, task_key_names[key]))
 			vec_push(&groups->pairs, {task_key_names[key], keep_text(groups, value)});
 	}
 }
@@ -57,17 +57,14 @@ static int compare_pairs(const void *left, const void *right)
 static void join_repeated_keys(struct label_groups *groups, size_t first)
 {
 	struct group_pair *pairs = groups->pairs.items;
-	size_t kept = first;
+	size_t count = groups->pairs.count, kept = first;
 
-	for (size_t i = first, next; i < groups->pairs.count; i = next) {
+	for (size_t i = first, next; i < count; i = next) {
 		auto_buffer struct buffer joined = {0};
 
 		buffer_text(&joined, pairs[i].value);
-		for (next = i + 1;
-		     next < groups->pairs.count && !strcmp(pairs[next].key, pairs[i].key); next++) {
-			buffer_text(&joined, ",");
-			buffer_text(&joined, pairs[next].value);
-		}
+		for (next = i + 1; next < count && !strcmp(pairs[next].key, pairs[i].key); next++)
+			buffer_format(&joined, ",%s", pairs[next].value);
 		pairs[kept] = pairs[i];
 		if (next > i + 1)
 			pairs[kept].value = keep_text(groups, buffer_string(&joined));
@@ -86,12 +83,12 @@ static void append_escaped(struct buffer *out, const char *text)
 }
 
 static u32 find_group(struct label_groups *groups, const struct results *results,
-		      const struct profile_entry *entry, const char *group_by)
+		      const struct profile_entry *entry)
 {
 	auto_buffer struct buffer key = {0};
 	size_t first = groups->pairs.count;
 
-	list_pairs(groups, results, entry, group_by);
+	list_pairs(groups, results, entry);
 	if (groups->pairs.count > first) {
 		sort_items(groups->pairs.items + first, groups->pairs.count - first,
 			   sizeof(struct group_pair), compare_pairs);
@@ -115,57 +112,37 @@ static u32 find_group(struct label_groups *groups, const struct results *results
 }
 
 /* The entry's group, which is added if it is new. */
-static struct label_group *label_groups_find(struct label_groups *groups,
-					     const struct results *results,
-					     const struct profile_entry *entry,
-					     const char *group_by)
+static struct label_group *group_of(struct label_groups *groups, const struct results *results,
+				    const struct profile_entry *entry)
 {
-	u64 context = pair_key(group_by ? entry->thread : 0, entry->labels);
+	u64 context = pair_key(groups->group_by ? entry->thread : 0, entry->labels);
 	u64 found = map_get(&groups->by_context, context);
 
 	if (!found) {
-		found = find_group(groups, results, entry, group_by) + 1;
+		found = find_group(groups, results, entry) + 1;
 		map_put(&groups->by_context, context, found);
 	}
 	return &groups->list.items[found - 1];
 }
 
-struct group_visitor {
-	struct task_visitor visitor;
-	struct label_groups *groups;
-	const char *group_by;
-};
-
 static struct task_sums *find_sums(struct task_visitor *visitor, u32 thread, u32 labels)
 {
-	struct group_visitor *grouper = container_of(visitor, struct group_visitor, visitor);
+	struct profile_entry entry = {thread, labels};
 
-	return &label_groups_find(grouper->groups, visitor->results,
-				  &(struct profile_entry){thread, labels}, grouper->group_by)
-			->sums;
+	return &group_of(visitor->context, visitor->results, &entry)->sums;
 }
 
 void label_groups_init(struct label_groups *groups, const struct results *results,
 		       const char *group_by)
 {
-	struct group_visitor grouper = {{find_sums, results}, groups, group_by};
-
-	*groups = (struct label_groups){0};
-	sum_tasks(&grouper.visitor);
-}
-
-bool has_program_labels(const struct label_groups *groups)
-{
-	vec_for_each(pair, &groups->pairs)
-		if (strcmp(pair->key, RUNTIME_KEY) != 0)
-			return true;
-	return false;
+	*groups = (struct label_groups){group_by};
+	sum_tasks(&(struct task_visitor){find_sums, results, groups});
 }
 
 void label_groups_sort_keys(const struct label_groups *groups, struct buffer *few,
 			    struct buffer *many)
 {
-	struct interner keys = {0}, pairs = {0};
+	SCOPED(interner) keys = {0}, pairs = {0};
 	auto_map struct map counts = {0};
 
 	vec_for_each(pair, &groups->pairs) {
@@ -181,8 +158,6 @@ void label_groups_sort_keys(const struct label_groups *groups, struct buffer *fe
 		buffer_text(list, list->size ? "," : "");
 		buffer_text(list, interner_data(&keys, key));
 	}
-	interner_deinit(&pairs);
-	interner_deinit(&keys);
 }
 
 void label_groups_deinit(struct label_groups *groups)
@@ -196,12 +171,11 @@ void label_groups_deinit(struct label_groups *groups)
 
 void stack_grouper_move(struct stack_grouper *grouper, struct profile_entry *entry)
 {
-	if (!grouper->group_by)
+	if (!grouper->groups.group_by)
 		return;
 
 	struct catalog *catalog = &grouper->results->catalog;
-	const struct label_group *group =
-		label_groups_find(&grouper->groups, grouper->results, entry, grouper->group_by);
+	const struct label_group *group = group_of(&grouper->groups, grouper->results, entry);
 	u32 root = catalog_add_mark(catalog, 0, *group->key ? group->key : UNLABELLED);
 	u64 key = pair_key(root, entry->stack);
 	u32 frames[MAX_STACK_DEPTH], moved = map_get(&grouper->moved, key);
@@ -222,9 +196,9 @@ void stack_grouper_deinit(struct stack_grouper *grouper)
 
 void grouped_tree_init(struct call_tree *tree, struct results *results, const char *group_by)
 {
-	struct stack_grouper grouper = {results, group_by};
+	SCOPED(stack_grouper) grouper = {results, {group_by}};
 	const struct profile *profile = results_profile(results);
-	struct profile grouped = {0};
+	SCOPED(profile) grouped = {0};
 
 	for (size_t i = 0; group_by && i < profile->entries.count; i++) {
 		struct profile_entry entry = profile->entries.items[i];
@@ -233,6 +207,4 @@ void grouped_tree_init(struct call_tree *tree, struct results *results, const ch
 		profile_add(&grouped, entry);
 	}
 	call_tree_init(tree, group_by ? &grouped : profile, &results->catalog);
-	profile_deinit(&grouped);
-	stack_grouper_deinit(&grouper);
 }

@@ -21,6 +21,7 @@ static inline u64 group_time(const struct label_group *group)
 }
 
 struct label_groups {
+	const char *group_by; /* keys joined with commas, or NULL for all of the program's labels */
 	VEC(struct label_group) list;
 	VEC(struct group_pair) pairs;
 	struct interner keys; /* numbered as the list is */
@@ -28,24 +29,20 @@ struct label_groups {
 	struct map by_context; /* (thread, labels) to the group's index + 1 */
 };
 
-/* `group_by` is keys joined with commas, or NULL for all of the program's labels. */
 void label_groups_init(struct label_groups *groups, const struct results *results,
 		       const char *group_by);
 void label_groups_deinit(struct label_groups *groups);
 
-/* Whether there are any labels but a runtime's. */
-bool has_program_labels(const struct label_groups *groups);
 /* Lists the keys, joined with commas: apart, those with too many values to read, such as IDs. */
 void label_groups_sort_keys(const struct label_groups *groups, struct buffer *few,
 			    struct buffer *many);
 
 /*
- * For flame graphs with --group-by: puts each stack under a frame that names its group. Set the
- * first two members, and zero the rest. Without keys, it changes nothing.
+ * For flame graphs with --group-by: puts each stack under a frame that names its group. Set
+ * `results` and `groups.group_by`, and zero the rest. Without keys, it changes nothing.
  */
 struct stack_grouper {
 	struct results *results;
-	const char *group_by;
 	struct label_groups groups;
 	struct map moved; /* by (the group's stack, a stack) */
 };

@@ -6,14 +6,10 @@
 
 void add_blind_spot(blind_spot_list *spots, struct blind_spot spot, const char *meaning, ...)
 {
-	va_list args;
-
 	if (!spot.amount)
 		return;
 	spot.figure = (spot.is_duration ? format_duration : format_count)(spot.amount);
-	va_start(args, meaning);
-	vsnprintf(spot.meaning, sizeof(spot.meaning), meaning, args);
-	va_end(args);
+	FORMAT_INTO(spot.meaning, meaning);
 	vec_push(spots, spot);
 }
 
@@ -31,10 +27,7 @@ bool section_has_blind_spot(const struct results *results, const char *section)
 {
 	auto_vec blind_spot_list spots = find_blind_spots(results);
 
-	vec_for_each(spot, &spots)
-		if (is_listed(spot->sections, section))
-			return true;
-	return false;
+	return vec_find(spot, &spots, is_listed(spot->sections, section));
 }
 
 /* A loss counts against every feature, unless it is only the probes' or one feature's own. */

@@ -12,6 +12,7 @@ struct matcher {
 	struct map stems_used, builds_used; /* by (side, ID) */
 	struct map frames;		    /* the matching's, by (group, name) */
 	struct map group_by_name;	    /* a module's name in the matching, to its group + 1 */
+	bool *is_used[SIDE_COUNT];	    /* by stack */
 	struct buffer text;
 };
 
@@ -31,25 +32,19 @@ static u32 build_of(struct matcher *matcher, const struct catalog *catalog, u32 
 	return interner_add(&matcher->builds, id, strlen(id));
 }
 
-/* A catalog can hold more than its profile uses, as after a selection. The caller frees this. */
-static bool *find_used_stacks(const struct results *results)
-{
-	bool *is_used = xcalloc(results->catalog.stacks.count, sizeof(bool));
-
-	vec_for_each(entry, &results_profile(results)->entries)
-		for (u32 at = entry->stack; at && !is_used[at];
-		     at = catalog_stack(&results->catalog, at).caller)
-			is_used[at] = true;
-	return is_used;
-}
-
-static void note_modules(struct matcher *matcher, enum side side, const bool *is_used)
+/* A catalog can hold more stacks and modules than its profile uses, as after a selection. */
+static void find_used(struct matcher *matcher, enum side side)
 {
 	const struct catalog *catalog = &matcher->sides[side]->catalog;
+	bool *is_used = matcher->is_used[side] = xcalloc(catalog->stacks.count, sizeof(bool));
 	auto_free bool *is_noted = xcalloc(catalog->modules.entries.count, sizeof(bool));
 
+	vec_for_each(entry, &results_profile(matcher->sides[side])->entries)
+		for (u32 at = entry->stack; at && !is_used[at];
+		     at = catalog_stack(catalog, at).caller)
+			is_used[at] = true;
 	for (u32 stack = 1; stack < catalog->stacks.count; stack++) {
-		u32 module = catalog_frame(catalog, catalog_stack(catalog, stack).frame)->module;
+		u32 module = innermost_frame_of(catalog, stack)->module;
 
 		if (!is_used[stack] || is_noted[module])
 			continue;
@@ -65,15 +60,7 @@ static bool is_on_both_sides(const struct map *used, u32 id)
 	return id && map_get(used, pair_key(BEFORE, id)) && map_get(used, pair_key(AFTER, id));
 }
 
-static bool is_placeholder(const char *name)
-{
-	return *name == '[' && ends_with(name, "]");
-}
-
-/*
- * Leaves in `text` what the function is known by on both sides. For an offset in a build that both
- * have, that leaves out the module's name.
- */
+/* Returns the name to show, and leaves in `text` what the function is known by on both sides. */
 static const char *name_for_matching(struct matcher *matcher, const struct catalog *catalog,
 				     const struct frame *frame)
 {
@@ -82,6 +69,7 @@ static const char *name_for_matching(struct matcher *matcher, const struct catal
 	struct buffer *text = &matcher->text;
 
 	text->size = 0;
+	/* In a build that both have, the offset is enough, whatever the module is called. */
 	if (offset && is_on_both_sides(&matcher->builds_used, build)) {
 		buffer_text(text, interner_data(&matcher->builds, build));
 		buffer_text(text, offset);
@@ -111,22 +99,18 @@ static u32 matched_frame(struct matcher *matcher, const struct catalog *catalog,
 	if (found)
 		return found;
 
-	u32 module_name = catalog_add_string(
-		matched, catalog_string(catalog, catalog_module(catalog, frame->module)->name));
+	u32 module_name = catalog_add_string(matched, frame_module_name(catalog, frame));
+	struct frame added = {.name = name, .flags = frame->flags & FRAME_KERNEL};
 
-	found = catalog_add_frame(
-		matched,
-		(struct frame){.name = name,
-			       .module = catalog_add_module(matched, (struct module){module_name}),
-			       .flags = frame->flags & FRAME_KERNEL});
+	added.module = catalog_add_module(matched, (struct module){module_name});
+	found = catalog_add_frame(matched, added);
 	map_put(&matcher->frames, key, found);
 	map_put(&matcher->group_by_name, module_name, group + 1);
 	return found;
 }
 
 /* Adds the side's entries to both profiles, so that they have the same ones in the same order. */
-static void add_side(struct matcher *matcher, enum side side, const bool *is_used,
-		     struct profile profiles[SIDE_COUNT])
+static void add_side(struct matcher *matcher, enum side side, struct profile profiles[SIDE_COUNT])
 {
 	const struct catalog *catalog = &matcher->sides[side]->catalog;
 	struct catalog *matched = &matcher->matching->catalog;
@@ -137,7 +121,7 @@ static void add_side(struct matcher *matcher, enum side side, const bool *is_use
 	for (u32 id = 1; id < catalog->stacks.count; id++) {
 		struct stack stack = catalog_stack(catalog, id);
 
-		if (!is_used[id])
+		if (!matcher->is_used[side][id])
 			continue;
 		if (!frames[stack.frame])
 			frames[stack.frame] = matched_frame(matcher, catalog, stack.frame);
@@ -158,29 +142,27 @@ void matching_init(struct matching *matching, const struct results *before,
 {
 	struct matcher matcher = {matching, {before, after}};
 	struct profile profiles[SIDE_COUNT] = {0};
-	bool *is_used[SIDE_COUNT];
 
 	*matching = (struct matching){0};
 	catalog_init(&matching->catalog);
 	interner_add(&matcher.stems, "", 0);
 	interner_add(&matcher.builds, "", 0);
-	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		is_used[side] = find_used_stacks(matcher.sides[side]);
-		note_modules(&matcher, side, is_used[side]);
-	}
+	find_used(&matcher, BEFORE);
+	find_used(&matcher, AFTER);
 	/* The first to name a function decides how it is shown. */
-	add_side(&matcher, AFTER, is_used[AFTER], profiles);
-	add_side(&matcher, BEFORE, is_used[BEFORE], profiles);
+	add_side(&matcher, AFTER, profiles);
+	add_side(&matcher, BEFORE, profiles);
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		call_tree_init(&matching->trees[side], &profiles[side], &matching->catalog);
 		profile_deinit(&profiles[side]);
-		free(is_used[side]);
+		free(matcher.is_used[side]);
 	}
 	vec_for_each(function, &matching->trees[AFTER].functions) {
 		u32 module = catalog_add_string(&matching->catalog, function->module);
+		bool is_placeholder = *function->name == '[' && ends_with(function->name, "]");
 
-		vec_push(&matching->functions, {map_get(&matcher.group_by_name, module) - 1,
-						is_placeholder(function->name)});
+		vec_push(&matching->functions,
+			 {map_get(&matcher.group_by_name, module) - 1, is_placeholder});
 	}
 	matching->group_count = matcher.stems.entries.count;
 	interner_deinit(&matcher.stems);

@@ -1,6 +1,5 @@
 #include "analysis/build_names.h"
 #include "analysis/lower_bounds.h"
-#include "analysis/results.h"
 #include "base/text.h"
 
 #define AMOUNT_LINE "  %9s  %s\n"
@@ -77,20 +76,17 @@ static void describe_sampled_stacks(struct buffer *out, const struct results *re
 /* An empty section is left out, unless it is the view. */
 static bool is_spot_shown(const struct summary *summary, const struct blind_spot *spot)
 {
-	bool is_shown = false;
-
 	for_each_section(section) {
-		struct table table;
+		SCOPED(table) table = {0};
 
 		if (!is_listed(spot->sections, section->name) ||
 		    !summary_shows(summary, section, true))
 			continue;
 		summary_table(summary, section, &table);
-		is_shown |=
-			summary->options->view || table_rows(&table) || spot->is_shown_when_empty;
-		table_deinit(&table);
+		if (summary->options->view || table_rows(&table) || spot->is_shown_when_empty)
+			return true;
 	}
-	return is_shown;
+	return false;
 }
 
 static void add_count(struct buffer *lines, u64 count, const char *meaning)
@@ -204,7 +200,7 @@ void describe_whole_run(const struct summary *summary, struct buffer *above, str
 {
 	const struct results *results = summary->results;
 	u64 samples = results->samples.total.count, late = results->quality.late;
-	struct remarks remarks;
+	SCOPED(remarks) remarks;
 
 	remarks_init(&remarks, results);
 	describe_heading(above, results, buffer_string(&remarks.totals));
@@ -223,7 +219,6 @@ void describe_whole_run(const struct summary *summary, struct buffer *above, str
 			   "so few samples give only rough shares; run longer, or raise -F");
 	describe_unnamed(below, summary);
 	describe_notes(below, results);
-	remarks_deinit(&remarks);
 }
 
 char *describe_run_briefly(const struct results *results)
@@ -231,7 +226,7 @@ char *describe_run_briefly(const struct results *results)
 	auto_free char *scaling = describe_idle_intervals(&results->run);
 	auto_free char *losses = summarize_losses(results);
 	struct buffer out = {0};
-	struct remarks remarks;
+	SCOPED(remarks) remarks;
 
 	remarks_init(&remarks, results);
 	add_remark(&out, "Note: ", scaling);
@@ -243,6 +238,5 @@ char *describe_run_briefly(const struct results *results)
 	buffer_text(&out, buffer_string(&remarks.brief_coverage));
 	describe_stream(&out, results);
 	describe_notes(&out, results);
-	remarks_deinit(&remarks);
 	return buffer_string(&out);
 }

@@ -56,13 +56,6 @@ static void take_sample(struct results *results, const struct event *sample)
 	add_to(&quality->late, sample->flags & SAMPLE_LATE ? count : 0);
 }
 
-static void take_loss(struct results *results, const struct event *loss)
-{
-	add_to(&results->quality.lost[loss_cause_of(loss)], loss->value);
-	if (loss_cause_of(loss) == LOSS_DAMAGED_BATCH)
-		add_to(&results->run.damaged_batches, loss->count ?: 1);
-}
-
 /* Of merged runs, the first that went wrong counts. */
 static void take_exit(struct results *results, const struct event *exit)
 {
@@ -78,26 +71,17 @@ static void take_exit(struct results *results, const struct event *exit)
 	}
 }
 
-static void take_note(struct quality *quality, u32 text)
-{
-	if (vec_contains(&quality->notes, text))
-		return;
-	if (text && quality->notes.count < MAX_NOTES)
-		vec_push(&quality->notes, text);
-}
-
 /* The note is no event, so that it is in just the ranges and selections that it is true of. */
 __attribute__((noinline)) static void note_trimming(struct results *results)
 {
+	const char *note = "rare stacks have " TRIMMED_MARK " in place of their outer frames, so "
+			   "callers' totals are too low; self figures are exact. To keep stacks "
+			   "whole, raise --max-memory";
+
 	if (results->quality.has_trimmed_stacks)
 		return;
 	results->quality.has_trimmed_stacks = true;
-	vec_push(&results->quality.notes,
-		 catalog_add_string(
-			 &results->catalog,
-			 "rare stacks have " TRIMMED_MARK " in place of their outer frames, "
-			 "so callers' totals are too low; self figures are exact. To keep "
-			 "stacks whole, raise --max-memory"));
+	vec_push(&results->quality.notes, catalog_add_string(&results->catalog, note));
 }
 
 __attribute__((noinline)) static void take_core_event(struct results *results,
@@ -114,10 +98,14 @@ __attribute__((noinline)) static void take_core_event(struct results *results,
 		       event->count);
 		break;
 	case EVENT_LOSS:
-		take_loss(results, event);
+		add_to(&results->quality.lost[loss_cause_of(event)], event->value);
+		if (loss_cause_of(event) == LOSS_DAMAGED_BATCH)
+			add_to(&results->run.damaged_batches, event->count ?: 1);
 		break;
 	case EVENT_NOTE:
-		take_note(&results->quality, event->text);
+		if (event->text && results->quality.notes.count < MAX_NOTES &&
+		    !vec_contains(&results->quality.notes, event->text))
+			vec_push(&results->quality.notes, event->text);
 		break;
 	case EVENT_EXIT:
 		take_exit(results, event);

@@ -88,8 +88,3 @@ static inline bool results_list(const struct results *results, const struct even
 	       (event_is(event, IS_ALWAYS_LISTED) || !event_has_duration(event) ||
 		event->value >= results->slower_than_ns);
 }
-
-static inline bool results_know_cpu_time(const struct results *results)
-{
-	return profile_has_times(&results->samples) && !weight_types[0]->missing(results);
-}

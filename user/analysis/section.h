@@ -112,6 +112,7 @@ struct task_sums {
 struct task_visitor {
 	struct task_sums *(*find)(struct task_visitor *visitor, u32 thread, u32 labels);
 	const struct results *results;
+	void *context;
 	size_t first; /* the first weight of the feature that is adding */
 };
 

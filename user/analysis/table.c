@@ -43,18 +43,13 @@ union cell *table_row_for(struct table *table, const void *key, size_t size)
 	return index < table_rows(table) ? table_row(table, index) : table_add_row(table);
 }
 
-struct sorting {
-	const struct table *table;
-	size_t column;
-};
-
 static int compare_rows(const void *left, const void *right, void *context)
 {
-	const struct sorting *sorting = context;
-	const struct column *columns = sorting->table->columns;
+	const struct table *table = context;
+	const struct column *columns = table->columns;
 	const union cell *a = left, *b = right;
 	/* UNKNOWN_NUMBER wraps around, and so goes last. */
-	int order = COMPARE(b[sorting->column].number + 1, a[sorting->column].number + 1);
+	int order = COMPARE(b[table->sorted_by].number + 1, a[table->sorted_by].number + 1);
 
 	for (size_t i = 0; columns[i].key && !order; i++)
 		if (columns[i].type == COLUMN_TIME || columns[i].type == COLUMN_COUNT ||
@@ -72,7 +67,7 @@ void table_sort(struct table *table, size_t column)
 	table->sorted_by = column;
 	if (table_rows(table) > 1)
 		qsort_r(table->cells.items, table_rows(table), table->width * sizeof(union cell),
-			compare_rows, &(struct sorting){table, column});
+			compare_rows, table);
 }
 
 void table_drop_rows(struct table *table, size_t column, const char *text)
@@ -102,20 +97,18 @@ void set_source_cells(union cell *cells, const struct catalog *catalog, const st
 struct caption format_cell(const struct table *table, size_t column, union cell cell)
 {
 	enum column_type type = table->columns[column].type;
-	struct caption caption = {"-"};
 
 	if (type == COLUMN_REAL)
-		snprintf(caption.text, sizeof(caption.text), "%.6g", cell.real);
-	else if (cell.number == UNKNOWN_NUMBER)
-		return caption;
-	else if (type == COLUMN_ID)
-		snprintf(caption.text, sizeof(caption.text), "%" PRIu64, cell.number);
-	else
-		caption = (type == COLUMN_TIME	     ? table->format
-			   : type == COLUMN_DURATION ? format_duration
-			   : type == COLUMN_SIZE     ? format_size
-						     : format_count)(cell.number);
-	return caption;
+		return format_caption("%.6g", cell.real);
+	if (cell.number == UNKNOWN_NUMBER)
+		return (struct caption){"-"};
+	if (type == COLUMN_ID)
+		return format_caption("%" PRIu64, cell.number);
+	if (type == COLUMN_TIME)
+		return table->format(cell.number);
+	if (type == COLUMN_DURATION)
+		return format_duration(cell.number);
+	return type == COLUMN_SIZE ? format_size(cell.number) : format_count(cell.number);
 }
 
 size_t shown_columns(const struct column *columns, size_t indexes[MAX_COLUMNS])

@@ -78,10 +78,7 @@ struct caption format_cell(const struct table *table, size_t column, union cell 
 /* Makes every cell of a column unknown, and keeps it out of terminals. */
 void table_forget_column(struct table *table, size_t column);
 
-/*
- * For a profile without times. Every time becomes unknown, and hands its heading to the column of
- * samples that has the same place among those.
- */
+/* For a profile without times: the nth column of samples is shown in place of the nth of times. */
 void table_forget_times(struct table *table);
 
 static inline size_t table_rows(const struct table *table)

@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "analysis/summary.h"
+#include "model/own_labels.h"
 #include "model/place.h"
 
 void add_task_profile(struct task_visitor *visitor, size_t weight, const struct profile *profile)
@@ -57,34 +58,27 @@ static bool has_events(const struct task_sums *sums)
 	return false;
 }
 
-struct process_visitor {
-	struct task_visitor visitor;
-	struct task_sums *sums;
-};
-
 static struct task_sums *find_process(struct task_visitor *visitor, u32 thread, u32 labels)
 {
-	return container_of(visitor, struct process_visitor, visitor)->sums +
-	       visitor->results->tasks.threads.items[thread].process;
+	struct task_sums *sums = visitor->context;
+
+	return &sums[visitor->results->tasks.threads.items[thread].process];
 }
 
 /* One for each of the tasks' processes. The caller frees them. */
 static struct task_sums *sum_processes(const struct results *results)
 {
-	struct process_visitor processes = {
-		{find_process, results},
-		xcalloc(results->tasks.processes.count, sizeof(struct task_sums))};
+	struct task_sums *sums = xcalloc(results->tasks.processes.count, sizeof(*sums));
 
-	sum_tasks(&processes.visitor);
-	return processes.sums;
+	sum_tasks(&(struct task_visitor){find_process, results, sums});
+	return sums;
 }
 
 static bool has_containers(const struct summary *summary)
 {
-	vec_for_each(process, &summary->results->tasks.processes)
-		if (place_value(&summary->results->catalog, process->place, PLACE_CONTAINER_ID))
-			return true;
-	return false;
+	return vec_find(
+		process, &summary->results->tasks.processes,
+		place_value(&summary->results->catalog, process->place, PLACE_CONTAINER_ID));
 }
 
 enum { PROCESS_PID, PROCESS_NAME, PROCESS_CONTAINER, PROCESS_FIGURES };
@@ -105,9 +99,8 @@ static void fill_processes(const struct summary *summary, struct table *table)
 	for (size_t i = 0; i < results->tasks.processes.count; i++) {
 		const struct task_process *process = &results->tasks.processes.items[i];
 		/* The daemon sees a process for the first time again after each pause. */
-		const u64 identity[] = {process->pid, results->run.has_series
-							      ? process->name
-							      : process->start_time};
+		u64 instance = results->run.has_series ? process->name : process->start_time;
+		const u64 identity[] = {process->pid, instance};
 
 		if (!has_events(&sums[i]) || (!process->pid && !process->name))
 			continue;
@@ -195,9 +188,11 @@ static void drop_only_process(const struct summary *summary, struct table *table
 		table->cells.count = 0;
 }
 
+/* A runtime's own do not count. */
 static bool has_labels(const struct summary *summary)
 {
-	return summary->options->group_by || has_program_labels(&summary->groups);
+	return summary->options->group_by ||
+	       vec_find(pair, &summary->groups.pairs, strcmp(pair->key, RUNTIME_KEY) != 0);
 }
 
 #define OF_TASKS .has_task_columns = true, .is_estimated = has_idle_intervals

@@ -3,29 +3,26 @@
 #include <xxhash.h>
 
 /* `identity` distinguishes the tracks that have one owner and ID. */
-static u32 find_track(struct tracks *tracks, u32 owner, u64 identity, struct track track,
-		      bool *is_new)
+static u32 find_track(struct tracks *tracks, u32 owner, u64 identity, struct track track)
 {
 	const u64 key[] = {pair_key(owner, track.task_id), identity};
 	u32 index = interner_add(&tracks->keys, key, sizeof(key)) + 1;
 
-	*is_new = index == tracks->list.count;
 	track.process = track.process ?: index;
-	if (*is_new)
+	if (index == tracks->list.count)
 		vec_push(&tracks->list, track);
 	return index;
 }
 
 static u32 task_track(struct tracks *tracks, u32 owner, u64 start_time, struct track task)
 {
-	bool is_new;
-	u32 index = find_track(tracks, owner, start_time, task, &is_new);
+	u32 next = tracks->list.count, index = find_track(tracks, owner, start_time, task);
 
-	if (is_new || (task.name && task.name != tracks->list.items[index].name)) {
+	if (index == next || (task.name && task.name != tracks->list.items[index].name)) {
 		tracks->list.items[index].name = task.name;
 		tracks->write_name(tracks, index,
-				   task.name ? catalog_string(&tracks->results->catalog, task.name)
-					     : "[unknown]");
+				   catalog_string_or_null(&tracks->results->catalog, task.name)
+					   ?: "[unknown]");
 	}
 	return index;
 }
@@ -46,11 +43,11 @@ u32 thread_track(struct tracks *tracks, const struct event *event)
 static u32 side_track(struct tracks *tracks, u32 owner, const char *title)
 {
 	struct track task = tracks->list.items[owner];
-	bool is_new;
+	u32 next = tracks->list.count;
 	u32 index = find_track(tracks, owner, XXH3_64bits_withSeed(title, strlen(title), hash_seed),
-			       (struct track){SIDE_TRACK, task.process}, &is_new);
+			       (struct track){SIDE_TRACK, task.process});
 
-	if (is_new) {
+	if (index == next) {
 		auto_free char *of_thread = xasprintf(
 			"%s (%u) %s", catalog_string(&tracks->results->catalog, task.name),
 			task.task_id, title);

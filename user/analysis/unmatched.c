@@ -17,7 +17,7 @@ static double self_growth_at(const struct diff *diff, u32 node)
  * So a caller may gain what a callee that is gone had, and a new callee what its caller has lost.
  * That takes equal work on both sides: where shares are compared, all loses to what is new.
  */
-static void allow_for_inlining(struct diff *diff, double alarm_rate)
+void allow_for_inlining(struct diff *diff, double alarm_rate)
 {
 	const struct call_tree *tree = &diff->matching.trees[AFTER];
 	struct function_change *functions = diff->functions.items;
@@ -65,11 +65,8 @@ static bool is_offset(double growth, double other)
 	return growth > 0 ? -other > growth / 2 : other > -growth / 2;
 }
 
-/*
- * If only one build has symbols, its functions seem to come from nowhere while the other's unnamed
- * code goes away. Neither says anything about speed.
- */
-static void allow_for_stripping(struct diff *diff)
+/* If only one build has symbols, its functions seem new, and the unnamed code seems gone. */
+void allow_for_stripping(struct diff *diff)
 {
 	struct matched_function *matched = diff->matching.functions.items;
 	auto_free struct growths {
@@ -94,10 +91,4 @@ static void allow_for_stripping(struct diff *diff)
 		if (matched[i].is_unmatched)
 			function->self.verdict = function->total.verdict = VERDICT_UNMATCHED;
 	}
-}
-
-void mark_unmatched(struct diff *diff, double alarm_rate)
-{
-	allow_for_stripping(diff);
-	allow_for_inlining(diff, alarm_rate);
 }

@@ -1,24 +1,6 @@
 #include "analysis/weight_type.h"
 
-#include <assert.h>
-
-#include "analysis/analyzer.h"
-
-const struct weight_type *weight_types[MAX_WEIGHT_TYPES + 1];
-
-__attribute__((constructor)) static void list_weight_types(void)
-{
-	size_t count = 0;
-
-	for_each_feature(feature) {
-		const struct analyzer *analyzer = feature->analyzer;
-
-		for (size_t i = 0; analyzer && analyzer->weights && analyzer->weights[i]; i++) {
-			assert(count < MAX_WEIGHT_TYPES);
-			weight_types[count++] = analyzer->weights[i];
-		}
-	}
-}
+#include <string.h>
 
 const struct weight_type *weight_type_named(const char *key)
 {

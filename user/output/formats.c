@@ -134,7 +134,7 @@ struct sink *export_create(const struct output_format *format, const struct expo
 	*export = (struct final_export){{.finish = finish, .destroy = destroy},
 					format,
 					*request,
-					{request->results, request->options->group_by}};
+					{request->results, {request->options->group_by}}};
 	if (format->groups_stacks && request->options->group_by)
 		export->sink.take = group_stack;
 	return &export->sink;

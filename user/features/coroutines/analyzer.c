@@ -1,7 +1,5 @@
 #include "features/coroutines/coroutines.h"
 
-#include "analysis/results.h"
-
 static struct coroutine_row *row_for(struct coroutines *coroutines, const struct catalog *catalog,
 				     u32 frame_id)
 {
@@ -49,14 +47,9 @@ static void add_run(struct coroutines *coroutines, const struct catalog *catalog
 
 static struct stall_sum *stall_sum_for(struct stalls *stalls, u32 location, u32 stack)
 {
-	u64 known = map_get(&stalls->by_stack, pair_key(location, stack));
+	const u32 key[] = {location, stack};
 
-	if (!known) {
-		vec_push(&stalls->sums, {location, stack});
-		known = stalls->sums.count;
-		map_put(&stalls->by_stack, pair_key(location, stack), known);
-	}
-	return &stalls->sums.items[known - 1];
+	return keyed_vec_get(&stalls->sums, key, {location, stack});
 }
 
 static void add_stall(struct stalls *stalls, struct stall_sum more)
@@ -151,15 +144,13 @@ static void take(void *state, struct results *results, const struct event *event
 	}
 	if (event->kind == EVENT_RUN || event->kind == EVENT_STALL)
 		take_stall(&coroutines->stalls, catalog, event, stall_threshold(results));
-	if (event->kind == EVENT_STALL)
-		return;
-	if (event->kind == EVENT_AWAIT) {
+	if (event->kind == EVENT_AWAIT)
 		add_await(coroutines,
 			  (struct await_row){stack.frame,
 					     catalog_stack(catalog, stack.caller).frame,
 					     event->text, sample_count(event), event->value});
+	if (event->kind == EVENT_STALL || event->kind == EVENT_AWAIT)
 		return;
-	}
 
 	struct coroutine_row *row = row_for(coroutines, catalog, stack.frame);
 
@@ -196,7 +187,7 @@ static void append(void *state, const struct catalog *catalog, const void *later
 		add_stall(&coroutines->stalls, *added);
 }
 
-/* From the counts and the windows. */
+/* Only the live counts and the last window of probes. */
 static void carry_over(void *state, const struct catalog *catalog, const void *earlier_state)
 {
 	struct coroutines *coroutines = state;
@@ -221,8 +212,7 @@ static void deinit(void *state)
 	map_deinit(&coroutines->by_frame);
 	map_deinit(&coroutines->census);
 	keyed_vec_deinit(&coroutines->awaits);
-	vec_deinit(&coroutines->stalls.sums);
-	map_deinit(&coroutines->stalls.by_stack);
+	keyed_vec_deinit(&coroutines->stalls.sums);
 }
 
 static bool is_empty(const void *coroutines)

@@ -55,8 +55,7 @@ struct stall_sum {
  * with no stack until its EVENT_STALL, which comes straight after it if the recording has one.
  */
 struct stalls {
-	VEC(struct stall_sum) sums;
-	struct map by_stack; /* by (location, stack), to the index + 1 */
+	KEYED_VEC(struct stall_sum) sums;
 	struct event last_run;
 	struct stall_sum without_last_run;
 };

@@ -1,6 +1,5 @@
 /* Hands the hits of runtimes' hooks to those runtimes, and the engine's events on. */
 #include "features/calls/hooks.h"
-#include "features/coroutines/events.h"
 #include "features/coroutines/hooks.h"
 #include "features/cpu/events.h"
 #include "features/waits/events.h"
@@ -96,9 +95,8 @@ static u32 with_coroutine(struct coroutines_decoder *decoder, u32 labels, u32 lo
 
 	count = min_u64(count, MAX_LABELS - 1);
 	memcpy(pairs, own, count * sizeof(*own));
-	pairs[count] =
-		(struct label_pair){catalog_add_string(catalog, coroutines_feature.label_key),
-				    catalog_frame(catalog, location)->name};
+	pairs[count].key = catalog_add_string(catalog, coroutines_feature.label_key);
+	pairs[count].value = catalog_frame(catalog, location)->name;
 	joined = catalog_add_labels(catalog, pairs, count + 1);
 	map_put(&decoder->joined_labels, pair_key(labels, location), joined);
 	return joined;
@@ -113,10 +111,10 @@ static void annotate(void *state, struct event *event)
 	if (!process)
 		return;
 	/* To wait for a CPU is no doing of the code that was interrupted. */
-	if (event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_WAIT)
-		coroutines_observe(&process->engine, event,
-				   event->kind == EVENT_WAIT &&
-					   wait_kind_of(event) != WAIT_BLOCKED);
+	if (event->kind == EVENT_WAIT)
+		coroutines_observe(&process->engine, event, wait_kind_of(event) != WAIT_BLOCKED);
+	else if (event->kind == EVENT_CPU_SAMPLE)
+		coroutines_observe(&process->engine, event, false);
 
 	u32 location = coroutines_location_on(&process->engine, event->tid);
 

@@ -144,7 +144,6 @@ static bool is_stall(struct coroutine_engine *engine, const struct coroutine *co
 	return true;
 }
 
-/* Where it was preempted, or sampled, is then chance. */
 static void emit_run(struct coroutine_engine *engine, const struct open_run *run, u32 tid, u64 time)
 {
 	struct catalog *catalog = engine->lineages->catalog;
@@ -251,9 +250,9 @@ static void forget(struct coroutine_engine *engine, struct coroutine *coroutine)
 }
 
 static void emit_life(struct coroutine_engine *engine, const struct coroutine *coroutine,
-		      enum life_event what, u64 time, u32 tid)
+		      enum life_event what, const struct transition *at)
 {
-	struct event event = event_about(coroutine, EVENT_COROUTINE, time, tid);
+	struct event event = event_about(coroutine, EVENT_COROUTINE, at->time, at->tid);
 	struct details details;
 
 	event.flags = what << LIFE_EVENT_SHIFT;
@@ -272,16 +271,7 @@ static void finish(struct coroutine_engine *engine, struct coroutine *coroutine,
 	end_run(engine, coroutine, at->time, true, at->drops);
 	end_wait(engine, coroutine, at->time, at->tid, at->drops);
 	coroutine->since = at->time;
-	emit_life(engine, coroutine, what, at->time, at->tid);
-	forget(engine, coroutine);
-}
-
-/* Its ID is in use again, so it has finished. Its last transition is the only sign of when. */
-static void finish_unseen(struct coroutine_engine *engine, struct coroutine *coroutine,
-			  const struct transition *at)
-{
-	end_run(engine, coroutine, at->time, true, at->drops);
-	emit_life(engine, coroutine, LIFE_COMPLETED, at->time, at->tid);
+	emit_life(engine, coroutine, what, at);
 	forget(engine, coroutine);
 }
 
@@ -292,14 +282,11 @@ static struct open_run *innermost_run(const struct coroutine_engine *engine, u32
 	return thread && thread->runs.count ? vec_last(&thread->runs) : NULL;
 }
 
-static u32 unknown_location(const struct coroutine_engine *engine, bool is_new)
+static u32 unknown_location(struct catalog *catalog, bool is_new)
 {
-	struct catalog *catalog = engine->lineages->catalog;
+	u32 name = catalog_add_string(catalog, is_new ? "[unknown]" : "[older than the attach]");
 
-	return catalog_add_frame(
-		catalog,
-		(struct frame){.name = catalog_add_string(
-				       catalog, is_new ? "[unknown]" : "[older than the attach]")});
+	return catalog_add_frame(catalog, (struct frame){.name = name});
 }
 
 /* NULL if there are too many. */
@@ -313,23 +300,24 @@ static struct coroutine *add(struct coroutine_engine *engine, const struct trans
 		return NULL;
 	}
 
+	u32 ancestors = parent ? parent->coroutine->lineage : 0;
+	u32 location = at->location ?: unknown_location(engine->lineages->catalog, is_new);
 	struct coroutine *coroutine = xmalloc(sizeof(*coroutine));
 
-	*coroutine = (struct coroutine){
-		at->id,
-		++engine->serial,
-		is_new ? at->time : 0,
-		.since = at->time,
-		.woken_at = is_new && at->flags & IS_READY ? at->time : 0,
-		.runtime = at->runtime,
-		.lineage = lineage_of(engine->lineages, parent ? parent->coroutine->lineage : 0,
-				      at->location ?: unknown_location(engine, is_new)),
-		.labels = at->labels,
-		.drops = at->drops,
-		.awaits_first_run = parent};
+	*coroutine =
+		(struct coroutine){at->id,
+				   ++engine->serial,
+				   is_new ? at->time : 0,
+				   .since = at->time,
+				   .woken_at = is_new && at->flags & IS_READY ? at->time : 0,
+				   .runtime = at->runtime,
+				   .lineage = lineage_of(engine->lineages, ancestors, location),
+				   .labels = at->labels,
+				   .drops = at->drops,
+				   .awaits_first_run = parent};
 	map_put_pointer(&engine->coroutines, key_of(at->runtime, at->id), coroutine);
 	count_live(engine, coroutine, 1);
-	emit_life(engine, coroutine, is_new ? LIFE_CREATED : LIFE_ADOPTED, at->time, at->tid);
+	emit_life(engine, coroutine, is_new ? LIFE_CREATED : LIFE_ADOPTED, at);
 	return coroutine;
 }
 
@@ -344,9 +332,8 @@ static struct coroutine *innermost_of(const struct running_thread *thread, u32 r
 static void make_room(struct coroutine_engine *engine, struct running_thread *thread,
 		      const struct transition *at)
 {
-	struct coroutine *other = at->flags & (TAKES_THREAD | DISOWNS_OUTER)
-					  ? innermost_of(thread, at->runtime)
-					  : NULL;
+	bool displaces = at->flags & (TAKES_THREAD | DISOWNS_OUTER);
+	struct coroutine *other = displaces ? innermost_of(thread, at->runtime) : NULL;
 	bool is_scheduler =
 		other && at->flags & DISOWNS_OUTER && vec_last(&thread->runs)->drops == at->drops;
 
@@ -368,16 +355,14 @@ static void start_run(struct coroutine_engine *engine, struct coroutine *corouti
 	bool is_first = coroutine->awaits_first_run && !(at->flags & STARTS_CREATION);
 	bool knows_delay =
 		coroutine->woken_at && coroutine->drops == at->drops && !coroutine->runner;
+	u64 delay_ns = knows_delay ? at->time - min_u64(at->time, coroutine->woken_at) : 0;
 
 	if (coroutine->runner == at->tid && vec_last(&thread->runs)->drops == at->drops)
 		return;
 	end_run(engine, coroutine, at->time, true, at->drops);
 	end_wait(engine, coroutine, at->time, at->tid, at->drops);
 	make_room(engine, thread, at);
-	vec_push(&thread->runs,
-		 {coroutine, at->time, 0,
-		  knows_delay ? at->time - min_u64(at->time, coroutine->woken_at) : 0, at->drops,
-		  is_first});
+	vec_push(&thread->runs, {coroutine, at->time, 0, delay_ns, at->drops, is_first});
 	thread->kept_location = 0;
 	coroutine->runner = at->tid;
 	coroutine->woken_at = 0;
@@ -407,9 +392,8 @@ static void wake(struct coroutine_engine *engine, struct coroutine *coroutine,
 		 const struct transition *at)
 {
 	end_wait(engine, coroutine, at->time, at->tid, at->drops);
-	coroutine->woken_at = coroutine->woken_at && coroutine->drops == at->drops
-				      ? coroutine->woken_at
-				      : at->time;
+	if (!coroutine->woken_at || coroutine->drops != at->drops)
+		coroutine->woken_at = at->time;
 	coroutine->drops = at->drops;
 }
 
@@ -432,14 +416,18 @@ static struct coroutine *find_or_add(struct coroutine_engine *engine, const stru
 	bool is_other = known && at->location && at->location != location_of(engine, known) &&
 			at->drops != known->drops;
 
-	if (known && (at->kind == TRANSITION_CREATED || is_other))
-		finish_unseen(engine, known, at);
-	else if (known)
+	if (known && at->kind != TRANSITION_CREATED && !is_other)
 		return known;
-	return at->kind == TRANSITION_CREATED || at->kind == TRANSITION_RUNNING ||
-			       at->flags & PROVES_ALIVE
-		       ? add(engine, at)
-		       : NULL;
+	/* Its ID is in use again, so it has finished: at its last transition, for all we know. */
+	if (known) {
+		end_run(engine, known, at->time, true, at->drops);
+		emit_life(engine, known, LIFE_COMPLETED, at);
+		forget(engine, known);
+	}
+	if (at->kind == TRANSITION_CREATED || at->kind == TRANSITION_RUNNING ||
+	    at->flags & PROVES_ALIVE)
+		return add(engine, at);
+	return NULL;
 }
 
 void coroutines_take(struct coroutine_engine *engine, const struct transition *at)
@@ -450,7 +438,7 @@ void coroutines_take(struct coroutine_engine *engine, const struct transition *a
 					 .labels = at->labels};
 
 		count_live(engine, &born, 0);
-		emit_life(engine, &born, LIFE_STILLBORN, at->time, at->tid);
+		emit_life(engine, &born, LIFE_STILLBORN, at);
 		return;
 	}
 
@@ -482,10 +470,9 @@ bool coroutines_running(const struct coroutine_engine *engine, u32 tid, u32 runt
 
 u32 coroutines_location_of(const struct coroutine_engine *engine, u32 runtime, u64 id)
 {
-	const struct coroutine *coroutine =
-		map_get_pointer(&engine->coroutines, key_of(runtime, id));
+	const struct coroutine *known = map_get_pointer(&engine->coroutines, key_of(runtime, id));
 
-	return coroutine ? location_of(engine, coroutine) : 0;
+	return known ? location_of(engine, known) : 0;
 }
 
 u32 coroutines_location_on(const struct coroutine_engine *engine, u32 tid)

@@ -73,17 +73,14 @@ void hot_stacks_add(hot_stack_list *stacks, struct hot_stack more);
 /* The one at the end of the heaviest path of functions. Zeroed if there is none. */
 struct hot_stack hottest_stack(const hot_stack_list *stacks, const struct catalog *catalog);
 
-/* The event lacks its PID and its payload. */
-typedef void coroutine_visitor(void *context, struct event *event, struct details *details);
-
 /* Set the first four, and zero the rest. */
 struct coroutine_engine {
 	struct lineages *lineages;
 	u64 slower_than_ns; /* every run that long is a stall; 0 for the usual ones */
-	coroutine_visitor *emit;
+	/* The event lacks its PID and its payload. */
+	void (*emit)(void *context, struct event *event, struct details *details);
 	void *context;
-	struct map coroutines, threads;
-	struct map locations;
+	struct map coroutines, threads, locations;
 	u64 serial;
 	u64 refused;
 };

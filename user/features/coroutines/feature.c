@@ -1,7 +1,6 @@
+#include "features/coroutines/coroutines.h"
 #include "model/event_fields.h"
 #include "model/option.h"
-
-#include "features/coroutines/coroutines.h"
 
 static const struct option_spec specs[] = {
 	{"coro", NULL, CORO_HELP, IN_RUNS, UNDER_PROBES, option_switch,

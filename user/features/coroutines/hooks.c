@@ -91,10 +91,9 @@ bool end_span(struct hooked_process *process, const struct probe_hit *hit, struc
 struct open_span *innermost_span(struct hooked_process *process, const struct probe_hit *hit)
 {
 	struct hooked_thread *thread = hooked_thread_of(process, hit);
+	struct open_span *span = thread->spans.count ? vec_last(&thread->spans) : NULL;
 
-	return thread->spans.count && vec_last(&thread->spans)->runtime == runtime_id(process, hit)
-		       ? vec_last(&thread->spans)
-		       : NULL;
+	return span && span->runtime == runtime_id(process, hit) ? span : NULL;
 }
 
 u32 location_named(struct hooked_process *process, struct source_frame source)

@@ -104,9 +104,9 @@ static void fill_coroutines(const struct summary *summary, struct table *table)
 		cells[RUNTIME].text = catalog_string_or_null(catalog, row->runtime);
 		set_figures(cells, row);
 	}
-	for (size_t i = 0;
-	     probes_were_off(&results->probe_costs) && i < ARRAY_SIZE(unknown_to_windows); i++)
-		table_forget_column(table, unknown_to_windows[i]);
+	if (probes_were_off(&results->probe_costs))
+		for (size_t i = 0; i < ARRAY_SIZE(unknown_to_windows); i++)
+			table_forget_column(table, unknown_to_windows[i]);
 	hide_if_empty(table, FAILED);
 	hide_if_empty(table, CANCELLED);
 	hide_if_empty(table, WAKE_DELAY);
@@ -157,11 +157,8 @@ static const char *why_empty(const struct results *results)
 
 static struct caption name_threshold(const struct results *results)
 {
-	struct caption caption;
-
-	snprintf(caption.text, sizeof(caption.text), ": runs of %.24s or more",
-		 format_duration(stall_threshold(results)).text);
-	return caption;
+	return format_caption(": runs of %s or more",
+			      format_duration(stall_threshold(results)).text);
 }
 
 static const struct section sections[] = {

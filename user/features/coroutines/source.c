@@ -3,7 +3,6 @@
 #include "binary/idioms.h"
 #include "collect/probes/probed_processes.h"
 #include "features/coroutines/coroutines.h"
-#include "features/coroutines/events.h"
 #include "features/coroutines/hooks.h"
 
 #define COROUTINES_ORDER 30
@@ -27,10 +26,7 @@ static bool report_unseen(struct probed_process *process, const struct code *cod
 }
 
 static const struct plan_type coroutine_plan = {
-	.order = COROUTINES_ORDER,
-	.plan = plan_runtimes,
-	.report_gaps = report_unseen,
-};
+	.order = COROUTINES_ORDER, .plan = plan_runtimes, .report_gaps = report_unseen};
 
 static bool configure(const struct collector_options *options, struct source_needs *needs)
 {

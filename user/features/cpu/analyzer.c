@@ -2,10 +2,8 @@
 #include "analysis/results.h"
 #include "features/cpu/cpu.h"
 
-static void take(void *state, struct results *results, const struct event *idle)
+static void take(void *idle_ns, struct results *results, const struct event *idle)
 {
-	u64 *idle_ns = state;
-
 	add_to(idle_ns, idle->value);
 }
 

@@ -1,7 +1,6 @@
+#include "base/alloc.h"
 #include "features/cpu/cpu.h"
 #include "model/event_fields.h"
-
-#include "base/alloc.h"
 
 #define AT(member) FIELD_OF(struct cpu_options, member)
 

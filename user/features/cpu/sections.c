@@ -10,9 +10,9 @@ static u64 cpu_idle_ns(const struct results *results)
 
 static void list_facts(const struct results *results, struct feature_facts *facts)
 {
-	ADD_FACTS(&facts->totals,
-		  known_field("cpu_ns", results->samples.total.amount,
-			      results_know_cpu_time(results)),
+	bool is_known = profile_has_times(&results->samples) && !cpu_weight.missing(results);
+
+	ADD_FACTS(&facts->totals, known_field("cpu_ns", results->samples.total.amount, is_known),
 		  known_field("idle_ns", cpu_idle_ns(results), results->run.is_whole_host));
 }
 

@@ -127,8 +127,7 @@ static bool open_on_each_cpu(struct sampler *sampler, struct perf_event_attr att
 		dither_init(&sampler->dither, sampler->period_ns, sampler->rates.count,
 			    monotonic_now());
 		set_periods(sampler, TIMERS_PER_CPU);
-		/* Until it is attached. Were they to start at once, the first samples would be
-		 * late. */
+		/* Until it is attached. Started all at once, they would sample late at first. */
 		cpu_events_enable(&sampler->events, true);
 	}
 	return ok;

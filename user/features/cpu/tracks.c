@@ -37,11 +37,9 @@ struct cpu_tracks {
 	u64 swept_at;
 };
 
-enum row_kind { FRAME_ROW, LABELS_ROW, OMITTED_ROW };
-
 /* One row of a sample's slices. */
 struct row {
-	enum row_kind kind;
+	enum { FRAME_ROW, LABELS_ROW, OMITTED_ROW } kind;
 	u32 id; /* of the frame or the label set */
 };
 

@@ -31,7 +31,7 @@ struct label_decoding {
 	const struct live_process *process;
 	struct label_keys *keys;
 	const struct label_record *record;
-	struct buffer storage;
+	struct buffer *storage;
 	size_t ends[2 * MAX_LABELS];
 	size_t texts;
 	bool is_incomplete;
@@ -71,10 +71,10 @@ static void add_text(struct label_decoding *decoding, struct bytes text, bool is
 	if (decoding->texts == ARRAY_SIZE(decoding->ends))
 		return;
 	if (text.data)
-		buffer_append(&decoding->storage, text.data,
+		buffer_append(decoding->storage, text.data,
 			      is_cut ? text_whole_characters(text) : text.size);
-	buffer_text(&decoding->storage, is_cut ? CUT_MARK : "");
-	decoding->ends[decoding->texts++] = decoding->storage.size;
+	buffer_text(decoding->storage, is_cut ? CUT_MARK : "");
+	decoding->ends[decoding->texts++] = decoding->storage->size;
 }
 
 static void add_string(struct label_decoding *decoding, const char *text, size_t limit)
@@ -121,11 +121,10 @@ static void add_item(struct label_decoding *decoding, struct bytes *items)
 static u32 own_label(struct live_labels *labels, const char *key, const char *value)
 {
 	struct catalog *catalog = labels->limits.catalog;
+	struct label_pair pair = {catalog_add_string(catalog, key),
+				  catalog_add_string(catalog, value)};
 
-	return catalog_add_labels(catalog,
-				  &(struct label_pair){catalog_add_string(catalog, key),
-						       catalog_add_string(catalog, value)},
-				  1);
+	return catalog_add_labels(catalog, &pair, 1);
 }
 
 static u32 make_set(struct label_decoding *decoding)
@@ -134,7 +133,7 @@ static u32 make_set(struct label_decoding *decoding)
 	size_t count = 0;
 
 	for (size_t i = 0; i + 1 < decoding->texts; i += 2) {
-		const u8 *data = decoding->storage.data;
+		const u8 *data = decoding->storage->data;
 		size_t start = i ? decoding->ends[i - 1] : 0, middle = decoding->ends[i];
 		struct label_text label = {bytes_of(data + start, middle - start),
 					   bytes_of(data + middle, decoding->ends[i + 1] - middle)};
@@ -150,15 +149,15 @@ static u32 make_set(struct label_decoding *decoding)
 u32 decode_labels(struct live_labels *labels, const struct live_process *process,
 		  struct label_keys *keys, const struct label_record *record)
 {
-	struct label_decoding decoding = {labels, process, keys, record,
-					  .is_incomplete = record->state & LABELS_UNREADABLE};
+	auto_buffer struct buffer storage = {0};
+	struct label_decoding decoding = {labels, process, keys, record, &storage};
 
 	/* BPF learns of a new program a moment late, and until then reads it as the old one. */
 	if (record->as_of < process->exec_at)
 		return 0;
 	for (struct bytes items = bytes_of(record->data, record->used); items.size;)
 		add_item(&decoding, &items);
-	if (decoding.is_incomplete) {
+	if (decoding.is_incomplete || record->state & LABELS_UNREADABLE) {
 		add_string(&decoding, MISSING_KEY, MAX_LABEL_KEY);
 		add_string(&decoding, UNREADABLE_LABEL, MAX_LABEL_VALUE);
 	}
@@ -169,11 +168,7 @@ u32 decode_labels(struct live_labels *labels, const struct live_process *process
 					    "a thread had more labels than can be kept (16 with "
 					    "profbpf.h, else 32), and some are left out"));
 	}
-
-	u32 set = make_set(&decoding);
-
-	buffer_deinit(&decoding.storage);
-	return set;
+	return make_set(&decoding);
 }
 
 static struct label_keys *keys_of(struct live_labels *labels, const struct record_header *record)
@@ -228,9 +223,8 @@ static void take_labels(void *state, const void *whole)
 static bool is_gc_worker(const char *function)
 {
 	for_each_label_hooks(hooks)
-		for (const char *const *start = hooks->gc_workers; start && *start; start++)
-			if (starts_with(function, *start))
-				return true;
+		if (starts_with_any(function, hooks->gc_workers))
+			return true;
 	return false;
 }
 
@@ -261,27 +255,22 @@ static u32 labels_of_sample(struct live_labels *labels, const struct thread_labe
 		       : own_label(labels, MISSING_KEY, LOST_LABEL);
 }
 
-static u32 labels_by_id(struct live_labels *labels, const struct record_header *header,
-			struct sent_labels *sent, u64 id)
-{
-	if (!id || id != sent->id)
-		return id && id != FIRST_STACK ? own_label(labels, MISSING_KEY, LOST_LABEL) : 0;
-	if (sent->record.size) {
-		sent->set = decode(labels, header, sent->record.data);
-		buffer_deinit(&sent->record);
-	}
-	return sent->set;
-}
-
 static u32 labels_of(void *state, const struct record_header *record, u64 id, u32 stack)
 {
 	struct live_labels *labels = state;
 	struct thread_labels *known = thread_state_of(state, record);
+	struct sent_labels *sent =
+		record->kind == RECORD_WAIT ? &known->of_waits : &known->of_probes;
 
 	if (record->kind != RECORD_WAIT && record->kind != RECORD_PROBE)
 		return labels_of_sample(labels, known, (const void *)record, stack);
-	return labels_by_id(labels, record,
-			    record->kind == RECORD_WAIT ? &known->of_waits : &known->of_probes, id);
+	if (!id || id != sent->id)
+		return id && id != FIRST_STACK ? own_label(labels, MISSING_KEY, LOST_LABEL) : 0;
+	if (sent->record.size) {
+		sent->set = decode(labels, record, sent->record.data);
+		buffer_deinit(&sent->record);
+	}
+	return sent->set;
 }
 
 static bool init(void *state)

@@ -7,7 +7,6 @@
 
 #define FEW_VALUES 64
 
-/* A set in the making. */
 struct pending_set {
 	struct label_pair pairs[MAX_LABELS];
 	struct limited_key *keys[MAX_LABELS];
@@ -141,9 +140,8 @@ u32 label_limits_add(struct label_limits *limits, const struct label_text *label
 		return set;
 	if (limits->sets.count >= USUAL_LABEL_SETS + limits->extra_sets &&
 	    !fold_largest_key(limits, &pending)) {
-		pending.pairs[0] =
-			(struct label_pair){catalog_add_string(limits->catalog, MISSING_KEY),
-					    catalog_add_string(limits->catalog, OVERFLOW_LABEL)};
+		pending.pairs[0].key = catalog_add_string(limits->catalog, MISSING_KEY);
+		pending.pairs[0].value = catalog_add_string(limits->catalog, OVERFLOW_LABEL);
 		pending.count = 1;
 	}
 	set = catalog_add_labels(limits->catalog, pending.pairs, pending.count);

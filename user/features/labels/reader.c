@@ -40,10 +40,7 @@ static void list_source(struct thread_sources *sources, struct label_source sour
 	for (size_t i = 0; i < sources->count; i++)
 		if (!memcmp(&sources->list[i], &source, sizeof(source)))
 			return;
-	/*
-	 * So many come only from libraries that are loaded again and again. The first is the
-	 * program's.
-	 */
+	/* So many come only from libraries that are loaded repeatedly. Keep the program's own. */
 	if (sources->count == MAX_LABEL_SOURCES)
 		memmove(sources->list + 1, sources->list + 2,
 			(--sources->count - 1) * sizeof(source));
@@ -59,26 +56,22 @@ static void install(struct thread_sources *sources, struct bytes layout, u64 bia
 	}
 }
 
-static bool pass_keys_on(const struct label_hooks *hooks, u32 pid, struct buffer *records)
-{
-	auto_buffer struct buffer message = {0};
-	struct label_keys_record record = {{monotonic_now(), .pid = pid, .tid = pid}, hooks};
-
-	if (!hooks->read_keys(pid, &message))
-		return false;
-	if (message.size && message.size <= sizeof(record.message)) {
-		record.size = message.size;
-		memcpy(record.message, message.data, message.size);
-		append_record(records, &record.header, RECORD_LABEL_KEYS, sizeof(record));
-	}
-	return true;
-}
-
 static bool read_process(u32 pid, struct buffer *records)
 {
-	for_each_label_hooks(hooks)
-		if (hooks->read_keys && pass_keys_on(hooks, pid, records))
-			return true;
+	for_each_label_hooks(hooks) {
+		auto_buffer struct buffer message = {0};
+		struct label_keys_record record = {{monotonic_now(), .pid = pid, .tid = pid},
+						   hooks};
+
+		if (!hooks->read_keys || !hooks->read_keys(pid, &message))
+			continue;
+		if (message.size && message.size <= sizeof(record.message)) {
+			record.size = message.size;
+			memcpy(record.message, message.data, message.size);
+			append_record(records, &record.header, RECORD_LABEL_KEYS, sizeof(record));
+		}
+		return true;
+	}
 	return false;
 }
 

@@ -6,24 +6,22 @@
 
 #define WAIT_RESOLUTION 10000 /* ns: about what recording a wait adds to it */
 
-static void prolong_block(struct waits *waits, u32 thread, u32 stack, u64 ns)
+static void prolong_block(struct waits *waits, u32 index, u32 stack, u64 ns)
 {
-	struct blocked_thread *open =
-		map_get_or_new(&waits->threads, thread, struct blocked_thread);
+	struct blocked_thread *open = map_get_or_new(&waits->threads, index, struct blocked_thread);
 
 	open->stack = stack;
 	add_to(&open->ns, ns);
 }
 
 /* All of a block goes to its waker, who is known only at its end. */
-static void end_block(struct waits *waits, u32 thread, u32 waker)
+static void end_block(struct waits *waits, u32 index, u32 waker)
 {
-	struct blocked_thread *open =
-		map_get_or_new(&waits->threads, thread, struct blocked_thread);
+	struct blocked_thread *open = map_get_or_new(&waits->threads, index, struct blocked_thread);
 
 	if (open->ns)
 		profile_add(&waits->woken,
-			    (struct profile_entry){thread, waker, open->stack, {0, open->ns}});
+			    (struct profile_entry){index, waker, open->stack, {0, open->ns}});
 	open->ns = 0;
 	open->first_waker = open->first_waker ?: waker + 1;
 }
@@ -172,7 +170,7 @@ static bool weigh_wall(struct results *results, const struct event *event,
 		return cpu_weight.weigh(results, event, entry);
 	results_entry_of(results, event, entry);
 	entry->stack = catalog_add_mark(&results->catalog, event->stack,
-					wait_kind_name(wait_kind_of(event))->meaning);
+					wait_kind_names[wait_kind_of(event)].meaning);
 	return true;
 }
 

@@ -25,13 +25,8 @@ static const struct loss_type losses[] = {
 
 const struct event_schema waits_events = {types, losses, .header_flag = 1 << 5};
 
-const struct code_name *wait_kind_name(enum wait_kind kind)
-{
-	static const struct code_name names[WAIT_KIND_LIMIT] = {
-		[WAIT_BLOCKED] = {"blocked", "[blocked]"},
-		[WAIT_RUN_QUEUE] = {"runqueue", "[run queue]"},
-		[WAIT_THROTTLED] = {"throttled", "[throttled]"},
-	};
-
-	return &names[kind];
-}
+const struct code_name wait_kind_names[WAIT_KIND_LIMIT] = {
+	[WAIT_BLOCKED] = {"blocked", "[blocked]"},
+	[WAIT_RUN_QUEUE] = {"runqueue", "[run queue]"},
+	[WAIT_THROTTLED] = {"throttled", "[throttled]"},
+};

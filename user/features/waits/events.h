@@ -22,8 +22,7 @@ enum wait_kind {
 };
 
 extern const struct feature waits_feature;
-
-const struct code_name *wait_kind_name(enum wait_kind kind);
+extern const struct code_name wait_kind_names[WAIT_KIND_LIMIT];
 
 static inline enum wait_kind wait_kind_of(const struct event *wait)
 {

@@ -3,7 +3,7 @@
 
 static void add_wait(struct fields *fields, const struct event *wait)
 {
-	ADD_FIELDS(fields, text_field("state", wait_kind_name(wait_kind_of(wait))->key),
+	ADD_FIELDS(fields, text_field("state", wait_kind_names[wait_kind_of(wait)].key),
 		   number_field("duration_ns", wait->value));
 }
 

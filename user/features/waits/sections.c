@@ -7,6 +7,7 @@
 #include "model/language.h"
 
 #define NEARLY_ALL 0.99
+#define SYSCALL_DISPATCHERS "x64_sys_call,do_syscall_64,invoke_syscall"
 
 enum { OFF_CPU_NAME = FUNCTION_NAME, OFF_CPU_MODULE = FUNCTION_MODULE, OFF_CPU_TIMES };
 
@@ -25,7 +26,7 @@ static void fill_off_cpu(const struct summary *summary, struct table *table)
 	const struct results *results = summary->results;
 
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_LIMIT; kind++) {
-		struct call_tree tree;
+		SCOPED(call_tree) tree;
 
 		call_tree_init(&tree, &waits_of(results)->by_kind[kind], &results->catalog);
 		vec_for_each(function, &tree.functions) {
@@ -36,7 +37,6 @@ static void fill_off_cpu(const struct summary *summary, struct table *table)
 			row[OFF_CPU_MODULE].text = *function->module ? function->module : NULL;
 			row[OFF_CPU_TIMES + kind].number = function->total.amount;
 		}
-		call_tree_deinit(&tree);
 	}
 	table->whole = waits_of(results)->by_kind[WAIT_BLOCKED].total.amount;
 	if (!waits_of(results)->by_kind[WAIT_THROTTLED].total.count)
@@ -80,20 +80,7 @@ static const char *entry_reason(const char *function)
 	return !strcmp(function, "do_signal_stop") ? "[stopped]" : NULL;
 }
 
-static bool is_dispatcher(const char *function)
-{
-	return is_listed("x64_sys_call,do_syscall_64,invoke_syscall", function);
-}
-
-static bool is_scheduler(const char *function)
-{
-	return strstr(function, "schedule");
-}
-
-/*
- * The function is the innermost one of the program's own, as every wait ends in the C library and
- * the scheduler. A kernel thread has only the kernel's.
- */
+/* All waits end in libc and the scheduler, so this names the innermost function outside them. */
 static void describe_stack(const struct catalog *catalog, u32 stack, union cell *key)
 {
 	const struct frame *chosen = NULL;
@@ -105,10 +92,10 @@ static void describe_stack(const struct catalog *catalog, u32 stack, union cell 
 
 		if (frame->flags & FRAME_KERNEL) {
 			key[WAITER_CALL].text = entry_reason(name) ?: key[WAITER_CALL].text;
-			if (!key[WAITER_CALL].text && is_dispatcher(name))
+			if (!key[WAITER_CALL].text && is_listed(SYSCALL_DISPATCHERS, name))
 				key[WAITER_CALL].text = callee;
 			callee = name;
-			chosen = chosen || is_scheduler(name) ? chosen : frame;
+			chosen = chosen || strstr(name, "schedule") ? chosen : frame;
 			continue;
 		}
 		chosen = innermost_frame_of(catalog, interpreted_caller(catalog, stack));
@@ -161,12 +148,11 @@ static void fill_waiters(const struct summary *summary, struct table *table)
 static void thin_off_cpu(const struct summary *summary, struct table *table, size_t room)
 {
 	const struct results *results = summary->results;
-	struct call_tree tree;
+	SCOPED(call_tree) tree;
 
 	table_drop_rows(table, OFF_CPU_MODULE, "[kernel]");
 	call_tree_init(&tree, &waits_of(results)->by_kind[WAIT_BLOCKED], &results->catalog);
 	drop_common_callers(table, &tree, room);
-	call_tree_deinit(&tree);
 }
 
 static bool is_estimated(const struct results *results)
@@ -240,18 +226,18 @@ static void list_remarks(const struct results *results, struct remarks *remarks)
 {
 	const struct waits *waits = waits_of(results);
 	u64 waited = waits_total(waits);
+	struct caption complete = format_share(waits->stack_ends[STACK_COMPLETE], waited);
+	struct caption threshold = format_duration(waits->largest_scaled);
 
 	describe_totals(&remarks->totals, results);
 	buffer_format(&remarks->progress, "%s off the CPU", format_duration(waited).text);
 	if (waited) {
 		buffer_format(&remarks->stacks,
-			      "Stacks off the CPU: complete for %s of that time\n",
-			      format_share(waits->stack_ends[STACK_COMPLETE], waited).text);
+			      "Stacks off the CPU: complete for %s of that time\n", complete.text);
 		add_stack_ends_remarks(&remarks->stacks, waits->stack_ends, format_duration);
 		add_remark(&remarks->page_figures, "off the CPU\t", format_duration(waited).text);
 		buffer_format(&remarks->page_notes,
-			      "%s of the time off the CPU has a complete stack.\n",
-			      format_share(waits->stack_ends[STACK_COMPLETE], waited).text);
+			      "%s of the time off the CPU has a complete stack.\n", complete.text);
 	}
 	if ((double)waits->stack_ends[STACK_COMPLETE] < NEARLY_ALL * (double)waited)
 		buffer_text(&remarks->page_stack_warnings,
@@ -261,11 +247,11 @@ static void list_remarks(const struct results *results, struct remarks *remarks)
 	buffer_format(&remarks->sampling,
 		      "Note: under load, waits shorter than %s were sampled, so their times are "
 		      "estimates\n",
-		      format_duration(waits->largest_scaled).text);
+		      threshold.text);
 	buffer_format(
 		&remarks->page_notes,
 		"Under load, waits shorter than %s were sampled, so their times are estimates.\n",
-		format_duration(waits->largest_scaled).text);
+		threshold.text);
 	buffer_text(&remarks->brief_sampling,
 		    "Note: under load, short waits were sampled, so their times are estimates\n");
 }
@@ -273,9 +259,9 @@ static void list_remarks(const struct results *results, struct remarks *remarks)
 /* Whether they matter goes by their time. */
 static u64 count_broken_stacks(const struct results *results)
 {
-	return count_without_callers(waits_of(results)->stack_ends, false)
-		       ? waits_of(results)->without_callers
-		       : 0;
+	const struct waits *waits = waits_of(results);
+
+	return count_without_callers(waits->stack_ends, false) ? waits->without_callers : 0;
 }
 
 const struct summarizer waits_summarizer = {

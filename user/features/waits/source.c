@@ -195,26 +195,29 @@ static __u64 read_word(const struct record_header *sample, __u64 address)
 
 /*
  * Copies the stack of a thread that is asleep, as BPF does for one that runs: appends the thread
- * readers' records, a handover, the pages and `stack`. `sources` may be NULL.
+ * readers' records, a handover, the pages and `stack`.
  */
-static void append_sleeper_stack(struct sleeper_record *sleeper, const struct sample_record *stack,
-				 struct thread_sources *sources, struct buffer *records)
+static void append_sleeper_stack(struct wait_source *waits, struct sleeper_record *sleeper,
+				 const struct sample_record *stack)
 {
 	struct handover_record *handover = &sleeper->handover;
 	struct sample_record sample;
-	struct sleeping_thread thread = {.sources = sources, sleeper, &sample, records};
+	struct thread_sources sources;
+	struct sleeping_thread thread = {.sleeper = sleeper, &sample, waits->records};
 
+	if (find_thread_sources(waits->programs, stack->header.pid, &sources))
+		thread.sources = &sources;
 	memcpy(&sample, stack, stack->header.size);
 	handover->header.time = sample.header.time = monotonic_now();
 	target_memory_init(&thread.memory, sample.header.tid);
 	for_each_thread_reader(reader)
-		if (sources && reader->read_sleeper)
+		if (thread.sources && reader->read_sleeper)
 			reader->read_sleeper(&thread);
 	sample.header.size += sample.runtime_words * sizeof(u64);
 	sleeping = &thread;
-	append_record(records, &handover->header, RECORD_HANDOVER, sizeof(*handover));
+	append_record(waits->records, &handover->header, RECORD_HANDOVER, sizeof(*handover));
 	send_stacks(&sample.header, &sleeper->bounds, &handover->cursor);
-	buffer_append(records, &sample, sample.header.size);
+	buffer_append(waits->records, &sample, sample.header.size);
 	target_memory_deinit(&thread.memory);
 	sleeping = NULL;
 }
@@ -237,16 +240,11 @@ static void copy_stacks(struct wait_source *waits, size_t room)
 		struct sleeper_record *sleeper = (void *)(sleepers->data + waits->sleepers_done);
 		struct sample_record *stack = (void *)(sleeper + 1);
 		size_t before = records->size;
-		struct thread_sources sources;
 
 		waits->sleepers_done += sizeof(*sleeper) + stack->header.size;
 		if (!(stack->state & SAMPLE_HANDED_OVER))
 			continue;
-		append_sleeper_stack(
-			sleeper, stack,
-			find_thread_sources(waits->programs, stack->header.pid, &sources) ? &sources
-											  : NULL,
-			records);
+		append_sleeper_stack(waits, sleeper, stack);
 		/* A thread that has run meanwhile may have written over what we read. */
 		if (!is_still_asleep(waits, sleeper->key))
 			records->size = before;

@@ -1,7 +1,4 @@
-/*
- * Each thread has a side track for its waits, since a CPU sample's slice stands for more time than
- * the thread may have run.
- */
+/* Waits have a side track, since a sample's slice may cover more time than its thread ran. */
 #include "analysis/track.h"
 #include "features/waits/events.h"
 
@@ -23,7 +20,7 @@ static void take(void *ends, struct tracks *tracks, const struct event *wait)
 		   typed_field("labels", FIELD_LABELS, wait->labels),
 		   {"stack", FIELD_STACK, {wait->stack}});
 	tracks_add(tracks, (struct track_item){ITEM_SLICE, track, start,
-					       wait_kind_name(wait_kind_of(wait))->meaning, "wait",
+					       wait_kind_names[wait_kind_of(wait)].meaning, "wait",
 					       end - start});
 }
 

@@ -148,7 +148,7 @@ static struct sink *create_html_report(const struct export_request *request)
 
 	report->sink = (struct sink){.take = take, .finish = finish, .destroy = destroy};
 	report->request = *request;
-	report->grouper = (struct stack_grouper){request->results, request->options->group_by};
+	report->grouper = (struct stack_grouper){request->results, {request->options->group_by}};
 	return &report->sink;
 }
 
