@@ -30,26 +30,24 @@ static void list_for_argp(struct reader *reader)
 		{"completions", KEY_COMPLETE, "WORD", OPTION_HIDDEN, NULL, -1},
 		{0},
 	};
-	enum option_place place = reader->command->place;
+	const struct command_line *command = reader->command;
 	const struct option_spec *spec;
 	u32 headings = 1 << UNDER_NONE;
 
 	for (size_t i = 0; (spec = option_at(i, NULL)); i++) {
-		int heading = spec->places & place ? spec->heading : UNDER_CHANGES;
-		bool is_optional =
-			spec->bare || (spec->argument && reader->command->has_optional_values);
+		int heading = spec->places & command->place ? spec->heading : UNDER_CHANGES;
+		bool is_optional = spec->bare || (spec->argument && command->has_optional_values);
+		int flags = is_optional ? OPTION_ARG_OPTIONAL : 0;
 
-		if (!is_offered(spec, place))
+		if (!is_offered(spec, command->place))
 			continue;
 		if (!(headings >> heading & 1))
 			vec_push(&reader->options,
 				 {.doc = option_headings[heading], .group = heading + 1});
 		headings |= 1 << heading;
-		vec_push(
-			&reader->options,
-			{spec->name, spec->letter ?: FIRST_KEY + (int)i, spec->argument,
-			 (is_optional ? OPTION_ARG_OPTIONAL : 0) | (spec->help ? 0 : OPTION_HIDDEN),
-			 spec->help, heading + 1});
+		vec_push(&reader->options,
+			 {spec->name, spec->letter ?: FIRST_KEY + (int)i, spec->argument,
+			  spec->help ? flags : flags | OPTION_HIDDEN, spec->help, heading + 1});
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(common); i++)
 		vec_push(&reader->options, common[i]);
@@ -164,7 +162,7 @@ char **read_arguments(const struct command_line *command, int argc, char **argv,
 
 	while (own < argc && !(command->place & IN_RUNS && !strcmp(argv[own], "--")))
 		own++;
-	set_help_command(command->name);
+	help_command = command->name;
 	list_for_argp(&reader);
 	argp_parse(&(struct argp){reader.options.items, take_option, command->usage, command->help,
 				  .help_filter = fill_in_lists},
@@ -175,12 +173,11 @@ char **read_arguments(const struct command_line *command, int argc, char **argv,
 
 struct options *parse_arguments(const struct command_line *command, int argc, char **argv)
 {
-	settings list = {0};
+	auto_settings settings list = {0};
 	char **target = read_arguments(command, argc, argv, &list);
 	struct error error;
 	struct options *options = options_create(command->place, &list, target, &error);
 
-	settings_deinit(&list);
 	if (!options)
 		usage_error("%s", error.message);
 	return options;

@@ -14,3 +14,11 @@ struct command_line {
 char **read_arguments(const struct command_line *command, int argc, char **argv, settings *list);
 /* The same, and parses them. */
 struct options *parse_arguments(const struct command_line *command, int argc, char **argv);
+
+static inline void cleanup_options(struct options **options)
+{
+	options_destroy(*options);
+}
+
+#define auto_options __attribute__((cleanup(cleanup_options)))
+#define auto_settings __attribute__((cleanup(settings_deinit)))

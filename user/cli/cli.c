@@ -14,7 +14,7 @@
 #define RESTORE_CURSOR "\0338"
 #define TO_COLUMN "\033[%zuG"
 
-static const char *help_command = "profbpf";
+const char *help_command = "profbpf";
 
 void say(const char *format, ...)
 {
@@ -30,11 +30,6 @@ int fail_with(const struct error *error)
 {
 	say("profbpf: %s", error->message);
 	return EXIT_FAILED;
-}
-
-void set_help_command(const char *command)
-{
-	help_command = command;
 }
 
 void usage_error(const char *format, ...)
@@ -55,11 +50,7 @@ size_t terminal_width(int fd)
 
 bool status_line_is_due(const struct status_line *line)
 {
-	static int is_terminal = -1;
-
-	if (is_terminal < 0)
-		is_terminal = isatty(STDERR_FILENO);
-	return is_terminal && monotonic_now() >= line->drawn_at + REDRAW_INTERVAL;
+	return monotonic_now() >= line->drawn_at + REDRAW_INTERVAL && isatty(STDERR_FILENO);
 }
 
 /* A job in the background must not write over the shell's prompt. */

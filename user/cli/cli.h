@@ -25,8 +25,7 @@ void say(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Prints the error, and returns EXIT_FAILED. */
 int fail_with(const struct error *error);
 __attribute__((noreturn)) void usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
-/* Whose --help that points to. */
-void set_help_command(const char *command);
+extern const char *help_command; /* whose --help that points to */
 
 /* 0 if the descriptor is not a terminal. */
 size_t terminal_width(int fd);
@@ -38,7 +37,6 @@ struct status_line {
 	size_t drawn_length;
 };
 
-/* Whether it is time to draw again. */
 bool status_line_is_due(const struct status_line *line);
 void status_line_draw(struct status_line *line, const char *format, ...) PRINTF_LIKE(2, 3);
 void status_line_clear(struct status_line *line);

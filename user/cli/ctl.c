@@ -9,8 +9,6 @@
 #include "daemon/control.h"
 #include "daemon/ctl_requests.h"
 
-#define VERBS "status,pause,resume,stop,add,remove"
-
 static const char *verb_of(const struct options *own, const settings *changes)
 {
 	char *verb = own->operands.count ? (char *)*own->operands.items : NULL;
@@ -19,7 +17,7 @@ static const char *verb_of(const struct options *own, const settings *changes)
 		usage_error("ctl needs status, pause, resume, stop, add or remove");
 	for (char *at = verb; *at; at++)
 		*at = (char)tolower((u8)*at);
-	if (!is_listed(VERBS, verb))
+	if (!is_listed("status,pause,resume,stop,add,remove", verb))
 		usage_error("ctl takes status, pause, resume, stop, add or remove, not '%s'", verb);
 	if (own->operands.count > 1)
 		usage_error("unexpected argument '%s'; a change is an option, which 'ctl add' "
@@ -69,7 +67,7 @@ int run_ctl(int argc, char **argv)
 		"value stands for all of its kind. What add and remove change lasts until the "
 		"daemon reloads or ends."};
 	auto_buffer struct buffer packet = {0};
-	settings given = {0}, own = {0}, changes = {0};
+	auto_settings settings given = {0}, own = {0}, changes = {0};
 	struct error error;
 
 	for (int i = 1; i < argc; i++)
@@ -81,7 +79,7 @@ int run_ctl(int argc, char **argv)
 										    : &own,
 			     setting->name, setting->value, NULL);
 
-	struct options *options = options_create(IN_CTL, &own, NULL, &error);
+	auto_options struct options *options = options_create(IN_CTL, &own, NULL, &error);
 
 	if (!options)
 		usage_error("%s", error.message);
@@ -91,12 +89,5 @@ int run_ctl(int argc, char **argv)
 	if (!strcmp(options->output.summary_format, "json") && !strcmp(verb, "status"))
 		settings_add(&changes, "json", NULL, NULL);
 	encode_request(&packet, verb, &changes);
-
-	int status = ask(options->daemon.socket, verb, &packet);
-
-	options_destroy(options);
-	settings_deinit(&given);
-	settings_deinit(&own);
-	settings_deinit(&changes);
-	return status;
+	return ask(options->daemon.socket, verb, &packet);
 }

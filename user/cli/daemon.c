@@ -12,19 +12,14 @@ static const struct command_line command = {
 
 int run_daemon(int argc, char **argv)
 {
-	settings given = {0}, all = {0};
+	auto_settings settings given = {0}, all = {0};
 	char **target = read_arguments(&command, argc, argv, &given);
 	struct error error;
 	struct options *options = gather_settings(&given, &all, &error)
 					  ? options_create(IN_DAEMON, &all, target, &error)
 					  : NULL;
 
-	settings_deinit(&all);
 	if (!options)
 		usage_error("%s", error.message);
-
-	int status = supervise(options, &given);
-
-	settings_deinit(&given);
-	return status;
+	return supervise(options, &given);
 }

@@ -58,9 +58,8 @@ static bool write_outputs(const struct outputs *outputs, const struct diff *diff
 			  struct error *error)
 {
 	vec_for_each(output, &outputs->files) {
-		bool is_standard = !strcmp(output->path, "-");
-		struct diff_layout layout = {outputs->options->view.top,
-					     is_standard ? terminal_width(STDOUT_FILENO) : 0};
+		size_t width = strcmp(output->path, "-") ? 0 : terminal_width(STDOUT_FILENO);
+		struct diff_layout layout = {outputs->options->view.top, width};
 
 		output->format->print_diff(output->file->stream, diff, layout);
 		if (!output_file_finish(output->file, error))
@@ -102,67 +101,53 @@ static int explain_outcome(const struct diff *diff)
 	return statuses[diff->outcome];
 }
 
-static int compare(const struct options *options, const struct outputs *outputs,
-		   const struct stream streams[SIDE_COUNT])
+/* The caller frees it. */
+static char *name_of_side(const struct options *options, enum side side)
 {
-	struct diff_input inputs[SIDE_COUNT];
-	char *names[SIDE_COUNT];
-	int status = EXIT_DONE;
-	struct error error;
-	struct diff diff;
+	const char *path = options->operands.items[side], *range = options->ranges[side].text;
 
-	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		const char *path = options->operands.items[side],
-			   *range = options->ranges[side].text;
+	return range ? xasprintf("%s (%s)", path, range) : xstrdup(path);
+}
 
-		names[side] = range ? xasprintf("%s (%s)", path, range) : xstrdup(path);
-		inputs[side] = (struct diff_input){names[side], &streams[side].results};
-	}
-	if (!diff_init(&diff, inputs, options->diff, &error)) {
-		fail_with(&error);
-		status = diff.outcome == OUTCOME_INCONCLUSIVE ? EXIT_INCONCLUSIVE : EXIT_FAILED;
-	} else if (!write_outputs(outputs, &diff, &error)) {
-		status = fail_with(&error);
-	} else if (options->diff.has_threshold) {
-		status = explain_outcome(&diff);
-	}
-	diff_deinit(&diff);
-	free(names[BEFORE]);
-	free(names[AFTER]);
-	return status;
+static bool load_side(const struct options *options, enum side side, struct stream *stream,
+		      struct error *error)
+{
+	struct selection selection = selection_of_side(options, side);
+	struct replay_request request = {&options->operands.items[side], 1, &selection,
+					 .is_side_of_diff = true};
+
+	return load_request(request, stream, error);
 }
 
 int run_diff(int argc, char **argv)
 {
-	struct options *options = parse_arguments(&command, argc, argv);
-	const struct selection selections[] = {selection_of_side(options, BEFORE),
-					       selection_of_side(options, AFTER)};
-	struct outputs outputs = {&options->output};
-	struct stream streams[SIDE_COUNT];
+	auto_options struct options *options = parse_arguments(&command, argc, argv);
+	SCOPED(outputs) outputs = {&options->output};
+	SCOPED(stream) before, after;
 	struct error error;
 
 	check_options(options, &outputs);
+	stream_init(&before);
+	stream_init(&after);
+	before.results.type = weight_type_named(options->output.type);
+	if (!open_outputs(&outputs, &options->operands, &error) ||
+	    !load_side(options, BEFORE, &before, &error))
+		return fail_with(&error);
+	/* Both sides must be of one type, whatever each recorded. */
+	after.results.type = results_weight(&before.results);
+	if (!load_side(options, AFTER, &after, &error))
+		return fail_with(&error);
 
-	bool is_ready = open_outputs(&outputs, &options->operands, &error);
+	auto_free char *before_name = name_of_side(options, BEFORE);
+	auto_free char *after_name = name_of_side(options, AFTER);
+	struct diff_input inputs[] = {{before_name, &before.results}, {after_name, &after.results}};
+	SCOPED(diff) diff;
 
-	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		stream_init(&streams[side]);
-		/* Both sides must be of one type, whatever each recorded. */
-		streams[side].results.type = side == BEFORE
-						     ? weight_type_named(options->output.type)
-						     : results_weight(&streams[BEFORE].results);
-		is_ready = is_ready &&
-			   load_request((struct replay_request){&options->operands.items[side], 1,
-								&selections[side],
-								.is_side_of_diff = true},
-					&streams[side], &error);
+	if (!diff_init(&diff, inputs, options->diff, &error)) {
+		fail_with(&error);
+		return diff.outcome == OUTCOME_INCONCLUSIVE ? EXIT_INCONCLUSIVE : EXIT_FAILED;
 	}
-
-	int status = is_ready ? compare(options, &outputs, streams) : fail_with(&error);
-
-	stream_deinit(&streams[BEFORE]);
-	stream_deinit(&streams[AFTER]);
-	outputs_deinit(&outputs);
-	options_destroy(options);
-	return status;
+	if (!write_outputs(&outputs, &diff, &error))
+		return fail_with(&error);
+	return options->diff.has_threshold ? explain_outcome(&diff) : EXIT_DONE;
 }

@@ -21,14 +21,13 @@ static void report(struct doctor *doctor, enum check_result verdict, const char 
 {
 	static const char *const words[] = {
 		[WORKS] = "ok", [LIMITED] = "limited", [BROKEN] = "FAILED"};
-	auto_buffer struct buffer name = {0};
+	auto_buffer struct buffer name = {0}, finding = {0};
 	char text[2048];
 
 	FORMAT_INTO(text, format);
 	text_append_printable(&name, topic);
-	printf("  %-8s %-22s ", words[verdict], buffer_string(&name));
-	text_print(stdout, text);
-	putchar('\n');
+	text_append_printable(&finding, text);
+	printf("  %-8s %-22s %s\n", words[verdict], buffer_string(&name), buffer_string(&finding));
 	doctor->found_fault |= verdict == BROKEN;
 }
 
@@ -69,7 +68,7 @@ static void examine_ring_lock(struct doctor *doctor, const struct utsname *syste
 
 static void examine_containers(struct doctor *doctor)
 {
-	struct containers containers;
+	SCOPED(containers) containers;
 
 	containers_init(&containers);
 	containers_scan(&containers);
@@ -80,12 +79,11 @@ static void examine_containers(struct doctor *doctor)
 		report(doctor, LIMITED, "containers",
 		       "no cgroups are mounted; for --container and --cgroup, mount the host's "
 		       "/sys/fs/cgroup");
-	containers_deinit(&containers);
 }
 
 static void examine_kernel_names(struct doctor *doctor)
 {
-	struct kernel_symbols symbols;
+	SCOPED(kernel_symbols) symbols;
 
 	kernel_symbols_init(&symbols);
 	if (symbols.sorted.count)
@@ -94,7 +92,6 @@ static void examine_kernel_names(struct doctor *doctor)
 		report(doctor, LIMITED, "kernel names",
 		       "/proc/kallsyms hides their addresses; it takes CAP_SYSLOG, and "
 		       "kernel.kptr_restrict below 2");
-	kernel_symbols_deinit(&symbols);
 }
 
 static void examine_features(struct doctor *doctor, bool of_bpf)
@@ -170,27 +167,27 @@ static void examine_binary(struct doctor *doctor, struct binary *binary)
 	}
 
 	const struct elf_file *described = binary->debug ?: binary->elf;
+	const char *source = unwind_source(binary);
 
 	if (!binary->table.words)
 		report(doctor, LIMITED, name, "not " MACHINE_NAME " code, so stacks stop here");
 	else if (binary->functions || has_dwarf(described))
-		report(doctor, WORKS, name, "stacks by %s; names and lines%s",
-		       unwind_source(binary), binary->debug ? " from a debug file" : "");
+		report(doctor, WORKS, name, "stacks by %s; names and lines%s", source,
+		       binary->debug ? " from a debug file" : "");
 	else if (binary->mini_debug || binary->source->is_vdso ||
 		 elf_file_section(described, ".symtab"))
-		report(doctor, WORKS, name, "stacks by %s; names, but no lines",
-		       unwind_source(binary));
+		report(doctor, WORKS, name, "stacks by %s; names, but no lines", source);
 	else
 		report(doctor, LIMITED, name,
 		       "stacks by %s; exported names only: install its debug package, or use "
 		       "--debuginfod",
-		       unwind_source(binary));
+		       source);
 }
 
 static void examine_sources(struct doctor *doctor, const struct binary *binary)
 {
 	const char *name = path_basename(binary->source->path);
-	struct detections detections;
+	SCOPED(detections) detections;
 
 	detections_init(&detections, binary->elf);
 	vec_for_each(detection, &detections.list) {
@@ -200,7 +197,6 @@ static void examine_sources(struct doctor *doctor, const struct binary *binary)
 			report(doctor, LIMITED, name, "%s, as %s",
 			       detection->reader->wording.refused_briefly, detection->refusal);
 	}
-	detections_deinit(&detections);
 }
 
 struct examination {
@@ -217,14 +213,13 @@ static void examine_mapping(void *context, u32 tid, const struct code_mapping *m
 	const struct mapped_file *file =
 		file_registry_find(&examination->files, tid, mapping, UINT64_MAX);
 	struct binary *binary = file ? binary_set_get(&examination->binaries, file) : NULL;
+	struct mapping mapped = {mapping->start, mapping->end, mapping->offset, binary};
 
 	if (binary && !binary->is_loaded) {
 		examine_binary(examination->doctor, binary);
 		examine_sources(examination->doctor, binary);
 	}
-	address_space_map(&examination->space,
-			  (struct mapping){mapping->start, mapping->end, mapping->offset, binary},
-			  0);
+	address_space_map(&examination->space, mapped, 0);
 	/* The kernel's own pages, such as [vsyscall], have names in brackets. */
 	examination->has_anonymous_code |=
 		!file && (*mapping->path != '[' || starts_with(mapping->path, "[anon"));
@@ -280,7 +275,7 @@ int run_doctor(int argc, char **argv)
 		"profbpf doctor", IN_DOCTOR,
 		.help = "Tries what profiling needs on this machine, and tells how to get what is "
 			"missing. Exits with 1 if profiling would fail."};
-	struct options *options = parse_arguments(&command, argc, argv);
+	auto_options struct options *options = parse_arguments(&command, argc, argv);
 	struct doctor doctor = {report};
 
 	if (options->operands.count)
@@ -289,6 +284,5 @@ int run_doctor(int argc, char **argv)
 	examine_machine(&doctor);
 	vec_for_each(pid, &options->target.pids)
 		examine_process(&doctor, *pid);
-	options_destroy(options);
 	return doctor.found_fault ? EXIT_FAILED : EXIT_DONE;
 }

@@ -7,7 +7,7 @@
 
 static void add_recordings(struct audience *audience, const char *directory)
 {
-	struct archive archive;
+	SCOPED(archive) archive;
 
 	archive_init(&archive, directory, NULL);
 	for (size_t i = 0; i < archive.files.count; i++) {
@@ -15,7 +15,6 @@ static void add_recordings(struct audience *audience, const char *directory)
 
 		audience_add_file(audience, path);
 	}
-	archive_deinit(&archive);
 }
 
 struct audience audience_of_inputs(const char *const *paths, size_t count)

@@ -37,21 +37,16 @@ static void explain_crash(int signal)
 	raise(signal);
 }
 
-/*
- * A stack that cannot grow is a crash with no room for a handler, so it grows now. The kernel
- * does the write, which then fails quietly under a small ulimit -s.
- */
-static void grow_stack(void)
-{
-	syscall(SYS_getcpu, (uintptr_t)__builtin_frame_address(0) - STACK_NEEDED, NULL, NULL);
-}
-
 /* However memory runs out, the user gets a message and a failing exit status. */
 static void handle_out_of_memory(void)
 {
 	struct sigaction action = {.sa_handler = explain_crash};
 
-	grow_stack();
+	/*
+	 * A stack that cannot grow is a crash with no room for a handler, so it grows now. The
+	 * kernel does the write, which then fails quietly under a small ulimit -s.
+	 */
+	syscall(SYS_getcpu, (uintptr_t)__builtin_frame_address(0) - STACK_NEEDED, NULL, NULL);
 	out_of_memory_handler = exit_out_of_memory;
 	sigaction(SIGSEGV, &action, &actions_before[SIGSEGV]);
 	sigaction(SIGABRT, &action, &actions_before[SIGABRT]);

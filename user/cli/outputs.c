@@ -103,15 +103,6 @@ bool outputs_check(const struct outputs *outputs, const struct run *run, struct 
 	return true;
 }
 
-static bool print_summary(struct outputs *outputs, const struct results *results,
-			  struct error *error)
-{
-	print_summary_as(outputs->options->summary_format, outputs->summary_file->stream, results,
-			 &outputs->options->view,
-			 outputs->options->summary_path ? 0 : terminal_width(STDOUT_FILENO));
-	return output_file_finish(outputs->summary_file, error);
-}
-
 /* For when the summary, which would report them, has no place for them. */
 static void report_losses_and_notes(const struct results *results)
 {
@@ -130,19 +121,24 @@ void warn_of_overhead(const struct results *results, const struct probe_costs *c
 
 bool outputs_finish(struct outputs *outputs, struct stream *stream, struct error *error)
 {
+	const struct output_options *options = outputs->options;
+	const struct results *results = &stream->results;
+	struct output_file *file = outputs->summary_file;
 	/* The files go first: whoever sees the summary may take them to be there. */
 	bool wrote = stream_finish(stream, error);
-	bool printed = !outputs->summary_file ||
-		       print_summary(outputs, &stream->results, wrote ? error : NULL);
 
-	if (!outputs->summary_file ||
-	    output_format_named(outputs->options->summary_format)->omits_notes)
-		report_losses_and_notes(&stream->results);
-	if ((!outputs->summary_file || strcmp(outputs->options->summary_format, "table") != 0) &&
-	    overhead_is_notable(&stream->results.probe_costs))
-		warn_of_overhead(&stream->results, &stream->results.probe_costs);
+	if (file) {
+		print_summary_as(options->summary_format, file->stream, results, &options->view,
+				 options->summary_path ? 0 : terminal_width(STDOUT_FILENO));
+		wrote &= output_file_finish(file, wrote ? error : NULL);
+	}
+	if (!file || output_format_named(options->summary_format)->omits_notes)
+		report_losses_and_notes(results);
+	if ((!file || strcmp(options->summary_format, "table") != 0) &&
+	    overhead_is_notable(&results->probe_costs))
+		warn_of_overhead(results, &results->probe_costs);
 	/* Only after the run is it known whether frees could be tracked. */
-	return wrote && printed && results_check_type(&stream->results, error);
+	return wrote && results_check_type(results, error);
 }
 
 void outputs_announce(const struct outputs *outputs, const struct run *run)

@@ -53,19 +53,16 @@ static char *describe_progress(const struct results *results, bool is_brief)
 {
 	u64 samples = results->samples.total.count, lost = results_lost(results);
 	auto_free char *slowdown = describe_slowdown(&results->probe_costs);
-	struct remarks remarks;
 
 	if (run_has_probes(&results->run, NULL))
 		return xasprintf(is_brief ? "%s probe hits" : "%s probe hits, the target is %s%s",
 				 format_count(results->probe_costs.hits).text, slowdown,
 				 lost ? ", and some lost" : "");
 	if (!results->run.frequency_hz) {
+		SCOPED(remarks) remarks;
+
 		remarks_init(&remarks, results);
-
-		char *text = xstrdup(buffer_string(&remarks.progress));
-
-		remarks_deinit(&remarks);
-		return text;
+		return xstrdup(buffer_string(&remarks.progress));
 	}
 	if (!samples && !is_brief)
 		return xstrdup("no samples yet: the target is idle");

@@ -1,6 +1,5 @@
 /* profbpf [record]: profile a target, print a summary, and save a recording. */
 #include <ctype.h>
-#include <time.h>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -11,14 +10,11 @@
 #include "collect/source.h"
 #include "output/plain_table.h"
 #include "output/stream/export.h"
-#include "pipeline/session.h"
 
 #define BRIEFEST_RUN (10 * NS_PER_MS)
 
 static const struct command_line command = {
-	"profbpf",
-	IN_RECORD,
-	TARGET_USAGE,
+	"profbpf", IN_RECORD, TARGET_USAGE,
 	"Shows where a program spends its time, on the CPU and off it, with complete "
 	"stacks, and saves a recording. Needs root.\v"
 	"Other commands, each with a --help of its own:\n"
@@ -29,8 +25,7 @@ static const struct command_line command = {
 	"  profbpf doctor [-p PID]   check what works on this kernel and target\n\n"
 	"Without -o, the recording is saved as profbpf-COMM-TIME.pbpf.\n"
 	"Exit status: 0 done, 1 failed, 2 wrong usage; with -- COMMAND, the command's own "
-	"if profiling succeeded.",
-};
+	"if profiling succeeded."};
 
 /* A target chooses its own name, so only its plainest characters go into a path. */
 static void add_default_recording(struct outputs *outputs, const char *target_name)
@@ -64,13 +59,8 @@ static size_t count_children_left_out(const struct target_options *target)
 		return 0;
 	vec_for_each(pid, &target->pids)
 		procfs_children(*pid, &found);
-	vec_for_each(child, &found) {
-		bool is_named = *child == (u32)getpid();
-
-		vec_for_each(pid, &target->pids)
-			is_named |= *pid == *child;
-		count += !is_named;
-	}
+	vec_for_each(child, &found)
+		count += *child != (u32)getpid() && !vec_contains(&target->pids, *child);
 	return count;
 }
 
@@ -151,19 +141,18 @@ static void add_target(void *context, const char *path, const struct probe_targe
 }
 
 /* --list: what would be probed, how each call's end would be seen, and whether that is cheap. */
-static void print_probe_list(FILE *out, const struct probed_files *files, const char *format)
+static void print_probe_list(FILE *out, struct collector *collector, const char *format)
 {
-	struct table table;
+	SCOPED(table) table;
 
 	table_init(&table, list_columns);
-	probed_files_visit(files, add_target, &table);
+	probed_files_visit(probe_watch_files(collector_probes(collector)), add_target, &table);
 	if (!strcmp(format, "table"))
 		print_text_table(out, &table, (struct text_layout){SIZE_MAX});
 	else if (!strcmp(format, "json"))
 		print_plain_table_json(out, "probes", &table);
 	else
 		print_plain_table_csv(out, &table);
-	table_deinit(&table);
 }
 
 static int list_probes(const struct output_options *output, struct session *session)
@@ -173,9 +162,7 @@ static int list_probes(const struct output_options *output, struct session *sess
 
 	session->collector = file ? collector_create(&session->target->collector, &error) : NULL;
 	if (session->collector) {
-		print_probe_list(file->stream,
-				 probe_watch_files(collector_probes(session->collector)),
-				 output->summary_format);
+		print_probe_list(file->stream, session->collector, output->summary_format);
 		session_warn(session);
 	}
 
@@ -188,85 +175,65 @@ static int list_probes(const struct output_options *output, struct session *sess
 static bool open_stream(const struct output_options *options, struct stream *stream,
 			struct error *error)
 {
-	struct outlet *outlet =
-		options->stream_to ? outlet_create(options->stream_to, error) : NULL;
+	struct outlet *outlet = outlet_create(options->stream_to, error);
 
 	if (outlet)
 		stream_add_sink(stream, event_stream_create(outlet, options->stream_format,
 							    &stream->results));
-	return outlet || !options->stream_to;
-}
-
-static int record(struct options *options, struct outputs *outputs, struct stream *stream,
-		  struct session *session)
-{
-	struct error error;
-
-	if (!session_init(session, &options->target, stream, &error))
-		return fail_with(&error);
-	if (options->target.collector.probes.only_lists)
-		return list_probes(&options->output, session);
-
-	size_t children_left_out = count_children_left_out(&options->target);
-
-	if (!outputs->files.count)
-		add_default_recording(outputs, session->name);
-	if (!outputs_open(outputs, stream, &error) ||
-	    !open_stream(&options->output, stream, &error) || !session_start(session, &error))
-		return fail_with(&error);
-	announce_start(session, children_left_out);
-	if (!session_release_command(session, &error))
-		return fail_with(&error);
-	/* The line would be drawn amid the events, or stand still. */
-	follow_run(session, !(is_standard_output(options->output.stream_to ?: "") &&
-			      isatty(STDOUT_FILENO)) &&
-				    !options->target.collector.keep_last_ns);
-	session_note_command(session);
-
-	bool succeeded = outputs_finish(outputs, stream, &error);
-	bool has_matched = session_verdict(session, succeeded ? &error : NULL);
-
-	if (results_are_empty(&stream->results) && has_matched && !stream->results.run.skipped_ns)
-		explain_no_samples(&options->target, &stream->results, children_left_out);
-	if (succeeded)
-		outputs_announce(outputs, &stream->results.run);
-	if (!succeeded || !has_matched)
-		fail_with(&error);
-	session_detach(session);
-
-	int status = session_await_command(session);
-
-	return succeeded && has_matched ? status : EXIT_FAILED;
-}
-
-static void check_options(struct options *options, const struct outputs *outputs)
-{
-	struct run run = target_options_run(&options->target);
-	struct error error;
-
-	if (settings_find(&options->settings, "stream-format") && !options->output.stream_to)
-		usage_error(
-			"--stream-format needs --stream FILE, or --stream - for standard output");
-	if (!outputs_check(outputs, &run, &error))
-		usage_error("%s", error.message);
+	return outlet;
 }
 
 int run_record(int argc, char **argv)
 {
-	struct options *options = parse_arguments(&command, argc, argv);
-	struct outputs outputs;
-	struct session session;
-	struct stream stream;
+	auto_options struct options *options = parse_arguments(&command, argc, argv);
+	const struct output_options *output = &options->output;
+	struct target_options *target = &options->target;
+	struct run planned = target_options_run(target);
+	SCOPED(outputs) outputs;
+	SCOPED(stream) stream;
+	SCOPED(session) session;
+	struct error error;
 
-	outputs_init(&outputs, &options->output);
-	check_options(options, &outputs);
+	outputs_init(&outputs, output);
+	if (settings_find(&options->settings, "stream-format") && !output->stream_to)
+		usage_error(
+			"--stream-format needs --stream FILE, or --stream - for standard output");
+	if (!outputs_check(&outputs, &planned, &error))
+		usage_error("%s", error.message);
 	stream_init(&stream);
+	if (!session_init(&session, target, &stream, &error))
+		return fail_with(&error);
+	if (target->collector.probes.only_lists)
+		return list_probes(output, &session);
 
-	int status = record(options, &outputs, &stream, &session);
+	size_t children_left_out = count_children_left_out(target);
+	bool shows_events = is_standard_output(output->stream_to ?: "") && isatty(STDOUT_FILENO);
 
-	session_deinit(&session);
-	stream_deinit(&stream);
-	outputs_deinit(&outputs);
-	options_destroy(options);
-	return status;
+	if (!outputs.files.count)
+		add_default_recording(&outputs, session.name);
+	if (!outputs_open(&outputs, &stream, &error) ||
+	    (output->stream_to && !open_stream(output, &stream, &error)) ||
+	    !session_start(&session, &error))
+		return fail_with(&error);
+	announce_start(&session, children_left_out);
+	if (!session_release_command(&session, &error))
+		return fail_with(&error);
+	/* The line would be drawn amid the events, or stand still. */
+	follow_run(&session, !shows_events && !target->collector.keep_last_ns);
+	session_note_command(&session);
+
+	bool succeeded = outputs_finish(&outputs, &stream, &error);
+	bool has_matched = session_verdict(&session, succeeded ? &error : NULL);
+
+	if (results_are_empty(&stream.results) && has_matched && !stream.results.run.skipped_ns)
+		explain_no_samples(target, &stream.results, children_left_out);
+	if (succeeded)
+		outputs_announce(&outputs, &stream.results.run);
+	if (!succeeded || !has_matched)
+		fail_with(&error);
+	session_detach(&session);
+
+	int status = session_await_command(&session);
+
+	return succeeded && has_matched ? status : EXIT_FAILED;
 }

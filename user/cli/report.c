@@ -89,12 +89,11 @@ static bool summarize(struct replay_request request, struct outputs *outputs, st
 static void print_contents(const struct results *results)
 {
 	u64 samples = results->samples.total.count;
-	struct remarks remarks;
+	SCOPED(remarks) remarks;
 
 	remarks_init(&remarks, results);
 	printf("%s sample%s%s%s", format_count(samples).text, plural(samples),
 	       buffer_string(&remarks.span_counts), buffer_string(&remarks.other_counts));
-	remarks_deinit(&remarks);
 	if (run_duration(&results->run))
 		printf(" in %s", format_duration(run_duration(&results->run)).text);
 	putchar('\n');
@@ -103,9 +102,9 @@ static void print_contents(const struct results *results)
 static bool print_verdict(const char *path, const struct results *results, u64 stray_bytes)
 {
 	const struct run *run = &results->run;
-	u64 damaged = results->quality.lost[LOSS_DAMAGED_BATCH];
-	bool is_damaged =
-		run->damaged_batches || stray_bytes || results->quality.lost[LOSS_STRAY_LINE];
+	const u64 *lost = results->quality.lost;
+	u64 damaged = lost[LOSS_DAMAGED_BATCH];
+	bool is_damaged = run->damaged_batches || stray_bytes || lost[LOSS_STRAY_LINE];
 
 	text_print(stdout, path);
 	printf(": %s; ", is_damaged ? "damaged" : run->truncated ? "cut short" : "whole");
@@ -120,11 +119,9 @@ static bool print_verdict(const char *path, const struct results *results, u64 s
 		printf("  all after %s is missing, as the recording was cut short\n",
 		       format_utc(run->end_time).text);
 	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
-		if (results->quality.lost[cause] && cause != LOSS_DAMAGED_BATCH &&
-		    cause != LOSS_STRAY_LINE)
+		if (lost[cause] && cause != LOSS_DAMAGED_BATCH && cause != LOSS_STRAY_LINE)
 			printf("  lost while recording, which is no fault of the file: %s %s\n",
-			       format_count(results->quality.lost[cause]).text,
-			       loss_cause_name(cause)->meaning);
+			       format_count(lost[cause]).text, loss_cause_name(cause)->meaning);
 	vec_for_each(note, &results->quality.notes) {
 		fputs("  note: ", stdout);
 		text_print(stdout, catalog_string(&results->catalog, *note));
@@ -136,32 +133,32 @@ static bool print_verdict(const char *path, const struct results *results, u64 s
 static bool check_file(const char *path)
 {
 	static const struct selection everything;
-	struct stream stream;
 	struct error error;
 	u64 stray_bytes = 0;
 	struct replay_request request = {&path, 1, &everything, .stray_bytes = &stray_bytes};
 	auto_buffer struct buffer faults = {0};
-	bool is_whole = false;
+	SCOPED(stream) stream;
 
 	stream_init(&stream);
 	for_each_feature(feature)
 		if (feature->analyzer && feature->analyzer->create_checker)
 			stream_add_sink(&stream, feature->analyzer->create_checker(&stream.results,
 										   &faults));
-	if (load_request(request, &stream, &error)) {
-		is_whole = print_verdict(path, &stream.results, stray_bytes);
-		is_whole &= stream_finish(&stream, &error);
-		fputs(buffer_string(&faults), stdout);
-	} else {
+	if (!load_request(request, &stream, &error)) {
 		fail_with(&error);
+		return false;
 	}
-	stream_deinit(&stream);
+
+	bool is_whole = print_verdict(path, &stream.results, stray_bytes);
+
+	is_whole &= stream_finish(&stream, &error);
+	fputs(buffer_string(&faults), stdout);
 	return is_whole;
 }
 
 static bool check_directory(const char *path)
 {
-	struct archive archive;
+	SCOPED(archive) archive;
 	bool all_whole = archive_init(&archive, path, NULL) && archive.files.count;
 
 	for (size_t i = 0; i < archive.files.count; i++) {
@@ -171,7 +168,6 @@ static bool check_directory(const char *path)
 	}
 	if (!archive.files.count)
 		check_file(path); /* which says why */
-	archive_deinit(&archive);
 	return all_whole;
 }
 
@@ -193,23 +189,19 @@ static int check_files(const char *const *paths, size_t count)
 
 int run_report(int argc, char **argv)
 {
-	struct options *options = parse_arguments(&command, argc, argv);
+	auto_options struct options *options = parse_arguments(&command, argc, argv);
 	struct replay_request request = {options->operands.items, options->operands.count,
 					 &options->selection};
-	struct outputs outputs;
-	struct stream stream;
+	SCOPED(outputs) outputs;
+	SCOPED(stream) stream;
 	struct error error;
-	int status = EXIT_DONE;
 
 	outputs_init(&outputs, &options->output);
 	check_options(options);
 	stream_init(&stream);
 	if (options->output.checks)
-		status = check_files(request.paths, request.path_count);
-	else if (!(options->output.dumps ? dump : summarize)(request, &outputs, &stream, &error))
-		status = fail_with(&error);
-	stream_deinit(&stream);
-	outputs_deinit(&outputs);
-	options_destroy(options);
-	return status;
+		return check_files(request.paths, request.path_count);
+	if (!(options->output.dumps ? dump : summarize)(request, &outputs, &stream, &error))
+		return fail_with(&error);
+	return EXIT_DONE;
 }

@@ -17,14 +17,11 @@
 static pthread_mutex_t screen_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static const struct command_line command = {
-	"profbpf top",
-	IN_TOP,
-	TARGET_USAGE,
+	"profbpf top", IN_TOP, TARGET_USAGE,
 	"Shows live where a program spends its time. Saves nothing. Needs root.\v"
 	"Keys: Tab for another section, / to filter, s to sort, Enter for callers, p to "
 	"pause, ? for the rest, q to quit.\n"
-	"A command gets /dev/null in place of the terminal, and q leaves it running.",
-};
+	"A command gets /dev/null in place of the terminal, and q leaves it running."};
 
 /* The command is forked here. With the terminal, it would take our keys and write over the view. */
 static bool init_without_terminal(struct session *session, struct target_options *target,
@@ -83,65 +80,44 @@ static void show_run(struct session *session)
 		;
 }
 
-static void print_summary(const struct results *results)
-{
-	const struct view_options defaults = {0};
-	struct summary summary;
-
-	summary_init(&summary, results, &defaults);
-	output_format_named("table")->print_summary(stdout, &summary,
-						    terminal_width(STDOUT_FILENO));
-	fflush(stdout);
-	summary_deinit(&summary);
-}
-
-static int top(struct target_options *target, struct stream *stream, struct session *session)
-{
-	const struct results *results = &stream->results;
-	struct error error;
-
-	if (!init_without_terminal(session, target, stream, &error) || !terminal_prepare(&error) ||
-	    !session_start(session, &error))
-		return fail_with(&error);
-	say("Profiling %s%s; q quits", catalog_string(&results->catalog, results->run.target),
-	    format_rate(results->run.frequency_hz).text);
-	session_warn(session);
-	if (!session_release_command(session, &error))
-		return fail_with(&error);
-	show_run(session);
-
-	bool was_stopped = poll(&(struct pollfd){session->signals, POLLIN}, 1, 0) > 0;
-
-	/* The view went away unasked, perhaps before anyone could read it. */
-	if (!was_stopped)
-		print_summary(results);
-	session_detach(session);
-
-	int status = session_await_command(session);
-
-	if (status && !was_stopped)
-		say("%s exited with status %d; to see what it prints, use 'profbpf record'",
-		    *target->command, status);
-	return status;
-}
-
 int run_top(int argc, char **argv)
 {
-	struct options *options = parse_arguments(&command, argc, argv);
+	auto_options struct options *options = parse_arguments(&command, argc, argv);
 	struct target_options *target = &options->target;
-	struct session session;
-	struct stream stream;
+	SCOPED(stream) stream;
+	SCOPED(session) session;
+	const struct results *results = &stream.results;
+	struct error error;
 
 	if (target->collector.probes.only_lists)
 		usage_error("--list shows no view; leave out 'top'");
 	target->collector.max_delay_ns = KEY_DELAY;
 	target->collector.suspend_lock = &screen_lock;
 	stream_init(&stream);
+	if (!init_without_terminal(&session, target, &stream, &error) ||
+	    !terminal_prepare(&error) || !session_start(&session, &error))
+		return fail_with(&error);
+	say("Profiling %s%s; q quits", catalog_string(&results->catalog, results->run.target),
+	    format_rate(results->run.frequency_hz).text);
+	session_warn(&session);
+	if (!session_release_command(&session, &error))
+		return fail_with(&error);
+	show_run(&session);
 
-	int status = top(target, &stream, &session);
+	bool was_stopped = poll(&(struct pollfd){session.signals, POLLIN}, 1, 0) > 0;
 
-	session_deinit(&session);
-	stream_deinit(&stream);
-	options_destroy(options);
+	/* The view went away unasked, perhaps before anyone could read it. */
+	if (!was_stopped) {
+		print_summary_as("table", stdout, results, &(struct view_options){0},
+				 terminal_width(STDOUT_FILENO));
+		fflush(stdout);
+	}
+	session_detach(&session);
+
+	int status = session_await_command(&session);
+
+	if (status && !was_stopped)
+		say("%s exited with status %d; to see what it prints, use 'profbpf record'",
+		    *target->command, status);
 	return status;
 }
