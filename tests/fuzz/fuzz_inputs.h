@@ -56,6 +56,6 @@ static inline void fuzz_import(enum input_kind kind, const u8 *data, size_t size
 			results_take(&results, event);
 		print_everything(&results);
 	}
-	import_deinit(&import);
+	vec_deinit(&import.events);
 	results_deinit(&results);
 }

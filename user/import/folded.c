@@ -26,11 +26,9 @@ struct folded_reader {
 	u64 line_number, stack_lines, lines_with_two_counts;
 	bool has_callers;    /* in any stack */
 	struct buffer start; /* of the file */
-	struct {
-		u64 count, first_number;
-		struct buffer first; /* shortened */
-	} strays;
-	u64 miswritten_counts; /* among those */
+	u64 strays, first_stray_number;
+	struct buffer first_stray; /* shortened */
+	u64 miswritten_counts;	   /* among those */
 	struct error first_miswritten;
 	struct map sum_of_stack; /* to the index + 1 */
 	VEC(struct stack_sum {
@@ -138,9 +136,9 @@ static void skip_line(struct folded_reader *reader, const char *line, const char
 {
 	auto_buffer struct buffer quoted = {0};
 
-	if (!reader->strays.count++) {
-		reader->strays.first_number = reader->line_number;
-		quote(&reader->strays.first, line);
+	if (!reader->strays++) {
+		reader->first_stray_number = reader->line_number;
+		quote(&reader->first_stray, line);
 	}
 	if (has_miswritten_count(line, word) && !reader->miswritten_counts++)
 		error_set(&reader->first_miswritten,
@@ -155,11 +153,11 @@ static void skip_line(struct folded_reader *reader, const char *line, const char
  */
 static bool check_strays(struct folded_reader *reader, struct error *error)
 {
-	u64 strays = reader->strays.count - reader->miswritten_counts;
+	u64 strays = reader->strays - reader->miswritten_counts;
 	u64 stacks = reader->stack_lines + reader->miswritten_counts;
-	const char *first = (char *)reader->strays.first.data;
+	const char *first = (char *)reader->first_stray.data;
 	bool is_markup =
-		strays && reader->strays.first_number == 1 &&
+		strays && reader->first_stray_number == 1 &&
 		(*first == '<' || *first == '{' || starts_with(first, "[{") || !strcmp(first, "["));
 
 	if (is_markup && strays > stacks)
@@ -172,7 +170,7 @@ static bool check_strays(struct folded_reader *reader, struct error *error)
 			error,
 			"line %" PRIu64 ": '%s' is no stack with a count%s; expected a recording, "
 			"a pprof profile, or folded lines such as " EXAMPLE,
-			reader->strays.first_number, first, strays > 1 ? ", nor are others" : "");
+			reader->first_stray_number, first, strays > 1 ? ", nor are others" : "");
 	if (reader->miswritten_counts)
 		return error_set(error, "%s", reader->first_miswritten.message);
 	if (!strays)
@@ -181,7 +179,7 @@ static bool check_strays(struct folded_reader *reader, struct error *error)
 		 {.kind = EVENT_LOSS, .flags = LOSS_STRAY_LINE, .value = strays});
 	import_note(reader->import, "skipped %s stray line%s%s line %" PRIu64 ", '%s'",
 		    format_count(strays).text, plural(strays), strays > 1 ? "; the first is" : ":",
-		    reader->strays.first_number, first);
+		    reader->first_stray_number, first);
 	return true;
 }
 
@@ -335,12 +333,12 @@ bool read_folded(struct import *import, struct import_source *source, struct err
 	bool succeeded = read_lines(&reader, source, error);
 
 	/* The name of another format says more than any fault of a line. */
-	if (!succeeded || reader.strays.count)
+	if (!succeeded || reader.strays)
 		succeeded &= refuse_foreign_text(buffer_string(&reader.start), error);
 	succeeded = succeeded && check_strays(&reader, error) && make_events(&reader, error);
 	text_decoder_deinit(&reader.decoder);
 	buffer_deinit(&reader.start);
-	buffer_deinit(&reader.strays.first);
+	buffer_deinit(&reader.first_stray);
 	buffer_deinit(&reader.line);
 	map_deinit(&reader.sum_of_stack);
 	vec_deinit(&reader.sums);

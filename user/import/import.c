@@ -30,13 +30,11 @@ static bool source_init(struct import_source *source, int fd, struct error *erro
 	return true;
 }
 
-static void source_deinit(struct import_source *source)
+static void import_source_deinit(struct import_source *source)
 {
 	if (source->file)
 		gzclose(source->file);
 }
-
-#define auto_source __attribute__((cleanup(source_deinit)))
 
 bool import_source_next(struct import_source *source, struct bytes *chunk, struct error *error)
 {
@@ -88,7 +86,7 @@ static enum input_kind kind_of(struct bytes start)
 
 bool identify_input(int fd, enum input_kind *kind, struct error *error)
 {
-	auto_source struct import_source source = {0};
+	SCOPED(import_source) source = {0};
 	struct bytes start;
 
 	if (!source_init(&source, fd, error) || !import_source_next(&source, &start, error) ||
@@ -105,25 +103,20 @@ bool identify_input(int fd, enum input_kind *kind, struct error *error)
 
 bool import_file(struct import *import, int fd, enum input_kind kind, struct error *error)
 {
-	auto_source struct import_source source = {.progress = import->progress};
+	SCOPED(import_source) source = {.progress = import->progress};
 
 	import->run.lacks_timeline = true;
 	return source_init(&source, fd, error) &&
 	       (kind == INPUT_PPROF ? read_pprof : read_folded)(import, &source, error);
 }
 
-void import_deinit(struct import *import)
-{
-	vec_deinit(&import->events);
-}
-
 bool import_has_room(const struct catalog *catalog, struct error *error)
 {
-	return !catalog_is_full(catalog) || error_set(error,
-						      "there are more than %zu distinct call paths "
-						      "or %zu MiB of names; read fewer "
-						      "files, or a shorter range of time",
-						      MAX_CATALOG_STACKS, MAX_CATALOG_SIZE / MIB);
+	return !catalog_is_full(catalog) ||
+	       error_set(error,
+			 "there are more than %zu distinct call paths or %zu MiB of names; read "
+			 "fewer files, or a shorter range of time",
+			 MAX_CATALOG_STACKS, MAX_CATALOG_SIZE / MIB);
 }
 
 void import_note(struct import *import, const char *format, ...)

@@ -27,14 +27,13 @@ struct import {
 	u32 frequency_hz; /* for a file that gives only counts; 0 if unknown */
 
 	struct run run;
-	VEC(struct event) events; /* without times */
+	VEC(struct event) events; /* without times; the caller frees them */
 	bool is_rescaled;	  /* the counts were multiplied to make them whole */
 };
 
 /* `fd` must be seekable, and stays open. Errors lack the file's name. */
 bool identify_input(int fd, enum input_kind *kind, struct error *error);
 bool import_file(struct import *import, int fd, enum input_kind kind, struct error *error);
-void import_deinit(struct import *import);
 
 /* For the importers. */
 struct import_source;

@@ -56,7 +56,7 @@ struct mapping {
 };
 
 struct location {
-	u32 first_frame, frame_count; /* innermost first */
+	u32 first_frame, depth; /* of its frames, innermost first */
 };
 
 struct pprof_reader {
@@ -240,7 +240,7 @@ static u64 count_lost(const char *comment)
 static void read_comment(struct pprof_reader *reader, u32 text)
 {
 	const char *comment = catalog_string(reader->catalog, text);
-	u64 number;
+	u64 number, lost = starts_with(comment, COMMENT_OF_LOSS) ? count_lost(comment) : 0;
 
 	if (starts_with(comment, COMMENT_OF_STATUS) &&
 	    parse_number(comment + strlen(COMMENT_OF_STATUS), 1, UINT8_MAX, &number)) {
@@ -249,10 +249,9 @@ static void read_comment(struct pprof_reader *reader, u32 text)
 		return;
 	}
 	vec_push(&reader->import->events, {.kind = EVENT_NOTE, .text = text});
-	if (starts_with(comment, COMMENT_OF_LOSS) && count_lost(comment))
-		vec_push(&reader->import->events, {.kind = EVENT_LOSS,
-						   .flags = LOSS_BEFORE_EXPORT,
-						   .value = count_lost(comment)});
+	if (lost)
+		vec_push(&reader->import->events,
+			 {.kind = EVENT_LOSS, .flags = LOSS_BEFORE_EXPORT, .value = lost});
 }
 
 static void read_comments(struct pprof_reader *reader, struct bytes list)
@@ -359,14 +358,13 @@ static u32 call_location(struct pprof_reader *reader, u32 caller, u32 index)
 	if (stack)
 		return stack;
 	fail_if(reader,
-		catalog_stack(reader->catalog, caller).depth + location.frame_count >
-			MAX_STACK_DEPTH,
+		catalog_stack(reader->catalog, caller).depth + location.depth > MAX_STACK_DEPTH,
 		TOO_DEEP);
 	stack = caller;
-	for (u32 i = location.frame_count; i-- && !reader->fault;)
+	for (u32 i = location.depth; i-- && !reader->fault;)
 		stack = catalog_add_stack(reader->catalog, stack,
 					  reader->frames.items[location.first_frame + i]);
-	if (stack && location.frame_count > 1)
+	if (stack && location.depth > 1)
 		map_put(&reader->callee_stacks, pair_key(caller, index), stack);
 	return stack;
 }
@@ -417,7 +415,7 @@ static void take_labels(struct pprof_reader *reader, const struct sample *sample
 			struct event *event)
 {
 	struct label_pair pairs[MAX_LABELS];
-	u32 process_name = 0, thread_name = 0;
+	struct event process = {.kind = EVENT_PROCESS}, thread = {.kind = EVENT_THREAD};
 	size_t count = 0;
 
 	for (size_t i = 0; i < sample->label_count; i++)
@@ -432,10 +430,10 @@ static void take_labels(struct pprof_reader *reader, const struct sample *sample
 			continue;
 		if (event->pid && is_id(reader, label, "tid")) {
 			event->tid = label->of[LABEL_NUMBER];
-		} else if (event->pid && value && !process_name && !strcmp(key, "comm")) {
-			process_name = value;
-		} else if (event->pid && value && !thread_name && !strcmp(key, "thread")) {
-			thread_name = value;
+		} else if (event->pid && value && !process.text && !strcmp(key, "comm")) {
+			process.text = value;
+		} else if (event->pid && value && !thread.text && !strcmp(key, "thread")) {
+			thread.text = value;
 		} else if (value || label->of[LABEL_NUMBER]) {
 			struct caption digits =
 				format_caption("%" PRId64, (i64)label->of[LABEL_NUMBER]);
@@ -446,13 +444,10 @@ static void take_labels(struct pprof_reader *reader, const struct sample *sample
 		}
 	}
 	event->labels = catalog_add_labels(reader->catalog, pairs, count);
-	name_task(reader, &reader->process,
-		  (struct event){.kind = EVENT_PROCESS, .pid = event->pid, .text = process_name});
-	name_task(reader, &reader->thread,
-		  (struct event){.kind = EVENT_THREAD,
-				 .pid = event->pid,
-				 .tid = event->tid,
-				 .text = thread_name});
+	process.pid = thread.pid = event->pid;
+	thread.tid = event->tid;
+	name_task(reader, &reader->process, process);
+	name_task(reader, &reader->thread, thread);
 }
 
 static void read_sample(struct pprof_reader *reader, struct bytes message)

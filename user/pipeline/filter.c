@@ -55,10 +55,8 @@ static bool keeps_key(const struct selection *selection, const char *key)
 
 bool selection_needs_key(const struct selection *selection, const char *key)
 {
-	vec_for_each(condition, &selection->conditions)
-		if (!strcmp(condition->key, key))
-			return true;
-	return keeps_key(selection, key);
+	return keeps_key(selection, key) ||
+	       vec_find(condition, &selection->conditions, !strcmp(condition->key, key));
 }
 
 void selection_deinit(struct selection *selection)
@@ -195,11 +193,8 @@ static void name_tasks(struct filter *filter, const struct event *event, u32 ind
 
 	const struct task_thread *thread = &filter->tasks.threads.items[index];
 	const struct task_process *process = tasks_process_of(&filter->tasks, index);
-	struct event naming = {.time = event->time,
-			       .source = event->source,
-			       .cpu = event->cpu,
-			       .pid = event->pid,
-			       .tid = event->tid};
+	struct event naming = {event->time, .source = event->source, .cpu = event->cpu,
+			       .pid = event->pid, .tid = event->tid};
 
 	if (map_get(&filter->named_processes, pid) != thread->process + 1) {
 		map_put(&filter->named_processes, pid, thread->process + 1);

@@ -16,8 +16,7 @@ static void skip_until(struct gate *gate, u64 time)
 		u64 span = min_u64(time - gate->accounted_until, MAX_EVENT_SPAN);
 
 		gate->accounted_until += span;
-		gate->pass(gate->context, &(struct event){.time = gate->accounted_until,
-							  .kind = EVENT_GAP,
+		gate->pass(gate->context, &(struct event){gate->accounted_until, .kind = EVENT_GAP,
 							  .count = span});
 	}
 }
@@ -109,9 +108,4 @@ u64 gate_release(struct gate *gate, u64 now)
 	}
 	gate->accounted_until = max_u64(gate->accounted_until, min_u64(now, gate->closes_at));
 	return gate->accounted_until;
-}
-
-void gate_deinit(struct gate *gate)
-{
-	buffer_deinit(&gate->held);
 }

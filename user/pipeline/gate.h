@@ -10,7 +10,7 @@
 
 typedef void event_visitor(void *context, const struct event *event);
 
-/* Set the members up to `accounted_until`, and zero the rest. */
+/* Set the members up to `accounted_until`, and zero the rest. In the end, free `held`. */
 struct gate {
 	event_visitor *pass;
 	void *context;
@@ -29,4 +29,3 @@ void gate_take(struct gate *gate, const struct event *event);
 u64 gate_advance(struct gate *gate, u64 now);
 /* The same, having let through all that it holds. */
 u64 gate_release(struct gate *gate, u64 now);
-void gate_deinit(struct gate *gate);

@@ -53,7 +53,6 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 			 const struct selection *selection)
 {
 	const struct collector_options *options = collector_options(collector);
-	struct programs *programs = collector_programs(collector);
 	struct probe_watch *probes = collector_probes(collector);
 	u64 cap = options->max_memory ?: UINT64_MAX;
 	struct live *live = NEW(struct live);
@@ -74,13 +73,12 @@ struct live *live_create(struct collector *collector, struct stream *stream,
 			   .jit_budget = {min_u64(MAX_JIT_NAMES_SIZE, cap / JIT_MEMORY_DIVISOR)}},
 		.memory = {options->max_memory},
 	};
-	*tasks =
-		(struct live_tasks){programs,
-				    {sizeof(struct live_process)},
-				    {sizeof(struct live_thread)},
-				    .binaries = {&options->search, collector_read_limits(options)}};
-	if (programs_unwind_in_bpf(programs))
-		tasks->tables = table_store_create(programs, options->max_memory);
+	tasks->programs = collector_programs(collector);
+	tasks->process_layout.size = sizeof(struct live_process);
+	tasks->thread_layout.size = sizeof(struct live_thread);
+	tasks->binaries = (struct binary_set){&options->search, collector_read_limits(options)};
+	if (programs_unwind_in_bpf(tasks->programs))
+		tasks->tables = table_store_create(tasks->programs, options->max_memory);
 	pipeline->namer.catalog = pipeline->catalog;
 	start_decoders(live);
 	if (tasks->tables && collector_needs(collector)->early_tables &&
@@ -111,7 +109,7 @@ void live_destroy(struct live *live)
 	vec_deinit(&live->annotators);
 	buffer_deinit(&live->payload);
 	stack_copies_deinit(&live->copies);
-	gate_deinit(&live->gate);
+	buffer_deinit(&live->gate.held);
 	namer_deinit(&live->pipeline.namer);
 	stack_naming_deinit(&live->naming);
 	map_destroy(&live->unseen, free);
@@ -214,13 +212,14 @@ bool live_has_passed_cap(const struct live *live)
 
 bool live_step(struct live *live)
 {
+	const struct run *run = live->pipeline.run;
+	struct live_tasks *tasks = &live->pipeline.tasks;
 	struct batch *batch = &live->batch;
 
 	collector_next(live->collector, batch);
 	if (!live->start_time) {
-		live->start_time = live->gate.accounted_until =
-			live->stream->results.run.start_time;
-		live->start_monotonic = live->stream->results.run.start_monotonic;
+		live->start_time = live->gate.accounted_until = run->start_time;
+		live->start_monotonic = run->start_monotonic;
 	}
 	/* There may be no later hit to show that one was dropped. */
 	live->pipeline.probe_drops = batch->probe_drops;
@@ -230,28 +229,24 @@ bool live_step(struct live *live)
 	order_release(&live->order, buffer_bytes(&batch->records), batch->complete_until,
 		      live_take_record, live);
 	live->reached = max_u64(live->reached, batch->complete_until);
-
-	u64 now = unix_time(live, live->reached);
-
 	if (batch->is_last)
 		live_probes_end(live, END_EXIT, live->reached);
 	live_flush(live, FLUSH_BATCH, live->reached);
 	live_deliver_idle_interval(live, live->reached);
 	deliver_notes(live);
 	deliver_losses(live);
-	live_tasks_look_for_copies(&live->pipeline.tasks, live->reached);
+	live_tasks_look_for_copies(tasks, live->reached);
 	if (live->reached >= live->forgot_at + FORGETTING_INTERVAL) {
 		live->forgot_at = live->reached;
-		live_tasks_forget_exited(&live->pipeline.tasks, live->reached, live_deliver_exit,
-					 live);
+		live_tasks_forget_exited(tasks, live->reached, live_deliver_exit, live);
 	}
 	if (!batch->is_last) {
-		shared_stacks_sweep(&live->pipeline.stacks, &live->pipeline.tasks, live->reached);
+		shared_stacks_sweep(&live->pipeline.stacks, tasks, live->reached);
 		live_memory_collect(live);
 		live_enforce_cap(live);
 	} else {
 		live_memory_finish(live);
 	}
-	stream_tick(live->stream, advance_gate(live, now));
+	stream_tick(live->stream, advance_gate(live, unix_time(live, live->reached)));
 	return !batch->is_last;
 }

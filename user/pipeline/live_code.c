@@ -12,11 +12,10 @@ struct live_code {
 	u64 time;
 };
 
-static struct mapping part_of(const struct mapping *mapping, struct address_range range)
+static struct mapping part_of(const struct mapping *mapping, u64 start, u64 end)
 {
-	u64 start = max_u64(mapping->start, range.start);
-
-	return (struct mapping){start, min_u64(mapping->end, range.end),
+	start = max_u64(mapping->start, start);
+	return (struct mapping){start, min_u64(mapping->end, end),
 				mapping->offset + start - mapping->start, mapping->binary};
 }
 
@@ -41,8 +40,7 @@ static void note_displaced(const struct live_code *code, const struct mapping *o
 		    code->displaced->count < MAX_DISPLACED && !is_file_of_its_own(over->binary)) {
 			old->binary->last_mapped = code->time;
 			vec_push(code->displaced,
-				 {part_of(old, (struct address_range){over->start, over->end}),
-				  code->time});
+				 {part_of(old, over->start, over->end), code->time});
 		}
 	}
 }
@@ -51,7 +49,7 @@ static void note_displaced(const struct live_code *code, const struct mapping *o
 static bool find_copies(const struct live_code *code, const struct mapping *over,
 			const struct mapping *old, struct address_space *found)
 {
-	struct mapping shared = part_of(over, (struct address_range){old->start, old->end});
+	struct mapping shared = part_of(over, old->start, old->end);
 	auto_vec range_list parts = {0};
 	u64 address;
 
@@ -65,29 +63,28 @@ static bool find_copies(const struct live_code *code, const struct mapping *over
 		old->binary->elf, old->start - address, &parts);
 
 	vec_for_each(part, &parts)
-		address_space_map(found, part_of(old, *part), code->time);
+		address_space_map(found, part_of(old, part->start, part->end), code->time);
 	return is_known || parts.count;
 }
 
 /* All is decided before any of it is mapped, so that code which stays is never seen as replaced. */
-static void map_examined(const struct live_code *code, const struct mapping *mapping)
+static void map_examined(const struct live_code *code, struct mapping mapping)
 {
-	struct address_space found = {0};
+	SCOPED(address_space) found = {0};
 	size_t kept = 0;
 
-	address_space_map(&found, *mapping, code->time);
+	address_space_map(&found, mapping, code->time);
 	vec_for_each(displaced, code->displaced) {
 		const struct mapping *old = &displaced->mapping;
 
-		if (old->start >= mapping->end || old->end <= mapping->start ||
-		    (!is_file_of_its_own(mapping->binary) &&
-		     !find_copies(code, mapping, old, &found)))
+		if (old->start >= mapping.end || old->end <= mapping.start ||
+		    (!is_file_of_its_own(mapping.binary) &&
+		     !find_copies(code, &mapping, old, &found)))
 			code->displaced->items[kept++] = *displaced;
 	}
 	code->displaced->count = kept;
 	vec_for_each(part, &found.mappings)
 		address_space_map(code->space, *part, code->time);
-	address_space_deinit(&found);
 }
 
 static void forget_old(const struct live_code *code)
@@ -106,10 +103,9 @@ static void look_again(const struct live_code *code)
 		starts[count++] = displaced->mapping.start;
 	while (count--) {
 		const struct mapping *found = address_space_find(code->space, starts[count]);
-		struct mapping mapping = found ? *found : (struct mapping){0};
 
 		if (found)
-			map_examined(code, &mapping);
+			map_examined(code, *found);
 	}
 }
 
@@ -125,7 +121,7 @@ void live_tasks_publish(struct live_tasks *tasks, const struct record_header *re
 
 void live_tasks_prepare(struct live_tasks *tasks, const record_list *records, bool are_in_place)
 {
-	struct address_space space = {0};
+	SCOPED(address_space) space = {0};
 	const struct record_header *last = NULL;
 
 	vec_for_each(header, records) {
@@ -147,7 +143,6 @@ void live_tasks_prepare(struct live_tasks *tasks, const record_list *records, bo
 		if (are_in_place)
 			live_tasks_publish(tasks, last, &space);
 	}
-	address_space_deinit(&space);
 	tasks->publishes_at_once = true;
 }
 
@@ -176,7 +171,7 @@ void live_tasks_map(struct live_tasks *tasks, const struct mapping_record *recor
 	if (record->may_be_copy && mapping.start < mapping.end) {
 		forget_old(&code);
 		note_displaced(&code, &mapping);
-		map_examined(&code, &mapping);
+		map_examined(&code, mapping);
 	} else {
 		address_space_map(&process->space, mapping, header->time);
 	}

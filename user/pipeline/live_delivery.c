@@ -22,38 +22,35 @@ void live_deliver(struct live *live, const struct event *event)
 void live_deliver_note(struct live *live, const char *text, u64 time)
 {
 	if (*text)
-		live_deliver(live, &(struct event){.time = unix_time(live, time),
-						   .kind = EVENT_NOTE,
+		live_deliver(live, &(struct event){unix_time(live, time), .kind = EVENT_NOTE,
 						   .text = catalog_add_string(
 							   live->pipeline.catalog, text)});
 }
 
-static u32 add_place(struct catalog *catalog, const struct place *place)
+static u32 add_place(struct live *live, const struct place *place)
 {
-	return place ? catalog_add_place(catalog,
-					 (const char *[PLACE_KEY_LIMIT]){
-						 [PLACE_CONTAINER] = place->container,
-						 [PLACE_POD] = place->pod,
-						 [PLACE_NAMESPACE] = place->namespace,
-						 [PLACE_UNIT] = place->unit,
-						 [PLACE_CGROUP] = place->cgroup,
-						 [PLACE_CONTAINER_ID] = place->container_id,
-					 })
-		     : 0;
+	if (!place)
+		return 0;
+
+	const char *values[PLACE_KEY_LIMIT] = {
+		[PLACE_CONTAINER] = place->container, [PLACE_POD] = place->pod,
+		[PLACE_NAMESPACE] = place->namespace, [PLACE_UNIT] = place->unit,
+		[PLACE_CGROUP] = place->cgroup,	      [PLACE_CONTAINER_ID] = place->container_id};
+
+	return catalog_add_place(live->pipeline.catalog, values);
 }
 
 static void announce(struct live *live, struct live_task *task, const struct event *first,
 		     struct event naming)
 {
+	const char *name = first->pid == INTERRUPTS_PID ? "[interrupts]" : task->name;
+
 	task->is_announced = task->was_announced = true;
 	naming.time = unix_time(live, first->time);
 	naming.cpu = first->cpu;
 	naming.pid = first->pid;
 	naming.tid = first->tid;
-	naming.text = task->given_name
-			      ?: catalog_add_string(live->pipeline.catalog,
-						    first->pid == INTERRUPTS_PID ? "[interrupts]"
-										 : task->name);
+	naming.text = task->given_name ?: catalog_add_string(live->pipeline.catalog, name);
 	live_deliver(live, &naming);
 }
 
@@ -68,8 +65,7 @@ static void announce_tasks(struct live *live, const struct event *event)
 		announce(live, &process->task, event,
 			 (struct event){.kind = EVENT_PROCESS,
 					.value = unix_time(live, process->first_seen),
-					.labels =
-						add_place(live->pipeline.catalog, process->place)});
+					.labels = add_place(live, process->place)});
 	if (!thread->task.is_announced)
 		announce(live, &thread->task, event, (struct event){.kind = EVENT_THREAD});
 }
@@ -150,10 +146,10 @@ void pipeline_emit_sample(struct pipeline *pipeline, const struct sample_record 
 
 void pipeline_emit_loss(struct pipeline *pipeline, enum loss_cause cause, u64 count, u64 time)
 {
+	struct event loss = {time, count, .kind = EVENT_LOSS, .flags = cause};
+
 	if (count)
-		pipeline_emit(pipeline,
-			      &(struct event){time, count, .kind = EVENT_LOSS, .flags = cause},
-			      NULL);
+		pipeline_emit(pipeline, &loss, NULL);
 }
 
 void pipeline_report_unseen(struct pipeline *pipeline, enum loss_cause cause, u32 pid,
@@ -188,8 +184,7 @@ void live_deliver_idle_interval(struct live *live, u64 until)
 
 		live->idle_until += span;
 		live_deliver(live,
-			     &(struct event){.time = unix_time(live, live->idle_until),
-					     .count = span,
+			     &(struct event){unix_time(live, live->idle_until), .count = span,
 					     .kind = EVENT_GAP,
 					     .flags = live->is_suspended ? 0 : GAP_IS_INTERVAL});
 	}

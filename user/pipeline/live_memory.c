@@ -1,8 +1,7 @@
 /*
  * Keeps a live run's memory in bounds. It frees the binaries that no process maps any more, and
  * near the cap unloads those that were used longest ago. They are read again when next needed.
- * It shares out the rest among what cannot be read again: results, decoders' state and waiting
- * records.
+ * What is left goes to what cannot be read again: results, decoders' state and waiting records.
  */
 #include <malloc.h>
 
@@ -28,14 +27,6 @@
 
 typedef VEC(struct binary *) binary_list;
 
-static bool maps_binary(const struct live_process *process, const struct binary *binary)
-{
-	vec_for_each(mapping, &process->space.mappings)
-		if (mapping->binary == binary)
-			return true;
-	return false;
-}
-
 /* BPF must stop reading its table first. */
 static void unload(struct live_tasks *tasks, struct binary *binary)
 {
@@ -43,20 +34,13 @@ static void unload(struct live_tasks *tasks, struct binary *binary)
 		map_for_each(slot, &tasks->processes) {
 			struct live_process *process = map_slot_pointer(slot);
 
-			if (process->published.as_of && maps_binary(process, binary))
+			if (process->published.as_of &&
+			    vec_find(each, &process->space.mappings, each->binary == binary))
 				table_store_withdraw(tasks->tables, slot->key, &process->published);
 		}
 		table_store_evict(tasks->tables, &binary->table);
 	}
 	binary_unload(binary);
-}
-
-static void mark_mapped(struct live_tasks *tasks, u64 now)
-{
-	map_for_each_pointer(struct live_process, process, &tasks->processes)
-		vec_for_each(mapping, &process->space.mappings)
-			if (mapping->binary)
-				mapping->binary->last_mapped = now;
 }
 
 static struct memory_use use_of_decoders(const struct live *live)
@@ -113,7 +97,7 @@ static void share_out(struct live *live)
 void live_memory_collect(struct live *live)
 {
 	struct live_tasks *tasks = &live->pipeline.tasks;
-	binary_list unmapped = {0};
+	auto_vec binary_list unmapped = {0};
 	bool has_unloaded = false;
 
 	if (live->memory.cap)
@@ -122,7 +106,10 @@ void live_memory_collect(struct live *live)
 		return;
 	live->memory.collected_at = live->reached;
 	live_tasks_find_lost_exits(tasks);
-	mark_mapped(tasks, live->reached);
+	map_for_each_pointer(struct live_process, process, &tasks->processes)
+		vec_for_each(mapping, &process->space.mappings)
+			if (mapping->binary)
+				mapping->binary->last_mapped = live->reached;
 	map_for_each_pointer(struct binary, binary, &tasks->binaries.by_file)
 		if (binary->last_mapped + LINGER_TIME < live->reached)
 			vec_push(&unmapped, binary);
@@ -136,7 +123,6 @@ void live_memory_collect(struct live *live)
 		namer_forget(&live->pipeline.namer, *binary);
 		binary_set_remove(&tasks->binaries, *binary);
 	}
-	vec_deinit(&unmapped);
 	/* Reading a file leaves holes among our allocations too. */
 	if (has_unloaded || live->memory.trimmed_loads != tasks->binaries.loads)
 		malloc_trim(0);

@@ -45,7 +45,6 @@ struct named_stack pipeline_stack_of(struct pipeline *pipeline, const struct sam
 	    !process->displaced.count)
 		table_store_publish(tables, record->pid, &process->space, record->time,
 				    &process->published);
-
 	catalog_begin_pending(pipeline->catalog);
 
 	struct named_stack named = name_stack(&live->naming, &process->jit_files, &found);
@@ -158,9 +157,7 @@ static void take_cost(void *context, const void *whole)
 	if (record->time_weight < record->weight)
 		set_amount(&details, DETAIL_TIME_WEIGHT, (u64)(record->time_weight * WEIGHT_UNIT));
 	pipeline_emit(&live->pipeline,
-		      &(struct event){.time = time,
-				      .value = record->cost_ns,
-				      .count = record->span_ns,
+		      &(struct event){time, .value = record->cost_ns, .count = record->span_ns,
 				      .kind = EVENT_PROBE_COST,
 				      .flags = (record->was_off ? PROBES_WERE_OFF : 0) |
 					       (record->cost_may_be_low ? COST_MAY_BE_LOW : 0)},

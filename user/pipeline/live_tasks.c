@@ -215,8 +215,6 @@ void live_tasks_apply(struct live_tasks *tasks, const struct record_header *reco
 		map_for_each_pointer(struct live_process, process, &tasks->processes)
 			address_space_clear(&process->space, record->time);
 		break;
-	default:
-		break;
 	}
 }
 

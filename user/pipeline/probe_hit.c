@@ -54,7 +54,5 @@ u64 load_bias(const struct probe_hit *hit)
 
 char *text_of(const struct read_value *read)
 {
-	return read->text.size
-		       ? xasprintf("%.*s", (int)read->text.size, (const char *)read->text.data)
-		       : NULL;
+	return read->text.size ? xstrndup((const char *)read->text.data, read->text.size) : NULL;
 }

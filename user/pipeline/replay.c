@@ -102,11 +102,12 @@ static void add_archived(struct replay *replay, const struct archive *archive, s
 static bool add_directory(struct replay *replay, const char *path, struct error *error)
 {
 	const struct selection *selection = replay->request->selection;
-	struct archive archive;
+	SCOPED(archive) archive;
 	size_t before = replay->runs.count;
 	bool is_listed = archive_init(&archive, path, error);
 	bool is_alone = replay->request->path_count == 1;
-	u64 start = archive_start(&archive);
+	/* It is 0 unless all files are the daemon's. */
+	u64 start = archive.files.count ? archive.files.items->start : 0;
 	u64 from = start || selection->from.kind == MOMENT_UNIX
 			   ? moment_time(selection->from, is_alone ? start : 0, 0)
 			   : 0;
@@ -123,7 +124,6 @@ static bool add_directory(struct replay *replay, const char *path, struct error 
 	for (size_t i = 0;
 	     replay->runs.count == before && !replay->unreadable && i < archive.files.count; i++)
 		add_archived(replay, &archive, i);
-	archive_deinit(&archive);
 	if (!is_listed || replay->runs.count > before)
 		return is_listed;
 	return replay->unreadable
@@ -220,15 +220,6 @@ static void set_room(struct replay *replay)
 			max_u64((cap - min_u64(cap, taken)) / 100 * percent, LEAST_ROOM);
 }
 
-static void take_cap(struct replay *replay)
-{
-	/* Or glibc would keep the memory of the tables that have doubled. */
-	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
-	replay->stream->results.max_memory = replay->request->selection->max_memory;
-	reader_defer_stacks(replay->reader);
-	set_room(replay);
-}
-
 static bool holds_cap(const struct replay *replay, struct error *error)
 {
 	u64 cap = replay->request->selection->max_memory;
@@ -272,16 +263,20 @@ static int compare_starts(const void *left, const void *right)
 
 static bool pass_on_all(struct replay *replay, struct error *error)
 {
-	bool has_cap = replay->request->selection->max_memory;
+	u64 cap = replay->request->selection->max_memory, count = 0;
 	size_t next_import = 0;
-	u64 count = 0;
 
-	if (has_cap)
-		take_cap(replay);
+	if (cap) {
+		/* Or glibc would keep the memory of the tables that have doubled. */
+		mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
+		replay->stream->results.max_memory = cap;
+		reader_defer_stacks(replay->reader);
+		set_room(replay);
+	}
 	vec_sort(&replay->imports, compare_starts);
 	for (const struct event *event; (event = reader_next(replay->reader));) {
 		pass_on_imports(replay, &next_import, event->time);
-		if (has_cap)
+		if (cap)
 			pass_on_deferred(replay, *event);
 		else
 			pass_on(replay, event);
@@ -300,14 +295,14 @@ static bool pass_on_all(struct replay *replay, struct error *error)
 	return can_continue(replay, error);
 }
 
-/* Takes over the text. */
-static void add_note(struct replay *replay, char *text)
+PRINTF_LIKE(2, 3) static void add_note(struct replay *replay, const char *format, ...)
 {
-	u32 id = catalog_add_string(&replay->stream->results.catalog, text);
+	struct event note = {replay->reached, .kind = EVENT_NOTE};
+	char text[2 * MAX_STRING_SIZE]; /* the catalog cuts it at a whole character */
 
-	stream_deliver(replay->stream,
-		       &(struct event){.time = replay->reached, .kind = EVENT_NOTE, .text = id});
-	free(text);
+	FORMAT_INTO(text, format);
+	note.text = catalog_add_string(&replay->stream->results.catalog, text);
+	stream_deliver(replay->stream, &note);
 }
 
 static bool runs_record_alike(const struct replay *replay)
@@ -328,31 +323,27 @@ static void note_what_was_left_out(struct replay *replay)
 	auto_free char *conditions = selection_describe(replay->request->selection);
 
 	if (!runs_record_alike(replay))
-		add_note(replay, xstrdup("not all of the files recorded the same things, so some "
-					 "figures cover only part of the time"));
+		add_note(replay, "not all of the files recorded the same things, so some "
+				 "figures cover only part of the time");
 	if (replay->unreadable)
-		add_note(replay,
-			 xasprintf("skipped %s file%s that cannot be read, such as %s",
-				   format_count(replay->unreadable).text,
-				   plural(replay->unreadable), replay->first_unreadable.message));
+		add_note(replay, "skipped %s file%s that cannot be read, such as %s",
+			 format_count(replay->unreadable).text, plural(replay->unreadable),
+			 replay->first_unreadable.message);
 	if (progress.unknown_events)
-		add_note(replay,
-			 xasprintf("skipped %s event%s of a kind that only a newer profbpf knows",
-				   format_count(progress.unknown_events).text,
-				   plural(progress.unknown_events)));
+		add_note(replay, "skipped %s event%s of a kind that only a newer profbpf knows",
+			 format_count(progress.unknown_events).text,
+			 plural(progress.unknown_events));
 	if (progress.stray_bytes)
 		add_note(replay,
-			 xasprintf("skipped %s byte%s that belong to no batch; recordings are "
-				   "merged by naming each, not by joining them",
-				   format_count(progress.stray_bytes).text,
-				   plural(progress.stray_bytes)));
+			 "skipped %s byte%s that belong to no batch; recordings are "
+			 "merged by naming each, not by joining them",
+			 format_count(progress.stray_bytes).text, plural(progress.stray_bytes));
 	if (*conditions && !replay->filter.samples_seen)
-		add_note(replay, xasprintf("selected by %s", conditions));
+		add_note(replay, "selected by %s", conditions);
 	else if (*conditions)
-		add_note(replay,
-			 xasprintf("selected %s of %s samples, by %s",
-				   format_count(replay->stream->results.samples.total.count).text,
-				   format_count(replay->filter.samples_seen).text, conditions));
+		add_note(replay, "selected %s of %s samples, by %s",
+			 format_count(replay->stream->results.samples.total.count).text,
+			 format_count(replay->filter.samples_seen).text, conditions);
 }
 
 static bool run_replay(struct replay *replay, struct error *error)
@@ -365,9 +356,8 @@ static bool run_replay(struct replay *replay, struct error *error)
 		if (!(is_directory(request->paths[i]) ? add_directory
 						      : add_file)(replay, request->paths[i], error))
 			return false;
-	if (!select_times(replay, error) || !pass_on_all(replay, error))
-		return false;
-	if (!results_check_type(&replay->stream->results, error))
+	if (!select_times(replay, error) || !pass_on_all(replay, error) ||
+	    !results_check_type(&replay->stream->results, error))
 		return false;
 	scale_for_idle_intervals(&replay->stream->results);
 	note_what_was_left_out(replay);
@@ -391,7 +381,7 @@ bool replay(const struct replay_request *request, struct stream *stream, struct 
 
 	reader_destroy(state.reader);
 	vec_for_each(import, &state.imports)
-		import_deinit(import);
+		vec_deinit(&import->events);
 	vec_deinit(&state.imports);
 	vec_deinit(&state.runs);
 	interner_deinit(&state.identities);

@@ -141,10 +141,9 @@ static const struct unwinder_state *unwinder_of(struct stack_naming *naming, u64
 
 	if (known->unwinder)
 		return known;
-	for_each_unwinder(unwinder)
-		if (unwinder->kind == kind)
-			*known =
-				(struct unwinder_state){unwinder, xcalloc(1, unwinder->state_size)};
+	for_each_unwinder(each)
+		if (each->kind == kind)
+			*known = (struct unwinder_state){each, xcalloc(1, each->state_size)};
 	return known;
 }
 

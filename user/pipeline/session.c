@@ -266,9 +266,8 @@ bool session_start(struct session *session, struct error *error)
 	struct results *results = &session->stream->results;
 	struct run *run = &results->run;
 
-	if (!session->collector && !session_attach(session, error))
-		return false;
-	if (!collector_start(session->collector, &run->start_monotonic, error))
+	if ((!session->collector && !session_attach(session, error)) ||
+	    !collector_start(session->collector, &run->start_monotonic, error))
 		return false;
 	run->start_time = run->end_time = unix_now() - (monotonic_now() - run->start_monotonic);
 	run->sampler =

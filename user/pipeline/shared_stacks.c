@@ -92,17 +92,6 @@ void shared_stacks_add(struct shared_stacks *shared, struct live_process *proces
 	remember(process, id, use, trim_named_stack(shared->trimmer, use.kind, named, 0));
 }
 
-static struct named_stack add_pending_stack(struct catalog *catalog,
-					    const struct parked_stack *parked)
-{
-	u32 stack = 0;
-
-	catalog_begin_pending(catalog);
-	for (size_t i = 0; i < parked->depth; i++)
-		stack = catalog_add_stack(catalog, stack, parked->frames[i]);
-	return (struct named_stack){stack, parked->flags};
-}
-
 bool shared_stacks_find(struct shared_stacks *shared, struct live_process *process,
 			const struct own_stack *own, u64 id, struct stack_use use, u64 occurrences,
 			struct named_stack *named)
@@ -120,10 +109,14 @@ bool shared_stacks_find(struct shared_stacks *shared, struct live_process *proce
 						    ? map_get_pointer(&shared->parked_by_id, id)
 						    : NULL;
 
-	if (parked)
-		*named = trim_named_stack(
-			shared->trimmer, use.kind,
-			add_pending_stack(&shared->trimmer->results->catalog, parked), occurrences);
+	if (parked) {
+		struct catalog *catalog = &shared->trimmer->results->catalog;
+
+		catalog_begin_pending(catalog);
+		named->stack = catalog_add_frames(catalog, 0, parked->frames, parked->depth);
+		named->flags = parked->flags;
+		*named = trim_named_stack(shared->trimmer, use.kind, *named, occurrences);
+	}
 	if (parked || !(flags & IS_IN_USE))
 		remember(process, id, use, *named);
 	return true;

@@ -2,10 +2,7 @@
 
 #include <xxhash.h>
 
-/*
- * In bytes, with hash tables as they are while they double. A stack is in the catalog and in two
- * trees.
- */
+/* In bytes, while hash tables are doubling. A stack is in the catalog and in two trees. */
 #define STACK_COST 240
 #define FRAME_COST 320
 #define THREAD_COST 512
@@ -13,17 +10,14 @@
 #define TEXT_COPIES 3
 
 #define SHORT_PERCENT 60
-#define FIRST_CREDIT_BITS                                                       \
-	11 /* at first one occurrence pays for 2 KiB, and in the end for a byte \
-	    */
+#define FIRST_CREDIT_BITS 11 /* one occurrence pays for 2 KiB at first, and a byte in the end */
 #define ROOM_FOR_SLOT 1024
 #define MIN_SLOTS 4096
 #define MAX_CUTS 8
 
 /*
  * In percent of the room. What an occurrence pays for falls as a tier's own part is spent, so that
- * no flood of one kind crowds out another. It is 0 once the results as a whole have reached the
- * limit.
+ * no flood of one kind crowds out another. It is 0 once all results have reached the limit.
  */
 static const struct {
 	u64 part, limit;
@@ -52,11 +46,6 @@ struct trimming {
 	size_t depth;
 	const u32 *frames; /* outermost first */
 };
-
-void stack_trimmer_deinit(struct stack_trimmer *trimmer)
-{
-	free(trimmer->occurrences);
-}
 
 void stack_trimmer_restart(struct stack_trimmer *trimmer)
 {
@@ -94,12 +83,11 @@ bool stack_trimmer_is_full(const struct stack_trimmer *trimmer)
 static u64 count_occurrences(struct stack_trimmer *trimmer, u64 hash, u64 more)
 {
 	if (!trimmer->occurrences) {
-		trimmer->occurrence_slots = max_u64(trimmer->room / ROOM_FOR_SLOT, MIN_SLOTS);
-		trimmer->occurrences =
-			xcalloc(trimmer->occurrence_slots, sizeof(struct occurrence));
+		trimmer->slot_count = max_u64(trimmer->room / ROOM_FOR_SLOT, MIN_SLOTS);
+		trimmer->occurrences = xcalloc(trimmer->slot_count, sizeof(struct occurrence));
 	}
 
-	struct occurrence *slot = &trimmer->occurrences[(u32)hash % trimmer->occurrence_slots];
+	struct occurrence *slot = &trimmer->occurrences[(u32)hash % trimmer->slot_count];
 	u32 tag = hash >> 32;
 
 	more = min_u64(more, UINT32_MAX);

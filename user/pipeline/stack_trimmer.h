@@ -14,16 +14,15 @@
 /* What a new stack keeps: some callers, no more than the line that it is charged to, or all. */
 enum trimming_tier { TIER_CALLERS, TIER_LINES, TIER_WHOLE, TIER_LIMIT };
 
-/* Zeroed but for `results`, it trims nothing. */
+/* Zeroed but for `results`, it trims nothing. In the end, free `occurrences`. */
 struct stack_trimmer {
 	struct results *results;
 	u64 room; /* for results_footprint(); 0 for no limit. It may change at any time */
 	u64 spent[TIER_LIMIT]; /* since the room ran short */
 	struct occurrence *occurrences;
-	size_t occurrence_slots;
+	size_t slot_count;
 };
 
-void stack_trimmer_deinit(struct stack_trimmer *trimmer);
 /* For results that have been emptied. The limits on their whole size still hold. */
 void stack_trimmer_restart(struct stack_trimmer *trimmer);
 

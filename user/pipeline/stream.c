@@ -12,7 +12,7 @@ void stream_deinit(struct stream *stream)
 		if (*sink)
 			(*sink)->destroy(*sink);
 	vec_deinit(&stream->sinks);
-	stack_trimmer_deinit(&stream->trimmer);
+	free(stream->trimmer.occurrences);
 	results_deinit(&stream->results);
 }
 

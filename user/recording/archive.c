@@ -74,18 +74,12 @@ char *archive_path(const struct archive *archive, size_t index)
 			 archive->files.items[index].name);
 }
 
-u64 archive_start(const struct archive *archive)
-{
-	return archive->files.count ? archive->files.items->start : 0;
-}
-
 /* A file ends before the next begins, unless the clock was set back; then its mtime decides. */
 bool archive_may_cover(const struct archive *archive, size_t index, u64 from, u64 to)
 {
 	const struct archived_file *file = &archive->files.items[index];
+	bool may_end_later = index + 1 == archive->files.count || file[1].start > from ||
+			     file->modified_at > from;
 
-	if (!file->start)
-		return true;
-	return file->start < to && (index + 1 == archive->files.count || file[1].start > from ||
-				    file->modified_at > from);
+	return !file->start || (file->start < to && may_end_later);
 }

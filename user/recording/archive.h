@@ -24,8 +24,6 @@ void archive_deinit(struct archive *archive);
 
 /* The caller frees it. */
 char *archive_path(const struct archive *archive, size_t index);
-/* 0 unless all files are the daemon's. */
-u64 archive_start(const struct archive *archive);
 /* False only if the file surely has nothing from `from` to before `to`. */
 bool archive_may_cover(const struct archive *archive, size_t index, u64 from, u64 to);
 

@@ -164,7 +164,7 @@ static void work_or_wait(struct batch_decoder *decoder, struct scratch *scratch)
 	pthread_cond_broadcast(&decoder->changed);
 }
 
-static void free_scratch(struct scratch *scratch)
+static void scratch_deinit(struct scratch *scratch)
 {
 	ZSTD_freeDCtx(scratch->decompressor);
 	buffer_deinit(&scratch->stored);
@@ -173,13 +173,12 @@ static void free_scratch(struct scratch *scratch)
 static void *run_worker(void *context)
 {
 	struct batch_decoder *decoder = context;
-	struct scratch scratch = {0};
+	SCOPED(scratch) scratch = {0};
 
 	pthread_mutex_lock(&decoder->lock);
 	while (!decoder->should_stop && decoder->claimed < decoder->job_count)
 		work_or_wait(decoder, &scratch);
 	pthread_mutex_unlock(&decoder->lock);
-	free_scratch(&scratch);
 	return NULL;
 }
 
@@ -210,7 +209,7 @@ void batch_decoder_destroy(struct batch_decoder *decoder)
 		pthread_join(decoder->workers[i], NULL);
 	for (size_t i = 0; i < SLOTS; i++)
 		decoded_batch_deinit(&decoder->slots[i]);
-	free_scratch(&decoder->own);
+	scratch_deinit(&decoder->own);
 	pthread_cond_destroy(&decoder->changed);
 	pthread_mutex_destroy(&decoder->lock);
 	free(decoder);

@@ -2,15 +2,6 @@
 
 #define UNKNOWN_DEFERRED_STACK 1 /* after the empty one */
 
-static void extend(id_table *ids, size_t count)
-{
-	if (count <= ids->count)
-		return;
-	vec_reserve(ids, count);
-	memset(ids->items + ids->count, 0, (count - ids->count) * sizeof(u32));
-	ids->count = count;
-}
-
 static u32 local_id(const struct definition_writer *writer, enum section_kind kind, u32 id)
 {
 	return id < writer->local_ids[kind].count ? writer->local_ids[kind].items[id] : 0;
@@ -18,7 +9,8 @@ static u32 local_id(const struct definition_writer *writer, enum section_kind ki
 
 static u32 assign_id(struct definition_writer *writer, enum section_kind kind, u32 id)
 {
-	extend(&writer->local_ids[kind], (size_t)id + 1);
+	while (writer->local_ids[kind].count <= id)
+		vec_push(&writer->local_ids[kind], 0);
 	writer->pending_counts[kind]++;
 	return writer->local_ids[kind].items[id] = ++writer->counts[kind];
 }
@@ -72,23 +64,22 @@ static u32 define_frame(struct definition_writer *writer, u32 id)
 
 u32 define_stack(struct definition_writer *writer, u32 id)
 {
+	const struct catalog *catalog = writer->catalog;
+	struct buffer *out = &writer->pending[SECTION_STACKS];
 	u32 missing[MAX_STACK_DEPTH];
 	size_t count = 0;
 
-	for (; id && !local_id(writer, SECTION_STACKS, id);
-	     id = catalog_stack(writer->catalog, id).caller)
+	for (; id && !local_id(writer, SECTION_STACKS, id); id = catalog_stack(catalog, id).caller)
 		missing[count++] = id;
 
 	u32 caller = local_id(writer, SECTION_STACKS, id);
 
 	while (count--) {
-		u32 frame =
-			define_frame(writer, catalog_stack(writer->catalog, missing[count]).frame);
+		u32 frame = define_frame(writer, catalog_stack(catalog, missing[count]).frame);
 		u32 own = assign_id(writer, SECTION_STACKS, missing[count]);
 
-		buffer_varint(&writer->pending[SECTION_STACKS], own - caller);
-		buffer_zigzag(&writer->pending[SECTION_STACKS],
-			      (i32)(frame - writer->previous_stack_frame));
+		buffer_varint(out, own - caller);
+		buffer_zigzag(out, (i32)(frame - writer->previous_stack_frame));
 		writer->previous_stack_frame = frame;
 		caller = own;
 	}

@@ -16,9 +16,8 @@
 _Static_assert(SAME_KIND(EVENT_CPU_SAMPLE) && SAME_KIND(EVENT_PROCESS) && SAME_KIND(EVENT_THREAD) &&
 		       SAME_KIND(EVENT_EXIT) && SAME_KIND(EVENT_LOSS) && SAME_KIND(EVENT_NOTE) &&
 		       SAME_KIND(EVENT_WAIT) && SAME_KIND(EVENT_IDLE) && SAME_KIND(WAIT_BLOCKED) &&
-		       SAME_KIND(WAIT_RUN_QUEUE) && SAME_KIND(WAIT_THROTTLED),
-	       "kinds are handed out as they are");
-_Static_assert(SAME_KIND(EVENT_CALL) && SAME_KIND(EVENT_ZONE) && SAME_KIND(EVENT_FRAME) &&
+		       SAME_KIND(WAIT_RUN_QUEUE) && SAME_KIND(WAIT_THROTTLED) &&
+		       SAME_KIND(EVENT_CALL) && SAME_KIND(EVENT_ZONE) && SAME_KIND(EVENT_FRAME) &&
 		       SAME_KIND(EVENT_MESSAGE) && SAME_KIND(EVENT_PLOT) &&
 		       SAME_KIND(EVENT_PROBE_COST) && SAME_KIND(EVENT_GAP) &&
 		       SAME_KIND(EVENT_RUN) && SAME_KIND(EVENT_STALL) &&
@@ -28,7 +27,7 @@ _Static_assert(SAME_KIND(EVENT_CALL) && SAME_KIND(EVENT_ZONE) && SAME_KIND(EVENT
 		       SAME_KIND(EVENT_TAKEN_OFF) && SAME_KIND(CALL_RETURNED) &&
 		       SAME_KIND(CALL_UNWOUND) && SAME_KIND(CALL_UNFINISHED) &&
 		       SAME_KIND(CALL_UNTIMED) && SAME_KIND(CALL_CUT),
-	       "and so are outcomes");
+	       "kinds and outcomes are handed out as they are");
 
 struct profbpf_reader {
 	struct catalog catalog;
@@ -219,10 +218,9 @@ void profbpf_reader_seek(struct profbpf_reader *reader, uint64_t from, uint64_t 
 double profbpf_reader_progress(const struct profbpf_reader *reader)
 {
 	struct reader_progress progress = reader_progress(reader->reader);
+	double done = (double)progress.bytes_done / (double)(progress.bytes_total ?: 1);
 
-	return reader->has_ended
-		       ? 1
-		       : (double)progress.bytes_done / (double)(progress.bytes_total ?: 1);
+	return reader->has_ended ? 1 : done;
 }
 
 const struct profbpf_frame *profbpf_reader_frame(struct profbpf_reader *reader, uint32_t stack)

@@ -45,8 +45,7 @@ struct reader *reader_create(struct catalog *catalog)
 {
 	struct reader *reader = NEW(struct reader);
 
-	reader->catalog = catalog;
-	reader->to = UINT64_MAX;
+	*reader = (struct reader){catalog, .to = UINT64_MAX};
 	return reader;
 }
 
@@ -61,8 +60,7 @@ void reader_seek(struct reader *reader, u64 from, u64 to)
 	}
 	vec_for_each(source, &reader->sources)
 		definition_reader_deinit(&source->definitions);
-	reader->open.count = reader->jobs.count = reader->next_job = 0;
-	reader->next_job_time = 0;
+	reader->open.count = reader->jobs.count = reader->next_job = reader->next_job_time = 0;
 	reader->progress = (struct reader_progress){0};
 	reader->from = from;
 	reader->to = to;
@@ -70,8 +68,6 @@ void reader_seek(struct reader *reader, u64 from, u64 to)
 
 void reader_destroy(struct reader *reader)
 {
-	if (!reader)
-		return;
 	reader_seek(reader, 0, 0);
 	vec_for_each(source, &reader->sources)
 		file_index_deinit(&source->index);
@@ -280,27 +276,21 @@ static void open_next_batch(struct reader *reader)
 		swap_batches(&queue[at], &queue[(at - 1) / 2]);
 }
 
-static void close_first(struct reader *reader)
-{
-	struct open_batch *queue = reader->open.items;
-
-	vec_deinit(&reader->spare.events);
-	reader->spare.events.items = queue->events;
-	reader->spare.events.capacity = queue->capacity;
-	free(queue->payloads);
-	deferred_stacks_release(queue->stacks);
-	*queue = queue[--reader->open.count];
-}
-
 /* After the first of the queue has moved on, or run out. */
 static void restore_order(struct reader *reader)
 {
 	struct open_batch *queue = reader->open.items;
 
-	if (queue->next == queue->end)
-		close_first(reader);
-	else
+	if (queue->next == queue->end) {
+		vec_deinit(&reader->spare.events);
+		reader->spare.events.items = queue->events;
+		reader->spare.events.capacity = queue->capacity;
+		free(queue->payloads);
+		deferred_stacks_release(queue->stacks);
+		*queue = queue[--reader->open.count];
+	} else {
 		queue->time = queue->next->time;
+	}
 	for (size_t at = 0, child; (child = 2 * at + 1) < reader->open.count; at = child) {
 		if (child + 1 < reader->open.count)
 			child += comes_first(&queue[child + 1], &queue[child]);

@@ -64,11 +64,10 @@ static void compress_batch(struct writer *writer)
 		must_exist(NULL);
 }
 
-/* Ends the batch, which then accounts for all time up to `until`. */
+/* Ends the batch, which then accounts for all up to the Unix time `until`. */
 static bool write_batch(struct writer *writer, u64 until, u32 flags, struct error *error)
 {
 	struct batch_header *batch = &writer->batch;
-	FILE *out = writer->file->stream;
 
 	if (!writer->has_header && !write_header(writer, error))
 		return false;
@@ -84,15 +83,15 @@ static bool write_batch(struct writer *writer, u64 until, u32 flags, struct erro
 
 	batch->magic = BATCH_MAGIC;
 	batch->flags = flags;
-	batch->last_time = max_u64(batch->last_time, until);
+	batch->last_time = max_u64(batch->last_time, time_in_file(writer, until));
 	if (!batch->event_count)
 		batch->first_time = batch->last_time;
 	batch->stored_size = writer->stored.size;
 	batch->stored_checksum = checksum_of(0, writer->stored.data, writer->stored.size);
 	batch->checksum = checksum_of(writer->header_checksum, batch,
 				      offsetof(struct batch_header, checksum));
-	fwrite(batch, sizeof(*batch), 1, out);
-	fwrite(writer->stored.data, 1, writer->stored.size, out);
+	fwrite(batch, sizeof(*batch), 1, writer->file->stream);
+	fwrite(writer->stored.data, 1, writer->stored.size, writer->file->stream);
 
 	writer->flushed_until = batch->last_time;
 	*batch = (struct batch_header){.sequence = batch->sequence + 1,
@@ -179,9 +178,9 @@ static size_t batch_size(const struct writer *writer)
 	return size;
 }
 
-static bool make_room(struct writer *writer, u64 unix_time, struct error *error)
+static bool make_room(struct writer *writer, u64 now, struct error *error)
 {
-	u64 time = time_in_file(writer, unix_time);
+	u64 time = time_in_file(writer, now);
 	bool ends_segment = segment_is_full(writer, time);
 
 	if (!ends_segment && writer->batch.event_count < FULL_BATCH_EVENTS &&
@@ -189,23 +188,19 @@ static bool make_room(struct writer *writer, u64 unix_time, struct error *error)
 		return true;
 	if (writer->batch.event_count && !write_batch(writer, 0, 0, error))
 		return false;
-	if (ends_segment) {
-		forget_segment(writer);
-		writer->batch.segment++;
-		writer->segment_start = time;
-		for (size_t i = 0; i < writer->notes.count && batch_size(writer) < FULL_BATCH_SIZE;
-		     i++)
-			add_event(writer, (struct event){.time = unix_time,
-							 .kind = EVENT_NOTE,
-							 .text = writer->notes.items[i]});
-		for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
-			if (writer->lasting_losses[cause])
-				add_event(writer,
-					  (struct event){.time = unix_time,
-							 .count = writer->lasting_losses[cause],
-							 .kind = EVENT_LOSS,
-							 .flags = cause});
-	}
+	if (!ends_segment)
+		return true;
+	forget_segment(writer);
+	writer->batch.segment++;
+	writer->segment_start = time;
+	vec_for_each(note, &writer->notes)
+		if (batch_size(writer) < FULL_BATCH_SIZE)
+			add_event(writer, (struct event){now, .kind = EVENT_NOTE, .text = *note});
+	for (enum loss_cause cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
+		if (writer->lasting_losses[cause])
+			add_event(writer,
+				  (struct event){now, .count = writer->lasting_losses[cause],
+						 .kind = EVENT_LOSS, .flags = cause});
 	return true;
 }
 
@@ -238,28 +233,23 @@ static bool take(struct sink *sink, const struct event *event, struct error *err
 	return true;
 }
 
-static bool tick(struct sink *sink, u64 unix_time, struct error *error)
+static bool tick(struct sink *sink, u64 time, struct error *error)
 {
 	struct writer *writer = container_of(sink, struct writer, sink);
-	u64 time = time_in_file(writer, unix_time);
 
-	if (time >= writer->flushed_until + FLUSH_INTERVAL)
+	if (time_in_file(writer, time) >= writer->flushed_until + FLUSH_INTERVAL)
 		return write_batch(writer, time, 0, error);
 	return writer->has_header || write_header(writer, error);
 }
 
-static bool flush(struct sink *sink, u64 unix_time, struct error *error)
+static bool flush(struct sink *sink, u64 time, struct error *error)
 {
-	struct writer *writer = container_of(sink, struct writer, sink);
-
-	return write_batch(writer, time_in_file(writer, unix_time), 0, error);
+	return write_batch(container_of(sink, struct writer, sink), time, 0, error);
 }
 
-bool recording_writer_end_window(struct sink *sink, u64 unix_time, struct error *error)
+bool recording_writer_end_window(struct sink *sink, u64 time, struct error *error)
 {
-	struct writer *writer = container_of(sink, struct writer, sink);
-
-	return write_batch(writer, time_in_file(writer, unix_time), BATCH_ENDS_WINDOW, error);
+	return write_batch(container_of(sink, struct writer, sink), time, BATCH_ENDS_WINDOW, error);
 }
 
 struct writer_progress recording_writer_progress(const struct sink *sink)
@@ -271,8 +261,7 @@ static bool finish(struct sink *sink, struct error *error)
 {
 	struct writer *writer = container_of(sink, struct writer, sink);
 
-	return write_batch(writer, time_in_file(writer, writer->run->end_time), BATCH_IS_LAST,
-			   error);
+	return write_batch(writer, writer->run->end_time, BATCH_IS_LAST, error);
 }
 
 static void destroy(struct sink *sink)

@@ -18,7 +18,7 @@ struct sink *recording_writer_create(struct output_file *file, const struct cata
 				     const struct run *run, struct tasks *tasks);
 
 /* As a flush, and marks the batch. */
-bool recording_writer_end_window(struct sink *sink, u64 unix_time, struct error *error);
+bool recording_writer_end_window(struct sink *sink, u64 time, struct error *error);
 
 struct writer_progress {
 	u64 size;      /* of the whole batches in the file */
