@@ -27,9 +27,8 @@ bool check_privileges(struct error *error)
 				 has_capability(CAP_BPF) ? "CAP_PERFMON" : "CAP_BPF");
 	if (geteuid())
 		return error_set(error, "profiling needs root; run the same command with sudo");
-	return error_set(error,
-			 "root has no CAP_BPF and CAP_PERFMON here; run on the host, or in a "
-			 "privileged container");
+	return error_set(error, "root has no CAP_BPF and CAP_PERFMON here; run on the host, or in "
+				"a privileged container");
 }
 
 bool may_trace_any(void)
@@ -112,18 +111,16 @@ bool check_bpf(struct error *error)
 	if (!check_ring_buffer(error))
 		return false;
 	if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_PERF_EVENT, NULL) <= 0)
-		return error_set(error,
-				 "the kernel cannot run BPF on perf events; boot one built with "
-				 "CONFIG_BPF_EVENTS=y");
+		return error_set(error, "the kernel cannot run BPF on perf events; boot one built "
+					"with CONFIG_BPF_EVENTS=y");
 	/* It is older than the ring buffer, so only lockdown can have taken it away. */
 	if (!can_load(reads_kernel, ARRAY_SIZE(reads_kernel)))
 		return error_set(error,
 				 "the kernel is locked down, and keeps BPF from reading its "
 				 "memory; boot with lockdown=integrity, or turn Secure Boot off");
 	if (!can_load(finds_registers, ARRAY_SIZE(finds_registers)))
-		return error_set(error,
-				 "the kernel lacks the BPF helper bpf_task_pt_regs; upgrade to "
-				 "Linux 5.15 or later");
+		return error_set(error, "the kernel lacks the BPF helper bpf_task_pt_regs; upgrade "
+					"to Linux 5.15 or later");
 	return true;
 }
 

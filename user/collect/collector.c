@@ -30,10 +30,8 @@ static bool load_programs(struct collector *collector, size_t threads, struct er
 	bpf.hierarchy = choice->cgroups ? choice->cgroups->hierarchy : 0;
 	bpf.unwinder = options->unwinder;
 	collector->programs = programs_create(&bpf, error);
-	if (!collector->programs)
-		return false;
-	collector->rings = rings_create(collector->programs, take_ring_record, collector, error);
-	return collector->rings;
+	return collector->programs && rings_init(&collector->rings, collector->programs,
+						 take_ring_record, collector, error);
 }
 
 static bool init_sources(struct collector *collector, struct error *error)
@@ -103,11 +101,10 @@ static bool allow_many_descriptors(struct error *error)
 	getrlimit(RLIMIT_NOFILE, &limit);
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &limit);
-	return limit.rlim_cur >= least ||
-	       error_set(error,
-			 "profiling takes at least %lu descriptors, and %lu are allowed; "
-			 "raise ulimit -n",
-			 least, limit.rlim_cur);
+	return limit.rlim_cur >= least || error_set(error,
+						    "profiling takes at least %lu descriptors, and "
+						    "%lu are allowed; raise ulimit -n",
+						    least, limit.rlim_cur);
 }
 
 static bool set_up(struct collector *collector, struct error *error)
@@ -179,7 +176,6 @@ struct collector *collector_create(const struct collector_options *options, stru
 		.needs = source_needs(options),
 		.batches.max_backlog = max_backlog_of(options),
 		.requests = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	if (set_up(collector, error))
 		return collector;
@@ -200,7 +196,7 @@ void collector_destroy(struct collector *collector)
 	vec_for_each(each, &collector->active)
 		free(each->state);
 	vec_deinit(&collector->active);
-	rings_destroy(collector->rings);
+	rings_deinit(&collector->rings);
 	probe_watch_destroy(collector->probes);
 	layout_tracker_destroy(collector->layouts);
 	task_watch_destroy(collector->watch);

@@ -28,7 +28,7 @@ struct collector {
 	struct task_watch *watch;
 	struct layout_tracker *layouts;
 	struct probe_watch *probes; /* NULL without any */
-	struct rings *rings;
+	struct rings rings;
 	struct batches batches;
 	int requests; /* an eventfd */
 	pthread_t thread;

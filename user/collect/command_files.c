@@ -19,8 +19,10 @@ const char *path_list_add(path_list *paths, const char *path)
 }
 
 /* Lines are such as "libc.so.6 => /lib/libc.so.6 (0x7f00)", or lack the part up to the arrow. */
-static void add_libraries(path_list *paths, const char *loader, const char *program)
+static void add_libraries(path_list *paths, const struct elf_file *elf, const char *program)
 {
+	const char *loader =
+		bytes_string_at(elf_section_bytes(elf_file_section(elf, ".interp")), 0);
 	auto_buffer struct buffer listing = {0};
 
 	/* glibc's and musl's loaders only list with this; another might run the program. */
@@ -62,10 +64,7 @@ static void add_program(path_list *paths, const char *name, int depth)
 	const char *real = file ? path_list_add(paths, path) : NULL;
 
 	if (real)
-		add_libraries(
-			paths,
-			bytes_string_at(elf_section_bytes(elf_file_section(file, ".interp")), 0),
-			real);
+		add_libraries(paths, file, real);
 	elf_file_destroy(file);
 }
 

@@ -33,30 +33,23 @@ void take_ring_record(void *context, const struct record_header *record)
 {
 	struct collector *collector = context;
 
-	switch (record->kind) {
-	case RECORD_MOVED:
-	case RECORD_NEW_CGROUP:
+	if (record->kind == RECORD_MOVED || record->kind == RECORD_NEW_CGROUP) {
 		targets_notice(collector->targets, record);
 		return;
-	case RECORD_JOINED:
-		targets_notice(collector->targets, record);
-		break;
-	case RECORD_HANDOVER:
-		collector->saw_handover = true;
-		break;
-	case RECORD_STOPPED:
-		collector->deadline = 0;
-		break;
-	default:
-		break;
 	}
+	if (record->kind == RECORD_JOINED)
+		targets_notice(collector->targets, record);
+	else if (record->kind == RECORD_HANDOVER)
+		collector->saw_handover = true;
+	else if (record->kind == RECORD_STOPPED)
+		collector->deadline = 0;
 	batches_add(&collector->batches, record);
 }
 
 static void count_drops(struct collector *collector)
 {
-	struct drop_counts drops = programs_shared(collector->programs)->drops,
-			   old = collector->reported_drops;
+	volatile struct shared_variables *shared = programs_shared(collector->programs);
+	struct drop_counts drops = shared->drops, old = collector->reported_drops;
 	u64 *lost = collector->batches.filling.lost;
 
 	if (drops.ring_full != old.ring_full)
@@ -73,8 +66,7 @@ static void count_drops(struct collector *collector)
 	if (!collector->batches.must_resend)
 		return;
 	collector->batches.must_resend = false;
-	__atomic_add_fetch(&programs_shared(collector->programs)->sending_epoch, 1,
-			   __ATOMIC_RELAXED);
+	__atomic_add_fetch(&shared->sending_epoch, 1, __ATOMIC_RELAXED);
 	if (collector->probes)
 		site_store_ask_to_resend(probe_watch_store(collector->probes));
 }
@@ -117,9 +109,9 @@ static void drain(struct collector *collector)
 	u64 until = max_u64(monotonic_now() - ORDERING_SLACK, collector->urgent_until);
 
 	/* In this order, a mapping is never drained later than a sample that ran in it. */
-	rings_drain(collector->rings, until + 2 * ORDERING_SLACK);
+	rings_drain(&collector->rings, until + 2 * ORDERING_SLACK);
 
-	u64 held_up = rings_held_up_since(collector->rings);
+	u64 held_up = rings_held_up_since(&collector->rings);
 
 	until = min_u64(until, held_up - min_u64(held_up, ORDERING_SLACK));
 	batch->complete_until = collector->complete_until =
@@ -314,7 +306,7 @@ static bool wait_for_work(struct collector *collector, u64 until)
 	const struct child_holder *holder = collector->options.holder;
 	struct signalfd_siginfo signal;
 	struct pollfd waits[WAIT_COUNT] = {
-		[WAIT_RING] = {rings_descriptor(collector->rings), POLLIN},
+		[WAIT_RING] = {rings_descriptor(&collector->rings), POLLIN},
 		[WAIT_TASKS] = {task_watch_descriptor(collector->watch), POLLIN},
 		[WAIT_HOLDS] = {holder ? child_holder_descriptor(holder) : -1, POLLIN},
 		[WAIT_LAYOUTS] = {layout_tracker_descriptor(collector->layouts), POLLIN},
@@ -343,7 +335,7 @@ static void drain_to_end(struct collector *collector)
 {
 	u64 limit = monotonic_now() + MAX_HOLD_UP;
 
-	for (drain(collector); rings_held_up_since(collector->rings) != UINT64_MAX;
+	for (drain(collector); rings_held_up_since(&collector->rings) != UINT64_MAX;
 	     drain(collector)) {
 		if (monotonic_now() > limit) {
 			collector->batches.filling.lost[LOSS_HELD_UP]++;
@@ -412,11 +404,10 @@ static void *run_draining(void *context)
 
 bool collector_start(struct collector *collector, u64 *start, struct error *error)
 {
-	u64 duration = collector->options.duration_ns;
+	u64 duration = collector->options.duration_ns, window = collector->options.window_ns;
 
 	*start = start_sources(collector);
-	collector->interval_end =
-		collector->options.window_ns ? *start + collector->options.window_ns : UINT64_MAX;
+	collector->interval_end = window ? *start + window : UINT64_MAX;
 	collector->deadline = duration ? *start + duration : UINT64_MAX;
 	if (collector->probes && !probe_watch_start(collector->probes, error))
 		return false;

@@ -102,7 +102,7 @@ static void *run_inspections(void *context)
 
 	raise_thread_priority();
 	pthread_setname_np(pthread_self(), "profbpf-layouts");
-	pthread_mutex_lock(&tracker->lock);
+	hold_lock(&tracker->lock);
 	while (!tracker->should_stop) {
 		if (tracker->started == tracker->queue.count) {
 			pthread_cond_wait(&tracker->queued, &tracker->lock);
@@ -116,7 +116,6 @@ static void *run_inspections(void *context)
 		pthread_mutex_lock(&tracker->lock);
 		eventfd_write(tracker->done, 1);
 	}
-	pthread_mutex_unlock(&tracker->lock);
 	return NULL;
 }
 
@@ -277,12 +276,11 @@ static void take_fork(struct layout_tracker *tracker, const struct fork_record *
 /* Any process may have run another program unseen. All are described again. */
 static void take_gap(struct layout_tracker *tracker)
 {
-	struct id_list pids = {0};
+	auto_vec struct id_list pids = {0};
 
 	list_targets(tracker->programs, &pids);
 	vec_for_each(pid, &pids)
 		forget_thread_sources(tracker->programs, *pid);
-	vec_deinit(&pids);
 	tracker->open.count = 0;
 }
 
@@ -346,13 +344,12 @@ static void take_inspected(struct layout_tracker *tracker)
 {
 	eventfd_t count = 0;
 
-	pthread_mutex_lock(&tracker->lock);
+	hold_lock(&tracker->lock);
 	eventfd_read(tracker->done, &count);
 	while (count--)
 		take_file(tracker, tracker->queue.items[tracker->ready++]);
 	if (tracker->ready == tracker->queue.count)
 		tracker->queue.count = tracker->started = tracker->ready = 0;
-	pthread_mutex_unlock(&tracker->lock);
 }
 
 /* A brief process may be gone before the pipeline comes to its samples. We look ever less often. */

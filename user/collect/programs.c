@@ -72,7 +72,7 @@ void use_bpf(struct program_options *options, const struct bpf_part *part)
 	options->parts[at] = part;
 }
 
-/* Of the last load. libbpf tells only its log which program it was. */
+/* Of the last load. Only libbpf's log names the program. */
 static struct refusal last_refusal;
 
 PRINTF_LIKE(2, 0)
@@ -91,10 +91,9 @@ static int log_libbpf(enum libbpf_print_level level, const char *format, va_list
 /* Doubles `size` until it is enough, if each of so many rings can have that. */
 static u32 grow_ring(const struct program_options *options, u64 size, u64 needed, u64 rings)
 {
-	u64 limit =
-		min_u64(MAX_RING_SIZE, (options->max_memory ?: UINT64_MAX) / RING_MEMORY_DIVISOR);
+	u64 share = (options->max_memory ?: UINT64_MAX) / RING_MEMORY_DIVISOR;
 
-	while (size * 2 * rings <= limit && size < needed)
+	while (size * 2 * rings <= min_u64(share, MAX_RING_SIZE) && size < needed)
 		size *= 2;
 	return size;
 }
@@ -207,12 +206,11 @@ static struct programs_bpf *load(struct programs *programs)
 	int status = load_without_unwinders(skeleton->skeleton, &programs->unwinders)
 			     ?: programs_bpf__attach(skeleton);
 
-	if (status) {
-		programs_bpf__destroy(skeleton);
-		last_refusal.error = -status;
-		return NULL;
-	}
-	return skeleton;
+	if (!status)
+		return skeleton;
+	programs_bpf__destroy(skeleton);
+	last_refusal.error = -status;
+	return NULL;
 }
 
 static bool add_sample_rings(struct programs *programs, struct error *error)
@@ -235,9 +233,8 @@ static bool add_sample_rings(struct programs *programs, struct error *error)
 static bool check_probe_stack(const struct programs *programs, struct error *error)
 {
 	return find_stack_kind(programs_fd(programs, "take_hit")) != STACK_OF_CPU ||
-	       error_set(error,
-			 "this kernel makes all threads share one stack in a probe, and could "
-			 "crash; run without probes, and report its version as a bug");
+	       error_set(error, "this kernel makes all threads share one stack in a probe, and "
+				"could crash; run without probes, and report its version as a bug");
 }
 
 static bool kernel_has_function(const char *name)

@@ -20,9 +20,8 @@ struct program_options {
 	u64 period_ns;	      /* between a CPU's samples; 0 for none */
 	bool measure_weights; /* and take samples as if they came in NMI */
 	bool has_probes, probes_take_stacks;
-	bool probes_sleep; /* to page in the texts that they read */
-	const char
-		*eager_library; /* how its path ends; BPF gets its unwind table before any sample */
+	bool probes_sleep;	   /* to page in the texts that they read */
+	const char *eager_library; /* its path's end; BPF gets its table before any sample */
 
 	size_t busy_cpus; /* how many the targets are expected to fill, at most */
 	u64 max_memory;	  /* of the whole run; 0 for no limit */

@@ -4,18 +4,6 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-/* A ring's first two pages each begin with a position. */
-enum position { CONSUMER, PRODUCER, POSITIONS };
-
-struct rings {
-	struct ring_buffer *reader;
-	ring_visitor *visit;
-	void *context;
-	u64 *positions[POSITIONS]; /* of the shared ring */
-	u64 enough, latest;
-	bool is_held_up;
-};
-
 static int take_sample_record(void *context, void *data, size_t size)
 {
 	struct rings *rings = context;
@@ -43,7 +31,7 @@ static bool add_ring(struct rings *rings, int ring, ring_buffer_sample_fn take)
 	return rings->reader;
 }
 
-static bool map_position(struct rings *rings, int ring, enum position which)
+static bool map_position(struct rings *rings, int ring, enum ring_position which)
 {
 	off_t page = getpagesize();
 	void *mapped = mmap(NULL, page, PROT_READ, MAP_SHARED, ring, which * page);
@@ -52,34 +40,28 @@ static bool map_position(struct rings *rings, int ring, enum position which)
 	return rings->positions[which];
 }
 
-struct rings *rings_create(const struct programs *programs, ring_visitor *visit, void *context,
-			   struct error *error)
+bool rings_init(struct rings *rings, const struct programs *programs, ring_visitor *visit,
+		void *context, struct error *error)
 {
-	struct rings *rings = NEW(struct rings);
+	int shared = programs_fd(programs, "ring");
 	bool ok = true;
 
 	*rings = (struct rings){.visit = visit, .context = context};
 	vec_for_each(ring, programs_sample_rings(programs))
 		ok = ok && add_ring(rings, *ring, take_sample_record);
 	/* It comes last, as leaving one ring early leaves those after it unread. */
-	if (ok && add_ring(rings, programs_fd(programs, "ring"), take_shared_record) &&
-	    map_position(rings, programs_fd(programs, "ring"), CONSUMER) &&
-	    map_position(rings, programs_fd(programs, "ring"), PRODUCER))
-		return rings;
-	error_errno(error, "cannot map the BPF ring buffer");
-	rings_destroy(rings);
-	return NULL;
+	ok = ok && add_ring(rings, shared, take_shared_record) &&
+	     map_position(rings, shared, RING_CONSUMER) &&
+	     map_position(rings, shared, RING_PRODUCER);
+	return ok || error_errno(error, "cannot map the BPF ring buffer");
 }
 
-void rings_destroy(struct rings *rings)
+void rings_deinit(struct rings *rings)
 {
-	if (!rings)
-		return;
-	for (enum position which = 0; which < POSITIONS; which++)
+	for (enum ring_position which = 0; which < RING_POSITIONS; which++)
 		if (rings->positions[which])
 			munmap(rings->positions[which], getpagesize());
 	ring_buffer__free(rings->reader);
-	free(rings);
 }
 
 int rings_descriptor(const struct rings *rings)
@@ -89,11 +71,11 @@ int rings_descriptor(const struct rings *rings)
 
 void rings_drain(struct rings *rings, u64 enough)
 {
-	u64 produced = __atomic_load_n(rings->positions[PRODUCER], __ATOMIC_ACQUIRE);
+	u64 produced = __atomic_load_n(rings->positions[RING_PRODUCER], __ATOMIC_ACQUIRE);
 
 	rings->enough = enough;
 	rings->is_held_up = ring_buffer__consume(rings->reader) != -EAGAIN &&
-			    *rings->positions[CONSUMER] < produced;
+			    *rings->positions[RING_CONSUMER] < produced;
 }
 
 u64 rings_held_up_since(const struct rings *rings)

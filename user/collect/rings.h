@@ -5,11 +5,22 @@
 
 typedef void ring_visitor(void *context, const struct record_header *record);
 
-struct rings;
+/* A ring's first two pages each begin with a position. */
+enum ring_position { RING_CONSUMER, RING_PRODUCER, RING_POSITIONS };
 
-struct rings *rings_create(const struct programs *programs, ring_visitor *visit, void *context,
-			   struct error *error);
-void rings_destroy(struct rings *rings);
+struct rings {
+	struct ring_buffer *reader;
+	ring_visitor *visit;
+	void *context;
+	u64 *positions[RING_POSITIONS]; /* of the shared ring */
+	u64 enough, latest;
+	bool is_held_up;
+};
+
+bool rings_init(struct rings *rings, const struct programs *programs, ring_visitor *visit,
+		void *context, struct error *error);
+/* Even if that has failed, or for a zeroed one. */
+void rings_deinit(struct rings *rings);
 
 /* It is readable when BPF asks for a reader. */
 int rings_descriptor(const struct rings *rings);

@@ -13,6 +13,7 @@ void use_plan(struct source_needs *needs, struct plan_use use)
 		plans[at] = plans[at - 1];
 	plans[at] = use;
 	plans[at].feature = needs->feature;
+	needs->probes.may_probe_returns |= use.type->may_probe_returns;
 	needs->has_probes |= !use.type->is_auxiliary;
 }
 

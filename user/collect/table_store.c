@@ -63,11 +63,10 @@ void table_store_destroy(struct table_store *store)
 
 static struct slab *free_slot(struct table_store *store)
 {
-	vec_for_each(slab, &store->slabs)
-		if (!slab->words)
-			return slab;
-	if (store->slabs.count == MAX_TABLE_SLABS)
-		return NULL;
+	struct slab *unused = vec_find(slab, &store->slabs, !slab->words);
+
+	if (unused || store->slabs.count == MAX_TABLE_SLABS)
+		return unused;
 	vec_push(&store->slabs, {0});
 	return vec_last(&store->slabs);
 }
@@ -120,10 +119,8 @@ static bool move_into(struct slab *slab, struct unwind_table *table)
 
 static struct slab *slab_holding(struct table_store *store, const struct unwind_table *table)
 {
-	vec_for_each(slab, &store->slabs)
-		if ((uintptr_t)table->words - (uintptr_t)slab->words < slab->size)
-			return slab;
-	return NULL;
+	return vec_find(slab, &store->slabs,
+			(uintptr_t)table->words - (uintptr_t)slab->words < slab->size);
 }
 
 /* The slab that holds the table, which is moved to one if need be. NULL if there is no room. */

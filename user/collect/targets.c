@@ -26,16 +26,11 @@ struct targets {
 	size_t running;
 
 	struct map cgroup_ids; /* those that BPF has */
+	struct map old_ids;    /* during a search: those that it had before */
 	VEC(struct record_header) notices;
 	u64 cgroup_made_at, next_search, earliest_search;
 	bool is_attached, must_list_all;
 	u64 untracked;
-};
-
-/* One look at the chosen cgroups. */
-struct cgroup_scan {
-	struct targets *targets;
-	struct map ids;
 };
 
 enum target_scope target_choice_scope(const struct target_choice *choice)
@@ -233,31 +228,29 @@ static void adopt_members(struct targets *targets, const char *directory)
 
 static void add_cgroup(void *context, const char *directory, u64 id)
 {
-	struct cgroup_scan *scan = context;
-	struct targets *targets = scan->targets;
-	bool is_known = map_get(&targets->cgroup_ids, id);
+	struct targets *targets = context;
+	bool is_known = map_get(&targets->old_ids, id);
 
 	if (!is_known && bpf_map_update_elem(programs_fd(targets->programs, "target_cgroups"), &id,
 					     &(u8){1}, BPF_ANY)) {
 		targets->untracked++;
 		return;
 	}
-	map_put(&scan->ids, id, true);
+	map_put(&targets->cgroup_ids, id, true);
 	if (!is_known || targets->must_list_all)
 		adopt_members(targets, directory);
 }
 
 static void update_cgroups(struct targets *targets)
 {
-	struct cgroup_scan scan = {targets};
-
-	cgroup_choice_visit(targets->choice.cgroups, add_cgroup, &scan);
-	map_for_each(slot, &targets->cgroup_ids)
-		if (!map_get(&scan.ids, slot->key))
+	targets->old_ids = targets->cgroup_ids;
+	targets->cgroup_ids = (struct map){0};
+	cgroup_choice_visit(targets->choice.cgroups, add_cgroup, targets);
+	map_for_each(slot, &targets->old_ids)
+		if (!map_get(&targets->cgroup_ids, slot->key))
 			bpf_map_delete_elem(programs_fd(targets->programs, "target_cgroups"),
 					    &slot->key);
-	map_deinit(&targets->cgroup_ids);
-	targets->cgroup_ids = scan.ids;
+	map_deinit(&targets->old_ids);
 	targets->must_list_all = false;
 }
 

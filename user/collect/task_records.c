@@ -12,11 +12,8 @@ void append_mark(struct buffer *records, u16 kind, u64 time, u32 pid)
 void append_note(struct buffer *records, const char *format, ...)
 {
 	struct note_record record = {{monotonic_now()}};
-	va_list args;
 
-	va_start(args, format);
-	vsnprintf(record.text, sizeof(record.text), format, args);
-	va_end(args);
+	FORMAT_INTO(record.text, format);
 	append_record(records, &record.header, RECORD_NOTE, sizeof(record));
 }
 

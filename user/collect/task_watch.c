@@ -146,7 +146,6 @@ static bool watch_process(struct task_watch *watch, u32 pid, size_t first_ring, 
 	auto_vec struct id_list tids = {0};
 	auto_map struct map watched = {0};
 	size_t before = SIZE_MAX;
-	bool ok = true;
 
 	/* A thread can start another before its own turn comes, so list them until none is new. */
 	for (int round = 0; round < MAX_LISTING_ROUNDS && watched.count != before; round++) {
@@ -154,12 +153,13 @@ static bool watch_process(struct task_watch *watch, u32 pid, size_t first_ring, 
 		tids.count = 0;
 		procfs_threads(pid, &tids);
 		vec_for_each(tid, &tids) {
-			if (ok && !map_get(&watched, *tid))
-				ok = watch_thread(watch, *tid, first_ring, error);
+			if (!map_get(&watched, *tid) &&
+			    !watch_thread(watch, *tid, first_ring, error))
+				return false;
 			map_put(&watched, *tid, true);
 		}
 	}
-	return ok;
+	return true;
 }
 
 struct task_watch *task_watch_create(struct programs *programs, size_t threads,
@@ -175,13 +175,10 @@ struct task_watch *task_watch_create(struct programs *programs, size_t threads,
 
 	u64 spare = min_u64(descriptors.rlim_cur / 2, SPARE_DESCRIPTORS);
 
-	*watch = (struct task_watch){
-		programs,
-		records,
-		epoll_create1(EPOLL_CLOEXEC),
-		.max_events = min_u64(MAX_THREAD_EVENTS, descriptors.rlim_cur - spare),
-		.prune_at = MIN_PRUNED_EVENTS,
-		.ring_size = MIN_RING_SIZE};
+	*watch = (struct task_watch){programs, records, epoll_create1(EPOLL_CLOEXEC)};
+	watch->max_events = min_u64(MAX_THREAD_EVENTS, descriptors.rlim_cur - spare);
+	watch->prune_at = MIN_PRUNED_EVENTS;
+	watch->ring_size = MIN_RING_SIZE;
 	places_init(&watch->places);
 	while (watch->ring_size * (cpus.count ?: 1) < MIN_TOTAL_RING_SIZE)
 		watch->ring_size *= 2;
@@ -264,21 +261,16 @@ static void append_mapping(struct task_watch *watch, struct record_header header
 	if (mapping->inode)
 		programs_note_code_change(watch->programs, header.pid, header.time);
 
-	u64 start = mapping->start;
+	struct mapping_record record = {header, mapping->start, mapping->end, mapping->offset};
 
 	for_each_runtime(runtime)
-		if (start == mapping->start && runtime->unwinder && runtime->unwinder->find_arena)
-			start = append_trampolines(watch, header, mapping, runtime->unwinder);
-
-	struct mapping_record record = {
-		header,
-		start,
-		mapping->end,
-		mapping->offset,
-		file_registry_find(&watch->files, header.tid, mapping, mapped_by),
-		mapping->original,
-		!mapping->original && may_be_text_copy(mapping)};
-
+		if (record.start == mapping->start && runtime->unwinder &&
+		    runtime->unwinder->find_arena)
+			record.start =
+				append_trampolines(watch, header, mapping, runtime->unwinder);
+	record.file = file_registry_find(&watch->files, header.tid, mapping, mapped_by);
+	record.is_copy = mapping->original;
+	record.may_be_copy = !mapping->original && may_be_text_copy(mapping);
 	if (record.start < record.end)
 		append_record(watch->records, &record.header, RECORD_MAPPING, sizeof(record));
 }
@@ -425,14 +417,6 @@ u64 task_watch_drain(struct task_watch *watch)
 	return translation.lost;
 }
 
-static bool has_ring(const struct task_watch *watch, u32 cpu)
-{
-	vec_for_each(ring, &watch->rings)
-		if (ring->cpu == cpu)
-			return true;
-	return false;
-}
-
 void task_watch_follow_cpus(struct task_watch *watch)
 {
 	auto_vec struct id_list cpus = {0}, pids = {0};
@@ -445,7 +429,7 @@ void task_watch_follow_cpus(struct task_watch *watch)
 
 	online_cpus(&cpus);
 	vec_for_each(cpu, &cpus)
-		if (!has_ring(watch, *cpu))
+		if (!vec_find(ring, &watch->rings, ring->cpu == *cpu))
 			add_ring(watch, *cpu, NULL);
 	if (first_new == watch->rings.count)
 		return;

@@ -67,7 +67,7 @@ bool measure_hit_costs(struct uprobes *uprobes, struct site_store *store, bool w
 		       u64 costs[COST_KINDS], link_list *links, struct error *error)
 {
 	auto_close int self = open("/proc/self/exe", O_PATH | O_CLOEXEC);
-	struct plan plan = {0};
+	SCOPED(plan) plan = {0};
 
 	add_site(&plan, calibrate_emulated, COST_EMULATED);
 	add_site(&plan, calibrate_stepped, COST_STEPPED);
@@ -78,7 +78,6 @@ bool measure_hit_costs(struct uprobes *uprobes, struct site_store *store, bool w
 
 	const struct stored_plan *stored = site_store_add(store, &plan, 0, "profbpf itself", error);
 
-	plan_deinit(&plan);
 	if (!stored)
 		return false;
 	vec_for_each(group, &stored->groups)

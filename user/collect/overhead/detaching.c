@@ -29,11 +29,10 @@ double lasting_part_of_cost(const struct site_store *store)
 	u64 all = 0, lasting = 0;
 
 	for (u32 number = 0; number < site_store_count(store); number++) {
-		const struct probe_site *probe = site_store_probe(store, number);
 		u64 cost = site_store_recent_cost(store, number);
 
 		all += cost;
-		lasting += probe->generation == SITE_IS_OFF ? 0 : cost;
+		lasting += site_store_probe(store, number)->generation == SITE_IS_OFF ? 0 : cost;
 	}
 	return all ? (double)lasting / (double)all : 1;
 }
@@ -41,12 +40,11 @@ double lasting_part_of_cost(const struct site_store *store)
 static void rank_sites(struct ranking *ranking, const struct site_store *store)
 {
 	for (u32 number = 0; number < site_store_count(store); number++) {
-		const struct probe_site *probe = site_store_probe(store, number);
 		const struct planned_site *site = site_store_site(store, number);
 		u64 cost = site_store_recent_cost(store, number);
 		u64 key = (uintptr_t)site->target;
 
-		if (!cost || probe->generation == SITE_IS_OFF)
+		if (!cost || site_store_probe(store, number)->generation == SITE_IS_OFF)
 			continue;
 		ranking->cost += cost;
 		ranking->other_cost += is_of_function(site) ? 0 : cost;
@@ -73,10 +71,8 @@ static void drop_function(struct ranking *ranking, struct probe_target *function
 
 static bool is_needed(const struct planned_site *site)
 {
-	vec_for_each(sharer, &site->sharers)
-		if (!(*sharer)->is_detached)
-			return true;
-	return !site->target->is_detached;
+	return !site->target->is_detached ||
+	       vec_find(sharer, &site->sharers, !(*sharer)->is_detached);
 }
 
 static void choose_functions(struct ranking *ranking, const struct site_store *store,

@@ -9,8 +9,7 @@ typedef VEC(u32) site_numbers;
 double lasting_part_of_cost(const struct site_store *store);
 /*
  * Disables the hottest functions, until the sites keep only that part of what they have lately
- * cost. Appends the entry site of each. Returns false, and disables none, if that would not be
- * enough.
+ * cost, and appends the entry site of each. If that cannot be enough, it only returns false.
  */
 bool detach_hot_functions(struct site_store *store, double kept_part, site_numbers *entries);
 /* For when --start-at has fired. Returns whether it has disabled any. */

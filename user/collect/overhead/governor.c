@@ -25,9 +25,9 @@
 struct governor {
 	const struct probe_request *request;
 	struct probed_processes *processes;
-	struct programs *programs;
 	volatile struct probe_control *control;
-	struct probe_meter *meter;
+	struct buffer *notes;
+	struct probe_meter meter;
 	struct overhead overhead;
 	u64 windows, unheard_hits;
 	u64 due, sampled_since, sampled_until;
@@ -40,15 +40,16 @@ struct governor *governor_create(struct programs *programs, const struct probe_r
 				 struct probed_processes *processes,
 				 const u64 hit_costs[COST_KINDS], struct error *error)
 {
-	struct probe_meter *meter = probe_meter_create(programs, processes, hit_costs, error);
-
-	if (!meter)
-		return NULL;
-
 	struct governor *governor = NEW(struct governor);
 
-	*governor = (struct governor){request, processes, programs,
-				      &programs_shared(programs)->probe_control, meter};
+	governor->request = request;
+	governor->processes = processes;
+	governor->control = &programs_shared(programs)->probe_control;
+	governor->notes = processes->notes;
+	if (!probe_meter_init(&governor->meter, programs, processes, hit_costs, error)) {
+		governor_destroy(governor);
+		return NULL;
+	}
 	overhead_init(&governor->overhead, request->max_overhead,
 		      processes->needs->may_detach_functions ||
 			      !programs_options(programs)->has_multi_links,
@@ -59,37 +60,36 @@ struct governor *governor_create(struct programs *programs, const struct probe_r
 void governor_destroy(struct governor *governor)
 {
 	if (governor)
-		probe_meter_destroy(governor->meter);
+		probe_meter_deinit(&governor->meter);
 	free(governor);
 }
 
 static void report(struct governor *governor, struct cost_record record)
 {
-	append_record(governor->processes->notes, &record.header, RECORD_PROBE_COST,
-		      sizeof(record));
+	append_record(governor->notes, &record.header, RECORD_PROBE_COST, sizeof(record));
 }
 
 static struct cost_record end_span(struct governor *governor)
 {
-	return probe_meter_end_span(governor->meter,
+	return probe_meter_end_span(&governor->meter,
 				    governor->overhead.is_off ? SPAN_PAUSED : SPAN_TRACED);
 }
 
 static void begin_period(struct governor *governor)
 {
-	probe_meter_begin_period(governor->meter);
+	probe_meter_begin_period(&governor->meter);
 	site_store_forget_hits(governor->processes->store);
 }
 
 void governor_start(struct governor *governor)
 {
-	probe_meter_end_span(governor->meter, SPAN_IDLE);
+	probe_meter_end_span(&governor->meter, SPAN_IDLE);
 	governor->control->window = ++governor->windows;
 	if (governor->overhead.aim)
 		return;
 	/* With no limit, a few milliseconds that are misjudged can outweigh all of its own work. */
 	governor->sampled_until = monotonic_now() + SAMPLING_LINGERS;
-	probe_meter_sample(governor->meter, SAMPLE_SLOWLY);
+	probe_meter_sample(&governor->meter, SAMPLE_SLOWLY);
 }
 
 static void detach_probes(struct governor *governor, enum detach_scope scope, enum cut_cause cause)
@@ -97,7 +97,7 @@ static void detach_probes(struct governor *governor, enum detach_scope scope, en
 	governor->control->window = 0;
 
 	struct cost_record record =
-		cause == CUT_FOR_OVERHEAD ? probe_meter_end_span(governor->meter, SPAN_ENDS_WINDOW)
+		cause == CUT_FOR_OVERHEAD ? probe_meter_end_span(&governor->meter, SPAN_ENDS_WINDOW)
 					  : end_span(governor);
 
 	record.cut = cause;
@@ -118,8 +118,8 @@ static void end_window(struct governor *governor, u64 lost_ns)
 	detach_probes(governor, DETACH_TRACING, CUT_FOR_OVERHEAD);
 	overhead_end_window(&governor->overhead, monotonic_now(), lost_ns);
 	begin_period(governor);
-	if (probe_meter_sampling(governor->meter))
-		probe_meter_sample(governor->meter, SAMPLE_SLOWLY);
+	if (governor->meter.sampling)
+		probe_meter_sample(&governor->meter, SAMPLE_SLOWLY);
 }
 
 /* The probes cost from when the first is attached, so that is when the period begins. */
@@ -127,11 +127,11 @@ static void begin_window(struct governor *governor)
 {
 	begin_period(governor);
 	attach_probes(governor, DETACH_NONE);
-	report(governor, probe_meter_end_span(governor->meter, SPAN_PAUSED));
+	report(governor, probe_meter_end_span(&governor->meter, SPAN_PAUSED));
 	governor->control->window = ++governor->windows;
 	governor->sampled_until = monotonic_now() + SAMPLING_LINGERS;
-	if (probe_meter_sampling(governor->meter))
-		probe_meter_sample(governor->meter, SAMPLE_FOR_ESTIMATES);
+	if (governor->meter.sampling)
+		probe_meter_sample(&governor->meter, SAMPLE_FOR_ESTIMATES);
 }
 
 /* A target's counter shows nothing before a second window, and a short run may end before that. */
@@ -142,7 +142,7 @@ static void end_pause_if_due(struct governor *governor, u64 now, u64 lost_ns)
 	if (overhead_allows_window(overhead, now, lost_ns))
 		overhead_begin_window(overhead, now);
 	else if (overhead_allows_brief_window(overhead) &&
-		 window_scaling_is_uncertain(probe_meter_scaling(governor->meter)))
+		 window_scaling_is_uncertain(&governor->meter.scaling))
 		overhead_begin_brief_window(overhead, now, lost_ns);
 	else
 		return;
@@ -152,13 +152,12 @@ static void end_pause_if_due(struct governor *governor, u64 now, u64 lost_ns)
 static void report_detached(struct governor *governor, const site_numbers *entries, u64 now)
 {
 	const struct site_store *store = governor->processes->store;
-	struct buffer *records = governor->processes->notes;
 	auto_buffer struct buffer names = {0};
 
 	for (size_t i = 0; i < entries->count; i++) {
 		struct taken_off_record record = {{now}, entries->items[i]};
 
-		append_record(records, &record.header, RECORD_TAKEN_OFF, sizeof(record));
+		append_record(governor->notes, &record.header, RECORD_TAKEN_OFF, sizeof(record));
 		if (i < MAX_NAMED_FUNCTIONS)
 			buffer_format(&names, "%s%.60s", i ? ", " : "",
 				      site_store_site(store, entries->items[i])->target->name);
@@ -166,14 +165,14 @@ static void report_detached(struct governor *governor, const site_numbers *entri
 	if (entries->count > MAX_NAMED_FUNCTIONS)
 		buffer_format(&names, " and %zu more", entries->count - MAX_NAMED_FUNCTIONS);
 	if (!governor->detachments++)
-		append_note(records,
+		append_note(governor->notes,
 			    "too hot to be timed within --max-overhead, and so without figures: "
 			    "%s. --max-overhead off times all",
 			    buffer_string(&names));
 	else if (governor->detachments <= MAX_NAMED_DETACHMENTS)
-		append_note(records, "too hot as well: %s", buffer_string(&names));
+		append_note(governor->notes, "too hot as well: %s", buffer_string(&names));
 	else
-		append_note(records, "yet more were too hot; --view calls shows all");
+		append_note(governor->notes, "yet more were too hot; --view calls shows all");
 }
 
 /* `share` is that of the time which the probes take. Returns false if that would not help. */
@@ -221,7 +220,7 @@ bool governor_attach(struct governor *governor, struct error *error)
 		if (probed_processes_are_attached(governor->processes))
 			return true;
 
-		u64 lost_ns = probe_meter_read(governor->meter), now = monotonic_now();
+		u64 lost_ns = probe_meter_read(&governor->meter), now = monotonic_now();
 
 		if (overhead_is_exceeded(overhead, now, lost_ns)) {
 			cut_cost(governor, now, lost_ns);
@@ -254,21 +253,21 @@ static void choose_sampling(struct governor *governor, u64 now, u64 lost_ns)
 				       ? SAMPLE_FAST
 				       : SAMPLE_SLOWLY;
 
-	if (!wanted != !probe_meter_sampling(governor->meter))
+	if (!wanted != !governor->meter.sampling)
 		report(governor, end_span(governor));
-	probe_meter_sample(governor->meter, wanted);
+	probe_meter_sample(&governor->meter, wanted);
 }
 
 static void keep_limit(struct governor *governor)
 {
 	struct overhead *overhead = &governor->overhead;
-	u64 lost_ns = probe_meter_read(governor->meter), now = monotonic_now();
+	u64 lost_ns = probe_meter_read(&governor->meter), now = monotonic_now();
 
 	if (overhead->is_off) {
 		if (uprobes_are_closed(governor->processes->uprobes))
 			end_pause_if_due(governor, now, lost_ns);
 	} else if (overhead_is_exceeded(overhead, now, lost_ns) &&
-		   overhead_has_seen_enough(overhead, probe_meter_cost(governor->meter))) {
+		   overhead_has_seen_enough(overhead, probe_meter_cost(&governor->meter))) {
 		if (!cut_cost(governor, now, lost_ns))
 			end_window(governor, lost_ns);
 		return;
@@ -278,7 +277,7 @@ static void keep_limit(struct governor *governor)
 			begin_period(governor);
 	}
 	/* Estimates go by a window's last span, which must not be a sliver. */
-	if (now >= probe_meter_span_start(governor->meter) + REPORT_INTERVAL &&
+	if (now >= governor->meter.at_span.time + REPORT_INTERVAL &&
 	    (overhead->is_off || !overhead_is_near(overhead, lost_ns)))
 		report(governor, end_span(governor));
 }
@@ -292,7 +291,7 @@ static void resume_recording(struct governor *governor)
 		governor->control->window = ++governor->windows;
 	governor->control->is_unheard = false;
 
-	u64 unheard = programs_probe_tally(governor->programs).unheard_hits;
+	u64 unheard = programs_probe_tally(governor->meter.programs).unheard_hits;
 
 	record.cut = CUT_UNHEARD;
 	record.unheard_hits = unheard - governor->unheard_hits;
@@ -356,7 +355,7 @@ void governor_replace_probes(struct governor *governor)
 	detach_probes(governor, DETACH_TRACING, CUT_FOR_NEW_PLANS);
 	attach_probes(governor, DETACH_NONE);
 	governor->control->window = ++governor->windows;
-	append_note(governor->processes->notes,
+	append_note(governor->notes,
 		    "code came that can switch stacks, so return probes were replaced; the events "
 		    "of those %s are missing",
 		    format_duration(monotonic_now() - began).text);
@@ -373,7 +372,7 @@ void governor_set_state(struct governor *governor, enum probe_state state)
 	governor->state = state;
 	if (!before) {
 		detach_probes(governor, DETACH_TRACING, CUT_FOR_IDLE);
-		probe_meter_sample(governor->meter, SAMPLE_NOT);
+		probe_meter_sample(&governor->meter, SAMPLE_NOT);
 	}
 	if (state == PROBES_SUSPENDED) {
 		probed_processes_detach(governor->processes, DETACH_ALL);
@@ -384,11 +383,11 @@ void governor_set_state(struct governor *governor, enum probe_state state)
 	if (state)
 		return;
 
-	struct cost_record idle = probe_meter_end_span(governor->meter, SPAN_IDLE);
+	struct cost_record idle = probe_meter_end_span(&governor->meter, SPAN_IDLE);
 
 	begin_period(governor);
 	if (is_off) {
-		probe_meter_sample(governor->meter, SAMPLE_SLOWLY);
+		probe_meter_sample(&governor->meter, SAMPLE_SLOWLY);
 		return;
 	}
 	/* The windows around an idle interval stand for it, as if the probes had been attached. */
@@ -400,14 +399,14 @@ void governor_set_state(struct governor *governor, enum probe_state state)
 
 void governor_finish(struct governor *governor)
 {
-	const struct window_scaling *scaling = probe_meter_scaling(governor->meter);
-	struct buffer *notes = governor->processes->notes;
+	const struct window_scaling *scaling = &governor->meter.scaling;
+	struct buffer *notes = governor->notes;
 
 	if (governor->control->is_unheard)
 		resume_recording(governor);
 	if (!governor->state)
 		report(governor, end_span(governor));
-	probe_meter_sample(governor->meter, SAMPLE_NOT);
+	probe_meter_sample(&governor->meter, SAMPLE_NOT);
 
 	/* How many times the estimates are what they would be, were they scaled by the clock. */
 	double excess = scaling->covered_ns ? scaling->represented_ns / scaling->covered_ns : 1;

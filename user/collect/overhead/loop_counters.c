@@ -71,9 +71,7 @@ static struct probe_point *point_of(struct loop_counters *counters,
 
 	struct probe_point *point = NEW(struct probe_point);
 
-	point->pc = snapshot->sample.pc;
-	point->sp = snapshot->sp;
-	point->worker = worker;
+	*point = (struct probe_point){snapshot->sample.pc, snapshot->sp, worker};
 	for (size_t i = 0; i < SNAPSHOT_WORDS; i++)
 		point->words[i].last = snapshot->words[i];
 	vec_push(&counters->points, point);
@@ -118,14 +116,6 @@ static double distance(u64 from, u64 to)
 	return fabs((double)(i64)(to - from));
 }
 
-/* One reading is enough to close a pause. */
-static void keep_last_snapshot(struct probe_point *point)
-{
-	point->first = point->last;
-	for (struct word *word = point->words; word < point->words + SNAPSHOT_WORDS; word++)
-		word->first = word->last;
-}
-
 /* Such a stack's share of a brief window says nothing of its share of a pause. */
 static bool takes_turns(const struct probe_point *point, const struct worker *worker)
 {
@@ -150,8 +140,12 @@ static i64 *weigh_turns(const struct loop_counters *counters, const struct worke
 
 static void end_window_at(struct probe_point *point)
 {
-	if (point->snapshots < LEAST_SNAPSHOTS)
-		keep_last_snapshot(point);
+	/* One reading is enough to close a pause. */
+	if (point->snapshots < LEAST_SNAPSHOTS) {
+		point->first = point->last;
+		for (size_t i = 0; i < SNAPSHOT_WORDS; i++)
+			point->words[i].first = point->words[i].last;
+	}
 
 	double hits = (double)(point->last.hits - point->first.hits);
 
@@ -261,12 +255,11 @@ void loop_counters_end_window(struct loop_counters *counters, struct workers *wo
 			continue;
 		}
 		end_window_at(point);
-		for (struct word *word = point->words; word < point->words + SNAPSHOT_WORDS;
-		     word++) {
-			double hits = hits_by(point, word, worker, pause);
+		for (size_t i = 0; i < SNAPSHOT_WORDS; i++) {
+			double hits = hits_by(point, &point->words[i], worker, pause);
 
 			if (hits)
-				vec_push(&counts, {point->worker, hits, point, word});
+				vec_push(&counts, {point->worker, hits, point, &point->words[i]});
 		}
 		point->before = point->last;
 		point->snapshots = 0;

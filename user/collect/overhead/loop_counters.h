@@ -1,8 +1,7 @@
 /*
  * Finds the words in which the targets count their own work: a loop's index, say, or a place in a
  * buffer. Such a word moves one way, in step with its worker's hits in each window. How far it has
- * moved between two windows then shows how many hits were missed, however brief the work between
- * them.
+ * moved between two windows shows how many hits were missed, however brief the work between hits.
  */
 #pragma once
 

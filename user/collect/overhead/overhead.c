@@ -22,8 +22,8 @@
 #define LEAST_LATER_COST NS_PER_MS
 #define MAX_JITTER 0.2
 #define BRIEF_WINDOW_COST (10 * NS_PER_MS)
-#define LEAST_LOSS_FOR_BRIEF_WINDOW \
-	(10 * BRIEF_WINDOW_COST) /* so that it adds little to that second */
+#define LEAST_LOSS_FOR_BRIEF_WINDOW (10 * BRIEF_WINDOW_COST) /* so it adds little to that second \
+							      */
 
 static void begin_period(struct overhead *overhead, u64 now, u64 length)
 {
@@ -35,9 +35,8 @@ void overhead_init(struct overhead *overhead, double limit, bool may_detach, u64
 {
 	double aimed = AIMED_PART_OF_SLOWDOWN * limit;
 
-	*overhead = (struct overhead){.aim = limit < 1 ? aimed / (aimed + 1 - limit) : 0,
-				      .usual_period_ns =
-					      may_detach ? PERIOD_BEFORE_DETACHING : FIRST_PERIOD};
+	*overhead = (struct overhead){.aim = limit < 1 ? aimed / (aimed + 1 - limit) : 0};
+	overhead->usual_period_ns = may_detach ? PERIOD_BEFORE_DETACHING : FIRST_PERIOD;
 	begin_period(overhead, now, overhead->usual_period_ns);
 }
 

@@ -7,9 +7,6 @@
 #include <xxhash.h>
 
 #include "collect/overhead/calibration.h"
-#include "collect/overhead/span_cost.h"
-#include "collect/overhead/thread_delays.h"
-#include "os/perf_event.h"
 
 #define THREADS_SIZE (THREAD_COST_SLOTS * sizeof(struct thread_cost))
 #define FAST_PERIOD (197 * NS_PER_US)
@@ -32,31 +29,6 @@
 #define LEAST_OWN_SHARE 0.002
 /* A hit leaves caches cold, and what that costs passes for the target's own work. */
 #define MAX_CLEAR_SLOWDOWN 5
-
-/* Since the start. */
-struct meter_totals {
-	u64 time, cpu_ns;
-	struct probe_tally tally;
-};
-
-struct probe_meter {
-	struct programs *programs;
-	struct probed_processes *processes;
-	struct meter_totals now, at_period, at_span;
-	struct thread_delays delays;
-	struct window_scaling scaling;
-	u64 lost_ns;
-
-	struct cpu_events timers;
-	struct ring_buffer *ring;
-	enum sampling sampling;
-	u64 fast_period_ns, period_ns, period_chosen_at, periods;
-	u64 interrupt_ns;
-	struct span_samples samples;
-	struct map sampled_pids; /* in this span */
-	/* The cost while sampling, by samples and by calibration. Older spans decay. */
-	double sampled_ns, expected_ns;
-};
 
 static int take_sample(void *context, void *data, size_t size)
 {
@@ -94,15 +66,14 @@ static void calibrate_timer(struct probe_meter *meter, u64 step_ns)
 	meter->periods = 0;
 }
 
-struct probe_meter *probe_meter_create(struct programs *programs,
-				       struct probed_processes *processes,
-				       const u64 hit_costs[COST_KINDS], struct error *error)
+bool probe_meter_init(struct probe_meter *meter, struct programs *programs,
+		      struct probed_processes *processes, const u64 hit_costs[COST_KINDS],
+		      struct error *error)
 {
 	const struct perf_event_attr timer = {.type = PERF_TYPE_SOFTWARE,
 					      .config = PERF_COUNT_SW_CPU_CLOCK,
 					      .sample_period = NS_PER_SECOND,
 					      .exclude_idle = true};
-	struct probe_meter *meter = NEW(struct probe_meter);
 	void *threads = mmap(NULL, THREADS_SIZE, PROT_READ, MAP_SHARED,
 			     programs_fd(programs, "thread_costs"), 0);
 	u64 max_rate = max_u64(read_number(MAX_RATE_PATH, INT32_MAX), 1);
@@ -116,32 +87,26 @@ struct probe_meter *probe_meter_create(struct programs *programs,
 	meter->ring =
 		ring_buffer__new(programs_fd(programs, "progress_ring"), take_sample, meter, NULL);
 	if (!meter->ring || !meter->delays.threads)
-		error_errno(error, "cannot map the accounts of probes");
-	else if (cpu_events_open(&meter->timers, timer, 1, error) &&
-		 cpu_events_attach(&meter->timers, programs_fd(programs, "sample_progress"),
-				   error)) {
-		for (enum probe_cost kind = 0; kind < COST_KINDS; kind++)
-			programs_shared(programs)->probe_control.hit_costs[kind] = hit_costs[kind];
-		calibrate_timer(meter, hit_costs[COST_STEPPED]);
-		update_totals(meter, true);
-		meter->at_period = meter->at_span = meter->now;
-		return meter;
-	}
-	probe_meter_destroy(meter);
-	return NULL;
+		return error_errno(error, "cannot map the accounts of probes");
+	if (!cpu_events_open(&meter->timers, timer, 1, error) ||
+	    !cpu_events_attach(&meter->timers, programs_fd(programs, "sample_progress"), error))
+		return false;
+	for (enum probe_cost kind = 0; kind < COST_KINDS; kind++)
+		programs_shared(programs)->probe_control.hit_costs[kind] = hit_costs[kind];
+	calibrate_timer(meter, hit_costs[COST_STEPPED]);
+	update_totals(meter, true);
+	meter->at_period = meter->at_span = meter->now;
+	return true;
 }
 
-void probe_meter_destroy(struct probe_meter *meter)
+void probe_meter_deinit(struct probe_meter *meter)
 {
-	if (!meter)
-		return;
 	cpu_events_close(&meter->timers);
 	ring_buffer__free(meter->ring);
 	if (meter->delays.threads)
 		munmap((void *)meter->delays.threads, THREADS_SIZE);
 	window_scaling_deinit(&meter->scaling);
 	map_deinit(&meter->sampled_pids);
-	free(meter);
 }
 
 static double expected_since(const struct probe_meter *meter, const struct meter_totals *then)
@@ -200,12 +165,12 @@ u64 probe_meter_read(struct probe_meter *meter)
 	double cores =
 		(double)(now->cpu_ns - before->cpu_ns) / (double)(now->time - before->time + 1);
 
+	meter->lost_ns = 0;
 	/* Work can also pass from thread to thread, so that none loses much by itself. */
-	meter->lost_ns =
-		calibrated_ns
-			? (u64)fmax(thread_delays_worst(&meter->delays) * cost / calibrated_ns,
-				    cost / fmax(cores, 1))
-			: 0;
+	if (calibrated_ns)
+		meter->lost_ns =
+			(u64)fmax(thread_delays_worst(&meter->delays) * cost / calibrated_ns,
+				  cost / fmax(cores, 1));
 	return meter->lost_ns;
 }
 
@@ -238,11 +203,6 @@ void probe_meter_sample(struct probe_meter *meter, enum sampling sampling)
 		choose_period(meter);
 	if (!sampling || !was_sampling)
 		cpu_events_enable(&meter->timers, sampling);
-}
-
-enum sampling probe_meter_sampling(const struct probe_meter *meter)
-{
-	return meter->sampling;
 }
 
 static u64 tick_length(void)
@@ -328,14 +288,4 @@ struct cost_record probe_meter_end_span(struct probe_meter *meter, enum span_kin
 	map_deinit(&meter->sampled_pids);
 	meter->at_span = meter->now;
 	return record;
-}
-
-u64 probe_meter_span_start(const struct probe_meter *meter)
-{
-	return meter->at_span.time;
-}
-
-const struct window_scaling *probe_meter_scaling(const struct probe_meter *meter)
-{
-	return &meter->scaling;
 }

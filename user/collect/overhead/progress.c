@@ -26,11 +26,6 @@ void progress_deinit(struct progress *progress)
 	map_deinit(&progress->familiar_regions);
 }
 
-void progress_add(struct progress *progress, const struct progress_sample *sample)
-{
-	vec_push(&progress->samples, *sample);
-}
-
 void progress_drop_span(struct progress *progress)
 {
 	progress->samples.count = 0;
@@ -196,7 +191,7 @@ static struct map find_regions(const struct progress *progress)
  */
 static double estimate_hits(struct progress *progress, u64 cpu_ns)
 {
-	struct map regions = find_regions(progress);
+	auto_map struct map regions = find_regions(progress);
 	double window_ns = 0, window_samples = 0;
 	size_t alike = 0;
 
@@ -211,22 +206,12 @@ static double estimate_hits(struct progress *progress, u64 cpu_ns)
 		alike += shows_progress(progress, sample) &&
 			 !place_for(progress, key_of_sample(sample))->is_disturbed &&
 			 map_get(&regions, key_of_sample(sample) >> REGION_BITS);
-	map_deinit(&regions);
 	if (!window_ns || !alike)
 		return 0;
 	/* To divide by a count that is as often too low as too high would give too much. */
 	window_ns += window_ns / window_samples;
 	return progress->hits * (double)cpu_ns * (double)alike / (double)progress->samples.count /
 	       window_ns;
-}
-
-static double time_outside_probes(const struct progress *progress)
-{
-	double time_ns = 0;
-
-	vec_for_each(place, &progress->places)
-		time_ns += place->time_ns[WITH_PROBES];
-	return time_ns;
 }
 
 bool is_too_little_work(double share, double samples)
@@ -236,9 +221,13 @@ bool is_too_little_work(double share, double samples)
 
 struct unseen_hits progress_end_pause(struct progress *progress, u64 cpu_ns)
 {
+	double outside_ns = 0; /* the windows' time outside probes */
+
 	remember_span(progress, WITHOUT_PROBES, cpu_ns);
-	vec_for_each(place, &progress->places)
+	vec_for_each(place, &progress->places) {
 		place->is_disturbed = false;
+		outside_ns += place->time_ns[WITH_PROBES];
+	}
 
 	/* Disturbed places make it too low, but they may be all that there is. */
 	double least = estimate_hits(progress, cpu_ns);
@@ -247,7 +236,6 @@ struct unseen_hits progress_end_pause(struct progress *progress, u64 cpu_ns)
 		;
 
 	/* Samples also shift among a loop's instructions by themselves, and then look disturbed. */
-	double outside_ns = time_outside_probes(progress);
 	double least_work_ns =
 		fmax(outside_ns - MAX_DISTURBANCE * fmax(progress->window_ns - outside_ns, 0),
 		     outside_ns * LEAST_UNDISTURBED_PART);

@@ -1,6 +1,5 @@
 /*
- * How far the targets get while their probes are detached, in the hits that the probes would have
- * had.
+ * How far the targets get while their probes are detached, in the hits that those would have had.
  *
  * Probes can take all but a few percent of a thread's time, so its own time cannot be had by
  * subtracting theirs. It is sampled instead, with and without probes. The time that the same
@@ -34,7 +33,6 @@ struct progress {
 };
 
 void progress_deinit(struct progress *progress);
-void progress_add(struct progress *progress, const struct progress_sample *sample);
 
 /* These three end the span, in which the targets used `cpu_ns`, and `work_ns` outside probes. */
 void progress_end_window(struct progress *progress, u64 cpu_ns, u64 work_ns, u64 hits);

@@ -35,7 +35,7 @@ void window_scaling_add(struct window_scaling *scaling, const struct progress_sa
 	u32 worker = workers_add(&scaling->workers, sample, is_snapshot && snapshot->is_user_task,
 				 period_ns);
 
-	progress_add(&scaling->progress, sample);
+	vec_push(&scaling->progress.samples, *sample);
 	if (is_snapshot && sample->kind == IN_PROBE)
 		loop_counters_add(&scaling->counters, snapshot, &scaling->workers, worker);
 	else if (scaling->is_following)
@@ -45,23 +45,19 @@ void window_scaling_add(struct window_scaling *scaling, const struct progress_sa
 }
 
 /* Windows are sampled faster than pauses, which would make their work seem slower. */
-static double unsampled_part(const struct cost_record *span)
-{
-	return 1 - (double)span->sampling_ns / (double)(span->target_ns ?: 1);
-}
-
 static double work_of(const struct cost_record *span)
 {
-	return (double)(span->target_ns - span->cost_ns) * unsampled_part(span);
+	double unsampled_part = 1 - (double)span->sampling_ns / (double)(span->target_ns ?: 1);
+
+	return (double)(span->target_ns - span->cost_ns) * unsampled_part;
 }
 
 void window_scaling_take_traced(struct window_scaling *scaling, const struct cost_record *span,
 				double lost_share)
 {
 	/* The first span may hold a program's start, which is work that reaches no probe. */
-	double memory = scaling->traced_spans++ == 1 && 2 * span->hits > scaling->last.hits
-				? 0
-				: SPAN_MEMORY;
+	bool drops_first = scaling->traced_spans++ == 1 && 2 * span->hits > scaling->last.hits;
+	double memory = drops_first ? 0 : SPAN_MEMORY;
 
 	scaling->was_slowed_much = lost_share > MAX_LIGHT_COST ||
 				   (double)span->cost_ns > MAX_LIGHT_COST * (double)span->target_ns;
@@ -106,12 +102,6 @@ void window_scaling_end_window(struct window_scaling *scaling)
 	workers_end_window(&scaling->workers);
 }
 
-/* A window's durations hold its probes' cost, so only their share of the time carries over. */
-static double weigh_time(const struct cost_record *window, const struct cost_record *pause)
-{
-	return fmin(pause->weight, (double)pause->span_ns / (double)(window->span_ns ?: 1));
-}
-
 void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_record *span)
 {
 	u64 cpu_ns = span->target_ns - span->sampling_ns;
@@ -154,7 +144,9 @@ void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_reco
 	span->weight = hits / (double)(scaling->last.hits ?: 1);
 	scaling->covered_ns += (double)span->span_ns;
 	scaling->represented_ns += span->weight * (double)scaling->last.span_ns;
-	span->time_weight = weigh_time(&scaling->last, span);
+	/* A window's durations hold its probes' cost, so only their share of time carries over. */
+	span->time_weight =
+		fmin(span->weight, (double)span->span_ns / (double)(scaling->last.span_ns ?: 1));
 }
 
 /* The counters have moved on meanwhile, by an amount that is of no pause. */
@@ -177,8 +169,7 @@ u64 window_scaling_small_basis(const struct window_scaling *scaling)
 {
 	bool is_small = scaling->counted_rate ? scaling->counts_few
 					      : scaling->traced_cpu_ns < LEAST_SURE_BASIS;
+	bool is_mostly_estimated = scaling->estimated_hits > (double)scaling->traced_hits;
 
-	return is_small && scaling->estimated_hits > (double)scaling->traced_hits
-		       ? scaling->traced_cpu_ns
-		       : 0;
+	return is_small && is_mostly_estimated ? scaling->traced_cpu_ns : 0;
 }

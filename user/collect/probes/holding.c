@@ -71,15 +71,13 @@ static u32 call_named(const char *name)
 /* It holds only what it needs. Without its symbols, it may do anything. */
 static u32 calls_of_static_program(const struct elf_file *file)
 {
-	struct symbols symbols = {0};
+	SCOPED(symbols) symbols = {0};
 	u32 calls = 0;
 
 	symbols_add_file(&symbols, file);
 	vec_for_each(symbol, &symbols.sorted)
 		calls |= strcmp(symbol->name, "clone") != 0 ? call_named(symbol->name) : 0;
-	calls |= symbols.sorted.count ? 0 : CALLS_EXEC;
-	symbols_deinit(&symbols);
-	return calls;
+	return symbols.sorted.count ? calls : CALLS_EXEC;
 }
 
 static u32 calls_of_file(int fd)
@@ -191,38 +189,22 @@ static void forget(struct holding *holding, u32 tid)
 /* What glibc's and musl's loaders do up to their last library. */
 static bool is_call_of_loader(struct tracee *tracee, u64 number)
 {
-	switch (number) {
-	case SYS_mmap:
-		tracee->reads_left = MAX_LOADER_READS;
-		return true;
-	case SYS_read:
-	case SYS_pread64:
-		return tracee->reads_left--;
+	static const u32 usual[] = {
 #ifdef SYS_open
-	case SYS_open:
-	case SYS_stat:
-	case SYS_access:
-	case SYS_readlink:
-	case SYS_arch_prctl:
+		SYS_open,	SYS_stat,   SYS_access,	   SYS_readlink,   SYS_arch_prctl,
 #endif
-	case SYS_openat:
-	case SYS_close:
-	case SYS_fcntl:
-	case SYS_fstat:
-	case SYS_newfstatat:
-	case SYS_statx:
-	case SYS_faccessat:
-	case SYS_readlinkat:
-	case SYS_getcwd:
-	case SYS_uname:
-	case SYS_brk:
-	case SYS_mprotect:
-	case SYS_munmap:
-	case SYS_set_tid_address:
-		return true;
-	default:
-		return false;
-	}
+		SYS_mmap,	SYS_openat, SYS_close,	   SYS_fcntl,	   SYS_fstat,
+		SYS_newfstatat, SYS_statx,  SYS_faccessat, SYS_readlinkat, SYS_getcwd,
+		SYS_uname,	SYS_brk,    SYS_mprotect,  SYS_munmap,	   SYS_set_tid_address};
+
+	if (number == SYS_read || number == SYS_pread64)
+		return tracee->reads_left--;
+	if (number == SYS_mmap)
+		tracee->reads_left = MAX_LOADER_READS;
+	for (size_t i = 0; i < ARRAY_SIZE(usual); i++)
+		if (number == usual[i])
+			return true;
+	return false;
 }
 
 static void take_system_call(struct holding *holding, u32 pid, struct tracee *tracee)
@@ -269,12 +251,10 @@ static bool is_first_thread(u32 tid)
 
 static void take_stop(struct holding *holding, u32 tid, int status)
 {
-	struct tracee *tracee = map_get_pointer(&holding->tracees, tid);
+	bool is_new = !map_get(&holding->tracees, tid);
+	struct tracee *tracee = map_get_or_new(&holding->tracees, tid, struct tracee);
 	int signal = status & 0xff, event = status >> 8;
-	bool is_new = !tracee;
 
-	if (is_new)
-		map_put_pointer(&holding->tracees, tid, tracee = NEW(struct tracee));
 	if (event == PTRACE_EVENT_EXEC)
 		take_exec(holding, tid, tracee);
 	else if (event == PTRACE_EVENT_STOP && signal != SIGTRAP)

@@ -83,7 +83,8 @@ struct plan_use {
 struct probe_needs {
 	struct plan_use plans[MAX_PLAN_TYPES]; /* in order */
 	size_t plan_count;
-	bool takes_counters; /* a hit that begins or ends a span has a struct probe_counters */
+	bool may_probe_returns; /* some plan may */
+	bool takes_counters;	/* a hit that begins or ends a span has a struct probe_counters */
 	bool may_detach_functions; /* the hottest, to keep within --max-overhead */
 	/* A command must lose no hit, even if it then waits for tables or its probes cost more. */
 	bool is_exact;

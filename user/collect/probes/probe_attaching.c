@@ -31,16 +31,15 @@ static struct attachment *attachment_for(struct probed_processes *processes,
 					 const struct stored_plan *plan,
 					 const struct file_plan *origin)
 {
-	vec_for_each(attachment, &process->attachments)
-		if (attachment->plan == plan)
-			return attachment;
+	struct attachment *old = vec_find(each, &process->attachments, each->plan == plan);
+
+	if (old)
+		return old;
 	/* A file that was only touched is known twice. */
-	vec_for_each(attachment, &process->attachments) {
-		if (attachment->file != file && is_same_inode(attachment->file, file)) {
-			probed_process_detach(processes, process, attachment->file);
-			break;
-		}
-	}
+	old = vec_find(each, &process->attachments,
+		       each->file != file && is_same_inode(each->file, file));
+	if (old)
+		probed_process_detach(processes, process, old->file);
 	vec_push(&process->attachments, {probed_files_hold(processes->files, &file->source), plan,
 					 plan->plan.type, origin});
 	return vec_last(&process->attachments);
@@ -110,11 +109,6 @@ static bool may_attach(struct probed_processes *processes, const struct probed_p
 	       uprobes_have_room(processes->uprobes, attachment->plan, error);
 }
 
-static bool is_time_up(const struct probed_processes *processes)
-{
-	return processes->attach_until && monotonic_now() > processes->attach_until;
-}
-
 static bool attach_plan(struct probed_processes *processes, struct probed_process *process,
 			struct attachment *attachment, struct error *error)
 {
@@ -140,7 +134,7 @@ static bool attach_plan(struct probed_processes *processes, struct probed_proces
 			return has_gone;
 		}
 		attachment->is_attached = attachment->attached_groups == groups->count;
-	} while (!attachment->is_attached && !is_time_up(processes));
+	} while (!attachment->is_attached && monotonic_now() <= processes->attach_until);
 	return true;
 }
 
@@ -260,7 +254,7 @@ bool probed_processes_attach(struct probed_processes *processes, u64 time_ns, st
 	bool is_whole = true;
 	size_t left = 0;
 
-	processes->attach_until = time_ns ? monotonic_now() + time_ns : 0;
+	processes->attach_until = time_ns ? monotonic_now() + time_ns : UINT64_MAX;
 	for_each_changed(process, processes) {
 		if (!left && !attach_process(processes, process, is_whole ? error : NULL)) {
 			is_whole = false;
@@ -269,7 +263,7 @@ bool probed_processes_attach(struct probed_processes *processes, u64 time_ns, st
 		if (process->is_changed)
 			processes->changed.items[left++] = process->pid;
 	}
-	processes->attach_until = 0;
+	processes->attach_until = UINT64_MAX;
 	vec_for_each(call, &processes->new_callers)
 		add_return_site(processes, call);
 	processes->changed.count = left;

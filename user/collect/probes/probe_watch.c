@@ -43,14 +43,6 @@ struct probe_watch {
 	pthread_cond_t state_changed;
 };
 
-static bool wants_return_probes(const struct probe_needs *needs)
-{
-	for (size_t i = 0; i < needs->plan_count; i++)
-		if (needs->plans[i].type->may_probe_returns)
-			return true;
-	return false;
-}
-
 struct probe_watch *probe_watch_create(struct programs *programs,
 				       const struct collector_options *options,
 				       const struct probe_needs *needs, struct error *error)
@@ -59,15 +51,10 @@ struct probe_watch *probe_watch_create(struct programs *programs,
 	struct probed_processes *processes = &watch->processes;
 	bool may_detach = options->probes.max_overhead && needs->may_detach_functions;
 
-	*watch = (struct probe_watch){
-		options,
-		programs,
-		eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-		.processes = {needs, .notes = &watch->notes, .modifications = -1,
-			      .may_be_held = options->holder},
-		.may_probe_returns = wants_return_probes(needs) && return_probes_are_safe(),
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.state_changed = PTHREAD_COND_INITIALIZER};
+	*watch = (struct probe_watch){options, programs, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+	*processes = (struct probed_processes){needs, .notes = &watch->notes, .modifications = -1,
+					       .may_be_held = options->holder};
+	watch->may_probe_returns = needs->may_probe_returns && return_probes_are_safe();
 	probe_watch_stop_recording(watch);
 	if (watch->wakeups < 0)
 		error_errno(error, "cannot create a descriptor");
@@ -114,13 +101,10 @@ static bool translate(struct probe_watch *watch, const struct record_header *rec
 	case RECORD_MAPPING:
 		if (!mapping->file || mapping->file->handle < 0 || mapping->file->is_vdso)
 			return false;
-		change->code =
-			(struct code){probed_files_hold(watch->processes.files, mapping->file),
-				      mapping->start,
-				      mapping->end,
-				      mapping->offset,
-				      record->time,
-				      mapping->is_copy};
+		change->code = (struct code){NULL, mapping->start, mapping->end, mapping->offset};
+		change->code.file = probed_files_hold(watch->processes.files, mapping->file);
+		change->code.since = record->time;
+		change->code.is_copy = mapping->is_copy;
 		return true;
 	case RECORD_FORK:
 		change->parent_pid = ((const struct fork_record *)record)->parent_pid;
@@ -138,10 +122,9 @@ static bool translate(struct probe_watch *watch, const struct record_header *rec
 
 static bool has_chosen_name(const struct probe_request *request, const struct record_header *record)
 {
-	vec_for_each(pattern, &request->processes)
-		if (pattern_matches(*pattern, ((const struct name_record *)record)->name))
-			return true;
-	return false;
+	const char *name = ((const struct name_record *)record)->name;
+
+	return vec_find(pattern, &request->processes, pattern_matches(*pattern, name));
 }
 
 /* A process is judged by its name when we first see it, and at each exec. A child inherits. */

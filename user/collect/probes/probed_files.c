@@ -34,19 +34,14 @@ struct probed_files *probed_files_create(const struct collector_options *options
 					 bool may_probe_returns, struct buffer *notes)
 {
 	struct probed_files *files = NEW(struct probed_files);
-	/* Also in the programs that a command goes on to run. */
-	bool must_stay_exact = options->holder && needs->is_exact;
 
-	*files = (struct probed_files){
-		options,
-		needs,
-		store,
-		notes,
-		{&options->search, collector_read_limits(options), .reads_variables = true},
-		may_probe_returns && !(must_stay_exact && options->probes.processes.count),
-		must_stay_exact,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-	};
+	*files = (struct probed_files){options, needs, store, notes};
+	files->binaries = (struct binary_set){&options->search, collector_read_limits(options),
+					      .reads_variables = true};
+	/* Also in the programs that a command goes on to run. */
+	files->must_stay_exact = options->holder && needs->is_exact;
+	files->may_probe_returns =
+		may_probe_returns && !(files->must_stay_exact && options->probes.processes.count);
 	for (size_t i = 0; i < needs->plan_count; i++)
 		if (needs->plans[i].patterns)
 			files->is_matched[i] =
@@ -135,10 +130,8 @@ static file_list list_files(const struct probed_files *files)
 /* One with plans stays, or a program that is run again and again would use up the sites. */
 static bool is_forgettable(const struct probed_file *file, u64 now)
 {
-	vec_for_each(plan, &file->plans)
-		if (plan->stored)
-			return false;
-	return !file->holders && file->released_at + LINGER_TIME < now;
+	return !file->holders && file->released_at + LINGER_TIME < now &&
+	       !vec_find(plan, &file->plans, plan->stored);
 }
 
 void probed_files_prune(struct probed_files *files)
@@ -238,9 +231,9 @@ static bool add_to_plan(struct probed_files *files, struct probed_file *file, si
 					 plan,
 					 binary,
 					 &matches,
-					 files->may_probe_returns,
-					 &files->totals[use->feature],
-					 &file->states};
+					 .may_probe_returns = files->may_probe_returns,
+					 .totals = &files->totals[use->feature],
+					 .states = &file->states};
 	size_t first = plan->sites.count;
 	bool fits = !binary || use->type->plan(&planning, error);
 
@@ -336,7 +329,7 @@ const struct stored_plan *probed_files_return_site(struct probed_files *files,
 	while (!use->type->plan_return_site)
 		use++;
 
-	struct plan plan = {use->type};
+	SCOPED(plan) plan = {use->type};
 
 	if (binary && binary_address_of(binary, return_offset, 1, &address) &&
 	    site_store_return_site_time(files->store,
@@ -349,7 +342,6 @@ const struct stored_plan *probed_files_return_site(struct probed_files *files,
 	if (plan.sites.count)
 		known = (uintptr_t)site_store_add(files->store, &plan, file->source.key,
 						  file->source.path, NULL);
-	plan_deinit(&plan);
 	map_put(&file->return_sites, return_offset, known ?: NO_RETURN_SITE);
 	return known > NO_RETURN_SITE ? (const struct stored_plan *)(uintptr_t)known : NULL;
 }

@@ -1,5 +1,4 @@
 /* Follows what the processes map, has it planned, and counts those that ran before their probes. */
-
 #include "collect/probes/probed_processes.h"
 
 #define EXIT_GRACE (2 * NS_PER_SECOND)
@@ -60,22 +59,15 @@ void probed_process_note_delay(struct probed_processes *processes, struct probed
 		probed_process_count_late(processes, process);
 }
 
-static bool has_attached(const struct probed_process *process, const struct file_plan *plan)
+static bool is_missing(struct probed_process *process, const struct file_plan *plan)
 {
-	vec_for_each(attachment, &process->attachments)
-		if (attachment->plan == plan->stored)
-			return attachment->is_attached;
-	return !plan->stored;
-}
+	const struct attachment *attachment =
+		vec_find(each, &process->attachments, each->plan == plan->stored);
 
-static bool is_missing_probes(struct probed_process *process, const struct code *code)
-{
-	vec_for_each(plan, &code->file->plans) {
-		if (!plan->type->is_on_demand && probed_process_needs(process, plan->type) &&
-		    (plan->pending.sites.count || (plan->stored && !has_attached(process, plan))))
-			return true;
-	}
-	return false;
+	if (plan->type->is_on_demand || !probed_process_needs(process, plan->type))
+		return false;
+	return plan->pending.sites.count ||
+	       (plan->stored && !(attachment && attachment->is_attached));
 }
 
 /* Before its code is forgotten, which may have come and gone before it was even planned. */
@@ -91,7 +83,7 @@ static void finish_delays(struct probed_processes *processes, struct probed_proc
 		if (!plan_process(processes, process, &error))
 			append_note(processes->notes, "%s", error.message);
 		vec_for_each(code, &process->code)
-			if (is_missing_probes(process, code))
+			if (vec_find(plan, &code->file->plans, is_missing(process, plan)))
 				probed_process_note_delay(processes, process, code->since, time);
 	}
 	if (process->delay_ns)
@@ -286,7 +278,7 @@ static bool read_clock(struct probed_processes *processes, struct probed_process
 	if (clock_getcpuclockid((pid_t)process->pid, &clock) || clock_gettime(clock, &time))
 		return false;
 
-	u64 cpu_ns = time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+	u64 cpu_ns = timespec_ns(time);
 
 	if (process->attachments.count && process->cpu_ns)
 		processes->cpu_ns += cpu_ns - min_u64(cpu_ns, process->cpu_ns);

@@ -44,7 +44,7 @@ struct probed_processes {
 	int modifications; /* inotify, of the files that have probes; -1 at first */
 	u64 started_at;	   /* 0 until the run has */
 	enum detach_scope detached;
-	u64 attach_until;	     /* 0 for no limit */
+	u64 attach_until;	     /* the deadline of probed_processes_attach() */
 	bool may_have_return_probes; /* some plan of such a type has been attached */
 	double default_overhead;     /* of the plans that have been */
 	u64 cpu_ns, clocks_read_at;

@@ -44,7 +44,6 @@ struct site_store *site_store_create(const struct programs *programs, bool may_d
 {
 	struct site_store *store = NEW(struct site_store);
 
-	pthread_mutex_init(&store->lock, NULL);
 	store->control = &programs_shared(programs)->probe_control;
 	store->may_detach = may_detach;
 	store->links_hold_many = programs_options(programs)->has_multi_links;
@@ -76,7 +75,6 @@ void site_store_destroy(struct site_store *store)
 	map_deinit(&store->target_ids);
 	map_deinit(&store->thinned_groups);
 	map_deinit(&store->return_sites);
-	pthread_mutex_destroy(&store->lock);
 	free(store);
 }
 
@@ -199,6 +197,7 @@ bool site_store_disable(struct site_store *store, u32 site)
 {
 	const struct stored_plan *stored = store->plan_of[site];
 	const struct planned_site *planned = stored_site(stored, site);
+	struct return_site_key key = {DISABLED, stored->file_key, planned->return_address};
 	u32 group = stored->group_of[site - stored->first_site];
 
 	if (store->sites[site].generation == SITE_IS_OFF)
@@ -206,13 +205,9 @@ bool site_store_disable(struct site_store *store, u32 site)
 	store->sites[site].generation = store->sites[site].old_generation = SITE_IS_OFF;
 	map_put(&store->thinned_groups, group,
 		(map_get(&store->thinned_groups, group) ?: 1) + store->sites[site].recent_hits);
-	if (planned->probe.role != PROBE_RETURN_SITE)
-		return true;
-
 	/* Other functions' calls may have ended there too. */
-	struct return_site_key key = {DISABLED, stored->file_key, planned->return_address};
-
-	site_store_note_return_site(store, key, 0);
+	if (planned->probe.role == PROBE_RETURN_SITE)
+		site_store_note_return_site(store, key, 0);
 	return true;
 }
 
@@ -265,17 +260,12 @@ void site_store_end_relinking(struct site_store *store)
 
 u64 site_store_return_site_time(struct site_store *store, struct return_site_key key)
 {
+	struct return_site_key shared = {0, key.file_key, key.return_address};
+	struct return_site_key disabled = {DISABLED, key.file_key, key.return_address};
+
 	hold_lock(&store->lock);
-
-	u64 own = map_get(&store->return_sites, hash_of(key)) - 1;
-
-	key.pid = 0;
-
-	u64 shared = map_get(&store->return_sites, hash_of(key)) - 1;
-
-	key.pid = DISABLED;
-
-	bool is_lost = map_get(&store->return_sites, hash_of(key));
-
-	return is_lost ? UINT64_MAX : min_u64(own, shared);
+	if (map_get(&store->return_sites, hash_of(disabled)))
+		return UINT64_MAX;
+	return min_u64(map_get(&store->return_sites, hash_of(key)) - 1,
+		       map_get(&store->return_sites, hash_of(shared)) - 1);
 }

@@ -1,7 +1,6 @@
 /*
  * Numbers the sites of plans, and gives them to BPF. A stored plan stays as it is until the run
- * ends, so any thread may read it, by the number that a record carries. One thread changes the
- * store.
+ * ends, so any thread may read it, by the number in a record. One thread changes the store.
  */
 #pragma once
 

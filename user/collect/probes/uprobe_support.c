@@ -126,10 +126,8 @@ bool arm64_code_has_private_stack(struct bytes code)
 	/* mrs x10, tpidr_el1 or tpidr_el2; add x27, x27, x10 */
 	static const u32 finds_stack[][2] = {{0xd538d08a, 0x8b0a037b}, {0xd53cd04a, 0x8b0a037b}};
 
-	for (size_t i = 0; i < ARRAY_SIZE(finds_stack); i++)
-		if (memmem(code.data, code.size, finds_stack[i], sizeof(finds_stack[i])))
-			return true;
-	return false;
+	return memmem(code.data, code.size, finds_stack[0], sizeof(finds_stack[0])) ||
+	       memmem(code.data, code.size, finds_stack[1], sizeof(finds_stack[1]));
 }
 
 enum stack_kind find_stack_kind(int program)

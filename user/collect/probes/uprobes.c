@@ -46,9 +46,7 @@ struct uprobes *uprobes_create(const struct programs *programs, const struct sit
 	struct uprobes *uprobes = NEW(struct uprobes);
 
 	*uprobes = (struct uprobes){store, programs_fd(programs, "take_hit"),
-				    programs_options(programs)->has_multi_links,
-				    .lock = PTHREAD_MUTEX_INITIALIZER,
-				    .changed = PTHREAD_COND_INITIALIZER};
+				    programs_options(programs)->has_multi_links};
 	return uprobes;
 }
 
@@ -84,10 +82,7 @@ void uprobes_release(struct uprobes *uprobes, link_list *links)
 	pthread_mutex_lock(&uprobes->lock);
 	vec_for_each(link, links)
 		vec_push(&uprobes->to_close,
-			 {uprobes->has_multi_links
-				  ? 0
-				  : site_store_probe(uprobes->store, link->group)->recent_hits,
-			  link->fd});
+			 {site_store_probe(uprobes->store, link->group)->recent_hits, link->fd});
 	/* Single probes close one after the other, and each traps until its turn. */
 	if (!uprobes->has_multi_links)
 		vec_sort(&uprobes->to_close, compare_leading_u64);
@@ -120,8 +115,6 @@ void uprobes_await_closing(struct uprobes *uprobes)
 
 void uprobes_destroy(struct uprobes *uprobes)
 {
-	if (!uprobes)
-		return;
 	uprobes_await_closing(uprobes);
 	pthread_mutex_lock(&uprobes->lock);
 	uprobes->should_stop = true;
