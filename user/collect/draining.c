@@ -111,7 +111,7 @@ static void drain(struct collector *collector)
 	/* In this order, a mapping is never drained later than a sample that ran in it. */
 	rings_drain(&collector->rings, until + 2 * ORDERING_SLACK);
 
-	u64 held_up = rings_held_up_since(&collector->rings);
+	u64 held_up = collector->rings.held_up_since;
 
 	until = min_u64(until, held_up - min_u64(held_up, ORDERING_SLACK));
 	batch->complete_until = collector->complete_until =
@@ -292,8 +292,7 @@ static void sleep_until(struct collector *collector, struct pollfd waits[WAIT_CO
 			next = min_u64(next, each->source->before_sleep(each->state));
 
 		u64 left = next - min_u64(next, monotonic_now());
-		struct timespec timeout = {(time_t)(left / NS_PER_SECOND),
-					   (long)(left % NS_PER_SECOND)};
+		struct timespec timeout = {left / NS_PER_SECOND, left % NS_PER_SECOND};
 
 		if (ppoll(waits, WAIT_COUNT, &timeout, NULL) || next == until)
 			return;
@@ -335,8 +334,7 @@ static void drain_to_end(struct collector *collector)
 {
 	u64 limit = monotonic_now() + MAX_HOLD_UP;
 
-	for (drain(collector); rings_held_up_since(&collector->rings) != UINT64_MAX;
-	     drain(collector)) {
+	for (drain(collector); collector->rings.held_up_since != UINT64_MAX; drain(collector)) {
 		if (monotonic_now() > limit) {
 			collector->batches.filling.lost[LOSS_HELD_UP]++;
 			collector->batches.filling.probe_drops++;

@@ -74,11 +74,9 @@ void rings_drain(struct rings *rings, u64 enough)
 	u64 produced = __atomic_load_n(rings->positions[RING_PRODUCER], __ATOMIC_ACQUIRE);
 
 	rings->enough = enough;
-	rings->is_held_up = ring_buffer__consume(rings->reader) != -EAGAIN &&
-			    *rings->positions[RING_CONSUMER] < produced;
-}
-
-u64 rings_held_up_since(const struct rings *rings)
-{
-	return rings->is_held_up ? rings->latest : UINT64_MAX;
+	if (ring_buffer__consume(rings->reader) != -EAGAIN &&
+	    *rings->positions[RING_CONSUMER] < produced)
+		rings->held_up_since = rings->latest;
+	else
+		rings->held_up_since = UINT64_MAX;
 }

@@ -14,7 +14,11 @@ struct rings {
 	void *context;
 	u64 *positions[RING_POSITIONS]; /* of the shared ring */
 	u64 enough, latest;
-	bool is_held_up;
+	/*
+	 * A thread that was preempted while writing a record holds up all behind it. If the last
+	 * drain met one, this is the time of the latest record before it, and else UINT64_MAX.
+	 */
+	u64 held_up_since;
 };
 
 bool rings_init(struct rings *rings, const struct programs *programs, ring_visitor *visit,
@@ -27,9 +31,3 @@ int rings_descriptor(const struct rings *rings);
 
 /* Visits the records, and may leave those that are later than `enough`. */
 void rings_drain(struct rings *rings, u64 enough);
-
-/*
- * A thread that was preempted while writing a record holds up all behind it. If the last drain met
- * one, this is the time of the latest record before it, and else UINT64_MAX.
- */
-u64 rings_held_up_since(const struct rings *rings);

@@ -4,12 +4,12 @@
 
 int target_state_of(const struct programs *programs, u32 pid)
 {
-	u32 state;
+	int state = NOT_A_TARGET;
 
 	if (programs_options(programs)->scope == SCOPE_HOST)
 		return pid ? TARGET_RUNNING : NOT_A_TARGET;
-	return bpf_map_lookup_elem(programs_fd(programs, "targets"), &pid, &state) ? NOT_A_TARGET
-										   : (int)state;
+	bpf_map_lookup_elem(programs_fd(programs, "targets"), &pid, &state);
+	return state;
 }
 
 bool set_target_state(struct programs *programs, u32 pid, enum target_state state,

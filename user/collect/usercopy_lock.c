@@ -17,15 +17,10 @@
 
 static struct kernel_version parse_version(const char *text)
 {
-	u32 parts[3] = {0};
-	char *rest;
+	struct kernel_version version = {0};
 
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++, text = rest + 1) {
-		parts[i] = strtoul(text, &rest, 10);
-		if (*rest != '.')
-			break;
-	}
-	return (struct kernel_version){parts[0], parts[1], parts[2]};
+	sscanf(text, "%u.%u.%u", &version.major, &version.minor, &version.patch);
+	return version;
 }
 
 /* Debian and Ubuntu call each release of a series x.y.0, and give the real one elsewhere. */
@@ -110,41 +105,13 @@ void find_arm64_usercopy_signs(struct kernel_code code, struct usercopy_signs *s
 	}
 }
 
-struct usercopy_symbols {
-	VEC(struct range) checkers; /* the compiler splits and inlines them as it likes */
-	u64 find_vmap_area;
-	bool has_any, is_hardened;
-};
+typedef VEC(struct range) function_list;
 
 /* __check_object_size, and the check_*_object functions that it calls. */
 static bool is_checker(const char *name)
 {
 	return starts_with(name, "__check_object_size") ||
 	       (starts_with(name, "check_") && strstr(name, "_object"));
-}
-
-/* Names show even where addresses are hidden. The kernel's own come in order. */
-static void read_symbols(struct usercopy_symbols *symbols)
-{
-	auto_fclose FILE *kallsyms = fopen("/proc/kallsyms", "re");
-	auto_free char *line = NULL;
-	size_t capacity = 0;
-
-	while (kallsyms && getline(&line, &capacity, kallsyms) > 0) {
-		char *rest;
-		u64 address = strtoull(line, &rest, 16);
-		struct range *last = symbols->checkers.count ? vec_last(&symbols->checkers) : NULL;
-		const char *name = rest + strnlen(rest, strlen(" T "));
-
-		symbols->has_any = true;
-		symbols->is_hardened |= starts_with(name, "__check_object_size");
-		if (last && !last->end && address > last->start)
-			last->end = address;
-		if (is_checker(name))
-			vec_push(&symbols->checkers, {address});
-		else if (!strcmp(name, "find_vmap_area\n"))
-			symbols->find_vmap_area = address;
-	}
 }
 
 static bool examine(struct kernel_code_bpf *reader, struct range checker,
@@ -168,14 +135,13 @@ static bool examine(struct kernel_code_bpf *reader, struct range checker,
 	return true;
 }
 
-static enum usercopy_code examine_all(const struct usercopy_symbols *symbols)
+static enum usercopy_code examine_all(const function_list *checkers, u64 find_vmap_area)
 {
-	struct usercopy_signs signs = {symbols->find_vmap_area};
-	struct kernel_code_bpf *reader =
-		signs.find_vmap_area ? kernel_code_bpf__open_and_load() : NULL;
+	struct usercopy_signs signs = {find_vmap_area};
+	struct kernel_code_bpf *reader = find_vmap_area ? kernel_code_bpf__open_and_load() : NULL;
 	bool is_read = reader;
 
-	vec_for_each(checker, &symbols->checkers)
+	vec_for_each(checker, checkers)
 		is_read = is_read && examine(reader, *checker, &signs);
 	kernel_code_bpf__destroy(reader);
 	return !is_read			 ? USERCOPY_HIDDEN
@@ -184,17 +150,34 @@ static enum usercopy_code examine_all(const struct usercopy_symbols *symbols)
 					 : USERCOPY_UNFIXED;
 }
 
+/* Names show even where addresses are hidden. The kernel's own come in order. */
 enum usercopy_code read_usercopy_code(void)
 {
-	struct usercopy_symbols symbols = {0};
+	auto_fclose FILE *kallsyms = fopen("/proc/kallsyms", "re");
+	auto_vec function_list checkers = {0}; /* the compiler splits and inlines them at will */
+	auto_free char *line = NULL;
+	size_t capacity = 0;
+	u64 find_vmap_area = 0;
+	bool has_any = false, is_hardened = false;
 
-	read_symbols(&symbols);
+	while (kallsyms && getline(&line, &capacity, kallsyms) > 0) {
+		char *rest;
+		u64 address = strtoull(line, &rest, 16);
+		struct range *last = checkers.count ? vec_last(&checkers) : NULL;
+		const char *name = rest + strnlen(rest, strlen(" T "));
 
-	enum usercopy_code code = symbols.has_any && !symbols.is_hardened ? USERCOPY_NOT_HARDENED
-									  : examine_all(&symbols);
-
-	vec_deinit(&symbols.checkers);
-	return code;
+		has_any = true;
+		is_hardened |= starts_with(name, "__check_object_size");
+		if (last && !last->end && address > last->start)
+			last->end = address;
+		if (is_checker(name))
+			vec_push(&checkers, {address});
+		else if (!strcmp(name, "find_vmap_area\n"))
+			find_vmap_area = address;
+	}
+	if (has_any && !is_hardened)
+		return USERCOPY_NOT_HARDENED;
+	return examine_all(&checkers, find_vmap_area);
 }
 
 bool check_usercopy_lock(struct error *error)

@@ -115,8 +115,7 @@ bool detach_hot_functions(struct site_store *store, double kept_part, site_numbe
 
 	rank_sites(&ranking, store);
 
-	bool helps = ranking.hot.count &&
-		     (double)ranking.other_cost <= MAX_OTHER_PART * (double)ranking.cost;
+	bool helps = ranking.hot.count && ranking.other_cost <= MAX_OTHER_PART * ranking.cost;
 
 	if (helps) {
 		choose_functions(&ranking, store, kept_part);

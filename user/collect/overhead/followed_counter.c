@@ -66,12 +66,10 @@ double followed_counter_end_span(struct followed_counter *counter, double guess)
 	double hits = guess;
 
 	if (counter->moved) {
-		double after_move =
-			guess * (1 - (double)counter->samples_at_move / (double)counter->samples);
+		double after = guess * (1 - (double)counter->samples_at_move / counter->samples);
 
-		hits = counter->moved * counter->last.hits_per_unit - counter->guessed_hits +
-		       after_move;
-		counter->guessed_hits = after_move;
+		hits = counter->moved * counter->last.hits_per_unit - counter->guessed_hits + after;
+		counter->guessed_hits = after;
 	} else {
 		counter->guessed_hits += guess;
 	}

@@ -42,10 +42,8 @@ struct governor *governor_create(struct programs *programs, const struct probe_r
 {
 	struct governor *governor = NEW(struct governor);
 
-	governor->request = request;
-	governor->processes = processes;
-	governor->control = &programs_shared(programs)->probe_control;
-	governor->notes = processes->notes;
+	*governor = (struct governor){request, processes, &programs_shared(programs)->probe_control,
+				      processes->notes};
 	if (!probe_meter_init(&governor->meter, programs, processes, hit_costs, error)) {
 		governor_destroy(governor);
 		return NULL;
@@ -92,7 +90,7 @@ void governor_start(struct governor *governor)
 	probe_meter_sample(&governor->meter, SAMPLE_SLOWLY);
 }
 
-static void detach_probes(struct governor *governor, enum detach_scope scope, enum cut_cause cause)
+static void detach_probes(struct governor *governor, enum cut_cause cause)
 {
 	governor->control->window = 0;
 
@@ -102,7 +100,7 @@ static void detach_probes(struct governor *governor, enum detach_scope scope, en
 
 	record.cut = cause;
 	report(governor, record);
-	probed_processes_detach(governor->processes, scope);
+	probed_processes_detach(governor->processes, DETACH_TRACING);
 }
 
 /* The same site must not be attached twice. */
@@ -115,7 +113,7 @@ static void attach_probes(struct governor *governor, enum detach_scope still_det
 
 static void end_window(struct governor *governor, u64 lost_ns)
 {
-	detach_probes(governor, DETACH_TRACING, CUT_FOR_OVERHEAD);
+	detach_probes(governor, CUT_FOR_OVERHEAD);
 	overhead_end_window(&governor->overhead, monotonic_now(), lost_ns);
 	begin_period(governor);
 	if (governor->meter.sampling)
@@ -352,7 +350,7 @@ void governor_replace_probes(struct governor *governor)
 		probed_processes_detach(governor->processes, governor->processes->detached);
 		return;
 	}
-	detach_probes(governor, DETACH_TRACING, CUT_FOR_NEW_PLANS);
+	detach_probes(governor, CUT_FOR_NEW_PLANS);
 	attach_probes(governor, DETACH_NONE);
 	governor->control->window = ++governor->windows;
 	append_note(governor->notes,
@@ -371,7 +369,7 @@ void governor_set_state(struct governor *governor, enum probe_state state)
 		return;
 	governor->state = state;
 	if (!before) {
-		detach_probes(governor, DETACH_TRACING, CUT_FOR_IDLE);
+		detach_probes(governor, CUT_FOR_IDLE);
 		probe_meter_sample(&governor->meter, SAMPLE_NOT);
 	}
 	if (state == PROBES_SUSPENDED) {
@@ -400,7 +398,6 @@ void governor_set_state(struct governor *governor, enum probe_state state)
 void governor_finish(struct governor *governor)
 {
 	const struct window_scaling *scaling = &governor->meter.scaling;
-	struct buffer *notes = governor->notes;
 
 	if (governor->control->is_unheard)
 		resume_recording(governor);
@@ -412,20 +409,20 @@ void governor_finish(struct governor *governor)
 	double excess = scaling->covered_ns ? scaling->represented_ns / scaling->covered_ns : 1;
 
 	if (excess > NOTABLE_EXCESS)
-		append_note(notes,
+		append_note(governor->notes,
 			    "the estimates go by the target's progress, so for any work that goes "
 			    "by a timer they are up to %.1f times too high; --max-overhead off "
 			    "counts exactly",
 			    excess);
 	if (window_scaling_is_uncertain(scaling)) {
-		append_loss(notes, LOSS_UNPROBED, 0, "");
-		append_note(notes,
+		append_loss(governor->notes, LOSS_UNPROBED, 0, "");
+		append_note(governor->notes,
 			    "probes slowed the target too much for its own pace to be measured "
 			    "well, so the estimates may be too low; %s",
 			    governor->processes->needs->overhead_advice
 				    ?: "--max-overhead off counts exactly");
 	} else if (window_scaling_small_basis(scaling)) {
-		append_note(notes,
+		append_note(governor->notes,
 			    "the estimates are rough, as they rest on only %s of the target's "
 			    "work; run longer, or raise --max-overhead",
 			    format_duration(window_scaling_small_basis(scaling)).text);

@@ -22,8 +22,8 @@
 #define LEAST_LATER_COST NS_PER_MS
 #define MAX_JITTER 0.2
 #define BRIEF_WINDOW_COST (10 * NS_PER_MS)
-#define LEAST_LOSS_FOR_BRIEF_WINDOW (10 * BRIEF_WINDOW_COST) /* so it adds little to that second \
-							      */
+/* So that it adds little to that second. */
+#define LEAST_LOSS_FOR_BRIEF_WINDOW (10 * BRIEF_WINDOW_COST)
 
 static void begin_period(struct overhead *overhead, u64 now, u64 length)
 {
@@ -47,8 +47,7 @@ static double allowance(const struct overhead *overhead)
 
 bool overhead_is_too_high(const struct overhead *overhead, u64 now, u64 lost_ns)
 {
-	return overhead->aim &&
-	       (double)lost_ns > overhead->aim * (double)(now - overhead->period_start);
+	return overhead->aim && lost_ns > overhead->aim * (now - overhead->period_start);
 }
 
 bool overhead_is_exceeded(const struct overhead *overhead, u64 now, u64 lost_ns)

@@ -141,8 +141,7 @@ static u64 usual_period(const struct probe_meter *meter)
  */
 static void choose_period(struct probe_meter *meter)
 {
-	u64 usual = usual_period(meter);
-	u64 now = monotonic_now();
+	u64 usual = usual_period(meter), now = monotonic_now();
 
 	meter->period_ns = usual + XXH3_64bits(&now, sizeof(now)) % (usual / JITTER_DIVISOR);
 	vec_for_each(event, &meter->timers.descriptors)
@@ -162,8 +161,7 @@ u64 probe_meter_read(struct probe_meter *meter)
 
 	double cost = cost_since(meter, before);
 	double calibrated_ns = (double)(now->tally.cost_ns - before->tally.cost_ns);
-	double cores =
-		(double)(now->cpu_ns - before->cpu_ns) / (double)(now->time - before->time + 1);
+	double cores = (double)(now->cpu_ns - before->cpu_ns) / (now->time - before->time + 1);
 
 	meter->lost_ns = 0;
 	/* Work can also pass from thread to thread, so that none loses much by itself. */

@@ -119,8 +119,7 @@ void progress_end_window(struct progress *progress, u64 cpu_ns, u64 work_ns, u64
 	remember_span(progress, WITH_PROBES, work_ns);
 	progress->hits += progress->samples.count ? (double)hits : 0;
 	vec_for_each(sample, &progress->samples)
-		progress->window_ns +=
-			sample->hits ? (double)cpu_ns / (double)progress->samples.count : 0;
+		progress->window_ns += sample->hits ? (double)cpu_ns / progress->samples.count : 0;
 	map_deinit(&progress->familiar_regions);
 	vec_for_each(place, &progress->places)
 		map_put(&progress->familiar_regions, key_of_place(progress, place) >> REGION_BITS,
@@ -210,8 +209,7 @@ static double estimate_hits(struct progress *progress, u64 cpu_ns)
 		return 0;
 	/* To divide by a count that is as often too low as too high would give too much. */
 	window_ns += window_ns / window_samples;
-	return progress->hits * (double)cpu_ns * (double)alike / (double)progress->samples.count /
-	       window_ns;
+	return progress->hits * cpu_ns * alike / progress->samples.count / window_ns;
 }
 
 bool is_too_little_work(double share, double samples)

@@ -66,10 +66,8 @@ struct likely_cost gaps_cost_of_hits(const struct probe_tally *span)
 			continue;
 
 		double samples = (double)gaps->sampled, in_probes = (double)gaps->sampled_in_probes;
-		double traps_ns =
-			(double)gaps->plain_ns * in_probes / samples - (double)gaps->plain_extra_ns;
-		double cost_factor =
-			traps_ns / (double)gaps->plain_cost_ns + all.extra_ns / all.cost_ns;
+		double traps_ns = gaps->plain_ns * in_probes / samples - gaps->plain_extra_ns;
+		double cost_factor = traps_ns / gaps->plain_cost_ns + all.extra_ns / all.cost_ns;
 		/* As if one more had found work, which may have been missed by chance. */
 		double error =
 			hypot(sqrt((samples - in_probes + 1) / (in_probes * samples)), CLASS_ERROR);
@@ -98,8 +96,7 @@ double span_samples_cpu_time(const struct span_samples *samples, u64 clock_ns, u
 			     u64 tick_ns)
 {
 	bool is_coarse = samples->count > SAMPLES_IN_COARSE_STEP * samples->clock_moves;
-	double late_ns =
-		is_coarse ? (double)tick_ns * ceil(samples->ns / (double)(span_ns + 1)) : 0;
+	double late_ns = is_coarse ? tick_ns * ceil(samples->ns / (span_ns + 1)) : 0;
 	double cpu_ns = (double)clock_ns - late_ns;
 
 	/* The clock also runs while a hypervisor has taken the CPU away, and no work is done. */

@@ -146,7 +146,7 @@ void window_scaling_weigh_pause(struct window_scaling *scaling, struct cost_reco
 	scaling->represented_ns += span->weight * (double)scaling->last.span_ns;
 	/* A window's durations hold its probes' cost, so only their share of time carries over. */
 	span->time_weight =
-		fmin(span->weight, (double)span->span_ns / (double)(scaling->last.span_ns ?: 1));
+		fmin(span->weight, (double)span->span_ns / (scaling->last.span_ns ?: 1));
 }
 
 /* The counters have moved on meanwhile, by an amount that is of no pause. */

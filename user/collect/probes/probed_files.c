@@ -227,13 +227,9 @@ static bool add_to_plan(struct probed_files *files, struct probed_file *file, si
 	const struct plan_use *use = &files->needs->plans[index];
 	match_list matches = {0};
 	struct binary *binary = find_matches(files, file, index, &matches);
-	struct file_planning planning = {files->options,
-					 plan,
-					 binary,
-					 &matches,
-					 .may_probe_returns = files->may_probe_returns,
-					 .totals = &files->totals[use->feature],
-					 .states = &file->states};
+	struct plan_totals *totals = &files->totals[use->feature];
+	struct file_planning planning = {files->options,	   plan,   binary,	 &matches,
+					 files->may_probe_returns, totals, &file->states};
 	size_t first = plan->sites.count;
 	bool fits = !binary || use->type->plan(&planning, error);
 

@@ -87,13 +87,11 @@ static enum verdict test_under_filter(void)
 static bool is_older_than_6_11(void)
 {
 	struct utsname system = {0};
-	char *rest;
+	u32 major = 0, minor = 0;
 
 	uname(&system);
-
-	unsigned long major = strtoul(system.release, &rest, 10);
-
-	return major < 6 || (major == 6 && strtoul(rest + !!*rest, NULL, 10) < 11);
+	sscanf(system.release, "%u.%u", &major, &minor);
+	return major < 6 || (major == 6 && minor < 11);
 }
 
 bool return_probes_are_safe(void)
