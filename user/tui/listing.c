@@ -2,14 +2,11 @@
 
 #include <xxhash.h>
 
+#include "base/units.h"
+
 struct description {
 	u64 identity;
 	bool matches;
-};
-
-struct sorting {
-	const struct listing *listing;
-	struct listing_order order;
 };
 
 static void add_name(struct description *description, const char *name, const char *filter)
@@ -30,8 +27,9 @@ static struct description *describe_paths(const struct call_tree *tree, const ch
 	return paths;
 }
 
-static void list_rows(struct listing *listing, const char *filter)
+static void list_rows(struct listing *listing)
 {
+	const char *filter = buffer_string(&listing->filter);
 	const struct table *table = &listing->table;
 	auto_free struct description *paths = NULL;
 
@@ -41,13 +39,11 @@ static void list_rows(struct listing *listing, const char *filter)
 		struct description whole = {.matches = !*filter};
 
 		for (size_t i = 0; i < table->width; i++) {
-			char digits[24];
-
 			if (table->columns[i].type == COLUMN_TEXT) {
 				add_name(&whole, cells[i].text ?: "", filter);
 			} else if (table->columns[i].type == COLUMN_ID) {
-				sprintf(digits, "%" PRIu64, cells[i].number);
-				add_name(&whole, digits, filter);
+				add_name(&whole, format_caption("%" PRIu64, cells[i].number).text,
+					 filter);
 			} else if (table->columns[i].type == COLUMN_STACK) {
 				paths = paths ?: describe_paths(listing->tree, filter);
 				whole.identity ^= paths[cells[i].number].identity;
@@ -59,10 +55,9 @@ static void list_rows(struct listing *listing, const char *filter)
 	}
 }
 
-static int compare_cells(const struct listing *listing, enum column_type type, union cell a,
-			 union cell b)
+static int compare_cells(const struct listing *listing, union cell a, union cell b)
 {
-	switch (type) {
+	switch (listing->table.columns[listing->sort_column].type) {
 	case COLUMN_TEXT:
 		return strcasecmp(a.text ?: "", b.text ?: "");
 	case COLUMN_STACK:
@@ -78,34 +73,29 @@ static int compare_cells(const struct listing *listing, enum column_type type, u
 
 static int compare_rows(const void *left, const void *right, void *context)
 {
-	const struct sorting *sorting = context;
+	const struct listing *listing = context;
 	const struct listed_row *a = left, *b = right;
-	size_t column = sorting->order.column;
-	int order = compare_cells(sorting->listing, sorting->listing->table.columns[column].type,
-				  a->cells[column], b->cells[column]);
+	size_t column = listing->sort_column;
+	int order = compare_cells(listing, a->cells[column], b->cells[column]);
 
 	/* Ties keep the section's own order. */
-	return (sorting->order.is_reversed ? -order : order) ?: COMPARE(a->cells, b->cells);
+	return (listing->is_reversed ? -order : order) ?: COMPARE(a->cells, b->cells);
 }
 
-void listing_fill(struct listing *listing, struct table table, const struct call_tree *tree,
-		  const char *filter, struct listing_order order)
+void listing_fill(struct listing *listing, struct table table, const struct call_tree *tree)
 {
 	u64 followed = listing->selected ? listing->rows.items[listing->selected].identity : 0;
 
 	table_deinit(&listing->table);
 	listing->table = table;
 	listing->tree = tree;
-	list_rows(listing, filter);
+	list_rows(listing);
 	if (listing->rows.count)
 		qsort_r(listing->rows.items, listing->rows.count, vec_item_size(&listing->rows),
-			compare_rows, &(struct sorting){listing, order});
-	for (size_t row = 0; followed && row < listing->rows.count; row++) {
-		if (listing->rows.items[row].identity == followed) {
+			compare_rows, listing);
+	for (size_t row = listing->rows.count; followed && row--;)
+		if (listing->rows.items[row].identity == followed)
 			listing->selected = row;
-			break;
-		}
-	}
 	listing_move(listing, 0);
 }
 
@@ -120,4 +110,5 @@ void listing_deinit(struct listing *listing)
 {
 	table_deinit(&listing->table);
 	vec_deinit(&listing->rows);
+	buffer_deinit(&listing->filter);
 }

@@ -62,21 +62,16 @@ static void suspend(int number)
 	doupdate();
 }
 
-/*
- * Left to ncurses, Ctrl-Z would be ignored during each redraw. That discards one which is pending
- * until the probes are detached.
- */
-static void handle_suspension(void)
+void terminal_open(void)
 {
 	struct sigaction action = {.sa_handler = suspend, .sa_flags = SA_NODEFER | SA_RESTART}, old;
 
+	/*
+	 * Left to ncurses, Ctrl-Z would be ignored during each redraw. That discards one which is
+	 * pending until the probes are detached.
+	 */
 	if (!sigaction(SIGTSTP, NULL, &old) && old.sa_handler == SIG_DFL)
 		sigaction(SIGTSTP, &action, NULL);
-}
-
-void terminal_open(void)
-{
-	handle_suspension();
 	setlocale(LC_CTYPE, "");
 	screen = must_exist(newterm(NULL, stdout, stdin));
 	cbreak();

@@ -3,14 +3,7 @@
 
 #include "base/error.h"
 
-enum style {
-	STYLE_PLAIN,
-	STYLE_STRONG,
-	STYLE_FAINT,
-	STYLE_HEADING,
-	STYLE_SELECTED,
-	STYLE_WARNING,
-};
+enum style { STYLE_PLAIN, STYLE_STRONG, STYLE_FAINT, STYLE_HEADING, STYLE_SELECTED, STYLE_WARNING };
 
 /* Lower values are the bytes that were typed. */
 enum key {

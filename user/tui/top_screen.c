@@ -96,13 +96,6 @@ static void draw_totals(struct screen *screen, bool has_losses)
 	screen->row++;
 }
 
-static void draw_losses(struct screen *screen, const char *losses)
-{
-	auto_free char *line = xasprintf("Since the start: %s, so times may be too low", losses);
-
-	put_line(screen, STYLE_WARNING, line);
-}
-
 static void draw_tabs(struct screen *screen)
 {
 	const struct top_view *view = screen->view;
@@ -134,10 +127,9 @@ static char *path_text(const struct call_tree *tree, u32 node, size_t wanted_siz
 {
 	struct buffer text = {0};
 
-	for (; node && text.size < wanted_size; node = tree->nodes.items[node].caller) {
-		buffer_text(&text, text.size ? " < " : "");
-		buffer_text(&text, call_node_function(tree, node)->name);
-	}
+	for (; node && text.size < wanted_size; node = tree->nodes.items[node].caller)
+		buffer_format(&text, "%s%s", text.size ? " < " : "",
+			      call_node_function(tree, node)->name);
 	return buffer_string(&text);
 }
 
@@ -168,12 +160,12 @@ struct grid {
 	int widths[MAX_COLUMNS];
 };
 
-static char *heading_text(const struct pane *pane, size_t index)
+static char *heading_text(const struct listing *listing, size_t index)
 {
-	const struct column *column = &pane->listing.table.columns[index];
-	bool descends = is_figure(column) != pane->order.is_reversed;
+	const struct column *column = &listing->table.columns[index];
+	bool descends = is_figure(column) != listing->is_reversed;
 
-	if (index != pane->order.column)
+	if (index != listing->sort_column)
 		return xstrdup(column->heading);
 	if (!terminal_can_show("▼▲"))
 		return xasprintf("%s %s", column->heading, descends ? "v" : "^");
@@ -231,7 +223,7 @@ static void draw_row(struct screen *screen, const struct grid *grid, size_t row)
 	terminal_put(screen->row, 0, screen->size.width, style, "");
 	for (size_t i = 0; i < grid->count; i++) {
 		size_t index = grid->indexes[i];
-		auto_free char *text = row == HEADINGS ? heading_text(screen->pane, index)
+		auto_free char *text = row == HEADINGS ? heading_text(listing, index)
 						       : cell_text(screen, row, index);
 		bool is_number = is_figure(&listing->table.columns[index]);
 		int indent = is_number ? grid->widths[i] - terminal_measure(text) : 0;
@@ -292,21 +284,21 @@ static void draw_help(struct screen *screen, int end_row)
 static void draw_footer(struct screen *screen)
 {
 	const struct top_view *view = screen->view;
-	struct pane *pane = screen->pane;
+	struct listing *listing = &screen->pane->listing;
 	const char *keys =
 		"q quit  ? help  / filter  s sort  Enter callers  w window  p pause  r reset";
 	int column = 0;
 
 	screen->row = screen->size.rows - 1;
-	if (view->is_typing || pane->filter.size) {
+	if (view->is_typing || listing->filter.size) {
 		auto_free char *filter = xasprintf(
-			"Filter: %s%s (%s of %s)  ", buffer_string(&pane->filter),
-			view->is_typing ? "_" : "", format_count(pane->listing.rows.count).text,
-			format_count(table_rows(&pane->listing.table)).text);
+			"Filter: %s%s (%s of %s)  ", buffer_string(&listing->filter),
+			view->is_typing ? "_" : "", format_count(listing->rows.count).text,
+			format_count(table_rows(&listing->table)).text);
 
 		column = put_word(screen, 0, STYLE_STRONG, filter);
 		keys = view->is_typing ? "Enter keeps it  Esc clears it" : "Esc clears it  ? help";
-	} else if (!pane->section) {
+	} else if (!screen->pane->section) {
 		keys = "q quit  ? help  Esc back  Enter this function's callers";
 	}
 	put_word(screen, column, STYLE_FAINT, view->shows_help ? "Any key goes back" : keys);
@@ -339,8 +331,12 @@ void top_screen_draw(struct top_view *view)
 		draw_title(&screen);
 	if (has_frame || (!losses && screen.size.rows > 1))
 		draw_totals(&screen, losses || unseen);
-	if (losses && screen.size.rows > 1)
-		draw_losses(&screen, losses);
+	if (losses && screen.size.rows > 1) {
+		auto_free char *line =
+			xasprintf("Since the start: %s, so times may be too low", losses);
+
+		put_line(&screen, STYLE_WARNING, line);
+	}
 	if (has_frame)
 		draw_tabs(&screen);
 	if (has_frame && unseen)

@@ -30,8 +30,7 @@ static void fill_pane(struct top_view *view)
 		summary_table(&view->summary, pane->section, &table);
 	else
 		list_callers(&view->summary, pane->name, pane->module, &table);
-	listing_fill(&pane->listing, table, &view->summary.tree, buffer_string(&pane->filter),
-		     pane->order);
+	listing_fill(&pane->listing, table, &view->summary.tree);
 }
 
 static struct pane open_section(const struct section *section)
@@ -41,7 +40,7 @@ static struct pane open_section(const struct section *section)
 
 	section_init_table(section, &empty);
 	shown_columns(empty.columns, indexes);
-	return (struct pane){section, .order.column = indexes[0]};
+	return (struct pane){section, .listing.sort_column = indexes[0]};
 }
 
 /* A section gets its tab once there is something for it, and keeps it from then on. */
@@ -77,16 +76,10 @@ static void update(struct top_view *view)
 	view->next_update = began + view->interval;
 }
 
-static void pane_deinit(struct pane *pane)
-{
-	listing_deinit(&pane->listing);
-	buffer_deinit(&pane->filter);
-}
-
 static void close_callers(struct top_view *view, size_t kept)
 {
 	while (view->callers.count > kept)
-		pane_deinit(&view->callers.items[--view->callers.count]);
+		listing_deinit(&view->callers.items[--view->callers.count].listing);
 }
 
 void top_view_init(struct top_view *view, struct activity *activity)
@@ -101,7 +94,7 @@ void top_view_deinit(struct top_view *view)
 	close_callers(view, 0);
 	vec_deinit(&view->callers);
 	for (size_t tab = 0; tab < view->tab_count; tab++)
-		pane_deinit(&view->tabs[tab]);
+		listing_deinit(&view->tabs[tab].listing);
 	summary_deinit(&view->summary);
 	time_slice_deinit(&view->slice);
 }
@@ -110,7 +103,7 @@ void top_view_deinit(struct top_view *view)
 static void open_callers(struct top_view *view)
 {
 	const struct listing *listing = &top_view_pane(view)->listing;
-	struct pane callers = {.order.column = NEIGHBOUR_TIME};
+	struct pane callers = {.listing.sort_column = NEIGHBOUR_TIME};
 
 	for (size_t i = 0; listing->rows.count && i < listing->table.width; i++) {
 		const struct column *column = &listing->table.columns[i];
@@ -138,30 +131,21 @@ static void open_tab(struct top_view *view, size_t tab)
 	view->tab = tab;
 }
 
-static void sort_by_next_column(struct pane *pane)
+static void sort_by_next_column(struct listing *listing)
 {
 	size_t indexes[MAX_COLUMNS] = {0}, at = 0;
-	size_t count = shown_columns(pane->listing.table.columns, indexes);
+	size_t count = shown_columns(listing->table.columns, indexes);
 
-	while (at < count && indexes[at] != pane->order.column)
+	while (at < count && indexes[at] != listing->sort_column)
 		at++;
-	pane->order = (struct listing_order){indexes[at + 1 < count ? at + 1 : 0]};
-}
-
-static void leave_view(struct top_view *view)
-{
-	struct pane *pane = top_view_pane(view);
-
-	if (pane->filter.size)
-		pane->filter.size = 0;
-	else if (view->callers.count)
-		close_callers(view, view->callers.count - 1);
+	listing->sort_column = indexes[at + 1 < count ? at + 1 : 0];
+	listing->is_reversed = false;
 }
 
 static void type_filter(struct top_view *view, int key)
 {
-	struct pane *pane = top_view_pane(view);
-	struct buffer *filter = &pane->filter;
+	struct listing *listing = &top_view_pane(view)->listing;
+	struct buffer *filter = &listing->filter;
 
 	if (key == PRESSED_ENTER || key == PRESSED_ESCAPE) {
 		view->is_typing = false;
@@ -172,36 +156,29 @@ static void type_filter(struct top_view *view, int key)
 			;
 	} else if (key >= ' ' && key <= UINT8_MAX && filter->size < MAX_FILTER_SIZE) {
 		buffer_uint(filter, key, 1);
-		pane->listing.selected = 0;
+		listing->selected = 0;
 	}
 }
 
 /* 0 if the key does not move the selection. */
 static i64 rows_to_move(const struct top_view *view, int key)
 {
+	const int moves[][2] = {
+		{PRESSED_UP, -1},  {PRESSED_PAGE_UP, -view->page_rows},	 {PRESSED_HOME, INT32_MIN},
+		{PRESSED_DOWN, 1}, {PRESSED_PAGE_DOWN, view->page_rows}, {PRESSED_END, INT32_MAX},
+	};
+
 	if (!view->is_typing && (key == 'k' || key == 'j'))
 		return key == 'k' ? -1 : 1;
-	switch (key) {
-	case PRESSED_UP:
-		return -1;
-	case PRESSED_DOWN:
-		return 1;
-	case PRESSED_PAGE_UP:
-		return -view->page_rows;
-	case PRESSED_PAGE_DOWN:
-		return view->page_rows;
-	case PRESSED_HOME:
-		return INT32_MIN;
-	case PRESSED_END:
-		return INT32_MAX;
-	default:
-		return 0;
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(moves); i++)
+		if (key == moves[i][0])
+			return moves[i][1];
+	return 0;
 }
 
 static void run_command(struct top_view *view, int key)
 {
-	struct pane *pane = top_view_pane(view);
+	struct listing *listing = &top_view_pane(view)->listing;
 
 	switch (key) {
 	case PRESSED_RIGHT:
@@ -219,16 +196,19 @@ static void run_command(struct top_view *view, int key)
 		break;
 	case PRESSED_ESCAPE:
 	case PRESSED_BACKSPACE:
-		leave_view(view);
+		if (listing->filter.size)
+			listing->filter.size = 0;
+		else if (view->callers.count)
+			close_callers(view, view->callers.count - 1);
 		break;
 	case '/':
 		view->is_typing = true;
 		break;
 	case 's':
-		sort_by_next_column(pane);
+		sort_by_next_column(listing);
 		break;
 	case 'S':
-		pane->order.is_reversed = !pane->order.is_reversed;
+		listing->is_reversed = !listing->is_reversed;
 		break;
 	case 'p':
 	case ' ':

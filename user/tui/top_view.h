@@ -12,8 +12,6 @@ struct pane {
 	const struct section *section; /* NULL for callers */
 	const char *name, *module;     /* of the function that is called */
 	struct listing listing;
-	struct listing_order order;
-	struct buffer filter;
 	size_t first_row; /* on the screen */
 };
 
